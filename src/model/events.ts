@@ -1,0 +1,36 @@
+import type { AttemptId, JobId, ReservationId } from "./ids.ts";
+import type { AppState, NodeInfo, QueuesRecord, ReservationRecord } from "./records.ts";
+import type { JobState } from "./states.ts";
+
+/** What each type of event says. Attempts have no events: their records are their history. */
+export type EventBody =
+  | { type: "job.submitted"; job: JobId; user: string; queue: string; tasks: number }
+  | { type: "job.started"; job: JobId }
+  | { type: "job.cancelled"; job: JobId; by: string; tasks: string | null }
+  | { type: "job.retried"; job: JobId; by: string; tasks: string | null; reopened: number }
+  | { type: "job.suspended" | "job.resumed"; job: JobId; by: string | null }
+  | { type: "job.bound" | "job.unbound"; job: JobId; reservation: ReservationId }
+  | { type: "job.preempting"; job: JobId; victims: AttemptId[] }
+  | { type: "job.ended"; job: JobId; state: JobState; reason: string | null }
+  /** A node joined, came back after being lost, or says something new about itself. */
+  | { type: "node.joined"; node: string; info: NodeInfo }
+  | { type: "node.lost"; node: string }
+  | { type: "node.drained" | "node.undrained" | "node.removed"; node: string; by: string }
+  /** The whole tree as it now is. `by` is null when a queue was made on demand or finished draining. */
+  | { type: "queues.changed"; by: string | null; queues: QueuesRecord }
+  | { type: "app.changed"; user: string; app: string; generation: number; from: AppState | null; to: AppState }
+  /** These three carry the whole reservation as it now is. `moved`: nodes were replaced or added. */
+  | { type: "reservation.granted" | "reservation.changed" | "reservation.moved"; reservation: ReservationRecord }
+  | { type: "reservation.degraded"; id: ReservationId; name: string; missing: string[] }
+  | {
+      type: "reservation.repaired" | "reservation.opened" | "reservation.closed";
+      id: ReservationId;
+      name: string;
+    }
+  | { type: "reservation.ended" | "reservation.cancelled"; id: ReservationId; name: string }
+  | { type: "user.added" | "user.changed" | "user.removed"; user: string; by: string }
+  | { type: "cluster.restored" }
+  | { type: "server.leading" };
+
+/** `seq` orders events, placements and ends of attempts in one history. `epoch` is the deciding leader's. */
+export type ClusterEvent = EventBody & { seq: number; atMs: number; epoch: number };

@@ -1,0 +1,73 @@
+import { z } from "zod";
+import { LIMITS } from "./limits.ts";
+import { bytes, count, cpus, durationMs, id, instant, label, labels, processText, resourceName } from "./names.ts";
+
+/** What one task needs of its node. */
+export const needsSchema = z.strictObject({
+  cpus: cpus.optional().describe("Default: 1, or the queue's CPUs per GPU"),
+  memory: bytes.optional().describe("Bytes. A hard limit. Default: no claim, or the queue's memory per GPU"),
+  gpus: count.optional(),
+  gpuModels: z.array(label).min(1).max(100).optional().describe("Any of these models will do"),
+  gpuMemory: bytes.optional().describe("The least memory of each GPU, in bytes"),
+  gpuVendor: label.optional(),
+  resources: z.record(resourceName, count).optional().describe("Counts that agents declare, such as licences"),
+  on: labels.optional().describe("Labels that the node must have"),
+  exclusive: z.boolean().optional().describe("Take the whole node"),
+});
+
+const command = z.array(processText).min(1).describe("An argument list, run without a shell");
+const gangSize = z.int().min(1).max(LIMITS.nodesPerGang);
+const variableName = z.string().regex(/^[^=\0]+$/, "must not be empty or contain '='");
+
+export const jobSpecSchema = needsSchema.extend({
+  name: label.optional().describe("Default: the program's name"),
+  command: command.optional().describe("Required, unless each of the groups has its own"),
+  env: z.record(variableName, processText).optional(),
+  cwd: processText.regex(/^\//, "must be an absolute path").optional().describe("Default: a scratch directory"),
+  output: processText.min(1).optional().describe("A file on the node that gets the output as well"),
+  dialect: z.literal("dstack").optional().describe("Also set that system's environment variables"),
+
+  queue: label.optional(),
+  app: label.optional(),
+  tags: labels.optional().describe("Inputs to the queues' placement rules"),
+  priority: z.int32().optional(),
+  reservation: label.optional(),
+
+  array: z.string().min(1).optional().describe("Indices such as 1-100, 1-9:2 or 1,5"),
+  items: z.array(processText).min(1).max(LIMITS.tasksPerJob).optional().describe("A task for each, numbered from 1"),
+  maxParallel: z.int().min(1).optional(),
+
+  nodes: gangSize.optional().describe("A gang of this many tasks, each on a node of its own"),
+  groups: z
+    .array(needsSchema.extend({ nodes: gangSize, command: command.optional() }))
+    .min(1)
+    .max(100)
+    .optional()
+    .describe("A gang of mixed shapes, ranked in this order"),
+  stopWhen: z.enum(["all-done", "master-done"]).optional(),
+
+  timeLimitMs: durationMs.min(1).optional(),
+  stopGraceMs: durationMs.optional(),
+  retries: z.int().min(0).max(1_000_000).optional(),
+  atMostOnce: z.boolean().optional(),
+  preemptible: z.boolean().optional(),
+  after: z.array(id).max(10_000).optional(),
+  afterAny: z.array(id).max(10_000).optional(),
+  startAt: instant.optional(),
+});
+
+export type Needs = z.infer<typeof needsSchema>;
+export type JobSpec = z.infer<typeof jobSpecSchema>;
+
+/** The part of a specification that only nodes need. It is stored by hash, outside the core. */
+export interface Payload {
+  /** One for each part of the job. */
+  commands: string[][];
+  env: Record<string, string>;
+  /** Null for a fresh scratch directory. */
+  cwd: string | null;
+  output: string | null;
+  dialect: "dstack" | null;
+  /** Whether `{}` and its relatives in the command stand for the task's item or index. */
+  placeholders: boolean;
+}

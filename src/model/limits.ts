@@ -1,0 +1,31 @@
+const MIB = 1024 * 1024;
+
+/** The limits that the manual states. Anything beyond one is refused at once. */
+export const LIMITS = {
+  specBytes: 4 * MIB,
+  itemListBytes: 256 * MIB,
+  nesting: 100,
+  tasksPerJob: 10_000_000,
+  nodesPerGang: 10_000,
+  liveJobsPerUser: 200_000,
+  outputBytesPerAttempt: 1024 * MIB,
+  occurrencesPerReservation: 1_000,
+  durationMs: 100 * 365 * 86_400_000,
+} as const;
+
+export const DEFAULT_STOP_GRACE_MS = 10_000;
+
+/** How many times a task is tried again because its node was lost, apart from its own retries. */
+export const LOST_RETRIES = 3;
+
+/** Output up to this size travels with the exit report; longer output goes to the blob store. */
+export const INLINE_OUTPUT_BYTES = 16 * 1024;
+
+/** An item list is stored in chunks of this many, so that starting a task reads one chunk. */
+export const ITEMS_PER_CHUNK = 1_000;
+
+/** How long a request's key, and the reply that goes with it, are kept. */
+export const REQUEST_MEMORY_MS = 86_400_000;
+
+/** One step of a queue's dotted path. Case does not matter. */
+export const QUEUE_NAME = /^[A-Za-z0-9_:#/@-]{1,64}$/;

@@ -1,0 +1,127 @@
+import type { AttemptId, ConnectionId, Hash, JobId } from "./ids.ts";
+import type { Payload } from "./job-spec.ts";
+import type { NodeInfo, OutputRef, StopBy } from "./records.ts";
+import type { Resources } from "./resources.ts";
+
+/**
+ * What a server and an agent say to each other: one JSON message to a WebSocket frame, at `/v1/agent`.
+ *
+ * The server speaks first, with `welcome`. Only then does the agent ask its launcher what it has, and send all of it
+ * in `hello`; the server answers with the difference. So a `hello` is newer than every order of an earlier
+ * connection, and any message may be lost with its connection.
+ */
+export const PROTOCOL_VERSION = 1;
+
+export interface StartOrder {
+  attempt: AttemptId;
+  /** The order is void on any other connection, and for any other launcher. */
+  connection: ConnectionId;
+  launcher: string;
+  job: JobId;
+  jobName: string;
+  index: number;
+  position: number;
+  taskCount: number;
+  restartCount: number;
+  /** Sent earlier on this connection. `part` picks one of its commands. */
+  payload: Hash;
+  part: number;
+  item: string | null;
+  /** Whose account a root agent uses. Null: its own. */
+  unixUser: string | null;
+  resources: Resources;
+  /** The hard limit. An exclusive task books the whole node but is held only to what it asked for. */
+  memoryLimitBytes: number | null;
+  gpus: string[];
+  /** Counted from the process's start. */
+  timeLimitMs: number | null;
+  stopGraceMs: number;
+  stopBy: StopBy | null;
+  /** `peers` is by rank, and the task's rank is its index. */
+  gang: { masterPort: number; peers: { address: string; gpus: number }[] } | null;
+}
+
+/**
+ * How an attempt ended, as its launcher saw it. Whatever first made the launcher signal it decides, so a task that
+ * answers SIGTERM with exit code 0 is never `exited`, and one that ended before a stop reached it always is.
+ */
+export type Ending =
+  | "exited"
+  | "timeout"
+  | "memory"
+  /** By the server's order. */
+  | "stopped"
+  /** By its `stopBy`, also where that had passed before it could start. */
+  | "cleared"
+  /** No such program, directory or account: `message` says which. */
+  | "unstartable"
+  /** Its launcher or its machine died under it, or the launcher's own capacity check refused it. */
+  | "lost";
+
+/** Sent once every process of the attempt is gone and its output is inline or in the blob store. */
+export interface ExitReport {
+  attempt: AttemptId;
+  ending: Ending;
+  exitCode: number | null;
+  message: string | null;
+  /** In cluster time, as all instants here are. */
+  startedAtMs: number | null;
+  cpuMs: number | null;
+  peakMemoryBytes: number | null;
+  stdout: OutputRef | null;
+  stderr: OutputRef | null;
+}
+
+export interface StartReport {
+  attempt: AttemptId;
+  startedAtMs: number;
+}
+
+export interface Report {
+  started: StartReport[];
+  exited: ExitReport[];
+}
+
+/** `started` has every attempt that the launcher knows and `exited` does not, those still uploading output too. */
+export interface Hello extends Report {
+  protocol: number;
+  name: string;
+  /** Random, and kept in the agent's data directory. It is what holds the name. */
+  secret: string;
+  /** Random, and new with each launcher process. */
+  launcher: string;
+  info: NodeInfo;
+}
+
+export type AgentMessage =
+  | ({ type: "hello" } & Hello)
+  | ({ type: "report" } & Report)
+  /** Also allowed before `hello`. `sentAt` is the agent's monotonic time, and comes back in the `pong`. */
+  | { type: "ping"; sentAt: number };
+
+export type OutputStream = "stdout" | "stderr";
+
+export type Order =
+  /** Kept until the connection ends, or until `dropPayloads`. */
+  | { type: "payload"; hash: Hash; payload: Payload }
+  | { type: "dropPayloads" }
+  | ({ type: "start" } & StartOrder)
+  /** SIGTERM now and SIGKILL after `graceMs`, or at `stopBy` if that is sooner. Ignored for an unknown attempt. */
+  | { type: "stop"; attempt: AttemptId; graceMs: number }
+  | { type: "stopBy"; attempt: AttemptId; stopBy: StopBy | null }
+  /** Their exits are committed: the node may forget them and delete their files. */
+  | { type: "forget"; attempts: AttemptId[] }
+  /**
+   * Dial `POST /v1/agent/streams/:token` and send that stream's kept bytes from `offset` on: what there is now, or,
+   * with `follow`, until the attempt has ended. For an unknown attempt, send an empty body.
+   */
+  | { type: "stream"; token: string; attempt: AttemptId; stream: OutputStream; offset: number; follow: boolean };
+
+export type ServerMessage =
+  /** An agent stops and forgets all that it has from another incarnation before it says `hello`. */
+  | { type: "welcome"; connection: ConnectionId; incarnation: string; heartbeatMs: number; nowMs: number }
+  | { type: "accepted" }
+  /** The connection then closes. Unless `final`, a later try may succeed. */
+  | { type: "refused"; message: string; final: boolean }
+  | { type: "pong"; sentAt: number; nowMs: number }
+  | { type: "orders"; orders: Order[] };

@@ -1,0 +1,86 @@
+import type { AppRecord, AttemptRecord, JobRecord, ReservationRecord, UserRecord } from "./records.ts";
+import { toAmounts } from "./resources.ts";
+import type { AppView, AttemptView, JobView, ReservationView, UserView } from "./views.ts";
+
+/** The views that follow from a record alone, whether it comes from memory or from the store. */
+
+export function isoTime(ms: number): string {
+  return new Date(ms).toISOString();
+}
+
+export function isoTimeOrNull(ms: number | null): string | null {
+  return ms === null ? null : isoTime(ms);
+}
+
+export function jobView(job: JobRecord): JobView {
+  const { definition } = job;
+  return {
+    id: job.id,
+    name: job.name,
+    kind: job.kind,
+    user: job.user,
+    queue: job.queue,
+    app: job.app?.id ?? null,
+    appGeneration: job.app?.generation ?? null,
+    reservation: job.reservation?.name ?? null,
+    priority: job.priority,
+    state: job.state,
+    reason: job.reason,
+    submittedAt: isoTime(job.submittedAtMs),
+    startedAt: isoTimeOrNull(job.startedAtMs),
+    endedAt: isoTimeOrNull(job.endedAtMs),
+    counts: { ...job.counts },
+    taskCount: definition.taskCount,
+    nodes: definition.gang ? definition.taskCount : null,
+    resources: toAmounts(definition.parts[0]?.shape.resources ?? {}),
+    timeLimitMs: definition.timeLimitMs,
+    preemptible: definition.preemptible,
+  };
+}
+
+export function attemptView(attempt: AttemptRecord): AttemptView {
+  return {
+    id: attempt.id,
+    node: attempt.node,
+    state: attempt.state,
+    exitCode: attempt.exitCode,
+    reason: attempt.reason,
+    message: attempt.message,
+    gpus: attempt.gpus,
+    startedAt: isoTimeOrNull(attempt.startedAtMs),
+    endedAt: isoTimeOrNull(attempt.endedAtMs),
+    cpuMs: attempt.cpuMs,
+    peakMemory: attempt.peakMemoryBytes,
+  };
+}
+
+export function userView({ name, admin, groups, unixUser, allowance }: UserRecord): UserView {
+  return { name, admin, groups, unixUser, allowance };
+}
+
+export function appView({ id, user, generation, state, createdAtMs, completesAtMs }: AppRecord): AppView {
+  return { id, user, generation, state, createdAt: isoTime(createdAtMs), completesAt: isoTimeOrNull(completesAtMs) };
+}
+
+export function reservationView(reservation: ReservationRecord, jobs: number[]): ReservationView {
+  const { startsMs, target } = reservation;
+  const startMs = startsMs[0] as number;
+  return {
+    id: reservation.id,
+    name: reservation.name,
+    owner: reservation.owner,
+    state: reservation.state,
+    degraded: reservation.degraded,
+    start: isoTime(startMs),
+    end: isoTime(startMs + reservation.durationMs),
+    windows: reservation.endedAtMs === null ? startsMs.length : 0,
+    repeat: reservation.repeat,
+    nodes: reservation.nodes.map((node) => node.name),
+    resources: target.kind === "part" ? toAmounts(target.resources) : null,
+    users: reservation.users,
+    groups: reservation.groups,
+    maintenance: reservation.maintenance,
+    removeOnIdle: reservation.removeOnIdle,
+    jobs,
+  };
+}

@@ -1,0 +1,329 @@
+import type { ClusterEvent } from "./events.ts";
+import type { AttemptId, Hash, JobId, ReservationId } from "./ids.ts";
+import type { QueueSettings, QueuesConfig } from "./queue-spec.ts";
+import type { IndexRange } from "./ranges.ts";
+import type { Allowance, Repeat } from "./reservation-spec.ts";
+import type { Resources } from "./resources.ts";
+import type { AttemptState, JobState, StopCause } from "./states.ts";
+
+/** What the store keeps. Every record is plain JSON; times are cluster time, in milliseconds since 1970. */
+
+export interface GpuFilter {
+  models: string[] | null;
+  memoryBytes: number | null;
+  vendor: string | null;
+}
+
+/** What one task takes of a node, and which nodes will do. */
+export interface Shape {
+  resources: Resources;
+  labels?: Record<string, string>;
+  gpu?: GpuFilter;
+  /** Books the node's whole capacity, and is charged for it. */
+  exclusive?: true;
+}
+
+/** `count` tasks of one shape that start together. A job that is no gang has one part, of one. */
+export interface Part {
+  shape: Shape;
+  count: number;
+}
+
+/** The part of a job that never changes. */
+export interface JobDefinition {
+  parts: Part[];
+  /** Set for a gang, whose tasks are its ranks. */
+  gang: { stopWhen: "all-done" | "master-done" } | null;
+  /** The indices of the job's tasks. A task's position, counted from 0, is its place among them. */
+  indices: IndexRange[];
+  taskCount: number;
+  payload: Hash;
+  /** Content holding a JSON list of hashes, each of a JSON list of `ITEMS_PER_CHUNK` items. */
+  items: Hash | null;
+  maxParallel: number | null;
+  timeLimitMs: number | null;
+  stopGraceMs: number;
+  retries: number;
+  atMostOnce: boolean;
+  preemptible: boolean;
+  after: JobId[];
+  afterAny: JobId[];
+  startAtMs: number | null;
+}
+
+/** Stopping tasks count as running, and those of a suspended job as pending. */
+export interface TaskCounts {
+  pending: number;
+  running: number;
+  succeeded: number;
+  failed: number;
+  cancelled: number;
+}
+
+/** What becomes of a task once its attempt has ended. */
+export type Verdict = "succeeded" | "failed" | "cancelled" | "retry" | "retry-lost" | "requeue";
+
+/** Capacity that preemption is clearing for a job, and that nothing else may take meanwhile. */
+export interface Room {
+  /** By rank. */
+  nodes: string[];
+  victims: AttemptId[];
+}
+
+export interface JobRecord {
+  id: JobId;
+  kind: "batch";
+  name: string;
+  user: string;
+  /** The user's groups at submission. */
+  groups: string[];
+  queue: string;
+  app: { id: string; generation: number } | null;
+  priority: number;
+  reservation: { id: ReservationId; name: string } | null;
+  definition: JobDefinition;
+
+  state: JobState;
+  /** Why it failed or was cancelled: for a failure, the `reason` of the attempt that first failed a task. */
+  reason: string | null;
+  counts: TaskCounts;
+  submittedAtMs: number;
+  startedAtMs: number | null;
+  endedAtMs: number | null;
+  /** When it last became free to start, or last had a start. */
+  waitingSinceMs: number;
+  /** Dependencies that have not ended yet. */
+  waitsFor: JobId[];
+  /** The whole job was cancelled: tasks that its pages show as pending are cancelled. */
+  cancelled: boolean;
+  suspended: boolean;
+  /** It counts against caps on running applications. */
+  seated: boolean;
+  /** For a gang that is stopping: what becomes of it when its last rank has gone. */
+  gangVerdict: Verdict | null;
+  rooms: Room[];
+}
+
+/** The states of up to `TASKS_PER_PAGE` consecutive tasks. A page that was never stored is all pending. */
+export interface TaskPageRecord {
+  job: JobId;
+  page: number;
+  /** See task-pages.ts. */
+  states: string;
+  /** By position, for tasks that may run again: attempts so far, and how many of them failed or were lost. */
+  tries: Record<number, Tries>;
+}
+
+export interface Tries {
+  attempts: number;
+  failures: number;
+  losses: number;
+}
+
+/** A stream's kept output: base64 when short, otherwise a blob. Null in a record means that there was none. */
+export type OutputRef = { bytes: number; inline: string } | { bytes: number; blob: Hash };
+
+/** When an attempt must make way for a reservation: SIGTERM at the first instant, SIGKILL at the second. */
+export interface StopBy {
+  termAtMs: number;
+  killAtMs: number;
+}
+
+/** Why an attempt did not succeed. */
+export type AttemptReason = "exit" | "timeout" | "memory" | "unstartable" | "lost" | StopCause;
+
+export interface AttemptRecord {
+  id: AttemptId;
+  job: JobId;
+  position: number;
+  index: number;
+  /** How many attempts the task had before this one. */
+  restartCount: number;
+  user: string;
+  queue: string;
+  /** Set when it is charged to a reservation and not to quotas. */
+  reservation: ReservationId | null;
+  node: string;
+  /** The only launcher that may start it. */
+  launcher: string;
+  resources: Resources;
+  gpus: string[];
+  /** For a gang's ranks. `masterPort` is booked on rank 0's node; `peers` is stored with rank 0 alone. */
+  gang: { masterPort: number; peers: { address: string; gpus: number }[] | null } | null;
+  stopBy: StopBy | null;
+
+  state: AttemptState;
+  stopCause: StopCause | null;
+  placedAtMs: number;
+  /** By the node's account of cluster time. Null if it is not known to have started. */
+  startedAtMs: number | null;
+  /** When its capacity was returned. */
+  endedAtMs: number | null;
+  /** Its place in the history, in one sequence with the events, and the epoch of the leader that decided. */
+  placedSeq: number;
+  endedSeq: number | null;
+  epoch: number;
+
+  /** 128 plus the signal's number for a process that a signal ended. */
+  exitCode: number | null;
+  reason: AttemptReason | null;
+  message: string | null;
+  cpuMs: number | null;
+  peakMemoryBytes: number | null;
+  stdout: OutputRef | null;
+  stderr: OutputRef | null;
+}
+
+export interface Gpu {
+  /** What `CUDA_VISIBLE_DEVICES` calls it. */
+  id: string;
+  model: string | null;
+  vendor: string | null;
+  memoryBytes: number | null;
+}
+
+/** What an agent says about its machine. `capacity.gpus` is the length of `gpus`. */
+export interface NodeInfo {
+  capacity: Resources;
+  gpus: Gpu[];
+  labels: Record<string, string>;
+  address: string;
+  enforcesMemory: boolean;
+  version: string;
+}
+
+export interface NodeRecord {
+  name: string;
+  /** The hash of the secret by which the agent that holds this name is known. */
+  agent: Hash;
+  info: NodeInfo;
+  lost: boolean;
+  draining: boolean;
+}
+
+export interface UserRecord {
+  name: string;
+  admin: boolean;
+  groups: string[];
+  /** The account under which a root agent runs this user's tasks. Null: the agent's own. */
+  unixUser: string | null;
+  tokenHash: Hash;
+  allowance: Allowance | null;
+}
+
+export interface QueuesRecord {
+  /** Null until one is applied. */
+  config: QueuesConfig | null;
+  /** Queues that the configuration does not list, parents first: made on demand, or removed and draining. */
+  unlisted: { path: string; leaf: boolean; draining: boolean; settings: QueueSettings }[];
+}
+
+/** What a leaf queue remembers of a submitter. It is kept only where the queue's order uses it. */
+export interface StandingRecord {
+  queue: string;
+  user: string;
+  /** A moving average of the resources held, as it stood at `atMs`. */
+  pastUse: Resources;
+  atMs: number;
+  lastRunsMs: number[];
+}
+
+export type AppState = "accepted" | "running" | "completing" | "completed";
+
+/** One generation of one user's application id. */
+export interface AppRecord {
+  user: string;
+  id: string;
+  generation: number;
+  state: AppState;
+  createdAtMs: number;
+  /** While completing, when it will complete; afterwards, when it did. */
+  completesAtMs: number | null;
+}
+
+export type ReservationTarget =
+  | { kind: "nodes"; count: number; labels: Record<string, string> }
+  | { kind: "hosts"; hosts: string[] }
+  | { kind: "all"; labels: Record<string, string> }
+  | { kind: "part"; resources: Resources; labels: Record<string, string> };
+
+export type ReservationState = "waiting" | "active" | "ended" | "cancelled";
+
+export interface ReservationRecord {
+  id: ReservationId;
+  name: string;
+  owner: string;
+  users: string[];
+  groups: string[];
+  maintenance: boolean;
+  removeOnIdle: boolean;
+  target: ReservationTarget;
+  repeat: Repeat | null;
+  /** When each window that has not closed yet opens, in order. After the last has closed, that one alone. */
+  startsMs: number[];
+  durationMs: number;
+  /** Whole, or `target.resources` of each. `capacity` is what a replacement must have. */
+  nodes: { name: string; capacity: Resources }[];
+  state: ReservationState;
+  /** Some of its nodes cannot be used, and nothing could replace them. */
+  degraded: boolean;
+  /** A job has been bound to it since its last window closed. */
+  used: boolean;
+  createdAtMs: number;
+  endedAtMs: number | null;
+}
+
+export interface Counters {
+  /** The incarnation in which these were last committed. A restore leaves it behind the identity's. */
+  incarnation: string;
+  lastJob: number;
+  lastAttempt: number;
+  lastReservation: number;
+  lastSeq: number;
+  nowMs: number;
+}
+
+/** Fixed when the cluster is created, except that a restore gives it a new incarnation. */
+export interface ClusterIdentity {
+  incarnation: string;
+  joinTokenHash: Hash;
+  bridgeTokenHash: Hash;
+  /** The cluster's own TLS certificate and key, in PEM. */
+  certificate: string;
+  privateKey: string;
+}
+
+/** All live state: what a server loads. Jobs, attempts and reservations are in order of id. */
+export interface Snapshot {
+  incarnation: string;
+  /** Null before the first commit. */
+  counters: Counters | null;
+  queues: QueuesRecord | null;
+  users: UserRecord[];
+  nodes: NodeRecord[];
+  standings: StandingRecord[];
+  /** Those not completed. */
+  apps: AppRecord[];
+  /** Those whose `endedAtMs` is null, and those jobs' pages. */
+  reservations: ReservationRecord[];
+  jobs: JobRecord[];
+  taskPages: TaskPageRecord[];
+  attempts: AttemptRecord[];
+}
+
+/** What one batch changed. Each record replaces the one with its key, and appears once. */
+export interface Changes {
+  counters: Counters;
+  queues: QueuesRecord | null;
+  users: UserRecord[];
+  removedUsers: string[];
+  nodes: NodeRecord[];
+  removedNodes: string[];
+  standings: StandingRecord[];
+  apps: AppRecord[];
+  reservations: ReservationRecord[];
+  jobs: JobRecord[];
+  taskPages: TaskPageRecord[];
+  attempts: AttemptRecord[];
+  events: ClusterEvent[];
+}

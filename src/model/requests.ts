@@ -1,0 +1,86 @@
+import type { Hash, JobId } from "./ids.ts";
+import type { Needs } from "./job-spec.ts";
+import type { QueuesConfig } from "./queue-spec.ts";
+import type { IndexRange } from "./ranges.ts";
+import type { JobDefinition, JobRecord, ReservationTarget, TaskPageRecord } from "./records.ts";
+import type { Allowance, Repeat } from "./reservation-spec.ts";
+import type { JobView, NodeView, QueueView, ReservationView, UserView } from "./views.ts";
+
+/** The changing requests as the core takes them: checked for form, with their bulk stored elsewhere by hash. */
+
+export interface Submission extends Omit<JobDefinition, "parts"> {
+  name: string;
+  queue: string | null;
+  app: string | null;
+  tags: Record<string, string>;
+  priority: number;
+  reservation: string | null;
+  /** The queue's defaults turn each into a shape. */
+  parts: { needs: Needs; count: number }[];
+}
+
+/** When a reservation's windows open: a list in order, or one window as soon as it can be. */
+export type Openings = number[] | "now" | "earliest";
+
+export interface ReservationTerms {
+  openings: Openings;
+  durationMs: number;
+  repeat: Repeat | null;
+  target: ReservationTarget;
+  users: string[];
+  groups: string[];
+  maintenance: boolean;
+  removeOnIdle: boolean;
+}
+
+export interface UserSettings {
+  admin: boolean;
+  groups: string[];
+  unixUser: string | null;
+  allowance: Allowance | null;
+  tokenHash: Hash;
+}
+
+/** For each type of request, what it carries and what it is answered with. */
+interface Exchanges {
+  submit: [{ job: Submission }, { job: JobView; warnings: string[] }];
+  /** All or nothing: one unknown id refuses the lot. Jobs that have ended already are left as they are. */
+  cancel: [{ jobs: JobId[]; tasks: IndexRange[] | null }, { jobs: JobView[] }];
+  retry: [{ job: JobId; tasks: IndexRange[] | null }, { job: JobView; reopened: number }];
+  suspend: [{ job: JobId }, JobView];
+  resume: [{ job: JobId }, JobView];
+  drainNode: [{ node: string; force: boolean }, NodeView];
+  undrainNode: [{ node: string }, NodeView];
+  removeNode: [{ node: string }, { name: string }];
+  addUser: [{ name: string; settings: UserSettings }, UserView];
+  /** People may change their own token; all else is for administrators. */
+  changeUser: [{ name: string; settings: Partial<UserSettings> }, UserView];
+  removeUser: [{ name: string }, { name: string }];
+  applyQueues: [{ config: QueuesConfig }, { queues: QueueView[] }];
+  /** With `replace`, a live reservation of that name takes these terms. */
+  reserve: [{ name: string; terms: ReservationTerms; preempt: boolean; replace: boolean }, ReservationView];
+  changeReservation: [{ name: string; terms: Partial<ReservationTerms>; preempt: boolean }, ReservationView];
+  cancelReservation: [{ name: string }, ReservationView];
+  bind: [{ name: string; jobs: JobId[] }, ReservationView];
+  unbind: [{ name: string; jobs: JobId[] }, ReservationView];
+}
+
+export type RequestType = keyof Exchanges;
+export type Request<Type extends RequestType = RequestType> = { [T in Type]: { type: T } & Exchanges[T][0] }[Type];
+export type Reply<Type extends RequestType = RequestType> = Exchanges[Type][1];
+
+/** What a batch of requests needs to know about work that has left memory. */
+export interface PastQuery {
+  jobs: JobId[];
+  /** Jobs whose task pages are needed. */
+  pagesOf: JobId[];
+  apps: { user: string; id: string }[];
+}
+
+/** The store's answer, leaving out what it does not have. */
+export interface Past {
+  jobs: JobRecord[];
+  taskPages: TaskPageRecord[];
+  /** The latest generation of each. */
+  apps: { user: string; id: string; generation: number }[];
+}

@@ -1,0 +1,24 @@
+export const JOB_STATES = ["pending", "running", "stopping", "suspended", "succeeded", "failed", "cancelled"] as const;
+
+/** Tasks have the same states as jobs. */
+export type JobState = (typeof JOB_STATES)[number];
+
+export function hasEnded(state: JobState): boolean {
+  return state === "succeeded" || state === "failed" || state === "cancelled";
+}
+
+export const ATTEMPT_STATES = [
+  "starting",
+  "running",
+  "stopping",
+  "succeeded",
+  "failed",
+  "cancelled",
+  "lost",
+  "preempted",
+] as const;
+
+export type AttemptState = (typeof ATTEMPT_STATES)[number];
+
+/** Why Berth stopped an attempt. `gang`: another rank ended the gang. */
+export type StopCause = "cancel" | "drain" | "preemption" | "reservation" | "gang";

@@ -1,0 +1,183 @@
+import { z } from "zod";
+import { ORDERS } from "./queue-spec.ts";
+import { allowanceSchema } from "./reservation-spec.ts";
+import { ATTEMPT_STATES, JOB_STATES } from "./states.ts";
+
+/** What the API answers with and `--json` prints. Fields may be added; none may change or go. */
+
+const time = z.string().describe("ISO 8601, UTC, with milliseconds");
+const text = z.string().nullable();
+const amounts = z.record(z.string(), z.number()).describe("cpus, memory in bytes, gpus and named counts");
+
+export const jobViewSchema = z.object({
+  id: z.int(),
+  name: z.string(),
+  kind: z.literal("batch"),
+  user: z.string(),
+  queue: z.string(),
+  app: text,
+  appGeneration: z.int().nullable(),
+  reservation: text,
+  priority: z.int(),
+  state: z.enum(JOB_STATES),
+  reason: text.describe("Why it waits, failed or was cancelled"),
+  submittedAt: time,
+  startedAt: time.nullable(),
+  endedAt: time.nullable(),
+  counts: z.object({ pending: z.int(), running: z.int(), succeeded: z.int(), failed: z.int(), cancelled: z.int() }),
+  taskCount: z.int(),
+  nodes: z.int().nullable().describe("A gang's size"),
+  resources: amounts.describe("What its first task asks for"),
+  timeLimitMs: z.int().nullable(),
+  preemptible: z.boolean(),
+});
+
+export const attemptViewSchema = z.object({
+  id: z.int(),
+  node: z.string(),
+  state: z.enum(ATTEMPT_STATES),
+  exitCode: z.int().nullable(),
+  reason: text,
+  message: text,
+  gpus: z.array(z.string()),
+  startedAt: time.nullable(),
+  endedAt: time.nullable(),
+  cpuMs: z.number().nullable(),
+  peakMemory: z.number().nullable(),
+});
+
+export const taskViewSchema = z.object({
+  index: z.int(),
+  name: text,
+  item: text.describe("Shown to the job's owner and administrators alone"),
+  state: z.enum(JOB_STATES),
+  reason: text,
+  attempts: z.array(attemptViewSchema),
+});
+
+export const whyViewSchema = z.object({
+  job: z.int(),
+  state: z.enum(JOB_STATES),
+  code: z.enum([
+    "ended",
+    "running",
+    "suspended",
+    "dependency",
+    "start-time",
+    "max-parallel",
+    "window",
+    "no-nodes",
+    "too-large",
+    "quota",
+    "preempting",
+    "reserved",
+    "behind",
+    "resources",
+    "next",
+  ]),
+  reason: z.string().describe("One sentence, with its numbers"),
+  details: z.array(z.string()),
+  expectedStart: time.nullable(),
+  hold: z.array(z.string()).describe("The nodes that are being held for it"),
+  suggestions: z.array(z.string()).describe("What would let it start now"),
+});
+
+export const nodeViewSchema = z.object({
+  name: z.string(),
+  state: z.enum(["ready", "draining", "drained", "disconnected", "recovering", "lost"]),
+  capacity: amounts,
+  used: amounts,
+  attempts: z.int(),
+  gpus: z.array(z.object({ id: z.string(), model: text, vendor: text, memory: z.number().nullable() })),
+  labels: z.record(z.string(), z.string()),
+  address: z.string(),
+  enforcesMemory: z.boolean(),
+  version: z.string(),
+  reservations: z.array(z.string()),
+});
+
+export const userViewSchema = z.object({
+  name: z.string(),
+  admin: z.boolean(),
+  groups: z.array(z.string()),
+  unixUser: text,
+  allowance: allowanceSchema.nullable(),
+});
+
+export const queueViewSchema = z.object({
+  name: z.string().describe("The dotted path. Parents are listed before their children"),
+  parent: text,
+  leaf: z.boolean(),
+  state: z.enum(["active", "draining"]),
+  onDemand: z.boolean(),
+  order: z.enum(ORDERS),
+  weight: z.number(),
+  priority: z.int(),
+  guaranteed: amounts,
+  max: amounts,
+  used: amounts,
+  maxApplications: z.int().nullable(),
+  runningApplications: z.int(),
+  jobs: z.int().describe("Live jobs, here and below"),
+});
+
+export const appViewSchema = z.object({
+  id: z.string(),
+  user: z.string(),
+  generation: z.int(),
+  state: z.enum(["accepted", "running", "completing", "completed"]),
+  createdAt: time,
+  completesAt: time.nullable(),
+});
+
+export const reservationViewSchema = z.object({
+  id: z.int(),
+  name: z.string(),
+  owner: z.string(),
+  state: z.enum(["waiting", "active", "ended", "cancelled"]),
+  degraded: z.boolean(),
+  start: time.describe("Of the current or next window"),
+  end: time,
+  windows: z.int().describe("How many have not closed yet"),
+  repeat: z.object({ cron: z.string(), timeZone: z.string(), until: time }).nullable(),
+  nodes: z.array(z.string()),
+  resources: amounts.nullable().describe("Null for whole nodes"),
+  users: z.array(z.string()),
+  groups: z.array(z.string()),
+  maintenance: z.boolean(),
+  removeOnIdle: z.boolean(),
+  jobs: z.array(z.int()).describe("The first 1,000 live jobs bound to it"),
+});
+
+export const eventViewSchema = z.looseObject({ seq: z.int(), at: time, type: z.string(), message: z.string() });
+
+export const usageViewSchema = z.object({
+  user: z.string(),
+  queue: z.string(),
+  attempts: z.int(),
+  cpuHours: z.number(),
+  memoryGibHours: z.number(),
+  gpuHours: z.number(),
+});
+
+export const auditViewSchema = z.object({
+  ok: z.boolean(),
+  since: time.nullable().describe("History before this has been pruned"),
+  checked: z.object({ events: z.int(), attempts: z.int(), jobs: z.int() }),
+  violations: z.array(
+    z.object({ promise: z.string(), message: z.string(), events: z.array(z.int()), attempts: z.array(z.int()) }),
+  ),
+});
+
+export type JobView = z.infer<typeof jobViewSchema>;
+export type AttemptView = z.infer<typeof attemptViewSchema>;
+export type TaskView = z.infer<typeof taskViewSchema>;
+export type WhyView = z.infer<typeof whyViewSchema>;
+export type NodeView = z.infer<typeof nodeViewSchema>;
+export type UserView = z.infer<typeof userViewSchema>;
+export type QueueView = z.infer<typeof queueViewSchema>;
+export type AppView = z.infer<typeof appViewSchema>;
+export type ReservationView = z.infer<typeof reservationViewSchema>;
+export type EventView = z.infer<typeof eventViewSchema>;
+export type UsageView = z.infer<typeof usageViewSchema>;
+export type AuditView = z.infer<typeof auditViewSchema>;

@@ -1,0 +1,6 @@
+import { hash } from "node:crypto";
+import type { Hash } from "../model/ids.ts";
+
+export function sha256(data: string | Uint8Array): Hash {
+  return hash("sha256", data, "hex");
+}

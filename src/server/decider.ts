@@ -1,0 +1,51 @@
+import type { Reader } from "../core/reader.ts";
+import type { Cancel, Link, Peer } from "../model/host.ts";
+import type { Hash } from "../model/ids.ts";
+import type { AgentMessage, Order, ServerMessage } from "../model/protocol.ts";
+import type { Changes, UserRecord } from "../model/records.ts";
+import type { Result } from "../model/refusal.ts";
+import type { Reply, Request, RequestType } from "../model/requests.ts";
+import type { Content } from "../store/store.ts";
+
+export interface Envelope<Type extends RequestType = RequestType> {
+  /** The authenticated user's name. */
+  caller: string;
+  /** The client's own key, and a hash of what it sent. A repeat gets the first answer. */
+  key: string;
+  fingerprint: Hash;
+  request: Request<Type>;
+  /** What a submission refers to by hash. */
+  contents?: Content[];
+}
+
+/** The leader's way into the cluster. Every answer comes after the commit of all that it reflects. */
+export interface Decider {
+  /** Never rejects: a lost lease or a failed commit is an `unavailable` or `storage_full` refusal. */
+  request<Type extends RequestType>(envelope: Envelope<Type>): Promise<Result<Reply<Type>>>;
+  read<T>(query: (reader: Reader) => T): Promise<Result<T>>;
+  userByToken(tokenHash: Hash): UserRecord | undefined;
+  /** Takes an authenticated agent's connection, whose messages have been checked for form. */
+  connect(link: Link<ServerMessage>): Peer<AgentMessage>;
+  /** Whether the agent with this secret holds that node's name. */
+  holdsName(node: string, secretHash: Hash): boolean;
+  /** Asks a node for output. False if it is not connected. */
+  requestStream(node: string, order: Extract<Order, { type: "stream" }>): boolean;
+  /** Tells of each commit, which must not be changed or kept, and once with null when this decider is finished. */
+  watch(listener: (changes: Changes | null) => void): Cancel;
+  nowMs(): number;
+}
+
+/** Where a server stands. A decider serves one epoch; after a failed commit there is a new one. */
+export type Role =
+  | { role: "leader"; decider: Decider }
+  | { role: "standby"; leaderUrl: string }
+  /** Starting, loading, or cut off from the store. */
+  | { role: "none"; code: "unavailable" | "storage_full"; reason: string };
+
+export interface Leadership {
+  current(): Role;
+  /** Tells of each change of role. */
+  watch(listener: (role: Role) => void): Cancel;
+  /** Finishes the commit under way and gives up the lease. */
+  stop(): Promise<void>;
+}

@@ -1,0 +1,153 @@
+import type { ClusterEvent } from "../model/events.ts";
+import type { AttemptId, Hash, JobId } from "../model/ids.ts";
+import type * as Stored from "../model/records.ts";
+import type { Changes, Snapshot } from "../model/records.ts";
+import type { Past, PastQuery } from "../model/requests.ts";
+import type { JobState } from "../model/states.ts";
+import type { UsageView } from "../model/views.ts";
+
+/** Every failure of a store is one of these, with a message for people. */
+export class StoreError extends Error {
+  constructor(
+    /**
+     * `fenced`: another server has taken the lease, and nothing was written. `full`: no room, and nothing was
+     * written. `unavailable`: a write may or may not have happened. `unusable`: damaged, too new, or in use.
+     */
+    readonly kind: "fenced" | "full" | "unavailable" | "unusable",
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+/** `id` is new with each server process; `url` is where the other servers forward to. */
+export interface LeaseHolder {
+  id: string;
+  url: string;
+}
+
+export type LeaseOutcome =
+  { held: true; epoch: number } | { held: false; leader: LeaseHolder | null; expiresInMs: number };
+
+/** A changing request that took effect, kept so that a repeat gets the same answer. */
+export interface RequestRecord {
+  /** The caller's name and the caller's own key, joined. */
+  key: string;
+  /** Tells a repeat from another request that reuses the key. */
+  fingerprint: Hash;
+  reply: unknown;
+  atMs: number;
+}
+
+/** Text stored by its hash: a payload, a list of item chunks, or a chunk. It goes when no job refers to it. */
+export interface Content {
+  hash: Hash;
+  text: string;
+}
+
+export interface Commit extends Changes {
+  requests: RequestRecord[];
+  /** The contents of each job that this commit creates. */
+  contents: { job: JobId; contents: Content[] }[];
+}
+
+/** What the commit loop needs. The simulator has a virtual one. */
+export interface Ledger {
+  /**
+   * Takes the lease if it is free, has run out or is this holder's, under a new epoch. Once this has answered, no
+   * commit of an earlier epoch can take effect, not even one that was under way.
+   */
+  acquire(holder: LeaseHolder, leaseMs: number): Promise<LeaseOutcome>;
+  /** False if a later epoch has begun. Does not wait behind a slow commit or load. */
+  renew(epoch: number, leaseMs: number): Promise<boolean>;
+  release(epoch: number): Promise<void>;
+  load(): Promise<Snapshot>;
+  /** Sees every commit that has been answered. */
+  recall(query: PastQuery & { requests: string[] }): Promise<Past & { requests: RequestRecord[] }>;
+  /** All or nothing, durable when it answers, and only while `epoch` is the latest. Does not change `commit`. */
+  commit(epoch: number, commit: Commit): Promise<void>;
+  content(hash: Hash): Promise<string | undefined>;
+  /**
+   * Deletes a bounded part of what ended before `historyBeforeMs` and of the requests before `requestsBeforeMs`, and
+   * says whether more remains. Fenced like a commit. What `berth audit` needs to check the rest stays.
+   */
+  prune(epoch: number, cutoffs: { historyBeforeMs: number; requestsBeforeMs: number }): Promise<{ more: boolean }>;
+}
+
+export interface JobFilter {
+  user?: string;
+  /** The queue, or any below it. */
+  queue?: string;
+  name?: string;
+  app?: string;
+  states?: JobState[];
+  /** Only those that have not ended. */
+  live?: boolean;
+  /** Newest first, from below this id. */
+  before?: number;
+  limit: number;
+}
+
+/** Reads of committed state, which never wait behind the commit loop for long. */
+export interface Archive {
+  job(id: JobId): Promise<Stored.JobRecord | undefined>;
+  jobs(filter: JobFilter): Promise<Stored.JobRecord[]>;
+  /**
+   * One consistent view of a job and up to `limit` of its tasks, from position `from` on, in order. `states` narrows
+   * them by what the job's pages and its `cancelled` flag say. Attempts are oldest first, and carry their output.
+   */
+  tasks(
+    job: JobId,
+    query: { from: number; limit: number; states?: StoredTaskState[] },
+  ): Promise<{ job: Stored.JobRecord; tasks: StoredTask[] } | undefined>;
+  attempt(id: AttemptId): Promise<Stored.AttemptRecord | undefined>;
+  /** A job's attempts that ended after `afterSeq`, in the order that they did. */
+  endedAttempts(job: JobId, afterSeq: number, limit: number): Promise<Stored.AttemptRecord[]>;
+  /** In order of id. */
+  liveAttempts(job: JobId, limit: number): Promise<Stored.AttemptRecord[]>;
+  /** In order: the first `limit` after `after`, or without it the last `limit`. */
+  events(query: { after?: number; job?: JobId; limit: number }): Promise<ClusterEvent[]>;
+  /** Newest first. */
+  apps(query: { live: boolean; limit: number }): Promise<Stored.AppRecord[]>;
+  endedReservations(limit: number): Promise<Stored.ReservationRecord[]>;
+  /** What attempts held between the two instants, by user and queue. */
+  usage(fromMs: number, toMs: number): Promise<UsageView[]>;
+}
+
+export type StoredTaskState = "pending" | "running" | "succeeded" | "failed" | "cancelled";
+
+export interface StoredTask {
+  position: number;
+  state: StoredTaskState;
+  attempts: Stored.AttemptRecord[];
+}
+
+/** One step of the history, in the order of `seq`. An attempt appears when placed and, if it has, when it ended. */
+export type HistoryEntry =
+  | { kind: "event"; seq: number; event: ClusterEvent }
+  | { kind: "placed" | "ended"; seq: number; attempt: Stored.AttemptRecord };
+
+/** One consistent view of all that is stored, for `berth audit`. */
+export interface History {
+  /**
+   * Null if nothing has been pruned. Otherwise the history is whole after `seq`. From before it there remain the jobs
+   * that ended later or are live, with their events and attempts, and the events that say how the nodes, queues and
+   * reservations stood at that point.
+   */
+  prunedTo: { seq: number; atMs: number } | null;
+  counters: Stored.Counters | null;
+  entries(): AsyncIterable<HistoryEntry[]>;
+  jobs(ids: JobId[]): Promise<Stored.JobRecord[]>;
+  liveJobIds(): Promise<JobId[]>;
+}
+
+export interface Store extends Ledger, Archive {
+  identity(): Promise<Stored.ClusterIdentity | undefined>;
+  /** Creates the cluster with its first administrator, unless one exists. Says whether this call did. */
+  create(identity: Stored.ClusterIdentity, admin: Stored.UserRecord): Promise<boolean>;
+  history<T>(read: (history: History) => Promise<T>): Promise<T>;
+  /** Those of the blobs to which no stored attempt refers. */
+  unreferencedBlobs(hashes: Hash[]): Promise<Hash[]>;
+  close(): Promise<void>;
+}
