@@ -1,0 +1,32 @@
+import type { Readable } from "node:stream";
+import type { Hash } from "../../model/ids.ts";
+
+/** From `start` up to, but without, `end`. What lies past the end of the blob is left out. */
+export interface ByteRange {
+  start: number;
+  end?: number;
+}
+
+export interface ListedBlob {
+  hash: Hash;
+  bytes: number;
+  /** Since it was last put. */
+  ageMs: number;
+}
+
+/** Bytes stored by their SHA-256. A failure of the storage is a `StoreError`; a malformed hash is an `InputError`. */
+export interface Blobs {
+  /**
+   * Durable when it answers, with the blob's size. Bytes that do not match `hash` are refused with an `InputError`,
+   * and nothing is kept; nor is anything if `source` fails, whose error is passed on.
+   */
+  put(hash: Hash, source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<number>;
+  /** Undefined if there is no such blob. The caller reads the stream to its end or destroys it. */
+  read(hash: Hash, range?: ByteRange): Promise<Readable | undefined>;
+  /** Undefined if there is no such blob. */
+  stat(hash: Hash): Promise<ListedBlob | undefined>;
+  /** All blobs, a bounded batch at a time. */
+  list(): AsyncIterable<ListedBlob[]>;
+  /** A blob that is not there is no error. */
+  remove(hash: Hash): Promise<void>;
+}
