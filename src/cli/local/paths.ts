@@ -1,0 +1,31 @@
+import { homedir } from "node:os";
+import { isAbsolute, join, resolve } from "node:path";
+
+/** Where the local cluster and the saved login live. */
+export interface LocalPaths {
+  home: string;
+  /** The data directories of the two daemons. */
+  server: string;
+  agent: string;
+  /** The capacity that `berth up` was given. */
+  settings: string;
+  /** There between `berth down` and the next start. */
+  downMarker: string;
+  /** Held by the command that is starting or stopping the cluster. */
+  lock: string;
+  login: string;
+}
+
+export function localPaths(env: NodeJS.ProcessEnv = process.env): LocalPaths {
+  const state = env.XDG_STATE_HOME && isAbsolute(env.XDG_STATE_HOME) ? env.XDG_STATE_HOME : undefined;
+  const home = env.BERTH_HOME ? resolve(env.BERTH_HOME) : join(state ?? join(homedir(), ".local", "state"), "berth");
+  return {
+    home,
+    server: join(home, "server"),
+    agent: join(home, "agent"),
+    settings: join(home, "local.json"),
+    downMarker: join(home, "down"),
+    lock: join(home, "local.lock"),
+    login: join(home, "login.json"),
+  };
+}

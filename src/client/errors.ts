@@ -1,0 +1,29 @@
+import type { Refusal, RefusalCode } from "../model/refusal.ts";
+
+/** A server said no. Nothing changed, unless the code is `unavailable`: then see `mayHaveTakenEffect`. */
+export class RefusedError extends Error {
+  override readonly name = "RefusedError";
+  readonly code: RefusalCode;
+  readonly details: Record<string, unknown>;
+
+  constructor(
+    refusal: Refusal,
+    readonly mayHaveTakenEffect = false,
+  ) {
+    super(refusal.message);
+    this.code = refusal.code;
+    this.details = refusal.details ?? {};
+  }
+}
+
+/** No server answered. */
+export class UnreachableError extends Error {
+  override readonly name = "UnreachableError";
+
+  constructor(
+    message: string,
+    readonly mayHaveTakenEffect = false,
+  ) {
+    super(message);
+  }
+}
