@@ -1,0 +1,198 @@
+import { z } from "zod";
+import { groupName, id, instant, label, userName } from "./names.ts";
+import { REFUSAL_STATUS, type RefusalCode } from "./refusal.ts";
+import { allowanceSchema } from "./reservation-spec.ts";
+import { JOB_STATES } from "./states.ts";
+import {
+  attemptViewSchema,
+  eventViewSchema,
+  jobViewSchema,
+  queueViewSchema,
+  taskViewSchema,
+  userViewSchema,
+} from "./views.ts";
+
+/**
+ * The HTTP API's queries, bodies, replies and frames, where they are not plain specifications or views.
+ * In a query string a flag is `true` or `false`, and a list is joined by commas.
+ */
+
+/** How many entries a list has unless `limit` says otherwise, and the most that it may ask for. */
+const DEFAULT_PAGE = 1_000;
+const LARGEST_PAGE = 10_000;
+
+const flag = z.stringbool();
+const whole = z.coerce.number().int().nonnegative();
+const limit = z.coerce.number().int().min(1).max(LARGEST_PAGE).default(DEFAULT_PAGE);
+const states = z
+  .string()
+  .transform((text) => text.split(","))
+  .pipe(z.array(z.enum(JOB_STATES)))
+  .describe("States, joined by commas");
+const taskRange = z.string().min(1).describe("Indices such as 1-100, 1-9:2 or 1,5");
+
+export const jobsQuerySchema = z.strictObject({
+  user: label.optional(),
+  queue: z.string().min(1).optional().describe("That queue, or any below it"),
+  name: label.optional(),
+  app: label.optional(),
+  state: states.optional(),
+  live: flag.optional().describe("Only jobs that have not ended"),
+  before: whole.optional().describe("Only jobs with a lower id: the last id of the previous page"),
+  limit,
+});
+
+export const jobQuerySchema = z.strictObject({
+  tasks: z.coerce.number().int().min(0).max(LARGEST_PAGE).default(DEFAULT_PAGE).describe("How many tasks to include"),
+});
+
+export const tasksQuerySchema = z.strictObject({
+  state: states.optional(),
+  from: whole.optional().describe("The lowest index: one more than the last of the previous page"),
+  limit,
+});
+
+export const followQuerySchema = z.strictObject({
+  output: flag.default(false).describe("Send output and attempt frames. For the job's owner and administrators"),
+  follow: flag.default(true).describe("False: send what there is now, and end"),
+  task: whole.optional().describe("Only the task with this index, ending when it has"),
+  cursor: z.string().optional().describe("That of the last frame received: go on from just after it"),
+});
+
+export const listQuerySchema = z.strictObject({ all: flag.default(false).describe("Include those that have ended") });
+
+export const usageQuerySchema = z.strictObject({
+  from: instant.optional().describe("Default: as far back as the history goes"),
+  to: instant.optional().describe("Default: now"),
+});
+
+export const eventsQuerySchema = z.strictObject({
+  after: whole.optional().describe("The first events with a higher seq. Default: the latest events"),
+  job: whole.optional(),
+  limit,
+});
+
+export const followEventsQuerySchema = z.strictObject({
+  after: whole.optional().describe("The seq of the last event received. Default: only new events"),
+  job: whole.optional(),
+});
+
+const jobIds = z.array(id).min(1).max(LARGEST_PAGE);
+
+export const cancelBodySchema = z.strictObject({ jobs: jobIds, tasks: taskRange.optional() });
+export const retryBodySchema = z.strictObject({ tasks: taskRange.optional() });
+export const drainBodySchema = z.strictObject({ force: z.boolean().optional().describe("Requeue its tasks now") });
+export const bindBodySchema = z.strictObject({ jobs: jobIds });
+
+export const userChangeSchema = z.strictObject({
+  admin: z.boolean().optional(),
+  groups: z.array(groupName).max(1_000).optional(),
+  unixUser: userName
+    .nullable()
+    .optional()
+    .describe("The account under which a root agent runs their tasks. Default: their name. Null: the agent's own"),
+  allowance: allowanceSchema.nullable().optional().describe("What they may reserve"),
+});
+
+export const newUserSchema = userChangeSchema.extend({ name: userName });
+
+export const refusalSchema = z.object({
+  code: z.enum(Object.keys(REFUSAL_STATUS) as RefusalCode[]),
+  message: z.string(),
+  details: z.record(z.string(), z.unknown()).optional(),
+});
+
+export const errorBodySchema = z.object({ error: refusalSchema });
+export const healthSchema = z.object({ role: z.enum(["leader", "standby"]) });
+export const submitReplySchema = z.object({ job: jobViewSchema, warnings: z.array(z.string()) });
+export const jobDetailSchema = jobViewSchema.extend({ tasks: z.array(taskViewSchema) });
+export const cancelReplySchema = z.object({ jobs: z.array(jobViewSchema) });
+export const retryReplySchema = z.object({ job: jobViewSchema, reopened: z.int() });
+export const removedSchema = z.object({ name: z.string() });
+export const userTokenSchema = z.object({ user: userViewSchema, token: z.string() });
+export const applyQueuesReplySchema = z.object({ queues: z.array(queueViewSchema) });
+
+export const specViewSchema = z.object({
+  command: z.array(z.string()).describe("That of its first task"),
+  commands: z.array(z.array(z.string())).describe("One for each of a gang's groups; otherwise just one"),
+  env: z.record(z.string(), z.string()),
+  cwd: z.string().nullable().describe("Null for a scratch directory"),
+  output: z.string().nullable(),
+});
+
+const cursor = z.string().describe("Pass it as ?cursor= to get exactly what follows this frame");
+
+/** Sent at least every five seconds, so that a longer silence means a dead connection. */
+const keepAliveFrame = z.object({ type: z.literal("keepalive") });
+
+/** The last frame of a stream that failed. After `unavailable` or `storage_full`, connect again and resume. */
+const errorFrame = z.object({ type: z.literal("error"), error: refusalSchema });
+
+/** One line of `/v1/jobs/:ref/follow`. A stream that stops without `end` or `error` was cut: resume it. */
+export const followFrameSchema = z.discriminatedUnion("type", [
+  /** The first frame, and again as the job changes, at most ten times a second. */
+  z.object({ type: z.literal("job"), job: jobViewSchema }),
+  /** Each byte comes once, and in order within its attempt and stream. */
+  z.object({
+    type: z.literal("output"),
+    attempt: z.int(),
+    index: z.int(),
+    stream: z.enum(["stdout", "stderr"]),
+    offset: z.int(),
+    data: z.string().describe("Base64"),
+    cursor,
+  }),
+  /** Only with `output`: an attempt has ended, and all its output has been sent. */
+  z.object({ type: z.literal("attempt"), index: z.int(), attempt: attemptViewSchema, cursor }),
+  /** Some output could not be had. For stderr; the stream goes on. */
+  z.object({ type: z.literal("warning"), message: z.string() }),
+  /** Unless `follow` is false, the job, or the task asked for, has ended. */
+  z.object({
+    type: z.literal("end"),
+    job: jobViewSchema,
+    task: taskViewSchema.nullable().describe("The task asked for, or the job's only one"),
+  }),
+  keepAliveFrame,
+  errorFrame,
+]);
+
+/** One line of `/v1/events/follow`. Resume with `after` set to the last event's `seq`, or else to `start.after`. */
+export const eventFrameSchema = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("start"), after: z.int() }),
+  z.object({ type: z.literal("event"), event: eventViewSchema }),
+  keepAliveFrame,
+  errorFrame,
+]);
+
+/** A query as a client writes it, before defaults. */
+type Query<Schema extends z.ZodType> = Partial<z.output<Schema>>;
+
+export type JobsQuery = Query<typeof jobsQuerySchema>;
+export type JobQuery = Query<typeof jobQuerySchema>;
+export type TasksQuery = Query<typeof tasksQuerySchema>;
+export type FollowQuery = Query<typeof followQuerySchema>;
+export type ListQuery = Query<typeof listQuerySchema>;
+export type UsageQuery = Query<typeof usageQuerySchema>;
+export type EventsQuery = Query<typeof eventsQuerySchema>;
+export type FollowEventsQuery = Query<typeof followEventsQuerySchema>;
+
+export type CancelBody = z.infer<typeof cancelBodySchema>;
+export type RetryBody = z.infer<typeof retryBodySchema>;
+export type DrainBody = z.infer<typeof drainBodySchema>;
+export type BindBody = z.infer<typeof bindBodySchema>;
+export type UserChange = z.infer<typeof userChangeSchema>;
+export type NewUser = z.infer<typeof newUserSchema>;
+
+export type ErrorBody = z.infer<typeof errorBodySchema>;
+export type Health = z.infer<typeof healthSchema>;
+export type SubmitReply = z.infer<typeof submitReplySchema>;
+export type JobDetail = z.infer<typeof jobDetailSchema>;
+export type SpecView = z.infer<typeof specViewSchema>;
+export type CancelReply = z.infer<typeof cancelReplySchema>;
+export type RetryReply = z.infer<typeof retryReplySchema>;
+export type Removed = z.infer<typeof removedSchema>;
+export type UserToken = z.infer<typeof userTokenSchema>;
+/** `PUT /v1/queues` takes a `QueuesConfig`; `GET` gives a bare list of `QueueView`. */
+export type ApplyQueuesReply = z.infer<typeof applyQueuesReplySchema>;
+export type FollowFrame = z.infer<typeof followFrameSchema>;
+export type EventFrame = z.infer<typeof eventFrameSchema>;
