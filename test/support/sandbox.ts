@@ -1,0 +1,87 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { distDir } from "./dist.ts";
+import { killProcessesOf } from "./pids.ts";
+
+export interface RunOptions {
+  env?: Record<string, string>;
+  input?: string;
+  cwd?: string;
+}
+
+export interface Outcome {
+  /** Null if a signal ended it. */
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+export interface Running {
+  child: ChildProcess;
+  /** What it has printed so far. */
+  seen: { stdout: string; stderr: string };
+  done: Promise<Outcome>;
+}
+
+/** A temporary directory that is home to every process started through it, and that takes them with it. */
+export class Sandbox {
+  readonly dir: string;
+  /** Nothing of the real user's is in it but PATH. */
+  readonly env: Record<string, string>;
+  readonly program: string;
+
+  constructor(dist: string = distDir()) {
+    this.program = join(dist, "berth.js");
+    this.dir = realpathSync(mkdtempSync(join(tmpdir(), "berth-")));
+    const home = this.path("home");
+    mkdirSync(home);
+    this.env = {
+      PATH: process.env.PATH ?? "",
+      HOME: home,
+      BERTH_HOME: join(home, "berth"),
+      XDG_CONFIG_HOME: join(home, "config"),
+      XDG_STATE_HOME: join(home, "state"),
+      TZ: "UTC",
+    };
+  }
+
+  path(...parts: string[]): string {
+    return join(this.dir, ...parts);
+  }
+
+  write(name: string, content: string | Uint8Array): string {
+    const path = this.path(name);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, content, { mode: 0o600 });
+    return path;
+  }
+
+  /** Starts `berth ARGS…`. */
+  launch(args: string[], { env, input, cwd = this.dir }: RunOptions = {}): Running {
+    const child = spawn(process.execPath, [this.program, ...args], { cwd, env: { ...this.env, ...env } });
+    const seen = { stdout: "", stderr: "" };
+    for (const stream of ["stdout", "stderr"] as const) {
+      child[stream].setEncoding("utf8").on("data", (text: string) => {
+        seen[stream] += text;
+      });
+    }
+    // A command may rightly end without reading its input.
+    child.stdin.on("error", () => {}).end(input);
+    const done = new Promise<Outcome>((resolve, reject) => {
+      child.on("error", reject).on("close", (code) => resolve({ code, ...seen }));
+    });
+    return { child, seen, done };
+  }
+
+  /** Runs `berth ARGS…` to its end. */
+  run(args: string[], options?: RunOptions): Promise<Outcome> {
+    return this.launch(args, options).done;
+  }
+
+  async destroy(): Promise<void> {
+    await killProcessesOf(this.dir);
+    rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
