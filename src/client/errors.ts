@@ -1,6 +1,6 @@
 import type { Refusal, RefusalCode } from "../model/refusal.ts";
 
-/** A server said no. Nothing changed, unless the code is `unavailable`: then see `mayHaveTakenEffect`. */
+/** A server said no. Nothing changed, unless `mayHaveTakenEffect`. */
 export class RefusedError extends Error {
   override readonly name = "RefusedError";
   readonly code: RefusalCode;
@@ -16,7 +16,7 @@ export class RefusedError extends Error {
   }
 }
 
-/** No server answered. */
+/** No server answered. Nothing changed, unless `mayHaveTakenEffect`. */
 export class UnreachableError extends Error {
   override readonly name = "UnreachableError";
 

@@ -78,7 +78,7 @@ export class Failover<Request, Reply> {
       cancel = this.tryOnce(server, request, key, trouble.silenceMs(server) + workMs, (end) => {
         if ("result" in end && (end.result.ok || end.result.refusal.code !== "unavailable")) {
           this.preferred = position;
-          done(end.result.ok ? end.result : { ok: false, error: new RefusedError(end.result.refusal) });
+          done(end.result.ok ? end.result : { ok: false, error: trouble.refused(end.result.refusal) });
           return;
         }
         trouble.note(server, end, clock.monotonicMs());
@@ -173,6 +173,12 @@ class Trouble {
     if (this.unavailable) return spentMs >= unavailableMs && nowMs - this.unavailable.sinceMs >= unreachedMs;
     if (!this.replyLost) return spentMs >= unreachedMs;
     return spentMs >= (this.changing ? lostReplyMs : unavailableMs);
+  }
+
+  /** These two refusals come before the key is looked up, so they say nothing of an earlier try. */
+  refused(refusal: Refusal): RefusedError {
+    const blind = refusal.code === "storage_full" || refusal.code === "unauthenticated";
+    return new RefusedError(refusal, blind && this.changing && (this.replyLost || this.unavailable !== undefined));
   }
 
   error(): RefusedError | UnreachableError {

@@ -1,0 +1,243 @@
+import { Readable } from "node:stream";
+import type * as api from "../model/api.ts";
+import type { JobSpec } from "../model/job-spec.ts";
+import type { QueuesConfig } from "../model/queue-spec.ts";
+import type { ReservationChange, ReservationSpec } from "../model/reservation-spec.ts";
+import type * as views from "../model/views.ts";
+import { type BerthOptions, Connection, type Query } from "./connection.ts";
+import { type Content, chunks, resumingFrames, type StreamOptions } from "./frames.ts";
+
+/** A job's id, or a name: your live job of that name, else your latest. */
+export type JobRef = number | string;
+
+export type JobFrame = Content<api.FollowFrame>;
+export type JobEnd = Extract<api.FollowFrame, { type: "end" }>;
+export type FollowOptions = api.FollowQuery & StreamOptions;
+
+/** For the requests that read the whole history. Each makes a quick read first, to get past a server that hangs. */
+const LONG_WORK_MS = 600_000;
+const PAGE = 1_000;
+
+const jobPath = (ref: JobRef): string => `/v1/jobs/${encodeURIComponent(ref)}`;
+const nodePath = (name: string): string => `/v1/nodes/${encodeURIComponent(name)}`;
+const userPath = (name: string): string => `/v1/users/${encodeURIComponent(name)}`;
+const reservationPath = (name: string): string => `/v1/reservations/${encodeURIComponent(name)}`;
+
+/**
+ * A client of one cluster. It moves between the servers by itself and repeats a request whose reply was lost, which
+ * still takes effect once. Calls reject with a `RefusedError` or an `UnreachableError`.
+ */
+export class Berth {
+  private readonly connection: Connection;
+
+  constructor(options: BerthOptions) {
+    this.connection = new Connection(options);
+  }
+
+  /** Closes its connections. An idle client does not keep a process alive, so this is optional. */
+  close(): void {
+    this.connection.close();
+  }
+
+  me(): Promise<views.UserView> {
+    return this.connection.read("/v1/me");
+  }
+
+  submit(spec: JobSpec): Promise<api.SubmitReply> {
+    return this.connection.change("POST", "/v1/jobs", spec);
+  }
+
+  /** One page, newest first. */
+  jobs(query: api.JobsQuery = {}): Promise<views.JobView[]> {
+    return this.connection.read("/v1/jobs", query);
+  }
+
+  async *allJobs(query: Omit<api.JobsQuery, "limit"> = {}): AsyncGenerator<views.JobView> {
+    for (let { before } = query; ; ) {
+      const page = await this.jobs({ ...query, before, limit: PAGE });
+      yield* page;
+      if (page.length < PAGE) return;
+      before = page.at(-1)?.id;
+    }
+  }
+
+  job(ref: JobRef, query: api.JobQuery = {}): Promise<api.JobDetail> {
+    return this.connection.read(jobPath(ref), query);
+  }
+
+  /** One page, in order of index. */
+  tasks(ref: JobRef, query: api.TasksQuery = {}): Promise<views.TaskView[]> {
+    return this.connection.read(`${jobPath(ref)}/tasks`, query);
+  }
+
+  async *allTasks(id: number, query: Omit<api.TasksQuery, "limit"> = {}): AsyncGenerator<views.TaskView> {
+    for (let { from } = query; ; ) {
+      const page = await this.tasks(id, { ...query, from, limit: PAGE });
+      yield* page;
+      if (page.length < PAGE) return;
+      from = (page.at(-1) as views.TaskView).index + 1;
+    }
+  }
+
+  why(ref: JobRef): Promise<views.WhyView> {
+    return this.connection.read(`${jobPath(ref)}/why`);
+  }
+
+  spec(ref: JobRef): Promise<api.SpecView> {
+    return this.connection.read(`${jobPath(ref)}/spec`);
+  }
+
+  /** The job's changes and, with `output`, each byte of its output once, across restarts and failovers. */
+  async *follow(ref: JobRef, options: FollowOptions = {}): AsyncGenerator<JobFrame> {
+    const { output, follow, task } = options;
+    let { cursor } = options;
+    let subject = ref;
+    const place = (): { path: string; query: Query } => ({
+      path: `${jobPath(subject)}/follow`,
+      query: { output, follow, task, cursor },
+    });
+    for await (const frame of resumingFrames<api.FollowFrame>(this.connection, place, options)) {
+      // By the time of a resume, a name may mean a newer job.
+      if (frame.type === "job") subject = frame.job.id;
+      if ("cursor" in frame) cursor = frame.cursor;
+      yield frame;
+      if (frame.type === "end") return;
+    }
+  }
+
+  /** The job once it has ended, in whatever way. */
+  async wait(ref: JobRef, options: StreamOptions = {}): Promise<views.JobView> {
+    let last: JobFrame | undefined;
+    for await (const frame of this.follow(ref, options)) last = frame;
+    return (last as JobEnd).job;
+  }
+
+  /** All or nothing. With `tasks`, a range such as `1-5,9`, only those tasks. */
+  cancel(jobs: number | number[], options: { tasks?: string } = {}): Promise<api.CancelReply> {
+    return this.connection.change("POST", "/v1/jobs/cancel", { jobs: [jobs].flat(), tasks: options.tasks });
+  }
+
+  retry(ref: JobRef, body: api.RetryBody = {}): Promise<api.RetryReply> {
+    return this.connection.change("POST", `${jobPath(ref)}/retry`, body);
+  }
+
+  suspend(ref: JobRef): Promise<views.JobView> {
+    return this.connection.change("POST", `${jobPath(ref)}/suspend`);
+  }
+
+  resume(ref: JobRef): Promise<views.JobView> {
+    return this.connection.change("POST", `${jobPath(ref)}/resume`);
+  }
+
+  nodes(): Promise<views.NodeView[]> {
+    return this.connection.read("/v1/nodes");
+  }
+
+  drainNode(name: string, body: api.DrainBody = {}): Promise<views.NodeView> {
+    return this.connection.change("POST", `${nodePath(name)}/drain`, body);
+  }
+
+  undrainNode(name: string): Promise<views.NodeView> {
+    return this.connection.change("POST", `${nodePath(name)}/undrain`);
+  }
+
+  removeNode(name: string): Promise<api.Removed> {
+    return this.connection.change("DELETE", nodePath(name));
+  }
+
+  users(): Promise<views.UserView[]> {
+    return this.connection.read("/v1/users");
+  }
+
+  addUser(user: api.NewUser): Promise<api.UserToken> {
+    return this.connection.change("POST", "/v1/users", user);
+  }
+
+  changeUser(name: string, change: api.UserChange): Promise<views.UserView> {
+    return this.connection.change("PATCH", userPath(name), change);
+  }
+
+  removeUser(name: string): Promise<api.Removed> {
+    return this.connection.change("DELETE", userPath(name));
+  }
+
+  /** The user's old token stops working. */
+  newToken(name: string): Promise<api.UserToken> {
+    return this.connection.change("POST", `${userPath(name)}/token`);
+  }
+
+  queues(): Promise<views.QueueView[]> {
+    return this.connection.read("/v1/queues");
+  }
+
+  applyQueues(config: QueuesConfig): Promise<api.ApplyQueuesReply> {
+    return this.connection.change("PUT", "/v1/queues", config);
+  }
+
+  apps(query: api.ListQuery = {}): Promise<views.AppView[]> {
+    return this.connection.read("/v1/apps", query);
+  }
+
+  async usage(query: api.UsageQuery = {}): Promise<views.UsageView[]> {
+    await this.me();
+    return this.connection.read("/v1/usage", query, LONG_WORK_MS);
+  }
+
+  reservations(query: api.ListQuery = {}): Promise<views.ReservationView[]> {
+    return this.connection.read("/v1/reservations", query);
+  }
+
+  reserve(spec: ReservationSpec): Promise<views.ReservationView> {
+    return this.connection.change("POST", "/v1/reservations", spec);
+  }
+
+  /** Creates it, or gives these terms to the live reservation of that name. */
+  applyReservation(spec: ReservationSpec): Promise<views.ReservationView> {
+    return this.connection.change("PUT", reservationPath(spec.name), spec);
+  }
+
+  changeReservation(name: string, change: ReservationChange): Promise<views.ReservationView> {
+    return this.connection.change("PATCH", reservationPath(name), change);
+  }
+
+  cancelReservation(name: string): Promise<views.ReservationView> {
+    return this.connection.change("DELETE", reservationPath(name));
+  }
+
+  bind(name: string, jobs: number[]): Promise<views.ReservationView> {
+    return this.connection.change("POST", `${reservationPath(name)}/bind`, { jobs });
+  }
+
+  unbind(name: string, jobs: number[]): Promise<views.ReservationView> {
+    return this.connection.change("POST", `${reservationPath(name)}/unbind`, { jobs });
+  }
+
+  events(query: api.EventsQuery = {}): Promise<views.EventView[]> {
+    return this.connection.read("/v1/events", query);
+  }
+
+  /** Each event once, in order, until the caller leaves. */
+  async *followEvents(options: api.FollowEventsQuery & StreamOptions = {}): AsyncGenerator<views.EventView> {
+    let { after } = options;
+    const place = (): { path: string; query: Query } => ({
+      path: "/v1/events/follow",
+      query: { after, job: options.job },
+    });
+    for await (const frame of resumingFrames<api.EventFrame>(this.connection, place, options)) {
+      after = frame.type === "start" ? (after ?? frame.after) : frame.event.seq;
+      if (frame.type === "event") yield frame.event;
+    }
+  }
+
+  async audit(): Promise<views.AuditView> {
+    await this.me();
+    return this.connection.read("/v1/audit", {}, LONG_WORK_MS);
+  }
+
+  /** The stream fails if the backup is cut short. */
+  async backup(): Promise<Readable> {
+    await this.me();
+    const response = await this.connection.open("/v1/backup", {}, { workMs: LONG_WORK_MS });
+    return Readable.from(chunks<Buffer>(response, LONG_WORK_MS), { objectMode: false });
+  }
+}
