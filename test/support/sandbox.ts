@@ -80,8 +80,12 @@ export class Sandbox {
     return this.launch(args, options).done;
   }
 
+  killAll(): Promise<void> {
+    return killProcessesOf(this.dir);
+  }
+
   async destroy(): Promise<void> {
-    await killProcessesOf(this.dir);
+    await this.killAll();
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
   }
 }

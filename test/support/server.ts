@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Daemon, type Flags, toArguments } from "./daemon.ts";
 import type { Sandbox } from "./sandbox.ts";
@@ -51,7 +51,11 @@ export class TestServer extends Daemon {
     }
   }
 
-  /** Only the server that created the cluster has these. */
+  /** Only the server that created the cluster has. */
+  hasTokens(): boolean {
+    return existsSync(join(this.dataDir, "admin.token"));
+  }
+
   token(kind: "admin" | "join" | "bridge"): string {
     return readFileSync(join(this.dataDir, `${kind}.token`), "utf8").trim();
   }
