@@ -1,0 +1,197 @@
+import type { Cancel, Link } from "../model/host.ts";
+import { type ExitReport, type Order, PROTOCOL_VERSION, type Report, type ServerMessage } from "../model/protocol.ts";
+import { ClusterTime } from "./cluster-time.ts";
+import type { AgentHost, AgentSettings, ServerLink } from "./host.ts";
+import type { LauncherOrder, LocalExit, LocalReport, ToLauncher } from "./launcher/messages.ts";
+import { isReportable, Uploads } from "./uploads.ts";
+
+/** From `welcome` to `accepted`. A dead server is found sooner, by its missing pongs. */
+const ACCEPT_TIMEOUT_MS = 10_000;
+
+/** Counted in pings and not in time, so that an agent that was itself paused does not blame the server. */
+const UNANSWERED_PINGS = 3;
+
+export interface ReadyLauncher {
+  id: string;
+  enforcesMemory: boolean;
+  link: Link<ToLauncher>;
+}
+
+export interface ConnectionPlan {
+  url: string;
+  /** Tells this connection's snapshot from those that earlier ones asked for. */
+  serial: number;
+  welcomeTimeoutMs: number;
+  launcher: ReadyLauncher;
+}
+
+export interface Loss {
+  kind: "closed" | "silent" | "refused" | "final";
+  message: string;
+}
+
+/** One connection to a server, from dialling to its loss. Nothing of it carries over to the next. */
+export class Connection {
+  private readonly settings: AgentSettings;
+  private readonly host: AgentHost;
+  private readonly plan: ConnectionPlan;
+  private readonly lost: (loss: Loss, wasAccepted: boolean) => void;
+  private readonly link: ServerLink;
+  private readonly dialledAtMs: number;
+  private readonly time = new ClusterTime();
+  private readonly uploads: Uploads;
+  private phase: "dialling" | "welcomed" | "introduced" | "accepted" | "closed" = "dialling";
+  private unsent: Report = { started: [], exited: [] };
+  /** The server takes uploads only from a node that it has accepted. */
+  private readonly awaitingAcceptance: LocalExit[] = [];
+  private unansweredPings = 0;
+  private cancelDeadline: Cancel;
+  private cancelPing: Cancel | undefined;
+
+  constructor(settings: AgentSettings, host: AgentHost, plan: ConnectionPlan, lost: Connection["lost"]) {
+    this.settings = settings;
+    this.host = host;
+    this.plan = plan;
+    this.lost = lost;
+    this.uploads = new Uploads(host, plan.url, (exit) => this.reportUploaded(exit));
+    this.dialledAtMs = host.clock.monotonicMs();
+    this.cancelDeadline = this.loseAfter(plan.welcomeTimeoutMs, "the server did not answer");
+    this.link = host.dialServer(plan.url, {
+      receive: (message) => this.receive(message),
+      closed: () => this.lose({ kind: "closed", message: "the connection closed" }),
+    });
+  }
+
+  snapshot(serial: number, snapshot: LocalReport): void {
+    if (serial !== this.plan.serial || this.phase !== "welcomed") return;
+    this.phase = "introduced";
+    this.collect(snapshot);
+    const { name, secret, info } = this.settings;
+    const { id, enforcesMemory } = this.plan.launcher;
+    this.link.send({
+      type: "hello",
+      protocol: PROTOCOL_VERSION,
+      name,
+      secret,
+      launcher: id,
+      info: { ...info, address: info.address ?? this.link.localAddress(), enforcesMemory },
+      ...this.takeUnsent(),
+    });
+  }
+
+  /** What the launcher reported before this connection's snapshot is part of that snapshot. */
+  report(report: LocalReport): void {
+    if (this.phase !== "introduced" && this.phase !== "accepted") return;
+    this.collect(report);
+    this.flush();
+  }
+
+  close(): void {
+    this.phase = "closed";
+    this.cancelDeadline();
+    this.cancelPing?.();
+    this.uploads.close();
+    this.link.close();
+  }
+
+  private receive(message: ServerMessage): void {
+    if (this.phase === "closed") return;
+    switch (message.type) {
+      case "welcome":
+        if (this.phase === "dialling") this.welcomed(message);
+        break;
+      case "accepted":
+        if (this.phase === "introduced") this.accepted();
+        break;
+      case "refused":
+        this.lose({ kind: message.final ? "final" : "refused", message: message.message });
+        break;
+      case "pong":
+        this.unansweredPings = 0;
+        this.setClock(message.sentAt, message.nowMs);
+        break;
+      case "orders":
+        if (this.phase === "introduced" || this.phase === "accepted") this.obey(message.orders);
+    }
+  }
+
+  private welcomed({ connection, incarnation, heartbeatMs, nowMs }: Extract<ServerMessage, { type: "welcome" }>): void {
+    this.phase = "welcomed";
+    this.cancelDeadline();
+    this.cancelDeadline = this.loseAfter(ACCEPT_TIMEOUT_MS, "the server did not accept the node in time");
+    this.setClock(this.dialledAtMs, nowMs);
+    this.ping(heartbeatMs);
+    const { name, info } = this.settings;
+    const node = { node: name, capacity: info.capacity, gpus: info.gpus.map((gpu) => gpu.id) };
+    this.plan.launcher.link.send({ type: "sync", serial: this.plan.serial, connection, incarnation, ...node });
+  }
+
+  private accepted(): void {
+    this.phase = "accepted";
+    this.cancelDeadline();
+    this.host.log.info({ server: this.plan.url, node: this.settings.name }, "connected");
+    for (const exit of this.awaitingAcceptance.splice(0)) this.uploads.add(exit);
+    this.flush();
+  }
+
+  private ping(heartbeatMs: number): void {
+    if (this.unansweredPings++ >= UNANSWERED_PINGS) {
+      this.lose({ kind: "silent", message: "the server stopped answering" });
+      return;
+    }
+    this.link.send({ type: "ping", sentAt: this.host.clock.monotonicMs() });
+    this.cancelPing = this.host.clock.after(heartbeatMs, () => this.ping(heartbeatMs));
+  }
+
+  private setClock(askedAtMs: number, clusterMs: number): void {
+    const offsetMs = this.time.sample(askedAtMs, clusterMs, this.host.clock.monotonicMs());
+    this.plan.launcher.link.send({ type: "clock", offsetMs });
+  }
+
+  private obey(orders: Order[]): void {
+    const forLauncher = orders.filter((order): order is LauncherOrder => order.type !== "stream");
+    if (forLauncher.length > 0) this.plan.launcher.link.send({ type: "orders", orders: forLauncher });
+    for (const order of orders) if (order.type === "stream") this.host.stream(this.plan.url, order);
+  }
+
+  /** To the server, an attempt whose output is still to be uploaded is running. */
+  private collect({ started, exited }: LocalReport): void {
+    for (const start of started) this.unsent.started.push(start);
+    for (const exit of exited) {
+      if (isReportable(exit)) {
+        this.unsent.exited.push(exit);
+        continue;
+      }
+      if (exit.startedAtMs !== null) this.unsent.started.push({ attempt: exit.attempt, startedAtMs: exit.startedAtMs });
+      if (this.phase === "accepted") this.uploads.add(exit);
+      else this.awaitingAcceptance.push(exit);
+    }
+  }
+
+  private reportUploaded(exit: ExitReport): void {
+    this.unsent.exited.push(exit);
+    this.flush();
+  }
+
+  private flush(): void {
+    if (this.phase !== "accepted" || this.unsent.started.length + this.unsent.exited.length === 0) return;
+    this.link.send({ type: "report", ...this.takeUnsent() });
+  }
+
+  private takeUnsent(): Report {
+    const report = this.unsent;
+    this.unsent = { started: [], exited: [] };
+    return report;
+  }
+
+  private loseAfter(delayMs: number, message: string): Cancel {
+    return this.host.clock.after(delayMs, () => this.lose({ kind: "silent", message }));
+  }
+
+  private lose(loss: Loss): void {
+    if (this.phase === "closed") return;
+    const wasAccepted = this.phase === "accepted";
+    this.close();
+    this.lost(loss, wasAccepted);
+  }
+}

@@ -1,0 +1,43 @@
+import type { Cancel, Clock, Link, Log, Peer } from "../model/host.ts";
+import type { Hash } from "../model/ids.ts";
+import type { AgentMessage, Order, ServerMessage } from "../model/protocol.ts";
+import type { NodeInfo } from "../model/records.ts";
+import type { FromLauncher, LongOutput, ToLauncher } from "./launcher/messages.ts";
+
+export interface AgentSettings {
+  name: string;
+  secret: string;
+  /** Tried in turn. */
+  servers: string[];
+  /** The launcher knows whether memory can be enforced. An `address` of null is that of the connection. */
+  info: Omit<NodeInfo, "enforcesMemory" | "address"> & { address: string | null };
+}
+
+export interface ServerLink extends Link<AgentMessage> {
+  /** This end's IP address, once a message has been received. */
+  localAddress(): string;
+}
+
+export type StreamOrder = Extract<Order, { type: "stream" }>;
+
+export type UploadResult =
+  | { outcome: "stored"; blob: Hash }
+  /** Worth another try. */
+  | { outcome: "failed"; message: string }
+  /** The node's own copy is gone or damaged. */
+  | { outcome: "unreadable"; message: string };
+
+/** What an agent needs from its machine. No method calls back before it has returned. */
+export interface AgentHost {
+  clock: Clock;
+  log: Log;
+  /** A connection that cannot be made is one that closes. A token that is turned down is a final `refused`. */
+  dialServer(url: string, peer: Peer<ServerMessage>): ServerLink;
+  /** Starts a launcher first, if there is none. */
+  dialLauncher(peer: Peer<FromLauncher>): Link<ToLauncher>;
+  /** Calls `done` once, unless it is cancelled. An upload that stalls must fail. */
+  upload(url: string, output: LongOutput, done: (result: UploadResult) => void): Cancel;
+  stream(url: string, order: StreamOrder): void;
+  /** The agent has stopped for good. */
+  fail(message: string): void;
+}

@@ -1,0 +1,59 @@
+import type { Clock, Log } from "../../model/host.ts";
+import type { AttemptId } from "../../model/ids.ts";
+import type { Payload } from "../../model/job-spec.ts";
+import type { StartOrder } from "../../model/protocol.ts";
+import type { JournalRecord, Outputs } from "./messages.ts";
+
+/** What a launcher needs from its machine. No method calls back before it has returned. */
+export interface LauncherHost {
+  clock: Clock;
+  log: Log;
+  journal: Journal;
+  processes: Processes;
+  /** Ends the launcher's process. */
+  exit(): void;
+}
+
+/** Outlives the launcher. It is never synced, so a crash of the machine may cut it short. */
+export interface Journal {
+  read(): JournalRecord[];
+  /** False if the record could not be written. Nothing is then appended until a `rewrite` has succeeded. */
+  append(record: JournalRecord): boolean;
+  /** Replaces the whole journal, or changes nothing and returns false. */
+  rewrite(records: JournalRecord[]): boolean;
+}
+
+export interface Processes {
+  readonly enforcesMemory: boolean;
+  /** Kills every process that earlier launchers left, and calls `gone` when none remains. */
+  killLeftovers(gone: () => void): void;
+  /** The output of an attempt whose launcher died under it. */
+  salvage(attempt: AttemptId): Outputs;
+  /** Calls `ended` once, when the attempt's whole tree is gone, or if it could not be started. */
+  start(launch: Launch, ended: (end: ProcessEnd) => void): Running;
+  /** Deletes the files of an attempt that has ended. */
+  discard(attempt: AttemptId): void;
+  /** Called once, after recovery, with the ended attempts that remain. The files of all others may go. */
+  retain(exits: ({ attempt: AttemptId } & Outputs)[]): void;
+}
+
+export interface Launch {
+  order: StartOrder;
+  payload: Payload;
+  node: string;
+}
+
+export type StopSignal = "SIGTERM" | "SIGKILL";
+
+export interface Running {
+  /** Signals the whole tree. False if the program had already ended by itself. */
+  signal(signal: StopSignal): boolean;
+}
+
+export interface ProcessEnd extends Outputs {
+  ending: "exited" | "memory" | "unstartable";
+  exitCode: number | null;
+  message: string | null;
+  cpuMs: number | null;
+  peakMemoryBytes: number | null;
+}

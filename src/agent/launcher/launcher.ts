@@ -1,0 +1,239 @@
+import type { Cancel, Link, Peer } from "../../model/host.ts";
+import type { AttemptId, Hash } from "../../model/ids.ts";
+import type { Payload } from "../../model/job-spec.ts";
+import type { StartOrder } from "../../model/protocol.ts";
+import { accumulate, shortage, sum } from "../../model/resources.ts";
+import { AttemptLog, bareExit } from "./attempt-log.ts";
+import type { LauncherHost, ProcessEnd } from "./host.ts";
+import type { FromLauncher, LauncherOrder, LocalExit, Sync, ToLauncher } from "./messages.ts";
+import { Reporter } from "./reporter.ts";
+import { Run } from "./run.ts";
+
+/** How long a launcher with nothing running waits for an agent. */
+const IDLE_EXIT_MS = 5_000;
+
+/** The work of one server connection, from its snapshot on. */
+interface Session {
+  sync: Sync;
+  payloads: Map<Hash, Payload>;
+  reporter: Reporter;
+}
+
+/** Starts a node's attempts, each at most once, and remembers how they ended until the server has stored that. */
+export class Launcher {
+  private readonly id: string;
+  private readonly host: LauncherHost;
+  private readonly attempts: AttemptLog;
+  private readonly runs = new Map<AttemptId, Run>();
+  private readonly used: Record<string, number> = {};
+  private readonly usedGpus = new Set<string>();
+  private phase: "recovering" | "serving" | "closing" | "closed" = "recovering";
+  private offsetMs = 0;
+  private agent: Link<FromLauncher> | undefined;
+  /** Unanswered while attempts of another incarnation are being killed. */
+  private pendingSync: Sync | undefined;
+  private session: Session | undefined;
+  private cancelIdleExit: Cancel | undefined;
+
+  /** `id` is random, and new with each process. */
+  constructor(id: string, host: LauncherHost) {
+    this.id = id;
+    this.host = host;
+    this.attempts = new AttemptLog(host.journal);
+    host.processes.killLeftovers(() => this.recover());
+  }
+
+  /** Serves a new agent, and from now on ignores the one before, whose orders may still be on their way. */
+  accept(link: Link<FromLauncher>): Peer<ToLauncher> {
+    const previous = this.agent;
+    this.serve(link);
+    previous?.close();
+    return {
+      receive: (message) => {
+        if (this.agent === link) this.receive(message);
+      },
+      closed: () => {
+        if (this.agent === link) this.serve(undefined);
+      },
+    };
+  }
+
+  /** Kills every attempt, and exits once their ends are in the journal. */
+  shutDown(): void {
+    if (this.phase === "closed") return;
+    this.phase = "closing";
+    this.endSession();
+    for (const run of this.runs.values()) run.stop("lost", 0);
+    this.settle();
+  }
+
+  private recover(): void {
+    const { processes, log } = this.host;
+    for (const { attempt, startedAtMs } of [...this.attempts.started.values()]) {
+      log.warn({ attempt }, "an earlier launcher died under this attempt");
+      const exit = bareExit(attempt, "lost", "its launcher or its machine died while it ran");
+      this.finish({ ...exit, ...processes.salvage(attempt), startedAtMs });
+    }
+    processes.retain([...this.attempts.exited.values()]);
+    if (this.phase === "recovering") this.phase = "serving";
+    this.serve(this.agent);
+  }
+
+  private serve(agent: Link<FromLauncher> | undefined): void {
+    this.endSession();
+    this.agent = agent;
+    const { enforcesMemory } = this.host.processes;
+    if (this.phase === "serving") agent?.send({ type: "ready", launcher: this.id, enforcesMemory });
+    this.settle();
+  }
+
+  private endSession(): void {
+    this.session?.reporter.close();
+    this.session = undefined;
+    this.pendingSync = undefined;
+  }
+
+  private receive(message: ToLauncher): void {
+    switch (message.type) {
+      case "clock":
+        this.offsetMs = message.offsetMs;
+        for (const run of this.runs.values()) run.clockChanged();
+        break;
+      case "sync":
+        this.synchronise(message);
+        break;
+      case "orders":
+        for (const order of message.orders) if (this.session) this.obey(order, this.session);
+        break;
+      case "shutdown":
+        this.shutDown();
+    }
+  }
+
+  private synchronise(sync: Sync): void {
+    if (this.phase !== "serving") return;
+    this.endSession();
+    this.pendingSync = sync;
+    if (sync.incarnation !== this.attempts.incarnation) for (const run of this.runs.values()) run.stop("lost", 0);
+    this.settle();
+  }
+
+  private answer(sync: Sync, agent: Link<FromLauncher>): void {
+    const { attempts } = this;
+    if (sync.incarnation !== attempts.incarnation) {
+      // Attempt ids are used again in a new incarnation, so nothing of the old one may remain.
+      if (this.runs.size > 0) return;
+      const forgotten = [...attempts.exited.keys()];
+      attempts.record({ type: "incarnation", incarnation: sync.incarnation });
+      for (const attempt of forgotten) this.host.processes.discard(attempt);
+    }
+    this.pendingSync = undefined;
+    this.session = { sync, payloads: new Map(), reporter: new Reporter(agent, this.host.clock) };
+    const [started, exited] = [[...attempts.started.values()], [...attempts.exited.values()]];
+    agent.send({ type: "snapshot", serial: sync.serial, started, exited });
+  }
+
+  private obey(order: LauncherOrder, session: Session): void {
+    switch (order.type) {
+      case "payload":
+        session.payloads.set(order.hash, order.payload);
+        break;
+      case "dropPayloads":
+        session.payloads.clear();
+        break;
+      case "start":
+        this.start(order, session);
+        break;
+      case "stop":
+        this.runs.get(order.attempt)?.stop("stopped", order.graceMs);
+        break;
+      case "stopBy":
+        this.runs.get(order.attempt)?.setStopBy(order.stopBy);
+        break;
+      case "forget":
+        this.forget(order.attempts.filter((attempt) => this.attempts.exited.has(attempt)));
+    }
+  }
+
+  private start(order: StartOrder, { sync, payloads, reporter }: Session): void {
+    const { attempt } = order;
+    if (order.launcher !== this.id || order.connection !== sync.connection) return;
+    if (this.attempts.knows(attempt)) return;
+
+    const { clock, processes } = this.host;
+    const nowMs = clock.monotonicMs() + this.offsetMs;
+    const payload = payloads.get(order.payload);
+    const lacking = this.lacking(order, sync);
+    if (order.stopBy && order.stopBy.termAtMs <= nowMs) {
+      this.finish(bareExit(attempt, "cleared", "a reservation needed the node before it could start"));
+    } else if (!payload || lacking) {
+      const message = lacking
+        ? `the node refused it: not enough free ${lacking}`
+        : "its command never reached the node";
+      this.host.log.error({ attempt }, message);
+      this.finish(bareExit(attempt, "lost", message));
+    } else {
+      const startedAtMs = Math.floor(nowMs);
+      this.attempts.record({ type: "start", attempt, startedAtMs });
+      accumulate(this.used, order.resources);
+      for (const gpu of order.gpus) this.usedGpus.add(gpu);
+      const running = processes.start({ order, payload, node: sync.node }, (end) => this.ended(run, startedAtMs, end));
+      const run: Run = new Run(order, running, clock, () => this.offsetMs);
+      this.runs.set(attempt, run);
+      reporter.start({ attempt, startedAtMs });
+    }
+  }
+
+  /** The node's own check of what the server has already checked. */
+  private lacking(order: StartOrder, { capacity, gpus }: Sync): string | undefined {
+    if (order.gpus.some((gpu) => this.usedGpus.has(gpu) || !gpus.includes(gpu))) return "gpus";
+    return shortage(order.resources, sum(capacity, this.used, -1));
+  }
+
+  private ended(run: Run, startedAtMs: number, end: ProcessEnd): void {
+    const { attempt, resources, gpus } = run.order;
+    run.ended();
+    this.runs.delete(attempt);
+    accumulate(this.used, resources, -1);
+    for (const gpu of gpus) this.usedGpus.delete(gpu);
+    const exit: LocalExit = { ...end, attempt, startedAtMs: end.ending === "unstartable" ? null : startedAtMs };
+    if (run.cause && end.ending !== "unstartable") {
+      exit.ending = run.cause;
+      exit.message = run.cause === "lost" ? "its launcher was shut down while it ran" : null;
+    }
+    this.finish(exit);
+    this.settle();
+  }
+
+  private finish(exit: LocalExit): void {
+    this.attempts.record({ type: "exit", exit });
+    this.session?.reporter.exit(exit);
+  }
+
+  private forget(attempts: AttemptId[]): void {
+    if (attempts.length > 0) this.attempts.record({ type: "forget", attempts });
+    for (const attempt of attempts) this.host.processes.discard(attempt);
+  }
+
+  /** Does whatever was waiting for attempts to end, or for the agent to go. */
+  private settle(): void {
+    if (this.pendingSync && this.agent) this.answer(this.pendingSync, this.agent);
+    this.cancelIdleExit?.();
+    this.cancelIdleExit = undefined;
+    if (this.attempts.started.size > 0) return;
+    if (this.phase === "closing") {
+      this.attempts.save();
+      this.exit();
+    } else if (this.phase === "serving" && !this.agent) {
+      // Exits that a full disk kept out of the journal would be lost with this process.
+      const exitIfSaved = (): void =>
+        this.attempts.exited.size === 0 || this.attempts.save() ? this.exit() : this.settle();
+      this.cancelIdleExit = this.host.clock.after(IDLE_EXIT_MS, exitIfSaved);
+    }
+  }
+
+  private exit(): void {
+    this.phase = "closed";
+    this.host.exit();
+  }
+}

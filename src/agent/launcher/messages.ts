@@ -1,0 +1,61 @@
+import type { AttemptId, ConnectionId } from "../../model/ids.ts";
+import type { ExitReport, Order, StartReport } from "../../model/protocol.ts";
+import type { Resources } from "../../model/resources.ts";
+
+/** What an agent and its launcher say to each other, over one ordered connection. */
+
+/** Part of a stream: the first `bytes` of a file, or a note that stands for what was dropped. */
+export type Piece = { file: string; bytes: number } | { note: string };
+
+/** Output that is too long to travel with the exit report. The agent uploads it. */
+export interface LongOutput {
+  bytes: number;
+  pieces: Piece[];
+}
+
+export type KeptOutput = { bytes: number; inline: string } | LongOutput;
+
+export interface Outputs {
+  stdout: KeptOutput | null;
+  stderr: KeptOutput | null;
+}
+
+/** An exit report whose long output is still on the node. */
+export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs;
+
+export interface LocalReport {
+  started: StartReport[];
+  exited: LocalExit[];
+}
+
+export type LauncherOrder = Exclude<Order, { type: "stream" }>;
+
+/** Opens the work of one server connection. The answer is a `snapshot` with the same `serial`. */
+export interface Sync {
+  serial: number;
+  connection: ConnectionId;
+  incarnation: string;
+  node: string;
+  capacity: Resources;
+  gpus: string[];
+}
+
+export type ToLauncher =
+  /** Cluster time is at most the machine's monotonic time plus `offsetMs`. Sent before the first `sync`. */
+  | { type: "clock"; offsetMs: number }
+  | ({ type: "sync" } & Sync)
+  | { type: "orders"; orders: LauncherOrder[] }
+  /** Kill every task and exit. */
+  | { type: "shutdown" };
+
+export type FromLauncher =
+  /** The first message, sent once all that an earlier launcher left is gone. */
+  | { type: "ready"; launcher: string; enforcesMemory: boolean }
+  | ({ type: "snapshot"; serial: number } & LocalReport)
+  | ({ type: "report" } & LocalReport);
+
+export type JournalRecord =
+  | { type: "incarnation"; incarnation: string }
+  | ({ type: "start" } & StartReport)
+  | { type: "exit"; exit: LocalExit }
+  | { type: "forget"; attempts: AttemptId[] };
