@@ -1,0 +1,31 @@
+import { LIMITS } from "../../model/limits.ts";
+import { formatSize } from "../../model/quantities.ts";
+import type { Source } from "./source.ts";
+
+/** Without a byte-order mark, UTF-16 shows in the zero byte of its first character, which is ASCII. */
+function encodingOf([first, second]: Uint8Array): string {
+  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return "utf-16le";
+  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return "utf-16be";
+  return "utf-8";
+}
+
+function lineOf(text: string, character: string): number {
+  return text.slice(0, text.indexOf(character)).split(/\r\n?|\n/).length;
+}
+
+/** UTF-8 or UTF-16 as text, without a byte-order mark and with every line ending in a line feed alone. */
+export function decode(bytes: Uint8Array, source: Source): string {
+  if (bytes.length > LIMITS.specBytes) {
+    const advice = "give a long list of items with --each-line";
+    source.fail(1, `the file is larger than the limit of ${formatSize(LIMITS.specBytes)}; ${advice}`);
+  }
+  const encoding = encodingOf(bytes);
+  const text = new TextDecoder(encoding).decode(bytes);
+  if (text.includes("\0")) source.fail(lineOf(text, "\0"), "this is not a text file; give YAML or JSON");
+  try {
+    new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    source.fail(lineOf(text, "\ufffd"), `this line is not valid ${encoding.toUpperCase()}; save the file as UTF-8`);
+  }
+  return text.replace(/\r\n?/g, "\n");
+}

@@ -1,0 +1,121 @@
+import { InputError } from "../../model/refusal.ts";
+import { FileError, type Source } from "./source.ts";
+import { parseTrees, type Tree } from "./tree.ts";
+
+const KIND_NAMES = { empty: "nothing", scalar: "a single value", list: "a list", map: "a mapping" };
+
+/** A value in a file, with its place. Each way to read it gives that type or an error that names the line. */
+export class Field {
+  constructor(
+    private readonly tree: Tree,
+    private readonly source: Source,
+    /** Its own key, or its list's. */
+    readonly name = "",
+    readonly line = tree.line,
+  ) {}
+
+  get kind(): Tree["kind"] {
+    return this.tree.kind;
+  }
+
+  fail(message: string): never {
+    return this.source.fail(this.line, this.name ? `${this.name}: ${message}` : message);
+  }
+
+  warn(message: string): void {
+    this.source.warn(this.line, this.name ? `${this.name}: ${message}` : message);
+  }
+
+  /** The same place, for messages that name their own subject. */
+  unnamed(): Field {
+    return new Field(this.tree, this.source, "", this.line);
+  }
+
+  /** Runs one of the model's parsers or checks, and gives its complaint this field's place. */
+  blame<T>(action: () => T): T {
+    try {
+      return action();
+    } catch (error) {
+      if (error instanceof InputError && !(error instanceof FileError)) this.fail(error.message);
+      throw error;
+    }
+  }
+
+  text(): string {
+    if (this.tree.kind === "scalar") return this.tree.text;
+    const advice = { map: '; put quotes around text that contains ": "', empty: '; write "" for empty text', list: "" };
+    return this.fail(`expected a single value, but found ${KIND_NAMES[this.kind]}${advice[this.tree.kind]}`);
+  }
+
+  parse<T>(parser: (text: string) => T): T {
+    return this.blame(() => parser(this.text().trim()));
+  }
+
+  number(): number {
+    const text = this.text().trim();
+    if (/^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(text)) return Number(text);
+    return this.fail(`${JSON.stringify(text)} is not a number; write it like 2 or 0.5`);
+  }
+
+  integer(): number {
+    const value = this.number();
+    return Number.isInteger(value) ? value : this.fail(`${this.text()} is not a whole number`);
+  }
+
+  /** With YAML 1.1's words, which the programs that wrote these formats accept. Undefined for anything else. */
+  asBoolean(): boolean | undefined {
+    const text = this.tree.kind === "scalar" ? this.tree.text.trim() : "";
+    if (/^(true|yes|on)$/i.test(text)) return true;
+    return /^(false|no|off)$/i.test(text) ? false : undefined;
+  }
+
+  boolean(): boolean {
+    return this.asBoolean() ?? this.fail(`${JSON.stringify(this.text())} is neither true nor false`);
+  }
+
+  /** One of these lower-case words, in any case. */
+  choice<const Word extends string>(words: readonly Word[]): Word {
+    const text = this.text().trim();
+    const word = words.find((candidate) => candidate === text.toLowerCase());
+    return word ?? this.fail(`${JSON.stringify(text)} is not one of ${words.join(", ")}`);
+  }
+
+  /** A lone value is a list of one. */
+  items(): Field[] {
+    if (this.tree.kind !== "list") return this.tree.kind === "empty" ? [] : [this];
+    return this.tree.items.map((item) => new Field(item, this.source, this.name));
+  }
+
+  /** A list of names, or names with commas between them. */
+  names(): string[] {
+    if (this.kind === "list") return this.items().map((item) => item.text());
+    return this.text()
+      .split(",")
+      .map((name) => name.trim())
+      .filter((name) => name !== "");
+  }
+
+  entries(): Field[] {
+    if (this.tree.kind === "empty") return [];
+    if (this.tree.kind !== "map") return this.fail(`expected "name: value" pairs, but found ${KIND_NAMES[this.kind]}`);
+    return [...this.tree.entries].map(([name, { line, value }]) => new Field(value, this.source, name, line));
+  }
+
+  record<T>(read: (entry: Field) => T): Record<string, T> {
+    return Object.fromEntries(this.entries().map((entry) => [entry.name, read(entry)]));
+  }
+
+  child(key: string | number): Field | undefined {
+    if (typeof key === "number") return this.kind === "list" ? this.items()[key] : undefined;
+    const entry = this.tree.kind === "map" ? this.tree.entries.get(key) : undefined;
+    return entry && new Field(entry.value, this.source, key, entry.line);
+  }
+
+  /** The YAML documents in this field's text. Only a `|` block keeps its lines where they are in the file. */
+  embedded(): Field[] {
+    const { tree } = this;
+    const isBlock = tree.kind === "scalar" && tree.isBlock;
+    const trees = parseTrees(this.text(), this.source, (line) => (isBlock ? tree.line + line : tree.line));
+    return trees.map((inner) => new Field(inner, this.source));
+  }
+}

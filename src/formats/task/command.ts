@@ -1,0 +1,85 @@
+import { split } from "shlex";
+import type { Field } from "../syntax/field.ts";
+import { interpolate } from "./interpolation.ts";
+
+export const DEFAULT_SHELL = "/bin/bash";
+
+/** Brackets a rank in a script until that node's address is known. No command can contain it. */
+const MARK = "\0";
+
+export function readShell(field: Field): string {
+  const shell = field.text();
+  if (shell === "sh" || shell === "bash") return `/bin/${shell}`;
+  return shell.startsWith("/") ? shell : field.fail("must be sh, bash or an absolute path");
+}
+
+export function shellWords(field: Field): string[] {
+  const text = field.text();
+  try {
+    return split(text);
+  } catch {
+    return field.fail("a quote is not closed, or the text ends in a backslash");
+  }
+}
+
+/** Berth's own `command`: an argument list, taken word for word. */
+export function readArguments(field: Field): string[] {
+  if (field.kind === "list") {
+    const words = field.items().map((item) => item.text());
+    if (words[0]?.includes(" ")) field.warn("the first entry is the program's name; shell lines go under commands");
+    return words;
+  }
+  const [syntax] = /[$`|&;<>*~\n]/.exec(field.text().trim()) ?? [];
+  if (!syntax) return shellWords(field);
+  return field.fail(`no shell is there to read ${JSON.stringify(syntax)}; use commands, or write a list of arguments`);
+}
+
+/** `groupSizes` are those of the whole task, for references to another group's nodes. */
+function expand(line: Field, groupSizes: readonly number[]): string {
+  if (line.text().includes(MARK)) line.fail("must not contain a NUL character");
+  return interpolate(line.text(), line, (reference) => {
+    if (reference === "run.args") {
+      line.warn("run.args is empty: a file takes no further arguments");
+      return "";
+    }
+    if (reference.startsWith("env."))
+      line.fail(`list ${reference.slice(4)} under env and write $${reference.slice(4)}`);
+    const [, group, node] = /^groups\[(\d+)\]\.nodes\[(\d+)\]\.IP_ADDRESS$/.exec(reference)?.map(Number) ?? [];
+    if (group === undefined || node === undefined) return undefined;
+    if (node >= (groupSizes[group] ?? 0)) line.fail(`${reference} names a node that the task does not have`);
+    return `${MARK}${groupSizes.slice(0, group).reduce((rank, size) => rank + size, node)}${MARK}`;
+  });
+}
+
+/** A line that ends in `&`, `;`, a comment or a here-document would swallow or break the `&&` after it. */
+function chainable(line: string): string {
+  return /[&;]$|<</.test(line) || line.slice(line.lastIndexOf("\n") + 1).includes("#") ? `{ ${line}\n}` : line;
+}
+
+/**
+ * Addresses exist only once the gang is placed, and may stand inside any kind of quotes. So an outer shell joins the
+ * script's pieces, which it gets as arguments and never parses, with the addresses between them.
+ */
+function withAddresses(shell: string, script: string): string[] {
+  const pieces = script.split(MARK);
+  const joined = pieces.map((piece, n) =>
+    n % 2 === 0 ? `\${${n / 2 + 1}}` : `$(echo "$BERTH_NODE_ADDRESSES" | cut -d, -f${Number(piece) + 1})`,
+  );
+  return ["/bin/sh", "-c", `exec "$0" -c "${joined.join("")}"`, shell, ...pieces.filter((_, n) => n % 2 === 0)];
+}
+
+/** `commands` as one script, which stops at the first line that fails. */
+export function shellCommand(commands: Field, shell: string, groupSizes: readonly number[] = []): string[] {
+  const lines = commands
+    .items()
+    .map((line) => expand(line, groupSizes).trim())
+    .filter((line) => !line.split("\n").every((part) => /^\s*(#|$)/.test(part)));
+  if (lines.length === 0) commands.fail("must not be empty");
+  const script = lines.map((line, n) => (n < lines.length - 1 ? chainable(line) : line)).join(" && ");
+  return script.includes(MARK) ? withAddresses(shell, script) : [shell, "-c", script];
+}
+
+/** With an entrypoint there is no shell: each of `commands` is one of its arguments. */
+export function entrypointCommand(entrypoint: Field, commands: Field | undefined): string[] {
+  return [...shellWords(entrypoint), ...(commands?.items() ?? []).map((line) => expand(line, []))];
+}
