@@ -1,0 +1,86 @@
+import type { Hash, JobId } from "./ids.ts";
+import { checkJobSpec, gangSize, isArray } from "./job-checks.ts";
+import type { JobSpec, Needs, Payload } from "./job-spec.ts";
+import { DEFAULT_STOP_GRACE_MS, ITEMS_PER_CHUNK } from "./limits.ts";
+import { countIndices, type IndexRange, parseRanges } from "./ranges.ts";
+import type { Submission } from "./requests.ts";
+
+type Keep = (value: unknown) => Hash;
+
+function needsOf({ cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, exclusive }: Needs): Needs {
+  return { cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, exclusive };
+}
+
+function indicesOf(spec: JobSpec): IndexRange[] {
+  if (spec.array !== undefined) return parseRanges(spec.array);
+  if (spec.items) return [[1, spec.items.length, 1]];
+  return [[0, (gangSize(spec) ?? 1) - 1, 1]];
+}
+
+function keepItems(items: string[], keep: Keep): Hash {
+  const chunks: Hash[] = [];
+  for (let at = 0; at < items.length; at += ITEMS_PER_CHUNK) chunks.push(keep(items.slice(at, at + ITEMS_PER_CHUNK)));
+  return keep(chunks);
+}
+
+function programName(program: string): string {
+  return (
+    program
+      .slice(program.lastIndexOf("/") + 1)
+      .replace(/[\p{C}\p{Zl}\p{Zp}]/gu, "")
+      .slice(0, 200) || "job"
+  );
+}
+
+/** Splits a specification into what the core decides on and the bulk that is stored by hash. */
+export function toSubmission(
+  spec: JobSpec,
+  sha256: (text: string) => Hash,
+): { submission: Submission; contents: { hash: Hash; text: string }[] } {
+  checkJobSpec(spec);
+  const texts = new Map<Hash, string>();
+  const keep: Keep = (value) => {
+    const text = JSON.stringify(value);
+    const hash = sha256(text);
+    texts.set(hash, text);
+    return hash;
+  };
+  const groups = spec.groups ?? [{ ...needsOf(spec), nodes: spec.nodes ?? 1, command: spec.command }];
+  const payload: Payload = {
+    commands: groups.map((group) => group.command ?? spec.command ?? []),
+    env: spec.env ?? {},
+    cwd: spec.cwd ?? null,
+    output: spec.output ?? null,
+    dialect: spec.dialect ?? null,
+    placeholders: isArray(spec),
+  };
+  const indices = indicesOf(spec);
+  const submission: Submission = {
+    name: spec.name ?? programName(payload.commands[0]?.[0] ?? ""),
+    queue: spec.queue ?? null,
+    app: spec.app ?? null,
+    tags: spec.tags ?? {},
+    priority: spec.priority ?? 0,
+    reservation: spec.reservation ?? null,
+    parts: groups.map((group) => ({
+      // A group has its own resources, but the job's labels hold for all.
+      needs: { ...needsOf(group), on: { ...spec.on, ...group.on }, exclusive: group.exclusive ?? spec.exclusive },
+      count: group.nodes,
+    })),
+    gang: gangSize(spec) === null || isArray(spec) ? null : { stopWhen: spec.stopWhen ?? "all-done" },
+    indices,
+    taskCount: countIndices(indices),
+    payload: keep(payload),
+    items: spec.items ? keepItems(spec.items, keep) : null,
+    maxParallel: spec.maxParallel ?? null,
+    timeLimitMs: spec.timeLimitMs ?? null,
+    stopGraceMs: spec.stopGraceMs ?? DEFAULT_STOP_GRACE_MS,
+    retries: spec.retries ?? 0,
+    atMostOnce: spec.atMostOnce ?? false,
+    preemptible: spec.preemptible ?? false,
+    after: [...new Set(spec.after)] as JobId[],
+    afterAny: [...new Set(spec.afterAny)] as JobId[],
+    startAtMs: spec.startAt === undefined ? null : Date.parse(spec.startAt),
+  };
+  return { submission, contents: [...texts].map(([hash, text]) => ({ hash, text })) };
+}
