@@ -1,4 +1,4 @@
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { until } from "./until.ts";
 
 /** One run of one task, by its own account. */
@@ -18,8 +18,20 @@ export interface Run {
   endLine: number | null;
 }
 
-const RECORD = `record() { echo "$1 $EPOCHREALTIME $BERTH_JOB_ID $BERTH_TASK_INDEX $BERTH_ATTEMPT_ID $BERTH_NODE $BERTH_CPUS $$ $CUDA_VISIBLE_DEVICES" >> "$0"; }`;
-const WAIT_FOR = `wait_for() { until [ -e "$0.$1" ]; do sleep 0.05; done; }`;
+/**
+ * `$0` is the evidence file. `exit` is wrapped because an EXIT trap would also run on SIGTERM. `wait_for` pauses by
+ * reading from a silent pipe, since dozens of tasks that each fork `sleep` would load the machine.
+ */
+const PRELUDE = `
+record() {
+  echo "$1 $EPOCHREALTIME $BERTH_JOB_ID $BERTH_TASK_INDEX $BERTH_ATTEMPT_ID $BERTH_NODE $BERTH_CPUS $$" \\
+    "$CUDA_VISIBLE_DEVICES" >> "$0"
+}
+exit() { local code=\${1:-$?}; record end; builtin exit $code; }
+open() { : > "$0.$1"; }
+wait_for() { until [ -e "$0.$1" ]; do read -rt 0.05 || :; done <> <(:); }
+gone() { for pid; do if grep -qs '^State:.[^Z]' /proc/$pid/status; then return 1; fi; done; }
+record start`;
 
 /** A file in which tasks record their own starts and ends, so that a check need not take Berth's word. */
 export class Evidence {
@@ -32,12 +44,10 @@ export class Evidence {
 
   /**
    * A command that records its start, runs the bash `script`, and records its end unless a signal kills it.
-   * The script may `wait_for GATE`, which returns once the test has called `open(GATE)`.
+   * The script may `wait_for GATE`, `open GATE`, and test that processes are `gone PID…`.
    */
   command(script = ""): string[] {
-    // An EXIT trap would also run on SIGTERM, so the script's own exit is caught instead.
-    const exit = `exit() { local code=\${1:-$?}; record end; builtin exit $code; }`;
-    return ["bash", "-c", [RECORD, WAIT_FOR, exit, "record start", script, "exit"].join("\n"), this.path];
+    return ["bash", "-c", `${PRELUDE}\n${script}\nexit`, this.path];
   }
 
   /** A command that runs until `open(gate)`. */
@@ -47,6 +57,11 @@ export class Evidence {
 
   open(gate = "gate"): void {
     writeFileSync(`${this.path}.${gate}`, "");
+  }
+
+  /** Waits until a task has opened that gate. */
+  async opened(gate: string): Promise<void> {
+    await until(() => existsSync(`${this.path}.${gate}`), { what: `a task to open ${gate}` });
   }
 
   /** In order of start. An attempt that started twice appears twice. */

@@ -3,6 +3,7 @@ import type { Berth, JobRef, JobSpec } from "../../src/client/index.ts";
 import { type ClusterPlan, TestCluster } from "./cluster.ts";
 import { needsThat } from "./needs.ts";
 import { findPostgres, INSTALL_POSTGRES, type Postgres, startPostgres } from "./postgres.ts";
+import type { Outcome } from "./sandbox.ts";
 import { until } from "./until.ts";
 
 /**
@@ -88,3 +89,19 @@ export async function expectIdle(cluster: TestCluster): Promise<void> {
 export function range(first: number, last: number): number[] {
   return Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
 }
+
+/** The command failed with that exit code and a message for people, which is to say without a stack trace. */
+export function expectClearError(result: Outcome, code: number, message: RegExp): void {
+  expect(result).toMatchObject({ code, stderr: expect.stringMatching(message) });
+  expect(result.stderr).not.toMatch(/\bat .*:\d+:\d+/);
+}
+
+export async function eventsOf(client: Berth, type: string) {
+  return (await client.events({ after: 0, limit: 10_000 })).filter((event) => event.type === type);
+}
+
+export function inMs(delayMs: number): string {
+  return new Date(Date.now() + delayMs).toISOString();
+}
+
+export const HOUR_MS = 3_600_000;

@@ -1,0 +1,125 @@
+import { describe, expect } from "vitest";
+import type { JobSpec, RefusedError, ReservationView } from "../../src/client/index.ts";
+import type { TestCluster } from "../support/cluster.ts";
+import {
+  eventsOf,
+  expectIdle,
+  HOUR_MS,
+  inMs,
+  needsPostgres,
+  outcome,
+  range,
+  story,
+  submit,
+  usePostgres,
+} from "../support/stories.ts";
+import { until, untilInstant } from "../support/until.ts";
+
+/**
+ * IBM LoadLeveler, 2009: one scheduler granted a reservation while another started a job on the same nodes, and the
+ * job bound to it had no room. Here each round sends the two to different servers, on a node of its lane's own.
+ */
+const LANES = 8;
+const ROUNDS_PER_LANE = 26;
+
+/** The lists' lengths share no factor, so that the rounds go through their combinations. */
+const RIVAL_LEADS_MS = [-40, -5, 0, 0, 1, 5, 40];
+const NOTICES_MS = [0, 300, 700, 1200, 2000];
+const RIVAL_LIMITS: JobSpec[] = [{ timeLimitMs: HOUR_MS }, {}, { timeLimitMs: 600, stopGraceMs: 0 }];
+const PREEMPT = [false, false, false, true];
+
+interface Round {
+  name: string;
+  node: string;
+  rival: number;
+  /** Unless it was refused. */
+  granted?: { reservation: ReservationView; bound: number };
+}
+
+function pick<T>(choices: T[], round: number): T {
+  return choices[round % choices.length]!;
+}
+
+/** Sends the reservation to one server first and the rival job to the other. */
+async function race(c: TestCluster, round: number, name: string, node: string) {
+  const urls = c.servers.map((server) => server.url);
+  if (Math.floor(round / PREEMPT.length) % 2) urls.reverse();
+  const [reserver, submitter] = [c.client({ server: urls }), c.client({ server: urls.toReversed() })];
+  const [leadMs, noticeMs, nowMs] = [pick(RIVAL_LEADS_MS, round), pick(NOTICES_MS, round), Date.now()];
+  const start = noticeMs === 0 ? "now" : inMs(noticeMs);
+  const terms = { name, start, durationMs: HOUR_MS, nodes: 1, on: { lane: node }, preempt: pick(PREEMPT, round) };
+  const rival = { command: c.evidence.held("ever"), on: { lane: node }, ...pick(RIVAL_LIMITS, round) };
+
+  return await Promise.all([
+    untilInstant(nowMs + leadMs).then(() => reserver.reserve(terms).catch((error: RefusedError) => error)),
+    untilInstant(nowMs - leadMs).then(() => submit(submitter, rival)),
+  ]).finally(() => {
+    reserver.close();
+    submitter.close();
+  });
+}
+
+async function play(c: TestCluster, round: number, node: string): Promise<Round> {
+  const name = `round-${round}`;
+  const [reservation, rival] = await race(c, round, name, node);
+  if (reservation instanceof Error) {
+    expect(reservation, name).toMatchObject({ code: "conflict", message: expect.stringMatching(`job ${rival}\\b`) });
+    await c.admin.cancel(rival);
+    await c.admin.wait(rival);
+    return { name, node, rival };
+  }
+
+  // The rival never ends by choice, and is not cancelled until the bound job has had the whole node.
+  const rivals = `awk '$1 == "start" && $3 == ${rival} { print $8 }' "$0"`;
+  const bound = await submit(c.admin, { command: c.evidence.command(`gone $(${rivals})`), reservation: name });
+  expect(await outcome(c.admin, bound), name).toBe("succeeded");
+  await c.admin.cancel(rival);
+  await Promise.all([c.admin.wait(rival), c.admin.cancelReservation(name)]);
+  return { name, node, rival, granted: { reservation, bound } };
+}
+
+/** Takes the leader out with rounds in flight, in one way and then in the other. */
+async function failOverTwice(c: TestCluster, rounds: Round[]): Promise<void> {
+  for (const [fault, afterRounds] of [["kill", 60] as const, ["pause", 130] as const]) {
+    await until(() => rounds.length >= afterRounds, { timeoutMs: 250_000 });
+    const old = await c.leader();
+    await old[fault]();
+    await c.leader(c.servers.filter((server) => server !== old));
+    await (fault === "kill" ? old.start() : old.resume());
+  }
+}
+
+describe.runIf(needsPostgres())("incident 5", () => {
+  const postgres = usePostgres();
+  const lanes = range(1, LANES).map((lane) => `lane-${lane}`);
+  const agents = Object.fromEntries(lanes.map((node) => [node, { cpus: 1, label: [`lane=${node}`] }]));
+
+  story(
+    "a reservation that races a job through another server is refused or honoured",
+    async () => ({ servers: 2, database: await postgres().createDatabase(), agents }),
+    async (c) => {
+      const rounds: Round[] = [];
+      let next = 0;
+      const lane = async (node: string) => {
+        while (next < LANES * ROUNDS_PER_LANE) rounds.push(await play(c, next++, node));
+      };
+      await Promise.all([...lanes.map(lane), failOverTwice(c, rounds)]);
+
+      const honoured = rounds.flatMap(({ granted, ...round }) => (granted ? { ...round, ...granted } : []));
+      expect(honoured.length).toBeGreaterThan(0);
+      expect(honoured.length).toBeLessThan(rounds.length);
+      for (const { name, node, rival, reservation, bound } of honoured) {
+        const runs = c.evidence.runs(bound);
+        expect(runs, name).toMatchObject([{ node }]);
+        expect(runs[0]!.startMs, name).toBeGreaterThanOrEqual(Date.parse(reservation.start));
+        expect(
+          c.evidence.runs(rival).filter((run) => run.startLine > runs[0]!.startLine),
+          name,
+        ).toEqual([]);
+      }
+      expect((await eventsOf(c.admin, "server.leading")).length).toBeGreaterThanOrEqual(3);
+      expect(await eventsOf(c.admin, "node.lost")).toEqual([]);
+      await expectIdle(c);
+    },
+  );
+});
