@@ -1,11 +1,13 @@
 import type { JobSpec } from "../model/job-spec.ts";
+import { LIMITS } from "../model/limits.ts";
+import { formatSize } from "../model/quantities.ts";
 import type { QueuesConfig } from "../model/queue-spec.ts";
 import type { ReservationSpec } from "../model/reservation-spec.ts";
 import type { ReadContext } from "./context.ts";
 import { readQueues } from "./queues/config.ts";
 import { CONFIG_MAP_KEY, readConfigMapData, readYunikorn } from "./queues/yunikorn.ts";
 import { readReservation } from "./reservation.ts";
-import { decode } from "./syntax/decode.ts";
+import { decodeText } from "./syntax/decode.ts";
 import { Field } from "./syntax/field.ts";
 import { editsApart, nearest } from "./syntax/nearest.ts";
 import { Source } from "./syntax/source.ts";
@@ -63,7 +65,11 @@ function refuseScript(text: string, source: Source): void {
  */
 export function readDocuments(bytes: Uint8Array, context: ReadContext): { documents: Document[]; warnings: string[] } {
   const source = new Source(context.fileName);
-  const text = decode(bytes, source);
+  if (bytes.length > LIMITS.specBytes) {
+    const advice = "give a long list of items with --each-line";
+    source.fail(1, `the file is larger than the limit of ${formatSize(LIMITS.specBytes)}; ${advice}`);
+  }
+  const text = decodeText(bytes, source);
   refuseScript(text, source);
   const documents: Document[] = [];
   let hasQueues = false;

@@ -1,5 +1,3 @@
-import { LIMITS } from "../../model/limits.ts";
-import { formatSize } from "../../model/quantities.ts";
 import type { Source } from "./source.ts";
 
 /** Without a byte-order mark, UTF-16 shows in the zero byte of its first character, which is ASCII. */
@@ -14,14 +12,10 @@ function lineOf(text: string, character: string): number {
 }
 
 /** UTF-8 or UTF-16 as text, without a byte-order mark and with every line ending in a line feed alone. */
-export function decode(bytes: Uint8Array, source: Source): string {
-  if (bytes.length > LIMITS.specBytes) {
-    const advice = "give a long list of items with --each-line";
-    source.fail(1, `the file is larger than the limit of ${formatSize(LIMITS.specBytes)}; ${advice}`);
-  }
+export function decodeText(bytes: Uint8Array, source: Source): string {
   const encoding = encodingOf(bytes);
   const text = new TextDecoder(encoding).decode(bytes);
-  if (text.includes("\0")) source.fail(lineOf(text, "\0"), "this is not a text file; give YAML or JSON");
+  if (text.includes("\0")) source.fail(lineOf(text, "\0"), "this is not a text file");
   try {
     new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
