@@ -1,0 +1,44 @@
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import type { Restored } from "../../server/restore.ts";
+import { localPaths } from "../local/paths.ts";
+import { databaseOption } from "./server.ts";
+
+interface Flags {
+  dataDir?: string;
+  database?: string;
+  blobs?: string;
+  force?: boolean;
+  json?: boolean;
+}
+
+export function register(program: Command): void {
+  program
+    .command("restore")
+    .description("Load a backup into a cluster whose servers are stopped")
+    .argument("<file>", "what berth backup wrote")
+    .option("--data-dir <dir>", "the server's data directory (default: the local cluster's)")
+    .addOption(databaseOption())
+    .option("--blobs <dir|s3://…>", "where long output is kept (default: in the data directory)")
+    .option("--force", "replace the cluster that is there")
+    .option("--json", "print JSON")
+    .action(async (file: string, { database, blobs, force = false, ...flags }: Flags) => {
+      const dataDir = resolve(flags.dataDir ?? localPaths().server);
+      const { restore } = await import("../../server/restore.ts");
+      const restored = await restore({ file, dataDir, database, blobs, force });
+      process.stdout.write(`${flags.json ? JSON.stringify({ ...restored, dataDir }) : summary(restored)}\n`);
+    });
+}
+
+function summary({ jobs, blobs, administrator, newTokenFiles }: Restored): string {
+  const lines = [
+    `Restored the cluster (jobs: ${jobs}, blobs: ${blobs}). Unfinished jobs are suspended until berth resume.`,
+    "Every token that worked when the backup was made works again.",
+  ];
+  if (newTokenFiles.length > 0) {
+    lines.push(
+      `A backup has only the hashes of tokens, so these files have new ones (admin.token is ${administrator}'s):`,
+    );
+  }
+  return [...lines, ...newTokenFiles.map((path) => `  ${path}`)].join("\n");
+}

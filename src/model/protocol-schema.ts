@@ -1,0 +1,71 @@
+import { z } from "zod";
+import type { AttemptId } from "./ids.ts";
+import { INLINE_OUTPUT_BYTES } from "./limits.ts";
+import { bytes, hash, id, label, labels, nodeName, resourceName } from "./names.ts";
+import type { AgentMessage } from "./protocol.ts";
+import { GPUS, MEMORY, MILLI_CPUS } from "./resources.ts";
+
+/** The form of what agents send. Unknown fields are dropped, so that a later agent may add some. */
+
+const LONGEST_MESSAGE = 4_096;
+const YEAR_10000_MS = 253_402_300_800_000;
+
+const attempt = id.transform((value) => value as AttemptId);
+const instantMs = z.number().min(0).lt(YEAR_10000_MS).transform(Math.round);
+const measure = z.number().nonnegative().nullable();
+
+const output = z
+  .union([
+    z.object({ bytes, inline: z.string().max(Math.ceil(INLINE_OUTPUT_BYTES / 3) * 4) }),
+    z.object({ bytes, blob: hash }),
+  ])
+  .nullable();
+
+const report = {
+  started: z.array(z.object({ attempt, startedAtMs: instantMs })),
+  exited: z.array(
+    z.object({
+      attempt,
+      ending: z.enum(["exited", "timeout", "memory", "stopped", "cleared", "unstartable", "lost"]),
+      exitCode: z.int32().nullable(),
+      // Cut and not refused: it may quote a user's long argument, and the agent would send it again for ever.
+      message: z
+        .string()
+        .transform((text) => text.slice(0, LONGEST_MESSAGE))
+        .nullable(),
+      startedAtMs: instantMs.nullable(),
+      cpuMs: measure,
+      peakMemoryBytes: measure,
+      stdout: output,
+      stderr: output,
+    }),
+  ),
+};
+
+const nodeInfo = z
+  .object({
+    capacity: z.record(z.union([z.enum([MILLI_CPUS, MEMORY, GPUS]), resourceName]), bytes),
+    gpus: z.array(z.object({ id: label, model: label.nullable(), vendor: label.nullable(), memoryBytes: measure })),
+    labels,
+    address: label,
+    enforcesMemory: z.boolean(),
+    version: label,
+  })
+  .refine(({ capacity, gpus }) => (capacity[GPUS] ?? 0) === new Set(gpus.map((gpu) => gpu.id)).size, {
+    path: ["gpus"],
+    message: "must name as many distinct devices as the capacity counts",
+  });
+
+export const agentMessageSchema: z.ZodType<AgentMessage> = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("hello"),
+    protocol: z.int(),
+    name: nodeName,
+    secret: label,
+    launcher: label,
+    info: nodeInfo,
+    ...report,
+  }),
+  z.object({ type: z.literal("report"), ...report }),
+  z.object({ type: z.literal("ping"), sentAt: z.number() }),
+]);

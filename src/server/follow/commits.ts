@@ -1,0 +1,50 @@
+import type { JobId } from "../../model/ids.ts";
+import type { AttemptRecord, Changes, JobRecord } from "../../model/records.ts";
+import type { Decider } from "../decider.ts";
+
+/** The records that it is shown are the core's own, and must not be kept. */
+export interface JobListener {
+  job(record: JobRecord): void;
+  attempt(record: AttemptRecord): void;
+}
+
+/** Tells each follower of what concerns it, so that a commit costs no more for followers of other jobs. */
+class Commits {
+  private readonly byJob = new Map<JobId, Set<JobListener>>();
+  private readonly eventListeners = new Set<() => void>();
+
+  constructor(decider: Decider) {
+    decider.watch((changes) => changes && this.tell(changes));
+  }
+
+  onJob(id: JobId, listener: JobListener, until: AbortSignal): void {
+    if (until.aborted) return;
+    const listeners = this.byJob.get(id) ?? new Set();
+    this.byJob.set(id, listeners.add(listener));
+    until.addEventListener("abort", () => {
+      listeners.delete(listener);
+      if (listeners.size === 0) this.byJob.delete(id);
+    });
+  }
+
+  onEvents(listener: () => void, until: AbortSignal): void {
+    if (until.aborted) return;
+    this.eventListeners.add(listener);
+    until.addEventListener("abort", () => this.eventListeners.delete(listener));
+  }
+
+  private tell({ events, attempts, jobs }: Changes): void {
+    if (events.length > 0) for (const listener of this.eventListeners) listener();
+    if (this.byJob.size === 0) return;
+    for (const attempt of attempts) for (const listener of this.byJob.get(attempt.job) ?? []) listener.attempt(attempt);
+    for (const job of jobs) for (const listener of this.byJob.get(job.id) ?? []) listener.job(job);
+  }
+}
+
+const byDecider = new WeakMap<Decider, Commits>();
+
+export function commitsOf(decider: Decider): Commits {
+  const commits = byDecider.get(decider) ?? new Commits(decider);
+  byDecider.set(decider, commits);
+  return commits;
+}

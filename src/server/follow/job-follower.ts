@@ -1,0 +1,157 @@
+import type { FastifyReply } from "fastify";
+import type { FollowFrame, FollowQuery } from "../../model/api.ts";
+import { formatRanges, IndexMap } from "../../model/ranges.ts";
+import { jobView } from "../../model/record-views.ts";
+import type { AttemptRecord, JobRecord } from "../../model/records.ts";
+import { hasEnded } from "../../model/states.ts";
+import type { JobView, TaskView } from "../../model/views.ts";
+import type { Decider } from "../decider.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import { noSuchJob } from "../routes/job-refs.ts";
+import type { Services } from "../services.ts";
+import { withReasons } from "../views/jobs.ts";
+import { readTasks } from "../views/tasks.ts";
+import { attemptsOfJob, attemptsOfTask } from "./attempt-source.ts";
+import { commitsOf, type JobListener } from "./commits.ts";
+import { Cursor } from "./cursor.ts";
+import { type FrameStream, streamFrames } from "./frame-stream.ts";
+import { OutputFeed } from "./output-feed.ts";
+import { Wakeup } from "./wakeup.ts";
+
+export interface Following {
+  services: Services;
+  decider: Decider;
+  job: JobRecord;
+  query: FollowQuery;
+  /** Whether the follower may see items and attempts' messages. */
+  inside: boolean;
+}
+
+/** What need not be instant, such as progress, is seen to this often at most. */
+const PACE_MS = 100;
+
+export function followJob(following: Following, reply: FastifyReply): Promise<void> {
+  const { services, decider, job, query } = following;
+  const cursor = new Cursor(query.cursor);
+  const position = query.task === undefined ? undefined : positionOf(query.task, job);
+  return streamFrames<FollowFrame>(reply, services, decider, (frames) => {
+    const { store } = services;
+    const source = position === undefined ? attemptsOfJob(store, job.id) : attemptsOfTask(store, job.id, position);
+    const feed = query.output ? new OutputFeed(services, decider, source, cursor, frames) : undefined;
+    return new JobFollower(following, position, frames, feed).run();
+  });
+}
+
+function positionOf(index: number, { id, definition: { indices } }: JobRecord): number {
+  const position = new IndexMap(indices).positionOf(index);
+  if (position !== undefined) return position;
+  const has = `${formatRanges(indices.slice(0, 10))}${indices.length > 10 ? ",…" : ""}`;
+  throw new HttpRefusal("not_found", `job ${id} has no task ${index}; it has ${has}`);
+}
+
+/**
+ * Commits only mark what is stale. The follower then pulls from the store at its own pace, so a slow one costs no
+ * memory, and one that wants no output reads nothing until the end.
+ */
+class JobFollower implements JobListener {
+  private readonly wakeup: Wakeup;
+  private view: JobView;
+  private shown: JobView | undefined;
+  private anAttemptEnded = true;
+  private liveAttemptsChanged = true;
+
+  constructor(
+    private readonly following: Following,
+    private readonly position: number | undefined,
+    private readonly frames: FrameStream<FollowFrame>,
+    private readonly feed: OutputFeed | undefined,
+  ) {
+    this.wakeup = new Wakeup(frames.signal);
+    this.view = jobView(following.job);
+  }
+
+  job(record: JobRecord): void {
+    const wasShown = this.view === this.shown;
+    this.view = jobView(record);
+    if (wasShown || hasEnded(record.state)) this.wakeup.wake();
+  }
+
+  attempt(record: AttemptRecord): void {
+    if (this.position !== undefined && record.position !== this.position) return;
+    if (!this.feed && this.position === undefined) return;
+    this.liveAttemptsChanged = true;
+    if (record.endedSeq !== null) {
+      this.anAttemptEnded = true;
+      this.feed?.attemptEnded(record.id);
+    }
+    this.wakeup.wake();
+  }
+
+  async run(): Promise<void> {
+    await this.subscribe();
+    await this.showJob();
+    const end = this.following.query.follow ? await this.untilEnded() : await this.asItIs();
+    await this.frames.send({ type: "end", ...end });
+  }
+
+  /** A commit may have come between the finding of the job and now. */
+  private async subscribe(): Promise<void> {
+    const { services, decider, job } = this.following;
+    const found = this.view;
+    commitsOf(decider).onJob(job.id, this, this.frames.signal);
+    const record = (await services.store.job(job.id)) ?? noSuchJob(job.id);
+    if (this.view === found) this.view = jobView(record);
+  }
+
+  private async untilEnded(): Promise<{ job: JobView; task: TaskView | null }> {
+    let dueMs = performance.now() + PACE_MS;
+    for (let due = true; ; due = performance.now() >= dueMs) {
+      // The end is noted before the output is read, so that the output is whole.
+      const job = this.view;
+      const ended = this.anAttemptEnded;
+      this.anAttemptEnded = false;
+      const checkTask = this.position !== undefined && (ended || due);
+      const task = hasEnded(job.state) || checkTask ? await this.readTask() : null;
+      const over = hasEnded(job.state) || (task !== null && hasEnded(task.state));
+      if (ended || over) await this.feed?.sendEnded();
+      if (over) return { job: hasEnded(job.state) ? job : this.view, task };
+      if (due) {
+        dueMs = performance.now() + PACE_MS;
+        await this.catchUp(job);
+      }
+      const behind = this.view !== this.shown || (this.feed && this.liveAttemptsChanged);
+      await this.wakeup.wait(behind ? dueMs - performance.now() : undefined);
+    }
+  }
+
+  private async catchUp(job: JobView): Promise<void> {
+    if (job !== this.shown) await this.showJob(job);
+    if (!this.feed || !this.liveAttemptsChanged) return;
+    this.liveAttemptsChanged = false;
+    if (await this.feed.tailRunning()) this.liveAttemptsChanged = true;
+  }
+
+  private async asItIs(): Promise<{ job: JobView; task: TaskView | null }> {
+    const end = { job: this.view, task: await this.readTask() };
+    await this.feed?.sendEnded();
+    if (!hasEnded(end.job.state)) {
+      await this.feed?.sendRunning();
+      // An attempt that ended meanwhile may have been forgotten by its node before it was asked.
+      await this.feed?.sendEnded();
+    }
+    return end;
+  }
+
+  private async showJob(view = this.view): Promise<void> {
+    this.shown = view;
+    const [job = view] = await withReasons(this.following.decider, [view]);
+    await this.frames.send({ type: "job", job });
+  }
+
+  /** The task asked for, or the job's only one. */
+  private async readTask(): Promise<TaskView | null> {
+    const { services, job, query, inside } = this.following;
+    if (query.task === undefined && job.definition.taskCount > 1) return null;
+    return (await readTasks(services.store, job, { fromIndex: query.task, limit: 1, inside })).tasks[0] ?? null;
+  }
+}

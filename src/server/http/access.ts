@@ -1,0 +1,71 @@
+import type { IncomingMessage } from "node:http";
+import type { Hash } from "../../model/ids.ts";
+import type { ClusterIdentity, UserRecord } from "../../model/records.ts";
+import { sha256 } from "../../platform/hash.ts";
+import type { Decider } from "../decider.ts";
+import { HttpRefusal } from "./errors.ts";
+
+/** Who may read what. Who may change what is for the core to say. */
+
+export function bearerToken(request: IncomingMessage): string {
+  const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1];
+  if (token !== undefined) return token;
+  throw new HttpRefusal("unauthenticated", "the request has no token; send the header Authorization: Bearer TOKEN");
+}
+
+export function holderOf(
+  token: string,
+  identity: ClusterIdentity,
+  decider: Decider,
+): UserRecord | "join" | "bridge" | undefined {
+  const presented = sha256(token);
+  const hash: Hash = identity.tokenAliases?.[presented] ?? presented;
+  if (hash === identity.joinTokenHash) return "join";
+  return hash === identity.bridgeTokenHash ? "bridge" : decider.userByToken(hash);
+}
+
+export function authenticateUser(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): UserRecord {
+  const holder = holderOf(bearerToken(request), identity, decider);
+  if (holder === undefined) throw unknownToken();
+  if (typeof holder === "object") return holder;
+  throw new HttpRefusal(
+    "forbidden",
+    `a ${holder} token can neither submit nor read; use a user's, such as admin.token`,
+  );
+}
+
+export function authenticateAgent(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): void {
+  const holder = holderOf(bearerToken(request), identity, decider);
+  if (holder === undefined) throw unknownToken();
+  if (holder !== "join") throw new HttpRefusal("forbidden", "an agent needs the cluster's join.token");
+}
+
+/** The name of the node for which an agent speaks. */
+export function authenticateNode(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): string {
+  authenticateAgent(request, identity, decider);
+  const { "berth-node": node, "berth-node-secret": secret } = request.headers;
+  if (typeof node === "string" && typeof secret === "string" && decider.holdsName(node, sha256(secret))) return node;
+  throw new HttpRefusal("forbidden", "the headers Berth-Node and Berth-Node-Secret are not those of a joined node");
+}
+
+function unknownToken(): HttpRefusal {
+  const message = "this cluster does not know the token; it may have been replaced. Ask an administrator for a new one";
+  return new HttpRefusal("unauthenticated", message);
+}
+
+export function requireAdministrator(user: UserRecord, toDo: string): void {
+  if (!user.admin) throw new HttpRefusal("forbidden", `only an administrator may ${toDo}`);
+}
+
+/** Output, commands, environments, items and attempts' messages are inside a job. */
+export function maySeeInside(user: UserRecord, job: { user: string }): boolean {
+  return user.admin || user.name === job.user;
+}
+
+export function requireInsider(user: UserRecord, job: { id: number; user: string }, part: string): void {
+  if (maySeeInside(user, job)) return;
+  throw new HttpRefusal(
+    "forbidden",
+    `job ${job.id} is ${job.user}'s; only they and administrators may read its ${part}`,
+  );
+}

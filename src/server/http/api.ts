@@ -1,0 +1,65 @@
+import { randomUUID } from "node:crypto";
+import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { FastifyBaseLogger, FastifyInstance, FastifyRequest } from "fastify";
+import type { ZodTypeProvider } from "fastify-type-provider-zod";
+import type { z } from "zod";
+import { errorBodySchema } from "../../model/api.ts";
+import type { Hash } from "../../model/ids.ts";
+import type { UserRecord } from "../../model/records.ts";
+import type { Reply, Request, RequestType } from "../../model/requests.ts";
+import { sha256 } from "../../platform/hash.ts";
+import type { Content } from "../../store/store.ts";
+import type { Decider } from "../decider.ts";
+import { unwrap } from "./errors.ts";
+
+/** What the route files share. */
+
+export type Api = FastifyInstance<Server, IncomingMessage, ServerResponse, FastifyBaseLogger, ZodTypeProvider>;
+
+declare module "fastify" {
+  interface FastifyRequest {
+    decider: Decider;
+    /** Set on the routes that people use. */
+    user: UserRecord;
+    /** Set on the routes that agents use. */
+    node: string;
+    /** The body as it was sent. */
+    bytes: Buffer | undefined;
+  }
+}
+
+/** A route's responses, for the OpenAPI document and the handler's type. */
+export function replies<Schema extends z.ZodType>(schema: Schema): { 200: Schema } {
+  return { 200: schema, ...{ default: errorBodySchema } };
+}
+
+export function streams(contentType: string, description: string, schema: z.ZodType): object {
+  return { 200: { description, content: { [contentType]: { schema } } }, default: errorBodySchema };
+}
+
+/** The caller's own key for this request, if it has one. */
+export function idempotencyKey(request: FastifyRequest): string | undefined {
+  return request.headers["idempotency-key"]?.toString() || undefined;
+}
+
+/** Tells a repeat from another request that reuses its key. */
+function fingerprint(request: FastifyRequest, bodyHash: Hash = sha256(request.bytes ?? "")): Hash {
+  return sha256(`${request.method} ${request.url} ${bodyHash}`);
+}
+
+/** Has the cluster make a change, once however often the request is repeated. */
+export async function change<Type extends RequestType>(
+  http: FastifyRequest,
+  request: Request<Type> & { type: Type },
+  bulk: { contents?: Content[]; bodyHash?: Hash } = {},
+): Promise<Reply<Type>> {
+  const result = await http.decider.request<Type>({
+    caller: http.user.name,
+    // Hashed, because new tokens are derived from the key, and the store must not be of help in finding them.
+    key: sha256(idempotencyKey(http) ?? randomUUID()),
+    fingerprint: fingerprint(http, bulk.bodyHash),
+    request,
+    contents: bulk.contents,
+  });
+  return unwrap(result);
+}

@@ -1,0 +1,105 @@
+import fastify, { type FastifyError, type FastifyReply, type FastifyRequest, type FastifyServerOptions } from "fastify";
+import type { z } from "zod";
+import type { Log } from "../../model/host.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { formatSize } from "../../model/quantities.ts";
+import { REFUSAL_STATUS, type Refusal } from "../../model/refusal.ts";
+import { agentRoutes } from "../routes/agents.ts";
+import { eventRoutes } from "../routes/events.ts";
+import { historyRoutes } from "../routes/history.ts";
+import { jobChangeRoutes } from "../routes/job-changes.ts";
+import { jobRoutes } from "../routes/jobs.ts";
+import { nodeRoutes } from "../routes/nodes.ts";
+import { queueRoutes } from "../routes/queues.ts";
+import { reservationRoutes } from "../routes/reservations.ts";
+import { submitRoute } from "../routes/submit.ts";
+import { tokenRoute, userRoutes } from "../routes/users.ts";
+import type { Services } from "../services.ts";
+import { authenticateUser } from "./access.ts";
+import type { Api } from "./api.ts";
+import { HttpRefusal, toRefusal } from "./errors.ts";
+import { parseJson, validate } from "./validation.ts";
+
+const PEOPLES_ROUTES = [
+  submitRoute,
+  jobRoutes,
+  jobChangeRoutes,
+  nodeRoutes,
+  userRoutes,
+  queueRoutes,
+  reservationRoutes,
+  eventRoutes,
+  historyRoutes,
+];
+
+/** A name of 200 characters, each percent-encoded, fits. */
+const LONGEST_PATH_PARAMETER = 4_096;
+
+/** Naming both compilers keeps fastify from loading its own, which would slow every start. */
+const schemaController = {
+  compilersFactory: {
+    buildValidator:
+      () =>
+      ({ schema }: { schema: z.ZodType }) =>
+      (input: unknown) => ({ value: validate(schema, input ?? {}) }),
+    buildSerializer: () => () => (reply: unknown) => JSON.stringify(reply),
+  },
+} as unknown as FastifyServerOptions["schemaController"];
+
+/** An application without routes. It never listens: the front door hands it requests. */
+export function emptyApp(log: Log): Api {
+  const refuse = (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
+    const refusal = frameworkRefusal(error as Partial<FastifyError>, request) ?? toRefusal(error, log);
+    // Fastify would close the connection, and a caller that is still sending would see that and not the refusal.
+    reply.removeHeader("connection").code(REFUSAL_STATUS[refusal.code]).type("application/json");
+    reply.send({ error: refusal });
+  };
+  const app = fastify({
+    bodyLimit: LIMITS.specBytes,
+    exposeHeadRoutes: false,
+    routerOptions: { maxParamLength: LONGEST_PATH_PARAMETER },
+    frameworkErrors: refuse,
+    schemaController,
+  });
+  app.setErrorHandler(refuse);
+  app.removeAllContentTypeParsers();
+  app.setNotFoundHandler(({ method, url }) => {
+    throw new HttpRefusal("not_found", `the API has no ${method} ${JSON.stringify(url)}; see /v1/openapi.json`);
+  });
+  return app.withTypeProvider();
+}
+
+function frameworkRefusal(error: Partial<FastifyError>, request: FastifyRequest): Refusal | undefined {
+  if (error.code === "FST_ERR_CTP_BODY_TOO_LARGE") {
+    const items = request.routeOptions.bodyLimit > LIMITS.specBytes;
+    const limit = formatSize(LIMITS.specBytes) + (items ? `, and ${formatSize(LIMITS.itemListBytes)} of items` : "");
+    return { code: "too_large", message: `the request is larger than the limit of ${limit}` };
+  }
+  if (error instanceof HttpRefusal || (error.statusCode ?? 500) >= 500) return undefined;
+  return { code: "invalid", message: String(error.message) };
+}
+
+/** Callers are authenticated as their headers arrive, so that a stranger's body is never read into memory. */
+export function addRoutes(app: Api, services: Services): void {
+  app.register(async (served: Api) => {
+    served.addHook("onRequest", async (request) => {
+      const role = services.leadership.current();
+      if (role.role !== "leader") throw new HttpRefusal("unavailable", "this server no longer leads; try again");
+      request.decider = role.decider;
+    });
+    served.register(async (agents: Api) => agentRoutes(agents, services));
+    served.register(async (json: Api) => {
+      json.addContentTypeParser("*", { parseAs: "buffer" }, async (request: FastifyRequest, bytes: Buffer) => {
+        request.bytes = bytes;
+        return parseJson(bytes);
+      });
+      tokenRoute(json, services);
+      json.register(async (people: Api) => {
+        people.addHook("onRequest", async (request) => {
+          request.user = authenticateUser(request.raw, services.identity, request.decider);
+        });
+        for (const routes of PEOPLES_ROUTES) routes(people, services);
+      });
+    });
+  });
+}

@@ -1,0 +1,145 @@
+import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { Duplex } from "node:stream";
+import type { Health } from "../../model/api.ts";
+import type { Cancel } from "../../model/host.ts";
+import { AgentGateway } from "../agents/gateway.ts";
+import type { Role } from "../decider.ts";
+import type { Services } from "../services.ts";
+import { scrub } from "../startup/log.ts";
+import type { Api } from "./api.ts";
+import { addRoutes, emptyApp } from "./app.ts";
+import { HttpRefusal, refuseUpgrade, sendJson, sendRefusal, toRefusal } from "./errors.ts";
+import { FORWARDED_HEADER, Forwarder } from "./forwarder.ts";
+
+/** How long a request waits for a role: enough to ride out a reload, and still a quick answer in an outage. */
+const ROLE_PATIENCE_MS = 1_000;
+
+/** How long replies that are already on their way get when the server stops. */
+const LINGER_MS = 500;
+
+type Serving = Exclude<Role, { role: "none" }>;
+
+/** Sends each request where this server's role says: to the API, to the leader, or back with the reason. */
+export class FrontDoor {
+  private readonly app: Api;
+  private readonly ready: PromiseLike<unknown>;
+  private readonly gateway: AgentGateway;
+  private readonly waiting = new Set<() => void>();
+  private readonly stopWatching: Cancel;
+  private forwarder: Forwarder | undefined;
+  private document: Promise<object> | undefined;
+
+  /** `self.url` is what this server advertises; `self.trusted` are the fingerprints by which it knows a leader. */
+  constructor(
+    private readonly server: Server,
+    private readonly services: Services,
+    private readonly self: { url: string; trusted: string[] },
+  ) {
+    const { log, leadership } = services;
+    this.app = emptyApp(log);
+    addRoutes(this.app, services);
+    this.ready = this.app.ready();
+    this.gateway = new AgentGateway(services);
+    this.stopWatching = leadership.watch((role) => this.roleChanged(role));
+    server.on("error", (err) => log.warn({ err }, "could not accept a connection"));
+    server.on("request", (request, response) => {
+      this.serve(request, response).catch((error: unknown) => sendRefusal(response, toRefusal(error, log)));
+    });
+    server.on("upgrade", (request, socket, head) => {
+      socket.on("error", () => socket.destroy());
+      this.upgrade(request, socket, head).catch((error: unknown) => refuseUpgrade(socket, toRefusal(error, log)));
+    });
+  }
+
+  async close(): Promise<void> {
+    this.stopWatching();
+    this.forwarder?.cut();
+    this.gateway.close();
+    const idle = setInterval(() => this.server.closeIdleConnections(), 10);
+    await new Promise((resolve) => {
+      this.server.close(resolve);
+      setTimeout(resolve, LINGER_MS).unref();
+    });
+    clearInterval(idle);
+    this.server.closeAllConnections();
+  }
+
+  private async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const path = pathOf(request);
+    if (path === "/v1/openapi.json") {
+      this.document ??= import("./openapi.ts").then(({ describeApi }) => describeApi(this.services));
+      return sendJson(response, 200, await this.document);
+    }
+    await this.ready;
+    const role = await this.roleFor(request);
+    if (path === "/healthz") return sendJson(response, 200, { role: role.role } satisfies Health);
+    if (role.role === "leader") return this.app.routing(request, response);
+    return this.forwarderTo(role.leaderUrl).request(request, response);
+  }
+
+  private async upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
+    if (pathOf(request) !== "/v1/agent") {
+      throw new HttpRefusal("invalid", "only /v1/agent takes an Upgrade header; use plain HTTP/1.1 here");
+    }
+    const role = await this.roleFor(request);
+    if (role.role === "leader") return this.gateway.accept(role.decider, request, socket, head);
+    return this.forwarderTo(role.leaderUrl).upgrade(request, socket, head);
+  }
+
+  private async roleFor(request: IncomingMessage): Promise<Serving> {
+    const deadlineMs = performance.now() + ROLE_PATIENCE_MS;
+    for (;;) {
+      const role = this.currentRole(request);
+      if (role.role !== "none") return role;
+      const leftMs = deadlineMs - performance.now();
+      if (leftMs <= 0) throw new HttpRefusal(role.code, scrub(role.reason));
+      await this.nextChange(leftMs);
+    }
+  }
+
+  /** A request is forwarded once at most, and never to this server's own address. */
+  private currentRole(request: IncomingMessage): Role {
+    const role = this.services.leadership.current();
+    if (role.role !== "standby") return role;
+    if (role.leaderUrl === this.self.url) {
+      const reason = `waiting for the lease of the previous server at ${this.self.url} to run out`;
+      return { role: "none", code: "unavailable", reason };
+    }
+    if (!(FORWARDED_HEADER in request.headers)) return role;
+    const reason = "the request was forwarded to a server that does not lead; if this lasts, check each --advertise";
+    return { role: "none", code: "unavailable", reason };
+  }
+
+  private nextChange(patienceMs: number): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        this.waiting.delete(wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, patienceMs);
+      this.waiting.add(wake);
+    });
+  }
+
+  /** Whoever is still waiting on a former leader, which may be paused for ever, is set free to try again. */
+  private roleChanged(role: Role): void {
+    if (role.role !== "standby" || role.leaderUrl !== this.forwarder?.leaderUrl) {
+      this.forwarder?.cut();
+      this.forwarder = undefined;
+    }
+    for (const wake of this.waiting) wake();
+  }
+
+  private forwarderTo(leaderUrl: string): Forwarder {
+    if (this.forwarder?.leaderUrl !== leaderUrl) {
+      this.forwarder?.cut();
+      this.forwarder = new Forwarder(leaderUrl, this.self.trusted);
+    }
+    return this.forwarder;
+  }
+}
+
+function pathOf(request: IncomingMessage): string {
+  return (request.url ?? "").split("?", 1)[0] as string;
+}

@@ -1,0 +1,91 @@
+import { randomUUID } from "node:crypto";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { Log } from "../model/host.ts";
+import { InputError } from "../model/refusal.ts";
+import { systemClock } from "../platform/clock.ts";
+import { isLoopback } from "../platform/dial.ts";
+import { openBlobs } from "../store/blobs/open.ts";
+import { openStore } from "../store/open.ts";
+import { OutputStreams } from "./agents/output-streams.ts";
+import { startBlobCollector } from "./blob-collector.ts";
+import { startLeadership } from "./leadership.ts";
+import type { Services } from "./services.ts";
+import { fingerprintOfPem, readCertificate } from "./startup/certificate.ts";
+import { claimDataDir, writePrivateFile } from "./startup/data-dir.ts";
+import { establishIdentity } from "./startup/identity.ts";
+import { listen, parseAddress, parseAdvertised } from "./startup/listen.ts";
+import { createLog } from "./startup/log.ts";
+
+export interface ServerOptions {
+  dataDir: string;
+  /** HOST:PORT. */
+  listen: string;
+  /** A PostgreSQL URL. Default: SQLite, in the data directory. */
+  database?: string;
+  advertise?: string;
+  /** A directory or an s3:// URL. Default: in the data directory. */
+  blobs?: string;
+  /** The paths of PEM files to serve in place of the cluster's own. */
+  tls?: { certificate: string; privateKey: string };
+  settings: { leaseMs: number; nodeTimeoutMs: number; appLingerMs: number; keepMs: number; maxLiveJobsPerUser: number };
+}
+
+type Defer = (undo: () => unknown) => void;
+
+/** A database that is away must not keep a server from stopping. Its lease then runs out by itself. */
+const STOP_PATIENCE_MS = 10_000;
+
+/** Runs a server until SIGTERM or SIGINT. */
+export async function runServer(options: ServerOptions): Promise<void> {
+  process.umask(0o077);
+  const log = createLog();
+  const undos: (() => unknown)[] = [];
+  const signalled = new Promise<NodeJS.Signals>((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
+  try {
+    await start(options, log, (undo) => undos.unshift(undo));
+    log.info({ signal: await signalled }, "stopping");
+  } finally {
+    setTimeout(() => process.exit(1), STOP_PATIENCE_MS).unref();
+    for (const undo of undos) {
+      await Promise.resolve()
+        .then(undo)
+        .catch((err: unknown) => log.warn({ err }, "a part of the server did not stop cleanly"));
+    }
+  }
+}
+
+async function start(options: ServerOptions, log: Log, defer: Defer): Promise<void> {
+  const { dataDir, database, settings } = options;
+  const address = parseAddress(options.listen);
+  const advertised = options.advertise === undefined ? undefined : parseAdvertised(options.advertise);
+  if (options.tls && isLoopback(address.host)) {
+    throw new InputError("loopback is plain HTTP; to use --tls-cert, --listen on another address, such as 0.0.0.0");
+  }
+  const given = options.tls && (await readCertificate(options.tls));
+
+  const lock = claimDataDir(dataDir);
+  defer(() => lock.release());
+  // The HTTP libraries load while the store opens.
+  const [store, { FrontDoor }] = await Promise.all([openStore({ dataDir, database }), import("./http/front-door.ts")]);
+  defer(() => store.close());
+  const blobs = await openBlobs(options.blobs ?? join(dataDir, "blobs"));
+  const identity = await establishIdentity(store, dataDir, log);
+
+  const { server, localUrl, publicUrl } = await listen(address, given ?? identity);
+  const url = advertised ?? publicUrl;
+  const holder = { id: randomUUID(), url };
+  const leadership = startLeadership({ ledger: store, clock: systemClock, log, holder, settings });
+  const fingerprint = fingerprintOfPem(identity.certificate);
+  const services: Services = { store, blobs, identity, fingerprint, leadership, streams: new OutputStreams(), log };
+  const trusted = given ? [fingerprint, fingerprintOfPem(given.certificate)] : [fingerprint];
+  const door = new FrontDoor(server, services, { url, trusted });
+  defer(() => door.close());
+  defer(() => leadership.stop());
+  defer(startBlobCollector(services));
+
+  const announcement = join(dataDir, "server.json");
+  await writePrivateFile(announcement, `${JSON.stringify({ url: localUrl, pid: process.pid })}\n`);
+  defer(() => rm(announcement, { force: true }));
+  log.info({ url, store: database ? "PostgreSQL" : "SQLite" }, "listening");
+}

@@ -1,0 +1,79 @@
+import { join } from "node:path";
+import type { Hash } from "../model/ids.ts";
+import { assert } from "../model/refusal.ts";
+import { sha256 } from "../platform/hash.ts";
+import { makeToken } from "../platform/tokens.ts";
+import { restoreBackup } from "../store/backup/restore.ts";
+import { openBlobs } from "../store/blobs/open.ts";
+import { openStore } from "../store/open.ts";
+import type { Store } from "../store/store.ts";
+import { fingerprintOfPem } from "./startup/certificate.ts";
+import {
+  type ClusterTokens,
+  claimDataDir,
+  readIfPresent,
+  TOKEN_NAMES,
+  tokenPath,
+  writeTokens,
+} from "./startup/data-dir.ts";
+import { FIRST_ADMINISTRATOR } from "./startup/identity.ts";
+
+export interface RestoreOptions {
+  file: string;
+  dataDir: string;
+  database?: string;
+  blobs?: string;
+  /** Replace the cluster that is there. */
+  force: boolean;
+}
+
+export interface Restored {
+  jobs: number;
+  blobs: number;
+  /** Whom admin.token signs in. */
+  administrator: string;
+  /** The token files that were missing, or were not this cluster's, and are new. */
+  newTokenFiles: string[];
+}
+
+/** Loads a backup while no server runs, and leaves working token files in the data directory. */
+export async function restore({ file, dataDir, database, force, ...options }: RestoreOptions): Promise<Restored> {
+  process.umask(0o077);
+  const lock = claimDataDir(dataDir);
+  try {
+    const blobs = await openBlobs(options.blobs ?? join(dataDir, "blobs"));
+    const counts = await restoreBackup({ file, dataDir, database, blobs, replace: force });
+    const store = await openStore({ dataDir, database });
+    return { ...counts, ...(await provideTokens(store, dataDir).finally(() => store.close())) };
+  } finally {
+    lock.release();
+  }
+}
+
+/**
+ * A backup has only the tokens' hashes, so lost files cannot be written again. A new token is made an alias of the
+ * old one instead: both work, and when an administrator's token is replaced its aliases go with it.
+ */
+async function provideTokens(store: Store, dataDir: string): Promise<Omit<Restored, "jobs" | "blobs">> {
+  const identity = await store.identity();
+  const administrators = (await store.load()).users.filter((user) => user.admin);
+  const admin = administrators.find((user) => user.name === FIRST_ADMINISTRATOR) ?? administrators[0];
+  assert(identity && admin, "a restored cluster has an identity and an administrator");
+
+  const hashes = { admin: admin.tokenHash, join: identity.joinTokenHash, bridge: identity.bridgeTokenHash };
+  const tokenAliases: Record<Hash, Hash> = { ...identity.tokenAliases };
+  const fresh: Partial<ClusterTokens> = {};
+  const newTokenFiles: string[] = [];
+  for (const name of TOKEN_NAMES) {
+    const path = tokenPath(dataDir, name);
+    const present = sha256((await readIfPresent(path))?.trim() ?? "");
+    if ((tokenAliases[present] ?? present) === hashes[name]) continue;
+    const token = makeToken(name === "admin" ? "user" : name, fingerprintOfPem(identity.certificate));
+    tokenAliases[sha256(token)] = hashes[name];
+    fresh[name] = token;
+    newTokenFiles.push(path);
+  }
+  await store.replaceIdentity({ ...identity, tokenAliases });
+  await writeTokens(dataDir, fresh);
+  return { administrator: admin.name, newTokenFiles };
+}

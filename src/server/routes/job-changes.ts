@@ -1,0 +1,52 @@
+import { cancelBodySchema, cancelReplySchema, retryBodySchema, retryReplySchema } from "../../model/api.ts";
+import type { JobId } from "../../model/ids.ts";
+import { type IndexRange, parseRanges } from "../../model/ranges.ts";
+import { jobViewSchema } from "../../model/views.ts";
+import { type Api, change, replies } from "../http/api.ts";
+import type { Services } from "../services.ts";
+import { findJobId, jobRefSchema as params } from "./job-refs.ts";
+
+const SWITCHES = [
+  ["suspend", "Start no more of a job's tasks"],
+  ["resume", "Let a suspended job go on"],
+] as const;
+
+export function jobChangeRoutes(api: Api, { store }: Services): void {
+  api.route({
+    method: "POST",
+    url: "/v1/jobs/cancel",
+    schema: {
+      summary: "Cancel jobs, or some of their tasks",
+      body: cancelBodySchema,
+      response: replies(cancelReplySchema),
+    },
+    handler: async (request) =>
+      change(request, { type: "cancel", jobs: request.body.jobs as JobId[], tasks: selection(request.body.tasks) }),
+  });
+
+  api.route({
+    method: "POST",
+    url: "/v1/jobs/:ref/retry",
+    schema: {
+      summary: "Run a job's failed tasks again",
+      params,
+      body: retryBodySchema,
+      response: replies(retryReplySchema),
+    },
+    handler: async (request) =>
+      change(request, { type: "retry", job: await findJobId(store, request), tasks: selection(request.body.tasks) }),
+  });
+
+  for (const [type, summary] of SWITCHES) {
+    api.route({
+      method: "POST",
+      url: `/v1/jobs/:ref/${type}`,
+      schema: { summary, params, response: replies(jobViewSchema) },
+      handler: async (request) => change(request, { type, job: await findJobId(store, request) }),
+    });
+  }
+}
+
+function selection(tasks: string | undefined): IndexRange[] | null {
+  return tasks === undefined ? null : parseRanges(tasks);
+}

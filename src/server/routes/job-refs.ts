@@ -1,0 +1,35 @@
+import { z } from "zod";
+import type { JobId } from "../../model/ids.ts";
+import { label } from "../../model/names.ts";
+import type { JobRecord, UserRecord } from "../../model/records.ts";
+import type { Archive } from "../../store/store.ts";
+import { HttpRefusal } from "../http/errors.ts";
+
+export const jobRefSchema = z.object({
+  ref: label.describe("A job's id, or a name: your live job of that name, else your latest"),
+});
+
+interface Referring {
+  user: UserRecord;
+  params: { ref: string };
+}
+
+const ID = /^\d{1,15}$/;
+
+export async function findJob(store: Archive, { user, params: { ref } }: Referring): Promise<JobRecord> {
+  if (ID.test(ref)) return (await store.job(Number(ref) as JobId)) ?? noSuchJob(ref);
+  const filter = { user: user.name, name: ref, limit: 1 };
+  const job = (await store.jobs({ ...filter, live: true }))[0] ?? (await store.jobs(filter))[0];
+  if (job) return job;
+  throw new HttpRefusal("not_found", `you have no job named ${JSON.stringify(ref)}; berth ps -a lists jobs`);
+}
+
+/** An id is not looked up: the core does that, in the same step as the change. */
+export async function findJobId(store: Archive, request: Referring): Promise<JobId> {
+  const { ref } = request.params;
+  return ID.test(ref) ? (Number(ref) as JobId) : (await findJob(store, request)).id;
+}
+
+export function noSuchJob(id: string | number): never {
+  throw new HttpRefusal("not_found", `there is no job ${id}; berth ps -a lists jobs`);
+}

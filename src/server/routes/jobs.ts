@@ -1,0 +1,107 @@
+import { z } from "zod";
+import {
+  followFrameSchema,
+  followQuerySchema,
+  jobDetailSchema,
+  jobQuerySchema,
+  jobsQuerySchema,
+  specViewSchema,
+  tasksQuerySchema,
+} from "../../model/api.ts";
+import type { Payload } from "../../model/job-spec.ts";
+import { jobView } from "../../model/record-views.ts";
+import { jobViewSchema, taskViewSchema, whyViewSchema } from "../../model/views.ts";
+import { NDJSON } from "../follow/frame-stream.ts";
+import { followJob } from "../follow/job-follower.ts";
+import { maySeeInside, requireInsider } from "../http/access.ts";
+import { type Api, replies, streams } from "../http/api.ts";
+import type { Services } from "../services.ts";
+import { why, withReasons } from "../views/jobs.ts";
+import { readTasks } from "../views/tasks.ts";
+import { findJob, noSuchJob, jobRefSchema as params } from "./job-refs.ts";
+
+export function jobRoutes(api: Api, services: Services): void {
+  const { store } = services;
+  api.route({
+    method: "GET",
+    url: "/v1/jobs",
+    schema: {
+      summary: "List jobs, newest first",
+      querystring: jobsQuerySchema,
+      response: replies(z.array(jobViewSchema)),
+    },
+    handler: async ({ query: { state, ...filter }, decider }) =>
+      withReasons(decider, (await store.jobs({ ...filter, states: state })).map(jobView)),
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/jobs/:ref",
+    schema: {
+      summary: "A job and its first tasks",
+      params,
+      querystring: jobQuerySchema,
+      response: replies(jobDetailSchema),
+    },
+    handler: async (request) => {
+      const found = await findJob(store, request);
+      const inside = maySeeInside(request.user, found);
+      const { job, tasks } = await readTasks(store, found, { limit: request.query.tasks, inside });
+      const [view = jobView(job)] = await withReasons(request.decider, [jobView(job)]);
+      return { ...view, tasks };
+    },
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/jobs/:ref/tasks",
+    schema: {
+      summary: "A job's tasks",
+      params,
+      querystring: tasksQuerySchema,
+      response: replies(z.array(taskViewSchema)),
+    },
+    handler: async (request) => {
+      const job = await findJob(store, request);
+      const { state: states, from: fromIndex, limit } = request.query;
+      return (await readTasks(store, job, { states, fromIndex, limit, inside: maySeeInside(request.user, job) })).tasks;
+    },
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/jobs/:ref/why",
+    schema: { summary: "Why a job waits", params, response: replies(whyViewSchema) },
+    handler: async (request) => why(request.decider, store, (await findJob(store, request)).id),
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/jobs/:ref/spec",
+    schema: { summary: "A job's command, environment and directory", params, response: replies(specViewSchema) },
+    handler: async (request) => {
+      const job = await findJob(store, request);
+      requireInsider(request.user, job, "command and environment");
+      const payload = (await store.content(job.definition.payload)) ?? noSuchJob(job.id);
+      const { commands, env, cwd, output } = JSON.parse(payload) as Payload;
+      return { command: commands[0] ?? [], commands, env, cwd, output };
+    },
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/jobs/:ref/follow",
+    schema: {
+      summary: "Follow a job, and its output, until it ends",
+      params,
+      querystring: followQuerySchema,
+      response: streams(NDJSON, "One frame a line", followFrameSchema),
+    },
+    handler: async (request, reply) => {
+      const job = await findJob(store, request);
+      if (request.query.output) requireInsider(request.user, job, "output");
+      const { decider, user, query } = request;
+      await followJob({ services, decider, job, query, inside: maySeeInside(user, job) }, reply);
+    },
+  });
+}

@@ -1,0 +1,42 @@
+import { z } from "zod";
+import { applyQueuesReplySchema, listQuerySchema } from "../../model/api.ts";
+import { checkQueues } from "../../model/queue-checks.ts";
+import { queuesConfigSchema } from "../../model/queue-spec.ts";
+import { appView } from "../../model/record-views.ts";
+import { appViewSchema, queueViewSchema } from "../../model/views.ts";
+import { requireAdministrator } from "../http/access.ts";
+import { type Api, change, replies } from "../http/api.ts";
+import { unwrap } from "../http/errors.ts";
+import { invalid } from "../http/validation.ts";
+import type { Services } from "../services.ts";
+
+const MOST_APPS = 10_000;
+
+export function queueRoutes(api: Api, { store }: Services): void {
+  api.route({
+    method: "GET",
+    url: "/v1/queues",
+    schema: { summary: "The queue tree, with use against quota", response: replies(z.array(queueViewSchema)) },
+    handler: async ({ decider }) => unwrap(await decider.read((reader) => reader.queues())),
+  });
+
+  api.route({
+    method: "PUT",
+    url: "/v1/queues",
+    schema: { summary: "Replace the queue tree", body: queuesConfigSchema, response: replies(applyQueuesReplySchema) },
+    // The core would refuse as well, but only after a stranger's patterns had been compiled here.
+    onRequest: async ({ user }) => requireAdministrator(user, "change the queues"),
+    handler: async (request) => {
+      const problems = checkQueues(request.body);
+      if (problems.length > 0) throw invalid(problems);
+      return change(request, { type: "applyQueues", config: request.body });
+    },
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/apps",
+    schema: { summary: "List applications", querystring: listQuerySchema, response: replies(z.array(appViewSchema)) },
+    handler: async ({ query }) => (await store.apps({ live: !query.all, limit: MOST_APPS })).map(appView),
+  });
+}

@@ -1,0 +1,104 @@
+import { z } from "zod";
+import { bindBodySchema, listQuerySchema } from "../../model/api.ts";
+import type { JobId } from "../../model/ids.ts";
+import { reservationName } from "../../model/names.ts";
+import { reservationView } from "../../model/record-views.ts";
+import { InputError } from "../../model/refusal.ts";
+import { reservationChangeSchema, reservationSpecSchema } from "../../model/reservation-spec.ts";
+import { reservationViewSchema } from "../../model/views.ts";
+import { type Api, change, replies } from "../http/api.ts";
+import { unwrap } from "../http/errors.ts";
+import type { Services } from "../services.ts";
+import { toChangedTerms, toTerms } from "./reservation-terms.ts";
+
+const MOST_ENDED = 1_000;
+
+const BINDINGS = [
+  ["bind", "Bind waiting jobs to a reservation"],
+  ["unbind", "Make bound jobs ordinary ones"],
+] as const;
+
+const params = z.object({ name: reservationName });
+const response = replies(reservationViewSchema);
+
+export function reservationRoutes(api: Api, { store }: Services): void {
+  api.route({
+    method: "GET",
+    url: "/v1/reservations",
+    schema: {
+      summary: "List reservations",
+      querystring: listQuerySchema,
+      response: replies(z.array(reservationViewSchema)),
+    },
+    handler: async ({ decider, query }) => {
+      const live = unwrap(await decider.read((reader) => reader.reservations()));
+      if (!query.all) return live;
+      const ended = (await store.endedReservations(MOST_ENDED)).map((record) => reservationView(record, []));
+      // One that ended between the two reads is in both.
+      return [...new Map([...live, ...ended].map((view) => [view.id, view])).values()];
+    },
+  });
+
+  api.route({
+    method: "POST",
+    url: "/v1/reservations",
+    schema: { summary: "Reserve capacity", body: reservationSpecSchema, response },
+    handler: async (request) => {
+      const { name, preempt = false } = request.body;
+      const terms = toTerms(request.body, request.decider.nowMs());
+      return change(request, { type: "reserve", name, terms, preempt, replace: false });
+    },
+  });
+
+  api.route({
+    method: "PUT",
+    url: "/v1/reservations/:name",
+    schema: {
+      summary: "Reserve, or replace the terms",
+      params,
+      body: reservationSpecSchema.partial({ name: true }),
+      response,
+    },
+    handler: async (request) => {
+      const { name = request.params.name, preempt = false } = request.body;
+      if (name !== request.params.name)
+        throw new InputError(`name: ${name} is not the ${request.params.name} of the path`);
+      const terms = toTerms(request.body, request.decider.nowMs());
+      return change(request, { type: "reserve", name, terms, preempt, replace: true });
+    },
+  });
+
+  api.route({
+    method: "PATCH",
+    url: "/v1/reservations/:name",
+    schema: { summary: "Change some of a reservation's terms", params, body: reservationChangeSchema, response },
+    handler: async (request) => {
+      const {
+        decider,
+        body,
+        params: { name },
+      } = request;
+      const old = unwrap(await decider.read((reader) => structuredClone(reader.reservationRecord(name))));
+      // Without a reservation the core refuses, unless this repeats a request that it has answered.
+      const terms = old ? toChangedTerms(body, old, decider.nowMs()) : {};
+      return change(request, { type: "changeReservation", name, terms, preempt: body.preempt ?? false });
+    },
+  });
+
+  api.route({
+    method: "DELETE",
+    url: "/v1/reservations/:name",
+    schema: { summary: "Cancel a reservation", params, response },
+    handler: async (request) => change(request, { type: "cancelReservation", name: request.params.name }),
+  });
+
+  for (const [type, summary] of BINDINGS) {
+    api.route({
+      method: "POST",
+      url: `/v1/reservations/:name/${type}`,
+      schema: { summary, params, body: bindBodySchema, response },
+      handler: async (request) =>
+        change(request, { type, name: request.params.name, jobs: request.body.jobs as JobId[] }),
+    });
+  }
+}

@@ -1,0 +1,90 @@
+import type { FastifyRequest } from "fastify";
+import { z } from "zod";
+import { newUserSchema, removedSchema, userChangeSchema, userTokenSchema } from "../../model/api.ts";
+import { userName } from "../../model/names.ts";
+import { userView } from "../../model/record-views.ts";
+import { userViewSchema } from "../../model/views.ts";
+import { sha256 } from "../../platform/hash.ts";
+import { deriveSecret, makeToken, randomSecret } from "../../platform/tokens.ts";
+import { authenticateUser, bearerToken, requireAdministrator } from "../http/access.ts";
+import { type Api, change, idempotencyKey, replies } from "../http/api.ts";
+import { unwrap } from "../http/errors.ts";
+import type { Services } from "../services.ts";
+
+const params = z.object({ name: userName });
+
+export function userRoutes(api: Api, services: Services): void {
+  api.route({
+    method: "GET",
+    url: "/v1/me",
+    schema: { summary: "The user whose token this is", response: replies(userViewSchema) },
+    handler: async ({ user }) => userView(user),
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/users",
+    schema: { summary: "List users", response: replies(z.array(userViewSchema)) },
+    handler: async ({ user, decider }) => {
+      requireAdministrator(user, "list users");
+      return unwrap(await decider.read((reader) => reader.users()));
+    },
+  });
+
+  api.route({
+    method: "POST",
+    url: "/v1/users",
+    schema: { summary: "Add a user", body: newUserSchema, response: replies(userTokenSchema) },
+    handler: async (request) => {
+      const { name, admin = false, groups = [], unixUser = name, allowance = null } = request.body;
+      const token = tokenIssuedBy(request, name, services);
+      const settings = { admin, groups, unixUser, allowance, tokenHash: sha256(token) };
+      return { user: await change(request, { type: "addUser", name, settings }), token };
+    },
+  });
+
+  api.route({
+    method: "PATCH",
+    url: "/v1/users/:name",
+    schema: { summary: "Change a user", params, body: userChangeSchema, response: replies(userViewSchema) },
+    handler: async (request) =>
+      change(request, { type: "changeUser", name: request.params.name, settings: request.body }),
+  });
+
+  api.route({
+    method: "DELETE",
+    url: "/v1/users/:name",
+    schema: { summary: "Remove a user", params, response: replies(removedSchema) },
+    handler: async (request) => change(request, { type: "removeUser", name: request.params.name }),
+  });
+}
+
+/** It authenticates by itself: one who replaces their own token and loses the reply can ask again only with the old. */
+export function tokenRoute(api: Api, services: Services): void {
+  api.route({
+    method: "POST",
+    url: "/v1/users/:name/token",
+    schema: { summary: "Replace a user's token", params, response: replies(userTokenSchema) },
+    onRequest: async (request) => {
+      const { raw, decider, params } = request;
+      const replaced = decider.userByToken(sha256(tokenIssuedBy(request, params.name, services)));
+      request.user = replaced ?? authenticateUser(raw, services.identity, decider);
+    },
+    handler: async (request) => {
+      const { name } = request.params;
+      const token = tokenIssuedBy(request, name, services);
+      const tokenHash = sha256(token);
+      const replaced = request.decider.userByToken(tokenHash);
+      // The read is answered only once the replacement that it shows has been committed.
+      if (replaced) return { user: unwrap(await request.decider.read(() => userView(replaced))), token };
+      return { user: await change(request, { type: "changeUser", name, settings: { tokenHash } }), token };
+    },
+  });
+}
+
+/** A repeated request gets the same token although none is stored: it follows from the caller's token and key. */
+function tokenIssuedBy(request: FastifyRequest, user: string, { fingerprint }: Services): string {
+  const key = idempotencyKey(request);
+  const secret = key === undefined ? randomSecret() : deriveSecret(bearerToken(request.raw), `${user} ${key}`);
+  return makeToken("user", fingerprint, secret);
+}

@@ -1,0 +1,18 @@
+import type { Log } from "../model/host.ts";
+import type { ClusterIdentity } from "../model/records.ts";
+import type { Blobs } from "../store/blobs/blobs.ts";
+import type { Store } from "../store/store.ts";
+import type { OutputStreams } from "./agents/output-streams.ts";
+import type { Leadership } from "./decider.ts";
+
+/** What lasts as long as the server's process. */
+export interface Services {
+  store: Store;
+  blobs: Blobs;
+  identity: ClusterIdentity;
+  /** Of the cluster's own certificate. */
+  fingerprint: string;
+  leadership: Leadership;
+  streams: OutputStreams;
+  log: Log;
+}

@@ -1,0 +1,63 @@
+import { chmodSync, mkdirSync, statSync } from "node:fs";
+import { open, readFile, rename } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { tryLock } from "../../platform/lock.ts";
+
+/** What lets people and agents into a cluster, by the name of its file. */
+export interface ClusterTokens {
+  admin: string;
+  join: string;
+  bridge: string;
+}
+
+export const TOKEN_NAMES = ["admin", "join", "bridge"] as const;
+
+const STICKY = 0o1000;
+
+/** Makes the directory, private to its owner, and keeps every other server or restore out of it. */
+export function claimDataDir(dataDir: string): { release(): void } {
+  try {
+    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    const { mode, uid } = statSync(dataDir);
+    // A directory such as /tmp is everyone's, and stays so. The files in it are private all the same.
+    if (uid === process.getuid?.() && !(mode & STICKY)) chmodSync(dataDir, 0o700);
+    const lock = tryLock(join(dataDir, "server.lock"));
+    if (lock) return lock;
+  } catch (cause) {
+    throw new Error(`cannot use ${dataDir} as a data directory: ${(cause as Error).message}`, { cause });
+  }
+  throw new Error(`${dataDir} is in use: another server is running there. Stop it first, or use another --data-dir`);
+}
+
+/** After a crash the file is whole, old or new. Only the holder of the directory's lock may call it. */
+export async function writePrivateFile(path: string, text: string): Promise<void> {
+  const temporary = `${path}.new`;
+  const file = await open(temporary, "w", 0o600);
+  try {
+    await file.writeFile(text);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+  await rename(temporary, path);
+  const directory = await open(dirname(path), "r");
+  await directory.sync().finally(() => directory.close());
+}
+
+export async function readIfPresent(path: string): Promise<string | undefined> {
+  try {
+    return await readFile(path, "utf8");
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+export function tokenPath(dataDir: string, name: keyof ClusterTokens): string {
+  return join(dataDir, `${name}.token`);
+}
+
+export async function writeTokens(dataDir: string, tokens: Partial<ClusterTokens>): Promise<void> {
+  const names = TOKEN_NAMES.filter((name) => tokens[name] !== undefined);
+  await Promise.all(names.map((name) => writePrivateFile(tokenPath(dataDir, name), `${tokens[name]}\n`)));
+}

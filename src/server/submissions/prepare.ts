@@ -1,0 +1,43 @@
+import type { Hash } from "../../model/ids.ts";
+import { checkJobSpec } from "../../model/job-checks.ts";
+import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { formatSize } from "../../model/quantities.ts";
+import { InputError, ok, type Result, refuse } from "../../model/refusal.ts";
+import type { Submission } from "../../model/requests.ts";
+import { toSubmission } from "../../model/submission.ts";
+import { sha256 } from "../../platform/hash.ts";
+import type { Content } from "../../store/store.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import { parseJson, validate } from "../http/validation.ts";
+
+export interface Prepared {
+  submission: Submission;
+  contents: Content[];
+  bodyHash: Hash;
+}
+
+/** All the work on a submitted body that grows with its size. The result can cross from one thread to another. */
+export function prepare(body: Uint8Array): Result<Prepared> {
+  try {
+    const spec = validate(jobSpecSchema, parseJson(body));
+    if (body.length > LIMITS.specBytes) checkSizes(spec);
+    checkJobSpec(spec);
+    return ok({ ...toSubmission(spec, sha256), bodyHash: sha256(body) });
+  } catch (error) {
+    if (error instanceof HttpRefusal) return { ok: false, refusal: error.refusal };
+    if (error instanceof InputError) return refuse("invalid", error.message);
+    throw error;
+  }
+}
+
+function checkSizes({ items = [], ...rest }: JobSpec): void {
+  checkSize("specification", Buffer.byteLength(JSON.stringify(rest)), LIMITS.specBytes);
+  const itemBytes = items.reduce((total, item) => total + Buffer.byteLength(item), 0);
+  checkSize("item list", itemBytes, LIMITS.itemListBytes);
+}
+
+function checkSize(what: string, bytes: number, limit: number): void {
+  if (bytes <= limit) return;
+  throw new HttpRefusal("too_large", `the ${what} has ${bytes} bytes, which is over the limit of ${formatSize(limit)}`);
+}

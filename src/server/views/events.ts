@@ -1,0 +1,68 @@
+import type { ClusterEvent, EventBody } from "../../model/events.ts";
+import { formatDuration } from "../../model/quantities.ts";
+import { isoTime } from "../../model/record-views.ts";
+import type { ReservationRecord } from "../../model/records.ts";
+import type { EventView } from "../../model/views.ts";
+
+type Messages = { [Type in EventBody["type"]]: (event: EventBody & { type: Type }) => string };
+
+const NAMES_SHOWN = 5;
+
+const MESSAGES: Messages = {
+  "job.submitted": (e) => `${e.user} submitted job ${e.job} to ${e.queue}, with ${counted(e.tasks, "task")}`,
+  "job.started": (e) => `job ${e.job} started`,
+  "job.cancelled": (e) => `${e.by} cancelled ${e.tasks === null ? "" : `tasks ${e.tasks} of `}job ${e.job}`,
+  "job.retried": (e) => `${e.by} reopened ${counted(e.reopened, "task")} of job ${e.job}`,
+  "job.suspended": (e) => `job ${e.job} was suspended${by(e.by)}`,
+  "job.resumed": (e) => `job ${e.job} was resumed${by(e.by)}`,
+  "job.bound": (e) => `job ${e.job} was bound to reservation ${e.reservation}`,
+  "job.unbound": (e) => `job ${e.job} is no longer bound to reservation ${e.reservation}`,
+  "job.preempting": (e) => `${counted(e.victims.length, "attempt")} must make room for job ${e.job}`,
+  "job.ended": (e) => `job ${e.job} ended: ${e.state}${e.reason === null ? "" : ` (${e.reason})`}`,
+  "node.joined": (e) => `node ${e.node} joined`,
+  "node.lost": (e) => `node ${e.node} fell silent and is lost`,
+  "node.drained": (e) => `${e.by} drained node ${e.node}`,
+  "node.undrained": (e) => `${e.by} undrained node ${e.node}`,
+  "node.removed": (e) => `${e.by} removed node ${e.node}`,
+  "queues.changed": (e) => (e.by ? `${e.by} changed the queues` : "a queue was made on demand, or finished draining"),
+  "app.changed": (e) => `${e.user}'s application ${e.app}, generation ${e.generation}, is ${e.to}`,
+  "reservation.granted": (e) => `reservation ${e.reservation.name} was granted: ${terms(e.reservation)}`,
+  "reservation.changed": (e) => `reservation ${e.reservation.name} was changed: ${terms(e.reservation)}`,
+  "reservation.moved": (e) => `reservation ${e.reservation.name} has other nodes: ${terms(e.reservation)}`,
+  "reservation.degraded": (e) => `reservation ${e.name} is degraded: nothing can replace ${some(e.missing)}`,
+  "reservation.repaired": (e) => `reservation ${e.name} is whole again`,
+  "reservation.opened": (e) => `a window of reservation ${e.name} opened`,
+  "reservation.closed": (e) => `a window of reservation ${e.name} closed`,
+  "reservation.ended": (e) => `reservation ${e.name} ended`,
+  "reservation.cancelled": (e) => `reservation ${e.name} was cancelled`,
+  "user.added": (e) => `${e.by} added user ${e.user}`,
+  "user.changed": (e) => `${e.by} changed user ${e.user}`,
+  "user.removed": (e) => `${e.by} removed user ${e.user}`,
+  "cluster.restored": () => "the cluster was restored from a backup; its unfinished jobs are suspended",
+  "server.leading": () => "a server took the lead",
+};
+
+export function eventView(event: ClusterEvent): EventView {
+  const { seq, atMs, ...body } = event;
+  const describe = MESSAGES[event.type] as ((event: EventBody) => string) | undefined;
+  // During an upgrade a later version may have written a type that this one does not know.
+  return { seq, at: isoTime(atMs), ...body, message: describe?.(event) ?? event.type };
+}
+
+function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function by(user: string | null): string {
+  return user === null ? "" : ` by ${user}`;
+}
+
+function some(names: string[]): string {
+  const more = names.length - NAMES_SHOWN;
+  return names.slice(0, NAMES_SHOWN).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}
+
+function terms({ nodes, startsMs, durationMs }: ReservationRecord): string {
+  const names = some(nodes.map((node) => node.name));
+  return `${names} from ${isoTime(startsMs[0] as number)} for ${formatDuration(durationMs)}`;
+}

@@ -1,0 +1,26 @@
+import type { JobId } from "../../model/ids.ts";
+import { hasEnded } from "../../model/states.ts";
+import type { JobView, WhyView } from "../../model/views.ts";
+import type { Archive } from "../../store/store.ts";
+import type { Decider } from "../decider.ts";
+import { HttpRefusal, unwrap } from "../http/errors.ts";
+import { noSuchJob } from "../routes/job-refs.ts";
+
+/** Says why those of the jobs that wait do. That is not stored: it changes with everything else in the cluster. */
+export async function withReasons(decider: Decider, jobs: JobView[]): Promise<JobView[]> {
+  const waiting = jobs.filter(({ state }) => state === "pending" || state === "suspended").map(({ id }) => id as JobId);
+  if (waiting.length === 0) return jobs;
+  const whys = unwrap(await decider.read((reader) => reader.why(waiting)));
+  const reasons = new Map(whys.filter(({ code }) => code !== "running").map(({ job, reason }) => [job, reason]));
+  return jobs.map((job) => (reasons.has(job.id) ? { ...job, reason: reasons.get(job.id) as string } : job));
+}
+
+export async function why(decider: Decider, store: Archive, id: JobId): Promise<WhyView> {
+  const [live] = unwrap(await decider.read((reader) => reader.why([id])));
+  if (live) return live;
+  const { state, reason, counts } = (await store.job(id)) ?? noSuchJob(id);
+  if (!hasEnded(state)) throw new HttpRefusal("unavailable", `job ${id} has just been reopened; ask again`);
+  const outcome = `it ${state === "cancelled" ? "was" : "has"} ${state}${reason === null ? "" : ` (${reason})`}`;
+  const suggestions = counts.failed > 0 ? [`berth retry ${id} runs its failed tasks again`] : [];
+  return { job: id, state, code: "ended", reason: outcome, details: [], expectedStart: null, hold: [], suggestions };
+}

@@ -1,0 +1,95 @@
+import type { Hash } from "../../model/ids.ts";
+import { ITEMS_PER_CHUNK } from "../../model/limits.ts";
+import { IndexMap } from "../../model/ranges.ts";
+import { attemptView } from "../../model/record-views.ts";
+import type { JobDefinition, JobRecord } from "../../model/records.ts";
+import type { JobState } from "../../model/states.ts";
+import type { TaskView } from "../../model/views.ts";
+import type { Store, StoredTask, StoredTaskState } from "../../store/store.ts";
+import { noSuchJob } from "../routes/job-refs.ts";
+
+export interface TaskSelection {
+  fromIndex?: number;
+  states?: JobState[];
+  limit: number;
+  /** Whether the reader may see items and attempts' messages. */
+  inside: boolean;
+}
+
+const TASKS_PER_READ = 1_000;
+
+/** Up to `limit` of a job's tasks, with the job as it stood when the first of them were read. */
+export async function readTasks(
+  store: Store,
+  found: JobRecord,
+  { fromIndex = 0, states, limit, inside }: TaskSelection,
+): Promise<{ job: JobRecord; tasks: TaskView[] }> {
+  const { definition } = found;
+  const indices = new IndexMap(definition.indices);
+  const itemAt = itemReader(store, inside ? definition.items : null);
+  const stored = states && storedStates(states, found);
+  const tasks: TaskView[] = [];
+  let job: JobRecord | undefined;
+  let from = firstPositionFrom(fromIndex, definition);
+  while (tasks.length < limit && from < definition.taskCount && stored?.length !== 0) {
+    const wanted = states ? TASKS_PER_READ : Math.min(TASKS_PER_READ, limit - tasks.length);
+    const page = (await store.tasks(found.id, { from, limit: wanted, states: stored })) ?? noSuchJob(found.id);
+    job ??= page.job;
+    for (const task of page.tasks) {
+      const state = stateOf(task, page.job);
+      if (tasks.length === limit || (states && !states.includes(state))) continue;
+      const attempts = task.attempts.map((attempt) => attemptView(inside ? attempt : { ...attempt, message: null }));
+      const [index, item] = [indices.indexAt(task.position), await itemAt(task.position)];
+      tasks.push({ index, name: null, item, state, reason: reasonOf(task, page.job), attempts });
+    }
+    if (page.tasks.length < wanted) break;
+    from = (page.tasks.at(-1) as StoredTask).position + 1;
+  }
+  return { job: job ?? found, tasks };
+}
+
+/** The store knows neither `stopping` nor `suspended`: they follow from the attempt and the job. */
+function stateOf({ state, attempts }: StoredTask, job: JobRecord): JobState {
+  if (state === "pending" && job.suspended) return "suspended";
+  return state === "running" && attempts.at(-1)?.state === "stopping" ? "stopping" : state;
+}
+
+function storedStates(states: JobState[], job: JobRecord): StoredTaskState[] {
+  const waiting = job.suspended ? "suspended" : "pending";
+  return states.flatMap((state): StoredTaskState[] => {
+    if (state === "pending" || state === "suspended") return state === waiting ? ["pending"] : [];
+    return [state === "stopping" ? "running" : state];
+  });
+}
+
+function reasonOf({ state, attempts }: StoredTask, job: JobRecord): string | null {
+  const last = attempts.at(-1);
+  if (state === "running") return last?.stopCause ?? null;
+  if (state === "failed") return last?.reason ?? job.reason;
+  if (state !== "cancelled") return null;
+  return last?.state === "cancelled" ? last.reason : job.cancelled ? job.reason : null;
+}
+
+function firstPositionFrom(index: number, { indices }: JobDefinition): number {
+  let position = 0;
+  for (const [first, last, step] of indices) {
+    if (index <= last) return position + Math.max(0, Math.ceil((index - first) / step));
+    position += (last - first) / step + 1;
+  }
+  return position;
+}
+
+/** Positions are asked for in order, so one chunk in memory is enough. */
+function itemReader(store: Store, list: Hash | null): (position: number) => Promise<string | null> {
+  const read = async (hash: Hash | undefined): Promise<string[]> =>
+    JSON.parse((hash && (await store.content(hash))) ?? "[]");
+  let hashes: Hash[] | undefined;
+  let chunk = { number: -1, items: [] as string[] };
+  return async (position) => {
+    if (list === null) return null;
+    hashes ??= await read(list);
+    const number = Math.floor(position / ITEMS_PER_CHUNK);
+    if (chunk.number !== number) chunk = { number, items: await read(hashes[number]) };
+    return chunk.items[position % ITEMS_PER_CHUNK] ?? null;
+  };
+}
