@@ -71,6 +71,7 @@ export interface Ledger {
   /**
    * Deletes a bounded part of what ended before `historyBeforeMs` and of the requests before `requestsBeforeMs`, and
    * says whether more remains. Fenced like a commit. What `berth audit` needs to check the rest stays.
+   * It must not run between a `recall` and the commit that rests on it, which could revive a job that has just gone.
    */
   prune(epoch: number, cutoffs: { historyBeforeMs: number; requestsBeforeMs: number }): Promise<{ more: boolean }>;
 }
@@ -123,7 +124,10 @@ export interface StoredTask {
   attempts: Stored.AttemptRecord[];
 }
 
-/** One step of the history, in the order of `seq`. An attempt appears when placed and, if it has, when it ended. */
+/**
+ * One step of the history, in the order of `seq`. An attempt appears when placed and, if it has, when it ended, both
+ * times without its output.
+ */
 export type HistoryEntry =
   | { kind: "event"; seq: number; event: ClusterEvent }
   | { kind: "placed" | "ended"; seq: number; attempt: Stored.AttemptRecord };
@@ -142,12 +146,27 @@ export interface History {
   liveJobIds(): Promise<JobId[]>;
 }
 
+/** A piece of a store's whole state, in a form that any store can take back. */
+export type DumpPart =
+  | { kind: "start"; schemaVersion: number; epoch: number }
+  | { kind: "rows"; table: string; rows: (string | number | null)[][] }
+  /** Blobs to which the rows refer. */
+  | { kind: "blobs"; hashes: Hash[] };
+
 export interface Store extends Ledger, Archive {
   identity(): Promise<Stored.ClusterIdentity | undefined>;
   /** Creates the cluster with its first administrator, unless one exists. Says whether this call did. */
   create(identity: Stored.ClusterIdentity, admin: Stored.UserRecord): Promise<boolean>;
+  /** For a restore, while no server runs. */
+  replaceIdentity(identity: Stored.ClusterIdentity): Promise<void>;
   history<T>(read: (history: History) => Promise<T>): Promise<T>;
   /** Those of the blobs to which no stored attempt refers. */
   unreferencedBlobs(hashes: Hash[]): Promise<Hash[]>;
+  /** One consistent view of everything. */
+  dump(): AsyncIterable<DumpPart>;
+  /** Refuses while a server holds the lease, or if there is a cluster already and `replace` is not set. */
+  checkRestorable(options: { replace: boolean }): Promise<void>;
+  /** Makes that check, then takes a dump, all or nothing, as a new incarnation. */
+  restore(parts: AsyncIterable<DumpPart>, options: { replace: boolean }): Promise<void>;
   close(): Promise<void>;
 }

@@ -16,7 +16,10 @@ export const INSTALL_POSTGRES = "apt-get install postgresql";
 /** The directory that holds `initdb` and `postgres`, if they are installed. */
 export function findPostgres(): string | undefined {
   const versions = existsSync(DEBIAN_ROOT) ? readdirSync(DEBIAN_ROOT).sort((a, b) => Number(b) - Number(a)) : [];
-  const candidates = [...(process.env.PATH ?? "").split(delimiter), ...versions.map((v) => join(DEBIAN_ROOT, v, "bin"))];
+  const candidates = [
+    ...(process.env.PATH ?? "").split(delimiter),
+    ...versions.map((v) => join(DEBIAN_ROOT, v, "bin")),
+  ];
   return candidates.find((dir) => existsSync(join(dir, "initdb")) && existsSync(join(dir, "postgres")));
 }
 

@@ -1,5 +1,11 @@
 import type { Readable } from "node:stream";
 import type { Hash } from "../../model/ids.ts";
+import { InputError } from "../../model/refusal.ts";
+
+/** The bytes that were put do not have the hash that they were put under. */
+export class BlobMismatch extends InputError {}
+
+export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 /** From `start` up to, but without, `end`. What lies past the end of the blob is left out. */
 export interface ByteRange {
@@ -17,10 +23,10 @@ export interface ListedBlob {
 /** Bytes stored by their SHA-256. A failure of the storage is a `StoreError`; a malformed hash is an `InputError`. */
 export interface Blobs {
   /**
-   * Durable when it answers, with the blob's size. Bytes that do not match `hash` are refused with an `InputError`,
+   * Durable when it answers, with the blob's size. Bytes that do not match `hash` are refused with a `BlobMismatch`,
    * and nothing is kept; nor is anything if `source` fails, whose error is passed on.
    */
-  put(hash: Hash, source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<number>;
+  put(hash: Hash, source: ByteSource): Promise<number>;
   /** Undefined if there is no such blob. The caller reads the stream to its end or destroys it. */
   read(hash: Hash, range?: ByteRange): Promise<Readable | undefined>;
   /** Undefined if there is no such blob. */

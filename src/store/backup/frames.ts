@@ -1,0 +1,90 @@
+import { createHash } from "node:crypto";
+
+/**
+ * A backup is gzip around a signature and frames, each a letter, a 32-bit length and that many bytes. The last frame
+ * holds the SHA-256 of all that came before it.
+ */
+
+const SIGNATURE = Buffer.from("berth backup 1\n");
+const HEADER_BYTES = 5;
+const END = "E";
+
+export const FRAME = {
+  /** A `DumpPart`, as JSON. These all come before the first blob. */
+  part: "P",
+  /** A blob's hash. Its bytes follow. */
+  blob: "B",
+  bytes: "D",
+  /** The hash of a blob that the blob store no longer had. */
+  missing: "M",
+} as const;
+
+export interface Frame {
+  type: (typeof FRAME)[keyof typeof FRAME];
+  body: Buffer;
+}
+
+/** What is wrong with a file, in words that follow its name. */
+export class BadBackup extends Error {}
+
+function header(type: string, bytes: number): Buffer {
+  const buffer = Buffer.alloc(HEADER_BYTES, type);
+  buffer.writeUInt32BE(bytes, 1);
+  return buffer;
+}
+
+export async function* encodeFrames(frames: AsyncIterable<Frame>): AsyncGenerator<Buffer> {
+  const digest = createHash("sha256").update(SIGNATURE);
+  let lead: Buffer[] = [SIGNATURE];
+  for await (const { type, body } of frames) {
+    const head = header(type, body.length);
+    digest.update(head).update(body);
+    // Nothing is sent before the first frame, so that a store that cannot be read fails the request as a whole.
+    yield Buffer.concat([...lead, head, body]);
+    lead = [];
+  }
+  const sum = digest.digest();
+  yield Buffer.concat([...lead, header(END, sum.length), sum]);
+}
+
+/** Hands out a stream's bytes in the sizes asked for, or fewer at its end. */
+function byteReader(chunks: AsyncIterator<Buffer>): (bytes: number) => Promise<Buffer> {
+  let rest: Buffer = Buffer.alloc(0);
+  return async (bytes) => {
+    const pieces = [rest];
+    for (let have = rest.length; have < bytes; ) {
+      const next = await chunks.next();
+      if (next.done) break;
+      pieces.push(next.value);
+      have += next.value.length;
+    }
+    const all = pieces.length === 1 ? rest : Buffer.concat(pieces);
+    rest = all.subarray(bytes);
+    return all.subarray(0, bytes);
+  };
+}
+
+/** Ends without an error only if the backup was whole. */
+export async function* decodeFrames(source: AsyncIterable<Buffer>): AsyncGenerator<Frame> {
+  const read = byteReader(source[Symbol.asyncIterator]());
+  const readExactly = async (bytes: number): Promise<Buffer> => {
+    const buffer = await read(bytes);
+    if (buffer.length < bytes) throw new BadBackup("is incomplete: it ends too soon");
+    return buffer;
+  };
+  if (!SIGNATURE.equals(await read(SIGNATURE.length))) throw new BadBackup("is not a backup that this Berth can read");
+  const digest = createHash("sha256").update(SIGNATURE);
+  for (;;) {
+    const head = await readExactly(HEADER_BYTES);
+    const letter = head.toString("latin1", 0, 1);
+    const type = Object.values(FRAME).find((known) => known === letter);
+    if (!type && letter !== END) throw new BadBackup("is damaged: it has a part of no known kind");
+    const body = await readExactly(head.readUInt32BE(1));
+    if (!type) {
+      if (body.equals(digest.digest()) && (await read(1)).length === 0) return;
+      throw new BadBackup("is damaged: its checksum does not match");
+    }
+    digest.update(head).update(body);
+    yield { type, body };
+  }
+}

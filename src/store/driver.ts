@@ -1,0 +1,57 @@
+import type { ColumnTypes } from "./sql/migrations.ts";
+import type { Row, Sql } from "./sql/sql.ts";
+import type { Upsert } from "./sql/tables.ts";
+import type { Ledger } from "./store.ts";
+
+/** All that differs between the databases. Every failure is a `StoreError`. */
+
+export type Write = Sql | Upsert;
+
+export interface Reader {
+  query(statement: Sql): Promise<Row[]>;
+}
+
+/** Its reads all see one moment. */
+export interface View extends Reader {
+  /** Never fails. */
+  close(): Promise<void>;
+}
+
+/** Connections of its own, so that one kind of work does not queue behind another. */
+export interface Lane extends Reader {
+  view(): Promise<View>;
+}
+
+export interface Transaction extends Reader {
+  /** In order. */
+  run(writes: Write[]): Promise<void>;
+  /** Whether a server holds the lease. If not, none can take it until the transaction ends. */
+  leaseIsHeld(): Promise<boolean>;
+}
+
+export interface Dialect {
+  types: ColumnTypes;
+  /** Gives a row if there is a `schema_version` table. */
+  findVersionTable: Sql;
+  /** What an empty database needs ahead of the first migration. */
+  prelude: Sql[];
+}
+
+export interface Driver {
+  /** Names the database in messages. */
+  readonly label: string;
+  readonly dialect: Dialect;
+  readonly lease: Pick<Ledger, "acquire" | "renew" | "release">;
+  /** For the commit loop. */
+  readonly ledger: Lane;
+  /** For people's questions. */
+  readonly archive: Lane;
+  /**
+   * All or nothing, and only while `epoch` is the latest. No write may depend on the effect of another, or touch the
+   * same row: PostgreSQL runs them as one statement.
+   */
+  write(epoch: number, writes: Write[]): Promise<void>;
+  /** For setting a store up, outside any epoch. One runs at a time among all servers. */
+  administer<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,53 @@
+import { randomUUID } from "node:crypto";
+import { InputError } from "../model/refusal.ts";
+import type { Reader, Transaction } from "./driver.ts";
+import { schemaTooNew } from "./migrate.ts";
+import { pages, readColumn, readSingleton } from "./reading.ts";
+import { SCHEMA_VERSION } from "./sql/migrations.ts";
+import * as reads from "./sql/reads.ts";
+import * as scans from "./sql/scans.ts";
+import { TABLES, type Table } from "./sql/tables.ts";
+import * as writes from "./sql/writes.ts";
+import { type DumpPart, StoreError } from "./store.ts";
+
+export async function* dump(view: Reader): AsyncGenerator<DumpPart> {
+  const [epoch = 0] = await readColumn<number>(view, reads.epoch());
+  yield { kind: "start", schemaVersion: SCHEMA_VERSION, epoch };
+  for (const table of Object.values(TABLES)) {
+    for await (const rows of pages(view, scans.wholeRows(table))) yield { kind: "rows", table: table.name, rows };
+  }
+  for (const scan of scans.referencedBlobs()) {
+    for await (const rows of pages(view, scan)) yield { kind: "blobs", hashes: rows.map(([hash]) => hash as string) };
+  }
+}
+
+function tableNamed(name: string): Table {
+  const table = Object.values(TABLES).find((candidate) => candidate.name === name);
+  if (!table) throw new InputError(`the backup has rows of an unknown table, ${JSON.stringify(name)}`);
+  return table;
+}
+
+export async function checkRestorable(transaction: Transaction, label: string, replace: boolean): Promise<void> {
+  if (await transaction.leaseIsHeld()) {
+    throw new StoreError("unusable", `a server is using ${label}; stop all of its servers, then restore`);
+  }
+  if (!replace && (await readSingleton(transaction, "identity"))) {
+    throw new StoreError("unusable", `${label} already holds a cluster; restore into an empty one, or use --replace`);
+  }
+}
+
+export async function restore(transaction: Transaction, parts: AsyncIterable<DumpPart>): Promise<void> {
+  await transaction.run(Object.values(TABLES).toReversed().map(writes.clear));
+  for await (const part of parts) {
+    if (part.kind === "start") {
+      if (part.schemaVersion > SCHEMA_VERSION) throw schemaTooNew("the backup", part.schemaVersion, SCHEMA_VERSION);
+      // The history's epochs must go on rising.
+      await transaction.run([writes.raiseEpoch(part.epoch + 1)]);
+    } else if (part.kind === "rows") {
+      await transaction.run([{ table: tableNamed(part.table), rows: part.rows }]);
+    }
+  }
+  const identity = await readSingleton(transaction, "identity");
+  if (!identity) throw new InputError("the backup holds no cluster");
+  await transaction.run([writes.setSingleton("identity", { ...identity, incarnation: randomUUID() })]);
+}

@@ -1,0 +1,39 @@
+import { chmod, mkdir, open, readdir } from "node:fs/promises";
+import { StoreError } from "./store.ts";
+
+export function errorCode(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+/** A failure of the file system, as a store reports it. */
+export function fileFailure(error: unknown, path: string, otherwise: StoreError["kind"]): StoreError {
+  if (error instanceof StoreError) return error;
+  const code = errorCode(error);
+  if (code === "ENOSPC" || code === "EDQUOT") return diskFull(path);
+  return new StoreError(otherwise, `cannot use ${path}: ${(error as Error).message}`, { cause: error });
+}
+
+export function diskFull(path: string): StoreError {
+  return new StoreError("full", `the disk that holds ${path} is full; make room on it`);
+}
+
+/** A directory with other things in it may be shared on purpose, so it keeps its mode. Our files are private anyway. */
+export async function makePrivateDirectory(path: string): Promise<void> {
+  await mkdir(path, { recursive: true, mode: 0o700 });
+  if ((await readdir(path)).length > 0) return;
+  await chmod(path, 0o700).catch((error) => {
+    if (errorCode(error) !== "EPERM") throw error;
+  });
+}
+
+/** Flushes a file's bytes, or a directory's names. */
+export async function syncPath(path: string): Promise<void> {
+  const handle = await open(path, "r");
+  await handle.sync().finally(() => handle.close());
+}
+
+/** For `catch`: a missing file gives undefined. */
+export function ifMissing(error: unknown): undefined {
+  if (errorCode(error) !== "ENOENT") throw error;
+  return undefined;
+}

@@ -1,0 +1,64 @@
+import type { ClusterEvent } from "../model/events.ts";
+import type { JobId } from "../model/ids.ts";
+import type { AttemptRecord } from "../model/records.ts";
+import type { Reader } from "./driver.ts";
+import { pages, readRecords, readSingleton, scanAll } from "./reading.ts";
+import * as reads from "./sql/reads.ts";
+import { recordOf } from "./sql/rows.ts";
+import * as scans from "./sql/scans.ts";
+import type { Row } from "./sql/sql.ts";
+import type { History, HistoryEntry } from "./store.ts";
+
+/** One of the three runs of entries, each in order of `seq`, that make up the history. */
+interface Run {
+  pages: AsyncIterator<Row[]>;
+  toEntry(row: Row): HistoryEntry;
+  fetched: HistoryEntry[];
+}
+
+function eventEntry(row: Row): HistoryEntry {
+  const event = recordOf<ClusterEvent>(row);
+  return { kind: "event", seq: event.seq, event };
+}
+
+function placedEntry(row: Row): HistoryEntry {
+  const attempt = recordOf<AttemptRecord>(row);
+  return { kind: "placed", seq: attempt.placedSeq, attempt };
+}
+
+function endedEntry(row: Row): HistoryEntry {
+  return { kind: "ended", seq: row[0] as number, attempt: recordOf(row) };
+}
+
+async function* entries(view: Reader): AsyncGenerator<HistoryEntry[]> {
+  let runs: Run[] = [
+    { pages: pages(view, scans.events()), toEntry: eventEntry, fetched: [] },
+    { pages: pages(view, scans.placements()), toEntry: placedEntry, fetched: [] },
+    { pages: pages(view, scans.endings()), toEntry: endedEntry, fetched: [] },
+  ];
+  for (;;) {
+    for (const run of runs.filter(({ fetched }) => fetched.length === 0)) {
+      const page = await run.pages.next();
+      if (!page.done) run.fetched = page.value.map(run.toEntry);
+    }
+    runs = runs.filter(({ fetched }) => fetched.length > 0);
+    if (runs.length === 0) return;
+    // Beyond this, some run may have entries that it has not fetched yet.
+    const knownToSeq = Math.min(...runs.map(({ fetched }) => (fetched.at(-1) as HistoryEntry).seq));
+    const ready = runs.flatMap(({ fetched }) =>
+      fetched.splice(0, fetched.findLastIndex((entry) => entry.seq <= knownToSeq) + 1),
+    );
+    yield ready.sort((a, b) => a.seq - b.seq);
+  }
+}
+
+export async function openHistory(view: Reader): Promise<History> {
+  const pruned = await readSingleton(view, "pruned");
+  return {
+    prunedTo: pruned ? { seq: pruned.seq, atMs: pruned.atMs } : null,
+    counters: (await readSingleton(view, "counters")) ?? null,
+    entries: () => entries(view),
+    jobs: (ids) => readRecords(view, reads.jobsById(ids)),
+    liveJobIds: () => scanAll(view, scans.liveJobIds(), (row) => row[0] as JobId),
+  };
+}

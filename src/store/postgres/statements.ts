@@ -1,0 +1,105 @@
+import type { Dialect } from "../driver.ts";
+import { SCHEMA_VERSION } from "../sql/migrations.ts";
+import { type Sql, sql, verbatim } from "../sql/sql.ts";
+
+/**
+ * The lease is one row. A write locks it FOR KEY SHARE until it has committed. Renewing leaves the key, the epoch,
+ * alone and so does not wait for that lock; a takeover changes the key, and does.
+ */
+
+/** The SQLSTATE with which `hold_epoch` fails. */
+export const FENCED = "BE001";
+
+/** "Brth". */
+const ADMINISTRATION_LOCK = 0x42727468;
+
+const NOW_MS = sql`CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint)`;
+
+export const DIALECT: Dialect = {
+  types: { integer: "bigint", text: 'text COLLATE "C"' },
+  findVersionTable: sql`SELECT 1 FROM pg_tables WHERE schemaname = 'berth' AND tablename = 'schema_version'`,
+  prelude: [
+    // IF NOT EXISTS would need the right to create schemas even where an administrator has made this one.
+    sql`DO $$ BEGIN IF to_regnamespace('berth') IS NULL THEN CREATE SCHEMA berth; END IF; END $$`,
+    verbatim(`CREATE FUNCTION hold_epoch(held bigint) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+      PERFORM FROM lease WHERE epoch = held FOR KEY SHARE;
+      IF NOT FOUND THEN RAISE 'epoch % has ended', held USING ERRCODE = '${FENCED}'; END IF;
+    END $$`),
+  ],
+};
+
+/**
+ * Every statement is written for an index. The planner is held to that, since after a burst of work its statistics
+ * would have it read a whole table for each page.
+ */
+export const SESSION_SETTINGS = `SET search_path = berth; SET default_transaction_isolation = 'read committed';
+  SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+  SET jit = off; SET idle_in_transaction_session_timeout = '10min';
+  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
+
+export function serverEncoding(): Sql {
+  return sql`SHOW server_encoding`;
+}
+
+export function beginView(): Sql {
+  return sql`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`;
+}
+
+export function begin(): Sql {
+  return sql`BEGIN`;
+}
+
+export function commit(): Sql {
+  return sql`COMMIT`;
+}
+
+export function rollback(): Sql {
+  return sql`ROLLBACK`;
+}
+
+/** A server that is paused while it holds the lock is cut off after `idleMs`. */
+export function lockForAdministration(idleMs: number): Sql {
+  return sql`SELECT set_config('idle_in_transaction_session_timeout', ${String(idleMs)}, true),
+    pg_advisory_xact_lock(${ADMINISTRATION_LOCK})`;
+}
+
+export function holdEpoch(epoch: number): Sql {
+  return sql`SELECT hold_epoch(${epoch})`;
+}
+
+/**
+ * Gives the new epoch or null, then the holder, its time left and the schema's version as they were before. The row
+ * is locked first, so that time spent waiting for it does not come off the new lease.
+ */
+export function takeLease(holder: string, leaseMs: number): Sql {
+  return sql`WITH free AS (
+      SELECT FROM lease WHERE (expires_ms <= ${NOW_MS} OR holder = ${holder})
+        AND (SELECT version FROM schema_version) = ${SCHEMA_VERSION} FOR UPDATE
+    ), taken AS (
+      UPDATE lease SET epoch = epoch + 1, holder = ${holder}, expires_ms = ${NOW_MS} + ${leaseMs}
+      WHERE EXISTS (SELECT FROM free) RETURNING epoch
+    ) SELECT (SELECT epoch FROM taken), holder, expires_ms - ${NOW_MS}, version FROM lease, schema_version`;
+}
+
+export function renewLease(epoch: number, leaseMs: number): Sql {
+  return sql`UPDATE lease SET expires_ms = ${NOW_MS} + ${leaseMs} WHERE epoch = ${epoch} RETURNING epoch`;
+}
+
+export function releaseLease(epoch: number): Sql {
+  return sql`UPDATE lease SET expires_ms = 0 WHERE epoch = ${epoch}`;
+}
+
+/** Gives a row if the lease is free. */
+export function lockFreeLease(): Sql {
+  return sql`SELECT epoch FROM lease WHERE expires_ms <= ${NOW_MS} FOR UPDATE`;
+}
+
+export function ownProcess(): Sql {
+  return sql`SELECT pg_backend_pid()`;
+}
+
+/** Ends the sessions that hold up process `pid` while they wait for their own clients. */
+export function endStalledBlockers(pid: number): Sql {
+  return sql`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE pid = ANY (pg_blocking_pids(${pid})) AND wait_event_type = 'Client'`;
+}

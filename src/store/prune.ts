@@ -1,0 +1,99 @@
+import type { ClusterEvent } from "../model/events.ts";
+import type { Reader, Write } from "./driver.ts";
+import { readColumn, readSingleton } from "./reading.ts";
+import * as pruning from "./sql/pruning.ts";
+import { type PruneMark, recordOf } from "./sql/rows.ts";
+import { obsoletedBy, subjectOf } from "./sql/subjects.ts";
+import { TABLES } from "./sql/tables.ts";
+import { setSingleton } from "./sql/writes.ts";
+
+/** A call deletes about this many rows of each table at most, since the next commit waits for it. */
+export const PRUNE_ROWS = 1000;
+
+export interface Pruner extends Reader {
+  /** Fenced, and all or nothing. */
+  write(writes: Write[]): Promise<void>;
+}
+
+/** Each step below says whether it left work undone. */
+export async function prune(db: Pruner, historyBeforeMs: number, requestsBeforeMs: number): Promise<boolean> {
+  const unfinished = [
+    // Jobs wait for the sweep, which moves the mark past their ends.
+    (await sweepEvents(db, historyBeforeMs)) || (await pruneJobs(db, historyBeforeMs)),
+    await pruneApps(db, historyBeforeMs),
+    await pruneReservations(db, historyBeforeMs),
+    await pruneRequests(db, requestsBeforeMs),
+  ];
+  return unfinished.includes(true);
+}
+
+async function readMark(db: Pruner): Promise<PruneMark> {
+  return (await readSingleton(db, "pruned")) ?? { seq: 0, atMs: 0, sweptSeq: 0 };
+}
+
+/** Moves the mark over old events, and deletes those that neither belong to a job nor say how something stands. */
+async function sweepEvents(db: Pruner, beforeMs: number): Promise<boolean> {
+  const mark = await readMark(db);
+  const rows = await db.query(pruning.eventsAfter(mark.sweptSeq, PRUNE_ROWS));
+  const firstYoung = rows.findIndex((row) => (row[1] as number) >= beforeMs);
+  const old = firstYoung < 0 ? rows : rows.slice(0, firstYoung);
+  if (old.length === 0) return false;
+  const [sweptSeq, atMs] = old.at(-1) as [number, number];
+
+  const events = old.filter((row) => row[2] !== null).map(recordOf<ClusterEvent>);
+  const doomed = events.filter((event) => subjectOf(event) === null).map((event) => event.seq);
+  const obsoleteBefore = new Map(events.flatMap((event) => obsoletedBy(event).map((subject) => [subject, event.seq])));
+  const candidates = await db.query(pruning.eventsAbout([...obsoleteBefore.keys()], sweptSeq));
+  for (const [seq, subject] of candidates as [number, string][]) {
+    if (seq < (obsoleteBefore.get(subject) as number)) doomed.push(seq);
+  }
+  const moved = { seq: Math.max(mark.seq, sweptSeq), atMs, sweptSeq };
+  await db.write([pruning.deleteEvents(doomed), setSingleton("pruned", moved)]);
+  return old.length === PRUNE_ROWS;
+}
+
+/** Jobs vanish at once, a batch at a time. What they leave behind may take many calls to delete. */
+async function pruneJobs(db: Pruner, beforeMs: number): Promise<boolean> {
+  if ((await db.query(pruning.anyHiddenJob())).length === 0) {
+    const jobs = (await db.query(pruning.jobsEndedBefore(beforeMs, PRUNE_ROWS))) as [number, ...(number | null)[]][];
+    if (jobs.length === 0) return false;
+    const mark = await readMark(db);
+    const seq = Math.max(mark.seq, ...jobs.flatMap(([, ...lastSeqs]) => lastSeqs.map(Number)));
+    await db.write([...pruning.hideJobs(jobs.map(([id]) => id)), setSingleton("pruned", { ...mark, seq })]);
+  }
+  return (await deleteRemains(db)) || (await db.query(pruning.jobsEndedBefore(beforeMs, 1))).length > 0;
+}
+
+async function deleteRemains(db: Pruner): Promise<boolean> {
+  const attempts = await readColumn<number>(db, pruning.remains(TABLES.attempts, PRUNE_ROWS));
+  const events = await readColumn<number>(db, pruning.remains(TABLES.events, PRUNE_ROWS));
+  const taskPages = await db.query(pruning.remains(TABLES.taskPages, PRUNE_ROWS));
+  const contents = await db.query(pruning.remains(TABLES.jobContents, PRUNE_ROWS));
+  const more = [attempts, events, taskPages, contents].some((found) => found.length === PRUNE_ROWS);
+  await db.write([
+    ...pruning.deleteAttempts(attempts),
+    pruning.deleteEvents(events),
+    pruning.deleteTaskPages(PRUNE_ROWS),
+    ...pruning.releaseContents(contents.map(([, hash]) => hash as string)),
+    ...(more ? [] : [pruning.forgetHiddenJobs()]),
+  ]);
+  return more;
+}
+
+async function pruneApps(db: Pruner, beforeMs: number): Promise<boolean> {
+  const apps = await db.query(pruning.appsEndedBefore(beforeMs, PRUNE_ROWS));
+  if (apps.length > 0) await db.write(pruning.deleteApps(apps, beforeMs, PRUNE_ROWS));
+  return apps.length === PRUNE_ROWS;
+}
+
+async function pruneReservations(db: Pruner, beforeMs: number): Promise<boolean> {
+  const ids = await readColumn<number>(db, pruning.reservationsEndedBefore(beforeMs, PRUNE_ROWS));
+  if (ids.length > 0) await db.write([pruning.deleteReservations(ids)]);
+  return ids.length === PRUNE_ROWS;
+}
+
+async function pruneRequests(db: Pruner, beforeMs: number): Promise<boolean> {
+  const digests = await readColumn<string>(db, pruning.requestsBefore(beforeMs, PRUNE_ROWS));
+  if (digests.length > 0) await db.write([pruning.deleteRequests(digests)]);
+  return digests.length === PRUNE_ROWS;
+}

@@ -1,0 +1,130 @@
+import type { ClusterEvent } from "../model/events.ts";
+import type { Hash } from "../model/ids.ts";
+import type { JobRecord } from "../model/records.ts";
+import type { Driver, Lane, Reader } from "./driver.ts";
+import { checkRestorable, dump, restore } from "./dump.ts";
+import { openHistory } from "./history.ts";
+import { load, recall } from "./load.ts";
+import { type Pruner, prune } from "./prune.ts";
+import { readColumn, readRecords, readSingleton, withView } from "./reading.ts";
+import * as reads from "./sql/reads.ts";
+import { attemptOf } from "./sql/rows.ts";
+import { fromStored } from "./sql/text.ts";
+import * as writes from "./sql/writes.ts";
+import { type Archive, type DumpPart, type History, type Ledger, type Store, StoreError } from "./store.ts";
+import { readTasks } from "./tasks.ts";
+import { Turns } from "./turns.ts";
+import { readUsage } from "./usage.ts";
+
+/** Audits and backups each hold a connection for long, and must leave some for other reads. */
+const MAX_LONG_READS = 3;
+
+function ledgerOn(driver: Driver): Ledger {
+  // Pruning reads, then deletes: a commit in between could come to rest on what it is about to delete.
+  const turns = new Turns();
+  return {
+    acquire: (holder, leaseMs) => driver.lease.acquire(holder, leaseMs),
+    renew: (epoch, leaseMs) => driver.lease.renew(epoch, leaseMs),
+    release: (epoch) => driver.lease.release(epoch),
+    load: () => withView(driver.ledger, load),
+    recall: (query) => recall(driver.ledger, query),
+    async commit(epoch, commit): Promise<void> {
+      const statements = writes.commit(commit);
+      await turns.take(() => driver.write(epoch, statements));
+    },
+    async content(hash): Promise<string | undefined> {
+      const [body] = await readColumn<string>(driver.ledger, reads.content(hash));
+      return body === undefined ? undefined : fromStored(body);
+    },
+    async prune(epoch, { historyBeforeMs, requestsBeforeMs }): Promise<{ more: boolean }> {
+      const db: Pruner = {
+        query: (statement) => driver.ledger.query(statement),
+        write: (statements) => driver.write(epoch, statements),
+      };
+      return { more: await turns.take(() => prune(db, Math.floor(historyBeforeMs), Math.floor(requestsBeforeMs))) };
+    },
+  };
+}
+
+function archiveOn(lane: Lane): Archive {
+  return {
+    job: async (id) => (await readRecords<JobRecord>(lane, reads.jobsById([id])))[0],
+    jobs: (filter) => readRecords(lane, reads.jobs(filter)),
+    tasks: (job, query) => withView(lane, (view) => readTasks(view, job, query)),
+    attempt: async (id) => (await lane.query(reads.attempt(id))).map(attemptOf)[0],
+    endedAttempts: async (job, after, limit) =>
+      (await lane.query(reads.endedAttempts(job, after, limit))).map(attemptOf),
+    liveAttempts: async (job, limit) => (await lane.query(reads.liveAttempts(job, limit))).map(attemptOf),
+    async events(query): Promise<ClusterEvent[]> {
+      const events = await readRecords<ClusterEvent>(lane, reads.events(query));
+      return query.after === undefined ? events.reverse() : events;
+    },
+    apps: (query) => readRecords(lane, reads.apps(query)),
+    endedReservations: (limit) => readRecords(lane, reads.endedReservations(limit)),
+    usage: (fromMs, toMs) => readUsage(lane, fromMs, toMs, Date.now()),
+  };
+}
+
+function longReadsOn(lane: Lane): Pick<Store, "history" | "dump"> {
+  let open = 0;
+  const begin = async (): Promise<{ view: Reader; end(): Promise<void> }> => {
+    if (open >= MAX_LONG_READS) {
+      throw new StoreError(
+        "unavailable",
+        `${open} audits or backups are running already; try again when one has ended`,
+      );
+    }
+    open++;
+    try {
+      const view = await lane.view();
+      return { view, end: () => view.close().finally(() => open--) };
+    } catch (error) {
+      open--;
+      throw error;
+    }
+  };
+  return {
+    async history<T>(read: (history: History) => Promise<T>): Promise<T> {
+      const { view, end } = await begin();
+      return await openHistory(view).then(read).finally(end);
+    },
+    async *dump(): AsyncGenerator<DumpPart> {
+      const { view, end } = await begin();
+      try {
+        yield* dump(view);
+      } finally {
+        await end();
+      }
+    },
+  };
+}
+
+/** The store, on either database. The schema must be up to date. */
+export function storeOn(driver: Driver): Store {
+  return {
+    ...ledgerOn(driver),
+    ...archiveOn(driver.archive),
+    ...longReadsOn(driver.archive),
+    identity: () => readSingleton(driver.ledger, "identity"),
+    create: (identity, admin) =>
+      driver.administer(async (transaction) => {
+        if (await readSingleton(transaction, "identity")) return false;
+        await transaction.run(writes.createCluster(identity, admin));
+        return true;
+      }),
+    replaceIdentity: (identity) =>
+      driver.administer((transaction) => transaction.run([writes.setSingleton("identity", identity)])),
+    async unreferencedBlobs(hashes): Promise<Hash[]> {
+      const referenced = new Set(await readColumn<string>(driver.archive, reads.referencedBlobs(hashes)));
+      return hashes.filter((hash) => !referenced.has(hash));
+    },
+    checkRestorable: ({ replace }) =>
+      driver.administer((transaction) => checkRestorable(transaction, driver.label, replace)),
+    restore: (parts, { replace }) =>
+      driver.administer(async (transaction) => {
+        await checkRestorable(transaction, driver.label, replace);
+        await restore(transaction, parts);
+      }),
+    close: () => driver.close(),
+  };
+}

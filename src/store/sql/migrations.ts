@@ -1,0 +1,69 @@
+/** How each database spells the two types that the schema uses. */
+export interface ColumnTypes {
+  integer: string;
+  text: string;
+}
+
+/**
+ * A released migration never changes; the schema's version is the number of them that have run. A `record` is the
+ * model's record as JSON, and the other columns repeat what queries need of it.
+ */
+export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
+  ({ integer, text }) => [
+    // The epoch is UNIQUE so that PostgreSQL takes it for a key: see postgres/statements.ts.
+    `CREATE TABLE lease (epoch ${integer} NOT NULL UNIQUE, holder ${text}, expires_ms ${integer} NOT NULL)`,
+    "INSERT INTO lease VALUES (0, NULL, 0)",
+    `CREATE TABLE singletons (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
+    `CREATE TABLE users (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
+    `CREATE TABLE nodes (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
+    `CREATE TABLE standings (digest ${text} PRIMARY KEY, record ${text} NOT NULL)`,
+
+    `CREATE TABLE apps (
+      app ${text} NOT NULL, generation ${integer} NOT NULL, created_ms ${integer} NOT NULL, ended_ms ${integer},
+      record ${text} NOT NULL, PRIMARY KEY (app, generation))`,
+    "CREATE INDEX apps_live ON apps (app, generation) WHERE ended_ms IS NULL",
+    "CREATE INDEX apps_by_age ON apps (created_ms)",
+    `CREATE TABLE pruned_apps (app ${text} PRIMARY KEY, generation ${integer} NOT NULL)`,
+
+    `CREATE TABLE reservations (id ${integer} PRIMARY KEY, ended_ms ${integer}, record ${text} NOT NULL)`,
+
+    `CREATE TABLE jobs (
+      id ${integer} PRIMARY KEY, user_name ${text} NOT NULL, name ${text} NOT NULL, queue ${text} NOT NULL,
+      app ${text}, state ${text} NOT NULL, ended_ms ${integer}, record ${text} NOT NULL)`,
+    "CREATE INDEX jobs_live ON jobs (id) WHERE ended_ms IS NULL",
+    "CREATE INDEX jobs_ended ON jobs (ended_ms) WHERE ended_ms IS NOT NULL",
+    "CREATE INDEX jobs_by_name ON jobs (name, user_name, id)",
+    `CREATE TABLE pruned_jobs (job ${integer} PRIMARY KEY)`,
+    `CREATE TABLE task_pages (
+      job ${integer} NOT NULL, page ${integer} NOT NULL, record ${text} NOT NULL, PRIMARY KEY (job, page))`,
+
+    `CREATE TABLE attempts (
+      id ${integer} PRIMARY KEY, job ${integer} NOT NULL, task ${integer} NOT NULL,
+      user_name ${text} NOT NULL, queue ${text} NOT NULL,
+      milli_cpus ${integer} NOT NULL, memory_bytes ${integer} NOT NULL, gpus ${integer} NOT NULL,
+      placed_ms ${integer} NOT NULL, ended_ms ${integer}, ended_seq ${integer}, record ${text} NOT NULL)`,
+    "CREATE INDEX attempts_by_task ON attempts (job, task)",
+    "CREATE INDEX attempts_live ON attempts (job, id) WHERE ended_seq IS NULL",
+    "CREATE INDEX attempts_ended ON attempts (ended_seq) WHERE ended_seq IS NOT NULL",
+    "CREATE INDEX attempts_ended_by_job ON attempts (job, ended_seq) WHERE ended_seq IS NOT NULL",
+    `CREATE TABLE outputs (
+      attempt ${integer} PRIMARY KEY, stdout_blob ${text}, stderr_blob ${text}, record ${text} NOT NULL)`,
+    "CREATE INDEX outputs_by_stdout ON outputs (stdout_blob) WHERE stdout_blob IS NOT NULL",
+    "CREATE INDEX outputs_by_stderr ON outputs (stderr_blob) WHERE stderr_blob IS NOT NULL",
+
+    `CREATE TABLE events (
+      seq ${integer} PRIMARY KEY, at_ms ${integer} NOT NULL, job ${integer}, subject ${text}, record ${text} NOT NULL)`,
+    "CREATE INDEX events_by_job ON events (job, seq) WHERE job IS NOT NULL",
+    "CREATE INDEX events_by_subject ON events (subject, seq) WHERE subject IS NOT NULL",
+
+    `CREATE TABLE requests (digest ${text} PRIMARY KEY, at_ms ${integer} NOT NULL, record ${text} NOT NULL)`,
+    "CREATE INDEX requests_by_age ON requests (at_ms)",
+
+    `CREATE TABLE contents (hash ${text} PRIMARY KEY, body ${text} NOT NULL)`,
+    `CREATE TABLE job_contents (
+      job ${integer} NOT NULL, hash ${text} NOT NULL REFERENCES contents, PRIMARY KEY (job, hash))`,
+    "CREATE INDEX job_contents_by_hash ON job_contents (hash)",
+  ],
+];
+
+export const SCHEMA_VERSION = MIGRATIONS.length;

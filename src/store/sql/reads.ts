@@ -1,0 +1,127 @@
+import type { AttemptId, Hash, JobId } from "../../model/ids.ts";
+import type { PastQuery } from "../../model/requests.ts";
+import { hasEnded } from "../../model/states.ts";
+import type { JobFilter } from "../store.ts";
+import { appKey, digest, type Singletons } from "./rows.ts";
+import { ATTEMPTS_WITH_OUTPUT, NOT_PRUNED } from "./scans.ts";
+import { allOf, among, joined, type Sql, sql, verbatim } from "./sql.ts";
+import { toStored } from "./text.ts";
+
+const SELECT_ATTEMPTS = sql`SELECT outputs.record, attempts.record FROM ${verbatim(ATTEMPTS_WITH_OUTPUT)}`;
+
+export function schemaVersion(): Sql {
+  return sql`SELECT version FROM schema_version`;
+}
+
+export function epoch(): Sql {
+  return sql`SELECT epoch FROM lease`;
+}
+
+export function singleton(name: keyof Singletons): Sql {
+  return sql`SELECT record FROM singletons WHERE name = ${name}`;
+}
+
+export function content(hash: Hash): Sql {
+  return sql`SELECT body FROM contents WHERE hash = ${toStored(hash)}`;
+}
+
+/** Rows of a kind, a generation and a record, in one round trip. Undefined if nothing is asked for. */
+export function past({ jobs, pagesOf, apps, requests }: PastQuery & { requests: string[] }): Sql | undefined {
+  const appKeys = among(apps.map(appKey));
+  const digests = among(requests.map((key) => digest(key)));
+  const parts = [
+    jobs.length > 0 && sql`SELECT 'job', 0, record FROM jobs WHERE id ${among(jobs)}`,
+    pagesOf.length > 0 && sql`SELECT 'page', 0, record FROM task_pages WHERE job ${among(pagesOf)} AND ${NOT_PRUNED}`,
+    requests.length > 0 && sql`SELECT 'request', 0, record FROM requests WHERE digest ${digests}`,
+    apps.length > 0 &&
+      sql`SELECT 'app', max(generation), app FROM (
+        SELECT app, generation FROM apps WHERE app ${appKeys}
+        UNION ALL SELECT app, generation FROM pruned_apps WHERE app ${appKeys}) AS known GROUP BY app`,
+  ];
+  return parts.some(Boolean) ? joined(" UNION ALL ", parts) : undefined;
+}
+
+export function jobsById(ids: JobId[]): Sql {
+  return sql`SELECT record FROM jobs WHERE id ${among(ids)} ORDER BY id`;
+}
+
+function inQueue(queue: string): Sql {
+  const prefix = `${toStored(queue)}.`;
+  return sql`substr(queue || '.', 1, ${[...prefix].length}) = ${prefix}`;
+}
+
+export function jobs({ user, queue, name, app, states, live, before, limit }: JobFilter): Sql {
+  const conditions = allOf(
+    user !== undefined && sql`user_name = ${toStored(user)}`,
+    queue !== undefined && inQueue(queue),
+    name !== undefined && sql`name = ${toStored(name)}`,
+    app !== undefined && sql`app = ${toStored(app)}`,
+    states !== undefined && sql`state ${among(states)}`,
+    (live === true || states?.some(hasEnded) === false) && sql`ended_ms IS NULL`,
+    before !== undefined && sql`id < ${before}`,
+  );
+  return sql`SELECT record FROM jobs WHERE ${conditions} ORDER BY id DESC LIMIT ${limit}`;
+}
+
+export function taskPages(job: JobId, fromPage: number, toPage: number): Sql {
+  return sql`SELECT page, record FROM task_pages WHERE job = ${job} AND page >= ${fromPage} AND page < ${toPage}`;
+}
+
+export function attemptsOfTasks(job: JobId, positions: number[]): Sql {
+  return sql`${SELECT_ATTEMPTS} WHERE job = ${job} AND task ${among(positions)} ORDER BY task, id`;
+}
+
+export function attempt(id: AttemptId): Sql {
+  return sql`${SELECT_ATTEMPTS} WHERE id = ${id} AND ${NOT_PRUNED}`;
+}
+
+export function endedAttempts(job: JobId, afterSeq: number, limit: number): Sql {
+  return sql`${SELECT_ATTEMPTS} WHERE job = ${job} AND ended_seq > ${afterSeq} AND ${NOT_PRUNED}
+    ORDER BY ended_seq LIMIT ${limit}`;
+}
+
+export function liveAttempts(job: JobId, limit: number): Sql {
+  return sql`${SELECT_ATTEMPTS} WHERE job = ${job} AND ended_seq IS NULL ORDER BY id LIMIT ${limit}`;
+}
+
+/** Without `after`, newest first. */
+export function events({ after, job, limit }: { after?: number; job?: JobId; limit: number }): Sql {
+  const conditions = allOf(job !== undefined && sql`job = ${job}`, after !== undefined && sql`seq > ${after}`);
+  return sql`SELECT record FROM events WHERE ${conditions} AND ${NOT_PRUNED}
+    ORDER BY ${after === undefined ? sql`seq DESC` : sql`seq`} LIMIT ${limit}`;
+}
+
+export function apps({ live, limit }: { live: boolean; limit: number }): Sql {
+  // Ordering live ones by an expression keeps SQLite on their index, and off a walk through all that have ended.
+  return sql`SELECT record FROM apps
+    ${live ? sql`WHERE ended_ms IS NULL ORDER BY created_ms + 0` : sql`ORDER BY created_ms`} DESC, app, generation DESC
+    LIMIT ${limit}`;
+}
+
+export function endedReservations(limit: number): Sql {
+  return sql`SELECT record FROM reservations WHERE ended_ms IS NOT NULL ORDER BY ended_ms DESC, id DESC LIMIT ${limit}`;
+}
+
+/** The first id from `fromId` on. */
+export function nextAttemptId(fromId: number): Sql {
+  return sql`SELECT id FROM attempts WHERE id >= ${fromId} ORDER BY id LIMIT 1`;
+}
+
+/** By user and queue: how many of these attempts overlap the period, and each resource times milliseconds. */
+export function usage(fromId: number, toId: number, period: { fromMs: number; toMs: number; nowMs: number }): Sql {
+  const { fromMs, toMs, nowMs } = period;
+  return sql`SELECT user_name, queue, count(*), sum(milli_cpus * ms), sum(memory_bytes * ms), sum(gpus * ms) FROM (
+      SELECT user_name, queue, milli_cpus, memory_bytes, gpus, CAST(
+        CASE WHEN until_ms < ${toMs} THEN until_ms ELSE ${toMs} END -
+        CASE WHEN placed_ms > ${fromMs} THEN placed_ms ELSE ${fromMs} END AS DOUBLE PRECISION) AS ms
+      FROM (
+        SELECT *, coalesce(ended_ms, CASE WHEN placed_ms > ${nowMs} THEN placed_ms ELSE ${nowMs} END) AS until_ms
+        FROM attempts WHERE id >= ${fromId} AND id < ${toId} AND ${NOT_PRUNED}
+      ) AS spans WHERE placed_ms < ${toMs} AND (until_ms > ${fromMs} OR placed_ms >= ${fromMs})
+    ) AS held GROUP BY user_name, queue`;
+}
+
+export function referencedBlobs(hashes: Hash[]): Sql {
+  return sql`SELECT stdout_blob FROM outputs WHERE stdout_blob IS NOT NULL AND stdout_blob ${among(hashes)}
+    UNION SELECT stderr_blob FROM outputs WHERE stderr_blob IS NOT NULL AND stderr_blob ${among(hashes)}`;
+}

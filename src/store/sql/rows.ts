@@ -1,0 +1,132 @@
+import type { ClusterEvent } from "../../model/events.ts";
+import type * as Stored from "../../model/records.ts";
+import { GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
+import { sha256 } from "../../platform/hash.ts";
+import type { Commit, RequestRecord } from "../store.ts";
+import type { Row, Value } from "./sql.ts";
+import { subjectOf } from "./subjects.ts";
+import { TABLES, type Upsert } from "./tables.ts";
+import { toStored } from "./text.ts";
+
+/** Turns records into rows, in the order of the columns in tables.ts, and back. */
+
+export interface PruneMark {
+  /** The history is whole after this point. */
+  seq: number;
+  atMs: number;
+  /** Events up to here have been looked at. */
+  sweptSeq: number;
+}
+
+export interface Singletons {
+  identity: Stored.ClusterIdentity;
+  counters: Stored.Counters;
+  queues: Stored.QueuesRecord;
+  pruned: PruneMark;
+}
+
+const json = JSON.stringify;
+
+/** PostgreSQL cannot index long values, so a key of any length is stored as its hash. */
+export function digest(...parts: string[]): string {
+  return sha256(json(parts));
+}
+
+export function appKey({ user, id }: { user: string; id: string }): string {
+  return json([user, id]);
+}
+
+function whole(ms: number | null): number | null {
+  return ms === null ? null : Math.floor(ms);
+}
+
+export function singletonRow<Name extends keyof Singletons>(name: Name, record: Singletons[Name]): Row {
+  return [name, json(record)];
+}
+
+export function namedRow(record: { name: string }): Row {
+  return [toStored(record.name), json(record)];
+}
+
+export function standingRow(standing: Stored.StandingRecord): Row {
+  return [digest(standing.queue, standing.user), json(standing)];
+}
+
+export function appRow(app: Stored.AppRecord): Row {
+  const endedMs = app.state === "completed" ? (app.completesAtMs ?? app.createdAtMs) : null;
+  return [appKey(app), app.generation, whole(app.createdAtMs), whole(endedMs), json(app)];
+}
+
+export function reservationRow(reservation: Stored.ReservationRecord): Row {
+  return [reservation.id, whole(reservation.endedAtMs), json(reservation)];
+}
+
+export function jobRow(job: Stored.JobRecord): Row {
+  const names = [job.user, job.name, job.queue].map(toStored);
+  return [job.id, ...names, job.app && toStored(job.app.id), job.state, whole(job.endedAtMs), json(job)];
+}
+
+export function taskPageRow(page: Stored.TaskPageRecord): Row {
+  return [page.job, page.page, json(page)];
+}
+
+export function hasOutput(attempt: Stored.AttemptRecord): boolean {
+  return attempt.stdout !== null || attempt.stderr !== null;
+}
+
+/** Output has a table of its own, so that scans of attempts do not wade through it. */
+export function attemptRow(attempt: Stored.AttemptRecord): Row {
+  const { resources } = attempt;
+  return [
+    attempt.id,
+    attempt.job,
+    attempt.position,
+    toStored(attempt.user),
+    toStored(attempt.queue),
+    resources[MILLI_CPUS] ?? 0,
+    resources[MEMORY] ?? 0,
+    resources[GPUS] ?? 0,
+    whole(attempt.placedAtMs),
+    whole(attempt.endedAtMs),
+    attempt.endedSeq,
+    json(hasOutput(attempt) ? { ...attempt, stdout: null, stderr: null } : attempt),
+  ];
+}
+
+export function outputRow({ id, stdout, stderr }: Stored.AttemptRecord): Row {
+  const blobOf = (output: Stored.OutputRef | null): Value => (output && "blob" in output ? output.blob : null);
+  return [id, blobOf(stdout), blobOf(stderr), json({ stdout, stderr })];
+}
+
+export function eventRow(event: ClusterEvent): Row {
+  return [event.seq, whole(event.atMs), "job" in event ? event.job : null, subjectOf(event), json(event)];
+}
+
+export function requestRow(request: RequestRecord): Row {
+  return [digest(request.key), whole(request.atMs), json(request)];
+}
+
+export function contentUpserts(jobs: Commit["contents"]): Upsert[] {
+  const texts = new Map<string, string>();
+  const references: Row[] = [];
+  for (const { job, contents } of jobs) {
+    for (const { hash, text } of contents) texts.set(hash, text);
+    for (const hash of new Set(contents.map((content) => content.hash))) references.push([job, hash]);
+  }
+  return [
+    { table: TABLES.contents, rows: Array.from(texts, ([hash, text]) => [hash, toStored(text)]) },
+    { table: TABLES.jobContents, rows: references },
+  ];
+}
+
+/** The record in a row's last column. */
+export function recordOf<T>(row: Row): T {
+  return JSON.parse(row.at(-1) as string);
+}
+
+/** From a row that ends in the output's record, if there is one, and the attempt's. */
+export function attemptOf(row: Row): Stored.AttemptRecord {
+  const attempt = recordOf<Stored.AttemptRecord>(row);
+  const output = row.at(-2) as string | null;
+  return output === null ? attempt : Object.assign(attempt, JSON.parse(output));
+}

@@ -1,0 +1,74 @@
+import type { JobId } from "../../model/ids.ts";
+import { allOf, among, joined, type Row, type Sql, sql, verbatim } from "./sql.ts";
+import { keyOf, TABLES, type Table } from "./tables.ts";
+
+/** A read of any size, taken in pages in the order of a unique `key`. Each row is the key, then `columns`. */
+export interface Scan {
+  from: string;
+  key: string[];
+  columns: string[];
+  where?: Sql;
+  pageRows: number;
+}
+
+export function pageOf({ from, key, columns, where, pageRows }: Scan, last: Row | undefined): Sql {
+  const keyList = verbatim(key.join(", "));
+  const lastKey = last?.slice(0, key.length).map((value) => sql`${value}`);
+  return sql`SELECT ${verbatim([...key, ...columns].join(", "))} FROM ${verbatim(from)}
+    WHERE ${allOf(where ?? false, lastKey !== undefined && sql`(${keyList}) > (${joined(", ", lastKey)})`)}
+    ORDER BY ${keyList} LIMIT ${pageRows}`;
+}
+
+/** Hides what remains of a job that is being pruned. */
+export const NOT_PRUNED = sql`(job IS NULL OR job NOT IN (SELECT job FROM pruned_jobs))`;
+
+export const ATTEMPTS_WITH_OUTPUT = "attempts LEFT JOIN outputs ON attempt = id";
+
+export function wholeRows(table: Table): Scan {
+  const columns = Object.keys(table.columns).slice(table.keyLength);
+  return { from: table.name, key: keyOf(table), columns, pageRows: table.pageRows };
+}
+
+export function records(table: Table): Scan {
+  return { ...wholeRows(table), columns: ["record"] };
+}
+
+export function liveRecords(table: Table): Scan {
+  return { ...records(table), where: sql`ended_ms IS NULL` };
+}
+
+export function liveJobIds(): Scan {
+  return { ...liveRecords(TABLES.jobs), columns: [] };
+}
+
+export function pagesOfJobs(jobs: JobId[]): Scan {
+  return { ...records(TABLES.taskPages), where: sql`job ${among(jobs)}` };
+}
+
+export function liveAttempts(): Scan {
+  const columns = ["outputs.record", "attempts.record"];
+  return { from: ATTEMPTS_WITH_OUTPUT, key: ["job", "id"], columns, where: sql`ended_seq IS NULL`, pageRows: 2000 };
+}
+
+export function events(): Scan {
+  return { ...records(TABLES.events), where: NOT_PRUNED };
+}
+
+/** In order of id, which is the order in which they were placed. */
+export function placements(): Scan {
+  return { ...records(TABLES.attempts), where: NOT_PRUNED };
+}
+
+export function endings(): Scan {
+  return { ...records(TABLES.attempts), key: ["ended_seq"], where: sql`ended_seq IS NOT NULL AND ${NOT_PRUNED}` };
+}
+
+/** Each blob to which an output refers comes up once in the two. */
+export function referencedBlobs(): Scan[] {
+  const scan = (from: string): Scan => ({ from: `(${from}) AS blobs`, key: ["hash"], columns: [], pageRows: 2000 });
+  return [
+    scan("SELECT DISTINCT stdout_blob AS hash FROM outputs WHERE stdout_blob IS NOT NULL"),
+    scan(`SELECT DISTINCT stderr_blob AS hash FROM outputs AS own WHERE stderr_blob IS NOT NULL
+      AND NOT EXISTS (SELECT 1 FROM outputs WHERE stdout_blob = own.stderr_blob)`),
+  ];
+}

@@ -1,0 +1,55 @@
+import type { ClusterEvent } from "../../model/events.ts";
+import { toStored } from "./text.ts";
+
+/**
+ * Some events say how a node, the queues or a reservation stands, and the audit needs them however old they are. Such
+ * an event has a subject, and is not pruned until a later event that is itself old enough has made it obsolete.
+ */
+
+function aspect(node: string, name: "joined" | "lost" | "drained"): string {
+  return `node ${name} ${toStored(node)}`;
+}
+
+export function subjectOf(event: ClusterEvent): string | null {
+  switch (event.type) {
+    case "node.joined":
+      return aspect(event.node, "joined");
+    case "node.lost":
+      return aspect(event.node, "lost");
+    case "node.drained":
+      return aspect(event.node, "drained");
+    case "queues.changed":
+      return "queues";
+    case "reservation.granted":
+    case "reservation.changed":
+    case "reservation.moved":
+      return `reservation ${event.reservation.id}`;
+    case "reservation.degraded":
+    case "reservation.repaired":
+    case "reservation.opened":
+    case "reservation.closed":
+      return `reservation ${event.id}`;
+    default:
+      return null;
+  }
+}
+
+/** The subjects whose earlier events this one makes obsolete. */
+export function obsoletedBy(event: ClusterEvent): string[] {
+  switch (event.type) {
+    case "node.joined":
+      return [aspect(event.node, "joined"), aspect(event.node, "lost")];
+    case "node.drained":
+    case "node.undrained":
+      return [aspect(event.node, "drained")];
+    case "node.removed":
+      return [aspect(event.node, "joined"), aspect(event.node, "lost"), aspect(event.node, "drained")];
+    case "queues.changed":
+      return ["queues"];
+    case "reservation.ended":
+    case "reservation.cancelled":
+      return [`reservation ${event.id}`];
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,62 @@
+import type { ClusterIdentity, UserRecord } from "../../model/records.ts";
+import type { Write } from "../driver.ts";
+import type { Commit } from "../store.ts";
+import * as rows from "./rows.ts";
+import { among, type Sql, sql, verbatim } from "./sql.ts";
+import { TABLES, type Table, type Upsert } from "./tables.ts";
+import { toStored } from "./text.ts";
+
+export function createVersionTable(): Sql[] {
+  return [sql`CREATE TABLE schema_version (version INTEGER NOT NULL)`, sql`INSERT INTO schema_version VALUES (0)`];
+}
+
+export function setSchemaVersion(version: number): Sql {
+  return sql`UPDATE schema_version SET version = ${version}`;
+}
+
+export function raiseEpoch(epoch: number): Sql {
+  return sql`UPDATE lease SET epoch = ${epoch} WHERE epoch < ${epoch}`;
+}
+
+export function clear(table: Table): Sql {
+  return sql`DELETE FROM ${verbatim(table.name)}`;
+}
+
+export function setSingleton<Name extends keyof rows.Singletons>(name: Name, record: rows.Singletons[Name]): Upsert {
+  return { table: TABLES.singletons, rows: [rows.singletonRow(name, record)] };
+}
+
+export function createCluster(identity: ClusterIdentity, admin: UserRecord): Write[] {
+  return [setSingleton("identity", identity), { table: TABLES.users, rows: [rows.namedRow(admin)] }];
+}
+
+/** A name that was removed and taken again in one batch is only written. */
+function removals(table: Table, removed: string[], written: { name: string }[]): Sql[] {
+  const names = removed.filter((name) => !written.some((record) => record.name === name)).map(toStored);
+  return names.length === 0 ? [] : [sql`DELETE FROM ${verbatim(table.name)} WHERE name ${among(names)}`];
+}
+
+export function commit(changes: Commit): Write[] {
+  const singletons = [rows.singletonRow("counters", changes.counters)];
+  if (changes.queues) singletons.push(rows.singletonRow("queues", changes.queues));
+  const upserts: Upsert[] = [
+    { table: TABLES.singletons, rows: singletons },
+    { table: TABLES.users, rows: changes.users.map(rows.namedRow) },
+    { table: TABLES.nodes, rows: changes.nodes.map(rows.namedRow) },
+    { table: TABLES.standings, rows: changes.standings.map(rows.standingRow) },
+    { table: TABLES.apps, rows: changes.apps.map(rows.appRow) },
+    { table: TABLES.reservations, rows: changes.reservations.map(rows.reservationRow) },
+    { table: TABLES.jobs, rows: changes.jobs.map(rows.jobRow) },
+    { table: TABLES.taskPages, rows: changes.taskPages.map(rows.taskPageRow) },
+    { table: TABLES.attempts, rows: changes.attempts.map(rows.attemptRow) },
+    { table: TABLES.outputs, rows: changes.attempts.filter(rows.hasOutput).map(rows.outputRow) },
+    { table: TABLES.events, rows: changes.events.map(rows.eventRow) },
+    { table: TABLES.requests, rows: changes.requests.map(rows.requestRow) },
+    ...rows.contentUpserts(changes.contents),
+  ];
+  return [
+    ...removals(TABLES.users, changes.removedUsers, changes.users),
+    ...removals(TABLES.nodes, changes.removedNodes, changes.nodes),
+    ...upserts.filter((upsert) => upsert.rows.length > 0),
+  ];
+}

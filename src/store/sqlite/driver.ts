@@ -1,0 +1,155 @@
+import type { Dialect, Driver, Lane, Transaction, View, Write } from "../driver.ts";
+import { fileFailure } from "../files.ts";
+import { readColumn } from "../reading.ts";
+import * as reads from "../sql/reads.ts";
+import { Among, type Row, render, Sql, sql } from "../sql/sql.ts";
+import { upsertText } from "../sql/tables.ts";
+import * as writes from "../sql/writes.ts";
+import { StoreError } from "../store.ts";
+import { Turns } from "../turns.ts";
+import { prepareFile } from "./file.ts";
+import type { Command, Step } from "./messages.ts";
+import { Thread } from "./thread.ts";
+
+const MAX_VIEWS = 8;
+
+const DIALECT: Dialect = {
+  types: { integer: "INTEGER", text: "TEXT" },
+  findVersionTable: sql`SELECT 1 FROM sqlite_schema WHERE name = 'schema_version'`,
+  prelude: [],
+};
+
+function toQuery(statement: Sql): Extract<Command, { type: "query" }> {
+  const parameters: Row = [];
+  const text = render(statement, (value) => {
+    parameters.push(value instanceof Among ? JSON.stringify(value.values) : value);
+    return value instanceof Among ? "IN (SELECT value FROM json_each(?))" : "?";
+  });
+  return { type: "query", text, parameters };
+}
+
+function toStep(write: Write): Step {
+  if (write instanceof Sql) {
+    const { text, parameters } = toQuery(write);
+    return { text, rows: [parameters] };
+  }
+  const places = Object.keys(write.table.columns).map(() => "?");
+  return { text: upsertText(write.table, `VALUES (${places.join(", ")})`), rows: write.rows };
+}
+
+/** One thread writes and another reads, so that no read delays a commit. */
+class SqliteDriver implements Driver {
+  readonly dialect = DIALECT;
+  readonly ledger: Lane;
+  readonly archive: Lane;
+  private readonly writer: Thread;
+  private readonly reader: Thread;
+  private readonly turns = new Turns();
+  /** The reader's connections that no view is using. Number 0 is for single statements. */
+  private readonly idle = Array.from({ length: MAX_VIEWS }, (_, n) => MAX_VIEWS - n);
+  private readonly waitingForIdle: ((connection: number) => void)[] = [];
+  /** An epoch is stored with its first write and not before, so that a server can lead on a full disk. */
+  private epoch = 0;
+  private storedEpoch = 0;
+  private held = false;
+
+  /** The lock on the data directory keeps other servers out, so the lease is always to be had. */
+  readonly lease: Driver["lease"] = {
+    acquire: () =>
+      this.turns.take(async () => {
+        [this.storedEpoch = 0] = await readColumn<number>(this.ledger, reads.epoch());
+        this.epoch = Math.max(this.epoch, this.storedEpoch) + 1;
+        this.held = true;
+        return { held: true, epoch: this.epoch };
+      }),
+    renew: async (epoch) => epoch === this.epoch,
+    release: async (epoch) => {
+      if (epoch === this.epoch) this.held = false;
+    },
+  };
+
+  constructor(readonly label: string) {
+    this.writer = new Thread({ path: label, readOnly: false });
+    this.reader = new Thread({ path: label, readOnly: true });
+    const view = (): Promise<View> => this.view();
+    this.ledger = { query: (statement) => this.writer.call(0, toQuery(statement)), view };
+    this.archive = { query: (statement) => this.reader.call(0, toQuery(statement)), view };
+  }
+
+  async prepare(): Promise<void> {
+    await prepareFile(this.label, this.reader);
+  }
+
+  write(epoch: number, statements: Write[]): Promise<void> {
+    return this.turns.take(async () => {
+      if (epoch !== this.epoch) throw new StoreError("fenced", `epoch ${epoch} has ended`);
+      const all = epoch === this.storedEpoch ? statements : [writes.raiseEpoch(epoch), ...statements];
+      await this.writer.call(0, { type: "run", steps: all.map(toStep), atomic: true });
+      this.storedEpoch = epoch;
+    });
+  }
+
+  administer<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    const transaction: Transaction = {
+      query: this.ledger.query,
+      run: async (all) => void (await this.writer.call(0, { type: "run", steps: all.map(toStep), atomic: false })),
+      leaseIsHeld: async () => this.held,
+    };
+    return this.turns.take(async () => {
+      await this.writer.call(0, { type: "exec", text: "BEGIN IMMEDIATE" });
+      try {
+        const result = await work(transaction);
+        await this.writer.call(0, { type: "exec", text: "COMMIT" });
+        // With the cluster in the main file, a lost log cannot make it look new. A failure here loses nothing.
+        await this.writer.call(0, { type: "exec", text: "PRAGMA wal_checkpoint(PASSIVE)" }).catch(() => {});
+        return result;
+      } catch (error) {
+        await this.writer.call(0, { type: "rollback" });
+        throw error;
+      }
+    });
+  }
+
+  /** The writer goes last: SQLite folds the log into the main file as the last connection closes. */
+  async close(): Promise<void> {
+    await this.reader.close();
+    await this.turns.take(() => this.writer.close());
+  }
+
+  private async view(): Promise<View> {
+    const connection = this.idle.pop() ?? (await new Promise<number>((resolve) => this.waitingForIdle.push(resolve)));
+    let open = true;
+    const view: View = {
+      query: async (statement) => {
+        if (!open) throw new StoreError("unavailable", "the read has ended");
+        return await this.reader.call(connection, toQuery(statement));
+      },
+      close: async () => {
+        open = false;
+        await this.reader.call(connection, { type: "rollback" }).catch(() => {});
+        const next = this.waitingForIdle.shift();
+        if (next) next(connection);
+        else this.idle.push(connection);
+      },
+    };
+    try {
+      await this.reader.call(connection, { type: "exec", text: "BEGIN" });
+      return view;
+    } catch (error) {
+      await view.close();
+      throw error;
+    }
+  }
+}
+
+/** The caller holds the lock on the file's directory. */
+export async function openSqlite(path: string): Promise<Driver> {
+  const driver = new SqliteDriver(path);
+  try {
+    await driver.prepare();
+    return driver;
+  } catch (error) {
+    await driver.close();
+    throw fileFailure(error, path, "unusable");
+  }
+}

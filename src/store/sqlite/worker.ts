@@ -1,0 +1,93 @@
+import { pathToFileURL } from "node:url";
+import { parentPort, workerData } from "node:worker_threads";
+import Database from "libsql";
+import type { Row } from "../sql/sql.ts";
+import type { Answer, Call, Command, Step, WorkerSettings } from "./messages.ts";
+
+/** libsql blocks its thread, so it runs here, where a slow disk cannot stall the server. */
+
+const MAX_PREPARED = 200;
+const BUSY_TIMEOUT_MS = 5000;
+const WRITER_SETTINGS = `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+  PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864`;
+
+class Connection {
+  private readonly db: Database.Database;
+  private readonly prepared = new Map<string, Database.Statement>();
+
+  constructor({ path, readOnly }: WorkerSettings) {
+    this.db = new Database(`${pathToFileURL(path)}?mode=${readOnly ? "ro" : "rw"}`, { timeout: BUSY_TIMEOUT_MS });
+    if (!readOnly) this.db.exec(WRITER_SETTINGS);
+  }
+
+  query(text: string, parameters: Row): Row[] {
+    return this.using(text, (statement) => statement.raw().all(parameters) as Row[]);
+  }
+
+  exec(text: string): void {
+    this.db.exec(text);
+  }
+
+  run(steps: Step[]): void {
+    for (const { text, rows } of steps) {
+      this.using(text, (statement) => {
+        for (const row of rows) statement.run(row);
+      });
+    }
+  }
+
+  runAtomically(steps: Step[]): void {
+    this.db.exec("BEGIN IMMEDIATE");
+    try {
+      this.run(steps);
+      this.db.exec("COMMIT");
+    } finally {
+      this.rollback();
+    }
+  }
+
+  /** After some errors, a full disk among them, SQLite has rolled back by itself. */
+  rollback(): void {
+    if (this.db.inTransaction) this.db.exec("ROLLBACK");
+  }
+
+  private using<T>(text: string, use: (statement: Database.Statement) => T): T {
+    const statement = this.prepared.get(text) ?? this.db.prepare(text);
+    if (this.prepared.size < MAX_PREPARED) this.prepared.set(text, statement);
+    return use(statement);
+  }
+}
+
+const connections: Connection[] = [];
+
+function createEmpty(path: string, applicationId: number): void {
+  const db = new Database(":memory:");
+  db.exec(`PRAGMA application_id = ${applicationId}`);
+  db.prepare("VACUUM INTO ?").run([path]);
+}
+
+function perform(number: number, command: Command): Row[] {
+  if (command.type === "create") {
+    createEmpty(command.path, command.applicationId);
+    return [];
+  }
+  connections[number] ??= new Connection(workerData);
+  const connection = connections[number];
+  if (command.type === "query") return connection.query(command.text, command.parameters);
+  if (command.type === "exec") connection.exec(command.text);
+  else if (command.type === "rollback") connection.rollback();
+  else if (command.atomic) connection.runAtomically(command.steps);
+  else connection.run(command.steps);
+  return [];
+}
+
+function answer({ connection, command }: Call): Answer {
+  try {
+    return { rows: perform(connection, command) };
+  } catch (error) {
+    const { message, rawCode } = error as Error & { rawCode?: number };
+    return { failure: { message, code: rawCode } };
+  }
+}
+
+parentPort?.on("message", (call: Call) => parentPort?.postMessage(answer(call)));

@@ -1,0 +1,62 @@
+import type { JobId } from "../model/ids.ts";
+import type { JobRecord, TaskPageRecord } from "../model/records.ts";
+import { decodePage, PAGE_STATES, pageLength, TASKS_PER_PAGE } from "../model/task-pages.ts";
+import type { Reader } from "./driver.ts";
+import { readRecords } from "./reading.ts";
+import * as reads from "./sql/reads.ts";
+import { attemptOf, recordOf } from "./sql/rows.ts";
+import type { StoredTask, StoredTaskState } from "./store.ts";
+
+const PAGES_PER_READ = 128;
+
+export interface TaskQuery {
+  from: number;
+  limit: number;
+  states?: StoredTaskState[];
+}
+
+/** Each page's codes from `firstPage` on, whether it was ever stored or not. */
+async function* codesByPage(view: Reader, job: JobRecord, firstPage: number): AsyncGenerator<[number, Uint8Array]> {
+  const { taskCount } = job.definition;
+  const pageCount = Math.ceil(taskCount / TASKS_PER_PAGE);
+  for (let from = firstPage; from < pageCount; from += PAGES_PER_READ) {
+    const to = Math.min(from + PAGES_PER_READ, pageCount);
+    const stored = new Map((await view.query(reads.taskPages(job.id, from, to))).map((row) => [row[0], row]));
+    for (let page = from; page < to; page++) {
+      const row = stored.get(page);
+      yield [page, decodePage(row ? recordOf<TaskPageRecord>(row).states : "", pageLength(taskCount, page))];
+    }
+  }
+}
+
+async function selectTasks(view: Reader, job: JobRecord, { from, limit, states }: TaskQuery): Promise<StoredTask[]> {
+  const wantedByCode = PAGE_STATES.map((stored) => {
+    const state = stored === "pending" && job.cancelled ? "cancelled" : stored;
+    return !states || states.includes(state) ? state : undefined;
+  });
+  const tasks: StoredTask[] = [];
+  for await (const [page, codes] of codesByPage(view, job, Math.floor(from / TASKS_PER_PAGE))) {
+    const first = page * TASKS_PER_PAGE;
+    for (let n = Math.max(0, from - first); n < codes.length && tasks.length < limit; n++) {
+      const state = wantedByCode[codes[n] as number];
+      if (state) tasks.push({ position: first + n, state, attempts: [] });
+    }
+    if (tasks.length >= limit) break;
+  }
+  return tasks;
+}
+
+export async function readTasks(
+  view: Reader,
+  id: JobId,
+  query: TaskQuery,
+): Promise<{ job: JobRecord; tasks: StoredTask[] } | undefined> {
+  const [job] = await readRecords<JobRecord>(view, reads.jobsById([id]));
+  if (!job) return undefined;
+  const tasks = await selectTasks(view, job, query);
+  const byPosition = new Map(tasks.map((task) => [task.position, task]));
+  for (const attempt of (await view.query(reads.attemptsOfTasks(id, [...byPosition.keys()]))).map(attemptOf)) {
+    byPosition.get(attempt.position)?.attempts.push(attempt);
+  }
+  return { job, tasks };
+}
