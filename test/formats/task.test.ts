@@ -16,6 +16,10 @@ test("what is left out is left to the cluster's defaults", () => {
   expect(meaning(task("resources:"))).toEqual({ name: "t", command: ["/bin/bash", "-c", "work"], dialect: "dstack" });
 });
 
+test("a script without a name is called after its file", () => {
+  expect(meaning("type: task\ncommands: [work]").name).toBe("f");
+});
+
 test.each<[string, object]>([
   ["resources: {cpu: 0.5, memory: 8}", { cpus: 0.5, memory: 8 * GIB }],
   [

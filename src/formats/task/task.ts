@@ -93,6 +93,11 @@ function readGroups(list: Field, shell: string): Partial<Group>[] {
   });
 }
 
+/** Left to its program's name, every job with `commands` would be called bash. */
+function nameAfterFile(fileName: string): string | undefined {
+  return /([\w-]{1,100})(?:\.dstack)?\.(?:ya?ml|json)$/.exec(fileName.slice(-200))?.[1];
+}
+
 /** Reads `type: task`: dstack's task, with fields of Berth's own beside its fields. */
 export function readTask(whole: Field, context: ReadContext): JobSpec {
   const draft = readFields<TaskDraft>(whole, {
@@ -118,6 +123,7 @@ export function readTask(whole: Field, context: ReadContext): JobSpec {
     retry.warn(`a failed task is tried ${RETRIES_ON_ERROR} more times; set retries for another number`);
     task.retries = RETRIES_ON_ERROR;
   }
+  if (commands || groupList) task.name ??= nameAfterFile(context.fileName);
   const spec = validate(jobSpecSchema, { ...withArchAsLabel(task, whole), dialect: "dstack" }, whole);
   whole.blame(() => checkJobSpec(spec));
   return spec;
