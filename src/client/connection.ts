@@ -94,7 +94,7 @@ export class Connection {
   }
 }
 
-function parseServers(given: string | readonly string[]): string[] {
+export function parseServers(given: string | readonly string[]): string[] {
   const servers = (typeof given === "string" ? given.split(",") : given).map((url) => url.trim()).filter(Boolean);
   if (servers.length === 0) throw new InputError("no server's URL was given");
   for (const server of servers) parseServerUrl(server);

@@ -7,6 +7,10 @@ export interface LocalPaths {
   /** The data directories of the two daemons. */
   server: string;
   agent: string;
+  adminToken: string;
+  joinToken: string;
+  /** Which processes the daemons are, and where the server listens. */
+  daemons: string;
   /** The capacity that `berth up` was given. */
   settings: string;
   /** There between `berth down` and the next start. */
@@ -23,6 +27,9 @@ export function localPaths(env: NodeJS.ProcessEnv = process.env): LocalPaths {
     home,
     server: join(home, "server"),
     agent: join(home, "agent"),
+    adminToken: join(home, "server", "admin.token"),
+    joinToken: join(home, "server", "join.token"),
+    daemons: join(home, "daemons.json"),
     settings: join(home, "local.json"),
     downMarker: join(home, "down"),
     lock: join(home, "local.lock"),

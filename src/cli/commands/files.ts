@@ -1,0 +1,78 @@
+import type { Command } from "commander";
+import type { Berth } from "../../client/berth.ts";
+import type { Document } from "../../formats/read.ts";
+import { checkJobSpec } from "../../model/job-checks.ts";
+import { connect } from "../connect.ts";
+import { type ClientOptions, clientCommand } from "../flags.ts";
+import { readFile } from "../jobs/documents.ts";
+import { specWarnings, submitSpec } from "../jobs/specs.ts";
+import { print, report, safe, toJson, warn } from "../output.ts";
+import { plural } from "../words.ts";
+import { describeReservation } from "./reservations.ts";
+
+type FileOptions = ClientOptions & { file: string };
+
+export function register(program: Command): void {
+  clientCommand(program, "apply", "create or update the queues and reservations of a file, and submit its jobs")
+    .requiredOption("-f, --file <file>", "- is standard input")
+    .action(apply);
+  program
+    .command("check")
+    .description("say what a file means, without a cluster")
+    .requiredOption("-f, --file <file>", "- is standard input")
+    .option("--json", "print the result as JSON")
+    .action(check);
+}
+
+async function load(path: string): Promise<{ documents: Document[]; warnings: string[] }> {
+  const { documents, warnings } = await readFile(path);
+  for (const document of documents) {
+    if (document.type !== "task") continue;
+    checkJobSpec(document.spec);
+    warnings.push(...specWarnings(document.spec));
+  }
+  for (const warning of warnings) warn(warning);
+  return { documents, warnings };
+}
+
+async function check(options: FileOptions): Promise<void> {
+  const file = await load(options.file);
+  await report(options, file, async () => {
+    const { printDocument } = await import("../meaning.ts");
+    for (const [position, document] of file.documents.entries()) {
+      if (position > 0) print("");
+      await printDocument(document);
+    }
+  });
+}
+
+/** The whole file is read first. Its documents then go in order, and a refusal stops at that one. */
+async function apply(options: FileOptions): Promise<void> {
+  const { documents } = await load(options.file);
+  const berth = await connect(options, { start: true });
+  const results: object[] = [];
+  try {
+    for (const document of documents) {
+      const [result, sentence] = await applyDocument(berth, document);
+      results.push({ type: document.type, ...result });
+      if (!options.json) print(safe(sentence));
+    }
+  } finally {
+    if (options.json && results.length > 0) print(toJson(results, 2));
+  }
+}
+
+async function applyDocument(berth: Berth, document: Document): Promise<[result: object, sentence: string]> {
+  if (document.type === "task") {
+    const job = await submitSpec(berth, document.spec);
+    return [job, String(job.id)];
+  }
+  if (document.type === "queues") {
+    const { queues } = await berth.applyQueues(document.config);
+    const draining = queues.filter((queue) => queue.state === "draining").map((queue) => queue.name);
+    const applied = `applied ${plural(queues.length - draining.length, "queue")}`;
+    return [{ queues }, draining.length > 0 ? `${applied}; removed and draining: ${draining.join(", ")}` : applied];
+  }
+  const reservation = await berth.applyReservation(document.spec);
+  return [reservation, describeReservation(reservation)];
+}

@@ -1,0 +1,116 @@
+import { randomUUID } from "node:crypto";
+import { rmSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Readable } from "node:stream";
+import type { Command } from "commander";
+import { UnreachableError } from "../../client/errors.ts";
+import { formatSize } from "../../model/quantities.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { AuditView, EventView, UsageView } from "../../model/views.ts";
+import { connect, jobIds } from "../connect.ts";
+import { systemReason } from "../disk.ts";
+import { EXIT } from "../exit.ts";
+import { type ClientOptions, clientCommand, integer, time } from "../flags.ts";
+import { tellOfOutage } from "../jobs/watch.ts";
+import { note, paint, print, report, safe, toJson, write } from "../output.ts";
+import { type Column, printTable } from "../table.ts";
+import { localTime, plural, some } from "../words.ts";
+
+const EVENTS_BEFORE_FOLLOWING = 10;
+
+const USAGE_COLUMNS: Column<UsageView>[] = [
+  { title: "USER", value: (row) => row.user },
+  { title: "QUEUE", value: (row) => row.queue },
+  { title: "ATTEMPTS", value: (row) => row.attempts, alignRight: true },
+  { title: "CPU-HOURS", value: (row) => row.cpuHours.toFixed(3), alignRight: true },
+  { title: "GIB-HOURS", value: (row) => row.memoryGibHours.toFixed(3), alignRight: true },
+  { title: "GPU-HOURS", value: (row) => row.gpuHours.toFixed(3), alignRight: true },
+];
+
+export function register(program: Command): void {
+  clientCommand(program, "events", "print the latest events, oldest first")
+    .option("-f, --follow", "go on as new ones come")
+    .option("--job <id>", "only that job's")
+    .option("--after <seq>", "start after the event with this number", integer(0, Number.MAX_SAFE_INTEGER))
+    .option("--limit <n>", `how many (default: 1000; before following, ${EVENTS_BEFORE_FOLLOWING})`, integer(1, 10_000))
+    .action(events);
+  clientCommand(program, "usage", "add up resource-hours by user and queue")
+    .option("--from <time>", "such as 2027-01-01 or -7d (default: all that is kept)", time)
+    .option("--to <time>", "default: now", time)
+    .action(async (options: ClientOptions & { from?: string; to?: string }) => {
+      const rows = await (await connect(options)).usage({ from: options.from, to: options.to });
+      const whenEmpty = "Nothing ran in that time. `berth ps -a` lists the jobs.";
+      await report(options, rows, () => printTable(rows, USAGE_COLUMNS, whenEmpty));
+    });
+  clientCommand(program, "audit", "check the stored history against Berth's promises; exit 1 if one was broken").action(
+    async (options: ClientOptions) => {
+      const audit = await (await connect(options)).audit();
+      if (!audit.ok) process.exitCode = EXIT.failed;
+      await report(options, audit, () => printAudit(audit));
+    },
+  );
+  clientCommand(program, "backup <file>", "save the whole cluster, with its output and secrets, in one file").action(
+    async (path: string, options: ClientOptions) => {
+      const berth = await connect(options);
+      const bytes = await saveAtomically(path, () => berth.backup());
+      await report(options, { file: path, bytes }, `saved ${formatSize(bytes)} in ${path}`);
+    },
+  );
+}
+
+function eventLine({ seq, at, type, message }: EventView): string {
+  return `${paint("dim", `${localTime(at)} ${String(seq).padStart(6)}`)}  ${safe(type).padEnd(21)} ${safe(message)}`;
+}
+
+async function events(
+  options: ClientOptions & { follow?: boolean; job?: string; after?: number; limit?: number },
+): Promise<void> {
+  const berth = await connect(options);
+  const [job] = await jobIds(berth, options.job === undefined ? [] : [options.job]);
+  const limit = options.limit ?? (options.follow ? EVENTS_BEFORE_FOLLOWING : undefined);
+  const past = await berth.events({ job, after: options.after, limit });
+  if (!options.follow) {
+    return report(options, past, () => (past.length > 0 ? print(past.map(eventLine).join("\n")) : note("No events.")));
+  }
+  const show = (event: EventView): Promise<void> =>
+    write(process.stdout, `${options.json ? toJson(event) : eventLine(event)}\n`);
+  for (const event of past) await show(event);
+  const after = past.at(-1)?.seq ?? options.after ?? 0;
+  for await (const event of berth.followEvents({ job, after, patient: true, onOutage: tellOfOutage }))
+    await show(event);
+}
+
+function printAudit({ ok, since, checked, violations }: AuditView): void {
+  for (const { promise, message, events, attempts } of violations) {
+    print(`${paint("red", safe(promise))}  ${safe(message)}`);
+    if (events.length > 0) print(`    events ${some(events, 20)}`);
+    if (attempts.length > 0) print(`    attempts ${some(attempts, 20)}`);
+  }
+  const verdict = ok ? paint("green", "The promises held") : paint("red", plural(violations.length, "violation"));
+  const extent = `${plural(checked.jobs, "job")}, ${plural(checked.attempts, "attempt")} and ${plural(checked.events, "event")}`;
+  print(`${verdict} in ${extent}${since ? ` since ${localTime(since)}` : ""}.`);
+}
+
+/** An earlier backup at that path stays until the new one is whole and on the disk. */
+async function saveAtomically(path: string, content: () => Promise<Readable>): Promise<number> {
+  const { open, rename, writeFile } = await import("node:fs/promises");
+  if (statSync(path, { throwIfNoEntry: false })?.isFile() === false) {
+    throw new InputError(`${path} is not a plain file; give the name of one, such as berth.backup`);
+  }
+  const draft = `${path}.${randomUUID().slice(0, 8)}.partial`;
+  const file = await open(draft, "wx", 0o600).catch((error) => {
+    throw new InputError(`cannot write ${path}: ${systemReason(error)}`);
+  });
+  process.once("exit", () => rmSync(draft, { force: true }));
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => process.exit(EXIT.interrupted));
+  await writeFile(file, await content()).catch((error) => {
+    const message = `the backup was cut short, and ${path} is as it was: ${systemReason(error)}`;
+    throw error instanceof UnreachableError ? new UnreachableError(message) : new Error(message);
+  });
+  await file.sync();
+  await file.close();
+  await rename(draft, path);
+  const directory = await open(dirname(path), "r");
+  await directory.sync().finally(() => directory.close());
+  return statSync(path).size;
+}

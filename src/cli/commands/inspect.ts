@@ -1,0 +1,105 @@
+import type { Command } from "commander";
+import { RefusedError } from "../../client/errors.ts";
+import type { JobState } from "../../model/states.ts";
+import { connect } from "../connect.ts";
+import { type ClientOptions, clientCommand, integer, states } from "../flags.ts";
+import { ATTEMPT_COLUMNS, JOB_COLUMNS, printJob, TASK_COLUMNS } from "../jobs/tables.ts";
+import { note, paint, print, report, safe, toJson, write } from "../output.ts";
+import { type Column, printTable } from "../table.ts";
+import { localTime, some, stateColour } from "../words.ts";
+
+interface ListOptions extends ClientOptions {
+  state?: JobState[];
+  limit?: number;
+}
+
+const TABLE_ROWS = 1_000;
+const TASKS_SHOWN = 20;
+const LIMIT_HELP = `at most this many (default: ${TABLE_ROWS}, or all with --json)`;
+
+export function register(program: Command): void {
+  clientCommand(program, "ps", "list jobs that have not ended, newest first")
+    .option("-a, --all", "those that have ended too")
+    .option("--user <name>", "only that user's")
+    .option("--queue <queue>", "only those in that queue, or below it")
+    .option("--state <states>", "only those in these states, ended or not", states)
+    .option("--name <name>", "only those of that name")
+    .option("--app <id>", "only those of that application")
+    .option("--limit <n>", LIMIT_HELP, integer(1))
+    .action(ps);
+  clientCommand(program, "show <id>", "describe a job").action(show);
+  clientCommand(program, "tasks <id>", "list a job's tasks")
+    .option("--state <states>", "only those in these states", states)
+    .option("--limit <n>", LIMIT_HELP, integer(1))
+    .action(tasks);
+  clientCommand(program, "why <id>", "say why a job waits, and what would let it start").action(why);
+}
+
+async function ps(
+  options: ListOptions & { all?: boolean; user?: string; queue?: string; name?: string; app?: string },
+): Promise<void> {
+  const { all, user, queue, state, name, app } = options;
+  const live = all || state ? undefined : true;
+  const berth = await connect(options);
+  let whenEmpty = "No jobs yet. Try: berth run -- echo hello";
+  if (user || queue || state || name || app) whenEmpty = `No ${live ? "live " : ""}jobs match.`;
+  else if (live) whenEmpty = "No jobs are waiting or running. `berth ps -a` lists those that have ended.";
+  await printList(berth.allJobs({ user, queue, state, name, app, live }), options, JOB_COLUMNS, whenEmpty);
+}
+
+async function tasks(ref: string, options: ListOptions): Promise<void> {
+  const berth = await connect(options);
+  const { id } = await berth.job(ref, { tasks: 0 });
+  const whenEmpty = `Job ${id} has no tasks in that state. \`berth tasks ${id}\` lists them all.`;
+  await printList(berth.allTasks(id, { state: options.state }), options, TASK_COLUMNS, whenEmpty);
+}
+
+/** JSON is written as it arrives, since a job may have millions of tasks. */
+async function printList<Row>(
+  source: AsyncIterable<Row>,
+  { json, limit = json ? Number.POSITIVE_INFINITY : TABLE_ROWS }: ListOptions,
+  columns: Column<Row>[],
+  whenEmpty: string,
+): Promise<void> {
+  const rows: Row[] = [];
+  let count = 0;
+  for await (const row of source) {
+    if (++count > limit) break;
+    if (json) await write(process.stdout, `${count === 1 ? "[" : ","}\n  ${toJson(row, 2).replaceAll("\n", "\n  ")}`);
+    else rows.push(row);
+  }
+  if (json) return print(count === 0 ? "[]" : "\n]");
+  await printTable(rows, columns, whenEmpty);
+  if (count > limit) note(`These are the first ${limit}. --limit shows more, and --json all.`);
+}
+
+async function show(ref: string, options: ClientOptions): Promise<void> {
+  const berth = await connect(options);
+  const job = await berth.job(ref, options.json ? {} : { tasks: TASKS_SHOWN });
+  await report(options, job, async () => {
+    const spec = await berth.spec(job.id).catch((error) => {
+      if (error instanceof RefusedError && error.code === "forbidden") return undefined;
+      throw error;
+    });
+    printJob(job, spec);
+    const attempts = job.tasks[0]?.attempts ?? [];
+    if (job.taskCount === 1 && attempts.length === 0) return;
+    print("");
+    if (job.taskCount === 1) return printTable(attempts, ATTEMPT_COLUMNS, "");
+    await printTable(job.tasks, TASK_COLUMNS, "");
+    const more = job.taskCount - job.tasks.length;
+    if (more > 0) print(`… and ${more} more: berth tasks ${job.id}`);
+  });
+}
+
+async function why(ref: string, options: ClientOptions): Promise<void> {
+  const answer = await (await connect(options)).why(ref);
+  await report(options, answer, () => {
+    print(`Job ${answer.job} (${paint(stateColour(answer), safe(answer.state))}): ${safe(answer.reason)}`);
+    for (const detail of answer.details) print(`  ${safe(detail)}`);
+    if (answer.hold.length > 0) print(`Held for it: ${safe(some(answer.hold, 20))}`);
+    if (answer.expectedStart) print(`Expected start: ${localTime(answer.expectedStart)}`);
+    if (answer.suggestions.length > 0) print("What would let it start:");
+    for (const suggestion of answer.suggestions) print(`  ${safe(suggestion)}`);
+  });
+}

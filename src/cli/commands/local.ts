@@ -1,0 +1,63 @@
+import type { Command } from "commander";
+import { Berth } from "../../client/berth.ts";
+import type { JobView } from "../../model/views.ts";
+import { configuredServer, savedLogin } from "../connect.ts";
+import { cpuCount, given, integer, size } from "../flags.ts";
+import { adminToken, readDaemons, runningUrl } from "../local/cluster.ts";
+import type { Capacity } from "../local/lifecycle.ts";
+import { type LocalPaths, localPaths } from "../local/paths.ts";
+import { inform, report, warn } from "../output.ts";
+import { describeAmounts, some } from "../words.ts";
+
+export function register(program: Command): void {
+  program
+    .command("up")
+    .description("start the local cluster, or change its capacity, which is remembered")
+    .option("--cpus <n>", "default: what the machine has", cpuCount)
+    .option("--memory <size>", "default: what the machine has", size)
+    .option("--gpus <n>", "default: what the machine has", integer(0, 1024))
+    .option("--detect", "forget the capacity that was given before")
+    .option("--json", "print the result as JSON")
+    .action(up);
+  program
+    .command("down")
+    .description("stop the local cluster and its tasks; all records are kept")
+    .option("--json", "print the result as JSON")
+    .action(down);
+}
+
+async function up(options: Capacity & { detect?: boolean; json?: boolean }): Promise<void> {
+  const { bringUp, LOCAL_NODE } = await import("../local/lifecycle.ts");
+  const paths = localPaths();
+  const { cpus, memory, gpus } = options;
+  const server = await bringUp(paths, {
+    start: true,
+    capacity: (remembered) => ({ ...(options.detect ? {} : remembered), ...given({ cpus, memory, gpus }) }),
+  });
+  const nodes = await new Berth({ server, token: adminToken(paths) }).nodes();
+  const capacity = nodes.find((node) => node.name === LOCAL_NODE)?.capacity ?? {};
+  const sentence = `The local cluster is up at ${server}, with ${describeAmounts(capacity)}.`;
+  await report(options, { server, home: paths.home, capacity }, sentence);
+  const other = await configuredServer({}, savedLogin());
+  if (other && other !== server) warn(`other commands go to ${other}; unset BERTH_SERVER, or run \`berth logout\``);
+}
+
+async function down(options: { json?: boolean }): Promise<void> {
+  const { bringDown } = await import("../local/lifecycle.ts");
+  const paths = localPaths();
+  const interrupted = (await runningJobs(paths).catch(() => [])).map((job) => job.id);
+  const stopped = await bringDown(paths);
+  await report(options, { stopped }, stopped ? "The local cluster is down." : "The local cluster was not running.");
+  if (interrupted.length > 0) {
+    inform(
+      `running tasks were killed (job ${some(interrupted)}); after \`berth up\` they start again, unless --at-most-once`,
+    );
+  }
+}
+
+async function runningJobs(paths: LocalPaths): Promise<JobView[]> {
+  const server = runningUrl(readDaemons(paths));
+  if (!server) return [];
+  const patience = { unreachedMs: 0, unavailableMs: 0, silenceMs: 1_000 };
+  return new Berth({ server, token: adminToken(paths), patience }).jobs({ state: ["running"] });
+}

@@ -1,0 +1,62 @@
+import { existsSync, rmSync } from "node:fs";
+import type { Command } from "commander";
+import { Berth } from "../../client/berth.ts";
+import { InputError } from "../../model/refusal.ts";
+import { configuredServer, saveLogin } from "../connect.ts";
+import { readInput } from "../disk.ts";
+import { EXIT, exit } from "../exit.ts";
+import { type ClientOptions, clientCommand } from "../flags.ts";
+import { localPaths } from "../local/paths.ts";
+import { note, report, warn } from "../output.ts";
+
+const TOKEN_FILE_BYTES = 4096;
+
+export function register(program: Command): void {
+  clientCommand(program, "login [urls]", "check a token, and save it with the cluster's address")
+    .option("--token-file <file>", "default: BERTH_TOKEN, or else standard input")
+    .action(login);
+  program
+    .command("logout")
+    .description("forget what `berth login` saved")
+    .option("--json", "print the result as JSON")
+    .action(async (options: ClientOptions) => {
+      const path = localPaths().login;
+      const removed = existsSync(path);
+      rmSync(path, { force: true });
+      await report(options, { removed }, removed ? "Logged out." : "There was no saved login.");
+    });
+}
+
+async function login(urls: string | undefined, options: ClientOptions & { tokenFile?: string }): Promise<void> {
+  const server = urls ?? (await configuredServer(options, undefined));
+  if (server === undefined) throw new InputError("say which cluster: berth login https://HOST:PORT");
+  const token = (await readToken(options.tokenFile)).trim();
+  const user = await new Berth({ server, token }).me();
+  saveLogin({ server, token });
+  await report(options, { server, user }, `Logged in to ${server} as ${user.name}.`);
+  const { BERTH_SERVER } = process.env;
+  if (BERTH_SERVER && BERTH_SERVER !== server) warn(`BERTH_SERVER sends commands to ${BERTH_SERVER} while it is set`);
+}
+
+/** Never from an argument, which every user of the machine can see. */
+async function readToken(file: string | undefined): Promise<string> {
+  if (file === undefined && process.env.BERTH_TOKEN) return process.env.BERTH_TOKEN;
+  if (file === undefined && process.stdin.isTTY) return askUnseen("Token: ");
+  return (await readInput(file ?? "-", TOKEN_FILE_BYTES)).toString();
+}
+
+async function askUnseen(question: string): Promise<string> {
+  const { createInterface } = await import("node:readline");
+  // With no output to echo to, nothing that is typed shows.
+  const reader = createInterface({ input: process.stdin, terminal: true });
+  process.stderr.write(question);
+  return new Promise((resolve) => {
+    reader.once("SIGINT", () => exit(EXIT.interrupted));
+    reader.once("close", () => resolve(""));
+    reader.once("line", (line) => {
+      resolve(line);
+      reader.close();
+      note("");
+    });
+  });
+}

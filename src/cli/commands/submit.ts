@@ -1,0 +1,91 @@
+import type { Command } from "commander";
+import type { Berth, JobEnd } from "../../client/berth.ts";
+import type { JobSpec } from "../../model/job-spec.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { JobView } from "../../model/views.ts";
+import { connect } from "../connect.ts";
+import { EXIT, exit, fail } from "../exit.ts";
+import { clientCommand } from "../flags.ts";
+import { addJobOptions, type JobOptions } from "../jobs/options.ts";
+import { describeOutcome, explainFailures } from "../jobs/outcome.ts";
+import { OutputPrinter } from "../jobs/printer.ts";
+import { readSpecs, submitSpec } from "../jobs/specs.ts";
+import { watchJob } from "../jobs/watch.ts";
+import { inform, print, toJson } from "../output.ts";
+
+export function register(program: Command): void {
+  addJobOptions(clientCommand(program, "run", "run a job and show its output; Ctrl-C cancels it")).action(run);
+  addJobOptions(clientCommand(program, "submit", "queue a job and print its id")).action(submit);
+}
+
+async function submit(command: string[], options: JobOptions): Promise<void> {
+  const specs = await readSpecs(command, options);
+  const berth = await connect(options, { start: true });
+  // Each id is printed at once, so that it is known even if a later job of the file is refused.
+  for (const spec of specs) {
+    const job = await submitSpec(berth, spec, options);
+    print(options.json ? toJson(job, specs.length === 1 ? 2 : 0) : String(job.id));
+  }
+}
+
+async function run(command: string[], options: JobOptions): Promise<void> {
+  const specs = await readSpecs(command, options);
+  if (specs.length > 1) throw new InputError(`${options.file} has ${specs.length} jobs; use \`berth submit -f\``);
+  const berth = await connect(options, { start: true });
+  const submitted = submitSpec(berth, specs[0] as JobSpec, options);
+  const interrupts = handleSignals(berth, submitted);
+  const { id } = await submitted;
+
+  // If the reader leaves before the job has ended, that must not pass for success.
+  process.exitCode = EXIT.closedPipe;
+  const printer = new OutputPrinter(false, options.json ? { stdout: process.stderr, stderr: process.stderr } : process);
+  const end = await watchJob(berth, id, { printer });
+  const code = interrupts.seen && end.job.state === "cancelled" ? EXIT.interrupted : exitCodeOf(end);
+  process.exitCode = code;
+  if (needsComment(end)) inform(describeOutcome(end.job, end.task));
+  if (end.job.taskCount > 1) await explainFailures(berth, end.job);
+  if (options.json) print(toJson(await berth.job(id), 2));
+  exit(code);
+}
+
+/** A signal that comes while the submission is under way waits for the job's id, so that no job is left unknown. */
+function handleSignals(berth: Berth, submitted: Promise<JobView>): { seen: boolean } {
+  const interrupts = { seen: false };
+  let cancelled = false;
+  const interrupt = async (): Promise<void> => {
+    if (interrupts.seen) {
+      inform(
+        cancelled ? "leaving; the job is still stopping" : "leaving; the job may not be cancelled: see `berth ps`",
+      );
+      return exit(EXIT.interrupted);
+    }
+    interrupts.seen = true;
+    const job = await submitted.catch(() => undefined);
+    if (!job) return;
+    await berth.cancel(job.id);
+    cancelled = true;
+    inform(`cancelling job ${job.id}; press Ctrl-C again to leave without waiting`);
+  };
+  const hangUp = async (): Promise<void> => {
+    const job = await submitted.catch(() => undefined);
+    process.exitCode = EXIT.hungUp;
+    if (job) inform(`detached; job ${job.id} runs on, and \`berth logs -f ${job.id}\` follows it`);
+    exit(EXIT.hungUp);
+  };
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interrupt().catch(fail));
+  process.on("SIGHUP", hangUp);
+  return interrupts;
+}
+
+/** A task that was stopped may exit 0, and still did not succeed. */
+function exitCodeOf({ job, task }: JobEnd): number {
+  if (job.state === "succeeded") return 0;
+  return (job.taskCount === 1 && task?.attempts.at(-1)?.exitCode) || EXIT.failed;
+}
+
+/** A lone command that exited by itself is left to speak for itself, as in a shell. */
+function needsComment({ job, task }: JobEnd): boolean {
+  if (job.taskCount > 1 || job.state === "cancelled") return true;
+  const last = task?.attempts.at(-1);
+  return job.state === "failed" && (last?.reason !== "exit" || last.message !== null);
+}

@@ -1,0 +1,106 @@
+import type { Command } from "commander";
+import type { UserChange } from "../../model/api.ts";
+import { formatDuration } from "../../model/quantities.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { UserView } from "../../model/views.ts";
+import { configuredServer, connect, savedLogin, saveLogin } from "../connect.ts";
+import { writePrivately } from "../disk.ts";
+import { type ClientOptions, clientCommand, duration, given, integer, list } from "../flags.ts";
+import { localPaths } from "../local/paths.ts";
+import { inform, report } from "../output.ts";
+import { type Column, printTable } from "../table.ts";
+import { plural } from "../words.ts";
+
+interface UserOptions extends ClientOptions {
+  admin?: boolean;
+  /** False for `--no-group`, and for `--no-unix-user`. */
+  group?: string[] | false;
+  unixUser?: string | false;
+}
+
+function describeAllowance({ allowance }: UserView): string | undefined {
+  if (!allowance) return undefined;
+  return `${plural(allowance.nodes, "node")} at once, ${formatDuration(allowance.nodeTimeMs)} of node time`;
+}
+
+const COLUMNS: Column<UserView>[] = [
+  { title: "USER", value: (user) => user.name },
+  { title: "ROLE", value: (user) => (user.admin ? "admin" : "user") },
+  { title: "GROUPS", value: (user) => user.groups.join(",") },
+  { title: "UNIX USER", value: (user) => user.unixUser ?? "(the agent's)" },
+  { title: "MAY RESERVE", value: describeAllowance, optional: true },
+];
+
+export function register(program: Command): void {
+  const user = program.command("user").description("add, list, change or remove users, and renew tokens");
+  withSettings(clientCommand(user, "add <name>", "add a user, and print their token")).action(
+    async (name: string, options: UserOptions) => {
+      const added = await (await connect(options)).addUser({ name, ...settings(options) });
+      await report(options, added, added.token);
+    },
+  );
+  clientCommand(user, "list", "list the users").action(async (options: ClientOptions) => {
+    const users = await (await connect(options)).users();
+    await report(options, users, () => printTable(users, COLUMNS, "No users. Add one with: berth user add NAME"));
+  });
+  withSettings(clientCommand(user, "change <name>", "change a user's role, groups or account"))
+    .option("--no-admin", "no longer an administrator")
+    .option("--no-group", "in no group")
+    .option("--no-unix-user", "run their tasks as the agent's own account")
+    .action((name: string, options: UserOptions) => change(name, settings(options), options));
+  clientCommand(user, "allow <name>", "say how much a user may reserve")
+    .option("--nodes <n>", "nodes in one reservation", integer(1))
+    .option("--node-time <duration>", "nodes times the time still to come, over all their reservations", duration)
+    .option("--none", "withdraw the allowance")
+    .action(allow);
+  clientCommand(user, "token [name]", "print a new token for a user (default: you); the old one stops working").action(
+    renewToken,
+  );
+  clientCommand(user, "remove <name>", "remove a user").action(async (name: string, options: ClientOptions) => {
+    await report(options, await (await connect(options)).removeUser(name), `user ${name} is removed`);
+  });
+}
+
+function withSettings(command: Command): Command {
+  return command
+    .option("--admin", "an administrator")
+    .option("--group <groups>", "their groups", (text, earlier: string[] | false | undefined) =>
+      list(text, earlier || []),
+    )
+    .option("--unix-user <account>", "the account under which a root agent runs their tasks (default: their name)");
+}
+
+function settings({ admin, group, unixUser }: UserOptions): UserChange {
+  return given({ admin, groups: group === false ? [] : group, unixUser: unixUser === false ? null : unixUser });
+}
+
+async function change(name: string, changes: UserChange, options: ClientOptions): Promise<void> {
+  if (Object.keys(changes).length === 0) throw new InputError("say what to change: --admin, --group or --unix-user");
+  const user = await (await connect(options)).changeUser(name, changes);
+  await report(options, user, () => printTable([user], COLUMNS, ""));
+}
+
+function allow(
+  name: string,
+  options: ClientOptions & { nodes?: number; nodeTime?: number; none?: boolean },
+): Promise<void> {
+  const { nodes, nodeTime, none } = options;
+  if (none && nodes === undefined && nodeTime === undefined) return change(name, { allowance: null }, options);
+  if (none || nodes === undefined || nodeTime === undefined) {
+    throw new InputError("give both --nodes and --node-time, or --none alone");
+  }
+  return change(name, { allowance: { nodes, nodeTimeMs: nodeTime } }, options);
+}
+
+async function renewToken(name: string | undefined, options: ClientOptions): Promise<void> {
+  const berth = await connect(options);
+  const me = await berth.me();
+  const renewed = await berth.newToken(name ?? me.name);
+  await report(options, renewed, renewed.token);
+  if (renewed.user.name !== me.name) return;
+  // The token that this command came in with has just stopped working.
+  const login = savedLogin();
+  if (process.env.BERTH_TOKEN) inform("the token in BERTH_TOKEN no longer works; put this one in its place");
+  else if (login) saveLogin({ ...login, token: renewed.token });
+  else if (!(await configuredServer(options, login))) writePrivately(localPaths().adminToken, `${renewed.token}\n`);
+}

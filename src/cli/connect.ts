@@ -1,0 +1,83 @@
+import { mkdirSync } from "node:fs";
+import { Berth, type JobRef } from "../client/berth.ts";
+import { parseServers } from "../client/connection.ts";
+import { parseJson } from "../client/http.ts";
+import { InputError } from "../model/refusal.ts";
+import { readIfThere, writePrivately } from "./disk.ts";
+import type { ClientOptions } from "./flags.ts";
+import { adminToken, reachLocal } from "./local/cluster.ts";
+import { localPaths } from "./local/paths.ts";
+
+export const SITE_FILE = "/etc/berth/client.yaml";
+
+export interface Login {
+  server: string;
+  token: string;
+}
+
+/** Finds the cluster. With `start`, a local one is created, or brought back after `berth down`. */
+export async function connect(options: ClientOptions, { start = false } = {}): Promise<Berth> {
+  const login = savedLogin();
+  const server = await configuredServer(options, login);
+  if (server !== undefined) return new Berth({ server, token: tokenFor(server, login) });
+
+  const paths = localPaths();
+  return new Berth({
+    server: await reachLocal(paths, { start }),
+    token: process.env.BERTH_TOKEN || adminToken(paths),
+    beforeResume: async () => [await reachLocal(paths, { start: false })],
+  });
+}
+
+/** Undefined when it is the local cluster's turn. */
+export async function configuredServer(
+  options: ClientOptions,
+  login: Login | undefined,
+  siteFile = SITE_FILE,
+): Promise<string | undefined> {
+  return options.server ?? (process.env.BERTH_SERVER || login?.server || (await siteServer(siteFile)));
+}
+
+/** A saved token goes only to the servers that it was saved for. */
+function tokenFor(server: string, login: Login | undefined): string {
+  const origins = (urls: string): string[] => parseServers(urls).map((url) => new URL(url).origin);
+  const wanted = origins(server);
+  if (process.env.BERTH_TOKEN) return process.env.BERTH_TOKEN;
+  if (login && wanted.every((origin) => origins(login.server).includes(origin))) return login.token;
+  throw new InputError(`there is no token for ${server}; set BERTH_TOKEN, or run \`berth login ${server}\``);
+}
+
+async function siteServer(path: string): Promise<string | undefined> {
+  const text = readIfThere(path);
+  if (text === undefined) return undefined;
+  const { parseDocument } = await import("yaml");
+  const document = parseDocument(text);
+  if (document.errors[0]) throw new InputError(`${path}: ${document.errors[0].message}`);
+  const servers: unknown[] = [document.toJS()?.server].flat();
+  if (servers.every((url) => typeof url === "string")) return servers.join(",");
+  throw new InputError(`${path} must have a line like \`server: https://HOST:PORT\`, with one URL or a list`);
+}
+
+export function savedLogin(): Login | undefined {
+  const path = localPaths().login;
+  const text = readIfThere(path);
+  if (text === undefined) return undefined;
+  const login = parseJson(text) as Partial<Login> | null | undefined;
+  if (typeof login?.server === "string" && typeof login.token === "string") return login as Login;
+  throw new InputError(`${path} is damaged; run \`berth logout\`, then \`berth login\``);
+}
+
+export function saveLogin(login: Login): void {
+  const paths = localPaths();
+  mkdirSync(paths.home, { recursive: true, mode: 0o700 });
+  writePrivately(paths.login, `${JSON.stringify(login)}\n`);
+}
+
+/** Ids are taken as they are, for the request that uses them to check; names are looked up. */
+export async function jobIds(berth: Berth, refs: readonly JobRef[]): Promise<number[]> {
+  const ids = new Set<number>();
+  for (const ref of refs) {
+    ids.add(/^[1-9]\d{0,14}$/.test(String(ref)) ? Number(ref) : (await berth.job(ref, { tasks: 0 })).id);
+  }
+  return [...ids];
+}

@@ -1,0 +1,107 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Needs } from "../../model/job-spec.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { assignment, type ClientOptions, cpuCount, duration, integer, range, size, time } from "../flags.ts";
+
+export interface JobOptions extends ClientOptions {
+  file?: string;
+  name?: string;
+  queue?: string;
+  app?: string;
+  tag?: Record<string, string>;
+  priority?: number;
+  reservation?: string;
+  cpus?: number;
+  memory?: number;
+  gpus?: Pick<Needs, "gpus" | "gpuModels">;
+  resource?: Record<string, number>;
+  on?: Record<string, string>;
+  exclusive?: boolean;
+  array?: string;
+  eachLine?: string;
+  maxParallel?: number;
+  nodes?: number;
+  time?: number;
+  stopGrace?: number;
+  retries?: number;
+  atMostOnce?: boolean;
+  preemptible?: boolean;
+  after?: string[];
+  afterAny?: string[];
+  start?: string;
+  env?: Record<string, string>;
+  cleanEnv?: boolean;
+  cwd?: string;
+  scratch?: boolean;
+  output?: string;
+}
+
+export function addJobOptions(command: Command): Command {
+  return command
+    .usage("[options] -- COMMAND... | -f FILE")
+    .argument("[command...]", "a program and its arguments, run without a shell")
+    .passThroughOptions()
+    .option("-f, --file <file>", "take the job from a file (- is standard input); flags override it")
+    .option("--name <name>", "default: the program's name")
+    .option("--queue <queue>", "default: as the placement rules say")
+    .option("--app <id>", "the application that it belongs to")
+    .option("--tag <name=value>", "an input to the placement rules", assignment)
+    .option("--priority <n>", "higher goes first among your own jobs (default: 0)", integer(-(2 ** 31)))
+    .option("--reservation <name>", "run in that reservation")
+
+    .optionsGroup("What each task needs:")
+    .option("--cpus <n>", "may be a fraction (default: 1)", cpuCount)
+    .option("--memory <size>", "a hard limit, such as 512M or 4G", size)
+    .option("--gpus <[model:]n>", "such as 2 or A100:2", gpus)
+    .option("--resource <name=n>", "a count that agents declare, such as licence=1", resource)
+    .option("--on <label=value>", "only nodes with this label", assignment)
+    .option("--exclusive", "a whole node")
+
+    .optionsGroup("Many tasks ({} in an argument becomes the index or line):")
+    .option("--array <range>", "a task for each index of 1-100, 1-9:2 or 1,5", range)
+    .addOption(new Option("--each-line <file>", "a task for each line (- is standard input)").conflicts("array"))
+    .option("--max-parallel <n>", "run no more than this many at once", integer(1))
+    .option("--nodes <n>", "a gang: this many tasks on as many nodes, all at once", integer(1, LIMITS.nodesPerGang))
+
+    .optionsGroup("When it starts and stops:")
+    .option("--time <duration>", "each task's limit, such as 90s or 1h30m", duration)
+    .option("--stop-grace <duration>", "the pause between SIGTERM and SIGKILL (default: 10s)", duration)
+    .option("--retries <n>", "try a failed task again (default: 0)", integer(0, 1_000_000))
+    .option("--at-most-once", "fail a task whose node is lost, in place of running it again")
+    .option("--preemptible", "use idle capacity beyond your limits, and yield it to anyone")
+    .option("--after <id>", "once that job has succeeded", jobRefs)
+    .option("--after-any <id>", "once that job has ended", jobRefs)
+    .option("--start <time>", 'not before "2027-01-05 09:00" or +2m', time)
+
+    .optionsGroup("Surroundings:")
+    .option("--env <name[=value]>", "set a variable, or pass on one of yours", variable)
+    .option("--clean-env", "leave your environment behind")
+    .option("--cwd <dir>", "default: this directory")
+    .addOption(new Option("--scratch", "run in a fresh directory").conflicts("cwd"))
+    .option("--output <pattern>", "write the output to this file on the node as well");
+}
+
+function gpus(text: string): Pick<Needs, "gpus" | "gpuModels"> {
+  const [, models, count] = /^(?:([^:,]+(?:,[^:,]+)*):)?(\d{1,9})$/.exec(text) ?? [];
+  if (count === undefined)
+    throw new InvalidArgumentError("Write a count, or models and a count: 2, A100:2, A100,H100:2.");
+  return models === undefined ? { gpus: Number(count) } : { gpus: Number(count), gpuModels: models.split(",") };
+}
+
+function resource(text: string, earlier: Record<string, number> = {}): Record<string, number> {
+  const [, name, count] = /^([^=]+)=(\d{1,9})$/.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError("Write it as NAME=COUNT, such as licence=2.");
+  return { ...earlier, [name]: Number(count) };
+}
+
+/** A name may hold a comma, so only a list of ids is split. */
+function jobRefs(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...(/^\d+(,\d+)+$/.test(text) ? text.split(",") : [text])];
+}
+
+function variable(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  if (text.includes("=")) return assignment(text, earlier);
+  const value = process.env[text];
+  if (typeof value !== "string") throw new InvalidArgumentError("No such variable is set here; write NAME=VALUE.");
+  return { ...earlier, [text]: value };
+}

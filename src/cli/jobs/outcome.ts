@@ -1,0 +1,85 @@
+import type { Berth } from "../../client/berth.ts";
+import type { IndexRange } from "../../model/ranges.ts";
+import { formatRanges } from "../../model/ranges.ts";
+import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
+import { note, safe } from "../output.ts";
+import { plural, runTime, shorten } from "../words.ts";
+
+const DETAILED_FAILURES = 10;
+const NAMED_FAILURES = 200;
+
+const REASONS: Record<string, string> = {
+  timeout: "it passed its time limit",
+  memory: "it passed its memory limit",
+  unstartable: "it could not start",
+  lost: "its node was lost",
+  cancel: "cancelled",
+  drain: "its node was drained",
+  preemption: "preempted",
+  reservation: "it made way for a reservation",
+  gang: "its gang was stopped",
+};
+
+/** Why an attempt ended as it did. The reason's own word stays, since scripts and the manual use it. */
+export function describeEnd({ reason, message, exitCode, state }: AttemptView): string {
+  if (reason === null || reason === "exit") return message ?? (exitCode === null ? state : `exit code ${exitCode}`);
+  return reason === "cancel" ? "cancelled" : `${reason}: ${message ?? REASONS[reason] ?? state}`;
+}
+
+export function describeTaskEnd(task: TaskView): string {
+  const last = task.attempts.at(-1);
+  return last ? describeEnd(last) : (task.reason ?? task.state);
+}
+
+export function jobTitle(job: JobView): string {
+  return `job ${job.id} (${job.name})`;
+}
+
+/** `90 pending, 8 running, 2 succeeded`. */
+export function describeCounts(job: JobView): string {
+  return Object.entries(job.counts)
+    .filter(([, count]) => count > 0)
+    .map(([state, count]) => `${count} ${state}`)
+    .join(", ");
+}
+
+/** One line on a job that has ended. */
+export function describeOutcome(job: JobView, onlyTask?: TaskView | null): string {
+  const took = runTime(job);
+  const head = `${jobTitle(job)} ${job.state === "cancelled" ? "was cancelled" : job.state}`;
+  const timed = took ? `${head} ${job.state === "succeeded" ? "in" : "after"} ${took}` : head;
+  if (job.state === "succeeded") return job.taskCount > 1 ? `${timed}: ${plural(job.counts.succeeded, "task")}` : timed;
+  if (job.startedAt === null && job.state === "cancelled") return job.reason ? `${head}: ${job.reason}` : head;
+  if (job.taskCount > 1) return `${timed}: of ${job.taskCount} tasks, ${describeCounts(job)}`;
+  if (job.state === "cancelled") return timed;
+  return `${timed}: ${onlyTask?.attempts.length ? describeTaskEnd(onlyTask) : (job.reason ?? "no reason was given")}`;
+}
+
+/** Names the failed tasks, and says what to type next. */
+export async function explainFailures(berth: Berth, job: JobView): Promise<void> {
+  if (job.counts.failed === 0 || job.startedAt === null) return;
+  if (job.taskCount === 1) return note(`  See its output:  berth logs ${job.id}`);
+  const failed = await berth.tasks(job.id, { state: ["failed"], limit: NAMED_FAILURES });
+  for (const task of failed.slice(0, DETAILED_FAILURES)) {
+    const item = task.item === null ? "" : ` (${shorten(task.item, 60)})`;
+    note(safe(`  task ${task.index}${item} failed: ${describeTaskEnd(task)}`));
+  }
+  const others = failed.slice(DETAILED_FAILURES).map((task) => task.index);
+  const unnamed = job.counts.failed - failed.length;
+  if (others.length > 0) {
+    note(`  also failed: ${formatRanges(toRanges(others))}${unnamed > 0 ? ` and ${unnamed} more` : ""}`);
+    note(`  List them all:   berth tasks ${job.id} --state failed`);
+  }
+  if (failed[0]) note(`  See the output:  berth logs ${job.id} --task ${failed[0].index}`);
+  note(`  Run them again:  berth retry ${job.id}`);
+}
+
+function toRanges(ascending: number[]): IndexRange[] {
+  const ranges: IndexRange[] = [];
+  for (const index of ascending) {
+    const last = ranges.at(-1);
+    if (last?.[1] === index - 1) last[1] = index;
+    else ranges.push([index, index, 1]);
+  }
+  return ranges;
+}

@@ -1,0 +1,113 @@
+import { isUtf8 } from "node:buffer";
+import { existsSync, readFileSync } from "node:fs";
+import { basename, isAbsolute, resolve } from "node:path";
+import type { Berth } from "../../client/berth.ts";
+import { checkJobSpec } from "../../model/job-checks.ts";
+import type { JobSpec } from "../../model/job-spec.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { JobView } from "../../model/views.ts";
+import { parseToken } from "../../platform/tokens.ts";
+import { jobIds } from "../connect.ts";
+import { given } from "../flags.ts";
+import { warn } from "../output.ts";
+import { readFile } from "./documents.ts";
+import { readItems } from "./items.ts";
+import type { JobOptions } from "./options.ts";
+
+const SHELL = /^(a|ba|da|k|z)?sh$/;
+const PLACEHOLDER = /(?<!\$)\{(\.|\/|\/\/|\/\.)?\}/;
+
+/** The jobs that a command line asks for, checked as far as they can be without a cluster. */
+export async function readSpecs(command: string[], options: JobOptions): Promise<JobSpec[]> {
+  if (options.file === "-" && options.eachLine === "-") {
+    throw new InputError("-f and --each-line cannot both read standard input");
+  }
+  requireUtf8Arguments();
+  const bases = options.file === undefined ? [fromCommand(command, options)] : await fromFile(options.file, command);
+  const items = options.eachLine === undefined ? undefined : await readItems(options.eachLine);
+  const specs = bases.map((base) => withFlags(base, options, items));
+  for (const spec of specs) {
+    checkJobSpec(spec);
+    for (const warning of specWarnings(spec)) warn(warning);
+  }
+  return specs;
+}
+
+/** Looks up the jobs that it waits for, submits it, and passes on the server's warnings. */
+export async function submitSpec(
+  berth: Berth,
+  spec: JobSpec,
+  options: Pick<JobOptions, "after" | "afterAny"> = {},
+): Promise<JobView & { warnings: string[] }> {
+  const after = options.after && (await jobIds(berth, options.after));
+  const afterAny = options.afterAny && (await jobIds(berth, options.afterAny));
+  const { job, warnings } = await berth.submit({ ...spec, ...given({ after, afterAny }) });
+  for (const warning of warnings) warn(warning);
+  return { ...job, warnings };
+}
+
+export function specWarnings({ array, items, command = [] }: JobSpec): string[] {
+  if (array === undefined && items === undefined) return [];
+  const shell = command.findIndex((word) => SHELL.test(basename(word)));
+  const flag = command.findIndex((word, position) => position > shell && /^-[a-z]*c[a-z]*$/.test(word));
+  const script = shell === -1 || flag === -1 ? undefined : command.slice(flag + 1).find((word) => word[0] !== "-");
+  const [placeholder] = PLACEHOLDER.exec(script ?? "") ?? [];
+  if (!placeholder) return [];
+  return [`the shell will read what replaces ${placeholder} in its script as code; write "$BERTH_ITEM" there instead`];
+}
+
+function fromCommand(command: string[], options: JobOptions): JobSpec {
+  if (command.length === 0) throw new InputError("say what to run: -- COMMAND [ARGUMENT...], or -f FILE");
+  const inherited = Object.entries(options.cleanEnv ? {} : process.env).filter(
+    ([name, value = ""]) => name !== "" && !name.startsWith("BERTH_") && !parseToken(value.trim()),
+  );
+  const env = Object.fromEntries(inherited) as Record<string, string>;
+  return options.scratch || options.cwd !== undefined ? { command, env } : { command, env, cwd: absolute(".") };
+}
+
+async function fromFile(path: string, command: string[]): Promise<JobSpec[]> {
+  if (command.length > 0) throw new InputError("give either a command or -f FILE, not both");
+  const { documents, warnings } = await readFile(path);
+  for (const warning of warnings) warn(warning);
+  return documents.map((document) => {
+    if (document.type === "task") return document.spec;
+    throw new InputError(`${path} has a document of type ${document.type}, which is no job; use \`berth apply -f\``);
+  });
+}
+
+function withFlags(base: JobSpec, options: JobOptions, items: string[] | undefined): JobSpec {
+  const { name, queue, app, priority, reservation, cpus, memory, exclusive, array } = options;
+  const { maxParallel, nodes, retries, atMostOnce, preemptible } = options;
+  const cwd = options.scratch ? undefined : options.cwd === undefined ? base.cwd : absolute(options.cwd);
+  return {
+    ...base,
+    ...given({ name, queue, app, priority, reservation, cpus, memory, exclusive }),
+    ...given({ maxParallel, nodes, retries, atMostOnce, preemptible }),
+    ...given({ timeLimitMs: options.time, stopGraceMs: options.stopGrace, startAt: options.start }),
+    ...(options.gpus && { gpuModels: undefined, ...options.gpus }),
+    ...((array !== undefined || items) && { array, items }),
+    ...(options.tag && { tags: { ...base.tags, ...options.tag } }),
+    ...(options.on && { on: { ...base.on, ...options.on } }),
+    ...(options.resource && { resources: { ...base.resources, ...options.resource } }),
+    ...(options.env && { env: { ...base.env, ...options.env } }),
+    // A scratch directory is removed, and a file of output would go with it.
+    ...(options.output !== undefined && { output: cwd === undefined ? absolute(options.output) : options.output }),
+    cwd,
+  };
+}
+
+function absolute(path: string): string {
+  try {
+    return isAbsolute(path) ? path : resolve(path);
+  } catch {
+    throw new InputError("the current directory no longer exists; move to another, or use --cwd or --scratch");
+  }
+}
+
+/** Node replaces bytes that are not UTF-8, which would hand the task a different argument. */
+function requireUtf8Arguments(): void {
+  const suspect = process.argv.find((argument) => argument.includes("\uFFFD"));
+  if (suspect && existsSync("/proc/self/cmdline") && !isUtf8(readFileSync("/proc/self/cmdline"))) {
+    throw new InputError(`the argument ${JSON.stringify(suspect)} is not UTF-8; rename it, or pass it in a script`);
+  }
+}

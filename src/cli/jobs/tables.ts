@@ -1,0 +1,84 @@
+import type { SpecView } from "../../model/api.ts";
+import { formatDuration, formatSize } from "../../model/quantities.ts";
+import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
+import { type Column, printFields } from "../table.ts";
+import { commandLine, describeAmounts, localTime, plural, roughly, runTime, shorten, stateColour } from "../words.ts";
+import { describeCounts, describeEnd } from "./outcome.ts";
+
+function progress({ counts, taskCount, nodes }: JobView): string {
+  if (nodes !== null) return plural(nodes, "node");
+  const done = `${counts.succeeded}/${taskCount}`;
+  if (taskCount === 1) return done;
+  const extras = (["running", "failed"] as const).filter((state) => counts[state] > 0);
+  return [done, ...extras.map((state) => `${counts[state]} ${state}`)].join(", ");
+}
+
+export const JOB_COLUMNS: Column<JobView>[] = [
+  { title: "ID", value: (job) => job.id, alignRight: true },
+  { title: "NAME", value: (job) => shorten(job.name, 40) },
+  { title: "USER", value: (job) => job.user },
+  { title: "QUEUE", value: (job) => job.queue },
+  { title: "STATE", value: (job) => job.state, colour: stateColour },
+  { title: "TASKS", value: progress },
+  { title: "SUBMITTED", value: (job) => localTime(job.submittedAt) },
+  { title: "TIME", value: runTime, alignRight: true },
+  { title: "REASON", value: (job) => shorten(job.reason, 80), optional: true },
+];
+
+function ofLast<Value>(read: (attempt: AttemptView) => Value): (task: TaskView) => Value | undefined {
+  return (task) => {
+    const last = task.attempts.at(-1);
+    return last && read(last);
+  };
+}
+
+function taskReason(task: TaskView): string | null {
+  const last = task.attempts.at(-1);
+  if (!last?.reason) return task.reason;
+  return last.reason === "exit" ? last.message : describeEnd(last);
+}
+
+export const TASK_COLUMNS: Column<TaskView>[] = [
+  { title: "TASK", value: (task) => task.index, alignRight: true },
+  { title: "STATE", value: (task) => task.state, colour: stateColour },
+  { title: "NODE", value: ofLast((last) => last.node) },
+  { title: "EXIT", value: ofLast((last) => last.exitCode), alignRight: true },
+  { title: "TIME", value: ofLast(runTime), alignRight: true },
+  { title: "TRIES", value: (task) => task.attempts.length, alignRight: true },
+  { title: "ITEM", value: (task) => shorten(task.item, 60), optional: true },
+  { title: "REASON", value: taskReason, optional: true },
+];
+
+export const ATTEMPT_COLUMNS: Column<AttemptView>[] = [
+  { title: "ATTEMPT", value: (attempt) => attempt.id, alignRight: true },
+  { title: "STATE", value: (attempt) => attempt.state, colour: stateColour },
+  { title: "NODE", value: (attempt) => attempt.node },
+  { title: "EXIT", value: (attempt) => attempt.exitCode, alignRight: true },
+  { title: "TIME", value: runTime, alignRight: true },
+  { title: "CPU", value: ({ cpuMs }) => (cpuMs === null ? null : roughly(cpuMs)), alignRight: true, optional: true },
+  { title: "PEAK MEMORY", value: ({ peakMemory }) => (peakMemory ? formatSize(peakMemory) : null), optional: true },
+  { title: "GPUS", value: (attempt) => attempt.gpus.join(","), optional: true },
+  { title: "REASON", value: (attempt) => attempt.reason && describeEnd(attempt), optional: true },
+];
+
+export function printJob(job: JobView, spec: SpecView | undefined): void {
+  printFields([
+    ["job", `${job.id} (${job.name})`, "bold"],
+    ["state", job.state, stateColour(job)],
+    ["reason", job.reason],
+    ["tasks", job.taskCount > 1 ? `${job.taskCount}${job.nodes ? " in a gang" : ""}: ${describeCounts(job)}` : null],
+    ["command", spec && commandLine(spec.command)],
+    ["directory", spec && (spec.cwd ?? "a scratch directory")],
+    ["output", spec?.output],
+    ["user", job.user],
+    ["queue", job.queue],
+    ["application", job.app && `${job.app} (generation ${job.appGeneration})`],
+    ["reservation", job.reservation],
+    ["priority", job.priority || null],
+    ["needs", describeAmounts(job.resources) + (job.preemptible ? "; preemptible" : "")],
+    ["time limit", job.timeLimitMs === null ? null : formatDuration(job.timeLimitMs)],
+    ["submitted", localTime(job.submittedAt)],
+    ["started", localTime(job.startedAt)],
+    ["ended", job.endedAt && `${localTime(job.endedAt)}${job.startedAt ? `, after ${runTime(job)}` : ""}`],
+  ]);
+}

@@ -1,0 +1,51 @@
+import { existsSync } from "node:fs";
+import { parseJson } from "../../client/http.ts";
+import { readIfThere } from "../disk.ts";
+import { NoClusterError } from "../exit.ts";
+import type { LocalPaths } from "./paths.ts";
+import { isAlive, type ProcessIdentity } from "./process.ts";
+
+/** What every command needs of the local cluster. Starting and stopping it are loaded only when they are needed. */
+
+export interface Daemons {
+  server?: ProcessIdentity;
+  agent?: ProcessIdentity;
+  /** Where the server listens, or last did. */
+  url?: string;
+  /** Both have been seen to work since either was started. */
+  ready?: boolean;
+}
+
+export function readDaemons(paths: LocalPaths): Daemons {
+  return (parseJson(readIfThere(paths.daemons) ?? "") as Daemons | null | undefined) ?? {};
+}
+
+/** The server's URL, if all is well. */
+export function runningUrl({ server, agent, url, ready }: Daemons): string | undefined {
+  return ready && isAlive(server) && isAlive(agent) ? url : undefined;
+}
+
+export function adminToken(paths: LocalPaths): string {
+  const token = readIfThere(paths.adminToken)?.trim();
+  if (token) return token;
+  throw new Error(`the local cluster's token is missing; put an administrator's token in ${paths.adminToken}`);
+}
+
+/** Only starting work may create the cluster, or undo `berth down`. */
+export function requireRevivable(paths: LocalPaths): void {
+  if (!existsSync(paths.server)) {
+    throw new NoClusterError(
+      "there is no cluster yet. `berth up` or `berth run -- COMMAND` starts one on this machine; `berth login URL` joins another",
+    );
+  }
+  if (existsSync(paths.downMarker)) throw new NoClusterError("the local cluster is down; run `berth up` to start it");
+}
+
+/** The local server's URL, after starting whatever is not running. */
+export async function reachLocal(paths: LocalPaths, { start }: { start: boolean }): Promise<string> {
+  const url = runningUrl(readDaemons(paths));
+  if (url) return url;
+  if (!start) requireRevivable(paths);
+  const { bringUp } = await import("./lifecycle.ts");
+  return bringUp(paths, { start });
+}

@@ -1,0 +1,148 @@
+import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import { Berth } from "../../client/berth.ts";
+import { parseJson } from "../../client/http.ts";
+import { tryLock } from "../../platform/lock.ts";
+import { readIfThere, systemReason, writePrivately } from "../disk.ts";
+import { inform, warn } from "../output.ts";
+import { adminToken, type Daemons, readDaemons, requireRevivable, runningUrl } from "./cluster.ts";
+import { Daemon, stop } from "./daemon.ts";
+import type { LocalPaths } from "./paths.ts";
+import { isAlive } from "./process.ts";
+
+/** Overrides what the agent detects. Memory is in bytes. */
+export interface Capacity {
+  cpus?: number;
+  memory?: number;
+  gpus?: number;
+}
+
+export interface UpOptions {
+  /** Create it, or undo `berth down`, if need be. Without this it is only revived. */
+  start: boolean;
+  capacity?(remembered: Capacity): Capacity;
+}
+
+/** Not the host's name, which on a laptop changes with the network. */
+export const LOCAL_NODE = "local";
+
+const LOCK_WAIT_MS = 300_000;
+const LOCK_POLL_MS = 20;
+
+/** Starts whichever daemons are not running, and gives the server's URL. */
+export function bringUp(paths: LocalPaths, options: UpOptions): Promise<string> {
+  return exclusively(paths, async () => {
+    // Another command may have started or stopped the cluster while this one waited for the lock.
+    if (!options.start) requireRevivable(paths);
+    const remembered = (parseJson(readIfThere(paths.settings) ?? "") as Capacity | null | undefined) ?? {};
+    const capacity = options.capacity?.(remembered) ?? remembered;
+    const resized = !isDeepStrictEqual(capacity, remembered);
+    const before = readDaemons(paths);
+    const running = runningUrl(before);
+    if (running && !resized) return running;
+
+    const isNew = !existsSync(paths.adminToken);
+    const wasDown = existsSync(paths.downMarker);
+    const url = await ensureServer(paths);
+    if (resized || url !== before.url || !before.ready) await stop(before.agent);
+    try {
+      await ensureAgent(paths, url, capacity);
+    } catch (error) {
+      // A broken agent must not keep people from their records, nor from the commands that would mend it.
+      if (options.start && !isAlive(before.server)) await stop(readDaemons(paths).server);
+      if (options.start) throw error;
+      warn((error as Error).message);
+      return url;
+    }
+    if (resized) writePrivately(paths.settings, `${JSON.stringify(capacity)}\n`);
+    rmSync(paths.downMarker, { force: true });
+    record(paths, { ready: true });
+    if (isNew || wasDown) inform(`started a local cluster in ${paths.home}; \`berth down\` stops it`);
+    else if (!running) inform("started the local cluster again");
+    return url;
+  });
+}
+
+/** Ends the agent, its tasks, its launcher and the server. False if neither daemon was running. */
+export async function bringDown(paths: LocalPaths): Promise<boolean> {
+  if (!existsSync(paths.server)) return false;
+  return exclusively(paths, async () => {
+    const { server, agent } = readDaemons(paths);
+    const wasRunning = isAlive(server) || isAlive(agent);
+    let unrecorded: unknown;
+    try {
+      // First, so that a follower that sees the server go does not revive it.
+      writePrivately(paths.downMarker, "");
+    } catch (error) {
+      unrecorded = error;
+    }
+    await stop(agent);
+    const { stopLauncher } = await import("../../agent/main.ts");
+    await stopLauncher(paths.agent).finally(() => stop(server));
+    if (unrecorded) warn(`${(unrecorded as Error).message}; the next command will start the cluster again`);
+    return wasRunning;
+  });
+}
+
+/** The kernel frees the lock if this command dies, and the daemons do not inherit it. */
+async function exclusively<Value>(paths: LocalPaths, action: () => Promise<Value>): Promise<Value> {
+  try {
+    mkdirSync(paths.home, { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw new Error(`cannot create ${paths.home}: ${systemReason(error)}; set BERTH_HOME to a directory of yours`);
+  }
+  const deadlineMs = performance.now() + LOCK_WAIT_MS;
+  while (performance.now() < deadlineMs) {
+    const lock = tryLock(paths.lock);
+    if (lock) return action().finally(() => lock.release());
+    await sleep(LOCK_POLL_MS);
+  }
+  throw new Error(`another berth command is still starting or stopping the local cluster in ${paths.home}`);
+}
+
+function record(paths: LocalPaths, change: Daemons): void {
+  writePrivately(paths.daemons, `${JSON.stringify({ ...readDaemons(paths), ...change })}\n`);
+}
+
+async function ensureServer(paths: LocalPaths): Promise<string> {
+  const { server, url } = readDaemons(paths);
+  const listening = isAlive(server) ? announcedUrl(paths, server.pid) : undefined;
+  if (listening) return listening;
+  // One that lives and does not listen was left half started by an interrupted command.
+  await stop(server);
+  // On its old port, a surviving agent and anyone's BERTH_SERVER still find it.
+  const oldPort = url && URL.canParse(url) ? new URL(url).port : undefined;
+  return oldPort ? startServer(paths, oldPort).catch(() => startServer(paths, "0")) : startServer(paths, "0");
+}
+
+function announcedUrl(paths: LocalPaths, pid: number | undefined): string | undefined {
+  const text = readIfThere(join(paths.server, "server.json"));
+  const announced = parseJson(text ?? "") as { url: string; pid: number } | undefined;
+  return announced?.pid === pid ? announced?.url : undefined;
+}
+
+function startServer(paths: LocalPaths, port: string): Promise<string> {
+  const daemon = new Daemon(paths, "server", ["--data-dir", paths.server, "--listen", `127.0.0.1:${port}`]);
+  record(paths, { server: daemon.identity, ready: false });
+  return daemon.until(() => announcedUrl(paths, daemon.identity?.pid));
+}
+
+async function ensureAgent(paths: LocalPaths, url: string, capacity: Capacity): Promise<void> {
+  const berth = new Berth({ server: url, token: adminToken(paths), patience: { unavailableMs: 60_000 } });
+  const hasJoined = async (): Promise<true | undefined> => {
+    const node = (await berth.nodes()).find(({ name }) => name === LOCAL_NODE);
+    return node && node.state !== "disconnected" && node.state !== "lost" ? true : undefined;
+  };
+  record(paths, { url });
+  if (isAlive(readDaemons(paths).agent)) return;
+  const flags = ["--server", url, "--token-file", paths.joinToken, "--data-dir", paths.agent];
+  flags.push("--name", LOCAL_NODE, "--address", "127.0.0.1");
+  if (capacity.cpus !== undefined) flags.push("--cpus", String(capacity.cpus));
+  if (capacity.memory !== undefined) flags.push("--memory", `${capacity.memory}B`);
+  if (capacity.gpus !== undefined) flags.push("--gpus", String(capacity.gpus));
+  const daemon = new Daemon(paths, "agent", flags);
+  record(paths, { agent: daemon.identity, ready: false });
+  await daemon.until(hasJoined).finally(() => berth.close());
+}

@@ -1,0 +1,41 @@
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+
+/** A process id is reused, after a reboot above all. With the instant of its start it names one process for ever. */
+export interface ProcessIdentity {
+  pid: number;
+  started: string;
+}
+
+/** Undefined if no live process has that id. */
+export function identify(pid: number): ProcessIdentity | undefined {
+  try {
+    const [state = "Z", started] = process.platform === "linux" ? fromProc(pid) : fromPs(pid);
+    return /^[ZX]/.test(state) || !started ? undefined : { pid, started };
+  } catch {
+    return undefined;
+  }
+}
+
+export function isAlive(identity: ProcessIdentity | undefined): identity is ProcessIdentity {
+  return (
+    identity !== undefined &&
+    Number.isInteger(identity.pid) &&
+    identify(identity.pid)?.started === (identity.started ?? "")
+  );
+}
+
+function fromProc(pid: number): [state?: string, started?: string] {
+  const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+  // The program's name, in brackets, may hold spaces and brackets of its own.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return [fields[0], `${readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()}/${fields[19]}`];
+}
+
+function fromPs(pid: number): [state?: string, started?: string] {
+  const { execFileSync }: typeof import("node:child_process") = createRequire(import.meta.url)("node:child_process");
+  const env = { PATH: process.env.PATH, LC_ALL: "C", TZ: "UTC" };
+  const line = execFileSync("ps", ["-o", "stat=", "-o", "lstart=", "-p", String(pid)], { encoding: "utf8", env });
+  const [state, ...started] = line.trim().split(/\s+/);
+  return [state, started.join(" ")];
+}

@@ -1,0 +1,93 @@
+import { formatDuration, formatSize } from "../model/quantities.ts";
+import type { Amounts } from "../model/resources.ts";
+import type { Colour } from "./output.ts";
+
+/** Values as people read them. */
+
+const STATE_COLOURS: Record<string, Colour> = {
+  running: "cyan",
+  starting: "cyan",
+  succeeded: "green",
+  ready: "green",
+  active: "green",
+  failed: "red",
+  lost: "red",
+  disconnected: "red",
+  cancelled: "dim",
+  completed: "dim",
+  ended: "dim",
+};
+
+/** Whatever is waiting or in between is yellow. */
+export function stateColour(subject: { state: string }): Colour {
+  return STATE_COLOURS[subject.state] ?? "yellow";
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** `2027-01-05 09:00:00` on this machine's clock, which flags read back. */
+export function localTime(iso: string | null | undefined): string | undefined {
+  if (!iso) return undefined;
+  const date = new Date(iso);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace("T", " ");
+}
+
+/** To the second, or to the minute from an hour on. */
+export function roughly(ms: number): string {
+  const stepMs = ms < 1_000 ? 1 : ms < 10_000 ? 100 : ms < 3_600_000 ? 1_000 : 60_000;
+  return formatDuration(Math.round(ms / stepMs) * stepMs);
+}
+
+/** How long it ran, or has been running. */
+export function runTime({
+  startedAt,
+  endedAt,
+}: {
+  startedAt: string | null;
+  endedAt: string | null;
+}): string | undefined {
+  return startedAt ? roughly((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt)) : undefined;
+}
+
+export function amount(name: string, value: number): string {
+  return name === "memory" && value > 0 ? formatSize(value) : String(value);
+}
+
+/** `4 CPUs, 8GiB memory, licence=2`, leaving out zeros. */
+export function describeAmounts(amounts: Amounts): string {
+  const describe = ([name, value]: [string, number]): string => {
+    if (name === "cpus") return plural(value, "CPU");
+    if (name === "gpus") return plural(value, "GPU");
+    return name === "memory" ? `${formatSize(value)} memory` : `${name}=${value}`;
+  };
+  return Object.entries(amounts)
+    .filter(([, value]) => value > 0)
+    .map(describe)
+    .join(", ");
+}
+
+export function pairs(record: Record<string, string | number> | undefined): string {
+  return Object.entries(record ?? {})
+    .map(([key, value]) => `${key}=${value}`)
+    .join(",");
+}
+
+/** The first few of a list that may be long. */
+export function some(names: readonly (string | number)[], most = 5): string {
+  return names.slice(0, most).join(",") + (names.length > most ? ` and ${names.length - most} more` : "");
+}
+
+export function shorten(text: string | null | undefined, length: number): string | undefined {
+  if (!text) return undefined;
+  const characters = [...text];
+  return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : text;
+}
+
+/** As it would be typed in a shell. */
+export function commandLine(command: readonly string[]): string {
+  return command
+    .map((word) => (/^[\w@%+=:,./{}-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
+    .join(" ");
+}
