@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Log } from "../model/host.ts";
@@ -16,6 +17,7 @@ import { claimDataDir, writePrivateFile } from "./startup/data-dir.ts";
 import { establishIdentity } from "./startup/identity.ts";
 import { listen, parseAddress, parseAdvertised } from "./startup/listen.ts";
 import { createLog } from "./startup/log.ts";
+import { outwaitOutage } from "./startup/outage.ts";
 
 export interface ServerOptions {
   dataDir: string;
@@ -41,10 +43,12 @@ export async function runServer(options: ServerOptions): Promise<void> {
   process.umask(0o077);
   const log = createLog();
   const undos: (() => unknown)[] = [];
-  const signalled = new Promise<NodeJS.Signals>((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
+  const stop = new AbortController();
+  for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => stop.abort());
   try {
-    await start(options, log, (undo) => undos.unshift(undo));
-    log.info({ signal: await signalled }, "stopping");
+    await start(options, log, stop.signal, (undo) => undos.unshift(undo));
+    if (!stop.signal.aborted) await once(stop.signal, "abort");
+    log.info({}, "stopping");
   } finally {
     setTimeout(() => process.exit(1), STOP_PATIENCE_MS).unref();
     for (const undo of undos) {
@@ -55,7 +59,7 @@ export async function runServer(options: ServerOptions): Promise<void> {
   }
 }
 
-async function start(options: ServerOptions, log: Log, defer: Defer): Promise<void> {
+async function start(options: ServerOptions, log: Log, stopped: AbortSignal, defer: Defer): Promise<void> {
   const { dataDir, database, settings } = options;
   const address = parseAddress(options.listen);
   const advertised = options.advertise === undefined ? undefined : parseAdvertised(options.advertise);
@@ -67,10 +71,11 @@ async function start(options: ServerOptions, log: Log, defer: Defer): Promise<vo
   const lock = claimDataDir(dataDir);
   defer(() => lock.release());
   // The HTTP libraries load while the store opens.
-  const [store, { FrontDoor }] = await Promise.all([openStore({ dataDir, database }), import("./http/front-door.ts")]);
+  const opening = outwaitOutage(() => openStore({ dataDir, database }), log, stopped);
+  const [store, { FrontDoor }] = await Promise.all([opening, import("./http/front-door.ts")]);
   defer(() => store.close());
   const blobs = await openBlobs(options.blobs ?? join(dataDir, "blobs"));
-  const identity = await establishIdentity(store, dataDir, log);
+  const identity = await outwaitOutage(() => establishIdentity(store, dataDir, log), log, stopped);
 
   const { server, localUrl, publicUrl } = await listen(address, given ?? identity);
   const url = advertised ?? publicUrl;

@@ -30,6 +30,8 @@ export interface RestoreOptions {
 export interface Restored {
   jobs: number;
   blobs: number;
+  /** Output that was already gone when the backup was made. */
+  missingBlobs: number;
   /** Whom admin.token signs in. */
   administrator: string;
   /** The token files that were missing, or were not this cluster's, and are new. */
@@ -54,7 +56,10 @@ export async function restore({ file, dataDir, database, force, ...options }: Re
  * A backup has only the tokens' hashes, so lost files cannot be written again. A new token is made an alias of the
  * old one instead: both work, and when an administrator's token is replaced its aliases go with it.
  */
-async function provideTokens(store: Store, dataDir: string): Promise<Omit<Restored, "jobs" | "blobs">> {
+async function provideTokens(
+  store: Store,
+  dataDir: string,
+): Promise<Pick<Restored, "administrator" | "newTokenFiles">> {
   const identity = await store.identity();
   const administrators = (await store.load()).users.filter((user) => user.admin);
   const admin = administrators.find((user) => user.name === FIRST_ADMINISTRATOR) ?? administrators[0];

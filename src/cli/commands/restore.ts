@@ -26,6 +26,9 @@ export function register(program: Command): void {
       const dataDir = resolve(flags.dataDir ?? localPaths().server);
       const { restore } = await import("../../server/restore.ts");
       const restored = await restore({ file, dataDir, database, blobs, force });
+      if (restored.missingBlobs > 0) {
+        process.stderr.write(`warning: the backup lacks ${restored.missingBlobs} of the blobs that hold long output\n`);
+      }
       process.stdout.write(`${flags.json ? JSON.stringify({ ...restored, dataDir }) : summary(restored)}\n`);
     });
 }

@@ -85,6 +85,7 @@ export function tokenRoute(api: Api, services: Services): void {
 /** A repeated request gets the same token although none is stored: it follows from the caller's token and key. */
 function tokenIssuedBy(request: FastifyRequest, user: string, { fingerprint }: Services): string {
   const key = idempotencyKey(request);
-  const secret = key === undefined ? randomSecret() : deriveSecret(bearerToken(request.raw), `${user} ${key}`);
+  const secret =
+    key === undefined ? randomSecret() : deriveSecret(bearerToken(request.raw), `${request.url} ${user} ${key}`);
   return makeToken("user", fingerprint, secret);
 }

@@ -8,7 +8,7 @@ const STDERR = 2;
 export function scrub(text: string): string {
   return text
     .replace(/\b(berth\.(?:user|join|bridge))\.[\w.-]+/g, "$1.[hidden]")
-    .replace(/(:\/\/[^\s:/"]*):[^\s"]*@/g, "$1:[hidden]@")
+    .replace(/(:\/\/[^\s:/"]*):[^\s/"]*@/g, "$1:[hidden]@")
     .replace(/([?&]password=)[^\s&"\\]*/g, "$1[hidden]");
 }
 

@@ -1,5 +1,4 @@
 import type { Hash } from "../../model/ids.ts";
-import { checkJobSpec } from "../../model/job-checks.ts";
 import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { formatSize } from "../../model/quantities.ts";
@@ -22,7 +21,6 @@ export function prepare(body: Uint8Array): Result<Prepared> {
   try {
     const spec = validate(jobSpecSchema, parseJson(body));
     if (body.length > LIMITS.specBytes) checkSizes(spec);
-    checkJobSpec(spec);
     return ok({ ...toSubmission(spec, sha256), bodyHash: sha256(body) });
   } catch (error) {
     if (error instanceof HttpRefusal) return { ok: false, refusal: error.refusal };

@@ -1,3 +1,4 @@
+import { counted, listed } from "../../core/words.ts";
 import type { ClusterEvent, EventBody } from "../../model/events.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { isoTime } from "../../model/record-views.ts";
@@ -5,8 +6,6 @@ import type { ReservationRecord } from "../../model/records.ts";
 import type { EventView } from "../../model/views.ts";
 
 type Messages = { [Type in EventBody["type"]]: (event: EventBody & { type: Type }) => string };
-
-const NAMES_SHOWN = 5;
 
 const MESSAGES: Messages = {
   "job.submitted": (e) => `${e.user} submitted job ${e.job} to ${e.queue}, with ${counted(e.tasks, "task")}`,
@@ -29,7 +28,7 @@ const MESSAGES: Messages = {
   "reservation.granted": (e) => `reservation ${e.reservation.name} was granted: ${terms(e.reservation)}`,
   "reservation.changed": (e) => `reservation ${e.reservation.name} was changed: ${terms(e.reservation)}`,
   "reservation.moved": (e) => `reservation ${e.reservation.name} has other nodes: ${terms(e.reservation)}`,
-  "reservation.degraded": (e) => `reservation ${e.name} is degraded: nothing can replace ${some(e.missing)}`,
+  "reservation.degraded": (e) => `reservation ${e.name} is degraded: nothing can replace ${listed(e.missing)}`,
   "reservation.repaired": (e) => `reservation ${e.name} is whole again`,
   "reservation.opened": (e) => `a window of reservation ${e.name} opened`,
   "reservation.closed": (e) => `a window of reservation ${e.name} closed`,
@@ -49,20 +48,11 @@ export function eventView(event: ClusterEvent): EventView {
   return { seq, at: isoTime(atMs), ...body, message: describe?.(event) ?? event.type };
 }
 
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 function by(user: string | null): string {
   return user === null ? "" : ` by ${user}`;
 }
 
-function some(names: string[]): string {
-  const more = names.length - NAMES_SHOWN;
-  return names.slice(0, NAMES_SHOWN).join(", ") + (more > 0 ? ` and ${more} more` : "");
-}
-
 function terms({ nodes, startsMs, durationMs }: ReservationRecord): string {
-  const names = some(nodes.map((node) => node.name));
+  const names = listed(nodes.map((node) => node.name));
   return `${names} from ${isoTime(startsMs[0] as number)} for ${formatDuration(durationMs)}`;
 }
