@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { Restored } from "../../server/restore.ts";
 import { localPaths } from "../local/paths.ts";
+import { report, warn } from "../output.ts";
 import { databaseOption } from "./server.ts";
 
 interface Flags {
@@ -21,15 +22,14 @@ export function register(program: Command): void {
     .addOption(databaseOption())
     .option("--blobs <dir|s3://…>", "where long output is kept (default: in the data directory)")
     .option("--force", "replace the cluster that is there")
-    .option("--json", "print JSON")
+    .option("--json", "print the result as JSON")
     .action(async (file: string, { database, blobs, force = false, ...flags }: Flags) => {
       const dataDir = resolve(flags.dataDir ?? localPaths().server);
       const { restore } = await import("../../server/restore.ts");
       const restored = await restore({ file, dataDir, database, blobs, force });
-      if (restored.missingBlobs > 0) {
-        process.stderr.write(`warning: the backup lacks ${restored.missingBlobs} of the blobs that hold long output\n`);
-      }
-      process.stdout.write(`${flags.json ? JSON.stringify({ ...restored, dataDir }) : summary(restored)}\n`);
+      if (restored.missingBlobs > 0)
+        warn(`the backup lacks ${restored.missingBlobs} of the blobs that hold long output`);
+      await report(flags, { ...restored, dataDir }, summary(restored));
     });
 }
 

@@ -4,7 +4,9 @@ import { LIMITS } from "../../model/limits.ts";
 import { formatDuration, parseDuration } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { ServerOptions } from "../../server/main.ts";
+import { flagValue, integer } from "../flags.ts";
 
+/** Durations are in milliseconds. */
 interface Flags {
   dataDir: string;
   listen: string;
@@ -13,11 +15,11 @@ interface Flags {
   blobs?: string;
   tlsCert?: string;
   tlsKey?: string;
-  nodeTimeout: string;
-  appLinger: string;
-  lease: string;
-  keep: string;
-  maxLiveJobs: string;
+  nodeTimeout: number;
+  appLinger: number;
+  lease: number;
+  keep: number;
+  maxLiveJobs: number;
 }
 
 /** A lease or a heartbeat that is any shorter would be lost to an ordinary pause. */
@@ -34,11 +36,13 @@ export function register(program: Command): void {
     .option("--blobs <dir|s3://…>", "where long output is kept (default: in the data directory)")
     .option("--tls-cert <file>", "a PEM certificate to serve in place of the cluster's own")
     .option("--tls-key <file>", "its PEM key")
-    .option("--node-timeout <duration>", "how long a node may be silent before it is lost", "30s")
-    .option("--app-linger <duration>", "how long an application with nothing left waits for more", "30s")
-    .option("--lease <duration>", "how long a silent leader is waited for", "3s")
-    .option("--keep <duration>", "how long ended jobs and events are kept", "30d")
-    .option("--max-live-jobs <n>", "how many live jobs a user may have", String(LIMITS.liveJobsPerUser))
+    .addOption(
+      durationOption("--node-timeout", "how long a node may be silent before it is lost", "30s", SHORTEST_TIMEOUT_MS),
+    )
+    .addOption(durationOption("--app-linger", "how long an application with nothing left waits for more", "30s", 0))
+    .addOption(durationOption("--lease", "how long a silent leader is waited for", "3s", SHORTEST_TIMEOUT_MS))
+    .addOption(durationOption("--keep", "how long ended jobs and events are kept", "30d", 1))
+    .option("--max-live-jobs <n>", "how many live jobs a user may have", integer(1), LIMITS.liveJobsPerUser)
     .action(async (flags: Flags) => {
       const options = toOptions(flags);
       const { runServer } = await import("../../server/main.ts");
@@ -56,24 +60,22 @@ function toOptions(flags: Flags): ServerOptions {
   if ((tlsCert === undefined) !== (tlsKey === undefined))
     throw new InputError("give --tls-cert and --tls-key together");
   if (flags.dataDir === "") throw new InputError("--data-dir is empty; name a directory");
-  if (!/^[1-9]\d{0,8}$/.test(flags.maxLiveJobs)) throw new InputError("--max-live-jobs must be a whole number from 1");
   const tls = tlsCert !== undefined && tlsKey !== undefined ? { certificate: tlsCert, privateKey: tlsKey } : undefined;
   const settings = {
-    leaseMs: duration("--lease", flags.lease, SHORTEST_TIMEOUT_MS),
-    nodeTimeoutMs: duration("--node-timeout", flags.nodeTimeout, SHORTEST_TIMEOUT_MS),
-    appLingerMs: duration("--app-linger", flags.appLinger, 0),
-    keepMs: duration("--keep", flags.keep, 1),
-    maxLiveJobsPerUser: Number(flags.maxLiveJobs),
+    leaseMs: flags.lease,
+    nodeTimeoutMs: flags.nodeTimeout,
+    appLingerMs: flags.appLinger,
+    keepMs: flags.keep,
+    maxLiveJobsPerUser: flags.maxLiveJobs,
   };
   return { dataDir: resolve(flags.dataDir), listen, database, advertise, blobs, tls, settings };
 }
 
-function duration(flag: string, text: string, leastMs: number): number {
-  try {
+function durationOption(flag: string, description: string, fallback: string, leastMs: number): Option {
+  const parse = (text: string): number => {
     const ms = parseDuration(text);
-    if (ms < leastMs) throw new InputError(`must be at least ${formatDuration(leastMs)}`);
+    if (ms < leastMs) throw new InputError(`it must be at least ${formatDuration(leastMs)}`);
     return ms;
-  } catch (error) {
-    throw error instanceof InputError ? new InputError(`${flag}: ${error.message}`) : error;
-  }
+  };
+  return new Option(`${flag} <duration>`, description).argParser(flagValue(parse)).default(parse(fallback), fallback);
 }
