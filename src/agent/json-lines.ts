@@ -1,0 +1,37 @@
+import type { Socket } from "node:net";
+import type { Link } from "../model/host.ts";
+
+/** Messages between an agent and its launcher, which trust each other: one line of JSON each. */
+
+export function jsonLink<Message>(socket: Socket): Link<Message> {
+  return {
+    send(message: Message): void {
+      if (socket.writable) socket.write(`${JSON.stringify(message)}\n`);
+    },
+    close: () => socket.destroy(),
+  };
+}
+
+/** A line that the end of the connection cuts short is never delivered. */
+export function readJsonLines<Message>(socket: Socket, receive: (message: Message) => void): void {
+  let partial = "";
+  socket.setEncoding("utf8").on("data", (chunk: string) => {
+    const lines = chunk.split("\n");
+    lines[0] = partial + lines[0];
+    partial = lines.pop() as string;
+    for (const line of lines) {
+      const message = parse<Message>(line);
+      if (message === undefined) socket.destroy();
+      if (socket.destroyed) return;
+      receive(message as Message);
+    }
+  });
+}
+
+function parse<Message>(line: string): Message | undefined {
+  try {
+    return JSON.parse(line) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,79 @@
+import { closeSync, openSync, readFileSync, renameSync, rmSync, writeFileSync, writeSync } from "node:fs";
+import type { Log } from "../../model/host.ts";
+import { describeError, errorCode } from "../errors.ts";
+import type { Journal } from "./host.ts";
+import type { JournalRecord } from "./messages.ts";
+
+/** One JSON record to a line. */
+export class JournalFile implements Journal {
+  private readonly path: string;
+  private readonly log: Log;
+  /** Open only while the file is known to end with a whole line. */
+  private fd: number | undefined;
+  private failing = false;
+
+  constructor(path: string, log: Log) {
+    this.path = path;
+    this.log = log;
+  }
+
+  read(): JournalRecord[] {
+    let text: string;
+    try {
+      text = readFileSync(this.path, "utf8");
+    } catch (error) {
+      if (errorCode(error) === "ENOENT") return [];
+      throw error;
+    }
+    return text.split("\n").flatMap((line): JournalRecord[] => {
+      try {
+        return line ? [JSON.parse(line)] : [];
+      } catch {
+        this.log.warn({ path: this.path }, "skipped a journal line that was cut short");
+        return [];
+      }
+    });
+  }
+
+  append(record: JournalRecord): boolean {
+    if (this.fd === undefined) return false;
+    const line = `${JSON.stringify(record)}\n`;
+    try {
+      if (writeSync(this.fd, line) < Buffer.byteLength(line)) throw new Error("only part of a line was written");
+      return true;
+    } catch (error) {
+      this.replaceFile(undefined);
+      return this.failed(error);
+    }
+  }
+
+  rewrite(records: JournalRecord[]): boolean {
+    const draft = `${this.path}.new`;
+    let fd: number | undefined;
+    try {
+      fd = openSync(draft, "w", 0o600);
+      for (const record of records) writeFileSync(fd, `${JSON.stringify(record)}\n`);
+      renameSync(draft, this.path);
+    } catch (error) {
+      if (fd !== undefined) {
+        closeSync(fd);
+        rmSync(draft, { force: true });
+      }
+      return this.failed(error);
+    }
+    this.replaceFile(fd);
+    this.failing = false;
+    return true;
+  }
+
+  private replaceFile(fd: number | undefined): void {
+    if (this.fd !== undefined) closeSync(this.fd);
+    this.fd = fd;
+  }
+
+  private failed(error: unknown): false {
+    if (!this.failing) this.log.error({ path: this.path, reason: describeError(error) }, "cannot write the journal");
+    this.failing = true;
+    return false;
+  }
+}

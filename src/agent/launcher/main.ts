@@ -1,0 +1,57 @@
+import { randomBytes } from "node:crypto";
+import { rmSync } from "node:fs";
+import { createServer, type Socket } from "node:net";
+import { LIMITS } from "../../model/limits.ts";
+import { systemClock } from "../../platform/clock.ts";
+import { tryLock } from "../../platform/lock.ts";
+import { DataDirectory } from "../data-directory.ts";
+import { jsonLink, readJsonLines } from "../json-lines.ts";
+import { stderrLog } from "../log.ts";
+import { JournalFile } from "./journal-file.ts";
+import { Launcher } from "./launcher.ts";
+import type { FromLauncher, ToLauncher } from "./messages.ts";
+import { Captures } from "./output/captures.ts";
+import { serveOutput } from "./output/serve.ts";
+import { LocalProcesses } from "./processes/local-processes.ts";
+import { NodeSpawner } from "./processes/node-spawner.ts";
+import { PosixSpawner } from "./processes/posix-spawner.ts";
+import { Syscalls } from "./processes/syscalls.ts";
+
+/** The launcher's process. An agent starts it as `node launcher.js DATA_DIR`. */
+
+function listen(path: string, serve: (socket: Socket) => void): void {
+  rmSync(path, { force: true });
+  createServer(serve).listen(path);
+}
+
+function runLauncher(data: DataDirectory): void {
+  const log = stderrLog();
+  const nodeKey = data.nodeKey();
+  const syscalls = process.env.BERTH_AGENT_SPAWNER === "child_process" ? undefined : Syscalls.load();
+  const spawner = syscalls ? new PosixSpawner(syscalls, nodeKey) : new NodeSpawner(nodeKey);
+  const captures = new Captures(data.output, LIMITS.outputBytesPerAttempt);
+  const processes = new LocalProcesses(nodeKey, spawner, captures);
+  const launcher = new Launcher(randomBytes(12).toString("base64url"), {
+    clock: systemClock,
+    log,
+    journal: new JournalFile(data.journal, log),
+    processes,
+    exit(): void {
+      processes.close();
+      process.exit(0);
+    },
+  });
+  listen(data.socket("output"), (socket) => serveOutput(socket, captures));
+  listen(data.socket("launcher"), (socket) => {
+    const peer = launcher.accept(jsonLink<FromLauncher>(socket));
+    readJsonLines<ToLauncher>(socket, (message) => peer.receive(message));
+    socket.on("error", () => undefined).on("close", () => peer.closed());
+  });
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => launcher.shutDown());
+  // By default the first ends the process, and the second opens a debugger's port to every local account.
+  for (const signal of ["SIGHUP", "SIGUSR1"]) process.on(signal, () => undefined);
+  log.info({ spawner: spawner.name, enforcesMemory: processes.enforcesMemory }, "launcher started");
+}
+
+const data = new DataDirectory(process.argv[2] ?? ".");
+if (tryLock(data.launcherLock)) runLauncher(data);

@@ -1,0 +1,70 @@
+import { closeSync, constants, mkdirSync, openSync, writeSync } from "node:fs";
+import { dirname } from "node:path";
+import { expandOutputPattern, type Placeholders } from "../../../model/placeholders.ts";
+import { describeError } from "../../errors.ts";
+import type { Launch } from "../host.ts";
+import { type Account, withRightsOf } from "../processes/accounts.ts";
+import { quoted, Unstartable } from "../processes/unstartable.ts";
+
+const { O_APPEND, O_CREAT, O_NOCTTY, O_NONBLOCK, O_TRUNC, O_WRONLY } = constants;
+
+export function placeholdersOf({ order, payload }: Launch): Placeholders | null {
+  return payload.placeholders ? { item: order.item ?? String(order.index), sequence: order.position + 1 } : null;
+}
+
+/** The file that `--output` names. It is opened and written with the rights of the task's account. */
+export class OutputFile {
+  /** Why the file is incomplete. */
+  problem: string | null = null;
+
+  private readonly path: string;
+  private readonly account: Account | null;
+  private readonly fd: number;
+
+  constructor(pattern: string, launch: Launch, cwd: string, account: Account | null) {
+    const { order, node } = launch;
+    const names = { job: order.job, jobName: order.jobName, index: order.index, node };
+    const values = placeholdersOf(launch);
+    const name = expandOutputPattern(pattern, names, values);
+    const siblings = expandOutputPattern(pattern, { ...names, index: -1 }, values && { item: "\0/\0", sequence: -1 });
+    // A file that the tasks of a job share is never emptied, or each would wipe out the others' lines.
+    const fresh = order.restartCount === 0 && (order.taskCount === 1 || name !== siblings);
+    this.path = name.startsWith("/") ? name : `${cwd}/${name}`;
+    this.account = account;
+    try {
+      this.fd = withRightsOf(account, () => {
+        mkdirSync(dirname(this.path), { recursive: true });
+        // Without O_NONBLOCK, a FIFO that nobody reads would stop the launcher.
+        return openSync(
+          this.path,
+          O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK | (fresh ? O_TRUNC : 0),
+          0o666,
+        );
+      });
+    } catch (error) {
+      throw new Unstartable(
+        `cannot open the output file ${quoted(this.path)} on node ${node}: ${describeError(error)}`,
+      );
+    }
+  }
+
+  write(chunk: Buffer): void {
+    this.attempt(() =>
+      withRightsOf(this.account, () => {
+        for (let written = 0; written < chunk.length; ) written += writeSync(this.fd, chunk, written);
+      }),
+    );
+  }
+
+  close(): void {
+    this.attempt(() => closeSync(this.fd));
+  }
+
+  private attempt(action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      this.problem ??= `the output file ${quoted(this.path)} is incomplete: ${describeError(error)}`;
+    }
+  }
+}

@@ -1,0 +1,72 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { constants } from "node:os";
+import { errorCode } from "../../errors.ts";
+import type { Running } from "../host.ts";
+import { MARK_VARIABLE, markedPids } from "./marks.ts";
+import { sendSignal, statusOf } from "./proc.ts";
+import { NOT_RUNNING, type Spawner, type SpawnPlan, type SpawnWatcher } from "./spawner.ts";
+import { Trees } from "./trees.ts";
+
+/** How long output may stay open once the tree is gone: only a process that escaped notice still holds it then. */
+const CLOSE_WAIT_MS = 500;
+
+/** The portable way to start programs. It is slower, and finds orphans only by a variable that they might drop. */
+export class NodeSpawner implements Spawner {
+  readonly name = "child_process";
+
+  private readonly trees: Trees;
+
+  constructor(nodeKey: number) {
+    this.trees = new Trees(nodeKey, () => markedPids(nodeKey));
+  }
+
+  spawn(plan: SpawnPlan, watcher: SpawnWatcher): Running {
+    const mark = this.trees.newMark();
+    const child = start(plan, mark, watcher);
+    if (!child?.pid) return NOT_RUNNING;
+    const tree = this.trees.add(child.pid, mark);
+    const closed = new Promise((resolve) => child.once("close", resolve));
+    child.stdout?.on("data", (chunk: Buffer) => watcher.output("stdout", chunk));
+    child.stderr?.on("data", (chunk: Buffer) => watcher.output("stderr", chunk));
+    child.once("exit", (code, signal) => {
+      const exitCode = code ?? 128 + constants.signals[signal ?? "SIGKILL"];
+      this.trees.leaderExited(tree, () => {
+        sendSignal(-tree.leader, "SIGKILL");
+        const timer = setTimeout(() => setImmediate(closeOutput, child), CLOSE_WAIT_MS);
+        void closed.then(() => {
+          clearTimeout(timer);
+          watcher.gone({ exitCode, cpuMs: null, peakMemoryBytes: null });
+        });
+      });
+      this.trees.sweep();
+    });
+    return {
+      signal: (signal) => {
+        const wasRunning = tree.gone === undefined && !statusOf(tree.leader)?.dead;
+        this.trees.signal(tree, signal);
+        return wasRunning;
+      },
+    };
+  }
+}
+
+function start({ file, argv, env, cwd }: SpawnPlan, mark: number, watcher: SpawnWatcher): ChildProcess | undefined {
+  const variables = env.map((entry) => [entry.slice(0, entry.indexOf("=")), entry.slice(entry.indexOf("=") + 1)]);
+  try {
+    return spawn(file, argv.slice(1), {
+      argv0: argv[0],
+      env: { ...Object.fromEntries(variables), [MARK_VARIABLE]: String(mark) },
+      cwd,
+      detached: true,
+      stdio: ["ignore", "pipe", "pipe"],
+    }).once("error", (error) => watcher.failed(errorCode(error)));
+  } catch (error) {
+    watcher.failed(errorCode(error));
+    return undefined;
+  }
+}
+
+function closeOutput(child: ChildProcess): void {
+  child.stdout?.destroy();
+  child.stderr?.destroy();
+}

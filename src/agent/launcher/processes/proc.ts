@@ -1,0 +1,75 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+
+/** Reads /proc, where any process may vanish at any moment. */
+
+export interface ProcessStatus {
+  parent: number;
+  group: number;
+  /** Only a zombie is left. */
+  dead: boolean;
+}
+
+export const HAS_CHILDREN_FILES = existsSync(`/proc/self/task/${process.pid}/children`);
+
+export function readProc(path: string): string {
+  try {
+    return readFileSync(`/proc/${path}`, "latin1");
+  } catch {
+    return "";
+  }
+}
+
+function listProc(path: string): number[] {
+  try {
+    return readdirSync(`/proc/${path}`).map(Number).filter(Number.isInteger);
+  } catch {
+    return [];
+  }
+}
+
+export function allPids(): number[] {
+  return listProc("");
+}
+
+export function parsePids(text: string): number[] {
+  return text.split(/\s+/).filter(Boolean).map(Number);
+}
+
+export function statusOf(pid: number): ProcessStatus | undefined {
+  const stat = readProc(`${pid}/stat`);
+  if (!stat) return undefined;
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  // A process whose first thread has exited shows as a zombie while its other threads run on.
+  const dead = (fields[0] === "Z" || fields[0] === "X") && Number(fields[17]) <= 1;
+  return { parent: Number(fields[1]), group: Number(fields[2]), dead };
+}
+
+export function isAlive(pid: number): boolean {
+  return statusOf(pid)?.dead === false;
+}
+
+/** A way to find children, good for one walk: a kernel without `children` files needs a scan of every process. */
+export function childFinder(): (pid: number) => number[] {
+  if (HAS_CHILDREN_FILES) {
+    return (pid) => listProc(`${pid}/task`).flatMap((thread) => parsePids(readProc(`${pid}/task/${thread}/children`)));
+  }
+  const parents = allPids().map((pid) => ({ pid, parent: statusOf(pid)?.parent }));
+  return (pid) => parents.filter(({ parent }) => parent === pid).map((child) => child.pid);
+}
+
+export function withDescendants(roots: number[]): number[] {
+  if (roots.length === 0) return roots;
+  const childrenOf = childFinder();
+  const found = new Set(roots);
+  for (const pid of found) for (const child of childrenOf(pid)) found.add(child);
+  return [...found];
+}
+
+/** A negative `pid` is a process group. */
+export function sendSignal(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It has gone, or it runs as another account and can only be waited for.
+  }
+}

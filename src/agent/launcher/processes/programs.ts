@@ -1,0 +1,70 @@
+import { accessSync, constants, type Stats, statSync } from "node:fs";
+import { describeCode, describeError, errorCode } from "../../errors.ts";
+import type { Account } from "./accounts.ts";
+import { quoted, Unstartable } from "./unstartable.ts";
+
+/** Where and as whom a task looks for its program. The caller has already taken that account's rights. */
+export interface Search {
+  path: string;
+  cwd: string;
+  account: Account | null;
+  node: string;
+}
+
+export function checkDirectory({ cwd, node }: Search): void {
+  try {
+    // The dot makes the kernel check that the directory can be entered.
+    statSync(`${cwd}/.`);
+  } catch (error) {
+    const problem = errorCode(error) === "ENOENT" ? "does not exist" : `cannot be entered (${describeError(error)})`;
+    throw new Unstartable(
+      `the directory ${quoted(cwd)} ${problem} on node ${node}; use --scratch for a fresh one, or choose another with --cwd`,
+    );
+  }
+}
+
+/** Finds a program as `execvp` would. */
+export function findProgram(name: string, { path, cwd, account, node }: Search): string {
+  const candidates = name.includes("/") ? [name] : path.split(":").map((directory) => `${directory || "."}/${name}`);
+  let refused: string | undefined;
+  for (const candidate of name === "" ? [] : candidates) {
+    const file = candidate.startsWith("/") ? candidate : `${cwd}/${candidate}`;
+    const stats = statIfVisible(file);
+    if (stats?.isFile() && mayExecute(file, stats, account)) return file;
+    if (stats && (stats.isFile() || candidate === name)) refused ??= candidate;
+  }
+  if (refused) {
+    throw new Unstartable(
+      `${quoted(refused)} is not executable on node ${node}; it must be a file with execute permission`,
+      126,
+    );
+  }
+  const where = name.includes("/") ? "" : " in the task's PATH";
+  const hint = /\s/.test(name) ? "; a command is not read by a shell, so use sh -c '…' for a script" : "";
+  throw new Unstartable(`the program ${quoted(name)} was not found${where} on node ${node}${hint}`, 127);
+}
+
+/** Explains why a program that was found could not be started. */
+export function spawnFailure(name: string, code: string, node: string): Unstartable {
+  const reason = code === "ENOENT" ? "it, or the interpreter that it names, does not exist" : describeCode(code);
+  return new Unstartable(`${quoted(name)} cannot be started on node ${node}: ${reason}`, code === "ENOENT" ? 127 : 126);
+}
+
+function statIfVisible(file: string): Stats | undefined {
+  try {
+    return statSync(file, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+function mayExecute(file: string, { mode, uid, gid }: Stats, account: Account | null): boolean {
+  // `access` answers for the real id, which stays root's.
+  if (account) return (mode & (uid === account.uid ? 0o100 : account.groups.includes(gid) ? 0o010 : 0o001)) !== 0;
+  try {
+    accessSync(file, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,58 @@
+import { chownSync, mkdtempSync, readdirSync, rmdirSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { describeError } from "../../errors.ts";
+import { type Account, IS_ROOT, SYSTEM_PATH } from "./accounts.ts";
+import type { Spawner } from "./spawner.ts";
+import { Unstartable } from "./unstartable.ts";
+import { SHELL } from "./wrapper.ts";
+
+/** `rm` cannot be led astray by a link that is swapped in under it, and does not hold up the launcher. */
+const REMOVE = IS_ROOT ? 'exec rm -rf -- "$1"' : 'rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }';
+
+/** Temporary directories for tasks. They lie outside the data directory, which other accounts cannot enter. */
+export class Scratch {
+  private readonly parent = resolve(tmpdir());
+  private readonly prefix: string;
+  private readonly spawner: Spawner;
+
+  constructor(nodeKey: number, spawner: Spawner) {
+    this.prefix = `berth-${nodeKey.toString(16)}-`;
+    this.spawner = spawner;
+  }
+
+  /** `fill` runs while the directory is still the launcher's alone. */
+  create(account: Account | null, fill?: (directory: string) => void): string {
+    let directory: string | undefined;
+    try {
+      directory = mkdtempSync(join(this.parent, this.prefix));
+      fill?.(directory);
+      if (account) chownSync(directory, account.uid, account.gid);
+      return directory;
+    } catch (error) {
+      if (directory) this.remove(directory);
+      throw new Unstartable(`cannot make a scratch directory in ${this.parent}: ${describeError(error)}`);
+    }
+  }
+
+  remove(directory: string): void {
+    try {
+      rmdirSync(directory);
+    } catch {
+      const argv = ["sh", "-c", REMOVE, "berth", directory];
+      const ignore = (): void => undefined;
+      const plan = { file: SHELL, argv, env: [`PATH=${SYSTEM_PATH}`], cwd: "/", pipeOwner: null };
+      this.spawner.spawn(plan, { output: ignore, gone: ignore, failed: ignore });
+    }
+  }
+
+  removeLeftovers(): void {
+    try {
+      for (const entry of readdirSync(this.parent, { withFileTypes: true })) {
+        if (entry.isDirectory() && entry.name.startsWith(this.prefix)) this.remove(join(this.parent, entry.name));
+      }
+    } catch {
+      // Without a temporary directory there is nothing to remove.
+    }
+  }
+}

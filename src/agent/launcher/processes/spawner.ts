@@ -1,0 +1,36 @@
+import type { OutputStream } from "../../../model/protocol.ts";
+import type { Running } from "../host.ts";
+
+export interface SpawnPlan {
+  file: string;
+  argv: string[];
+  /** `NAME=value`. */
+  env: string[];
+  cwd: string;
+  /** The account that may open the output pipes again, as `> /dev/stderr` does. */
+  pipeOwner: { uid: number; gid: number } | null;
+}
+
+export interface ProgramExit {
+  /** 128 plus the signal's number for a program that a signal ended. */
+  exitCode: number;
+  cpuMs: number | null;
+  peakMemoryBytes: number | null;
+}
+
+export interface SpawnWatcher {
+  /** `chunk` is valid only during the call. */
+  output(stream: OutputStream, chunk: Buffer): void;
+  /** The whole tree is gone, and all its output has been passed on. */
+  gone(exit: ProgramExit): void;
+  /** It never started. This alone may be called before `spawn` has returned. */
+  failed(code: string): void;
+}
+
+/** Starts a program in a session of its own, with default signals, nothing on stdin and no other open files. */
+export interface Spawner {
+  readonly name: "posix_spawn" | "child_process";
+  spawn(plan: SpawnPlan, watcher: SpawnWatcher): Running;
+}
+
+export const NOT_RUNNING: Running = { signal: () => false };

@@ -1,0 +1,122 @@
+import type { StopSignal } from "../host.ts";
+import { MARKS_PER_NODE, markOf } from "./marks.ts";
+import { sendSignal, statusOf, withDescendants } from "./proc.ts";
+
+/** What a program leaves behind gets this long to finish, as the `tee` of `> >(tee log)` needs. */
+const LINGER_MS = 100;
+const SWEEP_MS = 20;
+
+/** A program and all that it started. */
+export interface Tree {
+  readonly leader: number;
+  readonly mark: number;
+  /** When what is left of it gets SIGKILL. Undefined until it is signalled or its leader exits. */
+  killAtMs: number | undefined;
+  /** Set once the leader has been reaped, from when its id may belong to a stranger. */
+  gone: (() => void) | undefined;
+}
+
+/** Follows process trees, including the members that have lost their parents, until nothing is left of them. */
+export class Trees {
+  private readonly nodeKey: number;
+  private readonly listRoots: () => number[];
+  private readonly byMark = new Map<number, Tree>();
+  private readonly leaders = new Set<number>();
+  private readonly leaderless = new Set<Tree>();
+  /** A stray that has shed its mark may belong to any tree that lived when it was found. It dies with the last. */
+  private owners = new Map<number, Tree[]>();
+  private lastSerial = 0;
+  private sweepTimer: NodeJS.Timeout | undefined;
+
+  /** Every process of every tree is among those that `listRoots` returns, or descends from one. */
+  constructor(nodeKey: number, listRoots: () => number[]) {
+    this.nodeKey = nodeKey;
+    this.listRoots = listRoots;
+  }
+
+  newMark(): number {
+    let mark: number;
+    do {
+      this.lastSerial = (this.lastSerial + 1) % MARKS_PER_NODE;
+      mark = this.nodeKey * MARKS_PER_NODE + this.lastSerial;
+    } while (this.byMark.has(mark));
+    return mark;
+  }
+
+  add(leader: number, mark: number): Tree {
+    const tree: Tree = { leader, mark, killAtMs: undefined, gone: undefined };
+    this.byMark.set(mark, tree);
+    this.leaders.add(leader);
+    return tree;
+  }
+
+  /** After SIGTERM, a tree keeps its grace even if its leader, often a shell, dies at once. */
+  signal(tree: Tree, signal: StopSignal): void {
+    if (this.byMark.get(tree.mark) !== tree) return;
+    if (signal === "SIGKILL") tree.killAtMs = 0;
+    else tree.killAtMs ??= Number.POSITIVE_INFINITY;
+    this.findStrays();
+    const members = withDescendants(tree.gone ? this.straysOf(tree) : [tree.leader, ...this.straysOf(tree)]);
+    // The group's signal also reaches children forked since the walk. Nobody gets SIGTERM twice.
+    const others = tree.gone ? members : members.filter((pid) => statusOf(pid)?.group !== tree.leader);
+    if (!tree.gone) sendSignal(-tree.leader, signal);
+    for (const pid of others) sendSignal(pid, signal);
+  }
+
+  /** `gone` is called by a later `sweep`. */
+  leaderExited(tree: Tree, gone: () => void): void {
+    tree.gone = gone;
+    tree.killAtMs ??= performance.now() + LINGER_MS;
+    this.leaders.delete(tree.leader);
+    this.leaderless.add(tree);
+  }
+
+  reaped(stray: number): void {
+    this.owners.delete(stray);
+  }
+
+  sweep(): void {
+    if (this.leaderless.size === 0) return;
+    this.findStrays();
+    for (const tree of [...this.leaderless]) {
+      const strays = this.straysOf(tree);
+      if (strays.length === 0) {
+        this.leaderless.delete(tree);
+        this.byMark.delete(tree.mark);
+        tree.gone?.();
+      } else if ((tree.killAtMs ?? 0) <= performance.now()) {
+        for (const pid of withDescendants(strays)) sendSignal(pid, "SIGKILL");
+      }
+    }
+    if (this.leaderless.size === 0) return;
+    clearTimeout(this.sweepTimer);
+    this.sweepTimer = setTimeout(() => this.sweep(), SWEEP_MS);
+  }
+
+  private findStrays(): void {
+    const known = this.owners;
+    this.owners = new Map();
+    for (const pid of this.listRoots()) {
+      if (this.leaders.has(pid)) continue;
+      const owners = known.get(pid)?.filter((tree) => this.lives(tree)) ?? [];
+      this.owners.set(pid, owners.length > 0 ? owners : this.possibleOwners(pid));
+    }
+  }
+
+  private possibleOwners(pid: number): Tree[] {
+    const owner = this.byMark.get(markOf(pid, this.nodeKey) ?? -1);
+    return owner ? [owner] : [...this.byMark.values()];
+  }
+
+  private straysOf(tree: Tree): number[] {
+    const strays: number[] = [];
+    for (const [pid, owners] of this.owners) {
+      if (owners.every((owner) => owner === tree || !this.lives(owner))) strays.push(pid);
+    }
+    return strays;
+  }
+
+  private lives(tree: Tree): boolean {
+    return this.byMark.get(tree.mark) === tree;
+  }
+}

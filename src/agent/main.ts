@@ -1,0 +1,77 @@
+import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { systemClock } from "../platform/clock.ts";
+import { tryLock } from "../platform/lock.ts";
+import { Agent } from "./agent.ts";
+import { DataDirectory } from "./data-directory.ts";
+import { jsonLink } from "./json-lines.ts";
+import type { ToLauncher } from "./launcher/messages.ts";
+import { connectLauncher, dialLauncher } from "./launcher-link.ts";
+import { stderrLog } from "./log.ts";
+import { Servers } from "./servers.ts";
+import { type AgentOptions, readJoinToken, resolveSettings } from "./settings.ts";
+
+export type { AgentOptions };
+
+const STOP_TIMEOUT_MS = 60_000;
+const STOP_POLL_MS = 10;
+const STOP_SIGNALS = ["SIGTERM", "SIGINT"];
+
+/** Runs an agent until SIGTERM or SIGINT, which leave its tasks running. Rejects if the cluster refuses it for good. */
+export async function runAgent(options: AgentOptions): Promise<void> {
+  const log = stderrLog();
+  const token = readJoinToken(options.tokenFile);
+  const resolved = await resolveSettings(options, log);
+  const data = new DataDirectory(options.dataDir);
+  data.create();
+  const lock = tryLock(data.agentLock);
+  if (!lock) throw new Error(`another agent is running in ${data.path}; give each agent its own --data-dir`);
+
+  const settings = { ...resolved, secret: data.secret() };
+  const servers = await Servers.open(settings.servers, { token, name: settings.name, secret: settings.secret });
+  log.info({ node: settings.name, capacity: settings.info.capacity }, "agent started");
+  let agent: Agent | undefined;
+  try {
+    await new Promise<void>((resolve, reject) => {
+      agent = new Agent(settings, {
+        clock: systemClock,
+        log,
+        dialServer: (url, peer) => servers.dial(url, peer),
+        dialLauncher: (peer) => dialLauncher(data, peer, reject),
+        upload: (url, output, done) => servers.upload(url, output, done),
+        stream: (url, order) => servers.stream(url, order, data.socket("output")),
+        fail: (message) => reject(new Error(message)),
+      });
+      agent.start();
+      for (const signal of STOP_SIGNALS) process.once(signal, () => resolve());
+    });
+    log.info({}, "agent stopped; its tasks run on");
+  } finally {
+    agent?.stop();
+    servers.close();
+    lock.release();
+  }
+}
+
+/**
+ * Kills a node's tasks and ends its launcher, and resolves when all are gone. Stop the agent first, or it starts
+ * another. If the launcher has died, a new one is started to clear up after it.
+ */
+export async function stopLauncher(dataDir: string): Promise<void> {
+  const data = new DataDirectory(dataDir);
+  if (!existsSync(data.launcherLock)) return;
+  const socket = await connectLauncher(data);
+  jsonLink<ToLauncher>(socket).send({ type: "shutdown" });
+  socket.resume();
+  try {
+    for (const deadlineMs = performance.now() + STOP_TIMEOUT_MS; performance.now() < deadlineMs; ) {
+      const lock = tryLock(data.launcherLock);
+      lock?.release();
+      if (lock) return;
+      await sleep(STOP_POLL_MS);
+    }
+  } finally {
+    socket.destroy();
+  }
+  throw new Error(`the launcher in ${data.path} is still waiting for a task that SIGKILL has not ended`);
+}

@@ -1,0 +1,39 @@
+import { readFileSync } from "node:fs";
+import { join, relative } from "node:path";
+
+/** A cgroup's directory, and the top of the hierarchy as far as it is mounted. */
+export interface CgroupPlace {
+  version: 1 | 2;
+  directory: string;
+  mountPoint: string;
+}
+
+/** A control file's text, or nothing where there is no such file. */
+export function readControl(directory: string, name: string): string {
+  try {
+    return readFileSync(join(directory, name), "utf8").trim();
+  } catch {
+    return "";
+  }
+}
+
+/** Where this process stands for one controller: in its v1 hierarchy if it has one, or else in the unified one. */
+export function ownCgroup(controller: "memory" | "cpu", procSelf = "/proc/self"): CgroupPlace | undefined {
+  const memberships = readControl(procSelf, "cgroup")
+    .split("\n")
+    .map((line) => /^\d+:([^:]*):(.*)$/.exec(line) ?? []);
+  const v1 = memberships.find(([, controllers]) => controllers?.split(",").includes(controller));
+  const path = (v1 ?? memberships.find(([, controllers]) => controllers === ""))?.[2];
+  if (path === undefined) return undefined;
+
+  for (const line of readControl(procSelf, "mountinfo").split("\n")) {
+    const [mount = "", source = ""] = line.split(" - ");
+    const [, , , root, mountPoint] = mount.split(" ");
+    const [type, , options = ""] = source.split(" ");
+    const matches = v1 ? type === "cgroup" && options.split(",").includes(controller) : type === "cgroup2";
+    if (!matches || !root || !mountPoint) continue;
+    const below = relative(root, path);
+    if (!below.startsWith("..")) return { version: v1 ? 1 : 2, directory: join(mountPoint, below), mountPoint };
+  }
+  return undefined;
+}

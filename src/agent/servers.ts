@@ -1,0 +1,175 @@
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { type ClientRequest, type Agent as HttpAgent, type IncomingMessage, request } from "node:http";
+import { connect } from "node:net";
+import { pipeline } from "node:stream/promises";
+import { WebSocket } from "ws";
+import type { Cancel, Peer } from "../model/host.ts";
+import type { Hash } from "../model/ids.ts";
+import type { AgentMessage, ServerMessage } from "../model/protocol.ts";
+import { agentFor, UNTRUSTED_SERVER } from "../platform/dial.ts";
+import { describeError, errorCode } from "./errors.ts";
+import type { ServerLink, StreamOrder, UploadResult } from "./host.ts";
+import type { LongOutput } from "./launcher/messages.ts";
+import type { OutputRequest } from "./launcher/output/serve.ts";
+
+const UPLOAD_STALL_MS = 120_000;
+const LONGEST_FRAME_BYTES = 128 * 1024 * 1024;
+const LONGEST_ERROR_BYTES = 4096;
+
+export interface Credentials {
+  token: string;
+  name: string;
+  secret: string;
+}
+
+/** The agent's traffic with its servers: the WebSocket, uploads and streams. */
+export class Servers {
+  private readonly pools: Map<string, HttpAgent>;
+  private readonly credentials: Credentials;
+
+  static async open(urls: string[], credentials: Credentials): Promise<Servers> {
+    const pools = urls.map(async (url) => [url, await agentFor(new URL(url), credentials.token)] as const);
+    return new Servers(new Map(await Promise.all(pools)), credentials);
+  }
+
+  private constructor(pools: Map<string, HttpAgent>, credentials: Credentials) {
+    this.pools = pools;
+    this.credentials = credentials;
+  }
+
+  dial(url: string, peer: Peer<ServerMessage>): ServerLink {
+    const socket = new WebSocket(new URL("/v1/agent", url), {
+      agent: this.pools.get(url),
+      headers: { authorization: `Bearer ${this.credentials.token}` },
+      perMessageDeflate: false,
+      maxPayload: LONGEST_FRAME_BYTES,
+    });
+    const refuse = (message: string, final: boolean): void => peer.receive({ type: "refused", message, final });
+    let address = "";
+    socket.on("upgrade", (response) => {
+      address = response.socket.localAddress ?? "";
+    });
+    socket.on("message", (frame) => {
+      const message = parseMessage(String(frame));
+      if (message) peer.receive(message);
+      else refuse("it sent something that is not Berth's protocol", false);
+    });
+    socket.on("unexpected-response", async (_, response) => {
+      const badToken = response.statusCode === 401 || response.statusCode === 403;
+      const advice = badToken ? "; --token-file must hold this cluster's join.token" : "";
+      refuse(`${await errorMessage(response)}${advice}`, badToken);
+    });
+    socket.on("error", (error) => refuse(describeError(error), errorCode(error) === UNTRUSTED_SERVER));
+    socket.on("close", () => peer.closed());
+    return {
+      send(message: AgentMessage): void {
+        if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
+      },
+      close: () => socket.terminate(),
+      localAddress: () => address,
+    };
+  }
+
+  upload(url: string, output: LongOutput, done: (result: UploadResult) => void): Cancel {
+    const abort = new AbortController();
+    void this.store(url, output, abort.signal).then((result) => {
+      if (!abort.signal.aborted) done(result);
+    });
+    return () => abort.abort();
+  }
+
+  /** Pipes the launcher's answer to the server. If either end goes, the server orders again if it still wants to. */
+  stream(url: string, { token, attempt, stream, offset, follow }: StreamOrder, outputSocket: string): void {
+    const post = this.request(url, "POST", `/v1/agent/streams/${encodeURIComponent(token)}`);
+    const source = connect(outputSocket);
+    const asked: OutputRequest = { attempt, stream, offset, follow };
+    source.write(`${JSON.stringify(asked)}\n`);
+    post.on("response", (response) => {
+      response.resume();
+      if (!post.writableEnded) post.destroy();
+    });
+    post.on("close", () => source.destroy()).on("error", () => undefined);
+    source.on("error", () => post.destroy());
+    post.flushHeaders();
+    source.pipe(post);
+  }
+
+  close(): void {
+    for (const pool of this.pools.values()) pool.destroy();
+  }
+
+  private async store(url: string, output: LongOutput, signal: AbortSignal): Promise<UploadResult> {
+    let blob: Hash;
+    try {
+      blob = await hashOf(output, signal);
+    } catch (error) {
+      const isBusy = ["EMFILE", "ENFILE", "ENOMEM"].includes(errorCode(error));
+      return { outcome: isBusy ? "failed" : "unreadable", message: describeError(error) };
+    }
+    const put = this.request(url, "PUT", `/v1/agent/blobs/${blob}`, signal).setHeader("content-length", output.bytes);
+    put.setTimeout(UPLOAD_STALL_MS, () => put.destroy(new Error("the upload stalled")));
+    try {
+      const response = await new Promise<IncomingMessage>((resolve, reject) => {
+        put.on("response", resolve).on("error", reject);
+        pipeline(contentOf(output), put).catch(reject);
+      });
+      const message = await errorMessage(response);
+      return (response.statusCode ?? 500) < 300 ? { outcome: "stored", blob } : { outcome: "failed", message };
+    } catch (error) {
+      return { outcome: "failed", message: describeError(error) };
+    } finally {
+      if (!put.writableFinished) put.destroy();
+    }
+  }
+
+  private request(url: string, method: string, path: string, signal?: AbortSignal): ClientRequest {
+    const { token, name, secret } = this.credentials;
+    const headers = {
+      authorization: `Bearer ${token}`,
+      "berth-node": name,
+      "berth-node-secret": secret,
+      "content-type": "application/octet-stream",
+    };
+    return request(new URL(path, url), { method, headers, agent: this.pools.get(url), signal });
+  }
+}
+
+function parseMessage(text: string): ServerMessage | undefined {
+  try {
+    return JSON.parse(text) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Reads a response to its end, and returns the server's own words if it has any. */
+async function errorMessage(response: IncomingMessage): Promise<string> {
+  const status = `HTTP ${response.statusCode}`;
+  try {
+    let body = "";
+    for await (const chunk of response) if (body.length < LONGEST_ERROR_BYTES) body += chunk;
+    return String(JSON.parse(body).error.message ?? status);
+  } catch {
+    return status;
+  }
+}
+
+async function* contentOf({ pieces }: LongOutput): AsyncGenerator<Buffer> {
+  for (const piece of pieces) {
+    if ("note" in piece) yield Buffer.from(piece.note);
+    else if (piece.bytes > 0) yield* createReadStream(piece.file, { end: piece.bytes - 1, highWaterMark: 1024 * 1024 });
+  }
+}
+
+async function hashOf(output: LongOutput, signal: AbortSignal): Promise<Hash> {
+  const hash = createHash("sha256");
+  let bytes = 0;
+  for await (const chunk of contentOf(output)) {
+    signal.throwIfAborted();
+    hash.update(chunk);
+    bytes += chunk.length;
+  }
+  if (bytes !== output.bytes) throw new Error("its file was cut short");
+  return hash.digest("hex");
+}

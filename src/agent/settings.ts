@@ -1,0 +1,80 @@
+import { readFileSync } from "node:fs";
+import { hostname } from "node:os";
+import type { z } from "zod";
+import packageJson from "../../package.json" with { type: "json" };
+import type { Log } from "../model/host.ts";
+import * as names from "../model/names.ts";
+import { InputError } from "../model/refusal.ts";
+import { toResources } from "../model/resources.ts";
+import { parseToken } from "../platform/tokens.ts";
+import { detectCpus, detectGpus, detectMemoryBytes, withGpuCount } from "./detect.ts";
+import { describeError } from "./errors.ts";
+import type { AgentSettings } from "./host.ts";
+
+const MOST_GPUS = 1024;
+
+const ARCHITECTURES: Record<string, string> = { x64: "x86", ia32: "x86", arm64: "arm" };
+
+/** What is left out is detected. */
+export interface AgentOptions {
+  servers: string[];
+  tokenFile: string;
+  dataDir: string;
+  name?: string;
+  cpus?: number;
+  memoryBytes?: number;
+  gpus?: number;
+  resources?: Record<string, number>;
+  labels?: Record<string, string>;
+  address?: string;
+}
+
+export function readJoinToken(path: string): string {
+  let token: string;
+  try {
+    token = readFileSync(path, "utf8").trim();
+  } catch (error) {
+    throw new InputError(`cannot read the token file ${path}: ${describeError(error)}`);
+  }
+  const kind = parseToken(token)?.kind;
+  if (kind === "join") return token;
+  const content = kind ? `a ${kind} token` : "no token";
+  throw new InputError(`${path} holds ${content}; an agent needs join.token, from the server's data directory`);
+}
+
+export async function resolveSettings(options: AgentOptions, log: Log): Promise<Omit<AgentSettings, "secret">> {
+  if (options.servers.length === 0) throw new InputError("--server needs at least one URL");
+  const servers = options.servers.map(serverOrigin);
+  const name = checked("--name", names.nodeName, options.name ?? hostname());
+  const cpus = checked("--cpus", names.cpus, options.cpus ?? detectCpus());
+  const memory = checked("--memory", names.bytes, options.memoryBytes ?? detectMemoryBytes());
+  const gpuCount = checked("--gpus", names.count.max(MOST_GPUS).optional(), options.gpus);
+  const address = checked(
+    "--address",
+    names.label.regex(/^[\w.:%-]+$/, "must be an IP address or a host name").optional(),
+    options.address,
+  );
+  for (const [resource, count] of Object.entries(options.resources ?? {})) {
+    checked("--resource", names.resourceName, resource);
+    checked(`--resource ${resource}`, names.count, count);
+  }
+  const givenLabels = checked("--label", names.labels, options.labels ?? {});
+
+  const found = gpuCount === 0 ? [] : await detectGpus(process.env, log);
+  const gpus = gpuCount === undefined ? found : withGpuCount(found, gpuCount);
+  const capacity = toResources({ cpus, memory, gpus: gpus.length, ...options.resources });
+  const labels = { arch: ARCHITECTURES[process.arch] ?? process.arch, hostname: name, ...givenLabels };
+  return { name, servers, info: { capacity, gpus, labels, address: address ?? null, version: packageJson.version } };
+}
+
+function serverOrigin(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol === "http:" || url?.protocol === "https:") return url.origin;
+  throw new InputError(`--server ${JSON.stringify(text)} is not a URL such as https://head.example.org:7400`);
+}
+
+function checked<T>(flag: string, schema: z.ZodType<T>, value: unknown): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  throw new InputError(`${flag} ${JSON.stringify(value)}: ${result.error.issues[0]?.message}`);
+}
