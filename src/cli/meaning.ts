@@ -1,4 +1,5 @@
 import type { Document } from "../formats/read.ts";
+import { gangSize } from "../model/job-checks.ts";
 import type { JobSpec, Needs } from "../model/job-spec.ts";
 import { formatDuration, formatSize } from "../model/quantities.ts";
 import type { Access, PlacementRule, QueueSpec, QueuesConfig } from "../model/queue-spec.ts";
@@ -29,10 +30,11 @@ function describeNeeds(needs: Needs): string {
   ]);
 }
 
-function describeTasks({ array, items, nodes, groups }: JobSpec): string {
+function describeTasks(spec: JobSpec): string {
+  const { array, items } = spec;
   if (array) return `${countIndices(parseRanges(array))} (${array})`;
   if (items) return `${items.length}, one for each item`;
-  const gang = groups?.reduce((total, group) => total + group.nodes, 0) ?? nodes;
+  const gang = gangSize(spec);
   return gang ? `a gang on ${plural(gang, "node")}` : "1";
 }
 

@@ -78,7 +78,7 @@ export function addJobOptions(command: Command): Command {
     .option("--clean-env", "leave your environment behind")
     .option("--cwd <dir>", "default: this directory")
     .addOption(new Option("--scratch", "run in a fresh directory").conflicts("cwd"))
-    .option("--output <pattern>", "write the output to this file on the node as well");
+    .option("--output <pattern>", "also write the output to this file on the node: %j is the job, %a the task");
 }
 
 function gpus(text: string): Pick<Needs, "gpus" | "gpuModels"> {

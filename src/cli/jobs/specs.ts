@@ -1,9 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync } from "node:fs";
-import { basename, isAbsolute, resolve } from "node:path";
+import { basename, isAbsolute, join, resolve } from "node:path";
 import type { Berth } from "../../client/berth.ts";
-import { checkJobSpec } from "../../model/job-checks.ts";
+import { checkJobSpec, isArray } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
+import { hasPlaceholder } from "../../model/placeholders.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { JobView } from "../../model/views.ts";
 import { parseToken } from "../../platform/tokens.ts";
@@ -15,7 +16,6 @@ import { readItems } from "./items.ts";
 import type { JobOptions } from "./options.ts";
 
 const SHELL = /^(a|ba|da|k|z)?sh$/;
-const PLACEHOLDER = /(?<!\$)\{(\.|\/|\/\/|\/\.)?\}/;
 
 /** The jobs that a command line asks for, checked as far as they can be without a cluster. */
 export async function readSpecs(command: string[], options: JobOptions): Promise<JobSpec[]> {
@@ -46,14 +46,16 @@ export async function submitSpec(
   return { ...job, warnings };
 }
 
-export function specWarnings({ array, items, command = [] }: JobSpec): string[] {
-  if (array === undefined && items === undefined) return [];
+export function specWarnings(spec: JobSpec): string[] {
+  if (!isArray(spec) || !hasPlaceholder(shellScript(spec.command ?? []))) return [];
+  return ['a shell reads what replaces {} in its script as code; write "$BERTH_ITEM" there instead'];
+}
+
+/** The script of `sh -c SCRIPT`, also behind a wrapper such as `nice`. Empty if there is none. */
+function shellScript(command: string[]): string {
   const shell = command.findIndex((word) => SHELL.test(basename(word)));
   const flag = command.findIndex((word, position) => position > shell && /^-[a-z]*c[a-z]*$/.test(word));
-  const script = shell === -1 || flag === -1 ? undefined : command.slice(flag + 1).find((word) => word[0] !== "-");
-  const [placeholder] = PLACEHOLDER.exec(script ?? "") ?? [];
-  if (!placeholder) return [];
-  return [`the shell will read what replaces ${placeholder} in its script as code; write "$BERTH_ITEM" there instead`];
+  return shell === -1 || flag === -1 ? "" : (command.slice(flag + 1).find((word) => word[0] !== "-") ?? "");
 }
 
 function fromCommand(command: string[], options: JobOptions): JobSpec {
@@ -90,10 +92,14 @@ function withFlags(base: JobSpec, options: JobOptions, items: string[] | undefin
     ...(options.on && { on: { ...base.on, ...options.on } }),
     ...(options.resource && { resources: { ...base.resources, ...options.resource } }),
     ...(options.env && { env: { ...base.env, ...options.env } }),
-    // A scratch directory is removed, and a file of output would go with it.
-    ...(options.output !== undefined && { output: cwd === undefined ? absolute(options.output) : options.output }),
+    ...(options.output !== undefined && { output: outputPattern(options.output, cwd) }),
     cwd,
   };
+}
+
+/** A scratch directory is removed, and a file of output would go with it. So that file goes where the submitter is. */
+function outputPattern(pattern: string, cwd: string | undefined): string {
+  return cwd !== undefined || isAbsolute(pattern) ? pattern : join(absolute(".").replaceAll("%", "%%"), pattern);
 }
 
 function absolute(path: string): string {
