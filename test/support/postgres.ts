@@ -1,12 +1,12 @@
 import { type ChildProcess, execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import pg from "pg";
+import { freePort } from "./ports.ts";
 
 const DEBIAN_ROOT = "/usr/lib/postgresql";
 const START_TIMEOUT_MS = 60_000;
@@ -21,15 +21,6 @@ export function findPostgres(): string | undefined {
     ...versions.map((v) => join(DEBIAN_ROOT, v, "bin")),
   ];
   return candidates.find((dir) => existsSync(join(dir, "initdb")) && existsSync(join(dir, "postgres")));
-}
-
-/** Loopback ports that were free a moment ago, all different. */
-export async function freePorts(count: number): Promise<number[]> {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const ports = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), "close")));
-  return ports;
 }
 
 /** PostgreSQL refuses to run as root. */
@@ -121,8 +112,7 @@ export async function startPostgres(): Promise<Postgres> {
   if (owner) chownSync(dir, owner.uid, owner.gid);
   const args = ["-D", dir, "--username=berth", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"];
   await promisify(execFile)(join(bin, "initdb"), args, { ...owner, cwd: dir });
-  const [port] = await freePorts(1);
-  const postgres = new Postgres(bin, dir, port as number);
+  const postgres = new Postgres(bin, dir, await freePort());
   await postgres.start();
   return postgres;
 }

@@ -68,10 +68,15 @@ export class Session {
     const { label } = this.target;
     if (this.released) throw new StoreError("unavailable", "the read has ended");
     let silent = false;
-    const timer = setTimeout(() => {
+    let lastChance: NodeJS.Immediate | undefined;
+    const giveUp = (): void => {
       silent = true;
       sever(this.client);
       this.onSilence();
+    };
+    // If it was this process that stood still, the answer is waiting in the socket, and gets read first.
+    const timer = setTimeout(() => {
+      lastChance = setImmediate(giveUp);
     }, timeoutMs);
     try {
       return (await this.client.query({ ...query, rowMode: "array" })).rows;
@@ -81,6 +86,7 @@ export class Session {
       throw new StoreError("unavailable", `${label} is unavailable: no answer in ${Math.round(timeoutMs)} ms`);
     } finally {
       clearTimeout(timer);
+      clearImmediate(lastChance);
     }
   }
 }

@@ -1,0 +1,138 @@
+import { randomBytes } from "node:crypto";
+import { createWriteStream, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { expect, test } from "vitest";
+import { sha256 } from "../../../src/platform/hash.ts";
+import { restoreBackup } from "../../../src/store/backup/restore.ts";
+import { writeBackup } from "../../../src/store/backup/write.ts";
+import { openBlobs } from "../../../src/store/blobs/open.ts";
+import { historyOf, ids, lead, open, rowCounts, tempDir } from "../harness.ts";
+import * as r from "../records.ts";
+
+const LONG = randomBytes(300_000);
+
+async function backUp(store, blobs) {
+  const file = join(tempDir(), "backup");
+  await pipeline(writeBackup(store, blobs), createWriteStream(file));
+  return file;
+}
+
+/** A cluster with something in each kind of record. Of its blobs one is whole, one damaged and one lost. */
+async function populate(location) {
+  const store = await open(location);
+  await lead(store);
+  const { commit, epoch } = await lead(store);
+  const dir = tempDir();
+  const blobs = await openBlobs(dir);
+  const [whole, damaged, lost] = [LONG, "damaged", "lost"].map((data) => ({ bytes: data.length, blob: sha256(data) }));
+  await blobs.put(whole.blob, [LONG]);
+  await blobs.put(damaged.blob, [Buffer.from("damaged")]);
+  writeFileSync(join(dir, damaged.blob.slice(0, 2), damaged.blob), "rot");
+  await commit({
+    nodes: [r.node("n1")],
+    apps: [r.app(r.AWKWARD, 1, 1)],
+    jobs: [r.job(1, { name: r.AWKWARD }), r.endedJob(2, 5)],
+    taskPages: [r.page(1, 0, "1r")],
+    attempts: [
+      r.endedAttempt(1, 2, 4, { stdout: whole, stderr: damaged }),
+      r.endedAttempt(2, 2, 5, { stdout: lost, stderr: whole }),
+      r.attempt(3, 1),
+    ],
+    events: [r.event(6, 5, "job.ended", { job: 2 })],
+    requests: [r.request("key")],
+    contents: [{ job: 1, contents: [r.content(r.AWKWARD)] }],
+  });
+  return { store, epoch, blobs, commit };
+}
+
+export function backupContract(place) {
+  test("a cluster moves here from SQLite and back, as a new incarnation", async () => {
+    const source = await populate({});
+    const [snapshot, history] = [await source.store.load(), await historyOf(source.store)];
+    let from = source;
+    for (const location of [await place(), { dataDir: tempDir() }]) {
+      const file = await backUp(from.store, from.blobs);
+      const blobs = await openBlobs(tempDir());
+      expect(await restoreBackup({ file, blobs, ...location })).toEqual({ jobs: 2, blobs: 1, missingBlobs: 2 });
+
+      const { store, epoch } = await lead(await open(location));
+      const identity = await store.identity();
+      expect(identity.incarnation).not.toBe((await from.store.identity()).incarnation);
+      expect(identity).toEqual({ ...r.IDENTITY, incarnation: identity.incarnation });
+      expect(await store.load()).toEqual({ ...snapshot, incarnation: identity.incarnation });
+      expect(epoch).toBeGreaterThan(source.epoch);
+      expect(await historyOf(store)).toEqual(history);
+      expect(await rowCounts(store)).toEqual(await rowCounts(source.store));
+      expect(await store.content(r.content(r.AWKWARD).hash)).toBe(r.AWKWARD);
+      expect(ids(await store.jobs({ name: r.AWKWARD, limit: 9 }))).toEqual([1]);
+      expect(sha256(await buffer(await blobs.read(sha256(LONG))))).toBe(sha256(LONG));
+      from = { store, blobs };
+    }
+  });
+
+  test("a dump is of one moment", async () => {
+    const { store, commit } = await populate(await place());
+    const jobs = [];
+    for await (const part of store.dump()) {
+      if (part.kind === "start") await commit({ jobs: [r.job(3)] });
+      if (part.table === "jobs") jobs.push(...part.rows.map((row) => row[0]));
+    }
+    expect(jobs).toEqual([1, 2]);
+  });
+
+  test("a cluster is replaced only on request, with no server on it, and all or nothing", async () => {
+    const source = await populate({});
+    const [location, blobs] = [await place(), await openBlobs(tempDir())];
+    const options = { file: await backUp(source.store, source.blobs), blobs, ...location };
+    const { store, epoch, commit } = await lead(await open(location));
+    await commit({ jobs: [r.job(7)] });
+    const elsewhere = location.database ? { dataDir: tempDir() } : {};
+    await expect(restoreBackup({ ...options, ...elsewhere, replace: true })).rejects.toThrow("server is using");
+    await store.release(epoch);
+
+    async function* breaksOff() {
+      yield* source.store.dump();
+      throw new Error("broke off");
+    }
+    await expect(store.restore(breaksOff(), { replace: true })).rejects.toThrow("broke off");
+    async function* fromTheFuture() {
+      yield { kind: "start", schemaVersion: 99, epoch: 1 };
+    }
+    await expect(store.restore(fromTheFuture(), { replace: true })).rejects.toThrow("written by a newer Berth");
+    expect(await store.load()).toMatchObject({ incarnation: "first", jobs: [r.job(7)] });
+    await store.close();
+
+    await expect(restoreBackup(options)).rejects.toThrow("already holds a cluster");
+    expect(await blobs.stat(sha256(LONG))).toBeUndefined();
+    await restoreBackup({ ...options, replace: true });
+    expect(ids(await (await open(location)).jobs({ limit: 9 }))).toEqual([2, 1]);
+  });
+
+  test("a file that is not a whole backup is refused", async () => {
+    const source = await populate({});
+    const file = await backUp(source.store, source.blobs);
+    const good = readFileSync(file);
+    const inner = gunzipSync(good);
+    const flipped = (bytes, at) => Buffer.from(bytes).fill(bytes[at] ^ 1, at, at + 1);
+    const [location, blobs] = [await place(), await openBlobs(tempDir())];
+    const table = [
+      [Buffer.alloc(0), "is incomplete"],
+      [Buffer.from("type: task\n"), "is not a Berth backup"],
+      [gzipSync("something else, compressed"), "is not a backup"],
+      [good.subarray(0, good.length / 2), "is incomplete"],
+      [good.subarray(0, -1), "is incomplete"],
+      [flipped(good, good.length >> 1), "is damaged"],
+      [gzipSync(inner.subarray(0, -37)), "is incomplete"],
+      [gzipSync(flipped(inner, 40)), "checksum does not match"],
+    ];
+    for (const [bytes, message] of table) {
+      writeFileSync(file, bytes);
+      await expect(restoreBackup({ file, blobs, ...location })).rejects.toThrow(message);
+    }
+    await expect(restoreBackup({ file: `${file}.none`, blobs, ...location })).rejects.toThrow("does not exist");
+    expect(await (await open(location)).identity()).toBeUndefined();
+  });
+}

@@ -1,0 +1,115 @@
+import { expect, test } from "vitest";
+import { sha256 } from "../../../src/platform/hash.ts";
+import { PRUNE_ROWS } from "../../../src/store/prune.ts";
+import { historyOf, ids, lead, open, recall, rowCounts, seqs } from "../harness.ts";
+import * as r from "../records.ts";
+
+export function pruningContract(place) {
+  test("old jobs go with all that is theirs alone; live and recent ones keep everything", async () => {
+    const { store, commit, pruneAll } = await lead(await open(await place()));
+    const [own, shared] = [r.content("own"), r.content("shared")];
+    const blob = sha256("output");
+    await commit({
+      jobs: [r.endedJob(1, 20), r.job(2), r.endedJob(3, 100)],
+      contents: [
+        { job: 1, contents: [own, shared] },
+        { job: 2, contents: [shared] },
+      ],
+      taskPages: r.times(3, (job) => r.page(job, 0, "1s")),
+      attempts: [
+        r.endedAttempt(1, 1, 10, { placedSeq: 4, stdout: { bytes: 1, blob } }),
+        r.endedAttempt(2, 2, 7, { placedSeq: 5 }),
+        r.endedAttempt(3, 3, 8, { placedSeq: 6 }),
+      ],
+      events: [
+        ...r.times(3, (job) => r.event(job, 10, "job.submitted", { job })),
+        r.event(9, 20, "job.ended", { job: 1 }),
+        r.event(11, 100, "job.ended", { job: 3 }),
+      ],
+      reservations: [r.reservation(1, 20), r.reservation(2, 100), r.reservation(3)],
+      requests: [r.request("old", 49), r.request("new", 50)],
+    });
+    await pruneAll(100, 50);
+
+    expect(ids(await store.jobs({ limit: 9 }))).toEqual([3, 2]);
+    expect(seqs(await historyOf(store))).toEqual([2, 3, 5, 6, 7, 8, 11]);
+    expect(await store.history(async (history) => history.prunedTo)).toEqual({ seq: 10, atMs: 20 });
+    expect([await store.content(own.hash), await store.content(shared.hash)]).toEqual([undefined, "shared"]);
+    expect(await store.unreferencedBlobs([blob])).toEqual([blob]);
+    expect((await recall(store, { requests: ["old", "new"] })).requests).toEqual([r.request("new", 50)]);
+    expect(await rowCounts(store)).toMatchObject({ task_pages: 2, job_contents: 1, reservations: 2, attempts: 2 });
+  });
+
+  test("a large job vanishes at once, and its rows a bounded part at a time", async () => {
+    const { store, commit, prune, pruneAll } = await lead(await open(await place()));
+    const count = 2 * PRUNE_ROWS + 1;
+    const chunks = r.times(count, (n) => r.content(`chunk ${n}`));
+    await commit({
+      jobs: [r.endedJob(1, 5)],
+      attempts: r.times(count, (id) => r.endedAttempt(id, 1, count + id, { stdout: { bytes: 1, inline: "eA==" } })),
+      taskPages: r.times(count, (page) => r.page(1, page, "1s")),
+      events: r.times(count, (n) => r.event(2 * count + n, 5, "job.started", { job: 1 })),
+      contents: [{ job: 1, contents: chunks }],
+    });
+    while (await store.job(1)) expect(await prune(10)).toEqual({ more: true });
+
+    expect(await rowCounts(store)).toMatchObject({ attempts: count - PRUNE_ROWS, events: count - PRUNE_ROWS });
+    expect(await recall(store, { jobs: [1], pagesOf: [1] })).toMatchObject({ jobs: [], taskPages: [] });
+    expect(await Promise.all(r.times(3, (n) => store.attempt(1 + (n - 1) * PRUNE_ROWS)))).toEqual([
+      undefined,
+      undefined,
+      undefined,
+    ]);
+    expect(await store.endedAttempts(1, 0, 9)).toEqual([]);
+    expect(await store.events({ limit: 9 })).toEqual([]);
+    expect(await store.usage(0, 9)).toEqual([]);
+    expect(await historyOf(store)).toEqual([]);
+
+    // Submitted again while the old job's copy is on its way out.
+    await commit({ jobs: [r.job(2)], contents: [{ job: 2, contents: chunks }] });
+    await pruneAll(10);
+    expect(await rowCounts(store)).toEqual({ singletons: 3, users: 1, jobs: 1, contents: count, job_contents: count });
+  });
+
+  test("the events that say how nodes, queues and reservations stood are kept", async () => {
+    const { store, commit, pruneAll } = await lead(await open(await place()));
+    const story = [
+      ["goes", "node.joined", { node: "a" }],
+      ["goes", "node.lost", { node: "a" }],
+      ["stays", "node.drained", { node: "a" }],
+      ["stays", "node.joined", { node: "a" }],
+      ["stays", "node.joined", { node: "b" }],
+      ["goes", "node.drained", { node: "b" }],
+      ["goes", "node.undrained", { node: "b" }],
+      ["stays", "node.lost", { node: "b" }],
+      ["goes", "node.joined", { node: "c" }],
+      ["goes", "node.removed", { node: "c" }],
+      ["goes", "queues.changed"],
+      ["stays", "queues.changed"],
+      ["goes", "server.leading"],
+      ["goes", "reservation.granted", { reservation: r.reservation(1) }],
+      ["stays", "reservation.granted", { reservation: r.reservation(2) }],
+      ["stays", "reservation.opened", { id: 2 }],
+      ["goes", "reservation.cancelled", { id: 1 }],
+      ["recent", "reservation.ended", { id: 2 }],
+      ["recent", "node.removed", { node: "b" }],
+      ["recent", "queues.changed"],
+    ];
+    const events = story.map(([fate, type, fields], n) => r.event(n + 1, n + 1, type, { ...fields, fate }));
+    await commit({ events });
+    for (const beforeMs of [2, 10, 18]) await pruneAll(beforeMs);
+    expect(await store.events({ limit: 99 })).toEqual(events.filter((event) => event.fate !== "goes"));
+    await pruneAll(99);
+    expect(seqs(await store.events({ limit: 99 }))).toEqual([3, 4, 20]);
+  });
+
+  test("generations go on counting after their applications have gone", async () => {
+    const { store, commit, pruneAll } = await lead(await open(await place()));
+    const count = PRUNE_ROWS + 5;
+    await commit({ apps: [...r.times(count, (n) => r.app("a", n, n, n)), r.app("b", 1, 1)] });
+    await pruneAll(10 * count);
+    expect(await store.apps({ live: false, limit: 9 })).toEqual([r.app("b", 1, 1)]);
+    const apps = [{ user: "ann", id: "a" }];
+    expect((await recall(store, { apps })).apps).toEqual([{ ...apps[0], generation: count }]);
+  });
+}

@@ -1,0 +1,75 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { sha256 } from "../../src/platform/hash.ts";
+import { openBlobs } from "../../src/store/blobs/open.ts";
+import { S3Client } from "../../src/store/blobs/s3-client.ts";
+import { freePort } from "./ports.ts";
+import { until } from "./until.ts";
+
+export const INSTALL_SEAWEEDFS = "micromamba install -c conda-forge seaweedfs";
+
+const ACCESS_KEY = "berth-test";
+const SECRET_KEY = "berth-test-secret";
+const BUCKET = "berth";
+const PORT_FLAGS = ["master", "volume", "filer", "s3"].flatMap((part) => [`-${part}.port`, `-${part}.port.grpc`]);
+
+export interface S3Server {
+  /** An empty bucket, as `s3://NAME`. */
+  bucket: string;
+  /** The AWS_* variables that reach it. */
+  env: Record<string, string>;
+  /** Stops it for good and deletes its data. */
+  stop(): Promise<void>;
+}
+
+function writeAccount(dir: string): string {
+  const path = join(dir, "s3.json");
+  const credentials = [{ accessKey: ACCESS_KEY, secretKey: SECRET_KEY }];
+  writeFileSync(path, JSON.stringify({ identities: [{ name: "berth", credentials, actions: ["Admin"] }] }));
+  return path;
+}
+
+/** SeaweedFS (`weed`, on PATH), on loopback alone and without telemetry. */
+export async function startS3(): Promise<S3Server> {
+  const dir = mkdtempSync(join(tmpdir(), "berth-s3-"));
+  const distinct = new Set<number>();
+  while (distinct.size < PORT_FLAGS.length) distinct.add(await freePort());
+  const ports = new Map([...distinct].map((port, n) => [PORT_FLAGS[n], port]));
+  const args = [
+    ...["server", `-dir=${dir}`, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"],
+    ...["-master.volumeSizeLimitMB=64", "-master.electionTimeout=200ms", "-volume.max=32", "-volume.minFreeSpace=0"],
+    ...["-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", `-s3.config=${writeAccount(dir)}`],
+    ...[`-s3.localSocket=${join(dir, "s3.sock")}`, `-filer.localSocket=${join(dir, "filer.sock")}`],
+    ...Array.from(ports, ([flag, port]) => `${flag}=${port}`),
+  ];
+  const child = spawn("weed", args, { cwd: dir, env: { PATH: process.env.PATH, HOME: dir }, stdio: "ignore" });
+  const exited = once(child, "exit");
+  const kill = (): void => void child.kill("SIGKILL");
+  process.once("exit", kill);
+  const stop = async (): Promise<void> => {
+    kill();
+    await exited;
+    process.off("exit", kill);
+    rmSync(dir, { recursive: true, force: true });
+  };
+  const env = {
+    AWS_ENDPOINT_URL: `http://127.0.0.1:${ports.get("-s3.port")}`,
+    AWS_ACCESS_KEY_ID: ACCESS_KEY,
+    AWS_SECRET_ACCESS_KEY: SECRET_KEY,
+  };
+  try {
+    const client = new S3Client(BUCKET, env);
+    await until(async () => (await client.send({ method: "PUT", accept: [409] })).resume(), { what: "SeaweedFS" });
+    // It answers before its volume server has joined, and until then cannot keep anything.
+    const blobs = await openBlobs(`s3://${BUCKET}/probe`, env);
+    await until(() => blobs.put(sha256("probe"), [Buffer.from("probe")]), { what: "SeaweedFS to take an object" });
+    await blobs.remove(sha256("probe"));
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { bucket: `s3://${BUCKET}`, env, stop };
+}
