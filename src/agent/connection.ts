@@ -11,6 +11,9 @@ const ACCEPT_TIMEOUT_MS = 10_000;
 /** Counted in pings and not in time, so that an agent that was itself paused does not blame the server. */
 const UNANSWERED_PINGS = 3;
 
+/** With two streams inline, this many make a frame of about 22 MB. */
+const MOST_EXITS_PER_MESSAGE = 500;
+
 export interface ReadyLauncher {
   id: string;
   enforcesMemory: boolean;
@@ -41,9 +44,11 @@ export class Connection {
   private readonly time = new ClusterTime();
   private readonly uploads: Uploads;
   private phase: "dialling" | "welcomed" | "introduced" | "accepted" | "closed" = "dialling";
-  private unsent: Report = { started: [], exited: [] };
+  private readonly unsent: Report = { started: [], exited: [] };
   /** The server takes uploads only from a node that it has accepted. */
   private readonly awaitingAcceptance: LocalExit[] = [];
+  /** In cluster time. */
+  private welcomedAtMs = 0;
   private unansweredPings = 0;
   private cancelDeadline: Cancel;
   private cancelPing: Cancel | undefined;
@@ -66,6 +71,8 @@ export class Connection {
     if (serial !== this.plan.serial || this.phase !== "welcomed") return;
     this.phase = "introduced";
     this.collect(snapshot);
+    // An exit that does not fit in the hello is running until a later report, like one that is being uploaded.
+    for (const exit of this.unsent.exited.slice(MOST_EXITS_PER_MESSAGE)) this.reportRunning(exit);
     const { name, secret, info } = this.settings;
     const { id, enforcesMemory } = this.plan.launcher;
     this.link.send({
@@ -117,6 +124,7 @@ export class Connection {
 
   private welcomed({ connection, incarnation, heartbeatMs, nowMs }: Extract<ServerMessage, { type: "welcome" }>): void {
     this.phase = "welcomed";
+    this.welcomedAtMs = nowMs;
     this.cancelDeadline();
     this.cancelDeadline = this.loseAfter(ACCEPT_TIMEOUT_MS, "the server did not accept the node in time");
     this.setClock(this.dialledAtMs, nowMs);
@@ -162,10 +170,14 @@ export class Connection {
         this.unsent.exited.push(exit);
         continue;
       }
-      if (exit.startedAtMs !== null) this.unsent.started.push({ attempt: exit.attempt, startedAtMs: exit.startedAtMs });
+      this.reportRunning(exit);
       if (this.phase === "accepted") this.uploads.add(exit);
       else this.awaitingAcceptance.push(exit);
     }
+  }
+
+  private reportRunning({ attempt, startedAtMs }: LocalExit | ExitReport): void {
+    this.unsent.started.push({ attempt, startedAtMs: startedAtMs ?? this.welcomedAtMs });
   }
 
   private reportUploaded(exit: ExitReport): void {
@@ -174,14 +186,13 @@ export class Connection {
   }
 
   private flush(): void {
-    if (this.phase !== "accepted" || this.unsent.started.length + this.unsent.exited.length === 0) return;
-    this.link.send({ type: "report", ...this.takeUnsent() });
+    while (this.phase === "accepted" && this.unsent.started.length + this.unsent.exited.length > 0) {
+      this.link.send({ type: "report", ...this.takeUnsent() });
+    }
   }
 
   private takeUnsent(): Report {
-    const report = this.unsent;
-    this.unsent = { started: [], exited: [] };
-    return report;
+    return { started: this.unsent.started.splice(0), exited: this.unsent.exited.splice(0, MOST_EXITS_PER_MESSAGE) };
   }
 
   private loseAfter(delayMs: number, message: string): Cancel {

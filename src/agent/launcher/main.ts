@@ -15,6 +15,7 @@ import { serveOutput } from "./output/serve.ts";
 import { LocalProcesses } from "./processes/local-processes.ts";
 import { NodeSpawner } from "./processes/node-spawner.ts";
 import { PosixSpawner } from "./processes/posix-spawner.ts";
+import { closeInheritedFiles } from "./processes/proc.ts";
 import { Syscalls } from "./processes/syscalls.ts";
 
 /** The launcher's process. An agent starts it as `node launcher.js DATA_DIR`. */
@@ -53,5 +54,6 @@ function runLauncher(data: DataDirectory): void {
   log.info({ spawner: spawner.name, enforcesMemory: processes.enforcesMemory }, "launcher started");
 }
 
+closeInheritedFiles();
 const data = new DataDirectory(process.argv[2] ?? ".");
 if (tryLock(data.launcherLock)) runLauncher(data);

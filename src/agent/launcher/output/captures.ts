@@ -1,6 +1,7 @@
-import { mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { AttemptId } from "../../../model/ids.ts";
+import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
 import type { OutputStream } from "../../../model/protocol.ts";
 import type { Outputs } from "../messages.ts";
 import { Capture } from "./capture.ts";
@@ -38,7 +39,12 @@ export class Captures {
   /** Puts together what had reached the disk when a launcher died. */
   salvage(attempt: AttemptId): Outputs {
     const capture = this.open(attempt);
-    for (const stream of STREAMS) capture[stream].adopt(this.partsOnDisk(attempt, stream));
+    for (const stream of STREAMS) {
+      const parts = this.partsOnDisk(attempt, stream);
+      const only = parts.length === 1 ? parts[0] : undefined;
+      if (only && "file" in only && only.span <= INLINE_OUTPUT_BYTES) capture[stream].append(readFileSync(only.file));
+      else capture[stream].adopt(parts);
+    }
     return capture.seal();
   }
 

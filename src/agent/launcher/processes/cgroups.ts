@@ -9,6 +9,8 @@ const DAEMONS_LEAF = "berth-agent";
 /** A cgroup that is still charged for more than this, for files in tmpfs perhaps, would cheat its next task. */
 const REUSABLE_BELOW_BYTES = 2 * 1024 * 1024;
 
+const MOST_IDLE = 256;
+
 export interface Limits {
   memoryBytes: number | null;
   milliCpus: number;
@@ -85,7 +87,8 @@ export class Cgroups {
   }
 
   acquire(limits: Limits): Cgroup {
-    const cgroup = this.idle.pop() ?? this.create();
+    const hasRoomForRemains = (limits.memoryBytes ?? Number.POSITIVE_INFINITY) > 8 * REUSABLE_BELOW_BYTES;
+    const cgroup = (hasRoomForRemains ? this.idle.pop() : undefined) ?? this.create();
     try {
       if (cgroup.limits?.memoryBytes !== limits.memoryBytes) this.limitMemory(cgroup, limits.memoryBytes);
       if (cgroup.limits?.milliCpus !== limits.milliCpus) this.weigh(cgroup, limits.milliCpus);
@@ -106,7 +109,8 @@ export class Cgroups {
   /** Takes back a cgroup that is empty. The count of kills cannot be reset, so one that had any is not used again. */
   release(cgroup: Cgroup, ranOutOfMemory: boolean): void {
     const usage = this.read(cgroup, this.memory.version === 2 ? "memory.current" : "memory.usage_in_bytes");
-    if (!ranOutOfMemory && Number(usage) < REUSABLE_BELOW_BYTES) this.idle.push(cgroup);
+    const isClean = !ranOutOfMemory && Number(usage) < REUSABLE_BELOW_BYTES;
+    if (isClean && this.idle.length < MOST_IDLE) this.idle.push(cgroup);
     else this.remove(cgroup.name);
   }
 

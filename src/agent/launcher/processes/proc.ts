@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { closeSync, existsSync, readdirSync, readFileSync } from "node:fs";
 
 /** Reads /proc, where any process may vanish at any moment. */
 
@@ -8,6 +8,8 @@ export interface ProcessStatus {
   /** Only a zombie is left. */
   dead: boolean;
 }
+
+export const O_CLOEXEC = 0o2000000;
 
 export const HAS_CHILDREN_FILES = existsSync(`/proc/self/task/${process.pid}/children`);
 
@@ -24,6 +26,14 @@ function listProc(path: string): number[] {
     return readdirSync(`/proc/${path}`).map(Number).filter(Number.isInteger);
   } catch {
     return [];
+  }
+}
+
+/** Whatever was left open by whoever started the agent would otherwise reach every task. Node's own are spared. */
+export function closeInheritedFiles(): void {
+  for (const fd of listProc("self/fd")) {
+    const flags = /^flags:\s*(\d+)/m.exec(readProc(`self/fdinfo/${fd}`))?.[1];
+    if (fd > 2 && flags && (Number.parseInt(flags, 8) & O_CLOEXEC) === 0) closeSync(fd);
   }
 }
 

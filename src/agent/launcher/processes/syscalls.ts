@@ -1,15 +1,13 @@
-import { openSync, readdirSync } from "node:fs";
-import { getSystemErrorName } from "node:util";
+import { openSync } from "node:fs";
+import { constants } from "node:os";
 import { type Libc, loadLibc } from "../../../platform/libc.ts";
+import { O_CLOEXEC } from "./proc.ts";
 import type { ProgramExit } from "./spawner.ts";
 
 /** These numbers and layouts are those of 64-bit Linux on x86 and Arm, with glibc or musl. */
 const ARCHITECTURES = ["x64", "arm64"];
 const O_NONBLOCK = 0o4000;
-const O_CLOEXEC = 0o2000000;
-const F_SETFD = 2;
 const F_SETFL = 4;
-const FD_CLOEXEC = 1;
 const WNOHANG = 1;
 const RLIMIT_LOCKS = 10;
 const PR_SET_CHILD_SUBREAPER = 36;
@@ -43,7 +41,7 @@ const PROTOTYPES = {
 
 /** A failed system call. `code` is a name such as ENOENT, as in Node's own errors. */
 function systemError(errno: number): Error {
-  const code = getSystemErrorName(-errno);
+  const code = Object.entries(constants.errno).find(([, number]) => number === errno)?.[0] ?? `error ${errno}`;
   return Object.assign(new Error(code), { code });
 }
 
@@ -83,7 +81,6 @@ export class Syscalls {
     c.setDefaults(attributes, Buffer.alloc(SIGSET_BYTES, 0xff));
     const refusal = c.setFlags(attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
     if (refusal !== 0) throw systemError(refusal);
-    for (const fd of readdirSync("/proc/self/fd")) c.fcntl(Number(fd), F_SETFD, FD_CLOEXEC);
     c.getrlimit(RLIMIT_LOCKS, this.ownLimit);
     this.markLimit.set(this.ownLimit);
     this.markLimit[0] = BigInt(Number.MAX_SAFE_INTEGER);

@@ -1,0 +1,98 @@
+import { type ChildProcess, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { chmodSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { distDir } from "../support/dist.ts";
+import { isAlive, killProcessesOf, processesOf, signal } from "../support/pids.ts";
+import { until } from "../support/until.ts";
+import { ScriptedServer } from "./scripted-server.ts";
+
+export const IS_ROOT = process.getuid?.() === 0;
+
+const AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--"];
+
+/** Whether root can run the bundle as an ordinary account, which must be able to read Node and this checkout. */
+export function canRunAsNobody() {
+  chmodSync(distDir(), 0o755);
+  const [program, ...args] = [...AS_NOBODY, process.execPath, join(distDir(), "berth.js"), "--version"];
+  return spawnSync(program!, args).status === 0;
+}
+
+export interface NodeOptions {
+  asNobody?: boolean;
+  env?: Record<string, string>;
+  flags?: string[];
+  dataDir?: string;
+}
+
+/** A real agent and launcher, and the scripted server that they talk to. */
+export class TestNode {
+  readonly root = mkdtempSync(join(tmpdir(), "agent-test-"));
+  readonly server = new ScriptedServer();
+  readonly dataDir: string;
+  agent: ChildProcess | undefined;
+  log = "";
+
+  constructor(readonly options: NodeOptions = {}) {
+    this.dataDir = this.path(options.dataDir ?? "data");
+    chmodSync(this.root, 0o777);
+    mkdirSync(this.path("tmp"));
+    chmodSync(this.path("tmp"), 0o1777);
+    writeFileSync(this.path("token"), this.server.token, { mode: 0o644 });
+  }
+
+  path(name: string) {
+    return join(this.root, name);
+  }
+
+  async start() {
+    if (!this.server.url) await this.server.listen();
+    return this.server.helloAfter(() => this.spawnAgent());
+  }
+
+  spawnAgent(...extra: string[]) {
+    const { asNobody, env, flags = ["--cpus", "4", "--memory", "8G", "--gpus", "2"] } = this.options;
+    const command = [
+      process.execPath,
+      join(distDir(), "berth.js"),
+      "agent",
+      "--server",
+      this.server.url,
+      "--name",
+      "n1",
+    ];
+    command.push("--token-file", this.path("token"), "--data-dir", this.dataDir, ...flags, ...extra);
+    const [program, ...args] = asNobody ? [...AS_NOBODY, ...command] : command;
+    const variables = { PATH: process.env.PATH, TMPDIR: this.path("tmp"), ...env };
+    this.agent = spawn(program!, args, { cwd: "/", env: variables, stdio: ["ignore", "ignore", "pipe"] });
+    this.agent.stderr!.on("data", (chunk) => (this.log += chunk));
+    return this.agent;
+  }
+
+  async stopAgent(name: NodeJS.Signals) {
+    const agent = this.agent!;
+    if (agent.exitCode === null && agent.signalCode === null && agent.kill(name)) await once(agent, "exit");
+    return agent.exitCode;
+  }
+
+  launcherPid() {
+    return processesOf(this.dataDir).find(({ command }) => command.includes("/launcher.js"))?.pid;
+  }
+
+  async killLauncher(name: NodeJS.Signals = "SIGKILL") {
+    const pid = this.launcherPid();
+    if (!pid) return;
+    signal(pid, name);
+    await until(() => !isAlive(pid));
+  }
+
+  async destroy() {
+    if (this.agent) await this.stopAgent("SIGKILL");
+    // Ended politely, a launcher removes its cgroups.
+    await this.killLauncher("SIGTERM");
+    await killProcessesOf(this.root);
+    this.server.close();
+    rmSync(this.root, { recursive: true, force: true });
+  }
+}
