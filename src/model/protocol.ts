@@ -1,6 +1,6 @@
 import type { AttemptId, ConnectionId, Hash, JobId } from "./ids.ts";
 import type { Payload } from "./job-spec.ts";
-import type { NodeInfo, OutputRef, StopBy } from "./records.ts";
+import type { GangPlacement, NodeInfo, OutputRef, StopBy } from "./records.ts";
 import type { Resources } from "./resources.ts";
 
 /**
@@ -37,8 +37,8 @@ export interface StartOrder {
   timeLimitMs: number | null;
   stopGraceMs: number;
   stopBy: StopBy | null;
-  /** `peers` is by rank, and the task's rank is its index. */
-  gang: { masterPort: number; peers: { address: string; gpus: number }[] } | null;
+  /** The task's rank is its index. */
+  gang: GangPlacement | null;
 }
 
 /**

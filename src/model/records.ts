@@ -70,6 +70,12 @@ export interface Room {
   victims: AttemptId[];
 }
 
+export interface GangPlacement {
+  masterPort: number;
+  /** By rank. */
+  peers: { address: string; gpus: number }[];
+}
+
 export interface JobRecord {
   id: JobId;
   kind: "batch";
@@ -99,6 +105,8 @@ export interface JobRecord {
   suspended: boolean;
   /** It counts against caps on running applications. */
   seated: boolean;
+  /** For a gang that has attempts: what each rank is told of the others. */
+  gangPlacement: GangPlacement | null;
   /** For a gang that is stopping: what becomes of it when its last rank has gone. */
   gangVerdict: Verdict | null;
   rooms: Room[];
@@ -148,8 +156,8 @@ export interface AttemptRecord {
   launcher: string;
   resources: Resources;
   gpus: string[];
-  /** For a gang's ranks. `masterPort` is booked on rank 0's node; `peers` is stored with rank 0 alone. */
-  gang: { masterPort: number; peers: { address: string; gpus: number }[] | null } | null;
+  /** Ports booked on the node: rank 0 of a gang has its `MASTER_PORT`. */
+  ports: number[];
   stopBy: StopBy | null;
 
   state: AttemptState;
@@ -288,6 +296,8 @@ export interface ClusterIdentity {
   incarnation: string;
   joinTokenHash: Hash;
   bridgeTokenHash: Hash;
+  /** The hashes of the tokens that restores issued, each with the hash of the token that it stands in for. */
+  tokenAliases?: Record<Hash, Hash>;
   /** The cluster's own TLS certificate and key, in PEM. */
   certificate: string;
   privateKey: string;
