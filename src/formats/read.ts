@@ -7,7 +7,7 @@ import type { ReadContext } from "./context.ts";
 import { readQueues } from "./queues/config.ts";
 import { CONFIG_MAP_KEY, readConfigMapData, readYunikorn } from "./queues/yunikorn.ts";
 import { readReservation } from "./reservation.ts";
-import { decodeText } from "./syntax/decode.ts";
+import { decodeExactly } from "./syntax/decode.ts";
 import { Field } from "./syntax/field.ts";
 import { editsApart, nearest } from "./syntax/nearest.ts";
 import { Source } from "./syntax/source.ts";
@@ -40,11 +40,11 @@ function readDocument(whole: Field, context: ReadContext): Document {
     return { type: "queues", config: readConfigMapData(whole.child("data") ?? kind) };
   }
   const type = whole.child("type");
-  if (type) return readTyped(whole, type, context);
+  if (type && type.kind !== "empty") return readTyped(whole, type, context);
   if (whole.child("partitions")) return { type: "queues", config: readYunikorn(whole) };
   if (whole.child(CONFIG_MAP_KEY)) return { type: "queues", config: readConfigMapData(whole) };
   for (const field of whole.entries()) {
-    const meant = ["type", "partitions"].find((name) => editsApart(field.name, name) <= 2 && field.name !== "name");
+    const meant = ["type", "partitions"].find((name) => field.name !== name && editsApart(field.name, name) <= 2);
     if (meant) field.unnamed().fail(`unknown field ${JSON.stringify(field.name)}; the nearest known one is "${meant}"`);
   }
   return whole.fail(`the field "type" is missing; ${SUPPORTED}`);
@@ -69,7 +69,7 @@ export function readDocuments(bytes: Uint8Array, context: ReadContext): { docume
     const advice = "give a long list of items with --each-line";
     source.fail(1, `the file is larger than the limit of ${formatSize(LIMITS.specBytes)}; ${advice}`);
   }
-  const text = decodeText(bytes, source);
+  const text = decodeExactly(bytes, source);
   refuseScript(text, source);
   const documents: Document[] = [];
   let hasQueues = false;

@@ -46,6 +46,8 @@ test.each<[string, string | Uint8Array, RegExp]>([
   ["two trees of queues", "type: queues\n---\ntype: queues", /:3: these queues would replace/],
   ["a repeated field", "type: task\nname: a\nname: b", /:3: name is already set on line 2/],
   ["a tab", "type: task\nenv:\n\tA: b", /:3: .*indent with spaces/],
+  ["a no-break space", "type:\u00a0task\nname: a", /:1: .*no-break spaces/],
+  ["a Markdown fence", `\`\`\`yaml\n${TASK}`, /:1: .*Markdown fence/],
   ["an open bracket", "type: task\ncommands: [a\n", /:2: not valid YAML/],
   ["a bare star", "type: queues\nsubmit: *\n", /:2: .*quotes/],
   ["a dropped exclamation mark", "type: task\ncommands:\n  - ! grep x y", /:3: .*quotes/],
@@ -58,7 +60,7 @@ test.each<[string, string | Uint8Array, RegExp]>([
   ["an alias bomb", `a0: &a0 x\n${bomb}`, /aliases make the file larger/],
   ["an alias of itself", "a: &a [*a]", /no &a comes before this/],
   ["nesting", `a: ${"[".repeat(101)}${"]".repeat(101)}`, /nested more than 100 deep/],
-  ["nesting beyond the stack", `a: ${"[".repeat(20_000)}${"]".repeat(20_000)}`, /nested more than 100 deep/],
+  ["nesting without end", `a: ${"[".repeat(4_000_000)}`, /nested more than 100 deep/],
   ["nesting through aliases", `a0: &a0 x\n${chain}`, /nested more than 100 deep/],
 ])("%s is refused", (_, content, reason) => expect(refusal(content)).toMatch(reason));
 

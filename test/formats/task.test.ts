@@ -21,7 +21,7 @@ test("a script without a name is called after its file", () => {
 });
 
 test.each<[string, object]>([
-  ["resources: {cpu: 0.5, memory: 8}", { cpus: 0.5, memory: 8 * GIB }],
+  ["resources: {cpu: 5E-01, memory: 8}", { cpus: 0.5, memory: 8 * GIB }],
   [
     "resources: {cpu: 'arm:4..', memory: 512MB..2GB}\non: {rack: a}",
     { cpus: 4, memory: GIB / 2, on: { arch: "arm", rack: "a" } },

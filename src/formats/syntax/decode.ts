@@ -13,13 +13,19 @@ function lineOf(text: string, character: string): number {
 
 /** UTF-8 or UTF-16 as text, without a byte-order mark and with every line ending in a line feed alone. */
 export function decodeText(bytes: Uint8Array, source: Source): string {
-  const encoding = encodingOf(bytes);
-  const text = new TextDecoder(encoding).decode(bytes);
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
   if (text.includes("\0")) source.fail(lineOf(text, "\0"), "this is not a text file");
+  return text.replace(/\r\n?/g, "\n");
+}
+
+/** For files whose text is passed on, where a replacement character would change a command. */
+export function decodeExactly(bytes: Uint8Array, source: Source): string {
+  const text = decodeText(bytes, source);
+  const encoding = encodingOf(bytes);
   try {
     new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
     source.fail(lineOf(text, "\ufffd"), `this line is not valid ${encoding.toUpperCase()}; save the file as UTF-8`);
   }
-  return text.replace(/\r\n?/g, "\n");
+  return text;
 }

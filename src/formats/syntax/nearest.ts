@@ -1,7 +1,10 @@
 import { distance } from "fastest-levenshtein";
 
 function bare(name: string): string {
-  return name.toLowerCase().replace(/[^a-z0-9]/g, "");
+  return name
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[^a-z0-9]/g, "");
 }
 
 /** How many edits apart two names are, leaving case and punctuation aside. */

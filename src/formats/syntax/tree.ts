@@ -1,4 +1,15 @@
-import { isAlias, isMap, isScalar, LineCounter, type ParsedNode, parseAllDocuments, type YAMLError } from "yaml";
+import {
+  Composer,
+  type CST,
+  isAlias,
+  isMap,
+  isScalar,
+  Lexer,
+  LineCounter,
+  type ParsedNode,
+  Parser,
+  type YAMLError,
+} from "yaml";
 import { LIMITS } from "../../model/limits.ts";
 import type { Source } from "./source.ts";
 
@@ -97,25 +108,35 @@ class TreeBuilder {
   }
 }
 
+/** Stops as soon as the nesting is far too deep: parsing the rest of such a file would take gigabytes. */
+function* tokensOf(text: string, lines: LineCounter, tooDeep: (offset: number) => never): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    if (parser.stack.length > 2 * LIMITS.nesting) tooDeep(parser.offset);
+  }
+  yield* parser.end();
+}
+
+/** Text pasted from a web page or a chat brings faults that the parser's own words do not point to. */
+function adviceFor({ code, pos: [offset] }: YAMLError, text: string): string | undefined {
+  const [line = ""] = text.slice(text.lastIndexOf("\n", offset) + 1).split("\n", 1);
+  if (line.startsWith("```")) return "remove the Markdown fence";
+  return line.includes("\u00a0") ? "replace the line's no-break spaces by plain ones" : ADVICE[code];
+}
+
 /** The documents of a YAML or JSON text, less the empty ones. `fileLine` places text that is held in another file. */
 export function parseTrees(text: string, source: Source, fileLine = (line: number): number => line): Tree[] {
-  const lineCounter = new LineCounter();
-  const lineAt = (offset: number): number => fileLine(lineCounter.linePos(Math.min(offset, text.length - 1)).line);
-  let documents: ReturnType<typeof parseAllDocuments<ParsedNode>>;
-  try {
-    // The library's own search for repeated keys takes quadratic time.
-    documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, uniqueKeys: false });
-  } catch (error) {
-    if (error instanceof RangeError) source.fail(fileLine(1), TOO_DEEP);
-    throw error;
-  }
-  const trees = documents.map(({ errors: [error], contents }) => {
-    if (error?.code === "RESOURCE_EXHAUSTION") source.fail(lineAt(error.pos[0]), TOO_DEEP);
-    if (error) {
-      const advice = ADVICE[error.code] ? `; ${ADVICE[error.code]}` : "";
-      source.fail(lineAt(error.pos[0]), `not valid YAML or JSON: ${error.message}${advice}`);
-    }
-    return new TreeBuilder(source, lineAt).build(contents, fileLine(1), 0);
+  const lines = new LineCounter();
+  const lineAt = (offset: number): number => fileLine(lines.linePos(Math.min(offset, text.length - 1)).line);
+  const tokens = tokensOf(text, lines, (offset) => source.fail(lineAt(offset), TOO_DEEP));
+  // The library's own search for repeated keys takes quadratic time.
+  const documents = new Composer({ uniqueKeys: false }).compose(tokens);
+  const trees = Array.from(documents, ({ errors: [error], contents }) => {
+    if (!error) return new TreeBuilder(source, lineAt).build(contents, fileLine(1), 0);
+    const advice = adviceFor(error, text);
+    return source.fail(lineAt(error.pos[0]), `not valid YAML or JSON: ${error.message}${advice ? `; ${advice}` : ""}`);
   });
   return trees.filter((tree) => tree.kind !== "empty");
 }

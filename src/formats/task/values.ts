@@ -16,7 +16,7 @@ export function gigabytes(text: string): number {
 }
 
 export function amount(text: string): number {
-  if (BARE_NUMBER.test(text)) return Number(text);
+  if (/^[\d.]+(e[+-]?\d+)?$/i.test(text) && Number.isFinite(Number(text))) return Number(text);
   throw new InputError(`${JSON.stringify(text)} is not a number or a range; write it like 2, 2..8 or 2..`);
 }
 
