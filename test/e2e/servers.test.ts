@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { describe, expect } from "vitest";
 import { peak } from "../support/evidence.ts";
 import { needs } from "../support/needs.ts";
-import { INSTALL_S3, startS3 } from "../support/s3.ts";
+import { INSTALL_SEAWEEDFS, startS3 } from "../support/s3.ts";
 import {
   attemptStates,
   eventsOf,
@@ -121,12 +121,12 @@ describe.runIf(needsPostgres())("several servers on PostgreSQL", () => {
     expect(await submit(ada, { command: ["true"] })).toBeGreaterThan(waiting);
   });
 
-  describe.runIf(needs("weed", INSTALL_S3))("with no shared disk", () => {
+  describe.runIf(needs("weed", INSTALL_SEAWEEDFS))("with no shared disk", () => {
     story("long output in S3 outlives its node and the server that took it", { servers: 0 }, async (c) => {
       const s3 = await startS3();
       c.defer(() => s3.stop());
       const database = await postgres().createDatabase();
-      await c.start({ servers: 2, database, blobs: s3.location, env: s3.env, agents: { n1: {} } });
+      await c.start({ servers: 2, database, blobs: `${s3.bucket}/blobs`, env: s3.env, agents: { n1: {} } });
       const job = await submit(c.admin, { command: LONG_OUTPUT.command });
       expect(await outcome(c.admin, job)).toBe("succeeded");
 

@@ -1,5 +1,9 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { Daemon, toArguments } from "./daemon.ts";
-import { isAlive, killProcessesOf, processesOf, signal } from "./pids.ts";
+import { isAlive, isLauncher, killProcessesOf, processesOf, signal } from "./pids.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { until } from "./until.ts";
 
@@ -35,7 +39,7 @@ export class TestAgent extends Daemon {
   }
 
   launcherPid(): number | undefined {
-    return processesOf(this.dataDir).find(({ command }) => command.includes("/launcher.js"))?.pid;
+    return processesOf(this.dataDir).find(isLauncher)?.pid;
   }
 
   /** Leaves the agent and the tasks running. */
@@ -49,5 +53,15 @@ export class TestAgent extends Daemon {
   async killNode(): Promise<void> {
     await this.kill();
     await killProcessesOf(this.dataDir);
+  }
+
+  /** A killed launcher leaves cgroups that only its successor removes, so this starts one if there is none. */
+  async ensureLauncher(): Promise<void> {
+    if (!existsSync(this.dataDir) || this.launcherPid()) return;
+    const launcher = spawn(process.execPath, [join(dirname(this.sandbox.program), "launcher.js"), this.dataDir], {
+      env: this.sandbox.env,
+      stdio: ["ignore", "ignore", "pipe"],
+    });
+    await Promise.race([once(launcher.stderr, "data"), once(launcher, "exit")]);
   }
 }

@@ -145,6 +145,7 @@ export class TestCluster {
 
   async destroy(): Promise<void> {
     await Promise.all([...this.agents, ...this.servers].map((daemon) => daemon.kill()));
+    await Promise.all(this.agents.map((agent) => agent.ensureLauncher()));
     await this.sandbox.killAll();
     for (const cleanUp of this.cleanUps.splice(0).reverse()) await cleanUp();
     await this.sandbox.destroy();

@@ -13,6 +13,10 @@ export function isAlive(pid: number): boolean {
   return state !== undefined && state !== "Z" && state !== "X";
 }
 
+export function isLauncher({ command }: ProcessInfo): boolean {
+  return command.includes("/launcher.js ");
+}
+
 export function signal(pid: number, name: NodeJS.Signals): void {
   try {
     process.kill(pid, name);

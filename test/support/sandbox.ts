@@ -1,9 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { distDir } from "./dist.ts";
-import { killProcessesOf } from "./pids.ts";
+import { isAlive, isLauncher, killProcessesOf, processesOf, signal } from "./pids.ts";
+import { until } from "./until.ts";
 
 export interface RunOptions {
   env?: Record<string, string>;
@@ -37,12 +38,17 @@ export class Sandbox {
     this.dir = realpathSync(mkdtempSync(join(tmpdir(), "berth-")));
     const home = this.path("home");
     mkdirSync(home);
+    // Scratch directories go here, and tasks under other accounts must be able to reach theirs.
+    const temporary = this.path("tmp");
+    mkdirSync(temporary);
+    for (const directory of [this.dir, temporary]) chmodSync(directory, 0o711);
     this.env = {
       PATH: process.env.PATH ?? "",
       HOME: home,
       BERTH_HOME: join(home, "berth"),
       XDG_CONFIG_HOME: join(home, "config"),
       XDG_STATE_HOME: join(home, "state"),
+      TMPDIR: temporary,
       TZ: "UTC",
     };
   }
@@ -80,8 +86,14 @@ export class Sandbox {
     return this.launch(args, options).done;
   }
 
-  killAll(): Promise<void> {
-    return killProcessesOf(this.dir);
+  /** Launchers are asked first, as only they can remove their cgroups. */
+  async killAll(): Promise<void> {
+    const all = processesOf(this.dir);
+    const launchers = all.filter(isLauncher);
+    for (const { pid, command } of all) if (command.includes(this.program)) signal(pid, "SIGKILL");
+    for (const { pid } of launchers) for (const name of ["SIGTERM", "SIGCONT"] as const) signal(pid, name);
+    await until(() => !launchers.some(({ pid }) => isAlive(pid)), { timeoutMs: 10_000 }).catch(() => {});
+    await killProcessesOf(this.dir);
   }
 
   async destroy(): Promise<void> {
