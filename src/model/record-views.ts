@@ -75,7 +75,7 @@ export function reservationView(reservation: ReservationRecord, jobs: number[]):
     end: isoTime(startMs + reservation.durationMs),
     windows: reservation.endedAtMs === null ? startsMs.length : 0,
     repeat: reservation.repeat,
-    nodes: reservation.nodes.map((node) => node.name),
+    nodes: reservation.nodes.filter((node) => !node.removed).map((node) => node.name),
     resources: target.kind === "part" ? toAmounts(target.resources) : null,
     users: reservation.users,
     groups: reservation.groups,

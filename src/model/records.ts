@@ -270,8 +270,11 @@ export interface ReservationRecord {
   /** When each window that has not closed yet opens, in order. After the last has closed, that one alone. */
   startsMs: number[];
   durationMs: number;
-  /** Whole, or `target.resources` of each. `capacity` is what a replacement must have. */
-  nodes: { name: string; capacity: Resources }[];
+  /**
+   * Whole, or `target.resources` of each. `capacity` is what a replacement must have. A slot whose node was
+   * `removed` claims nothing, not even of a node that joins under that name.
+   */
+  nodes: { name: string; capacity: Resources; removed?: true }[];
   state: ReservationState;
   /** Some of its nodes cannot be used, and nothing could replace them. */
   degraded: boolean;

@@ -1,0 +1,149 @@
+import type { ConnectionId, Hash, JobId } from "../model/ids.ts";
+import type { Report } from "../model/protocol.ts";
+import { userView } from "../model/record-views.ts";
+import type { Changes, ReservationRecord, Snapshot, UserRecord } from "../model/records.ts";
+import { type Result, refuse } from "../model/refusal.ts";
+import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
+import type { NodeView, QueueView, ReservationView, UserView, WhyView } from "../model/views.ts";
+import { liveReservationView, nodeView, queueViews } from "./explain/views.ts";
+import { Explainer } from "./explain/why.ts";
+import { lingerEnded } from "./jobs/apps.ts";
+import { settle } from "./jobs/lifecycle.ts";
+import { loadState } from "./load.ts";
+import { checkSilence, disconnect } from "./nodes/liveness.ts";
+import { type Greeting, hello, report } from "./nodes/sync.ts";
+import { type Delivery, Outbox } from "./outbox.ts";
+import type { Reader } from "./reader.ts";
+import { HANDLERS, pastNeeded } from "./requests.ts";
+import { repairReservations } from "./reservations/repair.ts";
+import { closeIdleWindows, windowTimerFired } from "./reservations/windows.ts";
+import { schedule } from "./scheduling/pass.ts";
+import type { Settings, State, Timer } from "./state.ts";
+
+export type Input =
+  | { type: "hello"; connection: ConnectionId; greeting: Greeting }
+  | { type: "report"; connection: ConnectionId; report: Report }
+  | { type: "heartbeat" | "disconnected"; connection: ConnectionId }
+  /** This server has not been listening for a while, so that silence until now says nothing about the nodes. */
+  | { type: "resumed" }
+  /** It has taken the lease from another server, or from its own earlier run. */
+  | { type: "leading" };
+
+export const NO_PAST: Past = { jobs: [], taskPages: [], apps: [] };
+
+function fire(state: State, timer: Timer): void {
+  if (timer.kind === "node-silence") checkSilence(state, timer);
+  else if (timer.kind === "app-linger") lingerEnded(state, timer);
+  else if (timer.kind === "reservation") windowTimerFired(state, timer);
+  else {
+    const job = state.jobs.get(timer.job);
+    if (job) settle(state, job);
+  }
+}
+
+/**
+ * The core: a synchronous state machine that reads no clock and does no I/O. Each batch is `setTime`, any number of
+ * `request` and `handle`, `decide`, and `drain`. What `drain` returns must be committed before any of it is sent.
+ */
+export class Cluster implements Reader {
+  private readonly state: State;
+
+  constructor(snapshot: Snapshot, settings: Settings, nowMs: number) {
+    this.state = loadState(snapshot, settings, nowMs);
+  }
+
+  get nowMs(): number {
+    return this.state.nowMs;
+  }
+
+  /** When `decide` next has something to do without a new input. It may be now. */
+  get wakeAtMs(): number {
+    const { passDue, nextPassAtMs, timers, nowMs } = this.state;
+    return passDue ? nowMs : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
+  }
+
+  setTime(nowMs: number): void {
+    this.state.counters.nowMs = Math.max(this.state.nowMs, nowMs);
+  }
+
+  pastNeeded(batch: readonly { caller: string; request: Request }[], known: Past): PastQuery {
+    return pastNeeded(this.state, batch, known);
+  }
+
+  request<Type extends RequestType>(caller: string, request: Request<Type>, past: Past): Result<Reply<Type>> {
+    const user = this.state.users.get(caller);
+    if (!user) return refuse("unauthenticated", `the user ${caller} has been removed`);
+    return HANDLERS[request.type as Type](this.state, user, request, past);
+  }
+
+  handle(input: Input): void {
+    const { state } = this;
+    if (input.type === "hello") hello(state, input.connection, input.greeting);
+    else if (input.type === "report") report(state, input.connection, input.report);
+    else if (input.type === "resumed") for (const node of state.nodes.values()) node.heardAtMs = state.nowMs;
+    else if (input.type === "leading") state.emit({ type: "server.leading" });
+    else {
+      const node = state.connections.get(input.connection);
+      if (node && input.type === "heartbeat") node.heardAtMs = state.nowMs;
+      else if (node) disconnect(state, node, null);
+    }
+  }
+
+  /** Fires the timers that are due, and schedules if anything has changed. */
+  decide(): void {
+    const { state } = this;
+    for (let timer = state.timers.top; timer && timer.atMs <= state.nowMs; timer = state.timers.top) {
+      state.timers.pop();
+      fire(state, timer);
+    }
+    closeIdleWindows(state);
+    repairReservations(state);
+    if (state.passDue || state.nextPassAtMs <= state.nowMs) schedule(state);
+  }
+
+  drain(): { changes: Changes; changed: boolean; deliveries: Map<ConnectionId, Delivery> } {
+    const { outbox, counters } = this.state;
+    this.state.outbox = new Outbox();
+    return { changes: outbox.changes(counters), changed: outbox.changed, deliveries: outbox.deliveries };
+  }
+
+  userByToken(tokenHash: Hash): UserRecord | undefined {
+    return this.state.usersByToken.get(tokenHash);
+  }
+
+  /** Who holds a node's name, and its connection if it has one. */
+  contact(name: string): { agent: Hash; connection: ConnectionId | undefined } | undefined {
+    const node = this.state.nodes.get(name);
+    return node && { agent: node.record.agent, connection: node.session?.connection };
+  }
+
+  nodes(): NodeView[] {
+    return [...this.state.nodes.values()].map(nodeView).sort(byName);
+  }
+
+  queues(): QueueView[] {
+    return queueViews(this.state.queues.root);
+  }
+
+  users(): UserView[] {
+    return [...this.state.users.values()].map(userView).sort(byName);
+  }
+
+  reservations(): ReservationView[] {
+    return [...this.state.reservations.values()].sort((a, b) => a.startMs - b.startMs).map(liveReservationView);
+  }
+
+  reservationRecord(name: string): ReservationRecord | undefined {
+    const record = this.state.reservations.get(name)?.record;
+    return record && { ...record };
+  }
+
+  why(jobs: JobId[]): WhyView[] {
+    const explainer = new Explainer(this.state);
+    return jobs.flatMap((id) => this.state.jobs.get(id) ?? []).map((job) => explainer.why(job));
+  }
+}
+
+function byName(a: { name: string }, b: { name: string }): number {
+  return a.name < b.name ? -1 : 1;
+}

@@ -1,0 +1,55 @@
+import { formatSize } from "../../model/quantities.ts";
+import type { Shape } from "../../model/records.ts";
+import { shortage } from "../../model/resources.ts";
+import type { Job } from "../jobs/job.ts";
+import type { Node } from "../nodes/node.ts";
+import { matchNodes } from "../scheduling/matching.ts";
+import type { State } from "../state.ts";
+import { amountOf, amountsOf, counted, listed } from "../words.ts";
+import type { Finding } from "./finding.ts";
+
+function describeGpus({ gpu }: Shape): string {
+  const memory = gpu?.memoryBytes ? `at least ${formatSize(gpu.memoryBytes)}` : undefined;
+  return [gpu?.vendor, gpu?.models?.join(" or "), memory].filter(Boolean).join(", ");
+}
+
+function whyNoneSuits(shape: Shape, nodes: Node[]): string {
+  const labels = listed(Object.entries(shape.labels ?? {}).map(([key, value]) => `${key}=${value}`));
+  const labelled = nodes.filter((node) => node.hasLabels(shape.labels));
+  if (labelled.length === 0) return `none has ${labels}`;
+  const most: Record<string, number> = {};
+  for (const { capacity } of labelled)
+    for (const name in capacity) most[name] = Math.max(most[name] ?? 0, capacity[name] as number);
+  const resource = shortage(shape.resources, most);
+  if (resource) {
+    const [asked, best] = [shape.resources, most].map((amounts) => amountOf(resource, amounts[resource] ?? 0));
+    return `it asks for ${asked}, and the largest node${labels && ` with ${labels}`} has ${best}`;
+  }
+  return `none has ${amountsOf(shape.resources)} together${shape.gpu ? ` (GPUs: ${describeGpus(shape)})` : ""}`;
+}
+
+/** Why a job could not start even if the nodes that it may use were empty. */
+export function misfit(state: State, { demand, reservation }: Job): Finding | undefined {
+  if (!reservation && demand.parts.length === 1 && state.index.couldHost(demand)) return undefined;
+  const nodes = [...(reservation?.nodes ?? state.nodes.values())].filter((node) => node.usable);
+  const suitable = (shape: Shape): Node[] =>
+    nodes.filter((node) => reservation?.suits(node, shape) ?? node.suits(shape));
+  if (matchNodes(demand, ({ shape }) => suitable(shape))) return undefined;
+  if (reservation)
+    return { code: "too-large", reason: `the reservation ${reservation.name} has lost nodes that it needs` };
+
+  const absent = [...state.nodes.values()].filter(
+    (node) => !node.usable && demand.parts.some(({ shape }) => node.suits(shape)),
+  );
+  const details =
+    absent.length > 0 ? [`lost or drained, but large enough: ${listed(absent.map(({ name }) => name))}`] : [];
+  const suggestions = ["start an agent on a machine that is large enough"];
+  if (nodes.length === 0)
+    return { code: "no-nodes", reason: "no node can fit it: none is in service", details, suggestions };
+  const homeless = demand.parts.find(({ shape }) => suitable(shape).length === 0);
+  const found = new Set(demand.parts.flatMap(({ shape }) => suitable(shape))).size;
+  const reason = homeless
+    ? `no node can fit it: ${whyNoneSuits(homeless.shape, nodes)}`
+    : `too few nodes can fit it: it needs ${counted(demand.size, "node")} of its shapes, and ${found} would take a rank`;
+  return { code: "too-large", reason, details, suggestions: [...suggestions, "ask for less"] };
+}

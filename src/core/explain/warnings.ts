@@ -1,0 +1,47 @@
+import { isoTime } from "../../model/record-views.ts";
+import type { Job } from "../jobs/job.ts";
+import { seatOn } from "../scheduling/demand.ts";
+import { firstConflict } from "../scheduling/timeline.ts";
+import type { State } from "../state.ts";
+import { listed } from "../words.ts";
+import { reservedAgainst } from "./blockers.ts";
+import { limitThatFits } from "./finding.ts";
+import { misfit } from "./misfit.ts";
+
+/** Only the reserved nodes are looked at, so that a submission costs the same on a cluster of any size. */
+function reservationWarnings(state: State, job: Job): string[] {
+  const { demand } = job;
+  const [part] = demand.parts;
+  if (!part || job.reservation) return [];
+  const reserved = new Set([...state.reservations.values()].flatMap(({ nodes }) => [...nodes]));
+  const seats = [...reserved]
+    .filter((node) => node.usable && node.suits(part.shape))
+    .map((node) => seatOn(node, part.shape));
+  const blockers = seats.map((seat) => reservedAgainst(job, seat, state.nowMs));
+  const blocked = blockers.filter((blocker) => blocker !== undefined).sort((a, b) => (b.gapMs ?? 0) - (a.gapMs ?? 0));
+  const lacking = part.count - (state.index.countSuitable(part) - blocked.length);
+  const decisive = blocked[lacking - 1];
+  if (decisive) {
+    const limit = limitThatFits(decisive.gapMs ?? 0);
+    return [
+      `it must wait, as ${decisive.text}${limit ? `; a limit of ${limit} or less (--time ${limit}) would let it in` : ""}`,
+    ];
+  }
+  if (Number.isFinite(demand.limitMs)) return [];
+  const forever = { fromMs: state.nowMs, lengthMs: Number.POSITIVE_INFINITY };
+  const [first] = seats
+    .flatMap(({ node, booking }, place) => (blockers[place] ? [] : (firstConflict(node, booking, forever) ?? [])))
+    .sort((a, b) => a.atMs - b.atMs);
+  if (!first) return [];
+  const names = listed(first.reservations.map(({ name }) => name));
+  return [
+    `it has no --time limit; on a node of the reservation ${names} it will be stopped and requeued by ${isoTime(first.atMs)}`,
+  ];
+}
+
+/** What a submitter should know at once about a job that has been accepted. */
+export function warningsFor(state: State, job: Job): string[] {
+  const unfit = misfit(state, job);
+  if (unfit) return [`${unfit.reason}; it will wait in case one joins`];
+  return state.reservations.size > 0 ? reservationWarnings(state, job) : [];
+}

@@ -1,0 +1,124 @@
+import { formatDuration } from "../../model/quantities.ts";
+import { isoTime } from "../../model/record-views.ts";
+import { sum } from "../../model/resources.ts";
+import type { WhyView } from "../../model/views.ts";
+import type { Job } from "../jobs/job.ts";
+import type { Reservation } from "../reservations/reservation.ts";
+import type { Holds } from "../scheduling/holds.ts";
+import { survey } from "../scheduling/pass.ts";
+import { preemptsAtMs } from "../scheduling/preemption.ts";
+import { leastCharge, type QuotaObstacle, quotaInTheWay } from "../scheduling/rules.ts";
+import type { State } from "../state.ts";
+import { amountOf, counted, listed } from "../words.ts";
+import { blockersOf } from "./blockers.ts";
+import type { Finding } from "./finding.ts";
+import { misfit } from "./misfit.ts";
+
+/** The reasons that lie with the job itself, in the order in which they apply. */
+function ownReason(state: State, job: Job): Finding | undefined {
+  const { record, reservation, attempts } = job;
+  const { startAtMs, maxParallel, gang } = record.definition;
+  if (record.state === "stopping") {
+    return { code: "running", reason: `waiting for ${counted(attempts.size, "task")} to stop` };
+  }
+  if (record.counts.pending === 0 || (gang && attempts.size > 0))
+    return { code: "running", reason: "no task is waiting" };
+  if (record.suspended)
+    return { code: "suspended", reason: "it is suspended", suggestions: [`berth resume ${record.id}`] };
+  if (record.waitsFor.length > 0) {
+    const jobs = record.waitsFor.length === 1 ? "job" : "jobs";
+    return { code: "dependency", reason: `it waits for ${jobs} ${listed(record.waitsFor)} to end` };
+  }
+  if (startAtMs !== null && startAtMs > state.nowMs) {
+    return { code: "start-time", reason: `it may not start before ${isoTime(startAtMs)}`, startsAtMs: startAtMs };
+  }
+  if (attempts.size >= (maxParallel ?? Number.POSITIVE_INFINITY)) {
+    return { code: "max-parallel", reason: `it has ${counted(attempts.size, "task")} running, its --max-parallel` };
+  }
+  if (reservation?.record.state === "waiting") {
+    const { name, startMs } = reservation;
+    const suggestions = [`berth reservation unbind ${name} ${record.id}`];
+    return {
+      code: "window",
+      reason: `its reservation ${name} opens at ${isoTime(startMs)}`,
+      startsAtMs: startMs,
+      suggestions,
+    };
+  }
+  if (record.rooms.length === 0) return undefined;
+  const victims = new Set(record.rooms.flatMap((room) => room.victims).filter((id) => state.attempts.has(id)));
+  const nodes = listed([...new Set(record.rooms.flatMap((room) => room.nodes))]);
+  return {
+    code: "preempting",
+    reason: `room is being made for it on ${nodes}: ${counted(victims.size, "task")} yet to stop`,
+  };
+}
+
+function quotaReason({ demand }: Job, { quota, resource }: QuotaObstacle): Finding {
+  if (resource === null) {
+    const most = counted(quota.maxApplications, "running application");
+    return { code: "quota", reason: `${quota.title} is ${most}, and it has ${quota.applications.size}` };
+  }
+  const [most, used, asked] = [quota.max, sum(quota.used, quota.earmarked), demand.total].map(
+    (of) => of[resource] ?? 0,
+  ) as [number, number, number];
+  const say = (amount: number): string => amountOf(resource, amount);
+  const suggestions = [
+    ...(most > used && asked > most - used ? [`asking for ${say(most - used)} or less would stay within it`] : []),
+    ...(quota.person ? ["--preemptible work may go beyond a user's or group's limit"] : []),
+  ];
+  const needs = demand.exclusive ? "a whole node" : say(asked);
+  return {
+    code: "quota",
+    reason: `${quota.title} is ${say(most)}, with ${say(used)} in use; it needs ${needs} more`,
+    suggestions,
+  };
+}
+
+/** Explains any number of jobs as things stand, surveying the holds once. */
+export class Explainer {
+  private readonly surveys = new Map<Reservation | null, Holds>();
+  private readonly byDemand = new Map<string, Finding>();
+
+  constructor(private readonly state: State) {}
+
+  why(job: Job): WhyView {
+    const obstacle = quotaInTheWay(job, leastCharge(this.state, job));
+    const finding =
+      ownReason(this.state, job) ??
+      misfit(this.state, job) ??
+      (obstacle ? quotaReason(job, obstacle) : this.contention(job));
+    const { code, reason, details = [], suggestions = [], startsAtMs, hold = [] } = finding;
+    const expectedStart = startsAtMs !== undefined && Number.isFinite(startsAtMs) ? isoTime(startsAtMs) : null;
+    return { job: job.record.id, state: job.record.state, code, reason, details, expectedStart, hold, suggestions };
+  }
+
+  private contention(job: Job): Finding {
+    const { state } = this;
+    const holds = this.surveys.get(job.reservation) ?? survey(state, job.reservation);
+    this.surveys.set(job.reservation, holds);
+    const hold = holds.byJob.get(job);
+    const key = `${hold ? job.record.id : job.reservation?.name} ${job.demand.key}`;
+    const finding = this.byDemand.get(key) ?? blockersOf(state, job, holds);
+    this.byDemand.set(key, finding);
+
+    const details = [...(finding.details ?? []), ...this.standing(job, holds)];
+    return { ...finding, details, startsAtMs: hold?.atMs, hold: hold?.seats.map(({ node }) => node.name) };
+  }
+
+  private standing(job: Job, holds: Holds): string[] {
+    const held = [...holds.byJob.keys()];
+    const ahead = held.slice(0, holds.byJob.has(job) ? held.indexOf(job) : undefined).map(({ record }) => record.id);
+    const preemptsMs = job.reservation || job.demand.preemptible ? undefined : preemptsAtMs(this.state, job);
+    const delayMs = (preemptsMs ?? 0) - this.state.nowMs;
+    const preemption =
+      delayMs > 0 ? `it may preempt in ${formatDuration(delayMs)}` : "no work that it may preempt would make room";
+    return [
+      ...(ahead.length > 0 ? [`it is behind ${ahead.length === 1 ? "job" : "jobs"} ${listed(ahead)}`] : []),
+      ...(holds.byJob.get(job)?.atMs === Number.POSITIVE_INFINITY
+        ? ["its start depends on work that has no time limit"]
+        : []),
+      ...(preemptsMs === undefined ? [] : [`its queue is below its guarantee: ${preemption}`]),
+    ];
+  }
+}

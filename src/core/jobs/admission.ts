@@ -1,0 +1,86 @@
+import type { JobId } from "../../model/ids.ts";
+import type { Needs } from "../../model/job-spec.ts";
+import { formatDuration } from "../../model/quantities.ts";
+import type { JobDefinition, JobRecord, Shape } from "../../model/records.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
+import type { Past } from "../../model/requests.ts";
+import { excess, GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
+import { hasEnded } from "../../model/states.ts";
+import type { Person, Policy, Queue } from "../queues/queue.ts";
+import type { Demand } from "../scheduling/demand.ts";
+import type { State } from "../state.ts";
+import { amountOf } from "../words.ts";
+import { letDownBy } from "./lifecycle.ts";
+import { findJob } from "./lookup.ts";
+
+/** The checks and defaults that a job meets on its way in. None changes anything. */
+
+function sorted<T>(record: Record<string, T> | undefined): [string, T][] {
+  return Object.entries(record ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
+}
+
+/** Always written the same way, so that equal shapes have equal keys. */
+export function shapeOf(needs: Needs, { cpusPerGpu, memoryPerGpu }: Policy): Shape {
+  const { gpuModels: models = null, gpuMemory: memoryBytes = null, gpuVendor: vendor = null } = needs;
+  const filtered = models !== null || memoryBytes !== null || vendor !== null;
+  const gpus = needs.gpus ?? (filtered ? 1 : 0);
+  const amounts: [string, number][] = [
+    [MILLI_CPUS, Math.round(1000 * (needs.cpus ?? (gpus * (cpusPerGpu ?? 0) || 1)))],
+    [MEMORY, needs.memory ?? gpus * (memoryPerGpu ?? 0)],
+    [GPUS, gpus],
+    ...sorted(needs.resources),
+  ];
+  const shape: Shape = { resources: Object.fromEntries(amounts.filter(([, amount]) => amount > 0)) };
+  const labels = sorted(needs.on);
+  if (labels.length > 0) shape.labels = Object.fromEntries(labels);
+  if (filtered && gpus > 0) shape.gpu = { models, memoryBytes, vendor };
+  if (needs.exclusive) shape.exclusive = true;
+  return shape;
+}
+
+export function timeLimitIn({ path, policy }: Queue, askedMs: number | null): Result<number | null> {
+  const { defaultTimeMs = Number.POSITIVE_INFINITY, maxTimeMs = Number.POSITIVE_INFINITY } = policy;
+  if (askedMs !== null && askedMs > maxTimeMs) {
+    const [asked, most] = [formatDuration(askedMs), formatDuration(maxTimeMs)];
+    return refuse("over_limit", `a time limit of ${asked} is more than the ${most} that ${path} allows`);
+  }
+  const limitMs = askedMs ?? Math.min(defaultTimeMs, maxTimeMs);
+  return ok(Number.isFinite(limitMs) ? limitMs : null);
+}
+
+/** Refuses a demand that would pass a quota even if nothing else ran. */
+export function refuseOverQuota(queue: Queue, person: Person, demand: Demand): Refused | undefined {
+  for (const { max, title } of queue.quotasFor(person, demand.preemptible)) {
+    const resource = excess({}, demand.total, max);
+    if (!resource) continue;
+    const [asked, most] = [demand.total, max].map((amounts) => amountOf(resource, amounts[resource] as number));
+    return refuse("over_limit", `the job needs ${asked} at once, but ${title} is ${most}`);
+  }
+  return undefined;
+}
+
+export function refuseTooManyJobs(state: State, user: string): Refused | undefined {
+  const most = state.settings.maxLiveJobsPerUser;
+  if ((state.liveJobsByUser.get(user) ?? 0) < most) return undefined;
+  return refuse("over_limit", `${user} has ${most} live jobs, the most allowed; an array counts as one job`);
+}
+
+/** Which of `awaited` a job must still wait for, and whether one has ended so that it can never start. */
+export function openDependencies(
+  state: State,
+  awaited: readonly JobId[],
+  { after }: Pick<JobDefinition, "after">,
+  past: Past,
+): Result<{ waitsFor: JobRecord["waitsFor"]; doomed: string | null }> {
+  const waitsFor: JobId[] = [];
+  let doomed: string | null = null;
+  for (const id of new Set(awaited)) {
+    const found = findJob(state, id, past);
+    if (!found.ok) return refuse("not_found", `the job cannot wait for job ${id}: ${found.refusal.message}`);
+    const ended = hasEnded(found.value.state);
+    const reason = ended ? letDownBy(found.value, after) : undefined;
+    if (!ended || reason) waitsFor.push(id);
+    doomed ??= reason ?? null;
+  }
+  return ok({ waitsFor, doomed });
+}

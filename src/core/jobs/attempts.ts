@@ -1,0 +1,123 @@
+import type { ExitReport } from "../../model/protocol.ts";
+import type { Verdict } from "../../model/records.ts";
+import type { StopCause } from "../../model/states.ts";
+import { planClearance } from "../reservations/clearance.ts";
+import { agePastUse, chargeAttempt, chargeQuotas } from "../scheduling/accounts.ts";
+import type { State } from "../state.ts";
+import { FATES, type Fate, fateOf, TASK_STATE_AFTER, triesAfter, withinAllowance } from "./fates.ts";
+import type { Attempt, Job } from "./job.ts";
+import { settle } from "./lifecycle.ts";
+
+export type Exit = Pick<ExitReport, "ending"> & Partial<ExitReport>;
+
+export function markStarted(state: State, { record }: Attempt, startedAtMs: number): void {
+  if (record.startedAtMs !== null) return;
+  record.startedAtMs = Math.min(state.nowMs, Math.max(record.placedAtMs, Math.round(startedAtMs)));
+  if (record.state === "starting") record.state = "running";
+  state.outbox.attempts.add(record);
+}
+
+export function orderStop(state: State, { job, node, record }: Attempt): void {
+  state.order(node, { type: "stop", attempt: record.id, graceMs: job.demand.graceMs });
+}
+
+/** The attempt keeps its capacity until its node says that it has gone. A cancel overrides any earlier cause. */
+function requestStop(state: State, attempt: Attempt, cause: StopCause): void {
+  const { record } = attempt;
+  if (record.stopCause !== null && cause !== "cancel") return;
+  if (record.stopCause === null) orderStop(state, attempt);
+  chargeQuotas(attempt, -1);
+  record.stopCause = cause;
+  record.state = "stopping";
+  chargeQuotas(attempt, 1);
+  if (cause === "preemption") state.leaving.add(attempt);
+  state.outbox.attempts.add(record);
+  state.passDue = true;
+}
+
+/** The first thing to end a gang decides for all its ranks, whose own exits then only echo it. */
+function endGang(state: State, job: Job, verdict: Verdict, cause: StopCause): void {
+  const { record, tasks } = job;
+  if (cause === "cancel") record.gangVerdict = "cancelled";
+  record.gangVerdict ??= withinAllowance(verdict, tasks.triesAt(0), record.definition);
+  for (const rank of job.attempts) requestStop(state, rank, cause);
+}
+
+/** Stops an attempt, and with it the rest of its gang. The caller settles the job. */
+export function stopAttempt(state: State, attempt: Attempt, cause: StopCause): void {
+  if (attempt.job.record.definition.gang) endGang(state, attempt.job, FATES[cause].verdict, cause);
+  else requestStop(state, attempt, cause);
+}
+
+function concludeTask({ job, record }: Attempt, fate: Fate): void {
+  const tries = job.tasks.triesAt(record.position);
+  let verdict = withinAllowance(fate.verdict, tries, job.record.definition);
+  if (record.stopCause === "cancel" && verdict !== "succeeded") verdict = "cancelled";
+  job.tasks.set(record.position, TASK_STATE_AFTER[verdict]);
+  job.tasks.setTries(record.position, triesAfter(verdict, tries));
+  if (verdict === "failed") job.record.reason ??= fate.reason;
+}
+
+/** A rank may fail only because a launcher has begun to clear one of its peers for a reservation. */
+function isBeingCleared(state: State, job: Job): boolean {
+  return [...job.attempts].some(({ record }) => record.stopBy !== null && record.stopBy.termAtMs <= state.nowMs);
+}
+
+function concludeRank(state: State, { job, record: rank }: Attempt, fate: Fate): void {
+  const { record, tasks } = job;
+  const succeeded = fate.verdict === "succeeded";
+  if (!succeeded)
+    endGang(state, job, fate === FATES.exit && isBeingCleared(state, job) ? "requeue" : fate.verdict, "gang");
+  else if (rank.position === 0 && record.definition.gang?.stopWhen === "master-done") {
+    endGang(state, job, "succeeded", "gang");
+  }
+  const verdict = record.gangVerdict ?? "succeeded";
+  const bystander = verdict === "failed" && fate === FATES.gang;
+  tasks.set(rank.position, succeeded ? "succeeded" : bystander ? "cancelled" : TASK_STATE_AFTER[verdict]);
+  if (verdict === "failed" && !succeeded) record.reason ??= fate.reason;
+  if (job.attempts.size > 0) return;
+
+  record.gangVerdict = null;
+  record.gangPlacement = null;
+  tasks.setTries(0, triesAfter(verdict, tasks.triesAt(0)));
+  if (TASK_STATE_AFTER[verdict] === "pending" && tasks.counts.pending > 0) {
+    for (const position of tasks.positionsOf(["succeeded"])) tasks.set(position, "pending");
+  }
+}
+
+/** Only a run that took its natural course says how long the submitter's next will take. */
+function learnRunTime(state: State, { job, record, submitter }: Attempt, { ending }: Exit): void {
+  if (job.queue.policy.order !== "efficient" || !submitter || record.reservation !== null) return;
+  if ((ending !== "exited" && ending !== "timeout") || (job.record.definition.gang && record.position > 0)) return;
+  submitter.learn(state.nowMs - record.placedAtMs);
+  state.outbox.standings.add(submitter.standing);
+}
+
+/** The one place where an attempt ends, and so the one place where capacity and quota come back. */
+export function finishAttempt(state: State, attempt: Attempt, exit: Exit): void {
+  const { job, node, record } = attempt;
+  const fate = fateOf(exit.ending, exit.exitCode ?? null, record.stopCause);
+  if (typeof exit.startedAtMs === "number") markStarted(state, attempt, exit.startedAtMs);
+  agePastUse(state, attempt);
+  chargeAttempt(state, attempt, -1);
+  learnRunTime(state, attempt, exit);
+
+  record.state = fate.state;
+  record.reason = fate.reason;
+  record.endedAtMs = state.nowMs;
+  record.endedSeq = state.nextSeq();
+  record.exitCode = exit.exitCode ?? null;
+  record.message = exit.message ?? null;
+  record.cpuMs = exit.cpuMs ?? null;
+  record.peakMemoryBytes = exit.peakMemoryBytes ?? null;
+  record.stdout = exit.stdout ?? null;
+  record.stderr = exit.stderr ?? null;
+  state.outbox.attempts.add(record);
+
+  if (job.record.definition.gang) concludeRank(state, attempt, fate);
+  else concludeTask(attempt, fate);
+  planClearance(state, node);
+  state.passDue = true;
+  for (const reservation of state.reservations.values()) state.repairDue ||= reservation.wantsNodes;
+  settle(state, job);
+}

@@ -1,0 +1,61 @@
+import { LOST_RETRIES } from "../../model/limits.ts";
+import type { Ending } from "../../model/protocol.ts";
+import type { AttemptReason, JobDefinition, Tries, Verdict } from "../../model/records.ts";
+import type { AttemptState, StopCause } from "../../model/states.ts";
+import type { PageState } from "../../model/task-pages.ts";
+
+/** How an attempt ended, and what that would mean for its task if nothing ran out. */
+export interface Fate {
+  state: AttemptState;
+  reason: AttemptReason | null;
+  verdict: Verdict;
+}
+
+export const FATES = {
+  success: { state: "succeeded", reason: null, verdict: "succeeded" },
+  exit: { state: "failed", reason: "exit", verdict: "retry" },
+  timeout: { state: "failed", reason: "timeout", verdict: "retry" },
+  memory: { state: "failed", reason: "memory", verdict: "retry" },
+  unstartable: { state: "failed", reason: "unstartable", verdict: "retry" },
+  lost: { state: "lost", reason: "lost", verdict: "retry-lost" },
+  cancel: { state: "cancelled", reason: "cancel", verdict: "cancelled" },
+  gang: { state: "cancelled", reason: "gang", verdict: "cancelled" },
+  drain: { state: "preempted", reason: "drain", verdict: "requeue" },
+  preemption: { state: "preempted", reason: "preemption", verdict: "requeue" },
+  reservation: { state: "preempted", reason: "reservation", verdict: "requeue" },
+} as const satisfies Record<AttemptReason | "success", Fate>;
+
+/** A process that was signalled has not finished its work, whatever its exit code. */
+export function fateOf(ending: Ending, exitCode: number | null, stopCause: StopCause | null): Fate {
+  if (ending === "exited") return exitCode === 0 ? FATES.success : FATES.exit;
+  if (ending === "stopped") return FATES[stopCause ?? "lost"];
+  if (ending === "cleared") return FATES[stopCause ?? "reservation"];
+  return FATES[ending];
+}
+
+export const TASK_STATE_AFTER: Record<Verdict, PageState> = {
+  succeeded: "succeeded",
+  failed: "failed",
+  cancelled: "cancelled",
+  retry: "pending",
+  "retry-lost": "pending",
+  requeue: "pending",
+};
+
+/** The only rules by which a task gets another attempt without someone asking. */
+export function withinAllowance(verdict: Verdict, tries: Tries, { retries, atMostOnce }: JobDefinition): Verdict {
+  if (verdict === "retry") return tries.failures < retries ? verdict : "failed";
+  if (verdict === "retry-lost") return tries.losses < LOST_RETRIES && !atMostOnce ? verdict : "failed";
+  return verdict === "requeue" && atMostOnce ? "failed" : verdict;
+}
+
+export function triesAfter(verdict: Verdict, { attempts, failures, losses }: Tries): Tries | null {
+  if (verdict === "succeeded") return null;
+  // A person's retry starts with a full allowance.
+  if (verdict === "failed" || verdict === "cancelled") return { attempts: attempts + 1, failures: 0, losses: 0 };
+  return {
+    attempts: attempts + 1,
+    failures: failures + (verdict === "retry" ? 1 : 0),
+    losses: losses + (verdict === "retry-lost" ? 1 : 0),
+  };
+}

@@ -1,0 +1,104 @@
+import type { JobId } from "../../model/ids.ts";
+import type { JobRecord } from "../../model/records.ts";
+import { hasEnded, type JobState } from "../../model/states.ts";
+import { finishDraining } from "../queues/changes.ts";
+import { chargeSeat, type Sign } from "../scheduling/accounts.ts";
+import { releaseRoom } from "../scheduling/rooms.ts";
+import { updateWaiting } from "../scheduling/waiting.ts";
+import type { State } from "../state.ts";
+import { tellApp } from "./apps.ts";
+import type { Job } from "./job.ts";
+
+function countJob(state: State, job: Job, sign: Sign): void {
+  const { user } = job.record;
+  state.liveJobsByUser.set(user, (state.liveJobsByUser.get(user) ?? 0) + sign);
+  for (const queue of job.queue.lineage) queue.jobs += sign;
+  if (job.app) job.app.jobs += sign;
+}
+
+/** Makes a job live, whether it is new, retried or loaded. Its application is set already. */
+export function enrol(state: State, job: Job): void {
+  const { id, waitsFor, definition } = job.record;
+  state.jobs.set(id, job);
+  countJob(state, job, 1);
+  chargeSeat(job, 1);
+  for (const awaited of job.record.cancelled ? [] : waitsFor) {
+    state.dependants.set(awaited, (state.dependants.get(awaited) ?? new Set()).add(job));
+  }
+  const atMs = definition.startAtMs ?? 0;
+  if (atMs > state.nowMs) state.timers.push({ kind: "job-start", atMs, job: id });
+}
+
+export function setSeated(state: State, job: Job, seated: boolean): void {
+  if (job.record.seated === seated) return;
+  chargeSeat(job, -1);
+  job.record.seated = seated;
+  chargeSeat(job, 1);
+  if (!seated) state.passDue = true;
+}
+
+/** A job's state follows from its tasks'. The first line that holds decides. */
+function stateOf({ record, attempts }: Job): JobState {
+  const { counts, cancelled, suspended, gangVerdict, definition } = record;
+  if (counts.succeeded === definition.taskCount) return "succeeded";
+  if (counts.pending + counts.running === 0) return counts.failed > 0 && !cancelled ? "failed" : "cancelled";
+  if (cancelled || gangVerdict) return "stopping";
+  if (suspended) return "suspended";
+  if (attempts.size === 0) return "pending";
+  for (const attempt of attempts) if (attempt.record.stopCause === null) return "running";
+  return counts.pending > 0 ? "running" : "stopping";
+}
+
+/** Why a job can never start, given how one that it waits for has ended; or nothing, if that lets it go on. */
+export function letDownBy(awaited: JobRecord, after: readonly JobId[]): string | undefined {
+  if (awaited.state === "succeeded" || !after.includes(awaited.id)) return undefined;
+  return `job ${awaited.id}, which it waits for, ${awaited.state === "failed" ? "failed" : "was cancelled"}`;
+}
+
+/** Takes an ended job out of memory, and returns the jobs that were waiting for it. */
+function retire(state: State, job: Job): Job[] {
+  const { record } = job;
+  record.endedAtMs = state.nowMs;
+  if (record.state === "succeeded") record.reason = null;
+  state.emit({ type: "job.ended", job: record.id, state: record.state, reason: record.reason });
+  setSeated(state, job, false);
+  state.jobs.delete(record.id);
+  countJob(state, job, -1);
+  if (job.app?.jobs === 0) tellApp(state, job.app, "work-ended");
+  job.reservation?.jobs.delete(job);
+  finishDraining(state, job.queue);
+  for (const awaited of record.waitsFor) state.dependants.get(awaited)?.delete(job);
+
+  const dependants = [...(state.dependants.get(record.id) ?? [])];
+  state.dependants.delete(record.id);
+  for (const { record: waiting } of dependants) {
+    const reason = letDownBy(record, waiting.definition.after);
+    if (reason) Object.assign(waiting, { cancelled: true, reason });
+    else waiting.waitsFor = waiting.waitsFor.filter((id) => id !== record.id);
+  }
+  return dependants;
+}
+
+function settleOne(state: State, job: Job): Job[] {
+  const { record } = job;
+  const { pending, cancelled, ...rest } = job.tasks.counts;
+  record.counts = record.cancelled
+    ? { pending: 0, ...rest, cancelled: cancelled + pending }
+    : { pending, ...rest, cancelled };
+  record.state = stateOf(job);
+  const roomsWanted = job.reservation ? 0 : job.startsWanted(state.nowMs);
+  for (const room of record.rooms.slice(Math.max(0, roomsWanted))) releaseRoom(state, job, room);
+  if (job.attempts.size === 0 && (record.suspended || job.reservation)) setSeated(state, job, false);
+  updateWaiting(state, job);
+  state.outbox.jobs.set(record.id, job);
+  return hasEnded(record.state) ? retire(state, job) : [];
+}
+
+/** Draws the consequences of any change to a job, and saves it. A list, not recursion: chains can be long. */
+export function settle(state: State, job: Job): void {
+  const unsettled = [job];
+  for (const next of unsettled) {
+    if (state.jobs.get(next.record.id) !== next) continue;
+    for (const dependant of settleOne(state, next)) unsettled.push(dependant);
+  }
+}

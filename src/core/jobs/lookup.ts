@@ -1,0 +1,29 @@
+import type { JobId } from "../../model/ids.ts";
+import type { JobRecord, UserRecord } from "../../model/records.ts";
+import { ok, type Result, refuse } from "../../model/refusal.ts";
+import type { Past } from "../../model/requests.ts";
+import type { State } from "../state.ts";
+import type { Job } from "./job.ts";
+
+/** A job is live, or ended in this batch, or ended earlier and was recalled from the store for this batch. */
+export function findJob(state: State, id: JobId, past: Past): Result<JobRecord> {
+  const record = (state.jobs.get(id) ?? state.outbox.jobs.get(id))?.record ?? past.jobs.find((job) => job.id === id);
+  if (record) return ok(record);
+  const pruned = id <= state.counters.lastJob ? "; it may have been pruned" : "";
+  return refuse("not_found", `there is no job ${id}${pruned}`);
+}
+
+/** The same, for a caller who means to change it: its owner, an administrator, or one of its queue's. */
+export function findOwnJob(state: State, caller: UserRecord, id: JobId, past: Past): Result<JobRecord> {
+  const found = findJob(state, id, past);
+  if (!found.ok || caller.admin || found.value.user === caller.name) return found;
+  if (state.queues.get(found.value.queue)?.isRunBy({ user: caller.name, groups: caller.groups })) return found;
+  return refuse("forbidden", `job ${id} belongs to ${found.value.user}`);
+}
+
+export function findOwnLiveJob(state: State, caller: UserRecord, id: JobId, past: Past): Result<Job> {
+  const found = findOwnJob(state, caller, id, past);
+  if (!found.ok) return found;
+  const job = state.jobs.get(id);
+  return job ? ok(job) : refuse("conflict", `job ${id} has already ended (${found.value.state})`);
+}

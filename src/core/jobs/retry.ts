@@ -1,0 +1,87 @@
+import { formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
+import { jobView } from "../../model/record-views.ts";
+import type { JobRecord, UserRecord } from "../../model/records.ts";
+import { ok, type Result, refuse } from "../../model/refusal.ts";
+import type { Past, Reply, Request } from "../../model/requests.ts";
+import type { PageState } from "../../model/task-pages.ts";
+import { admitTo } from "../queues/placement.ts";
+import type { Queue } from "../queues/queue.ts";
+import { attach, findReservationFor } from "../reservations/binding.ts";
+import type { State } from "../state.ts";
+import { openDependencies, refuseTooManyJobs } from "./admission.ts";
+import { refuseUnknownTasks } from "./control.ts";
+import { Job } from "./job.ts";
+import { enrol, settle } from "./lifecycle.ts";
+import { findOwnJob } from "./lookup.ts";
+import { enterApp } from "./submit.ts";
+import { TaskTable } from "./task-table.ts";
+
+/** The failed tasks; the cancelled ones too if they are named, or if the whole job was cancelled. A gang goes whole. */
+function tasksToReopen(record: JobRecord, tasks: TaskTable, named: IndexRange[] | null): number[] {
+  const { gang, indices } = record.definition;
+  if (gang) return record.state === "succeeded" ? [] : [...tasks.positionsOf(["succeeded", "failed", "cancelled"])];
+  const states: PageState[] = named || record.state === "cancelled" ? ["failed", "cancelled"] : ["failed"];
+  if (!named) return [...tasks.positionsOf(states)];
+  return [...new IndexMap(indices).positionsIn(named)].filter((position) => states.includes(tasks.stateAt(position)));
+}
+
+/** Makes an ended job live again, if it could be submitted now. */
+function revive(state: State, record: JobRecord, tasks: TaskTable, past: Past): Result<Job> {
+  const owner = state.users.get(record.user);
+  if (!owner) return refuse("conflict", `job ${record.id} belongs to ${record.user}, who has been removed`);
+  const { name: user, groups, admin } = owner;
+  const path = admitTo(state.queues, record.queue, { user, groups, admin, queue: null, tags: {} });
+  if (!path.ok)
+    return refuse("conflict", `job ${record.id} cannot return to its queue, ${record.queue}; submit it anew`);
+  const dependencies = openDependencies(state, record.waitsFor, record.definition, past);
+  if (!dependencies.ok) return dependencies;
+  const { waitsFor, doomed } = dependencies.value;
+  if (doomed) return refuse("conflict", `job ${record.id} cannot start: ${doomed}; retry that one first`);
+  const refusal = refuseTooManyJobs(state, user);
+  if (refusal) return refusal;
+
+  const revived = { ...record, waitsFor, endedAtMs: null, cancelled: false, suspended: false, reservation: null };
+  const job = new Job(revived, tasks, state.queues.get(path.value) as Queue);
+  if (record.app) enterApp(state, job, record.app.id, past);
+  enrol(state, job);
+  const reservation = record.reservation && findReservationFor(state, record.reservation.name, owner, job.demand);
+  if (reservation?.ok && reservation.value.record.id === record.reservation?.id) attach(state, job, reservation.value);
+  return ok(job);
+}
+
+export function retry(state: State, caller: UserRecord, request: Request<"retry">, past: Past): Result<Reply<"retry">> {
+  const found = findOwnJob(state, caller, request.job, past);
+  if (!found.ok) return found;
+  const record = found.value;
+  const { id, definition } = record;
+  const refusal = refuseUnknownTasks(record, request.tasks);
+  if (refusal) return refusal;
+  const live = state.jobs.get(id);
+  if (live && (record.cancelled || definition.gang)) {
+    return refuse("conflict", `job ${id} is still ${record.state}; retry it once it has ended`);
+  }
+  const pages = past.taskPages.filter((page) => page.job === id);
+  const tasks = (live ?? state.outbox.jobs.get(id))?.tasks ?? new TaskTable(definition.taskCount, pages);
+  // The tasks that a cancelled job never ran are still pending in its pages, and come back with it.
+  const unrun = record.cancelled ? tasks.counts.pending : 0;
+  if (unrun > 0 && request.tasks) {
+    return refuse("conflict", `job ${id} was cancelled before all its tasks had run, so it can only be retried whole`);
+  }
+  const positions = tasksToReopen(record, tasks, request.tasks);
+  const reopened = positions.length + unrun;
+  if (reopened === 0) return refuse("conflict", `job ${id} has no failed tasks${request.tasks ? " among those" : ""}`);
+
+  const job = live ? ok(live) : revive(state, record, tasks, past);
+  if (!job.ok) return job;
+  for (const position of positions) tasks.set(position, "pending");
+  if (tasks.counts.failed === 0) job.value.record.reason = null;
+  state.emit({
+    type: "job.retried",
+    job: id,
+    by: caller.name,
+    tasks: request.tasks && formatRanges(request.tasks),
+    reopened,
+  });
+  settle(state, job.value);
+  return ok({ job: jobView(job.value.record), reopened });
+}

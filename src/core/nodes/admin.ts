@@ -1,0 +1,57 @@
+import { ok, type Result, refuse } from "../../model/refusal.ts";
+import type { NodeView } from "../../model/views.ts";
+import { nodeView } from "../explain/views.ts";
+import { stopAttempt } from "../jobs/attempts.ts";
+import { settle } from "../jobs/lifecycle.ts";
+import { vacateSlots } from "../reservations/repair.ts";
+import type { State } from "../state.ts";
+import { counted } from "../words.ts";
+import { disconnect, nodeChanged } from "./liveness.ts";
+import type { Node } from "./node.ts";
+
+function findNode(state: State, name: string): Result<Node> {
+  const node = state.nodes.get(name);
+  return node ? ok(node) : refuse("not_found", `there is no node ${name}`);
+}
+
+/** A draining node takes no new work. With `force`, what it runs is stopped and requeued. */
+export function setDraining(
+  state: State,
+  by: string,
+  name: string,
+  draining: boolean,
+  force: boolean,
+): Result<NodeView> {
+  const found = findNode(state, name);
+  if (!found.ok) return found;
+  const node = found.value;
+  if (node.record.draining !== draining) {
+    node.record.draining = draining;
+    state.outbox.nodes.set(name, node.record);
+    state.emit({ type: draining ? "node.drained" : "node.undrained", node: name, by });
+    nodeChanged(state, node);
+  }
+  for (const attempt of force ? node.attempts : []) {
+    stopAttempt(state, attempt, "drain");
+    settle(state, attempt.job);
+  }
+  return ok(nodeView(node));
+}
+
+export function removeNode(state: State, by: string, name: string): Result<{ name: string }> {
+  const found = findNode(state, name);
+  if (!found.ok) return found;
+  const node = found.value;
+  if (node.attempts.size > 0) {
+    return refuse("conflict", `${name} is running ${counted(node.attempts.size, "task")}; drain it first`);
+  }
+  disconnect(state, node, { message: `${name} was removed from the cluster by ${by}`, final: true });
+  // Whatever still refers to it must not count on it.
+  node.record.lost = true;
+  nodeChanged(state, node);
+  vacateSlots(state, node);
+  state.nodes.delete(name);
+  state.outbox.nodes.set(name, null);
+  state.emit({ type: "node.removed", node: name, by });
+  return ok({ name });
+}

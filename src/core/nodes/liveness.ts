@@ -1,0 +1,53 @@
+import { formatDuration } from "../../model/quantities.ts";
+import { finishAttempt } from "../jobs/attempts.ts";
+import type { Delivery } from "../outbox.ts";
+import { planClearance } from "../reservations/clearance.ts";
+import type { State, Timer } from "../state.ts";
+import type { Node } from "./node.ts";
+
+export function nodeChanged(state: State, node: Node): void {
+  state.index.changed(node);
+  planClearance(state, node);
+  state.passDue = true;
+  state.repairDue = true;
+}
+
+/** Ends a node's session. Its attempts stay as they are: the launcher runs them on. */
+export function disconnect(state: State, node: Node, refusal: Delivery["refusal"]): void {
+  if (!node.session) return;
+  const { connection } = node.session;
+  if (refusal) state.outbox.deliveryTo(connection).refusal = refusal;
+  state.connections.delete(connection);
+  node.session = null;
+  state.index.relevel(node);
+}
+
+function armSilence(state: State, node: Node): void {
+  const atMs = node.heardAtMs + state.settings.nodeTimeoutMs;
+  state.timers.push({ kind: "node-silence", atMs, node: node.name, generation: node.silenceGeneration });
+}
+
+/** Starts counting a node's silence from now. */
+export function watchSilence(state: State, node: Node): void {
+  node.heardAtMs = state.nowMs;
+  node.silenceGeneration = state.nextGeneration();
+  armSilence(state, node);
+}
+
+/** Heartbeats only note the time. The one timer finds out when it fires whether there have been any. */
+export function checkSilence(state: State, timer: Extract<Timer, { kind: "node-silence" }>): void {
+  const node = state.nodes.get(timer.node);
+  if (node?.silenceGeneration !== timer.generation) return;
+  const { nodeTimeoutMs } = state.settings;
+  if (node.heardAtMs + nodeTimeoutMs > state.nowMs) {
+    armSilence(state, node);
+    return;
+  }
+  const message = `${node.name} was silent for ${formatDuration(nodeTimeoutMs)}`;
+  disconnect(state, node, { message, final: false });
+  node.record.lost = true;
+  state.outbox.nodes.set(node.name, node.record);
+  state.emit({ type: "node.lost", node: node.name });
+  for (const attempt of [...node.attempts]) finishAttempt(state, attempt, { ending: "lost", message });
+  nodeChanged(state, node);
+}

@@ -1,0 +1,96 @@
+import type { AttemptId, ConnectionId } from "../../model/ids.ts";
+import type { Gpu, GpuFilter, NodeRecord, Shape } from "../../model/records.ts";
+import { covers, GPUS, MILLI_CPUS, type Resources, sum } from "../../model/resources.ts";
+import type { Attempt } from "../jobs/job.ts";
+import type { Reservation } from "../reservations/reservation.ts";
+
+function words(text: string): string[] {
+  return text.toLowerCase().match(/[a-z0-9]+/g) ?? [];
+}
+
+/** By whole words, spaced or not: `RTX4090` is a "GeForce RTX 4090", but `A10` is no "NVIDIA A100-SXM4-80GB". */
+function isModel(actual: string, wanted: string): boolean {
+  const parts = words(actual);
+  const joined = words(wanted).join("");
+  return parts.some((_, from) => parts.some((_, to) => to >= from && parts.slice(from, to + 1).join("") === joined));
+}
+
+function passes(gpu: Gpu, { models, memoryBytes, vendor }: GpuFilter): boolean {
+  // A "24GB" card reports a little less than 24 GiB.
+  if (memoryBytes !== null && (gpu.memoryBytes ?? 0) < memoryBytes * 0.92) return false;
+  if (vendor !== null && gpu.vendor !== null && gpu.vendor.toLowerCase() !== vendor.toLowerCase()) return false;
+  return models === null || models.some((model) => gpu.model !== null && isModel(gpu.model, model));
+}
+
+export class Node {
+  session: { connection: ConnectionId; launcher: string } | null = null;
+  /** The latest connection to have said hello, open or not. */
+  lastConnection = 0;
+  heardAtMs = 0;
+  /** Names the one timer that watches for its silence. */
+  silenceGeneration = 0;
+  /** What it still runs of attempts that were given up on. */
+  readonly stale = new Set<AttemptId>();
+
+  readonly attempts = new Set<Attempt>();
+  /** Capacity less what its attempts have booked. */
+  free: Record<string, number>;
+  readonly busyGpus = new Set<string>();
+  /** What is set aside for jobs that preemption is making room for. */
+  readonly pinned: Record<string, number> = {};
+  readonly reservations = new Set<Reservation>();
+  /** Some of its attempts may have a `stopBy`. */
+  clearing = true;
+
+  constructor(readonly record: NodeRecord) {
+    this.free = { ...record.info.capacity };
+  }
+
+  get name(): string {
+    return this.record.name;
+  }
+
+  get capacity(): Resources {
+    return this.record.info.capacity;
+  }
+
+  /** Plans may count on it. */
+  get usable(): boolean {
+    return !this.record.lost && !this.record.draining;
+  }
+
+  /** It may be given work at this moment. */
+  get open(): boolean {
+    return this.session !== null && this.stale.size === 0 && this.usable;
+  }
+
+  /** What is free and not set aside. */
+  get available(): Resources {
+    return this.pinned[MILLI_CPUS] ? sum(this.free, this.pinned, -1) : this.free;
+  }
+
+  hasLabels(labels: Record<string, string> | undefined): boolean {
+    for (const key in labels) if (this.record.info.labels[key] !== labels[key]) return false;
+    return true;
+  }
+
+  /** Whether it could take the shape if it were empty. */
+  suits(shape: Shape): boolean {
+    return covers(this.capacity, shape.resources) && this.hasLabels(shape.labels) && this.hasGpus(shape);
+  }
+
+  /** Whether the shape fits in `room` now. */
+  hasRoom(shape: Shape, room: Resources = this.available): boolean {
+    if (!covers(room, shape.resources) || (shape.exclusive && !covers(room, this.capacity))) return false;
+    return this.hasLabels(shape.labels) && this.hasGpus(shape, this.busyGpus);
+  }
+
+  gpusFor({ gpu: filter }: Shape, busy?: ReadonlySet<string>): Gpu[] {
+    return this.record.info.gpus.filter((gpu) => !busy?.has(gpu.id) && (!filter || passes(gpu, filter)));
+  }
+
+  hasGpus(shape: Shape, busy?: ReadonlySet<string>): boolean {
+    const wanted = shape.resources[GPUS] ?? 0;
+    return wanted === 0 || this.gpusFor(shape, busy).length >= wanted;
+  }
+}

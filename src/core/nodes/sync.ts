@@ -1,0 +1,107 @@
+import type { AttemptId, ConnectionId, Hash } from "../../model/ids.ts";
+import type { Hello, Report } from "../../model/protocol.ts";
+import { sum } from "../../model/resources.ts";
+import { finishAttempt, markStarted, orderStop } from "../jobs/attempts.ts";
+import type { Attempt } from "../jobs/job.ts";
+import type { Delivery } from "../outbox.ts";
+import { orderStart } from "../scheduling/start-order.ts";
+import type { State } from "../state.ts";
+import { disconnect, nodeChanged, watchSilence } from "./liveness.ts";
+import { Node } from "./node.ts";
+
+/** A hello whose secret has been replaced by its hash. */
+export type Greeting = Omit<Hello, "secret" | "protocol"> & { agent: Hash };
+
+function ownAttempt(state: State, node: Node, id: AttemptId): Attempt | undefined {
+  const attempt = state.attempts.get(id);
+  return attempt?.node === node ? attempt : undefined;
+}
+
+function applyReport(state: State, node: Node, { started, exited }: Report): void {
+  for (const { attempt: id, startedAtMs } of started) {
+    const attempt = ownAttempt(state, node, id);
+    if (attempt) markStarted(state, attempt, startedAtMs);
+    else {
+      node.stale.add(id);
+      state.order(node, { type: "stop", attempt: id, graceMs: 0 });
+      state.index.relevel(node);
+    }
+  }
+  for (const exit of exited) {
+    const attempt = ownAttempt(state, node, exit.attempt);
+    if (attempt) finishAttempt(state, attempt, exit);
+    else if (node.stale.delete(exit.attempt)) nodeChanged(state, node);
+  }
+  if (exited.length > 0) state.order(node, { type: "forget", attempts: exited.map((exit) => exit.attempt) });
+}
+
+export function report(state: State, connection: ConnectionId, news: Report): void {
+  const node = state.connections.get(connection);
+  if (!node) return;
+  node.heardAtMs = state.nowMs;
+  applyReport(state, node, news);
+}
+
+function objection(node: Node, connection: ConnectionId, { name, agent, launcher }: Greeting): Delivery["refusal"] {
+  // Held up on its way, it describes the node as it was before orders that a later connection has carried.
+  if (connection <= node.lastConnection) return { message: "a newer connection has said hello", final: false };
+  if (agent !== node.record.agent) {
+    if (node.session) return { message: `another agent is connected as ${name}; choose another --name`, final: true };
+    if (node.attempts.size === 0) return null;
+    return { message: `another agent holds the name ${name}, and may still be running tasks`, final: false };
+  }
+  // A copied data directory, or a connection that outlived its launcher and is about to close.
+  if (!node.session || node.session.launcher === launcher) return null;
+  return { message: `${name} is still connected with another launcher`, final: false };
+}
+
+function register(state: State, { name, agent, info }: Greeting): Node {
+  const known = state.nodes.get(name);
+  const node = known ?? new Node({ name, agent, info, lost: false, draining: false });
+  const { record } = node;
+  const joined = !known || record.lost || JSON.stringify(record.info) !== JSON.stringify(info);
+  if (!joined && record.agent === agent) return node;
+  node.free = sum(sum(node.free, record.info.capacity, -1), info.capacity);
+  Object.assign(record, { agent, info, lost: false });
+  state.nodes.set(name, node);
+  state.outbox.nodes.set(name, record);
+  state.emit({ type: "node.joined", node: name, info });
+  return node;
+}
+
+/** The node's list is whole, and newer than every order sent so far: what it lacks, this launcher never began. */
+function settleUnlisted(state: State, attempt: Attempt, launcher: string): void {
+  const { record } = attempt;
+  if (record.launcher !== launcher || record.startedAtMs !== null) {
+    finishAttempt(state, attempt, { ending: "lost", message: `the launcher on ${record.node} was restarted` });
+  } else if (record.stopCause !== null) finishAttempt(state, attempt, { ending: "stopped" });
+  else orderStart(state, attempt);
+}
+
+export function hello(state: State, connection: ConnectionId, greeting: Greeting): void {
+  const known = state.nodes.get(greeting.name);
+  const delivery = state.outbox.deliveryTo(connection);
+  delivery.refusal = known ? objection(known, connection, greeting) : null;
+  if (delivery.refusal) return;
+  delivery.accepted = true;
+
+  const node = register(state, greeting);
+  disconnect(state, node, { message: "a newer connection has said hello", final: false });
+  node.session = { connection, launcher: greeting.launcher };
+  node.lastConnection = connection;
+  node.stale.clear();
+  state.connections.set(connection, node);
+  watchSilence(state, node);
+  applyReport(state, node, greeting);
+
+  const listed = new Set(greeting.started.map((start) => start.attempt));
+  for (const attempt of [...node.attempts]) {
+    const { id, stopBy, stopCause } = attempt.record;
+    if (!listed.has(id)) settleUnlisted(state, attempt, greeting.launcher);
+    else {
+      state.order(node, { type: "stopBy", attempt: id, stopBy });
+      if (stopCause !== null) orderStop(state, attempt);
+    }
+  }
+  nodeChanged(state, node);
+}

@@ -1,0 +1,85 @@
+import type { ClusterEvent } from "../model/events.ts";
+import type { ConnectionId, Hash, JobId } from "../model/ids.ts";
+import type { Order, StartOrder } from "../model/protocol.ts";
+import type {
+  AppRecord,
+  AttemptRecord,
+  Changes,
+  Counters,
+  NodeRecord,
+  QueuesRecord,
+  ReservationRecord,
+  StandingRecord,
+  UserRecord,
+} from "../model/records.ts";
+import type { Job } from "./jobs/job.ts";
+
+/** A start as the core knows it: the agent's session looks up the item, and sends the payload ahead of it. */
+export type Start = { type: "start"; items: Hash | null } & Omit<StartOrder, "item">;
+
+export type CoreOrder = Start | Extract<Order, { type: "stop" | "stopBy" | "forget" }>;
+
+/** What one connection is to be told once the batch is committed, in the order of these fields. */
+export interface Delivery {
+  accepted: boolean;
+  orders: CoreOrder[];
+  refusal: { message: string; final: boolean } | null;
+}
+
+function present<T>(records: Map<string, T | null>): T[] {
+  return [...records.values()].filter((record) => record !== null);
+}
+
+function removed(records: Map<string, unknown>): string[] {
+  return [...records].filter(([, record]) => record === null).map(([name]) => name);
+}
+
+/** All that a batch wants stored and sent. Null stands for a record that was removed. */
+export class Outbox {
+  queues: QueuesRecord | null = null;
+  readonly users = new Map<string, UserRecord | null>();
+  readonly nodes = new Map<string, NodeRecord | null>();
+  readonly standings = new Set<StandingRecord>();
+  readonly apps = new Set<AppRecord>();
+  readonly reservations = new Set<ReservationRecord>();
+  /** A job that ends stays here, where the rest of its batch can still find it. */
+  readonly jobs = new Map<JobId, Job>();
+  readonly attempts = new Set<AttemptRecord>();
+  readonly events: ClusterEvent[] = [];
+  readonly deliveries = new Map<ConnectionId, Delivery>();
+
+  deliveryTo(connection: ConnectionId): Delivery {
+    let delivery = this.deliveries.get(connection);
+    if (!delivery) {
+      delivery = { accepted: false, orders: [], refusal: null };
+      this.deliveries.set(connection, delivery);
+    }
+    return delivery;
+  }
+
+  /** Whether there is anything to store. */
+  get changed(): boolean {
+    const records = [this.users, this.nodes, this.standings, this.apps, this.reservations, this.jobs, this.attempts];
+    return this.queues !== null || this.events.length > 0 || records.some(({ size }) => size > 0);
+  }
+
+  /** The records are the live ones: they hold still until the next batch. */
+  changes(counters: Counters): Changes {
+    const { users, nodes, standings, apps, reservations, jobs, attempts, events, queues } = this;
+    return {
+      counters,
+      queues,
+      users: present(users),
+      removedUsers: removed(users),
+      nodes: present(nodes),
+      removedNodes: removed(nodes),
+      standings: [...standings],
+      apps: [...apps],
+      reservations: [...reservations],
+      jobs: [...jobs.values()].map((job) => job.record),
+      taskPages: [...jobs.values()].flatMap((job) => job.tasks.takeChangedPages(job.record.id)),
+      attempts: [...attempts],
+      events,
+    };
+  }
+}

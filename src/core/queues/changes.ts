@@ -1,0 +1,71 @@
+import type { QueuesConfig } from "../../model/queue-spec.ts";
+import type { QueuesRecord } from "../../model/records.ts";
+import { ok, type Result, refuse } from "../../model/refusal.ts";
+import { chargeQuotas, chargeSeat, earmark } from "../scheduling/accounts.ts";
+import { enterBacklog, leaveBacklog } from "../scheduling/waiting.ts";
+import type { State } from "../state.ts";
+import { counted } from "../words.ts";
+import type { Queue } from "./queue.ts";
+import { isLeaf, listedQueues, parentPath } from "./tree.ts";
+
+function saveQueues(state: State, by: string | null): void {
+  state.outbox.queues = state.queues.record;
+  state.emit({ type: "queues.changed", by, queues: state.outbox.queues });
+}
+
+/** What stays of the present tree although `config` does not list it. */
+function survivors(state: State, config: QueuesConfig): Result<QueuesRecord["unlisted"]> {
+  const specs = listedQueues(config);
+  const unlisted = new Map<string, QueuesRecord["unlisted"][number]>();
+  for (const queue of state.queues.all()) {
+    const { path, leaf, jobs } = queue;
+    const spec = specs.get(path);
+    if (spec && jobs > 0 && isLeaf(path, spec) !== leaf) {
+      const change = leaf ? "a leaf to a parent" : "a parent to a leaf";
+      return refuse("conflict", `${path} has ${counted(jobs, "live job")}, so it cannot change from ${change} now`);
+    }
+    if (spec) continue;
+    const parent = specs.get(parentPath(path));
+    const orphaned = parent ? isLeaf(parentPath(path), parent) : (unlisted.get(parentPath(path))?.draining ?? true);
+    const draining = queue.listed || queue.draining || orphaned;
+    if (draining && jobs === 0) continue;
+    // A leaf made on demand follows its template as that changes.
+    const template = queue.lineage.map((above) => specs.get(above.path)?.childTemplate).find(Boolean);
+    unlisted.set(path, { path, leaf, draining, settings: leaf && !draining ? (template ?? {}) : queue.settings });
+  }
+  return ok([...unlisted.values()]);
+}
+
+/** Replaces the configuration whole. Running work stays, and is counted afresh against the new quotas. */
+export function applyQueues(state: State, by: string, config: QueuesConfig): Result<void> {
+  const unlisted = survivors(state, config);
+  if (!unlisted.ok) return unlisted;
+  const waiting = [...state.queues.all()].flatMap((queue) => [...queue.backlog.byWait]);
+  for (const job of waiting.toReversed()) leaveBacklog(state, job);
+
+  state.queues.configure({ config, unlisted: unlisted.value });
+  for (const job of state.jobs.values()) {
+    job.forgetQuotas();
+    chargeSeat(job, 1);
+    for (const attempt of job.attempts) chargeQuotas(attempt, 1);
+    for (const seats of job.pins.values()) earmark(job, seats, 1);
+  }
+  for (const job of waiting) enterBacklog(state, job);
+  saveQueues(state, by);
+  return ok(undefined);
+}
+
+export function ensureQueue(state: State, path: string): Queue {
+  const existing = state.queues.get(path);
+  if (existing) return existing;
+  const queue = state.queues.create(path);
+  saveQueues(state, null);
+  return queue;
+}
+
+/** Removes the draining queues that this leaf's last job was keeping. */
+export function finishDraining(state: State, leaf: Queue): void {
+  const drained = leaf.lineage.filter((queue) => queue.draining && queue.jobs === 0);
+  for (const queue of drained) state.queues.remove(queue);
+  if (drained.length > 0) saveQueues(state, null);
+}

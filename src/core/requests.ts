@@ -1,0 +1,86 @@
+import type { UserRecord } from "../model/records.ts";
+import { ok, type Result, refuse } from "../model/refusal.ts";
+import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
+import { queueViews } from "./explain/views.ts";
+import { appKey } from "./jobs/apps.ts";
+import { cancel, suspend } from "./jobs/control.ts";
+import { retry } from "./jobs/retry.ts";
+import { submit } from "./jobs/submit.ts";
+import { removeNode, setDraining } from "./nodes/admin.ts";
+import { applyQueues } from "./queues/changes.ts";
+import { rebind } from "./reservations/binding.ts";
+import { cancelReservation, changeReservation, reserve } from "./reservations/grant.ts";
+import type { State } from "./state.ts";
+import { addUser, changeUser, removeUser } from "./users.ts";
+
+/** A handler either refuses and has changed nothing, or has made its whole change. */
+type Handler<Type extends RequestType> = (
+  state: State,
+  caller: UserRecord,
+  request: Request<Type>,
+  past: Past,
+) => Result<Reply<Type>>;
+
+function forAdmins<Type extends RequestType>(action: string, handler: Handler<Type>): Handler<Type> {
+  return (state, caller, request, past) =>
+    caller.admin ? handler(state, caller, request, past) : refuse("forbidden", `only an administrator may ${action}`);
+}
+
+export const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
+  submit: (state, caller, { job }, past) => submit(state, caller, job, past),
+  cancel,
+  retry,
+  suspend: (state, caller, { job }, past) => suspend(state, caller, job, true, past),
+  resume: (state, caller, { job }, past) => suspend(state, caller, job, false, past),
+
+  drainNode: forAdmins("drain a node", (state, { name }, { node, force }) =>
+    setDraining(state, name, node, true, force),
+  ),
+  undrainNode: forAdmins("undrain a node", (state, { name }, { node }) => setDraining(state, name, node, false, false)),
+  removeNode: forAdmins("remove a node", (state, { name }, { node }) => removeNode(state, name, node)),
+
+  addUser: forAdmins("add a user", (state, { name }, request) => addUser(state, name, request)),
+  changeUser,
+  removeUser: forAdmins("remove a user", (state, { name }, request) => removeUser(state, name, request.name)),
+
+  applyQueues: forAdmins("change the queues", (state, { name }, { config }) => {
+    const applied = applyQueues(state, name, config);
+    return applied.ok ? ok({ queues: queueViews(state.queues.root) }) : applied;
+  }),
+
+  reserve,
+  changeReservation,
+  cancelReservation: (state, caller, { name }) => cancelReservation(state, caller, name),
+  bind: rebind,
+  unbind: rebind,
+};
+
+/**
+ * What a batch of requests needs from the store, as far as can be told from what is `known` already: a job that is
+ * to be retried has dependencies and an application of its own. What is live now stays within reach for the batch.
+ */
+export function pastNeeded(
+  state: State,
+  batch: readonly { caller: string; request: Request }[],
+  known: Past,
+): PastQuery {
+  const query: PastQuery = { jobs: [], pagesOf: [], apps: [] };
+  for (const { caller, request } of batch) {
+    if (request.type === "submit") {
+      const { after, afterAny, app } = request.job;
+      query.jobs.push(...after, ...afterAny);
+      if (app !== null) query.apps.push({ user: caller, id: app });
+    } else if (request.type === "retry") {
+      const record = state.jobs.get(request.job)?.record ?? known.jobs.find(({ id }) => id === request.job);
+      query.jobs.push(request.job, ...(record?.waitsFor ?? []));
+      query.pagesOf.push(request.job);
+      if (record?.app) query.apps.push({ user: record.user, id: record.app.id });
+    } else if ("jobs" in request) for (const id of request.jobs) query.jobs.push(id);
+    else if ("job" in request) query.jobs.push(request.job);
+  }
+  return {
+    jobs: [...new Set(query.jobs)].filter((id) => !state.jobs.has(id)),
+    pagesOf: [...new Set(query.pagesOf)].filter((id) => !state.jobs.has(id)),
+    apps: query.apps.filter((app) => !state.apps.has(appKey(app))),
+  };
+}

@@ -1,0 +1,46 @@
+import { formatDuration } from "../../model/quantities.ts";
+import type { ReservationRecord, UserRecord } from "../../model/records.ts";
+import { type Refused, refuse } from "../../model/refusal.ts";
+import type { State } from "../state.ts";
+import { counted } from "../words.ts";
+
+function nodeTimeLeftMs({ startsMs, durationMs, nodes }: ReservationRecord, nowMs: number): number {
+  const leftMs = startsMs.map((startMs) => Math.max(0, Math.min(durationMs, startMs + durationMs - nowMs)));
+  return nodes.length * leftMs.reduce((total, ms) => total + ms, 0);
+}
+
+/** What no allowance covers. */
+export function refuseUnentitled(
+  caller: UserRecord,
+  wants: { preempt: boolean; maintenance: boolean; allNodes: boolean },
+): Refused | undefined {
+  if (caller.admin) return undefined;
+  if (!caller.allowance) {
+    return refuse("forbidden", `${caller.name} may not reserve; an administrator can allow it with berth user allow`);
+  }
+  const what =
+    (wants.preempt && "--preempt") || (wants.maintenance && "--maintenance") || (wants.allNodes && "--all-nodes");
+  return what ? refuse("forbidden", `${what} is for administrators`) : undefined;
+}
+
+export function refuseOverAllowance(
+  state: State,
+  caller: UserRecord,
+  proposed: ReservationRecord,
+): Refused | undefined {
+  const { admin, allowance, name } = caller;
+  if (admin || !allowance) return undefined;
+  if (proposed.nodes.length > allowance.nodes) {
+    return refuse(
+      "over_limit",
+      `${name} may reserve ${counted(allowance.nodes, "node")} at a time, not ${proposed.nodes.length}`,
+    );
+  }
+  const others = [...state.reservations.values()]
+    .map(({ record }) => record)
+    .filter(({ id, owner }) => owner === name && id !== proposed.id);
+  const totalMs = [proposed, ...others].reduce((total, record) => total + nodeTimeLeftMs(record, state.nowMs), 0);
+  if (totalMs <= allowance.nodeTimeMs) return undefined;
+  const [total, most] = [formatDuration(totalMs), formatDuration(allowance.nodeTimeMs)];
+  return refuse("over_limit", `${name} would have ${total} of node time reserved, and is allowed ${most}`);
+}

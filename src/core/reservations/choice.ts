@@ -1,0 +1,89 @@
+import { isoTime } from "../../model/record-views.ts";
+import type { ReservationTarget } from "../../model/records.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
+import { covers } from "../../model/resources.ts";
+import type { Attempt } from "../jobs/job.ts";
+import type { Node } from "../nodes/node.ts";
+import type { State } from "../state.ts";
+import { amountsOf, counted, listed } from "../words.ts";
+import { clearAtMs, earliestStartMs, type Obstacle, obstaclesOn, type Proposal } from "./availability.ts";
+
+/** `count` of these nodes would serve. */
+export interface Pool {
+  nodes: Node[];
+  count: number;
+}
+
+export function couldServe(node: Node, target: ReservationTarget): boolean {
+  if (target.kind === "hosts") return target.hosts.includes(node.name);
+  return node.hasLabels(target.labels) && (target.kind !== "part" || covers(node.capacity, target.resources));
+}
+
+function namedPool(state: State, hosts: string[], maintenance: boolean): Result<Pool> {
+  const nodes: Node[] = [];
+  for (const name of new Set(hosts)) {
+    const node = state.nodes.get(name);
+    if (!node) return refuse("not_found", `there is no node ${name}`);
+    if (!node.usable && !maintenance) return refuse("conflict", `${name} is ${node.record.lost ? "lost" : "drained"}`);
+    nodes.push(node);
+  }
+  return ok({ nodes, count: nodes.length });
+}
+
+/** Maintenance may be booked on nodes that are out of service; nothing else may. */
+export function poolFor(state: State, target: ReservationTarget, maintenance: boolean): Result<Pool> {
+  if (target.kind === "hosts") return namedPool(state, target.hosts, maintenance);
+  const anyState = maintenance && target.kind === "all";
+  const nodes = [...state.nodes.values()].filter((node) => (anyState || node.usable) && couldServe(node, target));
+  const count = { nodes: target.kind === "nodes" ? target.count : 0, part: 1, all: Math.max(1, nodes.length) }[
+    target.kind
+  ];
+  if (nodes.length >= count) return ok({ nodes, count });
+  const labelled = Object.keys(target.labels).length > 0 ? " with those labels" : "";
+  if (target.kind === "part") return refuse("conflict", `no node${labelled} has ${amountsOf(target.resources)}`);
+  return refuse(
+    "conflict",
+    `it needs ${counted(count, "node")}${labelled}, and the cluster has ${nodes.length} in service`,
+  );
+}
+
+function describeJob(attempt: Attempt): string {
+  const { id, name, user } = attempt.job.record;
+  const untilMs = clearAtMs(attempt);
+  return `job ${id} (${name}, of ${user}, ${Number.isFinite(untilMs) ? `until ${isoTime(untilMs)}` : "without a time limit"})`;
+}
+
+function refuseFor(obstacles: Obstacle[], earliestMs: number): Refused {
+  const reservations = [...new Set(obstacles.flatMap((obstacle) => obstacle.reservations))].map(({ name }) => name);
+  const attempts = new Map(
+    obstacles.flatMap(({ attempts }) => attempts.map((each) => [each.record.job, each] as const)),
+  );
+  const culprits = [...reservations.map((name) => `reservation ${name}`), ...[...attempts.values()].map(describeJob)];
+  const earliest = Number.isFinite(earliestMs) ? isoTime(earliestMs) : null;
+  const advice = [
+    earliest ? `the earliest start that would work is ${earliest}` : "no later start is known to work",
+    ...(attempts.size > 0 ? ["an administrator's --preempt would requeue the work"] : []),
+  ];
+  const message = `${listed(culprits)} ${culprits.length === 1 ? "is" : "are"} in the way; ${advice.join("; ")}`;
+  return refuse("conflict", message, { jobs: [...attempts.keys()], reservations, earliest });
+}
+
+/** Nodes with nothing in the way come first, then those that it has already, then the least busy. */
+export function chooseNodes({ nodes, count }: Pool, proposal: Proposal, preempt: boolean): Result<Node[]> {
+  const options = nodes.map((node) => {
+    const obstacles = obstaclesOn(node, proposal);
+    const reserved = obstacles.some((obstacle) => obstacle.reservations.length > 0);
+    const victims = new Set(obstacles.flatMap((obstacle) => obstacle.attempts)).size;
+    return { node, obstacles, victims, possible: !reserved && (preempt || victims === 0) };
+  });
+  const isNew = (node: Node): number => (proposal.self?.nodes.has(node) ? 0 : 1);
+  const possible = options
+    .filter((option) => option.possible)
+    .sort(
+      (a, b) => a.victims - b.victims || isNew(a.node) - isNew(b.node) || a.node.attempts.size - b.node.attempts.size,
+    );
+  if (possible.length >= count) return ok(possible.slice(0, count).map(({ node }) => node));
+  const obstacles = options.filter((option) => !option.possible).flatMap((option) => option.obstacles);
+  const binding = preempt ? obstacles.filter((obstacle) => obstacle.reservations.length > 0) : obstacles;
+  return refuseFor(binding, earliestStartMs(nodes, count, proposal));
+}

@@ -1,0 +1,96 @@
+import type { ReservationRecord } from "../../model/records.ts";
+import { settle } from "../jobs/lifecycle.ts";
+import type { Node } from "../nodes/node.ts";
+import type { State, Timer } from "../state.ts";
+import { detach } from "./binding.ts";
+import { planClearance } from "./clearance.ts";
+import type { Reservation } from "./reservation.ts";
+
+/** With `removeOnIdle`, how long an open window waits for its first job. */
+const FIRST_JOB_PATIENCE_MS = 60_000;
+
+/** Makes these the nodes that a reservation claims, and has the old and the new ones plan for it afresh. */
+export function claimNodes(state: State, reservation: Reservation, nodes: readonly Node[]): void {
+  const affected = new Set([...reservation.nodes, ...nodes]);
+  for (const node of reservation.nodes) node.reservations.delete(reservation);
+  reservation.nodes.clear();
+  for (const node of nodes) {
+    reservation.nodes.add(node);
+    node.reservations.add(reservation);
+  }
+  for (const node of affected) planClearance(state, node);
+  state.passDue = true;
+  state.repairDue = true;
+}
+
+/** Stores a reservation whose terms or nodes have changed, with an event that keeps them as they are now. */
+export function publish(state: State, record: ReservationRecord, how: "granted" | "changed" | "moved"): void {
+  state.outbox.reservations.add(record);
+  state.emit({ type: `reservation.${how}`, reservation: { ...record } });
+}
+
+function announce(state: State, record: ReservationRecord, what: "opened" | "closed" | "ended" | "cancelled"): void {
+  state.outbox.reservations.add(record);
+  state.emit({ type: `reservation.${what}`, id: record.id, name: record.name });
+}
+
+/** Its jobs become ordinary ones. Those that are running go on, unless another reservation needs them gone. */
+function releaseJobs(state: State, reservation: Reservation): void {
+  for (const job of [...reservation.jobs]) {
+    detach(state, job);
+    settle(state, job);
+  }
+}
+
+export function endReservation(state: State, reservation: Reservation, how: "ended" | "cancelled"): void {
+  const { record } = reservation;
+  Object.assign(record, { state: how, endedAtMs: state.nowMs, startsMs: [reservation.startMs] });
+  announce(state, record, how);
+  state.reservations.delete(record.name);
+  releaseJobs(state, reservation);
+  claimNodes(state, reservation, []);
+}
+
+function closeWindow(state: State, reservation: Reservation): void {
+  const { record } = reservation;
+  if (record.startsMs.length === 1) {
+    endReservation(state, reservation, "ended");
+    return;
+  }
+  Object.assign(record, { state: "waiting", startsMs: record.startsMs.slice(1), used: false });
+  announce(state, record, "closed");
+  releaseJobs(state, reservation);
+  claimNodes(state, reservation, [...reservation.nodes]);
+}
+
+/** When its present window is over: at its end, or earlier if it is to go when idle. */
+function closesAtMs({ record, jobs, startMs, endMs }: Reservation): number {
+  if (!record.removeOnIdle || jobs.size > 0) return endMs;
+  return Math.min(endMs, record.used ? startMs : startMs + FIRST_JOB_PATIENCE_MS);
+}
+
+/** Brings a reservation up to the present, however many windows have gone by, and sets its next timer. */
+export function advanceWindows(state: State, reservation: Reservation): void {
+  const { record } = reservation;
+  while (record.endedAtMs === null && closesAtMs(reservation) <= state.nowMs) closeWindow(state, reservation);
+  if (record.endedAtMs !== null) return;
+  if (record.state === "waiting" && reservation.startMs <= state.nowMs) {
+    record.state = "active";
+    announce(state, record, "opened");
+    state.passDue = true;
+  }
+  reservation.generation = state.nextGeneration();
+  const atMs = record.state === "active" ? closesAtMs(reservation) : reservation.startMs;
+  state.timers.push({ kind: "reservation", atMs, name: record.name, generation: reservation.generation });
+}
+
+export function windowTimerFired(state: State, timer: Extract<Timer, { kind: "reservation" }>): void {
+  const reservation = state.reservations.get(timer.name);
+  if (reservation?.generation === timer.generation) advanceWindows(state, reservation);
+}
+
+export function closeIdleWindows(state: State): void {
+  for (const reservation of state.reservations.values()) {
+    if (closesAtMs(reservation) <= state.nowMs) advanceWindows(state, reservation);
+  }
+}

@@ -1,0 +1,80 @@
+import { DEFAULT_STOP_GRACE_MS } from "../../model/limits.ts";
+import type { JobDefinition, Shape } from "../../model/records.ts";
+import { accumulate, type Resources } from "../../model/resources.ts";
+import type { Node } from "../nodes/node.ts";
+
+export interface DemandPart {
+  shape: Shape;
+  /** Equal for equal shapes. */
+  shapeKey: string;
+  count: number;
+}
+
+/** What a job wants next: tasks that start together, each on a node of its own. A lone task is a gang of one. */
+export interface Demand {
+  /** Equal for demands that the same nodes would take or refuse. */
+  key: string;
+  parts: DemandPart[];
+  size: number;
+  total: Resources;
+  /** Infinity for work without a limit. */
+  limitMs: number;
+  graceMs: number;
+  /** How long to plan for. Grace beyond the default counts, or a long one would be a way past every hold. */
+  plannedMs: number;
+  /** Some part takes whole nodes, so that what it is charged depends on where it runs. */
+  exclusive: boolean;
+  preemptible: boolean;
+  atMostOnce: boolean;
+}
+
+/** One task's place: a node, and what it books there. */
+export interface Seat {
+  node: Node;
+  shape: Shape;
+  booking: Resources;
+}
+
+export function demandOf(definition: JobDefinition): Demand {
+  const { preemptible, atMostOnce, stopGraceMs: graceMs } = definition;
+  const limitMs = definition.timeLimitMs ?? Number.POSITIVE_INFINITY;
+  const total: Record<string, number> = {};
+  let key = `${limitMs} ${graceMs} ${preemptible} ${atMostOnce}`;
+  let size = 0;
+  const parts = definition.parts.map(({ shape, count }) => {
+    const shapeKey = JSON.stringify(shape);
+    accumulate(total, shape.resources, count);
+    key += ` ${count}${shapeKey}`;
+    size += count;
+    return { shape, shapeKey, count };
+  });
+  const plannedMs = limitMs + Math.max(0, graceMs - DEFAULT_STOP_GRACE_MS);
+  const exclusive = parts.some(({ shape }) => shape.exclusive);
+  return { key, parts, size, total, limitMs, graceMs, plannedMs, exclusive, preemptible, atMostOnce };
+}
+
+export function seatOn(node: Node, shape: Shape): Seat {
+  return { node, shape, booking: shape.exclusive ? node.capacity : shape.resources };
+}
+
+/** The seats of a demand's ranks on these nodes, in order. */
+export function seatsOn(nodes: readonly Node[], demand: Demand): Seat[] {
+  const shapes = demand.parts.flatMap(({ shape, count }) => new Array<Shape>(count).fill(shape));
+  return nodes.map((node, rank) => seatOn(node, shapes[rank] as Shape));
+}
+
+export function totalOf(seats: readonly Seat[]): Resources {
+  const total: Record<string, number> = {};
+  for (const { booking } of seats) accumulate(total, booking);
+  return total;
+}
+
+/** Which part of its job the task at this position belongs to. */
+export function partAt(demand: Demand, position: number): number {
+  let end = 0;
+  for (const [number, { count }] of demand.parts.entries()) {
+    end += count;
+    if (position < end) return number;
+  }
+  return 0;
+}

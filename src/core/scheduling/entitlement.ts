@@ -1,0 +1,72 @@
+import { accumulate, excess, type Resources } from "../../model/resources.ts";
+import type { Attempt, Job } from "../jobs/job.ts";
+import type { Queue } from "../queues/queue.ts";
+
+/** Who may take from whom. Between two leaves, only the queues below their nearest common ancestor have a say. */
+
+/** What is stopped together: a lone attempt, or a gang. */
+export interface Victim {
+  job: Job;
+  attempts: Attempt[];
+  total: Resources;
+  /** Its latest attempt's id: higher is younger. */
+  youth: number;
+}
+
+export function victimOf(attempt: Attempt): Victim {
+  const { job } = attempt;
+  const attempts = job.record.definition.gang ? [...job.attempts] : [attempt];
+  const total: Record<string, number> = {};
+  for (const { record } of attempts) accumulate(total, record.resources);
+  return { job, attempts, total, youth: (attempts.at(-1) as Attempt).record.id };
+}
+
+function guaranteesAnyOf({ guaranteed }: Queue, resources: Resources): boolean {
+  return Object.keys(resources).some((name) => (resources[name] as number) > 0 && (guaranteed[name] ?? 0) > 0);
+}
+
+/**
+ * The ancestors of a job's queue below which it may look for victims. On the way up to each, some queue guarantees
+ * what the job asks for, and the job would take none beyond its guarantee; so nobody can take the room back.
+ */
+export function huntingGrounds({ queue: leaf }: Job, total: Resources): Set<Queue> {
+  const grounds = new Set<Queue>();
+  let guaranteed = false;
+  for (const queue of leaf.lineage) {
+    if (guaranteed) grounds.add(queue);
+    const relevant = guaranteesAnyOf(queue, total);
+    if (queue.settings.preemption === "fence" || (relevant && excess(queue.firm, total, queue.guaranteed))) break;
+    guaranteed ||= relevant;
+  }
+  return grounds;
+}
+
+/** Whether a queue is above its guarantee in something that the victim holds, and would fall below it in nothing. */
+function canSpare(queue: Queue, victim: Victim, taken: readonly Victim[]): boolean {
+  if (!guaranteesAnyOf(queue, victim.total)) return true;
+  const firm = { ...queue.firm };
+  for (const { job, total } of taken) {
+    if (!job.demand.preemptible && job.queue.lineage.includes(queue)) accumulate(firm, total, -1);
+  }
+  let above = false;
+  for (const [name, floor] of Object.entries(queue.guaranteed)) {
+    const [used, freed] = [firm[name] ?? 0, victim.total[name] ?? 0];
+    if (freed === 0 || floor === 0 || used < floor) continue;
+    if (used - freed < floor) return false;
+    above = true;
+  }
+  return above;
+}
+
+/** Whether a job with these hunting grounds may stop `victim`, on top of those that it has `taken`. */
+export function mayStop(asker: Job, grounds: ReadonlySet<Queue>, victim: Victim, taken: readonly Victim[]): boolean {
+  const { job, attempts } = victim;
+  if (attempts.some(({ record }) => record.stopCause !== null || record.reservation !== null)) return false;
+  if (job.demand.preemptible) return true;
+  if (job.demand.atMostOnce || job.queue === asker.queue || (job.app && job.app === asker.app)) return false;
+  const { lineage } = job.queue;
+  const shared = lineage.findIndex((queue) => asker.queue.lineage.includes(queue));
+  if (!grounds.has(lineage[shared] as Queue) || lineage.some(({ settings }) => settings.preemption === "disabled"))
+    return false;
+  return lineage.slice(0, shared).every((queue) => canSpare(queue, victim, taken));
+}

@@ -1,0 +1,78 @@
+import { accumulate, covers, type Resources, shortage } from "../../model/resources.ts";
+import { ascending } from "../heap.ts";
+import type { Attempt, Job } from "../jobs/job.ts";
+import type { Node } from "../nodes/node.ts";
+import type { Reservation } from "../reservations/reservation.ts";
+import type { Seat } from "./demand.ts";
+import { firstConflict, horizonMs, isBoundTo } from "./timeline.ts";
+
+/** When a node will have room, going by the limits of what runs there. */
+
+const MOST_WINDOWS_SKIPPED = 64;
+
+export interface Forecast {
+  /** Infinity if that depends on work without a limit. */
+  atMs: number;
+  /** How many such tasks must end first. */
+  exits: number;
+}
+
+export function plannedEndMs({ job, record }: Attempt): number {
+  return Math.min(record.placedAtMs + job.demand.plannedMs, record.stopBy?.killAtMs ?? Number.POSITIVE_INFINITY);
+}
+
+/**
+ * The room that jobs of one kind compete for on a node: a reservation's claim for those bound to it, and the whole
+ * node for the rest. Preemptible work is left out, since it goes as soon as it is in the way.
+ */
+export function contest(node: Node, own: Reservation | null): { room: Record<string, number>; rivals: Attempt[] } {
+  const room = { ...(own?.claimOn(node) ?? node.capacity) };
+  const rivals = [...node.attempts].filter((attempt) =>
+    own ? isBoundTo(attempt, [own]) : !attempt.job.demand.preemptible,
+  );
+  for (const { record } of rivals) accumulate(room, record.resources, -1);
+  return { room, rivals };
+}
+
+function fewestExits(room: Record<string, number>, unlimited: Attempt[], booking: Resources): number {
+  let exits = 0;
+  for (let lacking = shortage(booking, room); lacking && unlimited.length > 0; lacking = shortage(booking, room)) {
+    const resource = lacking;
+    unlimited.sort(({ record: a }, { record: b }) => (a.resources[resource] ?? 0) - (b.resources[resource] ?? 0));
+    accumulate(room, (unlimited.pop() as Attempt).record.resources);
+    exits++;
+  }
+  return exits;
+}
+
+/** The first instant from `fromMs` on, and before `beforeMs`, at which the task would be clear of every window. */
+function afterWindows(job: Job, { node, booking }: Seat, fromMs: number, beforeMs: number): number | undefined {
+  const lengthMs = horizonMs(job.demand, false);
+  let atMs = fromMs;
+  for (let skipped = 0; skipped < MOST_WINDOWS_SKIPPED && atMs < beforeMs; skipped++) {
+    const without = (attempt: Attempt): boolean => attempt.job.demand.preemptible || plannedEndMs(attempt) <= atMs;
+    const conflict = firstConflict(node, booking, { fromMs: atMs, lengthMs, without });
+    if (!conflict) return atMs;
+    atMs = Math.min(...conflict.reservations.map((open) => open.closesAfter(conflict.atMs) as number));
+  }
+  return undefined;
+}
+
+/** When a task could take a seat, at `fromMs` or later; nothing if the node's windows leave no gap that is in sight. */
+export function forecast(job: Job, seat: Seat, fromMs: number): Forecast | undefined {
+  const { room, rivals } = contest(seat.node, job.reservation);
+  rivals.sort((a, b) => ascending(plannedEndMs(b), plannedEndMs(a)));
+  for (let atMs = fromMs; Number.isFinite(atMs); ) {
+    while (rivals.length > 0 && plannedEndMs(rivals.at(-1) as Attempt) <= atMs) {
+      accumulate(room, (rivals.pop() as Attempt).record.resources);
+    }
+    const nextMs = rivals.length > 0 ? plannedEndMs(rivals.at(-1) as Attempt) : Number.POSITIVE_INFINITY;
+    if (covers(room, seat.booking)) {
+      const clearMs = job.reservation ? atMs : afterWindows(job, seat, atMs, nextMs);
+      if (clearMs !== undefined) return { atMs: clearMs, exits: 0 };
+    }
+    atMs = nextMs;
+  }
+  const exits = fewestExits(room, rivals, seat.booking);
+  return exits > 0 ? { atMs: Number.POSITIVE_INFINITY, exits } : undefined;
+}

@@ -1,0 +1,106 @@
+import { accumulate, covers, type Resources, sum } from "../../model/resources.ts";
+import { ascending } from "../heap.ts";
+import type { Job } from "../jobs/job.ts";
+import type { Node } from "../nodes/node.ts";
+import type { State } from "../state.ts";
+import { type DemandPart, type Seat, seatOn, seatsOn } from "./demand.ts";
+import { contest, type Forecast, forecast, plannedEndMs } from "./forecast.ts";
+import { matchNodes } from "./matching.ts";
+import { firstConflict } from "./timeline.ts";
+
+const MOST_HOLDS = 16;
+
+/** Behind work without limits nobody can say what would delay a hold, so only work this short passes it. */
+export const SHORT_WORK_MS = 600_000;
+
+const MOST_ROUNDS = 8;
+
+export interface Hold {
+  job: Job;
+  seats: Seat[];
+  /** Infinity while it waits for work without a limit. */
+  atMs: number;
+}
+
+/** The holds of one round of one pass. They are never stored, and the next pass works them out afresh. */
+export class Holds {
+  readonly byJob = new Map<Job, Hold>();
+  private readonly byNode = new Map<Node, { hold: Hold; booking: Resources }>();
+  /** Demands for which the nodes that are left can give no hold. */
+  private readonly hopeless = new Set<string>();
+
+  constructor(private readonly state: State) {}
+
+  get full(): boolean {
+    return this.byJob.size === MOST_HOLDS;
+  }
+
+  /** Holds the nodes on which a blocked job could start soonest, if there are enough that are not held already. */
+  add(job: Job): boolean {
+    const { demand, reservation } = job;
+    const unheld = (reservation?.nodes.size ?? this.state.index.usableCount) - this.byNode.size;
+    if (this.full || unheld < demand.size || this.hopeless.has(demand.key)) return false;
+    const possible = reservation || this.state.index.couldHost(demand);
+    const hold = possible ? this.find(job) : undefined;
+    if (!hold) {
+      this.hopeless.add(demand.key);
+      return false;
+    }
+    this.byJob.set(job, hold);
+    for (const { node, booking } of hold.seats) this.byNode.set(node, { hold, booking });
+    return true;
+  }
+
+  /** The hold that a job's task would delay by taking a seat now. */
+  inTheWay(job: Job, { node, booking }: Seat): Hold | undefined {
+    const held = this.byNode.get(node);
+    if (!held) return undefined;
+    const { atMs } = held.hold;
+    if (this.endsBefore(job, node, booking, atMs)) return undefined;
+    // It may stay if it takes only what the held job will not need, whichever of the tasks without limits end.
+    const { room, rivals } = contest(node, job.reservation);
+    for (const rival of Number.isFinite(atMs) ? rivals : []) {
+      if (plannedEndMs(rival) <= atMs) accumulate(room, rival.record.resources);
+    }
+    const spare = sum(room, held.booking, -1);
+    const both = sum(booking, held.booking);
+    const crowded =
+      Number.isFinite(atMs) && !job.reservation && firstConflict(node, both, { fromMs: atMs, lengthMs: 1 });
+    return covers(spare, booking) && !crowded ? undefined : held.hold;
+  }
+
+  private endsBefore({ demand, reservation: own }: Job, node: Node, booking: Resources, atMs: number): boolean {
+    const { nowMs } = this.state;
+    if (!Number.isFinite(atMs)) return demand.plannedMs <= SHORT_WORK_MS;
+    // Work that a reservation will clear away by then ends in time too.
+    const span = { fromMs: nowMs, lengthMs: atMs - nowMs, own };
+    return nowMs + demand.plannedMs <= atMs || firstConflict(node, booking, span) !== undefined;
+  }
+
+  /** A gang's ranks must all be clear of windows at one instant, so the search repeats from the latest of them. */
+  private find(job: Job): Hold | undefined {
+    let fromMs = this.state.nowMs;
+    for (let round = 0; round < MOST_ROUNDS; round++) {
+      const nodes = matchNodes(job.demand, (part) => this.soonestFirst(job, part, fromMs));
+      if (!nodes) return undefined;
+      const seats = seatsOn(nodes, job.demand);
+      const atMs = Math.max(...seats.map((seat) => (forecast(job, seat, fromMs) as Forecast).atMs));
+      const agreed =
+        seats.length === 1 || !Number.isFinite(atMs) || seats.every((seat) => forecast(job, seat, atMs)?.atMs === atMs);
+      if (agreed) return { job, seats, atMs };
+      fromMs = atMs;
+    }
+    return undefined;
+  }
+
+  private soonestFirst(job: Job, { shape }: DemandPart, fromMs: number): Node[] {
+    const { reservation } = job;
+    const options: (Forecast & { node: Node })[] = [];
+    for (const node of reservation?.nodes ?? this.state.index.usable()) {
+      if (!node.usable || this.byNode.has(node) || !(reservation?.suits(node, shape) ?? node.suits(shape))) continue;
+      const found = forecast(job, seatOn(node, shape), fromMs);
+      if (found) options.push({ ...found, node });
+    }
+    return options.sort((a, b) => ascending(a.atMs, b.atMs) || a.exits - b.exits).map(({ node }) => node);
+  }
+}

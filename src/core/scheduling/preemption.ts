@@ -1,0 +1,85 @@
+import type { Room } from "../../model/records.ts";
+import { stopAttempt } from "../jobs/attempts.ts";
+import type { Attempt, Job } from "../jobs/job.ts";
+import { settle } from "../jobs/lifecycle.ts";
+import type { Queue } from "../queues/queue.ts";
+import type { State } from "../state.ts";
+import { type Seat, seatOn, totalOf } from "./demand.ts";
+import { huntingGrounds } from "./entitlement.ts";
+import { Eviction } from "./eviction.ts";
+import { place } from "./gate.ts";
+import type { Holds } from "./holds.ts";
+import { pinRoom, releaseRoom } from "./rooms.ts";
+import { quotaInTheWay } from "./rules.ts";
+
+const MOST_ROOMS_PER_JOB = 256;
+
+export function anyoneMayPreempt(state: State): boolean {
+  return state.queues.preempts || state.preemptibleAttempts.size > 0;
+}
+
+/** When a job may first take from other queues, if its queue is below its guarantee. */
+export function preemptsAtMs(state: State, job: Job): number | undefined {
+  if (!state.queues.preempts || huntingGrounds(job, job.demand.total).size === 0) return undefined;
+  return job.queuedAtMs + job.queue.policy.preemptionDelayMs;
+}
+
+/** Those already on their way out that a room counts on: on its nodes, or under a quota that it needs. */
+function countedOn(state: State, job: Job, seats: Seat[]): Attempt[] {
+  const needsQuota = quotaInTheWay(job, totalOf(seats)) !== undefined;
+  const nodes = new Set(seats.map(({ node }) => node));
+  const sharesQuota = (other: Job): boolean => other.quotas.some((quota) => quota.capped && job.quotas.includes(quota));
+  return [...state.leaving].filter((attempt) => nodes.has(attempt.node) || (needsQuota && sharesQuota(attempt.job)));
+}
+
+/** Stops other work for a blocked job, if that is allowed and would let it start, and keeps the room for it. */
+export function makeRoom(state: State, job: Job, holds: Holds): boolean {
+  if (job.record.rooms.length === MOST_ROOMS_PER_JOB || !state.index.couldHost(job.demand)) return false;
+  const atMs = preemptsAtMs(state, job) ?? Number.POSITIVE_INFINITY;
+  if (atMs > state.nowMs) state.nextPassAtMs = Math.min(state.nextPassAtMs, atMs);
+  const grounds = atMs <= state.nowMs ? huntingGrounds(job, job.demand.total) : new Set<Queue>();
+  if (grounds.size === 0 && state.preemptibleAttempts.size === 0) return false;
+
+  const plan = new Eviction(state, job, grounds, holds).plan();
+  if (!plan) return false;
+  const { seats, victims } = plan;
+  // What an exclusive task takes of its guarantee is known only now.
+  const entitled = huntingGrounds(job, totalOf(seats)).size >= grounds.size;
+  if (!entitled && victims.some((victim) => !victim.job.demand.preemptible)) return false;
+  const stopped = victims.flatMap(({ attempts }) => attempts);
+  const awaited = [...stopped, ...countedOn(state, job, seats)];
+  if (awaited.length === 0) return false;
+
+  if (stopped.length > 0)
+    state.emit({ type: "job.preempting", job: job.record.id, victims: stopped.map(({ record }) => record.id) });
+  for (const victim of victims) {
+    stopAttempt(state, victim.attempts[0] as Attempt, "preemption");
+    settle(state, victim.job);
+  }
+  pinRoom(
+    state,
+    job,
+    { nodes: seats.map(({ node }) => node.name), victims: awaited.map(({ record }) => record.id) },
+    seats,
+  );
+  settle(state, job);
+  return true;
+}
+
+/** Its victims have gone, and none of its nodes is merely away for the moment. */
+function isReady(state: State, room: Room, seats: Seat[]): boolean {
+  if (seats.some(({ node }) => !node.usable)) return true;
+  return room.victims.every((id) => !state.attempts.has(id)) && seats.every(({ node }) => node.open);
+}
+
+/** Gives each room that is ready to the job that it was made for. If the gate refuses, the job waits like any other. */
+export function occupyRooms(state: State): void {
+  for (const job of [...state.jobsWithRooms]) {
+    for (const [room, seats] of [...job.pins]) {
+      if (!job.pins.has(room) || !isReady(state, room, seats)) continue;
+      releaseRoom(state, job, room);
+      const present = seats.map(({ node, shape }) => seatOn(node, shape));
+      if (!place(state, job, present)) settle(state, job);
+    }
+  }
+}

@@ -1,0 +1,73 @@
+import { accumulate, covers, type Resources } from "../../model/resources.ts";
+import type { Attempt, Job } from "../jobs/job.ts";
+import type { Node } from "../nodes/node.ts";
+import type { Quota } from "../queues/quota.ts";
+import type { Reservation } from "../reservations/reservation.ts";
+import type { State } from "../state.ts";
+import { type Seat, seatOn } from "./demand.ts";
+import { firstConflict, horizonMs, isBoundTo, type Opening } from "./timeline.ts";
+
+/** The rules that no placement may break. The search uses them to look for a place, and the gate to check it. */
+
+export interface QuotaObstacle {
+  quota: Quota;
+  /** Null for its cap on applications. */
+  resource: string | null;
+}
+
+/** The first quota that `total` would pass. What is earmarked counts as used, unless `besides` says what does. */
+export function quotaInTheWay(job: Job, total: Resources, besides?: Resources): QuotaObstacle | undefined {
+  if (job.reservation) return undefined;
+  const needsSeat = !job.record.seated && !job.demand.preemptible;
+  for (const quota of job.quotas) {
+    if (needsSeat && !quota.hasSeatFor(job.application)) return { quota, resource: null };
+    const resource = quota.lacks(total, besides);
+    if (resource) return { quota, resource };
+  }
+  return undefined;
+}
+
+/** The least that a start of this job could be charged: for whole nodes, that of the smallest that would do. */
+export function leastCharge(state: State, { demand, quotas }: Job): Resources {
+  if (!demand.exclusive || !quotas.some((quota) => quota.capped)) return demand.total;
+  const total: Record<string, number> = {};
+  for (const { shape, count } of demand.parts) {
+    const bookings = [...state.index.usable()]
+      .filter((node) => node.suits(shape))
+      .map((node) => seatOn(node, shape).booking);
+    for (const name of Object.keys(bookings[0] ?? {})) {
+      const least = bookings.map((booking) => booking[name] ?? 0).sort((a, b) => a - b);
+      for (const amount of least.slice(0, count)) accumulate(total, { [name]: amount });
+    }
+  }
+  return total;
+}
+
+/** What a reservation's own work leaves of its claim on a node. */
+export function unclaimed(reservation: Reservation, node: Node): Resources {
+  const left = { ...reservation.claimOn(node) };
+  for (const attempt of node.attempts)
+    if (isBoundTo(attempt, [reservation])) accumulate(left, attempt.record.resources, -1);
+  return left;
+}
+
+/** The window of someone else's reservation that keeps a job's task from starting on a seat now. */
+export function windowInTheWay(
+  { demand, reservation: own }: Job,
+  { node, booking }: Seat,
+  nowMs: number,
+  without?: (attempt: Attempt) => boolean,
+): Opening | undefined {
+  if (node.reservations.size === 0) return undefined;
+  return firstConflict(node, booking, { fromMs: nowMs, lengthMs: horizonMs(demand, own !== null), own, without });
+}
+
+/** Whether the node has the capacity now, and no reservation is hurt. What is pinned is the search's concern. */
+export function mayTakeSeat(job: Job, seat: Seat, nowMs: number): boolean {
+  const { node, shape, booking } = seat;
+  if (!node.open || !node.hasRoom(shape, node.free)) return false;
+  const own = job.reservation;
+  if (own && !(own.record.state === "active" && own.nodes.has(node) && covers(unclaimed(own, node), booking)))
+    return false;
+  return !windowInTheWay(job, seat, nowMs);
+}

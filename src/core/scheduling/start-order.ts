@@ -1,0 +1,37 @@
+import { assert } from "../../model/refusal.ts";
+import { MEMORY } from "../../model/resources.ts";
+import type { Attempt } from "../jobs/job.ts";
+import type { State } from "../state.ts";
+import { partAt } from "./demand.ts";
+
+/** Tells an attempt's node to start it: when it is placed, and again if the node's hello shows that it never heard. */
+export function orderStart(state: State, { job, node, record }: Attempt): void {
+  if (!node.session) return;
+  const { name: jobName, user, definition } = job.record;
+  const owner = state.users.get(user);
+  assert(owner, "a user with live jobs cannot be removed");
+  const part = partAt(job.demand, record.position);
+  state.order(node, {
+    type: "start",
+    attempt: record.id,
+    connection: node.session.connection,
+    launcher: record.launcher,
+    job: record.job,
+    jobName,
+    index: record.index,
+    position: record.position,
+    taskCount: definition.taskCount,
+    restartCount: record.restartCount,
+    payload: definition.payload,
+    part,
+    items: definition.items,
+    unixUser: owner.unixUser,
+    resources: record.resources,
+    memoryLimitBytes: definition.parts[part]?.shape.resources[MEMORY] ?? null,
+    gpus: record.gpus,
+    timeLimitMs: definition.timeLimitMs,
+    stopGraceMs: definition.stopGraceMs,
+    stopBy: record.stopBy,
+    gang: job.record.gangPlacement,
+  });
+}

@@ -1,0 +1,82 @@
+import { accumulate, covers, type Resources } from "../../model/resources.ts";
+import type { Attempt } from "../jobs/job.ts";
+import type { Node } from "../nodes/node.ts";
+import { CLEARANCE_MS, type Reservation, startsOverlapping } from "../reservations/reservation.ts";
+import type { Demand } from "./demand.ts";
+
+/**
+ * A node's future. Running work only ever ends, so the node can be tightest only at an instant when a reservation
+ * opens: a check of those instants is a check of the whole span.
+ */
+
+/** Work without a limit may start on reserved capacity until this long before the window. */
+export const UNLIMITED_NOTICE_MS = 3_600_000;
+
+/** An instant, and the reservations that hold part of the node then. */
+export interface Opening {
+  atMs: number;
+  reservations: Reservation[];
+}
+
+/** The instant `fromMs` if a window is open then, and each start of a window before `untilMs`, in order. */
+export function openingsOn(node: Node, fromMs: number, untilMs: number, except?: Reservation): Opening[] {
+  const others = [...node.reservations].filter((reservation) => reservation !== except);
+  const instants = others.flatMap(({ record }) => startsOverlapping(record, fromMs, untilMs));
+  return [...new Set(instants.map((atMs) => Math.max(atMs, fromMs)))]
+    .sort((a, b) => a - b)
+    .map((atMs) => ({ atMs, reservations: others.filter((other) => other.closesAfter(atMs) !== undefined) }));
+}
+
+/** What an opening's reservations leave of the node. */
+export function unreserved(node: Node, { reservations }: Opening): Record<string, number> {
+  const left = { ...node.capacity };
+  for (const reservation of reservations) accumulate(left, reservation.claimOn(node), -1);
+  return left;
+}
+
+export function limitEndMs({ job, record }: Attempt): number {
+  return record.placedAtMs + job.demand.limitMs;
+}
+
+/** Whether an attempt is to stay on its node beyond the time by which a window at `atMs` needs it gone. */
+export function staysFor(attempt: Attempt, atMs: number): boolean {
+  const killAtMs = attempt.record.stopBy?.killAtMs ?? Number.POSITIVE_INFINITY;
+  return Math.min(limitEndMs(attempt), killAtMs) > atMs - CLEARANCE_MS;
+}
+
+export function isBoundTo({ record }: Attempt, reservations: readonly Reservation[]): boolean {
+  return record.reservation !== null && reservations.some((other) => other.record.id === record.reservation);
+}
+
+/**
+ * How far ahead of its start a demand must be clear of others' windows. Beyond that, it may start although it will
+ * be stopped for one, which only work that can be requeued may do, and only with time to spare for its grace.
+ */
+export function horizonMs({ limitMs, graceMs, atMostOnce }: Demand, bound: boolean): number {
+  if (atMostOnce) return limitMs + CLEARANCE_MS;
+  if (bound) return Math.min(limitMs, graceMs + 1000) + CLEARANCE_MS;
+  return Number.isFinite(limitMs) ? limitMs + CLEARANCE_MS : Math.max(UNLIMITED_NOTICE_MS, 2 * graceMs);
+}
+
+export interface Span {
+  fromMs: number;
+  lengthMs: number;
+  /** The reservation that the booking is charged to: while that is open, the booking is inside its claim. */
+  own?: Reservation | null;
+  /** Attempts to suppose gone. */
+  without?: (attempt: Attempt) => boolean;
+}
+
+/** The first opening in a span at which `booking` would eat into what is reserved. */
+export function firstConflict(node: Node, booking: Resources, span: Span): Opening | undefined {
+  if (node.reservations.size === 0) return undefined;
+  return openingsOn(node, span.fromMs, span.fromMs + span.lengthMs).find((opening) => {
+    if (span.own && opening.reservations.includes(span.own)) return false;
+    const left = unreserved(node, opening);
+    for (const attempt of node.attempts) {
+      if (span.without?.(attempt) || isBoundTo(attempt, opening.reservations)) continue;
+      if (staysFor(attempt, opening.atMs)) accumulate(left, attempt.record.resources, -1);
+    }
+    return !covers(left, booking);
+  });
+}

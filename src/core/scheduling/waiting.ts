@@ -1,0 +1,46 @@
+import type { Job } from "../jobs/job.ts";
+import type { State } from "../state.ts";
+
+/** Where applications are capped, a job that has a place under the cap, or shares one, is unlike those that need one. */
+function laneKey(job: Job): string {
+  if (job.reservation || !job.queue.capsApplications) return job.demand.key;
+  return `${job.demand.key} ${job.record.groups} ${job.app ? `app ${job.app.record.id}` : job.record.seated}`;
+}
+
+export function leaveBacklog(state: State, job: Job): void {
+  const { lane } = job;
+  if (!lane) return;
+  lane.submitter.backlog.remove(job, lane);
+  if (lane.jobs.length === 0) state.index.countWaiting(lane.demand, -1);
+  job.lane = null;
+  // It may have had a hold.
+  state.passDue = true;
+}
+
+/** Adds a job at the end of the order of waiting, so callers that add several must add the longest waiting first. */
+export function enterBacklog(state: State, job: Job): void {
+  job.lane = (job.reservation ?? job.queue).backlog.add(job, laneKey(job), state.nowMs);
+  if (job.lane.jobs.length === 1) state.index.countWaiting(job.demand, 1);
+  state.passDue = true;
+}
+
+export function wantsStart(state: State, job: Job): boolean {
+  return job.startsWanted(state.nowMs) > job.record.rooms.length;
+}
+
+/** Keeps a job in its backlog for exactly as long as it wants a start. */
+export function updateWaiting(state: State, job: Job): void {
+  const wants = wantsStart(state, job);
+  if (job.lane && (!wants || job.lane.key !== laneKey(job))) leaveBacklog(state, job);
+  if (!wants || job.lane) return;
+  job.record.waitingSinceMs = state.nowMs;
+  job.queuedAtMs = state.nowMs;
+  enterBacklog(state, job);
+}
+
+/** A job that has had a start goes to the end of the order of waiting. */
+export function restartWait(state: State, job: Job): void {
+  job.record.waitingSinceMs = state.nowMs;
+  const byWait = job.lane?.submitter.backlog.byWait;
+  if (byWait?.delete(job)) byWait.add(job);
+}

@@ -1,0 +1,87 @@
+import type { EventBody } from "../model/events.ts";
+import type { AttemptId, ConnectionId, JobId } from "../model/ids.ts";
+import type { Counters, UserRecord } from "../model/records.ts";
+import { Heap } from "./heap.ts";
+import type { App } from "./jobs/apps.ts";
+import type { Attempt, Job } from "./jobs/job.ts";
+import type { Node } from "./nodes/node.ts";
+import { NodeIndex } from "./nodes/node-index.ts";
+import { type CoreOrder, Outbox } from "./outbox.ts";
+import { QueueTree } from "./queues/tree.ts";
+import type { Reservation } from "./reservations/reservation.ts";
+
+export interface Settings {
+  epoch: number;
+  nodeTimeoutMs: number;
+  appLingerMs: number;
+  maxLiveJobsPerUser: number;
+}
+
+/** A timer is never cancelled. It names its subject, and does nothing if that has moved on. */
+export type Timer = { atMs: number } & (
+  | { kind: "job-start"; job: JobId }
+  | { kind: "node-silence"; node: string; generation: number }
+  | { kind: "app-linger"; app: string; generation: number }
+  | { kind: "reservation"; name: string; generation: number }
+);
+
+/** Everything that is live. The modules around this one are functions over it. */
+export class State {
+  readonly users = new Map<string, UserRecord>();
+  readonly usersByToken = new Map<string, UserRecord>();
+  readonly nodes = new Map<string, Node>();
+  readonly connections = new Map<ConnectionId, Node>();
+  readonly index = new NodeIndex();
+  readonly queues = new QueueTree();
+  readonly reservations = new Map<string, Reservation>();
+  readonly apps = new Map<string, App>();
+
+  readonly jobs = new Map<JobId, Job>();
+  readonly liveJobsByUser = new Map<string, number>();
+  /** The live jobs that wait for each live job. */
+  readonly dependants = new Map<JobId, Set<Job>>();
+  readonly jobsWithRooms = new Set<Job>();
+
+  readonly attempts = new Map<AttemptId, Attempt>();
+  readonly preemptibleAttempts = new Set<Attempt>();
+  /** Victims of preemption that have not gone yet. */
+  readonly leaving = new Set<Attempt>();
+
+  readonly timers = new Heap<Timer>((a, b) => a.atMs - b.atMs);
+  outbox = new Outbox();
+
+  /** Something has changed that may let work start. */
+  passDue = true;
+  /** When a waiting job may first preempt, as the last pass found. */
+  nextPassAtMs = Number.POSITIVE_INFINITY;
+  /** A reservation may have lost a node, or may now find one. */
+  repairDue = true;
+  private generations = 0;
+
+  constructor(
+    readonly settings: Settings,
+    readonly counters: Counters,
+  ) {}
+
+  get nowMs(): number {
+    return this.counters.nowMs;
+  }
+
+  /** A number that no timer of this state has yet. */
+  nextGeneration(): number {
+    return ++this.generations;
+  }
+
+  nextSeq(): number {
+    return ++this.counters.lastSeq;
+  }
+
+  emit(body: EventBody): void {
+    this.outbox.events.push({ ...body, seq: this.nextSeq(), atMs: this.nowMs, epoch: this.settings.epoch });
+  }
+
+  /** A node that is not connected misses nothing: it is told the difference when it next says hello. */
+  order(node: Node, order: CoreOrder): void {
+    if (node.session) this.outbox.deliveryTo(node.session.connection).orders.push(order);
+  }
+}

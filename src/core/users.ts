@@ -1,0 +1,62 @@
+import { userView } from "../model/record-views.ts";
+import type { UserRecord } from "../model/records.ts";
+import { ok, type Refused, type Result, refuse } from "../model/refusal.ts";
+import type { Request } from "../model/requests.ts";
+import type { UserView } from "../model/views.ts";
+import type { State } from "./state.ts";
+import { counted } from "./words.ts";
+
+export function enrolUser(state: State, user: UserRecord): void {
+  state.users.set(user.name, user);
+  state.usersByToken.set(user.tokenHash, user);
+}
+
+function replaceUser(state: State, name: string, user: UserRecord | null): void {
+  state.usersByToken.delete(state.users.get(name)?.tokenHash ?? "");
+  if (user) enrolUser(state, user);
+  else state.users.delete(name);
+  state.outbox.users.set(name, user);
+}
+
+function refuseLastAdmin(state: State, { name, admin }: UserRecord): Refused | undefined {
+  if (!admin || [...state.users.values()].some((other) => other.admin && other.name !== name)) return undefined;
+  return refuse("conflict", `${name} is the only administrator`);
+}
+
+export function addUser(state: State, by: string, { name, settings }: Request<"addUser">): Result<UserView> {
+  if (state.users.has(name)) return refuse("conflict", `there is already a user ${name}`);
+  const user = { name, ...settings, groups: [...new Set(settings.groups)] };
+  replaceUser(state, name, user);
+  state.emit({ type: "user.added", user: name, by });
+  return ok(userView(user));
+}
+
+export function changeUser(
+  state: State,
+  caller: UserRecord,
+  { name, settings }: Request<"changeUser">,
+): Result<UserView> {
+  const given = Object.entries(settings).filter(([, value]) => value !== undefined);
+  const ownToken = name === caller.name && given.every(([field]) => field === "tokenHash");
+  if (!caller.admin && !ownToken) return refuse("forbidden", "only an administrator may change a user");
+  const before = state.users.get(name);
+  if (!before) return refuse("not_found", `there is no user ${name}`);
+  const refusal = settings.admin === false ? refuseLastAdmin(state, before) : undefined;
+  if (refusal) return refusal;
+  const user = { ...before, ...Object.fromEntries(given), groups: [...new Set(settings.groups ?? before.groups)] };
+  replaceUser(state, name, user);
+  state.emit({ type: "user.changed", user: name, by: caller.name });
+  return ok(userView(user));
+}
+
+export function removeUser(state: State, by: string, name: string): Result<{ name: string }> {
+  const user = state.users.get(name);
+  if (!user) return refuse("not_found", `there is no user ${name}`);
+  const jobs = state.liveJobsByUser.get(name) ?? 0;
+  if (jobs > 0) return refuse("conflict", `${name} has ${counted(jobs, "live job")}; cancel them first`);
+  const refusal = refuseLastAdmin(state, user);
+  if (refusal) return refusal;
+  replaceUser(state, name, null);
+  state.emit({ type: "user.removed", user: name, by });
+  return ok({ name });
+}

@@ -1,0 +1,219 @@
+import type { Cluster, Input } from "../../core/cluster.ts";
+import type { Reader } from "../../core/reader.ts";
+import type { Cancel, Clock, Link, Log, Peer } from "../../model/host.ts";
+import type { ConnectionId, Hash } from "../../model/ids.ts";
+import { REQUEST_MEMORY_MS } from "../../model/limits.ts";
+import type { AgentMessage, Order, ServerMessage } from "../../model/protocol.ts";
+import type { Changes, UserRecord } from "../../model/records.ts";
+import { type Refused, type Result, refuse } from "../../model/refusal.ts";
+import type { Reply, RequestType } from "../../model/requests.ts";
+import { type Ledger, StoreError } from "../../store/store.ts";
+import type { Decider, Envelope } from "../decider.ts";
+import { AgentSession, type SessionHost } from "./agent-session.ts";
+import { Batch, type Entry, keyOf, TRIPPED } from "./batch.ts";
+import type { ClusterTime } from "./cluster-time.ts";
+import { Contents } from "./contents.ts";
+
+const MOST_IN_BATCH = 2000;
+const MOST_WAITING = 20_000;
+const PRUNE_EVERY_MS = 60_000;
+
+type Question = Exclude<Entry, { kind: "input" }>;
+
+export interface LoopOptions {
+  cluster: Cluster;
+  epoch: number;
+  incarnation: string;
+  ledger: Ledger;
+  clock: Clock;
+  time: ClusterTime;
+  log: Log;
+  nodeTimeoutMs: number;
+  keepMs: number;
+  /** The keys of requests that have tripped the core. They outlive the loop, so that none does it twice. */
+  poisoned: Set<string>;
+  /** Rejects if another server may have taken over, so that an answer without a commit is never a stale one. */
+  confirmLease(): Promise<void>;
+  /** Memory may now be ahead of the store: this loop is finished, and another must load afresh. */
+  failed(error: unknown): void;
+}
+
+export function refusalFor(error: unknown): Refused {
+  if (!(error instanceof StoreError)) return refuse("unavailable", "the server is reloading its state; try again");
+  return refuse(error.kind === "full" ? "storage_full" : "unavailable", error.message);
+}
+
+/** Feeds the core one batch at a time, commits what changed, and only then lets answers and orders out. */
+export class CommitLoop implements Decider {
+  private readonly inbox: Entry[] = [];
+  private readonly sessions = new Map<ConnectionId, AgentSession>();
+  private readonly watchers = new Set<(changes: Changes | null) => void>();
+  private readonly sessionHost: SessionHost;
+  private lastConnection = 0;
+  private turning: Promise<void> | undefined;
+  private wake: { atMs: number; cancel: Cancel } | undefined;
+  private pruneAtMs: number;
+  private lastTurnMs: number;
+  private finished: Refused | undefined;
+
+  constructor(private readonly options: LoopOptions) {
+    const { clock, log, ledger, incarnation, nodeTimeoutMs } = options;
+    this.lastTurnMs = this.nowMs();
+    this.pruneAtMs = this.lastTurnMs + this.pruneEveryMs;
+    this.sessionHost = {
+      clock,
+      log,
+      incarnation,
+      nodeTimeoutMs,
+      contents: new Contents(ledger),
+      nowMs: () => this.nowMs(),
+      submit: (input) => this.submit(input),
+      ended: (connection) => this.sessions.delete(connection),
+    };
+    this.sleep();
+  }
+
+  nowMs(): number {
+    return this.options.time.nowMs();
+  }
+
+  request<Type extends RequestType>(envelope: Envelope<Type>): Promise<Result<Reply<Type>>> {
+    const general = envelope as unknown as Envelope;
+    if (this.options.poisoned.has(keyOf(general))) return Promise.resolve(TRIPPED);
+    return new Promise((answer) => this.ask({ kind: "request", envelope: general, answer } as Question));
+  }
+
+  read<T>(query: (reader: Reader) => T): Promise<Result<T>> {
+    return new Promise((answer) => this.ask({ kind: "read", query, answer } as Question));
+  }
+
+  submit(input: Input): void {
+    if (this.finished) return;
+    this.inbox.push({ kind: "input", input });
+    this.sleep();
+  }
+
+  userByToken(tokenHash: Hash): UserRecord | undefined {
+    return this.options.cluster.userByToken(tokenHash);
+  }
+
+  connect(link: Link<ServerMessage>): Peer<AgentMessage> {
+    const connection = ++this.lastConnection as ConnectionId;
+    const session = new AgentSession(connection, link, this.sessionHost);
+    this.sessions.set(connection, session);
+    if (this.finished) session.close();
+    return session;
+  }
+
+  holdsName(node: string, secretHash: Hash): boolean {
+    return this.options.cluster.contact(node)?.agent === secretHash;
+  }
+
+  requestStream(node: string, order: Extract<Order, { type: "stream" }>): boolean {
+    const connection = this.options.cluster.contact(node)?.connection;
+    const session = connection && this.sessions.get(connection);
+    if (session) session.ask(order);
+    return Boolean(session);
+  }
+
+  watch(listener: (changes: Changes | null) => void): Cancel {
+    if (this.finished) return this.options.clock.after(0, () => listener(null));
+    this.watchers.add(listener);
+    return () => this.watchers.delete(listener);
+  }
+
+  /** Takes nothing more, and resolves once the batch under way has been seen through. */
+  async finish(refused: Refused): Promise<void> {
+    if (!this.finished) {
+      this.finished = refused;
+      this.wake?.cancel();
+      new Batch(this.inbox.splice(0)).fail(refused);
+      for (const session of [...this.sessions.values()]) session.close();
+      for (const watcher of [...this.watchers]) watcher(null);
+      this.watchers.clear();
+    }
+    await this.turning;
+  }
+
+  private get pruneEveryMs(): number {
+    return Math.max(1000, Math.min(PRUNE_EVERY_MS, this.options.keepMs / 2));
+  }
+
+  private ask(entry: Question): void {
+    if (this.finished) entry.answer(this.finished);
+    else if (this.inbox.length >= MOST_WAITING)
+      entry.answer(refuse("unavailable", "the server is overloaded; try again"));
+    else this.inbox.push(entry);
+    this.sleep();
+  }
+
+  /** Arranges the next turn. It also wakes just to see that time passes as it should: see `noticeAbsence`. */
+  private sleep(): void {
+    if (this.turning || this.finished) return;
+    const { cluster, clock, nodeTimeoutMs } = this.options;
+    const dueMs = Math.min(cluster.wakeAtMs, this.pruneAtMs, this.lastTurnMs + Math.min(1000, nodeTimeoutMs / 4));
+    const atMs = this.inbox.length > 0 ? 0 : dueMs;
+    if (this.wake && this.wake.atMs <= atMs) return;
+    this.wake?.cancel();
+    const cancel = clock.after(Math.max(0, atMs - this.nowMs()), () => {
+      this.wake = undefined;
+      this.turning = this.turn().then(() => {
+        this.turning = undefined;
+        this.sleep();
+      });
+    });
+    this.wake = { atMs, cancel };
+  }
+
+  private async turn(): Promise<void> {
+    const { cluster, ledger, epoch, log, poisoned } = this.options;
+    const batch = new Batch(this.inbox.splice(0, MOST_IN_BATCH));
+    try {
+      await batch.recall(cluster, ledger);
+      cluster.setTime(this.nowMs());
+      this.noticeAbsence();
+      batch.apply(cluster);
+      cluster.decide();
+      batch.read(cluster, log);
+      const { changes, changed, deliveries } = cluster.drain();
+      const { requests, contents } = batch;
+      if (changed || requests.length > 0) await ledger.commit(epoch, { ...changes, requests, contents });
+      else await this.options.confirmLease();
+
+      batch.release();
+      for (const job of contents) this.sessionHost.contents.offer(job.contents);
+      for (const [connection, delivery] of deliveries) this.sessions.get(connection)?.deliver(delivery);
+      if (changed) for (const watcher of [...this.watchers]) watcher(changes);
+      if (this.pruneAtMs <= cluster.nowMs && !this.finished) await this.prune();
+    } catch (error) {
+      if (batch.current?.kind === "request") poisoned.add(keyOf(batch.current.envelope));
+      batch.fail(refusalFor(error));
+      if (!this.finished) this.options.failed(error);
+    }
+  }
+
+  /**
+   * A pause, a laptop's sleep, a jump of the clock or a stalled disk all show as a gap between two turns. Heartbeats
+   * may be waiting unread then, here or in the kernel, so the nodes must not be blamed for the silence.
+   */
+  private noticeAbsence(): void {
+    const { cluster, nodeTimeoutMs } = this.options;
+    if (cluster.nowMs - this.lastTurnMs > nodeTimeoutMs / 2 || this.inbox.length > MOST_IN_BATCH)
+      cluster.handle({ type: "resumed" });
+    this.lastTurnMs = cluster.nowMs;
+  }
+
+  /** Between two batches, so that no job is pruned after a request has recalled it. Memory holds nothing prunable. */
+  private async prune(): Promise<void> {
+    const { ledger, epoch, keepMs, log, cluster } = this.options;
+    const cutoffs = { historyBeforeMs: cluster.nowMs - keepMs, requestsBeforeMs: cluster.nowMs - REQUEST_MEMORY_MS };
+    this.pruneAtMs = cluster.nowMs + this.pruneEveryMs;
+    try {
+      if ((await ledger.prune(epoch, cutoffs)).more) this.pruneAtMs = this.nowMs() + 10;
+    } catch (error) {
+      // Unless the disk merely refused it, the deletion may still take effect: only a new epoch rules that out.
+      if (!(error instanceof StoreError && error.kind === "full")) throw error;
+      log.warn({ err: error }, "old history could not be pruned");
+    }
+  }
+}

@@ -1,0 +1,290 @@
+import { Cluster } from "../../src/core/cluster.ts";
+import { parseDuration } from "../../src/model/quantities.ts";
+import { toResources } from "../../src/model/resources.ts";
+import { toSubmission } from "../../src/model/submission.ts";
+import { sha256 } from "../../src/platform/hash.ts";
+
+export const T0 = Date.parse("2030-01-01T00:00:00Z");
+export const ms = parseDuration;
+export const at = (offset: string) => new Date(T0 + ms(offset)).toISOString();
+
+const SETTINGS = { epoch: 1, nodeTimeoutMs: 30_000, appLingerMs: 30_000, maxLiveJobsPerUser: 200_000 };
+const copy = (value) => JSON.parse(JSON.stringify(value));
+
+/** Drives the core one batch at a time, keeps what it commits, and plays agents that do as they are told. */
+export class Scenario {
+  cluster: Cluster;
+  nowMs = T0;
+  events = [];
+  orders = [];
+  /** What the agents run, by attempt id. */
+  processes = new Map();
+  private incarnation = "first";
+  private counters = null;
+  private queuesRecord = null;
+  private tables = Object.fromEntries(
+    ["users", "nodes", "standings", "apps", "reservations", "jobs", "taskPages", "attempts"].map((name) => [
+      name,
+      new Map(),
+    ]),
+  );
+  private agents = new Map();
+  private lastConnection = 0;
+
+  constructor(private settings = {}) {
+    const admin = { name: "admin", admin: true, groups: [], unixUser: null, tokenHash: "admin", allowance: null };
+    this.tables.users.set("admin", admin);
+    this.restart();
+  }
+
+  /** Loads a new core from what was committed, as a new leader would; the agents then say hello again. */
+  restart(incarnation = this.incarnation) {
+    this.incarnation = incarnation;
+    const all = (table) => copy([...this.tables[table].values()]);
+    const live = (table) => all(table).filter((record) => record.endedAtMs === null);
+    const snapshot = {
+      incarnation,
+      counters: copy(this.counters),
+      queues: copy(this.queuesRecord),
+      ...Object.fromEntries(["users", "nodes", "standings", "taskPages"].map((table) => [table, all(table)])),
+      ...Object.fromEntries(["reservations", "jobs", "attempts"].map((table) => [table, live(table)])),
+      apps: all("apps").filter((app) => app.state !== "completed"),
+    };
+    this.cluster = new Cluster(snapshot, { ...SETTINGS, ...this.settings }, this.nowMs);
+    this.commit();
+    for (const [name, agent] of this.agents) if (agent.connection) this.hello(name);
+    return this;
+  }
+
+  commit() {
+    do {
+      this.cluster.decide();
+      const { changes, deliveries } = this.cluster.drain();
+      this.store(copy(changes));
+      for (const [connection, delivery] of deliveries) this.deliver(connection, copy(delivery));
+    } while (this.cluster.wakeAtMs <= this.nowMs);
+  }
+
+  private store(changes) {
+    const keys = {
+      users: (user) => user.name,
+      nodes: (node) => node.name,
+      standings: ({ queue, user }) => `${queue} ${user}`,
+      apps: ({ user, id, generation }) => `${user} ${id} ${generation}`,
+      taskPages: ({ job, page }) => `${job} ${page}`,
+    };
+    for (const [name, table] of Object.entries(this.tables)) {
+      for (const record of changes[name]) table.set(keys[name]?.(record) ?? record.id, record);
+    }
+    for (const name of changes.removedUsers) this.tables.users.delete(name);
+    for (const name of changes.removedNodes) this.tables.nodes.delete(name);
+    this.counters = changes.counters;
+    this.queuesRecord = changes.queues ?? this.queuesRecord;
+    this.events.push(...changes.events);
+  }
+
+  private deliver(connection, { orders, refusal }) {
+    const [node, agent] = [...this.agents].find(([, agent]) => agent.connection === connection) ?? [];
+    if (!agent) return;
+    for (const order of orders) {
+      this.orders.push({ node, ...order });
+      if (order.type === "start") this.processes.set(order.attempt, { node, ...order, stopped: false });
+      const process = this.processes.get(order.attempt);
+      if (process && order.type === "stop") process.stopped = true;
+      if (process && order.type === "stopBy") process.stopBy = order.stopBy;
+    }
+    if (refusal) Object.assign(agent, { connection: null, refusal });
+  }
+
+  private get past() {
+    const { jobs, taskPages, apps } = this.tables;
+    return copy({ jobs: [...jobs.values()], taskPages: [...taskPages.values()], apps: [...apps.values()] });
+  }
+
+  /** The core's answer, refusal or not. Without `commit`, the batch stays open for more. */
+  try(user, request, commit = true) {
+    if (!this.tables.users.has(user)) this.user(user);
+    const result = this.cluster.request(user, request, this.past);
+    if (commit) this.commit();
+    return result;
+  }
+
+  do(user, request) {
+    return accepted(this.try(user, request));
+  }
+
+  user(name, settings = {}) {
+    const defaults = { admin: false, groups: [], unixUser: name, allowance: null, tokenHash: name };
+    this.do("admin", { type: "addUser", name, settings: { ...defaults, ...settings } });
+    return this;
+  }
+
+  trySubmit(user, { time, ...spec } = {}, commit = true) {
+    const array = typeof spec.array === "number" ? `1-${spec.array}` : spec.array;
+    const full = { command: ["true"], timeLimitMs: time && ms(time), ...spec, array };
+    return this.try(user, { type: "submit", job: toSubmission(full, sha256).submission }, commit);
+  }
+
+  /** Returns the job's id. `array` may be a count, and `time` a duration. */
+  submit(user, spec = {}) {
+    return accepted(this.trySubmit(user, spec)).job.id;
+  }
+
+  cancel(job, tasks = null) {
+    return this.do("admin", { type: "cancel", jobs: [job], tasks });
+  }
+
+  queues(queues, rest = {}, root = {}) {
+    this.do("admin", { type: "applyQueues", config: { root: { name: "root", queues, ...root }, ...rest } });
+    return this;
+  }
+
+  tryReserve(name, { start, duration = "1h", preempt = false, by = "admin", nodes = 1, hosts, part, ...rest }) {
+    const openings = /^[a-z]/.test(start) ? start : [start].flat().map((offset) => T0 + ms(offset));
+    const labels = {};
+    const target = hosts
+      ? { kind: "hosts", hosts }
+      : part
+        ? { kind: "part", resources: toResources(part), labels }
+        : { kind: "nodes", count: nodes, labels };
+    const defaults = { repeat: null, users: [], groups: [], maintenance: false, removeOnIdle: false };
+    const terms = { ...defaults, openings, durationMs: ms(duration), target, ...rest };
+    return this.try(by, { type: "reserve", name, terms, preempt, replace: false });
+  }
+
+  reserve(name, options) {
+    return accepted(this.tryReserve(name, options));
+  }
+
+  join(name, { labels = {}, model = "NVIDIA A100-SXM4-80GB", ...amounts } = { cpus: 1 }) {
+    const gpus = Array.from({ length: amounts.gpus ?? 0 }, (_, id) => ({
+      id: `${id}`,
+      model,
+      vendor: "nvidia",
+      memoryBytes: 80 * 2 ** 30,
+    }));
+    const info = {
+      capacity: toResources(amounts),
+      gpus,
+      labels,
+      address: `${name}.test`,
+      enforcesMemory: true,
+      version: "0",
+    };
+    this.agents.set(name, { info, launcher: `${name}-launcher`, connection: null });
+    return this.hello(name);
+  }
+
+  /** Connects a node's agent afresh. It lists the processes that it has, unless `greeting` says otherwise. */
+  hello(name, greeting = {}) {
+    const agent = this.agents.get(name);
+    agent.connection = ++this.lastConnection;
+    agent.launcher = greeting.launcher ?? agent.launcher;
+    const started = this.running({ node: name }).map(({ attempt }) => ({ attempt, startedAtMs: this.nowMs }));
+    const { info, launcher, connection } = agent;
+    this.cluster.handle({
+      type: "hello",
+      connection,
+      greeting: { name, agent: name, launcher, info, started, exited: [], ...greeting },
+    });
+    this.commit();
+    return this;
+  }
+
+  cut(name) {
+    const agent = this.agents.get(name);
+    this.cluster.handle({ type: "disconnected", connection: agent.connection });
+    agent.connection = null;
+    this.commit();
+    return this;
+  }
+
+  /** Ends processes: those of a job, or these. One that was told to stop ends as stopped, with the code given. */
+  exit(which, exitCode = 0, ending = undefined) {
+    for (const { attempt, node, stopped } of typeof which === "number"
+      ? this.running({ job: which })
+      : [which].flat()) {
+      this.processes.delete(attempt);
+      const exit = { attempt, exitCode, ending: ending ?? (stopped ? "stopped" : "exited"), startedAtMs: this.nowMs };
+      this.cluster.handle({
+        type: "report",
+        connection: this.agents.get(node).connection,
+        report: { started: [], exited: [exit] },
+      });
+    }
+    this.commit();
+    return this;
+  }
+
+  /** Lets every process that has been told to stop do so. */
+  obey() {
+    return this.exit(this.running({ stopped: true }));
+  }
+
+  /** Moves the clock without giving the core its turn, so that the next input comes before any timer. */
+  skip(duration) {
+    this.nowMs += ms(duration);
+    this.cluster.setTime(this.nowMs);
+    for (const { connection } of this.agents.values())
+      if (connection) this.cluster.handle({ type: "heartbeat", connection });
+    return this;
+  }
+
+  wait(duration) {
+    this.skip(duration).commit();
+    return this;
+  }
+
+  running(filter = {}) {
+    return [...this.processes.values()].filter((process) =>
+      Object.entries(filter).every(([key, value]) => process[key] === value),
+    );
+  }
+
+  /** How many processes each user, queue or job has. */
+  runningBy(field) {
+    const counts = {};
+    for (const { job } of this.running()) {
+      const key = this.job(job)[field];
+      counts[key] = (counts[key] ?? 0) + 1;
+    }
+    return counts;
+  }
+
+  job(id) {
+    return this.tables.jobs.get(id);
+  }
+
+  state(id) {
+    return this.job(id).state;
+  }
+
+  attempts(job) {
+    return [...this.tables.attempts.values()].filter((attempt) => attempt.job === job);
+  }
+
+  apps() {
+    return [...this.tables.apps.values()].map(
+      ({ user, id, generation, state }) => `${user}/${id}#${generation} ${state}`,
+    );
+  }
+
+  why(job) {
+    return this.cluster.why([job])[0];
+  }
+
+  node(name) {
+    return this.cluster.nodes().find((node) => node.name === name);
+  }
+
+  refusalOf(name) {
+    return this.agents.get(name).refusal;
+  }
+}
+
+function accepted(result) {
+  if (!result.ok) throw new Error(`refused: ${result.refusal.message}`);
+  return result.value;
+}
+
+export const scenario = (settings = {}) => new Scenario(settings);
