@@ -7,9 +7,14 @@ import type { FromLauncher, ToLauncher } from "./launcher/messages.ts";
 const FIRST_PAUSE_MS = 25;
 const LONGEST_PAUSE_MS = 200;
 
-/** Short at first, to get past a paused server; it grows with each silent round, to get through a slow network. */
-const FIRST_WELCOME_TIMEOUT_MS = 1_500;
-const LONGEST_WELCOME_TIMEOUT_MS = 12_000;
+/**
+ * Patience doubles with each round of servers that fall silent. On a slow network one large message can hold up the
+ * pongs, and would otherwise end every connection at the same point.
+ */
+const MOST_PATIENCE = 16;
+
+/** A connection that has had this many pongs got past its first messages, and patience starts afresh. */
+const STEADY_PONGS = 5;
 
 const LAUNCHER_PAUSE_MS = 50;
 
@@ -24,6 +29,7 @@ export class Agent {
   private serverIndex = 0;
   /** Since a server last accepted the node. */
   private failures = 0;
+  /** Since a connection was last steady. */
   private silences = 0;
   private readonly lastWarnings = new Map<string, string>();
 
@@ -78,11 +84,11 @@ export class Agent {
     const { servers } = this.settings;
     const url = servers[this.serverIndex] as string;
     const silentRounds = Math.floor(this.silences / servers.length);
-    const welcomeTimeoutMs = Math.min(FIRST_WELCOME_TIMEOUT_MS * 2 ** silentRounds, LONGEST_WELCOME_TIMEOUT_MS);
-    const plan = { url, serial: ++this.serial, welcomeTimeoutMs, launcher };
-    this.connection = new Connection(this.settings, this.host, plan, (loss, wasAccepted) => {
+    const plan = { url, serial: ++this.serial, patience: Math.min(2 ** silentRounds, MOST_PATIENCE), launcher };
+    this.connection = new Connection(this.settings, this.host, plan, (loss, { accepted, pongs }) => {
       this.connection = undefined;
-      if (wasAccepted) this.resetFailures();
+      if (accepted) this.resetFailures();
+      if (pongs >= STEADY_PONGS) this.silences = 0;
       if (loss.kind === "final") {
         this.stop();
         this.host.fail(`${url} refused this agent: ${loss.message}`);
@@ -94,7 +100,6 @@ export class Agent {
 
   private resetFailures(): void {
     this.failures = 0;
-    this.silences = 0;
     this.lastWarnings.clear();
   }
 

@@ -5,6 +5,9 @@ import type { AgentHost, AgentSettings, ServerLink } from "./host.ts";
 import type { LauncherOrder, LocalExit, LocalReport, ToLauncher } from "./launcher/messages.ts";
 import { isReportable, Uploads } from "./uploads.ts";
 
+/** Short, to get past a paused server soon. */
+const WELCOME_TIMEOUT_MS = 1_500;
+
 /** From `welcome` to `accepted`. A dead server is found sooner, by its missing pongs. */
 const ACCEPT_TIMEOUT_MS = 10_000;
 
@@ -24,7 +27,8 @@ export interface ConnectionPlan {
   url: string;
   /** Tells this connection's snapshot from those that earlier ones asked for. */
   serial: number;
-  welcomeTimeoutMs: number;
+  /** How many times longer than usual the server may take to answer. */
+  patience: number;
   launcher: ReadyLauncher;
 }
 
@@ -33,12 +37,17 @@ export interface Loss {
   message: string;
 }
 
+export interface Progress {
+  accepted: boolean;
+  pongs: number;
+}
+
 /** One connection to a server, from dialling to its loss. Nothing of it carries over to the next. */
 export class Connection {
   private readonly settings: AgentSettings;
   private readonly host: AgentHost;
   private readonly plan: ConnectionPlan;
-  private readonly lost: (loss: Loss, wasAccepted: boolean) => void;
+  private readonly lost: (loss: Loss, reached: Progress) => void;
   private readonly link: ServerLink;
   private readonly dialledAtMs: number;
   private readonly time = new ClusterTime();
@@ -50,6 +59,7 @@ export class Connection {
   /** In cluster time. */
   private welcomedAtMs = 0;
   private unansweredPings = 0;
+  private pongs = 0;
   private cancelDeadline: Cancel;
   private cancelPing: Cancel | undefined;
 
@@ -60,7 +70,7 @@ export class Connection {
     this.lost = lost;
     this.uploads = new Uploads(host, plan.url, (exit) => this.reportUploaded(exit));
     this.dialledAtMs = host.clock.monotonicMs();
-    this.cancelDeadline = this.loseAfter(plan.welcomeTimeoutMs, "the server did not answer");
+    this.cancelDeadline = this.loseAfter(WELCOME_TIMEOUT_MS, "the server did not answer");
     this.link = host.dialServer(plan.url, {
       receive: (message) => this.receive(message),
       closed: () => this.lose({ kind: "closed", message: "the connection closed" }),
@@ -115,6 +125,7 @@ export class Connection {
         break;
       case "pong":
         this.unansweredPings = 0;
+        this.pongs++;
         this.setClock(message.sentAt, message.nowMs);
         break;
       case "orders":
@@ -143,7 +154,7 @@ export class Connection {
   }
 
   private ping(heartbeatMs: number): void {
-    if (this.unansweredPings++ >= UNANSWERED_PINGS) {
+    if (this.unansweredPings++ >= UNANSWERED_PINGS * this.plan.patience) {
       this.lose({ kind: "silent", message: "the server stopped answering" });
       return;
     }
@@ -196,13 +207,13 @@ export class Connection {
   }
 
   private loseAfter(delayMs: number, message: string): Cancel {
-    return this.host.clock.after(delayMs, () => this.lose({ kind: "silent", message }));
+    return this.host.clock.after(delayMs * this.plan.patience, () => this.lose({ kind: "silent", message }));
   }
 
   private lose(loss: Loss): void {
     if (this.phase === "closed") return;
-    const wasAccepted = this.phase === "accepted";
+    const reached = { accepted: this.phase === "accepted", pongs: this.pongs };
     this.close();
-    this.lost(loss, wasAccepted);
+    this.lost(loss, reached);
   }
 }

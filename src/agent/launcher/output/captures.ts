@@ -1,11 +1,11 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { AttemptId } from "../../../model/ids.ts";
 import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
 import type { OutputStream } from "../../../model/protocol.ts";
 import type { Outputs } from "../messages.ts";
 import { Capture } from "./capture.ts";
-import type { Part } from "./spool.ts";
+import { type Part, removeFile } from "./spool.ts";
 
 const STREAMS = ["stdout", "stderr"] as const;
 
@@ -32,7 +32,7 @@ export class Captures {
   }
 
   discard(attempt: AttemptId): void {
-    for (const file of this.byAttempt.get(attempt)?.files() ?? []) rmSync(file, { force: true });
+    for (const file of this.byAttempt.get(attempt)?.files() ?? []) removeFile(file);
     this.byAttempt.delete(attempt);
   }
 
@@ -70,7 +70,7 @@ export class Captures {
     }
     const wanted = new Set([...this.byAttempt.values()].flatMap((capture) => capture.files()));
     for (const name of readdirSync(this.directory)) {
-      if (!wanted.has(join(this.directory, name))) rmSync(join(this.directory, name), { force: true });
+      if (!wanted.has(join(this.directory, name))) removeFile(join(this.directory, name));
     }
   }
 

@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync, rmSync, writeSync } from "node:fs";
+import { closeSync, openSync, readSync, unlinkSync, writeSync } from "node:fs";
 import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
 import { describeError } from "../../errors.ts";
 import type { KeptOutput, Piece } from "../messages.ts";
@@ -74,7 +74,7 @@ export class Spool {
     let position = 0;
     for (const [index, part] of this.parts.slice(0, -1).entries()) {
       if ("file" in part && position >= headBytes) {
-        rmSync(part.file, { force: true });
+        removeFile(part.file);
         const before = this.parts[index - 1];
         if (before && "dropped" in before) {
           before.span += part.span;
@@ -170,5 +170,13 @@ function readRange(file: string, offset: number, bytes: number): Buffer {
     return data.subarray(0, read);
   } finally {
     closeSync(fd);
+  }
+}
+
+export function removeFile(file: string): void {
+  try {
+    unlinkSync(file);
+  } catch {
+    // It is gone, or the disk has failed. That must not end the launcher; the next one tries again.
   }
 }
