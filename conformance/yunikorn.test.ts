@@ -56,11 +56,16 @@ const MEANINGS: Record<string, (start: (cpus: number) => ReturnType<typeof load>
     c.place("b", { name: "b", queue: "root.tenants.group-b" });
     c.place("a", { name: "a", queue: "root.tenants.group-a" });
     c.place("ops", { name: "high", queue: "root.system.high-priority" });
-    // The fence keeps even the highest of the tenants' priorities from counting outside.
-    c.place("b", { name: "urgent b", queue: "root.tenants.group-b", priority: 5000 });
-    c.place("ops", { name: "normal", queue: "root.system.normal-priority", priority: 1 });
     expect(c.place("a", { queue: "root.system.high-priority" })).toBe("refused");
-    expect(c.runAll()).toEqual(["high", "normal", "urgent b", "a", "b", "low"]);
+    expect(c.runAll()).toEqual(["high", "a", "b", "low"]);
+
+    // The fence hides group-a's offset of 20, so the tenants tie with normal-priority and the lower share goes first.
+    const fenced = start(2);
+    fenced.place("a", { queue: "root.tenants.group-a" });
+    fenced.decide();
+    fenced.place("a", { name: "a", queue: "root.tenants.group-a" });
+    fenced.place("ops", { name: "normal", queue: "root.system.normal-priority" });
+    expect(fenced.runAll()).toEqual(["normal", "a"]);
   },
 
   "namespace-queues.yaml"(start) {

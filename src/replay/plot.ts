@@ -2,10 +2,12 @@ import { type Run, spanOf, waitMs } from "./figures.ts";
 
 const BINS = 160;
 const WIDTH = 960;
-const HEIGHT = 620;
+const HEIGHT = 720;
 const LEFT = 64;
 const RIGHT = WIDTH - 28;
-const PANEL_HEIGHT = 190;
+const PANEL_HEIGHT = 140;
+const FIRST_PANEL_TOP = 104;
+const PANEL_PITCH = 208;
 
 const TIME_UNITS = [
   { name: "days", ms: 86_400_000 },
@@ -15,11 +17,11 @@ const TIME_UNITS = [
 
 interface Panel {
   title: string;
-  top: number;
+  colour: string;
   /** The value axis reaches at least this far. */
   most: number;
-  /** A value for each bin. Later series are drawn over earlier ones. */
-  series: { name: string; colour: string; values: number[] }[];
+  /** One for each bin. */
+  values: number[];
 }
 
 function unitFor(ms: number): { name: string; ms: number } {
@@ -55,24 +57,27 @@ function bin(runs: readonly Run[], fromMs: number, binMs: number): { cpuMs: numb
   return bins;
 }
 
-function drawPanel({ title, top, most, series }: Panel, length: number): string[] {
+function waitPanel(kind: string, colour: string, waitsMs: number[]): Panel {
+  const mostMs = Math.max(...waitsMs, 1000);
+  const unit = unitFor(mostMs);
+  const title = `${kind} wait (${unit.name}), by time of submission`;
+  return { title, colour, most: mostMs / unit.ms, values: waitsMs.map((ms) => ms / unit.ms) };
+}
+
+/** `length` is that of the time axis, in its own unit. */
+function drawPanel({ title, colour, most, values }: Panel, top: number, length: number): string[] {
   const bottom = top + PANEL_HEIGHT;
   const levels = ticks(most, 4);
   const y = (value: number): number => bottom - (value / (levels.at(-1) as number)) * PANEL_HEIGHT;
   const x = (fraction: number): number => LEFT + fraction * (RIGHT - LEFT);
-  const steps = (values: number[]): string =>
-    values.map((value, n) => `V${y(value).toFixed(1)}H${x((n + 1) / BINS).toFixed(1)}`).join("");
+  const steps = values.map((value, n) => `V${y(value).toFixed(1)}H${x((n + 1) / BINS).toFixed(1)}`).join("");
   return [
     text(LEFT, top - 14, title, 'font-weight="bold"'),
     ...levels.flatMap((level) => [
       `<path d="M${LEFT} ${y(level).toFixed(1)}H${RIGHT}" stroke="#ddd"/>`,
       text(LEFT - 8, y(level) + 4, `${level}`, 'text-anchor="end"'),
     ]),
-    ...series.map(({ colour, values }) => `<path d="M${LEFT} ${bottom}${steps(values)}V${bottom}Z" fill="${colour}"/>`),
-    ...(series.length > 1 ? series : []).flatMap(({ name, colour }, n) => [
-      `<rect x="${RIGHT - 150 + n * 90}" y="${top - 25}" width="12" height="12" fill="${colour}"/>`,
-      text(RIGHT - 133 + n * 90, top - 14, name),
-    ]),
+    `<path d="M${LEFT} ${bottom}${steps}V${bottom}Z" fill="${colour}"/>`,
     ...ticks(length, 8)
       .filter((tick) => tick <= length)
       .flatMap((tick) => [
@@ -90,23 +95,11 @@ export function plot(runs: readonly Run[], cpus: number, title: string, subtitle
   const longestMs = bins.map(({ waitsMs }) => waitsMs.reduce((longest, ms) => Math.max(longest, ms), 0));
   const meanMs = bins.map(({ waitsMs }) => waitsMs.reduce((mean, ms) => mean + ms / waitsMs.length, 0));
   const timeUnit = unitFor(toMs - fromMs);
-  const waitUnit = unitFor(Math.max(...longestMs));
+  const percentages = bins.map(({ cpuMs }) => (100 * cpuMs) / (cpus * binMs));
   const panels: Panel[] = [
-    {
-      title: "Utilisation (%)",
-      top: 104,
-      most: 100,
-      series: [{ name: "used", colour: "#4477aa", values: bins.map(({ cpuMs }) => (100 * cpuMs) / (cpus * binMs)) }],
-    },
-    {
-      title: `Wait (${waitUnit.name}), by time of submission`,
-      top: 368,
-      most: Math.max(...longestMs, 1000) / waitUnit.ms,
-      series: [
-        { name: "longest", colour: "#f5c9a0", values: longestMs.map((ms) => ms / waitUnit.ms) },
-        { name: "mean", colour: "#b8500a", values: meanMs.map((ms) => ms / waitUnit.ms) },
-      ],
-    },
+    { title: "Utilisation (%)", colour: "#4477aa", most: 100, values: percentages },
+    waitPanel("Mean", "#b8500a", meanMs),
+    waitPanel("Longest", "#e8a368", longestMs),
   ];
   const size = `width="${WIDTH}" height="${HEIGHT}"`;
   return [
@@ -114,7 +107,7 @@ export function plot(runs: readonly Run[], cpus: number, title: string, subtitle
     `<rect ${size} fill="#fff"/>`,
     text(LEFT, 32, title, 'font-size="18" font-weight="bold"'),
     text(LEFT, 54, subtitle, 'fill="#555"'),
-    ...panels.flatMap((panel) => drawPanel(panel, (toMs - fromMs) / timeUnit.ms)),
+    ...panels.flatMap((panel, n) => drawPanel(panel, FIRST_PANEL_TOP + n * PANEL_PITCH, (toMs - fromMs) / timeUnit.ms)),
     text((LEFT + RIGHT) / 2, HEIGHT - 16, `Time since the first submission (${timeUnit.name})`, 'text-anchor="middle"'),
     "</svg>\n",
   ].join("\n");

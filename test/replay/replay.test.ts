@@ -49,6 +49,6 @@ test("the figures, the schedule and the plot describe the same runs", () => {
   expect(scheduleCsv(runs)).toBe("job,submit,start,end,cpus\n1,100,100,160,2\n2,120,160,164,1\n");
   const svg = plot(runs, 2, "a<b", "");
   expect(svg).toContain(">a&#60;b<");
-  expect(svg).toContain("Wait (seconds)");
+  expect(svg).toContain("Mean wait (seconds)");
   expect(svg).not.toMatch(/NaN|Infinity/);
 });
