@@ -17,7 +17,9 @@ export async function* dump(view: Reader): AsyncGenerator<DumpPart> {
     for await (const rows of pages(view, scans.wholeRows(table))) yield { kind: "rows", table: table.name, rows };
   }
   for (const scan of scans.referencedBlobs()) {
-    for await (const rows of pages(view, scan)) yield { kind: "blobs", hashes: rows.map(([hash]) => hash as string) };
+    for await (const rows of pages(view, scan)) {
+      yield { kind: "blobs", hashes: [...new Set(rows.map(([hash]) => hash as string))] };
+    }
   }
 }
 
@@ -32,7 +34,7 @@ export async function checkRestorable(transaction: Transaction, label: string, r
     throw new StoreError("unusable", `a server is using ${label}; stop all of its servers, then restore`);
   }
   if (!replace && (await readSingleton(transaction, "identity"))) {
-    throw new StoreError("unusable", `${label} already holds a cluster; restore into an empty one, or use --replace`);
+    throw new StoreError("unusable", `${label} already holds a cluster; restore into an empty one, or use --force`);
   }
 }
 

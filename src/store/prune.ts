@@ -54,27 +54,33 @@ async function sweepEvents(db: Pruner, beforeMs: number): Promise<boolean> {
 
 /** Jobs vanish at once, a batch at a time. What they leave behind may take many calls to delete. */
 async function pruneJobs(db: Pruner, beforeMs: number): Promise<boolean> {
-  if ((await db.query(pruning.anyHiddenJob())).length === 0) {
-    const jobs = (await db.query(pruning.jobsEndedBefore(beforeMs, PRUNE_ROWS))) as [number, ...(number | null)[]][];
-    if (jobs.length === 0) return false;
-    const mark = await readMark(db);
-    const seq = Math.max(mark.seq, ...jobs.flatMap(([, ...lastSeqs]) => lastSeqs.map(Number)));
-    await db.write([...pruning.hideJobs(jobs.map(([id]) => id)), setSingleton("pruned", { ...mark, seq })]);
-  }
-  return (await deleteRemains(db)) || (await db.query(pruning.jobsEndedBefore(beforeMs, 1))).length > 0;
+  let hidden = await readColumn<number>(db, pruning.hiddenJobs());
+  if (hidden.length === 0) hidden = await hideJobs(db, beforeMs);
+  if (hidden.length === 0) return false;
+  return (await deleteRemains(db, hidden)) || (await db.query(pruning.jobsEndedBefore(beforeMs, 1))).length > 0;
 }
 
-async function deleteRemains(db: Pruner): Promise<boolean> {
-  const attempts = await readColumn<number>(db, pruning.remains(TABLES.attempts, PRUNE_ROWS));
-  const events = await readColumn<number>(db, pruning.remains(TABLES.events, PRUNE_ROWS));
-  const taskPages = await db.query(pruning.remains(TABLES.taskPages, PRUNE_ROWS));
-  const contents = await db.query(pruning.remains(TABLES.jobContents, PRUNE_ROWS));
+async function hideJobs(db: Pruner, beforeMs: number): Promise<number[]> {
+  const jobs = (await db.query(pruning.jobsEndedBefore(beforeMs, PRUNE_ROWS))) as [number, ...(number | null)[]][];
+  if (jobs.length === 0) return [];
+  const ids = jobs.map(([id]) => id);
+  const mark = await readMark(db);
+  const seq = Math.max(mark.seq, ...jobs.flatMap(([, ...lastSeqs]) => lastSeqs.map(Number)));
+  await db.write([...pruning.hideJobs(ids), setSingleton("pruned", { ...mark, seq })]);
+  return ids;
+}
+
+async function deleteRemains(db: Pruner, jobs: number[]): Promise<boolean> {
+  const attempts = await readColumn<number>(db, pruning.remains(TABLES.attempts, jobs, PRUNE_ROWS));
+  const events = await readColumn<number>(db, pruning.remains(TABLES.events, jobs, PRUNE_ROWS));
+  const taskPages = await db.query(pruning.remains(TABLES.taskPages, jobs, PRUNE_ROWS));
+  const contents = await db.query(pruning.remains(TABLES.jobContents, jobs, PRUNE_ROWS));
   const more = [attempts, events, taskPages, contents].some((found) => found.length === PRUNE_ROWS);
   await db.write([
     ...pruning.deleteAttempts(attempts),
     pruning.deleteEvents(events),
-    pruning.deleteTaskPages(PRUNE_ROWS),
-    ...pruning.releaseContents(contents.map(([, hash]) => hash as string)),
+    ...pruning.deleteTaskPages(taskPages),
+    ...pruning.releaseContents(contents),
     ...(more ? [] : [pruning.forgetHiddenJobs()]),
   ]);
   return more;

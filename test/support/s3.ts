@@ -14,7 +14,8 @@ export const INSTALL_SEAWEEDFS = "micromamba install -c conda-forge seaweedfs";
 const ACCESS_KEY = "berth-test";
 const SECRET_KEY = "berth-test-secret";
 const BUCKET = "berth";
-const PORT_FLAGS = ["master", "volume", "filer", "s3"].flatMap((part) => [`-${part}.port`, `-${part}.port.grpc`]);
+const PARTS = ["master", "volume", "filer", "s3"];
+const PORT_FLAGS = PARTS.flatMap((part) => [`-${part}.port`, `-${part}.port.grpc`]);
 
 export interface S3Server {
   /** An empty bucket, as `s3://NAME`. */
@@ -45,7 +46,9 @@ export async function startS3(): Promise<S3Server> {
     ...[`-s3.localSocket=${join(dir, "s3.sock")}`, `-filer.localSocket=${join(dir, "filer.sock")}`],
     ...Array.from(ports, ([flag, port]) => `${flag}=${port}`),
   ];
-  const child = spawn("weed", args, { cwd: dir, env: { PATH: process.env.PATH, HOME: dir }, stdio: "ignore" });
+  // For 15 s after it starts it makes no volume beyond a bucket's first, and uploads wait for those that it plans.
+  const settings = { PATH: process.env.PATH, HOME: dir, WEED_MASTER_VOLUME_GROWTH_COPY_1: "1" };
+  const child = spawn("weed", args, { cwd: dir, env: settings, stdio: "ignore" });
   const exited = once(child, "exit");
   const kill = (): void => void child.kill("SIGKILL");
   process.once("exit", kill);
@@ -54,6 +57,9 @@ export async function startS3(): Promise<S3Server> {
     await exited;
     process.off("exit", kill);
     rmSync(dir, { recursive: true, force: true });
+    // No flag moves these sockets.
+    for (const part of PARTS)
+      rmSync(`/tmp/seaweedfs-${part}-grpc-${ports.get(`-${part}.port.grpc`)}.sock`, { force: true });
   };
   const env = {
     AWS_ENDPOINT_URL: `http://127.0.0.1:${ports.get("-s3.port")}`,

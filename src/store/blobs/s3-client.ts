@@ -2,6 +2,7 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { pipeline, type Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import aws4 from "aws4";
 import type { Hash } from "../../model/ids.ts";
 import { InputError } from "../../model/refusal.ts";
@@ -10,13 +11,16 @@ import { StoreError } from "../store.ts";
 /** For the answer to begin. After that the caller sets the pace. */
 const SILENCE_MS = 30_000;
 
+/** S3 answers 500 or 503 now and then in ordinary service, and expects another try. */
+const RETRY_PAUSES_MS = [200, 1000];
+
 export interface S3Request {
   method: "GET" | "HEAD" | "PUT" | "DELETE";
   /** Without one, the request is about the bucket. */
   key?: string;
   query?: Record<string, string>;
   headers?: Record<string, string>;
-  body?: { stream: Readable; bytes: number; hash: Hash };
+  body?: { open(): Readable; bytes: number; hash: Hash };
   /** Statuses other than success that are answers too. */
   accept?: number[];
 }
@@ -69,6 +73,18 @@ export class S3Client {
 
   /** The caller consumes the answer's body. */
   async send(request: S3Request): Promise<IncomingMessage> {
+    for (const pauseMs of RETRY_PAUSES_MS) {
+      try {
+        return await this.sendOnce(request);
+      } catch (error) {
+        if (!(error instanceof StoreError && error.kind === "unavailable")) throw error;
+        await sleep(pauseMs);
+      }
+    }
+    return await this.sendOnce(request);
+  }
+
+  private async sendOnce(request: S3Request): Promise<IncomingMessage> {
     const response = await this.exchange(request).catch((error) => this.unavailable(error));
     const status = response.statusCode ?? 0;
     if (status < 300 || request.accept?.includes(status)) return response;
@@ -117,7 +133,7 @@ export class S3Client {
         request.off("timeout", giveUp);
         resolve(response);
       });
-      if (body) pipeline(body.stream, request, (error) => error && reject(error));
+      if (body) pipeline(body.open(), request, (error) => error && reject(error));
       else request.end();
     });
   }

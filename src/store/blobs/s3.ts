@@ -33,7 +33,8 @@ class S3Blobs implements Blobs {
     const draft = join(tmpdir(), `berth-blob-${randomUUID()}`);
     try {
       const bytes = await spool(draft, hash, source);
-      (await this.client.send({ method: "PUT", key, body: { stream: createReadStream(draft), bytes, hash } })).resume();
+      const body = { open: () => createReadStream(draft), bytes, hash };
+      (await this.client.send({ method: "PUT", key, body })).resume();
       return bytes;
     } finally {
       await rm(draft, { force: true });

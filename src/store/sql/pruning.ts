@@ -1,8 +1,6 @@
 import type { Write } from "../driver.ts";
-import { among, type Row, type Sql, sql, verbatim } from "./sql.ts";
+import { among, type Row, type Sql, sql, type Value, verbatim } from "./sql.ts";
 import { keyOf, TABLES, type Table } from "./tables.ts";
-
-const PRUNED = sql`job IN (SELECT job FROM pruned_jobs)`;
 
 /** A job's events go with the job, so their records are not fetched. */
 export function eventsAfter(seq: number, limit: number): Sql {
@@ -18,11 +16,15 @@ export function deleteEvents(seqs: number[]): Sql {
   return sql`DELETE FROM events WHERE seq ${among(seqs)}`;
 }
 
+/** Spelled as a range, which only the index that starts with `job` can serve, whatever the statistics say. */
+function lastOfJob(table: Table, column: string): Sql {
+  return verbatim(`(SELECT ${column} FROM ${table.name} WHERE job BETWEEN jobs.id AND jobs.id AND ${column} IS NOT NULL
+    ORDER BY job DESC, ${column} DESC LIMIT 1)`);
+}
+
 /** Each with the last `seq` of its events and of its attempts. */
 export function jobsEndedBefore(ms: number, limit: number): Sql {
-  return sql`SELECT id,
-      (SELECT max(seq) FROM events WHERE job = jobs.id),
-      (SELECT max(ended_seq) FROM attempts WHERE job = jobs.id AND ended_seq IS NOT NULL)
+  return sql`SELECT id, ${lastOfJob(TABLES.events, "seq")}, ${lastOfJob(TABLES.attempts, "ended_seq")}
     FROM jobs WHERE ended_ms < ${ms} ORDER BY ended_ms LIMIT ${limit}`;
 }
 
@@ -31,32 +33,43 @@ export function hideJobs(ids: number[]): Write[] {
   return [sql`DELETE FROM jobs WHERE id ${among(ids)}`, { table: TABLES.prunedJobs, rows: ids.map((id) => [id]) }];
 }
 
-export function anyHiddenJob(): Sql {
-  return sql`SELECT job FROM pruned_jobs LIMIT 1`;
+export function hiddenJobs(): Sql {
+  return sql`SELECT job FROM pruned_jobs`;
 }
 
 export function forgetHiddenJobs(): Sql {
   return sql`DELETE FROM pruned_jobs`;
 }
 
-/** The keys of some of the rows that hidden jobs have in a table. */
-export function remains(table: Table, limit: number): Sql {
-  return sql`SELECT ${verbatim(keyOf(table).join(", "))} FROM ${verbatim(table.name)} WHERE ${PRUNED} LIMIT ${limit}`;
+/** The keys of the first rows that the jobs have in a table. Where the key starts with `job`, they are in its order. */
+export function remains(table: Table, jobs: number[], limit: number): Sql {
+  const key = keyOf(table);
+  return sql`SELECT ${verbatim(key.join(", "))} FROM ${verbatim(table.name)} WHERE job IS NOT NULL AND job ${among(jobs)}
+    ORDER BY ${verbatim(key[0] === "job" ? key.join(", ") : "job")} LIMIT ${limit}`;
 }
 
 export function deleteAttempts(ids: number[]): Sql[] {
   return [sql`DELETE FROM outputs WHERE attempt ${among(ids)}`, sql`DELETE FROM attempts WHERE id ${among(ids)}`];
 }
 
-export function deleteTaskPages(limit: number): Sql {
-  return sql`DELETE FROM task_pages WHERE (job, page) IN (${remains(TABLES.taskPages, limit)})`;
+/** True of just the rows that `remains` found, in a table whose key is `job` and `column`. */
+function isOneOf(found: Row[], column: Sql): Sql {
+  const [lastJob, last] = found.at(-1) as [number, Value];
+  const jobs = among([...new Set(found.map(([job]) => job as number))]);
+  return sql`(job ${jobs} AND (job < ${lastJob} OR ${column} <= ${last}))`;
 }
 
-export function releaseContents(hashes: string[]): Sql[] {
+export function deleteTaskPages(found: Row[]): Sql[] {
+  return found.length === 0 ? [] : [sql`DELETE FROM task_pages WHERE ${isOneOf(found, sql`page`)}`];
+}
+
+export function releaseContents(found: Row[]): Sql[] {
+  if (found.length === 0) return [];
+  const released = isOneOf(found, sql`hash`);
   return [
-    sql`DELETE FROM job_contents WHERE hash ${among(hashes)} AND ${PRUNED}`,
-    sql`DELETE FROM contents WHERE hash ${among(hashes)}
-      AND NOT EXISTS (SELECT 1 FROM job_contents WHERE hash = contents.hash AND NOT ${PRUNED})`,
+    sql`DELETE FROM job_contents WHERE ${released}`,
+    sql`DELETE FROM contents WHERE hash ${among([...new Set(found.map(([, hash]) => hash as string))])}
+      AND NOT EXISTS (SELECT 1 FROM job_contents WHERE hash = contents.hash AND NOT ${released})`,
   ];
 }
 

@@ -63,12 +63,18 @@ export function endings(): Scan {
   return { ...records(TABLES.attempts), key: ["ended_seq"], where: sql`ended_seq IS NOT NULL AND ${NOT_PRUNED}` };
 }
 
-/** Each blob to which an output refers comes up once in the two. */
+/** A blob to which outputs refer comes up in one page of one of these, since a page begins after the last hash. */
 export function referencedBlobs(): Scan[] {
-  const scan = (from: string): Scan => ({ from: `(${from}) AS blobs`, key: ["hash"], columns: [], pageRows: 2000 });
+  const scan = (key: string, where: Sql): Scan => ({
+    from: "outputs AS own",
+    key: [key],
+    columns: [],
+    where,
+    pageRows: 2000,
+  });
+  const notAlsoStdout = sql`NOT EXISTS (SELECT 1 FROM outputs WHERE stdout_blob = own.stderr_blob)`;
   return [
-    scan("SELECT DISTINCT stdout_blob AS hash FROM outputs WHERE stdout_blob IS NOT NULL"),
-    scan(`SELECT DISTINCT stderr_blob AS hash FROM outputs AS own WHERE stderr_blob IS NOT NULL
-      AND NOT EXISTS (SELECT 1 FROM outputs WHERE stdout_blob = own.stderr_blob)`),
+    scan("stdout_blob", sql`stdout_blob IS NOT NULL`),
+    scan("stderr_blob", sql`stderr_blob IS NOT NULL AND ${notAlsoStdout}`),
   ];
 }
