@@ -147,7 +147,8 @@ describe("a node", () => {
     } finally {
       await node.stopAgent("SIGKILL");
       await node.killLauncher("SIGTERM");
-      execFileSync("umount", [disk]);
+      // Lazily, as the last threads of a dead process may still be closing its files.
+      execFileSync("umount", ["--lazy", disk]);
     }
   });
 });
