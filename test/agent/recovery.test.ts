@@ -117,7 +117,8 @@ describe("a node", () => {
       server.listen(),
     ]);
     onTestFinished(() => silent.close());
-    down.close();
+    onTestFinished(() => down.close());
+    down.hangUpOnEveryone();
     Object.assign(silent, { token: server.token, answersPings: false, heartbeatMs: 50 });
     const hello = await server.helloAfter(() => node.spawnAgent("--server", `${down.url},${silent.url},${server.url}`));
     expect(hello.info).toMatchObject({ address: "127.0.0.1", labels: { hostname: "n1" } });

@@ -49,6 +49,10 @@ export class ScriptedServer {
     this.http.close().closeAllConnections();
   }
 
+  hangUpOnEveryone() {
+    this.http.on("connection", (socket) => socket.destroy());
+  }
+
   nowMs() {
     return Date.now() + this.skewMs;
   }
