@@ -81,7 +81,10 @@ describe.runIf(hasPostgres())("PostgreSQL", () => {
     ["while it sends a commit", 100, "fenced"],
     ["when its commit has run and holds its locks", SYNC.length, "unavailable"],
   ])("a leader paused %s neither blocks the takeover nor commits after it", async (_, keepBackBytes, kind) => {
-    const database = await postgres().createDatabase();
+    // An ordinary role, as in the manual: a superuser could end any session.
+    await postgres().query(`CREATE ROLE ${kind} LOGIN`);
+    await postgres().query(`CREATE DATABASE ${kind} OWNER ${kind} ENCODING 'UTF8' TEMPLATE template0`);
+    const database = `postgres://${kind}@127.0.0.1:${postgres().port}/${kind}`;
     const link = await pausingLink(postgres().port);
     const { commit } = await lead(await openWithPatience(through(database, link.port), 600_000), 1);
     await commit({ jobs: [r.job(1)] });

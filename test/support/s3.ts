@@ -46,9 +46,7 @@ export async function startS3(): Promise<S3Server> {
     ...[`-s3.localSocket=${join(dir, "s3.sock")}`, `-filer.localSocket=${join(dir, "filer.sock")}`],
     ...Array.from(ports, ([flag, port]) => `${flag}=${port}`),
   ];
-  // For 15 s after it starts it makes no volume beyond a bucket's first, and uploads wait for those that it plans.
-  const settings = { PATH: process.env.PATH, HOME: dir, WEED_MASTER_VOLUME_GROWTH_COPY_1: "1" };
-  const child = spawn("weed", args, { cwd: dir, env: settings, stdio: "ignore" });
+  const child = spawn("weed", args, { cwd: dir, env: { PATH: process.env.PATH, HOME: dir }, stdio: "ignore" });
   const exited = once(child, "exit");
   const kill = (): void => void child.kill("SIGKILL");
   process.once("exit", kill);
@@ -69,10 +67,12 @@ export async function startS3(): Promise<S3Server> {
   try {
     const client = new S3Client(BUCKET, env);
     await until(async () => (await client.send({ method: "PUT", accept: [409] })).resume(), { what: "SeaweedFS" });
-    // It answers before its volume server has joined, and until then cannot keep anything.
+    // It takes one object at once, and no second until it has warmed up, some 15 s after its start.
     const blobs = await openBlobs(`s3://${BUCKET}/probe`, env);
-    await until(() => blobs.put(sha256("probe"), [Buffer.from("probe")]), { what: "SeaweedFS to take an object" });
-    await blobs.remove(sha256("probe"));
+    for (const probe of ["first", "second"]) {
+      await until(() => blobs.put(sha256(probe), [Buffer.from(probe)]), { what: "SeaweedFS to take an object" });
+      await blobs.remove(sha256(probe));
+    }
   } catch (error) {
     await stop();
     throw error;
