@@ -11,7 +11,7 @@ describe("type: queues", () => {
       queues:
         - name: lab
           guaranteed: { cpus: 1.5, memory: 4G }
-          max: { gpus: 8, licence: 2 }
+          max: { gpus: 8, tpu: 2 }
           max_time: 1d
           submit: { groups: [lab] }
           admin: ann, bo
@@ -30,7 +30,7 @@ describe("type: queues", () => {
           {
             name: "lab",
             guaranteed: { cpus: 1.5, memory: 4 * 2 ** 30 },
-            max: { gpus: 8, licence: 2 },
+            max: { gpus: 8, tpu: 2 },
             maxTimeMs: 86_400_000,
             submit: { groups: ["lab"] },
             admin: { users: ["ann", "bo"] },
@@ -70,6 +70,7 @@ describe("type: queues", () => {
   test.each([
     ["max: {memory: 4}", ":4: memory: the size 4 has no unit"],
     ["max: {memroy: 4}", ':4: memroy: unknown resource; the nearest known one is "memory"'],
+    ["max: {mem: 4G}", '"memory"'],
     ["max_time: 60", ":4: max_time: the duration 60 has no unit"],
     ["weight: 0", ":4: weight: must be at least 0.001"],
     ["order: lifo", "is not one of fair, fifo, efficient"],

@@ -17,6 +17,15 @@ const STANDARD_NAMES = new Map([
   ["amd.com/gpu", "gpus"],
 ]);
 
+const COMMON_GUESSES = new Map([
+  ["cores", "cpus"],
+  ["mem", "memory"],
+  ["ram", "memory"],
+]);
+
+/** Real counts that are one letter from a standard name, such as `tpu` and `intel.com/gpu`. */
+const OTHER_ACCELERATOR = /^[a-z]pus?$|\//;
+
 const QUANTITY = /^(\d+) ?(?:([kMGTPE])|([KMGTPE])i)?$/;
 const INT64_MAX = 2n ** 63n - 1n;
 
@@ -42,8 +51,9 @@ function readAmount(field: Field, resource: string, dialect: Dialect): number {
 
 /** Any other name is a count that agents declare, so a slip of the pen would leave the real resource unlimited. */
 function checkCountName(field: Field): void {
-  const meant = [...STANDARD_NAMES.keys()].find((name) => editsApart(field.name, name) <= (name.length > 4 ? 2 : 1));
-  if (meant && !field.name.includes("/")) field.fail(`unknown resource; the nearest known one is "${meant}"`);
+  const isNear = (name: string): boolean => editsApart(field.name, name) <= (name === "memory" ? 2 : 1);
+  const meant = COMMON_GUESSES.get(field.name) ?? [...STANDARD_NAMES.keys()].find(isNear);
+  if (meant && !OTHER_ACCELERATOR.test(field.name)) field.fail(`unknown resource; the nearest known one is "${meant}"`);
   if (field.name === "pods") field.warn("limits only jobs that ask for a count of this name, not the number of tasks");
 }
 
