@@ -1,0 +1,106 @@
+import type { ClusterEvent } from "../model/events.ts";
+import type { AttemptRecord } from "../model/records.ts";
+import type { AuditView } from "../model/views.ts";
+import type { History, HistoryEntry } from "../store/store.ts";
+import { Findings } from "./findings.ts";
+import { Gang } from "./gang.ts";
+import type { JobTrail } from "./job.ts";
+import { Jobs } from "./jobs.ts";
+import { Nodes } from "./nodes.ts";
+import { Quotas } from "./quotas.ts";
+import { Reservations } from "./reservations.ts";
+import { Sequence } from "./sequence.ts";
+
+/** Hands each step of the history to the checks, which keep only what is live at that step. */
+class Auditor {
+  readonly checked = { events: 0, attempts: 0, jobs: 0 };
+  readonly findings = new Findings();
+  private readonly nodes = new Nodes(this.findings);
+  private readonly quotas = new Quotas(this.findings);
+  private readonly reservations = new Reservations(this.findings, this.nodes);
+  private readonly sequence: Sequence;
+  private readonly jobs: Jobs;
+
+  constructor(private readonly history: History) {
+    this.sequence = new Sequence(this.findings, history.prunedTo?.seq ?? 0);
+    this.jobs = new Jobs(this.findings, history);
+  }
+
+  async run(): Promise<void> {
+    for await (const page of this.history.entries()) {
+      await this.jobs.fetchFor(page);
+      for (const entry of page) this.step(entry);
+    }
+    this.sequence.finish(this.history.counters);
+    await this.jobs.finish();
+    const nowMs = this.history.counters?.nowMs ?? this.sequence.nowMs;
+    for (const attempt of this.nodes.liveAttempts()) this.reservations.checkCleared(attempt, nowMs);
+  }
+
+  private step(entry: HistoryEntry): void {
+    this.sequence.step(entry);
+    this.jobs.advance(this.sequence.nowMs);
+    if (entry.kind === "event") this.see(entry.event);
+    else if (entry.kind === "placed") this.place(entry.attempt);
+    else this.end(entry.attempt);
+  }
+
+  private see(event: ClusterEvent): void {
+    this.checked.events++;
+    if (event.type === "job.submitted") this.checked.jobs++;
+    if ("job" in event) this.unseatIfIdle(this.jobs.see(event));
+    else if (event.type === "queues.changed") this.quotas.configure(event.queues, event.seq);
+    else {
+      this.nodes.see(event);
+      this.reservations.see(event, this.sequence.whole);
+    }
+  }
+
+  private place(attempt: AttemptRecord): void {
+    this.checked.attempts++;
+    const job = this.jobs.get(attempt.job);
+    if (this.sequence.whole) this.nodes.check(attempt);
+    if (job) {
+      job.place(attempt);
+      if (this.sequence.whole) this.quotas.check(job.record, attempt);
+      if (this.sequence.whole) this.reservations.check(attempt, job.record.definition);
+      this.quotas.book(job.record, attempt);
+    } else {
+      const message = `attempt ${attempt.id} belongs to job ${attempt.job}, which was not live`;
+      this.findings.add("P3", message, { attempts: [attempt] });
+    }
+    this.nodes.book(attempt);
+  }
+
+  private end(attempt: AttemptRecord): void {
+    if (this.sequence.whole) this.reservations.checkCleared(attempt, this.sequence.nowMs);
+    this.nodes.release(attempt);
+    const job = this.jobs.get(attempt.job);
+    const placed = job?.attempts.get(attempt.id);
+    if (!job || !placed) return;
+    if (job.work instanceof Gang) job.work.end(attempt, attempt.reason === "exit" && this.mayBeCleared(job));
+    else job.work.end(attempt);
+    job.attempts.delete(attempt.id);
+    this.quotas.release(job.record, placed);
+    this.unseatIfIdle(job);
+  }
+
+  private mayBeCleared({ attempts }: JobTrail): boolean {
+    return !this.sequence.whole || [...attempts.values()].some(({ node }) => this.reservations.on(node).length > 0);
+  }
+
+  /** A job that has started stays a running application between its attempts, unless it has stepped out of its queue. */
+  private unseatIfIdle(job: JobTrail | undefined): void {
+    if (job?.attempts.size !== 0) return;
+    if (!job.live || job.suspendedSeq || job.reservation !== null) this.quotas.forget(job.record);
+  }
+}
+
+/** Checks a stored history against the promises, in one pass. docs/audit.md says what it can and cannot tell. */
+export async function audit(history: History): Promise<AuditView> {
+  const auditor = new Auditor(history);
+  await auditor.run();
+  const { violations } = auditor.findings;
+  const since = history.prunedTo && new Date(history.prunedTo.atMs).toISOString();
+  return { ok: violations.length === 0, since, checked: auditor.checked, violations };
+}

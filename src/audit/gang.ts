@@ -1,0 +1,85 @@
+import type { AttemptRecord, JobRecord } from "../model/records.ts";
+import type { Findings } from "./findings.ts";
+import { earnsRerun, type Spent } from "./reruns.ts";
+
+/** Follows a gang from one round of attempts to the next: each is placed and stopped whole (P7), and earned (P4). */
+export class Gang {
+  /** Whether the last round did the gang's work. */
+  succeeded = false;
+  private round: AttemptRecord[] = [];
+  private readonly live = new Set<number>();
+  private spent: Spent = { failures: 0, losses: 0 };
+  /** Undefined while nothing has ended the round. */
+  private mayRerun: boolean | undefined = true;
+
+  constructor(
+    private readonly findings: Findings,
+    private readonly job: JobRecord,
+  ) {}
+
+  /** Why the attempt should not have been placed, if it should not. A round's placements are consecutive steps. */
+  start(attempt: AttemptRecord): string | undefined {
+    const joins = this.round.at(-1)?.placedSeq === attempt.placedSeq - 1 && !this.isFull();
+    const objection = joins ? undefined : this.beginRound();
+    this.round.push(attempt);
+    this.live.add(attempt.id);
+    return objection;
+  }
+
+  /** `nearWindow`: a rank may fail because a launcher is clearing one of its peers for a reservation, at no cost. */
+  end(attempt: AttemptRecord, nearWindow: boolean): void {
+    const { state, stopCause, position, reason } = attempt;
+    const { definition } = this.job;
+    const first = this.live.size === this.round.length;
+    if (first) this.checkWhole();
+    this.live.delete(attempt.id);
+    const byMaster = position === 0 && definition.gang?.stopWhen === "master-done";
+    if (state === "succeeded" && (byMaster || this.live.size === 0)) {
+      this.succeeded ||= byMaster || this.round.every((rank) => rank.state === "succeeded");
+    }
+    if (this.mayRerun !== undefined || (state === "succeeded" && !byMaster)) return;
+
+    const unstopped = this.round.filter((rank) => this.live.has(rank.id) && rank.stopCause === null);
+    if (unstopped.length > 0) {
+      const message = `attempt ${attempt.id} ended the gang of job ${this.job.id}, but other ranks were not stopped`;
+      this.findings.add("P7", message, { attempts: [attempt, ...unstopped] });
+    }
+    const evicted = stopCause === "drain" || stopCause === "preemption" || stopCause === "reservation";
+    const excused = reason === "exit" && nearWindow && !definition.atMostOnce;
+    this.mayRerun = excused || earnsRerun(evicted ? "preempted" : state, this.spent, definition);
+  }
+
+  reopen(): void {
+    this.spent = { failures: 0, losses: 0 };
+    this.mayRerun = true;
+  }
+
+  /** For the end of the history: a round in which some rank has ended was checked then. */
+  finish(): void {
+    if (this.live.size > 0 && this.live.size === this.round.length) this.checkWhole();
+  }
+
+  private isFull(): boolean {
+    return this.round.length >= this.job.definition.taskCount;
+  }
+
+  private beginRound(): string | undefined {
+    const { live, mayRerun } = this;
+    const objection = live.size > 0 ? "earlier ranks were running" : mayRerun ? undefined : "the gang had no try left";
+    this.finish();
+    this.round = [];
+    live.clear();
+    this.mayRerun = undefined;
+    this.succeeded = false;
+    return objection;
+  }
+
+  private checkWhole(): void {
+    const { id, definition } = this.job;
+    const ranks = new Set(this.round.map(({ position }) => position)).size;
+    const nodes = new Set(this.round.map(({ node }) => node)).size;
+    if (ranks === definition.taskCount && nodes === ranks) return;
+    const message = `job ${id} is a gang of ${definition.taskCount}, but was placed as ${ranks} on ${nodes} of the nodes`;
+    this.findings.add("P7", message, { attempts: this.round });
+  }
+}

@@ -1,0 +1,141 @@
+import type { AttemptId, ReservationId } from "../model/ids.ts";
+import type { AttemptRecord, JobRecord, Shape, TaskCounts } from "../model/records.ts";
+import type { JobState } from "../model/states.ts";
+import { overflow } from "./amounts.ts";
+import type { Findings, PromiseName } from "./findings.ts";
+import { Gang } from "./gang.ts";
+import { Tasks } from "./tasks.ts";
+
+export interface Ending {
+  seq: number;
+  atMs: number;
+  state: JobState;
+}
+
+/** Another job that one waits for. Only its last ending is shared, so that a chain of jobs is not kept in memory. */
+export interface Dependency {
+  id: number;
+  mustSucceed: boolean;
+  latest: { ending?: Ending };
+}
+
+function shapeAt({ definition }: JobRecord, position: number): Shape | undefined {
+  let end = 0;
+  for (const { shape, count } of definition.parts) {
+    end += count;
+    if (position < end) return shape;
+  }
+  return definition.parts[0]?.shape;
+}
+
+function inWords(counts: TaskCounts): string {
+  const { pending, running, succeeded, failed, cancelled } = counts;
+  return `${pending} pending, ${running} running, ${succeeded} succeeded, ${failed} failed and ${cancelled} cancelled`;
+}
+
+/** One job as of the present step. `record` is how it stands at the end of the history. */
+export class JobTrail {
+  readonly attempts = new Map<AttemptId, AttemptRecord>();
+  readonly work: Tasks | Gang;
+  readonly latest: { ending?: Ending } = {};
+  dependencies: Dependency[] = [];
+  live = true;
+  reservation: ReservationId | null = null;
+  /** The events that are in force. */
+  suspendedSeq: number | undefined;
+  cancelledSeq: number | undefined;
+
+  constructor(
+    private readonly findings: Findings,
+    readonly record: JobRecord,
+    readonly submittedSeq: number,
+  ) {
+    this.work = record.definition.gang ? new Gang(findings, record) : new Tasks(record.definition);
+  }
+
+  place(attempt: AttemptRecord): void {
+    const { id, definition, user, queue } = this.record;
+    const object = (promise: PromiseName, why: string, seq?: number, others: AttemptRecord[] = []): void => {
+      const message = `attempt ${attempt.id} of job ${id} was placed although ${why}`;
+      this.findings.add(promise, message, { events: [seq], attempts: [attempt, ...others] });
+    };
+    const awaited = this.dependencies.find((dependency) => !this.isMet(dependency));
+    if (awaited) object("P3", `the job was waiting for job ${awaited.id}`, this.submittedSeq);
+    else this.dependencies = [];
+    if (!this.live) object("P3", "the job had ended", this.latest.ending?.seq);
+    else if (this.cancelledSeq) object("P3", "the job had been cancelled", this.cancelledSeq);
+    if (this.suspendedSeq) object("P3", "the job was suspended", this.suspendedSeq);
+    if (attempt.placedAtMs < (definition.startAtMs ?? 0))
+      object("P3", "its start time had not come", this.submittedSeq);
+
+    const rerun = this.work.start(attempt);
+    if (rerun) object("P4", rerun, undefined, this.live ? this.attemptsAt(attempt.position) : []);
+    const short = overflow({}, shapeAt(this.record, attempt.position)?.resources ?? {}, attempt.resources);
+    if (short) object("P1", `it needs more than it booked: ${short}`);
+    if (attempt.user !== user || attempt.queue !== queue || attempt.reservation !== this.reservation) {
+      object("P5", "it is not charged to the job's own user, queue and reservation", this.submittedSeq);
+    }
+    if (!definition.gang && this.attempts.size >= (definition.maxParallel ?? Number.POSITIVE_INFINITY)) {
+      object("P5", `the job may run only ${definition.maxParallel} at once`, undefined, [...this.attempts.values()]);
+    }
+    this.attempts.set(attempt.id, attempt);
+  }
+
+  end(ending: Ending): void {
+    const evidence = { events: [ending.seq], attempts: this.attempts.values() };
+    if (this.attempts.size > 0) this.findings.add("P3", `job ${this.record.id} ended with live attempts`, evidence);
+    this.latest.ending = ending;
+    this.live = false;
+    this.reservation = null;
+    this.suspendedSeq = undefined;
+  }
+
+  retry(indices: string | null): void {
+    this.work.reopen(indices, !this.live && this.latest.ending?.state === "cancelled");
+    this.live = true;
+    this.cancelledSeq = undefined;
+  }
+
+  /** Once the history has no more to say about the job, it must agree with the job's record. */
+  reconcile(): void {
+    const { id, state, endedAtMs, counts } = this.record;
+    const { ending } = this.latest;
+    const evidence = { events: [this.submittedSeq, ending?.seq], attempts: [...this.attempts.values()] };
+    if (this.live ? endedAtMs !== null : ending?.state !== state || ending.atMs !== endedAtMs) {
+      const told = this.live ? "has not ended" : `ended as ${ending?.state}`;
+      this.findings.add("P2", `job ${id} is stored as ${state}, but by its events it ${told}`, evidence);
+    }
+    const disagreement = this.work instanceof Gang ? this.gangDisagreement(this.work) : this.disagreement(this.work);
+    if (disagreement)
+      this.findings.add("P2", `job ${id} is stored with ${inWords(counts)}, but ${disagreement}`, evidence);
+    const left = counts.pending + counts.running;
+    if (endedAtMs === null && left === 0)
+      this.findings.add("P3", `job ${id} is live with nothing left to do`, evidence);
+    if (endedAtMs !== null && left > 0) this.findings.add("P3", `job ${id} ended with tasks left to do`, evidence);
+    if (this.work instanceof Gang) this.work.finish();
+  }
+
+  private disagreement({ counts }: Tasks): string | undefined {
+    const { pending, cancelled } = counts;
+    const told = inWords(this.record.cancelled ? { ...counts, pending: 0, cancelled: cancelled + pending } : counts);
+    if (told !== inWords(this.record.counts)) return `its history gives ${told}`;
+    const allSucceeded = counts.succeeded === this.record.definition.taskCount;
+    return allSucceeded === (this.record.state === "succeeded") ? undefined : `its state is ${this.record.state}`;
+  }
+
+  private gangDisagreement(gang: Gang): string | undefined {
+    const { counts, state, definition } = this.record;
+    const tasks = counts.pending + counts.running + counts.succeeded + counts.failed + counts.cancelled;
+    if (tasks !== definition.taskCount) return `it has ${definition.taskCount} ranks`;
+    if (counts.running !== this.attempts.size) return `its history gives ${this.attempts.size} running`;
+    return state === "succeeded" && !gang.succeeded ? "its ranks did not succeed" : undefined;
+  }
+
+  private isMet({ mustSucceed, latest: { ending } }: Dependency): boolean {
+    return mustSucceed ? ending?.state === "succeeded" : (ending?.seq ?? 0) > this.submittedSeq;
+  }
+
+  private attemptsAt(position: number): AttemptRecord[] {
+    return [...this.attempts.values()].filter((attempt) => attempt.position === position);
+  }
+}

@@ -1,0 +1,98 @@
+import type { ClusterEvent } from "../model/events.ts";
+import type { JobId } from "../model/ids.ts";
+import type { JobRecord } from "../model/records.ts";
+import type { History, HistoryEntry } from "../store/store.ts";
+import type { Findings } from "./findings.ts";
+import { type Dependency, JobTrail } from "./job.ts";
+import { Tasks } from "./tasks.ts";
+
+export type JobEvent = Extract<ClusterEvent, { job: JobId }>;
+
+/** The jobs of which the history has more to say: those that are live, and those that will be retried. */
+export class Jobs {
+  private readonly trails = new Map<JobId, JobTrail>();
+  /** The records that the present page of entries needs. */
+  private records = new Map<JobId, JobRecord>();
+  /** Jobs that ended at the instant that their records give. Until it has passed, one may yet end a second time. */
+  private leaving: JobTrail[] = [];
+
+  constructor(
+    private readonly findings: Findings,
+    private readonly history: History,
+  ) {}
+
+  get(id: JobId): JobTrail | undefined {
+    return this.trails.get(id);
+  }
+
+  async fetchFor(page: HistoryEntry[]): Promise<void> {
+    const fetch = async (ids: JobId[]): Promise<JobRecord[]> => (ids.length > 0 ? this.history.jobs(ids) : []);
+    const submitted = await fetch(
+      page.flatMap((entry) => (entry.kind === "event" && entry.event.type === "job.submitted" ? entry.event.job : [])),
+    );
+    this.records = new Map(submitted.map((record) => [record.id, record]));
+    const awaited = new Set(submitted.flatMap(({ definition }) => definition.after));
+    for (const record of await fetch([...awaited].filter((id) => !this.records.has(id)))) {
+      this.records.set(record.id, record);
+    }
+  }
+
+  advance(nowMs: number): void {
+    if (this.leaving.length === 0 || this.leaving[0]?.record.endedAtMs === nowMs) return;
+    for (const job of this.leaving) if (!job.live && this.trails.delete(job.record.id)) job.reconcile();
+    this.leaving = [];
+  }
+
+  see(event: JobEvent): JobTrail | undefined {
+    const job = event.type === "job.submitted" ? this.submit(event) : this.trails.get(event.job);
+    if (!job) {
+      const what = event.type === "job.submitted" ? "has no record" : "was never submitted, or had ended for good";
+      this.findings.add("P2", `job ${event.job} has a ${event.type} event, but ${what}`, { events: [event.seq] });
+    } else if (event.type === "job.ended") {
+      job.end(event);
+      if (event.atMs === job.record.endedAtMs) this.leaving.push(job);
+    } else if (event.type === "job.cancelled") {
+      if (event.tasks !== null && job.work instanceof Tasks) job.work.cancel(event.tasks);
+      else job.cancelledSeq = event.seq;
+    } else if (event.type === "job.retried") job.retry(event.tasks);
+    else if (event.type === "job.suspended") job.suspendedSeq = event.seq;
+    else if (event.type === "job.resumed") job.suspendedSeq = undefined;
+    else if (event.type === "job.bound") job.reservation = event.reservation;
+    else if (event.type === "job.unbound") job.reservation = null;
+    return job;
+  }
+
+  async finish(): Promise<void> {
+    for (const id of await this.history.liveJobIds()) {
+      if (!this.trails.has(id)) this.findings.add("P2", `job ${id} is live, but its submission is not in the history`);
+    }
+    for (const job of this.trails.values()) {
+      job.reconcile();
+      const { id, waitsFor, cancelled } = job.record;
+      const gone = job.live && !cancelled ? waitsFor.find((other) => !this.trails.get(other)?.live) : undefined;
+      if (gone === undefined) continue;
+      this.findings.add("P3", `job ${id} still waits for job ${gone}, which has ended`, { events: [job.submittedSeq] });
+    }
+  }
+
+  private submit({ job: id, seq }: JobEvent): JobTrail | undefined {
+    const record = this.records.get(id);
+    if (!record) return undefined;
+    const job = new JobTrail(this.findings, record, seq);
+    const { after, afterAny } = record.definition;
+    job.dependencies = [
+      ...after.flatMap((other) => this.dependency(other, true)),
+      ...afterAny.flatMap((other) => this.dependency(other, false)),
+    ];
+    this.trails.set(id, job);
+    return job;
+  }
+
+  /** Nothing, if the other job has already ended as it must, or has been pruned. */
+  private dependency(id: JobId, mustSucceed: boolean): Dependency[] {
+    const other = this.trails.get(id);
+    if (other) return other.live || mustSucceed ? [{ id, mustSucceed, latest: other.latest }] : [];
+    const failed = mustSucceed && (this.records.get(id)?.state ?? "succeeded") !== "succeeded";
+    return failed ? [{ id, mustSucceed, latest: {} }] : [];
+  }
+}

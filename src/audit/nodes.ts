@@ -1,0 +1,95 @@
+import type { ClusterEvent } from "../model/events.ts";
+import type { AttemptId } from "../model/ids.ts";
+import type { AttemptRecord, NodeInfo } from "../model/records.ts";
+import { add, overflow, type Tally } from "./amounts.ts";
+import type { Findings } from "./findings.ts";
+
+/** A node as of the present step. Each `Seq` names the event that is in force. */
+export interface NodeTrail {
+  joined?: { seq: number; atMs: number; info: NodeInfo };
+  lostSeq?: number;
+  drainedSeq?: number;
+  readonly attempts: Map<AttemptId, AttemptRecord>;
+  readonly booked: Tally;
+}
+
+/** Checks each placement against its node (P1), and that a node that has gone keeps no attempts (P3). */
+export class Nodes {
+  private readonly byName = new Map<string, NodeTrail>();
+
+  constructor(private readonly findings: Findings) {}
+
+  get(name: string): NodeTrail {
+    const node = this.byName.get(name) ?? { attempts: new Map(), booked: {} };
+    this.byName.set(name, node);
+    return node;
+  }
+
+  *liveAttempts(): Generator<AttemptRecord> {
+    for (const node of this.byName.values()) yield* node.attempts.values();
+  }
+
+  see(event: ClusterEvent): void {
+    if (!("node" in event)) return;
+    const node = this.get(event.node);
+    if (event.type === "node.joined") Object.assign(node, { joined: event, lostSeq: undefined });
+    else if (event.type === "node.drained") node.drainedSeq = event.seq;
+    else if (event.type === "node.undrained") node.drainedSeq = undefined;
+    else {
+      const lost = event.type === "node.lost";
+      // Those of a lost node end in the steps that follow, at the same instant.
+      const left = [...node.attempts.values()].filter(({ endedAtMs }) => !lost || endedAtMs !== event.atMs);
+      if (left.length > 0) {
+        const message = `attempts stayed live on ${event.node} when it was ${lost ? "lost" : "removed"}`;
+        this.findings.add("P3", message, { events: [event.seq], attempts: left });
+      }
+      if (lost) node.lostSeq = event.seq;
+      else this.byName.delete(event.node);
+    }
+  }
+
+  check(attempt: AttemptRecord): void {
+    const { joined, lostSeq, drainedSeq, attempts, booked } = this.get(attempt.node);
+    const placed = `attempt ${attempt.id} was placed on ${attempt.node}`;
+    if (!joined || lostSeq || drainedSeq) {
+      const state = lostSeq ? "lost" : drainedSeq ? "drained" : "not in the cluster";
+      this.findings.add("P1", `${placed}, which was ${state}`, {
+        events: [lostSeq ?? drainedSeq],
+        attempts: [attempt],
+      });
+    }
+    if (!joined) return;
+    const over = overflow(booked, attempt.resources, joined.info.capacity);
+    if (over) {
+      const evidence = { events: [joined.seq], attempts: [attempt, ...attempts.values()] };
+      this.findings.add("P1", `${placed} beyond its capacity: ${over}`, evidence);
+    }
+    const owned = new Set(attempt.gpus.filter((id) => joined.info.gpus.some((gpu) => gpu.id === id)));
+    if (owned.size !== attempt.gpus.length || owned.size !== (attempt.resources.gpus ?? 0)) {
+      const message = `${placed} with the GPUs [${attempt.gpus}], not ${attempt.resources.gpus ?? 0} of the node's own`;
+      this.findings.add("P1", message, { events: [joined.seq], attempts: [attempt] });
+    }
+    if (attempt.gpus.length + attempt.ports.length > 0) this.checkSharing(attempt, attempts.values());
+  }
+
+  book(attempt: AttemptRecord): void {
+    const { attempts, booked } = this.get(attempt.node);
+    attempts.set(attempt.id, attempt);
+    add(booked, attempt.resources);
+  }
+
+  release(attempt: AttemptRecord): void {
+    const { attempts, booked } = this.get(attempt.node);
+    if (attempts.delete(attempt.id)) add(booked, attempt.resources, -1);
+  }
+
+  private checkSharing(attempt: AttemptRecord, neighbours: Iterable<AttemptRecord>): void {
+    for (const other of neighbours) {
+      const gpu = attempt.gpus.find((id) => other.gpus.includes(id));
+      const port = attempt.ports.find((number) => other.ports.includes(number));
+      if (gpu === undefined && port === undefined) continue;
+      const what = gpu === undefined ? `port ${port}` : `GPU ${gpu}`;
+      this.findings.add("P1", `${what} of ${attempt.node} was booked twice`, { attempts: [attempt, other] });
+    }
+  }
+}

@@ -1,0 +1,15 @@
+import { LOST_RETRIES } from "../model/limits.ts";
+import type { AttemptRecord, JobDefinition } from "../model/records.ts";
+
+/** How much of its allowances a task, or a gang, has used since it was submitted or a person retried it. */
+export interface Spent {
+  failures: number;
+  losses: number;
+}
+
+/** Whether a stated rule gives another attempt after one that did not succeed. If so, it is added to `spent`. */
+export function earnsRerun(state: AttemptRecord["state"], spent: Spent, definition: JobDefinition): boolean {
+  if (state === "failed") return spent.failures++ < definition.retries;
+  if (state === "lost") return spent.losses++ < LOST_RETRIES && !definition.atMostOnce;
+  return state === "preempted" && !definition.atMostOnce;
+}

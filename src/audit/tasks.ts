@@ -1,0 +1,77 @@
+import { IndexMap, parseRanges } from "../model/ranges.ts";
+import type { AttemptRecord, JobDefinition, TaskCounts } from "../model/records.ts";
+import { earnsRerun, type Spent } from "./reruns.ts";
+
+const STATES = ["pending", "running", "succeeded", "failed", "cancelled"] as const;
+
+type TaskState = (typeof STATES)[number];
+
+const UNTOUCHED = new Uint8Array(0);
+
+/** What the attempts and events of a job that is no gang have made of each of its tasks. A task costs one byte. */
+export class Tasks {
+  readonly counts: TaskCounts;
+  private states = UNTOUCHED;
+  private readonly spent = new Map<number, Spent>();
+
+  constructor(private readonly definition: JobDefinition) {
+    this.counts = { pending: definition.taskCount, running: 0, succeeded: 0, failed: 0, cancelled: 0 };
+  }
+
+  /** Why the attempt should not have been placed, if it should not. */
+  start({ position, index }: AttemptRecord): string | undefined {
+    if (!(position >= 0 && position < this.definition.taskCount)) return `the job has no task ${index}`;
+    const before = this.stateAt(position);
+    this.set(position, "running");
+    if (before === "pending") return undefined;
+    const why = { running: "was running", succeeded: "had succeeded", cancelled: "had been cancelled" };
+    return `task ${index} ${before === "failed" ? "had failed for good" : why[before]}`;
+  }
+
+  end({ position, state, stopCause }: AttemptRecord): void {
+    if (this.stateAt(position) !== "running") return;
+    const spent = this.spent.get(position) ?? { failures: 0, losses: 0 };
+    this.spent.delete(position);
+    if (state === "succeeded") this.set(position, "succeeded");
+    else if (stopCause === "cancel" || state === "cancelled") this.set(position, "cancelled");
+    else if (!earnsRerun(state, spent, this.definition)) this.set(position, "failed");
+    else {
+      this.set(position, "pending");
+      this.spent.set(position, spent);
+    }
+  }
+
+  cancel(indices: string): void {
+    for (const position of this.positionsOf(indices)) {
+      if (this.stateAt(position) === "pending") this.set(position, "cancelled");
+    }
+  }
+
+  /** A person's retry takes the failed tasks, and the cancelled ones if they are named or the job ended cancelled. */
+  reopen(indices: string | null, endedCancelled: boolean): void {
+    const cancelledToo = indices !== null || endedCancelled;
+    for (const position of indices === null ? this.states.keys() : this.positionsOf(indices)) {
+      const state = this.stateAt(position);
+      if (state === "failed" || (state === "cancelled" && cancelledToo)) this.set(position, "pending");
+    }
+  }
+
+  private positionsOf(indices: string): Iterable<number> {
+    return new IndexMap(this.definition.indices).positionsIn(parseRanges(indices));
+  }
+
+  private stateAt(position: number): TaskState {
+    return STATES[this.states[position] ?? 0] as TaskState;
+  }
+
+  private set(position: number, state: TaskState): void {
+    if (position >= this.states.length) {
+      const longer = new Uint8Array(Math.min(this.definition.taskCount, 2 * position + 1));
+      longer.set(this.states);
+      this.states = longer;
+    }
+    this.counts[this.stateAt(position)]--;
+    this.counts[state]++;
+    this.states[position] = STATES.indexOf(state);
+  }
+}
