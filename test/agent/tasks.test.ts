@@ -83,6 +83,9 @@ describe.each(VARIANTS)("tasks under %s", (name, options) => {
       position: 4,
     });
     expect(out).toBe(`[${item}][$(echo x) '{}'.tar][5]`);
+    const printItem = ["printenv", "BERTH_ITEM"];
+    expect((await server.run(printItem, { placeholders: true, item })).out).toBe(`${item}\n`);
+    expect((await server.run(printItem, { placeholders: true, index: 9 })).out).toBe("9\n");
   });
 
   it("says why a task cannot start", async () => {

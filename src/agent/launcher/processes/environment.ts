@@ -67,7 +67,7 @@ function taskVariables(launch: Launch, places: Places): Variables {
     BERTH_GPUS: String(order.gpus.length),
     CUDA_VISIBLE_DEVICES: order.gpus.join(","),
   };
-  if (order.item !== null) variables.BERTH_ITEM = order.item;
+  if (order.item !== null || launch.payload.placeholders) variables.BERTH_ITEM = order.item ?? String(order.index);
   if (order.gang) {
     const addresses = order.gang.peers.map((peer) => peer.address);
     variables.BERTH_RANK = String(order.index);
