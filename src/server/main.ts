@@ -10,7 +10,7 @@ import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/open.ts";
 import { OutputStreams } from "./agents/output-streams.ts";
 import { startBlobCollector } from "./blob-collector.ts";
-import { startLeadership } from "./leadership.ts";
+import { type ServerSettings, startLeadership } from "./leadership.ts";
 import type { Services } from "./services.ts";
 import { fingerprintOfPem, readCertificate } from "./startup/certificate.ts";
 import { claimDataDir, writePrivateFile } from "./startup/data-dir.ts";
@@ -30,7 +30,7 @@ export interface ServerOptions {
   blobs?: string;
   /** The paths of PEM files to serve in place of the cluster's own. */
   tls?: { certificate: string; privateKey: string };
-  settings: { leaseMs: number; nodeTimeoutMs: number; appLingerMs: number; keepMs: number; maxLiveJobsPerUser: number };
+  settings: ServerSettings;
 }
 
 type Defer = (undo: () => unknown) => void;
@@ -84,7 +84,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const fingerprint = fingerprintOfPem(identity.certificate);
   const services: Services = { store, blobs, identity, fingerprint, leadership, streams: new OutputStreams(), log };
   const trusted = given ? [fingerprint, fingerprintOfPem(given.certificate)] : [fingerprint];
-  const door = new FrontDoor(server, services, { url, trusted });
+  const door = new FrontDoor(server, services, trusted);
   defer(() => door.close());
   defer(() => leadership.stop());
   defer(startBlobCollector(services));

@@ -17,6 +17,7 @@ import { tokenRoute, userRoutes } from "../routes/users.ts";
 import type { Services } from "../services.ts";
 import { authenticateUser } from "./access.ts";
 import type { Api } from "./api.ts";
+import { tooLarge } from "./body.ts";
 import { HttpRefusal, toRefusal } from "./errors.ts";
 import { parseJson, validate } from "./validation.ts";
 
@@ -48,8 +49,8 @@ const schemaController = {
 
 /** An application without routes. It never listens: the front door hands it requests. */
 export function emptyApp(log: Log): Api {
-  const refuse = (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
-    const refusal = frameworkRefusal(error as Partial<FastifyError>, request) ?? toRefusal(error, log);
+  const refuse = (error: unknown, _request: FastifyRequest, reply: FastifyReply): void => {
+    const refusal = frameworkRefusal(error as Partial<FastifyError>) ?? toRefusal(error, log);
     // Fastify would close the connection, and a caller that is still sending would see that and not the refusal.
     reply.removeHeader("connection").code(REFUSAL_STATUS[refusal.code]).type("application/json");
     reply.send({ error: refusal });
@@ -69,12 +70,8 @@ export function emptyApp(log: Log): Api {
   return app.withTypeProvider();
 }
 
-function frameworkRefusal(error: Partial<FastifyError>, request: FastifyRequest): Refusal | undefined {
-  if (error.code === "FST_ERR_CTP_BODY_TOO_LARGE") {
-    const items = request.routeOptions.bodyLimit > LIMITS.specBytes;
-    const limit = formatSize(LIMITS.specBytes) + (items ? `, and ${formatSize(LIMITS.itemListBytes)} of items` : "");
-    return { code: "too_large", message: `the request is larger than the limit of ${limit}` };
-  }
+function frameworkRefusal(error: Partial<FastifyError>): Refusal | undefined {
+  if (error.code === "FST_ERR_CTP_BODY_TOO_LARGE") return tooLarge(formatSize(LIMITS.specBytes)).refusal;
   if (error instanceof HttpRefusal || (error.statusCode ?? 500) >= 500) return undefined;
   return { code: "invalid", message: String(error.message) };
 }

@@ -29,11 +29,11 @@ export class FrontDoor {
   private forwarder: Forwarder | undefined;
   private document: Promise<object> | undefined;
 
-  /** `self.url` is what this server advertises; `self.trusted` are the fingerprints by which it knows a leader. */
+  /** `trusted` has the fingerprints of the certificates by which a standby knows its leader. */
   constructor(
     private readonly server: Server,
     private readonly services: Services,
-    private readonly self: { url: string; trusted: string[] },
+    private readonly trusted: string[],
   ) {
     const { log, leadership } = services;
     this.app = emptyApp(log);
@@ -97,15 +97,10 @@ export class FrontDoor {
     }
   }
 
-  /** A request is forwarded once at most, and never to this server's own address. */
+  /** A request is forwarded once at most, so that a wrong address cannot make a loop. */
   private currentRole(request: IncomingMessage): Role {
     const role = this.services.leadership.current();
-    if (role.role !== "standby") return role;
-    if (role.leaderUrl === this.self.url) {
-      const reason = `waiting for the lease of the previous server at ${this.self.url} to run out`;
-      return { role: "none", code: "unavailable", reason };
-    }
-    if (!(FORWARDED_HEADER in request.headers)) return role;
+    if (role.role !== "standby" || !(FORWARDED_HEADER in request.headers)) return role;
     const reason = "the request was forwarded to a server that does not lead; if this lasts, check each --advertise";
     return { role: "none", code: "unavailable", reason };
   }
@@ -134,7 +129,7 @@ export class FrontDoor {
   private forwarderTo(leaderUrl: string): Forwarder {
     if (this.forwarder?.leaderUrl !== leaderUrl) {
       this.forwarder?.cut();
-      this.forwarder = new Forwarder(leaderUrl, this.self.trusted);
+      this.forwarder = new Forwarder(leaderUrl, this.trusted);
     }
     return this.forwarder;
   }

@@ -1,4 +1,3 @@
-import type { IncomingMessage } from "node:http";
 import { finished } from "node:stream/promises";
 import { z } from "zod";
 import { LIMITS } from "../../model/limits.ts";
@@ -6,6 +5,7 @@ import { hash } from "../../model/names.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { authenticateNode } from "../http/access.ts";
 import type { Api } from "../http/api.ts";
+import { piecesOf } from "../http/body.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
 
@@ -27,8 +27,7 @@ export function agentRoutes(api: Api, { identity, blobs, streams }: Services): v
     url: "/v1/agent/blobs/:hash",
     schema: { summary: "Store an ended attempt's output", description, params: z.object({ hash }) },
     handler: async ({ raw, params }, reply) => {
-      // What is left of a refused body is read and dropped, so that the agent gets to see the refusal.
-      await blobs.put(params.hash, bounded(raw)).finally(() => raw.resume());
+      await blobs.put(params.hash, piecesOf(raw, LARGEST_BLOB_BYTES, formatSize(LIMITS.outputBytesPerAttempt)));
       return reply.code(204).send();
     },
   });
@@ -44,19 +43,4 @@ export function agentRoutes(api: Api, { identity, blobs, streams }: Services): v
       return reply.code(204).send();
     },
   });
-}
-
-async function* bounded(body: IncomingMessage): AsyncGenerator<Buffer> {
-  let bytes = 0;
-  try {
-    for await (const piece of body.iterator({ destroyOnReturn: false })) {
-      bytes += piece.length;
-      if (bytes > LARGEST_BLOB_BYTES) break;
-      yield piece;
-    }
-  } catch {
-    throw new HttpRefusal("invalid", "the upload was cut short");
-  }
-  if (bytes <= LARGEST_BLOB_BYTES) return;
-  throw new HttpRefusal("too_large", `an attempt may keep ${formatSize(LIMITS.outputBytesPerAttempt)} of output`);
 }

@@ -1,21 +1,47 @@
 import { once } from "node:events";
+import type { IncomingMessage } from "node:http";
 import { Worker } from "node:worker_threads";
 import { LIMITS } from "../../model/limits.ts";
-import { type Result, refuse } from "../../model/refusal.ts";
+import { formatSize } from "../../model/quantities.ts";
+import type { Result } from "../../model/refusal.ts";
+import { piecesOf } from "../http/body.ts";
+import { HttpRefusal, unwrap } from "../http/errors.ts";
 import { type Prepared, prepare } from "./prepare.ts";
 
-const MOST_WAITING = 4;
+/** JSON adds two quotes and a comma to each item. */
+const LARGEST_BODY_BYTES = LIMITS.specBytes + LIMITS.itemListBytes + 3 * LIMITS.tasksPerJob;
+
+const LIMIT = `${formatSize(LIMITS.specBytes)}, and ${formatSize(LIMITS.itemListBytes)} of items`;
+
+/** How much of all submissions may be in memory before those with long item lists are told to come back. */
+const MOST_HELD_BYTES = 2 * LARGEST_BODY_BYTES;
 
 /** A long item list takes seconds to parse. On the event loop that would cost the lease, so a thread does it. */
 export class Preparer {
   private turn: Promise<unknown> = Promise.resolve();
-  private waiting = 0;
+  private heldBytes = 0;
 
-  async prepare(body: Buffer): Promise<Result<Prepared>> {
-    if (body.length <= LIMITS.specBytes) return prepare(body);
-    if (this.waiting >= MOST_WAITING) return refuse("unavailable", "the server is busy with other long item lists");
-    this.waiting++;
-    const prepared = this.turn.then(() => prepareInThread(body)).finally(() => this.waiting--);
+  async prepare(request: IncomingMessage): Promise<Prepared> {
+    const pieces: Buffer[] = [];
+    let bytes = 0;
+    try {
+      for await (const piece of piecesOf(request, LARGEST_BODY_BYTES, LIMIT)) {
+        pieces.push(piece);
+        bytes += piece.length;
+        this.heldBytes += piece.length;
+        if (bytes > LIMITS.specBytes && this.heldBytes > MOST_HELD_BYTES) {
+          throw new HttpRefusal("unavailable", "the server is busy with other long item lists; try again");
+        }
+      }
+      const body = Buffer.concat(pieces.splice(0));
+      return unwrap(bytes <= LIMITS.specBytes ? prepare(body) : await this.inTurn(body));
+    } finally {
+      this.heldBytes -= bytes;
+    }
+  }
+
+  private inTurn(body: Buffer): Promise<Result<Prepared>> {
+    const prepared = this.turn.then(() => prepareInThread(body));
     this.turn = prepared.then(
       () => {},
       () => {},
@@ -33,6 +59,6 @@ async function prepareInThread(body: Buffer): Promise<Result<Prepared>> {
     return result;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "ERR_WORKER_OUT_OF_MEMORY") throw error;
-    return refuse("too_large", "the server has too little memory for this request; split the job");
+    throw new HttpRefusal("too_large", "the server has too little memory for this request; split the job");
   }
 }

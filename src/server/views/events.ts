@@ -4,6 +4,7 @@ import { formatDuration } from "../../model/quantities.ts";
 import { isoTime } from "../../model/record-views.ts";
 import type { ReservationRecord } from "../../model/records.ts";
 import type { EventView } from "../../model/views.ts";
+import { ending } from "./jobs.ts";
 
 type Messages = { [Type in EventBody["type"]]: (event: EventBody & { type: Type }) => string };
 
@@ -17,7 +18,7 @@ const MESSAGES: Messages = {
   "job.bound": (e) => `job ${e.job} was bound to reservation ${e.reservation}`,
   "job.unbound": (e) => `job ${e.job} is no longer bound to reservation ${e.reservation}`,
   "job.preempting": (e) => `${counted(e.victims.length, "attempt")} must make room for job ${e.job}`,
-  "job.ended": (e) => `job ${e.job} ended: ${e.state}${e.reason === null ? "" : ` (${e.reason})`}`,
+  "job.ended": (e) => `job ${e.job} ended: ${ending(e.state, e.reason)}`,
   "node.joined": (e) => `node ${e.node} joined`,
   "node.lost": (e) => `node ${e.node} fell silent and is lost`,
   "node.drained": (e) => `${e.by} drained node ${e.node}`,

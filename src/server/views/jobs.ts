@@ -1,5 +1,5 @@
 import type { JobId } from "../../model/ids.ts";
-import { hasEnded } from "../../model/states.ts";
+import { hasEnded, type JobState } from "../../model/states.ts";
 import type { JobView, WhyView } from "../../model/views.ts";
 import type { Archive } from "../../store/store.ts";
 import type { Decider } from "../decider.ts";
@@ -20,7 +20,13 @@ export async function why(decider: Decider, store: Archive, id: JobId): Promise<
   if (live) return live;
   const { state, reason, counts } = (await store.job(id)) ?? noSuchJob(id);
   if (!hasEnded(state)) throw new HttpRefusal("unavailable", `job ${id} has just been reopened; ask again`);
-  const outcome = `it ${state === "cancelled" ? "was" : "has"} ${state}${reason === null ? "" : ` (${reason})`}`;
+  const outcome = `it has ended: ${ending(state, reason)}`;
   const suggestions = counts.failed > 0 ? [`berth retry ${id} runs its failed tasks again`] : [];
   return { job: id, state, code: "ended", reason: outcome, details: [], expectedStart: null, hold: [], suggestions };
+}
+
+/** Such as `failed (timeout)` or `cancelled by ada`. */
+export function ending(state: JobState, reason: string | null): string {
+  if (reason === null) return state;
+  return reason.startsWith(state) ? reason : `${state} (${reason})`;
 }

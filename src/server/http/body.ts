@@ -1,0 +1,24 @@
+import type { IncomingMessage } from "node:http";
+import { HttpRefusal } from "./errors.ts";
+
+export function tooLarge(limit: string): HttpRefusal {
+  return new HttpRefusal("too_large", `the request is larger than the limit of ${limit}`);
+}
+
+/** A body as it arrives. What is left of one that is refused is read and dropped, so that its sender sees the refusal. */
+export async function* piecesOf(body: IncomingMessage, limitBytes: number, limit: string): AsyncGenerator<Buffer> {
+  if (Number(body.headers["content-length"]) > limitBytes) throw tooLarge(limit);
+  let bytes = 0;
+  try {
+    for await (const piece of body.iterator({ destroyOnReturn: false })) {
+      bytes += piece.length;
+      if (bytes > limitBytes) break;
+      yield piece;
+    }
+  } catch {
+    throw new HttpRefusal("invalid", "the request was cut short");
+  } finally {
+    body.resume();
+  }
+  if (bytes > limitBytes) throw tooLarge(limit);
+}

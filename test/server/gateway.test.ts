@@ -1,0 +1,48 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { expect, onTestFinished, test, vi } from "vitest";
+import type { Link } from "../../src/model/host.ts";
+import type { ServerMessage } from "../../src/model/protocol.ts";
+import { sha256 } from "../../src/platform/hash.ts";
+import { AgentGateway } from "../../src/server/agents/gateway.ts";
+import type { Decider } from "../../src/server/decider.ts";
+import type { Services } from "../../src/server/services.ts";
+import { until } from "../support/until.ts";
+import { ScriptedAgent } from "./support.ts";
+
+/** A real socket through the gateway, with the decider's end of it in the test's hands. */
+async function connection() {
+  const log = { warn: vi.fn() };
+  const peer = { receive: vi.fn(), closed: vi.fn() };
+  const connect = vi.fn((_link: Link<ServerMessage>) => peer);
+  const gateway = new AgentGateway({ identity: { joinTokenHash: sha256("join") }, log } as unknown as Services);
+  const server = createServer().on("upgrade", (...upgrade) =>
+    gateway.accept({ connect } as unknown as Decider, ...upgrade),
+  );
+  onTestFinished(() => void server.close());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const agent = new ScriptedAgent(`http://127.0.0.1:${(server.address() as AddressInfo).port}`, "join", "n1");
+  await once(agent.socket, "open");
+  return { agent, peer, log, link: connect.mock.calls[0]![0] };
+}
+
+test("an agent that does not read is dropped", async () => {
+  const { agent, peer, log, link } = await connection();
+  agent.socket.pause();
+  const message = "x".repeat(2 ** 20);
+  for (let sent = 0; sent < 100; sent++) link.send({ type: "refused", message, final: false });
+  expect(log.warn).toHaveBeenCalledExactlyOnceWith(expect.anything(), "dropped an agent that is not reading");
+  await until(() => peer.closed.mock.calls.length === 1);
+});
+
+test("a malformed message ends the connection, and neither it nor what follows reaches the decider", async () => {
+  const { agent, peer } = await connection();
+  agent.send({ type: "ping", sentAt: 1 });
+  agent.exit(1, { startedAtMs: 1e300 });
+  agent.send({ type: "ping", sentAt: 2 });
+  await agent.closed;
+  expect(peer.receive.mock.calls).toEqual([[{ type: "ping", sentAt: 1 }]]);
+  const message = expect.stringContaining("exited[0].startedAtMs");
+  expect(agent.received).toEqual([{ type: "refused", final: false, message }]);
+});
