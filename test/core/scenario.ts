@@ -140,7 +140,7 @@ export class Scenario {
   }
 
   tryReserve(name, { start, duration = "1h", preempt = false, by = "admin", nodes = 1, hosts, part, ...rest }) {
-    const openings = /^[a-z]/.test(start) ? start : [start].flat().map((offset) => T0 + ms(offset));
+    const openings = /^[a-z]/.test(start) ? start : [T0 + ms(start)];
     const labels = {};
     const target = hosts
       ? { kind: "hosts", hosts }
