@@ -1,12 +1,16 @@
-import type { ConnectionId, Hash, JobId } from "../model/ids.ts";
+import type { FleetRecord } from "../model/fleet-records.ts";
+import type { AttemptId, ConnectionId, Hash, JobId } from "../model/ids.ts";
 import type { Report } from "../model/protocol.ts";
 import { userView } from "../model/record-views.ts";
 import type { Changes, ReservationRecord, Snapshot, UserRecord } from "../model/records.ts";
 import { type Result, refuse } from "../model/refusal.ts";
 import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
-import type { NodeView, QueueView, ReservationView, UserView, WhyView } from "../model/views.ts";
-import { liveReservationView, nodeView, queueViews } from "./explain/views.ts";
+import type { Route } from "../model/service-records.ts";
+import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
+import { fleetView, liveReservationView, nodeView, queueViews } from "./explain/views.ts";
 import { Explainer } from "./explain/why.ts";
+import { instanceFailed, instanceGone } from "./fleets/members.ts";
+import { tendFleets } from "./fleets/tend.ts";
 import { lingerEnded } from "./jobs/apps.ts";
 import { settle } from "./jobs/lifecycle.ts";
 import { loadState } from "./load.ts";
@@ -18,9 +22,21 @@ import { HANDLERS, pastNeeded } from "./requests.ts";
 import { repairReservations } from "./reservations/repair.ts";
 import { closeIdleWindows, windowTimerFired } from "./reservations/windows.ts";
 import { schedule } from "./scheduling/pass.ts";
+import { secretsOf } from "./secrets.ts";
+import { noteQuiet, noteTraffic, routeOf } from "./services/traffic.ts";
 import type { Settings, State, Timer } from "./state.ts";
 
+/** What the proxy and the provisioner have seen. They decide nothing by it. */
+export type Observation =
+  | { type: "traffic"; job: JobId; requestsPerSecond: number }
+  /** No request is under way to a retiring replica, and none will be sent to it. */
+  | { type: "quiet"; attempt: AttemptId }
+  /** Its provider could not create it, or could not destroy it. */
+  | { type: "instance-failed"; name: string; cause: string }
+  | { type: "instance-gone"; name: string };
+
 export type Input =
+  | Observation
   | { type: "hello"; connection: ConnectionId; greeting: Greeting }
   | { type: "report"; connection: ConnectionId; report: Report }
   | { type: "heartbeat" | "disconnected"; connection: ConnectionId }
@@ -58,8 +74,8 @@ export class Cluster implements Reader {
 
   /** When `decide` next has something to do without a new input. It may be now. */
   get wakeAtMs(): number {
-    const { passDue, nextPassAtMs, timers, nowMs } = this.state;
-    return passDue ? nowMs : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
+    const { passDue, unsettled, nextPassAtMs, timers, nowMs } = this.state;
+    return passDue || unsettled.size > 0 ? nowMs : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
   }
 
   setTime(nowMs: number): void {
@@ -81,6 +97,10 @@ export class Cluster implements Reader {
     if (input.type === "hello") hello(state, input.connection, input.greeting);
     else if (input.type === "report") report(state, input.connection, input.report);
     else if (input.type === "resumed") for (const node of state.nodes.values()) node.heardAtMs = state.nowMs;
+    else if (input.type === "traffic") noteTraffic(state, input.job, input.requestsPerSecond);
+    else if (input.type === "quiet") noteQuiet(state, input.attempt);
+    else if (input.type === "instance-failed") instanceFailed(state, input.name, input.cause);
+    else if (input.type === "instance-gone") instanceGone(state, input.name);
     else if (input.type === "leading") state.emit({ type: "server.leading" });
     else {
       const node = state.connections.get(input.connection);
@@ -98,7 +118,11 @@ export class Cluster implements Reader {
     }
     closeIdleWindows(state);
     repairReservations(state);
-    if (state.passDue || state.nextPassAtMs <= state.nowMs) schedule(state);
+    for (const job of [...state.unsettled]) settle(state, job);
+    state.unsettled.clear();
+    if (!state.passDue && state.nextPassAtMs > state.nowMs) return;
+    schedule(state);
+    if (!state.passDue) tendFleets(state);
   }
 
   drain(): { changes: Changes; changed: boolean; deliveries: Map<ConnectionId, Delivery> } {
@@ -127,6 +151,25 @@ export class Cluster implements Reader {
 
   users(): UserView[] {
     return [...this.state.users.values()].map(userView).sort(byName);
+  }
+
+  secrets(user: string): SecretView[] {
+    return secretsOf(this.state, user);
+  }
+
+  fleets(): FleetView[] {
+    return [...this.state.fleets.values()].map((fleet) => fleetView(this.state, fleet)).sort(byName);
+  }
+
+  fleetRecords(): FleetRecord[] {
+    return [...this.state.fleets.values()].map((fleet) => ({
+      ...fleet,
+      members: fleet.members.map((member) => ({ ...member })),
+    }));
+  }
+
+  routes(): Route[] {
+    return [...this.state.services.values()].map(routeOf);
   }
 
   reservations(): ReservationView[] {

@@ -12,14 +12,16 @@ import { Node } from "./nodes/node.ts";
 import { Reservation } from "./reservations/reservation.ts";
 import { advanceWindows, claimNodes } from "./reservations/windows.ts";
 import { chargeAttempt } from "./scheduling/accounts.ts";
-import { seatsOn } from "./scheduling/demand.ts";
+import { demandOf, seatsOn } from "./scheduling/demand.ts";
 import { pinRoom } from "./scheduling/rooms.ts";
 import { enterBacklog, wantsStart } from "./scheduling/waiting.ts";
+import { secretKey } from "./secrets.ts";
+import { definitionOf, startableSlots } from "./services/replicas.ts";
 import { type Settings, State } from "./state.ts";
 import { enrolUser } from "./users.ts";
 
 /** The cluster may have gone on after its backup was taken, so a restored one leaves a gap rather than reuse ids. */
-const RESTORE_GAP = { jobs: 1_000_000, attempts: 1_000_000_000, reservations: 1_000_000 };
+const RESTORE_GAP = { jobs: 1_000_000, attempts: 1_000_000_000, reservations: 1_000_000, instances: 1_000_000 };
 
 function loadJob(state: State, record: JobRecord, pages: TaskPageRecord[] | undefined): void {
   const queue = state.queues.get(record.queue);
@@ -29,6 +31,10 @@ function loadJob(state: State, record: JobRecord, pages: TaskPageRecord[] | unde
   if (record.reservation) job.reservation = state.reservations.get(record.reservation.name) ?? null;
   job.reservation?.jobs.add(job);
   enrol(state, job);
+  if (!record.service) return;
+  const [next = -1] = startableSlots(job, record.service, state.nowMs);
+  job.demand = demandOf(definitionOf(job, record.service.slots[next]?.version));
+  state.unsettled.add(job);
 }
 
 function loadAttempt(state: State, record: AttemptRecord): void {
@@ -40,7 +46,8 @@ function loadAttempt(state: State, record: AttemptRecord): void {
       ? job.queue
       : [...state.reservations.values()].find((open) => open.record.id === record.reservation);
   const submitter = owner?.backlog.submitter(record.user, state.nowMs) ?? null;
-  chargeAttempt(state, { record, job, node, submitter }, 1);
+  const demand = record.replica ? demandOf(definitionOf(job, record.replica.version)) : job.demand;
+  chargeAttempt(state, { record, job, node, demand, submitter }, 1);
 }
 
 function loadRooms(state: State, job: Job): void {
@@ -73,6 +80,10 @@ function beginIncarnation(state: State, incarnation: string): void {
   counters.lastAttempt += RESTORE_GAP.attempts;
   counters.lastReservation += RESTORE_GAP.reservations;
   state.emit({ type: "cluster.restored" });
+  for (const fleet of state.fleets.values()) {
+    fleet.created += RESTORE_GAP.instances;
+    state.outbox.fleets.set(fleet.name, fleet);
+  }
   for (const job of [...state.jobs.values()]) setSuspended(state, job, true, null);
   for (const attempt of [...state.attempts.values()]) {
     finishAttempt(state, attempt, { ending: "lost", message: "the cluster was restored from a backup" });
@@ -93,9 +104,12 @@ export function loadState(snapshot: Snapshot, settings: Settings, nowMs: number)
   const state = new State(settings, { ...counters, nowMs: Math.max(nowMs, counters.nowMs) });
   state.queues.configure(snapshot.queues ?? { config: null, unlisted: [] });
   for (const user of snapshot.users) enrolUser(state, user);
+  for (const secret of snapshot.secrets) state.secrets.set(secretKey(secret.user, secret.name), secret);
+  for (const fleet of snapshot.fleets) state.fleets.set(fleet.name, fleet);
   for (const standing of snapshot.standings) state.queues.get(standing.queue)?.backlog.adopt(standing);
   for (const record of snapshot.nodes) {
     const node = new Node(record);
+    node.busyAtMs = state.nowMs;
     state.nodes.set(record.name, node);
     state.index.changed(node);
     if (!record.lost) watchSilence(state, node);

@@ -1,4 +1,5 @@
 import type { ClusterEvent } from "../model/events.ts";
+import type { FleetRecord } from "../model/fleet-records.ts";
 import type { ConnectionId, Hash, JobId } from "../model/ids.ts";
 import type { Order, StartOrder } from "../model/protocol.ts";
 import type {
@@ -9,13 +10,17 @@ import type {
   NodeRecord,
   QueuesRecord,
   ReservationRecord,
+  SecretRecord,
   StandingRecord,
   UserRecord,
 } from "../model/records.ts";
 import type { Job } from "./jobs/job.ts";
 
-/** A start as the core knows it: the agent's session looks up the item, and sends the payload ahead of it. */
-export type Start = { type: "start"; items: Hash | null } & Omit<StartOrder, "item">;
+/** A start as the core knows it: the agent's session looks up the item, opens the secrets, and sends the payload. */
+export type Start = { type: "start"; items: Hash | null; user: string; sealed: Record<string, string | null> } & Omit<
+  StartOrder,
+  "item" | "secrets"
+>;
 
 export type CoreOrder = Start | Extract<Order, { type: "stop" | "stopBy" | "forget" }>;
 
@@ -38,6 +43,8 @@ function removed(records: Map<string, unknown>): string[] {
 export class Outbox {
   queues: QueuesRecord | null = null;
   readonly users = new Map<string, UserRecord | null>();
+  readonly secrets = new Map<string, SecretRecord | null>();
+  readonly fleets = new Map<string, FleetRecord | null>();
   readonly nodes = new Map<string, NodeRecord | null>();
   readonly standings = new Set<StandingRecord>();
   readonly apps = new Set<AppRecord>();
@@ -59,18 +66,26 @@ export class Outbox {
 
   /** Whether there is anything to store. */
   get changed(): boolean {
-    const records = [this.users, this.nodes, this.standings, this.apps, this.reservations, this.jobs, this.attempts];
+    const { users, secrets, fleets, nodes, standings, apps, reservations, jobs, attempts } = this;
+    const records = [users, secrets, fleets, nodes, standings, apps, reservations, jobs, attempts];
     return this.queues !== null || this.events.length > 0 || records.some(({ size }) => size > 0);
   }
 
   /** The records are the live ones: they hold still until the next batch. */
   changes(counters: Counters): Changes {
-    const { users, nodes, standings, apps, reservations, jobs, attempts, events, queues } = this;
+    const { users, secrets, fleets, nodes, standings, apps, reservations, jobs, attempts, events, queues } = this;
     return {
       counters,
       queues,
       users: present(users),
       removedUsers: removed(users),
+      secrets: present(secrets),
+      removedSecrets: removed(secrets).map((key) => {
+        const [user = "", name = ""] = key.split(" ");
+        return { user, name };
+      }),
+      fleets: present(fleets),
+      removedFleets: removed(fleets),
       nodes: present(nodes),
       removedNodes: removed(nodes),
       standings: [...standings],

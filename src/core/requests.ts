@@ -2,6 +2,7 @@ import type { UserRecord } from "../model/records.ts";
 import { ok, type Result, refuse } from "../model/refusal.ts";
 import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
 import { queueViews } from "./explain/views.ts";
+import { applyFleet, removeFleet } from "./fleets/changes.ts";
 import { appKey } from "./jobs/apps.ts";
 import { cancel, suspend } from "./jobs/control.ts";
 import { retry } from "./jobs/retry.ts";
@@ -10,6 +11,8 @@ import { removeNode, setDraining } from "./nodes/admin.ts";
 import { applyQueues } from "./queues/changes.ts";
 import { rebind } from "./reservations/binding.ts";
 import { cancelReservation, changeReservation, reserve } from "./reservations/grant.ts";
+import { removeSecret, setSecret } from "./secrets.ts";
+import { changeService } from "./services/changes.ts";
 import type { State } from "./state.ts";
 import { addUser, changeUser, removeUser } from "./users.ts";
 
@@ -32,7 +35,13 @@ export const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   retry,
   suspend: (state, caller, { job }, past) => suspend(state, caller, job, true, past),
   resume: (state, caller, { job }, past) => suspend(state, caller, job, false, past),
+  scale: changeService,
+  setServiceToken: changeService,
+  setSecret: (state, { name }, request) => setSecret(state, name, request),
+  removeSecret: (state, { name }, request) => removeSecret(state, name, request.name),
 
+  applyFleet: forAdmins("apply a fleet", (state, caller, { name, spec }) => applyFleet(state, caller.name, name, spec)),
+  removeFleet: forAdmins("remove a fleet", (state, caller, { name }) => removeFleet(state, caller.name, name)),
   drainNode: forAdmins("drain a node", (state, { name }, { node, force }) =>
     setDraining(state, name, node, true, force),
   ),

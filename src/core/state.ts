@@ -1,6 +1,7 @@
 import type { EventBody } from "../model/events.ts";
+import type { FleetRecord } from "../model/fleet-records.ts";
 import type { AttemptId, ConnectionId, JobId } from "../model/ids.ts";
-import type { Counters, UserRecord } from "../model/records.ts";
+import type { Counters, SecretRecord, UserRecord } from "../model/records.ts";
 import { Heap } from "./heap.ts";
 import type { App } from "./jobs/apps.ts";
 import type { Attempt, Job } from "./jobs/job.ts";
@@ -19,7 +20,7 @@ export interface Settings {
 
 /** A timer is never cancelled. It names its subject, and does nothing if that has moved on. */
 export type Timer = { atMs: number } & (
-  | { kind: "job-start"; job: JobId }
+  | { kind: "job"; job: JobId }
   | { kind: "node-silence"; node: string; generation: number }
   | { kind: "app-linger"; app: string; generation: number }
   | { kind: "reservation"; name: string; generation: number }
@@ -29,6 +30,8 @@ export type Timer = { atMs: number } & (
 export class State {
   readonly users = new Map<string, UserRecord>();
   readonly usersByToken = new Map<string, UserRecord>();
+  readonly secrets = new Map<string, SecretRecord>();
+  readonly fleets = new Map<string, FleetRecord>();
   readonly nodes = new Map<string, Node>();
   readonly connections = new Map<ConnectionId, Node>();
   readonly index = new NodeIndex();
@@ -40,6 +43,10 @@ export class State {
   readonly liveJobsByUser = new Map<string, number>();
   /** The live jobs that wait for each live job. */
   readonly dependants = new Map<JobId, Set<Job>>();
+  /** The services that have not been cancelled, by name. */
+  readonly services = new Map<string, Job>();
+  /** Services whose nodes have changed under them, to be settled before the next pass. */
+  readonly unsettled = new Set<Job>();
   readonly jobsWithRooms = new Set<Job>();
 
   readonly attempts = new Map<AttemptId, Attempt>();
@@ -52,16 +59,19 @@ export class State {
 
   /** Something has changed that may let work start. */
   passDue = true;
-  /** When a waiting job may first preempt, as the last pass found. */
+  /** When time alone calls for a pass, as the last one found: a job may preempt, or a fleet grow or shrink. */
   nextPassAtMs = Number.POSITIVE_INFINITY;
   /** A reservation may have lost a node, or may now find one. */
   repairDue = true;
+  readonly loadedAtMs: number;
   private generations = 0;
 
   constructor(
     readonly settings: Settings,
     readonly counters: Counters,
-  ) {}
+  ) {
+    this.loadedAtMs = counters.nowMs;
+  }
 
   get nowMs(): number {
     return this.counters.nowMs;

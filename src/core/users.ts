@@ -3,6 +3,7 @@ import type { UserRecord } from "../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../model/refusal.ts";
 import type { Request } from "../model/requests.ts";
 import type { UserView } from "../model/views.ts";
+import { removeSecret, secretsOf } from "./secrets.ts";
 import type { State } from "./state.ts";
 import { counted } from "./words.ts";
 
@@ -56,6 +57,8 @@ export function removeUser(state: State, by: string, name: string): Result<{ nam
   if (jobs > 0) return refuse("conflict", `${name} has ${counted(jobs, "live job")}; cancel them first`);
   const refusal = refuseLastAdmin(state, user);
   if (refusal) return refusal;
+  // Or a later user of the same name would inherit them.
+  for (const secret of secretsOf(state, name)) removeSecret(state, name, secret.name);
   replaceUser(state, name, null);
   state.emit({ type: "user.removed", user: name, by });
   return ok({ name });

@@ -1,3 +1,4 @@
+import type { FleetMember } from "./fleet-records.ts";
 import type { AttemptId, JobId, ReservationId } from "./ids.ts";
 import type { AppState, NodeInfo, QueuesRecord, ReservationRecord } from "./records.ts";
 import type { JobState } from "./states.ts";
@@ -12,6 +13,15 @@ export type EventBody =
   | { type: "job.bound" | "job.unbound"; job: JobId; reservation: ReservationId }
   | { type: "job.preempting"; job: JobId; victims: AttemptId[] }
   | { type: "job.ended"; job: JobId; state: JobState; reason: string | null }
+  | { type: "service.updated"; job: JobId; by: string; version: number }
+  /** `by` is null for autoscaling. */
+  | { type: "service.scaled"; job: JobId; by: string | null; from: number; to: number }
+  | { type: "service.rolled-out"; job: JobId; version: number }
+  | { type: "fleet.applied" | "fleet.removing"; fleet: string; by: string }
+  | { type: "fleet.removed"; fleet: string }
+  | { type: "fleet.member"; fleet: string; node: string; to: FleetMember["state"] | "gone" }
+  | { type: "fleet.failed"; fleet: string; node: string; cause: string }
+  | { type: "secret.set" | "secret.removed"; user: string; name: string }
   /** A node joined, came back after being lost, or says something new about itself. */
   | { type: "node.joined"; node: string; info: NodeInfo }
   | { type: "node.lost"; node: string }

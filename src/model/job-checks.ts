@@ -1,5 +1,5 @@
 import type { JobSpec } from "./job-spec.ts";
-import { LIMITS } from "./limits.ts";
+import { HOST_LIKE_NAME, LIMITS } from "./limits.ts";
 import { parseRanges } from "./ranges.ts";
 import { InputError } from "./refusal.ts";
 
@@ -15,7 +15,8 @@ export function isArray(spec: JobSpec): boolean {
 function contradiction(spec: JobSpec): string | undefined {
   const commands = spec.groups?.map((group) => group.command ?? spec.command) ?? [spec.command];
   const nodes = gangSize(spec) ?? 1;
-  if (commands.some((command) => !command?.[0])) return "the job has no command";
+  if (!spec.container && commands.some((command) => !command?.[0])) return "the job has no command";
+  if (spec.container && spec.python) return "give either an image or a Python version, not both";
   if (spec.array !== undefined && spec.items) return "give either an array of indices or a list of items, not both";
   if (spec.groups && spec.nodes !== undefined) return "give either nodes or groups, not both";
   if (nodes > 1 && isArray(spec)) return "an array's tasks run on one node each; submit each gang as a job of its own";
@@ -25,9 +26,30 @@ function contradiction(spec: JobSpec): string | undefined {
   return undefined;
 }
 
+function serviceContradiction(spec: JobSpec): string | undefined {
+  if (!spec.service) return undefined;
+  const { replicas: { min, max } = { min: 1, max: 1 }, scaling } = spec.service;
+  const batchOnly = [
+    "array",
+    "items",
+    "nodes",
+    "groups",
+    "maxParallel",
+    "timeLimitMs",
+    "retries",
+    "atMostOnce",
+  ] as const;
+  const misplaced = batchOnly.find((field) => spec[field] !== undefined && spec[field] !== false);
+  if (misplaced) return `a service cannot have ${misplaced}: its replicas run until they are stopped`;
+  if (!HOST_LIKE_NAME.test(spec.name ?? "")) return "a service needs a name of lower-case letters, digits and '-'";
+  if (min > max) return `the least number of replicas, ${min}, is more than the most, ${max}`;
+  if (min < max && !scaling) return "a range of replicas needs scaling, to say how many to run";
+  return min === max && scaling ? "scaling needs a range of replicas, such as 1..4" : undefined;
+}
+
 /** What no single field can show to be wrong. */
 export function checkJobSpec(spec: JobSpec): void {
-  const problem = contradiction(spec);
+  const problem = contradiction(spec) ?? serviceContradiction(spec);
   if (problem) throw new InputError(problem);
   if (spec.array !== undefined) parseRanges(spec.array);
 }

@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { type Environment, environmentSchema } from "./environment-spec.ts";
 import { LIMITS } from "./limits.ts";
 import { bytes, count, cpus, durationMs, id, instant, label, labels, processText, resourceName } from "./names.ts";
+import { type Probe, serviceSchema } from "./service-spec.ts";
 
 /** What one task needs of its node. */
 export const needsSchema = z.strictObject({
@@ -12,6 +14,7 @@ export const needsSchema = z.strictObject({
   gpuVendor: label.optional(),
   resources: z.record(resourceName, count).optional().describe("Counts that agents declare, such as licences"),
   on: labels.optional().describe("Labels that the node must have"),
+  fleets: z.array(label).min(1).max(100).optional().describe("Any of these fleets will do"),
   exclusive: z.boolean().optional().describe("Take the whole node"),
 });
 
@@ -20,6 +23,8 @@ const gangSize = z.int().min(1).max(LIMITS.nodesPerGang);
 const variableName = z.string().regex(/^[^=\0]+$/, "must not be empty or contain '='");
 
 export const jobSpecSchema = needsSchema.extend({
+  ...environmentSchema.shape,
+  service: serviceSchema.optional().describe("Makes it a service, which replaces a live one of the same name"),
   name: label.optional().describe("Default: the program's name"),
   command: command.optional().describe("Required, unless each of the groups has its own"),
   env: z.record(variableName, processText).optional(),
@@ -60,8 +65,8 @@ export type Needs = z.infer<typeof needsSchema>;
 export type JobSpec = z.infer<typeof jobSpecSchema>;
 
 /** The part of a specification that only nodes need. It is stored by hash, outside the core. */
-export interface Payload {
-  /** One for each part of the job. */
+export interface Payload extends Environment {
+  /** One for each part of the job. An empty one runs the image's own. */
   commands: string[][];
   env: Record<string, string>;
   /** Null for a fresh scratch directory. */
@@ -70,4 +75,6 @@ export interface Payload {
   dialect: "dstack" | null;
   /** Whether `{}` and its relatives in the command stand for the task's item or index. */
   placeholders: boolean;
+  /** For a service. */
+  probes?: Probe[];
 }

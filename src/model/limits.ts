@@ -7,6 +7,9 @@ export const LIMITS = {
   nesting: 100,
   tasksPerJob: 10_000_000,
   nodesPerGang: 10_000,
+  nodesPerFleet: 10_000,
+  replicas: 1_000,
+  secretBytes: 64 * 1024,
   liveJobsPerUser: 200_000,
   outputBytesPerAttempt: 1024 * MIB,
   occurrencesPerReservation: 1_000,
@@ -29,3 +32,6 @@ export const REQUEST_MEMORY_MS = 86_400_000;
 
 /** One step of a queue's dotted path. Case does not matter. */
 export const QUEUE_NAME = /^[A-Za-z0-9_:#/@-]{1,64}$/;
+
+/** A service's name is part of a URL, and a fleet's of its instances' names. */
+export const HOST_LIKE_NAME = /^[a-z][a-z0-9-]{0,62}$/;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { LIMITS } from "./limits.ts";
+import { HOST_LIKE_NAME, LIMITS } from "./limits.ts";
 import { isReservedResourceName } from "./resources.ts";
 
 /** The small schemas from which requests are built. */
@@ -28,6 +28,15 @@ export const reservationName = z
     /^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$/,
     "must be 1 to 64 letters, digits, '_', '.' and '-', starting with no sign",
   );
+
+export const hostLikeName = z
+  .string()
+  .regex(HOST_LIKE_NAME, "must be lower-case letters, digits and '-', starting with a letter");
+
+export const secretName = z
+  .string()
+  .regex(/^[A-Za-z_][A-Za-z0-9_]{0,127}$/, "must be letters, digits and '_', not starting with a digit")
+  .refine((name) => !(name in Object.prototype), "is a reserved name");
 
 export const resourceName = z
   .string()

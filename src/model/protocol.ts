@@ -39,6 +39,10 @@ export interface StartOrder {
   stopBy: StopBy | null;
   /** The task's rank is its index. */
   gang: GangPlacement | null;
+  /** For a replica: where it listens, and so where the agent probes it and brings its traffic. */
+  port: number | null;
+  /** The values of the secrets that the payload refers to. Null where the server has none, or cannot read it. */
+  secrets: Record<string, string | null>;
 }
 
 /**
@@ -77,9 +81,18 @@ export interface StartReport {
   startedAtMs: number;
 }
 
+/** Sent whenever a replica's probes change their verdict, and in `hello` for each that has one. */
+export interface HealthReport {
+  attempt: AttemptId;
+  ready: boolean;
+  /** What failed. */
+  message: string | null;
+}
+
 export interface Report {
   started: StartReport[];
   exited: ExitReport[];
+  health?: HealthReport[];
 }
 
 /** `started` has every attempt that the launcher knows and `exited` does not, those still uploading output too. */
@@ -115,7 +128,12 @@ export type Order =
    * Dial `POST /v1/agent/streams/:token` and send that stream's kept bytes from `offset` on: what there is now, or,
    * with `follow`, until the attempt has ended. For an unknown attempt, send an empty body.
    */
-  | { type: "stream"; token: string; attempt: AttemptId; stream: OutputStream; offset: number; follow: boolean };
+  | { type: "stream"; token: string; attempt: AttemptId; stream: OutputStream; offset: number; follow: boolean }
+  /**
+   * Connect to that attempt's port, dial `GET /v1/agent/tunnels/:token` with `Upgrade: berth-tunnel`, and after the
+   * 101 join the two byte streams. If the port cannot be reached, dial all the same, with `Berth-Tunnel-Error: why`.
+   */
+  | { type: "tunnel"; token: string; attempt: AttemptId };
 
 export type ServerMessage =
   /** An agent stops and forgets all that it has from another incarnation before it says `hello`. */

@@ -1,5 +1,6 @@
 import type { AppRecord, AttemptRecord, JobRecord, ReservationRecord, UserRecord } from "./records.ts";
 import { toAmounts } from "./resources.ts";
+import { type ServiceRecord, takesRequests } from "./service-records.ts";
 import type { AppView, AttemptView, JobView, ReservationView, UserView } from "./views.ts";
 
 /** The views that follow from a record alone, whether it comes from memory or from the store. */
@@ -10,6 +11,18 @@ export function isoTime(ms: number): string {
 
 export function isoTimeOrNull(ms: number | null): string | null {
   return ms === null ? null : isoTime(ms);
+}
+
+function serviceView(name: string, { version, wanted, ready, updated, settings }: ServiceRecord): JobView["service"] {
+  return {
+    path: `/services/${name}/`,
+    version,
+    replicas: wanted,
+    ready,
+    updated,
+    ...settings.replicas,
+    auth: settings.auth,
+  };
 }
 
 export function jobView(job: JobRecord): JobView {
@@ -35,6 +48,7 @@ export function jobView(job: JobRecord): JobView {
     resources: toAmounts(definition.parts[0]?.shape.resources ?? {}),
     timeLimitMs: definition.timeLimitMs,
     preemptible: definition.preemptible,
+    service: job.service ? serviceView(job.name, job.service) : null,
   };
 }
 
@@ -51,6 +65,9 @@ export function attemptView(attempt: AttemptRecord): AttemptView {
     endedAt: isoTimeOrNull(attempt.endedAtMs),
     cpuMs: attempt.cpuMs,
     peakMemory: attempt.peakMemoryBytes,
+    replica: attempt.replica
+      ? { version: attempt.replica.version, port: attempt.ports[0] as number, ready: takesRequests(attempt) }
+      : null,
   };
 }
 

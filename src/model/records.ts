@@ -1,9 +1,11 @@
 import type { ClusterEvent } from "./events.ts";
+import type { FleetRecord } from "./fleet-records.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "./ids.ts";
 import type { QueueSettings, QueuesConfig } from "./queue-spec.ts";
 import type { IndexRange } from "./ranges.ts";
 import type { Allowance, Repeat } from "./reservation-spec.ts";
 import type { Resources } from "./resources.ts";
+import type { Replica, ServiceRecord } from "./service-records.ts";
 import type { AttemptState, JobState, StopCause } from "./states.ts";
 
 /** What the store keeps. Every record is plain JSON; times are cluster time, in milliseconds since 1970. */
@@ -19,6 +21,12 @@ export interface Shape {
   resources: Resources;
   labels?: Record<string, string>;
   gpu?: GpuFilter;
+  /** Any of these. */
+  fleets?: string[];
+  /** Needs a container runtime. */
+  container?: true;
+  /** The port that it listens on. No two attempts on a node have the same. */
+  port?: number | "auto";
   /** Books the node's whole capacity, and is charged for it. */
   exclusive?: true;
 }
@@ -29,7 +37,7 @@ export interface Part {
   count: number;
 }
 
-/** The part of a job that never changes. */
+/** The part of a job that never changes, except that a service has one for each version, and gains tasks. */
 export interface JobDefinition {
   parts: Part[];
   /** Set for a gang, whose tasks are its ranks. */
@@ -40,6 +48,8 @@ export interface JobDefinition {
   payload: Hash;
   /** Content holding a JSON list of hashes, each of a JSON list of `ITEMS_PER_CHUNK` items. */
   items: Hash | null;
+  /** The names of the submitter's secrets that the payload refers to. */
+  secrets: string[];
   maxParallel: number | null;
   timeLimitMs: number | null;
   stopGraceMs: number;
@@ -78,7 +88,7 @@ export interface GangPlacement {
 
 export interface JobRecord {
   id: JobId;
-  kind: "batch";
+  kind: "batch" | "service";
   name: string;
   user: string;
   /** The user's groups at submission. */
@@ -88,6 +98,7 @@ export interface JobRecord {
   priority: number;
   reservation: { id: ReservationId; name: string } | null;
   definition: JobDefinition;
+  service?: ServiceRecord;
 
   state: JobState;
   /** Why it failed or was cancelled: for a failure, the `reason` of the attempt that first failed a task. */
@@ -156,8 +167,9 @@ export interface AttemptRecord {
   launcher: string;
   resources: Resources;
   gpus: string[];
-  /** Ports booked on the node: rank 0 of a gang has its `MASTER_PORT`. */
+  /** Ports booked on the node: a replica's, or the `MASTER_PORT` of a gang's rank 0. */
   ports: number[];
+  replica?: Replica;
   stopBy: StopBy | null;
 
   state: AttemptState;
@@ -197,6 +209,12 @@ export interface NodeInfo {
   labels: Record<string, string>;
   address: string;
   enforcesMemory: boolean;
+  /** How many equal blocks it is cut into. Without it, the node is shared. */
+  blocks?: number;
+  /** What runs its containers, if anything does. */
+  runtime?: "podman" | "docker";
+  /** The fleet that set it up, which must list it. */
+  fleet?: string;
   version: string;
 }
 
@@ -217,6 +235,14 @@ export interface UserRecord {
   unixUser: string | null;
   tokenHash: Hash;
   allowance: Allowance | null;
+}
+
+/** One of a user's secrets. The core carries it but cannot read it. */
+export interface SecretRecord {
+  user: string;
+  name: string;
+  sealed: string;
+  setAtMs: number;
 }
 
 export interface QueuesRecord {
@@ -313,6 +339,8 @@ export interface Snapshot {
   counters: Counters | null;
   queues: QueuesRecord | null;
   users: UserRecord[];
+  secrets: SecretRecord[];
+  fleets: FleetRecord[];
   nodes: NodeRecord[];
   standings: StandingRecord[];
   /** Those not completed. */
@@ -330,6 +358,10 @@ export interface Changes {
   queues: QueuesRecord | null;
   users: UserRecord[];
   removedUsers: string[];
+  secrets: SecretRecord[];
+  removedSecrets: { user: string; name: string }[];
+  fleets: FleetRecord[];
+  removedFleets: string[];
   nodes: NodeRecord[];
   removedNodes: string[];
   standings: StandingRecord[];

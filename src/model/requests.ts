@@ -1,10 +1,12 @@
+import type { FleetSpec } from "./fleet-spec.ts";
 import type { Hash, JobId } from "./ids.ts";
 import type { Needs } from "./job-spec.ts";
 import type { QueuesConfig } from "./queue-spec.ts";
 import type { IndexRange } from "./ranges.ts";
 import type { JobDefinition, JobRecord, ReservationTarget, TaskPageRecord } from "./records.ts";
 import type { Allowance, Repeat } from "./reservation-spec.ts";
-import type { JobView, NodeView, QueueView, ReservationView, UserView } from "./views.ts";
+import type { ServiceSettings } from "./service-records.ts";
+import type { FleetView, JobView, NodeView, QueueView, ReservationView, UserView } from "./views.ts";
 
 /** The changing requests as the core takes them: checked for form, with their bulk stored elsewhere by hash. */
 
@@ -15,6 +17,9 @@ export interface Submission extends Omit<JobDefinition, "parts"> {
   tags: Record<string, string>;
   priority: number;
   reservation: string | null;
+  container: boolean;
+  port: number | "auto" | null;
+  service: ServiceSettings | null;
   /** The queue's defaults turn each into a shape. */
   parts: { needs: Needs; count: number }[];
 }
@@ -43,7 +48,18 @@ export interface UserSettings {
 
 /** For each type of request, what it carries and what it is answered with. */
 interface Exchanges {
-  submit: [{ job: Submission }, { job: JobView; warnings: string[] }];
+  /** A service replaces the live one of its name: `change` says what that took. */
+  submit: [
+    { job: Submission },
+    { job: JobView; warnings: string[]; change: "created" | "rollout" | "settings" | "none" },
+  ];
+  scale: [{ job: JobId; replicas: number }, JobView];
+  /** Replaces the one token that is good for that service alone. */
+  setServiceToken: [{ job: JobId; tokenHash: Hash }, JobView];
+  setSecret: [{ name: string; sealed: string }, { name: string }];
+  removeSecret: [{ name: string }, { name: string }];
+  applyFleet: [{ name: string; spec: FleetSpec }, FleetView];
+  removeFleet: [{ name: string }, FleetView];
   /** All or nothing: one unknown id refuses the lot. Jobs that have ended already are left as they are. */
   cancel: [{ jobs: JobId[]; tasks: IndexRange[] | null }, { jobs: JobView[] }];
   retry: [{ job: JobId; tasks: IndexRange[] | null }, { job: JobView; reopened: number }];

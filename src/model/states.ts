@@ -20,5 +20,5 @@ export const ATTEMPT_STATES = [
 
 export type AttemptState = (typeof ATTEMPT_STATES)[number];
 
-/** Why Berth stopped an attempt. `gang`: another rank ended the gang. */
-export type StopCause = "cancel" | "drain" | "preemption" | "reservation" | "gang";
+/** Why Berth stopped an attempt. `gang`: another rank ended the gang. `retired`: its service needs it no more. */
+export type StopCause = "cancel" | "drain" | "preemption" | "reservation" | "gang" | "retired" | "unhealthy";

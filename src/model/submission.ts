@@ -4,11 +4,38 @@ import type { JobSpec, Needs, Payload } from "./job-spec.ts";
 import { DEFAULT_STOP_GRACE_MS, ITEMS_PER_CHUNK } from "./limits.ts";
 import { countIndices, type IndexRange, parseRanges } from "./ranges.ts";
 import type { Submission } from "./requests.ts";
+import type { ServiceSettings } from "./service-records.ts";
+import type { ServiceSpec } from "./service-spec.ts";
 
 type Keep = (value: unknown) => Hash;
 
-function needsOf({ cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, exclusive }: Needs): Needs {
-  return { cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, exclusive };
+function needsOf(needs: Needs): Needs {
+  const { cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, fleets, exclusive } = needs;
+  return { cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, fleets, exclusive };
+}
+
+function secretsOf({ secretEnv = {}, container }: JobSpec): string[] {
+  const pieces = [...Object.values(secretEnv), ...Object.values(container?.registryAuth ?? {})].flat();
+  return [...new Set(pieces.flatMap((piece) => (typeof piece === "string" ? [] : piece.secret)))].sort();
+}
+
+function serviceSettings({ replicas = { min: 1, max: 1 }, scaling, ...spec }: ServiceSpec): ServiceSettings {
+  return {
+    replicas,
+    scaling: scaling
+      ? {
+          targetRps: scaling.targetRps,
+          windowMs: scaling.windowMs ?? 60_000,
+          upDelayMs: scaling.upDelayMs ?? 300_000,
+          downDelayMs: scaling.downDelayMs ?? 600_000,
+        }
+      : null,
+    auth: spec.auth ?? true,
+    stripPrefix: spec.stripPrefix ?? true,
+    rollout: spec.rollout ?? "surge",
+    startupTimeoutMs: spec.startupTimeoutMs ?? 1_800_000,
+    unhealthyTimeoutMs: spec.unhealthyTimeoutMs ?? 60_000,
+  };
 }
 
 function indicesOf(spec: JobSpec): IndexRange[] {
@@ -53,10 +80,14 @@ export function toSubmission(
     output: spec.output ?? null,
     dialect: spec.dialect ?? null,
     placeholders: isArray(spec),
+    container: spec.container,
+    python: spec.python,
+    secretEnv: spec.secretEnv,
+    probes: spec.service?.probes,
   };
   const indices = indicesOf(spec);
   const submission: Submission = {
-    name: spec.name ?? programName(payload.commands[0]?.[0] ?? ""),
+    name: spec.name ?? programName(payload.commands[0]?.[0] ?? spec.container?.image ?? ""),
     queue: spec.queue ?? null,
     app: spec.app ?? null,
     tags: spec.tags ?? {},
@@ -64,10 +95,19 @@ export function toSubmission(
     reservation: spec.reservation ?? null,
     parts: groups.map((group) => ({
       // A group has its own resources, but the job's labels hold for all.
-      needs: { ...needsOf(group), on: { ...spec.on, ...group.on }, exclusive: group.exclusive ?? spec.exclusive },
+      needs: {
+        ...needsOf(group),
+        on: { ...spec.on, ...group.on },
+        fleets: group.fleets ?? spec.fleets,
+        exclusive: group.exclusive ?? spec.exclusive,
+      },
       count: group.nodes,
     })),
     gang: gangSize(spec) === null || isArray(spec) ? null : { stopWhen: spec.stopWhen ?? "all-done" },
+    container: spec.container !== undefined,
+    port: spec.service?.port ?? null,
+    service: spec.service ? serviceSettings(spec.service) : null,
+    secrets: secretsOf(spec),
     indices,
     taskCount: countIndices(indices),
     payload: keep(payload),

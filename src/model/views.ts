@@ -12,7 +12,7 @@ const amounts = z.record(z.string(), z.number()).describe("cpus, memory in bytes
 export const jobViewSchema = z.object({
   id: z.int(),
   name: z.string(),
-  kind: z.literal("batch"),
+  kind: z.enum(["batch", "service"]),
   user: z.string(),
   queue: z.string(),
   app: text,
@@ -30,6 +30,18 @@ export const jobViewSchema = z.object({
   resources: amounts.describe("What its first task asks for"),
   timeLimitMs: z.int().nullable(),
   preemptible: z.boolean(),
+  service: z
+    .object({
+      path: z.string().describe("Where any server serves it"),
+      version: z.int(),
+      replicas: z.int().describe("How many it should have"),
+      ready: z.int().describe("How many take requests, of any version"),
+      updated: z.int().describe("How many of those are of this version"),
+      min: z.int(),
+      max: z.int(),
+      auth: z.boolean(),
+    })
+    .nullable(),
 });
 
 export const attemptViewSchema = z.object({
@@ -44,6 +56,7 @@ export const attemptViewSchema = z.object({
   endedAt: time.nullable(),
   cpuMs: z.number().nullable(),
   peakMemory: z.number().nullable(),
+  replica: z.object({ version: z.int(), port: z.int(), ready: z.boolean() }).nullable(),
 });
 
 export const taskViewSchema = z.object({
@@ -66,6 +79,9 @@ export const whyViewSchema = z.object({
     "start-time",
     "max-parallel",
     "window",
+    "backoff",
+    "rollout",
+    "provisioning",
     "no-nodes",
     "too-large",
     "quota",
@@ -92,9 +108,33 @@ export const nodeViewSchema = z.object({
   labels: z.record(z.string(), z.string()),
   address: z.string(),
   enforcesMemory: z.boolean(),
+  blocks: z.object({ total: z.int(), used: z.int() }).nullable().describe("Null for a shared node"),
+  runtime: text,
+  fleet: text,
   version: z.string(),
   reservations: z.array(z.string()),
 });
+
+export const fleetViewSchema = z.object({
+  name: z.string(),
+  kind: z.enum(["ssh", "elastic"]),
+  state: z.enum(["active", "removing"]),
+  provider: text,
+  min: z.int().nullable(),
+  max: z.int().nullable(),
+  nodes: z.array(
+    z.object({
+      name: z.string(),
+      hostname: text,
+      state: z.enum(["joining", "idle", "busy", "unavailable", "leaving", "destroying"]),
+      since: time,
+    }),
+  ),
+  error: text.describe("The provider's last failure, until an instance joins"),
+  retryAt: time.nullable(),
+});
+
+export const secretViewSchema = z.object({ name: z.string(), setAt: time });
 
 export const userViewSchema = z.object({
   name: z.string(),
@@ -174,6 +214,8 @@ export type AttemptView = z.infer<typeof attemptViewSchema>;
 export type TaskView = z.infer<typeof taskViewSchema>;
 export type WhyView = z.infer<typeof whyViewSchema>;
 export type NodeView = z.infer<typeof nodeViewSchema>;
+export type FleetView = z.infer<typeof fleetViewSchema>;
+export type SecretView = z.infer<typeof secretViewSchema>;
 export type UserView = z.infer<typeof userViewSchema>;
 export type QueueView = z.infer<typeof queueViewSchema>;
 export type AppView = z.infer<typeof appViewSchema>;

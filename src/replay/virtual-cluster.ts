@@ -32,6 +32,8 @@ function newSnapshot(): Snapshot {
     counters: null,
     queues: null,
     users: [{ name: ADMIN, admin: true, groups: [], unixUser: null, tokenHash: ADMIN, allowance: null }],
+    secrets: [],
+    fleets: [],
     nodes: [],
     standings: [],
     apps: [],

@@ -1,3 +1,4 @@
+import type { Observation } from "../core/cluster.ts";
 import type { Reader } from "../core/reader.ts";
 import type { Cancel, Link, Peer } from "../model/host.ts";
 import type { Hash } from "../model/ids.ts";
@@ -20,6 +21,8 @@ export interface Envelope<Type extends RequestType = RequestType> {
 
 /** The leader's way into the cluster. Every answer comes after the commit of all that it reflects. */
 export interface Decider {
+  readonly epoch: number;
+  observe(observation: Observation): void;
   /** Never rejects: a lost lease or a failed commit is an `unavailable` or `storage_full` refusal. */
   request<Type extends RequestType>(envelope: Envelope<Type>): Promise<Result<Reply<Type>>>;
   read<T>(query: (reader: Reader) => T): Promise<Result<T>>;
@@ -28,8 +31,8 @@ export interface Decider {
   connect(link: Link<ServerMessage>): Peer<AgentMessage>;
   /** Whether the agent with this secret holds that node's name. */
   holdsName(node: string, secretHash: Hash): boolean;
-  /** Asks a node for output. False if it is not connected. */
-  requestStream(node: string, order: Extract<Order, { type: "stream" }>): boolean;
+  /** Asks a node for output, or for a tunnel. False if it is not connected. */
+  requestStream(node: string, order: Extract<Order, { type: "stream" | "tunnel" }>): boolean;
   /** Tells of each commit, which must not be changed or kept, and once with null when this decider is finished. */
   watch(listener: (changes: Changes | null) => void): Cancel;
   nowMs(): number;

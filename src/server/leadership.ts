@@ -4,7 +4,7 @@ import { refuse } from "../model/refusal.ts";
 import { type LeaseHolder, type Ledger, StoreError } from "../store/store.ts";
 import type { Leadership, Role } from "./decider.ts";
 import { ClusterTime } from "./loop/cluster-time.ts";
-import { CommitLoop, refusalFor } from "./loop/commit-loop.ts";
+import { CommitLoop, type LoopOptions, refusalFor } from "./loop/commit-loop.ts";
 import { Lease } from "./loop/lease.ts";
 
 const RETRY_MS = { least: 25, most: 1000 };
@@ -23,6 +23,7 @@ export interface LeadershipOptions {
   log: Log;
   holder: LeaseHolder;
   settings: ServerSettings;
+  openSecret: LoopOptions["openSecret"];
 }
 
 /** One epoch, from taking the lease until anything at all goes wrong. */
@@ -118,7 +119,7 @@ class Candidate implements Leadership {
   }
 
   private async lead(term: Term): Promise<void> {
-    const { ledger, clock, log, settings } = this.options;
+    const { ledger, clock, log, settings, openSecret } = this.options;
     const { epoch } = term.lease;
     if (this.role.role === "standby")
       this.become({ role: "none", code: "unavailable", reason: "this server is taking over" });
@@ -136,6 +137,7 @@ class Candidate implements Leadership {
       time,
       log,
       poisoned,
+      openSecret,
       confirmLease: () => term.lease.confirm(),
       failed: (error) => this.resign(term, error),
     });

@@ -23,7 +23,7 @@ export class Scenario {
   private counters = null;
   private queuesRecord = null;
   private tables = Object.fromEntries(
-    ["users", "nodes", "standings", "apps", "reservations", "jobs", "taskPages", "attempts"].map((name) => [
+    ["users", "secrets", "fleets", "nodes", "standings", "apps", "reservations", "jobs", "taskPages", "attempts"].map((name) => [
       name,
       new Map(),
     ]),
@@ -46,7 +46,7 @@ export class Scenario {
       incarnation,
       counters: copy(this.counters),
       queues: copy(this.queuesRecord),
-      ...Object.fromEntries(["users", "nodes", "standings", "taskPages"].map((table) => [table, all(table)])),
+      ...Object.fromEntries(["users", "secrets", "fleets", "nodes", "standings", "taskPages"].map((table) => [table, all(table)])),
       ...Object.fromEntries(["reservations", "jobs", "attempts"].map((table) => [table, live(table)])),
       apps: all("apps").filter((app) => app.state !== "completed"),
     };
@@ -68,6 +68,8 @@ export class Scenario {
   private store(changes) {
     const keys = {
       users: (user) => user.name,
+      secrets: ({ user, name }) => `${user} ${name}`,
+      fleets: (fleet) => fleet.name,
       nodes: (node) => node.name,
       standings: ({ queue, user }) => `${queue} ${user}`,
       apps: ({ user, id, generation }) => `${user} ${id} ${generation}`,
@@ -77,6 +79,8 @@ export class Scenario {
       for (const record of changes[name]) table.set(keys[name]?.(record) ?? record.id, record);
     }
     for (const name of changes.removedUsers) this.tables.users.delete(name);
+    for (const secret of changes.removedSecrets) this.tables.secrets.delete(keys.secrets(secret));
+    for (const name of changes.removedFleets) this.tables.fleets.delete(name);
     for (const name of changes.removedNodes) this.tables.nodes.delete(name);
     this.counters = changes.counters;
     this.queuesRecord = changes.queues ?? this.queuesRecord;

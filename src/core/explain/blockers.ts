@@ -26,6 +26,7 @@ function lackOf(room: Resources, { shape, booking }: Seat): Blocker | undefined 
   const resource = shortage(booking, room);
   if (!resource) return undefined;
   if (shape.exclusive) return { code: "resources", text: "other tasks are running, and it needs the whole node" };
+  if (booking !== shape.resources) return { code: "resources", text: "there are not enough blocks free" };
   const text = `there is not ${amountOf(resource, booking[resource] as number)} free`;
   return { code: "resources", text, free: [resource, room[resource] ?? 0] };
 }
@@ -50,6 +51,7 @@ function blockerOn(state: State, job: Job, seat: Seat, holds: Holds): Blocker | 
   const lack =
     lackOf(node.free, seat) ?? (job.reservation ? lackOf(unclaimed(job.reservation, node), seat) : undefined);
   if (lack) return lack;
+  if (!node.hasPort(shape)) return { code: "resources", text: `port ${shape.port} is taken` };
   if (!node.hasGpus(shape, node.busyGpus)) return { code: "resources", text: "the GPUs that it needs are busy" };
   if (lackOf(node.available, seat)) return { code: "behind", text: "the room is being cleared for another job" };
   const hold =

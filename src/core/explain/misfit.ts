@@ -15,8 +15,12 @@ function describeGpus({ gpu }: Shape): string {
 
 function whyNoneSuits(shape: Shape, nodes: Node[]): string {
   const labels = listed(Object.entries(shape.labels ?? {}).map(([key, value]) => `${key}=${value}`));
-  const labelled = nodes.filter((node) => node.hasLabels(shape.labels));
-  if (labelled.length === 0) return `none has ${labels}`;
+  const inFleets = nodes.filter((node) => node.matches({ resources: {}, fleets: shape.fleets }));
+  if (inFleets.length === 0) return `none is in the fleet ${shape.fleets?.join(" or ")}`;
+  if (!inFleets.some((node) => node.hasLabels(shape.labels))) return `none has ${labels}`;
+  const labelled = inFleets.filter((node) => node.matches(shape));
+  if (labelled.length === 0)
+    return "it names an image, and none has podman or Docker; --no-containers runs its commands on the host";
   const most: Record<string, number> = {};
   for (const { capacity } of labelled)
     for (const name in capacity) most[name] = Math.max(most[name] ?? 0, capacity[name] as number);

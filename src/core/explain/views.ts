@@ -1,9 +1,11 @@
-import { reservationView } from "../../model/record-views.ts";
-import { sum, toAmounts, toListedAmounts } from "../../model/resources.ts";
-import type { NodeView, QueueView, ReservationView } from "../../model/views.ts";
+import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
+import { isoTime, isoTimeOrNull, reservationView } from "../../model/record-views.ts";
+import { MILLI_CPUS, sum, toAmounts, toListedAmounts } from "../../model/resources.ts";
+import type { FleetView, NodeView, QueueView, ReservationView } from "../../model/views.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Queue } from "../queues/queue.ts";
 import type { Reservation } from "../reservations/reservation.ts";
+import type { State } from "../state.ts";
 
 export function nodeState({ record, attempts, session, stale }: Node): NodeView["state"] {
   if (record.lost) return "lost";
@@ -13,17 +15,23 @@ export function nodeState({ record, attempts, session, stale }: Node): NodeView[
 }
 
 export function nodeView(node: Node): NodeView {
-  const { capacity, gpus, labels, address, enforcesMemory, version } = node.record.info;
+  const { capacity, gpus, labels, address, enforcesMemory, version, blocks, runtime, fleet } = node.record.info;
+  const used = sum(capacity, node.free, -1);
   return {
     name: node.name,
     state: nodeState(node),
     capacity: toAmounts(capacity),
-    used: toAmounts(sum(capacity, node.free, -1)),
+    used: toAmounts(used),
     attempts: node.attempts.size,
     gpus: gpus.map(({ id, model, vendor, memoryBytes }) => ({ id, model, vendor, memory: memoryBytes })),
     labels,
     address,
     enforcesMemory,
+    blocks: blocks
+      ? { total: blocks, used: Math.round((blocks * (used[MILLI_CPUS] ?? 0)) / (capacity[MILLI_CPUS] ?? 1)) }
+      : null,
+    runtime: runtime ?? null,
+    fleet: fleet ?? null,
     version,
     reservations: [...node.reservations].map(({ name }) => name),
   };
@@ -54,4 +62,31 @@ export function queueViews(queue: Queue): QueueView[] {
 export function liveReservationView({ record, jobs }: Reservation): ReservationView {
   const ids = [...jobs].map((job) => job.record.id).sort((a, b) => a - b);
   return reservationView(record, ids.slice(0, 1000));
+}
+
+function memberState(member: FleetMember, node: Node | undefined): FleetView["nodes"][number]["state"] {
+  if (member.state !== "joined") return member.state;
+  if (!node?.open) return "unavailable";
+  return node.attempts.size > 0 ? "busy" : "idle";
+}
+
+export function fleetView(state: State, { name, spec, members, removing, failure }: FleetRecord): FleetView {
+  const hostnames = new Map(spec.kind === "ssh" ? spec.hosts.map(({ node, hostname }) => [node, hostname]) : []);
+  const elastic = spec.kind === "elastic" ? spec : undefined;
+  return {
+    name,
+    kind: spec.kind,
+    state: removing ? "removing" : "active",
+    provider: elastic?.provider.type ?? null,
+    min: elastic?.min ?? null,
+    max: elastic?.max ?? null,
+    nodes: members.map((member) => ({
+      name: member.name,
+      hostname: hostnames.get(member.name) ?? null,
+      state: memberState(member, state.nodes.get(member.name)),
+      since: isoTime(member.sinceMs),
+    })),
+    error: failure?.cause ?? null,
+    retryAt: isoTimeOrNull(failure?.retryAtMs ?? null),
+  };
 }

@@ -1,4 +1,5 @@
 import { isoTime } from "../../model/record-views.ts";
+import { fleetsFor } from "../fleets/template.ts";
 import type { Job } from "../jobs/job.ts";
 import { seatOn } from "../scheduling/demand.ts";
 import { firstConflict } from "../scheduling/timeline.ts";
@@ -27,7 +28,7 @@ function reservationWarnings(state: State, job: Job): string[] {
       `it must wait, as ${decisive.text}${limit ? `; a limit of ${limit} or less (--time ${limit}) would let it in` : ""}`,
     ];
   }
-  if (Number.isFinite(demand.limitMs)) return [];
+  if (Number.isFinite(demand.limitMs) || job.record.service) return [];
   const forever = { fromMs: state.nowMs, lengthMs: Number.POSITIVE_INFINITY };
   const [first] = seats
     .flatMap(({ node, booking }, place) => (blockers[place] ? [] : (firstConflict(node, booking, forever) ?? [])))
@@ -42,6 +43,6 @@ function reservationWarnings(state: State, job: Job): string[] {
 /** What a submitter should know at once about a job that has been accepted. */
 export function warningsFor(state: State, job: Job): string[] {
   const unfit = misfit(state, job);
-  if (unfit) return [`${unfit.reason}; it will wait in case one joins`];
-  return state.reservations.size > 0 ? reservationWarnings(state, job) : [];
+  if (unfit && fleetsFor(state, job.demand).length === 0) return [`${unfit.reason}; it will wait in case one joins`];
+  return state.reservations.size > 0 && !unfit ? reservationWarnings(state, job) : [];
 }

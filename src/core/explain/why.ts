@@ -13,6 +13,8 @@ import { amountOf, counted, listed } from "../words.ts";
 import { blockersOf } from "./blockers.ts";
 import type { Finding } from "./finding.ts";
 import { misfit } from "./misfit.ts";
+import { withProvisioning } from "./provisioning.ts";
+import { rolloutAdvice, serviceProgress } from "./services.ts";
 
 /** The reasons that lie with the job itself, in the order in which they apply. */
 function ownReason(state: State, job: Job): Finding | undefined {
@@ -21,7 +23,7 @@ function ownReason(state: State, job: Job): Finding | undefined {
   if (record.state === "stopping") {
     return { code: "running", reason: `waiting for ${counted(attempts.size, "task")} to stop` };
   }
-  if (record.counts.pending === 0 || (gang && attempts.size > 0))
+  if ((record.counts.pending === 0 && !record.service) || (gang && attempts.size > 0))
     return { code: "running", reason: "no task is waiting" };
   if (record.suspended)
     return { code: "suspended", reason: "it is suspended", suggestions: [`berth resume ${record.id}`] };
@@ -45,6 +47,7 @@ function ownReason(state: State, job: Job): Finding | undefined {
       suggestions,
     };
   }
+  if (record.service && job.startsWanted(state.nowMs) === 0) return serviceProgress(state, job, record.service);
   if (record.rooms.length === 0) return undefined;
   const victims = new Set(record.rooms.flatMap((room) => room.victims).filter((id) => state.attempts.has(id)));
   const nodes = listed([...new Set(record.rooms.flatMap((room) => room.nodes))]);
@@ -83,14 +86,19 @@ export class Explainer {
   constructor(private readonly state: State) {}
 
   why(job: Job): WhyView {
-    const obstacle = quotaInTheWay(job, leastCharge(this.state, job));
-    const finding =
-      ownReason(this.state, job) ??
-      misfit(this.state, job) ??
-      (obstacle ? quotaReason(job, obstacle) : this.contention(job));
+    const finding = ownReason(this.state, job) ?? this.outsideReason(job);
     const { code, reason, details = [], suggestions = [], startsAtMs, hold = [] } = finding;
     const expectedStart = startsAtMs !== undefined && Number.isFinite(startsAtMs) ? isoTime(startsAtMs) : null;
     return { job: job.record.id, state: job.record.state, code, reason, details, expectedStart, hold, suggestions };
+  }
+
+  private outsideReason(job: Job): Finding {
+    const { state } = this;
+    const unfit = misfit(state, job);
+    const obstacle = quotaInTheWay(job, leastCharge(state, job));
+    const finding =
+      obstacle && !unfit ? quotaReason(job, obstacle) : withProvisioning(state, job, unfit ?? this.contention(job));
+    return { ...finding, suggestions: [...(finding.suggestions ?? []), ...rolloutAdvice(job)] };
   }
 
   private contention(job: Job): Finding {

@@ -3,7 +3,7 @@ import type { Needs } from "../../model/job-spec.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import type { JobDefinition, JobRecord, Shape } from "../../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
-import type { Past } from "../../model/requests.ts";
+import type { Past, Submission } from "../../model/requests.ts";
 import { excess, GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
 import { hasEnded } from "../../model/states.ts";
 import type { Person, Policy, Queue } from "../queues/queue.ts";
@@ -20,7 +20,7 @@ function sorted<T>(record: Record<string, T> | undefined): [string, T][] {
 }
 
 /** Always written the same way, so that equal shapes have equal keys. */
-export function shapeOf(needs: Needs, { cpusPerGpu, memoryPerGpu }: Policy): Shape {
+export function shapeOf(needs: Needs, { container, port }: Submission, { cpusPerGpu, memoryPerGpu }: Policy): Shape {
   const { gpuModels: models = null, gpuMemory: memoryBytes = null, gpuVendor: vendor = null } = needs;
   const filtered = models !== null || memoryBytes !== null || vendor !== null;
   const gpus = needs.gpus ?? (filtered ? 1 : 0);
@@ -34,17 +34,24 @@ export function shapeOf(needs: Needs, { cpusPerGpu, memoryPerGpu }: Policy): Sha
   const labels = sorted(needs.on);
   if (labels.length > 0) shape.labels = Object.fromEntries(labels);
   if (filtered && gpus > 0) shape.gpu = { models, memoryBytes, vendor };
+  if (needs.fleets) shape.fleets = [...new Set(needs.fleets)].sort();
+  if (container) shape.container = true;
+  if (port !== null) shape.port = port;
   if (needs.exclusive) shape.exclusive = true;
   return shape;
 }
 
-export function timeLimitIn({ path, policy }: Queue, askedMs: number | null): Result<number | null> {
+/** A queue's default is for batch work. Its maximum holds for replicas too, which are then started again. */
+export function timeLimitIn(
+  { path, policy }: Queue,
+  { timeLimitMs: askedMs, service }: Submission,
+): Result<number | null> {
   const { defaultTimeMs = Number.POSITIVE_INFINITY, maxTimeMs = Number.POSITIVE_INFINITY } = policy;
   if (askedMs !== null && askedMs > maxTimeMs) {
     const [asked, most] = [formatDuration(askedMs), formatDuration(maxTimeMs)];
     return refuse("over_limit", `a time limit of ${asked} is more than the ${most} that ${path} allows`);
   }
-  const limitMs = askedMs ?? Math.min(defaultTimeMs, maxTimeMs);
+  const limitMs = askedMs ?? (service ? maxTimeMs : Math.min(defaultTimeMs, maxTimeMs));
   return ok(Number.isFinite(limitMs) ? limitMs : null);
 }
 

@@ -1,12 +1,12 @@
 import type { ExitReport } from "../../model/protocol.ts";
-import type { Verdict } from "../../model/records.ts";
-import type { StopCause } from "../../model/states.ts";
 import { planClearance } from "../reservations/clearance.ts";
-import { agePastUse, chargeAttempt, chargeQuotas } from "../scheduling/accounts.ts";
+import { agePastUse, chargeAttempt } from "../scheduling/accounts.ts";
+import { concludeReplica } from "../services/replicas.ts";
 import type { State } from "../state.ts";
 import { FATES, type Fate, fateOf, TASK_STATE_AFTER, triesAfter, withinAllowance } from "./fates.ts";
 import type { Attempt, Job } from "./job.ts";
 import { settle } from "./lifecycle.ts";
+import { endGang } from "./stop.ts";
 
 export type Exit = Pick<ExitReport, "ending"> & Partial<ExitReport>;
 
@@ -15,38 +15,6 @@ export function markStarted(state: State, { record }: Attempt, startedAtMs: numb
   record.startedAtMs = Math.min(state.nowMs, Math.max(record.placedAtMs, Math.round(startedAtMs)));
   if (record.state === "starting") record.state = "running";
   state.outbox.attempts.add(record);
-}
-
-export function orderStop(state: State, { job, node, record }: Attempt): void {
-  state.order(node, { type: "stop", attempt: record.id, graceMs: job.demand.graceMs });
-}
-
-/** The attempt keeps its capacity until its node says that it has gone. A cancel overrides any earlier cause. */
-function requestStop(state: State, attempt: Attempt, cause: StopCause): void {
-  const { record } = attempt;
-  if (record.stopCause !== null && cause !== "cancel") return;
-  if (record.stopCause === null) orderStop(state, attempt);
-  chargeQuotas(attempt, -1);
-  record.stopCause = cause;
-  record.state = "stopping";
-  chargeQuotas(attempt, 1);
-  if (cause === "preemption") state.leaving.add(attempt);
-  state.outbox.attempts.add(record);
-  state.passDue = true;
-}
-
-/** The first thing to end a gang decides for all its ranks, whose own exits then only echo it. */
-function endGang(state: State, job: Job, verdict: Verdict, cause: StopCause): void {
-  const { record, tasks } = job;
-  if (cause === "cancel") record.gangVerdict = "cancelled";
-  record.gangVerdict ??= withinAllowance(verdict, tasks.triesAt(0), record.definition);
-  for (const rank of job.attempts) requestStop(state, rank, cause);
-}
-
-/** Stops an attempt, and with it the rest of its gang. The caller settles the job. */
-export function stopAttempt(state: State, attempt: Attempt, cause: StopCause): void {
-  if (attempt.job.record.definition.gang) endGang(state, attempt.job, FATES[cause].verdict, cause);
-  else requestStop(state, attempt, cause);
 }
 
 function concludeTask({ job, record }: Attempt, fate: Fate): void {
@@ -87,7 +55,7 @@ function concludeRank(state: State, { job, record: rank }: Attempt, fate: Fate):
 
 /** Only a run that took its natural course says how long the submitter's next will take. */
 function learnRunTime(state: State, { job, record, submitter }: Attempt, { ending }: Exit): void {
-  if (job.queue.policy.order !== "efficient" || !submitter || record.reservation !== null) return;
+  if (job.queue.policy.order !== "efficient" || record.replica || !submitter || record.reservation !== null) return;
   if ((ending !== "exited" && ending !== "timeout") || (job.record.definition.gang && record.position > 0)) return;
   submitter.learn(state.nowMs - record.placedAtMs);
   state.outbox.standings.add(submitter.standing);
@@ -114,7 +82,9 @@ export function finishAttempt(state: State, attempt: Attempt, exit: Exit): void 
   record.stderr = exit.stderr ?? null;
   state.outbox.attempts.add(record);
 
-  if (job.record.definition.gang) concludeRank(state, attempt, fate);
+  node.busyAtMs = state.nowMs;
+  if (job.record.service) concludeReplica(state, attempt, job.record.service, fate);
+  else if (job.record.definition.gang) concludeRank(state, attempt, fate);
   else concludeTask(attempt, fate);
   planClearance(state, node);
   state.passDue = true;

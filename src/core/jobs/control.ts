@@ -6,12 +6,16 @@ import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Reply, Request } from "../../model/requests.ts";
 import type { JobView } from "../../model/views.ts";
 import type { State } from "../state.ts";
-import { stopAttempt } from "./attempts.ts";
 import type { Job } from "./job.ts";
 import { settle } from "./lifecycle.ts";
 import { findOwnJob, findOwnLiveJob } from "./lookup.ts";
+import { stopAttempt } from "./stop.ts";
 
-export function refuseUnknownTasks({ id, definition }: JobRecord, tasks: IndexRange[] | null): Refused | undefined {
+export function refuseUnknownTasks(
+  { id, definition, service }: JobRecord,
+  tasks: IndexRange[] | null,
+): Refused | undefined {
+  if (tasks && service) return refuse("invalid", `job ${id} is a service; berth scale changes its replicas`);
   if (!tasks || !new IndexMap(definition.indices).positionsIn(tasks).next().done) return undefined;
   return refuse("not_found", `job ${id} has no task ${formatRanges(tasks)}`);
 }

@@ -20,6 +20,8 @@ export const FATES = {
   lost: { state: "lost", reason: "lost", verdict: "retry-lost" },
   cancel: { state: "cancelled", reason: "cancel", verdict: "cancelled" },
   gang: { state: "cancelled", reason: "gang", verdict: "cancelled" },
+  retired: { state: "cancelled", reason: "retired", verdict: "cancelled" },
+  unhealthy: { state: "failed", reason: "unhealthy", verdict: "retry" },
   drain: { state: "preempted", reason: "drain", verdict: "requeue" },
   preemption: { state: "preempted", reason: "preemption", verdict: "requeue" },
   reservation: { state: "preempted", reason: "reservation", verdict: "requeue" },

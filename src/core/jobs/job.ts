@@ -6,12 +6,14 @@ import type { Quota } from "../queues/quota.ts";
 import type { Reservation } from "../reservations/reservation.ts";
 import type { Lane, Submitter } from "../scheduling/backlog.ts";
 import { type Demand, demandOf, type Seat } from "../scheduling/demand.ts";
+import { startableSlots } from "../services/replicas.ts";
 import type { App } from "./apps.ts";
 import type { TaskTable } from "./task-table.ts";
 
 /** A live job: its record, and the links that are worked out again when it is loaded. */
 export class Job {
-  readonly demand: Demand;
+  /** It changes only for a service, from one version to another. */
+  demand: Demand;
   readonly attempts = new Set<Attempt>();
   /** What each of the record's rooms has set aside. */
   readonly pins = new Map<Room, Seat[]>();
@@ -21,6 +23,8 @@ export class Job {
   lane: Lane | null = null;
   /** Since when it has waited there without a break. */
   queuedAtMs: number;
+  /** When its latest timer is due. */
+  alarmAtMs = Number.POSITIVE_INFINITY;
   private knownQuotas: Quota[] | null = null;
   private knownIndices: IndexMap | null = null;
 
@@ -55,8 +59,9 @@ export class Job {
 
   /** How many times its demand could be met now. */
   startsWanted(nowMs: number): number {
-    const { cancelled, suspended, waitsFor, definition } = this.record;
+    const { cancelled, suspended, waitsFor, definition, service } = this.record;
     if (cancelled || suspended || waitsFor.length > 0 || (definition.startAtMs ?? 0) > nowMs) return 0;
+    if (service) return startableSlots(this, service, nowMs).length;
     const { pending } = this.tasks.counts;
     if (definition.gang) return pending === definition.taskCount ? 1 : 0;
     return Math.min(pending, (definition.maxParallel ?? Number.POSITIVE_INFINITY) - this.attempts.size);
@@ -67,6 +72,8 @@ export interface Attempt {
   readonly record: AttemptRecord;
   readonly job: Job;
   readonly node: Node;
+  /** What it was placed for. */
+  readonly demand: Demand;
   /** Whose share it counts towards: nobody's, if it was loaded after its reservation had ended. */
   readonly submitter: Submitter | null;
 }

@@ -5,6 +5,7 @@ import { finishDraining } from "../queues/changes.ts";
 import { chargeSeat, type Sign } from "../scheduling/accounts.ts";
 import { releaseRoom } from "../scheduling/rooms.ts";
 import { updateWaiting } from "../scheduling/waiting.ts";
+import { tendService } from "../services/tend.ts";
 import type { State } from "../state.ts";
 import { tellApp } from "./apps.ts";
 import type { Job } from "./job.ts";
@@ -20,13 +21,14 @@ function countJob(state: State, job: Job, sign: Sign): void {
 export function enrol(state: State, job: Job): void {
   const { id, waitsFor, definition } = job.record;
   state.jobs.set(id, job);
+  if (job.record.service && !job.record.cancelled) state.services.set(job.record.name, job);
   countJob(state, job, 1);
   chargeSeat(job, 1);
   for (const awaited of job.record.cancelled ? [] : waitsFor) {
     state.dependants.set(awaited, (state.dependants.get(awaited) ?? new Set()).add(job));
   }
   const atMs = definition.startAtMs ?? 0;
-  if (atMs > state.nowMs) state.timers.push({ kind: "job-start", atMs, job: id });
+  if (atMs > state.nowMs) state.timers.push({ kind: "job", atMs, job: id });
 }
 
 export function setSeated(state: State, job: Job, seated: boolean): void {
@@ -39,14 +41,15 @@ export function setSeated(state: State, job: Job, seated: boolean): void {
 
 /** A job's state follows from its tasks'. The first line that holds decides. */
 function stateOf({ record, attempts }: Job): JobState {
-  const { counts, cancelled, suspended, gangVerdict, definition } = record;
-  if (counts.succeeded === definition.taskCount) return "succeeded";
-  if (counts.pending + counts.running === 0) return counts.failed > 0 && !cancelled ? "failed" : "cancelled";
+  const { counts, cancelled, suspended, gangVerdict, definition, service } = record;
+  if (!service && counts.succeeded === definition.taskCount) return "succeeded";
+  if (counts.pending + counts.running === 0 && (cancelled || !service))
+    return counts.failed > 0 && !cancelled ? "failed" : "cancelled";
   if (cancelled || gangVerdict) return "stopping";
   if (suspended) return "suspended";
   if (attempts.size === 0) return "pending";
   for (const attempt of attempts) if (attempt.record.stopCause === null) return "running";
-  return counts.pending > 0 ? "running" : "stopping";
+  return counts.pending > 0 || service ? "running" : "stopping";
 }
 
 /** Why a job can never start, given how one that it waits for has ended; or nothing, if that lets it go on. */
@@ -81,6 +84,8 @@ function retire(state: State, job: Job): Job[] {
 
 function settleOne(state: State, job: Job): Job[] {
   const { record } = job;
+  if (record.service) tendService(state, job, record.service);
+  if (record.cancelled && state.services.get(record.name) === job) state.services.delete(record.name);
   const { pending, cancelled, ...rest } = job.tasks.counts;
   record.counts = record.cancelled
     ? { pending: 0, ...rest, cancelled: cancelled + pending }
@@ -91,6 +96,7 @@ function settleOne(state: State, job: Job): Job[] {
   if (job.attempts.size === 0 && (record.suspended || job.reservation)) setSeated(state, job, false);
   updateWaiting(state, job);
   state.outbox.jobs.set(record.id, job);
+  state.unsettled.delete(job);
   return hasEnded(record.state) ? retire(state, job) : [];
 }
 

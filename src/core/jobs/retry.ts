@@ -54,6 +54,7 @@ export function retry(state: State, caller: UserRecord, request: Request<"retry"
   if (!found.ok) return found;
   const record = found.value;
   const { id, definition } = record;
+  if (record.service) return refuse("invalid", `job ${id} is a service; apply its file to start it again`);
   const refusal = refuseUnknownTasks(record, request.tasks);
   if (refusal) return refusal;
   const live = state.jobs.get(id);

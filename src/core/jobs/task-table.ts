@@ -27,7 +27,7 @@ export class TaskTable {
   private firstPending = 0;
 
   constructor(
-    private readonly size: number,
+    private size: number,
     stored: readonly TaskPageRecord[] = [],
   ) {
     this.counts = { pending: size, running: 0, succeeded: 0, failed: 0, cancelled: 0 };
@@ -49,6 +49,14 @@ export class TaskTable {
     this.counts[state]++;
     this.change(position).codes[position % TASKS_PER_PAGE] = PAGE_STATES.indexOf(state);
     if (state === "pending") this.firstPending = Math.min(this.firstPending, position);
+  }
+
+  /** Adds a pending task at the end. */
+  grow(): void {
+    const number = Math.floor(this.size++ / TASKS_PER_PAGE);
+    const page = this.pages[number];
+    if (page) page.codes = Uint8Array.of(...page.codes, 0);
+    this.counts.pending++;
   }
 
   nextPending(): number {

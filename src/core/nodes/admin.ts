@@ -1,8 +1,8 @@
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { NodeView } from "../../model/views.ts";
 import { nodeView } from "../explain/views.ts";
-import { stopAttempt } from "../jobs/attempts.ts";
 import { settle } from "../jobs/lifecycle.ts";
+import { stopAttempt } from "../jobs/stop.ts";
 import { vacateSlots } from "../reservations/repair.ts";
 import type { State } from "../state.ts";
 import { counted } from "../words.ts";
@@ -38,13 +38,9 @@ export function setDraining(
   return ok(nodeView(node));
 }
 
-export function removeNode(state: State, by: string, name: string): Result<{ name: string }> {
-  const found = findNode(state, name);
-  if (!found.ok) return found;
-  const node = found.value;
-  if (node.attempts.size > 0) {
-    return refuse("conflict", `${name} is running ${counted(node.attempts.size, "task")}; drain it first`);
-  }
+/** For a node that has no attempts. Its agent is told to exit. */
+export function dropNode(state: State, node: Node, by: string): void {
+  const { name } = node;
   disconnect(state, node, { message: `${name} was removed from the cluster by ${by}`, final: true });
   // Whatever still refers to it must not count on it.
   node.record.lost = true;
@@ -53,5 +49,15 @@ export function removeNode(state: State, by: string, name: string): Result<{ nam
   state.nodes.delete(name);
   state.outbox.nodes.set(name, null);
   state.emit({ type: "node.removed", node: name, by });
+}
+
+export function removeNode(state: State, by: string, name: string): Result<{ name: string }> {
+  const found = findNode(state, name);
+  if (!found.ok) return found;
+  const node = found.value;
+  if (node.attempts.size > 0) {
+    return refuse("conflict", `${name} is running ${counted(node.attempts.size, "task")}; drain it first`);
+  }
+  dropNode(state, node, by);
   return ok({ name });
 }

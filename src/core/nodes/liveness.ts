@@ -8,6 +8,7 @@ import type { Node } from "./node.ts";
 export function nodeChanged(state: State, node: Node): void {
   state.index.changed(node);
   planClearance(state, node);
+  for (const { job } of node.attempts) if (job.record.service) state.unsettled.add(job);
   state.passDue = true;
   state.repairDue = true;
 }

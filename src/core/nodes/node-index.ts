@@ -32,6 +32,8 @@ export class NodeIndex {
   readonly capacity: Record<string, number> = {};
   /** How many lanes of preemptible work wait. */
   preemptibleLanes = 0;
+  /** Whether a node that is cut into blocks has joined, so that what a task is charged may depend on its node. */
+  hasBlocks = false;
   /** The usable nodes, and the capacity with which each was counted. */
   private readonly counted = new Map<Node, Resources>();
   private readonly levels = Array.from({ length: LEVELS }, () => new Set<Node>());
@@ -48,6 +50,7 @@ export class NodeIndex {
 
   /** After a change to a node's state or description. */
   changed(node: Node): void {
+    this.hasBlocks ||= node.record.info.blocks !== undefined;
     accumulate(this.capacity, this.counted.get(node) ?? {}, -1);
     if (node.usable) {
       accumulate(this.capacity, node.capacity);

@@ -1,3 +1,4 @@
+import { inBlocks } from "../../model/blocks.ts";
 import type { AttemptId, ConnectionId } from "../../model/ids.ts";
 import type { Gpu, GpuFilter, NodeRecord, Shape } from "../../model/records.ts";
 import { covers, GPUS, MILLI_CPUS, type Resources, sum } from "../../model/resources.ts";
@@ -36,6 +37,9 @@ export class Node {
   /** Capacity less what its attempts have booked. */
   free: Record<string, number>;
   readonly busyGpus = new Set<string>();
+  readonly busyPorts = new Set<number>();
+  /** When it last had an attempt, or joined. */
+  busyAtMs = 0;
   /** What is set aside for jobs that preemption is making room for. */
   readonly pinned: Record<string, number> = {};
   readonly reservations = new Set<Reservation>();
@@ -74,15 +78,37 @@ export class Node {
     return true;
   }
 
+  /** What a task of this shape takes here. */
+  bookingFor({ resources, exclusive }: Shape): Resources {
+    const { blocks } = this.record.info;
+    if (exclusive) return this.capacity;
+    return blocks ? inBlocks(resources, this.capacity, blocks) : resources;
+  }
+
+  /** Whether it is the kind of node that the shape asks for, whatever its size. */
+  matches({ labels, fleets, container }: Shape): boolean {
+    const { runtime, fleet = "" } = this.record.info;
+    return this.hasLabels(labels) && (!container || runtime !== undefined) && (!fleets || fleets.includes(fleet));
+  }
+
   /** Whether it could take the shape if it were empty. */
   suits(shape: Shape): boolean {
-    return covers(this.capacity, shape.resources) && this.hasLabels(shape.labels) && this.hasGpus(shape);
+    return covers(this.capacity, shape.resources) && this.matches(shape) && this.hasGpus(shape);
   }
 
   /** Whether the shape fits in `room` now. */
   hasRoom(shape: Shape, room: Resources = this.available): boolean {
-    if (!covers(room, shape.resources) || (shape.exclusive && !covers(room, this.capacity))) return false;
-    return this.hasLabels(shape.labels) && this.hasGpus(shape, this.busyGpus);
+    if (!covers(room, shape.resources) || !this.matches(shape)) return false;
+    const booking = this.bookingFor(shape);
+    return (
+      (booking === shape.resources || covers(room, booking)) &&
+      this.hasPort(shape) &&
+      this.hasGpus(shape, this.busyGpus)
+    );
+  }
+
+  hasPort({ port }: Shape): boolean {
+    return typeof port !== "number" || !this.busyPorts.has(port);
   }
 
   gpusFor({ gpu: filter }: Shape, busy?: ReadonlySet<string>): Gpu[] {

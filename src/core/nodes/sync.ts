@@ -1,10 +1,13 @@
 import type { AttemptId, ConnectionId, Hash } from "../../model/ids.ts";
 import type { Hello, Report } from "../../model/protocol.ts";
 import { sum } from "../../model/resources.ts";
-import { finishAttempt, markStarted, orderStop } from "../jobs/attempts.ts";
+import { memberJoined, membershipProblem } from "../fleets/members.ts";
+import { finishAttempt, markStarted } from "../jobs/attempts.ts";
 import type { Attempt } from "../jobs/job.ts";
+import { orderStop } from "../jobs/stop.ts";
 import type { Delivery } from "../outbox.ts";
 import { orderStart } from "../scheduling/start-order.ts";
+import { noteHealth } from "../services/traffic.ts";
 import type { State } from "../state.ts";
 import { disconnect, nodeChanged, watchSilence } from "./liveness.ts";
 import { Node } from "./node.ts";
@@ -17,7 +20,7 @@ function ownAttempt(state: State, node: Node, id: AttemptId): Attempt | undefine
   return attempt?.node === node ? attempt : undefined;
 }
 
-function applyReport(state: State, node: Node, { started, exited }: Report): void {
+function applyReport(state: State, node: Node, { started, exited, health = [] }: Report): void {
   for (const { attempt: id, startedAtMs } of started) {
     const attempt = ownAttempt(state, node, id);
     if (attempt) markStarted(state, attempt, startedAtMs);
@@ -26,6 +29,13 @@ function applyReport(state: State, node: Node, { started, exited }: Report): voi
       state.order(node, { type: "stop", attempt: id, graceMs: 0 });
       state.index.relevel(node);
     }
+  }
+  for (const verdict of health) {
+    const attempt = ownAttempt(state, node, verdict.attempt);
+    if (!attempt) continue;
+    // A replica that answers a probe has started, whichever report arrives first.
+    if (verdict.ready) markStarted(state, attempt, state.nowMs);
+    noteHealth(state, attempt, verdict);
   }
   for (const exit of exited) {
     const attempt = ownAttempt(state, node, exit.attempt);
@@ -81,11 +91,15 @@ function settleUnlisted(state: State, attempt: Attempt, launcher: string): void 
 export function hello(state: State, connection: ConnectionId, greeting: Greeting): void {
   const known = state.nodes.get(greeting.name);
   const delivery = state.outbox.deliveryTo(connection);
-  delivery.refusal = known ? objection(known, connection, greeting) : null;
+  const message = membershipProblem(state, greeting.name, greeting.info);
+  if (message) delivery.refusal = { message, final: true };
+  else if (known) delivery.refusal = objection(known, connection, greeting);
   if (delivery.refusal) return;
   delivery.accepted = true;
 
   const node = register(state, greeting);
+  memberJoined(state, node.name, greeting.info);
+  if (!known) node.busyAtMs = state.nowMs;
   disconnect(state, node, { message: "a newer connection has said hello", final: false });
   node.session = { connection, launcher: greeting.launcher };
   node.lastConnection = connection;

@@ -8,7 +8,9 @@ import { CLEARANCE_MS } from "./reservation.ts";
 
 /** Such work never stands in a reservation's way: it is stopped in time. */
 export function yieldsToReservations({ job, record }: Attempt): boolean {
-  return job.demand.preemptible || record.reservation !== null || record.stopCause !== null;
+  return (
+    job.demand.preemptible || record.replica !== undefined || record.reservation !== null || record.stopCause !== null
+  );
 }
 
 /** Lower stays first. Work that was let in to run through the window comes before work that was warned. */
@@ -38,7 +40,7 @@ function surplus(node: Node, opening: Opening, attempts: Attempt[]): Attempt[] {
 /** Work whose limit ends in time gets its SIGTERM from that limit; the window only cuts its grace short. */
 function stopByFor(attempt: Attempt, windowStartMs: number): StopBy {
   const killAtMs = windowStartMs - CLEARANCE_MS;
-  return { termAtMs: limitEndMs(attempt) <= killAtMs ? killAtMs : killAtMs - attempt.job.demand.graceMs, killAtMs };
+  return { termAtMs: limitEndMs(attempt) <= killAtMs ? killAtMs : killAtMs - attempt.demand.graceMs, killAtMs };
 }
 
 function plan(node: Node, nowMs: number): Map<Attempt, StopBy> {
@@ -75,6 +77,7 @@ export function planClearance(state: State, node: Node, unsent?: Attempt): void 
     if (stopBy?.killAtMs === record.stopBy?.killAtMs) continue;
     record.stopBy = stopBy;
     state.outbox.attempts.add(record);
+    if (record.replica) state.unsettled.add(attempt.job);
     if (attempt !== unsent) state.order(node, { type: "stopBy", attempt: record.id, stopBy });
   }
 }

@@ -38,6 +38,7 @@ export function chargeAttempt(state: State, attempt: Attempt, sign: Sign): void 
 
   accumulate(node.free, record.resources, -sign);
   for (const gpu of record.gpus) member(node.busyGpus, gpu);
+  for (const port of record.ports) member(node.busyPorts, port);
   if (sign > 0) state.index.relevel(node);
   else state.index.gainedRoom(node);
 

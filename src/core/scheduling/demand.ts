@@ -22,7 +22,7 @@ export interface Demand {
   graceMs: number;
   /** How long to plan for. Grace beyond the default counts, or a long one would be a way past every hold. */
   plannedMs: number;
-  /** Some part takes whole nodes, so that what it is charged depends on where it runs. */
+  /** Some part takes whole nodes. */
   exclusive: boolean;
   preemptible: boolean;
   atMostOnce: boolean;
@@ -54,7 +54,7 @@ export function demandOf(definition: JobDefinition): Demand {
 }
 
 export function seatOn(node: Node, shape: Shape): Seat {
-  return { node, shape, booking: shape.exclusive ? node.capacity : shape.resources };
+  return { node, shape, booking: node.bookingFor(shape) };
 }
 
 /** The seats of a demand's ranks on these nodes, in order. */

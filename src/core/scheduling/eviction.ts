@@ -1,3 +1,4 @@
+import type { Shape } from "../../model/records.ts";
 import { accumulate, covers, type Resources, sum } from "../../model/resources.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
@@ -137,10 +138,17 @@ export class Eviction {
       )[0];
   }
 
+  /** A replica that is waiting for its room will want the port too. */
+  private hasPort(node: Node, shape: Shape): boolean {
+    if (typeof shape.port !== "number") return true;
+    const pinned = [...this.state.jobsWithRooms].flatMap((job) => [...job.pins.values()].flat());
+    return node.hasPort(shape) && !pinned.some((seat) => seat.node === node && seat.shape.port === shape.port);
+  }
+
   private cheapestFirst({ shape }: DemandPart, taken: Victim[]): Node[] {
     const options: { node: Node; cost: Cost }[] = [];
     for (const node of this.state.index.usable()) {
-      if (!node.open || !node.suits(shape)) continue;
+      if (!node.open || !node.suits(shape) || !this.hasPort(node, shape)) continue;
       const seat = seatOn(node, shape);
       const victims = this.clearSeat(seat, taken);
       if (!victims) continue;

@@ -17,8 +17,8 @@ export interface Forecast {
   exits: number;
 }
 
-export function plannedEndMs({ job, record }: Attempt): number {
-  return Math.min(record.placedAtMs + job.demand.plannedMs, record.stopBy?.killAtMs ?? Number.POSITIVE_INFINITY);
+export function plannedEndMs({ demand, record }: Attempt): number {
+  return Math.min(record.placedAtMs + demand.plannedMs, record.stopBy?.killAtMs ?? Number.POSITIVE_INFINITY);
 }
 
 /**
@@ -31,7 +31,8 @@ export function contest(node: Node, own: Reservation | null): { room: Record<str
     own ? isBoundTo(attempt, [own]) : !attempt.job.demand.preemptible,
   );
   for (const { record } of rivals) accumulate(room, record.resources, -1);
-  return { room, rivals };
+  // A replica never ends by itself, so its room is not to be waited for.
+  return { room, rivals: rivals.filter(({ record }) => !record.replica || record.stopBy || record.stopCause) };
 }
 
 function fewestExits(room: Record<string, number>, unlimited: Attempt[], booking: Resources): number {
@@ -58,8 +59,9 @@ function afterWindows(job: Job, { node, booking }: Seat, fromMs: number, beforeM
   return undefined;
 }
 
-/** When a task could take a seat, at `fromMs` or later; nothing if the node's windows leave no gap that is in sight. */
+/** When a task could take a seat, at `fromMs` or later; nothing if services or windows leave no gap in sight. */
 export function forecast(job: Job, seat: Seat, fromMs: number): Forecast | undefined {
+  if (!seat.node.hasPort(seat.shape)) return undefined;
   const { room, rivals } = contest(seat.node, job.reservation);
   rivals.sort((a, b) => ascending(plannedEndMs(b), plannedEndMs(a)));
   for (let atMs = fromMs; Number.isFinite(atMs); ) {
@@ -74,5 +76,5 @@ export function forecast(job: Job, seat: Seat, fromMs: number): Forecast | undef
     atMs = nextMs;
   }
   const exits = fewestExits(room, rivals, seat.booking);
-  return exits > 0 ? { atMs: Number.POSITIVE_INFINITY, exits } : undefined;
+  return exits > 0 && covers(room, seat.booking) ? { atMs: Number.POSITIVE_INFINITY, exits } : undefined;
 }

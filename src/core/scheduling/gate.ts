@@ -5,7 +5,9 @@ import { GPUS } from "../../model/resources.ts";
 import { tellApp } from "../jobs/apps.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import { setSeated, settle } from "../jobs/lifecycle.ts";
+import type { Node } from "../nodes/node.ts";
 import { planClearance } from "../reservations/clearance.ts";
+import { startableSlots } from "../services/replicas.ts";
 import type { State } from "../state.ts";
 import { agePastUse, chargeAttempt } from "./accounts.ts";
 import { type Seat, totalOf } from "./demand.ts";
@@ -14,23 +16,39 @@ import { orderStart } from "./start-order.ts";
 import { restartWait } from "./waiting.ts";
 
 /** Below the range from which Linux picks ports for outgoing connections. */
-const MASTER_PORTS = { first: 20_000, count: 10_000 };
+const PORTS = { first: 20_000, count: 10_000 };
 
-/** Ports go round with attempt ids, so that gangs avoid one another even where several agents share a host. */
-function gangPlacement(state: State, seats: readonly Seat[]): GangPlacement {
-  const taken = new Set([...(seats[0] as Seat).node.attempts].flatMap(({ record }) => record.ports));
+/** Ports go round with attempt ids, so that tasks avoid one another even where several agents share a host. */
+function freePort(state: State, { busyPorts }: Node): number {
   let turn = state.counters.lastAttempt;
-  while (taken.has(MASTER_PORTS.first + (turn % MASTER_PORTS.count))) turn++;
+  while (busyPorts.has(PORTS.first + (turn % PORTS.count))) turn++;
+  return PORTS.first + (turn % PORTS.count);
+}
+
+function gangPlacement(state: State, seats: readonly Seat[]): GangPlacement {
   return {
-    masterPort: MASTER_PORTS.first + (turn % MASTER_PORTS.count),
+    masterPort: freePort(state, (seats[0] as Seat).node),
     peers: seats.map(({ node, booking }) => ({ address: node.record.info.address, gpus: booking[GPUS] ?? 0 })),
   };
 }
 
-function newRecord(state: State, job: Job, position: number, { node, shape, booking }: Seat): AttemptRecord {
-  const { id, user, queue, gangPlacement: gang } = job.record;
+function portsFor(state: State, { record }: Job, position: number, { node, shape }: Seat): number[] {
+  if (shape.port !== undefined) return [shape.port === "auto" ? freePort(state, node) : shape.port];
+  return record.gangPlacement && position === 0 ? [record.gangPlacement.masterPort] : [];
+}
+
+/** Those that it asked for come first. Whole nodes and blocks bring the rest with them. */
+function gpusFor({ node, shape, booking }: Seat): string[] {
+  if (!booking[GPUS]) return [];
+  const free = new Set([...node.gpusFor(shape, node.busyGpus), ...node.gpusFor({ resources: {} }, node.busyGpus)]);
+  return [...free].slice(0, booking[GPUS]).map((gpu) => gpu.id);
+}
+
+function newRecord(state: State, job: Job, position: number, seat: Seat): AttemptRecord {
+  const { node, booking } = seat;
+  const { id, user, queue, gangPlacement: gang, service } = job.record;
+  const version = service?.slots[position]?.version;
   assert(node.session, "an open node has a session");
-  const gpus = shape.exclusive ? node.record.info.gpus : booking[GPUS] ? node.gpusFor(shape, node.busyGpus) : [];
   return {
     id: ++state.counters.lastAttempt as AttemptId,
     job: id,
@@ -43,8 +61,11 @@ function newRecord(state: State, job: Job, position: number, { node, shape, book
     node: node.name,
     launcher: node.session.launcher,
     resources: booking,
-    gpus: gpus.slice(0, booking[GPUS] ?? 0).map((gpu) => gpu.id),
-    ports: gang && position === 0 ? [gang.masterPort] : [],
+    gpus: gpusFor(seat),
+    ports: portsFor(state, job, position, seat),
+    ...(version && {
+      replica: { version, health: "starting", sinceMs: state.nowMs, complaint: null, retireByMs: null },
+    }),
     stopBy: null,
     state: "starting",
     stopCause: null,
@@ -65,10 +86,11 @@ function newRecord(state: State, job: Job, position: number, { node, shape, book
 }
 
 function book(state: State, job: Job, seat: Seat): void {
-  const position = job.tasks.nextPending();
+  const { service } = job.record;
+  const position = service ? (startableSlots(job, service, state.nowMs)[0] as number) : job.tasks.nextPending();
   const record = newRecord(state, job, position, seat);
   const submitter = (job.reservation ?? job.queue).backlog.submitter(record.user, state.nowMs);
-  const attempt: Attempt = { record, job, node: seat.node, submitter };
+  const attempt: Attempt = { record, job, node: seat.node, demand: job.demand, submitter };
   job.tasks.set(position, "running");
   agePastUse(state, attempt);
   chargeAttempt(state, attempt, 1);

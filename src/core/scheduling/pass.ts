@@ -6,7 +6,7 @@ import { totalOf } from "./demand.ts";
 import { place } from "./gate.ts";
 import { Holds } from "./holds.ts";
 import { anyoneMayPreempt, makeRoom, occupyRooms } from "./preemption.ts";
-import { leastCharge, quotaInTheWay } from "./rules.ts";
+import { chargeVaries, leastCharge, quotaInTheWay } from "./rules.ts";
 import { findSeats } from "./search.ts";
 import { BacklogCursor, QueueCursor, type Selector, type Step } from "./selector.ts";
 
@@ -77,11 +77,11 @@ class Round {
   }
 
   private start(job: Job): boolean {
-    const { key, exclusive } = job.demand;
+    const { key } = job.demand;
     if (this.homeless.has(key)) return false;
     const seats = findSeats(this.state, job, this.holds);
-    if (!seats && !exclusive) this.homeless.add(key);
-    if (!seats || (exclusive && quotaInTheWay(job, totalOf(seats)))) return false;
+    if (!seats && !chargeVaries(this.state, job)) this.homeless.add(key);
+    if (!seats || quotaInTheWay(job, totalOf(seats))) return false;
     return place(this.state, job, seats);
   }
 

@@ -1,7 +1,7 @@
 import type { Room } from "../../model/records.ts";
-import { stopAttempt } from "../jobs/attempts.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import { settle } from "../jobs/lifecycle.ts";
+import { stopAttempt } from "../jobs/stop.ts";
 import type { Queue } from "../queues/queue.ts";
 import type { State } from "../state.ts";
 import { type Seat, seatOn, totalOf } from "./demand.ts";
@@ -43,7 +43,7 @@ export function makeRoom(state: State, job: Job, holds: Holds): boolean {
   const plan = new Eviction(state, job, grounds, holds).plan();
   if (!plan) return false;
   const { seats, victims } = plan;
-  // What an exclusive task takes of its guarantee is known only now.
+  // What whole nodes and blocks take of its guarantee is known only now.
   const entitled = huntingGrounds(job, totalOf(seats)).size >= grounds.size;
   if (!entitled && victims.some((victim) => !victim.job.demand.preemptible)) return false;
   const stopped = victims.flatMap(({ attempts }) => attempts);

@@ -27,9 +27,17 @@ export function quotaInTheWay(job: Job, total: Resources, besides?: Resources): 
   return undefined;
 }
 
-/** The least that a start of this job could be charged: for whole nodes, that of the smallest that would do. */
-export function leastCharge(state: State, { demand, quotas }: Job): Resources {
-  if (!demand.exclusive || !quotas.some((quota) => quota.capped)) return demand.total;
+/** Whole nodes and blocks are charged as booked, so that a quota may allow a job one node and not another. */
+export function chargeVaries(state: State, job: Job): boolean {
+  return (
+    (job.demand.exclusive || state.index.hasBlocks) && !job.reservation && job.quotas.some((quota) => quota.capped)
+  );
+}
+
+/** The least that a start of this job could be charged, on any nodes that would do. */
+export function leastCharge(state: State, job: Job): Resources {
+  const { demand } = job;
+  if (!chargeVaries(state, job) || !state.index.couldHost(demand)) return demand.total;
   const total: Record<string, number> = {};
   for (const { shape, count } of demand.parts) {
     const bookings = [...state.index.usable()]

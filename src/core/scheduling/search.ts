@@ -10,13 +10,29 @@ function* willingNodes(state: State, job: Job, part: DemandPart, holds: Holds): 
   for (const node of job.reservation?.nodes ?? state.index.withRoom(part, job.queue.policy.nodeOrder)) {
     const seat = seatOn(node, part.shape);
     if (!mayTakeSeat(job, seat, state.nowMs) || holds.inTheWay(job, seat)) continue;
-    // What an exclusive task is charged depends on the node.
-    if (!part.shape.exclusive || !quotaInTheWay(job, seat.booking)) yield node;
+    if (seat.booking === part.shape.resources || !quotaInTheWay(job, seat.booking)) yield node;
   }
+}
+
+/** Replicas go to the nodes that have the fewest of their service's, not counting those on their way out. */
+function* spreadOut({ attempts }: Job, nodes: Iterable<Node>): Generator<Node> {
+  const replicas = new Map<Node, number>();
+  for (const { node, record } of attempts) {
+    if (record.replica?.retireByMs === null) replicas.set(node, (replicas.get(node) ?? 0) + 1);
+  }
+  const shared: Node[] = [];
+  for (const node of nodes) {
+    if (replicas.has(node)) shared.push(node);
+    else yield node;
+  }
+  yield* shared.sort((a, b) => (replicas.get(a) as number) - (replicas.get(b) as number));
 }
 
 /** Where a job's demand could start now without delaying a hold. A node that refuses it rules out that node alone. */
 export function findSeats(state: State, job: Job, holds: Holds): Seat[] | undefined {
-  const nodes = matchNodes(job.demand, (part) => willingNodes(state, job, part, holds));
+  const nodes = matchNodes(job.demand, (part) => {
+    const willing = willingNodes(state, job, part, holds);
+    return job.record.service ? spreadOut(job, willing) : willing;
+  });
   return nodes && seatsOn(nodes, job.demand);
 }

@@ -1,13 +1,16 @@
 import { assert } from "../../model/refusal.ts";
 import { MEMORY } from "../../model/resources.ts";
 import type { Attempt } from "../jobs/job.ts";
+import { secretKey } from "../secrets.ts";
+import { definitionOf } from "../services/replicas.ts";
 import type { State } from "../state.ts";
 import { partAt } from "./demand.ts";
 
 /** Tells an attempt's node to start it: when it is placed, and again if the node's hello shows that it never heard. */
 export function orderStart(state: State, { job, node, record }: Attempt): void {
   if (!node.session) return;
-  const { name: jobName, user, definition } = job.record;
+  const { name: jobName, user } = job.record;
+  const definition = definitionOf(job, record.replica?.version);
   const owner = state.users.get(user);
   assert(owner, "a user with live jobs cannot be removed");
   const part = partAt(job.demand, record.position);
@@ -33,5 +36,10 @@ export function orderStart(state: State, { job, node, record }: Attempt): void {
     stopGraceMs: definition.stopGraceMs,
     stopBy: record.stopBy,
     gang: job.record.gangPlacement,
+    port: record.replica ? (record.ports[0] as number) : null,
+    user,
+    sealed: Object.fromEntries(
+      definition.secrets.map((name) => [name, state.secrets.get(secretKey(user, name))?.sealed ?? null]),
+    ),
   });
 }

@@ -34,8 +34,8 @@ export function unreserved(node: Node, { reservations }: Opening): Record<string
   return left;
 }
 
-export function limitEndMs({ job, record }: Attempt): number {
-  return record.placedAtMs + job.demand.limitMs;
+export function limitEndMs({ demand, record }: Attempt): number {
+  return record.placedAtMs + demand.limitMs;
 }
 
 /** Whether an attempt is to stay on its node beyond the time by which a window at `atMs` needs it gone. */

@@ -22,6 +22,8 @@ export interface SessionHost {
   contents: Contents;
   incarnation: string;
   nodeTimeoutMs: number;
+  /** Null if this server's key does not open it. */
+  openSecret(secret: { user: string; name: string; sealed: string }): string | null;
   nowMs(): number;
   submit(input: Input): void;
   ended(connection: ConnectionId): void;
@@ -115,7 +117,13 @@ export class AgentSession implements Peer<AgentMessage> {
       return;
     }
     const { contents } = this.host;
-    const { items, ...start } = order;
+    const { items, user, sealed, ...start } = order;
+    const secrets = Object.fromEntries(
+      Object.entries(sealed).map(([name, text]) => [
+        name,
+        text === null ? null : this.host.openSecret({ user, name, sealed: text }),
+      ]),
+    );
     if (!this.payloadsSent.has(start.payload)) {
       if (this.payloadsSent.size === MOST_PAYLOADS) {
         this.payloadsSent.clear();
@@ -124,6 +132,6 @@ export class AgentSession implements Peer<AgentMessage> {
       orders.push({ type: "payload", hash: start.payload, payload: await contents.get<Payload>(start.payload) });
       this.payloadsSent.add(start.payload);
     }
-    orders.push({ ...start, item: items === null ? null : await contents.item(items, start.position) });
+    orders.push({ ...start, secrets, item: items === null ? null : await contents.item(items, start.position) });
   }
 }

@@ -1,4 +1,4 @@
-import type { Cluster, Input } from "../../core/cluster.ts";
+import type { Cluster, Input, Observation } from "../../core/cluster.ts";
 import type { Reader } from "../../core/reader.ts";
 import type { Cancel, Clock, Link, Log, Peer } from "../../model/host.ts";
 import type { ConnectionId, Hash } from "../../model/ids.ts";
@@ -30,6 +30,7 @@ export interface LoopOptions {
   log: Log;
   nodeTimeoutMs: number;
   keepMs: number;
+  openSecret: SessionHost["openSecret"];
   /** The keys of requests that have tripped the core. They outlive the loop, so that none does it twice. */
   poisoned: Set<string>;
   /** Rejects if another server may have taken over, so that an answer without a commit is never a stale one. */
@@ -57,7 +58,7 @@ export class CommitLoop implements Decider {
   private finished: Refused | undefined;
 
   constructor(private readonly options: LoopOptions) {
-    const { clock, log, ledger, incarnation, nodeTimeoutMs } = options;
+    const { clock, log, ledger, incarnation, nodeTimeoutMs, openSecret } = options;
     this.lastTurnMs = this.nowMs();
     this.pruneAtMs = this.lastTurnMs + this.pruneEveryMs;
     this.sessionHost = {
@@ -65,12 +66,17 @@ export class CommitLoop implements Decider {
       log,
       incarnation,
       nodeTimeoutMs,
+      openSecret,
       contents: new Contents(ledger),
       nowMs: () => this.nowMs(),
       submit: (input) => this.submit(input),
       ended: (connection) => this.sessions.delete(connection),
     };
     this.sleep();
+  }
+
+  get epoch(): number {
+    return this.options.epoch;
   }
 
   nowMs(): number {
@@ -85,6 +91,10 @@ export class CommitLoop implements Decider {
 
   read<T>(query: (reader: Reader) => T): Promise<Result<T>> {
     return new Promise((answer) => this.ask({ kind: "read", query, answer } as Question));
+  }
+
+  observe(observation: Observation): void {
+    this.submit(observation);
   }
 
   submit(input: Input): void {
@@ -109,7 +119,7 @@ export class CommitLoop implements Decider {
     return this.options.cluster.contact(node)?.agent === secretHash;
   }
 
-  requestStream(node: string, order: Extract<Order, { type: "stream" }>): boolean {
+  requestStream(node: string, order: Extract<Order, { type: "stream" | "tunnel" }>): boolean {
     const connection = this.options.cluster.contact(node)?.connection;
     const session = connection && this.sessions.get(connection);
     if (session) session.ask(order);

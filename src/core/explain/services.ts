@@ -1,0 +1,37 @@
+import { isoTime } from "../../model/record-views.ts";
+import type { ServiceRecord } from "../../model/service-records.ts";
+import type { Job } from "../jobs/job.ts";
+import type { State } from "../state.ts";
+import { counted } from "../words.ts";
+import type { Finding } from "./finding.ts";
+
+/** What a service is doing while it wants no start. */
+export function serviceProgress(state: State, job: Job, service: ServiceRecord): Finding {
+  const { wanted, ready, updated, version, lastFailure, slots } = service;
+  const restartsMs = slots.flatMap((slot) => (slot && slot.restartAtMs > state.nowMs ? slot.restartAtMs : []));
+  const complaints = [...job.attempts].flatMap(({ record }) => record.replica?.complaint ?? []);
+  const details = [...new Set(complaints)].map((complaint) => `a probe failed: ${complaint}`);
+  if (restartsMs.length > 0) {
+    const startsAtMs = Math.min(...restartsMs);
+    const reason = `a replica failed (${lastFailure ?? "earlier"}), and starts again at ${isoTime(startsAtMs)}`;
+    return { code: "backoff", reason, details, startsAtMs, suggestions: [`berth logs ${job.record.id}`] };
+  }
+  if (wanted === 0)
+    return {
+      code: "running",
+      reason: `it is scaled to zero${service.settings.scaling ? " until a request arrives" : ""}`,
+    };
+  if (updated >= wanted) return { code: "running", reason: `it has ${counted(ready, "replica")} ready` };
+  const earlier = ready > updated ? `, and ${ready - updated} of an earlier version` : "";
+  return {
+    code: "rollout",
+    reason: `${updated} of ${counted(wanted, "replica")} of version ${version} are ready${earlier}`,
+    details,
+  };
+}
+
+/** For a rollout whose extra replica finds no room. */
+export function rolloutAdvice({ record: { service } }: Job): string[] {
+  const stuck = service && service.settings.rollout === "surge" && service.ready > service.updated;
+  return stuck ? ["with rollout: replace, an old replica is stopped first to make room"] : [];
+}

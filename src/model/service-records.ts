@@ -1,0 +1,69 @@
+import type { AttemptId, Hash, JobId } from "./ids.ts";
+import type { AttemptRecord, JobDefinition } from "./records.ts";
+
+/** What can change without replacing a replica. */
+export interface ServiceSettings {
+  replicas: { min: number; max: number };
+  scaling: { targetRps: number; windowMs: number; upDelayMs: number; downDelayMs: number } | null;
+  auth: boolean;
+  stripPrefix: boolean;
+  rollout: "surge" | "replace";
+  startupTimeoutMs: number;
+  unhealthyTimeoutMs: number;
+}
+
+/** A replica that the service has or wants. It is the task at its place in `slots`, and restarts are its attempts. */
+export interface Slot {
+  version: number;
+  /** In a row. */
+  failures: number;
+  restartAtMs: number;
+}
+
+export interface ServiceRecord {
+  settings: ServiceSettings;
+  /** Of the job's definition. */
+  version: number;
+  /** The definitions of the earlier versions that some slot still has. */
+  earlier: Record<number, JobDefinition>;
+  /** The latest version to have had all its replicas ready. */
+  provenVersion: number;
+  /** Null for a task that has been retired, and that a later replica may use again. */
+  slots: (Slot | null)[];
+  wanted: number;
+  scaledAtMs: number;
+  /** How many replicas take requests, and how many of those are of this version. */
+  ready: number;
+  updated: number;
+  /** How the last replica to fail did. */
+  lastFailure: string | null;
+  tokenHash: Hash | null;
+}
+
+export interface Replica {
+  version: number;
+  health: "starting" | "ready" | "failing";
+  /** When its health last changed. */
+  sinceMs: number;
+  /** What its probes last complained of. */
+  complaint: string | null;
+  /** Set once it is to get no more requests: it is stopped when those that it has are done, or at this time. */
+  retireByMs: number | null;
+}
+
+export function takesRequests({ replica, state }: AttemptRecord): boolean {
+  return state === "running" && replica?.health === "ready" && replica.retireByMs === null;
+}
+
+/** What the proxy needs to know of a live service. */
+export interface Route {
+  job: JobId;
+  name: string;
+  settings: ServiceSettings;
+  tokenHash: Hash | null;
+  wanted: number;
+  /** Those that take requests. One whose node is not connected cannot be reached for now. */
+  replicas: { attempt: AttemptId; node: string; port: number }[];
+  /** Those that wait to hear that their last request has been answered. */
+  retiring: AttemptId[];
+}

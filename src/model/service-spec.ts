@@ -1,0 +1,42 @@
+import { z } from "zod";
+import { LIMITS } from "./limits.ts";
+import { durationMs, label } from "./names.ts";
+
+/** An HTTP request that the agent makes to a replica. A 2xx answer is a success. */
+export const probeSchema = z.strictObject({
+  url: label.regex(/^\/\S*$/, "must be a path that starts with /").optional(),
+  method: z.enum(["get", "post", "put", "delete", "patch", "head"]).optional(),
+  headers: z
+    .array(z.strictObject({ name: z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/), value: z.string().regex(/^[\t -~]*$/) }))
+    .max(16)
+    .optional(),
+  body: z.string().max(65_536).optional(),
+  timeoutMs: durationMs.min(100).optional().describe("Default: 10 s"),
+  intervalMs: durationMs.min(100).optional().describe("Default: 15 s once ready; sooner until then"),
+  readyAfter: z.int().min(1).max(1000).optional().describe("Successes in a row. Default: 1"),
+  untilReady: z.boolean().optional(),
+});
+
+const replicas = z.int().min(0).max(LIMITS.replicas);
+
+export const serviceSchema = z.strictObject({
+  port: z.union([z.int().min(1).max(65_535), z.literal("auto")]),
+  replicas: z.strictObject({ min: replicas, max: replicas }).optional().describe("Default: one"),
+  scaling: z
+    .strictObject({
+      targetRps: z.number().positive().describe("Requests a second for each replica"),
+      windowMs: durationMs.min(1000).max(3_600_000).optional().describe("Default: 1 min"),
+      upDelayMs: durationMs.optional().describe("Since the last change. Default: 5 min"),
+      downDelayMs: durationMs.optional().describe("Default: 10 min"),
+    })
+    .optional(),
+  auth: z.boolean().optional().describe("Whether requests need a token. Default: true"),
+  stripPrefix: z.boolean().optional().describe("Whether /services/NAME is taken off the path. Default: true"),
+  rollout: z.enum(["surge", "replace"]).optional().describe("Start a new replica first (default), or stop an old one"),
+  probes: z.array(probeSchema).max(16).optional().describe("Without any, a replica is ready when its port answers"),
+  startupTimeoutMs: durationMs.min(1000).optional().describe("Default: 30 min"),
+  unhealthyTimeoutMs: durationMs.optional().describe("How long it may fail once it has been ready. Default: 1 min"),
+});
+
+export type Probe = z.infer<typeof probeSchema>;
+export type ServiceSpec = z.infer<typeof serviceSchema>;
