@@ -44,6 +44,7 @@ const program = new Command("berth")
   .enablePositionalOptions()
   .exitOverride()
   .configureOutput({ outputError: (text, write) => write(safeLines(text.replace(/^error:/, "berth:"))) })
+  .configureHelp({ subcommandTerm: (command) => command.name() })
   .showHelpAfterError("Add --help to see the usage.")
   .addHelpText("after", EXAMPLES);
 
@@ -51,5 +52,6 @@ for (const [heading, modules] of Object.entries(GROUPS)) {
   program.commandsGroup(heading);
   for (const module of modules) module.register(program);
 }
+program.commandsGroup("Help:").helpCommand("help [command]", "list a command's options");
 
 program.parseAsync().catch(fail);

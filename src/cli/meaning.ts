@@ -125,6 +125,20 @@ function describeLimits({ limits = [] }: QueueSpec): string {
     .join("; ");
 }
 
+function describeRarities(queue: QueueSpec): string {
+  const { usageHalfLifeMs, overdueMs, preemptionDelayMs, cpusPerGpu, memoryPerGpu, nodeOrder } = queue;
+  return joined([
+    usageHalfLifeMs && `past use halves in ${formatDuration(usageHalfLifeMs)}`,
+    overdueMs && `overdue after ${formatDuration(overdueMs)}`,
+    preemptionDelayMs !== undefined && `preempts after ${formatDuration(preemptionDelayMs)}`,
+    cpusPerGpu && `${plural(cpusPerGpu, "CPU")} per GPU`,
+    memoryPerGpu && `${formatSize(memoryPerGpu)} per GPU`,
+    nodeOrder && `${nodeOrder}s nodes`,
+    queue.priorityFence && "priority fence",
+    queue.childTemplate && "has a child template",
+  ]);
+}
+
 function flatten(queue: QueueSpec, path: string): (QueueSpec & { path: string })[] {
   return [{ ...queue, path }, ...(queue.queues ?? []).flatMap((child) => flatten(child, `${path}.${child.name}`))];
 }
@@ -146,6 +160,7 @@ async function printQueues(config: QueuesConfig): Promise<void> {
       { title: "SUBMIT", value: (queue) => queue.submit && (describeAccess(queue.submit) || "nobody"), optional: true },
       { title: "ADMIN", value: (queue) => describeAccess(queue.admin), optional: true },
       { title: "LIMITS", value: describeLimits, optional: true },
+      { title: "ALSO", value: describeRarities, optional: true },
     ],
     "",
   );

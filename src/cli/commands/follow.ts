@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { JobFrame } from "../../client/berth.ts";
+import type { JobEnd, JobFrame } from "../../client/berth.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { hasEnded } from "../../model/states.ts";
 import type { JobView } from "../../model/views.ts";
@@ -7,7 +7,7 @@ import { systemClock } from "../../platform/clock.ts";
 import { connect } from "../connect.ts";
 import { EXIT, exit } from "../exit.ts";
 import { type ClientOptions, clientCommand, duration, integer } from "../flags.ts";
-import { describeOutcome, explainFailures, jobTitle } from "../jobs/outcome.ts";
+import { describeEnd, describeOutcome, explainFailures, jobTitle } from "../jobs/outcome.ts";
 import { OutputPrinter } from "../jobs/printer.ts";
 import { tellOfOutage, watchJob } from "../jobs/watch.ts";
 import { inform, print, safe, toJson, warn, write } from "../output.ts";
@@ -30,12 +30,15 @@ async function logs(ref: string, options: ClientOptions & { follow?: boolean; ta
   const printer = new OutputPrinter(task !== undefined);
   for await (const frame of frames) {
     await printer.take(frame);
-    if (frame.type === "end" && frame.job.startedAt === null && !hasEnded(frame.job.state)) {
-      inform(
-        `job ${frame.job.id} has not started; \`berth why ${frame.job.id}\` says why, and -f waits for its output`,
-      );
-    }
+    if (frame.type === "end") explainSilence(frame);
   }
+}
+
+function explainSilence({ job, task }: JobEnd): void {
+  const last = task?.attempts.at(-1);
+  if (last?.reason === "unstartable") inform(describeEnd(last));
+  else if (job.startedAt === null && hasEnded(job.state)) inform(describeOutcome(job, task));
+  else if (job.startedAt === null) inform(`job ${job.id} has not started; -f waits for it, and \`berth why\` says why`);
 }
 
 /** A list of pieces of text, or while following, one on each line. */

@@ -1,7 +1,10 @@
-import { Format, MultiBar, type Options, type Params } from "cli-progress";
+import cliProgress, { type Options, type Params } from "cli-progress";
 import type { JobView } from "../../model/views.ts";
 import { shareTerminal } from "../output.ts";
 import { roughly } from "../words.ts";
+
+// Node finds only some of this CommonJS package's exports by name.
+const { Format, MultiBar } = cliProgress;
 
 /** The rate is that of the last half minute, or of the last few tasks if they take longer. */
 const RATE_WINDOW_MS = 30_000;
@@ -34,6 +37,9 @@ export class ProgressBar {
     // Time spent in the queue says nothing about the rate.
     if (job.startedAt === null || done === this.samples.at(-1)?.done) return;
     const atMs = performance.now();
+    // For a job that was met halfway, the first guess is its average so far.
+    const agoMs = Date.now() - Date.parse(job.startedAt);
+    if (this.samples.length === 0 && done > 0) this.samples.push({ atMs: atMs - Math.max(agoMs, 1), done: 0 });
     this.samples.push({ atMs, done });
     while (this.samples.length > RATE_WINDOW_SAMPLES && atMs - (this.samples[0]?.atMs ?? atMs) > RATE_WINDOW_MS) {
       this.samples.shift();

@@ -13,6 +13,10 @@ function progress({ counts, taskCount, nodes }: JobView): string {
   return [done, ...extras.map((state) => `${counts[state]} ${state}`)].join(", ");
 }
 
+function jobReason({ reason }: JobView): string | null {
+  return reason === "exit" ? "exit code not 0" : reason;
+}
+
 export const JOB_COLUMNS: Column<JobView>[] = [
   { title: "ID", value: (job) => job.id, alignRight: true },
   { title: "NAME", value: (job) => shorten(job.name, 40) },
@@ -22,7 +26,7 @@ export const JOB_COLUMNS: Column<JobView>[] = [
   { title: "TASKS", value: progress },
   { title: "SUBMITTED", value: (job) => localTime(job.submittedAt) },
   { title: "TIME", value: runTime, alignRight: true },
-  { title: "REASON", value: (job) => shorten(job.reason, 80), optional: true },
+  { title: "REASON", value: (job) => shorten(jobReason(job), 80), optional: true },
 ];
 
 function ofLast<Value>(read: (attempt: AttemptView) => Value): (task: TaskView) => Value | undefined {
@@ -65,7 +69,7 @@ export function printJob(job: JobView, spec: SpecView | undefined): void {
   printFields([
     ["job", `${job.id} (${job.name})`, "bold"],
     ["state", job.state, stateColour(job)],
-    ["reason", job.reason],
+    ["reason", jobReason(job)],
     ["tasks", job.taskCount > 1 ? `${job.taskCount}${job.nodes ? " in a gang" : ""}: ${describeCounts(job)}` : null],
     ["command", spec && commandLine(spec.command)],
     ["directory", spec && (spec.cwd ?? "a scratch directory")],
