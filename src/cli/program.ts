@@ -1,0 +1,54 @@
+import { Command } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import * as agent from "./commands/agent.ts";
+import * as control from "./commands/control.ts";
+import * as files from "./commands/files.ts";
+import * as follow from "./commands/follow.ts";
+import * as history from "./commands/history.ts";
+import * as inspect from "./commands/inspect.ts";
+import * as local from "./commands/local.ts";
+import * as login from "./commands/login.ts";
+import * as nodes from "./commands/nodes.ts";
+import * as queues from "./commands/queues.ts";
+import * as replay from "./commands/replay.ts";
+import * as reservations from "./commands/reservations.ts";
+import * as restore from "./commands/restore.ts";
+import * as server from "./commands/server.ts";
+import * as submit from "./commands/submit.ts";
+import * as users from "./commands/users.ts";
+import { safeLines } from "./output.ts";
+
+const GROUPS: Record<string, { register(program: Command): void }[]> = {
+  "Starting work:": [submit, files],
+  "Jobs:": [inspect, follow, control],
+  "The cluster:": [nodes, queues, reservations, users, login],
+  "History:": [history, restore, replay],
+  "Daemons:": [local, server, agent],
+};
+
+const EXAMPLES = `
+Examples:
+  berth run -- echo hello                         starts a local cluster if there is no other
+  berth run --each-line files.txt -- gzip {}      a task for each line
+  berth submit --gpus 2 --time 4h -- ./train.sh   prints the job's id`;
+
+export function createProgram(): Command {
+  const program = new Command("berth")
+    .description(manifest.description)
+    .version(manifest.version)
+    .option("--server <urls>", "the cluster's servers, joined by commas (or BERTH_SERVER)")
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(safeLines(text.replace(/^error:/, "berth:"))) })
+    .configureHelp({ subcommandTerm: (command) => command.name() })
+    .showHelpAfterError("Add --help to see the usage.")
+    .addHelpText("after", EXAMPLES);
+
+  for (const [heading, modules] of Object.entries(GROUPS)) {
+    program.commandsGroup(heading);
+    for (const module of modules) module.register(program);
+  }
+  program.commandsGroup("Help:").helpCommand("help [command]", "list a command's options");
+
+  return program;
+}
