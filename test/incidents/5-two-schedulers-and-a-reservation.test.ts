@@ -2,11 +2,13 @@ import { describe, expect } from "vitest";
 import type { JobSpec, RefusedError, ReservationView } from "../../src/client/index.ts";
 import type { TestCluster } from "../support/cluster.ts";
 import {
+  attemptsOf,
   eventsOf,
   expectIdle,
   HOUR_MS,
   inMs,
   needsPostgres,
+  nodeReaches,
   outcome,
   range,
   story,
@@ -20,7 +22,7 @@ import { until, untilInstant } from "../support/until.ts";
  * job bound to it had no room. Here each round sends the two to different servers, on a node of its lane's own.
  */
 const LANES = 8;
-const ROUNDS_PER_LANE = 26;
+const ROUNDS = 210;
 
 /** The lists' lengths share no factor, so that the rounds go through their combinations. */
 const RIVAL_LEADS_MS = [-40, -5, 0, 0, 1, 5, 40];
@@ -28,13 +30,15 @@ const NOTICES_MS = [0, 300, 700, 1200, 2000];
 const RIVAL_LIMITS: JobSpec[] = [{ timeLimitMs: HOUR_MS }, {}, { timeLimitMs: 600, stopGraceMs: 0 }];
 const PREEMPT = [false, false, false, true];
 
-interface Round {
-  name: string;
+interface Granted {
   node: string;
+  beganMs: number;
+  reservation: ReservationView;
   rival: number;
-  /** Unless it was refused. */
-  granted?: { reservation: ReservationView; bound: number };
+  bound: number;
 }
+
+type Round = Granted | "refused";
 
 function pick<T>(choices: T[], round: number): T {
   return choices[round % choices.length]!;
@@ -61,12 +65,14 @@ async function race(c: TestCluster, round: number, name: string, node: string) {
 
 async function play(c: TestCluster, round: number, node: string): Promise<Round> {
   const name = `round-${round}`;
+  const beganMs = Date.now();
+  await nodeReaches(c, node, "ready");
   const [reservation, rival] = await race(c, round, name, node);
   if (reservation instanceof Error) {
     expect(reservation, name).toMatchObject({ code: "conflict", message: expect.stringMatching(`job ${rival}\\b`) });
     await c.admin.cancel(rival);
     await c.admin.wait(rival);
-    return { name, node, rival };
+    return "refused";
   }
 
   // The rival never ends by choice, and is not cancelled until the bound job has had the whole node.
@@ -75,7 +81,36 @@ async function play(c: TestCluster, round: number, node: string): Promise<Round>
   expect(await outcome(c.admin, bound), name).toBe("succeeded");
   await c.admin.cancel(rival);
   await Promise.all([c.admin.wait(rival), c.admin.cancelReservation(name)]);
-  return { name, node, rival, granted: { reservation, bound } };
+  return { node, beganMs, reservation, rival, bound };
+}
+
+/** By the tasks' own account. The bound job has checked for itself that no earlier run of the rival was left. */
+function expectHonoured(c: TestCluster, { node, reservation, rival, bound }: Granted): void {
+  const runs = c.evidence.runs(bound);
+  expect(runs, reservation.name).toMatchObject([{ node }]);
+  expect(runs[0]!.startMs, reservation.name).toBeGreaterThanOrEqual(Date.parse(reservation.start));
+  const intruders = c.evidence.runs(rival).filter((run) => run.startLine > runs[0]!.startLine);
+  expect(intruders, reservation.name).toEqual([]);
+}
+
+/**
+ * How long each bound job waited once it had arrived, its window had opened and its rival's exit was known. All are
+ * cluster times, so the answer is zero however slow the machine. A failover makes a node reconnect first.
+ */
+async function delaysMs(c: TestCluster, rounds: Granted[]): Promise<number[]> {
+  const openings = await eventsOf(c.admin, "reservation.opened");
+  const takeoversMs = (await eventsOf(c.admin, "server.leading")).map(({ at }) => Date.parse(at));
+  const delays: number[] = [];
+  for (const { beganMs, reservation, rival, bound } of rounds) {
+    const { submittedAt, startedAt } = await c.admin.job(bound);
+    const startedMs = Date.parse(startedAt!);
+    if (takeoversMs.some((atMs) => atMs >= beganMs && atMs <= startedMs)) continue;
+    const opened = openings.find(({ name }) => name === reservation.name)!;
+    const exits = (await attemptsOf(c.admin, rival)).map(({ endedAt }) => endedAt!);
+    delays.push(startedMs - Math.max(...[submittedAt, opened.at, ...exits].map(Date.parse)));
+  }
+  expect(delays.length).toBeGreaterThan(0);
+  return delays;
 }
 
 /** Takes the leader out with rounds in flight, in one way and then in the other. */
@@ -101,22 +136,14 @@ describe.runIf(needsPostgres())("incident 5", () => {
       const rounds: Round[] = [];
       let next = 0;
       const lane = async (node: string) => {
-        while (next < LANES * ROUNDS_PER_LANE) rounds.push(await play(c, next++, node));
+        while (next < ROUNDS) rounds.push(await play(c, next++, node));
       };
       await Promise.all([...lanes.map(lane), failOverTwice(c, rounds)]);
 
-      const honoured = rounds.flatMap(({ granted, ...round }) => (granted ? { ...round, ...granted } : []));
-      expect(honoured.length).toBeGreaterThan(0);
-      expect(honoured.length).toBeLessThan(rounds.length);
-      for (const { name, node, rival, reservation, bound } of honoured) {
-        const runs = c.evidence.runs(bound);
-        expect(runs, name).toMatchObject([{ node }]);
-        expect(runs[0]!.startMs, name).toBeGreaterThanOrEqual(Date.parse(reservation.start));
-        expect(
-          c.evidence.runs(rival).filter((run) => run.startLine > runs[0]!.startLine),
-          name,
-        ).toEqual([]);
-      }
+      const granted = rounds.filter((round) => round !== "refused");
+      expect(granted.length).toBeLessThan(rounds.length);
+      for (const round of granted) expectHonoured(c, round);
+      expect((await delaysMs(c, granted)).filter((delayMs) => delayMs !== 0)).toEqual([]);
       expect((await eventsOf(c.admin, "server.leading")).length).toBeGreaterThanOrEqual(3);
       expect(await eventsOf(c.admin, "node.lost")).toEqual([]);
       await expectIdle(c);

@@ -31,17 +31,14 @@ story(
 story("a huge quota works, or is refused with the reason (Volcano 5844)", { agents: { n1: {} } }, async (c) => {
   const apply = (max: string) => {
     const queue = `{ name: default, submitacl: "*", resources: { max: { vcore: "${max}", memory: "${max}" } } }`;
-    return c.berth(
-      "apply",
-      "-f",
-      c.sandbox.write("queues.yaml", `partitions: [{ name: default, queues: [${queue}] }]`),
-    );
+    const file = c.sandbox.write("queues.yaml", `partitions: [{ name: default, queues: [${queue}] }]`);
+    return c.berth("apply", "-f", file);
   };
 
-  expect(await apply("9000000000000000")).toMatchObject({ code: 0 });
+  expect(await apply(String(2n ** 63n - 1n))).toMatchObject({ code: 0 });
   expect(await c.berth("run", "--cpus", "2", "--memory", "64M", "--", "true")).toMatchObject({ code: 0 });
 
-  expectClearError(await apply(`1${"0".repeat(40)}`), 2, /queues\.yaml:1.*(large|more than|at most)/is);
+  expectClearError(await apply(String(2n ** 64n)), 2, /queues\.yaml:1.*does not fit 64 bits/);
   expect(await c.berth("run", "--cpus", "2", "--memory", "64M", "--", "true")).toMatchObject({ code: 0 });
 });
 

@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { bundle } from "../../scripts/bundle.ts";
+import { processesOf, signal } from "./pids.ts";
 
 /**
  * Bundles the product once for the run, where it can find its packages and where no other run will overwrite it.
@@ -16,5 +17,11 @@ export default async function setup(): Promise<() => void> {
   } catch (error) {
     process.env.BERTH_TEST_DIST_ERROR = String(error).slice(0, 4000);
   }
-  return () => rmSync(dist, { recursive: true, force: true });
+  const cleanUp = (): void => {
+    // An interrupted run leaves its clusters running. A launcher that is asked to end takes its tasks with it.
+    for (const { pid, command } of processesOf(dist)) if (command.includes(`${dist}/`)) signal(pid, "SIGTERM");
+    rmSync(dist, { recursive: true, force: true });
+  };
+  process.once("exit", cleanUp);
+  return cleanUp;
 }

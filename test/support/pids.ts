@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { until } from "./until.ts";
 
 export interface ProcessInfo {
@@ -30,7 +30,7 @@ export function signal(pid: number, name: NodeJS.Signals): void {
  * parents on purpose, so they are known by having the directory in their arguments, environment or working directory.
  */
 export function processesOf(directory: string): ProcessInfo[] {
-  const all = readdirSync("/proc")
+  const all = (existsSync("/proc") ? readdirSync("/proc") : [])
     .map(Number)
     .filter((pid) => Number.isInteger(pid) && pid !== process.pid && isAlive(pid))
     .map((pid) => ({ pid, parent: Number(statFields(pid)[1]), command: read(pid, "cmdline").replaceAll("\0", " ") }));
