@@ -2,6 +2,8 @@ import type { Cancel } from "../model/host.ts";
 import { collectBlobs } from "../store/blobs/collect.ts";
 import type { Services } from "./services.ts";
 
+/** The first round comes early, or a server that never runs for an hour would never have one. */
+const FIRST_DELAY_MS = 60_000;
 const INTERVAL_MS = 3_600_000;
 
 /** An agent uploads output before it reports the exit that refers to it, and may be cut off in between. */
@@ -16,8 +18,12 @@ export function startBlobCollector({ store, blobs, leadership, log }: Services):
     } catch (err) {
       log.warn({ err }, "could not remove old blobs; trying again in an hour");
     }
-    timer.refresh();
+    if (!stopped) timer = setTimeout(collect, INTERVAL_MS);
   };
-  const timer = setTimeout(collect, INTERVAL_MS).unref();
-  return () => clearTimeout(timer);
+  let stopped = false;
+  let timer = setTimeout(collect, FIRST_DELAY_MS);
+  return () => {
+    stopped = true;
+    clearTimeout(timer);
+  };
 }

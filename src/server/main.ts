@@ -75,6 +75,9 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const [store, { FrontDoor }] = await Promise.all([opening, import("./http/front-door.ts")]);
   defer(() => store.close());
   const blobs = await openBlobs(options.blobs ?? join(dataDir, "blobs"));
+  if (database && options.blobs === undefined) {
+    log.warn({}, "long output is kept in this data directory; several servers need one --blobs that all can reach");
+  }
   const identity = await outwaitOutage(() => establishIdentity(store, dataDir, log), log, stopped);
 
   const { server, localUrl, publicUrl } = await listen(address, given ?? identity);

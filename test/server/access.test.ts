@@ -56,6 +56,13 @@ describe("tokens", () => {
 });
 
 describe("users", () => {
+  test("stop following once they are removed", async () => {
+    const follower = gather((await cluster.addUser("leaver")).followEvents({ after: 0 }));
+    await until(() => follower.seen.length > 0);
+    await cluster.admin.removeUser("leaver");
+    await expect(follower.done).rejects.toThrow("does not know the token");
+  });
+
   test("see that others' jobs exist, and nothing of what is inside them", async () => {
     const [owner, other] = [await cluster.addUser("owner"), await cluster.addUser("other")];
     const agent = await scriptedAgent(cluster, "inside");

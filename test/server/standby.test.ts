@@ -9,14 +9,14 @@ import { caller, decoded, gather, ownCluster, ownSandbox, scriptedAgent, startSe
 describe.runIf(needsPostgres())("several servers", () => {
   const postgres = usePostgres();
 
-  async function pair() {
-    const cluster = await ownCluster({ servers: 2, database: await postgres().createDatabase() });
+  async function pair(lease: string) {
+    const cluster = await ownCluster({ servers: 2, lease, database: await postgres().createDatabase() });
     const leader = await cluster.leader();
     return { cluster, leader, standby: cluster.servers.find((server) => server !== leader)! };
   }
 
   test("a standby forwards requests, agents, uploads and live output", async () => {
-    const { cluster, standby } = await pair();
+    const { cluster, standby } = await pair("1m");
     expect(cluster.servers.filter((server) => server.hasTokens())).toHaveLength(1);
     expect(await standby.role()).toBe("standby");
     await cluster.addAgent("n1", { server: standby.url });
@@ -32,7 +32,7 @@ describe.runIf(needsPostgres())("several servers", () => {
   });
 
   test("a paused leader holds up nobody who came through a standby", async () => {
-    const { cluster, leader, standby } = await pair();
+    const { cluster, leader, standby } = await pair("3s");
     const call = caller(standby.url, cluster.adminToken);
     const agent = await scriptedAgent(cluster, "n1", standby.url);
     const events = await fetch(`${standby.url}/v1/events/follow`, {

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
+import { InputError } from "../../model/refusal.ts";
 import type { Restored } from "../../server/restore.ts";
 import { localPaths } from "../local/paths.ts";
 import { report, warn } from "../output.ts";
@@ -24,18 +25,22 @@ export function register(program: Command): void {
     .option("--force", "replace the cluster that is there")
     .option("--json", "print the result as JSON")
     .action(async (file: string, { database, blobs, force = false, ...flags }: Flags) => {
+      if (database !== undefined && flags.dataDir === undefined) {
+        throw new InputError("to restore into PostgreSQL, give the --data-dir of one of its servers too");
+      }
       const dataDir = resolve(flags.dataDir ?? localPaths().server);
       const { restore } = await import("../../server/restore.ts");
       const restored = await restore({ file, dataDir, database, blobs, force });
       if (restored.missingBlobs > 0)
         warn(`the backup lacks ${restored.missingBlobs} of the blobs that hold long output`);
-      await report(flags, { ...restored, dataDir }, summary(restored));
+      await report(flags, { ...restored, dataDir }, summary(restored, dataDir));
     });
 }
 
-function summary({ jobs, blobs, administrator, newTokenFiles }: Restored): string {
+function summary({ jobs, blobs, administrator, newTokenFiles }: Restored, dataDir: string): string {
   const lines = [
-    `Restored the cluster (jobs: ${jobs}, blobs: ${blobs}). Unfinished jobs are suspended until berth resume.`,
+    `Restored the cluster for ${dataDir} (jobs: ${jobs}, blobs: ${blobs}).`,
+    "Unfinished jobs are suspended until berth resume.",
     "Every token that worked when the backup was made works again.",
   ];
   if (newTokenFiles.length > 0) {

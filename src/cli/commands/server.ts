@@ -39,7 +39,7 @@ export function register(program: Command): void {
     .addOption(
       durationOption("--node-timeout", "how long a node may be silent before it is lost", "30s", SHORTEST_TIMEOUT_MS),
     )
-    .addOption(durationOption("--app-linger", "how long an application with nothing left waits for more", "30s", 0))
+    .addOption(durationOption("--app-linger", "how long an idle application waits for more", "30s", 0))
     .addOption(durationOption("--lease", "how long a silent leader is waited for", "3s", SHORTEST_TIMEOUT_MS))
     .addOption(durationOption("--keep", "how long ended jobs and events are kept", "30d", 1))
     .option("--max-live-jobs <n>", "how many live jobs a user may have", integer(1), LIMITS.liveJobsPerUser)

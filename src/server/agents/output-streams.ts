@@ -16,7 +16,7 @@ export class OutputStreams {
   private readonly expected = new Map<string, { node: string; arrive(body: Readable): void }>();
   private open = 0;
 
-  /** Hands `take` each piece in turn, and none once `signal` has aborted. Says whether the agent sent all it meant to. */
+  /** Hands `take` each piece in turn, and none once `signal` has aborted. Says whether all of them came. */
   async read(
     from: { decider: Decider; node: string },
     wanted: WantedOutput,

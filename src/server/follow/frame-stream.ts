@@ -1,6 +1,7 @@
 import { once, setMaxListeners } from "node:events";
 import type { FastifyReply } from "fastify";
 import type { Decider, Role } from "../decider.ts";
+import { unknownToken } from "../http/access.ts";
 import { HttpRefusal, toRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
 
@@ -9,7 +10,7 @@ export const NDJSON = "application/x-ndjson";
 const KEEP_ALIVE_MS = 4_000;
 
 export interface FrameStream<Frame> {
-  /** Aborts when the follower has left, the decider is finished, or the stream has ended. */
+  /** Aborts when the follower has left, the decider is finished, the token is void, or the stream has ended. */
   signal: AbortSignal;
   /** Writes at once, and resolves when there is room for more. Throws once `signal` has aborted. */
   send(frame: Frame): Promise<void>;
@@ -34,7 +35,11 @@ export async function streamFrames<Frame>(
   const stopWatching = leadership.watch(checkRole);
   checkRole(leadership.current());
   if (response.once("close", end).destroyed) end();
-  const keepAlive = setInterval(() => response.writableNeedDrain || write({ type: "keepalive" }), KEEP_ALIVE_MS);
+  const keepAlive = setInterval(() => {
+    // A stream must not outlive its token.
+    if (!decider.userByToken(reply.request.user.tokenHash)) over.abort(unknownToken());
+    else if (!response.writableNeedDrain) write({ type: "keepalive" });
+  }, KEEP_ALIVE_MS);
 
   let drained: Promise<unknown> | undefined;
   const send = async (frame: Frame): Promise<void> => {

@@ -48,7 +48,7 @@ export function authenticateNode(request: IncomingMessage, identity: ClusterIden
   throw new HttpRefusal("forbidden", "the headers Berth-Node and Berth-Node-Secret are not those of a joined node");
 }
 
-function unknownToken(): HttpRefusal {
+export function unknownToken(): HttpRefusal {
   const message = "this cluster does not know the token; it may have been replaced. Ask an administrator for a new one";
   return new HttpRefusal("unauthenticated", message);
 }

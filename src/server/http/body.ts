@@ -5,7 +5,7 @@ export function tooLarge(limit: string): HttpRefusal {
   return new HttpRefusal("too_large", `the request is larger than the limit of ${limit}`);
 }
 
-/** A body as it arrives. What is left of one that is refused is read and dropped, so that its sender sees the refusal. */
+/** A body as it arrives. The rest of a refused one is read and dropped, so that its sender sees the refusal. */
 export async function* piecesOf(body: IncomingMessage, limitBytes: number, limit: string): AsyncGenerator<Buffer> {
   if (Number(body.headers["content-length"]) > limitBytes) throw tooLarge(limit);
   let bytes = 0;

@@ -10,7 +10,7 @@ import type { Services } from "../services.ts";
 
 const BYTES = "application/octet-stream";
 
-export function historyRoutes(api: Api, { store, blobs }: Services): void {
+export function historyRoutes(api: Api, { store, blobs, log }: Services): void {
   api.route({
     method: "GET",
     url: "/v1/usage",
@@ -45,7 +45,8 @@ export function historyRoutes(api: Api, { store, blobs }: Services): void {
     schema: { summary: "A consistent copy of the cluster", response: streams(BYTES, "For berth restore", z.string()) },
     handler: async ({ user }, reply) => {
       requireAdministrator(user, "back up the cluster");
-      return reply.type(BYTES).send(writeBackup(store, blobs));
+      const backup = writeBackup(store, blobs).on("error", (err) => log.warn({ err }, "a backup was cut short"));
+      return reply.type(BYTES).send(backup);
     },
   });
 }

@@ -57,7 +57,12 @@ export function tokenPath(dataDir: string, name: keyof ClusterTokens): string {
   return join(dataDir, `${name}.token`);
 }
 
+/** A file that is in the way is kept as NAME.token.old: it may be the only way into another cluster. */
 export async function writeTokens(dataDir: string, tokens: Partial<ClusterTokens>): Promise<void> {
-  const names = TOKEN_NAMES.filter((name) => tokens[name] !== undefined);
-  await Promise.all(names.map((name) => writePrivateFile(tokenPath(dataDir, name), `${tokens[name]}\n`)));
+  const write = async (name: keyof ClusterTokens): Promise<void> => {
+    const [path, text] = [tokenPath(dataDir, name), `${tokens[name]}\n`];
+    if (((await readIfPresent(path)) ?? text) !== text) await rename(path, `${path}.old`);
+    await writePrivateFile(path, text);
+  };
+  await Promise.all(TOKEN_NAMES.filter((name) => tokens[name] !== undefined).map(write));
 }
