@@ -4,4 +4,4 @@ import { createProgram } from "./program.ts";
 
 watchOutputs();
 process.on("uncaughtException", fail);
-createProgram().parseAsync().catch(fail);
+createProgram(process.argv[2]).parseAsync().catch(fail);

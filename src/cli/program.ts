@@ -32,7 +32,8 @@ Examples:
   berth run --each-line files.txt -- gzip {}      a task for each line
   berth submit --gpus 2 --time 4h -- ./train.sh   prints the job's id`;
 
-export function createProgram(): Command {
+/** Declaring every command takes several milliseconds, so it stops once `wanted` is declared. */
+export function createProgram(wanted?: string): Command {
   const program = new Command("berth")
     .description(manifest.description)
     .version(manifest.version)
@@ -46,7 +47,10 @@ export function createProgram(): Command {
 
   for (const [heading, modules] of Object.entries(GROUPS)) {
     program.commandsGroup(heading);
-    for (const module of modules) module.register(program);
+    for (const module of modules) {
+      module.register(program);
+      if (program.commands.some((command) => command.name() === wanted)) return program;
+    }
   }
   program.commandsGroup("Help:").helpCommand("help [command]", "list a command's options");
 
