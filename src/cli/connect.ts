@@ -5,8 +5,8 @@ import { parseJson } from "../client/http.ts";
 import { InputError } from "../model/refusal.ts";
 import { readIfThere, writePrivately } from "./disk.ts";
 import type { ClientOptions } from "./flags.ts";
-import { adminToken, reachLocal } from "./local/cluster.ts";
-import { localPaths } from "./local/paths.ts";
+import { type LocalPaths, localPaths } from "./local/paths.ts";
+import { adminToken, readDaemons, requireRevivable, runningUrl } from "./local/state.ts";
 
 export const SITE_FILE = "/etc/berth/client.yaml";
 
@@ -27,6 +27,15 @@ export async function connect(options: ClientOptions, { start = false } = {}): P
     token: process.env.BERTH_TOKEN || adminToken(paths),
     beforeResume: async () => [await reachLocal(paths, { start: false })],
   });
+}
+
+/** The local server's URL, after starting whatever is not running. The code for that loads only when it is needed. */
+async function reachLocal(paths: LocalPaths, { start }: { start: boolean }): Promise<string> {
+  const url = runningUrl(readDaemons(paths));
+  if (url) return url;
+  if (!start) requireRevivable(paths);
+  const { bringUp } = await import("./local/lifecycle.ts");
+  return bringUp(paths, { start });
 }
 
 /** Undefined when it is the local cluster's turn. */

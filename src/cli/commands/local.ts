@@ -3,9 +3,9 @@ import { Berth } from "../../client/berth.ts";
 import type { JobView } from "../../model/views.ts";
 import { configuredServer, savedLogin } from "../connect.ts";
 import { cpuCount, given, integer, size } from "../flags.ts";
-import { adminToken, readDaemons, runningUrl } from "../local/cluster.ts";
 import type { Capacity } from "../local/lifecycle.ts";
 import { type LocalPaths, localPaths } from "../local/paths.ts";
+import { adminToken, readDaemons, runningUrl } from "../local/state.ts";
 import { inform, report, warn } from "../output.ts";
 import { describeAmounts, some } from "../words.ts";
 

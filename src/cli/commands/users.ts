@@ -4,7 +4,7 @@ import { formatDuration } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { UserView } from "../../model/views.ts";
 import { configuredServer, connect, savedLogin, saveLogin } from "../connect.ts";
-import { writePrivately } from "../disk.ts";
+import { readIfThere, writePrivately } from "../disk.ts";
 import { type ClientOptions, clientCommand, duration, given, integer, list } from "../flags.ts";
 import { localPaths } from "../local/paths.ts";
 import { inform, report } from "../output.ts";
@@ -97,10 +97,17 @@ async function renewToken(name: string | undefined, options: ClientOptions): Pro
   const me = await berth.me();
   const renewed = await berth.newToken(name ?? me.name);
   await report(options, renewed, renewed.token);
-  if (renewed.user.name !== me.name) return;
-  // The token that this command came in with has just stopped working.
+  if (renewed.user.name === me.name) await replaceOwnToken(options, renewed.token);
+}
+
+/** The token that this command came in with has just stopped working, and so has any saved copy of it. */
+async function replaceOwnToken(options: ClientOptions, token: string): Promise<void> {
+  const { BERTH_TOKEN } = process.env;
   const login = savedLogin();
-  if (process.env.BERTH_TOKEN) inform("the token in BERTH_TOKEN no longer works; put this one in its place");
-  else if (login) saveLogin({ ...login, token: renewed.token });
-  else if (!(await configuredServer(options, login))) writePrivately(localPaths().adminToken, `${renewed.token}\n`);
+  const file = localPaths().adminToken;
+  const localToken = readIfThere(file)?.trim();
+  const old = BERTH_TOKEN?.trim() || ((await configuredServer(options, login)) ? login?.token : localToken);
+  if (login && login.token === old) saveLogin({ ...login, token });
+  if (localToken && localToken === old) writePrivately(file, `${token}\n`);
+  if (BERTH_TOKEN) inform("the token in BERTH_TOKEN no longer works; put this one in its place");
 }

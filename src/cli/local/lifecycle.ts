@@ -7,10 +7,10 @@ import { parseJson } from "../../client/http.ts";
 import { tryLock } from "../../platform/lock.ts";
 import { readIfThere, systemReason, writePrivately } from "../disk.ts";
 import { inform, warn } from "../output.ts";
-import { adminToken, type Daemons, readDaemons, requireRevivable, runningUrl } from "./cluster.ts";
 import { Daemon, stop } from "./daemon.ts";
 import type { LocalPaths } from "./paths.ts";
 import { isAlive } from "./process.ts";
+import { adminToken, type Daemons, readDaemons, requireRevivable, runningUrl } from "./state.ts";
 
 /** Overrides what the agent detects. Memory is in bytes. */
 export interface Capacity {
@@ -41,7 +41,11 @@ export function bringUp(paths: LocalPaths, options: UpOptions): Promise<string> 
     const resized = !isDeepStrictEqual(capacity, remembered);
     const before = readDaemons(paths);
     const running = runningUrl(before);
-    if (running && !resized) return running;
+    if (running && !resized) {
+      // A `berth down` that was interrupted may have left its mark.
+      rmSync(paths.downMarker, { force: true });
+      return running;
+    }
 
     const isNew = !existsSync(paths.adminToken);
     const wasDown = existsSync(paths.downMarker);

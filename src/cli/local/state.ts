@@ -5,7 +5,7 @@ import { NoClusterError } from "../exit.ts";
 import type { LocalPaths } from "./paths.ts";
 import { isAlive, type ProcessIdentity } from "./process.ts";
 
-/** What every command needs of the local cluster. Starting and stopping it are loaded only when they are needed. */
+/** What the local cluster's files say about it. */
 
 export interface Daemons {
   server?: ProcessIdentity;
@@ -39,13 +39,4 @@ export function requireRevivable(paths: LocalPaths): void {
     );
   }
   if (existsSync(paths.downMarker)) throw new NoClusterError("the local cluster is down; run `berth up` to start it");
-}
-
-/** The local server's URL, after starting whatever is not running. */
-export async function reachLocal(paths: LocalPaths, { start }: { start: boolean }): Promise<string> {
-  const url = runningUrl(readDaemons(paths));
-  if (url) return url;
-  if (!start) requireRevivable(paths);
-  const { bringUp } = await import("./lifecycle.ts");
-  return bringUp(paths, { start });
 }
