@@ -97,6 +97,26 @@ describe.runIf(needsPostgres())("several servers on PostgreSQL", () => {
     expect(await eventsOf(c.admin, "node.lost")).toEqual([]);
   });
 
+  story("a database that stops answering is an error too, and not a hang", { servers: 0 }, async (c) => {
+    const link = await c.relay(postgres().port);
+    const database = new URL(await postgres().createDatabase());
+    database.port = String(link.port);
+    await c.start({ ...outage, database: database.href });
+    const running = await submit(c.admin, { command: c.evidence.held("away") });
+    await c.evidence.started(running);
+
+    link.stall();
+    expectClearError(await c.berth("submit", "--name", "unsure", "--", "true"), 1, /database/i);
+    c.evidence.open("away");
+    await until(() => c.evidence.runs(running)[0]?.endMs);
+    link.mend();
+
+    expect(await outcome(c.admin, running)).toBe("succeeded");
+    expect(await attemptStates(c.admin, running)).toEqual(["succeeded"]);
+    expect((await c.admin.jobs({ name: "unsure" })).length).toBeLessThanOrEqual(1);
+    expect(await eventsOf(c.admin, "node.lost")).toEqual([]);
+  });
+
   story("a backup from SQLite is restored into PostgreSQL", { agents: { n1: {} } }, async (c) => {
     const ada = await c.addUser("ada");
     const done = await submit(ada, { command: LONG_OUTPUT.command });
