@@ -1,0 +1,64 @@
+import { type ClusterPlan, TestCluster } from "../test/support/cluster.ts";
+import { type Postgres, startPostgres } from "../test/support/postgres.ts";
+
+export interface Target {
+  what: string;
+  value: number;
+  bound: "at least" | "at most";
+  limit: number;
+}
+
+export interface Report {
+  title: string;
+  /** The first row is the heading. */
+  rows: string[][];
+  notes: string[];
+  targets: Target[];
+}
+
+/** With `quick` it is too small to say anything about speed. It throws if the work was not done and recorded. */
+export type Benchmark = (lab: Lab, quick: boolean) => Promise<Report>;
+
+/** Starts what a benchmark needs, and takes it all away afterwards. */
+export class Lab {
+  private readonly cleanUps: (() => unknown)[] = [];
+
+  async cluster(plan: ClusterPlan): Promise<TestCluster> {
+    const cluster = new TestCluster();
+    this.defer(() => cluster.destroy());
+    return await cluster.start(plan);
+  }
+
+  /** With its default settings, which sync every commit. */
+  async postgres(): Promise<Postgres> {
+    const postgres = await startPostgres();
+    this.defer(() => postgres.stop());
+    return postgres;
+  }
+
+  defer(cleanUp: () => unknown): void {
+    this.cleanUps.push(cleanUp);
+  }
+
+  async clear(): Promise<void> {
+    for (const cleanUp of this.cleanUps.splice(0).reverse()) await cleanUp();
+  }
+}
+
+export function verify(holds: boolean, otherwise: string): void {
+  if (!holds) throw new Error(otherwise);
+}
+
+/** Runs `berth ARGS…`, and returns what it printed. */
+export async function berth(cluster: TestCluster, ...args: string[]): Promise<string> {
+  const { code, stdout, stderr } = await cluster.berth(...args);
+  verify(code === 0, `berth ${args.join(" ")} exited with ${code}: ${stdout}${stderr}`);
+  return stdout;
+}
+
+/** Returns how many attempts the stored history holds. */
+export async function verifyHistory(cluster: TestCluster): Promise<number> {
+  const { violations, checked } = await cluster.admin.audit();
+  verify(violations.length === 0, `the audit failed: ${violations[0]?.message}`);
+  return checked.attempts;
+}

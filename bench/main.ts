@@ -1,0 +1,55 @@
+import { availableParallelism, cpus, loadavg, totalmem } from "node:os";
+import { Argument, Command } from "commander";
+import { getBorderCharacters, table } from "table";
+import { arrays } from "./arrays.ts";
+import { type Benchmark, Lab, type Report, type Target } from "./benchmark.ts";
+import { failover } from "./failover.ts";
+import { postgres, throughput } from "./rates.ts";
+import { figure } from "./samples.ts";
+
+const BENCHMARKS: Record<string, Benchmark> = { throughput, arrays, postgres, failover };
+
+function isMet({ value, bound, limit }: Target): boolean {
+  return bound === "at least" ? value >= limit : value <= limit;
+}
+
+/** As Markdown, ready for docs/performance.md. */
+function print({ title, rows, notes, targets }: Report, quick: boolean): void {
+  const layout = { border: getBorderCharacters("ramac"), drawHorizontalLine: (line: number): boolean => line === 1 };
+  console.log(`\n## ${title}\n\n${table(rows, layout)}`);
+  for (const note of notes) console.log(note);
+  for (const target of quick ? [] : targets) {
+    const { what, value, bound, limit } = target;
+    console.log(
+      `${what}: ${figure(value, 2)}. The target of ${bound} ${limit} is ${isMet(target) ? "met" : "MISSED"}.`,
+    );
+  }
+}
+
+const program = new Command("npm run bench --")
+  .description("Measure Berth beside its references; exit 1 if a target is missed")
+  .addArgument(new Argument("[names...]", "default: all").choices(Object.keys(BENCHMARKS)))
+  .option("--quick", "only check that the benchmarks work", false)
+  .parse();
+const { quick } = program.opts<{ quick: boolean }>();
+const chosen = Object.entries(BENCHMARKS).filter(([name]) => program.args.length === 0 || program.args.includes(name));
+
+const lab = new Lab();
+for (const signal of ["SIGINT", "SIGTERM"])
+  process.once(signal, () => void lab.clear().finally(() => process.exit(130)));
+
+const machine = `${availableParallelism()} × ${cpus()[0]?.model}, ${figure(totalmem() / 2 ** 30)} GiB`;
+console.log(`${machine}, Node ${process.version}, load ${figure(loadavg()[0] ?? 0, 1)} at the start.`);
+console.log(quick ? "A quick run: its figures mean nothing." : "Figures are medians, with the least and the most.");
+for (const [name, benchmark] of chosen) {
+  try {
+    const report = await benchmark(lab, quick);
+    print(report, quick);
+    if (!quick && !report.targets.every(isMet)) process.exitCode = 1;
+  } catch (error) {
+    console.error(`\n${name} failed: ${error instanceof Error ? error.message : error}`);
+    process.exitCode = 1;
+  } finally {
+    await lab.clear();
+  }
+}

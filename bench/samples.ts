@@ -1,0 +1,39 @@
+export interface Contender<Sample = number> {
+  name: string;
+  repeats: number;
+  measure(): Promise<Sample>;
+}
+
+/** Takes turns, in an order that is reversed each round, so that a drift in the machine's speed falls on all alike. */
+export async function interleave<Sample>(contenders: Contender<Sample>[]): Promise<Sample[][]> {
+  const entries = contenders.map((contender) => ({ contender, samples: [] as Sample[] }));
+  const rounds = Math.max(...contenders.map(({ repeats }) => repeats));
+  for (let round = 0; round < rounds; round++) {
+    for (const { contender, samples } of round % 2 === 0 ? entries : entries.toReversed()) {
+      if (round < contender.repeats) samples.push(await contender.measure());
+    }
+  }
+  return entries.map(({ samples }) => samples);
+}
+
+export async function secondsFor(work: () => Promise<unknown>): Promise<number> {
+  const beganMs = performance.now();
+  await work();
+  return (performance.now() - beganMs) / 1000;
+}
+
+export function median(samples: number[]): number {
+  const sorted = samples.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return ((sorted[Math.floor(middle)] ?? Number.NaN) + (sorted[Math.ceil(middle)] ?? Number.NaN)) / 2;
+}
+
+export function figure(value: number, decimals = 0): string {
+  return value.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
+}
+
+/** The median, then the least and the most. */
+export function summary(samples: number[], decimals = 0): string {
+  const spread = `${figure(Math.min(...samples), decimals)} to ${figure(Math.max(...samples), decimals)}`;
+  return `${figure(median(samples), decimals)}${samples.length > 1 ? ` (${spread})` : ""}`;
+}

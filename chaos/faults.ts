@@ -1,0 +1,84 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Relay } from "../test/support/relay.ts";
+import type { TestServer } from "../test/support/server.ts";
+import { until } from "../test/support/until.ts";
+import type { Dice } from "./dice.ts";
+import { LEASE_MS, NODES, type Rig } from "./rig.ts";
+
+/** A fault strikes, lasts a while and is mended. It returns what it struck, and throws if the cluster never reacts. */
+type Fault = (rig: Rig, dice: Dice) => Promise<string>;
+
+async function successorOf({ cluster }: Rig, leader: TestServer): Promise<void> {
+  await cluster.leader(cluster.servers.filter((server) => server !== leader));
+}
+
+/** A cut link refuses at once. A stalled one is silent, and delivers what it held when it is mended. */
+async function severed(links: Relay[], dice: Dice, meanwhile: () => Promise<unknown>): Promise<string> {
+  const how = dice.pick(["cut", "stall"] as const);
+  for (const link of links) link[how]();
+  await meanwhile();
+  for (const link of links) link.mend();
+  return how;
+}
+
+export const FAULTS: Record<string, Fault> = {
+  async "kill the leader"(rig): Promise<string> {
+    const leader = await rig.cluster.leader();
+    await leader.restart();
+    return leader.name;
+  },
+
+  /** For about a lease, so that it may or may not have been replaced when it wakes. */
+  async "pause the leader"(rig, dice): Promise<string> {
+    const leader = await rig.cluster.leader();
+    leader.pause();
+    await sleep(dice.between(LEASE_MS / 2, 2 * LEASE_MS));
+    leader.resume();
+    return leader.name;
+  },
+
+  /** The commit then takes effect, and nobody hears of it. */
+  async "kill the leader in mid-commit"(rig): Promise<string> {
+    const leader = await rig.duringCommit((server) => server.kill());
+    await leader.start();
+    return leader.name;
+  },
+
+  /** The commit is held until another server leads, so that it runs under an epoch that is over. */
+  async "pause the leader in mid-commit"(rig): Promise<string> {
+    const leader = await rig.duringCommit(async (server) => {
+      server.pause();
+      await successorOf(rig, server);
+    });
+    leader.resume();
+    return leader.name;
+  },
+
+  async "restart the database"({ postgres }, dice): Promise<string> {
+    const mode = dice.pick(["fast", "immediate"] as const);
+    await postgres.restart(mode);
+    return mode === "fast" ? "shut down" : "crashed";
+  },
+
+  async "part the leader from the database"(rig, dice): Promise<string> {
+    const leader = await rig.cluster.leader();
+    return `${leader.name}, ${await severed([rig.databaseLinkOf(leader)], dice, () => successorOf(rig, leader))}`;
+  },
+
+  async "part a node from the servers until it is lost"(rig, dice): Promise<string> {
+    const node = dice.pick(NODES);
+    const isLost = async (): Promise<boolean> => (await rig.cluster.node(node))?.state === "lost";
+    return `${node}, ${await severed(rig.serverLinksOf(node), dice, () => until(isLost, { what: `${node} to be lost` }))}`;
+  },
+
+  async "part every node from the servers for a moment"(rig, dice): Promise<string> {
+    const links = NODES.flatMap((node) => rig.serverLinksOf(node));
+    return await severed(links, dice, () => sleep(dice.between(100, 1000)));
+  },
+
+  async "kill an agent"({ cluster }, dice): Promise<string> {
+    const agent = cluster.agent(dice.pick(NODES));
+    await agent.restart();
+    return agent.name;
+  },
+};

@@ -1,0 +1,91 @@
+import { statSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { TestCluster } from "../test/support/cluster.ts";
+import { until } from "../test/support/until.ts";
+import { Dice } from "./dice.ts";
+import { FAULTS } from "./faults.ts";
+import { addUsers, type Promised, runLoad } from "./load.ts";
+import type { Rig } from "./rig.ts";
+import type { Accounts } from "./verdict.ts";
+
+const SETTLING_MS = 120_000;
+
+export interface ChaosOptions {
+  /** Each fault strikes at least once, however short this is. */
+  durationMs: number;
+  seed: number;
+  tell(line: string): void;
+}
+
+export interface ChaosOutcome extends Accounts {
+  /** How often each fault struck. */
+  faults: Map<string, number>;
+}
+
+async function workGoesOn({ evidence }: TestCluster, after: string): Promise<void> {
+  const { size } = statSync(evidence.path);
+  await until(() => statSync(evidence.path).size > size, { what: `work to go on after "${after}"` });
+}
+
+/** Deals the faults in rounds, each in a new order. Half come before the cluster has got over the one before. */
+async function strike(
+  rig: Rig,
+  { durationMs, seed, tell }: ChaosOptions,
+  stop: AbortSignal,
+): Promise<Map<string, number>> {
+  const dice = new Dice(seed, "faults");
+  const counts = new Map<string, number>();
+  const beganMs = performance.now();
+  const isOver = (): boolean => counts.size === Object.keys(FAULTS).length && performance.now() - beganMs > durationMs;
+  await workGoesOn(rig.cluster, "the start");
+  for (;;) {
+    for (const [name, fault] of dice.shuffled(Object.entries(FAULTS))) {
+      if (stop.aborted || isOver()) return counts;
+      const victim = await fault(rig, dice);
+      counts.set(name, (counts.get(name) ?? 0) + 1);
+      tell(`${((performance.now() - beganMs) / 1000).toFixed(1).padStart(6)} s  ${name} (${victim})`);
+      const ended = [...rig.cluster.servers, ...rig.cluster.agents].find(({ running }) => !running);
+      if (ended) throw new Error(`${ended.name} ended by itself`);
+      if (dice.pick([true, false])) continue;
+      await workGoesOn(rig.cluster, name);
+      await sleep(dice.between(0, 2000));
+    }
+  }
+}
+
+async function gather({ admin, evidence }: TestCluster, promised: Promised): Promise<Accounts> {
+  const isIdle = async (): Promise<boolean> => {
+    const [nodes, queues] = [await admin.nodes(), await admin.queues()];
+    const unused = [...nodes, ...queues].every(({ used }) => Object.values(used).every((amount) => amount === 0));
+    return unused && queues.every(({ jobs }) => jobs === 0) && nodes.every(({ state }) => state === "ready");
+  };
+  await until(isIdle, { what: "every node to be ready, and all use to return to zero" });
+  const jobs: Accounts["jobs"] = [];
+  for await (const { id } of admin.allJobs()) jobs.push(await admin.job(id));
+  return { promised, jobs, audit: await admin.audit(), runs: evidence.runs() };
+}
+
+/** Throws if a client is given an error, or if the cluster does not recover by itself. */
+export async function runChaos(rig: Rig, options: ChaosOptions): Promise<ChaosOutcome> {
+  await rig.start();
+  const { cluster } = rig;
+  const stop = new AbortController();
+  const end = (): void => stop.abort();
+  let timer: NodeJS.Timeout | undefined;
+  const stuck = new Promise<never>((_, reject) => {
+    const giveUp = (): void => reject(new Error(`some jobs had not ended ${SETTLING_MS} ms after the last fault`));
+    stop.signal.addEventListener("abort", () => {
+      timer = setTimeout(giveUp, SETTLING_MS);
+    });
+  });
+  const load = runLoad(cluster, await addUsers(cluster), options.seed, stop.signal).finally(end);
+  const faults = strike(rig, options, stop.signal).finally(end);
+  try {
+    const [promised, counts] = await Promise.all([Promise.race([load, stuck]), faults]);
+    return { ...(await gather(cluster, promised)), faults: counts };
+  } finally {
+    // A fault that is under way would start its victim again after the cluster had been taken down.
+    await faults.catch(() => undefined);
+    clearTimeout(timer);
+  }
+}
