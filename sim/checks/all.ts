@@ -1,0 +1,32 @@
+import type { World } from "../world/world.ts";
+import { applications } from "./applications.ts";
+import type { Check } from "./check.ts";
+import { noOverbooking } from "./p1-overbooking.ts";
+import { nothingLost } from "./p2-acknowledged.ts";
+import { noSurpriseReruns } from "./p4-reruns.ts";
+import { oneFairOrder } from "./p5-order.ts";
+import { reservationsHonoured } from "./p6-reservations.ts";
+import { gangsWhole } from "./p7-gangs.ts";
+import { withinQuotas } from "./p8-quotas.ts";
+import { oneDecider } from "./p9-decider.ts";
+import { preemption } from "./preemption.ts";
+import { reloads } from "./reload.ts";
+import { sightings } from "./sightings.ts";
+
+/** The checks that look on at every step, the most basic first. P3 is about the end of a run: see p3-progress.ts. */
+export function allChecks(world: World): Check[] {
+  return [
+    oneDecider,
+    nothingLost,
+    noSurpriseReruns,
+    noOverbooking,
+    gangsWhole,
+    withinQuotas,
+    reservationsHonoured,
+    oneFairOrder,
+    applications,
+    preemption,
+    reloads,
+    sightings,
+  ].map((check) => check(world));
+}

@@ -1,0 +1,53 @@
+import type { Outcome } from "../../src/client/failover.ts";
+import type { JobId } from "../../src/model/ids.ts";
+import type { ServerMessage } from "../../src/model/protocol.ts";
+import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
+import type { Reply } from "../../src/model/requests.ts";
+import type { Envelope } from "../../src/server/decider.ts";
+import type { Commit } from "../../src/store/store.ts";
+import type { Program } from "../world/machine.ts";
+import type { Node } from "../world/node.ts";
+import type { Tables } from "../world/tables.ts";
+import type { Task } from "../world/tasks.ts";
+
+/** What a run can show to be false: a promise, or one of the other things that are checked. */
+export type Claim =
+  `P${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9}` | "applications" | "preemption" | "reload" | "audit" | "scenario" | "bug";
+
+/** One commit that took effect. The core schedules last, so its placements came after everything else in it. */
+export interface Decision {
+  server: Program;
+  epoch: number;
+  commit: Commit;
+  /** In cluster time. */
+  nowMs: number;
+  /** In the order in which they were placed. */
+  placed: AttemptRecord[];
+  ended: AttemptRecord[];
+  /** The jobs that it changed, as they were. */
+  before: Map<JobId, JobRecord | undefined>;
+}
+
+/** A check sees what the world sees, as it happens, and keeps its own books. It never looks inside the core. */
+export interface Check {
+  /** The tables already show it. */
+  committed?(decision: Decision): void;
+  /** An attempt's processes really began. */
+  started?(task: Task): void;
+  /** A message reached a node's agent. */
+  told?(node: Node, message: ServerMessage): void;
+  /** A request reached a leader. */
+  requested?(envelope: Envelope): void;
+  /** A client gave its caller this outcome. */
+  answered?(envelope: Envelope, outcome: Outcome<Reply>): void;
+  leased?(server: Program, epoch: number): void;
+  serverCrashed?(): void;
+}
+
+export function decisionOf(tables: Tables, server: Program, epoch: number, commit: Commit): Decision {
+  const before = new Map<JobId, JobRecord | undefined>();
+  for (const { id } of commit.jobs) before.set(id, tables.jobs.get(id));
+  const placed = commit.attempts.filter(({ id }) => !tables.attempts.has(id)).sort((a, b) => a.id - b.id);
+  const ended = commit.attempts.filter(({ endedAtMs }) => endedAtMs !== null);
+  return { server, epoch, commit, nowMs: commit.counters.nowMs, placed, ended, before };
+}

@@ -1,0 +1,59 @@
+import type { AttemptRecord } from "../../src/model/records.ts";
+import type { Node } from "../world/node.ts";
+import type { World } from "../world/world.ts";
+import { type Amounts, liveWhere, overrun, total } from "./amounts.ts";
+import type { Check } from "./check.ts";
+
+function overbooked(
+  node: Node,
+  holders: { resources: Amounts; gpus: string[]; ports?: number[] }[],
+): string | undefined {
+  const devices: (string | number)[] = [];
+  for (const { gpus, ports } of holders) devices.push(...gpus, ...(ports ?? []));
+  const shared = devices.find((device, at) => devices.indexOf(device) !== at);
+  return shared === undefined ? overrun(total(holders), node.info.capacity) : `GPU or port ${shared}`;
+}
+
+/** P1: neither bookings nor real processes ever exceed a node, and capacity returns only when the processes have gone. */
+export function noOverbooking(world: World): Check {
+  const { tables } = world;
+  const nodeOf = (attempt: AttemptRecord): Node => world.nodes.get(attempt.node) as Node;
+
+  function checkPlacement(attempt: AttemptRecord): void {
+    const node = nodeOf(attempt);
+    const resource = overbooked(
+      node,
+      liveWhere(tables, (other) => other.node === node.name),
+    );
+    if (resource) world.fail("P1", `attempt ${attempt.id} overbooks ${resource} on ${node.name}`);
+    if (attempt.gpus.length !== (attempt.resources.gpus ?? 0)) world.fail("P1", `attempt ${attempt.id} lacks its GPUs`);
+    for (const { order } of node.tasks) {
+      if (tables.liveAttempts.has(order.attempt)) continue;
+      world.fail("P1", `attempt ${attempt.id} is placed on ${node.name}, where attempt ${order.attempt} runs unbooked`);
+    }
+  }
+
+  function checkEnd(attempt: AttemptRecord): void {
+    if (attempt.state === "lost") return;
+    for (const { order } of nodeOf(attempt).tasks) {
+      if (order.attempt === attempt.id) world.fail("P1", `attempt ${attempt.id} is released while its processes run`);
+    }
+  }
+
+  return {
+    committed({ placed, ended }) {
+      ended.forEach(checkEnd);
+      placed.forEach(checkPlacement);
+    },
+    started({ node, order }) {
+      const resource = overbooked(
+        node,
+        [...node.tasks].map((task) => task.order),
+      );
+      if (resource) world.fail("P1", `attempt ${order.attempt} starts on ${node.name} beyond its ${resource}`);
+      const booking = tables.attempts.get(order.attempt);
+      if (booking && booking.endedAtMs !== null && booking.state !== "lost")
+        world.fail("P1", `attempt ${order.attempt} starts after its capacity was returned`);
+    },
+  };
+}

@@ -1,0 +1,73 @@
+import { isDeepStrictEqual } from "node:util";
+import { RefusedError } from "../../src/client/errors.ts";
+import type { AttemptId } from "../../src/model/ids.ts";
+import type { AttemptRecord } from "../../src/model/records.ts";
+import type { Envelope } from "../../src/server/decider.ts";
+import { copy } from "../world/tables.ts";
+import type { Task } from "../world/tasks.ts";
+import type { World } from "../world/world.ts";
+import type { Check } from "./check.ts";
+
+function keyOf({ caller, key }: Envelope): string {
+  return `${caller} ${key}`;
+}
+
+/** P2: what clients and nodes are told is already stored, a request takes effect once, and outcomes are the real ones. */
+export function nothingLost(world: World): Check {
+  const { tables } = world;
+  const carriedOut = new Set<string>();
+  const denied = new Set<string>();
+  const jobNames = new Set<string>();
+  const tasks = new Map<AttemptId, Task>();
+
+  function checkOutcome({ id, state, reason, exitCode }: AttemptRecord): void {
+    const task = tasks.get(id);
+    const finished = task?.exitCode === 0 && !task.interrupted;
+    if (state !== "lost" && finished !== (state === "succeeded"))
+      world.fail("P2", `attempt ${id} is stored as ${state}, but ${finished ? "finished" : "did not finish"} its work`);
+    if (reason === "exit" && exitCode !== task?.exitCode) world.fail("P2", `attempt ${id} has the wrong exit code`);
+  }
+
+  return {
+    committed({ commit, before, ended }) {
+      for (const { key } of commit.requests) {
+        if (carriedOut.has(key)) world.fail("P2", `the request ${key} took effect twice`);
+        if (denied.has(key))
+          world.fail("P2", `the request ${key} took effect after its client was told that it had not`);
+        carriedOut.add(key);
+      }
+      for (const { id, name } of commit.jobs) {
+        if (before.get(id)) continue;
+        if (jobNames.has(name)) world.fail("P2", `job ${id} is the second to come of the submission ${name}`);
+        jobNames.add(name);
+      }
+      ended.forEach(checkOutcome);
+    },
+    requested(envelope) {
+      if (carriedOut.has(keyOf(envelope))) world.count("a request is repeated after it took effect");
+    },
+    answered(envelope, outcome) {
+      const key = keyOf(envelope);
+      const { request } = envelope;
+      if (outcome.ok) {
+        const stored = tables.requests.get(key)?.reply;
+        const kept =
+          stored !== undefined && (stored === outcome.value || isDeepStrictEqual(copy(stored), copy(outcome.value)));
+        if (!kept || (request.type === "submit" && !jobNames.has(request.job.name)))
+          world.fail("P2", `the request ${key} was acknowledged, and the store does not have it`);
+      } else if (outcome.error instanceof RefusedError && outcome.error.code === "internal") {
+        world.fail("bug", `the request ${key} tripped the core`);
+      } else if (outcome.error.mayHaveTakenEffect) world.count("a client gives up without knowing the outcome");
+      else if (carriedOut.has(key))
+        world.fail("P2", `the request ${key} took effect, and its client was told that it had not`);
+      else denied.add(key);
+    },
+    started(task) {
+      const { attempt, item, index } = task.order;
+      tasks.set(attempt, task);
+      if (attempt > (tables.counters?.lastAttempt ?? 0))
+        world.fail("P2", `attempt ${attempt} starts before it is stored`);
+      if (item !== null && item !== `item ${index}`) world.fail("P2", `attempt ${attempt} is given ${item}`);
+    },
+  };
+}

@@ -1,0 +1,100 @@
+import type { AttemptId, JobId } from "../../src/model/ids.ts";
+import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
+import type { World } from "../world/world.ts";
+import { jobOf } from "./amounts.ts";
+import type { Check } from "./check.ts";
+
+const LOST_RETRIES = 3;
+
+/** The past of one task, or of one gang. */
+interface Past {
+  running: number;
+  /** The attempts of its latest try that have ended. */
+  ended: AttemptRecord[];
+  failures: number;
+  losses: number;
+  /** Why it may have no further attempt. */
+  closed: string | null;
+}
+
+/** A gang's ranks may end in several ways at once, and any of them may have been the one that decided. */
+function conclude(past: Past, { definition }: JobRecord): string | null {
+  const some = (state: string): boolean => past.ended.some((attempt) => attempt.state === state);
+  if (past.ended.every(({ state }) => state === "succeeded")) return "it succeeded";
+  if (past.ended.some(({ stopCause }) => stopCause === "cancel")) return "it was cancelled";
+  const cleared =
+    definition.gang && past.ended.some(({ stopBy, stopCause }) => stopBy || (stopCause && stopCause !== "gang"));
+  if ((some("preempted") || cleared) && !definition.atMostOnce) return null;
+  const mayRetry = some("failed") && past.failures < definition.retries;
+  const mayReplace = some("lost") && past.losses < LOST_RETRIES && !definition.atMostOnce;
+  if (!some("lost")) past.failures++;
+  if (!some("failed")) past.losses++;
+  return mayRetry || mayReplace ? null : "it has no retry left";
+}
+
+/** P4: an attempt starts at most once, and a task gets one only when a stated rule allows it. */
+export function noSurpriseReruns(world: World): Check {
+  const { tables } = world;
+  const begun = new Set<AttemptId>();
+  const pasts = new Map<JobId, Past[]>();
+  const endedJobs = new Set<JobId>();
+  const succeededJobs = new Set<JobId>();
+
+  function pastOf({ position }: AttemptRecord, { id, definition }: JobRecord): Past {
+    const ofJob = pasts.get(id) ?? [];
+    const place = definition.gang ? 0 : position;
+    pasts.set(id, ofJob);
+    ofJob[place] ??= { running: 0, ended: [], failures: 0, losses: 0, closed: null };
+    return ofJob[place];
+  }
+
+  function objection(
+    { definition, cancelled, suspended, counts }: JobRecord,
+    past: Past,
+    nowMs: number,
+  ): string | null {
+    if (past.running >= (definition.gang ? definition.taskCount : 1)) return "it has a live attempt";
+    if (cancelled || suspended) return "its job is cancelled or suspended";
+    if ((definition.startAtMs ?? 0) > nowMs) return "its start time has not come";
+    if (!definition.gang && counts.running > (definition.maxParallel ?? counts.running)) return "too many are running";
+    const met =
+      definition.after.every((id) => succeededJobs.has(id)) && definition.afterAny.every((id) => endedJobs.has(id));
+    return met ? past.closed : "a dependency is not met";
+  }
+
+  function reopen(job: JobId): void {
+    for (const past of pasts.get(job) ?? []) {
+      if (!past?.closed || (past.closed === "it succeeded" && past.ended.length === 1)) continue;
+      Object.assign(past, { failures: 0, losses: 0, closed: null });
+    }
+  }
+
+  return {
+    committed({ commit, placed, ended, nowMs }) {
+      for (const attempt of ended) {
+        const job = jobOf(tables, attempt);
+        const past = pastOf(attempt, job);
+        past.ended.push(attempt);
+        if (--past.running === 0) past.closed = conclude(past, job);
+      }
+      for (const event of commit.events) {
+        if (event.type === "job.retried") reopen(event.job);
+        if (event.type === "job.ended") endedJobs.add(event.job);
+        if (event.type === "job.ended" && event.state === "succeeded") succeededJobs.add(event.job);
+      }
+      for (const attempt of placed) {
+        const job = jobOf(tables, attempt);
+        const past = pastOf(attempt, job);
+        const reason = objection(job, past, nowMs);
+        if (reason)
+          world.fail("P4", `task ${attempt.index} of job ${job.id} gets attempt ${attempt.id}, although ${reason}`);
+        past.running++;
+        past.ended = [];
+      }
+    },
+    started({ order: { attempt } }) {
+      if (begun.has(attempt)) world.fail("P4", `attempt ${attempt} starts a second time`);
+      begun.add(attempt);
+    },
+  };
+}

@@ -1,0 +1,138 @@
+import type { AttemptRecord, JobDefinition, JobRecord } from "../../src/model/records.ts";
+import type { Tables } from "../world/tables.ts";
+import type { World } from "../world/world.ts";
+import { type Amounts, jobOf, liveWhere, total, wantsStart } from "./amounts.ts";
+import type { Check, Decision } from "./check.ts";
+import { beyond, capsOn, inBookedUnits, inherited, isWithin, type Level, levelsTo } from "./queues.ts";
+
+const OVERDUE_MS = 2 * 86_400_000;
+const TOLERANCE = 1e-9;
+
+/** A placement, and the work that was charged to queues just before it. */
+interface Moment {
+  tables: Tables;
+  nowMs: number;
+  served: JobRecord;
+  held: AttemptRecord[];
+}
+
+/** Whether the order says that the job left waiting should have gone first. Nothing, where it leaves that open. */
+type Verdict = { between: "two jobs" | "two submitters" | "two queues"; wronged: boolean } | undefined;
+
+const demands = new WeakMap<JobDefinition, string>();
+
+function demandOf({ definition }: JobRecord): string {
+  const { parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce } = definition;
+  const demand = demands.get(definition) ?? JSON.stringify([parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce]);
+  demands.set(definition, demand);
+  return demand;
+}
+
+function capacityOf({ nodes }: Tables): Record<string, number> {
+  return total(
+    [...nodes.values()]
+      .filter((node) => !node.lost && !node.draining)
+      .map(({ info }) => ({ resources: info.capacity })),
+  );
+}
+
+function dominant(used: Amounts, whole: Amounts): number {
+  return Math.max(0, ...Object.keys(used).map((name) => (whole[name] ? (used[name] ?? 0) / whole[name] : 0)));
+}
+
+function withinLeaf({ tables, nowMs, served, held }: Moment, waiting: JobRecord): Verdict {
+  const levels = levelsTo(tables.queues, served.queue);
+  const order = inherited(levels, "order") ?? "fair";
+  if (order !== "fifo" && nowMs - served.submittedAtMs >= (inherited(levels, "overdueMs") ?? OVERDUE_MS))
+    return undefined;
+  if (order === "fifo" || waiting.user === served.user)
+    return { between: "two jobs", wronged: (waiting.priority - served.priority || served.id - waiting.id) > 0 };
+  if (order !== "fair" || inherited(levels, "usageHalfLifeMs")) return undefined;
+  const capacity = capacityOf(tables);
+  const share = (job: JobRecord): number =>
+    dominant(total(held.filter(({ user, queue }) => user === job.user && queue === job.queue)), capacity);
+  return { between: "two submitters", wronged: share(waiting) < share(served) - TOLERANCE };
+}
+
+/** Used ÷ guaranteed, else ÷ the most that it could have, by weight. */
+function queueShare({ tables, held }: Moment, { path, settings }: Level): number {
+  const whole = capacityOf(tables);
+  for (const above of levelsTo(tables.queues, path)) {
+    for (const [name, most] of Object.entries(inBookedUnits(above.settings.max)))
+      whole[name] = Math.min(most, whole[name] ?? 0);
+  }
+  const used = total(held.filter(({ queue }) => isWithin(queue, path)));
+  return dominant(used, { ...whole, ...inBookedUnits(settings.guaranteed) }) / (settings.weight ?? 1);
+}
+
+function betweenQueues(moment: Moment, waiting: JobRecord): Verdict {
+  const { tables, served } = moment;
+  const [ours, theirs] = [levelsTo(tables.queues, served.queue), levelsTo(tables.queues, waiting.queue)];
+  const fork = ours.findIndex((level, depth) => level.path !== theirs[depth]?.path);
+  const [first, second] = [ours[fork], theirs[fork]] as [Level, Level];
+  // A parent's priority depends on which of its children is on offer, which only the scheduler could say.
+  const borrowsPriority = [...tables.liveJobs.values()].some(({ queue }) => {
+    const levels = isWithin(queue, first.path) || isWithin(queue, second.path) ? levelsTo(tables.queues, queue) : [];
+    return levels.some(({ settings }, depth) => depth > fork && settings.priority);
+  });
+  if (borrowsPriority) return undefined;
+  const lead = (second.settings.priority ?? 0) - (first.settings.priority ?? 0);
+  const wronged = lead === 0 ? queueShare(moment, second) < queueShare(moment, first) - TOLERANCE : lead > 0;
+  return { between: "two queues", wronged };
+}
+
+function mayBeCapped({ tables, held }: Moment, job: JobRecord): boolean {
+  const asked = total(job.definition.parts.flatMap(({ shape, count }) => Array.from({ length: count }, () => shape)));
+  return capsOn(tables.queues, job).some((cap) => {
+    if (cap.maxApplications !== undefined && !job.seated) return true;
+    const used = total([...held.filter((attempt) => cap.covers(jobOf(tables, attempt))), { resources: asked }]);
+    const earmarked = [...tables.liveJobs.values()].some((other) => other.rooms.length > 0 && cap.covers(other));
+    return earmarked || beyond(cap, used, asked) !== undefined;
+  });
+}
+
+/**
+ * P5. Of two jobs that ask for the very same, whatever one is given the other could have had. So where one is served
+ * and the other is left waiting under no quota, the order alone has decided, and it can be checked without a scheduler.
+ */
+export function oneFairOrder(world: World): Check {
+  const { tables } = world;
+
+  function checkPlacement(attempt: AttemptRecord, { before, nowMs }: Decision): void {
+    const served = jobOf(tables, attempt);
+    const { gang, parts } = served.definition;
+    // A room was made for its job earlier; and what an exclusive task is charged depends on the node.
+    if (before.get(served.id)?.rooms.length || parts.some(({ shape }) => shape.exclusive)) return;
+    if (attempt.reservation !== null || (gang && attempt.position > 0)) return;
+    const demand = demandOf(served);
+    const compared = new Set<string>();
+    let moment: Moment | undefined;
+    for (const waiting of tables.liveJobs.values()) {
+      if (waiting === served || waiting.reservation || waiting.rooms.length > 0 || !wantsStart(waiting, nowMs))
+        continue;
+      const standing = `${waiting.queue} ${waiting.user} ${waiting.priority}`;
+      if (demandOf(waiting) !== demand || compared.has(standing)) continue;
+      compared.add(standing);
+      moment ??= {
+        tables,
+        nowMs,
+        served,
+        held: liveWhere(tables, ({ id, reservation }) => id < attempt.id && reservation === null),
+      };
+      const verdict = waiting.queue === served.queue ? withinLeaf(moment, waiting) : betweenQueues(moment, waiting);
+      if (verdict) world.count(`the order of ${verdict.between} is checked`);
+      if (!verdict?.wronged || mayBeCapped(moment, waiting)) continue;
+      const [first, second] = [served, waiting].map(({ id, user, queue }) => `job ${id} (${user}, ${queue})`);
+      world.fail(
+        "P5",
+        `${first} gets attempt ${attempt.id}, but by the order of ${verdict.between} ${second} was first`,
+      );
+    }
+  }
+
+  return {
+    committed(decision) {
+      for (const attempt of decision.placed) checkPlacement(attempt, decision);
+    },
+  };
+}

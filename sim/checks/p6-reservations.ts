@@ -1,0 +1,143 @@
+import type { AttemptRecord, ReservationRecord } from "../../src/model/records.ts";
+import type { Node } from "../world/node.ts";
+import type { World } from "../world/world.ts";
+import { type Amounts, jobOf, liveWhere, overrun, total, wantsStart, waysToHost } from "./amounts.ts";
+import type { Check, Decision } from "./check.ts";
+
+const UNLIMITED_NOTICE_MS = 3_600_000;
+const PATROL_MS = 500;
+
+function reservationsOn(world: World, node: string): ReservationRecord[] {
+  return [...world.tables.liveReservations.values()].filter(({ nodes }) =>
+    nodes.some((slot) => slot.name === node && !slot.removed),
+  );
+}
+
+/** The resource of which these reservations and this other work together need more than the node has. */
+function squeeze({ info }: Node, open: ReservationRecord[], others: { resources: Amounts }[]): string | undefined {
+  const claims = open.map(({ target }) => ({ resources: target.kind === "part" ? target.resources : info.capacity }));
+  return overrun(total([...claims, ...others]), info.capacity);
+}
+
+function isBound(attempt: AttemptRecord | undefined, open: ReservationRecord[]): boolean {
+  return open.some(({ id }) => id === attempt?.reservation);
+}
+
+/** On paper, whoever can be reached: at each window, all that is not to be gone by then fits beside what is reserved. */
+function checkBookings(world: World, node: Node, nowMs: number): void {
+  const reservations = reservationsOn(world, node.name);
+  for (const startMs of reservations.flatMap(({ startsMs }) => startsMs)) {
+    const atMs = Math.max(startMs, nowMs);
+    const open = reservations.filter(({ startsMs, durationMs }) =>
+      startsMs.some((ms) => ms <= atMs && atMs < ms + durationMs),
+    );
+    const stays = (attempt: AttemptRecord): boolean =>
+      !isBound(attempt, open) && (!attempt.stopBy || attempt.stopBy.killAtMs > atMs);
+    const staying = liveWhere(world.tables, (attempt) => attempt.node === node.name && stays(attempt));
+    const resource = squeeze(node, open, staying);
+    if (!resource) continue;
+    const culprits = [...open.map(({ name }) => name), ...staying.map(({ id }) => `attempt ${id}`)];
+    world.fail(
+      "P6",
+      `${node.name} has too little ${resource} at ${new Date(atMs).toISOString()} for ${culprits.join(", ")}`,
+    );
+  }
+}
+
+/** Other work starts on a node that is reserved whole only if its limit ends first, or if it has an hour. */
+function checkAdmission(world: World, attempt: AttemptRecord, nowMs: number): void {
+  const { timeLimitMs } = jobOf(world.tables, attempt).definition;
+  for (const { id, name, target, startsMs, state } of reservationsOn(world, attempt.node)) {
+    if (id === attempt.reservation && state !== "active")
+      world.fail("P6", `attempt ${attempt.id} starts before ${name} opens`);
+    if (id === attempt.reservation || target.kind === "part") continue;
+    const needsMs = attempt.reservation === null ? (timeLimitMs ?? UNLIMITED_NOTICE_MS) : 1;
+    if (nowMs + needsMs > (startsMs[0] as number))
+      world.fail("P6", `attempt ${attempt.id} is placed on ${attempt.node}, and would run into ${name}`);
+    else if (timeLimitMs === null) world.count("work without a limit starts on a node that is reserved for later");
+  }
+}
+
+/** P6: bookings always leave a reservation its room, and on a node that can be reached, so do the real processes. */
+export function reservationsHonoured(world: World): Check {
+  const { tables, agenda, database } = world;
+  /** When each node was last given cause to stop something for a reservation. */
+  const replannedAtMs = new Map<string, number>();
+  let patrolling = false;
+
+  function isReachable({ name, contact, agent, launcher, machine }: Node): boolean {
+    if (!contact || !agent?.alive || !launcher?.program.alive || contact.acceptedAtMs < database.leasedAtMs)
+      return false;
+    const sinceMs = Math.max(
+      world.disturbedUntilMs,
+      agent.resumesAtMs,
+      launcher.program.resumesAtMs,
+      machine.isolatedUntilMs,
+    );
+    return contact.hasCaughtUpWith(Math.max(sinceMs, replannedAtMs.get(name) ?? 0));
+  }
+
+  function checkProcesses(node: Node): void {
+    const open = reservationsOn(world, node.name).filter(({ state }) => state === "active");
+    if (open.length === 0 || !isReachable(node)) return;
+    const others = [...node.tasks]
+      .map(({ order }) => order)
+      .filter(({ attempt }) => !isBound(tables.attempts.get(attempt), open));
+    world.count(
+      others.length > 0
+        ? "a partial window is checked beside other work"
+        : "an open window is checked on real processes",
+    );
+    if (!squeeze(node, open, others)) return;
+    const intruders = others.map(({ attempt }) => `attempt ${attempt}`).join(", ");
+    world.fail("P6", `${node.name} runs ${intruders} in the window of ${open.map(({ name }) => name).join(", ")}`);
+  }
+
+  /** With no other window to keep clear of, nothing may keep bound work out of an open one that stands empty. */
+  function checkUse({ id, name, state, target, nodes: slots, degraded }: ReservationRecord, nowMs: number): void {
+    if (state !== "active" || degraded || target.kind === "part") return;
+    const nodes = slots.map((slot) => world.nodes.get(slot.name) as Node);
+    if (!nodes.every((node) => isReachable(node) && node.socket?.isWhole)) return;
+    if (nodes.some((node) => reservationsOn(world, node.name).length !== 1)) return;
+    if (liveWhere(tables, (attempt) => nodes.some((node) => node.name === attempt.node)).length > 0) return;
+    for (const job of tables.liveJobs.values()) {
+      if (job.reservation?.id !== id || !wantsStart(job, nowMs)) continue;
+      if (
+        waysToHost(
+          job,
+          nodes.map(({ info }) => info),
+        ).length > 0
+      )
+        world.fail("P6", `job ${job.id} waits while ${name} stands empty`);
+    }
+  }
+
+  function patrol(): void {
+    for (const node of world.nodes.values()) checkProcesses(node);
+    patrolling = [...tables.liveReservations.values()].some(({ state }) => state === "active");
+    if (patrolling) agenda.after(PATROL_MS, null, patrol);
+  }
+
+  function changedNodes({ commit, placed }: Decision): Set<string> {
+    const names = new Set(placed.map(({ node }) => node));
+    for (const { node, stopBy, endedAtMs } of commit.attempts) {
+      names.add(node);
+      if (stopBy && endedAtMs === null) replannedAtMs.set(node, agenda.nowMs);
+    }
+    for (const { nodes } of commit.reservations) for (const { name } of nodes) names.add(name);
+    return names;
+  }
+
+  return {
+    committed(decision) {
+      if (tables.liveReservations.size === 0) return;
+      const { commit, placed, nowMs } = decision;
+      for (const attempt of placed) checkAdmission(world, attempt, nowMs);
+      for (const name of changedNodes(decision)) checkBookings(world, world.nodes.get(name) as Node, nowMs);
+      for (const reservation of tables.liveReservations.values()) checkUse(reservation, nowMs);
+      if (!commit.events.some(({ type }) => type === "reservation.opened")) return;
+      if (patrolling) for (const node of world.nodes.values()) checkProcesses(node);
+      else patrol();
+    },
+  };
+}

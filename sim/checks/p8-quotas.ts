@@ -1,0 +1,48 @@
+import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
+import type { World } from "../world/world.ts";
+import { jobOf, liveWhere, total } from "./amounts.ts";
+import type { Check, Decision } from "./check.ts";
+import { applicationOf, beyond, type Cap, capsOn } from "./queues.ts";
+
+/** P8: no placement takes a queue, user or group beyond a cap. Work that a new configuration finds running may stay. */
+export function withinQuotas(world: World): Check {
+  const { tables } = world;
+
+  function checkResources(attempt: AttemptRecord, cap: Cap): void {
+    const counts = (other: AttemptRecord): boolean => other.id <= attempt.id && other.reservation === null;
+    const used = total(liveWhere(tables, (other) => counts(other) && cap.covers(jobOf(tables, other))));
+    const resource = beyond(cap, used, attempt.resources);
+    if (resource)
+      world.fail(
+        "P8",
+        `attempt ${attempt.id} takes ${resource} to ${used[resource]}; ${cap.title} is ${cap.max[resource]}`,
+      );
+    if (used.milliCpus === cap.max.milliCpus) world.count("a placement fills a quota exactly");
+  }
+
+  function checkApplications(job: JobRecord, cap: Cap, { before }: Decision): void {
+    if (cap.maxApplications === undefined || job.definition.preemptible) return;
+    if (!job.seated) world.fail("P8", `job ${job.id} runs without counting against ${cap.title}`);
+    const seated = [...tables.liveJobs.values()].filter((other) => other.seated && cap.covers(other));
+    const wasSeated = (other: JobRecord): boolean => !before.has(other.id) || before.get(other.id)?.seated === true;
+    if (seated.some((other) => wasSeated(other) && applicationOf(other) === applicationOf(job))) return;
+    const running = new Set(seated.map(applicationOf)).size;
+    if (running === cap.maxApplications) world.count("a placement takes the last seat for applications");
+    if (running > cap.maxApplications)
+      world.fail("P8", `job ${job.id} makes ${running} running applications; ${cap.title} is ${cap.maxApplications}`);
+  }
+
+  return {
+    committed(decision) {
+      for (const attempt of decision.placed) {
+        const job = jobOf(tables, attempt);
+        if (attempt.reservation !== (job.reservation?.id ?? null))
+          world.fail("P8", `attempt ${attempt.id} is charged wrongly`);
+        for (const cap of attempt.reservation === null ? capsOn(tables.queues, job) : []) {
+          checkResources(attempt, cap);
+          checkApplications(job, cap, decision);
+        }
+      }
+    },
+  };
+}

@@ -1,0 +1,71 @@
+import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
+import type { World } from "../world/world.ts";
+import { jobOf, liveWhere, total } from "./amounts.ts";
+import type { Check, Decision } from "./check.ts";
+import { inBookedUnits, isWithin, levelsTo } from "./queues.ts";
+
+/** Without a new request, no job has cause to take from the same task this often. */
+const MOST_REPEATS = 12;
+
+/** Only those who may be are preempted, no queue is pushed below its guarantee, and with no new input it stops. */
+export function preemption(world: World): Check {
+  const { tables } = world;
+  const repeats = new Map<string, number>();
+
+  function checkGuarantees(asker: JobRecord, victim: AttemptRecord, { commit }: Decision): void {
+    const stoppedNow = new Set(
+      commit.events.flatMap((event) => (event.type === "job.preempting" ? event.victims : [])),
+    );
+    for (const { path, settings } of levelsTo(tables.queues, victim.queue)) {
+      const floor = inBookedUnits(settings.guaranteed).milliCpus;
+      // Rooms that are being made count for a queue too, and only the scheduler knows their size.
+      const hasRooms = [...tables.liveJobs.values()].some(
+        ({ queue, rooms }) => rooms.length > 0 && isWithin(queue, path),
+      );
+      if (!floor || isWithin(asker.queue, path) || hasRooms) continue;
+      const firm = liveWhere(tables, (attempt) => {
+        const counts = attempt.reservation === null && !jobOf(tables, attempt).definition.preemptible;
+        return counts && isWithin(attempt.queue, path) && (attempt.stopCause === null || stoppedNow.has(attempt.id));
+      });
+      const had = total(firm).milliCpus ?? 0;
+      const keeps = total(firm.filter(({ id }) => !stoppedNow.has(id))).milliCpus ?? 0;
+      if (had >= floor && keeps < floor)
+        world.fail("preemption", `stopping attempt ${victim.id} takes ${path} below its guarantee`);
+    }
+  }
+
+  function checkVictim(asker: JobRecord, victim: AttemptRecord, decision: Decision): void {
+    const { preemptible, atMostOnce, gang } = jobOf(tables, victim).definition;
+    const what = `job ${asker.id} preempts attempt ${victim.id} of job ${victim.job}`;
+    if (
+      asker.definition.preemptible ||
+      victim.reservation !== null ||
+      atMostOnce ||
+      (!preemptible && victim.queue === asker.queue)
+    )
+      world.fail("preemption", `${what}, which it may not`);
+    if (!preemptible) checkGuarantees(asker, victim, decision);
+    world.count(preemptible ? "preemptible work yields" : "a queue preempts for its guarantee");
+    if (gang) world.count("a gang is preempted");
+
+    const pair = `${asker.id} ${asker.counts.pending} ${victim.job} ${victim.index}`;
+    repeats.set(pair, (repeats.get(pair) ?? 0) + 1);
+    if ((repeats.get(pair) as number) > MOST_REPEATS)
+      world.fail("preemption", `${what} again and again: it never settles`);
+  }
+
+  return {
+    committed(decision) {
+      if (decision.commit.requests.length > 0 && repeats.size > 0) repeats.clear();
+      for (const event of decision.commit.events) {
+        if (event.type !== "job.preempting") continue;
+        const asker = tables.jobs.get(event.job) as JobRecord;
+        for (const id of event.victims) checkVictim(asker, tables.attempts.get(id) as AttemptRecord, decision);
+      }
+      for (const { job, node } of decision.placed) {
+        if (decision.before.get(job)?.rooms.some(({ nodes }) => nodes.includes(node)))
+          world.count("a room goes to its job");
+      }
+    },
+  };
+}

@@ -1,0 +1,90 @@
+import { RefusedError } from "../../src/client/errors.ts";
+import type { ClusterEvent } from "../../src/model/events.ts";
+import type { AttemptRecord } from "../../src/model/records.ts";
+import type { Situation } from "../situations.ts";
+import type { World } from "../world/world.ts";
+import { jobOf } from "./amounts.ts";
+import type { Check, Decision } from "./check.ts";
+
+const BY_EVENT: Partial<Record<ClusterEvent["type"], Situation>> = {
+  "node.removed": "a node is removed",
+  "reservation.changed": "a reservation is changed",
+  "reservation.moved": "a reservation moves to another node",
+  "reservation.degraded": "a reservation is degraded",
+  "reservation.closed": "a recurring reservation closes a window",
+  "cluster.restored": "a cluster is restored",
+};
+
+const BY_REASON: Partial<Record<NonNullable<AttemptRecord["reason"]>, Situation>> = {
+  timeout: "a task reaches its time limit",
+  drain: "a forced drain requeues a task",
+  gang: "a gang is stopped for one rank",
+  reservation: "work is cleared for a window",
+};
+
+/** Counts the rare situations that no check has its own reason to notice. */
+export function sightings(world: World): Check {
+  const { tables } = world;
+  const placedBeforeWelcome = new Map<string, number>();
+  const countIf = (happened: unknown, situation: Situation | undefined): void => {
+    if (happened && situation) world.count(situation);
+  };
+
+  function noteEvent(event: ClusterEvent, { before, placed, ended }: Decision): void {
+    countIf(true, BY_EVENT[event.type]);
+    if (event.type === "job.retried") countIf(before.get(event.job)?.endedAtMs, "a person retries an ended job");
+    else if (event.type === "job.ended")
+      countIf(event.reason?.includes("which it waits for"), "a dependency dooms a job");
+    else if (event.type === "node.lost")
+      countIf(
+        ended.some(({ node }) => node === event.node),
+        "a node is lost with work on it",
+      );
+    else if (event.type === "node.joined")
+      countIf(world.nodes.get(event.node)?.tasks.size, "a lost node returns with stale work");
+    else if (event.type === "reservation.opened")
+      countIf(
+        placed.some(({ reservation }) => reservation === event.id),
+        "bound work starts as its window opens",
+      );
+    else if (event.type === "queues.changed") {
+      for (const { draining } of event.queues.unlisted)
+        world.count(draining ? "a removed queue drains" : "a queue is made on demand");
+    }
+  }
+
+  function noteEnd(attempt: AttemptRecord): void {
+    const { state, reason, stopCause, startedAtMs, restartCount } = attempt;
+    const { atMostOnce, retries } = jobOf(tables, attempt).definition;
+    countIf(reason, BY_REASON[reason ?? "exit"]);
+    countIf(state === "lost" && atMostOnce, "an at-most-once task fails with its node");
+    countIf(state === "succeeded" && stopCause === "cancel", "a task ends by itself while it is being cancelled");
+    countIf(state === "cancelled" && startedAtMs === null, "a start is stopped before its node hears of it");
+    countIf(state === "failed" && restartCount < retries, "a failed task is tried again");
+  }
+
+  return {
+    committed(decision) {
+      for (const event of decision.commit.events) noteEvent(event, decision);
+      decision.ended.forEach(noteEnd);
+    },
+    told(node, message) {
+      if (message.type === "welcome") placedBeforeWelcome.set(node.name, tables.counters?.lastAttempt ?? 0);
+    },
+    started({ order, node }) {
+      countIf(order.attempt <= (placedBeforeWelcome.get(node.name) ?? 0), "a start is sent again");
+      if (order.restartCount === 0) return;
+      for (const { tasks } of world.nodes.values()) {
+        for (const { order: other } of tasks)
+          countIf(
+            other !== order && other.job === order.job && other.index === order.index,
+            "a task runs twice at once, once out of sight",
+          );
+      }
+    },
+    answered(_envelope, outcome) {
+      const refusal = !outcome.ok && outcome.error instanceof RefusedError ? outcome.error : undefined;
+      countIf(refusal?.details.reservations, "a reservation is refused for what is in the way");
+    },
+  };
+}

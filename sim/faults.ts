@@ -1,0 +1,134 @@
+import { compareWithLeader } from "./checks/reload.ts";
+import type { Node } from "./world/node.ts";
+import type { Server } from "./world/server.ts";
+import type { World } from "./world/world.ts";
+
+/** The victims that a fault may use, and how long it lasts. */
+interface Strike {
+  world: World;
+  server: Server;
+  node: Node;
+  forMs: number;
+  untilMs: number;
+}
+
+const HOUR_MS = 3_600_000;
+
+const NODE_FAULTS = {
+  "loses its connection": ({ node: { socket } }) => {
+    socket?.sever(true);
+    socket?.far?.sever(true);
+  },
+  "has its connection left half open": ({ world, node: { socket } }) => {
+    const nodeNotices = world.random.chance(0.5);
+    socket?.sever(nodeNotices);
+    socket?.far?.sever(!nodeNotices && world.random.chance(0.5));
+  },
+  "has its connection stall one way": ({ world, node: { socket }, untilMs }) => {
+    const end = world.random.chance(0.5) ? socket : socket?.far;
+    if (end) end.stalledUntilMs = untilMs;
+  },
+  "is cut off": ({ node, untilMs }) => {
+    node.machine.isolatedUntilMs = Math.max(node.machine.isolatedUntilMs, untilMs);
+  },
+  "has its agent crash": ({ node, forMs }) => node.crashAgent(forMs),
+  "has its agent paused": ({ node: { agent }, untilMs }) => {
+    if (agent) agent.pausedUntilMs = Math.max(agent.pausedUntilMs, untilMs);
+  },
+  "has its launcher crash": ({ node }) => node.launcher?.program.kill(),
+  "has its launcher paused": ({ node: { launcher }, untilMs }) => {
+    if (launcher) launcher.program.pausedUntilMs = Math.max(launcher.program.pausedUntilMs, untilMs);
+  },
+  crashes: ({ node, forMs }) => node.crash(forMs),
+  freezes: ({ node, forMs }) => node.machine.freeze(forMs, false),
+  sleeps: ({ node, forMs }) => node.machine.freeze(forMs, true),
+} satisfies Record<string, (strike: Strike) => void>;
+
+const SERVER_FAULTS = {
+  "is killed": ({ server, forMs }) => server.crash(forMs),
+  "loses power": ({ server, forMs }) => server.crash(forMs, true),
+  "is shut down": ({ server, forMs }) => server.stop(forMs),
+  "is paused": ({ server, forMs }) => server.machine.freeze(forMs, false),
+  "is put to sleep": ({ server, forMs }) => server.machine.freeze(forMs, true),
+  "is cut off from everything": ({ server, untilMs }) => {
+    server.machine.isolatedUntilMs = Math.max(server.machine.isolatedUntilMs, untilMs);
+  },
+  "has its clock set forward": ({ server, forMs }) => {
+    server.machine.skewMs += forMs;
+  },
+  "has its clock set back": ({ server, forMs }) => {
+    server.machine.skewMs -= forMs;
+  },
+  "and the others have their clocks set an hour forward": ({ world }) => {
+    for (const { machine } of world.servers) machine.skewMs += HOUR_MS;
+  },
+  "and the others lose the store": ({ world, untilMs }) => {
+    world.database.awayUntilMs = untilMs;
+  },
+  "and the others find the disk full": ({ world, untilMs }) => {
+    world.database.fullUntilMs = untilMs;
+  },
+  "and the others stop for a restore": ({ world, forMs }) => {
+    if (!world.random.chance(0.3)) return;
+    for (const server of world.servers) server.crash(forMs);
+    world.database.restore();
+  },
+} satisfies Record<string, (strike: Strike) => void>;
+
+type Fault = keyof typeof NODE_FAULTS | keyof typeof SERVER_FAULTS;
+
+function strike(world: World, fault: Fault): void {
+  const { random, agenda, plan } = world;
+  const { leaseMs, nodeTimeoutMs } = plan.settings;
+  // Some last just about as long as a lease or a node's timeout, where the races are.
+  const forMs = random.oneOf(
+    random.int(1, 300),
+    random.int(300, 3000),
+    leaseMs + random.int(-300, 300),
+    nodeTimeoutMs + random.int(-1000, 1500),
+  );
+  const server = (random.chance(0.7) && world.leader) || (random.pick(world.servers) as Server);
+  const target = {
+    world,
+    server,
+    node: random.pick(world.nodes.values()) as Node,
+    forMs,
+    untilMs: agenda.nowMs + forMs,
+  };
+  if (fault in NODE_FAULTS) {
+    world.note("fault", `${target.node.name} ${fault} (${forMs} ms)`);
+    world.nodesDisturbedUntilMs = Math.max(world.nodesDisturbedUntilMs, target.untilMs);
+    NODE_FAULTS[fault as keyof typeof NODE_FAULTS](target);
+  } else {
+    world.disturb(forMs, `${server.name} ${fault} (${forMs} ms)`);
+    SERVER_FAULTS[fault as keyof typeof SERVER_FAULTS](target);
+  }
+}
+
+/** Strikes with a few kinds of fault, chosen by the seed, until `faultsEndAtMs`. */
+export function injectFaults(world: World): void {
+  const { random, agenda } = world;
+  const share = random.oneOf(0.15, 0.3, 0.7);
+  const faults = Object.keys({ ...NODE_FAULTS, ...SERVER_FAULTS }).filter(() => random.chance(share)) as Fault[];
+  const meanGapMs = random.oneOf(1500, 3000, 8000);
+  let armed: Fault | undefined;
+  const next = (): void => {
+    const fault = random.pick(faults);
+    if (!fault || agenda.nowMs >= world.faultsEndAtMs) return;
+    if (random.chance(0.5)) strike(world, fault);
+    else armed = fault;
+    agenda.after(random.gap(meanGapMs), null, next);
+  };
+  agenda.after(random.gap(meanGapMs), null, next);
+  // Half of them wait for a commit, and strike while its replies and orders are on their way.
+  world.checks.push({
+    committed({ placed }) {
+      const fault = armed;
+      if (!fault || placed.length === 0 || agenda.nowMs >= world.faultsEndAtMs) return;
+      armed = undefined;
+      agenda.after(world.latencyMs(), null, () => strike(world, fault));
+    },
+  });
+  for (let probe = 0; probe < 3; probe++)
+    agenda.after(random.int(0, world.faultsEndAtMs), null, () => compareWithLeader(world));
+}

@@ -1,0 +1,80 @@
+import type { NodeInfo } from "../src/model/records.ts";
+import type { ServerSettings } from "../src/server/leadership.ts";
+import type { Random } from "./random.ts";
+
+export const GIB = 2 ** 30;
+
+export interface NodePlan {
+  name: string;
+  info: NodeInfo;
+}
+
+/** How likely each single operation is to go wrong. */
+export interface Hazards {
+  storeFails: number;
+  storeLags: number;
+  replyLost: number;
+  journalFull: number;
+}
+
+/** What a world is built from. */
+export interface Plan {
+  servers: number;
+  nodes: NodePlan[];
+  settings: ServerSettings;
+  /** Each message, and each way to or from the store, takes up to this long. */
+  latencyMs: number;
+  /** Each clock runs fast or slow by up to this fraction, and starts up to `skewMs` wrong. */
+  drift: number;
+  skewMs: number;
+  hazards: Hazards;
+}
+
+export const NO_HAZARDS: Hazards = { storeFails: 0, storeLags: 0, replyLost: 0, journalFull: 0 };
+
+export function nodePlan(name: string, cpus: number, { gpus = 0, licences = 0, zone = "a" } = {}): NodePlan {
+  const capacity = { milliCpus: cpus * 1000, memory: 2 * cpus * GIB, gpus, ...(licences > 0 && { licence: licences }) };
+  const devices = Array.from({ length: gpus }, (_, at) => ({
+    id: `${at}`,
+    model: at % 2 === 0 ? "A100" : "T4",
+    vendor: "nvidia",
+    memoryBytes: 16 * GIB,
+  }));
+  return {
+    name,
+    info: { capacity, gpus: devices, labels: { zone }, address: name, enforcesMemory: true, version: "0" },
+  };
+}
+
+/** A small cluster on which nothing goes wrong by itself, and nothing takes time. */
+export function calmPlan(nodes: NodePlan[], changes: Partial<Plan> = {}): Plan {
+  const settings = { leaseMs: 3000, nodeTimeoutMs: 10_000, appLingerMs: 30_000, keepMs: 1e9, maxLiveJobsPerUser: 1000 };
+  return { servers: 1, nodes, settings, latencyMs: 0, drift: 0, skewMs: 0, hazards: NO_HAZARDS, ...changes };
+}
+
+/** Each hazard is absent from most runs, since one that is always there hides what only happens without it. */
+export function randomPlan(random: Random): Plan {
+  const hazard = (most: number): number => (random.chance(0.35) ? most * random.next() : 0);
+  const nodes = Array.from({ length: random.int(2, 6) }, (_, at) =>
+    nodePlan(`n${at + 1}`, random.oneOf(2, 4, 4, 8), {
+      gpus: random.oneOf(0, 0, 2, 4),
+      licences: random.oneOf(0, 0, 2),
+      zone: random.oneOf("a", "a", "b"),
+    }),
+  );
+  return {
+    servers: random.int(1, 3),
+    nodes,
+    settings: {
+      leaseMs: random.oneOf(1000, 3000, 3000),
+      nodeTimeoutMs: random.oneOf(3000, 6000, 6000, 10_000),
+      appLingerMs: random.oneOf(50, 400, 1500),
+      keepMs: random.oneOf(4000, 15_000, 1e9, 1e9),
+      maxLiveJobsPerUser: random.oneOf(15, 40, 40),
+    },
+    latencyMs: random.oneOf(0, 1, 3, 10),
+    drift: random.oneOf(0, 0.0002),
+    skewMs: random.oneOf(0, 0, 50, 3000),
+    hazards: { storeFails: hazard(0.01), storeLags: hazard(0.005), replyLost: hazard(0.1), journalFull: hazard(0.1) },
+  };
+}

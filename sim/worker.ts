@@ -1,0 +1,10 @@
+import { parentPort } from "node:worker_threads";
+import { runSeed } from "./run.ts";
+import { runScenario, type ScenarioName } from "./scenarios/all.ts";
+
+export type Assignment = { seed: number; traced: boolean } | { scenario: ScenarioName };
+
+parentPort?.on("message", async (assignment: Assignment) => {
+  const running = "seed" in assignment ? runSeed(assignment.seed, assignment.traced) : runScenario(assignment.scenario);
+  parentPort?.postMessage(await running);
+});

@@ -1,0 +1,48 @@
+import type { JobSpec, Needs } from "../../src/model/job-spec.ts";
+import { GIB } from "../plan.ts";
+import type { Random } from "../random.ts";
+import { commandFor } from "../world/tasks.ts";
+
+function randomNeeds(random: Random): Needs {
+  const gpus = random.maybe(0.15, random.int(1, 2));
+  return {
+    cpus: random.oneOf(0.5, 1, 1, 1, 2, 3),
+    memory: random.maybe(0.3, random.int(1, 4) * GIB),
+    gpus,
+    gpuModels: gpus && random.chance(0.3) ? ["A100"] : undefined,
+    resources: random.maybe(0.05, { licence: 1 }),
+    on: random.maybe(0.1, { zone: random.oneOf("a", "b") }),
+    exclusive: random.maybe(0.06, true),
+  };
+}
+
+function randomGang(random: Random): JobSpec {
+  const stopWhen = random.oneOf<JobSpec["stopWhen"]>("all-done", "all-done", "master-done");
+  if (random.chance(0.6)) return { ...randomNeeds(random), nodes: random.int(2, 3), stopWhen };
+  return { groups: [1, random.int(1, 2)].map((nodes) => ({ ...randomNeeds(random), nodes })), stopWhen };
+}
+
+/** A kind of job. A run has only a few, so that equal demands often compete, which is where P5 can be checked. */
+export function randomKind(random: Random, meanRunMs: number): JobSpec {
+  const runMs = Math.ceil(meanRunMs * random.oneOf(0.1, 0.5, 1, 1, 2));
+  const often = (): number => random.oneOf(0, 0, 0.1, 0.5);
+  const nature = random.weighted({ ordinary: 7, preemptible: 2, atMostOnce: 1 });
+  return {
+    ...(random.chance(0.2) ? randomGang(random) : randomNeeds(random)),
+    command: commandFor({ runMs, fails: often(), ignoresTerm: often(), hangs: random.oneOf(0, 0, 0.01) }),
+    timeLimitMs: random.maybe(0.7, Math.ceil(runMs * random.oneOf(1.2, 2, 5))),
+    stopGraceMs: random.oneOf<number | undefined>(0, 100, 500, 2000, undefined),
+    retries: random.oneOf(0, 0, 1, 2),
+    preemptible: nature === "preemptible",
+    atMostOnce: nature === "atMostOnce",
+  };
+}
+
+/** Makes some jobs of a kind that is no gang into arrays or lists of items. */
+export function randomTasks(random: Random, kind: JobSpec): JobSpec {
+  if (kind.nodes || kind.groups || random.chance(0.55)) return {};
+  const count = random.oneOf(2, 3, 5, 8, 16);
+  const maxParallel = random.maybe(0.2, random.int(1, 4));
+  if (random.chance(0.7)) return { array: random.oneOf(`1-${count}`, `2-${2 * count}:2`), maxParallel };
+  return { items: Array.from({ length: count }, (_, at) => `item ${at + 1}`), maxParallel };
+}

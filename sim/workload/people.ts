@@ -1,0 +1,197 @@
+import type { JobId } from "../../src/model/ids.ts";
+import type { JobSpec } from "../../src/model/job-spec.ts";
+import type { IndexRange } from "../../src/model/ranges.ts";
+import type { JobRecord } from "../../src/model/records.ts";
+import type { Request } from "../../src/model/requests.ts";
+import { BEGINNING_MS } from "../world/machine.ts";
+import { ADMIN, GROUPS_OF, type World } from "../world/world.ts";
+import { randomKind, randomTasks } from "./jobs.ts";
+import { LEAVES, randomQueues } from "./queues.ts";
+import { randomTerms } from "./reservations.ts";
+
+const REQUESTS = 420;
+
+/** How often each thing is done, in the runs that do it at all. */
+const WEIGHTS = {
+  cancel: 12,
+  retry: 5,
+  suspend: 4,
+  drain: 2,
+  remove: 0.5,
+  configure: 1.5,
+  reserve: 4,
+  amend: 3,
+  bind: 4,
+  aim: 8,
+};
+
+type Deed = keyof typeof WEIGHTS | "submit";
+
+/** The users and the administrator. They see what has been committed, so what they ask often races what is next. */
+export class People {
+  private readonly users: string[];
+  private readonly kinds: JobSpec[];
+  private readonly weights: Partial<Record<Deed, number>> = { submit: 60 };
+  private readonly cpus: number;
+  private readonly appShare: number;
+  private reservations = 0;
+
+  constructor(private readonly world: World) {
+    const { random, plan, faultsEndAtMs } = world;
+    for (const [deed, weight] of Object.entries(WEIGHTS)) if (random.chance(0.65)) this.weights[deed as Deed] = weight;
+    this.users = Object.keys(GROUPS_OF).slice(0, random.int(2, 4));
+    this.cpus = plan.nodes.reduce((sum, { info }) => sum + (info.capacity.milliCpus ?? 0) / 1000, 0);
+    this.appShare = random.oneOf(0, 0.1, 0.5);
+    // From half idle to overloaded.
+    const meanRunMs = (random.oneOf(0.4, 0.7, 1) * this.cpus * faultsEndAtMs) / (REQUESTS * 3.5);
+    this.kinds = Array.from({ length: random.int(2, 6) }, () => randomKind(random, meanRunMs));
+  }
+
+  /** Keeps asking for things until `faultsEndAtMs`, now and then several at the same instant. */
+  start(): void {
+    const { random, agenda, faultsEndAtMs } = this.world;
+    const next = (): void => {
+      if (agenda.nowMs >= faultsEndAtMs) return;
+      this[random.weighted(this.weights) as Deed]();
+      agenda.after(random.chance(0.2) ? 0 : random.gap(faultsEndAtMs / REQUESTS / 0.8), null, next);
+    };
+    if (random.chance(0.75)) this.configure();
+    agenda.after(20, null, next);
+  }
+
+  private get nowMs(): number {
+    const { leader, tables } = this.world;
+    return leader?.program.wallMs() ?? tables.counters?.nowMs ?? BEGINNING_MS;
+  }
+
+  private send(user: string, request: Request): void {
+    this.world.client(user).send(request);
+  }
+
+  private recentJob(): JobRecord | undefined {
+    const { random, tables } = this.world;
+    return tables.jobs.get(((tables.counters?.lastJob ?? 0) - random.gap(8)) as JobId);
+  }
+
+  private someTasks(): IndexRange[] | null {
+    const first = this.world.random.int(0, 3);
+    return this.world.random.chance(0.25) ? [[first, first + 2, 1]] : null;
+  }
+
+  private submit(user = this.world.random.pick(this.users) as string, given: JobSpec = {}): void {
+    const { random, tables } = this.world;
+    const kind = random.pick(this.kinds) as JobSpec;
+    const awaited = random.chance(0.1) ? this.recentJob() : undefined;
+    const bound = !kind.preemptible && random.chance(0.2);
+    this.world.client(user).submit({
+      ...kind,
+      ...randomTasks(random, kind),
+      queue: tables.queues?.config ? random.pick(LEAVES) : undefined,
+      app: random.maybe(this.appShare, random.oneOf("etl", "train")),
+      priority: random.maybe(0.15, random.int(-1, 2)),
+      reservation: bound ? random.pick(tables.liveReservations.values())?.name : undefined,
+      startAt: random.chance(0.05) ? new Date(this.nowMs + random.int(0, 2000)).toISOString() : undefined,
+      [random.oneOf("after", "afterAny")]: awaited && [awaited.id],
+      ...given,
+    });
+  }
+
+  private cancel(): void {
+    const { random, tables } = this.world;
+    const job = random.chance(0.5) ? this.recentJob() : random.pick(tables.liveJobs.values());
+    if (job) this.send(job.user, { type: "cancel", jobs: [job.id], tasks: this.someTasks() });
+  }
+
+  private retry(): void {
+    const candidates = Array.from({ length: 5 }, () => this.recentJob());
+    const job = candidates.find((some) => some && some.counts.failed + some.counts.cancelled > 0) ?? candidates[0];
+    if (job) this.send(job.user, { type: "retry", job: job.id, tasks: this.someTasks() });
+  }
+
+  /** Does something to the cluster, and a little later undoes it. */
+  private forAWhile(user: string, request: Request, undo: Request): void {
+    const { agenda, random, faultsEndAtMs } = this.world;
+    this.send(user, request);
+    const delayMs = random.gap(1000);
+    if (agenda.nowMs + delayMs < faultsEndAtMs) agenda.after(delayMs, null, () => this.send(user, undo));
+  }
+
+  private suspend(): void {
+    const job = this.world.random.pick(this.world.tables.liveJobs.values());
+    if (job) this.forAWhile(job.user, { type: "suspend", job: job.id }, { type: "resume", job: job.id });
+  }
+
+  private drain(): void {
+    const { random, nodes } = this.world;
+    const node = random.pick(nodes.keys()) as string;
+    this.forAWhile(ADMIN, { type: "drainNode", node, force: random.chance(0.5) }, { type: "undrainNode", node });
+  }
+
+  private remove(): void {
+    const node = this.world.random.pick(this.world.nodes.keys()) as string;
+    this.send(ADMIN, { type: "removeNode", node });
+  }
+
+  private configure(): void {
+    this.send(ADMIN, { type: "applyQueues", config: randomQueues(this.world.random, this.cpus) });
+  }
+
+  private reserve(): void {
+    const { world } = this;
+    const user = world.random.oneOf(ADMIN, ADMIN, "ann");
+    const name = `r${world.random.chance(0.9) ? ++this.reservations : this.reservations}`;
+    const preempt = user === ADMIN && world.random.chance(0.4);
+    this.send(user, {
+      type: "reserve",
+      name,
+      terms: randomTerms(world, this.nowMs),
+      preempt,
+      replace: world.random.chance(0.5),
+    });
+  }
+
+  private amend(): void {
+    const { random, tables } = this.world;
+    const name = random.pick(tables.liveReservations.values())?.name;
+    if (!name) return;
+    const { openings, durationMs, target } = randomTerms(this.world, this.nowMs);
+    const terms = random.oneOf<object>({ openings }, { durationMs }, { target }, { groups: ["ops"] });
+    if (random.chance(0.3)) this.send(ADMIN, { type: "cancelReservation", name });
+    else this.send(ADMIN, { type: "changeReservation", name, terms, preempt: random.chance(0.3) });
+  }
+
+  private bind(): void {
+    const { random, tables } = this.world;
+    const job = random.pick(tables.liveJobs.values());
+    const name = job?.reservation?.name ?? random.pick(tables.liveReservations.values())?.name;
+    if (job && name) this.send(job.user, { type: job.reservation ? "unbind" : "bind", name, jobs: [job.id] });
+  }
+
+  /** Times a request to arrive at the very millisecond of a stored deadline, give or take one. */
+  private aim(): void {
+    const { random, tables, agenda, faultsEndAtMs } = this.world;
+    const targets: [number | null | undefined, () => void][] = [];
+    const cancel = (job: JobId) => () => this.send(ADMIN, { type: "cancel", jobs: [job], tasks: null });
+    for (const { user, id, completesAtMs } of tables.apps.values())
+      targets.push([completesAtMs, () => this.submit(user, { app: id })]);
+    for (const {
+      startsMs: [startMs = 0],
+      durationMs,
+    } of tables.liveReservations.values()) {
+      targets.push(
+        [startMs, () => this.submit()],
+        [startMs + durationMs, () => this[random.oneOf<Deed>("bind", "amend", "submit")]()],
+      );
+    }
+    const job = random.pick(tables.liveJobs.values());
+    if (job) targets.push([job.definition.startAtMs, cancel(job.id)]);
+    const attempt = random.pick(tables.liveAttempts.values());
+    const limitMs = attempt && tables.jobs.get(attempt.job)?.definition.timeLimitMs;
+    if (attempt) targets.push([limitMs ? attempt.placedAtMs + limitMs : attempt.stopBy?.termAtMs, cancel(attempt.job)]);
+
+    const { nowMs } = this;
+    const [atMs, act] = random.pick(targets.filter(([ms]) => ms && ms > nowMs)) ?? [];
+    const delayMs = (atMs ?? 0) - nowMs - 3 * this.world.latencyMs() + random.oneOf(-1, 0, 0, 1);
+    if (act && agenda.nowMs + delayMs < faultsEndAtMs) agenda.after(delayMs, null, act);
+  }
+}

@@ -1,0 +1,89 @@
+import { type Exchange, Failover, type Outcome } from "../../src/client/failover.ts";
+import type { Cancel } from "../../src/model/host.ts";
+import type { JobSpec } from "../../src/model/job-spec.ts";
+import type { Result } from "../../src/model/refusal.ts";
+import type { Reply, Request, RequestType } from "../../src/model/requests.ts";
+import { toSubmission } from "../../src/model/submission.ts";
+import type { Envelope } from "../../src/server/decider.ts";
+import { Machine, Program } from "./machine.ts";
+import { API } from "./server.ts";
+import type { World } from "./world.ts";
+
+/** One request, and once it is known, what its client was told. */
+export interface Call<Type extends RequestType = RequestType> {
+  envelope: Envelope<Type>;
+  outcome?: Outcome<Reply<Type>>;
+}
+
+function describe({ envelope: { request }, outcome }: Call): string {
+  const asked = request.type === "submit" ? `submit ${request.job.name}` : JSON.stringify(request);
+  if (!outcome?.ok) return `is refused: ${outcome?.error.message} (${asked})`;
+  return request.type === "submit"
+    ? `has job ${(outcome.value as Reply<"submit">).job.id} (${asked})`
+    : `has done ${asked}`;
+}
+
+/** One person's client: the production `Failover`, over the virtual network. */
+export class Client {
+  private readonly program: Program;
+  private readonly failover: Failover<Envelope, Reply>;
+  private requests = 0;
+
+  constructor(
+    private readonly world: World,
+    readonly user: string,
+    servers: string[],
+  ) {
+    this.program = new Program(new Machine(world, user));
+    this.failover = new Failover({
+      servers,
+      clock: this.program,
+      newKey: () => `${user}-${this.requests}`,
+      transport: {
+        send: (server, envelope, key, exchange) => this.tryOnce(server, { ...envelope, key: key ?? "" }, exchange),
+      },
+    });
+  }
+
+  /** Every job gets a name of its own, by which the checks know it. */
+  submit(spec: JobSpec): Call<"submit"> {
+    // Text is its own best hash, and the cheapest.
+    const { submission, contents } = toSubmission(
+      { ...spec, name: `${this.user}-${this.requests + 1}` },
+      (text) => text,
+    );
+    return this.send<"submit">({ type: "submit", job: submission }, contents);
+  }
+
+  send<Type extends RequestType>(request: Request<Type>, contents?: Envelope["contents"]): Call<Type> {
+    const { world, user } = this;
+    const key = `${user}-${++this.requests}`;
+    const call: Call = { envelope: { caller: user, key, fingerprint: key, request: request as Request, contents } };
+    world.callsOpen++;
+    this.failover.call(call.envelope, { changing: true }, (outcome) => {
+      call.outcome = outcome;
+      world.callsOpen--;
+      world.note(user, () => describe(call));
+      for (const check of world.checks) check.answered?.(call.envelope, outcome);
+    });
+    return call as unknown as Call<Type>;
+  }
+
+  private tryOnce(server: string, envelope: Envelope, exchange: Exchange<Reply>): Cancel {
+    const { random, hazards } = this.world;
+    const target = this.world.server(server);
+    const socket = target.dial(API, this.program, {
+      receive(result: Result<Reply>) {
+        socket.vanish();
+        if (!random.chance(hazards.replyLost)) exchange.answered(result);
+        else if (random.chance(0.7)) exchange.failed("the connection was reset");
+        socket.far?.sever(true);
+      },
+      closed: () => exchange.failed("the connection closed"),
+    });
+    if (random.chance(hazards.replyLost / 4)) socket.stalledUntilMs = this.world.agenda.nowMs + random.int(500, 6000);
+    if (target.program.alive) this.program.after(0, () => exchange.progressed());
+    socket.send(envelope);
+    return () => socket.close();
+  }
+}

@@ -1,0 +1,32 @@
+import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
+import type { Agenda } from "./agenda.ts";
+
+/** Time enough for a node to carry out an order, or for a server to send one that it has committed. */
+export const REACTION_MS = 150;
+
+/** Listens in on one agent's connection, to tell from the outside whether its node could be reached. */
+export class Contact {
+  acceptedAtMs = Number.POSITIVE_INFINITY;
+  private ping = { sentAt: 0, atMs: 0 };
+  private last = { askedAtMs: 0, answeredAtMs: 0 };
+  private previous = this.last;
+
+  constructor(private readonly agenda: Agenda) {}
+
+  sent(message: AgentMessage): void {
+    if (message.type === "ping") this.ping = { sentAt: message.sentAt, atMs: this.agenda.nowMs };
+  }
+
+  received(message: ServerMessage): void {
+    if (message.type === "accepted") this.acceptedAtMs = this.agenda.nowMs;
+    if (message.type !== "pong" || message.sentAt !== this.ping.sentAt) return;
+    this.previous = this.last;
+    this.last = { askedAtMs: this.ping.atMs, answeredAtMs: this.agenda.nowMs };
+  }
+
+  /** Messages come in order, so a node that has had a later pong has had, and carried out, all orders until `atMs`. */
+  hasCaughtUpWith(atMs: number): boolean {
+    const { askedAtMs } = this.last.answeredAtMs + REACTION_MS <= this.agenda.nowMs ? this.last : this.previous;
+    return askedAtMs >= Math.max(atMs, this.acceptedAtMs) + REACTION_MS;
+  }
+}

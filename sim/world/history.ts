@@ -1,0 +1,45 @@
+import { obsoletedBy, subjectOf } from "../../src/store/sql/subjects.ts";
+import type { History, HistoryEntry } from "../../src/store/store.ts";
+import type { Tables } from "./tables.ts";
+
+/** Deletes what the real stores would, all at once. Says whether any job went. */
+export function prune(tables: Tables, beforeMs: number): boolean {
+  const old = tables.events.filter((event) => event.atMs < beforeMs);
+  const newest = old.at(-1);
+  if (!newest) return false;
+  const mark = tables.prunedTo && tables.prunedTo.seq > newest.seq ? tables.prunedTo : newest;
+  tables.prunedTo = { seq: mark.seq, atMs: mark.atMs };
+
+  const ended = [...tables.jobs.values()].filter(({ endedAtMs }) => endedAtMs !== null && endedAtMs < beforeMs);
+  for (const { id } of ended) {
+    tables.jobs.delete(id);
+    tables.pages.delete(id);
+  }
+  for (const { id, job } of tables.attempts.values()) if (!tables.jobs.has(job)) tables.attempts.delete(id);
+
+  const obsoleteBefore = new Map(old.flatMap((event) => obsoletedBy(event).map((subject) => [subject, event.seq])));
+  tables.events = tables.events.filter((event) => {
+    if ("job" in event) return tables.jobs.has(event.job);
+    const subject = subjectOf(event);
+    return event.seq > newest.seq || (subject !== null && event.seq >= (obsoleteBefore.get(subject) ?? 0));
+  });
+  return ended.length > 0;
+}
+
+/** The stored history as `berth audit` reads it. */
+export function historyOf(tables: Tables): History {
+  const entries = tables.events.map((event): HistoryEntry => ({ kind: "event", seq: event.seq, event }));
+  for (const attempt of tables.attempts.values()) {
+    entries.push({ kind: "placed", seq: attempt.placedSeq, attempt });
+    if (attempt.endedSeq !== null) entries.push({ kind: "ended", seq: attempt.endedSeq, attempt });
+  }
+  return {
+    prunedTo: tables.prunedTo,
+    counters: tables.counters,
+    async *entries() {
+      yield entries.sort((a, b) => a.seq - b.seq);
+    },
+    jobs: async (ids) => ids.flatMap((id) => tables.jobs.get(id) ?? []),
+    liveJobIds: async () => [...tables.liveJobs.keys()],
+  };
+}

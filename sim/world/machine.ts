@@ -1,0 +1,98 @@
+import type { Cancel, Clock, Log } from "../../src/model/host.ts";
+import type { Runner, Step } from "./agenda.ts";
+import type { World } from "./world.ts";
+
+/** What a true wall clock shows as a run begins. */
+export const BEGINNING_MS = Date.UTC(2030, 0, 1);
+
+/** A computer, with clocks of its own. */
+export class Machine {
+  /** How far its wall clock is wrong. */
+  skewMs: number;
+  frozenUntilMs = 0;
+  /** Until then, whatever it sends to or is sent by another machine is held up. */
+  isolatedUntilMs = 0;
+  /** The time that its monotonic clock has missed. */
+  sleptMs = 0;
+  readonly rate: number;
+
+  constructor(
+    readonly world: World,
+    readonly name: string,
+  ) {
+    const { random, plan } = world;
+    this.rate = 1 + plan.drift * (2 * random.next() - 1);
+    this.skewMs = random.int(-plan.skewMs, plan.skewMs);
+  }
+
+  /** Stops everything on it. Asleep, unlike in a paused virtual machine, its monotonic clock stops too. */
+  freeze(forMs: number, asleep: boolean): void {
+    const { nowMs } = this.world.agenda;
+    if (this.frozenUntilMs > nowMs) return;
+    this.frozenUntilMs = nowMs + forMs;
+    if (asleep) this.sleptMs += forMs;
+  }
+}
+
+/** One run of a program on a machine. To the product's code it is the clock and the log. */
+export class Program implements Runner, Clock, Log {
+  alive = true;
+  pausedUntilMs = 0;
+  readonly sockets = new Set<{ close(): void; vanish(): void }>();
+
+  constructor(
+    readonly machine: Machine,
+    readonly awaits = false,
+  ) {}
+
+  get resumesAtMs(): number {
+    return Math.max(this.pausedUntilMs, this.machine.frozenUntilMs);
+  }
+
+  /** The kernel closes a dead program's connections, unless the machine went down with it. */
+  kill(withMachine = false): void {
+    this.alive = false;
+    for (const socket of [...this.sockets]) {
+      if (withMachine) socket.vanish();
+      else socket.close();
+    }
+  }
+
+  wallMs(): number {
+    const { world, rate, skewMs } = this.machine;
+    return BEGINNING_MS + skewMs + Math.floor(world.agenda.nowMs * rate);
+  }
+
+  monotonicMs(): number {
+    const { world, rate, sleptMs } = this.machine;
+    return (world.agenda.nowMs - sleptMs) * rate;
+  }
+
+  after(delayMs: number, action: () => void): Cancel {
+    const { machine } = this;
+    const { agenda } = machine.world;
+    const dueMs = agenda.nowMs - machine.sleptMs + delayMs / machine.rate;
+    const fire = (): void => {
+      const leftMs = dueMs - (agenda.nowMs - machine.sleptMs);
+      if (leftMs > 0) step = agenda.after(leftMs, this, fire);
+      else action();
+    };
+    let step: Step = agenda.after(delayMs / machine.rate, this, fire);
+    return () => {
+      step.action = null;
+    };
+  }
+
+  info(): void {}
+
+  warn(fields: object, message: string): void {
+    const { world, name } = this.machine;
+    world.note(name, () => `${message} ${JSON.stringify(fields)}`);
+  }
+
+  /** The product logs an error only for what a bug must have caused. */
+  error({ err, ...fields }: { err?: unknown }, message: string): void {
+    const { world, name } = this.machine;
+    world.fail("bug", `${name} logged: ${message} ${err instanceof Error ? err.stack : JSON.stringify(fields)}`);
+  }
+}

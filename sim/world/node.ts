@@ -1,0 +1,163 @@
+import { Agent } from "../../src/agent/agent.ts";
+import type { AgentHost, ServerLink } from "../../src/agent/host.ts";
+import type { Journal, Processes } from "../../src/agent/launcher/host.ts";
+import { Launcher } from "../../src/agent/launcher/launcher.ts";
+import type { FromLauncher, JournalRecord, ToLauncher } from "../../src/agent/launcher/messages.ts";
+import type { Link, Peer } from "../../src/model/host.ts";
+import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
+import type { NodeInfo } from "../../src/model/records.ts";
+import type { NodePlan } from "../plan.ts";
+import { Contact } from "./contact.ts";
+import { Machine, Program } from "./machine.ts";
+import { dial, type Socket } from "./network.ts";
+import { AGENTS } from "./server.ts";
+import { Task } from "./tasks.ts";
+import type { World } from "./world.ts";
+
+/** How long its administrator takes to start an agent again that the cluster has turned away for good. */
+const REJOIN_MS = 2000;
+
+/** A machine that runs the production `Agent` and `Launcher`, over virtual processes and a virtual journal. */
+export class Node {
+  readonly name: string;
+  readonly info: NodeInfo;
+  readonly machine: Machine;
+  /** What really runs here. */
+  readonly tasks = new Set<Task>();
+  kernel: Program;
+  agent: Program | undefined;
+  launcher: { program: Program; logic: Launcher } | undefined;
+  socket: Socket<AgentMessage, ServerMessage> | undefined;
+  contact: Contact | undefined;
+  private records: JournalRecord[] = [];
+  private launchers = 0;
+
+  constructor(
+    readonly world: World,
+    plan: NodePlan,
+  ) {
+    this.name = plan.name;
+    this.info = plan.info;
+    this.machine = new Machine(world, plan.name);
+    this.kernel = new Program(this.machine);
+    this.startAgent();
+  }
+
+  crashAgent(downMs: number): void {
+    if (!this.agent?.alive) return;
+    if (this.tasks.size > 0) this.world.count("a task outlives its agent");
+    this.agent.kill();
+    this.kernel.after(downMs, () => this.startAgent());
+  }
+
+  /** Its tasks die at once, and the end of its journal may never have reached the disk. */
+  crash(downMs: number): void {
+    const { world, kernel } = this;
+    if (!kernel.alive) return;
+    for (const program of [kernel, this.agent, this.launcher?.program]) program?.kill(true);
+    this.tasks.clear();
+    if (this.records.splice(world.random.int(0, 2 * this.records.length)).length > 0)
+      world.count("a crash cuts a journal short");
+    world.agenda.after(downMs, null, () => {
+      this.kernel = new Program(this.machine);
+      this.startAgent();
+    });
+  }
+
+  private startAgent(): void {
+    const { world, name, info } = this;
+    const program = new Program(this.machine);
+    const names = world.servers.map((server) => server.name);
+    const servers = [...names.splice(world.random.int(0, names.length - 1)), ...names];
+    const host: AgentHost = {
+      clock: program,
+      log: program,
+      dialServer: (url, peer) => this.dialServer(program, url, peer),
+      dialLauncher: (peer) => this.dialLauncher(program, peer),
+      upload: (_url, _output, done) =>
+        program.after(world.random.int(1, 20), () =>
+          done(
+            world.random.chance(world.hazards.replyLost)
+              ? { outcome: "failed", message: "cut" }
+              : { outcome: "stored", blob: "" },
+          ),
+        ),
+      stream() {},
+      fail: (message) => {
+        if (!message.includes("was removed")) world.fail("P3", `the agent of ${name} gave up: ${message}`);
+        this.crashAgent(REJOIN_MS);
+      },
+    };
+    this.agent = program;
+    program.after(0, () => new Agent({ name, secret: name, servers, info }, host).start());
+  }
+
+  private dialServer(program: Program, url: string, peer: Peer<ServerMessage>): ServerLink {
+    const contact = new Contact(this.world.agenda);
+    const socket = this.world.server(url).dial(AGENTS, program, {
+      receive: (message) => {
+        contact.received(message);
+        for (const check of this.world.checks) check.told?.(this, message);
+        peer.receive(message);
+      },
+      closed: () => peer.closed(),
+    });
+    this.socket = socket;
+    this.contact = contact;
+    return {
+      send(message) {
+        contact.sent(message);
+        socket.send(message);
+      },
+      close: () => socket.close(),
+      localAddress: () => this.name,
+    };
+  }
+
+  private dialLauncher(agent: Program, peer: Peer<FromLauncher>): Link<ToLauncher> {
+    if (!this.launcher?.program.alive) {
+      const program = new Program(this.machine);
+      const [journal, processes] = [this.journal(), this.processes(program)];
+      const host = { clock: program, log: program, journal, processes, exit: () => program.kill() };
+      this.launcher = { program, logic: new Launcher(`${this.name}.${++this.launchers}`, host) };
+    }
+    const { program, logic } = this.launcher;
+    return dial<ToLauncher, FromLauncher>(agent, peer, program, (link) => logic.accept(link));
+  }
+
+  private journal(): Journal {
+    const hasRoom = (): boolean => !this.world.random.chance(this.world.hazards.journalFull);
+    return {
+      read: () => [...this.records],
+      append: (record) => hasRoom() && this.records.push(record) > 0,
+      rewrite: (records) => {
+        if (!hasRoom()) return false;
+        this.records = records;
+        return true;
+      },
+    };
+  }
+
+  private processes(launcher: Program): Processes {
+    const { world, tasks } = this;
+    return {
+      enforcesMemory: true,
+      killLeftovers(gone) {
+        if (tasks.size > 0) world.count("a new launcher kills what the last one left");
+        for (const task of tasks) task.signal("SIGKILL");
+        const look = (): unknown => launcher.after(5, tasks.size === 0 ? gone : look);
+        look();
+      },
+      start: (launch, ended) => {
+        const task = new Task(this, launch, (end) => world.agenda.after(0, launcher, () => ended(end)));
+        tasks.add(task);
+        world.note(this.name, () => `attempt ${launch.order.attempt} starts`);
+        for (const check of world.checks) check.started?.(task);
+        return task;
+      },
+      salvage: () => ({ stdout: null, stderr: null }),
+      discard() {},
+      retain() {},
+    };
+  }
+}

@@ -1,0 +1,130 @@
+import type { Link, Peer } from "../../src/model/host.ts";
+import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
+import { type Result, refuse } from "../../src/model/refusal.ts";
+import type { Reply } from "../../src/model/requests.ts";
+import type { Decider, Envelope, Leadership } from "../../src/server/decider.ts";
+import { startLeadership } from "../../src/server/leadership.ts";
+import { Machine, Program } from "./machine.ts";
+import { dial, type Socket } from "./network.ts";
+import type { World } from "./world.ts";
+
+/** One of the two things that a server listens for. This stands in for HTTP and WebSockets, and decides nothing. */
+interface Service<Up, Down> {
+  relayed: "a standby relays an agent" | "a standby relays a request";
+  serve(world: World, decider: Decider, link: Link<Down>): Peer<Up>;
+  turnAway(code: "unavailable" | "storage_full", message: string): Down;
+}
+
+export const AGENTS: Service<AgentMessage, ServerMessage> = {
+  relayed: "a standby relays an agent",
+  turnAway: (_code, message) => ({ type: "refused", message, final: false }),
+  serve(world, decider, link) {
+    const session = decider.connect(link);
+    return {
+      receive(message) {
+        if (message.type === "ping") world.heartbeats++;
+        else world.inputs++;
+        session.receive(message);
+      },
+      closed: () => session.closed(),
+    };
+  },
+};
+
+export const API: Service<Envelope, Result<Reply>> = {
+  relayed: "a standby relays a request",
+  turnAway: refuse,
+  serve: (world, decider, link) => ({
+    receive(envelope) {
+      world.inputs++;
+      for (const check of world.checks) check.requested?.(envelope);
+      void decider.request(envelope).then((result) => link.send(result));
+    },
+    closed() {},
+  }),
+};
+
+/** A machine that runs the production `startLeadership`, again after each crash. */
+export class Server {
+  readonly machine: Machine;
+  program: Program;
+  private leadership: Leadership;
+  private runs = 0;
+  private readonly relays = new Set<() => void>();
+
+  constructor(
+    private readonly world: World,
+    readonly name: string,
+  ) {
+    this.machine = new Machine(world, name);
+    this.program = new Program(this.machine, true);
+    this.leadership = this.lead();
+  }
+
+  /** Set while it believes that it leads. */
+  get decider(): Decider | undefined {
+    const role = this.leadership.current();
+    return this.program.alive && role.role === "leader" ? role.decider : undefined;
+  }
+
+  crash(downMs: number, withMachine = false): void {
+    if (!this.program.alive) return;
+    this.program.kill(withMachine);
+    for (const check of this.world.checks) check.serverCrashed?.();
+    this.world.agenda.after(downMs, null, () => {
+      this.program = new Program(this.machine, true);
+      this.leadership = this.lead();
+    });
+  }
+
+  /** An orderly shutdown, which hands the lease back. */
+  stop(downMs: number): void {
+    const { program, leadership } = this;
+    program.after(0, () => void leadership.stop().then(() => this.crash(downMs)));
+  }
+
+  dial<Up, Down>(service: Service<Up, Down>, from: Program, peer: Peer<Down>, relayed = false): Socket<Up, Down> {
+    return dial<Up, Down>(from, peer, this.program, (link) => {
+      const role = this.leadership.current();
+      if (role.role === "leader") return service.serve(this.world, role.decider, link);
+      if (role.role === "standby" && !relayed) return this.relay(service, link, role.leaderUrl);
+      link.send(
+        role.role === "none"
+          ? service.turnAway(role.code, role.reason)
+          : service.turnAway("unavailable", "not leading"),
+      );
+      link.close();
+      return { receive() {}, closed() {} };
+    });
+  }
+
+  private lead(): Leadership {
+    const { world, program, name } = this;
+    const leadership = startLeadership({
+      ledger: world.database.ledgerFor(program),
+      clock: program,
+      log: program,
+      holder: { id: `${name}.${++this.runs}`, url: name },
+      settings: world.plan.settings,
+    });
+    this.relays.clear();
+    leadership.watch(() => {
+      for (const cut of [...this.relays]) cut();
+    });
+    return leadership;
+  }
+
+  private relay<Up, Down>(service: Service<Up, Down>, link: Link<Down>, leaderName: string): Peer<Up> {
+    const cut = (): void => {
+      this.relays.delete(cut);
+      link.send(service.turnAway("unavailable", `no answer from ${leaderName}`));
+      link.close();
+      onward.close();
+    };
+    const back: Peer<Down> = { receive: (message) => link.send(message), closed: cut };
+    const onward = this.world.server(leaderName).dial(service, this.program, back, true);
+    this.relays.add(cut);
+    this.world.count(service.relayed);
+    return { receive: (message) => onward.send(message), closed: cut };
+  }
+}

@@ -1,0 +1,153 @@
+import type { UserRecord } from "../../src/model/records.ts";
+import type { Commit } from "../../src/store/store.ts";
+import { allChecks } from "../checks/all.ts";
+import { type Check, type Claim, decisionOf } from "../checks/check.ts";
+import type { Hazards, NodePlan, Plan } from "../plan.ts";
+import type { Random } from "../random.ts";
+import type { Counts, Situation } from "../situations.ts";
+import { type Happening, Timeline } from "../timeline.ts";
+import { Agenda } from "./agenda.ts";
+import { Client } from "./client.ts";
+import { Database } from "./database.ts";
+import type { Program } from "./machine.ts";
+import { Node } from "./node.ts";
+import { Server } from "./server.ts";
+import type { Tables } from "./tables.ts";
+
+export const ADMIN = "admin";
+export const GROUPS_OF: Record<string, string[]> = { ann: ["lab"], bob: ["lab", "ops"], cy: ["ops"], di: [] };
+
+/** More steps than this in one millisecond mean that something spins. */
+const MOST_STEPS_AT_ONCE = 50_000;
+
+export class Violation extends Error {
+  constructor(
+    readonly claim: Claim,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+function userRecord(name: string, groups: string[]): UserRecord {
+  const allowance = name === "ann" ? { nodes: 2, nodeTimeMs: 30_000 } : null;
+  return { name, admin: name === ADMIN, groups, unixUser: null, tokenHash: name, allowance };
+}
+
+/** Asked for from within a promise's callback, a tick comes only once no such callback is left. */
+function promisesSettled(): Promise<void> {
+  return new Promise((resolve) => process.nextTick(resolve));
+}
+
+/** A whole cluster in one process: servers, nodes, clients and their store, with the checks looking on. */
+export class World {
+  readonly agenda = new Agenda();
+  readonly timeline = new Timeline();
+  readonly counts: Counts = {};
+  readonly database = new Database(this);
+  readonly tables: Tables = this.database.tables;
+  readonly checks: Check[];
+  readonly servers: Server[];
+  readonly nodes = new Map<string, Node>();
+  hazards: Hazards;
+  /** Tasks that hang do so until then. */
+  faultsEndAtMs = 0;
+  /** Until then a server, the store or a clock was out of order. */
+  disturbedUntilMs = 0;
+  /** The same for any node. */
+  nodesDisturbedUntilMs = 0;
+  /** The requests and agents' messages that have reached a leader, apart from heartbeats. */
+  inputs = 0;
+  heartbeats = 0;
+  callsOpen = 0;
+  private readonly clients = new Map<string, Client>();
+  private violation: Violation | undefined;
+
+  constructor(
+    readonly plan: Plan,
+    readonly random: Random,
+  ) {
+    this.hazards = plan.hazards;
+    for (const [name, groups] of Object.entries({ [ADMIN]: [], ...GROUPS_OF }))
+      this.tables.users.set(name, userRecord(name, groups));
+    this.checks = allChecks(this);
+    this.servers = Array.from({ length: plan.servers }, (_, at) => new Server(this, `s${at + 1}`));
+    for (const node of plan.nodes) this.join(node);
+  }
+
+  /** The server that decides, of those that believe that they do. */
+  get leader(): Server | undefined {
+    return this.servers.find((server) => server.program === this.database.leaseholder && server.decider);
+  }
+
+  server(name: string): Server {
+    return this.servers.find((server) => server.name === name) as Server;
+  }
+
+  join(plan: NodePlan): void {
+    this.nodes.set(plan.name, new Node(this, plan));
+  }
+
+  /** A user's client. It tries the servers in turn, beginning with the one in place `first`. */
+  client(user: string, first = this.clients.size): Client {
+    const known = this.clients.get(user);
+    if (known) return known;
+    const names = this.servers.map(({ name }) => name);
+    const client = new Client(this, user, [...names.splice(first % names.length), ...names]);
+    this.clients.set(user, client);
+    return client;
+  }
+
+  latencyMs(): number {
+    return this.plan.latencyMs && this.random.int(0, this.plan.latencyMs);
+  }
+
+  note(who: string, what: Happening): void {
+    this.timeline.add(this.agenda.nowMs, who, what);
+  }
+
+  count(situation: Situation): void {
+    this.counts[situation] = (this.counts[situation] ?? 0) + 1;
+  }
+
+  disturb(forMs: number, fault: string): void {
+    this.disturbedUntilMs = Math.max(this.disturbedUntilMs, this.agenda.nowMs + forMs);
+    this.note("fault", fault);
+  }
+
+  /** Ends the run after this step. It does not throw, since the product's code might catch that. */
+  fail(claim: Claim, message: string): void {
+    this.violation ??= new Violation(claim, message);
+  }
+
+  /** Writes a commit that the store has accepted, and shows it to the checks. */
+  record(server: Program, epoch: number, commit: Commit): void {
+    const decision = decisionOf(this.tables, server, epoch, commit);
+    this.tables.write(commit);
+    this.note(server.machine.name, commit);
+    for (const check of this.checks) check.committed?.(decision);
+  }
+
+  /** Takes steps for so long, or until `done`, and says whether that came true. Throws the first violation. */
+  async run(forMs: number, done: () => boolean = () => false): Promise<boolean> {
+    const { agenda } = this;
+    const untilMs = agenda.nowMs + forMs;
+    await promisesSettled();
+    for (let stepsAtOnce = 0; ; stepsAtOnce++) {
+      if (stepsAtOnce > MOST_STEPS_AT_ONCE) this.fail("P3", "something spins, and time no longer passes");
+      if (this.violation) throw this.violation;
+      if (done()) return true;
+      const beforeMs = agenda.nowMs;
+      const step = agenda.next(untilMs);
+      if (!step) return false;
+      if (agenda.nowMs > beforeMs) stepsAtOnce = 0;
+      step.action?.();
+      if (step.runner?.awaits) await promisesSettled();
+    }
+  }
+
+  /** Runs until something that must happen has. */
+  async until(what: string, done: () => boolean, withinMs = 60_000, claim: Claim = "P3"): Promise<void> {
+    if (!(await this.run(withinMs, done))) throw new Violation(claim, `not true after ${withinMs} ms: ${what}`);
+  }
+}
