@@ -1,20 +1,47 @@
 import { chmodSync } from "node:fs";
-import { join } from "node:path";
-import { build } from "esbuild";
+import { join, resolve } from "node:path";
+import { type BuildOptions, build, type Plugin } from "esbuild";
 
 /** Every output sits in one directory, so that each finds the others by `new URL("./NAME.js", import.meta.url)`. */
 const ENTRY_POINTS: Record<string, string> = {
-  berth: "src/cli/main.ts",
   sdk: "src/client/index.ts",
   launcher: "src/agent/launcher/main.ts",
   "submission-worker": "src/server/submissions/worker.ts",
   "sqlite-worker": "src/store/sqlite/worker.ts",
 };
 
+/**
+ * Node spends about a millisecond on each file that it imports, and esbuild makes a chunk for each set of importers.
+ * Having every lazily loaded module import the program too leaves all that a command needs at its start in one chunk.
+ */
+const oneChunkAtStart: Plugin = {
+  name: "one-chunk-at-start",
+  setup(builder): void {
+    builder.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, resolveDir, path }) =>
+      kind === "dynamic-import" ? { path: resolve(resolveDir, path), namespace: "lazy" } : undefined,
+    );
+    builder.onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => ({
+      resolveDir: process.cwd(),
+      contents: `import "./src/cli/program.ts"; export * from ${JSON.stringify(path)};`,
+    }));
+  },
+};
+
+/** Importing a CommonJS package makes Node scan its source first. Requiring it does not. */
+const requireCommander: Plugin = {
+  name: "require-commander",
+  setup(builder): void {
+    builder.onResolve({ filter: /^commander$/ }, ({ path }) => ({ path, namespace: "required" }));
+    builder.onLoad({ filter: /./, namespace: "required" }, () => ({
+      contents: `import { createRequire } from "node:module";
+        export const { Command, CommanderError, InvalidArgumentError, Option } = createRequire(import.meta.url)("commander");`,
+    }));
+  },
+};
+
 /** Bundles the product into `outdir`, in chunks that a command loads only when it needs them. */
 export async function bundle(outdir: string): Promise<void> {
-  await build({
-    entryPoints: ENTRY_POINTS,
+  const options: BuildOptions = {
     outdir,
     bundle: true,
     splitting: true,
@@ -23,6 +50,8 @@ export async function bundle(outdir: string): Promise<void> {
     target: "node20.19",
     packages: "external",
     logLevel: "warning",
-  });
+  };
+  await build({ ...options, entryPoints: ENTRY_POINTS });
+  await build({ ...options, entryPoints: { berth: "src/cli/main.ts" }, plugins: [oneChunkAtStart, requireCommander] });
   chmodSync(join(outdir, "berth.js"), 0o755);
 }
