@@ -7,4 +7,6 @@ export interface ReadContext {
   nowMs: number;
   /** Of times that have no offset. */
   timeZone: string;
+  /** Run commands on the node itself, whatever image they name. */
+  noContainers?: boolean;
 }

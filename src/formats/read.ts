@@ -1,8 +1,10 @@
+import type { ElasticSpec } from "../model/fleet-spec.ts";
 import type { JobSpec } from "../model/job-spec.ts";
 import { LIMITS } from "../model/limits.ts";
 import { formatSize } from "../model/quantities.ts";
 import type { QueuesConfig } from "../model/queue-spec.ts";
 import type { ReservationSpec } from "../model/reservation-spec.ts";
+import type { SshFleet } from "../model/ssh-hosts.ts";
 import type { ReadContext } from "./context.ts";
 import { readQueues } from "./queues/config.ts";
 import { CONFIG_MAP_KEY, readConfigMapData, readYunikorn } from "./queues/yunikorn.ts";
@@ -16,6 +18,8 @@ import { readTask } from "./task/task.ts";
 
 export type Document =
   | { type: "task"; spec: JobSpec }
+  | { type: "service"; spec: JobSpec }
+  | { type: "fleet"; name: string; fleet: SshFleet | ElasticSpec }
   | { type: "queues"; config: QueuesConfig }
   | { type: "reservation"; spec: ReservationSpec };
 
