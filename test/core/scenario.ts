@@ -23,10 +23,9 @@ export class Scenario {
   private counters = null;
   private queuesRecord = null;
   private tables = Object.fromEntries(
-    ["users", "secrets", "fleets", "nodes", "standings", "apps", "reservations", "jobs", "taskPages", "attempts"].map((name) => [
-      name,
-      new Map(),
-    ]),
+    ["users", "secrets", "fleets", "nodes", "standings", "apps", "reservations", "jobs", "taskPages", "attempts"].map(
+      (name) => [name, new Map()],
+    ),
   );
   private agents = new Map();
   private lastConnection = 0;
@@ -46,7 +45,9 @@ export class Scenario {
       incarnation,
       counters: copy(this.counters),
       queues: copy(this.queuesRecord),
-      ...Object.fromEntries(["users", "secrets", "fleets", "nodes", "standings", "taskPages"].map((table) => [table, all(table)])),
+      ...Object.fromEntries(
+        ["users", "secrets", "fleets", "nodes", "standings", "taskPages"].map((table) => [table, all(table)]),
+      ),
       ...Object.fromEntries(["reservations", "jobs", "attempts"].map((table) => [table, live(table)])),
       apps: all("apps").filter((app) => app.state !== "completed"),
     };
@@ -160,7 +161,7 @@ export class Scenario {
     return accepted(this.tryReserve(name, options));
   }
 
-  join(name, { labels = {}, model = "NVIDIA A100-SXM4-80GB", ...amounts } = { cpus: 1 }) {
+  join(name, { labels = {}, blocks, fleet, runtime, model = "NVIDIA A100-SXM4-80GB", ...amounts } = { cpus: 1 }) {
     const gpus = Array.from({ length: amounts.gpus ?? 0 }, (_, id) => ({
       id: `${id}`,
       model,
@@ -169,6 +170,9 @@ export class Scenario {
     }));
     const info = {
       capacity: toResources(amounts),
+      blocks,
+      fleet,
+      runtime,
       gpus,
       labels,
       address: `${name}.test`,
@@ -218,6 +222,26 @@ export class Scenario {
     }
     this.commit();
     return this;
+  }
+
+  /** Has the agents report on replicas' probes: those of a job, or these. */
+  health(which, ready = true) {
+    for (const { attempt, node } of this.select(which)) {
+      const report = { started: [], exited: [], health: [{ attempt, ready, message: ready ? null : "refused" }] };
+      this.cluster.handle({ type: "report", connection: this.agents.get(node).connection, report });
+    }
+    this.commit();
+    return this;
+  }
+
+  observe(observation) {
+    this.cluster.handle(observation);
+    this.commit();
+    return this;
+  }
+
+  private select(which) {
+    return typeof which === "number" ? this.running({ job: which }) : [which].flat();
   }
 
   /** Lets every process that has been told to stop do so. */

@@ -1,0 +1,133 @@
+import { describe, expect, test } from "vitest";
+import { ms, scenario } from "./scenario.ts";
+
+const members = (c, state) =>
+  c.cluster
+    .fleets()[0]
+    .nodes.filter((node) => !state || node.state === state)
+    .map(({ name }) => name);
+
+function elastic(settings = {}) {
+  const c = scenario();
+  const sizes = { min: 0, target: 0, max: 8, idleMs: ms("5m"), joinTimeoutMs: ms("10m") };
+  const spec = {
+    kind: "elastic",
+    provider: { type: "local" },
+    ...sizes,
+    blocks: "shared",
+    labels: {},
+    resources: { cpus: 4 },
+    ...settings,
+  };
+  c.do("admin", { type: "applyFleet", name: "cloud", spec });
+  return c;
+}
+
+function boot(c, cpus = 4) {
+  for (const name of members(c, "joining")) c.join(name, { cpus, fleet: "cloud" });
+  return c;
+}
+
+describe("an elastic fleet", () => {
+  test("grows for what waits, counting the instances on their way, up to its maximum", () => {
+    const c = elastic();
+    const { job, warnings } = c.trySubmit("a", { array: 6 }).value;
+    expect([members(c).length, warnings, c.why(job.id).reason]).toEqual([
+      2,
+      [],
+      "the fleet cloud is making 2 instances",
+    ]);
+    c.restart().submit("a", { array: 2 });
+    expect(members(c)).toHaveLength(2);
+    c.submit("a", { array: 999 });
+    expect(boot(c).running()).toHaveLength(32);
+  });
+
+  test("reuses idle instances first, and lets them go after their idle time, down to its minimum", () => {
+    const c = elastic({ min: 1, target: 3 });
+    const job = boot(c).wait("4m").submit("a", { array: 2, cpus: 4 });
+    expect(members(c)).toHaveLength(3);
+    expect(members(c.wait("1m"), "destroying")).toHaveLength(1);
+    expect(members(c.exit(job).wait("5m"), "idle")).toHaveLength(1);
+    for (const name of members(c, "destroying")) c.observe({ type: "instance-gone", name });
+    expect([members(c).length, c.cluster.nodes().length]).toEqual([1, 1]);
+  });
+
+  test("keeps an idle instance that is reserved, or that a gang is counting on", () => {
+    const c = boot(elastic({ target: 2 }));
+    c.reserve("r", { start: "now" });
+    const gang = c.submit("a", { nodes: 3 });
+    expect([members(c.wait("6m"), "idle").length, members(c, "joining").length]).toEqual([2, 2]);
+    expect(boot(c).state(gang)).toBe("running");
+  });
+
+  test.each([
+    ["no instance would fit", { cpus: 5 }],
+    ["needs more nodes than it may have", { nodes: 9 }],
+    ["asks for another fleet", { fleets: ["other"] }],
+    ["is preemptible", { preemptible: true }],
+  ])("does not grow for work that %s", (_, spec) => {
+    const c = elastic();
+    c.submit("a", spec);
+    expect(members(c)).toEqual([]);
+  });
+
+  test("grows no further than a quota would let the work run", () => {
+    const c = elastic().queues([{ name: "default", max: { cpus: 8 } }]);
+    c.submit("a", { array: 99 });
+    expect(members(c)).toHaveLength(2);
+    expect(members(boot(c))).toHaveLength(2);
+  });
+
+  test("learns what its instances really have from the first to join", () => {
+    const c = elastic({ resources: {} });
+    c.submit("a", { cpus: 64 });
+    expect(members(boot(c).wait("1m"))).toHaveLength(1);
+  });
+
+  test("backs off from a failing provider, says so, and refuses an instance that it has given up on", () => {
+    const c = elastic();
+    const job = c.submit("a");
+    const [first] = members(c);
+    c.observe({ type: "instance-failed", name: first, cause: "quota exceeded" });
+    expect(c.why(job).reason).toContain("quota exceeded");
+    expect(c.join(first, { cpus: 4, fleet: "cloud" }).refusalOf(first)).toMatchObject({ final: true });
+    expect(members(c.wait("1999ms"), "joining")).toEqual([]);
+    expect(boot(c.wait("1ms")).state(job)).toBe("running");
+    expect(c.cluster.fleets()[0].error).toBeNull();
+  });
+
+  test("replaces an instance that never joins, or is lost", () => {
+    const c = elastic({ min: 1, target: 1 });
+    const [second] = members(c.wait("10m").wait("2s"), "joining");
+    boot(c).cut(second).wait("30s");
+    expect([members(c, "destroying").length, members(c, "joining").length]).toEqual([2, 1]);
+  });
+
+  test("that is removed lets its tasks finish, and goes with its last instance", () => {
+    const c = elastic();
+    const job = c.submit("a");
+    boot(c).do("admin", { type: "removeFleet", name: "cloud" });
+    const [name] = members(c, "leaving");
+    expect(members(c.exit(job), "destroying")).toEqual([name]);
+    expect(c.observe({ type: "instance-gone", name }).cluster.fleets()).toEqual([]);
+  });
+});
+
+test("a host that is taken out of a fleet drains, is dismissed, and cannot come back", () => {
+  const c = scenario();
+  const list = (...nodes) =>
+    c.try("admin", {
+      type: "applyFleet",
+      name: "lab",
+      spec: { kind: "ssh", hosts: nodes.map((node) => ({ node, hostname: node })) },
+    });
+  c.join("own", { cpus: 1 });
+  expect(list("own").refusal.message).toContain("already a node own");
+  list("h1", "h2");
+  const job = c.join("h1", { cpus: 1, fleet: "lab" }).submit("a", { fleets: ["lab"] });
+  list("h2");
+  expect(c.node("h1").state).toBe("draining");
+  expect([c.exit(job).node("h1"), members(c)]).toEqual([undefined, ["h2"]]);
+  expect(c.hello("h1").refusalOf("h1").message).toBe("h1 is no longer part of the fleet lab");
+});
