@@ -1,0 +1,216 @@
+import { describe, expect, test } from "vitest";
+import { MOST_VIOLATIONS_PER_PROMISE } from "../../src/audit/findings.ts";
+import { ms, scenario, T0 } from "../core/scenario.ts";
+import { auditInMemory, historyOf, stored } from "./recording.ts";
+
+const event = (h, type, nth = 0) => h.events.filter((each) => each.type === type)[nth];
+const twoNodes = (size = { cpus: 2 }) => scenario().join("n1", size).join("n2", size);
+
+/** Each is a true history, in which the audit finds nothing until it has been doctored. */
+const STORIES = {
+  array() {
+    const c = scenario().join("n1", { cpus: 2, gpus: 2 });
+    const job = c.submit("a", { array: 3, gpus: 1 });
+    return c.wait("1s").exit(job).wait("1s");
+  },
+  finished() {
+    const c = scenario().join("n1", { cpus: 2 });
+    return c.exit(c.submit("a", { array: 2 })).wait("1s");
+  },
+  drained() {
+    const c = twoNodes();
+    c.do("admin", { type: "drainNode", node: "n2", force: false });
+    c.submit("a");
+    return c;
+  },
+  lost() {
+    const c = scenario().join("n1", { cpus: 1 });
+    c.submit("a");
+    return c.cut("n1").wait("1m").join("n2", { cpus: 1 });
+  },
+  retries() {
+    const c = scenario().join("n1", { cpus: 1 });
+    const job = c.submit("a", { retries: 1 });
+    c.exit(job, 1).exit(job, 1).wait("1s").do("a", { type: "retry", job, tasks: null });
+    return c.exit(job);
+  },
+  unrelated() {
+    const c = twoNodes();
+    c.exit(c.submit("a"), 1).wait("1s");
+    c.submit("a");
+    c.submit("a");
+    return c;
+  },
+  dependant() {
+    const c = twoNodes();
+    c.submit("a", { afterAny: [c.submit("a")] });
+    return c;
+  },
+  held() {
+    const c = scenario();
+    const job = c.submit("a", { array: 2 });
+    c.do("a", { type: "suspend", job });
+    c.do("a", { type: "resume", job });
+    return c.join("n1", { cpus: 2 });
+  },
+  gangs() {
+    const c = twoNodes();
+    c.submit("a", { nodes: 2 });
+    c.submit("a", { nodes: 2 });
+    return c;
+  },
+  failedGang() {
+    const c = twoNodes();
+    c.submit("a", { nodes: 2, retries: 1 });
+    return c.exit(c.running()[0], 1).obey();
+  },
+  quotas() {
+    const c = scenario()
+      .join("n1", { cpus: 4 })
+      .queues([{ name: "default", max: { cpus: 2 } }]);
+    c.user("a", { groups: ["lab"] }).user("b", { groups: ["lab"] });
+    for (const user of ["a", "b"]) c.submit(user);
+    return c;
+  },
+  reserved() {
+    const c = twoNodes();
+    c.reserve("first", { start: "now", hosts: ["n1"] });
+    c.reserve("second", { start: "2h", hosts: ["n1"] });
+    c.submit("a", { time: "10m" });
+    c.submit("admin", { reservation: "first" });
+    return c;
+  },
+  part() {
+    const c = scenario().join("n1", { cpus: 4 });
+    c.reserve("half", { start: "now", part: { cpus: 2 } });
+    c.submit("a", { array: 2 });
+    c.submit("admin", { array: 2, reservation: "half" });
+    return c;
+  },
+  coming() {
+    const c = scenario().join("n1", { cpus: 1 });
+    c.reserve("later", { start: "2h" });
+    c.submit("a");
+    return c.wait("2h");
+  },
+};
+
+const caps = (h, settings) => Object.assign(event(h, "queues.changed").queues.config.root, settings);
+const booked = (h, nth = 0) => event(h, "reservation.granted", nth).reservation;
+const defined = (h, nth, fields) => Object.assign(h.jobs[nth].definition, fields);
+const mute = (h, type) => Object.assign(event(h, type), { type: "job.started" });
+const set = Object.assign;
+
+// biome-ignore format: a table
+const FORGERIES = [
+  ["P1", "beyond its capacity: cpus 2 of 1", "array", (h) => set(event(h, "node.joined").info.capacity, { milliCpus: 1000 })],
+  ["P1", "GPU 0 of n1 was booked twice", "array", (h) => set(h.attempts[1], { gpus: ["0"] })],
+  ["P1", "with the GPUs [7]", "array", (h) => set(h.attempts[1], { gpus: ["7"] })],
+  ["P1", "needs more than it booked", "array", (h) => set(h.attempts[0].resources, { milliCpus: 1 })],
+  ["P1", "port 20000 of n1 was booked twice", "gangs", (h) => { for (const rank of h.attempts) if (rank.node === "n1") rank.ports = [20_000]; }],
+  ["P1", "n2, which was drained", "drained", (h) => set(h.attempts[0], { node: "n2" })],
+  ["P1", "n1, which was lost", "lost", (h) => set(h.attempts[1], { node: "n1" })],
+  ["P1", "n9, which was not in the cluster", "array", (h) => set(h.attempts[0], { node: "n9" })],
+  ["P2", "step 1 is missing", "array", (h) => h.events.shift()],
+  ["P2", "is missing", "array", (h) => h.attempts.pop()],
+  ["P2", "recorded twice", "array", (h) => set(h.attempts[1], { placedSeq: h.attempts[0].placedSeq })],
+  ["P2", "counters are behind", "array", (h) => set(h.counters, { lastAttempt: 1 })],
+  ["P2", "the job id 1 was given out after 1", "gangs", (h) => set(event(h, "job.submitted", 1), { job: 1 })],
+  ["P2", "has no record", "finished", (h) => set(h, { jobs: [], taskPages: [] })],
+  ["P2", "its submission is not in the history", "array", (h) => h.jobs.push({ ...h.jobs[0], id: 9 })],
+  ["P2", "its history gives 0 pending, 1 running, 2 succeeded", "array", (h) => set(h.jobs[0].counts, { succeeded: 1, pending: 1 })],
+  ["P2", "its history gives 2 running", "gangs", (h) => set(h.jobs[0].counts, { running: 1, pending: 1 })],
+  ["P2", "stored as failed, but by its events it ended as succeeded", "finished", (h) => set(h.jobs[0], { state: "failed" })],
+  ["P3", "ended with live attempts", "finished", (h) => set(h.attempts[0], { endedSeq: null, endedAtMs: null })],
+  ["P3", "stayed live on n1 when it was lost", "lost", (h) => set(h.attempts[0], { endedSeq: null, endedAtMs: null })],
+  ["P3", "live with nothing left", "finished", (h) => set(h.jobs[0], { endedAtMs: null, state: "running" })],
+  ["P3", "ended with tasks left", "finished", (h) => set(h.jobs[0].counts, { pending: 1 })],
+  ["P3", "belongs to job 1, which was not live", "unrelated", (h) => set(h.attempts[1], { job: 1 })],
+  ["P3", "waiting for job 1", "unrelated", (h) => defined(h, 1, { after: [1] })],
+  ["P3", "waiting for job 2", "unrelated", (h) => defined(h, 2, { afterAny: [2] })],
+  ["P3", "still waits for job 7", "dependant", (h) => set(h.jobs[1], { waitsFor: [7] })],
+  ["P3", "start time had not come", "array", (h) => defined(h, 0, { startAtMs: T0 + 1 })],
+  ["P3", "the job was suspended", "held", (h) => mute(h, "job.resumed")],
+  ["P3", "had been cancelled", "held", (h) => set(event(h, "job.suspended"), { type: "job.cancelled", tasks: null })],
+  ["P4", "task 1 was running", "array", (h) => set(h.attempts[1], { position: 0, index: 1 })],
+  ["P4", "task 1 had succeeded", "array", (h) => set(h.attempts[2], { position: 0, index: 1 })],
+  ["P4", "had failed for good", "retries", (h) => defined(h, 0, { retries: 0 })],
+  ["P4", "had failed for good", "retries", (h) => mute(h, "job.retried")],
+  ["P4", "had failed for good", "lost", (h) => defined(h, 0, { atMostOnce: true })],
+  ["P4", "the gang had no try left", "failedGang", (h) => defined(h, 0, { retries: 0 })],
+  ["P5", "not charged to the job's own", "array", (h) => set(h.attempts[0], { user: "b" })],
+  ["P5", "may run only 1 at once", "array", (h) => defined(h, 0, { maxParallel: 1 })],
+  ["P6", "in the open window of first", "reserved", (h) => set(h.attempts[0], { node: "n1" })],
+  ["P6", "in the open window of half", "part", (h) => set(booked(h).target.resources, { milliCpus: 3000 })],
+  ["P6", "(cpus 2 of 1) than the claim of half", "part", (h) => set(booked(h).target.resources, { milliCpus: 1000 })],
+  ["P6", "had no open window on n2", "reserved", (h) => set(h.attempts[1], { node: "n2" })],
+  ["P6", "n1 was promised twice", "reserved", (h) => set(booked(h, 1), { startsMs: [T0 + ms("59m")] })],
+  ["P6", "the way of the coming window of later", "coming", (h) => defined(h, 0, { timeLimitMs: ms("3h") })],
+  ["P6", "not told to leave", "coming", (h) => set(h.attempts[0], { stopBy: null })],
+  ["P6", "not told to leave", "coming", (h) => set(h.attempts[0].stopBy, { killAtMs: T0 + ms("121m") })],
+  ["P7", "was placed as 1 on 1", "gangs", (h) => h.attempts.pop()],
+  ["P7", "was placed as 2 on 1", "failedGang", (h) => set(h.attempts[1], { node: h.attempts[0].node })],
+  ["P7", "other ranks were not stopped", "failedGang", (h) => { for (const rank of h.attempts) rank.stopCause = null; }],
+  ["P8", "the maximum of root: cpus 2 of 1", "quotas", (h) => caps(h, { max: { cpus: 1 } })],
+  ["P8", "the maximum of root: applications 2 of 1", "quotas", (h) => caps(h, { maxApplications: 1 })],
+  ["P8", "user b in root: cpus 1 of 0.5", "quotas", (h) => caps(h, { limits: [{ users: ["b"], max: { cpus: 0.5 } }] })],
+  ["P8", "group lab in root: cpus 2 of 1", "quotas", (h) => caps(h, { limits: [{ groups: ["*"], max: { cpus: 1 } }] })],
+  ["P9", "after epoch 2 began", "array", (h) => set(event(h, "job.submitted"), { epoch: 2 })],
+  ["P9", "time ran back", "array", (h) => set(h.attempts[2], { placedAtMs: T0 })],
+];
+
+async function auditOf(story, doctor = (_history) => {}) {
+  const history = historyOf(story());
+  doctor(history);
+  return auditInMemory(history);
+}
+
+test.for(Object.keys(STORIES))("the true story %s passes", async (name) => {
+  expect(await auditOf(STORIES[name])).toMatchObject({ ok: true, since: null, violations: [] });
+});
+
+describe("a doctored history fails", () => {
+  test.for(FORGERIES)("%s: %s", async ([promise, message, story, doctor]) => {
+    const { ok, violations } = await auditOf(STORIES[story], doctor);
+    expect(violations).toContainEqual(expect.objectContaining({ promise, message: expect.stringContaining(message) }));
+    expect(ok).toBe(false);
+  });
+});
+
+test("a violation names the event that set the limit, and the attempts that passed it", async () => {
+  const history = historyOf(STORIES.quotas());
+  caps(history, { max: { cpus: 1 } });
+  expect((await auditInMemory(history)).violations).toEqual([
+    expect.objectContaining({ events: [event(history, "queues.changed").seq], attempts: [2, 1] }),
+  ]);
+});
+
+test("a flood of one violation is cut short, and hides no other", async () => {
+  const c = scenario().join("n1", { cpus: 2500 });
+  c.submit("a", { array: 2500 });
+  const { violations, checked } = await auditOf(
+    () => c,
+    (h) => {
+      set(event(h, "node.joined").info.capacity, { milliCpus: 100_000 });
+      set(h.attempts.at(-1), { epoch: 0 });
+    },
+  );
+  expect(violations.map(({ promise }) => promise)).toEqual([...Array(MOST_VIOLATIONS_PER_PROMISE).fill("P1"), "P9"]);
+  expect(violations[0].attempts).toHaveLength(20);
+  expect(checked).toMatchObject({ jobs: 1, attempts: 2500 });
+});
+
+test("an attempt from before the pruned history still counts against its node", async () => {
+  const c = scenario().join("n1", { cpus: 2 });
+  c.submit("a");
+  c.exit(c.submit("a")).wait("1d").submit("a");
+  const history = historyOf(c);
+  set(event(history, "node.joined").info.capacity, { milliCpus: 1000 });
+  const store = await stored(history);
+  while (await store.prune(T0 + 1));
+  expect(await store.audit()).toMatchObject({
+    since: new Date(T0).toISOString(),
+    checked: { jobs: 2 },
+    violations: [{ promise: "P1", attempts: [3, 1] }],
+  });
+});
