@@ -175,10 +175,12 @@ class Trouble {
     return spentMs >= (this.changing ? lostReplyMs : unavailableMs);
   }
 
-  /** These two refusals come before the key is looked up, so they say nothing of an earlier try. */
+  /**
+   * A refusal speaks for its own try alone. A server does not keep it, so an earlier try that is still on its way, in
+   * the network or in a paused standby, is decided afresh when it arrives.
+   */
   refused(refusal: Refusal): RefusedError {
-    const blind = refusal.code === "storage_full" || refusal.code === "unauthenticated";
-    return new RefusedError(refusal, blind && this.changing && (this.replyLost || this.unavailable !== undefined));
+    return new RefusedError(refusal, this.changing && (this.replyLost || this.unavailable !== undefined));
   }
 
   error(): RefusedError | UnreachableError {

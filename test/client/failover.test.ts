@@ -79,6 +79,13 @@ test("a refusal is not repeated", () => {
   expect(tries).toHaveLength(1);
 });
 
+test("a refusal says nothing of an earlier try, which may yet arrive", () => {
+  const refusedAfter = (first: Behaviour) => world({ a: () => first, b: () => "refuse" }).call().result;
+  expect(refusedAfter("hang")).toMatchObject({ code: "forbidden", mayHaveTakenEffect: true });
+  expect(refusedAfter("busy")).toMatchObject({ code: "forbidden", mayHaveTakenEffect: true });
+  expect(refusedAfter("down")).toMatchObject({ code: "forbidden", mayHaveTakenEffect: false });
+});
+
 test.each([
   ["down", true, UnreachableError, false, 3],
   ["cut", true, UnreachableError, true, 15],
