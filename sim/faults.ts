@@ -122,7 +122,7 @@ export function injectFaults(world: World): void {
   agenda.after(random.gap(meanGapMs), null, next);
   // Half of them wait for a commit, and strike while its replies and orders are on their way.
   world.checks.push({
-    committed({ placed }) {
+    committed({ placed }): void {
       const fault = armed;
       if (!fault || placed.length === 0 || agenda.nowMs >= world.faultsEndAtMs) return;
       armed = undefined;

@@ -70,7 +70,7 @@ export function randomPlan(random: Random): Plan {
       nodeTimeoutMs: random.oneOf(3000, 6000, 6000, 10_000),
       appLingerMs: random.oneOf(50, 400, 1500),
       keepMs: random.oneOf(4000, 15_000, 1e9, 1e9),
-      maxLiveJobsPerUser: random.oneOf(15, 40, 40),
+      maxLiveJobsPerUser: random.oneOf(10, 20, 30),
     },
     latencyMs: random.oneOf(0, 1, 3, 10),
     drift: random.oneOf(0, 0.0002),

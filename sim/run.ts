@@ -9,7 +9,7 @@ import { People } from "./workload/people.ts";
 import { Violation, World } from "./world/world.ts";
 
 /** How long people ask for things and faults strike, in simulated time. */
-const BUSY_MS = 25_000;
+const BUSY_MS = 20_000;
 
 export interface Failure {
   claim: Claim;

@@ -33,7 +33,7 @@ export function applications(world: World): Check {
   }
 
   return {
-    committed({ commit }) {
+    committed({ commit }): void {
       for (const event of commit.events) if (event.type === "app.changed") checkChange(event);
       for (const { id, user, app, endedAtMs } of commit.apps.length > 0 ? tables.liveJobs.values() : commit.jobs) {
         if (!app || endedAtMs !== null) continue;

@@ -41,11 +41,11 @@ export function noOverbooking(world: World): Check {
   }
 
   return {
-    committed({ placed, ended }) {
+    committed({ placed, ended }): void {
       ended.forEach(checkEnd);
       placed.forEach(checkPlacement);
     },
-    started({ node, order }) {
+    started({ node, order }): void {
       const resource = overbooked(
         node,
         [...node.tasks].map((task) => task.order),

@@ -29,7 +29,7 @@ export function nothingLost(world: World): Check {
   }
 
   return {
-    committed({ commit, before, ended }) {
+    committed({ commit, before, ended }): void {
       for (const { key } of commit.requests) {
         if (carriedOut.has(key)) world.fail("P2", `the request ${key} took effect twice`);
         if (denied.has(key))
@@ -43,10 +43,10 @@ export function nothingLost(world: World): Check {
       }
       ended.forEach(checkOutcome);
     },
-    requested(envelope) {
+    requested(envelope): void {
       if (carriedOut.has(keyOf(envelope))) world.count("a request is repeated after it took effect");
     },
-    answered(envelope, outcome) {
+    answered(envelope, outcome): void {
       const key = keyOf(envelope);
       const { request } = envelope;
       if (outcome.ok) {
@@ -62,7 +62,7 @@ export function nothingLost(world: World): Check {
         world.fail("P2", `the request ${key} took effect, and its client was told that it had not`);
       else denied.add(key);
     },
-    started(task) {
+    started(task): void {
       const { attempt, item, index } = task.order;
       tasks.set(attempt, task);
       if (attempt > (tables.counters?.lastAttempt ?? 0))

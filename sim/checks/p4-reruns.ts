@@ -70,7 +70,7 @@ export function noSurpriseReruns(world: World): Check {
   }
 
   return {
-    committed({ commit, placed, ended, nowMs }) {
+    committed({ commit, placed, ended, nowMs }): void {
       for (const attempt of ended) {
         const job = jobOf(tables, attempt);
         const past = pastOf(attempt, job);
@@ -92,7 +92,7 @@ export function noSurpriseReruns(world: World): Check {
         past.ended = [];
       }
     },
-    started({ order: { attempt } }) {
+    started({ order: { attempt } }): void {
       if (begun.has(attempt)) world.fail("P4", `attempt ${attempt} starts a second time`);
       begun.add(attempt);
     },

@@ -131,7 +131,7 @@ export function oneFairOrder(world: World): Check {
   }
 
   return {
-    committed(decision) {
+    committed(decision): void {
       for (const attempt of decision.placed) checkPlacement(attempt, decision);
     },
   };

@@ -129,7 +129,7 @@ export function reservationsHonoured(world: World): Check {
   }
 
   return {
-    committed(decision) {
+    committed(decision): void {
       if (tables.liveReservations.size === 0) return;
       const { commit, placed, nowMs } = decision;
       for (const attempt of placed) checkAdmission(world, attempt, nowMs);

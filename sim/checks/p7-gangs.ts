@@ -5,7 +5,7 @@ import type { Check } from "./check.ts";
 /** P7: a gang's ranks are placed in one commit, each on a node of its own, and when one stops, all are stopping. */
 export function gangsWhole(world: World): Check {
   return {
-    committed({ commit, placed }) {
+    committed({ commit, placed }): void {
       for (const { id, definition } of commit.jobs) {
         if (!definition.gang) continue;
         const live = liveWhere(world.tables, ({ job }) => job === id);
@@ -34,7 +34,7 @@ export function gangsWhole(world: World): Check {
           world.fail("P7", `attempt ${halted.id} of job ${id} is ${halted.state}, and attempt ${spared.id} runs on`);
       }
     },
-    started({ order: { attempt, gang, taskCount, index }, node }) {
+    started({ order: { attempt, gang, taskCount, index }, node }): void {
       if (gang && (gang.peers.length !== taskCount || gang.peers[index]?.address !== node.info.address))
         world.fail("P7", `attempt ${attempt} is told the wrong peers`);
     },

@@ -33,7 +33,7 @@ export function withinQuotas(world: World): Check {
   }
 
   return {
-    committed(decision) {
+    committed(decision): void {
       for (const attempt of decision.placed) {
         const job = jobOf(tables, attempt);
         if (attempt.reservation !== (job.reservation?.id ?? null))

@@ -8,10 +8,10 @@ export function oneDecider(world: World): Check {
   let lastSeq = 0;
   let lastMs = 0;
   return {
-    leased(server, epoch) {
+    leased(server, epoch): void {
       lease = { server, epoch };
     },
-    committed({ server, epoch, commit, placed, ended, nowMs }) {
+    committed({ server, epoch, commit, placed, ended, nowMs }): void {
       const { name } = server.machine;
       if (server !== lease?.server || epoch !== lease.epoch)
         world.fail(

@@ -55,7 +55,7 @@ export function preemption(world: World): Check {
   }
 
   return {
-    committed(decision) {
+    committed(decision): void {
       if (decision.commit.requests.length > 0 && repeats.size > 0) repeats.clear();
       for (const event of decision.commit.events) {
         if (event.type !== "job.preempting") continue;

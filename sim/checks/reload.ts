@@ -72,7 +72,7 @@ export function compareWithLeader(world: World, compared: () => void = () => {})
 /** At each crash, the store loads, and shows as used just what the committed attempts hold. */
 export function reloads(world: World): Check {
   return {
-    serverCrashed() {
+    serverCrashed(): void {
       const loaded = reload(world);
       if (loaded) checkUse(world, loaded);
     },

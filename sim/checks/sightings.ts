@@ -64,14 +64,14 @@ export function sightings(world: World): Check {
   }
 
   return {
-    committed(decision) {
+    committed(decision): void {
       for (const event of decision.commit.events) noteEvent(event, decision);
       decision.ended.forEach(noteEnd);
     },
-    told(node, message) {
+    told(node, message): void {
       if (message.type === "welcome") placedBeforeWelcome.set(node.name, tables.counters?.lastAttempt ?? 0);
     },
-    started({ order, node }) {
+    started({ order, node }): void {
       countIf(order.attempt <= (placedBeforeWelcome.get(node.name) ?? 0), "a start is sent again");
       if (order.restartCount === 0) return;
       for (const { tasks } of world.nodes.values()) {
@@ -82,7 +82,7 @@ export function sightings(world: World): Check {
           );
       }
     },
-    answered(_envelope, outcome) {
+    answered(_envelope, outcome): void {
       const refusal = !outcome.ok && outcome.error instanceof RefusedError ? outcome.error : undefined;
       countIf(refusal?.details.reservations, "a reservation is refused for what is in the way");
     },

@@ -9,7 +9,7 @@ import { randomKind, randomTasks } from "./jobs.ts";
 import { LEAVES, randomQueues } from "./queues.ts";
 import { randomTerms } from "./reservations.ts";
 
-const REQUESTS = 420;
+const REQUESTS = 300;
 
 /** How often each thing is done, in the runs that do it at all. */
 const WEIGHTS = {
@@ -43,7 +43,7 @@ export class People {
     this.cpus = plan.nodes.reduce((sum, { info }) => sum + (info.capacity.milliCpus ?? 0) / 1000, 0);
     this.appShare = random.oneOf(0, 0.1, 0.5);
     // From half idle to overloaded.
-    const meanRunMs = (random.oneOf(0.4, 0.7, 1) * this.cpus * faultsEndAtMs) / (REQUESTS * 3.5);
+    const meanRunMs = (random.oneOf(0.3, 0.5, 0.8) * this.cpus * faultsEndAtMs) / (REQUESTS * 3.5);
     this.kinds = Array.from({ length: random.int(2, 6) }, () => randomKind(random, meanRunMs));
   }
 

@@ -2,7 +2,7 @@ import { type Exchange, Failover, type Outcome } from "../../src/client/failover
 import type { Cancel } from "../../src/model/host.ts";
 import type { JobSpec } from "../../src/model/job-spec.ts";
 import type { Result } from "../../src/model/refusal.ts";
-import type { Reply, Request, RequestType } from "../../src/model/requests.ts";
+import type { Reply, Request, RequestType, Submission } from "../../src/model/requests.ts";
 import { toSubmission } from "../../src/model/submission.ts";
 import type { Envelope } from "../../src/server/decider.ts";
 import { Machine, Program } from "./machine.ts";
@@ -15,8 +15,13 @@ export interface Call<Type extends RequestType = RequestType> {
   outcome?: Outcome<Reply<Type>>;
 }
 
+function describeJob({ name, parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce, priority }: Submission): string {
+  const terms = { parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce, priority };
+  return `${name}: ${JSON.stringify(terms, (_, value) => value || undefined).replaceAll('"', "")}`;
+}
+
 function describe({ envelope: { request }, outcome }: Call): string {
-  const asked = request.type === "submit" ? `submit ${request.job.name}` : JSON.stringify(request);
+  const asked = request.type === "submit" ? describeJob(request.job) : JSON.stringify(request);
   if (!outcome?.ok) return `is refused: ${outcome?.error.message} (${asked})`;
   return request.type === "submit"
     ? `has job ${(outcome.value as Reply<"submit">).job.id} (${asked})`
@@ -73,7 +78,7 @@ export class Client {
     const { random, hazards } = this.world;
     const target = this.world.server(server);
     const socket = target.dial(API, this.program, {
-      receive(result: Result<Reply>) {
+      receive(result: Result<Reply>): void {
         socket.vanish();
         if (!random.chance(hazards.replyLost)) exchange.answered(result);
         else if (random.chance(0.7)) exchange.failed("the connection was reset");

@@ -36,7 +36,7 @@ export function historyOf(tables: Tables): History {
   return {
     prunedTo: tables.prunedTo,
     counters: tables.counters,
-    async *entries() {
+    async *entries(): AsyncIterable<HistoryEntry[]> {
       yield entries.sort((a, b) => a.seq - b.seq);
     },
     jobs: async (ids) => ids.flatMap((id) => tables.jobs.get(id) ?? []),

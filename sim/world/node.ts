@@ -82,7 +82,7 @@ export class Node {
               : { outcome: "stored", blob: "" },
           ),
         ),
-      stream() {},
+      stream(): void {},
       fail: (message) => {
         if (!message.includes("was removed")) world.fail("P3", `the agent of ${name} gave up: ${message}`);
         this.crashAgent(REJOIN_MS);
@@ -105,7 +105,7 @@ export class Node {
     this.socket = socket;
     this.contact = contact;
     return {
-      send(message) {
+      send(message): void {
         contact.sent(message);
         socket.send(message);
       },
@@ -142,7 +142,7 @@ export class Node {
     const { world, tasks } = this;
     return {
       enforcesMemory: true,
-      killLeftovers(gone) {
+      killLeftovers(gone): void {
         if (tasks.size > 0) world.count("a new launcher kills what the last one left");
         for (const task of tasks) task.signal("SIGKILL");
         const look = (): unknown => launcher.after(5, tasks.size === 0 ? gone : look);
@@ -156,8 +156,8 @@ export class Node {
         return task;
       },
       salvage: () => ({ stdout: null, stderr: null }),
-      discard() {},
-      retain() {},
+      discard(): void {},
+      retain(): void {},
     };
   }
 }

@@ -18,10 +18,10 @@ interface Service<Up, Down> {
 export const AGENTS: Service<AgentMessage, ServerMessage> = {
   relayed: "a standby relays an agent",
   turnAway: (_code, message) => ({ type: "refused", message, final: false }),
-  serve(world, decider, link) {
+  serve(world, decider, link): Peer<AgentMessage> {
     const session = decider.connect(link);
     return {
-      receive(message) {
+      receive(message): void {
         if (message.type === "ping") world.heartbeats++;
         else world.inputs++;
         session.receive(message);
@@ -35,12 +35,12 @@ export const API: Service<Envelope, Result<Reply>> = {
   relayed: "a standby relays a request",
   turnAway: refuse,
   serve: (world, decider, link) => ({
-    receive(envelope) {
+    receive(envelope): void {
       world.inputs++;
       for (const check of world.checks) check.requested?.(envelope);
       void decider.request(envelope).then((result) => link.send(result));
     },
-    closed() {},
+    closed(): void {},
   }),
 };
 
@@ -94,7 +94,7 @@ export class Server {
           : service.turnAway("unavailable", "not leading"),
       );
       link.close();
-      return { receive() {}, closed() {} };
+      return { receive(): void {}, closed(): void {} };
     });
   }
 

@@ -1,0 +1,180 @@
+import type { Claim } from "../checks/check.ts";
+import type { ScenarioName } from "../scenarios/all.ts";
+
+export interface Patch {
+  file: string;
+  /** Must occur in the file exactly once. */
+  find: string;
+  put: string;
+}
+
+export interface Mutant {
+  fault: string;
+  /** Being caught by some other check does not count. */
+  caughtBy: Claim;
+  /** Without one, the seeds are tried in turn. */
+  scenario?: ScenarioName;
+  patches: Patch[];
+}
+
+const COMMIT = "await ledger.commit(epoch, { ...changes, requests, contents });";
+
+export const MUTANTS: Mutant[] = [
+  {
+    fault: "placing from a stale capacity count",
+    caughtBy: "P1",
+    patches: [
+      {
+        file: "src/core/scheduling/gate.ts",
+        find: "chargeAttempt(state, attempt, 1);",
+        put: `chargeAttempt(state, attempt, 1);
+          const count = (sign) => { for (const name in seat.booking) seat.node.free[name] += sign * seat.booking[name]; };
+          count(1);
+          (state.afterPass ??= []).push(() => count(-1));`,
+      },
+      {
+        file: "src/core/cluster.ts",
+        find: "const { outbox, counters } = this.state;",
+        put: "for (const update of this.state.afterPass?.splice(0) ?? []) update(); const { outbox, counters } = this.state;",
+      },
+    ],
+  },
+  {
+    fault: "replying before the commit",
+    caughtBy: "P2",
+    patches: [{ file: "src/server/loop/commit-loop.ts", find: COMMIT, put: `batch.release(), ${COMMIT}` }],
+  },
+  {
+    fault: "freeing capacity at cancel instead of at exit",
+    caughtBy: "P1",
+    patches: [
+      {
+        file: "src/core/jobs/control.ts",
+        find: "else cancelWhole(state, job, caller.name);",
+        put: `else {
+          cancelWhole(state, job, caller.name);
+          for (const attempt of [...job.attempts]) finishAttempt(state, attempt, { ending: "stopped" });
+        }`,
+      },
+      { file: "src/core/jobs/control.ts", find: "import { stopAttempt", put: "import { finishAttempt, stopAttempt" },
+    ],
+  },
+  {
+    // The server and the launcher each prevent this alone, so both are broken.
+    fault: "starting a re-sent attempt twice",
+    caughtBy: "P4",
+    patches: [
+      {
+        file: "src/core/nodes/sync.ts",
+        find: 'state.order(node, { type: "stopBy", attempt: id, stopBy });',
+        put: "orderStart(state, attempt);",
+      },
+      { file: "src/agent/launcher/launcher.ts", find: "if (this.attempts.knows(attempt)) return;", put: "" },
+      {
+        file: "src/agent/launcher/launcher.ts",
+        find: "const lacking = this.lacking(order, sync);",
+        put: "const lacking = this.attempts.knows(attempt) ? undefined : this.lacking(order, sync);",
+      },
+    ],
+  },
+  {
+    fault: "oldest job first",
+    caughtBy: "P5",
+    patches: [{ file: "src/core/scheduling/selector.ts", find: 'policy.order !== "fair"', put: "true" }],
+  },
+  {
+    fault: "queues served in turn, whatever their shares",
+    caughtBy: "P5",
+    patches: [{ file: "src/core/scheduling/selector.ts", find: "if (hasRivals)", put: "if (false)" }],
+  },
+  {
+    fault: "an application's clean-up that ignores the generation",
+    caughtBy: "applications",
+    scenario: "reused-application-id",
+    patches: [
+      {
+        file: "src/core/jobs/apps.ts",
+        find: "const app = state.apps.get(timer.app);",
+        put: `const app = state.apps.get(timer.app);
+          if (app && app.record.generation !== timer.generation) {
+            state.apps.delete(timer.app);
+            state.outbox.apps.add(Object.assign(app.record, { state: "completed" }));
+          }`,
+      },
+    ],
+  },
+  {
+    // The check belongs to the store. The contract tests make sure that the real ones have it.
+    fault: "a missing epoch check in the store",
+    caughtBy: "P9",
+    patches: [{ file: "sim/world/database.ts", find: "if (epoch !== this.epoch) throw", put: "if (false) throw" }],
+  },
+  {
+    fault: "a fenced leader that commits under its successor's epoch",
+    caughtBy: "P9",
+    patches: [
+      {
+        file: "src/server/loop/commit-loop.ts",
+        find: COMMIT,
+        put: `await ledger.commit(epoch, { ...changes, requests, contents }).catch((error) => {
+          if (error.kind !== "fenced") throw error;
+          return ledger.commit(epoch + 1, { ...changes, requests, contents });
+        });`,
+      },
+    ],
+  },
+  {
+    fault: "a placement that ignores a fresh reservation",
+    caughtBy: "P6",
+    patches: [
+      {
+        file: "src/core/scheduling/rules.ts",
+        find: "if (node.reservations.size === 0) return undefined;",
+        put: "if ([...node.reservations].every(({ record }) => nowMs - record.createdAtMs < 1000)) return undefined;",
+      },
+    ],
+  },
+  {
+    fault: "a launcher that does not clear work for a window",
+    caughtBy: "P6",
+    patches: [{ file: "src/agent/launcher/run.ts", find: "this.stopBy = stopBy;", put: "" }],
+  },
+  {
+    fault: "a gang that runs on without a failed rank",
+    caughtBy: "P7",
+    patches: [
+      {
+        file: "src/core/jobs/attempts.ts",
+        find: "for (const rank of job.attempts) requestStop(state, rank, cause);",
+        put: 'if (cause !== "gang") for (const rank of job.attempts) requestStop(state, rank, cause);',
+      },
+    ],
+  },
+  {
+    fault: "a quota checked for one rank of a gang only",
+    caughtBy: "P8",
+    patches: [
+      {
+        file: "src/core/scheduling/rules.ts",
+        find: "quota.lacks(total, besides)",
+        put: "quota.lacks(job.demand.size > 1 ? job.demand.parts[0].shape.resources : total, besides)",
+      },
+    ],
+  },
+  {
+    fault: "a dependant that is not told of an end",
+    caughtBy: "P3",
+    patches: [
+      {
+        file: "src/core/jobs/lifecycle.ts",
+        find: "else waiting.waitsFor = waiting.waitsFor.filter((id) => id !== record.id);",
+        put: "",
+      },
+    ],
+  },
+  {
+    fault: "a drain that is not stored",
+    caughtBy: "reload",
+    patches: [{ file: "src/core/nodes/admin.ts", find: "state.outbox.nodes.set(name, node.record);", put: "" }],
+  },
+];
