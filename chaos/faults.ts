@@ -37,7 +37,7 @@ export const FAULTS: Record<string, Fault> = {
     return leader.name;
   },
 
-  /** The commit then takes effect, and nobody hears of it. */
+  /** The commit then goes on, and nobody hears how it ended. */
   async "kill the leader in mid-commit"(rig): Promise<string> {
     const leader = await rig.duringCommit((server) => server.kill());
     await leader.start();

@@ -78,7 +78,7 @@ class Auditor {
     const job = this.jobs.get(attempt.job);
     const placed = job?.attempts.get(attempt.id);
     if (!job || !placed) return;
-    if (job.work instanceof Gang) job.work.end(attempt, attempt.reason === "exit" && this.mayBeCleared(job));
+    if (job.work instanceof Gang) job.work.end(attempt, () => this.mayBeCleared(job));
     else job.work.end(attempt);
     job.attempts.delete(attempt.id);
     this.quotas.release(job.record, placed);

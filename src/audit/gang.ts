@@ -27,7 +27,7 @@ export class Gang {
   }
 
   /** `nearWindow`: a rank may fail because a launcher is clearing one of its peers for a reservation, at no cost. */
-  end(attempt: AttemptRecord, nearWindow: boolean): void {
+  end(attempt: AttemptRecord, nearWindow: () => boolean): void {
     const { state, stopCause, position, reason } = attempt;
     const { definition } = this.job;
     const first = this.live.size === this.round.length;
@@ -45,7 +45,7 @@ export class Gang {
       this.findings.add("P7", message, { attempts: [attempt, ...unstopped] });
     }
     const evicted = stopCause === "drain" || stopCause === "preemption" || stopCause === "reservation";
-    const excused = reason === "exit" && nearWindow && !definition.atMostOnce;
+    const excused = reason === "exit" && !definition.atMostOnce && nearWindow();
     this.mayRerun = excused || earnsRerun(evicted ? "preempted" : state, this.spent, definition);
   }
 
