@@ -81,9 +81,9 @@ function toDate(layout: unknown, text: unknown): Date {
 const date: Operation = (layout, at) => formatTime(typeof at === "number" ? timeAt(at * 1000) : time(at), str(layout));
 const base = (path: unknown): string => strings.split(str(path), "/").findLast(Boolean) ?? (path ? "/" : ".");
 
-function searched(text: unknown): string {
+function title(text: unknown): string {
   spend(str(text).length / 4);
-  return text as string;
+  return str(text).replace(/(?<![\p{L}\d_])\p{Ll}/gu, (letter) => letter.toUpperCase());
 }
 
 export const SPRIG = table({
@@ -131,7 +131,7 @@ export const SPRIG = table({
   trimAll: (cut, text) => strings.trimAll(str(text), str(cut)),
   trimPrefix: (prefix, text) => strings.trimPrefix(str(text), str(prefix)),
   trimSuffix: (suffix, text) => strings.trimSuffix(str(text), str(suffix)),
-  title: (text) => searched(text).replace(/(?<![\p{L}\d_])\p{Ll}/gu, (letter) => letter.toUpperCase()),
+  title,
   nospace: (text) => str(text).replace(/\s/g, ""),
   trunc: (count, text) => (int(count) < 0 ? str(text).slice(int(count)) : str(text).slice(0, int(count))),
   substr: (start, end, text) => str(text).slice(Math.max(0, int(start)), int(end) < 0 ? undefined : int(end)),
