@@ -7,6 +7,7 @@ import { type Result, refuse } from "../model/refusal.ts";
 import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
 import type { Route } from "../model/service-records.ts";
 import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
+import type { TemplateRecord } from "../model/workflow-records.ts";
 import { fleetView, liveReservationView, nodeView, queueViews } from "./explain/views.ts";
 import { Explainer } from "./explain/why.ts";
 import { instanceFailed, instanceGone } from "./fleets/members.ts";
@@ -21,10 +22,14 @@ import type { Reader } from "./reader.ts";
 import { HANDLERS, pastNeeded } from "./requests.ts";
 import { repairReservations } from "./reservations/repair.ts";
 import { closeIdleWindows, windowTimerFired } from "./reservations/windows.ts";
+import { tendSchedules } from "./schedules.ts";
 import { schedule } from "./scheduling/pass.ts";
 import { secretsOf } from "./secrets.ts";
 import { noteQuiet, noteTraffic, routeOf } from "./services/traffic.ts";
 import type { Settings, State, Timer } from "./state.ts";
+import { templatesOf } from "./templates.ts";
+import { tendWorkflows } from "./workflows/engine.ts";
+import { wake } from "./workflows/steps.ts";
 
 /** What the proxy and the provisioner have seen. They decide nothing by it. */
 export type Observation =
@@ -45,7 +50,7 @@ export type Input =
   /** It has taken the lease from another server, or from its own earlier run. */
   | { type: "leading" };
 
-export const NO_PAST: Past = { jobs: [], taskPages: [], apps: [] };
+export const NO_PAST: Past = { jobs: [], taskPages: [], ballots: [], steps: [], programs: [], apps: [] };
 
 function fire(state: State, timer: Timer): void {
   if (timer.kind === "node-silence") checkSilence(state, timer);
@@ -53,7 +58,16 @@ function fire(state: State, timer: Timer): void {
   else if (timer.kind === "reservation") windowTimerFired(state, timer);
   else {
     const job = state.jobs.get(timer.job);
-    if (job) settle(state, job);
+    const step = timer.kind === "step" && job?.workflow?.steps[timer.step];
+    if (step) wake(state, step);
+    else if (job) settle(state, job);
+  }
+}
+
+function settleAll(state: State): void {
+  for (const job of state.unsettled) {
+    state.unsettled.delete(job);
+    settle(state, job);
   }
 }
 
@@ -74,8 +88,9 @@ export class Cluster implements Reader {
 
   /** When `decide` next has something to do without a new input. It may be now. */
   get wakeAtMs(): number {
-    const { passDue, unsettled, nextPassAtMs, timers, nowMs } = this.state;
-    return passDue || unsettled.size > 0 ? nowMs : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
+    const { passDue, unsettled, wokenSteps, appsToRecall, dueSchedules, nextPassAtMs, timers, nowMs } = this.state;
+    const busy = passDue || wokenSteps.first || unsettled.size + appsToRecall.size + dueSchedules.size > 0;
+    return busy ? nowMs : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
   }
 
   setTime(nowMs: number): void {
@@ -109,20 +124,24 @@ export class Cluster implements Reader {
     }
   }
 
-  /** Fires the timers that are due, and schedules if anything has changed. */
-  decide(): void {
+  /** Fires the timers that are due, and schedules if anything has changed. `past` answers this batch's `pastNeeded`. */
+  decide(past: Past): void {
     const { state } = this;
+    const recalled = { past, apps: state.appsToRecall };
+    state.appsToRecall = new Map();
     for (let timer = state.timers.top; timer && timer.atMs <= state.nowMs; timer = state.timers.top) {
       state.timers.pop();
       fire(state, timer);
     }
     closeIdleWindows(state);
     repairReservations(state);
-    for (const job of [...state.unsettled]) settle(state, job);
-    state.unsettled.clear();
+    tendSchedules(state, recalled);
+    tendWorkflows(state, recalled);
+    settleAll(state);
     if (!state.passDue && state.nextPassAtMs > state.nowMs) return;
     schedule(state);
     if (!state.passDue) tendFleets(state);
+    settleAll(state);
   }
 
   drain(): { changes: Changes; changed: boolean; deliveries: Map<ConnectionId, Delivery> } {
@@ -155,6 +174,10 @@ export class Cluster implements Reader {
 
   secrets(user: string): SecretView[] {
     return secretsOf(this.state, user);
+  }
+
+  templates(user: string): TemplateRecord[] {
+    return [...templatesOf(this.state, user), ...templatesOf(this.state, null)];
   }
 
   fleets(): FleetView[] {

@@ -1,6 +1,7 @@
 import type { JobId } from "../model/ids.ts";
-import type { AttemptRecord, JobRecord, Snapshot, TaskPageRecord } from "../model/records.ts";
+import type { AttemptRecord, JobParts, JobRecord, Snapshot } from "../model/records.ts";
 import { assert } from "../model/refusal.ts";
+import type { Program } from "../model/workflow-records.ts";
 import { appKey, watchLinger } from "./jobs/apps.ts";
 import { finishAttempt } from "./jobs/attempts.ts";
 import { setSuspended } from "./jobs/control.ts";
@@ -18,19 +19,49 @@ import { enterBacklog, wantsStart } from "./scheduling/waiting.ts";
 import { secretKey } from "./secrets.ts";
 import { definitionOf, startableSlots } from "./services/replicas.ts";
 import { type Settings, State } from "./state.ts";
+import { templateKey } from "./templates.ts";
 import { enrolUser } from "./users.ts";
+import { activate, rebuild } from "./workflows/load.ts";
 
 /** The cluster may have gone on after its backup was taken, so a restored one leaves a gap rather than reuse ids. */
 const RESTORE_GAP = { jobs: 1_000_000, attempts: 1_000_000_000, reservations: 1_000_000, instances: 1_000_000 };
 
-function loadJob(state: State, record: JobRecord, pages: TaskPageRecord[] | undefined): void {
+function byJob<T extends { job: JobId }>(records: readonly T[]): Map<JobId, T[]> {
+  const lists = new Map<JobId, T[]>();
+  for (const record of records) if (!lists.get(record.job)?.push(record)) lists.set(record.job, [record]);
+  return lists;
+}
+
+function sortParts({ taskPages, ballots, steps, programs }: JobParts): (record: JobRecord) => Parts {
+  const [pagesOf, ballotsOf, stepsOf] = [byJob(taskPages), byJob(ballots), byJob(steps)];
+  const byHash = new Map(programs.map(({ hash, program }) => [hash, program]));
+  return ({ id, program = "" }) => ({
+    taskPages: pagesOf.get(id),
+    ballots: ballotsOf.get(id),
+    steps: stepsOf.get(id),
+    program: byHash.get(program),
+  });
+}
+
+type Parts = Partial<Omit<JobParts, "programs">> & { program?: Program };
+
+function loadJob(state: State, record: JobRecord, { taskPages, ballots, steps, program }: Parts): void {
   const queue = state.queues.get(record.queue);
   assert(queue, `the queue of job ${record.id} exists`);
-  const job = new Job(record, new TaskTable(record.definition.taskCount, pages), queue);
+  const job = new Job(
+    record,
+    new TaskTable(record.workflow ? 0 : record.definition.taskCount, taskPages),
+    queue,
+    ballots,
+  );
+  assert(program || !record.program, `the program of job ${record.id} is stored`);
+  job.program = program ?? null;
+  if (program && steps) job.workflow = rebuild(job, program, steps);
   if (record.app) job.app = state.apps.get(appKey({ user: record.user, id: record.app.id })) ?? null;
   if (record.reservation) job.reservation = state.reservations.get(record.reservation.name) ?? null;
   job.reservation?.jobs.add(job);
   enrol(state, job);
+  if (record.schedule) state.unsettled.add(job);
   if (!record.service) return;
   const [next = -1] = startableSlots(job, record.service, state.nowMs);
   job.demand = demandOf(definitionOf(job, record.service.slots[next]?.version));
@@ -47,7 +78,10 @@ function loadAttempt(state: State, record: AttemptRecord): void {
       : [...state.reservations.values()].find((open) => open.record.id === record.reservation);
   const submitter = owner?.backlog.submitter(record.user, state.nowMs) ?? null;
   const demand = record.replica ? demandOf(definitionOf(job, record.replica.version)) : job.demand;
-  chargeAttempt(state, { record, job, node, demand, submitter }, 1);
+  const attempt = { record, job, node, demand, submitter };
+  chargeAttempt(state, attempt, 1);
+  const ballot = job.poll?.ballots.get(record.position);
+  if (ballot?.copies.add(attempt)) job.poll?.file(ballot);
 }
 
 function loadRooms(state: State, job: Job): void {
@@ -60,14 +94,15 @@ function loadRooms(state: State, job: Job): void {
 }
 
 function loadWork(state: State, snapshot: Snapshot): void {
-  const pages = new Map<JobId, TaskPageRecord[]>();
-  for (const page of snapshot.taskPages) {
-    if (!pages.get(page.job)?.push(page)) pages.set(page.job, [page]);
-  }
-  for (const record of snapshot.jobs) loadJob(state, record, pages.get(record.id));
+  const partsOf = sortParts(snapshot);
+  for (const record of snapshot.jobs) loadJob(state, record, partsOf(record));
   for (const record of snapshot.attempts) loadAttempt(state, record);
   const jobs = [...state.jobs.values()];
   for (const job of jobs) if (job.record.rooms.length > 0) loadRooms(state, job);
+  activate(
+    state,
+    jobs.flatMap(({ workflow }) => workflow ?? []),
+  );
   const waiting = jobs.filter((job) => wantsStart(state, job));
   for (const job of waiting.sort((a, b) => a.queuedAtMs - b.queuedAtMs)) enterBacklog(state, job);
 }
@@ -105,6 +140,7 @@ export function loadState(snapshot: Snapshot, settings: Settings, nowMs: number)
   state.queues.configure(snapshot.queues ?? { config: null, unlisted: [] });
   for (const user of snapshot.users) enrolUser(state, user);
   for (const secret of snapshot.secrets) state.secrets.set(secretKey(secret.user, secret.name), secret);
+  for (const template of snapshot.templates) state.templates.set(templateKey(template), template);
   for (const fleet of snapshot.fleets) state.fleets.set(fleet.name, fleet);
   for (const standing of snapshot.standings) state.queues.get(standing.queue)?.backlog.adopt(standing);
   for (const record of snapshot.nodes) {

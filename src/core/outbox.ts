@@ -5,6 +5,7 @@ import type { Order, StartOrder } from "../model/protocol.ts";
 import type {
   AppRecord,
   AttemptRecord,
+  Belongings,
   Changes,
   Counters,
   NodeRecord,
@@ -14,6 +15,8 @@ import type {
   StandingRecord,
   UserRecord,
 } from "../model/records.ts";
+import type { BallotRecord } from "../model/verification.ts";
+import type { StepRecord, TemplateRecord } from "../model/workflow-records.ts";
 import type { Job } from "./jobs/job.ts";
 
 /** A start as the core knows it: the agent's session looks up the item, opens the secrets, and sends the payload. */
@@ -39,11 +42,16 @@ function removed(records: Map<string, unknown>): string[] {
   return [...records].filter(([, record]) => record === null).map(([name]) => name);
 }
 
+function ownerAndName(key: string): { user: string; name: string } {
+  return { user: key.slice(0, key.indexOf(" ")), name: key.slice(key.indexOf(" ") + 1) };
+}
+
 /** All that a batch wants stored and sent. Null stands for a record that was removed. */
 export class Outbox {
   queues: QueuesRecord | null = null;
   readonly users = new Map<string, UserRecord | null>();
   readonly secrets = new Map<string, SecretRecord | null>();
+  readonly templates = new Map<string, TemplateRecord | null>();
   readonly fleets = new Map<string, FleetRecord | null>();
   readonly nodes = new Map<string, NodeRecord | null>();
   readonly standings = new Set<StandingRecord>();
@@ -51,6 +59,9 @@ export class Outbox {
   readonly reservations = new Set<ReservationRecord>();
   /** A job that ends stays here, where the rest of its batch can still find it. */
   readonly jobs = new Map<JobId, Job>();
+  readonly steps = new Set<StepRecord>();
+  readonly ballots = new Map<string, BallotRecord>();
+  readonly belongings: Belongings[] = [];
   readonly attempts = new Set<AttemptRecord>();
   readonly events: ClusterEvent[] = [];
   readonly deliveries = new Map<ConnectionId, Delivery>();
@@ -66,8 +77,8 @@ export class Outbox {
 
   /** Whether there is anything to store. */
   get changed(): boolean {
-    const { users, secrets, fleets, nodes, standings, apps, reservations, jobs, attempts } = this;
-    const records = [users, secrets, fleets, nodes, standings, apps, reservations, jobs, attempts];
+    const { users, secrets, fleets, nodes, standings, apps, reservations, jobs, steps, attempts } = this;
+    const records = [users, secrets, fleets, nodes, standings, apps, reservations, jobs, steps, attempts];
     return this.queues !== null || this.events.length > 0 || records.some(({ size }) => size > 0);
   }
 
@@ -80,10 +91,11 @@ export class Outbox {
       users: present(users),
       removedUsers: removed(users),
       secrets: present(secrets),
-      removedSecrets: removed(secrets).map((key) => {
-        const [user = "", name = ""] = key.split(" ");
-        return { user, name };
-      }),
+      removedSecrets: removed(secrets).map(ownerAndName),
+      templates: present(this.templates),
+      removedTemplates: removed(this.templates)
+        .map(ownerAndName)
+        .map(({ user, name }) => ({ user: user || null, name })),
       fleets: present(fleets),
       removedFleets: removed(fleets),
       nodes: present(nodes),
@@ -93,6 +105,9 @@ export class Outbox {
       reservations: [...reservations],
       jobs: [...jobs.values()].map((job) => job.record),
       taskPages: [...jobs.values()].flatMap((job) => job.tasks.takeChangedPages(job.record.id)),
+      steps: [...this.steps],
+      ballots: [...this.ballots.values()],
+      belongings: this.belongings,
       attempts: [...attempts],
       events,
     };

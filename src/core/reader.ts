@@ -3,6 +3,7 @@ import type { JobId } from "../model/ids.ts";
 import type { ReservationRecord } from "../model/records.ts";
 import type { Route } from "../model/service-records.ts";
 import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
+import type { TemplateRecord } from "../model/workflow-records.ts";
 
 /** The questions that only live state can answer. None changes anything. */
 export interface Reader {
@@ -10,6 +11,8 @@ export interface Reader {
   queues(): QueueView[];
   users(): UserView[];
   secrets(user: string): SecretView[];
+  /** A user's own, and everyone's. */
+  templates(user: string): TemplateRecord[];
   fleets(): FleetView[];
   fleetRecords(): FleetRecord[];
   routes(): Route[];

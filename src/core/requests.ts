@@ -14,6 +14,7 @@ import { cancelReservation, changeReservation, reserve } from "./reservations/gr
 import { removeSecret, setSecret } from "./secrets.ts";
 import { changeService } from "./services/changes.ts";
 import type { State } from "./state.ts";
+import { setTemplate } from "./templates.ts";
 import { addUser, changeUser, removeUser } from "./users.ts";
 
 /** A handler either refuses and has changed nothing, or has made its whole change. */
@@ -33,8 +34,9 @@ export const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   submit: (state, caller, { job }, past) => submit(state, caller, job, past),
   cancel,
   retry,
-  suspend: (state, caller, { job }, past) => suspend(state, caller, job, true, past),
-  resume: (state, caller, { job }, past) => suspend(state, caller, job, false, past),
+  suspend,
+  resume: suspend,
+  setTemplate,
   scale: changeService,
   setServiceToken: changeService,
   setSecret: (state, { name }, request) => setSecret(state, name, request),
@@ -73,7 +75,7 @@ export function pastNeeded(
   batch: readonly { caller: string; request: Request }[],
   known: Past,
 ): PastQuery {
-  const query: PastQuery = { jobs: [], pagesOf: [], apps: [] };
+  const query: PastQuery = { jobs: [], pagesOf: [], apps: [...state.appsToRecall.values()] };
   for (const { caller, request } of batch) {
     if (request.type === "submit") {
       const { after, afterAny, app } = request.job;

@@ -1,7 +1,9 @@
 import type { EventBody } from "../model/events.ts";
 import type { FleetRecord } from "../model/fleet-records.ts";
-import type { AttemptId, ConnectionId, JobId } from "../model/ids.ts";
+import type { AttemptId, ConnectionId, Hash, JobId } from "../model/ids.ts";
 import type { Counters, SecretRecord, UserRecord } from "../model/records.ts";
+import type { TemplateRecord } from "../model/workflow-records.ts";
+import { Fifo } from "./fifo.ts";
 import { Heap } from "./heap.ts";
 import type { App } from "./jobs/apps.ts";
 import type { Attempt, Job } from "./jobs/job.ts";
@@ -10,17 +12,22 @@ import { NodeIndex } from "./nodes/node-index.ts";
 import { type CoreOrder, Outbox } from "./outbox.ts";
 import { QueueTree } from "./queues/tree.ts";
 import type { Reservation } from "./reservations/reservation.ts";
+import type { Latch, Step } from "./workflows/workflow.ts";
 
 export interface Settings {
   epoch: number;
   nodeTimeoutMs: number;
   appLingerMs: number;
   maxLiveJobsPerUser: number;
+  /** SHA-256, and a secret random number for this epoch. */
+  hash(text: string): Hash;
+  entropy: string;
 }
 
 /** A timer is never cancelled. It names its subject, and does nothing if that has moved on. */
 export type Timer = { atMs: number } & (
   | { kind: "job"; job: JobId }
+  | { kind: "step"; job: JobId; step: number }
   | { kind: "node-silence"; node: string; generation: number }
   | { kind: "app-linger"; app: string; generation: number }
   | { kind: "reservation"; name: string; generation: number }
@@ -31,6 +38,7 @@ export class State {
   readonly users = new Map<string, UserRecord>();
   readonly usersByToken = new Map<string, UserRecord>();
   readonly secrets = new Map<string, SecretRecord>();
+  readonly templates = new Map<string, TemplateRecord>();
   readonly fleets = new Map<string, FleetRecord>();
   readonly nodes = new Map<string, Node>();
   readonly connections = new Map<ConnectionId, Node>();
@@ -45,9 +53,20 @@ export class State {
   readonly dependants = new Map<JobId, Set<Job>>();
   /** The services that have not been cancelled, by name. */
   readonly services = new Map<string, Job>();
-  /** Services whose nodes have changed under them, to be settled before the next pass. */
+  /** The same for schedules, by user and name, and those of them that may have a run to make. */
+  readonly schedules = new Map<string, Job>();
+  readonly dueSchedules = new Set<Job>();
+  /** Services and workflows under which something has changed, to be settled before the batch ends. */
   readonly unsettled = new Set<Job>();
   readonly jobsWithRooms = new Set<Job>();
+
+  readonly wokenSteps = new Fifo<Step>();
+  readonly mutexes = new Map<string, Latch>();
+  /** Steps that wait for a mutex from within a step that has one. Only these can be part of a deadlock. */
+  readonly mutexWaitersWithin = new Set<Step>();
+  /** Applications that steps and schedules have work for, about which the store is to be asked before the next batch. */
+  appsToRecall = new Map<string, { user: string; id: string }>();
+  readonly stepsAwaitingPast = new Set<Step>();
 
   readonly attempts = new Map<AttemptId, Attempt>();
   readonly preemptibleAttempts = new Set<Attempt>();

@@ -5,6 +5,7 @@ import type { Request } from "../model/requests.ts";
 import type { UserView } from "../model/views.ts";
 import { removeSecret, secretsOf } from "./secrets.ts";
 import type { State } from "./state.ts";
+import { dropTemplate, templatesOf } from "./templates.ts";
 import { counted } from "./words.ts";
 
 export function enrolUser(state: State, user: UserRecord): void {
@@ -59,6 +60,7 @@ export function removeUser(state: State, by: string, name: string): Result<{ nam
   if (refusal) return refusal;
   // Or a later user of the same name would inherit them.
   for (const secret of secretsOf(state, name)) removeSecret(state, name, secret.name);
+  for (const template of templatesOf(state, name)) dropTemplate(state, template, by);
   replaceUser(state, name, null);
   state.emit({ type: "user.removed", user: name, by });
   return ok({ name });

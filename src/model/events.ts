@@ -13,6 +13,14 @@ export type EventBody =
   | { type: "job.bound" | "job.unbound"; job: JobId; reservation: ReservationId }
   | { type: "job.preempting"; job: JobId; victims: AttemptId[] }
   | { type: "job.ended"; job: JobId; state: JobState; reason: string | null }
+  | { type: "step.resumed"; job: JobId; step: number; by: string }
+  | { type: "schedule.updated"; job: JobId; by: string }
+  /** `dueAtMs` is the occurrence. */
+  | { type: "schedule.fired"; job: JobId; run: JobId; dueAtMs: number }
+  | { type: "schedule.skipped"; job: JobId; dueAtMs: number; reason: string }
+  /** `reopened`: how many of the job's tasks that it had run unchecked are now to be checked. */
+  | { type: "job.outvoted"; job: JobId; node: string; attempt: AttemptId; reopened: number }
+  | { type: "template.set" | "template.removed"; user: string | null; name: string; by: string }
   | { type: "service.updated"; job: JobId; by: string; version: number }
   /** `by` is null for autoscaling. */
   | { type: "service.scaled"; job: JobId; by: string | null; from: number; to: number }

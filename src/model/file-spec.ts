@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { Hash } from "./ids.ts";
-import { bytes, label, processText } from "./names.ts";
+import { bytes, hash, label, processText } from "./names.ts";
 
 const path = processText.min(1).max(4096);
 
 /** A file or a directory in the blob store. Equal contents make equal blobs, whenever and wherever they were packed. */
-export const bundleSchema = z.strictObject({ blob: z.string().regex(/^[0-9a-f]{64}$/), bytes });
+export const bundleSchema = z.strictObject({ blob: hash, bytes });
 
 /** A relative path starts at the task's working directory. */
 export const uploadSchema = z.union([

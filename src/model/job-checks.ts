@@ -1,7 +1,9 @@
 import type { JobSpec } from "./job-spec.ts";
 import { HOST_LIKE_NAME, LIMITS } from "./limits.ts";
-import { parseRanges } from "./ranges.ts";
+import { nextOccurrence } from "./occurrences.ts";
+import { countIndices, parseRanges } from "./ranges.ts";
 import { InputError } from "./refusal.ts";
+import { checkWorkflow } from "./workflow-checks.ts";
 
 /** How many nodes a gang needs, or null for a job that is no gang. */
 export function gangSize(spec: JobSpec): number | null {
@@ -15,7 +17,7 @@ export function isArray(spec: JobSpec): boolean {
 function contradiction(spec: JobSpec): string | undefined {
   const commands = spec.groups?.map((group) => group.command ?? spec.command) ?? [spec.command];
   const nodes = gangSize(spec) ?? 1;
-  if (!spec.container && commands.some((command) => !command?.[0])) return "the job has no command";
+  if (!spec.container && !spec.workflow && commands.some((command) => !command?.[0])) return "the job has no command";
   if (spec.container && spec.python) return "give either an image or a Python version, not both";
   if (spec.array !== undefined && spec.items) return "give either an array of indices or a list of items, not both";
   if (spec.groups && spec.nodes !== undefined) return "give either nodes or groups, not both";
@@ -38,6 +40,10 @@ function serviceContradiction(spec: JobSpec): string | undefined {
     "timeLimitMs",
     "retries",
     "atMostOnce",
+    "workflow",
+    "schedule",
+    "verify",
+    "downloads",
   ] as const;
   const misplaced = batchOnly.find((field) => spec[field] !== undefined && spec[field] !== false);
   if (misplaced) return `a service cannot have ${misplaced}: its replicas run until they are stopped`;
@@ -47,9 +53,41 @@ function serviceContradiction(spec: JobSpec): string | undefined {
   return min === max && scaling ? "scaling needs a range of replicas, such as 1..4" : undefined;
 }
 
+function verifyContradiction(spec: JobSpec): string | undefined {
+  const { verify, verifyShare = 1, array, items = [] } = spec;
+  if (verify === undefined)
+    return spec.verifyShare ? "a share to verify needs the number of nodes that must agree" : undefined;
+  if (gangSize(spec) !== null) return "a gang's ranks depend on one another, so they cannot be verified one by one";
+  if (spec.atMostOnce) return "a verified task runs on several nodes, so it cannot be at-most-once";
+  const tasks = array === undefined ? items.length : countIndices(parseRanges(array));
+  return verifyShare < 1 && tasks > LIMITS.spotCheckedTasks
+    ? `a job with spot checks may have at most ${LIMITS.spotCheckedTasks} tasks, not ${tasks}`
+    : undefined;
+}
+
+function workflowContradiction(spec: JobSpec): string | undefined {
+  const own = (["command", "script", "array", "items", "nodes", "groups", "maxParallel"] as const).find(
+    (field) => spec[field],
+  );
+  return spec.workflow && own ? `a workflow cannot have ${own}: that is for its steps to say` : undefined;
+}
+
+function scheduleContradiction({ schedule, name, after = [], afterAny = [], startAt }: JobSpec): string | undefined {
+  if (!schedule) return undefined;
+  if (!name) return "a schedule needs a name, by which it is changed later";
+  if (after.length + afterAny.length > 0 || startAt) return "a schedule cannot also wait for a job or a start time";
+  return nextOccurrence(schedule, 0) === null ? `${schedule.cron.join(" or ")} never matches a date` : undefined;
+}
+
 /** What no single field can show to be wrong. */
 export function checkJobSpec(spec: JobSpec): void {
-  const problem = contradiction(spec) ?? serviceContradiction(spec);
+  const problem =
+    contradiction(spec) ??
+    serviceContradiction(spec) ??
+    verifyContradiction(spec) ??
+    workflowContradiction(spec) ??
+    scheduleContradiction(spec);
   if (problem) throw new InputError(problem);
   if (spec.array !== undefined) parseRanges(spec.array);
+  if (spec.workflow) checkWorkflow(spec.workflow);
 }

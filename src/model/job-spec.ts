@@ -1,8 +1,11 @@
 import { z } from "zod";
 import { type Environment, environmentSchema } from "./environment-spec.ts";
+import { type Files, filesSchema } from "./file-spec.ts";
 import { LIMITS } from "./limits.ts";
 import { bytes, count, cpus, durationMs, id, instant, label, labels, processText, resourceName } from "./names.ts";
+import { scheduleSchema } from "./schedule-spec.ts";
 import { type Probe, serviceSchema } from "./service-spec.ts";
+import { workflowSchema } from "./workflow-spec.ts";
 
 /** What one task needs of its node. */
 export const needsSchema = z.strictObject({
@@ -24,6 +27,9 @@ const variableName = z.string().regex(/^[^=\0]+$/, "must not be empty or contain
 
 export const jobSpecSchema = needsSchema.extend({
   ...environmentSchema.shape,
+  ...filesSchema.shape,
+  workflow: workflowSchema.optional().describe("Makes it a workflow, whose runs take the other fields as defaults"),
+  schedule: scheduleSchema.optional().describe("Submits it at these times, replacing your schedule of the same name"),
   service: serviceSchema.optional().describe("Makes it a service, which replaces a live one of the same name"),
   name: label.optional().describe("Default: the program's name"),
   command: command.optional().describe("Required, unless each of the groups has its own"),
@@ -56,6 +62,9 @@ export const jobSpecSchema = needsSchema.extend({
   retries: z.int().min(0).max(1_000_000).optional(),
   atMostOnce: z.boolean().optional(),
   preemptible: z.boolean().optional(),
+  verify: z.int().min(2).max(LIMITS.copies).optional().describe("Accept a result when this many nodes agree"),
+  verifyShare: z.number().positive().max(1).optional().describe("Check only this share of the tasks"),
+  suspended: z.boolean().optional().describe("Start nothing until it is resumed"),
   after: z.array(id).max(10_000).optional(),
   afterAny: z.array(id).max(10_000).optional(),
   startAt: instant.optional(),
@@ -65,7 +74,7 @@ export type Needs = z.infer<typeof needsSchema>;
 export type JobSpec = z.infer<typeof jobSpecSchema>;
 
 /** The part of a specification that only nodes need. It is stored by hash, outside the core. */
-export interface Payload extends Environment {
+export interface Payload extends Environment, Files {
   /** One for each part of the job. An empty one runs the image's own. */
   commands: string[][];
   env: Record<string, string>;

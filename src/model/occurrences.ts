@@ -1,7 +1,9 @@
 import { Cron } from "croner";
 import { LIMITS } from "./limits.ts";
+import { parseDuration } from "./quantities.ts";
 import { InputError } from "./refusal.ts";
 import type { Repeat } from "./reservation-spec.ts";
+import type { ScheduleSpec } from "./schedule-spec.ts";
 import { TimeZone } from "./time-zone.ts";
 
 /** Matches readings of a clock that never changes, so that the rules for clock changes are ours alone. */
@@ -18,21 +20,27 @@ function wallClockCron(pattern: string): Cron {
   }
 }
 
-/**
- * The instants from `fromMs` to `repeat.until`, both included, at which the schedule matches; there is at least one.
- * A local time that the clocks repeat counts the first time only, and one that they skip counts as the gap ends.
- */
+/** A local time that the clocks repeat counts the first time only, and one that they skip counts as the gap ends. */
+function firstMatch(cron: Cron, zone: TimeZone, afterMs: number): number | null {
+  let wall = cron.nextRun(new Date(afterMs + zone.offsetMs(afterMs)));
+  for (; wall; wall = cron.nextRun(wall)) {
+    const atMs = zone.firstReaching(wall.getTime());
+    if (atMs > afterMs) return atMs;
+  }
+  return null;
+}
+
+/** The instants from `fromMs` to `repeat.until`, both included, at which the schedule matches; there is at least one. */
 export function occurrences(repeat: Repeat, fromMs: number): number[] {
   const cron = wallClockCron(repeat.cron);
   const zone = new TimeZone(repeat.timeZone);
   const untilMs = Date.parse(repeat.until);
   const found: number[] = [];
-  // The reading just before fromMs, so that times skipped by a gap that ends at fromMs are still ahead.
-  let wall = cron.nextRun(new Date(fromMs - 1 + zone.offsetMs(fromMs - 1)));
-  for (; wall; wall = cron.nextRun(wall)) {
-    const atMs = zone.firstReaching(wall.getTime());
-    if (!(atMs <= untilMs)) break;
-    if (atMs < fromMs || atMs === found.at(-1)) continue;
+  for (
+    let atMs = firstMatch(cron, zone, fromMs - 1);
+    atMs !== null && atMs <= untilMs;
+    atMs = firstMatch(cron, zone, atMs)
+  ) {
     if (found.push(atMs) > LIMITS.occurrencesPerReservation) {
       throw new InputError(
         `${JSON.stringify(repeat.cron)} matches more than ${LIMITS.occurrencesPerReservation} times ` +
@@ -43,4 +51,32 @@ export function occurrences(repeat: Repeat, fromMs: number): number[] {
   if (found.length > 0) return found;
   const span = `between ${new Date(fromMs).toISOString()} and ${repeat.until}`;
   throw new InputError(`${JSON.stringify(repeat.cron)} never matches ${span}; check the schedule, or end later`);
+}
+
+/** `@every` counts from 1970, so that neither a restart nor applying the schedule again moves it. */
+function nextMultiple(interval: string, afterMs: number): number {
+  const everyMs = parseDuration(interval);
+  if (everyMs < 1000) throw new InputError(`@every ${interval} is too often; the least is 1s`);
+  return (Math.floor(afterMs / everyMs) + 1) * everyMs;
+}
+
+/** The first instant after this one at which any of a schedule's patterns matches. */
+export function nextOccurrence({ cron, timeZone = "UTC" }: ScheduleSpec, afterMs: number): number | null {
+  const zone = new TimeZone(timeZone);
+  const instants = cron.flatMap((pattern) => {
+    const [, interval] = /^\s*@every\s+(.*\S)/.exec(pattern) ?? [];
+    return (interval ? nextMultiple(interval, afterMs) : firstMatch(wallClockCron(pattern), zone, afterMs)) ?? [];
+  });
+  return instants.length > 0 ? Math.min(...instants) : null;
+}
+
+/** The last occurrence up to `nowMs`, given one that is no later. It halves the span, as an outage may be long. */
+export function latestOccurrence(schedule: ScheduleSpec, knownMs: number, nowMs: number): number {
+  let [latestMs, noneAfterMs] = [knownMs, nowMs];
+  for (let afterMs = knownMs; latestMs < noneAfterMs; afterMs = Math.floor((latestMs + noneAfterMs) / 2)) {
+    const nextMs = nextOccurrence(schedule, afterMs);
+    if (nextMs !== null && nextMs <= nowMs) latestMs = nextMs;
+    else noneAfterMs = afterMs;
+  }
+  return latestMs;
 }

@@ -1,3 +1,4 @@
+import type { Harvest } from "./file-spec.ts";
 import type { AttemptId, ConnectionId, Hash, JobId } from "./ids.ts";
 import type { Payload } from "./job-spec.ts";
 import type { GangPlacement, NodeInfo, OutputRef, StopBy } from "./records.ts";
@@ -62,7 +63,7 @@ export type Ending =
   /** Its launcher or its machine died under it, or the launcher's own capacity check refused it. */
   | "lost";
 
-/** Sent once every process of the attempt is gone and its output is inline or in the blob store. */
+/** Sent once every process of the attempt is gone and its output and files are inline or in the blob store. */
 export interface ExitReport {
   attempt: AttemptId;
   ending: Ending;
@@ -74,6 +75,7 @@ export interface ExitReport {
   peakMemoryBytes: number | null;
   stdout: OutputRef | null;
   stderr: OutputRef | null;
+  harvest?: Harvest;
 }
 
 export interface StartReport {

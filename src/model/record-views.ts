@@ -1,4 +1,4 @@
-import type { AppRecord, AttemptRecord, JobRecord, ReservationRecord, UserRecord } from "./records.ts";
+import type { AppRecord, AttemptRecord, JobRecord, ReservationRecord, ScheduleRecord, UserRecord } from "./records.ts";
 import { toAmounts } from "./resources.ts";
 import { type ServiceRecord, takesRequests } from "./service-records.ts";
 import type { AppView, AttemptView, JobView, ReservationView, UserView } from "./views.ts";
@@ -25,6 +25,11 @@ function serviceView(name: string, { version, wanted, ready, updated, settings }
   };
 }
 
+function scheduleView({ spec, nextAtMs, lastAtMs, runs }: ScheduleRecord): JobView["schedule"] {
+  const { cron, timeZone = "UTC" } = spec;
+  return { cron, timeZone, nextAt: isoTimeOrNull(nextAtMs), lastAt: isoTimeOrNull(lastAtMs), runs };
+}
+
 export function jobView(job: JobRecord): JobView {
   const { definition } = job;
   return {
@@ -49,6 +54,10 @@ export function jobView(job: JobRecord): JobView {
     timeLimitMs: definition.timeLimitMs,
     preemptible: definition.preemptible,
     service: job.service ? serviceView(job.name, job.service) : null,
+    workflow: job.workflow ? { paused: job.workflow.paused, skipped: job.workflow.skipped } : null,
+    schedule: job.schedule ? scheduleView(job.schedule) : null,
+    parent: job.step?.workflow ?? job.firedBy ?? null,
+    verify: definition.verify ? { copies: definition.verify.copies, share: definition.verify.share } : null,
   };
 }
 

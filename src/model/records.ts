@@ -1,12 +1,17 @@
 import type { ClusterEvent } from "./events.ts";
+import type { Bundle } from "./file-spec.ts";
 import type { FleetRecord } from "./fleet-records.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "./ids.ts";
 import type { QueueSettings, QueuesConfig } from "./queue-spec.ts";
 import type { IndexRange } from "./ranges.ts";
+import type { Submission } from "./requests.ts";
 import type { Allowance, Repeat } from "./reservation-spec.ts";
 import type { Resources } from "./resources.ts";
+import type { ScheduleSpec } from "./schedule-spec.ts";
 import type { Replica, ServiceRecord } from "./service-records.ts";
-import type { AttemptState, JobState, StopCause } from "./states.ts";
+import type { AttemptState, JobKind, JobState, StopCause } from "./states.ts";
+import type { BallotRecord, NodeStanding, Verify } from "./verification.ts";
+import type { Program, StepRecord, TemplateRecord, WorkflowRecord } from "./workflow-records.ts";
 
 /** What the store keeps. Every record is plain JSON; times are cluster time, in milliseconds since 1970. */
 
@@ -37,7 +42,10 @@ export interface Part {
   count: number;
 }
 
-/** The part of a job that never changes, except that a service has one for each version, and gains tasks. */
+/**
+ * The part of a job that never changes, except that a service has one for each version, and that services
+ * and workflows gain tasks. Workflows and schedules have no parts: they make other jobs.
+ */
 export interface JobDefinition {
   parts: Part[];
   /** Set for a gang, whose tasks are its ranks. */
@@ -59,6 +67,7 @@ export interface JobDefinition {
   after: JobId[];
   afterAny: JobId[];
   startAtMs: number | null;
+  verify?: Verify;
 }
 
 /** Stopping tasks count as running, and those of a suspended job as pending. */
@@ -86,9 +95,31 @@ export interface GangPlacement {
   peers: { address: string; gpus: number }[];
 }
 
+export interface ScheduleRecord {
+  spec: ScheduleSpec;
+  /** What each run is, less its program. */
+  run: Submission;
+  /** Null once it has no more. */
+  nextAtMs: number | null;
+  /** The occurrence that its latest run was for. */
+  lastAtMs: number | null;
+  runs: number;
+  succeeded: number;
+  failed: number;
+  /** Why the latest occurrence made no run. */
+  lastSkipped: string | null;
+}
+
+/** Which step of which workflow a job is a try of. */
+export interface StepLink {
+  workflow: JobId;
+  number: number;
+  task: number;
+}
+
 export interface JobRecord {
   id: JobId;
-  kind: "batch" | "service";
+  kind: JobKind;
   name: string;
   user: string;
   /** The user's groups at submission. */
@@ -99,6 +130,15 @@ export interface JobRecord {
   reservation: { id: ReservationId; name: string } | null;
   definition: JobDefinition;
   service?: ServiceRecord;
+  workflow?: WorkflowRecord;
+  schedule?: ScheduleRecord;
+  /** Content holding the `Program` of a workflow, or of a schedule's runs. The core needs it. */
+  program?: Hash;
+  step?: StepLink;
+  /** The schedule that made it. */
+  firedBy?: JobId;
+  /** The nodes that have been outvoted in it. */
+  distrusted?: string[];
 
   state: JobState;
   /** Why it failed or was cancelled: for a failure, the `reason` of the attempt that first failed a task. */
@@ -170,6 +210,7 @@ export interface AttemptRecord {
   /** Ports booked on the node: a replica's, or the `MASTER_PORT` of a gang's rank 0. */
   ports: number[];
   replica?: Replica;
+  step?: StepLink;
   stopBy: StopBy | null;
 
   state: AttemptState;
@@ -192,6 +233,7 @@ export interface AttemptRecord {
   peakMemoryBytes: number | null;
   stdout: OutputRef | null;
   stderr: OutputRef | null;
+  files?: Record<string, Bundle>;
 }
 
 export interface Gpu {
@@ -225,6 +267,7 @@ export interface NodeRecord {
   info: NodeInfo;
   lost: boolean;
   draining: boolean;
+  standing?: NodeStanding;
 }
 
 export interface UserRecord {
@@ -332,34 +375,58 @@ export interface ClusterIdentity {
   privateKey: string;
 }
 
+/** Text stored by its hash: a payload, a list of item chunks, or a chunk. It goes when no job refers to it. */
+export interface Content {
+  hash: Hash;
+  text: string;
+}
+
+/** What a job needs kept for as long as it is: these contents and blobs, and all that the job `inherits` from has. */
+export interface Belongings {
+  job: JobId;
+  contents: Content[];
+  blobs?: Hash[];
+  inherits?: JobId;
+}
+
+/** What is stored of jobs beside their records. Steps are in order of job and number. */
+export interface JobParts {
+  taskPages: TaskPageRecord[];
+  ballots: BallotRecord[];
+  steps: StepRecord[];
+  programs: { hash: Hash; program: Program }[];
+}
+
 /** All live state: what a server loads. Jobs, attempts and reservations are in order of id. */
-export interface Snapshot {
+export interface Snapshot extends JobParts {
   incarnation: string;
   /** Null before the first commit. */
   counters: Counters | null;
   queues: QueuesRecord | null;
   users: UserRecord[];
   secrets: SecretRecord[];
+  templates: TemplateRecord[];
   fleets: FleetRecord[];
   nodes: NodeRecord[];
   standings: StandingRecord[];
   /** Those not completed. */
   apps: AppRecord[];
-  /** Those whose `endedAtMs` is null, and those jobs' pages. */
+  /** Those whose `endedAtMs` is null, and those jobs' parts. */
   reservations: ReservationRecord[];
   jobs: JobRecord[];
-  taskPages: TaskPageRecord[];
   attempts: AttemptRecord[];
 }
 
 /** What one batch changed. Each record replaces the one with its key, and appears once. */
-export interface Changes {
+export interface Changes extends Omit<JobParts, "programs"> {
   counters: Counters;
   queues: QueuesRecord | null;
   users: UserRecord[];
   removedUsers: string[];
   secrets: SecretRecord[];
   removedSecrets: { user: string; name: string }[];
+  templates: TemplateRecord[];
+  removedTemplates: { user: string | null; name: string }[];
   fleets: FleetRecord[];
   removedFleets: string[];
   nodes: NodeRecord[];
@@ -368,7 +435,7 @@ export interface Changes {
   apps: AppRecord[];
   reservations: ReservationRecord[];
   jobs: JobRecord[];
-  taskPages: TaskPageRecord[];
+  belongings: Belongings[];
   attempts: AttemptRecord[];
   events: ClusterEvent[];
 }

@@ -3,14 +3,17 @@ import type { Hash, JobId } from "./ids.ts";
 import type { Needs } from "./job-spec.ts";
 import type { QueuesConfig } from "./queue-spec.ts";
 import type { IndexRange } from "./ranges.ts";
-import type { JobDefinition, JobRecord, ReservationTarget, TaskPageRecord } from "./records.ts";
+import type { JobDefinition, JobParts, JobRecord, ReservationTarget } from "./records.ts";
 import type { Allowance, Repeat } from "./reservation-spec.ts";
+import type { ScheduleSpec } from "./schedule-spec.ts";
 import type { ServiceSettings } from "./service-records.ts";
+import type { Verify } from "./verification.ts";
 import type { FleetView, JobView, NodeView, QueueView, ReservationView, UserView } from "./views.ts";
+import type { Program } from "./workflow-records.ts";
 
 /** The changing requests as the core takes them: checked for form, with their bulk stored elsewhere by hash. */
 
-export interface Submission extends Omit<JobDefinition, "parts"> {
+export interface Submission extends Omit<JobDefinition, "parts" | "verify"> {
   name: string;
   queue: string | null;
   app: string | null;
@@ -22,6 +25,13 @@ export interface Submission extends Omit<JobDefinition, "parts"> {
   service: ServiceSettings | null;
   /** The queue's defaults turn each into a shape. */
   parts: { needs: Needs; count: number }[];
+  verify: Omit<Verify, "seed"> | null;
+  suspended: boolean;
+  /** The uploads that it refers to. */
+  blobs: Hash[];
+  /** `samples` are its kinds of run, as far as they are known, so that what would refuse them can be said at once. */
+  workflow: { program: Program; samples: Submission[] } | null;
+  schedule: ScheduleSpec | null;
 }
 
 /** When a reservation's windows open: a list in order, or one window as soon as it can be. */
@@ -48,7 +58,7 @@ export interface UserSettings {
 
 /** For each type of request, what it carries and what it is answered with. */
 interface Exchanges {
-  /** A service replaces the live one of its name: `change` says what that took. */
+  /** A service or a schedule replaces the live one of its name: `change` says what that took. */
   submit: [
     { job: Submission },
     { job: JobView; warnings: string[]; change: "created" | "rollout" | "settings" | "none" },
@@ -64,7 +74,10 @@ interface Exchanges {
   cancel: [{ jobs: JobId[]; tasks: IndexRange[] | null }, { jobs: JobView[] }];
   retry: [{ job: JobId; tasks: IndexRange[] | null }, { job: JobView; reopened: number }];
   suspend: [{ job: JobId }, JobView];
-  resume: [{ job: JobId }, JobView];
+  /** Of a workflow that is not itself suspended, it ends the pauses that wait for a person, giving them `values`. */
+  resume: [{ job: JobId; step?: string; values?: Record<string, string> }, JobView];
+  /** A `shared` one is everyone's. Null text removes it. */
+  setTemplate: [{ name: string; shared: boolean; text: string | null }, { name: string }];
   drainNode: [{ node: string; force: boolean }, NodeView];
   undrainNode: [{ node: string }, NodeView];
   removeNode: [{ node: string }, { name: string }];
@@ -88,15 +101,14 @@ export type Reply<Type extends RequestType = RequestType> = Exchanges[Type][1];
 /** What a batch of requests needs to know about work that has left memory. */
 export interface PastQuery {
   jobs: JobId[];
-  /** Jobs whose task pages are needed. */
+  /** Jobs whose parts are needed. */
   pagesOf: JobId[];
   apps: { user: string; id: string }[];
 }
 
 /** The store's answer, leaving out what it does not have. */
-export interface Past {
+export interface Past extends JobParts {
   jobs: JobRecord[];
-  taskPages: TaskPageRecord[];
   /** The latest generation of each. */
   apps: { user: string; id: string; generation: number }[];
 }

@@ -1,3 +1,7 @@
+export const JOB_KINDS = ["batch", "service", "workflow", "schedule"] as const;
+
+export type JobKind = (typeof JOB_KINDS)[number];
+
 export const JOB_STATES = ["pending", "running", "stopping", "suspended", "succeeded", "failed", "cancelled"] as const;
 
 /** Tasks have the same states as jobs. */
@@ -20,5 +24,8 @@ export const ATTEMPT_STATES = [
 
 export type AttemptState = (typeof ATTEMPT_STATES)[number];
 
-/** Why Berth stopped an attempt. `gang`: another rank ended the gang. `retired`: its service needs it no more. */
-export type StopCause = "cancel" | "drain" | "preemption" | "reservation" | "gang" | "retired" | "unhealthy";
+/**
+ * Why Berth stopped an attempt. `gang`: another rank ended the gang. `retired`: its service needs it no more. `moot`:
+ * it is a copy of a task that has failed.
+ */
+export type StopCause = "cancel" | "drain" | "preemption" | "reservation" | "gang" | "retired" | "unhealthy" | "moot";

@@ -2,7 +2,9 @@ import type { Hash, JobId } from "./ids.ts";
 import { checkJobSpec, gangSize, isArray } from "./job-checks.ts";
 import type { JobSpec, Needs, Payload } from "./job-spec.ts";
 import { DEFAULT_STOP_GRACE_MS, ITEMS_PER_CHUNK } from "./limits.ts";
+import { programOf, sampleRuns, uploadsOf } from "./program.ts";
 import { countIndices, type IndexRange, parseRanges } from "./ranges.ts";
+import type { Content } from "./records.ts";
 import type { Submission } from "./requests.ts";
 import type { ServiceSettings } from "./service-records.ts";
 import type { ServiceSpec } from "./service-spec.ts";
@@ -59,22 +61,10 @@ function programName(program: string): string {
   );
 }
 
-/** Splits a specification into what the core decides on and the bulk that is stored by hash. */
-export function toSubmission(
-  spec: JobSpec,
-  sha256: (text: string) => Hash,
-): { submission: Submission; contents: { hash: Hash; text: string }[] } {
-  checkJobSpec(spec);
-  const texts = new Map<Hash, string>();
-  const keep: Keep = (value) => {
-    const text = JSON.stringify(value);
-    const hash = sha256(text);
-    texts.set(hash, text);
-    return hash;
-  };
-  const groups = spec.groups ?? [{ ...needsOf(spec), nodes: spec.nodes ?? 1, command: spec.command }];
-  const payload: Payload = {
-    commands: groups.map((group) => group.command ?? spec.command ?? []),
+function payloadOf(spec: JobSpec): Payload {
+  const { uploads, downloads, script, privateTmp, keepResult } = spec;
+  return {
+    commands: spec.groups?.map((group) => group.command ?? spec.command ?? []) ?? [spec.command ?? []],
     env: spec.env ?? {},
     cwd: spec.cwd ?? null,
     output: spec.output ?? null,
@@ -84,10 +74,17 @@ export function toSubmission(
     python: spec.python,
     secretEnv: spec.secretEnv,
     probes: spec.service?.probes,
+    ...{ uploads, downloads, script, privateTmp, keepResult },
   };
+}
+
+function split(spec: JobSpec, keep: Keep): Submission {
+  const groups = spec.groups ?? [{ ...needsOf(spec), nodes: spec.nodes ?? 1 }];
   const indices = indicesOf(spec);
-  const submission: Submission = {
-    name: spec.name ?? programName(payload.commands[0]?.[0] ?? spec.container?.image ?? ""),
+  const program = spec.workflow && programOf(spec, spec.workflow);
+  const firstWord = (spec.groups?.[0]?.command ?? spec.command)?.[0];
+  return {
+    name: spec.name ?? (program ? "workflow" : programName(firstWord ?? spec.container?.image ?? "")),
     queue: spec.queue ?? null,
     app: spec.app ?? null,
     tags: spec.tags ?? {},
@@ -110,7 +107,7 @@ export function toSubmission(
     secrets: secretsOf(spec),
     indices,
     taskCount: countIndices(indices),
-    payload: keep(payload),
+    payload: keep(program ?? payloadOf(spec)),
     items: spec.items ? keepItems(spec.items, keep) : null,
     maxParallel: spec.maxParallel ?? null,
     timeLimitMs: spec.timeLimitMs ?? null,
@@ -121,6 +118,26 @@ export function toSubmission(
     after: [...new Set(spec.after)] as JobId[],
     afterAny: [...new Set(spec.afterAny)] as JobId[],
     startAtMs: spec.startAt === undefined ? null : Date.parse(spec.startAt),
+    verify: spec.verify ? { copies: spec.verify, share: spec.verifyShare ?? 1 } : null,
+    suspended: spec.suspended ?? false,
+    blobs: [...new Set(uploadsOf(spec).flatMap((upload) => ("blob" in upload ? upload.blob : [])))],
+    workflow: program ? { program, samples: sampleRuns(program).map((run) => split(run, () => "")) } : null,
+    schedule: spec.schedule ?? null,
   };
+}
+
+/** Splits a specification into what the core decides on and the bulk that is stored by hash. */
+export function toSubmission(
+  spec: JobSpec,
+  sha256: (text: string) => Hash,
+): { submission: Submission; contents: Content[] } {
+  checkJobSpec(spec);
+  const texts = new Map<Hash, string>();
+  const submission = split(spec, (value) => {
+    const text = JSON.stringify(value);
+    const hash = sha256(text);
+    texts.set(hash, text);
+    return hash;
+  });
   return { submission, contents: [...texts].map(([hash, text]) => ({ hash, text })) };
 }

@@ -2,6 +2,9 @@ import { InputError } from "./refusal.ts";
 
 const DAY_MS = 86_400_000;
 
+/** Making one takes far longer than using it. */
+const formats = new Map<string | undefined, Intl.DateTimeFormat>();
+
 /**
  * Converts between instants and what a zone's clocks show. A reading of those clocks, `wallMs`, is written as the
  * instant at which clocks in UTC show the same.
@@ -12,7 +15,10 @@ export class TimeZone {
   /** Without a name, this machine's zone. */
   constructor(name?: string) {
     try {
-      this.format = new Intl.DateTimeFormat("en-US", { timeZone: name, timeZoneName: "longOffset" });
+      const key = name?.toLowerCase();
+      this.format =
+        formats.get(key) ?? new Intl.DateTimeFormat("en-US", { timeZone: name, timeZoneName: "longOffset" });
+      if (key) formats.set(key, this.format);
     } catch {
       throw new InputError(`${JSON.stringify(name)} is not a time zone; write it like Europe/Stockholm or UTC`);
     }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ORDERS } from "./queue-spec.ts";
 import { allowanceSchema } from "./reservation-spec.ts";
-import { ATTEMPT_STATES, JOB_STATES } from "./states.ts";
+import { ATTEMPT_STATES, JOB_KINDS, JOB_STATES } from "./states.ts";
 
 /** What the API answers with and `--json` prints. Fields may be added; none may change or go. */
 
@@ -12,7 +12,7 @@ const amounts = z.record(z.string(), z.number()).describe("cpus, memory in bytes
 export const jobViewSchema = z.object({
   id: z.int(),
   name: z.string(),
-  kind: z.enum(["batch", "service"]),
+  kind: z.enum(JOB_KINDS),
   user: z.string(),
   queue: z.string(),
   app: text,
@@ -42,6 +42,18 @@ export const jobViewSchema = z.object({
       auth: z.boolean(),
     })
     .nullable(),
+  workflow: z.object({ paused: z.int().describe("Tasks that wait for a person"), skipped: z.int() }).nullable(),
+  schedule: z
+    .object({
+      cron: z.array(z.string()),
+      timeZone: z.string(),
+      nextAt: time.nullable(),
+      lastAt: time.nullable(),
+      runs: z.int(),
+    })
+    .nullable(),
+  parent: z.int().nullable().describe("The workflow or the schedule that made it"),
+  verify: z.object({ copies: z.int(), share: z.number() }).nullable(),
 });
 
 export const attemptViewSchema = z.object({
@@ -82,6 +94,10 @@ export const whyViewSchema = z.object({
     "backoff",
     "rollout",
     "provisioning",
+    "paused",
+    "mutex",
+    "schedule",
+    "copies",
     "no-nodes",
     "too-large",
     "quota",
@@ -113,6 +129,7 @@ export const nodeViewSchema = z.object({
   fleet: text,
   version: z.string(),
   reservations: z.array(z.string()),
+  standing: z.object({ agreed: z.int(), outvoted: z.int(), probation: z.int().describe("Agreements still owed") }),
 });
 
 export const fleetViewSchema = z.object({

@@ -65,6 +65,10 @@ export interface StepRecord {
   inputFiles?: Record<string, StepFile>;
   mutexes?: string[];
   items?: unknown[];
+  /** For a graph with targets, a character for each slot: `T` is a target, `+` is needed by one, and `-` is not. */
+  wanted?: string;
+  /** What `lastRetry` is in its text. */
+  lastTry?: Record<"exitCode" | "status" | "duration" | "message", string>;
   /** A run's latest try, and whether that has a task on a node. */
   run?: { job: JobId; placed: boolean; exitCode: number | null; sinceMs: number; harvest?: Harvest };
   /** A run or a pause that is being stopped by itself. */
@@ -98,4 +102,9 @@ export interface TemplateRecord {
   name: string;
   text: string;
   setAtMs: number;
+}
+
+/** A step's name without its loops' items, which are for its owner's eyes. */
+export function publicName({ name }: Pick<StepRecord, "name">): string {
+  return name.replace(/\((\d+):[^()]*\)/g, "($1)");
 }

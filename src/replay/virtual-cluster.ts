@@ -28,18 +28,18 @@ const SUCCESS: Omit<ExitReport, "attempt"> = {
 
 function newSnapshot(): Snapshot {
   return {
+    ...NO_PAST,
     incarnation: "replay",
     counters: null,
     queues: null,
     users: [{ name: ADMIN, admin: true, groups: [], unixUser: null, tokenHash: ADMIN, allowance: null }],
     secrets: [],
+    templates: [],
     fleets: [],
     nodes: [],
     standings: [],
     apps: [],
     reservations: [],
-    jobs: [],
-    taskPages: [],
     attempts: [],
   };
 }
@@ -49,7 +49,7 @@ export class VirtualCluster {
   // The node sends no heartbeats, and a trace has no limit on how many of one user's jobs may wait.
   private readonly core = new Cluster(
     newSnapshot(),
-    { epoch: 1, nodeTimeoutMs: Infinity, appLingerMs: 0, maxLiveJobsPerUser: Infinity },
+    { epoch: 1, nodeTimeoutMs: Infinity, appLingerMs: 0, maxLiveJobsPerUser: Infinity, hash: () => "", entropy: "" },
     0,
   );
 
@@ -91,7 +91,7 @@ export class VirtualCluster {
 
   /** Lets the core decide. What it starts has started at once. */
   decide(): Start[] {
-    this.core.decide();
+    this.core.decide(NO_PAST);
     const orders = this.core.drain().deliveries.get(CONNECTION)?.orders ?? [];
     const starts = orders.filter((order) => order.type === "start");
     const started = starts.map(({ attempt }) => ({ attempt, startedAtMs: this.core.nowMs }));

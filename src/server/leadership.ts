@@ -1,6 +1,7 @@
 import { Cluster } from "../core/cluster.ts";
 import type { Cancel, Clock, Log } from "../model/host.ts";
 import { refuse } from "../model/refusal.ts";
+import { sha256 } from "../platform/hash.ts";
 import { type LeaseHolder, type Ledger, StoreError } from "../store/store.ts";
 import type { Leadership, Role } from "./decider.ts";
 import { ClusterTime } from "./loop/cluster-time.ts";
@@ -23,6 +24,8 @@ export interface LeadershipOptions {
   log: Log;
   holder: LeaseHolder;
   settings: ServerSettings;
+  /** Secret and random. */
+  entropy(): string;
   openSecret: LoopOptions["openSecret"];
 }
 
@@ -129,7 +132,11 @@ class Candidate implements Leadership {
     time.notBefore(snapshot.counters?.nowMs ?? 0);
     term.loop = new CommitLoop({
       ...settings,
-      cluster: new Cluster(snapshot, { ...settings, epoch }, time.nowMs()),
+      cluster: new Cluster(
+        snapshot,
+        { ...settings, epoch, hash: sha256, entropy: this.options.entropy() },
+        time.nowMs(),
+      ),
       incarnation: snapshot.incarnation,
       epoch,
       ledger,

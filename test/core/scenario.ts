@@ -8,7 +8,14 @@ export const T0 = Date.parse("2030-01-01T00:00:00Z");
 export const ms = parseDuration;
 export const at = (offset: string) => new Date(T0 + ms(offset)).toISOString();
 
-const SETTINGS = { epoch: 1, nodeTimeoutMs: 30_000, appLingerMs: 30_000, maxLiveJobsPerUser: 200_000 };
+const SETTINGS = {
+  epoch: 1,
+  nodeTimeoutMs: 30_000,
+  appLingerMs: 30_000,
+  maxLiveJobsPerUser: 200_000,
+  hash: sha256,
+  entropy: "fixed",
+};
 const copy = (value) => JSON.parse(JSON.stringify(value));
 
 /** Drives the core one batch at a time, keeps what it commits, and plays agents that do as they are told. */
@@ -23,9 +30,22 @@ export class Scenario {
   private counters = null;
   private queuesRecord = null;
   private tables = Object.fromEntries(
-    ["users", "secrets", "fleets", "nodes", "standings", "apps", "reservations", "jobs", "taskPages", "attempts"].map(
-      (name) => [name, new Map()],
-    ),
+    [
+      "users",
+      "secrets",
+      "fleets",
+      "nodes",
+      "standings",
+      "apps",
+      "reservations",
+      "jobs",
+      "taskPages",
+      "attempts",
+      "templates",
+      "steps",
+      "ballots",
+      "contents",
+    ].map((name) => [name, new Map()]),
   );
   private agents = new Map();
   private lastConnection = 0;
@@ -46,8 +66,9 @@ export class Scenario {
       counters: copy(this.counters),
       queues: copy(this.queuesRecord),
       ...Object.fromEntries(
-        ["users", "secrets", "fleets", "nodes", "standings", "taskPages"].map((table) => [table, all(table)]),
+        ["users", "secrets", "fleets", "nodes", "standings", "templates"].map((table) => [table, all(table)]),
       ),
+      ...this.past,
       ...Object.fromEntries(["reservations", "jobs", "attempts"].map((table) => [table, live(table)])),
       apps: all("apps").filter((app) => app.state !== "completed"),
     };
@@ -59,7 +80,7 @@ export class Scenario {
 
   commit() {
     do {
-      this.cluster.decide();
+      this.cluster.decide(this.past);
       const { changes, deliveries } = this.cluster.drain();
       this.store(copy(changes));
       for (const [connection, delivery] of deliveries) this.deliver(connection, copy(delivery));
@@ -75,12 +96,18 @@ export class Scenario {
       standings: ({ queue, user }) => `${queue} ${user}`,
       apps: ({ user, id, generation }) => `${user} ${id} ${generation}`,
       taskPages: ({ job, page }) => `${job} ${page}`,
+      templates: ({ user, name }) => `${user} ${name}`,
+      steps: ({ job, number }) => `${job} ${number}`,
+      ballots: ({ job, position }) => `${job} ${position}`,
+      contents: ({ hash }) => hash,
     };
+    changes.contents = changes.belongings.flatMap(({ contents }) => contents);
     for (const [name, table] of Object.entries(this.tables)) {
       for (const record of changes[name]) table.set(keys[name]?.(record) ?? record.id, record);
     }
     for (const name of changes.removedUsers) this.tables.users.delete(name);
     for (const secret of changes.removedSecrets) this.tables.secrets.delete(keys.secrets(secret));
+    for (const template of changes.removedTemplates) this.tables.templates.delete(keys.templates(template));
     for (const name of changes.removedFleets) this.tables.fleets.delete(name);
     for (const name of changes.removedNodes) this.tables.nodes.delete(name);
     this.counters = changes.counters;
@@ -101,9 +128,21 @@ export class Scenario {
     if (refusal) Object.assign(agent, { connection: null, refusal });
   }
 
+  /** All of the past, each part copied only if the core looks at it. */
   private get past() {
-    const { jobs, taskPages, apps } = this.tables;
-    return copy({ jobs: [...jobs.values()], taskPages: [...taskPages.values()], apps: [...apps.values()] });
+    const part = (table) => ({ enumerable: true, get: () => copy([...this.tables[table].values()]) });
+    const programs = () =>
+      [...this.tables.jobs.values()].flatMap(({ program: hash }) =>
+        hash ? { hash, program: this.content(hash) } : [],
+      );
+    const parts = Object.fromEntries(
+      ["jobs", "taskPages", "ballots", "steps", "apps"].map((name) => [name, part(name)]),
+    );
+    return Object.defineProperties({}, { ...parts, programs: { enumerable: true, get: programs } });
+  }
+
+  content(hash) {
+    return JSON.parse(this.tables.contents.get(hash).text);
   }
 
   /** The core's answer, refusal or not. Without `commit`, the batch stays open for more. */
@@ -126,8 +165,10 @@ export class Scenario {
 
   trySubmit(user, { time, ...spec } = {}, commit = true) {
     const array = typeof spec.array === "number" ? `1-${spec.array}` : spec.array;
-    const full = { command: ["true"], timeLimitMs: time && ms(time), ...spec, array };
-    return this.try(user, { type: "submit", job: toSubmission(full, sha256).submission }, commit);
+    const full = { command: spec.workflow ? undefined : ["true"], timeLimitMs: time && ms(time), ...spec, array };
+    const { submission, contents } = toSubmission(copy(full), sha256);
+    for (const content of contents) this.tables.contents.set(content.hash, content);
+    return this.try(user, { type: "submit", job: submission }, commit);
   }
 
   /** Returns the job's id. `array` may be a count, and `time` a duration. */
@@ -208,12 +249,18 @@ export class Scenario {
   }
 
   /** Ends processes: those of a job, or these. One that was told to stop ends as stopped, with the code given. */
-  exit(which, exitCode = 0, ending = undefined) {
+  exit(which, exitCode = 0, ending = undefined, more = {}) {
     for (const { attempt, node, stopped } of typeof which === "number"
       ? this.running({ job: which })
       : [which].flat()) {
       this.processes.delete(attempt);
-      const exit = { attempt, exitCode, ending: ending ?? (stopped ? "stopped" : "exited"), startedAtMs: this.nowMs };
+      const exit = {
+        attempt,
+        exitCode,
+        ending: ending ?? (stopped ? "stopped" : "exited"),
+        startedAtMs: this.nowMs,
+        ...more,
+      };
       this.cluster.handle({
         type: "report",
         connection: this.agents.get(node).connection,

@@ -31,7 +31,11 @@ function lackOf(room: Resources, { shape, booking }: Seat): Blocker | undefined 
   return { code: "resources", text, free: [resource, room[resource] ?? 0] };
 }
 
-export function reservedAgainst(job: Job, seat: Seat, nowMs: number): Blocker | undefined {
+export function reservedAgainst(
+  job: Pick<Job, "demand" | "reservation">,
+  seat: Seat,
+  nowMs: number,
+): Blocker | undefined {
   const window = windowInTheWay(job, seat, nowMs);
   if (!window) return undefined;
   const names = listed(window.reservations.map(({ name }) => name));
@@ -46,6 +50,7 @@ export function reservedAgainst(job: Job, seat: Seat, nowMs: number): Blocker | 
 
 function blockerOn(state: State, job: Job, seat: Seat, holds: Holds): Blocker | undefined {
   const { node, shape } = seat;
+  if (!job.accepts(node)) return { code: "copies", text: "a copy of each task that waits has run or is running" };
   if (!node.open) return { code: "resources", text: `the agent is ${nodeState(node)}` };
   const reserved = reservedAgainst(job, seat, state.nowMs);
   const lack =
@@ -104,7 +109,7 @@ export function blockersOf(state: State, job: Job, holds: Holds): Finding {
   for (const blocker of blockers)
     kinds.set(blocker.text, { blocker, nodes: (kinds.get(blocker.text)?.nodes ?? 0) + 1 });
   // A node that has the room and withholds it explains more than any number that are simply full.
-  const isFull = ({ blocker }: { blocker: Blocker }): number => Number(blocker.code === "resources");
+  const isFull = ({ blocker }: { blocker: Blocker }): number => ["resources", "copies"].indexOf(blocker.code);
   const ranked = [...kinds.values()].sort((a, b) => isFull(a) - isFull(b) || b.nodes - a.nodes);
   const suitable = counted(blockers.length + willing, "suitable node");
   const [first = "", ...details] = ranked

@@ -32,8 +32,26 @@ function whyNoneSuits(shape: Shape, nodes: Node[]): string {
   return `none has ${amountsOf(shape.resources)} together${shape.gpu ? ` (GPUs: ${describeGpus(shape)})` : ""}`;
 }
 
-/** Why a job could not start even if the nodes that it may use were empty. */
-export function misfit(state: State, { demand, reservation }: Job): Finding | undefined {
+/** What it takes to say whether a job would fit, which can be asked before there is one. */
+export type Applicant = Pick<Job, "demand" | "reservation">;
+
+function tooFewVoters(state: State, { demand, reservation }: Applicant): Finding | undefined {
+  const [part] = demand.parts;
+  if (!part || demand.copies === 1) return undefined;
+  const suitable = reservation
+    ? [...reservation.nodes].filter((node) => reservation.suits(node, part.shape)).length
+    : state.index.countSuitable(part);
+  if (suitable >= demand.copies) return undefined;
+  const reason = `too few nodes can verify it: it needs ${demand.copies} different nodes, and ${suitable} would take it`;
+  return { code: "copies", reason, suggestions: ["start an agent on another machine"] };
+}
+
+/** Why a job could not finish even if the nodes that it may use were empty. */
+export function misfit(state: State, job: Applicant): Finding | undefined {
+  return tooLarge(state, job) ?? tooFewVoters(state, job);
+}
+
+function tooLarge(state: State, { demand, reservation }: Applicant): Finding | undefined {
   if (!reservation && demand.parts.length === 1 && state.index.couldHost(demand)) return undefined;
   const nodes = [...(reservation?.nodes ?? state.nodes.values())].filter((node) => node.usable);
   const suitable = (shape: Shape): Node[] =>

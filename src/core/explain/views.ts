@@ -1,6 +1,7 @@
 import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
 import { isoTime, isoTimeOrNull, reservationView } from "../../model/record-views.ts";
 import { MILLI_CPUS, sum, toAmounts, toListedAmounts } from "../../model/resources.ts";
+import { NO_STANDING } from "../../model/verification.ts";
 import type { FleetView, NodeView, QueueView, ReservationView } from "../../model/views.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Queue } from "../queues/queue.ts";
@@ -34,6 +35,7 @@ export function nodeView(node: Node): NodeView {
     fleet: fleet ?? null,
     version,
     reservations: [...node.reservations].map(({ name }) => name),
+    standing: node.record.standing ?? NO_STANDING,
   };
 }
 

@@ -1,16 +1,15 @@
 import { isoTime } from "../../model/record-views.ts";
 import { fleetsFor } from "../fleets/template.ts";
-import type { Job } from "../jobs/job.ts";
 import { seatOn } from "../scheduling/demand.ts";
 import { firstConflict } from "../scheduling/timeline.ts";
 import type { State } from "../state.ts";
 import { listed } from "../words.ts";
 import { reservedAgainst } from "./blockers.ts";
 import { limitThatFits } from "./finding.ts";
-import { misfit } from "./misfit.ts";
+import { type Applicant, misfit } from "./misfit.ts";
 
 /** Only the reserved nodes are looked at, so that a submission costs the same on a cluster of any size. */
-function reservationWarnings(state: State, job: Job): string[] {
+function reservationWarnings(state: State, job: Applicant & { service: boolean }): string[] {
   const { demand } = job;
   const [part] = demand.parts;
   if (!part || job.reservation) return [];
@@ -28,7 +27,7 @@ function reservationWarnings(state: State, job: Job): string[] {
       `it must wait, as ${decisive.text}${limit ? `; a limit of ${limit} or less (--time ${limit}) would let it in` : ""}`,
     ];
   }
-  if (Number.isFinite(demand.limitMs) || job.record.service) return [];
+  if (Number.isFinite(demand.limitMs) || job.service) return [];
   const forever = { fromMs: state.nowMs, lengthMs: Number.POSITIVE_INFINITY };
   const [first] = seats
     .flatMap(({ node, booking }, place) => (blockers[place] ? [] : (firstConflict(node, booking, forever) ?? [])))
@@ -40,8 +39,8 @@ function reservationWarnings(state: State, job: Job): string[] {
   ];
 }
 
-/** What a submitter should know at once about a job that has been accepted. */
-export function warningsFor(state: State, job: Job): string[] {
+/** What a submitter should know at once about a job that is being accepted. */
+export function warningsFor(state: State, job: Applicant & { service: boolean }): string[] {
   const unfit = misfit(state, job);
   if (unfit && fleetsFor(state, job.demand).length === 0) return [`${unfit.reason}; it will wait in case one joins`];
   return state.reservations.size > 0 && !unfit ? reservationWarnings(state, job) : [];

@@ -15,15 +15,17 @@ import type { Finding } from "./finding.ts";
 import { misfit } from "./misfit.ts";
 import { withProvisioning } from "./provisioning.ts";
 import { rolloutAdvice, serviceProgress } from "./services.ts";
+import { scheduleProgress, workflowProgress } from "./workflows.ts";
 
 /** The reasons that lie with the job itself, in the order in which they apply. */
 function ownReason(state: State, job: Job): Finding | undefined {
   const { record, reservation, attempts } = job;
   const { startAtMs, maxParallel, gang } = record.definition;
-  if (record.state === "stopping") {
+  if (record.state === "stopping" && !job.workflow) {
     return { code: "running", reason: `waiting for ${counted(attempts.size, "task")} to stop` };
   }
-  if ((record.counts.pending === 0 && !record.service) || (gang && attempts.size > 0))
+  const wantsCopies = (job.poll?.startsWanted ?? 0) > 0;
+  if ((record.counts.pending === 0 && record.kind === "batch" && !wantsCopies) || (gang && attempts.size > 0))
     return { code: "running", reason: "no task is waiting" };
   if (record.suspended)
     return { code: "suspended", reason: "it is suspended", suggestions: [`berth resume ${record.id}`] };
@@ -34,7 +36,7 @@ function ownReason(state: State, job: Job): Finding | undefined {
   if (startAtMs !== null && startAtMs > state.nowMs) {
     return { code: "start-time", reason: `it may not start before ${isoTime(startAtMs)}`, startsAtMs: startAtMs };
   }
-  if (attempts.size >= (maxParallel ?? Number.POSITIVE_INFINITY)) {
+  if (job.demand.size > 0 && attempts.size >= (maxParallel ?? Number.POSITIVE_INFINITY)) {
     return { code: "max-parallel", reason: `it has ${counted(attempts.size, "task")} running, its --max-parallel` };
   }
   if (reservation?.record.state === "waiting") {
@@ -47,6 +49,7 @@ function ownReason(state: State, job: Job): Finding | undefined {
       suggestions,
     };
   }
+  if (record.schedule) return scheduleProgress(record.schedule);
   if (record.service && job.startsWanted(state.nowMs) === 0) return serviceProgress(state, job, record.service);
   if (record.rooms.length === 0) return undefined;
   const victims = new Set(record.rooms.flatMap((room) => room.victims).filter((id) => state.attempts.has(id)));
@@ -86,10 +89,17 @@ export class Explainer {
   constructor(private readonly state: State) {}
 
   why(job: Job): WhyView {
-    const finding = ownReason(this.state, job) ?? this.outsideReason(job);
-    const { code, reason, details = [], suggestions = [], startsAtMs, hold = [] } = finding;
+    const { code, reason, details = [], suggestions = [], startsAtMs, hold = [] } = this.find(job);
     const expectedStart = startsAtMs !== undefined && Number.isFinite(startsAtMs) ? isoTime(startsAtMs) : null;
     return { job: job.record.id, state: job.record.state, code, reason, details, expectedStart, hold, suggestions };
+  }
+
+  private find(job: Job): Finding {
+    const { workflow } = job;
+    return (
+      ownReason(this.state, job) ??
+      (workflow ? workflowProgress(workflow, (run) => this.find(run)) : this.outsideReason(job))
+    );
   }
 
   private outsideReason(job: Job): Finding {
@@ -106,7 +116,7 @@ export class Explainer {
     const holds = this.surveys.get(job.reservation) ?? survey(state, job.reservation);
     this.surveys.set(job.reservation, holds);
     const hold = holds.byJob.get(job);
-    const key = `${hold ? job.record.id : job.reservation?.name} ${job.demand.key}`;
+    const key = `${hold ? job.record.id : job.reservation?.name} ${job.fitKey}`;
     const finding = this.byDemand.get(key) ?? blockersOf(state, job, holds);
     this.byDemand.set(key, finding);
 

@@ -55,6 +55,20 @@ function lastGeneration(state: State, key: string, past: Past): number {
   return Math.max(0, ...known.map((app) => app.generation));
 }
 
+/** The store's answer for a batch, and the applications that steps and schedules had asked it about. */
+export interface Recalled {
+  past: Past;
+  apps: ReadonlyMap<string, unknown>;
+}
+
+/** Whether work that no request brings can join an application in this batch. If not, it can in the next. */
+export function knowsApp(state: State, user: string, id: string, recalled: Recalled): boolean {
+  const key = appKey({ user, id });
+  if (state.apps.has(key) || recalled.apps.has(key)) return true;
+  state.appsToRecall.set(key, { user, id });
+  return false;
+}
+
 /**
  * The application that new work with this id belongs to. The clock decides, not the timer, which may not have been
  * seen to yet: before the instant of completion the work revives it, and from that instant on it starts a new one.

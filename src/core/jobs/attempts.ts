@@ -1,14 +1,13 @@
-import type { ExitReport } from "../../model/protocol.ts";
 import { planClearance } from "../reservations/clearance.ts";
 import { agePastUse, chargeAttempt } from "../scheduling/accounts.ts";
 import { concludeReplica } from "../services/replicas.ts";
 import type { State } from "../state.ts";
-import { FATES, type Fate, fateOf, TASK_STATE_AFTER, triesAfter, withinAllowance } from "./fates.ts";
+import { concludeCopy } from "../verification/votes.ts";
+import { noteResult } from "../workflows/status.ts";
+import { type Exit, FATES, type Fate, fateOf, TASK_STATE_AFTER, triesAfter, withinAllowance } from "./fates.ts";
 import type { Attempt, Job } from "./job.ts";
 import { settle } from "./lifecycle.ts";
 import { endGang } from "./stop.ts";
-
-export type Exit = Pick<ExitReport, "ending"> & Partial<ExitReport>;
 
 export function markStarted(state: State, { record }: Attempt, startedAtMs: number): void {
   if (record.startedAtMs !== null) return;
@@ -53,6 +52,16 @@ function concludeRank(state: State, { job, record: rank }: Attempt, fate: Fate):
   }
 }
 
+/** Says whether the attempt's result is its task's, at least until another attempt has one. */
+function conclude(state: State, attempt: Attempt, fate: Fate, exit: Exit): boolean {
+  const { record, poll } = attempt.job;
+  if (poll) return concludeCopy(state, attempt, poll, fate, exit);
+  if (record.service) concludeReplica(state, attempt, record.service, fate);
+  else if (record.definition.gang) concludeRank(state, attempt, fate);
+  else concludeTask(attempt, fate);
+  return exit.ending !== "stopped";
+}
+
 /** Only a run that took its natural course says how long the submitter's next will take. */
 function learnRunTime(state: State, { job, record, submitter }: Attempt, { ending }: Exit): void {
   if (job.queue.policy.order !== "efficient" || record.replica || !submitter || record.reservation !== null) return;
@@ -80,12 +89,12 @@ export function finishAttempt(state: State, attempt: Attempt, exit: Exit): void 
   record.peakMemoryBytes = exit.peakMemoryBytes ?? null;
   record.stdout = exit.stdout ?? null;
   record.stderr = exit.stderr ?? null;
+  if (exit.harvest?.files) record.files = exit.harvest.files;
   state.outbox.attempts.add(record);
 
   node.busyAtMs = state.nowMs;
-  if (job.record.service) concludeReplica(state, attempt, job.record.service, fate);
-  else if (job.record.definition.gang) concludeRank(state, attempt, fate);
-  else concludeTask(attempt, fate);
+  const stands = conclude(state, attempt, fate, exit);
+  if (job.step && stands) noteResult(state, job.step, record, exit.harvest);
   planClearance(state, node);
   state.passDue = true;
   for (const reservation of state.reservations.values()) state.repairDue ||= reservation.wantsNodes;

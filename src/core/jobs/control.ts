@@ -6,10 +6,11 @@ import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Reply, Request } from "../../model/requests.ts";
 import type { JobView } from "../../model/views.ts";
 import type { State } from "../state.ts";
+import { cancelSteps, cancelWorkflow, resumePauses, wakeAll } from "../workflows/control.ts";
+import { cancelJob, cancelTasks } from "./cancel.ts";
 import type { Job } from "./job.ts";
 import { settle } from "./lifecycle.ts";
 import { findOwnJob, findOwnLiveJob } from "./lookup.ts";
-import { stopAttempt } from "./stop.ts";
 
 export function refuseUnknownTasks(
   { id, definition, service }: JobRecord,
@@ -20,20 +21,19 @@ export function refuseUnknownTasks(
   return refuse("not_found", `job ${id} has no task ${formatRanges(tasks)}`);
 }
 
-function cancelWhole(state: State, job: Job, by: string): void {
-  Object.assign(job.record, { cancelled: true, reason: `cancelled by ${by}` });
-  for (const attempt of job.attempts) {
-    if (attempt.record.stopCause !== "cancel") stopAttempt(state, attempt, "cancel");
-  }
+/** A schedule's runs go on. */
+export function cancelAnyJob(state: State, job: Job, by: string): void {
+  if (!job.workflow) return cancelJob(state, job, by, `cancelled by ${by}`);
+  state.emit({ type: "job.cancelled", job: job.record.id, by, tasks: null });
+  cancelWorkflow(state, job.workflow, by);
+  settle(state, job);
 }
 
-function cancelTasks(state: State, job: Job, tasks: IndexRange[]): void {
-  const running = new Map([...job.attempts].map((attempt) => [attempt.record.position, attempt]));
-  for (const position of job.indices.positionsIn(tasks)) {
-    const attempt = running.get(position);
-    if (attempt) stopAttempt(state, attempt, "cancel");
-    else if (job.tasks.stateAt(position) === "pending") job.tasks.set(position, "cancelled");
-  }
+function cancelSome(state: State, job: Job, tasks: IndexRange[], by: string): void {
+  state.emit({ type: "job.cancelled", job: job.record.id, by, tasks: formatRanges(tasks) });
+  if (job.workflow) cancelSteps(state, job.workflow, tasks, by);
+  else cancelTasks(state, job, tasks);
+  settle(state, job);
 }
 
 export function cancel(
@@ -50,15 +50,12 @@ export function cancel(
     if (refusal) return refusal;
     records.push(found.value);
   }
-  for (const { id, definition } of records) {
+  for (const { id, definition } of new Set(records)) {
     const job = state.jobs.get(id);
-    if (!job || job.record.cancelled) continue;
+    if (!job || (job.record.cancelled && (job.record.workflow?.terminated ?? true))) continue;
     // A gang is stopped whole, whichever rank was named.
-    const tasks = definition.gang ? null : request.tasks;
-    state.emit({ type: "job.cancelled", job: id, by: caller.name, tasks: tasks && formatRanges(tasks) });
-    if (tasks) cancelTasks(state, job, tasks);
-    else cancelWhole(state, job, caller.name);
-    settle(state, job);
+    if (request.tasks && !definition.gang) cancelSome(state, job, request.tasks, caller.name);
+    else cancelAnyJob(state, job, caller.name);
   }
   return ok({ jobs: records.map(jobView) });
 }
@@ -67,12 +64,31 @@ export function setSuspended(state: State, job: Job, suspended: boolean, by: str
   if (job.record.suspended === suspended) return;
   job.record.suspended = suspended;
   state.emit({ type: suspended ? "job.suspended" : "job.resumed", job: job.record.id, by });
+  if (job.workflow) {
+    for (const run of [...job.runs]) setSuspended(state, run, suspended, by);
+    wakeAll(state, job.workflow);
+  }
   settle(state, job);
 }
 
-export function suspend(state: State, caller: UserRecord, id: JobId, suspended: boolean, past: Past): Result<JobView> {
-  const found = findOwnLiveJob(state, caller, id, past);
+/** Resuming a suspended workflow leaves its pauses alone: it must not give an approval that nobody meant to. */
+export function suspend(
+  state: State,
+  caller: UserRecord,
+  request: Request<"suspend" | "resume">,
+  past: Past,
+): Result<JobView> {
+  const found = findOwnLiveJob(state, caller, request.job, past);
   if (!found.ok) return found;
-  setSuspended(state, found.value, suspended, caller.name);
-  return ok(jobView(found.value.record));
+  const job = found.value;
+  const aimed =
+    request.type === "resume" && (request.step !== undefined || Object.keys(request.values ?? {}).length > 0);
+  if (aimed && !job.workflow)
+    return refuse("invalid", `job ${request.job} is not a workflow, so it has no paused step`);
+  if (request.type === "resume" && job.workflow && (aimed || !job.record.suspended)) {
+    const refusal = resumePauses(state, job.workflow, request, caller.name);
+    if (refusal) return refusal;
+    settle(state, job);
+  } else setSuspended(state, job, request.type === "suspend", caller.name);
+  return ok(jobView(job.record));
 }

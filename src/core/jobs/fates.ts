@@ -1,8 +1,10 @@
 import { LOST_RETRIES } from "../../model/limits.ts";
-import type { Ending } from "../../model/protocol.ts";
+import type { Ending, ExitReport } from "../../model/protocol.ts";
 import type { AttemptReason, JobDefinition, Tries, Verdict } from "../../model/records.ts";
 import type { AttemptState, StopCause } from "../../model/states.ts";
 import type { PageState } from "../../model/task-pages.ts";
+
+export type Exit = Pick<ExitReport, "ending"> & Partial<ExitReport>;
 
 /** How an attempt ended, and what that would mean for its task if nothing ran out. */
 export interface Fate {
@@ -21,6 +23,7 @@ export const FATES = {
   cancel: { state: "cancelled", reason: "cancel", verdict: "cancelled" },
   gang: { state: "cancelled", reason: "gang", verdict: "cancelled" },
   retired: { state: "cancelled", reason: "retired", verdict: "cancelled" },
+  moot: { state: "cancelled", reason: "moot", verdict: "cancelled" },
   unhealthy: { state: "failed", reason: "unhealthy", verdict: "retry" },
   drain: { state: "preempted", reason: "drain", verdict: "requeue" },
   preemption: { state: "preempted", reason: "preemption", verdict: "requeue" },

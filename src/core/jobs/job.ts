@@ -1,5 +1,7 @@
 import { IndexMap } from "../../model/ranges.ts";
 import type { AttemptRecord, JobRecord, Room } from "../../model/records.ts";
+import type { BallotRecord } from "../../model/verification.ts";
+import type { Program } from "../../model/workflow-records.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Queue } from "../queues/queue.ts";
 import type { Quota } from "../queues/quota.ts";
@@ -7,6 +9,8 @@ import type { Reservation } from "../reservations/reservation.ts";
 import type { Lane, Submitter } from "../scheduling/backlog.ts";
 import { type Demand, demandOf, type Seat } from "../scheduling/demand.ts";
 import { startableSlots } from "../services/replicas.ts";
+import { Poll } from "../verification/poll.ts";
+import type { Step, Workflow } from "../workflows/workflow.ts";
 import type { App } from "./apps.ts";
 import type { TaskTable } from "./task-table.ts";
 
@@ -17,6 +21,11 @@ export class Job {
   readonly attempts = new Set<Attempt>();
   /** What each of the record's rooms has set aside. */
   readonly pins = new Map<Room, Seat[]>();
+  readonly poll: Poll | null;
+  /** What a workflow or a schedule runs, and the step whose try this job is. */
+  program: Program | null = null;
+  workflow: Workflow | null = null;
+  step: Step | null = null;
   app: App | null = null;
   reservation: Reservation | null = null;
   /** Where it waits, while it wants a start. */
@@ -25,6 +34,7 @@ export class Job {
   queuedAtMs: number;
   /** When its latest timer is due. */
   alarmAtMs = Number.POSITIVE_INFINITY;
+  private knownRuns: Set<Job> | null = null;
   private knownQuotas: Quota[] | null = null;
   private knownIndices: IndexMap | null = null;
 
@@ -32,7 +42,10 @@ export class Job {
     readonly record: JobRecord,
     readonly tasks: TaskTable,
     readonly queue: Queue,
+    ballots: readonly BallotRecord[] = [],
   ) {
+    const { verify } = record.definition;
+    this.poll = verify ? new Poll(verify, tasks, ballots) : null;
     this.demand = demandOf(record.definition);
     this.queuedAtMs = record.waitingSinceMs;
   }
@@ -40,6 +53,12 @@ export class Job {
   get indices(): IndexMap {
     this.knownIndices ??= new IndexMap(this.record.definition.indices);
     return this.knownIndices;
+  }
+
+  /** The live jobs that it has made, as a workflow or a schedule. */
+  get runs(): Set<Job> {
+    this.knownRuns ??= new Set();
+    return this.knownRuns;
   }
 
   /** The quotas that its work counts against, unless it is bound to a reservation. */
@@ -57,12 +76,32 @@ export class Job {
     return this.app ?? this;
   }
 
+  /** A step is as old as its workflow. */
+  get seniority(): number {
+    return this.record.step?.workflow ?? this.record.id;
+  }
+
+  /** Equal for jobs that the same nodes would take or refuse. A job that wants only further copies is like no other. */
+  get fitKey(): string {
+    return this.poll?.fresh === 0 ? `${this.demand.key} job ${this.record.id}` : this.demand.key;
+  }
+
+  /** Whether it has a task that this node has not had a copy of. */
+  accepts({ name }: Node): boolean {
+    return this.poll?.accepts(name) ?? true;
+  }
+
+  mayStart(nowMs: number): boolean {
+    const { cancelled, suspended, waitsFor, definition } = this.record;
+    return !cancelled && !suspended && waitsFor.length === 0 && (definition.startAtMs ?? 0) <= nowMs;
+  }
+
   /** How many times its demand could be met now. */
   startsWanted(nowMs: number): number {
-    const { cancelled, suspended, waitsFor, definition, service } = this.record;
-    if (cancelled || suspended || waitsFor.length > 0 || (definition.startAtMs ?? 0) > nowMs) return 0;
+    const { definition, service } = this.record;
+    if (!this.mayStart(nowMs)) return 0;
     if (service) return startableSlots(this, service, nowMs).length;
-    const { pending } = this.tasks.counts;
+    const pending = this.poll?.startsWanted ?? this.tasks.counts.pending;
     if (definition.gang) return pending === definition.taskCount ? 1 : 0;
     return Math.min(pending, (definition.maxParallel ?? Number.POSITIVE_INFINITY) - this.attempts.size);
   }
@@ -76,4 +115,8 @@ export interface Attempt {
   readonly demand: Demand;
   /** Whose share it counts towards: nobody's, if it was loaded after its reservation had ended. */
   readonly submitter: Submitter | null;
+}
+
+export function scheduleKey({ user, name }: { user: string; name: string }): string {
+  return `${user} ${name}`;
 }

@@ -1,5 +1,5 @@
 import type { JobId } from "../../model/ids.ts";
-import type { JobRecord } from "../../model/records.ts";
+import type { JobRecord, ScheduleRecord } from "../../model/records.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
 import { finishDraining } from "../queues/changes.ts";
 import { chargeSeat, type Sign } from "../scheduling/accounts.ts";
@@ -7,8 +7,9 @@ import { releaseRoom } from "../scheduling/rooms.ts";
 import { updateWaiting } from "../scheduling/waiting.ts";
 import { tendService } from "../services/tend.ts";
 import type { State } from "../state.ts";
+import { noteRun, reviewWorkflow } from "../workflows/status.ts";
 import { tellApp } from "./apps.ts";
-import type { Job } from "./job.ts";
+import { type Job, scheduleKey } from "./job.ts";
 
 function countJob(state: State, job: Job, sign: Sign): void {
   const { user } = job.record;
@@ -17,11 +18,20 @@ function countJob(state: State, job: Job, sign: Sign): void {
   if (job.app) job.app.jobs += sign;
 }
 
+function makerOf(state: State, { step, firedBy }: JobRecord): Job | undefined {
+  const id = step?.workflow ?? firedBy;
+  return id && state.jobs.get(id);
+}
+
 /** Makes a job live, whether it is new, retried or loaded. Its application is set already. */
 export function enrol(state: State, job: Job): void {
   const { id, waitsFor, definition } = job.record;
   state.jobs.set(id, job);
   if (job.record.service && !job.record.cancelled) state.services.set(job.record.name, job);
+  if (job.record.schedule) state.schedules.set(scheduleKey(job.record), job);
+  const maker = makerOf(state, job.record);
+  maker?.runs.add(job);
+  job.step = maker?.workflow?.steps[job.record.step?.number ?? -1] ?? null;
   countJob(state, job, 1);
   chargeSeat(job, 1);
   for (const awaited of job.record.cancelled ? [] : waitsFor) {
@@ -58,6 +68,13 @@ export function letDownBy(awaited: JobRecord, after: readonly JobId[]): string |
   return `job ${awaited.id}, which it waits for, ${awaited.state === "failed" ? "failed" : "was cancelled"}`;
 }
 
+function leaveMaker(state: State, job: Job): void {
+  const maker = makerOf(state, job.record);
+  if (!maker?.runs.delete(job) || !maker.record.schedule) return;
+  maker.record.schedule[job.record.state === "succeeded" ? "succeeded" : "failed"]++;
+  state.unsettled.add(maker);
+}
+
 /** Takes an ended job out of memory, and returns the jobs that were waiting for it. */
 function retire(state: State, job: Job): Job[] {
   const { record } = job;
@@ -66,6 +83,8 @@ function retire(state: State, job: Job): Job[] {
   state.emit({ type: "job.ended", job: record.id, state: record.state, reason: record.reason });
   setSeated(state, job, false);
   state.jobs.delete(record.id);
+  if (record.schedule) state.schedules.delete(scheduleKey(record));
+  leaveMaker(state, job);
   countJob(state, job, -1);
   if (job.app?.jobs === 0) tellApp(state, job.app, "work-ended");
   job.reservation?.jobs.delete(job);
@@ -82,7 +101,22 @@ function retire(state: State, job: Job): Job[] {
   return dependants;
 }
 
-function settleOne(state: State, job: Job): Job[] {
+function reviewSchedule(state: State, job: Job, { nextAtMs }: ScheduleRecord): void {
+  const { record } = job;
+  if (nextAtMs !== null && nextAtMs <= state.nowMs) state.dueSchedules.add(job);
+  else if (nextAtMs !== null && nextAtMs !== job.alarmAtMs)
+    state.timers.push({ kind: "job", atMs: nextAtMs, job: record.id });
+  job.alarmAtMs = nextAtMs ?? Number.POSITIVE_INFINITY;
+  record.state = record.cancelled
+    ? "cancelled"
+    : nextAtMs === null
+      ? "succeeded"
+      : record.suspended
+        ? "suspended"
+        : "pending";
+}
+
+function reviewTasks(state: State, job: Job): void {
   const { record } = job;
   if (record.service) tendService(state, job, record.service);
   if (record.cancelled && state.services.get(record.name) === job) state.services.delete(record.name);
@@ -91,6 +125,14 @@ function settleOne(state: State, job: Job): Job[] {
     ? { pending: 0, ...rest, cancelled: cancelled + pending }
     : { pending, ...rest, cancelled };
   record.state = stateOf(job);
+  if (job.step) noteRun(state, job.step, job);
+}
+
+function settleOne(state: State, job: Job): Job[] {
+  const { record } = job;
+  if (job.workflow) reviewWorkflow(state, job.workflow);
+  else if (record.schedule) reviewSchedule(state, job, record.schedule);
+  else reviewTasks(state, job);
   const roomsWanted = job.reservation ? 0 : job.startsWanted(state.nowMs);
   for (const room of record.rooms.slice(Math.max(0, roomsWanted))) releaseRoom(state, job, room);
   if (job.attempts.size === 0 && (record.suspended || job.reservation)) setSeated(state, job, false);

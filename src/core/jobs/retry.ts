@@ -1,19 +1,22 @@
 import { formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
 import { jobView } from "../../model/record-views.ts";
 import type { JobRecord, UserRecord } from "../../model/records.ts";
-import { ok, type Result, refuse } from "../../model/refusal.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Reply, Request } from "../../model/requests.ts";
 import type { PageState } from "../../model/task-pages.ts";
+import type { Program } from "../../model/workflow-records.ts";
 import { admitTo } from "../queues/placement.ts";
 import type { Queue } from "../queues/queue.ts";
 import { attach, findReservationFor } from "../reservations/binding.ts";
 import type { State } from "../state.ts";
+import { openBallot } from "../verification/copies.ts";
+import { activate, rebuild, reopen } from "../workflows/load.ts";
 import { openDependencies, refuseTooManyJobs } from "./admission.ts";
 import { refuseUnknownTasks } from "./control.ts";
+import { enterApp } from "./create.ts";
 import { Job } from "./job.ts";
 import { enrol, settle } from "./lifecycle.ts";
 import { findOwnJob } from "./lookup.ts";
-import { enterApp } from "./submit.ts";
 import { TaskTable } from "./task-table.ts";
 
 /** The failed tasks; the cancelled ones too if they are named, or if the whole job was cancelled. A gang goes whole. */
@@ -41,7 +44,11 @@ function revive(state: State, record: JobRecord, tasks: TaskTable, past: Past): 
   if (refusal) return refusal;
 
   const revived = { ...record, waitsFor, endedAtMs: null, cancelled: false, suspended: false, reservation: null };
-  const job = new Job(revived, tasks, state.queues.get(path.value) as Queue);
+  const unsaved = state.outbox.jobs.get(record.id)?.poll?.ballots.values();
+  const ballots = unsaved
+    ? [...unsaved].map((ballot) => ballot.record)
+    : past.ballots.filter(({ job }) => job === record.id);
+  const job = new Job(revived, tasks, state.queues.get(path.value) as Queue, ballots);
   if (record.app) enterApp(state, job, record.app.id, past);
   enrol(state, job);
   const reservation = record.reservation && findReservationFor(state, record.reservation.name, owner, job.demand);
@@ -49,18 +56,44 @@ function revive(state: State, record: JobRecord, tasks: TaskTable, past: Past): 
   return ok(job);
 }
 
+function retryWorkflow(state: State, record: JobRecord, by: string, past: Past): Result<Reply<"retry">> {
+  const { id } = record;
+  if (record.state === "succeeded") return refuse("conflict", `job ${id} has no failed steps`);
+  const unsaved = state.outbox.jobs.get(id)?.workflow;
+  const program = unsaved?.program ?? past.programs.find(({ hash }) => hash === record.program)?.program;
+  const steps = unsaved?.steps.map((step) => step.record) ?? past.steps.filter(({ job }) => job === id);
+  const job = revive(state, record, new TaskTable(0), past);
+  if (!job.ok) return job;
+  const workflow = rebuild(job.value, program as Program, steps);
+  const reopened = reopen(state, workflow);
+  activate(state, [workflow]);
+  job.value.record.reason = null;
+  state.emit({ type: "job.retried", job: id, by, tasks: null, reopened });
+  settle(state, job.value);
+  return ok({ job: jobView(job.value.record), reopened });
+}
+
+function refuseRetry(state: State, record: JobRecord, tasks: IndexRange[] | null): Refused | undefined {
+  const { id, kind, step, cancelled, definition, workflow } = record;
+  if (kind === "service" || kind === "schedule")
+    return refuse("invalid", `job ${id} is a ${kind}; apply its file to start it again`);
+  if (step) return refuse("invalid", `job ${id} is a step of job ${step.workflow}; retry that one`);
+  if (workflow && tasks)
+    return refuse("invalid", `job ${id} is a workflow, which resumes from all its failed steps at once`);
+  if (state.jobs.has(id) && (cancelled || definition.gang || workflow))
+    return refuse("conflict", `job ${id} is still ${record.state}; retry it once it has ended`);
+  return refuseUnknownTasks(record, tasks);
+}
+
 export function retry(state: State, caller: UserRecord, request: Request<"retry">, past: Past): Result<Reply<"retry">> {
   const found = findOwnJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const record = found.value;
   const { id, definition } = record;
-  if (record.service) return refuse("invalid", `job ${id} is a service; apply its file to start it again`);
-  const refusal = refuseUnknownTasks(record, request.tasks);
+  const refusal = refuseRetry(state, record, request.tasks);
   if (refusal) return refusal;
+  if (record.workflow) return retryWorkflow(state, record, caller.name, past);
   const live = state.jobs.get(id);
-  if (live && (record.cancelled || definition.gang)) {
-    return refuse("conflict", `job ${id} is still ${record.state}; retry it once it has ended`);
-  }
   const pages = past.taskPages.filter((page) => page.job === id);
   const tasks = (live ?? state.outbox.jobs.get(id))?.tasks ?? new TaskTable(definition.taskCount, pages);
   // The tasks that a cancelled job never ran are still pending in its pages, and come back with it.
@@ -74,7 +107,11 @@ export function retry(state: State, caller: UserRecord, request: Request<"retry"
 
   const job = live ? ok(live) : revive(state, record, tasks, past);
   if (!job.ok) return job;
-  for (const position of positions) tasks.set(position, "pending");
+  const { poll } = job.value;
+  for (const position of positions) {
+    if (poll) openBallot(state, job.value, poll, position);
+    else tasks.set(position, "pending");
+  }
   if (tasks.counts.failed === 0) job.value.record.reason = null;
   state.emit({
     type: "job.retried",

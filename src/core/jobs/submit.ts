@@ -1,128 +1,64 @@
-import type { JobId } from "../../model/ids.ts";
 import { jobView } from "../../model/record-views.ts";
-import type { JobDefinition, JobRecord, UserRecord } from "../../model/records.ts";
+import type { JobRecord, ScheduleRecord, UserRecord } from "../../model/records.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Reply, Submission } from "../../model/requests.ts";
+import type { ScheduleSpec } from "../../model/schedule-spec.ts";
 import { warningsFor } from "../explain/warnings.ts";
-import { ensureQueue } from "../queues/changes.ts";
-import { chooseQueue, fullPath } from "../queues/placement.ts";
-import type { Queue } from "../queues/queue.ts";
-import { attach, findReservationFor } from "../reservations/binding.ts";
-import type { Reservation } from "../reservations/reservation.ts";
+import { fullPath } from "../queues/placement.ts";
 import { demandOf } from "../scheduling/demand.ts";
-import { refuseUnknownSecret } from "../secrets.ts";
-import { newService, updateService } from "../services/changes.ts";
+import { updateService } from "../services/changes.ts";
 import type { State } from "../state.ts";
-import { openDependencies, refuseOverQuota, refuseTooManyJobs, shapeOf, timeLimitIn } from "./admission.ts";
-import { joinApp } from "./apps.ts";
-import { Job } from "./job.ts";
-import { enrol, settle } from "./lifecycle.ts";
-import { TaskTable } from "./task-table.ts";
+import { openDependencies, refuseTooManyJobs } from "./admission.ts";
+import { type Admitted, admit, create, scheduled } from "./create.ts";
+import { type Job, scheduleKey } from "./job.ts";
+import { settle } from "./lifecycle.ts";
 
-function define(submission: Submission, queue: Queue): Result<JobDefinition> {
-  const limit = timeLimitIn(queue, submission);
-  if (!limit.ok) return limit;
-  const { name: _n, queue: _q, app: _a, tags: _t, priority: _p, reservation: _r, ...rest } = submission;
-  const { container: _c, port: _o, service, parts, ...fixed } = rest;
-  return ok({
-    ...fixed,
-    parts: parts.map(({ needs, count }) => ({ shape: shapeOf(needs, submission, queue.policy), count })),
-    // A service gains its tasks as it is settled.
-    taskCount: service ? 0 : fixed.taskCount,
-    timeLimitMs: limit.value,
-  });
+type Change = Reply<"submit">["change"];
+
+function warningsOf(state: State, { definition, reservation, submission }: Admitted): string[] {
+  return warningsFor(state, { demand: demandOf(definition), reservation, service: submission.service !== null });
 }
 
-function newRecord(
-  state: State,
-  caller: UserRecord,
-  submission: Submission,
-  queue: Queue,
-  definition: JobDefinition,
-): JobRecord {
-  return {
-    id: ++state.counters.lastJob as JobId,
-    kind: submission.service ? "service" : "batch",
-    name: submission.name,
-    user: caller.name,
-    groups: caller.groups,
-    queue: queue.path,
-    app: null,
-    priority: submission.priority,
-    reservation: null,
-    definition,
-    ...(submission.service && { service: newService(submission.service, state.nowMs) }),
-    state: "pending",
-    reason: null,
-    counts: { pending: definition.taskCount, running: 0, succeeded: 0, failed: 0, cancelled: 0 },
-    submittedAtMs: state.nowMs,
-    startedAtMs: null,
-    endedAtMs: null,
-    waitingSinceMs: state.nowMs,
-    waitsFor: [],
-    cancelled: false,
-    suspended: false,
-    seated: false,
-    gangPlacement: null,
-    gangVerdict: null,
-    rooms: [],
-  };
+/** Refuses a workflow now for what would refuse one of its runs later. Otherwise it gives their warnings. */
+function tryRuns(state: State, { owner, submission, queue }: Admitted): Result<string[]> {
+  const warnings = new Map<string, string>();
+  for (const sample of submission.workflow?.samples ?? []) {
+    const admitted = admit(state, owner, sample, queue);
+    if (!admitted.ok) return refuse(admitted.refusal.code, `step ${sample.name}: ${admitted.refusal.message}`);
+    for (const warning of warningsOf(state, admitted.value))
+      if (!warnings.has(warning)) warnings.set(warning, `step ${sample.name}: ${warning}`);
+  }
+  return ok([...warnings.values()]);
 }
 
-/** Puts a job that is about to become live into the present generation of an application. */
-export function enterApp(state: State, job: Job, id: string, past: Past): void {
-  job.app = joinApp(state, job.record.user, id, past);
-  job.record.app = { id, generation: job.app.record.generation };
+/** The next occurrence stands if the times are the same, so that applying a schedule as it falls due loses no run. */
+function updateSchedule(state: State, job: Job, { submission, queue }: Admitted): Result<Change> {
+  const { record } = job;
+  const before = record.schedule as ScheduleRecord;
+  if (queue !== record.queue) return refuse("conflict", `the queue of ${record.name} cannot change; cancel it first`);
+  const { spec, run, nextAtMs } = scheduled(submission, submission.schedule as ScheduleSpec, state.nowMs);
+  if (JSON.stringify([spec, run]) === JSON.stringify([before.spec, before.run])) return ok("none");
+  const sameTimes = `${spec.cron} ${spec.timeZone}` === `${before.spec.cron} ${before.spec.timeZone}`;
+  record.schedule = { ...before, spec, run, nextAtMs: sameTimes ? before.nextAtMs : nextAtMs };
+  record.program = submission.workflow ? submission.payload : undefined;
+  job.program = submission.workflow?.program ?? null;
+  state.emit({ type: "schedule.updated", job: record.id, by: record.user });
+  settle(state, job);
+  return ok("settings");
 }
 
-interface Admitted {
-  queue: string;
-  definition: JobDefinition;
-  reservation: Reservation | null;
-}
-
-function admit(state: State, caller: UserRecord, submission: Submission): Result<Admitted> {
-  const { name: user, groups, admin } = caller;
-  const path = chooseQueue(state.queues, { user, groups, admin, queue: submission.queue, tags: submission.tags });
-  if (!path.ok) return path;
-  const queue = state.queues.preview(path.value);
-  const definition = define(submission, queue);
-  if (!definition.ok) return definition;
-  const demand = demandOf(definition.value);
-  const bound =
-    submission.reservation === null ? ok(null) : findReservationFor(state, submission.reservation, caller, demand);
-  if (!bound.ok) return bound;
-  return (
-    refuseUnknownSecret(state, user, submission.secrets) ??
-    (bound.value ? undefined : refuseOverQuota(queue, { user, groups }, demand)) ??
-    ok({ queue: path.value, definition: definition.value, reservation: bound.value })
-  );
-}
-
-function create(state: State, caller: UserRecord, submission: Submission, admitted: Admitted, past: Past): Result<Job> {
+function createFor(state: State, admitted: Admitted, past: Past): Result<Job> {
+  const { owner, submission } = admitted;
   const dependencies = openDependencies(state, [...submission.after, ...submission.afterAny], submission, past);
   if (!dependencies.ok) return dependencies;
-  const refusal = refuseTooManyJobs(state, caller.name);
-  if (refusal) return refusal;
-
-  const queue = ensureQueue(state, admitted.queue);
-  const record = newRecord(state, caller, submission, queue, admitted.definition);
   const { waitsFor, doomed } = dependencies.value;
   // Accepted and cancelled, just as if it had been submitted a moment before the other job failed.
-  Object.assign(record, { waitsFor, cancelled: doomed !== null, reason: doomed });
-  const tasks = record.definition.taskCount;
-  const job = new Job(record, new TaskTable(tasks), queue);
-  state.emit({ type: "job.submitted", job: record.id, user: record.user, queue: queue.path, tasks });
-  if (submission.app !== null) enterApp(state, job, submission.app, past);
-  enrol(state, job);
-  if (admitted.reservation) attach(state, job, admitted.reservation);
-  settle(state, job);
-  return ok(job);
+  const origin: Partial<JobRecord> = { waitsFor, cancelled: doomed !== null, reason: doomed };
+  return refuseTooManyJobs(state, owner.name) ?? ok(create(state, admitted, origin, past));
 }
 
-function receipt(state: State, job: Job, askedFor: string | null, change: Reply<"submit">["change"]): Reply<"submit"> {
-  const { record } = job;
-  const warnings = record.cancelled ? [`it is cancelled at once: ${record.reason}`] : warningsFor(state, job);
+function receipt({ record }: Job, askedFor: string | null, change: Change, warned: string[]): Reply<"submit"> {
+  const warnings = record.cancelled ? [`it is cancelled at once: ${record.reason}`] : warned;
   if (askedFor !== null && !record.queue.endsWith(fullPath(askedFor).slice("root".length))) {
     warnings.push(`the placement rules put it in ${record.queue}, not ${askedFor}`);
   }
@@ -130,17 +66,24 @@ function receipt(state: State, job: Job, askedFor: string | null, change: Reply<
 }
 
 export function submit(state: State, caller: UserRecord, submission: Submission, past: Past): Result<Reply<"submit">> {
-  const running = submission.service && state.services.get(submission.name);
+  const { name, service, schedule, workflow, queue } = submission;
+  const running = service
+    ? state.services.get(name)
+    : schedule && state.schedules.get(scheduleKey({ user: caller.name, name }));
   // Not even an administrator may replace it: their code would run under its owner's account, with its owner's secrets.
   if (running && running.record.user !== caller.name) {
-    return refuse("conflict", `the service ${submission.name} belongs to ${running.record.user}; choose another name`);
+    return refuse("conflict", `the service ${name} belongs to ${running.record.user}; choose another name`);
   }
   const admitted = admit(state, caller, submission);
   if (!admitted.ok) return admitted;
+  const warnings = workflow ? tryRuns(state, admitted.value) : ok(warningsOf(state, admitted.value));
+  if (!warnings.ok) return warnings;
   if (running) {
-    const change = updateService(state, running, submission, admitted.value.queue, admitted.value.definition);
-    return change.ok ? ok(receipt(state, running, submission.queue, change.value)) : change;
+    const change = service
+      ? updateService(state, running, submission, admitted.value.queue, admitted.value.definition)
+      : updateSchedule(state, running, admitted.value);
+    return change.ok ? ok(receipt(running, queue, change.value, warnings.value)) : change;
   }
-  const job = create(state, caller, submission, admitted.value, past);
-  return job.ok ? ok(receipt(state, job.value, submission.queue, "created")) : job;
+  const job = createFor(state, admitted.value, past);
+  return job.ok ? ok(receipt(job.value, queue, "created", warnings.value)) : job;
 }

@@ -93,7 +93,12 @@ export function rebind(
   const jobs = findOwnLiveJobs(state, caller, request.jobs, past);
   if (!jobs.ok) return jobs;
   for (const job of jobs.value) {
-    if (request.type === "bind") {
+    if (job.demand.size === 0) {
+      return refuse(
+        "invalid",
+        `job ${job.record.id} is a ${job.record.kind}; give it its reservation when you submit it`,
+      );
+    } else if (request.type === "bind") {
       const refusal = refuseBinding(reservation, caller, job.demand);
       if (refusal) return refusal;
     } else if (job.reservation !== reservation) {

@@ -9,7 +9,7 @@ const UNKNOWN_RUN_MS = 3_600_000;
 
 /** Highest priority first, then oldest. */
 export function byPriority(a: Job, b: Job): number {
-  return b.record.priority - a.record.priority || a.record.id - b.record.id;
+  return b.record.priority - a.record.priority || a.seniority - b.seniority || a.record.id - b.record.id;
 }
 
 /** One submitter's waiting jobs that are alike: if the first cannot start now, none can. In order of priority. */

@@ -26,6 +26,8 @@ export interface Demand {
   exclusive: boolean;
   preemptible: boolean;
   atMostOnce: boolean;
+  /** On how many different nodes a task may have to run. */
+  copies: number;
 }
 
 /** One task's place: a node, and what it books there. */
@@ -50,7 +52,19 @@ export function demandOf(definition: JobDefinition): Demand {
   });
   const plannedMs = limitMs + Math.max(0, graceMs - DEFAULT_STOP_GRACE_MS);
   const exclusive = parts.some(({ shape }) => shape.exclusive);
-  return { key, parts, size, total, limitMs, graceMs, plannedMs, exclusive, preemptible, atMostOnce };
+  return {
+    key,
+    parts,
+    size,
+    total,
+    limitMs,
+    graceMs,
+    plannedMs,
+    exclusive,
+    preemptible,
+    atMostOnce,
+    copies: definition.verify?.copies ?? 1,
+  };
 }
 
 export function seatOn(node: Node, shape: Shape): Seat {

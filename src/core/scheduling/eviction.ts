@@ -148,7 +148,7 @@ export class Eviction {
   private cheapestFirst({ shape }: DemandPart, taken: Victim[]): Node[] {
     const options: { node: Node; cost: Cost }[] = [];
     for (const node of this.state.index.usable()) {
-      if (!node.open || !node.suits(shape) || !this.hasPort(node, shape)) continue;
+      if (!node.open || !node.suits(shape) || !this.hasPort(node, shape) || !this.job.accepts(node)) continue;
       const seat = seatOn(node, shape);
       const victims = this.clearSeat(seat, taken);
       if (!victims) continue;

@@ -9,6 +9,7 @@ import type { Node } from "../nodes/node.ts";
 import { planClearance } from "../reservations/clearance.ts";
 import { startableSlots } from "../services/replicas.ts";
 import type { State } from "../state.ts";
+import { chooseBallot, saveBallot } from "../verification/copies.ts";
 import { agePastUse, chargeAttempt } from "./accounts.ts";
 import { type Seat, totalOf } from "./demand.ts";
 import { mayTakeSeat, quotaInTheWay } from "./rules.ts";
@@ -46,7 +47,7 @@ function gpusFor({ node, shape, booking }: Seat): string[] {
 
 function newRecord(state: State, job: Job, position: number, seat: Seat): AttemptRecord {
   const { node, booking } = seat;
-  const { id, user, queue, gangPlacement: gang, service } = job.record;
+  const { id, user, queue, gangPlacement: gang, service, step } = job.record;
   const version = service?.slots[position]?.version;
   assert(node.session, "an open node has a session");
   return {
@@ -66,6 +67,7 @@ function newRecord(state: State, job: Job, position: number, seat: Seat): Attemp
     ...(version && {
       replica: { version, health: "starting", sinceMs: state.nowMs, complaint: null, retireByMs: null },
     }),
+    ...(step && { step }),
     stopBy: null,
     state: "starting",
     stopCause: null,
@@ -87,11 +89,15 @@ function newRecord(state: State, job: Job, position: number, seat: Seat): Attemp
 
 function book(state: State, job: Job, seat: Seat): void {
   const { service } = job.record;
-  const position = service ? (startableSlots(job, service, state.nowMs)[0] as number) : job.tasks.nextPending();
+  const ballot = job.poll && chooseBallot(state, job, job.poll, seat.node);
+  const position = service
+    ? (startableSlots(job, service, state.nowMs)[0] as number)
+    : (ballot?.record.position ?? job.tasks.nextPending());
   const record = newRecord(state, job, position, seat);
   const submitter = (job.reservation ?? job.queue).backlog.submitter(record.user, state.nowMs);
   const attempt: Attempt = { record, job, node: seat.node, demand: job.demand, submitter };
-  job.tasks.set(position, "running");
+  if (ballot?.copies.add(attempt)) saveBallot(state, job, ballot);
+  else job.tasks.set(position, "running");
   agePastUse(state, attempt);
   chargeAttempt(state, attempt, 1);
   planClearance(state, seat.node, attempt);

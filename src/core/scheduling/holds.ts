@@ -39,11 +39,11 @@ export class Holds {
   add(job: Job): boolean {
     const { demand, reservation } = job;
     const unheld = (reservation?.nodes.size ?? this.state.index.usableCount) - this.byNode.size;
-    if (this.full || unheld < demand.size || this.hopeless.has(demand.key)) return false;
+    if (this.full || unheld < demand.size || this.hopeless.has(job.fitKey)) return false;
     const possible = reservation || this.state.index.couldHost(demand);
     const hold = possible ? this.find(job) : undefined;
     if (!hold) {
-      this.hopeless.add(demand.key);
+      this.hopeless.add(job.fitKey);
       return false;
     }
     this.byJob.set(job, hold);
@@ -97,7 +97,8 @@ export class Holds {
     const { reservation } = job;
     const options: (Forecast & { node: Node })[] = [];
     for (const node of reservation?.nodes ?? this.state.index.usable()) {
-      if (!node.usable || this.byNode.has(node) || !(reservation?.suits(node, shape) ?? node.suits(shape))) continue;
+      const suits = reservation?.suits(node, shape) ?? node.suits(shape);
+      if (!node.usable || this.byNode.has(node) || !suits || !job.accepts(node)) continue;
       const found = forecast(job, seatOn(node, shape), fromMs);
       if (found) options.push({ ...found, node });
     }

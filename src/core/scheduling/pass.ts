@@ -77,7 +77,7 @@ class Round {
   }
 
   private start(job: Job): boolean {
-    const { key } = job.demand;
+    const key = job.fitKey;
     if (this.homeless.has(key)) return false;
     const seats = findSeats(this.state, job, this.holds);
     if (!seats && !chargeVaries(this.state, job)) this.homeless.add(key);
@@ -87,7 +87,7 @@ class Round {
 
   private preempt(job: Job): boolean {
     const delayed = job.queuedAtMs + job.queue.policy.preemptionDelayMs > this.state.nowMs;
-    const key = `${job.queue.path} ${job.record.user} ${job.demand.key}`;
+    const key = `${job.queue.path} ${job.record.user} ${job.fitKey}`;
     if (this.cannotPreempt.has(key)) return false;
     if (makeRoom(this.state, job, this.holds)) return true;
     if (!delayed) this.cannotPreempt.add(key);

@@ -34,7 +34,9 @@ function countedOn(state: State, job: Job, seats: Seat[]): Attempt[] {
 
 /** Stops other work for a blocked job, if that is allowed and would let it start, and keeps the room for it. */
 export function makeRoom(state: State, job: Job, holds: Holds): boolean {
-  if (job.record.rooms.length === MOST_ROOMS_PER_JOB || !state.index.couldHost(job.demand)) return false;
+  // Which nodes a verified job can use depends on where its last copy went, so it makes one room at a time.
+  if (job.record.rooms.length === (job.poll ? 1 : MOST_ROOMS_PER_JOB) || !state.index.couldHost(job.demand))
+    return false;
   const atMs = preemptsAtMs(state, job) ?? Number.POSITIVE_INFINITY;
   if (atMs > state.nowMs) state.nextPassAtMs = Math.min(state.nextPassAtMs, atMs);
   const grounds = atMs <= state.nowMs ? huntingGrounds(job, job.demand.total) : new Set<Queue>();

@@ -61,7 +61,7 @@ export function unclaimed(reservation: Reservation, node: Node): Resources {
 
 /** The window of someone else's reservation that keeps a job's task from starting on a seat now. */
 export function windowInTheWay(
-  { demand, reservation: own }: Job,
+  { demand, reservation: own }: Pick<Job, "demand" | "reservation">,
   { node, booking }: Seat,
   nowMs: number,
   without?: (attempt: Attempt) => boolean,
@@ -73,7 +73,7 @@ export function windowInTheWay(
 /** Whether the node has the capacity now, and no reservation is hurt. What is pinned is the search's concern. */
 export function mayTakeSeat(job: Job, seat: Seat, nowMs: number): boolean {
   const { node, shape, booking } = seat;
-  if (!node.open || !node.hasRoom(shape, node.free)) return false;
+  if (!node.open || !node.hasRoom(shape, node.free) || !job.accepts(node)) return false;
   const own = job.reservation;
   if (own && !(own.record.state === "active" && own.nodes.has(node) && covers(unclaimed(own, node), booking)))
     return false;

@@ -3,8 +3,8 @@ import type { State } from "../state.ts";
 
 /** Where applications are capped, a job that has a place under the cap, or shares one, is unlike those that need one. */
 function laneKey(job: Job): string {
-  if (job.reservation || !job.queue.capsApplications) return job.demand.key;
-  return `${job.demand.key} ${job.record.groups} ${job.app ? `app ${job.app.record.id}` : job.record.seated}`;
+  if (job.reservation || !job.queue.capsApplications) return job.fitKey;
+  return `${job.fitKey} ${job.record.groups} ${job.app ? `app ${job.app.record.id}` : job.record.seated}`;
 }
 
 export function leaveBacklog(state: State, job: Job): void {

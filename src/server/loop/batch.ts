@@ -2,9 +2,10 @@ import { type Cluster, type Input, NO_PAST } from "../../core/cluster.ts";
 import type { Reader } from "../../core/reader.ts";
 import type { Log } from "../../model/host.ts";
 import type { JobId } from "../../model/ids.ts";
+import type { Belongings } from "../../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, PastQuery, Reply } from "../../model/requests.ts";
-import type { Commit, Ledger, RequestRecord } from "../../store/store.ts";
+import type { Ledger, RequestRecord } from "../../store/store.ts";
 import type { Envelope } from "../decider.ts";
 
 export type Entry =
@@ -30,7 +31,7 @@ function sizeOf({ jobs, pagesOf, apps }: PastQuery): number {
 /** The entries that share one commit, and their answers, which wait for it. */
 export class Batch {
   readonly requests: RequestRecord[] = [];
-  readonly contents: Commit["contents"] = [];
+  readonly belongings: Belongings[] = [];
   /** The entry that the core is handling, which is to blame if it throws. */
   current: Entry | undefined;
   private past: Past = NO_PAST;
@@ -42,8 +43,8 @@ export class Batch {
   /** Nothing else writes between two commits, so what is read here is still true when the core uses it. */
   async recall(cluster: Cluster, ledger: Ledger): Promise<void> {
     const envelopes = this.entries.flatMap((entry) => (entry.kind === "request" ? [entry.envelope] : []));
-    if (envelopes.length === 0) return;
     const query = cluster.pastNeeded(envelopes, NO_PAST);
+    if (envelopes.length + sizeOf(query) === 0) return;
     const { requests, ...past } = await ledger.recall({ ...query, requests: envelopes.map(keyOf) });
     for (const record of requests) this.answered.set(record.key, record);
     const fuller = cluster.pastNeeded(envelopes, past);
@@ -57,6 +58,7 @@ export class Batch {
       else if (entry.kind === "request") this.hold(entry, this.decide(cluster, entry));
     }
     this.current = undefined;
+    cluster.decide(this.past);
   }
 
   /** Reads change nothing, so one that throws costs only its own answer. */
@@ -98,7 +100,11 @@ export class Batch {
     this.answered.set(key, record);
     this.requests.push(record);
     if (request.type === "submit")
-      this.contents.push({ job: (result.value as Reply<"submit">).job.id as JobId, contents });
+      this.belongings.push({
+        job: (result.value as Reply<"submit">).job.id as JobId,
+        contents,
+        blobs: request.job.blobs,
+      });
     return result;
   }
 }

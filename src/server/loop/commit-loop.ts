@@ -183,15 +183,15 @@ export class CommitLoop implements Decider {
       cluster.setTime(this.nowMs());
       this.noticeAbsence();
       batch.apply(cluster);
-      cluster.decide();
       batch.read(cluster, log);
       const { changes, changed, deliveries } = cluster.drain();
-      const { requests, contents } = batch;
-      if (changed || requests.length > 0) await ledger.commit(epoch, { ...changes, requests, contents });
+      const { requests } = batch;
+      const belongings = [...batch.belongings, ...changes.belongings];
+      if (changed || requests.length > 0) await ledger.commit(epoch, { ...changes, requests, belongings });
       else await this.options.confirmLease();
 
       batch.release();
-      for (const job of contents) this.sessionHost.contents.offer(job.contents);
+      for (const job of belongings) this.sessionHost.contents.offer(job.contents);
       for (const [connection, delivery] of deliveries) this.sessions.get(connection)?.deliver(delivery);
       if (changed) for (const watcher of [...this.watchers]) watcher(changes);
       if (this.pruneAtMs <= cluster.nowMs && !this.finished) await this.prune();

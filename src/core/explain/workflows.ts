@@ -1,0 +1,59 @@
+import { isoTime } from "../../model/record-views.ts";
+import type { ScheduleRecord } from "../../model/records.ts";
+import { publicName } from "../../model/workflow-records.ts";
+import type { Job } from "../jobs/job.ts";
+import type { Step, Workflow } from "../workflows/workflow.ts";
+import type { Finding } from "./finding.ts";
+
+const MOST_STEPS_EXPLAINED = 10;
+
+export function scheduleProgress({ nextAtMs, lastSkipped }: ScheduleRecord): Finding {
+  const details = lastSkipped ? [`the last occurrence made no run: ${lastSkipped}`] : [];
+  if (nextAtMs === null) return { code: "schedule", reason: "it has no more runs", details };
+  return { code: "schedule", reason: `its next run is at ${isoTime(nextAtMs)}`, details, startsAtMs: nextAtMs };
+}
+
+/** What a step waits for, other than steps of its own workflow and room on a node. */
+function stepReason({ record, waitsAt }: Step): Finding | undefined {
+  const { kind, phase, dueAtMs, job } = record;
+  if (kind === "pause" && phase === "running") {
+    const suggestions = [`berth resume ${job}`];
+    if (dueAtMs === null) return { code: "paused", reason: "it waits to be resumed", suggestions };
+    return { code: "paused", reason: `it pauses until ${isoTime(dueAtMs)}`, startsAtMs: dueAtMs, suggestions };
+  }
+  if (phase !== "queued") return undefined;
+  if (waitsAt?.mutex) {
+    const holders = [...waitsAt.holders].map(
+      (holder) => `, which step ${publicName(holder.record)} of job ${holder.record.job} has`,
+    );
+    return { code: "mutex", reason: `it waits for the mutex ${waitsAt.mutex.name}${holders}` };
+  }
+  if (waitsAt) return { code: "max-parallel", reason: "as many steps are going as its parallelism allows" };
+  return dueAtMs === null
+    ? undefined
+    : { code: "backoff", reason: `it is tried again at ${isoTime(dueAtMs)}`, startsAtMs: dueAtMs };
+}
+
+/** The reason of its first step to wait, and those of the next few as details. */
+export function workflowProgress({ steps, job, record }: Workflow, explain: (run: Job) => Finding): Finding {
+  const findings: Finding[] = [];
+  const add = (step: Step, finding: Finding | undefined): void => {
+    if (finding) findings.push({ ...finding, reason: `step ${publicName(step.record)}: ${finding.reason}` });
+  };
+  for (const run of job.runs) {
+    if (findings.length === MOST_STEPS_EXPLAINED) break;
+    if (run.step && run.lane) add(run.step, explain(run));
+  }
+  for (const step of steps) {
+    if (findings.length === MOST_STEPS_EXPLAINED) break;
+    add(step, stepReason(step));
+  }
+  const [first = { code: "running", reason: "no step waits for anything but other steps" }, ...others] = findings;
+  const suggestions =
+    record.stop && !record.terminated ? [`berth cancel ${job.record.id} stops its exit handlers too`] : [];
+  return {
+    ...first,
+    details: [...(first.details ?? []), ...others.map(({ reason }) => reason)],
+    suggestions: [...(first.suggestions ?? []), ...suggestions],
+  };
+}

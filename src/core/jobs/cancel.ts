@@ -1,0 +1,27 @@
+import type { IndexRange } from "../../model/ranges.ts";
+import type { State } from "../state.ts";
+import { cancelBallot } from "../verification/copies.ts";
+import type { Job } from "./job.ts";
+import { settle } from "./lifecycle.ts";
+import { stopAttempt } from "./stop.ts";
+
+/** `by` is null where a workflow stops a run of its own. */
+export function cancelJob(state: State, job: Job, by: string | null, reason: string): void {
+  state.emit({ type: "job.cancelled", job: job.record.id, by: by ?? "its workflow", tasks: null });
+  Object.assign(job.record, { cancelled: true, reason });
+  for (const attempt of job.attempts) {
+    if (attempt.record.stopCause !== "cancel") stopAttempt(state, attempt, "cancel");
+  }
+  settle(state, job);
+}
+
+export function cancelTasks(state: State, job: Job, tasks: IndexRange[]): void {
+  const running = new Set<number>();
+  for (const position of job.indices.positionsIn(tasks)) {
+    if (job.tasks.stateAt(position) === "running") running.add(position);
+    if (job.tasks.stateAt(position) !== "pending") continue;
+    job.tasks.set(position, "cancelled");
+    cancelBallot(state, job, position);
+  }
+  for (const attempt of job.attempts) if (running.has(attempt.record.position)) stopAttempt(state, attempt, "cancel");
+}

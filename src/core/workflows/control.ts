@@ -1,0 +1,95 @@
+import { IndexMap, type IndexRange } from "../../model/ranges.ts";
+import { type Refused, refuse } from "../../model/refusal.ts";
+import type { Request } from "../../model/requests.ts";
+import { publicName, type StepRecord, type Stop } from "../../model/workflow-records.ts";
+import { cancelJob } from "../jobs/cancel.ts";
+import type { State } from "../state.ts";
+import { listed } from "../words.ts";
+import { change, wake } from "./steps.ts";
+import { own, type Step, type Workflow } from "./workflow.ts";
+
+/** How a workflow is stopped and resumed from outside its steps. */
+
+/** A run's job is cancelled here and now, so that nothing starts after a cancel has been answered. */
+function enforce(state: State, step: Step, by: string | null): void {
+  const job = step.record.run && state.jobs.get(step.record.run.job);
+  if (job && !job.record.cancelled) cancelJob(state, job, by, (step.stop as Stop).message);
+  wake(state, step);
+}
+
+export function stopStep(state: State, step: Step, stop: StepRecord["stop"], by: string | null): void {
+  change(state, step, { stop });
+  enforce(state, step, by);
+}
+
+export function stopWorkflow(
+  state: State,
+  workflow: Workflow,
+  stop: Stop,
+  terminate: boolean,
+  by: string | null = null,
+): void {
+  workflow.record.stop ??= stop;
+  workflow.record.terminated ||= terminate;
+  state.unsettled.add(workflow.job);
+  for (const step of workflow.steps) if (!step.ended && step.stop) enforce(state, step, by);
+}
+
+/** A second cancel stops the exit handlers too. So does the first of a suspended workflow, which is to start nothing. */
+export function cancelWorkflow(state: State, workflow: Workflow, by: string): void {
+  const { record } = workflow.job;
+  const terminate = workflow.record.stop !== null || record.suspended;
+  Object.assign(record, { cancelled: true, reason: `cancelled by ${by}` });
+  stopWorkflow(state, workflow, { outcome: "Cancelled", message: `cancelled by ${by}` }, terminate, by);
+}
+
+/** To the rest of the workflow, they have failed. */
+export function cancelSteps(state: State, { steps, job }: Workflow, tasks: IndexRange[], by: string): void {
+  const named = new Set(new IndexMap(job.record.definition.indices).positionsIn(tasks));
+  for (const step of steps) {
+    if (!named.has(step.record.task ?? -1) || step.record.outcome) continue;
+    stopStep(state, step, { outcome: "Failed", message: `cancelled by ${by}`, timedOut: false }, by);
+  }
+}
+
+export function wakeAll(state: State, { steps }: Workflow): void {
+  for (const step of steps) if (step.record.phase === "queued") wake(state, step);
+}
+
+function refuseValues(pauses: Step[], values: Record<string, string>): Refused | undefined {
+  const stray = Object.keys(values).find((name) => !pauses.some(({ template }) => own(template.outputs, name)));
+  if (stray !== undefined) return refuse("invalid", `no step that is being resumed takes a value ${stray}`);
+  for (const { template, record } of pauses) {
+    const lacking = Object.entries(template.outputs ?? {}).find(
+      ([name, output]) => (own(values, name) ?? output.value ?? output.default) === undefined,
+    );
+    if (lacking) return refuse("invalid", `step ${publicName(record)} needs a value: add --param ${lacking[0]}=VALUE`);
+  }
+  return undefined;
+}
+
+/** Ends a workflow's pauses, timed ones too: all of them, or those of one name. */
+export function resumePauses(
+  state: State,
+  workflow: Workflow,
+  { step: name, values = {} }: Request<"resume">,
+  by: string,
+): Refused | undefined {
+  const all = workflow.steps.filter(({ record }) => record.kind === "pause" && record.phase === "running");
+  const pauses = all.filter(
+    ({ record, call }) => name === undefined || [record.name, publicName(record), call.name].includes(name),
+  );
+  if (name !== undefined && pauses.length === 0) {
+    const others = all.length > 0 ? `; those that are: ${listed(all.map(({ record }) => publicName(record)))}` : "";
+    return refuse("not_found", `no step ${name} is paused${others}`);
+  }
+  const refusal = refuseValues(pauses, values);
+  if (refusal) return refusal;
+  for (const step of pauses) {
+    state.emit({ type: "step.resumed", job: step.record.job, step: step.record.number, by });
+    const outputs = Object.fromEntries(Object.entries(values).filter(([key]) => own(step.template.outputs, key)));
+    change(state, step, { phase: "ran", outcome: "Succeeded", outputs });
+    wake(state, step);
+  }
+  return undefined;
+}

@@ -1,0 +1,234 @@
+import { holds } from "../../model/expressions/text.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { formatDuration, formatSize } from "../../model/quantities.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { Outcome, StepRecord } from "../../model/workflow-records.ts";
+import type { Recalled } from "../jobs/apps.ts";
+import type { State } from "../state.ts";
+import { stopStep, stopWorkflow } from "./control.ts";
+import { leaveSeat, stopWaiting, takeSeat } from "./latches.ts";
+import { durationOf, launch } from "./launch.ts";
+import { isReady, link, noteEnd, outcomeOfChildren, whyOmitted } from "./order.ts";
+import { nextTryAtMs } from "./retries.ts";
+import { callScope } from "./scope.ts";
+import { describeStep } from "./status.ts";
+import { addStep, change, publishGlobals, supersede, wake } from "./steps.ts";
+import { itemsOf, outputsOf, takeInputs, wantedBy } from "./values.ts";
+import type { Step } from "./workflow.ts";
+
+/**
+ * The one engine of workflows. Each phase of a step has a move, which takes it to the next if it can, and says whether
+ * it did. A move reads only records and what is derived from them, so a step may be woken at any time, after a load too.
+ */
+
+/** A batch looks at, or makes, this many steps at most. The next goes on. */
+const MOST_STEPS_IN_BATCH = 1000;
+
+interface Turn {
+  state: State;
+  recalled: Recalled;
+  stepsLeft: number;
+}
+
+function conclude(state: State, step: Step, outcome: Outcome, message: string | null): true {
+  const { call, parent, record } = step;
+  // The entry keeps the workflow's mutexes while the exit handler runs.
+  if (parent || !call.onExit) leaveSeat(state, step);
+  stopWaiting(state, step);
+  change(state, step, { phase: "closing", outcome, message, endedAtMs: state.nowMs });
+  publishGlobals(step);
+  const began = record.startedAtMs !== null || (!parent && outcome === "Error");
+  if (call.onExit && began && record.kind !== "loop" && !step.workflow.record.terminated)
+    wake(state, addStep(state, step.workflow, step, null));
+  return true;
+}
+
+function abandon(state: State, step: Step): true {
+  const { stop, record, parent } = step;
+  const untouched = stop?.outcome === "Failed" && stop !== record.stop && record.startedAtMs === null && parent;
+  return conclude(state, step, untouched ? "Omitted" : (stop?.outcome as Outcome), stop?.message ?? null);
+}
+
+/** Ends the whole workflow, which has grown beyond a limit at this step. Exit handlers are held to the limits too. */
+function overrun(state: State, step: Step, problem: string): true {
+  const message = `${describeStep(step)}: ${problem}`;
+  stopWorkflow(state, step.workflow, { outcome: "Failed", message }, step.inHandler);
+  return conclude(state, step, "Error", problem);
+}
+
+function whileWaiting({ state }: Turn, step: Step): boolean {
+  const { call, record, workflow, parent } = step;
+  if (step.stop) return abandon(state, step);
+  if (parent ? !isReady(step) : !workflow.job.mayStart(state.nowMs)) return false;
+  const omitted = whyOmitted(step);
+  if (omitted) return conclude(state, step, "Omitted", omitted);
+  if (record.kind === "loop") {
+    record.items = itemsOf(step, state.nowMs);
+    if (record.items.length === 0) return conclude(state, step, "Skipped", "it has nothing to loop over");
+  } else if (call.when !== undefined && !holds(call.when, callScope(step, state.nowMs))) {
+    return conclude(state, step, "Skipped", "its condition does not hold");
+  } else if (step.depth >= LIMITS.nesting) {
+    return overrun(
+      state,
+      step,
+      `templates are nested ${LIMITS.nesting} deep, the most allowed; does it recurse for ever?`,
+    );
+  } else takeInputs(step, state.nowMs);
+  change(state, step, { phase: "queued" });
+  if (workflow.weight <= LIMITS.valueBytesPerWorkflow) return true;
+  return overrun(
+    state,
+    step,
+    `the workflow's values come to more than ${formatSize(LIMITS.valueBytesPerWorkflow)}; pass files instead`,
+  );
+}
+
+function begin({ state, recalled }: Turn, step: Step): boolean {
+  const { record, template, workflow } = step;
+  if (record.kind === "run") return launch(state, step, recalled);
+  if (workflow.steps.length + step.size - step.children.length > LIMITS.stepsPerWorkflow)
+    return overrun(state, step, `the workflow would have more than ${LIMITS.stepsPerWorkflow} steps, the most allowed`);
+  const pauseMs = record.kind === "pause" ? durationOf(step, template.pause?.duration, state.nowMs) : undefined;
+  change(state, step, {
+    wanted: record.kind === "graph" ? wantedBy(step, state.nowMs) : undefined,
+    phase: "running",
+    startedAtMs: record.startedAtMs ?? state.nowMs,
+    dueAtMs: pauseMs === undefined ? null : state.nowMs + pauseMs,
+  });
+  if (step.children.length === step.size) link(state, step);
+  return true;
+}
+
+function whileQueued(turn: Turn, step: Step): boolean {
+  const { state } = turn;
+  const { record, workflow, caller, children } = step;
+  if (step.stop && children.length === 0) return abandon(state, step);
+  // Those that a person's retry reopened have children, which must end first.
+  if (step.stop) return begin(turn, step);
+  if (
+    caller?.template.failFast &&
+    caller.failing &&
+    record.startedAtMs === null &&
+    !step.isHandler &&
+    children.length === 0
+  )
+    return conclude(state, step, "Omitted", "another step failed");
+  if (workflow.job.record.suspended) stopWaiting(state, step);
+  if (workflow.job.record.suspended || (record.dueAtMs ?? 0) > state.nowMs) return false;
+  return takeSeat(state, step) && begin(turn, step);
+}
+
+function growChildren(turn: Turn, step: Step): void {
+  const { state } = turn;
+  const { children, size, workflow } = step;
+  do addStep(state, workflow, step, children.length);
+  while (children.length < size && --turn.stepsLeft > 0);
+  if (children.length === size) link(state, step);
+  else wake(state, step);
+}
+
+function whileRunning(turn: Turn, step: Step): boolean {
+  const { state } = turn;
+  const { record, stop, children } = step;
+  const isDue = record.dueAtMs !== null && record.dueAtMs <= state.nowMs;
+  if (record.kind === "run") {
+    if (isDue && !stop)
+      stopStep(state, step, { outcome: "Failed", message: "it ran out of time", timedOut: true }, null);
+    return false;
+  }
+  if (record.kind === "pause" && !stop && !isDue) return false;
+  if (children.length < step.size) growChildren(turn, step);
+  if (step.frontier < step.size) return false;
+  change(state, step, {
+    phase: "ran",
+    outcome: stop?.outcome ?? outcomeOfChildren(step),
+    message: stop?.message ?? null,
+  });
+  return true;
+}
+
+function tryAgain(state: State, step: Step, dueAtMs: number): true {
+  if (step.parent || step.record.kind === "run") leaveSeat(state, step);
+  for (const child of step.children) supersede(state, child);
+  Object.assign(step, { children: [], frontier: 0, failing: false });
+  const cleared = { outcome: null, stop: undefined, outputs: undefined, outputFiles: undefined, result: undefined };
+  change(state, step, { ...cleared, phase: "queued", dueAtMs, retries: step.record.retries + 1 });
+  return true;
+}
+
+function whenRan({ state }: Turn, step: Step): boolean {
+  const { record } = step;
+  try {
+    Object.assign(record, outputsOf(step, state.nowMs));
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    Object.assign(record, { outcome: "Error", message: error.message });
+  }
+  if (record.run) record.run = { ...record.run, harvest: undefined };
+  const atMs = nextTryAtMs(step, state.nowMs);
+  return atMs === undefined
+    ? conclude(state, step, record.outcome as Outcome, record.message)
+    : tryAgain(state, step, atMs);
+}
+
+function whileClosing({ state }: Turn, step: Step): boolean {
+  if (step.handler && !step.handler.ended) return false;
+  leaveSeat(state, step);
+  change(state, step, { phase: "ended" });
+  noteEnd(state, step);
+  return false;
+}
+
+const MOVES: Record<StepRecord["phase"], (turn: Turn, step: Step) => boolean> = {
+  waiting: whileWaiting,
+  queued: whileQueued,
+  running: whileRunning,
+  ran: whenRan,
+  closing: whileClosing,
+  ended: () => false,
+};
+
+/** The deadline runs from when the entry is free to start, and does not hold for the exit handler. */
+function watchDeadline(state: State, { workflow, record }: Step): void {
+  const { deadlineMs } = workflow.program;
+  if (deadlineMs === undefined || workflow.record.stop || record.outcome || record.phase === "waiting") return;
+  if (workflow.record.deadlineAtMs === null) {
+    workflow.record.deadlineAtMs = state.nowMs + deadlineMs;
+    state.timers.push({ kind: "step", atMs: workflow.record.deadlineAtMs, job: record.job, step: 0 });
+  }
+  if (workflow.record.deadlineAtMs > state.nowMs) return;
+  stopWorkflow(
+    state,
+    workflow,
+    { outcome: "Failed", message: `it passed its deadline of ${formatDuration(deadlineMs)}` },
+    false,
+  );
+}
+
+function advance(turn: Turn, step: Step): void {
+  for (let moved = true; moved; turn.stepsLeft -= Number(!moved)) {
+    const { retries } = step.record;
+    if (!step.parent) watchDeadline(turn.state, step);
+    try {
+      moved = MOVES[step.record.phase](turn, step);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      moved = conclude(turn.state, step, "Error", error.message);
+    }
+    // A step that fails at once and is retried without end must not keep the batch from ending.
+    if (step.record.retries > retries) return wake(turn.state, step);
+  }
+}
+
+/** Moves on the steps that have been woken. First come those that asked the store something, while the answer holds. */
+export function tendWorkflows(state: State, recalled: Recalled): void {
+  const turn = { state, recalled, stepsLeft: MOST_STEPS_IN_BATCH };
+  const answered = [...state.stepsAwaitingPast];
+  state.stepsAwaitingPast.clear();
+  for (const step of answered) advance(turn, step);
+  while (turn.stepsLeft > 0 && state.wokenSteps.first) {
+    const step = state.wokenSteps.shift() as Step;
+    step.woken = false;
+    advance(turn, step);
+  }
+}
