@@ -1,3 +1,4 @@
+import { dateOf } from "../model/record-views.ts";
 import { holds, Lazy } from "../model/expressions/text.ts";
 import { latestOccurrence, nextOccurrence } from "../model/occurrences.ts";
 import { formatDuration } from "../model/quantities.ts";
@@ -25,9 +26,9 @@ function meets(
   condition: string,
   nowMs: number,
 ): boolean {
-  const lastScheduledTime = lastAtMs === null ? null : new Date(lastAtMs);
+  const lastScheduledTime = dateOf(lastAtMs) ?? null;
   const members = {
-    now: new Date(nowMs),
+    now: dateOf(nowMs),
     cronworkflow: { name: record.name, namespace: record.user, lastScheduledTime, succeeded, failed },
   };
   return holds(condition, new Lazy((name) => (name === "now" || name === "cronworkflow" ? members[name] : undefined)));

@@ -9,6 +9,10 @@ export function isoTime(ms: number): string {
   return new Date(ms).toISOString();
 }
 
+export function dateOf(ms: number | null): Date | undefined {
+  return ms === null ? undefined : new Date(ms);
+}
+
 export function isoTimeOrNull(ms: number | null): string | null {
   return ms === null ? null : isoTime(ms);
 }

@@ -1,3 +1,4 @@
+import { dateOf } from "../../model/record-views.ts";
 import { Lazy } from "../../model/expressions/text.ts";
 import { publicName } from "../../model/workflow-records.ts";
 import { fileToken, own, type Step, type Workflow } from "./workflow.ts";
@@ -10,10 +11,6 @@ type Members = Record<string, () => unknown>;
 
 function lazy(members: Members): Lazy {
   return new Lazy((name) => own(members, name)?.());
-}
-
-function date(ms: number | null): Date | undefined {
-  return ms === null ? undefined : new Date(ms);
 }
 
 function parsed(text: string): unknown {
@@ -81,8 +78,8 @@ function stepScope(step: Step | undefined): Lazy | undefined {
     id: () => idOf(step),
     status: () => statusOf(step),
     exitCode: () => record.run?.exitCode?.toString(),
-    startedAt: () => date(record.startedAtMs),
-    finishedAt: () => date(record.endedAtMs),
+    startedAt: () => dateOf(record.startedAtMs),
+    finishedAt: () => dateOf(record.endedAtMs),
     outputs: () => outputsOf(step),
   });
 }
@@ -96,7 +93,7 @@ function failuresOf({ steps }: Workflow): string {
       templateName: step.call.template,
       phase: step.record.outcome,
       podName: idOf(step),
-      finishedAt: date(step.record.endedAtMs),
+      finishedAt: dateOf(step.record.endedAtMs),
     })),
   );
 }
@@ -115,8 +112,8 @@ function workflowScope(workflow: Workflow, nowMs: number): Lazy {
       ),
     labels: () => program.labels ?? {},
     annotations: () => program.annotations ?? {},
-    creationTimestamp: () => date(submittedAtMs),
-    scheduledTime: () => date(record.scheduledAtMs),
+    creationTimestamp: () => dateOf(submittedAtMs),
+    scheduledTime: () => dateOf(record.scheduledAtMs),
     duration: () => ((nowMs - submittedAtMs) / 1000).toFixed(6),
     priority: () => `${priority}`,
     status: () => statusOf(workflow.entry),
@@ -135,7 +132,7 @@ function asPairs(values: Record<string, string> = {}): string {
 
 /** What a template's own text sees. `sibling` is a step that has not ended, but whose exit handler may refer to it. */
 function membersOf(workflow: Workflow, step: Step | null, nowMs: number, sibling?: Step): Members {
-  const members: Members = { now: () => new Date(nowMs), workflow: () => workflowScope(workflow, nowMs) };
+  const members: Members = { now: () => dateOf(nowMs), workflow: () => workflowScope(workflow, nowMs) };
   if (!step) return members;
   const { record, template, children } = step;
   const child = (name: string): Step | undefined =>
