@@ -327,6 +327,8 @@ export interface ClusterIdentity {
   bridgeTokenHash: Hash;
   /** The hashes of the tokens that restores issued, each with the hash of the token that it stands in for. */
   tokenAliases?: Record<Hash, Hash>;
+  /** Names the key that seals secrets, which is not in the store. */
+  secretsKeyId: string;
   /** The cluster's own TLS certificate and key, in PEM. */
   certificate: string;
   privateKey: string;

@@ -11,6 +11,7 @@ import { openStore } from "../store/open.ts";
 import { OutputStreams } from "./agents/output-streams.ts";
 import { startBlobCollector } from "./blob-collector.ts";
 import { type ServerSettings, startLeadership } from "./leadership.ts";
+import { SecretsKey, secretsKeyPath } from "./secrets-key.ts";
 import type { Services } from "./services.ts";
 import { fingerprintOfPem, readCertificate } from "./startup/certificate.ts";
 import { claimDataDir, writePrivateFile } from "./startup/data-dir.ts";
@@ -79,13 +80,27 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
     log.warn({}, "long output is kept in this data directory; several servers need one --blobs that all can reach");
   }
   const identity = await outwaitOutage(() => establishIdentity(store, dataDir, log), log, stopped);
+  const secretsKey = new SecretsKey(secretsKeyPath(dataDir), identity.secretsKeyId);
+  if (!secretsKey.present()) {
+    log.warn({ path: secretsKey.path }, "secrets will not work while this server leads; copy secrets.key from another");
+  }
 
   const { server, localUrl, publicUrl } = await listen(address, given ?? identity);
   const url = advertised ?? publicUrl;
   const holder = { id: randomUUID(), url };
-  const leadership = startLeadership({ ledger: store, clock: systemClock, log, holder, settings });
+  const openSecret = secretsKey.open.bind(secretsKey);
+  const leadership = startLeadership({ ledger: store, clock: systemClock, log, holder, settings, openSecret });
   const fingerprint = fingerprintOfPem(identity.certificate);
-  const services: Services = { store, blobs, identity, fingerprint, leadership, streams: new OutputStreams(), log };
+  const services: Services = {
+    store,
+    blobs,
+    identity,
+    fingerprint,
+    secretsKey,
+    leadership,
+    streams: new OutputStreams(),
+    log,
+  };
   const trusted = given ? [fingerprint, fingerprintOfPem(given.certificate)] : [fingerprint];
   const door = new FrontDoor(server, services, trusted);
   defer(() => door.close());

@@ -4,6 +4,7 @@ import type { Blobs } from "../store/blobs/blobs.ts";
 import type { Store } from "../store/store.ts";
 import type { OutputStreams } from "./agents/output-streams.ts";
 import type { Leadership } from "./decider.ts";
+import type { SecretsKey } from "./secrets-key.ts";
 
 /** What lasts as long as the server's process. */
 export interface Services {
@@ -12,6 +13,7 @@ export interface Services {
   identity: ClusterIdentity;
   /** Of the cluster's own certificate. */
   fingerprint: string;
+  secretsKey: SecretsKey;
   leadership: Leadership;
   streams: OutputStreams;
   log: Log;

@@ -28,6 +28,8 @@ export async function load(view: Reader): Promise<Snapshot> {
     counters: (await readSingleton(view, "counters")) ?? null,
     queues: (await readSingleton(view, "queues")) ?? null,
     users: await scanAll(view, scans.records(TABLES.users)),
+    secrets: await scanAll(view, scans.records(TABLES.secrets)),
+    fleets: await scanAll(view, scans.records(TABLES.fleets)),
     nodes: await scanAll(view, scans.records(TABLES.nodes)),
     standings: await scanAll(view, scans.records(TABLES.standings)),
     apps: await scanAll(view, scans.liveRecords(TABLES.apps)),

@@ -32,6 +32,10 @@ export const node = (name) => ({
   draining: false,
 });
 
+export const secret = (user, name, sealed = "sealed") => ({ user, name, sealed, setAtMs: 1 });
+
+export const fleet = (name, created = 0) => ({ name, id: 1, members: [], removing: false, created });
+
 export const content = (text) => ({ hash: sha256(JSON.stringify(text)), text });
 
 export function job(id, { taskCount = 1, ...fields } = {}) {
@@ -149,6 +153,10 @@ export function changes(fields = {}) {
     queues: null,
     users: [],
     removedUsers: [],
+    secrets: [],
+    removedSecrets: [],
+    fleets: [],
+    removedFleets: [],
     nodes: [],
     removedNodes: [],
     standings: [],

@@ -57,6 +57,12 @@ export function tokenPath(dataDir: string, name: keyof ClusterTokens): string {
   return join(dataDir, `${name}.token`);
 }
 
+/** The keys that are there stay: they may open another cluster's secrets, or an older backup's. */
+export async function addKey(path: string, key: string): Promise<void> {
+  const keys = new Set((await readIfPresent(path))?.match(/\S+/g)).add(key);
+  await writePrivateFile(path, `${[...keys].join("\n")}\n`);
+}
+
 /** A file that is in the way is kept as NAME.token.old: it may be the only way into another cluster. */
 export async function writeTokens(dataDir: string, tokens: Partial<ClusterTokens>): Promise<void> {
   const write = async (name: keyof ClusterTokens): Promise<void> => {

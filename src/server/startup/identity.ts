@@ -5,10 +5,11 @@ import type { Log } from "../../model/host.ts";
 import type { ClusterIdentity, UserRecord } from "../../model/records.ts";
 import { assert } from "../../model/refusal.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { makeToken } from "../../platform/tokens.ts";
+import { makeToken, randomSecret } from "../../platform/tokens.ts";
 import type { Store } from "../../store/store.ts";
+import { keyId, secretsKeyPath } from "../secrets-key.ts";
 import { fingerprintOfPem, makeCertificate } from "./certificate.ts";
-import { type ClusterTokens, readIfPresent, writePrivateFile, writeTokens } from "./data-dir.ts";
+import { addKey, type ClusterTokens, readIfPresent, writePrivateFile, writeTokens } from "./data-dir.ts";
 
 export const FIRST_ADMINISTRATOR = "admin";
 
@@ -16,6 +17,7 @@ export const FIRST_ADMINISTRATOR = "admin";
 interface Draft {
   identity: ClusterIdentity;
   tokens: ClusterTokens;
+  secretsKey: string;
 }
 
 /**
@@ -37,6 +39,7 @@ export async function establishIdentity(store: Store, dataDir: string, log: Log)
   }
   if (draft?.identity.incarnation === identity.incarnation) {
     await writeTokens(dataDir, draft.tokens);
+    await addKey(secretsKeyPath(dataDir), draft.secretsKey);
     log.info({ dataDir }, "created a cluster; admin.token, join.token and bridge.token are in the data directory");
   }
   if (draft) await rm(draftPath);
@@ -52,7 +55,9 @@ async function newDraft(): Promise<Draft> {
     bridge: makeToken("bridge", fingerprint),
   };
   const hashes = { joinTokenHash: sha256(tokens.join), bridgeTokenHash: sha256(tokens.bridge) };
-  return { identity: { incarnation: randomUUID(), ...hashes, ...credentials }, tokens };
+  const secretsKey = randomSecret();
+  const identity = { incarnation: randomUUID(), ...hashes, secretsKeyId: keyId(secretsKey), ...credentials };
+  return { identity, tokens, secretsKey };
 }
 
 function firstAdministrator(token: string): UserRecord {

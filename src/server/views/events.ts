@@ -8,6 +8,14 @@ import { ending } from "./jobs.ts";
 
 type Messages = { [Type in EventBody["type"]]: (event: EventBody & { type: Type }) => string };
 
+const MEMBER_NEWS = {
+  joining: "is expected",
+  joined: "has joined",
+  leaving: "is leaving",
+  destroying: "is being destroyed",
+  gone: "is gone",
+};
+
 const MESSAGES: Messages = {
   "job.submitted": (e) => `${e.user} submitted job ${e.job} to ${e.queue}, with ${counted(e.tasks, "task")}`,
   "job.started": (e) => `job ${e.job} started`,
@@ -19,6 +27,17 @@ const MESSAGES: Messages = {
   "job.unbound": (e) => `job ${e.job} is no longer bound to reservation ${e.reservation}`,
   "job.preempting": (e) => `${counted(e.victims.length, "attempt")} must make room for job ${e.job}`,
   "job.ended": (e) => `job ${e.job} ended: ${ending(e.state, e.reason)}`,
+  "service.updated": (e) => `${e.by} updated the service of job ${e.job}, which is at version ${e.version}`,
+  "service.scaled": (e) =>
+    `${e.by ?? "autoscaling"} took the service of job ${e.job} from ${e.from} to ${counted(e.to, "replica")}`,
+  "service.rolled-out": (e) => `version ${e.version} of the service of job ${e.job} is rolled out`,
+  "fleet.applied": (e) => `${e.by} applied fleet ${e.fleet}`,
+  "fleet.removing": (e) => `${e.by} is removing fleet ${e.fleet}`,
+  "fleet.removed": (e) => `fleet ${e.fleet} was removed`,
+  "fleet.member": (e) => `${e.node} of fleet ${e.fleet} ${MEMBER_NEWS[e.to]}`,
+  "fleet.failed": (e) => `fleet ${e.fleet} could not provide ${e.node}: ${e.cause}`,
+  "secret.set": (e) => `${e.user} set the secret ${e.name}`,
+  "secret.removed": (e) => `${e.user} removed the secret ${e.name}`,
   "node.joined": (e) => `node ${e.node} joined`,
   "node.lost": (e) => `node ${e.node} fell silent and is lost`,
   "node.drained": (e) => `${e.by} drained node ${e.node}`,

@@ -15,6 +15,8 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
     "INSERT INTO lease VALUES (0, NULL, 0)",
     `CREATE TABLE singletons (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
     `CREATE TABLE users (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
+    `CREATE TABLE secrets (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
+    `CREATE TABLE fleets (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
     `CREATE TABLE nodes (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
     `CREATE TABLE standings (digest ${text} PRIMARY KEY, record ${text} NOT NULL)`,
 

@@ -48,6 +48,14 @@ export function namedRow(record: { name: string }): Row {
   return [toStored(record.name), json(record)];
 }
 
+export function secretKey({ user, name }: { user: string; name: string }): string {
+  return json([user, name]);
+}
+
+export function secretRow(secret: Stored.SecretRecord): Row {
+  return [toStored(secretKey(secret)), json(secret)];
+}
+
 export function standingRow(standing: Stored.StandingRecord): Row {
   return [digest(standing.queue, standing.user), json(standing)];
 }

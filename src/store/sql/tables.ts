@@ -36,6 +36,8 @@ const record = text;
 export const TABLES = {
   singletons: table("singletons", { name: text }, { record }),
   users: table("users", { name: text }, { record }),
+  secrets: table("secrets", { name: text }, { record }, { pageRows: 200 }),
+  fleets: table("fleets", { name: text }, { record }, { pageRows: 200 }),
   nodes: table("nodes", { name: text }, { record }),
   standings: table("standings", { digest: text }, { record }),
   apps: table("apps", { app: text, generation: integer }, { created_ms: integer, ended_ms: integer, record }),

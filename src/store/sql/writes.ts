@@ -42,6 +42,8 @@ export function commit(changes: Commit): Write[] {
   const upserts: Upsert[] = [
     { table: TABLES.singletons, rows: singletons },
     { table: TABLES.users, rows: changes.users.map(rows.namedRow) },
+    { table: TABLES.secrets, rows: changes.secrets.map(rows.secretRow) },
+    { table: TABLES.fleets, rows: changes.fleets.map(rows.namedRow) },
     { table: TABLES.nodes, rows: changes.nodes.map(rows.namedRow) },
     { table: TABLES.standings, rows: changes.standings.map(rows.standingRow) },
     { table: TABLES.apps, rows: changes.apps.map(rows.appRow) },
@@ -54,7 +56,10 @@ export function commit(changes: Commit): Write[] {
     { table: TABLES.requests, rows: changes.requests.map(rows.requestRow) },
     ...rows.contentUpserts(changes.contents),
   ];
+  const secrets = changes.secrets.map((secret) => ({ name: rows.secretKey(secret) }));
   return [
+    ...removals(TABLES.secrets, changes.removedSecrets.map(rows.secretKey), secrets),
+    ...removals(TABLES.fleets, changes.removedFleets, changes.fleets),
     ...removals(TABLES.users, changes.removedUsers, changes.users),
     ...removals(TABLES.nodes, changes.removedNodes, changes.nodes),
     ...upserts.filter((upsert) => upsert.rows.length > 0),

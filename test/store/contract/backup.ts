@@ -32,6 +32,8 @@ async function populate(location) {
   await blobs.put(damaged.blob, [Buffer.from("damaged")]);
   writeFileSync(join(dir, damaged.blob.slice(0, 2), damaged.blob), "rot");
   await commit({
+    secrets: [r.secret("ann", "A")],
+    fleets: [r.fleet("f1")],
     nodes: [r.node("n1")],
     apps: [r.app(r.AWKWARD, 1, 1)],
     jobs: [r.job(1, { name: r.AWKWARD }), r.endedJob(2, 5)],

@@ -25,6 +25,8 @@ export function ledgerContract(place) {
     await commit({
       queues,
       users: [r.user("ann"), r.user("bob")],
+      secrets: [r.secret("ann", "A"), r.secret("ann", "B"), r.secret("bob", "A")],
+      fleets: [r.fleet("f1"), r.fleet("f2")],
       nodes: [r.node("n1"), r.node("n2")],
       standings: [standing],
       apps: [r.app("a", 1, 1), r.app("b", 1, 1)],
@@ -35,6 +37,10 @@ export function ledgerContract(place) {
     });
     await commit({
       removedUsers: ["bob"],
+      removedSecrets: [r.secret("bob", "A"), r.secret("ann", "B")],
+      secrets: [r.secret("ann", "B", "again")],
+      removedFleets: ["f1"],
+      fleets: [r.fleet("f2", 1)],
       removedNodes: ["n1", "n2"],
       nodes: [{ ...r.node("n2"), draining: true }],
       standings: [{ ...standing, atMs: 2 }],
@@ -53,6 +59,8 @@ export function ledgerContract(place) {
       counters: r.COUNTERS,
       queues,
       users: [r.user("admin"), r.user("ann")],
+      secrets: [r.secret("ann", "A"), r.secret("ann", "B", "again")],
+      fleets: [r.fleet("f2", 1)],
       nodes: [{ ...r.node("n2"), draining: true }],
       standings: [{ ...standing, atMs: 2 }],
       apps: [r.app("a", 1, 1)],
