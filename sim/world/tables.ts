@@ -1,4 +1,5 @@
 import type { ClusterEvent } from "../../src/model/events.ts";
+import type { FleetRecord } from "../../src/model/fleet-records.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "../../src/model/ids.ts";
 import type * as Stored from "../../src/model/records.ts";
 import type { Past, PastQuery } from "../../src/model/requests.ts";
@@ -35,6 +36,8 @@ export class Tables {
   prunedTo: { seq: number; atMs: number } | null = null;
   events: ClusterEvent[] = [];
   readonly users = new Map<string, Stored.UserRecord>();
+  readonly secrets = new Map<string, Stored.SecretRecord>();
+  readonly fleets = new Map<string, FleetRecord>();
   readonly nodes = new Map<string, Stored.NodeRecord>();
   readonly standings = new Map<string, Stored.StandingRecord>();
   /** The latest generation of each. */
@@ -49,20 +52,23 @@ export class Tables {
   readonly requests = new Map<string, RequestRecord>();
   readonly contents = new Map<Hash, string>();
 
-  /** Parts a commit from the core's live records. Jobs and attempts are many, and their parts are only ever replaced. */
+  /** Parts a commit from the core's live records. Those of batch work are many, and their parts are only replaced. */
   detach(commit: Commit): Commit {
     return {
       ...commit,
       counters: { ...commit.counters },
       queues: commit.queues && copy(commit.queues),
       users: copyAll(commit.users),
+      secrets: copyAll(commit.secrets),
+      fleets: copyAll(commit.fleets),
       nodes: copyAll(commit.nodes),
       standings: commit.standings.map((standing) => ({ ...standing })),
       apps: commit.apps.map((app) => ({ ...app })),
       reservations: copyAll(commit.reservations),
-      jobs: commit.jobs.map((job) => ({ ...job })),
+      jobs: commit.jobs.map((job) => (job.service ? copy(job) : { ...job })),
       taskPages: commit.taskPages.map((page) => ({ ...page, tries: { ...page.tries } })),
-      attempts: commit.attempts.map((attempt) => ({ ...attempt })),
+      attempts: commit.attempts.map((attempt) =>
+ attempt.replica ? { ...attempt, replica: { ...attempt.replica } } : { ...attempt }),
     };
   }
 
@@ -71,6 +77,10 @@ export class Tables {
     this.queues = commit.queues ?? this.queues;
     for (const name of commit.removedUsers) this.users.delete(name);
     for (const name of commit.removedNodes) this.nodes.delete(name);
+    for (const name of commit.removedFleets) this.fleets.delete(name);
+    for (const { user, name } of commit.removedSecrets) this.secrets.delete(`${user} ${name}`);
+    for (const secret of commit.secrets) this.secrets.set(`${secret.user} ${secret.name}`, secret);
+    for (const fleet of commit.fleets) this.fleets.set(fleet.name, fleet);
     for (const user of commit.users) this.users.set(user.name, user);
     for (const node of commit.nodes) this.nodes.set(node.name, node);
     for (const standing of commit.standings) this.standings.set(`${standing.queue} ${standing.user}`, standing);
@@ -95,6 +105,8 @@ export class Tables {
       counters: this.counters,
       queues: this.queues,
       users: [...this.users.values()],
+      secrets: [...this.secrets.values()],
+      fleets: [...this.fleets.values()],
       nodes: [...this.nodes.values()],
       standings: [...this.standings.values()],
       apps: [...this.apps.values()].filter((app) => app.state !== "completed"),
