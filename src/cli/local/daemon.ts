@@ -4,12 +4,11 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { parseJson } from "../../client/http.ts";
+import { identify, isAlive, type ProcessIdentity, stop } from "../../platform/process.ts";
 import type { LocalPaths } from "./paths.ts";
-import { identify, isAlive, type ProcessIdentity } from "./process.ts";
 
 const POLL_MS = 15;
 const START_MS = 120_000;
-const STOP_MS = 10_000;
 const LOG_BYTES = 10 * 2 ** 20;
 const QUOTED_LINES = 10;
 const PINO_WARN = 40;
@@ -87,19 +86,4 @@ function isInherited(descriptor: number): boolean {
   const info = `/proc/self/fdinfo/${descriptor}`;
   const flags = existsSync(info) ? /^flags:\s*(\d+)/m.exec(readFileSync(info, "utf8"))?.[1] : undefined;
   return flags !== undefined && (Number.parseInt(flags, 8) & closeOnExec) === 0;
-}
-
-/** Signals nothing but that very process, and returns when it has gone. */
-export async function stop(identity: ProcessIdentity | undefined): Promise<void> {
-  for (const signal of ["SIGTERM", "SIGKILL"]) {
-    if (!isAlive(identity)) return;
-    try {
-      process.kill(identity.pid, signal);
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
-    }
-    const deadlineMs = performance.now() + STOP_MS;
-    while (isAlive(identity) && performance.now() < deadlineMs) await sleep(POLL_MS);
-  }
-  if (isAlive(identity)) throw new Error(`process ${identity.pid} has not ended, even after SIGKILL`);
 }

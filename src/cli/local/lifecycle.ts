@@ -5,11 +5,11 @@ import { isDeepStrictEqual } from "node:util";
 import { Berth } from "../../client/berth.ts";
 import { parseJson } from "../../client/http.ts";
 import { tryLock } from "../../platform/lock.ts";
+import { isAlive, stop } from "../../platform/process.ts";
 import { readIfThere, systemReason, writePrivately } from "../disk.ts";
 import { inform, warn } from "../output.ts";
-import { Daemon, stop } from "./daemon.ts";
+import { Daemon } from "./daemon.ts";
 import type { LocalPaths } from "./paths.ts";
-import { isAlive } from "./process.ts";
 import { adminToken, type Daemons, readDaemons, requireRevivable, runningUrl } from "./state.ts";
 
 /** Overrides what the agent detects. Memory is in bytes. */

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { parseJson } from "../../client/http.ts";
+import { isAlive, type ProcessIdentity } from "../../platform/process.ts";
 import { readIfThere } from "../disk.ts";
 import { NoClusterError } from "../exit.ts";
 import type { LocalPaths } from "./paths.ts";
-import { isAlive, type ProcessIdentity } from "./process.ts";
 
 /** What the local cluster's files say about it. */
 

@@ -1,5 +1,9 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { setTimeout as sleep } from "node:timers/promises";
+
+const POLL_MS = 15;
+const STOP_MS = 10_000;
 
 /** A process id is reused, after a reboot above all. With the instant of its start it names one process for ever. */
 export interface ProcessIdentity {
@@ -23,6 +27,21 @@ export function isAlive(identity: ProcessIdentity | undefined): identity is Proc
     Number.isInteger(identity.pid) &&
     identify(identity.pid)?.started === (identity.started ?? "")
   );
+}
+
+/** Signals nothing but that very process, and returns when it has gone. */
+export async function stop(identity: ProcessIdentity | undefined): Promise<void> {
+  for (const signal of ["SIGTERM", "SIGKILL"]) {
+    if (!isAlive(identity)) return;
+    try {
+      process.kill(identity.pid, signal);
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
+    }
+    const deadlineMs = performance.now() + STOP_MS;
+    while (isAlive(identity) && performance.now() < deadlineMs) await sleep(POLL_MS);
+  }
+  if (isAlive(identity)) throw new Error(`process ${identity.pid} has not ended, even after SIGKILL`);
 }
 
 function fromProc(pid: number): [state?: string, started?: string] {
