@@ -3,6 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import * as agent from "./commands/agent.ts";
 import * as control from "./commands/control.ts";
 import * as files from "./commands/files.ts";
+import * as fleets from "./commands/fleets.ts";
 import * as follow from "./commands/follow.ts";
 import * as history from "./commands/history.ts";
 import * as inspect from "./commands/inspect.ts";
@@ -21,7 +22,7 @@ import { safeLines } from "./output.ts";
 const GROUPS: Record<string, { register(program: Command): void }[]> = {
   "Starting work:": [submit, files],
   "Jobs:": [inspect, follow, control],
-  "The cluster:": [nodes, queues, reservations, users, login],
+  "The cluster:": [nodes, fleets, queues, reservations, users, login],
   "History:": [history, restore, replay],
   "Daemons:": [local, server, agent],
 };

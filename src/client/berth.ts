@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import type * as api from "../model/api.ts";
+import type { FleetSpec } from "../model/fleet-spec.ts";
 import type { JobSpec } from "../model/job-spec.ts";
 import type { QueuesConfig } from "../model/queue-spec.ts";
 import type { ReservationChange, ReservationSpec } from "../model/reservation-spec.ts";
@@ -20,6 +21,7 @@ const PAGE = 1_000;
 
 const jobPath = (ref: JobRef): string => `/v1/jobs/${encodeURIComponent(ref)}`;
 const nodePath = (name: string): string => `/v1/nodes/${encodeURIComponent(name)}`;
+const fleetPath = (name: string): string => `/v1/fleets/${encodeURIComponent(name)}`;
 const userPath = (name: string): string => `/v1/users/${encodeURIComponent(name)}`;
 const reservationPath = (name: string): string => `/v1/reservations/${encodeURIComponent(name)}`;
 
@@ -143,6 +145,25 @@ export class Berth {
 
   removeNode(name: string): Promise<api.Removed> {
     return this.connection.change("DELETE", nodePath(name));
+  }
+
+  fleets(): Promise<views.FleetView[]> {
+    return this.connection.read("/v1/fleets");
+  }
+
+  applyFleet(name: string, spec: FleetSpec): Promise<views.FleetView> {
+    return this.connection.change("PUT", fleetPath(name), spec);
+  }
+
+  /** Its nodes drain, and it goes with the last of them. */
+  removeFleet(name: string): Promise<views.FleetView> {
+    return this.connection.change("DELETE", fleetPath(name));
+  }
+
+  /** Good only for an agent that is run with that `--fleet` and that `--name`, while the fleet has such a node. */
+  async joinToken(fleet: string, node: string): Promise<string> {
+    const path = `${fleetPath(fleet)}/nodes/${encodeURIComponent(node)}/token`;
+    return (await this.connection.read<api.JoinToken>(path)).token;
   }
 
   users(): Promise<views.UserView[]> {

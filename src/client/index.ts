@@ -1,4 +1,5 @@
 export type * from "../model/api.ts";
+export type { FleetSpec } from "../model/fleet-spec.ts";
 export type { JobSpec, Needs } from "../model/job-spec.ts";
 export type { PlacementRule, QueueSpec, QueuesConfig } from "../model/queue-spec.ts";
 export { InputError, type RefusalCode } from "../model/refusal.ts";

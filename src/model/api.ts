@@ -109,6 +109,7 @@ export const jobDetailSchema = jobViewSchema.extend({ tasks: z.array(taskViewSch
 export const cancelReplySchema = z.object({ jobs: z.array(jobViewSchema) });
 export const retryReplySchema = z.object({ job: jobViewSchema, reopened: z.int() });
 export const removedSchema = z.object({ name: z.string() });
+export const joinTokenSchema = z.object({ token: z.string() });
 export const userTokenSchema = z.object({ user: userViewSchema, token: z.string() });
 export const applyQueuesReplySchema = z.object({ queues: z.array(queueViewSchema) });
 
@@ -191,6 +192,7 @@ export type SpecView = z.infer<typeof specViewSchema>;
 export type CancelReply = z.infer<typeof cancelReplySchema>;
 export type RetryReply = z.infer<typeof retryReplySchema>;
 export type Removed = z.infer<typeof removedSchema>;
+export type JoinToken = z.infer<typeof joinTokenSchema>;
 export type UserToken = z.infer<typeof userTokenSchema>;
 /** `PUT /v1/queues` takes a `QueuesConfig`; `GET` gives a bare list of `QueueView`. */
 export type ApplyQueuesReply = z.infer<typeof applyQueuesReplySchema>;

@@ -8,6 +8,7 @@ import { readFile } from "../jobs/documents.ts";
 import { specWarnings, submitSpec } from "../jobs/specs.ts";
 import { print, report, safe, toJson, warn } from "../output.ts";
 import { plural } from "../words.ts";
+import { applyFleet } from "./fleets.ts";
 import { describeReservation } from "./reservations.ts";
 
 type FileOptions = ClientOptions & { file: string };
@@ -67,6 +68,7 @@ async function applyDocument(berth: Berth, document: Document): Promise<[result:
     const job = await submitSpec(berth, document.spec);
     return [job, String(job.id)];
   }
+  if (document.type === "fleet") return applyFleet(berth, document);
   if (document.type === "queues") {
     const { queues } = await berth.applyQueues(document.config);
     const draining = queues.filter((queue) => queue.state === "draining").map((queue) => queue.name);

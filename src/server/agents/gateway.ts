@@ -5,8 +5,9 @@ import type { Link } from "../../model/host.ts";
 import { type AgentMessage, PROTOCOL_VERSION, type ServerMessage } from "../../model/protocol.ts";
 import { agentMessageSchema } from "../../model/protocol-schema.ts";
 import type { Decider } from "../decider.ts";
-import { authenticateAgent } from "../http/access.ts";
+import { authenticateAgent, bearerToken } from "../http/access.ts";
 import { validate } from "../http/validation.ts";
+import { mayJoinAs } from "../member-tokens.ts";
 import type { Services } from "../services.ts";
 
 const MIB = 1024 * 1024;
@@ -28,22 +29,26 @@ export class AgentGateway {
 
   accept(decider: Decider, request: IncomingMessage, socket: Duplex, head: Buffer): void {
     authenticateAgent(request, this.services.identity, decider);
-    this.sockets.handleUpgrade(request, socket, head, (webSocket) => this.serve(decider, webSocket));
+    this.sockets.handleUpgrade(request, socket, head, (webSocket) =>
+      this.serve(decider, webSocket, bearerToken(request)),
+    );
   }
 
   close(): void {
     for (const socket of this.sockets.clients) socket.terminate();
   }
 
-  private serve(decider: Decider, socket: WebSocket): void {
-    const { log } = this.services;
+  private serve(decider: Decider, socket: WebSocket, token: string): void {
+    const { identity, log } = this.services;
     const link = this.linkTo(socket);
     const peer = decider.connect(link);
     socket.on("error", (err) => log.warn({ err }, "an agent's connection failed"));
     socket.once("close", () => peer.closed());
     socket.on("message", (data) => {
       if (socket.readyState !== socket.OPEN) return;
-      const message = readMessage(data.toString());
+      let message = readMessage(data.toString());
+      if (message.type === "hello" && !mayJoinAs(token, identity, message.info.fleet, message.name))
+        message = { type: "refused", message: "this token is for another --name or --fleet", final: true };
       if (message.type !== "refused") return peer.receive(message);
       log.warn({ reason: message.message }, "refused an agent");
       link.send(message);

@@ -3,6 +3,7 @@ import type { Hash } from "../../model/ids.ts";
 import type { ClusterIdentity, UserRecord } from "../../model/records.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Decider } from "../decider.ts";
+import { isMemberToken } from "../member-tokens.ts";
 import { HttpRefusal } from "./errors.ts";
 
 /** Who may read what. Who may change what is for the core to say. */
@@ -20,7 +21,7 @@ export function holderOf(
 ): UserRecord | "join" | "bridge" | undefined {
   const presented = sha256(token);
   const hash: Hash = identity.tokenAliases?.[presented] ?? presented;
-  if (hash === identity.joinTokenHash) return "join";
+  if (hash === identity.joinTokenHash || isMemberToken(token, identity)) return "join";
   return hash === identity.bridgeTokenHash ? "bridge" : decider.userByToken(hash);
 }
 

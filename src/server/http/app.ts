@@ -6,6 +6,7 @@ import { formatSize } from "../../model/quantities.ts";
 import { REFUSAL_STATUS, type Refusal } from "../../model/refusal.ts";
 import { agentRoutes } from "../routes/agents.ts";
 import { eventRoutes } from "../routes/events.ts";
+import { fleetRoutes } from "../routes/fleets.ts";
 import { historyRoutes } from "../routes/history.ts";
 import { jobChangeRoutes } from "../routes/job-changes.ts";
 import { jobRoutes } from "../routes/jobs.ts";
@@ -26,6 +27,7 @@ const PEOPLES_ROUTES = [
   jobRoutes,
   jobChangeRoutes,
   nodeRoutes,
+  fleetRoutes,
   userRoutes,
   queueRoutes,
   reservationRoutes,

@@ -1,0 +1,79 @@
+import type { Command } from "commander";
+import type { Berth } from "../../client/berth.ts";
+import type { Document } from "../../formats/read.ts";
+import type { FleetView } from "../../model/views.ts";
+import { connect } from "../connect.ts";
+import { type ClientOptions, clientCommand } from "../flags.ts";
+import { report } from "../output.ts";
+import { type Column, printTable } from "../table.ts";
+import { localTime, plural, stateColour } from "../words.ts";
+
+type FleetNode = FleetView["nodes"][number];
+
+const NO_FLEETS = "There are no fleets. `berth apply -f FILE` creates one.";
+
+/** `3 busy, 1 joining`. */
+function census({ nodes }: FleetView): string {
+  const counts = new Map<string, number>();
+  for (const { state } of nodes) counts.set(state, (counts.get(state) ?? 0) + 1);
+  return [...counts].map(([state, count]) => `${count} ${state}`).join(", ") || "none";
+}
+
+function size({ min, max, nodes }: FleetView): string {
+  return min === max ? String(max ?? nodes.length) : `${min}..${max}`;
+}
+
+const COLUMNS: Column<FleetView>[] = [
+  { title: "FLEET", value: (fleet) => fleet.name },
+  { title: "PROVIDER", value: (fleet) => fleet.provider ?? fleet.kind },
+  { title: "STATE", value: (fleet) => fleet.state, colour: stateColour },
+  { title: "SIZE", value: size, alignRight: true },
+  { title: "NODES", value: census },
+  { title: "ERROR", value: (fleet) => fleet.error, optional: true },
+];
+
+const NODE_COLUMNS: Column<FleetNode & { fleet: string }>[] = [
+  { title: "FLEET", value: (node) => node.fleet },
+  { title: "NODE", value: (node) => node.name },
+  { title: "HOST", value: (node) => node.hostname, optional: true },
+  { title: "STATE", value: (node) => node.state },
+  { title: "SINCE", value: (node) => localTime(node.since) },
+];
+
+export function register(program: Command): void {
+  clientCommand(program, "fleets", "list the fleets")
+    .option("--nodes", "list their nodes, with those that have yet to join")
+    .action(list);
+
+  const fleet = program.command("fleet").description("remove a fleet");
+  clientCommand(fleet, "remove <name>", "let its tasks finish, then destroy its instances or dismiss its hosts").action(
+    async (name: string, options: ClientOptions) => {
+      const view = await (await connect(options)).removeFleet(name);
+      const left = view.nodes.length;
+      const fate =
+        left === 0 ? "is removed" : `is being removed, with ${plural(left, "node")} to go; see \`berth fleets\``;
+      await report(options, view, `fleet ${name} ${fate}`);
+    },
+  );
+}
+
+async function list(options: ClientOptions & { nodes?: boolean }): Promise<void> {
+  const fleets = await (await connect(options)).fleets();
+  if (!options.nodes) return report(options, fleets, () => printTable(fleets, COLUMNS, NO_FLEETS));
+  const nodes = fleets.flatMap(({ name, nodes }) => nodes.map((node) => ({ fleet: name, ...node })));
+  await report(options, nodes, () => printTable(nodes, NODE_COLUMNS, "No fleet has any nodes."));
+}
+
+/** One document of `berth apply`. An elastic fleet's instances are not waited for. */
+export async function applyFleet(
+  berth: Berth,
+  { name, fleet }: Extract<Document, { type: "fleet" }>,
+): Promise<[result: FleetView, sentence: string]> {
+  if (fleet.kind === "ssh") {
+    const hosts = fleet.hosts.map(({ node, hostname }) => ({ node, hostname }));
+    const view = await berth.applyFleet(name, { kind: "ssh", hosts });
+    return [view, `applied the fleet ${name}; nodes: ${census(view)}`];
+  }
+  const view = await berth.applyFleet(name, fleet);
+  return [view, `applied the fleet ${name}, of size ${size(view)}; nodes: ${census(view)}`];
+}
