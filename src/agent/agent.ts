@@ -2,6 +2,7 @@ import type { Cancel, Link } from "../model/host.ts";
 import { Connection, type Loss, type ReadyLauncher } from "./connection.ts";
 import type { AgentHost, AgentSettings } from "./host.ts";
 import type { FromLauncher, ToLauncher } from "./launcher/messages.ts";
+import { Replicas } from "./replicas.ts";
 
 /** The pause after a round of all servers. The longest decides how soon a new leader is found. */
 const FIRST_PAUSE_MS = 25;
@@ -22,6 +23,7 @@ const LAUNCHER_PAUSE_MS = 50;
 export class Agent {
   private readonly settings: AgentSettings;
   private readonly host: AgentHost;
+  private readonly replicas: Replicas;
   private launcherLink: Link<ToLauncher> | undefined;
   private connection: Connection | undefined;
   private cancelPause: Cancel | undefined;
@@ -36,6 +38,10 @@ export class Agent {
   constructor(settings: AgentSettings, host: AgentHost) {
     this.settings = settings;
     this.host = host;
+    this.replicas = new Replicas(host, (verdict) => {
+      if (verdict.ready) this.launcherLink?.send({ type: "replicaReady", attempt: verdict.attempt });
+      this.connection?.health(verdict);
+    });
   }
 
   start(): void {
@@ -57,6 +63,7 @@ export class Agent {
     this.cancelPause?.();
     this.connection?.close();
     this.connection = undefined;
+    this.replicas.clear();
     link?.close();
   }
 
@@ -66,9 +73,11 @@ export class Agent {
         this.dial({ id: message.launcher, enforcesMemory: message.enforcesMemory, link });
         break;
       case "snapshot":
+        this.replicas.snapshot(message);
         this.connection?.snapshot(message.serial, message);
         break;
       case "report":
+        this.replicas.report(message);
         this.connection?.report(message);
     }
   }
@@ -84,14 +93,15 @@ export class Agent {
     const { servers } = this.settings;
     const url = servers[this.serverIndex] as string;
     const silentRounds = Math.floor(this.silences / servers.length);
-    const plan = { url, serial: ++this.serial, patience: Math.min(2 ** silentRounds, MOST_PATIENCE), launcher };
+    const patience = Math.min(2 ** silentRounds, MOST_PATIENCE);
+    const plan = { url, serial: ++this.serial, patience, launcher, replicas: this.replicas };
     this.connection = new Connection(this.settings, this.host, plan, (loss, { accepted, pongs }) => {
       this.connection = undefined;
       if (accepted) this.resetFailures();
       if (pongs >= STEADY_PONGS) this.silences = 0;
-      if (loss.kind === "final") {
+      if (loss.kind === "final" || loss.kind === "dismissed") {
         this.stop();
-        this.host.fail(`${url} refused this agent: ${loss.message}`);
+        this.host.fail(`${url} refused this agent: ${loss.message}`, loss.kind === "dismissed");
       } else {
         this.cancelPause = this.host.clock.after(this.noteFailure(url, loss), () => this.dial(launcher));
       }

@@ -1,8 +1,16 @@
 import type { Cancel, Link } from "../model/host.ts";
-import { type ExitReport, type Order, PROTOCOL_VERSION, type Report, type ServerMessage } from "../model/protocol.ts";
+import {
+  type ExitReport,
+  type HealthReport,
+  type Order,
+  PROTOCOL_VERSION,
+  type Report,
+  type ServerMessage,
+} from "../model/protocol.ts";
 import { ClusterTime } from "./cluster-time.ts";
 import type { AgentHost, AgentSettings, ServerLink } from "./host.ts";
 import type { LauncherOrder, LocalExit, LocalReport, ToLauncher } from "./launcher/messages.ts";
+import type { Replicas } from "./replicas.ts";
 import { isReportable, Uploads } from "./uploads.ts";
 
 /** Short, to get past a paused server soon. */
@@ -30,10 +38,11 @@ export interface ConnectionPlan {
   /** How many times longer than usual the server may take to answer. */
   patience: number;
   launcher: ReadyLauncher;
+  replicas: Replicas;
 }
 
 export interface Loss {
-  kind: "closed" | "silent" | "refused" | "final";
+  kind: "closed" | "silent" | "refused" | "final" | "dismissed";
   message: string;
 }
 
@@ -53,7 +62,7 @@ export class Connection {
   private readonly time = new ClusterTime();
   private readonly uploads: Uploads;
   private phase: "dialling" | "welcomed" | "introduced" | "accepted" | "closed" = "dialling";
-  private readonly unsent: Report = { started: [], exited: [] };
+  private readonly unsent: Required<Report> = { started: [], exited: [], health: [] };
   /** The server takes uploads only from a node that it has accepted. */
   private readonly awaitingAcceptance: LocalExit[] = [];
   /** In cluster time. */
@@ -81,6 +90,7 @@ export class Connection {
     if (serial !== this.plan.serial || this.phase !== "welcomed") return;
     this.phase = "introduced";
     this.collect(snapshot);
+    this.unsent.health = this.plan.replicas.verdicts();
     // An exit that does not fit in the hello is running until a later report, like one that is being uploaded.
     for (const exit of this.unsent.exited.slice(MOST_EXITS_PER_MESSAGE)) this.reportRunning(exit);
     const { name, secret, info } = this.settings;
@@ -103,6 +113,13 @@ export class Connection {
     this.flush();
   }
 
+  /** Likewise, an earlier verdict travels in the hello. */
+  health(verdict: HealthReport): void {
+    if (this.phase !== "introduced" && this.phase !== "accepted") return;
+    this.unsent.health.push(verdict);
+    this.flush();
+  }
+
   close(): void {
     this.phase = "closed";
     this.cancelDeadline();
@@ -121,7 +138,10 @@ export class Connection {
         if (this.phase === "introduced") this.accepted();
         break;
       case "refused":
-        this.lose({ kind: message.final ? "final" : "refused", message: message.message });
+        this.lose({
+          kind: message.dismissed ? "dismissed" : message.final ? "final" : "refused",
+          message: message.message,
+        });
         break;
       case "pong":
         this.unansweredPings = 0;
@@ -141,7 +161,7 @@ export class Connection {
     this.setClock(this.dialledAtMs, nowMs);
     this.ping(heartbeatMs);
     const { name, info } = this.settings;
-    const node = { node: name, capacity: info.capacity, gpus: info.gpus.map((gpu) => gpu.id) };
+    const node = { node: name, capacity: info.capacity, gpus: info.gpus.map((gpu) => gpu.id), runtime: info.runtime };
     this.plan.launcher.link.send({ type: "sync", serial: this.plan.serial, connection, incarnation, ...node });
   }
 
@@ -168,14 +188,20 @@ export class Connection {
   }
 
   private obey(orders: Order[]): void {
-    const forLauncher = orders.filter((order): order is LauncherOrder => order.type !== "stream");
-    if (forLauncher.length > 0) this.plan.launcher.link.send({ type: "orders", orders: forLauncher });
-    for (const order of orders) if (order.type === "stream") this.host.stream(this.plan.url, order);
+    const { url, launcher, replicas } = this.plan;
+    const forLauncher = orders.filter(
+      (order): order is LauncherOrder => order.type !== "stream" && order.type !== "tunnel",
+    );
+    if (forLauncher.length > 0) launcher.link.send({ type: "orders", orders: forLauncher });
+    for (const order of orders) {
+      if (order.type === "stream") this.host.stream(url, order);
+      else if (order.type === "tunnel") this.host.tunnel(url, order.token, replicas.portOf(order.attempt));
+    }
   }
 
   /** To the server, an attempt whose output is still to be uploaded is running. */
   private collect({ started, exited }: LocalReport): void {
-    for (const start of started) this.unsent.started.push(start);
+    for (const { attempt, startedAtMs } of started) this.unsent.started.push({ attempt, startedAtMs });
     for (const exit of exited) {
       if (isReportable(exit)) {
         this.unsent.exited.push(exit);
@@ -197,13 +223,14 @@ export class Connection {
   }
 
   private flush(): void {
-    while (this.phase === "accepted" && this.unsent.started.length + this.unsent.exited.length > 0) {
+    while (this.phase === "accepted" && Object.values(this.unsent).some((list) => list.length > 0)) {
       this.link.send({ type: "report", ...this.takeUnsent() });
     }
   }
 
   private takeUnsent(): Report {
-    return { started: this.unsent.started.splice(0), exited: this.unsent.exited.splice(0, MOST_EXITS_PER_MESSAGE) };
+    const { started, exited, health } = this.unsent;
+    return { started: started.splice(0), exited: exited.splice(0, MOST_EXITS_PER_MESSAGE), health: health.splice(0) };
   }
 
   private loseAfter(delayMs: number, message: string): Cancel {

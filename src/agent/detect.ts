@@ -3,11 +3,14 @@ import { availableParallelism, totalmem } from "node:os";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
 import type { Log } from "../model/host.ts";
-import type { Gpu } from "../model/records.ts";
+import type { Gpu, NodeInfo } from "../model/records.ts";
+import { InputError } from "../model/refusal.ts";
 import { errorCode } from "./errors.ts";
 import { ownCgroup, readControl } from "./own-cgroups.ts";
 
-const NVIDIA_SMI_TIMEOUT_MS = 30_000;
+const ASK_TIMEOUT_MS = 30_000;
+
+export type RuntimeChoice = "auto" | "none" | "podman" | "docker";
 
 /** The tightest limit on the way from this process's cgroup to the top. `read` gives NaN or less than 0 for none. */
 function tightest(
@@ -47,7 +50,7 @@ export async function detectGpus(env: NodeJS.ProcessEnv, log: Log): Promise<Gpu[
   let table: string;
   try {
     const query = ["--query-gpu=index,uuid,name,memory.total", "--format=csv,noheader,nounits"];
-    table = (await promisify(execFile)("nvidia-smi", query, { env, timeout: NVIDIA_SMI_TIMEOUT_MS })).stdout;
+    table = (await promisify(execFile)("nvidia-smi", query, { env, timeout: ASK_TIMEOUT_MS })).stdout;
   } catch (error) {
     if (errorCode(error) !== "ENOENT")
       log.warn({ reason: errorCode(error) }, "nvidia-smi failed, so no GPUs were found");
@@ -72,6 +75,27 @@ export async function detectGpus(env: NodeJS.ProcessEnv, log: Log): Promise<Gpu[
     chosen.set(device.uuid, { ...device.gpu, id: name });
   }
   return [...chosen.values()];
+}
+
+/** The first runtime that works. `version` makes Docker ask its engine, and rootless podman set up its namespace. */
+export async function detectRuntime(
+  choice: RuntimeChoice,
+  env: NodeJS.ProcessEnv,
+  log: Log,
+): Promise<NodeInfo["runtime"]> {
+  if (choice === "none") return undefined;
+  for (const runtime of choice === "auto" ? (["podman", "docker"] as const) : [choice]) {
+    try {
+      await promisify(execFile)(runtime, ["version"], { env, timeout: ASK_TIMEOUT_MS });
+      return runtime;
+    } catch (error) {
+      const isMissing = errorCode(error) === "ENOENT";
+      const reason = isMissing ? "it is not on the agent's PATH" : errorCode(error).trim().split("\n").at(-1);
+      if (choice !== "auto") throw new InputError(`--runtime ${runtime} does not work here: ${reason}`);
+      if (!isMissing) log.warn({ runtime, reason }, "this container runtime is installed but does not work");
+    }
+  }
+  return undefined;
 }
 
 /** Exactly `count` devices: the first that were found, and then the lowest numbers that are free. */

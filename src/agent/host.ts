@@ -2,6 +2,7 @@ import type { Cancel, Clock, Link, Log, Peer } from "../model/host.ts";
 import type { Hash } from "../model/ids.ts";
 import type { AgentMessage, Order, ServerMessage } from "../model/protocol.ts";
 import type { NodeInfo } from "../model/records.ts";
+import type { Probe } from "../model/service-spec.ts";
 import type { FromLauncher, LongOutput, ToLauncher } from "./launcher/messages.ts";
 
 export interface AgentSettings {
@@ -38,6 +39,10 @@ export interface AgentHost {
   /** Calls `done` once, unless it is cancelled. An upload that stalls must fail. */
   upload(url: string, output: LongOutput, done: (result: UploadResult) => void): Cancel;
   stream(url: string, order: StreamOrder): void;
+  /** Tries a replica once; with no `probe`, only its port. Calls `done` once, with null for a success, unless cancelled. */
+  probe(port: number, probe: Probe | null, timeoutMs: number, done: (failure: string | null) => void): Cancel;
+  /** Carries out a `tunnel` order. There is no port if its attempt is not a running replica. */
+  tunnel(url: string, token: string, port: number | undefined): void;
   /** The agent has stopped for good. */
-  fail(message: string): void;
+  fail(message: string, dismissed: boolean): void;
 }

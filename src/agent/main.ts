@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Dismissed } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { tryLock } from "../platform/lock.ts";
 import { Agent } from "./agent.ts";
@@ -8,6 +9,7 @@ import { jsonLink } from "./json-lines.ts";
 import type { ToLauncher } from "./launcher/messages.ts";
 import { connectLauncher, dialLauncher } from "./launcher-link.ts";
 import { stderrLog } from "./log.ts";
+import { probe } from "./replica-port.ts";
 import { Servers } from "./servers.ts";
 import { type AgentOptions, readJoinToken, resolveSettings } from "./settings.ts";
 
@@ -29,7 +31,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
 
   const settings = { ...resolved, secret: data.secret() };
   const servers = await Servers.open(settings.servers, { token, name: settings.name, secret: settings.secret });
-  log.info({ node: settings.name, capacity: settings.info.capacity }, "agent started");
+  log.info({ node: settings.name, capacity: settings.info.capacity, runtime: settings.info.runtime }, "agent started");
   let agent: Agent | undefined;
   try {
     await new Promise<void>((resolve, reject) => {
@@ -40,12 +42,18 @@ export async function runAgent(options: AgentOptions): Promise<void> {
         dialLauncher: (peer) => dialLauncher(data, peer, reject),
         upload: (url, output, done) => servers.upload(url, output, done),
         stream: (url, order) => servers.stream(url, order, data.socket("output")),
-        fail: (message) => reject(new Error(message)),
+        probe,
+        tunnel: (url, token, port) => servers.tunnel(url, token, port),
+        fail: (message, dismissed) => reject(dismissed ? new Dismissed(message) : new Error(message)),
       });
       agent.start();
       for (const signal of STOP_SIGNALS) process.once(signal, () => resolve());
     });
     log.info({}, "agent stopped; its tasks run on");
+  } catch (error) {
+    // The cluster has given up on whatever still runs here, and no later agent will come to stop it.
+    if (error instanceof Dismissed) await stopLauncher(data.path);
+    throw error;
   } finally {
     agent?.stop();
     servers.close();

@@ -12,6 +12,7 @@ import { describeError, errorCode } from "./errors.ts";
 import type { ServerLink, StreamOrder, UploadResult } from "./host.ts";
 import type { LongOutput } from "./launcher/messages.ts";
 import type { OutputRequest } from "./launcher/output/serve.ts";
+import { Tunnels } from "./tunnels.ts";
 
 const UPLOAD_STALL_MS = 120_000;
 const LONGEST_FRAME_BYTES = 128 * 1024 * 1024;
@@ -23,10 +24,11 @@ export interface Credentials {
   secret: string;
 }
 
-/** The agent's traffic with its servers: the WebSocket, uploads and streams. */
+/** The agent's traffic with its servers: the WebSocket, uploads, streams and tunnels. */
 export class Servers {
   private readonly pools: Map<string, HttpAgent>;
   private readonly credentials: Credentials;
+  private readonly tunnels = new Tunnels();
 
   static async open(urls: string[], credentials: Credentials): Promise<Servers> {
     const pools = urls.map(async (url) => [url, await agentFor(new URL(url), credentials.token)] as const);
@@ -95,7 +97,14 @@ export class Servers {
     source.pipe(post);
   }
 
+  tunnel(url: string, token: string, port: number | undefined): void {
+    this.tunnels.add(port, (signal) =>
+      this.request(url, "GET", `/v1/agent/tunnels/${encodeURIComponent(token)}`, signal),
+    );
+  }
+
   close(): void {
+    this.tunnels.close();
     for (const pool of this.pools.values()) pool.destroy();
   }
 

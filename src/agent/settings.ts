@@ -2,12 +2,21 @@ import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import type { z } from "zod";
 import packageJson from "../../package.json" with { type: "json" };
+import { countBlocks } from "../model/blocks.ts";
+import { type Blocks, blocksSchema } from "../model/fleet-spec.ts";
 import type { Log } from "../model/host.ts";
 import * as names from "../model/names.ts";
 import { InputError } from "../model/refusal.ts";
 import { toResources } from "../model/resources.ts";
 import { parseToken } from "../platform/tokens.ts";
-import { detectCpus, detectGpus, detectMemoryBytes, withGpuCount } from "./detect.ts";
+import {
+  detectCpus,
+  detectGpus,
+  detectMemoryBytes,
+  detectRuntime,
+  type RuntimeChoice,
+  withGpuCount,
+} from "./detect.ts";
 import { describeError } from "./errors.ts";
 import type { AgentSettings } from "./host.ts";
 
@@ -27,6 +36,9 @@ export interface AgentOptions {
   resources?: Record<string, number>;
   labels?: Record<string, string>;
   address?: string;
+  blocks?: Blocks;
+  fleet?: string;
+  runtime?: RuntimeChoice;
 }
 
 export function readJoinToken(path: string): string {
@@ -59,12 +71,17 @@ export async function resolveSettings(options: AgentOptions, log: Log): Promise<
     checked(`--resource ${resource}`, names.count, count);
   }
   const givenLabels = checked("--label", names.labels, options.labels ?? {});
+  const cut = checked("--blocks", blocksSchema, options.blocks ?? "shared");
+  const fleet = checked("--fleet", names.hostLikeName.optional(), options.fleet);
 
   const found = gpuCount === 0 ? [] : await detectGpus(process.env, log);
   const gpus = gpuCount === undefined ? found : withGpuCount(found, gpuCount);
   const capacity = toResources({ cpus, memory, gpus: gpus.length, ...options.resources });
   const labels = { arch: ARCHITECTURES[process.arch] ?? process.arch, hostname: name, ...givenLabels };
-  return { name, servers, info: { capacity, gpus, labels, address: address ?? null, version: packageJson.version } };
+  const blocks = countBlocks(cut, capacity) ?? undefined;
+  const runtime = await detectRuntime(options.runtime ?? "auto", process.env, log);
+  const info = { capacity, gpus, labels, address: address ?? null, blocks, fleet, runtime };
+  return { name, servers, info: { ...info, version: packageJson.version } };
 }
 
 function serverOrigin(text: string): string {

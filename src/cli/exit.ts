@@ -1,6 +1,7 @@
 import { CommanderError } from "commander";
 import { RefusedError, UnreachableError } from "../client/errors.ts";
-import { InputError } from "../model/refusal.ts";
+import { EXIT_DISMISSED } from "../model/protocol.ts";
+import { Dismissed, InputError } from "../model/refusal.ts";
 import { note, paint, safeLines } from "./output.ts";
 
 /** The last three are what a shell reports for a process that SIGHUP, SIGINT or SIGPIPE ended. */
@@ -30,6 +31,7 @@ export function fail(error: unknown): void {
 }
 
 function exitCodeOf(error: unknown): number {
+  if (error instanceof Dismissed) return EXIT_DISMISSED;
   if (error instanceof InputError) return EXIT.usage;
   if (error instanceof UnreachableError) return EXIT.unreachable;
   if (error instanceof RefusedError && (error.code === "invalid" || error.code === "too_large")) return EXIT.usage;

@@ -28,7 +28,7 @@ export type CoreOrder = Start | Extract<Order, { type: "stop" | "stopBy" | "forg
 export interface Delivery {
   accepted: boolean;
   orders: CoreOrder[];
-  refusal: { message: string; final: boolean } | null;
+  refusal: { message: string; final: boolean; dismissed?: boolean } | null;
 }
 
 function present<T>(records: Map<string, T | null>): T[] {

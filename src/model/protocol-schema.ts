@@ -14,6 +14,12 @@ const attempt = id.transform((value) => value as AttemptId);
 const instantMs = z.number().min(0).lt(YEAR_10000_MS).transform(Math.round);
 const measure = z.number().nonnegative().nullable();
 
+/** Cut and not refused: it may quote a user's long argument, and the agent would send it again for ever. */
+const message = z
+  .string()
+  .transform((text) => text.slice(0, LONGEST_MESSAGE))
+  .nullable();
+
 const output = z
   .union([
     z.object({ bytes, inline: z.string().max(Math.ceil(INLINE_OUTPUT_BYTES / 3) * 4) }),
@@ -28,11 +34,7 @@ const report = {
       attempt,
       ending: z.enum(["exited", "timeout", "memory", "stopped", "cleared", "unstartable", "lost"]),
       exitCode: z.int32().nullable(),
-      // Cut and not refused: it may quote a user's long argument, and the agent would send it again for ever.
-      message: z
-        .string()
-        .transform((text) => text.slice(0, LONGEST_MESSAGE))
-        .nullable(),
+      message,
       startedAtMs: instantMs.nullable(),
       cpuMs: measure,
       peakMemoryBytes: measure,
@@ -40,6 +42,7 @@ const report = {
       stderr: output,
     }),
   ),
+  health: z.array(z.object({ attempt, ready: z.boolean(), message })).optional(),
 };
 
 const nodeInfo = z
@@ -49,6 +52,9 @@ const nodeInfo = z
     labels,
     address: label,
     enforcesMemory: z.boolean(),
+    blocks: z.int().positive().optional(),
+    runtime: z.enum(["podman", "docker"]).optional(),
+    fleet: label.optional(),
     version: label,
   })
   .refine(({ capacity, gpus }) => (capacity[GPUS] ?? 0) === new Set(gpus.map((gpu) => gpu.id)).size, {

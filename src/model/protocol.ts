@@ -12,6 +12,9 @@ import type { Resources } from "./resources.ts";
  */
 export const PROTOCOL_VERSION = 1;
 
+/** How `berth agent` exits once its fleet no longer has it. Whatever supervises it should not start it again. */
+export const EXIT_DISMISSED = 77;
+
 export interface StartOrder {
   attempt: AttemptId;
   /** The order is void on any other connection, and for any other launcher. */
@@ -139,7 +142,7 @@ export type ServerMessage =
   /** An agent stops and forgets all that it has from another incarnation before it says `hello`. */
   | { type: "welcome"; connection: ConnectionId; incarnation: string; heartbeatMs: number; nowMs: number }
   | { type: "accepted" }
-  /** The connection then closes. Unless `final`, a later try may succeed. */
-  | { type: "refused"; message: string; final: boolean }
+  /** The connection then closes. Unless `final`, a later try may succeed. `dismissed`: its fleet no longer has it. */
+  | { type: "refused"; message: string; final: boolean; dismissed?: boolean }
   | { type: "pong"; sentAt: number; nowMs: number }
   | { type: "orders"; orders: Order[] };

@@ -76,7 +76,7 @@ export class ScriptedServer {
     const identity = { attempt, connection: this.connection, launcher: this.hellos.at(-1)!.launcher };
     const task = { job: 7, jobName: "demo", index: 0, position: 0, taskCount: 1, restartCount: 0, part: 0, item: null };
     const needs = { resources: { milliCpus: 1000 }, memoryLimitBytes: null, gpus: [], gang: null, unixUser: null };
-    const limits = { timeLimitMs: null, stopGraceMs: 60_000, stopBy: null };
+    const limits = { timeLimitMs: null, stopGraceMs: 60_000, stopBy: null, port: null, secrets: {} };
     const start = { type: "start", payload: hash, ...identity, ...task, ...needs, ...limits, ...rest };
     this.order({ type: "payload", hash, payload }, start);
     return attempt as StartOrder["attempt"];

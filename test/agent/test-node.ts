@@ -64,7 +64,7 @@ export class TestNode {
     ];
     command.push("--token-file", this.path("token"), "--data-dir", this.dataDir, ...flags, ...extra);
     const [program, ...args] = asNobody ? [...AS_NOBODY, ...command] : command;
-    const variables = { PATH: process.env.PATH, TMPDIR: this.path("tmp"), ...env };
+    const variables = { PATH: process.env.PATH, TMPDIR: this.path("tmp"), BERTH_AGENT_RUNTIME: "none", ...env };
     this.agent = spawn(program!, args, { cwd: "/", env: variables, stdio: ["ignore", "ignore", "pipe"] });
     this.agent.stderr!.on("data", (chunk) => (this.log += chunk));
     return this.agent;

@@ -2,7 +2,7 @@ import type { Clock, Log } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
 import type { StartOrder } from "../../model/protocol.ts";
-import type { JournalRecord, Outputs } from "./messages.ts";
+import type { JournalRecord, Outputs, Sync } from "./messages.ts";
 
 /** What a launcher needs from its machine. No method calls back before it has returned. */
 export interface LauncherHost {
@@ -41,6 +41,7 @@ export interface Launch {
   order: StartOrder;
   payload: Payload;
   node: string;
+  runtime?: Sync["runtime"];
 }
 
 export type StopSignal = "SIGTERM" | "SIGKILL";

@@ -5,7 +5,7 @@ import type { StartOrder } from "../../model/protocol.ts";
 import { accumulate, shortage, sum } from "../../model/resources.ts";
 import { AttemptLog, bareExit } from "./attempt-log.ts";
 import type { LauncherHost, ProcessEnd } from "./host.ts";
-import type { FromLauncher, LauncherOrder, LocalExit, Sync, ToLauncher } from "./messages.ts";
+import type { FromLauncher, LauncherOrder, LocalExit, LocalReplica, Sync, ToLauncher } from "./messages.ts";
 import { Reporter } from "./reporter.ts";
 import { Run } from "./run.ts";
 
@@ -19,6 +19,11 @@ interface Session {
   reporter: Reporter;
 }
 
+function portsOf({ port, gang, position }: StartOrder): number[] {
+  if (port !== null) return [port];
+  return gang && position === 0 ? [gang.masterPort] : [];
+}
+
 /** Starts a node's attempts, each at most once, and remembers how they ended until the server has stored that. */
 export class Launcher {
   private readonly id: string;
@@ -27,6 +32,8 @@ export class Launcher {
   private readonly runs = new Map<AttemptId, Run>();
   private readonly used: Record<string, number> = {};
   private readonly usedGpus = new Set<string>();
+  private readonly usedPorts = new Set<number>();
+  private readonly replicas = new Map<AttemptId, LocalReplica>();
   private phase: "recovering" | "serving" | "closing" | "closed" = "recovering";
   private offsetMs = 0;
   private agent: Link<FromLauncher> | undefined;
@@ -105,6 +112,11 @@ export class Launcher {
       case "orders":
         for (const order of message.orders) if (this.session) this.obey(order, this.session);
         break;
+      case "replicaReady": {
+        const replica = this.replicas.get(message.attempt);
+        if (replica) this.replicas.set(message.attempt, { ...replica, wasReady: true });
+        break;
+      }
       case "shutdown":
         this.shutDown();
     }
@@ -129,8 +141,11 @@ export class Launcher {
     }
     this.pendingSync = undefined;
     this.session = { sync, payloads: new Map(), reporter: new Reporter(agent, this.host.clock) };
-    const [started, exited] = [[...attempts.started.values()], [...attempts.exited.values()]];
-    agent.send({ type: "snapshot", serial: sync.serial, started, exited });
+    const started = [...attempts.started.values()].map((start) => ({
+      ...start,
+      replica: this.replicas.get(start.attempt),
+    }));
+    agent.send({ type: "snapshot", serial: sync.serial, started, exited: [...attempts.exited.values()] });
   }
 
   private obey(order: LauncherOrder, session: Session): void {
@@ -177,16 +192,21 @@ export class Launcher {
       this.attempts.record({ type: "start", attempt, startedAtMs });
       accumulate(this.used, order.resources);
       for (const gpu of order.gpus) this.usedGpus.add(gpu);
-      const running = processes.start({ order, payload, node: sync.node }, (end) => this.ended(run, startedAtMs, end));
+      for (const port of portsOf(order)) this.usedPorts.add(port);
+      if (order.port !== null)
+        this.replicas.set(attempt, { port: order.port, probes: payload.probes ?? [], wasReady: false });
+      const launch = { order, payload, node: sync.node, runtime: sync.runtime };
+      const running = processes.start(launch, (end) => this.ended(run, startedAtMs, end));
       const run: Run = new Run(order, running, clock, () => this.offsetMs);
       this.runs.set(attempt, run);
-      reporter.start({ attempt, startedAtMs });
+      reporter.start({ attempt, startedAtMs, replica: this.replicas.get(attempt) });
     }
   }
 
   /** The node's own check of what the server has already checked. */
   private lacking(order: StartOrder, { capacity, gpus }: Sync): string | undefined {
     if (order.gpus.some((gpu) => this.usedGpus.has(gpu) || !gpus.includes(gpu))) return "gpus";
+    if (portsOf(order).some((port) => this.usedPorts.has(port))) return "ports";
     return shortage(order.resources, sum(capacity, this.used, -1));
   }
 
@@ -196,6 +216,8 @@ export class Launcher {
     this.runs.delete(attempt);
     accumulate(this.used, resources, -1);
     for (const gpu of gpus) this.usedGpus.delete(gpu);
+    for (const port of portsOf(run.order)) this.usedPorts.delete(port);
+    this.replicas.delete(attempt);
     const exit: LocalExit = { ...end, attempt, startedAtMs: end.ending === "unstartable" ? null : startedAtMs };
     if (run.cause && end.ending !== "unstartable") {
       exit.ending = run.cause;

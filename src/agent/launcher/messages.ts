@@ -1,6 +1,8 @@
 import type { AttemptId, ConnectionId } from "../../model/ids.ts";
 import type { ExitReport, Order, StartReport } from "../../model/protocol.ts";
+import type { NodeInfo } from "../../model/records.ts";
 import type { Resources } from "../../model/resources.ts";
+import type { Probe } from "../../model/service-spec.ts";
 
 /** What an agent and its launcher say to each other, over one ordered connection. */
 
@@ -23,12 +25,21 @@ export interface Outputs {
 /** An exit report whose long output is still on the node. */
 export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs;
 
+/** What the launcher keeps of a replica, so that any agent can probe it. */
+export interface LocalReplica {
+  port: number;
+  probes: Probe[];
+  wasReady: boolean;
+}
+
+export type LocalStart = StartReport & { replica?: LocalReplica };
+
 export interface LocalReport {
-  started: StartReport[];
+  started: LocalStart[];
   exited: LocalExit[];
 }
 
-export type LauncherOrder = Exclude<Order, { type: "stream" }>;
+export type LauncherOrder = Exclude<Order, { type: "stream" | "tunnel" }>;
 
 /** Opens the work of one server connection. The answer is a `snapshot` with the same `serial`. */
 export interface Sync {
@@ -38,6 +49,7 @@ export interface Sync {
   node: string;
   capacity: Resources;
   gpus: string[];
+  runtime: NodeInfo["runtime"];
 }
 
 export type ToLauncher =
@@ -45,6 +57,7 @@ export type ToLauncher =
   | { type: "clock"; offsetMs: number }
   | ({ type: "sync" } & Sync)
   | { type: "orders"; orders: LauncherOrder[] }
+  | { type: "replicaReady"; attempt: AttemptId }
   /** Kill every task and exit. */
   | { type: "shutdown" };
 

@@ -1,7 +1,6 @@
 import type { Cancel, Clock, Link } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
-import type { StartReport } from "../../model/protocol.ts";
-import type { FromLauncher, LocalExit } from "./messages.ts";
+import type { FromLauncher, LocalExit, LocalStart } from "./messages.ts";
 
 /** An exit says when its attempt started, so a task that ends within this time costs the server one report, not two. */
 const START_REPORT_DELAY_MS = 25;
@@ -10,7 +9,7 @@ const START_REPORT_DELAY_MS = 25;
 export class Reporter {
   private readonly link: Link<FromLauncher>;
   private readonly clock: Clock;
-  private readonly started = new Map<AttemptId, { start: StartReport; dueAtMs: number }>();
+  private readonly started = new Map<AttemptId, { start: LocalStart; dueAtMs: number }>();
   private exited: LocalExit[] = [];
   private cancelStarts: Cancel | undefined;
   private cancelExits: Cancel | undefined;
@@ -20,7 +19,7 @@ export class Reporter {
     this.clock = clock;
   }
 
-  start(start: StartReport): void {
+  start(start: LocalStart): void {
     this.started.set(start.attempt, { start, dueAtMs: this.clock.monotonicMs() + START_REPORT_DELAY_MS });
     this.cancelStarts ??= this.clock.after(START_REPORT_DELAY_MS, () => this.sendStarts());
   }
@@ -38,7 +37,7 @@ export class Reporter {
 
   private sendStarts(): void {
     const nowMs = this.clock.monotonicMs();
-    const started: StartReport[] = [];
+    const started: LocalStart[] = [];
     this.cancelStarts = undefined;
     for (const { start, dueAtMs } of this.started.values()) {
       if (dueAtMs > nowMs) {

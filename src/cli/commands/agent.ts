@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { AgentOptions } from "../../agent/main.ts";
 import { assignment, cpuCount, integer, list, size } from "../flags.ts";
 
-interface Flags {
+interface Flags extends Pick<AgentOptions, "blocks" | "fleet" | "runtime"> {
   server: string;
   tokenFile: string;
   dataDir: string;
@@ -29,6 +30,9 @@ export function register(program: Command): void {
     option("--resource <name=n>", "counts to offer, such as licence=2; repeat or join by commas").argParser(counts),
     option("--label <key=value>", "labels for --on; repeat or join by commas").argParser(assignments),
     option("--address <ip>", "where other nodes reach this one (default: its address towards the server)"),
+    option("--blocks <n|auto|shared>", "equal parts that tasks take whole (default: shared)").argParser(blocks),
+    option("--runtime <name>", "what runs containers (default: auto)").choices(["auto", "none", "podman", "docker"]),
+    option("--fleet <name>", "the fleet that lists this node"),
   ];
   for (const each of options) command.addOption(each);
   command.action(async ({ server, memory, resource, label, ...rest }: Flags) => {
@@ -41,6 +45,12 @@ export function register(program: Command): void {
 function option(flags: string, description: string): Option {
   const made = new Option(flags, description);
   return made.env(`BERTH_AGENT_${made.name().toUpperCase().replaceAll("-", "_")}`);
+}
+
+function blocks(text: string): AgentOptions["blocks"] {
+  if (text === "auto" || text === "shared") return text;
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a number of blocks, auto or shared.");
+  return Number(text);
 }
 
 function directory(text: string): string {

@@ -41,7 +41,8 @@ export function setDraining(
 /** For a node that has no attempts. Its agent is told to exit. */
 export function dropNode(state: State, node: Node, by: string): void {
   const { name } = node;
-  disconnect(state, node, { message: `${name} was removed from the cluster by ${by}`, final: true });
+  const message = `${name} was removed from the cluster by ${by}`;
+  disconnect(state, node, { message, final: true, ...(node.record.info.fleet && { dismissed: true }) });
   // Whatever still refers to it must not count on it.
   node.record.lost = true;
   nodeChanged(state, node);

@@ -92,7 +92,7 @@ export function hello(state: State, connection: ConnectionId, greeting: Greeting
   const known = state.nodes.get(greeting.name);
   const delivery = state.outbox.deliveryTo(connection);
   const message = membershipProblem(state, greeting.name, greeting.info);
-  if (message) delivery.refusal = { message, final: true };
+  if (message) delivery.refusal = { message, final: true, ...(greeting.info.fleet && { dismissed: true }) };
   else if (known) delivery.refusal = objection(known, connection, greeting);
   if (delivery.refusal) return;
   delivery.accepted = true;

@@ -68,6 +68,7 @@ function taskVariables(launch: Launch, places: Places): Variables {
     CUDA_VISIBLE_DEVICES: order.gpus.join(","),
   };
   if (order.item !== null || launch.payload.placeholders) variables.BERTH_ITEM = order.item ?? String(order.index);
+  if (order.port !== null) variables.BERTH_PORT = String(order.port);
   if (order.gang) {
     const addresses = order.gang.peers.map((peer) => peer.address);
     variables.BERTH_RANK = String(order.index);
