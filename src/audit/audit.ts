@@ -3,6 +3,7 @@ import type { AttemptRecord } from "../model/records.ts";
 import type { AuditView } from "../model/views.ts";
 import type { History, HistoryEntry } from "../store/store.ts";
 import { Findings } from "./findings.ts";
+import { Fleets } from "./fleets.ts";
 import { Gang } from "./gang.ts";
 import type { JobTrail } from "./job.ts";
 import { Jobs } from "./jobs.ts";
@@ -18,6 +19,7 @@ class Auditor {
   private readonly nodes = new Nodes(this.findings);
   private readonly quotas = new Quotas(this.findings);
   private readonly reservations = new Reservations(this.findings, this.nodes);
+  private readonly fleets = new Fleets(this.findings, this.nodes, this.reservations);
   private readonly sequence: Sequence;
   private readonly jobs: Jobs;
 
@@ -51,6 +53,7 @@ class Auditor {
     if ("job" in event) this.unseatIfIdle(this.jobs.see(event));
     else if (event.type === "queues.changed") this.quotas.configure(event.queues, event.seq);
     else {
+      if (this.sequence.whole) this.fleets.see(event);
       this.nodes.see(event);
       this.reservations.see(event, this.sequence.whole);
     }
@@ -63,7 +66,8 @@ class Auditor {
     if (job) {
       job.place(attempt);
       if (this.sequence.whole) this.quotas.check(job.record, attempt);
-      if (this.sequence.whole) this.reservations.check(attempt, job.record.definition);
+      const definition = job.definitionFor(attempt);
+      if (this.sequence.whole && definition) this.reservations.check(attempt, definition);
       this.quotas.book(job.record, attempt);
     } else {
       const message = `attempt ${attempt.id} belongs to job ${attempt.job}, which was not live`;

@@ -1,9 +1,10 @@
 import type { AttemptId, ReservationId } from "../model/ids.ts";
-import type { AttemptRecord, JobRecord, Shape, TaskCounts } from "../model/records.ts";
+import type { AttemptRecord, JobDefinition, JobRecord, Shape, TaskCounts } from "../model/records.ts";
 import type { JobState } from "../model/states.ts";
 import { overflow } from "./amounts.ts";
 import type { Findings, PromiseName } from "./findings.ts";
 import { Gang } from "./gang.ts";
+import { Replicas } from "./replicas.ts";
 import { Tasks } from "./tasks.ts";
 
 export interface Ending {
@@ -19,7 +20,7 @@ export interface Dependency {
   latest: { ending?: Ending };
 }
 
-function shapeAt({ definition }: JobRecord, position: number): Shape | undefined {
+function shapeAt(definition: JobDefinition, position: number): Shape | undefined {
   let end = 0;
   for (const { shape, count } of definition.parts) {
     end += count;
@@ -36,7 +37,7 @@ function inWords(counts: TaskCounts): string {
 /** One job as of the present step. `record` is how it stands at the end of the history. */
 export class JobTrail {
   readonly attempts = new Map<AttemptId, AttemptRecord>();
-  readonly work: Tasks | Gang;
+  readonly work: Tasks | Gang | Replicas;
   readonly latest: { ending?: Ending } = {};
   dependencies: Dependency[] = [];
   live = true;
@@ -50,7 +51,14 @@ export class JobTrail {
     readonly record: JobRecord,
     readonly submittedSeq: number,
   ) {
-    this.work = record.definition.gang ? new Gang(findings, record) : new Tasks(record.definition);
+    if (record.service) this.work = new Replicas();
+    else this.work = record.definition.gang ? new Gang(findings, record) : new Tasks(record.definition);
+  }
+
+  /** Nothing, for a replica of a version that the service no longer keeps. */
+  definitionFor({ replica }: AttemptRecord): JobDefinition | undefined {
+    const { definition, service } = this.record;
+    return service && replica && replica.version !== service.version ? service.earlier[replica.version] : definition;
   }
 
   place(attempt: AttemptRecord): void {
@@ -70,7 +78,7 @@ export class JobTrail {
 
     const rerun = this.work.start(attempt);
     if (rerun) object("P4", rerun, undefined, this.live ? this.attemptsAt(attempt.position) : []);
-    const short = overflow({}, shapeAt(this.record, attempt.position)?.resources ?? {}, attempt.resources);
+    const short = this.shortfall(attempt);
     if (short) object("P1", `it needs more than it booked: ${short}`);
     if (attempt.user !== user || attempt.queue !== queue || attempt.reservation !== this.reservation) {
       object("P5", "it is not charged to the job's own user, queue and reservation", this.submittedSeq);
@@ -91,6 +99,7 @@ export class JobTrail {
   }
 
   retry(indices: string | null): void {
+    if (this.work instanceof Replicas) return;
     this.work.reopen(indices, !this.live && this.latest.ending?.state === "cancelled");
     this.live = true;
     this.cancelledSeq = undefined;
@@ -98,24 +107,38 @@ export class JobTrail {
 
   /** Once the history has no more to say about the job, it must agree with the job's record. */
   reconcile(): void {
-    const { id, state, endedAtMs, counts } = this.record;
+    const { id, state, endedAtMs, counts, service, cancelled } = this.record;
     const { ending } = this.latest;
     const evidence = { events: [this.submittedSeq, ending?.seq], attempts: [...this.attempts.values()] };
     if (this.live ? endedAtMs !== null : ending?.state !== state || ending.atMs !== endedAtMs) {
       const told = this.live ? "has not ended" : `ended as ${ending?.state}`;
       this.findings.add("P2", `job ${id} is stored as ${state}, but by its events it ${told}`, evidence);
     }
-    const disagreement = this.work instanceof Gang ? this.gangDisagreement(this.work) : this.disagreement(this.work);
+    const disagreement = this.disagreement();
     if (disagreement)
       this.findings.add("P2", `job ${id} is stored with ${inWords(counts)}, but ${disagreement}`, evidence);
     const left = counts.pending + counts.running;
-    if (endedAtMs === null && left === 0)
+    if (endedAtMs === null && left === 0 && (!service || cancelled))
       this.findings.add("P3", `job ${id} is live with nothing left to do`, evidence);
     if (endedAtMs !== null && left > 0) this.findings.add("P3", `job ${id} ended with tasks left to do`, evidence);
     if (this.work instanceof Gang) this.work.finish();
   }
 
-  private disagreement({ counts }: Tasks): string | undefined {
+  private shortfall(attempt: AttemptRecord): string | undefined {
+    const definition = this.definitionFor(attempt);
+    const { resources = {}, port } = (definition && shapeAt(definition, attempt.position)) ?? {};
+    if (port === "auto" && attempt.ports.length === 0) return "a port";
+    if (typeof port === "number" && !attempt.ports.includes(port)) return `port ${port}`;
+    return overflow({}, resources, attempt.resources);
+  }
+
+  private disagreement(): string | undefined {
+    const { work, record, attempts } = this;
+    if (work instanceof Replicas) return work.disagreement(record, [...attempts.values()]);
+    return work instanceof Gang ? this.gangDisagreement(work) : this.taskDisagreement(work);
+  }
+
+  private taskDisagreement({ counts }: Tasks): string | undefined {
     const { pending, cancelled } = counts;
     const told = inWords(this.record.cancelled ? { ...counts, pending: 0, cancelled: cancelled + pending } : counts);
     if (told !== inWords(this.record.counts)) return `its history gives ${told}`;

@@ -4,6 +4,7 @@ import type { JobRecord } from "../model/records.ts";
 import type { History, HistoryEntry } from "../store/store.ts";
 import type { Findings } from "./findings.ts";
 import { type Dependency, JobTrail } from "./job.ts";
+import { Replicas } from "./replicas.ts";
 import { Tasks } from "./tasks.ts";
 
 export type JobEvent = Extract<ClusterEvent, { job: JobId }>;
@@ -59,6 +60,7 @@ export class Jobs {
     else if (event.type === "job.resumed") job.suspendedSeq = undefined;
     else if (event.type === "job.bound") job.reservation = event.reservation;
     else if (event.type === "job.unbound") job.reservation = null;
+    else if (job.work instanceof Replicas) job.work.see(event);
     return job;
   }
 

@@ -1,7 +1,7 @@
 import type { ClusterEvent } from "../model/events.ts";
 import type { AttemptId } from "../model/ids.ts";
 import type { AttemptRecord, NodeInfo } from "../model/records.ts";
-import { add, overflow, type Tally } from "./amounts.ts";
+import { type Amounts, add, overflow, type Tally } from "./amounts.ts";
 import type { Findings } from "./findings.ts";
 
 /** A node as of the present step. Each `Seq` names the event that is in force. */
@@ -11,6 +11,15 @@ export interface NodeTrail {
   drainedSeq?: number;
   readonly attempts: Map<AttemptId, AttemptRecord>;
   readonly booked: Tally;
+}
+
+/** Whether a booking is the whole node, or the same number of equal blocks in each resource that is divided. */
+function isWholeBlocks(booked: Amounts, capacity: Amounts, blocks: number): boolean {
+  const each = (name: string): number => Math.floor((capacity[name] ?? 0) / blocks);
+  const taken = (booked.milliCpus ?? 0) / each("milliCpus");
+  const books = (amount: (name: string) => number): boolean =>
+    ["milliCpus", "memory", "gpus"].every((name) => (booked[name] ?? 0) === amount(name));
+  return books((name) => capacity[name] ?? 0) || (Number.isInteger(taken) && books((name) => taken * each(name)));
 }
 
 /** Checks each placement against its node (P1), and that a node that has gone keeps no attempts (P3). */
@@ -25,12 +34,16 @@ export class Nodes {
     return node;
   }
 
+  find(name: string): NodeTrail | undefined {
+    return this.byName.get(name);
+  }
+
   *liveAttempts(): Generator<AttemptRecord> {
     for (const node of this.byName.values()) yield* node.attempts.values();
   }
 
   see(event: ClusterEvent): void {
-    if (!("node" in event)) return;
+    if (!("node" in event) || "fleet" in event) return;
     const node = this.get(event.node);
     if (event.type === "node.joined") Object.assign(node, { joined: event, lostSeq: undefined });
     else if (event.type === "node.drained") node.drainedSeq = event.seq;
@@ -64,6 +77,9 @@ export class Nodes {
       const evidence = { events: [joined.seq], attempts: [attempt, ...attempts.values()] };
       this.findings.add("P1", `${placed} beyond its capacity: ${over}`, evidence);
     }
+    const { blocks, capacity } = joined.info;
+    if (blocks && !isWholeBlocks(attempt.resources, capacity, blocks))
+      this.findings.add("P1", `${placed} in part of a block`, { events: [joined.seq], attempts: [attempt] });
     const owned = new Set(attempt.gpus.filter((id) => joined.info.gpus.some((gpu) => gpu.id === id)));
     if (owned.size !== attempt.gpus.length || owned.size !== (attempt.resources.gpus ?? 0)) {
       const message = `${placed} with the GPUs [${attempt.gpus}], not ${attempt.resources.gpus ?? 0} of the node's own`;

@@ -46,6 +46,8 @@ export class Reservations {
   private readonly bookings = new Map<ReservationId, Booking>();
   /** Of the unbound attempts that were placed on reserved nodes. */
   private readonly limitEndsMs = new WeakMap<AttemptRecord, number>();
+  /** A node that is being removed is taken out of its reservations in the steps before. These are their names. */
+  private readonly vacated = new Map<string, string[]>();
   private changedSeq = 0;
 
   constructor(
@@ -57,7 +59,13 @@ export class Reservations {
     return this.bookings.size === 0 ? [] : [...this.bookings.values()].filter(({ nodes }) => nodes.has(node));
   }
 
+  /** The reservations that held a node until its removal began. */
+  losing(node: string): string[] {
+    return this.vacated.get(node) ?? [];
+  }
+
   see(event: ClusterEvent, whole: boolean): void {
+    if (event.type === "node.removed") this.vacated.delete(event.node);
     if (event.type.startsWith("reservation.")) this.changedSeq = event.seq;
     if (event.type === "reservation.ended" || event.type === "reservation.cancelled") this.bookings.delete(event.id);
     else if (event.type === "reservation.closed") this.bookings.get(event.id)?.startsMs.shift();
@@ -68,6 +76,9 @@ export class Reservations {
       const before = this.bookings.get(record.id);
       const held = before && termsOf(before) === termsOf(booking) ? before.nodes : undefined;
       this.bookings.set(record.id, booking);
+      for (const { name, removed } of record.nodes)
+        if (removed && before?.nodes.has(name) && !nodes.has(name))
+          this.vacated.set(name, [...this.losing(name), record.name]);
       for (const node of nodes) if (whole && !held?.has(node)) this.checkOverlap(booking, node, event.atMs);
     }
   }

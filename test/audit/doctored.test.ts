@@ -93,12 +93,40 @@ const STORIES = {
     c.submit("a");
     return c.wait("2h");
   },
+  blocks() {
+    const c = scenario().join("n1", { cpus: 8, memory: 64, blocks: 4 });
+    c.submit("a", { cpus: 3 });
+    return c;
+  },
+  rolled() {
+    const c = twoNodes();
+    const apply = (version) => c.submit("a", { name: "web", command: [version], service: { port: 8000 } });
+    const job = apply("v1");
+    c.health(job).exit(job, 1).wait("1s").health(job);
+    apply("v2");
+    c.health(job).wait("30s").obey();
+    for (const replicas of [0, 1]) c.do("a", { type: "scale", job, replicas });
+    return c.health(job);
+  },
+  instances() {
+    const c = scenario();
+    const sizes = { min: 0, target: 2, max: 2, idleMs: ms("5m"), joinTimeoutMs: ms("10m") };
+    const made = { provider: { type: "local" }, blocks: "shared", labels: {}, resources: {} };
+    c.do("admin", { type: "applyFleet", name: "f", spec: { kind: "elastic", ...sizes, ...made } });
+    const [first, second] = c.cluster.fleets()[0].nodes.map(({ name }) => name);
+    for (const name of [first, second]) c.join(name, { cpus: 1, fleet: "f" });
+    c.reserve("kept", { start: "now", hosts: [second] });
+    c.wait("5m").do("admin", { type: "removeFleet", name: "f" });
+    for (const name of [first, second]) c.observe({ type: "instance-gone", name });
+    return c;
+  },
 };
 
 const caps = (h, settings) => Object.assign(event(h, "queues.changed").queues.config.root, settings);
 const booked = (h, nth = 0) => event(h, "reservation.granted", nth).reservation;
 const defined = (h, nth, fields) => Object.assign(h.jobs[nth].definition, fields);
 const mute = (h, type) => Object.assign(event(h, type), { type: "job.started" });
+const moved = (h, to, nth = 0) => h.events.filter((each) => each.type === "fleet.member" && each.to === to)[nth];
 const set = Object.assign;
 
 // biome-ignore format: a table
@@ -111,6 +139,21 @@ const FORGERIES = [
   ["P1", "n2, which was drained", "drained", (h) => set(h.attempts[0], { node: "n2" })],
   ["P1", "n1, which was lost", "lost", (h) => set(h.attempts[1], { node: "n1" })],
   ["P1", "n9, which was not in the cluster", "array", (h) => set(h.attempts[0], { node: "n9" })],
+  ["P1", "in part of a block", "blocks", (h) => set(h.attempts[0].resources, { milliCpus: 3000 })],
+  ["P1", "in part of a block", "blocks", (h) => set(h.attempts[0].resources, { memory: 16 })],
+  ["P1", "than it booked: port 8000", "rolled", (h) => set(h.attempts[2], { ports: [8001] })],
+  ["P1", "port 8000 of n1 was booked twice", "rolled", (h) => { for (const replica of h.attempts) replica.node = "n1"; }],
+  ["P2", "counts 2 replicas as ready, and has 1", "rolled", (h) => set(h.jobs[0].service, { ready: 2 })],
+  ["P2", "ends at version 2, not 3", "rolled", (h) => set(h.jobs[0].service, { version: 3 })],
+  ["P3", "f-1-1 was given up while it was in the cluster", "instances", (h) => set(event(h, "node.removed"), { type: "node.undrained" })],
+  ["P3", "left f-1-1 behind", "instances", (h) => set(moved(h, "gone"), { to: "destroying" })],
+  ["P3", "joined after its fleet had given it up", "instances", (h) => set(moved(h, "joining"), { to: "destroying" })],
+  ["P4", "f-1-1 was ordered twice", "instances", (h) => set(moved(h, "gone"), { to: "joining" })],
+  ["P4", "replica 0 was running", "rolled", (h) => set(h.attempts[2], { position: 0 })],
+  ["P4", "replica 0 had only just failed", "rolled", (h) => set(h.attempts[1], { placedAtMs: T0 + 999 })],
+  ["P4", "version 2 had not been applied", "rolled", (h) => set(h.attempts[1].replica, { version: 2 })],
+  ["P4", "scaled to zero", "rolled", (h) => set(event(h, "service.scaled", 1), { to: 0 })],
+  ["P6", "gave up f-1-2, which kept had reserved", "instances", (h) => set(event(h, "node.drained"), { type: "node.undrained" })],
   ["P2", "step 1 is missing", "array", (h) => h.events.shift()],
   ["P2", "is missing", "array", (h) => h.attempts.pop()],
   ["P2", "recorded twice", "array", (h) => set(h.attempts[1], { placedSeq: h.attempts[0].placedSeq })],

@@ -10,7 +10,14 @@ import type { Scenario } from "../core/scenario.ts";
 export function historyOf(c: Scenario) {
   const { tables, counters, queuesRecord: queues, events } = c as never;
   const records = Object.entries(tables).map(([name, table]) => [name, [...table.values()]]);
-  const nothing = { removedUsers: [], removedNodes: [], requests: [], contents: [] };
+  const nothing = {
+    removedUsers: [],
+    removedSecrets: [],
+    removedFleets: [],
+    removedNodes: [],
+    requests: [],
+    contents: [],
+  };
   return structuredClone({ ...Object.fromEntries(records), ...nothing, counters, queues, events });
 }
 

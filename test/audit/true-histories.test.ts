@@ -12,7 +12,7 @@ function wander(choices: fc.Stream<number>, steps: number) {
   const c = scenario()
     .user("a", { groups: ["lab", "staff"] })
     .user("b", { groups: ["lab"] });
-  const size = () => ({ cpus: pick(2, 4, 4), gpus: pick(0, 2, 2) });
+  const size = () => ({ cpus: pick(2, 4, 4), gpus: pick(0, 2, 2), blocks: pick(undefined, undefined, 1, 2) });
   for (const node of NODES) c.join(node, size());
   const jobs = [];
   const job = () => pick(...jobs.slice(-8), 1);
@@ -45,10 +45,47 @@ function wander(choices: fc.Stream<number>, steps: number) {
     const cleared = process?.stopBy && process.stopBy.termAtMs <= c.nowMs;
     if (process) c.exit(process, pick(0, 0, 1), cleared ? "cleared" : pick(undefined, undefined, undefined, "exited"));
   };
+  const serve = () => {
+    const replicas = pick(1, 2);
+    const service = {
+      port: pick("auto", 8000),
+      replicas: { min: replicas, max: replicas },
+      rollout: pick("surge", "replace"),
+    };
+    const result = c.trySubmit("a", {
+      name: pick("web", "api"),
+      command: [pick("v1", "v2")],
+      cpus: pick(0.5, 1),
+      service,
+    });
+    if (result.ok) jobs.push(result.value.job.id);
+  };
+  const provide = () => {
+    const sizes = { min: 0, target: pick(0, 1), max: 2, idleMs: 60_000, joinTimeoutMs: 600_000 };
+    const spec = {
+      kind: "elastic",
+      provider: { type: "local" },
+      ...sizes,
+      blocks: "shared",
+      labels: {},
+      resources: {},
+    };
+    c.try("admin", { type: pick("applyFleet", "applyFleet", "removeFleet"), name: "cloud", spec });
+    for (const { name, state } of c.cluster.fleets()[0]?.nodes ?? []) {
+      if (state === "joining") c.join(name, { cpus: 2, fleet: "cloud" });
+      if (state === "destroying") c.observe({ type: "instance-gone", name });
+    }
+  };
   const soon = (...minutes) => minutes.map((count) => c.nowMs + count * 60_000);
   const actions = [
     ...[submit, submit, submit, exit, exit, exit, exit, () => c.obey()],
     () => c.wait(pick("1s", "40s", "5m", "11m")),
+    () => pick(serve, provide)(),
+    () =>
+      c.health(
+        c.running().filter(({ port }) => port !== null),
+        pick(true, true, false),
+      ),
     () => c.skip(pick("1s", "10m")),
     () => c.try("admin", { type: "cancel", jobs: [job()], tasks: pick(null, [[2, 3, 1]]) }),
     () => c.try("admin", { type: "retry", job: job(), tasks: pick(null, null, [[1, 2, 1]]) }),
@@ -101,7 +138,17 @@ test("whatever the core decides passes", async () => {
   });
   await fc.assert(property, { seed: scale, numRuns: 40 * scale });
   expect([...endings]).toEqual(
-    expect.arrayContaining(["exit", "lost", "cancel", "gang", "drain", "preemption", "reservation"]),
+    expect.arrayContaining([
+      "exit",
+      "lost",
+      "cancel",
+      "gang",
+      "drain",
+      "preemption",
+      "reservation",
+      "retired",
+      "unhealthy",
+    ]),
   );
 });
 
