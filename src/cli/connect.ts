@@ -3,7 +3,7 @@ import { Berth, type JobRef } from "../client/berth.ts";
 import { parseServers } from "../client/connection.ts";
 import { parseJson } from "../client/http.ts";
 import { InputError } from "../model/refusal.ts";
-import { readIfThere, writePrivately } from "./disk.ts";
+import { readIfThere, writePrivately } from "../platform/files.ts";
 import type { ClientOptions } from "./flags.ts";
 import { type LocalPaths, localPaths } from "./local/paths.ts";
 import { adminToken, readDaemons, requireRevivable, runningUrl } from "./local/state.ts";

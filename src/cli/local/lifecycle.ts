@@ -4,9 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { Berth } from "../../client/berth.ts";
 import { parseJson } from "../../client/http.ts";
+import { instancesDirectory } from "../../fleets/providers/provider.ts";
+import { readIfThere, systemReason, writePrivately } from "../../platform/files.ts";
 import { tryLock } from "../../platform/lock.ts";
 import { isAlive, stop } from "../../platform/process.ts";
-import { readIfThere, systemReason, writePrivately } from "../disk.ts";
 import { inform, warn } from "../output.ts";
 import { Daemon } from "./daemon.ts";
 import type { LocalPaths } from "./paths.ts";
@@ -69,7 +70,7 @@ export function bringUp(paths: LocalPaths, options: UpOptions): Promise<string> 
   });
 }
 
-/** Ends the agent, its tasks, its launcher and the server. False if neither daemon was running. */
+/** Ends the agent, its tasks, its launcher, the server and its local instances. False if neither daemon was running. */
 export async function bringDown(paths: LocalPaths): Promise<boolean> {
   if (!existsSync(paths.server)) return false;
   return exclusively(paths, async () => {
@@ -85,6 +86,8 @@ export async function bringDown(paths: LocalPaths): Promise<boolean> {
     await stop(agent);
     const { stopLauncher } = await import("../../agent/main.ts");
     await stopLauncher(paths.agent).finally(() => stop(server));
+    const { destroyLocalInstances } = await import("../../fleets/providers/local.ts");
+    await destroyLocalInstances(instancesDirectory(paths.server));
     if (unrecorded) warn(`${(unrecorded as Error).message}; the next command will start the cluster again`);
     return wasRunning;
   });
