@@ -22,6 +22,7 @@ const PAGE = 1_000;
 const jobPath = (ref: JobRef): string => `/v1/jobs/${encodeURIComponent(ref)}`;
 const nodePath = (name: string): string => `/v1/nodes/${encodeURIComponent(name)}`;
 const fleetPath = (name: string): string => `/v1/fleets/${encodeURIComponent(name)}`;
+const secretPath = (name: string): string => `/v1/secrets/${encodeURIComponent(name)}`;
 const userPath = (name: string): string => `/v1/users/${encodeURIComponent(name)}`;
 const reservationPath = (name: string): string => `/v1/reservations/${encodeURIComponent(name)}`;
 
@@ -45,6 +46,7 @@ export class Berth {
     return this.connection.read("/v1/me");
   }
 
+  /** A service updates the live one of its name. */
   submit(spec: JobSpec): Promise<api.SubmitReply> {
     return this.connection.change("POST", "/v1/jobs", spec);
   }
@@ -131,6 +133,32 @@ export class Berth {
     return this.connection.change("POST", `${jobPath(ref)}/resume`);
   }
 
+  scale(ref: JobRef, replicas: number): Promise<views.JobView> {
+    return this.connection.change("POST", `${jobPath(ref)}/scale`, { replicas });
+  }
+
+  /** A token that is good for that service alone. The one before it stops working. */
+  newServiceToken(ref: JobRef): Promise<api.ServiceToken> {
+    return this.connection.change("POST", `${jobPath(ref)}/token`);
+  }
+
+  /** Its address on the first of the servers. Undefined for a job that is no service. */
+  serviceUrl({ service }: views.JobView): string | undefined {
+    return service ? new URL(service.path, this.connection.firstServer).href : undefined;
+  }
+
+  secrets(): Promise<views.SecretView[]> {
+    return this.connection.read("/v1/secrets");
+  }
+
+  setSecret(name: string, value: string): Promise<{ name: string }> {
+    return this.connection.change("PUT", secretPath(name), { value });
+  }
+
+  removeSecret(name: string): Promise<api.Removed> {
+    return this.connection.change("DELETE", secretPath(name));
+  }
+
   nodes(): Promise<views.NodeView[]> {
     return this.connection.read("/v1/nodes");
   }
@@ -161,9 +189,8 @@ export class Berth {
   }
 
   /** Good only for an agent that is run with that `--fleet` and that `--name`, while the fleet has such a node. */
-  async joinToken(fleet: string, node: string): Promise<string> {
-    const path = `${fleetPath(fleet)}/nodes/${encodeURIComponent(node)}/token`;
-    return (await this.connection.read<api.JoinToken>(path)).token;
+  joinToken(fleet: string, node: string): Promise<api.JoinToken> {
+    return this.connection.read(`${fleetPath(fleet)}/nodes/${encodeURIComponent(node)}/token`);
   }
 
   users(): Promise<views.UserView[]> {

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { groupName, id, instant, label, userName } from "./names.ts";
+import { LIMITS } from "./limits.ts";
+import { groupName, id, instant, label, processText, userName } from "./names.ts";
 import { REFUSAL_STATUS, type RefusalCode } from "./refusal.ts";
 import { allowanceSchema } from "./reservation-spec.ts";
 import { JOB_STATES } from "./states.ts";
@@ -82,6 +83,13 @@ const jobIds = z.array(id).min(1).max(LARGEST_PAGE);
 export const cancelBodySchema = z.strictObject({ jobs: jobIds, tasks: taskRange.optional() });
 export const retryBodySchema = z.strictObject({ tasks: taskRange.optional() });
 export const drainBodySchema = z.strictObject({ force: z.boolean().optional().describe("Requeue its tasks now") });
+export const scaleBodySchema = z.strictObject({ replicas: z.int().min(0).max(LIMITS.replicas) });
+export const secretBodySchema = z.strictObject({
+  value: processText.refine(
+    (text) => new TextEncoder().encode(text).length <= LIMITS.secretBytes,
+    `must be at most ${LIMITS.secretBytes} bytes`,
+  ),
+});
 export const bindBodySchema = z.strictObject({ jobs: jobIds });
 
 export const userChangeSchema = z.strictObject({
@@ -104,12 +112,20 @@ export const refusalSchema = z.object({
 
 export const errorBodySchema = z.object({ error: refusalSchema });
 export const healthSchema = z.object({ role: z.enum(["leader", "standby"]) });
-export const submitReplySchema = z.object({ job: jobViewSchema, warnings: z.array(z.string()) });
+export const submitReplySchema = z.object({
+  job: jobViewSchema,
+  warnings: z.array(z.string()),
+  change: z.enum(["created", "rollout", "settings", "none"]).describe("A service replaces the live one of its name"),
+});
+export const serviceTokenSchema = z.object({ job: jobViewSchema, token: z.string() });
 export const jobDetailSchema = jobViewSchema.extend({ tasks: z.array(taskViewSchema) });
 export const cancelReplySchema = z.object({ jobs: z.array(jobViewSchema) });
 export const retryReplySchema = z.object({ job: jobViewSchema, reopened: z.int() });
 export const removedSchema = z.object({ name: z.string() });
-export const joinTokenSchema = z.object({ token: z.string() });
+export const joinTokenSchema = z.object({
+  token: z.string(),
+  servers: z.array(z.string()).describe("The URLs through which a fleet's agents are to join"),
+});
 export const userTokenSchema = z.object({ user: userViewSchema, token: z.string() });
 export const applyQueuesReplySchema = z.object({ queues: z.array(queueViewSchema) });
 
@@ -187,6 +203,7 @@ export type NewUser = z.infer<typeof newUserSchema>;
 export type ErrorBody = z.infer<typeof errorBodySchema>;
 export type Health = z.infer<typeof healthSchema>;
 export type SubmitReply = z.infer<typeof submitReplySchema>;
+export type ServiceToken = z.infer<typeof serviceTokenSchema>;
 export type JobDetail = z.infer<typeof jobDetailSchema>;
 export type SpecView = z.infer<typeof specViewSchema>;
 export type CancelReply = z.infer<typeof cancelReplySchema>;

@@ -5,6 +5,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 const POLL_MS = 15;
 const STOP_MS = 10_000;
 
+/** A daemon outlives whatever started it, so it gets nothing of that one's secrets. */
+const INHERITED =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|BERTH_AGENT_(CPUS|MEMORY|GPUS|RUNTIME))$/;
+
+export function daemonEnvironment(): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(process.env).filter(([variable]) => INHERITED.test(variable)));
+}
+
 /** A process id is reused, after a reboot above all. With the instant of its start it names one process for ever. */
 export interface ProcessIdentity {
   pid: number;

@@ -11,6 +11,7 @@ import { openStore } from "../store/open.ts";
 import { OutputStreams } from "./agents/output-streams.ts";
 import { startBlobCollector } from "./blob-collector.ts";
 import { type ServerSettings, startLeadership } from "./leadership.ts";
+import { startProvisioning } from "./provisioning.ts";
 import { SecretsKey, secretsKeyPath } from "./secrets-key.ts";
 import type { Services } from "./services.ts";
 import { fingerprintOfPem, readCertificate } from "./startup/certificate.ts";
@@ -27,6 +28,8 @@ export interface ServerOptions {
   /** A PostgreSQL URL. Default: SQLite, in the data directory. */
   database?: string;
   advertise?: string;
+  /** The URLs that the agents of fleets are given. Default: the one that this server advertises. */
+  joinUrls?: string[];
   /** A directory or an s3:// URL. Default: in the data directory. */
   blobs?: string;
   /** The paths of PEM files to serve in place of the cluster's own. */
@@ -64,6 +67,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const { dataDir, database, settings } = options;
   const address = parseAddress(options.listen);
   const advertised = options.advertise === undefined ? undefined : parseAdvertised(options.advertise);
+  const joinUrls = options.joinUrls?.map((text) => parseAdvertised(text, "--join-urls"));
   if (options.tls && isLoopback(address.host)) {
     throw new InputError("loopback is plain HTTP; to use --tls-cert, --listen on another address, such as 0.0.0.0");
   }
@@ -96,6 +100,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
     blobs,
     identity,
     fingerprint,
+    joinUrls: joinUrls?.length ? joinUrls : [url],
     secretsKey,
     leadership,
     streams: new OutputStreams(),
@@ -106,6 +111,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   defer(() => door.close());
   defer(() => leadership.stop());
   defer(startBlobCollector(services));
+  defer(startProvisioning(services, dataDir));
 
   const announcement = join(dataDir, "server.json");
   await writePrivateFile(announcement, `${JSON.stringify({ url: localUrl, pid: process.pid })}\n`);

@@ -13,6 +13,8 @@ export interface Services {
   identity: ClusterIdentity;
   /** Of the cluster's own certificate. */
   fingerprint: string;
+  /** Where the agents of fleets reach the cluster. */
+  joinUrls: string[];
   secretsKey: SecretsKey;
   leadership: Leadership;
   streams: OutputStreams;

@@ -4,7 +4,7 @@ import { LIMITS } from "../../model/limits.ts";
 import { formatDuration, parseDuration } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { ServerOptions } from "../../server/main.ts";
-import { flagValue, integer } from "../flags.ts";
+import { flagValue, integer, list } from "../flags.ts";
 
 /** Durations are in milliseconds. */
 interface Flags {
@@ -12,6 +12,7 @@ interface Flags {
   listen: string;
   database?: string;
   advertise?: string;
+  joinUrls?: string;
   blobs?: string;
   tlsCert?: string;
   tlsKey?: string;
@@ -33,6 +34,7 @@ export function register(program: Command): void {
     .requiredOption("--listen <host:port>", "plain HTTP on loopback, TLS anywhere else")
     .addOption(databaseOption())
     .option("--advertise <url>", "how the other servers reach this one (default: from --listen)")
+    .option("--join-urls <urls>", "how the agents of fleets reach the servers (default: from --advertise)")
     .option("--blobs <dir|s3://…>", "where long output is kept (default: in the data directory)")
     .option("--tls-cert <file>", "a PEM certificate to serve in place of the cluster's own")
     .option("--tls-key <file>", "its PEM key")
@@ -68,7 +70,8 @@ function toOptions(flags: Flags): ServerOptions {
     keepMs: flags.keep,
     maxLiveJobsPerUser: flags.maxLiveJobs,
   };
-  return { dataDir: resolve(flags.dataDir), listen, database, advertise, blobs, tls, settings };
+  const joinUrls = flags.joinUrls === undefined ? undefined : list(flags.joinUrls);
+  return { dataDir: resolve(flags.dataDir), listen, database, advertise, joinUrls, blobs, tls, settings };
 }
 
 function durationOption(flag: string, description: string, fallback: string, leastMs: number): Option {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { parseJson } from "../../client/http.ts";
-import { identify, isAlive, type ProcessIdentity, stop } from "../../platform/process.ts";
+import { daemonEnvironment, identify, isAlive, type ProcessIdentity, stop } from "../../platform/process.ts";
 import type { LocalPaths } from "./paths.ts";
 
 const POLL_MS = 15;
@@ -12,10 +12,6 @@ const START_MS = 120_000;
 const LOG_BYTES = 10 * 2 ** 20;
 const QUOTED_LINES = 10;
 const PINO_WARN = 40;
-
-/** A daemon outlives the shell that started it, so it gets nothing of that shell's secrets. */
-const INHERITED =
-  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|BERTH_AGENT_(CPUS|MEMORY|GPUS))$/;
 
 /** A daemon that has been started, and is not yet known to work. */
 export class Daemon {
@@ -32,12 +28,11 @@ export class Daemon {
     if (existsSync(this.log) && statSync(this.log).size > LOG_BYTES) renameSync(this.log, `${this.log}.old`);
     const output = openSync(this.log, "a", 0o600);
     this.logOffset = fstatSync(output).size;
-    const inherited = Object.entries(process.env).filter(([variable]) => INHERITED.test(variable));
     const program = fileURLToPath(new URL("./berth.js", import.meta.url));
     const child = spawn(process.execPath, [program, name, ...flags], {
       cwd: "/",
       detached: true,
-      env: { ...Object.fromEntries(inherited), BERTH_HOME: paths.home },
+      env: { ...daemonEnvironment(), BERTH_HOME: paths.home },
       stdio: descriptors(output),
     });
     closeSync(output);

@@ -11,7 +11,7 @@ import type { Services } from "../services.ts";
 
 const params = z.object({ name: hostLikeName });
 
-export function fleetRoutes(api: Api, { identity, fingerprint }: Services): void {
+export function fleetRoutes(api: Api, { identity, fingerprint, joinUrls }: Services): void {
   api.route({
     method: "GET",
     url: "/v1/fleets",
@@ -48,7 +48,7 @@ export function fleetRoutes(api: Api, { identity, fingerprint }: Services): void
       if (!fleet.members.some((member) => member.name === node))
         throw new HttpRefusal("not_found", `the fleet ${name} has no node ${node}`);
       reply.header("cache-control", "no-store");
-      return { token: memberToken(identity, fingerprint, name, node) };
+      return { token: memberToken(identity, fingerprint, name, node), servers: joinUrls };
     },
   });
 }

@@ -46,11 +46,11 @@ export function parseAddress(text: string): Address {
   throw new InputError(`--listen ${JSON.stringify(text)} is not HOST:PORT; write it like 127.0.0.1:7400 or [::]:7400`);
 }
 
-export function parseAdvertised(text: string): string {
+export function parseAdvertised(text: string, flag = "--advertise"): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   const safe = url?.protocol === "https:" || (url?.protocol === "http:" && isLoopback(url.hostname));
   if (url && safe && url.href === `${url.origin}/`) return url.origin;
-  throw new InputError("--advertise must be a URL like https://HOST:PORT, with no path; http:// is for loopback only");
+  throw new InputError(`${flag} must be a URL like https://HOST:PORT, with no path; http:// is for loopback only`);
 }
 
 /** Plain HTTP on loopback, and TLS anywhere else. */

@@ -1,0 +1,20 @@
+import { openProvider } from "../fleets/providers/open.ts";
+import { instancesDirectory, type ProviderHost } from "../fleets/providers/provider.ts";
+import { startProvisioner } from "../fleets/provisioner.ts";
+import type { Cancel } from "../model/host.ts";
+import { systemClock } from "../platform/clock.ts";
+import { sha256 } from "../platform/hash.ts";
+import { memberToken } from "./member-tokens.ts";
+import type { Services } from "./services.ts";
+
+/** Runs the provisioner with the real providers. */
+export function startProvisioning(services: Services, dataDir: string): Cancel {
+  const { leadership, identity, fingerprint, joinUrls, log } = services;
+  const host: ProviderHost = {
+    cluster: sha256(fingerprint).slice(0, 12),
+    servers: joinUrls.join(","),
+    directory: instancesDirectory(dataDir),
+    tokenFor: (fleet, node) => memberToken(identity, fingerprint, fleet, node),
+  };
+  return startProvisioner(leadership, { clock: systemClock, log, providerFor: (fleet) => openProvider(fleet, host) });
+}
