@@ -112,6 +112,22 @@ describe("an elastic fleet", () => {
     expect(members(c.exit(job), "destroying")).toEqual([name]);
     expect(c.observe({ type: "instance-gone", name }).cluster.fleets()).toEqual([]);
   });
+
+  test("whose removal is held up by its provider can be applied again, and only then", () => {
+    const c = elastic({ min: 1, target: 1 });
+    const [
+      {
+        spec,
+        members: [{ name }],
+      },
+    ] = c.cluster.fleetRecords();
+    c.do("admin", { type: "removeFleet", name: "cloud" });
+    const apply = () => c.try("admin", { type: "applyFleet", name: "cloud", spec });
+    expect(apply().refusal.message).toContain("is being removed");
+    c.observe({ type: "instance-failed", name, cause: "no such program" });
+    expect(apply().value).toMatchObject({ state: "active", error: null });
+    expect(members(c, "destroying")).toEqual([name]);
+  });
 });
 
 test("a host that is taken out of a fleet drains, is dismissed, and cannot come back", () => {

@@ -34,7 +34,8 @@ function makeUp({ provider, blocks, labels, resources }: ElasticSpec): string {
 
 function refuseChange(state: State, name: string, spec: FleetSpec): Refused | undefined {
   const before = state.fleets.get(name);
-  if (before?.removing)
+  // A removal that a broken provider holds up would never end if its commands could not be mended.
+  if (before?.removing && !before.failure)
     return refuse("conflict", `the fleet ${name} is being removed; apply it again when it has gone`);
   if (before && before.spec.kind !== spec.kind)
     return refuse("conflict", `the fleet ${name} is of another kind; remove it first`);
@@ -72,7 +73,7 @@ export function applyFleet(state: State, by: string, name: string, spec: FleetSp
   const fleet: FleetRecord = state.fleets.get(name) ?? { name, spec, ...blank, failure: null };
   if (fleet.spec.kind === "elastic" && spec.kind === "elastic" && makeUp(fleet.spec) !== makeUp(spec))
     fleet.observed = null;
-  Object.assign(fleet, { spec, failure: null });
+  Object.assign(fleet, { spec, removing: false, failure: null });
   state.fleets.set(name, fleet);
   saveFleet(state, fleet);
   if (spec.kind === "ssh") applyHosts(state, fleet, new Set(spec.hosts.map(({ node }) => node)), by);
