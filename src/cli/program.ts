@@ -14,14 +14,16 @@ import * as queues from "./commands/queues.ts";
 import * as replay from "./commands/replay.ts";
 import * as reservations from "./commands/reservations.ts";
 import * as restore from "./commands/restore.ts";
+import * as secrets from "./commands/secrets.ts";
 import * as server from "./commands/server.ts";
+import * as services from "./commands/services.ts";
 import * as submit from "./commands/submit.ts";
 import * as users from "./commands/users.ts";
-import { safeLines } from "./output.ts";
+import { outputUsageError } from "./exit.ts";
 
 const GROUPS: Record<string, { register(program: Command): void }[]> = {
-  "Starting work:": [submit, files],
-  "Jobs:": [inspect, follow, control],
+  "Starting work:": [submit, files, secrets],
+  "Jobs:": [inspect, follow, control, services],
   "The cluster:": [nodes, fleets, queues, reservations, users, login],
   "History:": [history, restore, replay],
   "Daemons:": [local, server, agent],
@@ -41,7 +43,7 @@ export function createProgram(wanted?: string): Command {
     .option("--server <urls>", "the cluster's servers, joined by commas (or BERTH_SERVER)")
     .enablePositionalOptions()
     .exitOverride()
-    .configureOutput({ outputError: (text, write) => write(safeLines(text.replace(/^error:/, "berth:"))) })
+    .configureOutput({ outputError: outputUsageError })
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .showHelpAfterError("Add --help to see the usage.")
     .addHelpText("after", EXAMPLES);

@@ -42,6 +42,10 @@ export class Connection {
     this.failover = this.newFailover();
   }
 
+  get firstServer(): string {
+    return this.servers[0] as string;
+  }
+
   read<Reply>(path: string, query: Query = {}, workMs = 0): Promise<Reply> {
     return this.call({ method: "GET", path: withQuery(path, query) }, { changing: false, workMs });
   }

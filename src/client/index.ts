@@ -4,6 +4,7 @@ export type { JobSpec, Needs } from "../model/job-spec.ts";
 export type { PlacementRule, QueueSpec, QueuesConfig } from "../model/queue-spec.ts";
 export { InputError, type RefusalCode } from "../model/refusal.ts";
 export type { Allowance, ReservationChange, ReservationSpec } from "../model/reservation-spec.ts";
+export type { Probe, ServiceSpec } from "../model/service-spec.ts";
 export { type AttemptState, hasEnded, type JobState } from "../model/states.ts";
 export type * from "../model/views.ts";
 export { Berth, type FollowOptions, type JobEnd, type JobFrame, type JobRef } from "./berth.ts";

@@ -8,9 +8,10 @@ export interface Token {
   fingerprint: string;
 }
 
-export type TokenKind = "user" | "join" | "bridge";
+export type TokenKind = "user" | "join" | "bridge" | "service";
 
-const TOKEN = /^berth\.(user|join|bridge)\.([\w-]{43})\.([\w-]{43})$/;
+const TOKEN_WITHIN = /berth\.(user|join|bridge|service)\.([\w-]{43})\.([\w-]{43})/;
+const TOKEN = new RegExp(`^${TOKEN_WITHIN.source}$`);
 const SECRET_BYTES = 32;
 
 export function makeToken(kind: TokenKind, fingerprint: string, secret: string = randomSecret()): string {
@@ -21,6 +22,10 @@ export function makeToken(kind: TokenKind, fingerprint: string, secret: string =
 export function parseToken(text: string): Token | undefined {
   const [, kind, secret, fingerprint] = TOKEN.exec(text) ?? [];
   return secret && fingerprint ? { kind: kind as TokenKind, secret, fingerprint } : undefined;
+}
+
+export function containsToken(text: string): boolean {
+  return TOKEN_WITHIN.test(text);
 }
 
 export function randomSecret(): string {

@@ -1,14 +1,17 @@
 import { join } from "node:path";
 import type { Hash } from "../model/ids.ts";
+import type { UserRecord } from "../model/records.ts";
 import { assert } from "../model/refusal.ts";
 import { sha256 } from "../platform/hash.ts";
-import { makeToken } from "../platform/tokens.ts";
+import { makeToken, randomSecret } from "../platform/tokens.ts";
 import { restoreBackup } from "../store/backup/restore.ts";
 import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
+import { keyId, SecretsKey, secretsKeyPath } from "./secrets-key.ts";
 import { fingerprintOfPem } from "./startup/certificate.ts";
 import {
+  addKey,
   type ClusterTokens,
   claimDataDir,
   readIfPresent,
@@ -36,6 +39,8 @@ export interface Restored {
   administrator: string;
   /** The token files that were missing, or were not this cluster's, and are new. */
   newTokenFiles: string[];
+  /** Those whose key is not in the data directory. */
+  unreadableSecrets: number;
 }
 
 /** Loads a backup while no server runs, and leaves working token files in the data directory. */
@@ -46,10 +51,29 @@ export async function restore({ file, dataDir, database, force, ...options }: Re
     const blobs = await openBlobs(options.blobs ?? join(dataDir, "blobs"));
     const counts = await restoreBackup({ file, dataDir, database, blobs, replace: force });
     const store = await openStore({ dataDir, database });
-    return { ...counts, ...(await provideTokens(store, dataDir).finally(() => store.close())) };
+    try {
+      const { users, secrets } = await store.load();
+      const key = await provideSecretsKey(store, dataDir);
+      const unreadableSecrets = secrets.filter((secret) => key.open(secret) === null).length;
+      return { ...counts, unreadableSecrets, ...(await provideTokens(store, dataDir, users)) };
+    } finally {
+      await store.close();
+    }
   } finally {
     lock.release();
   }
+}
+
+/** A backup lacks the key. If that is lost too, the cluster gets another, so that secrets can be set again. */
+async function provideSecretsKey(store: Store, dataDir: string): Promise<SecretsKey> {
+  const identity = await store.identity();
+  assert(identity, "a restored cluster has an identity");
+  const key = new SecretsKey(secretsKeyPath(dataDir), identity.secretsKeyId);
+  if (key.present()) return key;
+  const fresh = randomSecret();
+  await addKey(key.path, fresh);
+  await store.replaceIdentity({ ...identity, secretsKeyId: keyId(fresh) });
+  return key;
 }
 
 /**
@@ -59,9 +83,10 @@ export async function restore({ file, dataDir, database, force, ...options }: Re
 async function provideTokens(
   store: Store,
   dataDir: string,
+  users: UserRecord[],
 ): Promise<Pick<Restored, "administrator" | "newTokenFiles">> {
   const identity = await store.identity();
-  const administrators = (await store.load()).users.filter((user) => user.admin);
+  const administrators = users.filter((user) => user.admin);
   const admin = administrators.find((user) => user.name === FIRST_ADMINISTRATOR) ?? administrators[0];
   assert(identity && admin, "a restored cluster has an identity and an administrator");
 

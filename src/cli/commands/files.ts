@@ -1,45 +1,43 @@
 import type { Command } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import type { Document } from "../../formats/read.ts";
-import { checkJobSpec } from "../../model/job-checks.ts";
 import { connect } from "../connect.ts";
 import { type ClientOptions, clientCommand } from "../flags.ts";
-import { readFile } from "../jobs/documents.ts";
+import { inFleets, jobOf, readFile } from "../jobs/documents.ts";
+import { addPlaceOptions, type PlaceOptions } from "../jobs/options.ts";
+import { describeApplied } from "../jobs/services.ts";
 import { specWarnings, submitSpec } from "../jobs/specs.ts";
 import { print, report, safe, toJson, warn } from "../output.ts";
 import { plural } from "../words.ts";
 import { applyFleet } from "./fleets.ts";
 import { describeReservation } from "./reservations.ts";
 
-type FileOptions = ClientOptions & { file: string };
+type FileOptions = ClientOptions & PlaceOptions & { file: string };
 
 export function register(program: Command): void {
-  clientCommand(program, "apply", "create or update the queues and reservations of a file, and submit its jobs")
-    .requiredOption("-f, --file <file>", "- is standard input")
-    .action(apply);
-  program
+  const applying = clientCommand(program, "apply", "create or update what a file describes, and submit its jobs");
+  const checking = program
     .command("check")
     .description("say what a file means, without a cluster")
-    .requiredOption("-f, --file <file>", "- is standard input")
-    .option("--json", "print the result as JSON")
-    .action(check);
+    .option("--json", "print the result as JSON");
+  for (const command of [applying.action(apply), checking.action(check)])
+    addPlaceOptions(command.requiredOption("-f, --file <file>", "- is standard input"));
 }
 
-async function load(path: string): Promise<{ documents: Document[]; warnings: string[] }> {
-  const { documents, warnings } = await readFile(path);
-  for (const document of documents) {
-    if (document.type !== "task") continue;
-    checkJobSpec(document.spec);
-    warnings.push(...specWarnings(document.spec));
+async function load(options: FileOptions, checkOnly = false): Promise<{ documents: Document[]; warnings: string[] }> {
+  const { documents, warnings } = await readFile(options.file, { ...options, checkOnly });
+  for (const spec of documents.flatMap((document) => jobOf(document) ?? [])) {
+    Object.assign(spec, inFleets(spec, options));
+    warnings.push(...specWarnings(spec));
   }
   for (const warning of warnings) warn(warning);
   return { documents, warnings };
 }
 
 async function check(options: FileOptions): Promise<void> {
-  const file = await load(options.file);
+  const file = await load(options, true);
   await report(options, file, async () => {
-    const { printDocument } = await import("../meaning.ts");
+    const { printDocument } = await import("../meaning/document.ts");
     for (const [position, document] of file.documents.entries()) {
       if (position > 0) print("");
       await printDocument(document);
@@ -49,12 +47,12 @@ async function check(options: FileOptions): Promise<void> {
 
 /** The whole file is read first. Its documents then go in order, and a refusal stops at that one. */
 async function apply(options: FileOptions): Promise<void> {
-  const { documents } = await load(options.file);
+  const { documents } = await load(options);
   const berth = await connect(options, { start: true });
   const results: object[] = [];
   try {
     for (const document of documents) {
-      const [result, sentence] = await applyDocument(berth, document);
+      const [result, sentence] = await applyDocument(berth, options, document);
       results.push({ type: document.type, ...result });
       if (!options.json) print(safe(sentence));
     }
@@ -63,12 +61,16 @@ async function apply(options: FileOptions): Promise<void> {
   }
 }
 
-async function applyDocument(berth: Berth, document: Document): Promise<[result: object, sentence: string]> {
-  if (document.type === "task") {
+async function applyDocument(
+  berth: Berth,
+  options: ClientOptions,
+  document: Document,
+): Promise<[result: object, sentence: string]> {
+  if (document.type === "task" || document.type === "service") {
     const job = await submitSpec(berth, document.spec);
-    return [job, String(job.id)];
+    return [job, job.service ? describeApplied(job, job.service) : String(job.id)];
   }
-  if (document.type === "fleet") return applyFleet(berth, document);
+  if (document.type === "fleet") return applyFleet(berth, options, document);
   if (document.type === "queues") {
     const { queues } = await berth.applyQueues(document.config);
     const draining = queues.filter((queue) => queue.state === "draining").map((queue) => queue.name);

@@ -1,9 +1,10 @@
 import type { Command } from "commander";
+import type { Berth } from "../../client/berth.ts";
 import { RefusedError } from "../../client/errors.ts";
 import type { JobState } from "../../model/states.ts";
 import { connect } from "../connect.ts";
 import { type ClientOptions, clientCommand, integer, states } from "../flags.ts";
-import { ATTEMPT_COLUMNS, JOB_COLUMNS, printJob, TASK_COLUMNS } from "../jobs/tables.ts";
+import { ATTEMPT_COLUMNS, JOB_COLUMNS, printJob, REPLICA_COLUMNS, TASK_COLUMNS } from "../jobs/tables.ts";
 import { note, paint, print, report, safe, toJson, write } from "../output.ts";
 import { type Column, printTable } from "../table.ts";
 import { localTime, some, stateColour } from "../words.ts";
@@ -81,7 +82,8 @@ async function show(ref: string, options: ClientOptions): Promise<void> {
       if (error instanceof RefusedError && error.code === "forbidden") return undefined;
       throw error;
     });
-    printJob(job, spec);
+    printJob(job, spec, berth.serviceUrl(job));
+    if (job.service) return showReplicas(berth, job.id);
     const attempts = job.tasks[0]?.attempts ?? [];
     if (job.taskCount === 1 && attempts.length === 0) return;
     print("");
@@ -90,6 +92,14 @@ async function show(ref: string, options: ClientOptions): Promise<void> {
     const more = job.taskCount - job.tasks.length;
     if (more > 0) print(`… and ${more} more: berth tasks ${job.id}`);
   });
+}
+
+/** The tasks that a service has retired are left out. */
+async function showReplicas(berth: Berth, id: number): Promise<void> {
+  const replicas = await berth.tasks(id, { state: ["pending", "running", "stopping", "suspended"] });
+  if (replicas.length === 0) return;
+  print("");
+  await printTable(replicas, REPLICA_COLUMNS, "");
 }
 
 async function why(ref: string, options: ClientOptions): Promise<void> {

@@ -4,10 +4,10 @@ import { Berth } from "../../client/berth.ts";
 import { InputError } from "../../model/refusal.ts";
 import { configuredServer, saveLogin } from "../connect.ts";
 import { readInput } from "../disk.ts";
-import { EXIT, exit } from "../exit.ts";
 import { type ClientOptions, clientCommand } from "../flags.ts";
 import { localPaths } from "../local/paths.ts";
-import { note, report, warn } from "../output.ts";
+import { report, warn } from "../output.ts";
+import { askUnseen } from "../prompt.ts";
 
 const TOKEN_FILE_BYTES = 4096;
 
@@ -43,20 +43,4 @@ async function readToken(file: string | undefined): Promise<string> {
   if (file === undefined && process.env.BERTH_TOKEN) return process.env.BERTH_TOKEN;
   if (file === undefined && process.stdin.isTTY) return askUnseen("Token: ");
   return (await readInput(file ?? "-", TOKEN_FILE_BYTES)).toString();
-}
-
-async function askUnseen(question: string): Promise<string> {
-  const { createInterface } = await import("node:readline");
-  // With no output to echo to, nothing that is typed shows.
-  const reader = createInterface({ input: process.stdin, terminal: true });
-  process.stderr.write(question);
-  return new Promise((resolve) => {
-    reader.once("SIGINT", () => exit(EXIT.interrupted));
-    reader.once("close", () => resolve(""));
-    reader.once("line", (line) => {
-      resolve(line);
-      reader.close();
-      note("");
-    });
-  });
 }

@@ -33,6 +33,10 @@ export function register(program: Command): void {
       const restored = await restore({ file, dataDir, database, blobs, force });
       if (restored.missingBlobs > 0)
         warn(`the backup lacks ${restored.missingBlobs} of the blobs that hold long output`);
+      if (restored.unreadableSecrets > 0) {
+        const remedy = `append the old secrets.key to the one in ${dataDir}, or set them again`;
+        warn(`the key of ${restored.unreadableSecrets} of the secrets is missing; ${remedy}`);
+      }
       await report(flags, { ...restored, dataDir }, summary(restored, dataDir));
     });
 }

@@ -2,13 +2,13 @@ import type { Command } from "commander";
 import type { Berth, JobEnd } from "../../client/berth.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { InputError } from "../../model/refusal.ts";
-import type { JobView } from "../../model/views.ts";
 import { connect } from "../connect.ts";
 import { EXIT, exit, fail } from "../exit.ts";
 import { clientCommand } from "../flags.ts";
 import { addJobOptions, type JobOptions } from "../jobs/options.ts";
 import { describeOutcome, explainFailures } from "../jobs/outcome.ts";
 import { OutputPrinter } from "../jobs/printer.ts";
+import { describeApplied, type Submitted } from "../jobs/services.ts";
 import { readSpecs, submitSpec } from "../jobs/specs.ts";
 import { watchJob } from "../jobs/watch.ts";
 import { inform, print, toJson } from "../output.ts";
@@ -25,6 +25,7 @@ async function submit(command: string[], options: JobOptions): Promise<void> {
   for (const spec of specs) {
     const job = await submitSpec(berth, spec, options);
     print(options.json ? toJson(job, specs.length === 1 ? 2 : 0) : String(job.id));
+    if (job.service) inform(describeApplied(job, job.service));
   }
 }
 
@@ -34,7 +35,9 @@ async function run(command: string[], options: JobOptions): Promise<void> {
   const berth = await connect(options, { start: true });
   const submitted = submitSpec(berth, specs[0] as JobSpec, options);
   const interrupts = handleSignals(berth, submitted);
-  const { id } = await submitted;
+  const job = await submitted;
+  const { id, service } = job;
+  if (service) inform(describeApplied(job, service));
 
   // If the reader leaves before the job has ended, that must not pass for success.
   process.exitCode = EXIT.closedPipe;
@@ -49,7 +52,7 @@ async function run(command: string[], options: JobOptions): Promise<void> {
 }
 
 /** A signal that comes while the submission is under way waits for the job's id, so that no job is left unknown. */
-function handleSignals(berth: Berth, submitted: Promise<JobView>): { seen: boolean } {
+function handleSignals(berth: Berth, submitted: Promise<Submitted>): { seen: boolean } {
   const interrupts = { seen: false };
   let cancelled = false;
   const interrupt = async (): Promise<void> => {
@@ -62,18 +65,20 @@ function handleSignals(berth: Berth, submitted: Promise<JobView>): { seen: boole
     interrupts.seen = true;
     const job = await submitted.catch(() => undefined);
     if (!job) return;
+    // A service that was there before this command is not this command's to end.
+    if (job.change !== "created") return detach(EXIT.interrupted);
     await berth.cancel(job.id);
     cancelled = true;
     inform(`cancelling job ${job.id}; press Ctrl-C again to leave without waiting`);
   };
-  const hangUp = async (): Promise<void> => {
+  const detach = async (code: number): Promise<void> => {
     const job = await submitted.catch(() => undefined);
-    process.exitCode = EXIT.hungUp;
+    process.exitCode = code;
     if (job) inform(`detached; job ${job.id} runs on, and \`berth logs -f ${job.id}\` follows it`);
-    exit(EXIT.hungUp);
+    exit(code);
   };
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interrupt().catch(fail));
-  process.on("SIGHUP", hangUp);
+  process.on("SIGHUP", () => detach(EXIT.hungUp));
   return interrupts;
 }
 

@@ -18,6 +18,8 @@ const REASONS: Record<string, string> = {
   preemption: "preempted",
   reservation: "it made way for a reservation",
   gang: "its gang was stopped",
+  retired: "its service needed it no more",
+  unhealthy: "it did not pass its probes",
 };
 
 /** Why an attempt ended as it did. The reason's own word stays, since scripts and the manual use it. */
@@ -50,7 +52,7 @@ export function describeOutcome(job: JobView, onlyTask?: TaskView | null): strin
   const timed = took ? `${head} ${job.state === "succeeded" ? "in" : "after"} ${took}` : head;
   if (job.state === "succeeded") return job.taskCount > 1 ? `${timed}: ${plural(job.counts.succeeded, "task")}` : timed;
   if (job.startedAt === null && job.state === "cancelled") return job.reason ? `${head}: ${job.reason}` : head;
-  if (job.taskCount > 1) return `${timed}: of ${job.taskCount} tasks, ${describeCounts(job)}`;
+  if (job.taskCount > 1 && !job.service) return `${timed}: of ${job.taskCount} tasks, ${describeCounts(job)}`;
   if (job.state === "cancelled") return timed;
   return `${timed}: ${onlyTask?.attempts.length ? describeTaskEnd(onlyTask) : (job.reason ?? "no reason was given")}`;
 }

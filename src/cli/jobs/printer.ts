@@ -24,7 +24,7 @@ export class OutputPrinter {
   ) {}
 
   async take(frame: JobFrame): Promise<void> {
-    if (frame.type === "job") this.labelled = !this.oneTask && frame.job.taskCount > 1;
+    if (frame.type === "job") this.labelled = !this.oneTask && (frame.job.taskCount > 1 || !!frame.job.service);
     else if (frame.type === "warning") warn(frame.message);
     else if (frame.type === "output") await this.output(frame);
     else if (frame.type === "attempt") await this.attemptEnded(frame.attempt);

@@ -6,14 +6,14 @@ import { checkJobSpec, isArray } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { hasPlaceholder } from "../../model/placeholders.ts";
 import { InputError } from "../../model/refusal.ts";
-import type { JobView } from "../../model/views.ts";
 import { parseToken } from "../../platform/tokens.ts";
 import { jobIds } from "../connect.ts";
 import { given } from "../flags.ts";
 import { warn } from "../output.ts";
-import { readFile } from "./documents.ts";
+import { inFleets, jobOf, readFile } from "./documents.ts";
 import { readItems } from "./items.ts";
 import type { JobOptions } from "./options.ts";
+import type { Submitted } from "./services.ts";
 
 const SHELL = /^(a|ba|da|k|z)?sh$/;
 
@@ -23,9 +23,10 @@ export async function readSpecs(command: string[], options: JobOptions): Promise
     throw new InputError("-f and --each-line cannot both read standard input");
   }
   requireUtf8Arguments();
-  const bases = options.file === undefined ? [fromCommand(command, options)] : await fromFile(options.file, command);
+  const bases =
+    options.file === undefined ? [fromCommand(command, options)] : await fromFile(options.file, command, options);
   const items = options.eachLine === undefined ? undefined : await readItems(options.eachLine);
-  const specs = bases.map((base) => withFlags(base, options, items));
+  const specs = bases.map((base) => withFlags(inFleets(base, options), options, items));
   for (const spec of specs) {
     checkJobSpec(spec);
     for (const warning of specWarnings(spec)) warn(warning);
@@ -38,12 +39,12 @@ export async function submitSpec(
   berth: Berth,
   spec: JobSpec,
   options: Pick<JobOptions, "after" | "afterAny"> = {},
-): Promise<JobView & { warnings: string[] }> {
+): Promise<Submitted> {
   const after = options.after && (await jobIds(berth, options.after));
   const afterAny = options.afterAny && (await jobIds(berth, options.afterAny));
-  const { job, warnings } = await berth.submit({ ...spec, ...given({ after, afterAny }) });
+  const { job, warnings, change } = await berth.submit({ ...spec, ...given({ after, afterAny }) });
   for (const warning of warnings) warn(warning);
-  return { ...job, warnings };
+  return { ...job, warnings, change, url: berth.serviceUrl(job) };
 }
 
 export function specWarnings(spec: JobSpec): string[] {
@@ -59,6 +60,8 @@ function shellScript(command: string[]): string {
 }
 
 function fromCommand(command: string[], options: JobOptions): JobSpec {
+  // The submitter's PATH and directory mean nothing inside an image.
+  if (options.image) return { container: { image: options.image }, ...(command.length > 0 && { command }) };
   if (command.length === 0) throw new InputError("say what to run: -- COMMAND [ARGUMENT...], or -f FILE");
   const inherited = Object.entries(options.cleanEnv ? {} : process.env).filter(
     ([name, value = ""]) => name !== "" && !name.startsWith("BERTH_") && !parseToken(value.trim()),
@@ -67,12 +70,13 @@ function fromCommand(command: string[], options: JobOptions): JobSpec {
   return options.scratch || options.cwd !== undefined ? { command, env } : { command, env, cwd: absolute(".") };
 }
 
-async function fromFile(path: string, command: string[]): Promise<JobSpec[]> {
+async function fromFile(path: string, command: string[], options: JobOptions): Promise<JobSpec[]> {
   if (command.length > 0) throw new InputError("give either a command or -f FILE, not both");
-  const { documents, warnings } = await readFile(path);
+  const { documents, warnings } = await readFile(path, options);
   for (const warning of warnings) warn(warning);
   return documents.map((document) => {
-    if (document.type === "task") return document.spec;
+    const spec = jobOf(document);
+    if (spec) return spec;
     throw new InputError(`${path} has a document of type ${document.type}, which is no job; use \`berth apply -f\``);
   });
 }
@@ -80,7 +84,11 @@ async function fromFile(path: string, command: string[]): Promise<JobSpec[]> {
 function withFlags(base: JobSpec, options: JobOptions, items: string[] | undefined): JobSpec {
   const { name, queue, app, priority, reservation, cpus, memory, exclusive, array } = options;
   const { maxParallel, nodes, retries, atMostOnce, preemptible } = options;
-  const cwd = options.scratch ? undefined : options.cwd === undefined ? base.cwd : absolute(options.cwd);
+  const directory = (current: string | undefined): string | undefined =>
+    options.scratch ? undefined : options.cwd === undefined ? current : absolute(options.cwd);
+  const { container, secretEnv } = base;
+  const cwd = container ? undefined : directory(base.cwd);
+  const secrets = Object.entries(secretEnv ?? {}).filter(([name]) => !Object.hasOwn(options.env ?? {}, name));
   return {
     ...base,
     ...given({ name, queue, app, priority, reservation, cpus, memory, exclusive }),
@@ -92,6 +100,8 @@ function withFlags(base: JobSpec, options: JobOptions, items: string[] | undefin
     ...(options.on && { on: { ...base.on, ...options.on } }),
     ...(options.resource && { resources: { ...base.resources, ...options.resource } }),
     ...(options.env && { env: { ...base.env, ...options.env } }),
+    ...(secretEnv && { secretEnv: Object.fromEntries(secrets) }),
+    ...(container && { container: { ...container, workingDir: directory(container.workingDir) } }),
     ...(options.output !== undefined && { output: outputPattern(options.output, cwd) }),
     cwd,
   };

@@ -4,8 +4,10 @@ import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
 import { type Column, printFields } from "../table.ts";
 import { commandLine, describeAmounts, localTime, plural, roughly, runTime, shorten, stateColour } from "../words.ts";
 import { describeCounts, describeEnd } from "./outcome.ts";
+import { describeReplicas, describeScaling } from "./services.ts";
 
-function progress({ counts, taskCount, nodes }: JobView): string {
+function progress({ counts, taskCount, nodes, service, endedAt }: JobView): string {
+  if (service) return endedAt ? "" : describeReplicas(service);
   if (nodes !== null) return plural(nodes, "node");
   const done = `${counts.succeeded}/${taskCount}`;
   if (taskCount === 1) return done;
@@ -53,6 +55,27 @@ export const TASK_COLUMNS: Column<TaskView>[] = [
   { title: "REASON", value: taskReason, optional: true },
 ];
 
+/** A replica that runs is `unready` until its probes pass, and again once it is failing or retiring. */
+function replicaState({ state, attempts }: TaskView): string {
+  if (state !== "running") return state;
+  return attempts.at(-1)?.replica?.ready ? "ready" : "unready";
+}
+
+function lastEnd({ attempts }: TaskView): string | undefined {
+  const ended = attempts.findLast((attempt) => attempt.endedAt !== null);
+  return ended && ended.reason !== "retired" ? describeEnd(ended) : undefined;
+}
+
+export const REPLICA_COLUMNS: Column<TaskView>[] = [
+  { title: "REPLICA", value: (task) => task.index, alignRight: true },
+  { title: "STATE", value: replicaState, colour: (task) => stateColour({ state: replicaState(task) }) },
+  { title: "VERSION", value: ofLast((last) => last.replica?.version), alignRight: true },
+  { title: "NODE", value: ofLast((last) => last.node) },
+  { title: "PORT", value: ofLast((last) => last.replica?.port), alignRight: true },
+  { title: "TIME", value: ofLast(runTime), alignRight: true },
+  { title: "LAST END", value: lastEnd, optional: true },
+];
+
 export const ATTEMPT_COLUMNS: Column<AttemptView>[] = [
   { title: "ATTEMPT", value: (attempt) => attempt.id, alignRight: true },
   { title: "STATE", value: (attempt) => attempt.state, colour: stateColour },
@@ -65,12 +88,18 @@ export const ATTEMPT_COLUMNS: Column<AttemptView>[] = [
   { title: "REASON", value: (attempt) => attempt.reason && describeEnd(attempt), optional: true },
 ];
 
-export function printJob(job: JobView, spec: SpecView | undefined): void {
+export function printJob(job: JobView, spec: SpecView | undefined, url: string | undefined): void {
+  const service = job.endedAt ? null : job.service;
+  const hasTasks = job.taskCount > 1 && !job.service;
   printFields([
     ["job", `${job.id} (${job.name})`, "bold"],
     ["state", job.state, stateColour(job)],
     ["reason", jobReason(job)],
-    ["tasks", job.taskCount > 1 ? `${job.taskCount}${job.nodes ? " in a gang" : ""}: ${describeCounts(job)}` : null],
+    ["url", service && `${url}${service.auth ? "" : " (needs no token)"}`],
+    ["version", job.service?.version],
+    ["replicas", service && describeReplicas(service)],
+    ["scaling", service && service.min < service.max ? describeScaling(service) : null],
+    ["tasks", hasTasks ? `${job.taskCount}${job.nodes ? " in a gang" : ""}: ${describeCounts(job)}` : null],
     ["command", spec && commandLine(spec.command)],
     ["directory", spec && (spec.cwd ?? "a scratch directory")],
     ["output", spec?.output],

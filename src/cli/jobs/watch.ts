@@ -40,7 +40,8 @@ export async function watchJob(
 }
 
 function wantsBar(job: JobView): boolean {
-  return job.taskCount > 1 && job.nodes === null && !hasEnded(job.state) && isTerminal(process.stderr);
+  const isArray = job.taskCount > 1 && job.nodes === null && !job.service;
+  return isArray && !hasEnded(job.state) && isTerminal(process.stderr);
 }
 
 /** While nothing of a job runs, asks why, less and less often, and tells of each new kind of reason. */

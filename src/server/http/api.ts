@@ -8,8 +8,10 @@ import type { Hash } from "../../model/ids.ts";
 import type { UserRecord } from "../../model/records.ts";
 import type { Reply, Request, RequestType } from "../../model/requests.ts";
 import { sha256 } from "../../platform/hash.ts";
+import { deriveSecret, randomSecret } from "../../platform/tokens.ts";
 import type { Content } from "../../store/store.ts";
 import type { Decider } from "../decider.ts";
+import { bearerToken } from "./access.ts";
 import { unwrap } from "./errors.ts";
 
 /** What the route files share. */
@@ -38,8 +40,14 @@ export function streams(contentType: string, description: string, schema: z.ZodT
 }
 
 /** The caller's own key for this request, if it has one. */
-export function idempotencyKey(request: FastifyRequest): string | undefined {
+function idempotencyKey(request: FastifyRequest): string | undefined {
   return request.headers["idempotency-key"]?.toString() || undefined;
+}
+
+/** A repeated request gets the same new token although none is stored: it follows from the caller's token and key. */
+export function secretIssuedBy(request: FastifyRequest, holder: string): string {
+  const key = idempotencyKey(request);
+  return key === undefined ? randomSecret() : deriveSecret(bearerToken(request.raw), `${request.url} ${holder} ${key}`);
 }
 
 /** Tells a repeat from another request that reuses its key. */

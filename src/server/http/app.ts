@@ -13,6 +13,8 @@ import { jobRoutes } from "../routes/jobs.ts";
 import { nodeRoutes } from "../routes/nodes.ts";
 import { queueRoutes } from "../routes/queues.ts";
 import { reservationRoutes } from "../routes/reservations.ts";
+import { secretRoutes } from "../routes/secrets.ts";
+import { serviceRoutes } from "../routes/services.ts";
 import { submitRoute } from "../routes/submit.ts";
 import { tokenRoute, userRoutes } from "../routes/users.ts";
 import type { Services } from "../services.ts";
@@ -26,6 +28,8 @@ const PEOPLES_ROUTES = [
   submitRoute,
   jobRoutes,
   jobChangeRoutes,
+  serviceRoutes,
+  secretRoutes,
   nodeRoutes,
   fleetRoutes,
   userRoutes,

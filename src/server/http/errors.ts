@@ -1,5 +1,4 @@
-import { type ServerResponse, STATUS_CODES } from "node:http";
-import type { Duplex } from "node:stream";
+import type { ServerResponse } from "node:http";
 import type { Log } from "../../model/host.ts";
 import { InputError, REFUSAL_STATUS, type Refusal, type RefusalCode, type Result } from "../../model/refusal.ts";
 import { StoreError } from "../../store/store.ts";
@@ -41,17 +40,4 @@ export function sendRefusal(response: ServerResponse, refusal: Refusal): void {
 export function sendJson(response: ServerResponse, status: number, body: object): void {
   response.statusCode = status;
   response.setHeader("content-type", "application/json; charset=utf-8").end(JSON.stringify(body));
-}
-
-/** Answers a request for a WebSocket, for which Node makes no response. */
-export function refuseUpgrade(socket: Duplex, refusal: Refusal): void {
-  const status = REFUSAL_STATUS[refusal.code];
-  const body = JSON.stringify({ error: refusal });
-  const head = [
-    `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
-    "connection: close",
-    "content-type: application/json; charset=utf-8",
-    `content-length: ${Buffer.byteLength(body)}`,
-  ];
-  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy());
 }

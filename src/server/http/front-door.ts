@@ -1,15 +1,22 @@
-import type { IncomingMessage, Server, ServerResponse } from "node:http";
-import type { Duplex } from "node:stream";
+import type { IncomingMessage, Server } from "node:http";
 import type { Health } from "../../model/api.ts";
 import type { Cancel } from "../../model/host.ts";
+import { deriveSecret } from "../../platform/tokens.ts";
 import { AgentGateway } from "../agents/gateway.ts";
 import type { Role } from "../decider.ts";
+import { SERVICES_PATH, ServiceProxy } from "../proxy/proxy.ts";
+import { TUNNELS_PATH } from "../proxy/tunnels.ts";
 import type { Services } from "../services.ts";
 import { scrub } from "../startup/log.ts";
+import { authenticateNode } from "./access.ts";
 import type { Api } from "./api.ts";
 import { addRoutes, emptyApp } from "./app.ts";
-import { HttpRefusal, refuseUpgrade, sendJson, sendRefusal, toRefusal } from "./errors.ts";
-import { FORWARDED_HEADER, Forwarder } from "./forwarder.ts";
+import { HttpRefusal, sendJson, sendRefusal, toRefusal } from "./errors.ts";
+import { Forwarder } from "./forwarder.ts";
+import { FORWARDED_HEADER } from "./origin.ts";
+import { type Exchange, upgradeExchange } from "./relay.ts";
+
+const AGENTS_PATH = "/v1/agent";
 
 /** How long a request waits for a role: enough to ride out a reload, and still a quick answer in an outage. */
 const ROLE_PATIENCE_MS = 1_000;
@@ -19,11 +26,13 @@ const LINGER_MS = 500;
 
 type Serving = Exclude<Role, { role: "none" }>;
 
-/** Sends each request where this server's role says: to the API, to the leader, or back with the reason. */
+/** Sends each request where this server's role says: to the API, to a service, to the leader, or back with the reason. */
 export class FrontDoor {
   private readonly app: Api;
   private readonly ready: PromiseLike<unknown>;
   private readonly gateway: AgentGateway;
+  private readonly proxy: ServiceProxy;
+  private readonly standbysProof: string;
   private readonly waiting = new Set<() => void>();
   private readonly stopWatching: Cancel;
   private forwarder: Forwarder | undefined;
@@ -40,14 +49,21 @@ export class FrontDoor {
     addRoutes(this.app, services);
     this.ready = this.app.ready();
     this.gateway = new AgentGateway(services);
+    this.standbysProof = deriveSecret(services.identity.privateKey, "forwarded");
+    this.proxy = new ServiceProxy(services, this.standbysProof);
     this.stopWatching = leadership.watch((role) => this.roleChanged(role));
     server.on("error", (err) => log.warn({ err }, "could not accept a connection"));
-    server.on("request", (request, response) => {
-      this.serve(request, response).catch((error: unknown) => sendRefusal(response, toRefusal(error, log)));
-    });
+    const take = (exchange: Exchange): void => {
+      this.serve(exchange).catch((error: unknown) => sendRefusal(exchange.response, toRefusal(error, log)));
+    };
+    server.on("request", (request, response) => take({ request, response, upgrade: undefined }));
     server.on("upgrade", (request, socket, head) => {
-      socket.on("error", () => socket.destroy());
-      this.upgrade(request, socket, head).catch((error: unknown) => refuseUpgrade(socket, toRefusal(error, log)));
+      // One that comes while an earlier request on its connection is being answered cannot be answered itself.
+      try {
+        take(upgradeExchange(request, head));
+      } catch {
+        socket.destroy();
+      }
     });
   }
 
@@ -61,11 +77,17 @@ export class FrontDoor {
       setTimeout(resolve, LINGER_MS).unref();
     });
     clearInterval(idle);
+    this.proxy.close();
     this.server.closeAllConnections();
   }
 
-  private async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  private async serve(exchange: Exchange): Promise<void> {
+    const { request, response, upgrade } = exchange;
     const path = pathOf(request);
+    if (upgrade !== undefined && upgrade !== protocolAt(path)) {
+      const takers = "only /v1/agent and services take an Upgrade header, for a WebSocket";
+      throw new HttpRefusal("invalid", `${takers}; use plain HTTP/1.1 here`);
+    }
     if (path === "/v1/openapi.json") {
       this.document ??= import("./openapi.ts").then(({ describeApi }) => describeApi(this.services));
       return sendJson(response, 200, await this.document);
@@ -73,17 +95,12 @@ export class FrontDoor {
     await this.ready;
     const role = await this.roleFor(request);
     if (path === "/healthz") return sendJson(response, 200, { role: role.role } satisfies Health);
-    if (role.role === "leader") return this.app.routing(request, response);
-    return this.forwarderTo(role.leaderUrl).request(request, response);
-  }
-
-  private async upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
-    if (pathOf(request) !== "/v1/agent") {
-      throw new HttpRefusal("invalid", "only /v1/agent takes an Upgrade header; use plain HTTP/1.1 here");
-    }
-    const role = await this.roleFor(request);
-    if (role.role === "leader") return this.gateway.accept(role.decider, request, socket, head);
-    return this.forwarderTo(role.leaderUrl).upgrade(request, socket, head);
+    if (role.role === "standby") return this.forwarderTo(role.leaderUrl).forward(exchange);
+    if (path.startsWith(SERVICES_PATH)) return this.proxy.serve(role.decider, exchange);
+    if (upgrade === undefined) return this.app.routing(request, response);
+    if (path === AGENTS_PATH) return this.gateway.accept(role.decider, request, request.socket, Buffer.alloc(0));
+    const node = authenticateNode(request, this.services.identity, role.decider);
+    this.proxy.tunnels.accept(path.slice(TUNNELS_PATH.length), node, exchange);
   }
 
   private async roleFor(request: IncomingMessage): Promise<Serving> {
@@ -129,10 +146,16 @@ export class FrontDoor {
   private forwarderTo(leaderUrl: string): Forwarder {
     if (this.forwarder?.leaderUrl !== leaderUrl) {
       this.forwarder?.cut();
-      this.forwarder = new Forwarder(leaderUrl, this.trusted);
+      this.forwarder = new Forwarder(leaderUrl, this.trusted, this.standbysProof);
     }
     return this.forwarder;
   }
+}
+
+/** The one protocol, if any, to which a request for that path may switch. */
+function protocolAt(path: string): string | undefined {
+  if (path.startsWith(TUNNELS_PATH)) return "berth-tunnel";
+  return path === AGENTS_PATH || path.startsWith(SERVICES_PATH) ? "websocket" : undefined;
 }
 
 function pathOf(request: IncomingMessage): string {

@@ -24,6 +24,16 @@ const NAMED: Record<string, z.ZodType> = {
 
 for (const [id, schema] of Object.entries(NAMED)) z.globalRegistry.add(schema, { id });
 
+/** The proxy takes these requests before the routes see them. */
+const SERVICE = {
+  get: {
+    summary: "Reach a service",
+    description: "Any method, any path below this one, and WebSockets. Takes a user's token or the service's own.",
+    parameters: [{ name: "name", in: "path", required: true, schema: { type: "string" } }],
+    responses: { default: { description: "A replica's answer, or an Error" } },
+  },
+};
+
 /** Describes the routes by adding them to an application of their own, so that a start need not pay for it. */
 export async function describeApi(services: Services): Promise<object> {
   const app = emptyApp(services.log);
@@ -44,5 +54,5 @@ export async function describeApi(services: Services): Promise<object> {
   const content = { "application/json": { schema: z.toJSONSchema(healthSchema) } };
   const responses = { 200: { description: "Requests can be served", content } };
   const health = { get: { operationId: "health", summary: "This server's role", security: [], responses } };
-  return { ...document, paths: { "/healthz": health, ...document.paths } };
+  return { ...document, paths: { "/healthz": health, ...document.paths, "/services/{name}/": SERVICE } };
 }

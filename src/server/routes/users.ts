@@ -5,9 +5,9 @@ import { userName } from "../../model/names.ts";
 import { userView } from "../../model/record-views.ts";
 import { userViewSchema } from "../../model/views.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { deriveSecret, makeToken, randomSecret } from "../../platform/tokens.ts";
-import { authenticateUser, bearerToken, requireAdministrator } from "../http/access.ts";
-import { type Api, change, idempotencyKey, replies } from "../http/api.ts";
+import { makeToken } from "../../platform/tokens.ts";
+import { authenticateUser, requireAdministrator } from "../http/access.ts";
+import { type Api, change, replies, secretIssuedBy } from "../http/api.ts";
 import { unwrap } from "../http/errors.ts";
 import type { Services } from "../services.ts";
 
@@ -82,10 +82,6 @@ export function tokenRoute(api: Api, services: Services): void {
   });
 }
 
-/** A repeated request gets the same token although none is stored: it follows from the caller's token and key. */
 function tokenIssuedBy(request: FastifyRequest, user: string, { fingerprint }: Services): string {
-  const key = idempotencyKey(request);
-  const secret =
-    key === undefined ? randomSecret() : deriveSecret(bearerToken(request.raw), `${request.url} ${user} ${key}`);
-  return makeToken("user", fingerprint, secret);
+  return makeToken("user", fingerprint, secretIssuedBy(request, user));
 }

@@ -1,0 +1,55 @@
+import { isUtf8 } from "node:buffer";
+import type { Command } from "commander";
+import { LIMITS } from "../../model/limits.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { SecretView } from "../../model/views.ts";
+import { connect } from "../connect.ts";
+import { inputName, readInput } from "../disk.ts";
+import { type ClientOptions, clientCommand } from "../flags.ts";
+import { report, safe } from "../output.ts";
+import { askUnseen } from "../prompt.ts";
+import { type Column, printTable } from "../table.ts";
+import { localTime } from "../words.ts";
+
+const COLUMNS: Column<SecretView>[] = [
+  { title: "SECRET", value: (secret) => secret.name },
+  { title: "SET", value: (secret) => localTime(secret.setAt) },
+];
+
+export function register(program: Command): void {
+  const secret = program.command("secret").description("set, list or remove your secrets");
+  clientCommand(secret, "set <name>", "store a value, typed unseen or read from standard input")
+    .option("--file <file>", "take the value from this file, byte for byte")
+    .action(async (name: string, options: ClientOptions & { file?: string }) => {
+      const value = await readValue(name, options.file);
+      const berth = await connect(options, { start: true });
+      await report(
+        options,
+        await berth.setSecret(name, value),
+        `secret ${name} is set for tasks that start from now on`,
+      );
+    });
+  clientCommand(secret, "list", "list the names of your secrets").action(async (options: ClientOptions) => {
+    const secrets = await (await connect(options)).secrets();
+    await report(options, secrets, () => printTable(secrets, COLUMNS, "No secrets yet. Try: berth secret set NAME"));
+  });
+  clientCommand(secret, "remove <name>", "remove a secret").action(async (name: string, options: ClientOptions) => {
+    await report(options, await (await connect(options)).removeSecret(name), `secret ${name} is removed`);
+  });
+}
+
+/** Never from an argument, which every user of the machine can see. */
+async function readValue(name: string, file: string | undefined): Promise<string> {
+  const value =
+    file === undefined && process.stdin.isTTY ? await askUnseen(`${safe(name)}: `) : await readText(file ?? "-");
+  // `echo` ends its line, and nobody means that as part of a password.
+  const meant = file === undefined ? value.replace(/\r?\n$/, "") : value;
+  if (meant === "") throw new InputError(`the value is empty, so ${name} was not set`);
+  return meant;
+}
+
+async function readText(path: string): Promise<string> {
+  const bytes = await readInput(path, LIMITS.secretBytes);
+  if (isUtf8(bytes) && !bytes.includes(0)) return bytes.toString();
+  throw new InputError(`${inputName(path)} is not text, which a variable's value must be; encode it with base64`);
+}

@@ -1,0 +1,157 @@
+import { once } from "node:events";
+import {
+  type ClientRequest,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type RequestOptions,
+  ServerResponse,
+  request as send,
+} from "node:http";
+import type { Socket } from "node:net";
+import type { Cancel } from "../../model/host.ts";
+
+/** One hop of a proxy: from a standby to its leader, or from the leader to a replica. */
+
+export interface Exchange {
+  request: IncomingMessage;
+  response: ServerResponse;
+  /** The protocol to which the caller asks to switch. */
+  upgrade: string | undefined;
+}
+
+export interface Hop extends RequestOptions {
+  headers: IncomingHttpHeaders;
+  /** Changes the headers of the answer. */
+  amend?(headers: IncomingHttpHeaders): void;
+}
+
+/** Nothing has been said to the caller. Unless `sent`, nothing has been read from them either. */
+export class Unanswered extends Error {
+  constructor(
+    message: string,
+    readonly sent: boolean,
+  ) {
+    super(message);
+  }
+}
+
+const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|expect)$/;
+
+/** How long one side of an upgraded connection has to take what is left for it when the other has gone. */
+const FAREWELL_MS = 60_000;
+
+/** Node makes no response for a request to upgrade. With one, it can be refused or redirected like any other. */
+export function upgradeExchange(request: IncomingMessage, head: Buffer): Exchange {
+  const socket = request.socket.on("error", () => socket.destroy());
+  socket.unshift(head);
+  const response = new ServerResponse(request);
+  response.shouldKeepAlive = false;
+  response.assignSocket(socket);
+  response.once("finish", () => socket.destroySoon());
+  socket.on("drain", () => response.emit("drain"));
+  return { request, response, upgrade: request.headers.upgrade?.toLowerCase() };
+}
+
+/** Tells once of the exchange's end. A response that waits behind another would not hear of its connection's. */
+export function whenOver({ request: { socket }, response }: Exchange, listener: () => void): Cancel {
+  const cancel = (): void => {
+    socket.off("close", over);
+    response.off("close", over);
+  };
+  const over = (): void => {
+    cancel();
+    listener();
+  };
+  socket.on("close", over);
+  response.on("close", over);
+  return cancel;
+}
+
+/** A message's headers without those that are about its connection alone. */
+export function endToEnd({ headers }: IncomingMessage): IncomingHttpHeaders {
+  const listed = headers.connection?.toLowerCase().split(/\s*,\s*/) ?? [];
+  return Object.fromEntries(
+    Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name) && !listed.includes(name)),
+  );
+}
+
+export function hasBody({ request: { headers }, upgrade }: Exchange): boolean {
+  return !upgrade && ("transfer-encoding" in headers || Number(headers["content-length"]) > 0);
+}
+
+/** Streams the request on and its answer back. Resolves once the answer has begun, or the caller has left. */
+export async function relay(exchange: Exchange, { amend, ...hop }: Hop): Promise<void> {
+  const { request, response } = exchange;
+  if (request.socket.destroyed) return;
+  const { method, url: path } = request;
+  const outgoing = send({ method, path, ...hop, headers: framed(hop.headers, exchange) });
+  const cancelCleanUp = whenOver(exchange, () => {
+    // The rest of a body that was answered early is read and dropped, so that its sender sees the answer.
+    request.unpipe(outgoing).resume();
+    if (!response.writableFinished || !outgoing.writableEnded) outgoing.destroy();
+  });
+  let sent = false;
+  try {
+    const answered = answerTo(outgoing, exchange);
+    await Promise.race([once(outgoing, "socket"), answered]);
+    sent = true;
+    if (hasBody(exchange)) request.pipe(outgoing).flushHeaders();
+    else outgoing.end();
+    const answer = await answered;
+    const headers = endToEnd(answer);
+    amend?.(headers);
+    if (answer.statusCode === 101) switchProtocols(exchange, headers, answer.socket);
+    else passBack(answer, headers, response);
+  } catch (error) {
+    cancelCleanUp();
+    outgoing.destroy();
+    if (sent) request.unpipe(outgoing).resume();
+    if (!request.socket.destroyed) throw new Unanswered((error as Error).message, sent);
+  }
+}
+
+/** A body's length is stated as Node understood it, so that the next hop cannot take a body for a request. */
+function framed(given: IncomingHttpHeaders, { request, upgrade }: Exchange): IncomingHttpHeaders {
+  const { "content-length": _, ...headers } = given;
+  if (upgrade) return { ...headers, connection: "upgrade", upgrade };
+  const name = "transfer-encoding" in request.headers ? "transfer-encoding" : "content-length";
+  return name in request.headers ? { ...headers, [name]: request.headers[name] } : headers;
+}
+
+function answerTo(outgoing: ClientRequest, { upgrade }: Exchange): Promise<IncomingMessage> {
+  return new Promise((resolve, reject) => {
+    const refuse = (): void => reject(new Error("it switched protocols unasked"));
+    outgoing.on("error", reject).once("close", () => reject(new Error("the connection closed")));
+    outgoing.once("response", (answer) => (answer.statusCode === 101 ? refuse() : resolve(answer)));
+    if (!upgrade) return;
+    outgoing.once("upgrade", (answer, socket, head) => {
+      socket.on("error", () => socket.destroy()).unshift(head);
+      resolve(answer);
+    });
+  });
+}
+
+function passBack(answer: IncomingMessage, headers: IncomingHttpHeaders, response: ServerResponse): void {
+  response.writeHead(answer.statusCode as number, headers);
+  // A stream is announced although its first piece may be long in coming.
+  if (!("content-length" in headers)) response.flushHeaders();
+  // An answer that was cut short must not pass for a whole one.
+  answer.on("error", () => response.destroy()).pipe(response);
+}
+
+function switchProtocols({ request, upgrade }: Exchange, headers: IncomingHttpHeaders, far: Socket): void {
+  const lines = Object.entries({ ...headers, connection: "upgrade", upgrade }).flatMap(([name, values]) =>
+    [values].flat().map((value) => `${name}: ${value}\r\n`),
+  );
+  request.socket.write(`HTTP/1.1 101 Switching Protocols\r\n${lines.join("")}\r\n`, "latin1");
+  pour(request.socket, far);
+  pour(far, request.socket);
+}
+
+/** Node lets a connection stay half open, but neither side may outlive the other. */
+function pour(from: Socket, to: Socket): void {
+  const finish = (): void => to.setTimeout(FAREWELL_MS, () => to.destroy()).destroySoon();
+  from.pipe(to);
+  if (from.destroyed) finish();
+  else from.once("end", finish).once("close", finish);
+}

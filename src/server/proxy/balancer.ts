@@ -1,0 +1,104 @@
+import type { Cancel, Clock } from "../../model/host.ts";
+import type { AttemptId, JobId } from "../../model/ids.ts";
+import { ok, type Result, refuse } from "../../model/refusal.ts";
+import type { Route } from "../../model/service-records.ts";
+import type { Leadership } from "../decider.ts";
+import { Loads } from "./loads.ts";
+import { Meter } from "./meter.ts";
+import { RouteTable } from "./route-table.ts";
+import { Visit } from "./visit.ts";
+
+const MOST_REQUESTS = { perReplica: 1_000, inAll: 20_000 };
+const REPORT_EVERY_MS = 1_000;
+
+interface Traffic {
+  meter: Meter;
+  visits: number;
+}
+
+/**
+ * Chooses a replica for each request, and tells the core how busy services are and when a retired replica has no
+ * request left. It does no I/O. It outlives a term, as requests that are under way do.
+ */
+export class Balancer {
+  private readonly table: RouteTable;
+  private readonly loads: Loads;
+  private readonly traffic = new Map<JobId, Traffic>();
+  private readonly visits = new Set<Visit>();
+  private cancelReport: Cancel | undefined;
+
+  /** `lost` hears of replicas whose nodes are lost: their connections will never answer. */
+  constructor(
+    leadership: Leadership,
+    private readonly clock: Clock,
+    lost: (attempt: AttemptId) => void,
+  ) {
+    this.table = new RouteTable(leadership, clock, { lost, changed: () => this.routesChanged() });
+    this.loads = new Loads(clock, (attempt) => this.table.observe({ type: "quiet", attempt }));
+  }
+
+  async find(name: string): Promise<Result<Route>> {
+    await this.table.upToDate();
+    return this.table.find(name);
+  }
+
+  admit(route: Route): Result<Visit> {
+    const traffic = this.trafficOf(route);
+    if (route.settings.scaling) traffic.meter.count(this.clock.monotonicMs());
+    const most = MOST_REQUESTS.perReplica * Math.max(1, route.replicas.length);
+    if (traffic.visits >= most || this.visits.size >= MOST_REQUESTS.inAll) {
+      return refuse("unavailable", `${route.name} has too many requests under way; try again`);
+    }
+    const { table, loads, clock } = this;
+    const ended = (): void => {
+      if (this.visits.delete(visit)) traffic.visits--;
+    };
+    const visit = new Visit(route.name, { table, loads, clock, ended });
+    this.visits.add(visit);
+    traffic.visits++;
+    if (route.wanted === 0 && traffic.visits === 1) this.reportTraffic(route);
+    return ok(visit);
+  }
+
+  stop(): void {
+    this.table.stop();
+  }
+
+  private trafficOf({ job }: Route): Traffic {
+    const traffic = this.traffic.get(job) ?? { meter: new Meter(this.clock.monotonicMs()), visits: 0 };
+    this.traffic.set(job, traffic);
+    return traffic;
+  }
+
+  private routesChanged(): void {
+    const routes = this.table.all();
+    const live = new Set(routes.map((route) => route.job));
+    for (const job of this.traffic.keys()) if (!live.has(job)) this.traffic.delete(job);
+    this.loads.follow(routes);
+    for (const visit of this.visits) visit.wake();
+    if (routes.some((route) => route.settings.scaling)) this.cancelReport ??= this.reportLater();
+    else {
+      this.cancelReport?.();
+      this.cancelReport = undefined;
+    }
+  }
+
+  private reportLater(): Cancel {
+    return this.clock.after(REPORT_EVERY_MS, () => {
+      this.cancelReport = this.reportLater();
+      for (const route of this.table.all()) this.reportTraffic(route);
+    });
+  }
+
+  /** A service is not idle while a request is under way, however long ago that came. */
+  private reportTraffic(route: Route): void {
+    const { scaling } = route.settings;
+    if (!scaling) return;
+    const { meter, visits } = this.trafficOf(route);
+    const { requests, whole } = meter.read(this.clock.monotonicMs(), scaling.windowMs);
+    const requestsPerSecond = Math.max(requests, Math.min(1, visits)) / (scaling.windowMs / 1000);
+    // A new leader has not seen the requests that came before it, so it may ask for more replicas but not for fewer.
+    if (whole || requestsPerSecond > route.wanted * scaling.targetRps)
+      this.table.observe({ type: "traffic", job: route.job, requestsPerSecond });
+  }
+}

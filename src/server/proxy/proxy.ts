@@ -1,0 +1,107 @@
+import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
+import type { Route } from "../../model/service-records.ts";
+import { systemClock } from "../../platform/clock.ts";
+import { sha256 } from "../../platform/hash.ts";
+import type { Decider } from "../decider.ts";
+import { bearerToken, holderOf } from "../http/access.ts";
+import { HttpRefusal, unwrap } from "../http/errors.ts";
+import { originOf } from "../http/origin.ts";
+import { type Exchange, endToEnd, type Hop, hasBody, relay, Unanswered, whenOver } from "../http/relay.ts";
+import type { Services } from "../services.ts";
+import { Balancer } from "./balancer.ts";
+import { confine, queryWithoutCredentials, restorePrefix, TOKEN_PARAMETER, withoutCredentials } from "./headers.ts";
+import { Tunnels } from "./tunnels.ts";
+import type { Visit } from "./visit.ts";
+
+export const SERVICES_PATH = "/services/";
+
+const SERVICE_URL = /^\/services\/([^/?]*)([^?]*)(.*)$/s;
+
+/** Requests that change nothing, and so may be sent again although a replica may have seen them. */
+const SAFE_METHODS = ["GET", "HEAD", "OPTIONS"];
+
+/** A request that kills its replica must not go round them all. */
+const MOST_SENDINGS = 3;
+
+/** Serves `/services/NAME/` on the leader. */
+export class ServiceProxy {
+  readonly tunnels: Tunnels;
+  private readonly balancer: Balancer;
+
+  constructor(
+    private readonly services: Services,
+    private readonly standbysProof: string,
+  ) {
+    this.tunnels = new Tunnels(services.leadership);
+    this.balancer = new Balancer(services.leadership, systemClock, (attempt) => this.tunnels.cut(attempt));
+  }
+
+  async serve(decider: Decider, exchange: Exchange): Promise<void> {
+    const { request, response, upgrade } = exchange;
+    const [, name = "", path = "", query = ""] = SERVICE_URL.exec(request.url ?? "") ?? [];
+    const route = unwrap(await this.balancer.find(name));
+    if (route.settings.auth) this.authenticate(request, query, route, decider);
+    // Links that are relative to a service's first page work only below the slash.
+    if (path === "" && !upgrade) return void response.writeHead(308, { location: `${name}/${query}` }).end();
+    if (request.socket.destroyed) return;
+    const visit = unwrap(this.balancer.admit(route));
+    whenOver(exchange, () => visit.end());
+    await this.deliver(exchange, visit, this.hop(request, route, (path || "/") + queryWithoutCredentials(query)));
+  }
+
+  close(): void {
+    this.balancer.stop();
+    this.tunnels.cut();
+  }
+
+  /** A page can read its own address, so a user's token, which is good for far more, is not taken from there. */
+  private authenticate(request: IncomingMessage, query: string, { name, tokenHash }: Route, decider: Decider): void {
+    const inQuery = new URLSearchParams(query).get(TOKEN_PARAMETER);
+    const token = inQuery ?? request.headers["berth-token"]?.toString() ?? bearerToken(request);
+    if (sha256(token) === tokenHash) return;
+    if (inQuery !== null)
+      throw new HttpRefusal("unauthenticated", `${TOKEN_PARAMETER} takes only the token of ${name}`);
+    if (typeof holderOf(token, this.services.identity, decider) === "object") return;
+    throw new HttpRefusal("unauthenticated", `the token is neither a user's nor that of ${name}`);
+  }
+
+  private hop(request: IncomingMessage, { name, settings: { stripPrefix } }: Route, path: string): Hop {
+    const prefix = SERVICES_PATH + name;
+    const { forwarded: _, "x-forwarded-prefix": __, ...headers } = endToEnd(request);
+    const origin = originOf(request, this.standbysProof);
+    const host = origin["x-forwarded-host"]?.toString();
+    return {
+      path: stripPrefix ? path : prefix + path,
+      headers: withoutCredentials({
+        ...headers,
+        ...origin,
+        host,
+        ...(stripPrefix && { "x-forwarded-prefix": prefix }),
+      }),
+      amend(answer: IncomingHttpHeaders): void {
+        confine(answer, prefix);
+        if (stripPrefix) restorePrefix(answer, prefix);
+      },
+    };
+  }
+
+  private async deliver(exchange: Exchange, visit: Visit, hop: Hop): Promise<void> {
+    const repeatable = SAFE_METHODS.includes(exchange.request.method ?? "") && !hasBody(exchange);
+    let sendingsLeft = repeatable ? MOST_SENDINGS : 1;
+    for (let failure: string | undefined; ; ) {
+      const target = unwrap(await visit.next(failure));
+      try {
+        return await relay(exchange, { ...hop, ...this.tunnels.to(target) });
+      } catch (error) {
+        if (!(error instanceof Unanswered)) throw error;
+        failure = error.message;
+        if (error.sent && --sendingsLeft === 0) {
+          throw new HttpRefusal(
+            "unavailable",
+            `the replica on ${target.node} took the request but gave no answer: ${failure}`,
+          );
+        }
+      }
+    }
+  }
+}

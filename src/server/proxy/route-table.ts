@@ -1,0 +1,92 @@
+import type { Observation } from "../../core/cluster.ts";
+import type { Cancel, Clock } from "../../model/host.ts";
+import type { AttemptId } from "../../model/ids.ts";
+import type { Changes } from "../../model/records.ts";
+import { ok, type Result, refuse } from "../../model/refusal.ts";
+import type { Route } from "../../model/service-records.ts";
+import type { Decider, Leadership, Role } from "../decider.ts";
+
+/** After a read that the leader was too busy for. */
+const REREAD_MS = 100;
+
+interface Listener {
+  changed(): void;
+  lost(attempt: AttemptId): void;
+}
+
+/** A copy of the leader's committed routes, so that a request to a service need not wait for the commit loop. */
+export class RouteTable {
+  private decider: Decider | undefined;
+  private routes: Map<string, Route> | undefined;
+  private reading: Promise<void> | undefined;
+  private readonly stopWatching: Cancel;
+
+  constructor(
+    leadership: Leadership,
+    private readonly clock: Clock,
+    private readonly listener: Listener,
+  ) {
+    this.stopWatching = leadership.watch((role) => this.roleChanged(role));
+    const role = leadership.current();
+    if (role.role === "leader") this.lead(role.decider);
+  }
+
+  /** Resolves once it shows each change that has been acknowledged. */
+  async upToDate(): Promise<void> {
+    await this.reading;
+  }
+
+  find(name: string): Result<Route> {
+    if (!this.routes) return refuse("unavailable", "this server no longer leads; try again");
+    const route = this.routes.get(name);
+    return route ? ok(route) : refuse("not_found", `there is no service ${JSON.stringify(name)}`);
+  }
+
+  all(): Route[] {
+    return [...(this.routes?.values() ?? [])];
+  }
+
+  observe(observation: Observation): void {
+    this.decider?.observe(observation);
+  }
+
+  stop(): void {
+    this.stopWatching();
+    this.forget();
+  }
+
+  private roleChanged(role: Role): void {
+    this.forget();
+    if (role.role === "leader") this.lead(role.decider);
+  }
+
+  private forget(): void {
+    this.decider = this.routes = this.reading = undefined;
+    this.listener.changed();
+  }
+
+  private lead(decider: Decider): void {
+    this.decider = decider;
+    decider.watch((changes) => changes && this.committed(decider, changes));
+    this.read(decider);
+  }
+
+  private committed(decider: Decider, { jobs, attempts }: Changes): void {
+    const replicas = attempts.filter((attempt) => attempt.replica);
+    for (const { id, reason } of replicas) if (reason === "lost") this.listener.lost(id);
+    if (replicas.length > 0 || jobs.some((job) => job.service)) this.read(decider);
+  }
+
+  /** Reads are answered in the order of their asking, so a later one is never overtaken. */
+  private read(decider: Decider): void {
+    if (this.decider !== decider) return;
+    this.reading = decider
+      .read((reader) => reader.routes())
+      .then((result) => {
+        if (this.decider !== decider) return;
+        if (!result.ok) return void this.clock.after(REREAD_MS, () => this.read(decider));
+        this.routes = new Map(result.value.map((route) => [route.name, route]));
+        this.listener.changed();
+      });
+  }
+}

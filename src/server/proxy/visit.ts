@@ -1,0 +1,85 @@
+import type { Clock } from "../../model/host.ts";
+import { formatDuration } from "../../model/quantities.ts";
+import { ok, type Result, refuse } from "../../model/refusal.ts";
+import type { Loads, Target } from "./loads.ts";
+import type { RouteTable } from "./route-table.ts";
+
+/** How long a request waits for a replica that it can reach. */
+export const HOLD_MS = 60_000;
+
+const RETRY_PAUSE_MS = { first: 20, most: 1_000 };
+
+interface VisitHost {
+  table: RouteTable;
+  loads: Loads;
+  clock: Clock;
+  ended(): void;
+}
+
+/** One request's stay with a service. It has at most one replica at a time. */
+export class Visit {
+  /** Has it look again, if it is waiting. */
+  wake = (): void => {};
+  private readonly deadlineMs: number;
+  private target: Target | undefined;
+  private pauseMs = 0;
+  private ended = false;
+
+  constructor(
+    private readonly name: string,
+    private readonly host: VisitHost,
+  ) {
+    this.deadlineMs = host.clock.monotonicMs() + HOLD_MS;
+  }
+
+  /** Waits for a replica. Asking again says that the last one failed, and how. */
+  async next(failure?: string): Promise<Result<Target>> {
+    const { name, host } = this;
+    if (this.target) {
+      this.leave(true);
+      await this.wait(this.pauseMs);
+      this.pauseMs = Math.min(RETRY_PAUSE_MS.most, 2 * this.pauseMs || RETRY_PAUSE_MS.first);
+    }
+    for (;;) {
+      const found = host.table.find(name);
+      if (!found.ok) return found;
+      const { wanted, settings, replicas } = found.value;
+      const leftMs = this.deadlineMs - host.clock.monotonicMs();
+      if (this.ended || leftMs <= 0) return refuse("unavailable", outOfPatience(name, failure));
+      if (wanted === 0 && !settings.scaling) return refuse("unavailable", `${name} is scaled to no replicas`);
+      this.target = host.loads.take(replicas);
+      if (this.target) return ok(this.target);
+      await this.wait(leftMs);
+    }
+  }
+
+  /** The request has been answered to its end, or its caller has left. */
+  end(): void {
+    this.ended = true;
+    this.leave(false);
+    this.wake();
+    this.host.ended();
+  }
+
+  private leave(failed: boolean): void {
+    if (this.target) this.host.loads.release(this.target, failed);
+    this.target = undefined;
+  }
+
+  private wait(mostMs: number): Promise<void> {
+    return new Promise((resolve) => {
+      const cancel = this.host.clock.after(mostMs, resolve);
+      this.wake = (): void => {
+        cancel();
+        resolve();
+      };
+    });
+  }
+}
+
+function outOfPatience(name: string, failure: string | undefined): string {
+  const hold = formatDuration(HOLD_MS);
+  return failure === undefined
+    ? `no replica of ${name} was ready within ${hold}; \`berth why ${name}\` tells its owner why`
+    : `no replica of ${name} could be reached within ${hold}: ${failure}`;
+}

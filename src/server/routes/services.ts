@@ -1,0 +1,33 @@
+import { scaleBodySchema, serviceTokenSchema } from "../../model/api.ts";
+import { jobViewSchema } from "../../model/views.ts";
+import { sha256 } from "../../platform/hash.ts";
+import { makeToken } from "../../platform/tokens.ts";
+import { type Api, change, replies, secretIssuedBy } from "../http/api.ts";
+import type { Services } from "../services.ts";
+import { findJobId, jobRefSchema as params } from "./job-refs.ts";
+
+/** A service is created and updated as any job is submitted. */
+export function serviceRoutes(api: Api, { store, fingerprint }: Services): void {
+  api.route({
+    method: "POST",
+    url: "/v1/jobs/:ref/scale",
+    schema: { summary: "Set a service's replicas", params, body: scaleBodySchema, response: replies(jobViewSchema) },
+    handler: async (request) =>
+      change(request, { type: "scale", job: await findJobId(store, request), replicas: request.body.replicas }),
+  });
+
+  api.route({
+    method: "POST",
+    url: "/v1/jobs/:ref/token",
+    schema: {
+      summary: "Replace the token that is good for one service",
+      params,
+      response: replies(serviceTokenSchema),
+    },
+    handler: async (request) => {
+      const token = makeToken("service", fingerprint, secretIssuedBy(request, "service"));
+      const job = await findJobId(store, request);
+      return { job: await change(request, { type: "setServiceToken", job, tokenHash: sha256(token) }), token };
+    },
+  });
+}

@@ -1,0 +1,52 @@
+// An HTTP server to run as a service's replica. Variables and paths choose how it behaves.
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { createServer } from "node:http";
+import { WebSocketServer } from "ws";
+
+const { BERTH_PORT, BERTH_NODE, VERSION, NEVER_READY, READY_WHEN } = process.env;
+const me = { version: VERSION, node: BERTH_NODE, pid: process.pid };
+let healthy = !NEVER_READY;
+let drops = 0;
+
+const PATHS = {
+  health: (_request, response) =>
+    response.writeHead(healthy && (!READY_WHEN || existsSync(READY_WHEN)) ? 200 : 500).end(),
+  sicken(_request, response) {
+    healthy = false;
+    response.end(JSON.stringify(me));
+  },
+  slow: (request, response) => request.resume().on("end", () => setTimeout(() => response.end(JSON.stringify(me)), 30)),
+  /** Says who it is at once, and then each piece of the body as it comes. */
+  echo(request, response) {
+    response.writeHead(200, { "x-pid": process.pid }).flushHeaders();
+    request.pipe(response);
+  },
+  async hash(request, response) {
+    const hash = createHash("sha256");
+    for await (const piece of request) hash.update(piece);
+    response.end(hash.digest("hex"));
+  },
+  answer: (_request, response, query) =>
+    response.writeHead(Number(query.get("status")), JSON.parse(query.get("headers"))).end(),
+  raw: (request, _response, query) => request.socket.end(query.get("text")),
+  drop(request) {
+    drops++;
+    request.socket.destroy();
+  },
+};
+
+const server = createServer((request, response) => {
+  const { method, url, headers, socket } = request;
+  const { pathname, searchParams } = new URL(url, "http://replica");
+  const describe = () => response.end(JSON.stringify({ ...me, method, url, headers, drops, peer: socket.remotePort }));
+  (PATHS[pathname.slice(1)] ?? describe)(request, response, searchParams);
+});
+
+new WebSocketServer({ server, path: "/socket" }).on("connection", (socket, { url, headers }) => {
+  socket.send(JSON.stringify({ url, headers }));
+  socket.on("message", (data) => socket.send(data)).on("close", () => console.log("a socket closed"));
+});
+
+// It has no handler for SIGTERM, so a request that is under way when it is stopped fails.
+server.listen(Number(BERTH_PORT), "127.0.0.1", () => console.log(`version ${VERSION} listens`));
