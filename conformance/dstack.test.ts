@@ -1,17 +1,37 @@
 import { expect, test } from "vitest";
+import { parse } from "yaml";
+import type { ReadContext } from "../src/formats/context.ts";
 import { readDocuments } from "../src/formats/read.ts";
 import { listShared, readShared } from "./shared.ts";
 
-const NEEDS_A_CONTAINER = /^(image|docker|volumes|files|repos):/m;
+const MEANINGLESS = ["model", "backends", "instance_types", "spot_policy", "placement", "ports", "startup_order"];
 
-test.each(listShared("samples/dstack"))("%s is read, or refused by the name of what it needs", (fileName) => {
+const samples = listShared("samples/dstack").map((fileName) => {
   const bytes = readShared(`samples/dstack/${fileName}`);
-  const text = bytes.toString();
-  const env = Object.fromEntries([...text.matchAll(/^ *- (\w+)\b/gm)].map(([, name]) => [name, "set"]));
-  const read = () => readDocuments(bytes, { fileName, env, nowMs: 0, timeZone: "UTC" });
-  const type = /^type: (\S+)/m.exec(text)![1];
-  const [, field] = NEEDS_A_CONTAINER.exec(text) ?? [];
-  if (type !== "task") expect(read).toThrow(`type: not supported: ${type}`);
-  else if (field) expect(read).toThrow(`${field}: not supported`);
-  else expect(read().documents).toMatchObject([{ type, spec: { command: ["/bin/bash", "-c", expect.any(String)] } }]);
+  const read = (context: Partial<ReadContext>) =>
+    readDocuments(bytes, { fileName, env: {}, nowMs: 0, timeZone: "UTC", ...context });
+  return { fileName, read, plain: parse(bytes.toString()) };
+});
+
+test.each(samples)("check accepts $fileName, and warns of what means nothing here", ({ read, plain }) => {
+  const { documents, warnings } = read({ checkOnly: true });
+  expect(documents).toMatchObject([{ type: plain.type }]);
+  for (const name of MEANINGLESS.filter((field) => field in plain))
+    expect(warnings).toContainEqual(expect.stringContaining(`: ${name}: ignored`));
+
+  const document = documents[0]!;
+  if (document.type === "fleet") expect(document.fleet).toMatchObject({ min: plain.nodes, max: plain.nodes });
+  if (document.type !== "task" && document.type !== "service") return;
+  const { container, service, python, nodes, env = {} } = document.spec;
+  expect([container?.image, service?.port, nodes]).toEqual([plain.image, plain.port, plain.nodes]);
+  expect(python).toBe(plain.python?.toString());
+  expect(Object.keys(env)).toHaveLength(plain.env?.length ?? 0);
+  if (container) expect(container.volumes?.length).toBe(plain.volumes?.length);
+});
+
+test.each(samples)("$fileName can be applied, unless it needs uploads or a cloud", ({ read, plain }) => {
+  const env = Object.fromEntries((plain.env ?? []).map((name: string) => [name, "set"]));
+  if (plain.type === "fleet") expect(() => read({ env })).toThrow("names no provider");
+  else if (plain.files) expect(() => read({ env })).toThrow("files: not supported");
+  else expect(read({ env }).documents).toHaveLength(1);
 });

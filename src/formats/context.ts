@@ -1,3 +1,5 @@
+import type { Field } from "./syntax/field.ts";
+
 /** What a file's meaning can depend on, apart from its bytes. */
 export interface ReadContext {
   /** As messages show it. */
@@ -9,4 +11,14 @@ export interface ReadContext {
   timeZone: string;
   /** Run commands on the node itself, whatever image they name. */
   noContainers?: boolean;
+  /** Run commands in this image, whatever they name. */
+  image?: string;
+  /** Nothing will be run, so what is missing only for that is a warning. */
+  checkOnly?: boolean;
+}
+
+/** For a sound file that lacks something to run here. `berth check` reads on, and every other command refuses it. */
+export function cannotRun(field: Field, context: ReadContext, reason: string): void {
+  if (context.checkOnly) field.warn(`${reason} (run, submit and apply refuse this)`);
+  else field.fail(reason);
 }

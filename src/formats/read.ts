@@ -6,9 +6,11 @@ import type { QueuesConfig } from "../model/queue-spec.ts";
 import type { ReservationSpec } from "../model/reservation-spec.ts";
 import type { SshFleet } from "../model/ssh-hosts.ts";
 import type { ReadContext } from "./context.ts";
+import { readFleet } from "./fleet/fleet.ts";
 import { readQueues } from "./queues/config.ts";
 import { CONFIG_MAP_KEY, readConfigMapData, readYunikorn } from "./queues/yunikorn.ts";
 import { readReservation } from "./reservation.ts";
+import { readService } from "./service/service.ts";
 import { decodeExactly } from "./syntax/decode.ts";
 import { Field } from "./syntax/field.ts";
 import { editsApart, nearest } from "./syntax/nearest.ts";
@@ -23,13 +25,15 @@ export type Document =
   | { type: "queues"; config: QueuesConfig }
   | { type: "reservation"; spec: ReservationSpec };
 
-const TYPES = ["task", "queues", "reservation"];
-const UNSUPPORTED_TYPES = ["service", "fleet", "workflow", "dev-environment", "volume", "gateway"];
+const TYPES = ["task", "service", "fleet", "queues", "reservation"];
+const UNSUPPORTED_TYPES = ["workflow", "dev-environment", "volume", "gateway"];
 const SUPPORTED = `Berth reads the types ${TYPES.join(", ")}, and YuniKorn's ${CONFIG_MAP_KEY}`;
 
 function readTyped(whole: Field, typeField: Field, context: ReadContext): Document {
   const type = typeField.text().trim().toLowerCase();
   if (type === "task") return { type, spec: readTask(whole, context) };
+  if (type === "service") return { type, spec: readService(whole, context) };
+  if (type === "fleet") return { type, ...readFleet(whole, context) };
   if (type === "reservation") return { type, spec: readReservation(whole, context) };
   if (type === "queues") return { type, config: whole.child("partitions") ? readYunikorn(whole) : readQueues(whole) };
   if (UNSUPPORTED_TYPES.includes(type)) return typeField.fail(`not supported: ${type}; ${SUPPORTED}`);
@@ -54,6 +58,14 @@ function readDocument(whole: Field, context: ReadContext): Document {
   return whole.fail(`the field "type" is missing; ${SUPPORTED}`);
 }
 
+/** What to say if a file has this document's like twice, where applying the second would undo the first. */
+function clashOf(document: Document): string | undefined {
+  if (document.type === "queues") return "these queues would replace the earlier ones; put all in one document";
+  if (document.type !== "service" && document.type !== "fleet") return undefined;
+  const name = document.type === "fleet" ? document.name : document.spec.name;
+  return `this would replace the earlier ${document.type} ${name}; give each a name of its own`;
+}
+
 /** To YAML a script is comments and stray text, which would make for a baffling error. */
 function refuseScript(text: string, source: Source): void {
   if (/^ *"?type"? *:/m.test(text)) return;
@@ -76,13 +88,12 @@ export function readDocuments(bytes: Uint8Array, context: ReadContext): { docume
   const text = decodeExactly(bytes, source);
   refuseScript(text, source);
   const documents: Document[] = [];
-  let hasQueues = false;
+  const taken = new Set<string>();
   for (const tree of parseTrees(text, source)) {
     const document = readDocument(new Field(tree, source), context);
-    if (document.type === "queues") {
-      if (hasQueues) source.fail(tree.line, "these queues would replace the earlier ones; put all in one document");
-      hasQueues = true;
-    }
+    const clash = clashOf(document);
+    if (clash && taken.has(clash)) source.fail(tree.line, clash);
+    if (clash) taken.add(clash);
     documents.push(document);
   }
   if (documents.length === 0) source.fail(1, `the file is empty; ${SUPPORTED}`);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { IMAGE_NAME } from "./limits.ts";
 import { bytes, label, processText, secretName } from "./names.ts";
 
 /** Text with secrets in it, in pieces, so that no text of anyone's is ever searched for references. */
@@ -7,7 +8,7 @@ const secretText = z.array(z.union([processText, z.strictObject({ secret: secret
 const absolutePath = processText.regex(/^\//, "must be an absolute path");
 
 export const containerSchema = z.strictObject({
-  image: z.string().regex(/^[A-Za-z0-9][A-Za-z0-9_.:/@-]{0,511}$/, "is not an image's name"),
+  image: z.string().regex(IMAGE_NAME, "is not an image's name"),
   entrypoint: z.array(processText).optional().describe("Replaces the image's. The job's command follows it"),
   user: label.regex(/^\w[\w.-]*(:\w[\w.-]*)?$/, "must be NAME or NAME:GROUP").optional(),
   workingDir: absolutePath.optional(),
@@ -29,8 +30,9 @@ export const environmentSchema = z.strictObject({
     .regex(/^3\.\d{1,2}$/, "must be a version such as 3.12")
     .optional()
     .describe("The node's Python of this version is `python` and `python3`"),
+  // A variable with any other name reaches a task through the arguments of `env`, which everyone can read.
   secretEnv: z
-    .record(z.string().regex(/^[^=\0]+$/), secretText)
+    .record(z.string().regex(/^[A-Za-z_]\w*$/, "must be letters, digits and _"), secretText)
     .optional()
     .describe("Variables whose values hold the submitter's secrets"),
 });

@@ -35,3 +35,6 @@ export const QUEUE_NAME = /^[A-Za-z0-9_:#/@-]{1,64}$/;
 
 /** A service's name is part of a URL, and a fleet's of its instances' names. */
 export const HOST_LIKE_NAME = /^[a-z][a-z0-9-]{0,62}$/;
+
+/** It starts with no dash, so a container runtime cannot take it for an option. */
+export const IMAGE_NAME = /^[A-Za-z0-9][A-Za-z0-9_.:/@-]{0,511}$/;

@@ -7,7 +7,12 @@ export const probeSchema = z.strictObject({
   url: label.regex(/^\/\S*$/, "must be a path that starts with /").optional(),
   method: z.enum(["get", "post", "put", "delete", "patch", "head"]).optional(),
   headers: z
-    .array(z.strictObject({ name: z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/), value: z.string().regex(/^[\t -~]*$/) }))
+    .array(
+      z.strictObject({
+        name: z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a header's name"),
+        value: z.string().regex(/^[\t -~]*$/, "must be one line of ASCII"),
+      }),
+    )
     .max(16)
     .optional(),
   body: z.string().max(65_536).optional(),

@@ -14,12 +14,12 @@ function needsOf(needs: Needs): Needs {
   return { cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, fleets, exclusive };
 }
 
-function secretsOf({ secretEnv = {}, container }: JobSpec): string[] {
+export function secretsOf({ secretEnv = {}, container }: JobSpec): string[] {
   const pieces = [...Object.values(secretEnv), ...Object.values(container?.registryAuth ?? {})].flat();
   return [...new Set(pieces.flatMap((piece) => (typeof piece === "string" ? [] : piece.secret)))].sort();
 }
 
-function serviceSettings({ replicas = { min: 1, max: 1 }, scaling, ...spec }: ServiceSpec): ServiceSettings {
+export function serviceSettings({ replicas = { min: 1, max: 1 }, scaling, ...spec }: ServiceSpec): ServiceSettings {
   return {
     replicas,
     scaling: scaling

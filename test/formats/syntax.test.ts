@@ -40,7 +40,7 @@ test.each<[string, string | Uint8Array, RegExp]>([
   ["prose", "hello", /:1: expected fields/],
   ["no type", "name: x\ncommands: [a]", /:1: the field "type" is missing/],
   ["a misspelt type", "\ntype: tsak", /:2: type: unknown type "tsak".*"task"/],
-  ["a service", "type: service", /not supported: service/],
+  ["a gateway", "type: gateway", /not supported: gateway/],
   ["a workflow", "apiVersion: argoproj.io/v1alpha1\nkind: Workflow", /:2: kind: not supported: Workflow/],
   ["a Slurm script", "#!/bin/sh\n#SBATCH -n 1\nsrun a: b: c", /not supported: Slurm/],
   ["two trees of queues", "type: queues\n---\ntype: queues", /:3: these queues would replace/],
@@ -53,7 +53,7 @@ test.each<[string, string | Uint8Array, RegExp]>([
   ["a dropped exclamation mark", "type: task\ncommands:\n  - ! grep x y", /:3: .*quotes/],
   ["a colon in a command", "type: task\ncommands:\n  - echo a: b", /:3: commands: .*put quotes around/],
   ["an inherited name", "type: task\nconstructor: x", /:2: unknown field "constructor"/],
-  ["a terminal escape", 'type: task\nenv: {"\\e[2J": []}', /:2: \\u\{1b\}\[2J: expected/],
+  ["a terminal escape", 'type: task\nenv: {"\\e[2J": []}', /:2: \\u\{1b\}\[2J: a variable/],
   ["Latin-1", Buffer.from(TASK, "latin1"), /:2: this line is not valid UTF-8/],
   ["binary data", Buffer.from([0x1f, 0x8b, 8, 0, 0]), /not a text file/],
   ["too much", `${TASK}#${"x".repeat(4 * 1024 * 1024)}`, /larger than the limit of 4MiB/],
@@ -67,6 +67,8 @@ test.each<[string, string | Uint8Array, RegExp]>([
 test("any value in any field is read, or refused with a line", () => {
   const fields = {
     task: "commands command entrypoint env resources groups retry array after start on max_duration nodes",
+    service: "port replicas scaling groups probes image volumes registry_auth fleets python user working_dir",
+    fleet: "ssh_config nodes provider blocks labels idle_duration resources env",
     queues: "queues placement limits submit submitacl properties preemption partitions childtemplate resources",
     reservation: "start end duration repeat until time_zone hosts memory on",
   };
@@ -81,10 +83,12 @@ test("any value in any field is read, or refused with a line", () => {
   }));
   const valid = {
     task: { commands: ["a"] },
+    service: { commands: ["a"], port: 1 },
+    fleet: { provider: "local", nodes: 1 },
     queues: {},
     reservation: { name: "r", start: "now", duration: "1h", nodes: 1 },
   };
-  for (const type of ["task", "queues", "reservation"] as const) {
+  for (const type of ["task", "service", "fleet", "queues", "reservation"] as const) {
     const property = fc.property(fc.constantFrom(...fields[type].split(" ")), value, (name, content) => {
       expect(refusal(JSON.stringify({ type, ...valid[type], [name]: content }))).toMatch(/^(accepted|f\.yml:1: )/);
     });

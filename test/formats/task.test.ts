@@ -61,9 +61,6 @@ test("ranges and fields that change nothing are pointed out", () => {
 });
 
 test.each([
-  ["image: busybox", ":4: image: not supported"],
-  ["volumes: [/a:/b]", ":4: volumes: not supported"],
-  ["env: ['A=${{ secrets.a }}']", ":4: env: not supported: secrets"],
   ["resources:\n  memroy: 1", ':5: unknown field "memroy"; the nearest known one is "memory"'],
   ["maxParallel: 1", '"max_parallel"'],
   ["resources:\n  cpu: 8..2", ":5: cpu: the range 8..2 runs backwards"],

@@ -1,9 +1,16 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Needs } from "../../model/job-spec.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { assignment, type ClientOptions, cpuCount, duration, integer, range, size, time } from "../flags.ts";
+import { HOST_LIKE_NAME, IMAGE_NAME, LIMITS } from "../../model/limits.ts";
+import { assignment, type ClientOptions, cpuCount, duration, integer, list, range, size, time } from "../flags.ts";
 
-export interface JobOptions extends ClientOptions {
+/** Where a file's jobs run. `apply` and `check` take these too. */
+export interface PlaceOptions {
+  fleet?: string[];
+  image?: string;
+  containers?: boolean;
+}
+
+export interface JobOptions extends ClientOptions, PlaceOptions {
   file?: string;
   name?: string;
   queue?: string;
@@ -36,8 +43,17 @@ export interface JobOptions extends ClientOptions {
   output?: string;
 }
 
-export function addJobOptions(command: Command): Command {
+export function addPlaceOptions(command: Command): Command {
   return command
+    .option("--fleet <names>", "only on nodes of these fleets", fleets)
+    .option("--image <image>", "run in a container of this image", image)
+    .addOption(
+      new Option("--no-containers", "run a file's commands on the node, whatever image it names").conflicts("image"),
+    );
+}
+
+export function addJobOptions(command: Command): Command {
+  command
     .usage("[options] -- COMMAND... | -f FILE")
     .argument("[command...]", "a program and its arguments, run without a shell")
     .passThroughOptions()
@@ -79,6 +95,18 @@ export function addJobOptions(command: Command): Command {
     .option("--cwd <dir>", "default: this directory")
     .addOption(new Option("--scratch", "run in a fresh directory").conflicts("cwd"))
     .option("--output <pattern>", "also write the output to this file on the node: %j is the job, %a the task");
+  return addPlaceOptions(command);
+}
+
+function fleets(text: string, earlier: string[] = []): string[] {
+  const names = list(text);
+  if (names.length > 0 && names.every((name) => HOST_LIKE_NAME.test(name))) return [...earlier, ...names];
+  throw new InvalidArgumentError("A fleet's name is lower-case letters, digits and '-'.");
+}
+
+function image(text: string): string {
+  if (IMAGE_NAME.test(text)) return text;
+  throw new InvalidArgumentError("Give an image's name, such as python:3.12.");
 }
 
 function gpus(text: string): Pick<Needs, "gpus" | "gpuModels"> {

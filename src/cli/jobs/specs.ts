@@ -84,10 +84,8 @@ async function fromFile(path: string, command: string[], options: JobOptions): P
 function withFlags(base: JobSpec, options: JobOptions, items: string[] | undefined): JobSpec {
   const { name, queue, app, priority, reservation, cpus, memory, exclusive, array } = options;
   const { maxParallel, nodes, retries, atMostOnce, preemptible } = options;
-  const directory = (current: string | undefined): string | undefined =>
-    options.scratch ? undefined : options.cwd === undefined ? current : absolute(options.cwd);
+  const cwd = options.scratch ? undefined : options.cwd === undefined ? base.cwd : absolute(options.cwd);
   const { container, secretEnv } = base;
-  const cwd = container ? undefined : directory(base.cwd);
   const secrets = Object.entries(secretEnv ?? {}).filter(([name]) => !Object.hasOwn(options.env ?? {}, name));
   return {
     ...base,
@@ -101,7 +99,7 @@ function withFlags(base: JobSpec, options: JobOptions, items: string[] | undefin
     ...(options.resource && { resources: { ...base.resources, ...options.resource } }),
     ...(options.env && { env: { ...base.env, ...options.env } }),
     ...(secretEnv && { secretEnv: Object.fromEntries(secrets) }),
-    ...(container && { container: { ...container, workingDir: directory(container.workingDir) } }),
+    ...(container && (cwd || options.scratch) && { container: { ...container, workingDir: undefined } }),
     ...(options.output !== undefined && { output: outputPattern(options.output, cwd) }),
     cwd,
   };

@@ -2,8 +2,6 @@ import { split } from "shlex";
 import type { Field } from "../syntax/field.ts";
 import { interpolate } from "./interpolation.ts";
 
-export const DEFAULT_SHELL = "/bin/bash";
-
 /** Brackets a rank in a script until that node's address is known. No command can contain it. */
 const MARK = "\0";
 
@@ -36,12 +34,15 @@ export function readArguments(field: Field): string[] {
 
 /** `groupSizes` are those of the whole task, for references to another group's nodes. */
 function expand(line: Field, groupSizes: readonly number[]): string {
-  if (line.text().includes(MARK)) line.fail("must not contain a NUL character");
   return interpolate(line.text(), line, (reference) => {
     if (reference === "run.args") {
       line.warn("run.args is empty: a file takes no further arguments");
       return "";
     }
+    if (reference.startsWith("secrets."))
+      line.fail(
+        `a secret would show in the list of processes; put NAME=\${{ ${reference} }} under env and write $NAME`,
+      );
     if (reference.startsWith("env."))
       line.fail(`list ${reference.slice(4)} under env and write $${reference.slice(4)}`);
     const [, group, node] = /^groups\[(\d+)\]\.nodes\[(\d+)\]\.IP_ADDRESS$/.exec(reference)?.map(Number) ?? [];

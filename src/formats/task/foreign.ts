@@ -1,37 +1,12 @@
+import { cannotRun, type ReadContext } from "../context.ts";
+import type { Field } from "../syntax/field.ts";
 import { ignored, type Table, unsupported } from "../syntax/table.ts";
 
-const NO_CONTAINERS = "tasks run on the node itself, not in a container";
-const NO_FILES = "nothing is copied to a node; use a directory that the nodes share as working_dir";
-const cloudOnly = ignored("it chooses cloud machines, and tasks run on the cluster's own nodes");
+export const cloudOnly = ignored("it chooses among a cloud's offers, which is up to a fleet's provider");
+export const forwardedPorts = ignored("nothing is forwarded; a task listens on its node's own ports");
 
-/** The fields of a dstack task for which Berth has no counterpart. */
-export const FOREIGN_FIELDS: Table<unknown> = {
-  image: unsupported(`${NO_CONTAINERS}; remove it to run the commands there`),
-  docker: unsupported(NO_CONTAINERS),
-  user: unsupported("the agent chooses the account that a task runs as"),
-  volumes: unsupported(`${NO_CONTAINERS}; use the node's own paths`),
-  files: unsupported(NO_FILES),
-  repos: unsupported(NO_FILES),
-  fleets: unsupported("choose nodes by their labels, with on"),
-  instances: unsupported("choose nodes by their labels, with on"),
-  schedule: unsupported("a task runs once; start sets when"),
-  utilization_policy: unsupported("the use of GPUs is not watched; max_duration limits a task's time"),
-  dstack: unsupported("a task gets no access to the server"),
-
-  python: ignored("the node's own Python is used"),
-  nvcc: ignored("the node's own CUDA toolkit is used"),
-  privileged: ignored(NO_CONTAINERS),
-  registry_auth: ignored(NO_CONTAINERS),
-  ports: ignored("nothing is forwarded; a task listens on its node's own ports"),
-  single_branch: ignored("no repository is cloned"),
-  home_dir: ignored("it does nothing in dstack either"),
-  setup: ignored("it does nothing in dstack either"),
-  startup_order: (field) => {
-    if (field.choice(["any", "master-first", "workers-first"]) !== "any")
-      field.warn("ignored: all nodes start together");
-    return {};
-  },
-
+/** How dstack picks a cloud machine, for a fleet or for a job. */
+export const OFFER_FIELDS: Table<unknown> = {
   backends: cloudOnly,
   regions: cloudOnly,
   availability_zones: cloudOnly,
@@ -39,6 +14,33 @@ export const FOREIGN_FIELDS: Table<unknown> = {
   backend_options: cloudOnly,
   spot_policy: cloudOnly,
   max_price: cloudOnly,
-  creation_policy: cloudOnly,
-  idle_duration: cloudOnly,
 };
+
+/** For a field that keeps a job from running here, but leaves the rest of it worth explaining. */
+export function notHere(reason: string, context: ReadContext): (field: Field) => Record<never, never> {
+  return (field) => {
+    if (field.items().length > 0) cannotRun(field, context, `not supported: ${reason}`);
+    return {};
+  };
+}
+
+/** The fields of dstack's tasks and services for which Berth has no counterpart. */
+export function foreignFields(context: ReadContext): Table<unknown> {
+  const upload = notHere("nothing is copied to a node; use a directory that the nodes share as working_dir", context);
+  return {
+    files: upload,
+    repos: upload,
+    instances: unsupported("choose nodes with fleets, or by their labels, as in on: {hostname: NAME}"),
+    schedule: unsupported("a job starts once; start sets when"),
+    utilization_policy: unsupported("the use of GPUs is not watched; max_duration limits a task's time"),
+    dstack: unsupported("a task gets no access to the server"),
+
+    nvcc: ignored("the node's own CUDA toolkit is used"),
+    single_branch: ignored("no repository is cloned"),
+    home_dir: ignored("it does nothing in dstack either"),
+    setup: ignored("it does nothing in dstack either"),
+    creation_policy: ignored("idle nodes are used first, and then any elastic fleet may grow; fleets says which"),
+    idle_duration: ignored("the fleet's own idle_duration applies"),
+    ...OFFER_FIELDS,
+  };
+}

@@ -3,8 +3,8 @@ import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
 import { amount, gigabytes, lowerEnd } from "./values.ts";
 
-/** `arch` becomes one of the labels in `on`, once both are known. */
-export type NeedsDraft = Needs & { arch: string };
+/** `arch` becomes one of the labels in `on`, once both are known. `shm` is for the container, if there is one. */
+export type NeedsDraft = Needs & { arch: string; shm: Field };
 
 const ARCHITECTURES = ["x86", "arm"];
 
@@ -71,19 +71,35 @@ function readGpu(field: Field): Partial<Needs> {
   return { ...needs, gpuMemory: Math.max(gpuMemory, Math.ceil(totalMemory / gpus)) };
 }
 
-const RESOURCE_FIELDS: Table<NeedsDraft> = {
+export const RESOURCE_FIELDS: Table<NeedsDraft> = {
   cpu: readCpu,
   memory: (field) => ({ memory: lowerEnd(field, gigabytes) }),
   gpu: readGpu,
   counts: (field) => ({ resources: field.record((count) => count.integer()) }),
   disk: ignored("disk space is not counted"),
-  shm_size: ignored("a task uses its node's own /dev/shm"),
+  shm_size: (field) => ({ shm: field }),
 };
+
+/** dstack's fleets belong to projects: `project/name`, or `{project, name}`. */
+function readFleets(field: Field): string[] | undefined {
+  const named = field.items().flatMap((item) => {
+    if (item.kind !== "map") return item.names();
+    const { project, name = item.fail("a fleet needs a name") } = readFields<{ project: string; name: string }>(item, {
+      project: (part) => ({ project: part.text() }),
+      name: (part) => ({ name: part.text() }),
+    });
+    return project ? `${project}/${name}` : name;
+  });
+  if (named.some((name) => name.includes("/")))
+    field.warn("a cluster has no projects, so only the fleet's name counts");
+  return named.length > 0 ? named.map((name) => name.slice(name.indexOf("/") + 1)) : undefined;
+}
 
 /** What a task, or one of its groups, says that it needs. */
 export const NEEDS_FIELDS: Table<NeedsDraft> = {
   resources: (field) => readFields(field, RESOURCE_FIELDS),
   on: (field) => ({ on: field.record((value) => value.text()) }),
+  fleets: (field) => ({ fleets: readFleets(field) }),
   exclusive: (field) => ({ exclusive: field.boolean() }),
 };
 

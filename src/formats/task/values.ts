@@ -20,6 +20,11 @@ export function amount(text: string): number {
   throw new InputError(`${JSON.stringify(text)} is not a number or a range; write it like 2, 2..8 or 2..`);
 }
 
+export function wholeNumber(text: string): number {
+  if (Number.isInteger(amount(text))) return amount(text);
+  throw new InputError(`${text} is not a whole number`);
+}
+
 function rangeText(field: Field): string {
   if (field.kind !== "map") return field.text();
   const { min = "", max = "" } = readFields<{ min: string; max: string }>(field, {
@@ -29,16 +34,30 @@ function rangeText(field: Field): string {
   return `${min}..${max}`;
 }
 
-/** What `N`, `A..B`, `A..`, `..B` or `{min, max}` asks for: its lower end, if it has one. */
-export function lowerEnd(field: Field, parse: (text: string) => number, text = rangeText(field)): number | undefined {
+/** The ends of `N`, `A..B`, `A..`, `..B` or `{min, max}`. */
+export function readRange(
+  field: Field,
+  parse: (text: string) => number,
+  text = rangeText(field),
+): { min?: number; max?: number } {
   const range = text.replaceAll(" ", "");
-  if (!range.includes("..")) return field.blame(() => parse(range));
-  const [low = "", high = "", ...more] = range.split("..");
-  if (range === ".." || more.length > 0) field.fail(`${range} is not a range; write it like 2..8, 2.. or ..8`);
-  const [least, most] = [low, high].map((end) => (end === "" ? undefined : field.blame(() => parse(end))));
-  if (least !== undefined && most !== undefined && least > most) field.fail(`the range ${range} runs backwards`);
-  field.warn(
-    `the range ${range} ${low ? `asks for its lower end, ${low}` : "has no lower end, so the default applies"}`,
-  );
-  return least;
+  if (!range.includes("..")) {
+    const only = field.blame(() => parse(range));
+    return { min: only, max: only };
+  }
+  const ends = range.split("..");
+  if (range === ".." || ends.length > 2) field.fail(`${range} is not a range; write it like 2..8, 2.. or ..8`);
+  const [min, max] = ends.map((end) => (end === "" ? undefined : field.blame(() => parse(end))));
+  if (min !== undefined && max !== undefined && min > max) field.fail(`the range ${range} runs backwards`);
+  return { min, max };
+}
+
+/** What a range of resources asks for: its lower end, if it has one. */
+export function lowerEnd(field: Field, parse: (text: string) => number, text = rangeText(field)): number | undefined {
+  const { min } = readRange(field, parse, text);
+  const range = text.replaceAll(" ", "");
+  const [low, high] = range.split("..");
+  const meaning = low ? `asks for its lower end, ${low}` : "has no lower end, so the default applies";
+  if (high !== undefined) field.warn(`the range ${range} ${meaning}`);
+  return min;
 }

@@ -1,0 +1,94 @@
+import type { Container } from "../../model/environment-spec.ts";
+import { gangSize } from "../../model/job-checks.ts";
+import type { JobSpec } from "../../model/job-spec.ts";
+import { formatDuration, formatSize } from "../../model/quantities.ts";
+import { countIndices, parseRanges } from "../../model/ranges.ts";
+import type { Probe, ServiceSpec } from "../../model/service-spec.ts";
+import { secretsOf, serviceSettings } from "../../model/submission.ts";
+import { printFields } from "../table.ts";
+import { localTime, pairs, plural } from "../words.ts";
+import { commandFields, describeNeeds, durationOf, joined, type Row } from "./phrases.ts";
+
+function describeTasks(spec: JobSpec): string {
+  const { array, items } = spec;
+  if (array) return `${countIndices(parseRanges(array))} (${array})`;
+  if (items) return `${items.length}, one for each item`;
+  const gang = gangSize(spec);
+  return gang ? `a gang on ${plural(gang, "node")}` : "1";
+}
+
+function tasksRow(spec: JobSpec): Row {
+  return ["tasks", joined([describeTasks(spec), spec.maxParallel && `${spec.maxParallel} at a time`])];
+}
+
+function describeProbe({ method = "get", url = "/", intervalMs, readyAfter, untilReady }: Probe): string {
+  return joined([
+    `${method.toUpperCase()} ${url}`,
+    intervalMs && `every ${formatDuration(intervalMs)}`,
+    readyAfter && `ready after ${readyAfter} in a row`,
+    untilReady && "only until ready",
+  ]);
+}
+
+function serviceRows(service: ServiceSpec): Row[] {
+  const { replicas, scaling, auth, stripPrefix, rollout, startupTimeoutMs, unhealthyTimeoutMs } =
+    serviceSettings(service);
+  const probes = service.probes?.length ? service.probes.map(describeProbe) : ["its port answers"];
+  const delays =
+    scaling && `up after ${formatDuration(scaling.upDelayMs)}, down after ${formatDuration(scaling.downDelayMs)}`;
+  return [
+    ["replicas", scaling ? `${replicas.min} to ${replicas.max}` : replicas.min],
+    ["scaling", scaling && `one for each ${plural(scaling.targetRps, "request")} a second; ${delays}`],
+    ["port", service.port === "auto" ? "a free one, in BERTH_PORT" : service.port],
+    ["requests", joined([auth ? "need a token" : "need no token", !stripPrefix && "keep their prefix"])],
+    ...probes.map((probe): Row => ["probe", probe]),
+    [
+      "replaced",
+      `if not ready in ${formatDuration(startupTimeoutMs)}, or unhealthy for ${formatDuration(unhealthyTimeoutMs)}`,
+    ],
+    ["rollout", rollout === "surge" ? "a new replica starts first" : "an old replica stops first"],
+  ];
+}
+
+function containerRows({ image, registryAuth, privileged, user, workingDir, shmSize, volumes = [] }: Container): Row[] {
+  return [
+    ["image", joined([image, registryAuth && "pulled with a login", privileged && "privileged"])],
+    ["user", user],
+    ["directory", workingDir],
+    ["shared memory", shmSize && formatSize(shmSize)],
+    ...volumes.map(
+      ({ source, target, optional }): Row => ["volume", joined([`${source} at ${target}`, optional && "optional"])],
+    ),
+  ];
+}
+
+export function printJob(spec: JobSpec): void {
+  printFields([
+    [spec.service ? "service" : "task", spec.name ?? "(unnamed)", "bold"],
+    ...commandFields("command", spec.command),
+    ...(spec.service ? serviceRows(spec.service) : [tasksRow(spec)]),
+    ["each needs", spec.groups ? null : describeNeeds(spec)],
+    ...(spec.groups ?? []).flatMap((group): Row[] => [
+      ["group", `${plural(group.nodes, "node")}, each with ${describeNeeds(group)}`],
+      ...commandFields("  command", group.command),
+    ]),
+    ["stops when", spec.stopWhen],
+    ...(spec.container ? containerRows(spec.container) : [["directory", spec.cwd ?? "a scratch directory"] as Row]),
+    ["python", spec.python],
+    ["variables", Object.keys({ ...spec.env, ...spec.secretEnv }).join(", ")],
+    ["secrets", secretsOf(spec).join(", ")],
+    ["output", spec.output],
+    ["queue", spec.queue],
+    ["application", spec.app],
+    ["tags", pairs(spec.tags)],
+    ["priority", spec.priority],
+    ["reservation", spec.reservation],
+    ["time limit", durationOf(spec.timeLimitMs)],
+    ["stop grace", durationOf(spec.stopGraceMs)],
+    ["retries", spec.retries],
+    ["runs", joined([spec.atMostOnce && "at most once", spec.preemptible && "on idle capacity (preemptible)"])],
+    ["after", spec.after?.join(", ")],
+    ["after any", spec.afterAny?.join(", ")],
+    ["not before", localTime(spec.startAt)],
+  ]);
+}

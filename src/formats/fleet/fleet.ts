@@ -1,0 +1,76 @@
+import { type Blocks, type ElasticSpec, fleetSpecSchema, type ProviderSpec } from "../../model/fleet-spec.ts";
+import type { SshFleet } from "../../model/ssh-hosts.ts";
+import { cannotRun, type ReadContext } from "../context.ts";
+import type { Field } from "../syntax/field.ts";
+import { ignored, readFields, type Table, unsupported, validate } from "../syntax/table.ts";
+import { cloudOnly, OFFER_FIELDS } from "../task/foreign.ts";
+import { lastingName } from "../task/names.ts";
+import { oneBlock, readBlocks } from "./blocks.ts";
+import { ELASTIC_DEFAULTS, ELASTIC_FIELDS, type ElasticDraft } from "./elastic.ts";
+import { readSshFleet } from "./ssh.ts";
+
+interface Common {
+  blocks: Blocks;
+}
+
+const COMMON_FIELDS: Table<Common> = {
+  type: () => ({}),
+  name: () => ({}),
+  blocks: (field) => ({ blocks: readBlocks(field) }),
+  placement: (field) => {
+    if (field.choice(["any", "cluster"]) === "cluster")
+      field.warn("ignored: a gang may span any nodes; its fleets field keeps it to these");
+    return {};
+  },
+  ...OFFER_FIELDS,
+  reservation: cloudOnly,
+  tags: ignored("they mark a cloud's resources; labels marks nodes"),
+  retry: ignored("an instance that fails is always made again, after a pause"),
+};
+
+/** What `berth check` reports for a fleet that names none. No server would accept it. */
+const NO_PROVIDER: ProviderSpec = { type: "command", create: [], list: [], destroy: [] };
+
+function readSsh(whole: Field, config: Field, context: ReadContext): SshFleet {
+  const elasticOnly = ignored("these hosts exist already, and are never made or destroyed");
+  const contradicts = (field: Field): never => field.fail("cannot stand beside ssh_config, whose hosts exist already");
+  const { blocks, env } = readFields<Common & { env: Field }>(whole, {
+    ...COMMON_FIELDS,
+    ssh_config: () => ({}),
+    env: (field) => ({ env: field }),
+    nodes: contradicts,
+    provider: contradicts,
+    labels: unsupported("only instances take labels; jobs choose these hosts with fleets"),
+    resources: elasticOnly,
+    idle_duration: elasticOnly,
+    join_timeout: elasticOnly,
+  });
+  return readSshFleet(config, env, () => blocks ?? oneBlock(whole), context);
+}
+
+function readElastic(whole: Field, context: ReadContext): ElasticSpec {
+  const { arch, ...draft } = readFields<Common & ElasticDraft & Pick<ElasticSpec, "labels">>(whole, {
+    ...COMMON_FIELDS,
+    ...ELASTIC_FIELDS,
+    labels: (field) => ({ labels: field.record((value) => value.text()) }),
+    ssh_config: () => ({}),
+    env: ignored("only SSH hosts take it, as in dstack"),
+  });
+  if (draft.max === undefined) whole.fail("a fleet needs ssh_config, for existing hosts, or nodes and a provider");
+  if (!draft.provider) {
+    const advice = "add provider: local, or the commands that create, list and destroy one";
+    cannotRun(whole, context, `the fleet names no provider, so nothing can make its instances; ${advice}`);
+  }
+  const { blocks = oneBlock(whole), provider = { type: "local" } } = draft;
+  const labels = { ...(arch && { arch }), ...draft.labels };
+  const spec = { kind: "elastic", ...ELASTIC_DEFAULTS, ...draft, provider, blocks, labels };
+  const valid = validate(fleetSpecSchema, spec, whole) as ElasticSpec;
+  return draft.provider ? valid : { ...valid, provider: NO_PROVIDER };
+}
+
+/** Reads `type: fleet`: hosts that exist, or instances that a provider makes. */
+export function readFleet(whole: Field, context: ReadContext): { name: string; fleet: SshFleet | ElasticSpec } {
+  const config = whole.child("ssh_config");
+  const fleet = config && config.kind !== "empty" ? readSsh(whole, config, context) : readElastic(whole, context);
+  return { name: lastingName(whole, "fleet", context), fleet };
+}

@@ -1,0 +1,98 @@
+import type { JobSpec } from "../../model/job-spec.ts";
+import { type ServiceSpec, serviceSchema } from "../../model/service-spec.ts";
+import { cannotRun, type ReadContext } from "../context.ts";
+import type { Field } from "../syntax/field.ts";
+import { ignored, include, originOf, readFields, type Table, unsupported, validate } from "../syntax/table.ts";
+import { notHere } from "../task/foreign.ts";
+import { finishJob, type JobDraft, jobFields } from "../task/job.ts";
+import { lastingName } from "../task/names.ts";
+import { readRange, seconds, wholeNumber } from "../task/values.ts";
+import { readProbe } from "./probes.ts";
+
+type Scaling = NonNullable<ServiceSpec["scaling"]>;
+type ServiceDraft = JobDraft & ServiceSpec & { groupList: Field };
+
+const SCALING_FIELDS: Table<Scaling> = {
+  metric: (field) => {
+    field.choice(["rps"]);
+    return {};
+  },
+  target: (field) => ({ targetRps: field.number() }),
+  window: (field) => ({ windowMs: field.parse(seconds) }),
+  scale_up_delay: (field) => ({ upDelayMs: field.parse(seconds) }),
+  scale_down_delay: (field) => ({ downDelayMs: field.parse(seconds) }),
+};
+
+/** Of dstack's `80:8000`, the second is the one that the program listens on. */
+function readPort(field: Field): ServiceSpec["port"] {
+  const text = field.text().trim().toLowerCase();
+  if (text === "auto") return text;
+  const port = Number(/^(?:(?:\d+|\*):)?(\d+)$/.exec(text)?.[1]);
+  if (!(port >= 1 && port <= 65_535)) field.fail("must be a number from 1 to 65535, or auto");
+  if (text.includes(":")) field.warn(`the program listens on ${port}, and is reached through the server's own port`);
+  return port;
+}
+
+function readReplicas(field: Field): Partial<ServiceDraft> {
+  if (field.kind === "list") return { groupList: field };
+  const { min = 0, max = field.fail("needs an upper end, as in 1..4") } = readRange(field, wholeNumber);
+  return { replicas: { min, max } };
+}
+
+function readScaling(field: Field): Scaling {
+  const scaling = readFields(field, SCALING_FIELDS);
+  return { ...scaling, targetRps: scaling.targetRps ?? field.fail("needs a target: requests a second per replica") };
+}
+
+const SERVICE_FIELDS: Table<ServiceDraft> = {
+  port: (field) => ({ port: readPort(field) }),
+  replicas: readReplicas,
+  scaling: (field) => ({ scaling: readScaling(field) }),
+  groups: (field) => ({ groupList: field }),
+  auth: (field) => ({ auth: field.boolean() }),
+  strip_prefix: (field) => ({ stripPrefix: field.boolean() }),
+  rollout: (field) => ({ rollout: field.choice(["surge", "replace"]) }),
+  startup_timeout: (field) => ({ startupTimeoutMs: field.parse(seconds) }),
+  unhealthy_timeout: (field) => ({ unhealthyTimeoutMs: field.parse(seconds) }),
+
+  rate_limits: unsupported("the proxy limits no rates; put one that does in front of the server"),
+  max_duration: (field) => (field.asBoolean() ? {} : unsupported("a service runs until it is cancelled")(field)),
+  model: ignored("there is no common endpoint for models; the program's own API is under /services/NAME/"),
+  gateway: ignored("a service is reached at /services/NAME/ on any server"),
+  https: ignored("a service is reached through the server, with the server's TLS"),
+  retry: ignored("a replica that exits is always started again"),
+};
+
+/** All replicas are alike, so only a lone group has a meaning: its fields are the service's. */
+function readGroup(list: Field, table: Table<ServiceDraft>, context: ReadContext): Partial<ServiceDraft> {
+  const [group = list.fail("must not be empty"), second] = list.items();
+  if (second) cannotRun(second, context, "not supported: several groups of replicas; make each a service of its own");
+  const { groupList, ...draft } = readFields(group, { ...table, name: () => ({}), count: readReplicas });
+  groupList?.fail("a group cannot hold groups");
+  return draft;
+}
+
+function checkScaling(draft: Partial<ServiceDraft>, whole: Field): void {
+  const { replicas: { min, max } = { min: 1, max: 1 }, scaling } = draft;
+  if (min < max && !scaling) originOf(draft, ["replicas"], whole).fail("a range needs scaling, to say how many to run");
+  if (min === max && scaling) originOf(draft, ["scaling"], whole).fail("needs a range of replicas, such as 1..4");
+}
+
+/** Reads `type: service`: dstack's service, with fields of Berth's own beside its fields. */
+export function readService(whole: Field, context: ReadContext): JobSpec {
+  const table: Table<ServiceDraft> = {
+    ...jobFields(context),
+    ...SERVICE_FIELDS,
+    probes: (field) => ({ probes: field.items().map((probe) => readProbe(probe, context)) }),
+    router: notHere("requests are balanced over all ready replicas; run the router as a service of its own", context),
+  };
+  const { groupList, ...draft } = readFields(whole, table);
+  if (groupList) include<ServiceDraft>(draft, readGroup(groupList, table, context), groupList);
+  if (draft.port === undefined) whole.fail("a service needs a port: the one that its program listens on, or auto");
+  checkScaling(draft, whole);
+
+  const service = validate(serviceSchema.strip(), draft, whole);
+  const { port, replicas, scaling, auth, stripPrefix, rollout, probes, ...rest } = draft;
+  const { startupTimeoutMs, unhealthyTimeoutMs, ...job } = rest;
+  return finishJob({ ...job, name: lastingName(whole, "service", context), service }, whole, context);
+}

@@ -1,0 +1,88 @@
+import { checkJobSpec } from "../../model/job-checks.ts";
+import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
+import { parseTime } from "../../model/times.ts";
+import type { ReadContext } from "../context.ts";
+import type { Field } from "../syntax/field.ts";
+import { include, type Table, validate } from "../syntax/table.ts";
+import { entrypointCommand, readArguments, readShell, shellCommand } from "./command.ts";
+import { readEnv } from "./env.ts";
+import { ENVIRONMENT_FIELDS, readEnvironment, type Surroundings } from "./environment.ts";
+import { foreignFields } from "./foreign.ts";
+import { NEEDS_FIELDS, type NeedsDraft, withArchAsLabel } from "./resources.ts";
+import { seconds } from "./values.ts";
+
+/** What tasks and services have in common. */
+
+export type WorkDraft = NeedsDraft & { command: string[]; commands: Field };
+
+/** The fields that mean something only together with others stay as they are until all have been read. */
+export type JobDraft = Omit<JobSpec, "python"> & WorkDraft & Surroundings & { entrypoint: Field; shell: string };
+
+/** What to run, and on what. A group has these too. */
+export const WORK_FIELDS: Table<WorkDraft> = {
+  ...NEEDS_FIELDS,
+  commands: (field) => (field.items().length > 0 ? { commands: field } : {}),
+  command: (field) => ({ command: readArguments(field) }),
+};
+
+export function jobFields(context: ReadContext): Table<JobDraft> {
+  return {
+    type: () => ({}),
+    name: (field) => ({ name: field.text() }),
+    ...WORK_FIELDS,
+    entrypoint: (field) => ({ entrypoint: field }),
+    shell: (field) => ({ shell: readShell(field) }),
+    env: (field) => readEnv(field, context),
+    ...ENVIRONMENT_FIELDS,
+    output: (field) => ({ output: field.text() }),
+
+    queue: (field) => ({ queue: field.text() }),
+    app: (field) => ({ app: field.text() }),
+    tags: (field) => ({ tags: field.record((tag) => tag.text()) }),
+    priority: (field) => ({ priority: field.integer() }),
+    reservation: (field) => ({ reservation: field.text() }),
+    preemptible: (field) => ({ preemptible: field.boolean() }),
+
+    after: (field) => ({ after: field.items().map((id) => id.integer()) }),
+    after_any: (field) => ({ afterAny: field.items().map((id) => id.integer()) }),
+    start: (field) => ({
+      startAt: new Date(field.parse((text) => parseTime(text, context.nowMs, context.timeZone))).toISOString(),
+    }),
+    stop_duration: (field) => {
+      if (field.asBoolean() === false) field.fail("not supported: off, as a stop must end some time; give a duration");
+      return field.asBoolean() ? {} : { stopGraceMs: field.parse(seconds) };
+    },
+    ...foreignFields(context),
+  };
+}
+
+/** Not every image has bash. */
+export function shellOf({ shell, image }: Partial<JobDraft>, context: ReadContext): string {
+  return shell ?? (image || context.image ? "/bin/sh" : "/bin/bash");
+}
+
+/** A gang's groups, where they bear on the job as a whole. */
+export interface GroupFacts {
+  shm: Field[];
+  haveScripts: boolean;
+}
+
+/** Settles the command and its surroundings, and holds the result to the model's rules. */
+export function finishJob(draft: Partial<JobDraft>, whole: Field, context: ReadContext, groups?: GroupFacts): JobSpec {
+  const { commands, entrypoint, shell, shm, ...rest } = draft;
+  const { image, docker, python, user, working_dir, privileged, volumes, registry_auth, ...job } = rest;
+  const environment = readEnvironment(rest, shm ? [shm] : (groups?.shm ?? []), context);
+
+  if (entrypoint) include<JobSpec>(job, { command: entrypointCommand(entrypoint, commands) }, entrypoint);
+  else if (commands) include<JobSpec>(job, { command: shellCommand(commands, shellOf(draft, context)) }, commands);
+  // Those are whole command lines, which the image's own entrypoint would take for its arguments.
+  if (environment.container && (entrypoint || commands || groups?.haveScripts)) environment.container.entrypoint = [];
+  if (!job.command && !job.groups && !environment.container) {
+    image?.fail("its own command cannot run with --no-containers; add commands");
+    whole.fail("a job needs commands, a list of shell lines; or command, a list of arguments; or an image");
+  }
+
+  const spec = validate(jobSpecSchema, { ...withArchAsLabel(job, whole), ...environment, dialect: "dstack" }, whole);
+  whole.blame(() => checkJobSpec(spec));
+  return spec;
+}
