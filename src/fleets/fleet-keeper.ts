@@ -75,9 +75,12 @@ export class FleetKeeper {
   private async create(name: string): Promise<void> {
     this.begun.add(name);
     this.creating.add(name);
-    const outcome = await this.attempt(name, (provider) => provider.create(name));
+    const outcome = await this.attempt((provider) => provider.create(name));
     this.creating.delete(name);
-    if ("cause" in outcome) this.decider.observe({ type: "instance-failed", name, cause: outcome.cause });
+    if ("cause" in outcome) {
+      this.logFailure(outcome.cause, name);
+      this.decider.observe({ type: "instance-failed", name, cause: outcome.cause });
+    }
     this.advance();
   }
 
@@ -106,19 +109,21 @@ export class FleetKeeper {
     const causes = await this.destroy(doomed);
     if (this.stopped) return;
     const askedAtMs = this.host.clock.monotonicMs();
-    const outcome = await this.attempt(undefined, (provider) => provider.list());
+    const outcome = await this.attempt((provider) => provider.list());
     if ("cause" in outcome) {
+      this.logFailure(outcome.cause);
       for (const name of doomed) this.reportStuck(name, outcome.cause);
       return;
     }
     const listed = new Set(outcome.value);
-    for (const name of doomed) {
-      const cause = causes.get(name);
-      if (!listed.has(name)) this.reportGone(name);
-      else if (cause) this.reportStuck(name, cause);
+    for (const name of doomed) if (!listed.has(name)) this.reportGone(name);
+    for (const [name, cause] of causes) {
+      if (!listed.has(name)) continue;
+      this.logFailure(cause, name);
+      this.reportStuck(name, cause);
     }
     if (askedAtMs - this.sinceMs >= Math.min(SETTLE_MS, this.fleet.spec.joinTimeoutMs / 4)) this.settle(listed);
-    await this.destroy(await this.unclaimed(listed));
+    for (const [name, cause] of await this.destroy(await this.unclaimed(listed))) this.logFailure(cause, name);
   }
 
   /** What an earlier leader ordered is never created by this one. If it does not exist, the core may order another. */
@@ -157,7 +162,7 @@ export class FleetKeeper {
     const work = async (): Promise<void> => {
       for (const name of queue) {
         if (this.stopped) return;
-        const outcome = await this.attempt(name, (provider) => provider.destroy(name));
+        const outcome = await this.attempt((provider) => provider.destroy(name));
         if ("cause" in outcome) causes.set(name, outcome.cause);
       }
     };
@@ -178,15 +183,16 @@ export class FleetKeeper {
   }
 
   private async attempt<Value>(
-    instance: string | undefined,
     call: (provider: Provider) => Promise<Value>,
   ): Promise<{ value: Value } | { cause: string }> {
     try {
       return { value: await call(this.host.providerFor(this.fleet)) };
     } catch (error) {
-      const cause = (error as Error).message;
-      this.host.log.warn({ fleet: this.fleet.name, instance, cause }, "a fleet's provider failed");
-      return { cause };
+      return { cause: (error as Error).message };
     }
+  }
+
+  private logFailure(cause: string, instance?: string): void {
+    this.host.log.warn({ fleet: this.fleet.name, instance, cause }, "a fleet's provider failed");
   }
 }
