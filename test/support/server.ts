@@ -10,6 +10,7 @@ export interface ServerOptions {
   database?: string;
   blobs?: string;
   advertise?: string;
+  joinUrls?: string;
   nodeTimeout?: string;
   appLinger?: string;
   lease?: string;
