@@ -24,6 +24,8 @@ export class DataDirectory {
   readonly launcherLog: string;
   readonly journal: string;
   readonly output: string;
+  readonly containers: string;
+  readonly volumes: string;
 
   private fd: number | undefined;
 
@@ -34,6 +36,8 @@ export class DataDirectory {
     this.launcherLog = join(this.path, "launcher.log");
     this.journal = join(this.path, "journal");
     this.output = join(this.path, "output");
+    this.containers = join(this.path, "containers");
+    this.volumes = join(this.path, "volumes");
   }
 
   create(): void {

@@ -4,7 +4,7 @@ import { connect, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import type { Link, Peer } from "../model/host.ts";
-import type { DataDirectory } from "./data-directory.ts";
+import { DataDirectory } from "./data-directory.ts";
 import { jsonLink, readJsonLines } from "./json-lines.ts";
 import type { FromLauncher, ToLauncher } from "./launcher/messages.ts";
 
@@ -14,7 +14,12 @@ const MOST_CRASHES = 3;
 const LONGEST_LOG_BYTES = 4 * 1024 * 1024;
 
 /** All that a launcher gets of the agent's environment, which may hold a token. */
-const PASSED_VARIABLES = ["PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "BERTH_AGENT_SPAWNER"];
+const PASSED_VARIABLES = [
+  /^(PATH|HOME|TMPDIR|LD_LIBRARY_PATH|BERTH_AGENT_SPAWNER|UV_PYTHON_INSTALL_DIR)$/,
+  // For podman and Docker.
+  /^(CONTAINERS|DOCKER|XDG|SSL_CERT)_|^(REGISTRY_AUTH_FILE|DBUS_SESSION_BUS_ADDRESS)$/,
+  /^(HTTPS?|NO)_PROXY$/i,
+];
 
 export function tryConnect(path: string): Promise<Socket | undefined> {
   return new Promise((resolve) => {
@@ -39,14 +44,26 @@ export async function connectLauncher(data: DataDirectory): Promise<Socket> {
   throw new Error(`the launcher does not start; see ${data.launcherLog}`);
 }
 
+/** Ends a launcher that runs nothing, so that the next agent starts its own. False if it is busy. Stop the agent first. */
+export async function retireLauncher(dataDir: string): Promise<boolean> {
+  const socket = await tryConnect(new DataDirectory(dataDir).socket("launcher"));
+  if (!socket) return true;
+  jsonLink<ToLauncher>(socket).send({ type: "retire" });
+  return new Promise<boolean>((resolve) => {
+    readJsonLines<FromLauncher>(socket, ({ type }) => type === "busy" && resolve(false));
+    socket.on("close", () => resolve(true));
+  }).finally(() => socket.destroy());
+}
+
 function spawnLauncher(data: DataDirectory): ChildProcess {
   const logBytes = statSync(data.launcherLog, { throwIfNoEntry: false })?.size ?? 0;
   const logFd = openSync(data.launcherLog, logBytes > LONGEST_LOG_BYTES ? "w" : "a", 0o600);
+  const passed = Object.entries(process.env).filter(([name]) => PASSED_VARIABLES.some((each) => each.test(name)));
   try {
     const child = spawn(process.execPath, [fileURLToPath(new URL("./launcher.js", import.meta.url)), data.path], {
       cwd: "/",
       detached: true,
-      env: Object.fromEntries(PASSED_VARIABLES.map((name) => [name, process.env[name]])),
+      env: Object.fromEntries(passed),
       stdio: ["ignore", "ignore", logFd],
     });
     child.on("error", () => undefined).unref();

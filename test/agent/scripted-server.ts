@@ -69,8 +69,10 @@ export class ScriptedServer {
   }
 
   start(command: string[], options: TaskOptions = {}) {
-    const { env = {}, cwd = "/", output = null, dialect = null, placeholders = false, ...rest } = options;
-    const payload = { commands: [command], env, cwd, output, dialect, placeholders };
+    const { container, python, secretEnv, probes, ...plain } = options;
+    const { env = {}, cwd = "/", output = null, dialect = null, placeholders = false, ...rest } = plain;
+    const environment = { container, python, secretEnv, probes };
+    const payload = { commands: [command], env, cwd, output, dialect, placeholders, ...environment };
     const hash = sha256(JSON.stringify(payload));
     const attempt = rest.attempt ?? ++this.lastAttempt;
     const identity = { attempt, connection: this.connection, launcher: this.hellos.at(-1)!.launcher };

@@ -117,6 +117,10 @@ export class Launcher {
         if (replica) this.replicas.set(message.attempt, { ...replica, wasReady: true });
         break;
       }
+      case "retire":
+        if (this.runs.size === 0) this.shutDown();
+        else this.agent?.send({ type: "busy" });
+        break;
       case "shutdown":
         this.shutDown();
     }

@@ -7,6 +7,7 @@ import { tryLock } from "../../platform/lock.ts";
 import { DataDirectory } from "../data-directory.ts";
 import { jsonLink, readJsonLines } from "../json-lines.ts";
 import { stderrLog } from "../log.ts";
+import { Containers } from "./containers/containers.ts";
 import { JournalFile } from "./journal-file.ts";
 import { Launcher } from "./launcher.ts";
 import type { FromLauncher, ToLauncher } from "./messages.ts";
@@ -31,7 +32,7 @@ function runLauncher(data: DataDirectory): void {
   const syscalls = process.env.BERTH_AGENT_SPAWNER === "child_process" ? undefined : Syscalls.load();
   const spawner = syscalls ? new PosixSpawner(syscalls, nodeKey) : new NodeSpawner(nodeKey);
   const captures = new Captures(data.output, LIMITS.outputBytesPerAttempt);
-  const processes = new LocalProcesses(nodeKey, spawner, captures);
+  const processes = new LocalProcesses(nodeKey, spawner, captures, new Containers(data, spawner, log));
   const launcher = new Launcher(randomBytes(12).toString("base64url"), {
     clock: systemClock,
     log,

@@ -58,12 +58,15 @@ export type ToLauncher =
   | ({ type: "sync" } & Sync)
   | { type: "orders"; orders: LauncherOrder[] }
   | { type: "replicaReady"; attempt: AttemptId }
+  /** Exit if nothing is running, and otherwise answer `busy`. */
+  | { type: "retire" }
   /** Kill every task and exit. */
   | { type: "shutdown" };
 
 export type FromLauncher =
   /** The first message, sent once all that an earlier launcher left is gone. */
   | { type: "ready"; launcher: string; enforcesMemory: boolean }
+  | { type: "busy" }
   | ({ type: "snapshot"; serial: number } & LocalReport)
   | ({ type: "report" } & LocalReport);
 

@@ -2,6 +2,7 @@ import type { Payload } from "../../../model/job-spec.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
 import type { Launch } from "../host.ts";
 import { type Account, ownIdentity, SYSTEM_PATH } from "./accounts.ts";
+import { secretVariables } from "./secrets.ts";
 
 type Variables = Record<string, string>;
 
@@ -12,6 +13,7 @@ interface Peer {
 
 export interface Places {
   cwd: string;
+  /** For a task that gets one. */
   hostfile: string | null;
 }
 
@@ -25,14 +27,14 @@ export function searchPath(payload: Payload, account: Account | null): string {
 }
 
 /** Nothing of the launcher's own environment reaches a task, except PATH and HOME as defaults for its own account. */
-export function taskEnvironment(launch: Launch, account: Account | null, places: Places): string[] {
+export function taskEnvironment(launch: Launch, account: Account | null, places: Places & { path: string }): string[] {
   const { payload } = launch;
   const { name, home } = account ?? own;
-  const variables = taskVariables(launch, places);
-  variables.PATH = searchPath(payload, account);
-  variables.HOME = payload.env.HOME ?? home;
-  variables.USER = payload.env.USER ?? name;
-  variables.LOGNAME = payload.env.LOGNAME ?? variables.USER;
+  const variables = Object.assign(secretVariables(launch), taskVariables(launch, places));
+  variables.PATH ??= places.path;
+  variables.HOME ??= payload.env.HOME ?? home;
+  variables.USER ??= payload.env.USER ?? name;
+  variables.LOGNAME ??= payload.env.LOGNAME ?? variables.USER;
 
   let entries = entriesOf.get(payload);
   if (!entries) {
@@ -47,13 +49,17 @@ export function taskEnvironment(launch: Launch, account: Account | null, places:
 
 /** The contents of the MPI hostfile, for a task that gets one. */
 export function hostfileText(launch: Launch): string | null {
-  if (!launch.order.gang && launch.payload.dialect !== "dstack") return null;
+  if (!hasHostfile(launch)) return null;
   return peersOf(launch)
     .map(({ address, gpus }) => (gpus > 0 ? `${address} slots=${gpus}\n` : `${address}\n`))
     .join("");
 }
 
-function taskVariables(launch: Launch, places: Places): Variables {
+function hasHostfile({ order, payload }: Launch): boolean {
+  return order.gang !== null || payload.dialect === "dstack";
+}
+
+export function taskVariables(launch: Launch, places: Places): Variables {
   const { order, node } = launch;
   const variables: Variables = {
     PWD: places.cwd,
@@ -77,7 +83,8 @@ function taskVariables(launch: Launch, places: Places): Variables {
     variables.MASTER_ADDR = addresses[0] ?? "";
     variables.MASTER_PORT = String(order.gang.masterPort);
   }
-  return places.hostfile ? { ...variables, ...dstackVariables(launch, places.cwd, places.hostfile) } : variables;
+  if (!places.hostfile || !hasHostfile(launch)) return variables;
+  return { ...variables, ...dstackVariables(launch, places.cwd, places.hostfile) };
 }
 
 function dstackVariables(launch: Launch, cwd: string, hostfile: string): Variables {

@@ -1,4 +1,5 @@
 import type { AttemptId } from "../../../model/ids.ts";
+import type { Containers } from "../containers/containers.ts";
 import type { Launch, ProcessEnd, Processes, Running } from "../host.ts";
 import type { Outputs } from "../messages.ts";
 import type { Captures } from "../output/captures.ts";
@@ -11,7 +12,7 @@ import { type Machine, Task } from "./task.ts";
 
 const INSPECT_MS = 250;
 
-/** Runs attempts as processes of this machine. */
+/** Runs attempts as processes or containers of this machine. */
 export class LocalProcesses implements Processes {
   readonly enforcesMemory: boolean;
 
@@ -21,16 +22,18 @@ export class LocalProcesses implements Processes {
   private readonly tasks = new Set<Task>();
   private inspectTimer: NodeJS.Timeout | undefined;
 
-  constructor(nodeKey: number, spawner: Spawner, captures: Captures) {
+  constructor(nodeKey: number, spawner: Spawner, captures: Captures, containers: Containers) {
     this.nodeKey = nodeKey;
     this.captures = captures;
     const scratch = new Scratch(nodeKey, spawner);
-    this.machine = { spawner, scratch, accounts: new Accounts(), cgroups: Cgroups.open(nodeKey), programs: new Map() };
+    const cgroups = Cgroups.open(nodeKey);
+    this.machine = { spawner, scratch, containers, cgroups, accounts: new Accounts(), programs: new Map() };
     this.enforcesMemory = this.machine.cgroups !== undefined;
   }
 
   killLeftovers(gone: () => void): void {
-    killMarked(this.nodeKey, () => {
+    killMarked(this.nodeKey, async () => {
+      await this.machine.containers.removeLeftovers();
       this.machine.cgroups?.removeAll();
       this.machine.scratch.removeLeftovers();
       gone();

@@ -24,7 +24,7 @@ export class NodeSpawner implements Spawner {
     const mark = this.trees.newMark();
     const child = start(plan, mark, watcher);
     if (!child?.pid) return NOT_RUNNING;
-    const tree = this.trees.add(child.pid, mark);
+    const tree = this.trees.add(child.pid, mark, plan.lingerMs);
     const closed = new Promise((resolve) => child.once("close", resolve));
     child.stdout?.on("data", (chunk: Buffer) => watcher.output("stdout", chunk));
     child.stderr?.on("data", (chunk: Buffer) => watcher.output("stderr", chunk));

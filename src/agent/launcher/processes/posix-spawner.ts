@@ -70,7 +70,8 @@ export class PosixSpawner implements Spawner {
     } finally {
       for (const fd of writeFds) closeSync(fd);
     }
-    const child: Child = { tree: this.trees.add(pid, mark), pipes, watcher, spawnedAtMs: performance.now() };
+    const tree = this.trees.add(pid, mark, plan.lingerMs);
+    const child: Child = { tree, pipes, watcher, spawnedAtMs: performance.now() };
     this.children.set(pid, child);
     this.unwatched.add(child);
     this.watchTimer ??= setTimeout(() => this.watchSurvivors(), WATCH_AFTER_MS);

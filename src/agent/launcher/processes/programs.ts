@@ -1,5 +1,8 @@
 import { accessSync, constants, type Stats, statSync } from "node:fs";
+import { expandPlaceholders } from "../../../model/placeholders.ts";
 import { describeCode, describeError, errorCode } from "../../errors.ts";
+import type { Launch } from "../host.ts";
+import { placeholdersOf } from "../output/output-file.ts";
 import type { Account } from "./accounts.ts";
 import { quoted, Unstartable } from "./unstartable.ts";
 
@@ -11,7 +14,13 @@ export interface Search {
   node: string;
 }
 
-export function checkDirectory({ cwd, node }: Search): void {
+export function commandOf(launch: Launch): string[] {
+  const values = placeholdersOf(launch);
+  const command = launch.payload.commands[launch.order.part] ?? [];
+  return values ? command.map((argument) => expandPlaceholders(argument, values)) : command;
+}
+
+export function checkDirectory({ cwd, node }: Pick<Search, "cwd" | "node">): void {
   try {
     // The dot makes the kernel check that the directory can be entered.
     statSync(`${cwd}/.`);

@@ -1,4 +1,4 @@
-import { chownSync, mkdtempSync, readdirSync, rmdirSync } from "node:fs";
+import { chmodSync, chownSync, mkdtempSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { describeError } from "../../errors.ts";
@@ -9,6 +9,12 @@ import { SHELL } from "./wrapper.ts";
 
 /** `rm` cannot be led astray by a link that is swapped in under it, and does not hold up the launcher. */
 const REMOVE = IS_ROOT ? 'exec rm -rf -- "$1"' : 'rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }';
+
+/** Whatever the launcher's umask. */
+export function writeWithMode(path: string, text: string, mode: number): void {
+  writeFileSync(path, text);
+  chmodSync(path, mode);
+}
 
 /** Temporary directories for tasks. They lie outside the data directory, which other accounts cannot enter. */
 export class Scratch {

@@ -9,6 +9,8 @@ export interface SpawnPlan {
   cwd: string;
   /** The account that may open the output pipes again, as `> /dev/stderr` does. */
   pipeOwner: { uid: number; gid: number } | null;
+  /** How long what it leaves behind may run on, if not the usual moment. */
+  lingerMs?: number;
 }
 
 export interface ProgramExit {

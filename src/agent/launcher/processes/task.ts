@@ -1,16 +1,21 @@
-import { chmodSync, writeFileSync } from "node:fs";
-import { expandPlaceholders } from "../../../model/placeholders.ts";
+import { join } from "node:path";
+import type { Container } from "../../../model/environment-spec.ts";
+import type { OutputStream } from "../../../model/protocol.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
 import { describeError } from "../../errors.ts";
+import type { Containers } from "../containers/containers.ts";
+import { INSIDE, layOutFiles } from "../containers/mounts.ts";
 import type { Launch, ProcessEnd, Running, StopSignal } from "../host.ts";
 import type { Capture } from "../output/capture.ts";
-import { OutputFile, placeholdersOf } from "../output/output-file.ts";
+import { OutputFile } from "../output/output-file.ts";
 import { type Account, type Accounts, withRightsOf } from "./accounts.ts";
 import type { Cgroup, Cgroups } from "./cgroups.ts";
 import { hostfileText, searchPath, taskEnvironment } from "./environment.ts";
-import { checkDirectory, findProgram, type Search, spawnFailure } from "./programs.ts";
-import type { Scratch } from "./scratch.ts";
+import { checkPortIsFree } from "./ports.ts";
+import { checkDirectory, commandOf, findProgram, type Search, spawnFailure } from "./programs.ts";
+import { findPython, pathWithPython, writePythonCommands } from "./python.ts";
+import { type Scratch, writeWithMode } from "./scratch.ts";
 import { NOT_RUNNING, type ProgramExit, type Spawner, type SpawnPlan } from "./spawner.ts";
 import { Unstartable } from "./unstartable.ts";
 import { SHELL, wrap } from "./wrapper.ts";
@@ -21,11 +26,12 @@ export interface Machine {
   accounts: Accounts;
   scratch: Scratch;
   cgroups: Cgroups | undefined;
-  /** Programs that were found a moment ago, by job, directory and name. */
+  containers: Containers;
+  /** Programs that were found a moment ago, by job, directory, name and PATH. */
   programs: Map<string, string>;
 }
 
-/** One attempt's program, and all that is borrowed for it until its tree is gone. */
+/** One attempt's program or container, and all that is borrowed for it until it is gone. */
 export class Task implements Running {
   private readonly machine: Machine;
   private readonly launch: Launch;
@@ -42,7 +48,10 @@ export class Task implements Running {
     this.capture = capture;
     this.ended = ended;
     try {
-      this.spawn(this.prepare());
+      const account = machine.accounts.accountFor(launch.order.unixUser, launch.node);
+      checkPortIsFree(launch);
+      if (launch.payload.container) this.contain(launch.payload.container, account);
+      else this.spawn(this.prepare(account));
     } catch (error) {
       this.fail(error);
     }
@@ -58,25 +67,52 @@ export class Task implements Running {
     if (this.ranOutOfMemory()) this.running.signal("SIGKILL");
   }
 
-  private prepare(): SpawnPlan {
-    const { order, payload, node } = this.launch;
-    const account = this.machine.accounts.accountFor(order.unixUser, node);
-    const cwd = payload.cwd ?? this.makeDirectory(account);
-    const values = placeholdersOf(this.launch);
-    const command = payload.commands[order.part] ?? [];
-    const argv = values ? command.map((argument) => expandPlaceholders(argument, values)) : command;
-    const file = this.locate(argv[0] ?? "", { path: searchPath(payload, account), cwd, account, node });
-    if (payload.output !== null) this.outputFile = new OutputFile(payload.output, this.launch, cwd, account);
+  private contain(spec: Container, account: Account | null): void {
+    const { launch } = this;
+    const files = this.makeDirectory(null, (directory) => layOutFiles(directory, launch, account));
+    this.openOutputFile(launch.payload.cwd ?? join(files, INSIDE.scratch), account);
+    const { running, gone } = this.machine.containers.start({ launch, spec, account, files, output: this.output });
+    this.running = running;
+    gone.then(
+      ({ exitCode, ranOutOfMemory }) => this.exited({ exitCode, cpuMs: null, peakMemoryBytes: null }, ranOutOfMemory),
+      (error) => this.fail(error),
+    );
+  }
 
-    const env = taskEnvironment(this.launch, account, { cwd, hostfile: this.writeHostfile(account) });
+  private prepare(account: Account | null): SpawnPlan {
+    const { order, payload, node } = this.launch;
+    const cwd = payload.cwd ?? this.makeDirectory(account);
+    const argv = commandOf(this.launch);
+    const search = { path: searchPath(payload, account), cwd, account, node };
+    if (payload.python) search.path = this.providePython(payload.python, search);
+    const file = this.locate(argv[0] ?? "", search);
+    this.openOutputFile(cwd, account);
+
+    const env = taskEnvironment(this.launch, account, {
+      cwd,
+      path: search.path,
+      hostfile: this.writeHostfile(account),
+    });
     const plan = { file, argv, env, cwd, pipeOwner: null };
     const limits = { memoryBytes: order.memoryLimitBytes, milliCpus: order.resources[MILLI_CPUS] ?? 0 };
     if (limits.memoryBytes !== null || limits.milliCpus > 1000) this.cgroup = this.machine.cgroups?.acquire(limits);
     return this.cgroup || account ? wrap(plan, this.cgroup?.joinFiles ?? [], account) : plan;
   }
 
+  /** Returns the task's PATH. */
+  private providePython(version: string, search: Search): string {
+    const python = withRightsOf(search.account, () => findPython(version, search));
+    const commands = this.makeDirectory(search.account, (directory) => writePythonCommands(directory, python, version));
+    return pathWithPython(search.path, commands, python);
+  }
+
+  private openOutputFile(cwd: string, account: Account | null): void {
+    const { output } = this.launch.payload;
+    if (output !== null) this.outputFile = new OutputFile(output, this.launch, cwd, account);
+  }
+
   private locate(name: string, search: Search): string {
-    const key = `${this.launch.order.job}\0${search.cwd}\0${name}`;
+    const key = `${this.launch.order.job}\0${search.cwd}\0${name}\0${search.path}`;
     let file = this.machine.programs.get(key);
     if (file === undefined) {
       file = withRightsOf(search.account, () => {
@@ -97,16 +133,18 @@ export class Task implements Running {
   private writeHostfile(account: Account | null): string | null {
     const text = hostfileText(this.launch);
     if (text === null) return null;
-    return `${this.makeDirectory(account, (directory) => writeReadable(`${directory}/hostfile`, text))}/hostfile`;
+    return `${this.makeDirectory(account, (directory) => writeWithMode(`${directory}/hostfile`, text, 0o644))}/hostfile`;
   }
+
+  private readonly output = (stream: OutputStream, chunk: Buffer): void => {
+    this.capture.append(stream, chunk);
+    this.outputFile?.write(chunk);
+  };
 
   private spawn(plan: SpawnPlan): void {
     const running = this.machine.spawner.spawn(plan, {
-      output: (stream, chunk) => {
-        this.capture.append(stream, chunk);
-        this.outputFile?.write(chunk);
-      },
-      gone: (exit) => this.exited(exit),
+      output: this.output,
+      gone: (exit) => this.exited(exit, this.ranOutOfMemory()),
       failed: (code) => {
         // As `execvp` does, for a script with no `#!` line.
         if (code === "ENOEXEC" && plan.file !== SHELL) {
@@ -124,9 +162,8 @@ export class Task implements Running {
     return this.cgroup !== undefined && this.machine.cgroups?.ranOutOfMemory(this.cgroup) === true;
   }
 
-  private exited(exit: ProgramExit): void {
+  private exited(exit: ProgramExit, ranOut: boolean): void {
     const limitBytes = this.launch.order.memoryLimitBytes;
-    const ranOut = this.ranOutOfMemory();
     this.release(ranOut);
     const message = ranOut
       ? limitBytes === null
@@ -152,10 +189,4 @@ export class Task implements Running {
     this.cgroup = undefined;
     for (const directory of this.directories) this.machine.scratch.remove(directory);
   }
-}
-
-/** Whatever the launcher's umask. */
-function writeReadable(path: string, text: string): void {
-  writeFileSync(path, text);
-  chmodSync(path, 0o644);
 }

@@ -10,6 +10,7 @@ const SWEEP_MS = 20;
 export interface Tree {
   readonly leader: number;
   readonly mark: number;
+  readonly lingerMs: number;
   /** When what is left of it gets SIGKILL. Undefined until it is signalled or its leader exits. */
   killAtMs: number | undefined;
   /** Set once the leader has been reaped, from when its id may belong to a stranger. */
@@ -43,8 +44,8 @@ export class Trees {
     return mark;
   }
 
-  add(leader: number, mark: number): Tree {
-    const tree: Tree = { leader, mark, killAtMs: undefined, gone: undefined };
+  add(leader: number, mark: number, lingerMs = LINGER_MS): Tree {
+    const tree: Tree = { leader, mark, lingerMs, killAtMs: undefined, gone: undefined };
     this.byMark.set(mark, tree);
     this.leaders.add(leader);
     return tree;
@@ -66,7 +67,7 @@ export class Trees {
   /** `gone` is called by a later `sweep`. */
   leaderExited(tree: Tree, gone: () => void): void {
     tree.gone = gone;
-    tree.killAtMs ??= performance.now() + LINGER_MS;
+    tree.killAtMs ??= performance.now() + tree.lingerMs;
     this.leaders.delete(tree.leader);
     this.leaderless.add(tree);
   }

@@ -57,7 +57,7 @@ function command({ file, argv, env }: SpawnPlan): string[] {
 
 let setpriv: string | undefined;
 
-function become({ name, uid, gid, groups }: Account): string[] {
+export function become({ name, uid, gid, groups }: Account): string[] {
   setpriv ??= systemProgram("setpriv");
   if (!setpriv) throw new Unstartable(`running a task as ${name} needs setpriv: install util-linux on the node`);
   return [setpriv, `--reuid=${uid}`, `--regid=${gid}`, `--groups=${groups.join(",")}`, "--"];

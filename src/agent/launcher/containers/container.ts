@@ -1,0 +1,143 @@
+import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { constants } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Container } from "../../../model/environment-spec.ts";
+import type { Running, StopSignal } from "../host.ts";
+import { taskVariables } from "../processes/environment.ts";
+import { revealSecrets, secretVariables } from "../processes/secrets.ts";
+import { NOT_RUNNING, type SpawnWatcher } from "../processes/spawner.ts";
+import { Unstartable } from "../processes/unstartable.ts";
+import { type Blueprint, checkRights, createArguments, workingDirectory } from "./arguments.ts";
+import { findImage, type Image, pullImage } from "./image.ts";
+import { INSIDE, type MountContext, mountsOf } from "./mounts.ts";
+import type { Runtime } from "./runtime.ts";
+import { routeVariables } from "./variables.ts";
+
+const SIGNAL_AGAIN_MS = 100;
+
+export interface ContainerExit {
+  exitCode: number;
+  ranOutOfMemory: boolean;
+}
+
+/** One attempt's container, from its image to its exit. `Containers` removes it. */
+export class ContainerRun implements Running {
+  private readonly runtime: Runtime;
+  private readonly name: string;
+  private readonly spec: Container;
+  private readonly context: MountContext;
+  private readonly output: SpawnWatcher["output"];
+  private phase: "preparing" | "running" | "ended" = "preparing";
+  private stoppedBy: StopSignal | undefined;
+  private pull = NOT_RUNNING;
+
+  constructor(runtime: Runtime, name: string, spec: Container, context: MountContext, output: SpawnWatcher["output"]) {
+    this.runtime = runtime;
+    this.name = name;
+    this.spec = spec;
+    this.context = context;
+    this.output = output;
+  }
+
+  /** Rejects if the container's program never started, unless a stop came first. */
+  async run(): Promise<ContainerExit> {
+    try {
+      await this.prepare().catch((error) => (this.stoppedBy ? undefined : Promise.reject(error)));
+      if (this.stoppedBy) return { exitCode: 128 + constants.signals[this.stoppedBy], ranOutOfMemory: false };
+      return await this.attach();
+    } finally {
+      this.phase = "ended";
+    }
+  }
+
+  /** Of the steps before the start, only a pull is cut short: an engine might finish a `create` after its caller died. */
+  signal(signal: StopSignal): boolean {
+    if (this.phase === "ended") return false;
+    this.stoppedBy = signal;
+    if (this.phase === "running") void this.deliver(signal);
+    else this.pull.signal("SIGKILL");
+    return true;
+  }
+
+  private async prepare(): Promise<void> {
+    const { name, spec, context } = this;
+    const { launch, account } = context;
+    checkRights(spec, account, launch.node);
+    const secrets = secretVariables(launch);
+    const mounts = mountsOf(spec, context);
+    const image = await this.obtainImage();
+    if (image && !this.stoppedBy) await this.create({ name, launch, spec, account, mounts, image }, secrets);
+  }
+
+  /** With a login it is always pulled, so that the registry decides who may have it. */
+  private async obtainImage(): Promise<Image | undefined> {
+    const { image, registryAuth } = this.spec;
+    const { launch } = this.context;
+    const login = registryAuth && {
+      username: revealSecrets(registryAuth.username, launch),
+      password: revealSecrets(registryAuth.password, launch),
+    };
+    const present = login ? undefined : await findImage(this.runtime, image);
+    if (present || this.stoppedBy) return present;
+    this.output("stderr", Buffer.from(`berth: pulling ${image}\n`));
+    const started = (pull: Running): void => {
+      this.pull = pull;
+    };
+    return pullImage(this.runtime, image, login, { started });
+  }
+
+  private async create(blueprint: Blueprint, secrets: Record<string, string>): Promise<void> {
+    const { runtime } = this;
+    const { fileText, env, args } = routeVariables(variablesOf(runtime, blueprint, secrets), Object.keys(secrets));
+    const file = join(runtime.directory, "variables");
+    writeFileSync(file, fileText, { mode: 0o600 });
+    const created = await runtime.call(createArguments(runtime, blueprint, [`--env-file=${file}`, ...args]), { env });
+    rmSync(file);
+    if (created.exitCode !== 0) throw this.failure("create", created.complaint);
+  }
+
+  private async attach(): Promise<ContainerExit> {
+    const { runtime, name, output } = this;
+    this.phase = "running";
+    const attached = await runtime.call(["start", "--attach", name], { output });
+    this.phase = "ended";
+    const format = "--format={{.State.Status}} {{.State.OOMKilled}} {{.State.ExitCode}}";
+    const [status, killed, code] = (await runtime.call(["container", "inspect", format, name])).stdout.split(" ");
+    if (status === "created" || status === "configured") throw this.failure("start", attached.complaint);
+    // The command's own exit code may be that of a lost connection. One that lost its container is no success.
+    const exitCode = status === "exited" || status === "stopped" ? Number(code) : attached.exitCode || 1;
+    // Podman 4 misses it under cgroup v1, where its monitor leaves this file instead.
+    return { exitCode, ranOutOfMemory: killed === "true" || existsSync(join(runtime.directory, "oom")) };
+  }
+
+  /** A container that is still starting cannot be signalled yet. */
+  private async deliver(signal: StopSignal): Promise<void> {
+    while (this.phase === "running" && this.stoppedBy === signal) {
+      if ((await this.runtime.call(["kill", `--signal=${signal}`, this.name])).exitCode === 0) return;
+      await sleep(SIGNAL_AGAIN_MS);
+    }
+  }
+
+  private failure(step: string, complaint: string): Unstartable {
+    const { node } = this.context.launch;
+    return new Unstartable(`${this.runtime.name} on node ${node} cannot ${step} the container: ${complaint}`);
+  }
+}
+
+/** PATH and the like are the image's, unless the job sets them. */
+function variablesOf(runtime: Runtime, blueprint: Blueprint, secrets: Record<string, string>): Record<string, string> {
+  const { launch, spec, account } = blueprint;
+  const { gpus } = launch.order;
+  return {
+    ...(account && { HOME: INSIDE.scratch, USER: account.name, LOGNAME: account.name }),
+    ...launch.payload.env,
+    ...secrets,
+    ...taskVariables(launch, { cwd: workingDirectory(blueprint), hostfile: INSIDE.hostfile }),
+    BERTH_SCRATCH: INSIDE.scratch,
+    // A container numbers its own devices from 0, unless it is privileged and sees them all.
+    CUDA_VISIBLE_DEVICES: (spec.privileged ? gpus : [...gpus.keys()]).join(","),
+    // CUDA's images set this to `all`, for which NVIDIA's hook would hand out every GPU of the node.
+    NVIDIA_VISIBLE_DEVICES: (runtime.name === "docker" && gpus.join(",")) || "void",
+  };
+}

@@ -1,0 +1,89 @@
+import { chmodSync, chownSync, mkdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { Container } from "../../../model/environment-spec.ts";
+import { describeError } from "../../errors.ts";
+import type { Launch } from "../host.ts";
+import { type Account, withRightsOf } from "../processes/accounts.ts";
+import { hostfileText } from "../processes/environment.ts";
+import { checkDirectory } from "../processes/programs.ts";
+import { writeWithMode } from "../processes/scratch.ts";
+import { quoted, Unstartable } from "../processes/unstartable.ts";
+import type { Pins } from "./pins.ts";
+
+/** Where a container sees the files that are made for its attempt. */
+export const INSIDE = { top: "/berth", scratch: "/berth/scratch", hostfile: "/berth/hostfile" };
+
+const VOLUME_NAME = /^[A-Za-z0-9][\w.-]{0,199}$/;
+
+export interface Mount {
+  source: string;
+  target: string;
+  readOnly: boolean;
+}
+
+/** Who asks for a container, and the node's places for it. */
+export interface MountContext {
+  launch: Launch;
+  account: Account | null;
+  /** Filled by `layOutFiles`. */
+  files: string;
+  volumes: string;
+  pins: Pins;
+}
+
+/** Each path of `INSIDE` is that path under `files`, which stays the launcher's so that nobody can swap its parts. */
+export function layOutFiles(files: string, launch: Launch, account: Account | null): void {
+  mkdirSync(join(files, INSIDE.top));
+  chmodSync(join(files, INSIDE.top), 0o755);
+  makeWritable(join(files, INSIDE.scratch), account);
+  if (account) chmodSync(files, 0o711);
+  const hostfile = hostfileText(launch);
+  if (hostfile !== null) writeWithMode(join(files, INSIDE.hostfile), hostfile, 0o644);
+}
+
+export function mountsOf({ volumes = [] }: Container, context: MountContext): Mount[] {
+  const { launch, account, files } = context;
+  const { cwd } = launch.payload;
+  const mounts = [{ source: join(files, INSIDE.top), target: INSIDE.top, readOnly: false }];
+  if (cwd !== null && cwd !== "/" && !volumes.some(({ target }) => target === cwd)) {
+    withRightsOf(account, () => checkDirectory({ cwd, node: launch.node }));
+    mounts.push({ ...hostPath(cwd, context), target: cwd });
+  }
+  for (const { source, target, optional } of volumes) {
+    try {
+      if (!source.startsWith("/")) mounts.push({ source: namedVolume(source, context), target, readOnly: false });
+      else if (provide(source, optional, account)) mounts.push({ ...hostPath(source, context), target });
+    } catch (error) {
+      throw new Unstartable(`cannot mount ${quoted(source)} on node ${launch.node}: ${describeError(error)}`);
+    }
+  }
+  return mounts;
+}
+
+/** Whether the path exists now. A missing one is made, unless it is optional. */
+function provide(path: string, optional: boolean | undefined, account: Account | null): boolean {
+  return withRightsOf(account, () => {
+    if (statSync(path, { throwIfNoEntry: false })) return true;
+    if (!optional) mkdirSync(path, { recursive: true });
+    return !optional;
+  });
+}
+
+function hostPath(path: string, { account, pins }: MountContext): Omit<Mount, "target"> {
+  return account ? pins.pin(path, account) : { source: path, readOnly: false };
+}
+
+/** Plain directories, since a runtime's own volumes have one set of names for everyone. */
+function namedVolume(name: string, { launch, account, volumes }: MountContext): string {
+  if (!VOLUME_NAME.test(name)) throw new Error("it is neither an absolute path nor a volume's name");
+  const path = join(volumes, `@${encodeURIComponent(launch.order.unixUser ?? "")}`, name);
+  makeWritable(path, account);
+  return path;
+}
+
+/** Without an account the image chooses its user, and the private directory above keeps others out. */
+function makeWritable(path: string, account: Account | null): void {
+  if (mkdirSync(path, { recursive: true, mode: 0o700 }) === undefined) return;
+  if (account) chownSync(path, account.uid, account.gid);
+  else chmodSync(path, 0o777);
+}

@@ -1,0 +1,80 @@
+import { spawnSync } from "node:child_process";
+import {
+  closeSync,
+  existsSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readlinkSync,
+  rmdirSync,
+  statSync,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { type Account, SYSTEM_PATH, withRightsOf } from "../processes/accounts.ts";
+import { become, SHELL } from "../processes/wrapper.ts";
+
+const O_PATH = 0o10000000;
+const TIMEOUT_MS = 10_000;
+
+/** Not in the data directory or /tmp: whoever deleted those under a mount would delete a user's files. */
+const PARENT = "/run";
+
+/**
+ * A root runtime mounts whatever a path means when it looks, and its owner can swap in a link after any check. So the
+ * path is opened once, with the account's rights, and what was opened is bound where only root can reach it.
+ */
+export class Pins {
+  private readonly directory: string;
+  private made = 0;
+
+  constructor(container: string) {
+    this.directory = join(PARENT, container);
+  }
+
+  pin(path: string, account: Account): { source: string; readOnly: boolean } {
+    const fd = withRightsOf(account, () => openSync(path, O_PATH));
+    try {
+      const opened = fstatSync(fd);
+      // Through /proc/self, a path leads to the launcher's own open files without passing their directories.
+      const realPath = readlinkSync(`/proc/self/fd/${fd}`);
+      const reached = withRightsOf(account, () => statSync(realPath));
+      if (reached.ino !== opened.ino || reached.dev !== opened.dev) throw new Error("it was moved meanwhile");
+
+      const source = join(this.directory, String(++this.made));
+      mkdirSync(opened.isDirectory() ? source : this.directory, { recursive: true, mode: 0o700 });
+      if (!opened.isDirectory()) writeFileSync(source, "");
+      const problem = run(["mount", "--no-canonicalize", "--bind", "--make-private", "/proc/self/fd/3", source], fd);
+      if (problem !== null) throw new Error(problem);
+      // The runtime makes mount points and working directories as root, also inside a volume.
+      return { source, readOnly: run([...become(account), SHELL, "-c", "test -w /proc/self/fd/3"], fd) !== null };
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  /** Nothing here is recursive, so a mount that will not go keeps its files. */
+  release(): void {
+    if (!existsSync(this.directory)) return;
+    for (const entry of readdirSync(this.directory, { withFileTypes: true })) {
+      const path = join(this.directory, entry.name);
+      run(["umount", "--no-canonicalize", "--lazy", path]);
+      if (entry.isDirectory()) rmdirSync(path);
+      else unlinkSync(path);
+    }
+    rmdirSync(this.directory);
+  }
+}
+
+/** Null for a success, or else what went wrong. The program gets `fd` as its descriptor 3. */
+function run([program = "", ...args]: string[], fd?: number): string | null {
+  const { status, stderr, error } = spawnSync(program, args, {
+    stdio: ["ignore", "ignore", "pipe", fd ?? "ignore"],
+    env: { PATH: SYSTEM_PATH },
+    encoding: "utf8",
+    timeout: TIMEOUT_MS,
+  });
+  return status === 0 ? null : (error?.message ?? stderr.trim());
+}

@@ -1,0 +1,83 @@
+import { existsSync } from "node:fs";
+import type { NodeInfo } from "../../../model/records.ts";
+import { describeCode } from "../../errors.ts";
+import type { Running } from "../host.ts";
+import { IS_ROOT, SYSTEM_PATH } from "../processes/accounts.ts";
+import { findProgram } from "../processes/programs.ts";
+import { NOT_RUNNING, type Spawner, type SpawnWatcher } from "../processes/spawner.ts";
+
+export type RuntimeName = NonNullable<NodeInfo["runtime"]>;
+
+/** Podman's monitor tidies up after the command has returned, and should not be killed while it does. */
+const LINGER_MS = 5_000;
+const KEPT_CHARACTERS = 4_096;
+const CATATONIT_DIRECTORIES = ["/usr/libexec", "/usr/local/libexec", "/usr/lib", "/usr/local/lib"];
+
+export interface Answer {
+  exitCode: number;
+  stdout: string;
+  /** The last line of stderr. */
+  complaint: string;
+}
+
+export interface CallOptions {
+  /** Added to the launcher's environment. The runtime may be root, so no user chooses these names freely. */
+  env?: string[];
+  output?: SpawnWatcher["output"];
+  started?: (running: Running) => void;
+}
+
+/** Podman's or Docker's command, run for one container in that container's private directory. */
+export class Runtime {
+  readonly name: RuntimeName;
+  readonly directory: string;
+
+  private readonly spawner: Spawner;
+
+  constructor(name: RuntimeName, directory: string, spawner: Spawner) {
+    this.name = name;
+    this.directory = directory;
+    this.spawner = spawner;
+  }
+
+  /** Without an init, the program is process 1, for which the kernel ignores a SIGTERM that has no handler. */
+  get hasInit(): boolean {
+    return this.name === "docker" || CATATONIT_DIRECTORIES.some((each) => existsSync(`${each}/podman/catatonit`));
+  }
+
+  /** Rootless podman refuses a CPU weight unless that controller was delegated, which by default it is not. */
+  get weighsCpus(): boolean {
+    return this.name === "docker" || IS_ROOT;
+  }
+
+  /** Never rejects. A runtime that is not installed answers with exit code 127. */
+  call(args: string[], { env = [], output, started }: CallOptions = {}): Promise<Answer> {
+    return new Promise((resolve) => {
+      const text = { stdout: "", stderr: "" };
+      const watcher: SpawnWatcher = {
+        output(stream, chunk): void {
+          output?.(stream, chunk);
+          text[stream] = `${text[stream]}${chunk.subarray(-KEPT_CHARACTERS)}`.slice(-KEPT_CHARACTERS);
+        },
+        gone: ({ exitCode }) =>
+          resolve({ exitCode, stdout: text.stdout, complaint: text.stderr.trim().split("\n").at(-1) ?? "" }),
+        failed: (code) =>
+          resolve({ exitCode: code === "ENOENT" ? 127 : 126, stdout: "", complaint: describeCode(code) }),
+      };
+      const own = Object.entries(process.env).map(([name, value]) => `${name}=${value}`);
+      const plan = { argv: [this.name, ...args], env: [...own, ...env], cwd: this.directory, pipeOwner: null };
+      const file = this.locate();
+      if (!file) watcher.failed("ENOENT");
+      const running = file ? this.spawner.spawn({ ...plan, file, lingerMs: LINGER_MS }, watcher) : NOT_RUNNING;
+      started?.(running);
+    });
+  }
+
+  private locate(): string | undefined {
+    try {
+      return findProgram(this.name, { path: process.env.PATH ?? SYSTEM_PATH, cwd: "/", account: null, node: "" });
+    } catch {
+      return undefined;
+    }
+  }
+}
