@@ -10,6 +10,15 @@ const ENTRY_POINTS: Record<string, string> = {
   "sqlite-worker": "src/store/sqlite/worker.ts",
 };
 
+/** What `berth apply` copies to SSH hosts, which have no packages: two files that need nothing but koffi. */
+const FOR_HOSTS: BuildOptions = {
+  entryPoints: { berth: "src/cli/host.ts", launcher: "src/agent/launcher/main.ts" },
+  splitting: false,
+  packages: "bundle",
+  // For the CommonJS packages among them.
+  banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
+};
+
 /**
  * Node spends about a millisecond on each file that it imports, and esbuild makes a chunk for each set of importers.
  * Having every lazily loaded module import the program too leaves all that a command needs at its start in one chunk.
@@ -53,5 +62,6 @@ export async function bundle(outdir: string): Promise<void> {
   };
   await build({ ...options, entryPoints: ENTRY_POINTS });
   await build({ ...options, entryPoints: { berth: "src/cli/main.ts" }, plugins: [oneChunkAtStart, requireCommander] });
+  await build({ ...options, ...FOR_HOSTS, outdir: join(outdir, "host") });
   chmodSync(join(outdir, "berth.js"), 0o755);
 }

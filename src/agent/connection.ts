@@ -189,9 +189,11 @@ export class Connection {
 
   private obey(orders: Order[]): void {
     const { url, launcher, replicas } = this.plan;
-    const forLauncher = orders.filter(
-      (order): order is LauncherOrder => order.type !== "stream" && order.type !== "tunnel",
-    );
+    const forLauncher = orders.flatMap((order): LauncherOrder | [] => {
+      if (order.type === "stream" || order.type === "tunnel") return [];
+      if (order.type !== "payload") return order;
+      return { ...order, payload: { ...order.payload, env: { ...this.settings.taskEnv, ...order.payload.env } } };
+    });
     if (forLauncher.length > 0) launcher.link.send({ type: "orders", orders: forLauncher });
     for (const order of orders) {
       if (order.type === "stream") this.host.stream(url, order);

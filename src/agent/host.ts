@@ -10,6 +10,8 @@ export interface AgentSettings {
   secret: string;
   /** Tried in turn. */
   servers: string[];
+  /** Variables for every task whose job does not set them. */
+  taskEnv?: Record<string, string>;
   /** The launcher knows whether memory can be enforced. An `address` of null is that of the connection. */
   info: Omit<NodeInfo, "enforcesMemory" | "address"> & { address: string | null };
 }

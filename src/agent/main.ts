@@ -13,6 +13,7 @@ import { probe } from "./replica-port.ts";
 import { Servers } from "./servers.ts";
 import { type AgentOptions, readJoinToken, resolveSettings } from "./settings.ts";
 
+export { retireLauncher } from "./launcher-link.ts";
 export type { AgentOptions };
 
 const STOP_TIMEOUT_MS = 60_000;
@@ -30,7 +31,8 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   if (!lock) throw new Error(`another agent is running in ${data.path}; give each agent its own --data-dir`);
 
   const settings = { ...resolved, secret: data.secret() };
-  const servers = await Servers.open(settings.servers, { token, name: settings.name, secret: settings.secret });
+  const credentials = { token, name: settings.name, secret: settings.secret };
+  const servers = await Servers.open(settings.servers, credentials, options.tunnel);
   log.info({ node: settings.name, capacity: settings.info.capacity, runtime: settings.info.runtime }, "agent started");
   let agent: Agent | undefined;
   try {

@@ -30,8 +30,8 @@ export class Servers {
   private readonly credentials: Credentials;
   private readonly tunnels = new Tunnels();
 
-  static async open(urls: string[], credentials: Credentials): Promise<Servers> {
-    const pools = urls.map(async (url) => [url, await agentFor(new URL(url), credentials.token)] as const);
+  static async open(urls: string[], credentials: Credentials, tunnel?: string): Promise<Servers> {
+    const pools = urls.map(async (url) => [url, await agentFor(new URL(url), credentials.token, tunnel)] as const);
     return new Servers(new Map(await Promise.all(pools)), credentials);
   }
 

@@ -39,6 +39,10 @@ export interface AgentOptions {
   blocks?: Blocks;
   fleet?: string;
   runtime?: RuntimeChoice;
+  /** The prefix of the sockets through which the servers are dialled. */
+  tunnel?: string;
+  /** The names of the agent's own variables that its tasks get. */
+  taskEnv?: string[];
 }
 
 export function readJoinToken(path: string): string {
@@ -81,7 +85,8 @@ export async function resolveSettings(options: AgentOptions, log: Log): Promise<
   const blocks = countBlocks(cut, capacity) ?? undefined;
   const runtime = await detectRuntime(options.runtime ?? "auto", process.env, log);
   const info = { capacity, gpus, labels, address: address ?? null, blocks, fleet, runtime };
-  return { name, servers, info: { ...info, version: packageJson.version } };
+  const taskEnv = Object.fromEntries((options.taskEnv ?? []).map((key) => [key, process.env[key] ?? ""]));
+  return { name, servers, taskEnv, info: { ...info, version: packageJson.version } };
 }
 
 function serverOrigin(text: string): string {

@@ -21,6 +21,11 @@ export function exit(code: number): void {
   process.stdout.write("", () => process.stderr.write("", () => process.exit(code)));
 }
 
+/** For commander's own complaints. */
+export function outputUsageError(text: string, write: (text: string) => void): void {
+  write(safeLines(text.replace(/^error:/, "berth:")));
+}
+
 export function fail(error: unknown): void {
   if (error instanceof CommanderError) {
     exit(error.exitCode === 0 ? 0 : EXIT.usage);

@@ -13,20 +13,26 @@ export function isLoopback(host: string): boolean {
   return /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
 }
 
-/** Connections to a server of the cluster that issued `token`. */
-export function agentFor(url: URL, token: string): Promise<Agent> {
+/** Where an SSH tunnel to that server ends. Unlike a port, a socket in a private directory is no other account's to take. */
+export function tunnelSocket(prefix: string, url: URL): string {
+  return `${prefix}.${url.port}`;
+}
+
+/** Connections to a server of the cluster that issued `token`, through its socket if `tunnel` is given. */
+export function agentFor(url: URL, token: string, tunnel?: string): Promise<Agent> {
   const pinned = parseToken(token)?.fingerprint;
-  return agentTrusting(url, pinned ? [pinned] : []);
+  return agentTrusting(url, pinned ? [pinned] : [], tunnel && tunnelSocket(tunnel, url));
 }
 
 /** Accepts a certificate with one of these fingerprints, or one that the system's authorities vouch for. */
-export async function agentTrusting(url: URL, fingerprints: string[]): Promise<Agent> {
+export async function agentTrusting(url: URL, fingerprints: string[], socketPath?: string): Promise<Agent> {
+  const settings = { ...KEEP_ALIVE, socketPath };
   if (url.protocol === "http:") {
-    if (isLoopback(url.hostname)) return new Agent(KEEP_ALIVE);
+    if (isLoopback(url.hostname)) return new Agent(settings);
     throw new InputError(`${url.origin} would carry the token unencrypted; off loopback, use https://${url.host}`);
   }
   const [https, tls] = await Promise.all([import("node:https"), import("node:tls")]);
-  return Object.assign(new https.Agent(KEEP_ALIVE), {
+  return Object.assign(new https.Agent(settings), {
     // No session is resumed, since a resumed one shows no certificate. The check runs in the same synchronous step
     // as Node's own would, which is before anything that was written to the socket is sent.
     createConnection(options: ConnectionOptions): TLSSocket {

@@ -67,8 +67,12 @@ export class Sandbox {
   }
 
   /** Starts `berth ARGS…`. */
-  launch(args: string[], { env, input, cwd = this.dir }: RunOptions = {}): Running {
-    const child = spawn(process.execPath, [this.program, ...args], { cwd, env: { ...this.env, ...env } });
+  launch(args: string[], options?: RunOptions): Running {
+    return this.spawn(process.execPath, [this.program, ...args], options);
+  }
+
+  spawn(program: string, args: string[], { env, input, cwd = this.dir }: RunOptions = {}): Running {
+    const child = spawn(program, args, { cwd, env: { ...this.env, ...env } });
     const seen = { stdout: "", stderr: "" };
     for (const stream of ["stdout", "stderr"] as const) {
       child[stream].setEncoding("utf8").on("data", (text: string) => {

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { AgentOptions } from "../../agent/main.ts";
 import { assignment, cpuCount, integer, list, size } from "../flags.ts";
 
-interface Flags extends Pick<AgentOptions, "blocks" | "fleet" | "runtime"> {
+interface Flags extends Pick<AgentOptions, "blocks" | "fleet" | "runtime" | "tunnel" | "taskEnv"> {
   server: string;
   tokenFile: string;
   dataDir: string;
@@ -33,6 +33,8 @@ export function register(program: Command): void {
     option("--blocks <n|auto|shared>", "equal parts that tasks take whole (default: shared)").argParser(blocks),
     option("--runtime <name>", "what runs containers (default: auto)").choices(["auto", "none", "podman", "docker"]),
     option("--fleet <name>", "the fleet that lists this node"),
+    option("--task-env <names>", "variables of the agent's to give to its tasks, joined by commas").argParser(list),
+    option("--tunnel <prefix>", "dial each server through the Unix socket PREFIX.PORT").hideHelp(),
   ];
   for (const each of options) command.addOption(each);
   command.action(async ({ server, memory, resource, label, ...rest }: Flags) => {

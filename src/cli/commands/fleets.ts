@@ -67,13 +67,10 @@ async function list(options: ClientOptions & { nodes?: boolean }): Promise<void>
 /** One document of `berth apply`. An elastic fleet's instances are not waited for. */
 export async function applyFleet(
   berth: Berth,
+  options: ClientOptions,
   { name, fleet }: Extract<Document, { type: "fleet" }>,
-): Promise<[result: FleetView, sentence: string]> {
-  if (fleet.kind === "ssh") {
-    const hosts = fleet.hosts.map(({ node, hostname }) => ({ node, hostname }));
-    const view = await berth.applyFleet(name, { kind: "ssh", hosts });
-    return [view, `applied the fleet ${name}; nodes: ${census(view)}`];
-  }
+): Promise<[result: object, sentence: string]> {
+  if (fleet.kind === "ssh") return (await import("../ssh-fleet.ts")).applySshFleet(berth, options, name, fleet);
   const view = await berth.applyFleet(name, fleet);
   return [view, `applied the fleet ${name}, of size ${size(view)}; nodes: ${census(view)}`];
 }

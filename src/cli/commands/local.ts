@@ -24,6 +24,10 @@ export function register(program: Command): void {
     .description("stop the local cluster and its tasks; all records are kept")
     .option("--json", "print the result as JSON")
     .action(down);
+  program
+    .command("tunnels <directory>", { hidden: true })
+    .description("keep up the tunnels to SSH hosts; `berth apply` starts it")
+    .action(async (directory: string) => (await import("../../fleets/ssh/tunnels/keeper.ts")).keepTunnels(directory));
 }
 
 async function up(options: Capacity & { detect?: boolean; json?: boolean }): Promise<void> {

@@ -21,8 +21,9 @@ export class Daemon {
 
   constructor(
     paths: LocalPaths,
-    private readonly name: "server" | "agent",
+    private readonly name: "server" | "agent" | "tunnels",
     flags: string[],
+    env: NodeJS.ProcessEnv = {},
   ) {
     this.log = join(paths.home, `${name}.log`);
     if (existsSync(this.log) && statSync(this.log).size > LOG_BYTES) renameSync(this.log, `${this.log}.old`);
@@ -32,7 +33,7 @@ export class Daemon {
     const child = spawn(process.execPath, [program, name, ...flags], {
       cwd: "/",
       detached: true,
-      env: { ...daemonEnvironment(), BERTH_HOME: paths.home },
+      env: { ...daemonEnvironment(), ...env, BERTH_HOME: paths.home },
       stdio: descriptors(output),
     });
     closeSync(output);

@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Berth } from "../../client/berth.ts";
 import { parseJson } from "../../client/http.ts";
 import { instancesDirectory } from "../../fleets/providers/provider.ts";
+import { TunnelRecords } from "../../fleets/ssh/tunnels/records.ts";
 import { readIfThere, systemReason, writePrivately } from "../../platform/files.ts";
 import { tryLock } from "../../platform/lock.ts";
 import { isAlive, stop } from "../../platform/process.ts";
@@ -51,6 +52,8 @@ export function bringUp(paths: LocalPaths, options: UpOptions): Promise<string> 
     const isNew = !existsSync(paths.adminToken);
     const wasDown = existsSync(paths.downMarker);
     const url = await ensureServer(paths);
+    if (before.url && url !== before.url) new TunnelRecords(paths.tunnels).retarget(before.url, url);
+    ensureTunnels(paths);
     if (resized || url !== before.url || !before.ready) await stop(before.agent);
     try {
       await ensureAgent(paths, url, capacity);
@@ -70,12 +73,17 @@ export function bringUp(paths: LocalPaths, options: UpOptions): Promise<string> 
   });
 }
 
-/** Ends the agent, its tasks, its launcher, the server and its local instances. False if neither daemon was running. */
+/** For a tunnel that has just been listed. It need not lead to the local cluster. */
+export function bringUpTunnels(paths: LocalPaths): Promise<void> {
+  return exclusively(paths, async () => ensureTunnels(paths));
+}
+
+/** Ends the agent, its tasks, its launcher, the server, its local instances and all tunnels. False if nothing ran. */
 export async function bringDown(paths: LocalPaths): Promise<boolean> {
-  if (!existsSync(paths.server)) return false;
+  if (!existsSync(paths.server) && !existsSync(paths.tunnels)) return false;
   return exclusively(paths, async () => {
-    const { server, agent } = readDaemons(paths);
-    const wasRunning = isAlive(server) || isAlive(agent);
+    const { server, agent, tunnels } = readDaemons(paths);
+    const wasRunning = [server, agent, tunnels].some(isAlive);
     let unrecorded: unknown;
     try {
       // First, so that a follower that sees the server go does not revive it.
@@ -83,6 +91,7 @@ export async function bringDown(paths: LocalPaths): Promise<boolean> {
     } catch (error) {
       unrecorded = error;
     }
+    await stop(tunnels);
     await stop(agent);
     const { stopLauncher } = await import("../../agent/main.ts");
     await stopLauncher(paths.agent).finally(() => stop(server));
@@ -111,6 +120,13 @@ async function exclusively<Value>(paths: LocalPaths, action: () => Promise<Value
 
 function record(paths: LocalPaths, change: Daemons): void {
   writePrivately(paths.daemons, `${JSON.stringify({ ...readDaemons(paths), ...change })}\n`);
+}
+
+function ensureTunnels(paths: LocalPaths): void {
+  if (isAlive(readDaemons(paths).tunnels)) return;
+  const isNeeded = new TunnelRecords(paths.tunnels).ids().length > 0;
+  const env = { SSH_AUTH_SOCK: process.env.SSH_AUTH_SOCK };
+  record(paths, { tunnels: isNeeded ? new Daemon(paths, "tunnels", [paths.tunnels], env).identity : undefined });
 }
 
 async function ensureServer(paths: LocalPaths): Promise<string> {

@@ -17,6 +17,8 @@ export interface LocalPaths {
   downMarker: string;
   /** Held by the command that is starting or stopping the cluster. */
   lock: string;
+  /** The tunnels to SSH hosts that are to be kept up. */
+  tunnels: string;
   login: string;
 }
 
@@ -33,6 +35,7 @@ export function localPaths(env: NodeJS.ProcessEnv = process.env): LocalPaths {
     settings: join(home, "local.json"),
     downMarker: join(home, "down"),
     lock: join(home, "local.lock"),
+    tunnels: join(home, "tunnels"),
     login: join(home, "login.json"),
   };
 }

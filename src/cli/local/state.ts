@@ -10,6 +10,8 @@ import type { LocalPaths } from "./paths.ts";
 export interface Daemons {
   server?: ProcessIdentity;
   agent?: ProcessIdentity;
+  /** The keeper of the tunnels to SSH hosts, where there are any. */
+  tunnels?: ProcessIdentity;
   /** Where the server listens, or last did. */
   url?: string;
   /** Both have been seen to work since either was started. */
@@ -21,8 +23,8 @@ export function readDaemons(paths: LocalPaths): Daemons {
 }
 
 /** The server's URL, if all is well. */
-export function runningUrl({ server, agent, url, ready }: Daemons): string | undefined {
-  return ready && isAlive(server) && isAlive(agent) ? url : undefined;
+export function runningUrl({ server, agent, tunnels, url, ready }: Daemons): string | undefined {
+  return ready && isAlive(server) && isAlive(agent) && (!tunnels || isAlive(tunnels)) ? url : undefined;
 }
 
 export function adminToken(paths: LocalPaths): string {

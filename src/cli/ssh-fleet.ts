@@ -1,0 +1,65 @@
+import type { Berth } from "../client/berth.ts";
+import { parseServers } from "../client/connection.ts";
+import { FleetApplication, type HostOutcome } from "../fleets/ssh/apply.ts";
+import { TunnelRecords } from "../fleets/ssh/tunnels/records.ts";
+import { Tunnels } from "../fleets/ssh/tunnels/tunnels.ts";
+import type { SshFleet } from "../model/ssh-hosts.ts";
+import type { FleetView } from "../model/views.ts";
+import { configuredServer, savedLogin } from "./connect.ts";
+import { EXIT } from "./exit.ts";
+import type { ClientOptions } from "./flags.ts";
+import { bringUpTunnels } from "./local/lifecycle.ts";
+import { localPaths } from "./local/paths.ts";
+import { readDaemons } from "./local/state.ts";
+import { inform, warn } from "./output.ts";
+import { some } from "./words.ts";
+
+const FRAGILE_TUNNELS =
+  "hosts reach the server through tunnels from this machine, which after its reboot need `berth apply` again; " +
+  "to do without them, have the server listen on an address that the hosts can reach";
+
+const ONE_BLOCK =
+  "a host of one block runs one task at a time, whatever its size; `blocks: auto` or `blocks: shared` divides it";
+
+/** `3 joined, 1 failed (n4)`. */
+function summary(hosts: HostOutcome[], leaving: string[]): string {
+  const failed = hosts.filter(({ error }) => error !== null).map(({ node }) => node);
+  const changes = hosts.filter(({ error }) => error === null).map(({ outcome }) => outcome);
+  const parts = [...new Set(changes)].map((change) => `${changes.filter((each) => each === change).length} ${change}`);
+  for (const [word, nodes] of Object.entries({ leaving, failed }))
+    if (nodes.length > 0) parts.push(`${nodes.length} ${word} (${some(nodes)})`);
+  return parts.join(", ") || "none";
+}
+
+/** One document of `berth apply`. A host that fails stops neither the others nor later documents, but the command fails. */
+export async function applySshFleet(
+  berth: Berth,
+  options: ClientOptions,
+  name: string,
+  fleet: SshFleet,
+): Promise<[result: Partial<FleetView> & { hosts: HostOutcome[] }, sentence: string]> {
+  const paths = localPaths();
+  const local = readDaemons(paths).url;
+  const given = parseServers((await configuredServer(options, savedLogin())) ?? local ?? "");
+  const servers = given.map((server) => new URL(server).origin);
+  let done = 0;
+  const count = (): string => `[${done}/${fleet.hosts.length}]`;
+  const { hosts, leaving } = await new FleetApplication(name, fleet, {
+    berth,
+    servers,
+    tunnels: new Tunnels(new TunnelRecords(paths.tunnels), () => bringUpTunnels(paths)),
+    progress: (node, step) => inform(`${count()} ${node}: ${step}`),
+    finished({ node, outcome, error, warnings }): void {
+      done++;
+      inform(`${count()} ${error ?? `${node}: ${outcome}`}`);
+      for (const warning of warnings) warn(`${node} ${warning}`);
+    },
+  }).run();
+
+  if (servers[0] !== local && hosts.some(({ tunnelled }) => tunnelled)) warn(FRAGILE_TUNNELS);
+  if (hosts.some(({ outcome }, position) => outcome === "joined" && fleet.hosts[position]?.blocks === 1))
+    inform(ONE_BLOCK);
+  if (hosts.some(({ error }) => error !== null)) process.exitCode = EXIT.failed;
+  const view = (await berth.fleets()).find((each) => each.name === name);
+  return [{ ...view, hosts }, `applied the fleet ${name}; hosts: ${summary(hosts, leaving)}`];
+}

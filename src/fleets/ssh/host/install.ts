@@ -1,0 +1,125 @@
+import { mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
+import { userInfo } from "node:os";
+import { basename, dirname, join } from "node:path";
+import { quote } from "shlex";
+import { readIfThere, writePrivately } from "../../../platform/files.ts";
+import { loadLibc } from "../../../platform/libc.ts";
+import { stop } from "../../../platform/process.ts";
+import type { Change, Installation, Installed } from "../installation.ts";
+import { type Layout, PROGRAM } from "../layout.ts";
+import { findDaemon } from "./daemons.ts";
+import { JoinWatch } from "./joining.ts";
+import { chooseAddress, requireServer } from "./network.ts";
+import { agentScript, removeScript } from "./scripts.ts";
+import { ensureSupervisor, withdraw } from "./supervisor.ts";
+
+/** What the agent keeps of the login's environment, since systemd and cron would give it next to none. */
+const KEPT = /^(PATH|HOME|TMPDIR|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|NODE_EXTRA_CA_CERTS|BERTH_AGENT_\w+)$/;
+
+/** Of the fleet's variables, those that would be wrong in a container or under another account. */
+const AGENT_ONLY = /^(PATH|HOME|BERTH_\w+)$/;
+
+/** A release that is newer than this may be on its way to another host that shares the home. */
+const UNUSED_FOR_MS = 3_600_000;
+
+function scriptFor(installation: Installation, layout: Layout, berth: string[]): string {
+  const { servers, node, fleet, blocks, tunnelled, env } = installation;
+  const forTasks = Object.keys(env).filter((name) => !AGENT_ONLY.test(name));
+  const settings = {
+    server: servers.join(","),
+    tunnel: tunnelled ? layout.tunnel : undefined,
+    "token-file": layout.token,
+    "data-dir": layout.data,
+    name: node,
+    fleet,
+    blocks,
+    address: chooseAddress(installation),
+    "task-env": forTasks.length > 0 ? forTasks.join(",") : undefined,
+  };
+  const flags = Object.entries(settings).flatMap(([flag, value]) => (value === undefined ? [] : `--${flag}=${value}`));
+  const login = Object.entries(process.env).filter(([name]) => KEPT.test(name));
+  return agentScript(layout, berth, flags, { ...(Object.fromEntries(login) as Record<string, string>), ...env });
+}
+
+function agentDirectories({ directory }: Layout): string[] {
+  const entries = readdirSync(dirname(directory), { withFileTypes: true }).filter((entry) => entry.isDirectory());
+  return entries.map(({ name }) => join(dirname(directory), name));
+}
+
+/** A launcher that is still running has loaded all that it needs. */
+function pruneReleases(layout: Layout): void {
+  const scripts = agentDirectories(layout).map((directory) => readIfThere(join(directory, "remove")) ?? "");
+  for (const name of readdirSync(layout.base)) {
+    if (!/^(release-|node-|draft\.)/.test(name) || scripts.some((script) => script.includes(`/${name}/`))) continue;
+    const path = join(layout.base, name);
+    const madeAtMs = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (Date.now() - madeAtMs > UNUSED_FOR_MS) rmSync(path, { recursive: true, force: true });
+  }
+}
+
+function warningsFor(layout: Layout, startsAtBoot: boolean): string[] {
+  const warnings: string[] = [];
+  if (!startsAtBoot) {
+    const remedy = `install cron or run \`sudo loginctl enable-linger ${userInfo().username}\``;
+    warnings.push(`can use neither systemd nor cron, so after a reboot it needs \`berth apply\` again; ${remedy}`);
+  }
+  if (!loadLibc()) warnings.push("cannot load this machine's koffi, so it starts tasks without posix_spawn");
+  const namesakes = agentDirectories(layout).filter(
+    (directory) => directory !== layout.directory && directory.slice(0, -12) === layout.directory.slice(0, -12),
+  );
+  for (const directory of namesakes.filter((each) => findDaemon(each, "agent")))
+    warnings.push(`also runs an agent for another cluster; \`sh ${quote(join(directory, "remove"))}\` there ends it`);
+  return warnings;
+}
+
+/** Puts in the new agent. If that does not join, the one before is put back, so that its tasks are not lost. */
+async function replaceAgent(layout: Layout, script: string, before: string | undefined): Promise<boolean> {
+  const watch = new JoinWatch(layout.log);
+  const switchTo = async (text: string): Promise<void> => {
+    writePrivately(layout.agent, text);
+    await stop(findDaemon(layout.directory, "agent"));
+  };
+  if (before !== undefined && script !== before) writePrivately(layout.oldLauncher, "");
+  await switchTo(script);
+  const startsAtBoot = ensureSupervisor(layout);
+  try {
+    await watch.untilJoined();
+    return startsAtBoot;
+  } catch (error) {
+    if (before === undefined) await withdraw(layout);
+    else if (script !== before) {
+      // A launcher that the new agent started has the new settings.
+      writePrivately(layout.oldLauncher, "");
+      await switchTo(before);
+    }
+    throw error;
+  }
+}
+
+function changeBetween(before: string | undefined, script: string, release: string): Change {
+  if (before === undefined) return "joined";
+  if (before === script) return "restarted";
+  return before.includes(`/${basename(release)}/`) ? "updated" : "upgraded";
+}
+
+/** Runs on the host, from the release that is to be installed. */
+export async function install(installation: Installation, layout: Layout, release: string): Promise<Installed> {
+  const { token, seen, tunnelled } = installation;
+  const berth = [process.execPath, join(release, PROGRAM)];
+  const script = scriptFor(installation, layout, berth);
+  await requireServer(installation, tunnelled ? layout.tunnel : undefined);
+
+  mkdirSync(layout.directory, { recursive: true, mode: 0o700 });
+  const before = readIfThere(layout.agent);
+  const isSame = script === before && readIfThere(layout.token) === token;
+  const isRunning = seen !== "absent" && findDaemon(layout.directory, "supervise") !== undefined;
+  const owesLauncher = seen === "idle" && readIfThere(layout.oldLauncher) !== undefined;
+  if (isSame && isRunning && !owesLauncher)
+    return { change: "unchanged", warnings: warningsFor(layout, ensureSupervisor(layout)) };
+
+  writePrivately(layout.token, token);
+  writePrivately(layout.remove, removeScript(berth, installation));
+  const startsAtBoot = await replaceAgent(layout, script, before);
+  pruneReleases(layout);
+  return { change: changeBetween(before, script, release), warnings: warningsFor(layout, startsAtBoot) };
+}

@@ -1,0 +1,17 @@
+import { spawnSync } from "node:child_process";
+
+const TIMEOUT_MS = 30_000;
+
+export interface Ran {
+  ok: boolean;
+  stdout: string;
+  /** Or why it could not be run. */
+  stderr: string;
+}
+
+/** Runs one of the host's own programs, with its messages in English. */
+export function run(program: string, args: string[], input = ""): Ran {
+  const options = { input, encoding: "utf8", timeout: TIMEOUT_MS, env: { ...process.env, LC_ALL: "C" } } as const;
+  const { status, stdout, stderr, error } = spawnSync(program, args, options);
+  return { ok: status === 0, stdout: stdout ?? "", stderr: stderr?.trim() || (error?.message ?? "") };
+}

@@ -1,0 +1,64 @@
+import { posix } from "node:path";
+import { sha256 } from "../../platform/hash.ts";
+
+/** Berth's directory on a host, under the login's home. */
+export const BASE = ".berth";
+
+/** The program of a release: `berth agent`, and the commands that set it up. */
+export const PROGRAM = "berth.js";
+
+/** Which agent: hosts may share a home, and a host may be in two clusters. */
+export interface Identity {
+  node: string;
+  /** The fingerprint of the cluster's certificate. */
+  cluster: string;
+}
+
+/** Where one agent's things lie on its host. */
+export interface Layout {
+  base: string;
+  /** Of its directory, and in that of its unit. */
+  name: string;
+  directory: string;
+  /** Beside the directory, so that it outlives its removal. */
+  lock: string;
+  /** The prefix of its tunnel's sockets, whose paths must be short. */
+  tunnel: string;
+  token: string;
+  data: string;
+  log: string;
+  /** The three scripts. */
+  agent: string;
+  supervise: string;
+  remove: string;
+  /** Names what starts the supervisor at boot. */
+  starter: string;
+  /** There while the launcher may be older than the agent. */
+  oldLauncher: string;
+}
+
+export function shortId({ node, cluster }: Identity): string {
+  return sha256(`${cluster} ${node}`).slice(0, 12);
+}
+
+export function layoutOf(base: string, identity: Identity): Layout {
+  const id = shortId(identity);
+  const name = `${identity.node.slice(0, 64)}-${id}`;
+  const directory = posix.join(base, "nodes", name);
+  const inside = (file: string): string => posix.join(directory, file);
+  return {
+    base,
+    name,
+    directory,
+    lock: `${directory}.lock`,
+    tunnel: posix.join(base, id),
+    token: inside("join.token"),
+    data: inside("data"),
+    log: inside("agent.log"),
+    agent: inside("agent"),
+    supervise: inside("supervise"),
+    remove: inside("remove"),
+    starter: inside("starter"),
+    oldLauncher: inside("old-launcher"),
+  };
+}

@@ -1,0 +1,61 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { tunnelSocket } from "../../../platform/dial.ts";
+import type { Route } from "../arguments.ts";
+import { HostFailure } from "../failure.ts";
+import type { Installation } from "../installation.ts";
+import { type Identity, type Layout, shortId } from "../layout.ts";
+import type { TunnelRecords } from "./records.ts";
+
+const ANSWER_TIMEOUT_MS = 90_000;
+const POLL_MS = 25;
+
+/** What `berth apply` does about tunnels. They must outlive it, so it leaves them to the keeper. */
+export class Tunnels {
+  constructor(
+    private readonly records: TunnelRecords,
+    private readonly ensureKeeper: () => Promise<void>,
+  ) {}
+
+  /** If the tunnel cannot be made, the host keeps the one that it had, or none. */
+  async open(installation: Installation, route: Route, { agent, tunnel }: Layout): Promise<void> {
+    const { fleet, node, servers } = installation;
+    const id = shortId(installation);
+    const before = this.records.read(id, "tunnel");
+    const forwards = servers.map((server) => ({ socket: tunnelSocket(tunnel, new URL(server)), server }));
+    this.records.write(id, "tunnel", { fleet, node, route, agent, forwards });
+    try {
+      await this.untilUp(id);
+    } catch (error) {
+      if (before) this.records.write(id, "tunnel", before);
+      else this.records.remove(id);
+      throw error;
+    }
+  }
+
+  close(identity: Identity): void {
+    this.records.remove(shortId(identity));
+  }
+
+  /** Gives up on the hosts that left a cluster's fleet while they could not be reached. */
+  retain(servers: string[], fleet: string, nodes: Set<string>): void {
+    for (const id of this.records.ids()) {
+      const record = this.records.read(id, "tunnel");
+      const isOurs = record?.fleet === fleet && record.forwards.some(({ server }) => servers.includes(server));
+      if (isOurs && !nodes.has(record.node)) this.records.remove(id);
+    }
+  }
+
+  private async untilUp(id: string): Promise<void> {
+    const question = { id: randomUUID(), authSocket: process.env.SSH_AUTH_SOCK };
+    this.records.write(id, "question", question);
+    await this.ensureKeeper();
+    for (const deadlineMs = performance.now() + ANSWER_TIMEOUT_MS; performance.now() < deadlineMs; ) {
+      const answer = this.records.read(id, "answer");
+      if (answer?.id !== question.id) await sleep(POLL_MS);
+      else if (answer.failure) throw new HostFailure(answer.failure.kind, answer.failure.message);
+      else return;
+    }
+    throw new HostFailure("server-unreachable", "cannot reach the server: its tunnel did not come up");
+  }
+}
