@@ -7,6 +7,12 @@ export const blocksSchema = z.union([z.int().min(1).max(4096), z.enum(["auto", "
 const size = z.int().min(0).max(LIMITS.nodesPerFleet);
 const command = z.array(processText).min(1).describe("An argument list, run on the leading server");
 
+/** They reach an instance's agent as `--label KEY=VALUE`, where a comma before another `KEY=` starts another. */
+const agentLabels = labels.refine(
+  (all) => Object.entries(all).every(([key, value]) => !/[,=]/.test(key) && !/,[^,=]+=/.test(value)),
+  "no key may hold ',' or '=', and no value a ',' followed by KEY=",
+);
+
 export const providerSchema = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("local") }),
   z.strictObject({ type: z.literal("command"), create: command, list: command, destroy: command }),
@@ -27,7 +33,7 @@ export const fleetSpecSchema = z.discriminatedUnion("kind", [
     idleMs: durationMs.nullable().describe("Null: idle instances stay"),
     joinTimeoutMs: durationMs.min(1000),
     blocks: blocksSchema,
-    labels,
+    labels: agentLabels,
     resources: z
       .strictObject({ cpus, memory: bytes, gpus: count, gpuModel: label, gpuMemory: bytes })
       .partial()

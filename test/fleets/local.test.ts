@@ -73,6 +73,9 @@ story("fleets are for administrators to change, and a node's token lets in that 
   await expect(cluster.admin.joinToken("lab", "h3")).rejects.toThrow("the fleet lab has no node h3");
   expectClearError(await cluster.berth("fleet", "remove", "other"), 1, /there is no fleet other/);
 
+  const ambiguous = JSON.stringify({ type: "fleet", name: "pool", ...FLEET, labels: { zone: "a,rack=1" } });
+  expect((await cluster.launch(["apply", "-f", "-"], { input: ambiguous }).done).stderr).toMatch(/labels: no key may/);
+
   const { token, servers } = await cluster.admin.joinToken("lab", "h1");
   expect(servers).toEqual([cluster.server.url]);
   await expect(cluster.client({ token }).nodes()).rejects.toThrow("a join token can neither submit nor read");
