@@ -8,6 +8,7 @@ describe("SSH fleets", () => {
 
   test("a host's own settings override the fleet's", () => {
     const file = fleet(`env: [TOKEN, A=$b]
+labels: {rack: 7}
 ssh_config:
   user: ops
   port: 2222
@@ -21,6 +22,7 @@ ssh_config:
     expect(meaning(file)).toEqual({
       kind: "ssh",
       env: { TOKEN: "from outside", A: "$b" },
+      labels: { rack: "7" },
       network: null,
       hosts: [
         {
@@ -67,6 +69,7 @@ ssh_config:
     ["ssh_config: {hosts: [{hostname: a, blocks: 0}]}", "blocks: must be a number from 1"],
     ["ssh_config: {network: 10.0.0.0/8, hosts: [{hostname: a, internal_ip: 10.0.0.1}]}", "network: cannot stand"],
     ["ssh_config: {hosts: [a]}\nnodes: 2", ":5: nodes: cannot stand beside ssh_config"],
+    ["ssh_config: {hosts: [a]}\nlabels: {a: 'b,c=d'}", ":5: a: a label cannot hold a comma"],
     ["placement: any", "a fleet needs ssh_config"],
   ])("%j is refused", (fields, reason) => expect(refusal(fleet(fields))).toContain(reason));
 

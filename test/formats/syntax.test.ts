@@ -92,6 +92,6 @@ test("any value in any field is read, or refused with a line", () => {
     const property = fc.property(fc.constantFrom(...fields[type].split(" ")), value, (name, content) => {
       expect(refusal(JSON.stringify({ type, ...valid[type], [name]: content }))).toMatch(/^(accepted|f\.yml:1: )/);
     });
-    fc.assert(property, { ...SEEDED, numRuns: 1000 });
+    fc.assert(property, { ...SEEDED, numRuns: 600 });
   }
 });

@@ -30,10 +30,11 @@ function describeHost(host: SshHost): string {
   ]);
 }
 
-function sshRows({ hosts, network, env }: SshFleet): Row[] {
+function sshRows({ hosts, network, labels, env }: SshFleet): Row[] {
   return [
     ...hosts.map((host): Row => ["host", describeHost(host)]),
     ["network", network],
+    ["labels", pairs(labels)],
     ["variables", Object.keys(env).join(", ")],
   ];
 }

@@ -87,10 +87,10 @@ export class FleetApplication {
   private async setUp(host: SshHost, route: Route, seen: Installation["seen"]): Promise<HostOutcome> {
     const { berth, servers, tunnels, progress } = this.surroundings;
     const { node, blocks, internalIp } = host;
-    const { env, network } = this.fleet;
+    const { env, labels, network } = this.fleet;
     const { token, servers: advertised } = await berth.joinToken(this.name, node);
     const identity = { node, cluster: parseToken(token)?.fingerprint ?? "" };
-    const installation = { ...identity, token, fleet: this.name, blocks, env, internalIp, network, seen };
+    const installation = { ...identity, token, fleet: this.name, blocks, env, labels, internalIp, network, seen };
     const { change, warnings, tunnelled } = await new SetUp(route, installation, {
       parcels: this.parcels,
       ways: waysTo(servers, advertised),

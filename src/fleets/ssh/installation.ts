@@ -15,6 +15,7 @@ export interface Installation extends Identity, Way {
   token: string;
   blocks: Blocks;
   env: Record<string, string>;
+  labels?: Record<string, string>;
   internalIp: string | null;
   network: string | null;
   /** As the cluster sees the node. */

@@ -1,8 +1,9 @@
 import { type Blocks, type ElasticSpec, fleetSpecSchema, type ProviderSpec } from "../../model/fleet-spec.ts";
+import { labels as labelsSchema } from "../../model/names.ts";
 import type { SshFleet } from "../../model/ssh-hosts.ts";
 import { cannotRun, type ReadContext } from "../context.ts";
 import type { Field } from "../syntax/field.ts";
-import { ignored, readFields, type Table, unsupported, validate } from "../syntax/table.ts";
+import { ignored, readFields, type Table, validate } from "../syntax/table.ts";
 import { cloudOnly, OFFER_FIELDS } from "../task/foreign.ts";
 import { lastingName } from "../task/names.ts";
 import { oneBlock, readBlocks } from "./blocks.ts";
@@ -11,12 +12,23 @@ import { readSshFleet } from "./ssh.ts";
 
 interface Common {
   blocks: Blocks;
+  labels: Record<string, string>;
+}
+
+/** They reach each agent as `--label A=1,B=2`. */
+function readLabels(field: Field): Record<string, string> {
+  const read = (entry: Field): string =>
+    /[,=]/.test(entry.name) || entry.text().includes(",")
+      ? entry.fail("a label cannot hold a comma, nor its name an equals sign")
+      : entry.text();
+  return validate(labelsSchema, field.record(read), field);
 }
 
 const COMMON_FIELDS: Table<Common> = {
   type: () => ({}),
   name: () => ({}),
   blocks: (field) => ({ blocks: readBlocks(field) }),
+  labels: (field) => ({ labels: readLabels(field) }),
   placement: (field) => {
     if (field.choice(["any", "cluster"]) === "cluster")
       field.warn("ignored: a gang may span any nodes; its fleets field keeps it to these");
@@ -34,25 +46,23 @@ const NO_PROVIDER: ProviderSpec = { type: "command", create: [], list: [], destr
 function readSsh(whole: Field, config: Field, context: ReadContext): SshFleet {
   const elasticOnly = ignored("these hosts exist already, and are never made or destroyed");
   const contradicts = (field: Field): never => field.fail("cannot stand beside ssh_config, whose hosts exist already");
-  const { blocks, env } = readFields<Common & { env: Field }>(whole, {
+  const { blocks, labels, env } = readFields<Common & { env: Field }>(whole, {
     ...COMMON_FIELDS,
     ssh_config: () => ({}),
     env: (field) => ({ env: field }),
     nodes: contradicts,
     provider: contradicts,
-    labels: unsupported("only instances take labels; jobs choose these hosts with fleets"),
     resources: elasticOnly,
     idle_duration: elasticOnly,
     join_timeout: elasticOnly,
   });
-  return readSshFleet(config, env, () => blocks ?? oneBlock(whole), context);
+  return { ...readSshFleet(config, env, () => blocks ?? oneBlock(whole), context), labels };
 }
 
 function readElastic(whole: Field, context: ReadContext): ElasticSpec {
-  const { arch, ...draft } = readFields<Common & ElasticDraft & Pick<ElasticSpec, "labels">>(whole, {
+  const { arch, ...draft } = readFields<Common & ElasticDraft>(whole, {
     ...COMMON_FIELDS,
     ...ELASTIC_FIELDS,
-    labels: (field) => ({ labels: field.record((value) => value.text()) }),
     ssh_config: () => ({}),
     env: ignored("only SSH hosts take it, as in dstack"),
   });

@@ -33,6 +33,10 @@ function scriptFor(installation: Installation, layout: Layout, berth: string[]):
     name: node,
     fleet,
     blocks,
+    label:
+      Object.entries(installation.labels ?? {})
+        .map((pair) => pair.join("="))
+        .join(",") || undefined,
     address: chooseAddress(installation),
     "task-env": forTasks.length > 0 ? forTasks.join(",") : undefined,
   };
