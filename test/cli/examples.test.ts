@@ -10,6 +10,10 @@ const example = (name: string) => fileURLToPath(new URL(`../../examples/${name}`
 
 test.each([
   ["task.yaml", /tasks +8 \(0-7\), 4 at a time/],
+  ["container.yaml", /volume +\/srv\/backups at \/backups.*secrets +db_password/s],
+  ["service.yaml", /replicas +1 to 4.*GET \/index.html, every 5s/s],
+  ["ssh-fleet.yaml", /ops@192.0.2.17 port 2222 .*through gate.example.org/],
+  ["elastic-fleet.yaml", /instances +0 to 4.*go after 5m/s],
   ["queues.yaml", /root.research.imaging +cpus=32/],
   ["reservation.yaml", /repeats +0 9 \* \* tue in Europe\/Lisbon/],
 ])("check explains %s without a warning, and touches nothing", async (name, meaning) => {

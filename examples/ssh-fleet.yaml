@@ -1,0 +1,14 @@
+# Put in your own hosts and key, then: berth apply -f examples/ssh-fleet.yaml
+type: fleet
+name: lab
+blocks: shared
+ssh_config:
+  user: ops
+  identity_file: ~/.ssh/id_ed25519
+  hosts:
+    - cpu-1.example.org
+    - cpu-2.example.org
+    - hostname: 192.0.2.17
+      port: 2222
+      proxy_jump: gate.example.org
+      blocks: auto
