@@ -1,10 +1,19 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { Duplex } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { Payload } from "../../src/model/job-spec.ts";
-import type { ExitReport, Hello, Order, OutputStream, ServerMessage, StartOrder } from "../../src/model/protocol.ts";
+import type {
+  ExitReport,
+  HealthReport,
+  Hello,
+  Order,
+  OutputStream,
+  ServerMessage,
+  StartOrder,
+} from "../../src/model/protocol.ts";
 import { agentMessageSchema } from "../../src/model/protocol-schema.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 import { makeToken } from "../../src/platform/tokens.ts";
@@ -18,6 +27,7 @@ export class ScriptedServer {
   readonly hellos: Hello[] = [];
   readonly started = new Set<number>();
   readonly exits = new Map<number, ExitReport>();
+  readonly health = new Map<number, HealthReport>();
   readonly blobs = new Map<string, Buffer>();
   readonly streams = new Map<string, { text: string; ended: boolean }>();
   url = "";
@@ -32,11 +42,15 @@ export class ScriptedServer {
   private connection = 0;
   private lastAttempt = 0;
   private socket: WebSocket | undefined;
-  private readonly http = createServer((request, response) => void this.receiveBytes(request, response));
+  private readonly tunnels = new Map<string, { socket: Duplex; error: unknown }>();
+  private readonly http = createServer((request, response) => void this.receiveBytes(request, response)).on(
+    "upgrade",
+    (request, socket, head) => this.upgrade(request, socket, head),
+  );
   private readonly sockets = new WebSocketServer({
-    server: this.http,
+    noServer: true,
     verifyClient: ({ req }: { req: IncomingMessage }) => req.headers.authorization === `Bearer ${this.token}`,
-  }).on("connection", (socket) => this.welcome(socket));
+  });
 
   async listen() {
     await once(this.http.listen(0, "127.0.0.1"), "listening");
@@ -46,7 +60,12 @@ export class ScriptedServer {
 
   close() {
     for (const socket of this.sockets.clients) socket.terminate();
+    for (const { socket } of this.tunnels.values()) socket.destroy();
     this.http.close().closeAllConnections();
+  }
+
+  hangUp() {
+    this.socket?.terminate();
   }
 
   hangUpOnEveryone() {
@@ -105,6 +124,12 @@ export class ScriptedServer {
     return stream;
   }
 
+  tunnel(attempt: number) {
+    const token = `tunnel-${this.tunnels.size}`;
+    this.order({ type: "tunnel", token, attempt });
+    return until(() => this.tunnels.get(`/v1/agent/tunnels/${token}`));
+  }
+
   /** Starts a script, and waits for the first line that it prints. */
   async startScript(script: string, options?: TaskOptions) {
     const attempt = this.start(["sh", "-c", script], options);
@@ -114,8 +139,19 @@ export class ScriptedServer {
     return { attempt, stream, line: stream.text.trim() };
   }
 
-  private send(message: ServerMessage) {
+  send(message: ServerMessage) {
     this.socket?.send(JSON.stringify(message));
+  }
+
+  private upgrade(request: IncomingMessage, socket: Duplex, head: Buffer) {
+    if (request.headers.upgrade !== "berth-tunnel") {
+      this.sockets.handleUpgrade(request, socket, head, (webSocket) => this.welcome(webSocket));
+      return;
+    }
+    socket
+      .on("error", () => {})
+      .write("HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: berth-tunnel\r\n\r\n");
+    this.tunnels.set(request.url!, { socket, error: request.headers["berth-tunnel-error"] });
   }
 
   private welcome(socket: WebSocket) {
@@ -132,6 +168,7 @@ export class ScriptedServer {
       }
       for (const { attempt } of message.started) this.started.add(attempt);
       for (const exit of message.exited) this.exits.set(exit.attempt, exit);
+      for (const verdict of message.health ?? []) this.health.set(verdict.attempt, verdict);
       if (message.type !== "hello") return;
       this.hellos.push(message);
       this.send(

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { needsThat } from "../support/needs.ts";
 import { isAlive } from "../support/pids.ts";
 import { until } from "../support/until.ts";
-import { canRunAsNobody, IS_ROOT, type NodeOptions, TestNode } from "./test-node.ts";
+import { canRunAsNobody, IS_ROOT, type NodeOptions, TestNode, unstartable, variables } from "./test-node.ts";
 
 const VARIANTS: [string, NodeOptions][] = [
   ["posix_spawn", {}],
@@ -11,10 +11,6 @@ const VARIANTS: [string, NodeOptions][] = [
 ];
 if (IS_ROOT && needsThat(canRunAsNobody(), "setpriv, and a Node and a checkout that `nobody` can read")) {
   VARIANTS.push(["posix_spawn as an ordinary account", { asNobody: true }]);
-}
-
-function variables(text: string) {
-  return Object.fromEntries(text.split("\0").map((entry) => entry.split(/=(.*)/s, 2)));
 }
 
 describe.each(VARIANTS)("tasks under %s", (name, options) => {
@@ -36,9 +32,12 @@ describe.each(VARIANTS)("tasks under %s", (name, options) => {
     expect(await server.run(["true"])).toMatchObject({ exitCode: 0, stdout: null, stderr: null });
   });
 
-  it.runIf(isNative)("keeps earlier output when a task opens /dev/stderr again", async () => {
-    expect((await server.run(["sh", "-c", "echo a >&2; echo b > /dev/stderr"])).err).toBe("a\nb\n");
-  });
+  // Node's own child processes write to sockets, which cannot be opened by name.
+  if (isNative) {
+    it("keeps earlier output when a task opens /dev/stderr again", async () => {
+      expect((await server.run(["sh", "-c", "echo a >&2; echo b > /dev/stderr"])).err).toBe("a\nb\n");
+    });
+  }
 
   it("starts a task with default signals, no input, no other files and a session of its own", async () => {
     const status = await server.run(["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]);
@@ -91,18 +90,13 @@ describe.each(VARIANTS)("tasks under %s", (name, options) => {
   it("says why a task cannot start", async () => {
     writeFileSync(node.path("plain"), "echo no interpreter line", { mode: 0o644 });
     writeFileSync(node.path("my-script"), "echo no interpreter line", { mode: 0o755 });
-    const unstartable = (exitCode: number | null, words: string) => ({
-      ending: "unstartable",
-      exitCode,
-      startedAtMs: null,
-      message: expect.stringContaining(words),
-    });
-    expect(await server.run(["my-script"])).toMatchObject(unstartable(127, '"my-script" was not found'));
-    expect(await server.run([node.path("plain")])).toMatchObject(unstartable(126, "not executable"));
-    expect(await server.run(["true"], { cwd: node.path("none") })).toMatchObject(unstartable(null, "--scratch"));
-    expect(await server.run(["true"], { output: "/dev/null/x" })).toMatchObject(unstartable(null, "output file"));
+    const failure = (exitCode: number | null, words: string) => ({ ...unstartable(words), exitCode });
+    expect(await server.run(["my-script"])).toMatchObject(failure(127, '"my-script" was not found'));
+    expect(await server.run([node.path("plain")])).toMatchObject(failure(126, "not executable"));
+    expect(await server.run(["true"], { cwd: node.path("none") })).toMatchObject(failure(null, "--scratch"));
+    expect(await server.run(["true"], { output: "/dev/null/x" })).toMatchObject(failure(null, "output file"));
     const long = await server.run(["true", "x".repeat(3_000_000)]);
-    expect(long).toMatchObject(unstartable(126, "argument list too long"));
+    expect(long).toMatchObject(failure(126, "argument list too long"));
     expect((await server.run(["my-script"], { env: { PATH: node.root } })).out).toBe("no interpreter line\n");
   });
 

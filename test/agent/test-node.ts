@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { chmodSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { expect } from "vitest";
 import { distDir } from "../support/dist.ts";
 import { isAlive, killProcessesOf, processesOf, signal } from "../support/pids.ts";
 import { until } from "../support/until.ts";
@@ -17,6 +18,15 @@ export function canRunAsNobody() {
   chmodSync(distDir(), 0o755);
   const [program, ...args] = [...AS_NOBODY, process.execPath, join(distDir(), "berth.js"), "--version"];
   return spawnSync(program!, args).status === 0;
+}
+
+/** What `env -0` printed. */
+export function variables(text: string) {
+  return Object.fromEntries(text.split("\0").map((entry) => entry.split(/=(.*)/s, 2)));
+}
+
+export function unstartable(words: string) {
+  return { ending: "unstartable", startedAtMs: null, message: expect.stringContaining(words) };
 }
 
 export interface NodeOptions {

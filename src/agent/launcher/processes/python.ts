@@ -1,5 +1,5 @@
 import { readdirSync, realpathSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { quote } from "shlex";
 import { ownIdentity, SYSTEM_PATH } from "./accounts.ts";
 import { findProgram, type Search } from "./programs.ts";
@@ -9,7 +9,8 @@ import { SHELL } from "./wrapper.ts";
 
 /** Looks in the task's PATH, the agent's, and what uv has installed. The caller has taken the account's rights. */
 export function findPython(version: string, search: Search): string {
-  const directories = [search.path, process.env.PATH ?? SYSTEM_PATH, ...uvDirectories(version, search)];
+  const onPath = `${search.path}:${process.env.PATH ?? SYSTEM_PATH}`.split(":");
+  const directories = [...onPath.flatMap((each) => behindShims(each, version)), ...uvDirectories(version, search)];
   try {
     return findProgram(`python${version}`, { ...search, path: directories.join(":") });
   } catch {
@@ -20,23 +21,30 @@ export function findPython(version: string, search: Search): string {
   }
 }
 
-/** Newest first. Read from uv's directories, since uv itself would hold up the launcher and might download one. */
+/** A shim of pyenv, asdf or mise is there whether or not its version is chosen, and may search PATH and find us again. */
+function behindShims(directory: string, version: string): string[] {
+  if (basename(directory) !== "shims") return [directory];
+  return ["../versions", "../installs/python"].flatMap((root) => installed(join(directory, root), `${version}.`));
+}
+
+/** Read from uv's directories, since uv itself would hold up the launcher and might download one. */
 function uvDirectories(version: string, { account }: Search): string[] {
   const { UV_PYTHON_INSTALL_DIR, XDG_DATA_HOME } = process.env;
-  const roots = [
-    account && join(account.home, ".local/share/uv/python"),
-    UV_PYTHON_INSTALL_DIR ?? join(XDG_DATA_HOME ?? join(ownIdentity().home, ".local/share"), "uv/python"),
-  ];
-  return roots.flatMap((root) => {
-    try {
-      return (root ? readdirSync(root) : [])
-        .filter((name) => name.startsWith(`cpython-${version}.`) && !name.includes("+"))
-        .sort((a, b) => b.localeCompare(a, "en", { numeric: true }))
-        .map((name) => `${root}/${name}/bin`);
-    } catch {
-      return [];
-    }
-  });
+  const own = UV_PYTHON_INSTALL_DIR ?? join(XDG_DATA_HOME ?? join(ownIdentity().home, ".local/share"), "uv/python");
+  const roots = account ? [join(account.home, ".local/share/uv/python"), own] : [own];
+  return roots.flatMap((root) => installed(root, `cpython-${version}.`));
+}
+
+/** Newest first, and without variants such as `+freethreaded`. */
+function installed(root: string, prefix: string): string[] {
+  try {
+    return readdirSync(root)
+      .filter((name) => name.startsWith(prefix) && !name.includes("+"))
+      .sort((a, b) => b.localeCompare(a, "en", { numeric: true }))
+      .map((name) => join(root, name, "bin"));
+  } catch {
+    return [];
+  }
 }
 
 /** Scripts and not links: Python finds its virtual environment by the path that it was started with. */
