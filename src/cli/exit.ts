@@ -1,6 +1,7 @@
 import { CommanderError } from "commander";
 import { RefusedError, UnreachableError } from "../client/errors.ts";
-import { InputError } from "../model/refusal.ts";
+import { EXIT_DISMISSED } from "../model/protocol.ts";
+import { Dismissed, InputError } from "../model/refusal.ts";
 import { note, paint, safeLines } from "./output.ts";
 
 /** The last three are what a shell reports for a process that SIGHUP, SIGINT or SIGPIPE ended. */
@@ -20,6 +21,11 @@ export function exit(code: number): void {
   process.stdout.write("", () => process.stderr.write("", () => process.exit(code)));
 }
 
+/** For commander's own complaints. */
+export function outputUsageError(text: string, write: (text: string) => void): void {
+  write(safeLines(text.replace(/^error:/, "berth:")));
+}
+
 export function fail(error: unknown): void {
   if (error instanceof CommanderError) {
     exit(error.exitCode === 0 ? 0 : EXIT.usage);
@@ -30,6 +36,7 @@ export function fail(error: unknown): void {
 }
 
 function exitCodeOf(error: unknown): number {
+  if (error instanceof Dismissed) return EXIT_DISMISSED;
   if (error instanceof InputError) return EXIT.usage;
   if (error instanceof UnreachableError) return EXIT.unreachable;
   if (error instanceof RefusedError && (error.code === "invalid" || error.code === "too_large")) return EXIT.usage;

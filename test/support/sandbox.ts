@@ -50,6 +50,8 @@ export class Sandbox {
       XDG_STATE_HOME: join(home, "state"),
       TMPDIR: temporary,
       TZ: "UTC",
+      // With a runtime, a job that names an image would be pulled from a registry.
+      BERTH_AGENT_RUNTIME: "none",
     };
   }
 
@@ -65,8 +67,12 @@ export class Sandbox {
   }
 
   /** Starts `berth ARGS…`. */
-  launch(args: string[], { env, input, cwd = this.dir }: RunOptions = {}): Running {
-    const child = spawn(process.execPath, [this.program, ...args], { cwd, env: { ...this.env, ...env } });
+  launch(args: string[], options?: RunOptions): Running {
+    return this.spawn(process.execPath, [this.program, ...args], options);
+  }
+
+  spawn(program: string, args: string[], { env, input, cwd = this.dir }: RunOptions = {}): Running {
+    const child = spawn(program, args, { cwd, env: { ...this.env, ...env } });
     const seen = { stdout: "", stderr: "" };
     for (const stream of ["stdout", "stderr"] as const) {
       child[stream].setEncoding("utf8").on("data", (text: string) => {

@@ -4,19 +4,14 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { parseJson } from "../../client/http.ts";
+import { daemonEnvironment, identify, isAlive, type ProcessIdentity, stop } from "../../platform/process.ts";
 import type { LocalPaths } from "./paths.ts";
-import { identify, isAlive, type ProcessIdentity } from "./process.ts";
 
 const POLL_MS = 15;
 const START_MS = 120_000;
-const STOP_MS = 10_000;
 const LOG_BYTES = 10 * 2 ** 20;
 const QUOTED_LINES = 10;
 const PINO_WARN = 40;
-
-/** A daemon outlives the shell that started it, so it gets nothing of that shell's secrets. */
-const INHERITED =
-  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|BERTH_AGENT_(CPUS|MEMORY|GPUS))$/;
 
 /** A daemon that has been started, and is not yet known to work. */
 export class Daemon {
@@ -26,19 +21,19 @@ export class Daemon {
 
   constructor(
     paths: LocalPaths,
-    private readonly name: "server" | "agent",
+    private readonly name: "server" | "agent" | "tunnels",
     flags: string[],
+    env: NodeJS.ProcessEnv = {},
   ) {
     this.log = join(paths.home, `${name}.log`);
     if (existsSync(this.log) && statSync(this.log).size > LOG_BYTES) renameSync(this.log, `${this.log}.old`);
     const output = openSync(this.log, "a", 0o600);
     this.logOffset = fstatSync(output).size;
-    const inherited = Object.entries(process.env).filter(([variable]) => INHERITED.test(variable));
     const program = fileURLToPath(new URL("./berth.js", import.meta.url));
     const child = spawn(process.execPath, [program, name, ...flags], {
       cwd: "/",
       detached: true,
-      env: { ...Object.fromEntries(inherited), BERTH_HOME: paths.home },
+      env: { ...daemonEnvironment(), ...env, BERTH_HOME: paths.home },
       stdio: descriptors(output),
     });
     closeSync(output);
@@ -87,19 +82,4 @@ function isInherited(descriptor: number): boolean {
   const info = `/proc/self/fdinfo/${descriptor}`;
   const flags = existsSync(info) ? /^flags:\s*(\d+)/m.exec(readFileSync(info, "utf8"))?.[1] : undefined;
   return flags !== undefined && (Number.parseInt(flags, 8) & closeOnExec) === 0;
-}
-
-/** Signals nothing but that very process, and returns when it has gone. */
-export async function stop(identity: ProcessIdentity | undefined): Promise<void> {
-  for (const signal of ["SIGTERM", "SIGKILL"]) {
-    if (!isAlive(identity)) return;
-    try {
-      process.kill(identity.pid, signal);
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
-    }
-    const deadlineMs = performance.now() + STOP_MS;
-    while (isAlive(identity) && performance.now() < deadlineMs) await sleep(POLL_MS);
-  }
-  if (isAlive(identity)) throw new Error(`process ${identity.pid} has not ended, even after SIGKILL`);
 }

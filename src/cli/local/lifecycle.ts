@@ -4,12 +4,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { Berth } from "../../client/berth.ts";
 import { parseJson } from "../../client/http.ts";
+import { instancesDirectory } from "../../fleets/providers/provider.ts";
+import { TunnelRecords } from "../../fleets/ssh/tunnels/records.ts";
+import { readIfThere, systemReason, writePrivately } from "../../platform/files.ts";
 import { tryLock } from "../../platform/lock.ts";
-import { readIfThere, systemReason, writePrivately } from "../disk.ts";
+import { isAlive, stop } from "../../platform/process.ts";
 import { inform, warn } from "../output.ts";
-import { Daemon, stop } from "./daemon.ts";
+import { Daemon } from "./daemon.ts";
 import type { LocalPaths } from "./paths.ts";
-import { isAlive } from "./process.ts";
 import { adminToken, type Daemons, readDaemons, requireRevivable, runningUrl } from "./state.ts";
 
 /** Overrides what the agent detects. Memory is in bytes. */
@@ -50,6 +52,8 @@ export function bringUp(paths: LocalPaths, options: UpOptions): Promise<string> 
     const isNew = !existsSync(paths.adminToken);
     const wasDown = existsSync(paths.downMarker);
     const url = await ensureServer(paths);
+    if (before.url && url !== before.url) new TunnelRecords(paths.tunnels).retarget(before.url, url);
+    ensureTunnels(paths);
     if (resized || url !== before.url || !before.ready) await stop(before.agent);
     try {
       await ensureAgent(paths, url, capacity);
@@ -69,12 +73,17 @@ export function bringUp(paths: LocalPaths, options: UpOptions): Promise<string> 
   });
 }
 
-/** Ends the agent, its tasks, its launcher and the server. False if neither daemon was running. */
+/** For a tunnel that has just been listed. It need not lead to the local cluster. */
+export function bringUpTunnels(paths: LocalPaths): Promise<void> {
+  return exclusively(paths, async () => ensureTunnels(paths));
+}
+
+/** Ends the agent, its tasks, its launcher, the server, its local instances and all tunnels. False if nothing ran. */
 export async function bringDown(paths: LocalPaths): Promise<boolean> {
-  if (!existsSync(paths.server)) return false;
+  if (!existsSync(paths.server) && !existsSync(paths.tunnels)) return false;
   return exclusively(paths, async () => {
-    const { server, agent } = readDaemons(paths);
-    const wasRunning = isAlive(server) || isAlive(agent);
+    const { server, agent, tunnels } = readDaemons(paths);
+    const wasRunning = [server, agent, tunnels].some(isAlive);
     let unrecorded: unknown;
     try {
       // First, so that a follower that sees the server go does not revive it.
@@ -82,9 +91,12 @@ export async function bringDown(paths: LocalPaths): Promise<boolean> {
     } catch (error) {
       unrecorded = error;
     }
+    await stop(tunnels);
     await stop(agent);
     const { stopLauncher } = await import("../../agent/main.ts");
     await stopLauncher(paths.agent).finally(() => stop(server));
+    const { destroyLocalInstances } = await import("../../fleets/providers/local.ts");
+    await destroyLocalInstances(instancesDirectory(paths.server));
     if (unrecorded) warn(`${(unrecorded as Error).message}; the next command will start the cluster again`);
     return wasRunning;
   });
@@ -108,6 +120,13 @@ async function exclusively<Value>(paths: LocalPaths, action: () => Promise<Value
 
 function record(paths: LocalPaths, change: Daemons): void {
   writePrivately(paths.daemons, `${JSON.stringify({ ...readDaemons(paths), ...change })}\n`);
+}
+
+function ensureTunnels(paths: LocalPaths): void {
+  if (isAlive(readDaemons(paths).tunnels)) return;
+  const isNeeded = new TunnelRecords(paths.tunnels).ids().length > 0;
+  const env = { SSH_AUTH_SOCK: process.env.SSH_AUTH_SOCK };
+  record(paths, { tunnels: isNeeded ? new Daemon(paths, "tunnels", [paths.tunnels], env).identity : undefined });
 }
 
 async function ensureServer(paths: LocalPaths): Promise<string> {

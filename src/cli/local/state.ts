@@ -1,15 +1,17 @@
 import { existsSync } from "node:fs";
 import { parseJson } from "../../client/http.ts";
-import { readIfThere } from "../disk.ts";
+import { readIfThere } from "../../platform/files.ts";
+import { isAlive, type ProcessIdentity } from "../../platform/process.ts";
 import { NoClusterError } from "../exit.ts";
 import type { LocalPaths } from "./paths.ts";
-import { isAlive, type ProcessIdentity } from "./process.ts";
 
 /** What the local cluster's files say about it. */
 
 export interface Daemons {
   server?: ProcessIdentity;
   agent?: ProcessIdentity;
+  /** The keeper of the tunnels to SSH hosts, where there are any. */
+  tunnels?: ProcessIdentity;
   /** Where the server listens, or last did. */
   url?: string;
   /** Both have been seen to work since either was started. */
@@ -21,8 +23,8 @@ export function readDaemons(paths: LocalPaths): Daemons {
 }
 
 /** The server's URL, if all is well. */
-export function runningUrl({ server, agent, url, ready }: Daemons): string | undefined {
-  return ready && isAlive(server) && isAlive(agent) ? url : undefined;
+export function runningUrl({ server, agent, tunnels, url, ready }: Daemons): string | undefined {
+  return ready && isAlive(server) && isAlive(agent) && (!tunnels || isAlive(tunnels)) ? url : undefined;
 }
 
 export function adminToken(paths: LocalPaths): string {

@@ -6,12 +6,15 @@ import { formatSize } from "../../model/quantities.ts";
 import { REFUSAL_STATUS, type Refusal } from "../../model/refusal.ts";
 import { agentRoutes } from "../routes/agents.ts";
 import { eventRoutes } from "../routes/events.ts";
+import { fleetRoutes } from "../routes/fleets.ts";
 import { historyRoutes } from "../routes/history.ts";
 import { jobChangeRoutes } from "../routes/job-changes.ts";
 import { jobRoutes } from "../routes/jobs.ts";
 import { nodeRoutes } from "../routes/nodes.ts";
 import { queueRoutes } from "../routes/queues.ts";
 import { reservationRoutes } from "../routes/reservations.ts";
+import { secretRoutes } from "../routes/secrets.ts";
+import { serviceRoutes } from "../routes/services.ts";
 import { submitRoute } from "../routes/submit.ts";
 import { tokenRoute, userRoutes } from "../routes/users.ts";
 import type { Services } from "../services.ts";
@@ -25,7 +28,10 @@ const PEOPLES_ROUTES = [
   submitRoute,
   jobRoutes,
   jobChangeRoutes,
+  serviceRoutes,
+  secretRoutes,
   nodeRoutes,
+  fleetRoutes,
   userRoutes,
   queueRoutes,
   reservationRoutes,
