@@ -1,5 +1,5 @@
 import { InputError } from "../refusal.ts";
-import { BOUNDS, cached, fail, metered } from "./budget.ts";
+import { BOUNDS, cached, deeper, fail, metered } from "./budget.ts";
 import { checkCall } from "./evaluate.ts";
 import { type Expression, parse } from "./parse.ts";
 import { endOfString, matchAt } from "./tokens.ts";
@@ -97,11 +97,26 @@ export function partsOf(text: string): readonly (string | Tag)[] {
   return text.includes("{{") ? splitOnce(text) : [text];
 }
 
-export function tagsOf(text: string): Tag[] {
-  return partsOf(text).filter((part) => typeof part !== "string");
-}
-
 /** Text that renders as `text`, whatever that holds. */
 export function escapeTags(text: string): string {
   return text.replace(/\{{2,}/g, '{{="$&"}}');
+}
+
+/** A copy of JSON, with each of its strings changed. Keys stay as they are. */
+export function mapTexts<T>(value: T, change: (text: string) => string, depth = 0): T {
+  if (typeof value === "string") return change(value) as T;
+  if (typeof value !== "object" || value === null) return value;
+  const changed = (part: unknown): unknown => mapTexts(part, change, deeper(depth));
+  if (Array.isArray(value)) return value.map(changed) as T;
+  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, changed(part)])) as T;
+}
+
+/** The tags of all the strings in JSON. */
+export function tagsIn(value: unknown, tags: Tag[] = [], depth = 0): Tag[] {
+  if (typeof value === "string") {
+    for (const part of partsOf(value)) if (typeof part !== "string") tags.push(part);
+  } else if (typeof value === "object" && value !== null) {
+    for (const part of Object.values(value)) tagsIn(part, tags, deeper(depth));
+  }
+  return tags;
 }

@@ -53,6 +53,20 @@ export function holds(text: string, scope: Lazy): boolean {
   return about(`the condition ${condition}`, () => metered(() => bool(evaluate(parse(condition, "when"), NOTHING))));
 }
 
+/** Throws for a condition that nothing could make sense of, whether its tags stand for words or for numbers. */
+export function checkCondition(text: string): void {
+  const [words = "", numbers = ""] = ["x", "1"].map((value) =>
+    join(partsOf(text).map((part) => (typeof part === "string" ? part : value))),
+  );
+  // Of two tags in a row, one may be an operator.
+  if (words.trim() === "" || /\}\}\s+\{\{/.test(text)) return;
+  try {
+    metered(() => parse(numbers, "when"));
+  } catch {
+    about(`the condition ${text}`, () => metered(() => parse(words, "when")));
+  }
+}
+
 export function hasTags(text: string): boolean {
   return text.includes("{{=") || partsOf(text).some((part) => typeof part !== "string");
 }
