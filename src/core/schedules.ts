@@ -1,7 +1,7 @@
-import { dateOf } from "../model/record-views.ts";
 import { holds, Lazy } from "../model/expressions/text.ts";
 import { latestOccurrence, nextOccurrence } from "../model/occurrences.ts";
 import { formatDuration } from "../model/quantities.ts";
+import { dateOf } from "../model/record-views.ts";
 import type { ScheduleRecord } from "../model/records.ts";
 import { InputError } from "../model/refusal.ts";
 import { refuseTooManyJobs } from "./jobs/admission.ts";

@@ -1,4 +1,3 @@
-import type { JobId } from "../../model/ids.ts";
 import { formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
 import { jobView } from "../../model/record-views.ts";
 import type { JobRecord, UserRecord } from "../../model/records.ts";
@@ -23,10 +22,8 @@ export function refuseUnknownTasks(
 
 /** A schedule's runs go on. */
 export function cancelAnyJob(state: State, job: Job, by: string): void {
-  if (!job.workflow) return cancelJob(state, job, by, `cancelled by ${by}`);
-  state.emit({ type: "job.cancelled", job: job.record.id, by, tasks: null });
-  cancelWorkflow(state, job.workflow, by);
-  settle(state, job);
+  if (job.workflow) cancelWorkflow(state, job.workflow, by);
+  else cancelJob(state, job, by, `cancelled by ${by}`);
 }
 
 function cancelSome(state: State, job: Job, tasks: IndexRange[], by: string): void {

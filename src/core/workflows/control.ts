@@ -3,6 +3,7 @@ import { type Refused, refuse } from "../../model/refusal.ts";
 import type { Request } from "../../model/requests.ts";
 import { publicName, type StepRecord, type Stop } from "../../model/workflow-records.ts";
 import { cancelJob } from "../jobs/cancel.ts";
+import { settle } from "../jobs/lifecycle.ts";
 import type { State } from "../state.ts";
 import { listed } from "../words.ts";
 import { change, wake } from "./steps.ts";
@@ -39,8 +40,10 @@ export function stopWorkflow(
 export function cancelWorkflow(state: State, workflow: Workflow, by: string): void {
   const { record } = workflow.job;
   const terminate = workflow.record.stop !== null || record.suspended;
+  state.emit({ type: "job.cancelled", job: record.id, by, tasks: null });
   Object.assign(record, { cancelled: true, reason: `cancelled by ${by}` });
   stopWorkflow(state, workflow, { outcome: "Cancelled", message: `cancelled by ${by}` }, terminate, by);
+  settle(state, workflow.job);
 }
 
 /** To the rest of the workflow, they have failed. */

@@ -206,8 +206,9 @@ function watchDeadline(state: State, { workflow, record }: Step): void {
 }
 
 function advance(turn: Turn, step: Step): void {
-  for (let moved = true; moved; turn.stepsLeft -= Number(!moved)) {
-    const { retries } = step.record;
+  const { retries } = step.record;
+  turn.stepsLeft--;
+  for (let moved = true; moved && step.record.retries === retries; ) {
     if (!step.parent) watchDeadline(turn.state, step);
     try {
       moved = MOVES[step.record.phase](turn, step);
@@ -215,9 +216,9 @@ function advance(turn: Turn, step: Step): void {
       if (!(error instanceof InputError)) throw error;
       moved = conclude(turn.state, step, "Error", error.message);
     }
-    // A step that fails at once and is retried without end must not keep the batch from ending.
-    if (step.record.retries > retries) return wake(turn.state, step);
   }
+  // Or a step that fails at once and is retried without end would keep the batch from ending.
+  if (step.record.retries > retries) wake(turn.state, step);
 }
 
 /** Moves on the steps that have been woken. First come those that asked the store something, while the answer holds. */

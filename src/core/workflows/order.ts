@@ -37,7 +37,10 @@ export function noteEnd(state: State, child: Step): void {
   const { parent, record } = child;
   if (!parent) return;
   const { children } = parent;
-  if (record.slot === null || children.length < parent.size) return wake(state, parent);
+  if (record.slot === null || children.length < parent.size) {
+    wake(state, parent);
+    return;
+  }
   noteFault(child, parent);
   const before = parent.frontier;
   while (children[parent.frontier]?.ended) parent.frontier++;

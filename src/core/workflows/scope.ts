@@ -1,5 +1,5 @@
-import { dateOf } from "../../model/record-views.ts";
 import { Lazy } from "../../model/expressions/text.ts";
+import { dateOf } from "../../model/record-views.ts";
 import { publicName } from "../../model/workflow-records.ts";
 import { fileToken, own, type Step, type Workflow } from "./workflow.ts";
 
