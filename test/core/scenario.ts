@@ -129,7 +129,7 @@ export class Scenario {
   }
 
   /** All of the past, each part copied only if the core looks at it. */
-  private get past() {
+  get past() {
     const part = (table) => ({ enumerable: true, get: () => copy([...this.tables[table].values()]) });
     const programs = () =>
       [...this.tables.jobs.values()].flatMap(({ program: hash }) =>

@@ -68,7 +68,7 @@ export function takeInputs(step: Step, nowMs: number): void {
   const { call, template, record, workflow } = step;
   const [outer, inner] = [callScope(step, nowMs), ownScope(step, nowMs)];
   const global = !step.caller;
-  record.inputs = undefined;
+  Object.assign(record, { inputs: undefined, inputFiles: undefined, mutexes: undefined });
   for (const [name, input] of Object.entries(template.inputs ?? {})) {
     const argument = own(call.arguments, name);
     const given =
