@@ -8,7 +8,7 @@ const size = z.int().min(0).max(LIMITS.nodesPerFleet);
 const command = z.array(processText).min(1).describe("An argument list, run on the leading server");
 
 /** They reach an instance's agent as `--label KEY=VALUE`, where a comma before another `KEY=` starts another. */
-const agentLabels = labels.refine(
+export const agentLabels = labels.refine(
   (all) => Object.entries(all).every(([key, value]) => !/[,=]/.test(key) && !/,[^,=]+=/.test(value)),
   "no key may hold ',' or '=', and no value a ',' followed by KEY=",
 );

@@ -25,7 +25,7 @@ export interface SshFleet {
   hosts: SshHost[];
   /** Variables for the hosts' agents. */
   env: Record<string, string>;
-  /** Of each host's node. No name or value holds a comma. */
+  /** Of each host's node. */
   labels?: Record<string, string>;
   /** A CIDR range, in which each host's address for other nodes lies. */
   network: string | null;

@@ -69,7 +69,7 @@ ssh_config:
     ["ssh_config: {hosts: [{hostname: a, blocks: 0}]}", "blocks: must be a number from 1"],
     ["ssh_config: {network: 10.0.0.0/8, hosts: [{hostname: a, internal_ip: 10.0.0.1}]}", "network: cannot stand"],
     ["ssh_config: {hosts: [a]}\nnodes: 2", ":5: nodes: cannot stand beside ssh_config"],
-    ["ssh_config: {hosts: [a]}\nlabels: {a: 'b,c=d'}", ":5: a: a label cannot hold a comma"],
+    ["ssh_config: {hosts: [a]}\nlabels: {a: 'b,c=d'}", ":5: labels: no key may hold"],
     ["placement: any", "a fleet needs ssh_config"],
   ])("%j is refused", (fields, reason) => expect(refusal(fleet(fields))).toContain(reason));
 

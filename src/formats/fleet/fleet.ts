@@ -1,5 +1,10 @@
-import { type Blocks, type ElasticSpec, fleetSpecSchema, type ProviderSpec } from "../../model/fleet-spec.ts";
-import { labels as labelsSchema } from "../../model/names.ts";
+import {
+  agentLabels,
+  type Blocks,
+  type ElasticSpec,
+  fleetSpecSchema,
+  type ProviderSpec,
+} from "../../model/fleet-spec.ts";
 import type { SshFleet } from "../../model/ssh-hosts.ts";
 import { cannotRun, type ReadContext } from "../context.ts";
 import type { Field } from "../syntax/field.ts";
@@ -15,20 +20,14 @@ interface Common {
   labels: Record<string, string>;
 }
 
-/** They reach each agent as `--label A=1,B=2`. */
-function readLabels(field: Field): Record<string, string> {
-  const read = (entry: Field): string =>
-    /[,=]/.test(entry.name) || entry.text().includes(",")
-      ? entry.fail("a label cannot hold a comma, nor its name an equals sign")
-      : entry.text();
-  return validate(labelsSchema, field.record(read), field);
-}
-
 const COMMON_FIELDS: Table<Common> = {
   type: () => ({}),
   name: () => ({}),
   blocks: (field) => ({ blocks: readBlocks(field) }),
-  labels: (field) => ({ labels: readLabels(field) }),
+  labels: (field) => {
+    const labels = field.record((value) => value.text());
+    return { labels: validate(agentLabels, labels, field) };
+  },
   placement: (field) => {
     if (field.choice(["any", "cluster"]) === "cluster")
       field.warn("ignored: a gang may span any nodes; its fleets field keeps it to these");
