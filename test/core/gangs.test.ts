@@ -87,3 +87,18 @@ test("a waiting gang holds each node as it falls free", () => {
   for (const process of c.running({ job: small })) c.exit(process);
   expect(c.runningBy("id")).toEqual({ [gang]: 3 });
 });
+
+test("a gang of whole nodes takes those that its quota allows, whichever come first", () => {
+  const c = scenario().queues([{ name: "default", max: { cpus: 5 } }]);
+  for (const [name, cpus] of Object.entries({ n1: 4, n2: 4, n3: 2, n4: 2 })) c.join(name, { cpus });
+  c.submit("a", { nodes: 2, exclusive: true });
+  expect(c.running().map(({ node }) => node)).toEqual(["n3", "n4"]);
+});
+
+test("no node is held for a job whose quota could not pay for it, and the quota is the reason given", () => {
+  const c = scenario().join("small", { cpus: 1 });
+  c.queues([{ name: "default", max: { cpus: 3 } }]).submit("a", { name: "web", service: { port: "auto" } });
+  const job = c.join("large", { cpus: 4 }).submit("a", { exclusive: true });
+  expect(c.why(job)).toMatchObject({ code: "quota", hold: [] });
+  expect(c.running({ job: c.submit("a") })).toHaveLength(1);
+});

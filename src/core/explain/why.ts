@@ -1,13 +1,17 @@
 import { formatDuration } from "../../model/quantities.ts";
 import { isoTime } from "../../model/record-views.ts";
-import { sum } from "../../model/resources.ts";
+import { type Resources, sum } from "../../model/resources.ts";
 import type { WhyView } from "../../model/views.ts";
 import type { Job } from "../jobs/job.ts";
+import type { Node } from "../nodes/node.ts";
 import type { Reservation } from "../reservations/reservation.ts";
+import { affordableSeats } from "../scheduling/affordable.ts";
+import { type DemandPart, seatOn, seatsOn, totalOf } from "../scheduling/demand.ts";
 import type { Holds } from "../scheduling/holds.ts";
+import { matchNodes } from "../scheduling/matching.ts";
 import { survey } from "../scheduling/pass.ts";
 import { preemptsAtMs } from "../scheduling/preemption.ts";
-import { leastCharge, type QuotaObstacle, quotaInTheWay } from "../scheduling/rules.ts";
+import { chargeVaries, leastCharge, mayTakeSeat, type QuotaObstacle, quotaInTheWay } from "../scheduling/rules.ts";
 import type { State } from "../state.ts";
 import { amountOf, counted, listed } from "../words.ts";
 import { blockersOf } from "./blockers.ts";
@@ -57,17 +61,31 @@ function ownReason(state: State, job: Job): Finding | undefined {
   };
 }
 
-function quotaReason({ demand }: Job, { quota, resource }: QuotaObstacle): Finding {
+/** What a start would be charged: on the nodes that have room, if no choice of them is within its quotas. */
+function chargeInQuestion(state: State, job: Job): Resources {
+  const least = leastCharge(state, job);
+  if (!chargeVaries(state, job) || quotaInTheWay(job, least)) return least;
+  const withRoom = ({ shape }: DemandPart): Node[] =>
+    [...state.index.usable()].filter((node) => mayTakeSeat(job, seatOn(node, shape), state.nowMs));
+  const nodes = affordableSeats(job, withRoom) ? undefined : matchNodes(job.demand, withRoom);
+  return nodes ? totalOf(seatsOn(nodes, job.demand)) : least;
+}
+
+function quotaReason({ demand }: Job, charge: Resources, { quota, resource }: QuotaObstacle): Finding {
   if (resource === null) {
     const most = counted(quota.maxApplications, "running application");
     return { code: "quota", reason: `${quota.title} is ${most}, and it has ${quota.applications.size}` };
   }
-  const [most, used, asked] = [quota.max, sum(quota.used, quota.earmarked), demand.total].map(
-    (of) => of[resource] ?? 0,
-  ) as [number, number, number];
+  const [most, used, asked] = [quota.max, sum(quota.used, quota.earmarked), charge].map((of) => of[resource] ?? 0) as [
+    number,
+    number,
+    number,
+  ];
   const say = (amount: number): string => amountOf(resource, amount);
   const suggestions = [
-    ...(most > used && asked > most - used ? [`asking for ${say(most - used)} or less would stay within it`] : []),
+    ...(most > used && (demand.total[resource] ?? 0) > most - used
+      ? [`asking for ${say(most - used)} or less would stay within it`]
+      : []),
     ...(quota.person ? ["--preemptible work may go beyond a user's or group's limit"] : []),
   ];
   const needs = demand.exclusive ? "a whole node" : say(asked);
@@ -95,9 +113,12 @@ export class Explainer {
   private outsideReason(job: Job): Finding {
     const { state } = this;
     const unfit = misfit(state, job);
-    const obstacle = quotaInTheWay(job, leastCharge(state, job));
+    const charge = chargeInQuestion(state, job);
+    const obstacle = quotaInTheWay(job, charge);
     const finding =
-      obstacle && !unfit ? quotaReason(job, obstacle) : withProvisioning(state, job, unfit ?? this.contention(job));
+      obstacle && !unfit
+        ? quotaReason(job, charge, obstacle)
+        : withProvisioning(state, job, unfit ?? this.contention(job));
     return { ...finding, suggestions: [...(finding.suggestions ?? []), ...rolloutAdvice(job)] };
   }
 

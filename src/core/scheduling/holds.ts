@@ -3,9 +3,10 @@ import { ascending } from "../heap.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
-import { type DemandPart, type Seat, seatOn, seatsOn } from "./demand.ts";
+import { affordableSeats } from "./affordable.ts";
+import { type DemandPart, type Seat, seatOn } from "./demand.ts";
 import { contest, type Forecast, forecast, plannedEndMs } from "./forecast.ts";
-import { matchNodes } from "./matching.ts";
+import { chargeVaries } from "./rules.ts";
 import { firstConflict } from "./timeline.ts";
 
 const MOST_HOLDS = 16;
@@ -43,7 +44,7 @@ export class Holds {
     const possible = reservation || this.state.index.couldHost(demand);
     const hold = possible ? this.find(job) : undefined;
     if (!hold) {
-      this.hopeless.add(demand.key);
+      if (!chargeVaries(this.state, job)) this.hopeless.add(demand.key);
       return false;
     }
     this.byJob.set(job, hold);
@@ -81,9 +82,8 @@ export class Holds {
   private find(job: Job): Hold | undefined {
     let fromMs = this.state.nowMs;
     for (let round = 0; round < MOST_ROUNDS; round++) {
-      const nodes = matchNodes(job.demand, (part) => this.soonestFirst(job, part, fromMs));
-      if (!nodes) return undefined;
-      const seats = seatsOn(nodes, job.demand);
+      const seats = affordableSeats(job, (part) => this.soonestFirst(job, part, fromMs));
+      if (!seats) return undefined;
       const atMs = Math.max(...seats.map((seat) => (forecast(job, seat, fromMs) as Forecast).atMs));
       const agreed =
         seats.length === 1 || !Number.isFinite(atMs) || seats.every((seat) => forecast(job, seat, atMs)?.atMs === atMs);

@@ -1,9 +1,9 @@
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
-import { type DemandPart, type Seat, seatOn, seatsOn } from "./demand.ts";
+import { affordableSeats } from "./affordable.ts";
+import { type DemandPart, type Seat, seatOn } from "./demand.ts";
 import type { Holds } from "./holds.ts";
-import { matchNodes } from "./matching.ts";
 import { mayTakeSeat, quotaInTheWay } from "./rules.ts";
 
 function* willingNodes(state: State, job: Job, part: DemandPart, holds: Holds): Generator<Node> {
@@ -30,9 +30,8 @@ function* spreadOut({ attempts }: Job, nodes: Iterable<Node>): Generator<Node> {
 
 /** Where a job's demand could start now without delaying a hold. A node that refuses it rules out that node alone. */
 export function findSeats(state: State, job: Job, holds: Holds): Seat[] | undefined {
-  const nodes = matchNodes(job.demand, (part) => {
+  return affordableSeats(job, (part) => {
     const willing = willingNodes(state, job, part, holds);
     return job.record.service ? spreadOut(job, willing) : willing;
   });
-  return nodes && seatsOn(nodes, job.demand);
 }
