@@ -1,14 +1,18 @@
 import { audit } from "../src/audit/audit.ts";
 import type { Reader } from "../src/core/reader.ts";
+import type { AttemptId } from "../src/model/ids.ts";
 import type { Result } from "../src/model/refusal.ts";
+import { isServing } from "./checks/amounts.ts";
 import { checkReasons } from "./checks/p3-progress.ts";
 import { compareWithLeader } from "./checks/reload.ts";
-import { NO_HAZARDS } from "./plan.ts";
+import { HOSTS_FLEET, NO_HAZARDS } from "./plan.ts";
+import { hostsOf, listHosts } from "./workload/fleets.ts";
+import { mendService } from "./workload/services.ts";
 import { historyOf } from "./world/history.ts";
 import { ADMIN, Violation, type World } from "./world/world.ts";
 
 /** Far longer than any workload needs, even through its narrowest quota. */
-const PATIENCE_MS = 1_200_000;
+const PATIENCE_MS = 600_000;
 const LOOK_EVERY_MS = 250;
 
 /** Asks the leader, as often as it takes to get an answer. */
@@ -32,45 +36,60 @@ async function settle(world: World, lacking: () => Promise<string | undefined> |
   }
 }
 
-/** Does what an administrator would after a bad day: resumes, undrains, and cancels what is reserved for much later. */
+/** Does what people would after a bad day: resumes, mends, undrains, and cancels what is reserved for much later. */
 function tidy(world: World): string | undefined {
   const { tables } = world;
   const admin = world.client(ADMIN);
   const soonMs = (tables.counters?.nowMs ?? 0) + 10_000;
   if (world.callsOpen > 0) return "a client waits for an answer";
-  for (const { id, suspended } of tables.liveJobs.values()) if (suspended) admin.send({ type: "resume", job: id });
+  for (const job of tables.liveJobs.values()) {
+    if (job.suspended) admin.send({ type: "resume", job: job.id });
+    mendService(world, job);
+  }
+  const listed = tables.fleets.get(HOSTS_FLEET)?.spec;
+  if ((listed?.kind === "ssh" ? listed.hosts.length : 0) < hostsOf(world).length) listHosts(world, hostsOf(world));
   for (const { name, draining } of tables.nodes.values()) if (draining) admin.send({ type: "undrainNode", node: name });
   for (const { name, startsMs, durationMs } of tables.liveReservations.values()) {
     if ((startsMs.at(-1) as number) + durationMs > soonMs) admin.send({ type: "cancelReservation", name });
   }
-  return world.callsOpen > 0 ? "an administrator's requests have no effect" : undefined;
+  return world.callsOpen > 0 ? "requests to tidy up have no effect" : undefined;
+}
+
+/** Anything that is under way, other than a replica that serves and really answers. */
+function activity({ tables, nodes }: World): string | undefined {
+  const steady = new Set<AttemptId>();
+  for (const { tasks } of nodes.values()) {
+    for (const { order, health, exitCode } of tasks) {
+      const booking = tables.liveAttempts.get(order.attempt);
+      if (!booking || !isServing(booking) || health !== "well" || exitCode !== null)
+        return `attempt ${order.attempt} has processes`;
+      steady.add(order.attempt);
+    }
+  }
+  for (const { id, state } of tables.liveAttempts.values()) if (!steady.has(id)) return `attempt ${id} is ${state}`;
+  for (const { members } of tables.fleets.values())
+    for (const { name, state } of members) if (state !== "joined") return `${name} is ${state}`;
+  const [reservation] = tables.liveReservations.values();
+  return reservation && `${reservation.name} has not ended`;
 }
 
 async function stillBusy(world: World): Promise<string | undefined> {
-  const { tables } = world;
-  const busy = (): string | undefined => {
-    const [attempt] = tables.liveAttempts.values();
-    const [reservation] = tables.liveReservations.values();
-    const task = [...world.nodes.values()].flatMap(({ tasks }) => [...tasks])[0];
-    if (attempt) return `attempt ${attempt.id} is ${attempt.state}`;
-    if (task) return `attempt ${task.order.attempt} has processes`;
-    return reservation && `${reservation.name} has not ended`;
-  };
-  const untidy = tidy(world) ?? busy();
+  const { tables, plan } = world;
+  const untidy = tidy(world) ?? activity(world);
   if (untidy) return untidy;
+  const { counters } = tables;
   const [nodes, whys] = await read(
     world,
     (reader) => [reader.nodes(), reader.why([...tables.liveJobs.keys()])] as const,
   );
-  const absent = [...world.nodes.keys()].find((name) => nodes.find((node) => node.name === name)?.state !== "ready");
-  const early = whys.find(({ code }) => code === "start-time");
-  const unsettled =
-    (absent && `${absent} is not ready`) ??
-    (early && `job ${early.job} waits for its start time`) ??
-    tidy(world) ??
-    busy();
-  if (!unsettled) checkReasons(world, whys);
-  return unsettled;
+  const expected = [...plan.nodes.map(({ name }) => name), ...tables.nodes.keys()];
+  const absent = expected.find((name) => nodes.find((node) => node.name === name)?.state !== "ready");
+  const early = whys.find(({ code }) => code === "start-time" || code === "backoff" || code === "provisioning");
+  if (absent) return `${absent} is not ready`;
+  if (early) return `job ${early.job} waits: ${early.reason}`;
+  if (tables.counters !== counters) return "the cluster goes on changing";
+  checkReasons(world, whys);
+  return undefined;
 }
 
 function stillLive(world: World): string | undefined {
@@ -104,6 +123,7 @@ export async function finish(world: World): Promise<void> {
   );
   await settle(world, () => stillBusy(world));
   await settle(world, () => stillLive(world));
+  await settle(world, () => world.checks.map((check) => check.outstanding?.()).find(Boolean));
   await checkIdle(world);
   const [violation] = (await audit(historyOf(world.tables))).violations;
   if (violation) throw new Violation("audit", `${violation.promise}: ${violation.message}`);

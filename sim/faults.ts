@@ -110,7 +110,7 @@ export function injectFaults(world: World): void {
   const { random, agenda } = world;
   const share = random.oneOf(0.15, 0.3, 0.7);
   const faults = Object.keys({ ...NODE_FAULTS, ...SERVER_FAULTS }).filter(() => random.chance(share)) as Fault[];
-  const meanGapMs = random.oneOf(1500, 3000, 8000);
+  const meanGapMs = random.oneOf(700, 1500, 4000);
   let armed: Fault | undefined;
   const next = (): void => {
     const fault = random.pick(faults);
@@ -126,9 +126,9 @@ export function injectFaults(world: World): void {
       const fault = armed;
       if (!fault || placed.length === 0 || agenda.nowMs >= world.faultsEndAtMs) return;
       armed = undefined;
-      agenda.after(world.latencyMs(), null, () => strike(world, fault));
+      agenda.after(world.latencyMs(), null, () => agenda.nowMs < world.faultsEndAtMs && strike(world, fault));
     },
   });
   for (let probe = 0; probe < 3; probe++)
-    agenda.after(random.int(0, world.faultsEndAtMs), null, () => compareWithLeader(world));
+    agenda.after(random.gap(5000), null, () => agenda.nowMs < world.faultsEndAtMs && compareWithLeader(world));
 }

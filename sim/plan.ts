@@ -1,8 +1,13 @@
+import { countBlocks } from "../src/model/blocks.ts";
+import type { Blocks } from "../src/model/fleet-spec.ts";
 import type { NodeInfo } from "../src/model/records.ts";
 import type { ServerSettings } from "../src/server/leadership.ts";
 import type { Random } from "./random.ts";
 
 export const GIB = 2 ** 30;
+
+/** The fleet of listed hosts, as opposed to an elastic one. */
+export const HOSTS_FLEET = "lab";
 
 export interface NodePlan {
   name: string;
@@ -15,6 +20,7 @@ export interface Hazards {
   storeLags: number;
   replyLost: number;
   journalFull: number;
+  providerFails: number;
 }
 
 /** What a world is built from. */
@@ -30,9 +36,19 @@ export interface Plan {
   hazards: Hazards;
 }
 
-export const NO_HAZARDS: Hazards = { storeFails: 0, storeLags: 0, replyLost: 0, journalFull: 0 };
+export const NO_HAZARDS: Hazards = { storeFails: 0, storeLags: 0, replyLost: 0, journalFull: 0, providerFails: 0 };
 
-export function nodePlan(name: string, cpus: number, { gpus = 0, licences = 0, zone = "a" } = {}): NodePlan {
+interface Features {
+  gpus?: number;
+  licences?: number;
+  zone?: string;
+  blocks?: Blocks;
+  fleet?: string;
+  runtime?: boolean;
+}
+
+export function nodePlan(name: string, cpus: number, features: Features = {}): NodePlan {
+  const { gpus = 0, licences = 0, zone = "a", blocks = "shared", fleet, runtime } = features;
   const capacity = { milliCpus: cpus * 1000, memory: 2 * cpus * GIB, gpus, ...(licences > 0 && { licence: licences }) };
   const devices = Array.from({ length: gpus }, (_, at) => ({
     id: `${at}`,
@@ -42,7 +58,17 @@ export function nodePlan(name: string, cpus: number, { gpus = 0, licences = 0, z
   }));
   return {
     name,
-    info: { capacity, gpus: devices, labels: { zone }, address: name, enforcesMemory: true, version: "0" },
+    info: {
+      capacity,
+      gpus: devices,
+      labels: { zone },
+      address: name,
+      enforcesMemory: true,
+      version: "0",
+      blocks: countBlocks(blocks, capacity) ?? undefined,
+      fleet,
+      runtime: runtime ? "podman" : undefined,
+    },
   };
 }
 
@@ -55,11 +81,15 @@ export function calmPlan(nodes: NodePlan[], changes: Partial<Plan> = {}): Plan {
 /** Each hazard is absent from most runs, since one that is always there hides what only happens without it. */
 export function randomPlan(random: Random): Plan {
   const hazard = (most: number): number => (random.chance(0.35) ? most * random.next() : 0);
+  const [blocksShare, hostsShare] = [random.oneOf(0, 0.3, 0.7), random.oneOf(0, 0, 0.4)];
   const nodes = Array.from({ length: random.int(2, 6) }, (_, at) =>
     nodePlan(`n${at + 1}`, random.oneOf(2, 4, 4, 8), {
       gpus: random.oneOf(0, 0, 2, 4),
       licences: random.oneOf(0, 0, 2),
       zone: random.oneOf("a", "a", "b"),
+      blocks: random.maybe(blocksShare, random.oneOf<Blocks>(1, 2, 3, "auto", "auto")),
+      fleet: random.maybe(hostsShare, HOSTS_FLEET),
+      runtime: random.chance(0.7),
     }),
   );
   return {
@@ -75,6 +105,12 @@ export function randomPlan(random: Random): Plan {
     latencyMs: random.oneOf(0, 1, 3, 10),
     drift: random.oneOf(0, 0.0002),
     skewMs: random.oneOf(0, 0, 50, 3000),
-    hazards: { storeFails: hazard(0.01), storeLags: hazard(0.005), replyLost: hazard(0.1), journalFull: hazard(0.1) },
+    hazards: {
+      storeFails: hazard(0.01),
+      storeLags: hazard(0.005),
+      replyLost: hazard(0.1),
+      journalFull: hazard(0.1),
+      providerFails: random.oneOf(0, 0.1, 0.4),
+    },
   };
 }

@@ -5,11 +5,20 @@ import { injectFaults } from "./faults.ts";
 import { randomPlan } from "./plan.ts";
 import { Random } from "./random.ts";
 import type { Counts } from "./situations.ts";
+import { keepFleets } from "./workload/fleets.ts";
 import { People } from "./workload/people.ts";
+import { keepSecrets } from "./workload/secrets.ts";
+import { keepServices } from "./workload/services.ts";
 import { Violation, World } from "./world/world.ts";
 
-/** How long people ask for things and faults strike, in simulated time. */
-const BUSY_MS = 20_000;
+/** People ask for things and faults strike until the leaders have had so many inputs, or for this long. */
+const BUSY = { inputs: 1000, mostMs: 60_000 };
+
+/** Some runs end early. The checks at the end are the strictest, and these meet them for a fraction of the cost. */
+const SHORT_SHARE = 0.35;
+
+/** All who act on the cluster in a seeded run. Each keeps at it until faults end. */
+const ACTORS = [keepFleets, keepSecrets, (world: World): void => new People(world).start(), keepServices, injectFaults];
 
 export interface Failure {
   claim: Claim;
@@ -43,11 +52,12 @@ export async function play(world: World, story: () => Promise<unknown>): Promise
 export async function runSeed(seed: number, traced: boolean): Promise<Outcome> {
   const random = new Random(seed);
   const world = new World(randomPlan(random), random);
-  const failure = await play(world, () => {
-    world.faultsEndAtMs = BUSY_MS;
-    new People(world).start();
-    injectFaults(world);
-    return world.run(BUSY_MS);
+  const failure = await play(world, async () => {
+    const inputs = random.chance(SHORT_SHARE) ? random.int(50, 300) : BUSY.inputs;
+    world.faultsEndAtMs = BUSY.mostMs;
+    for (const begin of ACTORS) begin(world);
+    await world.run(BUSY.mostMs, () => world.inputs >= inputs);
+    world.faultsEndAtMs = world.agenda.nowMs;
   });
   const { inputs, heartbeats, counts, agenda, timeline } = world;
   const trace = traced ? { lines: timeline.lines(), digest: sha256(timeline.verbatim()) } : null;

@@ -13,6 +13,15 @@ export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 /** A run makes much short-lived garbage, which a large nursery collects several times more cheaply. */
 const NURSERY_MB = 192;
 
+/**
+ * In Node 20 each object made by `{ ...some, more }` has a hidden class of its own, which defeats every inline cache
+ * that meets it. So spreads are compiled to calls of esbuild's two helpers, and those are then `Object.assign`.
+ */
+const PLAIN_SPREADS = {
+  supported: { "object-rest-spread": false },
+  footer: { js: "__spreadValues = __spreadProps = Object.assign;" },
+};
+
 /** The simulator as one bundle, which runs much faster than its sources do under a loader, on threads of its own. */
 export class Simulator {
   private readonly workers: Worker[] = [];
@@ -36,6 +45,7 @@ export class Simulator {
         target: "node20.19",
         packages: "external",
         logLevel: "silent",
+        ...PLAIN_SPREADS,
       });
     } catch (error) {
       await simulator.close();

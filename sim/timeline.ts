@@ -16,8 +16,9 @@ function describeEvent(event: ClusterEvent): string {
   return `${type}: ${words.join(", ")}`;
 }
 
-function describeAttempt({ id, job, index, node, state, reason, stopCause, stopBy }: AttemptRecord): string {
-  const why = reason ?? stopCause;
+function describeAttempt({ id, job, index, node, state, reason, stopCause, stopBy, replica }: AttemptRecord): string {
+  const health = replica && `version ${replica.version}, ${replica.health}${replica.retireByMs ? ", retired" : ""}`;
+  const why = reason ?? stopCause ?? health;
   const deadline = stopBy ? `, to be gone by ${new Date(stopBy.killAtMs).toISOString().slice(11, 23)}` : "";
   return `attempt ${id} (job ${job}, task ${index}) on ${node} is ${state}${why ? ` (${why})` : ""}${deadline}`;
 }
@@ -47,9 +48,9 @@ export class Timeline {
     return JSON.stringify(this.entries, (_, value) => (typeof value === "function" ? value() : value));
   }
 
-  /** The faults, the lines about the jobs, attempts and reservations that a message names, and the last few. */
+  /** The faults, the lines about the jobs, attempts, reservations and instances that a message names, and the last few. */
   excerpt(message: string): string[] {
-    const subjects = message.match(/\b(?:job|attempt) \d+|\br\d+\b/g) ?? [];
+    const subjects = message.match(/\b(?:job|attempt) \d+|\br\d+\b|\bcloud-\d+-\d+/g) ?? [];
     const isRelated = new RegExp([...subjects.map((subject) => `\\b${subject}\\b`), " fault "].join("|"));
     const lines = this.lines();
     const last = lines.splice(-LINES.last);

@@ -1,6 +1,8 @@
 import type { World } from "../world/world.ts";
 import { applications } from "./applications.ts";
 import type { Check } from "./check.ts";
+import { fleets } from "./fleets.ts";
+import { lastRequests } from "./last-requests.ts";
 import { noOverbooking } from "./p1-overbooking.ts";
 import { nothingLost } from "./p2-acknowledged.ts";
 import { noSurpriseReruns } from "./p4-reruns.ts";
@@ -11,6 +13,8 @@ import { withinQuotas } from "./p8-quotas.ts";
 import { oneDecider } from "./p9-decider.ts";
 import { preemption } from "./preemption.ts";
 import { reloads } from "./reload.ts";
+import { secrets } from "./secrets.ts";
+import { services } from "./services.ts";
 import { sightings } from "./sightings.ts";
 
 /** The checks that look on at every step, the most basic first. P3 is about the end of a run: see p3-progress.ts. */
@@ -26,6 +30,10 @@ export function allChecks(world: World): Check[] {
     oneFairOrder,
     applications,
     preemption,
+    services,
+    lastRequests,
+    fleets,
+    secrets,
     reloads,
     sightings,
   ].map((check) => check(world));

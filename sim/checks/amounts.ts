@@ -1,4 +1,4 @@
-import type { AttemptRecord, JobRecord, NodeInfo, Shape } from "../../src/model/records.ts";
+import type { AttemptRecord, JobDefinition, JobRecord, NodeInfo, Shape } from "../../src/model/records.ts";
 import type { Tables } from "../world/tables.ts";
 
 /** The checks' own arithmetic. The core's is not used, so that a fault in it cannot hide itself. */
@@ -28,32 +28,87 @@ export function jobOf(tables: Tables, attempt: AttemptRecord): JobRecord {
   return tables.jobs.get(attempt.job) as JobRecord;
 }
 
-/** Nothing about the job itself keeps it from having another start. */
-export function wantsStart({ definition, counts, cancelled, suspended, waitsFor }: JobRecord, nowMs: number): boolean {
-  if (counts.pending === 0 || cancelled || suspended || waitsFor.length > 0) return false;
+export function definitionOf(tables: Tables, attempt: AttemptRecord): JobDefinition {
+  const { definition, service } = jobOf(tables, attempt);
+  return service?.earlier[attempt.replica?.version ?? 0] ?? definition;
+}
+
+export function isServing({ state, replica }: AttemptRecord): boolean {
+  return state === "running" && replica?.health === "ready" && replica.retireByMs === null;
+}
+
+/** The version that a service would start next: the oldest of those that lack a replica and are not backing off. */
+export function nextReplica(
+  tables: Tables,
+  { id, service, definition }: JobRecord,
+  nowMs: number,
+): JobDefinition | undefined {
+  const taken = new Set(liveWhere(tables, ({ job }) => job === id).map(({ position }) => position));
+  const due = service?.slots.flatMap((slot, at) =>
+    slot && !taken.has(at) && slot.restartAtMs <= nowMs ? slot.version : [],
+  );
+  return due?.length ? (service?.earlier[Math.min(...due)] ?? definition) : undefined;
+}
+
+/** What a job would start now, unless something about the job itself keeps it from having another start. */
+export function wantedBy(tables: Tables, job: JobRecord, nowMs: number): JobDefinition | undefined {
+  const { definition, counts, cancelled, suspended, waitsFor } = job;
+  if (counts.pending === 0 || cancelled || suspended || waitsFor.length > 0) return undefined;
+  if (job.service) return nextReplica(tables, job, nowMs);
   const mostRunning = definition.gang ? 1 : (definition.maxParallel ?? Number.POSITIVE_INFINITY);
-  return (definition.startAtMs ?? 0) <= nowMs && counts.running < mostRunning;
+  return (definition.startAtMs ?? 0) <= nowMs && counts.running < mostRunning ? definition : undefined;
 }
 
-export function suits({ capacity, labels, gpus }: NodeInfo, shape: Shape): boolean {
-  const models = shape.gpu?.models;
-  const usable = gpus.filter(({ model }) => !models || models.includes(model ?? ""));
-  const labelled = Object.entries(shape.labels ?? {}).every(([key, value]) => labels[key] === value);
-  return labelled && !overrun(shape.resources, capacity) && usable.length >= (shape.resources.gpus ?? 0);
+/** What a task takes of a node: what it asks for, the fewest blocks that cover that, or all of it. */
+export function bookingOn({ capacity, blocks }: NodeInfo, { resources, exclusive }: Shape): Amounts {
+  if (exclusive || !blocks) return exclusive ? capacity : resources;
+  for (let taken = 1; ; taken++) {
+    const part = (all = 0): number => (taken === blocks ? all : taken * Math.floor(all / blocks));
+    const booking = {
+      ...resources,
+      milliCpus: part(capacity.milliCpus),
+      memory: part(capacity.memory),
+      gpus: part(capacity.gpus),
+    };
+    if (taken === blocks || !overrun(resources, booking)) return booking;
+  }
 }
 
-/** What a start would book, for every way to give each rank an empty node of its own. */
-export function waysToHost({ definition }: JobRecord, nodes: NodeInfo[]): Amounts[] {
-  const ranks = definition.parts.flatMap(({ shape, count }) => Array.from({ length: count }, () => shape));
-  const seat = ([shape, ...rest]: Shape[], free: NodeInfo[]): Amounts[] => {
+/** A node, and the attempts that are to stay on it. */
+export interface Host {
+  info: NodeInfo;
+  beside: AttemptRecord[];
+}
+
+export function fits({ info, beside }: Host, shape: Shape): boolean {
+  const { capacity, labels, gpus, fleet = "", runtime } = info;
+  const { resources, gpu, fleets, container, port } = shape;
+  if ((fleets && !fleets.includes(fleet)) || (container && !runtime)) return false;
+  for (const key in shape.labels) if (labels[key] !== shape.labels[key]) return false;
+  if (overrun(resources, capacity) || overrun(total([...beside, { resources: bookingOn(info, shape) }]), capacity))
+    return false;
+  const usable = gpus.filter(
+    ({ id, model }) =>
+      (!gpu?.models || gpu.models.includes(model ?? "")) && !beside.some((other) => other.gpus.includes(id)),
+  );
+  return usable.length >= (resources.gpus ?? 0) && !beside.some(({ ports }) => ports.includes(port as number));
+}
+
+export function ranksOf({ parts }: JobDefinition): Shape[] {
+  return parts.flatMap(({ shape, count }) => Array.from({ length: count }, () => shape));
+}
+
+/** What a start would book, for every way to give each rank a node of its own. */
+export function waysToHost(definition: JobDefinition, hosts: Host[]): Amounts[] {
+  const seat = ([shape, ...rest]: Shape[], free: Host[]): Amounts[] => {
     if (!shape) return [{}];
     return free
-      .filter((node) => suits(node, shape))
-      .flatMap((node) => {
-        const resources = shape.exclusive ? node.capacity : shape.resources;
-        const others = seat(rest, free.toSpliced(free.indexOf(node), 1));
+      .filter((host) => fits(host, shape))
+      .flatMap((host) => {
+        const resources = bookingOn(host.info, shape);
+        const others = seat(rest, free.toSpliced(free.indexOf(host), 1));
         return others.map((more) => total([{ resources }, { resources: more }]));
       });
   };
-  return seat(ranks, nodes);
+  return seat(ranksOf(definition), hosts);
 }

@@ -1,5 +1,5 @@
 import type { Outcome } from "../../src/client/failover.ts";
-import type { JobId } from "../../src/model/ids.ts";
+import type { AttemptId, JobId } from "../../src/model/ids.ts";
 import type { ServerMessage } from "../../src/model/protocol.ts";
 import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
 import type { Reply } from "../../src/model/requests.ts";
@@ -12,7 +12,16 @@ import type { Task } from "../world/tasks.ts";
 
 /** What a run can show to be false: a promise, or one of the other things that are checked. */
 export type Claim =
-  `P${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9}` | "applications" | "preemption" | "reload" | "audit" | "scenario" | "bug";
+  | `P${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9}`
+  | "applications"
+  | "preemption"
+  | "services"
+  | "fleets"
+  | "secrets"
+  | "reload"
+  | "audit"
+  | "scenario"
+  | "bug";
 
 /** One commit that took effect. The core schedules last, so its placements came after everything else in it. */
 export interface Decision {
@@ -34,6 +43,8 @@ export interface Check {
   committed?(decision: Decision): void;
   /** An attempt's processes really began. */
   started?(task: Task): void;
+  /** A server sent a request to a replica (1), or that request ended (-1). */
+  visited?(server: Program, attempt: AttemptId, change: 1 | -1): void;
   /** A message reached a node's agent. */
   told?(node: Node, message: ServerMessage): void;
   /** A request reached a leader. */
@@ -42,6 +53,12 @@ export interface Check {
   answered?(envelope: Envelope, outcome: Outcome<Reply>): void;
   leased?(server: Program, epoch: number): void;
   serverCrashed?(): void;
+  /** A provider was asked for an instance; it came to exist; it is about to cease to. */
+  ordered?(instance: string): void;
+  made?(instance: string): void;
+  destroyed?(instance: string): void;
+  /** Asked once all work has ended, until it has no answer: what has yet to come right. */
+  outstanding?(): string | undefined;
 }
 
 export function decisionOf(tables: Tables, server: Program, epoch: number, commit: Commit): Decision {

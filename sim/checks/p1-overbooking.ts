@@ -1,15 +1,15 @@
-import type { AttemptRecord } from "../../src/model/records.ts";
+import type { AttemptRecord, Shape } from "../../src/model/records.ts";
 import type { Node } from "../world/node.ts";
 import type { World } from "../world/world.ts";
-import { type Amounts, liveWhere, overrun, total } from "./amounts.ts";
+import { type Amounts, bookingOn, definitionOf, fits, liveWhere, overrun, ranksOf, total } from "./amounts.ts";
 import type { Check } from "./check.ts";
 
 function overbooked(
   node: Node,
-  holders: { resources: Amounts; gpus: string[]; ports?: number[] }[],
+  holders: { resources: Amounts; gpus: string[]; ports: number[] }[],
 ): string | undefined {
   const devices: (string | number)[] = [];
-  for (const { gpus, ports } of holders) devices.push(...gpus, ...(ports ?? []));
+  for (const { gpus, ports } of holders) devices.push(...gpus, ...ports);
   const shared = devices.find((device, at) => devices.indexOf(device) !== at);
   return shared === undefined ? overrun(total(holders), node.info.capacity) : `GPU or port ${shared}`;
 }
@@ -19,6 +19,20 @@ export function noOverbooking(world: World): Check {
   const { tables } = world;
   const nodeOf = (attempt: AttemptRecord): Node => world.nodes.get(attempt.node) as Node;
 
+  function checkBooking(attempt: AttemptRecord, { name, info }: Node): void {
+    const { id, resources, ports, position } = attempt;
+    const ranks = ranksOf(definitionOf(tables, attempt));
+    const shape = (ranks[position] ?? ranks[0]) as Shape;
+    const due = bookingOn(info, shape);
+    const hasPort = shape.port === "auto" ? ports.length === 1 : !shape.port || ports[0] === shape.port;
+    if (!fits({ info, beside: [] }, shape))
+      world.fail("P1", `attempt ${id} is placed on ${name}, which does not suit it`);
+    if (overrun(resources, due) || overrun(due, resources) || !hasPort)
+      world.fail("P1", `attempt ${id} books ${JSON.stringify([resources, ports])}, and needs ${JSON.stringify(due)}`);
+    if (info.blocks && info.blocks > 1 && resources.milliCpus !== shape.resources.milliCpus)
+      world.count("a request is rounded up to whole blocks");
+  }
+
   function checkPlacement(attempt: AttemptRecord): void {
     const node = nodeOf(attempt);
     const resource = overbooked(
@@ -27,6 +41,7 @@ export function noOverbooking(world: World): Check {
     );
     if (resource) world.fail("P1", `attempt ${attempt.id} overbooks ${resource} on ${node.name}`);
     if (attempt.gpus.length !== (attempt.resources.gpus ?? 0)) world.fail("P1", `attempt ${attempt.id} lacks its GPUs`);
+    checkBooking(attempt, node);
     for (const { order } of node.tasks) {
       if (tables.liveAttempts.has(order.attempt)) continue;
       world.fail("P1", `attempt ${attempt.id} is placed on ${node.name}, where attempt ${order.attempt} runs unbooked`);
@@ -48,7 +63,7 @@ export function noOverbooking(world: World): Check {
     started({ node, order }): void {
       const resource = overbooked(
         node,
-        [...node.tasks].map((task) => task.order),
+        [...node.tasks].map(({ order: { resources, gpus, port } }) => ({ resources, gpus, ports: port ? [port] : [] })),
       );
       if (resource) world.fail("P1", `attempt ${order.attempt} starts on ${node.name} beyond its ${resource}`);
       const booking = tables.attempts.get(order.attempt);

@@ -18,7 +18,8 @@ interface Past {
 }
 
 /** A gang's ranks may end in several ways at once, and any of them may have been the one that decided. */
-function conclude(past: Past, { definition }: JobRecord): string | null {
+function conclude(past: Past, { definition, service }: JobRecord): string | null {
+  if (service) return null;
   const some = (state: string): boolean => past.ended.some((attempt) => attempt.state === state);
   if (past.ended.every(({ state }) => state === "succeeded")) return "it succeeded";
   if (past.ended.some(({ stopCause }) => stopCause === "cancel")) return "it was cancelled";

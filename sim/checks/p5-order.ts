@@ -1,7 +1,7 @@
 import type { AttemptRecord, JobDefinition, JobRecord } from "../../src/model/records.ts";
 import type { Tables } from "../world/tables.ts";
 import type { World } from "../world/world.ts";
-import { type Amounts, jobOf, liveWhere, total, wantsStart } from "./amounts.ts";
+import { type Amounts, definitionOf, jobOf, liveWhere, total, wantedBy } from "./amounts.ts";
 import type { Check, Decision } from "./check.ts";
 import { beyond, capsOn, inBookedUnits, inherited, isWithin, type Level, levelsTo } from "./queues.ts";
 
@@ -21,7 +21,7 @@ type Verdict = { between: "two jobs" | "two submitters" | "two queues"; wronged:
 
 const demands = new WeakMap<JobDefinition, string>();
 
-function demandOf({ definition }: JobRecord): string {
+function demandOf(definition: JobDefinition): string {
   const { parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce } = definition;
   const demand = demands.get(definition) ?? JSON.stringify([parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce]);
   demands.set(definition, demand);
@@ -81,8 +81,7 @@ function betweenQueues(moment: Moment, waiting: JobRecord): Verdict {
   return { between: "two queues", wronged };
 }
 
-function mayBeCapped({ tables, held }: Moment, job: JobRecord): boolean {
-  const asked = total(job.definition.parts.flatMap(({ shape, count }) => Array.from({ length: count }, () => shape)));
+function mayBeCapped({ tables, held }: Moment, job: JobRecord, asked: Amounts): boolean {
   return capsOn(tables.queues, job).some((cap) => {
     if (cap.maxApplications !== undefined && !job.seated) return true;
     const used = total([...held.filter((attempt) => cap.covers(jobOf(tables, attempt))), { resources: asked }]);
@@ -98,20 +97,21 @@ function mayBeCapped({ tables, held }: Moment, job: JobRecord): boolean {
 export function oneFairOrder(world: World): Check {
   const { tables } = world;
 
-  function checkPlacement(attempt: AttemptRecord, { before, nowMs }: Decision): void {
+  function checkPlacement(attempt: AttemptRecord, { before, placed, nowMs }: Decision): void {
     const served = jobOf(tables, attempt);
-    const { gang, parts } = served.definition;
-    // A room was made for its job earlier; and what an exclusive task is charged depends on the node.
-    if (before.get(served.id)?.rooms.length || parts.some(({ shape }) => shape.exclusive)) return;
+    const { gang } = served.definition;
+    // A room was made for its job earlier.
+    if (before.get(served.id)?.rooms.length) return;
     if (attempt.reservation !== null || (gang && attempt.position > 0)) return;
-    const demand = demandOf(served);
+    const demand = demandOf(definitionOf(tables, attempt));
     const compared = new Set<string>();
     let moment: Moment | undefined;
     for (const waiting of tables.liveJobs.values()) {
-      if (waiting === served || waiting.reservation || waiting.rooms.length > 0 || !wantsStart(waiting, nowMs))
-        continue;
+      if (waiting === served || waiting.reservation || waiting.rooms.length > 0) continue;
+      const wanted = wantedBy(tables, waiting, nowMs);
+      if (!wanted || demandOf(wanted) !== demand) continue;
       const standing = `${waiting.queue} ${waiting.user} ${waiting.priority}`;
-      if (demandOf(waiting) !== demand || compared.has(standing)) continue;
+      if (compared.has(standing)) continue;
       compared.add(standing);
       moment ??= {
         tables,
@@ -121,7 +121,9 @@ export function oneFairOrder(world: World): Check {
       };
       const verdict = waiting.queue === served.queue ? withinLeaf(moment, waiting) : betweenQueues(moment, waiting);
       if (verdict) world.count(`the order of ${verdict.between} is checked`);
-      if (!verdict?.wronged || mayBeCapped(moment, waiting)) continue;
+      if (!verdict?.wronged) continue;
+      if (mayBeCapped(moment, waiting, total(gang ? placed.filter(({ job }) => job === served.id) : [attempt])))
+        continue;
       const [first, second] = [served, waiting].map(({ id, user, queue }) => `job ${id} (${user}, ${queue})`);
       world.fail(
         "P5",

@@ -1,7 +1,7 @@
 import type { AttemptRecord, ReservationRecord } from "../../src/model/records.ts";
 import type { Node } from "../world/node.ts";
 import type { World } from "../world/world.ts";
-import { type Amounts, jobOf, liveWhere, overrun, total, wantsStart, waysToHost } from "./amounts.ts";
+import { type Amounts, definitionOf, liveWhere, overrun, total, wantedBy, waysToHost } from "./amounts.ts";
 import type { Check, Decision } from "./check.ts";
 
 const UNLIMITED_NOTICE_MS = 3_600_000;
@@ -46,7 +46,7 @@ function checkBookings(world: World, node: Node, nowMs: number): void {
 
 /** Other work starts on a node that is reserved whole only if its limit ends first, or if it has an hour. */
 function checkAdmission(world: World, attempt: AttemptRecord, nowMs: number): void {
-  const { timeLimitMs } = jobOf(world.tables, attempt).definition;
+  const { timeLimitMs } = definitionOf(world.tables, attempt);
   for (const { id, name, target, startsMs, state } of reservationsOn(world, attempt.node)) {
     if (id === attempt.reservation && state !== "active")
       world.fail("P6", `attempt ${attempt.id} starts before ${name} opens`);
@@ -95,19 +95,15 @@ export function reservationsHonoured(world: World): Check {
 
   /** With no other window to keep clear of, nothing may keep bound work out of an open one that stands empty. */
   function checkUse({ id, name, state, target, nodes: slots, degraded }: ReservationRecord, nowMs: number): void {
-    if (state !== "active" || degraded || target.kind === "part") return;
+    if (state !== "active" || degraded || target.kind === "part" || slots.some(({ removed }) => removed)) return;
     const nodes = slots.map((slot) => world.nodes.get(slot.name) as Node);
     if (!nodes.every((node) => isReachable(node) && node.socket?.isWhole)) return;
     if (nodes.some((node) => reservationsOn(world, node.name).length !== 1)) return;
     if (liveWhere(tables, (attempt) => nodes.some((node) => node.name === attempt.node)).length > 0) return;
+    const hosts = nodes.map(({ info }) => ({ info, beside: [] }));
     for (const job of tables.liveJobs.values()) {
-      if (job.reservation?.id !== id || !wantsStart(job, nowMs)) continue;
-      if (
-        waysToHost(
-          job,
-          nodes.map(({ info }) => info),
-        ).length > 0
-      )
+      const wanted = job.reservation?.id === id && wantedBy(tables, job, nowMs);
+      if (wanted && waysToHost(wanted, hosts).length > 0)
         world.fail("P6", `job ${job.id} waits while ${name} stands empty`);
     }
   }
@@ -124,7 +120,8 @@ export function reservationsHonoured(world: World): Check {
       names.add(node);
       if (stopBy && endedAtMs === null) replannedAtMs.set(node, agenda.nowMs);
     }
-    for (const { nodes } of commit.reservations) for (const { name } of nodes) names.add(name);
+    for (const { nodes } of commit.reservations)
+      for (const { name } of nodes) if (world.nodes.has(name)) names.add(name);
     return names;
   }
 

@@ -19,6 +19,9 @@ function picture(reader: Reader): string[] {
     ...reader.queues().map((queue) => ({ ...queue, used: inUse(queue.used) })),
     ...reader.reservations().toSorted((a, b) => a.id - b.id),
     ...reader.users(),
+    ...reader.users().map(({ name }) => reader.secrets(name)),
+    ...reader.fleetRecords().toSorted((a, b) => a.id - b.id),
+    ...reader.routes().toSorted((a, b) => a.job - b.job),
   ].map((view) => JSON.stringify(view));
 }
 

@@ -13,6 +13,9 @@ const BY_EVENT: Partial<Record<ClusterEvent["type"], Situation>> = {
   "reservation.degraded": "a reservation is degraded",
   "reservation.closed": "a recurring reservation closes a window",
   "cluster.restored": "a cluster is restored",
+  "service.rolled-out": "a version has all its replicas ready",
+  "fleet.failed": "a provider fails, and its fleet backs off",
+  "fleet.removed": "a fleet is removed",
 };
 
 const BY_REASON: Partial<Record<NonNullable<AttemptRecord["reason"]>, Situation>> = {
@@ -20,6 +23,7 @@ const BY_REASON: Partial<Record<NonNullable<AttemptRecord["reason"]>, Situation>
   drain: "a forced drain requeues a task",
   gang: "a gang is stopped for one rank",
   reservation: "work is cleared for a window",
+  unhealthy: "an unhealthy replica is replaced",
 };
 
 /** Counts the rare situations that no check has its own reason to notice. */
@@ -47,7 +51,10 @@ export function sightings(world: World): Check {
         placed.some(({ reservation }) => reservation === event.id),
         "bound work starts as its window opens",
       );
-    else if (event.type === "queues.changed") {
+    else if (event.type === "service.scaled" && event.by === null) {
+      countIf(event.from === 0, "a request wakes a service from zero");
+      countIf(event.to === 0, "an idle service scales to zero");
+    } else if (event.type === "queues.changed") {
       for (const { draining } of event.queues.unlisted)
         world.count(draining ? "a removed queue drains" : "a queue is made on demand");
     }
@@ -60,6 +67,7 @@ export function sightings(world: World): Check {
     countIf(state === "lost" && atMostOnce, "an at-most-once task fails with its node");
     countIf(state === "succeeded" && stopCause === "cancel", "a task ends by itself while it is being cancelled");
     countIf(state === "cancelled" && startedAtMs === null, "a start is stopped before its node hears of it");
+    countIf(attempt.replica && reason === "exit", "a replica crashes");
     countIf(state === "failed" && restartCount < retries, "a failed task is tried again");
   }
 

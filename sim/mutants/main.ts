@@ -1,9 +1,10 @@
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Failure } from "../run.ts";
 import { ROOT, Simulator } from "../simulator.ts";
-import { MUTANTS, type Mutant, type Patch } from "./mutants.ts";
+import type { Mutant, Patch } from "./mutant.ts";
+import { MUTANTS } from "./mutants.ts";
 
 /** The tests show that these seeds are clean without a mutant. */
 const MOST_SEEDS = 200;
@@ -27,11 +28,12 @@ async function buildWith(patches: Patch[]): Promise<Simulator> {
 }
 
 /** Says where the mutant was caught, or throws. */
-async function hunt({ caughtBy, scenario, patches }: Mutant): Promise<string> {
+async function hunt({ caughtBy, scenario, seed: first = 1, patches }: Mutant): Promise<string> {
   const simulator = await buildWith(patches);
   const others = new Set<string>();
   try {
-    for (let seed = 1; seed <= (scenario ? 1 : MOST_SEEDS); seed++) {
+    for (let tried = 0; tried < (scenario ? 1 : MOST_SEEDS); tried++) {
+      const seed = ((first - 1 + tried) % MOST_SEEDS) + 1;
       const failure: Failure | null = scenario
         ? await simulator.scenario(scenario)
         : (await simulator.seed(seed)).failure;
@@ -47,14 +49,21 @@ async function hunt({ caughtBy, scenario, patches }: Mutant): Promise<string> {
   );
 }
 
+const wanted = MUTANTS.filter(({ fault }) => fault.includes(process.argv[2] ?? ""));
+const queue = wanted.values();
 let caught = 0;
-for (const mutant of MUTANTS) {
-  try {
-    console.log(`caught  ${mutant.fault}\n        ${await hunt(mutant)}`);
-    caught++;
-  } catch (error) {
-    console.log(`FAILED  ${mutant.fault}\n        ${(error as Error).message}`);
+
+async function work(): Promise<void> {
+  for (const mutant of queue) {
+    try {
+      console.log(`caught  ${mutant.fault}\n        ${await hunt(mutant)}`);
+      caught++;
+    } catch (error) {
+      console.log(`FAILED  ${mutant.fault}\n        ${(error as Error).message}`);
+    }
   }
 }
-console.log(`\n${caught} of ${MUTANTS.length} mutants were caught.`);
-process.exitCode = caught === MUTANTS.length ? 0 : 1;
+
+await Promise.all(Array.from({ length: availableParallelism() }, work));
+console.log(`\n${caught} of ${wanted.length} mutants were caught.`);
+process.exitCode = caught > 0 && caught === wanted.length ? 0 : 1;

@@ -1,21 +1,5 @@
-import type { Claim } from "../checks/check.ts";
-import type { ScenarioName } from "../scenarios/all.ts";
-
-export interface Patch {
-  file: string;
-  /** Must occur in the file exactly once. */
-  find: string;
-  put: string;
-}
-
-export interface Mutant {
-  fault: string;
-  /** Being caught by some other check does not count. */
-  caughtBy: Claim;
-  /** Without one, the seeds are tried in turn. */
-  scenario?: ScenarioName;
-  patches: Patch[];
-}
+import { AFTER_PASS, type Mutant } from "./mutant.ts";
+import { OF_SERVICES_AND_FLEETS } from "./services-and-fleets.ts";
 
 const COMMIT = "await ledger.commit(epoch, { ...changes, requests, contents });";
 
@@ -32,11 +16,7 @@ export const MUTANTS: Mutant[] = [
           count(1);
           (state.afterPass ??= []).push(() => count(-1));`,
       },
-      {
-        file: "src/core/cluster.ts",
-        find: "const { outbox, counters } = this.state;",
-        put: "for (const update of this.state.afterPass?.splice(0) ?? []) update(); const { outbox, counters } = this.state;",
-      },
+      AFTER_PASS,
     ],
   },
   {
@@ -177,4 +157,5 @@ export const MUTANTS: Mutant[] = [
     caughtBy: "reload",
     patches: [{ file: "src/core/nodes/admin.ts", find: "state.outbox.nodes.set(name, node.record);", put: "" }],
   },
+  ...OF_SERVICES_AND_FLEETS,
 ];

@@ -1,11 +1,13 @@
 import type { Failure } from "../run.ts";
 import { cancelChurn } from "./cancel-churn.ts";
 import { oneClientTakesEverySlot } from "./one-client.ts";
+import { piledReplicas } from "./piled-replicas.ts";
 import { reservationRace } from "./reservation-race.ts";
 import { reusedApplicationId } from "./reused-application-id.ts";
 
 /** Incidents of other schedulers, each played under all the checks of a seeded run. */
 const SCENARIOS = {
+  "replicas-piled-on-one-host": piledReplicas,
   "reused-application-id": reusedApplicationId,
   "one-client-takes-every-slot": oneClientTakesEverySlot,
   "create-and-cancel-churn": cancelChurn,

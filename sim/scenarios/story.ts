@@ -4,6 +4,7 @@ import type { Reply, RequestType } from "../../src/model/requests.ts";
 import type { Plan } from "../plan.ts";
 import { Random } from "../random.ts";
 import { type Failure, play } from "../run.ts";
+import { hostsOf, listHosts } from "../workload/fleets.ts";
 import type { Call } from "../world/client.ts";
 import { Violation, World } from "../world/world.ts";
 
@@ -34,6 +35,7 @@ export async function sweep<Variant>(
   for (const [seed, variant] of variants.entries()) {
     const world = new World(planFor(variant), new Random(seed));
     const failure = await play(world, async () => {
+      if (hostsOf(world).length > 0) listHosts(world, hostsOf(world));
       await world.until("the nodes have joined", () => world.tables.nodes.size === world.nodes.size);
       missing.delete(await story(world, variant));
     });

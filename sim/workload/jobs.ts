@@ -1,7 +1,9 @@
 import type { JobSpec, Needs } from "../../src/model/job-spec.ts";
-import { GIB } from "../plan.ts";
+import { GIB, HOSTS_FLEET } from "../plan.ts";
 import type { Random } from "../random.ts";
 import { commandFor } from "../world/tasks.ts";
+import { ELASTIC_FLEET } from "./fleets.ts";
+import { SECRET_ENV } from "./secrets.ts";
 
 function randomNeeds(random: Random): Needs {
   const gpus = random.maybe(0.15, random.int(1, 2));
@@ -12,6 +14,7 @@ function randomNeeds(random: Random): Needs {
     gpuModels: gpus && random.chance(0.3) ? ["A100"] : undefined,
     resources: random.maybe(0.05, { licence: 1 }),
     on: random.maybe(0.1, { zone: random.oneOf("a", "b") }),
+    fleets: random.maybe(0.03, [random.oneOf(HOSTS_FLEET, ELASTIC_FLEET)]),
     exclusive: random.maybe(0.06, true),
   };
 }
@@ -32,6 +35,8 @@ export function randomKind(random: Random, meanRunMs: number): JobSpec {
     command: commandFor({ runMs, fails: often(), ignoresTerm: often(), hangs: random.oneOf(0, 0, 0.01) }),
     timeLimitMs: random.maybe(0.7, Math.ceil(runMs * random.oneOf(1.2, 2, 5))),
     stopGraceMs: random.oneOf<number | undefined>(0, 100, 500, 2000, undefined),
+    container: random.maybe(0.05, { image: "busybox" }),
+    secretEnv: random.maybe(0.1, SECRET_ENV),
     retries: random.oneOf(0, 0, 1, 2),
     preemptible: nature === "preemptible",
     atMostOnce: nature === "atMostOnce",

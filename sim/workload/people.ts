@@ -9,7 +9,7 @@ import { randomKind, randomTasks } from "./jobs.ts";
 import { LEAVES, randomQueues } from "./queues.ts";
 import { randomTerms } from "./reservations.ts";
 
-const REQUESTS = 300;
+const MEAN_GAP_MS = 65;
 
 /** How often each thing is done, in the runs that do it at all. */
 const WEIGHTS = {
@@ -37,23 +37,23 @@ export class People {
   private reservations = 0;
 
   constructor(private readonly world: World) {
-    const { random, plan, faultsEndAtMs } = world;
+    const { random, plan } = world;
     for (const [deed, weight] of Object.entries(WEIGHTS)) if (random.chance(0.65)) this.weights[deed as Deed] = weight;
     this.users = Object.keys(GROUPS_OF).slice(0, random.int(2, 4));
     this.cpus = plan.nodes.reduce((sum, { info }) => sum + (info.capacity.milliCpus ?? 0) / 1000, 0);
     this.appShare = random.oneOf(0, 0.1, 0.5);
     // From half idle to overloaded.
-    const meanRunMs = (random.oneOf(0.3, 0.5, 0.8) * this.cpus * faultsEndAtMs) / (REQUESTS * 3.5);
+    const meanRunMs = (random.oneOf(0.3, 0.5, 0.8) * this.cpus * MEAN_GAP_MS) / 3.5;
     this.kinds = Array.from({ length: random.int(2, 6) }, () => randomKind(random, meanRunMs));
   }
 
   /** Keeps asking for things until `faultsEndAtMs`, now and then several at the same instant. */
   start(): void {
-    const { random, agenda, faultsEndAtMs } = this.world;
+    const { random, agenda } = this.world;
     const next = (): void => {
-      if (agenda.nowMs >= faultsEndAtMs) return;
+      if (agenda.nowMs >= this.world.faultsEndAtMs) return;
       this[random.weighted(this.weights) as Deed]();
-      agenda.after(random.chance(0.2) ? 0 : random.gap(faultsEndAtMs / REQUESTS / 0.8), null, next);
+      agenda.after(random.chance(0.2) ? 0 : random.gap(MEAN_GAP_MS / 0.8), null, next);
     };
     if (random.chance(0.75)) this.configure();
     agenda.after(20, null, next);
@@ -66,6 +66,11 @@ export class People {
 
   private send(user: string, request: Request): void {
     this.world.client(user).send(request);
+  }
+
+  private later(delayMs: number, deed: () => void): void {
+    const { world } = this;
+    world.agenda.after(delayMs, null, () => world.agenda.nowMs < world.faultsEndAtMs && deed());
   }
 
   private recentJob(): JobRecord | undefined {
@@ -110,10 +115,8 @@ export class People {
 
   /** Does something to the cluster, and a little later undoes it. */
   private forAWhile(user: string, request: Request, undo: Request): void {
-    const { agenda, random, faultsEndAtMs } = this.world;
     this.send(user, request);
-    const delayMs = random.gap(1000);
-    if (agenda.nowMs + delayMs < faultsEndAtMs) agenda.after(delayMs, null, () => this.send(user, undo));
+    this.later(this.world.random.gap(1000), () => this.send(user, undo));
   }
 
   private suspend(): void {
@@ -169,7 +172,7 @@ export class People {
 
   /** Times a request to arrive at the very millisecond of a stored deadline, give or take one. */
   private aim(): void {
-    const { random, tables, agenda, faultsEndAtMs } = this.world;
+    const { random, tables } = this.world;
     const targets: [number | null | undefined, () => void][] = [];
     const cancel = (job: JobId) => () => this.send(ADMIN, { type: "cancel", jobs: [job], tasks: null });
     for (const { user, id, completesAtMs } of tables.apps.values())
@@ -192,6 +195,6 @@ export class People {
     const { nowMs } = this;
     const [atMs, act] = random.pick(targets.filter(([ms]) => ms && ms > nowMs)) ?? [];
     const delayMs = (atMs ?? 0) - nowMs - 3 * this.world.latencyMs() + random.oneOf(-1, 0, 0, 1);
-    if (act && agenda.nowMs + delayMs < faultsEndAtMs) agenda.after(delayMs, null, act);
+    if (act) this.later(delayMs, act);
   }
 }

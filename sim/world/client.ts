@@ -15,8 +15,19 @@ export interface Call<Type extends RequestType = RequestType> {
   outcome?: Outcome<Reply<Type>>;
 }
 
-function describeJob({ name, parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce, priority }: Submission): string {
-  const terms = { parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce, priority };
+function describeJob(job: Submission): string {
+  const { name, parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce, priority, port, service } = job;
+  const terms = {
+    port,
+    replicas: service?.replicas,
+    rollout: service?.rollout,
+    parts,
+    timeLimitMs,
+    stopGraceMs,
+    preemptible,
+    atMostOnce,
+    priority,
+  };
   return `${name}: ${JSON.stringify(terms, (_, value) => value || undefined).replaceAll('"', "")}`;
 }
 
@@ -50,11 +61,11 @@ export class Client {
     });
   }
 
-  /** Every job gets a name of its own, by which the checks know it. */
+  /** Every job but a service gets a name of its own, by which the checks know it. */
   submit(spec: JobSpec): Call<"submit"> {
     // Text is its own best hash, and the cheapest.
     const { submission, contents } = toSubmission(
-      { ...spec, name: `${this.user}-${this.requests + 1}` },
+      { name: `${this.user}-${this.requests + 1}`, ...spec },
       (text) => text,
     );
     return this.send<"submit">({ type: "submit", job: submission }, contents);

@@ -3,7 +3,7 @@ import type { AgentHost, ServerLink } from "../../src/agent/host.ts";
 import type { Journal, Processes } from "../../src/agent/launcher/host.ts";
 import { Launcher } from "../../src/agent/launcher/launcher.ts";
 import type { FromLauncher, JournalRecord, ToLauncher } from "../../src/agent/launcher/messages.ts";
-import type { Link, Peer } from "../../src/model/host.ts";
+import type { Cancel, Link, Peer } from "../../src/model/host.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
 import type { NodeInfo } from "../../src/model/records.ts";
 import type { NodePlan } from "../plan.ts";
@@ -15,7 +15,7 @@ import { Task } from "./tasks.ts";
 import type { World } from "./world.ts";
 
 /** How long its administrator takes to start an agent again that the cluster has turned away for good. */
-const REJOIN_MS = 2000;
+const REJOIN_MS = 1000;
 
 /** A machine that runs the production `Agent` and `Launcher`, over virtual processes and a virtual journal. */
 export class Node {
@@ -54,14 +54,24 @@ export class Node {
   crash(downMs: number): void {
     const { world, kernel } = this;
     if (!kernel.alive) return;
-    for (const program of [kernel, this.agent, this.launcher?.program]) program?.kill(true);
-    this.tasks.clear();
+    this.powerOff();
     if (this.records.splice(world.random.int(0, 2 * this.records.length)).length > 0)
       world.count("a crash cuts a journal short");
     world.agenda.after(downMs, null, () => {
+      if (!world.nodes.has(this.name)) return;
       this.kernel = new Program(this.machine);
       this.startAgent();
     });
+  }
+
+  powerOff(): void {
+    for (const program of [this.kernel, this.agent, this.launcher?.program]) program?.kill(true);
+    this.tasks.clear();
+  }
+
+  listenerOn(port: number): Task | undefined {
+    for (const task of this.tasks) if (task.order.port === port && task.exitCode === null) return task;
+    return undefined;
   }
 
   private startAgent(): void {
@@ -83,13 +93,23 @@ export class Node {
           ),
         ),
       stream(): void {},
-      fail: (message) => {
-        if (!message.includes("was removed")) world.fail("P3", `the agent of ${name} gave up: ${message}`);
-        this.crashAgent(REJOIN_MS);
+      probe: (port, _probe, timeoutMs, done) => this.probe(program, port, timeoutMs, done),
+      tunnel(): void {},
+      fail: (message, dismissed) => {
+        if (!dismissed && !message.includes("was removed"))
+          world.fail("P3", `the agent of ${name} gave up: ${message}`);
+        if (world.cloud.instances.has(name)) program.kill();
+        else this.crashAgent(REJOIN_MS);
       },
     };
     this.agent = program;
     program.after(0, () => new Agent({ name, secret: name, servers, info }, host).start());
+  }
+
+  private probe(agent: Program, port: number, timeoutMs: number, done: (failure: string | null) => void): Cancel {
+    const health = this.listenerOn(port)?.health;
+    if (health === "hung") return agent.after(timeoutMs, () => done("no answer"));
+    return agent.after(1, () => done(health === "well" ? null : "connection refused"));
   }
 
   private dialServer(program: Program, url: string, peer: Peer<ServerMessage>): ServerLink {

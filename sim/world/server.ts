@@ -1,9 +1,11 @@
+import { startProvisioner } from "../../src/fleets/provisioner.ts";
 import type { Link, Peer } from "../../src/model/host.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
 import { type Result, refuse } from "../../src/model/refusal.ts";
 import type { Reply } from "../../src/model/requests.ts";
 import type { Decider, Envelope, Leadership } from "../../src/server/decider.ts";
 import { startLeadership } from "../../src/server/leadership.ts";
+import { Balancer } from "../../src/server/proxy/balancer.ts";
 import { Machine, Program } from "./machine.ts";
 import { dial, type Socket } from "./network.ts";
 import type { World } from "./world.ts";
@@ -44,10 +46,20 @@ export const API: Service<Envelope, Result<Reply>> = {
   }),
 };
 
-/** A machine that runs the production `startLeadership`, again after each crash. */
+/** Stands in for encryption, so that a secret that reaches a task unopened can be told from its value. */
+export function seal(value: string): string {
+  return `sealed ${value}`;
+}
+
+export function openSecret({ sealed }: { sealed: string }): string {
+  return sealed.slice(seal("").length);
+}
+
+/** A machine that runs the production `startLeadership`, provisioner and `Balancer`, again after each crash. */
 export class Server {
   readonly machine: Machine;
   program: Program;
+  balancer: Balancer | undefined;
   private leadership: Leadership;
   private runs = 0;
   private readonly relays = new Set<() => void>();
@@ -106,8 +118,14 @@ export class Server {
       log: program,
       holder: { id: `${name}.${++this.runs}`, url: name },
       settings: world.plan.settings,
-      openSecret: ({ sealed }) => sealed,
+      openSecret,
     });
+    startProvisioner(leadership, {
+      clock: program,
+      log: program,
+      providerFor: (fleet) => world.cloud.providerFor(program, fleet),
+    });
+    this.balancer = new Balancer(leadership, program, () => {});
     this.relays.clear();
     leadership.watch(() => {
       for (const cut of [...this.relays]) cut();

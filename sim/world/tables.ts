@@ -68,7 +68,8 @@ export class Tables {
       jobs: commit.jobs.map((job) => (job.service ? copy(job) : { ...job })),
       taskPages: commit.taskPages.map((page) => ({ ...page, tries: { ...page.tries } })),
       attempts: commit.attempts.map((attempt) =>
- attempt.replica ? { ...attempt, replica: { ...attempt.replica } } : { ...attempt }),
+        attempt.replica ? { ...attempt, replica: { ...attempt.replica } } : { ...attempt },
+      ),
     };
   }
 

@@ -4,12 +4,15 @@ import type { Node } from "./node.ts";
 
 /** How a job's tasks behave. It travels to the node as their command. */
 export interface Habits {
+  /** For a replica, how long it takes to get ready. */
   runMs: number;
-  /** Each is the probability that one task does so. */
+  /** Each is the probability that one task does so. A replica that hangs stops answering, for a while or for good. */
   fails?: number;
   hangs?: number;
   ignoresTerm?: number;
 }
+
+export const NEVER_READY = Number.POSITIVE_INFINITY;
 
 export function commandFor({ runMs, fails = 0, hangs = 0, ignoresTerm = 0 }: Habits): string[] {
   return ["task", ...[runMs, fails, hangs, ignoresTerm].map(String)];
@@ -17,6 +20,8 @@ export function commandFor({ runMs, fails = 0, hangs = 0, ignoresTerm = 0 }: Hab
 
 /** The longest that a tree of processes takes to go after SIGKILL, or after its program has exited. */
 const DYING_MS = 30;
+
+const HANG_MS = 8000;
 
 const LONG_OUTPUT = { bytes: 1e6, pieces: [] };
 
@@ -27,6 +32,8 @@ export class Task implements Running {
   exitCode: number | null = null;
   /** A signal reached its program, so it has not finished its work whatever its exit code. */
   interrupted = false;
+  /** What a replica does with a connection. */
+  health: "warming" | "well" | "hung" = "warming";
   private readonly ignoresTerm: boolean;
 
   constructor(
@@ -36,10 +43,14 @@ export class Task implements Running {
   ) {
     const { random, agenda, faultsEndAtMs } = node.world;
     const [, runMs = 0, fails = 0, hangs = 0, ignoresTerm = 0] = (payload.commands[order.part] ?? []).map(Number);
-    const hangsMs = random.chance(hangs) ? Math.max(0, faultsEndAtMs - agenda.nowMs) : 0;
     this.order = order;
     this.ignoresTerm = random.chance(ignoresTerm);
-    this.exitAfter(hangsMs + runMs * (0.5 + random.next()), random.chance(fails) ? 1 : 0);
+    const takesMs = runMs * (0.5 + random.next());
+    if (order.port !== null) this.serve(takesMs, random.chance(fails), random.chance(hangs));
+    else {
+      const hangsMs = random.chance(hangs) ? Math.max(0, Math.min(HANG_MS, faultsEndAtMs - agenda.nowMs)) : 0;
+      this.exitAfter(hangsMs + takesMs, random.chance(fails) ? 1 : 0);
+    }
   }
 
   signal(signal: StopSignal): boolean {
@@ -52,6 +63,23 @@ export class Task implements Running {
       this.exitAfter(0, 137);
     } else if (!this.ignoresTerm) this.exitAfter(world.random.gap(40), world.random.oneOf(143, 143, 0));
     return true;
+  }
+
+  private serve(warmsMs: number, crashes: boolean, hangs: boolean): void {
+    const { world, kernel } = this.node;
+    const { agenda, random } = world;
+    const become = (delayMs: number, health: Task["health"]): unknown =>
+      agenda.after(delayMs, kernel, () => Object.assign(this, { health }));
+    const strike = (fault: () => void): unknown =>
+      agenda.after(warmsMs + random.gap(1500), kernel, () => agenda.nowMs < world.faultsEndAtMs && fault());
+    if (warmsMs === NEVER_READY) return;
+    become(warmsMs, "well");
+    if (crashes) strike(() => this.exitAfter(0, random.oneOf(0, 1)));
+    if (hangs)
+      strike(() => {
+        this.health = "hung";
+        if (random.chance(0.5)) become(random.gap(1500), "well");
+      });
   }
 
   private exitAfter(delayMs: number, exitCode: number): void {

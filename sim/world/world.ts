@@ -8,6 +8,7 @@ import type { Counts, Situation } from "../situations.ts";
 import { type Happening, Timeline } from "../timeline.ts";
 import { Agenda } from "./agenda.ts";
 import { Client } from "./client.ts";
+import { Cloud } from "./cloud.ts";
 import { Database } from "./database.ts";
 import type { Program } from "./machine.ts";
 import { Node } from "./node.ts";
@@ -46,11 +47,12 @@ export class World {
   readonly counts: Counts = {};
   readonly database = new Database(this);
   readonly tables: Tables = this.database.tables;
+  readonly cloud = new Cloud(this);
   readonly checks: Check[];
   readonly servers: Server[];
   readonly nodes = new Map<string, Node>();
   hazards: Hazards;
-  /** Tasks that hang do so until then. */
+  /** People ask for things and faults strike until then. It may be brought forward. */
   faultsEndAtMs = 0;
   /** Until then a server, the store or a clock was out of order. */
   disturbedUntilMs = 0;

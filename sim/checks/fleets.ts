@@ -1,0 +1,79 @@
+import type { ClusterEvent } from "../../src/model/events.ts";
+import type { World } from "../world/world.ts";
+import type { Check, Decision } from "./check.ts";
+
+/** No instance is made twice or leaked, none goes under a task or a reservation, and a fleet keeps to its size. */
+export function fleets(world: World): Check {
+  const { tables, cloud } = world;
+  const ordered = new Set<string>();
+  /** Those that a provider made after their fleet had been told that they did not exist. */
+  const latecomers = new Set<string>();
+  const outOfService = { lost: new Set<string>(), drained: new Set<string>() };
+
+  const memberOf = (name: string): { state: string } | undefined =>
+    [...tables.fleets.values()].flatMap(({ members }) => members).find((member) => member.name === name);
+
+  function checkRemoval(node: string, by: string, previous: ClusterEvent | undefined): void {
+    const [lost, drained] = [outOfService.lost.delete(node), outOfService.drained.delete(node)];
+    if (!by.startsWith("the fleet") || drained) return;
+    world.count(lost ? "a lost instance is given up" : "an idle instance is given up");
+    // A node is taken out of its reservations in the steps just before it is removed.
+    const holder = previous?.type === "reservation.moved" ? previous.reservation : undefined;
+    if (!lost && holder?.nodes.some(({ name, removed }) => name === node && removed))
+      world.fail("fleets", `${node} is given up, although ${holder.name} holds it`);
+  }
+
+  function checkGrowth(name: string, { commit }: Decision): void {
+    const { spec, members = [] } = tables.fleets.get(name) ?? {};
+    if (spec?.kind !== "elastic" || commit.events.some(({ type }) => type === "fleet.applied")) return;
+    if (members.length > spec.max) world.fail("fleets", `${name} grows to ${members.length}, beyond its maximum`);
+    if (members.length > spec.target) world.count("a fleet grows for waiting work");
+  }
+
+  return {
+    committed(decision): void {
+      const { events } = decision.commit;
+      for (const [at, event] of events.entries()) {
+        if (event.type === "node.lost") outOfService.lost.add(event.node);
+        else if (event.type === "node.joined") outOfService.lost.delete(event.node);
+        else if (event.type === "node.drained") outOfService.drained.add(event.node);
+        else if (event.type === "node.undrained") outOfService.drained.delete(event.node);
+        else if (event.type === "node.removed") checkRemoval(event.node, event.by, events[at - 1]);
+        else if (event.type === "fleet.member" && event.to === "joining") checkGrowth(event.fleet, decision);
+        else if (event.type === "fleet.failed" && event.cause.startsWith("the server stopped"))
+          world.count("a leader is replaced before it has made an instance");
+      }
+    },
+    ordered(name): void {
+      if (ordered.has(name)) world.fail("fleets", `the instance ${name} is made twice`);
+      ordered.add(name);
+    },
+    made(name): void {
+      if (!memberOf(name)) latecomers.add(name);
+    },
+    destroyed(name): void {
+      const { state = "unclaimed" } = memberOf(name) ?? {};
+      if (state === "unclaimed") world.count("an instance that nothing claims is destroyed");
+      else if (state !== "destroying" || tables.nodes.has(name))
+        world.fail("fleets", `the instance ${name} is destroyed while it is ${state}`);
+      for (const { order } of world.nodes.get(name)?.tasks ?? [])
+        if (tables.liveAttempts.has(order.attempt))
+          world.fail("fleets", `the instance ${name} is destroyed under attempt ${order.attempt}`);
+    },
+    outstanding(): string | undefined {
+      const records = [...tables.fleets.values()];
+      const hasFleet = (instance: string): boolean =>
+        records.some(({ name, id }) => instance.startsWith(`${name}-${id}-`));
+      // Once a fleet's record has gone, nothing says how to look for what its provider made too late.
+      const leaked = [...cloud.instances].find((name) => !memberOf(name) && (hasFleet(name) || !latecomers.has(name)));
+      if (leaked) return `the instance ${leaked} has leaked`;
+      for (const { name, spec, members, removing } of records) {
+        if (spec.kind !== "elastic") continue;
+        const most = spec.idleMs === null ? spec.max : spec.min;
+        if (removing || members.length < spec.min || members.length > most)
+          return `the idle fleet ${name} has ${members.length} instances`;
+      }
+      return cloud.pending > 0 ? "the provider is still at work" : undefined;
+    },
+  };
+}

@@ -1,0 +1,27 @@
+import type { Claim } from "../checks/check.ts";
+import type { ScenarioName } from "../scenarios/all.ts";
+
+export interface Patch {
+  file: string;
+  /** Must occur in the file exactly once. */
+  find: string;
+  put: string;
+}
+
+export interface Mutant {
+  fault: string;
+  /** Being caught by some other check does not count. */
+  caughtBy: Claim;
+  /** Without one, the seeds are tried in turn. */
+  scenario?: ScenarioName;
+  /** Where to begin among the seeds. It only saves time: the report names the seed that caught it. */
+  seed?: number;
+  patches: Patch[];
+}
+
+/** Runs what other patches have put off, in `state.afterPass`, until the end of the batch. */
+export const AFTER_PASS: Patch = {
+  file: "src/core/cluster.ts",
+  find: "const { outbox, counters } = this.state;",
+  put: "for (const update of this.state.afterPass?.splice(0) ?? []) update(); const { outbox, counters } = this.state;",
+};

@@ -1,0 +1,61 @@
+import { AFTER_PASS, type Mutant } from "./mutant.ts";
+
+export const OF_SERVICES_AND_FLEETS: Mutant[] = [
+  {
+    fault: "placements that read the same count of busy blocks",
+    caughtBy: "P1",
+    scenario: "replicas-piled-on-one-host",
+    patches: [
+      {
+        file: "src/core/scheduling/accounts.ts",
+        find: "accumulate(node.free, record.resources, -sign);",
+        put: `const count = () => { accumulate(node.free, record.resources, -sign); state.index.relevel(node); };
+          if (sign > 0 && record.replica && node.record.info.blocks) (state.afterPass ??= []).push(count);
+          else count();`,
+      },
+      {
+        file: "src/core/scheduling/accounts.ts",
+        find: "if (sign > 0) state.index.relevel(node);",
+        put: "if (sign > 0);",
+      },
+      // Spreading alone would keep them apart, so it too goes by what was there before the pass.
+      {
+        file: "src/core/scheduling/search.ts",
+        find: "if (record.replica?.retireByMs === null)",
+        put: 'if (record.state !== "starting")',
+      },
+      AFTER_PASS,
+    ],
+  },
+  {
+    fault: "a rollout that counts replicas that are not ready",
+    caughtBy: "services",
+    patches: [
+      { file: "src/core/services/rollout.ts", find: "ready + stale.length >", put: "fresh.length + stale.length >" },
+    ],
+  },
+  {
+    fault: "a retired replica stopped under its last requests",
+    caughtBy: "services",
+    patches: [
+      { file: "src/server/proxy/loads.ts", find: "if (!this.loads.has(attempt)) this.quiet", put: "this.quiet" },
+    ],
+  },
+  {
+    fault: "an instance made twice, by a leader and its successor",
+    caughtBy: "fleets",
+    patches: [{ file: "src/fleets/fleet-keeper.ts", find: "epoch === this.decider.epoch && ", put: "" }],
+  },
+  {
+    fault: "an idle instance given up under a reservation",
+    caughtBy: "fleets",
+    patches: [{ file: "src/core/fleets/tend.ts", find: " && reservations.size === 0", put: "" }],
+  },
+  {
+    fault: "an instance that is made late, and never looked for",
+    caughtBy: "P3",
+    patches: [
+      { file: "src/fleets/fleet-keeper.ts", find: "await this.destroy(await this.unclaimed(listed));", put: "" },
+    ],
+  },
+];
