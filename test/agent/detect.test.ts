@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { availableParallelism, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { detectCpus, detectGpus, detectMemoryBytes, withGpuCount } from "../../src/agent/detect.ts";
+import { detectCpus, detectGpus, detectMemoryBytes, detectRuntime, withGpuCount } from "../../src/agent/detect.ts";
 import { Cgroups } from "../../src/agent/launcher/processes/cgroups.ts";
 
 const log = { info() {}, warn() {}, error() {} };
@@ -59,6 +59,25 @@ describe("cgroup v2, on plain files", () => {
     const root = tree({ ...V2, ...controllers, "fs/a/b/cgroup.procs": `${process.pid}\n99999999\n` });
     expect(Cgroups.open(1, root)).toBeUndefined();
     expect(existsSync(join(root, "fs/a/b/berth-agent"))).toBe(false);
+  });
+});
+
+describe("the container runtime", () => {
+  const [works, broken] = ["#!/bin/sh\n", "#!/bin/sh\necho no engine >&2; exit 1"];
+  const detect = (choice, programs: Record<string, string>) => detectRuntime(choice, { PATH: tree(programs) }, log);
+
+  it("is the first that works", async () => {
+    expect(await detect("auto", { podman: works, docker: works })).toBe("podman");
+    expect(await detect("auto", { podman: broken, docker: works })).toBe("docker");
+    expect(await detect("auto", { docker: broken })).toBeUndefined();
+    expect(await detect("none", { podman: works })).toBeUndefined();
+  });
+
+  it("must work if it was named", async () => {
+    await expect(detect("docker", { docker: broken })).rejects.toThrow(
+      "--runtime docker does not work here: no engine",
+    );
+    await expect(detect("podman", { docker: works })).rejects.toThrow("not on the agent's PATH");
   });
 });
 

@@ -171,6 +171,8 @@ describe("an agent that cannot work", () => {
 
     expect(await failure(node, "--name", "a b")).toMatch(/^2 .*--name "a b": must be letters/);
     expect(await failure(node, "--resource", "cpus=2")).toMatch(/^2 .*--resource "cpus": is a reserved name/);
+    expect(await failure(node, "--blocks", "0")).toMatch(/^2 /);
+    expect(node.log).toContain("a number of blocks, auto or shared");
     server.finalRefusal = "another agent holds the name n1";
     expect(await failure(node)).toMatch(/^1 .*another agent holds the name n1/);
     writeFileSync(node.path("token"), makeToken("join", "f".repeat(43)));
