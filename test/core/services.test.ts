@@ -51,6 +51,15 @@ describe("placement", () => {
     expect(c.running({ job: auto })).toHaveLength(2);
   });
 
+  test("two clusters that share a host do not begin with the same automatic port", () => {
+    const ports = ["one", "another"].map((incarnation) => {
+      const c = scenario().restart(incarnation).join("n1");
+      apply(c, 1);
+      return c.running()[0].port;
+    });
+    expect(ports[0]).not.toBe(ports[1]);
+  });
+
   test("a task takes the fewest blocks that cover it, with their GPUs", () => {
     const c = cluster(1, { cpus: 16, memory: 64, gpus: 4, blocks: 4 });
     c.submit("a", { cpus: 1, memory: 17 });

@@ -18,9 +18,13 @@ import { restartWait } from "./waiting.ts";
 /** Below the range from which Linux picks ports for outgoing connections. */
 const PORTS = { first: 20_000, count: 10_000 };
 
-/** Ports go round with attempt ids, so that tasks avoid one another even where several agents share a host. */
+/**
+ * Ports go round with attempt ids, from a point of the cluster's own, so that tasks avoid one another even where
+ * several agents or several clusters share a host.
+ */
 function freePort(state: State, { busyPorts }: Node): number {
-  let turn = state.counters.lastAttempt;
+  const { incarnation, lastAttempt } = state.counters;
+  let turn = lastAttempt + [...incarnation].reduce((sum, letter) => (31 * sum + letter.charCodeAt(0)) % PORTS.count, 0);
   while (busyPorts.has(PORTS.first + (turn % PORTS.count))) turn++;
   return PORTS.first + (turn % PORTS.count);
 }
