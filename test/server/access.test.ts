@@ -14,7 +14,7 @@ describe("tokens", () => {
   test("every documented route wants a user's token, except the agents' own", async () => {
     const { paths } = (await as()("GET /v1/openapi.json")).body;
     const routes = Object.entries<object>(paths)
-      .filter(([path]) => path !== "/healthz" && !path.startsWith("/v1/agent"))
+      .filter(([path]) => path.startsWith("/v1/") && !path.startsWith("/v1/agent"))
       .flatMap(([path, methods]) =>
         Object.keys(methods).map((m) => `${m.toUpperCase()} ${path.replace(/{\w+}/, "a")}`),
       );

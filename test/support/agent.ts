@@ -14,6 +14,7 @@ export interface AgentOptions {
   cpus?: number;
   memory?: string;
   gpus?: number;
+  blocks?: number | string;
   address?: string;
   /** Each `NAME=N`. */
   resource?: string[];

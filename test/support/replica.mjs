@@ -1,25 +1,23 @@
 // An HTTP server to run as a service's replica. Variables and paths choose how it behaves.
 import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
 import { createServer } from "node:http";
 import { WebSocketServer } from "ws";
 
-const { BERTH_PORT, BERTH_NODE, VERSION, NEVER_READY, READY_WHEN } = process.env;
+const { BERTH_PORT, BERTH_NODE, VERSION, NEVER_READY } = process.env;
 const me = { version: VERSION, node: BERTH_NODE, pid: process.pid };
 let healthy = !NEVER_READY;
 let drops = 0;
 
 const PATHS = {
-  health: (_request, response) =>
-    response.writeHead(healthy && (!READY_WHEN || existsSync(READY_WHEN)) ? 200 : 500).end(),
+  health: (_request, response) => response.writeHead(healthy ? 200 : 500).end(),
   sicken(_request, response) {
     healthy = false;
     response.end(JSON.stringify(me));
   },
   slow: (request, response) => request.resume().on("end", () => setTimeout(() => response.end(JSON.stringify(me)), 30)),
-  /** Says who it is at once, and then each piece of the body as it comes. */
+  /** Answers at once, and sends back each piece of the body as it comes. */
   echo(request, response) {
-    response.writeHead(200, { "x-pid": process.pid }).flushHeaders();
+    response.writeHead(200).flushHeaders();
     request.pipe(response);
   },
   async hash(request, response) {

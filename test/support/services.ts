@@ -52,11 +52,10 @@ export async function ask(
 /** A request that stays under way until it is ended, and whose pieces come back one by one. */
 export async function openEcho(base: string) {
   const outgoing = request(`${base}echo`, { method: "POST", agent: false });
-  outgoing.flushHeaders();
+  outgoing.on("error", () => {}).flushHeaders();
   const [answer] = (await once(outgoing, "response")) as [IncomingMessage];
   const pieces = answer.setEncoding("utf8")[Symbol.asyncIterator]();
   return {
-    pid: Number(answer.headers["x-pid"]),
     async say(piece: string): Promise<string> {
       outgoing.write(piece);
       return (await pieces.next()).value;

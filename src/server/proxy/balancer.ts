@@ -44,7 +44,8 @@ export class Balancer {
 
   admit(route: Route): Result<Visit> {
     const traffic = this.trafficOf(route);
-    if (route.settings.scaling) traffic.meter.count(this.clock.monotonicMs());
+    const { scaling } = route.settings;
+    if (scaling) traffic.meter.count(this.clock.monotonicMs(), scaling.windowMs);
     const most = MOST_REQUESTS.perReplica * Math.max(1, route.replicas.length);
     if (traffic.visits >= most || this.visits.size >= MOST_REQUESTS.inAll) {
       return refuse("unavailable", `${route.name} has too many requests under way; try again`);
@@ -53,7 +54,7 @@ export class Balancer {
     const ended = (): void => {
       if (this.visits.delete(visit)) traffic.visits--;
     };
-    const visit = new Visit(route.name, { table, loads, clock, ended });
+    const visit = new Visit(route, { table, loads, clock, ended });
     this.visits.add(visit);
     traffic.visits++;
     if (route.wanted === 0 && traffic.visits === 1) this.reportTraffic(route);

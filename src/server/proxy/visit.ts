@@ -1,11 +1,12 @@
 import type { Clock } from "../../model/host.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
+import type { Route } from "../../model/service-records.ts";
 import type { Loads, Target } from "./loads.ts";
 import type { RouteTable } from "./route-table.ts";
 
 /** How long a request waits for a replica that it can reach. */
-export const HOLD_MS = 60_000;
+const HOLD_MS = 60_000;
 
 const RETRY_PAUSE_MS = { first: 20, most: 1_000 };
 
@@ -26,7 +27,7 @@ export class Visit {
   private ended = false;
 
   constructor(
-    private readonly name: string,
+    private readonly service: Pick<Route, "job" | "name">,
     private readonly host: VisitHost,
   ) {
     this.deadlineMs = host.clock.monotonicMs() + HOLD_MS;
@@ -34,7 +35,8 @@ export class Visit {
 
   /** Waits for a replica. Asking again says that the last one failed, and how. */
   async next(failure?: string): Promise<Result<Target>> {
-    const { name, host } = this;
+    const { host } = this;
+    const { job, name } = this.service;
     if (this.target) {
       this.leave(true);
       await this.wait(this.pauseMs);
@@ -43,6 +45,8 @@ export class Visit {
     for (;;) {
       const found = host.table.find(name);
       if (!found.ok) return found;
+      // Another service may have taken the name, and the request was let in to the first.
+      if (found.value.job !== job) return refuse("not_found", `the service ${name} has ended`);
       const { wanted, settings, replicas } = found.value;
       const leftMs = this.deadlineMs - host.clock.monotonicMs();
       if (this.ended || leftMs <= 0) return refuse("unavailable", outOfPatience(name, failure));
