@@ -62,7 +62,8 @@ export function whenOver({ request: { socket }, response }: Exchange, listener: 
     cancel();
     listener();
   };
-  socket.on("close", over);
+  // A caller may send any number of requests ahead on one connection.
+  socket.setMaxListeners(0).on("close", over);
   response.on("close", over);
   return cancel;
 }
