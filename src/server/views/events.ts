@@ -17,7 +17,8 @@ const MEMBER_NEWS = {
 };
 
 const MESSAGES: Messages = {
-  "job.submitted": (e) => `${e.user} submitted job ${e.job} to ${e.queue}, with ${counted(e.tasks, "task")}`,
+  "job.submitted": (e) =>
+    `${e.user} submitted job ${e.job} to ${e.queue}${e.tasks > 0 ? `, with ${counted(e.tasks, "task")}` : ""}`,
   "job.started": (e) => `job ${e.job} started`,
   "job.cancelled": (e) => `${e.by} cancelled ${e.tasks === null ? "" : `tasks ${e.tasks} of `}job ${e.job}`,
   "job.retried": (e) => `${e.by} reopened ${counted(e.reopened, "task")} of job ${e.job}`,
