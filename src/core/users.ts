@@ -6,7 +6,7 @@ import type { UserView } from "../model/views.ts";
 import { removeSecret, secretsOf } from "./secrets.ts";
 import type { State } from "./state.ts";
 import { dropTemplate, templatesOf } from "./templates.ts";
-import { counted } from "./words.ts";
+import { counted, listed } from "./words.ts";
 
 export function enrolUser(state: State, user: UserRecord): void {
   state.users.set(user.name, user);
@@ -56,6 +56,8 @@ export function removeUser(state: State, by: string, name: string): Result<{ nam
   if (!user) return refuse("not_found", `there is no user ${name}`);
   const jobs = state.liveJobsByUser.get(name) ?? 0;
   if (jobs > 0) return refuse("conflict", `${name} has ${counted(jobs, "live job")}; cancel them first`);
+  const reserved = [...state.reservations.values()].filter(({ record }) => record.owner === name).map((each) => each.name);
+  if (reserved.length > 0) return refuse("conflict", `${name} has reserved ${listed(reserved)}; cancel that first`);
   const refusal = refuseLastAdmin(state, user);
   if (refusal) return refusal;
   // Or a later user of the same name would inherit them.

@@ -3,7 +3,7 @@ import { HOST_LIKE_NAME, LIMITS } from "./limits.ts";
 import { nextOccurrence } from "./occurrences.ts";
 import { countIndices, parseRanges } from "./ranges.ts";
 import { InputError } from "./refusal.ts";
-import { checkWorkflow } from "./workflow-checks.ts";
+import { checkScheduleConditions, checkWorkflow } from "./workflow-checks.ts";
 
 /** How many nodes a gang needs, or null for a job that is no gang. */
 export function gangSize(spec: JobSpec): number | null {
@@ -90,4 +90,5 @@ export function checkJobSpec(spec: JobSpec): void {
   if (problem) throw new InputError(problem);
   if (spec.array !== undefined) parseRanges(spec.array);
   if (spec.workflow) checkWorkflow(spec.workflow);
+  if (spec.schedule) checkScheduleConditions(spec.schedule);
 }

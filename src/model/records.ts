@@ -347,7 +347,7 @@ export interface ReservationRecord {
   state: ReservationState;
   /** Some of its nodes cannot be used, and nothing could replace them. */
   degraded: boolean;
-  /** A job has been bound to it since its last window closed. */
+  /** A job has started in it since its last window closed. */
   used: boolean;
   createdAtMs: number;
   endedAtMs: number | null;

@@ -139,3 +139,16 @@ describe("a change of configuration", () => {
     expect(c.cluster.queues()).toEqual(before);
   });
 });
+
+test("a retry meets its queue's present maximum", () => {
+  const c = scenario().join("n1", { cpus: 4 });
+  const job = c.submit("a", { cpus: 4 });
+  c.exit(job, 1).queues([{ name: "default", max: { cpus: 2 } }]);
+  expect(c.try("a", { type: "retry", job, tasks: null }).ok).toBe(false);
+});
+
+test("a queue made on demand goes once no rule makes queues", () => {
+  const c = scenario().queues([], { placement: [{ rule: "user", create: true }] });
+  c.cancel(c.submit("a"));
+  expect(c.queues([{ name: "default" }]).cluster.queues().map(({ name }) => name)).toEqual(["root", "root.default"]);
+});

@@ -176,3 +176,49 @@ test("a recurring reservation opens once for each window, however many pass whil
   expect(c.state(c.wait("30m").submit("a", { time: "59m" }))).toBe("running");
   expect(view(c.wait("2h"))).toBeUndefined();
 });
+
+test("work without a limit takes a node that is not reserved, if one is as free", () => {
+  for (const reserved of ["n1", "n2"]) {
+    const c = scenario().join("n1", { cpus: 4 }).join("n2", { cpus: 4 });
+    c.reserve("r", { start: "2h", hosts: [reserved] });
+    c.submit("a");
+    expect(c.running()[0].stopBy).toBeNull();
+  }
+});
+
+test("a reservation by count prefers a connected node", () => {
+  for (const away of ["n1", "n2"]) {
+    const c = scenario().join("n1").join("n2").cut(away);
+    c.reserve("r", { start: "now" });
+    expect(c.state(c.submit("admin", { reservation: "r" }))).toBe("running");
+  }
+});
+
+test("an allowance of one node at a time is not three at the same time", () => {
+  const c = scenario().join("n1").join("n2").join("n3");
+  c.user("b", { allowance: { nodes: 1, nodeTimeMs: ms("9h") } });
+  c.reserve("r", { by: "b", start: "1h" });
+  expect(c.tryReserve("s", { by: "b", start: "1h" }).ok).toBe(false);
+});
+
+test("bound at-most-once work is not failed by a later grant without preempt", () => {
+  const c = scenario().join("n1");
+  c.reserve("r", { start: "now", duration: "1h" });
+  c.submit("admin", { reservation: "r", atMostOnce: true, time: "3h" });
+  expect(c.tryReserve("s", { start: "2h" }).ok).toBe(false);
+});
+
+test("remove-on-idle still waits its minute if the only job was cancelled before the window", () => {
+  const c = scenario().join("n1");
+  c.reserve("r", { start: "1h", removeOnIdle: true });
+  c.cancel(c.submit("admin", { reservation: "r" }));
+  expect(c.wait("1h").wait("1s").cluster.reservations()).toHaveLength(1);
+});
+
+test("a removed user leaves no reservation behind", () => {
+  const c = scenario().join("n1");
+  c.user("b", { allowance: { nodes: 1, nodeTimeMs: ms("9h") } });
+  c.reserve("r", { by: "b", start: "1h" });
+  const removed = c.try("admin", { type: "removeUser", name: "b" });
+  expect(removed.refusal.message).toBe("b has reserved r; cancel that first");
+});

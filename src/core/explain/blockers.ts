@@ -4,8 +4,8 @@ import { MILLI_CPUS, type Resources, shortage } from "../../model/resources.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import { CLEARANCE_MS } from "../reservations/reservation.ts";
-import { type Seat, seatOn } from "../scheduling/demand.ts";
-import { type Holds, SHORT_WORK_MS } from "../scheduling/holds.ts";
+import { extraGraceMs, type Seat, seatOn } from "../scheduling/demand.ts";
+import { type Hold, type Holds, SHORT_WORK_MS } from "../scheduling/holds.ts";
 import { unclaimed, windowInTheWay } from "../scheduling/rules.ts";
 import type { State } from "../state.ts";
 import { amountOf, counted, listed } from "../words.ts";
@@ -48,6 +48,11 @@ export function reservedAgainst(
   };
 }
 
+function holdAgainst(job: Job, seat: Seat, holds: Holds): Hold | undefined {
+  const isOwn = holds.byJob.get(job)?.seats.some((own) => own.node === seat.node);
+  return job.demand.preemptible || isOwn ? undefined : holds.inTheWay(job, seat);
+}
+
 function blockerOn(state: State, job: Job, seat: Seat, holds: Holds): Blocker | undefined {
   const { node, shape } = seat;
   if (!job.accepts(node)) return { code: "copies", text: "a copy of each task that waits has run or is running" };
@@ -55,17 +60,17 @@ function blockerOn(state: State, job: Job, seat: Seat, holds: Holds): Blocker | 
   const reserved = reservedAgainst(job, seat, state.nowMs);
   const lack =
     lackOf(node.free, seat) ?? (job.reservation ? lackOf(unclaimed(job.reservation, node), seat) : undefined);
-  if (lack) return lack;
+  // Asking for less is no help where a hold or a window would then be in the way.
+  const smaller = lack?.free && { ...seat, booking: { ...seat.booking, [lack.free[0]]: lack.free[1] } };
+  const hopeless = smaller && (reservedAgainst(job, smaller, state.nowMs) ?? holdAgainst(job, smaller, holds));
+  if (lack) return hopeless ? { ...lack, free: undefined } : lack;
   if (!node.hasPort(shape)) return { code: "resources", text: `port ${shape.port} is taken` };
   if (!node.hasGpus(shape, node.busyGpus)) return { code: "resources", text: "the GPUs that it needs are busy" };
   if (lackOf(node.available, seat)) return { code: "behind", text: "the room is being cleared for another job" };
-  const hold =
-    job.demand.preemptible || holds.byJob.get(job)?.seats.some((own) => own.node === node)
-      ? undefined
-      : holds.inTheWay(job, seat);
+  const hold = holdAgainst(job, seat, holds);
   if (!hold) return reserved;
   const { id, name, user } = hold.job.record;
-  const gapMs = Number.isFinite(hold.atMs) ? hold.atMs - state.nowMs : SHORT_WORK_MS;
+  const gapMs = (Number.isFinite(hold.atMs) ? hold.atMs - state.nowMs : SHORT_WORK_MS) - extraGraceMs(job.demand.graceMs);
   const held: Blocker = {
     code: "behind",
     text: `it would delay job ${id} (${name}, of ${user}), which is ahead of it`,

@@ -1,9 +1,12 @@
+import { excess } from "../../model/resources.ts";
+import type { Job } from "../jobs/job.ts";
+import { chargeVaries, leastCharge } from "../scheduling/rules.ts";
 import { isoTime } from "../../model/record-views.ts";
 import { fleetsFor } from "../fleets/template.ts";
 import { seatOn } from "../scheduling/demand.ts";
 import { firstConflict } from "../scheduling/timeline.ts";
 import type { State } from "../state.ts";
-import { listed } from "../words.ts";
+import { amountOf, listed } from "../words.ts";
 import { reservedAgainst } from "./blockers.ts";
 import { limitThatFits } from "./finding.ts";
 import { type Applicant, misfit } from "./misfit.ts";
@@ -44,4 +47,16 @@ export function warningsFor(state: State, job: Applicant & { service: boolean })
   const unfit = misfit(state, job);
   if (unfit && fleetsFor(state, job.demand).length === 0) return [`${unfit.reason}; it will wait in case one joins`];
   return state.reservations.size > 0 && !unfit ? reservationWarnings(state, job) : [];
+}
+
+/** What whole nodes and blocks are charged depends on the nodes, which may change, so this is no refusal. */
+export function chargeWarnings(state: State, job: Job): string[] {
+  if (!chargeVaries(state, job)) return [];
+  const least = leastCharge(state, job);
+  return job.quotas.flatMap(({ max, title }) => {
+    const resource = excess({}, least, max);
+    if (!resource) return [];
+    const [charged, most] = [least, max].map((amounts) => amountOf(resource, amounts[resource] as number));
+    return `on the present nodes it would be charged ${charged}, but ${title} is ${most}; it will wait in case a smaller one joins`;
+  });
 }

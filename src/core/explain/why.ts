@@ -1,13 +1,19 @@
+import { huntingGrounds } from "../scheduling/entitlement.ts";
+import { Eviction } from "../scheduling/eviction.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { isoTime } from "../../model/record-views.ts";
-import { sum } from "../../model/resources.ts";
+import { type Resources, sum } from "../../model/resources.ts";
 import type { WhyView } from "../../model/views.ts";
 import type { Job } from "../jobs/job.ts";
+import type { Node } from "../nodes/node.ts";
 import type { Reservation } from "../reservations/reservation.ts";
+import { affordableSeats } from "../scheduling/affordable.ts";
+import { type DemandPart, seatOn, seatsOn, totalOf } from "../scheduling/demand.ts";
 import type { Holds } from "../scheduling/holds.ts";
+import { matchNodes } from "../scheduling/matching.ts";
 import { survey } from "../scheduling/pass.ts";
 import { preemptsAtMs } from "../scheduling/preemption.ts";
-import { leastCharge, type QuotaObstacle, quotaInTheWay } from "../scheduling/rules.ts";
+import { chargeVaries, leastCharge, mayTakeSeat, type QuotaObstacle, quotaInTheWay } from "../scheduling/rules.ts";
 import type { State } from "../state.ts";
 import { amountOf, counted, listed } from "../words.ts";
 import { blockersOf } from "./blockers.ts";
@@ -60,17 +66,31 @@ function ownReason(state: State, job: Job): Finding | undefined {
   };
 }
 
-function quotaReason({ demand }: Job, { quota, resource }: QuotaObstacle): Finding {
+/** What a start would be charged: on the nodes that have room, if no choice of them is within its quotas. */
+function chargeInQuestion(state: State, job: Job): Resources {
+  const least = leastCharge(state, job);
+  if (!chargeVaries(state, job) || quotaInTheWay(job, least)) return least;
+  const withRoom = ({ shape }: DemandPart): Node[] =>
+    [...state.index.usable()].filter((node) => mayTakeSeat(job, seatOn(node, shape), state.nowMs));
+  const nodes = affordableSeats(job, withRoom) ? undefined : matchNodes(job.demand, withRoom);
+  return nodes ? totalOf(seatsOn(nodes, job.demand)) : least;
+}
+
+function quotaReason({ demand }: Job, charge: Resources, { quota, resource }: QuotaObstacle): Finding {
   if (resource === null) {
     const most = counted(quota.maxApplications, "running application");
     return { code: "quota", reason: `${quota.title} is ${most}, and it has ${quota.applications.size}` };
   }
-  const [most, used, asked] = [quota.max, sum(quota.used, quota.earmarked), demand.total].map(
-    (of) => of[resource] ?? 0,
-  ) as [number, number, number];
+  const [most, used, asked] = [quota.max, sum(quota.used, quota.earmarked), charge].map((of) => of[resource] ?? 0) as [
+    number,
+    number,
+    number,
+  ];
   const say = (amount: number): string => amountOf(resource, amount);
   const suggestions = [
-    ...(most > used && asked > most - used ? [`asking for ${say(most - used)} or less would stay within it`] : []),
+    ...(most > used && (demand.total[resource] ?? 0) > most - used
+      ? [`asking for ${say(most - used)} or less would stay within it`]
+      : []),
     ...(quota.person ? ["--preemptible work may go beyond a user's or group's limit"] : []),
   ];
   const needs = demand.exclusive ? "a whole node" : say(asked);
@@ -84,6 +104,7 @@ function quotaReason({ demand }: Job, { quota, resource }: QuotaObstacle): Findi
 /** Explains any number of jobs as things stand, surveying the holds once. */
 export class Explainer {
   private readonly surveys = new Map<Reservation | null, Holds>();
+  private readonly canPreempt = new Map<string, boolean>();
   private readonly byDemand = new Map<string, Finding>();
 
   constructor(private readonly state: State) {}
@@ -105,9 +126,12 @@ export class Explainer {
   private outsideReason(job: Job): Finding {
     const { state } = this;
     const unfit = misfit(state, job);
-    const obstacle = quotaInTheWay(job, leastCharge(state, job));
+    const charge = chargeInQuestion(state, job);
+    const obstacle = quotaInTheWay(job, charge);
     const finding =
-      obstacle && !unfit ? quotaReason(job, obstacle) : withProvisioning(state, job, unfit ?? this.contention(job));
+      obstacle && !unfit
+        ? quotaReason(job, charge, obstacle)
+        : withProvisioning(state, job, unfit ?? this.contention(job));
     return { ...finding, suggestions: [...(finding.suggestions ?? []), ...rolloutAdvice(job)] };
   }
 
@@ -120,23 +144,31 @@ export class Explainer {
     const finding = this.byDemand.get(key) ?? blockersOf(state, job, holds);
     this.byDemand.set(key, finding);
 
-    const details = [...(finding.details ?? []), ...this.standing(job, holds)];
-    return { ...finding, details, startsAtMs: hold?.atMs, hold: hold?.seats.map(({ node }) => node.name) };
+    const preemption = this.preemption(job, holds);
+    const details = [...(finding.details ?? []), ...this.standing(job, holds), ...(preemption?.details ?? [])];
+    const startsAtMs = Math.min(hold?.atMs ?? Number.POSITIVE_INFINITY, preemption?.atMs ?? Number.POSITIVE_INFINITY);
+    return { ...finding, details, startsAtMs, hold: hold?.seats.map(({ node }) => node.name) };
+  }
+
+  /** Nothing is promised without victims in sight. */
+  private preemption(job: Job, holds: Holds): { details: string[]; atMs?: number } | undefined {
+    const { state } = this;
+    const atMs = job.reservation || job.demand.preemptible ? undefined : preemptsAtMs(state, job);
+    if (atMs === undefined) return undefined;
+    const key = `${job.queue.path} ${job.record.user} ${job.fitKey}`;
+    const plan = (): boolean => new Eviction(state, job, huntingGrounds(job, job.demand.total), holds).plan() !== undefined;
+    const possible = atMs > state.nowMs && (this.canPreempt.get(key) ?? plan());
+    if (atMs > state.nowMs) this.canPreempt.set(key, possible);
+    const prospect = possible ? `it may preempt in ${formatDuration(atMs - state.nowMs)}` : "no work that it may preempt would make room";
+    return { details: [`its queue is below its guarantee: ${prospect}`], atMs: possible ? atMs : undefined };
   }
 
   private standing(job: Job, holds: Holds): string[] {
     const held = [...holds.byJob.keys()];
     const ahead = held.slice(0, holds.byJob.has(job) ? held.indexOf(job) : undefined).map(({ record }) => record.id);
-    const preemptsMs = job.reservation || job.demand.preemptible ? undefined : preemptsAtMs(this.state, job);
-    const delayMs = (preemptsMs ?? 0) - this.state.nowMs;
-    const preemption =
-      delayMs > 0 ? `it may preempt in ${formatDuration(delayMs)}` : "no work that it may preempt would make room";
     return [
       ...(ahead.length > 0 ? [`it is behind ${ahead.length === 1 ? "job" : "jobs"} ${listed(ahead)}`] : []),
-      ...(holds.byJob.get(job)?.atMs === Number.POSITIVE_INFINITY
-        ? ["its start depends on work that has no time limit"]
-        : []),
-      ...(preemptsMs === undefined ? [] : [`its queue is below its guarantee: ${preemption}`]),
+      ...(holds.byJob.get(job)?.atMs === Number.POSITIVE_INFINITY ? ["its start depends on work that has no time limit"] : []),
     ];
   }
 }

@@ -1,3 +1,4 @@
+import { demandOf } from "../scheduling/demand.ts";
 import { formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
 import { jobView } from "../../model/record-views.ts";
 import type { JobRecord, UserRecord } from "../../model/records.ts";
@@ -11,7 +12,7 @@ import { attach, findReservationFor } from "../reservations/binding.ts";
 import type { State } from "../state.ts";
 import { openBallot } from "../verification/copies.ts";
 import { activate, rebuild, reopen } from "../workflows/load.ts";
-import { openDependencies, refuseTooManyJobs } from "./admission.ts";
+import { openDependencies, refuseOverQuota, refuseTooManyJobs } from "./admission.ts";
 import { refuseUnknownTasks } from "./control.ts";
 import { enterApp } from "./create.ts";
 import { Job } from "./job.ts";
@@ -40,7 +41,9 @@ function revive(state: State, record: JobRecord, tasks: TaskTable, past: Past): 
   if (!dependencies.ok) return dependencies;
   const { waitsFor, doomed } = dependencies.value;
   if (doomed) return refuse("conflict", `job ${record.id} cannot start: ${doomed}; retry that one first`);
-  const refusal = refuseTooManyJobs(state, user);
+  const queue = state.queues.get(path.value) as Queue;
+  const mayBeBound = state.reservations.has(record.reservation?.name ?? "");
+  const refusal = refuseTooManyJobs(state, user) ?? (mayBeBound ? undefined : refuseOverQuota(queue, record, demandOf(record.definition)));
   if (refusal) return refusal;
 
   const revived = { ...record, waitsFor, endedAtMs: null, cancelled: false, suspended: false, reservation: null };
@@ -48,7 +51,7 @@ function revive(state: State, record: JobRecord, tasks: TaskTable, past: Past): 
   const ballots = unsaved
     ? [...unsaved].map((ballot) => ballot.record)
     : past.ballots.filter(({ job }) => job === record.id);
-  const job = new Job(revived, tasks, state.queues.get(path.value) as Queue, ballots);
+  const job = new Job(revived, tasks, queue, ballots);
   if (record.app) enterApp(state, job, record.app.id, past);
   enrol(state, job);
   const reservation = record.reservation && findReservationFor(state, record.reservation.name, owner, job.demand);

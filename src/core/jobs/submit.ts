@@ -3,7 +3,7 @@ import type { JobRecord, ScheduleRecord, UserRecord } from "../../model/records.
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Reply, Submission } from "../../model/requests.ts";
 import type { ScheduleSpec } from "../../model/schedule-spec.ts";
-import { warningsFor } from "../explain/warnings.ts";
+import { chargeWarnings, warningsFor } from "../explain/warnings.ts";
 import { fullPath } from "../queues/placement.ts";
 import { demandOf } from "../scheduling/demand.ts";
 import { updateService } from "../services/changes.ts";
@@ -57,8 +57,9 @@ function createFor(state: State, admitted: Admitted, past: Past): Result<Job> {
   return refuseTooManyJobs(state, owner.name) ?? ok(create(state, admitted, origin, past));
 }
 
-function receipt({ record }: Job, askedFor: string | null, change: Change, warned: string[]): Reply<"submit"> {
-  const warnings = record.cancelled ? [`it is cancelled at once: ${record.reason}`] : warned;
+function receipt(state: State, job: Job, askedFor: string | null, change: Change, warned: string[]): Reply<"submit"> {
+  const { record } = job;
+  const warnings = record.cancelled ? [`it is cancelled at once: ${record.reason}`] : [...warned, ...chargeWarnings(state, job)];
   if (askedFor !== null && !record.queue.endsWith(fullPath(askedFor).slice("root".length))) {
     warnings.push(`the placement rules put it in ${record.queue}, not ${askedFor}`);
   }
@@ -82,8 +83,8 @@ export function submit(state: State, caller: UserRecord, submission: Submission,
     const change = service
       ? updateService(state, running, submission, admitted.value.queue, admitted.value.definition)
       : updateSchedule(state, running, admitted.value);
-    return change.ok ? ok(receipt(running, queue, change.value, warnings.value)) : change;
+    return change.ok ? ok(receipt(state, running, queue, change.value, warnings.value)) : change;
   }
   const job = createFor(state, admitted.value, past);
-  return job.ok ? ok(receipt(job.value, queue, "created", warnings.value)) : job;
+  return job.ok ? ok(receipt(state, job.value, queue, "created", warnings.value)) : job;
 }

@@ -1,4 +1,4 @@
-import type { QueuesConfig } from "../../model/queue-spec.ts";
+import type { PlacementRule, QueuesConfig } from "../../model/queue-spec.ts";
 import type { QueuesRecord } from "../../model/records.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import { chargeQuotas, chargeSeat, earmark } from "../scheduling/accounts.ts";
@@ -13,9 +13,14 @@ function saveQueues(state: State, by: string | null): void {
   state.emit({ type: "queues.changed", by, queues: state.outbox.queues });
 }
 
+function creates({ create, parent }: PlacementRule): boolean {
+  return create === true || (parent !== undefined && creates(parent));
+}
+
 /** What stays of the present tree although `config` does not list it. */
 function survivors(state: State, config: QueuesConfig): Result<QueuesRecord["unlisted"]> {
   const specs = listedQueues(config);
+  const makesQueues = (config.placement ?? []).some(creates);
   const unlisted = new Map<string, QueuesRecord["unlisted"][number]>();
   for (const queue of state.queues.all()) {
     const { path, leaf, jobs } = queue;
@@ -27,7 +32,7 @@ function survivors(state: State, config: QueuesConfig): Result<QueuesRecord["unl
     if (spec) continue;
     const parent = specs.get(parentPath(path));
     const orphaned = parent ? isLeaf(parentPath(path), parent) : (unlisted.get(parentPath(path))?.draining ?? true);
-    const draining = queue.listed || queue.draining || orphaned;
+    const draining = queue.listed || queue.draining || orphaned || !makesQueues;
     if (draining && jobs === 0) continue;
     // A leaf made on demand follows its template as that changes.
     const template = queue.lineage.map((above) => specs.get(above.path)?.childTemplate).find(Boolean);

@@ -9,6 +9,21 @@ function nodeTimeLeftMs({ startsMs, durationMs, nodes }: ReservationRecord, nowM
   return nodes.length * leftMs.reduce((total, ms) => total + ms, 0);
 }
 
+function mostNodesAtOnce(records: ReservationRecord[], nowMs: number): number {
+  const edges = records.flatMap(({ startsMs, durationMs, nodes }) =>
+    startsMs.flatMap((startMs) => [
+      { atMs: Math.max(nowMs, startMs), gain: nodes.length },
+      { atMs: startMs + durationMs, gain: -nodes.length },
+    ]),
+  );
+  let [held, most] = [0, 0];
+  for (const { gain } of edges.sort((a, b) => a.atMs - b.atMs || a.gain - b.gain)) {
+    held += gain;
+    most = Math.max(most, held);
+  }
+  return most;
+}
+
 /** What no allowance covers. */
 export function refuseUnentitled(
   caller: UserRecord,
@@ -30,15 +45,11 @@ export function refuseOverAllowance(
 ): Refused | undefined {
   const { admin, allowance, name } = caller;
   if (admin || !allowance) return undefined;
-  if (proposed.nodes.length > allowance.nodes) {
-    return refuse(
-      "over_limit",
-      `${name} may reserve ${counted(allowance.nodes, "node")} at a time, not ${proposed.nodes.length}`,
-    );
-  }
   const others = [...state.reservations.values()]
     .map(({ record }) => record)
     .filter(({ id, owner }) => owner === name && id !== proposed.id);
+  const nodes = mostNodesAtOnce([proposed, ...others], state.nowMs);
+  if (nodes > allowance.nodes) return refuse("over_limit", `${name} may reserve ${counted(allowance.nodes, "node")} at a time, not ${nodes}`);
   const totalMs = [proposed, ...others].reduce((total, record) => total + nodeTimeLeftMs(record, state.nowMs), 0);
   if (totalMs <= allowance.nodeTimeMs) return undefined;
   const [total, most] = [formatDuration(totalMs), formatDuration(allowance.nodeTimeMs)];

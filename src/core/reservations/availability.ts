@@ -3,7 +3,7 @@ import { accumulate, covers, type Resources } from "../../model/resources.ts";
 import { ascending } from "../heap.ts";
 import type { Attempt } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
-import { limitEndMs, openingsOn, staysFor, unreserved } from "../scheduling/timeline.ts";
+import { isBoundTo, limitEndMs, openingsOn, staysFor, unreserved } from "../scheduling/timeline.ts";
 import { yieldsToReservations } from "./clearance.ts";
 import { CLEARANCE_MS, type Reservation, type Windows } from "./reservation.ts";
 
@@ -46,7 +46,9 @@ function obstaclesTo(startMs: number, node: Node, proposal: Proposal): Obstacle[
     const left = unreserved(node, opening);
     const closeMs = Math.min(...reservations.map((other) => other.closesAfter(atMs) as number));
     if (!covers(left, claim)) return [{ node, reservations, attempts: [], easesAtMs: closeMs }];
-    const attempts = [...node.attempts].filter((attempt) => !yieldsToReservations(attempt) && staysFor(attempt, atMs));
+    // What is bound to one of these is inside a claim that has been counted already.
+    const hosts = proposal.self ? [...reservations, proposal.self] : reservations;
+    const attempts = [...node.attempts].filter((attempt) => !yieldsToReservations(attempt) && !isBoundTo(attempt, hosts) && staysFor(attempt, atMs));
     for (const { record } of attempts) accumulate(left, record.resources, -1);
     if (covers(left, claim)) return [];
     return [{ node, reservations: [], attempts, easesAtMs: Math.min(closeMs, ...attempts.map(clearAtMs)) }];

@@ -67,8 +67,6 @@ export function attach(state: State, job: Job, reservation: Reservation): void {
   job.reservation = reservation;
   job.record.reservation = { id: record.id, name: record.name };
   state.emit({ type: "job.bound", job: job.record.id, reservation: record.id });
-  if (!record.used) state.outbox.reservations.add(record);
-  record.used = true;
 }
 
 function findOwnLiveJobs(state: State, caller: UserRecord, ids: JobId[], past: Past): Result<Job[]> {

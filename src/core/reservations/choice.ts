@@ -68,7 +68,7 @@ function refuseFor(obstacles: Obstacle[], earliestMs: number): Refused {
   return refuse("conflict", message, { jobs: [...attempts.keys()], reservations, earliest });
 }
 
-/** Nodes with nothing in the way come first, then those that it has already, then the least busy. */
+/** Nodes with nothing in the way come first, then those that it has already, then those in touch, then the least busy. */
 export function chooseNodes({ nodes, count }: Pool, proposal: Proposal, preempt: boolean): Result<Node[]> {
   const options = nodes.map((node) => {
     const obstacles = obstaclesOn(node, proposal);
@@ -80,7 +80,7 @@ export function chooseNodes({ nodes, count }: Pool, proposal: Proposal, preempt:
   const possible = options
     .filter((option) => option.possible)
     .sort(
-      (a, b) => a.victims - b.victims || isNew(a.node) - isNew(b.node) || a.node.attempts.size - b.node.attempts.size,
+      (a, b) => a.victims - b.victims || isNew(a.node) - isNew(b.node) || Number(b.node.open) - Number(a.node.open) || a.node.attempts.size - b.node.attempts.size,
     );
   if (possible.length >= count) return ok(possible.slice(0, count).map(({ node }) => node));
   const obstacles = options.filter((option) => !option.possible).flatMap((option) => option.obstacles);

@@ -8,9 +8,8 @@ import { CLEARANCE_MS } from "./reservation.ts";
 
 /** Such work never stands in a reservation's way: it is stopped in time. */
 export function yieldsToReservations({ job, record }: Attempt): boolean {
-  return (
-    job.demand.preemptible || record.replica !== undefined || record.reservation !== null || record.stopCause !== null
-  );
+  const requeuedIfOverstaying = record.reservation !== null && !job.demand.atMostOnce;
+  return job.demand.preemptible || record.replica !== undefined || requeuedIfOverstaying || record.stopCause !== null;
 }
 
 /** Lower stays first. Work that was let in to run through the window comes before work that was warned. */

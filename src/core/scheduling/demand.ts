@@ -37,6 +37,10 @@ export interface Seat {
   booking: Resources;
 }
 
+export function extraGraceMs(graceMs: number): number {
+  return Math.max(0, graceMs - DEFAULT_STOP_GRACE_MS);
+}
+
 export function demandOf(definition: JobDefinition): Demand {
   const { preemptible, atMostOnce, stopGraceMs: graceMs } = definition;
   const limitMs = definition.timeLimitMs ?? Number.POSITIVE_INFINITY;
@@ -50,7 +54,7 @@ export function demandOf(definition: JobDefinition): Demand {
     size += count;
     return { shape, shapeKey, count };
   });
-  const plannedMs = limitMs + Math.max(0, graceMs - DEFAULT_STOP_GRACE_MS);
+  const plannedMs = limitMs + extraGraceMs(graceMs);
   const exclusive = parts.some(({ shape }) => shape.exclusive);
   return {
     key,

@@ -1,9 +1,10 @@
+import { firstConflict } from "./timeline.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
-import { type DemandPart, type Seat, seatOn, seatsOn } from "./demand.ts";
+import { affordableSeats } from "./affordable.ts";
+import { type DemandPart, type Seat, seatOn } from "./demand.ts";
 import type { Holds } from "./holds.ts";
-import { matchNodes } from "./matching.ts";
 import { mayTakeSeat, quotaInTheWay } from "./rules.ts";
 
 function* willingNodes(state: State, job: Job, part: DemandPart, holds: Holds): Generator<Node> {
@@ -28,11 +29,22 @@ function* spreadOut({ attempts }: Job, nodes: Iterable<Node>): Generator<Node> {
   yield* shared.sort((a, b) => (replicas.get(a) as number) - (replicas.get(b) as number));
 }
 
+/** Work without a limit goes where a window will stop it only if nothing else will have it. */
+function* undisturbedFirst({ shape }: DemandPart, nodes: Iterable<Node>, nowMs: number): Generator<Node> {
+  const reserved: Node[] = [];
+  for (const node of nodes) {
+    if (firstConflict(node, node.bookingFor(shape), { fromMs: nowMs, lengthMs: Number.POSITIVE_INFINITY })) reserved.push(node);
+    else yield node;
+  }
+  yield* reserved;
+}
+
 /** Where a job's demand could start now without delaying a hold. A node that refuses it rules out that node alone. */
 export function findSeats(state: State, job: Job, holds: Holds): Seat[] | undefined {
-  const nodes = matchNodes(job.demand, (part) => {
-    const willing = willingNodes(state, job, part, holds);
+  return affordableSeats(job, (part) => {
+    const mayBeStopped = state.reservations.size > 0 && !job.reservation && !Number.isFinite(job.demand.limitMs);
+    const all = willingNodes(state, job, part, holds);
+    const willing = mayBeStopped ? undisturbedFirst(part, all, state.nowMs) : all;
     return job.record.service ? spreadOut(job, willing) : willing;
   });
-  return nodes && seatsOn(nodes, job.demand);
 }
