@@ -97,6 +97,13 @@ describe("an elastic fleet", () => {
     expect(c.cluster.fleets()[0].error).toBeNull();
   });
 
+  test("is not blamed for an old failure by work that it would not grow for", () => {
+    const c = elastic({ target: 1, max: 1 });
+    const [name] = members(c);
+    c.observe({ type: "instance-failed", name, cause: "quota exceeded" }).observe({ type: "instance-gone", name });
+    expect(c.why(c.wait("2s").submit("a", { nodes: 2 })).code).toBe("no-nodes");
+  });
+
   test("replaces an instance that never joins, or is lost", () => {
     const c = elastic({ min: 1, target: 1 });
     const [second] = members(c.wait("10m").wait("2s"), "joining");

@@ -5,11 +5,12 @@ import type { State } from "../state.ts";
 import { counted } from "../words.ts";
 import type { Finding } from "./finding.ts";
 
-function progressOf({ name, members, failure }: ElasticFleet): string | undefined {
+function progressOf({ name, members, failure }: ElasticFleet, nowMs: number): string | undefined {
   const joining = members.filter((member) => member.state === "joining").length;
   if (joining > 0)
     return `the fleet ${name} is making ${counted(joining, "instance")}${failure ? `; the last try failed: ${failure.cause}` : ""}`;
-  return failure
+  // Once its pause is over and it has ordered nothing, an old failure is not what the job waits for.
+  return failure && (failure.retryAtMs > nowMs || members.some((member) => member.state === "destroying"))
     ? `the provider of the fleet ${name} is failing: ${failure.cause}; the next try is at ${isoTime(failure.retryAtMs)}`
     : undefined;
 }
@@ -17,7 +18,7 @@ function progressOf({ name, members, failure }: ElasticFleet): string | undefine
 /** Adds what elastic fleets are doing for a job to the reason why the present nodes will not take it. */
 export function withProvisioning(state: State, job: Job, finding: Finding): Finding {
   const fleets = job.reservation || job.demand.preemptible ? [] : fleetsFor(state, job.demand);
-  const [reason, ...others] = fleets.flatMap((fleet) => progressOf(fleet) ?? []);
+  const [reason, ...others] = fleets.flatMap((fleet) => progressOf(fleet, state.nowMs) ?? []);
   const full = fleets.filter(({ members, spec }) => members.length >= spec.max || spec.max < job.demand.size);
   const limits = full.map(({ name, spec }) => `the fleet ${name} may have ${counted(spec.max, "instance")} at most`);
   if (reason) return { code: "provisioning", reason, details: [...others, ...limits, finding.reason] };
