@@ -111,6 +111,15 @@ describe("an elastic fleet", () => {
     expect([members(c, "destroying").length, members(c, "joining").length]).toEqual([2, 1]);
   });
 
+  test("that is being removed cannot have its nodes undrained, or it might never go", () => {
+    const c = elastic();
+    c.submit("a");
+    boot(c).do("admin", { type: "removeFleet", name: "cloud" });
+    const [node] = members(c, "leaving");
+    expect(c.try("admin", { type: "undrainNode", node }).refusal.message).toContain("is leaving the fleet cloud");
+    expect(c.running({ job: c.submit("a") })).toEqual([]);
+  });
+
   test("that is removed lets its tasks finish, and goes with its last instance", () => {
     const c = elastic();
     const job = c.submit("a");

@@ -1,6 +1,7 @@
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { NodeView } from "../../model/views.ts";
 import { nodeView } from "../explain/views.ts";
+import { findMember } from "../fleets/members.ts";
 import { settle } from "../jobs/lifecycle.ts";
 import { stopAttempt } from "../jobs/stop.ts";
 import { vacateSlots } from "../reservations/repair.ts";
@@ -25,6 +26,9 @@ export function setDraining(
   const found = findNode(state, name);
   if (!found.ok) return found;
   const node = found.value;
+  const owner = draining ? undefined : findMember(state, name);
+  if (owner?.member.state === "leaving")
+    return refuse("conflict", `${name} is leaving the fleet ${owner.fleet.name}, and takes no more work`);
   if (node.record.draining !== draining) {
     node.record.draining = draining;
     state.outbox.nodes.set(name, node.record);
