@@ -2,7 +2,7 @@ import { audit } from "../src/audit/audit.ts";
 import type { Reader } from "../src/core/reader.ts";
 import type { AttemptId } from "../src/model/ids.ts";
 import type { Result } from "../src/model/refusal.ts";
-import { isServing } from "./checks/amounts.ts";
+import { isServing, liveWhere } from "./checks/amounts.ts";
 import { checkReasons } from "./checks/p3-progress.ts";
 import { compareWithLeader } from "./checks/reload.ts";
 import { HOSTS_FLEET, NO_HAZARDS } from "./plan.ts";
@@ -12,7 +12,7 @@ import { historyOf } from "./world/history.ts";
 import { ADMIN, Violation, type World } from "./world/world.ts";
 
 /** Far longer than any workload needs, even through its narrowest quota. */
-const PATIENCE_MS = 600_000;
+const PATIENCE_MS = 300_000;
 const LOOK_EVERY_MS = 250;
 
 /** Asks the leader, as often as it takes to get an answer. */
@@ -48,7 +48,13 @@ function tidy(world: World): string | undefined {
   }
   const listed = tables.fleets.get(HOSTS_FLEET)?.spec;
   if ((listed?.kind === "ssh" ? listed.hosts.length : 0) < hostsOf(world).length) listHosts(world, hostsOf(world));
-  for (const { name, draining } of tables.nodes.values()) if (draining) admin.send({ type: "undrainNode", node: name });
+  for (const { name: node, draining, info } of tables.nodes.values()) {
+    if (!draining) continue;
+    if (!tables.fleets.get(info.fleet ?? "")?.removing) admin.send({ type: "undrainNode", node });
+    // A replica that finds no room elsewhere stays until it is made to go.
+    else if (liveWhere(tables, (attempt) => attempt.node === node && isServing(attempt)).length > 0)
+      admin.send({ type: "drainNode", node, force: true });
+  }
   for (const { name, startsMs, durationMs } of tables.liveReservations.values()) {
     if ((startsMs.at(-1) as number) + durationMs > soonMs) admin.send({ type: "cancelReservation", name });
   }

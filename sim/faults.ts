@@ -31,6 +31,11 @@ const NODE_FAULTS = {
   "is cut off": ({ node, untilMs }) => {
     node.machine.isolatedUntilMs = Math.max(node.machine.isolatedUntilMs, untilMs);
   },
+  "is cut off until it is lost": ({ world, node, untilMs }) => {
+    const backAtMs = untilMs + world.plan.settings.nodeTimeoutMs;
+    node.machine.isolatedUntilMs = Math.max(node.machine.isolatedUntilMs, backAtMs);
+    world.nodesDisturbedUntilMs = Math.max(world.nodesDisturbedUntilMs, backAtMs);
+  },
   "has its agent crash": ({ node, forMs }) => node.crashAgent(forMs),
   "has its agent paused": ({ node: { agent }, untilMs }) => {
     if (agent) agent.pausedUntilMs = Math.max(agent.pausedUntilMs, untilMs);
@@ -88,10 +93,15 @@ function strike(world: World, fault: Fault): void {
     nodeTimeoutMs + random.int(-1000, 1500),
   );
   const server = (random.chance(0.7) && world.leader) || (random.pick(world.servers) as Server);
+  // A node that runs a replica, or that a provider made, has the most to lose.
+  const nodes = [...world.nodes.values()];
+  const exposed = nodes.filter(
+    ({ name, tasks }) => world.cloud.instances.has(name) || [...tasks].some(({ order }) => order.port),
+  );
   const target = {
     world,
     server,
-    node: random.pick(world.nodes.values()) as Node,
+    node: ((random.chance(0.6) && random.pick(exposed)) || random.pick(nodes)) as Node,
     forMs,
     untilMs: agenda.nowMs + forMs,
   };
@@ -111,6 +121,9 @@ export function injectFaults(world: World): void {
   const share = random.oneOf(0.15, 0.3, 0.7);
   const faults = Object.keys({ ...NODE_FAULTS, ...SERVER_FAULTS }).filter(() => random.chance(share)) as Fault[];
   const meanGapMs = random.oneOf(700, 1500, 4000);
+  const interruptsOrders = random.oneOf(0, 0.2);
+  const later = (delayMs: number, fault: Fault): unknown =>
+    agenda.after(delayMs, null, () => agenda.nowMs < world.faultsEndAtMs && strike(world, fault));
   let armed: Fault | undefined;
   const next = (): void => {
     const fault = random.pick(faults);
@@ -122,11 +135,13 @@ export function injectFaults(world: World): void {
   agenda.after(random.gap(meanGapMs), null, next);
   // Half of them wait for a commit, and strike while its replies and orders are on their way.
   world.checks.push({
-    committed({ placed }): void {
+    committed({ placed, commit }): void {
+      const orders = commit.events.some((event) => event.type === "fleet.member" && event.to === "joining");
+      if (orders && random.chance(interruptsOrders)) later(random.oneOf(0, random.int(1, 500)), "is killed");
       const fault = armed;
-      if (!fault || placed.length === 0 || agenda.nowMs >= world.faultsEndAtMs) return;
+      if (!fault || placed.length === 0) return;
       armed = undefined;
-      agenda.after(world.latencyMs(), null, () => agenda.nowMs < world.faultsEndAtMs && strike(world, fault));
+      later(world.latencyMs(), fault);
     },
   });
   for (let probe = 0; probe < 3; probe++)

@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { describeFailure, runCampaign } from "./campaign.ts";
 import { SCENARIO_NAMES, type ScenarioName } from "./scenarios/all.ts";
-import { Simulator } from "./simulator.ts";
+import { DEFAULT_LENGTH, Simulator } from "./simulator.ts";
 
 const DEFAULT_SEEDS = 200;
 const PROGRESS_EVERY = 1000;
@@ -12,6 +12,7 @@ interface Options {
   seeds?: number;
   minutes?: number;
   scenario?: ScenarioName;
+  inputs: number;
   from: number;
   workers: number;
   failures: number;
@@ -49,7 +50,7 @@ async function campaign(simulator: Simulator, { from, workers, failures, ...opti
     ({ seed, failure }) => {
       if (failure)
         console.log(
-          `${describeFailure(`seed ${seed}`, failure)}\nSee all of it: npm run sim -- --seed ${seed} --trace\n`,
+          `${describeFailure(`seed ${seed}`, failure)}\nSee all of it: npm run sim -- --seed ${seed} --inputs ${options.inputs} --trace\n`,
         );
       if (seed % PROGRESS_EVERY === 0) console.error(`at seed ${seed}`);
     },
@@ -71,6 +72,7 @@ const options = new Command("npm run sim --")
   .option("--trace", "with --seed: print all that happened")
   .option("--seeds <count>", "run this many seeds", whole)
   .option("--minutes <m>", "run seeds for this long", whole)
+  .option("--inputs <n>", "how many inputs a seed has before its faults stop", whole, DEFAULT_LENGTH)
   .option("--from <n>", "the first seed", whole, 1)
   .option("--workers <n>", "threads to use", whole, 1)
   .option("--failures <n>", "stop once this many seeds have failed", whole, 10)
@@ -81,6 +83,7 @@ const options = new Command("npm run sim --")
   .opts<Options>();
 
 const simulator = await Simulator.build();
+simulator.length = options.inputs;
 try {
   const { seed, scenario, trace = false } = options;
   const running = seed

@@ -11,8 +11,8 @@ import { keepSecrets } from "./workload/secrets.ts";
 import { keepServices } from "./workload/services.ts";
 import { Violation, World } from "./world/world.ts";
 
-/** People ask for things and faults strike until the leaders have had so many inputs, or for this long. */
-const BUSY = { inputs: 1000, mostMs: 60_000 };
+/** People ask for things and faults strike until the leaders have had enough inputs, or for this long. */
+const BUSY_MS = 60_000;
 
 /** Some runs end early. The checks at the end are the strictest, and these meet them for a fraction of the cost. */
 const SHORT_SHARE = 0.35;
@@ -49,14 +49,14 @@ export async function play(world: World, story: () => Promise<unknown>): Promise
   }
 }
 
-export async function runSeed(seed: number, traced: boolean): Promise<Outcome> {
+export async function runSeed(seed: number, traced: boolean, length: number): Promise<Outcome> {
   const random = new Random(seed);
   const world = new World(randomPlan(random), random);
   const failure = await play(world, async () => {
-    const inputs = random.chance(SHORT_SHARE) ? random.int(50, 300) : BUSY.inputs;
-    world.faultsEndAtMs = BUSY.mostMs;
+    const inputs = random.chance(SHORT_SHARE) ? length * (0.05 + random.next() / 4) : length;
+    world.faultsEndAtMs = BUSY_MS;
     for (const begin of ACTORS) begin(world);
-    await world.run(BUSY.mostMs, () => world.inputs >= inputs);
+    await world.run(BUSY_MS, () => world.inputs >= inputs);
     world.faultsEndAtMs = world.agenda.nowMs;
   });
   const { inputs, heartbeats, counts, agenda, timeline } = world;

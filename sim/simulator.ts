@@ -10,6 +10,8 @@ import type { Assignment } from "./worker.ts";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
+export const DEFAULT_LENGTH = 1000;
+
 /** A run makes much short-lived garbage, which a large nursery collects several times more cheaply. */
 const NURSERY_MB = 192;
 
@@ -24,6 +26,8 @@ const PLAIN_SPREADS = {
 
 /** The simulator as one bundle, which runs much faster than its sources do under a loader, on threads of its own. */
 export class Simulator {
+  /** How many inputs a seed of full length has before its faults stop. */
+  length = DEFAULT_LENGTH;
   private readonly workers: Worker[] = [];
   private readonly idle: Worker[] = [];
 
@@ -56,7 +60,7 @@ export class Simulator {
 
   /** Calls that overlap run on different threads. */
   seed(seed: number, traced = false): Promise<Outcome> {
-    return this.assign({ seed, traced }, `seed ${seed}`);
+    return this.assign({ seed, traced, length: this.length }, `seed ${seed}`);
   }
 
   scenario(scenario: ScenarioName): Promise<Failure | null> {

@@ -2,9 +2,12 @@ import { parentPort } from "node:worker_threads";
 import { runSeed } from "./run.ts";
 import { runScenario, type ScenarioName } from "./scenarios/all.ts";
 
-export type Assignment = { seed: number; traced: boolean } | { scenario: ScenarioName };
+export type Assignment = { seed: number; traced: boolean; length: number } | { scenario: ScenarioName };
 
 parentPort?.on("message", async (assignment: Assignment) => {
-  const running = "seed" in assignment ? runSeed(assignment.seed, assignment.traced) : runScenario(assignment.scenario);
+  const running =
+    "seed" in assignment
+      ? runSeed(assignment.seed, assignment.traced, assignment.length)
+      : runScenario(assignment.scenario);
   parentPort?.postMessage(await running);
 });

@@ -7,7 +7,7 @@ import { BEGINNING_MS } from "../world/machine.ts";
 import { ADMIN, GROUPS_OF, type World } from "../world/world.ts";
 import { randomKind, randomTasks } from "./jobs.ts";
 import { LEAVES, randomQueues } from "./queues.ts";
-import { randomTerms } from "./reservations.ts";
+import { randomTerms, someNode } from "./reservations.ts";
 
 const MEAN_GAP_MS = 65;
 
@@ -22,7 +22,7 @@ const WEIGHTS = {
   reserve: 4,
   amend: 3,
   bind: 4,
-  aim: 8,
+  aim: 12,
 };
 
 type Deed = keyof typeof WEIGHTS | "submit";
@@ -41,7 +41,7 @@ export class People {
     for (const [deed, weight] of Object.entries(WEIGHTS)) if (random.chance(0.65)) this.weights[deed as Deed] = weight;
     this.users = Object.keys(GROUPS_OF).slice(0, random.int(2, 4));
     this.cpus = plan.nodes.reduce((sum, { info }) => sum + (info.capacity.milliCpus ?? 0) / 1000, 0);
-    this.appShare = random.oneOf(0, 0.1, 0.5);
+    this.appShare = random.oneOf(0, 0.1, 0.2, 0.5);
     // From half idle to overloaded.
     const meanRunMs = (random.oneOf(0.3, 0.5, 0.8) * this.cpus * MEAN_GAP_MS) / 3.5;
     this.kinds = Array.from({ length: random.int(2, 6) }, () => randomKind(random, meanRunMs));
@@ -125,8 +125,8 @@ export class People {
   }
 
   private drain(): void {
-    const { random, nodes } = this.world;
-    const node = random.pick(nodes.keys()) as string;
+    const { random } = this.world;
+    const node = someNode(this.world);
     this.forAWhile(ADMIN, { type: "drainNode", node, force: random.chance(0.5) }, { type: "undrainNode", node });
   }
 
@@ -193,7 +193,8 @@ export class People {
     if (attempt) targets.push([limitMs ? attempt.placedAtMs + limitMs : attempt.stopBy?.termAtMs, cancel(attempt.job)]);
 
     const { nowMs } = this;
-    const [atMs, act] = random.pick(targets.filter(([ms]) => ms && ms > nowMs)) ?? [];
+    const coming = targets.filter(([ms]) => ms && ms > nowMs);
+    const [atMs, act] = (random.chance(0.5) ? coming[0] : random.pick(coming)) ?? [];
     const delayMs = (atMs ?? 0) - nowMs - 3 * this.world.latencyMs() + random.oneOf(-1, 0, 0, 1);
     if (act) this.later(delayMs, act);
   }

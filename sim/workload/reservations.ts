@@ -5,10 +5,17 @@ import { GROUPS_OF, type World } from "../world/world.ts";
 
 const HOUR_MS = 3_600_000;
 
-function randomTarget({ random, nodes }: World): ReservationTarget {
+/** Often one that a replica would have to leave. */
+export function someNode({ random, nodes, tables }: World): string {
+  const replicas = random.chance(0.6) ? [...tables.liveAttempts.values()].filter(({ replica }) => replica) : [];
+  return random.pick(replicas)?.node ?? (random.pick(nodes.keys()) as string);
+}
+
+function randomTarget(world: World): ReservationTarget {
+  const { random } = world;
   const labels = random.maybe<Record<string, string>>(0.15, { zone: "a" }) ?? {};
-  const kind = random.weighted({ nodes: 4, hosts: 2, part: 4, all: 0.4 });
-  if (kind === "hosts") return { kind, hosts: [random.pick(nodes.keys()) as string] };
+  const kind = random.weighted({ nodes: 4, hosts: 4, part: 4, all: 0.4 });
+  if (kind === "hosts") return { kind, hosts: [someNode(world)] };
   if (kind === "part")
     return { kind, labels, resources: { milliCpus: 1000 * random.int(1, 3), ...random.maybe(0.2, { gpus: 1 }) } };
   return kind === "all" ? { kind, labels } : { kind: "nodes", count: random.oneOf(1, 1, 2), labels };
