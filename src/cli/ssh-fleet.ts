@@ -18,9 +18,6 @@ const FRAGILE_TUNNELS =
   "hosts reach the server through tunnels from this machine, which after its reboot need `berth apply` again; " +
   "to do without them, have the server listen on an address that the hosts can reach";
 
-const ONE_BLOCK =
-  "a host of one block runs one task at a time, whatever its size; `blocks: auto` or `blocks: shared` divides it";
-
 /** `3 joined, 1 failed (n4)`. */
 function summary(hosts: HostOutcome[], leaving: string[]): string {
   const failed = hosts.filter(({ error }) => error !== null).map(({ node }) => node);
@@ -57,8 +54,6 @@ export async function applySshFleet(
   }).run();
 
   if (servers[0] !== local && hosts.some(({ tunnelled }) => tunnelled)) warn(FRAGILE_TUNNELS);
-  if (hosts.some(({ outcome }, position) => outcome === "joined" && fleet.hosts[position]?.blocks === 1))
-    inform(ONE_BLOCK);
   if (hosts.some(({ error }) => error !== null)) process.exitCode = EXIT.failed;
   const view = (await berth.fleets()).find((each) => each.name === name);
   return [{ ...view, hosts }, `applied the fleet ${name}; hosts: ${summary(hosts, leaving)}`];
