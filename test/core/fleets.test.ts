@@ -97,11 +97,27 @@ describe("an elastic fleet", () => {
     expect(c.cluster.fleets()[0].error).toBeNull();
   });
 
+  test("is not blamed for an old failure by work that it would not grow for", () => {
+    const c = elastic({ target: 1, max: 1 });
+    const [name] = members(c);
+    c.observe({ type: "instance-failed", name, cause: "quota exceeded" }).observe({ type: "instance-gone", name });
+    expect(c.why(c.wait("2s").submit("a", { nodes: 2 })).code).toBe("no-nodes");
+  });
+
   test("replaces an instance that never joins, or is lost", () => {
     const c = elastic({ min: 1, target: 1 });
     const [second] = members(c.wait("10m").wait("2s"), "joining");
     boot(c).cut(second).wait("30s");
     expect([members(c, "destroying").length, members(c, "joining").length]).toEqual([2, 1]);
+  });
+
+  test("that is being removed cannot have its nodes undrained, or it might never go", () => {
+    const c = elastic();
+    c.submit("a");
+    boot(c).do("admin", { type: "removeFleet", name: "cloud" });
+    const [node] = members(c, "leaving");
+    expect(c.try("admin", { type: "undrainNode", node }).refusal.message).toContain("is leaving the fleet cloud");
+    expect(c.running({ job: c.submit("a") })).toEqual([]);
   });
 
   test("that is removed lets its tasks finish, and goes with its last instance", () => {
