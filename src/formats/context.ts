@@ -1,3 +1,4 @@
+import type { TemplateRecord } from "../model/workflow-records.ts";
 import type { Field } from "./syntax/field.ts";
 
 /** What a file's meaning can depend on, apart from its bytes. */
@@ -15,6 +16,10 @@ export interface ReadContext {
   image?: string;
   /** Nothing will be run, so what is missing only for that is a warning. */
   checkOnly?: boolean;
+  /** Values for a workflow's parameters. */
+  params?: Readonly<Record<string, string>>;
+  /** The stored Argo templates that the submitter can use. */
+  templates?: readonly Pick<TemplateRecord, "user" | "name" | "text">[];
 }
 
 /** For a sound file that lacks something to run here. `berth check` reads on, and every other command refuses it. */

@@ -5,6 +5,8 @@ import { formatSize } from "../model/quantities.ts";
 import type { QueuesConfig } from "../model/queue-spec.ts";
 import type { ReservationSpec } from "../model/reservation-spec.ts";
 import type { SshFleet } from "../model/ssh-hosts.ts";
+import { ARGO_KINDS, readArgo, type TemplateDocument } from "./argo/document.ts";
+import { type Library, libraryOf } from "./argo/library.ts";
 import type { ReadContext } from "./context.ts";
 import { readFleet } from "./fleet/fleet.ts";
 import { readQueues } from "./queues/config.ts";
@@ -16,23 +18,28 @@ import { Field } from "./syntax/field.ts";
 import { editsApart, nearest } from "./syntax/nearest.ts";
 import { Source } from "./syntax/source.ts";
 import { parseTrees } from "./syntax/tree.ts";
+import { type LocalFile, readLocalFiles } from "./task/files.ts";
 import { readTask } from "./task/task.ts";
+import { readWorkflow } from "./workflow/workflow.ts";
 
 export type Document =
-  | { type: "task"; spec: JobSpec }
-  | { type: "service"; spec: JobSpec }
+  | { type: "task" | "service" | "workflow"; spec: JobSpec; localFiles?: LocalFile[] }
+  | TemplateDocument
   | { type: "fleet"; name: string; fleet: SshFleet | ElasticSpec }
   | { type: "queues"; config: QueuesConfig }
   | { type: "reservation"; spec: ReservationSpec };
 
-const TYPES = ["task", "service", "fleet", "queues", "reservation"];
-const UNSUPPORTED_TYPES = ["workflow", "dev-environment", "volume", "gateway"];
-const SUPPORTED = `Berth reads the types ${TYPES.join(", ")}, and YuniKorn's ${CONFIG_MAP_KEY}`;
+const TYPES = ["task", "service", "workflow", "fleet", "queues", "reservation"];
+const UNSUPPORTED_TYPES = ["dev-environment", "volume", "gateway"];
+const SUPPORTED = `Berth reads the types ${TYPES.join(", ")}, Argo's workflows, and YuniKorn's ${CONFIG_MAP_KEY}`;
 
 function readTyped(whole: Field, typeField: Field, context: ReadContext): Document {
   const type = typeField.text().trim().toLowerCase();
-  if (type === "task") return { type, spec: readTask(whole, context) };
-  if (type === "service") return { type, spec: readService(whole, context) };
+  if (type === "task" || type === "service") {
+    const spec = (type === "task" ? readTask : readService)(whole, context);
+    return { type, spec, localFiles: readLocalFiles(whole, context) };
+  }
+  if (type === "workflow") return { type, ...readWorkflow(whole, context) };
   if (type === "fleet") return { type, ...readFleet(whole, context) };
   if (type === "reservation") return { type, spec: readReservation(whole, context) };
   if (type === "queues") return { type, config: whole.child("partitions") ? readYunikorn(whole) : readQueues(whole) };
@@ -40,9 +47,10 @@ function readTyped(whole: Field, typeField: Field, context: ReadContext): Docume
   return typeField.fail(`unknown type ${JSON.stringify(type)}; the nearest known one is "${nearest(type, TYPES)}"`);
 }
 
-function readDocument(whole: Field, context: ReadContext): Document {
+function readDocument(whole: Field, text: string, library: Library, context: ReadContext): Document {
   if (whole.kind !== "map") whole.fail(`expected fields such as "type: task"; ${SUPPORTED}`);
   const kind = whole.child("kind");
+  if (kind && ARGO_KINDS.includes(kind.text())) return readArgo(whole, text, library, context);
   if (kind && (whole.child("apiVersion") || whole.child("data"))) {
     if (kind.text() !== "ConfigMap") kind.fail(`not supported: ${kind.text()}; ${SUPPORTED}`);
     return { type: "queues", config: readConfigMapData(whole.child("data") ?? kind) };
@@ -58,17 +66,24 @@ function readDocument(whole: Field, context: ReadContext): Document {
   return whole.fail(`the field "type" is missing; ${SUPPORTED}`);
 }
 
+function replacedBy(document: Exclude<Document, { type: "queues" }>): string | undefined {
+  if (document.type === "fleet") return `fleet ${document.name}`;
+  if (document.type === "template") return `${document.clusterScope ? "cluster " : ""}template ${document.name}`;
+  if (document.type === "reservation") return undefined;
+  const { service, schedule, name } = document.spec;
+  return service ? `service ${name}` : schedule && `schedule ${name}`;
+}
+
 /** What to say if a file has this document's like twice, where applying the second would undo the first. */
 function clashOf(document: Document): string | undefined {
   if (document.type === "queues") return "these queues would replace the earlier ones; put all in one document";
-  if (document.type !== "service" && document.type !== "fleet") return undefined;
-  const name = document.type === "fleet" ? document.name : document.spec.name;
-  return `this would replace the earlier ${document.type} ${name}; give each a name of its own`;
+  const replaced = replacedBy(document);
+  return replaced && `this would replace the earlier ${replaced}; give each a name of its own`;
 }
 
 /** To YAML a script is comments and stray text, which would make for a baffling error. */
 function refuseScript(text: string, source: Source): void {
-  if (/^ *"?type"? *:/m.test(text)) return;
+  if (/^ *"?(type|kind)"? *:/m.test(text)) return;
   const advice = "submit it as a command, after --, with its options as flags";
   if (/^#SBATCH\b/m.test(text)) source.fail(1, `not supported: Slurm scripts; ${advice}`);
   if (/^# *@ *queue\b/m.test(text)) source.fail(1, `not supported: LoadLeveler scripts; ${advice}`);
@@ -89,10 +104,13 @@ export function readDocuments(bytes: Uint8Array, context: ReadContext): { docume
   refuseScript(text, source);
   const documents: Document[] = [];
   const taken = new Set<string>();
-  for (const tree of parseTrees(text, source)) {
-    const document = readDocument(new Field(tree, source), context);
+  const [wholes, lines] = [parseTrees(text, source).map((tree) => new Field(tree, source)), text.split("\n")];
+  const library = libraryOf(wholes, context);
+  for (const [position, whole] of wholes.entries()) {
+    const own = lines.slice(whole.line - 1, (wholes[position + 1]?.line ?? lines.length + 1) - 1).join("\n");
+    const document = readDocument(whole, own, library, context);
     const clash = clashOf(document);
-    if (clash && taken.has(clash)) source.fail(tree.line, clash);
+    if (clash && taken.has(clash)) source.fail(whole.line, clash);
     if (clash) taken.add(clash);
     documents.push(document);
   }

@@ -1,3 +1,4 @@
+import type { TemplateDocument } from "../../formats/argo/document.ts";
 import type { Document } from "../../formats/read.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import type { ReservationSpec } from "../../model/reservation-spec.ts";
@@ -7,13 +8,25 @@ import { printFleet } from "./fleet.ts";
 import { printJob } from "./job.ts";
 import { describeAccess, joined } from "./phrases.ts";
 import { printQueues } from "./queues.ts";
+import { workflowRows } from "./workflow.ts";
 
 /** What `berth check` says of each kind of document. */
 export async function printDocument(document: Document): Promise<void> {
   if (document.type === "fleet") printFleet(document.name, document.fleet);
   else if (document.type === "reservation") printReservation(document.spec);
   else if (document.type === "queues") await printQueues(document.config);
-  else printJob(document.spec);
+  else if (document.type === "template") printTemplate(document);
+  else printJob(document.spec, document.localFiles);
+}
+
+function printTemplate({ name, clusterScope, templates, spec, problem }: TemplateDocument): void {
+  printFields([
+    ["template", name, "bold"],
+    ["stored for", clusterScope ? "everyone" : "you"],
+    ["offers", templates.join(", ")],
+    ["cannot run alone", problem],
+    ...(spec?.workflow ? workflowRows(spec.workflow) : []),
+  ]);
 }
 
 function printReservation(spec: ReservationSpec): void {

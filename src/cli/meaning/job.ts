@@ -1,13 +1,16 @@
+import type { LocalFile } from "../../formats/task/files.ts";
 import type { Container } from "../../model/environment-spec.ts";
 import { gangSize } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { formatDuration, formatSize } from "../../model/quantities.ts";
 import { countIndices, parseRanges } from "../../model/ranges.ts";
+import type { ScheduleSpec } from "../../model/schedule-spec.ts";
 import type { Probe, ServiceSpec } from "../../model/service-spec.ts";
 import { secretsOf, serviceSettings } from "../../model/submission.ts";
 import { printFields } from "../table.ts";
 import { localTime, pairs, plural } from "../words.ts";
 import { commandFields, describeNeeds, durationOf, joined, type Row } from "./phrases.ts";
+import { oneLine, workflowRows } from "./workflow.ts";
 
 function describeTasks(spec: JobSpec): string {
   const { array, items } = spec;
@@ -62,22 +65,46 @@ function containerRows({ image, registryAuth, privileged, user, workingDir, shmS
   ];
 }
 
-export function printJob(spec: JobSpec): void {
+function describeSchedule({ cron, timeZone = "UTC", overlap = "skip", catchUpMs, when, until }: ScheduleSpec): Row[] {
+  const overlapping = { allow: "another starts", skip: "none starts", replace: "it is replaced" }[overlap];
+  const catchUp = catchUpMs === undefined ? "one run" : `one run, if at most ${formatDuration(catchUpMs)} late`;
+  return [
+    ["schedule", `${cron.join(" or ")} in ${timeZone}; while a run is live, ${overlapping}`],
+    ["after an outage", catchUpMs === 0 ? "no run is made up" : catchUp],
+    ["only when", when && oneLine(when)],
+    ["until", until && oneLine(until)],
+  ];
+}
+
+function describeVerify({ verify, verifyShare = 1 }: JobSpec): string | undefined {
+  return verify ? joined([`by ${verify} nodes`, verifyShare < 1 && `for a share of ${verifyShare}`]) : undefined;
+}
+
+export function printJob(spec: JobSpec, localFiles: LocalFile[] = []): void {
+  const { service, workflow, schedule } = spec;
   printFields([
-    [spec.service ? "service" : "task", spec.name ?? "(unnamed)", "bold"],
+    [service ? "service" : workflow ? "workflow" : "task", spec.name ?? "(unnamed)", "bold"],
+    ...(schedule ? describeSchedule(schedule) : []),
+    ["starts", spec.suspended ? "once it is resumed" : null],
     ...commandFields("command", spec.command),
-    ...(spec.service ? serviceRows(spec.service) : [tasksRow(spec)]),
-    ["each needs", spec.groups ? null : describeNeeds(spec)],
+    ...(service ? serviceRows(service) : workflow ? workflowRows(workflow) : [tasksRow(spec)]),
+    [workflow ? "default needs" : "each needs", spec.groups ? null : describeNeeds(spec)],
     ...(spec.groups ?? []).flatMap((group): Row[] => [
       ["group", `${plural(group.nodes, "node")}, each with ${describeNeeds(group)}`],
       ...commandFields("  command", group.command),
     ]),
     ["stops when", spec.stopWhen],
-    ...(spec.container ? containerRows(spec.container) : [["directory", spec.cwd ?? "a scratch directory"] as Row]),
+    ...(spec.container ? containerRows(spec.container) : []),
+    ["directory", spec.container || workflow ? null : (spec.cwd ?? "a scratch directory")],
     ["python", spec.python],
     ["variables", Object.keys({ ...spec.env, ...spec.secretEnv }).join(", ")],
     ["secrets", secretsOf(spec).join(", ")],
     ["output", spec.output],
+    ...localFiles.map(
+      ({ local, path, template }): Row => ["upload", joined([`${local} to ${path}`, template && `for ${template}`])],
+    ),
+    ["download", spec.downloads?.map(({ path }) => path).join(", ")],
+    ["verified", describeVerify(spec)],
     ["queue", spec.queue],
     ["application", spec.app],
     ["tags", pairs(spec.tags)],

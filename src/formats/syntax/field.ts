@@ -1,4 +1,5 @@
 import { InputError } from "../../model/refusal.ts";
+import { jsonOf, overlay, rewrite } from "./edit.ts";
 import { FileError, type Source } from "./source.ts";
 import { parseTrees, type Tree } from "./tree.ts";
 
@@ -28,7 +29,7 @@ export class Field {
 
   /** The same place, for messages that name their own subject. */
   unnamed(): Field {
-    return new Field(this.tree, this.source, "", this.line);
+    return this.atLine(this.line);
   }
 
   /** Runs one of the model's parsers or checks, and gives its complaint this field's place. */
@@ -109,6 +110,53 @@ export class Field {
     if (typeof key === "number") return this.kind === "list" ? this.items()[key] : undefined;
     const entry = this.tree.kind === "map" ? this.tree.entries.get(key) : undefined;
     return entry && new Field(entry.value, this.source, key, entry.line);
+  }
+
+  /** The child, unless it is left out or has no value. */
+  given(key: string): Field | undefined {
+    const child = this.child(key);
+    return child?.kind === "empty" ? undefined : child;
+  }
+
+  required(key: string): Field {
+    if (this.kind !== "map") this.entries();
+    return this.given(key) ?? this.fail(`the field "${key}" is missing`);
+  }
+
+  /** For data that no field gives a type to. */
+  json(): unknown {
+    return jsonOf(this.tree);
+  }
+
+  /** This mapping with only some of its fields. */
+  keeping(keep: (name: string) => boolean): Field {
+    const entries = this.entries().filter(({ name }) => keep(name));
+    const kept = new Map(entries.map(({ name, line, tree }) => [name, { line, value: tree }]));
+    return new Field({ ...this.tree, kind: "map", entries: kept }, this.source, this.name, this.line);
+  }
+
+  /** With whatever it leaves out taken from `base`, at any depth. */
+  over(base: Field | undefined): Field {
+    return base ? new Field(overlay(this.tree, base.tree), this.source, this.name, this.line) : this;
+  }
+
+  /** With each text in it changed. `key` is the field of this mapping that the text is in. */
+  rewritten(change: (text: string, at: Field, key: string) => string): Field {
+    const tree = rewrite(this.tree, (text, line, key) =>
+      change(text, new Field(this.tree, this.source, key, line), key),
+    );
+    return new Field(tree, this.source, this.name, this.line);
+  }
+
+  /** Another line of the same file, for a message. */
+  atLine(line = this.line): Field {
+    return new Field(this.tree, this.source, "", line);
+  }
+
+  /** A document that this field refers to, and that is kept elsewhere. All of it counts as being on this line. */
+  quoting(text: string): Field | undefined {
+    const [tree] = parseTrees(text, this.source, () => this.line);
+    return tree && new Field(tree, this.source);
   }
 
   /** The YAML documents in this field's text. Only a `|` block keeps its lines where they are in the file. */

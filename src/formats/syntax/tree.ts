@@ -16,7 +16,7 @@ import type { Source } from "./source.ts";
 /** A scalar keeps its spelling: only its field knows whether 1.10, 007 or `no` is text. */
 type Content =
   | { kind: "empty" }
-  | { kind: "scalar"; text: string; isBlock: boolean }
+  | { kind: "scalar"; text: string; isBlock: boolean; isPlain: boolean }
   | { kind: "list"; items: Tree[] }
   | { kind: "map"; entries: Map<string, { line: number; value: Tree }> };
 
@@ -61,7 +61,12 @@ class TreeBuilder {
   private contentOf(node: Exclude<ParsedNode, { resolve: unknown }>, line: number, level: number): Content {
     if (isScalar(node)) {
       if (node.value === null) return { kind: "empty" };
-      return { kind: "scalar", text: node.source, isBlock: node.type === "BLOCK_LITERAL" };
+      return {
+        kind: "scalar",
+        text: node.source,
+        isBlock: node.type === "BLOCK_LITERAL",
+        isPlain: node.type === "PLAIN",
+      };
     }
     if (!isMap(node)) return { kind: "list", items: node.items.map((item) => this.build(item, line, level + 1)) };
     const entries: Entries = new Map();

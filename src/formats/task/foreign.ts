@@ -26,12 +26,10 @@ export function notHere(reason: string, context: ReadContext): (field: Field) =>
 
 /** The fields of dstack's tasks and services for which Berth has no counterpart. */
 export function foreignFields(context: ReadContext): Table<unknown> {
-  const upload = notHere("nothing is copied to a node; use a directory that the nodes share as working_dir", context);
   return {
-    files: upload,
-    repos: upload,
+    repos: notHere("no repository is cloned; list its directory under files", context),
     instances: unsupported("choose nodes with fleets, or by their labels, as in on: {hostname: NAME}"),
-    schedule: unsupported("a job starts once; start sets when"),
+    schedule: unsupported("a service runs until it is cancelled"),
     utilization_policy: unsupported("the use of GPUs is not watched; max_duration limits a task's time"),
     dstack: unsupported("a task gets no access to the server"),
 

@@ -35,6 +35,8 @@ export function jobFields(context: ReadContext): Table<JobDraft> {
     env: (field) => readEnv(field, context),
     ...ENVIRONMENT_FIELDS,
     output: (field) => ({ output: field.text() }),
+    // They are no part of the job until they have been uploaded: see readLocalFiles.
+    files: () => ({}),
 
     queue: (field) => ({ queue: field.text() }),
     app: (field) => ({ app: field.text() }),

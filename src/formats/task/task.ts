@@ -8,6 +8,7 @@ import { forwardedPorts } from "./foreign.ts";
 import { finishJob, type GroupFacts, type JobDraft, jobFields, shellOf, WORK_FIELDS, type WorkDraft } from "./job.ts";
 import { nameAfterFile } from "./names.ts";
 import { withArchAsLabel } from "./resources.ts";
+import { readSchedule } from "./schedule.ts";
 import { seconds } from "./values.ts";
 
 type Group = NonNullable<JobSpec["groups"]>[number];
@@ -25,7 +26,18 @@ const GROUP_FIELDS: Table<GroupDraft> = {
   ports: forwardedPorts,
 };
 
+/** A workflow has these too. */
+export const BATCH_FIELDS: Table<JobDraft> = {
+  retries: (field) => ({ retries: field.integer() }),
+  at_most_once: (field) => ({ atMostOnce: field.boolean() }),
+  schedule: (field) => ({ schedule: readSchedule(field) }),
+  download: (field) => ({ downloads: field.items().map((path) => ({ path: path.text() })) }),
+  verify: (field) => ({ verify: field.integer() }),
+  verify_share: (field) => ({ verifyShare: field.number() }),
+};
+
 const TASK_FIELDS: Table<TaskDraft> = {
+  ...BATCH_FIELDS,
   array: (field) => ({ array: readArray(field) }),
   items: (field) => ({ items: field.items().map((item) => item.text()) }),
   max_parallel: (field) => ({ maxParallel: field.integer() }),
@@ -40,9 +52,7 @@ const TASK_FIELDS: Table<TaskDraft> = {
   ports: forwardedPorts,
 
   max_duration: (field) => (field.asBoolean() === undefined ? { timeLimitMs: field.parse(seconds) } : {}),
-  retries: (field) => ({ retries: field.integer() }),
   retry: (field) => ({ retry: field }),
-  at_most_once: (field) => ({ atMostOnce: field.boolean() }),
 };
 
 function readArray(field: Field): string {
@@ -84,15 +94,20 @@ function readGroups(list: Field, task: Partial<JobDraft>, whole: Field, shell: s
   };
 }
 
-/** Reads `type: task`: dstack's task, with fields of Berth's own beside its fields. */
-export function readTask(whole: Field, context: ReadContext): JobSpec {
-  const { groupList, retry, ...task } = readFields<TaskDraft>(whole, { ...jobFields(context), ...TASK_FIELDS });
+/** Reads `type: task`: dstack's task, with fields of Berth's own beside its fields. The caller reads `others`. */
+export function readTask(whole: Field, context: ReadContext, others: string[] = []): JobSpec {
+  const table = {
+    ...Object.fromEntries(others.map((name) => [name, () => ({})])),
+    ...jobFields(context),
+    ...TASK_FIELDS,
+  };
+  const { groupList, retry, ...task } = readFields<TaskDraft>(whole, table);
   const groups = groupList && readGroups(groupList, task, whole, shellOf(task, context));
   if (retry && retriesOnError(retry) && task.retries === undefined) {
     retry.warn(`a failed task is tried ${RETRIES_ON_ERROR} more times; set retries for another number`);
     task.retries = RETRIES_ON_ERROR;
   }
   // Left to its program's name, every job with `commands` would be called bash.
-  if (task.commands || groups) task.name ??= nameAfterFile(context);
+  if (task.commands || groups || task.schedule) task.name ??= nameAfterFile(context);
   return finishJob(task, whole, context, groups);
 }

@@ -1,0 +1,116 @@
+import type { JobSpec } from "../../model/job-spec.ts";
+import type { ScheduleSpec } from "../../model/schedule-spec.ts";
+import type { ReadContext } from "../context.ts";
+import type { Field } from "../syntax/field.ts";
+import { FileError } from "../syntax/source.ts";
+import { ignored, readFields, type Table } from "../syntax/table.ts";
+import { checkSchedule } from "../task/schedule.ts";
+import { each, oneOf, passed, texts } from "./fields.ts";
+import { type Library, TEMPLATE_KINDS } from "./library.ts";
+import { type Reading, readSpec } from "./spec.ts";
+import { readExpression } from "./text.ts";
+
+/** A WorkflowTemplate or a ClusterWorkflowTemplate, which is stored as it is written. */
+export interface TemplateDocument {
+  type: "template";
+  name: string;
+  clusterScope: boolean;
+  text: string;
+  /** The names of the templates in it. */
+  templates: string[];
+  /** What running it comes to, or else why it cannot be run by itself. */
+  spec?: JobSpec;
+  problem?: string;
+}
+
+export const ARGO_KINDS = ["Workflow", "CronWorkflow", ...TEMPLATE_KINDS];
+
+const METADATA_FIELDS = passed(
+  "name generateName namespace labels annotations uid resourceVersion generation creationTimestamp managedFields selfLink ownerReferences finalizers",
+);
+
+const CRON_FIELDS: Table<ScheduleSpec & { suspended: boolean }> = {
+  ...passed("workflowSpec workflowMetadata"),
+  schedules: (field) => ({ cron: texts(field) }),
+  schedule: (field) => (field.text() === "" ? {} : { cron: [field.text()] }),
+  timezone: (field) => ({ timeZone: field.text() }),
+  concurrencyPolicy: (field) => ({
+    overlap: oneOf<ScheduleSpec["overlap"]>(field, { Allow: "allow", Forbid: "skip", Replace: "replace" }),
+  }),
+  startingDeadlineSeconds: (field) => ({ catchUpMs: field.integer() * 1000 }),
+  suspend: (field) => ({ suspended: field.boolean() }),
+  when: (field) => ({ when: field.text() }),
+  stopStrategy: (field) =>
+    readFields<ScheduleSpec>(field, { expression: (expression) => ({ until: readExpression(expression) }) }),
+  ...each(
+    "successfulJobsHistoryLimit failedJobsHistoryLimit",
+    ignored("an ended job is kept as long as the server's --keep says"),
+  ),
+};
+
+function readCron(spec: Field, reading: Reading): JobSpec {
+  const { suspended, cron, ...rest } = readFields(spec, CRON_FIELDS);
+  if (!cron) return spec.fail('the field "schedules" is missing');
+  const schedule = checkSchedule({ overlap: "allow", catchUpMs: 0, cron, ...rest }, spec);
+  const workflow = spec.required("workflowSpec");
+  if (workflow.given("suspend")?.boolean())
+    workflow.required("suspend").fail("not supported: in each run of a schedule");
+  const metadata = spec.given("workflowMetadata")?.over(reading.metadata) ?? reading.metadata;
+  return readSpec(workflow, { ...reading, metadata, uniqueName: true, job: { ...reading.job, schedule, suspended } });
+}
+
+/** What is missing for running a template is no fault in one that is only stored. */
+function asJob(spec: Field, reading: Reading): Pick<TemplateDocument, "spec" | "problem"> {
+  try {
+    return {
+      spec: readSpec(spec, { ...reading, context: { ...reading.context, checkOnly: false }, uniqueName: true }),
+    };
+  } catch (error) {
+    if (error instanceof FileError) return { problem: error.message };
+    throw error;
+  }
+}
+
+/** `text` is the document's own part of the file. */
+export function readArgo(
+  whole: Field,
+  text: string,
+  library: Library,
+  context: ReadContext,
+): { type: "workflow"; spec: JobSpec } | TemplateDocument {
+  readFields(whole, { ...passed("apiVersion kind metadata spec"), status: ignored("it is from an earlier run") });
+  const version = whole.required("apiVersion");
+  if (version.text() !== "argoproj.io/v1alpha1") version.fail("not supported: only argoproj.io/v1alpha1 is");
+  const [kind, metadata, spec] = [whole.required("kind").text(), whole.required("metadata"), whole.required("spec")];
+  readFields(metadata, METADATA_FIELDS);
+  const prefix = TEMPLATE_KINDS.includes(kind) || metadata.given("name") ? undefined : metadata.given("generateName");
+  const name = prefix?.text().replace(/-$/, "") ?? metadata.required("name").text();
+  const namespace = metadata.given("namespace")?.text();
+  const job = { name, ...(namespace && { tags: { namespace } }) };
+  const reading = {
+    context,
+    library,
+    job,
+    metadata,
+    uniqueName: prefix !== undefined,
+    isLibrary: TEMPLATE_KINDS.includes(kind),
+  };
+  if (kind === "Workflow") return { type: "workflow", spec: readSpec(spec, reading) };
+  if (kind === "CronWorkflow") return { type: "workflow", spec: readCron(spec, reading) };
+
+  // What it refers to may be stored after it.
+  readSpec(
+    spec,
+    { ...reading, context: { ...context, checkOnly: true, templates: undefined, params: undefined } },
+    true,
+  );
+  const templates = (spec.given("templates")?.items() ?? []).map((template) => template.required("name").text());
+  return {
+    type: "template",
+    name,
+    clusterScope: kind !== "WorkflowTemplate",
+    text,
+    templates,
+    ...asJob(spec, reading),
+  };
+}

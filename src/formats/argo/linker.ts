@@ -1,0 +1,118 @@
+import { mapTexts, type Tag } from "../../model/expressions/tags.ts";
+import type { Call, Template } from "../../model/workflow-spec.ts";
+import { cannotRun, type ReadContext } from "../context.ts";
+import type { Field } from "../syntax/field.ts";
+import { nearest } from "../syntax/nearest.ts";
+import { readFields } from "../syntax/table.ts";
+import type { Callees } from "./calls.ts";
+import { byName, passed } from "./fields.ts";
+import { fixedName, type Library, titleOf } from "./library.ts";
+import { readTemplate, type Surroundings } from "./template.ts";
+import { replaceTags } from "./text.ts";
+
+/** The templates of one document, which call each other by their bare names. */
+interface Home {
+  prefix: string;
+  templates: Map<string, Field>;
+}
+
+/** An inline template may use what its caller sees. Each such tag becomes an input, and an argument for it. */
+function capture(template: Template): { template: Template; arguments: Record<string, string> } {
+  const captured = new Map<string, string>();
+  const isCallers = ([root = "", kind, name = ""]: string[]): boolean =>
+    ["item", "steps", "tasks"].includes(root) ||
+    (root === "inputs" && kind === "parameters" && !Object.hasOwn(template.inputs ?? {}, name));
+  const asInput = ({ source, paths }: Tag): string | undefined => {
+    if (template.stages || template.graph || !paths.some(isCallers)) return undefined;
+    if (!captured.has(source)) captured.set(source, `caller-${captured.size}`);
+    return `{{inputs.parameters.${captured.get(source)}}}`;
+  };
+  const changed = mapTexts(template, (text) => replaceTags(text, asInput));
+  const inputs = Object.fromEntries([...captured.values()].map((name) => [name, {}]));
+  return {
+    template: { ...changed, inputs: { ...inputs, ...changed.inputs } },
+    arguments: Object.fromEntries([...captured].map(([source, name]) => [name, source])),
+  };
+}
+
+/** Gathers into one workflow the templates that it calls, from whichever document each is in. */
+export class Linker {
+  /** Whether a WorkflowTemplate that is referred to was not to be had. */
+  isPartial = false;
+  /** For the workflow's own fields. */
+  readonly callees: Callees;
+  private readonly own: Home;
+  private readonly homes = new Map<string, Home | undefined>();
+  private readonly wanted = new Map<string, { field: Field; home: Home }>();
+  private readonly templates = new Map<string, Template>();
+  private surroundings?: Surroundings;
+
+  constructor(
+    list: Field | undefined,
+    private readonly library: Library,
+    private readonly context: ReadContext,
+  ) {
+    this.own = { prefix: "", templates: byName(list) };
+    this.callees = this.calleesIn(this.own, "");
+  }
+
+  /** The workflow's own templates that nothing calls. */
+  unused(): Field[] {
+    return [...this.own.templates].flatMap(([name, field]) => (this.wanted.has(name) ? [] : field));
+  }
+
+  /** Reads all that has been called, and all that this calls in turn. */
+  link(surroundings: Surroundings): Record<string, Template> {
+    this.surroundings = surroundings;
+    for (const [name, { field, home }] of this.wanted) {
+      this.templates.set(name, readTemplate(field, this.calleesIn(home, name), surroundings));
+    }
+    return Object.fromEntries(this.templates);
+  }
+
+  private calleesIn(home: Home, caller: string): Callees {
+    return {
+      named: (name) => this.want(home, name),
+      referenced: (reference) => this.referenced(reference),
+      inline: (field, step) => this.inline(field, home, `${caller}/${step}`),
+    };
+  }
+
+  private want(home: Home, at: Field): string {
+    const [name, known] = [fixedName(at), home.templates];
+    const advice = (): string =>
+      known.size > 0 ? `; the nearest known one is "${nearest(name, [...known.keys()])}"` : "";
+    const field = known.get(name) ?? at.fail(`there is no template ${name}${advice()}`);
+    if (!this.wanted.has(home.prefix + name)) this.wanted.set(home.prefix + name, { field, home });
+    return home.prefix + name;
+  }
+
+  private referenced(reference: Field): string {
+    readFields(reference, passed("name template clusterScope"));
+    const [title, name] = [titleOf(reference), reference.required("template")];
+    const prefix = `${title.replace(/^WorkflowTemplate /, "").replace(/^\w+ /, "cluster/")}/`;
+    if (!this.homes.has(title)) {
+      const spec = this.library(reference);
+      if (!spec) lacks(reference, this.context);
+      this.homes.set(title, spec && { prefix, templates: byName(spec.given("templates")) });
+    }
+    const home = this.homes.get(title);
+    this.isPartial ||= !home;
+    return home ? this.want(home, name) : prefix + fixedName(name);
+  }
+
+  private inline(field: Field, home: Home, name: string): Pick<Call, "template" | "arguments"> {
+    const read = readTemplate(field, this.calleesIn(home, name), this.surroundings as Surroundings);
+    const { template, arguments: given } = field.blame(() => capture(read));
+    this.templates.set(name, template);
+    return { template: name, arguments: given };
+  }
+}
+
+/** Without a server, a stored template is taken on trust. */
+export function lacks(reference: Field, context: ReadContext): void {
+  const title = titleOf(reference);
+  if (context.checkOnly && !context.templates)
+    reference.warn(`the ${title} is not in this file, so its steps are not checked`);
+  else cannotRun(reference, context, `there is no ${title}; \`berth apply -f\` the file that has it`);
+}

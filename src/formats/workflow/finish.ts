@@ -1,0 +1,50 @@
+import { tagsIn } from "../../model/expressions/tags.ts";
+import { checkJobSpec } from "../../model/job-checks.ts";
+import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
+import { checkWorkflow } from "../../model/workflow-checks.ts";
+import { WorkflowError } from "../../model/workflow-graph.ts";
+import type { Template, WorkflowSpec } from "../../model/workflow-spec.ts";
+import type { Field } from "../syntax/field.ts";
+import { validate } from "../syntax/table.ts";
+
+/** What both formats of workflow end with. */
+
+const STEP_NAME = /^\w[\w-]{0,127}$/;
+
+export function stepName(field: Field): string {
+  return STEP_NAME.test(field.text()) ? field.text() : field.fail("a step's name is letters, digits, _ and -");
+}
+
+/** Output that is kept as a value goes through the core, so only what may be referred to is. */
+function keepResults(templates: Record<string, Template>): void {
+  for (const template of Object.values(templates)) {
+    const calls = template.graph ?? template.stages?.flat();
+    if (!calls) continue;
+    const wanted = new Set<string | undefined>();
+    for (const { paths } of tagsIn(template)) {
+      for (const [root, step, outputs = "outputs", result = "result"] of paths) {
+        if ((root === "steps" || root === "tasks") && outputs === "outputs" && result === "result") wanted.add(step);
+      }
+    }
+    for (const call of calls) {
+      const run = templates[call.template]?.run;
+      if (run && (wanted.has(call.name) || wanted.has(undefined))) run.keepResult = true;
+    }
+  }
+}
+
+/** Holds a workflow to the model's rules, and shows a fault at its step's line. See checkWorkflow for `isPartial`. */
+export function finishWorkflow(job: JobSpec, workflow: WorkflowSpec, whole: Field, isPartial = false): JobSpec {
+  return whole.blame(() => {
+    try {
+      checkWorkflow(workflow, isPartial);
+      keepResults(workflow.templates);
+      const spec = validate(jobSpecSchema, { ...job, workflow }, whole);
+      if (!isPartial) checkJobSpec(spec);
+      return spec;
+    } catch (error) {
+      if (error instanceof WorkflowError) whole.atLine(error.line).fail(`step ${error.step}: ${error.problem}`);
+      throw error;
+    }
+  });
+}

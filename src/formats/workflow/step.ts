@@ -1,0 +1,160 @@
+import { escapeTags, mapTexts } from "../../model/expressions/tags.ts";
+import type { JobSpec } from "../../model/job-spec.ts";
+import type { Call, Loop, Template } from "../../model/workflow-spec.ts";
+import type { ReadContext } from "../context.ts";
+import type { Field } from "../syntax/field.ts";
+import { readFields, type Table } from "../syntax/table.ts";
+import { type LocalFile, readLocalFiles } from "../task/files.ts";
+import { readTask } from "../task/task.ts";
+import { seconds } from "../task/values.ts";
+import { stepName } from "./finish.ts";
+import { readExpression, replaceReferences, type StandIns } from "./references.ts";
+import { throughVariables } from "./shell.ts";
+
+export interface Step {
+  call: Omit<Call, "template">;
+  template: Template;
+  /** By name. Whether each is brought back as a value or as a file depends on how the other steps use it. */
+  outputPaths: Record<string, string>;
+  localFiles: LocalFile[];
+}
+
+/** What a workflow gives each of its steps. */
+export interface Shared {
+  context: ReadContext;
+  standIns: StandIns;
+  /** The fields that mean something only together with a step's command. */
+  surroundings: Field;
+  /** The variables that hold values of the workflow. */
+  env: Pick<JobSpec, "env" | "secretEnv">;
+}
+
+const TAKE_VALUES = ["command", "env", "image", "on", "output", "download", "items"];
+const WORKFLOWS_OWN = ["type", "schedule", "after", "after_any", "start"];
+const OUTPUT_NAME = /^\w[\w-]{0,127}$/;
+
+function readNeeds(field: Field): string {
+  const names = field.names();
+  return names.map((name) => (names.length > 1 && /[|]/.test(name) ? `(${name})` : name)).join(" && ");
+}
+
+function readLoop(field: Field): Loop {
+  return field.kind === "scalar"
+    ? { list: readExpression(field) }
+    : {
+        items: mapTexts(
+          field.items().map((item) => item.json()),
+          escapeTags,
+        ),
+      };
+}
+
+const ORDER_FIELDS: Table<Call> = {
+  needs: (field) => ({ depends: readNeeds(field) }),
+  when: (field) => ({ when: readExpression(field) }),
+  for_each: (field) => ({ loop: readLoop(field) }),
+};
+
+const STEP_NAMES = ["name", ...Object.keys(ORDER_FIELDS), "wait", "inputs", "outputs"];
+
+function readOutputs<T>(field: Field | undefined, read: (output: Field) => T): Record<string, T> {
+  const named = (output: Field): T =>
+    OUTPUT_NAME.test(output.name) && !(output.name in Object.prototype)
+      ? read(output)
+      : output.fail("an output's name is letters, digits, _ and -");
+  return field?.record(named) ?? {};
+}
+
+function readPause(whole: Field, wait: Field): Template {
+  for (const field of whole.entries()) {
+    if (field.name === "inputs" || !STEP_NAMES.includes(field.name))
+      field.fail("a step that waits runs nothing; make this another step");
+  }
+  const duration = wait.text().trim() === "resume" ? undefined : `${wait.parse(seconds)}ms`;
+  const outputs = readOutputs(whole.given("outputs"), (output) =>
+    output.kind === "empty" ? {} : { default: escapeTags(output.text()) },
+  );
+  return { pause: { duration }, outputs };
+}
+
+function readInputs(field: Field | undefined): { inputFiles: Template["inputFiles"]; files: Call["files"] } {
+  const inputs = (field?.entries() ?? []).map((input, position) => {
+    const [, step, output] =
+      /^([\w-]+)\.([\w-]+)$/.exec(input.text().trim()) ?? input.fail("write the file as STEP.OUTPUT");
+    return {
+      name: `file-${position}`,
+      path: escapeTags(input.name),
+      from: `{{steps.${step}.outputs.artifacts.${output}}}`,
+    };
+  });
+  return {
+    inputFiles: field && Object.fromEntries(inputs.map(({ name, path }) => [name, { path }])),
+    files: field && Object.fromEntries(inputs.map(({ name, from }) => [name, { from }])),
+  };
+}
+
+export function withStandIns(text: string, at: Field, standIns: StandIns): string {
+  return replaceReferences(text, at, (tag) => standIns.for(tag));
+}
+
+/** The step as a task, in which stand-ins are still to be replaced. */
+function readRun(whole: Field, { context, standIns, surroundings, env }: Shared): JobSpec {
+  for (const name of WORKFLOWS_OWN) whole.child(name)?.fail("only the workflow as a whole can have this");
+  if (whole.given("for_each") && !whole.given("array") && !whole.given("items")) {
+    whole.given("max_parallel")?.fail("it limits an array; the workflow's max_parallel limits steps");
+  }
+  const variables = new Map<string, string>();
+  const variableFor = (tag: string): string => {
+    if (!variables.has(tag)) variables.set(tag, `WORKFLOW_VALUE_${variables.size + 1}`);
+    return variables.get(tag) as string;
+  };
+  const inherited = surroundings.keeping(
+    (name) => !(name === "python" && whole.given("image")) && !(name === "image" && whole.given("python")),
+  );
+  const task = whole.keeping((name) => !STEP_NAMES.includes(name)).over(inherited);
+  const prepared = task.rewritten((text, at, key) => {
+    if (key === "commands" && !task.given("entrypoint")) return throughVariables(text, at, variableFor);
+    if (key === "commands" || TAKE_VALUES.includes(key)) return withStandIns(text, at, standIns);
+    return replaceReferences(text, at, () => at.fail(`a value can stand only in commands, ${TAKE_VALUES.join(", ")}`));
+  });
+  const { name: _, ...run } = readTask(prepared, context, STEP_NAMES);
+  const [script] =
+    /(?:^|\/)(?:a|ba|da|k|z)?sh$/.test(run.command?.[0] ?? "") && /^-\w*c\w*$/.test(run.command?.[1] ?? "")
+      ? (run.command ?? []).slice(2)
+      : [];
+  if (script && standIns.areIn(script))
+    (task.given("command") ?? whole).fail("a shell would read the value as code; put the script under commands");
+  const values = Object.fromEntries([...variables].map(([tag, name]) => [name, standIns.for(tag)]));
+  const [plain, secret] = [
+    { ...env.env, ...run.env, ...values },
+    { ...env.secretEnv, ...run.secretEnv },
+  ];
+  if (Object.keys(plain).length > 0) run.env = plain;
+  if (Object.keys(secret).length > 0) run.secretEnv = secret;
+  return context.noContainers && task.given("image") ? { ...run, privateTmp: true } : run;
+}
+
+export function readStep(whole: Field, shared: Shared, name = stepName(whole.required("name"))): Step {
+  const order = readFields(
+    whole.keeping((key) => Object.hasOwn(ORDER_FIELDS, key)),
+    ORDER_FIELDS,
+  );
+  const [call, wait] = [{ name, ...order, line: whole.line }, whole.given("wait")];
+  if (wait) return { call, template: readPause(whole, wait), outputPaths: {}, localFiles: [] };
+
+  // A template sees only its inputs, so each value is an argument.
+  const names = new Map<string, string>();
+  const run = shared.standIns.restore(readRun(whole, shared), (tag) => {
+    if (!names.has(tag)) names.set(tag, `value-${names.size + 1}`);
+    return `{{inputs.parameters.${names.get(tag)}}}`;
+  });
+  const { inputFiles, files } = readInputs(whole.given("inputs"));
+  const byName = <T>(make: (tag: string) => T): Record<string, T> | undefined =>
+    names.size > 0 ? Object.fromEntries([...names].map(([tag, input]) => [input, make(tag)])) : undefined;
+  return {
+    call: { ...call, arguments: byName((tag) => tag), files },
+    template: { run, inputs: byName(() => ({})), inputFiles },
+    outputPaths: readOutputs(whole.given("outputs"), (output) => escapeTags(output.text())),
+    localFiles: readLocalFiles(whole, shared.context),
+  };
+}

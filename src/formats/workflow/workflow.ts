@@ -1,0 +1,124 @@
+import { tagsIn } from "../../model/expressions/tags.ts";
+import type { JobSpec } from "../../model/job-spec.ts";
+import type { Call, Template, WorkflowSpec } from "../../model/workflow-spec.ts";
+import type { ReadContext } from "../context.ts";
+import type { Field } from "../syntax/field.ts";
+import { readFields, type Table } from "../syntax/table.ts";
+import { readEnv } from "../task/env.ts";
+import { ENVIRONMENT_FIELDS } from "../task/environment.ts";
+import { type LocalFile, readLocalFiles } from "../task/files.ts";
+import { type JobDraft, jobFields } from "../task/job.ts";
+import { nameAfterFile } from "../task/names.ts";
+import { withArchAsLabel } from "../task/resources.ts";
+import { BATCH_FIELDS } from "../task/task.ts";
+import { seconds } from "../task/values.ts";
+import { finishWorkflow } from "./finish.ts";
+import { settleParameters } from "./parameters.ts";
+import { StandIns } from "./references.ts";
+import { readStep, type Shared, type Step, withStandIns } from "./step.ts";
+
+type Draft = JobDraft & Pick<WorkflowSpec, "parallelism" | "deadlineMs">;
+
+/** No step can have this name. */
+const ENTRY = "all steps";
+const SURROUNDINGS = ["shell", ...Object.keys(ENVIRONMENT_FIELDS)];
+
+function workflowFields(context: ReadContext): Table<Draft> {
+  const elsewhere = [...SURROUNDINGS, "env", "params", "steps", "finally"].map((name) => [name, () => ({})]);
+  const forSteps = (field: Field): never => field.fail("this belongs in a step");
+  return {
+    ...jobFields(context),
+    ...BATCH_FIELDS,
+    ...Object.fromEntries(elsewhere),
+    ...{ command: forSteps, commands: forSteps, entrypoint: forSteps },
+    max_parallel: (field) => ({ parallelism: field.integer() }),
+    max_duration: (field) => (field.asBoolean() === undefined ? { deadlineMs: field.parse(seconds) } : {}),
+  };
+}
+
+/** The variables that hold values of the workflow go to each step. The others are the job's, which flags can change. */
+function splitEnv(
+  whole: Field,
+  standIns: StandIns,
+  context: ReadContext,
+): [fixed: Shared["env"], varying: Shared["env"]] {
+  const field = whole.given("env")?.rewritten((text, at) => withStandIns(text, at, standIns));
+  const { env = {}, secretEnv = {} } = field ? readEnv(field, context) : {};
+  const part = <T>(all: Record<string, T>, varies: boolean): Record<string, T> | undefined => {
+    const some = Object.entries(all).filter(([, value]) => standIns.areIn(value) === varies);
+    return some.length > 0 ? Object.fromEntries(some) : undefined;
+  };
+  return [
+    { env: part(env, false), secretEnv: part(secretEnv, false) },
+    { env: part(env, true), secretEnv: part(secretEnv, true) },
+  ];
+}
+
+/** An output is a value where an expression uses it, and a file where `inputs` or nothing does. */
+function addOutputs(steps: Step[]): void {
+  const used = new Set<string>();
+  for (const { paths } of tagsIn(steps.map(({ call }) => call))) {
+    for (const [root, step, , kind, name = "*"] of paths) if (root === "steps") used.add(`${step} ${kind} ${name}`);
+  }
+  for (const { call, template, outputPaths } of steps) {
+    for (const [name, path] of Object.entries(outputPaths)) {
+      const isValue = used.has(`${call.name} parameters ${name}`) || used.has(`${call.name} parameters *`);
+      if (isValue) template.outputs = { ...template.outputs, [name]: { path } };
+      if (!isValue || used.has(`${call.name} artifacts ${name}`))
+        template.outputFiles = { ...template.outputFiles, [name]: { path } };
+    }
+  }
+}
+
+/** Steps that do the same share a template, which keeps a large graph small. */
+function asCalls(steps: Step[], templates: Record<string, Template>, localFiles: LocalFile[]): Call[] {
+  const names = new Map<string, string>();
+  return steps.map(({ call, template, localFiles: own }) => {
+    const key = JSON.stringify([template, own]);
+    if (!names.has(key)) {
+      const name = call.name in templates ? `${call.name} (line ${call.line})` : call.name;
+      names.set(key, name);
+      templates[name] = { ...template, line: call.line };
+      for (const file of own) localFiles.push({ ...file, template: name });
+    }
+    return { ...call, template: names.get(key) as string };
+  });
+}
+
+function readFinally(field: Field, shared: Shared): Step {
+  for (const name of ["name", "needs", "for_each", "inputs"]) field.child(name)?.fail("finally cannot have this");
+  return readStep(field, shared, "finally");
+}
+
+/** Reads `type: workflow`. */
+export function readWorkflow(whole: Field, context: ReadContext): { spec: JobSpec; localFiles: LocalFile[] } {
+  const { parallelism, deadlineMs, shm, ...draft } = readFields(whole, workflowFields(context));
+  shm?.fail("give it in each step that needs it");
+  const standIns = new StandIns(whole, context.env);
+  const [fixed, env] = splitEnv(whole, standIns, context);
+  const shared = { context, standIns, env, surroundings: whole.keeping((name) => SURROUNDINGS.includes(name)) };
+  const [list, last] = [whole.required("steps"), whole.given("finally")];
+  if (list.kind !== "list" || list.items().length === 0)
+    list.fail('expected a list of steps, each starting with "- name:"');
+  const steps = [...list.items().map((step) => readStep(step, shared)), ...(last ? [readFinally(last, shared)] : [])];
+  addOutputs(steps);
+
+  const [templates, localFiles] = [{} as Record<string, Template>, readLocalFiles(whole, context)];
+  const graph = asCalls(steps, templates, localFiles);
+  const { name: _, ...onExit } = last ? (graph.pop() as Call) : { name: "", template: "" };
+  templates[ENTRY] = { graph, line: list.line };
+  const declared = (whole.given("params")?.entries() ?? []).map(
+    (at) => [at.name, { at, value: at.kind === "empty" ? undefined : at.text() }] as const,
+  );
+  const parameters = settleParameters(new Map(declared), whole, context);
+  const workflow = {
+    entry: { template: ENTRY },
+    onExit: last && onExit,
+    templates,
+    parameters,
+    parallelism,
+    deadlineMs,
+  };
+  const job = { name: nameAfterFile(context), ...withArchAsLabel(draft, whole), ...fixed } as JobSpec;
+  return { spec: finishWorkflow(job, workflow, whole), localFiles };
+}
