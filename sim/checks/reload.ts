@@ -1,5 +1,6 @@
 import { Cluster } from "../../src/core/cluster.ts";
 import type { Reader } from "../../src/core/reader.ts";
+import { sha256 } from "../../src/platform/hash.ts";
 import type { World } from "../world/world.ts";
 import { type Amounts, liveWhere, total } from "./amounts.ts";
 import type { Check } from "./check.ts";
@@ -25,7 +26,11 @@ function picture(reader: Reader): string[] {
 function reload({ tables, plan }: World): Cluster | undefined {
   // The first load after a restore is meant to differ.
   if (tables.counters?.incarnation !== tables.incarnation) return undefined;
-  return new Cluster(tables.snapshot(), { ...plan.settings, epoch: 0 }, tables.counters.nowMs);
+  return new Cluster(
+    tables.snapshot(),
+    { ...plan.settings, epoch: 0, hash: sha256, entropy: "" },
+    tables.counters.nowMs,
+  );
 }
 
 function checkUse(world: World, reader: Reader): void {

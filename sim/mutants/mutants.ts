@@ -17,7 +17,7 @@ export interface Mutant {
   patches: Patch[];
 }
 
-const COMMIT = "await ledger.commit(epoch, { ...changes, requests, contents });";
+const COMMIT = "await ledger.commit(epoch, { ...changes, requests, belongings });";
 
 export const MUTANTS: Mutant[] = [
   {
@@ -116,9 +116,9 @@ export const MUTANTS: Mutant[] = [
       {
         file: "src/server/loop/commit-loop.ts",
         find: COMMIT,
-        put: `await ledger.commit(epoch, { ...changes, requests, contents }).catch((error) => {
+        put: `await ledger.commit(epoch, { ...changes, requests, belongings }).catch((error) => {
           if (error.kind !== "fenced") throw error;
-          return ledger.commit(epoch + 1, { ...changes, requests, contents });
+          return ledger.commit(epoch + 1, { ...changes, requests, belongings });
         });`,
       },
     ],

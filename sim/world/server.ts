@@ -106,6 +106,7 @@ export class Server {
       log: program,
       holder: { id: `${name}.${++this.runs}`, url: name },
       settings: world.plan.settings,
+      entropy: () => `${name}.${this.runs}`,
       openSecret: ({ sealed }) => sealed,
     });
     this.relays.clear();

@@ -24,6 +24,8 @@ function byId<T extends { id: number }>(records: Map<unknown, T>): T[] {
   return [...records.values()].sort((a, b) => a.id - b.id);
 }
 
+const NO_WORKFLOWS = { ballots: [], steps: [], programs: [] };
+
 export function appName(user: string, id: string): string {
   return `${user}/${id}`;
 }
@@ -68,7 +70,8 @@ export class Tables {
       jobs: commit.jobs.map((job) => (job.service ? copy(job) : { ...job })),
       taskPages: commit.taskPages.map((page) => ({ ...page, tries: { ...page.tries } })),
       attempts: commit.attempts.map((attempt) =>
- attempt.replica ? { ...attempt, replica: { ...attempt.replica } } : { ...attempt }),
+        attempt.replica ? { ...attempt, replica: { ...attempt.replica } } : { ...attempt },
+      ),
     };
   }
 
@@ -95,7 +98,7 @@ export class Tables {
       this.pages.set(page.job, [...this.pagesOf(page.job).filter((other) => other.page !== page.page), page]);
     }
     for (const request of commit.requests) this.requests.set(request.key, request);
-    for (const { contents } of commit.contents) for (const { hash, text } of contents) this.contents.set(hash, text);
+    for (const { contents } of commit.belongings) for (const { hash, text } of contents) this.contents.set(hash, text);
     this.events.push(...commit.events);
   }
 
@@ -112,6 +115,8 @@ export class Tables {
       apps: [...this.apps.values()].filter((app) => app.state !== "completed"),
       reservations: byId(this.liveReservations),
       jobs: byId(this.liveJobs),
+      ...NO_WORKFLOWS,
+      templates: [],
       taskPages: [...this.liveJobs.keys()].flatMap((id) => this.pagesOf(id)),
       attempts: byId(this.liveAttempts),
     });
@@ -120,6 +125,7 @@ export class Tables {
   recall(query: PastQuery & { requests: string[] }): Past & { requests: RequestRecord[] } {
     return {
       jobs: copyAll(query.jobs.flatMap((id) => this.jobs.get(id) ?? [])),
+      ...NO_WORKFLOWS,
       taskPages: copyAll(query.pagesOf.flatMap((id) => this.pagesOf(id))),
       apps: query.apps.flatMap(({ user, id }) => this.apps.get(appName(user, id)) ?? []),
       requests: copyAll(query.requests.flatMap((key) => this.requests.get(key) ?? [])),

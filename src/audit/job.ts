@@ -118,10 +118,15 @@ export class JobTrail {
     if (disagreement)
       this.findings.add("P2", `job ${id} is stored with ${inWords(counts)}, but ${disagreement}`, evidence);
     const left = counts.pending + counts.running;
-    if (endedAtMs === null && left === 0 && (!service || cancelled))
+    if (endedAtMs === null && left === 0 && !this.makesJobs && (!service || cancelled))
       this.findings.add("P3", `job ${id} is live with nothing left to do`, evidence);
     if (endedAtMs !== null && left > 0) this.findings.add("P3", `job ${id} ended with tasks left to do`, evidence);
     if (this.work instanceof Gang) this.work.finish();
+  }
+
+  /** Workflows and schedules have no attempts of their own: the jobs that they make are checked like any other. */
+  private get makesJobs(): boolean {
+    return this.record.kind === "workflow" || this.record.kind === "schedule";
   }
 
   private shortfall(attempt: AttemptRecord): string | undefined {
@@ -134,6 +139,7 @@ export class JobTrail {
 
   private disagreement(): string | undefined {
     const { work, record, attempts } = this;
+    if (this.makesJobs) return undefined;
     if (work instanceof Replicas) return work.disagreement(record, [...attempts.values()]);
     return work instanceof Gang ? this.gangDisagreement(work) : this.taskDisagreement(work);
   }

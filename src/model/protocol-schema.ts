@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { AttemptId } from "./ids.ts";
-import { INLINE_OUTPUT_BYTES } from "./limits.ts";
+import { INLINE_OUTPUT_BYTES, LIMITS } from "./limits.ts";
 import { bytes, hash, id, label, labels, nodeName, resourceName } from "./names.ts";
 import type { AgentMessage } from "./protocol.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "./resources.ts";
@@ -10,7 +10,7 @@ import { GPUS, MEMORY, MILLI_CPUS } from "./resources.ts";
 const LONGEST_MESSAGE = 4_096;
 const YEAR_10000_MS = 253_402_300_800_000;
 
-const attempt = id.transform((value) => value as AttemptId);
+const attempt = id.transform((number) => number as AttemptId);
 const instantMs = z.number().min(0).lt(YEAR_10000_MS).transform(Math.round);
 const measure = z.number().nonnegative().nullable();
 
@@ -27,6 +27,21 @@ const output = z
   ])
   .nullable();
 
+/** An attempt has so many downloads at most: its run's, and its workflow's. */
+const MOST_HARVESTED = 2_000;
+
+function byName<T>(entry: z.ZodType<T>): z.ZodType<Record<string, T>> {
+  return z.record(z.string().max(4_096), entry).refine((record) => Object.keys(record).length <= MOST_HARVESTED);
+}
+
+const value = z.string().max(LIMITS.valueBytes);
+
+const harvest = z.object({
+  files: byName(z.object({ blob: hash, bytes })).optional(),
+  values: byName(value).optional(),
+  result: value.optional(),
+});
+
 const report = {
   started: z.array(z.object({ attempt, startedAtMs: instantMs })),
   exited: z.array(
@@ -40,6 +55,7 @@ const report = {
       peakMemoryBytes: measure,
       stdout: output,
       stderr: output,
+      harvest: harvest.optional(),
     }),
   ),
   health: z.array(z.object({ attempt, ready: z.boolean(), message })).optional(),

@@ -3,10 +3,9 @@ import type { Reader } from "../core/reader.ts";
 import type { Cancel, Link, Peer } from "../model/host.ts";
 import type { Hash } from "../model/ids.ts";
 import type { AgentMessage, Order, ServerMessage } from "../model/protocol.ts";
-import type { Changes, UserRecord } from "../model/records.ts";
+import type { Changes, Content, UserRecord } from "../model/records.ts";
 import type { Result } from "../model/refusal.ts";
 import type { Reply, Request, RequestType } from "../model/requests.ts";
-import type { Content } from "../store/store.ts";
 
 export interface Envelope<Type extends RequestType = RequestType> {
   /** The authenticated user's name. */

@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
@@ -93,7 +93,8 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const url = advertised ?? publicUrl;
   const holder = { id: randomUUID(), url };
   const openSecret = secretsKey.open.bind(secretsKey);
-  const leadership = startLeadership({ ledger: store, clock: systemClock, log, holder, settings, openSecret });
+  const entropy = (): string => randomBytes(32).toString("hex");
+  const leadership = startLeadership({ ledger: store, clock: systemClock, log, holder, settings, entropy, openSecret });
   const fingerprint = fingerprintOfPem(identity.certificate);
   const services: Services = {
     store,

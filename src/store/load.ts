@@ -1,40 +1,55 @@
-import type { JobRecord, Snapshot, TaskPageRecord } from "../model/records.ts";
+import type { JobParts, JobRecord, Snapshot, TaskPageRecord } from "../model/records.ts";
 import type { Past, PastQuery } from "../model/requests.ts";
+import type { BallotRecord } from "../model/verification.ts";
+import type { StepRecord } from "../model/workflow-records.ts";
 import type { Reader } from "./driver.ts";
-import { pages, readSingleton, scanAll } from "./reading.ts";
+import { readContent, readRecords, readSingleton, scanAll } from "./reading.ts";
 import * as reads from "./sql/reads.ts";
 import { attemptOf, recordOf } from "./sql/rows.ts";
 import * as scans from "./sql/scans.ts";
 import { TABLES } from "./sql/tables.ts";
 import { type RequestRecord, StoreError } from "./store.ts";
 
-async function loadJobs(view: Reader): Promise<Pick<Snapshot, "jobs" | "taskPages">> {
-  const jobs: JobRecord[] = [];
+const JOBS_PER_READ = 2000;
+
+async function loadParts(view: Reader, jobs: JobRecord[]): Promise<JobParts> {
   const taskPages: TaskPageRecord[][] = [];
-  for await (const rows of pages(view, scans.liveRecords(TABLES.jobs))) {
-    const batch = rows.map(recordOf<JobRecord>);
-    jobs.push(...batch);
-    taskPages.push(await scanAll(view, scans.pagesOfJobs(batch.map((job) => job.id))));
+  const ballots: BallotRecord[][] = [];
+  const steps: StepRecord[][] = [];
+  const programs: JobParts["programs"] = [];
+  for (let at = 0; at < jobs.length; at += JOBS_PER_READ) {
+    taskPages.push(await scanAll(view, scans.pagesOfJobs(jobs.slice(at, at + JOBS_PER_READ).map((job) => job.id))));
   }
-  return { jobs, taskPages: taskPages.flat() };
+  for (const { id, definition, workflow } of jobs) {
+    if (definition.verify) ballots.push(await scanAll(view, scans.partsOfJob(TABLES.ballots, id)));
+    if (workflow) steps.push(await scanAll(view, scans.partsOfJob(TABLES.steps, id)));
+  }
+  for (const hash of new Set(jobs.flatMap((job) => job.program ?? []))) {
+    const text = await readContent(view, hash);
+    if (text !== undefined) programs.push({ hash, program: JSON.parse(text) });
+  }
+  return { taskPages: taskPages.flat(), ballots: ballots.flat(), steps: steps.flat(), programs };
 }
 
 /** Reads a page at a time, so that the event loop stays free to renew the lease. */
 export async function load(view: Reader): Promise<Snapshot> {
   const identity = await readSingleton(view, "identity");
   if (!identity) throw new StoreError("unusable", "the store holds no cluster yet");
+  const jobs = await scanAll<JobRecord>(view, scans.liveRecords(TABLES.jobs));
   return {
     incarnation: identity.incarnation,
     counters: (await readSingleton(view, "counters")) ?? null,
     queues: (await readSingleton(view, "queues")) ?? null,
     users: await scanAll(view, scans.records(TABLES.users)),
     secrets: await scanAll(view, scans.records(TABLES.secrets)),
+    templates: await scanAll(view, scans.records(TABLES.templates)),
     fleets: await scanAll(view, scans.records(TABLES.fleets)),
     nodes: await scanAll(view, scans.records(TABLES.nodes)),
     standings: await scanAll(view, scans.records(TABLES.standings)),
     apps: await scanAll(view, scans.liveRecords(TABLES.apps)),
     reservations: await scanAll(view, scans.liveRecords(TABLES.reservations)),
-    ...(await loadJobs(view)),
+    jobs,
+    ...(await loadParts(view, jobs)),
     attempts: (await scanAll(view, scans.liveAttempts(), attemptOf)).sort((a, b) => a.id - b.id),
   };
 }
@@ -46,9 +61,10 @@ export async function recall(
   const statement = reads.past(query);
   const rows = statement ? await reader.query(statement) : [];
   const ofKind = (kind: string): typeof rows => rows.filter((row) => row[0] === kind);
+  const whole = query.pagesOf.length > 0 ? await readRecords<JobRecord>(reader, reads.jobsById(query.pagesOf)) : [];
   return {
     jobs: ofKind("job").map(recordOf<JobRecord>),
-    taskPages: ofKind("page").map(recordOf<TaskPageRecord>),
+    ...(await loadParts(reader, whole)),
     requests: ofKind("request").map(recordOf<RequestRecord>),
     apps: ofKind("app").map((row) => {
       const [user, id] = recordOf<[string, string]>(row);

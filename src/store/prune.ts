@@ -70,19 +70,27 @@ async function hideJobs(db: Pruner, beforeMs: number): Promise<number[]> {
   return ids;
 }
 
-async function deleteRemains(db: Pruner, jobs: number[]): Promise<boolean> {
+async function deleteRemains(db: Pruner, hidden: number[]): Promise<boolean> {
+  const stepJobs = await readColumn<number>(db, pruning.jobsOfSteps(hidden, PRUNE_ROWS));
+  const jobs = [...hidden, ...stepJobs];
   const attempts = await readColumn<number>(db, pruning.remains(TABLES.attempts, jobs, PRUNE_ROWS));
   const events = await readColumn<number>(db, pruning.remains(TABLES.events, jobs, PRUNE_ROWS));
-  const taskPages = await db.query(pruning.remains(TABLES.taskPages, jobs, PRUNE_ROWS));
   const contents = await db.query(pruning.remains(TABLES.jobContents, jobs, PRUNE_ROWS));
-  const more = [attempts, events, taskPages, contents].some((found) => found.length === PRUNE_ROWS);
-  await db.write([
+  const writes = [
     ...pruning.deleteAttempts(attempts),
     pruning.deleteEvents(events),
-    ...pruning.deleteTaskPages(taskPages),
     ...pruning.releaseContents(contents),
-    ...(more ? [] : [pruning.forgetHiddenJobs()]),
-  ]);
+  ];
+  const counts = [attempts.length, events.length, contents.length];
+  for (const table of [TABLES.taskPages, TABLES.ballots, TABLES.steps, TABLES.jobBlobs]) {
+    const found = await db.query(pruning.remains(table, jobs, PRUNE_ROWS));
+    writes.push(...pruning.deleteParts(table, found));
+    counts.push(found.length);
+  }
+  // Steps' jobs go last, since their pages and ballots are found through them.
+  if (!counts.includes(PRUNE_ROWS)) writes.push(pruning.deleteJobs(stepJobs));
+  const more = [...counts, stepJobs.length].includes(PRUNE_ROWS);
+  await db.write(more ? writes : [...writes, pruning.forgetHiddenJobs()]);
   return more;
 }
 

@@ -1,8 +1,10 @@
+import type { Hash } from "../model/ids.ts";
 import type { Lane, Reader } from "./driver.ts";
 import * as reads from "./sql/reads.ts";
 import { recordOf, type Singletons } from "./sql/rows.ts";
 import { pageOf, type Scan } from "./sql/scans.ts";
 import type { Row, Sql } from "./sql/sql.ts";
+import { fromStored } from "./sql/text.ts";
 
 export async function withView<T>(lane: Lane, read: (view: Reader) => Promise<T>): Promise<T> {
   const view = await lane.view();
@@ -44,4 +46,9 @@ export async function readSingleton<Name extends keyof Singletons>(
   name: Name,
 ): Promise<Singletons[Name] | undefined> {
   return (await readRecords<Singletons[Name]>(reader, reads.singleton(name)))[0];
+}
+
+export async function readContent(reader: Reader, hash: Hash): Promise<string | undefined> {
+  const [body] = await readColumn<string>(reader, reads.content(hash));
+  return body === undefined ? undefined : fromStored(body);
 }

@@ -6,13 +6,12 @@ import { checkRestorable, dump, restore } from "./dump.ts";
 import { openHistory } from "./history.ts";
 import { load, recall } from "./load.ts";
 import { type Pruner, prune } from "./prune.ts";
-import { readColumn, readRecords, readSingleton, withView } from "./reading.ts";
+import { readColumn, readContent, readRecords, readSingleton, withView } from "./reading.ts";
 import * as reads from "./sql/reads.ts";
 import { attemptOf } from "./sql/rows.ts";
-import { fromStored } from "./sql/text.ts";
 import * as writes from "./sql/writes.ts";
 import { type Archive, type DumpPart, type History, type Ledger, type Store, StoreError } from "./store.ts";
-import { readTasks } from "./tasks.ts";
+import { readStepTasks, readTasks } from "./tasks.ts";
 import { Turns } from "./turns.ts";
 import { readUsage } from "./usage.ts";
 
@@ -32,10 +31,7 @@ function ledgerOn(driver: Driver): Ledger {
       const statements = writes.commit(commit);
       await turns.take(() => driver.write(epoch, statements));
     },
-    async content(hash): Promise<string | undefined> {
-      const [body] = await readColumn<string>(driver.ledger, reads.content(hash));
-      return body === undefined ? undefined : fromStored(body);
-    },
+    content: (hash) => readContent(driver.ledger, hash),
     async prune(epoch, { historyBeforeMs, requestsBeforeMs }): Promise<{ more: boolean }> {
       const db: Pruner = {
         query: (statement) => driver.ledger.query(statement),
@@ -51,6 +47,9 @@ function archiveOn(lane: Lane): Archive {
     job: async (id) => (await readRecords<JobRecord>(lane, reads.jobsById([id])))[0],
     jobs: (filter) => readRecords(lane, reads.jobs(filter)),
     tasks: (job, query) => withView(lane, (view) => readTasks(view, job, query)),
+    stepTasks: (job, query) => withView(lane, (view) => readStepTasks(view, job, query)),
+    steps: (job, query) => readRecords(lane, reads.steps(job, query)),
+    ballots: (job, positions) => readRecords(lane, reads.ballots(job, positions)),
     attempt: async (id) => (await lane.query(reads.attempt(id))).map(attemptOf)[0],
     endedAttempts: async (job, after, limit) =>
       (await lane.query(reads.endedAttempts(job, after, limit))).map(attemptOf),

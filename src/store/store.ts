@@ -4,7 +4,9 @@ import type * as Stored from "../model/records.ts";
 import type { Changes, Snapshot } from "../model/records.ts";
 import type { Past, PastQuery } from "../model/requests.ts";
 import type { JobState } from "../model/states.ts";
+import type { BallotRecord } from "../model/verification.ts";
 import type { UsageView } from "../model/views.ts";
+import type { StepRecord, StepState } from "../model/workflow-records.ts";
 
 /** Every failure of a store is one of these, with a message for people. */
 export class StoreError extends Error {
@@ -40,16 +42,8 @@ export interface RequestRecord {
   atMs: number;
 }
 
-/** Text stored by its hash: a payload, a list of item chunks, or a chunk. It goes when no job refers to it. */
-export interface Content {
-  hash: Hash;
-  text: string;
-}
-
 export interface Commit extends Changes {
   requests: RequestRecord[];
-  /** The contents of each job that this commit creates. */
-  contents: { job: JobId; contents: Content[] }[];
 }
 
 /** What the commit loop needs. The simulator has a virtual one. */
@@ -76,12 +70,15 @@ export interface Ledger {
   prune(epoch: number, cutoffs: { historyBeforeMs: number; requestsBeforeMs: number }): Promise<{ more: boolean }>;
 }
 
+/** It never finds the job of a workflow's step. */
 export interface JobFilter {
   user?: string;
   /** The queue, or any below it. */
   queue?: string;
   name?: string;
   app?: string;
+  /** The runs of this schedule. */
+  schedule?: JobId;
   states?: JobState[];
   /** Only those that have not ended. */
   live?: boolean;
@@ -90,7 +87,28 @@ export interface JobFilter {
   limit: number;
 }
 
-/** Reads of committed state, which never wait behind the commit loop for long. */
+export interface StepQuery {
+  /** What they are ordered and chosen by. Only runs and pauses have a `task`. */
+  by: "number" | "task";
+  from?: number;
+  among?: number[];
+  /** It leaves out the steps that are superseded. */
+  states?: StepState[];
+  limit: number;
+}
+
+export interface EventQuery {
+  after?: number;
+  job?: JobId;
+  /** Also those of the jobs of workflows' steps. */
+  steps?: boolean;
+  limit: number;
+}
+
+/**
+ * Reads of committed state, which never wait behind the commit loop for long. A workflow's attempts are those of its
+ * steps' jobs.
+ */
 export interface Archive {
   job(id: JobId): Promise<Stored.JobRecord | undefined>;
   jobs(filter: JobFilter): Promise<Stored.JobRecord[]>;
@@ -102,13 +120,21 @@ export interface Archive {
     job: JobId,
     query: { from: number; limit: number; states?: StoredTaskState[] },
   ): Promise<{ job: Stored.JobRecord; tasks: StoredTask[] } | undefined>;
+  /** The same for a workflow. */
+  stepTasks(
+    job: JobId,
+    query: Omit<StepQuery, "by">,
+  ): Promise<{ job: Stored.JobRecord; tasks: StepTask[] } | undefined>;
+  steps(job: JobId, query: StepQuery): Promise<StepRecord[]>;
+  /** Of those of the positions that have one, in order. */
+  ballots(job: JobId, positions: number[]): Promise<BallotRecord[]>;
   attempt(id: AttemptId): Promise<Stored.AttemptRecord | undefined>;
   /** A job's attempts that ended after `afterSeq`, in the order that they did. */
   endedAttempts(job: JobId, afterSeq: number, limit: number): Promise<Stored.AttemptRecord[]>;
   /** In order of id. */
   liveAttempts(job: JobId, limit: number): Promise<Stored.AttemptRecord[]>;
   /** In order: the first `limit` after `after`, or without it the last `limit`. */
-  events(query: { after?: number; job?: JobId; limit: number }): Promise<ClusterEvent[]>;
+  events(query: EventQuery): Promise<ClusterEvent[]>;
   /** Newest first. */
   apps(query: { live: boolean; limit: number }): Promise<Stored.AppRecord[]>;
   endedReservations(limit: number): Promise<Stored.ReservationRecord[]>;
@@ -121,6 +147,13 @@ export type StoredTaskState = "pending" | "running" | "succeeded" | "failed" | "
 export interface StoredTask {
   position: number;
   state: StoredTaskState;
+  attempts: Stored.AttemptRecord[];
+  ballot?: BallotRecord;
+}
+
+export interface StepTask {
+  step: StepRecord;
+  /** Of all its tries. */
   attempts: Stored.AttemptRecord[];
 }
 
@@ -160,7 +193,7 @@ export interface Store extends Ledger, Archive {
   /** For a restore, while no server runs. */
   replaceIdentity(identity: Stored.ClusterIdentity): Promise<void>;
   history<T>(read: (history: History) => Promise<T>): Promise<T>;
-  /** Those of the blobs to which no stored attempt refers. */
+  /** Those of the blobs to which no stored job or attempt refers. */
   unreferencedBlobs(hashes: Hash[]): Promise<Hash[]>;
   /** One consistent view of everything. */
   dump(): AsyncIterable<DumpPart>;

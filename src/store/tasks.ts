@@ -1,11 +1,13 @@
 import type { JobId } from "../model/ids.ts";
 import type { JobRecord, TaskPageRecord } from "../model/records.ts";
 import { decodePage, PAGE_STATES, pageLength, TASKS_PER_PAGE } from "../model/task-pages.ts";
+import type { BallotRecord } from "../model/verification.ts";
+import type { StepRecord } from "../model/workflow-records.ts";
 import type { Reader } from "./driver.ts";
 import { readRecords } from "./reading.ts";
 import * as reads from "./sql/reads.ts";
 import { attemptOf, recordOf } from "./sql/rows.ts";
-import type { StoredTask, StoredTaskState } from "./store.ts";
+import type { StepQuery, StepTask, StoredTask, StoredTaskState } from "./store.ts";
 
 const PAGES_PER_READ = 128;
 
@@ -55,8 +57,26 @@ export async function readTasks(
   if (!job) return undefined;
   const tasks = await selectTasks(view, job, query);
   const byPosition = new Map(tasks.map((task) => [task.position, task]));
-  for (const attempt of (await view.query(reads.attemptsOfTasks(id, [...byPosition.keys()]))).map(attemptOf)) {
+  for (const attempt of (await view.query(reads.attemptsOfTasks(job, [...byPosition.keys()]))).map(attemptOf)) {
     byPosition.get(attempt.position)?.attempts.push(attempt);
   }
+  const ballots =
+    job.definition.verify && (await readRecords<BallotRecord>(view, reads.ballots(id, [...byPosition.keys()])));
+  for (const ballot of ballots ?? []) (byPosition.get(ballot.position) as StoredTask).ballot = ballot;
   return { job, tasks };
+}
+
+export async function readStepTasks(
+  view: Reader,
+  id: JobId,
+  query: Omit<StepQuery, "by">,
+): Promise<{ job: JobRecord; tasks: StepTask[] } | undefined> {
+  const [job] = await readRecords<JobRecord>(view, reads.jobsById([id]));
+  if (!job) return undefined;
+  const steps = await readRecords<StepRecord>(view, reads.steps(id, { ...query, by: "task" }));
+  const byTask = new Map(steps.map((step): [number, StepTask] => [step.task as number, { step, attempts: [] }]));
+  for (const attempt of (await view.query(reads.attemptsOfTasks(job, [...byTask.keys()]))).map(attemptOf)) {
+    byTask.get(attempt.step?.task as number)?.attempts.push(attempt);
+  }
+  return { job, tasks: [...byTask.values()] };
 }

@@ -13,10 +13,11 @@ export function historyOf(c: Scenario) {
   const nothing = {
     removedUsers: [],
     removedSecrets: [],
+    removedTemplates: [],
+    belongings: [],
     removedFleets: [],
     removedNodes: [],
     requests: [],
-    contents: [],
   };
   return structuredClone({ ...Object.fromEntries(records), ...nothing, counters, queues, events });
 }

@@ -3,6 +3,7 @@ import { archiveContract } from "./contract/archive.ts";
 import { backupContract } from "./contract/backup.ts";
 import { ledgerContract } from "./contract/ledger.ts";
 import { pruningContract } from "./contract/pruning.ts";
+import { workflowContract } from "./contract/workflows.ts";
 import { hasPostgres, tempDir, usePostgres } from "./harness.ts";
 
 /** `place` gives the location of a new, empty store. */
@@ -10,6 +11,7 @@ function contract(place) {
   describe("ledger", () => ledgerContract(place));
   describe("archive", () => archiveContract(place));
   describe("pruning", () => pruningContract(place));
+  describe("workflows", () => workflowContract(place));
   describe("backup", () => backupContract(place));
 }
 

@@ -167,7 +167,11 @@ export function changes(fields = {}) {
     attempts: [],
     events: [],
     requests: [],
-    contents: [],
+    templates: [],
+    removedTemplates: [],
+    ballots: [],
+    steps: [],
+    belongings: [],
     ...fields,
   };
 }

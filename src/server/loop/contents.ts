@@ -1,6 +1,7 @@
 import type { Hash } from "../../model/ids.ts";
 import { ITEMS_PER_CHUNK } from "../../model/limits.ts";
-import type { Content, Ledger } from "../../store/store.ts";
+import type { Content } from "../../model/records.ts";
+import type { Ledger } from "../../store/store.ts";
 
 const MOST_CHARACTERS = 32 * 1024 * 1024;
 const MOST_ENTRIES = 10_000;

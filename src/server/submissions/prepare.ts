@@ -2,11 +2,11 @@ import type { Hash } from "../../model/ids.ts";
 import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { formatSize } from "../../model/quantities.ts";
+import type { Content } from "../../model/records.ts";
 import { InputError, ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Submission } from "../../model/requests.ts";
 import { toSubmission } from "../../model/submission.ts";
 import { sha256 } from "../../platform/hash.ts";
-import type { Content } from "../../store/store.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { parseJson, validate } from "../http/validation.ts";
 

@@ -27,6 +27,14 @@ const MESSAGES: Messages = {
   "job.unbound": (e) => `job ${e.job} is no longer bound to reservation ${e.reservation}`,
   "job.preempting": (e) => `${counted(e.victims.length, "attempt")} must make room for job ${e.job}`,
   "job.ended": (e) => `job ${e.job} ended: ${ending(e.state, e.reason)}`,
+  "job.outvoted": (e) =>
+    `node ${e.node} was outvoted in job ${e.job}, which reopens ${counted(e.reopened, "task")} that it ran unchecked`,
+  "step.resumed": (e) => `${e.by} resumed a paused step of job ${e.job}`,
+  "schedule.updated": (e) => `${e.by} updated the schedule of job ${e.job}`,
+  "schedule.fired": (e) => `the schedule of job ${e.job} made job ${e.run}, for ${isoTime(e.dueAtMs)}`,
+  "schedule.skipped": (e) => `the schedule of job ${e.job} made no run for ${isoTime(e.dueAtMs)}: ${e.reason}`,
+  "template.set": (e) => `${e.by} applied ${whose(e.user)} template ${e.name}`,
+  "template.removed": (e) => `${e.by} removed ${whose(e.user)} template ${e.name}`,
   "service.updated": (e) => `${e.by} updated the service of job ${e.job}, which is at version ${e.version}`,
   "service.scaled": (e) =>
     `${e.by ?? "autoscaling"} took the service of job ${e.job} from ${e.from} to ${counted(e.to, "replica")}`,
@@ -70,6 +78,10 @@ export function eventView(event: ClusterEvent): EventView {
 
 function by(user: string | null): string {
   return user === null ? "" : ` by ${user}`;
+}
+
+function whose(user: string | null): string {
+  return `${user ?? "everyone"}'s`;
 }
 
 function terms({ nodes, startsMs, durationMs }: ReservationRecord): string {

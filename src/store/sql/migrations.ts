@@ -7,6 +7,9 @@ export interface ColumnTypes {
 /**
  * A released migration never changes; the schema's version is the number of them that have run. A `record` is the
  * model's record as JSON, and the other columns repeat what queries need of it.
+ *
+ * The attempts, events, contents and blobs of a step's job are filed under its workflow, which is how they are read and
+ * pruned: there `job` is the workflow, `task` is the step's, and `step_job` is the job that they name themselves.
  */
 export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
   ({ integer, text }) => [
@@ -16,6 +19,7 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
     `CREATE TABLE singletons (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
     `CREATE TABLE users (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
     `CREATE TABLE secrets (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
+    `CREATE TABLE templates (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
     `CREATE TABLE fleets (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
     `CREATE TABLE nodes (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
     `CREATE TABLE standings (digest ${text} PRIMARY KEY, record ${text} NOT NULL)`,
@@ -31,17 +35,27 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
 
     `CREATE TABLE jobs (
       id ${integer} PRIMARY KEY, user_name ${text} NOT NULL, name ${text} NOT NULL, queue ${text} NOT NULL,
-      app ${text}, state ${text} NOT NULL, ended_ms ${integer}, record ${text} NOT NULL)`,
+      app ${text}, workflow ${integer}, schedule ${integer}, state ${text} NOT NULL, ended_ms ${integer},
+      record ${text} NOT NULL)`,
     "CREATE INDEX jobs_live ON jobs (id) WHERE ended_ms IS NULL",
-    "CREATE INDEX jobs_ended ON jobs (ended_ms) WHERE ended_ms IS NOT NULL",
-    "CREATE INDEX jobs_by_name ON jobs (name, user_name, id)",
+    "CREATE INDEX jobs_ended ON jobs (ended_ms) WHERE ended_ms IS NOT NULL AND workflow IS NULL",
+    "CREATE INDEX jobs_listed ON jobs (id) WHERE workflow IS NULL",
+    "CREATE INDEX jobs_by_name ON jobs (name, user_name, id) WHERE workflow IS NULL",
+    "CREATE INDEX jobs_by_workflow ON jobs (workflow, id) WHERE workflow IS NOT NULL",
+    "CREATE INDEX jobs_by_schedule ON jobs (schedule, id) WHERE schedule IS NOT NULL",
     `CREATE TABLE pruned_jobs (job ${integer} PRIMARY KEY)`,
     `CREATE TABLE task_pages (
       job ${integer} NOT NULL, page ${integer} NOT NULL, record ${text} NOT NULL, PRIMARY KEY (job, page))`,
+    `CREATE TABLE ballots (
+      job ${integer} NOT NULL, task ${integer} NOT NULL, record ${text} NOT NULL, PRIMARY KEY (job, task))`,
+    `CREATE TABLE steps (
+      job ${integer} NOT NULL, number ${integer} NOT NULL, task ${integer}, state ${text}, record ${text} NOT NULL,
+      PRIMARY KEY (job, number))`,
+    "CREATE INDEX steps_by_task ON steps (job, task) WHERE task IS NOT NULL",
 
     `CREATE TABLE attempts (
       id ${integer} PRIMARY KEY, job ${integer} NOT NULL, task ${integer} NOT NULL,
-      user_name ${text} NOT NULL, queue ${text} NOT NULL,
+      step_job ${integer}, step_job_task ${integer}, user_name ${text} NOT NULL, queue ${text} NOT NULL,
       milli_cpus ${integer} NOT NULL, memory_bytes ${integer} NOT NULL, gpus ${integer} NOT NULL,
       placed_ms ${integer} NOT NULL, ended_ms ${integer}, ended_seq ${integer}, record ${text} NOT NULL)`,
     "CREATE INDEX attempts_by_task ON attempts (job, task)",
@@ -54,7 +68,9 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
     "CREATE INDEX outputs_by_stderr ON outputs (stderr_blob) WHERE stderr_blob IS NOT NULL",
 
     `CREATE TABLE events (
-      seq ${integer} PRIMARY KEY, at_ms ${integer} NOT NULL, job ${integer}, subject ${text}, record ${text} NOT NULL)`,
+      seq ${integer} PRIMARY KEY, at_ms ${integer} NOT NULL, job ${integer}, step_job ${integer}, subject ${text},
+      record ${text} NOT NULL)`,
+    "CREATE INDEX events_listed ON events (seq) WHERE step_job IS NULL",
     "CREATE INDEX events_by_job ON events (job, seq) WHERE job IS NOT NULL",
     "CREATE INDEX events_by_subject ON events (subject, seq) WHERE subject IS NOT NULL",
 
@@ -65,6 +81,8 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
     `CREATE TABLE job_contents (
       job ${integer} NOT NULL, hash ${text} NOT NULL REFERENCES contents, PRIMARY KEY (job, hash))`,
     "CREATE INDEX job_contents_by_hash ON job_contents (hash)",
+    `CREATE TABLE job_blobs (job ${integer} NOT NULL, hash ${text} NOT NULL, PRIMARY KEY (job, hash))`,
+    "CREATE INDEX job_blobs_by_hash ON job_blobs (hash)",
   ],
 ];
 

@@ -2,9 +2,9 @@ import type { Write } from "../driver.ts";
 import { among, type Row, type Sql, sql, type Value, verbatim } from "./sql.ts";
 import { keyOf, TABLES, type Table } from "./tables.ts";
 
-/** A job's events go with the job, so their records are not fetched. */
+/** A job's events go with the job, so their records are not fetched unless they have a subject. */
 export function eventsAfter(seq: number, limit: number): Sql {
-  return sql`SELECT seq, at_ms, CASE WHEN job IS NULL THEN record END FROM events
+  return sql`SELECT seq, at_ms, CASE WHEN job IS NULL OR subject IS NOT NULL THEN record END FROM events
     WHERE seq > ${seq} ORDER BY seq LIMIT ${limit}`;
 }
 
@@ -22,19 +22,28 @@ function lastOfJob(table: Table, column: string): Sql {
     ORDER BY job DESC, ${column} DESC LIMIT 1)`);
 }
 
-/** Each with the last `seq` of its events and of its attempts. */
+/** Each with the last `seq` of its events and of its attempts. Steps' jobs go with their workflow alone. */
 export function jobsEndedBefore(ms: number, limit: number): Sql {
   return sql`SELECT id, ${lastOfJob(TABLES.events, "seq")}, ${lastOfJob(TABLES.attempts, "ended_seq")}
-    FROM jobs WHERE ended_ms < ${ms} ORDER BY ended_ms LIMIT ${limit}`;
+    FROM jobs WHERE ended_ms < ${ms} AND workflow IS NULL ORDER BY ended_ms LIMIT ${limit}`;
 }
 
 /** After this nothing of the jobs can be read, however long the rest of them takes to delete. */
 export function hideJobs(ids: number[]): Write[] {
-  return [sql`DELETE FROM jobs WHERE id ${among(ids)}`, { table: TABLES.prunedJobs, rows: ids.map((id) => [id]) }];
+  return [deleteJobs(ids), { table: TABLES.prunedJobs, rows: ids.map((id) => [id]) }];
 }
 
 export function hiddenJobs(): Sql {
   return sql`SELECT job FROM pruned_jobs`;
+}
+
+export function jobsOfSteps(workflows: number[], limit: number): Sql {
+  return sql`SELECT id FROM jobs WHERE workflow IS NOT NULL AND workflow ${among(workflows)}
+    ORDER BY workflow, id LIMIT ${limit}`;
+}
+
+export function deleteJobs(ids: number[]): Sql {
+  return sql`DELETE FROM jobs WHERE id ${among(ids)}`;
 }
 
 export function forgetHiddenJobs(): Sql {
@@ -59,8 +68,9 @@ function isOneOf(found: Row[], column: Sql): Sql {
   return sql`(job ${jobs} AND (job < ${lastJob} OR ${column} <= ${last}))`;
 }
 
-export function deleteTaskPages(found: Row[]): Sql[] {
-  return found.length === 0 ? [] : [sql`DELETE FROM task_pages WHERE ${isOneOf(found, sql`page`)}`];
+export function deleteParts(table: Table, found: Row[]): Sql[] {
+  const column = verbatim(keyOf(table)[1] as string);
+  return found.length === 0 ? [] : [sql`DELETE FROM ${verbatim(table.name)} WHERE ${isOneOf(found, column)}`];
 }
 
 export function releaseContents(found: Row[]): Sql[] {

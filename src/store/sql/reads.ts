@@ -1,13 +1,22 @@
 import type { AttemptId, Hash, JobId } from "../../model/ids.ts";
+import type { JobRecord } from "../../model/records.ts";
 import type { PastQuery } from "../../model/requests.ts";
 import { hasEnded } from "../../model/states.ts";
-import type { JobFilter } from "../store.ts";
+import type { EventQuery, JobFilter, StepQuery } from "../store.ts";
 import { appKey, digest, type Singletons } from "./rows.ts";
-import { ATTEMPTS_WITH_OUTPUT, NOT_PRUNED } from "./scans.ts";
+import { ATTEMPTS_WITH_OUTPUT, BLOB_COLUMNS, NOT_PRUNED } from "./scans.ts";
 import { allOf, among, joined, type Sql, sql, verbatim } from "./sql.ts";
 import { toStored } from "./text.ts";
 
 const SELECT_ATTEMPTS = sql`SELECT outputs.record, attempts.record FROM ${verbatim(ATTEMPTS_WITH_OUTPUT)}`;
+
+/** Steps' jobs vanish with their workflow. */
+const JOB_NOT_PRUNED = sql`(workflow IS NULL OR workflow NOT IN (SELECT job FROM pruned_jobs))`;
+
+/** True of the attempts or the events of any job, a step's too. */
+function ofJob(id: JobId): Sql {
+  return sql`job = coalesce((SELECT workflow FROM jobs WHERE id = ${id}), ${id}) AND (job = ${id} OR step_job = ${id})`;
+}
 
 export function schemaVersion(): Sql {
   return sql`SELECT version FROM schema_version`;
@@ -26,12 +35,11 @@ export function content(hash: Hash): Sql {
 }
 
 /** Rows of a kind, a generation and a record, in one round trip. Undefined if nothing is asked for. */
-export function past({ jobs, pagesOf, apps, requests }: PastQuery & { requests: string[] }): Sql | undefined {
+export function past({ jobs, apps, requests }: PastQuery & { requests: string[] }): Sql | undefined {
   const appKeys = among(apps.map(appKey));
   const digests = among(requests.map((key) => digest(key)));
   const parts = [
-    jobs.length > 0 && sql`SELECT 'job', 0, record FROM jobs WHERE id ${among(jobs)}`,
-    pagesOf.length > 0 && sql`SELECT 'page', 0, record FROM task_pages WHERE job ${among(pagesOf)} AND ${NOT_PRUNED}`,
+    jobs.length > 0 && sql`SELECT 'job', 0, record FROM jobs WHERE id ${among(jobs)} AND ${JOB_NOT_PRUNED}`,
     requests.length > 0 && sql`SELECT 'request', 0, record FROM requests WHERE digest ${digests}`,
     apps.length > 0 &&
       sql`SELECT 'app', max(generation), app FROM (
@@ -42,7 +50,7 @@ export function past({ jobs, pagesOf, apps, requests }: PastQuery & { requests: 
 }
 
 export function jobsById(ids: JobId[]): Sql {
-  return sql`SELECT record FROM jobs WHERE id ${among(ids)} ORDER BY id`;
+  return sql`SELECT record FROM jobs WHERE id ${among(ids)} AND ${JOB_NOT_PRUNED} ORDER BY id`;
 }
 
 function inQueue(queue: string): Sql {
@@ -50,8 +58,10 @@ function inQueue(queue: string): Sql {
   return sql`substr(queue || '.', 1, ${[...prefix].length}) = ${prefix}`;
 }
 
-export function jobs({ user, queue, name, app, states, live, before, limit }: JobFilter): Sql {
+export function jobs({ user, queue, name, app, schedule, states, live, before, limit }: JobFilter): Sql {
   const conditions = allOf(
+    sql`workflow IS NULL`,
+    schedule !== undefined && sql`schedule = ${schedule}`,
     user !== undefined && sql`user_name = ${toStored(user)}`,
     queue !== undefined && inQueue(queue),
     name !== undefined && sql`name = ${toStored(name)}`,
@@ -67,8 +77,26 @@ export function taskPages(job: JobId, fromPage: number, toPage: number): Sql {
   return sql`SELECT page, record FROM task_pages WHERE job = ${job} AND page >= ${fromPage} AND page < ${toPage}`;
 }
 
-export function attemptsOfTasks(job: JobId, positions: number[]): Sql {
-  return sql`${SELECT_ATTEMPTS} WHERE job = ${job} AND task ${among(positions)} ORDER BY task, id`;
+export function ballots(job: JobId, positions: number[]): Sql {
+  return sql`SELECT record FROM ballots WHERE job = ${job} AND task ${among(positions)} ORDER BY task`;
+}
+
+export function steps(job: JobId, { by, from, among: listed, states, limit }: StepQuery): Sql {
+  const key = verbatim(by);
+  const conditions = allOf(
+    sql`job = ${job} AND ${key} IS NOT NULL`,
+    from !== undefined && sql`${key} >= ${from}`,
+    listed !== undefined && sql`${key} ${among(listed)}`,
+    states !== undefined && sql`state ${among(states)}`,
+  );
+  return sql`SELECT record FROM steps WHERE ${conditions} AND ${NOT_PRUNED} ORDER BY ${key} LIMIT ${limit}`;
+}
+
+export function attemptsOfTasks({ id, step }: JobRecord, positions: number[]): Sql {
+  const conditions = step
+    ? sql`job = ${step.workflow} AND task = ${step.task} AND step_job = ${id} AND step_job_task ${among(positions)}`
+    : sql`job = ${id} AND task ${among(positions)}`;
+  return sql`${SELECT_ATTEMPTS} WHERE ${conditions} ORDER BY task, id`;
 }
 
 export function attempt(id: AttemptId): Sql {
@@ -76,17 +104,21 @@ export function attempt(id: AttemptId): Sql {
 }
 
 export function endedAttempts(job: JobId, afterSeq: number, limit: number): Sql {
-  return sql`${SELECT_ATTEMPTS} WHERE job = ${job} AND ended_seq > ${afterSeq} AND ${NOT_PRUNED}
+  return sql`${SELECT_ATTEMPTS} WHERE ${ofJob(job)} AND ended_seq > ${afterSeq} AND ${NOT_PRUNED}
     ORDER BY ended_seq LIMIT ${limit}`;
 }
 
 export function liveAttempts(job: JobId, limit: number): Sql {
-  return sql`${SELECT_ATTEMPTS} WHERE job = ${job} AND ended_seq IS NULL ORDER BY id LIMIT ${limit}`;
+  return sql`${SELECT_ATTEMPTS} WHERE ${ofJob(job)} AND ended_seq IS NULL ORDER BY id LIMIT ${limit}`;
 }
 
 /** Without `after`, newest first. */
-export function events({ after, job, limit }: { after?: number; job?: JobId; limit: number }): Sql {
-  const conditions = allOf(job !== undefined && sql`job = ${job}`, after !== undefined && sql`seq > ${after}`);
+export function events({ after, job, steps, limit }: EventQuery): Sql {
+  const conditions = allOf(
+    job !== undefined && ofJob(job),
+    !steps && (job === undefined ? sql`step_job IS NULL` : sql`coalesce(step_job, job) = ${job}`),
+    after !== undefined && sql`seq > ${after}`,
+  );
   return sql`SELECT record FROM events WHERE ${conditions} AND ${NOT_PRUNED}
     ORDER BY ${after === undefined ? sql`seq DESC` : sql`seq`} LIMIT ${limit}`;
 }
@@ -122,6 +154,9 @@ export function usage(fromId: number, toId: number, period: { fromMs: number; to
 }
 
 export function referencedBlobs(hashes: Hash[]): Sql {
-  return sql`SELECT stdout_blob FROM outputs WHERE stdout_blob IS NOT NULL AND stdout_blob ${among(hashes)}
-    UNION SELECT stderr_blob FROM outputs WHERE stderr_blob IS NOT NULL AND stderr_blob ${among(hashes)}`;
+  const parts = BLOB_COLUMNS.map(([table, name]) => {
+    const column = verbatim(name);
+    return sql`SELECT ${column} FROM ${verbatim(table)} WHERE ${column} IS NOT NULL AND ${column} ${among(hashes)}`;
+  });
+  return joined(" UNION ", parts);
 }

@@ -1,11 +1,13 @@
 import type { ClusterEvent } from "../../model/events.ts";
+import type { JobId } from "../../model/ids.ts";
 import type * as Stored from "../../model/records.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
+import type { BallotRecord } from "../../model/verification.ts";
+import { type StepRecord, stepState } from "../../model/workflow-records.ts";
 import { sha256 } from "../../platform/hash.ts";
-import type { Commit, RequestRecord } from "../store.ts";
+import type { RequestRecord } from "../store.ts";
 import type { Row, Value } from "./sql.ts";
 import { subjectOf } from "./subjects.ts";
-import { TABLES, type Upsert } from "./tables.ts";
 import { toStored } from "./text.ts";
 
 /** Turns records into rows, in the order of the columns in tables.ts, and back. */
@@ -48,12 +50,18 @@ export function namedRow(record: { name: string }): Row {
   return [toStored(record.name), json(record)];
 }
 
-export function secretKey({ user, name }: { user: string; name: string }): string {
+/** A secret or a template. */
+export interface Owned {
+  user: string | null;
+  name: string;
+}
+
+export function ownedKey({ user, name }: Owned): string {
   return json([user, name]);
 }
 
-export function secretRow(secret: Stored.SecretRecord): Row {
-  return [toStored(secretKey(secret)), json(secret)];
+export function ownedRow(record: Owned): Row {
+  return [toStored(ownedKey(record)), json(record)];
 }
 
 export function standingRow(standing: Stored.StandingRecord): Row {
@@ -71,11 +79,21 @@ export function reservationRow(reservation: Stored.ReservationRecord): Row {
 
 export function jobRow(job: Stored.JobRecord): Row {
   const names = [job.user, job.name, job.queue].map(toStored);
-  return [job.id, ...names, job.app && toStored(job.app.id), job.state, whole(job.endedAtMs), json(job)];
+  const makers = [job.step?.workflow ?? null, job.firedBy ?? null];
+  return [job.id, ...names, job.app && toStored(job.app.id), ...makers, job.state, whole(job.endedAtMs), json(job)];
 }
 
 export function taskPageRow(page: Stored.TaskPageRecord): Row {
   return [page.job, page.page, json(page)];
+}
+
+export function ballotRow(ballot: BallotRecord): Row {
+  return [ballot.job, ballot.position, json(ballot)];
+}
+
+/** A step of an earlier try has no state to be found by, just as it is in none of its workflow's counts. */
+export function stepRow(step: StepRecord): Row {
+  return [step.job, step.number, step.task, step.superseded ? null : stepState(step), json(step)];
 }
 
 export function hasOutput(attempt: Stored.AttemptRecord): boolean {
@@ -84,11 +102,10 @@ export function hasOutput(attempt: Stored.AttemptRecord): boolean {
 
 /** Output has a table of its own, so that scans of attempts do not wade through it. */
 export function attemptRow(attempt: Stored.AttemptRecord): Row {
-  const { resources } = attempt;
+  const { resources, step, job, position } = attempt;
   return [
     attempt.id,
-    attempt.job,
-    attempt.position,
+    ...(step ? [step.workflow, step.task, job, position] : [job, position, null, null]),
     toStored(attempt.user),
     toStored(attempt.queue),
     resources[MILLI_CPUS] ?? 0,
@@ -106,25 +123,17 @@ export function outputRow({ id, stdout, stderr }: Stored.AttemptRecord): Row {
   return [id, blobOf(stdout), blobOf(stderr), json({ stdout, stderr })];
 }
 
-export function eventRow(event: ClusterEvent): Row {
-  return [event.seq, whole(event.atMs), "job" in event ? event.job : null, subjectOf(event), json(event)];
+/** The workflow of each step's job in a commit. A job that has an event or gains belongings is always in it. */
+export type Workflows = ReadonlyMap<JobId | null, JobId>;
+
+export function eventRow(event: ClusterEvent, workflows: Workflows): Row {
+  const job = "job" in event ? event.job : null;
+  const workflow = workflows.get(job);
+  return [event.seq, whole(event.atMs), ...(workflow ? [workflow, job] : [job, null]), subjectOf(event), json(event)];
 }
 
 export function requestRow(request: RequestRecord): Row {
   return [digest(request.key), whole(request.atMs), json(request)];
-}
-
-export function contentUpserts(jobs: Commit["contents"]): Upsert[] {
-  const texts = new Map<string, string>();
-  const references: Row[] = [];
-  for (const { job, contents } of jobs) {
-    for (const { hash, text } of contents) texts.set(hash, text);
-    for (const hash of new Set(contents.map((content) => content.hash))) references.push([job, hash]);
-  }
-  return [
-    { table: TABLES.contents, rows: Array.from(texts, ([hash, text]) => [hash, toStored(text)]) },
-    { table: TABLES.jobContents, rows: references },
-  ];
 }
 
 /** The record in a row's last column. */

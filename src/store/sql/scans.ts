@@ -24,6 +24,13 @@ export const NOT_PRUNED = sql`(job IS NULL OR job NOT IN (SELECT job FROM pruned
 
 export const ATTEMPTS_WITH_OUTPUT = "attempts LEFT JOIN outputs ON attempt = id";
 
+/** Every table and column that refers to blobs. */
+export const BLOB_COLUMNS = [
+  ["outputs", "stdout_blob"],
+  ["outputs", "stderr_blob"],
+  ["job_blobs", "hash"],
+] as const;
+
 export function wholeRows(table: Table): Scan {
   const columns = Object.keys(table.columns).slice(table.keyLength);
   return { from: table.name, key: keyOf(table), columns, pageRows: table.pageRows };
@@ -45,6 +52,11 @@ export function pagesOfJobs(jobs: JobId[]): Scan {
   return { ...records(TABLES.taskPages), where: sql`job ${among(jobs)}` };
 }
 
+/** The steps or the ballots of one job. */
+export function partsOfJob(table: Table, job: JobId): Scan {
+  return { ...records(table), key: keyOf(table).slice(1), where: sql`job = ${job}` };
+}
+
 export function liveAttempts(): Scan {
   const columns = ["outputs.record", "attempts.record"];
   return { from: ATTEMPTS_WITH_OUTPUT, key: ["job", "id"], columns, where: sql`ended_seq IS NULL`, pageRows: 2000 };
@@ -63,18 +75,13 @@ export function endings(): Scan {
   return { ...records(TABLES.attempts), key: ["ended_seq"], where: sql`ended_seq IS NOT NULL AND ${NOT_PRUNED}` };
 }
 
-/** A blob to which outputs refer comes up in one page of one of these, since a page begins after the last hash. */
+/** A blob to which anything refers comes up in one page of one of these, since a page begins after the last hash. */
 export function referencedBlobs(): Scan[] {
-  const scan = (key: string, where: Sql): Scan => ({
-    from: "outputs AS own",
-    key: [key],
-    columns: [],
-    where,
-    pageRows: 2000,
+  return BLOB_COLUMNS.map(([table, column], n) => {
+    const notEarlier = BLOB_COLUMNS.slice(0, n).map(([other, its]) =>
+      verbatim(`NOT EXISTS (SELECT 1 FROM ${other} WHERE ${its} = own.${column})`),
+    );
+    const where = allOf(verbatim(`${column} IS NOT NULL`), ...notEarlier);
+    return { from: `${table} AS own`, key: [column], columns: [], where, pageRows: 2000 };
   });
-  const notAlsoStdout = sql`NOT EXISTS (SELECT 1 FROM outputs WHERE stdout_blob = own.stderr_blob)`;
-  return [
-    scan("stdout_blob", sql`stdout_blob IS NOT NULL`),
-    scan("stderr_blob", sql`stderr_blob IS NOT NULL AND ${notAlsoStdout}`),
-  ];
 }

@@ -4,6 +4,7 @@ import { toStored } from "./text.ts";
 /**
  * Some events say how a node, the queues or a reservation stands, and the audit needs them however old they are. Such
  * an event has a subject, and is not pruned until a later event that is itself old enough has made it obsolete.
+ * A schedule's occurrences go the same way, since the job that they belong to may never end.
  */
 
 function aspect(node: string, name: "joined" | "lost" | "drained"): string {
@@ -29,6 +30,9 @@ export function subjectOf(event: ClusterEvent): string | null {
     case "reservation.opened":
     case "reservation.closed":
       return `reservation ${event.id}`;
+    case "schedule.fired":
+    case "schedule.skipped":
+      return `schedule ${event.job}`;
     default:
       return null;
   }
@@ -49,6 +53,9 @@ export function obsoletedBy(event: ClusterEvent): string[] {
     case "reservation.ended":
     case "reservation.cancelled":
       return [`reservation ${event.id}`];
+    case "schedule.fired":
+    case "schedule.skipped":
+      return [`schedule ${event.job}`];
     default:
       return [];
   }

@@ -37,6 +37,7 @@ export const TABLES = {
   singletons: table("singletons", { name: text }, { record }),
   users: table("users", { name: text }, { record }),
   secrets: table("secrets", { name: text }, { record }, { pageRows: 200 }),
+  templates: table("templates", { name: text }, { record }, { pageRows: 16 }),
   fleets: table("fleets", { name: text }, { record }, { pageRows: 200 }),
   nodes: table("nodes", { name: text }, { record }),
   standings: table("standings", { digest: text }, { record }),
@@ -46,17 +47,36 @@ export const TABLES = {
   jobs: table(
     "jobs",
     { id: integer },
-    { user_name: text, name: text, queue: text, app: text, state: text, ended_ms: integer, record },
+    {
+      user_name: text,
+      name: text,
+      queue: text,
+      app: text,
+      workflow: integer,
+      schedule: integer,
+      state: text,
+      ended_ms: integer,
+      record,
+    },
     { updates: ["queue", "app", "state", "ended_ms", "record"] },
   ),
   prunedJobs: table("pruned_jobs", { job: integer }, {}),
   taskPages: table("task_pages", { job: integer, page: integer }, { record }, { pageRows: 1000 }),
+  ballots: table("ballots", { job: integer, task: integer }, { record }),
+  steps: table(
+    "steps",
+    { job: integer, number: integer },
+    { task: integer, state: text, record },
+    { updates: ["state", "record"], pageRows: 500 },
+  ),
   attempts: table(
     "attempts",
     { id: integer },
     {
       job: integer,
       task: integer,
+      step_job: integer,
+      step_job_task: integer,
       user_name: text,
       queue: text,
       milli_cpus: integer,
@@ -70,10 +90,11 @@ export const TABLES = {
     { updates: ["ended_ms", "ended_seq", "record"] },
   ),
   outputs: table("outputs", { attempt: integer }, { stdout_blob: text, stderr_blob: text, record }, { pageRows: 200 }),
-  events: table("events", { seq: integer }, { at_ms: integer, job: integer, subject: text, record }),
+  events: table("events", { seq: integer }, { at_ms: integer, job: integer, step_job: integer, subject: text, record }),
   requests: table("requests", { digest: text }, { at_ms: integer, record }, { pageRows: 200 }),
   contents: table("contents", { hash: text }, { body: text }, { updates: [], pageRows: 16 }),
   jobContents: table("job_contents", { job: integer, hash: text }, {}),
+  jobBlobs: table("job_blobs", { job: integer, hash: text }, {}),
 } satisfies Record<string, Table>;
 
 export function keyOf({ columns, keyLength }: Table): string[] {

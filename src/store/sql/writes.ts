@@ -1,8 +1,9 @@
 import type { ClusterIdentity, UserRecord } from "../../model/records.ts";
 import type { Write } from "../driver.ts";
 import type { Commit } from "../store.ts";
+import { keepBelongings } from "./belongings.ts";
 import * as rows from "./rows.ts";
-import { among, type Sql, sql, verbatim } from "./sql.ts";
+import { among, Sql, sql, verbatim } from "./sql.ts";
 import { TABLES, type Table, type Upsert } from "./tables.ts";
 import { toStored } from "./text.ts";
 
@@ -36,13 +37,20 @@ function removals(table: Table, removed: string[], written: { name: string }[]):
   return names.length === 0 ? [] : [sql`DELETE FROM ${verbatim(table.name)} WHERE name ${among(names)}`];
 }
 
+function ownedRemovals(table: Table, removed: rows.Owned[], written: rows.Owned[]): Sql[] {
+  const names = written.map((record) => ({ name: rows.ownedKey(record) }));
+  return removals(table, removed.map(rows.ownedKey), names);
+}
+
 export function commit(changes: Commit): Write[] {
   const singletons = [rows.singletonRow("counters", changes.counters)];
   if (changes.queues) singletons.push(rows.singletonRow("queues", changes.queues));
-  const upserts: Upsert[] = [
+  const workflows = new Map(changes.jobs.flatMap(({ id, step }) => (step ? [[id, step.workflow]] : [])));
+  const writes: Write[] = [
     { table: TABLES.singletons, rows: singletons },
     { table: TABLES.users, rows: changes.users.map(rows.namedRow) },
-    { table: TABLES.secrets, rows: changes.secrets.map(rows.secretRow) },
+    { table: TABLES.secrets, rows: changes.secrets.map(rows.ownedRow) },
+    { table: TABLES.templates, rows: changes.templates.map(rows.ownedRow) },
     { table: TABLES.fleets, rows: changes.fleets.map(rows.namedRow) },
     { table: TABLES.nodes, rows: changes.nodes.map(rows.namedRow) },
     { table: TABLES.standings, rows: changes.standings.map(rows.standingRow) },
@@ -50,18 +58,20 @@ export function commit(changes: Commit): Write[] {
     { table: TABLES.reservations, rows: changes.reservations.map(rows.reservationRow) },
     { table: TABLES.jobs, rows: changes.jobs.map(rows.jobRow) },
     { table: TABLES.taskPages, rows: changes.taskPages.map(rows.taskPageRow) },
+    { table: TABLES.ballots, rows: changes.ballots.map(rows.ballotRow) },
+    { table: TABLES.steps, rows: changes.steps.map(rows.stepRow) },
     { table: TABLES.attempts, rows: changes.attempts.map(rows.attemptRow) },
     { table: TABLES.outputs, rows: changes.attempts.filter(rows.hasOutput).map(rows.outputRow) },
-    { table: TABLES.events, rows: changes.events.map(rows.eventRow) },
+    { table: TABLES.events, rows: changes.events.map((event) => rows.eventRow(event, workflows)) },
     { table: TABLES.requests, rows: changes.requests.map(rows.requestRow) },
-    ...rows.contentUpserts(changes.contents),
+    ...keepBelongings(changes, workflows),
   ];
-  const secrets = changes.secrets.map((secret) => ({ name: rows.secretKey(secret) }));
   return [
-    ...removals(TABLES.secrets, changes.removedSecrets.map(rows.secretKey), secrets),
+    ...ownedRemovals(TABLES.secrets, changes.removedSecrets, changes.secrets),
+    ...ownedRemovals(TABLES.templates, changes.removedTemplates, changes.templates),
     ...removals(TABLES.fleets, changes.removedFleets, changes.fleets),
     ...removals(TABLES.users, changes.removedUsers, changes.users),
     ...removals(TABLES.nodes, changes.removedNodes, changes.nodes),
-    ...upserts.filter((upsert) => upsert.rows.length > 0),
+    ...writes.filter((write) => write instanceof Sql || write.rows.length > 0),
   ];
 }

@@ -139,7 +139,7 @@ export function ledgerContract(place) {
       attempts: [r.endedAttempt(1, 1, 2, { message: text, user: text })],
       apps: [r.app(text, 3, 1)],
       requests: [r.request(key)],
-      contents: [{ job: 1, contents }],
+      belongings: [{ job: 1, contents }],
     });
     for (const field of ["name", "user", "queue", "app"]) {
       expect(await store.jobs({ [field]: text, limit: 1 })).toEqual([job]);

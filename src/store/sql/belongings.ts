@@ -1,0 +1,43 @@
+import type { Hash, JobId } from "../../model/ids.ts";
+import type { Belongings, Changes } from "../../model/records.ts";
+import type { Write } from "../driver.ts";
+import type { Workflows } from "./rows.ts";
+import { type Row, type Sql, sql, verbatim } from "./sql.ts";
+import { TABLES, type Table } from "./tables.ts";
+import { toStored } from "./text.ts";
+
+/** What a commit writes so that contents and blobs are kept for as long as some job needs them. */
+
+function references(all: Belongings[], workflows: Workflows, hashesOf: (belongings: Belongings) => Hash[]): Row[] {
+  const byJob = new Map<JobId, Set<Hash>>();
+  for (const belongings of all) {
+    const job = workflows.get(belongings.job) ?? belongings.job;
+    const hashes = byJob.get(job) ?? new Set();
+    byJob.set(job, hashes);
+    // `inherit` cannot see what this same commit gives to the other job.
+    for (const hash of (belongings.inherits && byJob.get(belongings.inherits)) || []) hashes.add(hash);
+    for (const hash of hashesOf(belongings)) hashes.add(hash);
+  }
+  return [...byJob].flatMap(([job, hashes]) => Array.from(hashes, (hash) => [job, hash]));
+}
+
+function inherit({ name }: Table, heir: JobId, from: JobId): Sql {
+  return sql`INSERT INTO ${verbatim(name)} (job, hash) SELECT CAST(${heir} AS BIGINT), hash FROM ${verbatim(name)}
+    WHERE job = ${from} ON CONFLICT DO NOTHING`;
+}
+
+export function keepBelongings({ belongings, attempts }: Changes, workflows: Workflows): Write[] {
+  const texts = new Map(belongings.flatMap(({ contents }) => contents.map(({ hash, text }) => [hash, text])));
+  const harvests = attempts.flatMap(({ job, step, files }): Belongings[] =>
+    files ? [{ job: step?.workflow ?? job, contents: [], blobs: Object.values(files).map(({ blob }) => blob) }] : [],
+  );
+  const { contents, jobContents, jobBlobs } = TABLES;
+  return [
+    { table: contents, rows: Array.from(texts, ([hash, text]) => [hash, toStored(text)]) },
+    { table: jobContents, rows: references(belongings, workflows, (own) => own.contents.map(({ hash }) => hash)) },
+    { table: jobBlobs, rows: references([...belongings, ...harvests], workflows, (own) => own.blobs ?? []) },
+    ...belongings.flatMap(({ job, inherits }) =>
+      inherits ? [inherit(jobContents, job, inherits), inherit(jobBlobs, job, inherits)] : [],
+    ),
+  ];
+}
