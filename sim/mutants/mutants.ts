@@ -1,7 +1,7 @@
 import { AFTER_PASS, type Mutant } from "./mutant.ts";
 import { OF_SERVICES_AND_FLEETS } from "./services-and-fleets.ts";
 
-const COMMIT = "await ledger.commit(epoch, { ...changes, requests, contents });";
+const COMMIT = "await ledger.commit(epoch, { ...changes, requests, belongings });";
 
 export const MUTANTS: Mutant[] = [
   {
@@ -96,9 +96,9 @@ export const MUTANTS: Mutant[] = [
       {
         file: "src/server/loop/commit-loop.ts",
         find: COMMIT,
-        put: `await ledger.commit(epoch, { ...changes, requests, contents }).catch((error) => {
+        put: `await ledger.commit(epoch, { ...changes, requests, belongings }).catch((error) => {
           if (error.kind !== "fenced") throw error;
-          return ledger.commit(epoch + 1, { ...changes, requests, contents });
+          return ledger.commit(epoch + 1, { ...changes, requests, belongings });
         });`,
       },
     ],
