@@ -13,5 +13,6 @@ export function stderrLog(): Log {
       // There is nowhere left to say so.
     }
   };
-  return pino({ base: { pid: process.pid }, timestamp: pino.stdTimeFunctions.isoTime }, { write });
+  const formatters = { level: (level: string): object => ({ level }) };
+  return pino({ base: { pid: process.pid }, formatters, timestamp: pino.stdTimeFunctions.isoTime }, { write });
 }

@@ -3,6 +3,7 @@ import { hostname } from "node:os";
 import type { z } from "zod";
 import packageJson from "../../package.json" with { type: "json" };
 import type { Log } from "../model/host.ts";
+import { explain } from "../model/issues.ts";
 import * as names from "../model/names.ts";
 import { InputError } from "../model/refusal.ts";
 import { toResources } from "../model/resources.ts";
@@ -76,5 +77,5 @@ function serverOrigin(text: string): string {
 function checked<T>(flag: string, schema: z.ZodType<T>, value: unknown): T {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
-  throw new InputError(`${flag} ${JSON.stringify(value)}: ${result.error.issues[0]?.message}`);
+  throw new InputError(`${flag} ${JSON.stringify(value)}: ${explain(result.error.issues[0] as z.core.$ZodIssue)}`);
 }

@@ -59,7 +59,11 @@ export class HttpTransport implements Transport<HttpRequest, unknown> {
     }
     const path = url.pathname.replace(/\/$/, "") + request.path;
     const outgoing = httpRequest(url, { agent, method: request.method, path, headers });
-    outgoing.on("error", (error) => exchange.failed(describe(error)));
+    outgoing.on("error", (error: NodeJS.ErrnoException) => {
+      // A server that speaks TLS hangs up on plain HTTP without a word.
+      const mayWantTls = error.code === "ECONNRESET" && url.protocol === "http:" && !outgoing.reusedSocket;
+      exchange.failed(`${describe(error)}${mayWantTls ? "; if it listens beyond loopback too, use https://" : ""}`);
+    });
     outgoing.once("socket", (socket: Socket) => {
       if (outgoing.reusedSocket) exchange.progressed();
       else socket.once(url.protocol === "https:" ? "secureConnect" : "connect", () => exchange.progressed());

@@ -19,10 +19,10 @@ function wallClockCron(pattern: string): Cron {
 }
 
 /**
- * The instants from `fromMs` to `repeat.until`, both included, at which the schedule matches; there is at least one.
+ * The instants from `fromMs` to `repeat.until`, both included, at which the schedule matches.
  * A local time that the clocks repeat counts the first time only, and one that they skip counts as the gap ends.
  */
-export function occurrences(repeat: Repeat, fromMs: number): number[] {
+export function matches(repeat: Repeat, fromMs: number): number[] {
   const cron = wallClockCron(repeat.cron);
   const zone = new TimeZone(repeat.timeZone);
   const untilMs = Date.parse(repeat.until);
@@ -40,6 +40,12 @@ export function occurrences(repeat: Repeat, fromMs: number): number[] {
       );
     }
   }
+  return found;
+}
+
+/** The same, where a schedule that never matches is a mistake. */
+export function occurrences(repeat: Repeat, fromMs: number): number[] {
+  const found = matches(repeat, fromMs);
   if (found.length > 0) return found;
   const span = `between ${new Date(fromMs).toISOString()} and ${repeat.until}`;
   throw new InputError(`${JSON.stringify(repeat.cron)} never matches ${span}; check the schedule, or end later`);

@@ -3,7 +3,7 @@ import type { Hash } from "../model/ids.ts";
 import { assert } from "../model/refusal.ts";
 import { sha256 } from "../platform/hash.ts";
 import { makeToken } from "../platform/tokens.ts";
-import { restoreBackup } from "../store/backup/restore.ts";
+import { checkBackup, restoreBackup } from "../store/backup/restore.ts";
 import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
@@ -40,6 +40,8 @@ export interface Restored {
 
 /** Loads a backup while no server runs, and leaves working token files in the data directory. */
 export async function restore({ file, dataDir, database, force, ...options }: RestoreOptions): Promise<Restored> {
+  // First, since even an empty data directory would be taken for a local cluster, and started as a new one.
+  await checkBackup(file);
   process.umask(0o077);
   const lock = claimDataDir(dataDir);
   try {

@@ -60,10 +60,24 @@ test("a reservation is made in a time zone, changed, bound and cancelled", async
   expect(await jsonOf(berth("reservations --json"))).toEqual([]);
 });
 
+test("cancel selects by a queue's short name, and refuses a queue that does not exist", async () => {
+  const id = await submit(cluster.admin, { command: ["true"], on: { no: "node" } });
+  expectClearError(await berth("cancel --queue defualt"), 1, /no queue defualt/);
+  expect(await jsonOf(berth("cancel --queue default --json"))).toContainEqual(expect.objectContaining({ id }));
+  expect(await jsonOf(berth("cancel --queue default --json"))).toEqual([]);
+});
+
+test("wait --json names the job that failed, on stderr", async () => {
+  const id = await submit(cluster.admin, { command: ["false"] });
+  const { code, stdout, stderr } = await berth(`wait ${id} --json`);
+  expect([code, JSON.parse(stdout)]).toMatchObject([1, [{ id, state: "failed" }]]);
+  expect(stderr).toMatch(/job \d+ \(false\) failed.*exit code 1\n +See its output/);
+});
+
 test("applications and usage are listed", async () => {
   await stdoutOf(berth("run --app survey true"));
   expect(await stdoutOf(berth("apps"))).toMatch(/survey +admin +1 +complet/);
-  expect(await stdoutOf(berth("usage --from -1d"))).toMatch(/admin +root.default +1 /);
+  expect(await stdoutOf(berth("usage --from -1d"))).toMatch(/admin +root.default +2 /);
 });
 
 test("a backup is private, and a failed one leaves the last as it was", async () => {

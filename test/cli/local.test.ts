@@ -102,6 +102,10 @@ test("the daemons keep none of the caller's descriptors or secrets, and a new to
   }
   expect(await stdoutOf(berth("user token"))).toBe(readFileSync(paths.adminToken, "utf8"));
   await stdoutOf(berth("ps"));
+  // A failed start is explained from these lines, so both must spell the level alike.
+  for (const log of ["server.log", "agent.log"]) {
+    expect(readFileSync(join(paths.home, log), "utf8")).toContain('"level":"info"');
+  }
 });
 
 test("a failed start shows the daemon's own error, and leaves nothing running", async () => {

@@ -20,6 +20,8 @@ test.each([
   ["ps --state done", /The states are pending/],
   ["reserve --name r --start now --duration 1h", /say what to reserve/],
   ["reserve --name r --duration 1h --nodes 1 --repeat @daily", /--repeat and --until go together/],
+  ["reserve --name r --start +1h --duration 1h --nodes 1 --time-zone Mars/Base", /not a time zone/],
+  ["restore missing.backup", /does not exist/],
   ["user allow ann --nodes 1", /both --nodes and --node-time/],
   ["ps --server http://127.0.0.1:1", /no token for/],
   ["ps --server nonsense", /not a server's URL/],

@@ -17,6 +17,10 @@ describe("a bad request is refused with its cause, and changes nothing", () => {
     ["an unknown field", "POST /v1/jobs", { command, cpu: 2 }, 400, /^cpu: unknown field/],
     ["a nested field", "POST /v1/jobs", { command, groups: [{ nodes: 0 }] }, 400, /^groups\[0\]\.nodes: /],
     ["an escape in a key", "POST /v1/jobs", { command, "\u001b[2J": 1 }, 400, /^\["\\u001b\[2J"\]: unknown/],
+    ["an empty name", "POST /v1/jobs", { command, name: "" }, 400, /^name: must not be empty$/],
+    ["a short window", "POST /v1/reservations", { ...window, durationMs: 500 }, 400, /: must be at least 1s$/],
+    ["an id of 0", "POST /v1/jobs", { command, after: [0] }, 400, /^after\[0\]: must be more than 0$/],
+    ["an unknown job's events", "GET /v1/events?job=999999", undefined, 404, /no job 999999/],
     ["no command", "POST /v1/jobs", {}, 400, /command/],
     ["no body", "POST /v1/jobs", undefined, 400, /expected object/],
     ["no JSON", "POST /v1/jobs", "{", 400, /not JSON/],
@@ -109,6 +113,14 @@ test("a change to a reservation keeps what it leaves out", async () => {
   await admin.cancelReservation("daily");
   expect(await admin.reservations()).toEqual([]);
   expect(await admin.reservations({ all: true })).toMatchObject([{ name: "daily", state: "cancelled" }]);
+});
+
+test("jobs are selected by a queue's name as it is given to submit", async () => {
+  const id = await submit(cluster.admin, { command, queue: "Default", name: "queued", on: { no: "node" } });
+  for (const queue of ["Default", "root.default", "ROOT"]) {
+    expect(await cluster.admin.jobs({ queue, name: "queued" })).toMatchObject([{ id }]);
+  }
+  await cluster.admin.cancel(id);
 });
 
 test("events are followed from any point, each with a message", async () => {

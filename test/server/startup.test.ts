@@ -90,6 +90,8 @@ describe("off loopback", () => {
     expect(server.url).toMatch(/^https:\/\/127\.0\.0\.1:/);
     const client = new Berth({ server: server.url, token: server.token() });
     expect((await client.me()).name).toBe("admin");
+    const plain = new Berth({ server: server.url.replace("https", "http"), token: server.token() });
+    await expect(plain.me()).rejects.toThrow("use https://");
   });
 
   test("a given certificate is served, and is good where an authority vouches for it", async () => {

@@ -67,7 +67,15 @@ async function select(berth: Berth, { user, queue, state }: CancelOptions): Prom
   const ids: number[] = [];
   const query = { user: user ?? (me.admin ? undefined : me.name), queue, state, live: true };
   for await (const job of berth.allJobs(query)) ids.push(job.id);
+  if (ids.length === 0 && queue !== undefined) await requireQueue(berth, queue);
   return ids;
+}
+
+/** A mistyped queue must not look like one that has been emptied. */
+async function requireQueue(berth: Berth, name: string): Promise<void> {
+  const paths = [name, `root.${name}`].map((path) => path.toLowerCase());
+  if ((await berth.queues()).some((queue) => paths.includes(queue.name))) return;
+  throw new Error(`there is no queue ${name}; berth queues lists them`);
 }
 
 function describeCancel(job: JobView, tasks: string | undefined): string {

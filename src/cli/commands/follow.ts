@@ -83,6 +83,7 @@ async function wait(refs: string[], options: ClientOptions & { timeout?: number 
     }
     ended.push(end.job);
     if (!options.json) print(safe(describeOutcome(end.job, end.task)));
+    else if (end.job.state === "failed") inform(describeOutcome(end.job, end.task));
     await explainFailures(berth, end.job);
   }
   if (options.json) print(toJson(ended, 2));

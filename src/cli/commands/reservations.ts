@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { InputError } from "../../model/refusal.ts";
 import type { Repeat, ReservationChange } from "../../model/reservation-spec.ts";
+import { TimeZone } from "../../model/time-zone.ts";
 import { parseTime } from "../../model/times.ts";
 import type { ReservationView } from "../../model/views.ts";
 import { connect, jobIds } from "../connect.ts";
@@ -10,6 +11,7 @@ import {
   clientCommand,
   cpuCount,
   duration,
+  flagValue,
   given,
   integer,
   list,
@@ -59,6 +61,8 @@ const COLUMNS: Column<ReservationView>[] = [
   { title: "REPEATS", value: recurrence, optional: true },
   { title: "JOBS", value: (reservation) => some(reservation.jobs), optional: true },
 ];
+
+const zone = flagValue((name) => new TimeZone(name).name);
 
 const NONE = "No reservations. Make one with: berth reserve --name NAME --start +1h --duration 2h --nodes 1";
 
@@ -116,7 +120,11 @@ function withTerms(command: Command): Command {
     .option("--maintenance", "nothing runs in it")
     .option("--repeat <cron>", 'open a window at each match of "0 9 * * 2", from --start to --until')
     .option("--until <time>", "when repeating ends")
-    .option("--time-zone <zone>", "of --repeat, --start and --until, such as Europe/Paris (default: this machine's)")
+    .option(
+      "--time-zone <zone>",
+      "of --repeat, --start and --until, such as Europe/Paris (default: this machine's)",
+      zone,
+    )
     .option("--remove-on-idle", "end it early once its jobs have ended")
     .option("--preempt", "for administrators: requeue the work that is in the way");
 }

@@ -12,7 +12,6 @@ const START_MS = 120_000;
 const STOP_MS = 10_000;
 const LOG_BYTES = 10 * 2 ** 20;
 const QUOTED_LINES = 10;
-const PINO_WARN = 40;
 
 /** A daemon outlives the shell that started it, so it gets nothing of that shell's secrets. */
 const INHERITED =
@@ -65,9 +64,9 @@ export class Daemon {
   private complaint(): string {
     const lines = readFileSync(this.log).subarray(this.logOffset).toString().split("\n");
     const said = lines.flatMap((line) => {
-      const entry = parseJson(line) as { level?: number; msg?: string } | null | undefined;
+      const entry = parseJson(line) as { level?: string; msg?: string } | null | undefined;
       if (entry?.msg === undefined) return line.replace(/^berth: /, "") || [];
-      return Number(entry.level) >= PINO_WARN ? entry.msg : [];
+      return entry.level === "info" ? [] : entry.msg;
     });
     return [...new Set(said)].slice(-QUOTED_LINES).join("\n") || "it gave no reason";
   }

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { explain } from "../../model/issues.ts";
 import type { Field } from "./field.ts";
 import { nearest } from "./nearest.ts";
 
@@ -64,18 +65,6 @@ export function originOf(value: unknown, path: readonly PropertyKey[], whole: Fi
     part = part?.[key] as Traced | undefined;
   }
   return field;
-}
-
-function explain(issue: z.core.$ZodIssue): string {
-  if (issue.code === "invalid_key" && issue.issues[0]) return `this name ${explain(issue.issues[0])}`;
-  if (issue.code === "invalid_union" && issue.errors.at(-1)?.[0]) {
-    return explain(issue.errors.at(-1)?.[0] as z.core.$ZodIssue);
-  }
-  if (issue.code !== "too_small" && issue.code !== "too_big") return issue.message;
-  const bound = issue.code === "too_small" ? `at least ${issue.minimum}` : `at most ${issue.maximum}`;
-  if (issue.origin !== "string" && issue.origin !== "array") return `must be ${bound}`;
-  if (bound === "at least 1") return "must not be empty";
-  return `must have ${bound} ${issue.origin === "string" ? "characters" : "entries"}`;
 }
 
 /** Holds what was read from `whole` to the model's schema, so that a file and the API have the same rules. */

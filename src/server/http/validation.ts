@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { explain } from "../../model/issues.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { HttpRefusal } from "./errors.ts";
 
@@ -47,8 +48,7 @@ export function validate<Schema extends z.ZodType>(schema: Schema, value: unknow
 function toProblem(issue: z.core.$ZodIssue): Problem {
   const { path } = issue;
   if (issue.code === "unrecognized_keys") return { path: [...path, issue.keys[0] as string], message: "unknown field" };
-  if (issue.code === "invalid_key") return { path, message: `the name ${issue.issues[0]?.message}` };
-  return { path, message: issue.message.replace(/^Invalid input: /, "") };
+  return { path, message: explain(issue) };
 }
 
 /** A refusal that names the fields. `details.problems` has the same for programs. */

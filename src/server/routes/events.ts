@@ -8,6 +8,7 @@ import { Wakeup } from "../follow/wakeup.ts";
 import { type Api, replies, streams } from "../http/api.ts";
 import type { Services } from "../services.ts";
 import { eventView } from "../views/events.ts";
+import { noSuchJob } from "./job-refs.ts";
 
 const EVENTS_PER_READ = 500;
 
@@ -21,8 +22,11 @@ export function eventRoutes(api: Api, services: Services): void {
       querystring: eventsQuerySchema,
       response: replies(z.array(eventViewSchema)),
     },
-    handler: async ({ query }) =>
-      (await store.events({ ...query, job: query.job as JobId | undefined })).map(eventView),
+    handler: async ({ query }) => {
+      const job = query.job as JobId | undefined;
+      if (job !== undefined && !(await store.job(job))) noSuchJob(job);
+      return (await store.events({ ...query, job })).map(eventView);
+    },
   });
 
   api.route({

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { fullPath } from "../../core/queues/placement.ts";
 import {
   followFrameSchema,
   followQuerySchema,
@@ -30,8 +31,10 @@ export function jobRoutes(api: Api, services: Services): void {
       querystring: jobsQuerySchema,
       response: replies(z.array(jobViewSchema)),
     },
-    handler: async ({ query: { state, ...filter }, decider }) =>
-      withReasons(decider, (await store.jobs({ ...filter, states: state })).map(jobView)),
+    handler: async ({ query: { state, queue, ...filter }, decider }) => {
+      const jobs = await store.jobs({ ...filter, queue: queue && fullPath(queue), states: state });
+      return withReasons(decider, jobs.map(jobView));
+    },
   });
 
   api.route({

@@ -1,4 +1,4 @@
-import { occurrences } from "../../model/occurrences.ts";
+import { matches, occurrences } from "../../model/occurrences.ts";
 import type { ReservationRecord, ReservationTarget } from "../../model/records.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { Openings, ReservationTerms } from "../../model/requests.ts";
@@ -9,9 +9,11 @@ import { toListedAmounts, toResources } from "../../model/resources.ts";
 
 type TargetFields = Pick<ReservationChange, "nodes" | "hosts" | "allNodes" | "cpus" | "gpus" | "memory" | "on">;
 
-export function toTerms(spec: Omit<ReservationSpec, "name">, nowMs: number): ReservationTerms {
+/** `old` is what the terms would replace. Applying a series' file again must not close the window that is open. */
+export function toTerms(spec: Omit<ReservationSpec, "name">, nowMs: number, old?: ReservationRecord): ReservationTerms {
   const { start, durationMs, repeat = null, users = [], groups = [], maintenance = false, removeOnIdle = false } = spec;
-  const openings = toOpenings(start, repeat, nowMs);
+  const goesOn = repeat && old?.repeat && old.state === "active" && (start === "now" || Date.parse(start) <= nowMs);
+  const openings = goesOn ? rescheduled(old, repeat, nowMs) : toOpenings(start, repeat, nowMs);
   return { openings, durationMs, repeat, target: toTarget(spec), users, groups, maintenance, removeOnIdle };
 }
 
@@ -43,7 +45,7 @@ function toOpenings(start: ReservationSpec["start"], repeat: Repeat | null, nowM
 function rescheduled(old: ReservationRecord, repeat: Repeat, nowMs: number): number[] {
   const firstMs = old.startsMs[0] as number;
   if (firstMs > nowMs) return occurrences(repeat, firstMs);
-  return [firstMs, ...occurrences(repeat, Math.max(firstMs + old.durationMs, nowMs))];
+  return [firstMs, ...matches(repeat, Math.max(firstMs + old.durationMs, nowMs))];
 }
 
 function toTarget({ nodes, hosts, allNodes, cpus, gpus, memory, on }: TargetFields): ReservationTarget {

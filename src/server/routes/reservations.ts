@@ -3,9 +3,11 @@ import { bindBodySchema, listQuerySchema } from "../../model/api.ts";
 import type { JobId } from "../../model/ids.ts";
 import { reservationName } from "../../model/names.ts";
 import { reservationView } from "../../model/record-views.ts";
+import type { ReservationRecord } from "../../model/records.ts";
 import { InputError } from "../../model/refusal.ts";
 import { reservationChangeSchema, reservationSpecSchema } from "../../model/reservation-spec.ts";
 import { reservationViewSchema } from "../../model/views.ts";
+import type { Decider } from "../decider.ts";
 import { type Api, change, replies } from "../http/api.ts";
 import { unwrap } from "../http/errors.ts";
 import type { Services } from "../services.ts";
@@ -20,6 +22,10 @@ const BINDINGS = [
 
 const params = z.object({ name: reservationName });
 const response = replies(reservationViewSchema);
+
+async function presentRecord(decider: Decider, name: string): Promise<ReservationRecord | undefined> {
+  return unwrap(await decider.read((reader) => structuredClone(reader.reservationRecord(name))));
+}
 
 export function reservationRoutes(api: Api, { store }: Services): void {
   api.route({
@@ -63,7 +69,8 @@ export function reservationRoutes(api: Api, { store }: Services): void {
       const { name = request.params.name, preempt = false } = request.body;
       if (name !== request.params.name)
         throw new InputError(`name: ${name} is not the ${request.params.name} of the path`);
-      const terms = toTerms(request.body, request.decider.nowMs());
+      const old = await presentRecord(request.decider, name);
+      const terms = toTerms(request.body, request.decider.nowMs(), old);
       return change(request, { type: "reserve", name, terms, preempt, replace: true });
     },
   });
@@ -78,7 +85,7 @@ export function reservationRoutes(api: Api, { store }: Services): void {
         body,
         params: { name },
       } = request;
-      const old = unwrap(await decider.read((reader) => structuredClone(reader.reservationRecord(name))));
+      const old = await presentRecord(decider, name);
       // Without a reservation the core refuses, unless this repeats a request that it has answered.
       const terms = old ? toChangedTerms(body, old, decider.nowMs()) : {};
       return change(request, { type: "changeReservation", name, terms, preempt: body.preempt ?? false });

@@ -78,12 +78,16 @@ async function putBlobs(file: string, blobs: Blobs, restored: Restored): Promise
   }
 }
 
+/** Refuses a file that is not a whole backup, and touches nothing. */
+export async function checkBackup(file: string): Promise<void> {
+  for await (const _ of readFrames(file));
+}
+
 /**
- * Reads the file three times: to check it before anything is touched, for the blobs, and for the rows. Those go in one
- * transaction, so a failure leaves only blobs to which nothing refers.
+ * Reads the file twice: for the blobs, and for the rows. Those go in one transaction, so a failure leaves only blobs to
+ * which nothing refers.
  */
 export async function restoreBackup({ file, blobs, replace = false, ...location }: RestoreOptions): Promise<Restored> {
-  for await (const _ of readFrames(file));
   const store = await openStore(location);
   try {
     const restored: Restored = { jobs: 0, blobs: 0, missingBlobs: 0 };

@@ -6,7 +6,7 @@ import { pipeline } from "node:stream/promises";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { sha256 } from "../../../src/platform/hash.ts";
-import { restoreBackup } from "../../../src/store/backup/restore.ts";
+import { checkBackup, restoreBackup } from "../../../src/store/backup/restore.ts";
 import { writeBackup } from "../../../src/store/backup/write.ts";
 import { openBlobs } from "../../../src/store/blobs/open.ts";
 import { historyOf, ids, lead, open, rowCounts, tempDir } from "../harness.ts";
@@ -130,6 +130,7 @@ export function backupContract(place) {
     ];
     for (const [bytes, message] of table) {
       writeFileSync(file, bytes);
+      await expect(checkBackup(file)).rejects.toThrow(message);
       await expect(restoreBackup({ file, blobs, ...location })).rejects.toThrow(message);
     }
     await expect(restoreBackup({ file: `${file}.none`, blobs, ...location })).rejects.toThrow("does not exist");
