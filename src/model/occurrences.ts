@@ -30,8 +30,8 @@ function firstMatch(cron: Cron, zone: TimeZone, afterMs: number): number | null 
   return null;
 }
 
-/** The instants from `fromMs` to `repeat.until`, both included, at which the schedule matches; there is at least one. */
-export function occurrences(repeat: Repeat, fromMs: number): number[] {
+/** The instants from `fromMs` to `repeat.until`, both included, at which the schedule matches. */
+export function matches(repeat: Repeat, fromMs: number): number[] {
   const cron = wallClockCron(repeat.cron);
   const zone = new TimeZone(repeat.timeZone);
   const untilMs = Date.parse(repeat.until);
@@ -48,6 +48,12 @@ export function occurrences(repeat: Repeat, fromMs: number): number[] {
       );
     }
   }
+  return found;
+}
+
+/** The same, where a schedule that never matches is a mistake. */
+export function occurrences(repeat: Repeat, fromMs: number): number[] {
+  const found = matches(repeat, fromMs);
   if (found.length > 0) return found;
   const span = `between ${new Date(fromMs).toISOString()} and ${repeat.until}`;
   throw new InputError(`${JSON.stringify(repeat.cron)} never matches ${span}; check the schedule, or end later`);
