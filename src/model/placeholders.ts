@@ -9,6 +9,18 @@ export interface Placeholders {
 const PLACEHOLDER = /\{(?:\.|\/|\/\/|\/\.|#)?\}/g;
 const PLACEHOLDER_OR_PERCENT = new RegExp(`${PLACEHOLDER.source}|%[jaNx%]`, "g");
 
+const SHELL = /(?:^|\/)(?:a|ba|da|k|z)?sh$/;
+
+/** The script of `sh -c SCRIPT`, also behind a wrapper such as `nice`. Empty if there is none. */
+export function shellScript(command: readonly string[]): string {
+  const shell = command.findIndex((word) => SHELL.test(word));
+  const flag = command.findIndex((word, position) => position > shell && /^-[a-z]*c[a-z]*$/.test(word));
+  if (shell === -1 || flag === -1) return "";
+  const isScript = (word: string, position: number): boolean =>
+    position > flag && !/^[-+]/.test(word) && !/^[-+][a-zA-Z]*[oO][a-z]*$/.test(command[position - 1] as string);
+  return command.find(isScript) ?? "";
+}
+
 export function hasPlaceholder(text: string): boolean {
   return text.search(PLACEHOLDER) >= 0;
 }

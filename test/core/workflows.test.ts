@@ -75,6 +75,17 @@ describe("values", () => {
     expect(w.outcomes().no).toBe("Skipped");
   });
 
+  test("an expression can take a group of parameters whole", () => {
+    const whole = run("echo {{=toJson(inputs.parameters)}} {{=keys(workflow.parameters)}}", { inputs: { x: {} } });
+    const w = story({ stages: [[say("a", "1")]] }, { echo: whole }, { parameters: { p: "2" } });
+    expect(w.command("a")).toBe('echo {"x":"1"} ["p"]');
+  });
+
+  test("a condition on the item is decided for each turn, wherever it names the item", () => {
+    const each = call("each", { loop: { items: ["a", "b"] }, when: "{{={a: true, b: false}[item]}}" });
+    expect(story({ stages: [[each]] }).running()).toEqual(["each(0:a)"]);
+  });
+
   test("a loop's outputs are gathered, and large numbers keep their digits", () => {
     const stages = [
       [say("each", "{{item}}", { loop: { list: "[12345678901234567890, 2]" } })],

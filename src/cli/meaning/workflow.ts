@@ -11,9 +11,20 @@ export function oneLine(text: string): string {
   return line.length > WIDEST ? `${line.slice(0, WIDEST - 1)}…` : line;
 }
 
+/** An expression without what the readers put around it. */
+function asWritten(text: string): string {
+  return oneLine(
+    text
+      .replace(/^\{\{=asBool\((.*)\) \}\}$/s, "$1")
+      .replace(/\{\{=(.*?) \}\}/gs, "{{$1}}")
+      .replace(/workflow\.parameters\['([\w-]+)'\]/g, "params.$1")
+      .replace(/\b(steps|outputs)(?:\.parameters)?\['([\w-]+)'\]/g, "$1.$2"),
+  );
+}
+
 function describeLoop(loop: Loop): string {
   if ("items" in loop) return `for each of ${plural(loop.items.length, "item")}`;
-  if ("list" in loop) return `for each of ${oneLine(loop.list)}`;
+  if ("list" in loop) return `for each of ${asWritten(loop.list)}`;
   return loop.end === undefined ? `${loop.count} times` : `for ${loop.start ?? 0} to ${loop.end}`;
 }
 
@@ -25,7 +36,7 @@ function describeRun(run: JobSpec, { arguments: given = {} }: Partial<Call>): st
     );
   const needs = describeNeeds(run);
   return joined([
-    run.command ? oneLine(commandLine(run.command.map(filled))) : "the image's own command",
+    run.command ? asWritten(commandLine(run.command.map(filled))) : "the image's own command",
     run.script !== undefined && "with a script",
     run.container && `in ${filled(run.container.image)}`,
     needs !== describeNeeds({}) && needs,
@@ -71,7 +82,7 @@ function* linesOf(
   const facts = [
     call.depends && `after ${oneLine(call.depends)}`,
     call.loop && describeLoop(call.loop),
-    call.when && `when ${oneLine(call.when)}`,
+    call.when && `when ${asWritten(call.when)}`,
     calls.length === 0 && !template?.run && !template?.pause && `calls ${call.template}`,
     ...(template ? describeTemplate(template, call) : []),
     call.continueOn?.length && "may fail",

@@ -54,7 +54,12 @@ function outputsOf(step: Step): Lazy {
     own(record.outputs, name) ?? own(template.outputs, name)?.default;
   return lazy({
     result: () => record.result,
-    parameters: () => new Lazy(parameter, () => JSON.stringify(record.outputs ?? {})),
+    parameters: () =>
+      new Lazy(
+        parameter,
+        () => JSON.stringify(record.outputs ?? {}),
+        () => Object.keys(template.outputs ?? {}).filter((name) => parameter(name) !== undefined),
+      ),
     artifacts: () => new Lazy((name) => fileToken(step, "outputFiles", name)),
   });
 }
@@ -105,11 +110,7 @@ function workflowScope(workflow: Workflow, nowMs: number): Lazy {
     name: () => nameOf(workflow),
     namespace: () => user,
     uid: () => `${id}`,
-    parameters: () =>
-      new Lazy(
-        (name) => own(program.parameters, name),
-        () => asPairs(program.parameters),
-      ),
+    parameters: () => parametersOf(program.parameters),
     labels: () => program.labels ?? {},
     annotations: () => program.annotations ?? {},
     creationTimestamp: () => dateOf(submittedAtMs),
@@ -126,8 +127,13 @@ function workflowScope(workflow: Workflow, nowMs: number): Lazy {
   });
 }
 
-function asPairs(values: Record<string, string> = {}): string {
-  return JSON.stringify(Object.entries(values).map(([name, value]) => ({ name, value })));
+/** As in Argo, they are a map to an expression, and a list of names and values as text. */
+function parametersOf(values: Record<string, string> = {}): Lazy {
+  return new Lazy(
+    (name) => own(values, name),
+    () => JSON.stringify(Object.entries(values).map(([name, value]) => ({ name, value }))),
+    () => Object.keys(values),
+  );
 }
 
 /** What a template's own text sees. `sibling` is a step that has not ended, but whose exit handler may refer to it. */
@@ -153,11 +159,7 @@ function membersOf(workflow: Workflow, step: Step | null, nowMs: number, sibling
     tasks: steps,
     inputs: () =>
       lazy({
-        parameters: () =>
-          new Lazy(
-            (name) => own(record.inputs, name),
-            () => asPairs(record.inputs),
-          ),
+        parameters: () => parametersOf(record.inputs),
         artifacts: () => new Lazy(file),
       }),
     outputs: () => ({ parameters: template.outputs ?? {}, artifacts: template.outputFiles ?? {} }),

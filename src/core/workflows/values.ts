@@ -1,3 +1,4 @@
+import { tagsIn } from "../../model/expressions/tags.ts";
 import { formatInteger, holds, type Lazy, render, renderIfPresent } from "../../model/expressions/text.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { InputError } from "../../model/refusal.ts";
@@ -54,7 +55,8 @@ function expand(loop: Loop, scope: Lazy): unknown[] {
 export function itemsOf(step: Step, nowMs: number): unknown[] {
   const { loop, when } = step.call;
   const scope = callScope(step, nowMs);
-  if (when !== undefined && !/\{\{[^}]*\bitem\b/.test(when) && !holds(when, scope)) return [];
+  const usesItem = tagsIn(when).some(({ paths }) => paths.some(([root]) => root === "item"));
+  if (when !== undefined && !usesItem && !holds(when, scope)) return [];
   return expand(loop as Loop, scope);
 }
 

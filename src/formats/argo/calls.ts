@@ -12,16 +12,16 @@ export type Handler = NonNullable<WorkflowSpec["onExit"]>;
 
 /** Each gives the name under which the workflow will have that template. */
 export interface Callees {
-  named(name: Field): string;
-  referenced(reference: Field): string;
+  named(name: Field, step?: string): string;
+  referenced(reference: Field, step?: string): string;
   /** With the arguments through which it gets what it uses of its caller's scope. */
   inline(template: Field, step: string): Pick<Call, "template" | "arguments">;
 }
 
-function invocationFields(callees: Callees): Table<Handler> {
+function invocationFields(callees: Callees, step?: string): Table<Handler> {
   return {
-    template: (field) => ({ template: callees.named(field) }),
-    templateRef: (field) => ({ template: callees.referenced(field) }),
+    template: (field) => ({ template: callees.named(field, step) }),
+    templateRef: (field) => ({ template: callees.referenced(field, step) }),
     arguments: (field) => readFields(field, ARGUMENT_FIELDS),
   };
 }
@@ -76,13 +76,14 @@ const TASK_FIELDS: Table<Call> = {
 };
 
 function readCall(whole: Field, own: Table<Call>, callees: Callees): Call {
-  const call = readFields<Call>(whole, { ...own, ...invocationFields(callees), ...exitFields(callees) });
   const [name, inline] = [stepName(whole.required("name")), whole.given("inline")];
-  if (!inline === !call.template)
-    whole.unnamed().fail(`step ${name}: it needs one of template, templateRef and inline`);
-  const callee = inline ? callees.inline(inline, name) : { template: call.template as string };
-  const given = callee.arguments && { arguments: { ...call.arguments, ...callee.arguments } };
-  return { name, ...call, template: callee.template, ...given, line: whole.line };
+  return whole.about(`step ${name}`, () => {
+    const call = readFields<Call>(whole, { ...own, ...invocationFields(callees, name), ...exitFields(callees) });
+    if (!inline === !call.template) whole.unnamed().fail("it needs one of template, templateRef and inline");
+    const callee = inline ? callees.inline(inline, name) : { template: call.template as string };
+    const given = callee.arguments && { arguments: { ...call.arguments, ...callee.arguments } };
+    return { name, ...call, template: callee.template, ...given, line: whole.line };
+  });
 }
 
 export function readSteps(groups: Field, callees: Callees): Call[][] {

@@ -43,7 +43,8 @@ export class Linker {
   readonly callees: Callees;
   private readonly own: Home;
   private readonly homes = new Map<string, Home | undefined>();
-  private readonly wanted = new Map<string, { field: Field; home: Home }>();
+  /** With the first step that calls each, for messages. */
+  private readonly wanted = new Map<string, { field: Field; home: Home; step?: string }>();
   private readonly templates = new Map<string, Template>();
   private surroundings?: Surroundings;
 
@@ -64,30 +65,31 @@ export class Linker {
   /** Reads all that has been called, and all that this calls in turn. */
   link(surroundings: Surroundings): Record<string, Template> {
     this.surroundings = surroundings;
-    for (const [name, { field, home }] of this.wanted) {
-      this.templates.set(name, readTemplate(field, this.calleesIn(home, name), surroundings));
+    for (const [name, { field, home, step }] of this.wanted) {
+      const read = (): Template => readTemplate(field, this.calleesIn(home, name), surroundings);
+      this.templates.set(name, field.about(step ? `step ${step}, template ${name}` : `template ${name}`, read));
     }
     return Object.fromEntries(this.templates);
   }
 
   private calleesIn(home: Home, caller: string): Callees {
     return {
-      named: (name) => this.want(home, name),
-      referenced: (reference) => this.referenced(reference),
+      named: (name, step) => this.want(home, name, step),
+      referenced: (reference, step) => this.referenced(reference, step),
       inline: (field, step) => this.inline(field, home, `${caller}/${step}`),
     };
   }
 
-  private want(home: Home, at: Field): string {
+  private want(home: Home, at: Field, step?: string): string {
     const [name, known] = [fixedName(at), home.templates];
     const advice = (): string =>
       known.size > 0 ? `; the nearest known one is "${nearest(name, [...known.keys()])}"` : "";
     const field = known.get(name) ?? at.fail(`there is no template ${name}${advice()}`);
-    if (!this.wanted.has(home.prefix + name)) this.wanted.set(home.prefix + name, { field, home });
+    if (!this.wanted.has(home.prefix + name)) this.wanted.set(home.prefix + name, { field, home, step });
     return home.prefix + name;
   }
 
-  private referenced(reference: Field): string {
+  private referenced(reference: Field, step?: string): string {
     readFields(reference, passed("name template clusterScope"));
     const [title, name] = [titleOf(reference), reference.required("template")];
     const prefix = `${title.replace(/^WorkflowTemplate /, "").replace(/^\w+ /, "cluster/")}/`;
@@ -98,7 +100,7 @@ export class Linker {
     }
     const home = this.homes.get(title);
     this.isPartial ||= !home;
-    return home ? this.want(home, name) : prefix + fixedName(name);
+    return home ? this.want(home, name, step) : prefix + fixedName(name);
   }
 
   private inline(field: Field, home: Home, name: string): Pick<Call, "template" | "arguments"> {

@@ -42,6 +42,11 @@ export class Field {
     }
   }
 
+  /** Each error of `read` names this subject, such as a step, unless an inner one is nearer. */
+  about<T>(subject: string, read: () => T): T {
+    return this.source.about(subject, () => this.unnamed().blame(read));
+  }
+
   text(): string {
     if (this.tree.kind === "scalar") return this.tree.text;
     const advice = { map: '; put quotes around text that contains ": "', empty: '; write "" for empty text', list: "" };

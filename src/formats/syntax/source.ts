@@ -11,6 +11,7 @@ function printable(text: string): string {
 /** The file being read: it puts its name and a line before every message, and gathers the warnings. */
 export class Source {
   private readonly noted = new Map<string, number>();
+  private subject = "";
 
   constructor(readonly name: string) {}
 
@@ -19,7 +20,17 @@ export class Source {
   }
 
   fail(line: number, message: string): never {
-    throw new FileError(printable(`${this.name}:${line}: ${message}`));
+    throw new FileError(printable(`${this.name}:${line}: ${this.subject}${message}`));
+  }
+
+  about<T>(subject: string, read: () => T): T {
+    const outer = this.subject;
+    this.subject = `${subject}: `;
+    try {
+      return read();
+    } finally {
+      this.subject = outer;
+    }
   }
 
   warn(line: number, message: string): void {

@@ -1,4 +1,4 @@
-import { escapeTags, mapTexts, tagsIn } from "../../model/expressions/tags.ts";
+import { endOfExpression, escapeTags, mapTexts, tagsIn } from "../../model/expressions/tags.ts";
 import type { Field } from "../syntax/field.ts";
 
 /** `${{ … }}` in Berth's own workflows: expressions, with shorter names for what the engine's scopes have. */
@@ -8,21 +8,31 @@ const SHORT_NAME = new RegExp(
   String.raw`${STRING}|(?<![\w.])(params|steps)\.([\w-]+)(?:\.(outputs\.[\w-]+|\w+))?`,
   "g",
 );
+/** A parameter or an output that is held against a number or a truth value, which no text is equal to. */
+const TEXT = String.raw`(?:params\.[\w-]+|steps\.[\w-]+\.(?:result|outputs\.[\w-]+))`;
+const NO_TEXT = String.raw`(?:-?\d[\d.]*|true|false)`;
+const NEVER_EQUAL = new RegExp(
+  String.raw`${STRING}|(?<![\w.])(?:(${TEXT})\s*[=!]=\s*${NO_TEXT}\b|${NO_TEXT}\s*[=!]=\s*(${TEXT}))`,
+  "g",
+);
 const OF_A_STEP = new Map([
   ["result", "outputs.result"],
-  ["exit_code", "exitCode"],
   ["outputs", "outputs.parameters"],
 ]);
 
 /** `$$` is matched so that it can be passed over, as dstack's own references are. */
-const REFERENCE = /\$\$|\$\{\{(?!\s*(?:env\.|secrets\.|run\.|groups\[))(.*?)(\}\}(?!\})|$)/gs;
+const OPENING = /\$\$|\$\{\{(?!\s*(?:env\.|secrets\.|run\.|groups\[))/g;
 
 /** An expression as the engine's text. */
 export function asTag(expression: string, at: Field): string {
+  for (const [, left, name = left] of expression.matchAll(NEVER_EQUAL)) {
+    if (name) at.fail(`${name} is text; put quotes around what it is compared with, or write int(${name})`);
+  }
   const long = expression.replace(SHORT_NAME, (all, root?: string, name?: string, part = "") => {
     if (!root) return all;
     const [key = "", output] = (part as string).split(".");
     if (root === "params") return `workflow.parameters['${name}']${part && `.${part}`}`;
+    if (key === "exit_code") return `int(steps['${name}'].exitCode ?? -1)`;
     return `steps['${name}']${key && `.${OF_A_STEP.get(key) ?? key}`}${output ? `['${output}']` : ""}`;
   });
   const tag = `{{=${long.trim()} }}`;
@@ -30,14 +40,20 @@ export function asTag(expression: string, at: Field): string {
   return tag;
 }
 
-/** `text` with each reference replaced. `replace` also gets the text up to there. */
-export function replaceReferences(text: string, at: Field, replace: (tag: string, offset: number) => string): string {
-  return text.replace(REFERENCE, (all, expression: string | undefined, closing: string, offset: number) => {
-    if (expression === undefined) return all;
-    return closing
-      ? replace(asTag(expression, at), offset)
-      : at.fail("${{ is never closed; write $${{ for the text itself");
-  });
+/** `text` with each reference replaced. `replace` also gets where it starts and ends. */
+export function replaceReferences(
+  text: string,
+  at: Field,
+  replace: (tag: string, start: number, end: number) => string,
+): string {
+  let [done, from] = ["", 0];
+  for (const { 0: opening, index } of text.matchAll(OPENING)) {
+    if (opening === "$$" || index < from) continue;
+    const end = endOfExpression(text, index) ?? at.fail("${{ is never closed; write $${{ for the text itself");
+    done += text.slice(from, index) + replace(asTag(text.slice(index + 3, end - 2), at), index, end);
+    from = end;
+  }
+  return done + text.slice(from);
 }
 
 /** A field that is one expression, with or without `${{ }}` around it. */
@@ -47,6 +63,16 @@ export function readExpression(field: Field): string {
   return inner.includes("${{")
     ? field.fail("it is one expression; leave out the braces inside it")
     : asTag(inner, field);
+}
+
+/** The engine reads a condition once more after filling it in, so nothing but true or false may come of it. */
+export function readCondition(field: Field): string {
+  return converted(readExpression(field), "asBool");
+}
+
+/** A tag whose value goes through one of the language's functions. */
+export function converted(tag: string, by: "asBool" | "asInt"): string {
+  return `{{=${by}(${tag.slice(3, -2).trim()}) }}`;
 }
 
 /**

@@ -1,5 +1,6 @@
 import { escapeTags, mapTexts } from "../../model/expressions/tags.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
+import { hasPlaceholder, shellScript } from "../../model/placeholders.ts";
 import type { Call, Loop, Template } from "../../model/workflow-spec.ts";
 import type { ReadContext } from "../context.ts";
 import type { Field } from "../syntax/field.ts";
@@ -8,7 +9,7 @@ import { type LocalFile, readLocalFiles } from "../task/files.ts";
 import { readTask } from "../task/task.ts";
 import { seconds } from "../task/values.ts";
 import { stepName } from "./finish.ts";
-import { readExpression, replaceReferences, type StandIns } from "./references.ts";
+import { readCondition, readExpression, replaceReferences, type StandIns } from "./references.ts";
 import { throughVariables } from "./shell.ts";
 
 export interface Step {
@@ -38,24 +39,30 @@ function readNeeds(field: Field): string {
   return names.map((name) => (names.length > 1 && /[|]/.test(name) ? `(${name})` : name)).join(" && ");
 }
 
-function readLoop(field: Field): Loop {
-  return field.kind === "scalar"
-    ? { list: readExpression(field) }
-    : {
-        items: mapTexts(
-          field.items().map((item) => item.json()),
-          escapeTags,
-        ),
-      };
+/** For text that no reader of a task's fields sees, and so none takes the escape out of. */
+function plainWithStandIns(text: string, at: Field, standIns: StandIns): string {
+  return withStandIns(text, at, standIns).replace(
+    /\$(\$\{\{)|\$\{\{/g,
+    (_, escaped?: string) => escaped ?? at.fail("only the workflow's own values can stand here"),
+  );
 }
 
-const ORDER_FIELDS: Table<Call> = {
-  needs: (field) => ({ depends: readNeeds(field) }),
-  when: (field) => ({ when: readExpression(field) }),
-  for_each: (field) => ({ loop: readLoop(field) }),
-};
+function readLoop(field: Field, standIns: StandIns): Loop {
+  if (field.kind === "scalar") return { list: readExpression(field) };
+  if (field.kind === "map") field.fail("expected a list, or an expression that gives one");
+  const items = mapTexts(field.json() as unknown[], (text) => plainWithStandIns(text, field, standIns));
+  return { items: standIns.restore(items, (tag) => tag) };
+}
 
-const STEP_NAMES = ["name", ...Object.keys(ORDER_FIELDS), "wait", "inputs", "outputs"];
+function orderFields(standIns: StandIns): Table<Call> {
+  return {
+    needs: (field) => ({ depends: readNeeds(field) }),
+    when: (field) => ({ when: readCondition(field) }),
+    for_each: (field) => ({ loop: readLoop(field, standIns) }),
+  };
+}
+
+const STEP_NAMES = ["name", "needs", "when", "for_each", "wait", "inputs", "outputs"];
 
 function readOutputs<T>(field: Field | undefined, read: (output: Field) => T): Record<string, T> {
   const named = (output: Field): T =>
@@ -77,13 +84,16 @@ function readPause(whole: Field, wait: Field): Template {
   return { pause: { duration }, outputs };
 }
 
-function readInputs(field: Field | undefined): { inputFiles: Template["inputFiles"]; files: Call["files"] } {
+function readInputs(
+  field: Field | undefined,
+  pathOf: (text: string, at: Field) => string,
+): { inputFiles: Template["inputFiles"]; files: Call["files"] } {
   const inputs = (field?.entries() ?? []).map((input, position) => {
     const [, step, output] =
       /^([\w-]+)\.([\w-]+)$/.exec(input.text().trim()) ?? input.fail("write the file as STEP.OUTPUT");
     return {
       name: `file-${position}`,
-      path: escapeTags(input.name),
+      path: pathOf(input.name, input),
       from: `{{steps.${step}.outputs.artifacts.${output}}}`,
     };
   });
@@ -95,6 +105,15 @@ function readInputs(field: Field | undefined): { inputFiles: Template["inputFile
 
 export function withStandIns(text: string, at: Field, standIns: StandIns): string {
   return replaceReferences(text, at, (tag) => standIns.for(tag));
+}
+
+function refuseTextAsCode(run: JobSpec, task: Field, standIns: StandIns): void {
+  const at = task.given("command") ?? task.given("commands") ?? task;
+  for (const { command = [] } of [run, ...(run.groups ?? [])]) {
+    const script = shellScript(command);
+    if (standIns.areIn(script)) at.fail("a shell would read the value as code; put the script under commands");
+    if (run.items && hasPlaceholder(script)) at.fail('a shell would read the item as code; write "$BERTH_ITEM"');
+  }
 }
 
 /** The step as a task, in which stand-ins are still to be replaced. */
@@ -118,12 +137,7 @@ function readRun(whole: Field, { context, standIns, surroundings, env }: Shared)
     return replaceReferences(text, at, () => at.fail(`a value can stand only in commands, ${TAKE_VALUES.join(", ")}`));
   });
   const { name: _, ...run } = readTask(prepared, context, STEP_NAMES);
-  const [script] =
-    /(?:^|\/)(?:a|ba|da|k|z)?sh$/.test(run.command?.[0] ?? "") && /^-\w*c\w*$/.test(run.command?.[1] ?? "")
-      ? (run.command ?? []).slice(2)
-      : [];
-  if (script && standIns.areIn(script))
-    (task.given("command") ?? whole).fail("a shell would read the value as code; put the script under commands");
+  refuseTextAsCode(run, task, standIns);
   const values = Object.fromEntries([...variables].map(([tag, name]) => [name, standIns.for(tag)]));
   const [plain, secret] = [
     { ...env.env, ...run.env, ...values },
@@ -134,27 +148,36 @@ function readRun(whole: Field, { context, standIns, surroundings, env }: Shared)
   return context.noContainers && task.given("image") ? { ...run, privateTmp: true } : run;
 }
 
-export function readStep(whole: Field, shared: Shared, name = stepName(whole.required("name"))): Step {
+function readNamedStep(whole: Field, shared: Shared, name: string): Step {
+  const { standIns } = shared;
+  const table = orderFields(standIns);
   const order = readFields(
-    whole.keeping((key) => Object.hasOwn(ORDER_FIELDS, key)),
-    ORDER_FIELDS,
+    whole.keeping((key) => Object.hasOwn(table, key)),
+    table,
   );
   const [call, wait] = [{ name, ...order, line: whole.line }, whole.given("wait")];
   if (wait) return { call, template: readPause(whole, wait), outputPaths: {}, localFiles: [] };
 
   // A template sees only its inputs, so each value is an argument.
   const names = new Map<string, string>();
-  const run = shared.standIns.restore(readRun(whole, shared), (tag) => {
+  const asInput = (tag: string): string => {
     if (!names.has(tag)) names.set(tag, `value-${names.size + 1}`);
     return `{{inputs.parameters.${names.get(tag)}}}`;
-  });
-  const { inputFiles, files } = readInputs(whole.given("inputs"));
+  };
+  const pathOf = (text: string, at: Field): string => standIns.restore(plainWithStandIns(text, at, standIns), asInput);
+  const run = standIns.restore(readRun(whole, shared), asInput);
+  const { inputFiles, files } = readInputs(whole.given("inputs"), pathOf);
+  const outputPaths = readOutputs(whole.given("outputs"), (output) => pathOf(output.text(), output));
   const byName = <T>(make: (tag: string) => T): Record<string, T> | undefined =>
     names.size > 0 ? Object.fromEntries([...names].map(([tag, input]) => [input, make(tag)])) : undefined;
   return {
     call: { ...call, arguments: byName((tag) => tag), files },
     template: { run, inputs: byName(() => ({})), inputFiles },
-    outputPaths: readOutputs(whole.given("outputs"), (output) => escapeTags(output.text())),
+    outputPaths,
     localFiles: readLocalFiles(whole, shared.context),
   };
+}
+
+export function readStep(whole: Field, shared: Shared, name = stepName(whole.required("name"))): Step {
+  return whole.about(`step ${name}`, () => readNamedStep(whole, shared, name));
 }

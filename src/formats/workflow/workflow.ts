@@ -7,6 +7,7 @@ import { readFields, type Table } from "../syntax/table.ts";
 import { readEnv } from "../task/env.ts";
 import { ENVIRONMENT_FIELDS } from "../task/environment.ts";
 import { type LocalFile, readLocalFiles } from "../task/files.ts";
+import { withVariables } from "../task/interpolation.ts";
 import { type JobDraft, jobFields } from "../task/job.ts";
 import { nameAfterFile } from "../task/names.ts";
 import { withArchAsLabel } from "../task/resources.ts";
@@ -85,6 +86,11 @@ function asCalls(steps: Step[], templates: Record<string, Template>, localFiles:
   });
 }
 
+/** A list or a mapping is its JSON, which `for_each` and `fromJSON` read. */
+function readDefault(field: Field, context: ReadContext): string {
+  return field.kind === "scalar" ? withVariables(field, context) : JSON.stringify(field.json());
+}
+
 function readFinally(field: Field, shared: Shared): Step {
   for (const name of ["name", "needs", "for_each", "inputs"]) field.child(name)?.fail("finally cannot have this");
   return readStep(field, shared, "finally");
@@ -108,7 +114,7 @@ export function readWorkflow(whole: Field, context: ReadContext): { spec: JobSpe
   const { name: _, ...onExit } = last ? (graph.pop() as Call) : { name: "", template: "" };
   templates[ENTRY] = { graph, line: list.line };
   const declared = (whole.given("params")?.entries() ?? []).map(
-    (at) => [at.name, { at, value: at.kind === "empty" ? undefined : at.text() }] as const,
+    (at) => [at.name, { at, value: at.kind === "empty" ? undefined : readDefault(at, context) }] as const,
   );
   const parameters = settleParameters(new Map(declared), whole, context);
   const workflow = {

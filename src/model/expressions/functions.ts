@@ -58,6 +58,7 @@ function get(whole: unknown, key: unknown): unknown {
 }
 
 export const FUNCTIONS = table({
+  asBool: (value) => value === "true" || (value !== "false" && bool(value)),
   asInt: toInt,
   int: toInt,
   asFloat: toFloat,

@@ -26,7 +26,8 @@ export function about<T>(source: string, work: () => T): T {
   }
 }
 
-function endOfExpression(text: string, start: number): number {
+/** For one that opens with three characters at `start`. Its own braces and strings are passed over. */
+export function endOfExpression(text: string, start: number): number | undefined {
   let depth = 0;
   for (let at = start + "{{=".length; at < text.length; at++) {
     const character = text[at] as string;
@@ -35,7 +36,7 @@ function endOfExpression(text: string, start: number): number {
     else if (character === "}" && depth > 0) depth--;
     else if (`"'\``.includes(character)) at = (endOfString(text, at) + 1 || text.length + 2) - 2;
   }
-  return about(text.slice(start), () => fail("it has no closing }}"));
+  return undefined;
 }
 
 /** The literal keys that lead from a variable, up to the first that must be evaluated. */
@@ -70,7 +71,8 @@ function tagAt(text: string, at: number): Tag | undefined {
     const source = matchAt(REFERENCE, text, at);
     return source ? { source, paths: [source.slice(2, -2).trim().split(".")] } : undefined;
   }
-  const source = text.slice(at, endOfExpression(text, at));
+  const end = endOfExpression(text, at) ?? about(text.slice(at), () => fail("it has no closing }}"));
+  const source = text.slice(at, end);
   return about(source, () => {
     const [expression, paths] = [parse(source.slice(3, -2), "expr"), []];
     gatherPaths(expression, [], paths);
