@@ -7,7 +7,9 @@ import { type Result, refuse } from "../model/refusal.ts";
 import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
 import type { Route } from "../model/service-records.ts";
 import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
+import type { Overview, Timeline } from "../model/web-api.ts";
 import type { TemplateRecord } from "../model/workflow-records.ts";
+import { type LiveUse, liveTimeline, liveUse, type NodeSelection, overview } from "./explain/outlook.ts";
 import { fleetView, liveReservationView, nodeView, queueViews } from "./explain/views.ts";
 import { Explainer } from "./explain/why.ts";
 import { instanceFailed, instanceGone } from "./fleets/members.ts";
@@ -202,6 +204,18 @@ export class Cluster implements Reader {
   reservationRecord(name: string): ReservationRecord | undefined {
     const record = this.state.reservations.get(name)?.record;
     return record && { ...record };
+  }
+
+  timeline(selection: NodeSelection, fromMs: number, toMs: number): Timeline {
+    return liveTimeline(this.state, selection, fromMs, toMs);
+  }
+
+  overview(): Overview {
+    return overview(this.state);
+  }
+
+  liveUse(): LiveUse {
+    return liveUse(this.state);
   }
 
   why(jobs: JobId[]): WhyView[] {

@@ -3,7 +3,9 @@ import type { JobId } from "../model/ids.ts";
 import type { ReservationRecord } from "../model/records.ts";
 import type { Route } from "../model/service-records.ts";
 import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
+import type { Overview, Timeline } from "../model/web-api.ts";
 import type { TemplateRecord } from "../model/workflow-records.ts";
+import type { LiveUse, NodeSelection } from "./explain/outlook.ts";
 
 /** The questions that only live state can answer. None changes anything. */
 export interface Reader {
@@ -18,6 +20,10 @@ export interface Reader {
   routes(): Route[];
   reservations(): ReservationView[];
   reservationRecord(name: string): ReservationRecord | undefined;
+  /** Without the attempts that have ended. */
+  timeline(selection: NodeSelection, fromMs: number, toMs: number): Timeline;
+  overview(): Overview;
+  liveUse(): LiveUse;
   /** Why each of these jobs waits. Those that are not live are left out. */
   why(jobs: JobId[]): WhyView[];
 }
