@@ -1,6 +1,7 @@
 import type { ClusterEvent } from "../model/events.ts";
 import type { Hash } from "../model/ids.ts";
 import type { JobRecord } from "../model/records.ts";
+import { chartsOn } from "./charts.ts";
 import type { Driver, Lane, Reader } from "./driver.ts";
 import { checkRestorable, dump, restore } from "./dump.ts";
 import { openHistory } from "./history.ts";
@@ -103,6 +104,7 @@ export function storeOn(driver: Driver): Store {
   return {
     ...ledgerOn(driver),
     ...archiveOn(driver.archive),
+    ...chartsOn(driver.archive),
     ...longReadsOn(driver.archive),
     identity: () => readSingleton(driver.ledger, "identity"),
     create: (identity, admin) =>

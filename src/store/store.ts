@@ -70,15 +70,19 @@ export interface Ledger {
   prune(epoch: number, cutoffs: { historyBeforeMs: number; requestsBeforeMs: number }): Promise<{ more: boolean }>;
 }
 
-/** It never finds the job of a workflow's step. */
+/** It finds the jobs of workflows' steps only by `workflow`. */
 export interface JobFilter {
   user?: string;
   /** The queue, or any below it. */
   queue?: string;
   name?: string;
+  /** Part of its name or its user's, in any case of ASCII letters. */
+  search?: string;
   app?: string;
   /** The runs of this schedule. */
   schedule?: JobId;
+  /** The jobs of this workflow's steps. */
+  workflow?: JobId;
   states?: JobState[];
   /** Only those that have not ended. */
   live?: boolean;
@@ -142,6 +146,33 @@ export interface Archive {
   usage(fromMs: number, toMs: number): Promise<UsageView[]>;
 }
 
+/** Attempts that were placed within one step of time and ended within one. Steps are counted from 1970. */
+export interface Holding {
+  firstStep: number;
+  lastStep: number;
+  resource: string;
+  amount: number;
+  /** Amount times milliseconds: from the start of the first step to their placement, and of the last to their end. */
+  beforePlacement: number;
+  beforeEnd: number;
+}
+
+/** The reads behind the web page's pictures. */
+export interface Charts {
+  /** Those that overlap the period, the last to end first, without their output. */
+  endedOnNode(node: string, fromMs: number, toMs: number, limit: number): Promise<Stored.AttemptRecord[]>;
+  jobNames(ids: JobId[]): Promise<Map<JobId, string>>;
+  /** Of the attempts that ended within that part of the history. Those that ended before `sinceMs` may be left out. */
+  holdings(query: { afterSeq: number; throughSeq: number; sinceMs: number; stepMs: number }): Promise<Holding[]>;
+  /** For each state, how many tasks have it in each run of `perCell` positions. */
+  countTasks(
+    job: Stored.JobRecord,
+    from: number,
+    count: number,
+    perCell: number,
+  ): Promise<Record<StoredTaskState, number[]>>;
+}
+
 export type StoredTaskState = "pending" | "running" | "succeeded" | "failed" | "cancelled";
 
 export interface StoredTask {
@@ -186,7 +217,7 @@ export type DumpPart =
   /** Blobs to which the rows refer. */
   | { kind: "blobs"; hashes: Hash[] };
 
-export interface Store extends Ledger, Archive {
+export interface Store extends Ledger, Archive, Charts {
   identity(): Promise<Stored.ClusterIdentity | undefined>;
   /** Creates the cluster with its first administrator, unless one exists. Says whether this call did. */
   create(identity: Stored.ClusterIdentity, admin: Stored.UserRecord): Promise<boolean>;

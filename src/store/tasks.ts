@@ -18,7 +18,11 @@ export interface TaskQuery {
 }
 
 /** Each page's codes from `firstPage` on, whether it was ever stored or not. */
-async function* codesByPage(view: Reader, job: JobRecord, firstPage: number): AsyncGenerator<[number, Uint8Array]> {
+export async function* codesByPage(
+  view: Reader,
+  job: JobRecord,
+  firstPage: number,
+): AsyncGenerator<[number, Uint8Array]> {
   const { taskCount } = job.definition;
   const pageCount = Math.ceil(taskCount / TASKS_PER_PAGE);
   for (let from = firstPage; from < pageCount; from += PAGES_PER_READ) {

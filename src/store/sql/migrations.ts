@@ -57,11 +57,12 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
       id ${integer} PRIMARY KEY, job ${integer} NOT NULL, task ${integer} NOT NULL,
       step_job ${integer}, step_job_task ${integer}, user_name ${text} NOT NULL, queue ${text} NOT NULL,
       milli_cpus ${integer} NOT NULL, memory_bytes ${integer} NOT NULL, gpus ${integer} NOT NULL,
-      placed_ms ${integer} NOT NULL, ended_ms ${integer}, ended_seq ${integer}, record ${text} NOT NULL)`,
+      node ${text} NOT NULL, placed_ms ${integer} NOT NULL, ended_ms ${integer}, ended_seq ${integer}, record ${text} NOT NULL)`,
     "CREATE INDEX attempts_by_task ON attempts (job, task)",
     "CREATE INDEX attempts_live ON attempts (job, id) WHERE ended_seq IS NULL",
     "CREATE INDEX attempts_ended ON attempts (ended_seq) WHERE ended_seq IS NOT NULL",
     "CREATE INDEX attempts_ended_by_job ON attempts (job, ended_seq) WHERE ended_seq IS NOT NULL",
+    "CREATE INDEX attempts_ended_by_node ON attempts (node, ended_ms, placed_ms) WHERE ended_ms IS NOT NULL",
     `CREATE TABLE outputs (
       attempt ${integer} PRIMARY KEY, stdout_blob ${text}, stderr_blob ${text}, record ${text} NOT NULL)`,
     "CREATE INDEX outputs_by_stdout ON outputs (stdout_blob) WHERE stdout_blob IS NOT NULL",

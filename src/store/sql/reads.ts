@@ -58,13 +58,31 @@ function inQueue(queue: string): Sql {
   return sql`substr(queue || '.', 1, ${[...prefix].length}) = ${prefix}`;
 }
 
-export function jobs({ user, queue, name, app, schedule, states, live, before, limit }: JobFilter): Sql {
+function mentions(text: string): Sql {
+  const pattern = `%${toStored(text).replace(/[!%_]/g, "!$&")}%`;
+  return sql`lower(name || ' ' || user_name) LIKE lower(${pattern}) ESCAPE '!'`;
+}
+
+export function jobs({
+  search,
+  user,
+  queue,
+  name,
+  app,
+  schedule,
+  workflow,
+  states,
+  live,
+  before,
+  limit,
+}: JobFilter): Sql {
   const conditions = allOf(
-    sql`workflow IS NULL`,
+    workflow === undefined ? sql`workflow IS NULL` : sql`workflow = ${workflow} AND ${JOB_NOT_PRUNED}`,
     schedule !== undefined && sql`schedule = ${schedule}`,
     user !== undefined && sql`user_name = ${toStored(user)}`,
     queue !== undefined && inQueue(queue),
     name !== undefined && sql`name = ${toStored(name)}`,
+    search !== undefined && mentions(search),
     app !== undefined && sql`app = ${toStored(app)}`,
     states !== undefined && sql`state ${among(states)}`,
     (live === true || states?.some(hasEnded) === false) && sql`ended_ms IS NULL`,

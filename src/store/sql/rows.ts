@@ -111,6 +111,7 @@ export function attemptRow(attempt: Stored.AttemptRecord): Row {
     resources[MILLI_CPUS] ?? 0,
     resources[MEMORY] ?? 0,
     resources[GPUS] ?? 0,
+    toStored(attempt.node),
     whole(attempt.placedAtMs),
     whole(attempt.endedAtMs),
     attempt.endedSeq,

@@ -82,6 +82,7 @@ export const TABLES = {
       milli_cpus: integer,
       memory_bytes: integer,
       gpus: integer,
+      node: text,
       placed_ms: integer,
       ended_ms: integer,
       ended_seq: integer,
