@@ -7,6 +7,7 @@ const ENTRY_POINTS: Record<string, string> = {
   sdk: "src/client/index.ts",
   launcher: "src/agent/launcher/main.ts",
   "submission-worker": "src/server/submissions/worker.ts",
+  "check-worker": "src/server/web/check-worker.ts",
   "sqlite-worker": "src/store/sqlite/worker.ts",
 };
 

@@ -4,6 +4,7 @@ import type { ClusterIdentity, UserRecord } from "../../model/records.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Decider } from "../decider.ts";
 import { isMemberToken } from "../member-tokens.ts";
+import { tokenBehindSession } from "../web/session-tokens.ts";
 import { HttpRefusal } from "./errors.ts";
 
 /** Who may read what. Who may change what is for the core to say. */
@@ -20,7 +21,8 @@ export function holderOf(
   decider: Decider,
 ): UserRecord | "join" | "bridge" | undefined {
   const presented = sha256(token);
-  const hash: Hash = identity.tokenAliases?.[presented] ?? presented;
+  const hash: Hash =
+    tokenBehindSession(token, identity, decider.nowMs()) ?? identity.tokenAliases?.[presented] ?? presented;
   if (hash === identity.joinTokenHash || isMemberToken(token, identity)) return "join";
   return hash === identity.bridgeTokenHash ? "bridge" : decider.userByToken(hash);
 }

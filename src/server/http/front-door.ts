@@ -8,6 +8,7 @@ import { SERVICES_PATH, ServiceProxy } from "../proxy/proxy.ts";
 import { TUNNELS_PATH } from "../proxy/tunnels.ts";
 import type { Services } from "../services.ts";
 import { scrub } from "../startup/log.ts";
+import { isPagePath, servePage } from "../web/page.ts";
 import { authenticateNode } from "./access.ts";
 import type { Api } from "./api.ts";
 import { addRoutes, emptyApp } from "./app.ts";
@@ -92,6 +93,7 @@ export class FrontDoor {
       this.document ??= import("./openapi.ts").then(({ describeApi }) => describeApi(this.services));
       return sendJson(response, 200, await this.document);
     }
+    if (isPagePath(path)) return servePage(path, request, response);
     await this.ready;
     const role = await this.roleFor(request);
     if (path === "/healthz") return sendJson(response, 200, { role: role.role } satisfies Health);

@@ -1,0 +1,87 @@
+import { IndexMap } from "../../model/ranges.ts";
+import type { JobRecord } from "../../model/records.ts";
+import { InputError } from "../../model/refusal.ts";
+import * as web from "../../model/web-api.ts";
+import type { Charts } from "../../store/store.ts";
+import { type Api, replies } from "../http/api.ts";
+import { unwrap } from "../http/errors.ts";
+import { findJob, jobRefSchema } from "../routes/job-refs.ts";
+import type { Services } from "../services.ts";
+import { Checker } from "./checker.ts";
+import { readTimeline } from "./timeline.ts";
+import { UseChart } from "./use-over-time.ts";
+
+export function webRoutes(api: Api, { store }: Services): void {
+  const charts = {
+    hour: new UseChart(store, "hour"),
+    day: new UseChart(store, "day"),
+    week: new UseChart(store, "week"),
+  };
+  const checker = new Checker();
+
+  api.route({
+    method: "GET",
+    url: "/v1/timeline",
+    schema: {
+      summary: "Some nodes' attempts, holds and reservations within a period",
+      querystring: web.timelineQuerySchema,
+      response: replies(web.timelineSchema),
+    },
+    handler: ({ decider, query }) => readTimeline(decider, store, query),
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/overview",
+    schema: { summary: "Capacity, who holds it, and when GPUs come free", response: replies(web.overviewSchema) },
+    handler: async ({ decider }) => unwrap(await decider.read((reader) => reader.overview())),
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/overview/use",
+    schema: { summary: "Use over time", querystring: web.useQuerySchema, response: replies(web.useSchema) },
+    handler: ({ decider, query }) =>
+      charts[query.period].read(async () => unwrap(await decider.read((reader) => reader.liveUse()))),
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/jobs/:ref/grid",
+    schema: {
+      summary: "The states of an array's tasks, counted in equal cells",
+      params: jobRefSchema,
+      querystring: web.gridQuerySchema,
+      response: replies(web.gridSchema),
+    },
+    handler: async (request) => readGrid(store, await findJob(store, request), request.query),
+  });
+
+  api.route({
+    method: "POST",
+    url: "/v1/check",
+    schema: {
+      summary: "Read a file, and change nothing",
+      body: web.checkBodySchema,
+      response: replies(web.checkedFileSchema),
+    },
+    handler: async ({ body, decider, user }) => {
+      const templates = unwrap(await decider.read((reader) => reader.templates(user.name)));
+      return checker.check({ ...body, templates, nowMs: decider.nowMs() });
+    },
+  });
+}
+
+async function readGrid(store: Charts, job: JobRecord, query: web.GridQuery): Promise<web.TaskGrid> {
+  const { taskCount, indices } = job.definition;
+  const { from } = query;
+  if (job.kind !== "batch") throw new InputError(`job ${job.id} is a ${job.kind}; only a batch job has a grid`);
+  if (from >= taskCount) throw new InputError(`from: the last position of job ${job.id} is ${taskCount - 1}`);
+  const count = Math.min(query.count, taskCount - from);
+  const tasksPerCell = Math.ceil(count / query.cells);
+  const counts = await store.countTasks(job, from, count, tasksPerCell);
+  const map = new IndexMap(indices);
+  const firstIndex = counts.pending.map((_, cell) => map.indexAt(from + cell * tasksPerCell));
+  const lastIndex = counts.pending.map((_, cell) => map.indexAt(from + Math.min(count, (cell + 1) * tasksPerCell) - 1));
+  return { from, count, tasksPerCell, firstIndex, lastIndex, counts };
+}
