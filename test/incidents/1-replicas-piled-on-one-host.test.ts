@@ -75,7 +75,7 @@ describe.runIf(canRun)("incident 1: four replicas of four CPUs get one each of f
       admin = await site().client(server);
       const { stdout, stderr } = await site().must("apply", "-f", site().sandbox.write("fleet.yml", FLEET));
       expect(stdout).toBe("applied the fleet cpu-fleet; hosts: 4 joined\n");
-      expect(stderr).toContain("blocks: shared");
+      expect(stderr.match(/blocks is not set/g)).toHaveLength(1);
       await site().must("apply", "-f", site().sandbox.write("web.yml", SERVICE));
       await expectOneReplicaOnEachHost(site(), admin, [server]);
     });

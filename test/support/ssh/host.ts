@@ -61,7 +61,7 @@ export class SshHost extends Machine {
     this.home = sandbox.path("homes", plan.home ?? name);
   }
 
-  async prepare(hostsFile: string, authorizedKeys: string): Promise<void> {
+  async prepare(hosts: string[], authorizedKeys: string): Promise<void> {
     const { node, boot = ["has-cron"], sshd = [], programs = {} } = this.plan;
     mkdirSync(this.home, { recursive: true });
     chownSync(this.home, OPS_UID, OPS_UID);
@@ -77,7 +77,7 @@ export class SshHost extends Machine {
       ...["PidFile none", "StrictModes no", "UsePAM no", "PasswordAuthentication no"],
     ];
     this.write("sshd_config", config.join("\n"));
-    await this.create(this.home, hostsFile);
+    await this.create(this.home, hosts);
     await this.sh(PREPARE, this.path("bin"), process.execPath, node ?? "own", ...boot);
   }
 

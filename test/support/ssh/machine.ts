@@ -1,29 +1,9 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
+import type { ChildProcess } from "node:child_process";
 import { chmodSync, mkdirSync } from "node:fs";
 import type { Running, RunOptions, Sandbox } from "../sandbox.ts";
+import { holdNamespaces } from "./isolation.ts";
 
 export const OPS_UID = 43_210;
-
-/**
- * Whatever Berth or ssh might change on a machine, or read of its accounts, is replaced. All of /etc is, with links
- * to the rest: a mount on passwd alone is undone when an account is added outside, and ssh would use the real home.
- */
-const ISOLATE = `
-ip link set lo up
-for directory in /run /var/spool /sys/fs/cgroup; do
-  if test -d "$directory"; then mount -t tmpfs -o mode=755 none "$directory"; fi
-done
-mkdir /run/real-etc /run/etc
-mount --rbind /etc /run/real-etc
-ln -s /run/real-etc/* /run/etc
-rm -f /run/etc/passwd /run/etc/shadow /run/etc/hosts /run/etc/systemd
-mkdir /run/etc/systemd
-cp "$1" /run/etc/passwd
-cp "$2" /run/etc/hosts
-mount --bind /run/etc /etc
-echo isolated
-exec cat`;
 
 /**
  * Network and mount namespaces with accounts of their own. They have no names and no link to this machine's network,
@@ -45,20 +25,23 @@ export class Machine {
   }
 
   get pid(): string {
-    return String(this.holder?.pid);
+    // The id of a holder that has ended may have passed to a process outside.
+    if (!this.holder || this.holder.exitCode !== null || this.holder.signalCode !== null)
+      throw new Error(`${this.name} has no namespaces`);
+    return String(this.holder.pid);
   }
 
-  /** Both root and ops have that home. */
-  async create(home: string, hostsFile: string): Promise<void> {
+  /** Both root and ops have that home. `hosts` are lines for /etc/hosts. */
+  async create(home: string, hosts: string[]): Promise<void> {
     const accounts = [`root:*:0:0::${home}:/bin/sh`, `ops:*:${OPS_UID}:${OPS_UID}::${home}:/bin/sh`];
-    const passwd = [...accounts, "sshd:*:100:65534::/run/sshd:/bin/false", ""].join("\n");
-    const files = [this.write("passwd", passwd), hostsFile];
-    const holder = spawn("unshare", ["--net", "--mount", "sh", "-ec", ISOLATE, "sh", ...files], {
-      stdio: ["pipe", "pipe", "inherit"],
-    });
-    this.holder = holder;
-    const [said] = await Promise.race([once(holder.stdout, "data"), once(holder, "exit")]);
-    if (String(said) !== "isolated\n") throw new Error(`${this.name} could not be given namespaces`);
+    const etc = {
+      passwd: [...accounts, "sshd:*:100:65534::/run/sshd:/bin/false"],
+      group: ["root:*:0:", `ops:*:${OPS_UID}:`],
+      hosts: ["127.0.0.1 localhost", ...hosts],
+      "nsswitch.conf": ["passwd: files", "group: files", "shadow: files", "hosts: files"],
+    };
+    for (const [name, lines] of Object.entries(etc)) this.write(`etc/${name}`, `${lines.join("\n")}\n`);
+    this.holder = await holdNamespaces(this.path("etc"));
   }
 
   close(): void {

@@ -51,17 +51,16 @@ export class Site {
     const { sandbox, head } = this;
     for (const [name, plan] of Object.entries(plans))
       this.hosts.set(name, new SshHost(sandbox, name, `10.1.0.${this.hosts.size + 10}`, plan));
-    const names = [...this.hosts.values()].map(({ name, address }) => `${address} ${name}\n`);
-    const hostsFile = head.write("hosts", `127.0.0.1 localhost\n${names.join("")}`);
+    const names = [...this.hosts.values()].map(({ name, address }) => `${address} ${name}`);
     mkdirSync(sandbox.path("home/.ssh"), { mode: 0o700 });
     makeKey(this.key);
     const authorized = head.write("authorized_keys", readFileSync(`${this.key}.pub`, "utf8"));
-    await head.create(sandbox.path("home"), hostsFile);
+    await head.create(sandbox.path("home"), names);
     await head.sh(`ip link add bridge0 up type bridge
       ip address add ${GATEWAY}/24 dev bridge0
       ip address add ${SERVER_ADDRESS}/32 dev lo`);
     const add = async (host: SshHost, position: number): Promise<void> => {
-      await host.prepare(hostsFile, authorized);
+      await host.prepare(names, authorized);
       await head.sh(`ip link add name veth${position} up master bridge0 type veth peer name eth0 netns ${host.pid}`);
       await host.sh(`ip address add ${host.address}/24 dev eth0 && ip link set eth0 up`);
       if (host.plan.gateway !== false) await host.sh(`ip route add default via ${GATEWAY}`);
