@@ -1,14 +1,6 @@
-import {
-  chmodSync,
-  mkdirSync,
-  openSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { chmodSync, openSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { makeDirectorySync } from "../platform/directories.ts";
 import { sha256 } from "../platform/hash.ts";
 import { randomSecret } from "../platform/tokens.ts";
 import { describeError, errorCode } from "./errors.ts";
@@ -42,7 +34,7 @@ export class DataDirectory {
 
   create(): void {
     try {
-      mkdirSync(this.path, { recursive: true, mode: 0o700 });
+      makeDirectorySync(this.path, 0o700);
       const { mode, uid } = statSync(this.path);
       // Whoever owns the directory can reach the launcher's socket, and so run programs as the agent.
       if (uid !== process.getuid?.()) throw new Error("it belongs to another account");

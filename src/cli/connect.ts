@@ -1,8 +1,8 @@
-import { mkdirSync } from "node:fs";
 import { Berth, type JobRef } from "../client/berth.ts";
 import { parseServers } from "../client/connection.ts";
 import { parseJson } from "../client/http.ts";
 import { InputError } from "../model/refusal.ts";
+import { makeDirectorySync } from "../platform/directories.ts";
 import { readIfThere, writePrivately } from "../platform/files.ts";
 import type { ClientOptions } from "./flags.ts";
 import { type LocalPaths, localPaths } from "./local/paths.ts";
@@ -78,7 +78,7 @@ export function savedLogin(): Login | undefined {
 
 export function saveLogin(login: Login): void {
   const paths = localPaths();
-  mkdirSync(paths.home, { recursive: true, mode: 0o700 });
+  makeDirectorySync(paths.home, 0o700);
   writePrivately(paths.login, `${JSON.stringify(login)}\n`);
 }
 

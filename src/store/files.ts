@@ -1,4 +1,5 @@
-import { chmod, mkdir, open, readdir } from "node:fs/promises";
+import { chmod, open, readdir } from "node:fs/promises";
+import { makeDirectory } from "../platform/directories.ts";
 import { StoreError } from "./store.ts";
 
 export function errorCode(error: unknown): string | undefined {
@@ -19,7 +20,7 @@ export function diskFull(path: string): StoreError {
 
 /** A directory with other things in it may be shared on purpose, so it keeps its mode. Our files are private anyway. */
 export async function makePrivateDirectory(path: string): Promise<void> {
-  await mkdir(path, { recursive: true, mode: 0o700 });
+  await makeDirectory(path, 0o700);
   if ((await readdir(path)).length > 0) return;
   await chmod(path, 0o700).catch((error) => {
     if (errorCode(error) !== "EPERM") throw error;

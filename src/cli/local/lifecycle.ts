@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
@@ -6,6 +6,7 @@ import { Berth } from "../../client/berth.ts";
 import { parseJson } from "../../client/http.ts";
 import { instancesDirectory } from "../../fleets/providers/provider.ts";
 import { TunnelRecords } from "../../fleets/ssh/tunnels/records.ts";
+import { makeDirectorySync } from "../../platform/directories.ts";
 import { readIfThere, systemReason, writePrivately } from "../../platform/files.ts";
 import { tryLock } from "../../platform/lock.ts";
 import { isAlive, stop } from "../../platform/process.ts";
@@ -105,7 +106,7 @@ export async function bringDown(paths: LocalPaths): Promise<boolean> {
 /** The kernel frees the lock if this command dies, and the daemons do not inherit it. */
 async function exclusively<Value>(paths: LocalPaths, action: () => Promise<Value>): Promise<Value> {
   try {
-    mkdirSync(paths.home, { recursive: true, mode: 0o700 });
+    makeDirectorySync(paths.home, 0o700);
   } catch (error) {
     throw new Error(`cannot create ${paths.home}: ${systemReason(error)}; set BERTH_HOME to a directory of yours`);
   }

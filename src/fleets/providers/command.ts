@@ -1,7 +1,8 @@
-import { mkdir, rm, writeFile } from "node:fs/promises";
+import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as shell from "shlex";
 import type { ProviderSpec } from "../../model/fleet-spec.ts";
+import { makeDirectory } from "../../platform/directories.ts";
 import { agentFlags } from "./agent-flags.ts";
 import type { ProvidedFleet, Provider, ProviderHost } from "./provider.ts";
 import { runCommand } from "./run-command.ts";
@@ -36,7 +37,7 @@ export function commandProvider(fleet: ProvidedFleet, commands: Commands, host: 
       const script = startScript(name, token, agentFlags(fleet, name, host.servers));
       const file = join(host.directory, name, "start.sh");
       try {
-        await mkdir(join(host.directory, name), { recursive: true, mode: 0o700 });
+        await makeDirectory(join(host.directory, name), 0o700);
         await writeFile(file, script, { mode: 0o700 });
         await run("create", fleet.spec.joinTimeoutMs, {
           BERTH_INSTANCE: name,

@@ -1,12 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { appendFile, mkdir, open, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { appendFile, open, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { DataDirectory } from "../../agent/data-directory.ts";
 import { formatDuration } from "../../model/quantities.ts";
+import { makeDirectory } from "../../platform/directories.ts";
 import { daemonEnvironment, identify, stop } from "../../platform/process.ts";
 import { agentFlags } from "./agent-flags.ts";
 import { lastWords } from "./last-words.ts";
@@ -26,7 +27,7 @@ export function localProvider(fleet: ProvidedFleet, host: ProviderHost): Provide
     async create(name): Promise<void> {
       const home = join(host.directory, name);
       const tokenFile = join(home, "join.token");
-      await mkdir(home, { recursive: true, mode: 0o700 });
+      await makeDirectory(home, 0o700);
       await writeFile(tokenFile, `${host.tokenFor(fleet.name, name)}\n`, { mode: 0o600 });
       const { cpus, memory, gpus = 0 } = fleet.spec.resources;
       const flags = [...agentFlags(fleet, name, host.servers), `--data-dir=${home}`, `--token-file=${tokenFile}`];

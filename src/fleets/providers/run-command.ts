@@ -1,9 +1,10 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { type FileHandle, mkdir, open, rm } from "node:fs/promises";
+import { type FileHandle, open, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { formatDuration, formatSize } from "../../model/quantities.ts";
+import { makeDirectory } from "../../platform/directories.ts";
 import { lastWords, readTail } from "./last-words.ts";
 
 const LONGEST_OUTPUT_BYTES = 16 * 2 ** 20;
@@ -25,7 +26,7 @@ export interface Invocation {
  */
 export async function runCommand(invocation: Invocation): Promise<string> {
   const { verb, scratch } = invocation;
-  await mkdir(scratch, { recursive: true, mode: 0o700 });
+  await makeDirectory(scratch, 0o700);
   const files: FileHandle[] = [];
   try {
     const [stdout, stderr] = [await namelessFile(scratch, files), await namelessFile(scratch, files)];

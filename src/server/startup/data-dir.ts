@@ -1,6 +1,7 @@
-import { chmodSync, mkdirSync, statSync } from "node:fs";
+import { chmodSync, statSync } from "node:fs";
 import { open, readFile, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { makeDirectorySync } from "../../platform/directories.ts";
 import { tryLock } from "../../platform/lock.ts";
 
 /** What lets people and agents into a cluster, by the name of its file. */
@@ -17,7 +18,7 @@ const STICKY = 0o1000;
 /** Makes the directory, private to its owner, and keeps every other server or restore out of it. */
 export function claimDataDir(dataDir: string): { release(): void } {
   try {
-    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    makeDirectorySync(dataDir, 0o700);
     const { mode, uid } = statSync(dataDir);
     // A directory such as /tmp is everyone's, and stays so. The files in it are private all the same.
     if (uid === process.getuid?.() && !(mode & STICKY)) chmodSync(dataDir, 0o700);

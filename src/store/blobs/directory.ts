@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
+import { open, readdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import type { Hash } from "../../model/ids.ts";
+import { makeDirectory } from "../../platform/directories.ts";
 import { fileFailure, ifMissing, makePrivateDirectory, syncPath } from "../files.ts";
 import type { Blobs, ByteRange, ByteSource, ListedBlob } from "./blobs.ts";
 import { checkHash, isHash, spool } from "./checked.ts";
@@ -24,7 +25,7 @@ class DirectoryBlobs implements Blobs {
   async put(hash: Hash, source: ByteSource): Promise<number> {
     const path = this.pathOf(hash);
     const draft = join(this.root, INCOMING, randomUUID());
-    await mkdir(dirname(draft), { recursive: true, mode: 0o700 }).catch(this.fail);
+    await makeDirectory(dirname(draft), 0o700).catch(this.fail);
     try {
       const bytes = await spool(draft, hash, source);
       await this.publish(draft, path).catch(this.fail);
@@ -68,7 +69,7 @@ class DirectoryBlobs implements Blobs {
   }
 
   private async publish(draft: string, path: string): Promise<void> {
-    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+    await makeDirectory(dirname(path), 0o700);
     await Promise.all([syncPath(draft), syncPath(this.root)]);
     await rename(draft, path);
     await syncPath(dirname(path));

@@ -1,8 +1,9 @@
-import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Container } from "../../../model/environment-spec.ts";
 import type { Log } from "../../../model/host.ts";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import type { DataDirectory } from "../../data-directory.ts";
 import { describeError } from "../../errors.ts";
 import type { Running } from "../host.ts";
@@ -40,7 +41,7 @@ export class Containers {
     if (!runtimeName) throw new Unstartable(`node ${node} has neither podman nor Docker to run the image`);
     const name = `${this.prefix}${order.attempt}`;
     const runtime = this.runtimeFor(runtimeName, name);
-    mkdirSync(runtime.directory, { recursive: true, mode: 0o700 });
+    makeDirectorySync(runtime.directory, 0o700);
     const context = { ...job, volumes: this.data.volumes, pins: new Pins(name) };
     const running = new ContainerRun(runtime, name, spec, context, output);
     return { running, gone: running.run().finally(() => this.remove(runtime, name)) };

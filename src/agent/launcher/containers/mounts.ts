@@ -1,6 +1,7 @@
 import { chmodSync, chownSync, mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Container } from "../../../model/environment-spec.ts";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import { describeError } from "../../errors.ts";
 import type { Launch } from "../host.ts";
 import { type Account, withRightsOf } from "../processes/accounts.ts";
@@ -64,7 +65,7 @@ export function mountsOf({ volumes = [] }: Container, context: MountContext): Mo
 function provide(path: string, optional: boolean | undefined, account: Account | null): boolean {
   return withRightsOf(account, () => {
     if (statSync(path, { throwIfNoEntry: false })) return true;
-    if (!optional) mkdirSync(path, { recursive: true });
+    if (!optional) makeDirectorySync(path);
     return !optional;
   });
 }
@@ -83,7 +84,7 @@ function namedVolume(name: string, { launch, account, volumes }: MountContext): 
 
 /** Without an account the image chooses its user, and the private directory above keeps others out. */
 function makeWritable(path: string, account: Account | null): void {
-  if (mkdirSync(path, { recursive: true, mode: 0o700 }) === undefined) return;
+  if (!makeDirectorySync(path, 0o700)) return;
   if (account) chownSync(path, account.uid, account.gid);
   else chmodSync(path, 0o777);
 }

@@ -3,7 +3,6 @@ import {
   closeSync,
   existsSync,
   fstatSync,
-  mkdirSync,
   openSync,
   readdirSync,
   readlinkSync,
@@ -13,6 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import { type Account, SYSTEM_PATH, withRightsOf } from "../processes/accounts.ts";
 import { become, SHELL } from "../processes/wrapper.ts";
 
@@ -44,7 +44,7 @@ export class Pins {
       if (reached.ino !== opened.ino || reached.dev !== opened.dev) throw new Error("it was moved meanwhile");
 
       const source = join(this.directory, String(++this.made));
-      mkdirSync(opened.isDirectory() ? source : this.directory, { recursive: true, mode: 0o700 });
+      makeDirectorySync(opened.isDirectory() ? source : this.directory, 0o700);
       if (!opened.isDirectory()) writeFileSync(source, "");
       const problem = run(["mount", "--no-canonicalize", "--bind", "--make-private", "/proc/self/fd/3", source], fd);
       if (problem !== null) throw new Error(problem);

@@ -1,8 +1,9 @@
-import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { AttemptId } from "../../../model/ids.ts";
 import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
 import type { OutputStream } from "../../../model/protocol.ts";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import type { Outputs } from "../messages.ts";
 import { Capture } from "./capture.ts";
 import { type Part, removeFile } from "./spool.ts";
@@ -18,7 +19,7 @@ export class Captures {
   constructor(directory: string, limitBytes: number) {
     this.directory = directory;
     this.limitBytes = limitBytes;
-    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    makeDirectorySync(directory, 0o700);
   }
 
   open(attempt: AttemptId): Capture {

@@ -1,6 +1,7 @@
-import { closeSync, constants, mkdirSync, openSync, writeSync } from "node:fs";
+import { closeSync, constants, openSync, writeSync } from "node:fs";
 import { dirname } from "node:path";
 import { expandOutputPattern, type Placeholders } from "../../../model/placeholders.ts";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import { describeError } from "../../errors.ts";
 import type { Launch } from "../host.ts";
 import { type Account, withRightsOf } from "../processes/accounts.ts";
@@ -33,7 +34,7 @@ export class OutputFile {
     this.account = account;
     try {
       this.fd = withRightsOf(account, () => {
-        mkdirSync(dirname(this.path), { recursive: true });
+        makeDirectorySync(dirname(this.path));
         // Without O_NONBLOCK, a FIFO that nobody reads would stop the launcher.
         return openSync(
           this.path,

@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import { type CgroupPlace, ownCgroup, readControl } from "../../own-cgroups.ts";
 import { parsePids } from "./proc.ts";
 
@@ -46,7 +47,7 @@ function delegate(place: CgroupPlace, daemons: number[]): CgroupPlace | undefine
     const members = parsePids(readControl(directory, "cgroup.procs"));
     if (!members.every((pid) => daemons.includes(pid))) return undefined;
     const enabled = succeeds(() => {
-      mkdirSync(join(directory, DAEMONS_LEAF), { recursive: true });
+      makeDirectorySync(join(directory, DAEMONS_LEAF));
       for (const pid of members) write(join(directory, DAEMONS_LEAF), "cgroup.procs", pid);
       write(directory, "cgroup.subtree_control", "+memory");
     });
@@ -72,7 +73,7 @@ export class Cgroups {
     const prefix = `berth-${nodeKey.toString(16)}-`;
     const writable = ({ directory }: CgroupPlace): boolean =>
       succeeds(() => {
-        mkdirSync(join(directory, `${prefix}probe`), { recursive: true });
+        makeDirectorySync(join(directory, `${prefix}probe`));
         rmdirSync(join(directory, `${prefix}probe`));
       });
     if (!writable(memory)) return undefined;
@@ -130,7 +131,7 @@ export class Cgroups {
 
   private create(): Cgroup {
     const name = `${this.prefix}${process.pid}-${++this.made}`;
-    for (const parent of this.parents()) mkdirSync(join(parent, name), { recursive: true });
+    for (const parent of this.parents()) makeDirectorySync(join(parent, name));
     // Moving one thread through `tasks` skips the machine-wide lock that makes `cgroup.procs` slow.
     const joinFile = this.memory.version === 2 ? "cgroup.procs" : "tasks";
     return { name, joinFiles: this.parents().map((parent) => join(parent, name, joinFile)), limits: undefined };

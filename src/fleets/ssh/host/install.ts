@@ -1,7 +1,8 @@
-import { mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
+import { readdirSync, rmSync, statSync } from "node:fs";
 import { userInfo } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { quote } from "shlex";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import { readIfThere, writePrivately } from "../../../platform/files.ts";
 import { loadLibc } from "../../../platform/libc.ts";
 import { stop } from "../../../platform/process.ts";
@@ -113,7 +114,7 @@ export async function install(installation: Installation, layout: Layout, releas
   const script = scriptFor(installation, layout, berth);
   await requireServer(installation, tunnelled ? layout.tunnel : undefined);
 
-  mkdirSync(layout.directory, { recursive: true, mode: 0o700 });
+  makeDirectorySync(layout.directory, 0o700);
   const before = readIfThere(layout.agent);
   const isSame = script === before && readIfThere(layout.token) === token;
   const isRunning = seen !== "absent" && findDaemon(layout.directory, "supervise") !== undefined;

@@ -1,9 +1,10 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { stopLauncher } from "../../../agent/main.ts";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import { tryLock } from "../../../platform/lock.ts";
 import { HostFailure } from "../failure.ts";
 import type { Installation, Reply } from "../installation.ts";
@@ -19,7 +20,7 @@ const LOCK_POLL_MS = 50;
 const release = dirname(fileURLToPath(import.meta.url));
 
 async function exclusively<Value>(layout: Layout, waitMs: number, action: () => Promise<Value>): Promise<Value> {
-  mkdirSync(dirname(layout.lock), { recursive: true, mode: 0o700 });
+  makeDirectorySync(dirname(layout.lock), 0o700);
   for (const deadlineMs = performance.now() + waitMs; ; await sleep(LOCK_POLL_MS)) {
     const lock = tryLock(layout.lock);
     if (lock) return action().finally(() => lock.release());

@@ -1,6 +1,7 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { homedir, hostname, userInfo } from "node:os";
 import { dirname, join } from "node:path";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import { readIfThere } from "../../../platform/files.ts";
 import type { Layout } from "../layout.ts";
 import { type Ran, run } from "./programs.ts";
@@ -53,7 +54,7 @@ export function startUnit(layout: Layout): boolean {
   if (!isManaged || !(isRoot() || lingers())) return false;
   const { unit, path } = unitOf(layout);
   try {
-    mkdirSync(dirname(path), { recursive: true });
+    makeDirectorySync(dirname(path));
     writeFileSync(path, unitText(layout), { mode: 0o644 });
   } catch {
     return false;

@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { parseJson } from "../../../client/http.ts";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import { readIfThere, writePrivately } from "../../../platform/files.ts";
 import type { Route } from "../arguments.ts";
 import type { FailureKind } from "../failure.ts";
@@ -47,7 +48,7 @@ export class TunnelRecords {
   }
 
   write<Kind extends keyof Contents>(id: string, kind: Kind, content: Contents[Kind]): void {
-    mkdirSync(this.directory, { recursive: true, mode: 0o700 });
+    makeDirectorySync(this.directory, 0o700);
     writePrivately(this.path(id, kind), `${JSON.stringify(content)}\n`);
   }
 
