@@ -3,12 +3,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Dismissed } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { tryLock } from "../platform/lock.ts";
+import { createLog } from "../platform/log.ts";
 import { Agent } from "./agent.ts";
 import { DataDirectory } from "./data-directory.ts";
 import { jsonLink } from "./json-lines.ts";
 import type { ToLauncher } from "./launcher/messages.ts";
 import { connectLauncher, dialLauncher } from "./launcher-link.ts";
-import { stderrLog } from "./log.ts";
 import { probe } from "./replica-port.ts";
 import { Servers } from "./servers.ts";
 import { type AgentOptions, readJoinToken, resolveSettings } from "./settings.ts";
@@ -22,7 +22,7 @@ const STOP_SIGNALS = ["SIGTERM", "SIGINT"];
 
 /** Runs an agent until SIGTERM or SIGINT, which leave its tasks running. Rejects if the cluster refuses it for good. */
 export async function runAgent(options: AgentOptions): Promise<void> {
-  const log = stderrLog();
+  const log = createLog();
   const token = readJoinToken(options.tokenFile);
   const resolved = await resolveSettings(options, log);
   const data = new DataDirectory(options.dataDir);

@@ -193,6 +193,6 @@ export class FleetKeeper {
   }
 
   private logFailure(cause: string, instance?: string): void {
-    this.host.log.warn({ fleet: this.fleet.name, instance, cause }, "a fleet's provider failed");
+    this.host.log.warn({ fleet: this.fleet.name, instance, reason: cause }, "a fleet's provider failed");
   }
 }

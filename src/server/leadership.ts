@@ -161,7 +161,7 @@ class Candidate implements Leadership {
     const refused = refusalFor(error);
     const { code, message } = refused.refusal;
     if (!(error instanceof StoreError)) log.error({ err: error }, "a bug tripped the server; reloading its state");
-    else if (this.role.role !== "none" || this.role.reason !== message) log.warn({ cause: message }, "not leading");
+    else if (this.role.role !== "none" || this.role.reason !== message) log.warn({ reason: message }, "not leading");
     this.term = undefined;
     term?.lease.abandon();
     this.become({ role: "none", code: code === "storage_full" ? code : "unavailable", reason: message });

@@ -6,11 +6,13 @@ import type { Log } from "../model/host.ts";
 import { InputError } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { isLoopback } from "../platform/dial.ts";
+import { createLog } from "../platform/log.ts";
 import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/open.ts";
 import { OutputStreams } from "./agents/output-streams.ts";
 import { startBlobCollector } from "./blob-collector.ts";
 import { type ServerSettings, startLeadership } from "./leadership.ts";
+import { metricsToken } from "./metrics/endpoint.ts";
 import { startProvisioning } from "./provisioning.ts";
 import { SecretsKey, secretsKeyPath } from "./secrets-key.ts";
 import type { Services } from "./services.ts";
@@ -18,7 +20,6 @@ import { fingerprintOfPem, readCertificate } from "./startup/certificate.ts";
 import { claimDataDir, writePrivateFile } from "./startup/data-dir.ts";
 import { establishIdentity } from "./startup/identity.ts";
 import { listen, parseAddress, parseAdvertised } from "./startup/listen.ts";
-import { createLog } from "./startup/log.ts";
 import { outwaitOutage } from "./startup/outage.ts";
 
 export interface ServerOptions {
@@ -114,6 +115,11 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   defer(startBlobCollector(services));
   defer(startProvisioning(services, dataDir));
 
+  // What Prometheus needs to scrape this server and to trust it.
+  await Promise.all([
+    writePrivateFile(join(dataDir, "metrics.token"), `${metricsToken(identity)}\n`),
+    writePrivateFile(join(dataDir, "cluster.crt"), identity.certificate),
+  ]);
   const announcement = join(dataDir, "server.json");
   await writePrivateFile(announcement, `${JSON.stringify({ url: localUrl, pid: process.pid })}\n`);
   defer(() => rm(announcement, { force: true }));

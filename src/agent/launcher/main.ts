@@ -4,9 +4,9 @@ import { createServer, type Socket } from "node:net";
 import { LIMITS } from "../../model/limits.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { tryLock } from "../../platform/lock.ts";
+import { createLog } from "../../platform/log.ts";
 import { DataDirectory } from "../data-directory.ts";
 import { jsonLink, readJsonLines } from "../json-lines.ts";
-import { stderrLog } from "../log.ts";
 import { Containers } from "./containers/containers.ts";
 import { JournalFile } from "./journal-file.ts";
 import { Launcher } from "./launcher.ts";
@@ -27,7 +27,7 @@ function listen(path: string, serve: (socket: Socket) => void): void {
 }
 
 function runLauncher(data: DataDirectory): void {
-  const log = stderrLog();
+  const log = createLog();
   const nodeKey = data.nodeKey();
   const syscalls = process.env.BERTH_AGENT_SPAWNER === "child_process" ? undefined : Syscalls.load();
   const spawner = syscalls ? new PosixSpawner(syscalls, nodeKey) : new NodeSpawner(nodeKey);

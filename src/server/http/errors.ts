@@ -1,8 +1,8 @@
 import type { ServerResponse } from "node:http";
 import type { Log } from "../../model/host.ts";
 import { InputError, REFUSAL_STATUS, type Refusal, type RefusalCode, type Result } from "../../model/refusal.ts";
+import { scrub } from "../../platform/log.ts";
 import { StoreError } from "../../store/store.ts";
-import { scrub } from "../startup/log.ts";
 
 /** Carries a refusal out of a route. */
 export class HttpRefusal extends Error {

@@ -1,13 +1,14 @@
 import type { IncomingMessage, Server } from "node:http";
 import type { Health } from "../../model/api.ts";
 import type { Cancel } from "../../model/host.ts";
+import { scrub } from "../../platform/log.ts";
 import { deriveSecret } from "../../platform/tokens.ts";
 import { AgentGateway } from "../agents/gateway.ts";
 import type { Role } from "../decider.ts";
+import { METRICS_PATH, MetricsEndpoint } from "../metrics/endpoint.ts";
 import { SERVICES_PATH, ServiceProxy } from "../proxy/proxy.ts";
 import { TUNNELS_PATH } from "../proxy/tunnels.ts";
 import type { Services } from "../services.ts";
-import { scrub } from "../startup/log.ts";
 import { isPagePath, servePage } from "../web/page.ts";
 import { authenticateNode } from "./access.ts";
 import type { Api } from "./api.ts";
@@ -33,6 +34,7 @@ export class FrontDoor {
   private readonly ready: PromiseLike<unknown>;
   private readonly gateway: AgentGateway;
   private readonly proxy: ServiceProxy;
+  private readonly metrics: MetricsEndpoint;
   private readonly standbysProof: string;
   private readonly waiting = new Set<() => void>();
   private readonly stopWatching: Cancel;
@@ -52,6 +54,7 @@ export class FrontDoor {
     this.gateway = new AgentGateway(services);
     this.standbysProof = deriveSecret(services.identity.privateKey, "forwarded");
     this.proxy = new ServiceProxy(services, this.standbysProof);
+    this.metrics = new MetricsEndpoint(services);
     this.stopWatching = leadership.watch((role) => this.roleChanged(role));
     server.on("error", (err) => log.warn({ err }, "could not accept a connection"));
     const take = (exchange: Exchange): void => {
@@ -94,6 +97,7 @@ export class FrontDoor {
       return sendJson(response, 200, await this.document);
     }
     if (isPagePath(path)) return servePage(path, request, response);
+    if (path === METRICS_PATH) return this.metrics.serve(request, response);
     await this.ready;
     const role = await this.roleFor(request);
     if (path === "/healthz") return sendJson(response, 200, { role: role.role } satisfies Health);

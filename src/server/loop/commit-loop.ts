@@ -13,6 +13,7 @@ import { AgentSession, type SessionHost } from "./agent-session.ts";
 import { Batch, type Entry, keyOf, TRIPPED } from "./batch.ts";
 import type { ClusterTime } from "./cluster-time.ts";
 import { Contents } from "./contents.ts";
+import { TURN_TIMES, type TurnTimes } from "./turn-times.ts";
 
 const MOST_IN_BATCH = 2000;
 const MOST_WAITING = 20_000;
@@ -176,19 +177,24 @@ export class CommitLoop implements Decider {
   }
 
   private async turn(): Promise<void> {
-    const { cluster, ledger, epoch, log, poisoned } = this.options;
+    const { cluster, clock, ledger, epoch, log, poisoned } = this.options;
     const batch = new Batch(this.inbox.splice(0, MOST_IN_BATCH));
     try {
       await batch.recall(cluster, ledger);
       cluster.setTime(this.nowMs());
       this.noticeAbsence();
+      const passAtMs = clock.monotonicMs();
       batch.apply(cluster);
+      const passMs = clock.monotonicMs() - passAtMs;
       batch.read(cluster, log);
       const { changes, changed, deliveries } = cluster.drain();
       const { requests } = batch;
       const belongings = [...batch.belongings, ...changes.belongings];
-      if (changed || requests.length > 0) await ledger.commit(epoch, { ...changes, requests, belongings });
+      const stores = changed || requests.length > 0;
+      const commitAtMs = clock.monotonicMs();
+      if (stores) await ledger.commit(epoch, { ...changes, requests, belongings });
       else await this.options.confirmLease();
+      TURN_TIMES.publish({ passMs, commitMs: stores ? clock.monotonicMs() - commitAtMs : null } satisfies TurnTimes);
 
       batch.release();
       for (const job of belongings) this.sessionHost.contents.offer(job.contents);

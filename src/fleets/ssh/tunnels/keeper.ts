@@ -1,6 +1,6 @@
 import { watch } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
-import { stderrLog } from "../../../agent/log.ts";
+import { createLog } from "../../../platform/log.ts";
 import { type TunnelRecord, TunnelRecords } from "./records.ts";
 import { Tunnel, type TunnelEvents } from "./tunnel.ts";
 
@@ -9,7 +9,7 @@ const SETTLE_MS = 20;
 
 /** Keeps up the tunnels that a directory lists, until SIGTERM or SIGINT. */
 export async function keepTunnels(directory: string): Promise<void> {
-  const log = stderrLog();
+  const log = createLog();
   const records = new TunnelRecords(directory);
   const tunnels = new Map<string, Tunnel>();
 

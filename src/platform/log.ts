@@ -1,13 +1,15 @@
 import { writeSync } from "node:fs";
 import { pino } from "pino";
-import type { Log } from "../../model/host.ts";
+import type { Log } from "../model/host.ts";
+import { InputError } from "../model/refusal.ts";
 
 const STDERR = 2;
+const LEVELS = ["info", "warn", "error"];
 
 /** Hides tokens, and the passwords of URLs, wherever a library's message may have quoted one. */
 export function scrub(text: string): string {
   return text
-    .replace(/\b(berth\.(?:user|join|bridge))\.[\w.-]+/g, "$1.[hidden]")
+    .replace(/\b(berth\.(?:user|join|bridge|metrics))\.[\w.-]+/g, "$1.[hidden]")
     .replace(/(:\/\/[^\s:/"]*):[^\s/"]*@/g, "$1:[hidden]@")
     .replace(/([?&]password=)[^\s&"\\]*/g, "$1[hidden]");
 }
@@ -21,13 +23,16 @@ function write(line: string): void {
   try {
     writeSync(STDERR, scrub(line));
   } catch {
-    // A full disk or a closed pipe costs the line, not the server.
+    // A full disk or a closed pipe costs the line, not the process.
   }
 }
 
-/** JSON lines on stderr. */
+/** The log of every daemon: JSON lines on stderr, from BERTH_LOG_LEVEL up. */
 export function createLog(): Log {
+  const level = process.env.BERTH_LOG_LEVEL || "info";
+  if (!LEVELS.includes(level))
+    throw new InputError(`BERTH_LOG_LEVEL is ${JSON.stringify(level)}; the levels are ${LEVELS.join(", ")}`);
   const serializers = { err: plainError, error: plainError };
-  const formatters = { level: (level: string): object => ({ level }) };
-  return pino({ serializers, formatters, timestamp: pino.stdTimeFunctions.isoTime }, { write });
+  const formatters = { level: (name: string): object => ({ level: name }) };
+  return pino({ level, serializers, formatters, timestamp: pino.stdTimeFunctions.isoTime }, { write });
 }

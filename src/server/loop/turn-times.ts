@@ -1,0 +1,11 @@
+import { channel } from "node:diagnostics_channel";
+
+export interface TurnTimes {
+  /** What the core took over a batch: its inputs, its timers and the scheduling pass. */
+  passMs: number;
+  /** Null if there was nothing to store. */
+  commitMs: number | null;
+}
+
+/** Carries the `TurnTimes` of each turn of the commit loop to whoever measures, which is usually nobody. */
+export const TURN_TIMES = channel("berth:turn-times");

@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+import type { Changes } from "../../model/records.ts";
+import type { Decider, Role } from "../decider.ts";
+import { unwrap } from "../http/errors.ts";
+import { TURN_TIMES, type TurnTimes } from "../loop/turn-times.ts";
+import type { Services } from "../services.ts";
+import { clusterGauges } from "./cluster-gauges.ts";
+import { LiveJobs } from "./live-jobs.ts";
+
+/** Half of Prometheus's default timeout. A leader whose commit hangs must still report its own metrics. */
+const PATIENCE_MS = 5000;
+
+const TURN_BUCKETS = exponentialBuckets(0.00025, 2, 16);
+const WAIT_BUCKETS = [0.01, 0.1, 1, 10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400, 7 * 86_400];
+const ENDINGS = ["succeeded", "failed", "cancelled", "lost", "preempted"];
+
+interface Term {
+  decider: Decider;
+  jobs: LiveJobs;
+}
+
+/** What this server has done, and while it leads, how the cluster stands. It lasts as long as the process. */
+export class Metrics {
+  private readonly own = new Registry();
+  private readonly passes = this.histogram("pass_duration", "The core's time over one batch.", TURN_BUCKETS);
+  private readonly commits = this.histogram("commit_duration", "The store's time over one commit.", TURN_BUCKETS);
+  private readonly waits = this.histogram("job_wait", "From a job's submission to its first start.", WAIT_BUCKETS);
+  private readonly ended = new Counter({
+    ...this.named("attempts_ended_total", "Attempts that ended."),
+    labelNames: ["state"],
+  });
+  private readonly roles = new Gauge({ ...this.named("role", "1 for this server's role."), labelNames: ["role"] });
+  private readonly memory = new Gauge(this.named("resident_memory_bytes", "This server's resident memory."));
+  private term: Term | undefined;
+
+  constructor(private readonly services: Services) {
+    for (const state of ENDINGS) this.ended.inc({ state }, 0);
+    TURN_TIMES.subscribe((times) => this.turned(times as TurnTimes));
+    services.leadership.watch((role) => this.became(role));
+    this.became(services.leadership.current());
+  }
+
+  async scrape(): Promise<{ contentType: string; text: string }> {
+    const cluster = this.term && (await this.sampleInTime(this.term));
+    this.memory.set(process.memoryUsage.rss());
+    const registry = cluster ? Registry.merge([this.own, cluster]) : this.own;
+    return { contentType: registry.contentType, text: await registry.metrics() };
+  }
+
+  private named(name: string, help: string): { name: string; help: string; registers: Registry[] } {
+    return { name: `berth_${name}`, help, registers: [this.own] };
+  }
+
+  private histogram(name: string, help: string, buckets: number[]): Histogram {
+    return new Histogram({ ...this.named(`${name}_seconds`, help), buckets });
+  }
+
+  private became(now: Role): void {
+    for (const role of ["leader", "standby", "none"]) this.roles.set({ role }, Number(role === now.role));
+    this.term = undefined;
+    if (now.role !== "leader") return;
+    const jobs = new LiveJobs(this.services.store);
+    this.term = { decider: now.decider, jobs };
+    now.decider.watch((changes) => changes && this.committed(changes, jobs));
+  }
+
+  private turned({ passMs, commitMs }: TurnTimes): void {
+    this.passes.observe(passMs / 1000);
+    if (commitMs !== null) this.commits.observe(commitMs / 1000);
+  }
+
+  private committed({ jobs, attempts, events }: Changes, live: LiveJobs): void {
+    live.committed(jobs);
+    for (const { state, endedAtMs } of attempts) if (endedAtMs !== null) this.ended.inc({ state });
+    const started = new Set(events.flatMap((event) => (event.type === "job.started" ? event.job : [])));
+    for (const { id, kind, submittedAtMs, startedAtMs } of jobs)
+      if (kind === "batch" && startedAtMs !== null && started.has(id))
+        this.waits.observe((startedAtMs - submittedAtMs) / 1000);
+  }
+
+  private sampleInTime(term: Term): Promise<Registry | undefined> {
+    const sampled = this.sample(term).catch((err: unknown) => {
+      this.services.log.warn({ err }, "the cluster's gauges were left out of a scrape");
+      return undefined;
+    });
+    return Promise.race([sampled, sleep(PATIENCE_MS, undefined, { ref: false })]);
+  }
+
+  private async sample({ decider, jobs }: Term): Promise<Registry> {
+    const views = unwrap(await decider.read((reader) => ({ nodes: reader.nodes(), queues: reader.queues() })));
+    return clusterGauges({ ...views, jobs: await jobs.all(), epoch: decider.epoch, nowMs: decider.nowMs() });
+  }
+}
