@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { parseDuration, parseSize } from "../model/quantities.ts";
 import { parseRanges } from "../model/ranges.ts";
 import { InputError } from "../model/refusal.ts";
-import { JOB_STATES, type JobState } from "../model/states.ts";
+import { JOB_STATES, TASK_STATES } from "../model/states.ts";
 import { parseTime } from "../model/times.ts";
 
 /** Readers of flags' values. Commander adds the flag's name to their complaints. */
@@ -61,11 +61,16 @@ export function list(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...text.split(",").flatMap((entry) => entry.trim() || [])];
 }
 
-export function states(text: string, earlier: JobState[] = []): JobState[] {
-  const named = list(text) as JobState[];
-  if (named.length > 0 && named.every((state) => JOB_STATES.includes(state))) return [...earlier, ...named];
-  throw new InvalidArgumentError(`The states are ${JOB_STATES.join(", ")}.`);
+function statesAmong<State extends string>(known: readonly State[]): (text: string, earlier?: State[]) => State[] {
+  return (text, earlier = []) => {
+    const named = list(text) as State[];
+    if (named.length > 0 && named.every((state) => known.includes(state))) return [...earlier, ...named];
+    throw new InvalidArgumentError(`The states are ${known.join(", ")}.`);
+  };
 }
+
+export const states = statesAmong(JOB_STATES);
+export const taskStates = statesAmong(TASK_STATES);
 
 /** A repeated `NAME=VALUE`. */
 export function assignment(text: string, earlier: Record<string, string> = {}): Record<string, string> {

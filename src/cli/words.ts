@@ -14,6 +14,7 @@ const STATE_COLOURS: Record<string, Colour> = {
   lost: "red",
   disconnected: "red",
   cancelled: "dim",
+  skipped: "dim",
   completed: "dim",
   ended: "dim",
 };

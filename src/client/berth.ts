@@ -5,6 +5,7 @@ import type { JobSpec } from "../model/job-spec.ts";
 import type { QueuesConfig } from "../model/queue-spec.ts";
 import type { ReservationChange, ReservationSpec } from "../model/reservation-spec.ts";
 import type * as views from "../model/views.ts";
+import type { StepView, TemplateView } from "../model/workflow-views.ts";
 import { type BerthOptions, Connection, type Query } from "./connection.ts";
 import { type Content, chunks, resumingFrames, type StreamOptions } from "./frames.ts";
 
@@ -23,6 +24,7 @@ const jobPath = (ref: JobRef): string => `/v1/jobs/${encodeURIComponent(ref)}`;
 const nodePath = (name: string): string => `/v1/nodes/${encodeURIComponent(name)}`;
 const fleetPath = (name: string): string => `/v1/fleets/${encodeURIComponent(name)}`;
 const secretPath = (name: string): string => `/v1/secrets/${encodeURIComponent(name)}`;
+const templatePath = (name: string): string => `/v1/templates/${encodeURIComponent(name)}`;
 const userPath = (name: string): string => `/v1/users/${encodeURIComponent(name)}`;
 const reservationPath = (name: string): string => `/v1/reservations/${encodeURIComponent(name)}`;
 
@@ -46,7 +48,7 @@ export class Berth {
     return this.connection.read("/v1/me");
   }
 
-  /** A service updates the live one of its name. */
+  /** A service or a schedule updates the live one of its name. */
   submit(spec: JobSpec): Promise<api.SubmitReply> {
     return this.connection.change("POST", "/v1/jobs", spec);
   }
@@ -80,6 +82,20 @@ export class Berth {
       yield* page;
       if (page.length < PAGE) return;
       from = (page.at(-1) as views.TaskView).index + 1;
+    }
+  }
+
+  /** One page of a workflow's steps, parents first. Another job has none. */
+  steps(ref: JobRef, query: api.StepsQuery = {}): Promise<StepView[]> {
+    return this.connection.read(`${jobPath(ref)}/steps`, query);
+  }
+
+  async *allSteps(id: number, query: Omit<api.StepsQuery, "limit"> = {}): AsyncGenerator<StepView> {
+    for (let { from } = query; ; ) {
+      const page = await this.steps(id, { ...query, from, limit: PAGE });
+      yield* page;
+      if (page.length < PAGE) return;
+      from = (page.at(-1) as StepView).number + 1;
     }
   }
 
@@ -129,8 +145,9 @@ export class Berth {
     return this.connection.change("POST", `${jobPath(ref)}/suspend`);
   }
 
-  resume(ref: JobRef): Promise<views.JobView> {
-    return this.connection.change("POST", `${jobPath(ref)}/resume`);
+  /** Of a workflow that is not itself suspended, it ends the pauses. */
+  resume(ref: JobRef, body: api.ResumeBody = {}): Promise<views.JobView> {
+    return this.connection.change("POST", `${jobPath(ref)}/resume`, body);
   }
 
   scale(ref: JobRef, replicas: number): Promise<views.JobView> {
@@ -157,6 +174,19 @@ export class Berth {
 
   removeSecret(name: string): Promise<api.Removed> {
     return this.connection.change("DELETE", secretPath(name));
+  }
+
+  /** Yours, and everyone's. */
+  templates(): Promise<TemplateView[]> {
+    return this.connection.read("/v1/templates");
+  }
+
+  setTemplate(name: string, text: string, { shared }: api.TemplateQuery = {}): Promise<{ name: string }> {
+    return this.connection.change("PUT", templatePath(name), { text, shared });
+  }
+
+  removeTemplate(name: string, { shared = false }: api.TemplateQuery = {}): Promise<api.Removed> {
+    return this.connection.change("DELETE", `${templatePath(name)}?shared=${shared}`);
   }
 
   nodes(): Promise<views.NodeView[]> {

@@ -3,7 +3,7 @@ import { LIMITS } from "./limits.ts";
 import { groupName, id, instant, label, processText, userName } from "./names.ts";
 import { REFUSAL_STATUS, type RefusalCode } from "./refusal.ts";
 import { allowanceSchema } from "./reservation-spec.ts";
-import { JOB_STATES } from "./states.ts";
+import { JOB_STATES, TASK_STATES } from "./states.ts";
 import {
   attemptViewSchema,
   eventViewSchema,
@@ -25,11 +25,9 @@ const LARGEST_PAGE = 10_000;
 const flag = z.stringbool();
 const whole = z.coerce.number().int().nonnegative();
 const limit = z.coerce.number().int().min(1).max(LARGEST_PAGE).default(DEFAULT_PAGE);
-const states = z
-  .string()
-  .transform((text) => text.split(","))
-  .pipe(z.array(z.enum(JOB_STATES)))
-  .describe("States, joined by commas");
+const joined = z.string().transform((text) => text.split(","));
+const states = joined.pipe(z.array(z.enum(JOB_STATES))).describe("States, joined by commas");
+const taskStates = joined.pipe(z.array(z.enum(TASK_STATES))).describe("States, joined by commas");
 const taskRange = z.string().min(1).describe("Indices such as 1-100, 1-9:2 or 1,5");
 
 export const jobsQuerySchema = z.strictObject({
@@ -37,6 +35,9 @@ export const jobsQuerySchema = z.strictObject({
   queue: z.string().min(1).optional().describe("That queue, or any below it"),
   name: label.optional(),
   app: label.optional(),
+  parent: whole
+    .optional()
+    .describe("The runs of that schedule, or the jobs of that workflow's steps, which are otherwise left out"),
   state: states.optional(),
   live: flag.optional().describe("Only jobs that have not ended"),
   before: whole.optional().describe("Only jobs with a lower id: the last id of the previous page"),
@@ -48,10 +49,18 @@ export const jobQuerySchema = z.strictObject({
 });
 
 export const tasksQuerySchema = z.strictObject({
-  state: states.optional(),
+  state: taskStates.optional(),
   from: whole.optional().describe("The lowest index: one more than the last of the previous page"),
   limit,
 });
+
+export const stepsQuerySchema = z.strictObject({
+  from: whole.optional().describe("The lowest number: one more than the last of the previous page"),
+  values: flag.default(false).describe("Include inputs and outputs. For the job's owner and administrators"),
+  limit,
+});
+
+export const templateQuerySchema = z.strictObject({ shared: flag.default(false).describe("Everyone's, not yours") });
 
 export const followQuerySchema = z.strictObject({
   output: flag.default(false).describe("Send output and attempt frames. For the job's owner and administrators"),
@@ -82,6 +91,14 @@ const jobIds = z.array(id).min(1).max(LARGEST_PAGE);
 
 export const cancelBodySchema = z.strictObject({ jobs: jobIds, tasks: taskRange.optional() });
 export const retryBodySchema = z.strictObject({ tasks: taskRange.optional() });
+export const resumeBodySchema = z.strictObject({
+  step: z.string().min(1).optional().describe("End only a workflow's pauses of this name"),
+  values: z.record(label, z.string().max(LIMITS.valueBytes)).optional().describe("For the outputs of those pauses"),
+});
+export const templateBodySchema = z.strictObject({
+  text: z.string().min(1).describe("An Argo WorkflowTemplate or ClusterWorkflowTemplate"),
+  shared: z.boolean().default(false).describe("Make it everyone's. For administrators"),
+});
 export const drainBodySchema = z.strictObject({ force: z.boolean().optional().describe("Requeue its tasks now") });
 export const scaleBodySchema = z.strictObject({ replicas: z.int().min(0).max(LIMITS.replicas) });
 export const secretBodySchema = z.strictObject({
@@ -137,6 +154,7 @@ export const specViewSchema = z.object({
   output: z.string().nullable(),
 });
 
+const stepName = z.string().optional().describe("In a workflow, the step's");
 const cursor = z.string().describe("Pass it as ?cursor= to get exactly what follows this frame");
 
 /** Sent at least every five seconds, so that a longer silence means a dead connection. */
@@ -154,13 +172,14 @@ export const followFrameSchema = z.discriminatedUnion("type", [
     type: z.literal("output"),
     attempt: z.int(),
     index: z.int(),
+    name: stepName,
     stream: z.enum(["stdout", "stderr"]),
     offset: z.int(),
     data: z.string().describe("Base64"),
     cursor,
   }),
   /** Only with `output`: an attempt has ended, and all its output has been sent. */
-  z.object({ type: z.literal("attempt"), index: z.int(), attempt: attemptViewSchema, cursor }),
+  z.object({ type: z.literal("attempt"), index: z.int(), name: stepName, attempt: attemptViewSchema, cursor }),
   /** Some output could not be had. For stderr; the stream goes on. */
   z.object({ type: z.literal("warning"), message: z.string() }),
   /** Unless `follow` is false, the job, or the task asked for, has ended. */
@@ -187,6 +206,8 @@ type Query<Schema extends z.ZodType> = Partial<z.output<Schema>>;
 export type JobsQuery = Query<typeof jobsQuerySchema>;
 export type JobQuery = Query<typeof jobQuerySchema>;
 export type TasksQuery = Query<typeof tasksQuerySchema>;
+export type StepsQuery = Query<typeof stepsQuerySchema>;
+export type TemplateQuery = Query<typeof templateQuerySchema>;
 export type FollowQuery = Query<typeof followQuerySchema>;
 export type ListQuery = Query<typeof listQuerySchema>;
 export type UsageQuery = Query<typeof usageQuerySchema>;
@@ -195,6 +216,7 @@ export type FollowEventsQuery = Query<typeof followEventsQuerySchema>;
 
 export type CancelBody = z.infer<typeof cancelBodySchema>;
 export type RetryBody = z.infer<typeof retryBodySchema>;
+export type ResumeBody = z.infer<typeof resumeBodySchema>;
 export type DrainBody = z.infer<typeof drainBodySchema>;
 export type BindBody = z.infer<typeof bindBodySchema>;
 export type UserChange = z.infer<typeof userChangeSchema>;

@@ -29,9 +29,11 @@ function serviceView(name: string, { version, wanted, ready, updated, settings }
   };
 }
 
-function scheduleView({ spec, nextAtMs, lastAtMs, runs }: ScheduleRecord): JobView["schedule"] {
-  const { cron, timeZone = "UTC" } = spec;
-  return { cron, timeZone, nextAt: isoTimeOrNull(nextAtMs), lastAt: isoTimeOrNull(lastAtMs), runs };
+function scheduleView(schedule: ScheduleRecord): JobView["schedule"] {
+  const { spec, nextAtMs, lastAtMs, runs, succeeded, failed, lastSkipped } = schedule;
+  const { cron, timeZone = "UTC", overlap = "skip" } = spec;
+  const times = { nextAt: isoTimeOrNull(nextAtMs), lastAt: isoTimeOrNull(lastAtMs) };
+  return { cron, timeZone, overlap, ...times, runs, succeeded, failed, lastSkipped };
 }
 
 export function jobView(job: JobRecord): JobView {
@@ -105,7 +107,10 @@ export function reservationView(reservation: ReservationRecord, jobs: number[]):
     end: isoTime(startMs + reservation.durationMs),
     windows: reservation.endedAtMs === null ? startsMs.length : 0,
     repeat: reservation.repeat,
-    nodes: reservation.nodes.filter((node) => !node.removed).map((node) => node.name).sort(),
+    nodes: reservation.nodes
+      .filter((node) => !node.removed)
+      .map((node) => node.name)
+      .sort(),
     resources: target.kind === "part" ? toAmounts(target.resources) : null,
     users: reservation.users,
     groups: reservation.groups,

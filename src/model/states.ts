@@ -4,11 +4,15 @@ export type JobKind = (typeof JOB_KINDS)[number];
 
 export const JOB_STATES = ["pending", "running", "stopping", "suspended", "succeeded", "failed", "cancelled"] as const;
 
-/** Tasks have the same states as jobs. */
 export type JobState = (typeof JOB_STATES)[number];
 
-export function hasEnded(state: JobState): boolean {
-  return state === "succeeded" || state === "failed" || state === "cancelled";
+/** Only a workflow's tasks are ever skipped. */
+export const TASK_STATES = [...JOB_STATES, "skipped"] as const;
+
+export type TaskState = (typeof TASK_STATES)[number];
+
+export function hasEnded(state: TaskState): boolean {
+  return state === "succeeded" || state === "failed" || state === "cancelled" || state === "skipped";
 }
 
 export const ATTEMPT_STATES = [

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ORDERS } from "./queue-spec.ts";
 import { allowanceSchema } from "./reservation-spec.ts";
-import { ATTEMPT_STATES, JOB_KINDS, JOB_STATES } from "./states.ts";
+import { ATTEMPT_STATES, JOB_KINDS, JOB_STATES, TASK_STATES } from "./states.ts";
 
 /** What the API answers with and `--json` prints. Fields may be added; none may change or go. */
 
@@ -49,7 +49,11 @@ export const jobViewSchema = z.object({
       timeZone: z.string(),
       nextAt: time.nullable(),
       lastAt: time.nullable(),
+      overlap: z.enum(["allow", "skip", "replace"]),
       runs: z.int(),
+      succeeded: z.int(),
+      failed: z.int(),
+      lastSkipped: text.describe("Why the latest occurrence made no run"),
     })
     .nullable(),
   parent: z.int().nullable().describe("The workflow or the schedule that made it"),
@@ -73,9 +77,9 @@ export const attemptViewSchema = z.object({
 
 export const taskViewSchema = z.object({
   index: z.int(),
-  name: text,
+  name: text.describe("That of a workflow's step"),
   item: text.describe("Shown to the job's owner and administrators alone"),
-  state: z.enum(JOB_STATES),
+  state: z.enum(TASK_STATES),
   reason: text,
   attempts: z.array(attemptViewSchema),
 });

@@ -4,7 +4,7 @@ import { InputError } from "../../model/refusal.ts";
 import type { JobState } from "../../model/states.ts";
 import type { JobView } from "../../model/views.ts";
 import { connect, jobIds } from "../connect.ts";
-import { type ClientOptions, clientCommand, range, states } from "../flags.ts";
+import { assignment, type ClientOptions, clientCommand, range, states } from "../flags.ts";
 import { describeCounts, jobTitle } from "../jobs/outcome.ts";
 import { note, print, report, safe } from "../output.ts";
 import { plural } from "../words.ts";
@@ -26,7 +26,7 @@ export function register(program: Command): void {
     .option("--state <states>", "the live jobs in these states", states)
     .option("--task <range>", "only these tasks, such as 3 or 1-5,9", range)
     .action(cancel);
-  clientCommand(program, "retry <id>", "run a job's failed tasks again")
+  clientCommand(program, "retry <id>", "run a job's failed tasks again; a workflow goes on from them")
     .option("--task <range>", "these tasks, such as 3 or 1-5,9", range)
     .action(async (ref: string, options: ClientOptions & { task?: string }) => {
       const { job, reopened } = await (await connect(options)).retry(ref, { tasks: options.task });
@@ -38,12 +38,13 @@ export function register(program: Command): void {
       await report(options, job, `${jobTitle(job)} starts nothing until \`berth resume ${job.id}\``);
     },
   );
-  clientCommand(program, "resume <id>", "let a suspended job go on").action(
-    async (ref: string, options: ClientOptions) => {
-      const job = await (await connect(options)).resume(ref);
+  clientCommand(program, "resume <id>", "let a suspended job, or a workflow's paused steps, go on")
+    .option("--step <name>", "only the paused steps of this name")
+    .option("--param <name=value>", "a value that a paused step asks for", assignment)
+    .action(async (ref: string, options: ClientOptions & { step?: string; param?: Record<string, string> }) => {
+      const job = await (await connect(options)).resume(ref, { step: options.step, values: options.param });
       await report(options, job, `${jobTitle(job)} is resumed`);
-    },
-  );
+    });
 }
 
 async function cancel(refs: string[], options: CancelOptions): Promise<void> {
@@ -81,5 +82,6 @@ async function requireQueue(berth: Berth, name: string): Promise<void> {
 function describeCancel(job: JobView, tasks: string | undefined): string {
   if (tasks !== undefined) return `${jobTitle(job)}, with task ${tasks} cancelled: ${describeCounts(job)}`;
   if (job.state === "succeeded" || job.state === "failed") return `${jobTitle(job)} had already ${job.state}`;
-  return `${jobTitle(job)} is ${job.state}`;
+  const isClosing = job.workflow && job.state === "stopping";
+  return `${jobTitle(job)} is ${job.state}${isClosing ? "; any exit handlers run, unless it is cancelled twice" : ""}`;
 }

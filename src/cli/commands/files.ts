@@ -5,6 +5,7 @@ import { connect } from "../connect.ts";
 import { type ClientOptions, clientCommand } from "../flags.ts";
 import { inFleets, jobOf, readFile } from "../jobs/documents.ts";
 import { addPlaceOptions, type PlaceOptions } from "../jobs/options.ts";
+import { describeScheduled } from "../jobs/schedules.ts";
 import { describeApplied } from "../jobs/services.ts";
 import { specWarnings, submitSpec } from "../jobs/specs.ts";
 import { print, report, safe, toJson, warn } from "../output.ts";
@@ -66,9 +67,10 @@ async function applyDocument(
   options: ClientOptions,
   document: Document,
 ): Promise<[result: object, sentence: string]> {
-  if (document.type === "task" || document.type === "service") {
-    const job = await submitSpec(berth, document.spec);
-    return [job, job.service ? describeApplied(job, job.service) : String(job.id)];
+  if (document.type === "template") {
+    const { name, text, clusterScope: shared } = document;
+    await berth.setTemplate(name, text, { shared });
+    return [{ name, shared }, `template ${name} is stored for ${shared ? "everyone" : "you"}`];
   }
   if (document.type === "fleet") return applyFleet(berth, options, document);
   if (document.type === "queues") {
@@ -77,6 +79,11 @@ async function applyDocument(
     const applied = `applied ${plural(queues.length - draining.length, "queue")}`;
     return [{ queues }, draining.length > 0 ? `${applied}; removed and draining: ${draining.join(", ")}` : applied];
   }
-  const reservation = await berth.applyReservation(document.spec);
-  return [reservation, describeReservation(reservation)];
+  if (document.type === "reservation") {
+    const reservation = await berth.applyReservation(document.spec);
+    return [reservation, describeReservation(reservation)];
+  }
+  const job = await submitSpec(berth, document.spec);
+  if (job.schedule) return [job, describeScheduled(job, job.schedule)];
+  return [job, job.service ? describeApplied(job, job.service) : String(job.id)];
 }

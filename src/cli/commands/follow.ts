@@ -36,7 +36,8 @@ async function logs(ref: string, options: ClientOptions & { follow?: boolean; ta
 
 function explainSilence({ job, task }: JobEnd): void {
   const last = task?.attempts.at(-1);
-  if (last?.reason === "unstartable") inform(describeEnd(last));
+  if (job.schedule) inform(`a schedule prints nothing itself; \`berth ps --parent ${job.id}\` lists its runs`);
+  else if (last?.reason === "unstartable") inform(describeEnd(last));
   else if (job.startedAt === null && hasEnded(job.state)) inform(describeOutcome(job, task));
   else if (job.startedAt === null) inform(`job ${job.id} has not started; -f waits for it, and \`berth why\` says why`);
 }
@@ -51,11 +52,11 @@ async function printAsJson(frames: AsyncIterable<JobFrame>, follow: boolean): Pr
     if (frame.type === "attempt")
       for (const name of ["stdout", "stderr"]) decoders.delete(`${frame.attempt.id}/${name}`);
     if (frame.type !== "output") continue;
-    const { index, attempt, stream } = frame;
+    const { index, name, attempt, stream } = frame;
     const decoder = decoders.get(`${attempt}/${stream}`) ?? new TextDecoder();
     decoders.set(`${attempt}/${stream}`, decoder);
     const text = decoder.decode(Buffer.from(frame.data, "base64"), { stream: true });
-    const piece = toJson({ index, attempt, stream, text });
+    const piece = toJson({ index, name, attempt, stream, text });
     await write(process.stdout, follow ? `${piece}\n` : `${pieces++ === 0 ? "[" : ","}\n  ${piece}`);
   }
   if (!follow) print(pieces === 0 ? "[]" : "\n]");

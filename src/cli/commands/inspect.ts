@@ -1,16 +1,17 @@
 import type { Command } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import { RefusedError } from "../../client/errors.ts";
-import type { JobState } from "../../model/states.ts";
-import { connect } from "../connect.ts";
-import { type ClientOptions, clientCommand, integer, states } from "../flags.ts";
+import type { JobState, TaskState } from "../../model/states.ts";
+import { connect, jobIds } from "../connect.ts";
+import { type ClientOptions, clientCommand, integer, states, taskStates } from "../flags.ts";
+import { printSteps } from "../jobs/steps.ts";
 import { ATTEMPT_COLUMNS, JOB_COLUMNS, printJob, REPLICA_COLUMNS, TASK_COLUMNS } from "../jobs/tables.ts";
 import { note, paint, print, report, safe, toJson, write } from "../output.ts";
 import { type Column, printTable } from "../table.ts";
 import { localTime, some, stateColour } from "../words.ts";
 
-interface ListOptions extends ClientOptions {
-  state?: JobState[];
+interface ListOptions<State = TaskState> extends ClientOptions {
+  state?: State[];
   limit?: number;
 }
 
@@ -26,26 +27,35 @@ export function register(program: Command): void {
     .option("--state <states>", "only those in these states, ended or not", states)
     .option("--name <name>", "only those of that name")
     .option("--app <id>", "only those of that application")
+    .option("--parent <id>", "that schedule's runs, or the jobs of that workflow's steps, ended or not")
     .option("--limit <n>", LIMIT_HELP, integer(1))
     .action(ps);
   clientCommand(program, "show <id>", "describe a job").action(show);
   clientCommand(program, "tasks <id>", "list a job's tasks")
-    .option("--state <states>", "only those in these states", states)
+    .option("--state <states>", "only those in these states", taskStates)
     .option("--limit <n>", LIMIT_HELP, integer(1))
     .action(tasks);
   clientCommand(program, "why <id>", "say why a job waits, and what would let it start").action(why);
 }
 
 async function ps(
-  options: ListOptions & { all?: boolean; user?: string; queue?: string; name?: string; app?: string },
+  options: ListOptions<JobState> & {
+    all?: boolean;
+    parent?: string;
+    user?: string;
+    queue?: string;
+    name?: string;
+    app?: string;
+  },
 ): Promise<void> {
   const { all, user, queue, state, name, app } = options;
-  const live = all || state ? undefined : true;
+  const live = all || state || options.parent ? undefined : true;
   const berth = await connect(options);
+  const [parent] = await jobIds(berth, options.parent ? [options.parent] : []);
   let whenEmpty = "No jobs yet. Try: berth run -- echo hello";
-  if (user || queue || state || name || app) whenEmpty = `No ${live ? "live " : ""}jobs match.`;
+  if (user || queue || state || name || app || parent) whenEmpty = `No ${live ? "live " : ""}jobs match.`;
   else if (live) whenEmpty = "No jobs are waiting or running. `berth ps -a` lists those that have ended.";
-  await printList(berth.allJobs({ user, queue, state, name, app, live }), options, JOB_COLUMNS, whenEmpty);
+  await printList(berth.allJobs({ user, queue, state, name, app, parent, live }), options, JOB_COLUMNS, whenEmpty);
 }
 
 async function tasks(ref: string, options: ListOptions): Promise<void> {
@@ -84,6 +94,11 @@ async function show(ref: string, options: ClientOptions): Promise<void> {
     });
     printJob(job, spec, berth.serviceUrl(job));
     if (job.service) return showReplicas(berth, job.id);
+    if (job.schedule) return showRuns(berth, job.id);
+    if (job.workflow) {
+      print("");
+      return printSteps(berth, job.id);
+    }
     const attempts = job.tasks[0]?.attempts ?? [];
     if (job.taskCount === 1 && attempts.length === 0) return;
     print("");
@@ -92,6 +107,14 @@ async function show(ref: string, options: ClientOptions): Promise<void> {
     const more = job.taskCount - job.tasks.length;
     if (more > 0) print(`… and ${more} more: berth tasks ${job.id}`);
   });
+}
+
+async function showRuns(berth: Berth, parent: number): Promise<void> {
+  const runs = await berth.jobs({ parent, limit: TASKS_SHOWN + 1 });
+  if (runs.length === 0) return;
+  print("");
+  await printTable(runs.slice(0, TASKS_SHOWN), JOB_COLUMNS, "");
+  if (runs.length > TASKS_SHOWN) print(`… and earlier ones: berth ps --parent ${parent}`);
 }
 
 /** The tasks that a service has retired are left out. */

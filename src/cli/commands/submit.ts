@@ -8,6 +8,7 @@ import { clientCommand } from "../flags.ts";
 import { addJobOptions, type JobOptions } from "../jobs/options.ts";
 import { describeOutcome, explainFailures } from "../jobs/outcome.ts";
 import { OutputPrinter } from "../jobs/printer.ts";
+import { describeScheduled } from "../jobs/schedules.ts";
 import { describeApplied, type Submitted } from "../jobs/services.ts";
 import { readSpecs, submitSpec } from "../jobs/specs.ts";
 import { watchJob } from "../jobs/watch.ts";
@@ -19,19 +20,25 @@ export function register(program: Command): void {
 }
 
 async function submit(command: string[], options: JobOptions): Promise<void> {
-  const specs = await readSpecs(command, options);
+  await submitAll(await readSpecs(command, options), options);
+}
+
+async function submitAll(specs: JobSpec[], options: JobOptions): Promise<void> {
   const berth = await connect(options, { start: true });
   // Each id is printed at once, so that it is known even if a later job of the file is refused.
   for (const spec of specs) {
     const job = await submitSpec(berth, spec, options);
     print(options.json ? toJson(job, specs.length === 1 ? 2 : 0) : String(job.id));
     if (job.service) inform(describeApplied(job, job.service));
+    if (job.schedule) inform(describeScheduled(job, job.schedule));
   }
 }
 
 async function run(command: string[], options: JobOptions): Promise<void> {
   const specs = await readSpecs(command, options);
   if (specs.length > 1) throw new InputError(`${options.file} has ${specs.length} jobs; use \`berth submit -f\``);
+  // A schedule has no output, and no end to wait for.
+  if (specs[0]?.schedule) return submitAll(specs, options);
   const berth = await connect(options, { start: true });
   const submitted = submitSpec(berth, specs[0] as JobSpec, options);
   const interrupts = handleSignals(berth, submitted);
@@ -46,7 +53,7 @@ async function run(command: string[], options: JobOptions): Promise<void> {
   const code = interrupts.seen && end.job.state === "cancelled" ? EXIT.interrupted : exitCodeOf(end);
   process.exitCode = code;
   if (needsComment(end)) inform(describeOutcome(end.job, end.task));
-  if (end.job.taskCount > 1) await explainFailures(berth, end.job);
+  if (end.job.taskCount > 1 || end.job.workflow) await explainFailures(berth, end.job);
   if (options.json) print(toJson(await berth.job(id), 2));
   exit(code);
 }
@@ -90,7 +97,7 @@ function exitCodeOf({ job, task }: JobEnd): number {
 
 /** A lone command that exited by itself is left to speak for itself, as in a shell. */
 function needsComment({ job, task }: JobEnd): boolean {
-  if (job.taskCount > 1 || job.state === "cancelled") return true;
+  if (job.taskCount > 1 || job.workflow || job.state === "cancelled") return true;
   const last = task?.attempts.at(-1);
   return job.state === "failed" && (last?.reason !== "exit" || last.message !== null);
 }

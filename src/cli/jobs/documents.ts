@@ -2,11 +2,15 @@ import type { ReadContext } from "../../formats/context.ts";
 import type { Document } from "../../formats/read.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { LIMITS } from "../../model/limits.ts";
+import { InputError } from "../../model/refusal.ts";
+import { connect } from "../connect.ts";
 import { inputName, readInput } from "../disk.ts";
+import type { ClientOptions } from "../flags.ts";
 import type { PlaceOptions } from "./options.ts";
 
 export function jobOf(document: Document): JobSpec | undefined {
-  return document.type === "task" || document.type === "service" ? document.spec : undefined;
+  const { type } = document;
+  return type === "task" || type === "service" || type === "workflow" ? document.spec : undefined;
 }
 
 /** `--fleet` holds for each group of a gang too. */
@@ -14,15 +18,22 @@ export function inFleets(spec: JobSpec, { fleet: fleets }: PlaceOptions): JobSpe
   return fleets ? { ...spec, fleets, groups: spec.groups?.map((group) => ({ ...group, fleets })) } : spec;
 }
 
+/** Any other file is read, and a faulty one refused, without a cluster. Half of UTF-16's bytes are zero. */
+function mayUseTemplates(bytes: Buffer): boolean {
+  return /templateRef/i.test(bytes.toString("latin1").replaceAll("\0", ""));
+}
+
 export async function readFile(
   path: string,
-  { image, containers, checkOnly }: PlaceOptions & Pick<ReadContext, "checkOnly">,
+  options: ClientOptions & PlaceOptions & Pick<ReadContext, "checkOnly">,
 ): Promise<{ documents: Document[]; warnings: string[] }> {
+  const { image, containers, checkOnly, param: params } = options;
   const [bytes, { readDocuments }] = await Promise.all([
     readInput(path, LIMITS.specBytes),
     import("../../formats/read.ts"),
   ]);
-  return readDocuments(bytes, {
+  const berth = !checkOnly && mayUseTemplates(bytes) ? await connect(options, { start: true }) : undefined;
+  const file = readDocuments(bytes, {
     fileName: inputName(path),
     env: process.env,
     nowMs: Date.now(),
@@ -30,5 +41,11 @@ export async function readFile(
     image,
     noContainers: containers === false,
     checkOnly,
+    params,
+    templates: await berth?.templates(),
   });
+  if (params && !file.documents.some(({ type }) => type === "workflow" || type === "template")) {
+    throw new InputError(`--param is for workflows, and ${inputName(path)} has none; --env sets a variable`);
+  }
+  return file;
 }

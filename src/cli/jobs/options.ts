@@ -3,11 +3,12 @@ import type { Needs } from "../../model/job-spec.ts";
 import { HOST_LIKE_NAME, IMAGE_NAME, LIMITS } from "../../model/limits.ts";
 import { assignment, type ClientOptions, cpuCount, duration, integer, list, range, size, time } from "../flags.ts";
 
-/** Where a file's jobs run. `apply` and `check` take these too. */
+/** Where a file's jobs run, and with what. `apply` and `check` take these too. */
 export interface PlaceOptions {
   fleet?: string[];
   image?: string;
   containers?: boolean;
+  param?: Record<string, string>;
 }
 
 export interface JobOptions extends ClientOptions, PlaceOptions {
@@ -45,6 +46,7 @@ export interface JobOptions extends ClientOptions, PlaceOptions {
 
 export function addPlaceOptions(command: Command): Command {
   return command
+    .option("--param <name=value>", "set a workflow's parameter", assignment)
     .option("--fleet <names>", "only on nodes of these fleets", fleets)
     .option("--image <image>", "run in a container of this image", image)
     .addOption(

@@ -30,7 +30,8 @@ export function describeEnd({ reason, message, exitCode, state }: AttemptView): 
 
 export function describeTaskEnd(task: TaskView): string {
   const last = task.attempts.at(-1);
-  return last ? describeEnd(last) : (task.reason ?? task.state);
+  // A step may fail after its command has succeeded, as for an output that is missing.
+  return last && last.state !== "succeeded" ? describeEnd(last) : (task.reason ?? task.state);
 }
 
 export function jobTitle(job: JobView): string {
@@ -39,7 +40,8 @@ export function jobTitle(job: JobView): string {
 
 /** `90 pending, 8 running, 2 succeeded`. */
 export function describeCounts(job: JobView): string {
-  return Object.entries(job.counts)
+  const { paused = 0, skipped = 0 } = job.workflow ?? {};
+  return Object.entries({ ...job.counts, pending: job.counts.pending - paused, paused, skipped })
     .filter(([, count]) => count > 0)
     .map(([state, count]) => `${count} ${state}`)
     .join(", ");
@@ -50,6 +52,8 @@ export function describeOutcome(job: JobView, onlyTask?: TaskView | null): strin
   const took = runTime(job);
   const head = `${jobTitle(job)} ${job.state === "cancelled" ? "was cancelled" : job.state}`;
   const timed = took ? `${head} ${job.state === "succeeded" ? "in" : "after"} ${took}` : head;
+  if (job.workflow && job.state === "failed") return `${timed}: ${job.reason}`;
+  if (job.workflow && job.startedAt !== null) return `${timed}; of its steps, ${describeCounts(job)}`;
   if (job.state === "succeeded") return job.taskCount > 1 ? `${timed}: ${plural(job.counts.succeeded, "task")}` : timed;
   if (job.startedAt === null && job.state === "cancelled") return job.reason ? `${head}: ${job.reason}` : head;
   if (job.taskCount > 1 && !job.service) return `${timed}: of ${job.taskCount} tasks, ${describeCounts(job)}`;
@@ -59,12 +63,14 @@ export function describeOutcome(job: JobView, onlyTask?: TaskView | null): strin
 
 /** Names the failed tasks, and says what to type next. */
 export async function explainFailures(berth: Berth, job: JobView): Promise<void> {
-  if (job.counts.failed === 0 || job.startedAt === null) return;
-  if (job.taskCount === 1) return note(`  See its output:  berth logs ${job.id}`);
+  // A workflow may succeed although some of its steps fail.
+  if (job.counts.failed === 0 || job.startedAt === null || job.state === "succeeded") return;
+  if (job.taskCount === 1 && !job.workflow) return note(`  See its output:  berth logs ${job.id}`);
   const failed = await berth.tasks(job.id, { state: ["failed"], limit: NAMED_FAILURES });
   for (const task of failed.slice(0, DETAILED_FAILURES)) {
     const item = task.item === null ? "" : ` (${shorten(task.item, 60)})`;
-    note(safe(`  task ${task.index}${item} failed: ${describeTaskEnd(task)}`));
+    const title = task.name === null ? `task ${task.index}${item}` : `step ${task.name} (task ${task.index})`;
+    note(safe(`  ${title} failed: ${describeTaskEnd(task)}`));
   }
   const others = failed.slice(DETAILED_FAILURES).map((task) => task.index);
   const unnamed = job.counts.failed - failed.length;

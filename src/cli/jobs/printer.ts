@@ -1,6 +1,6 @@
 import type { JobFrame } from "../../client/berth.ts";
 import type { AttemptView } from "../../model/views.ts";
-import { type Colour, inform, paint, warn, write } from "../output.ts";
+import { type Colour, inform, paint, safe, warn, write } from "../output.ts";
 import { describeEnd } from "./outcome.ts";
 
 type OutputFrame = Extract<JobFrame, { type: "output" }>;
@@ -24,7 +24,7 @@ export class OutputPrinter {
   ) {}
 
   async take(frame: JobFrame): Promise<void> {
-    if (frame.type === "job") this.labelled = !this.oneTask && (frame.job.taskCount > 1 || !!frame.job.service);
+    if (frame.type === "job") this.labelled = !this.oneTask && (frame.job.taskCount > 1 || frame.job.kind !== "batch");
     else if (frame.type === "warning") warn(frame.message);
     else if (frame.type === "output") await this.output(frame);
     else if (frame.type === "attempt") await this.attemptEnded(frame.attempt);
@@ -65,11 +65,12 @@ export class OutputPrinter {
     }
   }
 
-  private writeLines({ index, stream }: OutputFrame, bytes: Buffer): Promise<void> {
+  private writeLines({ index, name, stream }: OutputFrame, bytes: Buffer): Promise<void> {
     const target = this.streams[stream];
-    const label = `${paint(LABEL_COLOURS[index % LABEL_COLOURS.length], `[${index}]`, target)} `;
+    const shown = `${paint(LABEL_COLOURS[index % LABEL_COLOURS.length], `[${safe(`${name ?? index}`)}]`, target)} `;
     // Latin-1 maps each byte to one character and back, so output that is not text passes unharmed.
+    const label = Buffer.from(shown).toString("latin1");
     const lines = bytes.toString("latin1").replace(/\n$/, "");
-    return write(target, Buffer.from(`${label}${lines.replaceAll("\n", `\n${label}`)}\n`, "latin1"));
+    return write(target, Buffer.from(`${label}${lines.split("\n").join(`\n${label}`)}\n`, "latin1"));
   }
 }

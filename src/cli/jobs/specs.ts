@@ -60,6 +60,7 @@ function shellScript(command: string[]): string {
 }
 
 function fromCommand(command: string[], options: JobOptions): JobSpec {
+  if (options.param) throw new InputError("--param is for a workflow's file; --env sets a command's variable");
   // The submitter's PATH and directory mean nothing inside an image.
   if (options.image) return { container: { image: options.image }, ...(command.length > 0 && { command }) };
   if (command.length === 0) throw new InputError("say what to run: -- COMMAND [ARGUMENT...], or -f FILE");
@@ -74,9 +75,12 @@ async function fromFile(path: string, command: string[], options: JobOptions): P
   if (command.length > 0) throw new InputError("give either a command or -f FILE, not both");
   const { documents, warnings } = await readFile(path, options);
   for (const warning of warnings) warn(warning);
-  return documents.map((document) => {
-    const spec = jobOf(document);
+  // Templates that come with a workflow are there for it to call. One that comes alone is run.
+  const others = documents.filter(({ type }) => type !== "template");
+  return (others.length > 0 ? others : documents).map((document) => {
+    const spec = document.type === "template" ? document.spec : jobOf(document);
     if (spec) return spec;
+    if (document.type === "template") throw new InputError(`${document.problem}; \`berth apply -f\` stores a template`);
     throw new InputError(`${path} has a document of type ${document.type}, which is no job; use \`berth apply -f\``);
   });
 }

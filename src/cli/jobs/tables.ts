@@ -4,13 +4,17 @@ import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
 import { type Column, printFields } from "../table.ts";
 import { commandLine, describeAmounts, localTime, plural, roughly, runTime, shorten, stateColour } from "../words.ts";
 import { describeCounts, describeEnd } from "./outcome.ts";
+import { describeRuns } from "./schedules.ts";
 import { describeReplicas, describeScaling } from "./services.ts";
 
-function progress({ counts, taskCount, nodes, service, endedAt }: JobView): string {
+function progress({ counts, taskCount, nodes, service, schedule, workflow, endedAt }: JobView): string {
+  if (schedule) return plural(schedule.runs, "run");
   if (service) return endedAt ? "" : describeReplicas(service);
   if (nodes !== null) return plural(nodes, "node");
-  const done = `${counts.succeeded}/${taskCount}`;
-  if (taskCount === 1) return done;
+  // A workflow's counts leave out the steps that are skipped, and those of earlier tries.
+  const total = workflow ? Object.values(counts).reduce((sum, count) => sum + count) : taskCount;
+  const done = `${counts.succeeded}/${total}`;
+  if (total === 1) return done;
   const extras = (["running", "failed"] as const).filter((state) => counts[state] > 0);
   return [done, ...extras.map((state) => `${counts[state]} ${state}`)].join(", ");
 }
@@ -46,6 +50,7 @@ function taskReason(task: TaskView): string | null {
 
 export const TASK_COLUMNS: Column<TaskView>[] = [
   { title: "TASK", value: (task) => task.index, alignRight: true },
+  { title: "STEP", value: (task) => task.name, optional: true },
   { title: "STATE", value: (task) => task.state, colour: stateColour },
   { title: "NODE", value: ofLast((last) => last.node) },
   { title: "EXIT", value: ofLast((last) => last.exitCode), alignRight: true },
@@ -90,7 +95,8 @@ export const ATTEMPT_COLUMNS: Column<AttemptView>[] = [
 
 export function printJob(job: JobView, spec: SpecView | undefined, url: string | undefined): void {
   const service = job.endedAt ? null : job.service;
-  const hasTasks = job.taskCount > 1 && !job.service;
+  const hasTasks = job.taskCount > 1 && job.kind === "batch";
+  const { schedule } = job;
   printFields([
     ["job", `${job.id} (${job.name})`, "bold"],
     ["state", job.state, stateColour(job)],
@@ -100,8 +106,14 @@ export function printJob(job: JobView, spec: SpecView | undefined, url: string |
     ["replicas", service && describeReplicas(service)],
     ["scaling", service && service.min < service.max ? describeScaling(service) : null],
     ["tasks", hasTasks ? `${job.taskCount}${job.nodes ? " in a gang" : ""}: ${describeCounts(job)}` : null],
+    ["steps", job.workflow && describeCounts(job)],
+    ["schedule", schedule && `${schedule.cron.join("; ")} in ${schedule.timeZone}; on overlap: ${schedule.overlap}`],
+    ["next run", job.endedAt ? null : localTime(schedule?.nextAt)],
+    ["runs", schedule && describeRuns(schedule)],
+    ["last skipped", schedule?.lastSkipped],
+    ["made by", job.parent && `job ${job.parent}`],
     ["command", spec && commandLine(spec.command)],
-    ["directory", spec && (spec.cwd ?? "a scratch directory")],
+    ["directory", spec && (spec.cwd ?? (job.workflow ? null : "a scratch directory"))],
     ["output", spec?.output],
     ["user", job.user],
     ["queue", job.queue],

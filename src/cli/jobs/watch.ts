@@ -40,7 +40,7 @@ export async function watchJob(
 }
 
 function wantsBar(job: JobView): boolean {
-  const isArray = job.taskCount > 1 && job.nodes === null && !job.service;
+  const isArray = job.taskCount > 1 && job.nodes === null && job.kind === "batch";
   return isArray && !hasEnded(job.state) && isTerminal(process.stderr);
 }
 

@@ -70,7 +70,11 @@ export class Workflow {
 }
 
 /** The call that makes the step at this slot of a parent. A loop's turns share their loop's. */
-export function callAt({ program }: Workflow, parent: Step | null, slot: number | null): Call {
+export function callAt(
+  { program }: Pick<Workflow, "program">,
+  parent: Pick<Step, "call" | "plan" | "record"> | null,
+  slot: number | null,
+): Call {
   if (!parent) return { name: program.entry.template, ...program.entry, onExit: program.onExit };
   if (slot === null) return { name: "onExit", ...(parent.call.onExit as NonNullable<Call["onExit"]>) };
   return parent.record.kind === "loop" ? parent.call : (parent.plan.calls[slot] as Call);

@@ -1,25 +1,53 @@
 import type { JobId } from "../../model/ids.ts";
-import type { AttemptRecord } from "../../model/records.ts";
+import type { AttemptRecord, JobRecord } from "../../model/records.ts";
 import type { Archive } from "../../store/store.ts";
+
+/** In a workflow, `index` is that of its step among the workflow's tasks, and `name` is the step's. */
+export type FollowedAttempt = AttemptRecord & { name?: string };
 
 /** The attempts that one follower is after. */
 export interface AttemptSource {
   /** Those that ended after `afterSeq`, in the order that they did. */
-  ended(afterSeq: number, limit: number): Promise<AttemptRecord[]>;
+  ended(afterSeq: number, limit: number): Promise<FollowedAttempt[]>;
   /** Oldest first. */
-  live(limit: number): Promise<AttemptRecord[]>;
+  live(limit: number): Promise<FollowedAttempt[]>;
 }
 
-export function attemptsOfJob(store: Archive, job: JobId): AttemptSource {
+/** Those of a job, or of its task at one position. */
+export function attemptsOf(store: Archive, { id, workflow }: JobRecord, position: number | undefined): AttemptSource {
+  const query = { from: position ?? 0, limit: 1 };
+  const ofTask = async (): Promise<AttemptRecord[]> =>
+    (await (workflow ? store.stepTasks(id, query) : store.tasks(id, query)))?.tasks[0]?.attempts ?? [];
+  const source = position === undefined ? attemptsOfJob(store, id) : attemptsOfTask(ofTask);
+  return workflow ? underStepNames(store, id, source) : source;
+}
+
+function underStepNames(store: Archive, workflow: JobId, source: AttemptSource): AttemptSource {
+  const named = async (attempts: AttemptRecord[]): Promise<FollowedAttempt[]> => {
+    if (attempts.length === 0) return [];
+    const among = [...new Set(attempts.map(({ step }) => step?.task as number))];
+    const steps = await store.steps(workflow, { by: "task", among, limit: among.length });
+    const names = new Map(steps.map(({ task, name }) => [task, name]));
+    return attempts.map((attempt) => {
+      const index = attempt.step?.task as number;
+      // A step that is an array or a gang has tasks of its own.
+      return { ...attempt, index, name: `${names.get(index)}${attempt.index > 0 ? `/${attempt.index}` : ""}` };
+    });
+  };
+  return {
+    ended: async (afterSeq, limit) => named(await source.ended(afterSeq, limit)),
+    live: async (limit) => named(await source.live(limit)),
+  };
+}
+
+function attemptsOfJob(store: Archive, job: JobId): AttemptSource {
   return {
     ended: (afterSeq, limit) => store.endedAttempts(job, afterSeq, limit),
     live: (limit) => store.liveAttempts(job, limit),
   };
 }
 
-export function attemptsOfTask(store: Archive, job: JobId, position: number): AttemptSource {
-  const all = async (): Promise<AttemptRecord[]> =>
-    (await store.tasks(job, { from: position, limit: 1 }))?.tasks[0]?.attempts ?? [];
+function attemptsOfTask(all: () => Promise<AttemptRecord[]>): AttemptSource {
   return {
     ended: async (afterSeq, limit) =>
       (await all()).filter(({ endedSeq }) => (endedSeq ?? 0) > afterSeq).slice(0, limit),

@@ -5,7 +5,8 @@ import type { Decider } from "../decider.ts";
 /** The records that it is shown are the core's own, and must not be kept. */
 export interface JobListener {
   job(record: JobRecord): void;
-  attempt(record: AttemptRecord): void;
+  /** `position` is that of its task in the job that is followed, which may be the workflow of its own. */
+  attempt(record: AttemptRecord, position: number): void;
 }
 
 /** Tells each follower of what concerns it, so that a commit costs no more for followers of other jobs. */
@@ -36,7 +37,11 @@ class Commits {
   private tell({ events, attempts, jobs }: Changes): void {
     if (events.length > 0) for (const listener of this.eventListeners) listener();
     if (this.byJob.size === 0) return;
-    for (const attempt of attempts) for (const listener of this.byJob.get(attempt.job) ?? []) listener.attempt(attempt);
+    for (const attempt of attempts) {
+      const { job, position, step } = attempt;
+      for (const listener of this.byJob.get(job) ?? []) listener.attempt(attempt, position);
+      if (step) for (const listener of this.byJob.get(step.workflow) ?? []) listener.attempt(attempt, step.task);
+    }
     for (const job of jobs) for (const listener of this.byJob.get(job.id) ?? []) listener.job(job);
   }
 }

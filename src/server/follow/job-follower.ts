@@ -10,8 +10,8 @@ import { HttpRefusal } from "../http/errors.ts";
 import { noSuchJob } from "../routes/job-refs.ts";
 import type { Services } from "../services.ts";
 import { withReasons } from "../views/jobs.ts";
-import { readTasks } from "../views/tasks.ts";
-import { attemptsOfJob, attemptsOfTask } from "./attempt-source.ts";
+import { readTask } from "../views/tasks.ts";
+import { attemptsOf } from "./attempt-source.ts";
 import { commitsOf, type JobListener } from "./commits.ts";
 import { Cursor } from "./cursor.ts";
 import { type FrameStream, streamFrames } from "./frame-stream.ts";
@@ -35,8 +35,7 @@ export function followJob(following: Following, reply: FastifyReply): Promise<vo
   const cursor = new Cursor(query.cursor);
   const position = query.task === undefined ? undefined : positionOf(query.task, job);
   return streamFrames<FollowFrame>(reply, services, decider, (frames) => {
-    const { store } = services;
-    const source = position === undefined ? attemptsOfJob(store, job.id) : attemptsOfTask(store, job.id, position);
+    const source = attemptsOf(services.store, job, position);
     const feed = query.output ? new OutputFeed(services, decider, source, cursor, frames) : undefined;
     return new JobFollower(following, position, frames, feed).run();
   });
@@ -45,7 +44,7 @@ export function followJob(following: Following, reply: FastifyReply): Promise<vo
 function positionOf(index: number, { id, definition: { indices } }: JobRecord): number {
   const position = new IndexMap(indices).positionOf(index);
   if (position !== undefined) return position;
-  const has = `${formatRanges(indices.slice(0, 10))}${indices.length > 10 ? ",…" : ""}`;
+  const has = `${formatRanges(indices.slice(0, 10)) || "none"}${indices.length > 10 ? ",…" : ""}`;
   throw new HttpRefusal("not_found", `job ${id} has no task ${index}; it has ${has}`);
 }
 
@@ -76,8 +75,8 @@ class JobFollower implements JobListener {
     if (wasShown || hasEnded(record.state)) this.wakeup.wake();
   }
 
-  attempt(record: AttemptRecord): void {
-    if (this.position !== undefined && record.position !== this.position) return;
+  attempt(record: AttemptRecord, position: number): void {
+    if (this.position !== undefined && position !== this.position) return;
     if (!this.feed && this.position === undefined) return;
     this.liveAttemptsChanged = true;
     if (record.endedSeq !== null) {
@@ -151,7 +150,7 @@ class JobFollower implements JobListener {
   /** The task asked for, or the job's only one. */
   private async readTask(): Promise<TaskView | null> {
     const { services, job, query, inside } = this.following;
-    if (query.task === undefined && job.definition.taskCount > 1) return null;
-    return (await readTasks(services.store, job, { fromIndex: query.task, limit: 1, inside })).tasks[0] ?? null;
+    if (query.task === undefined && (job.definition.taskCount > 1 || job.workflow)) return null;
+    return readTask(services.store, job, query.task, inside);
   }
 }

@@ -6,7 +6,7 @@ import { attemptView } from "../../model/record-views.ts";
 import type { AttemptRecord } from "../../model/records.ts";
 import type { Decider } from "../decider.ts";
 import type { Services } from "../services.ts";
-import type { AttemptSource } from "./attempt-source.ts";
+import type { AttemptSource, FollowedAttempt } from "./attempt-source.ts";
 import type { Cursor } from "./cursor.ts";
 import type { FrameStream } from "./frame-stream.ts";
 
@@ -58,8 +58,14 @@ export class OutputFeed {
         this.tails.delete(attempt.id);
         for (const stream of STREAMS) await this.sendKept(attempt, stream);
         this.cursor.complete(attempt.id, attempt.endedSeq as number);
-        const { index } = attempt;
-        await this.frames.send({ type: "attempt", index, attempt: attemptView(attempt), cursor: `${this.cursor}` });
+        const { index, name } = attempt;
+        await this.frames.send({
+          type: "attempt",
+          index,
+          name,
+          attempt: attemptView(attempt),
+          cursor: `${this.cursor}`,
+        });
       }
     }
   }
@@ -126,11 +132,20 @@ export class OutputFeed {
     for await (const piece of blob) await this.send(attempt, stream, piece);
   }
 
-  private send({ id, index }: AttemptRecord, stream: OutputStream, piece: Buffer): Promise<void> {
+  private send({ id, index, name }: FollowedAttempt, stream: OutputStream, piece: Buffer): Promise<void> {
     const offset = this.cursor.offset(id, stream);
     this.cursor.advance(id, stream, piece.length);
     const data = piece.toString("base64");
-    return this.frames.send({ type: "output", attempt: id, index, stream, offset, data, cursor: `${this.cursor}` });
+    return this.frames.send({
+      type: "output",
+      attempt: id,
+      index,
+      name,
+      stream,
+      offset,
+      data,
+      cursor: `${this.cursor}`,
+    });
   }
 
   private warn(message: string): Promise<void> {

@@ -17,6 +17,7 @@ import { secretRoutes } from "../routes/secrets.ts";
 import { serviceRoutes } from "../routes/services.ts";
 import { submitRoute } from "../routes/submit.ts";
 import { tokenRoute, userRoutes } from "../routes/users.ts";
+import { workflowRoutes } from "../routes/workflows.ts";
 import type { Services } from "../services.ts";
 import { authenticateUser } from "./access.ts";
 import type { Api } from "./api.ts";
@@ -29,6 +30,7 @@ const PEOPLES_ROUTES = [
   jobRoutes,
   jobChangeRoutes,
   serviceRoutes,
+  workflowRoutes,
   secretRoutes,
   nodeRoutes,
   fleetRoutes,

@@ -1,15 +1,16 @@
-import { cancelBodySchema, cancelReplySchema, retryBodySchema, retryReplySchema } from "../../model/api.ts";
+import {
+  cancelBodySchema,
+  cancelReplySchema,
+  resumeBodySchema,
+  retryBodySchema,
+  retryReplySchema,
+} from "../../model/api.ts";
 import type { JobId } from "../../model/ids.ts";
 import { type IndexRange, parseRanges } from "../../model/ranges.ts";
 import { jobViewSchema } from "../../model/views.ts";
 import { type Api, change, replies } from "../http/api.ts";
 import type { Services } from "../services.ts";
 import { findJobId, jobRefSchema as params } from "./job-refs.ts";
-
-const SWITCHES = [
-  ["suspend", "Start no more of a job's tasks"],
-  ["resume", "Let a suspended job go on"],
-] as const;
 
 export function jobChangeRoutes(api: Api, { store }: Services): void {
   api.route({
@@ -37,14 +38,25 @@ export function jobChangeRoutes(api: Api, { store }: Services): void {
       change(request, { type: "retry", job: await findJobId(store, request), tasks: selection(request.body.tasks) }),
   });
 
-  for (const [type, summary] of SWITCHES) {
-    api.route({
-      method: "POST",
-      url: `/v1/jobs/:ref/${type}`,
-      schema: { summary, params, response: replies(jobViewSchema) },
-      handler: async (request) => change(request, { type, job: await findJobId(store, request) }),
-    });
-  }
+  api.route({
+    method: "POST",
+    url: "/v1/jobs/:ref/suspend",
+    schema: { summary: "Start no more of a job's tasks", params, response: replies(jobViewSchema) },
+    handler: async (request) => change(request, { type: "suspend", job: await findJobId(store, request) }),
+  });
+
+  api.route({
+    method: "POST",
+    url: "/v1/jobs/:ref/resume",
+    schema: {
+      summary: "Let a suspended job go on, or end a workflow's pauses",
+      params,
+      body: resumeBodySchema,
+      response: replies(jobViewSchema),
+    },
+    handler: async (request) =>
+      change(request, { type: "resume", job: await findJobId(store, request), ...request.body }),
+  });
 }
 
 function selection(tasks: string | undefined): IndexRange[] | null {

@@ -9,9 +9,11 @@ import {
   specViewSchema,
   tasksQuerySchema,
 } from "../../model/api.ts";
+import type { JobId } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
 import { jobView } from "../../model/record-views.ts";
 import { jobViewSchema, taskViewSchema, whyViewSchema } from "../../model/views.ts";
+import type { Program } from "../../model/workflow-records.ts";
 import { NDJSON } from "../follow/frame-stream.ts";
 import { followJob } from "../follow/job-follower.ts";
 import { maySeeInside, requireInsider } from "../http/access.ts";
@@ -31,8 +33,10 @@ export function jobRoutes(api: Api, services: Services): void {
       querystring: jobsQuerySchema,
       response: replies(z.array(jobViewSchema)),
     },
-    handler: async ({ query: { state, queue, ...filter }, decider }) => {
-      const jobs = await store.jobs({ ...filter, queue: queue && fullPath(queue), states: state });
+    handler: async ({ query: { state, queue, parent, ...filter }, decider }) => {
+      const maker = parent === undefined ? undefined : ((await store.job(parent as JobId)) ?? noSuchJob(parent));
+      const madeBy = maker && (maker.workflow ? { workflow: maker.id } : { schedule: maker.id });
+      const jobs = await store.jobs({ ...filter, ...madeBy, queue: queue && fullPath(queue), states: state });
       return withReasons(decider, jobs.map(jobView));
     },
   });
@@ -85,7 +89,11 @@ export function jobRoutes(api: Api, services: Services): void {
     handler: async (request) => {
       const job = await findJob(store, request);
       requireInsider(request.user, job, "command and environment");
-      const payload = (await store.content(job.definition.payload)) ?? noSuchJob(job.id);
+      const payload = (await store.content((job.schedule?.run ?? job.definition).payload)) ?? noSuchJob(job.id);
+      if (job.program) {
+        const { env = {}, cwd = null, output = null } = (JSON.parse(payload) as Program).defaults;
+        return { command: [], commands: [], env, cwd, output };
+      }
       const { commands, env, cwd, output } = JSON.parse(payload) as Payload;
       return { command: commands[0] ?? [], commands, env, cwd, output };
     },

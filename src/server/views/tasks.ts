@@ -3,14 +3,15 @@ import { ITEMS_PER_CHUNK } from "../../model/limits.ts";
 import { IndexMap } from "../../model/ranges.ts";
 import { attemptView } from "../../model/record-views.ts";
 import type { JobDefinition, JobRecord } from "../../model/records.ts";
-import type { JobState } from "../../model/states.ts";
+import { type JobState, TASK_STATES, type TaskState } from "../../model/states.ts";
 import type { TaskView } from "../../model/views.ts";
 import type { Store, StoredTask, StoredTaskState } from "../../store/store.ts";
 import { noSuchJob } from "../routes/job-refs.ts";
+import { stepTaskView } from "./steps.ts";
 
 export interface TaskSelection {
   fromIndex?: number;
-  states?: JobState[];
+  states?: TaskState[];
   limit: number;
   /** Whether the reader may see items and attempts' messages. */
   inside: boolean;
@@ -24,6 +25,7 @@ export async function readTasks(
   found: JobRecord,
   { fromIndex = 0, states, limit, inside }: TaskSelection,
 ): Promise<{ job: JobRecord; tasks: TaskView[] }> {
+  if (found.workflow) return readStepTasks(store, found, { fromIndex, states, limit, inside });
   const { definition } = found;
   const indices = new IndexMap(definition.indices);
   const itemAt = itemReader(store, inside ? definition.items : null);
@@ -48,15 +50,39 @@ export async function readTasks(
   return { job: job ?? found, tasks };
 }
 
+/** The steps of earlier tries are left out, which choosing by state does. */
+async function readStepTasks(
+  store: Store,
+  { id }: JobRecord,
+  { fromIndex: from, states = [...TASK_STATES], limit, inside }: TaskSelection,
+): Promise<{ job: JobRecord; tasks: TaskView[] }> {
+  const query = { from, limit, states: states.filter((state) => state !== "stopping") };
+  const { job, tasks } = (await store.stepTasks(id, query)) ?? noSuchJob(id);
+  return { job, tasks: tasks.map((task) => stepTaskView(task, inside)) };
+}
+
+/** The one with this index, or else the first. */
+export async function readTask(
+  store: Store,
+  job: JobRecord,
+  index: number | undefined,
+  inside: boolean,
+): Promise<TaskView | null> {
+  if (!job.workflow) return (await readTasks(store, job, { fromIndex: index, limit: 1, inside })).tasks[0] ?? null;
+  const task = (await store.stepTasks(job.id, { from: index, limit: 1 }))?.tasks[0];
+  return task ? stepTaskView(task, inside) : null;
+}
+
 /** The store knows neither `stopping` nor `suspended`: they follow from the attempt and the job. */
 function stateOf({ state, attempts }: StoredTask, job: JobRecord): JobState {
   if (state === "pending" && job.suspended) return "suspended";
   return state === "running" && attempts.at(-1)?.state === "stopping" ? "stopping" : state;
 }
 
-function storedStates(states: JobState[], job: JobRecord): StoredTaskState[] {
+function storedStates(states: TaskState[], job: JobRecord): StoredTaskState[] {
   const waiting = job.suspended ? "suspended" : "pending";
   return states.flatMap((state): StoredTaskState[] => {
+    if (state === "skipped") return [];
     if (state === "pending" || state === "suspended") return state === waiting ? ["pending"] : [];
     return [state === "stopping" ? "running" : state];
   });

@@ -1,0 +1,69 @@
+import { z } from "zod";
+import { removedSchema, stepsQuerySchema, templateBodySchema, templateQuerySchema } from "../../model/api.ts";
+import { label } from "../../model/names.ts";
+import { isoTime } from "../../model/record-views.ts";
+import { stepViewSchema, templateViewSchema } from "../../model/workflow-views.ts";
+import { maySeeInside, requireInsider } from "../http/access.ts";
+import { type Api, change, replies } from "../http/api.ts";
+import { unwrap } from "../http/errors.ts";
+import type { Services } from "../services.ts";
+import { StepReader } from "../views/steps.ts";
+import { findJob, jobRefSchema } from "./job-refs.ts";
+
+const params = z.object({ name: label });
+
+/** A workflow is submitted and steered as any job is. Templates are kept as text, for clients' readers to look up. */
+export function workflowRoutes(api: Api, { store }: Services): void {
+  const steps = new StepReader(store);
+  api.route({
+    method: "GET",
+    url: "/v1/jobs/:ref/steps",
+    schema: {
+      summary: "A workflow's steps, parents first",
+      params: jobRefSchema,
+      querystring: stepsQuerySchema,
+      response: replies(z.array(stepViewSchema)),
+    },
+    handler: async (request) => {
+      const { user, query } = request;
+      const job = await findJob(store, request);
+      if (query.values) requireInsider(user, job, "values");
+      return steps.page(job, query, { inside: maySeeInside(user, job), values: query.values });
+    },
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/templates",
+    schema: { summary: "List your workflow templates, and everyone's", response: replies(z.array(templateViewSchema)) },
+    handler: async ({ user, decider }) =>
+      unwrap(await decider.read((reader) => reader.templates(user.name)))
+        .map(({ name, user, setAtMs, text }) => ({ name, user, setAt: isoTime(setAtMs), text }))
+        .sort((a, b) => a.name.localeCompare(b.name)),
+  });
+
+  api.route({
+    method: "PUT",
+    url: "/v1/templates/:name",
+    schema: {
+      summary: "Store a workflow template",
+      params,
+      body: templateBodySchema,
+      response: replies(removedSchema),
+    },
+    handler: async (request) => change(request, { type: "setTemplate", name: request.params.name, ...request.body }),
+  });
+
+  api.route({
+    method: "DELETE",
+    url: "/v1/templates/:name",
+    schema: {
+      summary: "Remove a workflow template",
+      params,
+      querystring: templateQuerySchema,
+      response: replies(removedSchema),
+    },
+    handler: async (request) =>
+      change(request, { type: "setTemplate", name: request.params.name, shared: request.query.shared, text: null }),
+  });
+}

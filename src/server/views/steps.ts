@@ -1,0 +1,131 @@
+import { callAt } from "../../core/workflows/workflow.ts";
+import type { Hash } from "../../model/ids.ts";
+import { attemptView, isoTimeOrNull } from "../../model/record-views.ts";
+import type { JobRecord } from "../../model/records.ts";
+import type { TaskState } from "../../model/states.ts";
+import type { TaskView } from "../../model/views.ts";
+import { type Plan, planOf } from "../../model/workflow-graph.ts";
+import { type Program, publicName, type StepRecord, stepState } from "../../model/workflow-records.ts";
+import type { Call, Template } from "../../model/workflow-spec.ts";
+import type { StepView } from "../../model/workflow-views.ts";
+import type { StepTask, Store } from "../../store/store.ts";
+import { noSuchJob } from "../routes/job-refs.ts";
+
+/** A program, with the order of its templates' calls worked out as it is asked for. */
+class Outline {
+  private readonly plans = new Map<string, Plan & { stages: number[] }>();
+
+  constructor(readonly program: Program) {}
+
+  planOf({ template: name }: Call): Plan & { stages: number[] } {
+    const known = this.plans.get(name);
+    if (known) return known;
+    const template = this.program.templates[name] as Template;
+    const plan = { ...planOf(template), stages: ordinals(template.stages ?? []) };
+    this.plans.set(name, plan);
+    return plan;
+  }
+}
+
+/** For each call, the number of its stage among those that have any. */
+function ordinals(stages: Call[][]): number[] {
+  return stages.filter((stage) => stage.length > 0).flatMap((stage, ordinal) => stage.map(() => ordinal));
+}
+
+/** Reads workflows' steps as the API shows them. */
+export class StepReader {
+  /** A large workflow is read in many pages, and its program is too long to be parsed for each. */
+  private latest: { hash: Hash; outline: Outline } | undefined;
+
+  constructor(private readonly store: Store) {}
+
+  async page(job: JobRecord, query: { from?: number; limit: number }, shown: Shown): Promise<StepView[]> {
+    if (!job.workflow) return [];
+    const outline = await this.outlineOf(job);
+    const records = await this.store.steps(job.id, { by: "number", from: query.from, limit: query.limit });
+    const placed = new Map<number, Placed>();
+    for (const record of await this.withAncestors(job, records)) {
+      const parent = placed.get(record.parent ?? -1) ?? null;
+      const call = callAt(outline, parent, record.slot);
+      placed.set(record.number, { record, parent, call, plan: outline.planOf(call) });
+    }
+    return records.map(({ number }) => stepView(placed.get(number) as Placed, shown));
+  }
+
+  private async outlineOf({ id, program }: JobRecord): Promise<Outline> {
+    const hash = program as Hash;
+    if (this.latest?.hash === hash) return this.latest.outline;
+    const outline = new Outline(JSON.parse((await this.store.content(hash)) ?? noSuchJob(id)));
+    this.latest = { hash, outline };
+    return outline;
+  }
+
+  /** Parents first. */
+  private async withAncestors({ id }: JobRecord, records: StepRecord[]): Promise<StepRecord[]> {
+    const known = new Map<number, StepRecord>();
+    for (let found = records; found.length > 0; ) {
+      for (const record of found) known.set(record.number, record);
+      const among = [...new Set(found.flatMap(({ parent }) => (parent === null || known.has(parent) ? [] : parent)))];
+      found = among.length > 0 ? await this.store.steps(id, { by: "number", among, limit: among.length }) : [];
+      if (found.length < among.length) noSuchJob(id);
+    }
+    return [...known.values()].sort((a, b) => a.number - b.number);
+  }
+}
+
+interface Shown {
+  /** Whether the reader may see items and messages. */
+  inside: boolean;
+  values: boolean;
+}
+
+interface Placed {
+  record: StepRecord;
+  parent: Placed | null;
+  call: Call;
+  plan: Plan & { stages: number[] };
+}
+
+function nameOf(record: StepRecord, inside: boolean): string {
+  return inside ? record.name : publicName(record);
+}
+
+function labelOf({ record, parent, call }: Placed, inside: boolean): string {
+  if (parent?.record.kind !== "loop" || record.slot === null) return call.name;
+  return call.name + nameOf(record, inside).slice(nameOf(parent.record, inside).length);
+}
+
+function stepView(step: Placed, { inside, values }: Shown): StepView {
+  const { record, parent, call } = step;
+  const { number, slot, kind, task, outcome, retries, superseded, inputs = {}, outputs = {}, result = null } = record;
+  const among = slot === null || parent?.record.kind === "loop" ? undefined : parent?.plan;
+  return {
+    ...{ number, parent: record.parent, slot, kind },
+    name: nameOf(record, inside),
+    label: labelOf(step, inside),
+    template: call.template,
+    line: call.line ?? null,
+    needs: among?.needs[slot as number] ?? [],
+    stage: among?.stages[slot as number] ?? null,
+    task,
+    job: record.run?.job ?? null,
+    state: stepState(record),
+    ...{ outcome, message: inside ? record.message : null, retries, superseded },
+    startedAt: isoTimeOrNull(record.startedAtMs),
+    endedAt: isoTimeOrNull(record.endedAtMs),
+    dueAt: isoTimeOrNull(record.dueAtMs),
+    ...(values && { values: { inputs, outputs, result } }),
+  };
+}
+
+export function stepTaskView({ step, attempts }: StepTask, inside: boolean): TaskView {
+  const state: TaskState = stepState(step);
+  return {
+    index: step.task as number,
+    name: nameOf(step, inside),
+    item: null,
+    state,
+    reason: inside ? step.message : null,
+    attempts: attempts.map((attempt) => attemptView(inside ? attempt : { ...attempt, message: null })),
+  };
+}
