@@ -19,6 +19,8 @@ import { submitRoute } from "../routes/submit.ts";
 import { tokenRoute, userRoutes } from "../routes/users.ts";
 import { workflowRoutes } from "../routes/workflows.ts";
 import type { Services } from "../services.ts";
+import { webRoutes } from "../web/routes.ts";
+import { sessionRoutes } from "../web/sessions.ts";
 import { authenticateUser } from "./access.ts";
 import type { Api } from "./api.ts";
 import { tooLarge } from "./body.ts";
@@ -39,6 +41,7 @@ const PEOPLES_ROUTES = [
   reservationRoutes,
   eventRoutes,
   historyRoutes,
+  webRoutes,
 ];
 
 /** A name of 200 characters, each percent-encoded, fits. */
@@ -99,6 +102,7 @@ export function addRoutes(app: Api, services: Services): void {
         return parseJson(bytes);
       });
       tokenRoute(json, services);
+      sessionRoutes(json, services);
       json.register(async (people: Api) => {
         people.addHook("onRequest", async (request) => {
           request.user = authenticateUser(request.raw, services.identity, request.decider);
