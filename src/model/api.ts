@@ -34,6 +34,7 @@ export const jobsQuerySchema = z.strictObject({
   user: label.optional(),
   queue: z.string().min(1).optional().describe("That queue, or any below it"),
   name: label.optional(),
+  search: label.optional().describe("Part of its name or its user's"),
   app: label.optional(),
   parent: whole
     .optional()
