@@ -19,13 +19,14 @@ import * as server from "./commands/server.ts";
 import * as services from "./commands/services.ts";
 import * as submit from "./commands/submit.ts";
 import * as templates from "./commands/templates.ts";
+import * as ui from "./commands/ui.ts";
 import * as users from "./commands/users.ts";
 import { outputUsageError } from "./exit.ts";
 
 const GROUPS: Record<string, { register(program: Command): void }[]> = {
   "Starting work:": [submit, files, templates, secrets],
   "Jobs:": [inspect, follow, control, services],
-  "The cluster:": [nodes, fleets, queues, reservations, users, login],
+  "The cluster:": [ui, nodes, fleets, queues, reservations, users, login],
   "History:": [history, restore, replay],
   "Daemons:": [local, server, agent],
 };

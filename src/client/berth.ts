@@ -5,6 +5,7 @@ import type { JobSpec } from "../model/job-spec.ts";
 import type { QueuesConfig } from "../model/queue-spec.ts";
 import type { ReservationChange, ReservationSpec } from "../model/reservation-spec.ts";
 import type * as views from "../model/views.ts";
+import type { SignInLink } from "../model/web-api.ts";
 import type { StepView, TemplateView } from "../model/workflow-views.ts";
 import { type BerthOptions, Connection, type Query } from "./connection.ts";
 import { type Content, chunks, resumingFrames, type StreamOptions } from "./frames.ts";
