@@ -18,6 +18,8 @@ export class DataDirectory {
   readonly output: string;
   readonly containers: string;
   readonly volumes: string;
+  readonly cache: string;
+  readonly bundles: string;
 
   private fd: number | undefined;
 
@@ -30,6 +32,8 @@ export class DataDirectory {
     this.output = join(this.path, "output");
     this.containers = join(this.path, "containers");
     this.volumes = join(this.path, "volumes");
+    this.cache = join(this.path, "cache");
+    this.bundles = join(this.path, "bundles");
   }
 
   create(): void {
@@ -45,7 +49,7 @@ export class DataDirectory {
   }
 
   /** A path that would be too long for a socket is reached through a descriptor of the directory. */
-  socket(name: "launcher" | "output"): string {
+  socket(name: "launcher" | "cache" | "output"): string {
     const path = join(this.path, `${name}.sock`);
     if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES) return path;
     if (process.platform !== "linux") throw new Error(`${path} is too long for a socket; use a shorter --data-dir`);

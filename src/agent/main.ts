@@ -5,6 +5,7 @@ import { systemClock } from "../platform/clock.ts";
 import { tryLock } from "../platform/lock.ts";
 import { createLog } from "../platform/log.ts";
 import { Agent } from "./agent.ts";
+import { Cache, DEFAULT_CACHE_BYTES } from "./cache.ts";
 import { DataDirectory } from "./data-directory.ts";
 import { jsonLink } from "./json-lines.ts";
 import type { ToLauncher } from "./launcher/messages.ts";
@@ -34,6 +35,8 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const credentials = { token, name: settings.name, secret: settings.secret };
   const servers = await Servers.open(settings.servers, credentials, options.tunnel);
   log.info({ node: settings.name, capacity: settings.info.capacity, runtime: settings.info.runtime }, "agent started");
+  const cache = new Cache(data.cache, options.cacheBytes ?? DEFAULT_CACHE_BYTES, servers.download.bind(servers), log);
+  cache.listen(data.socket("cache"));
   let agent: Agent | undefined;
   try {
     await new Promise<void>((resolve, reject) => {
@@ -58,6 +61,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
     throw error;
   } finally {
     agent?.stop();
+    cache.close();
     servers.close();
     lock.release();
   }

@@ -10,11 +10,13 @@ import type { AgentMessage, ServerMessage } from "../model/protocol.ts";
 import { agentFor, UNTRUSTED_SERVER } from "../platform/dial.ts";
 import { describeError, errorCode } from "./errors.ts";
 import type { ServerLink, StreamOrder, UploadResult } from "./host.ts";
+import type { Wish } from "./launcher/files/errands.ts";
 import type { LongOutput } from "./launcher/messages.ts";
 import type { OutputRequest } from "./launcher/output/serve.ts";
 import { Tunnels } from "./tunnels.ts";
 
 const UPLOAD_STALL_MS = 120_000;
+const DOWNLOAD_STALL_MS = 20_000;
 const LONGEST_FRAME_BYTES = 128 * 1024 * 1024;
 const LONGEST_ERROR_BYTES = 4096;
 
@@ -79,6 +81,20 @@ export class Servers {
       if (!abort.signal.aborted) done(result);
     });
     return () => abort.abort();
+  }
+
+  /** A `BlobSource`. Each try goes to the next server. */
+  async download({ attempt, blob }: Wish, tries: number, signal: AbortSignal): Promise<IncomingMessage | string> {
+    const url = [...this.pools.keys()][tries % this.pools.size] as string;
+    const get = this.request(url, "GET", `/v1/agent/attempts/${attempt}/blobs/${blob}`, signal);
+    get.setTimeout(DOWNLOAD_STALL_MS, () => get.destroy(new Error("the download stalled")));
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      get.on("response", resolve).on("error", reject).end();
+    });
+    if (response.statusCode === 200) return response;
+    const message = await errorMessage(response);
+    if (response.statusCode === 404) return message;
+    throw new Error(message);
   }
 
   /** Pipes the launcher's answer to the server. If either end goes, the server orders again if it still wants to. */

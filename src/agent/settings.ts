@@ -39,6 +39,8 @@ export interface AgentOptions {
   address?: string;
   blocks?: Blocks;
   fleet?: string;
+  /** How much of the files that tasks were sent is kept for later ones. */
+  cacheBytes?: number;
   runtime?: RuntimeChoice;
   /** The prefix of the sockets through which the servers are dialled. */
   tunnel?: string;

@@ -7,12 +7,12 @@ const CONCURRENT_UPLOADS = 4;
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 5_000;
 
-/** Whether an exit's output is all inline or in the blob store. */
+/** Whether an exit's output is all inline or in the blob store. A harvest may be large, so it travels by itself. */
 export function isReportable(exit: LocalExit | ExitReport): exit is ExitReport {
-  return !(exit.stdout && "pieces" in exit.stdout) && !(exit.stderr && "pieces" in exit.stderr);
+  return !exit.harvest && !(exit.stdout && "pieces" in exit.stdout) && !(exit.stderr && "pieces" in exit.stderr);
 }
 
-/** Turns exits with long output into reports, through one server. The launcher keeps them until they are stored. */
+/** Turns exits with long output or files into reports, through one server. The launcher keeps them until they are stored. */
 export class Uploads {
   private readonly host: AgentHost;
   private readonly url: string;
@@ -27,8 +27,10 @@ export class Uploads {
   }
 
   add(exit: LocalExit): void {
-    if (this.active.size < CONCURRENT_UPLOADS) this.advance(exit, { ...exit, stdout: null, stderr: null }, "stdout");
-    else this.waiting.push(exit);
+    if (this.active.size < CONCURRENT_UPLOADS) {
+      const { packed: _packed, ...report } = exit;
+      this.advance(exit, { ...report, stdout: null, stderr: null }, "stdout");
+    } else this.waiting.push(exit);
   }
 
   close(): void {
@@ -39,7 +41,8 @@ export class Uploads {
 
   /** Fills in `report`, one stream after the other. */
   private advance(exit: LocalExit, report: ExitReport, stream: "stdout" | "stderr"): void {
-    const next = (): void => (stream === "stdout" ? this.advance(exit, report, "stderr") : this.finish(exit, report));
+    const next = (): void =>
+      stream === "stdout" ? this.advance(exit, report, "stderr") : this.sendFiles(exit, report);
     const output = exit[stream];
     if (!output || "inline" in output) {
       report[stream] = output;
@@ -50,6 +53,26 @@ export class Uploads {
       if (result.outcome === "stored") report[stream] = { bytes: output.bytes, blob: result.blob };
       else report.message ??= `its ${stream} was lost on the node: ${result.message}`;
       next();
+    });
+  }
+
+  /** A program that succeeded and whose files are lost must not pass for a success. */
+  private sendFiles(exit: LocalExit, report: ExitReport, files = Object.entries(exit.packed ?? {})): void {
+    const [first, ...rest] = files;
+    if (!first) {
+      this.finish(exit, report);
+      return;
+    }
+    const [name, bundle] = first;
+    this.upload(exit, bundle, FIRST_RETRY_MS, (result) => {
+      if (result.outcome === "stored") {
+        const stored = { ...report.harvest?.files, [name]: { blob: result.blob, bytes: bundle.bytes } };
+        report.harvest = { ...report.harvest, files: stored };
+      } else {
+        report.message ??= `${JSON.stringify(name)} was lost on the node: ${result.message}`;
+        report.exitCode ||= 1;
+      }
+      this.sendFiles(exit, report, rest);
     });
   }
 

@@ -10,6 +10,7 @@ export const LIMITS = {
   nodesPerFleet: 10_000,
   replicas: 1_000,
   stepsPerWorkflow: 250_000,
+  bundleBytes: 4096 * MIB,
   valueBytes: 256 * 1024,
   valueBytesPerWorkflow: 128 * MIB,
   templateBytesPerUser: 16 * MIB,

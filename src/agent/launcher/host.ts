@@ -1,8 +1,9 @@
+import type { Harvest } from "../../model/file-spec.ts";
 import type { Clock, Log } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
 import type { StartOrder } from "../../model/protocol.ts";
-import type { JournalRecord, Outputs, Sync } from "./messages.ts";
+import type { JournalRecord, Outputs, Packed, Sync } from "./messages.ts";
 
 /** What a launcher needs from its machine. No method calls back before it has returned. */
 export interface LauncherHost {
@@ -51,10 +52,11 @@ export interface Running {
   signal(signal: StopSignal): boolean;
 }
 
-export interface ProcessEnd extends Outputs {
+export interface ProcessEnd extends Outputs, Packed {
   ending: "exited" | "memory" | "unstartable";
   exitCode: number | null;
   message: string | null;
   cpuMs: number | null;
   peakMemoryBytes: number | null;
+  harvest?: Harvest;
 }

@@ -8,6 +8,8 @@ import { createLog } from "../../platform/log.ts";
 import { DataDirectory } from "../data-directory.ts";
 import { jsonLink, readJsonLines } from "../json-lines.ts";
 import { Containers } from "./containers/containers.ts";
+import { Depot } from "./files/depot.ts";
+import { PORTER_FLAG } from "./files/errands.ts";
 import { JournalFile } from "./journal-file.ts";
 import { Launcher } from "./launcher.ts";
 import type { FromLauncher, ToLauncher } from "./messages.ts";
@@ -19,7 +21,7 @@ import { PosixSpawner } from "./processes/posix-spawner.ts";
 import { closeInheritedFiles } from "./processes/proc.ts";
 import { Syscalls } from "./processes/syscalls.ts";
 
-/** The launcher's process. An agent starts it as `node launcher.js DATA_DIR`. */
+/** The launcher's process. An agent starts it as `node launcher.js DATA_DIR`. The same program is also its porter. */
 
 function listen(path: string, serve: (socket: Socket) => void): void {
   rmSync(path, { force: true });
@@ -32,7 +34,7 @@ function runLauncher(data: DataDirectory): void {
   const syscalls = process.env.BERTH_AGENT_SPAWNER === "child_process" ? undefined : Syscalls.load();
   const spawner = syscalls ? new PosixSpawner(syscalls, nodeKey) : new NodeSpawner(nodeKey);
   const captures = new Captures(data.output, LIMITS.outputBytesPerAttempt);
-  const processes = new LocalProcesses(nodeKey, spawner, captures, new Containers(data, spawner, log));
+  const processes = new LocalProcesses(nodeKey, spawner, captures, new Containers(data, spawner, log), new Depot(data));
   const launcher = new Launcher(randomBytes(12).toString("base64url"), {
     clock: systemClock,
     log,
@@ -55,6 +57,10 @@ function runLauncher(data: DataDirectory): void {
   log.info({ spawner: spawner.name, enforcesMemory: processes.enforcesMemory }, "launcher started");
 }
 
-closeInheritedFiles();
-const data = new DataDirectory(process.argv[2] ?? ".");
-if (tryLock(data.launcherLock)) runLauncher(data);
+if (process.argv[2] === PORTER_FLAG) {
+  await (await import("./files/porter.ts")).runPorter(process.argv[3] as string);
+} else {
+  closeInheritedFiles();
+  const data = new DataDirectory(process.argv[2] ?? ".");
+  if (tryLock(data.launcherLock)) runLauncher(data);
+}

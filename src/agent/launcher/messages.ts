@@ -22,8 +22,13 @@ export interface Outputs {
   stderr: KeptOutput | null;
 }
 
-/** An exit report whose long output is still on the node. */
-export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs;
+export interface Packed {
+  /** The bundles of its downloads, by name. The agent uploads them. */
+  packed?: Record<string, LongOutput>;
+}
+
+/** An exit report whose long output and files are still on the node. */
+export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs & Packed;
 
 /** What the launcher keeps of a replica, so that any agent can probe it. */
 export interface LocalReplica {

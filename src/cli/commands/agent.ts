@@ -9,6 +9,7 @@ interface Flags extends Pick<AgentOptions, "blocks" | "fleet" | "runtime" | "tun
   name?: string;
   cpus?: number;
   memory?: number;
+  cache?: number;
   gpus?: number;
   resource?: Record<string, number>;
   label?: Record<string, string>;
@@ -32,14 +33,22 @@ export function register(program: Command): void {
     option("--address <ip>", "where other nodes reach this one (default: its address towards the server)"),
     option("--blocks <n|auto|shared>", "equal parts that tasks take whole (default: shared)").argParser(blocks),
     option("--runtime <name>", "what runs containers (default: auto)").choices(["auto", "none", "podman", "docker"]),
+    option("--cache <size>", "how much of uploaded files to keep for later tasks (default: 10G)").argParser(size),
     option("--fleet <name>", "the fleet that lists this node"),
     option("--task-env <names>", "variables of the agent's to give to its tasks, joined by commas").argParser(list),
     option("--tunnel <prefix>", "dial each server through the Unix socket PREFIX.PORT").hideHelp(),
   ];
   for (const each of options) command.addOption(each);
-  command.action(async ({ server, memory, resource, label, ...rest }: Flags) => {
+  command.action(async ({ server, memory, cache, resource, label, ...rest }: Flags) => {
     const { runAgent } = await import("../../agent/main.ts");
-    await runAgent({ ...rest, servers: list(server), memoryBytes: memory, resources: resource, labels: label });
+    await runAgent({
+      ...rest,
+      servers: list(server),
+      memoryBytes: memory,
+      cacheBytes: cache,
+      resources: resource,
+      labels: label,
+    });
   });
 }
 

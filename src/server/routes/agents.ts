@@ -1,22 +1,21 @@
 import { finished } from "node:stream/promises";
 import { z } from "zod";
+import type { AttemptId } from "../../model/ids.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { hash } from "../../model/names.ts";
 import { formatSize } from "../../model/quantities.ts";
+import { isUploadOf, sendBlob } from "../files/access.ts";
 import { authenticateNode } from "../http/access.ts";
 import type { Api } from "../http/api.ts";
 import { piecesOf } from "../http/body.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
 
-/** Kept output that was cut also has a line that says so. */
-const LARGEST_BLOB_BYTES = LIMITS.outputBytesPerAttempt + 1024 * 1024;
-
 const description =
   "For agents, with the join token and the headers Berth-Node and Berth-Node-Secret. Takes raw bytes.";
 
 /** Bodies here are never held in memory: they flow on as they arrive. */
-export function agentRoutes(api: Api, { identity, blobs, streams }: Services): void {
+export function agentRoutes(api: Api, { identity, store, blobs, streams }: Services): void {
   api.addContentTypeParser("*", (_request, _body, done) => done(null));
   api.addHook("onRequest", async (request) => {
     request.node = authenticateNode(request.raw, identity, request.decider);
@@ -25,10 +24,25 @@ export function agentRoutes(api: Api, { identity, blobs, streams }: Services): v
   api.route({
     method: "PUT",
     url: "/v1/agent/blobs/:hash",
-    schema: { summary: "Store an ended attempt's output", description, params: z.object({ hash }) },
+    schema: { summary: "Store an ended attempt's output or file", description, params: z.object({ hash }) },
     handler: async ({ raw, params }, reply) => {
-      await blobs.put(params.hash, piecesOf(raw, LARGEST_BLOB_BYTES, formatSize(LIMITS.outputBytesPerAttempt)));
+      await blobs.put(params.hash, piecesOf(raw, LIMITS.bundleBytes, formatSize(LIMITS.bundleBytes)));
       return reply.code(204).send();
+    },
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/agent/attempts/:attempt/blobs/:hash",
+    schema: {
+      summary: "Fetch an upload of one of the node's live attempts",
+      params: z.object({ attempt: z.coerce.number().int().positive(), hash }),
+    },
+    handler: async ({ params, node }, reply) => {
+      const attempt = await store.attempt(params.attempt as AttemptId);
+      if (attempt?.node !== node || attempt.endedSeq !== null || !(await isUploadOf(store, attempt, params.hash)))
+        throw new HttpRefusal("not_found", `node ${node} has no live attempt ${params.attempt} with that upload`);
+      return sendBlob(blobs, params.hash, reply);
     },
   });
 

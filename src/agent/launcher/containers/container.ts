@@ -9,6 +9,7 @@ import { revealSecrets, secretVariables } from "../processes/secrets.ts";
 import { NOT_RUNNING, type SpawnWatcher } from "../processes/spawner.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 import { type Blueprint, checkRights, createArguments, workingDirectory } from "./arguments.ts";
+import { Freight } from "./freight.ts";
 import { findImage, type Image, pullImage } from "./image.ts";
 import { INSIDE, type MountContext, mountsOf } from "./mounts.ts";
 import type { Runtime } from "./runtime.ts";
@@ -31,6 +32,7 @@ export class ContainerRun implements Running {
   private phase: "preparing" | "running" | "ended" = "preparing";
   private stoppedBy: StopSignal | undefined;
   private pull = NOT_RUNNING;
+  private readonly freight: Freight | undefined;
 
   constructor(runtime: Runtime, name: string, spec: Container, context: MountContext, output: SpawnWatcher["output"]) {
     this.runtime = runtime;
@@ -38,6 +40,7 @@ export class ContainerRun implements Running {
     this.spec = spec;
     this.context = context;
     this.output = output;
+    this.freight = context.cargo && new Freight(context.cargo, context);
   }
 
   /** Rejects if the container's program never started, unless a stop came first. */
@@ -45,7 +48,9 @@ export class ContainerRun implements Running {
     try {
       await this.prepare().catch((error) => (this.stoppedBy ? undefined : Promise.reject(error)));
       if (this.stoppedBy) return { exitCode: 128 + constants.signals[this.stoppedBy], ranOutOfMemory: false };
-      return await this.attach();
+      const exit = await this.attach();
+      await this.freight?.unload((path, to) => this.copyOut(path, to));
+      return exit;
     } finally {
       this.phase = "ended";
     }
@@ -53,6 +58,7 @@ export class ContainerRun implements Running {
 
   /** Of the steps before the start, only a pull is cut short: an engine might finish a `create` after its caller died. */
   signal(signal: StopSignal): boolean {
+    if (this.phase !== "running") this.context.cargo?.signal(signal);
     if (this.phase === "ended") return false;
     this.stoppedBy = signal;
     if (this.phase === "running") void this.deliver(signal);
@@ -67,7 +73,10 @@ export class ContainerRun implements Running {
     const secrets = secretVariables(launch);
     const mounts = mountsOf(spec, context);
     const image = await this.obtainImage();
-    if (image && !this.stoppedBy) await this.create({ name, launch, spec, account, mounts, image }, secrets);
+    if (!image || this.stoppedBy) return;
+    const blueprint = { name, launch, spec, account, mounts, image };
+    if (this.freight) mounts.push(...(await this.freight.load(workingDirectory(blueprint), mounts)));
+    if (!this.stoppedBy) await this.create(blueprint, secrets);
   }
 
   /** With a login it is always pulled, so that the registry decides who may have it. */
@@ -109,6 +118,13 @@ export class ContainerRun implements Running {
     const exitCode = status === "exited" || status === "stopped" ? Number(code) : attached.exitCode || 1;
     // Podman 4 misses it under cgroup v1, where its monitor leaves this file instead.
     return { exitCode, ranOutOfMemory: killed === "true" || existsSync(join(runtime.directory, "oom")) };
+  }
+
+  private async copyOut(path: string, to: string): Promise<string | undefined> {
+    const { runtime, name } = this;
+    const follow = runtime.name === "docker" ? ["--follow-link"] : [];
+    const { exitCode, complaint } = await runtime.call(["cp", ...follow, "--", `${name}:${path}`, to]);
+    return exitCode === 0 || /no such|not find|not be found/i.test(complaint) ? undefined : complaint;
   }
 
   /** A container that is still starting cannot be signalled yet. */

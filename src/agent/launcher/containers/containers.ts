@@ -16,7 +16,7 @@ import { Runtime, type RuntimeName } from "./runtime.ts";
 
 const REMOVE_AGAIN_MS = { first: 100, most: 10_000 };
 
-export interface ContainerJob extends Pick<MountContext, "launch" | "account" | "files"> {
+export interface ContainerJob extends Pick<MountContext, "launch" | "account" | "files" | "cargo"> {
   spec: Container;
   output: SpawnWatcher["output"];
 }

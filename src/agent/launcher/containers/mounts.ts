@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Container } from "../../../model/environment-spec.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
 import { describeError } from "../../errors.ts";
+import type { Cargo } from "../files/cargo.ts";
 import type { Launch } from "../host.ts";
 import { type Account, withRightsOf } from "../processes/accounts.ts";
 import { hostfileText } from "../processes/environment.ts";
@@ -12,7 +13,12 @@ import { quoted, Unstartable } from "../processes/unstartable.ts";
 import type { Pins } from "./pins.ts";
 
 /** Where a container sees the files that are made for its attempt. */
-export const INSIDE = { top: "/berth", scratch: "/berth/scratch", hostfile: "/berth/hostfile" };
+export const INSIDE = {
+  top: "/berth",
+  scratch: "/berth/scratch",
+  hostfile: "/berth/hostfile",
+  script: "/berth/script",
+};
 
 const VOLUME_NAME = /^[A-Za-z0-9][\w.-]{0,199}$/;
 
@@ -30,6 +36,7 @@ export interface MountContext {
   files: string;
   volumes: string;
   pins: Pins;
+  cargo?: Cargo;
 }
 
 /** Each path of `INSIDE` is that path under `files`, which stays the launcher's so that nobody can swap its parts. */
@@ -40,6 +47,7 @@ export function layOutFiles(files: string, launch: Launch, account: Account | nu
   if (account) chmodSync(files, 0o711);
   const hostfile = hostfileText(launch);
   if (hostfile !== null) writeWithMode(join(files, INSIDE.hostfile), hostfile, 0o644);
+  if (launch.payload.script !== undefined) writeWithMode(join(files, INSIDE.script), launch.payload.script, 0o755);
 }
 
 export function mountsOf({ volumes = [] }: Container, context: MountContext): Mount[] {

@@ -1,5 +1,6 @@
 import type { AttemptId } from "../../../model/ids.ts";
 import type { Containers } from "../containers/containers.ts";
+import type { Depot } from "../files/depot.ts";
 import type { Launch, ProcessEnd, Processes, Running } from "../host.ts";
 import type { Outputs } from "../messages.ts";
 import type { Captures } from "../output/captures.ts";
@@ -22,12 +23,12 @@ export class LocalProcesses implements Processes {
   private readonly tasks = new Set<Task>();
   private inspectTimer: NodeJS.Timeout | undefined;
 
-  constructor(nodeKey: number, spawner: Spawner, captures: Captures, containers: Containers) {
+  constructor(nodeKey: number, spawner: Spawner, captures: Captures, containers: Containers, depot: Depot) {
     this.nodeKey = nodeKey;
     this.captures = captures;
     const scratch = new Scratch(nodeKey, spawner);
     const cgroups = Cgroups.open(nodeKey);
-    this.machine = { spawner, scratch, containers, cgroups, accounts: new Accounts(), programs: new Map() };
+    this.machine = { spawner, scratch, containers, depot, cgroups, accounts: new Accounts(), programs: new Map() };
     this.enforcesMemory = this.machine.cgroups !== undefined;
   }
 
@@ -56,10 +57,12 @@ export class LocalProcesses implements Processes {
 
   retain(exits: ({ attempt: AttemptId } & Outputs)[]): void {
     this.captures.retain(exits);
+    this.machine.depot.retain(exits.map(({ attempt }) => attempt));
   }
 
   discard(attempt: AttemptId): void {
     this.captures.discard(attempt);
+    this.machine.depot.discard(attempt);
   }
 
   close(): void {

@@ -28,10 +28,10 @@ export class Scratch {
   }
 
   /** `fill` runs while the directory is still the launcher's alone. */
-  create(account: Account | null, fill?: (directory: string) => void): string {
+  create(account: Account | null, fill?: (directory: string) => void, parent = this.parent): string {
     let directory: string | undefined;
     try {
-      directory = mkdtempSync(join(this.parent, this.prefix));
+      directory = mkdtempSync(join(parent, this.prefix));
       fill?.(directory);
       if (account) chownSync(directory, account.uid, account.gid);
       return directory;

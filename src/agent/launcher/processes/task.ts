@@ -6,6 +6,10 @@ import { MILLI_CPUS } from "../../../model/resources.ts";
 import { describeError } from "../../errors.ts";
 import type { Containers } from "../containers/containers.ts";
 import { INSIDE, layOutFiles } from "../containers/mounts.ts";
+import { Cargo, hasCargo } from "../files/cargo.ts";
+import type { Depot } from "../files/depot.ts";
+import { PrivateTmp } from "../files/private-tmp.ts";
+import { withHaul, withScript } from "../files/results.ts";
 import type { Launch, ProcessEnd, Running, StopSignal } from "../host.ts";
 import type { Capture } from "../output/capture.ts";
 import { OutputFile } from "../output/output-file.ts";
@@ -27,6 +31,7 @@ export interface Machine {
   scratch: Scratch;
   cgroups: Cgroups | undefined;
   containers: Containers;
+  depot: Depot;
   /** Programs that were found a moment ago, by job, directory, name and PATH. */
   programs: Map<string, string>;
 }
@@ -34,12 +39,14 @@ export interface Machine {
 /** One attempt's program or container, and all that is borrowed for it until it is gone. */
 export class Task implements Running {
   private readonly machine: Machine;
-  private readonly launch: Launch;
+  private launch: Launch;
   private readonly capture: Capture;
   private readonly ended: (end: ProcessEnd) => void;
   private readonly directories: string[] = [];
   private outputFile: OutputFile | undefined;
   private cgroup: Cgroup | undefined;
+  private cargo: Cargo | undefined;
+  private tmp: PrivateTmp | undefined;
   private running = NOT_RUNNING;
 
   constructor(machine: Machine, launch: Launch, capture: Capture, ended: (end: ProcessEnd) => void) {
@@ -50,7 +57,9 @@ export class Task implements Running {
     try {
       const account = machine.accounts.accountFor(launch.order.unixUser, launch.node);
       checkPortIsFree(launch);
+      if (hasCargo(launch.payload)) this.cargo = new Cargo(machine, launch, account);
       if (launch.payload.container) this.contain(launch.payload.container, account);
+      else if (this.cargo) this.loadAndSpawn(this.cargo, account).catch((error) => this.fail(error));
       else this.spawn(this.prepare(account));
     } catch (error) {
       this.fail(error);
@@ -68,10 +77,18 @@ export class Task implements Running {
   }
 
   private contain(spec: Container, account: Account | null): void {
-    const { launch } = this;
+    const { cargo } = this;
+    const launch = this.launch.payload.script === undefined ? this.launch : withScript(this.launch, INSIDE.script);
     const files = this.makeDirectory(null, (directory) => layOutFiles(directory, launch, account));
     this.openOutputFile(launch.payload.cwd ?? join(files, INSIDE.scratch), account);
-    const { running, gone } = this.machine.containers.start({ launch, spec, account, files, output: this.output });
+    const { running, gone } = this.machine.containers.start({
+      launch,
+      spec,
+      account,
+      files,
+      cargo,
+      output: this.output,
+    });
     this.running = running;
     gone.then(
       ({ exitCode, ranOutOfMemory }) => this.exited({ exitCode, cpuMs: null, peakMemoryBytes: null }, ranOutOfMemory),
@@ -79,9 +96,25 @@ export class Task implements Running {
     );
   }
 
-  private prepare(account: Account | null): SpawnPlan {
-    const { order, payload, node } = this.launch;
+  private async loadAndSpawn(cargo: Cargo, account: Account | null): Promise<void> {
+    const { payload, node } = this.launch;
+    this.running = cargo;
+    if (payload.privateTmp) {
+      this.tmp = PrivateTmp.open(() => this.makeDirectory(null));
+      if (!this.tmp)
+        this.output("stderr", Buffer.from(`berth: node ${node} allows no private /tmp; using the node's\n`));
+    }
+    if (payload.script !== undefined)
+      this.launch = withScript(this.launch, this.writeFile("script", payload.script, account));
     const cwd = payload.cwd ?? this.makeDirectory(account);
+    withRightsOf(account, () => checkDirectory({ cwd, node }));
+    await cargo.load({ cwd, windows: this.tmp?.windows ?? [] });
+    if (cargo.stoppedWith !== undefined) throw new Error("it was stopped");
+    this.spawn(this.prepare(account, cwd));
+  }
+
+  private prepare(account: Account | null, cwd = this.launch.payload.cwd ?? this.makeDirectory(account)): SpawnPlan {
+    const { order, payload, node } = this.launch;
     const argv = commandOf(this.launch);
     const search = { path: searchPath(payload, account), cwd, account, node };
     if (payload.python) search.path = this.providePython(payload.python, search);
@@ -96,6 +129,7 @@ export class Task implements Running {
     const plan = { file, argv, env, cwd, pipeOwner: null };
     const limits = { memoryBytes: order.memoryLimitBytes, milliCpus: order.resources[MILLI_CPUS] ?? 0 };
     if (limits.memoryBytes !== null || limits.milliCpus > 1000) this.cgroup = this.machine.cgroups?.acquire(limits);
+    if (this.tmp) return this.tmp.around(wrap(plan, this.cgroup?.joinFiles ?? [], account));
     return this.cgroup || account ? wrap(plan, this.cgroup?.joinFiles ?? [], account) : plan;
   }
 
@@ -112,6 +146,8 @@ export class Task implements Running {
   }
 
   private locate(name: string, search: Search): string {
+    // From here, a path may not lead where it does for the task.
+    if (this.tmp && name.includes("/")) return name;
     const key = `${this.launch.order.job}\0${search.cwd}\0${name}\0${search.path}`;
     let file = this.machine.programs.get(key);
     if (file === undefined) {
@@ -125,15 +161,22 @@ export class Task implements Running {
   }
 
   private makeDirectory(account: Account | null, fill?: (directory: string) => void): string {
-    const directory = this.machine.scratch.create(account, fill);
+    const directory = this.machine.scratch.create(account, fill, this.tmp?.home);
     this.directories.push(directory);
     return directory;
   }
 
   private writeHostfile(account: Account | null): string | null {
     const text = hostfileText(this.launch);
-    if (text === null) return null;
-    return `${this.makeDirectory(account, (directory) => writeWithMode(`${directory}/hostfile`, text, 0o644))}/hostfile`;
+    return text === null ? null : this.writeFile("hostfile", text, account);
+  }
+
+  private writeFile(name: "hostfile" | "script", text: string, account: Account | null): string {
+    const mode = name === "script" ? 0o755 : 0o644;
+    return join(
+      this.makeDirectory(account, (directory) => writeWithMode(join(directory, name), text, mode)),
+      name,
+    );
   }
 
   private readonly output = (stream: OutputStream, chunk: Buffer): void => {
@@ -164,16 +207,29 @@ export class Task implements Running {
 
   private exited(exit: ProgramExit, ranOut: boolean): void {
     const limitBytes = this.launch.order.memoryLimitBytes;
-    this.release(ranOut);
     const message = ranOut
       ? limitBytes === null
         ? "it was killed because the node ran out of memory"
         : `it was killed for using more than its ${formatSize(limitBytes)} of memory; ask for more with --memory`
       : (this.outputFile?.problem ?? null);
-    this.ended({ ending: ranOut ? "memory" : "exited", message, ...exit, ...this.capture.seal() });
+    const end: ProcessEnd = { ending: ranOut ? "memory" : "exited", message, ...exit, ...this.capture.seal() };
+    const finish = (whole: ProcessEnd): void => {
+      this.release(ranOut);
+      this.ended(whole);
+    };
+    if (this.cargo) {
+      const result = this.launch.payload.keepResult ? this.capture.stdout : null;
+      this.running = this.cargo;
+      void this.cargo.unload().then((haul) => finish(withHaul(end, haul, result)));
+    } else finish(end);
   }
 
   private fail(error: unknown): void {
+    const stoppedWith = this.cargo?.stoppedWith;
+    if (stoppedWith !== undefined) {
+      this.exited({ exitCode: stoppedWith, cpuMs: null, peakMemoryBytes: null }, false);
+      return;
+    }
     const { message, exitCode } =
       error instanceof Unstartable
         ? error

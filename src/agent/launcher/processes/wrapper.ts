@@ -8,7 +8,7 @@ export const SHELL = "/bin/sh";
 const SHELL_VARIABLE = /^[A-Za-z_]\w*=/;
 const JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo 0 > "$1" || exit 126; shift; done; shift';
 
-function systemProgram(name: string): string | undefined {
+export function systemProgram(name: string): string | undefined {
   return SYSTEM_PATH.split(":")
     .map((directory) => `${directory}/${name}`)
     .find((file) => existsSync(file));

@@ -1,0 +1,143 @@
+import { randomUUID } from "node:crypto";
+import { linkSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, utimesSync } from "node:fs";
+import { createServer, type Server, type Socket } from "node:net";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Log } from "../model/host.ts";
+import { receive } from "../platform/bundles/digest.ts";
+import { describeError, errorCode } from "./errors.ts";
+import { jsonLink, readJsonLines } from "./json-lines.ts";
+import type { Granted, Wish } from "./launcher/files/errands.ts";
+
+export const DEFAULT_CACHE_BYTES = 10 * 1024 ** 3;
+
+const FIRST_RETRY_MS = 100;
+const LONGEST_RETRY_MS = 5_000;
+const MOST_MISMATCHES = 3;
+const DRAFT = ".draft";
+
+/** A blob's bytes, or a server's last word on why not. It rejects if another try, or another server, may do better. */
+export type BlobSource = (wish: Wish, tries: number, signal: AbortSignal) => Promise<AsyncIterable<Buffer> | string>;
+
+/**
+ * The bundles that this node has fetched, each in a file named by its hash. An attempt gets a hard link, so the least
+ * recently used can go at any time.
+ */
+export class Cache {
+  /** Sizes by hash, least recently used first. */
+  private readonly kept = new Map<string, number>();
+  /** The last in the line of those who want each blob. */
+  private readonly lines = new Map<string, Promise<unknown>>();
+  private readonly sockets = new Set<Socket>();
+  private server: Server | undefined;
+  private bytes = 0;
+
+  constructor(
+    private readonly directory: string,
+    private readonly limitBytes: number,
+    private readonly source: BlobSource,
+    private readonly log: Log,
+  ) {
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    const files = readdirSync(directory).map((name) => ({ name, stats: statSync(join(directory, name)) }));
+    for (const { name, stats } of files.sort((a, b) => a.stats.mtimeMs - b.stats.mtimeMs)) {
+      if (name.endsWith(DRAFT)) rmSync(join(directory, name));
+      else this.note(name, stats.size);
+    }
+    this.evict();
+  }
+
+  /** Answers the launcher, which withdraws a wish by hanging up. */
+  listen(path: string): void {
+    rmSync(path, { force: true });
+    this.server = createServer((socket) => {
+      const gone = new AbortController();
+      this.sockets.add(socket);
+      socket.on("error", () => undefined);
+      socket.on("close", () => {
+        this.sockets.delete(socket);
+        gone.abort();
+      });
+      readJsonLines<Wish>(socket, async (wish) => {
+        const problem = await this.provide(wish, gone.signal);
+        jsonLink<Granted>(socket).send({ problem });
+        socket.end();
+      });
+    }).listen(path);
+  }
+
+  close(): void {
+    this.server?.close();
+    for (const socket of this.sockets) socket.destroy();
+  }
+
+  /** Says what went wrong, if anything did. Tasks that want one blob take turns, so that only the first fetches it. */
+  provide(wish: Wish, signal: AbortSignal): Promise<string | null> {
+    const { blob } = wish;
+    const turn = Promise.resolve(this.lines.get(blob))
+      .then(async () => {
+        if (!this.handOver(wish)) {
+          await this.fetch(wish, signal);
+          if (!this.handOver(wish)) throw new Error("the node's directory for it is gone");
+        }
+        return null;
+      })
+      .catch(describeError)
+      .finally(() => {
+        if (this.lines.get(blob) === turn) this.lines.delete(blob);
+      });
+    this.lines.set(blob, turn);
+    return turn;
+  }
+
+  private handOver({ blob, to }: Wish): boolean {
+    const path = join(this.directory, blob);
+    try {
+      rmSync(to, { force: true });
+      linkSync(path, to);
+    } catch (error) {
+      if (errorCode(error) === "ENOENT") return false;
+      throw error;
+    }
+    utimesSync(path, new Date(), new Date());
+    this.note(blob, statSync(path).size);
+    this.evict();
+    return true;
+  }
+
+  private async fetch(wish: Wish, signal: AbortSignal): Promise<void> {
+    for (let tries = 0, mismatches = 0; mismatches < MOST_MISMATCHES; tries++) {
+      const draft = join(this.directory, `${randomUUID()}${DRAFT}`);
+      let refusal: string | undefined;
+      try {
+        const answer = await this.source(wish, tries, signal);
+        if (typeof answer === "string") refusal = answer;
+        else if (await receive(answer, draft, wish.blob)) return renameSync(draft, join(this.directory, wish.blob));
+        else mismatches++;
+      } catch (error) {
+        if (signal.aborted || ["ENOSPC", "EDQUOT", "EROFS", "EIO"].includes(errorCode(error))) throw error;
+        this.log.warn({ attempt: wish.attempt, reason: describeError(error) }, "cannot fetch a file yet");
+      } finally {
+        rmSync(draft, { force: true });
+      }
+      if (refusal !== undefined) throw new Error(refusal);
+      await sleep(Math.min(FIRST_RETRY_MS * 2 ** tries, LONGEST_RETRY_MS), undefined, { signal });
+    }
+    throw new Error("the blob store's copy is damaged: it does not match its hash");
+  }
+
+  private note(blob: string, bytes: number): void {
+    this.bytes += bytes - (this.kept.get(blob) ?? 0);
+    this.kept.delete(blob);
+    this.kept.set(blob, bytes);
+  }
+
+  private evict(): void {
+    for (const [blob, bytes] of this.kept) {
+      if (this.bytes <= this.limitBytes) return;
+      rmSync(join(this.directory, blob), { force: true });
+      this.kept.delete(blob);
+      this.bytes -= bytes;
+    }
+  }
+}

@@ -1,0 +1,45 @@
+import type { Place } from "../../../platform/bundles/unpack.ts";
+import type { Account } from "../processes/accounts.ts";
+
+/** What a launcher asks of a porter, and of the agent's cache. */
+
+/** The argument that makes the launcher's program a porter. */
+export const PORTER_FLAG = "--porter";
+
+/** One of a task's paths, as the node sees it. */
+export interface Spot extends Place {
+  /** The launcher vouches for `directory`, so the porter may enter it before it gives up the launcher's rights. */
+  vouched: boolean;
+}
+
+/** `path` is the task's own word for the spot. `bundle` is a file of the launcher's. */
+export type Errand = { path: string; spot: Spot } & (
+  | { kind: "unpack"; bundle: string }
+  | { kind: "write"; text: string; mode: number }
+  | { kind: "pack"; bundle: string }
+  | { kind: "read" }
+);
+
+export interface Errands {
+  account: Account | null;
+  errands: Errand[];
+}
+
+/** Null where there was nothing to bring back. The porter prints one for each errand, as a JSON list. */
+export type Done = { bytes: number } | { text: string } | { problem: string } | null;
+
+/** Asks the agent to put a link to that blob at `to`. It answers once it has, or knows that it never can. */
+export interface Wish {
+  attempt: number;
+  blob: string;
+  to: string;
+}
+
+export interface Granted {
+  problem: string | null;
+}
+
+/** Text as a workflow's value. */
+export function asValue(bytes: Buffer): string {
+  return bytes.toString().replace(/\n$/, "");
+}

@@ -1,0 +1,32 @@
+import type { Harvest } from "../../../model/file-spec.ts";
+import { LIMITS } from "../../../model/limits.ts";
+import { formatSize } from "../../../model/quantities.ts";
+import type { Launch, ProcessEnd } from "../host.ts";
+import type { Spool } from "../output/spool.ts";
+import type { Haul } from "./cargo.ts";
+import { asValue } from "./errands.ts";
+
+/** The script's path becomes the command's last argument. */
+export function withScript(launch: Launch, path: string): Launch {
+  const commands = launch.payload.commands.map((command) => [...command, path]);
+  return { ...launch, payload: { ...launch.payload, commands } };
+}
+
+function resultOf(stdout: Spool): string {
+  if (stdout.bytes > LIMITS.valueBytes) throw new Error(`it is longer than ${formatSize(LIMITS.valueBytes)}`);
+  const pieces: Buffer[] = [];
+  for (let piece = stdout.read(0); piece; piece = stdout.read(piece.next)) pieces.push(piece.data);
+  return asValue(Buffer.concat(pieces));
+}
+
+/** An attempt whose files were there and could not be kept has not succeeded, whatever its program said. */
+export function withHaul(end: ProcessEnd, { packed, values, problem }: Haul, stdout: Spool | null): ProcessEnd {
+  const harvest: Harvest = values ? { values } : {};
+  let message = end.message ?? problem ?? null;
+  try {
+    if (stdout) harvest.result = resultOf(stdout);
+  } catch (error) {
+    message ??= `its output was not kept as a value: ${(error as Error).message}`;
+  }
+  return { ...end, message, exitCode: problem ? end.exitCode || 1 : end.exitCode, harvest, ...(packed && { packed }) };
+}
