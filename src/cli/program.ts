@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import * as agent from "./commands/agent.ts";
+import * as completion from "./commands/completion.ts";
 import * as control from "./commands/control.ts";
 import * as files from "./commands/files.ts";
 import * as fleets from "./commands/fleets.ts";
@@ -58,6 +59,7 @@ export function createProgram(wanted?: string): Command {
     }
   }
   program.commandsGroup("Help:").helpCommand("help [command]", "list a command's options");
+  completion.register(program);
 
   return program;
 }
