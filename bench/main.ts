@@ -6,8 +6,9 @@ import { type Benchmark, Lab, type Report, type Target } from "./benchmark.ts";
 import { failover } from "./failover.ts";
 import { postgres, throughput } from "./rates.ts";
 import { figure } from "./samples.ts";
+import { chain, graphs } from "./workflows.ts";
 
-const BENCHMARKS: Record<string, Benchmark> = { throughput, arrays, postgres, failover };
+const BENCHMARKS: Record<string, Benchmark> = { throughput, arrays, postgres, failover, chain, graphs };
 
 function isMet({ value, bound, limit }: Target): boolean {
   return bound === "at least" ? value >= limit : value <= limit;
