@@ -1,4 +1,4 @@
-import { Argument, type Command, type Option } from "commander";
+import type { Command, Option } from "commander";
 import { print } from "../output.ts";
 
 /**
@@ -75,7 +75,7 @@ export function register(program: Command): void {
   program
     .command("completion")
     .description("Print a script that makes a shell complete berth's commands and options")
-    .addArgument(new Argument("<shell>").choices(Object.keys(SCRIPTS)))
+    .addArgument(program.createArgument("<shell>").choices(Object.keys(SCRIPTS)))
     .action((shell: string) => print(SCRIPTS[shell] as string));
   program.command("__complete [words...]", { hidden: true }).action((words: string[]) => {
     for (const [word, description] of complete(program, words)) print(`${word}\t${description.split("\n")[0]}`);
