@@ -60,8 +60,10 @@ async function ps(
 
 async function tasks(ref: string, options: ListOptions): Promise<void> {
   const berth = await connect(options);
-  const { id } = await berth.job(ref, { tasks: 0 });
-  const whenEmpty = `Job ${id} has no tasks in that state. \`berth tasks ${id}\` lists them all.`;
+  const { id, schedule } = await berth.job(ref, { tasks: 0 });
+  let whenEmpty = `Job ${id} has no tasks yet.`;
+  if (schedule) whenEmpty = `Job ${id} is a schedule. \`berth ps --parent ${id}\` lists its runs.`;
+  else if (options.state) whenEmpty = `Job ${id} has no tasks in that state. \`berth tasks ${id}\` lists them all.`;
   await printList(berth.allTasks(id, { state: options.state }), options, TASK_COLUMNS, whenEmpty);
 }
 
