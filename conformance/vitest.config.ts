@@ -1,5 +1,10 @@
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
-  test: { include: ["conformance/**/*.test.ts"], maxWorkers: 2, testTimeout: 600_000 },
+  test: {
+    include: ["conformance/**/*.test.ts"],
+    globalSetup: ["test/support/global-setup.ts"],
+    maxWorkers: 2,
+    testTimeout: 600_000,
+  },
 });

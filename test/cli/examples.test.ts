@@ -14,6 +14,7 @@ test.each([
   ["service.yaml", /replicas +1 to 4.*GET \/index.html, every 5s/s],
   ["ssh-fleet.yaml", /ops@192.0.2.17 port 2222 .*through gate.example.org/],
   ["elastic-fleet.yaml", /instances +0 to 4.*go after 5m/s],
+  ["workflow.yaml", /count: after make; for each of .*warn: after count; when min/s],
   ["queues.yaml", /root.research.imaging +cpus=32/],
   ["reservation.yaml", /repeats +0 9 \* \* tue in Europe\/Lisbon/],
 ])("check explains %s without a warning, and touches nothing", async (name, meaning) => {
@@ -27,6 +28,8 @@ story("the example files work together", { agents: { n1: {} } }, async (cluster)
   await stdoutOf(cluster.berth("apply", "-f", example("queues.yaml")));
   expect(await stdoutOf(cluster.berth("queues"))).toMatch(/─ root.research +0\/96 +0\/512GiB/);
   expect(await stdoutOf(cluster.berth("run", "-f", example("task.yaml")))).toContain("[0] 1229 primes from 1 to 10000");
+  const workflow = cluster.berth("run", "-f", example("workflow.yaml"), "--param", "blocks=2");
+  expect(await stdoutOf(workflow)).toMatch(/2262 primes in 2 blocks\n.*ended as Succeeded/s);
   const apply = () => jsonOf(cluster.berth("apply", "-f", example("reservation.yaml"), "--json"));
   const [made] = await apply();
   expect(await apply()).toMatchObject([{ id: made.id, name: "course", nodes: ["n1"] }]);

@@ -1,3 +1,4 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: the files under test use that syntax.
 import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { withUpload } from "../../src/formats/task/files.ts";
