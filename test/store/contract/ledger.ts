@@ -2,6 +2,8 @@ import { expect, test } from "vitest";
 import { ids, lead, open, recall } from "../harness.ts";
 import * as r from "../records.ts";
 
+const NO_PARTS = { ballots: [], steps: [], programs: [] };
+
 export function ledgerContract(place) {
   test("a cluster is created once", async () => {
     const store = await open(await place());
@@ -67,6 +69,8 @@ export function ledgerContract(place) {
       reservations: [r.reservation(1), r.reservation(3)],
       jobs: [r.job(1), r.job(3)],
       taskPages: [r.page(1, 0, "1r")],
+      ...NO_PARTS,
+      templates: [],
       attempts: [r.attempt(1, 3), r.attempt(3, 1)],
     });
   });
@@ -121,10 +125,11 @@ export function ledgerContract(place) {
     expect(await recall(store, { jobs: [2, 9], pagesOf: [1], apps, requests: ["k2", "k9"] })).toEqual({
       jobs: [r.endedJob(2, 5)],
       taskPages: [r.page(1, 0, "1f")],
+      ...NO_PARTS,
       apps: [{ user: "ann", id: "a", generation: 2 }],
       requests: [r.request("k2")],
     });
-    expect(await recall(store, {})).toEqual({ jobs: [], taskPages: [], apps: [], requests: [] });
+    expect(await recall(store, {})).toEqual({ jobs: [], taskPages: [], ...NO_PARTS, apps: [], requests: [] });
   });
 
   test("any text comes back as it was, and matches only itself", async () => {

@@ -82,6 +82,7 @@ export function workflowContract(place) {
 
     expect(ids(await store.jobs(ALL))).toEqual([5, 1]);
     expect(ids(await store.jobs({ schedule: 9, ...ALL }))).toEqual([5]);
+    expect(ids(await store.jobs({ workflow: 1, ...ALL }))).toEqual([4, 3, 2]);
     expect(seqs(await store.events(ALL))).toEqual([11, 15]);
     expect(seqs(await store.events({ job: 1, ...ALL }))).toEqual([11]);
     expect(seqs(await store.events({ job: 1, steps: true, ...ALL }))).toEqual([11, 12, 13, 14]);
