@@ -62,7 +62,7 @@ steps:
   - { name: three, needs: two, commands: ["cat ${log}"] }
 `,
     );
-    expectClearError(await c.berth("run", "-f", file), 1, /step two \(line 4\): it exited with code 1[^]*berth retry/);
+    expectClearError(await c.berth("run", "-f", file), 1, /step two \(line 4\): it exited with code 1.*berth retry/s);
     c.sandbox.write("mended", "");
     const { job, reopened } = await c.admin.retry("flaky");
     expect(reopened).toBe(2);
@@ -164,6 +164,6 @@ describe.concurrent("schedules", () => {
     expect(await apply("@every 1s")).toMatch(/^schedule cron \(job \d+\) is created: its next run is at/);
     await until(async () => (await c.admin.job("cron")).schedule?.succeeded);
     expect(await apply("0 0 1 1 *")).toMatch(/is updated: its next run is at \d+-01-01 00:00:00/);
-    expect((await c.berth("show", "cron")).stdout).toMatch(/schedule +0 0 1 1 \* in UTC[^]* cron-1 .* succeeded/);
+    expect((await c.berth("show", "cron")).stdout).toMatch(/schedule +0 0 1 1 \* in UTC.* cron-1 [^\n]* succeeded/s);
   });
 });
