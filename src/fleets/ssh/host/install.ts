@@ -43,7 +43,9 @@ function scriptFor(installation: Installation, layout: Layout, berth: string[]):
   };
   const flags = Object.entries(settings).flatMap(([flag, value]) => (value === undefined ? [] : `--${flag}=${value}`));
   const login = Object.entries(process.env).filter(([name]) => KEPT.test(name));
-  return agentScript(layout, berth, flags, { ...(Object.fromEntries(login) as Record<string, string>), ...env });
+  // `JoinWatch` waits for lines that a higher level would leave out.
+  const variables = { ...(Object.fromEntries(login) as Record<string, string>), ...env, BERTH_LOG_LEVEL: "info" };
+  return agentScript(layout, berth, flags, variables);
 }
 
 function agentDirectories({ directory }: Layout): string[] {

@@ -20,7 +20,12 @@ export async function keepTunnels(directory: string): Promise<void> {
           id: question.id,
           failure: failure && { kind: failure.kind, message: failure.message },
         }),
-      gone: () => records.remove(id),
+      gone(): void {
+        // Left until the next reading, it would answer that its login has ended, in a file that nobody removes.
+        void tunnels.get(id)?.close();
+        tunnels.delete(id);
+        records.remove(id);
+      },
     };
     return new Tunnel(record, events, log);
   };
