@@ -29,9 +29,8 @@ test.each(samples)("check accepts $fileName, and warns of what means nothing her
   if (container) expect(container.volumes?.length).toBe(plain.volumes?.length);
 });
 
-test.each(samples)("$fileName can be applied, unless it needs uploads or a cloud", ({ read, plain }) => {
+test.each(samples)("$fileName can be applied, unless it needs a cloud", ({ read, plain }) => {
   const env = Object.fromEntries((plain.env ?? []).map((name: string) => [name, "set"]));
   if (plain.type === "fleet") expect(() => read({ env })).toThrow("names no provider");
-  else if (plain.files) expect(() => read({ env })).toThrow("files: not supported");
   else expect(read({ env }).documents).toHaveLength(1);
 });

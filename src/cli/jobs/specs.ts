@@ -1,10 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync } from "node:fs";
-import { basename, isAbsolute, join, resolve } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 import type { Berth } from "../../client/berth.ts";
 import { checkJobSpec, isArray } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
-import { hasPlaceholder } from "../../model/placeholders.ts";
+import { hasPlaceholder, shellScript } from "../../model/placeholders.ts";
 import { InputError } from "../../model/refusal.ts";
 import { parseToken } from "../../platform/tokens.ts";
 import { jobIds } from "../connect.ts";
@@ -14,8 +14,6 @@ import { inFleets, jobOf, readFile } from "./documents.ts";
 import { readItems } from "./items.ts";
 import type { JobOptions } from "./options.ts";
 import type { Submitted } from "./services.ts";
-
-const SHELL = /^(a|ba|da|k|z)?sh$/;
 
 /** The jobs that a command line asks for, checked as far as they can be without a cluster. */
 export async function readSpecs(command: string[], options: JobOptions): Promise<JobSpec[]> {
@@ -50,13 +48,6 @@ export async function submitSpec(
 export function specWarnings(spec: JobSpec): string[] {
   if (!isArray(spec) || !hasPlaceholder(shellScript(spec.command ?? []))) return [];
   return ['a shell reads what replaces {} in its script as code; write "$BERTH_ITEM" there instead'];
-}
-
-/** The script of `sh -c SCRIPT`, also behind a wrapper such as `nice`. Empty if there is none. */
-function shellScript(command: string[]): string {
-  const shell = command.findIndex((word) => SHELL.test(basename(word)));
-  const flag = command.findIndex((word, position) => position > shell && /^-[a-z]*c[a-z]*$/.test(word));
-  return shell === -1 || flag === -1 ? "" : (command.slice(flag + 1).find((word) => word[0] !== "-") ?? "");
 }
 
 function fromCommand(command: string[], options: JobOptions): JobSpec {
