@@ -14,7 +14,7 @@ test.each([
   ["service.yaml", /replicas +1 to 4.*GET \/index.html, every 5s/s],
   ["ssh-fleet.yaml", /ops@192.0.2.17 port 2222 .*through gate.example.org/],
   ["elastic-fleet.yaml", /instances +0 to 4.*go after 5m/s],
-  ["workflow.yaml", /count: after make; for each of .*warn: after count; when min/s],
+  ["workflow.yaml", /count: after make; for each of .*echo "{{sum\(fromJSON\(steps.count.result\)\)}} primes/s],
   ["queues.yaml", /root.research.imaging +cpus=32/],
   ["reservation.yaml", /repeats +0 9 \* \* tue in Europe\/Lisbon/],
 ])("check explains %s without a warning, and touches nothing", async (name, meaning) => {

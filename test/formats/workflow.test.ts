@@ -57,6 +57,11 @@ describe("meaning", () => {
     expect(w.payload("a(0:from outside)").downloads).toEqual([{ name: "o", path: "out/from outside" }]);
   });
 
+  test("a skipped step has no result, and a command can spell the braces", () => {
+    const b = `name: b, needs: a, command: [echo, "\${{ steps.a.result ?? 'none' }}", '$\${{ x }}']`;
+    expect(played(workflow(["name: a, when: false, command: [x]", b])).command("b")).toBe("echo none ${{ x }}");
+  });
+
   test("a parameter may be a list", () => {
     const w = played(workflow(["name: a, for_each: params.sizes, command: [x]"], "params: {sizes: [1, 2]}"));
     expect(w.running()).toEqual(["a(0:1)", "a(1:2)"]);
@@ -129,6 +134,7 @@ describe("values stay text", () => {
     [`printf %s "it's $(printf '<%s>' V)"`, "it's <V>"],
     ["printf %s \"`printf '<%s>' V`\"", "<V>"],
     [`printf %s '{"k":V}'`, '{"k":V}'],
+    ["printf %s -lt V -ne x", "-ltV-nex"],
     ["# it's V\nprintf %s V", "V"],
     ["(printf %s $((1 << 2)) V)", "4V"],
     [`cat <<EOF\n"it's" V $(printf '<%s>' V)\nEOF\nprintf %s V`, `"it's" V <V>\nV`],

@@ -13,18 +13,17 @@ export function oneLine(text: string): string {
 
 /** An expression without what the readers put around it. */
 function asWritten(text: string): string {
-  return oneLine(
-    text
-      .replace(/^\{\{=asBool\((.*)\) \}\}$/s, "$1")
-      .replace(/\{\{=(.*?) \}\}/gs, "{{$1}}")
-      .replace(/workflow\.parameters\['([\w-]+)'\]/g, "params.$1")
-      .replace(/\b(steps|outputs)(?:\.parameters)?\['([\w-]+)'\]/g, "$1.$2"),
-  );
+  return text
+    .replace(/^\{\{=asBool\((.*)\) \}\}$/s, "$1")
+    .replace(/\{\{=(.*?) \}\}/gs, "{{$1}}")
+    .replace(/workflow\.parameters\['([\w-]+)'\]/g, "params.$1")
+    .replace(/\b(steps\['[\w-]+'\])\.outputs\.result\b/g, "$1.result")
+    .replace(/\b(steps|outputs)(?:\.parameters)?\['([\w-]+)'\]/g, "$1.$2");
 }
 
 function describeLoop(loop: Loop): string {
   if ("items" in loop) return `for each of ${plural(loop.items.length, "item")}`;
-  if ("list" in loop) return `for each of ${asWritten(loop.list)}`;
+  if ("list" in loop) return `for each of ${oneLine(asWritten(loop.list))}`;
   return loop.end === undefined ? `${loop.count} times` : `for ${loop.start ?? 0} to ${loop.end}`;
 }
 
@@ -34,9 +33,11 @@ function describeRun(run: JobSpec, { arguments: given = {} }: Partial<Call>): st
     text.replace(/\{\{\s*inputs\.parameters\.([\w-]+)\s*\}\}/g, (tag, name) =>
       Object.hasOwn(given, name) ? (given[name] as string) : tag,
     );
+  const shown = (word: string): string =>
+    asWritten(filled(word.replace(/\$\{(WORKFLOW_VALUE_\d+)\}/g, (all, name) => run.env?.[name] ?? all)));
   const needs = describeNeeds(run);
   return joined([
-    run.command ? asWritten(commandLine(run.command.map(filled))) : "the image's own command",
+    run.command ? oneLine(commandLine(run.command.map(shown))) : "the image's own command",
     run.script !== undefined && "with a script",
     run.container && `in ${filled(run.container.image)}`,
     needs !== describeNeeds({}) && needs,
@@ -82,7 +83,7 @@ function* linesOf(
   const facts = [
     call.depends && `after ${oneLine(call.depends)}`,
     call.loop && describeLoop(call.loop),
-    call.when && `when ${asWritten(call.when)}`,
+    call.when && `when ${oneLine(asWritten(call.when))}`,
     calls.length === 0 && !template?.run && !template?.pause && `calls ${call.template}`,
     ...(template ? describeTemplate(template, call) : []),
     call.continueOn?.length && "may fail",

@@ -14,11 +14,22 @@ const HEREDOC = "<<";
 const SUBSTITUTIONS = ["$(", "`"];
 const ARITHMETIC = ["((", "$((", "$["];
 
-/** The other places where bash does arithmetic: a comparison, `let`, a subscript and an offset. */
-const BEFORE_A_NUMBER =
-  /(?:\s-(?:eq|ne|[lg][te])\s+\S*|(?:^|[;&|(\n]|\b(?:do|then|else))\s*let\s[^;&|\n]*|\$\{[#!]?\w+(?:\[[^\]]*|(?:\[[^\]]*\])?:(?![-=?+])[^}]*))$/;
-const AFTER_A_NUMBER = /^(?:[^\s;&|]*\s+-(?:eq|ne|[lg][te])\s|["']?\]\+?=)/;
+/** The other places where bash does arithmetic, by what stands before and after the value. */
+const IN_A_TEST = /\[\[\s(?:(?!\s\]\]).)*$/s;
+const COMPARISON = String.raw`\s-(?:eq|ne|[lg][te])\s`;
+const OPERANDS: { before: RegExp[]; after?: RegExp }[] = [
+  { before: [IN_A_TEST, new RegExp(String.raw`${COMPARISON}\s*\S*$`)] },
+  { before: [IN_A_TEST], after: new RegExp(String.raw`^\S*\s*${COMPARISON}`) },
+  { before: [/(?:^|[;&|(\n]|\b(?:do|then|else))\s*let\s[^;&|\n]*$/] },
+  // A subscript that is assigned to, one that is read, and an offset.
+  { before: [/\w\[[^\]]*$/], after: /^["']?\]\+?=/ },
+  { before: [/\$\{[#!]?\w+\[[^\]]*$/] },
+  { before: [/\$\{\w+(?:\[[^\]]*\])?:(?![-=?+])[^}]*$/] },
+];
 const NEAR = 200;
+
+const isOperand = (left: string, right: string): boolean =>
+  OPERANDS.some(({ before, after }) => before.every((pattern) => pattern.test(left)) && (after?.test(right) ?? true));
 
 /** What has been opened since the last command substitution, which starts afresh. */
 function innermost(open: string[]): string[] {
@@ -74,9 +85,8 @@ export function throughVariables(script: string, at: Field, variableFor: (tag: s
     if (quoting !== "single" && /(?<!\\)(?:\\\\)*\\$/.test(before))
       at.fail("a backslash before a value would undo its quotes; write $${{ for the text itself");
     // bash would run a command that it found in an operand, so an operand must be a number.
-    const isOperand =
-      quoting === "arithmetic" || BEFORE_A_NUMBER.test(before) || AFTER_A_NUMBER.test(script.slice(end, end + NEAR));
-    const value = `\${${variableFor(isOperand ? converted(tag, "asInt") : tag)}}`;
+    const isNumber = quoting === "arithmetic" || isOperand(before, script.slice(end, end + NEAR));
+    const value = `\${${variableFor(isNumber ? converted(tag, "asInt") : tag)}}`;
     return quoting === "none" ? `"${value}"` : quoting === "single" ? `'"${value}"'` : value;
   });
 }

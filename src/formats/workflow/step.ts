@@ -39,7 +39,7 @@ function readNeeds(field: Field): string {
   return names.map((name) => (names.length > 1 && /[|]/.test(name) ? `(${name})` : name)).join(" && ");
 }
 
-/** For text that no reader of a task's fields sees, and so none takes the escape out of. */
+/** For text in which a task has no references of its own, so that nothing else undoes the escape. */
 function plainWithStandIns(text: string, at: Field, standIns: StandIns): string {
   return withStandIns(text, at, standIns).replace(
     /\$(\$\{\{)|\$\{\{/g,
@@ -133,7 +133,8 @@ function readRun(whole: Field, { context, standIns, surroundings, env }: Shared)
   const task = whole.keeping((name) => !STEP_NAMES.includes(name)).over(inherited);
   const prepared = task.rewritten((text, at, key) => {
     if (key === "commands" && !task.given("entrypoint")) return throughVariables(text, at, variableFor);
-    if (key === "commands" || TAKE_VALUES.includes(key)) return withStandIns(text, at, standIns);
+    if (key === "commands" || key === "env") return withStandIns(text, at, standIns);
+    if (TAKE_VALUES.includes(key)) return plainWithStandIns(text, at, standIns);
     return replaceReferences(text, at, () => at.fail(`a value can stand only in commands, ${TAKE_VALUES.join(", ")}`));
   });
   const { name: _, ...run } = readTask(prepared, context, STEP_NAMES);
