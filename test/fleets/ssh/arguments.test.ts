@@ -53,7 +53,9 @@ describe.runIf(needs("ssh", "apt-get install openssh-client"))("as ssh itself re
 
   test("a jump host's key passes through the shell as text", () => {
     const identityFile = "/k/it's $(echo a) `echo b`; 100%h";
-    const command = settings({ proxyJump: { ...LOGIN, identityFile } }).find((line) => line.startsWith("proxycommand "));
+    const command = settings({ proxyJump: { ...LOGIN, identityFile } }).find((line) =>
+      line.startsWith("proxycommand "),
+    );
     const expanded = command?.replace("proxycommand ssh", "ssh -G -F /dev/null").replace("[%h]:%p", "n1:22");
     const jumps = execFileSync("sh", ["-c", `${expanded?.replaceAll("%%", "%")}`], { encoding: "utf8" });
     // The second ssh expands tokens too, but only when it opens the file.

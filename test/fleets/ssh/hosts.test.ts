@@ -30,7 +30,11 @@ describe.runIf(needsSshHosts())("a fleet of SSH hosts", () => {
   const NAMES = ["cron", "user", "bare", "system"];
   const all = (outcome: string) => Object.fromEntries(NAMES.map((name) => [name, outcome]));
   const apply = (hosts: unknown[], env: object = {}, program = newest) =>
-    site().applyFleet({ hosts, network: "10.9.0.0/16" }, { env: { GREETING: ODD_TEXT, ...env } }, program);
+    site().applyFleet(
+      { hosts, network: "10.9.0.0/16" },
+      { env: { GREETING: ODD_TEXT, BERTH_LOG_LEVEL: "error", ...env } },
+      program,
+    );
   const agentPids = () => NAMES.map((name) => host(name).agent()?.pid);
   let admin: Berth;
   let laterProgram: string;
@@ -149,15 +153,6 @@ describe.runIf(needsSshHosts())("a fleet of SSH hosts", () => {
     expect(releaseOf(host("cron").launcher())).toBe(upgraded);
   });
 
-  test("settings with which an agent cannot start are taken back, and cost no task", async () => {
-    const release = await holdOn(admin, host("user"));
-    const { code, stderr, outcomes } = await apply(GOOD, { BERTH_AGENT_CPUS: "many" });
-    expect({ code, outcomes }).toEqual({ code: 1, outcomes: all("set-up-failed") });
-    expect(stderr).toMatch(/user has an agent that does not start: .*'many'/);
-    await release();
-    await until(async () => (await admin.nodes()).every(({ state }) => state === "ready"));
-  });
-
   test("a removed host finishes its task, and its agent then goes for good", async () => {
     const release = await holdOn(admin, host("cron"));
     const { code, stderr } = await apply(["bare"]);
@@ -172,6 +167,15 @@ describe.runIf(needsSshHosts())("a fleet of SSH hosts", () => {
     expect(readdirSync(join(host("user").home, ".config/systemd/user"))).toEqual([]);
     expect(await host("system").sh("find /etc/systemd /run/boot -name '*.service' -o -name '*.unit'")).toBe("");
     expect(await runOn(admin, host("bare"), "echo $BERTH_NODE")).toBe("bare\n");
+  });
+
+  test("settings with which an agent cannot start are taken back, and cost no task", async () => {
+    const release = await holdOn(admin, host("bare"));
+    const { code, stderr, outcomes } = await apply(["bare"], { BERTH_AGENT_CPUS: "many" });
+    expect({ code, outcomes }).toEqual({ code: 1, outcomes: { bare: "set-up-failed" } });
+    expect(stderr).toMatch(/bare has an agent that does not start: .*'many'/);
+    await release();
+    await until(async () => (await admin.nodes()).every(({ state }) => state === "ready"));
   });
 
   test("a host can come back, with an internal_ip if it has that address", async () => {

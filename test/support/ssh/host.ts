@@ -75,6 +75,8 @@ export class SshHost extends Machine {
       `AuthorizedKeysFile ${authorizedKeys}`,
       `SetEnv PATH=${this.searchPath} BERTH_AGENT_CPUS=4 BERTH_AGENT_RUNTIME=none TMPDIR=/run/tmp`,
       ...["PidFile none", "StrictModes no", "UsePAM no", "PasswordAuthentication no"],
+      // The default, post-quantum exchange is most of what a login costs.
+      "KexAlgorithms curve25519-sha256",
     ];
     this.write("sshd_config", config.join("\n"));
     await this.create(this.home, hosts);
