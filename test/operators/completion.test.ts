@@ -15,6 +15,7 @@ test.each([
   ["node drain n1 --fo", ["--force"]],
   ["agent --runtime p", ["podman"]],
   ["agent --runtime = d", ["docker"]],
+  ["agent --runtime=d", ["--runtime=docker"]],
   ["agent --tun", []],
   ["completion ", ["bash", "zsh", "fish"]],
   ["apply -f ", []],

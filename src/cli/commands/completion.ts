@@ -67,6 +67,9 @@ export function complete(program: Command, words: string[]): Candidate[] {
   const before = words.slice(0, -1).filter((word) => word !== "=");
   const begun = (words.at(-1) ?? "").replace(/^=$/, "");
   if (before.includes("--")) return [];
+  // The other shells leave it one.
+  const [, flag, value] = /^(--[\w-]+)=(.*)/.exec(begun) ?? [];
+  if (flag) return complete(program, [...before, flag, value ?? ""]).map(([word, text]) => [`${flag}=${word}`, text]);
   return candidatesAt(follow(program, before), begun).filter(([word]) => word.startsWith(begun));
 }
 
