@@ -88,6 +88,7 @@ export class IndexMap {
   }
 
   positionOf(index: number): number | undefined {
+    if (this.ranges.length === 0) return undefined;
     const n = this.lastRange((candidate) => (this.ranges[candidate] as IndexRange)[0] <= index);
     const [first, last, step] = this.ranges[n] as IndexRange;
     if (index < first || index > last || (index - first) % step !== 0) return undefined;

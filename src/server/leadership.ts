@@ -146,6 +146,7 @@ class Candidate implements Leadership {
       poisoned,
       openSecret,
       confirmLease: () => term.lease.confirm(),
+      proveLease: () => term.lease.prove(),
       failed: (error) => this.resign(term, error),
     });
     // A mere reload writes nothing, so that on a full disk the server can go on answering reads.

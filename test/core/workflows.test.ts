@@ -244,6 +244,31 @@ describe("people", () => {
     expect(w.end("onExit").job.state).toBe("succeeded");
   });
 
+  test.each([
+    ["a group of steps", { stages: [[call("g", { template: "inner" })]] }, {}, ["g.a"]],
+    ["the exit handler", run(), { onExit: { template: "work" } }, ["main", "onExit"]],
+  ])("a retry of %s waits for the workflow's mutex", (_, main, rest, names) => {
+    const w = story(main, { inner: { stages: [[call("a")]] } }, { mutexes: ["m"], ...rest });
+    for (const name of names) w.end(name, name === names.at(-1) ? 1 : 0);
+    const other = story(run(), {}, { mutexes: ["m"] }, { c: w.c });
+    w.c.do("a", { type: "retry", job: w.id, tasks: null });
+    w.c.restart();
+    expect(w.running()).toEqual([]);
+    other.end("main");
+    expect(w.end(names.at(-1)).job.state).toBe("succeeded");
+  });
+
+  test("a retry runs the turns that failFast left out", () => {
+    const w = story({ graph: [call("a"), call("b", { loop: { items: ["x"] } })], failFast: true, parallelism: 1 });
+    w.end("a", 1).c.do("a", { type: "retry", job: w.id, tasks: null });
+    expect(w.end("a").running()).toEqual(["b(0:x)"]);
+  });
+
+  test("cancelling a task of a workflow that has none yet is refused", () => {
+    const w = story(diamond, {}, {}, { suspended: true });
+    expect(w.c.try("a", { type: "cancel", jobs: [w.id], tasks: [[0, 0, 1]] }).refusal.code).toBe("not_found");
+  });
+
   test("a manual pause waits for its value, and resuming a suspended workflow does not give it", () => {
     const stages = [[call("ask", { template: "ask" })], [say("tell", "{{steps.ask.outputs.parameters.v}}")]];
     const w = story({ stages }, { echo, ask: { pause: {}, outputs: { v: {} } } });

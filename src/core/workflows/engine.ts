@@ -103,8 +103,9 @@ function whileQueued(turn: Turn, step: Step): boolean {
   const { state } = turn;
   const { record, workflow, caller, children } = step;
   if (step.stop && children.length === 0) return abandon(state, step);
-  // Those that a person's retry reopened have children, which must end first.
+  // Those that a person's retry reopened have children, which must end first. They come here without having waited.
   if (step.stop) return begin(turn, step);
+  if (children.length > 0 && !isReady(step)) return false;
   if (
     caller?.template.failFast &&
     caller.failing &&
@@ -172,7 +173,11 @@ function whenRan({ state }: Turn, step: Step): boolean {
 }
 
 function whileClosing({ state }: Turn, step: Step): boolean {
-  if (step.handler && !step.handler.ended) return false;
+  const { handler, parent, record } = step;
+  if (handler && !handler.ended) {
+    if (!parent && !record.seated && takeSeat(state, step)) wake(state, handler);
+    return false;
+  }
   leaveSeat(state, step);
   change(state, step, { phase: "ended" });
   noteEnd(state, step);

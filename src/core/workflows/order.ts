@@ -7,7 +7,9 @@ import type { Step } from "./workflow.ts";
 /** Which of a step's children may go, and what their outcomes come to. An end costs only what depends on it. */
 
 export function isReady({ parent, record, unmet, isHandler }: Step): boolean {
-  if (!parent || isHandler) return true;
+  if (!parent) return true;
+  // The workflow's mutexes cover its exit handler, also when that is all that a person's retry runs.
+  if (isHandler) return parent.parent !== null || parent.record.seated;
   const { kind, phase } = parent.record;
   if (phase !== "running" || parent.children.length < parent.size) return false;
   if (kind === "stages") return parent.frontier >= (parent.plan.stageStarts[record.slot as number] as number);
@@ -100,6 +102,8 @@ export function faultOf(step: Step): Step | undefined {
 
 export function outcomeOfChildren(step: Step): Outcome {
   const fault = faultOf(step);
-  if (!fault) return "Succeeded";
+  // A loop that `failFast` cut short has not done its work, and a person's retry must take it up again.
+  const cutShort = step.record.kind === "loop" && step.children.some(({ record }) => record.outcome === "Omitted");
+  if (!fault) return cutShort ? "Omitted" : "Succeeded";
   return step.record.kind === "stages" ? "Failed" : (fault.record.outcome as Outcome);
 }

@@ -36,6 +36,8 @@ export interface LoopOptions {
   poisoned: Set<string>;
   /** Rejects if another server may have taken over, so that an answer without a commit is never a stale one. */
   confirmLease(): Promise<void>;
+  /** The same, but it always asks the store. */
+  proveLease(): Promise<void>;
   /** Memory may now be ahead of the store: this loop is finished, and another must load afresh. */
   failed(error: unknown): void;
 }
@@ -201,10 +203,22 @@ export class CommitLoop implements Decider {
       for (const [connection, delivery] of deliveries) this.sessions.get(connection)?.deliver(delivery);
       if (changed) for (const watcher of [...this.watchers]) watcher(changes);
       if (this.pruneAtMs <= cluster.nowMs && !this.finished) await this.prune();
-    } catch (error) {
+    } catch (thrown) {
+      const error = await this.causeOf(thrown);
+      if (error !== thrown) batch.current = undefined;
       if (batch.current?.kind === "request") poisoned.add(keyOf(batch.current.envelope));
       batch.fail(refusalFor(error));
       if (!this.finished) this.options.failed(error);
+    }
+  }
+
+  /** A deposed leader recalls what its successor wrote. If that trips the core, neither it nor the request is to blame. */
+  private async causeOf(thrown: unknown): Promise<unknown> {
+    try {
+      if (!(thrown instanceof StoreError)) await this.options.proveLease();
+      return thrown;
+    } catch (deposed) {
+      return deposed;
     }
   }
 

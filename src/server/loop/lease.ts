@@ -31,6 +31,13 @@ export class Lease {
     if (this.over) throw new StoreError("unavailable", "this server no longer has the lease");
   }
 
+  /** The same by the store's word alone, since a clock that has slept knows of no doubt. */
+  async prove(): Promise<void> {
+    await this.renewal;
+    if (!this.over) await this.renew();
+    await this.confirm();
+  }
+
   abandon(): void {
     this.over = true;
     this.cancelRenewal?.();
