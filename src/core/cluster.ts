@@ -1,5 +1,6 @@
 import type { FleetRecord } from "../model/fleet-records.ts";
 import type { AttemptId, ConnectionId, Hash, JobId } from "../model/ids.ts";
+import type { PodReason } from "../model/kube-protocol.ts";
 import type { Report } from "../model/protocol.ts";
 import { userView } from "../model/record-views.ts";
 import type { Changes, ReservationRecord, Snapshot, UserRecord } from "../model/records.ts";
@@ -10,12 +11,16 @@ import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserV
 import type { Overview, Timeline } from "../model/web-api.ts";
 import type { TemplateRecord } from "../model/workflow-records.ts";
 import { type LiveUse, liveTimeline, liveUse, type NodeSelection, overview } from "./explain/outlook.ts";
+import { podReasons } from "./explain/pods.ts";
 import { fleetView, liveReservationView, nodeView, queueViews } from "./explain/views.ts";
 import { Explainer } from "./explain/why.ts";
 import { instanceFailed, instanceGone } from "./fleets/members.ts";
 import { tendFleets } from "./fleets/tend.ts";
 import { lingerEnded } from "./jobs/apps.ts";
 import { settle } from "./jobs/lifecycle.ts";
+import { type BridgeInput, dropBridge, hearBridge } from "./kube/bridge.ts";
+import { tendPods } from "./kube/pods.ts";
+import { restEnded } from "./kube/refusals.ts";
 import { loadState } from "./load.ts";
 import { checkSilence, disconnect } from "./nodes/liveness.ts";
 import { type Greeting, hello, report } from "./nodes/sync.ts";
@@ -44,6 +49,7 @@ export type Observation =
 
 export type Input =
   | Observation
+  | BridgeInput
   | { type: "hello"; connection: ConnectionId; greeting: Greeting }
   | { type: "report"; connection: ConnectionId; report: Report }
   | { type: "heartbeat" | "disconnected"; connection: ConnectionId }
@@ -57,6 +63,7 @@ export const NO_PAST: Past = { jobs: [], taskPages: [], ballots: [], steps: [], 
 function fire(state: State, timer: Timer): void {
   if (timer.kind === "node-silence") checkSilence(state, timer);
   else if (timer.kind === "app-linger") lingerEnded(state, timer);
+  else if (timer.kind === "pod-rest") restEnded(state, timer);
   else if (timer.kind === "reservation") windowTimerFired(state, timer);
   else {
     const job = state.jobs.get(timer.job);
@@ -92,7 +99,7 @@ export class Cluster implements Reader {
   get wakeAtMs(): number {
     const { passDue, unsettled, wokenSteps, appsToRecall, dueSchedules, nextPassAtMs, timers, nowMs } = this.state;
     const busy = passDue || wokenSteps.first || unsettled.size + appsToRecall.size + dueSchedules.size > 0;
-    return busy ? nowMs : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
+    return busy || this.state.kube.busy ? nowMs : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
   }
 
   setTime(nowMs: number): void {
@@ -119,7 +126,11 @@ export class Cluster implements Reader {
     else if (input.type === "instance-failed") instanceFailed(state, input.name, input.cause);
     else if (input.type === "instance-gone") instanceGone(state, input.name);
     else if (input.type === "leading") state.emit({ type: "server.leading" });
-    else {
+    else if (input.type === "kube-sync" || input.type === "kube-update") hearBridge(state, input);
+    else if (state.kube.bridge?.connection === input.connection) {
+      if (input.type === "heartbeat") state.kube.heardAtMs = state.nowMs;
+      else dropBridge(state, null);
+    } else {
       const node = state.connections.get(input.connection);
       if (node && input.type === "heartbeat") node.heardAtMs = state.nowMs;
       else if (node) disconnect(state, node, null);
@@ -139,6 +150,7 @@ export class Cluster implements Reader {
     repairReservations(state);
     tendSchedules(state, recalled);
     tendWorkflows(state, recalled);
+    tendPods(state, recalled);
     settleAll(state);
     if (!state.passDue && state.nextPassAtMs > state.nowMs) return;
     schedule(state);
@@ -216,6 +228,10 @@ export class Cluster implements Reader {
 
   liveUse(): LiveUse {
     return liveUse(this.state);
+  }
+
+  whyPods(uids: string[]): PodReason[] {
+    return podReasons(this.state, uids);
   }
 
   why(jobs: JobId[]): WhyView[] {

@@ -8,6 +8,7 @@ import { setSuspended } from "./jobs/control.ts";
 import { Job } from "./jobs/job.ts";
 import { enrol } from "./jobs/lifecycle.ts";
 import { TaskTable } from "./jobs/task-table.ts";
+import { enrolNode } from "./kube/nodes.ts";
 import { watchSilence } from "./nodes/liveness.ts";
 import { Node } from "./nodes/node.ts";
 import { Reservation } from "./reservations/reservation.ts";
@@ -62,6 +63,7 @@ function loadJob(state: State, record: JobRecord, { taskPages, ballots, steps, p
   job.reservation?.jobs.add(job);
   enrol(state, job);
   if (record.schedule) state.unsettled.add(job);
+  if (record.holder) state.kube.changedGangs.add(state.kube.gangOf(job));
   if (!record.service) return;
   const [next = -1] = startableSlots(job, record.service, state.nowMs);
   job.demand = demandOf(definitionOf(job, record.service.slots[next]?.version));
@@ -119,7 +121,8 @@ function beginIncarnation(state: State, incarnation: string): void {
     fleet.created += RESTORE_GAP.instances;
     state.outbox.fleets.set(fleet.name, fleet);
   }
-  for (const job of [...state.jobs.values()]) setSuspended(state, job, true, null);
+  // Of pods, Kubernetes knows.
+  for (const job of [...state.jobs.values()]) if (job.record.kind !== "pod") setSuspended(state, job, true, null);
   for (const attempt of [...state.attempts.values()]) {
     finishAttempt(state, attempt, { ending: "lost", message: "the cluster was restored from a backup" });
   }
@@ -147,6 +150,7 @@ export function loadState(snapshot: Snapshot, settings: Settings, nowMs: number)
     const node = new Node(record);
     node.busyAtMs = state.nowMs;
     state.nodes.set(record.name, node);
+    if (record.info.kube) enrolNode(state, node);
     state.index.changed(node);
     if (!record.lost) watchSilence(state, node);
   }

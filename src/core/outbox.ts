@@ -1,6 +1,7 @@
 import type { ClusterEvent } from "../model/events.ts";
 import type { FleetRecord } from "../model/fleet-records.ts";
 import type { ConnectionId, Hash, JobId } from "../model/ids.ts";
+import type { PodOrder } from "../model/kube-protocol.ts";
 import type { Order, StartOrder } from "../model/protocol.ts";
 import type {
   AppRecord,
@@ -25,7 +26,7 @@ export type Start = { type: "start"; items: Hash | null; user: string; sealed: R
   "item" | "secrets"
 >;
 
-export type CoreOrder = Start | Extract<Order, { type: "stop" | "stopBy" | "forget" }>;
+export type CoreOrder = Start | PodOrder | Extract<Order, { type: "stop" | "stopBy" | "limit" | "forget" }>;
 
 /** What one connection is to be told once the batch is committed, in the order of these fields. */
 export interface Delivery {

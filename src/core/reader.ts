@@ -1,5 +1,6 @@
 import type { FleetRecord } from "../model/fleet-records.ts";
 import type { JobId } from "../model/ids.ts";
+import type { PodReason } from "../model/kube-protocol.ts";
 import type { ReservationRecord } from "../model/records.ts";
 import type { Route } from "../model/service-records.ts";
 import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
@@ -24,6 +25,7 @@ export interface Reader {
   timeline(selection: NodeSelection, fromMs: number, toMs: number): Timeline;
   overview(): Overview;
   liveUse(): LiveUse;
+  whyPods(uids: string[]): PodReason[];
   /** Why each of these jobs waits. Those that are not live are left out. */
   why(jobs: JobId[]): WhyView[];
 }

@@ -4,6 +4,7 @@ import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requ
 import { queueViews } from "./explain/views.ts";
 import { applyFleet, removeFleet } from "./fleets/changes.ts";
 import { appKey } from "./jobs/apps.ts";
+import { change } from "./jobs/change.ts";
 import { cancel, suspend } from "./jobs/control.ts";
 import { retry } from "./jobs/retry.ts";
 import { submit } from "./jobs/submit.ts";
@@ -34,6 +35,7 @@ export const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   submit: (state, caller, { job }, past) => submit(state, caller, job, past),
   cancel,
   retry,
+  change,
   suspend,
   resume: suspend,
   setTemplate,

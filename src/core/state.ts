@@ -7,6 +7,7 @@ import { Fifo } from "./fifo.ts";
 import { Heap } from "./heap.ts";
 import type { App } from "./jobs/apps.ts";
 import type { Attempt, Job } from "./jobs/job.ts";
+import { Kube } from "./kube/pod.ts";
 import type { Node } from "./nodes/node.ts";
 import { NodeIndex } from "./nodes/node-index.ts";
 import { type CoreOrder, Outbox } from "./outbox.ts";
@@ -29,6 +30,7 @@ export type Timer = { atMs: number } & (
   | { kind: "job"; job: JobId }
   | { kind: "step"; job: JobId; step: number }
   | { kind: "node-silence"; node: string; generation: number }
+  | { kind: "pod-rest"; uid: string; generation: number }
   | { kind: "app-linger"; app: string; generation: number }
   | { kind: "reservation"; name: string; generation: number }
 );
@@ -46,6 +48,7 @@ export class State {
   readonly queues = new QueueTree();
   readonly reservations = new Map<string, Reservation>();
   readonly apps = new Map<string, App>();
+  readonly kube = new Kube();
 
   readonly jobs = new Map<JobId, Job>();
   readonly liveJobsByUser = new Map<string, number>();

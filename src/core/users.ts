@@ -56,7 +56,9 @@ export function removeUser(state: State, by: string, name: string): Result<{ nam
   if (!user) return refuse("not_found", `there is no user ${name}`);
   const jobs = state.liveJobsByUser.get(name) ?? 0;
   if (jobs > 0) return refuse("conflict", `${name} has ${counted(jobs, "live job")}; cancel them first`);
-  const reserved = [...state.reservations.values()].filter(({ record }) => record.owner === name).map((each) => each.name);
+  const reserved = [...state.reservations.values()]
+    .filter(({ record }) => record.owner === name)
+    .map((each) => each.name);
   if (reserved.length > 0) return refuse("conflict", `${name} has reserved ${listed(reserved)}; cancel that first`);
   const refusal = refuseLastAdmin(state, user);
   if (refusal) return refusal;

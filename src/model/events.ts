@@ -1,11 +1,12 @@
 import type { FleetMember } from "./fleet-records.ts";
 import type { AttemptId, JobId, ReservationId } from "./ids.ts";
-import type { AppState, NodeInfo, QueuesRecord, ReservationRecord } from "./records.ts";
+import type { AppState, JobTerms, NodeInfo, QueuesRecord, ReservationRecord } from "./records.ts";
 import type { JobState } from "./states.ts";
 
 /** What each type of event says. Attempts have no events: their records are their history. */
 export type EventBody =
   | { type: "job.submitted"; job: JobId; user: string; queue: string; tasks: number }
+  | { type: "job.changed"; job: JobId; by: string; from: JobTerms; to: JobTerms }
   | { type: "job.started"; job: JobId }
   | { type: "job.cancelled"; job: JobId; by: string; tasks: string | null }
   | { type: "job.retried"; job: JobId; by: string; tasks: string | null; reopened: number }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Environment, environmentSchema } from "./environment-spec.ts";
 import { type Files, filesSchema } from "./file-spec.ts";
-import { LIMITS } from "./limits.ts";
+import { LIMITS, WARNING_SIGNALS } from "./limits.ts";
 import { bytes, count, cpus, durationMs, id, instant, label, labels, processText, resourceName } from "./names.ts";
 import { scheduleSchema } from "./schedule-spec.ts";
 import { type Probe, serviceSchema } from "./service-spec.ts";
@@ -47,6 +47,7 @@ export const jobSpecSchema = needsSchema.extend({
   array: z.string().min(1).optional().describe("Indices such as 1-100, 1-9:2 or 1,5"),
   items: z.array(processText).min(1).max(LIMITS.tasksPerJob).optional().describe("A task for each, numbered from 1"),
   maxParallel: z.int().min(1).optional(),
+  maxFailures: z.int().min(1).optional().describe("Start no more tasks once this many have failed"),
 
   nodes: gangSize.optional().describe("A gang of this many tasks, each on a node of its own"),
   groups: z
@@ -59,6 +60,11 @@ export const jobSpecSchema = needsSchema.extend({
 
   timeLimitMs: durationMs.min(1).optional(),
   stopGraceMs: durationMs.optional(),
+  warning: z
+    .strictObject({ signal: z.enum(WARNING_SIGNALS), leadMs: durationMs.max(3_600_000) })
+    .optional()
+    .describe("A signal this long before a time limit, a preemption or a reservation stops a task"),
+  requeueOnTimeout: z.boolean().optional(),
   retries: z.int().min(0).max(1_000_000).optional(),
   atMostOnce: z.boolean().optional(),
   preemptible: z.boolean().optional(),

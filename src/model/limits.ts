@@ -45,3 +45,16 @@ export const HOST_LIKE_NAME = /^[a-z][a-z0-9-]{0,62}$/;
 
 /** It starts with no dash, so a container runtime cannot take it for an option. */
 export const IMAGE_NAME = /^[A-Za-z0-9][A-Za-z0-9_.:/@-]{0,511}$/;
+
+export const WARNING_SIGNALS = [
+  "SIGHUP",
+  "SIGINT",
+  "SIGQUIT",
+  "SIGUSR1",
+  "SIGUSR2",
+  "SIGALRM",
+  "SIGTERM",
+  "SIGCONT",
+  "SIGURG",
+  "SIGXCPU",
+] as const;

@@ -1,7 +1,7 @@
 import type { Harvest } from "./file-spec.ts";
 import type { AttemptId, ConnectionId, Hash, JobId } from "./ids.ts";
 import type { Payload } from "./job-spec.ts";
-import type { GangPlacement, NodeInfo, OutputRef, StopBy } from "./records.ts";
+import type { GangPlacement, NodeInfo, OutputRef, StopBy, Warning } from "./records.ts";
 import type { Resources } from "./resources.ts";
 
 /**
@@ -21,6 +21,7 @@ export interface StartOrder {
   /** The order is void on any other connection, and for any other launcher. */
   connection: ConnectionId;
   launcher: string;
+  node: string;
   job: JobId;
   jobName: string;
   index: number;
@@ -41,6 +42,8 @@ export interface StartOrder {
   timeLimitMs: number | null;
   stopGraceMs: number;
   stopBy: StopBy | null;
+  /** Sent once, ahead of the time limit, of `stopBy`, or of a stop that says `warn`. */
+  warning?: Warning;
   /** The task's rank is its index. */
   gang: GangPlacement | null;
   /** For a replica: where it listens, and so where the agent probes it and brings its traffic. */
@@ -124,8 +127,13 @@ export type Order =
   | { type: "payload"; hash: Hash; payload: Payload }
   | { type: "dropPayloads" }
   | ({ type: "start" } & StartOrder)
-  /** SIGTERM now and SIGKILL after `graceMs`, or at `stopBy` if that is sooner. Ignored for an unknown attempt. */
-  | { type: "stop"; attempt: AttemptId; graceMs: number }
+  /**
+   * SIGTERM now, or with `warn` after its warning's lead, and SIGKILL `graceMs` after that, or at `stopBy` if that is
+   * sooner. A later stop can only hasten it. Ignored for an unknown attempt.
+   */
+  | { type: "stop"; attempt: AttemptId; graceMs: number; warn?: true }
+  /** Replaces its start's. */
+  | { type: "limit"; attempt: AttemptId; timeLimitMs: number }
   | { type: "stopBy"; attempt: AttemptId; stopBy: StopBy | null }
   /** Their exits are committed: the node may forget them and delete their files. */
   | { type: "forget"; attempts: AttemptId[] }

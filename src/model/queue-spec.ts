@@ -34,6 +34,7 @@ export const queueSettingsSchema = z.strictObject({
   overdueMs: durationMs.min(1).optional(),
   usageHalfLifeMs: durationMs.min(1).optional(),
   defaultTimeMs: durationMs.min(1).optional(),
+  defaultGraceMs: durationMs.optional(),
   maxTimeMs: durationMs.min(1).optional(),
   cpusPerGpu: cpus.optional(),
   memoryPerGpu: bytes.optional(),

@@ -58,6 +58,8 @@ export function jobView(job: JobRecord): JobView {
     nodes: definition.gang ? definition.taskCount : null,
     resources: toAmounts(definition.parts[0]?.shape.resources ?? {}),
     timeLimitMs: definition.timeLimitMs,
+    maxParallel: definition.maxParallel,
+    maxFailures: definition.maxFailures ?? null,
     preemptible: definition.preemptible,
     service: job.service ? serviceView(job.name, job.service) : null,
     workflow: job.workflow ? { paused: job.workflow.paused, skipped: job.workflow.skipped } : null,

@@ -2,6 +2,7 @@ import type { ClusterEvent } from "./events.ts";
 import type { Bundle } from "./file-spec.ts";
 import type { FleetRecord } from "./fleet-records.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "./ids.ts";
+import type { HolderRecord, KubeInfo, PodRecord, Siting } from "./kube-spec.ts";
 import type { QueueSettings, QueuesConfig } from "./queue-spec.ts";
 import type { IndexRange } from "./ranges.ts";
 import type { Submission } from "./requests.ts";
@@ -34,6 +35,10 @@ export interface Shape {
   port?: number | "auto";
   /** Books the node's whole capacity, and is charged for it. */
   exclusive?: true;
+  /** For Kubernetes' nodes alone. `apart`: no two tasks of its part share a node. */
+  pod?: Siting & { apart?: true };
+  /** For those nodes too. */
+  portable?: true;
 }
 
 /** `count` tasks of one shape that start together. A job that is no gang has one part, of one. */
@@ -43,8 +48,8 @@ export interface Part {
 }
 
 /**
- * The part of a job that never changes, except that a service has one for each version, and that services
- * and workflows gain tasks. Workflows and schedules have no parts: they make other jobs.
+ * What a job asks for. A service has one for each version, services and workflows gain tasks, and `JobTerms` can be
+ * changed. Workflows and schedules have no parts: they make other jobs.
  */
 export interface JobDefinition {
   parts: Part[];
@@ -68,6 +73,26 @@ export interface JobDefinition {
   afterAny: JobId[];
   startAtMs: number | null;
   verify?: Verify;
+  /** Once this many tasks have failed, no more start. */
+  maxFailures?: number;
+  warning?: Warning;
+  requeueOnTimeout?: true;
+}
+
+/** A signal, such as `SIGUSR1`, that comes this long before a stop after which the task may run again. */
+export interface Warning {
+  signal: string;
+  leadMs: number;
+}
+
+/** What `berth change` can change. */
+export interface JobTerms {
+  name: string;
+  priority: number;
+  queue: string;
+  timeLimitMs: number | null;
+  maxParallel: number | null;
+  maxFailures: number | null;
 }
 
 /** Stopping tasks count as running, and those of a suspended job as pending. */
@@ -135,6 +160,8 @@ export interface JobRecord {
   /** Content holding the `Program` of a workflow, or of a schedule's runs. The core needs it. */
   program?: Hash;
   step?: StepLink;
+  pod?: PodRecord;
+  holder?: HolderRecord;
   /** The schedule that made it. */
   firedBy?: JobId;
   /** The nodes that have been outvoted in it. */
@@ -211,6 +238,10 @@ export interface AttemptRecord {
   ports: number[];
   replica?: Replica;
   step?: StepLink;
+  /** It was found running, so no promise about placements covers it. */
+  adopted?: true;
+  /** Set if its job's limit was changed while it ran. */
+  timeLimitMs?: number;
   stopBy: StopBy | null;
 
   state: AttemptState;
@@ -257,6 +288,7 @@ export interface NodeInfo {
   runtime?: "podman" | "docker";
   /** The fleet that set it up, which must list it. */
   fleet?: string;
+  kube?: KubeInfo;
   version: string;
 }
 

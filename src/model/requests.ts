@@ -3,7 +3,7 @@ import type { Hash, JobId } from "./ids.ts";
 import type { Needs } from "./job-spec.ts";
 import type { QueuesConfig } from "./queue-spec.ts";
 import type { IndexRange } from "./ranges.ts";
-import type { JobDefinition, JobParts, JobRecord, ReservationTarget } from "./records.ts";
+import type { JobDefinition, JobParts, JobRecord, JobTerms, ReservationTarget } from "./records.ts";
 import type { Allowance, Repeat } from "./reservation-spec.ts";
 import type { ScheduleSpec } from "./schedule-spec.ts";
 import type { ServiceSettings } from "./service-records.ts";
@@ -13,14 +13,17 @@ import type { Program } from "./workflow-records.ts";
 
 /** The changing requests as the core takes them: checked for form, with their bulk stored elsewhere by hash. */
 
-export interface Submission extends Omit<JobDefinition, "parts" | "verify"> {
+export interface Submission extends Omit<JobDefinition, "parts" | "verify" | "stopGraceMs"> {
   name: string;
   queue: string | null;
   app: string | null;
   tags: Record<string, string>;
   priority: number;
   reservation: string | null;
+  /** Null for the queue's. */
+  stopGraceMs: number | null;
   container: boolean;
+  portable: boolean;
   port: number | "auto" | null;
   service: ServiceSettings | null;
   /** The queue's defaults turn each into a shape. */
@@ -73,6 +76,7 @@ interface Exchanges {
   /** All or nothing: one unknown id refuses the lot. Jobs that have ended already are left as they are. */
   cancel: [{ jobs: JobId[]; tasks: IndexRange[] | null }, { jobs: JobView[] }];
   retry: [{ job: JobId; tasks: IndexRange[] | null }, { job: JobView; reopened: number }];
+  change: [{ job: JobId; terms: Partial<JobTerms> }, JobView];
   suspend: [{ job: JobId }, JobView];
   /** Of a workflow that is not itself suspended, it ends the pauses that wait for a person, giving them `values`. */
   resume: [{ job: JobId; step?: string; values?: Record<string, string> }, JobView];

@@ -10,6 +10,8 @@ export type Amounts = Readonly<Record<string, number>>;
 export const MILLI_CPUS = "milliCpus";
 export const MEMORY = "memory";
 export const GPUS = "gpus";
+/** A Kubernetes node takes only so many pods, however small. */
+export const PODS = "pods";
 
 /** Names that a declared count may not take: ours, and those that every JavaScript object already has. */
 export function isReservedResourceName(name: string): boolean {

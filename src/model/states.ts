@@ -1,4 +1,4 @@
-export const JOB_KINDS = ["batch", "service", "workflow", "schedule"] as const;
+export const JOB_KINDS = ["batch", "service", "workflow", "schedule", "pod"] as const;
 
 export type JobKind = (typeof JOB_KINDS)[number];
 

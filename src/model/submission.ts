@@ -1,7 +1,8 @@
 import type { Hash, JobId } from "./ids.ts";
 import { checkJobSpec, gangSize, isArray } from "./job-checks.ts";
 import type { JobSpec, Needs, Payload } from "./job-spec.ts";
-import { DEFAULT_STOP_GRACE_MS, ITEMS_PER_CHUNK } from "./limits.ts";
+import { isPortable } from "./kube-rules.ts";
+import { ITEMS_PER_CHUNK } from "./limits.ts";
 import { programOf, sampleRuns, uploadsOf } from "./program.ts";
 import { countIndices, type IndexRange, parseRanges } from "./ranges.ts";
 import type { Content } from "./records.ts";
@@ -102,6 +103,7 @@ function split(spec: JobSpec, keep: Keep): Submission {
     })),
     gang: gangSize(spec) === null || isArray(spec) ? null : { stopWhen: spec.stopWhen ?? "all-done" },
     container: spec.container !== undefined,
+    portable: isPortable(spec),
     port: spec.service?.port ?? null,
     service: spec.service ? serviceSettings(spec.service) : null,
     secrets: secretsOf(spec),
@@ -111,7 +113,10 @@ function split(spec: JobSpec, keep: Keep): Submission {
     items: spec.items ? keepItems(spec.items, keep) : null,
     maxParallel: spec.maxParallel ?? null,
     timeLimitMs: spec.timeLimitMs ?? null,
-    stopGraceMs: spec.stopGraceMs ?? DEFAULT_STOP_GRACE_MS,
+    stopGraceMs: spec.stopGraceMs ?? null,
+    ...(spec.maxFailures && { maxFailures: spec.maxFailures }),
+    ...(spec.warning && { warning: spec.warning }),
+    ...(spec.requeueOnTimeout && { requeueOnTimeout: true }),
     retries: spec.retries ?? 0,
     atMostOnce: spec.atMostOnce ?? false,
     preemptible: spec.preemptible ?? false,

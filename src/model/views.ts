@@ -29,6 +29,8 @@ export const jobViewSchema = z.object({
   nodes: z.int().nullable().describe("A gang's size"),
   resources: amounts.describe("What its first task asks for"),
   timeLimitMs: z.int().nullable(),
+  maxParallel: z.int().nullable(),
+  maxFailures: z.int().nullable(),
   preemptible: z.boolean(),
   service: z
     .object({
@@ -102,6 +104,7 @@ export const whyViewSchema = z.object({
     "mutex",
     "schedule",
     "copies",
+    "pod",
     "no-nodes",
     "too-large",
     "quota",

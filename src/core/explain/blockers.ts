@@ -8,7 +8,7 @@ import { extraGraceMs, type Seat, seatOn } from "../scheduling/demand.ts";
 import { type Hold, type Holds, SHORT_WORK_MS } from "../scheduling/holds.ts";
 import { unclaimed, windowInTheWay } from "../scheduling/rules.ts";
 import type { State } from "../state.ts";
-import { amountOf, counted, listed } from "../words.ts";
+import { amountOf, amountsOf, counted, listed } from "../words.ts";
 import { type Finding, limitThatFits } from "./finding.ts";
 import { nodeState } from "./views.ts";
 
@@ -22,11 +22,11 @@ interface Blocker {
   free?: [resource: string, amount: number];
 }
 
-function lackOf(room: Resources, { shape, booking }: Seat): Blocker | undefined {
+function lackOf(room: Resources, { node, shape, booking }: Seat): Blocker | undefined {
   const resource = shortage(booking, room);
   if (!resource) return undefined;
   if (shape.exclusive) return { code: "resources", text: "other tasks are running, and it needs the whole node" };
-  if (booking !== shape.resources) return { code: "resources", text: "there are not enough blocks free" };
+  if (node.record.info.blocks) return { code: "resources", text: "there are not enough blocks free" };
   const text = `there is not ${amountOf(resource, booking[resource] as number)} free`;
   return { code: "resources", text, free: [resource, room[resource] ?? 0] };
 }
@@ -55,8 +55,11 @@ function holdAgainst(job: Job, seat: Seat, holds: Holds): Hold | undefined {
 
 function blockerOn(state: State, job: Job, seat: Seat, holds: Holds): Blocker | undefined {
   const { node, shape } = seat;
+  const clash = job.clashOn(node);
+  if (clash) return { code: "resources", text: clash };
   if (!job.accepts(node)) return { code: "copies", text: "a copy of each task that waits has run or is running" };
-  if (!node.open) return { code: "resources", text: `the agent is ${nodeState(node)}` };
+  if (!node.open)
+    return { code: "resources", text: `${node.neighbours ? "berth kube" : "the agent"} is ${nodeState(node)}` };
   const reserved = reservedAgainst(job, seat, state.nowMs);
   const lack =
     lackOf(node.free, seat) ?? (job.reservation ? lackOf(unclaimed(job.reservation, node), seat) : undefined);
@@ -70,7 +73,8 @@ function blockerOn(state: State, job: Job, seat: Seat, holds: Holds): Blocker | 
   const hold = holdAgainst(job, seat, holds);
   if (!hold) return reserved;
   const { id, name, user } = hold.job.record;
-  const gapMs = (Number.isFinite(hold.atMs) ? hold.atMs - state.nowMs : SHORT_WORK_MS) - extraGraceMs(job.demand.graceMs);
+  const gapMs =
+    (Number.isFinite(hold.atMs) ? hold.atMs - state.nowMs : SHORT_WORK_MS) - extraGraceMs(job.demand.graceMs);
   const held: Blocker = {
     code: "behind",
     text: `it would delay job ${id} (${name}, of ${user}), which is ahead of it`,
@@ -98,6 +102,12 @@ function suggest(job: Job, blockers: Blocker[], willing: number): string[] {
 /** What each node that suits a job has against starting it now, counted by kind. */
 export function blockersOf(state: State, job: Job, holds: Holds): Finding {
   const { demand, reservation } = job;
+  if (demand.sharesNodes) {
+    return {
+      code: "resources",
+      reason: `its ${demand.size} pods need ${amountsOf(demand.total)} at once, and the nodes have no such room`,
+    };
+  }
   const blockers: Blocker[] = [];
   let willing = 0;
   const shapeFor = (node: Node): Shape | undefined =>
@@ -126,6 +136,6 @@ export function blockersOf(state: State, job: Job, holds: Holds): Finding {
     code: ranked[0]?.blocker.code ?? "resources",
     reason,
     details,
-    suggestions: suggest(job, blockers, willing),
+    suggestions: job.pod ? [] : suggest(job, blockers, willing),
   };
 }

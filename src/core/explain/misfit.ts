@@ -1,3 +1,5 @@
+import { meetsAffinities, untolerated } from "../../model/kube-rules.ts";
+import type { Siting } from "../../model/kube-spec.ts";
 import { formatSize } from "../../model/quantities.ts";
 import type { Shape } from "../../model/records.ts";
 import { shortage } from "../../model/resources.ts";
@@ -13,12 +15,32 @@ function describeGpus({ gpu }: Shape): string {
   return [gpu?.vendor, gpu?.models?.join(" or "), memory].filter(Boolean).join(", ");
 }
 
+function whyNoneSuitsPod(siting: Siting, nodes: Node[]): string {
+  const objections = nodes.flatMap(({ name, record: { info } }) => {
+    if (!info.kube) return [];
+    const taint = untolerated(siting, info.kube.taints);
+    if (taint) return `it does not tolerate the taint ${taint.key}`;
+    return meetsAffinities(siting, name, info.labels)
+      ? []
+      : "its node selector, its affinity or its volumes' rule it out";
+  });
+  const count = (text: string): string => counted(objections.filter((other) => other === text).length, "node");
+  return (
+    [...new Set(objections)]
+      .slice(0, 5)
+      .map((text) => `on ${count(text)}, ${text}`)
+      .join("; ") || "none is a node of Kubernetes"
+  );
+}
+
 function whyNoneSuits(shape: Shape, nodes: Node[]): string {
+  if (shape.pod && !nodes.some((node) => node.matches(shape))) return whyNoneSuitsPod(shape.pod, nodes);
   const labels = listed(Object.entries(shape.labels ?? {}).map(([key, value]) => `${key}=${value}`));
-  const inFleets = nodes.filter((node) => node.matches({ resources: {}, fleets: shape.fleets }));
+  const inFleets = nodes.filter(({ record }) => shape.fleets?.includes(record.info.fleet ?? "") ?? true);
   if (inFleets.length === 0) return `none is in the fleet ${shape.fleets?.join(" or ")}`;
   if (!inFleets.some((node) => node.hasLabels(shape.labels))) return `none has ${labels}`;
   const labelled = inFleets.filter((node) => node.matches(shape));
+  if (labelled.length === 0 && !shape.container) return "nodes of Kubernetes run only jobs that have an image";
   if (labelled.length === 0)
     return "it names an image, and none has podman or Docker; --no-containers runs its commands on the host";
   const most: Record<string, number> = {};
@@ -52,7 +74,8 @@ export function misfit(state: State, job: Applicant): Finding | undefined {
 }
 
 function tooLarge(state: State, { demand, reservation }: Applicant): Finding | undefined {
-  if (!reservation && demand.parts.length === 1 && state.index.couldHost(demand)) return undefined;
+  if (!reservation && demand.parts.length === 1 && !demand.sharesNodes && state.index.couldHost(demand))
+    return undefined;
   const nodes = [...(reservation?.nodes ?? state.nodes.values())].filter((node) => node.usable);
   const suitable = (shape: Shape): Node[] =>
     nodes.filter((node) => reservation?.suits(node, shape) ?? node.suits(shape));
@@ -65,13 +88,17 @@ function tooLarge(state: State, { demand, reservation }: Applicant): Finding | u
   );
   const details =
     absent.length > 0 ? [`lost or drained, but large enough: ${listed(absent.map(({ name }) => name))}`] : [];
-  const suggestions = ["start an agent on a machine that is large enough"];
+  const suggestions = [
+    `${demand.parts[0]?.shape.pod ? "add a node" : "start an agent on a machine"} that is large enough`,
+  ];
   if (nodes.length === 0)
     return { code: "no-nodes", reason: "no node can fit it: none is in service", details, suggestions };
   const homeless = demand.parts.find(({ shape }) => suitable(shape).length === 0);
   const found = new Set(demand.parts.flatMap(({ shape }) => suitable(shape))).size;
   const reason = homeless
     ? `no node can fit it: ${whyNoneSuits(homeless.shape, nodes)}`
-    : `too few nodes can fit it: it needs ${counted(demand.size, "node")} of its shapes, and ${found} would take a rank`;
+    : demand.sharesNodes
+      ? `its ${demand.size} pods need ${amountsOf(demand.total)} at once, which its nodes could not hold even if empty`
+      : `too few nodes can fit it: it needs ${counted(demand.size, "node")} of its shapes, and ${found} would take a rank`;
   return { code: "too-large", reason, details, suggestions: [...suggestions, "ask for less"] };
 }

@@ -1,9 +1,9 @@
-import { excess } from "../../model/resources.ts";
-import type { Job } from "../jobs/job.ts";
-import { chargeVaries, leastCharge } from "../scheduling/rules.ts";
 import { isoTime } from "../../model/record-views.ts";
+import { excess } from "../../model/resources.ts";
 import { fleetsFor } from "../fleets/template.ts";
+import type { Job } from "../jobs/job.ts";
 import { seatOn } from "../scheduling/demand.ts";
+import { chargeVaries, leastCharge } from "../scheduling/rules.ts";
 import { firstConflict } from "../scheduling/timeline.ts";
 import type { State } from "../state.ts";
 import { amountOf, listed } from "../words.ts";

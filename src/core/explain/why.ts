@@ -1,5 +1,3 @@
-import { huntingGrounds } from "../scheduling/entitlement.ts";
-import { Eviction } from "../scheduling/eviction.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { isoTime } from "../../model/record-views.ts";
 import { type Resources, sum } from "../../model/resources.ts";
@@ -9,6 +7,8 @@ import type { Node } from "../nodes/node.ts";
 import type { Reservation } from "../reservations/reservation.ts";
 import { affordableSeats } from "../scheduling/affordable.ts";
 import { type DemandPart, seatOn, seatsOn, totalOf } from "../scheduling/demand.ts";
+import { huntingGrounds } from "../scheduling/entitlement.ts";
+import { Eviction } from "../scheduling/eviction.ts";
 import type { Holds } from "../scheduling/holds.ts";
 import { matchNodes } from "../scheduling/matching.ts";
 import { survey } from "../scheduling/pass.ts";
@@ -31,8 +31,12 @@ function ownReason(state: State, job: Job): Finding | undefined {
     return { code: "running", reason: `waiting for ${counted(attempts.size, "task")} to stop` };
   }
   const wantsCopies = (job.poll?.startsWanted ?? 0) > 0;
-  if ((record.counts.pending === 0 && record.kind === "batch" && !wantsCopies) || (gang && attempts.size > 0))
+  if (
+    (record.counts.pending === 0 && (record.kind === "batch" || record.kind === "pod") && !wantsCopies) ||
+    (gang && attempts.size > 0)
+  )
     return { code: "running", reason: "no task is waiting" };
+  if (job.pod?.withheld) return { code: "pod", reason: job.pod.withheld };
   if (record.suspended)
     return { code: "suspended", reason: "it is suspended", suggestions: [`berth resume ${record.id}`] };
   if (record.waitsFor.length > 0) {
@@ -116,7 +120,12 @@ export class Explainer {
   }
 
   private find(job: Job): Finding {
-    const { workflow } = job;
+    const { workflow, pod } = job;
+    const holder = pod?.facts?.claim?.blocked ? null : pod?.gang?.holder;
+    if (holder?.record.startedAtMs === null) {
+      const finding = this.find(holder);
+      return { ...finding, reason: `its gang, job ${holder.record.id}, waits: ${finding.reason}` };
+    }
     return (
       ownReason(this.state, job) ??
       (workflow ? workflowProgress(workflow, (run) => this.find(run)) : this.outsideReason(job))
@@ -156,10 +165,13 @@ export class Explainer {
     const atMs = job.reservation || job.demand.preemptible ? undefined : preemptsAtMs(state, job);
     if (atMs === undefined) return undefined;
     const key = `${job.queue.path} ${job.record.user} ${job.fitKey}`;
-    const plan = (): boolean => new Eviction(state, job, huntingGrounds(job, job.demand.total), holds).plan() !== undefined;
+    const plan = (): boolean =>
+      new Eviction(state, job, huntingGrounds(job, job.demand.total), holds).plan() !== undefined;
     const possible = atMs > state.nowMs && (this.canPreempt.get(key) ?? plan());
     if (atMs > state.nowMs) this.canPreempt.set(key, possible);
-    const prospect = possible ? `it may preempt in ${formatDuration(atMs - state.nowMs)}` : "no work that it may preempt would make room";
+    const prospect = possible
+      ? `it may preempt in ${formatDuration(atMs - state.nowMs)}`
+      : "no work that it may preempt would make room";
     return { details: [`its queue is below its guarantee: ${prospect}`], atMs: possible ? atMs : undefined };
   }
 
@@ -168,7 +180,9 @@ export class Explainer {
     const ahead = held.slice(0, holds.byJob.has(job) ? held.indexOf(job) : undefined).map(({ record }) => record.id);
     return [
       ...(ahead.length > 0 ? [`it is behind ${ahead.length === 1 ? "job" : "jobs"} ${listed(ahead)}`] : []),
-      ...(holds.byJob.get(job)?.atMs === Number.POSITIVE_INFINITY ? ["its start depends on work that has no time limit"] : []),
+      ...(holds.byJob.get(job)?.atMs === Number.POSITIVE_INFINITY
+        ? ["its start depends on work that has no time limit"]
+        : []),
     ];
   }
 }

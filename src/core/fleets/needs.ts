@@ -65,7 +65,7 @@ class Rehearsal {
   }
 
   private seat(job: Job): boolean {
-    if (quotaInTheWay(job, job.demand.total)) return false;
+    if (job.record.kind === "pod" || quotaInTheWay(job, job.demand.total)) return false;
     const spares = new Map<ElasticFleet, Node[]>();
     const nodes = matchNodes(job.demand, (part) => this.candidates(job, part, spares));
     if (!nodes) return false;

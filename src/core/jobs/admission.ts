@@ -15,12 +15,16 @@ import { findJob } from "./lookup.ts";
 
 /** The checks and defaults that a job meets on its way in. None changes anything. */
 
-function sorted<T>(record: Record<string, T> | undefined): [string, T][] {
+export function sorted<T>(record: Readonly<Record<string, T>> | undefined): [string, T][] {
   return Object.entries(record ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
 /** Always written the same way, so that equal shapes have equal keys. */
-export function shapeOf(needs: Needs, { container, port }: Submission, { cpusPerGpu, memoryPerGpu }: Policy): Shape {
+export function shapeOf(
+  needs: Needs,
+  { container, portable, port }: Submission,
+  { cpusPerGpu, memoryPerGpu }: Policy,
+): Shape {
   const { gpuModels: models = null, gpuMemory: memoryBytes = null, gpuVendor: vendor = null } = needs;
   const filtered = models !== null || memoryBytes !== null || vendor !== null;
   const gpus = needs.gpus ?? (filtered ? 1 : 0);
@@ -36,6 +40,7 @@ export function shapeOf(needs: Needs, { container, port }: Submission, { cpusPer
   if (filtered && gpus > 0) shape.gpu = { models, memoryBytes, vendor };
   if (needs.fleets) shape.fleets = [...new Set(needs.fleets)].sort();
   if (container) shape.container = true;
+  if (portable) shape.portable = true;
   if (port !== null) shape.port = port;
   if (needs.exclusive) shape.exclusive = true;
   return shape;
@@ -44,7 +49,7 @@ export function shapeOf(needs: Needs, { container, port }: Submission, { cpusPer
 /** A queue's default is for batch work. Its maximum holds for replicas too, which are then started again. */
 export function timeLimitIn(
   { path, policy }: Queue,
-  { timeLimitMs: askedMs, service }: Submission,
+  { timeLimitMs: askedMs, service }: Pick<Submission, "timeLimitMs" | "service">,
 ): Result<number | null> {
   const { defaultTimeMs = Number.POSITIVE_INFINITY, maxTimeMs = Number.POSITIVE_INFINITY } = policy;
   if (askedMs !== null && askedMs > maxTimeMs) {

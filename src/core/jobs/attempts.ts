@@ -4,7 +4,16 @@ import { concludeReplica } from "../services/replicas.ts";
 import type { State } from "../state.ts";
 import { concludeCopy } from "../verification/votes.ts";
 import { noteResult } from "../workflows/status.ts";
-import { type Exit, FATES, type Fate, fateOf, TASK_STATE_AFTER, triesAfter, withinAllowance } from "./fates.ts";
+import {
+  type Exit,
+  FATES,
+  type Fate,
+  fateOf,
+  REQUEUED_TIMEOUT,
+  TASK_STATE_AFTER,
+  triesAfter,
+  withinAllowance,
+} from "./fates.ts";
 import type { Attempt, Job } from "./job.ts";
 import { settle } from "./lifecycle.ts";
 import { endGang } from "./stop.ts";
@@ -18,7 +27,9 @@ export function markStarted(state: State, { record }: Attempt, startedAtMs: numb
 
 function concludeTask({ job, record }: Attempt, fate: Fate): void {
   const tries = job.tasks.triesAt(record.position);
-  let verdict = withinAllowance(fate.verdict, tries, job.record.definition);
+  // A pod is where Kubernetes says that it is, however often Berth loses sight of it.
+  const awaitsPod = job.pod && (fate.verdict === "retry-lost" || fate.verdict === "requeue");
+  let verdict = awaitsPod ? "requeue" : withinAllowance(fate.verdict, tries, job.record.definition);
   if (record.stopCause === "cancel" && verdict !== "succeeded") verdict = "cancelled";
   job.tasks.set(record.position, TASK_STATE_AFTER[verdict]);
   job.tasks.setTries(record.position, triesAfter(verdict, tries));
@@ -73,7 +84,8 @@ function learnRunTime(state: State, { job, record, submitter }: Attempt, { endin
 /** The one place where an attempt ends, and so the one place where capacity and quota come back. */
 export function finishAttempt(state: State, attempt: Attempt, exit: Exit): void {
   const { job, node, record } = attempt;
-  const fate = fateOf(exit.ending, exit.exitCode ?? null, record.stopCause);
+  const natural = fateOf(exit.ending, exit.exitCode ?? null, record.stopCause);
+  const fate = natural === FATES.timeout && job.record.definition.requeueOnTimeout ? REQUEUED_TIMEOUT : natural;
   if (typeof exit.startedAtMs === "number") markStarted(state, attempt, exit.startedAtMs);
   agePastUse(state, attempt);
   chargeAttempt(state, attempt, -1);

@@ -9,7 +9,7 @@ import { cancelSteps, cancelWorkflow, resumePauses, wakeAll } from "../workflows
 import { cancelJob, cancelTasks } from "./cancel.ts";
 import type { Job } from "./job.ts";
 import { settle } from "./lifecycle.ts";
-import { findOwnJob, findOwnLiveJob } from "./lookup.ts";
+import { findOwnJob, findOwnLiveJob, refusePod } from "./lookup.ts";
 
 export function refuseUnknownTasks(
   { id, definition, service }: JobRecord,
@@ -43,7 +43,9 @@ export function cancel(
   for (const id of request.jobs) {
     const found = findOwnJob(state, caller, id, past);
     if (!found.ok) return found;
-    const refusal = refuseUnknownTasks(found.value, request.tasks);
+    // What a bridge that is gone for good has left waiting can be cleared away.
+    const isLeftOver = !state.kube.bridge && found.value.counts.running === 0;
+    const refusal = refuseUnknownTasks(found.value, request.tasks) ?? (isLeftOver ? undefined : refusePod(found.value));
     if (refusal) return refusal;
     records.push(found.value);
   }

@@ -1,4 +1,5 @@
 import type { JobId } from "../../model/ids.ts";
+import { DEFAULT_STOP_GRACE_MS } from "../../model/limits.ts";
 import { nextOccurrence } from "../../model/occurrences.ts";
 import type { JobDefinition, JobRecord, ScheduleRecord, UserRecord } from "../../model/records.ts";
 import { ok, type Result } from "../../model/refusal.ts";
@@ -23,7 +24,7 @@ import { TaskTable } from "./task-table.ts";
 /** The one way in for a job, whether a person, a workflow or a schedule submits it. */
 
 export interface Admitted {
-  owner: UserRecord;
+  owner: Pick<UserRecord, "name" | "groups">;
   submission: Submission;
   queue: string;
   definition: JobDefinition;
@@ -34,7 +35,16 @@ function define(state: State, submission: Submission, queue: Queue): Result<JobD
   const limit = timeLimitIn(queue, submission);
   if (!limit.ok) return limit;
   const { name: _n, queue: _q, app: _a, tags: _t, priority: _p, reservation: _r, ...rest } = submission;
-  const { container: _c, port: _o, suspended: _s, blobs: _b, workflow: _w, schedule: _h, ...rest2 } = rest;
+  const {
+    container: _c,
+    portable: _k,
+    port: _o,
+    suspended: _s,
+    blobs: _b,
+    workflow: _w,
+    schedule: _h,
+    ...rest2
+  } = rest;
   const { service, parts, verify, ...fixed } = rest2;
   const { entropy, hash } = state.settings;
   return ok({
@@ -43,6 +53,7 @@ function define(state: State, submission: Submission, queue: Queue): Result<JobD
     // A service gains its tasks as it is settled.
     taskCount: service ? 0 : fixed.taskCount,
     timeLimitMs: limit.value,
+    stopGraceMs: fixed.stopGraceMs ?? queue.policy.defaultGraceMs ?? DEFAULT_STOP_GRACE_MS,
     ...(verify && { verify: { ...verify, seed: hash(`${entropy} ${state.counters.lastJob}`) } }),
   });
 }

@@ -30,6 +30,8 @@ export const FATES = {
   reservation: { state: "preempted", reason: "reservation", verdict: "requeue" },
 } as const satisfies Record<AttemptReason | "success", Fate>;
 
+export const REQUEUED_TIMEOUT: Fate = { ...FATES.timeout, verdict: "requeue" };
+
 /** A process that was signalled has not finished its work, whatever its exit code. */
 export function fateOf(ending: Ending, exitCode: number | null, stopCause: StopCause | null): Fate {
   if (ending === "exited") return exitCode === 0 ? FATES.success : FATES.exit;

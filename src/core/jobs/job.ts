@@ -2,6 +2,7 @@ import { IndexMap } from "../../model/ranges.ts";
 import type { AttemptRecord, JobRecord, Room } from "../../model/records.ts";
 import type { BallotRecord } from "../../model/verification.ts";
 import type { Program } from "../../model/workflow-records.ts";
+import type { Pod } from "../kube/pod.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Queue } from "../queues/queue.ts";
 import type { Quota } from "../queues/quota.ts";
@@ -16,7 +17,7 @@ import type { TaskTable } from "./task-table.ts";
 
 /** A live job: its record, and the links that are worked out again when it is loaded. */
 export class Job {
-  /** It changes only for a service, from one version to another. */
+  /** It changes with its definition, and for a service from one version to another. */
   demand: Demand;
   readonly attempts = new Set<Attempt>();
   /** What each of the record's rooms has set aside. */
@@ -26,6 +27,7 @@ export class Job {
   program: Program | null = null;
   workflow: Workflow | null = null;
   step: Step | null = null;
+  pod: Pod | null = null;
   app: App | null = null;
   reservation: Reservation | null = null;
   /** Where it waits, while it wants a start. */
@@ -41,7 +43,7 @@ export class Job {
   constructor(
     readonly record: JobRecord,
     readonly tasks: TaskTable,
-    readonly queue: Queue,
+    public queue: Queue,
     ballots: readonly BallotRecord[] = [],
   ) {
     const { verify } = record.definition;
@@ -83,26 +85,39 @@ export class Job {
 
   /** Equal for jobs that the same nodes would take or refuse. A job that wants only further copies is like no other. */
   get fitKey(): string {
+    if (this.pod) return `${this.demand.key} ${this.pod.key}`;
     return this.poll?.fresh === 0 ? `${this.demand.key} job ${this.record.id}` : this.demand.key;
   }
 
-  /** Whether it has a task that this node has not had a copy of. */
-  accepts({ name }: Node): boolean {
-    return this.poll?.accepts(name) ?? true;
+  /** What keeps its pod from the others on a node of Kubernetes. */
+  clashOn(node: Node): string | undefined {
+    const presence = this.record.kind === "pod" ? this.pod?.facts?.presence : node.record.info.kube?.jobPresence;
+    return presence ? node.neighbours?.objection(node, presence) : undefined;
+  }
+
+  /** Whether it has a task that this node has not had a copy of, and that could live with what is there. */
+  accepts(node: Node): boolean {
+    return this.poll ? this.poll.accepts(node.name) : !node.neighbours || !this.clashOn(node);
+  }
+
+  /** Too many of its tasks have failed, so the rest count as cancelled unless those are retried. */
+  get halted(): boolean {
+    return this.tasks.counts.failed >= (this.record.definition.maxFailures ?? Number.POSITIVE_INFINITY);
   }
 
   mayStart(nowMs: number): boolean {
     const { cancelled, suspended, waitsFor, definition } = this.record;
+    if (this.halted || this.pod?.withheld) return false;
     return !cancelled && !suspended && waitsFor.length === 0 && (definition.startAtMs ?? 0) <= nowMs;
   }
 
   /** How many times its demand could be met now. */
   startsWanted(nowMs: number): number {
-    const { definition, service } = this.record;
+    const { definition, service, holder } = this.record;
     if (!this.mayStart(nowMs)) return 0;
     if (service) return startableSlots(this, service, nowMs).length;
     const pending = this.poll?.startsWanted ?? this.tasks.counts.pending;
-    if (definition.gang) return pending === definition.taskCount ? 1 : 0;
+    if (definition.gang || holder) return pending === definition.taskCount ? 1 : 0;
     return Math.min(pending, (definition.maxParallel ?? Number.POSITIVE_INFINITY) - this.attempts.size);
   }
 }
@@ -111,8 +126,8 @@ export interface Attempt {
   readonly record: AttemptRecord;
   readonly job: Job;
   readonly node: Node;
-  /** What it was placed for. */
-  readonly demand: Demand;
+  /** What it was placed for, with any change to its time limit since. */
+  demand: Demand;
   /** Whose share it counts towards: nobody's, if it was loaded after its reservation had ended. */
   readonly submitter: Submitter | null;
 }

@@ -11,7 +11,7 @@ import { noteRun, reviewWorkflow } from "../workflows/status.ts";
 import { tellApp } from "./apps.ts";
 import { type Job, scheduleKey } from "./job.ts";
 
-function countJob(state: State, job: Job, sign: Sign): void {
+export function countJob(state: State, job: Job, sign: Sign): void {
   const { user } = job.record;
   state.liveJobsByUser.set(user, (state.liveJobsByUser.get(user) ?? 0) + sign);
   for (const queue of job.queue.lineage) queue.jobs += sign;
@@ -29,6 +29,7 @@ export function enrol(state: State, job: Job): void {
   state.jobs.set(id, job);
   if (job.record.service && !job.record.cancelled) state.services.set(job.record.name, job);
   if (job.record.schedule) state.schedules.set(scheduleKey(job.record), job);
+  if (job.record.kind === "pod") state.kube.enrol(job);
   const maker = makerOf(state, job.record);
   maker?.runs.add(job);
   job.step = maker?.workflow?.steps[job.record.step?.number ?? -1] ?? null;
@@ -84,6 +85,7 @@ function retire(state: State, job: Job): Job[] {
   setSeated(state, job, false);
   state.jobs.delete(record.id);
   if (record.schedule) state.schedules.delete(scheduleKey(record));
+  if (record.kind === "pod") state.kube.retire(job);
   leaveMaker(state, job);
   countJob(state, job, -1);
   if (job.app?.jobs === 0) tellApp(state, job.app, "work-ended");
@@ -121,9 +123,11 @@ function reviewTasks(state: State, job: Job): void {
   if (record.service) tendService(state, job, record.service);
   if (record.cancelled && state.services.get(record.name) === job) state.services.delete(record.name);
   const { pending, cancelled, ...rest } = job.tasks.counts;
-  record.counts = record.cancelled
-    ? { pending: 0, ...rest, cancelled: cancelled + pending }
-    : { pending, ...rest, cancelled };
+  if (record.holder) state.kube.changedGangs.add(state.kube.gangOf(job));
+  record.counts =
+    record.cancelled || job.halted
+      ? { pending: 0, ...rest, cancelled: cancelled + pending }
+      : { pending, ...rest, cancelled };
   record.state = stateOf(job);
   if (job.step) noteRun(state, job.step, job);
 }

@@ -1,6 +1,6 @@
 import type { JobId } from "../../model/ids.ts";
 import type { JobRecord, UserRecord } from "../../model/records.ts";
-import { ok, type Result, refuse } from "../../model/refusal.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past } from "../../model/requests.ts";
 import type { State } from "../state.ts";
 import type { Job } from "./job.ts";
@@ -21,9 +21,18 @@ export function findOwnJob(state: State, caller: UserRecord, id: JobId, past: Pa
   return refuse("forbidden", `job ${id} belongs to ${found.value.user}`);
 }
 
+/** Whoever may act on a pod is for Kubernetes to say. */
+export function refusePod({ id, kind, name }: JobRecord): Refused | undefined {
+  return kind === "pod"
+    ? refuse("invalid", `job ${id} stands for ${name} in Kubernetes; use kubectl on its pods`)
+    : undefined;
+}
+
 export function findOwnLiveJob(state: State, caller: UserRecord, id: JobId, past: Past): Result<Job> {
   const found = findOwnJob(state, caller, id, past);
   if (!found.ok) return found;
   const job = state.jobs.get(id);
-  return job ? ok(job) : refuse("conflict", `job ${id} has already ended (${found.value.state})`);
+  return job
+    ? (refusePod(job.record) ?? ok(job))
+    : refuse("conflict", `job ${id} has already ended (${found.value.state})`);
 }

@@ -1,4 +1,3 @@
-import { demandOf } from "../scheduling/demand.ts";
 import { formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
 import { jobView } from "../../model/record-views.ts";
 import type { JobRecord, UserRecord } from "../../model/records.ts";
@@ -9,6 +8,7 @@ import type { Program } from "../../model/workflow-records.ts";
 import { admitTo } from "../queues/placement.ts";
 import type { Queue } from "../queues/queue.ts";
 import { attach, findReservationFor } from "../reservations/binding.ts";
+import { demandOf } from "../scheduling/demand.ts";
 import type { State } from "../state.ts";
 import { openBallot } from "../verification/copies.ts";
 import { activate, rebuild, reopen } from "../workflows/load.ts";
@@ -17,7 +17,7 @@ import { refuseUnknownTasks } from "./control.ts";
 import { enterApp } from "./create.ts";
 import { Job } from "./job.ts";
 import { enrol, settle } from "./lifecycle.ts";
-import { findOwnJob } from "./lookup.ts";
+import { findOwnJob, refusePod } from "./lookup.ts";
 import { TaskTable } from "./task-table.ts";
 
 /** The failed tasks; the cancelled ones too if they are named, or if the whole job was cancelled. A gang goes whole. */
@@ -43,7 +43,9 @@ function revive(state: State, record: JobRecord, tasks: TaskTable, past: Past): 
   if (doomed) return refuse("conflict", `job ${record.id} cannot start: ${doomed}; retry that one first`);
   const queue = state.queues.get(path.value) as Queue;
   const mayBeBound = state.reservations.has(record.reservation?.name ?? "");
-  const refusal = refuseTooManyJobs(state, user) ?? (mayBeBound ? undefined : refuseOverQuota(queue, record, demandOf(record.definition)));
+  const refusal =
+    refuseTooManyJobs(state, user) ??
+    (mayBeBound ? undefined : refuseOverQuota(queue, record, demandOf(record.definition)));
   if (refusal) return refusal;
 
   const revived = { ...record, waitsFor, endedAtMs: null, cancelled: false, suspended: false, reservation: null };
@@ -85,7 +87,7 @@ function refuseRetry(state: State, record: JobRecord, tasks: IndexRange[] | null
     return refuse("invalid", `job ${id} is a workflow, which resumes from all its failed steps at once`);
   if (state.jobs.has(id) && (cancelled || definition.gang || workflow))
     return refuse("conflict", `job ${id} is still ${record.state}; retry it once it has ended`);
-  return refuseUnknownTasks(record, tasks);
+  return refusePod(record) ?? refuseUnknownTasks(record, tasks);
 }
 
 export function retry(state: State, caller: UserRecord, request: Request<"retry">, past: Past): Result<Reply<"retry">> {
@@ -105,7 +107,15 @@ export function retry(state: State, caller: UserRecord, request: Request<"retry"
     return refuse("conflict", `job ${id} was cancelled before all its tasks had run, so it can only be retried whole`);
   }
   const positions = tasksToReopen(record, tasks, request.tasks);
-  const reopened = positions.length + unrun;
+  const { maxFailures = Number.POSITIVE_INFINITY } = definition;
+  const stillFailed = tasks.counts.failed - positions.filter((position) => tasks.stateAt(position) === "failed").length;
+  if (stillFailed >= maxFailures) {
+    return refuse(
+      "conflict",
+      `job ${id} would still have ${stillFailed} failed, its --max-failures; retry more of its tasks`,
+    );
+  }
+  const reopened = positions.length + (tasks.counts.failed >= maxFailures ? tasks.counts.pending : unrun);
   if (reopened === 0) return refuse("conflict", `job ${id} has no failed tasks${request.tasks ? " among those" : ""}`);
 
   const job = live ? ok(live) : revive(state, record, tasks, past);

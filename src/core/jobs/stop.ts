@@ -1,23 +1,38 @@
 import type { Verdict } from "../../model/records.ts";
 import type { StopCause } from "../../model/states.ts";
+import { orderEviction } from "../kube/orders.ts";
 import { chargeQuotas } from "../scheduling/accounts.ts";
 import type { State } from "../state.ts";
 import { FATES, withinAllowance } from "./fates.ts";
 import type { Attempt, Job } from "./job.ts";
 
-export function orderStop(state: State, { demand, node, record }: Attempt): void {
-  state.order(node, { type: "stop", attempt: record.id, graceMs: demand.graceMs });
+/** Only a task that is to run again has anything to save. */
+function isWarned({ job, record }: Attempt): boolean {
+  return job.record.definition.warning !== undefined && FATES[record.stopCause ?? "cancel"].verdict === "requeue";
+}
+
+export function orderStop(state: State, attempt: Attempt): void {
+  const { job, demand, node, record } = attempt;
+  if (job.record.kind === "pod") orderEviction(state, attempt);
+  else
+    state.order(node, {
+      type: "stop",
+      attempt: record.id,
+      graceMs: demand.graceMs,
+      ...(isWarned(attempt) && { warn: true }),
+    });
 }
 
 /** The attempt keeps its capacity until its node says that it has gone. A cancel overrides any earlier cause. */
 export function requestStop(state: State, attempt: Attempt, cause: StopCause): void {
   const { record } = attempt;
   if (record.stopCause !== null && cause !== "cancel") return;
-  if (record.stopCause === null) orderStop(state, attempt);
+  const isNews = record.stopCause === null || isWarned(attempt);
   chargeQuotas(attempt, -1);
   record.stopCause = cause;
   record.state = "stopping";
   chargeQuotas(attempt, 1);
+  if (isNews) orderStop(state, attempt);
   if (cause === "preemption") state.leaving.add(attempt);
   state.outbox.attempts.add(record);
   state.passDue = true;

@@ -20,7 +20,7 @@ function warningsOf(state: State, { definition, reservation, submission }: Admit
 }
 
 /** Refuses a workflow now for what would refuse one of its runs later. Otherwise it gives their warnings. */
-function tryRuns(state: State, { owner, submission, queue }: Admitted): Result<string[]> {
+function tryRuns(state: State, owner: UserRecord, { submission, queue }: Admitted): Result<string[]> {
   const warnings = new Map<string, string>();
   for (const sample of submission.workflow?.samples ?? []) {
     const admitted = admit(state, owner, sample, queue);
@@ -59,7 +59,9 @@ function createFor(state: State, admitted: Admitted, past: Past): Result<Job> {
 
 function receipt(state: State, job: Job, askedFor: string | null, change: Change, warned: string[]): Reply<"submit"> {
   const { record } = job;
-  const warnings = record.cancelled ? [`it is cancelled at once: ${record.reason}`] : [...warned, ...chargeWarnings(state, job)];
+  const warnings = record.cancelled
+    ? [`it is cancelled at once: ${record.reason}`]
+    : [...warned, ...chargeWarnings(state, job)];
   if (askedFor !== null && !record.queue.endsWith(fullPath(askedFor).slice("root".length))) {
     warnings.push(`the placement rules put it in ${record.queue}, not ${askedFor}`);
   }
@@ -77,7 +79,7 @@ export function submit(state: State, caller: UserRecord, submission: Submission,
   }
   const admitted = admit(state, caller, submission);
   if (!admitted.ok) return admitted;
-  const warnings = workflow ? tryRuns(state, admitted.value) : ok(warningsOf(state, admitted.value));
+  const warnings = workflow ? tryRuns(state, caller, admitted.value) : ok(warningsOf(state, admitted.value));
   if (!warnings.ok) return warnings;
   if (running) {
     const change = service

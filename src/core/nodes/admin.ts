@@ -4,6 +4,7 @@ import { nodeView } from "../explain/views.ts";
 import { findMember } from "../fleets/members.ts";
 import { settle } from "../jobs/lifecycle.ts";
 import { stopAttempt } from "../jobs/stop.ts";
+import { forgetNode } from "../kube/nodes.ts";
 import { vacateSlots } from "../reservations/repair.ts";
 import type { State } from "../state.ts";
 import { counted } from "../words.ts";
@@ -60,9 +61,11 @@ export function removeNode(state: State, by: string, name: string): Result<{ nam
   const found = findNode(state, name);
   if (!found.ok) return found;
   const node = found.value;
+  if (node.neighbours && node.session) return refuse("conflict", `${name} is a node of Kubernetes; remove it there`);
   if (node.attempts.size > 0) {
     return refuse("conflict", `${name} is running ${counted(node.attempts.size, "task")}; drain it first`);
   }
-  dropNode(state, node, by);
+  if (node.neighbours) forgetNode(state, node, by);
+  else dropNode(state, node, by);
   return ok({ name });
 }

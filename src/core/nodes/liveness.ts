@@ -1,5 +1,6 @@
 import { formatDuration } from "../../model/quantities.ts";
 import { finishAttempt } from "../jobs/attempts.ts";
+import { dropBridge } from "../kube/bridge.ts";
 import type { Delivery } from "../outbox.ts";
 import { planClearance } from "../reservations/clearance.ts";
 import type { State, Timer } from "../state.ts";
@@ -40,11 +41,13 @@ export function checkSilence(state: State, timer: Extract<Timer, { kind: "node-s
   const node = state.nodes.get(timer.node);
   if (node?.silenceGeneration !== timer.generation) return;
   const { nodeTimeoutMs } = state.settings;
+  if (node.neighbours) node.heardAtMs = Math.max(node.heardAtMs, state.kube.heardAtMs);
   if (node.heardAtMs + nodeTimeoutMs > state.nowMs) {
     armSilence(state, node);
     return;
   }
   const message = `${node.name} was silent for ${formatDuration(nodeTimeoutMs)}`;
+  if (node.neighbours && node.session) dropBridge(state, { message, final: false });
   disconnect(state, node, { message, final: false });
   node.record.lost = true;
   state.outbox.nodes.set(node.name, node.record);

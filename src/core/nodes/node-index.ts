@@ -1,5 +1,5 @@
 import type { Shape } from "../../model/records.ts";
-import { accumulate, MILLI_CPUS, type Resources } from "../../model/resources.ts";
+import { accumulate, type Resources } from "../../model/resources.ts";
 import type { Demand, DemandPart } from "../scheduling/demand.ts";
 import type { Node } from "./node.ts";
 
@@ -15,9 +15,9 @@ interface WaitingShape {
   suitable: number | null;
 }
 
-/** The level of a node's most used resource, or none if it can take nothing, as every task needs some CPU. */
+/** The level of a node's most used resource, or none if it can take nothing. */
 function levelOf(node: Node): number | undefined {
-  if (!node.open || (node.available[MILLI_CPUS] ?? 0) <= 0) return undefined;
+  if (!node.open || (node.available[node.staple] ?? 0) <= 0) return undefined;
   let use = 0;
   for (const name in node.capacity) {
     const all = node.capacity[name] as number;
@@ -116,8 +116,11 @@ export class NodeIndex {
   }
 
   /** False if there are too few nodes that could take one of its parts even when empty. */
-  couldHost({ parts, size }: Demand): boolean {
-    return size <= this.usableCount && parts.every((part) => this.countSuitable(part) >= part.count);
+  couldHost({ parts, fewestNodes, sharesNodes }: Demand): boolean {
+    return (
+      fewestNodes <= this.usableCount &&
+      parts.every((part) => this.countSuitable(part) >= (sharesNodes ? 1 : part.count))
+    );
   }
 
   countSuitable({ shape, shapeKey }: DemandPart): number {

@@ -1,8 +1,11 @@
 import { inBlocks } from "../../model/blocks.ts";
 import type { AttemptId, ConnectionId } from "../../model/ids.ts";
+import { ANYWHERE, meetsAffinities, untolerated } from "../../model/kube-rules.ts";
 import type { Gpu, GpuFilter, NodeRecord, Shape } from "../../model/records.ts";
-import { covers, GPUS, MILLI_CPUS, type Resources, sum } from "../../model/resources.ts";
+import { covers, GPUS, MILLI_CPUS, PODS, type Resources, sum } from "../../model/resources.ts";
 import type { Attempt } from "../jobs/job.ts";
+import type { Neighbours } from "../kube/neighbours.ts";
+import type { Pod } from "../kube/pod.ts";
 import type { Reservation } from "../reservations/reservation.ts";
 
 function words(text: string): string[] {
@@ -34,7 +37,7 @@ export class Node {
   readonly stale = new Set<AttemptId>();
 
   readonly attempts = new Set<Attempt>();
-  /** Capacity less what its attempts have booked. */
+  /** Capacity less what its attempts have booked, and less `foreign`. */
   free: Record<string, number>;
   readonly busyGpus = new Set<string>();
   readonly busyPorts = new Set<number>();
@@ -45,6 +48,11 @@ export class Node {
   readonly reservations = new Set<Reservation>();
   /** Some of its attempts may have a `stopBy`. */
   clearing = true;
+
+  /** For a node of Kubernetes: the pods bound to it, and what they take that no attempt has booked. */
+  neighbours: Neighbours | null = null;
+  readonly tenants = new Set<Pod>();
+  readonly foreign: Record<string, number> = {};
 
   constructor(readonly record: NodeRecord) {
     this.free = { ...record.info.capacity };
@@ -68,9 +76,14 @@ export class Node {
     return this.session !== null && this.stale.size === 0 && this.usable;
   }
 
+  /** The resource of which every task takes some. */
+  get staple(): string {
+    return this.neighbours ? PODS : MILLI_CPUS;
+  }
+
   /** What is free and not set aside. */
   get available(): Resources {
-    return this.pinned[MILLI_CPUS] ? sum(this.free, this.pinned, -1) : this.free;
+    return this.pinned[this.staple] ? sum(this.free, this.pinned, -1) : this.free;
   }
 
   hasLabels(labels: Record<string, string> | undefined): boolean {
@@ -79,16 +92,20 @@ export class Node {
   }
 
   /** What a task of this shape takes here. */
-  bookingFor({ resources, exclusive }: Shape): Resources {
-    const { blocks } = this.record.info;
+  bookingFor({ resources, exclusive, pod }: Shape): Resources {
+    const { blocks, kube } = this.record.info;
+    if (kube && !pod) return { ...resources, [PODS]: 1 };
     if (exclusive) return this.capacity;
     return blocks ? inBlocks(resources, this.capacity, blocks) : resources;
   }
 
   /** Whether it is the kind of node that the shape asks for, whatever its size. */
-  matches({ labels, fleets, container }: Shape): boolean {
-    const { runtime, fleet = "" } = this.record.info;
-    return this.hasLabels(labels) && (!container || runtime !== undefined) && (!fleets || fleets.includes(fleet));
+  matches({ labels, fleets, container, pod, portable }: Shape): boolean {
+    const { runtime, fleet = "", kube, labels: own } = this.record.info;
+    if (!this.hasLabels(labels) || (fleets && !fleets.includes(fleet))) return false;
+    if (!kube) return !pod && (!container || runtime !== undefined);
+    const siting = pod ?? (portable && kube.jobPresence && ANYWHERE);
+    return !!siting && !untolerated(siting, kube.taints) && meetsAffinities(siting, this.name, own);
   }
 
   /** Whether it could take the shape if it were empty. */

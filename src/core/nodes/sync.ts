@@ -3,6 +3,7 @@ import type { Hello, Report } from "../../model/protocol.ts";
 import { sum } from "../../model/resources.ts";
 import { memberJoined, membershipProblem } from "../fleets/members.ts";
 import { finishAttempt, markStarted } from "../jobs/attempts.ts";
+import { orderLimit } from "../jobs/change.ts";
 import type { Attempt } from "../jobs/job.ts";
 import { orderStop } from "../jobs/stop.ts";
 import type { Delivery } from "../outbox.ts";
@@ -55,6 +56,7 @@ export function report(state: State, connection: ConnectionId, news: Report): vo
 function objection(node: Node, connection: ConnectionId, { name, agent, launcher }: Greeting): Delivery["refusal"] {
   // Held up on its way, it describes the node as it was before orders that a later connection has carried.
   if (connection <= node.lastConnection) return { message: "a newer connection has said hello", final: false };
+  if (node.neighbours) return { message: `${name} is a node of Kubernetes; choose another --name`, final: true };
   if (agent !== node.record.agent) {
     if (node.session) return { message: `another agent is connected as ${name}; choose another --name`, final: true };
     if (node.attempts.size === 0) return null;
@@ -65,7 +67,7 @@ function objection(node: Node, connection: ConnectionId, { name, agent, launcher
   return { message: `${name} is still connected with another launcher`, final: false };
 }
 
-function register(state: State, { name, agent, info }: Greeting): Node {
+export function register(state: State, { name, agent, info }: Pick<Greeting, "name" | "agent" | "info">): Node {
   const known = state.nodes.get(name);
   const node = known ?? new Node({ name, agent, info, lost: false, draining: false });
   const { record } = node;
@@ -114,6 +116,7 @@ export function hello(state: State, connection: ConnectionId, greeting: Greeting
     if (!listed.has(id)) settleUnlisted(state, attempt, greeting.launcher);
     else {
       state.order(node, { type: "stopBy", attempt: id, stopBy });
+      orderLimit(state, attempt);
       if (stopCause !== null) orderStop(state, attempt);
     }
   }

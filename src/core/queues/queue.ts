@@ -10,7 +10,10 @@ export interface Person {
 
 /** The settings that pass down the tree. */
 export interface Policy
-  extends Pick<QueueSettings, "usageHalfLifeMs" | "defaultTimeMs" | "maxTimeMs" | "cpusPerGpu" | "memoryPerGpu"> {
+  extends Pick<
+    QueueSettings,
+    "usageHalfLifeMs" | "defaultTimeMs" | "defaultGraceMs" | "maxTimeMs" | "cpusPerGpu" | "memoryPerGpu"
+  > {
   order: QueueOrder;
   overdueMs: number;
   nodeOrder: "spread" | "pack";
@@ -32,6 +35,7 @@ function inherit(above: Policy, own: QueueSettings): Policy {
     preemptionDelayMs: own.preemptionDelayMs ?? above.preemptionDelayMs,
     usageHalfLifeMs: own.usageHalfLifeMs ?? above.usageHalfLifeMs,
     defaultTimeMs: own.defaultTimeMs ?? above.defaultTimeMs,
+    defaultGraceMs: own.defaultGraceMs ?? above.defaultGraceMs,
     maxTimeMs: own.maxTimeMs ?? above.maxTimeMs,
     cpusPerGpu: own.cpusPerGpu ?? above.cpusPerGpu,
     memoryPerGpu: own.memoryPerGpu ?? above.memoryPerGpu,

@@ -49,7 +49,8 @@ export function refuseOverAllowance(
     .map(({ record }) => record)
     .filter(({ id, owner }) => owner === name && id !== proposed.id);
   const nodes = mostNodesAtOnce([proposed, ...others], state.nowMs);
-  if (nodes > allowance.nodes) return refuse("over_limit", `${name} may reserve ${counted(allowance.nodes, "node")} at a time, not ${nodes}`);
+  if (nodes > allowance.nodes)
+    return refuse("over_limit", `${name} may reserve ${counted(allowance.nodes, "node")} at a time, not ${nodes}`);
   const totalMs = [proposed, ...others].reduce((total, record) => total + nodeTimeLeftMs(record, state.nowMs), 0);
   if (totalMs <= allowance.nodeTimeMs) return undefined;
   const [total, most] = [formatDuration(totalMs), formatDuration(allowance.nodeTimeMs)];

@@ -48,7 +48,9 @@ function obstaclesTo(startMs: number, node: Node, proposal: Proposal): Obstacle[
     if (!covers(left, claim)) return [{ node, reservations, attempts: [], easesAtMs: closeMs }];
     // What is bound to one of these is inside a claim that has been counted already.
     const hosts = proposal.self ? [...reservations, proposal.self] : reservations;
-    const attempts = [...node.attempts].filter((attempt) => !yieldsToReservations(attempt) && !isBoundTo(attempt, hosts) && staysFor(attempt, atMs));
+    const attempts = [...node.attempts].filter(
+      (attempt) => !yieldsToReservations(attempt) && !isBoundTo(attempt, hosts) && staysFor(attempt, atMs),
+    );
     for (const { record } of attempts) accumulate(left, record.resources, -1);
     if (covers(left, claim)) return [];
     return [{ node, reservations: [], attempts, easesAtMs: Math.min(closeMs, ...attempts.map(clearAtMs)) }];

@@ -15,6 +15,7 @@ export interface Pool {
 }
 
 export function couldServe(node: Node, target: ReservationTarget): boolean {
+  if (node.neighbours) return false;
   if (target.kind === "hosts") return target.hosts.includes(node.name);
   return node.hasLabels(target.labels) && (target.kind !== "part" || covers(node.capacity, target.resources));
 }
@@ -24,6 +25,8 @@ function namedPool(state: State, hosts: string[], maintenance: boolean): Result<
   for (const name of new Set(hosts)) {
     const node = state.nodes.get(name);
     if (!node) return refuse("not_found", `there is no node ${name}`);
+    if (node.neighbours)
+      return refuse("conflict", `${name} is a node of Kubernetes, where other schedulers place pods too`);
     if (!node.usable && !maintenance) return refuse("conflict", `${name} is ${node.record.lost ? "lost" : "drained"}`);
     nodes.push(node);
   }
@@ -80,7 +83,11 @@ export function chooseNodes({ nodes, count }: Pool, proposal: Proposal, preempt:
   const possible = options
     .filter((option) => option.possible)
     .sort(
-      (a, b) => a.victims - b.victims || isNew(a.node) - isNew(b.node) || Number(b.node.open) - Number(a.node.open) || a.node.attempts.size - b.node.attempts.size,
+      (a, b) =>
+        a.victims - b.victims ||
+        isNew(a.node) - isNew(b.node) ||
+        Number(b.node.open) - Number(a.node.open) ||
+        a.node.attempts.size - b.node.attempts.size,
     );
   if (possible.length >= count) return ok(possible.slice(0, count).map(({ node }) => node));
   const obstacles = options.filter((option) => !option.possible).flatMap((option) => option.obstacles);

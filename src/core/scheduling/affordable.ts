@@ -3,6 +3,7 @@ import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import { type DemandPart, type Seat, seatOn, seatsOn, totalOf } from "./demand.ts";
 import { matchNodes } from "./matching.ts";
+import type { Fit } from "./packing.ts";
 import { quotaInTheWay } from "./rules.ts";
 
 /** Beyond one for each rank. The cheapest nodes come first, so only a quota on several resources needs many. */
@@ -42,8 +43,8 @@ function cheapSeats(job: Job, candidatesFor: Candidates): Seat[] | undefined {
 }
 
 /** Seats on the preferred nodes; or, where whole nodes or blocks there would pass a quota, on some that cost less. */
-export function affordableSeats(job: Job, candidatesFor: Candidates): Seat[] | undefined {
-  const nodes = matchNodes(job.demand, candidatesFor);
+export function affordableSeats(job: Job, candidatesFor: Candidates, fits?: Fit[]): Seat[] | undefined {
+  const nodes = matchNodes(job.demand, candidatesFor, fits);
   const seats = nodes && seatsOn(nodes, job.demand);
   const rounded = seats?.some(({ shape, booking }) => booking !== shape.resources);
   return seats && rounded && quotaInTheWay(job, totalOf(seats)) ? cheapSeats(job, candidatesFor) : seats;

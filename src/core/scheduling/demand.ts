@@ -10,12 +10,15 @@ export interface DemandPart {
   count: number;
 }
 
-/** What a job wants next: tasks that start together, each on a node of its own. A lone task is a gang of one. */
+/** What a job wants next: tasks that start together, as a rule each on a node of its own. A lone task is a gang of one. */
 export interface Demand {
   /** Equal for demands that the same nodes would take or refuse. */
   key: string;
   parts: DemandPart[];
   size: number;
+  /** The pods of a gang may. */
+  sharesNodes: boolean;
+  fewestNodes: number;
   total: Resources;
   /** Infinity for work without a limit. */
   limitMs: number;
@@ -56,10 +59,13 @@ export function demandOf(definition: JobDefinition): Demand {
   });
   const plannedMs = limitMs + extraGraceMs(graceMs);
   const exclusive = parts.some(({ shape }) => shape.exclusive);
+  const sharesNodes = size > 1 && parts[0]?.shape.pod !== undefined;
   return {
     key,
     parts,
     size,
+    sharesNodes,
+    fewestNodes: sharesNodes ? 1 : size,
     total,
     limitMs,
     graceMs,

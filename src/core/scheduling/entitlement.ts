@@ -62,6 +62,7 @@ function canSpare(queue: Queue, victim: Victim, taken: readonly Victim[]): boole
 export function mayStop(asker: Job, grounds: ReadonlySet<Queue>, victim: Victim, taken: readonly Victim[]): boolean {
   const { job, attempts } = victim;
   if (attempts.some(({ record }) => record.stopCause !== null || record.reservation !== null)) return false;
+  if (job.pod?.spared) return false;
   if (job.demand.preemptible) return true;
   if (job.demand.atMostOnce || job.queue === asker.queue || (job.app && job.app === asker.app)) return false;
   const { lineage } = job.queue;

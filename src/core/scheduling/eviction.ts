@@ -9,6 +9,7 @@ import { type DemandPart, type Seat, seatOn, seatsOn, totalOf } from "./demand.t
 import { mayStop, type Victim, victimOf } from "./entitlement.ts";
 import type { Holds } from "./holds.ts";
 import { matchNodes } from "./matching.ts";
+import { byNode, type Fit } from "./packing.ts";
 import { windowInTheWay } from "./rules.ts";
 
 /** What it costs to stop some victims. Compared in this order: tasks that did not volunteer, all tasks, age. */
@@ -46,14 +47,19 @@ export class Eviction {
     let victims = this.clearQuotas(demand.total, []);
     if (!victims) return undefined;
     const forQuotas = victims;
-    const nodes = matchNodes(demand, (part) => this.cheapestFirst(part, forQuotas));
+    const fits: Fit[] = [
+      (seat) => this.isClear(seat, forQuotas),
+      (seat) => this.clearSeat(seat, forQuotas) !== undefined,
+    ];
+    const nodes = matchNodes(demand, (part) => this.cheapestFirst(part, forQuotas), fits);
     if (!nodes) return undefined;
     const seats = seatsOn(nodes, demand);
-    for (const seat of seats) victims &&= this.clearSeat(seat, victims);
+    const wanted = byNode(demand, seats);
+    for (const seat of wanted) victims &&= this.clearSeat(seat, victims);
     victims &&= this.clearQuotas(totalOf(seats), victims);
     if (!victims) return undefined;
     const suffices = (some: Victim[]): boolean =>
-      !this.fullQuota(totalOf(seats), some) && seats.every((seat) => this.isClear(seat, some));
+      !this.fullQuota(totalOf(seats), some) && wanted.every((seat) => this.isClear(seat, some));
     return { seats, victims: spareNeedless(victims, 0, suffices) };
   }
 

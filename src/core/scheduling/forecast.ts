@@ -27,6 +27,7 @@ export function plannedEndMs({ demand, record }: Attempt): number {
  */
 export function contest(node: Node, own: Reservation | null): { room: Record<string, number>; rivals: Attempt[] } {
   const room = { ...(own?.claimOn(node) ?? node.capacity) };
+  accumulate(room, node.foreign, -1);
   const rivals = [...node.attempts].filter((attempt) =>
     own ? isBoundTo(attempt, [own]) : !attempt.job.demand.preemptible,
   );

@@ -1,7 +1,7 @@
 import type { AttemptId } from "../../model/ids.ts";
 import type { AttemptRecord, GangPlacement } from "../../model/records.ts";
 import { assert } from "../../model/refusal.ts";
-import { GPUS } from "../../model/resources.ts";
+import { covers, GPUS } from "../../model/resources.ts";
 import { tellApp } from "../jobs/apps.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import { setSeated, settle } from "../jobs/lifecycle.ts";
@@ -11,7 +11,8 @@ import { startableSlots } from "../services/replicas.ts";
 import type { State } from "../state.ts";
 import { chooseBallot, saveBallot } from "../verification/copies.ts";
 import { agePastUse, chargeAttempt } from "./accounts.ts";
-import { type Seat, totalOf } from "./demand.ts";
+import { type Seat, seatsOn, totalOf } from "./demand.ts";
+import { byNode } from "./packing.ts";
 import { mayTakeSeat, quotaInTheWay } from "./rules.ts";
 import { orderStart } from "./start-order.ts";
 import { restartWait } from "./waiting.ts";
@@ -91,7 +92,7 @@ function newRecord(state: State, job: Job, position: number, seat: Seat): Attemp
   };
 }
 
-function book(state: State, job: Job, seat: Seat): void {
+function book(state: State, job: Job, seat: Seat): Attempt {
   const { service } = job.record;
   const ballot = job.poll && chooseBallot(state, job, job.poll, seat.node);
   const position = service
@@ -107,20 +108,11 @@ function book(state: State, job: Job, seat: Seat): void {
   planClearance(state, seat.node, attempt);
   state.outbox.attempts.add(record);
   orderStart(state, attempt);
+  return attempt;
 }
 
-/**
- * The gate: the only function that creates attempts. However the seats were chosen, it checks capacity, quotas and
- * reservations for the whole demand and books them in the same step, or changes nothing.
- */
-export function place(state: State, job: Job, seats: readonly Seat[]): boolean {
+function begin(state: State, job: Job, seats: readonly Seat[]): Attempt[] {
   const { record, demand } = job;
-  assert(job.startsWanted(state.nowMs) > 0, "a job that is placed wants a start");
-  assert(seats.length === demand.size, "a demand is placed whole");
-  assert(seats.length === 1 || new Set(seats.map(({ node }) => node)).size === seats.length, "ranks share no node");
-  if (!seats.every((seat) => mayTakeSeat(job, seat, state.nowMs))) return false;
-  if (quotaInTheWay(job, totalOf(seats), {})) return false;
-
   if (record.startedAtMs === null) state.emit({ type: "job.started", job: record.id });
   record.startedAtMs ??= state.nowMs;
   if (job.reservation?.record.used === false) {
@@ -130,8 +122,33 @@ export function place(state: State, job: Job, seats: readonly Seat[]): boolean {
   if (job.app) tellApp(state, job.app, "work-started");
   if (!job.reservation && !demand.preemptible) setSeated(state, job, true);
   if (record.definition.gang) record.gangPlacement = gangPlacement(state, seats);
-  for (const seat of seats) book(state, job, seat);
+  const attempts = seats.map((seat) => book(state, job, seat));
   restartWait(state, job);
   settle(state, job);
+  return attempts;
+}
+
+/**
+ * The gate: the only function that creates attempts. However the seats were chosen, it checks capacity, quotas and
+ * reservations for the whole demand and books them in the same step, or changes nothing.
+ */
+export function place(state: State, job: Job, seats: readonly Seat[]): boolean {
+  const { demand } = job;
+  assert(job.startsWanted(state.nowMs) > 0, "a job that is placed wants a start");
+  assert(seats.length === demand.size, "a demand is placed whole");
+  const perNode = byNode(demand, seats);
+  assert(seats.length === 1 || new Set(seats.map(({ node }) => node)).size === perNode.length, "ranks share no node");
+  if (!seats.every((seat) => mayTakeSeat(job, seat, state.nowMs))) return false;
+  if (demand.sharesNodes && !perNode.every(({ node, booking }) => covers(node.free, booking))) return false;
+  if (quotaInTheWay(job, totalOf(seats), {})) return false;
+  begin(state, job, seats);
   return true;
+}
+
+/** The one exception: a pod that is found bound to a node is recorded there, whether or not it fits. */
+export function adopt(state: State, job: Job, node: Node): Attempt {
+  assert(job.pod?.facts?.node === node.name && job.attempts.size === 0, "only a bound pod is adopted");
+  const [attempt] = begin(state, job, seatsOn([node], job.demand)) as [Attempt];
+  attempt.record.adopted = true;
+  return attempt;
 }

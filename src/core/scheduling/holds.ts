@@ -6,6 +6,7 @@ import type { State } from "../state.ts";
 import { affordableSeats } from "./affordable.ts";
 import { type DemandPart, type Seat, seatOn } from "./demand.ts";
 import { contest, type Forecast, forecast, plannedEndMs } from "./forecast.ts";
+import { byNode, type Fit, NOW } from "./packing.ts";
 import { chargeVaries } from "./rules.ts";
 import { firstConflict } from "./timeline.ts";
 
@@ -18,7 +19,7 @@ const MOST_ROUNDS = 8;
 
 export interface Hold {
   job: Job;
-  seats: Seat[];
+  seats: readonly Seat[];
   /** Infinity while it waits for work without a limit. */
   atMs: number;
 }
@@ -40,7 +41,7 @@ export class Holds {
   add(job: Job): boolean {
     const { demand, reservation } = job;
     const unheld = (reservation?.nodes.size ?? this.state.index.usableCount) - this.byNode.size;
-    if (this.full || unheld < demand.size || this.hopeless.has(job.fitKey)) return false;
+    if (this.full || unheld < demand.fewestNodes || this.hopeless.has(job.fitKey)) return false;
     const possible = reservation || this.state.index.couldHost(demand);
     const hold = possible ? this.find(job) : undefined;
     if (!hold) {
@@ -82,8 +83,13 @@ export class Holds {
   private find(job: Job): Hold | undefined {
     let fromMs = this.state.nowMs;
     for (let round = 0; round < MOST_ROUNDS; round++) {
-      const seats = affordableSeats(job, (part) => this.soonestFirst(job, part, fromMs));
-      if (!seats) return undefined;
+      const inTime: Fit = (seat) => forecast(job, seat, fromMs) !== undefined;
+      const ranks = affordableSeats(job, (part) => this.soonestFirst(job, part, fromMs), [
+        (seat) => NOW(seat) && inTime(seat),
+        inTime,
+      ]);
+      if (!ranks) return undefined;
+      const seats = byNode(job.demand, ranks);
       const atMs = Math.max(...seats.map((seat) => (forecast(job, seat, fromMs) as Forecast).atMs));
       const agreed =
         seats.length === 1 || !Number.isFinite(atMs) || seats.every((seat) => forecast(job, seat, atMs)?.atMs === atMs);

@@ -1,5 +1,6 @@
 import type { Node } from "../nodes/node.ts";
 import type { Demand, DemandPart } from "./demand.ts";
+import { type Fit, packNodes, WHEN_EMPTY } from "./packing.ts";
 
 function take(nodes: Iterable<Node>, count: number): Node[] {
   const taken: Node[] = [];
@@ -10,8 +11,14 @@ function take(nodes: Iterable<Node>, count: number): Node[] {
 /**
  * A different node for each rank of a demand, from each part's candidates in order of preference. With mixed shapes
  * one part may take the only node that another could use, so an earlier choice is moved where that helps.
+ * `fits` matter only to tasks that share nodes.
  */
-export function matchNodes(demand: Demand, candidatesFor: (part: DemandPart) => Iterable<Node>): Node[] | undefined {
+export function matchNodes(
+  demand: Demand,
+  candidatesFor: (part: DemandPart) => Iterable<Node>,
+  fits: Fit[] = [WHEN_EMPTY],
+): Node[] | undefined {
+  if (demand.sharesNodes) return packNodes(demand, candidatesFor, fits);
   const { parts, size } = demand;
   // No part can lose more candidates to the others than they have ranks.
   const candidates = parts.map((part) => take(candidatesFor(part), size));

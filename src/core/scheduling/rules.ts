@@ -4,7 +4,7 @@ import type { Node } from "../nodes/node.ts";
 import type { Quota } from "../queues/quota.ts";
 import type { Reservation } from "../reservations/reservation.ts";
 import type { State } from "../state.ts";
-import { type Seat, seatOn } from "./demand.ts";
+import { type Demand, type Seat, seatOn } from "./demand.ts";
 import { firstConflict, horizonMs, isBoundTo, type Opening } from "./timeline.ts";
 
 /** The rules that no placement may break. The search uses them to look for a place, and the gate to check it. */
@@ -68,6 +68,15 @@ export function windowInTheWay(
 ): Opening | undefined {
   if (node.reservations.size === 0) return undefined;
   return firstConflict(node, booking, { fromMs: nowMs, lengthMs: horizonMs(demand, own !== null), own, without });
+}
+
+/** The same for a running attempt that is to have a longer limit: it is checked as if it had been placed with that. */
+export function windowAgainstStaying(attempt: Attempt, demand: Demand, nowMs: number): Opening | undefined {
+  const { node, record } = attempt;
+  const own = [...node.reservations].find((reservation) => isBoundTo(attempt, [reservation]));
+  const lengthMs = record.placedAtMs + horizonMs(demand, record.reservation !== null) - nowMs;
+  const span = { fromMs: nowMs, lengthMs, own, without: (other: Attempt) => other === attempt };
+  return lengthMs > 0 ? firstConflict(node, record.resources, span) : undefined;
 }
 
 /** Whether the node has the capacity now, and no reservation is hurt. What is pinned is the search's concern. */

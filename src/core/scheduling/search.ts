@@ -1,11 +1,12 @@
-import { firstConflict } from "./timeline.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
 import { affordableSeats } from "./affordable.ts";
 import { type DemandPart, type Seat, seatOn } from "./demand.ts";
 import type { Holds } from "./holds.ts";
+import { type Fit, NOW } from "./packing.ts";
 import { mayTakeSeat, quotaInTheWay } from "./rules.ts";
+import { firstConflict } from "./timeline.ts";
 
 function* willingNodes(state: State, job: Job, part: DemandPart, holds: Holds): Generator<Node> {
   for (const node of job.reservation?.nodes ?? state.index.withRoom(part, job.queue.policy.nodeOrder)) {
@@ -33,7 +34,8 @@ function* spreadOut({ attempts }: Job, nodes: Iterable<Node>): Generator<Node> {
 function* undisturbedFirst({ shape }: DemandPart, nodes: Iterable<Node>, nowMs: number): Generator<Node> {
   const reserved: Node[] = [];
   for (const node of nodes) {
-    if (firstConflict(node, node.bookingFor(shape), { fromMs: nowMs, lengthMs: Number.POSITIVE_INFINITY })) reserved.push(node);
+    if (firstConflict(node, node.bookingFor(shape), { fromMs: nowMs, lengthMs: Number.POSITIVE_INFINITY }))
+      reserved.push(node);
     else yield node;
   }
   yield* reserved;
@@ -41,10 +43,12 @@ function* undisturbedFirst({ shape }: DemandPart, nodes: Iterable<Node>, nowMs: 
 
 /** Where a job's demand could start now without delaying a hold. A node that refuses it rules out that node alone. */
 export function findSeats(state: State, job: Job, holds: Holds): Seat[] | undefined {
-  return affordableSeats(job, (part) => {
+  const fit: Fit = (seat) => NOW(seat) && !holds.inTheWay(job, seat);
+  const candidatesFor = (part: DemandPart): Iterable<Node> => {
     const mayBeStopped = state.reservations.size > 0 && !job.reservation && !Number.isFinite(job.demand.limitMs);
     const all = willingNodes(state, job, part, holds);
     const willing = mayBeStopped ? undisturbedFirst(part, all, state.nowMs) : all;
     return job.record.service ? spreadOut(job, willing) : willing;
-  });
+  };
+  return affordableSeats(job, candidatesFor, [fit]);
 }

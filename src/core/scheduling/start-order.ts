@@ -1,14 +1,17 @@
 import { assert } from "../../model/refusal.ts";
 import { MEMORY } from "../../model/resources.ts";
 import type { Attempt } from "../jobs/job.ts";
+import { orderBinding } from "../kube/orders.ts";
 import { secretKey } from "../secrets.ts";
 import { definitionOf } from "../services/replicas.ts";
 import type { State } from "../state.ts";
 import { partAt } from "./demand.ts";
 
 /** Tells an attempt's node to start it: when it is placed, and again if the node's hello shows that it never heard. */
-export function orderStart(state: State, { job, node, record }: Attempt): void {
-  if (!node.session) return;
+export function orderStart(state: State, attempt: Attempt): void {
+  const { job, node, record } = attempt;
+  if (job.record.kind === "pod") orderBinding(state, attempt);
+  if (!node.session || job.record.kind === "pod") return;
   const { name: jobName, user } = job.record;
   const definition = definitionOf(job, record.replica?.version);
   const owner = state.users.get(user);
@@ -19,6 +22,7 @@ export function orderStart(state: State, { job, node, record }: Attempt): void {
     attempt: record.id,
     connection: node.session.connection,
     launcher: record.launcher,
+    node: node.name,
     job: record.job,
     jobName,
     index: record.index,
@@ -35,6 +39,7 @@ export function orderStart(state: State, { job, node, record }: Attempt): void {
     timeLimitMs: definition.timeLimitMs,
     stopGraceMs: definition.stopGraceMs,
     stopBy: record.stopBy,
+    warning: definition.warning,
     gang: job.record.gangPlacement,
     port: record.replica ? (record.ports[0] as number) : null,
     user,

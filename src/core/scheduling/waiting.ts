@@ -28,6 +28,10 @@ export function wantsStart(state: State, job: Job): boolean {
   return job.startsWanted(state.nowMs) > job.record.rooms.length;
 }
 
+export function isFiled(state: State, job: Job): boolean {
+  return job.lane?.key === (wantsStart(state, job) ? laneKey(job) : undefined);
+}
+
 /** Keeps a job in its backlog for exactly as long as it wants a start. */
 export function updateWaiting(state: State, job: Job): void {
   const wants = wantsStart(state, job);

@@ -25,6 +25,7 @@ function settingsFields(dialect: Dialect): Table<QueueSettings> {
     order: (field) => ({ order: field.choice(ORDERS) }),
     overdue: (field) => ({ overdueMs: field.parse(parseDuration) }),
     usage_half_life: (field) => ({ usageHalfLifeMs: field.parse(parseDuration) }),
+    default_grace: (field) => ({ defaultGraceMs: field.parse(parseDuration) }),
     default_time: (field) => ({ defaultTimeMs: field.parse(parseDuration) }),
     max_time: (field) => ({ maxTimeMs: field.parse(parseDuration) }),
     cpus_per_gpu: (field) => ({ cpusPerGpu: field.number() }),

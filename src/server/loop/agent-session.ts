@@ -113,7 +113,7 @@ export class AgentSession implements Peer<AgentMessage> {
 
   private async complete(order: CoreOrder, orders: Order[]): Promise<void> {
     if (order.type !== "start") {
-      orders.push(order);
+      if (order.type !== "bind" && order.type !== "evict") orders.push(order);
       return;
     }
     const { contents } = this.host;

@@ -19,6 +19,10 @@ const MEMBER_NEWS = {
 const MESSAGES: Messages = {
   "job.submitted": (e) =>
     `${e.user} submitted job ${e.job} to ${e.queue}${e.tasks > 0 ? `, with ${counted(e.tasks, "task")}` : ""}`,
+  "job.changed": ({ job, by, from, to }) => {
+    const changed = (Object.keys(to) as (keyof typeof to)[]).filter((term) => from[term] !== to[term]);
+    return `${by} changed job ${job}: ${changed.map((term) => `${term} from ${from[term]} to ${to[term]}`).join(", ") || "nothing"}`;
+  },
   "job.started": (e) => `job ${e.job} started`,
   "job.cancelled": (e) => `${e.by} cancelled ${e.tasks === null ? "" : `tasks ${e.tasks} of `}job ${e.job}`,
   "job.retried": (e) => `${e.by} reopened ${counted(e.reopened, "task")} of job ${e.job}`,
