@@ -115,7 +115,7 @@ export class Scenario {
     this.events.push(...changes.events);
   }
 
-  private deliver(connection, { orders, refusal }) {
+  protected deliver(connection, { orders, refusal }) {
     const [node, agent] = [...this.agents].find(([, agent]) => agent.connection === connection) ?? [];
     if (!agent) return;
     for (const order of orders) {

@@ -52,6 +52,10 @@ export function evictionRefused(state: State, attempt: Attempt | undefined): voi
   for (const job of [...state.jobsWithRooms]) {
     const spoilt = job.record.rooms.filter(({ victims }) => victims.includes(record.id));
     for (const room of spoilt) releaseRoom(state, job, room);
-    if (spoilt.length > 0) settle(state, job);
+    if (spoilt.length === 0) continue;
+    const { queuedAtMs } = job;
+    settle(state, job);
+    // It has waited its delay already.
+    job.queuedAtMs = queuedAtMs;
   }
 }
