@@ -3,6 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import * as agent from "./commands/agent.ts";
 import * as completion from "./commands/completion.ts";
 import * as control from "./commands/control.ts";
+import * as downloads from "./commands/downloads.ts";
 import * as files from "./commands/files.ts";
 import * as fleets from "./commands/fleets.ts";
 import * as follow from "./commands/follow.ts";
@@ -26,7 +27,7 @@ import { outputUsageError } from "./exit.ts";
 
 const GROUPS: Record<string, { register(program: Command): void }[]> = {
   "Starting work:": [submit, files, templates, secrets],
-  "Jobs:": [inspect, follow, control, services],
+  "Jobs:": [inspect, follow, downloads, control, services],
   "The cluster:": [ui, nodes, fleets, queues, reservations, users, login],
   "History:": [history, restore, replay],
   "Daemons:": [local, server, agent],

@@ -1,5 +1,7 @@
 import { Readable } from "node:stream";
 import type * as api from "../model/api.ts";
+import type { Bundle } from "../model/file-spec.ts";
+import type { TaskFiles } from "../model/file-views.ts";
 import type { FleetSpec } from "../model/fleet-spec.ts";
 import type { JobSpec } from "../model/job-spec.ts";
 import type { QueuesConfig } from "../model/queue-spec.ts";
@@ -8,6 +10,7 @@ import type * as views from "../model/views.ts";
 import type { SignInLink } from "../model/web-api.ts";
 import type { StepView, TemplateView } from "../model/workflow-views.ts";
 import { type BerthOptions, Connection, type Query } from "./connection.ts";
+import type { DownloadOptions, TransferOptions } from "./files.ts";
 import { type Content, chunks, resumingFrames, type StreamOptions } from "./frames.ts";
 
 /** A job's id, or a name: your live job of that name, else your latest. */
@@ -131,6 +134,21 @@ export class Berth {
     let last: JobFrame | undefined;
     for await (const frame of this.follow(ref, options)) last = frame;
     return (last as JobEnd).job;
+  }
+
+  /** Stores a file or a directory. Within six hours, a job of yours may list it: `uploads: [{ ...bundle, path }]`. */
+  async upload(localPath: string, options: TransferOptions = {}): Promise<Bundle> {
+    return (await import("./files.ts")).upload(this.connection, localPath, options);
+  }
+
+  /** What each task's `downloads` kept, in order of index. */
+  async files(id: number, { task }: { task?: number } = {}): Promise<TaskFiles[]> {
+    return (await import("./files.ts")).listFiles(this.connection, jobPath(id), task);
+  }
+
+  /** Fetches one of the files that `files` has listed for a task. */
+  async download(id: number, task: TaskFiles, name: string, options: DownloadOptions): Promise<void> {
+    return (await import("./files.ts")).download(this.connection, jobPath(id), task, name, options);
   }
 
   /** All or nothing. With `tasks`, a range such as `1-5,9`, only those tasks. */

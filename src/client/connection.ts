@@ -26,6 +26,9 @@ export type Query = Record<string, string | number | boolean | readonly string[]
 /** What a server gets for checking and storing each mebibyte of a request. */
 const WORK_MS_PER_MIB = 1_000;
 
+/** And for making each mebibyte of an upload durable, which may mean sending it on to a bucket. */
+const STORE_MS_PER_MIB = 200;
+
 /** Promises, JSON and HTTP around the failover logic. */
 export class Connection {
   readonly followPatience: FollowPatience;
@@ -54,6 +57,14 @@ export class Connection {
     const body = method === "DELETE" ? undefined : Buffer.from(JSON.stringify(value ?? {}));
     const workMs = ((body?.length ?? 0) / 2 ** 20) * WORK_MS_PER_MIB;
     return this.call({ method, path, body }, { changing: true, workMs });
+  }
+
+  /** For bytes that may be sent any number of times to the same effect. */
+  put<Reply>(path: string, source: () => AsyncIterable<Buffer>, bytes: number): Promise<Reply> {
+    return this.call(
+      { method: "PUT", path, source },
+      { changing: false, workMs: (bytes / 2 ** 20) * STORE_MS_PER_MIB },
+    );
   }
 
   open(path: string, query: Query, options: { signal?: AbortSignal; workMs?: number }): Promise<IncomingMessage> {

@@ -1,6 +1,7 @@
 import type { Agent, ClientRequest, IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import { request as httpRequest } from "node:http";
 import type { Socket } from "node:net";
+import { pipeline } from "node:stream";
 import type { ErrorBody } from "../model/api.ts";
 import type { Cancel } from "../model/host.ts";
 import { InputError, ok, REFUSAL_STATUS } from "../model/refusal.ts";
@@ -12,6 +13,8 @@ export interface HttpRequest {
   /** With its query, already encoded. */
   path: string;
   body?: Buffer;
+  /** In place of `body`: raw bytes, read afresh for each try. */
+  source?(): AsyncIterable<Buffer>;
   /** The reply is the response itself, unread, and not its JSON. */
   stream?: boolean;
 }
@@ -57,6 +60,7 @@ export class HttpTransport implements Transport<HttpRequest, unknown> {
       headers["content-type"] = "application/json";
       headers["content-length"] = request.body.length;
     }
+    if (request.source) headers["content-type"] = "application/octet-stream";
     const path = url.pathname.replace(/\/$/, "") + request.path;
     const outgoing = httpRequest(url, { agent, method: request.method, path, headers });
     outgoing.on("error", (error: NodeJS.ErrnoException) => {
@@ -69,12 +73,20 @@ export class HttpTransport implements Transport<HttpRequest, unknown> {
       else socket.once(url.protocol === "https:" ? "secureConnect" : "connect", () => exchange.progressed());
     });
     outgoing.once("response", (response) => receive(response, request, exchange));
-    write(outgoing, request.body ?? Buffer.alloc(0), exchange);
+    if (request.source) pipeline(noting(request.source(), exchange), outgoing, () => undefined);
+    else write(outgoing, request.body ?? Buffer.alloc(0), exchange);
     return () => outgoing.destroy();
   }
 
   close(): void {
     for (const { agent } of this.routes.values()) agent.destroy();
+  }
+}
+
+async function* noting(source: AsyncIterable<Buffer>, exchange: Exchange<unknown>): AsyncGenerator<Buffer> {
+  for await (const piece of source) {
+    yield piece;
+    exchange.progressed();
   }
 }
 

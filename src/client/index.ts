@@ -1,4 +1,6 @@
 export type * from "../model/api.ts";
+export type { Bundle, Download, Upload } from "../model/file-spec.ts";
+export type { TaskFiles } from "../model/file-views.ts";
 export type { FleetSpec } from "../model/fleet-spec.ts";
 export type { JobSpec, Needs } from "../model/job-spec.ts";
 export type { PlacementRule, QueueSpec, QueuesConfig } from "../model/queue-spec.ts";
@@ -14,4 +16,5 @@ export { Berth, type FollowOptions, type JobEnd, type JobFrame, type JobRef } fr
 export type { BerthOptions, FollowPatience } from "./connection.ts";
 export { RefusedError, UnreachableError } from "./errors.ts";
 export type { Patience } from "./failover.ts";
+export type { DownloadOptions, TransferOptions } from "./files.ts";
 export type { StreamOptions } from "./frames.ts";

@@ -265,6 +265,8 @@ export interface AttemptRecord {
   stdout: OutputRef | null;
   stderr: OutputRef | null;
   files?: Record<string, Bundle>;
+  /** Set in a verified job, where its result counts only if its ballot accepts it. */
+  copy?: true;
 }
 
 export interface Gpu {

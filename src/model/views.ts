@@ -84,6 +84,15 @@ export const taskViewSchema = z.object({
   state: z.enum(TASK_STATES),
   reason: text,
   attempts: z.array(attemptViewSchema),
+  verification: z
+    .object({
+      needed: z.int().describe("How many equal results it takes: 1 for a task that is not checked"),
+      votes: z.array(z.object({ node: z.string(), attempt: z.int(), exitCode: z.int(), digest: z.string() })),
+      accepted: z.int().nullable().describe("The attempt whose output and files are the task's"),
+      provisional: z.boolean().describe("It is unchecked, and may be reopened until its job ends"),
+    })
+    .optional()
+    .describe("For a task of a verified job that has started. Shown to the job's owner and administrators alone"),
 });
 
 export const whyViewSchema = z.object({

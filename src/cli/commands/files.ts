@@ -4,6 +4,7 @@ import type { Document } from "../../formats/read.ts";
 import { connect } from "../connect.ts";
 import { type ClientOptions, clientCommand } from "../flags.ts";
 import { inFleets, jobOf, readFile } from "../jobs/documents.ts";
+import { draftOf } from "../jobs/local-files.ts";
 import { addPlaceOptions, type PlaceOptions } from "../jobs/options.ts";
 import { describeScheduled } from "../jobs/schedules.ts";
 import { describeApplied } from "../jobs/services.ts";
@@ -64,7 +65,7 @@ async function apply(options: FileOptions): Promise<void> {
 
 async function applyDocument(
   berth: Berth,
-  options: ClientOptions,
+  options: FileOptions,
   document: Document,
 ): Promise<[result: object, sentence: string]> {
   if (document.type === "template") {
@@ -83,7 +84,7 @@ async function applyDocument(
     const reservation = await berth.applyReservation(document.spec);
     return [reservation, describeReservation(reservation)];
   }
-  const job = await submitSpec(berth, document.spec);
+  const job = await submitSpec(berth, draftOf(document.spec, document, options.file));
   if (job.schedule) return [job, describeScheduled(job, job.schedule)];
   return [job, job.service ? describeApplied(job, job.service) : String(job.id)];
 }

@@ -26,6 +26,11 @@ function otherResources(node: NodeView): string {
     .join(", ");
 }
 
+function standing({ standing: { agreed, outvoted, probation } }: NodeView): string | undefined {
+  if (agreed + outvoted === 0) return undefined;
+  return `${agreed} agreed, ${outvoted} outvoted${probation > 0 ? `; on probation for ${probation} more` : ""}`;
+}
+
 const COLUMNS: Column<NodeView>[] = [
   { title: "NODE", value: (node) => node.name },
   { title: "STATE", value: (node) => node.state, colour: stateColour },
@@ -39,6 +44,7 @@ const COLUMNS: Column<NodeView>[] = [
   { title: "FLEET", value: (node) => node.fleet, optional: true },
   { title: "LABELS", value: (node) => pairs(node.labels), optional: true },
   { title: "RESERVED BY", value: (node) => node.reservations.join(","), optional: true },
+  { title: "STANDING", value: standing, optional: true },
   { title: "NOTE", value: (node) => (node.enforcesMemory ? null : "memory limits not enforced"), optional: true },
 ];
 

@@ -5,6 +5,7 @@ import { InputError } from "../../model/refusal.ts";
 import { connect } from "../connect.ts";
 import { EXIT, exit, fail } from "../exit.ts";
 import { clientCommand } from "../flags.ts";
+import { uploadFiles } from "../jobs/local-files.ts";
 import { addJobOptions, type JobOptions } from "../jobs/options.ts";
 import { describeOutcome, explainFailures } from "../jobs/outcome.ts";
 import { OutputPrinter } from "../jobs/printer.ts";
@@ -40,7 +41,9 @@ async function run(command: string[], options: JobOptions): Promise<void> {
   // A schedule has no output, and no end to wait for.
   if (specs[0]?.schedule) return submitAll(specs, options);
   const berth = await connect(options, { start: true });
-  const submitted = submitSpec(berth, specs[0] as JobSpec, options);
+  // Before signals are handled, so that Ctrl-C ends a long upload at once.
+  const spec = await uploadFiles(berth, specs[0] as JobSpec);
+  const submitted = submitSpec(berth, spec, options);
   const interrupts = handleSignals(berth, submitted);
   const job = await submitted;
   const { id, service } = job;
@@ -50,7 +53,14 @@ async function run(command: string[], options: JobOptions): Promise<void> {
   process.exitCode = EXIT.closedPipe;
   const printer = new OutputPrinter(false, options.json ? { stdout: process.stderr, stderr: process.stderr } : process);
   const end = await watchJob(berth, id, { printer });
-  const code = interrupts.seen && end.job.state === "cancelled" ? EXIT.interrupted : exitCodeOf(end);
+  const downloads = interrupts.seen ? undefined : spec.downloads;
+  // The job has ended, so from here on a signal has nothing to cancel.
+  if (downloads) for (const signal of ["SIGINT", "SIGTERM"]) process.removeAllListeners(signal);
+  const arrived = !downloads || (await (await import("../jobs/transfers.ts")).bringBack(berth, end.job, downloads));
+  const code =
+    interrupts.seen && end.job.state === "cancelled"
+      ? EXIT.interrupted
+      : exitCodeOf(end) || (arrived ? 0 : EXIT.failed);
   process.exitCode = code;
   if (needsComment(end)) inform(describeOutcome(end.job, end.task));
   if (end.job.taskCount > 1 || end.job.workflow) await explainFailures(berth, end.job);
@@ -99,5 +109,8 @@ function exitCodeOf({ job, task }: JobEnd): number {
 function needsComment({ job, task }: JobEnd): boolean {
   if (job.taskCount > 1 || job.workflow || job.state === "cancelled") return true;
   const last = task?.attempts.at(-1);
-  return job.state === "failed" && (last?.reason !== "exit" || last.message !== null);
+  return (
+    job.state === "failed" &&
+    (task?.verification?.accepted === null || last?.reason !== "exit" || last.message !== null)
+  );
 }

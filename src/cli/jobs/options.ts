@@ -42,6 +42,10 @@ export interface JobOptions extends ClientOptions, PlaceOptions {
   cwd?: string;
   scratch?: boolean;
   output?: string;
+  upload?: string[];
+  download?: string[];
+  verify?: number;
+  verifyShare?: number;
 }
 
 export function addPlaceOptions(command: Command): Command {
@@ -91,6 +95,12 @@ export function addJobOptions(command: Command): Command {
     .option("--after-any <id>", "once that job has ended", jobRefs)
     .option("--start <time>", 'not before "2027-01-05 09:00" or +2m', time)
 
+    .optionsGroup("Files and results:")
+    .option("--upload <path[:to]>", "send a file or directory to each task, which gets a scratch directory", paths)
+    .option("--download <path>", "keep a file or directory that a task leaves; run brings it back", paths)
+    .option("--verify <n>", "accept a result when this many nodes agree", integer(2, LIMITS.copies))
+    .option("--verify-share <s>", "check only this share of the tasks, such as 0.1", share)
+
     .optionsGroup("Surroundings:")
     .option("--env <name[=value]>", "set a variable, or pass on one of yours", variable)
     .option("--clean-env", "leave your environment behind")
@@ -104,6 +114,16 @@ function fleets(text: string, earlier: string[] = []): string[] {
   const names = list(text);
   if (names.length > 0 && names.every((name) => HOST_LIKE_NAME.test(name))) return [...earlier, ...names];
   throw new InvalidArgumentError("A fleet's name is lower-case letters, digits and '-'.");
+}
+
+function paths(text: string, earlier: string[] = []): string[] {
+  if (text === "") throw new InvalidArgumentError("Name a file or a directory.");
+  return [...earlier, text];
+}
+
+function share(text: string): number {
+  if (/^[\d.]+$/.test(text) && Number(text) > 0 && Number(text) <= 1) return Number(text);
+  throw new InvalidArgumentError("Give a share above 0 and up to 1, such as 0.1.");
 }
 
 function image(text: string): string {

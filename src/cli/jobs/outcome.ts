@@ -28,8 +28,15 @@ export function describeEnd({ reason, message, exitCode, state }: AttemptView): 
   return reason === "cancel" ? "cancelled" : `${reason}: ${message ?? REASONS[reason] ?? state}`;
 }
 
+/** Its copies ended by themselves, and not alike. */
+export function lacksAgreement({ state, verification }: TaskView): boolean {
+  const digests = new Set(verification?.votes.map(({ digest }) => digest));
+  return state === "failed" && verification?.accepted === null && digests.size > 1;
+}
+
 export function describeTaskEnd(task: TaskView): string {
   const last = task.attempts.at(-1);
+  if (lacksAgreement(task)) return task.reason ?? task.state;
   // A step may fail after its command has succeeded, as for an output that is missing.
   return last && last.state !== "succeeded" ? describeEnd(last) : (task.reason ?? task.state);
 }

@@ -12,11 +12,12 @@ import { given } from "../flags.ts";
 import { warn } from "../output.ts";
 import { inFleets, jobOf, readFile } from "./documents.ts";
 import { readItems } from "./items.ts";
+import { type Draft, draftOf, uploadFiles, withUploadFlags } from "./local-files.ts";
 import type { JobOptions } from "./options.ts";
 import type { Submitted } from "./services.ts";
 
 /** The jobs that a command line asks for, checked as far as they can be without a cluster. */
-export async function readSpecs(command: string[], options: JobOptions): Promise<JobSpec[]> {
+export async function readSpecs(command: string[], options: JobOptions): Promise<Draft[]> {
   if (options.file === "-" && options.eachLine === "-") {
     throw new InputError("-f and --each-line cannot both read standard input");
   }
@@ -29,17 +30,18 @@ export async function readSpecs(command: string[], options: JobOptions): Promise
     checkJobSpec(spec);
     for (const warning of specWarnings(spec)) warn(warning);
   }
-  return specs;
+  return Promise.all(specs.map((spec) => withUploadFlags(spec, options.upload)));
 }
 
-/** Looks up the jobs that it waits for, submits it, and passes on the server's warnings. */
+/** Looks up the jobs that it waits for, uploads its files, submits it, and passes on the server's warnings. */
 export async function submitSpec(
   berth: Berth,
-  spec: JobSpec,
+  draft: Draft,
   options: Pick<JobOptions, "after" | "afterAny"> = {},
 ): Promise<Submitted> {
   const after = options.after && (await jobIds(berth, options.after));
   const afterAny = options.afterAny && (await jobIds(berth, options.afterAny));
+  const spec = await uploadFiles(berth, draft);
   const { job, warnings, change } = await berth.submit({ ...spec, ...given({ after, afterAny }) });
   for (const warning of warnings) warn(warning);
   return { ...job, warnings, change, url: berth.serviceUrl(job) };
@@ -59,7 +61,9 @@ function fromCommand(command: string[], options: JobOptions): JobSpec {
     ([name, value = ""]) => name !== "" && !name.startsWith("BERTH_") && !parseToken(value.trim()),
   );
   const env = Object.fromEntries(inherited) as Record<string, string>;
-  return options.scratch || options.cwd !== undefined ? { command, env } : { command, env, cwd: absolute(".") };
+  return options.scratch || options.upload || options.cwd !== undefined
+    ? { command, env }
+    : { command, env, cwd: absolute(".") };
 }
 
 async function fromFile(path: string, command: string[], options: JobOptions): Promise<JobSpec[]> {
@@ -70,7 +74,7 @@ async function fromFile(path: string, command: string[], options: JobOptions): P
   const others = documents.filter(({ type }) => type !== "template");
   return (others.length > 0 ? others : documents).map((document) => {
     const spec = document.type === "template" ? document.spec : jobOf(document);
-    if (spec) return spec;
+    if (spec) return draftOf(spec, document, path);
     if (document.type === "template") throw new InputError(`${document.problem}; \`berth apply -f\` stores a template`);
     throw new InputError(`${path} has a document of type ${document.type}, which is no job; use \`berth apply -f\``);
   });
@@ -87,6 +91,8 @@ function withFlags(base: JobSpec, options: JobOptions, items: string[] | undefin
     ...given({ name, queue, app, priority, reservation, cpus, memory, exclusive }),
     ...given({ maxParallel, nodes, retries, atMostOnce, preemptible }),
     ...given({ timeLimitMs: options.time, stopGraceMs: options.stopGrace, startAt: options.start }),
+    ...given({ verify: options.verify, verifyShare: options.verifyShare }),
+    ...(options.download && { downloads: [...(base.downloads ?? []), ...options.download.map((path) => ({ path }))] }),
     ...(options.gpus && { gpuModels: undefined, ...options.gpus }),
     ...((array !== undefined || items) && { array, items }),
     ...(options.tag && { tags: { ...base.tags, ...options.tag } }),

@@ -3,7 +3,7 @@ import { formatDuration, formatSize } from "../../model/quantities.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
 import { type Column, printFields } from "../table.ts";
 import { commandLine, describeAmounts, localTime, plural, roughly, runTime, shorten, stateColour } from "../words.ts";
-import { describeCounts, describeEnd } from "./outcome.ts";
+import { describeCounts, describeEnd, lacksAgreement } from "./outcome.ts";
 import { describeRuns } from "./schedules.ts";
 import { describeReplicas, describeScaling } from "./services.ts";
 
@@ -44,8 +44,16 @@ function ofLast<Value>(read: (attempt: AttemptView) => Value): (task: TaskView) 
 
 function taskReason(task: TaskView): string | null {
   const last = task.attempts.at(-1);
-  if (!last?.reason) return task.reason;
+  if (!last?.reason || lacksAgreement(task)) return task.reason;
   return last.reason === "exit" ? last.message : describeEnd(last);
+}
+
+function agreement({ verification }: TaskView): string | undefined {
+  if (!verification) return undefined;
+  const { needed, votes, provisional } = verification;
+  if (needed === 1) return provisional ? "provisional" : "unchecked";
+  const most = Math.max(0, ...votes.map(({ digest }) => votes.filter((vote) => vote.digest === digest).length));
+  return `${most} of ${needed}${votes.length > most ? `, ${votes.length - most} against` : ""}`;
 }
 
 export const TASK_COLUMNS: Column<TaskView>[] = [
@@ -56,6 +64,7 @@ export const TASK_COLUMNS: Column<TaskView>[] = [
   { title: "EXIT", value: ofLast((last) => last.exitCode), alignRight: true },
   { title: "TIME", value: ofLast(runTime), alignRight: true },
   { title: "TRIES", value: (task) => task.attempts.length, alignRight: true },
+  { title: "AGREED", value: agreement, optional: true },
   { title: "ITEM", value: (task) => shorten(task.item, 60), optional: true },
   { title: "REASON", value: taskReason, optional: true },
 ];
@@ -121,6 +130,11 @@ export function printJob(job: JobView, spec: SpecView | undefined, url: string |
     ["reservation", job.reservation],
     ["priority", job.priority || null],
     ["needs", describeAmounts(job.resources) + (job.preemptible ? "; preemptible" : "")],
+    [
+      "verified",
+      job.verify &&
+        `by ${job.verify.copies} nodes${job.verify.share < 1 ? `, for a share of ${job.verify.share}` : ""}`,
+    ],
     ["time limit", job.timeLimitMs === null ? null : formatDuration(job.timeLimitMs)],
     ["submitted", localTime(job.submittedAt)],
     ["started", localTime(job.startedAt)],

@@ -99,6 +99,7 @@ function book(state: State, job: Job, seat: Seat): Attempt {
     ? (startableSlots(job, service, state.nowMs)[0] as number)
     : (ballot?.record.position ?? job.tasks.nextPending());
   const record = newRecord(state, job, position, seat);
+  if (ballot) record.copy = true;
   const submitter = (job.reservation ?? job.queue).backlog.submitter(record.user, state.nowMs);
   const attempt: Attempt = { record, job, node: seat.node, demand: job.demand, submitter };
   if (ballot?.copies.add(attempt)) saveBallot(state, job, ballot);

@@ -14,11 +14,11 @@ import type { Ballot, Poll } from "./poll.ts";
 /** It covers what would be shown and passed on, so a node cannot agree in its digest and differ in its output. */
 function digestOf(state: State, { exitCode, stdout, harvest = {} }: Exit): Hash {
   const sorted = (map: object = {}): unknown => Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1));
-  const output = stdout && ("blob" in stdout ? stdout.blob : stdout.inline);
-  const files = Object.fromEntries(Object.entries(harvest.files ?? {}).map(([name, { blob }]) => [name, blob]));
-  return state.settings.hash(
-    JSON.stringify([exitCode, output || null, sorted(files), sorted(harvest.values), harvest.result]),
+  const output = stdout?.bytes ? [stdout.bytes, "blob" in stdout ? stdout.blob : stdout.inline] : null;
+  const files = Object.fromEntries(
+    Object.entries(harvest.files ?? {}).map(([name, { blob, bytes }]) => [name, [blob, bytes]]),
   );
+  return state.settings.hash(JSON.stringify([exitCode, output, sorted(files), sorted(harvest.values), harvest.result]));
 }
 
 /** All that the node has run unchecked in this job is to be checked after all, with its answer as one vote. */

@@ -1,6 +1,6 @@
 import { constants, type Stats } from "node:fs";
 import { lstat, open, readdir, readlink, stat } from "node:fs/promises";
-import { Header, type HeaderData, Pax } from "tar";
+import { Header, type HeaderData } from "tar";
 import { LIMITS } from "../../model/limits.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { systemReason } from "../files.ts";
@@ -12,12 +12,34 @@ import { systemReason } from "../files.ts";
 export const TOP = "content";
 
 const BLOCK_BYTES = 512;
+const NAME_BYTES = 100;
+const LONG_NAME = "././@LongLink";
+const LONG_FIELDS = [
+  ["path", "NextFileHasLongPath"],
+  ["linkpath", "NextFileHasLongLinkpath"],
+] as const;
 const PIECE_BYTES = 256 * 1024;
 
+function block(data: HeaderData): Buffer {
+  const header = new Header({ size: 0, mode: 0o755, ...data, uid: 0, gid: 0, mtime: new Date(0) });
+  header.encode();
+  return header.block as Buffer;
+}
+
+function* padding(size: number): Generator<Buffer> {
+  if (size % BLOCK_BYTES > 0) yield Buffer.alloc(BLOCK_BYTES - (size % BLOCK_BYTES));
+}
+
+/** Long names go ahead in GNU tar's way: the library misreads a PAX record that holds a newline. */
 function* header(data: HeaderData): Generator<Buffer> {
-  const block = new Header({ size: 0, mode: 0o755, ...data, uid: 0, gid: 0, mtime: new Date(0) });
-  if (block.encode()) yield new Pax({ path: data.path, linkpath: data.linkpath }).encode();
-  yield block.block as Buffer;
+  const short = { ...data };
+  for (const [field, type] of LONG_FIELDS) {
+    const name = Buffer.from(`${data[field] ?? ""}\0`);
+    if (name.length < NAME_BYTES) continue;
+    yield* [block({ path: LONG_NAME, type, size: name.length }), name, ...padding(name.length)];
+    short[field] = LONG_NAME;
+  }
+  yield block(short);
 }
 
 async function* contents(path: string, size: number): AsyncGenerator<Buffer> {
@@ -33,7 +55,7 @@ async function* contents(path: string, size: number): AsyncGenerator<Buffer> {
   } finally {
     await file.close();
   }
-  if (size % BLOCK_BYTES > 0) yield Buffer.alloc(BLOCK_BYTES - (size % BLOCK_BYTES));
+  yield* padding(size);
 }
 
 /** Links stay links. Sockets, pipes and devices are left out. */

@@ -1,9 +1,14 @@
 import type { JobId } from "../../model/ids.ts";
 import type { AttemptRecord, JobRecord } from "../../model/records.ts";
 import type { Archive } from "../../store/store.ts";
+import { worthOf } from "../views/results.ts";
 
 /** In a workflow, `index` is that of its step among the workflow's tasks, and `name` is the step's. */
-export type FollowedAttempt = AttemptRecord & { name?: string };
+export type FollowedAttempt = AttemptRecord & {
+  name?: string;
+  /** A copy whose result is not its task's. Its output and files are not to be shown. */
+  unaccepted?: boolean;
+};
 
 /** The attempts that one follower is after. */
 export interface AttemptSource {
@@ -18,8 +23,21 @@ export function attemptsOf(store: Archive, { id, workflow }: JobRecord, position
   const query = { from: position ?? 0, limit: 1 };
   const ofTask = async (): Promise<AttemptRecord[]> =>
     (await (workflow ? store.stepTasks(id, query) : store.tasks(id, query)))?.tasks[0]?.attempts ?? [];
-  const source = position === undefined ? attemptsOfJob(store, id) : attemptsOfTask(ofTask);
+  const source = onceAgreed(store, position === undefined ? attemptsOfJob(store, id) : attemptsOfTask(ofTask));
   return workflow ? underStepNames(store, id, source) : source;
+}
+
+/** No copy is followed while it runs. The list of those that have ended waits at the first provisional result. */
+function onceAgreed(store: Archive, source: AttemptSource): AttemptSource {
+  return {
+    live: async (limit) => (await source.live(limit)).filter(({ copy }) => !copy),
+    async ended(afterSeq, limit): Promise<FollowedAttempt[]> {
+      const attempts = await source.ended(afterSeq, limit);
+      const worths = await worthOf(store, attempts);
+      const settled = worths.includes("provisional") ? attempts.slice(0, worths.indexOf("provisional")) : attempts;
+      return settled.map((attempt, at) => (worths[at] === "void" ? { ...attempt, unaccepted: true } : attempt));
+    },
+  };
 }
 
 function underStepNames(store: Archive, workflow: JobId, source: AttemptSource): AttemptSource {

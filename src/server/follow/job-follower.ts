@@ -41,7 +41,7 @@ export function followJob(following: Following, reply: FastifyReply): Promise<vo
   });
 }
 
-function positionOf(index: number, { id, definition: { indices } }: JobRecord): number {
+export function positionOf(index: number, { id, definition: { indices } }: JobRecord): number {
   const position = new IndexMap(indices).positionOf(index);
   if (position !== undefined) return position;
   const has = `${formatRanges(indices.slice(0, 10)) || "none"}${indices.length > 10 ? ",…" : ""}`;
@@ -111,7 +111,7 @@ class JobFollower implements JobListener {
       this.anAttemptEnded = false;
       const checkTask = this.position !== undefined && (ended || due);
       const task = hasEnded(job.state) || checkTask ? await this.readTask() : null;
-      const over = hasEnded(job.state) || (task !== null && hasEnded(task.state));
+      const over = hasEnded(job.state) || (task !== null && hasEnded(task.state) && !task.verification?.provisional);
       if (ended || over) await this.feed?.sendEnded();
       if (over) return { job: hasEnded(job.state) ? job : this.view, task };
       if (due) {
@@ -135,6 +135,10 @@ class JobFollower implements JobListener {
     await this.feed?.sendEnded();
     if (!hasEnded(end.job.state)) {
       await this.feed?.sendRunning();
+      if (this.feed && end.job.verify) {
+        const message = `job ${end.job.id} is verified, so output that is not yet agreed, or is provisional, is left out`;
+        await this.frames.send({ type: "warning", message });
+      }
       // An attempt that ended meanwhile may have been forgotten by its node before it was asked.
       await this.feed?.sendEnded();
     }

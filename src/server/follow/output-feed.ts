@@ -56,8 +56,9 @@ export class OutputFeed {
       for (const attempt of attempts) {
         this.attemptEnded(attempt.id);
         this.tails.delete(attempt.id);
-        for (const stream of STREAMS) await this.sendKept(attempt, stream);
+        for (const stream of attempt.unaccepted ? [] : STREAMS) await this.sendKept(attempt, stream);
         this.cursor.complete(attempt.id, attempt.endedSeq as number);
+        if (attempt.unaccepted) continue;
         const { index, name } = attempt;
         await this.frames.send({
           type: "attempt",

@@ -6,6 +6,7 @@ import { formatSize } from "../../model/quantities.ts";
 import { REFUSAL_STATUS, type Refusal } from "../../model/refusal.ts";
 import { agentRoutes } from "../routes/agents.ts";
 import { eventRoutes } from "../routes/events.ts";
+import { fileRoutes } from "../routes/files.ts";
 import { fleetRoutes } from "../routes/fleets.ts";
 import { historyRoutes } from "../routes/history.ts";
 import { jobChangeRoutes } from "../routes/job-changes.ts";
@@ -30,6 +31,7 @@ import { parseJson, validate } from "./validation.ts";
 const PEOPLES_ROUTES = [
   submitRoute,
   jobRoutes,
+  fileRoutes,
   jobChangeRoutes,
   serviceRoutes,
   workflowRoutes,

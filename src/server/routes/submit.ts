@@ -1,10 +1,12 @@
 import { submitReplySchema } from "../../model/api.ts";
 import { jobSpecSchema } from "../../model/job-spec.ts";
+import { requireUploaded } from "../files/receipts.ts";
 import { type Api, change, replies } from "../http/api.ts";
+import type { Services } from "../services.ts";
 import { Preparer } from "../submissions/preparer.ts";
 
 /** The framework leaves this body alone: the preparer reads and checks it, by the same schema. */
-export function submitRoute(people: Api): void {
+export function submitRoute(people: Api, services: Services): void {
   const preparer = new Preparer();
   people.register(async (api: Api) => {
     api.removeAllContentTypeParsers();
@@ -16,6 +18,7 @@ export function submitRoute(people: Api): void {
       validatorCompiler: () => () => true,
       handler: async (request) => {
         const { submission, ...bulk } = await preparer.prepare(request.raw);
+        await requireUploaded(services, request.user.name, submission.blobs);
         return change(request, { type: "submit", job: submission }, bulk);
       },
     });

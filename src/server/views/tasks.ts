@@ -3,10 +3,11 @@ import { ITEMS_PER_CHUNK } from "../../model/limits.ts";
 import { IndexMap } from "../../model/ranges.ts";
 import { attemptView } from "../../model/record-views.ts";
 import type { JobDefinition, JobRecord } from "../../model/records.ts";
-import { type JobState, TASK_STATES, type TaskState } from "../../model/states.ts";
+import { hasEnded, type JobState, TASK_STATES, type TaskState } from "../../model/states.ts";
 import type { TaskView } from "../../model/views.ts";
-import type { Store, StoredTask, StoredTaskState } from "../../store/store.ts";
+import type { StepTask, Store, StoredTask, StoredTaskState } from "../../store/store.ts";
 import { noSuchJob } from "../routes/job-refs.ts";
+import { disagreement, verificationView } from "./results.ts";
 import { stepTaskView } from "./steps.ts";
 
 export interface TaskSelection {
@@ -42,7 +43,8 @@ export async function readTasks(
       if (tasks.length === limit || (states && !states.includes(state))) continue;
       const attempts = task.attempts.map((attempt) => attemptView(inside ? attempt : { ...attempt, message: null }));
       const [index, item] = [indices.indexAt(task.position), await itemAt(task.position)];
-      tasks.push({ index, name: null, item, state, reason: reasonOf(task, page.job), attempts });
+      const verification = inside && task.ballot ? verificationView(task.ballot, hasEnded(page.job.state)) : undefined;
+      tasks.push({ index, name: null, item, state, reason: reasonOf(task, page.job), attempts, verification });
     }
     if (page.tasks.length < wanted) break;
     from = (page.tasks.at(-1) as StoredTask).position + 1;
@@ -58,7 +60,15 @@ async function readStepTasks(
 ): Promise<{ job: JobRecord; tasks: TaskView[] }> {
   const query = { from, limit, states: states.filter((state) => state !== "stopping") };
   const { job, tasks } = (await store.stepTasks(id, query)) ?? noSuchJob(id);
-  return { job, tasks: tasks.map((task) => stepTaskView(task, inside)) };
+  return { job, tasks: await Promise.all(tasks.map((task) => stepView(store, task, inside))) };
+}
+
+/** A verified step has the votes of its latest copy's task. */
+async function stepView(store: Store, task: StepTask, inside: boolean): Promise<TaskView> {
+  const view = stepTaskView(task, inside);
+  const last = task.attempts.at(-1);
+  const [ballot] = inside && last?.copy ? await store.ballots(last.job, [last.position]) : [];
+  return ballot ? { ...view, verification: verificationView(ballot, hasEnded(view.state)) } : view;
 }
 
 /** The one with this index, or else the first. */
@@ -70,7 +80,7 @@ export async function readTask(
 ): Promise<TaskView | null> {
   if (!job.workflow) return (await readTasks(store, job, { fromIndex: index, limit: 1, inside })).tasks[0] ?? null;
   const task = (await store.stepTasks(job.id, { from: index, limit: 1 }))?.tasks[0];
-  return task ? stepTaskView(task, inside) : null;
+  return task ? stepView(store, task, inside) : null;
 }
 
 /** The store knows neither `stopping` nor `suspended`: they follow from the attempt and the job. */
@@ -88,10 +98,10 @@ function storedStates(states: TaskState[], job: JobRecord): StoredTaskState[] {
   });
 }
 
-function reasonOf({ state, attempts }: StoredTask, job: JobRecord): string | null {
+function reasonOf({ state, attempts, ballot }: StoredTask, job: JobRecord): string | null {
   const last = attempts.at(-1);
   if (state === "running") return last?.stopCause ?? null;
-  if (state === "failed") return last?.reason ?? job.reason;
+  if (state === "failed") return disagreement(ballot) ?? last?.reason ?? job.reason;
   if (state !== "cancelled") return null;
   return last?.state === "cancelled" ? last.reason : job.cancelled ? job.reason : null;
 }

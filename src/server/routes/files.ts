@@ -1,0 +1,101 @@
+import { z } from "zod";
+import { bundleSchema } from "../../model/file-spec.ts";
+import { filesPageSchema, uploadStatusSchema } from "../../model/file-views.ts";
+import type { AttemptId } from "../../model/ids.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { hash } from "../../model/names.ts";
+import { formatSize } from "../../model/quantities.ts";
+import { sendBlob } from "../files/access.ts";
+import { hasUploaded, storeUpload } from "../files/receipts.ts";
+import { attemptsOf } from "../follow/attempt-source.ts";
+import { positionOf } from "../follow/job-follower.ts";
+import { requireInsider } from "../http/access.ts";
+import { type Api, replies, streams } from "../http/api.ts";
+import { piecesOf } from "../http/body.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import type { Services } from "../services.ts";
+import { worthOf } from "../views/results.ts";
+import { findJob, jobRefSchema } from "./job-refs.ts";
+
+const ATTEMPTS_PER_PAGE = 500;
+
+const number = z.coerce.number().int().nonnegative();
+
+export function fileRoutes(api: Api, services: Services): void {
+  const { store, blobs } = services;
+  api.register(async (raw: Api) => {
+    raw.removeAllContentTypeParsers();
+    raw.addContentTypeParser("*", (_request, _body, done) => done(null));
+    raw.route({
+      method: "PUT",
+      url: "/v1/uploads/:hash",
+      schema: {
+        summary: "Store a bundle for a job that you are about to submit",
+        description: "Takes raw bytes, whose SHA-256 is the hash.",
+        params: z.object({ hash }),
+        response: replies(bundleSchema),
+      },
+      handler: async ({ raw: body, params, user }) => {
+        const source = piecesOf(body, LIMITS.bundleBytes, formatSize(LIMITS.bundleBytes));
+        return { blob: params.hash, bytes: await storeUpload(services, user.name, params.hash, source) };
+      },
+    });
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/uploads/:hash",
+    schema: {
+      summary: "Whether you have stored that bundle lately",
+      params: z.object({ hash }),
+      response: replies(uploadStatusSchema),
+    },
+    handler: async ({ params, user }) => ({ stored: await hasUploaded(services, user.name, params.hash) }),
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/jobs/:ref/files",
+    schema: {
+      summary: "The files that a job's tasks have left",
+      params: jobRefSchema,
+      querystring: z.object({ task: number.optional(), after: number.default(0) }),
+      response: replies(filesPageSchema),
+    },
+    handler: async (request) => {
+      const job = await findJob(store, request);
+      requireInsider(request.user, job, "files");
+      const { task, after } = request.query;
+      const source = attemptsOf(store, job, task === undefined ? undefined : positionOf(task, job));
+      const attempts = await source.ended(after, ATTEMPTS_PER_PAGE);
+      const tasks = attempts
+        .filter(({ unaccepted }) => !unaccepted)
+        .map(({ index, name = null, id, files = {} }) => ({ index, name, attempt: id, files }));
+      return { tasks, next: attempts[ATTEMPTS_PER_PAGE - 1]?.endedSeq ?? null };
+    },
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/jobs/:ref/files/:attempt/:hash",
+    schema: {
+      summary: "One of those files",
+      params: jobRefSchema.extend({ attempt: number, hash }),
+      response: streams("application/octet-stream", "A bundle: a tar archive whose top entry is `content`", z.string()),
+    },
+    handler: async (request, reply) => {
+      const job = await findJob(store, request);
+      requireInsider(request.user, job, "files");
+      const { attempt: id, hash: blob } = request.params;
+      const attempt = await store.attempt(id as AttemptId);
+      const isIts =
+        attempt &&
+        (attempt.job === job.id || attempt.step?.workflow === job.id) &&
+        Object.values(attempt.files ?? {}).some((file) => file.blob === blob) &&
+        (await worthOf(store, [attempt]))[0] === "stands";
+      if (!isIts)
+        throw new HttpRefusal("not_found", `job ${job.id} has no such file; berth files ${job.id} lists them`);
+      return sendBlob(blobs, blob, reply);
+    },
+  });
+}
