@@ -4,7 +4,7 @@ import type { ReadContext } from "../src/formats/context.ts";
 import { readDocuments } from "../src/formats/read.ts";
 import { listShared, readShared } from "./shared.ts";
 
-const MEANINGLESS = ["model", "backends", "instance_types", "spot_policy", "placement", "ports", "startup_order"];
+const MEANINGLESS = ["model", "backends", "instance_types", "spot_policy", "placement", "startup_order"];
 
 const samples = listShared("samples/dstack").map((fileName) => {
   const bytes = readShared(`samples/dstack/${fileName}`);

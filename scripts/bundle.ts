@@ -1,4 +1,4 @@
-import { chmodSync } from "node:fs";
+import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 
@@ -49,6 +49,9 @@ const requireCommander: Plugin = {
   },
 };
 
+/** What tasks get as BERTH_COMMAND. Their PATH need not have a Node. */
+const COMMAND = `#!/bin/sh\nexec "\${BERTH_NODEJS:-node}" "\${0%/*}/../berth.js" "$@"\n`;
+
 /** Bundles the product into `outdir`, in chunks that a command loads only when it needs them. */
 export async function bundle(outdir: string): Promise<void> {
   const options: BuildOptions = {
@@ -65,4 +68,8 @@ export async function bundle(outdir: string): Promise<void> {
   await build({ ...options, entryPoints: { berth: "src/cli/main.ts" }, plugins: [oneChunkAtStart, requireCommander] });
   await build({ ...options, ...FOR_HOSTS, outdir: join(outdir, "host") });
   chmodSync(join(outdir, "berth.js"), 0o755);
+  for (const directory of [join(outdir, "bin"), join(outdir, "host", "bin")]) {
+    mkdirSync(directory, { recursive: true });
+    writeFileSync(join(directory, "berth"), COMMAND, { mode: 0o755 });
+  }
 }

@@ -44,6 +44,11 @@ export class Agent {
     });
   }
 
+  /** The one that it is connected to, or tries next. */
+  get server(): string {
+    return this.settings.servers[this.serverIndex] as string;
+  }
+
   start(): void {
     const link = this.host.dialLauncher({
       receive: (message) => {
@@ -91,7 +96,7 @@ export class Agent {
 
   private dial(launcher: ReadyLauncher): void {
     const { servers } = this.settings;
-    const url = servers[this.serverIndex] as string;
+    const url = this.server;
     const silentRounds = Math.floor(this.silences / servers.length);
     const patience = Math.min(2 ** silentRounds, MOST_PATIENCE);
     const plan = { url, serial: ++this.serial, patience, launcher, replicas: this.replicas };

@@ -9,7 +9,7 @@ import {
 } from "../model/protocol.ts";
 import { ClusterTime } from "./cluster-time.ts";
 import type { AgentHost, AgentSettings, ServerLink } from "./host.ts";
-import type { LauncherOrder, LocalExit, LocalReport, ToLauncher } from "./launcher/messages.ts";
+import type { LauncherOrder, LocalExit, LocalReport, ToLauncher, Visit } from "./launcher/messages.ts";
 import type { Replicas } from "./replicas.ts";
 import { isReportable, Uploads } from "./uploads.ts";
 
@@ -188,7 +188,7 @@ export class Connection {
   }
 
   private obey(orders: Order[]): void {
-    const { url, launcher, replicas } = this.plan;
+    const { url, launcher } = this.plan;
     const forLauncher = orders.flatMap((order): LauncherOrder | [] => {
       if (order.type === "stream" || order.type === "tunnel") return [];
       if (order.type !== "payload") return order;
@@ -197,8 +197,13 @@ export class Connection {
     if (forLauncher.length > 0) launcher.link.send({ type: "orders", orders: forLauncher });
     for (const order of orders) {
       if (order.type === "stream") this.host.stream(url, order);
-      else if (order.type === "tunnel") this.host.tunnel(url, order.token, replicas.portOf(order.attempt));
+      else if (order.type === "tunnel") this.host.tunnel(url, order.token, this.endOf(order));
     }
+  }
+
+  private endOf({ attempt, session }: Extract<Order, { type: "tunnel" }>): number | Visit | undefined {
+    if (!session) return this.plan.replicas.portOf(attempt);
+    return session.type === "port" ? session.port : { attempt, session };
   }
 
   /** To the server, an attempt whose output is still to be uploaded is running. */

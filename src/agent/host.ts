@@ -3,7 +3,7 @@ import type { Hash } from "../model/ids.ts";
 import type { AgentMessage, Order, ServerMessage } from "../model/protocol.ts";
 import type { NodeInfo } from "../model/records.ts";
 import type { Probe } from "../model/service-spec.ts";
-import type { FromLauncher, LongOutput, ToLauncher } from "./launcher/messages.ts";
+import type { FromLauncher, LongOutput, ToLauncher, Visit } from "./launcher/messages.ts";
 
 export interface AgentSettings {
   name: string;
@@ -43,8 +43,8 @@ export interface AgentHost {
   stream(url: string, order: StreamOrder): void;
   /** Tries a replica once; with no `probe`, only its port. Calls `done` once, with null for a success, unless cancelled. */
   probe(port: number, probe: Probe | null, timeoutMs: number, done: (failure: string | null) => void): Cancel;
-  /** Carries out a `tunnel` order. There is no port if its attempt is not a running replica. */
-  tunnel(url: string, token: string, port: number | undefined): void;
+  /** Carries out a `tunnel` order, to a port or to the launcher. It has no end if it is for a replica that is gone. */
+  tunnel(url: string, token: string, end: number | Visit | undefined): void;
   /** The agent has stopped for good. */
   fail(message: string, dismissed: boolean): void;
 }

@@ -28,6 +28,24 @@ export function readJsonLines<Message>(socket: Socket, receive: (message: Messag
   });
 }
 
+/** Leaves the socket paused, with all that follows the line still to be read from it. */
+export function readFirstLine<Message>(socket: Socket, receive: (message: Message) => void): void {
+  const chunks: Buffer[] = [];
+  const take = (chunk: Buffer): void => {
+    const end = chunk.indexOf("\n");
+    chunks.push(end === -1 ? chunk : chunk.subarray(0, end));
+    if (end === -1) return;
+    socket
+      .off("data", take)
+      .pause()
+      .unshift(chunk.subarray(end + 1));
+    const message = parse<Message>(Buffer.concat(chunks).toString());
+    if (message === undefined) socket.destroy();
+    else receive(message);
+  };
+  socket.on("error", () => undefined).on("data", take);
+}
+
 function parse<Message>(line: string): Message | undefined {
   try {
     return JSON.parse(line) ?? undefined;

@@ -6,6 +6,7 @@ import { tryLock } from "../platform/lock.ts";
 import { createLog } from "../platform/log.ts";
 import { Agent } from "./agent.ts";
 import { Cache, DEFAULT_CACHE_BYTES } from "./cache.ts";
+import { takeCalls } from "./calls.ts";
 import { DataDirectory } from "./data-directory.ts";
 import { jsonLink } from "./json-lines.ts";
 import type { ToLauncher } from "./launcher/messages.ts";
@@ -13,6 +14,7 @@ import { connectLauncher, dialLauncher } from "./launcher-link.ts";
 import { probe } from "./replica-port.ts";
 import { Servers } from "./servers.ts";
 import { type AgentOptions, readJoinToken, resolveSettings } from "./settings.ts";
+import { toLauncher, toPort } from "./tunnels.ts";
 
 export { retireLauncher } from "./launcher-link.ts";
 export type { AgentOptions };
@@ -38,6 +40,9 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const cache = new Cache(data.cache, options.cacheBytes ?? DEFAULT_CACHE_BYTES, servers.download.bind(servers), log);
   cache.listen(data.socket("cache"));
   let agent: Agent | undefined;
+  const stopCalls = takeCalls(data.socket("calls"), (attempt, socket) =>
+    agent ? servers.call(agent.server, attempt, socket) : socket.destroy(),
+  );
   try {
     await new Promise<void>((resolve, reject) => {
       agent = new Agent(settings, {
@@ -48,7 +53,8 @@ export async function runAgent(options: AgentOptions): Promise<void> {
         upload: (url, output, done) => servers.upload(url, output, done),
         stream: (url, order) => servers.stream(url, order, data.socket("output")),
         probe,
-        tunnel: (url, token, port) => servers.tunnel(url, token, port),
+        tunnel: (url, token, end) =>
+          servers.tunnel(url, token, typeof end === "object" ? toLauncher(data.socket("visits"), end) : toPort(end)),
         fail: (message, dismissed) => reject(dismissed ? new Dismissed(message) : new Error(message)),
       });
       agent.start();
@@ -61,6 +67,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
     throw error;
   } finally {
     agent?.stop();
+    stopCalls();
     cache.close();
     servers.close();
     lock.release();

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { type ClientRequest, type Agent as HttpAgent, type IncomingMessage, request } from "node:http";
-import { connect } from "node:net";
+import { connect, type Socket } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { WebSocket } from "ws";
 import type { Cancel, Peer } from "../model/host.ts";
-import type { Hash } from "../model/ids.ts";
+import type { AttemptId, Hash } from "../model/ids.ts";
 import type { AgentMessage, ServerMessage } from "../model/protocol.ts";
 import { agentFor, UNTRUSTED_SERVER } from "../platform/dial.ts";
 import { describeError, errorCode } from "./errors.ts";
@@ -13,7 +13,7 @@ import type { ServerLink, StreamOrder, UploadResult } from "./host.ts";
 import type { Wish } from "./launcher/files/errands.ts";
 import type { LongOutput } from "./launcher/messages.ts";
 import type { OutputRequest } from "./launcher/output/serve.ts";
-import { Tunnels } from "./tunnels.ts";
+import { fromTask, type NearEnd, Tunnels } from "./tunnels.ts";
 
 const UPLOAD_STALL_MS = 120_000;
 const DOWNLOAD_STALL_MS = 20_000;
@@ -113,10 +113,15 @@ export class Servers {
     source.pipe(post);
   }
 
-  tunnel(url: string, token: string, port: number | undefined): void {
-    this.tunnels.add(port, (signal) =>
+  tunnel(url: string, token: string, near: NearEnd): void {
+    this.tunnels.add(near, (signal) =>
       this.request(url, "GET", `/v1/agent/tunnels/${encodeURIComponent(token)}`, signal),
     );
+  }
+
+  /** Carries a task's connection to its attempt's socket. */
+  call(url: string, attempt: AttemptId, socket: Socket): void {
+    this.tunnels.add(fromTask(socket), (signal) => this.request(url, "GET", `/v1/agent/calls/${attempt}`, signal));
   }
 
   close(): void {

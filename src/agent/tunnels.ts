@@ -1,22 +1,29 @@
+import { once } from "node:events";
 import type { ClientRequest } from "node:http";
-import type { Socket } from "node:net";
+import { connect, type Socket } from "node:net";
+import { addAbortSignal } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { KEEP_ALIVE_MS } from "../platform/dial.ts";
 import { describeError } from "./errors.ts";
+import type { Visit } from "./launcher/messages.ts";
 import { connectReplica } from "./replica-port.ts";
 
 /** From the order to the server's 101. */
 const OPEN_TIMEOUT_MS = 30_000;
 
-/** Joins replicas' ports to connections that the agent dials. It never looks at what passes. */
+/** A tunnel's end on this node, or why it has none. */
+export type NearEnd = (signal: AbortSignal) => Promise<Socket | string>;
+
+/** Joins tasks' ports and sessions to connections that the agent dials. It never looks at what passes. */
 export class Tunnels {
   private readonly open = new Set<AbortController>();
 
-  /** `dial` begins the request to the server. Without a port, the attempt is no running replica. */
-  add(port: number | undefined, dial: (signal: AbortSignal) => ClientRequest): void {
+  /** `dial` begins the request to the server. */
+  add(near: NearEnd, dial: (signal: AbortSignal) => ClientRequest): void {
     const abort = new AbortController();
     const timer = setTimeout(() => abort.abort(), OPEN_TIMEOUT_MS);
     this.open.add(abort);
-    void carry(port, dial, abort.signal, () => clearTimeout(timer))
+    void carry(near, dial, abort.signal, () => clearTimeout(timer))
       // Both ends see their connection close, which is all that there is to say.
       .catch(() => abort.abort())
       .finally(() => {
@@ -30,22 +37,41 @@ export class Tunnels {
   }
 }
 
+/** Without a port, the attempt is no running replica. */
+export function toPort(port: number | undefined): NearEnd {
+  if (port === undefined) return async () => "the replica is not running";
+  return (signal) => connectReplica(port, signal).catch((error) => `port ${port}: ${describeError(error)}`);
+}
+
+export function toLauncher(path: string, visit: Visit): NearEnd {
+  return async (signal) => {
+    const socket = connect({ path, signal, allowHalfOpen: true }).on("error", () => undefined);
+    socket.write(`${JSON.stringify(visit)}\n`);
+    return once(socket, "connect").then(
+      () => socket,
+      (error) => `its launcher: ${describeError(error)}`,
+    );
+  };
+}
+
+/** For a connection that is there already. */
+export function fromTask(socket: Socket): NearEnd {
+  return async (signal) => addAbortSignal(signal, socket);
+}
+
 async function carry(
-  port: number | undefined,
+  open: NearEnd,
   dial: (signal: AbortSignal) => ClientRequest,
   signal: AbortSignal,
   opened: () => void,
 ): Promise<void> {
-  const replica =
-    port === undefined
-      ? "the replica is not running"
-      : await connectReplica(port, signal).catch((error) => `port ${port}: ${describeError(error)}`);
+  const near = await open(signal);
   const request = dial(signal).setHeader("connection", "upgrade").setHeader("upgrade", "berth-tunnel");
-  if (typeof replica === "string") request.setHeader("berth-tunnel-error", replica);
+  if (typeof near === "string") request.setHeader("berth-tunnel-error", near);
   const server = await upgraded(request);
   opened();
-  if (typeof replica === "string") server.destroy();
-  else await Promise.all([pipeline(server, replica, { signal }), pipeline(replica, server, { signal })]);
+  if (typeof near === "string") server.destroy();
+  else await Promise.all([pipeline(server, near, { signal }), pipeline(near, server, { signal })]);
 }
 
 function upgraded(request: ClientRequest): Promise<Socket> {
@@ -53,7 +79,7 @@ function upgraded(request: ClientRequest): Promise<Socket> {
     request.on("upgrade", (_, socket, head) => {
       // One direction may end long before the other, and a WebSocket may be silent for hours.
       socket.allowHalfOpen = true;
-      socket.setTimeout(0).setNoDelay().unshift(head);
+      socket.setTimeout(0).setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS).unshift(head);
       resolve(socket.on("error", () => undefined));
     });
     request.on("response", (response) => reject(new Error(`HTTP ${response.statusCode}`)));

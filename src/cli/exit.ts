@@ -1,5 +1,5 @@
 import { CommanderError } from "commander";
-import { RefusedError, UnreachableError } from "../client/errors.ts";
+import { BrokenSessionError, RefusedError, UnreachableError } from "../client/errors.ts";
 import { EXIT_DISMISSED } from "../model/protocol.ts";
 import { Dismissed, InputError } from "../model/refusal.ts";
 import { note, paint, safeLines } from "./output.ts";
@@ -50,7 +50,8 @@ function describe(error: unknown): string {
   if (error.mayHaveTakenEffect) {
     return `${error.message}\nThe request may have taken effect: look before you repeat it (for a job, with \`berth ps -a\`).`;
   }
-  if (error instanceof RefusedError || error instanceof NoClusterError) return error.message;
+  if (error instanceof RefusedError || error instanceof NoClusterError || error instanceof BrokenSessionError)
+    return error.message;
   return `${error.message}\nNothing was changed. Check the address, and that a server is running there.`;
 }
 

@@ -2,13 +2,22 @@ import { Command } from "commander";
 import { retireLauncher } from "../agent/main.ts";
 import { installFromInput, remove } from "../fleets/ssh/host/main.ts";
 import * as agent from "./commands/agent.ts";
+import * as control from "./commands/control.ts";
+import * as follow from "./commands/follow.ts";
+import * as inspect from "./commands/inspect.ts";
+import * as interactive from "./commands/interactive.ts";
+import * as nodes from "./commands/nodes.ts";
+import * as submit from "./commands/submit.ts";
 import { EXIT, exit, fail, outputUsageError } from "./exit.ts";
 import { print } from "./output.ts";
 
-/** The program that SSH hosts get: `berth agent`, and what sets it up. People do not run it themselves. */
+/** The program that SSH hosts get: `berth agent`, what sets it up, and the commands for jobs, which tasks may run. */
 
-const program = new Command("berth").configureOutput({ outputError: outputUsageError });
-agent.register(program);
+const program = new Command("berth")
+  .enablePositionalOptions()
+  .exitOverride()
+  .configureOutput({ outputError: outputUsageError });
+for (const commands of [agent, submit, inspect, follow, interactive, control, nodes]) commands.register(program);
 program.command("install").action(async () => print(JSON.stringify(await installFromInput())));
 program.command("remove <node> <cluster>").action((node: string, cluster: string) => remove({ node, cluster }));
 program

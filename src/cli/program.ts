@@ -9,6 +9,7 @@ import * as fleets from "./commands/fleets.ts";
 import * as follow from "./commands/follow.ts";
 import * as history from "./commands/history.ts";
 import * as inspect from "./commands/inspect.ts";
+import * as interactive from "./commands/interactive.ts";
 import * as local from "./commands/local.ts";
 import * as login from "./commands/login.ts";
 import * as nodes from "./commands/nodes.ts";
@@ -27,7 +28,7 @@ import { outputUsageError } from "./exit.ts";
 
 const GROUPS: Record<string, { register(program: Command): void }[]> = {
   "Starting work:": [submit, files, templates, secrets],
-  "Jobs:": [inspect, follow, downloads, control, services],
+  "Jobs:": [inspect, follow, interactive, downloads, control, services],
   "The cluster:": [ui, nodes, fleets, queues, reservations, users, login],
   "History:": [history, restore, replay],
   "Daemons:": [local, server, agent],

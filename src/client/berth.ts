@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import { Readable } from "node:stream";
 import type * as api from "../model/api.ts";
 import type { Bundle } from "../model/file-spec.ts";
@@ -12,6 +13,8 @@ import type { StepView, TemplateView } from "../model/workflow-views.ts";
 import { type BerthOptions, Connection, type Query } from "./connection.ts";
 import type { DownloadOptions, TransferOptions } from "./files.ts";
 import { type Content, chunks, resumingFrames, type StreamOptions } from "./frames.ts";
+import type { RemoteProcess } from "./remote-process.ts";
+import { attemptOptions, type ExecOptions, openProcess, openSession } from "./sessions.ts";
 
 /** A job's id, or a name: your live job of that name, else your latest. */
 export type JobRef = number | string;
@@ -41,6 +44,11 @@ export class Berth {
 
   constructor(options: BerthOptions) {
     this.connection = new Connection(options);
+  }
+
+  /** Inside a task: a client with its owner's rights, for as long as the attempt lasts. */
+  static ofAttempt(): Berth {
+    return new Berth(attemptOptions());
   }
 
   /** Closes its connections. An idle client does not keep a process alive, so this is optional. */
@@ -149,6 +157,21 @@ export class Berth {
   /** Fetches one of the files that `files` has listed for a task. */
   async download(id: number, task: TaskFiles, name: string, options: DownloadOptions): Promise<void> {
     return (await import("./files.ts")).download(this.connection, jobPath(id), task, name, options);
+  }
+
+  /** Starts a further process in one of your running tasks. */
+  exec(ref: JobRef, { task, ...request }: ExecOptions): Promise<RemoteProcess> {
+    return openProcess(this.connection, jobPath(ref), { task, session: { type: "exec", ...request } });
+  }
+
+  /** Takes over the input or terminal of a running job that was submitted with `stdin`. */
+  attach(ref: JobRef): Promise<RemoteProcess> {
+    return openProcess(this.connection, jobPath(ref), { session: { type: "attach" } });
+  }
+
+  /** A connection to that port on the loopback of a running task's node. */
+  async dial(ref: JobRef, port: number, { task }: { task?: number } = {}): Promise<Socket> {
+    return (await openSession(this.connection, jobPath(ref), { task, session: { type: "port", port } })).socket;
   }
 
   /** All or nothing. With `tasks`, a range such as `1-5,9`, only those tasks. */

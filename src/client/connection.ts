@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
 import { InputError } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { type CallOptions, Failover, type Patience } from "./failover.ts";
@@ -16,6 +17,8 @@ export interface BerthOptions {
   /** The URLs of the cluster's servers, as a list or joined by commas. */
   server: string | readonly string[];
   token: string;
+  /** Reach the server through this Unix socket, whose name is abstract if it starts with `@`. */
+  socket?: string;
   patience?: Partial<Patience & FollowPatience>;
   /** Runs before a follower connects again. It may name new servers, or throw to end the following. */
   beforeResume?(): Promise<readonly string[] | undefined>;
@@ -40,7 +43,7 @@ export class Connection {
     const token = options.token.trim();
     if (!/^[\x21-\x7e]+$/.test(token)) throw new InputError("the token is empty, or has characters that no token has");
     this.followPatience = { streamSilenceMs: 12_000, outageMs: 3_600_000, ...options.patience };
-    this.transport = new HttpTransport(token);
+    this.transport = new HttpTransport(token, options.socket);
     this.servers = parseServers(options.server);
     this.failover = this.newFailover();
   }
@@ -70,6 +73,15 @@ export class Connection {
   open(path: string, query: Query, options: { signal?: AbortSignal; workMs?: number }): Promise<IncomingMessage> {
     const request: HttpRequest = { method: "GET", path: withQuery(path, query), stream: true };
     return this.call(request, { changing: false, workMs: options.workMs }, options.signal);
+  }
+
+  tunnel(path: string, workMs: number): Promise<Socket> {
+    return this.call({ method: "GET", path, tunnel: true }, { changing: false, workMs });
+  }
+
+  /** A POST that is harmless to repeat, and so needs no key. */
+  ask<Reply>(path: string, value: object, workMs: number): Promise<Reply> {
+    return this.call({ method: "POST", path, body: Buffer.from(JSON.stringify(value)) }, { changing: false, workMs });
   }
 
   /** Gets ready to take up a broken stream, with another server if there is one. */

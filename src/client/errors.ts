@@ -27,3 +27,6 @@ export class UnreachableError extends Error {
     super(message);
   }
 }
+
+/** A server, an agent or the network went away in mid-session. */
+export class BrokenSessionError extends UnreachableError {}

@@ -5,7 +5,7 @@ import { pipeline } from "node:stream";
 import type { ErrorBody } from "../model/api.ts";
 import type { Cancel } from "../model/host.ts";
 import { InputError, ok, REFUSAL_STATUS } from "../model/refusal.ts";
-import { agentFor } from "../platform/dial.ts";
+import { agentFor, agentTrusting, KEEP_ALIVE_MS } from "../platform/dial.ts";
 import type { Exchange, Transport } from "./failover.ts";
 
 export interface HttpRequest {
@@ -17,6 +17,8 @@ export interface HttpRequest {
   source?(): AsyncIterable<Buffer>;
   /** The reply is the response itself, unread, and not its JSON. */
   stream?: boolean;
+  /** The reply is the connection itself, once it has become a tunnel. */
+  tunnel?: boolean;
 }
 
 /** A long body leaves in pieces, so that a slow link is not mistaken for a silent server. */
@@ -40,14 +42,19 @@ export function parseServerUrl(text: string): URL {
 export class HttpTransport implements Transport<HttpRequest, unknown> {
   private readonly routes = new Map<string, { url: URL; agent: Agent }>();
 
-  constructor(private readonly token: string) {}
+  constructor(
+    private readonly token: string,
+    private readonly socket?: string,
+  ) {}
 
   /** Must have finished for a server before anything is sent to it. It connects to nothing. */
   async prepare(servers: readonly string[]): Promise<void> {
     for (const server of servers) {
       if (this.routes.has(server)) continue;
       const url = parseServerUrl(server);
-      const agent = await agentFor(url, this.token);
+      const agent = await (this.socket
+        ? agentTrusting(url, [], this.socket.replace(/^@/, "\0"))
+        : agentFor(url, this.token));
       if (!this.routes.has(server)) this.routes.set(server, { url, agent });
     }
   }
@@ -55,6 +62,7 @@ export class HttpTransport implements Transport<HttpRequest, unknown> {
   send(server: string, request: HttpRequest, key: string | null, exchange: Exchange<unknown>): Cancel {
     const { url, agent } = this.routes.get(server) as { url: URL; agent: Agent };
     const headers: OutgoingHttpHeaders = { authorization: `Bearer ${this.token}` };
+    if (request.tunnel) Object.assign(headers, { connection: "upgrade", upgrade: "berth-tunnel" });
     if (key !== null) headers["idempotency-key"] = key;
     if (request.body) {
       headers["content-type"] = "application/json";
@@ -71,6 +79,15 @@ export class HttpTransport implements Transport<HttpRequest, unknown> {
     outgoing.once("socket", (socket: Socket) => {
       if (outgoing.reusedSocket) exchange.progressed();
       else socket.once(url.protocol === "https:" ? "secureConnect" : "connect", () => exchange.progressed());
+    });
+    outgoing.once("upgrade", (_, socket, head) => {
+      socket.allowHalfOpen = true;
+      socket
+        .on("error", () => undefined)
+        .setTimeout(0)
+        .setKeepAlive(true, KEEP_ALIVE_MS)
+        .unshift(head);
+      exchange.answered(ok(socket));
     });
     outgoing.once("response", (response) => receive(response, request, exchange));
     if (request.source) pipeline(noting(request.source(), exchange), outgoing, () => undefined);

@@ -12,9 +12,12 @@ export { type AttemptState, hasEnded, type JobState, type TaskState } from "../m
 export type * from "../model/views.ts";
 export type { WorkflowSpec } from "../model/workflow-spec.ts";
 export type * from "../model/workflow-views.ts";
+export type { ProcessExit } from "../platform/channel.ts";
 export { Berth, type FollowOptions, type JobEnd, type JobFrame, type JobRef } from "./berth.ts";
 export type { BerthOptions, FollowPatience } from "./connection.ts";
-export { RefusedError, UnreachableError } from "./errors.ts";
+export { BrokenSessionError, RefusedError, UnreachableError } from "./errors.ts";
 export type { Patience } from "./failover.ts";
 export type { DownloadOptions, TransferOptions } from "./files.ts";
 export type { StreamOptions } from "./frames.ts";
+export type { Place, RemoteProcess } from "./remote-process.ts";
+export type { ExecOptions } from "./sessions.ts";

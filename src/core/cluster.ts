@@ -3,7 +3,7 @@ import type { AttemptId, ConnectionId, Hash, JobId } from "../model/ids.ts";
 import type { PodReason } from "../model/kube-protocol.ts";
 import type { Report } from "../model/protocol.ts";
 import { userView } from "../model/record-views.ts";
-import type { Changes, ReservationRecord, Snapshot, UserRecord } from "../model/records.ts";
+import type { AttemptRecord, Changes, ReservationRecord, Snapshot, UserRecord } from "../model/records.ts";
 import { type Result, refuse } from "../model/refusal.ts";
 import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
 import type { Route } from "../model/service-records.ts";
@@ -168,6 +168,12 @@ export class Cluster implements Reader {
     return this.state.usersByToken.get(tokenHash);
   }
 
+  /** Whose attempt it is, if it is live on that node. */
+  attemptOwner(id: AttemptId, node: string): UserRecord | undefined {
+    const record = this.state.attempts.get(id)?.record;
+    return record?.node === node ? this.state.users.get(record.user) : undefined;
+  }
+
   /** Who holds a node's name, and its connection if it has one. */
   contact(name: string): { agent: Hash; connection: ConnectionId | undefined } | undefined {
     const node = this.state.nodes.get(name);
@@ -232,6 +238,14 @@ export class Cluster implements Reader {
 
   whyPods(uids: string[]): PodReason[] {
     return podReasons(this.state, uids);
+  }
+
+  liveAttempt(job: JobId, index?: number): AttemptRecord | undefined {
+    let found: AttemptRecord | undefined;
+    for (const { record } of this.state.jobs.get(job)?.attempts ?? []) {
+      if (index === undefined ? !found || record.index < found.index : record.index === index) found = record;
+    }
+    return found && { ...found };
   }
 
   why(jobs: JobId[]): WhyView[] {

@@ -1,7 +1,7 @@
 import type { FleetRecord } from "../model/fleet-records.ts";
 import type { JobId } from "../model/ids.ts";
 import type { PodReason } from "../model/kube-protocol.ts";
-import type { ReservationRecord } from "../model/records.ts";
+import type { AttemptRecord, ReservationRecord } from "../model/records.ts";
 import type { Route } from "../model/service-records.ts";
 import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
 import type { Overview, Timeline } from "../model/web-api.ts";
@@ -26,6 +26,8 @@ export interface Reader {
   overview(): Overview;
   liveUse(): LiveUse;
   whyPods(uids: string[]): PodReason[];
+  /** That task's, or that of the lowest index that has one. */
+  liveAttempt(job: JobId, index?: number): AttemptRecord | undefined;
   /** Why each of these jobs waits. Those that are not live are left out. */
   why(jobs: JobId[]): WhyView[];
 }

@@ -14,8 +14,25 @@ export function isArray(spec: JobSpec): boolean {
   return spec.array !== undefined || spec.items !== undefined;
 }
 
+export function isLoneTask(spec: JobSpec): boolean {
+  const isPlain = !(spec.service || spec.workflow || spec.schedule || spec.verify);
+  return isPlain && !isArray(spec) && (gangSize(spec) ?? 1) === 1;
+}
+
+function attendanceContradiction(spec: JobSpec): string | undefined {
+  const { groups = [], stopWhen } = spec;
+  if (spec.stdin && !isLoneTask(spec)) return "only a job of one task can have input or a terminal";
+  if (groups.some((group) => group.idle && group.command)) return "an idle group cannot have a command";
+  const isMixed = groups.some((group) => group.idle) && groups.some((group) => !group.idle);
+  return isMixed && (stopWhen !== "master-done" || groups[0]?.idle)
+    ? "idle ranks never end by themselves, so they need master-done, and a first group that is not idle"
+    : undefined;
+}
+
 function contradiction(spec: JobSpec): string | undefined {
-  const commands = spec.groups?.map((group) => group.command ?? spec.command) ?? [spec.command];
+  const commands = spec.groups?.filter((group) => !group.idle).map((group) => group.command ?? spec.command) ?? [
+    spec.command,
+  ];
   const nodes = gangSize(spec) ?? 1;
   if (!spec.container && !spec.workflow && commands.some((command) => !command?.[0])) return "the job has no command";
   if (spec.container && spec.python) return "give either an image or a Python version, not both";
@@ -83,6 +100,7 @@ function scheduleContradiction({ schedule, name, after = [], afterAny = [], star
 export function checkJobSpec(spec: JobSpec): void {
   const problem =
     contradiction(spec) ??
+    attendanceContradiction(spec) ??
     serviceContradiction(spec) ??
     verifyContradiction(spec) ??
     workflowContradiction(spec) ??

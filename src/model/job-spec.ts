@@ -5,6 +5,7 @@ import { LIMITS, WARNING_SIGNALS } from "./limits.ts";
 import { bytes, count, cpus, durationMs, id, instant, label, labels, processText, resourceName } from "./names.ts";
 import { scheduleSchema } from "./schedule-spec.ts";
 import { type Probe, serviceSchema } from "./service-spec.ts";
+import { attendanceSchema, type StdinSpec } from "./session-spec.ts";
 import { workflowSchema } from "./workflow-spec.ts";
 
 /** What one task needs of its node. */
@@ -23,11 +24,15 @@ export const needsSchema = z.strictObject({
 
 const command = z.array(processText).min(1).describe("An argument list, run without a shell");
 const gangSize = z.int().min(1).max(LIMITS.nodesPerGang);
+const idle = z
+  .boolean()
+  .describe("Its ranks run nothing of their own, and hold their resources until they are stopped");
 const variableName = z.string().regex(/^[^=\0]+$/, "must not be empty or contain '='");
 
 export const jobSpecSchema = needsSchema.extend({
   ...environmentSchema.shape,
   ...filesSchema.shape,
+  ...attendanceSchema.shape,
   workflow: workflowSchema.optional().describe("Makes it a workflow, whose runs take the other fields as defaults"),
   schedule: scheduleSchema.optional().describe("Submits it at these times, replacing your schedule of the same name"),
   service: serviceSchema.optional().describe("Makes it a service, which replaces a live one of the same name"),
@@ -51,7 +56,7 @@ export const jobSpecSchema = needsSchema.extend({
 
   nodes: gangSize.optional().describe("A gang of this many tasks, each on a node of its own"),
   groups: z
-    .array(needsSchema.extend({ nodes: gangSize, command: command.optional() }))
+    .array(needsSchema.extend({ nodes: gangSize, command: command.optional(), idle: idle.optional() }))
     .min(1)
     .max(100)
     .optional()
@@ -90,6 +95,7 @@ export interface Payload extends Environment, Files {
   dialect: "dstack" | null;
   /** Whether `{}` and its relatives in the command stand for the task's item or index. */
   placeholders: boolean;
+  stdin?: StdinSpec;
   /** For a service. */
   probes?: Probe[];
 }

@@ -3,6 +3,7 @@ import type { AttemptId, ConnectionId, Hash, JobId } from "./ids.ts";
 import type { Payload } from "./job-spec.ts";
 import type { GangPlacement, NodeInfo, OutputRef, StopBy, Warning } from "./records.ts";
 import type { Resources } from "./resources.ts";
+import type { SessionRequest } from "./session-spec.ts";
 
 /**
  * What a server and an agent say to each other: one JSON message to a WebSocket frame, at `/v1/agent`.
@@ -145,8 +146,9 @@ export type Order =
   /**
    * Connect to that attempt's port, dial `GET /v1/agent/tunnels/:token` with `Upgrade: berth-tunnel`, and after the
    * 101 join the two byte streams. If the port cannot be reached, dial all the same, with `Berth-Tunnel-Error: why`.
+   * With a `session`, connect to the port that it names, or else to the launcher.
    */
-  | { type: "tunnel"; token: string; attempt: AttemptId };
+  | { type: "tunnel"; token: string; attempt: AttemptId; session?: SessionRequest };
 
 export type ServerMessage =
   /** An agent stops and forgets all that it has from another incarnation before it says `hello`. */

@@ -12,6 +12,9 @@ import type { ServiceSpec } from "./service-spec.ts";
 
 type Keep = (value: unknown) => Hash;
 
+/** What an idle rank runs, so that it has a container, limits and an end like any other. */
+export const IDLE_COMMAND = ["/bin/sh", "-c", "PATH=$PATH:/usr/bin:/bin; exec sleep 2147483647"];
+
 function needsOf(needs: Needs): Needs {
   const { cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, fleets, exclusive } = needs;
   return { cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, fleets, exclusive };
@@ -65,7 +68,9 @@ function programName(program: string): string {
 function payloadOf(spec: JobSpec): Payload {
   const { uploads, downloads, script, privateTmp, keepResult } = spec;
   return {
-    commands: spec.groups?.map((group) => group.command ?? spec.command ?? []) ?? [spec.command ?? []],
+    commands: spec.groups?.map((group) => (group.idle ? IDLE_COMMAND : (group.command ?? spec.command ?? []))) ?? [
+      spec.command ?? [],
+    ],
     env: spec.env ?? {},
     cwd: spec.cwd ?? null,
     output: spec.output ?? null,
@@ -74,6 +79,7 @@ function payloadOf(spec: JobSpec): Payload {
     container: spec.container,
     python: spec.python,
     secretEnv: spec.secretEnv,
+    stdin: spec.stdin,
     probes: spec.service?.probes,
     ...{ uploads, downloads, script, privateTmp, keepResult },
   };

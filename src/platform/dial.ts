@@ -5,6 +5,9 @@ import { fingerprintOf, parseToken } from "./tokens.ts";
 
 const KEEP_ALIVE: AgentOptions = { keepAlive: true, noDelay: true };
 
+/** After this much silence on a tunnel, the kernel asks whether the other machine is still there. */
+export const KEEP_ALIVE_MS = 60_000;
+
 /** The `code` of the error that ends a connection to a server that is not the cluster's. Trying again is no use. */
 export const UNTRUSTED_SERVER = "BERTH_UNTRUSTED_SERVER";
 

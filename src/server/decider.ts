@@ -1,7 +1,7 @@
 import type { Observation } from "../core/cluster.ts";
 import type { Reader } from "../core/reader.ts";
 import type { Cancel, Link, Peer } from "../model/host.ts";
-import type { Hash } from "../model/ids.ts";
+import type { AttemptId, Hash } from "../model/ids.ts";
 import type { AgentMessage, Order, ServerMessage } from "../model/protocol.ts";
 import type { Changes, Content, UserRecord } from "../model/records.ts";
 import type { Result } from "../model/refusal.ts";
@@ -26,6 +26,8 @@ export interface Decider {
   request<Type extends RequestType>(envelope: Envelope<Type>): Promise<Result<Reply<Type>>>;
   read<T>(query: (reader: Reader) => T): Promise<Result<T>>;
   userByToken(tokenHash: Hash): UserRecord | undefined;
+  /** Whose attempt it is, if it is live on that node. */
+  attemptOwner(attempt: AttemptId, node: string): UserRecord | undefined;
   /** Takes an authenticated agent's connection, whose messages have been checked for form. */
   connect(link: Link<ServerMessage>): Peer<AgentMessage>;
   /** Whether the agent with this secret holds that node's name. */

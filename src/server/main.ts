@@ -16,6 +16,7 @@ import { metricsToken } from "./metrics/endpoint.ts";
 import { startProvisioning } from "./provisioning.ts";
 import { SecretsKey, secretsKeyPath } from "./secrets-key.ts";
 import type { Services } from "./services.ts";
+import { Tickets } from "./sessions/tickets.ts";
 import { fingerprintOfPem, readCertificate } from "./startup/certificate.ts";
 import { claimDataDir, writePrivateFile } from "./startup/data-dir.ts";
 import { establishIdentity } from "./startup/identity.ts";
@@ -106,6 +107,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
     secretsKey,
     leadership,
     streams: new OutputStreams(),
+    tickets: new Tickets(),
     log,
   };
   const trusted = given ? [fingerprint, fingerprintOfPem(given.certificate)] : [fingerprint];

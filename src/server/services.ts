@@ -5,6 +5,7 @@ import type { Store } from "../store/store.ts";
 import type { OutputStreams } from "./agents/output-streams.ts";
 import type { Leadership } from "./decider.ts";
 import type { SecretsKey } from "./secrets-key.ts";
+import type { Tickets } from "./sessions/tickets.ts";
 
 /** What lasts as long as the server's process. */
 export interface Services {
@@ -18,5 +19,6 @@ export interface Services {
   secretsKey: SecretsKey;
   leadership: Leadership;
   streams: OutputStreams;
+  tickets: Tickets;
   log: Log;
 }

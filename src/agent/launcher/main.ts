@@ -6,13 +6,13 @@ import { systemClock } from "../../platform/clock.ts";
 import { tryLock } from "../../platform/lock.ts";
 import { createLog } from "../../platform/log.ts";
 import { DataDirectory } from "../data-directory.ts";
-import { jsonLink, readJsonLines } from "../json-lines.ts";
+import { jsonLink, readFirstLine, readJsonLines } from "../json-lines.ts";
 import { Containers } from "./containers/containers.ts";
 import { Depot } from "./files/depot.ts";
 import { PORTER_FLAG } from "./files/errands.ts";
 import { JournalFile } from "./journal-file.ts";
 import { Launcher } from "./launcher.ts";
-import type { FromLauncher, ToLauncher } from "./messages.ts";
+import type { FromLauncher, ToLauncher, Visit } from "./messages.ts";
 import { Captures } from "./output/captures.ts";
 import { serveOutput } from "./output/serve.ts";
 import { LocalProcesses } from "./processes/local-processes.ts";
@@ -20,6 +20,7 @@ import { NodeSpawner } from "./processes/node-spawner.ts";
 import { PosixSpawner } from "./processes/posix-spawner.ts";
 import { closeInheritedFiles } from "./processes/proc.ts";
 import { Syscalls } from "./processes/syscalls.ts";
+import { Switchboard } from "./sessions/switchboard.ts";
 
 /** The launcher's process. An agent starts it as `node launcher.js DATA_DIR`. The same program is also its porter. */
 
@@ -34,7 +35,15 @@ function runLauncher(data: DataDirectory): void {
   const syscalls = process.env.BERTH_AGENT_SPAWNER === "child_process" ? undefined : Syscalls.load();
   const spawner = syscalls ? new PosixSpawner(syscalls, nodeKey) : new NodeSpawner(nodeKey);
   const captures = new Captures(data.output, LIMITS.outputBytesPerAttempt);
-  const processes = new LocalProcesses(nodeKey, spawner, captures, new Containers(data, spawner, log), new Depot(data));
+  const switchboard = new Switchboard(data.socket("calls"));
+  const processes = new LocalProcesses(
+    nodeKey,
+    spawner,
+    captures,
+    new Containers(data, spawner, log),
+    new Depot(data),
+    switchboard,
+  );
   const launcher = new Launcher(randomBytes(12).toString("base64url"), {
     clock: systemClock,
     log,
@@ -45,6 +54,8 @@ function runLauncher(data: DataDirectory): void {
       process.exit(0);
     },
   });
+  switchboard.listen((peer) => processes.attemptOf(peer));
+  listen(data.socket("visits"), (socket) => readFirstLine<Visit>(socket, (visit) => processes.enter(visit, socket)));
   listen(data.socket("output"), (socket) => serveOutput(socket, captures));
   listen(data.socket("launcher"), (socket) => {
     const peer = launcher.accept(jsonLink<FromLauncher>(socket));

@@ -3,6 +3,7 @@ import type { ExitReport, Order, StartReport } from "../../model/protocol.ts";
 import type { NodeInfo } from "../../model/records.ts";
 import type { Resources } from "../../model/resources.ts";
 import type { Probe } from "../../model/service-spec.ts";
+import type { SessionRequest } from "../../model/session-spec.ts";
 
 /** What an agent and its launcher say to each other, over one ordered connection. */
 
@@ -42,6 +43,12 @@ export type LocalStart = StartReport & { replica?: LocalReplica };
 export interface LocalReport {
   started: LocalStart[];
   exited: LocalExit[];
+}
+
+/** The first line of a connection that an agent makes to its launcher for a client, whose frames follow. */
+export interface Visit {
+  attempt: AttemptId;
+  session: Exclude<SessionRequest, { type: "port" }>;
 }
 
 export type LauncherOrder = Exclude<Order, { type: "stream" | "tunnel" }>;

@@ -5,6 +5,8 @@ import { InputError } from "../../model/refusal.ts";
 import { connect } from "../connect.ts";
 import { EXIT, exit, fail } from "../exit.ts";
 import { clientCommand } from "../flags.ts";
+import type { Attendant } from "../interactive/attendant.ts";
+import { attendantFor, type RunOptions } from "../interactive/wishes.ts";
 import { uploadFiles } from "../jobs/local-files.ts";
 import { addJobOptions, type JobOptions } from "../jobs/options.ts";
 import { describeOutcome, explainFailures } from "../jobs/outcome.ts";
@@ -14,9 +16,12 @@ import { describeApplied, type Submitted } from "../jobs/services.ts";
 import { readSpecs, submitSpec } from "../jobs/specs.ts";
 import { watchJob } from "../jobs/watch.ts";
 import { inform, print, toJson } from "../output.ts";
+import { addTerminalOptions } from "./interactive.ts";
 
 export function register(program: Command): void {
-  addJobOptions(clientCommand(program, "run", "run a job and show its output; Ctrl-C cancels it")).action(run);
+  addJobOptions(
+    addTerminalOptions(clientCommand(program, "run", "run a job and show its output; Ctrl-C cancels it")),
+  ).action(run);
   addJobOptions(clientCommand(program, "submit", "queue a job and print its id")).action(submit);
 }
 
@@ -35,16 +40,17 @@ async function submitAll(specs: JobSpec[], options: JobOptions): Promise<void> {
   }
 }
 
-async function run(command: string[], options: JobOptions): Promise<void> {
+async function run(command: string[], options: RunOptions): Promise<void> {
   const specs = await readSpecs(command, options);
   if (specs.length > 1) throw new InputError(`${options.file} has ${specs.length} jobs; use \`berth submit -f\``);
   // A schedule has no output, and no end to wait for.
   if (specs[0]?.schedule) return submitAll(specs, options);
+  const attendant = await attendantFor(specs[0] as JobSpec, options);
   const berth = await connect(options, { start: true });
   // Before signals are handled, so that Ctrl-C ends a long upload at once.
-  const spec = await uploadFiles(berth, specs[0] as JobSpec);
+  const spec = await uploadFiles(berth, attendant?.spec ?? (specs[0] as JobSpec));
   const submitted = submitSpec(berth, spec, options);
-  const interrupts = handleSignals(berth, submitted);
+  const interrupts = handleSignals(berth, submitted, attendant);
   const job = await submitted;
   const { id, service } = job;
   if (service) inform(describeApplied(job, service));
@@ -52,7 +58,7 @@ async function run(command: string[], options: JobOptions): Promise<void> {
   // If the reader leaves before the job has ended, that must not pass for success.
   process.exitCode = EXIT.closedPipe;
   const printer = new OutputPrinter(false, options.json ? { stdout: process.stderr, stderr: process.stderr } : process);
-  const end = await watchJob(berth, id, { printer });
+  const end = await (attendant?.watch(berth, id, printer) ?? watchJob(berth, id, { printer }));
   const downloads = interrupts.seen ? undefined : spec.downloads;
   // The job has ended, so from here on a signal has nothing to cancel.
   if (downloads) for (const signal of ["SIGINT", "SIGTERM"]) process.removeAllListeners(signal);
@@ -69,7 +75,7 @@ async function run(command: string[], options: JobOptions): Promise<void> {
 }
 
 /** A signal that comes while the submission is under way waits for the job's id, so that no job is left unknown. */
-function handleSignals(berth: Berth, submitted: Promise<Submitted>): { seen: boolean } {
+function handleSignals(berth: Berth, submitted: Promise<Submitted>, attendant?: Attendant): { seen: boolean } {
   const interrupts = { seen: false };
   let cancelled = false;
   const interrupt = async (): Promise<void> => {
@@ -85,6 +91,7 @@ function handleSignals(berth: Berth, submitted: Promise<Submitted>): { seen: boo
     // A service that was there before this command is not this command's to end.
     if (job.change !== "created") return detach(EXIT.interrupted);
     await berth.cancel(job.id);
+    attendant?.hangUp();
     cancelled = true;
     inform(`cancelling job ${job.id}; press Ctrl-C again to leave without waiting`);
   };
@@ -95,7 +102,14 @@ function handleSignals(berth: Berth, submitted: Promise<Submitted>): { seen: boo
     exit(code);
   };
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interrupt().catch(fail));
-  process.on("SIGHUP", () => detach(EXIT.hungUp));
+  // Nobody could come back to a job's terminal, so it ends with this one.
+  const hangUp = async (): Promise<void> => {
+    process.exitCode = EXIT.hungUp;
+    await berth.cancel((await submitted).id);
+    attendant?.hangUp();
+    exit(EXIT.hungUp);
+  };
+  process.on("SIGHUP", () => (attendant?.hasTerminal ? hangUp().catch(fail) : detach(EXIT.hungUp)));
   return interrupts;
 }
 

@@ -18,7 +18,11 @@ export function tellOfOutage(error: Error): void {
 export async function watchJob(
   berth: Berth,
   id: number,
-  { printer, signal }: Pick<FollowOptions, "signal"> & { printer?: OutputPrinter },
+  {
+    printer,
+    signal,
+    onJob,
+  }: Pick<FollowOptions, "signal"> & { printer?: OutputPrinter; onJob?: (job: JobView) => void },
 ): Promise<JobEnd> {
   const explainer = new WaitExplainer(berth, id);
   let bar: ProgressBar | undefined;
@@ -29,6 +33,7 @@ export async function watchJob(
       if (frame.type === "end") return frame;
       if (frame.type !== "job") continue;
       explainer.update(frame.job);
+      onJob?.(frame.job);
       if (!bar && wantsBar(frame.job)) bar = new (await import("./progress.ts")).ProgressBar(frame.job);
       bar?.update(frame.job);
     }

@@ -83,7 +83,7 @@ export class Parcels {
     if (known) return known;
     const files: Files = {
       "package.json": '{ "type": "module" }\n',
-      ...filesOf(fileURLToPath(new URL("./host", import.meta.url)), "", /\.js$/),
+      ...filesOf(fileURLToPath(new URL("./host", import.meta.url)), "", /\.js$|^bin\/berth$/),
       ...koffiFor(platform),
     };
     const hash = createHash("sha256");

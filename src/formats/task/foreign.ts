@@ -3,7 +3,6 @@ import type { Field } from "../syntax/field.ts";
 import { ignored, type Table, unsupported } from "../syntax/table.ts";
 
 export const cloudOnly = ignored("it chooses among a cloud's offers, which is up to a fleet's provider");
-export const forwardedPorts = ignored("nothing is forwarded; a task listens on its node's own ports");
 
 /** How dstack picks a cloud machine, for a fleet or for a job. */
 export const OFFER_FIELDS: Table<unknown> = {

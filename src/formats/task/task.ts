@@ -1,10 +1,10 @@
 import type { JobSpec } from "../../model/job-spec.ts";
+import { parsePortMapping } from "../../model/port-mapping.ts";
 import { parseRanges } from "../../model/ranges.ts";
 import type { ReadContext } from "../context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, include, readFields, type Table } from "../syntax/table.ts";
 import { shellCommand } from "./command.ts";
-import { forwardedPorts } from "./foreign.ts";
 import { finishJob, type GroupFacts, type JobDraft, jobFields, shellOf, WORK_FIELDS, type WorkDraft } from "./job.ts";
 import { nameAfterFile } from "./names.ts";
 import { withArchAsLabel } from "./resources.ts";
@@ -12,7 +12,7 @@ import { readSchedule } from "./schedule.ts";
 import { seconds } from "./values.ts";
 
 type Group = NonNullable<JobSpec["groups"]>[number];
-type GroupDraft = WorkDraft & { nodes: number };
+type GroupDraft = WorkDraft & Pick<JobSpec, "ports"> & { nodes: number };
 type TaskDraft = JobDraft & { groupList: Field; retry: Field };
 
 /** dstack retries for a length of time, and Berth a number of times. */
@@ -23,7 +23,7 @@ const GROUP_FIELDS: Table<GroupDraft> = {
   name: () => ({}),
   ...WORK_FIELDS,
   nodes: (field) => ({ nodes: field.integer() }),
-  ports: forwardedPorts,
+  ports: readPorts,
 };
 
 /** A workflow has these too. */
@@ -49,11 +49,15 @@ const TASK_FIELDS: Table<TaskDraft> = {
       field.warn("ignored: all nodes start together");
     return {};
   },
-  ports: forwardedPorts,
+  ports: readPorts,
 
   max_duration: (field) => (field.asBoolean() === undefined ? { timeLimitMs: field.parse(seconds) } : {}),
   retry: (field) => ({ retry: field }),
 };
+
+function readPorts(field: Field): Pick<JobSpec, "ports"> {
+  return { ports: field.items().map((item) => item.blame(() => parsePortMapping(item.text()))) };
+}
 
 function readArray(field: Field): string {
   const ranges = field.names().join(",");
@@ -83,11 +87,16 @@ function readGroups(list: Field, task: Partial<JobDraft>, whole: Field, shell: s
   }
   const drafts = list.items().map((field) => ({ field, draft: { nodes: 1, ...readFields(field, GROUP_FIELDS) } }));
   const sizes = drafts.map(({ draft }) => draft.nodes);
-  const groups = drafts.map(({ field, draft: { commands, shm, ...group } }): Group => {
+  const groups = drafts.map(({ field, draft: { commands, shm, ports: _, ...group } }): Group => {
     if (commands) include<Group>(group, { command: shellCommand(commands, shell, sizes) }, commands);
     return withArchAsLabel(group, field);
   });
   include<JobDraft>(task, { groups }, list);
+  const ports = drafts.flatMap(({ draft }, at) => {
+    const firstRank = sizes.slice(0, at).reduce((total, size) => total + size, 0);
+    return (draft.ports ?? []).map((mapping) => ({ ...mapping, task: firstRank }));
+  });
+  if (ports.length > 0) task.ports = [...(task.ports ?? []), ...ports];
   return {
     shm: drafts.flatMap(({ draft }) => draft.shm ?? []),
     haveScripts: drafts.some(({ draft }) => draft.commands),

@@ -4,15 +4,22 @@ import type { ClusterIdentity, UserRecord } from "../../model/records.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Decider } from "../decider.ts";
 import { isMemberToken } from "../member-tokens.ts";
+import { callerOf } from "../sessions/attempt-calls.ts";
 import { tokenBehindSession } from "../web/session-tokens.ts";
 import { HttpRefusal } from "./errors.ts";
 
 /** Who may read what. Who may change what is for the core to say. */
 
 export function bearerToken(request: IncomingMessage): string {
+  refuseAttempts(request);
   const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1];
   if (token !== undefined) return token;
   throw new HttpRefusal("unauthenticated", "the request has no token; send the header Authorization: Bearer TOKEN");
+}
+
+/** What an attempt may do ends with it, so it gets nothing that would last. */
+export function refuseAttempts(request: IncomingMessage): void {
+  if (callerOf(request)) throw new HttpRefusal("forbidden", "a task's socket neither takes nor gives out tokens");
 }
 
 export function holderOf(
@@ -28,6 +35,12 @@ export function holderOf(
 }
 
 export function authenticateUser(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): UserRecord {
+  const caller = callerOf(request);
+  if (caller) {
+    const owner = decider.attemptOwner(caller.attempt, caller.node);
+    if (owner) return owner;
+    throw new HttpRefusal("unauthenticated", `attempt ${caller.attempt} does not run on node ${caller.node}`);
+  }
   const holder = holderOf(bearerToken(request), identity, decider);
   if (holder === undefined) throw unknownToken();
   if (typeof holder === "object") return holder;

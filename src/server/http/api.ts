@@ -10,7 +10,7 @@ import type { Reply, Request, RequestType } from "../../model/requests.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret, randomSecret } from "../../platform/tokens.ts";
 import type { Decider } from "../decider.ts";
-import { bearerToken } from "./access.ts";
+import { bearerToken, refuseAttempts } from "./access.ts";
 import { unwrap } from "./errors.ts";
 
 /** What the route files share. */
@@ -45,6 +45,7 @@ function idempotencyKey(request: FastifyRequest): string | undefined {
 
 /** A repeated request gets the same new token although none is stored: it follows from the caller's token and key. */
 export function secretIssuedBy(request: FastifyRequest, holder: string): string {
+  refuseAttempts(request.raw);
   const key = idempotencyKey(request);
   return key === undefined ? randomSecret() : deriveSecret(bearerToken(request.raw), `${request.url} ${holder} ${key}`);
 }

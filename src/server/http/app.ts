@@ -17,6 +17,7 @@ import { reservationRoutes } from "../routes/reservations.ts";
 import { secretRoutes } from "../routes/secrets.ts";
 import { serviceRoutes } from "../routes/services.ts";
 import { submitRoute } from "../routes/submit.ts";
+import { ticketRoute } from "../routes/tickets.ts";
 import { tokenRoute, userRoutes } from "../routes/users.ts";
 import { workflowRoutes } from "../routes/workflows.ts";
 import type { Services } from "../services.ts";
@@ -33,6 +34,7 @@ const PEOPLES_ROUTES = [
   jobRoutes,
   fileRoutes,
   jobChangeRoutes,
+  ticketRoute,
   serviceRoutes,
   workflowRoutes,
   secretRoutes,

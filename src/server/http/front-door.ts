@@ -9,8 +9,10 @@ import { METRICS_PATH, MetricsEndpoint } from "../metrics/endpoint.ts";
 import { SERVICES_PATH, ServiceProxy } from "../proxy/proxy.ts";
 import { TUNNELS_PATH } from "../proxy/tunnels.ts";
 import type { Services } from "../services.ts";
+import { AttemptCalls, CALLS_PATH } from "../sessions/attempt-calls.ts";
+import { Sessions, TICKETS_PATH } from "../sessions/sessions.ts";
 import { isPagePath, servePage } from "../web/page.ts";
-import { authenticateNode } from "./access.ts";
+import { authenticateNode, authenticateUser } from "./access.ts";
 import type { Api } from "./api.ts";
 import { addRoutes, emptyApp } from "./app.ts";
 import { HttpRefusal, sendJson, sendRefusal, toRefusal } from "./errors.ts";
@@ -35,6 +37,8 @@ export class FrontDoor {
   private readonly gateway: AgentGateway;
   private readonly proxy: ServiceProxy;
   private readonly metrics: MetricsEndpoint;
+  private readonly sessions: Sessions;
+  private readonly calls = new AttemptCalls();
   private readonly standbysProof: string;
   private readonly waiting = new Set<() => void>();
   private readonly stopWatching: Cancel;
@@ -55,8 +59,14 @@ export class FrontDoor {
     this.standbysProof = deriveSecret(services.identity.privateKey, "forwarded");
     this.proxy = new ServiceProxy(services, this.standbysProof);
     this.metrics = new MetricsEndpoint(services);
+    this.sessions = new Sessions(this.proxy.tunnels);
     this.stopWatching = leadership.watch((role) => this.roleChanged(role));
     server.on("error", (err) => log.warn({ err }, "could not accept a connection"));
+    for (const each of [server, this.calls.server]) this.listenTo(each);
+  }
+
+  private listenTo(server: Server): void {
+    const { log } = this.services;
     const take = (exchange: Exchange): void => {
       this.serve(exchange).catch((error: unknown) => sendRefusal(exchange.response, toRefusal(error, log)));
     };
@@ -75,6 +85,8 @@ export class FrontDoor {
     this.stopWatching();
     this.forwarder?.cut();
     this.gateway.close();
+    this.sessions.close();
+    this.calls.cut();
     const idle = setInterval(() => this.server.closeIdleConnections(), 10);
     await new Promise((resolve) => {
       this.server.close(resolve);
@@ -105,7 +117,13 @@ export class FrontDoor {
     if (path.startsWith(SERVICES_PATH)) return this.proxy.serve(role.decider, exchange);
     if (upgrade === undefined) return this.app.routing(request, response);
     if (path === AGENTS_PATH) return this.gateway.accept(role.decider, request, request.socket, Buffer.alloc(0));
+    if (path.startsWith(TICKETS_PATH)) {
+      const { name } = authenticateUser(request, this.services.identity, role.decider);
+      const grant = this.services.tickets.redeem(path.slice(TICKETS_PATH.length), name);
+      return this.sessions.serve(grant, role.decider, exchange);
+    }
     const node = authenticateNode(request, this.services.identity, role.decider);
+    if (path.startsWith(CALLS_PATH)) return this.calls.accept(path.slice(CALLS_PATH.length), node, exchange);
     this.proxy.tunnels.accept(path.slice(TUNNELS_PATH.length), node, exchange);
   }
 
@@ -146,6 +164,7 @@ export class FrontDoor {
       this.forwarder?.cut();
       this.forwarder = undefined;
     }
+    if (role.role === "standby") this.calls.cut();
     for (const wake of this.waiting) wake();
   }
 
@@ -160,7 +179,7 @@ export class FrontDoor {
 
 /** The one protocol, if any, to which a request for that path may switch. */
 function protocolAt(path: string): string | undefined {
-  if (path.startsWith(TUNNELS_PATH)) return "berth-tunnel";
+  if ([TUNNELS_PATH, TICKETS_PATH, CALLS_PATH].some((prefix) => path.startsWith(prefix))) return "berth-tunnel";
   return path === AGENTS_PATH || path.startsWith(SERVICES_PATH) ? "websocket" : undefined;
 }
 

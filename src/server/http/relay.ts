@@ -9,6 +9,7 @@ import {
 } from "node:http";
 import type { Socket } from "node:net";
 import type { Cancel } from "../../model/host.ts";
+import { KEEP_ALIVE_MS } from "../../platform/dial.ts";
 
 /** One hop of a proxy: from a standby to its leader, or from the leader to a replica. */
 
@@ -43,13 +44,20 @@ const FAREWELL_MS = 60_000;
 /** Node makes no response for a request to upgrade. With one, it can be refused or redirected like any other. */
 export function upgradeExchange(request: IncomingMessage, head: Buffer): Exchange {
   const socket = request.socket.on("error", () => socket.destroy());
-  socket.unshift(head);
+  socket.setKeepAlive(true, KEEP_ALIVE_MS).unshift(head);
   const response = new ServerResponse(request);
   response.shouldKeepAlive = false;
   response.assignSocket(socket);
   response.once("finish", () => socket.destroySoon());
   socket.on("drain", () => response.emit("drain"));
   return { request, response, upgrade: request.headers.upgrade?.toLowerCase() };
+}
+
+/** Grants a request for a tunnel, and hands over its connection. */
+export function switchToTunnel({ request: { socket }, response }: Exchange): Socket {
+  response.detachSocket(socket);
+  socket.write("HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: berth-tunnel\r\n\r\n");
+  return socket;
 }
 
 /** Tells once of the exchange's end. A response that waits behind another would not hear of its connection's. */
@@ -145,14 +153,20 @@ function switchProtocols({ request, upgrade }: Exchange, headers: IncomingHttpHe
     [values].flat().map((value) => `${name}: ${value}\r\n`),
   );
   request.socket.write(`HTTP/1.1 101 Switching Protocols\r\n${lines.join("")}\r\n`, "latin1");
-  pour(request.socket, far);
-  pour(far, request.socket);
+  splice(request.socket, far, { halfOpen: upgrade === "berth-tunnel" });
 }
 
-/** Node lets a connection stay half open, but neither side may outlive the other. */
-function pour(from: Socket, to: Socket): void {
+/** Neither side outlives the other. Unless `halfOpen`, nor does either direction. */
+export function splice(near: Socket, far: Socket, { halfOpen }: { halfOpen: boolean }): void {
+  if (halfOpen) near.allowHalfOpen = far.allowHalfOpen = true;
+  pour(near, far, halfOpen);
+  pour(far, near, halfOpen);
+}
+
+function pour(from: Socket, to: Socket, halfOpen: boolean): void {
   const finish = (): void => to.setTimeout(FAREWELL_MS, () => to.destroy()).destroySoon();
   from.pipe(to);
   if (from.destroyed) finish();
-  else from.once("end", finish).once("close", finish);
+  from.once("close", finish);
+  if (!halfOpen) from.once("end", finish);
 }

@@ -1,7 +1,7 @@
 import type { Cluster, Input, Observation } from "../../core/cluster.ts";
 import type { Reader } from "../../core/reader.ts";
 import type { Cancel, Clock, Link, Log, Peer } from "../../model/host.ts";
-import type { ConnectionId, Hash } from "../../model/ids.ts";
+import type { AttemptId, ConnectionId, Hash } from "../../model/ids.ts";
 import { REQUEST_MEMORY_MS } from "../../model/limits.ts";
 import type { AgentMessage, Order, ServerMessage } from "../../model/protocol.ts";
 import type { Changes, UserRecord } from "../../model/records.ts";
@@ -108,6 +108,10 @@ export class CommitLoop implements Decider {
 
   userByToken(tokenHash: Hash): UserRecord | undefined {
     return this.options.cluster.userByToken(tokenHash);
+  }
+
+  attemptOwner(attempt: AttemptId, node: string): UserRecord | undefined {
+    return this.options.cluster.attemptOwner(attempt, node);
   }
 
   connect(link: Link<ServerMessage>): Peer<AgentMessage> {

@@ -1,10 +1,11 @@
 import { Agent, type ClientRequestArgs } from "node:http";
 import type { Socket } from "node:net";
 import type { AttemptId } from "../../model/ids.ts";
+import type { SessionRequest } from "../../model/session-spec.ts";
 import { ExpectedCalls } from "../agents/expected-calls.ts";
 import type { Leadership } from "../decider.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Exchange } from "../http/relay.ts";
+import { type Exchange, switchToTunnel } from "../http/relay.ts";
 import type { Target } from "./loads.ts";
 
 export const TUNNELS_PATH = "/v1/agent/tunnels/";
@@ -44,20 +45,31 @@ export class Tunnels {
     for (const [socket, its] of this.open) if (attempt === undefined || its === attempt) socket.destroy();
   }
 
-  private async dial({ node, attempt }: Target): Promise<Socket> {
+  /** A new tunnel, which is the caller's to close. Without a `session`, it leads to a replica's port. */
+  async call({
+    node,
+    attempt,
+    session,
+  }: {
+    node: string;
+    attempt: AttemptId;
+    session?: SessionRequest;
+  }): Promise<Socket> {
     const role = this.leadership.current();
     const order = (token: string): boolean =>
-      role.role === "leader" && role.decider.requestStream(node, { type: "tunnel", token, attempt });
+      role.role === "leader" && role.decider.requestStream(node, { type: "tunnel", token, attempt, session });
     const call = await this.calls.expect(node, order);
     if (!call || call.request.socket.destroyed) throw new Error(`node ${node} does not answer`);
-    const { socket, headers } = call.request;
-    const problem = headers["berth-tunnel-error"];
+    const problem = call.request.headers["berth-tunnel-error"];
     if (problem !== undefined) {
       call.response.writeHead(204).end();
       throw new Error(`node ${node} cannot connect to it: ${problem}`);
     }
-    call.response.detachSocket(socket);
-    socket.write("HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: berth-tunnel\r\n\r\n");
+    return switchToTunnel(call);
+  }
+
+  private async dial({ node, attempt }: Target): Promise<Socket> {
+    const socket = await this.call({ node, attempt });
     // As a client's would, so that the pool drops one that the replica has closed.
     socket.allowHalfOpen = false;
     this.open.set(socket, attempt);

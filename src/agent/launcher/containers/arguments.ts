@@ -50,6 +50,8 @@ export function createArguments(runtime: Runtime, blueprint: Blueprint, variable
     "--network=host",
     ...(runtime.name === "podman" ? ["--http-proxy=false"] : []),
     ...(runtime.hasInit ? ["--init"] : []),
+    ...(launch.payload.stdin ? ["--interactive"] : []),
+    ...(launch.payload.stdin?.terminal ? ["--tty"] : []),
     ...identity(blueprint),
     ...limits(runtime, blueprint),
     ...devices(runtime, launch.order.gpus),

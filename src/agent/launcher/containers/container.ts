@@ -24,13 +24,14 @@ export interface ContainerExit {
 
 /** One attempt's container, from its image to its exit. `Containers` removes it. */
 export class ContainerRun implements Running {
-  private readonly runtime: Runtime;
-  private readonly name: string;
+  readonly runtime: Runtime;
+  readonly name: string;
   private readonly spec: Container;
   private readonly context: MountContext;
   private readonly output: SpawnWatcher["output"];
   private phase: "preparing" | "running" | "ended" = "preparing";
   private stoppedBy: StopSignal | undefined;
+  private seenRunning = false;
   private pull = NOT_RUNNING;
   private readonly freight: Freight | undefined;
 
@@ -64,6 +65,16 @@ export class ContainerRun implements Running {
     if (this.phase === "running") void this.deliver(signal);
     else this.pull.signal("SIGKILL");
     return true;
+  }
+
+  /** Resolves when it runs, or with false if it never will again. */
+  async started(): Promise<boolean> {
+    const inspect = ["container", "inspect", "--format={{.State.Running}}", this.name];
+    while (!this.seenRunning && this.phase !== "ended") {
+      this.seenRunning = this.phase === "running" && (await this.runtime.call(inspect)).stdout.trim() === "true";
+      if (!this.seenRunning) await sleep(SIGNAL_AGAIN_MS);
+    }
+    return this.phase !== "ended";
   }
 
   private async prepare(): Promise<void> {
@@ -108,8 +119,10 @@ export class ContainerRun implements Running {
 
   private async attach(): Promise<ContainerExit> {
     const { runtime, name, output } = this;
+    const { stdio } = this.context;
+    const attended = stdio ? ["--interactive", ...runtime.withoutDetachKeys] : [];
     this.phase = "running";
-    const attached = await runtime.call(["start", "--attach", name], { output });
+    const attached = await runtime.call(["start", "--attach", ...attended, name], { output, stdio });
     this.phase = "ended";
     const format = "--format={{.State.Status}} {{.State.OOMKilled}} {{.State.ExitCode}}";
     const [status, killed, code] = (await runtime.call(["container", "inspect", format, name])).stdout.split(" ");
@@ -151,6 +164,7 @@ function variablesOf(runtime: Runtime, blueprint: Blueprint, secrets: Record<str
     ...secrets,
     ...taskVariables(launch, { cwd: workingDirectory(blueprint), hostfile: INSIDE.hostfile }),
     BERTH_SCRATCH: INSIDE.scratch,
+    BERTH_SOCKET: INSIDE.socket,
     // A container numbers its own devices from 0, unless it is privileged and sees them all.
     CUDA_VISIBLE_DEVICES: (spec.privileged ? gpus : [...gpus.keys()]).join(","),
     // CUDA's images set this to `all`, for which NVIDIA's hook would hand out every GPU of the node.

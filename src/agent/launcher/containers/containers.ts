@@ -6,7 +6,6 @@ import type { Log } from "../../../model/host.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
 import type { DataDirectory } from "../../data-directory.ts";
 import { describeError } from "../../errors.ts";
-import type { Running } from "../host.ts";
 import type { Spawner, SpawnWatcher } from "../processes/spawner.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 import { type ContainerExit, ContainerRun } from "./container.ts";
@@ -16,7 +15,7 @@ import { Runtime, type RuntimeName } from "./runtime.ts";
 
 const REMOVE_AGAIN_MS = { first: 100, most: 10_000 };
 
-export interface ContainerJob extends Pick<MountContext, "launch" | "account" | "files" | "cargo"> {
+export interface ContainerJob extends Pick<MountContext, "launch" | "account" | "files" | "cargo" | "stdio"> {
   spec: Container;
   output: SpawnWatcher["output"];
 }
@@ -36,7 +35,7 @@ export class Containers {
   }
 
   /** `gone` settles once the container has been removed. */
-  start({ spec, output, ...job }: ContainerJob): { running: Running; gone: Promise<ContainerExit> } {
+  start({ spec, output, ...job }: ContainerJob): { running: ContainerRun; gone: Promise<ContainerExit> } {
     const { runtime: runtimeName, order, node } = job.launch;
     if (!runtimeName) throw new Unstartable(`node ${node} has neither podman nor Docker to run the image`);
     const name = `${this.prefix}${order.attempt}`;

@@ -10,6 +10,7 @@ import { hostfileText } from "../processes/environment.ts";
 import { checkDirectory } from "../processes/programs.ts";
 import { writeWithMode } from "../processes/scratch.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
+import type { Stdio } from "../sessions/stdio.ts";
 import type { Pins } from "./pins.ts";
 
 /** Where a container sees the files that are made for its attempt. */
@@ -18,6 +19,7 @@ export const INSIDE = {
   scratch: "/berth/scratch",
   hostfile: "/berth/hostfile",
   script: "/berth/script",
+  socket: "/berth/socket",
 };
 
 const VOLUME_NAME = /^[A-Za-z0-9][\w.-]{0,199}$/;
@@ -37,6 +39,8 @@ export interface MountContext {
   volumes: string;
   pins: Pins;
   cargo?: Cargo;
+  /** Set if a client attends its program. */
+  stdio?: Stdio;
 }
 
 /** Each path of `INSIDE` is that path under `files`, which stays the launcher's so that nobody can swap its parts. */

@@ -5,6 +5,7 @@ import type { Running } from "../host.ts";
 import { IS_ROOT, SYSTEM_PATH } from "../processes/accounts.ts";
 import { findProgram } from "../processes/programs.ts";
 import { NOT_RUNNING, type Spawner, type SpawnWatcher } from "../processes/spawner.ts";
+import type { Stdio } from "../sessions/stdio.ts";
 
 export type RuntimeName = NonNullable<NodeInfo["runtime"]>;
 
@@ -25,6 +26,7 @@ export interface CallOptions {
   env?: string[];
   output?: SpawnWatcher["output"];
   started?: (running: Running) => void;
+  stdio?: Stdio;
 }
 
 /** Podman's or Docker's command, run for one container in that container's private directory. */
@@ -50,8 +52,13 @@ export class Runtime {
     return this.name === "docker" || IS_ROOT;
   }
 
+  /** Certain keys would otherwise make the command leave its container. Docker can only be given others. */
+  get withoutDetachKeys(): string[] {
+    return [`--detach-keys=${this.name === "podman" ? "" : "ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-_,ctrl-]"}`];
+  }
+
   /** Never rejects. A runtime that is not installed answers with exit code 127. */
-  call(args: string[], { env = [], output, started }: CallOptions = {}): Promise<Answer> {
+  call(args: string[], { env = [], output, started, stdio }: CallOptions = {}): Promise<Answer> {
     return new Promise((resolve) => {
       const text = { stdout: "", stderr: "" };
       const watcher: SpawnWatcher = {
@@ -68,7 +75,8 @@ export class Runtime {
       const plan = { argv: [this.name, ...args], env: [...own, ...env], cwd: this.directory, pipeOwner: null };
       const file = this.locate();
       if (!file) watcher.failed("ENOENT");
-      const running = file ? this.spawner.spawn({ ...plan, file, lingerMs: LINGER_MS }, watcher) : NOT_RUNNING;
+      const whole = { ...plan, file: file ?? "", lingerMs: LINGER_MS };
+      const running = file ? this.spawner.spawn(stdio?.connect(whole) ?? whole, watcher) : NOT_RUNNING;
       started?.(running);
     });
   }

@@ -1,6 +1,7 @@
 import type { Payload } from "../../../model/job-spec.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
 import type { Launch } from "../host.ts";
+import { CALLING_VARIABLES } from "../sessions/switchboard.ts";
 import { type Account, ownIdentity, SYSTEM_PATH } from "./accounts.ts";
 import { secretVariables } from "./secrets.ts";
 
@@ -30,7 +31,7 @@ export function searchPath(payload: Payload, account: Account | null): string {
 export function taskEnvironment(launch: Launch, account: Account | null, places: Places & { path: string }): string[] {
   const { payload } = launch;
   const { name, home } = account ?? own;
-  const variables = Object.assign(secretVariables(launch), taskVariables(launch, places));
+  const variables = Object.assign(secretVariables(launch), taskVariables(launch, places), CALLING_VARIABLES);
   variables.PATH ??= places.path;
   variables.HOME ??= payload.env.HOME ?? home;
   variables.USER ??= payload.env.USER ?? name;

@@ -1,12 +1,16 @@
+import type { Socket } from "node:net";
 import type { AttemptId } from "../../../model/ids.ts";
 import type { Containers } from "../containers/containers.ts";
 import type { Depot } from "../files/depot.ts";
 import type { Launch, ProcessEnd, Processes, Running } from "../host.ts";
-import type { Outputs } from "../messages.ts";
+import type { Outputs, Visit } from "../messages.ts";
 import type { Captures } from "../output/captures.ts";
+import { refuseSession } from "../sessions/conduit.ts";
+import { ATTEMPT_ENDED } from "../sessions/guests.ts";
+import type { Switchboard } from "../sessions/switchboard.ts";
 import { Accounts } from "./accounts.ts";
 import { Cgroups } from "./cgroups.ts";
-import { killMarked } from "./marks.ts";
+import { killMarked, markOf } from "./marks.ts";
 import { Scratch } from "./scratch.ts";
 import type { Spawner } from "./spawner.ts";
 import { type Machine, Task } from "./task.ts";
@@ -20,15 +24,31 @@ export class LocalProcesses implements Processes {
   private readonly nodeKey: number;
   private readonly machine: Machine;
   private readonly captures: Captures;
-  private readonly tasks = new Set<Task>();
+  private readonly tasks = new Map<AttemptId, Task>();
   private inspectTimer: NodeJS.Timeout | undefined;
 
-  constructor(nodeKey: number, spawner: Spawner, captures: Captures, containers: Containers, depot: Depot) {
+  constructor(
+    nodeKey: number,
+    spawner: Spawner,
+    captures: Captures,
+    containers: Containers,
+    depot: Depot,
+    switchboard: Switchboard,
+  ) {
     this.nodeKey = nodeKey;
     this.captures = captures;
     const scratch = new Scratch(nodeKey, spawner);
     const cgroups = Cgroups.open(nodeKey);
-    this.machine = { spawner, scratch, containers, depot, cgroups, accounts: new Accounts(), programs: new Map() };
+    this.machine = {
+      spawner,
+      scratch,
+      containers,
+      depot,
+      switchboard,
+      cgroups,
+      accounts: new Accounts(),
+      programs: new Map(),
+    };
     this.enforcesMemory = this.machine.cgroups !== undefined;
   }
 
@@ -42,13 +62,24 @@ export class LocalProcesses implements Processes {
   }
 
   start(launch: Launch, ended: (end: ProcessEnd) => void): Running {
-    const task: Task = new Task(this.machine, launch, this.captures.open(launch.order.attempt), (end) => {
-      this.tasks.delete(task);
+    const task = new Task(this.machine, launch, this.captures.open(launch.order.attempt), (end) => {
+      this.tasks.delete(launch.order.attempt);
       ended(end);
     });
-    this.tasks.add(task);
+    this.tasks.set(launch.order.attempt, task);
     this.inspectTimer ??= setTimeout(() => this.inspect(), INSPECT_MS);
     return task;
+  }
+
+  enter({ attempt, session }: Visit, socket: Socket): void {
+    const task = this.tasks.get(attempt);
+    if (task) task.doors.enter(session, socket);
+    else refuseSession(socket, ATTEMPT_ENDED);
+  }
+
+  attemptOf({ pid, uid }: { pid: number; uid: number }): AttemptId | undefined {
+    const mark = markOf(pid, this.nodeKey);
+    return mark === undefined ? undefined : [...this.tasks].find(([, task]) => task.owns(mark, uid))?.[0];
   }
 
   salvage(attempt: AttemptId): Outputs {
@@ -71,7 +102,7 @@ export class LocalProcesses implements Processes {
 
   private inspect(): void {
     this.machine.programs.clear();
-    for (const task of this.tasks) task.inspect();
+    for (const task of this.tasks.values()) task.inspect();
     this.inspectTimer = this.tasks.size > 0 ? setTimeout(() => this.inspect(), INSPECT_MS) : undefined;
   }
 }

@@ -1,10 +1,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import { errorCode } from "../../errors.ts";
-import type { Running } from "../host.ts";
 import { MARK_VARIABLE, markedPids } from "./marks.ts";
 import { sendSignal, statusOf } from "./proc.ts";
-import { NOT_RUNNING, type Spawner, type SpawnPlan, type SpawnWatcher } from "./spawner.ts";
+import { NOT_RUNNING, type Spawned, type Spawner, type SpawnPlan, type SpawnWatcher } from "./spawner.ts";
 import { Trees } from "./trees.ts";
 
 /** How long output may stay open once the tree is gone: only a process that escaped notice still holds it then. */
@@ -20,7 +19,7 @@ export class NodeSpawner implements Spawner {
     this.trees = new Trees(nodeKey, () => markedPids(nodeKey));
   }
 
-  spawn(plan: SpawnPlan, watcher: SpawnWatcher): Running {
+  spawn(plan: SpawnPlan, watcher: SpawnWatcher): Spawned {
     const mark = this.trees.newMark();
     const child = start(plan, mark, watcher);
     if (!child?.pid) return NOT_RUNNING;
@@ -41,6 +40,7 @@ export class NodeSpawner implements Spawner {
       this.trees.sweep();
     });
     return {
+      tree,
       signal: (signal) => {
         const wasRunning = tree.gone === undefined && !statusOf(tree.leader)?.dead;
         this.trees.signal(tree, signal);
@@ -50,7 +50,11 @@ export class NodeSpawner implements Spawner {
   }
 }
 
-function start({ file, argv, env, cwd }: SpawnPlan, mark: number, watcher: SpawnWatcher): ChildProcess | undefined {
+function start(
+  { file, argv, env, cwd, stdio = [] }: SpawnPlan,
+  mark: number,
+  watcher: SpawnWatcher,
+): ChildProcess | undefined {
   const variables = env.map((entry) => [entry.slice(0, entry.indexOf("=")), entry.slice(entry.indexOf("=") + 1)]);
   try {
     return spawn(file, argv.slice(1), {
@@ -58,7 +62,7 @@ function start({ file, argv, env, cwd }: SpawnPlan, mark: number, watcher: Spawn
       env: { ...Object.fromEntries(variables), [MARK_VARIABLE]: String(mark) },
       cwd,
       detached: true,
-      stdio: ["ignore", "pipe", "pipe"],
+      stdio: [stdio[0] ?? "ignore", stdio[1] ?? "pipe", stdio[2] ?? "pipe"],
     }).once("error", (error) => watcher.failed(errorCode(error)));
   } catch (error) {
     watcher.failed(errorCode(error));

@@ -17,12 +17,19 @@ export class OutputPipe {
     this.output = output;
   }
 
-  watch(): void {
-    this.socket = new Socket({ fd: this.fd, readable: true, writable: false });
+  watch(socket: Socket = new Socket({ fd: this.fd, readable: true, writable: false })): void {
+    this.socket = socket;
     this.socket.on("data", this.output).on("error", () => undefined);
   }
 
+  hold(held: boolean): void {
+    if (held) this.socket?.pause();
+    else this.socket?.resume();
+  }
+
   drainAndClose(): void {
+    // What was read while it was held comes first. Each of these reads emits `data`.
+    while (this.socket?.readableLength) this.socket.read();
     // A socket closes the descriptor at the end of its input, and the number may be another file's by now.
     if (this.socket?.destroyed) return;
     try {

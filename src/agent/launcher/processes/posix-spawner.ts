@@ -1,10 +1,10 @@
 import { closeSync, fchownSync, openSync, readSync } from "node:fs";
 import { errorCode } from "../../errors.ts";
-import type { Running, StopSignal } from "../host.ts";
+import type { StopSignal } from "../host.ts";
 import { MARK_VARIABLE } from "./marks.ts";
 import { OutputPipe } from "./pipe.ts";
 import { childFinder, HAS_CHILDREN_FILES, parsePids } from "./proc.ts";
-import { NOT_RUNNING, type Spawner, type SpawnPlan, type SpawnWatcher } from "./spawner.ts";
+import { NOT_RUNNING, type Spawned, type Spawner, type SpawnPlan, type SpawnWatcher } from "./spawner.ts";
 import type { Syscalls } from "./syscalls.ts";
 import { type Tree, Trees } from "./trees.ts";
 
@@ -49,20 +49,21 @@ export class PosixSpawner implements Spawner {
     process.on("SIGCHLD", () => this.collect());
   }
 
-  spawn(plan: SpawnPlan, watcher: SpawnWatcher): Running {
+  spawn(plan: SpawnPlan, watcher: SpawnWatcher): Spawned {
     const mark = this.trees.newMark();
     const env = this.syscalls.marks ? plan.env : [...plan.env, `${MARK_VARIABLE}=${mark}`];
     const pipes: OutputPipe[] = [];
     const writeFds: number[] = [];
+    const [stdin, ...outputs] = plan.stdio ?? [];
     let pid: number;
     try {
-      for (const stream of ["stdout", "stderr"] as const) {
+      for (const stream of outputs.length > 0 ? [] : (["stdout", "stderr"] as const)) {
         const { read, write } = this.syscalls.pipe();
         pipes.push(new OutputPipe(read, (chunk) => watcher.output(stream, chunk)));
         writeFds.push(write);
         if (plan.pipeOwner) fchownSync(write, plan.pipeOwner.uid, plan.pipeOwner.gid);
       }
-      pid = this.syscalls.spawn(plan.file, plan.argv, env, plan.cwd, writeFds, mark);
+      pid = this.syscalls.spawn(plan.file, plan.argv, env, plan.cwd, [stdin, ...outputs, ...writeFds], mark);
     } catch (error) {
       for (const pipe of pipes) pipe.drainAndClose();
       watcher.failed(errorCode(error));
@@ -75,7 +76,7 @@ export class PosixSpawner implements Spawner {
     this.children.set(pid, child);
     this.unwatched.add(child);
     this.watchTimer ??= setTimeout(() => this.watchSurvivors(), WATCH_AFTER_MS);
-    return { signal: (signal) => this.signal(child.tree, signal) };
+    return { tree, signal: (signal) => this.signal(child.tree, signal) };
   }
 
   private signal(tree: Tree, signal: StopSignal): boolean {

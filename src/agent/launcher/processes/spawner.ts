@@ -1,5 +1,6 @@
 import type { OutputStream } from "../../../model/protocol.ts";
 import type { Running } from "../host.ts";
+import type { Tree } from "./trees.ts";
 
 export interface SpawnPlan {
   file: string;
@@ -11,6 +12,8 @@ export interface SpawnPlan {
   pipeOwner: { uid: number; gid: number } | null;
   /** How long what it leaves behind may run on, if not the usual moment. */
   lingerMs?: number;
+  /** Descriptors for its stdin alone, or for all three streams. They stay the caller's to close. */
+  stdio?: number[];
 }
 
 export interface ProgramExit {
@@ -29,10 +32,14 @@ export interface SpawnWatcher {
   failed(code: string): void;
 }
 
-/** Starts a program in a session of its own, with default signals, nothing on stdin and no other open files. */
+/** Starts a program in a session of its own, with default signals, by default nothing on stdin, and no other files. */
 export interface Spawner {
   readonly name: "posix_spawn" | "child_process";
-  spawn(plan: SpawnPlan, watcher: SpawnWatcher): Running;
+  spawn(plan: SpawnPlan, watcher: SpawnWatcher): Spawned;
+}
+
+export interface Spawned extends Running {
+  tree?: Tree;
 }
 
 export const NOT_RUNNING: Running = { signal: () => false };

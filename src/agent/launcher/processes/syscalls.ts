@@ -96,11 +96,12 @@ export class Syscalls {
     return ends;
   }
 
-  spawn(file: string, argv: string[], env: string[], cwd: string, outputFds: number[], mark: number): number {
+  /** A stream without a descriptor reads as empty. */
+  spawn(file: string, argv: string[], env: string[], cwd: string, stdio: (number | undefined)[], mark: number): number {
     const { c, actions } = this;
     c.initActions(actions);
     try {
-      [this.devNull, ...outputFds].forEach((fd, target) => void c.addDup2(actions, fd, target));
+      stdio.forEach((fd, target) => void c.addDup2(actions, fd ?? this.devNull, target));
       c.addChdir(actions, cwd);
       this.markLimit[0] = BigInt(mark);
       if (this.marks) c.setrlimit(RLIMIT_LOCKS, this.markLimit);

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Container } from "../../../model/environment-spec.ts";
+import type { Cancel } from "../../../model/host.ts";
 import type { OutputStream } from "../../../model/protocol.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
@@ -13,6 +14,10 @@ import { withHaul, withScript } from "../files/results.ts";
 import type { Launch, ProcessEnd, Running, StopSignal } from "../host.ts";
 import type { Capture } from "../output/capture.ts";
 import { OutputFile } from "../output/output-file.ts";
+import { ContainerGuest } from "../sessions/container-guest.ts";
+import { Doors } from "../sessions/doors.ts";
+import { type Site, startHostGuest } from "../sessions/host-guest.ts";
+import type { Switchboard } from "../sessions/switchboard.ts";
 import { type Account, type Accounts, withRightsOf } from "./accounts.ts";
 import type { Cgroup, Cgroups } from "./cgroups.ts";
 import { hostfileText, searchPath, taskEnvironment } from "./environment.ts";
@@ -32,12 +37,14 @@ export interface Machine {
   cgroups: Cgroups | undefined;
   containers: Containers;
   depot: Depot;
+  switchboard: Switchboard;
   /** Programs that were found a moment ago, by job, directory, name and PATH. */
   programs: Map<string, string>;
 }
 
 /** One attempt's program or container, and all that is borrowed for it until it is gone. */
 export class Task implements Running {
+  readonly doors: Doors;
   private readonly machine: Machine;
   private launch: Launch;
   private readonly capture: Capture;
@@ -48,15 +55,28 @@ export class Task implements Running {
   private cargo: Cargo | undefined;
   private tmp: PrivateTmp | undefined;
   private running = NOT_RUNNING;
+  private readonly program: { mark: number | undefined; account: Account | null } = { mark: undefined, account: null };
+  private stopListening: Cancel | undefined;
 
   constructor(machine: Machine, launch: Launch, capture: Capture, ended: (end: ProcessEnd) => void) {
     this.machine = machine;
     this.launch = launch;
     this.capture = capture;
     this.ended = ended;
+    this.doors = new Doors(launch.order.stopGraceMs);
     try {
       const account = machine.accounts.accountFor(launch.order.unixUser, launch.node);
+      this.program.account = account;
       checkPortIsFree(launch);
+      if (launch.payload.stdin) {
+        const { stopGraceMs } = launch.order;
+        this.doors.attend(launch.payload.stdin, {
+          account,
+          stopGraceMs,
+          output: this.output,
+          signal: this.signal.bind(this),
+        });
+      }
       if (hasCargo(launch.payload)) this.cargo = new Cargo(machine, launch, account);
       if (launch.payload.container) this.contain(launch.payload.container, account);
       else if (this.cargo) this.loadAndSpawn(this.cargo, account).catch((error) => this.fail(error));
@@ -67,7 +87,14 @@ export class Task implements Running {
   }
 
   signal(signal: StopSignal): boolean {
+    this.doors.stop(signal);
     return this.running.signal(signal);
+  }
+
+  /** Whether a process with that mark and account is one of this attempt's. Any process can give itself any mark. */
+  owns(mark: number, uid: number): boolean {
+    if (mark !== this.program.mark && !this.doors.hasGuestWith(mark)) return false;
+    return uid === (this.program.account?.uid ?? process.getuid?.());
   }
 
   /** Called now and then while it runs. Under cgroup v1 the kernel kills only one process of a task. */
@@ -81,15 +108,18 @@ export class Task implements Running {
     const launch = this.launch.payload.script === undefined ? this.launch : withScript(this.launch, INSIDE.script);
     const files = this.makeDirectory(null, (directory) => layOutFiles(directory, launch, account));
     this.openOutputFile(launch.payload.cwd ?? join(files, INSIDE.scratch), account);
+    this.stopListening = this.machine.switchboard.listenAt(join(files, INSIDE.socket), launch.order.attempt, account);
     const { running, gone } = this.machine.containers.start({
       launch,
       spec,
       account,
       files,
       cargo,
+      stdio: this.doors.stdio,
       output: this.output,
     });
     this.running = running;
+    this.doors.open({ account, start: (request, stdio) => new ContainerGuest(running, request, stdio) });
     gone.then(
       ({ exitCode, ranOutOfMemory }) => this.exited({ exitCode, cpuMs: null, peakMemoryBytes: null }, ranOutOfMemory),
       (error) => this.fail(error),
@@ -129,8 +159,15 @@ export class Task implements Running {
     const plan = { file, argv, env, cwd, pipeOwner: null };
     const limits = { memoryBytes: order.memoryLimitBytes, milliCpus: order.resources[MILLI_CPUS] ?? 0 };
     if (limits.memoryBytes !== null || limits.milliCpus > 1000) this.cgroup = this.machine.cgroups?.acquire(limits);
-    if (this.tmp) return this.tmp.around(wrap(plan, this.cgroup?.joinFiles ?? [], account));
-    return this.cgroup || account ? wrap(plan, this.cgroup?.joinFiles ?? [], account) : plan;
+    const confine = (each: SpawnPlan): SpawnPlan => {
+      const wrapped = wrap(each, this.cgroup?.joinFiles ?? [], account);
+      return this.tmp?.around(wrapped) ?? wrapped;
+    };
+    const site: Site = { spawner: this.machine.spawner, search, env, hasPrivateTmp: this.tmp !== undefined, confine };
+    this.doors.open({ account, start: (request, stdio) => startHostGuest(site, request, stdio) });
+    const { stdio } = this.doors;
+    const confined = this.tmp || this.cgroup || account || stdio?.isTerminal ? confine(plan) : plan;
+    return stdio?.connect(confined) ?? confined;
   }
 
   /** Returns the task's PATH. */
@@ -198,7 +235,9 @@ export class Task implements Running {
         }
       },
     });
-    if (running !== NOT_RUNNING) this.running = running;
+    if (running === NOT_RUNNING) return;
+    this.running = running;
+    this.program.mark = running.tree?.mark;
   }
 
   private ranOutOfMemory(): boolean {
@@ -206,15 +245,19 @@ export class Task implements Running {
   }
 
   private exited(exit: ProgramExit, ranOut: boolean): void {
+    this.doors.close({ exitCode: exit.exitCode, message: null }, () => this.emptied(exit, ranOut));
+  }
+
+  private emptied(exit: ProgramExit, ranOut: boolean): void {
     const limitBytes = this.launch.order.memoryLimitBytes;
     const message = ranOut
       ? limitBytes === null
         ? "it was killed because the node ran out of memory"
         : `it was killed for using more than its ${formatSize(limitBytes)} of memory; ask for more with --memory`
-      : (this.outputFile?.problem ?? null);
+      : (this.doors.problem ?? this.outputFile?.problem ?? null);
     const end: ProcessEnd = { ending: ranOut ? "memory" : "exited", message, ...exit, ...this.capture.seal() };
     const finish = (whole: ProcessEnd): void => {
-      this.release(ranOut);
+      this.release(ranOut || this.ranOutOfMemory());
       this.ended(whole);
     };
     if (this.cargo) {
@@ -234,12 +277,16 @@ export class Task implements Running {
       error instanceof Unstartable
         ? error
         : new Unstartable(`node ${this.launch.node} could not start it: ${describeError(error)}`);
-    this.release(false);
-    const unmeasured = { cpuMs: null, peakMemoryBytes: null, ...this.capture.seal() };
-    setImmediate(() => this.ended({ ending: "unstartable", message, exitCode, ...unmeasured }));
+    this.doors.close({ exitCode: exitCode ?? 1, message }, () => {
+      this.release(false);
+      const unmeasured = { cpuMs: null, peakMemoryBytes: null, ...this.capture.seal() };
+      setImmediate(() => this.ended({ ending: "unstartable", message, exitCode, ...unmeasured }));
+    });
   }
 
   private release(ranOutOfMemory: boolean): void {
+    this.stopListening?.();
+    this.machine.switchboard.hangUp(this.launch.order.attempt);
     this.outputFile?.close();
     if (this.cgroup) this.machine.cgroups?.release(this.cgroup, ranOutOfMemory);
     this.cgroup = undefined;

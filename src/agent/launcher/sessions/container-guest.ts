@@ -1,0 +1,89 @@
+import { randomUUID } from "node:crypto";
+import { rmSync, writeFileSync } from "node:fs";
+import { constants } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ExecRequest } from "../../../model/session-spec.ts";
+import type { Runtime } from "../containers/runtime.ts";
+import { routeVariables } from "../containers/variables.ts";
+import type { StopSignal } from "../host.ts";
+import { allPids, isAlive, readProc, sendSignal, withDescendants } from "../processes/proc.ts";
+import { Unstartable } from "../processes/unstartable.ts";
+import type { GuestProcess } from "./guest.ts";
+import { ATTEMPT_ENDED } from "./guests.ts";
+import type { Stdio } from "./stdio.ts";
+
+const LOOK_AGAIN_MS = 50;
+
+export interface LiveContainer {
+  runtime: Runtime;
+  name: string;
+  /** False if it ends, or never starts. */
+  started(): Promise<boolean>;
+}
+
+/**
+ * A further process in a container. Neither runtime's `exec` passes a signal on, so its processes are found among the
+ * node's by a variable. One that drops the variable and its parent lasts until the container ends.
+ */
+export class ContainerGuest implements GuestProcess {
+  readonly gone: Promise<number>;
+
+  private readonly id = randomUUID();
+  /** Kept until there is a process to give it to. */
+  private pending: NodeJS.Signals | undefined;
+  private ended = false;
+
+  constructor(container: LiveContainer, request: ExecRequest, stdio: Stdio) {
+    this.gone = this.run(container, request, stdio).finally(() => {
+      this.ended = true;
+    });
+  }
+
+  stop(signal: StopSignal): void {
+    this.send(signal);
+  }
+
+  send(signal: NodeJS.Signals): void {
+    const members = this.ended ? [] : this.members();
+    for (const pid of members) sendSignal(pid, signal);
+    const wasWaiting = this.pending !== undefined;
+    if (members.length > 0 || this.ended) return;
+    if (this.pending !== "SIGKILL") this.pending = signal;
+    if (!wasWaiting) setTimeout(() => this.sendPending(), LOOK_AGAIN_MS);
+  }
+
+  private sendPending(): void {
+    const signal = this.pending;
+    this.pending = undefined;
+    if (signal) this.send(signal);
+  }
+
+  private async run(container: LiveContainer, request: ExecRequest, stdio: Stdio): Promise<number> {
+    const { runtime, name } = container;
+    if (!(await container.started())) throw new Unstartable(ATTEMPT_ENDED);
+    if (this.pending === "SIGTERM" || this.pending === "SIGKILL") return 128 + constants.signals[this.pending];
+    const { fileText, env, args } = routeVariables({ ...request.env, BERTH_EXEC: this.id }, []);
+    const file = join(runtime.directory, `variables.${this.id}`);
+    writeFileSync(file, fileText, { mode: 0o600 });
+    const options = [
+      ...(request.stdin || stdio.isTerminal ? ["--interactive"] : []),
+      ...(stdio.isTerminal ? ["--tty"] : []),
+      ...(request.cwd ? [`--workdir=${request.cwd}`] : []),
+      ...runtime.withoutDetachKeys,
+    ];
+    const command = ["exec", ...options, `--env-file=${file}`, ...args, "--", name, ...request.command];
+    const { exitCode } = await runtime.call(command, { env, stdio });
+    rmSync(file, { force: true });
+    for (let left = this.members(); left.length > 0; left = this.members()) {
+      for (const pid of left) sendSignal(pid, "SIGKILL");
+      await sleep(LOOK_AGAIN_MS);
+    }
+    return exitCode;
+  }
+
+  private members(): number[] {
+    const marked = allPids().filter((pid) => readProc(`${pid}/environ`).includes(`BERTH_EXEC=${this.id}\0`));
+    return withDescendants(marked).filter(isAlive);
+  }
+}

@@ -1,0 +1,87 @@
+import type { Socket } from "node:net";
+import { constants } from "node:os";
+import type { Cancel } from "../../../model/host.ts";
+import type { ExecRequest } from "../../../model/session-spec.ts";
+import type { ProcessExit } from "../../../platform/channel.ts";
+import { systemClock } from "../../../platform/clock.ts";
+import { describeError } from "../../errors.ts";
+import type { StopSignal } from "../host.ts";
+import type { Account } from "../processes/accounts.ts";
+import type { SpawnWatcher } from "../processes/spawner.ts";
+import { Unstartable } from "../processes/unstartable.ts";
+import { Conduit } from "./conduit.ts";
+import { Pipes, type Stdio, Terminal } from "./stdio.ts";
+
+const CANNOT_RUN = 126;
+
+export interface GuestProcess {
+  /** What its tree carries, unless it runs in a container. */
+  mark?: number | undefined;
+  /** Signals its whole tree. */
+  stop(signal: StopSignal): void;
+  /** As `kill` would, with no intent to end it. */
+  send(signal: NodeJS.Signals): void;
+  /** The exit code, once its whole tree is gone. Rejects if it never started. */
+  gone: Promise<number>;
+}
+
+/** An attempt's surroundings, in which further processes can be started. */
+export interface Venue {
+  account: Account | null;
+  start(request: ExecRequest, stdio: Stdio): GuestProcess;
+}
+
+/** One further process of an attempt, which lasts no longer than its client's connection. */
+export class Guest {
+  readonly gone: Promise<void>;
+
+  private readonly stdio: Stdio;
+  private readonly conduit: Conduit;
+  private readonly graceMs: number;
+  private process: GuestProcess | undefined;
+  private cancelKill: Cancel | undefined;
+
+  constructor(request: ExecRequest, socket: Socket, venue: Venue, graceMs: number) {
+    const output: SpawnWatcher["output"] = (stream, chunk) => this.conduit.output(stream, chunk);
+    const { terminal, stdin } = request;
+    this.graceMs = graceMs;
+    this.stdio = terminal ? new Terminal(terminal, venue.account, output) : new Pipes(venue.account, output);
+    if (!terminal && !stdin) this.stdio.input.end();
+    this.conduit = new Conduit(this.stdio, {
+      signalled: (signal) => this.process?.send(signal),
+      deserted: () => this.desert(),
+    });
+    this.conduit.attach(socket);
+    this.gone = this.run(request, venue).then((exit) => {
+      this.cancelKill?.();
+      this.process = undefined;
+      this.conduit.finish(exit);
+    });
+  }
+
+  get mark(): number | undefined {
+    return this.process?.mark;
+  }
+
+  stop(signal: StopSignal): void {
+    this.process?.stop(signal);
+  }
+
+  private async run(request: ExecRequest, venue: Venue): Promise<ProcessExit> {
+    try {
+      this.process = venue.start(request, this.stdio);
+      const exitCode = await this.process.gone;
+      return { exitCode, message: exitCode === 128 + constants.signals.SIGKILL ? "it was killed" : null };
+    } catch (error) {
+      if (error instanceof Unstartable) return { exitCode: error.exitCode ?? CANNOT_RUN, message: error.message };
+      return { exitCode: CANNOT_RUN, message: `it could not be started: ${describeError(error)}` };
+    }
+  }
+
+  private desert(): void {
+    this.stop("SIGTERM");
+    this.cancelKill = systemClock.after(this.graceMs, () => this.stop("SIGKILL"));
+    if (this.stdio.isTerminal) this.stdio.close();
+    else this.stdio.hold(false);
+  }
+}

@@ -1,0 +1,64 @@
+import type { Socket } from "node:net";
+import type { ExecRequest } from "../../../model/session-spec.ts";
+import { describeError } from "../../errors.ts";
+import type { StopSignal } from "../host.ts";
+import { refuseSession } from "./conduit.ts";
+import { Guest, type Venue } from "./guest.ts";
+
+/** Each holds several of the launcher's files open, and those are for every task of the node. */
+const MOST_GUESTS = 1_024;
+
+export const ATTEMPT_ENDED = "the task has ended";
+
+/** The further processes of one attempt. */
+export class Guests {
+  private readonly graceMs: number;
+  private readonly running = new Set<Guest>();
+  private readonly early = new Map<Socket, ExecRequest>();
+  private venue: Venue | undefined;
+
+  constructor(graceMs: number, venue: Venue | undefined) {
+    this.venue = venue;
+    this.graceMs = graceMs;
+  }
+
+  /** Those that come while an attempt's files or image are being fetched wait for this. */
+  open(venue: Venue): void {
+    this.venue = venue;
+    for (const [socket, request] of this.takeEarly()) this.admit(request, socket);
+  }
+
+  admit(request: ExecRequest, socket: Socket): void {
+    if (this.running.size + this.early.size >= MOST_GUESTS) {
+      return refuseSession(socket, `the task already has ${MOST_GUESTS} further processes`);
+    }
+    if (!this.venue) return void this.early.set(socket, request);
+    try {
+      const guest = new Guest(request, socket, this.venue, this.graceMs);
+      this.running.add(guest);
+      void guest.gone.then(() => this.running.delete(guest));
+    } catch (error) {
+      refuseSession(socket, describeError(error));
+    }
+  }
+
+  carry(mark: number): boolean {
+    return [...this.running].some((guest) => guest.mark === mark);
+  }
+
+  stop(signal: StopSignal): void {
+    for (const guest of this.running) guest.stop(signal);
+  }
+
+  /** Resolves when all are gone. */
+  async close(): Promise<void> {
+    for (const [socket] of this.takeEarly()) refuseSession(socket, ATTEMPT_ENDED);
+    await Promise.all([...this.running].map((guest) => guest.gone));
+  }
+
+  private takeEarly(): [Socket, ExecRequest][] {
+    const early = [...this.early].filter(([socket]) => !socket.destroyed);
+    this.early.clear();
+    return early;
+  }
+}

@@ -1,0 +1,130 @@
+import { setTimeout as sleep, setImmediate as turn } from "node:timers/promises";
+import type { Berth, JobEnd } from "../../client/berth.ts";
+import { RefusedError } from "../../client/errors.ts";
+import type { RemoteProcess } from "../../client/remote-process.ts";
+import type { JobSpec } from "../../model/job-spec.ts";
+import type { JobView } from "../../model/views.ts";
+import { fail } from "../exit.ts";
+import type { OutputPrinter } from "../jobs/printer.ts";
+import { watchJob } from "../jobs/watch.ts";
+import { inform, write } from "../output.ts";
+import { Forwarder } from "./forward.ts";
+import { PipedInput } from "./piped-input.ts";
+import { lendTerminal, requireTerminal, terminalVariables } from "./terminal.ts";
+
+const ATTACH_AGAIN_MS = 250;
+
+/** What `berth run` does for a job besides showing its output: its terminal or its input, and its ports. */
+export class Attendant {
+  private input: PipedInput | undefined;
+  private remote: RemoteProcess | undefined;
+  private running = false;
+  private session: Promise<void> | undefined;
+  private attending: Promise<void> | undefined;
+  /** What has been seen on the terminal, by attempt. Infinite once its exit has been. */
+  private readonly shownBytes = new Map<number, number>();
+
+  static async prepare(spec: JobSpec, source: "terminal" | "pipe" | undefined): Promise<Attendant> {
+    const terminal = source === "terminal" ? requireTerminal() : undefined;
+    const attendant = new Attendant(
+      terminal ? { ...spec, stdin: { terminal }, env: { ...terminalVariables(), ...spec.env } } : spec,
+      await Promise.all((spec.ports ?? []).map((mapping) => Forwarder.listen(mapping))),
+    );
+    if (source === "pipe") await attendant.takeInput();
+    return attendant;
+  }
+
+  private constructor(
+    public spec: JobSpec,
+    private readonly forwarders: Forwarder[],
+  ) {}
+
+  get hasTerminal(): boolean {
+    return this.spec.stdin?.terminal !== undefined;
+  }
+
+  /** An interactive shell ignores SIGTERM, and would otherwise keep its resources for the whole grace. */
+  hangUp(): void {
+    this.remote?.signal("SIGHUP");
+  }
+
+  async watch(berth: Berth, id: number, printer: OutputPrinter): Promise<JobEnd> {
+    for (const forwarder of this.forwarders) {
+      forwarder.serve(berth, id);
+      inform(`${forwarder.address} -> port ${forwarder.mapping.remote} of job ${id}`);
+    }
+    const onJob = (job: JobView): void => {
+      this.running = job.counts.running > 0;
+      if (this.running && this.spec.stdin) this.attending ??= this.attend(berth, id).catch(fail);
+    };
+    const end = await watchJob(berth, id, { printer: this.hasTerminal ? undefined : printer, onJob });
+    this.running = false;
+    if (this.hasTerminal) await this.showRest(berth, end);
+    return end;
+  }
+
+  private async takeInput(): Promise<void> {
+    const input = new PipedInput(process.stdin, fail);
+    // Time to notice a pipe that is closed already, and none for one that is idle.
+    for (let turns = 0; turns < 2; turns++) await turn();
+    if (input.isEmpty) return;
+    this.input = input;
+    this.spec = { ...this.spec, stdin: {} };
+  }
+
+  /** Stays attached to whichever attempt runs, through broken connections too. */
+  private async attend(berth: Berth, id: number): Promise<void> {
+    do {
+      const remote = await berth.attach(id).catch((error: unknown) => {
+        // The follower tells of an outage, and of a task that has ended meanwhile.
+        if (error instanceof RefusedError && !["conflict", "not_found", "unavailable"].includes(error.code))
+          throw error;
+      });
+      if (remote && this.running) {
+        this.remote = remote;
+        this.session = this.input ? feed(this.input, remote, berth) : this.lend(remote);
+        await this.session;
+      } else if (remote) {
+        remote.close();
+      }
+      await sleep(ATTACH_AGAIN_MS);
+    } while (this.running);
+    this.attending = undefined;
+  }
+
+  private async lend(remote: RemoteProcess): Promise<void> {
+    const { attempt } = remote.place;
+    const lent = lendTerminal(remote);
+    remote.stdout.on("data", (chunk: Buffer) => {
+      this.shownBytes.set(attempt, (this.shownBytes.get(attempt) ?? 0) + chunk.length);
+    });
+    await lent;
+    await remote.exited.then(
+      () => this.shownBytes.set(attempt, Number.POSITIVE_INFINITY),
+      (error: Error) => inform(`${error.message}; trying again, and Ctrl-C cancels the job`),
+    );
+  }
+
+  /** A short program ends before anyone can attach, and then what it wrote is found with its job. */
+  private async showRest(berth: Berth, { job, task }: JobEnd): Promise<void> {
+    await this.session;
+    const last = task?.attempts.at(-1)?.id ?? -1;
+    let skipped = this.shownBytes.get(last) ?? 0;
+    if (skipped === Number.POSITIVE_INFINITY) return;
+    for await (const frame of berth.follow(job.id, { output: true })) {
+      if (frame.type !== "output" || frame.attempt !== last || frame.stream !== "stdout") continue;
+      const bytes = Buffer.from(frame.data, "base64");
+      await write(process.stdout, bytes.subarray(skipped));
+      skipped = Math.max(0, skipped - bytes.length);
+    }
+  }
+}
+
+async function feed(input: PipedInput, remote: RemoteProcess, berth: Berth): Promise<void> {
+  if (!input.sendTo(remote)) {
+    const { job } = remote.place;
+    inform(`cancelling job ${job}: its task has started again, and its input is too long to be sent twice`);
+    await berth.cancel(job);
+  }
+  await remote.exited.catch(() => undefined);
+}

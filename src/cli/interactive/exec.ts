@@ -1,0 +1,33 @@
+import { connect } from "../connect.ts";
+import { EXIT, exit } from "../exit.ts";
+import type { ClientOptions } from "../flags.ts";
+import { inform } from "../output.ts";
+import { lendTerminal, requireTerminal, showOutput, terminalVariables } from "./terminal.ts";
+
+export interface ExecOptions extends ClientOptions {
+  task?: number;
+  interactive?: boolean;
+  tty?: boolean;
+  env?: Record<string, string>;
+  cwd?: string;
+}
+
+const PASSED_SIGNALS = ["SIGINT", "SIGTERM", "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;
+
+export async function exec(ref: string, command: string[], options: ExecOptions): Promise<void> {
+  const { task, cwd, interactive: stdin } = options;
+  const terminal = options.tty ? requireTerminal() : undefined;
+  const env = { ...(terminal && terminalVariables()), ...options.env };
+  const berth = await connect(options);
+  const remote = await berth.exec(ref, { command, task, env, cwd, stdin, terminal });
+
+  // If the reader leaves before the process has ended, that must not pass for success.
+  process.exitCode = EXIT.closedPipe;
+  for (const signal of PASSED_SIGNALS) process.on(signal, () => remote.signal(signal));
+  process.on("SIGHUP", () => process.exit(EXIT.hungUp));
+  if (stdin && !terminal) process.stdin.pipe(remote.stdin);
+  await (terminal ? lendTerminal(remote) : showOutput(remote));
+  const { exitCode, message } = await remote.exited;
+  if (message) inform(message);
+  exit(exitCode);
+}

@@ -1,0 +1,85 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer, type Socket } from "node:net";
+import type { Berth } from "../../client/berth.ts";
+import { RefusedError } from "../../client/errors.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { PortMapping } from "../../model/session-spec.ts";
+import { hasEnded } from "../../model/states.ts";
+import { systemReason } from "../../platform/files.ts";
+import { connect } from "../connect.ts";
+import { exit } from "../exit.ts";
+import type { ClientOptions } from "../flags.ts";
+import { describeOutcome } from "../jobs/outcome.ts";
+import { watchJob } from "../jobs/watch.ts";
+import { inform, print, toJson, warn } from "../output.ts";
+
+const LOOPBACK = "127.0.0.1";
+
+/** Listens on loopback. Its job may come later, so that a port that is taken is known before anything is submitted. */
+export class Forwarder {
+  private readonly server = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true });
+  private lastComplaint: string | undefined;
+
+  static async listen(mapping: PortMapping): Promise<Forwarder> {
+    const forwarder = new Forwarder(mapping);
+    await once(forwarder.server.listen(mapping.local, LOOPBACK), "listening").catch((error) => {
+      const reason = error.code === "EADDRINUSE" ? "it is in use" : systemReason(error);
+      throw new InputError(
+        `cannot listen on port ${mapping.local}: ${reason}; write another as LOCAL:${mapping.remote}`,
+      );
+    });
+    return forwarder;
+  }
+
+  private constructor(readonly mapping: PortMapping) {}
+
+  get address(): string {
+    return `${LOOPBACK}:${(this.server.address() as AddressInfo).port}`;
+  }
+
+  /** Each connection goes to the attempt that runs at the time. */
+  serve(berth: Berth, job: number): void {
+    this.server.on("connection", (near) => {
+      near.on("error", () => undefined);
+      this.carry(berth, job, near).catch((error: Error) => {
+        if (error.message !== this.lastComplaint) warn(`${this.address}: ${error.message}`);
+        this.lastComplaint = error.message;
+        near.destroy();
+      });
+    });
+  }
+
+  private async carry(berth: Berth, job: number, near: Socket): Promise<void> {
+    const { remote, task } = this.mapping;
+    const far = await berth.dial(job, remote, { task });
+    this.lastComplaint = undefined;
+    if (near.destroyed) return void far.destroy();
+    near.once("close", () => far.destroySoon());
+    far.once("close", () => near.destroySoon());
+    near.pipe(far).pipe(near);
+  }
+}
+
+export async function forward(
+  ref: string,
+  mappings: PortMapping[],
+  options: ClientOptions & { task?: number },
+): Promise<void> {
+  const berth = await connect(options);
+  const [job, me] = await Promise.all([berth.job(ref, { tasks: 0 }), berth.me()]);
+  // The server would say these too, but only to the first visitor.
+  if (job.user !== me.name) {
+    const message = `job ${job.id} is ${job.user}'s, and only they may enter it or its ports`;
+    throw new RefusedError({ code: "forbidden", message });
+  }
+  if (hasEnded(job.state)) throw new RefusedError({ code: "conflict", message: `job ${job.id} has ended` });
+
+  const forwarders = await Promise.all(mappings.map((each) => Forwarder.listen({ ...each, task: options.task })));
+  for (const forwarder of forwarders) forwarder.serve(berth, job.id);
+  const listed = forwarders.map(({ address, mapping }) => ({ address, port: mapping.remote }));
+  if (options.json) print(toJson(listed));
+  else for (const { address, port } of listed) print(`${address} -> port ${port} of job ${job.id}`);
+  const end = await watchJob(berth, job.id, {});
+  inform(describeOutcome(end.job, end.task));
+  exit(0);
+}

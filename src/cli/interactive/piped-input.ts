@@ -1,0 +1,49 @@
+import type { Readable } from "node:stream";
+import type { RemoteProcess } from "../../client/remote-process.ts";
+
+/** More than can be on its way when a connection breaks. Input no longer than this also serves a retry. */
+const KEPT_BYTES = 8 * 1024 * 1024;
+
+/** This process's input, with the latest of it kept so that it can go on where a new connection needs it. */
+export class PipedInput {
+  private readonly kept: Buffer[] = [];
+  private keptFrom = 0;
+  private readBytes = 0;
+  private ended = false;
+  private remote: RemoteProcess | undefined;
+
+  constructor(
+    private readonly source: Readable,
+    failed: (error: Error) => void,
+  ) {
+    source.on("error", failed).on("data", (chunk: Buffer) => this.take(chunk));
+    source.once("end", () => {
+      this.ended = true;
+      this.remote?.stdin.end();
+    });
+  }
+
+  /** So far as is known. A task needs no connection to be told so. */
+  get isEmpty(): boolean {
+    return this.ended && this.readBytes === 0;
+  }
+
+  /** False if what it needs next is no longer here. */
+  sendTo(remote: RemoteProcess): boolean {
+    const skipped = remote.earlierInputBytes - this.keptFrom;
+    if (skipped < 0) return false;
+    this.remote = remote;
+    remote.stdin.on("drain", () => this.source.resume());
+    const hasRoom = remote.stdin.write(Buffer.concat(this.kept).subarray(skipped));
+    if (this.ended) remote.stdin.end();
+    else if (hasRoom) this.source.resume();
+    return true;
+  }
+
+  private take(chunk: Buffer): void {
+    this.kept.push(chunk);
+    this.readBytes += chunk.length;
+    while (this.readBytes - this.keptFrom > KEPT_BYTES) this.keptFrom += this.kept.shift()?.length ?? 0;
+    if (!this.remote?.stdin.writable || !this.remote.stdin.write(chunk)) this.source.pause();
+  }
+}

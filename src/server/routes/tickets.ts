@@ -1,0 +1,47 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { AttemptRecord, JobRecord } from "../../model/records.ts";
+import { sessionBodySchema, sessionTicketSchema } from "../../model/session-spec.ts";
+import type { Decider } from "../decider.ts";
+import { type Api, replies } from "../http/api.ts";
+import { HttpRefusal, unwrap } from "../http/errors.ts";
+import type { Services } from "../services.ts";
+import { findJob, jobRefSchema as params } from "./job-refs.ts";
+
+/** A gang's first rank may call before its last has heard of the job. */
+const START_PATIENCE_MS = 10_000;
+const LOOK_AGAIN_MS = 25;
+
+export function ticketRoute(api: Api, { store, tickets }: Services): void {
+  api.route({
+    method: "POST",
+    url: "/v1/jobs/:ref/tickets",
+    schema: {
+      summary: "Ask for a further process in a running task, for its input, or for a connection to its port",
+      description: "For the job's owner alone. Then send GET /v1/tickets/TICKET with Upgrade: berth-tunnel.",
+      params,
+      body: sessionBodySchema,
+      response: replies(sessionTicketSchema),
+    },
+    handler: async (request) => {
+      const { user, body, decider } = request;
+      const job = await findJob(store, request);
+      if (job.user !== user.name) {
+        throw new HttpRefusal("forbidden", `job ${job.id} is ${job.user}'s, and only they may enter it or its ports`);
+      }
+      const { id: attempt, node, index } = await runningAttempt(decider, job, body.task);
+      const grant = { user: user.name, node, attempt, session: body.session };
+      const ticket = tickets.issue(grant, request.bytes?.length ?? 0);
+      return { ticket, place: { job: job.id, task: index, attempt, node } };
+    },
+  });
+}
+
+async function runningAttempt(decider: Decider, job: JobRecord, task: number | undefined): Promise<AttemptRecord> {
+  const subject = task === undefined ? `job ${job.id}` : `task ${task} of job ${job.id}`;
+  for (const deadlineMs = performance.now() + START_PATIENCE_MS; ; await sleep(LOOK_AGAIN_MS)) {
+    const attempt = unwrap(await decider.read((reader) => reader.liveAttempt(job.id, task)));
+    if (!attempt) throw new HttpRefusal("conflict", `${subject} is not running; berth show ${job.id} says more`);
+    if (attempt.state !== "starting") return attempt;
+    if (performance.now() > deadlineMs) throw new HttpRefusal("conflict", `${subject} is still starting; try again`);
+  }
+}

@@ -1,0 +1,43 @@
+import { createServer, type IncomingMessage, type Server } from "node:http";
+import type { Socket } from "node:net";
+import type { AttemptId } from "../../model/ids.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import { type Exchange, switchToTunnel } from "../http/relay.ts";
+
+export const CALLS_PATH = "/v1/agent/calls/";
+
+/** A node's word for who is calling. It is checked against the cluster's state at each request. */
+export interface Caller {
+  node: string;
+  attempt: AttemptId;
+}
+
+const callers = new WeakMap<Socket, Caller>();
+
+/** Set if the request came through an attempt's own socket. */
+export function callerOf(request: IncomingMessage): Caller | undefined {
+  return callers.get(request.socket);
+}
+
+/**
+ * Tasks' connections to their attempts' sockets. The agent carries each in a tunnel and reads none of it, so nothing
+ * that a task writes can travel with the node's credentials. Here each tunnel becomes a connection like any other.
+ */
+export class AttemptCalls {
+  /** It never listens. */
+  readonly server: Server = createServer({ keepAliveTimeout: 60_000 });
+  private readonly open = new Set<Socket>();
+
+  accept(attempt: string, node: string, call: Exchange): void {
+    if (!/^\d{1,15}$/.test(attempt)) throw new HttpRefusal("invalid", "an attempt's id is a whole number");
+    const socket = switchToTunnel(call);
+    callers.set(socket, { node, attempt: Number(attempt) as AttemptId });
+    this.open.add(socket.once("close", () => this.open.delete(socket)));
+    this.server.emit("connection", socket);
+  }
+
+  /** Only a leader can tell who calls, so tasks must dial again when another server leads. */
+  cut(): void {
+    for (const socket of this.open) socket.destroy();
+  }
+}

@@ -1,0 +1,59 @@
+import type { Socket } from "node:net";
+import type { Cancel } from "../../model/host.ts";
+import type { Changes } from "../../model/records.ts";
+import type { Decider } from "../decider.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import { type Exchange, splice, switchToTunnel } from "../http/relay.ts";
+import type { Tunnels } from "../proxy/tunnels.ts";
+import type { Grant } from "./tickets.ts";
+
+export const TICKETS_PATH = "/v1/tickets/";
+
+/** How long a forwarded connection has to pass on what is left in it once its attempt has ended. */
+const LAST_WORDS_MS = 2_000;
+
+/** Joins clients to the tunnels that agents dial for them. It never looks at what passes. */
+export class Sessions {
+  private readonly open = new Set<{ grant: Grant; ends: Socket[] }>();
+  private stopWatching: Cancel | undefined;
+  private watched: Decider | undefined;
+
+  constructor(private readonly tunnels: Tunnels) {}
+
+  async serve(grant: Grant, decider: Decider, exchange: Exchange): Promise<void> {
+    const far = await this.tunnels.call(grant).catch((error: Error) => {
+      throw new HttpRefusal("conflict", error.message);
+    });
+    if (exchange.request.socket.destroyed) return void far.destroy();
+    const near = switchToTunnel(exchange);
+    const session = { grant, ends: [near, far] };
+    this.open.add(session);
+    this.watch(decider);
+    near.once("close", () => this.open.delete(session));
+    // A forwarded connection may be half closed, as by `nc -N`. The other kinds end with either side.
+    splice(near, far, { halfOpen: grant.session.type === "port" });
+  }
+
+  close(): void {
+    this.stopWatching?.();
+    for (const { ends } of this.open) for (const end of ends) end.destroy();
+  }
+
+  private watch(decider: Decider): void {
+    if (this.watched === decider) return;
+    this.stopWatching?.();
+    this.watched = decider;
+    this.stopWatching = decider.watch((changes) => changes && this.open.size > 0 && this.committed(changes));
+  }
+
+  /** A launcher ends its own sessions, but it knows nothing of ports, and a lost node says nothing at all. */
+  private committed({ attempts }: Changes): void {
+    const ended = new Map(attempts.filter(({ endedAtMs }) => endedAtMs !== null).map(({ id, state }) => [id, state]));
+    for (const { grant, ends } of ended.size > 0 ? this.open : []) {
+      const state = ended.get(grant.attempt);
+      if (state === "lost" || (state && grant.session.type === "port")) {
+        for (const end of ends) setTimeout(() => end.destroy(), LAST_WORDS_MS).unref();
+      }
+    }
+  }
+}
