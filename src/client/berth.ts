@@ -60,6 +60,12 @@ export class Berth {
     return this.connection.read("/v1/me");
   }
 
+  /** A link that signs a browser in as this user, once and within five minutes. Any server's address will do in it. */
+  async signInLink(): Promise<{ url: string; expiresAt: string }> {
+    const { path, expiresAt } = await this.connection.change<SignInLink>("POST", "/v1/sessions/links");
+    return { url: new URL(path, this.connection.firstServer).href, expiresAt };
+  }
+
   /** A service or a schedule updates the live one of its name. */
   submit(spec: JobSpec): Promise<api.SubmitReply> {
     return this.connection.change("POST", "/v1/jobs", spec);

@@ -1,6 +1,6 @@
-import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
+import { makeDirectorySync } from "../../platform/directories.ts";
 import { writePrivately } from "../../platform/files.ts";
 import { connect } from "../connect.ts";
 import { type ClientOptions, clientCommand } from "../flags.ts";
@@ -33,7 +33,7 @@ async function openInBrowser(url: string): Promise<boolean> {
   if (!program) return false;
   const { home } = localPaths();
   const path = join(home, "ui.html");
-  mkdirSync(home, { recursive: true, mode: 0o700 });
+  makeDirectorySync(home, 0o700);
   const target = url.replace(/[&"]/g, (character) => `&#${character.charCodeAt(0)};`);
   writePrivately(path, `<!doctype html><meta http-equiv="refresh" content="0; url=${target}">\n`);
   const { spawn } = await import("node:child_process");
