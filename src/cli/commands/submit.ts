@@ -102,14 +102,14 @@ function handleSignals(berth: Berth, submitted: Promise<Submitted>, attendant?: 
     exit(code);
   };
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interrupt().catch(fail));
-  // Nobody could come back to a job's terminal, so it ends with this one.
+  // No command takes up a job's terminal or the rest of its input, so such a job ends with this one.
   const hangUp = async (): Promise<void> => {
     process.exitCode = EXIT.hungUp;
     await berth.cancel((await submitted).id);
     attendant?.hangUp();
     exit(EXIT.hungUp);
   };
-  process.on("SIGHUP", () => (attendant?.hasTerminal ? hangUp().catch(fail) : detach(EXIT.hungUp)));
+  process.on("SIGHUP", () => (attendant?.isNeeded ? hangUp().catch(fail) : detach(EXIT.hungUp)));
   return interrupts;
 }
 

@@ -39,7 +39,12 @@ export class Attendant {
     private readonly forwarders: Forwarder[],
   ) {}
 
-  get hasTerminal(): boolean {
+  /** Whether the job cannot go on without this process. */
+  get isNeeded(): boolean {
+    return this.hasTerminal || this.input?.isUnderWay === true;
+  }
+
+  private get hasTerminal(): boolean {
     return this.spec.stdin?.terminal !== undefined;
   }
 

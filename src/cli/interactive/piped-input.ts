@@ -28,6 +28,11 @@ export class PipedInput {
     return this.ended && this.readBytes === 0;
   }
 
+  /** Whether the task would miss some of it if this process left. */
+  get isUnderWay(): boolean {
+    return this.readBytes > 0 && !this.remote?.stdin.writableFinished;
+  }
+
   /** False if what it needs next is no longer here. */
   sendTo(remote: RemoteProcess): boolean {
     const skipped = remote.earlierInputBytes - this.keptFrom;

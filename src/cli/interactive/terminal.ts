@@ -24,7 +24,7 @@ export function terminalVariables(): Record<string, string> {
 
 /**
  * Gives this terminal to a process until its connection ends: every key goes to it, Ctrl-C too. Node itself restores
- * the terminal if this process exits meanwhile, in whatever way short of SIGKILL.
+ * the terminal if this process exits meanwhile.
  */
 export async function lendTerminal(remote: RemoteProcess): Promise<void> {
   const { stdin, stdout } = process;

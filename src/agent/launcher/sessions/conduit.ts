@@ -78,9 +78,9 @@ export class Conduit {
     // An earlier client may have left a window's worth.
     if (input.writableLength > 2 * INPUT_WINDOW_BYTES) return void client.socket.destroy();
     const taken = (): void => client.send({ type: "taken", bytes: bytes.length });
-    if (!input.writable) return taken();
     this.inputBytes += bytes.length;
-    input.write(bytes, taken);
+    if (input.writable) input.write(bytes, taken);
+    else taken();
   }
 
   private obey(message: ToProcess): void {

@@ -66,12 +66,15 @@ export class Console {
   private giveUp(): void {
     const { input, isTerminal } = this.stdio;
     const waited = formatDuration(this.patienceMs);
-    if (isTerminal) return this.hangUp(`nobody was at its terminal for ${waited}`);
-    if (input.writableEnded) return;
-    if (this.conduit.inputBytes === 0) return void input.end();
-    // An end of file would let it take part of its input for the whole.
-    this.problem = `it was killed because its input was cut short, and the sender did not return within ${waited}`;
-    this.task.signal("SIGKILL");
+    if (isTerminal) {
+      this.hangUp(`nobody was at its terminal for ${waited}`);
+    } else if (this.conduit.inputBytes === 0) {
+      input.end();
+    } else if (!input.writableEnded) {
+      // An end of file would let it take part of its input for the whole.
+      this.problem = `it was killed because its input was cut short, and the sender did not return within ${waited}`;
+      this.task.signal("SIGKILL");
+    }
   }
 
   private hangUp(problem: string): void {

@@ -29,12 +29,15 @@ export class Guests {
   }
 
   admit(request: ExecRequest, socket: Socket): void {
-    if (this.running.size + this.early.size >= MOST_GUESTS) {
-      return refuseSession(socket, `the task already has ${MOST_GUESTS} further processes`);
-    }
-    if (!this.venue) return void this.early.set(socket, request);
+    const isFull = this.running.size + this.early.size >= MOST_GUESTS;
+    if (isFull) refuseSession(socket, `the task already has ${MOST_GUESTS} further processes`);
+    else if (this.venue) this.start(request, socket, this.venue);
+    else this.early.set(socket, request);
+  }
+
+  private start(request: ExecRequest, socket: Socket, venue: Venue): void {
     try {
-      const guest = new Guest(request, socket, this.venue, this.graceMs);
+      const guest = new Guest(request, socket, venue, this.graceMs);
       this.running.add(guest);
       void guest.gone.then(() => this.running.delete(guest));
     } catch (error) {

@@ -124,12 +124,11 @@ export class Terminal implements Stdio {
 
   /** Node's own streams would write to a terminal's master synchronously, and stop the launcher when it is full. */
   private type(keys: Buffer, done: () => void): void {
-    if (this.reader.destroyed) return done();
     let written = 0;
     try {
-      written = writeSync(this.pty.master, keys);
+      written = this.reader.destroyed ? keys.length : writeSync(this.pty.master, keys);
     } catch (error) {
-      if (errorCode(error) !== "EAGAIN") return done();
+      if (errorCode(error) !== "EAGAIN") written = keys.length;
     }
     if (written === keys.length) done();
     else setTimeout(() => this.type(keys.subarray(written), done), WRITE_AGAIN_MS);
