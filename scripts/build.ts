@@ -1,3 +1,5 @@
 import { bundle } from "./bundle.ts";
+import { bundlePage } from "./bundle-page.ts";
 
-await bundle(process.argv[2] ?? "dist");
+const outdir = process.argv[2] ?? "dist";
+await Promise.all([bundle(outdir), bundlePage(outdir)]);

@@ -1,0 +1,64 @@
+import { type ReactNode, useRef } from "react";
+import { useRowsInSight } from "./hooks.ts";
+
+const ROW_HEIGHT = 38;
+
+export interface Column<Row> {
+  title: string;
+  /** In pixels. The columns without one share the rest. */
+  width?: number;
+  /** Left out on a narrow screen. */
+  minor?: boolean;
+  cell(row: Row): ReactNode;
+}
+
+interface Props<Row> {
+  label: string;
+  columns: Column<Row>[];
+  rows: readonly Row[];
+  keyOf(row: Row): string | number;
+}
+
+/** Only the rows in sight are in the page, so their number does not matter. */
+export function Table<Row>({ label, columns, rows, keyOf }: Props<Row>): ReactNode {
+  const scroller = useRef<HTMLDivElement>(null);
+  const sight = useRowsInSight(scroller, ROW_HEIGHT);
+  const first = Math.max(0, Math.min(sight.first, rows.length - sight.count));
+  const shown = rows.slice(first, first + sight.count);
+  const gap = (count: number): ReactNode => count > 0 && <tr className="gap" style={{ height: count * ROW_HEIGHT }} />;
+  return (
+    <div className="table" ref={scroller}>
+      <table aria-label={label} aria-rowcount={rows.length + 1}>
+        <thead>
+          <tr>
+            {columns.map(({ title, width, minor }) => (
+              <th key={title} className={minor ? "minor" : undefined} style={{ width }}>
+                {title}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {gap(first)}
+          {shown.map((row, n) => (
+            <tr key={keyOf(row)} aria-rowindex={first + n + 2} style={{ height: ROW_HEIGHT }}>
+              {columns.map(({ title, minor, cell }) => {
+                const content = cell(row);
+                return (
+                  <td
+                    key={title}
+                    className={minor ? "minor" : undefined}
+                    title={typeof content === "string" ? content : undefined}
+                  >
+                    {content}
+                  </td>
+                );
+              })}
+            </tr>
+          ))}
+          {gap(rows.length - first - shown.length)}
+        </tbody>
+      </table>
+    </div>
+  );
+}

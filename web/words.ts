@@ -1,0 +1,39 @@
+import { localTime, roughly } from "../src/cli/words.ts";
+import { formatSize } from "../src/model/quantities.ts";
+
+/** Values as people read them: the command line's wording, and a little more. */
+
+export { commandLine, describeAmounts, localTime, plural, roughly, runTime } from "../src/cli/words.ts";
+
+export const RESOURCES = { cpus: "CPUs", gpus: "GPUs", memory: "Memory" } as const;
+
+const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+
+export const number = (value: number): string => NUMBER.format(value);
+
+export function quantity(resource: string, value: number): string {
+  return resource === "memory" && value > 0 ? formatSize(value).replace(/(\.\d)\d/, "$1") : number(value);
+}
+
+/** To the minute, and without the date if that is today's. */
+export function shortTime(iso: string): string {
+  const text = localTime(iso) as string;
+  const today = localTime(new Date().toISOString()) as string;
+  return text.slice(text.slice(0, 10) === today.slice(0, 10) ? 11 : 0, 16);
+}
+
+export function relative(iso: string): string {
+  const aheadMs = Date.parse(iso) - Date.now();
+  const unitMs = Math.abs(aheadMs) < 60_000 ? 1_000 : 60_000;
+  const distance = roughly(Math.round(Math.abs(aheadMs) / unitMs) * unitMs);
+  if (distance === "0s") return "just now";
+  return aheadMs > 0 ? `in ${distance}` : `${distance} ago`;
+}
+
+export function few(names: readonly (string | number)[], most = 4): string {
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
+}
+
+export function sentence(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
