@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { linkSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, utimesSync } from "node:fs";
+import { linkSync, readdirSync, renameSync, rmSync, statSync, utimesSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Log } from "../model/host.ts";
 import { receive } from "../platform/bundles/digest.ts";
+import { makeDirectorySync } from "../platform/directories.ts";
 import { describeError, errorCode } from "./errors.ts";
 import { jsonLink, readJsonLines } from "./json-lines.ts";
 import type { Granted, Wish } from "./launcher/files/errands.ts";
@@ -38,7 +39,7 @@ export class Cache {
     private readonly source: BlobSource,
     private readonly log: Log,
   ) {
-    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    makeDirectorySync(directory, 0o700);
     const files = readdirSync(directory).map((name) => ({ name, stats: statSync(join(directory, name)) }));
     for (const { name, stats } of files.sort((a, b) => a.stats.mtimeMs - b.stats.mtimeMs)) {
       if (name.endsWith(DRAFT)) rmSync(join(directory, name));

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { closeSync, lstatSync, mkdirSync, openSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { Parser, type ReadEntry } from "tar";
+import { makeDirectorySync } from "../directories.ts";
 import { TOP } from "./pack.ts";
 
 /** Paths here are joined by hand: normalising one could turn `link/.` into `link`. */
@@ -27,7 +28,7 @@ function ensureDirectory(path: string, name: string): void {
 export function reach({ directory, name }: Place): string {
   const steps = name.split("/").filter((step) => step !== "" && step !== ".");
   if (steps.includes("..")) throw new Error(`${JSON.stringify(name)} leads out of its directory`);
-  mkdirSync(directory, { recursive: true });
+  makeDirectorySync(directory);
   for (let depth = 1; depth < steps.length; depth++) {
     const parent = steps.slice(0, depth).join("/");
     ensureDirectory(`${directory}/${parent}`, parent);

@@ -1,8 +1,9 @@
-import { mkdirSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AttemptId } from "../../../model/ids.ts";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import type { DataDirectory } from "../../data-directory.ts";
 import { jsonLink, readJsonLines } from "../../json-lines.ts";
 import type { Granted, Wish } from "./errands.ts";
@@ -17,7 +18,7 @@ export class Depot {
 
   directoryOf(attempt: AttemptId): string {
     const directory = join(this.data.bundles, String(attempt));
-    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    makeDirectorySync(directory, 0o700);
     this.attempts.add(attempt);
     return directory;
   }
@@ -42,7 +43,7 @@ export class Depot {
 
   /** Deletes what an earlier launcher kept for any other attempt. */
   retain(attempts: AttemptId[]): void {
-    mkdirSync(this.data.bundles, { recursive: true, mode: 0o700 });
+    if (!existsSync(this.data.bundles)) return;
     const wanted = new Set(attempts);
     for (const name of readdirSync(this.data.bundles)) {
       const attempt = Number(name) as AttemptId;

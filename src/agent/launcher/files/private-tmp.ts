@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { chmodSync, mkdirSync, realpathSync } from "node:fs";
 import { join, posix } from "node:path";
+import { makeDirectorySync } from "../../../platform/directories.ts";
 import { IS_ROOT } from "../processes/accounts.ts";
 import type { SpawnPlan } from "../processes/spawner.ts";
 import { SHELL, systemProgram } from "../processes/wrapper.ts";
@@ -41,7 +42,7 @@ export class PrivateTmp {
     const source = join(cover, "tmp");
     const inside = isWithin(this.home, TMP) ? join(source, posix.relative(TMP, this.home)) : this.home;
     mkdirSync(source);
-    mkdirSync(inside, { recursive: true });
+    makeDirectorySync(inside);
     for (let path = inside; path.startsWith(`${source}/`); path = posix.dirname(path)) chmodSync(path, 0o755);
     chmodSync(source, 0o1777);
     chmodSync(this.home, 0o711);
