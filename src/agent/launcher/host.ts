@@ -50,6 +50,8 @@ export type StopSignal = "SIGTERM" | "SIGKILL";
 export interface Running {
   /** Signals the whole tree. False if the program had already ended by itself. */
   signal(signal: StopSignal): boolean;
+  /** Signals the processes that listen for it. False if none does. Absent where there is no program to listen. */
+  warn?(signal: string): boolean;
 }
 
 export interface ProcessEnd extends Outputs, Packed {

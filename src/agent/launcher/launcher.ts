@@ -4,6 +4,7 @@ import type { Payload } from "../../model/job-spec.ts";
 import type { StartOrder } from "../../model/protocol.ts";
 import { accumulate, shortage, sum } from "../../model/resources.ts";
 import { AttemptLog, bareExit } from "./attempt-log.ts";
+import { AwakeClock } from "./awake-clock.ts";
 import type { LauncherHost, ProcessEnd } from "./host.ts";
 import type { FromLauncher, LauncherOrder, LocalExit, LocalReplica, Sync, ToLauncher } from "./messages.ts";
 import { Reporter } from "./reporter.ts";
@@ -29,6 +30,7 @@ export class Launcher {
   private readonly id: string;
   private readonly host: LauncherHost;
   private readonly attempts: AttemptLog;
+  private readonly awakeClock: AwakeClock;
   private readonly runs = new Map<AttemptId, Run>();
   private readonly used: Record<string, number> = {};
   private readonly usedGpus = new Set<string>();
@@ -47,6 +49,7 @@ export class Launcher {
     this.id = id;
     this.host = host;
     this.attempts = new AttemptLog(host.journal);
+    this.awakeClock = new AwakeClock(host.clock);
     host.processes.killLeftovers(() => this.recover());
   }
 
@@ -164,7 +167,11 @@ export class Launcher {
         this.start(order, session);
         break;
       case "stop":
-        this.runs.get(order.attempt)?.stop("stopped", order.graceMs);
+        if (order.warn) this.runs.get(order.attempt)?.stopAfterWarning(order.graceMs);
+        else this.runs.get(order.attempt)?.stop("stopped", order.graceMs);
+        break;
+      case "limit":
+        this.runs.get(order.attempt)?.setLimit(order.timeLimitMs);
         break;
       case "stopBy":
         this.runs.get(order.attempt)?.setStopBy(order.stopBy);
@@ -201,7 +208,7 @@ export class Launcher {
         this.replicas.set(attempt, { port: order.port, probes: payload.probes ?? [], wasReady: false });
       const launch = { order, payload, node: sync.node, runtime: sync.runtime };
       const running = processes.start(launch, (end) => this.ended(run, startedAtMs, end));
-      const run: Run = new Run(order, running, clock, () => this.offsetMs);
+      const run: Run = new Run(order, running, this.awakeClock, () => this.offsetMs);
       this.runs.set(attempt, run);
       reporter.start({ attempt, startedAtMs, replica: this.replicas.get(attempt) });
     }
@@ -216,16 +223,16 @@ export class Launcher {
 
   private ended(run: Run, startedAtMs: number, end: ProcessEnd): void {
     const { attempt, resources, gpus } = run.order;
-    run.ended();
+    const ending = run.ended(end);
     this.runs.delete(attempt);
     accumulate(this.used, resources, -1);
     for (const gpu of gpus) this.usedGpus.delete(gpu);
     for (const port of portsOf(run.order)) this.usedPorts.delete(port);
     this.replicas.delete(attempt);
     const exit: LocalExit = { ...end, attempt, startedAtMs: end.ending === "unstartable" ? null : startedAtMs };
-    if (run.cause && end.ending !== "unstartable") {
-      exit.ending = run.cause;
-      exit.message = run.cause === "lost" ? "its launcher was shut down while it ran" : null;
+    if (ending !== end.ending) {
+      exit.ending = ending;
+      exit.message = ending === "lost" ? "its launcher was shut down while it ran" : null;
     }
     this.finish(exit);
     this.settle();

@@ -14,8 +14,10 @@ import { findImage, type Image, pullImage } from "./image.ts";
 import { INSIDE, type MountContext, mountsOf } from "./mounts.ts";
 import type { Runtime } from "./runtime.ts";
 import { routeVariables } from "./variables.ts";
+import { warnContainer } from "./warning.ts";
 
 const SIGNAL_AGAIN_MS = 100;
+const WARN_AGAIN_MS = 1_000;
 
 export interface ContainerExit {
   exitCode: number;
@@ -75,6 +77,11 @@ export class ContainerRun implements Running {
       if (!this.seenRunning) await sleep(SIGNAL_AGAIN_MS);
     }
     return this.phase !== "ended";
+  }
+
+  warn(signal: string): boolean {
+    if (this.phase === "running") void this.deliverWarning(signal);
+    return this.phase === "running";
   }
 
   private async prepare(): Promise<void> {
@@ -145,6 +152,12 @@ export class ContainerRun implements Running {
     while (this.phase === "running" && this.stoppedBy === signal) {
       if ((await this.runtime.call(["kill", `--signal=${signal}`, this.name])).exitCode === 0) return;
       await sleep(SIGNAL_AGAIN_MS);
+    }
+  }
+
+  private async deliverWarning(signal: string): Promise<void> {
+    while (this.phase === "running" && !this.stoppedBy && !(await warnContainer(this.runtime, this.name, signal))) {
+      await sleep(WARN_AGAIN_MS);
     }
   }
 

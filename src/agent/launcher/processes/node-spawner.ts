@@ -41,6 +41,7 @@ export class NodeSpawner implements Spawner {
     });
     return {
       tree,
+      warn: (signal) => this.trees.warn(tree, signal),
       signal: (signal) => {
         const wasRunning = tree.gone === undefined && !statusOf(tree.leader)?.dead;
         this.trees.signal(tree, signal);

@@ -76,7 +76,7 @@ export class PosixSpawner implements Spawner {
     this.children.set(pid, child);
     this.unwatched.add(child);
     this.watchTimer ??= setTimeout(() => this.watchSurvivors(), WATCH_AFTER_MS);
-    return { tree, signal: (signal) => this.signal(child.tree, signal) };
+    return { tree, signal: (signal) => this.signal(tree, signal), warn: (signal) => this.trees.warn(tree, signal) };
   }
 
   private signal(tree: Tree, signal: StopSignal): boolean {

@@ -91,6 +91,11 @@ export class Task implements Running {
     return this.running.signal(signal);
   }
 
+  warn(signal: string): boolean {
+    const guestsListen = this.doors.warn(signal);
+    return this.running.warn?.(signal) || guestsListen;
+  }
+
   /** Whether a process with that mark and account is one of this attempt's. Any process can give itself any mark. */
   owns(mark: number, uid: number): boolean {
     if (mark !== this.program.mark && !this.doors.hasGuestWith(mark)) return false;

@@ -1,6 +1,7 @@
 import type { StopSignal } from "../host.ts";
 import { MARKS_PER_NODE, markOf } from "./marks.ts";
-import { sendSignal, statusOf, withDescendants } from "./proc.ts";
+import { isAlive, sendSignal, statusOf, withDescendants } from "./proc.ts";
+import { warnListeners } from "./warning.ts";
 
 /** What a program leaves behind gets this long to finish, as the `tee` of `> >(tee log)` needs. */
 const LINGER_MS = 100;
@@ -15,6 +16,12 @@ export interface Tree {
   killAtMs: number | undefined;
   /** Set once the leader has been reaped, from when its id may belong to a stranger. */
   gone: (() => void) | undefined;
+  /** The members that were warned. They may finish saving even if the signal ends the shell that leads them. */
+  warned?: number[];
+}
+
+function isOverdue({ killAtMs = 0, warned }: Tree): boolean {
+  return killAtMs === 0 || (killAtMs <= performance.now() && !warned?.some(isAlive));
 }
 
 /** Follows process trees, including the members that have lost their parents, until nothing is left of them. */
@@ -64,6 +71,13 @@ export class Trees {
     for (const pid of others) sendSignal(pid, signal);
   }
 
+  warn(tree: Tree, signal: string): boolean {
+    if (tree.gone) return false;
+    this.findStrays();
+    tree.warned = warnListeners(withDescendants([tree.leader, ...this.straysOf(tree)]), signal);
+    return tree.warned.length > 0;
+  }
+
   /** `gone` is called by a later `sweep`. */
   leaderExited(tree: Tree, gone: () => void): void {
     tree.gone = gone;
@@ -85,7 +99,7 @@ export class Trees {
         this.leaderless.delete(tree);
         this.byMark.delete(tree.mark);
         tree.gone?.();
-      } else if ((tree.killAtMs ?? 0) <= performance.now()) {
+      } else if (isOverdue(tree)) {
         for (const pid of withDescendants(strays)) sendSignal(pid, "SIGKILL");
       }
     }

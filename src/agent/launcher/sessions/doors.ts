@@ -55,6 +55,10 @@ export class Doors {
     this.guests?.stop(signal);
   }
 
+  warn(signal: string): boolean {
+    return this.guests?.warn(signal) === true;
+  }
+
   /** For when the attempt's own program is gone. Guests that were told to stop with it keep their grace. */
   close(exit: ProcessExit, empty: () => void): void {
     this.closed = true;

@@ -19,6 +19,8 @@ export interface GuestProcess {
   mark?: number | undefined;
   /** Signals its whole tree. */
   stop(signal: StopSignal): void;
+  /** Absent in a container, all of whose processes are warned together. */
+  warn?(signal: string): boolean;
   /** As `kill` would, with no intent to end it. */
   send(signal: NodeJS.Signals): void;
   /** The exit code, once its whole tree is gone. Rejects if it never started. */
@@ -65,6 +67,10 @@ export class Guest {
 
   stop(signal: StopSignal): void {
     this.process?.stop(signal);
+  }
+
+  warn(signal: string): boolean {
+    return this.process?.warn?.(signal) === true;
   }
 
   private async run(request: ExecRequest, venue: Venue): Promise<ProcessExit> {

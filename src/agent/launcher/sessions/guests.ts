@@ -53,6 +53,11 @@ export class Guests {
     for (const guest of this.running) guest.stop(signal);
   }
 
+  /** Whether any of them listens. */
+  warn(signal: string): boolean {
+    return [...this.running].filter((guest) => guest.warn(signal)).length > 0;
+  }
+
   /** Resolves when all are gone. */
   async close(): Promise<void> {
     for (const [socket] of this.takeEarly()) refuseSession(socket, ATTEMPT_ENDED);

@@ -32,6 +32,7 @@ export function startHostGuest(site: Site, request: ExecRequest, stdio: Stdio): 
     gone,
     mark: tree?.mark,
     stop: (signal) => spawned?.signal(signal),
+    warn: (signal) => spawned?.warn?.(signal) === true,
     send: (signal) => tree && !tree.gone && sendSignal(-tree.leader, signal),
   };
 }
