@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Berth, JobSpec } from "../../src/client/index.ts";
 import { sha256 } from "../../src/platform/hash.ts";
+import { scriptedAgent } from "../server/support.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { needsRoot } from "../support/needs.ts";
 import { IMAGE, needsPodman, TestPodman } from "../support/podman.ts";
@@ -158,25 +159,31 @@ spec:
     expect(fs.existsSync(c.sandbox.path("escaped"))).toBe(false);
     expect((await call(`/v1/uploads/${sha256("a")}`, c.adminToken, { method: "PUT", body: "b" })).status).toBe(400);
   });
+});
 
-  test("a hash gives neither another user nor an agent a file", async () => {
-    const [ada, bob] = [await c.addUser("ada"), await c.addUser("bob")];
-    const upload = { ...(await ada.upload(write("private/in", "ada's"))), path: "in" };
-    const { id, task } = await run(ada, { command: ["true"], uploads: [upload], downloads: [{ path: "in" }] });
-    expect(task!.files.in!.blob).toBe(upload.blob);
+test("a hash gives neither another user nor an agent a file", async () => {
+  const [ada, bob] = [await c.addUser("ada"), await c.addUser("bob")];
+  const upload = { ...(await ada.upload(write("private/in", "ada's"))), path: "in" };
+  const { id, task } = await run(ada, { command: ["true"], uploads: [upload], downloads: [{ path: "in" }] });
+  expect(task!.files.in!.blob).toBe(upload.blob);
 
-    await expect(bob.submit({ command: ["cat", "in"], uploads: [upload] })).rejects.toThrow(/have not uploaded/);
-    await expect(bob.files(id)).rejects.toMatchObject({ code: "forbidden" });
-    const own = await submit(bob, { command: c.evidence.held("bob") });
-    const { attempt: live } = await until(() => c.evidence.runs(own)[0]);
-    const headers = { "berth-node": "n1", "berth-node-secret": read("nodes/n1/node.secret").trim() };
-    const asAgent = (attempt: number) =>
-      call(`/v1/agent/attempts/${attempt}/blobs/${upload.blob}`, c.server.token("join"), { headers });
-    const asBob = (job: number) => call(`/v1/jobs/${job}/files/${task!.attempt}/${upload.blob}`, bob.token);
-    const answers = await Promise.all([asBob(id), asBob(own), asAgent(task!.attempt), asAgent(live)]);
-    expect(answers.map(({ status }) => status)).toEqual([403, 404, 404, 404]);
-    c.evidence.open("bob");
-  });
+  await expect(bob.submit({ command: ["cat", "in"], uploads: [upload] })).rejects.toThrow(/have not uploaded/);
+  await expect(bob.files(id)).rejects.toMatchObject({ code: "forbidden" });
+  const own = await submit(bob, { command: c.evidence.held("bob") });
+  const { attempt: live } = await until(() => c.evidence.runs(own)[0]);
+  const headers = { "berth-node": "n1", "berth-node-secret": read("nodes/n1/node.secret").trim() };
+  const asAgent = (attempt: number) =>
+    call(`/v1/agent/attempts/${attempt}/blobs/${upload.blob}`, c.server.token("join"), { headers });
+  const asBob = (job: number) => call(`/v1/jobs/${job}/files/${task!.attempt}/${upload.blob}`, bob.token);
+  const answers = await Promise.all([asBob(id), asBob(own), asAgent(task!.attempt), asAgent(live)]);
+  expect(answers.map(({ status }) => status)).toEqual([403, 404, 404, 404]);
+  c.evidence.open("bob");
+
+  const rogue = await scriptedAgent(c, "rogue");
+  const stolen = await submit(bob, { command: ["true"], on: { node: "rogue" } });
+  rogue.exit((await rogue.order("start")).attempt, { harvest: { files: task!.files } });
+  expect([await outcome(bob, stolen), await bob.files(stolen)]).toEqual(["failed", []]);
+  await c.admin.drainNode("rogue");
 });
 
 test("a task's files wait on its node while the agent and the server are away", async () => {

@@ -1,3 +1,5 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { JobFrame } from "../../src/client/berth.ts";
 import { sha256 } from "../../src/platform/hash.ts";
@@ -78,7 +80,10 @@ test("a follower of one task returns when it has ended, also if it never ran", a
 test("output that cannot be had is a warning, and the follower still returns", async () => {
   const agent = await scriptedAgent(cluster, "gone");
   const id = await submit(cluster.admin, { command: ["true"], array: "1-2", on: { node: "gone" } });
-  agent.exit((await agent.order("start")).attempt, { stdout: { bytes: 99_999, blob: sha256("never uploaded") } });
+  const blob = sha256("mislaid");
+  await agent.upload(`PUT /v1/agent/blobs/${blob}`, "mislaid");
+  rmSync(join(cluster.server.dataDir, "blobs", blob.slice(0, 2), blob));
+  agent.exit((await agent.order("start")).attempt, { stdout: { bytes: 7, blob } });
   await until(async () => (await cluster.admin.job(id)).counts.succeeded === 1);
   agent.socket.terminate();
   const warnings = (await all(id, { follow: false })).flatMap((frame) =>

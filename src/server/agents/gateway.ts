@@ -9,6 +9,7 @@ import { authenticateAgent, bearerToken } from "../http/access.ts";
 import { validate } from "../http/validation.ts";
 import { mayJoinAs } from "../member-tokens.ts";
 import type { Services } from "../services.ts";
+import { deliveriesOf } from "./deliveries.ts";
 
 const MIB = 1024 * 1024;
 
@@ -42,6 +43,8 @@ export class AgentGateway {
     const { identity, log } = this.services;
     const link = this.linkTo(socket);
     const peer = decider.connect(link);
+    const deliveries = deliveriesOf(decider);
+    let node: string | undefined;
     socket.on("error", (err) => log.warn({ err }, "an agent's connection failed"));
     socket.once("close", () => peer.closed());
     socket.on("message", (data) => {
@@ -49,6 +52,8 @@ export class AgentGateway {
       let message = readMessage(data.toString());
       if (message.type === "hello" && !mayJoinAs(token, identity, message.info.fleet, message.name))
         message = { type: "refused", message: "this token is for another --name or --fleet", final: true };
+      if (message.type === "hello") node ??= message.name;
+      if ("exited" in message) message.exited = message.exited.map((exit) => deliveries.vet(node ?? "", exit));
       if (message.type !== "refused") return peer.receive(message);
       log.warn({ reason: message.message }, "refused an agent");
       link.send(message);

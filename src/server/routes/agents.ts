@@ -4,6 +4,7 @@ import type { AttemptId } from "../../model/ids.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { hash } from "../../model/names.ts";
 import { formatSize } from "../../model/quantities.ts";
+import { deliveriesOf } from "../agents/deliveries.ts";
 import { isUploadOf, sendBlob } from "../files/access.ts";
 import { authenticateNode } from "../http/access.ts";
 import type { Api } from "../http/api.ts";
@@ -25,8 +26,9 @@ export function agentRoutes(api: Api, { identity, store, blobs, streams }: Servi
     method: "PUT",
     url: "/v1/agent/blobs/:hash",
     schema: { summary: "Store an ended attempt's output or file", description, params: z.object({ hash }) },
-    handler: async ({ raw, params }, reply) => {
-      await blobs.put(params.hash, piecesOf(raw, LIMITS.bundleBytes, formatSize(LIMITS.bundleBytes)));
+    handler: async ({ raw, params, node, decider }, reply) => {
+      const bytes = await blobs.put(params.hash, piecesOf(raw, LIMITS.bundleBytes, formatSize(LIMITS.bundleBytes)));
+      deliveriesOf(decider).note(node, { blob: params.hash, bytes });
       return reply.code(204).send();
     },
   });
