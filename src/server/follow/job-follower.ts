@@ -27,7 +27,7 @@ export interface Following {
   inside: boolean;
 }
 
-/** What need not be instant, such as progress, is seen to this often at most. */
+/** What need not be instant, such as progress and the output of an array's short tasks, is seen to this often at most. */
 const PACE_MS = 100;
 
 export function followJob(following: Following, reply: FastifyReply): Promise<void> {
@@ -78,12 +78,12 @@ class JobFollower implements JobListener {
   attempt(record: AttemptRecord, position: number): void {
     if (this.position !== undefined && position !== this.position) return;
     if (!this.feed && this.position === undefined) return;
+    // While it is behind, its next turn is set already.
+    if (!this.liveAttemptsChanged || this.position !== undefined) this.wakeup.wake();
     this.liveAttemptsChanged = true;
-    if (record.endedSeq !== null) {
-      this.anAttemptEnded = true;
-      this.feed?.attemptEnded(record.id);
-    }
-    this.wakeup.wake();
+    if (record.endedSeq === null) return;
+    this.anAttemptEnded = true;
+    this.feed?.attemptEnded(record.id);
   }
 
   async run(): Promise<void> {
@@ -107,8 +107,8 @@ class JobFollower implements JobListener {
     for (let due = true; ; due = performance.now() >= dueMs) {
       // The end is noted before the output is read, so that the output is whole.
       const job = this.view;
-      const ended = this.anAttemptEnded;
-      this.anAttemptEnded = false;
+      const ended = this.anAttemptEnded && (due || this.position !== undefined);
+      if (ended) this.anAttemptEnded = false;
       const checkTask = this.position !== undefined && (ended || due);
       const task = hasEnded(job.state) || checkTask ? await this.readTask() : null;
       const over = hasEnded(job.state) || (task !== null && hasEnded(task.state) && !task.verification?.provisional);
@@ -118,7 +118,7 @@ class JobFollower implements JobListener {
         dueMs = performance.now() + PACE_MS;
         await this.catchUp(job);
       }
-      const behind = this.view !== this.shown || (this.feed && this.liveAttemptsChanged);
+      const behind = this.view !== this.shown || (this.feed && (this.liveAttemptsChanged || this.anAttemptEnded));
       await this.wakeup.wait(behind ? dueMs - performance.now() : undefined);
     }
   }
