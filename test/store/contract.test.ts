@@ -1,6 +1,7 @@
 import { describe } from "vitest";
 import { archiveContract } from "./contract/archive.ts";
 import { backupContract } from "./contract/backup.ts";
+import { chartsContract } from "./contract/charts.ts";
 import { ledgerContract } from "./contract/ledger.ts";
 import { pruningContract } from "./contract/pruning.ts";
 import { workflowContract } from "./contract/workflows.ts";
@@ -10,6 +11,7 @@ import { hasPostgres, tempDir, usePostgres } from "./harness.ts";
 function contract(place) {
   describe("ledger", () => ledgerContract(place));
   describe("archive", () => archiveContract(place));
+  describe("charts", () => chartsContract(place));
   describe("pruning", () => pruningContract(place));
   describe("workflows", () => workflowContract(place));
   describe("backup", () => backupContract(place));
