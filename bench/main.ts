@@ -4,11 +4,12 @@ import { getBorderCharacters, table } from "table";
 import { arrays } from "./arrays.ts";
 import { type Benchmark, Lab, type Report, type Target } from "./benchmark.ts";
 import { failover } from "./failover.ts";
+import { page } from "./page.ts";
 import { postgres, throughput } from "./rates.ts";
 import { figure } from "./samples.ts";
 import { chain, graphs } from "./workflows.ts";
 
-const BENCHMARKS: Record<string, Benchmark> = { throughput, arrays, postgres, failover, chain, graphs };
+const BENCHMARKS: Record<string, Benchmark> = { throughput, arrays, postgres, failover, chain, graphs, page };
 
 function isMet({ value, bound, limit }: Target): boolean {
   return bound === "at least" ? value >= limit : value <= limit;
