@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { scenario } from "./scenario.ts";
+import { call, story } from "./workflow-story.ts";
 
 /** Frees a one-slot cluster again and again, and lists the jobs in the order that they got it. */
 function turns(c, count) {
@@ -76,6 +77,13 @@ test("fifo goes by priority and then age, across submitters", () => {
   const second = c.submit("b");
   const urgent = c.submit("d", { priority: 1 });
   expect(turns(c.join("n1"), 4)).toEqual([urgent, first, first, second]);
+});
+
+test("under efficient too, a step is as old as its workflow", () => {
+  const c = scenario().queues([{ name: "default", order: "efficient" }]);
+  const w = story({ stages: [[call("a")], [call("b")]] }, {}, {}, { c: c.join("n1") });
+  c.submit("a");
+  expect(w.end("a").running()).toEqual(["b"]);
 });
 
 test("efficient goes by what each submitter's last runs suggest, not by their limits", () => {

@@ -64,7 +64,7 @@ class LaneCursor implements Selector {
 function byExpectedUse(capacity: Resources): (a: Job, b: Job) => number {
   const expected = ({ demand, lane }: Job): number =>
     dominantShare(demand.total, capacity) * (lane as Lane).submitter.expectedRunMs(demand);
-  return (a, b) => expected(a) - expected(b) || a.record.id - b.record.id;
+  return (a, b) => expected(a) - expected(b) || a.seniority - b.seniority || a.record.id - b.record.id;
 }
 
 class SubmitterCursor implements Selector {
