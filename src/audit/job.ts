@@ -2,9 +2,11 @@ import type { AttemptId, ReservationId } from "../model/ids.ts";
 import type { AttemptRecord, JobDefinition, JobRecord, Shape, TaskCounts } from "../model/records.ts";
 import type { JobState } from "../model/states.ts";
 import { overflow } from "./amounts.ts";
+import { Copies } from "./copies.ts";
 import type { Findings, PromiseName } from "./findings.ts";
 import { Gang } from "./gang.ts";
 import { Replicas } from "./replicas.ts";
+import { Runs } from "./runs.ts";
 import { Tasks } from "./tasks.ts";
 
 export interface Ending {
@@ -37,7 +39,9 @@ function inWords(counts: TaskCounts): string {
 /** One job as of the present step. `record` is how it stands at the end of the history. */
 export class JobTrail {
   readonly attempts = new Map<AttemptId, AttemptRecord>();
-  readonly work: Tasks | Gang | Replicas;
+  readonly work: Tasks | Gang | Replicas | Copies;
+  /** Workflows and schedules have no attempts of their own: the jobs that they make are checked like any other. */
+  readonly runs: Runs | undefined;
   readonly latest: { ending?: Ending } = {};
   dependencies: Dependency[] = [];
   live = true;
@@ -51,8 +55,11 @@ export class JobTrail {
     readonly record: JobRecord,
     readonly submittedSeq: number,
   ) {
-    if (record.service) this.work = new Replicas();
-    else this.work = record.definition.gang ? new Gang(findings, record) : new Tasks(record.definition);
+    const { definition, service, kind } = record;
+    if (service) this.work = new Replicas();
+    else if (definition.verify) this.work = new Copies(definition, definition.verify);
+    else this.work = definition.gang ? new Gang(findings, record) : new Tasks(definition);
+    this.runs = kind === "workflow" || kind === "schedule" ? new Runs(findings, record) : undefined;
   }
 
   /** Nothing, for a replica of a version that the service no longer keeps. */
@@ -67,14 +74,8 @@ export class JobTrail {
       const message = `attempt ${attempt.id} of job ${id} was placed although ${why}`;
       this.findings.add(promise, message, { events: [seq], attempts: [attempt, ...others] });
     };
-    const awaited = this.dependencies.find((dependency) => !this.isMet(dependency));
-    if (awaited) object("P3", `the job was waiting for job ${awaited.id}`, this.submittedSeq);
-    else this.dependencies = [];
-    if (!this.live) object("P3", "the job had ended", this.latest.ending?.seq);
-    else if (this.cancelledSeq) object("P3", "the job had been cancelled", this.cancelledSeq);
-    if (this.suspendedSeq) object("P3", "the job was suspended", this.suspendedSeq);
-    if (attempt.placedAtMs < (definition.startAtMs ?? 0))
-      object("P3", "its start time had not come", this.submittedSeq);
+    this.checkFree(attempt.placedAtMs, (why, seq) => object("P3", why, seq));
+    if (this.runs) object("P3", `a ${this.record.kind} runs nothing itself`, this.submittedSeq);
 
     const rerun = this.work.start(attempt);
     if (rerun) object("P4", rerun, undefined, this.live ? this.attemptsAt(attempt.position) : []);
@@ -89,9 +90,21 @@ export class JobTrail {
     this.attempts.set(attempt.id, attempt);
   }
 
+  /** For a workflow or a schedule that submits a job. */
+  make(run: JobTrail): void {
+    const object = (promise: PromiseName, why: string, seq?: number): void => {
+      const message = `job ${this.record.id} made job ${run.record.id} although ${why}`;
+      this.findings.add(promise, message, { events: [seq, run.submittedSeq] });
+    };
+    this.checkFree(run.record.submittedAtMs, (why, seq) => object("P3", why, seq));
+    if (run.record.user !== this.record.user) object("P5", "that one is another user's");
+    this.runs?.add(run);
+  }
+
   end(ending: Ending): void {
     const evidence = { events: [ending.seq], attempts: this.attempts.values() };
     if (this.attempts.size > 0) this.findings.add("P3", `job ${this.record.id} ended with live attempts`, evidence);
+    if (this.runs?.hasLiveSteps) this.findings.add("P3", `job ${this.record.id} ended with live steps`, evidence);
     this.latest.ending = ending;
     this.live = false;
     this.reservation = null;
@@ -106,7 +119,7 @@ export class JobTrail {
   }
 
   /** Once the history has no more to say about the job, it must agree with the job's record. */
-  reconcile(): void {
+  reconcile(prunedToSeq: number): void {
     const { id, state, endedAtMs, counts, service, cancelled } = this.record;
     const { ending } = this.latest;
     const evidence = { events: [this.submittedSeq, ending?.seq], attempts: [...this.attempts.values()] };
@@ -118,15 +131,23 @@ export class JobTrail {
     if (disagreement)
       this.findings.add("P2", `job ${id} is stored with ${inWords(counts)}, but ${disagreement}`, evidence);
     const left = counts.pending + counts.running;
-    if (endedAtMs === null && left === 0 && !this.makesJobs && (!service || cancelled))
+    if (endedAtMs === null && left === 0 && !this.runs && (!service || cancelled))
       this.findings.add("P3", `job ${id} is live with nothing left to do`, evidence);
     if (endedAtMs !== null && left > 0) this.findings.add("P3", `job ${id} ended with tasks left to do`, evidence);
     if (this.work instanceof Gang) this.work.finish();
+    this.runs?.finish(this.submittedSeq > prunedToSeq);
   }
 
-  /** Workflows and schedules have no attempts of their own: the jobs that they make are checked like any other. */
-  private get makesJobs(): boolean {
-    return this.record.kind === "workflow" || this.record.kind === "schedule";
+  /** Objects to whatever kept the job from starting anything. A cancelled workflow still runs its exit handlers. */
+  private checkFree(atMs: number, object: (why: string, seq?: number) => void): void {
+    const { definition, workflow } = this.record;
+    const awaited = this.dependencies.find((dependency) => !this.isMet(dependency));
+    if (awaited) object(`the job was waiting for job ${awaited.id}`, this.submittedSeq);
+    else this.dependencies = [];
+    if (!this.live) object("the job had ended", this.latest.ending?.seq);
+    else if (this.cancelledSeq && !workflow) object("the job had been cancelled", this.cancelledSeq);
+    if (this.suspendedSeq) object("the job was suspended", this.suspendedSeq);
+    if (atMs < (definition.startAtMs ?? 0)) object("its start time had not come", this.submittedSeq);
   }
 
   private shortfall(attempt: AttemptRecord): string | undefined {
@@ -139,7 +160,8 @@ export class JobTrail {
 
   private disagreement(): string | undefined {
     const { work, record, attempts } = this;
-    if (this.makesJobs) return undefined;
+    if (this.runs) return undefined;
+    if (work instanceof Copies) return work.disagreement(record);
     if (work instanceof Replicas) return work.disagreement(record, [...attempts.values()]);
     return work instanceof Gang ? this.gangDisagreement(work) : this.taskDisagreement(work);
   }

@@ -2,7 +2,9 @@ import type { ClusterEvent } from "../model/events.ts";
 import type { JobId } from "../model/ids.ts";
 import type { JobRecord } from "../model/records.ts";
 import type { History, HistoryEntry } from "../store/store.ts";
+import { Copies } from "./copies.ts";
 import type { Findings } from "./findings.ts";
+import { Gang } from "./gang.ts";
 import { type Dependency, JobTrail } from "./job.ts";
 import { Replicas } from "./replicas.ts";
 import { Tasks } from "./tasks.ts";
@@ -40,7 +42,7 @@ export class Jobs {
 
   advance(nowMs: number): void {
     if (this.leaving.length === 0 || this.leaving[0]?.record.endedAtMs === nowMs) return;
-    for (const job of this.leaving) if (!job.live && this.trails.delete(job.record.id)) job.reconcile();
+    for (const job of this.leaving) if (!job.live && this.trails.delete(job.record.id)) job.reconcile(this.prunedToSeq);
     this.leaving = [];
   }
 
@@ -51,16 +53,21 @@ export class Jobs {
       this.findings.add("P2", `job ${event.job} has a ${event.type} event, but ${what}`, { events: [event.seq] });
     } else if (event.type === "job.ended") {
       job.end(event);
+      this.makerOf(job)?.runs?.remove(job);
       if (event.atMs === job.record.endedAtMs) this.leaving.push(job);
     } else if (event.type === "job.cancelled") {
-      if (event.tasks !== null && job.work instanceof Tasks) job.work.cancel(event.tasks);
-      else job.cancelledSeq = event.seq;
-    } else if (event.type === "job.retried") job.retry(event.tasks);
-    else if (event.type === "job.suspended") job.suspendedSeq = event.seq;
+      if (event.tasks === null || job.work instanceof Gang) job.cancelledSeq = event.seq;
+      else if (job.work instanceof Tasks && !job.runs) job.work.cancel(event.tasks);
+    } else if (event.type === "job.retried") {
+      job.retry(event.tasks);
+      this.makerOf(job)?.runs?.revive(job);
+    } else if (event.type === "job.suspended") job.suspendedSeq = event.seq;
     else if (event.type === "job.resumed") job.suspendedSeq = undefined;
     else if (event.type === "job.bound") job.reservation = event.reservation;
     else if (event.type === "job.unbound") job.reservation = null;
     else if (job.work instanceof Replicas) job.work.see(event);
+    else if (event.type === "job.outvoted" && job.work instanceof Copies) job.work.distrust(event.node);
+    else job.runs?.see(event);
     return job;
   }
 
@@ -69,12 +76,16 @@ export class Jobs {
       if (!this.trails.has(id)) this.findings.add("P2", `job ${id} is live, but its submission is not in the history`);
     }
     for (const job of this.trails.values()) {
-      job.reconcile();
+      job.reconcile(this.prunedToSeq);
       const { id, waitsFor, cancelled } = job.record;
       const gone = job.live && !cancelled ? waitsFor.find((other) => !this.trails.get(other)?.live) : undefined;
       if (gone === undefined) continue;
       this.findings.add("P3", `job ${id} still waits for job ${gone}, which has ended`, { events: [job.submittedSeq] });
     }
+  }
+
+  private get prunedToSeq(): number {
+    return this.history.prunedTo?.seq ?? 0;
   }
 
   private submit({ job: id, seq }: JobEvent): JobTrail | undefined {
@@ -87,7 +98,17 @@ export class Jobs {
       ...afterAny.flatMap((other) => this.dependency(other, false)),
     ];
     this.trails.set(id, job);
+    const maker = this.makerOf(job);
+    const makerId = record.step?.workflow ?? record.firedBy;
+    maker?.make(job);
+    if (makerId && !maker && seq > this.prunedToSeq)
+      this.findings.add("P3", `job ${id} was made by job ${makerId}, which was not live`, { events: [seq] });
     return job;
+  }
+
+  private makerOf({ record: { step, firedBy } }: JobTrail): JobTrail | undefined {
+    const id = step?.workflow ?? firedBy;
+    return id && this.trails.get(id);
   }
 
   /** Nothing, if the other job has already ended as it must, or has been pruned. */

@@ -8,7 +8,7 @@ type TaskState = (typeof STATES)[number];
 
 const UNTOUCHED = new Uint8Array(0);
 
-/** What the attempts and events of a job that is no gang have made of each of its tasks. A task costs one byte. */
+/** What the attempts and events of a job that is neither a gang nor verified have made of each of its tasks. A task costs one byte. */
 export class Tasks {
   readonly counts: TaskCounts;
   private states = UNTOUCHED;

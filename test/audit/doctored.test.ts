@@ -1,10 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { MOST_VIOLATIONS_PER_PROMISE } from "../../src/audit/findings.ts";
 import { ms, scenario, T0 } from "../core/scenario.ts";
+import { call, story } from "../core/workflow-story.ts";
 import { auditInMemory, historyOf, stored } from "./recording.ts";
 
 const event = (h, type, nth = 0) => h.events.filter((each) => each.type === type)[nth];
 const twoNodes = (size = { cpus: 2 }) => scenario().join("n1", size).join("n2", size);
+const said = (text) => ({ stdout: { bytes: text.length, inline: btoa(text) } });
+const answer = (c, node, text) => c.exit(c.running({ node }), 0, undefined, said(text));
 
 /** Each is a true history, in which the audit finds nothing until it has been doctored. */
 const STORIES = {
@@ -108,6 +111,28 @@ const STORIES = {
     for (const replicas of [0, 1]) c.do("a", { type: "scale", job, replicas });
     return c.health(job);
   },
+  steps() {
+    const w = story({ stages: [[call("a")], [call("b"), call("c")]] }, {}, {}, { suspended: true });
+    w.c.do("a", { type: "resume", job: w.id });
+    w.end("a").end("b", 1).end("c").c.wait("1s").do("a", { type: "retry", job: w.id, tasks: null });
+    return w.end("b").c;
+  },
+  schedule() {
+    const c = scenario();
+    c.submit("a", { name: "s", schedule: { cron: ["@hourly"], overlap: "allow" } });
+    return c.wait("1h").skip("5h").restart().wait("1s");
+  },
+  copies() {
+    const c = twoNodes();
+    c.submit("a", { verify: 2 });
+    return answer(answer(answer(c.join("n3"), "n1", "4"), "n2", "5"), "n3", "4");
+  },
+  spotChecks() {
+    const c = twoNodes();
+    const job = c.submit("a", { array: 2, verify: 2, verifyShare: 0.5 });
+    while (c.running().length > 0) c.exit(job);
+    return c;
+  },
   instances() {
     const c = scenario();
     const sizes = { min: 0, target: 2, max: 2, idleMs: ms("5m"), joinTimeoutMs: ms("10m") };
@@ -198,6 +223,23 @@ const FORGERIES = [
   ["P8", "the maximum of root: applications 2 of 1", "quotas", (h) => caps(h, { maxApplications: 1 })],
   ["P8", "user b in root: cpus 1 of 0.5", "quotas", (h) => caps(h, { limits: [{ users: ["b"], max: { cpus: 0.5 } }] })],
   ["P8", "group lab in root: cpus 2 of 1", "quotas", (h) => caps(h, { limits: [{ groups: ["*"], max: { cpus: 1 } }] })],
+  ["P4", "job 4 tried a step of job 1 again while job 3", "steps", (h) => set(h.jobs[3], { step: h.jobs[2].step })],
+  ["P3", "job 1 made job 2 although the job was suspended", "steps", (h) => mute(h, "job.resumed")],
+  ["P3", "job 1 made job 5 although the job had ended", "steps", (h) => mute(h, "job.retried")],
+  ["P3", "job 1 made job 2 although its start time", "steps", (h) => defined(h, 0, { startAtMs: T0 + 1 })],
+  ["P3", "job 1 ended with live steps", "steps", (h) => mute(h, "job.ended")],
+  ["P3", "made by job 9, which was not live", "steps", (h) => set(h.jobs[1].step, { workflow: 9 })],
+  ["P3", "a workflow runs nothing itself", "steps", (h) => set(h.attempts[0], { job: 1 })],
+  ["P5", "another user's", "steps", (h) => set(h.jobs[0], { user: "b" })],
+  ["P4", "which it had dealt with", "schedule", (h) => set(event(h, "schedule.fired", 1), { dueAtMs: T0 + ms("1h") })],
+  ["P3", "before that time", "schedule", (h) => set(event(h, "schedule.fired"), { dueAtMs: T0 + ms("2h") })],
+  ["P2", "fired 1 times, and made 2 runs", "schedule", (h) => mute(h, "schedule.fired")],
+  ["P4", "against its overlap policy", "schedule", (h) => set(h.jobs[0].schedule.spec, { overlap: "skip" })],
+  ["P4", "against its overlap policy", "schedule", (h) => set(h.jobs[0].schedule.spec, { overlap: "replace" })],
+  ["P4", "n2 had had a copy of task 0", "copies", (h) => set(h.attempts[2], { node: "n2" })],
+  ["P4", "task 0 had 1 copies running", "copies", (h) => set(h.jobs[0].definition.verify, { copies: 1 })],
+  ["P2", "only 0 of its tasks have a result", "copies", (h) => set(h.attempts[2], said("6"))],
+  ["P2", "2 nodes agreed on only 1 of its tasks", "spotChecks", (h) => set(h.jobs[0].definition.verify, { share: 0.9 })],
   ["P9", "after epoch 2 began", "array", (h) => set(event(h, "job.submitted"), { epoch: 2 })],
   ["P9", "time ran back", "array", (h) => set(h.attempts[2], { placedAtMs: T0 })],
 ];

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { scenario, T0 } from "../core/scenario.ts";
+import { call, run, workflowOf } from "../core/workflow-story.ts";
 import { auditInMemory, historyOf, stored } from "./recording.ts";
 
 const NODES = ["n1", "n2", "n3"];
@@ -38,6 +39,15 @@ function wander(choices: fc.Stream<number>, steps: number) {
       time: pick(undefined, "1m", "20m"),
       queue: pick(undefined, "other"),
     });
+    if (result.ok) jobs.push(result.value.job.id);
+  };
+  const make = () => {
+    const retry = { on: ["Failed"], limit: "1" };
+    const main = { graph: [call("a"), call("b", { depends: "a", loop: { items: [1, 2] } })], retry };
+    const workflow = workflowOf(main, { work: run("true", { retry }) }, { onExit: { template: "work" } });
+    const schedule = { cron: ["*/10 * * * *"], overlap: pick("skip", "replace") };
+    const verified = { array: 3, verify: 2, verifyShare: pick(1, 0.3), retries: pick(0, 1) };
+    const result = c.trySubmit("b", { ...pick({ workflow }, verified), ...pick({}, {}, { name: "timed", schedule }) });
     if (result.ok) jobs.push(result.value.job.id);
   };
   const exit = () => {
@@ -81,6 +91,7 @@ function wander(choices: fc.Stream<number>, steps: number) {
     ...[submit, submit, submit, exit, exit, exit, exit, () => c.obey()],
     () => c.wait(pick("1s", "40s", "5m", "11m")),
     () => pick(serve, provide)(),
+    make,
     () =>
       c.health(
         c.running().filter(({ port }) => port !== null),
