@@ -36,14 +36,15 @@ async function settle(world: World, lacking: () => Promise<string | undefined> |
   }
 }
 
-/** Does what people would after a bad day: resumes, mends, undrains, and cancels what is reserved for much later. */
+/** Does what people would after a bad day: resumes, mends, undrains, and cancels schedules and distant reservations. */
 function tidy(world: World): string | undefined {
   const { tables } = world;
   const admin = world.client(ADMIN);
   const soonMs = (tables.counters?.nowMs ?? 0) + 10_000;
   if (world.callsOpen > 0) return "a client waits for an answer";
   for (const job of tables.liveJobs.values()) {
-    if (job.suspended) admin.send({ type: "resume", job: job.id });
+    if (job.suspended || job.workflow?.paused) admin.send({ type: "resume", job: job.id });
+    if (job.schedule) admin.send({ type: "cancel", jobs: [job.id], tasks: null });
     mendService(world, job);
   }
   const listed = tables.fleets.get(HOSTS_FLEET)?.spec;
@@ -73,6 +74,10 @@ function activity({ tables, nodes }: World): string | undefined {
     }
   }
   for (const { id, state } of tables.liveAttempts.values()) if (!steady.has(id)) return `attempt ${id} is ${state}`;
+  for (const { id } of tables.liveJobs.values()) {
+    const timed = tables.steps.get(id)?.find(({ dueAtMs }) => (dueAtMs ?? 0) > (tables.counters?.nowMs ?? 0));
+    if (timed) return `step ${timed.name} of job ${id} waits for its timer`;
+  }
   for (const { members } of tables.fleets.values())
     for (const { name, state } of members) if (state !== "joined") return `${name} is ${state}`;
   const [reservation] = tables.liveReservations.values();

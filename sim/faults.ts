@@ -1,4 +1,5 @@
 import { compareWithLeader } from "./checks/reload.ts";
+import { HOUR_MS } from "./plan.ts";
 import type { Node } from "./world/node.ts";
 import type { Server } from "./world/server.ts";
 import type { World } from "./world/world.ts";
@@ -11,8 +12,6 @@ interface Strike {
   forMs: number;
   untilMs: number;
 }
-
-const HOUR_MS = 3_600_000;
 
 const NODE_FAULTS = {
   "loses its connection": ({ node: { socket } }) => {

@@ -2,9 +2,13 @@ import { countBlocks } from "../src/model/blocks.ts";
 import type { Blocks } from "../src/model/fleet-spec.ts";
 import type { NodeInfo } from "../src/model/records.ts";
 import type { ServerSettings } from "../src/server/leadership.ts";
+import { CLOCK_CHANGES } from "./calendar.ts";
 import type { Random } from "./random.ts";
 
 export const GIB = 2 ** 30;
+export const HOUR_MS = 3_600_000;
+
+const NEW_YEAR_MS = Date.UTC(2030, 0, 1);
 
 /** The fleet of listed hosts, as opposed to an elastic one. */
 export const HOSTS_FLEET = "lab";
@@ -12,6 +16,8 @@ export const HOSTS_FLEET = "lab";
 export interface NodePlan {
   name: string;
   info: NodeInfo;
+  /** How likely it is to give a wrong result for a verified task. */
+  lies?: number;
 }
 
 /** How likely each single operation is to go wrong. */
@@ -28,6 +34,8 @@ export interface Plan {
   servers: number;
   nodes: NodePlan[];
   settings: ServerSettings;
+  /** What a true wall clock shows as the run begins. */
+  beginningMs: number;
   /** Each message, and each way to or from the store, takes up to this long. */
   latencyMs: number;
   /** Each clock runs fast or slow by up to this fraction, and starts up to `skewMs` wrong. */
@@ -75,7 +83,8 @@ export function nodePlan(name: string, cpus: number, features: Features = {}): N
 /** A small cluster on which nothing goes wrong by itself, and nothing takes time. */
 export function calmPlan(nodes: NodePlan[], changes: Partial<Plan> = {}): Plan {
   const settings = { leaseMs: 3000, nodeTimeoutMs: 10_000, appLingerMs: 30_000, keepMs: 1e9, maxLiveJobsPerUser: 1000 };
-  return { servers: 1, nodes, settings, latencyMs: 0, drift: 0, skewMs: 0, hazards: NO_HAZARDS, ...changes };
+  const clocks = { beginningMs: NEW_YEAR_MS, drift: 0, skewMs: 0 };
+  return { servers: 1, nodes, settings, latencyMs: 0, ...clocks, hazards: NO_HAZARDS, ...changes };
 }
 
 /** Each hazard is absent from most runs, since one that is always there hides what only happens without it. */
@@ -92,9 +101,11 @@ export function randomPlan(random: Random): Plan {
       runtime: random.chance(0.7),
     }),
   );
+  const { forwardMs, backMs } = CLOCK_CHANGES;
   return {
     servers: random.int(1, 3),
-    nodes,
+    nodes: nodes.map((node) => ({ ...node, lies: random.maybe(0.25, random.oneOf(0.3, 1)) })),
+    beginningMs: random.oneOf(NEW_YEAR_MS, forwardMs, backMs - HOUR_MS, backMs) - random.int(1000, 6000),
     settings: {
       leaseMs: random.oneOf(1000, 3000, 3000),
       nodeTimeoutMs: random.oneOf(3000, 6000, 6000, 10_000),

@@ -15,7 +15,9 @@ import { Violation, World } from "./world/world.ts";
 const BUSY_MS = 60_000;
 
 /** Some runs end early. The checks at the end are the strictest, and these meet them for a fraction of the cost. */
-const SHORT_SHARE = 0.35;
+function isShort(seed: number): boolean {
+  return seed % 9 >= 5;
+}
 
 /** All who act on the cluster in a seeded run. Each keeps at it until faults end. */
 const ACTORS = [keepFleets, keepSecrets, (world: World): void => new People(world).start(), keepServices, injectFaults];
@@ -52,14 +54,16 @@ export async function play(world: World, story: () => Promise<unknown>): Promise
 export async function runSeed(seed: number, traced: boolean, length: number): Promise<Outcome> {
   const random = new Random(seed);
   const world = new World(randomPlan(random), random);
+  world.timeline.kept = traced;
   const failure = await play(world, async () => {
-    const inputs = random.chance(SHORT_SHARE) ? length * (0.05 + random.next() / 4) : length;
+    const inputs = isShort(seed) ? length * (0.05 + random.next() / 4) : length;
     world.faultsEndAtMs = BUSY_MS;
     for (const begin of ACTORS) begin(world);
     await world.run(BUSY_MS, () => world.inputs >= inputs);
     world.faultsEndAtMs = world.agenda.nowMs;
   });
+  const told = failure && !traced ? (await runSeed(seed, true, length)).failure : null;
   const { inputs, heartbeats, counts, agenda, timeline } = world;
   const trace = traced ? { lines: timeline.lines(), digest: sha256(timeline.verbatim()) } : null;
-  return { seed, inputs, heartbeats, simulatedMs: agenda.nowMs, counts, failure, trace };
+  return { seed, inputs, heartbeats, simulatedMs: agenda.nowMs, counts, failure: told ?? failure, trace };
 }

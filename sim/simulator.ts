@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
 import { build } from "esbuild";
 import type { Failure, Outcome } from "./run.ts";
@@ -13,15 +14,32 @@ export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 export const DEFAULT_LENGTH = 1000;
 
 /** A run makes much short-lived garbage, which a large nursery collects several times more cheaply. */
-const NURSERY_MB = 192;
+const NURSERY_MB = 96;
+
+/** No function is hot enough to repay eager optimising, and helper threads only add to the CPU that a run takes. */
+const ENGINE_FLAGS = [
+  "--interrupt-budget=400000",
+  "--max-inlined-bytecode-size-cumulative=200",
+  "--no-parallel-scavenge",
+];
 
 /**
  * In Node 20 each object made by `{ ...some, more }` has a hidden class of its own, which defeats every inline cache
- * that meets it. So spreads are compiled to calls of esbuild's two helpers, and those are then `Object.assign`.
+ * that meets it. So spreads are compiled to calls of esbuild's two helpers, and those are then `Object.assign`. That
+ * in turn makes a slow dictionary of any large object whose hidden class does not exist yet, so some calls define it.
  */
 const PLAIN_SPREADS = {
   supported: { "object-rest-spread": false },
-  footer: { js: "__spreadValues = __spreadProps = Object.assign;" },
+  footer: {
+    js: `var spreads = 0;
+      __getOwnPropSymbols = null;
+      __spreadValues = __spreadProps = (to, from) => {
+        if (++spreads % 127) return Object.assign(to, from);
+        for (const name in from)
+          Object.defineProperty(to, name, { value: from[name], writable: true, enumerable: true, configurable: true });
+        return to;
+      };`,
+  },
 };
 
 /** The simulator as one bundle, which runs much faster than its sources do under a loader, on threads of its own. */
@@ -35,6 +53,7 @@ export class Simulator {
 
   /** Bundles the `sim` and `src` directories under `root`, into a place from which packages can be found. */
   static async build(root = ROOT): Promise<Simulator> {
+    ENGINE_FLAGS.forEach(setFlagsFromString);
     const cache = join(ROOT, "node_modules/.cache");
     mkdirSync(cache, { recursive: true });
     const simulator = new Simulator(mkdtempSync(join(cache, "sim-")));

@@ -33,8 +33,11 @@ function describe(what: Happening): string[] {
 export class Timeline {
   private readonly entries: { atMs: number; who: string; what: Happening }[] = [];
 
+  /** Keeping every commit alive has a price, so a seed is run without at first, and again if it fails. */
+  kept = true;
+
   add(atMs: number, who: string, what: Happening): void {
-    this.entries.push({ atMs, who, what });
+    if (this.kept) this.entries.push({ atMs, who, what });
   }
 
   lines(): string[] {

@@ -13,9 +13,13 @@ import { withinQuotas } from "./p8-quotas.ts";
 import { oneDecider } from "./p9-decider.ts";
 import { preemption } from "./preemption.ts";
 import { reloads } from "./reload.ts";
+import { schedules } from "./schedules.ts";
 import { secrets } from "./secrets.ts";
 import { services } from "./services.ts";
 import { sightings } from "./sightings.ts";
+import { stepTimers } from "./step-timers.ts";
+import { verification } from "./verification.ts";
+import { workflows } from "./workflows.ts";
 
 /** The checks that look on at every step, the most basic first. P3 is about the end of a run: see p3-progress.ts. */
 export function allChecks(world: World): Check[] {
@@ -34,6 +38,10 @@ export function allChecks(world: World): Check[] {
     lastRequests,
     fleets,
     secrets,
+    workflows,
+    stepTimers,
+    schedules,
+    verification,
     reloads,
     sightings,
   ].map((check) => check(world));

@@ -50,13 +50,29 @@ export function nextReplica(
   return due?.length ? (service?.earlier[Math.min(...due)] ?? definition) : undefined;
 }
 
+/** Whether a job has a task for this node. A verified one needs a task that lacks a copy, and that the node has not had. */
+export function hasTaskFor(tables: Tables, { id, definition, counts }: JobRecord, node: string): boolean {
+  if (!definition.verify) return true;
+  const open = (tables.ballots.get(id) ?? []).filter(({ verdict }) => !verdict);
+  let untouched = counts.pending;
+  for (const { position, votes, needed } of open) {
+    const copies = liveWhere(tables, (copy) => copy.job === id && copy.position === position);
+    const agreeing = Math.max(0, ...votes.map(({ digest }) => votes.filter((vote) => vote.digest === digest).length));
+    if (agreeing + copies.length < needed && ![...votes, ...copies].some((had) => had.node === node)) return true;
+    if (copies.length === 0) untouched--;
+  }
+  return untouched > 0;
+}
+
 /** What a job would start now, unless something about the job itself keeps it from having another start. */
 export function wantedBy(tables: Tables, job: JobRecord, nowMs: number): JobDefinition | undefined {
   const { definition, counts, cancelled, suspended, waitsFor } = job;
-  if (counts.pending === 0 || cancelled || suspended || waitsFor.length > 0) return undefined;
+  if (counts.pending === 0 && !definition.verify) return undefined;
+  if (cancelled || suspended || waitsFor.length > 0 || definition.parts.length === 0) return undefined;
   if (job.service) return nextReplica(tables, job, nowMs);
   const mostRunning = definition.gang ? 1 : (definition.maxParallel ?? Number.POSITIVE_INFINITY);
-  return (definition.startAtMs ?? 0) <= nowMs && counts.running < mostRunning ? definition : undefined;
+  const running = definition.verify ? liveWhere(tables, (copy) => copy.job === job.id).length : counts.running;
+  return (definition.startAtMs ?? 0) <= nowMs && running < mostRunning ? definition : undefined;
 }
 
 /** What a task takes of a node: what it asks for, the fewest blocks that cover that, or all of it. */

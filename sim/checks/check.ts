@@ -3,6 +3,7 @@ import type { AttemptId, JobId } from "../../src/model/ids.ts";
 import type { ServerMessage } from "../../src/model/protocol.ts";
 import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
 import type { Reply } from "../../src/model/requests.ts";
+import type { StepRecord } from "../../src/model/workflow-records.ts";
 import type { Envelope } from "../../src/server/decider.ts";
 import type { Commit } from "../../src/store/store.ts";
 import type { Program } from "../world/machine.ts";
@@ -18,6 +19,9 @@ export type Claim =
   | "services"
   | "fleets"
   | "secrets"
+  | "workflows"
+  | "schedules"
+  | "verification"
   | "reload"
   | "audit"
   | "scenario"
@@ -35,6 +39,8 @@ export interface Decision {
   ended: AttemptRecord[];
   /** The jobs that it changed, as they were. */
   before: Map<JobId, JobRecord | undefined>;
+  /** The same for `commit.steps`, place for place. */
+  stepsBefore: (StepRecord | undefined)[];
 }
 
 /** A check sees what the world sees, as it happens, and keeps its own books. It never looks inside the core. */
@@ -66,5 +72,6 @@ export function decisionOf(tables: Tables, server: Program, epoch: number, commi
   for (const { id } of commit.jobs) before.set(id, tables.jobs.get(id));
   const placed = commit.attempts.filter(({ id }) => !tables.attempts.has(id)).sort((a, b) => a.id - b.id);
   const ended = commit.attempts.filter(({ endedAtMs }) => endedAtMs !== null);
-  return { server, epoch, commit, nowMs: commit.counters.nowMs, placed, ended, before };
+  const stepsBefore = commit.steps.map(({ job, number }) => tables.steps.get(job)?.[number]);
+  return { server, epoch, commit, nowMs: commit.counters.nowMs, placed, ended, before, stepsBefore };
 }

@@ -36,9 +36,9 @@ export function nothingLost(world: World): Check {
           world.fail("P2", `the request ${key} took effect after its client was told that it had not`);
         carriedOut.add(key);
       }
-      for (const { id, name, service } of commit.jobs) {
-        if (before.get(id)) continue;
-        if (jobNames.has(name) && !service)
+      for (const { id, name, service, schedule, step, firedBy } of commit.jobs) {
+        if (before.get(id) || step || firedBy) continue;
+        if (jobNames.has(name) && !service && !schedule)
           world.fail("P2", `job ${id} is the second to come of the submission ${name}`);
         jobNames.add(name);
       }

@@ -4,7 +4,7 @@ import { nodePlan } from "../plan.ts";
 import { INSTANCE_CPUS } from "../world/cloud.ts";
 import type { Tables } from "../world/tables.ts";
 import type { World } from "../world/world.ts";
-import { type Host, jobOf, liveWhere, nextReplica, total, waysToHost } from "./amounts.ts";
+import { type Host, hasTaskFor, jobOf, liveWhere, nextReplica, total, waysToHost } from "./amounts.ts";
 import { applicationOf, beyond, type Cap, capsOn } from "./queues.ts";
 
 type Code = WhyView["code"];
@@ -39,7 +39,14 @@ function obstacles(tables: Tables, job: JobRecord, definition: JobDefinition): C
     caps.every(
       (cap) => !beyond(cap, total([...charged(cap), { resources }]), resources) && !lacksSeat(tables, job, cap),
     );
-  if (waysToHost(definition, possible).some(isAllowed)) return [];
+  const usedUp = (host: Host): boolean => present.includes(host) && !hasTaskFor(tables, job, host.info.address);
+  if (
+    waysToHost(
+      definition,
+      possible.filter((host) => !usedUp(host)),
+    ).some(isAllowed)
+  )
+    return [];
 
   const ifEmpty = waysToHost(
     definition,
@@ -47,14 +54,37 @@ function obstacles(tables: Tables, job: JobRecord, definition: JobDefinition): C
   );
   if (ifEmpty.length === 0) return ["too-large", "no-nodes"];
   const crowded = waysToHost(definition, present).length < ifEmpty.length;
-  return [...(ifEmpty.every(isAllowed) ? [] : ["quota" as const]), ...(crowded ? ["resources" as const] : [])];
+  const lacksVoters = present.some(usedUp) || ifEmpty.length < (definition.verify?.copies ?? 0);
+  const truths: [Code, boolean][] = [
+    ["quota", !ifEmpty.every(isAllowed)],
+    ["resources", crowded],
+    ["copies", lacksVoters],
+  ];
+  return truths.flatMap(([code, holds]) => (holds ? code : []));
+}
+
+/** A workflow can only be held up by a try that cannot start: its own, or that of one which has a mutex it wants. */
+function reasonsOfWorkflow(world: World, { id, user }: JobRecord): Code[] {
+  const { liveJobs, steps } = world.tables;
+  const tries = [...liveJobs.values()].filter((job) => job.step && job.user === user);
+  const own = tries.filter(({ step }) => step?.workflow === id);
+  if (own.length > 0) return own.flatMap((job) => trueReasons(world, job));
+  const held = [...liveJobs.values()]
+    .flatMap((job) => (job.user === user && job.id !== id && steps.get(job.id)) || [])
+    .flatMap(({ seated, mutexes = [] }) => (seated ? mutexes : []));
+  const blocked = steps
+    .get(id)
+    ?.some(({ phase, mutexes }) => phase === "queued" && mutexes?.some((name) => held.includes(name)));
+  return blocked && tries.length > 0 ? ["mutex", "max-parallel"] : [];
 }
 
 /** What `berth why` may truly say of a job on a cluster that is whole, and idle but for its services. */
-function trueReasons({ tables }: World, job: JobRecord): Code[] {
+function trueReasons(world: World, job: JobRecord): Code[] {
+  const { tables } = world;
   const { suspended, waitsFor, service, counts } = job;
   if (suspended) return ["suspended"];
   if (waitsFor.length > 0) return waitsFor.every((id) => tables.liveJobs.has(id)) ? ["dependency"] : [];
+  if (job.workflow) return reasonsOfWorkflow(world, job);
   if (!service) return obstacles(tables, job, job.definition);
   const next = nextReplica(tables, job, Number.POSITIVE_INFINITY);
   if (next) return obstacles(tables, job, next);

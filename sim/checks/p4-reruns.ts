@@ -19,7 +19,8 @@ interface Past {
 
 /** A gang's ranks may end in several ways at once, and any of them may have been the one that decided. */
 function conclude(past: Past, { definition, service }: JobRecord): string | null {
-  if (service) return null;
+  // The copies of a verified task are counted in verification.ts.
+  if (service || definition.verify) return null;
   const some = (state: string): boolean => past.ended.some((attempt) => attempt.state === state);
   if (past.ended.every(({ state }) => state === "succeeded")) return "it succeeded";
   if (past.ended.some(({ stopCause }) => stopCause === "cancel")) return "it was cancelled";
@@ -50,16 +51,17 @@ export function noSurpriseReruns(world: World): Check {
   }
 
   function objection(
-    { definition, cancelled, suspended, counts }: JobRecord,
+    { definition, cancelled, suspended, counts, step }: JobRecord,
     past: Past,
     nowMs: number,
   ): string | null {
-    if (past.running >= (definition.gang ? definition.taskCount : 1)) return "it has a live attempt";
+    if (past.running >= (definition.gang ? definition.taskCount : (definition.verify?.copies ?? 1)))
+      return "it has a live attempt";
     if (cancelled || suspended) return "its job is cancelled or suspended";
-    if ((definition.startAtMs ?? 0) > nowMs) return "its start time has not come";
+    const { after, afterAny, startAtMs } = (step && tables.jobs.get(step.workflow)?.definition) ?? definition;
+    if ((startAtMs ?? 0) > nowMs) return "its start time has not come";
     if (!definition.gang && counts.running > (definition.maxParallel ?? counts.running)) return "too many are running";
-    const met =
-      definition.after.every((id) => succeededJobs.has(id)) && definition.afterAny.every((id) => endedJobs.has(id));
+    const met = after.every((id) => succeededJobs.has(id)) && afterAny.every((id) => endedJobs.has(id));
     return met ? past.closed : "a dependency is not met";
   }
 

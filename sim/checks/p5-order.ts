@@ -1,7 +1,7 @@
-import type { AttemptRecord, JobDefinition, JobRecord } from "../../src/model/records.ts";
+import type { AttemptRecord, JobDefinition, JobRecord, Part } from "../../src/model/records.ts";
 import type { Tables } from "../world/tables.ts";
 import type { World } from "../world/world.ts";
-import { type Amounts, definitionOf, jobOf, liveWhere, total, wantedBy } from "./amounts.ts";
+import { type Amounts, definitionOf, hasTaskFor, jobOf, liveWhere, total, wantedBy } from "./amounts.ts";
 import type { Check, Decision } from "./check.ts";
 import { beyond, capsOn, inBookedUnits, inherited, isWithin, type Level, levelsTo } from "./queues.ts";
 
@@ -19,13 +19,16 @@ interface Moment {
 /** Whether the order says that the job left waiting should have gone first. Nothing, where it leaves that open. */
 type Verdict = { between: "two jobs" | "two submitters" | "two queues"; wronged: boolean } | undefined;
 
-const demands = new WeakMap<JobDefinition, string>();
+const texts = new WeakMap<Part[], string>();
 
-function demandOf(definition: JobDefinition): string {
-  const { parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce } = definition;
-  const demand = demands.get(definition) ?? JSON.stringify([parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce]);
-  demands.set(definition, demand);
-  return demand;
+function textOf(parts: Part[]): string {
+  if (!texts.has(parts)) texts.set(parts, JSON.stringify(parts));
+  return texts.get(parts) as string;
+}
+
+function asksTheSame(a: JobDefinition, b: JobDefinition): boolean {
+  if (a.timeLimitMs !== b.timeLimitMs || a.stopGraceMs !== b.stopGraceMs) return false;
+  return a.preemptible === b.preemptible && a.atMostOnce === b.atMostOnce && textOf(a.parts) === textOf(b.parts);
 }
 
 function capacityOf({ nodes }: Tables): Record<string, number> {
@@ -40,13 +43,18 @@ function dominant(used: Amounts, whole: Amounts): number {
   return Math.max(0, ...Object.keys(used).map((name) => (whole[name] ? (used[name] ?? 0) / whole[name] : 0)));
 }
 
+/** Above zero if the first is the younger. A step is as old as its workflow. */
+function byAge(a: JobRecord, b: JobRecord): number {
+  return (a.step?.workflow ?? a.id) - (b.step?.workflow ?? b.id) || a.id - b.id;
+}
+
 function withinLeaf({ tables, nowMs, served, held }: Moment, waiting: JobRecord): Verdict {
   const levels = levelsTo(tables.queues, served.queue);
   const order = inherited(levels, "order") ?? "fair";
   if (order !== "fifo" && nowMs - served.submittedAtMs >= (inherited(levels, "overdueMs") ?? OVERDUE_MS))
     return undefined;
   if (order === "fifo" || waiting.user === served.user)
-    return { between: "two jobs", wronged: (waiting.priority - served.priority || served.id - waiting.id) > 0 };
+    return { between: "two jobs", wronged: (waiting.priority - served.priority || byAge(served, waiting)) > 0 };
   if (order !== "fair" || inherited(levels, "usageHalfLifeMs")) return undefined;
   const capacity = capacityOf(tables);
   const share = (job: JobRecord): number =>
@@ -103,14 +111,15 @@ export function oneFairOrder(world: World): Check {
     // A room was made for its job earlier.
     if (before.get(served.id)?.rooms.length) return;
     if (attempt.reservation !== null || (gang && attempt.position > 0)) return;
-    const demand = demandOf(definitionOf(tables, attempt));
+    const demand = definitionOf(tables, attempt);
     const compared = new Set<string>();
     let moment: Moment | undefined;
     for (const waiting of tables.liveJobs.values()) {
       if (waiting === served || waiting.reservation || waiting.rooms.length > 0) continue;
+      if (!waiting.service && !asksTheSame(waiting.definition, demand)) continue;
       const wanted = wantedBy(tables, waiting, nowMs);
-      if (!wanted || demandOf(wanted) !== demand) continue;
-      const standing = `${waiting.queue} ${waiting.user} ${waiting.priority}`;
+      if (!wanted || !asksTheSame(wanted, demand) || !hasTaskFor(tables, waiting, attempt.node)) continue;
+      const standing = `${waiting.queue} ${waiting.user} ${waiting.priority} ${byAge(served, waiting) > 0}`;
       if (compared.has(standing)) continue;
       compared.add(standing);
       moment ??= {
@@ -121,6 +130,8 @@ export function oneFairOrder(world: World): Check {
       };
       const verdict = waiting.queue === served.queue ? withinLeaf(moment, waiting) : betweenQueues(moment, waiting);
       if (verdict) world.count(`the order of ${verdict.between} is checked`);
+      if (verdict && served.definition.verify) world.count("a copy's place in the order is checked");
+      if (verdict && served.step) world.count("a step's place in the order is checked");
       if (!verdict?.wronged) continue;
       if (mayBeCapped(moment, waiting, total(gang ? placed.filter(({ job }) => job === served.id) : [attempt])))
         continue;

@@ -1,7 +1,7 @@
 import type { AttemptRecord, ReservationRecord } from "../../src/model/records.ts";
 import type { Node } from "../world/node.ts";
 import type { World } from "../world/world.ts";
-import { type Amounts, definitionOf, liveWhere, overrun, total, wantedBy, waysToHost } from "./amounts.ts";
+import { type Amounts, definitionOf, hasTaskFor, liveWhere, overrun, total, wantedBy, waysToHost } from "./amounts.ts";
 import type { Check, Decision } from "./check.ts";
 
 const UNLIMITED_NOTICE_MS = 3_600_000;
@@ -100,11 +100,13 @@ export function reservationsHonoured(world: World): Check {
     if (!nodes.every((node) => isReachable(node) && node.socket?.isWhole)) return;
     if (nodes.some((node) => reservationsOn(world, node.name).length !== 1)) return;
     if (liveWhere(tables, (attempt) => nodes.some((node) => node.name === attempt.node)).length > 0) return;
-    const hosts = nodes.map(({ info }) => ({ info, beside: [] }));
     for (const job of tables.liveJobs.values()) {
       const wanted = job.reservation?.id === id && wantedBy(tables, job, nowMs);
-      if (wanted && waysToHost(wanted, hosts).length > 0)
-        world.fail("P6", `job ${job.id} waits while ${name} stands empty`);
+      if (!wanted) continue;
+      const hosts = nodes
+        .filter((node) => hasTaskFor(tables, job, node.name))
+        .map(({ info }) => ({ info, beside: [] }));
+      if (waysToHost(wanted, hosts).length > 0) world.fail("P6", `job ${job.id} waits while ${name} stands empty`);
     }
   }
 

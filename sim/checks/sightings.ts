@@ -16,6 +16,8 @@ const BY_EVENT: Partial<Record<ClusterEvent["type"], Situation>> = {
   "service.rolled-out": "a version has all its replicas ready",
   "fleet.failed": "a provider fails, and its fleet backs off",
   "fleet.removed": "a fleet is removed",
+  "step.resumed": "a person ends a pause",
+  "schedule.updated": "a schedule is changed",
 };
 
 const BY_REASON: Partial<Record<NonNullable<AttemptRecord["reason"]>, Situation>> = {
@@ -24,6 +26,7 @@ const BY_REASON: Partial<Record<NonNullable<AttemptRecord["reason"]>, Situation>
   gang: "a gang is stopped for one rank",
   reservation: "work is cleared for a window",
   unhealthy: "an unhealthy replica is replaced",
+  moot: "a copy is stopped because its task is decided",
 };
 
 /** Counts the rare situations that no check has its own reason to notice. */
@@ -81,7 +84,7 @@ export function sightings(world: World): Check {
     },
     started({ order, node }): void {
       countIf(order.attempt <= (placedBeforeWelcome.get(node.name) ?? 0), "a start is sent again");
-      if (order.restartCount === 0) return;
+      if (order.restartCount === 0 || tables.ballots.has(order.job)) return;
       for (const { tasks } of world.nodes.values()) {
         for (const { order: other } of tasks)
           countIf(

@@ -1,5 +1,6 @@
 import { AFTER_PASS, type Mutant } from "./mutant.ts";
 import { OF_SERVICES_AND_FLEETS } from "./services-and-fleets.ts";
+import { OF_WORKFLOWS } from "./workflows.ts";
 
 const COMMIT = "await ledger.commit(epoch, { ...changes, requests, belongings });";
 
@@ -30,13 +31,17 @@ export const MUTANTS: Mutant[] = [
     patches: [
       {
         file: "src/core/jobs/control.ts",
-        find: "else cancelWhole(state, job, caller.name);",
+        find: "else cancelAnyJob(state, job, caller.name);",
         put: `else {
-          cancelWhole(state, job, caller.name);
+          cancelAnyJob(state, job, caller.name);
           for (const attempt of [...job.attempts]) finishAttempt(state, attempt, { ending: "stopped" });
         }`,
       },
-      { file: "src/core/jobs/control.ts", find: "import { stopAttempt", put: "import { finishAttempt, stopAttempt" },
+      {
+        file: "src/core/jobs/control.ts",
+        find: "import { settle }",
+        put: 'import { finishAttempt } from "./attempts.ts"; import { settle }',
+      },
     ],
   },
   {
@@ -92,6 +97,7 @@ export const MUTANTS: Mutant[] = [
   {
     fault: "a fenced leader that commits under its successor's epoch",
     caughtBy: "P9",
+    seed: 20,
     patches: [
       {
         file: "src/server/loop/commit-loop.ts",
@@ -117,6 +123,7 @@ export const MUTANTS: Mutant[] = [
   {
     fault: "a launcher that does not clear work for a window",
     caughtBy: "P6",
+    seed: 18,
     patches: [{ file: "src/agent/launcher/run.ts", find: "this.stopBy = stopBy;", put: "" }],
   },
   {
@@ -124,7 +131,7 @@ export const MUTANTS: Mutant[] = [
     caughtBy: "P7",
     patches: [
       {
-        file: "src/core/jobs/attempts.ts",
+        file: "src/core/jobs/stop.ts",
         find: "for (const rank of job.attempts) requestStop(state, rank, cause);",
         put: 'if (cause !== "gang") for (const rank of job.attempts) requestStop(state, rank, cause);',
       },
@@ -155,7 +162,9 @@ export const MUTANTS: Mutant[] = [
   {
     fault: "a drain that is not stored",
     caughtBy: "reload",
+    seed: 5,
     patches: [{ file: "src/core/nodes/admin.ts", find: "state.outbox.nodes.set(name, node.record);", put: "" }],
   },
   ...OF_SERVICES_AND_FLEETS,
+  ...OF_WORKFLOWS,
 ];

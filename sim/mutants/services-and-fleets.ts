@@ -10,7 +10,7 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
         file: "src/core/scheduling/accounts.ts",
         find: "accumulate(node.free, record.resources, -sign);",
         put: `const count = () => { accumulate(node.free, record.resources, -sign); state.index.relevel(node); };
-          if (sign > 0 && record.replica && node.record.info.blocks) (state.afterPass ??= []).push(count);
+          if (sign > 0 && node.session && record.replica && node.record.info.blocks) (state.afterPass ??= []).push(count);
           else count();`,
       },
       {
@@ -44,18 +44,18 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
   {
     fault: "an instance made twice, by a leader and its successor",
     caughtBy: "fleets",
+    seed: 7,
     patches: [{ file: "src/fleets/fleet-keeper.ts", find: "epoch === this.decider.epoch && ", put: "" }],
   },
   {
     fault: "an idle instance given up under a reservation",
     caughtBy: "fleets",
+    seed: 30,
     patches: [{ file: "src/core/fleets/tend.ts", find: " && reservations.size === 0", put: "" }],
   },
   {
     fault: "an instance that is made late, and never looked for",
     caughtBy: "P3",
-    patches: [
-      { file: "src/fleets/fleet-keeper.ts", find: "await this.destroy(await this.unclaimed(listed));", put: "" },
-    ],
+    patches: [{ file: "src/fleets/fleet-keeper.ts", find: "await this.unclaimed(listed)", put: "[]" }],
   },
 ];

@@ -1,5 +1,7 @@
 import type { Failure } from "../run.ts";
 import { cancelChurn } from "./cancel-churn.ts";
+import { clockChanges } from "./clock-changes.ts";
+import { lingeringWorkflow } from "./lingering-workflow.ts";
 import { oneClientTakesEverySlot } from "./one-client.ts";
 import { piledReplicas } from "./piled-replicas.ts";
 import { reservationRace } from "./reservation-race.ts";
@@ -9,6 +11,8 @@ import { reusedApplicationId } from "./reused-application-id.ts";
 const SCENARIOS = {
   "replicas-piled-on-one-host": piledReplicas,
   "reused-application-id": reusedApplicationId,
+  "workflow-across-the-linger": lingeringWorkflow,
+  "schedule-across-clock-changes": clockChanges,
   "one-client-takes-every-slot": oneClientTakesEverySlot,
   "create-and-cancel-churn": cancelChurn,
   "two-schedulers-and-a-reservation": reservationRace,

@@ -43,6 +43,12 @@ export function randomKind(random: Random, meanRunMs: number): JobSpec {
   };
 }
 
+/** Has a kind verified, if it can be. */
+export function randomVerification(random: Random, { nodes, groups, atMostOnce }: JobSpec): JobSpec {
+  if (nodes || groups || atMostOnce) return {};
+  return { verify: random.oneOf(2, 2, 2, 3), verifyShare: random.maybe(0.5, random.oneOf(0.2, 0.5)) };
+}
+
 /** Makes some jobs of a kind that is no gang into arrays or lists of items. */
 export function randomTasks(random: Random, kind: JobSpec): JobSpec {
   if (kind.nodes || kind.groups || random.chance(0.55)) return {};

@@ -3,11 +3,12 @@ import type { JobSpec } from "../../src/model/job-spec.ts";
 import type { IndexRange } from "../../src/model/ranges.ts";
 import type { JobRecord } from "../../src/model/records.ts";
 import type { Request } from "../../src/model/requests.ts";
-import { BEGINNING_MS } from "../world/machine.ts";
 import { ADMIN, GROUPS_OF, type World } from "../world/world.ts";
-import { randomKind, randomTasks } from "./jobs.ts";
+import { randomKind, randomTasks, randomVerification } from "./jobs.ts";
 import { LEAVES, randomQueues } from "./queues.ts";
 import { randomTerms, someNode } from "./reservations.ts";
+import { randomSchedule } from "./schedules.ts";
+import { randomWorkflow } from "./workflows.ts";
 
 const MEAN_GAP_MS = 65;
 
@@ -23,6 +24,9 @@ const WEIGHTS = {
   amend: 3,
   bind: 4,
   aim: 12,
+  flow: 5,
+  steer: 6,
+  schedule: 2,
 };
 
 type Deed = keyof typeof WEIGHTS | "submit";
@@ -34,6 +38,7 @@ export class People {
   private readonly weights: Partial<Record<Deed, number>> = { submit: 60 };
   private readonly cpus: number;
   private readonly appShare: number;
+  private readonly verifiedShare: number;
   private reservations = 0;
 
   constructor(private readonly world: World) {
@@ -42,6 +47,7 @@ export class People {
     this.users = Object.keys(GROUPS_OF).slice(0, random.int(2, 4));
     this.cpus = plan.nodes.reduce((sum, { info }) => sum + (info.capacity.milliCpus ?? 0) / 1000, 0);
     this.appShare = random.oneOf(0, 0.1, 0.2, 0.5);
+    this.verifiedShare = random.oneOf(0, 0, 0.1, 0.3);
     // From half idle to overloaded.
     const meanRunMs = (random.oneOf(0.3, 0.5, 0.8) * this.cpus * MEAN_GAP_MS) / 3.5;
     this.kinds = Array.from({ length: random.int(2, 6) }, () => randomKind(random, meanRunMs));
@@ -61,7 +67,7 @@ export class People {
 
   private get nowMs(): number {
     const { leader, tables } = this.world;
-    return leader?.program.wallMs() ?? tables.counters?.nowMs ?? BEGINNING_MS;
+    return leader?.program.wallMs() ?? tables.counters?.nowMs ?? this.world.plan.beginningMs;
   }
 
   private send(user: string, request: Request): void {
@@ -83,14 +89,28 @@ export class People {
     return this.world.random.chance(0.25) ? [[first, first + 2, 1]] : null;
   }
 
-  private submit(user = this.world.random.pick(this.users) as string, given: JobSpec = {}): void {
-    const { random, tables } = this.world;
+  private someUser(): string {
+    return this.world.random.pick(this.users) as string;
+  }
+
+  private someRun(arrayShare = 1): JobSpec {
+    const { random } = this.world;
     const kind = random.pick(this.kinds) as JobSpec;
-    const awaited = random.chance(0.1) ? this.recentJob() : undefined;
-    const bound = !kind.preemptible && random.chance(0.2);
+    const tasks = random.chance(arrayShare) ? randomTasks(random, kind) : {};
+    return { ...kind, ...tasks, ...(random.chance(this.verifiedShare) && randomVerification(random, kind)) };
+  }
+
+  private someWorkflow(): JobSpec {
+    return { workflow: randomWorkflow(this.world.random, () => this.someRun(0.15)) };
+  }
+
+  private submit(user = this.someUser(), given: JobSpec = {}, work = this.someRun()): void {
+    const { random, tables } = this.world;
+    const awaited = !given.schedule && random.chance(0.1) ? this.recentJob() : undefined;
+    const runs = [work, ...Object.values(work.workflow?.templates ?? {}).map(({ run }) => run)];
+    const bound = random.chance(0.2) && !runs.some((run) => run?.preemptible);
     this.world.client(user).submit({
-      ...kind,
-      ...randomTasks(random, kind),
+      ...work,
       queue: tables.queues?.config ? random.pick(LEAVES) : undefined,
       app: random.maybe(this.appShare, random.oneOf("etl", "train")),
       priority: random.maybe(0.15, random.int(-1, 2)),
@@ -99,6 +119,27 @@ export class People {
       [random.oneOf("after", "afterAny")]: awaited && [awaited.id],
       ...given,
     });
+  }
+
+  private flow(): void {
+    this.submit(this.someUser(), {}, this.someWorkflow());
+  }
+
+  /** Cancels a live workflow or ends its pauses, or retries one that has lately come to grief. */
+  private steer(): void {
+    const { random, tables } = this.world;
+    const job = random.pick([...tables.steps.keys()].slice(-6).flatMap((id) => tables.jobs.get(id) ?? []));
+    if (!job) return;
+    if (job.endedAtMs !== null) this.send(job.user, { type: "retry", job: job.id, tasks: null });
+    else if (random.chance(0.5)) this.send(job.user, { type: "resume", job: job.id });
+    else this.send(job.user, { type: "cancel", jobs: [job.id], tasks: this.someTasks() });
+  }
+
+  /** Each person has one schedule, which this makes or changes. */
+  private schedule(): void {
+    const { random } = this.world;
+    const given = { name: "timed", schedule: randomSchedule(random), queue: undefined, startAt: undefined };
+    this.submit(this.someUser(), given, random.chance(0.2) ? this.someWorkflow() : this.someRun());
   }
 
   private cancel(): void {
@@ -188,6 +229,8 @@ export class People {
     }
     const job = random.pick(tables.liveJobs.values());
     if (job) targets.push([job.definition.startAtMs, cancel(job.id)]);
+    if (job) targets.push([job.schedule?.nextAtMs ?? job.workflow?.deadlineAtMs, cancel(job.id)]);
+    for (const step of (job && tables.steps.get(job.id)) ?? []) targets.push([step.dueAtMs, cancel(step.job)]);
     const attempt = random.pick(tables.liveAttempts.values());
     const limitMs = attempt && tables.jobs.get(attempt.job)?.definition.timeLimitMs;
     if (attempt) targets.push([limitMs ? attempt.placedAtMs + limitMs : attempt.stopBy?.termAtMs, cancel(attempt.job)]);

@@ -1,9 +1,8 @@
 import type { ReservationTarget } from "../../src/model/records.ts";
 import type { Openings, ReservationTerms } from "../../src/model/requests.ts";
+import { HOUR_MS } from "../plan.ts";
 import type { Random } from "../random.ts";
 import { GROUPS_OF, type World } from "../world/world.ts";
-
-const HOUR_MS = 3_600_000;
 
 /** Often one that a replica would have to leave. */
 export function someNode({ random, nodes, tables }: World): string {

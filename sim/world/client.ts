@@ -16,7 +16,8 @@ export interface Call<Type extends RequestType = RequestType> {
 }
 
 function describeJob(job: Submission): string {
-  const { name, parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce, priority, port, service } = job;
+  const { name, parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce, priority, port, service, verify, schedule } =
+    job;
   const terms = {
     port,
     replicas: service?.replicas,
@@ -27,6 +28,9 @@ function describeJob(job: Submission): string {
     preemptible,
     atMostOnce,
     priority,
+    verify,
+    schedule,
+    workflow: job.workflow?.program,
   };
   return `${name}: ${JSON.stringify(terms, (_, value) => value || undefined).replaceAll('"', "")}`;
 }
@@ -61,7 +65,7 @@ export class Client {
     });
   }
 
-  /** Every job but a service gets a name of its own, by which the checks know it. */
+  /** Every job but a service or a schedule gets a name of its own, by which the checks know it. */
   submit(spec: JobSpec): Call<"submit"> {
     // Text is its own best hash, and the cheapest.
     const { submission, contents } = toSubmission(

@@ -10,17 +10,18 @@ export function prune(tables: Tables, beforeMs: number): boolean {
   const mark = tables.prunedTo && tables.prunedTo.seq > newest.seq ? tables.prunedTo : newest;
   tables.prunedTo = { seq: mark.seq, atMs: mark.atMs };
 
-  const ended = [...tables.jobs.values()].filter(({ endedAtMs }) => endedAtMs !== null && endedAtMs < beforeMs);
-  for (const { id } of ended) {
-    tables.jobs.delete(id);
-    tables.pages.delete(id);
-  }
+  // The tries of steps go with their workflow.
+  const ended = [...tables.jobs.values()].filter(
+    ({ id, step }) => (tables.jobs.get(step?.workflow ?? id)?.endedAtMs ?? beforeMs) < beforeMs,
+  );
+  for (const { id } of ended)
+    for (const table of [tables.jobs, tables.pages, tables.steps, tables.ballots]) table.delete(id);
   for (const { id, job } of tables.attempts.values()) if (!tables.jobs.has(job)) tables.attempts.delete(id);
 
   const obsoleteBefore = new Map(old.flatMap((event) => obsoletedBy(event).map((subject) => [subject, event.seq])));
   tables.events = tables.events.filter((event) => {
-    if ("job" in event) return tables.jobs.has(event.job);
     const subject = subjectOf(event);
+    if ("job" in event && (subject === null || !tables.jobs.has(event.job))) return tables.jobs.has(event.job);
     return event.seq > newest.seq || (subject !== null && event.seq >= (obsoleteBefore.get(subject) ?? 0));
   });
   return ended.length > 0;

@@ -2,9 +2,6 @@ import type { Cancel, Clock, Log } from "../../src/model/host.ts";
 import type { Runner, Step } from "./agenda.ts";
 import type { World } from "./world.ts";
 
-/** What a true wall clock shows as a run begins. */
-export const BEGINNING_MS = Date.UTC(2030, 0, 1);
-
 /** A computer, with clocks of its own. */
 export class Machine {
   /** How far its wall clock is wrong. */
@@ -60,7 +57,7 @@ export class Program implements Runner, Clock, Log {
 
   wallMs(): number {
     const { world, rate, skewMs } = this.machine;
-    return BEGINNING_MS + skewMs + Math.floor(world.agenda.nowMs * rate);
+    return world.plan.beginningMs + skewMs + Math.floor(world.agenda.nowMs * rate);
   }
 
   monotonicMs(): number {

@@ -22,6 +22,7 @@ export class Node {
   readonly name: string;
   readonly info: NodeInfo;
   readonly machine: Machine;
+  readonly lies: number;
   /** What really runs here. */
   readonly tasks = new Set<Task>();
   kernel: Program;
@@ -38,6 +39,7 @@ export class Node {
   ) {
     this.name = plan.name;
     this.info = plan.info;
+    this.lies = plan.lies ?? 0;
     this.machine = new Machine(world, plan.name);
     this.kernel = new Program(this.machine);
     this.startAgent();

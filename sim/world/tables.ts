@@ -3,11 +3,18 @@ import type { FleetRecord } from "../../src/model/fleet-records.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "../../src/model/ids.ts";
 import type * as Stored from "../../src/model/records.ts";
 import type { Past, PastQuery } from "../../src/model/requests.ts";
+import type { BallotRecord } from "../../src/model/verification.ts";
+import type { Program, StepRecord } from "../../src/model/workflow-records.ts";
 import type { Commit, RequestRecord } from "../../src/store/store.ts";
 
-/** What has been through a real store has been through JSON. */
+/** What has been through a real store has been through JSON. This loses the same things, without making the text. */
 export function copy<T>(value: T): T {
-  return JSON.parse(JSON.stringify(value));
+  if (typeof value === "number") return (Number.isFinite(value) ? value : null) as T;
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => copy(item) ?? null) as T;
+  const twin = {} as T;
+  for (const name in value) if (value[name] !== undefined) twin[name] = copy(value[name]);
+  return twin;
 }
 
 function copyAll<T>(records: T[]): T[] {
@@ -24,7 +31,22 @@ function byId<T extends { id: number }>(records: Map<unknown, T>): T[] {
   return [...records.values()].sort((a, b) => a.id - b.id);
 }
 
-const NO_WORKFLOWS = { ballots: [], steps: [], programs: [] };
+function fileUnder<T extends { job: JobId }>(lists: Map<JobId, T[]>, place: number, record: T): void {
+  const list = lists.get(record.job) ?? [];
+  list[place] = record;
+  lists.set(record.job, list);
+}
+
+/** The parts of a job's record are only ever replaced, but for those of services, workflows and schedules. */
+function detachJob(job: Stored.JobRecord): Stored.JobRecord {
+  const twin = { ...job };
+  if (job.kind === "batch") return twin;
+  twin.definition = { ...job.definition };
+  if (job.service) twin.service = copy(job.service);
+  if (job.workflow) twin.workflow = { ...job.workflow };
+  if (job.schedule) twin.schedule = { ...job.schedule };
+  return twin;
+}
 
 export function appName(user: string, id: string): string {
   return `${user}/${id}`;
@@ -49,10 +71,15 @@ export class Tables {
   readonly jobs = new Map<JobId, Stored.JobRecord>();
   readonly liveJobs = new Map<JobId, Stored.JobRecord>();
   readonly pages = new Map<JobId, Stored.TaskPageRecord[]>();
+  /** By number, and by position. */
+  readonly steps = new Map<JobId, StepRecord[]>();
+  readonly ballots = new Map<JobId, BallotRecord[]>();
   readonly attempts = new Map<AttemptId, Stored.AttemptRecord>();
   readonly liveAttempts = new Map<AttemptId, Stored.AttemptRecord>();
   readonly requests = new Map<string, RequestRecord>();
   readonly contents = new Map<Hash, string>();
+
+  private readonly programs = new Map<Hash, Program>();
 
   /** Parts a commit from the core's live records. Those of batch work are many, and their parts are only replaced. */
   detach(commit: Commit): Commit {
@@ -67,7 +94,9 @@ export class Tables {
       standings: commit.standings.map((standing) => ({ ...standing })),
       apps: commit.apps.map((app) => ({ ...app })),
       reservations: copyAll(commit.reservations),
-      jobs: commit.jobs.map((job) => (job.service ? copy(job) : { ...job })),
+      jobs: commit.jobs.map(detachJob),
+      steps: commit.steps.map((step) => ({ ...step })),
+      ballots: copyAll(commit.ballots),
       taskPages: commit.taskPages.map((page) => ({ ...page, tries: { ...page.tries } })),
       attempts: commit.attempts.map((attempt) =>
         attempt.replica ? { ...attempt, replica: { ...attempt.replica } } : { ...attempt },
@@ -94,9 +123,9 @@ export class Tables {
     for (const reservation of commit.reservations) file(reservation, this.reservations, this.liveReservations);
     for (const job of commit.jobs) file(job, this.jobs, this.liveJobs);
     for (const attempt of commit.attempts) file(attempt, this.attempts, this.liveAttempts);
-    for (const page of commit.taskPages) {
-      this.pages.set(page.job, [...this.pagesOf(page.job).filter((other) => other.page !== page.page), page]);
-    }
+    for (const page of commit.taskPages) fileUnder(this.pages, page.page, page);
+    for (const step of commit.steps) fileUnder(this.steps, step.number, step);
+    for (const ballot of commit.ballots) fileUnder(this.ballots, ballot.position, ballot);
     for (const request of commit.requests) this.requests.set(request.key, request);
     for (const { contents } of commit.belongings) for (const { hash, text } of contents) this.contents.set(hash, text);
     this.events.push(...commit.events);
@@ -115,24 +144,38 @@ export class Tables {
       apps: [...this.apps.values()].filter((app) => app.state !== "completed"),
       reservations: byId(this.liveReservations),
       jobs: byId(this.liveJobs),
-      ...NO_WORKFLOWS,
+      ...this.partsOf(byId(this.liveJobs).map(({ id }) => id)),
       templates: [],
-      taskPages: [...this.liveJobs.keys()].flatMap((id) => this.pagesOf(id)),
       attempts: byId(this.liveAttempts),
     });
   }
 
   recall(query: PastQuery & { requests: string[] }): Past & { requests: RequestRecord[] } {
+    const { taskPages, ballots, steps, programs } = copy(this.partsOf(query.pagesOf));
     return {
       jobs: copyAll(query.jobs.flatMap((id) => this.jobs.get(id) ?? [])),
-      ...NO_WORKFLOWS,
-      taskPages: copyAll(query.pagesOf.flatMap((id) => this.pagesOf(id))),
+      taskPages,
+      ballots,
+      steps,
+      programs,
       apps: query.apps.flatMap(({ user, id }) => this.apps.get(appName(user, id)) ?? []),
       requests: copyAll(query.requests.flatMap((key) => this.requests.get(key) ?? [])),
     };
   }
 
-  private pagesOf(job: JobId): Stored.TaskPageRecord[] {
-    return this.pages.get(job) ?? [];
+  programOf({ program: hash = "" }: Stored.JobRecord): Program {
+    const program = this.programs.get(hash) ?? JSON.parse(this.contents.get(hash) as string);
+    this.programs.set(hash, program);
+    return program;
+  }
+
+  private partsOf(ids: JobId[]): Stored.JobParts {
+    const makers = ids.flatMap((id) => this.jobs.get(id) ?? []).filter(({ program }) => program);
+    return {
+      taskPages: ids.flatMap((id) => this.pages.get(id) ?? []),
+      ballots: ids.flatMap((id) => this.ballots.get(id) ?? []),
+      steps: ids.flatMap((id) => this.steps.get(id) ?? []),
+      programs: makers.map((job) => ({ hash: job.program as Hash, program: this.programOf(job) })),
+    };
   }
 }

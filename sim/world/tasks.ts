@@ -25,6 +25,11 @@ const HANG_MS = 8000;
 
 const LONG_OUTPUT = { bytes: 1e6, pieces: [] };
 
+/** Liars sometimes tell the same lie, and then outvote a node that is right. */
+function answerOf({ name, lies, world: { random } }: Node): string {
+  return random.chance(lies) ? random.oneOf("a common lie", `the lie of ${name}`) : "the truth";
+}
+
 /** The processes of one attempt, as they really are. */
 export class Task implements Running {
   readonly order: StartOrder;
@@ -34,6 +39,8 @@ export class Task implements Running {
   interrupted = false;
   /** What a replica does with a connection. */
   health: "warming" | "well" | "hung" = "warming";
+  /** What it writes if it is left to finish. Only a verified task has an answer. */
+  readonly answer: string | null;
   private readonly ignoresTerm: boolean;
 
   constructor(
@@ -45,6 +52,7 @@ export class Task implements Running {
     const [, runMs = 0, fails = 0, hangs = 0, ignoresTerm = 0] = (payload.commands[order.part] ?? []).map(Number);
     this.order = order;
     this.ignoresTerm = random.chance(ignoresTerm);
+    this.answer = node.world.tables.jobs.get(order.job)?.definition.verify ? answerOf(node) : null;
     const takesMs = runMs * (0.5 + random.next());
     if (order.port !== null) this.serve(takesMs, random.chance(fails), random.chance(hangs));
     else {
@@ -93,10 +101,14 @@ export class Task implements Running {
   }
 
   private vanish(): void {
-    const { node, exitCode } = this;
-    const stdout = node.world.random.chance(0.02) ? LONG_OUTPUT : null;
+    const { node, exitCode, answer } = this;
+    const chatter = node.world.random.chance(0.02) ? LONG_OUTPUT : null;
+    const stdout = answer ? { bytes: answer.length, inline: answer } : chatter;
     node.tasks.delete(this);
-    node.world.note(node.name, () => `attempt ${this.order.attempt} has gone, with exit code ${exitCode}`);
+    node.world.note(
+      node.name,
+      () => `attempt ${this.order.attempt} has gone, with exit code ${exitCode}${answer ? ` and ${answer}` : ""}`,
+    );
     this.ended({ ending: "exited", exitCode, message: null, cpuMs: null, peakMemoryBytes: null, stdout, stderr: null });
   }
 }

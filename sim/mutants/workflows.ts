@@ -1,0 +1,69 @@
+import type { Mutant } from "./mutant.ts";
+
+export const OF_WORKFLOWS: Mutant[] = [
+  {
+    fault: "copies that bypass the fair order",
+    caughtBy: "P5",
+    patches: [
+      {
+        file: "src/core/scheduling/pass.ts",
+        find: "occupyRooms(state);",
+        put: `occupyRooms(state);
+          for (const job of [...state.jobs.values()]) {
+            const seats = job.poll?.fresh === 0 && job.lane && findSeats(state, job, new Holds(state));
+            if (seats && !quotaInTheWay(job, totalOf(seats))) place(state, job, seats);
+          }`,
+      },
+    ],
+  },
+  {
+    fault: "copies of one task on one node",
+    caughtBy: "verification",
+    patches: [{ file: "src/core/verification/poll.ts", find: "if (!excluded.has(node)) return", put: "return" }],
+  },
+  {
+    fault: "results that agree by their exit codes alone",
+    caughtBy: "verification",
+    patches: [{ file: "src/core/verification/votes.ts", find: "output || null, ", put: "" }],
+  },
+  {
+    fault: "an outvoted node's unchecked results that stand",
+    caughtBy: "verification",
+    seed: 11,
+    patches: [{ file: "src/core/verification/votes.ts", find: "ballot.record.needed === 1 &&", put: "false &&" }],
+  },
+  {
+    fault: "a step that waits for only one of those it needs",
+    caughtBy: "workflows",
+    seed: 4,
+    patches: [
+      { file: "src/core/workflows/order.ts", find: "if (--dependant.unmet === 0)", put: "dependant.unmet = 0;" },
+    ],
+  },
+  {
+    fault: "a step's timer forgotten in a failover",
+    caughtBy: "workflows",
+    seed: 11,
+    patches: [
+      {
+        file: "src/core/workflows/load.ts",
+        find: "account(state, step);",
+        put: "step.alarmAtMs = step.record.dueAtMs; account(state, step);",
+      },
+    ],
+  },
+  {
+    fault: "a retried workflow that repeats its finished steps",
+    caughtBy: "workflows",
+    seed: 3,
+    patches: [{ file: "src/core/workflows/load.ts", find: ".filter(isUnfinished)", put: "" }],
+  },
+  {
+    fault: "a run for each occurrence that an outage missed",
+    caughtBy: "schedules",
+    scenario: "schedule-across-clock-changes",
+    patches: [
+      { file: "src/core/schedules.ts", find: "latestOccurrence(spec, nextAtMs, state.nowMs)", put: "nextAtMs" },
+    ],
+  },
+];
