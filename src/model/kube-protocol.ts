@@ -67,3 +67,6 @@ export type ToBridge =
 
 /** What a Kubernetes node has in place of its agent's hash, and of its launcher's name. */
 export const KUBERNETES = "kubernetes";
+
+/** How many pods one `explain` may ask about. */
+export const MOST_EXPLAINED = 100;

@@ -1,11 +1,13 @@
 import { z } from "zod";
 import type { AttemptId } from "./ids.ts";
+import { type BridgeMessage, MOST_EXPLAINED } from "./kube-protocol.ts";
+import { kubeNodeSchema, podSchema, presenceSchema } from "./kube-spec.ts";
 import { INLINE_OUTPUT_BYTES, LIMITS } from "./limits.ts";
 import { bytes, hash, id, label, labels, nodeName, resourceName } from "./names.ts";
 import type { AgentMessage } from "./protocol.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "./resources.ts";
 
-/** The form of what agents send. Unknown fields are dropped, so that a later agent may add some. */
+/** The form of what agents and the bridge send. Unknown fields are dropped, so that a later agent may add some. */
 
 const LONGEST_MESSAGE = 4_096;
 const YEAR_10000_MS = 253_402_300_800_000;
@@ -78,6 +80,8 @@ const nodeInfo = z
     message: "must name as many distinct devices as the capacity counts",
   });
 
+const ping = z.object({ type: z.literal("ping"), sentAt: z.number() });
+
 export const agentMessageSchema: z.ZodType<AgentMessage> = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("hello"),
@@ -89,5 +93,29 @@ export const agentMessageSchema: z.ZodType<AgentMessage> = z.discriminatedUnion(
     ...report,
   }),
   z.object({ type: z.literal("report"), ...report }),
-  z.object({ type: z.literal("ping"), sentAt: z.number() }),
+  ping,
+]);
+
+const seen = { nodes: z.array(kubeNodeSchema), pods: z.array(podSchema) };
+
+export const bridgeMessageSchema: z.ZodType<BridgeMessage> = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("sync"),
+    protocol: z.int(),
+    bridge: label,
+    cluster: label,
+    jobPresence: presenceSchema.nullable(),
+    ...seen,
+  }),
+  z.object({
+    type: z.literal("update"),
+    ...seen,
+    removedNodes: z.array(nodeName),
+    removedPods: z.array(label),
+    exited: report.exited,
+    unbound: z.array(z.object({ attempt, message: z.string().transform((text) => text.slice(0, LONGEST_MESSAGE)) })),
+    spared: z.array(attempt),
+  }),
+  z.object({ type: z.literal("explain"), uids: z.array(label).max(MOST_EXPLAINED) }),
+  ping,
 ]);

@@ -2,6 +2,7 @@ import type { Observation } from "../core/cluster.ts";
 import type { Reader } from "../core/reader.ts";
 import type { Cancel, Link, Peer } from "../model/host.ts";
 import type { AttemptId, Hash } from "../model/ids.ts";
+import type { BridgeMessage, ToBridge } from "../model/kube-protocol.ts";
 import type { AgentMessage, Order, ServerMessage } from "../model/protocol.ts";
 import type { Changes, Content, UserRecord } from "../model/records.ts";
 import type { Result } from "../model/refusal.ts";
@@ -30,6 +31,8 @@ export interface Decider {
   attemptOwner(attempt: AttemptId, node: string): UserRecord | undefined;
   /** Takes an authenticated agent's connection, whose messages have been checked for form. */
   connect(link: Link<ServerMessage>): Peer<AgentMessage>;
+  /** The same for `berth kube`. */
+  connectBridge(link: Link<ToBridge>): Peer<BridgeMessage>;
   /** Whether the agent with this secret holds that node's name. */
   holdsName(node: string, secretHash: Hash): boolean;
   /** Asks a node for output, or for a tunnel. False if it is not connected. */

@@ -1,11 +1,13 @@
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
-import type { Link } from "../../model/host.ts";
+import type { z } from "zod";
+import type { Link, Peer } from "../../model/host.ts";
+import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
 import { type AgentMessage, PROTOCOL_VERSION, type ServerMessage } from "../../model/protocol.ts";
-import { agentMessageSchema } from "../../model/protocol-schema.ts";
+import { agentMessageSchema, bridgeMessageSchema } from "../../model/protocol-schema.ts";
 import type { Decider } from "../decider.ts";
-import { authenticateAgent, bearerToken } from "../http/access.ts";
+import { authenticateAgent, authenticateBridge, bearerToken } from "../http/access.ts";
 import { validate } from "../http/validation.ts";
 import { mayJoinAs } from "../member-tokens.ts";
 import type { Services } from "../services.ts";
@@ -22,16 +24,43 @@ const LARGEST_BACKLOG_BYTES = 64 * MIB;
 /** How long an agent has to take the last message of a connection that the server closes. */
 const CLOSE_PATIENCE_MS = 1_000;
 
-/** Agents' WebSockets: authenticated, checked for form, bounded, and handed to the decider. */
+type Refusal = Extract<ServerMessage, { type: "refused" }>;
+
+/** `greeting` is the type of the message that has the version, and all that the sender holds. */
+interface Language<Message> {
+  who: string;
+  greeting: string;
+  schema: z.ZodType<Message>;
+}
+
+const AGENT: Language<AgentMessage> = { who: "agent", greeting: "hello", schema: agentMessageSchema };
+const BRIDGE: Language<BridgeMessage> = { who: "bridge", greeting: "sync", schema: bridgeMessageSchema };
+
+/** The WebSockets of agents and of the bridge: authenticated, checked for form, bounded, and handed to the decider. */
 export class AgentGateway {
   private readonly sockets = new WebSocketServer({ noServer: true, maxPayload: LARGEST_FRAME_BYTES });
 
   constructor(private readonly services: Services) {}
 
   accept(decider: Decider, request: IncomingMessage, socket: Duplex, head: Buffer): void {
-    authenticateAgent(request, this.services.identity, decider);
+    const { identity } = this.services;
+    authenticateAgent(request, identity, decider);
+    const read = (text: string): AgentMessage | Refusal => {
+      const message = readMessage(AGENT, text);
+      return message.type === "hello" && !mayJoinAs(bearerToken(request), identity, message.info.fleet, message.name)
+        ? { type: "refused", message: "this token is for another --name or --fleet", final: true }
+        : message;
+    };
     this.sockets.handleUpgrade(request, socket, head, (webSocket) =>
-      this.serve(decider, webSocket, bearerToken(request)),
+      this.serve(webSocket, (link) => decider.connect(link), read),
+    );
+  }
+
+  acceptBridge(decider: Decider, request: IncomingMessage, socket: Duplex): void {
+    authenticateBridge(request, this.services.identity, decider);
+    const read = (text: string): BridgeMessage | Refusal => readMessage(BRIDGE, text);
+    this.sockets.handleUpgrade(request, socket, Buffer.alloc(0), (webSocket) =>
+      this.serve(webSocket, (link) => decider.connectBridge(link), read),
     );
   }
 
@@ -39,29 +68,27 @@ export class AgentGateway {
     for (const socket of this.sockets.clients) socket.terminate();
   }
 
-  private serve(decider: Decider, socket: WebSocket, token: string): void {
-    const { identity, log } = this.services;
+  private serve<Message extends { type: string }>(
+    socket: WebSocket,
+    connect: (link: Link<ToBridge>) => Peer<Message>,
+    read: (text: string) => Message | Refusal,
+  ): void {
+    const { log } = this.services;
     const link = this.linkTo(socket);
-    const peer = decider.connect(link);
-    const deliveries = deliveriesOf(decider);
-    let node: string | undefined;
+    const peer = connect(link);
     socket.on("error", (err) => log.warn({ err }, "an agent's connection failed"));
     socket.once("close", () => peer.closed());
     socket.on("message", (data) => {
       if (socket.readyState !== socket.OPEN) return;
-      let message = readMessage(data.toString());
-      if (message.type === "hello" && !mayJoinAs(token, identity, message.info.fleet, message.name))
-        message = { type: "refused", message: "this token is for another --name or --fleet", final: true };
-      if (message.type === "hello") node ??= message.name;
-      if ("exited" in message) message.exited = message.exited.map((exit) => deliveries.vet(node ?? "", exit));
-      if (message.type !== "refused") return peer.receive(message);
+      const message = read(data.toString());
+      if (!isRefusal(message)) return peer.receive(message);
       log.warn({ reason: message.message }, "refused an agent");
       link.send(message);
       link.close();
     });
   }
 
-  private linkTo(socket: WebSocket): Link<ServerMessage> {
+  private linkTo(socket: WebSocket): Link<ToBridge> {
     return {
       send: (message) => {
         if (socket.readyState !== socket.OPEN) return;
@@ -77,16 +104,24 @@ export class AgentGateway {
   }
 }
 
-/** The message, or the refusal of it. A bad `hello` would be as bad on the next connection. */
-function readMessage(text: string): AgentMessage | Extract<ServerMessage, { type: "refused" }> {
+function isRefusal(message: { type: string }): message is Refusal {
+  return message.type === "refused";
+}
+
+/** The message, or the refusal of it. A bad greeting would be as bad on the next connection. */
+function readMessage<Message>({ who, greeting, schema }: Language<Message>, text: string): Message | Refusal {
   let sent: { type?: unknown; protocol?: unknown } | null = null;
   try {
     sent = JSON.parse(text);
-    if (sent?.type !== "hello" || sent.protocol === PROTOCOL_VERSION) return validate(agentMessageSchema, sent);
-    const versions = `the agent speaks protocol ${Number(sent.protocol)} and the server ${PROTOCOL_VERSION}`;
+    if (sent?.type !== greeting || sent.protocol === PROTOCOL_VERSION) return validate(schema, sent);
+    const versions = `the ${who} speaks protocol ${Number(sent.protocol)} and the server ${PROTOCOL_VERSION}`;
     return { type: "refused", message: `${versions}; install the same version of Berth on both`, final: true };
   } catch (error) {
     const problem = error instanceof SyntaxError ? "it is not JSON" : (error as Error).message;
-    return { type: "refused", message: `the agent's message is malformed: ${problem}`, final: sent?.type === "hello" };
+    return {
+      type: "refused",
+      message: `the ${who}'s message is malformed: ${problem}`,
+      final: sent?.type === greeting,
+    };
   }
 }

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { Hash } from "../../model/ids.ts";
+import { KUBERNETES } from "../../model/kube-protocol.ts";
 import type { ClusterIdentity, UserRecord } from "../../model/records.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Decider } from "../decider.ts";
@@ -56,10 +57,18 @@ export function authenticateAgent(request: IncomingMessage, identity: ClusterIde
   if (holder !== "join") throw new HttpRefusal("forbidden", "an agent needs the cluster's join.token");
 }
 
-/** The name of the node for which an agent speaks. */
+export function authenticateBridge(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): void {
+  const holder = holderOf(bearerToken(request), identity, decider);
+  if (holder === undefined) throw unknownToken();
+  if (holder !== "bridge") throw new HttpRefusal("forbidden", "berth kube needs the cluster's bridge.token");
+}
+
+/** The name of the node for which an agent speaks. The bridge speaks for every node of Kubernetes. */
 export function authenticateNode(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): string {
-  authenticateAgent(request, identity, decider);
   const { "berth-node": node, "berth-node-secret": secret } = request.headers;
+  const isBridge = holderOf(bearerToken(request), identity, decider) === "bridge";
+  if (isBridge && typeof node === "string" && decider.holdsName(node, KUBERNETES)) return node;
+  authenticateAgent(request, identity, decider);
   if (typeof node === "string" && typeof secret === "string" && decider.holdsName(node, sha256(secret))) return node;
   throw new HttpRefusal("forbidden", "the headers Berth-Node and Berth-Node-Secret are not those of a joined node");
 }

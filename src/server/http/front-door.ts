@@ -21,6 +21,7 @@ import { FORWARDED_HEADER } from "./origin.ts";
 import { type Exchange, upgradeExchange } from "./relay.ts";
 
 const AGENTS_PATH = "/v1/agent";
+const BRIDGE_PATH = "/v1/bridge";
 
 /** How long a request waits for a role: enough to ride out a reload, and still a quick answer in an outage. */
 const ROLE_PATIENCE_MS = 1_000;
@@ -101,7 +102,7 @@ export class FrontDoor {
     const { request, response, upgrade } = exchange;
     const path = pathOf(request);
     if (upgrade !== undefined && upgrade !== protocolAt(path)) {
-      const takers = "only /v1/agent and services take an Upgrade header, for a WebSocket";
+      const takers = "only /v1/agent, /v1/bridge and services take an Upgrade header, for a WebSocket";
       throw new HttpRefusal("invalid", `${takers}; use plain HTTP/1.1 here`);
     }
     if (path === "/v1/openapi.json") {
@@ -116,6 +117,7 @@ export class FrontDoor {
     if (role.role === "standby") return this.forwarderTo(role.leaderUrl).forward(exchange);
     if (path.startsWith(SERVICES_PATH)) return this.proxy.serve(role.decider, exchange);
     if (upgrade === undefined) return this.app.routing(request, response);
+    if (path === BRIDGE_PATH) return this.gateway.acceptBridge(role.decider, request, request.socket);
     if (path === AGENTS_PATH) return this.gateway.accept(role.decider, request, request.socket, Buffer.alloc(0));
     if (path.startsWith(TICKETS_PATH)) {
       const { name } = authenticateUser(request, this.services.identity, role.decider);
@@ -180,7 +182,7 @@ export class FrontDoor {
 /** The one protocol, if any, to which a request for that path may switch. */
 function protocolAt(path: string): string | undefined {
   if ([TUNNELS_PATH, TICKETS_PATH, CALLS_PATH].some((prefix) => path.startsWith(prefix))) return "berth-tunnel";
-  return path === AGENTS_PATH || path.startsWith(SERVICES_PATH) ? "websocket" : undefined;
+  return path === AGENTS_PATH || path === BRIDGE_PATH || path.startsWith(SERVICES_PATH) ? "websocket" : undefined;
 }
 
 function pathOf(request: IncomingMessage): string {

@@ -2,6 +2,7 @@ import type { Cluster, Input, Observation } from "../../core/cluster.ts";
 import type { Reader } from "../../core/reader.ts";
 import type { Cancel, Clock, Link, Log, Peer } from "../../model/host.ts";
 import type { AttemptId, ConnectionId, Hash } from "../../model/ids.ts";
+import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
 import { REQUEST_MEMORY_MS } from "../../model/limits.ts";
 import type { AgentMessage, Order, ServerMessage } from "../../model/protocol.ts";
 import type { Changes, UserRecord } from "../../model/records.ts";
@@ -9,10 +10,12 @@ import { type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Reply, RequestType } from "../../model/requests.ts";
 import { type Ledger, StoreError } from "../../store/store.ts";
 import type { Decider, Envelope } from "../decider.ts";
-import { AgentSession, type SessionHost } from "./agent-session.ts";
+import { AgentSession } from "./agent-session.ts";
 import { Batch, type Entry, keyOf, TRIPPED } from "./batch.ts";
+import { BridgeSession } from "./bridge-session.ts";
 import type { ClusterTime } from "./cluster-time.ts";
 import { Contents } from "./contents.ts";
+import type { Session, SessionHost } from "./session.ts";
 import { TURN_TIMES, type TurnTimes } from "./turn-times.ts";
 
 const MOST_IN_BATCH = 2000;
@@ -50,7 +53,7 @@ export function refusalFor(error: unknown): Refused {
 /** Feeds the core one batch at a time, commits what changed, and only then lets answers and orders out. */
 export class CommitLoop implements Decider {
   private readonly inbox: Entry[] = [];
-  private readonly sessions = new Map<ConnectionId, AgentSession>();
+  private readonly sessions = new Map<ConnectionId, Session>();
   private readonly watchers = new Set<(changes: Changes | null) => void>();
   private readonly sessionHost: SessionHost;
   private lastConnection = 0;
@@ -73,6 +76,7 @@ export class CommitLoop implements Decider {
       contents: new Contents(ledger),
       nowMs: () => this.nowMs(),
       submit: (input) => this.submit(input),
+      read: (query) => this.read(query),
       ended: (connection) => this.sessions.delete(connection),
     };
     this.sleep();
@@ -115,11 +119,11 @@ export class CommitLoop implements Decider {
   }
 
   connect(link: Link<ServerMessage>): Peer<AgentMessage> {
-    const connection = ++this.lastConnection as ConnectionId;
-    const session = new AgentSession(connection, link, this.sessionHost);
-    this.sessions.set(connection, session);
-    if (this.finished) session.close();
-    return session;
+    return this.open((connection) => new AgentSession(connection, link, this.sessionHost));
+  }
+
+  connectBridge(link: Link<ToBridge>): Peer<BridgeMessage> {
+    return this.open((connection) => new BridgeSession(connection, link, this.sessionHost));
   }
 
   holdsName(node: string, secretHash: Hash): boolean {
@@ -154,6 +158,14 @@ export class CommitLoop implements Decider {
 
   private get pruneEveryMs(): number {
     return Math.max(1000, Math.min(PRUNE_EVERY_MS, this.options.keepMs / 2));
+  }
+
+  private open<Kind extends Session>(create: (connection: ConnectionId) => Kind): Kind {
+    const connection = ++this.lastConnection as ConnectionId;
+    const session = create(connection);
+    this.sessions.set(connection, session);
+    if (this.finished) session.close();
+    return session;
   }
 
   private ask(entry: Question): void {

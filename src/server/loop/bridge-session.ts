@@ -1,0 +1,20 @@
+import type { Peer } from "../../model/host.ts";
+import type { BridgeMessage } from "../../model/kube-protocol.ts";
+import { Session } from "./session.ts";
+
+export class BridgeSession extends Session implements Peer<BridgeMessage> {
+  receive(message: BridgeMessage): void {
+    const { connection } = this;
+    if (this.phase === "closed") return;
+    if (message.type === "ping") this.pinged(message.sentAt);
+    else if (message.type === "update") this.host.submit({ type: "kube-update", connection, update: message });
+    else if (message.type === "explain") void this.explain(message.uids);
+    else this.greet("bridge", message.protocol, { type: "kube-sync", connection, sync: message });
+  }
+
+  /** Always answered, since the bridge asks one question at a time. */
+  private async explain(uids: string[]): Promise<void> {
+    const reasons = await this.host.read((reader) => reader.whyPods(uids));
+    if (this.phase !== "closed") this.link.send({ type: "reasons", reasons: reasons.ok ? reasons.value : [] });
+  }
+}
