@@ -1,6 +1,4 @@
-import { readFileSync } from "node:fs";
-import type { TestCluster } from "../test/support/cluster.ts";
-import { type Benchmark, berth, type Lab, verify } from "./benchmark.ts";
+import { type Benchmark, berth, type Lab, residentMib, verify } from "./benchmark.ts";
 import { figure, interleave, median, secondsFor, summary } from "./samples.ts";
 
 const SIZES = [10, 1_000_000];
@@ -12,10 +10,6 @@ interface Cost {
   commandMs: number;
   requestMs: number;
   residentMib: number;
-}
-
-function residentMib({ server }: TestCluster): number {
-  return Number(/VmRSS:\s+(\d+) kB/.exec(readFileSync(`/proc/${server.pid}/status`, "utf8"))?.[1]) / 1024;
 }
 
 /** On a new server without nodes, so that no task starts and nothing of an earlier run is in its memory. */
@@ -33,7 +27,7 @@ async function costOf(lab: Lab, tasks: number): Promise<Cost> {
 }
 
 export const arrays: Benchmark = async (lab, quick) => {
-  const repeats = quick ? 1 : 7;
+  const repeats = quick ? 1 : 5;
   const [small = [], large = []] = await interleave(
     SIZES.map((tasks) => ({ name: figure(tasks), repeats, measure: () => costOf(lab, tasks) })),
   );

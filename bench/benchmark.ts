@@ -1,5 +1,9 @@
+import { readFileSync } from "node:fs";
 import { type ClusterPlan, TestCluster } from "../test/support/cluster.ts";
 import { type Postgres, startPostgres } from "../test/support/postgres.ts";
+import { findProgram } from "../test/support/programs.ts";
+import { Sandbox } from "../test/support/sandbox.ts";
+import { SLURM_INSTALL, SLURM_PROGRAMS, TestSlurm } from "../test/support/slurm.ts";
 
 export interface Target {
   what: string;
@@ -17,7 +21,9 @@ export interface Report {
 }
 
 /** With `quick` it is too small to say anything about speed. It throws if the work was not done and recorded. */
-export type Benchmark = (lab: Lab, quick: boolean) => Promise<Report>;
+export type Benchmark = (lab: Lab, quick: boolean) => Promise<Report | Report[]>;
+
+export const NO_SLURM = `Slurm was left out. It needs root, and: ${SLURM_INSTALL}`;
 
 /** Starts what a benchmark needs, and takes it all away afterwards. */
 export class Lab {
@@ -34,6 +40,20 @@ export class Lab {
     const postgres = await startPostgres();
     this.defer(() => postgres.stop());
     return postgres;
+  }
+
+  /** Undefined where it cannot run. */
+  async slurm(cpus: number): Promise<TestSlurm | undefined> {
+    if (process.getuid?.() !== 0 || !SLURM_PROGRAMS.every((program) => findProgram(program))) return undefined;
+    const slurm = new TestSlurm();
+    this.defer(() => slurm.destroy());
+    return await slurm.start({ cpus });
+  }
+
+  sandbox(): Sandbox {
+    const sandbox = new Sandbox();
+    this.defer(() => sandbox.destroy());
+    return sandbox;
   }
 
   defer(cleanUp: () => unknown): void {
@@ -54,6 +74,12 @@ export async function berth(cluster: TestCluster, ...args: string[]): Promise<st
   const { code, stdout, stderr } = await cluster.berth(...args);
   verify(code === 0, `berth ${args.join(" ")} exited with ${code}: ${stdout}${stderr}`);
   return stdout;
+}
+
+/** The server's resident set: as it is, or the most that it has been. */
+export function residentMib({ server }: TestCluster, when: "now" | "peak" = "now"): number {
+  const status = readFileSync(`/proc/${server.pid}/status`, "utf8");
+  return Number((when === "now" ? /VmRSS:\s+(\d+)/ : /VmHWM:\s+(\d+)/).exec(status)?.[1]) / 1024;
 }
 
 /** Returns how many attempts the stored history holds. */

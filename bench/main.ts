@@ -4,12 +4,25 @@ import { getBorderCharacters, table } from "table";
 import { arrays } from "./arrays.ts";
 import { type Benchmark, Lab, type Report, type Target } from "./benchmark.ts";
 import { failover } from "./failover.ts";
+import { latency } from "./latency.ts";
 import { page } from "./page.ts";
-import { postgres, throughput } from "./rates.ts";
+import { narrow, postgres, throughput } from "./rates.ts";
 import { figure } from "./samples.ts";
+import { submissions } from "./submissions.ts";
 import { chain, graphs } from "./workflows.ts";
 
-const BENCHMARKS: Record<string, Benchmark> = { throughput, arrays, postgres, failover, chain, graphs, page };
+const BENCHMARKS: Record<string, Benchmark> = {
+  throughput,
+  narrow,
+  latency,
+  submissions,
+  arrays,
+  postgres,
+  failover,
+  chain,
+  graphs,
+  page,
+};
 
 function isMet({ value, bound, limit }: Target): boolean {
   return bound === "at least" ? value >= limit : value <= limit;
@@ -44,10 +57,13 @@ const machine = `${availableParallelism()} × ${cpus()[0]?.model}, ${figure(tota
 console.log(`${machine}, Node ${process.version}, load ${figure(loadavg()[0] ?? 0, 1)} at the start.`);
 console.log(quick ? "A quick run: its figures mean nothing." : "Figures are medians, with the least and the most.");
 for (const [name, benchmark] of chosen) {
+  const beganMs = performance.now();
   try {
-    const report = await benchmark(lab, quick);
-    print(report, quick);
-    if (!quick && !report.targets.every(isMet)) process.exitCode = 1;
+    for (const report of [await benchmark(lab, quick)].flat()) {
+      print(report, quick);
+      if (!quick && !report.targets.every(isMet)) process.exitCode = 1;
+    }
+    console.error(`\n${name} took ${figure((performance.now() - beganMs) / 1000)} s.`);
   } catch (error) {
     console.error(`\n${name} failed: ${error instanceof Error ? error.message : error}`);
     process.exitCode = 1;

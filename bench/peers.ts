@@ -2,9 +2,10 @@ import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import type { Sandbox } from "../test/support/sandbox.ts";
+import type { TestSlurm } from "../test/support/slurm.ts";
 import { until } from "../test/support/until.ts";
 import { verify } from "./benchmark.ts";
-import { secondsFor } from "./samples.ts";
+import { type Contender, figure, secondsFor } from "./samples.ts";
 
 /** Another program that runs many commands, a few at a time. */
 export interface Peer {
@@ -15,10 +16,28 @@ export interface Peer {
   run(sandbox: Sandbox, tasks: number, slots: number): Promise<number>;
 }
 
+export interface Heat {
+  tasks: number;
+  slots: number;
+  repeats: number;
+}
+
 /** Rejects unless the script exits with 0. */
-async function shell(sandbox: Sandbox, script: string, env: Record<string, string> = {}): Promise<string> {
+export async function shell(sandbox: Sandbox, script: string, env: Record<string, string> = {}): Promise<string> {
   const options = { cwd: sandbox.dir, env: { ...sandbox.env, ...env } };
   return (await promisify(execFile)("sh", ["-ec", script], options)).stdout;
+}
+
+/** Measures a peer's tasks a second. */
+export function rateOf(peer: Peer, sandbox: Sandbox, { tasks, slots, repeats }: Heat): Contender {
+  return { name: peer.name, repeats, measure: async () => tasks / (await peer.run(sandbox, tasks, slots)) };
+}
+
+/** Measures the milliseconds that Node takes to start and end. */
+export function bareNode(sandbox: Sandbox, repeats: number): Contender {
+  const run = async (): Promise<void> =>
+    verify((await sandbox.spawn(process.execPath, ["-e", "0"]).done).code === 0, "node -e 0 failed");
+  return { name: "node -e 0", repeats, measure: async () => 1000 * (await secondsFor(run)) };
 }
 
 export const XARGS: Peer = {
@@ -64,3 +83,26 @@ export const SPOOLER: Peer = {
     }
   },
 };
+
+export function slurmShell({ sandbox, env }: TestSlurm, script: string): Promise<string> {
+  return shell(sandbox, script, env);
+}
+
+/** `sbatch --wait` would add seconds of its own, as it asks ever less often. */
+export async function untilSlurmIsIdle(slurm: TestSlurm): Promise<void> {
+  await until(async () => (await slurmShell(slurm, "squeue -h -o %i")) === "", { what: "Slurm to finish" });
+}
+
+/** Measures Slurm's tasks a second, on one array. */
+export function slurmRate(slurm: TestSlurm, { tasks, repeats }: Heat): Contender {
+  const measure = async (): Promise<number> => {
+    const beganMs = performance.now();
+    const id = Number(await slurmShell(slurm, `sbatch --parsable --array=1-${tasks} -o /dev/null --wrap true`));
+    await untilSlurmIsIdle(slurm);
+    const seconds = (performance.now() - beganMs) / 1000;
+    const completed = Number(await slurmShell(slurm, `squeue -h -r -t completed -j ${id} -o %i | wc -l`));
+    verify(completed === tasks, `Slurm completed ${completed} of ${figure(tasks)} tasks`);
+    return tasks / seconds;
+  };
+  return { name: "Slurm", repeats, measure };
+}

@@ -2,16 +2,19 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { TestCluster } from "../test/support/cluster.ts";
 import { findProgram } from "../test/support/programs.ts";
-import { Sandbox } from "../test/support/sandbox.ts";
-import { type Benchmark, berth, type Lab, verify, verifyHistory } from "./benchmark.ts";
-import { PARALLEL, type Peer, SPOOLER, XARGS } from "./peers.ts";
-import { type Contender, figure, interleave, median, secondsFor, summary } from "./samples.ts";
+import { type Benchmark, berth, type Lab, NO_SLURM, type Target, verify, verifyHistory } from "./benchmark.ts";
+import { type Heat, PARALLEL, rateOf, SPOOLER, slurmRate, XARGS } from "./peers.ts";
+import { type Contender, figure, race, secondsFor } from "./samples.ts";
 
 const SLOTS = 16;
 const WARM_UP_TASKS = 200;
 
-function taskCount(quick: boolean): number {
-  return quick ? 300 : 10_000;
+function heatOf(slots: number, repeats: number, quick: boolean): Heat {
+  return quick ? { tasks: 100, slots, repeats: 1 } : { tasks: 10_000, slots, repeats };
+}
+
+function titleOf({ tasks, slots }: Heat): string {
+  return `${figure(tasks)} runs of true, ${slots} at a time`;
 }
 
 /** A server and one agent, timed from outside: from the start of `berth run` until it exits. */
@@ -25,9 +28,9 @@ class Runner implements Contender {
     private readonly tasks: number,
   ) {}
 
-  static async start(lab: Lab, name: string, repeats: number, tasks: number, database?: string): Promise<Runner> {
-    const runner = new Runner(name, repeats, await lab.cluster({ database, agents: { n1: { cpus: SLOTS } } }), tasks);
-    await runner.run(WARM_UP_TASKS);
+  static async start(lab: Lab, name: string, { tasks, slots, repeats }: Heat, database?: string): Promise<Runner> {
+    const runner = new Runner(name, repeats, await lab.cluster({ database, agents: { n1: { cpus: slots } } }), tasks);
+    await runner.run(Math.min(tasks, WARM_UP_TASKS));
     return runner;
   }
 
@@ -56,56 +59,64 @@ class Runner implements Contender {
   }
 }
 
-/** Each contender's tasks a second, as a share of the first's. */
-async function race(contenders: Contender[]): Promise<{ rows: string[][]; ratios: number[] }> {
-  const rates = await interleave(contenders);
-  const ratios = rates.map((samples) => median(samples) / median(rates[0] ?? []));
-  const rows = contenders.map(({ name, repeats }, place) => [
-    name,
-    summary(rates[place] ?? []),
-    figure(ratios[place] ?? 0, 2),
-    String(repeats),
-  ]);
-  return { rows: [["", "Tasks a second", `Against ${contenders[0]?.name}`, "Runs"], ...rows], ratios };
-}
-
 export const throughput: Benchmark = async (lab, quick) => {
-  const [tasks, repeats] = [taskCount(quick), quick ? 2 : 5];
-  const sandbox = new Sandbox();
-  lab.defer(() => sandbox.destroy());
-  const enter = (peer: Peer, times: number): Contender => ({
-    name: peer.name,
-    repeats: times,
-    measure: async () => tasks / (await peer.run(sandbox, tasks, SLOTS)),
-  });
+  const heat = heatOf(SLOTS, 5, quick);
+  // Rates as low as these are steady long before 10,000 tasks.
+  const some = { ...heatOf(SLOTS, 3, quick), tasks: quick ? 20 : 1000 };
+  const few = { ...some, tasks: quick ? 4 : 96 };
+  const sandbox = lab.sandbox();
   const missing = [PARALLEL, SPOOLER].filter(({ program }) => !findProgram(program));
-  const slow = [PARALLEL, SPOOLER].filter((peer) => !missing.includes(peer)).map((peer) => enter(peer, 1));
-  verify(findProgram(XARGS.program) !== undefined, `xargs is missing. Install it with: ${XARGS.install}`);
-  const runner = await Runner.start(lab, "Berth", repeats, tasks);
-  const { rows, ratios } = await race([enter(XARGS, repeats), runner, ...slow]);
+  const slow = [PARALLEL, SPOOLER].filter((peer) => !missing.includes(peer)).map((peer) => rateOf(peer, sandbox, some));
+  const cluster = await lab.slurm(SLOTS);
+  const slurm = cluster ? [slurmRate(cluster, few)] : [];
+  const [xargs, runner] = [rateOf(XARGS, sandbox, heat), await Runner.start(lab, "Berth", heat)];
+  const { rows, medianOf } = await race("Tasks a second", [xargs, runner, ...slow, ...slurm]);
   await runner.verifyRecorded();
+  const against = (peer: Contender, limit: number): Target => ({
+    what: `Berth's rate against ${peer.name}`,
+    value: medianOf(runner) / medianOf(peer),
+    bound: "at least",
+    limit,
+  });
   return {
-    title: `${figure(tasks)} runs of true, ${SLOTS} at a time`,
+    title: titleOf(heat),
     rows,
     notes: [
       `Berth ran on SQLite, with the ${runner.launcher} launcher.`,
+      `A run of GNU parallel or task-spooler has ${figure(some.tasks)} tasks, and one of Slurm ${few.tasks}.`,
       ...missing.map(({ name, install }) => `${name} is missing. Install it with: ${install}`),
+      ...(cluster ? [] : [NO_SLURM]),
     ],
-    targets: [{ what: "Berth's rate against xargs", value: ratios[1] ?? 0, bound: "at least", limit: 0.5 }],
+    targets: [against(xargs, 0.75), ...slow.map((peer) => against(peer, 1)), ...slurm.map((peer) => against(peer, 50))],
+  };
+};
+
+export const narrow: Benchmark = async (lab, quick) => {
+  const heat = heatOf(2, 3, quick);
+  const [xargs, runner] = [rateOf(XARGS, lab.sandbox(), heat), await Runner.start(lab, "Berth", heat)];
+  const { rows, medianOf } = await race("Tasks a second", [xargs, runner]);
+  await runner.verifyRecorded();
+  const value = medianOf(runner) / medianOf(xargs);
+  return {
+    title: titleOf(heat),
+    rows,
+    notes: [],
+    targets: [{ what: "Berth's rate against xargs", value, bound: "at least", limit: 0.5 }],
   };
 };
 
 export const postgres: Benchmark = async (lab, quick) => {
-  const [tasks, repeats] = [taskCount(quick), quick ? 2 : 3];
+  const heat = heatOf(SLOTS, 3, quick);
   const database = await (await lab.postgres()).createDatabase();
-  const onSqlite = await Runner.start(lab, "SQLite", repeats, tasks);
-  const onPostgres = await Runner.start(lab, "PostgreSQL", repeats, tasks, database);
-  const { rows, ratios } = await race([onSqlite, onPostgres]);
+  const onSqlite = await Runner.start(lab, "SQLite", heat);
+  const onPostgres = await Runner.start(lab, "PostgreSQL", heat, database);
+  const { rows, medianOf } = await race("Tasks a second", [onSqlite, onPostgres]);
   await Promise.all([onSqlite.verifyRecorded(), onPostgres.verifyRecorded()]);
+  const value = medianOf(onPostgres) / medianOf(onSqlite);
   return {
-    title: `${figure(tasks)} runs of true, ${SLOTS} at a time, on each store`,
+    title: `${titleOf(heat)}, on each store`,
     rows,
     notes: [`PostgreSQL ran on this machine too. The launcher was ${onPostgres.launcher}.`],
-    targets: [{ what: "PostgreSQL's rate against SQLite's", value: ratios[1] ?? 0, bound: "at least", limit: 0.7 }],
+    targets: [{ what: "PostgreSQL's rate against SQLite's", value, bound: "at least", limit: 0.7 }],
   };
 };

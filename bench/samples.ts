@@ -28,6 +28,11 @@ export function median(samples: number[]): number {
   return ((sorted[Math.floor(middle)] ?? Number.NaN) + (sorted[Math.ceil(middle)] ?? Number.NaN)) / 2;
 }
 
+/** The least sample that `share` of them do not exceed. */
+export function percentile(samples: number[], share: number): number {
+  return samples.toSorted((a, b) => a - b)[Math.ceil(share * samples.length) - 1] ?? Number.NaN;
+}
+
 export function figure(value: number, decimals = 0): string {
   return value.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
 }
@@ -36,4 +41,26 @@ export function figure(value: number, decimals = 0): string {
 export function summary(samples: number[], decimals = 0): string {
   const spread = `${figure(Math.min(...samples), decimals)} to ${figure(Math.max(...samples), decimals)}`;
   return `${figure(median(samples), decimals)}${samples.length > 1 ? ` (${spread})` : ""}`;
+}
+
+export interface Race {
+  /** A table, with its heading. */
+  rows: string[][];
+  medianOf(contender: Contender): number;
+}
+
+/** Measures all in turns, and sets each against the first. */
+export async function race(unit: string, contenders: Contender[], decimals = 0): Promise<Race> {
+  const samples = await interleave(contenders);
+  const medians = samples.map(median);
+  const rows = contenders.map(({ name, repeats }, place) => [
+    name,
+    summary(samples[place] ?? [], decimals),
+    ((medians[place] ?? 0) / (medians[0] ?? 0)).toLocaleString("en", { maximumSignificantDigits: 3 }),
+    String(repeats),
+  ]);
+  return {
+    rows: [["", unit, `Against ${contenders[0]?.name}`, "Runs"], ...rows],
+    medianOf: (contender) => medians[contenders.indexOf(contender)] ?? Number.NaN,
+  };
 }

@@ -1,5 +1,4 @@
 import { execFile } from "node:child_process";
-import { availableParallelism } from "node:os";
 import { promisify } from "node:util";
 import type { Call, Template } from "../src/model/workflow-spec.ts";
 import type { TestCluster } from "../test/support/cluster.ts";
@@ -7,6 +6,7 @@ import { type Benchmark, type Lab, verify, verifyHistory } from "./benchmark.ts"
 import { figure, interleave, median, secondsFor, summary } from "./samples.ts";
 
 const PROGRAM = "/bin/true";
+const SLOTS = 16;
 const MOST_AGAINST_SHELL = 10;
 const MOST_AGAINST_SMALL_GRAPH = 1.5;
 
@@ -26,7 +26,7 @@ function graphOf(size: number, need: (step: number) => number): Template {
 const chainOf = (size: number): Template => graphOf(size, (step) => step - 1);
 
 function startCluster(lab: Lab): Promise<TestCluster> {
-  return lab.cluster({ agents: { n1: { cpus: availableParallelism() } } });
+  return lab.cluster({ agents: { n1: { cpus: SLOTS } } });
 }
 
 /** From the submission until the client hears of the end. */
