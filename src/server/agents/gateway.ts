@@ -45,8 +45,12 @@ export class AgentGateway {
   accept(decider: Decider, request: IncomingMessage, socket: Duplex, head: Buffer): void {
     const { identity } = this.services;
     authenticateAgent(request, identity, decider);
+    const deliveries = deliveriesOf(decider);
+    let node: string | undefined;
     const read = (text: string): AgentMessage | Refusal => {
       const message = readMessage(AGENT, text);
+      if (message.type === "hello") node ??= message.name;
+      if ("exited" in message) message.exited = message.exited.map((exit) => deliveries.vet(node ?? "", exit));
       return message.type === "hello" && !mayJoinAs(bearerToken(request), identity, message.info.fleet, message.name)
         ? { type: "refused", message: "this token is for another --name or --fleet", final: true }
         : message;
