@@ -18,7 +18,7 @@ async function connection() {
   const connect = vi.fn((_link: Link<ServerMessage>) => peer);
   const gateway = new AgentGateway({ identity: { joinTokenHash: sha256("join") }, log } as unknown as Services);
   const server = createServer().on("upgrade", (...upgrade) =>
-    gateway.accept({ connect } as unknown as Decider, ...upgrade),
+    gateway.accept({ connect, nowMs: () => 0 } as unknown as Decider, ...upgrade),
   );
   onTestFinished(() => void server.close());
   await once(server.listen(0, "127.0.0.1"), "listening");
