@@ -24,7 +24,7 @@ interface Book {
 export function schedules(world: World): Check {
   const { tables } = world;
   const books = new Map<JobId, Book>();
-  const specOf = (id: JobId): ScheduleSpec => (tables.jobs.get(id)?.schedule as ScheduleRecord).spec;
+  const specOf = (id: JobId): ScheduleSpec => tables.jobs.get(id)?.schedule?.spec as ScheduleSpec;
   const fail = (id: JobId, what: string, atMs: number): void =>
     world.fail("schedules", `job ${id} ${what} ${new Date(atMs).toISOString()}`);
 

@@ -68,7 +68,7 @@ export function verification(world: World): Check {
   function checkOutvoted(job: JobId, attempt: AttemptId, node: string, reopened: number): void {
     const round = resultsOf(job, tables.attempts.get(attempt)?.position as number);
     const own = round.find((one) => one.attempt === attempt);
-    const { copies } = tables.jobs.get(job)?.definition.verify as Verify;
+    const { copies } = (tables.jobs.get(job) as JobRecord).definition.verify as Verify;
     if (!round.some((one) => one.said !== own?.said && agreeing(round, one).length >= copies))
       fail(job, `calls attempt ${attempt} outvoted, which it was not`);
     outvoted.add(`${job} ${node}`);

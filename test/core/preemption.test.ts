@@ -37,6 +37,15 @@ test("a room is given up when its job is cancelled", () => {
   expect(c.obey().runningBy("queue")).toEqual({ "root.x": 8 });
 });
 
+test("a gang's room gives way to a window that is granted while its victim lingers", () => {
+  const c = scenario().join("n1");
+  c.submit("a", { preemptible: true });
+  const gang = c.join("n2").submit("b", { nodes: 2 });
+  expect(c.why(gang).code).toBe("preempting");
+  c.reserve("r", { start: "now", hosts: ["n2"] });
+  expect(c.state(c.submit("admin", { reservation: "r" }))).toBe("running");
+});
+
 test("one large victim is preferred to several small, younger ones", () => {
   const c = scenario()
     .queues([{ name: "x" }, guaranteed("y", 4)])

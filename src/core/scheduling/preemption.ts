@@ -10,7 +10,7 @@ import { Eviction } from "./eviction.ts";
 import { place } from "./gate.ts";
 import type { Holds } from "./holds.ts";
 import { pinRoom, releaseRoom } from "./rooms.ts";
-import { quotaInTheWay } from "./rules.ts";
+import { quotaInTheWay, windowInTheWay } from "./rules.ts";
 
 const MOST_ROOMS_PER_JOB = 256;
 
@@ -68,9 +68,12 @@ export function makeRoom(state: State, job: Job, holds: Holds): boolean {
   return true;
 }
 
-/** Its victims have gone, and none of its nodes is merely away for the moment. */
-function isReady(state: State, room: Room, seats: Seat[]): boolean {
-  if (seats.some(({ node }) => !node.usable)) return true;
+/**
+ * Its victims have gone, and none of its nodes is merely away for the moment. One that can no longer be used is not
+ * waited for, or it would keep bound work out of a window that has been granted since.
+ */
+function isReady(state: State, job: Job, room: Room, seats: Seat[]): boolean {
+  if (seats.some((seat) => !seat.node.usable || windowInTheWay(job, seat, state.nowMs, () => true))) return true;
   return room.victims.every((id) => !state.attempts.has(id)) && seats.every(({ node }) => node.open);
 }
 
@@ -78,7 +81,7 @@ function isReady(state: State, room: Room, seats: Seat[]): boolean {
 export function occupyRooms(state: State): void {
   for (const job of [...state.jobsWithRooms]) {
     for (const [room, seats] of [...job.pins]) {
-      if (!job.pins.has(room) || !isReady(state, room, seats)) continue;
+      if (!job.pins.has(room) || !isReady(state, job, room, seats)) continue;
       releaseRoom(state, job, room);
       const present = seats.map(({ node, shape }) => seatOn(node, shape));
       if (!place(state, job, present)) settle(state, job);
