@@ -4,7 +4,7 @@ import { outage } from "./api/live.ts";
 import { session, setSession } from "./api/session.ts";
 import { useCell } from "./cell.ts";
 import { Empty, Time } from "./parts/basics.tsx";
-import { Link, useAddress } from "./router.tsx";
+import { Link, useAddress, visits } from "./router.tsx";
 import { switchTheme, theme } from "./theme.ts";
 import { EventsView } from "./views/events.tsx";
 import { FleetsView } from "./views/fleets.tsx";
@@ -48,6 +48,7 @@ function focusSearch(event: KeyboardEvent): void {
 
 function Shell({ user }: { user: UserView }): ReactNode {
   const { path } = useAddress();
+  const visit = useCell(visits);
   const lost = useCell(outage);
   const dark = useCell(theme) === "dark";
   useEffect(() => {
@@ -83,14 +84,14 @@ function Shell({ user }: { user: UserView }): ReactNode {
           Lost the server at <Time at={lost.since} />: {lost.cause}. What you see may be out of date. Trying again…
         </p>
       )}
-      <main>{viewAt(path)}</main>
+      <main>{viewAt(path, visit)}</main>
     </>
   );
 }
 
-function viewAt(path: string): ReactNode {
+function viewAt(path: string, visit: number): ReactNode {
   const job = /^\/jobs\/(\d{1,15})$/.exec(path)?.[1];
   if (job) return <JobPage key={job} id={Number(job)} />;
   const View = VIEWS.find(([to]) => to === path)?.[2];
-  return View ? <View /> : <Empty>There is no such page.</Empty>;
+  return View ? <View key={visit} /> : <Empty>There is no such page.</Empty>;
 }

@@ -8,7 +8,16 @@ const BASE = "/ui";
 export type Query = Record<string, string | number | boolean | null | undefined>;
 
 const address = new Cell(location.href);
-addEventListener("popstate", () => address.set(location.href));
+
+/** Counts moves through the history, at each of which a view starts afresh from its address. */
+export const visits = new Cell(0);
+
+function arrive(): void {
+  address.set(location.href);
+  visits.set(visits.get() + 1);
+}
+
+addEventListener("popstate", arrive);
 
 /** Leaves out what is empty or false. */
 export function withQuery(path: string, query: Query): string {
@@ -20,7 +29,7 @@ export function withQuery(path: string, query: Query): string {
 export function navigate(to: string): void {
   const samePage = new URL(BASE + to, location.href).pathname === location.pathname;
   history.pushState(null, "", BASE + to);
-  address.set(location.href);
+  arrive();
   if (!samePage) document.querySelector("main")?.scrollTo(0, 0);
 }
 

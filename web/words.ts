@@ -15,11 +15,11 @@ export function quantity(resource: string, value: number): string {
   return resource === "memory" && value > 0 ? formatSize(value).replace(/(\.\d)\d/, "$1") : number(value);
 }
 
-/** To the minute, and without the date if that is today's. */
-export function shortTime(iso: string): string {
+/** Without the date if that is today's. */
+export function shortTime(iso: string, seconds = false): string {
   const text = localTime(iso) as string;
   const today = localTime(new Date().toISOString()) as string;
-  return text.slice(text.slice(0, 10) === today.slice(0, 10) ? 11 : 0, 16);
+  return text.slice(text.slice(0, 10) === today.slice(0, 10) ? 11 : 0, seconds ? 19 : 16);
 }
 
 export function relative(iso: string): string {

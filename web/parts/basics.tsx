@@ -64,7 +64,7 @@ export function Time({ at, distance }: { at: string | null; distance?: boolean }
   if (at === null) return null;
   return (
     <time dateTime={at} title={localTime(at)}>
-      {distance ? relative(at) : shortTime(at)}
+      {distance ? relative(at) : shortTime(at, true)}
     </time>
   );
 }

@@ -1,13 +1,14 @@
 import type { ReactNode } from "react";
 import type { EventView } from "../../src/model/views.ts";
 import { useLive } from "../api/live.ts";
-import { Empty, Filter, Heading, Loaded } from "../parts/basics.tsx";
+import { Empty, Filter, Heading, Loaded, Time } from "../parts/basics.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Link, useAddress, withQuery } from "../router.tsx";
 import { localTime } from "../words.ts";
 
 const COLUMNS: Column<EventView>[] = [
-  { title: "Time", width: 164, cell: ({ at }) => <span className="muted">{localTime(at)}</span> },
+  { title: "When", width: 104, cell: ({ at }) => <Time at={at} distance /> },
+  { title: "Time", width: 164, minor: true, cell: ({ at }) => <span className="muted">{localTime(at)}</span> },
   { title: "Type", width: 180, minor: true, cell: ({ type }) => type },
   {
     title: "What happened",

@@ -36,7 +36,8 @@ const COLUMNS: Column<JobView>[] = [
   {
     title: "Reason, or needs",
     minor: true,
-    cell: (job) => job.reason ?? <span className="muted">{describeAmounts(job.resources)}</span>,
+    cell: (job) =>
+      (job.state !== "running" && job.reason) || <span className="muted">{describeAmounts(job.resources)}</span>,
   },
 ];
 

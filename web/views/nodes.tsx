@@ -9,13 +9,13 @@ import { type Column, Table } from "../parts/table.tsx";
 import { Link, useAddress, withQuery } from "../router.tsx";
 import { number, RESOURCES } from "../words.ts";
 
-function notesOn({ fleet, gpus, labels, reservations, standing }: NodeView): string {
+function notesOn({ name, fleet, gpus, labels, reservations, standing }: NodeView): string {
   return [
+    standing.probation > 0 && "on probation",
+    ...reservations.map((reservation) => `reserved for ${reservation}`),
     fleet && `fleet ${fleet}`,
     gpus[0]?.model,
-    ...Object.entries(labels).map((pair) => pair.join("=")),
-    ...reservations.map((name) => `reserved for ${name}`),
-    standing.probation > 0 && "on probation",
+    ...Object.entries(labels).map((pair) => pair[1] !== name && pair.join("=")),
   ]
     .filter(Boolean)
     .join(" · ");

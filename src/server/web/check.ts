@@ -28,7 +28,8 @@ function requestFor(document: Document): CheckedFile["requests"][number] {
   });
   if (document.type === "queues") return { title: "queues", method: "PUT", path: "/v1/queues", body: document.config };
   if (document.type === "reservation") return put("reservation", document.spec.name, document.spec);
-  if (document.type === "template") return needsCommandLine("a template cannot be stored from here");
+  if (document.type === "template")
+    return put("template", document.name, { text: document.text, shared: document.clusterScope });
   if (document.type === "fleet") {
     if (document.fleet.kind !== "elastic") needsCommandLine("an SSH fleet is set up with your own keys");
     return put("fleet", document.name, document.fleet);

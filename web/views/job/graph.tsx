@@ -30,9 +30,10 @@ function arrange([boxes, arrows]: Structure): {
   places: Map<string, Place>;
   lines: string;
 } {
-  const graph = new graphlib.Graph().setGraph({ rankdir: "LR", nodesep: 10, ranksep: 44, marginx: 16, marginy: 16 });
-  for (const [id, sized] of boxes) graph.setNode(id, sized ? { ...SIZE } : { width: 1, height: 1 });
-  for (const [from, to] of arrows) graph.setEdge(from, to, {});
+  const graph = new graphlib.Graph().setGraph({ rankdir: "LR", nodesep: 10, ranksep: 44, marginx: 16 });
+  // The layout puts last what it was given first.
+  for (const [id, sized] of boxes.toReversed()) graph.setNode(id, sized ? { ...SIZE } : { width: 1, height: 1 });
+  for (const [from, to] of arrows.toReversed()) graph.setEdge(from, to, {});
   layout(graph);
   const places = new Map(boxes.map(([id]) => [id, graph.node(id) as Place]));
   const lines = arrows.map(([from, to]) => {

@@ -68,7 +68,7 @@ function Summary({ job, inside }: { job: JobView; inside: boolean }): ReactNode 
     Reason: job.endedAt && job.reason,
     Schedule: schedule && `${schedule.cron.join(", ")} (${schedule.timeZone})`,
     "Next run": schedule?.nextAt && <Time at={schedule.nextAt} />,
-    Ended: job.taskCount > 1 && !job.service && <Progress job={job} />,
+    "Tasks ended": job.taskCount > 1 && !job.service && <Progress job={job} />,
   };
   return (
     <div className="panel">

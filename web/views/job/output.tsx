@@ -39,9 +39,13 @@ function Stream({ job, task }: { job: JobView; task: number | undefined }): Reac
 
 /** A stream ends with its job, so a retry needs another. */
 export function Output({ job, task }: { job: JobView; task: number | undefined }): ReactNode {
-  const settled = job.counts.failed + job.counts.cancelled;
-  const [seen, setSeen] = useState({ settled, retries: 0 });
-  if (settled !== seen.settled) setSeen({ settled, retries: seen.retries + Number(settled < seen.settled) });
+  const { endedAt } = job;
+  const unsuccessful = job.counts.failed + job.counts.cancelled;
+  const [seen, setSeen] = useState({ endedAt, unsuccessful, retries: 0 });
+  if (endedAt !== seen.endedAt || unsuccessful !== seen.unsuccessful) {
+    const retried = seen.endedAt !== null || unsuccessful < seen.unsuccessful;
+    setSeen({ endedAt, unsuccessful, retries: seen.retries + Number(retried) });
+  }
   return (
     <Panel title={task === undefined ? "Output" : `Output of task ${task}`}>
       <Stream key={seen.retries} job={job} task={task} />

@@ -21,7 +21,7 @@ const ATTEMPT_COLUMNS: Column<AttemptView>[] = [
   { title: "Attempt", width: 84, cell: ({ id }) => id },
   { title: "State", width: 116, cell: ({ state }) => <State state={state} /> },
   { title: "Node", cell: ({ node }) => <Link to={withQuery("/", { match: node })}>{node}</Link> },
-  { title: "Started", width: 140, minor: true, cell: ({ startedAt }) => <Time at={startedAt} /> },
+  { title: "Started", width: 164, minor: true, cell: ({ startedAt }) => <Time at={startedAt} /> },
   { title: "Ran for", width: 90, minor: true, cell: runTime },
   { title: "Exit", width: 56, cell: ({ exitCode }) => exitCode },
   {

@@ -1,7 +1,7 @@
 import { dominantShare } from "../../../src/model/resources.ts";
 import type { TimelineHold, TimelineRow, TimelineSpan, TimelineWindow } from "../../../src/model/web-api.ts";
 
-export const ROW_HEIGHT = 46;
+export const ROW_HEIGHT = 52;
 
 /** `top` and `height` are fractions of the row. Without an end, `toMs` is infinite. */
 interface Box {

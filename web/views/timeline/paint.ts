@@ -7,7 +7,7 @@ export const ROW_PADDING = 3;
 export const INNER_HEIGHT = ROW_HEIGHT - 2 * ROW_PADDING;
 
 const FONT = "500 10px Inter, system-ui, sans-serif";
-const LEAST_LABEL = { width: 28, height: 9 };
+const LEAST_LABEL = { width: 20, height: 8 };
 const HATCH_PITCH = 7;
 
 type Rectangle = [x: number, y: number, width: number, height: number];
@@ -28,7 +28,7 @@ export class Painter {
     if (row.crowdedUntil) {
       const crowded = this.between(scale.fromMs, Date.parse(row.crowdedUntil), 0, 1);
       this.fill(crowded, palette.quiet, 0.18);
-      this.label(crowded, "more attempts: zoom in", palette.text);
+      this.label(crowded, ["more attempts", "zoom in to see them"], palette.text);
     }
     for (const shape of shapesOf(row)) {
       const [fromMs, toMs] = extentOf(shape, scale.nowMs);
@@ -43,22 +43,22 @@ export class Painter {
       const colour = shape.of.maintenance ? palette.quiet : palette.reserved;
       this.fill(whole, colour, 0.2);
       this.outline(whole, colour);
-      this.label(whole, `${shape.of.name} · ${shape.of.maintenance ? "maintenance" : shape.of.owner}`, palette.text);
+      this.label(whole, [shape.of.name, shape.of.maintenance ? "maintenance" : shape.of.owner], palette.text);
     } else if (shape.kind === "hold") {
       this.hatch(whole, palette.waiting, 0.4);
       this.outline(whole, palette.waiting);
-      this.label(whole, `held for ${shape.of.name}`, palette.text);
+      this.label(whole, ["held", shape.of.name, shape.of.user], palette.text);
     } else if (shape.of.end !== null) {
       const tone = toneOf(shape.of.state);
       this.fill(whole, palette[tone], tone === "failed" ? 0.7 : 0.36);
-      this.label(whole, shape.of.name, palette.text);
+      this.label(whole, [shape.of.name], palette.text);
     } else {
       const soFar = this.between(fromMs, scale.nowMs, shape.top, shape.height);
-      const text = `${shape.of.name} · ${shape.of.user}`;
+      const words = [shape.of.name, shape.of.user];
       if (scale.nowMs < scale.toMs) this.fill(whole, palette.running, shape.of.limit === null ? 0.1 : 0.24);
       if (scale.nowMs > scale.fromMs) this.fill(soFar, palette.running, 1);
-      if (this.context.measureText(text).width + 8 < soFar[2]) this.label(soFar, text, palette.surface);
-      else this.label(this.between(scale.nowMs, toMs, shape.top, shape.height), text, palette.text);
+      const toCome = this.between(scale.nowMs, toMs, shape.top, shape.height);
+      if (!this.label(soFar, words, palette.surface)) this.label(toCome, words, palette.text);
     }
   }
 
@@ -90,31 +90,28 @@ export class Painter {
 
   private hatch(rectangle: Rectangle, strokeStyle: string, globalAlpha: number): void {
     const [x, y, width, height] = rectangle;
-    this.within(rectangle, (context) => {
-      context.beginPath();
-      for (let at = x - height; at < x + width; at += HATCH_PITCH) {
-        context.moveTo(at, y + height);
-        context.lineTo(at + height, y);
-      }
-      Object.assign(context, { strokeStyle, globalAlpha }).stroke();
-    });
-  }
-
-  private label([x, y, width, height]: Rectangle, text: string, fillStyle: string): void {
-    if (width < LEAST_LABEL.width || height < LEAST_LABEL.height) return;
-    if (this.context.measureText(text).width / 2 > width) return;
-    this.within([x, y, width - 3, height], (context) => {
-      Object.assign(context, { fillStyle, globalAlpha: 0.92 }).fillText(text, Math.max(0, x) + 4, y + height / 2 + 0.5);
-    });
-  }
-
-  private within(rectangle: Rectangle, paint: (context: CanvasRenderingContext2D) => void): void {
     const { context } = this;
     context.save();
     context.beginPath();
     context.rect(...rectangle);
     context.clip();
-    paint(context);
+    context.beginPath();
+    for (let at = x - height; at < x + width; at += HATCH_PITCH) {
+      context.moveTo(at, y + height);
+      context.lineTo(at + height, y);
+    }
+    Object.assign(context, { strokeStyle, globalAlpha }).stroke();
     context.restore();
+  }
+
+  /** Writes as many of the words as fit, and says whether any did. */
+  private label([x, y, width, height]: Rectangle, words: string[], fillStyle: string): boolean {
+    if (width < LEAST_LABEL.width || height < LEAST_LABEL.height) return false;
+    const { context } = this;
+    const texts = words.map((_, n) => words.slice(0, n + 1).join(" · "));
+    const text = texts.findLast((each) => context.measureText(each).width + 6 < width);
+    if (text)
+      Object.assign(context, { fillStyle, globalAlpha: 0.92 }).fillText(text, Math.max(0, x) + 4, y + height / 2 + 0.5);
+    return text !== undefined;
   }
 }
