@@ -47,13 +47,15 @@ export class AgentGateway {
     authenticateAgent(request, identity, decider);
     const deliveries = deliveriesOf(decider);
     let node: string | undefined;
+    const deliveries = deliveriesOf(decider);
+    let node: string | undefined;
     const read = (text: string): AgentMessage | Refusal => {
       const message = readMessage(AGENT, text);
+      if (message.type === "hello" && !mayJoinAs(bearerToken(request), identity, message.info.fleet, message.name))
+        return { type: "refused", message: "this token is for another --name or --fleet", final: true };
       if (message.type === "hello") node ??= message.name;
       if ("exited" in message) message.exited = message.exited.map((exit) => deliveries.vet(node ?? "", exit));
-      return message.type === "hello" && !mayJoinAs(bearerToken(request), identity, message.info.fleet, message.name)
-        ? { type: "refused", message: "this token is for another --name or --fleet", final: true }
-        : message;
+      return message;
     };
     this.sockets.handleUpgrade(request, socket, head, (webSocket) =>
       this.serve(webSocket, (link) => decider.connect(link), read),
