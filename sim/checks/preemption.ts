@@ -48,7 +48,9 @@ export function preemption(world: World): Check {
     world.count(preemptible ? "preemptible work yields" : "a queue preempts for its guarantee");
     if (gang) world.count("a gang is preempted");
 
-    const pair = `${asker.id} ${asker.counts.pending} ${victim.job} ${victim.index}`;
+    // A verified task stays pending while its results come in.
+    const votes = tables.ballots.get(asker.id)?.flatMap((ballot) => ballot.votes).length;
+    const pair = `${asker.id} ${asker.counts.pending} ${votes} ${victim.job} ${victim.index}`;
     repeats.set(pair, (repeats.get(pair) ?? 0) + 1);
     if ((repeats.get(pair) as number) > MOST_REPEATS)
       world.fail("preemption", `${what} again and again: it never settles`);

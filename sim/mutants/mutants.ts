@@ -129,6 +129,7 @@ export const MUTANTS: Mutant[] = [
   {
     fault: "a gang that runs on without a failed rank",
     caughtBy: "P7",
+    seed: 7,
     patches: [
       {
         file: "src/core/jobs/stop.ts",

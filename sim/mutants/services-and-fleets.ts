@@ -56,6 +56,7 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
   {
     fault: "an instance that is made late, and never looked for",
     caughtBy: "P3",
+    seed: 11,
     patches: [{ file: "src/fleets/fleet-keeper.ts", find: "await this.unclaimed(listed)", put: "[]" }],
   },
 ];

@@ -89,3 +89,11 @@ test("a job that a quota blocks holds nothing", () => {
   c.submit("a", { queue: "capped", cpus: 4 });
   expect(c.running({ job: c.submit("b", { array: 9 }) })).toHaveLength(3);
 });
+
+test("no hold waits for a kind of GPU that a replica has", () => {
+  const c = scenario().join("n1", { cpus: 4, gpus: 2 });
+  c.agents.get("n1").info.gpus[1].model = "T4";
+  c.hello("n1").submit("a", { name: "web", gpus: 1, service: { port: 8000 } });
+  c.submit("b", { gpus: 1, gpuModels: ["A100"] });
+  expect(c.state(c.submit("b", { gpus: 1 }))).toBe("running");
+});

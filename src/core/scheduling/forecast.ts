@@ -32,8 +32,19 @@ export function contest(node: Node, own: Reservation | null): { room: Record<str
     own ? isBoundTo(attempt, [own]) : !attempt.job.demand.preemptible,
   );
   for (const { record } of rivals) accumulate(room, record.resources, -1);
-  // A replica never ends by itself, so its room is not to be waited for.
-  return { room, rivals: rivals.filter(({ record }) => !record.replica || record.stopBy || record.stopCause) };
+  return { room, rivals: rivals.filter((rival) => !staysForGood(rival)) };
+}
+
+/** A replica never ends by itself, so its room is not to be waited for. */
+function staysForGood({ record }: Attempt): boolean {
+  return record.replica !== undefined && !record.stopBy && !record.stopCause;
+}
+
+/** Enough GPUs may come free, and yet not those of the kind that is asked for. */
+function replicasHaveItsGpus({ node, shape }: Seat): boolean {
+  if (!shape.gpu) return false;
+  const staying = [...node.attempts].filter((attempt) => staysForGood(attempt) && !attempt.job.demand.preemptible);
+  return !node.hasGpus(shape, new Set(staying.flatMap(({ record }) => record.gpus)));
 }
 
 function fewestExits(room: Record<string, number>, unlimited: Attempt[], booking: Resources): number {
@@ -62,7 +73,7 @@ function afterWindows(job: Job, { node, booking }: Seat, fromMs: number, beforeM
 
 /** When a task could take a seat, at `fromMs` or later; nothing if services or windows leave no gap in sight. */
 export function forecast(job: Job, seat: Seat, fromMs: number): Forecast | undefined {
-  if (!seat.node.hasPort(seat.shape)) return undefined;
+  if (!seat.node.hasPort(seat.shape) || replicasHaveItsGpus(seat)) return undefined;
   const { room, rivals } = contest(seat.node, job.reservation);
   rivals.sort((a, b) => ascending(plannedEndMs(b), plannedEndMs(a)));
   for (let atMs = fromMs; Number.isFinite(atMs); ) {
