@@ -13,7 +13,7 @@ import type { ToLauncher } from "./launcher/messages.ts";
 import { connectLauncher, dialLauncher } from "./launcher-link.ts";
 import { probe } from "./replica-port.ts";
 import { Servers } from "./servers.ts";
-import { type AgentOptions, readJoinToken, resolveSettings } from "./settings.ts";
+import { type AgentOptions, readToken, resolveSettings } from "./settings.ts";
 import { toLauncher, toPort } from "./tunnels.ts";
 
 export { retireLauncher } from "./launcher-link.ts";
@@ -26,7 +26,7 @@ const STOP_SIGNALS = ["SIGTERM", "SIGINT"];
 /** Runs an agent until SIGTERM or SIGINT, which leave its tasks running. Rejects if the cluster refuses it for good. */
 export async function runAgent(options: AgentOptions): Promise<void> {
   const log = createLog();
-  const token = readJoinToken(options.tokenFile);
+  const token = readToken(options.tokenFile, "join");
   const resolved = await resolveSettings(options, log);
   const data = new DataDirectory(options.dataDir);
   data.create();

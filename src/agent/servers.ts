@@ -3,22 +3,20 @@ import { createReadStream } from "node:fs";
 import { type ClientRequest, type Agent as HttpAgent, type IncomingMessage, request } from "node:http";
 import { connect, type Socket } from "node:net";
 import { pipeline } from "node:stream/promises";
-import { WebSocket } from "ws";
 import type { Cancel, Peer } from "../model/host.ts";
 import type { AttemptId, Hash } from "../model/ids.ts";
 import type { AgentMessage, ServerMessage } from "../model/protocol.ts";
-import { agentFor, UNTRUSTED_SERVER } from "../platform/dial.ts";
+import { agentFor } from "../platform/dial.ts";
 import { describeError, errorCode } from "./errors.ts";
 import type { ServerLink, StreamOrder, UploadResult } from "./host.ts";
 import type { Wish } from "./launcher/files/errands.ts";
 import type { LongOutput } from "./launcher/messages.ts";
 import type { OutputRequest } from "./launcher/output/serve.ts";
+import { dialSocket, errorMessage } from "./server-socket.ts";
 import { fromTask, type NearEnd, Tunnels } from "./tunnels.ts";
 
 const UPLOAD_STALL_MS = 120_000;
 const DOWNLOAD_STALL_MS = 20_000;
-const LONGEST_FRAME_BYTES = 128 * 1024 * 1024;
-const LONGEST_ERROR_BYTES = 4096;
 
 export interface Credentials {
   token: string;
@@ -43,36 +41,12 @@ export class Servers {
   }
 
   dial(url: string, peer: Peer<ServerMessage>): ServerLink {
-    const socket = new WebSocket(new URL("/v1/agent", url), {
-      agent: this.pools.get(url),
-      headers: { authorization: `Bearer ${this.credentials.token}` },
-      perMessageDeflate: false,
-      maxPayload: LONGEST_FRAME_BYTES,
-    });
-    const refuse = (message: string, final: boolean): void => peer.receive({ type: "refused", message, final });
-    let address = "";
-    socket.on("upgrade", (response) => {
-      address = response.socket.localAddress ?? "";
-    });
-    socket.on("message", (frame) => {
-      const message = parseMessage(String(frame));
-      if (message) peer.receive(message);
-      else refuse("it sent something that is not Berth's protocol", false);
-    });
-    socket.on("unexpected-response", async (_, response) => {
-      const badToken = response.statusCode === 401 || response.statusCode === 403;
-      const advice = badToken ? "; --token-file must hold this cluster's join.token" : "";
-      refuse(`${await errorMessage(response)}${advice}`, badToken);
-    });
-    socket.on("error", (error) => refuse(describeError(error), errorCode(error) === UNTRUSTED_SERVER));
-    socket.on("close", () => peer.closed());
-    return {
-      send(message: AgentMessage): void {
-        if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
-      },
-      close: () => socket.terminate(),
-      localAddress: () => address,
-    };
+    const { token } = this.credentials;
+    return dialSocket<ServerMessage, AgentMessage>(
+      new URL("/v1/agent", url),
+      { pool: this.pools.get(url), token },
+      peer,
+    );
   }
 
   upload(url: string, output: LongOutput, done: (result: UploadResult) => void): Cancel {
@@ -162,26 +136,6 @@ export class Servers {
       "content-type": "application/octet-stream",
     };
     return request(new URL(path, url), { method, headers, agent: this.pools.get(url), signal });
-  }
-}
-
-function parseMessage(text: string): ServerMessage | undefined {
-  try {
-    return JSON.parse(text) ?? undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/** Reads a response to its end, and returns the server's own words if it has any. */
-async function errorMessage(response: IncomingMessage): Promise<string> {
-  const status = `HTTP ${response.statusCode}`;
-  try {
-    let body = "";
-    for await (const chunk of response) if (body.length < LONGEST_ERROR_BYTES) body += chunk;
-    return String(JSON.parse(body).error.message ?? status);
-  } catch {
-    return status;
   }
 }
 

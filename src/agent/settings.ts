@@ -48,7 +48,7 @@ export interface AgentOptions {
   taskEnv?: string[];
 }
 
-export function readJoinToken(path: string): string {
+export function readToken(path: string, wanted: "join" | "bridge"): string {
   let token: string;
   try {
     token = readFileSync(path, "utf8").trim();
@@ -56,9 +56,10 @@ export function readJoinToken(path: string): string {
     throw new InputError(`cannot read the token file ${path}: ${describeError(error)}`);
   }
   const kind = parseToken(token)?.kind;
-  if (kind === "join") return token;
+  if (kind === wanted) return token;
   const content = kind ? `a ${kind} token` : "no token";
-  throw new InputError(`${path} holds ${content}; an agent needs join.token, from the server's data directory`);
+  const who = wanted === "join" ? "an agent" : "berth kube";
+  throw new InputError(`${path} holds ${content}; ${who} needs ${wanted}.token, from the server's data directory`);
 }
 
 export async function resolveSettings(options: AgentOptions, log: Log): Promise<Omit<AgentSettings, "secret">> {

@@ -10,6 +10,7 @@ import * as follow from "./commands/follow.ts";
 import * as history from "./commands/history.ts";
 import * as inspect from "./commands/inspect.ts";
 import * as interactive from "./commands/interactive.ts";
+import * as kube from "./commands/kube.ts";
 import * as local from "./commands/local.ts";
 import * as login from "./commands/login.ts";
 import * as nodes from "./commands/nodes.ts";
@@ -31,7 +32,7 @@ const GROUPS: Record<string, { register(program: Command): void }[]> = {
   "Jobs:": [inspect, follow, interactive, downloads, control, services],
   "The cluster:": [ui, nodes, fleets, queues, reservations, users, login],
   "History:": [history, restore, replay],
-  "Daemons:": [local, server, agent],
+  "Daemons:": [local, server, agent, kube],
 };
 
 const EXAMPLES = `

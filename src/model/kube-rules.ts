@@ -67,13 +67,35 @@ export function sharedHostPort(a: Presence, b: Presence): number | undefined {
   )?.port;
 }
 
+/** What only an agent provides: peers, the node's files and ports, signals, a terminal, or results besides output. */
+const AGENTS_WORK = [
+  "service",
+  "nodes",
+  "groups",
+  "exclusive",
+  "verify",
+  "python",
+  "cwd",
+  "output",
+  "warning",
+  "uploads",
+  "downloads",
+  "script",
+  "keepResult",
+  "ports",
+  "secretEnv",
+] as const;
+
+function isAskedFor(value: unknown): boolean {
+  return typeof value === "object" ? Object.keys(value ?? {}).length > 0 : Boolean(value);
+}
+
 /** Whether a pod could do all that a job asks of its node, without showing its secrets to Kubernetes. */
 export function isPortable(spec: JobSpec): boolean {
-  const { container, service, nodes, groups, exclusive, verify, python, secretEnv, output } = spec;
+  const { container } = spec;
   if (!container || container.privileged || container.volumes?.length || container.registryAuth) return false;
-  const { uploads, downloads, script, keepResult } = spec;
-  const agentsWork = [service, nodes, groups, exclusive, verify, python, output, script, keepResult];
-  return (
-    !agentsWork.some(Boolean) && !uploads?.length && !downloads?.length && Object.keys(secretEnv ?? {}).length === 0
-  );
+  // A pod's account is given by number, and its variables' names are more restricted than a process's.
+  if (!/^\d{1,9}(:\d{1,9})?$/.test(container.user ?? "0")) return false;
+  if (!Object.keys(spec.env ?? {}).every((name) => /^[A-Za-z_][\w.-]*$/.test(name))) return false;
+  return spec.stdin === undefined && !AGENTS_WORK.some((field) => isAskedFor(spec[field]));
 }

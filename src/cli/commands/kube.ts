@@ -1,0 +1,40 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { list } from "../flags.ts";
+
+interface Flags {
+  server: string;
+  tokenFile: string;
+  kubeconfig?: string;
+  schedulerName: string;
+  jobNamespace?: string;
+  jobs: boolean;
+}
+
+function matching(pattern: RegExp, advice: string): (text: string) => string {
+  return (text) => {
+    if (!pattern.test(text)) throw new InvalidArgumentError(advice);
+    return text;
+  };
+}
+
+const schedulerName = matching(
+  /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,
+  "Use lower-case letters, digits, '.' and '-'.",
+);
+const namespace = matching(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "Use lower-case letters, digits and '-'.");
+
+export function register(program: Command): void {
+  program
+    .command("kube")
+    .description("Schedule a Kubernetes cluster's pods, and run jobs on its nodes")
+    .requiredOption("--server <urls>", "the cluster's servers, joined by commas")
+    .requiredOption("--token-file <file>", "a copy of the cluster's bridge.token")
+    .option("--kubeconfig <file>", "default: $KUBECONFIG, ~/.kube/config, or the pod's service account")
+    .option("--scheduler-name <name>", "take the pods with this schedulerName", schedulerName, "berth")
+    .option("--job-namespace <name>", "where jobs with an image run as pods (default: the kubeconfig's)", namespace)
+    .option("--no-jobs", "only schedule pods; run none of Berth's jobs on Kubernetes")
+    .action(async ({ server, ...rest }: Flags) => {
+      const { runBridge } = await import("../../kube/main.ts");
+      await runBridge({ ...rest, servers: list(server) });
+    });
+}

@@ -1,0 +1,164 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import type { Cancel, Link } from "../model/host.ts";
+import type { BridgeMessage, BridgeOrder, ToBridge } from "../model/kube-protocol.ts";
+import type { PodFacts } from "../model/kube-spec.ts";
+import { PROTOCOL_VERSION } from "../model/protocol.ts";
+import { Errands } from "./errands.ts";
+import { podFacts } from "./facts/pod.ts";
+import { type BridgeHost, type BridgeSettings, refOf } from "./host.ts";
+import { JobPods } from "./jobs/job-pods.ts";
+import { jobPresence } from "./jobs/manifest.ts";
+import type { Mirror } from "./mirror.ts";
+import { Notices } from "./notices.ts";
+import { type Difference, Picture } from "./picture.ts";
+import { carryOut, type Outcomes, type Workshop } from "./pod-orders.ts";
+
+/** More than this many requests at once make an API server no faster. */
+const MOST_REQUESTS = 32;
+
+/** Counted in pings and not in time, so that a bridge that was itself paused does not blame the server. */
+const UNANSWERED_PINGS = 4;
+const FIRST_HEARTBEAT_MS = 500;
+
+export interface ConnectionPlan {
+  settings: BridgeSettings;
+  host: BridgeHost;
+  mirror: Mirror;
+  cluster: string;
+  url: string;
+  /** How many times longer than usual the server may take to answer. */
+  patience: number;
+}
+
+export interface Loss {
+  kind: "closed" | "silent" | "refused" | "final";
+  message: string;
+}
+
+/** One connection to a server, from dialling to its loss. Nothing of it carries over to the next. */
+export class Connection {
+  private readonly link: Link<BridgeMessage>;
+  private readonly workshop: Workshop;
+  private readonly notices: Notices;
+  private readonly outcomes: Required<Outcomes> = { exited: [], unbound: [], spared: [] };
+  /** From the server's welcome on. */
+  private synced: { picture: Picture; jobs: JobPods } | undefined;
+  private closed = false;
+  private heartbeatMs = FIRST_HEARTBEAT_MS;
+  private unansweredPings = 0;
+  private cancelPing: Cancel;
+  private cancelUpdate: Cancel | undefined;
+
+  constructor(
+    private readonly plan: ConnectionPlan,
+    private readonly lost: (loss: Loss) => void,
+  ) {
+    const { host, mirror, url } = plan;
+    const errands = new Errands(host.clock, MOST_REQUESTS);
+    this.workshop = { host, mirror, errands, report: (outcomes) => this.report(outcomes) };
+    this.notices = new Notices(this.workshop, (uids) => this.link.send({ type: "explain", uids }));
+    this.cancelPing = host.clock.after(this.heartbeatMs, () => this.ping());
+    this.link = host.dialServer(url, {
+      receive: (message) => this.receive(message),
+      closed: () => this.lose({ kind: "closed", message: "the connection closed" }),
+    });
+  }
+
+  close(): void {
+    this.closed = true;
+    this.plan.mirror.listener = undefined;
+    this.cancelPing();
+    this.cancelUpdate?.();
+    this.workshop.errands.close();
+    this.notices.close();
+    this.synced?.jobs.close();
+    this.link.close();
+  }
+
+  private receive(message: ToBridge): void {
+    if (this.closed) return;
+    this.unansweredPings = 0;
+    if (message.type === "welcome") this.sync(message);
+    else if (message.type === "accepted") this.plan.host.log.info({ server: this.plan.url }, "connected");
+    else if (message.type === "refused") this.lose({ ...message, kind: message.final ? "final" : "refused" });
+    else if (message.type === "reasons") void this.notices.hear(message.reasons);
+    else if (message.type === "orders") for (const order of message.orders) this.obey(order);
+  }
+
+  private obey(order: BridgeOrder): void {
+    if (order.type === "bind" || order.type === "evict") carryOut(this.workshop, order);
+    else this.synced?.jobs.obey(order);
+  }
+
+  private sync({ incarnation, heartbeatMs }: Extract<ToBridge, { type: "welcome" }>): void {
+    const { settings, mirror, cluster, url } = this.plan;
+    const jobs = new JobPods(this.workshop, { ...settings, incarnation }, url);
+    const factsOf = (pod: V1Pod): PodFacts | null => podFacts(pod, mirror, settings.schedulerName, jobs.originOf(pod));
+    const picture = new Picture(mirror, factsOf);
+    this.synced = { picture, jobs };
+    const { nodes, pods } = this.look(picture, jobs);
+    const identity = { protocol: PROTOCOL_VERSION, bridge: settings.id, cluster };
+    this.link.send({ type: "sync", ...identity, jobPresence: jobPresence(settings), nodes, pods });
+    mirror.listener = {
+      pod: (pod) => {
+        picture.stalePods.set(refOf(pod).uid, pod);
+        this.updateSoon();
+      },
+      node: (name) => {
+        picture.staleNodes.add(name);
+        this.updateSoon();
+      },
+    };
+    this.heartbeatMs = heartbeatMs;
+    this.cancelPing();
+    this.ping();
+  }
+
+  private look(picture: Picture, jobs: JobPods): Difference {
+    for (const pod of picture.stalePods.values()) jobs.observe(pod);
+    const difference = picture.takeDifference();
+    for (const { uid, node, phase, deleting, claim } of difference.pods) {
+      // The API server has given a gated pod a condition of its own, which tells autoscalers to leave it be.
+      const gated = this.plan.mirror.all.pods.get(uid)?.spec?.schedulingGates?.length;
+      this.notices.note(uid, claim !== null && node === null && phase === "pending" && !deleting && !gated);
+    }
+    for (const uid of difference.removedPods) this.notices.note(uid, false);
+    return difference;
+  }
+
+  private report({ exited = [], unbound = [], spared = [] }: Outcomes): void {
+    this.outcomes.exited.push(...exited);
+    this.outcomes.unbound.push(...unbound);
+    this.outcomes.spared.push(...spared);
+    this.updateSoon();
+  }
+
+  private updateSoon(): void {
+    if (!this.closed) this.cancelUpdate ??= this.plan.host.clock.after(0, () => this.update());
+  }
+
+  private update(): void {
+    if (!this.synced) return;
+    const difference = this.look(this.synced.picture, this.synced.jobs);
+    const { exited, unbound, spared } = this.outcomes;
+    const update = { ...difference, exited: exited.splice(0), unbound: unbound.splice(0), spared: spared.splice(0) };
+    this.cancelUpdate = undefined;
+    if (Object.values(update).some((list) => list.length > 0)) this.link.send({ type: "update", ...update });
+  }
+
+  private ping(): void {
+    const { host, patience } = this.plan;
+    if (this.unansweredPings++ >= UNANSWERED_PINGS * patience) {
+      this.lose({ kind: "silent", message: "the server does not answer" });
+      return;
+    }
+    if (this.synced) this.link.send({ type: "ping", sentAt: host.clock.monotonicMs() });
+    this.cancelPing = host.clock.after(this.heartbeatMs, () => this.ping());
+  }
+
+  private lose(loss: Loss): void {
+    if (this.closed) return;
+    this.close();
+    this.lost(loss);
+  }
+}

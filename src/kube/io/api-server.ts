@@ -1,0 +1,124 @@
+import { type Agent, type ClientRequest, type IncomingMessage, request as plainRequest } from "node:http";
+import { type RequestOptions, request as secureRequest } from "node:https";
+import { text } from "node:stream/consumers";
+import { KubeConfig } from "@kubernetes/client-node";
+import { describeError } from "../../agent/errors.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { Answer } from "../host.ts";
+
+/** Longer than the API server's own limit on a request, so that one which is given up on has ended there too. */
+const PATIENCE_MS = 70_000;
+
+/** Tokens and certificates are replaced while the bridge runs. */
+const CREDENTIALS_LIFE_MS = 60_000;
+const SHORTEST_CREDENTIALS_LIFE_MS = 1_000;
+
+/** What the client falls back on when it finds no configuration. */
+const NO_CLUSTER = "http://localhost:8080";
+
+export interface Call {
+  method?: string;
+  body?: object;
+  type?: string;
+  signal?: AbortSignal;
+  /** How long it may be silent. With 0, for ever. */
+  patienceMs?: number;
+}
+
+function loadConfig(path: string | undefined): KubeConfig {
+  const config = new KubeConfig();
+  try {
+    if (path === undefined) config.loadFromDefault();
+    else config.loadFromFile(path);
+  } catch (error) {
+    // A YAML error goes on to quote the file, with its keys.
+    throw new InputError(`cannot read the kubeconfig ${path ?? ""}: ${describeError(error).split("\n")[0]}`);
+  }
+  const server = config.getCurrentCluster()?.server;
+  if (path === undefined && server === NO_CLUSTER)
+    throw new InputError("found no kubeconfig, and this is no pod with a service account; give --kubeconfig FILE");
+  if (!server || !URL.canParse(server)) throw new InputError("the kubeconfig's current-context names no cluster's URL");
+  return config;
+}
+
+export async function answerOf(response: IncomingMessage): Promise<Answer & { body: string }> {
+  const { statusCode: status = 0 } = response;
+  const body = await text(response);
+  if (status < 300) return { status, message: "", body };
+  try {
+    return { status, message: String(JSON.parse(body).message ?? `HTTP ${status}`), body };
+  } catch {
+    return { status, message: `HTTP ${status}`, body };
+  }
+}
+
+/** Requests over kept-alive connections. The client's own open one each, which makes binding several times slower. */
+export class ApiServer {
+  readonly url: string;
+  private readonly underWay = new Set<ClientRequest>();
+  private credentials: { options: Promise<RequestOptions>; readAtMs: number; doubted: boolean } | undefined;
+
+  static async open(kubeconfig: string | undefined): Promise<ApiServer> {
+    const server = new ApiServer(loadConfig(kubeconfig));
+    await server.options().catch((error: unknown) => {
+      throw new InputError(`cannot use the kubeconfig's credentials: ${describeError(error)}`);
+    });
+    return server;
+  }
+
+  private constructor(private readonly config: KubeConfig) {
+    this.url = config.getCurrentCluster()?.server.replace(/\/+$/, "") ?? "";
+  }
+
+  get namespace(): string {
+    return this.config.getContextObject(this.config.getCurrentContext())?.namespace?.trim() || "default";
+  }
+
+  /** Rejects if no response begins. */
+  async send(path: string, call: Call = {}): Promise<IncomingMessage> {
+    const { method, body, type = "application/json", signal, patienceMs = PATIENCE_MS } = call;
+    const { agent, auth, headers: identity } = await this.options();
+    const headers = { ...identity, "user-agent": "berth-kube", ...(body && { "content-type": type }) };
+    const open = this.url.startsWith("https:") ? secureRequest : plainRequest;
+    const request = open(this.url + path, { agent, auth, method, headers, signal, timeout: patienceMs });
+    this.underWay.add(request);
+    request.on("close", () => this.underWay.delete(request));
+    request.on("timeout", () => request.destroy(new Error("the API server does not answer")));
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request
+        .on("response", resolve)
+        .on("error", reject)
+        .end(body && JSON.stringify(body));
+    });
+    if (response.statusCode === 401 && this.credentials) this.credentials.doubted = true;
+    return response;
+  }
+
+  async ask(path: string, call?: Call): Promise<Answer & { body: string }> {
+    try {
+      return await answerOf(await this.send(path, call));
+    } catch (error) {
+      return { status: 0, message: describeError(error), body: "" };
+    }
+  }
+
+  close(): void {
+    for (const request of this.underWay) request.destroy();
+  }
+
+  private options(): Promise<RequestOptions> {
+    const nowMs = performance.now();
+    const lifeMs = this.credentials?.doubted ? SHORTEST_CREDENTIALS_LIFE_MS : CREDENTIALS_LIFE_MS;
+    if (!this.credentials || nowMs - this.credentials.readAtMs > lifeMs)
+      this.credentials = { options: this.readCredentials(), readAtMs: nowMs, doubted: false };
+    return this.credentials.options;
+  }
+
+  /** The agent before it keeps its watches, and the API server closes its idle connections. */
+  private async readCredentials(): Promise<RequestOptions> {
+    const options: RequestOptions = {};
+    await this.config.applyToHTTPSOptions(options);
+    Object.assign(options.agent as Agent, { keepAlive: true });
+    return options;
+  }
+}

@@ -1,0 +1,101 @@
+import type { IncomingMessage } from "node:http";
+import type { V1Pod } from "@kubernetes/client-node";
+import type { Cancel } from "../../model/host.ts";
+import { type Answer, isSuccess, type Kind, type Kinds, type KubeApi, type PodRef, type Watcher } from "../host.ts";
+import type { ApiServer } from "./api-server.ts";
+import { Watch } from "./watch.ts";
+
+const PATCH = { method: "PATCH", type: "application/strategic-merge-patch+json" };
+
+function podsOf(namespace: string | undefined): string {
+  return `/api/v1/namespaces/${namespace}/pods`;
+}
+
+function pathOf({ namespace, name }: Omit<PodRef, "uid">): string {
+  return `${podsOf(namespace)}/${name}`;
+}
+
+/** Every request that the bridge makes of Kubernetes. deploy/kubernetes/rbac.yaml allows these, and no others. */
+export class Kubernetes implements KubeApi {
+  constructor(
+    private readonly server: ApiServer,
+    private readonly schedulerName: string,
+  ) {}
+
+  watch<Watched extends Kind>(kind: Watched, watcher: Watcher<Kinds[Watched]>): Cancel {
+    const group = kind === "priorityclasses" ? "/apis/scheduling.k8s.io" : "/api";
+    const watch = new Watch(this.server, `${group}/v1/${kind}`, watcher);
+    void watch.run();
+    return () => watch.stop();
+  }
+
+  async get(pod: Omit<PodRef, "uid">): Promise<Answer & { pod?: V1Pod }> {
+    const { body, ...answer } = await this.server.ask(pathOf(pod));
+    try {
+      return isSuccess(answer) ? { ...answer, pod: JSON.parse(body) } : answer;
+    } catch {
+      return { status: 0, message: "the answer is not JSON" };
+    }
+  }
+
+  bind(pod: PodRef, node: string): Promise<Answer> {
+    const body = { metadata: { name: pod.name, uid: pod.uid }, target: { kind: "Node", name: node } };
+    return this.server.ask(`${pathOf(pod)}/binding`, { method: "POST", body });
+  }
+
+  evict(pod: PodRef): Promise<Answer> {
+    const deleteOptions = { preconditions: { uid: pod.uid } };
+    const body = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name: pod.name }, deleteOptions };
+    return this.server.ask(`${pathOf(pod)}/eviction`, { method: "POST", body });
+  }
+
+  create(pod: V1Pod): Promise<Answer> {
+    return this.server.ask(podsOf(pod.metadata?.namespace), { method: "POST", body: pod });
+  }
+
+  delete(pod: PodRef): Promise<Answer> {
+    return this.server.ask(pathOf(pod), { method: "DELETE", body: { preconditions: { uid: pod.uid } } });
+  }
+
+  expire(pod: PodRef, annotations: Record<string, string>): Promise<Answer> {
+    const body = { metadata: { uid: pod.uid, annotations }, spec: { activeDeadlineSeconds: 1 } };
+    return this.server.ask(pathOf(pod), { ...PATCH, body });
+  }
+
+  async markUnschedulable(pod: PodRef, resourceVersion: string, message: string): Promise<Answer> {
+    const { namespace, name, uid } = pod;
+    const now = new Date().toISOString();
+    const condition = {
+      type: "PodScheduled",
+      status: "False",
+      reason: "Unschedulable",
+      message,
+      lastTransitionTime: now,
+    };
+    const body = { metadata: { uid, resourceVersion }, status: { conditions: [condition] } };
+    const marked = await this.server.ask(`${pathOf(pod)}/status`, { ...PATCH, body });
+    if (!isSuccess(marked)) return marked;
+    const event = {
+      metadata: { generateName: `${uid}-` },
+      involvedObject: { apiVersion: "v1", kind: "Pod", namespace, name, uid },
+      type: "Warning",
+      reason: "FailedScheduling",
+      message,
+      source: { component: this.schedulerName },
+      firstTimestamp: now,
+      lastTimestamp: now,
+      count: 1,
+    };
+    return this.server.ask(`/api/v1/namespaces/${namespace}/events`, { method: "POST", body: event });
+  }
+
+  /** Rejects if no response begins. */
+  log(
+    pod: PodRef,
+    { follow, limitBytes }: { follow: boolean; limitBytes: number },
+    signal?: AbortSignal,
+  ): Promise<IncomingMessage> {
+    const path = `${pathOf(pod)}/log?container=task&follow=${follow}&limitBytes=${limitBytes}`;
+    return this.server.send(path, { signal, patienceMs: follow ? 0 : undefined });
+  }
+}

@@ -1,0 +1,115 @@
+import { createHash } from "node:crypto";
+import { type Agent, type ClientRequest, type IncomingMessage, request } from "node:http";
+import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { describeError } from "../../agent/errors.ts";
+import { dialSocket, errorMessage } from "../../agent/server-socket.ts";
+import type { Link, Log, Peer } from "../../model/host.ts";
+import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
+import { INLINE_OUTPUT_BYTES } from "../../model/limits.ts";
+import { formatSize } from "../../model/quantities.ts";
+import type { OutputRef } from "../../model/records.ts";
+import { agentFor } from "../../platform/dial.ts";
+import type { KeptOutput, PodRef, StreamWish } from "../host.ts";
+import { answerOf } from "./api-server.ts";
+import type { Kubernetes } from "./kubernetes.ts";
+
+/** A kubelet serves only a log's newest file, which by default it starts afresh at 10 MiB. */
+const LONGEST_LOG_BYTES = 64 * 1024 * 1024;
+
+const UPLOAD_STALL_MS = 120_000;
+
+async function* from(offset: number, pieces: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  let toSkip = offset;
+  for await (const piece of pieces) {
+    if (piece.length > toSkip) yield piece.subarray(toSkip);
+    toSkip = Math.max(0, toSkip - piece.length);
+  }
+}
+
+/** The bridge's traffic with Berth's servers: the WebSocket, and the logs that it passes on from Kubernetes. */
+export class Servers {
+  static async open(urls: string[], token: string, api: Kubernetes, log: Log): Promise<Servers> {
+    const pools = await Promise.all(urls.map(async (url) => [url, await agentFor(new URL(url), token)] as const));
+    return new Servers(new Map(pools), token, api, log);
+  }
+
+  private constructor(
+    private readonly pools: Map<string, Agent>,
+    private readonly token: string,
+    private readonly api: Kubernetes,
+    private readonly log: Log,
+  ) {}
+
+  dial(url: string, peer: Peer<ToBridge>): Link<BridgeMessage> {
+    const credentials = { pool: this.pools.get(url), token: this.token };
+    return dialSocket<ToBridge, BridgeMessage>(new URL("/v1/bridge", url), credentials, peer);
+  }
+
+  async keepOutput(url: string, node: string, pod: PodRef): Promise<KeptOutput> {
+    const response = await this.api.log(pod, { follow: false, limitBytes: LONGEST_LOG_BYTES }).catch(() => undefined);
+    if (!response) return { outcome: "later" };
+    let content: Buffer;
+    try {
+      if (response.statusCode !== 200) return { outcome: "unreadable", message: (await answerOf(response)).message };
+      content = await buffer(response);
+    } catch (error) {
+      return { outcome: "unreadable", message: describeError(error) };
+    }
+    const note = content.length < LONGEST_LOG_BYTES ? null : `its output was cut at ${formatSize(LONGEST_LOG_BYTES)}`;
+    try {
+      return { outcome: "kept", output: await this.store(url, node, content), note };
+    } catch (error) {
+      this.log.warn({ pod: pod.name, reason: describeError(error) }, "cannot upload output yet");
+      return { outcome: "later" };
+    }
+  }
+
+  /** If either end goes, the server orders again if it still wants to. */
+  async stream(url: string, { token, node, pod, offset, follow }: StreamWish): Promise<void> {
+    const post = this.request(url, "POST", `/v1/agent/streams/${encodeURIComponent(token)}`, node);
+    const abort = new AbortController();
+    post.on("close", () => abort.abort()).on("error", () => undefined);
+    post.on("response", (response) => {
+      response.resume();
+      if (!post.writableEnded) post.destroy();
+    });
+    post.flushHeaders();
+    // With nothing to follow, the call is left open: one that ends is ordered again at once.
+    if (!pod && follow) return;
+    try {
+      const log = pod && (await this.api.log(pod, { follow, limitBytes: LONGEST_LOG_BYTES }, abort.signal));
+      if (log?.statusCode === 200) await pipeline(from(offset, log), post);
+      else post.end();
+    } catch {
+      post.destroy();
+    }
+  }
+
+  close(): void {
+    for (const pool of this.pools.values()) pool.destroy();
+  }
+
+  private async store(url: string, node: string, content: Buffer): Promise<OutputRef | null> {
+    const bytes = content.length;
+    if (bytes <= INLINE_OUTPUT_BYTES) return bytes === 0 ? null : { bytes, inline: content.toString("base64") };
+    const blob = createHash("sha256").update(content).digest("hex");
+    const put = this.request(url, "PUT", `/v1/agent/blobs/${blob}`, node);
+    put.setTimeout(UPLOAD_STALL_MS, () => put.destroy(new Error("the upload stalled")));
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      put.on("response", resolve).on("error", reject).end(content);
+    });
+    const message = await errorMessage(response);
+    if ((response.statusCode ?? 500) >= 300) throw new Error(message);
+    return { bytes, blob };
+  }
+
+  private request(url: string, method: string, path: string, node: string): ClientRequest {
+    const headers = {
+      authorization: `Bearer ${this.token}`,
+      "berth-node": node,
+      "content-type": "application/octet-stream",
+    };
+    return request(new URL(path, url), { method, headers, agent: this.pools.get(url) });
+  }
+}

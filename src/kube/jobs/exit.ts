@@ -1,0 +1,42 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import type { AttemptId } from "../../model/ids.ts";
+import type { Ending, ExitReport } from "../../model/protocol.ts";
+import { failureOf, isInterrupted } from "../facts/pod.ts";
+import { instantOf, isOver } from "../host.ts";
+
+/** On a pod whose deadline was brought forward to stop it. Being there, it outlasts the bridge. */
+export const STOPPED = "berth/stopped";
+
+/** The kubelet would keep trying, with the room booked. */
+const HOPELESS_WAITS = ["ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
+const FAILED_STARTS = ["StartError", "ContainerCannotRun"];
+
+export function bareExit(attempt: AttemptId, ending: Ending, message: string | null): ExitReport {
+  const unknown = { exitCode: null, startedAtMs: null, cpuMs: null, peakMemoryBytes: null, stdout: null, stderr: null };
+  return { attempt, ending, message, ...unknown };
+}
+
+function endingOf(pod: V1Pod): [Ending, string | null] {
+  const { metadata, status } = pod;
+  const ended = status?.containerStatuses?.[0]?.state?.terminated;
+  const { ending, message } = failureOf(pod);
+  if (ending === "timeout") return [metadata?.annotations?.[STOPPED] ? "stopped" : "timeout", null];
+  if (isInterrupted(pod)) return ["stopped", "its pod was deleted"];
+  // The kubelet turned it away, evicted it or was shut down.
+  if (status?.phase === "Failed" && status.reason) return ["lost", `${status.reason}: ${message}`];
+  if (ended?.reason === "ContainerStatusUnknown") return ["lost", message];
+  return FAILED_STARTS.includes(ended?.reason ?? "") ? ["unstartable", message] : [ending, null];
+}
+
+/** How its attempt has ended, if it has, without the output. */
+export function exitOf(attempt: AttemptId, pod: V1Pod): ExitReport | undefined {
+  const { waiting, terminated } = pod.status?.containerStatuses?.[0]?.state ?? {};
+  if (!isOver(pod)) {
+    const isHopeless = HOPELESS_WAITS.includes(waiting?.reason ?? "");
+    return isHopeless ? bareExit(attempt, "unstartable", waiting?.message ?? waiting?.reason ?? null) : undefined;
+  }
+  const exit = bareExit(attempt, ...endingOf(pod));
+  if (exit.ending === "unstartable") return exit;
+  const exitCode = terminated?.exitCode ?? (pod.status?.phase === "Succeeded" ? 0 : null);
+  return { ...exit, exitCode, startedAtMs: Math.max(0, instantOf(terminated?.startedAt) ?? 0) || null };
+}

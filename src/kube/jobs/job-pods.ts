@@ -1,0 +1,161 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import type { AttemptId, Hash } from "../../model/ids.ts";
+import type { Payload } from "../../model/job-spec.ts";
+import type { ExitReport, Order, StartOrder } from "../../model/protocol.ts";
+import { Errands } from "../errands.ts";
+import type { Origin } from "../facts/pod.ts";
+import { isCertain, isOver, isSuccess, refOf } from "../host.ts";
+import { type Workshop, warnIfLasting } from "../pod-orders.ts";
+import { bareExit, exitOf, STOPPED } from "./exit.ts";
+import { type Maker, manifestOf, originOf } from "./manifest.ts";
+
+/** Each is held in memory. */
+const MOST_LOGS_AT_ONCE = 4;
+const TRIES_FOR_A_LOG = 4;
+
+/** How long past its grace period a kubelet has to end a pod, before the pod is deleted with its output. */
+const KUBELET_PATIENCE_MS = 10_000;
+
+/** Does for the nodes of Kubernetes what an agent does for its own, for as long as one connection lasts. */
+export class JobPods {
+  private readonly payloads = new Map<Hash, Payload>();
+  private readonly pods = new Map<AttemptId, V1Pod>();
+  /** Ordered, and not yet shown by the watch. */
+  private readonly awaited = new Set<AttemptId>();
+  /** Those that have ended, until their pods are gone: with the exit while its output is being read. */
+  private readonly ended = new Map<AttemptId, ExitReport | "told">();
+  private readonly logs: Errands;
+
+  constructor(
+    private readonly workshop: Workshop,
+    private readonly maker: Maker,
+    private readonly url: string,
+  ) {
+    this.logs = new Errands(workshop.host.clock, MOST_LOGS_AT_ONCE);
+  }
+
+  originOf(pod: V1Pod): Origin | null {
+    return originOf(this.maker, pod);
+  }
+
+  /** For every pod that has changed or gone. */
+  observe(pod: V1Pod): void {
+    const origin = this.originOf(pod);
+    if (!origin) return;
+    const attempt = origin.attempt as AttemptId | null;
+    const exists = this.workshop.mirror.all.pods.has(refOf(pod).uid);
+    if (attempt === null) {
+      if (exists) this.workshop.errands.add((tries) => this.delete(pod, tries));
+      return;
+    }
+    this.awaited.delete(attempt);
+    this.pods.set(attempt, pod);
+    const exit = this.ended.has(attempt) ? undefined : exitOf(attempt, pod);
+    if (exit) this.ended.set(attempt, exit);
+    if (!exists) this.vanished(attempt);
+    else if (exit) this.logs.add((tries) => this.collect(exit, pod, tries));
+  }
+
+  obey(order: Order): void {
+    if (order.type === "payload") this.payloads.set(order.hash, order.payload);
+    else if (order.type === "dropPayloads") this.payloads.clear();
+    else if (order.type === "start") this.start(order);
+    else if (order.type === "stop") this.stop(order.attempt, order.graceMs);
+    else if (order.type === "stream") this.stream(order);
+    else if (order.type === "forget")
+      for (const attempt of order.attempts) this.withPod(attempt, (pod, tries) => this.delete(pod, tries));
+  }
+
+  close(): void {
+    this.logs.close();
+  }
+
+  private start(order: StartOrder): void {
+    const { host, errands } = this.workshop;
+    const { attempt, node } = order;
+    const manifest = manifestOf(this.maker, { order, node, payload: this.payloads.get(order.payload) as Payload });
+    let ifAbsent: ExitReport | undefined;
+    this.awaited.add(attempt);
+    errands.add(async (tries) => {
+      if (!this.awaited.has(attempt)) return true;
+      if (!ifAbsent) {
+        const answer = await host.api.create(manifest);
+        warnIfLasting(this.workshop, tries, `create the pod of attempt ${attempt}`, answer);
+        if (isSuccess(answer) || answer.status === 409) ifAbsent = bareExit(attempt, "stopped", "its pod was deleted");
+        else if (isCertain(answer))
+          ifAbsent = bareExit(attempt, "unstartable", `its pod was refused: ${answer.message}`);
+        return false;
+      }
+      // A refusal may follow a try that took effect, and a pod may come and go unseen while the watch is down.
+      const { status } = await host.api.get(refOf(manifest));
+      if (status === 404 && this.awaited.delete(attempt)) this.workshop.report({ exited: [ifAbsent] });
+      return status === 404;
+    });
+  }
+
+  /** Runs an errand on an attempt's pod once that has been seen, for as long as there is one. */
+  private withPod(attempt: AttemptId, run: (pod: V1Pod, tries: number) => Promise<boolean>): void {
+    this.workshop.errands.add(async (tries) => {
+      const pod = this.pods.get(attempt);
+      return pod ? run(pod, tries) : !this.awaited.has(attempt);
+    });
+  }
+
+  /** Deleting a pod would take its log with it. A deadline that has passed stops it the same way, and leaves it there. */
+  private stop(attempt: AttemptId, graceMs: number): void {
+    const { api, clock } = this.workshop.host;
+    let deleteAtMs: number | undefined;
+    this.withPod(attempt, async (pod, tries) => {
+      if (isOver(pod)) return true;
+      if (!pod.status?.startTime || clock.monotonicMs() >= (deleteAtMs ?? Number.POSITIVE_INFINITY))
+        return this.delete(pod, tries);
+      if (deleteAtMs === undefined && isCertain(await api.expire(refOf(pod), { [STOPPED]: "true" })))
+        deleteAtMs = clock.monotonicMs() + graceMs + KUBELET_PATIENCE_MS;
+      return false;
+    });
+  }
+
+  private async delete(pod: V1Pod, tries: number): Promise<boolean> {
+    if (pod.metadata?.deletionTimestamp) return true;
+    const answer = await this.workshop.host.api.delete(refOf(pod));
+    warnIfLasting(this.workshop, tries, `delete ${pod.metadata?.name}`, answer);
+    return isSuccess(answer) || answer.status === 404 || answer.status === 409;
+  }
+
+  /** Kubernetes keeps a container's two streams as one, which is given as the standard output. */
+  private stream({ token, attempt, stream, offset, follow }: Extract<Order, { type: "stream" }>): void {
+    const pod = this.pods.get(attempt);
+    if (pod?.spec?.nodeName === undefined) return;
+    const hasLog = stream === "stdout" && pod.status?.phase !== "Pending";
+    const wish = { token, node: pod.spec.nodeName, pod: hasLog ? refOf(pod) : null, offset };
+    this.workshop.host.stream(this.url, { ...wish, follow: follow && (hasLog || stream === "stderr") });
+  }
+
+  private async collect(exit: ExitReport, pod: V1Pod, tries: number): Promise<boolean> {
+    if (this.ended.get(exit.attempt) !== exit) return true;
+    if (exit.ending === "unstartable") return this.tell(exit, {});
+    const kept = await this.workshop.host.keepOutput(this.url, pod.spec?.nodeName ?? "", refOf(pod));
+    if (kept.outcome === "kept") return this.tell(exit, { stdout: kept.output, message: exit.message ?? kept.note });
+    if (kept.outcome === "later" || tries + 1 < TRIES_FOR_A_LOG) return false;
+    return this.tell(exit, { message: exit.message ?? `its output could not be read: ${kept.message}` });
+  }
+
+  private tell(exit: ExitReport, more: Partial<ExitReport>): true {
+    if (this.ended.get(exit.attempt) === exit) {
+      this.ended.set(exit.attempt, "told");
+      this.workshop.report({ exited: [{ ...exit, ...more }] });
+    }
+    return true;
+  }
+
+  /** The exit goes in the same update as the removal. One that came and went between two updates has no removal. */
+  private vanished(attempt: AttemptId): void {
+    const exit = this.ended.get(attempt) ?? bareExit(attempt, "stopped", "its pod was deleted");
+    if (exit !== "told")
+      this.workshop.report({
+        exited: [{ ...exit, message: exit.message ?? "its pod was deleted, and its output too" }],
+      });
+    this.ended.delete(attempt);
+    this.pods.delete(attempt);
+  }
+}

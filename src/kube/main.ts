@@ -1,0 +1,60 @@
+import { randomUUID } from "node:crypto";
+import { readToken } from "../agent/settings.ts";
+import { InputError } from "../model/refusal.ts";
+import { systemClock } from "../platform/clock.ts";
+import { createLog } from "../platform/log.ts";
+import { Bridge } from "./bridge.ts";
+import { ApiServer } from "./io/api-server.ts";
+import { Kubernetes } from "./io/kubernetes.ts";
+import { Servers } from "./io/servers.ts";
+
+export interface BridgeOptions {
+  servers: string[];
+  tokenFile: string;
+  kubeconfig?: string;
+  schedulerName: string;
+  jobNamespace?: string;
+  jobs: boolean;
+}
+
+function checkUrls(servers: string[]): void {
+  const odd = servers.find((url) => !/^https?:\/\//.test(url) || !URL.canParse(url));
+  if (odd !== undefined || servers.length === 0)
+    throw new InputError(
+      `--server takes URLs such as https://berth.example.org:7700, not ${JSON.stringify(odd ?? "")}`,
+    );
+}
+
+/** Runs the bridge until SIGTERM or SIGINT, which leave all pods running. Rejects if the cluster refuses it for good. */
+export async function runBridge(options: BridgeOptions): Promise<void> {
+  const log = createLog();
+  const { schedulerName } = options;
+  checkUrls(options.servers);
+  const token = readToken(options.tokenFile, "bridge");
+  const apiServer = await ApiServer.open(options.kubeconfig);
+  const api = new Kubernetes(apiServer, schedulerName);
+  const servers = await Servers.open(options.servers, token, api, log);
+  const jobNamespace = options.jobs ? (options.jobNamespace ?? apiServer.namespace) : null;
+  const settings = { id: randomUUID(), servers: options.servers, schedulerName, jobNamespace };
+  log.info({ kubernetes: apiServer.url, schedulerName, jobNamespace }, "bridge started");
+  let bridge: Bridge | undefined;
+  try {
+    await new Promise<void>((resolve, reject) => {
+      bridge = new Bridge(settings, {
+        clock: systemClock,
+        log,
+        api,
+        dialServer: (url, peer) => servers.dial(url, peer),
+        keepOutput: (url, node, pod) => servers.keepOutput(url, node, pod),
+        stream: (url, wish) => void servers.stream(url, wish),
+        fail: (message) => reject(new Error(message)),
+      });
+      for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => resolve());
+    });
+    log.info({}, "bridge stopped; its pods run on");
+  } finally {
+    bridge?.stop();
+    servers.close();
+    apiServer.close();
+  }
+}
