@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { batchSchema } from "./batch-spec.ts";
 import { LIMITS } from "./limits.ts";
 import { groupName, id, instant, label, processText, userName } from "./names.ts";
 import { REFUSAL_STATUS, type RefusalCode } from "./refusal.ts";
@@ -153,6 +154,7 @@ export const specViewSchema = z.object({
   env: z.record(z.string(), z.string()),
   cwd: z.string().nullable().describe("Null for a scratch directory"),
   output: z.string().nullable(),
+  batch: batchSchema.optional(),
 });
 
 const stepName = z.string().optional().describe("In a workflow, the step's");

@@ -35,6 +35,7 @@ function contradiction(spec: JobSpec): string | undefined {
   ];
   const nodes = gangSize(spec) ?? 1;
   if (!spec.container && !spec.workflow && commands.some((command) => !command?.[0])) return "the job has no command";
+  if (spec.container && spec.batch) return "a batch script runs on the node itself, not in an image";
   if (spec.container && spec.python) return "give either an image or a Python version, not both";
   if (spec.array !== undefined && spec.items) return "give either an array of indices or a list of items, not both";
   if (spec.groups && spec.nodes !== undefined) return "give either nodes or groups, not both";

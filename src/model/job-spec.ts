@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { type Batch, batchSchema } from "./batch-spec.ts";
 import { type Environment, environmentSchema } from "./environment-spec.ts";
 import { type Files, filesSchema } from "./file-spec.ts";
 import { LIMITS, WARNING_SIGNALS } from "./limits.ts";
@@ -42,6 +43,7 @@ export const jobSpecSchema = needsSchema.extend({
   cwd: processText.regex(/^\//, "must be an absolute path").optional().describe("Default: a scratch directory"),
   output: processText.min(1).optional().describe("A file on the node that gets the output as well"),
   dialect: z.literal("dstack").optional().describe("Also set that system's environment variables"),
+  batch: batchSchema.optional().describe("Runs it as a Slurm or LoadLeveler job"),
 
   queue: label.optional(),
   app: label.optional(),
@@ -93,6 +95,7 @@ export interface Payload extends Environment, Files {
   cwd: string | null;
   output: string | null;
   dialect: "dstack" | null;
+  batch?: Batch;
   /** Whether `{}` and its relatives in the command stand for the task's item or index. */
   placeholders: boolean;
   stdin?: StdinSpec;

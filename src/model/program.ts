@@ -10,6 +10,7 @@ const MOST_SAMPLES = 100;
 const PARTICULARS = [
   "command",
   "script",
+  "batch",
   "env",
   "cwd",
   "output",

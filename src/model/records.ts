@@ -117,7 +117,7 @@ export interface Room {
 export interface GangPlacement {
   masterPort: number;
   /** By rank. */
-  peers: { address: string; gpus: number }[];
+  peers: { node: string; address: string; gpus: number }[];
 }
 
 export interface ScheduleRecord {

@@ -45,7 +45,7 @@ describe.runIf(needsPodman())("containers under podman", () => {
 
   it("passes variables as they are, and none of them to podman", async () => {
     const env = { A: " b=c \"'$x #", LINES: "a\nb", LD_PRELOAD: "/none.so", CONTAINERS_CONF: "/none\n" };
-    const peers = ["10.0.0.1", "10.0.0.2"].map((address) => ({ address, gpus: 0 }));
+    const peers = ["10.0.0.1", "10.0.0.2"].map((address) => ({ node: address, address, gpus: 0 }));
     const secretEnv = { TOKEN: ["t-", { secret: "one" }], SSH_KEY: [{ secret: "two" }] };
     const task = { env, gang: { masterPort: 29500, peers }, secretEnv, secrets: { one: "1", two: "x\ny\n" } };
     const { out, err } = await sh('cat "$DSTACK_MPI_HOSTFILE" >&2; exec env -0', inImage({}, task));

@@ -48,8 +48,8 @@ describe.each(VARIANTS)("tasks under %s", (name, options) => {
 
   it("sets a gang's variables, and defaults for what the job lacks", async () => {
     const peers = [
-      { address: "10.0.0.1", gpus: 0 },
-      { address: "10.0.0.2", gpus: 1 },
+      { node: "a", address: "10.0.0.1", gpus: 0 },
+      { node: "b", address: "10.0.0.2", gpus: 1 },
     ];
     const gang = { gang: { masterPort: 29500, peers }, index: 1, taskCount: 2, gpus: ["1"] };
     const { out } = await server.run(["env", "-0"], { ...gang, env: { A: "b=c\n", CUDA_VISIBLE_DEVICES: "0,1" } });

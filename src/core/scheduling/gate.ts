@@ -34,7 +34,11 @@ function freePort(state: State, { busyPorts }: Node): number {
 function gangPlacement(state: State, seats: readonly Seat[]): GangPlacement {
   return {
     masterPort: freePort(state, (seats[0] as Seat).node),
-    peers: seats.map(({ node, booking }) => ({ address: node.record.info.address, gpus: booking[GPUS] ?? 0 })),
+    peers: seats.map(({ node, booking }) => ({
+      node: node.name,
+      address: node.record.info.address,
+      gpus: booking[GPUS] ?? 0,
+    })),
   };
 }
 

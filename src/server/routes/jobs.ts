@@ -94,8 +94,8 @@ export function jobRoutes(api: Api, services: Services): void {
         const { env = {}, cwd = null, output = null } = (JSON.parse(payload) as Program).defaults;
         return { command: [], commands: [], env, cwd, output };
       }
-      const { commands, env, cwd, output } = JSON.parse(payload) as Payload;
-      return { command: commands[0] ?? [], commands, env, cwd, output };
+      const { commands, env, cwd, output, batch } = JSON.parse(payload) as Payload;
+      return { command: commands[0] ?? [], commands, env, cwd, output, batch };
     },
   });
 

@@ -13,6 +13,22 @@ export function placeholdersOf({ order, payload }: Launch): Placeholders | null 
   return payload.placeholders ? { item: order.item ?? String(order.index), sequence: order.position + 1 } : null;
 }
 
+export interface OutputName {
+  name: string;
+  /** Whether what it holds is to go. */
+  fresh: boolean;
+}
+
+export function outputName(pattern: string, launch: Launch): OutputName {
+  const { order, node } = launch;
+  const names = { job: order.job, jobName: order.jobName, index: order.index, node };
+  const values = placeholdersOf(launch);
+  const name = expandOutputPattern(pattern, names, values);
+  const siblings = expandOutputPattern(pattern, { ...names, index: -1 }, values && { item: "\0/\0", sequence: -1 });
+  // A file that the tasks of a job share is never emptied, or each would wipe out the others' lines.
+  return { name, fresh: order.restartCount === 0 && (order.taskCount === 1 || name !== siblings) };
+}
+
 /** The file that `--output` names. It is opened and written with the rights of the task's account. */
 export class OutputFile {
   /** Why the file is incomplete. */
@@ -22,14 +38,7 @@ export class OutputFile {
   private readonly account: Account | null;
   private readonly fd: number;
 
-  constructor(pattern: string, launch: Launch, cwd: string, account: Account | null) {
-    const { order, node } = launch;
-    const names = { job: order.job, jobName: order.jobName, index: order.index, node };
-    const values = placeholdersOf(launch);
-    const name = expandOutputPattern(pattern, names, values);
-    const siblings = expandOutputPattern(pattern, { ...names, index: -1 }, values && { item: "\0/\0", sequence: -1 });
-    // A file that the tasks of a job share is never emptied, or each would wipe out the others' lines.
-    const fresh = order.restartCount === 0 && (order.taskCount === 1 || name !== siblings);
+  constructor({ name, fresh }: OutputName, node: string, cwd: string, account: Account | null) {
     this.path = name.startsWith("/") ? name : `${cwd}/${name}`;
     this.account = account;
     try {

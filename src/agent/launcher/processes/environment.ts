@@ -28,10 +28,15 @@ export function searchPath(payload: Payload, account: Account | null): string {
 }
 
 /** Nothing of the launcher's own environment reaches a task, except PATH and HOME as defaults for its own account. */
-export function taskEnvironment(launch: Launch, account: Account | null, places: Places & { path: string }): string[] {
+export function taskEnvironment(
+  launch: Launch,
+  account: Account | null,
+  places: Places & { path: string },
+  further?: Variables,
+): string[] {
   const { payload } = launch;
   const { name, home } = account ?? own;
-  const variables = Object.assign(secretVariables(launch), taskVariables(launch, places), CALLING_VARIABLES);
+  const variables = Object.assign(secretVariables(launch), taskVariables(launch, places), CALLING_VARIABLES, further);
   variables.PATH ??= places.path;
   variables.HOME ??= payload.env.HOME ?? home;
   variables.USER ??= payload.env.USER ?? name;

@@ -5,6 +5,7 @@ import type { OutputStream } from "../../../model/protocol.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
 import { describeError } from "../../errors.ts";
+import { BatchRun } from "../batch/batch-run.ts";
 import type { Containers } from "../containers/containers.ts";
 import { INSIDE, layOutFiles } from "../containers/mounts.ts";
 import { Cargo, hasCargo } from "../files/cargo.ts";
@@ -13,7 +14,7 @@ import { PrivateTmp } from "../files/private-tmp.ts";
 import { withHaul, withScript } from "../files/results.ts";
 import type { Launch, ProcessEnd, Running, StopSignal } from "../host.ts";
 import type { Capture } from "../output/capture.ts";
-import { OutputFile } from "../output/output-file.ts";
+import { OutputFile, type OutputName, outputName } from "../output/output-file.ts";
 import { ContainerGuest } from "../sessions/container-guest.ts";
 import { Doors } from "../sessions/doors.ts";
 import { type Site, startHostGuest } from "../sessions/host-guest.ts";
@@ -25,8 +26,9 @@ import { checkPortIsFree } from "./ports.ts";
 import { checkDirectory, commandOf, findProgram, type Search, spawnFailure } from "./programs.ts";
 import { findPython, pathWithPython, writePythonCommands } from "./python.ts";
 import { type Scratch, writeWithMode } from "./scratch.ts";
-import { NOT_RUNNING, type ProgramExit, type Spawner, type SpawnPlan } from "./spawner.ts";
+import { NOT_RUNNING, type ProgramExit, type Spawned, type Spawner, type SpawnPlan } from "./spawner.ts";
 import { Unstartable } from "./unstartable.ts";
+import { warnListeners } from "./warning.ts";
 import { SHELL, wrap } from "./wrapper.ts";
 
 /** What all tasks of a launcher share. */
@@ -51,10 +53,11 @@ export class Task implements Running {
   private readonly ended: (end: ProcessEnd) => void;
   private readonly directories: string[] = [];
   private outputFile: OutputFile | undefined;
+  private errorFile: OutputFile | undefined;
   private cgroup: Cgroup | undefined;
   private cargo: Cargo | undefined;
   private tmp: PrivateTmp | undefined;
-  private running = NOT_RUNNING;
+  private running: Spawned = NOT_RUNNING;
   private readonly program: { mark: number | undefined; account: Account | null } = { mark: undefined, account: null };
   private stopListening: Cancel | undefined;
 
@@ -92,7 +95,11 @@ export class Task implements Running {
   }
 
   warn(signal: string): boolean {
+    const warns = this.launch.payload.batch?.warns;
+    const { tree } = this.running;
+    if (warns === "script") return tree !== undefined && !tree.gone && warnListeners([tree.leader], signal).length > 0;
     const guestsListen = this.doors.warn(signal);
+    if (warns === "steps") return guestsListen;
     return this.running.warn?.(signal) || guestsListen;
   }
 
@@ -112,7 +119,7 @@ export class Task implements Running {
     const { cargo } = this;
     const launch = this.launch.payload.script === undefined ? this.launch : withScript(this.launch, INSIDE.script);
     const files = this.makeDirectory(null, (directory) => layOutFiles(directory, launch, account));
-    this.openOutputFile(launch.payload.cwd ?? join(files, INSIDE.scratch), account);
+    this.openOutputFiles(launch.payload.cwd ?? join(files, INSIDE.scratch), account);
     this.stopListening = this.machine.switchboard.listenAt(join(files, INSIDE.socket), launch.order.attempt, account);
     const { running, gone } = this.machine.containers.start({
       launch,
@@ -150,18 +157,19 @@ export class Task implements Running {
 
   private prepare(account: Account | null, cwd = this.launch.payload.cwd ?? this.makeDirectory(account)): SpawnPlan {
     const { order, payload, node } = this.launch;
-    const argv = commandOf(this.launch);
+    const batch =
+      payload.batch && new BatchRun(this.launch, payload.batch, account, (fill) => this.makeDirectory(account, fill));
+    const argv = batch ? batch.command(commandOf(this.launch)) : commandOf(this.launch);
     const search = { path: searchPath(payload, account), cwd, account, node };
     if (payload.python) search.path = this.providePython(payload.python, search);
     const file = this.locate(argv[0] ?? "", search);
-    this.openOutputFile(cwd, account);
+    if (batch) search.path = batch.path(search.path);
+    this.openOutputFiles(cwd, account, batch);
 
-    const env = taskEnvironment(this.launch, account, {
-      cwd,
-      path: search.path,
-      hostfile: this.writeHostfile(account),
-    });
-    const plan = { file, argv, env, cwd, pipeOwner: null };
+    const places = { cwd, path: search.path, hostfile: this.writeHostfile(account) };
+    const env = taskEnvironment(this.launch, account, places, batch?.variables);
+    const bare = { file, argv, env, cwd, pipeOwner: null };
+    const plan = batch ? batch.redirect(bare) : bare;
     const limits = { memoryBytes: order.memoryLimitBytes, milliCpus: order.resources[MILLI_CPUS] ?? 0 };
     if (limits.memoryBytes !== null || limits.milliCpus > 1000) this.cgroup = this.machine.cgroups?.acquire(limits);
     const confine = (each: SpawnPlan): SpawnPlan => {
@@ -182,9 +190,15 @@ export class Task implements Running {
     return pathWithPython(search.path, commands, python);
   }
 
-  private openOutputFile(cwd: string, account: Account | null): void {
-    const { output } = this.launch.payload;
-    if (output !== null) this.outputFile = new OutputFile(output, this.launch, cwd, account);
+  private openOutputFiles(cwd: string, account: Account | null, batch?: BatchRun): void {
+    const { payload, node } = this.launch;
+    const open = (name: OutputName | undefined): OutputFile | undefined =>
+      name && new OutputFile(name, node, cwd, account);
+    if (batch) {
+      const { stdout, stderr } = batch.files();
+      this.outputFile = open(stdout);
+      this.errorFile = open(stderr);
+    } else if (payload.output !== null) this.outputFile = open(outputName(payload.output, this.launch));
   }
 
   private locate(name: string, search: Search): string {
@@ -223,7 +237,7 @@ export class Task implements Running {
 
   private readonly output = (stream: OutputStream, chunk: Buffer): void => {
     this.capture.append(stream, chunk);
-    this.outputFile?.write(chunk);
+    ((stream === "stderr" && this.errorFile) || this.outputFile)?.write(chunk);
   };
 
   private spawn(plan: SpawnPlan): void {
@@ -259,7 +273,7 @@ export class Task implements Running {
       ? limitBytes === null
         ? "it was killed because the node ran out of memory"
         : `it was killed for using more than its ${formatSize(limitBytes)} of memory; ask for more with --memory`
-      : (this.doors.problem ?? this.outputFile?.problem ?? null);
+      : (this.doors.problem ?? this.outputFile?.problem ?? this.errorFile?.problem ?? null);
     const end: ProcessEnd = { ending: ranOut ? "memory" : "exited", message, ...exit, ...this.capture.seal() };
     const finish = (whole: ProcessEnd): void => {
       this.release(ranOut || this.ranOutOfMemory());
@@ -293,6 +307,7 @@ export class Task implements Running {
     this.stopListening?.();
     this.machine.switchboard.hangUp(this.launch.order.attempt);
     this.outputFile?.close();
+    this.errorFile?.close();
     if (this.cgroup) this.machine.cgroups?.release(this.cgroup, ranOutOfMemory);
     this.cgroup = undefined;
     for (const directory of this.directories) this.machine.scratch.remove(directory);

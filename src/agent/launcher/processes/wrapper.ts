@@ -46,6 +46,13 @@ export function wrap(plan: SpawnPlan, joinFiles: string[], account: Account | nu
   return { file: argv[0] as string, argv, env, cwd: "/", pipeOwner: account };
 }
 
+/** Gives a program a file as its input, and sends its errors where its output goes. There is still one process. */
+export function redirect(plan: SpawnPlan, input = "/dev/null", mergesErrors = false): SpawnPlan {
+  const script = `exec ${mergesErrors ? "2>&1 " : ""}<"$1"; shift; exec "$@"`;
+  const env = plan.env.filter((entry) => SHELL_VARIABLE.test(entry));
+  return { ...plan, file: SHELL, argv: [SHELL, "-c", script, "berth", input, ...command(plan)], env };
+}
+
 /** Shells drop variables with names like `BASH_FUNC_module%%`, so `env` sets those. */
 function command({ file, argv, env }: SpawnPlan): string[] {
   const [name = file, ...args] = argv;
