@@ -60,7 +60,7 @@ export function schedules(world: World): Check {
     const spec = specOf(id);
     if (dueAtMs > book.nextMs) world.count("a schedule catches up once for several occurrences");
     if (dueAtMs !== catchUp(book, spec, atMs)) fail(id, "fires out of turn for", dueAtMs);
-    if (dueAtMs === CLOCK_CHANGES.forwardMs && spec.timeZone === ZONE && `${spec.cron}`.startsWith("30 2"))
+    if (dueAtMs === CLOCK_CHANGES.forwardMs && spec.timeZone === ZONE && `${spec.cron}`.includes(" 2 * *"))
       world.count("a schedule fires as the clocks go forward");
     checkPolicy(event, book);
   }

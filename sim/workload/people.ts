@@ -62,6 +62,8 @@ export class People {
       agenda.after(random.chance(0.2) ? 0 : random.gap(MEAN_GAP_MS / 0.8), null, next);
     };
     if (random.chance(0.75)) this.configure();
+    // The clocks change within seconds, so a schedule that is to see it must be there from the start.
+    if (this.weights.schedule) this.later(20, () => this.schedule());
     agenda.after(20, null, next);
   }
 
