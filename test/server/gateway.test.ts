@@ -9,22 +9,24 @@ import { AgentGateway } from "../../src/server/agents/gateway.ts";
 import type { Decider } from "../../src/server/decider.ts";
 import type { Services } from "../../src/server/services.ts";
 import { until } from "../support/until.ts";
-import { ScriptedAgent } from "./support.ts";
+import { inline, ScriptedAgent } from "./support.ts";
 
 /** A real socket through the gateway, with the decider's end of it in the test's hands. */
 async function connection() {
   const log = { warn: vi.fn() };
   const peer = { receive: vi.fn(), closed: vi.fn() };
   const connect = vi.fn((_link: Link<ServerMessage>) => peer);
+  const commits: (() => void)[] = [];
+  const read = () => new Promise((resolve) => commits.push(() => resolve({ ok: true })));
   const gateway = new AgentGateway({ identity: { joinTokenHash: sha256("join") }, log } as unknown as Services);
   const server = createServer().on("upgrade", (...upgrade) =>
-    gateway.accept({ connect, nowMs: () => 0 } as unknown as Decider, ...upgrade),
+    gateway.accept({ connect, read, nowMs: () => 0 } as unknown as Decider, ...upgrade),
   );
   onTestFinished(() => void server.close());
   await once(server.listen(0, "127.0.0.1"), "listening");
   const agent = new ScriptedAgent(`http://127.0.0.1:${(server.address() as AddressInfo).port}`, "join", "n1");
   await once(agent.socket, "open");
-  return { agent, peer, log, link: connect.mock.calls[0]![0] };
+  return { agent, peer, log, commits, link: connect.mock.calls[0]![0] };
 }
 
 test("an agent that does not read is dropped", async () => {
@@ -34,6 +36,18 @@ test("an agent that does not read is dropped", async () => {
   for (let sent = 0; sent < 100; sent++) link.send({ type: "refused", message, final: false });
   expect(log.warn).toHaveBeenCalledExactlyOnceWith(expect.anything(), "dropped an agent that is not reading");
   await until(() => peer.closed.mock.calls.length === 1);
+});
+
+test("an agent that outruns the commits is read at their pace, and loses nothing", async () => {
+  const { agent, peer, commits } = await connection();
+  const [total, windowOfMessages] = [400, 2 ** 20 / 16_000];
+  for (let attempt = 1; attempt <= total; attempt++) agent.exit(attempt, { stdout: inline("x".repeat(12_000)) });
+  for (let committed = 0; committed < total; commits.shift()?.()) {
+    await until(() => commits.length > 0 || peer.receive.mock.calls.length === total);
+    expect(peer.receive.mock.calls.length - committed).toBeLessThan(1.5 * windowOfMessages);
+    committed = peer.receive.mock.calls.length;
+  }
+  expect(peer.receive.mock.calls.at(-1)?.[0].exited[0].attempt).toBe(total);
 });
 
 test("a malformed message ends the connection, and neither it nor what follows reaches the decider", async () => {

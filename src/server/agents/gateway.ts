@@ -12,6 +12,7 @@ import { validate } from "../http/validation.ts";
 import { mayJoinAs } from "../member-tokens.ts";
 import type { Services } from "../services.ts";
 import { deliveriesOf } from "./deliveries.ts";
+import { throttle } from "./throttle.ts";
 
 const MIB = 1024 * 1024;
 
@@ -47,8 +48,6 @@ export class AgentGateway {
     authenticateAgent(request, identity, decider);
     const deliveries = deliveriesOf(decider);
     let node: string | undefined;
-    const deliveries = deliveriesOf(decider);
-    let node: string | undefined;
     const read = (text: string): AgentMessage | Refusal => {
       const message = readMessage(AGENT, text);
       if (message.type === "hello" && !mayJoinAs(bearerToken(request), identity, message.info.fleet, message.name))
@@ -58,7 +57,7 @@ export class AgentGateway {
       return message;
     };
     this.sockets.handleUpgrade(request, socket, head, (webSocket) =>
-      this.serve(webSocket, (link) => decider.connect(link), read),
+      this.serve(webSocket, decider, (link) => decider.connect(link), read),
     );
   }
 
@@ -66,7 +65,7 @@ export class AgentGateway {
     authenticateBridge(request, this.services.identity, decider);
     const read = (text: string): BridgeMessage | Refusal => readMessage(BRIDGE, text);
     this.sockets.handleUpgrade(request, socket, Buffer.alloc(0), (webSocket) =>
-      this.serve(webSocket, (link) => decider.connectBridge(link), read),
+      this.serve(webSocket, decider, (link) => decider.connectBridge(link), read),
     );
   }
 
@@ -76,6 +75,7 @@ export class AgentGateway {
 
   private serve<Message extends { type: string }>(
     socket: WebSocket,
+    decider: Decider,
     connect: (link: Link<ToBridge>) => Peer<Message>,
     read: (text: string) => Message | Refusal,
   ): void {
@@ -92,6 +92,7 @@ export class AgentGateway {
       link.send(message);
       link.close();
     });
+    throttle(socket, decider);
   }
 
   private linkTo(socket: WebSocket): Link<ToBridge> {

@@ -27,6 +27,7 @@ import { authenticateUser } from "./access.ts";
 import type { Api } from "./api.ts";
 import { tooLarge } from "./body.ts";
 import { HttpRefusal, toRefusal } from "./errors.ts";
+import { limitIntake } from "./intake.ts";
 import { parseJson, validate } from "./validation.ts";
 
 const PEOPLES_ROUTES = [
@@ -111,6 +112,7 @@ export function addRoutes(app: Api, services: Services): void {
         people.addHook("onRequest", async (request) => {
           request.user = authenticateUser(request.raw, services.identity, request.decider);
         });
+        limitIntake(people);
         for (const routes of PEOPLES_ROUTES) routes(people, services);
       });
     });

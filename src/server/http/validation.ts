@@ -11,6 +11,8 @@ export interface Problem {
 const PROBLEMS_SHOWN = 5;
 const LONGEST_PROBLEM = 300;
 
+const UTF8 = new TextDecoder("utf-8", { fatal: true });
+
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\[]{}');
 
 /** Parses a request's body. Nesting is checked on the bytes, before any recursive schema can run. */
@@ -20,7 +22,7 @@ export function parseJson(bytes: Uint8Array): unknown {
     throw new HttpRefusal("invalid", `the request is nested more than ${LIMITS.nesting} deep, which is the limit`);
   }
   try {
-    return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+    return JSON.parse(UTF8.decode(bytes));
   } catch (error) {
     throw new HttpRefusal("invalid", `the request's body is not JSON: ${(error as Error).message}`);
   }

@@ -53,6 +53,8 @@ export function refusalFor(error: unknown): Refused {
 /** Feeds the core one batch at a time, commits what changed, and only then lets answers and orders out. */
 export class CommitLoop implements Decider {
   private readonly inbox: Entry[] = [];
+  /** Heartbeats wait for a turn that is due anyway, or thousands of idle nodes would keep the loop spinning. */
+  private readonly heard = new Set<ConnectionId>();
   private readonly sessions = new Map<ConnectionId, Session>();
   private readonly watchers = new Set<(changes: Changes | null) => void>();
   private readonly sessionHost: SessionHost;
@@ -106,6 +108,10 @@ export class CommitLoop implements Decider {
 
   submit(input: Input): void {
     if (this.finished) return;
+    if (input.type === "heartbeat") {
+      this.heard.add(input.connection);
+      return;
+    }
     this.inbox.push({ kind: "input", input });
     this.sleep();
   }
@@ -201,6 +207,8 @@ export class CommitLoop implements Decider {
       await batch.recall(cluster, ledger);
       cluster.setTime(this.nowMs());
       this.noticeAbsence();
+      for (const connection of this.heard) cluster.handle({ type: "heartbeat", connection });
+      this.heard.clear();
       const passAtMs = clock.monotonicMs();
       batch.apply(cluster);
       const passMs = clock.monotonicMs() - passAtMs;

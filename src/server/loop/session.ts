@@ -104,9 +104,9 @@ export abstract class Session {
     this.close();
   }
 
-  private async complete(order: Start, orders: BridgeOrder[]): Promise<void> {
+  private async complete(start: Start, orders: BridgeOrder[]): Promise<void> {
     const { contents } = this.host;
-    const { items, user, sealed, ...start } = order;
+    const { items, user, sealed } = start;
     const secrets = Object.fromEntries(
       Object.entries(sealed).map(([name, text]) => [
         name,
@@ -121,6 +121,8 @@ export abstract class Session {
       orders.push({ type: "payload", hash: start.payload, payload: await contents.get<Payload>(start.payload) });
       this.payloadsSent.add(start.payload);
     }
-    orders.push({ ...start, secrets, item: items === null ? null : await contents.item(items, start.position) });
+    const item = items === null ? null : await contents.item(items, start.position);
+    // Changed in place, as nothing else holds it: a copy of so wide an object costs more than its placement did.
+    orders.push(Object.assign(start, { secrets, item, items: undefined, user: undefined, sealed: undefined }));
   }
 }

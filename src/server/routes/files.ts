@@ -29,6 +29,7 @@ export function fileRoutes(api: Api, services: Services): void {
     raw.route({
       method: "PUT",
       url: "/v1/uploads/:hash",
+      config: { streamsBody: true },
       schema: {
         summary: "Store a bundle for a job that you are about to submit",
         description: "Takes raw bytes, whose SHA-256 is the hash.",

@@ -16,11 +16,11 @@ export function submitRoute(people: Api, services: Services): void {
       url: "/v1/jobs",
       schema: { summary: "Submit a job", body: jobSpecSchema, response: replies(submitReplySchema) },
       validatorCompiler: () => () => true,
-      handler: async (request) => {
-        const { submission, ...bulk } = await preparer.prepare(request.raw);
-        await requireUploaded(services, request.user.name, submission.blobs);
-        return change(request, { type: "submit", job: submission }, bulk);
-      },
+      handler: (request) =>
+        preparer.prepare(request.raw, async (prepared) => {
+          await requireUploaded(services, request.user.name, prepared.submission.blobs);
+          return change(request, { type: "submit", job: prepared.submission }, prepared);
+        }),
     });
   });
 }

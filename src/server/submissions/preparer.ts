@@ -21,7 +21,8 @@ export class Preparer {
   private turn: Promise<unknown> = Promise.resolve();
   private heldBytes = 0;
 
-  async prepare(request: IncomingMessage): Promise<Prepared> {
+  /** The body counts as held until `submit` is done with what was made of it. */
+  async prepare<T>(request: IncomingMessage, submit: (prepared: Prepared) => Promise<T>): Promise<T> {
     const pieces: Buffer[] = [];
     let bytes = 0;
     try {
@@ -34,7 +35,7 @@ export class Preparer {
         }
       }
       const body = Buffer.concat(pieces.splice(0));
-      return unwrap(bytes <= LIMITS.specBytes ? prepare(body) : await this.inTurn(body));
+      return await submit(unwrap(bytes <= LIMITS.specBytes ? prepare(body) : await this.inTurn(body)));
     } finally {
       this.heldBytes -= bytes;
     }
