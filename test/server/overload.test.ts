@@ -71,7 +71,11 @@ test("a follower that does not read stops its task's output at the node, and not
     "content-type": "application/octet-stream",
   });
   let sentBytes = 0;
-  const talk = () => output.write(Buffer.alloc(MIB), (error) => !error && (sentBytes += MIB) < 256 * MIB && talk());
+  const talk = () =>
+    output.write(Buffer.alloc(MIB), (error) => {
+      sentBytes += MIB;
+      if (!error && sentBytes < 256 * MIB) talk();
+    });
   talk();
 
   // A server that has answered so many requests and taken no output in between is not going to.
