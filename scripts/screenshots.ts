@@ -61,7 +61,7 @@ async function shoot(
   views: Record<string, string>,
   pathOf: (view: string) => string,
 ): Promise<void> {
-  const page = await signedIn(browser, cluster.admin, { viewport: { width: 1280, height: 768 }, ...LOOKS[look] });
+  const page = await signedIn(browser, cluster.admin, { viewport: { width: 1280, height: 764 }, ...LOOKS[look] });
   for (const [view, address] of Object.entries(views)) {
     await page.goto(`${cluster.server.url}/ui/${address}`);
     await page

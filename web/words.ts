@@ -22,6 +22,11 @@ export function shortTime(iso: string, seconds = false): string {
   return text.slice(text.slice(0, 10) === today.slice(0, 10) ? 11 : 0, seconds ? 19 : 16);
 }
 
+/** Rounded up, so that what is promised by then holds. */
+export function byTime(iso: string): string {
+  return `by ${shortTime(new Date(Math.ceil(Date.parse(iso) / 60_000) * 60_000).toISOString())}`;
+}
+
 export function relative(iso: string): string {
   const aheadMs = Date.parse(iso) - Date.now();
   const unitMs = Math.abs(aheadMs) < 60_000 ? 1_000 : 60_000;

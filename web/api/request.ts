@@ -20,7 +20,7 @@ export function sleep(ms: number): Promise<void> {
 }
 
 function unreachable(): never {
-  throw new UnreachableError("the server does not answer");
+  throw new UnreachableError("no answer came");
 }
 
 /** Resolves only to a success. Without a `token` it speaks for the session, which a refusal of that ends. */

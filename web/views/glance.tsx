@@ -2,11 +2,11 @@ import type { ReactNode } from "react";
 import type { Overview } from "../../src/model/web-api.ts";
 import { Facts } from "../parts/basics.tsx";
 import { Link } from "../router.tsx";
-import { number, shortTime } from "../words.ts";
+import { byTime, number } from "../words.ts";
 
 function gpuOutlook({ freeGpus: [now, ...later], used }: Overview): string {
-  const byMinute = new Map(later.map(({ at, count }) => [shortTime(at), count]));
-  const steps = [...byMinute].slice(0, 2).map(([time, count]) => `${number(count)} by ${time}`);
+  const byMinute = new Map(later.map(({ at, count }) => [byTime(at), count]));
+  const steps = [...byMinute].slice(0, 2).map(([time, count]) => `${number(count)} ${time}`);
   const unknown = later.length === 0 && (used.gpus ?? 0) > 0 ? ["the rest have no time limit or are reserved"] : [];
   return [`${number(now?.count ?? 0)} now`, ...steps, ...unknown].join(", ");
 }

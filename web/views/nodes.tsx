@@ -32,7 +32,7 @@ const COLUMNS: Column<NodeView>[] = [
       cell: ({ used, capacity }) => <Meter resource={name} used={used[name]} of={capacity[name]} />,
     }),
   ),
-  { title: "Tasks", width: 64, cell: ({ attempts }) => number(attempts) },
+  { title: "Tasks", width: 64, minor: true, cell: ({ attempts }) => number(attempts) },
   { title: "Notes", minor: true, cell: notesOn },
 ];
 

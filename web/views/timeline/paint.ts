@@ -7,7 +7,7 @@ export const ROW_PADDING = 3;
 export const INNER_HEIGHT = ROW_HEIGHT - 2 * ROW_PADDING;
 
 const FONT = "500 10px Inter, system-ui, sans-serif";
-const LEAST_LABEL = { width: 20, height: 8 };
+const LEAST_LABEL = { width: 20, height: 9 };
 const HATCH_PITCH = 7;
 
 type Rectangle = [x: number, y: number, width: number, height: number];

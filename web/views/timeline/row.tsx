@@ -3,7 +3,7 @@ import type { TimelineRow } from "../../../src/model/web-api.ts";
 import { State, Tip } from "../../parts/basics.tsx";
 import { useCanvas } from "../../parts/hooks.ts";
 import { Link, withQuery } from "../../router.tsx";
-import { describeAmounts, few, localTime, number, relative, roughly, shortTime } from "../../words.ts";
+import { byTime, describeAmounts, few, localTime, number, relative, roughly, shortTime } from "../../words.ts";
 import type { Pointed } from "./gestures.ts";
 import { ROW_HEIGHT, type Shape } from "./layout.ts";
 import { Painter } from "./paint.ts";
@@ -57,11 +57,11 @@ function describe({ kind, of, fromMs, toMs }: Shape): { title: string; state?: s
   }
   if (kind === "hold") {
     const start = of.start
-      ? `Starts by ${shortTime(of.start)}, ${relative(of.start)}`
+      ? `Starts ${byTime(of.start)}, ${relative(of.start)}`
       : "Waits for work that has no time limit";
     return { title: `Held for ${of.name}`, lines: [`Job ${of.job} · ${of.user}`, amounts, start] };
   }
-  const limit = of.limit ? `Ends by ${shortTime(of.limit)}, ${relative(of.limit)}` : "No time limit";
+  const limit = of.limit ? `Ends ${byTime(of.limit)}, ${relative(of.limit)}` : "No time limit";
   const times = [`Started ${localTime(of.start)}`, of.end ? `Took ${roughly(toMs - fromMs)}` : limit];
   return {
     title: of.name,
