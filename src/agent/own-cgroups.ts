@@ -18,7 +18,7 @@ export function readControl(directory: string, name: string): string {
 }
 
 /** Where this process stands for one controller: in its v1 hierarchy if it has one, or else in the unified one. */
-export function ownCgroup(controller: "memory" | "cpu", procSelf = "/proc/self"): CgroupPlace | undefined {
+export function ownCgroup(controller: "memory" | "cpu" | "devices", procSelf = "/proc/self"): CgroupPlace | undefined {
   const memberships = readControl(procSelf, "cgroup")
     .split("\n")
     .map((line) => /^\d+:([^:]*):(.*)$/.exec(line) ?? []);

@@ -189,6 +189,11 @@ export class Berth {
     return this.connection.change("POST", `${jobPath(ref)}/retry`, body);
   }
 
+  /** A longer time limit is refused where it would break a reservation. */
+  change(ref: JobRef, terms: api.ChangeBody): Promise<views.JobView> {
+    return this.connection.change("PATCH", jobPath(ref), terms);
+  }
+
   suspend(ref: JobRef): Promise<views.JobView> {
     return this.connection.change("POST", `${jobPath(ref)}/suspend`);
   }

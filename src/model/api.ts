@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { batchSchema } from "./batch-spec.ts";
 import { LIMITS } from "./limits.ts";
-import { groupName, id, instant, label, processText, userName } from "./names.ts";
+import { durationMs, groupName, id, instant, label, processText, userName } from "./names.ts";
 import { REFUSAL_STATUS, type RefusalCode } from "./refusal.ts";
 import { allowanceSchema } from "./reservation-spec.ts";
 import { JOB_STATES, TASK_STATES } from "./states.ts";
@@ -93,6 +93,17 @@ const jobIds = z.array(id).min(1).max(LARGEST_PAGE);
 
 export const cancelBodySchema = z.strictObject({ jobs: jobIds, tasks: taskRange.optional() });
 export const retryBodySchema = z.strictObject({ tasks: taskRange.optional() });
+export const changeBodySchema = z
+  .strictObject({
+    name: label,
+    priority: z.int32(),
+    queue: label.describe("Only while none of its tasks is running"),
+    timeLimitMs: durationMs.min(1).describe("Each task's, running ones too"),
+    maxParallel: z.int().min(1).nullable(),
+    maxFailures: z.int().min(1).nullable(),
+  })
+  .partial()
+  .refine((terms) => Object.keys(terms).length > 0, "names nothing to change");
 export const resumeBodySchema = z.strictObject({
   step: z.string().min(1).optional().describe("End only a workflow's pauses of this name"),
   values: z.record(label, z.string().max(LIMITS.valueBytes)).optional().describe("For the outputs of those pauses"),
@@ -218,6 +229,7 @@ export type EventsQuery = Query<typeof eventsQuerySchema>;
 export type FollowEventsQuery = Query<typeof followEventsQuerySchema>;
 
 export type CancelBody = z.infer<typeof cancelBodySchema>;
+export type ChangeBody = z.infer<typeof changeBodySchema>;
 export type RetryBody = z.infer<typeof retryBodySchema>;
 export type ResumeBody = z.infer<typeof resumeBodySchema>;
 export type DrainBody = z.infer<typeof drainBodySchema>;

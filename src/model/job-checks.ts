@@ -1,8 +1,11 @@
 import type { JobSpec } from "./job-spec.ts";
 import { HOST_LIKE_NAME, LIMITS } from "./limits.ts";
 import { nextOccurrence } from "./occurrences.ts";
+import { formatDuration } from "./quantities.ts";
 import { countIndices, parseRanges } from "./ranges.ts";
 import { InputError } from "./refusal.ts";
+import { isSweep, sweepSize } from "./sweep.ts";
+import { sweepContradiction } from "./sweep-checks.ts";
 import { checkScheduleConditions, checkWorkflow } from "./workflow-checks.ts";
 
 /** How many nodes a gang needs, or null for a job that is no gang. */
@@ -11,7 +14,7 @@ export function gangSize(spec: JobSpec): number | null {
 }
 
 export function isArray(spec: JobSpec): boolean {
-  return spec.array !== undefined || spec.items !== undefined;
+  return spec.array !== undefined || isSweep(spec);
 }
 
 export function isLoneTask(spec: JobSpec): boolean {
@@ -46,12 +49,25 @@ function contradiction(spec: JobSpec): string | undefined {
   return undefined;
 }
 
+function endingContradiction(spec: JobSpec): string | undefined {
+  const { warning, timeLimitMs = Number.POSITIVE_INFINITY } = spec;
+  if (spec.requeueOnTimeout && spec.atMostOnce) return "a job that is requeued on timeout cannot be at-most-once";
+  if (spec.maxFailures && (gangSize(spec) ?? 1) > 1) return "a gang's ranks fail together, so it takes no max-failures";
+  return warning && warning.leadMs >= timeLimitMs
+    ? `a warning ${formatDuration(warning.leadMs)} ahead needs a time limit longer than that, not ${formatDuration(timeLimitMs)}`
+    : undefined;
+}
+
 function serviceContradiction(spec: JobSpec): string | undefined {
   if (!spec.service) return undefined;
   const { replicas: { min, max } = { min: 1, max: 1 }, scaling } = spec.service;
   const batchOnly = [
     "array",
     "items",
+    "table",
+    "each",
+    "maxFailures",
+    "requeueOnTimeout",
     "nodes",
     "groups",
     "maxParallel",
@@ -72,21 +88,21 @@ function serviceContradiction(spec: JobSpec): string | undefined {
 }
 
 function verifyContradiction(spec: JobSpec): string | undefined {
-  const { verify, verifyShare = 1, array, items = [] } = spec;
+  const { verify, verifyShare = 1, array } = spec;
   if (verify === undefined)
     return spec.verifyShare ? "a share to verify needs the number of nodes that must agree" : undefined;
   if (gangSize(spec) !== null) return "a gang's ranks depend on one another, so they cannot be verified one by one";
   if (spec.atMostOnce) return "a verified task runs on several nodes, so it cannot be at-most-once";
-  const tasks = array === undefined ? items.length : countIndices(parseRanges(array));
+  const tasks = array === undefined ? sweepSize(spec) : countIndices(parseRanges(array));
   return verifyShare < 1 && tasks > LIMITS.spotCheckedTasks
     ? `a job with spot checks may have at most ${LIMITS.spotCheckedTasks} tasks, not ${tasks}`
     : undefined;
 }
 
 function workflowContradiction(spec: JobSpec): string | undefined {
-  const own = (["command", "script", "array", "items", "nodes", "groups", "maxParallel"] as const).find(
-    (field) => spec[field],
-  );
+  const own = (
+    ["command", "script", "array", "items", "table", "each", "nodes", "groups", "maxParallel", "maxFailures"] as const
+  ).find((field) => spec[field]);
   return spec.workflow && own ? `a workflow cannot have ${own}: that is for its steps to say` : undefined;
 }
 
@@ -103,9 +119,11 @@ export function checkJobSpec(spec: JobSpec): void {
     contradiction(spec) ??
     attendanceContradiction(spec) ??
     serviceContradiction(spec) ??
+    endingContradiction(spec) ??
     verifyContradiction(spec) ??
     workflowContradiction(spec) ??
-    scheduleContradiction(spec);
+    scheduleContradiction(spec) ??
+    sweepContradiction(spec);
   if (problem) throw new InputError(problem);
   if (spec.array !== undefined) parseRanges(spec.array);
   if (spec.workflow) checkWorkflow(spec.workflow);

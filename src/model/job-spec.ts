@@ -24,6 +24,14 @@ export const needsSchema = z.strictObject({
 });
 
 const command = z.array(processText).min(1).describe("An argument list, run without a shell");
+const parameterName = processText.min(1).max(200);
+const table = z.strictObject({
+  columns: z.array(parameterName).min(1).max(LIMITS.parameters),
+  rows: z.array(z.array(processText)).min(1).max(LIMITS.tasksPerJob),
+});
+const grid = z
+  .record(parameterName, z.array(processText).min(1, "has no values, so there is nothing to run"))
+  .refine((names) => Object.keys(names).length <= LIMITS.parameters, `may have at most ${LIMITS.parameters} names`);
 const gangSize = z.int().min(1).max(LIMITS.nodesPerGang);
 const idle = z
   .boolean()
@@ -53,6 +61,8 @@ export const jobSpecSchema = needsSchema.extend({
 
   array: z.string().min(1).optional().describe("Indices such as 1-100, 1-9:2 or 1,5"),
   items: z.array(processText).min(1).max(LIMITS.tasksPerJob).optional().describe("A task for each, numbered from 1"),
+  table: table.optional().describe("A task for each row, numbered from 1. {COLUMN} stands for its value"),
+  each: grid.optional().describe("A task for each combination of these values, for each item or row if there are any"),
   maxParallel: z.int().min(1).optional(),
   maxFailures: z.int().min(1).optional().describe("Start no more tasks once this many have failed"),
 
@@ -68,10 +78,10 @@ export const jobSpecSchema = needsSchema.extend({
   timeLimitMs: durationMs.min(1).optional(),
   stopGraceMs: durationMs.optional(),
   warning: z
-    .strictObject({ signal: z.enum(WARNING_SIGNALS), leadMs: durationMs.max(3_600_000) })
+    .strictObject({ signal: z.enum(WARNING_SIGNALS), leadMs: durationMs.max(LIMITS.warningLeadMs) })
     .optional()
     .describe("A signal this long before a time limit, a preemption or a reservation stops a task"),
-  requeueOnTimeout: z.boolean().optional(),
+  requeueOnTimeout: z.boolean().optional().describe("Start a task again whenever it reaches its time limit"),
   retries: z.int().min(0).max(1_000_000).optional(),
   atMostOnce: z.boolean().optional(),
   preemptible: z.boolean().optional(),

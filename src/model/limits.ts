@@ -16,6 +16,8 @@ export const LIMITS = {
   templateBytesPerUser: 16 * MIB,
   copies: 9,
   spotCheckedTasks: 1_000_000,
+  parameters: 1_000,
+  warningLeadMs: 3_600_000,
   secretBytes: 64 * 1024,
   liveJobsPerUser: 200_000,
   outputBytesPerAttempt: 1024 * MIB,

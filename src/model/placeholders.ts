@@ -1,13 +1,25 @@
+import type { Parameters, Point } from "./sweep.ts";
+
 /** What the placeholders of one task stand for. */
 export interface Placeholders {
   /** The task's line, or its index. */
   item: string;
   /** Its place in the job, counted from 1. */
   sequence: number;
+  parameters?: Parameters | undefined;
 }
 
 const PLACEHOLDER = /\{(?:\.|\/|\/\/|\/\.|#)?\}/g;
-const PLACEHOLDER_OR_PERCENT = new RegExp(`${PLACEHOLDER.source}|%[jaNx%]`, "g");
+const PERCENT = /%[jaNx%]/;
+
+/** Only a job with parameters has names in braces, and so a need to double them. A shell's `${NAME}` is left alone. */
+const NAMED = /\{\{[^{}]*\}\}|(?<!\$)\{[^{}]*\}/g;
+const LIKE_A_NAME = /^ *[\p{L}_][\p{L}\p{N}_ .-]*$/u;
+
+const IN_OUTPUT = {
+  plain: new RegExp(`${PLACEHOLDER.source}|${PERCENT.source}`, "g"),
+  named: new RegExp(`${NAMED.source}|${PERCENT.source}`, "g"),
+};
 
 const SHELL = /(?:^|\/)(?:a|ba|da|k|z)?sh$/;
 
@@ -25,9 +37,31 @@ export function hasPlaceholder(text: string): boolean {
   return text.search(PLACEHOLDER) >= 0;
 }
 
-/** Replaces `{}`, `{.}`, `{/}`, `{//}`, `{/.}` and `{#}` in one pass, so that an item's own braces stay as they are. */
+export function placeholdersAt({ item, parameters }: Point, index: number, position: number): Placeholders {
+  return { item: item ?? String(index), sequence: position + 1, parameters };
+}
+
+function isBuiltIn(braced: string): boolean {
+  return braced.replace(PLACEHOLDER, "") === "";
+}
+
+/** The first thing in these texts that is written like a placeholder, and stands for nothing. */
+export function unknownPlaceholder(texts: string[], names: string[], hasItem: boolean): string | undefined {
+  const isUnknown = (braced: string): boolean => {
+    const name = braced.slice(1, -1);
+    return !names.includes(name) && (isBuiltIn(braced) ? !hasItem && name !== "#" : LIKE_A_NAME.test(name));
+  };
+  return texts.flatMap((text) => text.match(NAMED) ?? []).find(isUnknown);
+}
+
+/** The first of these parameters that a text refers to. */
+export function parameterIn(text: string, names: string[]): string | undefined {
+  return (text.match(NAMED) ?? []).map((braced) => braced.slice(1, -1)).find((name) => names.includes(name));
+}
+
+/** Replaces `{NAME}`, `{}`, `{.}`, `{/}`, `{//}`, `{/.}` and `{#}` in one pass, so that an item's own braces stay as they are. */
 export function expandPlaceholders(text: string, values: Placeholders): string {
-  return text.replace(PLACEHOLDER, (placeholder) => expansion(placeholder, values));
+  return text.replace(values.parameters ? NAMED : PLACEHOLDER, (placeholder) => expansion(placeholder, values));
 }
 
 export interface OutputNames {
@@ -47,13 +81,17 @@ export function expandOutputPattern(pattern: string, names: OutputNames, values:
     "%%": "%",
   };
   return pattern.replace(
-    PLACEHOLDER_OR_PERCENT,
+    values?.parameters ? IN_OUTPUT.named : IN_OUTPUT.plain,
     (match) => percents[match] ?? (values ? expansion(match, values) : match),
   );
 }
 
-function expansion(placeholder: string, { item, sequence }: Placeholders): string {
+function expansion(placeholder: string, { item, sequence, parameters = {} }: Placeholders): string {
+  const inner = placeholder.slice(1, -1);
+  if (Object.hasOwn(parameters, inner)) return parameters[inner] as string;
   switch (placeholder) {
+    case "{}":
+      return item;
     case "{.}":
       return withoutExtension(item);
     case "{/}":
@@ -65,8 +103,14 @@ function expansion(placeholder: string, { item, sequence }: Placeholders): strin
     case "{#}":
       return String(sequence);
     default:
-      return item;
+      return isDoubled(inner, parameters) ? inner : placeholder;
   }
+}
+
+/** Whether the braces were doubled to keep this from being read as a placeholder. */
+function isDoubled(inner: string, parameters: Parameters): boolean {
+  const name = inner.slice(1, -1);
+  return inner.startsWith("{") && (isBuiltIn(inner) || LIKE_A_NAME.test(name) || Object.hasOwn(parameters, name));
 }
 
 function baseName(path: string): string {

@@ -19,6 +19,8 @@ const PARTICULARS = [
   "app",
   "name",
   "items",
+  "table",
+  "each",
   "array",
 ];
 

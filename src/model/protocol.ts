@@ -4,6 +4,7 @@ import type { Payload } from "./job-spec.ts";
 import type { GangPlacement, NodeInfo, OutputRef, StopBy, Warning } from "./records.ts";
 import type { Resources } from "./resources.ts";
 import type { SessionRequest } from "./session-spec.ts";
+import type { Parameters } from "./sweep.ts";
 
 /**
  * What a server and an agent say to each other: one JSON message to a WebSocket frame, at `/v1/agent`.
@@ -33,6 +34,7 @@ export interface StartOrder {
   payload: Hash;
   part: number;
   item: string | null;
+  parameters?: Parameters;
   /** Whose account a root agent uses. Null: its own. */
   unixUser: string | null;
   resources: Resources;

@@ -36,6 +36,11 @@ function scheduleView(schedule: ScheduleRecord): JobView["schedule"] {
   return { cron, timeZone, overlap, ...times, runs, succeeded, failed, lastSkipped };
 }
 
+/** Enough of its tasks have failed for the rest not to start. They count as cancelled until a retry. */
+export function isHalted({ counts, definition }: JobRecord): boolean {
+  return counts.failed >= (definition.maxFailures ?? Number.POSITIVE_INFINITY);
+}
+
 export function jobView(job: JobRecord): JobView {
   const { definition } = job;
   return {
@@ -60,6 +65,9 @@ export function jobView(job: JobRecord): JobView {
     timeLimitMs: definition.timeLimitMs,
     maxParallel: definition.maxParallel,
     maxFailures: definition.maxFailures ?? null,
+    warning: definition.warning ?? null,
+    requeueOnTimeout: definition.requeueOnTimeout ?? false,
+    suspended: job.suspended,
     preemptible: definition.preemptible,
     service: job.service ? serviceView(job.name, job.service) : null,
     workflow: job.workflow ? { paused: job.workflow.paused, skipped: job.workflow.skipped } : null,

@@ -2,13 +2,13 @@ import type { Hash, JobId } from "./ids.ts";
 import { checkJobSpec, gangSize, isArray } from "./job-checks.ts";
 import type { JobSpec, Needs, Payload } from "./job-spec.ts";
 import { isPortable } from "./kube-rules.ts";
-import { ITEMS_PER_CHUNK } from "./limits.ts";
 import { programOf, sampleRuns, uploadsOf } from "./program.ts";
 import { countIndices, type IndexRange, parseRanges } from "./ranges.ts";
 import type { Content } from "./records.ts";
 import type { Submission } from "./requests.ts";
 import type { ServiceSettings } from "./service-records.ts";
 import type { ServiceSpec } from "./service-spec.ts";
+import { isSweep, storeSweep, sweepSize } from "./sweep.ts";
 
 type Keep = (value: unknown) => Hash;
 
@@ -44,16 +44,10 @@ export function serviceSettings({ replicas = { min: 1, max: 1 }, scaling, ...spe
   };
 }
 
-function indicesOf(spec: JobSpec): IndexRange[] {
+export function indicesOf(spec: JobSpec): IndexRange[] {
   if (spec.array !== undefined) return parseRanges(spec.array);
-  if (spec.items) return [[1, spec.items.length, 1]];
+  if (isSweep(spec)) return [[1, sweepSize(spec), 1]];
   return [[0, (gangSize(spec) ?? 1) - 1, 1]];
-}
-
-function keepItems(items: string[], keep: Keep): Hash {
-  const chunks: Hash[] = [];
-  for (let at = 0; at < items.length; at += ITEMS_PER_CHUNK) chunks.push(keep(items.slice(at, at + ITEMS_PER_CHUNK)));
-  return keep(chunks);
 }
 
 function programName(program: string): string {
@@ -117,7 +111,7 @@ function split(spec: JobSpec, keep: Keep): Submission {
     indices,
     taskCount: countIndices(indices),
     payload: keep(program ?? payloadOf(spec)),
-    items: spec.items ? keepItems(spec.items, keep) : null,
+    items: isSweep(spec) ? storeSweep(spec, keep) : null,
     maxParallel: spec.maxParallel ?? null,
     timeLimitMs: spec.timeLimitMs ?? null,
     stopGraceMs: spec.stopGraceMs ?? null,

@@ -31,6 +31,9 @@ export const jobViewSchema = z.object({
   timeLimitMs: z.int().nullable(),
   maxParallel: z.int().nullable(),
   maxFailures: z.int().nullable(),
+  warning: z.object({ signal: z.string(), leadMs: z.int() }).nullable(),
+  requeueOnTimeout: z.boolean(),
+  suspended: z.boolean().describe("It starts nothing, whatever may still be running"),
   preemptible: z.boolean(),
   service: z
     .object({
@@ -81,6 +84,7 @@ export const taskViewSchema = z.object({
   index: z.int(),
   name: text.describe("That of a workflow's step"),
   item: text.describe("Shown to the job's owner and administrators alone"),
+  parameters: z.record(z.string(), z.string()).optional().describe("Its row and its point of the grid. Likewise"),
   state: z.enum(TASK_STATES),
   reason: text,
   attempts: z.array(attemptViewSchema),

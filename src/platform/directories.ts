@@ -1,6 +1,7 @@
 import { mkdirSync, statSync } from "node:fs";
 import { mkdir, stat } from "node:fs/promises";
 import { dirname } from "node:path";
+import { forSystem } from "./raw-text.ts";
 
 /**
  * `mkdir -p`. Node's own `recursive` takes ENOENT to mean that the parent is missing, and so spins for ever where it
@@ -14,10 +15,10 @@ function codeOf(error: unknown): string | undefined {
 /** Says whether it made `path`, which may have been there. Missing parents get the same mode. */
 export function makeDirectorySync(path: string, mode?: number, hasParent = dirname(path) === path): boolean {
   try {
-    mkdirSync(path, { mode });
+    mkdirSync(forSystem(path), { mode });
     return true;
   } catch (error) {
-    if (codeOf(error) === "EEXIST" && statSync(path).isDirectory()) return false;
+    if (codeOf(error) === "EEXIST" && statSync(forSystem(path)).isDirectory()) return false;
     if (codeOf(error) !== "ENOENT" || hasParent) throw error;
   }
   makeDirectorySync(dirname(path), mode);

@@ -7,7 +7,7 @@ const STOP_MS = 10_000;
 
 /** A daemon outlives whatever started it, so it gets nothing of that one's secrets. */
 const INHERITED =
-  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|BERTH_AGENT_(CPUS|MEMORY|GPUS|RUNTIME))$/;
+  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|BERTH_NODE_TIMEOUT|BERTH_AGENT_(CPUS|MEMORY|GPUS|RUNTIME))$/;
 
 export function daemonEnvironment(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([variable]) => INHERITED.test(variable)));

@@ -1,4 +1,5 @@
 import type { JobId } from "../model/ids.ts";
+import { isHalted } from "../model/record-views.ts";
 import type { JobRecord, TaskPageRecord } from "../model/records.ts";
 import { decodePage, PAGE_STATES, pageLength, TASKS_PER_PAGE } from "../model/task-pages.ts";
 import type { BallotRecord } from "../model/verification.ts";
@@ -37,7 +38,7 @@ export async function* codesByPage(
 
 async function selectTasks(view: Reader, job: JobRecord, { from, limit, states }: TaskQuery): Promise<StoredTask[]> {
   const wantedByCode = PAGE_STATES.map((stored) => {
-    const state = stored === "pending" && job.cancelled ? "cancelled" : stored;
+    const state = stored === "pending" && (job.cancelled || isHalted(job)) ? "cancelled" : stored;
     return !states || states.includes(state) ? state : undefined;
   });
   const tasks: StoredTask[] = [];

@@ -39,7 +39,12 @@ export function register(program: Command): void {
     .option("--tls-cert <file>", "a PEM certificate to serve in place of the cluster's own")
     .option("--tls-key <file>", "its PEM key")
     .addOption(
-      durationOption("--node-timeout", "how long a node may be silent before it is lost", "30s", SHORTEST_TIMEOUT_MS),
+      durationOption(
+        "--node-timeout",
+        "how long a node may be silent before it is lost",
+        "30s",
+        SHORTEST_TIMEOUT_MS,
+      ).env("BERTH_NODE_TIMEOUT"),
     )
     .addOption(durationOption("--app-linger", "how long an idle application waits for more", "30s", 0))
     .addOption(durationOption("--lease", "how long a silent leader is waited for", "3s", SHORTEST_TIMEOUT_MS))

@@ -1,6 +1,7 @@
 import type { JobSpec } from "../../model/job-spec.ts";
 import { parsePortMapping } from "../../model/port-mapping.ts";
 import { parseRanges } from "../../model/ranges.ts";
+import { parseWarning } from "../../model/warning.ts";
 import type { ReadContext } from "../context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, include, readFields, type Table } from "../syntax/table.ts";
@@ -40,6 +41,8 @@ const TASK_FIELDS: Table<TaskDraft> = {
   ...BATCH_FIELDS,
   array: (field) => ({ array: readArray(field) }),
   items: (field) => ({ items: field.items().map((item) => item.text()) }),
+  each: (field) => ({ each: field.record(readValues) }),
+  max_failures: (field) => ({ maxFailures: field.integer() }),
   max_parallel: (field) => ({ maxParallel: field.integer() }),
   nodes: (field) => ({ nodes: field.integer() }),
   groups: (field) => ({ groupList: field }),
@@ -53,10 +56,17 @@ const TASK_FIELDS: Table<TaskDraft> = {
 
   max_duration: (field) => (field.asBoolean() === undefined ? { timeLimitMs: field.parse(seconds) } : {}),
   retry: (field) => ({ retry: field }),
+  signal: (field) => ({ warning: field.parse((text) => parseWarning(text, seconds)) }),
+  requeue_on_timeout: (field) => ({ requeueOnTimeout: field.boolean() }),
 };
 
 function readPorts(field: Field): Pick<JobSpec, "ports"> {
   return { ports: field.items().map((item) => item.blame(() => parsePortMapping(item.text()))) };
+}
+
+function readValues(field: Field): string[] {
+  const values = field.items().map((value) => value.text());
+  return values.length > 0 ? values : field.fail("has no values, so there is nothing to run");
 }
 
 function readArray(field: Field): string {

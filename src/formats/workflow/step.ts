@@ -119,7 +119,7 @@ function refuseTextAsCode(run: JobSpec, task: Field, standIns: StandIns): void {
 /** The step as a task, in which stand-ins are still to be replaced. */
 function readRun(whole: Field, { context, standIns, surroundings, env }: Shared): JobSpec {
   for (const name of WORKFLOWS_OWN) whole.child(name)?.fail("only the workflow as a whole can have this");
-  if (whole.given("for_each") && !whole.given("array") && !whole.given("items")) {
+  if (whole.given("for_each") && !["array", "items", "each"].some((name) => whole.given(name))) {
     whole.given("max_parallel")?.fail("it limits an array; the workflow's max_parallel limits steps");
   }
   const variables = new Map<string, string>();

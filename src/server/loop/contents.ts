@@ -1,6 +1,6 @@
 import type { Hash } from "../../model/ids.ts";
-import { ITEMS_PER_CHUNK } from "../../model/limits.ts";
 import type { Content } from "../../model/records.ts";
+import { type Point, storedPoint } from "../../model/sweep.ts";
 import type { Ledger } from "../../store/store.ts";
 
 const MOST_CHARACTERS = 32 * 1024 * 1024;
@@ -35,10 +35,8 @@ export class Contents {
     return value;
   }
 
-  async item(list: Hash, position: number): Promise<string> {
-    const chunks = await this.get<Hash[]>(list);
-    const items = await this.get<string[]>(chunks[Math.floor(position / ITEMS_PER_CHUNK)] as Hash);
-    return items[position % ITEMS_PER_CHUNK] as string;
+  point(sweep: Hash, position: number): Promise<Point> {
+    return storedPoint(sweep, position, (hash) => this.get(hash));
   }
 
   private keep(hash: Hash, value: unknown, size: number): void {

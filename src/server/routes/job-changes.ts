@@ -1,6 +1,7 @@
 import {
   cancelBodySchema,
   cancelReplySchema,
+  changeBodySchema,
   resumeBodySchema,
   retryBodySchema,
   retryReplySchema,
@@ -23,6 +24,14 @@ export function jobChangeRoutes(api: Api, { store }: Services): void {
     },
     handler: async (request) =>
       change(request, { type: "cancel", jobs: request.body.jobs as JobId[], tasks: selection(request.body.tasks) }),
+  });
+
+  api.route({
+    method: "PATCH",
+    url: "/v1/jobs/:ref",
+    schema: { summary: "Change a live job's terms", params, body: changeBodySchema, response: replies(jobViewSchema) },
+    handler: async (request) =>
+      change(request, { type: "change", job: await findJobId(store, request), terms: request.body }),
   });
 
   api.route({

@@ -29,9 +29,9 @@ export function prepare(body: Uint8Array): Result<Prepared> {
   }
 }
 
-function checkSizes({ items = [], ...rest }: JobSpec): void {
+function checkSizes({ items = [], table, ...rest }: JobSpec): void {
   checkSize("specification", Buffer.byteLength(JSON.stringify(rest)), LIMITS.specBytes);
-  const itemBytes = items.reduce((total, item) => total + Buffer.byteLength(item), 0);
+  const itemBytes = (table?.rows.flat() ?? items).reduce((total, item) => total + Buffer.byteLength(item), 0);
   checkSize("item list", itemBytes, LIMITS.itemListBytes);
 }
 

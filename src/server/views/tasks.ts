@@ -1,9 +1,9 @@
 import type { Hash } from "../../model/ids.ts";
-import { ITEMS_PER_CHUNK } from "../../model/limits.ts";
 import { IndexMap } from "../../model/ranges.ts";
-import { attemptView } from "../../model/record-views.ts";
+import { attemptView, isHalted } from "../../model/record-views.ts";
 import type { JobDefinition, JobRecord } from "../../model/records.ts";
 import { hasEnded, type JobState, TASK_STATES, type TaskState } from "../../model/states.ts";
+import { type Point, storedPoint } from "../../model/sweep.ts";
 import type { TaskView } from "../../model/views.ts";
 import type { StepTask, Store, StoredTask, StoredTaskState } from "../../store/store.ts";
 import { noSuchJob } from "../routes/job-refs.ts";
@@ -29,7 +29,7 @@ export async function readTasks(
   if (found.workflow) return readStepTasks(store, found, { fromIndex, states, limit, inside });
   const { definition } = found;
   const indices = new IndexMap(definition.indices);
-  const itemAt = itemReader(store, inside ? definition.items : null);
+  const pointAt = pointReader(store, inside ? definition.items : null);
   const stored = states && storedStates(states, found);
   const tasks: TaskView[] = [];
   let job: JobRecord | undefined;
@@ -42,9 +42,9 @@ export async function readTasks(
       const state = stateOf(task, page.job);
       if (tasks.length === limit || (states && !states.includes(state))) continue;
       const attempts = task.attempts.map((attempt) => attemptView(inside ? attempt : { ...attempt, message: null }));
-      const [index, item] = [indices.indexAt(task.position), await itemAt(task.position)];
+      const [index, point] = [indices.indexAt(task.position), await pointAt(task.position)];
       const verification = inside && task.ballot ? verificationView(task.ballot, hasEnded(page.job.state)) : undefined;
-      tasks.push({ index, name: null, item, state, reason: reasonOf(task, page.job), attempts, verification });
+      tasks.push({ index, name: null, ...point, state, reason: reasonOf(task, page.job), attempts, verification });
     }
     if (page.tasks.length < wanted) break;
     from = (page.tasks.at(-1) as StoredTask).position + 1;
@@ -103,7 +103,9 @@ function reasonOf({ state, attempts, ballot }: StoredTask, job: JobRecord): stri
   if (state === "running") return last?.stopCause ?? null;
   if (state === "failed") return disagreement(ballot) ?? last?.reason ?? job.reason;
   if (state !== "cancelled") return null;
-  return last?.state === "cancelled" ? last.reason : job.cancelled ? job.reason : null;
+  if (last?.state === "cancelled") return last.reason;
+  if (job.cancelled) return job.reason;
+  return isHalted(job) ? "the job reached its --max-failures" : null;
 }
 
 function firstPositionFrom(index: number, { indices }: JobDefinition): number {
@@ -115,17 +117,15 @@ function firstPositionFrom(index: number, { indices }: JobDefinition): number {
   return position;
 }
 
-/** Positions are asked for in order, so one chunk in memory is enough. */
-function itemReader(store: Store, list: Hash | null): (position: number) => Promise<string | null> {
-  const read = async (hash: Hash | undefined): Promise<string[]> =>
-    JSON.parse((hash && (await store.content(hash))) ?? "[]");
-  let hashes: Hash[] | undefined;
-  let chunk = { number: -1, items: [] as string[] };
-  return async (position) => {
-    if (list === null) return null;
-    hashes ??= await read(list);
-    const number = Math.floor(position / ITEMS_PER_CHUNK);
-    if (chunk.number !== number) chunk = { number, items: await read(hashes[number]) };
-    return chunk.items[position % ITEMS_PER_CHUNK] ?? null;
+/** Positions are asked for in order, so beside the sweep's own entry one chunk in memory is enough. */
+function pointReader(store: Store, sweep: Hash | null): (position: number) => Promise<Point> {
+  const held = new Map<Hash, unknown>();
+  const read = async (hash: Hash): Promise<unknown> => {
+    if (!held.has(hash)) {
+      for (const other of held.keys()) if (other !== sweep) held.delete(other);
+      held.set(hash, JSON.parse((await store.content(hash)) ?? "null"));
+    }
+    return held.get(hash);
   };
+  return async (position) => (sweep === null ? { item: null } : storedPoint(sweep, position, read));
 }

@@ -1,7 +1,8 @@
 import { closeSync, constants, openSync, writeSync } from "node:fs";
 import { dirname } from "node:path";
-import { expandOutputPattern, type Placeholders } from "../../../model/placeholders.ts";
+import { expandOutputPattern, type Placeholders, placeholdersAt } from "../../../model/placeholders.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
+import { forSystem } from "../../../platform/raw-text.ts";
 import { describeError } from "../../errors.ts";
 import type { Launch } from "../host.ts";
 import { type Account, withRightsOf } from "../processes/accounts.ts";
@@ -10,7 +11,7 @@ import { quoted, Unstartable } from "../processes/unstartable.ts";
 const { O_APPEND, O_CREAT, O_NOCTTY, O_NONBLOCK, O_TRUNC, O_WRONLY } = constants;
 
 export function placeholdersOf({ order, payload }: Launch): Placeholders | null {
-  return payload.placeholders ? { item: order.item ?? String(order.index), sequence: order.position + 1 } : null;
+  return payload.placeholders ? placeholdersAt(order, order.index, order.position) : null;
 }
 
 export interface OutputName {
@@ -24,7 +25,9 @@ export function outputName(pattern: string, launch: Launch): OutputName {
   const names = { job: order.job, jobName: order.jobName, index: order.index, node };
   const values = placeholdersOf(launch);
   const name = expandOutputPattern(pattern, names, values);
-  const siblings = expandOutputPattern(pattern, { ...names, index: -1 }, values && { item: "\0/\0", sequence: -1 });
+  // Tasks with parameters may have any value in common, an item too, but never their index or their place.
+  const others = values && { ...values, sequence: -1, ...(!values.parameters && { item: "\0/\0" }) };
+  const siblings = expandOutputPattern(pattern, { ...names, index: -1 }, others);
   // A file that the tasks of a job share is never emptied, or each would wipe out the others' lines.
   return { name, fresh: order.restartCount === 0 && (order.taskCount === 1 || name !== siblings) };
 }
@@ -46,7 +49,7 @@ export class OutputFile {
         makeDirectorySync(dirname(this.path));
         // Without O_NONBLOCK, a FIFO that nobody reads would stop the launcher.
         return openSync(
-          this.path,
+          forSystem(this.path),
           O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK | (fresh ? O_TRUNC : 0),
           0o666,
         );

@@ -1,5 +1,6 @@
 import type { Payload } from "../../../model/job-spec.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
+import { parameterVariable } from "../../../model/sweep.ts";
 import type { Launch } from "../host.ts";
 import { CALLING_VARIABLES } from "../sessions/switchboard.ts";
 import { type Account, ownIdentity, SYSTEM_PATH } from "./accounts.ts";
@@ -16,6 +17,8 @@ export interface Places {
   cwd: string;
   /** For a task that gets one. */
   hostfile: string | null;
+  /** CUDA numbers from 0 the devices that a process may open. */
+  ownGpusOnly?: boolean;
 }
 
 const own = { ...ownIdentity(), path: process.env.PATH ?? SYSTEM_PATH };
@@ -77,9 +80,10 @@ export function taskVariables(launch: Launch, places: Places): Variables {
     BERTH_NODE: node,
     BERTH_CPUS: String((order.resources[MILLI_CPUS] ?? 0) / 1000),
     BERTH_GPUS: String(order.gpus.length),
-    CUDA_VISIBLE_DEVICES: order.gpus.join(","),
+    CUDA_VISIBLE_DEVICES: (places.ownGpusOnly ? [...order.gpus.keys()] : order.gpus).join(","),
   };
   if (order.item !== null || launch.payload.placeholders) variables.BERTH_ITEM = order.item ?? String(order.index);
+  for (const name in order.parameters) variables[parameterVariable(name)] = order.parameters[name] as string;
   if (order.port !== null) variables.BERTH_PORT = String(order.port);
   if (order.gang) {
     const addresses = order.gang.peers.map((peer) => peer.address);

@@ -10,6 +10,7 @@ import { ATTEMPT_ENDED } from "../sessions/guests.ts";
 import type { Switchboard } from "../sessions/switchboard.ts";
 import { Accounts } from "./accounts.ts";
 import { Cgroups } from "./cgroups.ts";
+import { GpuFence } from "./gpu-fence.ts";
 import { killMarked, markOf } from "./marks.ts";
 import { Scratch } from "./scratch.ts";
 import type { Spawner } from "./spawner.ts";
@@ -46,6 +47,7 @@ export class LocalProcesses implements Processes {
       depot,
       switchboard,
       cgroups,
+      gpuFence: GpuFence.open(nodeKey),
       accounts: new Accounts(),
       programs: new Map(),
     };
@@ -55,7 +57,7 @@ export class LocalProcesses implements Processes {
   killLeftovers(gone: () => void): void {
     killMarked(this.nodeKey, async () => {
       await this.machine.containers.removeLeftovers();
-      this.machine.cgroups?.removeAll();
+      this.removeCgroups();
       this.machine.scratch.removeLeftovers();
       gone();
     });
@@ -97,7 +99,12 @@ export class LocalProcesses implements Processes {
   }
 
   close(): void {
+    this.removeCgroups();
+  }
+
+  private removeCgroups(): void {
     this.machine.cgroups?.removeAll();
+    this.machine.gpuFence?.removeAll();
   }
 
   private inspect(): void {

@@ -1,9 +1,11 @@
 import { accessSync, constants, type Stats, statSync } from "node:fs";
 import { expandPlaceholders } from "../../../model/placeholders.ts";
+import { forSystem, hasRawBytes } from "../../../platform/raw-text.ts";
 import { describeCode, describeError, errorCode } from "../../errors.ts";
 import type { Launch } from "../host.ts";
 import { placeholdersOf } from "../output/output-file.ts";
 import type { Account } from "./accounts.ts";
+import type { Spawner } from "./spawner.ts";
 import { quoted, Unstartable } from "./unstartable.ts";
 
 /** Where and as whom a task looks for its program. The caller has already taken that account's rights. */
@@ -18,6 +20,14 @@ export function commandOf(launch: Launch): string[] {
   const values = placeholdersOf(launch);
   const command = launch.payload.commands[launch.order.part] ?? [];
   return values ? command.map((argument) => expandPlaceholders(argument, values)) : command;
+}
+
+/** Container runtimes and Node's own spawn would replace such bytes, and so name another file. */
+export function checkRawBytes({ order, payload, node }: Launch, spawner: Spawner): void {
+  if (spawner.name === "posix_spawn" && !payload.container) return;
+  const text = [order.item ?? "", ...(payload.commands[order.part] ?? [])].find(hasRawBytes);
+  const way = payload.container ? "into a container" : `to a program on node ${node}, which lacks posix_spawn`;
+  if (text) throw new Unstartable(`${quoted(text)} is not UTF-8, so it cannot be passed ${way}`);
 }
 
 export function checkDirectory({ cwd, node }: Pick<Search, "cwd" | "node">): void {
@@ -61,7 +71,7 @@ export function spawnFailure(name: string, code: string, node: string): Unstarta
 
 function statIfVisible(file: string): Stats | undefined {
   try {
-    return statSync(file, { throwIfNoEntry: false });
+    return statSync(forSystem(file), { throwIfNoEntry: false });
   } catch {
     return undefined;
   }
@@ -71,7 +81,7 @@ function mayExecute(file: string, { mode, uid, gid }: Stats, account: Account | 
   // `access` answers for the real id, which stays root's.
   if (account) return (mode & (uid === account.uid ? 0o100 : account.groups.includes(gid) ? 0o010 : 0o001)) !== 0;
   try {
-    accessSync(file, constants.X_OK);
+    accessSync(forSystem(file), constants.X_OK);
     return true;
   } catch {
     return false;

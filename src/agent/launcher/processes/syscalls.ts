@@ -1,6 +1,7 @@
 import { openSync } from "node:fs";
 import { constants } from "node:os";
 import { type Libc, loadLibc } from "../../../platform/libc.ts";
+import { forSystem, hasRawBytes } from "../../../platform/raw-text.ts";
 import { O_CLOEXEC } from "./proc.ts";
 import type { ProgramExit } from "./spawner.ts";
 
@@ -43,6 +44,14 @@ const PROTOTYPES = {
 function systemError(errno: number): Error {
   const code = Object.entries(constants.errno).find(([, number]) => number === errno)?.[0] ?? `error ${errno}`;
   return Object.assign(new Error(code), { code });
+}
+
+function cString(text: string): string | Uint8Array {
+  return hasRawBytes(text) ? forSystem(`${text}\0`) : text;
+}
+
+function cStrings(texts: string[]): (string | Uint8Array | null)[] {
+  return [...texts.map(cString), null];
 }
 
 /** The system calls that Node lacks. Making one turns this process into the reaper of its descendants' orphans. */
@@ -105,7 +114,7 @@ export class Syscalls {
       c.addChdir(actions, cwd);
       this.markLimit[0] = BigInt(mark);
       if (this.marks) c.setrlimit(RLIMIT_LOCKS, this.markLimit);
-      const errno = c.spawn(this.ints, file, actions, this.attributes, [...argv, null], [...env, null]);
+      const errno = c.spawn(this.ints, cString(file), actions, this.attributes, cStrings(argv), cStrings(env));
       if (errno !== 0) throw systemError(errno);
       return this.ints[0] as number;
     } finally {

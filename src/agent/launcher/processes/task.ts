@@ -22,8 +22,10 @@ import type { Switchboard } from "../sessions/switchboard.ts";
 import { type Account, type Accounts, withRightsOf } from "./accounts.ts";
 import type { Cgroup, Cgroups } from "./cgroups.ts";
 import { hostfileText, searchPath, taskEnvironment } from "./environment.ts";
+import type { GpuFence } from "./gpu-fence.ts";
+import { PeakMemory } from "./peak-memory.ts";
 import { checkPortIsFree } from "./ports.ts";
-import { checkDirectory, commandOf, findProgram, type Search, spawnFailure } from "./programs.ts";
+import { checkDirectory, checkRawBytes, commandOf, findProgram, type Search, spawnFailure } from "./programs.ts";
 import { findPython, pathWithPython, writePythonCommands } from "./python.ts";
 import { type Scratch, writeWithMode } from "./scratch.ts";
 import { NOT_RUNNING, type ProgramExit, type Spawned, type Spawner, type SpawnPlan } from "./spawner.ts";
@@ -37,6 +39,7 @@ export interface Machine {
   accounts: Accounts;
   scratch: Scratch;
   cgroups: Cgroups | undefined;
+  gpuFence: GpuFence | undefined;
   containers: Containers;
   depot: Depot;
   switchboard: Switchboard;
@@ -58,6 +61,7 @@ export class Task implements Running {
   private cargo: Cargo | undefined;
   private tmp: PrivateTmp | undefined;
   private running: Spawned = NOT_RUNNING;
+  private peak: PeakMemory | undefined;
   private readonly program: { mark: number | undefined; account: Account | null } = { mark: undefined, account: null };
   private stopListening: Cancel | undefined;
 
@@ -71,6 +75,7 @@ export class Task implements Running {
       const account = machine.accounts.accountFor(launch.order.unixUser, launch.node);
       this.program.account = account;
       checkPortIsFree(launch);
+      checkRawBytes(launch, machine.spawner);
       if (launch.payload.stdin) {
         const { stopGraceMs } = launch.order;
         this.doors.attend(launch.payload.stdin, {
@@ -112,6 +117,11 @@ export class Task implements Running {
   /** Called now and then while it runs. Under cgroup v1 the kernel kills only one process of a task. */
   inspect(): void {
     this.capture.persist();
+    const { tree } = this.running;
+    if (tree && !tree.gone) {
+      this.peak ??= new PeakMemory();
+      this.peak.look(tree.leader);
+    }
     if (this.ranOutOfMemory()) this.running.signal("SIGKILL");
   }
 
@@ -166,20 +176,21 @@ export class Task implements Running {
     if (batch) search.path = batch.path(search.path);
     this.openOutputFiles(cwd, account, batch);
 
-    const places = { cwd, path: search.path, hostfile: this.writeHostfile(account) };
+    const fence = this.machine.gpuFence?.joinFile(order.gpus);
+    const places = { cwd, path: search.path, hostfile: this.writeHostfile(account), ownGpusOnly: fence !== undefined };
     const env = taskEnvironment(this.launch, account, places, batch?.variables);
     const bare = { file, argv, env, cwd, pipeOwner: null };
     const plan = batch ? batch.redirect(bare) : bare;
     const limits = { memoryBytes: order.memoryLimitBytes, milliCpus: order.resources[MILLI_CPUS] ?? 0 };
     if (limits.memoryBytes !== null || limits.milliCpus > 1000) this.cgroup = this.machine.cgroups?.acquire(limits);
     const confine = (each: SpawnPlan): SpawnPlan => {
-      const wrapped = wrap(each, this.cgroup?.joinFiles ?? [], account);
+      const wrapped = wrap(each, (this.cgroup?.joinFiles ?? []).concat(fence ?? []), account);
       return this.tmp?.around(wrapped) ?? wrapped;
     };
     const site: Site = { spawner: this.machine.spawner, search, env, hasPrivateTmp: this.tmp !== undefined, confine };
     this.doors.open({ account, start: (request, stdio) => startHostGuest(site, request, stdio) });
     const { stdio } = this.doors;
-    const confined = this.tmp || this.cgroup || account || stdio?.isTerminal ? confine(plan) : plan;
+    const confined = this.tmp || this.cgroup || fence || account || stdio?.isTerminal ? confine(plan) : plan;
     return stdio?.connect(confined) ?? confined;
   }
 
@@ -275,6 +286,7 @@ export class Task implements Running {
         : `it was killed for using more than its ${formatSize(limitBytes)} of memory; ask for more with --memory`
       : (this.doors.problem ?? this.outputFile?.problem ?? this.errorFile?.problem ?? null);
     const end: ProcessEnd = { ending: ranOut ? "memory" : "exited", message, ...exit, ...this.capture.seal() };
+    if (this.peak) end.peakMemoryBytes = this.peak.with(exit.peakMemoryBytes, limitBytes);
     const finish = (whole: ProcessEnd): void => {
       this.release(ranOut || this.ranOutOfMemory());
       this.ended(whole);
