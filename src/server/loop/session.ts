@@ -121,8 +121,8 @@ export abstract class Session {
       orders.push({ type: "payload", hash: start.payload, payload: await contents.get<Payload>(start.payload) });
       this.payloadsSent.add(start.payload);
     }
-    const item = items === null ? null : await contents.item(items, start.position);
+    const point = items === null ? { item: null } : await contents.point(items, start.position);
     // Changed in place, as nothing else holds it: a copy of so wide an object costs more than its placement did.
-    orders.push(Object.assign(start, { secrets, item, items: undefined, user: undefined, sealed: undefined }));
+    orders.push(Object.assign(start, point, { secrets, items: undefined, user: undefined, sealed: undefined }));
   }
 }
