@@ -209,6 +209,16 @@ describe("a job with an image", () => {
     expect([c.state(id), c.take("forget").attempts]).toEqual(["succeeded", [attempt]]);
   });
 
+  test("that cannot be started leaves its room to its pod until that is gone", () => {
+    const c = kubeStory().kubeNode("k1", 1);
+    c.submit("ann", { container });
+    const { attempt, node } = c.take("start");
+    c.pod("p", { foreign: true, node, attempt }).pod("next");
+    c.update({ exited: [{ attempt, ending: "unstartable" }] });
+    expect(c.take("bind")).toBeUndefined();
+    expect(c.remove("p").bindAll()).toEqual({ next: "k1" });
+  });
+
   test("is never started twice under one attempt, and a pod that comes late is deleted", () => {
     const c = kubeStory().kubeNode("k1", 2);
     c.submit("ann", { container });

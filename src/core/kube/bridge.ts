@@ -136,6 +136,9 @@ function update(state: State, news: KubeUpdate): void {
   for (const exit of news.exited) {
     const attempt = attemptOn(state, exit.attempt);
     if (attempt && attempt.job.record.kind !== "pod") finishAttempt(state, attempt, exit);
+    // A pod whose image cannot be had has not ended, and takes its room until it is gone.
+    const tenant = [...(attempt?.node.tenants ?? [])].find(({ facts }) => facts?.attempt === exit.attempt);
+    if (tenant) lodge(state, tenant);
     forget(state, exit.attempt);
   }
   for (const uid of news.removedPods) {
