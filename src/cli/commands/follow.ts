@@ -37,6 +37,7 @@ async function logs(ref: string, options: ClientOptions & { follow?: boolean; ta
 function explainSilence({ job, task }: JobEnd): void {
   const last = task?.attempts.at(-1);
   if (job.schedule) inform(`a schedule prints nothing itself; \`berth ps --parent ${job.id}\` lists its runs`);
+  else if (job.kind === "pod") inform(`Kubernetes keeps the output of ${job.name}; \`kubectl logs\` prints it`);
   else if (last?.reason === "unstartable") inform(describeEnd(last));
   else if (job.startedAt === null && hasEnded(job.state)) inform(describeOutcome(job, task));
   else if (job.startedAt === null) inform(`job ${job.id} has not started; -f waits for it, and \`berth why\` says why`);

@@ -36,7 +36,9 @@ export function followJob(following: Following, reply: FastifyReply): Promise<vo
   const position = query.task === undefined ? undefined : positionOf(query.task, job);
   return streamFrames<FollowFrame>(reply, services, decider, (frames) => {
     const source = attemptsOf(services.store, job, position);
-    const feed = query.output ? new OutputFeed(services, decider, source, cursor, frames) : undefined;
+    // The output of a pod that is not one of Berth's jobs is Kubernetes' alone.
+    const feed =
+      query.output && job.kind !== "pod" ? new OutputFeed(services, decider, source, cursor, frames) : undefined;
     return new JobFollower(following, position, frames, feed).run();
   });
 }
