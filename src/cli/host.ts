@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { retireLauncher } from "../agent/main.ts";
 import { installFromInput, remove } from "../fleets/ssh/host/main.ts";
 import * as agent from "./commands/agent.ts";
+import * as change from "./commands/change.ts";
 import * as control from "./commands/control.ts";
 import * as follow from "./commands/follow.ts";
 import * as inspect from "./commands/inspect.ts";
@@ -17,7 +18,8 @@ const program = new Command("berth")
   .enablePositionalOptions()
   .exitOverride()
   .configureOutput({ outputError: outputUsageError });
-for (const commands of [agent, submit, inspect, follow, interactive, control, nodes]) commands.register(program);
+for (const commands of [agent, submit, inspect, follow, interactive, control, change, nodes])
+  commands.register(program);
 program.command("install").action(async () => print(JSON.stringify(await installFromInput())));
 program.command("remove <node> <cluster>").action((node: string, cluster: string) => remove({ node, cluster }));
 program

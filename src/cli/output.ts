@@ -2,8 +2,8 @@ import { styleText } from "node:util";
 
 export type Colour = "red" | "green" | "yellow" | "cyan" | "magenta" | "dim" | "bold";
 
-/** What a terminal would act on: controls, line separators, and the marks that reorder text. */
-const UNSAFE = /[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]/gu;
+/** What a terminal would act on: controls, line separators, the marks that reorder text, and raw bytes. */
+const UNSAFE = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]/gu;
 
 function spell(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;

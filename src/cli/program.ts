@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import * as agent from "./commands/agent.ts";
+import * as change from "./commands/change.ts";
 import * as completion from "./commands/completion.ts";
 import * as control from "./commands/control.ts";
 import * as downloads from "./commands/downloads.ts";
@@ -29,7 +30,7 @@ import { outputUsageError } from "./exit.ts";
 
 const GROUPS: Record<string, { register(program: Command): void }[]> = {
   "Starting work:": [submit, files, templates, secrets],
-  "Jobs:": [inspect, follow, interactive, downloads, control, services],
+  "Jobs:": [inspect, follow, interactive, downloads, control, change, services],
   "The cluster:": [ui, nodes, fleets, queues, reservations, users, login],
   "History:": [history, restore, replay],
   "Daemons:": [local, server, agent, kube],

@@ -1,5 +1,6 @@
 import { formatDuration, formatSize } from "../model/quantities.ts";
 import type { Amounts } from "../model/resources.ts";
+import type { Point } from "../model/sweep.ts";
 import type { Colour } from "./output.ts";
 
 /** Values as people read them. */
@@ -84,6 +85,11 @@ export function shorten(text: string | null | undefined, length: number): string
   if (!text) return undefined;
   const characters = [...text];
   return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : text;
+}
+
+/** What tells a task of a sweep from the others. */
+export function describePoint({ item, parameters = {} }: Point): string {
+  return [...(item === null ? [] : [item]), ...Object.entries(parameters).map((pair) => pair.join("="))].join(" ");
 }
 
 /** As it would be typed in a shell. */

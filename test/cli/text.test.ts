@@ -12,7 +12,6 @@ test("items are whole lines, whatever their ends, without the byte-order mark an
 });
 
 test.each([
-  ["a\n\nb\xe4\n", /^list:3: this line is not UTF-8/],
   ["a\nb\0c", /^list:2: this line has a NUL/],
   ["\n \n", /^list has no lines/],
 ])("the list %j is refused", (bytes, message) => {

@@ -1,18 +1,28 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import { RefusedError } from "../../client/errors.ts";
+import type { JobDetail } from "../../model/api.ts";
+import { parseRanges } from "../../model/ranges.ts";
 import type { JobState, TaskState } from "../../model/states.ts";
+import type { TaskView } from "../../model/views.ts";
 import { connect, jobIds } from "../connect.ts";
-import { type ClientOptions, clientCommand, integer, states, taskStates } from "../flags.ts";
+import { type ClientOptions, clientCommand, integer, range, states, taskStates } from "../flags.ts";
 import { printSteps } from "../jobs/steps.ts";
 import { ATTEMPT_COLUMNS, JOB_COLUMNS, printJob, REPLICA_COLUMNS, TASK_COLUMNS } from "../jobs/tables.ts";
+import { printTaskCsv } from "../jobs/task-csv.ts";
+import { usageFields } from "../jobs/usage.ts";
 import { note, paint, print, report, safe, toJson, write } from "../output.ts";
-import { type Column, printTable } from "../table.ts";
+import { type Cell, type Column, printTable } from "../table.ts";
 import { localTime, some, stateColour } from "../words.ts";
 
 interface ListOptions<State = TaskState> extends ClientOptions {
   state?: State[];
   limit?: number;
+}
+
+interface TasksOptions extends ListOptions {
+  task?: string;
+  csv?: boolean;
 }
 
 const TABLE_ROWS = 1_000;
@@ -33,6 +43,8 @@ export function register(program: Command): void {
   clientCommand(program, "show <id>", "describe a job").action(show);
   clientCommand(program, "tasks <id>", "list a job's tasks")
     .option("--state <states>", "only those in these states", taskStates)
+    .option("--task <range>", "only these, such as 3 or 1-5,9", range)
+    .addOption(new Option("--csv", "print all of them as CSV that is safe to open in a spreadsheet").conflicts("json"))
     .option("--limit <n>", LIMIT_HELP, integer(1))
     .action(tasks);
   clientCommand(program, "why <id>", "say why a job waits, and what would let it start").action(why);
@@ -58,13 +70,25 @@ async function ps(
   await printList(berth.allJobs({ user, queue, state, name, app, parent, live }), options, JOB_COLUMNS, whenEmpty);
 }
 
-async function tasks(ref: string, options: ListOptions): Promise<void> {
+async function* tasksIn(berth: Berth, id: number, { state, task }: TasksOptions): AsyncGenerator<TaskView> {
+  if (task === undefined) return yield* berth.allTasks(id, { state });
+  for (const [from, last, step] of parseRanges(task)) {
+    for await (const found of berth.allTasks(id, { state, from })) {
+      if (found.index > last) break;
+      if ((found.index - from) % step === 0) yield found;
+    }
+  }
+}
+
+async function tasks(ref: string, options: TasksOptions): Promise<void> {
   const berth = await connect(options);
   const { id, schedule } = await berth.job(ref, { tasks: 0 });
+  if (options.csv) return printTaskCsv(tasksIn(berth, id, options), options.limit);
   let whenEmpty = `Job ${id} has no tasks yet.`;
   if (schedule) whenEmpty = `Job ${id} is a schedule. \`berth ps --parent ${id}\` lists its runs.`;
+  else if (options.task) whenEmpty = `Job ${id} has no such tasks. \`berth tasks ${id}\` lists them all.`;
   else if (options.state) whenEmpty = `Job ${id} has no tasks in that state. \`berth tasks ${id}\` lists them all.`;
-  await printList(berth.allTasks(id, { state: options.state }), options, TASK_COLUMNS, whenEmpty);
+  await printList(tasksIn(berth, id, options), options, TASK_COLUMNS, whenEmpty);
 }
 
 /** JSON is written as it arrives, since a job may have millions of tasks. */
@@ -88,13 +112,13 @@ async function printList<Row>(
 
 async function show(ref: string, options: ClientOptions): Promise<void> {
   const berth = await connect(options);
-  const job = await berth.job(ref, options.json ? {} : { tasks: TASKS_SHOWN });
+  const job = await berth.job(ref);
   await report(options, job, async () => {
     const spec = await berth.spec(job.id).catch((error) => {
       if (error instanceof RefusedError && error.code === "forbidden") return undefined;
       throw error;
     });
-    printJob(job, spec, berth.serviceUrl(job));
+    printJob(job, spec, berth.serviceUrl(job), await usageOf(berth, job));
     if (job.service) return showReplicas(berth, job.id);
     if (job.schedule) return showRuns(berth, job.id);
     if (job.workflow) {
@@ -105,10 +129,17 @@ async function show(ref: string, options: ClientOptions): Promise<void> {
     if (job.taskCount === 1 && attempts.length === 0) return;
     print("");
     if (job.taskCount === 1) return printTable(attempts, ATTEMPT_COLUMNS, "");
-    await printTable(job.tasks, TASK_COLUMNS, "");
-    const more = job.taskCount - job.tasks.length;
+    await printTable(job.tasks.slice(0, TASKS_SHOWN), TASK_COLUMNS, "");
+    const more = job.taskCount - TASKS_SHOWN;
     if (more > 0) print(`… and ${more} more: berth tasks ${job.id}`);
   });
+}
+
+/** A workflow's steps each ask for their own, and their jobs say what they used. */
+async function usageOf(berth: Berth, job: JobDetail): Promise<[string, Cell][]> {
+  if (job.kind !== "batch") return [];
+  const isWhole = job.counts.failed === 0 || job.tasks.length === job.taskCount;
+  return usageFields(job, job.tasks, isWhole ? job.tasks : await berth.tasks(job.id, { state: ["failed"] }));
 }
 
 async function showRuns(berth: Berth, parent: number): Promise<void> {

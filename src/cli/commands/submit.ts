@@ -30,6 +30,7 @@ async function submit(command: string[], options: JobOptions): Promise<void> {
 }
 
 async function submitAll(specs: JobSpec[], options: JobOptions): Promise<void> {
+  if (options.dryRun) return (await import("../jobs/dry-run.ts")).dryRun(specs, options.json);
   const berth = await connect(options, { start: true });
   // Each id is printed at once, so that it is known even if a later job of the file is refused.
   for (const spec of specs) {
@@ -43,8 +44,8 @@ async function submitAll(specs: JobSpec[], options: JobOptions): Promise<void> {
 async function run(command: string[], options: RunOptions): Promise<void> {
   const specs = await readSpecs(command, options);
   if (specs.length > 1) throw new InputError(`${options.file} has ${specs.length} jobs; use \`berth submit -f\``);
-  // A schedule has no output, and no end to wait for.
-  if (specs[0]?.schedule) return submitAll(specs, options);
+  // Neither has any output, or an end to wait for.
+  if (specs[0]?.schedule || options.dryRun) return submitAll(specs, options);
   const attendant = await attendantFor(specs[0] as JobSpec, options);
   const berth = await connect(options, { start: true });
   // Before signals are handled, so that Ctrl-C ends a long upload at once.

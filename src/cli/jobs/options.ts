@@ -1,7 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Needs } from "../../model/job-spec.ts";
+import type { JobSpec, Needs } from "../../model/job-spec.ts";
 import { HOST_LIKE_NAME, IMAGE_NAME, LIMITS } from "../../model/limits.ts";
-import { assignment, type ClientOptions, cpuCount, duration, integer, list, range, size, time } from "../flags.ts";
+import { parseWarning } from "../../model/warning.ts";
+import { assignment, type ClientOptions, cpuCount, duration, flagValue, integer, list, size, time } from "../flags.ts";
+import { addSweepOptions, type SweepOptions } from "./sweep-flags.ts";
 
 /** Where a file's jobs run, and with what. `apply` and `check` take these too. */
 export interface PlaceOptions {
@@ -11,7 +13,7 @@ export interface PlaceOptions {
   param?: Record<string, string>;
 }
 
-export interface JobOptions extends ClientOptions, PlaceOptions {
+export interface JobOptions extends ClientOptions, PlaceOptions, SweepOptions {
   file?: string;
   name?: string;
   queue?: string;
@@ -25,12 +27,11 @@ export interface JobOptions extends ClientOptions, PlaceOptions {
   resource?: Record<string, number>;
   on?: Record<string, string>;
   exclusive?: boolean;
-  array?: string;
-  eachLine?: string;
-  maxParallel?: number;
   nodes?: number;
   time?: number;
   stopGrace?: number;
+  signal?: JobSpec["warning"];
+  requeueOnTimeout?: boolean;
   retries?: number;
   atMostOnce?: boolean;
   preemptible?: boolean;
@@ -77,17 +78,20 @@ export function addJobOptions(command: Command): Command {
     .option("--gpus <[model:]n>", "such as 2 or A100:2", gpus)
     .option("--resource <name=n>", "a count that agents declare, such as licence=1", resource)
     .option("--on <label=value>", "only nodes with this label", assignment)
-    .option("--exclusive", "a whole node")
+    .option("--exclusive", "a whole node");
 
-    .optionsGroup("Many tasks ({} in an argument becomes the index or line):")
-    .option("--array <range>", "a task for each index of 1-100, 1-9:2 or 1,5", range)
-    .addOption(new Option("--each-line <file>", "a task for each line (- is standard input)").conflicts("array"))
-    .option("--max-parallel <n>", "run no more than this many at once", integer(1))
+  addSweepOptions(command)
     .option("--nodes <n>", "a gang: this many tasks on as many nodes, all at once", integer(1, LIMITS.nodesPerGang))
 
     .optionsGroup("When it starts and stops:")
     .option("--time <duration>", "each task's limit, such as 90s or 1h30m", duration)
-    .option("--stop-grace <duration>", "the pause between SIGTERM and SIGKILL (default: 10s)", duration)
+    .option("--stop-grace <duration>", "the pause between SIGTERM and SIGKILL (default: the queue's, or 10s)", duration)
+    .option(
+      "--signal <signal@lead>",
+      "warn it before a limit or a preemption, such as USR1@5m",
+      flagValue(parseWarning),
+    )
+    .option("--requeue-on-timeout", "start a task again whenever it reaches its limit")
     .option("--retries <n>", "try a failed task again (default: 0)", integer(0, 1_000_000))
     .option("--at-most-once", "fail a task whose node is lost, in place of running it again")
     .option("--preemptible", "use idle capacity beyond your limits, and yield it to anyone")

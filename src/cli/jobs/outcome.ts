@@ -3,7 +3,7 @@ import type { IndexRange } from "../../model/ranges.ts";
 import { formatRanges } from "../../model/ranges.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
 import { note, safe } from "../output.ts";
-import { plural, runTime, shorten } from "../words.ts";
+import { describePoint, plural, runTime, shorten } from "../words.ts";
 
 const DETAILED_FAILURES = 10;
 const NAMED_FAILURES = 200;
@@ -73,9 +73,11 @@ export async function explainFailures(berth: Berth, job: JobView): Promise<void>
   // A workflow may succeed although some of its steps fail.
   if (job.counts.failed === 0 || job.startedAt === null || job.state === "succeeded") return;
   if (job.taskCount === 1 && !job.workflow) return note(`  See its output:  berth logs ${job.id}`);
+  if (job.counts.cancelled > 0 && job.counts.failed >= (job.maxFailures ?? Number.POSITIVE_INFINITY))
+    note(`  It reached --max-failures ${job.maxFailures}, so the rest did not start.`);
   const failed = await berth.tasks(job.id, { state: ["failed"], limit: NAMED_FAILURES });
   for (const task of failed.slice(0, DETAILED_FAILURES)) {
-    const item = task.item === null ? "" : ` (${shorten(task.item, 60)})`;
+    const item = describePoint(task) && ` (${shorten(describePoint(task), 60)})`;
     const title = task.name === null ? `task ${task.index}${item}` : `step ${task.name} (task ${task.index})`;
     note(safe(`  ${title} failed: ${describeTaskEnd(task)}`));
   }

@@ -1,31 +1,28 @@
-import { isUtf8 } from "node:buffer";
-import { existsSync, readFileSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import type { Berth } from "../../client/berth.ts";
 import { checkJobSpec, isArray } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
-import { hasPlaceholder, shellScript } from "../../model/placeholders.ts";
+import { hasPlaceholder, parameterIn, shellScript } from "../../model/placeholders.ts";
 import { InputError } from "../../model/refusal.ts";
+import { parameterVariable } from "../../model/sweep.ts";
 import { parseToken } from "../../platform/tokens.ts";
 import { jobIds } from "../connect.ts";
 import { given } from "../flags.ts";
 import { warn } from "../output.ts";
+import { asTyped } from "./arguments.ts";
 import { inFleets, jobOf, readFile } from "./documents.ts";
-import { readItems } from "./items.ts";
 import { type Draft, draftOf, uploadFiles, withUploadFlags } from "./local-files.ts";
 import type { JobOptions } from "./options.ts";
 import type { Submitted } from "./services.ts";
+import { type Entries, readEntries } from "./sweep-flags.ts";
 
 /** The jobs that a command line asks for, checked as far as they can be without a cluster. */
-export async function readSpecs(command: string[], options: JobOptions): Promise<Draft[]> {
-  if (options.file === "-" && options.eachLine === "-") {
-    throw new InputError("-f and --each-line cannot both read standard input");
-  }
-  requireUtf8Arguments();
+export async function readSpecs(words: string[], options: JobOptions): Promise<Draft[]> {
+  const command = asTyped(words);
+  const entries = await readEntries(options);
   const bases =
     options.file === undefined ? [fromCommand(command, options)] : await fromFile(options.file, command, options);
-  const items = options.eachLine === undefined ? undefined : await readItems(options.eachLine);
-  const specs = bases.map((base) => withFlags(inFleets(base, options), options, items));
+  const specs = bases.map((base) => withFlags(inFleets(base, options), options, entries));
   for (const spec of specs) {
     checkJobSpec(spec);
     for (const warning of specWarnings(spec)) warn(warning);
@@ -48,8 +45,15 @@ export async function submitSpec(
 }
 
 export function specWarnings(spec: JobSpec): string[] {
-  if (!isArray(spec) || !hasPlaceholder(shellScript(spec.command ?? []))) return [];
-  return ['a shell reads what replaces {} in its script as code; write "$BERTH_ITEM" there instead'];
+  const script = isArray(spec) ? shellScript(spec.command ?? []) : "";
+  // A grid's values were typed along with the script. A table's may be anyone's.
+  const column = parameterIn(script, spec.table?.columns ?? []);
+  const advice = (placeholder: string, variable: string): string[] => [
+    `a shell reads what replaces ${placeholder} in its script as code; write "$${variable}" there instead`,
+  ];
+  if (column !== undefined) return advice(`{${column}}`, parameterVariable(column));
+  const hasItems = spec.items !== undefined || spec.array !== undefined;
+  return hasItems && hasPlaceholder(script) ? advice("{}", "BERTH_ITEM") : [];
 }
 
 function fromCommand(command: string[], options: JobOptions): JobSpec {
@@ -80,21 +84,23 @@ async function fromFile(path: string, command: string[], options: JobOptions): P
   });
 }
 
-function withFlags(base: JobSpec, options: JobOptions, items: string[] | undefined): JobSpec {
-  const { name, queue, app, priority, reservation, cpus, memory, exclusive, array } = options;
-  const { maxParallel, nodes, retries, atMostOnce, preemptible } = options;
+function withFlags(base: JobSpec, options: JobOptions, entries: Entries | undefined): JobSpec {
+  const { name, queue, app, priority, reservation, cpus, memory, exclusive } = options;
+  const { maxParallel, maxFailures, nodes, retries, atMostOnce, preemptible, requeueOnTimeout } = options;
   const cwd = options.scratch ? undefined : options.cwd === undefined ? base.cwd : absolute(options.cwd);
   const { container, secretEnv } = base;
   const secrets = Object.entries(secretEnv ?? {}).filter(([name]) => !Object.hasOwn(options.env ?? {}, name));
   return {
     ...base,
     ...given({ name, queue, app, priority, reservation, cpus, memory, exclusive }),
-    ...given({ maxParallel, nodes, retries, atMostOnce, preemptible }),
+    ...given({ maxParallel, maxFailures, nodes, retries, atMostOnce, preemptible }),
+    ...given({ warning: options.signal, requeueOnTimeout }),
     ...given({ timeLimitMs: options.time, stopGraceMs: options.stopGrace, startAt: options.start }),
     ...given({ verify: options.verify, verifyShare: options.verifyShare }),
     ...(options.download && { downloads: [...(base.downloads ?? []), ...options.download.map((path) => ({ path }))] }),
     ...(options.gpus && { gpuModels: undefined, ...options.gpus }),
-    ...((array !== undefined || items) && { array, items }),
+    ...entries,
+    ...(options.each && { each: { ...base.each, ...options.each } }),
     ...(options.tag && { tags: { ...base.tags, ...options.tag } }),
     ...(options.on && { on: { ...base.on, ...options.on } }),
     ...(options.resource && { resources: { ...base.resources, ...options.resource } }),
@@ -116,13 +122,5 @@ function absolute(path: string): string {
     return isAbsolute(path) ? path : resolve(path);
   } catch {
     throw new InputError("the current directory no longer exists; move to another, or use --cwd or --scratch");
-  }
-}
-
-/** Node replaces bytes that are not UTF-8, which would hand the task a different argument. */
-function requireUtf8Arguments(): void {
-  const suspect = process.argv.find((argument) => argument.includes("\uFFFD"));
-  if (suspect && existsSync("/proc/self/cmdline") && !isUtf8(readFileSync("/proc/self/cmdline"))) {
-    throw new InputError(`the argument ${JSON.stringify(suspect)} is not UTF-8; rename it, or pass it in a script`);
   }
 }

@@ -1,8 +1,19 @@
 import type { SpecView } from "../../model/api.ts";
 import { formatDuration, formatSize } from "../../model/quantities.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
-import { type Column, printFields } from "../table.ts";
-import { commandLine, describeAmounts, localTime, plural, roughly, runTime, shorten, stateColour } from "../words.ts";
+import { formatWarning } from "../../model/warning.ts";
+import { type Cell, type Column, printFields } from "../table.ts";
+import {
+  commandLine,
+  describeAmounts,
+  describePoint,
+  localTime,
+  plural,
+  roughly,
+  runTime,
+  shorten,
+  stateColour,
+} from "../words.ts";
 import { describeCounts, describeEnd, lacksAgreement } from "./outcome.ts";
 import { describeRuns } from "./schedules.ts";
 import { describeReplicas, describeScaling } from "./services.ts";
@@ -42,6 +53,10 @@ function ofLast<Value>(read: (attempt: AttemptView) => Value): (task: TaskView) 
   };
 }
 
+function peakMemoryOf({ peakMemory }: AttemptView): string | null {
+  return peakMemory ? formatSize(peakMemory) : null;
+}
+
 function taskReason(task: TaskView): string | null {
   const last = task.attempts.at(-1);
   if (!last?.reason || lacksAgreement(task)) return task.reason;
@@ -65,6 +80,12 @@ export const TASK_COLUMNS: Column<TaskView>[] = [
   { title: "TIME", value: ofLast(runTime), alignRight: true },
   { title: "TRIES", value: (task) => task.attempts.length, alignRight: true },
   { title: "AGREED", value: agreement, optional: true },
+  { title: "PEAK MEMORY", value: ofLast(peakMemoryOf), alignRight: true, optional: true },
+  {
+    title: "PARAMETERS",
+    value: ({ parameters }) => shorten(describePoint({ item: null, parameters }), 100),
+    optional: true,
+  },
   { title: "ITEM", value: (task) => shorten(task.item, 60), optional: true },
   { title: "REASON", value: taskReason, optional: true },
 ];
@@ -97,18 +118,23 @@ export const ATTEMPT_COLUMNS: Column<AttemptView>[] = [
   { title: "EXIT", value: (attempt) => attempt.exitCode, alignRight: true },
   { title: "TIME", value: runTime, alignRight: true },
   { title: "CPU", value: ({ cpuMs }) => (cpuMs === null ? null : roughly(cpuMs)), alignRight: true, optional: true },
-  { title: "PEAK MEMORY", value: ({ peakMemory }) => (peakMemory ? formatSize(peakMemory) : null), optional: true },
+  { title: "PEAK MEMORY", value: peakMemoryOf, optional: true },
   { title: "GPUS", value: (attempt) => attempt.gpus.join(","), optional: true },
   { title: "REASON", value: (attempt) => attempt.reason && describeEnd(attempt), optional: true },
 ];
 
-export function printJob(job: JobView, spec: SpecView | undefined, url: string | undefined): void {
+export function printJob(
+  job: JobView,
+  spec: SpecView | undefined,
+  url: string | undefined,
+  usage: [string, Cell][],
+): void {
   const service = job.endedAt ? null : job.service;
   const hasTasks = job.taskCount > 1 && job.kind === "batch";
   const { schedule } = job;
   printFields([
     ["job", `${job.id} (${job.name})`, "bold"],
-    ["state", job.state, stateColour(job)],
+    ["state", job.suspended && job.state === "running" ? "running, and suspended" : job.state, stateColour(job)],
     ["reason", jobReason(job)],
     ["url", service && `${url}${service.auth ? "" : " (needs no token)"}`],
     ["version", job.service?.version],
@@ -135,9 +161,16 @@ export function printJob(job: JobView, spec: SpecView | undefined, url: string |
       job.verify &&
         `by ${job.verify.copies} nodes${job.verify.share < 1 ? `, for a share of ${job.verify.share}` : ""}`,
     ],
-    ["time limit", job.timeLimitMs === null ? null : formatDuration(job.timeLimitMs)],
+    ["max parallel", job.maxParallel],
+    ["max failures", job.maxFailures],
+    [
+      "time limit",
+      job.timeLimitMs && formatDuration(job.timeLimitMs) + (job.requeueOnTimeout ? ", then requeued" : ""),
+    ],
+    ["signal", job.warning && formatWarning(job.warning)],
     ["submitted", localTime(job.submittedAt)],
     ["started", localTime(job.startedAt)],
     ["ended", job.endedAt && `${localTime(job.endedAt)}${job.startedAt ? `, after ${runTime(job)}` : ""}`],
+    ...usage,
   ]);
 }

@@ -7,6 +7,8 @@ import { countIndices, parseRanges } from "../../model/ranges.ts";
 import type { ScheduleSpec } from "../../model/schedule-spec.ts";
 import type { Probe, ServiceSpec } from "../../model/service-spec.ts";
 import { secretsOf, serviceSettings } from "../../model/submission.ts";
+import { sweepSize } from "../../model/sweep.ts";
+import { formatWarning } from "../../model/warning.ts";
 import { printFields } from "../table.ts";
 import { localTime, pairs, plural } from "../words.ts";
 import { commandFields, describeNeeds, durationOf, joined, type Row } from "./phrases.ts";
@@ -15,7 +17,8 @@ import { oneLine, workflowRows } from "./workflow.ts";
 function describeTasks(spec: JobSpec): string {
   const { array, items } = spec;
   if (array) return `${countIndices(parseRanges(array))} (${array})`;
-  if (items) return `${items.length}, one for each item`;
+  const each = [items && "item", spec.table && "row", ...Object.keys(spec.each ?? {})].filter(Boolean);
+  if (each.length > 0) return `${sweepSize(spec)}, one for each ${each.join(" and ")}`;
   const gang = gangSize(spec);
   return gang ? `a gang on ${plural(gang, "node")}` : "1";
 }
@@ -112,6 +115,9 @@ export function printJob(spec: JobSpec, localFiles: LocalFile[] = []): void {
     ["reservation", spec.reservation],
     ["time limit", durationOf(spec.timeLimitMs)],
     ["stop grace", durationOf(spec.stopGraceMs)],
+    ["signal", spec.warning && formatWarning(spec.warning)],
+    ["on timeout", spec.requeueOnTimeout ? "requeued" : null],
+    ["max failures", spec.maxFailures],
     ["retries", spec.retries],
     ["runs", joined([spec.atMostOnce && "at most once", spec.preemptible && "on idle capacity (preemptible)"])],
     ["after", spec.after?.join(", ")],

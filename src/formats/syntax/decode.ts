@@ -1,7 +1,7 @@
 import type { Source } from "./source.ts";
 
 /** Without a byte-order mark, UTF-16 shows in the zero byte of its first character, which is ASCII. */
-function encodingOf([first, second]: Uint8Array): string {
+export function encodingOf([first, second]: Uint8Array): string {
   if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return "utf-16le";
   if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return "utf-16be";
   return "utf-8";

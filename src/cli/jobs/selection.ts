@@ -1,0 +1,84 @@
+import type { Command } from "commander";
+import type { Berth } from "../../client/berth.ts";
+import { RefusedError } from "../../client/errors.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { JobState } from "../../model/states.ts";
+import type { JobView } from "../../model/views.ts";
+import { EXIT } from "../exit.ts";
+import { type ClientOptions, states } from "../flags.ts";
+import { inform, note, print, report, safe } from "../output.ts";
+
+/** Commands that act on jobs take their ids, or a description of them. */
+
+export interface Selection extends ClientOptions {
+  user?: string;
+  queue?: string;
+  state?: JobState[];
+}
+
+export interface Steering {
+  /** Of a selection, the jobs to which it applies. */
+  suits(job: JobView): boolean;
+  act(job: JobView): Promise<JobView>;
+  describe(job: JobView): string;
+}
+
+const JOBS_LISTED = 20;
+
+export function addSelection(command: Command, queueFlag = "--queue"): Command {
+  return command
+    .option("--user <name>", "that user's live jobs (default: yours; for an administrator, everyone's)")
+    .option(`${queueFlag} <queue>`, "the live jobs in that queue, or below it")
+    .option("--state <states>", "the live jobs in these states", states);
+}
+
+/** Whether it describes jobs. Exactly one of the two ways must be used, so that a missing id never means all. */
+export function selects(refs: string[], { user, queue, state }: Selection, queueFlag = "--queue"): boolean {
+  const describes = (user ?? queue ?? state) !== undefined;
+  if (describes === refs.length > 0) throw new InputError(`give either ids, or --user, ${queueFlag} or --state`);
+  return describes;
+}
+
+export async function select(berth: Berth, { user, queue, state }: Selection): Promise<JobView[]> {
+  const me = await berth.me();
+  const jobs: JobView[] = [];
+  const query = { user: user ?? (me.admin ? undefined : me.name), queue, state, live: true };
+  for await (const job of berth.allJobs(query)) jobs.push(job);
+  if (jobs.length === 0 && queue !== undefined) await requireQueue(berth, queue);
+  return jobs;
+}
+
+/** A mistyped queue must not look like one that has been emptied. */
+async function requireQueue(berth: Berth, name: string): Promise<void> {
+  const paths = [name, `root.${name}`].map((path) => path.toLowerCase());
+  if ((await berth.queues()).some((queue) => paths.includes(queue.name))) return;
+  throw new Error(`there is no queue ${name}; berth queues lists them`);
+}
+
+export function printAffected(jobs: JobView[], describe: (job: JobView) => string): void {
+  for (const job of jobs.slice(0, JOBS_LISTED)) print(safe(describe(job)));
+  if (jobs.length > JOBS_LISTED) print(`… and ${jobs.length - JOBS_LISTED} more`);
+}
+
+/** One unknown id refuses them all. After that, each job is a request of its own, and one refusal stops no other. */
+export async function steer(berth: Berth, refs: string[], selection: Selection, steering: Steering): Promise<void> {
+  const named: JobView[] = [];
+  for (const ref of refs) named.push(await berth.job(ref, { tasks: 0 }));
+  if (named.length === 1) {
+    const job = await steering.act(named[0] as JobView);
+    return report(selection, job, steering.describe(job));
+  }
+  const jobs = refs.length > 0 ? named : (await select(berth, selection)).filter(steering.suits).reverse();
+  const changed: JobView[] = [];
+  for (const job of new Map(jobs.map((each) => [each.id, each])).values()) {
+    try {
+      changed.push(await steering.act(job));
+    } catch (error) {
+      if (!(error instanceof RefusedError)) throw error;
+      inform(`job ${job.id} stays as it is: ${error.message}`);
+      process.exitCode = EXIT.failed;
+    }
+  }
+  if (jobs.length === 0) note("No live jobs match, so nothing was changed.");
+  await report(selection, changed, () => printAffected(changed, steering.describe));
+}
