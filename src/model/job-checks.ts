@@ -1,12 +1,10 @@
 import type { JobSpec } from "./job-spec.ts";
 import { HOST_LIKE_NAME, LIMITS } from "./limits.ts";
-import { nextOccurrence } from "./occurrences.ts";
 import { formatDuration } from "./quantities.ts";
 import { countIndices, parseRanges } from "./ranges.ts";
 import { InputError } from "./refusal.ts";
 import { isSweep, sweepSize } from "./sweep.ts";
 import { sweepContradiction } from "./sweep-checks.ts";
-import { checkScheduleConditions, checkWorkflow } from "./workflow-checks.ts";
 
 /** How many nodes a gang needs, or null for a job that is no gang. */
 export function gangSize(spec: JobSpec): number | null {
@@ -110,10 +108,10 @@ function scheduleContradiction({ schedule, name, after = [], afterAny = [], star
   if (!schedule) return undefined;
   if (!name) return "a schedule needs a name, by which it is changed later";
   if (after.length + afterAny.length > 0 || startAt) return "a schedule cannot also wait for a job or a start time";
-  return nextOccurrence(schedule, 0) === null ? `${schedule.cron.join(" or ")} never matches a date` : undefined;
+  return undefined;
 }
 
-/** What no single field can show to be wrong. */
+/** What no single field can show to be wrong. It does not look inside a workflow or a schedule. */
 export function checkJobSpec(spec: JobSpec): void {
   const problem =
     contradiction(spec) ??
@@ -126,6 +124,4 @@ export function checkJobSpec(spec: JobSpec): void {
     sweepContradiction(spec);
   if (problem) throw new InputError(problem);
   if (spec.array !== undefined) parseRanges(spec.array);
-  if (spec.workflow) checkWorkflow(spec.workflow);
-  if (spec.schedule) checkScheduleConditions(spec.schedule);
 }

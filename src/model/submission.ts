@@ -1,5 +1,5 @@
 import type { Hash, JobId } from "./ids.ts";
-import { checkJobSpec, gangSize, isArray } from "./job-checks.ts";
+import { gangSize, isArray } from "./job-checks.ts";
 import type { JobSpec, Needs, Payload } from "./job-spec.ts";
 import { isPortable } from "./kube-rules.ts";
 import { programOf, sampleRuns, uploadsOf } from "./program.ts";
@@ -9,6 +9,7 @@ import type { Submission } from "./requests.ts";
 import type { ServiceSettings } from "./service-records.ts";
 import type { ServiceSpec } from "./service-spec.ts";
 import { isSweep, storeSweep, sweepSize } from "./sweep.ts";
+import { checkWholeJob } from "./whole-job-check.ts";
 
 type Keep = (value: unknown) => Hash;
 
@@ -137,7 +138,7 @@ export function toSubmission(
   spec: JobSpec,
   sha256: (text: string) => Hash,
 ): { submission: Submission; contents: Content[] } {
-  checkJobSpec(spec);
+  checkWholeJob(spec);
   const texts = new Map<Hash, string>();
   const submission = split(spec, (value) => {
     const text = JSON.stringify(value);

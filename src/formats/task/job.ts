@@ -1,6 +1,6 @@
-import { checkJobSpec } from "../../model/job-checks.ts";
 import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
 import { parseTime } from "../../model/times.ts";
+import { checkWholeJob } from "../../model/whole-job-check.ts";
 import type { ReadContext } from "../context.ts";
 import type { Field } from "../syntax/field.ts";
 import { include, type Table, validate } from "../syntax/table.ts";
@@ -85,6 +85,6 @@ export function finishJob(draft: Partial<JobDraft>, whole: Field, context: ReadC
   }
 
   const spec = validate(jobSpecSchema, { ...withArchAsLabel(job, whole), ...environment, dialect: "dstack" }, whole);
-  whole.blame(() => checkJobSpec(spec));
+  whole.blame(() => checkWholeJob(spec));
   return spec;
 }

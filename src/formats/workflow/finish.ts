@@ -1,6 +1,6 @@
 import { tagsIn } from "../../model/expressions/tags.ts";
-import { checkJobSpec } from "../../model/job-checks.ts";
 import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
+import { checkWholeJob } from "../../model/whole-job-check.ts";
 import { checkWorkflow } from "../../model/workflow-checks.ts";
 import { WorkflowError } from "../../model/workflow-graph.ts";
 import type { Template, WorkflowSpec } from "../../model/workflow-spec.ts";
@@ -40,7 +40,7 @@ export function finishWorkflow(job: JobSpec, workflow: WorkflowSpec, whole: Fiel
       checkWorkflow(workflow, isPartial);
       keepResults(workflow.templates);
       const spec = validate(jobSpecSchema, { ...job, workflow }, whole);
-      if (!isPartial) checkJobSpec(spec);
+      if (!isPartial) checkWholeJob(spec);
       return spec;
     } catch (error) {
       if (error instanceof WorkflowError) whole.atLine(error.line).fail(`step ${error.step}: ${error.problem}`);

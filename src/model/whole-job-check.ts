@@ -1,0 +1,15 @@
+import { checkJobSpec } from "./job-checks.ts";
+import type { JobSpec } from "./job-spec.ts";
+import { nextOccurrence } from "./occurrences.ts";
+import { InputError } from "./refusal.ts";
+import { checkScheduleConditions, checkWorkflow } from "./workflow-checks.ts";
+
+/** `checkJobSpec`, and the insides of a workflow or a schedule. Those need libraries that are slow to load. */
+export function checkWholeJob(spec: JobSpec): void {
+  const { workflow, schedule } = spec;
+  checkJobSpec(spec);
+  if (schedule && nextOccurrence(schedule, 0) === null)
+    throw new InputError(`${schedule.cron.join(" or ")} never matches a date`);
+  if (workflow) checkWorkflow(workflow);
+  if (schedule) checkScheduleConditions(schedule);
+}
