@@ -3,7 +3,7 @@ import { fileFailure } from "../files.ts";
 import { readColumn } from "../reading.ts";
 import * as reads from "../sql/reads.ts";
 import { Among, type Row, render, Sql, sql } from "../sql/sql.ts";
-import { upsertText } from "../sql/tables.ts";
+import { type Table, upsertText } from "../sql/tables.ts";
 import * as writes from "../sql/writes.ts";
 import { StoreError } from "../store.ts";
 import { Turns } from "../turns.ts";
@@ -12,6 +12,9 @@ import type { Command, Step } from "./messages.ts";
 import { Thread } from "./thread.ts";
 
 const MAX_VIEWS = 8;
+
+/** A call into libsql costs as much as the row that it writes. */
+const ROWS_PER_STATEMENT = 16;
 
 const DIALECT: Dialect = {
   types: { integer: "INTEGER", text: "TEXT" },
@@ -28,13 +31,36 @@ function toQuery(statement: Sql): Extract<Command, { type: "query" }> {
   return { type: "query", text, parameters };
 }
 
-function toStep(write: Write): Step {
-  if (write instanceof Sql) {
-    const { text, parameters } = toQuery(write);
-    return { text, rows: [parameters] };
+const upserts = new Map<Table, { one: string; many: string }>();
+
+function upsertsInto(table: Table): { one: string; many: string } {
+  let texts = upserts.get(table);
+  if (!texts) {
+    const places = `(${Object.keys(table.columns).fill("?")})`;
+    const textFor = (rows: number): string => upsertText(table, `VALUES ${Array(rows).fill(places)}`);
+    texts = { one: textFor(1), many: textFor(ROWS_PER_STATEMENT) };
+    upserts.set(table, texts);
   }
-  const places = Object.keys(write.table.columns).map(() => "?");
-  return { text: upsertText(write.table, `VALUES (${places.join(", ")})`), rows: write.rows };
+  return texts;
+}
+
+function toSteps(all: Write[]): Step[] {
+  const steps: Step[] = [];
+  for (const write of all) {
+    if (write instanceof Sql) {
+      const { text, parameters } = toQuery(write);
+      steps.push({ text, rows: [parameters] });
+      continue;
+    }
+    const { one, many } = upsertsInto(write.table);
+    const groups: Row[] = [];
+    let at = 0;
+    for (; at + ROWS_PER_STATEMENT <= write.rows.length; at += ROWS_PER_STATEMENT)
+      groups.push(([] as Row).concat(...write.rows.slice(at, at + ROWS_PER_STATEMENT)));
+    if (at > 0) steps.push({ text: many, rows: groups });
+    if (at < write.rows.length) steps.push({ text: one, rows: write.rows.slice(at) });
+  }
+  return steps;
 }
 
 /** One thread writes and another reads, so that no read delays a commit. */
@@ -84,7 +110,7 @@ class SqliteDriver implements Driver {
     return this.turns.take(async () => {
       if (epoch !== this.epoch) throw new StoreError("fenced", `epoch ${epoch} has ended`);
       const all = epoch === this.storedEpoch ? statements : [writes.raiseEpoch(epoch), ...statements];
-      await this.writer.call(0, { type: "run", steps: all.map(toStep), atomic: true });
+      await this.writer.call(0, { type: "run", steps: toSteps(all), atomic: true });
       this.storedEpoch = epoch;
     });
   }
@@ -92,7 +118,7 @@ class SqliteDriver implements Driver {
   administer<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
     const transaction: Transaction = {
       query: this.ledger.query,
-      run: async (all) => void (await this.writer.call(0, { type: "run", steps: all.map(toStep), atomic: false })),
+      run: async (all) => void (await this.writer.call(0, { type: "run", steps: toSteps(all), atomic: false })),
       leaseIsHeld: async () => this.held,
     };
     return this.turns.take(async () => {
