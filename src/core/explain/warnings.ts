@@ -16,21 +16,25 @@ function reservationWarnings(state: State, job: Applicant & { service: boolean }
   const { demand } = job;
   const [part] = demand.parts;
   if (!part || job.reservation) return [];
+  const spare = state.index.countSuitable(part) - part.count;
+  const mayBeStopped = !Number.isFinite(demand.limitMs) && !job.service;
+  let mostReserved = 0;
+  for (const { nodes } of state.reservations.values()) mostReserved += nodes.size;
+  if (mostReserved <= spare && !mayBeStopped) return [];
   const reserved = new Set([...state.reservations.values()].flatMap(({ nodes }) => [...nodes]));
   const seats = [...reserved]
     .filter((node) => node.usable && node.suits(part.shape))
     .map((node) => seatOn(node, part.shape));
   const blockers = seats.map((seat) => reservedAgainst(job, seat, state.nowMs));
   const blocked = blockers.filter((blocker) => blocker !== undefined).sort((a, b) => (b.gapMs ?? 0) - (a.gapMs ?? 0));
-  const lacking = part.count - (state.index.countSuitable(part) - blocked.length);
-  const decisive = blocked[lacking - 1];
+  const decisive = blocked[blocked.length - spare - 1];
   if (decisive) {
     const limit = limitThatFits(decisive.gapMs ?? 0);
     return [
       `it must wait, as ${decisive.text}${limit ? `; a limit of ${limit} or less (--time ${limit}) would let it in` : ""}`,
     ];
   }
-  if (Number.isFinite(demand.limitMs) || job.service) return [];
+  if (!mayBeStopped) return [];
   const forever = { fromMs: state.nowMs, lengthMs: Number.POSITIVE_INFINITY };
   const [first] = seats
     .flatMap(({ node, booking }, place) => (blockers[place] ? [] : (firstConflict(node, booking, forever) ?? [])))

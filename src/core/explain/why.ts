@@ -111,7 +111,11 @@ export class Explainer {
   private readonly canPreempt = new Map<string, boolean>();
   private readonly byDemand = new Map<string, Finding>();
 
-  constructor(private readonly state: State) {}
+  /** Each kind of job takes a look at every node. Once `looksLeft` are spent, further kinds get a general reason. */
+  constructor(
+    private readonly state: State,
+    private looksLeft = Number.POSITIVE_INFINITY,
+  ) {}
 
   why(job: Job): WhyView {
     const { code, reason, details = [], suggestions = [], startsAtMs, hold = [] } = this.find(job);
@@ -150,7 +154,11 @@ export class Explainer {
     this.surveys.set(job.reservation, holds);
     const hold = holds.byJob.get(job);
     const key = `${hold ? job.record.id : job.reservation?.name} ${job.fitKey}`;
-    const finding = this.byDemand.get(key) ?? blockersOf(state, job, holds);
+    const known = this.byDemand.get(key);
+    if (this.looksLeft <= 0)
+      return known ?? { code: "resources", reason: `it waits for room; berth why ${job.record.id} says more` };
+    if (!known) this.looksLeft -= state.index.usableCount;
+    const finding = known ?? blockersOf(state, job, holds);
     this.byDemand.set(key, finding);
 
     const preemption = this.preemption(job, holds);
