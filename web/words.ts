@@ -3,7 +3,7 @@ import { formatSize } from "../src/model/quantities.ts";
 
 /** Values as people read them: the command line's wording, and a little more. */
 
-export { commandLine, describeAmounts, localTime, plural, roughly, runTime } from "../src/cli/words.ts";
+export { commandLine, describeAmounts, describePoint, localTime, plural, roughly, runTime } from "../src/cli/words.ts";
 
 export const RESOURCES = { cpus: "CPUs", gpus: "GPUs", memory: "Memory" } as const;
 

@@ -6,7 +6,7 @@ import { Choice, Empty, Loaded, Panel, State, Time } from "../../parts/basics.ts
 import { useNow } from "../../parts/hooks.ts";
 import { type Column, Table } from "../../parts/table.tsx";
 import { Link, setQuery, useAddress, withQuery } from "../../router.tsx";
-import { runTime } from "../../words.ts";
+import { describePoint, runTime } from "../../words.ts";
 import { Votes } from "./votes.tsx";
 
 const PAGE = 200;
@@ -41,7 +41,7 @@ export function Task({ job, index }: { job: JobView; index: number | undefined }
   const tools = index !== undefined && (
     <>
       {task && <State state={task.state} />}
-      <span className="muted">{task?.name ?? task?.item}</span>
+      <span className="muted">{task && (task.name ?? describePoint(task))}</span>
       <button type="button" className="plain last" onClick={() => setQuery({ task: null })}>
         Close
       </button>
@@ -71,9 +71,9 @@ export function Tasks({ job }: { job: JobView }): ReactNode {
   const columns: Column<TaskView>[] = [
     {
       title: "Task",
-      cell: ({ index, name, item }) => (
+      cell: (task) => (
         <TaskLink job={job.id} index={index}>
-          {index} <span className="muted">{name ?? item}</span>
+          {task.index} <span className="muted">{task.name ?? describePoint(task)}</span>
         </TaskLink>
       ),
     },
