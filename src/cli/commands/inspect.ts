@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import { RefusedError } from "../../client/errors.ts";
-import type { JobDetail } from "../../model/api.ts";
+import type { JobDetail, SpecView } from "../../model/api.ts";
 import { parseRanges } from "../../model/ranges.ts";
 import type { JobState, TaskState } from "../../model/states.ts";
 import type { TaskView } from "../../model/views.ts";
@@ -114,10 +114,8 @@ async function show(ref: string, options: ClientOptions): Promise<void> {
   const berth = await connect(options);
   const job = await berth.job(ref);
   await report(options, job, async () => {
-    const spec = await berth.spec(job.id).catch((error) => {
-      if (error instanceof RefusedError && error.code === "forbidden") return undefined;
-      throw error;
-    });
+    // What a pod runs is for kubectl to say.
+    const spec = job.kind === "pod" ? undefined : await specIfAllowed(berth, job.id);
     printJob(job, spec, berth.serviceUrl(job), await usageOf(berth, job));
     if (job.service) return showReplicas(berth, job.id);
     if (job.schedule) return showRuns(berth, job.id);
@@ -140,6 +138,13 @@ async function usageOf(berth: Berth, job: JobDetail): Promise<[string, Cell][]> 
   if (job.kind !== "batch") return [];
   const isWhole = job.counts.failed === 0 || job.tasks.length === job.taskCount;
   return usageFields(job, job.tasks, isWhole ? job.tasks : await berth.tasks(job.id, { state: ["failed"] }));
+}
+
+function specIfAllowed(berth: Berth, id: number): Promise<SpecView | undefined> {
+  return berth.spec(id).catch((error) => {
+    if (error instanceof RefusedError && error.code === "forbidden") return undefined;
+    throw error;
+  });
 }
 
 async function showRuns(berth: Berth, parent: number): Promise<void> {
