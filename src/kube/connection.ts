@@ -16,6 +16,9 @@ import { carryOut, type Outcomes, type Workshop } from "./pod-orders.ts";
 /** More than this many requests at once make an API server no faster. */
 const MOST_REQUESTS = 32;
 
+/** While orders wait their turn, new ones would too. News is then gathered, which saves the server many small batches. */
+const BUSY_UPDATE_MS = 25;
+
 /** Counted in pings and not in time, so that a bridge that was itself paused does not blame the server. */
 const UNANSWERED_PINGS = 4;
 const FIRST_HEARTBEAT_MS = 500;
@@ -134,7 +137,8 @@ export class Connection {
   }
 
   private updateSoon(): void {
-    if (!this.closed) this.cancelUpdate ??= this.plan.host.clock.after(0, () => this.update());
+    const delayMs = this.workshop.errands.busy ? BUSY_UPDATE_MS : 0;
+    if (!this.closed) this.cancelUpdate ??= this.plan.host.clock.after(delayMs, () => this.update());
   }
 
   private update(): void {

@@ -78,17 +78,17 @@ export class ApiServer {
   async send(path: string, call: Call = {}): Promise<IncomingMessage> {
     const { method, body, type = "application/json", signal, patienceMs = PATIENCE_MS } = call;
     const { agent, auth, headers: identity } = await this.options();
-    const headers = { ...identity, "user-agent": "berth-kube", ...(body && { "content-type": type }) };
+    const content = body && JSON.stringify(body);
+    // Node would give the body of a DELETE no length, and the API server would take it for the next request.
+    const framing = content && { "content-type": type, "content-length": Buffer.byteLength(content) };
+    const headers = { ...identity, "user-agent": "berth-kube", ...framing };
     const open = this.url.startsWith("https:") ? secureRequest : plainRequest;
     const request = open(this.url + path, { agent, auth, method, headers, signal, timeout: patienceMs });
     this.underWay.add(request);
     request.on("close", () => this.underWay.delete(request));
     request.on("timeout", () => request.destroy(new Error("the API server does not answer")));
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      request
-        .on("response", resolve)
-        .on("error", reject)
-        .end(body && JSON.stringify(body));
+      request.on("response", resolve).on("error", reject).end(content);
     });
     if (response.statusCode === 401 && this.credentials) this.credentials.doubted = true;
     return response;
