@@ -31,7 +31,7 @@ export function fail(error: unknown): void {
     exit(error.exitCode === 0 ? 0 : EXIT.usage);
     return;
   }
-  note(`${paint("red", "berth:", process.stderr)} ${safeLines(describe(error))}`);
+  note(`${paint("red", "berth:", process.stderr)} ${safeLines(describeFailure(error))}`);
   exit(exitCodeOf(error));
 }
 
@@ -43,7 +43,7 @@ function exitCodeOf(error: unknown): number {
   return EXIT.failed;
 }
 
-function describe(error: unknown): string {
+export function describeFailure(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   if (process.env.BERTH_DEBUG) return error.stack ?? error.message;
   if (!(error instanceof RefusedError || error instanceof UnreachableError)) return error.message;

@@ -8,6 +8,7 @@ import * as follow from "./commands/follow.ts";
 import * as inspect from "./commands/inspect.ts";
 import * as interactive from "./commands/interactive.ts";
 import * as nodes from "./commands/nodes.ts";
+import * as slurm from "./commands/slurm.ts";
 import * as submit from "./commands/submit.ts";
 import { EXIT, exit, fail, outputUsageError } from "./exit.ts";
 import { print } from "./output.ts";
@@ -18,7 +19,7 @@ const program = new Command("berth")
   .enablePositionalOptions()
   .exitOverride()
   .configureOutput({ outputError: outputUsageError });
-for (const commands of [agent, submit, inspect, follow, interactive, control, change, nodes])
+for (const commands of [agent, submit, inspect, follow, interactive, control, change, nodes, slurm])
   commands.register(program);
 program.command("install").action(async () => print(JSON.stringify(await installFromInput())));
 program.command("remove <node> <cluster>").action((node: string, cluster: string) => remove({ node, cluster }));

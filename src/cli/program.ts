@@ -22,6 +22,7 @@ import * as restore from "./commands/restore.ts";
 import * as secrets from "./commands/secrets.ts";
 import * as server from "./commands/server.ts";
 import * as services from "./commands/services.ts";
+import * as slurm from "./commands/slurm.ts";
 import * as submit from "./commands/submit.ts";
 import * as templates from "./commands/templates.ts";
 import * as ui from "./commands/ui.ts";
@@ -29,7 +30,7 @@ import * as users from "./commands/users.ts";
 import { outputUsageError } from "./exit.ts";
 
 const GROUPS: Record<string, { register(program: Command): void }[]> = {
-  "Starting work:": [submit, files, templates, secrets],
+  "Starting work:": [submit, files, slurm, templates, secrets],
   "Jobs:": [inspect, follow, interactive, downloads, control, change, services],
   "The cluster:": [ui, nodes, fleets, queues, reservations, users, login],
   "History:": [history, restore, replay],

@@ -7,6 +7,7 @@ import type { ReservationSpec } from "../model/reservation-spec.ts";
 import type { SshFleet } from "../model/ssh-hosts.ts";
 import { ARGO_KINDS, readArgo, type TemplateDocument } from "./argo/document.ts";
 import { type Library, libraryOf } from "./argo/library.ts";
+import { readBatchScript } from "./batch/read.ts";
 import type { ReadContext } from "./context.ts";
 import { readFleet } from "./fleet/fleet.ts";
 import { readQueues } from "./queues/config.ts";
@@ -85,9 +86,7 @@ function clashOf(document: Document): string | undefined {
 function refuseScript(text: string, source: Source): void {
   if (/^ *"?(type|kind)"? *:/m.test(text)) return;
   const advice = "submit it as a command, after --, with its options as flags";
-  if (/^#SBATCH\b/m.test(text)) source.fail(1, `not supported: Slurm scripts; ${advice}`);
-  if (/^# *@ *queue\b/m.test(text)) source.fail(1, `not supported: LoadLeveler scripts; ${advice}`);
-  if (text.startsWith("#!")) source.fail(1, `this is a script; ${advice}`);
+  if (text.startsWith("#!")) source.fail(1, `this is a script with no #SBATCH or # @ directive; ${advice}`);
 }
 
 /**
@@ -101,6 +100,8 @@ export function readDocuments(bytes: Uint8Array, context: ReadContext): { docume
     source.fail(1, `the file is larger than the limit of ${formatSize(LIMITS.specBytes)}; ${advice}`);
   }
   const text = decodeExactly(bytes, source);
+  const spec = readBatchScript(text, source, context);
+  if (spec) return { documents: [{ type: spec.workflow ? "workflow" : "task", spec }], warnings: source.warnings };
   refuseScript(text, source);
   const documents: Document[] = [];
   const taken = new Set<string>();

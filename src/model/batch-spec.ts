@@ -9,6 +9,8 @@ export const batchSchema = z.strictObject({
   system: z.enum(["slurm", "loadleveler"]).describe("Whose variables the job gets"),
   host: label.describe("Where it was submitted"),
   script: z.string().optional().describe("Written to a file, whose path follows the first group's command"),
+  path: processText.optional().describe("Where the script was read from. Like `comment`, only for showing"),
+  comment: processText.optional(),
   arguments: z.array(processText).optional().describe("They follow the script's path"),
   input: filePattern.optional().describe("Like `error` and the job's `output`, a pattern as Slurm writes them"),
   error: filePattern.optional().describe("Default: the errors go with the output"),

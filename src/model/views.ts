@@ -194,6 +194,7 @@ export const queueViewSchema = z.object({
   max: amounts,
   used: amounts,
   maxApplications: z.int().nullable(),
+  maxTimeMs: z.int().nullable().describe("The longest time limit that a job may have"),
   runningApplications: z.int(),
   jobs: z.int().describe("Live jobs, here and below"),
 });

@@ -42,7 +42,7 @@ test.each<[string, string | Uint8Array, RegExp]>([
   ["a misspelt type", "\ntype: tsak", /:2: type: unknown type "tsak".*"task"/],
   ["a gateway", "type: gateway", /not supported: gateway/],
   ["a workflow", "apiVersion: argoproj.io/v1alpha1\nkind: Workflow", /:2: kind: not supported: Workflow/],
-  ["a Slurm script", "#!/bin/sh\n#SBATCH -n 1\nsrun a: b: c", /not supported: Slurm/],
+  ["a script with no directive", "#!/bin/sh\nsrun a: b: c", /:1: this is a script with no #SBATCH/],
   ["two trees of queues", "type: queues\n---\ntype: queues", /:3: these queues would replace/],
   ["a repeated field", "type: task\nname: a\nname: b", /:3: name is already set on line 2/],
   ["a tab", "type: task\nenv:\n\tA: b", /:3: .*indent with spaces/],

@@ -7,6 +7,7 @@ import { connect } from "../connect.ts";
 import { inputName, readInput } from "../disk.ts";
 import type { ClientOptions } from "../flags.ts";
 import type { PlaceOptions } from "./options.ts";
+import { readWithCluster, submitter } from "./submitter.ts";
 
 export function jobOf(document: Document): JobSpec | undefined {
   const { type } = document;
@@ -25,7 +26,7 @@ function mayUseTemplates(bytes: Buffer): boolean {
 
 export async function readFile(
   path: string,
-  options: ClientOptions & PlaceOptions & Pick<ReadContext, "checkOnly">,
+  options: ClientOptions & PlaceOptions & Pick<ReadContext, "checkOnly"> & { cleanEnv?: boolean },
 ): Promise<{ documents: Document[]; warnings: string[] }> {
   const { image, containers, checkOnly, param: params } = options;
   const [bytes, { readDocuments }] = await Promise.all([
@@ -33,7 +34,7 @@ export async function readFile(
     import("../../formats/read.ts"),
   ]);
   const berth = !checkOnly && mayUseTemplates(bytes) ? await connect(options, { start: true }) : undefined;
-  const file = readDocuments(bytes, {
+  const context: ReadContext = {
     fileName: inputName(path),
     env: process.env,
     nowMs: Date.now(),
@@ -43,7 +44,15 @@ export async function readFile(
     checkOnly,
     params,
     templates: await berth?.templates(),
-  });
+    // What `check` prints must not hold all of the submitter's variables.
+    submitter: submitter({ cleanEnv: checkOnly || options.cleanEnv }),
+  };
+  const file = checkOnly
+    ? readDocuments(bytes, context)
+    : await readWithCluster(
+        (cluster) => readDocuments(bytes, { ...context, cluster }),
+        () => connect(options, { start: true }),
+      );
   if (params && !file.documents.some(({ type }) => type === "workflow" || type === "template")) {
     throw new InputError(`--param is for workflows, and ${inputName(path)} has none; --env sets a variable`);
   }

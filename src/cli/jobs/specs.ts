@@ -5,7 +5,6 @@ import type { JobSpec } from "../../model/job-spec.ts";
 import { hasPlaceholder, parameterIn, shellScript } from "../../model/placeholders.ts";
 import { InputError } from "../../model/refusal.ts";
 import { parameterVariable } from "../../model/sweep.ts";
-import { parseToken } from "../../platform/tokens.ts";
 import { jobIds } from "../connect.ts";
 import { given } from "../flags.ts";
 import { warn } from "../output.ts";
@@ -14,6 +13,7 @@ import { inFleets, jobOf, readFile } from "./documents.ts";
 import { type Draft, draftOf, uploadFiles, withUploadFlags } from "./local-files.ts";
 import type { JobOptions } from "./options.ts";
 import type { Submitted } from "./services.ts";
+import { inheritedVariables } from "./submitter.ts";
 import { type Entries, readEntries } from "./sweep-flags.ts";
 
 /** The jobs that a command line asks for, checked as far as they can be without a cluster. */
@@ -61,10 +61,7 @@ function fromCommand(command: string[], options: JobOptions): JobSpec {
   // The submitter's PATH and directory mean nothing inside an image.
   if (options.image) return { container: { image: options.image }, ...(command.length > 0 && { command }) };
   if (command.length === 0) throw new InputError("say what to run: -- COMMAND [ARGUMENT...], or -f FILE");
-  const inherited = Object.entries(options.cleanEnv ? {} : process.env).filter(
-    ([name, value = ""]) => name !== "" && !name.startsWith("BERTH_") && !parseToken(value.trim()),
-  );
-  const env = Object.fromEntries(inherited) as Record<string, string>;
+  const env = options.cleanEnv ? {} : inheritedVariables();
   return options.scratch || options.upload || options.cwd !== undefined
     ? { command, env }
     : { command, env, cwd: absolute(".") };

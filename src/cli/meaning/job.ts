@@ -1,4 +1,5 @@
 import type { LocalFile } from "../../formats/task/files.ts";
+import type { Batch } from "../../model/batch-spec.ts";
 import type { Container } from "../../model/environment-spec.ts";
 import { gangSize } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
@@ -6,6 +7,7 @@ import { formatDuration, formatSize } from "../../model/quantities.ts";
 import { countIndices, parseRanges } from "../../model/ranges.ts";
 import type { ScheduleSpec } from "../../model/schedule-spec.ts";
 import type { Probe, ServiceSpec } from "../../model/service-spec.ts";
+import { formatCounts } from "../../model/slurm-names.ts";
 import { secretsOf, serviceSettings } from "../../model/submission.ts";
 import { sweepSize } from "../../model/sweep.ts";
 import { formatWarning } from "../../model/warning.ts";
@@ -83,6 +85,16 @@ function describeVerify({ verify, verifyShare = 1 }: JobSpec): string | undefine
   return verify ? joined([`by ${verify} nodes`, verifyShare < 1 && `for a share of ${verifyShare}`]) : undefined;
 }
 
+function batchRows({ system, script, input, error, tasksPerNode }: Batch): Row[] {
+  const name = system === "slurm" ? "Slurm" : "LoadLeveler";
+  return [
+    ["runs as", joined([`a ${name} job`, script !== undefined && "with this file as its script"])],
+    ["tasks per node", formatCounts(tasksPerNode)],
+    ["input", input],
+    ["errors", error],
+  ];
+}
+
 export function printJob(spec: JobSpec, localFiles: LocalFile[] = []): void {
   const { service, workflow, schedule } = spec;
   printFields([
@@ -103,6 +115,7 @@ export function printJob(spec: JobSpec, localFiles: LocalFile[] = []): void {
     ["variables", Object.keys({ ...spec.env, ...spec.secretEnv }).join(", ")],
     ["secrets", secretsOf(spec).join(", ")],
     ["output", spec.output],
+    ...(spec.batch ? batchRows(spec.batch) : []),
     ...localFiles.map(
       ({ local, path, template }): Row => ["upload", joined([`${local} to ${path}`, template && `for ${template}`])],
     ),

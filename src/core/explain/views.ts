@@ -55,6 +55,7 @@ export function queueViews(queue: Queue): QueueView[] {
     max: toListedAmounts(quota.max),
     used: toAmounts(quota.used),
     maxApplications: settings.maxApplications ?? null,
+    maxTimeMs: queue.policy.maxTimeMs ?? null,
     runningApplications: quota.applications.size,
     jobs: queue.jobs,
   };

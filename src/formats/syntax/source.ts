@@ -19,8 +19,12 @@ export class Source {
     return [...this.noted].sort((a, b) => a[1] - b[1]).map(([message]) => message);
   }
 
+  locate(line: number, message: string): string {
+    return printable(`${this.name}:${line}: ${this.subject}${message}`);
+  }
+
   fail(line: number, message: string): never {
-    throw new FileError(printable(`${this.name}:${line}: ${this.subject}${message}`));
+    throw new FileError(this.locate(line, message));
   }
 
   about<T>(subject: string, read: () => T): T {

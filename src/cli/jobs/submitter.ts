@@ -1,0 +1,57 @@
+import { hostname, userInfo } from "node:os";
+import type { Berth } from "../../client/berth.ts";
+import type { ClusterFacts, ReadContext, Submitter } from "../../formats/context.ts";
+import { InputError } from "../../model/refusal.ts";
+import { parseToken } from "../../platform/tokens.ts";
+
+/** What a job may inherit: nothing of Berth's own, and no token under any name. */
+export function inheritedVariables(): Record<string, string> {
+  const inherited = Object.entries(process.env).filter(
+    ([name, value = ""]) => name !== "" && !name.startsWith("BERTH_") && !parseToken(value.trim()),
+  );
+  return Object.fromEntries(inherited) as Record<string, string>;
+}
+
+/** Only a batch script asks for its parts, so no other file is refused for want of one. */
+export function submitter({ cleanEnv = false } = {}): Submitter {
+  let env: Record<string, string> | undefined;
+  return {
+    host: hostname(),
+    get cwd(): string {
+      try {
+        return process.cwd();
+      } catch {
+        throw new InputError("the current directory no longer exists; move to another");
+      }
+    },
+    get user(): string {
+      return process.env.USER ?? userInfo().username;
+    },
+    get env(): Record<string, string> {
+      env ??= cleanEnv ? {} : inheritedVariables();
+      return env;
+    },
+  };
+}
+
+async function survey(berth: Berth, jobName: string | undefined): Promise<ClusterFacts> {
+  const [queues, nodes] = await Promise.all([berth.queues(), berth.nodes()]);
+  const namesakes: number[] = [];
+  if (jobName !== undefined) {
+    const { name: user } = await berth.me();
+    for await (const { id } of berth.allJobs({ user, name: jobName, live: true })) namesakes.push(id);
+  }
+  return { queues: queues.filter(({ parent }) => parent !== null).map(({ name }) => name), nodes, namesakes };
+}
+
+/** Reads without a cluster first, so that a faulty file needs none, and again only if the reader had a question for it. */
+export async function readWithCluster<T>(
+  read: (cluster: ReadContext["cluster"]) => T,
+  open: () => Promise<Berth>,
+): Promise<T> {
+  const questions: (string | undefined)[] = [];
+  const unaided = read((jobName) => void questions.push(jobName));
+  if (questions.length === 0) return unaided;
+  const facts = await survey(await open(), questions.find(Boolean));
+  return read(() => facts);
+}

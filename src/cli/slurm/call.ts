@@ -1,0 +1,57 @@
+import type { Berth } from "../../client/berth.ts";
+import { type Grammar, Options, type Place } from "../../formats/slurm/options.ts";
+import { InputError } from "../../model/refusal.ts";
+import { connect } from "../connect.ts";
+import type { ClientOptions } from "../flags.ts";
+import { note, safe, safeLines } from "../output.ts";
+
+/** One use of one of Slurm's commands. */
+export class Call implements Place {
+  private readonly warned = new Set<string>();
+  private connection: Promise<Berth> | undefined;
+
+  constructor(
+    readonly name: string,
+    readonly words: string[],
+    private readonly client: ClientOptions,
+  ) {}
+
+  locate(message: string): string {
+    return message;
+  }
+
+  /** Once, although options may be read twice. */
+  readonly warn = (message: string): void => {
+    if (!this.warned.has(message)) note(`${this.name}: warning: ${safe(message)}`);
+    this.warned.add(message);
+  };
+
+  complain(message: string): void {
+    note(`${this.name}: error: ${safeLines(message)}`);
+  }
+
+  parse(grammar: Grammar, { mingle = true } = {}): { options: Options; operands: string[] } {
+    const options = new Options(grammar);
+    return { options, operands: options.parse(this.words, this, { mingle }) };
+  }
+
+  /** For a command that takes nothing but options. */
+  options(grammar: Grammar): Options {
+    const { options, operands } = this.parse(grammar);
+    if (operands.length > 0) throw new InputError(`${JSON.stringify(operands[0])} belongs to no option`);
+    return options;
+  }
+
+  /** With `start`, a local cluster is made if there is no other. */
+  berth({ start = false } = {}): Promise<Berth> {
+    this.connection ??= connect(this.client, { start });
+    return this.connection;
+  }
+}
+
+/** A command's grammar, and what it does. It resolves to its exit code. */
+export interface Implementation {
+  grammar: Grammar;
+  operands: string;
+  run(call: Call): Promise<number>;
+}

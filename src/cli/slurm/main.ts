@@ -1,0 +1,62 @@
+import { UsageError } from "../../formats/slurm/options.ts";
+import { InputError } from "../../model/refusal.ts";
+import { SLURM_COMMANDS, type SlurmCommand } from "../../model/slurm-names.ts";
+import { describeFailure, exit } from "../exit.ts";
+import type { ClientOptions } from "../flags.ts";
+import { print } from "../output.ts";
+import { Call, type Implementation } from "./call.ts";
+import { install } from "./install.ts";
+import { revive } from "./requeue.ts";
+import { sacct } from "./sacct.ts";
+import { sbatch } from "./sbatch.ts";
+import { scancel } from "./scancel.ts";
+import { scontrol } from "./scontrol.ts";
+import { deliverSignal } from "./signals.ts";
+import { sinfo } from "./sinfo.ts";
+import { squeue } from "./squeue.ts";
+import { srun } from "./srun.ts";
+
+const COMMANDS: Record<SlurmCommand, Implementation> = { sbatch, squeue, scancel, sinfo, sacct, scontrol, srun };
+
+/** Tools read the number to learn which options they may use. */
+const VERSION = "slurm 22.05.8";
+
+const EXIT_BAD_OPTION = 255;
+
+function describeUsage(name: string, { grammar, operands }: Implementation): string {
+  const options = (grammar.honoured ?? "").split(/\s+/).map((option) => {
+    const [, letter, long, takes] = /^(?:(\w),)?([\w-]+)([=?]?)$/.exec(option) ?? [];
+    return `  ${letter ? `-${letter},` : "   "} --${long}${takes && (takes === "=" ? "=VALUE" : "[=VALUE]")}`;
+  });
+  return [`Usage: ${name} [options] ${operands}`, `Berth's ${name}. These options work as in Slurm:`, ...options].join(
+    "\n",
+  );
+}
+
+async function runCommand(name: SlurmCommand, call: Call): Promise<number> {
+  const [first] = call.words;
+  const isSubmitting = name === "sbatch" || name === "srun";
+  if (first === "--version" || first === "-V") print(VERSION);
+  else if (first === "--help" || first === "--usage" || (first === "-h" && isSubmitting))
+    print(describeUsage(name, COMMANDS[name]));
+  else {
+    try {
+      return await COMMANDS[name].run(call);
+    } catch (error) {
+      call.complain(describeFailure(error));
+      return error instanceof UsageError && isSubmitting ? EXIT_BAD_OPTION : 1;
+    }
+  }
+  return 0;
+}
+
+export async function runSlurm(name: string, words: string[], client: ClientOptions): Promise<void> {
+  const call = new Call(name, words, client);
+  const command = SLURM_COMMANDS.find((known) => known === name);
+  if (command) exit(await runCommand(command, call));
+  else if (name === "install") install(words);
+  // These two are the halves of scancel and scontrol that run on a node.
+  else if (name === "signal") deliverSignal(words);
+  else if (name === "revive") await revive(call);
+  else throw new InputError(`there is no command ${name}; choose from install, ${SLURM_COMMANDS.join(", ")}`);
+}

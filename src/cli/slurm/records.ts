@@ -1,0 +1,112 @@
+import { DEFAULT_PARTITION, partitionOf } from "../../formats/batch/cluster.ts";
+import { expandFilePattern, formatHosts, NO_INDEX } from "../../model/slurm-names.ts";
+import type { NodeView, QueueView, ReservationView } from "../../model/views.ts";
+import type { Entry } from "./entries.ts";
+import { clock, megabytes, size, stamp } from "./notation.ts";
+import { featuresOf, gresOf, nodeState } from "./sinfo.ts";
+import { expectedEnd } from "./squeue.ts";
+
+/** What `scontrol show` prints of one thing: lines of keys and values. Null is `(null)`, and undefined is left out. */
+export type ShownRecord = Record<string, string | number | null | undefined>[];
+
+async function filesOf(entry: Entry): Promise<ShownRecord> {
+  const spec = await entry.spec();
+  if (!spec) return [];
+  const { job, rawId, indices = NO_INDEX, nodes } = entry;
+  const { cwd, output, batch } = spec;
+  const names = {
+    j: rawId,
+    J: rawId,
+    A: `${job.id}`,
+    x: job.name,
+    u: spec.env.USER ?? job.user,
+    n: "0",
+    t: "0",
+    s: "batch",
+  };
+  const known = { ...names, ...(/^\d+$/.test(indices) && { a: indices }), ...(nodes[0] && { N: nodes[0] }) };
+  const pathOf = (pattern: string | null | undefined): string => {
+    const path = expandFilePattern(pattern ?? "/dev/null", known);
+    return path.startsWith("/") ? path : `${cwd}/${path}`;
+  };
+  return [
+    { Command: batch?.path ?? null },
+    { WorkDir: cwd },
+    { Comment: batch?.comment },
+    { StdErr: pathOf(batch?.error ?? output) },
+    { StdIn: pathOf(batch?.input) },
+    { StdOut: pathOf(output) },
+  ];
+}
+
+export async function jobRecord(entry: Entry): Promise<ShownRecord> {
+  const { job, indices, nodes, nodeCount, cpus } = entry;
+  const { env = {}, batch } = (await entry.spec()) ?? {};
+  const { memory = 0, gpus = 0 } = job.resources;
+  const array = indices && { ArrayJobId: job.id, ArrayTaskId: indices.replace(/[[\]]/g, "") };
+  return [
+    { JobId: entry.rawId, ...array, ArrayTaskThrottle: job.maxParallel ?? undefined, JobName: job.name },
+    { UserId: job.user },
+    { Priority: job.priority, Account: env.SLURM_JOB_ACCOUNT ?? null, QOS: env.SLURM_JOB_QOS ?? null },
+    { JobState: entry.state, Reason: await entry.reason(), Dependency: env.SLURM_JOB_DEPENDENCY ?? null },
+    { Restarts: entry.restarts, BatchFlag: batch ? 1 : 0, ExitCode: entry.exitCode },
+    { RunTime: clock(entry.elapsedMs), TimeLimit: clock(job.timeLimitMs) },
+    { SubmitTime: stamp(job.submittedAt) },
+    { StartTime: stamp(entry.startedAt), EndTime: stamp(expectedEnd(entry)) },
+    { Partition: partitionOf(job.queue), Reservation: job.reservation ?? undefined },
+    { NodeList: formatHosts(nodes) || null },
+    { BatchHost: nodes[0] },
+    {
+      NumNodes: nodeCount,
+      NumCPUs: cpus,
+      NumTasks: batch?.tasksPerNode.reduce((total, count) => total + count) ?? nodeCount,
+      "CPUs/Task": env.SLURM_CPUS_PER_TASK ?? 1,
+    },
+    {
+      TRES: `cpu=${cpus},mem=${size(memory * nodeCount)},node=${nodeCount}${gpus ? `,gres/gpu=${gpus * nodeCount}` : ""}`,
+    },
+    { MinCPUsNode: cpus / nodeCount, MinMemoryNode: size(memory) },
+    ...(await filesOf(entry)),
+  ];
+}
+
+export function nodeRecord(node: NodeView): ShownRecord {
+  const { name, labels, used, capacity, address } = node;
+  return [
+    { NodeName: name, Arch: labels.arch },
+    { CPUAlloc: Math.ceil(used.cpus ?? 0), CPUTot: Math.ceil(capacity.cpus ?? 0) },
+    { AvailableFeatures: featuresOf(node) },
+    { Gres: gresOf(node) },
+    { NodeAddr: address, NodeHostName: name },
+    { RealMemory: megabytes(capacity.memory), AllocMem: megabytes(used.memory) },
+    { State: nodeState(node).toUpperCase() },
+  ];
+}
+
+export function partitionRecord(queue: QueueView, nodes: NodeView[]): ShownRecord {
+  const name = partitionOf(queue.name);
+  const cpus = nodes.reduce((total, { capacity }) => total + Math.ceil(capacity.cpus ?? 0), 0);
+  return [
+    { PartitionName: name },
+    { Default: name === DEFAULT_PARTITION ? "YES" : "NO", MaxTime: clock(queue.maxTimeMs) },
+    { Nodes: formatHosts(nodes.map((node) => node.name)) || null },
+    { State: queue.state === "active" ? "UP" : "DRAIN", TotalCPUs: cpus, TotalNodes: nodes.length },
+  ];
+}
+
+export function reservationRecord({ name, start, end, nodes, users, groups, state }: ReservationView): ShownRecord {
+  return [
+    {
+      ReservationName: name,
+      StartTime: stamp(start),
+      EndTime: stamp(end),
+      Duration: clock(Date.parse(end) - Date.parse(start)),
+    },
+    { Nodes: formatHosts(nodes) || null, NodeCnt: nodes.length },
+    {
+      Users: users.join(",") || null,
+      Groups: groups.join(",") || null,
+      State: state === "active" ? "ACTIVE" : "INACTIVE",
+    },
+  ];
+}

@@ -1,0 +1,48 @@
+import { resolve } from "node:path";
+import { nameAfter } from "../../formats/batch/text.ts";
+import { SBATCH } from "../../formats/slurm/grammar.ts";
+import { readSlurm, type Script } from "../../formats/slurm/job.ts";
+import { decodeExactly } from "../../formats/syntax/decode.ts";
+import { Source } from "../../formats/syntax/source.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { InputError } from "../../model/refusal.ts";
+import { inputName, readInput } from "../disk.ts";
+import { note, print } from "../output.ts";
+import type { Call, Implementation } from "./call.ts";
+import { exitCodeOf, readJob, submitJob } from "./submit.ts";
+
+async function readScript(wrapped: string | undefined, operands: string[]): Promise<Script & { fileName: string }> {
+  const [path = "-", ...rest] = operands;
+  if (wrapped !== undefined) {
+    if (operands.length > 0) throw new InputError("give either --wrap or a script, not both");
+    // The `:` ends the directives, so that none is looked for in the command.
+    return { text: `#!/bin/sh\n:\n${wrapped}\n`, name: "wrap", arguments: [], fileName: "--wrap" };
+  }
+  const fileName = inputName(path);
+  const text = decodeExactly(await readInput(path, LIMITS.specBytes), new Source(fileName));
+  if (text.trim() === "") throw new InputError(`${fileName}:1: the batch script is empty`);
+  const origin = path === "-" ? { name: "sbatch" } : { name: nameAfter(path), path: resolve(path) };
+  return { text, ...origin, arguments: rest, fileName };
+}
+
+async function run(call: Call): Promise<number> {
+  const { options: commandLine, operands } = call.parse(SBATCH, { mingle: false });
+  const script = await readScript(commandLine.text("wrap"), operands);
+  const { spec, options, warnings } = await readJob(call, script.fileName, (context) => {
+    const source = new Source(script.fileName);
+    return { ...readSlurm(script, source, context, commandLine), warnings: source.warnings };
+  });
+  for (const warning of warnings) call.warn(warning);
+  if (options.has("test-only")) {
+    note("sbatch: the script and its options can be read; nothing was submitted");
+    return 0;
+  }
+  const { id } = await submitJob(call, spec, "Batch job submission failed");
+  if (options.has("parsable")) print(String(id));
+  else if (!options.has("quiet")) print(`Submitted batch job ${id}`);
+  if (!options.has("wait")) return 0;
+  const berth = await call.berth();
+  return exitCodeOf(berth, await berth.wait(id));
+}
+
+export const sbatch: Implementation = { grammar: SBATCH, operands: "[SCRIPT [ARGUMENT...]]", run };

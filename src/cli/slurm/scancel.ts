@@ -1,0 +1,82 @@
+import type { Berth } from "../../client/berth.ts";
+import { type Grammar, type Options, splitList } from "../../formats/slurm/options.ts";
+import { formatRanges } from "../../model/ranges.ts";
+import { InputError } from "../../model/refusal.ts";
+import { parseHosts } from "../../model/slurm-names.ts";
+import { describeFailure } from "../exit.ts";
+import type { Call, Implementation } from "./call.ts";
+import { findOne, parseTarget } from "./ids.ts";
+import { type Selection, selectEntries, selectJobs, usersMeant } from "./select.ts";
+import { parseSignal, type Recipients, sendSignal } from "./signals.ts";
+import { LIVE_STATES, parseStates } from "./states.ts";
+
+const GRAMMAR: Grammar = {
+  honoured:
+    "b,batch f,full me n,name= jobname= w,nodelist= p,partition= Q,quiet R,reservation= s,signal= t,state= u,user=",
+  idle: "ctld H,hurry v,verbose",
+  refused: "A,account= M,clusters= i,interactive q,qos= sibling= wckey=",
+};
+
+const FILTERS = ["me", "name", "jobname", "nodelist", "partition", "reservation", "state", "user"];
+
+/** Without a user or ids, other people's jobs are left alone unless an administrator asks. */
+async function readSelection(berth: Berth, options: Options, hasIds: boolean): Promise<Selection> {
+  const isMine = options.has("me") || !(hasIds || options.has("user") || (await berth.me()).admin);
+  const name = options.text("name") ?? options.text("jobname");
+  return {
+    users: await usersMeant(berth, options.list("user"), isMine),
+    names: name === undefined ? undefined : [name],
+    partitions: options.list("partition"),
+    reservations: options.list("reservation"),
+    nodes: options.read("nodelist", parseHosts),
+    states: parseStates(options.list("state") ?? LIVE_STATES),
+  };
+}
+
+async function cancel(berth: Berth, selection: Selection, picksTasks: boolean): Promise<void> {
+  if (picksTasks) {
+    for (const { job, indices } of await selectEntries(berth, selection)) {
+      await berth.cancel(job.id, { tasks: indices?.replace(/^\[|(%\d+)?\]$/g, "") });
+    }
+  } else {
+    for (const { job, tasks } of await selectJobs(berth, selection)) {
+      await berth.cancel(job.id, { tasks: tasks && formatRanges(tasks) });
+    }
+  }
+}
+
+async function signalAll(berth: Berth, selection: Selection, signal: NodeJS.Signals, to: Recipients): Promise<void> {
+  const running = (await selectEntries(berth, selection)).filter(({ state }) => state === "RUNNING");
+  if (running.length === 0 && selection.targets) throw new InputError("nothing of it is running");
+  for (const entry of running) await sendSignal(berth, entry, signal, to);
+}
+
+async function run(call: Call): Promise<number> {
+  const { options, operands } = call.parse(GRAMMAR);
+  const ids = operands.flatMap(splitList);
+  const targets = ids.map(parseTarget);
+  if (ids.length === 0 && !options.latest(...FILTERS)) throw new InputError("No job identification provided");
+  const signal = options.read("signal", parseSignal) ?? "SIGKILL";
+  const berth = await call.berth();
+  const selection = await readSelection(berth, options, ids.length > 0);
+  const act = (chosen: Selection): Promise<void> =>
+    signal === "SIGKILL"
+      ? cancel(berth, chosen, options.has("state") || options.has("nodelist"))
+      : signalAll(berth, chosen, signal, (options.latest("batch", "full") ?? "steps") as Recipients);
+  if (ids.length === 0) await act(selection);
+
+  // One id that is wrong does not spare the others.
+  let code = 0;
+  for (const [position, id] of ids.entries()) {
+    try {
+      await findOne(berth, id);
+      await act({ ...selection, targets: targets.slice(position, position + 1) });
+    } catch (error) {
+      if (!options.has("quiet")) call.complain(`Kill job error on job id ${id}: ${describeFailure(error)}`);
+      code = 1;
+    }
+  }
+  return code;
+}
+
+export const scancel: Implementation = { grammar: GRAMMAR, operands: "[ID[_INDEX]...]", run };

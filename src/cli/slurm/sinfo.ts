@@ -1,0 +1,149 @@
+import { DEFAULT_PARTITION, partitionOf } from "../../formats/batch/cluster.ts";
+import type { Grammar, Options } from "../../formats/slurm/options.ts";
+import { formatHosts, parseHosts } from "../../model/slurm-names.ts";
+import type { NodeView, QueueView } from "../../model/views.ts";
+import { print } from "../output.ts";
+import type { Call, Implementation } from "./call.ts";
+import { type Column, type Field, printRows, readColumns } from "./columns.ts";
+import { dateLine, megabytes, NULL, shortClock } from "./notation.ts";
+
+const GRAMMAR: Grammar = {
+  honoured: "o,format= O,Format= l,long N,Node n,nodes= h,noheader p,partition= t,states= s,summarize",
+  idle: "a,all e,exact hide local noconvert v,verbose",
+  refused: "M,clusters= d,dead i,iterate= json R,list-reasons T,reservation r,responding S,sort= yaml",
+};
+
+const SHORT_STATES = {
+  idle: "idle",
+  mixed: "mix",
+  allocated: "alloc",
+  draining: "drng",
+  drained: "drain",
+  down: "down",
+};
+
+type NodeState = keyof typeof SHORT_STATES;
+
+/** Every queue can use every node, so each partition lists them all. */
+interface Row {
+  queue: QueueView;
+  nodes: NodeView[];
+}
+
+export function nodeState({ state, attempts, used, capacity }: NodeView): NodeState {
+  if (state === "draining" || state === "drained") return state;
+  if (state !== "ready") return "down";
+  return attempts === 0 ? "idle" : (used.cpus ?? 0) < (capacity.cpus ?? 0) ? "mixed" : "allocated";
+}
+
+export function featuresOf({ labels }: NodeView): string {
+  const own = Object.entries(labels).filter(([key]) => key !== "hostname" && key !== "arch");
+  return own.map(([key, value]) => (value === "true" || value === "" ? key : `${key}=${value}`)).join(",") || NULL;
+}
+
+export function gresOf({ gpus }: NodeView): string {
+  return gpus.length > 0 ? `gpu:${gpus.length}` : NULL;
+}
+
+/** Allocated, idle, other and total. */
+function tally(nodes: NodeView[], total: (node: NodeView) => number, used: (node: NodeView) => number): number[] {
+  const sum = (amount: (node: NodeView) => number): number => nodes.reduce((all, node) => all + amount(node), 0);
+  const idle = sum((node) => (node.state === "ready" ? total(node) - used(node) : 0));
+  return [sum(used), idle, sum(total) - sum(used) - idle, sum(total)];
+}
+
+const cpusOf = ({ cpus = 0 }: NodeView["used"]): number => Math.ceil(cpus);
+const tallyNodes = ({ nodes }: Row): number[] =>
+  tally(
+    nodes,
+    () => 1,
+    ({ attempts }) => Math.sign(attempts),
+  );
+const tallyCpus = ({ nodes }: Row): number[] =>
+  tally(
+    nodes,
+    ({ capacity }) => cpusOf(capacity),
+    ({ used }) => cpusOf(used),
+  );
+
+const ofNode =
+  (value: (node: NodeView) => string | number) =>
+  ({ nodes: [node] }: Row): string | number =>
+    node ? value(node) : "n/a";
+
+/** These describe a row's nodes together. Nodes share a row if they agree in every other field. */
+const TOTALS: Field<Row>[] = [
+  ["D", "nodes", "NODES", ({ nodes }) => nodes.length],
+  ["N", "nodelist", "NODELIST", ({ nodes }) => formatHosts(nodes.map(({ name }) => name))],
+  ["A", "nodeai", "NODES(A/I)", (row) => tallyNodes(row).slice(0, 2).join("/")],
+  ["F", "nodeaiot", "NODES(A/I/O/T)", (row) => tallyNodes(row).join("/")],
+  ["C", "cpusstate", "CPUS(A/I/O/T)", (row) => tallyCpus(row).join("/")],
+];
+
+const FIELDS: Field<Row>[] = [
+  ...TOTALS,
+  [
+    "P",
+    "partition",
+    "PARTITION",
+    ({ queue }) => partitionOf(queue.name).replace(new RegExp(`^${DEFAULT_PARTITION}$`), "$&*"),
+  ],
+  ["R", "partitionname", "PARTITION", ({ queue }) => partitionOf(queue.name)],
+  ["a", "available", "AVAIL", ({ queue }) => (queue.state === "active" ? "up" : "drain")],
+  ["l", "time", "TIMELIMIT", ({ queue }) => (queue.maxTimeMs === null ? "infinite" : shortClock(queue.maxTimeMs))],
+  ["t", "statecompact", "STATE", ofNode((node) => SHORT_STATES[nodeState(node)])],
+  ["T", "statelong", "STATE", ofNode(nodeState)],
+  ["n", "nodehost", "HOSTNAMES", ofNode(({ name }) => name)],
+  ["o", "nodeaddr", "NODE_ADDR", ofNode(({ address }) => address)],
+  ["c", "cpus", "CPUS", ofNode(({ capacity }) => cpusOf(capacity))],
+  ["m", "memory", "MEMORY", ofNode(({ capacity }) => megabytes(capacity.memory))],
+  ["", "allocmem", "ALLOCMEM", ofNode(({ used }) => megabytes(used.memory))],
+  ["f", "features", "AVAIL_FEATURES", ofNode(featuresOf)],
+  ["G", "gres", "GRES", ofNode(gresOf)],
+  ["", "gresused", "GRES_USED", ofNode(({ used }) => `gpu:${used.gpus ?? 0}`)],
+];
+
+function usualFormat(options: Options, queues: QueueView[], nodes: NodeView[]): string {
+  const partition = Math.max(9, ...queues.map(({ name }) => partitionOf(name).length));
+  const node = Math.max(8, ...nodes.map(({ name }) => name.length));
+  if (options.has("summarize")) return `%${partition}P %.5a %.10l %.16F %N`;
+  if (options.has("Node"))
+    return `%${node}N %.6D %.${partition}P ${options.has("long") ? "%.11T %.4c %.6m %f" : "%6t"}`;
+  if (options.has("long")) return `%${partition}P %.5a %.10l %.6D %.11T %N`;
+  return process.env.SINFO_FORMAT || `%${partition}P %.5a %.10l %.6D %.6t %N`;
+}
+
+function gather(rows: Row[], columns: Column<Row>[]): Row[] {
+  const own = columns.filter(({ field }) => !TOTALS.includes(field));
+  const groups = new Map<string, { queue: QueueView; nodes: Set<NodeView> }>();
+  for (const row of rows) {
+    const key = JSON.stringify(own.map(({ field }) => field[3](row)));
+    const group = groups.get(key) ?? { queue: row.queue, nodes: new Set() };
+    for (const node of row.nodes) group.nodes.add(node);
+    groups.set(key, group);
+  }
+  return [...groups.values()].map(({ queue, nodes }) => ({ queue, nodes: [...nodes] }));
+}
+
+async function run(call: Call): Promise<number> {
+  const options = call.options(GRAMMAR);
+  const [partitions, names] = [options.list("partition"), options.read("nodes", parseHosts)];
+  const states = options.list("states")?.map((state) => state.toLowerCase());
+  const berth = await call.berth();
+  const [allQueues, allNodes] = await Promise.all([berth.queues(), berth.nodes()]);
+  const queues = allQueues.filter(({ leaf, name }) => leaf && (partitions?.includes(partitionOf(name)) ?? true));
+  const isWanted = (state: NodeState): boolean =>
+    states?.some((word) => [state, SHORT_STATES[state], "all"].includes(word)) ?? true;
+  const nodes = allNodes.filter((node) => (names?.includes(node.name) ?? true) && isWanted(nodeState(node)));
+  const columns = readColumns(options, FIELDS, usualFormat(options, queues, nodes));
+  const rowsOf = (queue: QueueView): Row[] =>
+    nodes.length > 0 ? nodes.map((node) => ({ queue, nodes: [node] })) : [{ queue, nodes }];
+  const rows = options.has("Node")
+    ? nodes.flatMap((node) => queues.map((queue) => ({ queue, nodes: [node] })))
+    : gather(queues.flatMap(rowsOf), columns);
+  if (options.has("long") && !options.has("noheader")) print(dateLine());
+  await printRows(rows, columns, options);
+  return 0;
+}
+
+export const sinfo: Implementation = { grammar: GRAMMAR, operands: "", run };

@@ -1,0 +1,128 @@
+import { partitionOf } from "../../formats/batch/cluster.ts";
+import { type Grammar, splitList } from "../../formats/slurm/options.ts";
+import { InputError } from "../../model/refusal.ts";
+import { formatHosts, parseHosts } from "../../model/slurm-names.ts";
+import { print } from "../output.ts";
+import type { Call, Implementation } from "./call.ts";
+import { type Field, parseFormat, printRows, readColumns } from "./columns.ts";
+import type { Entry } from "./entries.ts";
+import { find, parseTarget } from "./ids.ts";
+import { dateLine, NULL, shortClock, size, stamp } from "./notation.ts";
+import { mapFewAtOnce, selectEntries, usersMeant } from "./select.ts";
+import { LIVE_STATES, parseStates, STATE_CODES } from "./states.ts";
+
+const GRAMMAR: Grammar = {
+  honoured: `r,array o,format= O,Format= j,jobs? l,long me n,name= h,noheader w,nodelist= p,partition= R,reservation=
+    S,sort= start t,states= u,user=`,
+  idle: "a,all hide local noconvert v,verbose",
+  refused: "A,account= M,clusters= federation i,iterate= json L,licenses= P,priority q,qos= s,steps? yaml",
+};
+
+const FORMATS = {
+  usual: "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R",
+  long: "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R",
+  start: "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R",
+};
+
+/** Slurm forgets a job this long after its end. One that is asked for by id is shown however old it is. */
+const REMEMBERED_MS = 300_000;
+
+export function expectedEnd({ job, startedAt, endedAt }: Entry): string | null {
+  if (endedAt || !startedAt || job.timeLimitMs === null) return endedAt;
+  return new Date(Date.parse(startedAt) + job.timeLimitMs).toISOString();
+}
+
+async function nodesOrReason(entry: Entry): Promise<string> {
+  return ["PENDING", "FAILED", "TIMEOUT"].includes(entry.state)
+    ? `(${await entry.reason()})`
+    : formatHosts(entry.nodes);
+}
+
+const FIELDS: Field<Entry>[] = [
+  ["i", "jobarrayid", "JOBID", ({ id }) => id],
+  ["A", "jobid", "JOBID", ({ rawId }) => rawId],
+  ["F", "arrayjobid", "ARRAY_JOB_ID", ({ job }) => job.id],
+  ["K", "arraytaskid", "ARRAY_TASK_ID", ({ indices }) => indices?.replace(/[[\]]/g, "") ?? "N/A"],
+  ["j", "name", "NAME", ({ job }) => job.name],
+  ["u", "username", "USER", ({ job }) => job.user],
+  ["P", "partition", "PARTITION", ({ job }) => partitionOf(job.queue)],
+  ["t", "statecompact", "ST", ({ state }) => STATE_CODES[state]],
+  ["T", "state", "STATE", ({ state }) => state],
+  ["r", "reason", "REASON", (entry) => entry.reason()],
+  ["R", "reasonlist", "NODELIST(REASON)", nodesOrReason],
+  ["N", "nodelist", "NODELIST", ({ nodes }) => formatHosts(nodes)],
+  ["Y", "schednodes", "SCHEDNODES", () => NULL],
+  ["B", "batchhost", "EXEC_HOST", ({ nodes }) => nodes[0] ?? "n/a"],
+  ["D", "numnodes", "NODES", ({ nodeCount }) => nodeCount],
+  ["C", "numcpus", "CPUS", ({ cpus }) => cpus],
+  ["c", "mincpus", "MIN_CPUS", ({ cpus, nodeCount }) => cpus / nodeCount],
+  ["m", "minmemory", "MIN_MEMORY", ({ job }) => size(job.resources.memory)],
+  ["b", "tres-per-node", "TRES_PER_NODE", ({ job }) => (job.resources.gpus ? `gres:gpu:${job.resources.gpus}` : "N/A")],
+  ["M", "timeused", "TIME", ({ elapsedMs }) => shortClock(elapsedMs)],
+  ["l", "timelimit", "TIME_LIMIT", ({ job }) => shortClock(job.timeLimitMs)],
+  [
+    "L",
+    "timeleft",
+    "TIME_LEFT",
+    ({ job, elapsedMs }) => shortClock(job.timeLimitMs && Math.max(0, job.timeLimitMs - elapsedMs)),
+  ],
+  ["V", "submittime", "SUBMIT_TIME", ({ job }) => stamp(job.submittedAt)],
+  ["S", "starttime", "START_TIME", async (entry) => stamp(await entry.expectedStart(), "N/A")],
+  ["e", "endtime", "END_TIME", (entry) => stamp(expectedEnd(entry), "N/A")],
+  ["Q", "prioritylong", "PRIORITY", ({ job }) => job.priority],
+  ["v", "reservation", "RESERVATION", ({ job }) => job.reservation ?? NULL],
+  ["Z", "workdir", "WORK_DIR", async (entry) => (await entry.spec())?.cwd ?? NULL],
+  ["o", "command", "COMMAND", async (entry) => (await entry.spec())?.batch?.path ?? NULL],
+  ["k", "comment", "COMMENT", async (entry) => (await entry.spec())?.batch?.comment ?? NULL],
+  ["a", "account", "ACCOUNT", async (entry) => (await entry.spec())?.env.SLURM_JOB_ACCOUNT ?? NULL],
+  ["q", "qos", "QOS", async (entry) => (await entry.spec())?.env.SLURM_JOB_QOS ?? NULL],
+  ["E", "dependency", "DEPENDENCY", async (entry) => (await entry.spec())?.env.SLURM_JOB_DEPENDENCY ?? NULL],
+];
+
+/** `keys` is like `P,-t`. */
+async function sorted(entries: Entry[], keys: string): Promise<Entry[]> {
+  const signs = splitList(keys).map((key) => (key.startsWith("-") ? -1 : 1));
+  const columns = parseFormat(keys.replace(/(^|,)[+-]?/g, "%"), FIELDS);
+  const rows = await mapFewAtOnce(entries, async (entry) => ({
+    entry,
+    values: await Promise.all(columns.map(async ({ field }) => String(await field[3](entry)))),
+  }));
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  const order = (a: string[], b: string[]): number =>
+    signs.map((sign, key) => sign * compare(a[key] as string, b[key] as string)).find(Boolean) ?? 0;
+  return rows.sort((a, b) => order(a.values, b.values)).map(({ entry }) => entry);
+}
+
+async function run(call: Call): Promise<number> {
+  // The list of `--jobs` may stand apart from it.
+  const { options, operands } = call.parse(GRAMMAR);
+  if (operands.length > 0 && !options.has("jobs")) throw new InputError(`Unrecognized option: ${operands[0]}`);
+  const ids = [...(options.list("jobs") ?? []), ...operands.flatMap(splitList)];
+  const targets = ids.length > 0 ? ids.map(parseTarget) : undefined;
+  const style = (options.latest("long", "start") ?? "usual") as keyof typeof FORMATS;
+  const columns = readColumns(options, FIELDS, (style === "usual" && process.env.SQUEUE_FORMAT) || FORMATS[style]);
+  const berth = await call.berth();
+  const entries = await selectEntries(berth, {
+    targets,
+    users: await usersMeant(berth, options.list("user"), options.has("me")),
+    names: options.list("name"),
+    partitions: options.list("partition"),
+    reservations: options.list("reservation"),
+    nodes: options.read("nodelist", parseHosts),
+    states: parseStates(options.list("states") ?? (style === "start" ? ["PD"] : LIVE_STATES)),
+    sinceMs: targets ? undefined : Date.now() - REMEMBERED_MS,
+    unfold: options.has("array"),
+  });
+  const [lone, second] = targets ?? [];
+  if (entries.length === 0 && lone && !second && !(await find(berth, lone))) {
+    throw new InputError("Invalid job id specified");
+  }
+  const keys = options.text("sort");
+  const waitingFirst = (a: Entry, b: Entry): number => Number(b.state === "PENDING") - Number(a.state === "PENDING");
+  const rows = keys ? await sorted(entries, keys) : entries.sort(waitingFirst);
+  if (style === "long" && !options.has("noheader")) print(dateLine());
+  await printRows(rows, columns, options);
+  return 0;
+}
+
+export const squeue: Implementation = { grammar: GRAMMAR, operands: "", run };

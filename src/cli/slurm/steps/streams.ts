@@ -1,0 +1,94 @@
+import { constants, createReadStream, createWriteStream, fstatSync, openSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Readable, Writable } from "node:stream";
+import { fail } from "../../../formats/batch/text.ts";
+import { readOpenMode } from "../../../formats/slurm/job.ts";
+import type { Options } from "../../../formats/slurm/options.ts";
+import { expandFilePattern, type FileNames, NO_INDEX } from "../../../model/slurm-names.ts";
+import { makeDirectorySync } from "../../../platform/directories.ts";
+import { systemReason } from "../../../platform/files.ts";
+import type { StepTask } from "./variables.ts";
+
+const { O_APPEND, O_CREAT, O_RDONLY, O_TRUNC, O_WRONLY } = constants;
+
+/** A line is held until it is whole, but not beyond this length. */
+const LONGEST_LINE_BYTES = 2 ** 20;
+
+function open(path: string, flags: number): number {
+  try {
+    if (flags & O_CREAT) makeDirectorySync(dirname(path));
+    return openSync(path, flags);
+  } catch (error) {
+    return fail(`cannot open ${path}: ${systemReason(error)}`);
+  }
+}
+
+/** Resolves once it is written, so that a slow file slows its task and `srun` can exit with nothing left over. */
+function writeOut(target: Writable, bytes: Buffer): Promise<void> {
+  return new Promise((resolve, reject) => target.write(bytes, (error) => (error ? reject(error) : resolve())));
+}
+
+/** Where the input of a step's tasks comes from and their output goes. `srun` itself opens every file, on its own node. */
+export class Streams {
+  private readonly files = new Map<string, Writable>();
+
+  constructor(
+    private readonly options: Options,
+    private readonly step: number,
+    private readonly taskCount: number,
+  ) {}
+
+  inputOf(task: StepTask): Readable | undefined {
+    const source = this.options.text("input") ?? "all";
+    if (/^none$/i.test(source) || (/^\d+$/.test(source) && Number(source) !== task.rank)) return undefined;
+    if (!/^(all|\d+)$/i.test(source)) return createReadStream("", { fd: open(this.expand(source, task), O_RDONLY) });
+    const isEmpty = fstatSync(0).isCharacterDevice() && !process.stdin.isTTY;
+    return isEmpty ? undefined : process.stdin.setMaxListeners(0);
+  }
+
+  outputsOf(task: StepTask): { stdout: Writable; stderr: Writable } {
+    const [output, error = output] = [this.options.text("output"), this.options.text("error")];
+    return { stdout: this.target(output, task, process.stdout), stderr: this.target(error, task, process.stderr) };
+  }
+
+  /** Several tasks' output is passed on in whole lines, so that none is cut by another's. */
+  async copy(from: Readable, to: Writable, { rank }: StepTask): Promise<void> {
+    const width = String(this.taskCount - 1).length;
+    const label = this.options.has("label") ? `${String(rank).padStart(width)}: ` : "";
+    const inLines = label !== "" || (this.taskCount > 1 && !this.options.has("unbuffered"));
+    // Latin-1 maps each byte to one character and back, so output that is not text passes unharmed.
+    const pass = (text: string): Promise<void> =>
+      writeOut(to, Buffer.from(label ? text.replace(/([^\n]*)\n|([^\n]+)/g, `${label}$1$2\n`) : text, "latin1"));
+    let held = "";
+    for await (const chunk of from) {
+      held += (chunk as Buffer).toString("latin1");
+      const whole = !inLines || held.length > LONGEST_LINE_BYTES ? held.length : held.lastIndexOf("\n") + 1;
+      if (whole > 0) await pass(held.slice(0, whole));
+      held = held.slice(whole);
+    }
+    if (held) await pass(held);
+  }
+
+  private target(pattern: string | undefined, task: StepTask, usual: Writable): Writable {
+    if (pattern === undefined || /^all$/i.test(pattern)) return usual;
+    const path = /^none$/i.test(pattern) ? "/dev/null" : this.expand(pattern, task);
+    const appends = readOpenMode(this.options) ?? process.env.SLURM_OPEN_MODE === "a";
+    const file =
+      this.files.get(path) ??
+      // The writer hears of a failure through its callback.
+      createWriteStream("", { fd: open(path, O_WRONLY | O_CREAT | O_APPEND | (appends ? 0 : O_TRUNC)) }).on(
+        "error",
+        () => undefined,
+      );
+    this.files.set(path, file);
+    return file;
+  }
+
+  private expand(pattern: string, { rank, nodeRank, share }: StepTask): string {
+    const { SLURM_JOB_ID: j = "", SLURM_ARRAY_JOB_ID: A = j, SLURM_ARRAY_TASK_ID: a = NO_INDEX } = process.env;
+    const { SLURM_JOB_NAME: jobName = "", SLURM_JOB_USER: u = "" } = process.env;
+    const x = this.options.text("job-name") ?? jobName;
+    const names: FileNames = { j, A, a, u, x, J: `${j}.${this.step}`, s: `${this.step}`, N: share.name };
+    return expandFilePattern(pattern, { ...names, n: `${nodeRank}`, t: `${rank}` });
+  }
+}

@@ -1,0 +1,51 @@
+import type { Berth } from "../../client/berth.ts";
+import { RefusedError } from "../../client/errors.ts";
+import type { ReadContext } from "../../formats/context.ts";
+import type { JobSpec } from "../../model/job-spec.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { JobView } from "../../model/views.ts";
+import { readWithCluster, submitter } from "../jobs/submitter.ts";
+import type { Call } from "./call.ts";
+
+/** What `sbatch` shares with an `srun` that is outside any job. */
+
+export function readJob<T>(call: Call, fileName: string, read: (context: ReadContext) => T): Promise<T> {
+  const context = {
+    fileName,
+    env: process.env,
+    nowMs: Date.now(),
+    submitter: submitter(),
+    // Finding it takes milliseconds, and few jobs name a time.
+    get timeZone(): string {
+      return Intl.DateTimeFormat().resolvedOptions().timeZone;
+    },
+  };
+  return readWithCluster(
+    (cluster) => read(Object.assign(context, { cluster })),
+    () => call.berth({ start: true }),
+  );
+}
+
+/** `failure` is how Slurm's message would start, which tools look for. */
+export async function submitJob(call: Call, spec: JobSpec, failure: string): Promise<JobView> {
+  const berth = await call.berth({ start: true });
+  try {
+    const { job, warnings } = await berth.submit(spec);
+    for (const warning of warnings) call.warn(warning);
+    return job;
+  } catch (error) {
+    if (!(error instanceof RefusedError) || error.mayHaveTakenEffect) throw error;
+    throw new InputError(`${failure}: ${error.message}`);
+  }
+}
+
+/** The highest of its tasks' own codes, and 1 for a job that was stopped. */
+export async function exitCodeOf(berth: Berth, job: JobView): Promise<number> {
+  if (job.state === "succeeded") return 0;
+  let highest = 1;
+  for await (const { attempts } of berth.allTasks(job.id, { state: ["failed"] })) {
+    const last = attempts.at(-1);
+    if (last?.reason === "exit") highest = Math.max(highest, last.exitCode ?? 1);
+  }
+  return highest;
+}

@@ -1,0 +1,64 @@
+import { InputError } from "../../model/refusal.ts";
+import { splitWords } from "../batch/text.ts";
+import type { Source } from "../syntax/source.ts";
+import { SBATCH, SBATCH_VARIABLES } from "./grammar.ts";
+import { Options, type Place, UsageError } from "./options.ts";
+
+const DIRECTIVE = "#SBATCH";
+
+export function placeAt(source: Source, line: number): Place {
+  return { locate: (message) => source.locate(line, message), warn: (message) => source.warn(line, message) };
+}
+
+function readDirective(text: string, options: Options, place: Place): void {
+  let words: string[];
+  try {
+    words = splitWords(text, { comments: true });
+  } catch (error) {
+    throw error instanceof InputError ? new UsageError(place.locate(error.message)) : error;
+  }
+  const [stray] = options.parse(words, place);
+  if (stray === "hetjob" || stray === "packjob") throw new InputError(place.locate(`not supported: ${stray}`));
+  if (stray === undefined) return;
+  const advice = "quote a value that has blanks, and put none around =";
+  throw new UsageError(place.locate(`${JSON.stringify(stray)} belongs to no option; ${advice}`));
+}
+
+/** Why a comment that looks like a directive is none. One that was commented out on purpose gets no remark. */
+function misgivingAbout(line: string): string | undefined {
+  if (/^\s+#SBATCH/.test(line)) return "it is indented";
+  if (/^\s*#sbatch\s+-/i.test(line)) return `it must be written ${DIRECTIVE}`;
+  return /^#PBS\s/.test(line) ? "only Slurm's own are read" : undefined;
+}
+
+/** A script's directives, overridden by the submitter's `SBATCH_` variables. */
+export function readDirectives(
+  script: string,
+  source: Source,
+  env: Readonly<Record<string, string | undefined>>,
+): Options {
+  const options = new Options(SBATCH);
+  const lines = script.split("\n");
+  const firstCommand = lines.findIndex((line) => /^\s*[^#\s]/.test(line));
+  const header = firstCommand < 0 ? lines : lines.slice(0, firstCommand);
+  for (const [index, line] of header.entries()) {
+    const misgiving = misgivingAbout(line);
+    if (line.startsWith(DIRECTIVE)) readDirective(line.slice(DIRECTIVE.length), options, placeAt(source, index + 1));
+    else if (misgiving) source.warn(index + 1, `this directive is ignored: ${misgiving}`);
+  }
+
+  const [late, ...later] = lines.flatMap((line, index) =>
+    index >= header.length && /^\s*#SBATCH/.test(line) ? index + 1 : [],
+  );
+  if (late) {
+    const subject = later.length > 0 ? `this directive and ${later.length} more are` : "this directive is";
+    source.warn(late, `${subject} ignored: directives end at the first command, on line ${firstCommand + 1}`);
+  }
+
+  for (const [suffix, name] of Object.entries(SBATCH_VARIABLES)) {
+    const value = env[`SBATCH_${suffix}`];
+    const place: Place = { ...placeAt(source, 1), locate: (message) => `SBATCH_${suffix}: ${message}` };
+    if (value) options.parse([`--${name}=${value}`], place);
+  }
+  return options;
+}
