@@ -8,7 +8,8 @@ export function podReasons(state: State, uids: string[]): PodReason[] {
   return uids.flatMap((uid) => {
     const pod = state.kube.pods.get(uid);
     if (!pod || pod.facts?.node !== null || pod.job?.attempts.size) return [];
-    const reason = pod.job ? explainer.why(pod.job).reason : pod.refusal;
-    return reason === null ? [] : { uid, reason };
+    const { code, reason } = pod.job ? explainer.why(pod.job) : { code: "pod", reason: pod.refusal };
+    // One that is about to be placed must not be called unschedulable: an autoscaler would act on that.
+    return reason === null || code === "next" ? [] : { uid, reason };
   });
 }
