@@ -1,4 +1,5 @@
 import type {
+  V1CSINode,
   V1Namespace,
   V1Node,
   V1PersistentVolume,
@@ -30,6 +31,7 @@ export interface Kinds {
   persistentvolumes: V1PersistentVolume;
   persistentvolumeclaims: V1PersistentVolumeClaim;
   priorityclasses: V1PriorityClass;
+  csinodes: V1CSINode;
 }
 
 export type Kind = keyof Kinds;

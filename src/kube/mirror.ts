@@ -1,4 +1,4 @@
-import type { V1Pod } from "@kubernetes/client-node";
+import type { V1CSINode, V1PersistentVolume, V1Pod } from "@kubernetes/client-node";
 import type { Cancel } from "../model/host.ts";
 import { claimsOf } from "./facts/volumes.ts";
 import { type BridgeHost, instantOf, type Kind, type Kinds, refOf } from "./host.ts";
@@ -33,7 +33,10 @@ export class Mirror {
     persistentvolumes: new Map(),
     persistentvolumeclaims: new Map(),
     priorityclasses: new Map(),
+    csinodes: new Map(),
   };
+  /** The CSI drivers that limit how many volumes some node may have attached. */
+  readonly limitedDrivers = new Set<string>();
   listener: MirrorListener | undefined;
   /** The uids of the pods that use each claim, in the order of their coming. */
   private readonly users = new Map<string, Set<string>>();
@@ -96,11 +99,14 @@ export class Mirror {
 
   private note<Noted extends Kind>(kind: Noted, item: Kinds[Noted], exists: boolean): void {
     const key = keyOf(kind, item);
+    const version = item.metadata?.resourceVersion;
+    if (exists && version && this.all[kind].get(key)?.metadata?.resourceVersion === version) return;
     if (exists) this.all[kind].set(key, item);
     else this.all[kind].delete(key);
     if (kind === "pods") this.notePod(item as V1Pod, exists);
     else if (kind === "nodes") this.listener?.node(key);
-    else if (this.listener) for (const pod of this.dependants(kind, key)) this.listener.pod(pod);
+    else if (kind === "csinodes") this.noteLimits(key, item as V1CSINode);
+    else if (this.listener) for (const pod of this.dependants(kind, key, item)) this.listener.pod(pod);
     if (kind === "namespaces" && key === "kube-system") this.sightChanged();
   }
 
@@ -116,12 +122,21 @@ export class Mirror {
     }
   }
 
-  private dependants(kind: Kind, key: string): V1Pod[] {
+  private noteLimits(node: string, { spec }: V1CSINode): void {
+    const known = this.limitedDrivers.size;
+    for (const { name, allocatable } of spec.drivers ?? [])
+      if (allocatable?.count !== undefined) this.limitedDrivers.add(name);
+    this.listener?.node(node);
+    if (this.limitedDrivers.size === known) return;
+    for (const name of this.all.nodes.keys()) this.listener?.node(name);
+    for (const claim of this.users.keys()) for (const pod of this.usersOf(claim)) this.listener?.pod(pod);
+  }
+
+  private dependants(kind: Kind, key: string, item: Kinds[Kind]): V1Pod[] {
     if (kind === "persistentvolumeclaims") return this.usersOf(key);
     if (kind === "persistentvolumes") {
-      const claim = this.all.persistentvolumes.get(key)?.spec?.claimRef;
-      const claims = claim ? [`${claim.namespace}/${claim.name}`] : [...this.users.keys()];
-      return claims.flatMap((each) => this.usersOf(each));
+      const claim = (item as V1PersistentVolume).spec?.claimRef;
+      return this.usersOf(`${claim?.namespace}/${claim?.name}`);
     }
     return [...this.all.pods.values()].filter(
       ({ metadata, spec }) => key === (kind === "namespaces" ? metadata?.namespace : spec?.priorityClassName),

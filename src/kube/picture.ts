@@ -43,7 +43,7 @@ export class Picture {
 
   private compareNode(name: string, { nodes, removedNodes }: Difference): void {
     const node = this.mirror.all.nodes.get(name);
-    const facts = node && nodeFacts(node);
+    const facts = node && nodeFacts(node, this.mirror);
     if (facts && isNews(this.sentNodes, name, facts)) nodes.push(facts);
     if (!facts && this.sentNodes.delete(name)) removedNodes.push(name);
   }

@@ -6,7 +6,7 @@ import { instantOf, isOver, refOf } from "../host.ts";
 import type { Mirror } from "../mirror.ts";
 import { clip, presenceOf, sitingOf, unevaluated } from "./constraints.ts";
 import { effectiveRequest } from "./resources.ts";
-import { volumeAffinities } from "./volumes.ts";
+import { attached, volumeAffinities } from "./volumes.ts";
 import { annotation, appOf, gangOf, ownerOf, queueOf } from "./yunikorn.ts";
 
 /** Of a pod that a bridge made. `attempt` is null if that was for another incarnation of the cluster. */
@@ -96,7 +96,7 @@ export function podFacts(pod: V1Pod, mirror: Mirror, schedulerName: string, orig
     phase,
     failure: phase === "failed" ? failureOf(pod) : null,
     deleting: isInterrupted(pod),
-    resources: effectiveRequest(pod),
+    resources: { ...effectiveRequest(pod), ...attached(pod, mirror) },
     presence: presenceOf(pod),
     claim: isClaimed ? vetted(claimOf(pod, mirror), namespace) : null,
     attempt: origin?.attempt ?? null,

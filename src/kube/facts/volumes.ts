@@ -1,5 +1,6 @@
-import type { V1PersistentVolume, V1PersistentVolumeClaim, V1Pod, V1Volume } from "@kubernetes/client-node";
+import type { V1CSINode, V1PersistentVolume, V1PersistentVolumeClaim, V1Pod, V1Volume } from "@kubernetes/client-node";
 import type { NodeTerm, Requirement } from "../../model/kube-spec.ts";
+import { accumulate, type Resources } from "../../model/resources.ts";
 import { isOver, refOf } from "../host.ts";
 import { termsOf } from "./constraints.ts";
 
@@ -7,7 +8,9 @@ export interface Storage {
   readonly all: {
     persistentvolumes: ReadonlyMap<string, V1PersistentVolume>;
     persistentvolumeclaims: ReadonlyMap<string, V1PersistentVolumeClaim>;
+    csinodes: ReadonlyMap<string, V1CSINode>;
   };
+  readonly limitedDrivers: ReadonlySet<string>;
   /** In the order of their coming. */
   usersOf(claim: string): V1Pod[];
 }
@@ -83,4 +86,30 @@ export function volumeAffinities(pod: V1Pod, storage: Storage): NodeTerm[][] | s
     affinities.push(...affinitiesOf(found));
   }
   return affinities;
+}
+
+/** Stands for no limit, on a node whose driver states none. */
+const ANY_NUMBER_OF_VOLUMES = 1_000_000;
+
+function attachmentsOf(driver: string): string {
+  return `volumes/${driver}`;
+}
+
+/** A driver's limit on attached volumes is counted like any other resource of the node. */
+export function attachable(node: string, { all, limitedDrivers }: Storage): Resources {
+  const drivers = all.csinodes.get(node)?.spec.drivers ?? [];
+  const limitOf = (driver: string): number =>
+    drivers.find(({ name }) => name === driver)?.allocatable?.count ?? ANY_NUMBER_OF_VOLUMES;
+  return Object.fromEntries([...limitedDrivers].map((driver) => [attachmentsOf(driver), limitOf(driver)]));
+}
+
+/** A volume that pods share is counted for each, which errs on the side of waiting. */
+export function attached(pod: V1Pod, { all, limitedDrivers }: Storage): Resources {
+  const counts: Record<string, number> = {};
+  for (const claim of new Set(claimsOf(pod))) {
+    const volume = all.persistentvolumeclaims.get(claim)?.spec?.volumeName ?? "";
+    const driver = all.persistentvolumes.get(volume)?.spec?.csi?.driver;
+    if (driver && limitedDrivers.has(driver)) accumulate(counts, { [attachmentsOf(driver)]: 1 });
+  }
+  return counts;
 }

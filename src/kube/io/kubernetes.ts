@@ -5,6 +5,11 @@ import { type Answer, isSuccess, type Kind, type Kinds, type KubeApi, type PodRe
 import type { ApiServer } from "./api-server.ts";
 import { Watch } from "./watch.ts";
 
+const GROUPS: Partial<Record<Kind, string>> = {
+  priorityclasses: "/apis/scheduling.k8s.io",
+  csinodes: "/apis/storage.k8s.io",
+};
+
 const PATCH = { method: "PATCH", type: "application/strategic-merge-patch+json" };
 
 function podsOf(namespace: string | undefined): string {
@@ -23,8 +28,7 @@ export class Kubernetes implements KubeApi {
   ) {}
 
   watch<Watched extends Kind>(kind: Watched, watcher: Watcher<Kinds[Watched]>): Cancel {
-    const group = kind === "priorityclasses" ? "/apis/scheduling.k8s.io" : "/api";
-    const watch = new Watch(this.server, `${group}/v1/${kind}`, watcher);
+    const watch = new Watch(this.server, `${GROUPS[kind] ?? "/api"}/v1/${kind}`, watcher);
     void watch.run();
     return () => watch.stop();
   }

@@ -20,8 +20,8 @@ const KUBELET_PATIENCE_MS = 10_000;
 export class JobPods {
   private readonly payloads = new Map<Hash, Payload>();
   private readonly pods = new Map<AttemptId, V1Pod>();
-  /** Ordered, and not yet shown by the watch. */
-  private readonly awaited = new Set<AttemptId>();
+  /** The nodes of those that are ordered, and not yet shown by the watch. */
+  private readonly awaited = new Map<AttemptId, string>();
   /** Those that have ended, until their pods are gone: with the exit while its output is being read. */
   private readonly ended = new Map<AttemptId, ExitReport | "told">();
   private readonly logs: Errands;
@@ -75,7 +75,7 @@ export class JobPods {
     const { attempt, node } = order;
     const manifest = manifestOf(this.maker, { order, node, payload: this.payloads.get(order.payload) as Payload });
     let ifAbsent: ExitReport | undefined;
-    this.awaited.add(attempt);
+    this.awaited.set(attempt, node);
     errands.add(async (tries) => {
       if (!this.awaited.has(attempt)) return true;
       if (!ifAbsent) {
@@ -125,9 +125,10 @@ export class JobPods {
   /** Kubernetes keeps a container's two streams as one, which is given as the standard output. */
   private stream({ token, attempt, stream, offset, follow }: Extract<Order, { type: "stream" }>): void {
     const pod = this.pods.get(attempt);
-    if (pod?.spec?.nodeName === undefined) return;
-    const hasLog = stream === "stdout" && pod.status?.phase !== "Pending";
-    const wish = { token, node: pod.spec.nodeName, pod: hasLog ? refOf(pod) : null, offset };
+    const node = pod?.spec?.nodeName ?? this.awaited.get(attempt);
+    if (node === undefined) return;
+    const hasLog = pod !== undefined && stream === "stdout" && pod.status?.phase !== "Pending";
+    const wish = { token, node, pod: hasLog ? refOf(pod) : null, offset };
     this.workshop.host.stream(this.url, { ...wish, follow: follow && (hasLog || stream === "stderr") });
   }
 
