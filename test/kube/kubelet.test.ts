@@ -1,0 +1,76 @@
+import { describe, expect, test } from "vitest";
+import type { JobSpec } from "../../src/client/index.ts";
+import { attemptsOf, nodeReaches, outcome, outputOf, range, submit } from "../support/stories.ts";
+import { until } from "../support/until.ts";
+import { IMAGE, needsKubelet, TestKubelet } from "./kubelet.ts";
+import { type Rig, useRig } from "./rig.ts";
+
+const script = (text: string, more: JobSpec = {}): JobSpec => ({
+  container: { image: IMAGE },
+  command: ["sh", "-c", text],
+  cpus: 0.1,
+  ...more,
+});
+
+async function run({ admin }: Rig, spec: JobSpec) {
+  const job = await submit(admin, spec);
+  await outcome(admin, job);
+  const output = [...(await outputOf(admin, job)).values()].map(({ stdout }) => stdout).join("");
+  return { ...(await attemptsOf(admin, job))[0], output };
+}
+
+/** Its first line is followed while it runs, and its last is written as it is stopped. */
+async function followAndCancel({ admin }: Rig) {
+  const job = await submit(admin, script("trap 'echo saved; exit 0' TERM; echo ready; sleep 1000 & wait"));
+  let output = "";
+  for await (const frame of admin.follow(job, { output: true })) {
+    if (frame.type !== "output") continue;
+    output += Buffer.from(frame.data, "base64");
+    if (output === "ready\n") await admin.cancel(job);
+  }
+  return { ...(await attemptsOf(admin, job))[0], output };
+}
+
+describe.runIf(needsKubelet())("under a real kubelet", () => {
+  const rig = useRig();
+
+  test("jobs run as pods, and pods as jobs", async ({ onTestFinished, task }) => {
+    const kubelet = new TestKubelet();
+    onTestFinished(async () => {
+      if (task.result?.state === "fail") console.error(kubelet.logs());
+      await kubelet.destroy();
+    });
+    await kubelet.start(rig.plane);
+    await nodeReaches(rig.cluster, "localhost", "ready");
+
+    const odd = "$(BERTH_NODE) $$ '\"";
+    const containers = [{ name: "main", image: IMAGE, command: ["sh", "-c", "exit 0"] }];
+    await rig.addPod("plain", { spec: { containers, restartPolicy: "Never", automountServiceAccountToken: false } });
+    const [cli, text, long, cancelled, late, missing] = await Promise.all([
+      rig.cluster.berth("run", "--image", IMAGE, "--cpus", "0.1", "--", "sh", "-c", "echo on $BERTH_NODE; exit 3"),
+      run(rig, {
+        ...script(""),
+        container: {
+          image: IMAGE,
+          user: "1234",
+          entrypoint: ["sh", "-c", 'echo "$1|$BERTH_ITEM|$ODD|$(id -u)" >&2', "sh"],
+        },
+        ...{ command: ["{}"], items: [odd], env: { ODD: odd } },
+      }),
+      // Too long to travel inline, and short of a pipe's 64 KiB, beyond which containerd may lose the end of a burst.
+      run(rig, script("seq 8000")),
+      followAndCancel(rig),
+      run(rig, script("sleep 1000", { timeLimitMs: 3000, stopGraceMs: 1000 })),
+      run(rig, { ...script(""), command: ["absent"] }),
+    ]);
+
+    expect(cli).toMatchObject({ code: 3, stdout: "on localhost\n" });
+    expect(text).toMatchObject({ state: "succeeded", output: `${odd}|${odd}|${odd}|1234\n` });
+    expect(long.output).toBe(`${range(1, 8000).join("\n")}\n`);
+    expect(cancelled).toMatchObject({ state: "cancelled", output: "ready\nsaved\n" });
+    expect(late).toMatchObject({ state: "failed", reason: "timeout" });
+    expect(missing).toMatchObject({ reason: "unstartable", message: expect.stringContaining("absent") });
+    await rig.job("plain", "succeeded");
+    await until(async () => (await rig.pods("berth-jobs")).length === 0, { what: "the jobs' pods to be deleted" });
+  });
+});
