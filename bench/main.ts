@@ -22,6 +22,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   chain,
   graphs,
   page,
+  kube,
 };
 
 function isMet({ value, bound, limit }: Target): boolean {
