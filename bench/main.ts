@@ -6,6 +6,7 @@ import { type Benchmark, Lab, type Report, type Target } from "./benchmark.ts";
 import { failover } from "./failover.ts";
 import { latency } from "./latency.ts";
 import { page } from "./page.ts";
+import { placement } from "./placement.ts";
 import { narrow, postgres, throughput } from "./rates.ts";
 import { figure } from "./samples.ts";
 import { submissions } from "./submissions.ts";
@@ -22,6 +23,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   chain,
   graphs,
   page,
+  placement,
   kube,
 };
 
