@@ -13,11 +13,16 @@ interface Size {
   nodes: number;
 }
 
+interface Prepared {
+  launch(): unknown;
+  /** Of its own records, afterwards. */
+  check?(): Promise<void>;
+}
+
 interface Binder {
   name: string;
   schedulerName: string;
-  /** Gets ready, and returns what sets it going and what checks its records afterwards. */
-  prepare(lab: Lab, plane: ControlPlane, size: Size): Promise<{ launch(): unknown; check?(): Promise<void> }>;
+  prepare(lab: Lab, plane: ControlPlane, size: Size): Promise<Prepared>;
 }
 
 interface Sample {
@@ -31,7 +36,7 @@ const BINDERS: Binder[] = [
   {
     name: "Berth",
     schedulerName: "berth",
-    async prepare(lab, plane, { pods }) {
+    async prepare(lab, plane, { pods }): Promise<Prepared> {
       const cluster = await lab.cluster({});
       const bridge = new TestBridge(cluster, await plane.bridgeKubeconfig());
       const check = async (): Promise<void> =>
@@ -47,7 +52,7 @@ const BINDERS: Binder[] = [
   {
     name: `Ready-made bindings, ${AT_ONCE} at a time`,
     schedulerName: "none",
-    async prepare(_, plane, { pods, nodes }) {
+    async prepare(_, plane, { pods, nodes }): Promise<Prepared> {
       const bind = (index: number): Promise<unknown> => {
         const binding = { metadata: { name: `pod-${index}` }, target: { name: `node-${index % nodes}` } };
         return plane.call("POST", `${podPath(`pod-${index}`)}/binding`, binding);
