@@ -1,4 +1,5 @@
 import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 
@@ -37,15 +38,36 @@ const oneChunkAtStart: Plugin = {
   },
 };
 
-/** Importing a CommonJS package makes Node scan its source first. Requiring it does not. */
-const requireCommander: Plugin = {
-  name: "require-commander",
+/** Its seven files take longer to find than to run. It loads `child_process` only for a feature that Berth does not use. */
+const bundleCommander: Plugin = {
+  name: "bundle-commander",
   setup(builder): void {
-    builder.onResolve({ filter: /^commander$/ }, ({ path }) => ({ path, namespace: "required" }));
-    builder.onLoad({ filter: /./, namespace: "required" }, () => ({
-      contents: `import { createRequire } from "node:module";
-        export const { Command, CommanderError, InvalidArgumentError, Option } = createRequire(import.meta.url)("commander");`,
+    builder.onResolve({ filter: /^commander$/ }, ({ path }) => ({
+      path: createRequire(import.meta.url).resolve(path),
     }));
+    builder.onResolve({ filter: /^node:/ }, ({ kind, path }) =>
+      kind === "require-call" ? { path, namespace: "required" } : undefined,
+    );
+    builder.onLoad({ filter: /./, namespace: "required" }, ({ path }) => ({
+      contents: path === "node:child_process" ? "" : `module.exports = process.getBuiltinModule("${path}");`,
+    }));
+  },
+};
+
+/** To import one of its own modules, Node first loads all that the module would otherwise load on demand. */
+const onlyUsedBuiltins: Plugin = {
+  name: "only-used-builtins",
+  setup(builder): void {
+    builder.onResolve({ filter: /^node:(buffer|crypto|fs|http|module|stream|util)$/ }, ({ kind, path }) =>
+      kind === "import-statement" ? { path, namespace: "builtin" } : undefined,
+    );
+    builder.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => {
+      const names = Object.keys(process.getBuiltinModule(path) as object);
+      const exports = names.map((name) => `export const ${name} = /* @__PURE__ */ (() => all$.${name})();`);
+      return {
+        contents: `const all$ = process.getBuiltinModule("${path}");\nexport default all$;\n${exports.join("\n")}`,
+      };
+    });
   },
 };
 
@@ -65,7 +87,11 @@ export async function bundle(outdir: string): Promise<void> {
     logLevel: "warning",
   };
   await build({ ...options, entryPoints: ENTRY_POINTS });
-  await build({ ...options, entryPoints: { berth: "src/cli/main.ts" }, plugins: [oneChunkAtStart, requireCommander] });
+  await build({
+    ...options,
+    entryPoints: { berth: "src/cli/main.ts" },
+    plugins: [oneChunkAtStart, bundleCommander, onlyUsedBuiltins],
+  });
   await build({ ...options, ...FOR_HOSTS, outdir: join(outdir, "host") });
   chmodSync(join(outdir, "berth.js"), 0o755);
   for (const directory of [join(outdir, "bin"), join(outdir, "host", "bin")]) {

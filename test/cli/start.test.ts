@@ -11,6 +11,6 @@ function importsOf(file: string): string[] {
 
 test("no library is imported at the start of every command, where one can cost more than Node itself", () => {
   const imports = importsOf("berth.js");
-  expect(imports).toContain("node:fs");
+  expect(imports).toContain("node:path");
   expect(imports.filter((name) => !name.startsWith("node:"))).toEqual([]);
 });
