@@ -5,7 +5,7 @@ import type { History, HistoryEntry } from "../store/store.ts";
 import { Findings } from "./findings.ts";
 import { Fleets } from "./fleets.ts";
 import { Gang } from "./gang.ts";
-import type { JobTrail } from "./job.ts";
+import type { Change, JobTrail } from "./job.ts";
 import { Jobs } from "./jobs.ts";
 import { Nodes } from "./nodes.ts";
 import { Quotas } from "./quotas.ts";
@@ -50,7 +50,8 @@ class Auditor {
   private see(event: ClusterEvent): void {
     this.checked.events++;
     if (event.type === "job.submitted") this.checked.jobs++;
-    if ("job" in event) this.unseatIfIdle(this.jobs.see(event));
+    if (event.type === "job.changed") this.change(event);
+    else if ("job" in event) this.unseatIfIdle(this.jobs.see(event));
     else if (event.type === "queues.changed") this.quotas.configure(event.queues, event.seq);
     else {
       if (this.sequence.whole) this.fleets.see(event);
@@ -59,16 +60,25 @@ class Auditor {
     }
   }
 
+  private change(event: Change): void {
+    const job = this.jobs.see(event);
+    if (!job) return;
+    if (event.to.queue !== event.from.queue) this.quotas.forget(job.record);
+    for (const attempt of this.sequence.whole ? job.attempts.values() : []) this.reservations.retime(attempt, event);
+  }
+
   private place(attempt: AttemptRecord): void {
     this.checked.attempts++;
     const job = this.jobs.get(attempt.job);
-    if (this.sequence.whole) this.nodes.check(attempt);
+    // A pod that was found bound was not placed by Berth. It counts against those that are.
+    const answerable = this.sequence.whole && !attempt.adopted;
+    if (answerable) this.nodes.check(attempt);
     if (job) {
       job.place(attempt);
-      if (this.sequence.whole) this.quotas.check(job.record, attempt);
+      if (answerable) this.quotas.check(job.current, attempt);
       const definition = job.definitionFor(attempt);
       if (this.sequence.whole && definition) this.reservations.check(attempt, definition);
-      this.quotas.book(job.record, attempt);
+      this.quotas.book(job.current, attempt);
     } else {
       const message = `attempt ${attempt.id} belongs to job ${attempt.job}, which was not live`;
       this.findings.add("P3", message, { attempts: [attempt] });

@@ -46,7 +46,7 @@ export class Gang {
     }
     const evicted = stopCause === "drain" || stopCause === "preemption" || stopCause === "reservation";
     const excused = reason === "exit" && !definition.atMostOnce && nearWindow();
-    this.mayRerun = excused || earnsRerun(evicted ? "preempted" : state, this.spent, definition);
+    this.mayRerun = excused || earnsRerun({ state: evicted ? "preempted" : state, reason }, this.spent, definition);
   }
 
   reopen(): void {

@@ -1,3 +1,4 @@
+import type { ClusterEvent } from "../model/events.ts";
 import type { AttemptId, ReservationId } from "../model/ids.ts";
 import type { AttemptRecord, JobDefinition, JobRecord, Shape, TaskCounts } from "../model/records.ts";
 import type { JobState } from "../model/states.ts";
@@ -5,9 +6,13 @@ import { overflow } from "./amounts.ts";
 import { Copies } from "./copies.ts";
 import type { Findings, PromiseName } from "./findings.ts";
 import { Gang } from "./gang.ts";
+import { Holder } from "./holder.ts";
 import { Replicas } from "./replicas.ts";
 import { Runs } from "./runs.ts";
 import { Tasks } from "./tasks.ts";
+import { strayTerm, withTerms } from "./terms.ts";
+
+export type Change = Extract<ClusterEvent, { type: "job.changed" }>;
 
 export interface Ending {
   seq: number;
@@ -43,39 +48,48 @@ export class JobTrail {
   /** Workflows and schedules have no attempts of their own: the jobs that they make are checked like any other. */
   readonly runs: Runs | undefined;
   readonly latest: { ending?: Ending } = {};
+  /** The record, with the terms that are in force. */
+  current: JobRecord;
   dependencies: Dependency[] = [];
   live = true;
   reservation: ReservationId | null = null;
   /** The events that are in force. */
   suspendedSeq: number | undefined;
   cancelledSeq: number | undefined;
+  private changedSeq: number | undefined;
+  private readonly holder: Holder | undefined;
 
   constructor(
     private readonly findings: Findings,
     readonly record: JobRecord,
     readonly submittedSeq: number,
   ) {
-    const { definition, service, kind } = record;
+    const { definition, service, kind, submittedWith } = record;
+    this.current = submittedWith ? withTerms(record, submittedWith) : record;
+    this.holder = record.holder && new Holder(findings, record);
     if (service) this.work = new Replicas();
     else if (definition.verify) this.work = new Copies(definition, definition.verify);
-    else this.work = definition.gang ? new Gang(findings, record) : new Tasks(definition);
+    else this.work = definition.gang ? new Gang(findings, record) : new Tasks(definition, record.pod !== undefined);
     this.runs = kind === "workflow" || kind === "schedule" ? new Runs(findings, record) : undefined;
   }
 
   /** Nothing, for a replica of a version that the service no longer keeps. */
   definitionFor({ replica }: AttemptRecord): JobDefinition | undefined {
-    const { definition, service } = this.record;
+    const { definition, service } = this.current;
     return service && replica && replica.version !== service.version ? service.earlier[replica.version] : definition;
   }
 
   place(attempt: AttemptRecord): void {
-    const { id, definition, user, queue } = this.record;
+    const { id, definition, user, queue } = this.current;
     const object = (promise: PromiseName, why: string, seq?: number, others: AttemptRecord[] = []): void => {
       const message = `attempt ${attempt.id} of job ${id} was placed although ${why}`;
       this.findings.add(promise, message, { events: [seq], attempts: [attempt, ...others] });
     };
-    this.checkFree(attempt.placedAtMs, (why, seq) => object("P3", why, seq));
+    if (!attempt.adopted) this.checkFree(attempt.placedAtMs, (why, seq) => object("P3", why, seq));
     if (this.runs) object("P3", `a ${this.record.kind} runs nothing itself`, this.submittedSeq);
+
+    if (attempt.adopted && !this.record.pod) object("P1", "only a pod can be found running", this.submittedSeq);
+    if (this.isHalted()) object("P4", `${definition.maxFailures} of its tasks had failed, its most`, this.changedSeq);
 
     const rerun = this.work.start(attempt);
     if (rerun) object("P4", rerun, undefined, this.live ? this.attemptsAt(attempt.position) : []);
@@ -85,9 +99,22 @@ export class JobTrail {
       object("P5", "it is not charged to the job's own user, queue and reservation", this.submittedSeq);
     }
     if (!definition.gang && this.attempts.size >= (definition.maxParallel ?? Number.POSITIVE_INFINITY)) {
-      object("P5", `the job may run only ${definition.maxParallel} at once`, undefined, [...this.attempts.values()]);
+      object("P5", `the job may run only ${definition.maxParallel} at once`, this.changedSeq, [
+        ...this.attempts.values(),
+      ]);
     }
     this.attempts.set(attempt.id, attempt);
+    this.holder?.add(attempt);
+  }
+
+  change({ job, seq, from, to }: Change): void {
+    const evidence = { events: [this.changedSeq ?? this.submittedSeq, seq], attempts: [...this.attempts.values()] };
+    const stray = strayTerm(withTerms(this.record, from), this.current);
+    if (stray) this.findings.add("P2", `job ${job} was changed from ${stray}`, evidence);
+    if (to.queue !== from.queue && this.attempts.size > 0)
+      this.findings.add("P8", `job ${job} left ${from.queue} with attempts charged to it`, evidence);
+    this.current = withTerms(this.record, to);
+    this.changedSeq = seq;
   }
 
   /** For a workflow or a schedule that submits a job. */
@@ -127,6 +154,8 @@ export class JobTrail {
       const told = this.live ? "has not ended" : `ended as ${ending?.state}`;
       this.findings.add("P2", `job ${id} is stored as ${state}, but by its events it ${told}`, evidence);
     }
+    const stray = strayTerm(this.record, this.current);
+    if (stray) this.findings.add("P2", `job ${id} is stored with ${stray}`, evidence);
     const disagreement = this.disagreement();
     if (disagreement)
       this.findings.add("P2", `job ${id} is stored with ${inWords(counts)}, but ${disagreement}`, evidence);
@@ -135,6 +164,7 @@ export class JobTrail {
       this.findings.add("P3", `job ${id} is live with nothing left to do`, evidence);
     if (endedAtMs !== null && left > 0) this.findings.add("P3", `job ${id} ended with tasks left to do`, evidence);
     if (this.work instanceof Gang) this.work.finish();
+    this.holder?.finish();
     this.runs?.finish(this.submittedSeq > prunedToSeq);
   }
 
@@ -150,7 +180,14 @@ export class JobTrail {
     if (atMs < (definition.startAtMs ?? 0)) object("its start time had not come", this.submittedSeq);
   }
 
+  private isHalted(): boolean {
+    const { maxFailures = Number.POSITIVE_INFINITY } = this.current.definition;
+    return this.work instanceof Tasks && this.work.counts.failed >= maxFailures;
+  }
+
   private shortfall(attempt: AttemptRecord): string | undefined {
+    // A pod may be resized between two attempts, and its record has only its last size.
+    if (this.record.pod && (attempt.state === "lost" || attempt.state === "preempted")) return undefined;
     const definition = this.definitionFor(attempt);
     const { resources = {}, port } = (definition && shapeAt(definition, attempt.position)) ?? {};
     if (port === "auto" && attempt.ports.length === 0) return "a port";
@@ -168,7 +205,8 @@ export class JobTrail {
 
   private taskDisagreement({ counts }: Tasks): string | undefined {
     const { pending, cancelled } = counts;
-    const told = inWords(this.record.cancelled ? { ...counts, pending: 0, cancelled: cancelled + pending } : counts);
+    const givenUp = this.record.cancelled || this.isHalted();
+    const told = inWords(givenUp ? { ...counts, pending: 0, cancelled: cancelled + pending } : counts);
     if (told !== inWords(this.record.counts)) return `its history gives ${told}`;
     const allSucceeded = counts.succeeded === this.record.definition.taskCount;
     return allSucceeded === (this.record.state === "succeeded") ? undefined : `its state is ${this.record.state}`;

@@ -62,6 +62,7 @@ export class Jobs {
       job.retry(event.tasks);
       this.makerOf(job)?.runs?.revive(job);
     } else if (event.type === "job.suspended") job.suspendedSeq = event.seq;
+    else if (event.type === "job.changed") job.change(event);
     else if (event.type === "job.resumed") job.suspendedSeq = undefined;
     else if (event.type === "job.bound") job.reservation = event.reservation;
     else if (event.type === "job.unbound") job.reservation = null;

@@ -1,3 +1,4 @@
+import type { JobId } from "../model/ids.ts";
 import type { QueueLimit, QueueSettings, QueueSpec } from "../model/queue-spec.ts";
 import type { AttemptRecord, JobRecord, QueuesRecord } from "../model/records.ts";
 import { type Amounts, add, overflow, type Tally } from "./amounts.ts";
@@ -62,7 +63,7 @@ export class Quotas {
   private settings = new Map<string, QueueSettings>();
   private configuredSeq: number | undefined;
   private readonly accounts = new Map<string, Account>();
-  private readonly charges = new Map<JobRecord, Charge>();
+  private readonly charges = new Map<JobId, Charge>();
 
   constructor(private readonly findings: Findings) {}
 
@@ -104,15 +105,15 @@ export class Quotas {
   }
 
   release(job: JobRecord, attempt: AttemptRecord): void {
-    const charge = this.charges.get(job);
+    const charge = this.charges.get(job.id);
     if (charge?.attempts.delete(attempt)) for (const { used } of charge.accounts) add(used, attempt.resources, -1);
   }
 
   /** For a job without attempts that no longer counts as a running application. */
   forget(job: JobRecord): void {
-    const charge = this.charges.get(job);
+    const charge = this.charges.get(job.id);
     if (charge?.seated) countSeat(charge, -1);
-    this.charges.delete(job);
+    this.charges.delete(job.id);
   }
 
   private *holders(account: Account, newcomer: AttemptRecord): Generator<AttemptRecord> {
@@ -121,8 +122,13 @@ export class Quotas {
   }
 
   private chargeOf(job: JobRecord): Charge {
-    const charge = this.charges.get(job) ?? { job, accounts: this.accountsOf(job), attempts: new Set(), seated: false };
-    this.charges.set(job, charge);
+    const charge = this.charges.get(job.id) ?? {
+      job,
+      accounts: this.accountsOf(job),
+      attempts: new Set(),
+      seated: false,
+    };
+    this.charges.set(job.id, charge);
     return charge;
   }
 

@@ -8,7 +8,12 @@ export interface Spent {
 }
 
 /** Whether a stated rule gives another attempt after one that did not succeed. If so, it is added to `spent`. */
-export function earnsRerun(state: AttemptRecord["state"], spent: Spent, definition: JobDefinition): boolean {
+export function earnsRerun(
+  { state, reason }: Pick<AttemptRecord, "state" | "reason">,
+  spent: Spent,
+  definition: JobDefinition,
+): boolean {
+  if (state === "failed" && reason === "timeout" && definition.requeueOnTimeout) return true;
   if (state === "failed") return spent.failures++ < definition.retries;
   if (state === "lost") return spent.losses++ < LOST_RETRIES && !definition.atMostOnce;
   return state === "preempted" && !definition.atMostOnce;

@@ -3,6 +3,7 @@ import type { ReservationId } from "../model/ids.ts";
 import type { AttemptRecord, JobDefinition, ReservationRecord } from "../model/records.ts";
 import { type Amounts, add, overflow, total } from "./amounts.ts";
 import type { Findings } from "./findings.ts";
+import type { Change } from "./job.ts";
 import type { Nodes } from "./nodes.ts";
 
 /** Work without a limit may start on reserved capacity until this long before the window. */
@@ -87,6 +88,20 @@ export class Reservations {
     const bookings = this.on(attempt.node);
     if (attempt.reservation !== null) this.checkBound(attempt, attempt.reservation, bookings);
     else if (bookings.length > 0) this.checkOutsider(attempt, definition, bookings);
+  }
+
+  /** A longer limit must be one that the attempt could have been placed with. */
+  retime(attempt: AttemptRecord, { from, to, atMs: nowMs }: Change): void {
+    if (attempt.reservation !== null || to.timeLimitMs === from.timeLimitMs) return;
+    const endMs = attempt.placedAtMs + (to.timeLimitMs ?? Number.POSITIVE_INFINITY);
+    if (this.limitEndsMs.has(attempt)) this.limitEndsMs.set(attempt, endMs);
+    if (from.timeLimitMs === null || endMs < attempt.placedAtMs + from.timeLimitMs) return;
+    const bookings = this.on(attempt.node);
+    const capacity = this.capacityOf(attempt.node);
+    const hurt = tightestInstants(bookings, nowMs, endMs)
+      .map((atMs) => openAt(bookings, atMs))
+      .find((open) => open.length > 0 && overflow(claims(open, capacity), attempt.resources, capacity));
+    if (hurt) this.report(`attempt ${attempt.id} on ${attempt.node} was extended into the window of`, hurt, [attempt]);
   }
 
   /**

@@ -14,7 +14,11 @@ export class Tasks {
   private states = UNTOUCHED;
   private readonly spent = new Map<number, Spent>();
 
-  constructor(private readonly definition: JobDefinition) {
+  /** A pod stays where Kubernetes says that it is, however often Berth loses sight of it or asks it to leave. */
+  constructor(
+    private readonly definition: JobDefinition,
+    private readonly isPod: boolean,
+  ) {
     this.counts = { pending: definition.taskCount, running: 0, succeeded: 0, failed: 0, cancelled: 0 };
   }
 
@@ -28,13 +32,15 @@ export class Tasks {
     return `task ${index} ${before === "failed" ? "had failed for good" : why[before]}`;
   }
 
-  end({ position, state, stopCause }: AttemptRecord): void {
+  end(attempt: AttemptRecord): void {
+    const { position, state, stopCause } = attempt;
     if (this.stateAt(position) !== "running") return;
     const spent = this.spent.get(position) ?? { failures: 0, losses: 0 };
     this.spent.delete(position);
     if (state === "succeeded") this.set(position, "succeeded");
     else if (stopCause === "cancel" || state === "cancelled") this.set(position, "cancelled");
-    else if (!earnsRerun(state, spent, this.definition)) this.set(position, "failed");
+    else if (this.isPod && state !== "failed") this.set(position, "pending");
+    else if (!earnsRerun(attempt, spent, this.definition)) this.set(position, "failed");
     else {
       this.set(position, "pending");
       this.spent.set(position, spent);

@@ -188,6 +188,8 @@ export interface JobRecord {
   /** For a gang that is stopping: what becomes of it when its last rank has gone. */
   gangVerdict: Verdict | null;
   rooms: Room[];
+  /** Set by its first `berth change`, so that the audit knows from the start what it was placed under. */
+  submittedWith?: JobTerms;
 }
 
 /** The states of up to `TASKS_PER_PAGE` consecutive tasks. A page that was never stored is all pending. */

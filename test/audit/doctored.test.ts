@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { MOST_VIOLATIONS_PER_PROMISE } from "../../src/audit/findings.ts";
+import { ANYWHERE, asks, kubeStory } from "../core/kube-story.ts";
 import { ms, scenario, T0 } from "../core/scenario.ts";
 import { call, story } from "../core/workflow-story.ts";
 import { auditInMemory, historyOf, stored } from "./recording.ts";
@@ -133,6 +134,41 @@ const STORIES = {
     while (c.running().length > 0) c.exit(job);
     return c;
   },
+  changed() {
+    const c = scenario().queues([{ name: "default" }, { name: "small", max: { cpus: 1 } }]);
+    const job = c.join("n1", { cpus: 4 }).submit("a", { array: 4, maxParallel: 2 });
+    c.do("a", { type: "suspend", job });
+    c.exit(job).do("a", { type: "change", job, terms: { maxParallel: 1, queue: "small" } });
+    c.do("a", { type: "resume", job });
+    return c;
+  },
+  extended() {
+    const c = scenario().join("n1", { cpus: 1 });
+    c.reserve("later", { start: "2h" });
+    c.do("a", { type: "change", job: c.submit("a", { time: "1h" }), terms: { timeLimitMs: ms("90m") } });
+    return c;
+  },
+  halted() {
+    const c = scenario().join("n1", { cpus: 1 });
+    const job = c.submit("a", { array: 4, maxFailures: 2 });
+    return c.exit(job, 1).exit(job, 1);
+  },
+  checkpointed() {
+    const c = scenario().join("n1", { cpus: 1 });
+    const job = c.submit("a", { time: "1m", requeueOnTimeout: true });
+    return c.exit(job, 143, "timeout").exit(job, 143, "timeout");
+  },
+  pods() {
+    const c = kubeStory().kubeNode("k1", 1).pod("refused");
+    for (let refusals = 0; refusals < 5; refusals++)
+      c.update({ unbound: [{ attempt: c.take("bind").attempt, message: "no" }] }).wait(`${2 ** refusals}s`);
+    return c.pod("found", { node: "k1" });
+  },
+  podGang() {
+    const groups = [{ name: "g", count: 2, resources: asks(1), siting: ANYWHERE, apart: false }];
+    const member = { group: "g", gang: { groups, timeoutMs: 60_000, soft: false } };
+    return kubeStory().kubeNode("k1", 2).pod("a", member).pod("b", member);
+  },
   instances() {
     const c = scenario();
     const sizes = { min: 0, target: 2, max: 2, idleMs: ms("5m"), joinTimeoutMs: ms("10m") };
@@ -240,6 +276,22 @@ const FORGERIES = [
   ["P4", "task 0 had 1 copies running", "copies", (h) => set(h.jobs[0].definition.verify, { copies: 1 })],
   ["P2", "only 0 of its tasks have a result", "copies", (h) => set(h.attempts[2], said("6"))],
   ["P2", "2 nodes agreed on only 1 of its tasks", "spotChecks", (h) => set(h.jobs[0].definition.verify, { share: 0.9 })],
+  ["P5", "may run only 1 at once", "changed", (h) => set(h.jobs[0].submittedWith, { maxParallel: 1 })],
+  ["P5", "not charged to the job's own", "changed", (h) => set(h.attempts[2], { queue: "root.default" })],
+  ["P2", "changed from priority 5, where its history gives 0", "changed", (h) => set(event(h, "job.changed"), { from: { ...event(h, "job.changed").from, priority: 5 } })],
+  ["P2", "stored with queue root.small, where its history gives root.default", "changed", (h) => mute(h, "job.changed")],
+  ["P8", "the maximum of root.small: cpus 2 of 1", "changed", (h) => set(h.attempts[2].resources, { milliCpus: 2000 })],
+  ["P8", "left root.default with attempts", "extended", (h) => set(event(h, "job.changed").to, { queue: "root.other" })],
+  ["P6", "extended into the window of later", "extended", (h) => set(event(h, "job.changed").to, { timeLimitMs: ms("3h") })],
+  ["P4", "1 of its tasks had failed, its most", "halted", (h) => defined(h, 0, { maxFailures: 1 })],
+  ["P2", "its history gives 2 pending", "halted", (h) => defined(h, 0, { maxFailures: 3 })],
+  ["P4", "had failed for good", "checkpointed", (h) => defined(h, 0, { requeueOnTimeout: undefined })],
+  ["P4", "had failed for good", "checkpointed", (h) => set(h.attempts[0], { reason: "exit" })],
+  ["P1", "beyond its capacity: cpus 2 of 1", "pods", (h) => set(h.attempts.at(-1), { adopted: undefined })],
+  ["P1", "only a pod can be found running", "array", (h) => set(h.attempts[0], { adopted: true })],
+  ["P4", "had failed for good", "pods", (h) => set(h.jobs[0], { pod: undefined })],
+  ["P7", "1 of its 2 were placed together", "podGang", (h) => set(h, { attempts: h.attempts.toSpliced(1, 1) })],
+  ["P7", "must be apart share a node", "podGang", (h) => set(h.jobs.find(({ holder }) => holder).definition.parts[0].shape.pod, { apart: true })],
   ["P9", "after epoch 2 began", "array", (h) => set(event(h, "job.submitted"), { epoch: 2 })],
   ["P9", "time ran back", "array", (h) => set(h.attempts[2], { placedAtMs: T0 })],
 ];

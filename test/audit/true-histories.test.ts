@@ -30,9 +30,16 @@ function wander(choices: fc.Stream<number>, steps: number) {
   });
   const submit = () => {
     const result = c.trySubmit(pick(...USERS), {
-      ...pick({}, { array: 4 }, { array: 5, maxParallel: 2 }, { nodes: 2 }, { nodes: 3, stopWhen: "master-done" }),
+      ...pick(
+        {},
+        { array: 4, maxFailures: pick(undefined, 1) },
+        { array: 5, maxParallel: 2 },
+        { nodes: 2 },
+        { nodes: 3, stopWhen: "master-done" },
+      ),
       ...pick({}, {}, { cpus: 2 }, { gpus: 1 }, { exclusive: true }),
       ...pick({}, { preemptible: true }, { atMostOnce: pick(true, false), reservation: pick(undefined, name()) }),
+      ...pick({}, {}, { requeueOnTimeout: true, atMostOnce: false }),
       retries: pick(0, 1),
       ...pick({}, {}, {}, { after: [job()] }, { afterAny: [job()] }),
       app: pick(undefined, undefined, "app"),
@@ -53,7 +60,7 @@ function wander(choices: fc.Stream<number>, steps: number) {
   const exit = () => {
     const process = pick(...c.running(), undefined);
     const cleared = process?.stopBy && process.stopBy.termAtMs <= c.nowMs;
-    if (process) c.exit(process, pick(0, 0, 1), cleared ? "cleared" : pick(undefined, undefined, undefined, "exited"));
+    if (process) c.exit(process, pick(0, 0, 1), cleared ? "cleared" : pick(undefined, undefined, "exited", "timeout"));
   };
   const serve = () => {
     const replicas = pick(1, 2);
@@ -100,6 +107,17 @@ function wander(choices: fc.Stream<number>, steps: number) {
     () => c.skip(pick("1s", "10m")),
     () => c.try("admin", { type: "cancel", jobs: [job()], tasks: pick(null, [[2, 3, 1]]) }),
     () => c.try("admin", { type: "retry", job: job(), tasks: pick(null, null, [[1, 2, 1]]) }),
+    () =>
+      c.try("admin", {
+        type: "change",
+        job: job(),
+        terms: pick(
+          { queue: pick("default", "other") },
+          { timeLimitMs: pick(2, 8, 30) * 60_000 },
+          { maxParallel: pick(1, 3, null) },
+          { maxFailures: pick(1, 3, null) },
+        ),
+      }),
     () => c.try("admin", { type: pick("suspend", "resume", "resume"), job: job() }),
     () =>
       c.try("admin", {

@@ -154,6 +154,7 @@ export function change(state: State, caller: UserRecord, request: Request<"chang
     refuseDefinition(state, caller, job, definition) ??
     (moved && !job.reservation ? refuseOverQuota(queue, job.record, job.demand) : undefined);
   if (refusal) return refusal;
+  job.record.submittedWith ??= from;
   state.emit({ type: "job.changed", job: id, by: caller.name, from, to });
   apply(state, job, to, definition);
   return ok(jobView(job.record));

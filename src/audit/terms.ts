@@ -1,0 +1,21 @@
+import type { JobRecord, JobTerms } from "../model/records.ts";
+
+/** The job as it stood under these terms. */
+export function withTerms(record: JobRecord, terms: JobTerms): JobRecord {
+  const { name, priority, queue, timeLimitMs, maxParallel, maxFailures } = terms;
+  const definition = { ...record.definition, timeLimitMs, maxParallel, maxFailures: maxFailures ?? undefined };
+  return { ...record, name, priority, queue, definition };
+}
+
+function termsOf({ name, priority, queue, definition }: JobRecord): JobTerms {
+  const { timeLimitMs, maxParallel, maxFailures = null } = definition;
+  return { name, priority, queue, timeLimitMs, maxParallel, maxFailures };
+}
+
+/** Names a term in which a job differs from what its history has made of it, if there is one. */
+export function strayTerm(claimed: JobRecord, told: JobRecord): string | undefined {
+  if (claimed === told) return undefined;
+  const [ours, theirs] = [termsOf(told), termsOf(claimed)];
+  const name = (Object.keys(ours) as (keyof JobTerms)[]).find((each) => ours[each] !== theirs[each]);
+  return name && `${name} ${theirs[name]}, where its history gives ${ours[name]}`;
+}
