@@ -11,11 +11,11 @@ import type { Reply, Request } from "../model/requests.ts";
 import type { Resources } from "../model/resources.ts";
 import { toSubmission } from "../model/submission.ts";
 
-const ADMIN = "admin";
+export const ADMIN = "admin";
 const CONNECTION = 1 as ConnectionId;
 const NO_NEWS = { started: [], exited: [] };
 
-const SUCCESS: Omit<ExitReport, "attempt"> = {
+export const SUCCESS: Omit<ExitReport, "attempt"> = {
   ending: "exited",
   exitCode: 0,
   message: null,
@@ -44,14 +44,15 @@ function newSnapshot(): Snapshot {
   };
 }
 
+/** An empty core at the instant 0, whose nodes need send no heartbeats and whose users may have any number of jobs. */
+export function bareCluster(): Cluster {
+  const limits = { nodeTimeoutMs: Infinity, appLingerMs: 0, maxLiveJobsPerUser: Infinity };
+  return new Cluster(newSnapshot(), { ...limits, epoch: 1, hash: () => "", entropy: "" }, 0);
+}
+
 /** The production core with one node and a clock that the caller moves. Nothing is stored, and nothing runs. */
 export class VirtualCluster {
-  // The node sends no heartbeats, and a trace has no limit on how many of one user's jobs may wait.
-  private readonly core = new Cluster(
-    newSnapshot(),
-    { epoch: 1, nodeTimeoutMs: Infinity, appLingerMs: 0, maxLiveJobsPerUser: Infinity, hash: () => "", entropy: "" },
-    0,
-  );
+  private readonly core = bareCluster();
 
   constructor(capacity: Resources, config: QueuesConfig) {
     this.administer({ type: "applyQueues", config });

@@ -13,7 +13,7 @@ import { type Finding, limitThatFits } from "./finding.ts";
 import { nodeState } from "./views.ts";
 
 /** Why one node will not take a task now. Nodes with the same `text` are counted together. */
-interface Blocker {
+export interface Blocker {
   code: Finding["code"];
   text: string;
   /** A task limited to this would be let in. */

@@ -62,7 +62,7 @@ function tooFewVoters(state: State, { demand, reservation }: Applicant): Finding
   if (!part || demand.copies === 1) return undefined;
   const suitable = reservation
     ? [...reservation.nodes].filter((node) => reservation.suits(node, part.shape)).length
-    : state.index.countSuitable(part);
+    : state.index.countSuitable(part, demand.copies);
   if (suitable >= demand.copies) return undefined;
   const reason = `too few nodes can verify it: it needs ${demand.copies} different nodes, and ${suitable} would take it`;
   return { code: "copies", reason, suggestions: ["start an agent on another machine"] };

@@ -2,48 +2,53 @@ import { isoTime } from "../../model/record-views.ts";
 import { excess } from "../../model/resources.ts";
 import { fleetsFor } from "../fleets/template.ts";
 import type { Job } from "../jobs/job.ts";
-import { seatOn } from "../scheduling/demand.ts";
-import { chargeVaries, leastCharge } from "../scheduling/rules.ts";
+import { type DemandPart, seatOn } from "../scheduling/demand.ts";
+import { chargeVaries, leastCharge, windowInTheWay } from "../scheduling/rules.ts";
 import { firstConflict } from "../scheduling/timeline.ts";
 import type { State } from "../state.ts";
 import { amountOf, listed } from "../words.ts";
-import { reservedAgainst } from "./blockers.ts";
+import { type Blocker, reservedAgainst } from "./blockers.ts";
 import { limitThatFits } from "./finding.ts";
 import { type Applicant, misfit } from "./misfit.ts";
 
-/** Only the reserved nodes are looked at, so that a submission costs the same on a cluster of any size. */
-function reservationWarnings(state: State, job: Applicant & { service: boolean }): string[] {
-  const { demand } = job;
-  const [part] = demand.parts;
-  if (!part || job.reservation) return [];
-  const spare = state.index.countSuitable(part) - part.count;
-  const mayBeStopped = !Number.isFinite(demand.limitMs) && !job.service;
-  let mostReserved = 0;
-  for (const { nodes } of state.reservations.values()) mostReserved += nodes.size;
-  if (mostReserved <= spare && !mayBeStopped) return [];
-  const reserved = new Set([...state.reservations.values()].flatMap(({ nodes }) => [...nodes]));
-  const seats = [...reserved]
-    .filter((node) => node.usable && node.suits(part.shape))
-    .map((node) => seatOn(node, part.shape));
-  const blockers = seats.map((seat) => reservedAgainst(job, seat, state.nowMs));
-  const blocked = blockers.filter((blocker) => blocker !== undefined).sort((a, b) => (b.gapMs ?? 0) - (a.gapMs ?? 0));
-  const decisive = blocked[blocked.length - spare - 1];
-  if (decisive) {
-    const limit = limitThatFits(decisive.gapMs ?? 0);
-    return [
-      `it must wait, as ${decisive.text}${limit ? `; a limit of ${limit} or less (--time ${limit}) would let it in` : ""}`,
-    ];
+/** Why reservations make a job wait, if they leave it too few nodes. The search ends as soon as it has enough. */
+function keptOut(state: State, job: Applicant, { shape, count }: DemandPart): string | undefined {
+  const blocked: Blocker[] = [];
+  let lacking = count;
+  for (const node of state.index.usable()) {
+    if (!node.suits(shape)) continue;
+    const blocker = reservedAgainst(job, seatOn(node, shape), state.nowMs);
+    if (blocker) blocked.push(blocker);
+    else if (--lacking === 0) return undefined;
   }
-  if (!mayBeStopped) return [];
+  const decisive = blocked.sort((a, b) => (b.gapMs ?? 0) - (a.gapMs ?? 0))[lacking - 1];
+  const limit = limitThatFits(decisive?.gapMs ?? 0);
+  const advice = limit ? `; a limit of ${limit} or less (--time ${limit}) would let it in` : "";
+  return decisive && `it must wait, as ${decisive.text}${advice}`;
+}
+
+/** The first window for which work without a limit may be stopped. */
+function clearedAway(state: State, job: Applicant, { shape }: DemandPart): string | undefined {
   const forever = { fromMs: state.nowMs, lengthMs: Number.POSITIVE_INFINITY };
-  const [first] = seats
-    .flatMap(({ node, booking }, place) => (blockers[place] ? [] : (firstConflict(node, booking, forever) ?? [])))
-    .sort((a, b) => a.atMs - b.atMs);
-  if (!first) return [];
-  const names = listed(first.reservations.map(({ name }) => name));
-  return [
-    `it has no --time limit; on a node of the reservation ${names} it will be stopped and requeued by ${isoTime(first.atMs)}`,
-  ];
+  for (const { nodes } of [...state.reservations.values()].sort((a, b) => a.startMs - b.startMs)) {
+    for (const node of nodes) {
+      const seat = seatOn(node, shape);
+      const mayStart = node.usable && node.suits(shape) && !windowInTheWay(job, seat, state.nowMs);
+      const window = mayStart && firstConflict(node, seat.booking, forever);
+      if (!window) continue;
+      const names = listed(window.reservations.map(({ name }) => name));
+      return `it has no --time limit; on a node of the reservation ${names} it will be stopped and requeued by ${isoTime(window.atMs)}`;
+    }
+  }
+  return undefined;
+}
+
+function reservationWarnings(state: State, job: Applicant & { service: boolean }): string[] {
+  const [part] = job.demand.parts;
+  if (!part || job.reservation) return [];
+  const mayBeStopped = !Number.isFinite(job.demand.limitMs) && !job.service;
+  const warning = keptOut(state, job, part) ?? (mayBeStopped ? clearedAway(state, job, part) : undefined);
+  return warning ? [warning] : [];
 }
 
 /** What a submitter should know at once about a job that is being accepted. */

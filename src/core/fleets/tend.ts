@@ -2,7 +2,7 @@ import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
 import type { ElasticSpec } from "../../model/fleet-spec.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { MILLI_CPUS } from "../../model/resources.ts";
-import { dropNode } from "../nodes/admin.ts";
+import { dropNode } from "../nodes/removal.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
 import { addMember, findMember, instanceFailed, moveMember } from "./members.ts";

@@ -118,7 +118,10 @@ function apply(state: State, job: Job, to: JobTerms, definition: JobDefinition):
     state.outbox.attempts.add(attempt.record);
     orderLimit(state, attempt);
   }
-  for (const node of new Set(retimed.map(({ node }) => node))) planClearance(state, node);
+  for (const node of new Set(retimed.map(({ node }) => node))) {
+    planClearance(state, node);
+    state.index.gainedRoom(node);
+  }
   state.passDue = true;
 }
 

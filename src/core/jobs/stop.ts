@@ -32,6 +32,7 @@ export function requestStop(state: State, attempt: Attempt, cause: StopCause): v
   record.stopCause = cause;
   record.state = "stopping";
   chargeQuotas(attempt, 1);
+  state.index.prospects.changed(attempt.node);
   if (isNews) orderStop(state, attempt);
   if (cause === "preemption") state.leaving.add(attempt);
   state.outbox.attempts.add(record);

@@ -4,8 +4,7 @@ import type { PodFacts } from "../../model/kube-spec.ts";
 import { finishAttempt, markStarted } from "../jobs/attempts.ts";
 import type { Attempt } from "../jobs/job.ts";
 import { orderStop } from "../jobs/stop.ts";
-import { disconnect } from "../nodes/liveness.ts";
-import type { Delivery } from "../outbox.ts";
+import { dropBridge } from "../nodes/liveness.ts";
 import type { State } from "../state.ts";
 import { forgetNode, lodge, observeNode } from "./nodes.ts";
 import { orderBinding } from "./orders.ts";
@@ -54,14 +53,6 @@ function removePod(state: State, pod: Pod): void {
   if (attempt) finishAttempt(state, attempt, { ending: "stopped", message: "its pod was deleted" });
   if (pod.job) state.kube.changed(pod);
   else state.kube.pods.delete(pod.uid);
-}
-
-/** Its nodes' attempts stay as they are: Kubernetes runs them on. */
-export function dropBridge(state: State, refusal: Delivery["refusal"]): void {
-  const { kube } = state;
-  if (kube.bridge && refusal) state.outbox.deliveryTo(kube.bridge.connection).refusal = refusal;
-  kube.bridge = null;
-  for (const node of kube.nodes.values()) disconnect(state, node, null);
 }
 
 function objection(

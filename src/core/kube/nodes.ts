@@ -5,7 +5,7 @@ import type { Gpu, NodeInfo } from "../../model/records.ts";
 import { accumulate, GPUS, type Resources, sum } from "../../model/resources.ts";
 import { findMember } from "../fleets/members.ts";
 import { finishAttempt } from "../jobs/attempts.ts";
-import { dropNode } from "../nodes/admin.ts";
+import { dropNode } from "../nodes/removal.ts";
 import { nodeChanged, watchSilence } from "../nodes/liveness.ts";
 import type { Node } from "../nodes/node.ts";
 import { register } from "../nodes/sync.ts";

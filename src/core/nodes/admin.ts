@@ -5,10 +5,10 @@ import { findMember } from "../fleets/members.ts";
 import { settle } from "../jobs/lifecycle.ts";
 import { stopAttempt } from "../jobs/stop.ts";
 import { forgetNode } from "../kube/nodes.ts";
-import { vacateSlots } from "../reservations/repair.ts";
+import { dropNode } from "./removal.ts";
 import type { State } from "../state.ts";
 import { counted } from "../words.ts";
-import { disconnect, nodeChanged } from "./liveness.ts";
+import { nodeChanged } from "./liveness.ts";
 import type { Node } from "./node.ts";
 
 function findNode(state: State, name: string): Result<Node> {
@@ -41,20 +41,6 @@ export function setDraining(
     settle(state, attempt.job);
   }
   return ok(nodeView(node));
-}
-
-/** For a node that has no attempts. Its agent is told to exit. */
-export function dropNode(state: State, node: Node, by: string): void {
-  const { name } = node;
-  const message = `${name} was removed from the cluster by ${by}`;
-  disconnect(state, node, { message, final: true, ...(node.record.info.fleet && { dismissed: true }) });
-  // Whatever still refers to it must not count on it.
-  node.record.lost = true;
-  nodeChanged(state, node);
-  vacateSlots(state, node);
-  state.nodes.delete(name);
-  state.outbox.nodes.set(name, null);
-  state.emit({ type: "node.removed", node: name, by });
 }
 
 export function removeNode(state: State, by: string, name: string): Result<{ name: string }> {

@@ -1,6 +1,5 @@
 import { formatDuration } from "../../model/quantities.ts";
 import { finishAttempt } from "../jobs/attempts.ts";
-import { dropBridge } from "../kube/bridge.ts";
 import type { Delivery } from "../outbox.ts";
 import { planClearance } from "../reservations/clearance.ts";
 import type { State, Timer } from "../state.ts";
@@ -22,6 +21,14 @@ export function disconnect(state: State, node: Node, refusal: Delivery["refusal"
   state.connections.delete(connection);
   node.session = null;
   state.index.relevel(node);
+}
+
+/** The same for all of Kubernetes' nodes, which share the bridge's. */
+export function dropBridge(state: State, refusal: Delivery["refusal"]): void {
+  const { kube } = state;
+  if (kube.bridge && refusal) state.outbox.deliveryTo(kube.bridge.connection).refusal = refusal;
+  kube.bridge = null;
+  for (const node of kube.nodes.values()) disconnect(state, node, null);
 }
 
 function armSilence(state: State, node: Node): void {

@@ -26,6 +26,8 @@ function passes(gpu: Gpu, { models, memoryBytes, vendor }: GpuFilter): boolean {
   return models === null || models.some((model) => gpu.model !== null && isModel(gpu.model, model));
 }
 
+export const UNCLAIMED = { fromMs: Number.POSITIVE_INFINITY, untilMs: Number.POSITIVE_INFINITY };
+
 export class Node {
   session: { connection: ConnectionId; launcher: string } | null = null;
   /** The latest connection to have said hello, open or not. */
@@ -46,6 +48,10 @@ export class Node {
   /** What is set aside for jobs that preemption is making room for. */
   readonly pinned: Record<string, number> = {};
   readonly reservations = new Set<Reservation>();
+  /** The first window, open or to come, in which one of them has all of it. */
+  claimed = UNCLAIMED;
+  /** Where `Vacancies` has filed it. */
+  level = -1;
   /** Some of its attempts may have a `stopBy`. */
   clearing = true;
 

@@ -75,6 +75,7 @@ export function planClearance(state: State, node: Node, unsent?: Attempt): void 
     const stopBy = stops.get(attempt) ?? null;
     if (stopBy?.killAtMs === record.stopBy?.killAtMs) continue;
     record.stopBy = stopBy;
+    state.index.prospects.changed(node);
     state.outbox.attempts.add(record);
     if (record.replica) state.unsettled.add(attempt.job);
     if (attempt !== unsent) state.order(node, { type: "stopBy", attempt: record.id, stopBy });

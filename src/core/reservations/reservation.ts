@@ -31,6 +31,8 @@ export class Reservation {
   readonly backlog: Backlog;
   /** Names its latest timer. */
   generation = 0;
+  /** Something has changed on its nodes or among its jobs that may let one start. */
+  passDue = true;
 
   constructor(readonly record: ReservationRecord) {
     this.backlog = new Backlog(record.name);

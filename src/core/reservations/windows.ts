@@ -1,6 +1,6 @@
 import type { ReservationRecord } from "../../model/records.ts";
 import { settle } from "../jobs/lifecycle.ts";
-import type { Node } from "../nodes/node.ts";
+import { type Node, UNCLAIMED } from "../nodes/node.ts";
 import type { State, Timer } from "../state.ts";
 import { detach } from "./binding.ts";
 import { planClearance } from "./clearance.ts";
@@ -8,6 +8,12 @@ import type { Reservation } from "./reservation.ts";
 
 /** With `removeOnIdle`, how long an open window waits for its first job. */
 const FIRST_JOB_PATIENCE_MS = 60_000;
+
+function firstClaimOn({ reservations }: Node): Node["claimed"] {
+  const whole = [...reservations].filter(({ record }) => record.target.kind !== "part");
+  const [first] = whole.sort((a, b) => a.startMs - b.startMs);
+  return first ? { fromMs: first.startMs, untilMs: first.endMs } : UNCLAIMED;
+}
 
 /** Makes these the nodes that a reservation claims, and has the old and the new ones plan for it afresh. */
 export function claimNodes(state: State, reservation: Reservation, nodes: readonly Node[]): void {
@@ -18,7 +24,11 @@ export function claimNodes(state: State, reservation: Reservation, nodes: readon
     reservation.nodes.add(node);
     node.reservations.add(reservation);
   }
-  for (const node of affected) planClearance(state, node);
+  for (const node of affected) {
+    node.claimed = firstClaimOn(node);
+    planClearance(state, node);
+    state.index.gainedRoom(node);
+  }
   state.passDue = true;
   state.repairDue = true;
 }
@@ -77,6 +87,7 @@ export function advanceWindows(state: State, reservation: Reservation): void {
   if (record.state === "waiting" && reservation.startMs <= state.nowMs) {
     record.state = "active";
     announce(state, record, "opened");
+    reservation.passDue = true;
     state.passDue = true;
   }
   reservation.generation = state.nextGeneration();

@@ -44,8 +44,7 @@ export function chargeAttempt(state: State, attempt: Attempt, sign: Sign): void 
 
   chargeQuotas(attempt, sign);
   if (!submitter) return;
-  accumulate(submitter.held, record.resources, sign);
-  submitter.lastServed = Math.max(submitter.lastServed, record.id);
+  submitter.charge(record, sign);
   for (const queue of job.queue.lineage) queue.lastServed = Math.max(queue.lastServed, record.id);
 }
 

@@ -151,9 +151,18 @@ export class Eviction {
     return node.hasPort(shape) && !pinned.some((seat) => seat.node === node && seat.shape.port === shape.port);
   }
 
+  /** Without a guarantee to claim, only these can have room: where it is free, where work yields, where it is leaving. */
+  private withVolunteers(shape: Shape): Iterable<Node> {
+    const { index, preemptibleAttempts, leaving, nowMs } = this.state;
+    const free = index.vacancies.withRoom(this.job.demand, shape, "spread", nowMs);
+    return new Set([...free, ...[...preemptibleAttempts, ...leaving].map(({ node }) => node)]);
+  }
+
   private cheapestFirst({ shape }: DemandPart, taken: Victim[]): Node[] {
     const options: { node: Node; cost: Cost }[] = [];
-    for (const node of this.state.index.usable()) {
+    for (const node of this.grounds.size > 0 || taken.length > 0
+      ? this.state.index.usable()
+      : this.withVolunteers(shape)) {
       if (!node.open || !node.suits(shape) || !this.hasPort(node, shape) || !this.job.accepts(node)) continue;
       const seat = seatOn(node, shape);
       const victims = this.clearSeat(seat, taken);

@@ -1,4 +1,4 @@
-import { accumulate, covers, type Resources, shortage } from "../../model/resources.ts";
+import { accumulate, covers, type Resources, shortage, sum } from "../../model/resources.ts";
 import { ascending } from "../heap.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
@@ -26,13 +26,14 @@ export function plannedEndMs({ demand, record }: Attempt): number {
  * node for the rest. Preemptible work is left out, since it goes as soon as it is in the way.
  */
 export function contest(node: Node, own: Reservation | null): { room: Record<string, number>; rivals: Attempt[] } {
-  const room = { ...(own?.claimOn(node) ?? node.capacity) };
-  accumulate(room, node.foreign, -1);
-  const rivals = [...node.attempts].filter((attempt) =>
-    own ? isBoundTo(attempt, [own]) : !attempt.job.demand.preemptible,
-  );
-  for (const { record } of rivals) accumulate(room, record.resources, -1);
-  return { room, rivals: rivals.filter((rival) => !staysForGood(rival)) };
+  const room = { ...node.free };
+  if (own) accumulate(room, sum(own.claimOn(node), node.capacity, -1));
+  const rivals: Attempt[] = [];
+  for (const attempt of node.attempts) {
+    if (own ? !isBoundTo(attempt, [own]) : attempt.demand.preemptible) accumulate(room, attempt.record.resources);
+    else if (!staysForGood(attempt)) rivals.push(attempt);
+  }
+  return { room, rivals };
 }
 
 /** A replica never ends by itself, so its room is not to be waited for. */
@@ -60,6 +61,7 @@ function fewestExits(room: Record<string, number>, unlimited: Attempt[], booking
 
 /** The first instant from `fromMs` on, and before `beforeMs`, at which the task would be clear of every window. */
 function afterWindows(job: Job, { node, booking }: Seat, fromMs: number, beforeMs: number): number | undefined {
+  if (node.reservations.size === 0) return fromMs;
   const lengthMs = horizonMs(job.demand, false);
   let atMs = fromMs;
   for (let skipped = 0; skipped < MOST_WINDOWS_SKIPPED && atMs < beforeMs; skipped++) {

@@ -1,5 +1,7 @@
+import type { Shape } from "../../model/records.ts";
+import { sooner } from "./prospects.ts";
 import { accumulate, covers, type Resources, sum } from "../../model/resources.ts";
-import { ascending } from "../heap.ts";
+import { Heap } from "../heap.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
@@ -8,7 +10,7 @@ import { type DemandPart, type Seat, seatOn } from "./demand.ts";
 import { contest, type Forecast, forecast, plannedEndMs } from "./forecast.ts";
 import { byNode, type Fit, NOW } from "./packing.ts";
 import { chargeVaries } from "./rules.ts";
-import { firstConflict } from "./timeline.ts";
+import { firstConflict, horizonMs } from "./timeline.ts";
 
 const MOST_HOLDS = 16;
 
@@ -16,6 +18,16 @@ const MOST_HOLDS = 16;
 export const SHORT_WORK_MS = 600_000;
 
 const MOST_ROUNDS = 8;
+
+type Asker = Pick<Job, "demand" | "reservation">;
+
+/** One node of a hold. `spare` is what the held job will not need there, as of the node's `attempts` when it was found. */
+interface Held {
+  hold: Hold;
+  booking: Resources;
+  spare: Resources | undefined;
+  attempts: number;
+}
 
 export interface Hold {
   job: Job;
@@ -27,14 +39,14 @@ export interface Hold {
 /** The holds of one round of one pass. They are never stored, and the next pass works them out afresh. */
 export class Holds {
   readonly byJob = new Map<Job, Hold>();
-  private readonly byNode = new Map<Node, { hold: Hold; booking: Resources }>();
+  private readonly byNode = new Map<Node, Held>();
   /** Demands for which the nodes that are left can give no hold. */
   private readonly hopeless = new Set<string>();
 
   constructor(private readonly state: State) {}
 
   get full(): boolean {
-    return this.byJob.size === MOST_HOLDS;
+    return this.byJob.size === MOST_HOLDS || this.byNode.size >= this.state.index.usableCount;
   }
 
   /** Holds the nodes on which a blocked job could start soonest, if there are enough that are not held already. */
@@ -49,29 +61,39 @@ export class Holds {
       return false;
     }
     this.byJob.set(job, hold);
-    for (const { node, booking } of hold.seats) this.byNode.set(node, { hold, booking });
+    for (const { node, booking } of hold.seats) this.byNode.set(node, { hold, booking, spare: undefined, attempts: 0 });
     return true;
   }
 
   /** The hold that a job's task would delay by taking a seat now. */
-  inTheWay(job: Job, { node, booking }: Seat): Hold | undefined {
+  inTheWay(job: Asker, { node, booking }: Seat): Hold | undefined {
     const held = this.byNode.get(node);
     if (!held) return undefined;
     const { atMs } = held.hold;
     if (this.endsBefore(job, node, booking, atMs)) return undefined;
     // It may stay if it takes only what the held job will not need, whichever of the tasks without limits end.
+    if (!covers(this.spareOn(node, held), booking)) return held.hold;
+    const both = sum(booking, held.booking);
+    const crowded =
+      Number.isFinite(atMs) && !job.reservation && firstConflict(node, both, { fromMs: atMs, lengthMs: 1 });
+    return crowded ? held.hold : undefined;
+  }
+
+  /** Within a round, a node's attempts only grow in number. */
+  private spareOn(node: Node, held: Held): Resources {
+    if (held.spare && held.attempts === node.attempts.size) return held.spare;
+    const { atMs, job } = held.hold;
     const { room, rivals } = contest(node, job.reservation);
     for (const rival of Number.isFinite(atMs) ? rivals : []) {
       if (plannedEndMs(rival) <= atMs) accumulate(room, rival.record.resources);
     }
-    const spare = sum(room, held.booking, -1);
-    const both = sum(booking, held.booking);
-    const crowded =
-      Number.isFinite(atMs) && !job.reservation && firstConflict(node, both, { fromMs: atMs, lengthMs: 1 });
-    return covers(spare, booking) && !crowded ? undefined : held.hold;
+    accumulate(room, held.booking, -1);
+    held.spare = room;
+    held.attempts = node.attempts.size;
+    return room;
   }
 
-  private endsBefore({ demand, reservation: own }: Job, node: Node, booking: Resources, atMs: number): boolean {
+  private endsBefore({ demand, reservation: own }: Asker, node: Node, booking: Resources, atMs: number): boolean {
     const { nowMs } = this.state;
     if (!Number.isFinite(atMs)) return demand.plannedMs <= SHORT_WORK_MS;
     // Work that a reservation will clear away by then ends in time too.
@@ -99,15 +121,36 @@ export class Holds {
     return undefined;
   }
 
-  private soonestFirst(job: Job, { shape }: DemandPart, fromMs: number): Node[] {
-    const { reservation } = job;
-    const options: (Forecast & { node: Node })[] = [];
-    for (const node of reservation?.nodes ?? this.state.index.usable()) {
-      const suits = reservation?.suits(node, shape) ?? node.suits(shape);
-      if (!node.usable || this.byNode.has(node) || !suits || !job.accepts(node)) continue;
-      const found = forecast(job, seatOn(node, shape), fromMs);
-      if (found) options.push({ ...found, node });
+  /** Each node that might do, with the soonest that it could. They come in that order. */
+  private *leads({ demand, reservation }: Job, shape: Shape, fromMs: number): Generator<Forecast & { node: Node }> {
+    const { index, nowMs } = this.state;
+    for (const node of reservation?.nodes ?? index.vacancies.withRoom(demand, shape, "spread", nowMs)) {
+      yield { node, atMs: fromMs, exits: 0 };
     }
-    return options.sort((a, b) => ascending(a.atMs, b.atMs) || a.exits - b.exits).map(({ node }) => node);
+    if (!reservation) yield* index.prospects.soonestWith(shape.resources, fromMs, horizonMs(demand, false));
+  }
+
+  private *soonestFirst(job: Job, { shape }: DemandPart, fromMs: number): Generator<Node> {
+    const seen = new Set<Node>();
+    const options = new Heap<Forecast & { node: Node; turn: number }>((a, b) => sooner(a, b) || a.turn - b.turn);
+    for (const lead of this.leads(job, shape, fromMs)) {
+      const { node } = lead;
+      if (!this.byNode.has(node) && !seen.has(node)) {
+        seen.add(node);
+        const suits = node.usable && (job.reservation?.suits(node, shape) ?? node.suits(shape)) && job.accepts(node);
+        const found = suits && forecast(job, seatOn(node, shape), fromMs);
+        if (found) options.push({ atMs: found.atMs, exits: found.exits, node, turn: seen.size });
+      }
+      // No later lead can do better than this one promises.
+      const promised = { atMs: Math.max(lead.atMs, fromMs), exits: lead.exits };
+      for (let best = options.top; best && sooner(best, promised) <= 0; best = options.top) {
+        options.pop();
+        yield best.node;
+      }
+    }
+    for (let best = options.top; best; best = options.top) {
+      options.pop();
+      yield best.node;
+    }
   }
 }

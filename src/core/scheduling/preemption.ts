@@ -14,8 +14,13 @@ import { quotaInTheWay, windowInTheWay } from "./rules.ts";
 
 const MOST_ROOMS_PER_JOB = 256;
 
+/** False only if no waiting job could have a victim: no queue with work is below a guarantee, and nobody volunteers. */
 export function anyoneMayPreempt(state: State): boolean {
-  return state.queues.preempts || state.preemptibleAttempts.size > 0;
+  if (state.preemptibleAttempts.size > 0) return true;
+  for (const { jobs, firm, guaranteed } of state.queues.preempts ? state.queues.all() : []) {
+    for (const name in guaranteed) if (jobs > 0 && (firm[name] ?? 0) < (guaranteed[name] as number)) return true;
+  }
+  return false;
 }
 
 /** When a job may first take from other queues, if its queue is below its guarantee. */

@@ -38,7 +38,10 @@ export function chargeVaries(state: State, job: Job): boolean {
 export function leastCharge(state: State, job: Job): Resources {
   const { demand } = job;
   if (!chargeVaries(state, job) || !state.index.couldHost(demand)) return demand.total;
+  const known = state.index.leastCharges.get(demand.key);
+  if (known) return known;
   const total: Record<string, number> = {};
+  state.index.leastCharges.set(demand.key, total);
   for (const { shape, count } of demand.parts) {
     const bookings = [...state.index.usable()]
       .filter((node) => node.suits(shape))

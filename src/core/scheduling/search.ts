@@ -9,7 +9,8 @@ import { mayTakeSeat, quotaInTheWay } from "./rules.ts";
 import { firstConflict } from "./timeline.ts";
 
 function* willingNodes(state: State, job: Job, part: DemandPart, holds: Holds): Generator<Node> {
-  for (const node of job.reservation?.nodes ?? state.index.withRoom(part, job.queue.policy.nodeOrder)) {
+  for (const node of job.reservation?.nodes ??
+    state.index.vacancies.withRoom(job.demand, part.shape, job.queue.policy.nodeOrder, state.nowMs)) {
     const seat = seatOn(node, part.shape);
     if (!mayTakeSeat(job, seat, state.nowMs) || holds.inTheWay(job, seat)) continue;
     if (seat.booking === part.shape.resources || !quotaInTheWay(job, seat.booking)) yield node;

@@ -2,15 +2,17 @@ import { dominantShare, type Resources } from "../../model/resources.ts";
 import { Heap } from "../heap.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Policy, Queue } from "../queues/queue.ts";
-import { type Backlog, byPriority, type Lane, type Submitter } from "./backlog.ts";
+import type { Backlog, Lane, Submitter } from "./backlog.ts";
+import { LeafOrder, type Occasion } from "./leaf-order.ts";
 
 /**
  * The one order of work. A selector is a tree of cursors, made afresh for each pass: queues, then submitters, then
- * lanes. Each level keeps its children in a heap, and after each offer only the path that made it is put back in order.
+ * lanes. Backlogs keep the last two in order, so a cursor is made only for one that is reached, and after each offer
+ * only the path that made it is put back in order.
  */
 
-/** What became of the job on offer. `served`: it may want more. `next-job`: try the one behind it in its lane. */
-export type Step = "served" | "next-job" | "next-lane";
+/** What became of the job on offer. `served`: it may want more. The rest say how much to pass over. */
+export type Step = "served" | "next-job" | "next-lane" | "next-submitter" | "next-leaf";
 
 export interface Selector {
   /** The job whose demand is on offer, until none is left. */
@@ -18,22 +20,22 @@ export interface Selector {
   advance(step: Step): void;
 }
 
-export interface Occasion {
-  nowMs: number;
-  capacity: Resources;
-  /** Preemptible work is offered in a round of its own, after all other work. */
-  preemptible: boolean;
-}
-
-/** Offers whatever the first of its children does. */
-class Merge<Child extends Selector> implements Selector {
+/** Offers whatever the first of its children does. Those of `upcoming` are in order, and are made as they are needed. */
+class Merge<Child extends Selector, Item = never> implements Selector {
   private readonly heap: Heap<Child>;
+  private newest: Child | undefined;
+  private taken = 0;
 
-  constructor(children: Child[], compare: (a: Child, b: Child) => number) {
+  constructor(
+    compare: (a: Child, b: Child) => number,
+    children: Child[],
+    private readonly upcoming?: { items: readonly Item[]; open(item: Item): Child },
+  ) {
     this.heap = new Heap(
       compare,
       children.filter((child) => child.job),
     );
+    this.takeNext();
   }
 
   get job(): Job | undefined {
@@ -41,9 +43,20 @@ class Merge<Child extends Selector> implements Selector {
   }
 
   advance(step: Step): void {
-    this.heap.top?.advance(step);
-    if (this.job) this.heap.reorderTop();
+    const { top } = this.heap;
+    top?.advance(step);
+    if (top?.job) this.heap.reorderTop();
     else this.heap.pop();
+    if (top === this.newest) this.takeNext();
+  }
+
+  private takeNext(): void {
+    const { upcoming } = this;
+    this.newest = undefined;
+    while (upcoming && !this.newest?.job && this.taken < upcoming.items.length) {
+      this.newest = upcoming.open(upcoming.items[this.taken++] as Item);
+    }
+    if (this.newest?.job) this.heap.push(this.newest);
   }
 }
 
@@ -61,59 +74,35 @@ class LaneCursor implements Selector {
   }
 }
 
-function byExpectedUse(capacity: Resources): (a: Job, b: Job) => number {
-  const expected = ({ demand, lane }: Job): number =>
-    dominantShare(demand.total, capacity) * (lane as Lane).submitter.expectedRunMs(demand);
-  return (a, b) => expected(a) - expected(b) || a.seniority - b.seniority || a.record.id - b.record.id;
-}
-
 class SubmitterCursor implements Selector {
-  share = 0;
-  private readonly lanes: Merge<LaneCursor>;
+  private lanes: Selector | undefined;
 
   constructor(
     readonly submitter: Submitter,
-    private readonly policy: Policy,
-    private readonly occasion: Occasion,
+    order: LeafOrder,
+    lanes: readonly Lane[],
   ) {
-    this.lanes = this.mergeLanes();
-    this.measure();
+    const compare = (a: LaneCursor, b: LaneCursor): number => order.ownJobs(a.job as Job, b.job as Job);
+    this.lanes = new Merge(compare, [], { items: lanes, open: (lane) => new LaneCursor(lane) });
   }
 
   get job(): Job | undefined {
-    return this.lanes.job;
+    return this.lanes?.job;
   }
 
   advance(step: Step): void {
-    this.lanes.advance(step);
-    if (step === "served") this.measure();
-  }
-
-  private measure(): void {
-    this.share = this.submitter.share(this.occasion.capacity, this.policy.usageHalfLifeMs, this.occasion.nowMs);
-  }
-
-  private mergeLanes(): Merge<LaneCursor> {
-    const { preemptible, capacity } = this.occasion;
-    const lanes = [...this.submitter.lanes.values()].filter(({ demand }) => demand.preemptible === preemptible);
-    const tieBreak = this.policy.order === "efficient" ? byExpectedUse(capacity) : byPriority;
-    return new Merge(
-      lanes.map((lane) => new LaneCursor(lane)),
-      ({ job: a }, { job: b }) =>
-        (b as Job).record.priority - (a as Job).record.priority || tieBreak(a as Job, b as Job),
-    );
+    if (step === "next-submitter") this.lanes = undefined;
+    this.lanes?.advance(step);
   }
 }
 
 function mergeSubmitters(backlog: Backlog, policy: Policy, occasion: Occasion): Selector {
-  const cursors = [...backlog.waiting].map((submitter) => new SubmitterCursor(submitter, policy, occasion));
-  const byJob = policy.order === "efficient" ? byExpectedUse(occasion.capacity) : byPriority;
-  const byFirstJob = (a: SubmitterCursor, b: SubmitterCursor): number => byJob(a.job as Job, b.job as Job);
-  if (policy.order !== "fair") return new Merge(cursors, byFirstJob);
-  return new Merge(
-    cursors,
-    (a, b) => a.share - b.share || a.submitter.lastServed - b.submitter.lastServed || byFirstJob(a, b),
-  );
+  const order = new LeafOrder(backlog, policy, occasion);
+  const compare = (a: SubmitterCursor, b: SubmitterCursor): number =>
+    order.submitters(a.submitter, b.submitter) || order.firstJobs(a.job as Job, b.job as Job);
+  const open = (submitter: Submitter): SubmitterCursor =>
+    new SubmitterCursor(submitter, order, order.lanesOf(submitter));
+  return new Merge(compare, [], { items: order.waiting(), open });
 }
 
 /** One leaf queue or reservation: first its overdue jobs, once each, then all of them in its order. */
@@ -136,16 +125,26 @@ export class BacklogCursor implements Selector {
   }
 
   advance(step: Step): void {
-    if (this.ordered) this.ordered.advance(step);
+    if (step === "next-leaf") this.overdue = this.ordered = undefined;
+    else if (this.ordered) this.ordered.advance(step);
     else this.findOverdue();
   }
 
   private findOverdue(): void {
     const { order, overdueMs } = this.policy;
+    const { nowMs, preemptible, only } = this.occasion;
+    const isInQuestion = ({ demand, lane }: Job): boolean =>
+      demand.preemptible === preemptible &&
+      (!only ||
+        (only
+          .get(this.backlog)
+          ?.get((lane as Lane).submitter)
+          ?.includes(lane as Lane) ??
+          false));
     do {
       const job = order === "fifo" ? undefined : this.longestWaiting.next().value;
-      this.overdue = job && this.occasion.nowMs - job.record.waitingSinceMs >= overdueMs ? job : undefined;
-    } while (this.overdue && this.overdue.demand.preemptible !== this.occasion.preemptible);
+      this.overdue = job && nowMs - job.record.waitingSinceMs >= overdueMs ? job : undefined;
+    } while (this.overdue && !isInQuestion(this.overdue));
     if (!this.overdue) this.ordered = mergeSubmitters(this.backlog, this.policy, this.occasion);
   }
 }
@@ -168,12 +167,14 @@ export class QueueCursor implements Selector {
     private readonly queue: Queue,
     private readonly occasion: Occasion,
   ) {
-    const busy = [...queue.children].filter((child) => child.jobs > 0);
+    const busy = [...queue.children].filter(({ leaf, jobs, backlog }) =>
+      leaf ? (occasion.only?.has(backlog) ?? backlog.byWait.size > 0) : jobs > 0,
+    );
     this.below = queue.leaf
       ? new BacklogCursor(queue.backlog, queue.policy, occasion)
       : new Merge(
-          busy.map((child) => new QueueCursor(child, occasion)),
           (a, b) => b.priority - a.priority || a.share - b.share || a.queue.lastServed - b.queue.lastServed,
+          busy.map((child) => new QueueCursor(child, occasion)),
         );
     this.measure();
   }

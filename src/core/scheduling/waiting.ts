@@ -11,7 +11,8 @@ export function leaveBacklog(state: State, job: Job): void {
   const { lane } = job;
   if (!lane) return;
   lane.submitter.backlog.remove(job, lane);
-  if (lane.jobs.length === 0) state.index.countWaiting(lane.demand, -1);
+  if (job.reservation) job.reservation.passDue = true;
+  else if (lane.jobs.length === 0) state.index.vacancies.removeLane(lane);
   job.lane = null;
   // It may have had a hold.
   state.passDue = true;
@@ -20,7 +21,7 @@ export function leaveBacklog(state: State, job: Job): void {
 /** Adds a job at the end of the order of waiting, so callers that add several must add the longest waiting first. */
 export function enterBacklog(state: State, job: Job): void {
   job.lane = (job.reservation ?? job.queue).backlog.add(job, laneKey(job), state.nowMs);
-  if (job.lane.jobs.length === 1) state.index.countWaiting(job.demand, 1);
+  if (!job.reservation && job.lane.jobs.length === 1) state.index.vacancies.addLane(job.lane);
   state.passDue = true;
 }
 
@@ -35,6 +36,7 @@ export function isFiled(state: State, job: Job): boolean {
 /** Keeps a job in its backlog for exactly as long as it wants a start. */
 export function updateWaiting(state: State, job: Job): void {
   const wants = wantsStart(state, job);
+  if (job.reservation) job.reservation.passDue = true;
   if (job.lane && (!wants || job.lane.key !== laneKey(job))) leaveBacklog(state, job);
   if (!wants || job.lane) return;
   job.record.waitingSinceMs = state.nowMs;

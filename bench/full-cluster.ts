@@ -1,0 +1,179 @@
+import { Random } from "../sim/random.ts";
+import { Cluster, NO_PAST } from "../src/core/cluster.ts";
+import { Heap } from "../src/core/heap.ts";
+import type { Start } from "../src/core/outbox.ts";
+import type { AttemptId, ConnectionId, JobId } from "../src/model/ids.ts";
+import type { NodeInfo } from "../src/model/records.ts";
+import { assert } from "../src/model/refusal.ts";
+import type { Request, RequestType, Submission } from "../src/model/requests.ts";
+import { toSubmission } from "../src/model/submission.ts";
+import { ADMIN, bareCluster, SUCCESS } from "../src/replay/virtual-cluster.ts";
+
+const [MINUTE_MS, HOUR_MS, DAY_MS, GIB] = [60_000, 3_600_000, 86_400_000, 2 ** 30];
+const QUEUES = 10;
+const NODES_RESERVED = 5;
+
+export interface Tally {
+  placements: number;
+  passes: number;
+  fruitless: number;
+  /** Spent in the core on exits and on passes. */
+  ms: number;
+  /** The share of all CPUs that is booked. */
+  use: number;
+  waiting: number;
+}
+
+interface Wish {
+  user: number;
+  shape: Submission;
+}
+
+function nodeInfo(number: number): NodeInfo {
+  const [cpus, gib, gpus] = number % 10 === 0 ? [32, 256, 4] : number % 10 === 1 ? [64, 512, 0] : [32, 128, 0];
+  return {
+    capacity: { milliCpus: cpus * 1000, memory: gib * GIB, gpus },
+    gpus: Array.from({ length: gpus }, (_, id) => ({ id: `${id}`, model: null, vendor: null, memoryBytes: null })),
+    labels: {},
+    address: "",
+    enforcesMemory: true,
+    version: "",
+  };
+}
+
+/** Shapes differ at least in their memory. Every tenth wants GPUs, and one in fifty is a gang. */
+function submissionOf(number: number, random: Random): Submission {
+  const cpus = [1, 1, 2, 2, 4, 4, 8, 8, 16, 32][Math.floor(number / 10) % 10] as number;
+  const spec = {
+    command: ["true"],
+    cpus,
+    memory: cpus * random.int(1, 3) * GIB + number * 2 ** 20,
+    gpus: number % 10 === 0 ? random.int(1, 2) : 0,
+    nodes: number % 50 === 1 ? 4 : undefined,
+    timeLimitMs: random.oneOf(30, 60, 120, 240, 480) * MINUTE_MS,
+  };
+  return toSubmission(spec, () => "").submission;
+}
+
+/**
+ * The production core under a load that keeps its size: each job that starts is submitted again. At a `scale` of
+ * 1 there are 5,000 nodes, 1,000 submitters, 100,000 waiting jobs of 1,000 shapes, and 100 reservations.
+ */
+export class FullCluster {
+  private readonly core: Cluster = bareCluster();
+  private readonly random = new Random(1);
+  private readonly shapes: Submission[];
+  private readonly shapeOf = new Map<JobId, Wish>();
+  private readonly exits = new Heap<{ atMs: number; attempt: AttemptId; connection: ConnectionId }>(
+    (a, b) => a.atMs - b.atMs,
+  );
+  private readonly owed: Wish[] = [];
+  private readonly users: number;
+  private tally = { placements: 0, passes: 0, fruitless: 0, ms: 0 };
+
+  constructor(scale: number) {
+    const nodes = 5000 * scale;
+    this.users = 1000 * scale;
+    this.shapes = Array.from({ length: 1000 * scale }, (_, number) => submissionOf(number, this.random));
+    for (let number = 1; number <= nodes; number++) {
+      const greeting = { name: `n${number}`, agent: "", launcher: "", info: nodeInfo(number), started: [], exited: [] };
+      this.core.handle({ type: "hello", connection: number as ConnectionId, greeting });
+    }
+    this.setUpPeople(nodes * 35);
+    this.reserve(100 * scale);
+    for (let job = 0; job < 100_000 * scale; job++) {
+ this.submit({ user: job % this.users, shape: this.shapes[this.random.int(0, this.shapes.length - 1)] as Submission });
+}
+    do {
+      this.pass();
+      for (const wish of this.owed.splice(0)) this.submit(wish);
+    } while (this.core.wakeAtMs <= this.core.nowMs);
+  }
+
+  /** Each exit and each submission gets a pass of its own, which is the worst that batching can do. */
+  run(forMs: number): Tally {
+    const { core, exits } = this;
+    const untilMs = core.nowMs + forMs;
+    this.tally = { placements: 0, passes: 0, fruitless: 0, ms: 0 };
+    for (let next = exits.top; next && next.atMs < untilMs; next = exits.top) {
+      const { atMs, attempt, connection } = next;
+      const isDue = atMs <= core.wakeAtMs;
+      core.setTime(Math.min(atMs, core.wakeAtMs));
+      if (isDue) exits.pop();
+      const report = { started: [], exited: isDue ? [{ ...SUCCESS, attempt }] : [] };
+      this.pass(() => core.handle({ type: "report", connection, report }));
+      for (let wish = this.owed.pop(); wish; wish = this.owed.pop()) {
+        this.submit(wish);
+        this.pass();
+      }
+    }
+    const [root] = core.queues();
+    const cpus = core.nodes().reduce((total, { capacity }) => total + (capacity.cpus ?? 0), 0);
+    return { ...this.tally, use: (root?.used.cpus ?? 0) / cpus, waiting: this.shapeOf.size };
+  }
+
+  private pass(input?: () => void): void {
+    const beganMs = performance.now();
+    input?.();
+    this.core.decide(NO_PAST);
+    const { deliveries } = this.core.drain();
+    const { tally } = this;
+    tally.ms += performance.now() - beganMs;
+    const before = tally.placements;
+    const lengths = new Map<JobId, number>();
+    for (const [connection, { orders }] of deliveries) {
+      for (const order of orders) if (order.type === "start") this.start(connection, order, lengths);
+    }
+    tally.passes++;
+    if (tally.placements === before) tally.fruitless++;
+  }
+
+  /** A job runs for anything up to its limit. */
+  private start(connection: ConnectionId, { job, attempt, timeLimitMs }: Start, lengths: Map<JobId, number>): void {
+    if (!lengths.has(job)) {
+      lengths.set(job, this.random.int(MINUTE_MS, timeLimitMs as number));
+      this.owed.push(this.shapeOf.get(job) as Wish);
+      this.shapeOf.delete(job);
+      this.tally.placements++;
+    }
+    this.exits.push({ atMs: this.core.nowMs + (lengths.get(job) as number), attempt, connection });
+  }
+
+  private submit(wish: Wish): void {
+    const { user, shape } = wish;
+    const job = { ...shape, queue: `q${user % QUEUES}` };
+    const result = this.core.request<"submit">(`u${user}`, { type: "submit", job }, NO_PAST);
+    assert(result.ok, "a submission is accepted");
+    this.shapeOf.set(result.value.job.id as JobId, wish);
+  }
+
+  /** One queue is held below its fair part by its maximum, and in another each user is held by a limit. */
+  private setUpPeople(cpus: number): void {
+    for (let user = 0; user < this.users; user++) {
+      const settings = { admin: false, groups: [], unixUser: null, allowance: null, tokenHash: `u${user}` };
+      this.administer({ type: "addUser", name: `u${user}`, settings });
+    }
+    const queues = Array.from({ length: QUEUES }, (_, number) => ({
+      name: `q${number}`,
+      max: { cpus: cpus * (number === 0 ? 0.02 : 0.25) },
+      limits: [{ users: ["*"], max: { cpus: number === 1 ? 128 : 512 } }],
+    }));
+    this.administer({ type: "applyQueues", config: { root: { name: "root", queues } } });
+  }
+
+  /** Each has two hours of every day, and between them they open round the clock. */
+  private reserve(count: number): void {
+    for (let number = 0; number < count; number++) {
+      const openings = Array.from({ length: 30 }, (_, day) => Math.round((day + (number + 0.5) / count) * DAY_MS));
+      const hosts = Array.from({ length: NODES_RESERVED }, (_, slot) => `n${1 + number * 50 + slot * 7}`);
+      const open = { repeat: null, users: [], groups: [], maintenance: false, removeOnIdle: false };
+      const terms = { ...open, openings, durationMs: 2 * HOUR_MS, target: { kind: "hosts" as const, hosts } };
+      this.administer({ type: "reserve", name: `r${number}`, terms, preempt: false, replace: false });
+    }
+  }
+
+  private administer(request: Request): void {
+    const result = this.core.request<RequestType>(ADMIN, request, NO_PAST);
+    assert(result.ok, `the core accepts ${request.type}`);
+  }
+}

@@ -1,0 +1,18 @@
+import { vacateSlots } from "../reservations/repair.ts";
+import type { State } from "../state.ts";
+import { disconnect, nodeChanged } from "./liveness.ts";
+import type { Node } from "./node.ts";
+
+/** For a node that has no attempts. Its agent is told to exit. */
+export function dropNode(state: State, node: Node, by: string): void {
+  const { name } = node;
+  const message = `${name} was removed from the cluster by ${by}`;
+  disconnect(state, node, { message, final: true, ...(node.record.info.fleet && { dismissed: true }) });
+  // Whatever still refers to it must not count on it.
+  node.record.lost = true;
+  nodeChanged(state, node);
+  vacateSlots(state, node);
+  state.nodes.delete(name);
+  state.outbox.nodes.set(name, null);
+  state.emit({ type: "node.removed", node: name, by });
+}

@@ -1,0 +1,177 @@
+import type { Shape } from "../../model/records.ts";
+import { MEMORY, MILLI_CPUS, type Resources } from "../../model/resources.ts";
+import { firstPlace } from "../heap.ts";
+import type { Lane } from "../scheduling/backlog.ts";
+import type { Demand } from "../scheduling/demand.ts";
+import { horizonMs } from "../scheduling/timeline.ts";
+import { byLevel, Levels, levelOf, type NodeOrder } from "./levels.ts";
+import type { Node } from "./node.ts";
+
+/** With more nodes than this to choose from, a search soon finds one without a list. */
+const MOST_SPOTS = 32;
+
+/** All the lanes, of any submitter and queue, that wait with one demand. */
+export class Kind {
+  readonly lanes = new Set<Lane>();
+  /** Apart from the freed nodes, no others have room for it. Null if there may be many. */
+  spots: Node[] | null = null;
+  /** Of its smallest task. */
+  readonly milliCpus: number;
+  readonly memory: number;
+  private readonly horizonMs: number;
+
+  constructor(readonly demand: Demand) {
+    const least = (name: string): number => Math.min(...demand.parts.map(({ shape }) => shape.resources[name] ?? 0));
+    this.milliCpus = least(MILLI_CPUS);
+    this.memory = least(MEMORY);
+    this.horizonMs = horizonMs(demand, false);
+  }
+
+  /** Holds, quotas and reservations of part of a node are left to the search. Time alone never makes it true. */
+  fitsOn(node: Node, nowMs: number): boolean {
+    if (node.level < 0 || nowMs + this.horizonMs > node.claimed.fromMs) return false;
+    for (const { shape } of this.demand.parts) if (node.hasRoom(shape)) return true;
+    return false;
+  }
+}
+
+/**
+ * Where waiting work could start. A demand that found no room need look again only at the nodes that have been freed
+ * since, so a pass over a full cluster touches neither its other nodes nor the work that still does not fit.
+ */
+export class Vacancies {
+  /** How many lanes of preemptible work wait. */
+  preemptibleLanes = 0;
+  private readonly all = new Levels();
+  /** Those that have gained room since the last `settle`. */
+  private readonly freed = new Levels();
+  private readonly kinds = new Map<string, Kind>();
+  private readonly smallestFirst: Kind[] = [];
+  /** Those whose `spots` are null or not empty. */
+  private readonly hopeful = new Set<Kind>();
+
+  /** Files a node by its present use. */
+  file(node: Node, gained: boolean): void {
+    this.all.delete(node);
+    const wasFreed = this.freed.delete(node);
+    node.level = levelOf(node);
+    this.all.add(node);
+    if (gained || wasFreed) this.freed.add(node);
+  }
+
+  addLane(lane: Lane): void {
+    const { demand } = lane;
+    let kind = this.kinds.get(demand.key);
+    if (!kind) {
+      kind = new Kind(demand);
+      this.kinds.set(demand.key, kind);
+      this.smallestFirst.splice(this.placeOf(kind), 0, kind);
+      this.hopeful.add(kind);
+    }
+    kind.lanes.add(lane);
+    if (demand.preemptible) this.preemptibleLanes++;
+  }
+
+  removeLane(lane: Lane): void {
+    const kind = this.kinds.get(lane.demand.key) as Kind;
+    if (lane.demand.preemptible) this.preemptibleLanes--;
+    kind.lanes.delete(lane);
+    if (kind.lanes.size > 0) return;
+    this.kinds.delete(lane.demand.key);
+    this.smallestFirst.splice(this.smallestFirst.indexOf(kind, this.placeOf(kind)), 1);
+    this.hopeful.delete(kind);
+  }
+
+  /** The nodes that have room now for a task of a demand that waits. */
+  *withRoom(demand: Demand, shape: Shape, order: NodeOrder, nowMs: number): Generator<Node> {
+    const kind = this.kinds.get(demand.key) ?? new Kind(demand);
+    for (const node of this.nodesFor(kind, order, nowMs)) {
+      if (demand.parts.length === 1 || node.hasRoom(shape)) yield node;
+    }
+  }
+
+  /** False on a cluster that is full for all that waits. */
+  hasRoomForAny(nowMs: number): boolean {
+    if (this.all.size === 0) return false;
+    for (const kind of this.hopeful) if (!this.nodesFor(kind, "spread", nowMs).next().done) return true;
+    for (const node of this.freed.inOrder("spread")) {
+      if (this.findKind(node.available, (kind) => kind.fitsOn(node, nowMs))) return true;
+    }
+    return false;
+  }
+
+  /** The kinds that have room on some node that is `open` to them. */
+  kindsWithRoom(nowMs: number, open: (demand: Demand, node: Node) => boolean): Kind[] {
+    this.settle(nowMs);
+    const found: Kind[] = [];
+    for (const kind of this.hopeful) {
+      for (const node of kind.spots ? this.checkSpots(kind, kind.spots, nowMs) : this.search(kind, "spread", nowMs)) {
+        if (!open(kind.demand, node)) continue;
+        found.push(kind);
+        break;
+      }
+    }
+    return found;
+  }
+
+  /** Notes each freed node with the kinds that it still has room for. After a pass, that is seldom any. */
+  settle(nowMs: number): void {
+    for (const node of this.freed.size > 0 ? [...this.freed.inOrder("spread")] : []) {
+      this.freed.delete(node);
+      this.findKind(node.available, (kind) => {
+        const { spots } = kind;
+        if (!spots || !kind.fitsOn(node, nowMs) || spots.includes(node)) return false;
+        if (spots.length === 0) this.hopeful.add(kind);
+        if (spots.push(node) > MOST_SPOTS) kind.spots = null;
+        return false;
+      });
+    }
+  }
+
+  private placeOf({ milliCpus }: Kind): number {
+    return firstPlace(this.smallestFirst.length, (at) => (this.smallestFirst[at] as Kind).milliCpus >= milliCpus);
+  }
+
+  /** Tries the kinds that are small enough for `room`, until `test` holds for one. */
+  private findKind(room: Resources, test: (kind: Kind) => boolean): boolean {
+    const [milliCpus, memory] = [Math.max(0, room[MILLI_CPUS] ?? 0), Math.max(0, room[MEMORY] ?? 0)];
+    for (const kind of this.smallestFirst) {
+      if (kind.milliCpus > milliCpus) break;
+      if (kind.memory <= memory && test(kind)) return true;
+    }
+    return false;
+  }
+
+  private checkSpots(kind: Kind, spots: Node[], nowMs: number): Node[] {
+    if (spots.length > 0 && spots.every((node) => kind.fitsOn(node, nowMs))) return spots;
+    kind.spots = spots.filter((node) => kind.fitsOn(node, nowMs));
+    if (kind.spots.length === 0) this.hopeful.delete(kind);
+    return kind.spots;
+  }
+
+  /** Through all nodes. If it gets to the end, it knows the kind's spots. */
+  private *search(kind: Kind, order: NodeOrder, nowMs: number): Generator<Node> {
+    const found: Node[] = [];
+    for (const node of this.all.inOrder(order)) {
+      if (!kind.fitsOn(node, nowMs)) continue;
+      found.push(node);
+      yield node;
+    }
+    if (found.length <= MOST_SPOTS) kind.spots = found;
+    if (found.length === 0) this.hopeful.delete(kind);
+  }
+
+  private *nodesFor(kind: Kind, order: NodeOrder, nowMs: number): Generator<Node> {
+    if (!kind.spots) return yield* this.search(kind, order, nowMs);
+    const compare = byLevel(order);
+    const spots = this.checkSpots(kind, kind.spots, nowMs)
+      .filter((node) => !this.freed.has(node))
+      .sort(compare);
+    for (const node of this.freed.size > 0 ? this.freed.inOrder(order) : []) {
+      if (!kind.fitsOn(node, nowMs)) continue;
+      while (spots[0] && compare(spots[0], node) <= 0) yield spots.shift() as Node;
+      yield node;
+    }
+    yield* spots;
+  }
+}

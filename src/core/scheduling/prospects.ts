@@ -1,0 +1,162 @@
+import { accumulate, covers, GPUS, MEMORY, MILLI_CPUS, type Resources } from "../../model/resources.ts";
+import { ascending, firstPlace } from "../heap.ts";
+import type { Node } from "../nodes/node.ts";
+import { contest, type Forecast, plannedEndMs } from "./forecast.ts";
+
+const MOST_IN_BLOCK = 64;
+
+/** The resources by which nodes are looked up. Plain fields, as thousands are compared for each hold. */
+interface Room {
+  milliCpus: number;
+  memory: number;
+  gpus: number;
+}
+
+/** The most room that a node can have from an instant on, or after so many exits of work without a limit. */
+export interface Prospect extends Forecast, Room {
+  readonly node: Node;
+  /** When a reservation takes the whole node away again. */
+  readonly untilMs: number;
+  block?: Block;
+}
+
+/** Its room is, of each resource, at least the most that any of its prospects has. */
+interface Block extends Room {
+  prospects: Prospect[];
+  /** Its room may be more than that. */
+  loose: boolean;
+}
+
+export function sooner(a: Forecast, b: Forecast): number {
+  return ascending(a.atMs, b.atMs) || a.exits - b.exits;
+}
+
+function compare(a: Prospect, b: Prospect): number {
+  return sooner(a, b) || (a.node.name < b.node.name ? -1 : 1);
+}
+
+function roomOf(resources: Resources): Room {
+  return { milliCpus: resources[MILLI_CPUS] ?? 0, memory: resources[MEMORY] ?? 0, gpus: resources[GPUS] ?? 0 };
+}
+
+/** Room that is overdrawn is no obstacle to what asks for none of it. */
+function holds(room: Room, { milliCpus, memory, gpus }: Room): boolean {
+  return (room.milliCpus >= milliCpus || !milliCpus) && (room.memory >= memory || !memory) && (room.gpus >= gpus || !gpus);
+}
+
+function enter(block: Block, prospect: Prospect): void {
+  prospect.block = block;
+  block.milliCpus = Math.max(block.milliCpus, prospect.milliCpus);
+  block.memory = Math.max(block.memory, prospect.memory);
+  block.gpus = Math.max(block.gpus, prospect.gpus);
+}
+
+function tighten(block: Block): Block {
+  block.milliCpus = block.memory = block.gpus = 0;
+  block.loose = false;
+  for (const prospect of block.prospects) enter(block, prospect);
+  return block;
+}
+
+function blockOf(prospects: Prospect[]): Block {
+  return tighten({ prospects, loose: false, milliCpus: 0, memory: 0, gpus: 0 });
+}
+
+/** Never less than `forecast` would find. The room that is free to take now is left out: `Vacancies` knows of that. */
+function prospectsOf(node: Node): Prospect[] {
+  const { room, rivals } = contest(node, null);
+  const { fromMs, untilMs } = node.claimed;
+  const prospects: Prospect[] = [];
+  const add = (atMs: number, exits: number): void => {
+    const { milliCpus, memory, gpus } = roomOf(room);
+    const until = atMs < untilMs ? fromMs : Number.POSITIVE_INFINITY;
+    prospects.push({ node, atMs, exits, milliCpus, memory, gpus, untilMs: until, block: undefined });
+  };
+  if (!node.open || !covers(node.available, room)) add(0, 0);
+
+  const ends = rivals.map((rival) => ({ atMs: plannedEndMs(rival), freed: rival.record.resources }));
+  const limited = ends.filter(({ atMs }) => Number.isFinite(atMs));
+  if (Number.isFinite(untilMs)) limited.push({ atMs: untilMs, freed: {} });
+  for (const { atMs, freed } of limited.sort((a, b) => a.atMs - b.atMs)) {
+    accumulate(room, freed);
+    add(atMs, 0);
+  }
+
+  // In each resource, as if those that hold the most of it went first.
+  const unlimited = ends.filter(({ atMs }) => !Number.isFinite(atMs));
+  const largestFirst = (unlimited.length > 0 ? Object.keys(room) : []).map((name) => ({
+    name,
+    amounts: unlimited.map(({ freed }) => freed[name] ?? 0).sort((a, b) => b - a),
+  }));
+  for (let exits = 1; exits <= unlimited.length; exits++) {
+    for (const { name, amounts } of largestFirst) room[name] = (room[name] as number) + (amounts[exits - 1] as number);
+    add(Number.POSITIVE_INFINITY, exits);
+  }
+  return prospects;
+}
+
+/** Every node's prospects in one order of time, so that a hold's search stops at the first nodes that will do. */
+export class Prospects {
+  private readonly blocks: Block[] = [];
+  private readonly byNode = new Map<Node, Prospect[]>();
+  /** They are worked out again only when a hold is next wanted. */
+  private readonly stale = new Set<Node>();
+
+  changed(node: Node): void {
+    if (node.usable || this.byNode.has(node)) this.stale.add(node);
+    else this.stale.delete(node);
+  }
+
+  /** Soonest first, those that could have room for these from `fromMs` on, and keep it for `lengthMs`. */
+  *soonestWith(resources: Resources, fromMs: number, lengthMs: number): Generator<Prospect> {
+    if (this.stale.size > 0) this.refresh();
+    const needs = roomOf(resources);
+    for (const block of this.blocks) {
+      if (!holds(block, needs)) continue;
+      let found = false;
+      for (const prospect of block.prospects) {
+        if (!holds(prospect, needs)) continue;
+        found = true;
+        if (Math.max(prospect.atMs, fromMs) + lengthMs <= prospect.untilMs) yield prospect;
+      }
+      if (block.loose && !found) tighten(block);
+    }
+  }
+
+  private refresh(): void {
+    for (const node of this.stale) {
+      for (const prospect of this.byNode.get(node) ?? []) this.remove(prospect);
+      if (node.usable) this.byNode.set(node, prospectsOf(node));
+      else this.byNode.delete(node);
+      for (const prospect of this.byNode.get(node) ?? []) this.insert(prospect);
+    }
+    this.stale.clear();
+  }
+
+  private remove(prospect: Prospect): void {
+    const block = prospect.block as Block;
+    block.prospects.splice(block.prospects.indexOf(prospect), 1);
+    block.loose = true;
+    if (block.prospects.length === 0) this.blocks.splice(this.blocks.indexOf(block), 1);
+  }
+
+  private insert(prospect: Prospect): void {
+    const { blocks } = this;
+    const at = firstPlace(
+      blocks.length - 1,
+      (place) => compare(blocks[place + 1]?.prospects[0] as Prospect, prospect) > 0,
+    );
+    blocks[at] ??= blockOf([]);
+    const block = blocks[at];
+    const { prospects } = block;
+    prospects.splice(
+      firstPlace(prospects.length, (place) => compare(prospects[place] as Prospect, prospect) > 0),
+      0,
+      prospect,
+    );
+    enter(block, prospect);
+    if (prospects.length <= MOST_IN_BLOCK) return;
+    blocks.splice(at + 1, 0, blockOf(prospects.splice(MOST_IN_BLOCK / 2)));
+    tighten(block);
+  }
+}
