@@ -1,5 +1,5 @@
 import { Random } from "../sim/random.ts";
-import { Cluster, NO_PAST } from "../src/core/cluster.ts";
+import { type Cluster, NO_PAST } from "../src/core/cluster.ts";
 import { Heap } from "../src/core/heap.ts";
 import type { Start } from "../src/core/outbox.ts";
 import type { AttemptId, ConnectionId, JobId } from "../src/model/ids.ts";
@@ -82,8 +82,11 @@ export class FullCluster {
     this.setUpPeople(nodes * 35);
     this.reserve(100 * scale);
     for (let job = 0; job < 100_000 * scale; job++) {
- this.submit({ user: job % this.users, shape: this.shapes[this.random.int(0, this.shapes.length - 1)] as Submission });
-}
+      this.submit({
+        user: job % this.users,
+        shape: this.shapes[this.random.int(0, this.shapes.length - 1)] as Submission,
+      });
+    }
     do {
       this.pass();
       for (const wish of this.owed.splice(0)) this.submit(wish);

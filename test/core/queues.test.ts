@@ -150,5 +150,10 @@ test("a retry meets its queue's present maximum", () => {
 test("a queue made on demand goes once no rule makes queues", () => {
   const c = scenario().queues([], { placement: [{ rule: "user", create: true }] });
   c.cancel(c.submit("a"));
-  expect(c.queues([{ name: "default" }]).cluster.queues().map(({ name }) => name)).toEqual(["root", "root.default"]);
+  expect(
+    c
+      .queues([{ name: "default" }])
+      .cluster.queues()
+      .map(({ name }) => name),
+  ).toEqual(["root", "root.default"]);
 });

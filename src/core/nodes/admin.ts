@@ -5,11 +5,11 @@ import { findMember } from "../fleets/members.ts";
 import { settle } from "../jobs/lifecycle.ts";
 import { stopAttempt } from "../jobs/stop.ts";
 import { forgetNode } from "../kube/nodes.ts";
-import { dropNode } from "./removal.ts";
 import type { State } from "../state.ts";
 import { counted } from "../words.ts";
 import { nodeChanged } from "./liveness.ts";
 import type { Node } from "./node.ts";
+import { dropNode } from "./removal.ts";
 
 function findNode(state: State, name: string): Result<Node> {
   const node = state.nodes.get(name);

@@ -1,8 +1,8 @@
-import { Ranked } from "../ranked.ts";
 import type { AttemptRecord, StandingRecord } from "../../model/records.ts";
 import { accumulate, dominantShare, type Resources, sum } from "../../model/resources.ts";
 import { firstPlace } from "../heap.ts";
 import type { Job } from "../jobs/job.ts";
+import { Ranked } from "../ranked.ts";
 import type { Demand } from "./demand.ts";
 
 /** What to expect of work that has no limit, from someone who has run nothing yet. */

@@ -1,5 +1,4 @@
 import type { Shape } from "../../model/records.ts";
-import { sooner } from "./prospects.ts";
 import { accumulate, covers, type Resources, sum } from "../../model/resources.ts";
 import { Heap } from "../heap.ts";
 import type { Job } from "../jobs/job.ts";
@@ -9,6 +8,7 @@ import { affordableSeats } from "./affordable.ts";
 import { type DemandPart, type Seat, seatOn } from "./demand.ts";
 import { contest, type Forecast, forecast, plannedEndMs } from "./forecast.ts";
 import { byNode, type Fit, NOW } from "./packing.ts";
+import { sooner } from "./prospects.ts";
 import { chargeVaries } from "./rules.ts";
 import { firstConflict, horizonMs } from "./timeline.ts";
 

@@ -60,7 +60,11 @@ export class LeafOrder {
   waiting(): readonly Submitter[] {
     const { only, preemptible, nowMs, capacity } = this.occasion;
     const { order, usageHalfLifeMs } = this.policy;
-    const stillWaits = (submitter: Submitter): boolean => only?.get(this.backlog)?.get(submitter)?.some(({ jobs }) => jobs.length > 0) ?? false;
+    const stillWaits = (submitter: Submitter): boolean =>
+      only
+        ?.get(this.backlog)
+        ?.get(submitter)
+        ?.some(({ jobs }) => jobs.length > 0) ?? false;
     const firstOf = (submitter: Submitter): Job => this.lanesOf(submitter)[0]?.jobs[0] as Job;
     const compare = (a: Submitter, b: Submitter): number =>
       this.submitters(a, b) || this.firstJobs(firstOf(a), firstOf(b));

@@ -41,7 +41,9 @@ function roomOf(resources: Resources): Room {
 
 /** Room that is overdrawn is no obstacle to what asks for none of it. */
 function holds(room: Room, { milliCpus, memory, gpus }: Room): boolean {
-  return (room.milliCpus >= milliCpus || !milliCpus) && (room.memory >= memory || !memory) && (room.gpus >= gpus || !gpus);
+  return (
+    (room.milliCpus >= milliCpus || !milliCpus) && (room.memory >= memory || !memory) && (room.gpus >= gpus || !gpus)
+  );
 }
 
 function enter(block: Block, prospect: Prospect): void {
