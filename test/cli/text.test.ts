@@ -44,7 +44,7 @@ async function printed(taskCount: number, ...steps: [attempt: number, bytes: str
     },
   }) as NodeJS.WriteStream;
   const printer = new OutputPrinter(false, { stdout: sink, stderr: sink });
-  await printer.take({ type: "job", job: { taskCount } } as JobFrame);
+  await printer.take({ type: "job", job: { taskCount, kind: "batch" } } as JobFrame);
   for (const [attempt, bytes] of steps) {
     const data = Buffer.from(bytes ?? "", "latin1").toString("base64");
     const frame = bytes === null ? { type: "attempt", attempt: { id: attempt } } : { type: "output", attempt, data };
