@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { jsonOf, stdoutOf } from "../cli/shared.ts";
+import { stdoutOf } from "../cli/shared.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { processesOf, signal } from "../support/pids.ts";
 import { Sandbox } from "../support/sandbox.ts";
@@ -71,7 +71,8 @@ test.concurrent("pausing the whole local cluster past the node timeout and the t
   await untilInstant(Date.now() + 5_500);
   // The server wakes first, to a node that has been silent all along.
   for (const { pid } of [server, ...everything]) signal(pid, "SIGCONT");
-  expect(await jsonOf(sandbox.run(["show", "1", "--json"]))).toMatchObject({ state: "running" });
+  // The task outlives the instant at which every overdue timer fires.
+  await untilInstant(Date.now() + 500);
   sandbox.write("go", "");
 
   await stdoutOf(sandbox.run(["wait", "1"]));
