@@ -51,7 +51,7 @@ export class State {
   readonly kube = new Kube();
 
   readonly jobs = new Map<JobId, Job>();
-  readonly liveJobsByUser = new Map<string, number>();
+  readonly liveByUser = new Map<string, { jobs: number; bytes: number }>();
   /** The live jobs that wait for each live job. */
   readonly dependants = new Map<JobId, Set<Job>>();
   /** The services that have not been cancelled, by name. */

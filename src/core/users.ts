@@ -54,7 +54,7 @@ export function changeUser(
 export function removeUser(state: State, by: string, name: string): Result<{ name: string }> {
   const user = state.users.get(name);
   if (!user) return refuse("not_found", `there is no user ${name}`);
-  const jobs = state.liveJobsByUser.get(name) ?? 0;
+  const jobs = state.liveByUser.get(name)?.jobs ?? 0;
   if (jobs > 0) return refuse("conflict", `${name} has ${counted(jobs, "live job")}; cancel them first`);
   const reserved = [...state.reservations.values()]
     .filter(({ record }) => record.owner === name)

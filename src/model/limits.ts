@@ -20,6 +20,7 @@ export const LIMITS = {
   warningLeadMs: 3_600_000,
   secretBytes: 64 * 1024,
   liveJobsPerUser: 200_000,
+  liveJobBytesPerUser: 128 * MIB,
   outputBytesPerAttempt: 1024 * MIB,
   occurrencesPerReservation: 1_000,
   durationMs: 100 * 365 * 86_400_000,

@@ -187,3 +187,18 @@ describe("applications", () => {
     expect(c.apps()).toEqual(["a/x#1 completing", "b/x#1 running"]);
   });
 });
+
+test("large jobs that wait cannot fill the server's memory", () => {
+  const c = scenario();
+  const workflow = {
+    entry: { template: "t" },
+    templates: { t: { run: { command: ["echo", "x".repeat(4_000_000)] } } },
+  };
+  const submit = (user) => c.trySubmit(user, { workflow, suspended: true }, false);
+  const results = Array.from({ length: 35 }, () => submit("admin"));
+  expect(results.filter(({ ok }) => ok)).toHaveLength(34);
+  expect(results.at(-1).refusal.message).toContain("take 128");
+  c.try("admin", { type: "cancel", jobs: [1], tasks: null }, false);
+  c.cluster.decide(c.past);
+  expect(submit("admin").ok).toBe(true);
+});

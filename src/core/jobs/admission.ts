@@ -1,6 +1,7 @@
 import type { JobId } from "../../model/ids.ts";
 import type { Needs } from "../../model/job-spec.ts";
-import { formatDuration } from "../../model/quantities.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { formatDuration, formatSize } from "../../model/quantities.ts";
 import type { JobDefinition, JobRecord, Shape } from "../../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Submission } from "../../model/requests.ts";
@@ -73,7 +74,15 @@ export function refuseOverQuota(queue: Queue, person: Person, demand: Demand): R
 
 export function refuseTooManyJobs(state: State, user: string): Refused | undefined {
   const most = state.settings.maxLiveJobsPerUser;
-  if ((state.liveJobsByUser.get(user) ?? 0) < most) return undefined;
+  const { jobs = 0, bytes = 0 } = state.liveByUser.get(user) ?? {};
+  if (bytes >= LIMITS.liveJobBytesPerUser) {
+    const size = formatSize(LIMITS.liveJobBytesPerUser);
+    return refuse(
+      "over_limit",
+      `the live jobs of ${user} take ${size} to describe, the most allowed; let some end first`,
+    );
+  }
+  if (jobs < most) return undefined;
   return refuse("over_limit", `${user} has ${most} live jobs, the most allowed; an array counts as one job`);
 }
 

@@ -34,6 +34,8 @@ export class Job {
   lane: Lane | null = null;
   /** Since when it has waited there without a break. */
   queuedAtMs: number;
+  /** What it counts for in its owner's limit on memory. */
+  bytes = 0;
   /** When its latest timer is due. */
   alarmAtMs = Number.POSITIVE_INFINITY;
   private knownRuns: Set<Job> | null = null;

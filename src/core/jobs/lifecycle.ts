@@ -11,9 +11,19 @@ import { noteRun, reviewWorkflow } from "../workflows/status.ts";
 import { tellApp } from "./apps.ts";
 import { type Job, scheduleKey } from "./job.ts";
 
+/** Roughly the size of those parts of a job that a submitter can make large and that stay in memory. */
+function bytesOf({ demand, program, record: { definition, schedule } }: Job): number {
+  const numbers = 3 * definition.indices.length + definition.after.length + definition.afterAny.length;
+  return demand.key.length + 8 * numbers + (program || schedule ? JSON.stringify([program, schedule]).length : 0);
+}
+
 export function countJob(state: State, job: Job, sign: Sign): void {
   const { user } = job.record;
-  state.liveJobsByUser.set(user, (state.liveJobsByUser.get(user) ?? 0) + sign);
+  const live = state.liveByUser.get(user) ?? { jobs: 0, bytes: 0 };
+  if (sign > 0) job.bytes = bytesOf(job);
+  live.jobs += sign;
+  live.bytes += sign * job.bytes;
+  state.liveByUser.set(user, live);
   for (const queue of job.queue.lineage) queue.jobs += sign;
   if (job.app) job.app.jobs += sign;
 }
