@@ -44,7 +44,7 @@ async function msUntilWorkStarts(cluster: TestCluster, queued: number, delayMs: 
 }
 
 export const failover: Benchmark = async (lab, quick) => {
-  const [queued, repeats] = quick ? [1000, 1] : [100_000, 5];
+  const [queued, repeats] = quick ? [1000, 1] : [100_000, 3];
   const database = await (await lab.postgres()).createDatabase();
   const cluster = await lab.cluster({ servers: 2, database, lease: `${LEASE_MS}ms` });
   const submitted = queued + (quick ? SPARE_JOBS / 10 : SPARE_JOBS);

@@ -3,15 +3,11 @@ import { type Cluster, NO_PAST } from "../src/core/cluster.ts";
 import { Heap } from "../src/core/heap.ts";
 import type { Start } from "../src/core/outbox.ts";
 import type { AttemptId, ConnectionId, JobId } from "../src/model/ids.ts";
-import type { NodeInfo } from "../src/model/records.ts";
 import { assert } from "../src/model/refusal.ts";
 import type { Request, RequestType, Submission } from "../src/model/requests.ts";
 import { toSubmission } from "../src/model/submission.ts";
 import { ADMIN, bareCluster, SUCCESS } from "../src/replay/virtual-cluster.ts";
-
-const [MINUTE_MS, HOUR_MS, DAY_MS, GIB] = [60_000, 3_600_000, 86_400_000, 2 ** 30];
-const QUEUES = 10;
-const NODES_RESERVED = 5;
+import { DAY_MS, FULL_SIZE, MINUTE_MS, nodeOf, queueOf, queuesFor, reservationOf, specOf, WINDOW } from "./load.ts";
 
 export interface Tally {
   placements: number;
@@ -27,32 +23,6 @@ export interface Tally {
 interface Wish {
   user: number;
   shape: Submission;
-}
-
-function nodeInfo(number: number): NodeInfo {
-  const [cpus, gib, gpus] = number % 10 === 0 ? [32, 256, 4] : number % 10 === 1 ? [64, 512, 0] : [32, 128, 0];
-  return {
-    capacity: { milliCpus: cpus * 1000, memory: gib * GIB, gpus },
-    gpus: Array.from({ length: gpus }, (_, id) => ({ id: `${id}`, model: null, vendor: null, memoryBytes: null })),
-    labels: {},
-    address: "",
-    enforcesMemory: true,
-    version: "",
-  };
-}
-
-/** Shapes differ at least in their memory. Every tenth wants GPUs, and one in fifty is a gang. */
-function submissionOf(number: number, random: Random): Submission {
-  const cpus = [1, 1, 2, 2, 4, 4, 8, 8, 16, 32][Math.floor(number / 10) % 10] as number;
-  const spec = {
-    command: ["true"],
-    cpus,
-    memory: cpus * random.int(1, 3) * GIB + number * 2 ** 20,
-    gpus: number % 10 === 0 ? random.int(1, 2) : 0,
-    nodes: number % 50 === 1 ? 4 : undefined,
-    timeLimitMs: random.oneOf(30, 60, 120, 240, 480) * MINUTE_MS,
-  };
-  return toSubmission(spec, () => "").submission;
 }
 
 /**
@@ -72,16 +42,19 @@ export class FullCluster {
   private tally = { placements: 0, passes: 0, fruitless: 0, ms: 0 };
 
   constructor(scale: number) {
-    const nodes = 5000 * scale;
-    this.users = 1000 * scale;
-    this.shapes = Array.from({ length: 1000 * scale }, (_, number) => submissionOf(number, this.random));
+    const nodes = FULL_SIZE.nodes * scale;
+    this.users = FULL_SIZE.users * scale;
+    this.shapes = Array.from(
+      { length: FULL_SIZE.shapes * scale },
+      (_, number) => toSubmission(specOf(number, this.random), () => "").submission,
+    );
     for (let number = 1; number <= nodes; number++) {
-      const greeting = { name: `n${number}`, agent: "", launcher: "", info: nodeInfo(number), started: [], exited: [] };
+      const greeting = { ...nodeOf(number), agent: "", launcher: "", started: [], exited: [] };
       this.core.handle({ type: "hello", connection: number as ConnectionId, greeting });
     }
-    this.setUpPeople(nodes * 35);
-    this.reserve(100 * scale);
-    for (let job = 0; job < 100_000 * scale; job++) {
+    this.setUpPeople(nodes);
+    this.reserve(FULL_SIZE.reservations * scale);
+    for (let job = 0; job < FULL_SIZE.waiting * scale; job++) {
       this.submit({
         user: job % this.users,
         shape: this.shapes[this.random.int(0, this.shapes.length - 1)] as Submission,
@@ -144,34 +117,27 @@ export class FullCluster {
 
   private submit(wish: Wish): void {
     const { user, shape } = wish;
-    const job = { ...shape, queue: `q${user % QUEUES}` };
+    const job = { ...shape, queue: queueOf(user) };
     const result = this.core.request<"submit">(`u${user}`, { type: "submit", job }, NO_PAST);
     assert(result.ok, "a submission is accepted");
     this.shapeOf.set(result.value.job.id as JobId, wish);
   }
 
-  /** One queue is held below its fair part by its maximum, and in another each user is held by a limit. */
-  private setUpPeople(cpus: number): void {
+  private setUpPeople(nodes: number): void {
     for (let user = 0; user < this.users; user++) {
       const settings = { admin: false, groups: [], unixUser: null, allowance: null, tokenHash: `u${user}` };
       this.administer({ type: "addUser", name: `u${user}`, settings });
     }
-    const queues = Array.from({ length: QUEUES }, (_, number) => ({
-      name: `q${number}`,
-      max: { cpus: cpus * (number === 0 ? 0.02 : 0.25) },
-      limits: [{ users: ["*"], max: { cpus: number === 1 ? 128 : 512 } }],
-    }));
-    this.administer({ type: "applyQueues", config: { root: { name: "root", queues } } });
+    this.administer({ type: "applyQueues", config: queuesFor(nodes) });
   }
 
-  /** Each has two hours of every day, and between them they open round the clock. */
   private reserve(count: number): void {
     for (let number = 0; number < count; number++) {
-      const openings = Array.from({ length: 30 }, (_, day) => Math.round((day + (number + 0.5) / count) * DAY_MS));
-      const hosts = Array.from({ length: NODES_RESERVED }, (_, slot) => `n${1 + number * 50 + slot * 7}`);
+      const { name, hosts, firstInMs } = reservationOf(number, count);
+      const openings = Array.from({ length: WINDOW.days }, (_, day) => firstInMs + day * DAY_MS);
       const open = { repeat: null, users: [], groups: [], maintenance: false, removeOnIdle: false };
-      const terms = { ...open, openings, durationMs: 2 * HOUR_MS, target: { kind: "hosts" as const, hosts } };
-      this.administer({ type: "reserve", name: `r${number}`, terms, preempt: false, replace: false });
+      const terms = { ...open, openings, durationMs: WINDOW.durationMs, target: { kind: "hosts" as const, hosts } };
+      this.administer({ type: "reserve", name, terms, preempt: false, replace: false });
     }
   }
 

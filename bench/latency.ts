@@ -69,7 +69,7 @@ async function untilStart(cluster: TestCluster, slurm: TestSlurm | undefined, re
 }
 
 export const latency: Benchmark = async (lab, quick) => {
-  const [commands, starts] = quick ? [1, 1] : [31, 11];
+  const [commands, starts] = quick ? [1, 1] : [31, 7];
   const cluster = await lab.cluster({ agents: { n1: { cpus: SLOTS } } });
   const reports = [await wholeCommand(cluster, commands), await untilStart(cluster, await lab.slurm(SLOTS), starts)];
   await cluster.server.restart();

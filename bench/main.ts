@@ -4,11 +4,13 @@ import { getBorderCharacters, table } from "table";
 import { arrays } from "./arrays.ts";
 import { type Benchmark, Lab, type Report, type Target } from "./benchmark.ts";
 import { failover } from "./failover.ts";
+import { kube } from "./kube.ts";
 import { latency } from "./latency.ts";
 import { page } from "./page.ts";
 import { placement } from "./placement.ts";
 import { narrow, postgres, throughput } from "./rates.ts";
 import { figure } from "./samples.ts";
+import { scale } from "./scale.ts";
 import { submissions } from "./submissions.ts";
 import { chain, graphs } from "./workflows.ts";
 
@@ -19,6 +21,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   submissions,
   arrays,
   postgres,
+  scale,
   failover,
   chain,
   graphs,

@@ -23,7 +23,7 @@ export interface PretendNode {
 export function plainNodes(count: number, cpus: number): PretendNode[] {
   const capacity = { [MILLI_CPUS]: cpus * 1000, [MEMORY]: cpus * 2 ** 32 };
   const info = { capacity, gpus: [], labels: {}, address: "127.0.0.1", enforcesMemory: true, version: "pretend" };
-  return Array.from({ length: count }, (_, number) => ({ name: `n${number}`, info }));
+  return Array.from({ length: count }, (_, number) => ({ name: `plain${number}`, info }));
 }
 
 function exitOf({ attempt, startedAtMs }: StartReport, ending: "exited" | "stopped"): ExitReport {
@@ -42,15 +42,16 @@ function exitOf({ attempt, startedAtMs }: StartReport, ending: "exited" | "stopp
 
 /** Agents that speak the whole protocol, each on a connection of its own and with its heartbeats, but start nothing. */
 export class PretendAgents {
-  /** Whether a task succeeds as soon as it is ordered. Otherwise it runs until `finish`, or until it is stopped. */
-  instant = true;
   starts = 0;
   /** The first reason for which a connection ended. They do not reconnect, so it spoils the measurement. */
   trouble: string | undefined;
   private readonly sockets: WebSocket[] = [];
   private readonly running = new Map<AttemptId, { start: StartReport; socket: WebSocket }>();
 
-  constructor(private readonly server: TestServer) {}
+  constructor(
+    private readonly server: TestServer,
+    private readonly tasksEnd: "at once" | "when told",
+  ) {}
 
   async join(nodes: PretendNode[]): Promise<void> {
     const token = this.server.token("join");
@@ -104,7 +105,7 @@ export class PretendAgents {
       if (order.type === "start") {
         const start = { attempt: order.attempt, startedAtMs: Date.now() };
         this.starts++;
-        if (this.instant) exited.push(exitOf(start, "exited"));
+        if (this.tasksEnd === "at once") exited.push(exitOf(start, "exited"));
         else started.push(start);
       } else if (order.type === "stop") {
         const run = this.running.get(order.attempt);

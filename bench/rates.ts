@@ -9,8 +9,8 @@ import { type Contender, figure, race, secondsFor } from "./samples.ts";
 const SLOTS = 16;
 const WARM_UP_TASKS = 200;
 
-function heatOf(slots: number, repeats: number, quick: boolean): Heat {
-  return quick ? { tasks: 100, slots, repeats: 1 } : { tasks: 10_000, slots, repeats };
+function heatOf(slots: number, quick: boolean): Heat {
+  return quick ? { tasks: 100, slots, repeats: 1 } : { tasks: 10_000, slots, repeats: 3 };
 }
 
 function titleOf({ tasks, slots }: Heat): string {
@@ -60,9 +60,9 @@ class Runner implements Contender {
 }
 
 export const throughput: Benchmark = async (lab, quick) => {
-  const heat = heatOf(SLOTS, 5, quick);
+  const heat = heatOf(SLOTS, quick);
   // Rates as low as these are steady long before 10,000 tasks.
-  const some = { ...heatOf(SLOTS, 3, quick), tasks: quick ? 20 : 1000 };
+  const some = { ...heat, tasks: quick ? 20 : 1000 };
   const few = { ...some, tasks: quick ? 4 : 96 };
   const sandbox = lab.sandbox();
   const missing = [PARALLEL, SPOOLER].filter(({ program }) => !findProgram(program));
@@ -92,7 +92,7 @@ export const throughput: Benchmark = async (lab, quick) => {
 };
 
 export const narrow: Benchmark = async (lab, quick) => {
-  const heat = heatOf(2, 3, quick);
+  const heat = heatOf(2, quick);
   const [xargs, runner] = [rateOf(XARGS, lab.sandbox(), heat), await Runner.start(lab, "Berth", heat)];
   const { rows, medianOf } = await race("Tasks a second", [xargs, runner]);
   await runner.verifyRecorded();
@@ -106,7 +106,7 @@ export const narrow: Benchmark = async (lab, quick) => {
 };
 
 export const postgres: Benchmark = async (lab, quick) => {
-  const heat = heatOf(SLOTS, 3, quick);
+  const heat = { ...heatOf(SLOTS, quick), ...(!quick && { tasks: 5000 }) };
   const database = await (await lab.postgres()).createDatabase();
   const onSqlite = await Runner.start(lab, "SQLite", heat);
   const onPostgres = await Runner.start(lab, "PostgreSQL", heat, database);

@@ -39,7 +39,7 @@ async function verifyQueued(cluster: TestCluster, submitted: number): Promise<vo
 }
 
 export const submissions: Benchmark = async (lab, quick) => {
-  const [repeats, bySdk, bySbatch] = quick ? [1, 2, 1] : [5, 200, 10];
+  const [repeats, bySdk, bySbatch] = quick ? [1, 2, 1] : [3, 200, 10];
   const cluster = await lab.cluster({});
   const users = await Promise.all(Array.from({ length: CLIENTS }, (_, number) => cluster.addUser(`u${number}`)));
   const calls = users.map((user) => () => user.submit({ command: ["true"] }));

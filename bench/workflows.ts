@@ -80,7 +80,7 @@ async function msPerStep(lab: Lab, size: number): Promise<number> {
 
 export const graphs: Benchmark = async (lab, quick) => {
   const sizes = quick ? [4, 10] : [10_000, 100_000];
-  const repeats = quick ? [1, 1] : [3, 1];
+  const repeats = quick ? [1, 1] : [2, 1];
   const costs = await interleave(
     sizes.map((size, at) => ({ name: figure(size), repeats: repeats[at] ?? 1, measure: () => msPerStep(lab, size) })),
   );
