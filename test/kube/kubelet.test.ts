@@ -46,7 +46,7 @@ describe.runIf(needsKubelet())("under a real kubelet", () => {
     const odd = "$(BERTH_NODE) $$ '\"";
     const containers = [{ name: "main", image: IMAGE, command: ["sh", "-c", "exit 0"] }];
     await rig.addPod("plain", { spec: { containers, restartPolicy: "Never", automountServiceAccountToken: false } });
-    const [cli, text, long, cancelled, late, missing] = await Promise.all([
+    const [cli, text, long, cancelled, late, missing, dstack] = await Promise.all([
       rig.cluster.berth("run", "--image", IMAGE, "--cpus", "0.1", "--", "sh", "-c", "echo on $BERTH_NODE; exit 3"),
       run(rig, {
         ...script(""),
@@ -62,6 +62,10 @@ describe.runIf(needsKubelet())("under a real kubelet", () => {
       followAndCancel(rig),
       run(rig, script("sleep 1000", { timeLimitMs: 3000, stopGraceMs: 1000 })),
       run(rig, { ...script(""), command: ["absent"] }),
+      run(rig, {
+        ...script('read host < "$DSTACK_MPI_HOSTFILE"; echo "$host $PWD"'),
+        ...{ dialect: "dstack", container: { image: IMAGE, workingDir: "/work", shmSize: 2 ** 20 } },
+      }),
     ]);
 
     expect(cli).toMatchObject({ code: 3, stdout: "on localhost\n" });
@@ -70,6 +74,7 @@ describe.runIf(needsKubelet())("under a real kubelet", () => {
     expect(cancelled).toMatchObject({ state: "cancelled", output: "ready\nsaved\n" });
     expect(late).toMatchObject({ state: "failed", reason: "timeout" });
     expect(missing).toMatchObject({ reason: "unstartable", message: expect.stringContaining("absent") });
+    expect(dstack).toMatchObject({ state: "succeeded", output: "127.0.0.1 /work\n" });
     await rig.job("plain", "succeeded");
     await until(async () => (await rig.pods("berth-jobs")).length === 0, { what: "the jobs' pods to be deleted" });
   });
