@@ -7,14 +7,14 @@ import type { ReservationSpec } from "../model/reservation-spec.ts";
 import type { SshFleet } from "../model/ssh-hosts.ts";
 import { ARGO_KINDS, readArgo, type TemplateDocument } from "./argo/document.ts";
 import { type Library, libraryOf } from "./argo/library.ts";
-import { readBatchScript } from "./batch/read.ts";
+import { batchSystemOf, readBatchScript } from "./batch/read.ts";
 import type { ReadContext } from "./context.ts";
 import { readFleet } from "./fleet/fleet.ts";
 import { readQueues } from "./queues/config.ts";
 import { CONFIG_MAP_KEY, readConfigMapData, readYunikorn } from "./queues/yunikorn.ts";
 import { readReservation } from "./reservation.ts";
 import { readService } from "./service/service.ts";
-import { decodeExactly } from "./syntax/decode.ts";
+import { decodeExactly, decodeScript } from "./syntax/decode.ts";
 import { Field } from "./syntax/field.ts";
 import { editsApart, nearest } from "./syntax/nearest.ts";
 import { Source } from "./syntax/source.ts";
@@ -100,8 +100,11 @@ export function readDocuments(bytes: Uint8Array, context: ReadContext): { docume
     source.fail(1, `the file is larger than the limit of ${formatSize(LIMITS.specBytes)}; ${advice}`);
   }
   const text = decodeExactly(bytes, source);
-  const spec = readBatchScript(text, source, context);
-  if (spec) return { documents: [{ type: spec.workflow ? "workflow" : "task", spec }], warnings: source.warnings };
+  const system = batchSystemOf(text);
+  if (system) {
+    const spec = readBatchScript(system, decodeScript(bytes, source), source, context);
+    return { documents: [{ type: spec.workflow ? "workflow" : "task", spec }], warnings: source.warnings };
+  }
   refuseScript(text, source);
   const documents: Document[] = [];
   const taken = new Set<string>();

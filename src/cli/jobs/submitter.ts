@@ -2,6 +2,7 @@ import { hostname, userInfo } from "node:os";
 import type { Berth } from "../../client/berth.ts";
 import type { ClusterFacts, ReadContext, Submitter } from "../../formats/context.ts";
 import { InputError } from "../../model/refusal.ts";
+import { SPOOL_VARIABLE } from "../../model/slurm-names.ts";
 import { parseToken } from "../../platform/tokens.ts";
 
 /** What a job may inherit: nothing of Berth's own, and no token under any name. */
@@ -9,7 +10,14 @@ export function inheritedVariables(): Record<string, string> {
   const inherited = Object.entries(process.env).filter(
     ([name, value = ""]) => name !== "" && !name.startsWith("BERTH_") && !parseToken(value.trim()),
   );
-  return Object.fromEntries(inherited) as Record<string, string>;
+  const env = Object.fromEntries(inherited) as Record<string, string>;
+  // This job's directory goes with it, and anyone could then make another of that name.
+  const spool = process.env[SPOOL_VARIABLE];
+  if (spool && env.PATH)
+    env.PATH = env.PATH.split(":")
+      .filter((directory) => !directory.startsWith(spool))
+      .join(":");
+  return env;
 }
 
 /** Only a batch script asks for its parts, so no other file is refused for want of one. */

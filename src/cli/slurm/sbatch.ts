@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { nameAfter } from "../../formats/batch/text.ts";
 import { SBATCH } from "../../formats/slurm/grammar.ts";
 import { readSlurm, type Script } from "../../formats/slurm/job.ts";
-import { decodeExactly } from "../../formats/syntax/decode.ts";
+import { decodeScript } from "../../formats/syntax/decode.ts";
 import { Source } from "../../formats/syntax/source.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { InputError } from "../../model/refusal.ts";
@@ -19,7 +19,7 @@ async function readScript(wrapped: string | undefined, operands: string[]): Prom
     return { text: `#!/bin/sh\n:\n${wrapped}\n`, name: "wrap", arguments: [], fileName: "--wrap" };
   }
   const fileName = inputName(path);
-  const text = decodeExactly(await readInput(path, LIMITS.specBytes), new Source(fileName));
+  const text = decodeScript(await readInput(path, LIMITS.specBytes), new Source(fileName));
   if (text.trim() === "") throw new InputError(`${fileName}:1: the batch script is empty`);
   const origin = path === "-" ? { name: "sbatch" } : { name: nameAfter(path), path: resolve(path) };
   return { text, ...origin, arguments: rest, fileName };

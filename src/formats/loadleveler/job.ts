@@ -8,7 +8,7 @@ import { fail } from "../batch/text.ts";
 import type { ReadContext } from "../context.ts";
 import type { Source } from "../syntax/source.ts";
 import { parseDependency } from "./conditions.ts";
-import { readSteps, type Step } from "./statements.ts";
+import { readSteps, runnableText, type Step } from "./statements.ts";
 import { JOB_ID, readJobName, readQueue, readReservation, readStep, stepName } from "./step.ts";
 
 const WORKFLOW_ID = "{{workflow.uid}}";
@@ -58,8 +58,9 @@ function readCalls(steps: Step[]): Call[] {
 }
 
 /** A job command file: one step is a plain job, and several are a workflow. */
-export function readLoadLeveler(script: string, source: Source, context: ReadContext): JobSpec {
-  const steps = readSteps(script, source) as [Step, ...Step[]];
+export function readLoadLeveler(file: string, source: Source, context: ReadContext): JobSpec {
+  const steps = readSteps(file, source) as [Step, ...Step[]];
+  const script = runnableText(file);
   const [first] = steps;
   if (steps.length * script.length > LIMITS.specBytes) {
     source.fail(first.line, `each step has a copy of the file, and together they pass ${formatSize(LIMITS.specBytes)}`);

@@ -60,14 +60,23 @@ export class Step {
   }
 }
 
-function* directivesOf(text: string): Generator<{ body: string; line: number }> {
+function* directivesOf(text: string): Generator<{ body: string; line: number; lastLine: number }> {
   const lines = text.split("\n");
   for (let index = 0; index < lines.length; index++) {
     const line = index + 1;
     let body = DIRECTIVE.exec(lines[index] as string)?.[1]?.trim();
     while (body?.endsWith("\\")) body = `${body.slice(0, -1)}${(lines[++index] ?? "").replace(/^\s*#/, "").trim()}`;
-    if (body) yield { body, line };
+    if (body) yield { body, line, lastLine: index + 1 };
   }
+}
+
+/** The file as a shell may run it, which would take the lines that continue a directive for commands. */
+export function runnableText(text: string): string {
+  const lines = text.split("\n");
+  for (const { line, lastLine } of directivesOf(text)) {
+    for (let index = line; index < Math.min(lastLine, lines.length); index++) lines[index] = `#${lines[index]}`;
+  }
+  return lines.join("\n");
 }
 
 export function readSteps(text: string, source: Source): Step[] {

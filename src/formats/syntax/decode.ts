@@ -29,3 +29,10 @@ export function decodeExactly(bytes: Uint8Array, source: Source): string {
   }
   return text;
 }
+
+/** In a script, a carriage return that ends no line is meant, as in a command that removes them from a file. */
+export function decodeScript(bytes: Uint8Array, source: Source): string {
+  const plain = decodeExactly(bytes, source);
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
+  return text.includes("\n") ? text.replaceAll("\r\n", "\n") : plain;
+}

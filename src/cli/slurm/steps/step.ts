@@ -24,6 +24,7 @@ export class Step {
   private readonly job = Number(process.env.BERTH_JOB_ID);
   private readonly ownRank = Number(process.env.BERTH_RANK ?? 0);
   private readonly running = new Set<RemoteProcess>();
+  private unfinished = 0;
   private stopping = false;
   private lastSignal: NodeJS.Signals | undefined;
 
@@ -48,6 +49,7 @@ export class Step {
     const shares = await this.reserve(plan, holdings, ledger);
     const number = ledger.takeStepNumber();
     const tasks = tasksOf(shares);
+    this.unfinished = tasks.length;
     const streams = new Streams(options, number, tasks.length);
     const outputs = tasks.map((task) => streams.outputsOf(task));
     const environments = await Promise.all(shares.map((share) => this.environmentOn(share)));
@@ -78,6 +80,7 @@ export class Step {
     if (this.lastSignal) remote.signal(this.lastSignal);
     const [{ exitCode, message }] = await Promise.all([remote.exited, ...copies]);
     this.running.delete(remote);
+    this.unfinished--;
     if (exitCode === 0) return 0;
     this.call.complain(`${share.name}: task ${rank}: ${message ?? `Exited with exit code ${exitCode}`}`);
     if ((this.options.text("kill-on-bad-exit") ?? "0") !== "0") this.stop(`task ${rank} failed`);
@@ -104,7 +107,7 @@ export class Step {
   }
 
   private async environmentOn(share: Share): Promise<Record<string, string>> {
-    const own = inheritedVariables();
+    const own = { ...inheritedVariables(), ...(process.env.PATH && { PATH: process.env.PATH }) };
     const cpusPerTask = this.options.text("cpus-per-task");
     const env = {
       ...(this.options.read("export", (list) => parseExport(list, own)) ?? own),
@@ -128,7 +131,7 @@ export class Step {
   }
 
   private stop(reason: string): void {
-    if (this.stopping || this.running.size === 0) return;
+    if (this.stopping || this.unfinished === 0) return;
     this.stopping = true;
     this.call.complain(`stopping the step: ${reason}`);
     this.signal("SIGTERM");
