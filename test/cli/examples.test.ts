@@ -16,6 +16,8 @@ test.each([
   ["elastic-fleet.yaml", /instances +0 to 4.*go after 5m/s],
   ["workflow.yaml", /count: after make; for each of .*echo "{{sum\(fromJSON\(steps.count.result\)\)}} primes/s],
   ["queues.yaml", /root.research.imaging +cpus=32/],
+  ["sweep.sbatch", /tasks +4 \(1-4\), 2 at a time.*each needs +2 CPUs, 400MiB.*runs as +a Slurm job/s],
+  ["steps.cmd", /compute: after prepare.Succeeded/],
   ["reservation.yaml", /repeats +0 9 \* \* tue in Europe\/Lisbon/],
 ])("check explains %s without a warning, and touches nothing", async (name, meaning) => {
   const sandbox = newSandbox();
