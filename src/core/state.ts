@@ -13,6 +13,7 @@ import { NodeIndex } from "./nodes/node-index.ts";
 import { type CoreOrder, Outbox } from "./outbox.ts";
 import { QueueTree } from "./queues/tree.ts";
 import type { Reservation } from "./reservations/reservation.ts";
+import { SharedDemands } from "./scheduling/shared-demands.ts";
 import type { Latch, Step } from "./workflows/workflow.ts";
 
 export interface Settings {
@@ -37,6 +38,7 @@ export type Timer = { atMs: number } & (
 
 /** Everything that is live. The modules around this one are functions over it. */
 export class State {
+  readonly demands = new SharedDemands();
   readonly users = new Map<string, UserRecord>();
   readonly usersByToken = new Map<string, UserRecord>();
   readonly secrets = new Map<string, SecretRecord>();
@@ -109,7 +111,9 @@ export class State {
   }
 
   emit(body: EventBody): void {
-    this.outbox.events.push({ ...body, seq: this.nextSeq(), atMs: this.nowMs, epoch: this.settings.epoch });
+    this.outbox.events.push(
+      Object.assign({}, body, { seq: this.nextSeq(), atMs: this.nowMs, epoch: this.settings.epoch }),
+    );
   }
 
   /** A node that is not connected misses nothing: it is told the difference when it next says hello. */

@@ -82,7 +82,7 @@ function payloadOf(spec: JobSpec): Payload {
 }
 
 function split(spec: JobSpec, keep: Keep): Submission {
-  const groups = spec.groups ?? [{ ...needsOf(spec), nodes: spec.nodes ?? 1 }];
+  const groups = spec.groups ?? [{ nodes: spec.nodes ?? 1, ...needsOf(spec) }];
   const indices = indicesOf(spec);
   const program = spec.workflow && programOf(spec, spec.workflow);
   const firstWord = (spec.groups?.[0]?.command ?? spec.command)?.[0];

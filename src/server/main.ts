@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import type { Log } from "../model/host.ts";
 import { InputError } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
@@ -47,6 +48,8 @@ const STOP_PATIENCE_MS = 10_000;
 /** Runs a server until SIGTERM or SIGINT. */
 export async function runServer(options: ServerOptions): Promise<void> {
   process.umask(0o077);
+  // On a large machine V8 would let the heap grow to four times what is live before it collects.
+  setFlagsFromString("--heap-growing-percent=50");
   const log = createLog();
   const undos: (() => unknown)[] = [];
   const stop = new AbortController();

@@ -229,7 +229,7 @@ export class Launcher {
     for (const gpu of gpus) this.usedGpus.delete(gpu);
     for (const port of portsOf(run.order)) this.usedPorts.delete(port);
     this.replicas.delete(attempt);
-    const exit: LocalExit = { ...end, attempt, startedAtMs: end.ending === "unstartable" ? null : startedAtMs };
+    const exit: LocalExit = { attempt, ...end, startedAtMs: end.ending === "unstartable" ? null : startedAtMs };
     if (ending !== end.ending) {
       exit.ending = ending;
       exit.message = ending === "lost" ? "its launcher was shut down while it ran" : null;

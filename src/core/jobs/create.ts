@@ -47,9 +47,10 @@ function define(state: State, submission: Submission, queue: Queue): Result<JobD
   } = rest;
   const { service, parts, verify, ...fixed } = rest2;
   const { entropy, hash } = state.settings;
+  // V8 gives an object that begins with a spread, and then grows, a hidden class of its own: most of a kilobyte.
   return ok({
-    ...fixed,
     parts: parts.map(({ needs, count }) => ({ shape: shapeOf(needs, submission, queue.policy), count })),
+    ...fixed,
     // A service gains its tasks as it is settled.
     taskCount: service ? 0 : fixed.taskCount,
     timeLimitMs: limit.value,

@@ -94,7 +94,7 @@ export function addStep(state: State, workflow: Workflow, parent: Step | null, s
   const task = kind === "run" || kind === "pause" ? definition.taskCount++ : null;
   if (task !== null) definition.indices = [[0, task, 1]];
   const place = { job: id, number: workflow.steps.length, parent: parent?.record.number ?? null, slot };
-  const step = adopt(workflow, { ...place, kind, name: nameAt(parent, slot, call), task, ...blank(state.nowMs) });
+  const step = adopt(workflow, { kind, ...place, name: nameAt(parent, slot, call), task, ...blank(state.nowMs) });
   change(state, step, {});
   return step;
 }

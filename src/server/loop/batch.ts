@@ -45,7 +45,7 @@ export class Batch {
     const envelopes = this.entries.flatMap((entry) => (entry.kind === "request" ? [entry.envelope] : []));
     const query = cluster.pastNeeded(envelopes, NO_PAST);
     if (envelopes.length + sizeOf(query) === 0) return;
-    const { requests, ...past } = await ledger.recall({ ...query, requests: envelopes.map(keyOf) });
+    const { requests, ...past } = await ledger.recall({ requests: envelopes.map(keyOf), ...query });
     for (const record of requests) this.answered.set(record.key, record);
     const fuller = cluster.pastNeeded(envelopes, past);
     this.past = sizeOf(fuller) > sizeOf(query) ? await ledger.recall({ ...fuller, requests: [] }) : past;

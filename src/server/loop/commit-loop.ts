@@ -218,7 +218,7 @@ export class CommitLoop implements Decider {
       const belongings = [...batch.belongings, ...changes.belongings];
       const stores = changed || requests.length > 0;
       const commitAtMs = clock.monotonicMs();
-      if (stores) await ledger.commit(epoch, { ...changes, requests, belongings });
+      if (stores) await ledger.commit(epoch, { requests, ...changes, belongings });
       else await this.options.confirmLease();
       TURN_TIMES.publish({ passMs, commitMs: stores ? clock.monotonicMs() - commitAtMs : null } satisfies TurnTimes);
 

@@ -21,7 +21,7 @@ export function prepare(body: Uint8Array): Result<Prepared> {
   try {
     const spec = validate(jobSpecSchema, parseJson(body));
     if (body.length > LIMITS.specBytes) checkSizes(spec);
-    return ok({ ...toSubmission(spec, sha256), bodyHash: sha256(body) });
+    return ok({ bodyHash: sha256(body), ...toSubmission(spec, sha256) });
   } catch (error) {
     if (error instanceof HttpRefusal) return { ok: false, refusal: error.refusal };
     if (error instanceof InputError) return refuse("invalid", error.message);
