@@ -2,9 +2,13 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { WebSocket } from "ws";
+import { bareExit } from "../../src/kube/jobs/exit.ts";
 import type { Link } from "../../src/model/host.ts";
+import type { AttemptId } from "../../src/model/ids.ts";
 import type { ServerMessage } from "../../src/model/protocol.ts";
 import { sha256 } from "../../src/platform/hash.ts";
+import { deliveriesOf, THE_BRIDGE } from "../../src/server/agents/deliveries.ts";
 import { AgentGateway } from "../../src/server/agents/gateway.ts";
 import type { Decider } from "../../src/server/decider.ts";
 import type { Services } from "../../src/server/services.ts";
@@ -48,6 +52,33 @@ test("an agent that outruns the commits is read at their pace, and loses nothing
     committed = peer.receive.mock.calls.length;
   }
   expect(peer.receive.mock.calls.at(-1)?.[0].exited[0].attempt).toBe(total);
+});
+
+test("the bridge may report only output that it has sent", async () => {
+  const peer = { receive: vi.fn(), closed: vi.fn() };
+  const decider = { connectBridge: () => peer, nowMs: () => 0 } as unknown as Decider;
+  const gateway = new AgentGateway({ identity: { bridgeTokenHash: sha256("bridge") } } as unknown as Services);
+  const server = createServer().on("upgrade", (request, socket) => gateway.acceptBridge(decider, request, socket));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const socket = new WebSocket(`ws://127.0.0.1:${(server.address() as AddressInfo).port}`, {
+    headers: { authorization: "Bearer bridge" },
+  });
+  onTestFinished(() => {
+    socket.terminate();
+    server.close();
+  });
+  await once(socket, "open");
+  const [own, other] = ["own", "other"].map((text) => ({ blob: sha256(text), bytes: 100_000 }));
+  deliveriesOf(decider).note(THE_BRIDGE, own!);
+  deliveriesOf(decider).note("n1", other!);
+  const exited = [own, other].map((stdout) => ({ ...bareExit(1 as AttemptId, "exited", null), exitCode: 0, stdout }));
+  const nothingElse = { nodes: [], removedNodes: [], pods: [], removedPods: [], unbound: [], spared: [] };
+  socket.send(JSON.stringify({ type: "update", exited, ...nothingElse }));
+  await until(() => peer.receive.mock.calls.length === 1);
+  expect(peer.receive.mock.calls[0]![0].exited).toMatchObject([
+    { exitCode: 0, stdout: own },
+    { exitCode: 1, stdout: null },
+  ]);
 });
 
 test("a malformed message ends the connection, and neither it nor what follows reaches the decider", async () => {

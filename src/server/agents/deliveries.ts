@@ -5,6 +5,9 @@ import type { Decider } from "../decider.ts";
 /** An agent sends the blobs of four attempts at a time, and reports each attempt as soon as its last is stored. */
 const REMEMBERED_PER_NODE = 10_000;
 
+/** The bridge counts as one sender for all the nodes of Kubernetes. No node can have this name. */
+export const THE_BRIDGE = "berth kube";
+
 /**
  * The blobs that each node has sent lately. A report may name no others, so a node that only knows a hash can neither
  * hand another's file to a job nor vote for a result that it does not have. Memory is enough: an agent sends its blobs
@@ -28,7 +31,7 @@ export class Deliveries {
       !kept || !("blob" in kept) || this.byNode.get(node)?.get(kept.blob) === kept.bytes;
     if (isSent(stdout) && isSent(stderr) && (!harvest?.files || Object.values(harvest.files).every(isSent)))
       return exit;
-    const message = `node ${node} reported output or files that it had not sent`;
+    const message = `${node === THE_BRIDGE ? node : `node ${node}`} reported output or files that it had not sent`;
     return { ...exit, exitCode: exit.exitCode || 1, message, stdout: null, stderr: null, harvest: undefined };
   }
 }

@@ -11,7 +11,7 @@ import { authenticateAgent, authenticateBridge, bearerToken } from "../http/acce
 import { validate } from "../http/validation.ts";
 import { mayJoinAs } from "../member-tokens.ts";
 import type { Services } from "../services.ts";
-import { deliveriesOf } from "./deliveries.ts";
+import { deliveriesOf, THE_BRIDGE } from "./deliveries.ts";
 import { throttle } from "./throttle.ts";
 
 const MIB = 1024 * 1024;
@@ -63,7 +63,12 @@ export class AgentGateway {
 
   acceptBridge(decider: Decider, request: IncomingMessage, socket: Duplex): void {
     authenticateBridge(request, this.services.identity, decider);
-    const read = (text: string): BridgeMessage | Refusal => readMessage(BRIDGE, text);
+    const deliveries = deliveriesOf(decider);
+    const read = (text: string): BridgeMessage | Refusal => {
+      const message = readMessage(BRIDGE, text);
+      if ("exited" in message) message.exited = message.exited.map((exit) => deliveries.vet(THE_BRIDGE, exit));
+      return message;
+    };
     this.sockets.handleUpgrade(request, socket, Buffer.alloc(0), (webSocket) =>
       this.serve(webSocket, decider, (link) => decider.connectBridge(link), read),
     );

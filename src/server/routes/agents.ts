@@ -1,10 +1,11 @@
 import { finished } from "node:stream/promises";
 import { z } from "zod";
 import type { AttemptId } from "../../model/ids.ts";
+import { KUBERNETES } from "../../model/kube-protocol.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { hash } from "../../model/names.ts";
 import { formatSize } from "../../model/quantities.ts";
-import { deliveriesOf } from "../agents/deliveries.ts";
+import { deliveriesOf, THE_BRIDGE } from "../agents/deliveries.ts";
 import { isUploadOf, sendBlob } from "../files/access.ts";
 import { authenticateNode } from "../http/access.ts";
 import type { Api } from "../http/api.ts";
@@ -28,7 +29,7 @@ export function agentRoutes(api: Api, { identity, store, blobs, streams }: Servi
     schema: { summary: "Store an ended attempt's output or file", description, params: z.object({ hash }) },
     handler: async ({ raw, params, node, decider }, reply) => {
       const bytes = await blobs.put(params.hash, piecesOf(raw, LIMITS.bundleBytes, formatSize(LIMITS.bundleBytes)));
-      deliveriesOf(decider).note(node, { blob: params.hash, bytes });
+      deliveriesOf(decider).note(decider.holdsName(node, KUBERNETES) ? THE_BRIDGE : node, { blob: params.hash, bytes });
       return reply.code(204).send();
     },
   });
