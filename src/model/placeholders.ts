@@ -7,6 +7,8 @@ export interface Placeholders {
   /** Its place in the job, counted from 1. */
   sequence: number;
   parameters?: Parameters | undefined;
+  /** The job's variables, among which are a workflow's values. */
+  env?: Record<string, string>;
 }
 
 const PLACEHOLDER = /\{(?:\.|\/|\/\/|\/\.|#)?\}/g;
@@ -15,6 +17,17 @@ const PERCENT = /%[jaNx%]/;
 /** Only a job with parameters has names in braces, and so a need to double them. A shell's `${NAME}` is left alone. */
 const NAMED = /\{\{[^{}]*\}\}|(?<!\$)\{[^{}]*\}/g;
 const LIKE_A_NAME = /^ *[\p{L}_][\p{L}\p{N}_ .-]*$/u;
+
+/**
+ * How a workflow's value stands in an array's command: written out there, its own braces would be expanded. It is not
+ * the shell's `${NAME}`, which scripts use so that the value is never code.
+ */
+const WORKFLOW_VALUE = /\{\$(WORKFLOW_VALUE_\d+)\}/;
+
+const IN_ARGUMENT = {
+  plain: new RegExp(`${WORKFLOW_VALUE.source}|${PLACEHOLDER.source}`, "g"),
+  named: new RegExp(`${WORKFLOW_VALUE.source}|${NAMED.source}`, "g"),
+};
 
 const IN_OUTPUT = {
   plain: new RegExp(`${PLACEHOLDER.source}|${PERCENT.source}`, "g"),
@@ -61,7 +74,9 @@ export function parameterIn(text: string, names: string[]): string | undefined {
 
 /** Replaces `{NAME}`, `{}`, `{.}`, `{/}`, `{//}`, `{/.}` and `{#}` in one pass, so that an item's own braces stay as they are. */
 export function expandPlaceholders(text: string, values: Placeholders): string {
-  return text.replace(values.parameters ? NAMED : PLACEHOLDER, (placeholder) => expansion(placeholder, values));
+  return text.replace(values.parameters ? IN_ARGUMENT.named : IN_ARGUMENT.plain, (placeholder, variable?: string) =>
+    variable ? (values.env?.[variable] ?? placeholder) : expansion(placeholder, values),
+  );
 }
 
 export interface OutputNames {

@@ -51,6 +51,26 @@ steps:
     expect(JSON.parse(skipped.stdout)).toMatchObject([{ name: "never", state: "skipped", attempts: [] }]);
   });
 
+  test("in an array step, a value's own braces are no placeholders", async () => {
+    const value = '{"a":{}} {#} {n} {{n}} $(b)';
+    const file = c.sandbox.write(
+      "braces.yaml",
+      `type: workflow
+params: { v: none }
+steps:
+  - { name: array, array: "7", command: [echo, "{}", "{\${{ params.v }}}"] }
+  - { name: grid, each: { n: [x] }, command: [echo, "{n}", "\${{ params.v }}"] }
+  - { name: script, array: "7", commands: ['echo {} \${{ params.v }}'] }
+`,
+    );
+    const { stdout, stderr } = await c.berth("run", "-f", file, "--param", `v=${value}`);
+    const lines = stdout.trim().split("\n").sort();
+    expect(
+      lines.map((line) => line.replace(/^\S+ /, "")),
+      stderr,
+    ).toEqual([`7 {${value}}`, `x ${value}`, `7 ${value}`]);
+  });
+
   test("a failure names its step and line, and a retry goes on from there", async () => {
     const [log, mended] = [c.sandbox.path("log"), c.sandbox.path("mended")];
     const file = c.sandbox.write(

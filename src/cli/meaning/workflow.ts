@@ -34,7 +34,7 @@ function describeRun(run: JobSpec, { arguments: given = {} }: Partial<Call>): st
       Object.hasOwn(given, name) ? (given[name] as string) : tag,
     );
   const shown = (word: string): string =>
-    asWritten(filled(word.replace(/\$\{(WORKFLOW_VALUE_\d+)\}/g, (all, name) => run.env?.[name] ?? all)));
+    asWritten(filled(word.replace(/(?:\$\{|\{\$)(WORKFLOW_VALUE_\d+)\}/g, (all, name) => run.env?.[name] ?? all)));
   const needs = describeNeeds(run);
   return joined([
     run.command ? oneLine(commandLine(run.command.map(shown))) : "the image's own command",

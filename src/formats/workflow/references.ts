@@ -98,10 +98,12 @@ export class StandIns {
     return JSON.stringify(value).includes(this.word);
   }
 
+  replace(text: string, place: (tag: string) => string): string {
+    return text.replace(this.pattern, (_, n) => place(this.tags[Number(n)] as string));
+  }
+
   /** All else in `value` stays as it is, whatever braces it has. */
   restore<T>(value: T, place: (tag: string) => string): T {
-    return mapTexts(value, (text) =>
-      escapeTags(text).replace(this.pattern, (_, n) => place(this.tags[Number(n)] as string)),
-    );
+    return mapTexts(value, (text) => this.replace(escapeTags(text), place));
   }
 }

@@ -1,4 +1,5 @@
 import { escapeTags, mapTexts } from "../../model/expressions/tags.ts";
+import { isArray } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { hasPlaceholder, shellScript } from "../../model/placeholders.ts";
 import type { Call, Loop, Template } from "../../model/workflow-spec.ts";
@@ -139,6 +140,8 @@ function readRun(whole: Field, { context, standIns, surroundings, env }: Shared)
   });
   const { name: _, ...run } = readTask(prepared, context, STEP_NAMES);
   refuseTextAsCode(run, task, standIns);
+  if (run.command && isArray(run))
+    run.command = run.command.map((word) => standIns.replace(word, (tag) => `{$${variableFor(tag)}}`));
   const values = Object.fromEntries([...variables].map(([tag, name]) => [name, standIns.for(tag)]));
   const [plain, secret] = [
     { ...env.env, ...run.env, ...values },

@@ -11,7 +11,7 @@ import { quoted, Unstartable } from "../processes/unstartable.ts";
 const { O_APPEND, O_CREAT, O_NOCTTY, O_NONBLOCK, O_TRUNC, O_WRONLY } = constants;
 
 export function placeholdersOf({ order, payload }: Launch): Placeholders | null {
-  return payload.placeholders ? placeholdersAt(order, order.index, order.position) : null;
+  return payload.placeholders ? { ...placeholdersAt(order, order.index, order.position), env: payload.env } : null;
 }
 
 export interface OutputName {
