@@ -21,8 +21,10 @@ const program = new Command("berth")
   .configureOutput({ outputError: outputUsageError });
 for (const commands of [agent, submit, inspect, follow, interactive, control, change, nodes, slurm])
   commands.register(program);
-program.command("install").action(async () => print(JSON.stringify(await installFromInput())));
-program.command("remove <node> <cluster>").action((node: string, cluster: string) => remove({ node, cluster }));
+program.command("install <base>").action(async (base: string) => print(JSON.stringify(await installFromInput(base))));
+program
+  .command("remove <base> <node> <cluster>")
+  .action((base: string, node: string, cluster: string) => remove(base, { node, cluster }));
 program
   .command("retire <data-dir>")
   .action(async (dataDir: string) => exit((await retireLauncher(dataDir)) ? 0 : EXIT.failed));

@@ -4,6 +4,9 @@ import { sha256 } from "../../platform/hash.ts";
 /** Berth's directory on a host, under the login's home. */
 export const BASE = ".berth";
 
+/** Where root keeps releases and Node: its tasks run as other accounts, which call `berth` and `srun` from there. */
+export const SHARED_PROGRAMS = "/opt/berth-agent";
+
 /** The program of a release: `berth agent`, and the commands that set it up. */
 export const PROGRAM = "berth.js";
 

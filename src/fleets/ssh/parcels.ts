@@ -23,6 +23,7 @@ umask 077
 mkdir -p "$1"
 draft=$(mktemp -d "$1/draft.XXXXXX")
 trap 'rm -rf "$draft"' EXIT
+umask 022
 tar -xzmof - -C "$draft"
 mv "$draft/$2" "$1/" 2>/dev/null || test -d "$1/$2"
 `;
@@ -41,13 +42,13 @@ export class Parcel {
     return this.packed;
   }
 
-  async send(route: Route, base: string): Promise<void> {
-    await runScript(route, { text: UNPACK, args: [base, this.name] }, await this.archive());
+  async send(route: Route, programs: string): Promise<void> {
+    await runScript(route, { text: UNPACK, args: [programs, this.name] }, await this.archive());
   }
 
   private pack(): Promise<Buffer> {
     const entries = Object.entries(this.files()).map(([path, data]) => ({ name: `${this.name}/${path}`, data }));
-    return promisify(gzip)(createTar(entries, { attrs: { mode: "700" } }), { level: 1 });
+    return promisify(gzip)(createTar(entries, { attrs: { mode: "755" } }), { level: 1 });
   }
 }
 

@@ -1,17 +1,21 @@
 import manifest from "../../../package.json" with { type: "json" };
 import type { Route } from "./arguments.ts";
 import { HostFailure } from "./failure.ts";
-import { BASE } from "./layout.ts";
+import { BASE, SHARED_PROGRAMS } from "./layout.ts";
 import { runScript } from "./session.ts";
 
 /** What a host is, and what it has. */
 export interface Survey {
   /** Berth's directory there. */
   base: string;
+  /** Where its releases and copies of Node go. */
+  programs: string;
   /** In Node's words: `linux-x64`. */
   platform: string;
   /** A Node that runs there and is new enough. */
   node: string | undefined;
+  /** Only root can run that Node, as with nvm's. */
+  nodeIsRootsOwn: boolean;
   releases: string[];
 }
 
@@ -20,14 +24,19 @@ export const OLDEST_NODE = manifest.engines.node.replace(">=", "");
 const ARCHITECTURES: Record<string, string> = { x86_64: "x64", aarch64: "arm64", armv7l: "arm", ppc64le: "ppc64" };
 
 const SURVEY = `
-base=$HOME/$1
+base=$HOME/$1 programs=$HOME/$1
+if test "$(id -u)" = 0 && mkdir -p -m 755 "$2" 2>/dev/null && test -O "$2" && test -w "$2"; then
+  programs=$2
+  mkdir -p -m 700 "$base"
+fi
 say system "$(uname -s)"
 say machine "$(uname -m)"
 say base "$base"
-for node in "$(command -v node)" "$base"/node-*/node; do
+say programs "$programs"
+for node in "$(command -v node)" "$programs"/node-*/node; do
   if version=$("$node" --version 2>/dev/null </dev/null); then say node "$version $node"; fi
 done
-for release in "$base"/release-*; do say release "\${release##*/}"; done
+for release in "$programs"/release-*; do say release "\${release##*/}"; done
 `;
 
 function isNewEnough(version: string): boolean {
@@ -35,12 +44,24 @@ function isNewEnough(version: string): boolean {
 }
 
 export async function survey(route: Route): Promise<Survey> {
-  const answers = await runScript(route, { text: SURVEY, args: [BASE] });
+  const answers = await runScript(route, { text: SURVEY, args: [BASE, SHARED_PROGRAMS] });
   const all = (key: string): string[] =>
     answers.filter((answer) => answer.startsWith(`${key} `)).map((answer) => answer.slice(key.length + 1));
-  const [[system], [machine = ""], [base]] = [all("system"), all("machine"), all("base")];
-  if (!base) throw new HostFailure("set-up-failed", "accepts the login, but does not let it run commands");
+  const [[system], [machine = ""], [base], [programs]] = [all("system"), all("machine"), all("base"), all("programs")];
+  if (!base || !programs) throw new HostFailure("set-up-failed", "accepts the login, but does not let it run commands");
   if (system !== "Linux") throw new HostFailure("set-up-failed", `runs ${system}, and a fleet's hosts must run Linux`);
-  const node = all("node").find(isNewEnough)?.replace(/^\S+ /, "");
-  return { base, platform: `linux-${ARCHITECTURES[machine] ?? machine}`, node, releases: all("release") };
+  const nodes = all("node")
+    .filter(isNewEnough)
+    .map((answer) => answer.replace(/^\S+ /, ""));
+  const isRootsOwn = (path: string): boolean => programs !== base && path.startsWith(base.slice(0, -BASE.length));
+  const node = nodes.find((path) => !isRootsOwn(path)) ?? nodes[0];
+  const platform = `linux-${ARCHITECTURES[machine] ?? machine}`;
+  return {
+    base,
+    programs,
+    platform,
+    node,
+    nodeIsRootsOwn: nodes.length > 0 && nodes.every(isRootsOwn),
+    releases: all("release"),
+  };
 }

@@ -36,12 +36,14 @@ describe.runIf(needsSshHosts())("a fleet of SSH hosts", () => {
       program,
     );
   const agentPids = () => NAMES.map((name) => host(name).agent()?.pid);
+  let server: string;
   let admin: Berth;
   let laterProgram: string;
   let newest: string | undefined;
 
   beforeAll(async () => {
-    admin = await site().client(await site().addServer(`${SERVER_ADDRESS}:7400`, "--node-timeout", "5m"));
+    server = await site().addServer(`${SERVER_ADDRESS}:7400`, "--node-timeout", "5m");
+    admin = await site().client(server);
     site().sandbox.write(ODD_KEY, readFileSync(site().key));
     for (const each of site().hosts.values())
       await each.sh(`ip address add ${each.address.replace("10.1", "10.9")}/32 dev eth0`);
@@ -106,6 +108,12 @@ describe.runIf(needsSshHosts())("a fleet of SSH hosts", () => {
   test("the fleet's variables reach tasks as text", async () => {
     expect(await runOn(admin, host("cron"), 'printf %s "$GREETING"')).toBe(ODD_TEXT);
     expect(await site().head.sh("find . -name ran")).toBe("");
+  });
+
+  test("under a root login, another account's task can call Berth", async () => {
+    const { token } = await admin.addUser({ name: "ops", unixUser: "ops" });
+    const script = 'id -un; "$BERTH_COMMAND" show "$BERTH_JOB_ID" >/dev/null && echo called';
+    expect(await runOn(await site().client(server, token), host("system"), script)).toBe("ops\ncalled\n");
   });
 
   test("applying again copies nothing and restarts nothing", async () => {

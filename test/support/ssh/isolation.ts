@@ -4,6 +4,7 @@ import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { tmpdir, userInfo } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
+import { SHARED_PROGRAMS } from "../../../src/fleets/ssh/layout.ts";
 
 /** ssh takes the home from the account, whatever HOME says. */
 const REAL_HOME = realpathSync(userInfo().homedir);
@@ -26,6 +27,11 @@ shift 2
 ip link set lo up
 for directory in ${EMPTIED.join(" ")}; do mount -n -t tmpfs -o mode=755 none "$directory"; done
 mkdir -p /run/etc/systemd /run/home
+mkdir -m 755 /run/opt
+for tool in /opt/*/; do
+  if test -d "$tool" && test "$tool" != ${SHARED_PROGRAMS}/; then mkdir "/run$tool" && mount -n --bind "$tool" "/run$tool"; fi
+done
+mount -n --rbind /run/opt /opt
 for name in ld.so.cache protocols services; do if test -e "/etc/$name"; then cp -L "/etc/$name" /run/etc; fi; done
 if test -d /etc/alternatives; then cp -PR /etc/alternatives /run/etc; fi
 cp "$own"/* /run/etc
@@ -38,7 +44,9 @@ exec cat`;
 /** Looks from outside, through /proc, so that nothing has to run in namespaces that may be faulty. */
 function leaks(pid: number | undefined, ownEtc: string): string[] {
   const inside = (path: string): string => join(`/proc/${pid}/root`, path);
-  const shared = ["/etc", REAL_HOME, ...EMPTIED].filter((path) => statSync(inside(path)).dev === statSync(path).dev);
+  const shared = ["/etc", "/opt", REAL_HOME, ...EMPTIED].filter(
+    (path) => statSync(inside(path)).dev === statSync(path).dev,
+  );
   const visible = [join(REAL_HOME, ".ssh"), "/etc/ssh"].filter((path) => existsSync(inside(path)));
   const ownAccounts = readFileSync(inside("/etc/passwd")).equals(readFileSync(join(ownEtc, "passwd")));
   const ownNetwork = statSync(`/proc/${pid}/ns/net`).ino !== statSync("/proc/self/ns/net").ino;

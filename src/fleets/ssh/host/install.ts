@@ -54,11 +54,11 @@ function agentDirectories({ directory }: Layout): string[] {
 }
 
 /** A launcher that is still running has loaded all that it needs. */
-function pruneReleases(layout: Layout): void {
+function pruneReleases(layout: Layout, programs: string): void {
   const scripts = agentDirectories(layout).map((directory) => readIfThere(join(directory, "remove")) ?? "");
-  for (const name of readdirSync(layout.base)) {
+  for (const name of readdirSync(programs)) {
     if (!/^(release-|node-|draft\.)/.test(name) || scripts.some((script) => script.includes(`/${name}/`))) continue;
-    const path = join(layout.base, name);
+    const path = join(programs, name);
     const madeAtMs = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
     if (Date.now() - madeAtMs > UNUSED_FOR_MS) rmSync(path, { recursive: true, force: true });
   }
@@ -125,8 +125,8 @@ export async function install(installation: Installation, layout: Layout, releas
     return { change: "unchanged", warnings: warningsFor(layout, ensureSupervisor(layout)) };
 
   writePrivately(layout.token, token);
-  writePrivately(layout.remove, removeScript(berth, installation));
+  writePrivately(layout.remove, removeScript(layout, berth, installation));
   const startsAtBoot = await replaceAgent(layout, script, before);
-  pruneReleases(layout);
+  pruneReleases(layout, dirname(release));
   return { change: changeBetween(before, script, release), warnings: warningsFor(layout, startsAtBoot) };
 }

@@ -28,9 +28,9 @@ async function exclusively<Value>(layout: Layout, waitMs: number, action: () => 
   }
 }
 
-export async function installFromInput(): Promise<Reply> {
+export async function installFromInput(base: string): Promise<Reply> {
   const installation = (await json(process.stdin)) as Installation;
-  const layout = layoutOf(dirname(release), installation);
+  const layout = layoutOf(base, installation);
   try {
     return await exclusively(layout, LOCK_WAIT_MS, () => install(installation, layout, release));
   } catch (error) {
@@ -40,8 +40,8 @@ export async function installFromInput(): Promise<Reply> {
 }
 
 /** It does not wait for the lock: whoever holds that is putting the host back into its fleet. */
-export function remove(identity: Identity): Promise<void> {
-  const layout = layoutOf(dirname(release), identity);
+export function remove(base: string, identity: Identity): Promise<void> {
+  const layout = layoutOf(base, identity);
   return exclusively(layout, 0, async () => {
     await withdraw(layout);
     await stopLauncher(layout.data);

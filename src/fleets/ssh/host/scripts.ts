@@ -1,6 +1,6 @@
 import { join, quote } from "shlex";
 import { EXIT_DISMISSED } from "../../../model/protocol.ts";
-import type { Layout } from "../layout.ts";
+import type { Identity, Layout } from "../layout.ts";
 
 /** The scripts in an agent's directory. Each is run as `sh PATH`, so that a home mounted noexec does not stop it. */
 
@@ -17,10 +17,10 @@ exec ${join([...berth, "agent", ...flags])}
 `;
 }
 
-export function removeScript(berth: string[], { node, cluster }: { node: string; cluster: string }): string {
+export function removeScript({ base }: Layout, berth: string[], { node, cluster }: Identity): string {
   return `${HEADER}
 # Kills this node's tasks, stops its agent for good, and deletes this directory.
-exec ${join([...berth, "remove", "--", node, cluster])}
+exec ${join([...berth, "remove", "--", base, node, cluster])}
 `;
 }
 
