@@ -28,6 +28,9 @@ export const LIMITS = {
 
 export const DEFAULT_STOP_GRACE_MS = 10_000;
 
+/** The one node of a local cluster. Not the host's name, which on a laptop changes with the network. */
+export const LOCAL_NODE = "local";
+
 /** How many times a task is tried again because its node was lost, apart from its own retries. */
 export const LOST_RETRIES = 3;
 

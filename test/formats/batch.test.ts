@@ -133,6 +133,7 @@ describe("a LoadLeveler file", () => {
     ['requirements = (Feature == "a100") && (Machine == "n2")', { on: { gpu: "a100", hostname: "n2" } }],
     ["class = gpu\nnode_usage = not_shared\nuser_priority = 60", { queue: "gpu", exclusive: true, priority: 10 }],
     ["executable = run\noutput = $(executable).$(host).$(jobid)", { command: ["./run"], output: "run.login.%A" }],
+    ["initialdir = run\noutput = $(initialdir)/out", { cwd: "/home/ada/run", output: "/home/ada/run/out" }],
     ["hold = user\nstartdate = 2/3/27 9:30", { suspended: true, startAt: "2027-02-03T08:30:00.000Z" }],
     [
       "initialdir = /scratch/$(jobid)",

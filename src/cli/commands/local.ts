@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { Berth } from "../../client/berth.ts";
+import { LOCAL_NODE } from "../../model/limits.ts";
 import type { JobView } from "../../model/views.ts";
 import { configuredServer, savedLogin } from "../connect.ts";
 import { cpuCount, given, integer, size } from "../flags.ts";
@@ -31,7 +32,7 @@ export function register(program: Command): void {
 }
 
 async function up(options: Capacity & { detect?: boolean; json?: boolean }): Promise<void> {
-  const { bringUp, LOCAL_NODE } = await import("../local/lifecycle.ts");
+  const { bringUp } = await import("../local/lifecycle.ts");
   const paths = localPaths();
   const { cpus, memory, gpus } = options;
   const server = await bringUp(paths, {

@@ -6,6 +6,7 @@ import { Berth } from "../../client/berth.ts";
 import { parseJson } from "../../client/http.ts";
 import { instancesDirectory } from "../../fleets/providers/provider.ts";
 import { TunnelRecords } from "../../fleets/ssh/tunnels/records.ts";
+import { LOCAL_NODE } from "../../model/limits.ts";
 import { makeDirectorySync } from "../../platform/directories.ts";
 import { readIfThere, systemReason, writePrivately } from "../../platform/files.ts";
 import { tryLock } from "../../platform/lock.ts";
@@ -27,9 +28,6 @@ export interface UpOptions {
   start: boolean;
   capacity?(remembered: Capacity): Capacity;
 }
-
-/** Not the host's name, which on a laptop changes with the network. */
-export const LOCAL_NODE = "local";
 
 const LOCK_WAIT_MS = 300_000;
 const LOCK_POLL_MS = 20;

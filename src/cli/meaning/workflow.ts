@@ -1,3 +1,4 @@
+import { gangSize } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import type { Call, Loop, Template, WorkflowSpec } from "../../model/workflow-spec.ts";
 import { commandLine, pairs, plural } from "../words.ts";
@@ -35,12 +36,15 @@ function describeRun(run: JobSpec, { arguments: given = {} }: Partial<Call>): st
     );
   const shown = (word: string): string =>
     asWritten(filled(word.replace(/(?:\$\{|\{\$)(WORKFLOW_VALUE_\d+)\}/g, (all, name) => run.env?.[name] ?? all)));
-  const needs = describeNeeds(run);
+  const [needs, nodes] = [describeNeeds(run.groups?.[0] ?? run), gangSize(run)];
   return joined([
     run.command ? oneLine(commandLine(run.command.map(shown))) : "the image's own command",
     run.script !== undefined && "with a script",
     run.container && `in ${filled(run.container.image)}`,
     needs !== describeNeeds({}) && needs,
+    nodes !== null && `on ${plural(nodes, "node")}`,
+    run.timeLimitMs && `limited to ${durationOf(run.timeLimitMs)}`,
+    run.reservation && `in the reservation ${run.reservation}`,
     run.queue && `in the queue ${run.queue}`,
     run.app && `in the application ${run.app}`,
     run.verify && `verified by ${run.verify} nodes`,

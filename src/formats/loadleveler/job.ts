@@ -1,4 +1,4 @@
-import { escapeTags, mapTexts } from "../../model/expressions/tags.ts";
+import { escapeTags, mapTexts } from "../../model/expressions/escape.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { formatSize } from "../../model/quantities.ts";
@@ -13,8 +13,8 @@ import { JOB_ID, readJobName, readQueue, readReservation, readStep, stepName } f
 
 const WORKFLOW_ID = "{{workflow.uid}}";
 
-/** No step's name starts like this. */
-const ENTRY = "(steps)";
+/** No step's name has a blank. */
+const ENTRY = "all steps";
 
 /** `MM/DD/YYYY HH:MM[:SS]`, of which either half may be left out. */
 function parseStartDate(text: string, { nowMs, timeZone }: ReadContext): string {

@@ -46,7 +46,8 @@ function expand(text: string, step: Step, context: ReadContext, depth = 0): stri
         ? (known.get(name) ?? fail(`${whole} has no value`))
         : expand(quoted, step, context, depth + 1);
     length += value.length;
-    return length > LONGEST_VALUE ? fail(`it is longer than ${LONGEST_VALUE} characters`) : value;
+    if (length > LONGEST_VALUE) fail(`it is longer than ${LONGEST_VALUE} characters`);
+    return name === "initialdir" ? absolutePath(value, context) : value;
   });
 }
 

@@ -1,4 +1,4 @@
-import { escapeTags, mapTexts } from "../../model/expressions/tags.ts";
+import { escapeTags, mapTexts } from "../../model/expressions/escape.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { countIndices, formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
 import { InputError } from "../../model/refusal.ts";

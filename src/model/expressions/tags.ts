@@ -4,6 +4,8 @@ import { checkCall } from "./evaluate.ts";
 import { type Expression, parse } from "./parse.ts";
 import { endOfString, matchAt } from "./tokens.ts";
 
+export { escapeTags, mapTexts } from "./escape.ts";
+
 /** A `{{reference}}`, which has just one path, or an `{{=expression}}`. */
 export interface Tag {
   source: string;
@@ -97,20 +99,6 @@ const splitOnce = cached(BOUNDS.characters / 4, (text) => metered(() => split(te
 /** Throws for an expression that could never be evaluated. */
 export function partsOf(text: string): readonly (string | Tag)[] {
   return text.includes("{{") ? splitOnce(text) : [text];
-}
-
-/** Text that renders as `text`, whatever that holds. */
-export function escapeTags(text: string): string {
-  return text.replace(/\{{2,}/g, '{{="$&"}}');
-}
-
-/** A copy of JSON, with each of its strings changed. Keys stay as they are. */
-export function mapTexts<T>(value: T, change: (text: string) => string, depth = 0): T {
-  if (typeof value === "string") return change(value) as T;
-  if (typeof value !== "object" || value === null) return value;
-  const changed = (part: unknown): unknown => mapTexts(part, change, deeper(depth));
-  if (Array.isArray(value)) return value.map(changed) as T;
-  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, changed(part)])) as T;
 }
 
 /** The tags of all the strings in JSON. */

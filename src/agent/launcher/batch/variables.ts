@@ -1,4 +1,6 @@
+import { hostname } from "node:os";
 import type { Batch } from "../../../model/batch-spec.ts";
+import { LOCAL_NODE } from "../../../model/limits.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
 import {
   type FileNames,
@@ -22,8 +24,9 @@ const MOST_LISTED_TASKS = 128;
 
 const OWN = { name: ownIdentity().name, uid: process.getuid?.(), gid: process.getgid?.() };
 
+/** Scripts connect to these names, and that of a local cluster's node leads nowhere. */
 function nodesOf({ order, node }: Launch): string[] {
-  return order.gang?.peers.map((peer) => peer.node) ?? [node];
+  return order.gang?.peers.map((peer) => peer.node) ?? [node === LOCAL_NODE ? "localhost" : node];
 }
 
 function tasksOf(launch: Launch, { tasksPerNode }: Batch): number[] {
@@ -65,8 +68,8 @@ function slurmVariables(launch: Launch, batch: Batch, account: Account | null): 
   const [nodeList, nodeCount] = [formatHosts(nodes), String(nodes.length)];
   return {
     ENVIRONMENT: "BATCH",
-    HOSTNAME: node,
-    SLURMD_NODENAME: node,
+    HOSTNAME: hostname(),
+    SLURMD_NODENAME: nodes[rank] ?? node,
     SLURM_JOB_ID: id,
     SLURM_JOBID: id,
     SLURM_JOB_NAME: nameOf(launch, batch),
