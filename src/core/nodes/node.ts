@@ -50,8 +50,10 @@ export class Node {
   readonly reservations = new Set<Reservation>();
   /** The first window, open or to come, in which one of them has all of it. */
   claimed = UNCLAIMED;
-  /** Where `Vacancies` has filed it. */
+  /** As `Vacancies` last filed it. */
   level = -1;
+  spareMilliCpus = 0;
+  spareMemory = 0;
   /** Some of its attempts may have a `stopBy`. */
   clearing = true;
 

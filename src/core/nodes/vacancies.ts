@@ -1,5 +1,5 @@
 import type { Shape } from "../../model/records.ts";
-import { MEMORY, MILLI_CPUS, type Resources } from "../../model/resources.ts";
+import { MEMORY, MILLI_CPUS } from "../../model/resources.ts";
 import { firstPlace } from "../heap.ts";
 import type { Lane } from "../scheduling/backlog.ts";
 import type { Demand } from "../scheduling/demand.ts";
@@ -10,6 +10,15 @@ import type { Node } from "./node.ts";
 /** With more nodes than this to choose from, a search soon finds one without a list. */
 const MOST_SPOTS = 32;
 
+/** What a hold leaves of a node: all of it for work this short, and otherwise this much. */
+export interface Fence {
+  gapMs: number;
+  milliCpus: number;
+  memory: number;
+  /** Then longer work passes too, if a window could clear it away in time. */
+  reserved: boolean;
+}
+
 /** All the lanes, of any submitter and queue, that wait with one demand. */
 export class Kind {
   readonly lanes = new Set<Lane>();
@@ -19,17 +28,25 @@ export class Kind {
   readonly milliCpus: number;
   readonly memory: number;
   private readonly horizonMs: number;
+  private readonly plannedMs: number;
 
   constructor(readonly demand: Demand) {
     const least = (name: string): number => Math.min(...demand.parts.map(({ shape }) => shape.resources[name] ?? 0));
     this.milliCpus = least(MILLI_CPUS);
     this.memory = least(MEMORY);
     this.horizonMs = horizonMs(demand, false);
+    this.plannedMs = demand.plannedMs;
+  }
+
+  passes(fence: Fence | undefined): boolean {
+    if (!fence || this.plannedMs <= fence.gapMs || (fence.reserved && this.plannedMs > this.horizonMs)) return true;
+    return this.milliCpus <= fence.milliCpus && this.memory <= fence.memory;
   }
 
   /** Holds, quotas and reservations of part of a node are left to the search. Time alone never makes it true. */
   fitsOn(node: Node, nowMs: number): boolean {
     if (node.level < 0 || nowMs + this.horizonMs > node.claimed.fromMs) return false;
+    if (this.milliCpus > node.spareMilliCpus || this.memory > node.spareMemory) return false;
     for (const { shape } of this.demand.parts) if (node.hasRoom(shape)) return true;
     return false;
   }
@@ -55,6 +72,9 @@ export class Vacancies {
     this.all.delete(node);
     const wasFreed = this.freed.delete(node);
     node.level = levelOf(node);
+    const { available } = node;
+    node.spareMilliCpus = Math.max(0, available[MILLI_CPUS] ?? 0);
+    node.spareMemory = Math.max(0, available[MEMORY] ?? 0);
     this.all.add(node);
     if (gained || wasFreed) this.freed.add(node);
   }
@@ -95,30 +115,44 @@ export class Vacancies {
     if (this.all.size === 0) return false;
     for (const kind of this.hopeful) if (!this.nodesFor(kind, "spread", nowMs).next().done) return true;
     for (const node of this.freed.inOrder("spread")) {
-      if (this.findKind(node.available, (kind) => kind.fitsOn(node, nowMs))) return true;
+      if (this.findKind(node, (kind) => kind.fitsOn(node, nowMs))) return true;
     }
     return false;
   }
 
-  /** The kinds that have room on some node that is `open` to them. */
-  kindsWithRoom(nowMs: number, open: (demand: Demand, node: Node) => boolean): Kind[] {
-    this.settle(nowMs);
-    const found: Kind[] = [];
+  /** The lanes that have room on some node, within its fence if it has one; or nothing if they are more than `most`. */
+  lanesWithRoom(nowMs: number, fenceOn: (node: Node) => Fence | undefined, most: number): Lane[] | undefined {
+    const found = new Set<Kind>();
+    let lanes = 0;
+    const overflows = (kind: Kind): boolean => {
+      if (!found.has(kind)) lanes += kind.lanes.size;
+      found.add(kind);
+      return lanes > most;
+    };
+    for (const node of this.freed.inOrder("spread")) {
+      const fence = fenceOn(node);
+      if (this.findKind(node, (kind) => kind.passes(fence) && kind.fitsOn(node, nowMs) && overflows(kind)))
+        return undefined;
+    }
     for (const kind of this.hopeful) {
       for (const node of kind.spots ? this.checkSpots(kind, kind.spots, nowMs) : this.search(kind, "spread", nowMs)) {
-        if (!open(kind.demand, node)) continue;
-        found.push(kind);
+        if (!kind.passes(fenceOn(node))) continue;
+        if (overflows(kind)) return undefined;
         break;
       }
     }
-    return found;
+    return [...found].flatMap((kind) => [...kind.lanes]);
   }
 
-  /** Notes each freed node with the kinds that it still has room for. After a pass, that is seldom any. */
-  settle(nowMs: number): void {
+  /**
+   * Notes each freed node with the kinds that it still has room for. After a pass that is seldom any, unless the node
+   * is held, and such a node is cheaper to look at again.
+   */
+  settle(nowMs: number, isHeld: (node: Node) => boolean): void {
     for (const node of this.freed.size > 0 ? [...this.freed.inOrder("spread")] : []) {
+      if (this.freed.size <= MOST_SPOTS && isHeld(node)) continue;
       this.freed.delete(node);
-      this.findKind(node.available, (kind) => {
+      this.findKind(node, (kind) => {
         const { spots } = kind;
         if (!spots || !kind.fitsOn(node, nowMs) || spots.includes(node)) return false;
         if (spots.length === 0) this.hopeful.add(kind);
@@ -132,9 +166,8 @@ export class Vacancies {
     return firstPlace(this.smallestFirst.length, (at) => (this.smallestFirst[at] as Kind).milliCpus >= milliCpus);
   }
 
-  /** Tries the kinds that are small enough for `room`, until `test` holds for one. */
-  private findKind(room: Resources, test: (kind: Kind) => boolean): boolean {
-    const [milliCpus, memory] = [Math.max(0, room[MILLI_CPUS] ?? 0), Math.max(0, room[MEMORY] ?? 0)];
+  /** Tries the kinds that are small enough for a node, until `test` holds for one. */
+  private findKind({ spareMilliCpus: milliCpus, spareMemory: memory }: Node, test: (kind: Kind) => boolean): boolean {
     for (const kind of this.smallestFirst) {
       if (kind.milliCpus > milliCpus) break;
       if (kind.memory <= memory && test(kind)) return true;

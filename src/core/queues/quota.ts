@@ -1,4 +1,5 @@
-import { excess, type Resources, sum, toResources } from "../../model/resources.ts";
+import { accumulate, type Resources, toResources } from "../../model/resources.ts";
+import type { Submitter } from "../scheduling/backlog.ts";
 
 /** A cap on a queue's subtree, or on one user or group within it, and what counts against that cap. */
 export class Quota {
@@ -10,6 +11,8 @@ export class Quota {
   readonly earmarked: Record<string, number> = {};
   /** The running applications, each with its number of seated jobs. */
   readonly applications = new Map<object, number>();
+  /** Those whose waiting work it blocks whole. */
+  readonly parked = new Set<Submitter>();
 
   constructor(
     readonly queue: string,
@@ -26,6 +29,13 @@ export class Quota {
     return this.person ? `the limit of ${this.person} in ${this.queue}` : `the maximum of ${this.queue}`;
   }
 
+  charge(account: "used" | "earmarked", resources: Resources, sign: 1 | -1): void {
+    accumulate(this[account], resources, sign);
+    if (sign > 0 || this.parked.size === 0) return;
+    for (const submitter of this.parked) submitter.moved();
+    this.parked.clear();
+  }
+
   hasSeatFor(application: object): boolean {
     return this.applications.size < this.maxApplications || this.applications.has(application);
   }
@@ -38,6 +48,11 @@ export class Quota {
 
   /** The resource in which `request` would pass the cap if `besides` were in use too. */
   lacks(request: Resources, besides: Resources = this.earmarked): string | undefined {
-    return this.capped ? excess(sum(this.used, besides), request, this.max) : undefined;
+    for (const name in this.max) {
+      const wanted = request[name] ?? 0;
+      if (wanted > 0 && (this.used[name] ?? 0) + (besides[name] ?? 0) + wanted > (this.max[name] as number))
+        return name;
+    }
+    return undefined;
   }
 }

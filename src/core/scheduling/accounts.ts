@@ -12,7 +12,7 @@ function chargeFirm(job: Job, resources: Resources, sign: Sign): void {
 
 export function chargeQuotas({ job, record }: Attempt, sign: Sign): void {
   if (record.reservation !== null) return;
-  for (const quota of job.quotas) accumulate(quota.used, record.resources, sign);
+  for (const quota of job.quotas) quota.charge("used", record.resources, sign);
   if (record.stopCause === null) chargeFirm(job, record.resources, sign);
 }
 
@@ -22,7 +22,7 @@ export function chargeSeat(job: Job, sign: Sign): void {
 
 export function earmark(job: Job, seats: readonly Seat[], sign: Sign): void {
   const total = totalOf(seats);
-  for (const quota of job.quotas) accumulate(quota.earmarked, total, sign);
+  for (const quota of job.quotas) quota.charge("earmarked", total, sign);
   chargeFirm(job, total, sign);
 }
 

@@ -2,6 +2,7 @@ import type { AttemptRecord, StandingRecord } from "../../model/records.ts";
 import { accumulate, dominantShare, type Resources, sum } from "../../model/resources.ts";
 import { firstPlace } from "../heap.ts";
 import type { Job } from "../jobs/job.ts";
+import type { Quota } from "../queues/quota.ts";
 import { Ranked } from "../ranked.ts";
 import type { Demand } from "./demand.ts";
 
@@ -51,7 +52,10 @@ export class Submitter {
 
   /** A quota without room for this has none for any of their waiting work. */
   get least(): Resources {
-    this.knownLeast ??= floorOf([...this.lanes.values()].map(({ demand }) => demand.total));
+    if (this.knownLeast) return this.knownLeast;
+    const lanes = [...this.lanes.values()];
+    const haveSameLimits = new Set(lanes.map(({ jobs }) => `${jobs[0]?.record.groups}`)).size === 1;
+    this.knownLeast = haveSameLimits ? floorOf(lanes.map(({ demand }) => demand.total)) : {};
     return this.knownLeast;
   }
 
@@ -105,7 +109,13 @@ export class Submitter {
     return Math.min(limitMs, runs.reduce((total, runMs) => total + runMs) / runs.length);
   }
 
-  private moved(): void {
+  /** Leaves them out of the order until the limit that they are at has room, or their own work changes. */
+  parkAt(limit: Quota): void {
+    limit.parked.add(this);
+    this.backlog.submittersIn(false).move(this, false);
+  }
+
+  moved(): void {
     this.backlog.submittersIn(false).move(this, this.lanes.size > this.preemptibleLanes);
     this.backlog.submittersIn(true).move(this, this.preemptibleLanes > 0);
   }

@@ -44,23 +44,28 @@ export function extraGraceMs(graceMs: number): number {
   return Math.max(0, graceMs - DEFAULT_STOP_GRACE_MS);
 }
 
+/** Equal demands are one object, as a hundred thousand waiting jobs may have a handful between them. */
+const known = new Map<string, Demand>();
+const MOST_KNOWN = 10_000;
+const LONGEST_KNOWN = 2048;
+
 export function demandOf(definition: JobDefinition): Demand {
-  const { preemptible, atMostOnce, stopGraceMs: graceMs } = definition;
-  const limitMs = definition.timeLimitMs ?? Number.POSITIVE_INFINITY;
+  const { preemptible, atMostOnce, stopGraceMs: graceMs, timeLimitMs } = definition;
+  const copies = definition.verify?.copies ?? 1;
+  const key = JSON.stringify([timeLimitMs, graceMs, preemptible, atMostOnce, copies, definition.parts]);
+  const same = known.get(key);
+  if (same) return same;
+
+  const limitMs = timeLimitMs ?? Number.POSITIVE_INFINITY;
   const total: Record<string, number> = {};
-  let key = `${limitMs} ${graceMs} ${preemptible} ${atMostOnce}`;
   let size = 0;
   const parts = definition.parts.map(({ shape, count }) => {
-    const shapeKey = JSON.stringify(shape);
     accumulate(total, shape.resources, count);
-    key += ` ${count}${shapeKey}`;
     size += count;
-    return { shape, shapeKey, count };
+    return { shape, shapeKey: JSON.stringify(shape), count };
   });
-  const plannedMs = limitMs + extraGraceMs(graceMs);
-  const exclusive = parts.some(({ shape }) => shape.exclusive);
   const sharesNodes = size > 1 && parts[0]?.shape.pod !== undefined;
-  return {
+  const demand = {
     key,
     parts,
     size,
@@ -69,12 +74,15 @@ export function demandOf(definition: JobDefinition): Demand {
     total,
     limitMs,
     graceMs,
-    plannedMs,
-    exclusive,
+    plannedMs: limitMs + extraGraceMs(graceMs),
+    exclusive: parts.some(({ shape }) => shape.exclusive),
     preemptible,
     atMostOnce,
-    copies: definition.verify?.copies ?? 1,
+    copies,
   };
+  if (known.size === MOST_KNOWN) known.clear();
+  if (key.length <= LONGEST_KNOWN) known.set(key, demand);
+  return demand;
 }
 
 export function seatOn(node: Node, shape: Shape): Seat {

@@ -1,8 +1,9 @@
 import type { Shape } from "../../model/records.ts";
-import { accumulate, covers, type Resources, sum } from "../../model/resources.ts";
+import { accumulate, covers, MEMORY, MILLI_CPUS, type Resources, sum } from "../../model/resources.ts";
 import { Heap } from "../heap.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
+import type { Fence } from "../nodes/vacancies.ts";
 import type { State } from "../state.ts";
 import { affordableSeats } from "./affordable.ts";
 import { type DemandPart, type Seat, seatOn } from "./demand.ts";
@@ -18,8 +19,6 @@ const MOST_HOLDS = 16;
 export const SHORT_WORK_MS = 600_000;
 
 const MOST_ROUNDS = 8;
-
-type Asker = Pick<Job, "demand" | "reservation">;
 
 /** One node of a hold. `spare` is what the held job will not need there, as of the node's `attempts` when it was found. */
 interface Held {
@@ -66,7 +65,7 @@ export class Holds {
   }
 
   /** The hold that a job's task would delay by taking a seat now. */
-  inTheWay(job: Asker, { node, booking }: Seat): Hold | undefined {
+  inTheWay(job: Job, { node, booking }: Seat): Hold | undefined {
     const held = this.byNode.get(node);
     if (!held) return undefined;
     const { atMs } = held.hold;
@@ -77,6 +76,21 @@ export class Holds {
     const crowded =
       Number.isFinite(atMs) && !job.reservation && firstConflict(node, both, { fromMs: atMs, lengthMs: 1 });
     return crowded ? held.hold : undefined;
+  }
+
+  has(node: Node): boolean {
+    return this.byNode.has(node);
+  }
+
+  /** Rules out most of what `inTheWay` would, and nothing else. */
+  fenceOn(node: Node): Fence | undefined {
+    const held = this.byNode.get(node);
+    if (!held) return undefined;
+    const { atMs } = held.hold;
+    const spare = this.spareOn(node, held);
+    const [milliCpus, memory] = [Math.max(0, spare[MILLI_CPUS] ?? 0), Math.max(0, spare[MEMORY] ?? 0)];
+    const gapMs = Number.isFinite(atMs) ? atMs - this.state.nowMs : SHORT_WORK_MS;
+    return { gapMs, milliCpus, memory, reserved: node.reservations.size > 0 };
   }
 
   /** Within a round, a node's attempts only grow in number. */
@@ -93,7 +107,7 @@ export class Holds {
     return room;
   }
 
-  private endsBefore({ demand, reservation: own }: Asker, node: Node, booking: Resources, atMs: number): boolean {
+  private endsBefore({ demand, reservation: own }: Job, node: Node, booking: Resources, atMs: number): boolean {
     const { nowMs } = this.state;
     if (!Number.isFinite(atMs)) return demand.plannedMs <= SHORT_WORK_MS;
     // Work that a reservation will clear away by then ends in time too.

@@ -20,9 +20,10 @@ export function schedule(state: State): void {
     reservation.passDue = budget.placements <= 0;
   }
   const leaving = state.leaving.size;
-  new Round(state, { reservation: null, preemptible: false }, budget).run();
+  const round = new Round(state, { reservation: null, preemptible: false }, budget);
+  round.run();
   if (vacancies.preemptibleLanes > 0) new Round(state, { reservation: null, preemptible: true }, budget).run();
-  vacancies.settle(state.nowMs);
+  vacancies.settle(state.nowMs, (node) => round.holds.has(node));
   // A victim may leave more than its room needs, which a job that was passed over earlier can count on.
   state.passDue = budget.placements <= 0 || state.leaving.size > leaving;
 }

@@ -1,10 +1,9 @@
 import type { Job } from "../jobs/job.ts";
-import type { Node } from "../nodes/node.ts";
 import { DEFAULT_POLICY } from "../queues/queue.ts";
 import type { Reservation } from "../reservations/reservation.ts";
 import type { State } from "../state.ts";
 import type { Lane } from "./backlog.ts";
-import { type Demand, seatOn, totalOf } from "./demand.ts";
+import { totalOf } from "./demand.ts";
 import { place } from "./gate.ts";
 import { Holds } from "./holds.ts";
 import { type Shortlist, shortlist } from "./leaf-order.ts";
@@ -36,12 +35,14 @@ export function stepPast({ lane }: Job, { quota, resource }: QuotaObstacle): Ste
   const { submitter } = lane as Lane;
   if (resource === null) return "next-lane";
   if (quota.person === null && quota.lacks(submitter.backlog.least)) return "next-leaf";
-  return quota.lacks(submitter.least) ? "next-submitter" : "next-lane";
+  if (!quota.lacks(submitter.least)) return "next-lane";
+  if (quota.person !== null) submitter.parkAt(quota);
+  return "next-submitter";
 }
 
 /** Offers capacity to each demand in turn. One that cannot start may preempt, or else gets a hold. */
 export class Round {
-  private readonly holds: Holds;
+  readonly holds: Holds;
   private readonly preempts: boolean;
   /** Room only shrinks during a round, so what has found none need not look again. */
   private readonly homeless = new Set<string>();
@@ -93,15 +94,14 @@ export class Round {
     if (step === "served") this.misses = 0;
     else if (holds.full || scope.preemptible) this.misses++;
     if (this.misses < this.patience || this.preempts || scope.reservation) return false;
-    const isOpen = (demand: Demand, node: Node): boolean =>
-      demand.preemptible === scope.preemptible &&
-      demand.parts.some(({ shape }) => !holds.inTheWay({ demand, reservation: null }, seatOn(node, shape)));
-    const kinds = state.index.vacancies.kindsWithRoom(state.nowMs, isOpen);
-    const lanes = kinds.reduce((count, kind) => count + kind.lanes.size, 0);
-    const isShort = lanes <= this.patience * LANES_PER_OFFER;
+    const lanes = state.index.vacancies.lanesWithRoom(
+      state.nowMs,
+      (node) => holds.fenceOn(node),
+      this.patience * LANES_PER_OFFER,
+    );
     this.patience *= 4;
-    if (isShort) this.only = shortlist(kinds.flatMap((kind) => [...kind.lanes]));
-    return isShort;
+    if (lanes) this.only = shortlist(lanes.filter(({ demand }) => demand.preemptible === scope.preemptible));
+    return lanes !== undefined;
   }
 
   private offer(job: Job): Step | undefined {

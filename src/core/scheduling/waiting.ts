@@ -1,10 +1,15 @@
 import type { Job } from "../jobs/job.ts";
 import type { State } from "../state.ts";
 
-/** Where applications are capped, a job that has a place under the cap, or shares one, is unlike those that need one. */
+/**
+ * Jobs submitted from other groups have other limits. Where applications are capped, a job that has a place under the
+ * cap, or shares one, is unlike those that need one.
+ */
 function laneKey(job: Job): string {
-  if (job.reservation || !job.queue.capsApplications) return job.fitKey;
-  return `${job.fitKey} ${job.record.groups} ${job.app ? `app ${job.app.record.id}` : job.record.seated}`;
+  const { groups, seated } = job.record;
+  const key = groups.length > 0 ? `${job.fitKey} ${groups}` : job.fitKey;
+  if (job.reservation || !job.queue.capsApplications) return key;
+  return `${key} ${job.app ? `app ${job.app.record.id}` : seated}`;
 }
 
 export function leaveBacklog(state: State, job: Job): void {
