@@ -60,9 +60,6 @@ export type Input =
 
 export const NO_PAST: Past = { jobs: [], taskPages: [], ballots: [], steps: [], programs: [], apps: [] };
 
-/** So that a page of jobs of many shapes does not hold a large cluster up. */
-const MOST_LOOKS_AT_NODES = 5_000;
-
 function fire(state: State, timer: Timer): void {
   if (timer.kind === "node-silence") checkSilence(state, timer);
   else if (timer.kind === "app-linger") lingerEnded(state, timer);
@@ -251,8 +248,8 @@ export class Cluster implements Reader {
     return found && { ...found };
   }
 
-  why(jobs: JobId[]): WhyView[] {
-    const explainer = new Explainer(this.state, MOST_LOOKS_AT_NODES);
+  why(jobs: JobId[], mostLooksAtNodes?: number): WhyView[] {
+    const explainer = new Explainer(this.state, mostLooksAtNodes);
     return jobs.flatMap((id) => this.state.jobs.get(id) ?? []).map((job) => explainer.why(job));
   }
 }

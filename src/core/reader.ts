@@ -28,6 +28,6 @@ export interface Reader {
   whyPods(uids: string[]): PodReason[];
   /** That task's, or that of the lowest index that has one. */
   liveAttempt(job: JobId, index?: number): AttemptRecord | undefined;
-  /** Why each of these jobs waits. Those that are not live are left out. The first is always explained in full. */
-  why(jobs: JobId[]): WhyView[];
+  /** Why each of these jobs waits. Those that are not live are left out. Beyond the limit, reasons are general. */
+  why(jobs: JobId[], mostLooksAtNodes?: number): WhyView[];
 }

@@ -47,7 +47,7 @@ test("a long list of waiting jobs gets general reasons once it has cost enough, 
   for (let node = 0; node < 100; node++) c.join(`n${node}`, { cpus: 1 });
   c.submit("a", { array: 100 });
   const jobs = Array.from({ length: 60 }, (_, n) => c.submit("b", { time: `${n + 1}m` }));
-  const reasons = c.cluster.why(jobs).map(({ reason }) => reason);
+  const reasons = c.cluster.why(jobs, 5000).map(({ reason }) => reason);
   expect(reasons[0]).toBe(c.why(jobs[0]).reason);
   expect(reasons[59]).toBe(`it waits for room; berth why ${jobs[59]} says more`);
   expect(c.why(jobs[59]).reason).toMatch(/^on 100 of 100 suitable nodes/);

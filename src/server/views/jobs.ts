@@ -6,11 +6,14 @@ import type { Decider } from "../decider.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
 import { noSuchJob } from "../routes/job-refs.ts";
 
+/** So that a page of jobs of many shapes does not hold a large cluster up. */
+const MOST_LOOKS_AT_NODES = 5_000;
+
 /** Says why those of the jobs that wait do. That is not stored: it changes with everything else in the cluster. */
 export async function withReasons(decider: Decider, jobs: JobView[]): Promise<JobView[]> {
   const waiting = jobs.filter(({ state }) => state === "pending" || state === "suspended").map(({ id }) => id as JobId);
   if (waiting.length === 0) return jobs;
-  const whys = unwrap(await decider.read((reader) => reader.why(waiting)));
+  const whys = unwrap(await decider.read((reader) => reader.why(waiting, MOST_LOOKS_AT_NODES)));
   const reasons = new Map(whys.filter(({ code }) => code !== "running").map(({ job, reason }) => [job, reason]));
   return jobs.map((job) => (reasons.has(job.id) ? { ...job, reason: reasons.get(job.id) as string } : job));
 }
