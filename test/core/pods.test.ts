@@ -137,6 +137,12 @@ describe("preemption", () => {
     expect(c.jobOf("young").state).toBe("cancelled");
   });
 
+  test("gives the room up if its node is lost while a new leader waits for the bridge", () => {
+    const c = contested().restart().wait("2m");
+    expect(c.jobOf("due")).toMatchObject({ state: "pending", rooms: [] });
+    expect(c.remove("young").sync().bindAll()).toMatchObject({ due: "k1" });
+  });
+
   test("turns to another when a disruption budget spares one", () => {
     const c = contested();
     c.update({ spared: [c.take("evict").attempt] }).wait("1ms");

@@ -89,7 +89,8 @@ export function occupyRooms(state: State): void {
       if (!job.pins.has(room) || !isReady(state, job, room, seats)) continue;
       releaseRoom(state, job, room);
       const present = seats.map(({ node, shape }) => seatOn(node, shape));
-      if (!place(state, job, present)) settle(state, job);
+      // A pod that was loaded with its room may not be placed until the bridge has reported it.
+      if (!job.mayStart(state.nowMs) || !place(state, job, present)) settle(state, job);
     }
   }
 }
