@@ -48,7 +48,7 @@ test.each([1, 2])(
 
       const held = waiting.filter(({ hold }) => hold.length > 0);
       const unheld = NODES.filter((node) => !held.some(({ hold }) => hold.includes(node)) && !reserved.includes(node));
-      for (const { job, expectedStart } of held.filter(({ hold }) => hold.length === 1).slice(0, 2)) {
+      for (const { job, expectedStart } of held.filter(({ hold }) => hold.length === 1).slice(0, 8)) {
         const { resources } = c.job(job).definition.parts[0].shape;
         expect(Date.parse(expectedStart)).toBeLessThanOrEqual(
           Math.min(...unheld.map((node) => roomAtMs(c, node, resources))),
