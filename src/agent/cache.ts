@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Log } from "../model/host.ts";
 import { receive } from "../platform/bundles/digest.ts";
 import { makeDirectorySync } from "../platform/directories.ts";
-import { describeError, errorCode } from "./errors.ts";
+import { describeError, errorCode } from "../platform/errors.ts";
 import { jsonLink, readJsonLines } from "./json-lines.ts";
 import type { Granted, Wish } from "./launcher/files/errands.ts";
 

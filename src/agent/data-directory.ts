@@ -1,9 +1,9 @@
 import { chmodSync, openSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { makeDirectorySync } from "../platform/directories.ts";
+import { describeError, errorCode } from "../platform/errors.ts";
 import { sha256 } from "../platform/hash.ts";
 import { randomSecret } from "../platform/tokens.ts";
-import { describeError, errorCode } from "./errors.ts";
 
 /** The shortest limit of any system on a socket's path. */
 const SOCKET_PATH_BYTES = 103;

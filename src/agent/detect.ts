@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import type { Log } from "../model/host.ts";
 import type { Gpu, NodeInfo } from "../model/records.ts";
 import { InputError } from "../model/refusal.ts";
-import { errorCode } from "./errors.ts";
+import { errorCode } from "../platform/errors.ts";
 import { ownCgroup, readControl } from "./own-cgroups.ts";
 
 const ASK_TIMEOUT_MS = 30_000;

@@ -4,6 +4,7 @@ import { Dismissed } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { tryLock } from "../platform/lock.ts";
 import { createLog } from "../platform/log.ts";
+import { readToken } from "../platform/token-file.ts";
 import { Agent } from "./agent.ts";
 import { Cache, DEFAULT_CACHE_BYTES } from "./cache.ts";
 import { takeCalls } from "./calls.ts";
@@ -13,7 +14,7 @@ import type { ToLauncher } from "./launcher/messages.ts";
 import { connectLauncher, dialLauncher } from "./launcher-link.ts";
 import { probe } from "./replica-port.ts";
 import { Servers } from "./servers.ts";
-import { type AgentOptions, readToken, resolveSettings } from "./settings.ts";
+import { type AgentOptions, resolveSettings } from "./settings.ts";
 import { toLauncher, toPort } from "./tunnels.ts";
 
 export { retireLauncher } from "./launcher-link.ts";

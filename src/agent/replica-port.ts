@@ -4,7 +4,7 @@ import { connect, type Socket } from "node:net";
 import type { Cancel } from "../model/host.ts";
 import { formatDuration } from "../model/quantities.ts";
 import type { Probe } from "../model/service-spec.ts";
-import { describeError } from "./errors.ts";
+import { describeError } from "../platform/errors.ts";
 
 /** A program that listens on `localhost` may have taken either loopback address. `signal` also ends the socket. */
 export function connectReplica(port: number, signal: AbortSignal): Promise<Socket> {

@@ -7,12 +7,12 @@ import type { Cancel, Peer } from "../model/host.ts";
 import type { AttemptId, Hash } from "../model/ids.ts";
 import type { AgentMessage, ServerMessage } from "../model/protocol.ts";
 import { agentFor } from "../platform/dial.ts";
-import { describeError, errorCode } from "./errors.ts";
+import { describeError, errorCode } from "../platform/errors.ts";
+import { dialSocket, errorMessage } from "../platform/server-socket.ts";
 import type { ServerLink, StreamOrder, UploadResult } from "./host.ts";
 import type { Wish } from "./launcher/files/errands.ts";
 import type { LongOutput } from "./launcher/messages.ts";
 import type { OutputRequest } from "./launcher/output/serve.ts";
-import { dialSocket, errorMessage } from "./server-socket.ts";
 import { fromTask, type NearEnd, Tunnels } from "./tunnels.ts";
 
 const UPLOAD_STALL_MS = 120_000;

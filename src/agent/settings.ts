@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import type { z } from "zod";
 import packageJson from "../../package.json" with { type: "json" };
@@ -9,7 +8,6 @@ import { explain } from "../model/issues.ts";
 import * as names from "../model/names.ts";
 import { InputError } from "../model/refusal.ts";
 import { toResources } from "../model/resources.ts";
-import { parseToken } from "../platform/tokens.ts";
 import {
   detectCpus,
   detectGpus,
@@ -18,7 +16,6 @@ import {
   type RuntimeChoice,
   withGpuCount,
 } from "./detect.ts";
-import { describeError } from "./errors.ts";
 import type { AgentSettings } from "./host.ts";
 
 const MOST_GPUS = 1024;
@@ -46,20 +43,6 @@ export interface AgentOptions {
   tunnel?: string;
   /** The names of the agent's own variables that its tasks get. */
   taskEnv?: string[];
-}
-
-export function readToken(path: string, wanted: "join" | "bridge"): string {
-  let token: string;
-  try {
-    token = readFileSync(path, "utf8").trim();
-  } catch (error) {
-    throw new InputError(`cannot read the token file ${path}: ${describeError(error)}`);
-  }
-  const kind = parseToken(token)?.kind;
-  if (kind === wanted) return token;
-  const content = kind ? `a ${kind} token` : "no token";
-  const who = wanted === "join" ? "an agent" : "berth kube";
-  throw new InputError(`${path} holds ${content}; ${who} needs ${wanted}.token, from the server's data directory`);
 }
 
 export async function resolveSettings(options: AgentOptions, log: Log): Promise<Omit<AgentSettings, "secret">> {

@@ -4,7 +4,7 @@ import { connect, type Socket } from "node:net";
 import { addAbortSignal } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { KEEP_ALIVE_MS } from "../platform/dial.ts";
-import { describeError } from "./errors.ts";
+import { describeError } from "../platform/errors.ts";
 import type { Visit } from "./launcher/messages.ts";
 import { connectReplica } from "./replica-port.ts";
 

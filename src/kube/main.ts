@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { readToken } from "../agent/settings.ts";
 import { InputError } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { createLog } from "../platform/log.ts";
+import { readToken } from "../platform/token-file.ts";
 import { Bridge } from "./bridge.ts";
 import { ApiServer } from "./io/api-server.ts";
 import { Kubernetes } from "./io/kubernetes.ts";

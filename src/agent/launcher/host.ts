@@ -1,9 +1,8 @@
 import type { Harvest } from "../../model/file-spec.ts";
 import type { Clock, Log } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
-import type { Payload } from "../../model/job-spec.ts";
-import type { StartOrder } from "../../model/protocol.ts";
-import type { JournalRecord, Outputs, Packed, Sync } from "./messages.ts";
+import type { Launch } from "../../model/launch.ts";
+import type { JournalRecord, Outputs, Packed } from "./messages.ts";
 
 /** What a launcher needs from its machine. No method calls back before it has returned. */
 export interface LauncherHost {
@@ -38,12 +37,7 @@ export interface Processes {
   retain(exits: ({ attempt: AttemptId } & Outputs)[]): void;
 }
 
-export interface Launch {
-  order: StartOrder;
-  payload: Payload;
-  node: string;
-  runtime?: Sync["runtime"];
-}
+export type { Launch };
 
 export type StopSignal = "SIGTERM" | "SIGKILL";
 

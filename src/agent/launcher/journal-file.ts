@@ -1,6 +1,6 @@
 import { closeSync, openSync, readFileSync, renameSync, rmSync, writeFileSync, writeSync } from "node:fs";
 import type { Log } from "../../model/host.ts";
-import { describeError, errorCode } from "../errors.ts";
+import { describeError, errorCode } from "../../platform/errors.ts";
 import type { Journal } from "./host.ts";
 import type { JournalRecord } from "./messages.ts";
 

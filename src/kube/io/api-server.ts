@@ -2,8 +2,8 @@ import { type Agent, type ClientRequest, type IncomingMessage, request as plainR
 import { type RequestOptions, request as secureRequest } from "node:https";
 import { text } from "node:stream/consumers";
 import { KubeConfig } from "@kubernetes/client-node";
-import { describeError } from "../../agent/errors.ts";
 import { InputError } from "../../model/refusal.ts";
+import { describeError } from "../../platform/errors.ts";
 import type { Answer } from "../host.ts";
 
 /** Longer than the API server's own limit on a request, so that one which is given up on has ended there too. */

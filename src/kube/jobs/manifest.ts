@@ -1,8 +1,6 @@
 import type { V1Pod, V1SecurityContext, V1Volume } from "@kubernetes/client-node";
-import type { Launch } from "../../agent/launcher/host.ts";
-import { hostfileText, taskVariables } from "../../agent/launcher/processes/environment.ts";
-import { commandOf } from "../../agent/launcher/processes/programs.ts";
 import type { Presence } from "../../model/kube-spec.ts";
+import { commandOf, hostfileText, type Launch, taskVariables } from "../../model/launch.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Origin } from "../facts/pod.ts";
 import { quantitiesOf } from "../facts/resources.ts";

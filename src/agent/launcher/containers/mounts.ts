@@ -1,12 +1,12 @@
 import { chmodSync, chownSync, mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Container } from "../../../model/environment-spec.ts";
+import { hostfileText } from "../../../model/launch.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
-import { describeError } from "../../errors.ts";
+import { describeError } from "../../../platform/errors.ts";
 import type { Cargo } from "../files/cargo.ts";
 import type { Launch } from "../host.ts";
 import { type Account, withRightsOf } from "../processes/accounts.ts";
-import { hostfileText } from "../processes/environment.ts";
 import { checkDirectory } from "../processes/programs.ts";
 import { writeWithMode } from "../processes/scratch.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";

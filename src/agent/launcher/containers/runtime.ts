@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import type { NodeInfo } from "../../../model/records.ts";
-import { describeCode } from "../../errors.ts";
+import { describeCode } from "../../../platform/errors.ts";
 import type { Running } from "../host.ts";
 import { IS_ROOT, SYSTEM_PATH } from "../processes/accounts.ts";
 import { findProgram } from "../processes/programs.ts";

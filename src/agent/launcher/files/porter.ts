@@ -3,7 +3,7 @@ import { LIMITS } from "../../../model/limits.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { pack } from "../../../platform/bundles/pack.ts";
 import { Draft, type Place, reach, unpack } from "../../../platform/bundles/unpack.ts";
-import { describeError, errorCode } from "../../errors.ts";
+import { describeError, errorCode } from "../../../platform/errors.ts";
 import { asValue, type Done, type Errand, type Errands } from "./errands.ts";
 
 /**

@@ -1,18 +1,14 @@
 import { closeSync, constants, openSync, writeSync } from "node:fs";
 import { dirname } from "node:path";
-import { expandOutputPattern, type Placeholders, placeholdersAt } from "../../../model/placeholders.ts";
+import { type Launch, placeholdersOf } from "../../../model/launch.ts";
+import { expandOutputPattern } from "../../../model/placeholders.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
+import { describeError } from "../../../platform/errors.ts";
 import { forSystem } from "../../../platform/raw-text.ts";
-import { describeError } from "../../errors.ts";
-import type { Launch } from "../host.ts";
 import { type Account, withRightsOf } from "../processes/accounts.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 
 const { O_APPEND, O_CREAT, O_NOCTTY, O_NONBLOCK, O_TRUNC, O_WRONLY } = constants;
-
-export function placeholdersOf({ order, payload }: Launch): Placeholders | null {
-  return payload.placeholders ? { ...placeholdersAt(order, order.index, order.position), env: payload.env } : null;
-}
 
 export interface OutputName {
   name: string;

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync, unlinkSync, writeSync } from "node:fs";
 import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
-import { describeError } from "../../errors.ts";
+import { describeError } from "../../../platform/errors.ts";
 import type { KeptOutput, Piece } from "../messages.ts";
 
 /** A stretch of what a task wrote, `span` bytes long: in a file, or dropped for a reason, or told in a note. */

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
-import { errorCode } from "../../errors.ts";
+import { errorCode } from "../../../platform/errors.ts";
 import { MARK_VARIABLE, markedPids } from "./marks.ts";
 import { sendSignal, statusOf } from "./proc.ts";
 import { NOT_RUNNING, type Spawned, type Spawner, type SpawnPlan, type SpawnWatcher } from "./spawner.ts";

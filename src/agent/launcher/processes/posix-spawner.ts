@@ -1,5 +1,5 @@
 import { closeSync, fchownSync, openSync, readSync } from "node:fs";
-import { errorCode } from "../../errors.ts";
+import { errorCode } from "../../../platform/errors.ts";
 import type { StopSignal } from "../host.ts";
 import { MARK_VARIABLE } from "./marks.ts";
 import { OutputPipe } from "./pipe.ts";

@@ -1,9 +1,7 @@
 import { accessSync, constants, type Stats, statSync } from "node:fs";
-import { expandPlaceholders } from "../../../model/placeholders.ts";
+import type { Launch } from "../../../model/launch.ts";
+import { describeCode, describeError, errorCode } from "../../../platform/errors.ts";
 import { forSystem, hasRawBytes } from "../../../platform/raw-text.ts";
-import { describeCode, describeError, errorCode } from "../../errors.ts";
-import type { Launch } from "../host.ts";
-import { placeholdersOf } from "../output/output-file.ts";
 import type { Account } from "./accounts.ts";
 import type { Spawner } from "./spawner.ts";
 import { quoted, Unstartable } from "./unstartable.ts";
@@ -14,12 +12,6 @@ export interface Search {
   cwd: string;
   account: Account | null;
   node: string;
-}
-
-export function commandOf(launch: Launch): string[] {
-  const values = placeholdersOf(launch);
-  const command = launch.payload.commands[launch.order.part] ?? [];
-  return values ? command.map((argument) => expandPlaceholders(argument, values)) : command;
 }
 
 /** Container runtimes and Node's own spawn would replace such bytes, and so name another file. */

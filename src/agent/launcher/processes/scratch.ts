@@ -1,7 +1,7 @@
 import { chmodSync, chownSync, mkdtempSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { describeError } from "../../errors.ts";
+import { describeError } from "../../../platform/errors.ts";
 import { type Account, IS_ROOT, SYSTEM_PATH } from "./accounts.ts";
 import type { Spawner } from "./spawner.ts";
 import { Unstartable } from "./unstartable.ts";

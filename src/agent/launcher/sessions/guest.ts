@@ -4,7 +4,7 @@ import type { Cancel } from "../../../model/host.ts";
 import type { ExecRequest } from "../../../model/session-spec.ts";
 import type { ProcessExit } from "../../../platform/channel.ts";
 import { systemClock } from "../../../platform/clock.ts";
-import { describeError } from "../../errors.ts";
+import { describeError } from "../../../platform/errors.ts";
 import type { StopSignal } from "../host.ts";
 import type { Account } from "../processes/accounts.ts";
 import type { SpawnWatcher } from "../processes/spawner.ts";

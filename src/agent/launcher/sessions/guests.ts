@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import type { ExecRequest } from "../../../model/session-spec.ts";
-import { describeError } from "../../errors.ts";
+import { describeError } from "../../../platform/errors.ts";
 import type { StopSignal } from "../host.ts";
 import { refuseSession } from "./conduit.ts";
 import { Guest, type Venue } from "./guest.ts";

@@ -4,7 +4,7 @@ import { Writable } from "node:stream";
 import { ReadStream } from "node:tty";
 import type { OutputStream } from "../../../model/protocol.ts";
 import type { TerminalSize } from "../../../model/session-spec.ts";
-import { errorCode } from "../../errors.ts";
+import { errorCode } from "../../../platform/errors.ts";
 import type { Account } from "../processes/accounts.ts";
 import { OutputPipe } from "../processes/pipe.ts";
 import type { SpawnPlan, SpawnWatcher } from "../processes/spawner.ts";

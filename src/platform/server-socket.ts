@@ -2,9 +2,9 @@ import type { Agent as HttpAgent, IncomingMessage } from "node:http";
 import { WebSocket } from "ws";
 import type { Link, Peer } from "../model/host.ts";
 import type { ServerMessage } from "../model/protocol.ts";
-import { UNTRUSTED_SERVER } from "../platform/dial.ts";
-import { parseToken } from "../platform/tokens.ts";
+import { UNTRUSTED_SERVER } from "./dial.ts";
 import { describeError, errorCode } from "./errors.ts";
+import { parseToken } from "./tokens.ts";
 
 const LONGEST_FRAME_BYTES = 128 * 1024 * 1024;
 const LONGEST_ERROR_BYTES = 4096;
