@@ -13,7 +13,6 @@ import { NodeIndex } from "./nodes/node-index.ts";
 import { type CoreOrder, Outbox } from "./outbox.ts";
 import { QueueTree } from "./queues/tree.ts";
 import type { Reservation } from "./reservations/reservation.ts";
-import { SharedDemands } from "./scheduling/shared-demands.ts";
 import type { Latch, Step } from "./workflows/workflow.ts";
 
 export interface Settings {
@@ -38,7 +37,6 @@ export type Timer = { atMs: number } & (
 
 /** Everything that is live. The modules around this one are functions over it. */
 export class State {
-  readonly demands = new SharedDemands();
   readonly users = new Map<string, UserRecord>();
   readonly usersByToken = new Map<string, UserRecord>();
   readonly secrets = new Map<string, SecretRecord>();

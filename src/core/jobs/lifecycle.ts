@@ -37,7 +37,6 @@ function makerOf(state: State, { step, firedBy }: JobRecord): Job | undefined {
 export function enrol(state: State, job: Job): void {
   const { id, waitsFor, definition } = job.record;
   state.jobs.set(id, job);
-  job.demand = state.demands.share(job.demand);
   if (job.record.service && !job.record.cancelled) state.services.set(job.record.name, job);
   if (job.record.schedule) state.schedules.set(scheduleKey(job.record), job);
   if (job.record.kind === "pod") state.kube.enrol(job);
