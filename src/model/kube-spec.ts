@@ -62,6 +62,8 @@ const claim = z.strictObject({
   timeLimitMs: durationMs.min(1).nullable(),
   graceMs: durationMs,
   mayBePreempted: z.boolean(),
+  /** Its `preemptionPolicy` is `Never`. */
+  neverPreempts: z.literal(true).optional(),
   siting,
   /** Why it must not be bound: a scheduling gate, or a constraint that Berth does not evaluate. */
   blocked: text.nullable(),

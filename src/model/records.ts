@@ -36,7 +36,7 @@ export interface Shape {
   /** Books the node's whole capacity, and is charged for it. */
   exclusive?: true;
   /** For Kubernetes' nodes alone. `apart`: no two tasks of its part share a node. */
-  pod?: Siting & { apart?: true };
+  pod?: Siting & { apart?: true; neverPreempts?: true };
   /** For those nodes too. */
   portable?: true;
 }

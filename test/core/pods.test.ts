@@ -143,6 +143,17 @@ describe("preemption", () => {
     expect(c.remove("young").sync().bindAll()).toMatchObject({ due: "k1" });
   });
 
+  test("is never for a pod whose policy forbids it, and such a pod holds up no other", () => {
+    const c = kubeStory()
+      .kubeNode("k1", 2)
+      .queues([{ name: "low" }, { name: "high", guaranteed: { cpus: 2 } }]);
+    c.pod("old", { queue: "low" }).pod("young", { queue: "low" }).bindAll();
+    c.pod("meek", { queue: "high", app: "other", neverPreempts: true });
+    expect(c.wait("30s").take("evict")).toBeUndefined();
+    expect(c.pod("due", { queue: "high", app: "other" }).wait("30s").take("evict").uid).toBe("young");
+    expect(c.remove("young").bindAll()).toEqual({ old: "k1", due: "k1" });
+  });
+
   test("turns to another when a disruption budget spares one", () => {
     const c = contested();
     c.update({ spared: [c.take("evict").attempt] }).wait("1ms");

@@ -22,7 +22,9 @@ function blankJob({ settings }: State): NonNullable<typeof blank> {
   return blank;
 }
 
-export function podShape(resources: Resources, pod: Siting & { apart?: true }): Shape {
+/** `neverPreempts` is part of the shape so that such a pod has a lane of its own, and holds up none that may preempt. */
+export function podShape(resources: Resources, siting: Siting & { apart?: true }, { neverPreempts }: PodClaim): Shape {
+  const pod = neverPreempts ? { ...siting, neverPreempts } : siting;
   return { resources: Object.fromEntries(sorted(resources).filter(([, amount]) => amount > 0)), pod };
 }
 
@@ -51,7 +53,7 @@ export function definePods(state: State, parts: Part[], claim: PodClaim): JobDef
 }
 
 export function definePod(state: State, { resources }: PodFacts, claim: PodClaim): JobDefinition {
-  return definePods(state, [{ shape: podShape(resources, claim.siting), count: 1 }], claim);
+  return definePods(state, [{ shape: podShape(resources, claim.siting, claim), count: 1 }], claim);
 }
 
 /** Only the kubelet can end a pod in time, so a queue's maximum is a condition of entry. */

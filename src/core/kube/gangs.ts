@@ -25,7 +25,7 @@ function form(state: State, gang: Gang, past: Past): void {
   const { claim } = facts;
   const { groups, timeoutMs, soft } = facts.claim.gang;
   const parts = groups.map(({ resources, siting, apart, count }) => ({
-    shape: podShape(resources, apart ? { ...siting, apart } : siting),
+    shape: podShape(resources, apart ? { ...siting, apart } : siting, claim),
     count,
   }));
   // Without a limit, as its pods may have none: a short one would be a way past every hold.

@@ -23,9 +23,14 @@ export function anyoneMayPreempt(state: State): boolean {
   return false;
 }
 
+function neverPreempts({ demand }: Job): boolean {
+  return demand.parts[0]?.shape.pod?.neverPreempts === true;
+}
+
 /** When a job may first take from other queues, if its queue is below its guarantee. */
 export function preemptsAtMs(state: State, job: Job): number | undefined {
-  if (!state.queues.preempts || huntingGrounds(job, job.demand.total).size === 0) return undefined;
+  if (!state.queues.preempts || neverPreempts(job) || huntingGrounds(job, job.demand.total).size === 0)
+    return undefined;
   return job.queuedAtMs + job.queue.policy.preemptionDelayMs;
 }
 
@@ -39,6 +44,7 @@ function countedOn(state: State, job: Job, seats: Seat[]): Attempt[] {
 
 /** Stops other work for a blocked job, if that is allowed and would let it start, and keeps the room for it. */
 export function makeRoom(state: State, job: Job, holds: Holds): boolean {
+  if (neverPreempts(job)) return false;
   // Which nodes a verified job can use depends on where its last copy went, so it makes one room at a time.
   if (job.record.rooms.length === (job.poll ? 1 : MOST_ROOMS_PER_JOB) || !state.index.couldHost(job.demand))
     return false;

@@ -64,6 +64,7 @@ function claimOf(pod: V1Pod, mirror: Mirror): PodClaim {
     graceMs: millisecondsOf(spec?.terminationGracePeriodSeconds ?? 30),
     mayBePreempted:
       (annotation(metadata, "allow-preemption") ?? annotation(priorityClass, "allow-preemption")) !== "false",
+    ...(spec?.preemptionPolicy === "Never" && { neverPreempts: true }),
     siting,
     blocked: blocked === undefined ? null : clip(blocked),
     group: annotation(metadata, "task-group-name") ?? null,
