@@ -48,9 +48,13 @@ function contradiction(spec: JobSpec): string | undefined {
 }
 
 function endingContradiction(spec: JobSpec): string | undefined {
-  const { warning, timeLimitMs = Number.POSITIVE_INFINITY } = spec;
   if (spec.requeueOnTimeout && spec.atMostOnce) return "a job that is requeued on timeout cannot be at-most-once";
   if (spec.maxFailures && (gangSize(spec) ?? 1) > 1) return "a gang's ranks fail together, so it takes no max-failures";
+  return warningContradiction(spec.warning, spec.timeLimitMs ?? Number.POSITIVE_INFINITY);
+}
+
+/** A task would be warned as it starts, and one that is then requeued would never get any work done. */
+export function warningContradiction(warning: { leadMs: number } | undefined, timeLimitMs: number): string | undefined {
   return warning && warning.leadMs >= timeLimitMs
     ? `a warning ${formatDuration(warning.leadMs)} ahead needs a time limit longer than that, not ${formatDuration(timeLimitMs)}`
     : undefined;

@@ -41,6 +41,17 @@ describe("a change", () => {
     expect(change(c.wait("2s"), "ann", id, { timeLimitMs: 1000 }).refusal.message).toContain("has run for 2s");
   });
 
+  test("of time leaves room for the warning, as a queue's default must", () => {
+    const c = scenario()
+      .queues([{ name: "default", defaultTimeMs: ms("5m") }])
+      .join("n1");
+    const warning = { signal: "SIGUSR1", leadMs: ms("5m") };
+    expect(c.trySubmit("ann", { warning }).refusal.message).toMatch(/5m ahead needs.*root.default gives/);
+    const id = c.submit("ann", { warning, time: "1h" });
+    expect(change(c, "ann", id, { timeLimitMs: ms("1m") }).refusal.message).toContain("longer than that, not 1m");
+    expect(change(c, "ann", id, { queue: "typo" }).refusal.message).toContain("there is no queue root.typo");
+  });
+
   test("of time is no way past a hold", () => {
     const c = scenario().join("n1", { cpus: 2 });
     c.submit("ann", { time: "1h" });

@@ -1,4 +1,5 @@
 import type { JobId } from "../../model/ids.ts";
+import { warningContradiction } from "../../model/job-checks.ts";
 import type { Needs } from "../../model/job-spec.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { formatDuration, formatSize } from "../../model/quantities.ts";
@@ -50,7 +51,7 @@ export function shapeOf(
 /** A queue's default is for batch work. Its maximum holds for replicas too, which are then started again. */
 export function timeLimitIn(
   { path, policy }: Queue,
-  { timeLimitMs: askedMs, service }: Pick<Submission, "timeLimitMs" | "service">,
+  { timeLimitMs: askedMs, service, warning }: Pick<Submission, "timeLimitMs" | "service" | "warning">,
 ): Result<number | null> {
   const { defaultTimeMs = Number.POSITIVE_INFINITY, maxTimeMs = Number.POSITIVE_INFINITY } = policy;
   if (askedMs !== null && askedMs > maxTimeMs) {
@@ -58,6 +59,9 @@ export function timeLimitIn(
     return refuse("over_limit", `a time limit of ${asked} is more than the ${most} that ${path} allows`);
   }
   const limitMs = askedMs ?? (service ? maxTimeMs : Math.min(defaultTimeMs, maxTimeMs));
+  const problem = warningContradiction(warning, limitMs);
+  if (problem)
+    return refuse("invalid", askedMs === null ? `${problem}, which ${path} gives to a job without --time` : problem);
   return ok(Number.isFinite(limitMs) ? limitMs : null);
 }
 

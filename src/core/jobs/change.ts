@@ -31,13 +31,6 @@ function termsOf({ record: { name, priority, queue, definition } }: Job): JobTer
 function destination(state: State, caller: UserRecord, job: Job, name: string): Result<string> {
   const { id, user, groups, queue } = job.record;
   if (fullPath(name) === queue) return ok(queue);
-  if (job.attempts.size > 0) {
-    const running = counted(job.attempts.size, "task");
-    return refuse(
-      "conflict",
-      `job ${id} has ${running} charged to ${queue}; suspend it, and move it when none is running`,
-    );
-  }
   const applicant = { user, groups, admin: caller.admin, queue: name, tags: {} };
   if (caller.admin && state.queues.get(fullPath(name))) return admitTo(state.queues, name, applicant);
   const path = chooseQueue(state.queues, applicant);
@@ -141,9 +134,16 @@ export function change(state: State, caller: UserRecord, request: Request<"chang
   if (!path.ok) return path;
   const queue = state.queues.preview(path.value);
   const moved = path.value !== from.queue;
+  if (moved && job.attempts.size > 0) {
+    const running = counted(job.attempts.size, "task");
+    return refuse(
+      "conflict",
+      `job ${id} has ${running} charged to ${from.queue}; suspend it, and move it when none is running`,
+    );
+  }
   const limit =
     moved || asked.timeLimitMs !== from.timeLimitMs
-      ? timeLimitIn(queue, { ...asked, service: null })
+      ? timeLimitIn(queue, { ...asked, service: null, warning: before.warning })
       : ok(from.timeLimitMs);
   if (!limit.ok) return limit;
   const to = { ...asked, queue: path.value, timeLimitMs: limit.value };
