@@ -1,4 +1,5 @@
 import type { Failure, Outcome } from "./run.ts";
+import { scenarioFor } from "./scenarios/all.ts";
 import type { Simulator } from "./simulator.ts";
 import { SITUATIONS, type Situation } from "./situations.ts";
 
@@ -19,6 +20,7 @@ export interface Campaign {
   simulatedMs: number;
   /** In how many seeds each situation arose. */
   reached: Map<Situation, number>;
+  /** By no seed, nor by the scenario that is then played for it. */
   neverReached: Situation[];
 }
 
@@ -46,6 +48,8 @@ export async function runCampaign(
   const work = async (): Promise<void> => {
     while (seeds < scope.seeds && failed.length < scope.mostFailures && performance.now() < untilMs) {
       const outcome = await simulator.seed(scope.from + seeds++);
+      // Only a traced run keeps its timeline.
+      if (outcome.failure) outcome.failure = (await simulator.seed(outcome.seed, true)).failure ?? outcome.failure;
       for (const situation of Object.keys(outcome.counts) as Situation[])
         reached.set(situation, (reached.get(situation) ?? 0) + 1);
       inputs.push(outcome.inputs);
@@ -56,7 +60,11 @@ export async function runCampaign(
     }
   };
   await Promise.all(Array.from({ length: scope.workers }, work));
-  const neverReached = SITUATIONS.filter((situation) => reached.get(situation) === 0);
+  const neverReached: Situation[] = [];
+  for (const situation of SITUATIONS.filter((each) => reached.get(each) === 0)) {
+    const scenario = scenarioFor(situation);
+    if (!scenario || (await simulator.scenario(scenario))) neverReached.push(situation);
+  }
   return {
     seeds,
     failed,

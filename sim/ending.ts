@@ -4,9 +4,11 @@ import type { AttemptId } from "../src/model/ids.ts";
 import type { Result } from "../src/model/refusal.ts";
 import { isServing, liveWhere } from "./checks/amounts.ts";
 import { checkReasons } from "./checks/p3-progress.ts";
+import { unreported, unsettledPod } from "./checks/pod-progress.ts";
 import { compareWithLeader } from "./checks/reload.ts";
 import { HOSTS_FLEET, NO_HAZARDS } from "./plan.ts";
 import { hostsOf, listHosts } from "./workload/fleets.ts";
+import { OPEN_QUEUES } from "./workload/queues.ts";
 import { mendService } from "./workload/services.ts";
 import { historyOf } from "./world/history.ts";
 import { ADMIN, Violation, type World } from "./world/world.ts";
@@ -47,11 +49,15 @@ function tidy(world: World): string | undefined {
     if (job.schedule) admin.send({ type: "cancel", jobs: [job.id], tasks: null });
     mendService(world, job);
   }
+  // The store does not show a pod that a queue has refused, so no queue is left with cause to.
+  if (world.kubernetes && JSON.stringify(tables.queues?.config) !== JSON.stringify(OPEN_QUEUES))
+    admin.send({ type: "applyQueues", config: OPEN_QUEUES });
   const listed = tables.fleets.get(HOSTS_FLEET)?.spec;
   if ((listed?.kind === "ssh" ? listed.hosts.length : 0) < hostsOf(world).length) listHosts(world, hostsOf(world));
   for (const { name: node, draining, info } of tables.nodes.values()) {
     if (!draining) continue;
-    if (!tables.fleets.get(info.fleet ?? "")?.removing) admin.send({ type: "undrainNode", node });
+    const member = tables.fleets.get(info.fleet ?? "")?.members.find(({ name }) => name === node);
+    if (member?.state !== "leaving") admin.send({ type: "undrainNode", node });
     // A replica that finds no room elsewhere stays until it is made to go.
     else if (liveWhere(tables, (attempt) => attempt.node === node && isServing(attempt)).length > 0)
       admin.send({ type: "drainNode", node, force: true });
@@ -85,8 +91,8 @@ function activity({ tables, nodes }: World): string | undefined {
 }
 
 async function stillBusy(world: World): Promise<string | undefined> {
-  const { tables, plan } = world;
-  const untidy = tidy(world) ?? activity(world);
+  const { tables, plan, kubernetes } = world;
+  const untidy = tidy(world) ?? activity(world) ?? (kubernetes && unsettledPod(kubernetes));
   if (untidy) return untidy;
   const { counters } = tables;
   const [nodes, whys] = await read(
@@ -104,11 +110,17 @@ async function stillBusy(world: World): Promise<string | undefined> {
 }
 
 function stillLive(world: World): string | undefined {
-  const { liveJobs, apps } = world.tables;
-  const jobs = [...liveJobs.keys()];
+  const {
+    kubernetes,
+    tables: { liveJobs, apps },
+  } = world;
+  const [live] = liveJobs.keys();
+  const jobs = [...liveJobs.values()].flatMap(({ id, kind }) => (kind === "pod" ? [] : id));
   if (jobs.length > 0 && world.callsOpen === 0) world.client(ADMIN).send({ type: "cancel", jobs, tasks: null });
+  for (const pod of [...(kubernetes?.pods.values() ?? [])]) kubernetes?.delete(pod);
   const app = [...apps.values()].find(({ state }) => state !== "completed");
-  return jobs.length > 0 ? `job ${jobs[0]} outlives its cancel` : app && `the application ${app.id} is ${app.state}`;
+  if (live) return `job ${live} outlives its cancel`;
+  return app ? `the application ${app.id} is ${app.state}` : kubernetes && unreported(kubernetes);
 }
 
 async function checkIdle(world: World): Promise<void> {

@@ -57,7 +57,10 @@ async function campaign(simulator: Simulator, { from, workers, failures, ...opti
   );
   const seconds = (performance.now() - beganMs) / 1000;
   console.log("   Seeds  Situation");
-  for (const [situation, count] of result.reached) console.log(`${`${count || "NEVER"}`.padStart(8)}  ${situation}`);
+  for (const [situation, count] of result.reached) {
+    const otherwise = result.neverReached.includes(situation) ? "NEVER" : "scenario";
+    console.log(`${`${count || otherwise}`.padStart(8)}  ${situation}`);
+  }
   console.log(
     `\n${result.seeds} seeds from ${from} in ${seconds.toFixed(1)} s: ${(result.simulatedMs / 3_600_000).toFixed(1)} simulated hours, ` +
       `with ${result.medianInputs} inputs and ${result.medianHeartbeats} heartbeats at the median.\n` +

@@ -3,6 +3,7 @@ import type { Blocks } from "../src/model/fleet-spec.ts";
 import type { NodeInfo } from "../src/model/records.ts";
 import type { ServerSettings } from "../src/server/leadership.ts";
 import { CLOCK_CHANGES } from "./calendar.ts";
+import type { KubeNodePlan } from "./kube/objects.ts";
 import type { Random } from "./random.ts";
 
 export const GIB = 2 ** 30;
@@ -27,12 +28,15 @@ export interface Hazards {
   replyLost: number;
   journalFull: number;
   providerFails: number;
+  kubeFails: number;
 }
 
 /** What a world is built from. */
 export interface Plan {
   servers: number;
   nodes: NodePlan[];
+  /** With these it has a Kubernetes cluster too, and a bridge. */
+  kubeNodes?: KubeNodePlan[];
   settings: ServerSettings;
   /** What a true wall clock shows as the run begins. */
   beginningMs: number;
@@ -44,7 +48,14 @@ export interface Plan {
   hazards: Hazards;
 }
 
-export const NO_HAZARDS: Hazards = { storeFails: 0, storeLags: 0, replyLost: 0, journalFull: 0, providerFails: 0 };
+export const NO_HAZARDS: Hazards = {
+  storeFails: 0,
+  storeLags: 0,
+  replyLost: 0,
+  journalFull: 0,
+  providerFails: 0,
+  kubeFails: 0,
+};
 
 interface Features {
   gpus?: number;
@@ -101,10 +112,17 @@ export function randomPlan(random: Random): Plan {
       runtime: random.chance(0.7),
     }),
   );
+  const kubeNodes = Array.from({ length: random.int(2, 4) }, (_, at) => ({
+    name: `k${at + 1}`,
+    milliCpus: random.oneOf(2000, 4000),
+    mostPods: random.oneOf(3, 110),
+    zone: random.oneOf("a", "a", "b"),
+  }));
   const { forwardMs, backMs } = CLOCK_CHANGES;
   return {
     servers: random.int(1, 3),
     nodes: nodes.map((node) => ({ ...node, lies: random.maybe(0.25, random.oneOf(0.3, 1)) })),
+    kubeNodes: random.maybe(0.2, kubeNodes),
     beginningMs: random.oneOf(NEW_YEAR_MS, forwardMs, backMs - HOUR_MS, backMs) - random.int(1000, 6000),
     settings: {
       leaseMs: random.oneOf(1000, 3000, 3000),
@@ -122,6 +140,7 @@ export function randomPlan(random: Random): Plan {
       replyLost: hazard(0.1),
       journalFull: hazard(0.1),
       providerFails: random.oneOf(0, 0.1, 0.4),
+      kubeFails: random.oneOf(0, 0.1, 0.3),
     },
   };
 }

@@ -2,11 +2,13 @@ import { sha256 } from "../src/platform/hash.ts";
 import type { Claim } from "./checks/check.ts";
 import { finish } from "./ending.ts";
 import { injectFaults } from "./faults.ts";
+import { injectKubeFaults } from "./kube/faults.ts";
 import { randomPlan } from "./plan.ts";
 import { Random } from "./random.ts";
 import type { Counts } from "./situations.ts";
 import { keepFleets } from "./workload/fleets.ts";
 import { People } from "./workload/people.ts";
+import { keepPods } from "./workload/pods.ts";
 import { keepSecrets } from "./workload/secrets.ts";
 import { keepServices } from "./workload/services.ts";
 import { Violation, World } from "./world/world.ts";
@@ -20,7 +22,15 @@ function isShort(seed: number): boolean {
 }
 
 /** All who act on the cluster in a seeded run. Each keeps at it until faults end. */
-const ACTORS = [keepFleets, keepSecrets, (world: World): void => new People(world).start(), keepServices, injectFaults];
+const ACTORS = [
+  keepFleets,
+  keepSecrets,
+  (world: World): void => new People(world).start(),
+  keepServices,
+  keepPods,
+  injectFaults,
+  injectKubeFaults,
+];
 
 export interface Failure {
   claim: Claim;
@@ -62,8 +72,7 @@ export async function runSeed(seed: number, traced: boolean, length: number): Pr
     await world.run(BUSY_MS, () => world.inputs >= inputs);
     world.faultsEndAtMs = world.agenda.nowMs;
   });
-  const told = failure && !traced ? (await runSeed(seed, true, length)).failure : null;
   const { inputs, heartbeats, counts, agenda, timeline } = world;
   const trace = traced ? { lines: timeline.lines(), digest: sha256(timeline.verbatim()) } : null;
-  return { seed, inputs, heartbeats, simulatedMs: agenda.nowMs, counts, failure: told ?? failure, trace };
+  return { seed, inputs, heartbeats, simulatedMs: agenda.nowMs, counts, failure, trace };
 }

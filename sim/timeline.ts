@@ -51,9 +51,9 @@ export class Timeline {
     return JSON.stringify(this.entries, (_, value) => (typeof value === "function" ? value() : value));
   }
 
-  /** The faults, the lines about the jobs, attempts, reservations and instances that a message names, and the last few. */
+  /** The faults, the lines about the jobs, attempts, pods, reservations and instances that a message names, and the last few. */
   excerpt(message: string): string[] {
-    const subjects = message.match(/\b(?:job|attempt) \d+|\br\d+\b|\bcloud-\d+-\d+/g) ?? [];
+    const subjects = message.match(/\b(?:job|attempt) \d+|\bpod u\d+|\br\d+\b|\bcloud-\d+-\d+/g) ?? [];
     const isRelated = new RegExp([...subjects.map((subject) => `\\b${subject}\\b`), " fault "].join("|"));
     const lines = this.lines();
     const last = lines.splice(-LINES.last);

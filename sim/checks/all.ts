@@ -3,6 +3,7 @@ import { applications } from "./applications.ts";
 import type { Check } from "./check.ts";
 import { fleets } from "./fleets.ts";
 import { lastRequests } from "./last-requests.ts";
+import { limits } from "./limits.ts";
 import { noOverbooking } from "./p1-overbooking.ts";
 import { nothingLost } from "./p2-acknowledged.ts";
 import { noSurpriseReruns } from "./p4-reruns.ts";
@@ -11,6 +12,7 @@ import { reservationsHonoured } from "./p6-reservations.ts";
 import { gangsWhole } from "./p7-gangs.ts";
 import { withinQuotas } from "./p8-quotas.ts";
 import { oneDecider } from "./p9-decider.ts";
+import { pods } from "./pods.ts";
 import { preemption } from "./preemption.ts";
 import { reloads } from "./reload.ts";
 import { schedules } from "./schedules.ts";
@@ -34,6 +36,8 @@ export function allChecks(world: World): Check[] {
     oneFairOrder,
     applications,
     preemption,
+    limits,
+    pods,
     services,
     lastRequests,
     fleets,

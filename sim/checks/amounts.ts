@@ -68,6 +68,7 @@ export function hasTaskFor(tables: Tables, { id, definition, counts }: JobRecord
 export function wantedBy(tables: Tables, job: JobRecord, nowMs: number): JobDefinition | undefined {
   const { definition, counts, cancelled, suspended, waitsFor } = job;
   if (counts.pending === 0 && !definition.verify) return undefined;
+  if (counts.failed >= (definition.maxFailures ?? Number.POSITIVE_INFINITY)) return undefined;
   if (cancelled || suspended || waitsFor.length > 0 || definition.parts.length === 0) return undefined;
   if (job.service) return nextReplica(tables, job, nowMs);
   const mostRunning = definition.gang ? 1 : (definition.maxParallel ?? Number.POSITIVE_INFINITY);
@@ -97,9 +98,10 @@ export interface Host {
 }
 
 export function fits({ info, beside }: Host, shape: Shape): boolean {
-  const { capacity, labels, gpus, fleet = "", runtime } = info;
-  const { resources, gpu, fleets, container, port } = shape;
-  if ((fleets && !fleets.includes(fleet)) || (container && !runtime)) return false;
+  const { capacity, labels, gpus, fleet = "", runtime, kube } = info;
+  const { resources, gpu, fleets, container, port, pod, portable } = shape;
+  if (fleets && !fleets.includes(fleet)) return false;
+  if (kube ? !portable || kube.taints.length > 0 : pod || (container && !runtime)) return false;
   for (const key in shape.labels) if (labels[key] !== shape.labels[key]) return false;
   if (overrun(resources, capacity) || overrun(total([...beside, { resources: bookingOn(info, shape) }]), capacity))
     return false;

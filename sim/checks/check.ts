@@ -6,6 +6,7 @@ import type { Reply } from "../../src/model/requests.ts";
 import type { StepRecord } from "../../src/model/workflow-records.ts";
 import type { Envelope } from "../../src/server/decider.ts";
 import type { Commit } from "../../src/store/store.ts";
+import type { Pod } from "../kube/kubernetes.ts";
 import type { Program } from "../world/machine.ts";
 import type { Node } from "../world/node.ts";
 import type { Tables } from "../world/tables.ts";
@@ -16,6 +17,8 @@ export type Claim =
   | `P${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9}`
   | "applications"
   | "preemption"
+  | "limits"
+  | "pods"
   | "services"
   | "fleets"
   | "secrets"
@@ -49,6 +52,12 @@ export interface Check {
   committed?(decision: Decision): void;
   /** An attempt's processes really began. */
   started?(task: Task): void;
+  /** A signal is about to reach a program that is still running. */
+  signalled?(task: Task, signal: string): void;
+  /** The bridge put a pod on a node, by binding or making it. */
+  bound?(pod: Pod): void;
+  /** A request to make a pod of this name arrives, whose sender will not learn what came of it. */
+  doubted?(name: string): void;
   /** A server sent a request to a replica (1), or that request ended (-1). */
   visited?(server: Program, attempt: AttemptId, change: 1 | -1): void;
   /** A message reached a node's agent. */

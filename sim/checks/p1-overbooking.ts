@@ -57,8 +57,9 @@ export function noOverbooking(world: World): Check {
 
   return {
     committed({ placed, ended }): void {
-      ended.forEach(checkEnd);
-      placed.forEach(checkPlacement);
+      // The nodes of Kubernetes are left to pods.ts.
+      for (const attempt of ended) if (!world.isKubeNode(attempt.node)) checkEnd(attempt);
+      for (const attempt of placed) if (!world.isKubeNode(attempt.node)) checkPlacement(attempt);
     },
     started({ node, order }): void {
       const resource = overbooked(

@@ -20,10 +20,13 @@ export function nothingLost(world: World): Check {
   const jobNames = new Set<string>();
   const tasks = new Map<AttemptId, Task>();
 
-  function checkOutcome({ id, state, reason, exitCode }: AttemptRecord): void {
+  function checkOutcome({ id, node, state, reason, exitCode }: AttemptRecord): void {
+    if (world.isKubeNode(node)) return;
     const task = tasks.get(id);
     const finished = task?.exitCode === 0 && !task.interrupted;
-    if (state !== "lost" && finished !== (state === "succeeded"))
+    // One that leaves after the warning of a stop may only have saved its work.
+    const inDoubt = state === "lost" || (task?.warnedAtMs.length && (state === "preempted" || state === "cancelled"));
+    if (!inDoubt && finished !== (state === "succeeded"))
       world.fail("P2", `attempt ${id} is stored as ${state}, but ${finished ? "finished" : "did not finish"} its work`);
     if (reason === "exit" && exitCode !== task?.exitCode) world.fail("P2", `attempt ${id} has the wrong exit code`);
   }
@@ -36,8 +39,8 @@ export function nothingLost(world: World): Check {
           world.fail("P2", `the request ${key} took effect after its client was told that it had not`);
         carriedOut.add(key);
       }
-      for (const { id, name, service, schedule, step, firedBy } of commit.jobs) {
-        if (before.get(id) || step || firedBy) continue;
+      for (const { id, name, kind, service, schedule, step, firedBy } of commit.jobs) {
+        if (before.get(id) || step || firedBy || kind === "pod") continue;
         if (jobNames.has(name) && !service && !schedule)
           world.fail("P2", `job ${id} is the second to come of the submission ${name}`);
         jobNames.add(name);

@@ -94,6 +94,8 @@ function trueReasons(world: World, job: JobRecord): Code[] {
 /** P3, once faults have stopped and only replicas run: whatever still waits cannot run, and says why. */
 export function checkReasons(world: World, answers: WhyView[]): void {
   for (const job of world.tables.liveJobs.values()) {
+    // See pod-progress.ts.
+    if (job.kind === "pod") continue;
     const why = answers.find((answer) => answer.job === job.id);
     const reasons = trueReasons(world, job);
     if (why && reasons.includes(why.code)) {

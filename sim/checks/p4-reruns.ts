@@ -18,12 +18,14 @@ interface Past {
 }
 
 /** A gang's ranks may end in several ways at once, and any of them may have been the one that decided. */
-function conclude(past: Past, { definition, service }: JobRecord): string | null {
+function conclude(past: Past, { definition, service, pod }: JobRecord): string | null {
   // The copies of a verified task are counted in verification.ts.
   if (service || definition.verify) return null;
   const some = (state: string): boolean => past.ended.some((attempt) => attempt.state === state);
   if (past.ended.every(({ state }) => state === "succeeded")) return "it succeeded";
   if (past.ended.some(({ stopCause }) => stopCause === "cancel")) return "it was cancelled";
+  if (pod && !some("failed")) return null;
+  if (definition.requeueOnTimeout && past.ended.some(({ reason }) => reason === "timeout")) return null;
   const cleared =
     definition.gang && past.ended.some(({ stopBy, stopCause }) => stopBy || (stopCause && stopCause !== "gang"));
   if ((some("preempted") || cleared) && !definition.atMostOnce) return null;
@@ -51,16 +53,18 @@ export function noSurpriseReruns(world: World): Check {
   }
 
   function objection(
-    { definition, cancelled, suspended, counts, step }: JobRecord,
+    { definition, cancelled, suspended, counts, step, pod }: JobRecord,
     past: Past,
     nowMs: number,
   ): string | null {
     if (past.running >= (definition.gang ? definition.taskCount : (definition.verify?.copies ?? 1)))
       return "it has a live attempt";
-    if (cancelled || suspended) return "its job is cancelled or suspended";
+    // A pod may be found bound, and being deleted, at one look.
+    if ((cancelled && !pod) || suspended) return "its job is cancelled or suspended";
     const { after, afterAny, startAtMs } = (step && tables.jobs.get(step.workflow)?.definition) ?? definition;
     if ((startAtMs ?? 0) > nowMs) return "its start time has not come";
     if (!definition.gang && counts.running > (definition.maxParallel ?? counts.running)) return "too many are running";
+    if (counts.failed >= (definition.maxFailures ?? Number.POSITIVE_INFINITY)) return "too many have failed";
     const met = after.every((id) => succeededJobs.has(id)) && afterAny.every((id) => endedJobs.has(id));
     return met ? past.closed : "a dependency is not met";
   }

@@ -108,6 +108,8 @@ export function oneFairOrder(world: World): Check {
   function checkPlacement(attempt: AttemptRecord, { before, placed, nowMs }: Decision): void {
     const served = jobOf(tables, attempt);
     const { gang } = served.definition;
+    // Pods that ask for the same still differ in whom they can live with.
+    if (served.kind === "pod") return;
     // A room was made for its job earlier.
     if (before.get(served.id)?.rooms.length) return;
     if (attempt.reservation !== null || (gang && attempt.position > 0)) return;

@@ -1,4 +1,6 @@
+import type { ClusterEvent } from "../../src/model/events.ts";
 import type { AttemptRecord, ReservationRecord } from "../../src/model/records.ts";
+import { isReachable } from "../world/contact.ts";
 import type { Node } from "../world/node.ts";
 import type { World } from "../world/world.ts";
 import { type Amounts, definitionOf, hasTaskFor, liveWhere, overrun, total, wantedBy, waysToHost } from "./amounts.ts";
@@ -58,28 +60,36 @@ function checkAdmission(world: World, attempt: AttemptRecord, nowMs: number): vo
   }
 }
 
+/** No running task gets a longer limit that ends inside a window which has its whole node. */
+function checkExtension(
+  world: World,
+  change: Extract<ClusterEvent, { type: "job.changed" }>,
+  { commit }: Decision,
+): void {
+  const { job, from, to, seq } = change;
+  const limitMs = to.timeLimitMs ?? Number.POSITIVE_INFINITY;
+  if (limitMs <= (from.timeLimitMs ?? limitMs)) return;
+  for (const { id, node, placedAtMs, placedSeq, reservation } of liveWhere(world.tables, (each) => each.job === job)) {
+    if (placedSeq > seq || reservation !== null) continue;
+    // One that this commit has touched may have been given the node afterwards.
+    for (const held of reservationsOn(world, node).filter((each) => !commit.reservations.includes(each)))
+      if (held.target.kind !== "part" && placedAtMs + limitMs > (held.startsMs[0] as number))
+        world.fail("P6", `attempt ${id} on ${node} is extended into ${held.name}`);
+  }
+}
+
 /** P6: bookings always leave a reservation its room, and on a node that can be reached, so do the real processes. */
 export function reservationsHonoured(world: World): Check {
-  const { tables, agenda, database } = world;
+  const { tables, agenda } = world;
   /** When each node was last given cause to stop something for a reservation. */
   const replannedAtMs = new Map<string, number>();
   let patrolling = false;
 
-  function isReachable({ name, contact, agent, launcher, machine }: Node): boolean {
-    if (!contact || !agent?.alive || !launcher?.program.alive || contact.acceptedAtMs < database.leasedAtMs)
-      return false;
-    const sinceMs = Math.max(
-      world.disturbedUntilMs,
-      agent.resumesAtMs,
-      launcher.program.resumesAtMs,
-      machine.isolatedUntilMs,
-    );
-    return contact.hasCaughtUpWith(Math.max(sinceMs, replannedAtMs.get(name) ?? 0));
-  }
+  const isInTouch = (node: Node): boolean => isReachable(node, replannedAtMs.get(node.name) ?? 0);
 
   function checkProcesses(node: Node): void {
     const open = reservationsOn(world, node.name).filter(({ state }) => state === "active");
-    if (open.length === 0 || !isReachable(node)) return;
+    if (open.length === 0 || !isInTouch(node)) return;
     const others = [...node.tasks]
       .map(({ order }) => order)
       .filter(({ attempt }) => !isBound(tables.attempts.get(attempt), open));
@@ -97,7 +107,7 @@ export function reservationsHonoured(world: World): Check {
   function checkUse({ id, name, state, target, nodes: slots, degraded }: ReservationRecord, nowMs: number): void {
     if (state !== "active" || degraded || target.kind === "part" || slots.some(({ removed }) => removed)) return;
     const nodes = slots.map((slot) => world.nodes.get(slot.name) as Node);
-    if (!nodes.every((node) => isReachable(node) && node.socket?.isWhole)) return;
+    if (!nodes.every((node) => isInTouch(node) && node.socket?.isWhole)) return;
     if (nodes.some((node) => reservationsOn(world, node.name).length !== 1)) return;
     if (liveWhere(tables, (attempt) => nodes.some((node) => node.name === attempt.node)).length > 0) return;
     for (const job of tables.liveJobs.values()) {
@@ -122,8 +132,7 @@ export function reservationsHonoured(world: World): Check {
       names.add(node);
       if (stopBy && endedAtMs === null) replannedAtMs.set(node, agenda.nowMs);
     }
-    for (const { nodes } of commit.reservations)
-      for (const { name } of nodes) if (world.nodes.has(name)) names.add(name);
+    for (const { nodes } of commit.reservations) for (const { name } of nodes) names.add(name);
     return names;
   }
 
@@ -132,7 +141,11 @@ export function reservationsHonoured(world: World): Check {
       if (tables.liveReservations.size === 0) return;
       const { commit, placed, nowMs } = decision;
       for (const attempt of placed) checkAdmission(world, attempt, nowMs);
-      for (const name of changedNodes(decision)) checkBookings(world, world.nodes.get(name) as Node, nowMs);
+      for (const name of changedNodes(decision)) {
+        const node = world.nodes.get(name);
+        if (node) checkBookings(world, node, nowMs);
+      }
+      for (const event of commit.events) if (event.type === "job.changed") checkExtension(world, event, decision);
       for (const reservation of tables.liveReservations.values()) checkUse(reservation, nowMs);
       if (!commit.events.some(({ type }) => type === "reservation.opened")) return;
       if (patrolling) for (const node of world.nodes.values()) checkProcesses(node);

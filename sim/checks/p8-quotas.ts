@@ -38,7 +38,7 @@ export function withinQuotas(world: World): Check {
         const job = jobOf(tables, attempt);
         if (attempt.reservation !== (job.reservation?.id ?? null))
           world.fail("P8", `attempt ${attempt.id} is charged wrongly`);
-        for (const cap of attempt.reservation === null ? capsOn(tables.queues, job) : []) {
+        for (const cap of attempt.reservation === null && !attempt.adopted ? capsOn(tables.queues, job) : []) {
           checkResources(attempt, cap);
           checkApplications(job, cap, decision);
         }

@@ -6,8 +6,8 @@ import { type Amounts, liveWhere, total } from "./amounts.ts";
 import type { Check } from "./check.ts";
 import { isWithin } from "./queues.ts";
 
-/** What a leader and a server that has just loaded must agree on. Connections are not stored, so they are left out. */
-function picture(reader: Reader): string[] {
+/** What a leader and a server that has just loaded must agree on. Connections and foreign pods are not stored. */
+function picture(world: World, reader: Reader): string[] {
   const inUse = (used: Amounts): unknown =>
     Object.entries(used)
       .filter(([, amount]) => amount !== 0)
@@ -15,7 +15,7 @@ function picture(reader: Reader): string[] {
   return [
     ...reader.nodes().map(({ name, state, used, attempts, reservations }) => {
       const stored = state === "disconnected" || state === "recovering" ? "ready" : state;
-      return [name, stored, inUse(used), attempts, reservations.toSorted()];
+      return [name, stored, world.isKubeNode(name) || inUse(used), attempts, reservations.toSorted()];
     }),
     ...reader.queues().map((queue) => ({ ...queue, used: inUse(queue.used) })),
     ...reader.reservations().toSorted((a, b) => a.id - b.id),
@@ -61,14 +61,14 @@ export function compareWithLeader(world: World, compared: () => void = () => {})
   const look = (reader: Reader): string[] => {
     const [unexplained] = reader.why([...tables.liveJobs.keys()]).filter(({ reason }) => reason === "");
     if (unexplained) world.fail("P3", `job ${unexplained.job} waits for no reason`);
-    return picture(reader);
+    return picture(world, reader);
   };
   leader?.program.after(0, async () => {
     const remembered = await leader.decider?.read(look);
     // The answer comes straight after the commit of all that it shows, so only a later leader can have written since.
     const loaded = remembered?.ok && database.epoch === epoch && reload(world);
     if (!loaded) return;
-    const stored = picture(loaded);
+    const stored = picture(world, loaded);
     const at = [...stored, ""].findIndex((line, place) => line !== (remembered.value[place] ?? ""));
     if (at >= 0) world.fail("reload", `the leader has ${remembered.value[at]}, and the store loads as ${stored[at]}`);
     checkUse(world, loaded);

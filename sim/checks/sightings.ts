@@ -37,9 +37,16 @@ export function sightings(world: World): Check {
     if (happened && situation) world.count(situation);
   };
 
+  function noteChange({ job, from, to }: Extract<ClusterEvent, { type: "job.changed" }>): void {
+    const extended = (to.timeLimitMs ?? 0) > (from.timeLimitMs ?? Number.POSITIVE_INFINITY);
+    countIf(to.queue !== from.queue, "a job moves to another queue");
+    countIf(extended && tables.jobs.get(job)?.counts.running, "a running job is extended");
+  }
+
   function noteEvent(event: ClusterEvent, { before, placed, ended }: Decision): void {
     countIf(true, BY_EVENT[event.type]);
     if (event.type === "job.retried") countIf(before.get(event.job)?.endedAtMs, "a person retries an ended job");
+    else if (event.type === "job.changed") noteChange(event);
     else if (event.type === "job.ended")
       countIf(event.reason?.includes("which it waits for"), "a dependency dooms a job");
     else if (event.type === "node.lost")
@@ -65,7 +72,10 @@ export function sightings(world: World): Check {
 
   function noteEnd(attempt: AttemptRecord): void {
     const { state, reason, stopCause, startedAtMs, restartCount } = attempt;
-    const { atMostOnce, retries } = jobOf(tables, attempt).definition;
+    const { definition, counts } = jobOf(tables, attempt);
+    const { atMostOnce, retries, requeueOnTimeout, maxFailures } = definition;
+    countIf(reason === "timeout" && requeueOnTimeout, "a task is requeued at its time limit");
+    countIf(counts.failed === maxFailures && counts.cancelled > 0, "a job is halted by its failures");
     countIf(reason, BY_REASON[reason ?? "exit"]);
     countIf(state === "lost" && atMostOnce, "an at-most-once task fails with its node");
     countIf(state === "succeeded" && stopCause === "cancel", "a task ends by itself while it is being cancelled");
@@ -93,8 +103,12 @@ export function sightings(world: World): Check {
           );
       }
     },
-    answered(_envelope, outcome): void {
+    answered({ request }, outcome): void {
       const refusal = !outcome.ok && outcome.error instanceof RefusedError ? outcome.error : undefined;
+      countIf(
+        request.type === "change" && refusal?.message.startsWith("the reservation"),
+        "an extension is refused for a reservation",
+      );
       countIf(refusal?.details.reservations, "a reservation is refused for what is in the way");
     },
   };

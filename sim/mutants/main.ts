@@ -9,6 +9,9 @@ import { MUTANTS } from "./mutants.ts";
 /** The tests show that these seeds are clean without a mutant. */
 const MOST_SEEDS = 200;
 
+/** Each has a copy of the source. */
+const MOST_THREADS = 8;
+
 function apply(root: string, { file, find, put }: Patch): void {
   const pieces = readFileSync(join(root, file), "utf8").split(find);
   if (pieces.length !== 2)
@@ -16,24 +19,23 @@ function apply(root: string, { file, find, put }: Patch): void {
   writeFileSync(join(root, file), pieces.join(put));
 }
 
-async function buildWith(patches: Patch[]): Promise<Simulator> {
-  const root = mkdtempSync(join(tmpdir(), "berth-mutant-"));
+/** Leaves the copy under `root` as it was, for the next mutant. */
+async function buildWith(root: string, patches: Patch[]): Promise<Simulator> {
+  const originals = patches.map(({ file }) => ({ file, text: readFileSync(join(root, file)) }));
   try {
-    for (const directory of ["src", "sim"]) cpSync(join(ROOT, directory), join(root, directory), { recursive: true });
     for (const patch of patches) apply(root, patch);
     return await Simulator.build(root);
   } finally {
-    rmSync(root, { recursive: true, force: true });
+    for (const { file, text } of originals) writeFileSync(join(root, file), text);
   }
 }
 
 /** Says where the mutant was caught, or throws. */
-async function hunt({ caughtBy, scenario, seed: first = 1, patches }: Mutant): Promise<string> {
-  const simulator = await buildWith(patches);
+async function hunt(root: string, { caughtBy, scenario, patches }: Mutant): Promise<string> {
+  const simulator = await buildWith(root, patches);
   const others = new Set<string>();
   try {
-    for (let tried = 0; tried < (scenario ? 1 : MOST_SEEDS); tried++) {
-      const seed = ((first - 1 + tried) % MOST_SEEDS) + 1;
+    for (let seed = 1; seed <= (scenario ? 1 : MOST_SEEDS); seed++) {
       const failure: Failure | null = scenario
         ? await simulator.scenario(scenario)
         : (await simulator.seed(seed)).failure;
@@ -54,9 +56,12 @@ const queue = wanted.values();
 let caught = 0;
 
 async function work(): Promise<void> {
+  const root = mkdtempSync(join(tmpdir(), "berth-mutant-"));
+  process.once("exit", () => rmSync(root, { recursive: true, force: true }));
+  for (const directory of ["src", "sim"]) cpSync(join(ROOT, directory), join(root, directory), { recursive: true });
   for (const mutant of queue) {
     try {
-      console.log(`caught  ${mutant.fault}\n        ${await hunt(mutant)}`);
+      console.log(`caught  ${mutant.fault}\n        ${await hunt(root, mutant)}`);
       caught++;
     } catch (error) {
       console.log(`FAILED  ${mutant.fault}\n        ${(error as Error).message}`);
@@ -64,6 +69,6 @@ async function work(): Promise<void> {
   }
 }
 
-await Promise.all(Array.from({ length: availableParallelism() }, work));
+await Promise.all(Array.from({ length: Math.min(MOST_THREADS, availableParallelism()) }, work));
 console.log(`\n${caught} of ${wanted.length} mutants were caught.`);
 process.exitCode = caught > 0 && caught === wanted.length ? 0 : 1;

@@ -12,10 +12,8 @@ export interface Mutant {
   fault: string;
   /** Being caught by some other check does not count. */
   caughtBy: Claim;
-  /** Without one, the seeds are tried in turn. */
+  /** Without one, the seeds are tried in turn. That suits a fault which one of the first few is sure to show. */
   scenario?: ScenarioName;
-  /** Where to begin among the seeds. It only saves time: the report names the seed that caught it. */
-  seed?: number;
   patches: Patch[];
 }
 

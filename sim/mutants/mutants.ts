@@ -1,8 +1,10 @@
+import { OF_CHANGES_AND_PODS } from "./changes-and-pods.ts";
 import { AFTER_PASS, type Mutant } from "./mutant.ts";
 import { OF_SERVICES_AND_FLEETS } from "./services-and-fleets.ts";
 import { OF_WORKFLOWS } from "./workflows.ts";
 
-const COMMIT = "await ledger.commit(epoch, { ...changes, requests, belongings });";
+/** Only the start of the call, so that what is committed can change. */
+const COMMIT = "await ledger.commit(epoch,";
 
 export const MUTANTS: Mutant[] = [
   {
@@ -65,7 +67,7 @@ export const MUTANTS: Mutant[] = [
   {
     fault: "oldest job first",
     caughtBy: "P5",
-    patches: [{ file: "src/core/scheduling/selector.ts", find: 'policy.order !== "fair"', put: "true" }],
+    patches: [{ file: "src/core/scheduling/leaf-order.ts", find: 'this.policy.order !== "fair"', put: "true" }],
   },
   {
     fault: "queues served in turn, whatever their shares",
@@ -92,20 +94,21 @@ export const MUTANTS: Mutant[] = [
     // The check belongs to the store. The contract tests make sure that the real ones have it.
     fault: "a missing epoch check in the store",
     caughtBy: "P9",
+    scenario: "leader-asleep",
     patches: [{ file: "sim/world/database.ts", find: "if (epoch !== this.epoch) throw", put: "if (false) throw" }],
   },
   {
     fault: "a fenced leader that commits under its successor's epoch",
     caughtBy: "P9",
-    seed: 20,
+    scenario: "leader-asleep",
     patches: [
       {
         file: "src/server/loop/commit-loop.ts",
         find: COMMIT,
-        put: `await ledger.commit(epoch, { ...changes, requests, belongings }).catch((error) => {
+        put: `await ((commit) => ledger.commit(epoch, commit).catch((error) => {
           if (error.kind !== "fenced") throw error;
-          return ledger.commit(epoch + 1, { ...changes, requests, belongings });
-        });`,
+          return ledger.commit(epoch + 1, commit);
+        }))(`,
       },
     ],
   },
@@ -123,13 +126,12 @@ export const MUTANTS: Mutant[] = [
   {
     fault: "a launcher that does not clear work for a window",
     caughtBy: "P6",
-    seed: 18,
+    scenario: "window-over-running-work",
     patches: [{ file: "src/agent/launcher/run.ts", find: "this.stopBy = stopBy;", put: "" }],
   },
   {
     fault: "a gang that runs on without a failed rank",
     caughtBy: "P7",
-    seed: 7,
     patches: [
       {
         file: "src/core/jobs/stop.ts",
@@ -163,9 +165,9 @@ export const MUTANTS: Mutant[] = [
   {
     fault: "a drain that is not stored",
     caughtBy: "reload",
-    seed: 5,
     patches: [{ file: "src/core/nodes/admin.ts", find: "state.outbox.nodes.set(name, node.record);", put: "" }],
   },
   ...OF_SERVICES_AND_FLEETS,
   ...OF_WORKFLOWS,
+  ...OF_CHANGES_AND_PODS,
 ];

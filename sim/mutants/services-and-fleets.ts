@@ -44,19 +44,19 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
   {
     fault: "an instance made twice, by a leader and its successor",
     caughtBy: "fleets",
-    seed: 7,
+    scenario: "provider-in-trouble",
     patches: [{ file: "src/fleets/fleet-keeper.ts", find: "epoch === this.decider.epoch && ", put: "" }],
   },
   {
     fault: "an idle instance given up under a reservation",
     caughtBy: "fleets",
-    seed: 30,
+    scenario: "idle-instance-reserved",
     patches: [{ file: "src/core/fleets/tend.ts", find: " && reservations.size === 0", put: "" }],
   },
   {
     fault: "an instance that is made late, and never looked for",
     caughtBy: "P3",
-    seed: 11,
+    scenario: "provider-in-trouble",
     patches: [{ file: "src/fleets/fleet-keeper.ts", find: "await this.unclaimed(listed)", put: "[]" }],
   },
 ];

@@ -7,6 +7,12 @@ export const OF_WORKFLOWS: Mutant[] = [
     patches: [
       {
         file: "src/core/scheduling/pass.ts",
+        find: "import { Holds }",
+        put: `import { totalOf } from "./demand.ts"; import { place } from "./gate.ts";
+          import { findSeats } from "./search.ts"; import { Holds }`,
+      },
+      {
+        file: "src/core/scheduling/pass.ts",
         find: "occupyRooms(state);",
         put: `occupyRooms(state);
           for (const job of [...state.jobs.values()]) {
@@ -24,18 +30,17 @@ export const OF_WORKFLOWS: Mutant[] = [
   {
     fault: "results that agree by their exit codes alone",
     caughtBy: "verification",
-    patches: [{ file: "src/core/verification/votes.ts", find: "output || null, ", put: "" }],
+    patches: [{ file: "src/core/verification/votes.ts", find: "[exitCode, output, ", put: "[exitCode, " }],
   },
   {
     fault: "an outvoted node's unchecked results that stand",
     caughtBy: "verification",
-    seed: 11,
+    scenario: "liar-under-spot-checks",
     patches: [{ file: "src/core/verification/votes.ts", find: "ballot.record.needed === 1 &&", put: "false &&" }],
   },
   {
     fault: "a step that waits for only one of those it needs",
     caughtBy: "workflows",
-    seed: 4,
     patches: [
       { file: "src/core/workflows/order.ts", find: "if (--dependant.unmet === 0)", put: "dependant.unmet = 0;" },
     ],
@@ -43,7 +48,7 @@ export const OF_WORKFLOWS: Mutant[] = [
   {
     fault: "a step's timer forgotten in a failover",
     caughtBy: "workflows",
-    seed: 11,
+    scenario: "workflow-across-the-linger",
     patches: [
       {
         file: "src/core/workflows/load.ts",
@@ -55,7 +60,6 @@ export const OF_WORKFLOWS: Mutant[] = [
   {
     fault: "a retried workflow that repeats its finished steps",
     caughtBy: "workflows",
-    seed: 3,
     patches: [{ file: "src/core/workflows/load.ts", find: ".filter(isUnfinished)", put: "" }],
   },
   {

@@ -1,13 +1,17 @@
 import type { Failure } from "../run.ts";
+import type { Situation } from "../situations.ts";
 import { cancelChurn } from "./cancel-churn.ts";
 import { clockChanges } from "./clock-changes.ts";
+import { CORNERS, type CornerName, playCorner } from "./corners.ts";
+import { EXTENSION_REACHES, extension } from "./extension.ts";
 import { lingeringWorkflow } from "./lingering-workflow.ts";
 import { oneClientTakesEverySlot } from "./one-client.ts";
 import { piledReplicas } from "./piled-replicas.ts";
+import { CHURN_REACHES, podChurn } from "./pod-churn.ts";
 import { reservationRace } from "./reservation-race.ts";
 import { reusedApplicationId } from "./reused-application-id.ts";
 
-/** Incidents of other schedulers, each played under all the checks of a seeded run. */
+/** Incidents of other schedulers and races of our own, each played under all the checks of a seeded run. */
 const SCENARIOS = {
   "replicas-piled-on-one-host": piledReplicas,
   "reused-application-id": reusedApplicationId,
@@ -15,12 +19,22 @@ const SCENARIOS = {
   "schedule-across-clock-changes": clockChanges,
   "one-client-takes-every-slot": oneClientTakesEverySlot,
   "create-and-cancel-churn": cancelChurn,
+  "pod-churn": podChurn,
+  "limit-changed-before-a-window": extension,
   "two-schedulers-and-a-reservation": reservationRace,
 };
 
-export type ScenarioName = keyof typeof SCENARIOS;
-export const SCENARIO_NAMES = Object.keys(SCENARIOS) as ScenarioName[];
+export type ScenarioName = keyof typeof SCENARIOS | CornerName;
+export const SCENARIO_NAMES = Object.keys({ ...SCENARIOS, ...CORNERS }) as ScenarioName[];
+
+/** A scenario that fails unless it reaches this situation, if there is one. */
+export function scenarioFor(situation: Situation): ScenarioName | undefined {
+  if (CHURN_REACHES.includes(situation)) return "pod-churn";
+  if (EXTENSION_REACHES.includes(situation)) return "limit-changed-before-a-window";
+  const [name] = Object.entries(CORNERS).find(([, { reaches }]) => reaches.some((each) => each === situation)) ?? [];
+  return name as CornerName | undefined;
+}
 
 export function runScenario(name: ScenarioName): Promise<Failure | null> {
-  return SCENARIOS[name]();
+  return name in CORNERS ? playCorner(CORNERS[name as CornerName]) : SCENARIOS[name as keyof typeof SCENARIOS]();
 }

@@ -6,7 +6,7 @@ import { Random } from "../random.ts";
 import { type Failure, play } from "../run.ts";
 import { hostsOf, listHosts } from "../workload/fleets.ts";
 import type { Call } from "../world/client.ts";
-import { Violation, World } from "../world/world.ts";
+import { ADMIN, Violation, World } from "../world/world.ts";
 
 export function expect(condition: unknown, what: string): asserts condition {
   if (!condition) throw new Violation("scenario", `expected: ${what}`);
@@ -24,22 +24,35 @@ export async function accepted(world: World, call: Call<"submit">): Promise<() =
   return () => world.tables.jobs.get(job.id as JobId) as JobRecord;
 }
 
-/** Plays a story once for each variant, in a fresh world whose nodes have joined. Each outcome must occur. */
+/** Reserves a whole node for three seconds, whatever runs there. */
+export async function reserveHost(world: World, host: string, afterMs: number): Promise<void> {
+  const openings = [world.server("s1").program.wallMs() + afterMs];
+  const use = { users: ["ann"], groups: [], maintenance: false, removeOnIdle: false };
+  const terms = { openings, durationMs: 3000, repeat: null, target: { kind: "hosts" as const, hosts: [host] }, ...use };
+  await replyTo(world, world.client(ADMIN).send({ type: "reserve", name: "r1", terms, preempt: true, replace: false }));
+}
+
+/**
+ * Plays a story once for each variant, in a fresh world whose nodes have joined. Each outcome must occur: as what the
+ * story returns, or as a situation.
+ */
 export async function sweep<Variant>(
   variants: Variant[],
   planFor: (variant: Variant) => Plan,
   outcomes: string[],
-  story: (world: World, variant: Variant) => Promise<string>,
+  story: (world: World, variant: Variant) => Promise<unknown>,
 ): Promise<Failure | null> {
-  const missing = new Set(outcomes);
+  const missing = new Set<unknown>(outcomes);
   for (const [seed, variant] of variants.entries()) {
     const world = new World(planFor(variant), new Random(seed));
     const failure = await play(world, async () => {
       if (hostsOf(world).length > 0) listHosts(world, hostsOf(world));
-      await world.until("the nodes have joined", () => world.tables.nodes.size === world.nodes.size);
+      const size = world.nodes.size + (world.kubernetes?.nodes.size ?? 0);
+      await world.until("the nodes have joined", () => world.tables.nodes.size === size);
       missing.delete(await story(world, variant));
     });
     if (failure) return { ...failure, message: `${failure.message} (with ${JSON.stringify(variant)})` };
+    for (const situation in world.counts) missing.delete(situation);
   }
   return missing.size === 0 ? null : { claim: "scenario", message: `it never came to: ${[...missing]}`, timeline: [] };
 }

@@ -22,7 +22,9 @@ function randomNeeds(random: Random): Needs {
 function randomGang(random: Random): JobSpec {
   const stopWhen = random.oneOf<JobSpec["stopWhen"]>("all-done", "all-done", "master-done");
   if (random.chance(0.6)) return { ...randomNeeds(random), nodes: random.int(2, 3), stopWhen };
-  return { groups: [1, random.int(1, 2)].map((nodes) => ({ ...randomNeeds(random), nodes })), stopWhen };
+  const idle = random.maybe(stopWhen === "master-done" ? 0.5 : 0, true as const);
+  const groups = [{ nodes: 1 }, { nodes: random.int(1, 2), idle }];
+  return { groups: groups.map((group) => ({ ...randomNeeds(random), ...group })), stopWhen };
 }
 
 /** A kind of job. A run has only a few, so that equal demands often compete, which is where P5 can be checked. */
@@ -34,6 +36,8 @@ export function randomKind(random: Random, meanRunMs: number): JobSpec {
     ...(random.chance(0.2) ? randomGang(random) : randomNeeds(random)),
     command: commandFor({ runMs, fails: often(), ignoresTerm: often(), hangs: random.oneOf(0, 0, 0.01) }),
     timeLimitMs: random.maybe(0.7, Math.ceil(runMs * random.oneOf(1.2, 2, 5))),
+    warning: random.maybe(0.35, { signal: "SIGUSR1", leadMs: Math.ceil(runMs / 3) }),
+    requeueOnTimeout: random.maybe(nature === "atMostOnce" ? 0 : 0.25, true),
     stopGraceMs: random.oneOf<number | undefined>(0, 100, 500, 2000, undefined),
     container: random.maybe(0.05, { image: "busybox" }),
     secretEnv: random.maybe(0.1, SECRET_ENV),
@@ -53,7 +57,7 @@ export function randomVerification(random: Random, { nodes, groups, atMostOnce }
 export function randomTasks(random: Random, kind: JobSpec): JobSpec {
   if (kind.nodes || kind.groups || random.chance(0.55)) return {};
   const count = random.oneOf(2, 3, 5, 8, 16);
-  const maxParallel = random.maybe(0.2, random.int(1, 4));
-  if (random.chance(0.7)) return { array: random.oneOf(`1-${count}`, `2-${2 * count}:2`), maxParallel };
-  return { items: Array.from({ length: count }, (_, at) => `item ${at + 1}`), maxParallel };
+  const most = { maxParallel: random.maybe(0.2, random.int(1, 4)), maxFailures: random.maybe(0.2, random.int(1, 2)) };
+  if (random.chance(0.7)) return { array: random.oneOf(`1-${count}`, `2-${2 * count}:2`), ...most };
+  return { items: Array.from({ length: count }, (_, at) => `item ${at + 1}`), ...most };
 }

@@ -1,7 +1,7 @@
 import type { JobId } from "../../src/model/ids.ts";
 import type { JobSpec } from "../../src/model/job-spec.ts";
 import type { IndexRange } from "../../src/model/ranges.ts";
-import type { JobRecord } from "../../src/model/records.ts";
+import type { JobRecord, JobTerms } from "../../src/model/records.ts";
 import type { Request } from "../../src/model/requests.ts";
 import { ADMIN, GROUPS_OF, type World } from "../world/world.ts";
 import { randomKind, randomTasks, randomVerification } from "./jobs.ts";
@@ -17,6 +17,7 @@ const WEIGHTS = {
   cancel: 12,
   retry: 5,
   suspend: 4,
+  change: 12,
   drain: 2,
   remove: 0.5,
   configure: 1.5,
@@ -165,6 +166,27 @@ export class People {
   private suspend(): void {
     const job = this.world.random.pick(this.world.tables.liveJobs.values());
     if (job) this.forAWhile(job.user, { type: "suspend", job: job.id }, { type: "resume", job: job.id });
+  }
+
+  /** Half the time it is the limit of a running job, by preference one on a node that is reserved. */
+  private change(): void {
+    const { random, tables } = this.world;
+    const reserved = [...tables.liveReservations.values()].flatMap(({ nodes }) => nodes.map(({ name }) => name));
+    const running = [...tables.liveAttempts.values()];
+    const attempt = random.pick(running.filter(({ node }) => reserved.includes(node))) ?? random.pick(running);
+    const retimed = attempt && random.chance(0.5) ? tables.jobs.get(attempt.job) : undefined;
+    const job = retimed ?? random.pick(tables.liveJobs.values());
+    if (!job) return;
+    const timeLimitMs = Math.ceil((job.definition.timeLimitMs ?? 500) * random.oneOf(0.7, 1.3, 2, 30));
+    const most = random.oneOf<number | null>(1, 2, 4, null);
+    const others = [
+      { queue: random.pick(LEAVES) },
+      { priority: random.int(-1, 2) },
+      { maxParallel: most },
+      { maxFailures: most },
+    ];
+    const terms = retimed ? { timeLimitMs } : random.oneOf<Partial<JobTerms>>({ timeLimitMs }, ...others);
+    this.send(random.oneOf(job.user, ADMIN), { type: "change", job: job.id, terms });
   }
 
   private drain(): void {

@@ -7,6 +7,19 @@ import { copy } from "../world/tables.ts";
 /** The queues that people ask for. Not every tree has them all. */
 export const LEAVES = ["default", "a", "b", "team.x", "team.y"];
 
+/** A tree with each of those, and no quota. */
+export const OPEN_QUEUES: QueuesConfig = {
+  root: {
+    name: "root",
+    queues: [
+      { name: "default" },
+      { name: "a" },
+      { name: "b" },
+      { name: "team", queues: [{ name: "x" }, { name: "y" }] },
+    ],
+  },
+};
+
 function randomSettings(random: Random, cpus: number): QueueSettings {
   const part = (least: number, most: number): number => Math.ceil(cpus * (least + (most - least) * random.next()));
   const limit = (): Pick<QueueSettings, "max" | "maxApplications"> =>

@@ -1,10 +1,12 @@
-import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
+import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
+import type { AgentMessage } from "../../src/model/protocol.ts";
 import type { Agenda } from "./agenda.ts";
+import type { Node } from "./node.ts";
 
 /** Time enough for a node to carry out an order, or for a server to send one that it has committed. */
 export const REACTION_MS = 150;
 
-/** Listens in on one agent's connection, to tell from the outside whether its node could be reached. */
+/** Listens in on the connection of an agent or the bridge, to tell from the outside whether it could be reached. */
 export class Contact {
   acceptedAtMs = Number.POSITIVE_INFINITY;
   private ping = { sentAt: 0, atMs: 0 };
@@ -13,11 +15,11 @@ export class Contact {
 
   constructor(private readonly agenda: Agenda) {}
 
-  sent(message: AgentMessage): void {
+  sent(message: AgentMessage | BridgeMessage): void {
     if (message.type === "ping") this.ping = { sentAt: message.sentAt, atMs: this.agenda.nowMs };
   }
 
-  received(message: ServerMessage): void {
+  received(message: ToBridge): void {
     if (message.type === "accepted") this.acceptedAtMs = this.agenda.nowMs;
     if (message.type !== "pong" || message.sentAt !== this.ping.sentAt) return;
     this.previous = this.last;
@@ -29,4 +31,13 @@ export class Contact {
     const { askedAtMs } = this.last.answeredAtMs + REACTION_MS <= this.agenda.nowMs ? this.last : this.previous;
     return askedAtMs >= Math.max(atMs, this.acceptedAtMs) + REACTION_MS;
   }
+}
+
+/** Whether a node's launcher is in touch with the present leader, and has carried out what was committed by `atMs`. */
+export function isReachable({ world, contact, agent, launcher, machine }: Node, atMs: number): boolean {
+  if (!contact || !agent?.alive || !launcher?.program.alive || contact.acceptedAtMs < world.database.leasedAtMs)
+    return false;
+  return contact.hasCaughtUpWith(
+    Math.max(atMs, world.disturbedUntilMs, agent.resumesAtMs, launcher.program.resumesAtMs, machine.isolatedUntilMs),
+  );
 }

@@ -1,5 +1,6 @@
 import { startProvisioner } from "../../src/fleets/provisioner.ts";
 import type { Link, Peer } from "../../src/model/host.ts";
+import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
 import { type Result, refuse } from "../../src/model/refusal.ts";
 import type { Reply } from "../../src/model/requests.ts";
@@ -10,27 +11,33 @@ import { Machine, Program } from "./machine.ts";
 import { dial, type Socket } from "./network.ts";
 import type { World } from "./world.ts";
 
-/** One of the two things that a server listens for. This stands in for HTTP and WebSockets, and decides nothing. */
+/** One of the things that a server listens for. This stands in for HTTP and WebSockets, and decides nothing. */
 interface Service<Up, Down> {
   relayed: "a standby relays an agent" | "a standby relays a request";
   serve(world: World, decider: Decider, link: Link<Down>): Peer<Up>;
   turnAway(code: "unavailable" | "storage_full", message: string): Down;
 }
 
+function counting<Message extends { type: string }>(world: World, session: Peer<Message>): Peer<Message> {
+  return {
+    receive(message): void {
+      if (message.type === "ping") world.heartbeats++;
+      else world.inputs++;
+      session.receive(message);
+    },
+    closed: () => session.closed(),
+  };
+}
+
 export const AGENTS: Service<AgentMessage, ServerMessage> = {
   relayed: "a standby relays an agent",
   turnAway: (_code, message) => ({ type: "refused", message, final: false }),
-  serve(world, decider, link): Peer<AgentMessage> {
-    const session = decider.connect(link);
-    return {
-      receive(message): void {
-        if (message.type === "ping") world.heartbeats++;
-        else world.inputs++;
-        session.receive(message);
-      },
-      closed: () => session.closed(),
-    };
-  },
+  serve: (world, decider, link) => counting(world, decider.connect(link)),
+};
+
+export const BRIDGES: Service<BridgeMessage, ToBridge> = {
+  ...AGENTS,
+  serve: (world, decider, link) => counting(world, decider.connectBridge(link)),
 };
 
 export const API: Service<Envelope, Result<Reply>> = {

@@ -1,5 +1,7 @@
 import type { Launch, ProcessEnd, Running, StopSignal } from "../../src/agent/launcher/host.ts";
 import type { StartOrder } from "../../src/model/protocol.ts";
+import type { Warning } from "../../src/model/records.ts";
+import { IDLE_COMMAND } from "../../src/model/submission.ts";
 import type { Node } from "./node.ts";
 
 /** How a job's tasks behave. It travels to the node as their command. */
@@ -16,6 +18,12 @@ export const NEVER_READY = Number.POSITIVE_INFINITY;
 
 export function commandFor({ runMs, fails = 0, hangs = 0, ignoresTerm = 0 }: Habits): string[] {
   return ["task", ...[runMs, fails, hangs, ignoresTerm].map(String)];
+}
+
+export function habitsIn(command: string[]): Required<Habits> {
+  const words = command[0] === IDLE_COMMAND[0] ? commandFor({ runMs: Number.POSITIVE_INFINITY }) : command;
+  const [, runMs = 0, fails = 0, hangs = 0, ignoresTerm = 0] = words.map(Number);
+  return { runMs, fails, hangs, ignoresTerm };
 }
 
 /** The longest that a tree of processes takes to go after SIGKILL, or after its program has exited. */
@@ -41,6 +49,10 @@ export class Task implements Running {
   health: "warming" | "well" | "hung" = "warming";
   /** What it writes if it is left to finish. Only a verified task has an answer. */
   readonly answer: string | null;
+  readonly startedAtMs: number;
+  /** Whether it has a handler for its warning, and when that ran. */
+  readonly listens: boolean;
+  readonly warnedAtMs: number[] = [];
   private readonly ignoresTerm: boolean;
 
   constructor(
@@ -49,11 +61,15 @@ export class Task implements Running {
     private readonly ended: (end: ProcessEnd) => void,
   ) {
     const { random, agenda, faultsEndAtMs } = node.world;
-    const [, runMs = 0, fails = 0, hangs = 0, ignoresTerm = 0] = (payload.commands[order.part] ?? []).map(Number);
+    const { runMs, fails, hangs, ignoresTerm } = habitsIn(payload.commands[order.part] ?? []);
+    const { verify, requeueOnTimeout } = node.world.tables.jobs.get(order.job)?.definition ?? {};
     this.order = order;
+    this.startedAtMs = agenda.nowMs;
+    this.listens = order.warning !== undefined && random.chance(0.8);
     this.ignoresTerm = random.chance(ignoresTerm);
-    this.answer = node.world.tables.jobs.get(order.job)?.definition.verify ? answerOf(node) : null;
-    const takesMs = runMs * (0.5 + random.next());
+    this.answer = verify ? answerOf(node) : null;
+    // One that is requeued at its limit has saved some of its work each time, or it might never end.
+    const takesMs = (runMs * (0.5 + random.next())) / (requeueOnTimeout ? 1 + order.restartCount : 1);
     if (order.port !== null) this.serve(takesMs, random.chance(fails), random.chance(hangs));
     else {
       const hangsMs = random.chance(hangs) ? Math.max(0, Math.min(HANG_MS, faultsEndAtMs - agenda.nowMs)) : 0;
@@ -65,11 +81,23 @@ export class Task implements Running {
     const { world, name } = this.node;
     if (this.exitCode !== null) return false;
     world.note(name, () => `${signal} to attempt ${this.order.attempt}`);
+    for (const check of world.checks) check.signalled?.(this, signal);
     this.interrupted = true;
     if (signal === "SIGKILL") {
       if (this.ignoresTerm) world.count("a task ignores SIGTERM and is killed");
       this.exitAfter(0, 137);
     } else if (!this.ignoresTerm) this.exitAfter(world.random.gap(40), world.random.oneOf(143, 143, 0));
+    return true;
+  }
+
+  /** It saves its work, and then either goes on or leaves with an exit code which says that it has not finished. */
+  warn(signal: Warning["signal"]): boolean {
+    const { world, name } = this.node;
+    if (this.exitCode !== null || !this.listens) return false;
+    world.note(name, () => `${signal} to attempt ${this.order.attempt}`);
+    for (const check of world.checks) check.signalled?.(this, signal);
+    this.warnedAtMs.push(world.agenda.nowMs);
+    if (world.random.chance(0.3)) this.exitAfter(world.random.gap(20), 99);
     return true;
   }
 

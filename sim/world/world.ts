@@ -2,6 +2,7 @@ import type { UserRecord } from "../../src/model/records.ts";
 import type { Commit } from "../../src/store/store.ts";
 import { allChecks } from "../checks/all.ts";
 import { type Check, type Claim, decisionOf } from "../checks/check.ts";
+import { Kubernetes } from "../kube/kubernetes.ts";
 import type { Hazards, NodePlan, Plan } from "../plan.ts";
 import type { Random } from "../random.ts";
 import type { Counts, Situation } from "../situations.ts";
@@ -51,6 +52,7 @@ export class World {
   readonly checks: Check[];
   readonly servers: Server[];
   readonly nodes = new Map<string, Node>();
+  readonly kubernetes: Kubernetes | undefined;
   hazards: Hazards;
   /** People ask for things and faults strike until then. It may be brought forward. */
   faultsEndAtMs = 0;
@@ -58,7 +60,7 @@ export class World {
   disturbedUntilMs = 0;
   /** The same for any node. */
   nodesDisturbedUntilMs = 0;
-  /** The requests and agents' messages that have reached a leader, apart from heartbeats. */
+  /** The requests and the messages of agents and of the bridge that have reached a leader, apart from heartbeats. */
   inputs = 0;
   heartbeats = 0;
   callsOpen = 0;
@@ -75,6 +77,7 @@ export class World {
     this.checks = allChecks(this);
     this.servers = Array.from({ length: plan.servers }, (_, at) => new Server(this, `s${at + 1}`));
     for (const node of plan.nodes) this.join(node);
+    this.kubernetes = plan.kubeNodes && new Kubernetes(this, plan.kubeNodes);
   }
 
   /** The server that decides, of those that believe that they do. */
@@ -84,6 +87,10 @@ export class World {
 
   server(name: string): Server {
     return this.servers.find((server) => server.name === name) as Server;
+  }
+
+  isKubeNode(name: string): boolean {
+    return this.plan.kubeNodes?.some((node) => node.name === name) ?? false;
   }
 
   join(plan: NodePlan): void {

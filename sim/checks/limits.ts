@@ -1,0 +1,92 @@
+import type { AttemptId } from "../../src/model/ids.ts";
+import type { AttemptRecord } from "../../src/model/records.ts";
+import { isReachable, REACTION_MS } from "../world/contact.ts";
+import type { Task } from "../world/tasks.ts";
+import type { World } from "../world/world.ts";
+import { jobOf } from "./amounts.ts";
+import type { Check } from "./check.ts";
+
+/** For the drift of clocks, and timers that are rounded up. */
+const SLACK_MS = 10;
+
+/** One attempt with a time limit or a warning. Instants are in true time. */
+interface Course {
+  /** Every limit that it has had, and when the last was committed. */
+  limitsMs: number[];
+  changedAtMs: number;
+  /** How often its `stopBy` has been set or lifted. */
+  moves: number;
+  killAtMs?: number;
+  task?: Task;
+  /** How long it had run at SIGTERM, and the shortest limit that its launcher can have believed in then. */
+  stopped?: { ranMs: number; limitMs: number };
+}
+
+/** A task is stopped at its time limit, as last changed, and no sooner. It is warned first, and once for each deadline. */
+export function limits(world: World): Check {
+  const { tables, agenda } = world;
+  const courses = new Map<AttemptId, Course>();
+  const isUndisturbed = ({ startedAtMs }: Task): boolean => world.nodesDisturbedUntilMs < startedAtMs;
+
+  function note(attempt: AttemptRecord, course: Course): void {
+    const { timeLimitMs, stopBy } = attempt;
+    if (timeLimitMs !== undefined && timeLimitMs !== course.limitsMs.at(-1)) {
+      course.limitsMs.push(timeLimitMs);
+      course.changedAtMs = agenda.nowMs;
+    }
+    if (stopBy?.killAtMs !== course.killAtMs) course.moves++;
+    course.killAtMs = stopBy?.killAtMs;
+  }
+
+  function checkEnd({ id, reason, job }: AttemptRecord, { task, stopped, limitsMs, moves }: Course): void {
+    courses.delete(id);
+    if (!task || !stopped) return;
+    if (reason === "timeout" && stopped.ranMs < stopped.limitMs - SLACK_MS)
+      world.fail("limits", `attempt ${id} of job ${job} times out after ${stopped.ranMs} of its ${stopped.limitMs} ms`);
+    const { warning } = task.order;
+    // A window that comes at short notice leaves no time for a warning.
+    const foreseen = reason === "timeout" ? moves <= 1 : moves === 0 && (reason === "drain" || reason === "preemption");
+    if (!warning || !task.listens || !foreseen || limitsMs.length > 1 || !isUndisturbed(task)) return;
+    const [warnedAtMs = Number.POSITIVE_INFINITY] = task.warnedAtMs;
+    const noticeMs = task.startedAtMs + stopped.ranMs - warnedAtMs;
+    if (noticeMs < (reason === "timeout" ? warning.leadMs - SLACK_MS : 0))
+      world.fail("limits", `attempt ${id} is stopped for a ${reason} without its warning`);
+    world.count(reason === "timeout" ? "a task is warned of its time limit" : "a task is warned of a stop");
+  }
+
+  return {
+    committed({ commit, placed, ended }): void {
+      for (const attempt of placed) {
+        const { service, definition } = jobOf(tables, attempt);
+        const limitsMs = [definition.timeLimitMs ?? Number.POSITIVE_INFINITY];
+        if (!service) courses.set(attempt.id, { limitsMs, changedAtMs: 0, moves: 0 });
+      }
+      for (const attempt of commit.attempts) {
+        const course = courses.get(attempt.id);
+        if (course) note(attempt, course);
+        if (course && ended.includes(attempt)) checkEnd(attempt, course);
+      }
+    },
+    started(task): void {
+      const course = courses.get(task.order.attempt);
+      if (course) course.task = task;
+    },
+    signalled(task, signal): void {
+      const { order, node, startedAtMs, warnedAtMs, interrupted } = task;
+      const course = courses.get(order.attempt);
+      if (!course || signal === "SIGKILL") return;
+      const { limitsMs, changedAtMs, moves } = course;
+      const fail = (what: string): void => world.fail("limits", `attempt ${order.attempt} ${what}`);
+      if (signal !== "SIGTERM") {
+        if (signal !== order.warning?.signal || interrupted) fail(`gets a stray ${signal}`);
+        if (warnedAtMs.length >= limitsMs.length + moves) fail("is warned twice of one deadline");
+        return;
+      }
+      const ranMs = agenda.nowMs - startedAtMs;
+      const knowsLatest = limitsMs.length === 1 || isReachable(node, changedAtMs);
+      course.stopped = { ranMs, limitMs: knowsLatest ? (limitsMs.at(-1) as number) : Math.min(...limitsMs) };
+      if (ranMs > Math.max(...limitsMs) + REACTION_MS && isUndisturbed(task))
+        fail(`runs for ${ranMs} ms, past its limit`);
+    },
+  };
+}

@@ -1,0 +1,42 @@
+import { holdsRoom, type Kubernetes, type Pod } from "../kube/kubernetes.ts";
+import { clash } from "../kube/objects.ts";
+import { capsOn } from "./queues.ts";
+
+/** What the bridge has yet to be shown, or to pass on. */
+export function unreported({ world, watches, bridge, requestsOpen }: Kubernetes): string | undefined {
+  const all = [...watches.pods, ...watches.nodes];
+  if (requestsOpen > 0 || all.length === 0 || all.some(({ isCurrent }) => !isCurrent)) return "a watch is behind";
+  const shownAtMs = Math.max(world.database.leasedAtMs, ...all.map((watch) => watch.shownAtMs));
+  return bridge.hasPassedOn(shownAtMs) ? undefined : "the bridge is out of touch";
+}
+
+/** Whether the empty cluster has room for it, and for all of its gang unless that may go singly. */
+function hasRoom({ nodes }: Kubernetes, { plan }: Pod): boolean {
+  let places = 0;
+  for (const { plan: node, object } of nodes.values()) {
+    if (object.spec?.unschedulable || (plan.zone && plan.zone !== node.zone)) continue;
+    places += Math.min(clash(plan, plan) ? 1 : node.mostPods, Math.floor(node.milliCpus / plan.milliCpus));
+  }
+  return places >= (plan.gang?.soft === false ? plan.gang.members : 1);
+}
+
+/** P3, once faults have stopped and the queues are open: each pod has ended, or has no room and has been told so. */
+export function unsettledPod(kubernetes: Kubernetes): string | undefined {
+  const { world, pods, nodes } = kubernetes;
+  const { tables } = world;
+  const jobs = new Map([...tables.liveJobs.values()].map((job) => [job.pod?.uid, job]));
+  for (const pod of pods.values()) {
+    const { uid, node, attempt, object } = pod;
+    if (holdsRoom(pod) || attempt) return `pod ${uid} is still on ${node}`;
+    if (node) continue;
+    const job = jobs.get(uid);
+    jobs.delete(uid);
+    // A queue that is draining keeps its quotas.
+    if (hasRoom(kubernetes, pod) && !(job && capsOn(tables.queues, job).length > 0))
+      return `pod ${uid}, of job ${job?.id}, could be bound`;
+    if (!object.status?.conditions) return `pod ${uid} has not been told why it waits`;
+  }
+  for (const [uid, { id }] of jobs) if (uid) return `job ${id} outlives pod ${uid}`;
+  const stray = world.plan.kubeNodes?.find(({ name }) => nodes.has(name) !== tables.nodes.has(name));
+  return stray ? `Berth and Kubernetes disagree on whether there is a ${stray.name}` : unreported(kubernetes);
+}
