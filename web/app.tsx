@@ -4,6 +4,7 @@ import { outage } from "./api/live.ts";
 import { session, setSession } from "./api/session.ts";
 import { useCell } from "./cell.ts";
 import { Empty, Time } from "./parts/basics.tsx";
+import { Guard } from "./parts/guard.tsx";
 import { Link, useAddress, visits } from "./router.tsx";
 import { switchTheme, theme } from "./theme.ts";
 import { EventsView } from "./views/events.tsx";
@@ -84,7 +85,9 @@ function Shell({ user }: { user: UserView }): ReactNode {
           Lost the server at <Time at={lost.since} />: {lost.cause}. What you see may be out of date. Trying again…
         </p>
       )}
-      <main>{viewAt(path, visit)}</main>
+      <main>
+        <Guard key={path}>{viewAt(path, visit)}</Guard>
+      </main>
     </>
   );
 }

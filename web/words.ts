@@ -39,6 +39,8 @@ export function few(names: readonly (string | number)[], most = 4): string {
   return names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
 }
 
+/** The server, which does not know the reader's time zone, writes times in ISO 8601. */
 export function sentence(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  const local = text.replace(/\d{4}-\d\d-\d\dT[\d:.]{12}Z/g, (iso) => (Date.parse(iso) ? shortTime(iso, true) : iso));
+  return local.charAt(0).toUpperCase() + local.slice(1);
 }

@@ -218,6 +218,16 @@ describe.runIf(needs("chromium", INSTALL_CHROMIUM))("in Chromium", () => {
     await see("admin", ".who");
   });
 
+  test("a schedule tells its next run in the reader's time, and half a screen has more than a phone's columns", async () => {
+    await visit(`jobs/${await submit({ command: ["true"], name: "yearly", schedule: { cron: ["0 0 1 7 *"] } })}`);
+    await see(/next run is at (\d{4}-07-01 )?05:30:00$/, ".why");
+    await visit("nodes");
+    await page.setViewportSize({ width: 900, height: 800 });
+    onTestFinished(() => page.setViewportSize({ width: 1280, height: 800 }));
+    await page.reload();
+    await page.getByRole("columnheader", { name: "CPUs" }).waitFor();
+  });
+
   test("a service is scaled from its page", async () => {
     await deploy(cluster.admin, "api");
     await visit(`jobs/${(await cluster.admin.job("api")).id}`);

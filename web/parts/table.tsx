@@ -1,13 +1,17 @@
 import { type ReactNode, useRef } from "react";
-import { useRowsInSight } from "./hooks.ts";
+import { useRowsInSight, useSize } from "./hooks.ts";
 
 const ROW_HEIGHT = 38;
+
+/** As in the style sheets. */
+const NARROW_SCREEN = 1000;
+const LEAST_SHARED_WIDTH = 150;
 
 export interface Column<Row> {
   title: string;
   /** In pixels. The columns without one share the rest. */
   width?: number;
-  /** Left out on a narrow screen. */
+  /** Left out on a narrow screen that has no room for it. */
   minor?: boolean;
   cell(row: Row): ReactNode;
 }
@@ -19,10 +23,21 @@ interface Props<Row> {
   keyOf(row: Row): string | number;
 }
 
+function fitting<Row>(columns: Column<Row>[], room: number): Column<Row>[] {
+  if (innerWidth > NARROW_SCREEN) return columns;
+  const widthOf = ({ width = LEAST_SHARED_WIDTH }: Column<Row>): number => width;
+  let left = columns.reduce((rest, column) => (column.minor ? rest : rest - widthOf(column)), room);
+  return columns.filter((column) => {
+    if (column.minor) left -= widthOf(column);
+    return !column.minor || left >= 0;
+  });
+}
+
 /** Only the rows in sight are in the page, so their number does not matter. */
-export function Table<Row>({ label, columns, rows, keyOf }: Props<Row>): ReactNode {
+export function Table<Row>({ label, columns: all, rows, keyOf }: Props<Row>): ReactNode {
   const scroller = useRef<HTMLDivElement>(null);
   const sight = useRowsInSight(scroller, ROW_HEIGHT);
+  const columns = fitting(all, useSize(scroller).width);
   const first = Math.max(0, Math.min(sight.first, rows.length - sight.count));
   const shown = rows.slice(first, first + sight.count);
   const gap = (count: number): ReactNode => count > 0 && <tr className="gap" style={{ height: count * ROW_HEIGHT }} />;
@@ -31,8 +46,8 @@ export function Table<Row>({ label, columns, rows, keyOf }: Props<Row>): ReactNo
       <table aria-label={label} aria-rowcount={rows.length + 1}>
         <thead>
           <tr>
-            {columns.map(({ title, width, minor }) => (
-              <th key={title} className={minor ? "minor" : undefined} style={{ width }}>
+            {columns.map(({ title, width }) => (
+              <th key={title} style={{ width }}>
                 {title}
               </th>
             ))}
@@ -42,14 +57,10 @@ export function Table<Row>({ label, columns, rows, keyOf }: Props<Row>): ReactNo
           {gap(first)}
           {shown.map((row, n) => (
             <tr key={keyOf(row)} aria-rowindex={first + n + 2} style={{ height: ROW_HEIGHT }}>
-              {columns.map(({ title, minor, cell }) => {
+              {columns.map(({ title, cell }) => {
                 const content = cell(row);
                 return (
-                  <td
-                    key={title}
-                    className={minor ? "minor" : undefined}
-                    title={typeof content === "string" ? content : undefined}
-                  >
+                  <td key={title} title={typeof content === "string" ? content : undefined}>
                     {content}
                   </td>
                 );

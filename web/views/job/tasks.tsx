@@ -72,7 +72,7 @@ export function Tasks({ job }: { job: JobView }): ReactNode {
     {
       title: "Task",
       cell: (task) => (
-        <TaskLink job={job.id} index={index}>
+        <TaskLink job={job.id} index={task.index}>
           {task.index} <span className="muted">{task.name ?? describePoint(task)}</span>
         </TaskLink>
       ),
