@@ -197,7 +197,8 @@ export function checkWorkflow(spec: WorkflowSpec, isPartial = false): void {
     checkReferences(spec.mutexes, scope);
     checkInvocation(entry, scope, whole, spec.parameters ?? {});
   });
-  if (onExit) inStep("onExit", onExit.line, () => checkInvocation(onExit, scope, whole, spec.parameters ?? {}));
+  if (onExit)
+    inStep(onExit.name ?? "onExit", onExit.line, () => checkInvocation(onExit, scope, whole, spec.parameters ?? {}));
   const certain = new Map<string, Call[]>();
   for (const [name, template] of Object.entries(spec.templates)) {
     inStep(name, template.line, () => {

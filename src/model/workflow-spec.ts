@@ -27,13 +27,15 @@ const loop = z.union([
   z.strictObject({ start: text.optional(), end: text.optional(), count: text.optional(), format: text.optional() }),
 ]);
 
+const handler = invocation.extend({ name: label.optional().describe("Default: onExit"), when: text.optional() });
+
 const call = invocation.extend({
   name: label,
   depends: z.string().optional().describe("In a graph: a && (b.Failed || !c.Skipped)"),
   when: text.optional(),
   loop: loop.optional(),
   continueOn: z.array(z.enum(["Failed", "Error"])).optional(),
-  onExit: invocation.extend({ when: text.optional() }).optional(),
+  onExit: handler.optional(),
 });
 
 const retry = z.strictObject({
@@ -84,7 +86,7 @@ const template = z.strictObject({
 
 export const workflowSchema = z.strictObject({
   entry: invocation.describe("Its inputs default to the workflow's parameters"),
-  onExit: invocation.extend({ when: text.optional() }).optional(),
+  onExit: handler.optional(),
   templates: z.record(label, template),
   parameters: z.record(label, z.string()).optional(),
   labels: z.record(z.string(), z.string()).optional(),

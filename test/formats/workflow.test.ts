@@ -27,8 +27,8 @@ describe("meaning", () => {
     expect(w.running().map(w.command)).toEqual(["echo 1/you", "echo 2/you"]);
     for (const name of w.running()) w.end(name, 0, { result: "7" });
     expect(w.command("sum")).toBe("echo [7,7] -1");
-    expect(w.end("sum").command("onExit")).toBe("echo Succeeded");
-    expect([w.end("onExit").job.state, w.outcomes().few]).toEqual(["succeeded", "Skipped"]);
+    expect(w.end("sum").command("finally")).toBe("echo Succeeded");
+    expect([w.end("finally").job.state, w.outcomes().few]).toEqual(["succeeded", "Skipped"]);
   });
 
   test("an exit code is a number, and a step can follow a failure", () => {

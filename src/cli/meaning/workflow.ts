@@ -95,7 +95,8 @@ function* linesOf(
   yield `${"  ".repeat(depth)}${joined([call.name, joined(facts, "; ")], ": ")}`;
   if (template) shown.add(template);
   for (const inner of calls) yield* linesOf(inner, depth + 1, { templates }, shown);
-  if (call.onExit) yield* linesOf({ ...call.onExit, name: "on exit" }, depth + 1, { templates }, shown);
+  if (call.onExit)
+    yield* linesOf({ ...call.onExit, name: call.onExit.name ?? "on exit" }, depth + 1, { templates }, shown);
 }
 
 export function workflowRows(workflow: WorkflowSpec): Row[] {

@@ -111,7 +111,7 @@ export function readWorkflow(whole: Field, context: ReadContext): { spec: JobSpe
 
   const [templates, localFiles] = [{} as Record<string, Template>, readLocalFiles(whole, context)];
   const graph = asCalls(steps, templates, localFiles);
-  const { name: _, ...onExit } = last ? (graph.pop() as Call) : { name: "", template: "" };
+  const onExit = last && graph.pop();
   templates[ENTRY] = { graph, line: list.line };
   const declared = (whole.given("params")?.entries() ?? []).map(
     (at) => [at.name, { at, value: at.kind === "empty" ? undefined : readDefault(at, context) }] as const,
@@ -119,7 +119,7 @@ export function readWorkflow(whole: Field, context: ReadContext): { spec: JobSpe
   const parameters = settleParameters(new Map(declared), whole, context);
   const workflow = {
     entry: { template: ENTRY },
-    onExit: last && onExit,
+    onExit,
     templates,
     parameters,
     parallelism,
