@@ -120,6 +120,15 @@ describe("an elastic fleet", () => {
     expect(c.running({ job: c.submit("a") })).toEqual([]);
   });
 
+  test("that is removed refuses an instance which joins in the same batch", () => {
+    const c = elastic();
+    const job = c.submit("a");
+    const [late] = members(c);
+    c.try("admin", { type: "removeFleet", name: "cloud" }, false);
+    expect(c.join(late, { cpus: 4, fleet: "cloud" }).refusalOf(late)).toMatchObject({ final: true });
+    expect([c.state(job), members(c, "destroying")]).toEqual(["pending", [late]]);
+  });
+
   test("that is removed lets its tasks finish, and goes with its last instance", () => {
     const c = elastic();
     const job = c.submit("a");

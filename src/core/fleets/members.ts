@@ -38,7 +38,10 @@ export function findMember(state: State, name: string): { fleet: FleetRecord; me
 /** Why an agent may not join under this name. It keeps out removed hosts, and instances that were given up on. */
 export function membershipProblem(state: State, name: string, { fleet }: NodeInfo): string | undefined {
   const found = findMember(state, name);
-  if (found?.fleet.name === fleet && found?.member.state !== "destroying") return undefined;
+  // One that was dismissed before it joined had no node to drain, and would take work for ever.
+  const isGivenUp =
+    found?.member.state === "destroying" || (found?.member.state === "leaving" && !state.nodes.has(name));
+  if (found?.fleet.name === fleet && !isGivenUp) return undefined;
   return fleet
     ? `${name} is no longer part of the fleet ${fleet}`
     : `the name ${name} belongs to the fleet ${found?.fleet.name}`;
