@@ -41,14 +41,17 @@ function shellWord(word: string): string {
 /** Prints each task's command as a shell would take it. Of work whose tasks are not known beforehand, what it means. */
 export async function dryRun(specs: JobSpec[], json: boolean | undefined): Promise<void> {
   let count = 0;
+  let entries = 0;
   let text = "";
+  const entry = (value: object): string => `${entries++ === 0 ? "[" : ","}\n  ${toJson(value)}`;
   for (const spec of specs) {
     if (spec.workflow || spec.service) {
-      if (!json) printJob(spec);
+      if (json) await write(process.stdout, entry({ type: spec.workflow ? "workflow" : "service", spec }));
+      else printJob(spec);
       continue;
     }
     for (const task of tasksOf(spec)) {
-      text += json ? `${count === 0 ? "[" : ","}\n  ${toJson(task)}` : `${task.command.map(shellWord).join(" ")}\n`;
+      text += json ? entry(task) : `${task.command.map(shellWord).join(" ")}\n`;
       count++;
       if (text.length < CHARACTERS_PER_WRITE) continue;
       await write(process.stdout, text);
@@ -57,6 +60,6 @@ export async function dryRun(specs: JobSpec[], json: boolean | undefined): Promi
     await write(process.stdout, text);
     text = "";
   }
-  if (json) await write(process.stdout, count === 0 ? "[]\n" : "\n]\n");
+  if (json) await write(process.stdout, entries === 0 ? "[]\n" : "\n]\n");
   inform(`${count === 0 ? "" : `${plural(count, "task")}; `}nothing was submitted`);
 }
