@@ -17,7 +17,7 @@ import { carryOut, type Outcomes, type Workshop } from "./pod-orders.ts";
 const MOST_REQUESTS = 32;
 
 /** While orders wait their turn, new ones would too. News is then gathered, which saves the server many small batches. */
-const BUSY_UPDATE_MS = 25;
+const BUSY_UPDATE_MS = 100;
 
 /** Counted in pings and not in time, so that a bridge that was itself paused does not blame the server. */
 const UNANSWERED_PINGS = 4;

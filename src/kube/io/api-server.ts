@@ -1,6 +1,6 @@
 import { type Agent, type ClientRequest, type IncomingMessage, request as plainRequest } from "node:http";
 import { type RequestOptions, request as secureRequest } from "node:https";
-import { text } from "node:stream/consumers";
+import { urlToHttpOptions } from "node:url";
 import { KubeConfig } from "@kubernetes/client-node";
 import { InputError } from "../../model/refusal.ts";
 import { describeError } from "../../platform/errors.ts";
@@ -41,9 +41,18 @@ function loadConfig(path: string | undefined): KubeConfig {
   return config;
 }
 
+/** `text` of node:stream/consumers makes an iterator and a decoder each time, which shows in the rate of binding. */
+function textOf(response: IncomingMessage): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const pieces: Buffer[] = [];
+    response.on("data", (piece: Buffer) => pieces.push(piece));
+    response.on("end", () => resolve(Buffer.concat(pieces).toString())).on("error", reject);
+  });
+}
+
 export async function answerOf(response: IncomingMessage): Promise<Answer & { body: string }> {
   const { statusCode: status = 0 } = response;
-  const body = await text(response);
+  const body = await textOf(response);
   if (status < 300) return { status, message: "", body };
   try {
     return { status, message: String(JSON.parse(body).message ?? `HTTP ${status}`), body };
@@ -55,6 +64,9 @@ export async function answerOf(response: IncomingMessage): Promise<Answer & { bo
 /** Requests over kept-alive connections. The client's own open one each, which makes binding several times slower. */
 export class ApiServer {
   readonly url: string;
+  private readonly address: Pick<RequestOptions, "hostname" | "port">;
+  /** As where a gateway serves several clusters. */
+  private readonly prefix: string;
   private readonly underWay = new Set<ClientRequest>();
   private credentials: { options: Promise<RequestOptions>; readAtMs: number; doubted: boolean } | undefined;
 
@@ -68,6 +80,9 @@ export class ApiServer {
 
   private constructor(private readonly config: KubeConfig) {
     this.url = config.getCurrentCluster()?.server.replace(/\/+$/, "") ?? "";
+    const url = new URL(this.url);
+    this.address = urlToHttpOptions(url);
+    this.prefix = url.pathname.replace(/\/$/, "");
   }
 
   get namespace(): string {
@@ -83,7 +98,18 @@ export class ApiServer {
     const framing = content && { "content-type": type, "content-length": Buffer.byteLength(content) };
     const headers = { ...identity, "user-agent": "berth-kube", ...framing };
     const open = this.url.startsWith("https:") ? secureRequest : plainRequest;
-    const request = open(this.url + path, { agent, auth, method, headers, signal, timeout: patienceMs });
+    const { hostname, port } = this.address;
+    const request = open({
+      hostname,
+      port,
+      path: this.prefix + path,
+      agent,
+      auth,
+      method,
+      headers,
+      signal,
+      timeout: patienceMs,
+    });
     this.underWay.add(request);
     request.on("close", () => this.underWay.delete(request));
     request.on("timeout", () => request.destroy(new Error("the API server does not answer")));
@@ -118,7 +144,8 @@ export class ApiServer {
   private async readCredentials(): Promise<RequestOptions> {
     const options: RequestOptions = {};
     await this.config.applyToHTTPSOptions(options);
-    Object.assign(options.agent as Agent, { keepAlive: true });
+    // It has one server. Node would name its pool afresh for each request, by the whole text of the certificates.
+    Object.assign(options.agent as Agent, { keepAlive: true, getName: () => "kubernetes" });
     return options;
   }
 }
