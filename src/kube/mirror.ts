@@ -1,6 +1,7 @@
 import type { V1CSINode, V1PersistentVolume, V1Pod } from "@kubernetes/client-node";
 import type { Cancel } from "../model/host.ts";
 import { claimsOf } from "./facts/volumes.ts";
+import { unreadLimits } from "./facts/yunikorn.ts";
 import { type BridgeHost, instantOf, type Kind, type Kinds, refOf } from "./host.ts";
 
 /** A watch that is down for longer than this leaves a picture too old to schedule by. */
@@ -107,7 +108,13 @@ export class Mirror {
     else if (kind === "nodes") this.listener?.node(key);
     else if (kind === "csinodes") this.noteLimits(key, item as V1CSINode);
     else if (this.listener) for (const pod of this.dependants(kind, key, item)) this.listener.pod(pod);
+    if (kind === "namespaces" && exists) this.warnOfLimits(key, unreadLimits(item.metadata));
     if (kind === "namespaces" && key === "kube-system") this.sightChanged();
+  }
+
+  private warnOfLimits(namespace: string, annotations: string[]): void {
+    if (annotations.length > 0)
+      this.host.log.warn({ namespace, annotations }, "these have no effect; set the limits in Berth's queues");
   }
 
   private notePod(pod: V1Pod, exists: boolean): void {

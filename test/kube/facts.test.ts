@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { effectiveRequest, parseQuantity } from "../../src/kube/facts/resources.ts";
-import { appOf, gangOf, queueOf } from "../../src/kube/facts/yunikorn.ts";
+import { appOf, gangOf, queueOf, unreadLimits } from "../../src/kube/facts/yunikorn.ts";
 import { isPortable } from "../../src/model/kube-rules.ts";
 import { pod, YUNIKORN as Y } from "./objects.ts";
 
@@ -48,9 +48,15 @@ test("the first of YuniKorn's sources that is not empty names the application an
   expect(pods.map(queueOf)).toEqual(["first", "second", "third", null]);
 });
 
+test("a namespace's limits, which have no effect, are named for the warning", () => {
+  const annotations = { [`${Y}/namespace.quota`]: '{"cpu": "4"}', [`${Y}/parentqueue`]: "root.lab" };
+  expect(unreadLimits({ annotations })).toEqual([`${Y}/namespace.quota`]);
+});
+
 test("a gang is soft only where that is written out", () => {
   const gang = (parameters: string) => {
-    const groups = '[{"name": "w", "minMember": 2, "minResource": {"cpu": 0.5, "memory": "1Ki"}}]';
+    const groups =
+      '[{"name": "w", "minMember": 2, "minResource": {"cpu": 0.5, "memory": "1Ki"}, "nodeSelector": null, "tolerations": null}]';
     return gangOf(
       pod("p", { annotations: { [`${Y}/task-groups`]: groups, [`${Y}/schedulingPolicyParameters`]: parameters } }),
     );

@@ -17,6 +17,12 @@ export function annotation(metadata: V1ObjectMeta | undefined, name: string): st
   return metadata?.annotations?.[PREFIX + name] || undefined;
 }
 
+/** Limits that YuniKorn puts on a namespace's queue. Here a queue's limits come from the queues' file alone. */
+export function unreadLimits(namespace: V1ObjectMeta | undefined): string[] {
+  const names = ["namespace.quota", "namespace.guaranteed", "namespace.maxApps"];
+  return names.filter((name) => annotation(namespace, name)).map((name) => PREFIX + name);
+}
+
 function labelOrAnnotation(metadata: V1ObjectMeta | undefined, name: string): string | undefined {
   return metadata?.labels?.[PREFIX + name] || annotation(metadata, name);
 }
@@ -31,15 +37,16 @@ export function queueOf({ metadata }: V1Pod): string | null {
   return labelOrAnnotation(metadata, "queue") || metadata?.labels?.queue || null;
 }
 
+/** Operators written in Go give null for what is not set. */
 function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text, (_, value: unknown) => value ?? undefined);
   } catch {
     return undefined;
   }
 }
 
-const userInfo = z.object({ user: z.string().min(1), groups: z.array(z.string()).nullish() });
+const userInfo = z.object({ user: z.string().min(1), groups: z.array(z.string()).optional() });
 
 /** A group whose name Berth does not allow can be in no queue's rules. */
 export function ownerOf({ metadata }: V1Pod): Pick<PodClaim, "user" | "groups"> {
