@@ -33,7 +33,7 @@ async function suspend(refs: string[], options: Selection): Promise<void> {
   selects(refs, options);
   const berth = await connect(options);
   await steer(berth, refs, options, {
-    suits: (job) => !job.suspended && job.kind !== "pod",
+    suits: (job) => !job.suspended,
     act: (job) => berth.suspend(job.id),
     describe: (job) => `${jobTitle(job)} starts nothing until \`berth resume ${job.id}\``,
   });

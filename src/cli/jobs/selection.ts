@@ -39,11 +39,12 @@ export function selects(refs: string[], { user, queue, state }: Selection, queue
   return describes;
 }
 
+/** Pods are passed over: they are for kubectl, and one among them would have the whole request refused. */
 export async function select(berth: Berth, { user, queue, state }: Selection): Promise<JobView[]> {
   const me = await berth.me();
   const jobs: JobView[] = [];
   const query = { user: user ?? (me.admin ? undefined : me.name), queue, state, live: true };
-  for await (const job of berth.allJobs(query)) jobs.push(job);
+  for await (const job of berth.allJobs(query)) if (job.kind !== "pod") jobs.push(job);
   if (jobs.length === 0 && queue !== undefined) await requireQueue(berth, queue);
   return jobs;
 }

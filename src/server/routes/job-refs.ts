@@ -6,7 +6,9 @@ import type { Archive } from "../../store/store.ts";
 import { HttpRefusal } from "../http/errors.ts";
 
 export const jobRefSchema = z.object({
-  ref: label.describe("A job's id, or a name: your live job of that name, else your latest"),
+  ref: label.describe(
+    "A job's id, or a name: your live job of that name, else your latest, else the pod NAMESPACE/NAME",
+  ),
 });
 
 interface Referring {
@@ -15,12 +17,17 @@ interface Referring {
 }
 
 const ID = /^\d{1,15}$/;
+const MOST_NAMESAKES = 100;
 
 export async function findJob(store: Archive, { user, params: { ref } }: Referring): Promise<JobRecord> {
   if (ID.test(ref)) return (await store.job(Number(ref) as JobId)) ?? noSuchJob(ref);
   const filter = { user: user.name, name: ref, limit: 1 };
   const job = (await store.jobs({ ...filter, live: true }))[0] ?? (await store.jobs(filter))[0];
   if (job) return job;
+  // A pod is named NAMESPACE/NAME, and is seldom the asker's own.
+  const namesakes = ref.includes("/") ? await store.jobs({ name: ref, limit: MOST_NAMESAKES }) : [];
+  const pod = namesakes.find(({ kind }) => kind === "pod");
+  if (pod) return pod;
   throw new HttpRefusal("not_found", `you have no job named ${JSON.stringify(ref)}; berth ps -a lists jobs`);
 }
 

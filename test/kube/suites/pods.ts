@@ -26,8 +26,9 @@ export function pods(rig: Rig): void {
     expect(reason).toContain("CPU");
     const events = `/api/v1/namespaces/default/events?fieldSelector=involvedObject.uid=${metadata.uid}`;
     await until(async () => (await rig.plane.call("GET", events)).items.length > 0);
-    const second = await rig.job("second");
-    const commands = [["nodes"], ["ps"], ["why", `${second.id}`], ["show", `${first.id}`], ["logs", `${first.id}`]];
+    const selected = await rig.cluster.berth("cancel", "--state", "pending");
+    expect(selected.stdout + selected.stderr).toContain("nothing was cancelled");
+    const commands = [["nodes"], ["ps"], ["why", "default/second"], ["show", `${first.id}`], ["logs", `${first.id}`]];
     const [nodes, ps, why, show, logs] = await Promise.all(commands.map((args) => rig.cluster.berth(...args)));
     expect(nodes!.stdout).toMatch(/k1 +ready .* 2\/2/);
     expect(ps!.stdout).toMatch(/default\/second +nobody/);
