@@ -245,3 +245,10 @@ describe("a job with an image", () => {
     expect([c.take("forget").attempts, c.node("k1").used.cpus]).toEqual([[attempt], 2]);
   });
 });
+
+test("what Kubernetes' nodes cannot be used for is said by name", () => {
+  const c = kubeStory().kubeNode("k1", 2);
+  expect(c.tryReserve("r", { start: "1h" }).refusal.message).toContain("nodes of Kubernetes cannot be reserved");
+  const id = c.submit("ann", { container: { image: "tool" }, output: "log" });
+  expect(c.why(id).reason).toContain("what a pod cannot give");
+});

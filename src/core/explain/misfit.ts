@@ -41,6 +41,8 @@ function whyNoneSuits(shape: Shape, nodes: Node[]): string {
   if (!inFleets.some((node) => node.hasLabels(shape.labels))) return `none has ${labels}`;
   const labelled = inFleets.filter((node) => node.matches(shape));
   if (labelled.length === 0 && !shape.container) return "nodes of Kubernetes run only jobs that have an image";
+  if (labelled.length === 0 && !shape.portable && inFleets.some((node) => node.neighbours))
+    return "it needs what a pod cannot give, such as piped input, files, secrets or --output, and no agent has podman or Docker";
   if (labelled.length === 0)
     return "it names an image, and none has podman or Docker; --no-containers runs its commands on the host";
   const most: Record<string, number> = {};

@@ -43,10 +43,12 @@ export function poolFor(state: State, target: ReservationTarget, maintenance: bo
   ];
   if (nodes.length >= count) return ok({ nodes, count });
   const labelled = Object.keys(target.labels).length > 0 ? " with those labels" : "";
-  if (target.kind === "part") return refuse("conflict", `no node${labelled} has ${amountsOf(target.resources)}`);
+  const besides = state.kube.nodes.size > 0 ? "; nodes of Kubernetes cannot be reserved" : "";
+  if (target.kind === "part")
+    return refuse("conflict", `no node${labelled} has ${amountsOf(target.resources)}${besides}`);
   return refuse(
     "conflict",
-    `it needs ${counted(count, "node")}${labelled}, and the cluster has ${nodes.length} in service`,
+    `it needs ${counted(count, "node")}${labelled}, and the cluster has ${nodes.length} in service${besides}`,
   );
 }
 
