@@ -52,6 +52,13 @@ describe.concurrent("sweeps", () => {
       2,
       /\{rate\} names no column.*\{lr\}/,
     );
+    expect((await offline("run --dry-run --each lr=1,2 --env RATE={lr} -- train")).stderr).toMatch(
+      /\{lr\} is not replaced in the variable RATE.*BERTH_PARAM_lr/,
+    );
+    const service = "type: service\nname: web\nport: auto\ncommand: [serve]\n";
+    expect(await jsonOf(offline("submit --dry-run --json -f -", service))).toMatchObject([
+      { type: "service", spec: { name: "web" } },
+    ]);
     expectClearError(await offline("submit --each lr= -- true"), 2, /no values/);
     expect(existsSync(sandbox.env.BERTH_HOME!)).toBe(false);
   });

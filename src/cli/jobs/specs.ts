@@ -4,7 +4,7 @@ import { checkJobSpec, isArray } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { hasPlaceholder, parameterIn, shellScript } from "../../model/placeholders.ts";
 import { InputError } from "../../model/refusal.ts";
-import { parameterVariable } from "../../model/sweep.ts";
+import { parameterNames, parameterVariable } from "../../model/sweep.ts";
 import { jobIds } from "../connect.ts";
 import { given } from "../flags.ts";
 import { warn } from "../output.ts";
@@ -45,6 +45,20 @@ export async function submitSpec(
 }
 
 export function specWarnings(spec: JobSpec): string[] {
+  return [...scriptWarnings(spec), ...variableWarnings(spec)];
+}
+
+/** Every task would get the braces, and the sweep would run one point many times. */
+function variableWarnings(spec: JobSpec): string[] {
+  const names = parameterNames(spec);
+  return Object.entries(names.length > 0 ? (spec.env ?? {}) : {}).flatMap(([variable, value]) => {
+    const name = parameterIn(value, names);
+    if (name === undefined) return [];
+    return `{${name}} is not replaced in the variable ${variable}; each task has it in ${parameterVariable(name)}`;
+  });
+}
+
+function scriptWarnings(spec: JobSpec): string[] {
   const script = isArray(spec) ? shellScript(spec.command ?? []) : "";
   // A grid's values were typed along with the script. A table's may be anyone's.
   const column = parameterIn(script, spec.table?.columns ?? []);
