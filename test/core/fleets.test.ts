@@ -79,6 +79,13 @@ describe("an elastic fleet", () => {
     expect(members(boot(c))).toHaveLength(2);
   });
 
+  test("grows for a gang whose quota allows it whole instances, but not the larger nodes that are there", () => {
+    const c = elastic().queues([{ name: "default", max: { cpus: 8 } }]);
+    const job = c.join("big-1", { cpus: 8 }).join("big-2", { cpus: 8 }).submit("a", { nodes: 2, exclusive: true });
+    expect(members(c, "joining")).toHaveLength(2);
+    expect(boot(c).state(job)).toBe("running");
+  });
+
   test("learns what its instances really have from the first to join", () => {
     const c = elastic({ resources: {} });
     c.submit("a", { cpus: 64 });

@@ -2,6 +2,7 @@ import { accumulate } from "../../model/resources.ts";
 import type { Job } from "../jobs/job.ts";
 import { Node } from "../nodes/node.ts";
 import { earmark } from "../scheduling/accounts.ts";
+import { affordableSeats } from "../scheduling/affordable.ts";
 import { type DemandPart, type Seat, seatOn, seatsOn, totalOf } from "../scheduling/demand.ts";
 import { matchNodes } from "../scheduling/matching.ts";
 import { quotaInTheWay, windowInTheWay } from "../scheduling/rules.ts";
@@ -24,6 +25,11 @@ function standIn(node: Node): Node {
   for (const gpu of node.busyGpus) copy.busyGpus.add(gpu);
   for (const port of node.busyPorts) copy.busyPorts.add(port);
   return copy;
+}
+
+/** Until an instance has joined, what its blocks would be charged is a guess. */
+function asCharged(seats: Seat[]): Seat[] {
+  return seats.map((seat) => (seat.node.record.info.address ? seat : { ...seat, booking: seat.shape.resources }));
 }
 
 /**
@@ -67,14 +73,14 @@ class Rehearsal {
   private seat(job: Job): boolean {
     if (job.record.kind === "pod" || quotaInTheWay(job, job.demand.total)) return false;
     const spares = new Map<ElasticFleet, Node[]>();
-    const nodes = matchNodes(job.demand, (part) => this.candidates(job, part, spares));
-    if (!nodes) return false;
-    const seats = seatsOn(nodes, job.demand);
-    // Until an instance has joined, what its blocks would be charged is a guess.
-    const charged = seats.map((seat) =>
-      seat.node.record.info.address ? seat : { ...seat, booking: seat.shape.resources },
-    );
-    if (quotaInTheWay(job, totalOf(charged))) return false;
+    const candidatesFor = (part: DemandPart): Iterable<Node> => this.candidates(job, part, spares);
+    const nodes = matchNodes(job.demand, candidatesFor);
+    const preferred = nodes && seatsOn(nodes, job.demand);
+    // Whole nodes that are there may pass a quota which smaller instances would keep to.
+    const isTooDear = preferred && quotaInTheWay(job, totalOf(asCharged(preferred)));
+    const seats = isTooDear ? affordableSeats(job, candidatesFor) : preferred;
+    const charged = seats && asCharged(seats);
+    if (!charged || quotaInTheWay(job, totalOf(charged))) return false;
     for (const seat of seats) this.occupy(seat);
     this.charge(job, charged, 1);
     this.undo.push(() => this.charge(job, charged, -1));
