@@ -3,6 +3,7 @@ import type { FleetRecord } from "../../src/model/fleet-records.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "../../src/model/ids.ts";
 import type * as Stored from "../../src/model/records.ts";
 import type { Past, PastQuery } from "../../src/model/requests.ts";
+import type { Counters, JobParts, Snapshot } from "../../src/model/stored-state.ts";
 import type { BallotRecord } from "../../src/model/verification.ts";
 import type { Program, StepRecord } from "../../src/model/workflow-records.ts";
 import type { Commit, RequestRecord } from "../../src/store/store.ts";
@@ -55,7 +56,7 @@ export function appName(user: string, id: string): string {
 /** The virtual store's contents: all that has been committed, as records that nobody changes afterwards. */
 export class Tables {
   incarnation = "first";
-  counters: Stored.Counters | null = null;
+  counters: Counters | null = null;
   queues: Stored.QueuesRecord | null = null;
   prunedTo: { seq: number; atMs: number } | null = null;
   events: ClusterEvent[] = [];
@@ -131,7 +132,7 @@ export class Tables {
     this.events.push(...commit.events);
   }
 
-  snapshot(): Stored.Snapshot {
+  snapshot(): Snapshot {
     return copy({
       incarnation: this.incarnation,
       counters: this.counters,
@@ -169,7 +170,7 @@ export class Tables {
     return program;
   }
 
-  private partsOf(ids: JobId[]): Stored.JobParts {
+  private partsOf(ids: JobId[]): JobParts {
     const makers = ids.flatMap((id) => this.jobs.get(id) ?? []).filter(({ program }) => program);
     return {
       taskPages: ids.flatMap((id) => this.pages.get(id) ?? []),

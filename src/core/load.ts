@@ -1,6 +1,7 @@
 import type { JobId } from "../model/ids.ts";
-import type { AttemptRecord, JobParts, JobRecord, Snapshot } from "../model/records.ts";
+import type { AttemptRecord, JobRecord } from "../model/records.ts";
 import { assert } from "../model/refusal.ts";
+import type { JobParts, Snapshot } from "../model/stored-state.ts";
 import type { Program } from "../model/workflow-records.ts";
 import { appKey, watchLinger } from "./jobs/apps.ts";
 import { finishAttempt } from "./jobs/attempts.ts";

@@ -6,9 +6,6 @@ import type { Order, StartOrder } from "../model/protocol.ts";
 import type {
   AppRecord,
   AttemptRecord,
-  Belongings,
-  Changes,
-  Counters,
   NodeRecord,
   QueuesRecord,
   ReservationRecord,
@@ -16,6 +13,7 @@ import type {
   StandingRecord,
   UserRecord,
 } from "../model/records.ts";
+import type { Belongings, Changes, Counters } from "../model/stored-state.ts";
 import type { BallotRecord } from "../model/verification.ts";
 import type { StepRecord, TemplateRecord } from "../model/workflow-records.ts";
 import type { Job } from "./jobs/job.ts";

@@ -1,7 +1,8 @@
 import type { EventBody } from "../model/events.ts";
 import type { FleetRecord } from "../model/fleet-records.ts";
 import type { AttemptId, ConnectionId, Hash, JobId } from "../model/ids.ts";
-import type { Counters, SecretRecord, UserRecord } from "../model/records.ts";
+import type { SecretRecord, UserRecord } from "../model/records.ts";
+import type { Counters } from "../model/stored-state.ts";
 import type { TemplateRecord } from "../model/workflow-records.ts";
 import { Fifo } from "./fifo.ts";
 import { Heap } from "./heap.ts";

@@ -1,6 +1,6 @@
 import type { FleetRecord } from "../model/fleet-records.ts";
 import type { Cancel } from "../model/host.ts";
-import type { Changes } from "../model/records.ts";
+import type { Changes } from "../model/stored-state.ts";
 import type { Decider, Leadership, Role } from "../server/decider.ts";
 import { type ElasticRecord, FleetKeeper, type ProvisionerHost } from "./fleet-keeper.ts";
 

@@ -1,6 +1,4 @@
-import type { ClusterEvent } from "./events.ts";
 import type { Bundle } from "./file-spec.ts";
-import type { FleetRecord } from "./fleet-records.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "./ids.ts";
 import type { HolderRecord, KubeInfo, PodRecord, Siting } from "./kube-spec.ts";
 import type { QueueSettings, QueuesConfig } from "./queue-spec.ts";
@@ -11,8 +9,8 @@ import type { Resources } from "./resources.ts";
 import type { ScheduleSpec } from "./schedule-spec.ts";
 import type { Replica, ServiceRecord } from "./service-records.ts";
 import type { AttemptState, JobKind, JobState, StopCause } from "./states.ts";
-import type { BallotRecord, NodeStanding, Verify } from "./verification.ts";
-import type { Program, StepRecord, TemplateRecord, WorkflowRecord } from "./workflow-records.ts";
+import type { NodeStanding, Verify } from "./verification.ts";
+import type { WorkflowRecord } from "./workflow-records.ts";
 
 /** What the store keeps. Every record is plain JSON; times are cluster time, in milliseconds since 1970. */
 
@@ -387,93 +385,4 @@ export interface ReservationRecord {
   used: boolean;
   createdAtMs: number;
   endedAtMs: number | null;
-}
-
-export interface Counters {
-  /** The incarnation in which these were last committed. A restore leaves it behind the identity's. */
-  incarnation: string;
-  lastJob: number;
-  lastAttempt: number;
-  lastReservation: number;
-  lastSeq: number;
-  nowMs: number;
-}
-
-/** Fixed when the cluster is created, except that a restore gives it a new incarnation. */
-export interface ClusterIdentity {
-  incarnation: string;
-  joinTokenHash: Hash;
-  bridgeTokenHash: Hash;
-  /** The hashes of the tokens that restores issued, each with the hash of the token that it stands in for. */
-  tokenAliases?: Record<Hash, Hash>;
-  /** Names the key that seals secrets, which is not in the store. */
-  secretsKeyId: string;
-  /** The cluster's own TLS certificate and key, in PEM. */
-  certificate: string;
-  privateKey: string;
-}
-
-/** Text stored by its hash: a payload, a list of item chunks, or a chunk. It goes when no job refers to it. */
-export interface Content {
-  hash: Hash;
-  text: string;
-}
-
-/** What a job needs kept for as long as it is: these contents and blobs, and all that the job `inherits` from has. */
-export interface Belongings {
-  job: JobId;
-  contents: Content[];
-  blobs?: Hash[];
-  inherits?: JobId;
-}
-
-/** What is stored of jobs beside their records. Steps are in order of job and number. */
-export interface JobParts {
-  taskPages: TaskPageRecord[];
-  ballots: BallotRecord[];
-  steps: StepRecord[];
-  programs: { hash: Hash; program: Program }[];
-}
-
-/** All live state: what a server loads. Jobs, attempts and reservations are in order of id. */
-export interface Snapshot extends JobParts {
-  incarnation: string;
-  /** Null before the first commit. */
-  counters: Counters | null;
-  queues: QueuesRecord | null;
-  users: UserRecord[];
-  secrets: SecretRecord[];
-  templates: TemplateRecord[];
-  fleets: FleetRecord[];
-  nodes: NodeRecord[];
-  standings: StandingRecord[];
-  /** Those not completed. */
-  apps: AppRecord[];
-  /** Those whose `endedAtMs` is null, and those jobs' parts. */
-  reservations: ReservationRecord[];
-  jobs: JobRecord[];
-  attempts: AttemptRecord[];
-}
-
-/** What one batch changed. Each record replaces the one with its key, and appears once. */
-export interface Changes extends Omit<JobParts, "programs"> {
-  counters: Counters;
-  queues: QueuesRecord | null;
-  users: UserRecord[];
-  removedUsers: string[];
-  secrets: SecretRecord[];
-  removedSecrets: { user: string; name: string }[];
-  templates: TemplateRecord[];
-  removedTemplates: { user: string | null; name: string }[];
-  fleets: FleetRecord[];
-  removedFleets: string[];
-  nodes: NodeRecord[];
-  removedNodes: string[];
-  standings: StandingRecord[];
-  apps: AppRecord[];
-  reservations: ReservationRecord[];
-  jobs: JobRecord[];
-  belongings: Belongings[];
-  attempts: AttemptRecord[];
-  events: ClusterEvent[];
 }

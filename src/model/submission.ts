@@ -4,10 +4,10 @@ import type { JobSpec, Needs, Payload } from "./job-spec.ts";
 import { isPortable } from "./kube-rules.ts";
 import { programOf, sampleRuns, uploadsOf } from "./program.ts";
 import { countIndices, type IndexRange, parseRanges } from "./ranges.ts";
-import type { Content } from "./records.ts";
 import type { Submission } from "./requests.ts";
 import type { ServiceSettings } from "./service-records.ts";
 import type { ServiceSpec } from "./service-spec.ts";
+import type { Content } from "./stored-state.ts";
 import { isSweep, storeSweep, sweepSize } from "./sweep.ts";
 import { checkWholeJob } from "./whole-job-check.ts";
 

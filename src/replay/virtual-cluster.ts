@@ -5,10 +5,11 @@ import type { AttemptId, ConnectionId } from "../model/ids.ts";
 import type { JobSpec } from "../model/job-spec.ts";
 import type { ExitReport } from "../model/protocol.ts";
 import type { QueuesConfig } from "../model/queue-spec.ts";
-import type { NodeInfo, Snapshot } from "../model/records.ts";
+import type { NodeInfo } from "../model/records.ts";
 import { assert, type Result } from "../model/refusal.ts";
 import type { Reply, Request } from "../model/requests.ts";
 import type { Resources } from "../model/resources.ts";
+import type { Snapshot } from "../model/stored-state.ts";
 import { toSubmission } from "../model/submission.ts";
 
 export const ADMIN = "admin";

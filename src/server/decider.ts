@@ -4,9 +4,10 @@ import type { Cancel, Link, Peer } from "../model/host.ts";
 import type { AttemptId, Hash } from "../model/ids.ts";
 import type { BridgeMessage, ToBridge } from "../model/kube-protocol.ts";
 import type { AgentMessage, Order, ServerMessage } from "../model/protocol.ts";
-import type { Changes, Content, UserRecord } from "../model/records.ts";
+import type { UserRecord } from "../model/records.ts";
 import type { Result } from "../model/refusal.ts";
 import type { Reply, Request, RequestType } from "../model/requests.ts";
+import type { Changes, Content } from "../model/stored-state.ts";
 
 export interface Envelope<Type extends RequestType = RequestType> {
   /** The authenticated user's name. */

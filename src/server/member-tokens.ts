@@ -1,4 +1,4 @@
-import type { ClusterIdentity } from "../model/records.ts";
+import type { ClusterIdentity } from "../model/stored-state.ts";
 import { sha256 } from "../platform/hash.ts";
 import { deriveSecret, makeToken, parseToken } from "../platform/tokens.ts";
 

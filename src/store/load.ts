@@ -1,5 +1,6 @@
-import type { JobParts, JobRecord, Snapshot, TaskPageRecord } from "../model/records.ts";
+import type { JobRecord, TaskPageRecord } from "../model/records.ts";
 import type { Past, PastQuery } from "../model/requests.ts";
+import type { JobParts, Snapshot } from "../model/stored-state.ts";
 import type { BallotRecord } from "../model/verification.ts";
 import type { StepRecord } from "../model/workflow-records.ts";
 import type { Reader } from "./driver.ts";

@@ -1,9 +1,9 @@
 import type { ClusterEvent } from "../model/events.ts";
 import type { AttemptId, Hash, JobId } from "../model/ids.ts";
 import type * as Stored from "../model/records.ts";
-import type { Changes, Snapshot } from "../model/records.ts";
 import type { Past, PastQuery } from "../model/requests.ts";
 import type { JobState } from "../model/states.ts";
+import type { Changes, ClusterIdentity, Counters, Snapshot } from "../model/stored-state.ts";
 import type { BallotRecord } from "../model/verification.ts";
 import type { UsageView } from "../model/views.ts";
 import type { StepRecord, StepState } from "../model/workflow-records.ts";
@@ -204,7 +204,7 @@ export interface History {
    * reservations stood at that point.
    */
   prunedTo: { seq: number; atMs: number } | null;
-  counters: Stored.Counters | null;
+  counters: Counters | null;
   entries(): AsyncIterable<HistoryEntry[]>;
   jobs(ids: JobId[]): Promise<Stored.JobRecord[]>;
   liveJobIds(): Promise<JobId[]>;
@@ -218,11 +218,11 @@ export type DumpPart =
   | { kind: "blobs"; hashes: Hash[] };
 
 export interface Store extends Ledger, Archive, Charts {
-  identity(): Promise<Stored.ClusterIdentity | undefined>;
+  identity(): Promise<ClusterIdentity | undefined>;
   /** Creates the cluster with its first administrator, unless one exists. Says whether this call did. */
-  create(identity: Stored.ClusterIdentity, admin: Stored.UserRecord): Promise<boolean>;
+  create(identity: ClusterIdentity, admin: Stored.UserRecord): Promise<boolean>;
   /** For a restore, while no server runs. */
-  replaceIdentity(identity: Stored.ClusterIdentity): Promise<void>;
+  replaceIdentity(identity: ClusterIdentity): Promise<void>;
   history<T>(read: (history: History) => Promise<T>): Promise<T>;
   /** Those of the blobs to which no stored job or attempt refers. */
   unreferencedBlobs(hashes: Hash[]): Promise<Hash[]>;

@@ -1,10 +1,11 @@
 import type { Hash } from "../../model/ids.ts";
 import type { PodClaim, PodFacts, Siting } from "../../model/kube-spec.ts";
 import { formatDuration } from "../../model/quantities.ts";
-import type { Content, JobDefinition, JobRecord, Part, Shape } from "../../model/records.ts";
+import type { JobDefinition, JobRecord, Part, Shape } from "../../model/records.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Submission } from "../../model/requests.ts";
 import type { Resources } from "../../model/resources.ts";
+import type { Content } from "../../model/stored-state.ts";
 import { toSubmission } from "../../model/submission.ts";
 import { refuseOverQuota, sorted } from "../jobs/admission.ts";
 import { create } from "../jobs/create.ts";

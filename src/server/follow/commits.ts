@@ -1,5 +1,6 @@
 import type { JobId } from "../../model/ids.ts";
-import type { AttemptRecord, Changes, JobRecord } from "../../model/records.ts";
+import type { AttemptRecord, JobRecord } from "../../model/records.ts";
+import type { Changes } from "../../model/stored-state.ts";
 import type { Decider } from "../decider.ts";
 
 /** The records that it is shown are the core's own, and must not be kept. */

@@ -1,7 +1,8 @@
 import type { IncomingMessage } from "node:http";
 import type { Hash } from "../../model/ids.ts";
 import { KUBERNETES } from "../../model/kube-protocol.ts";
-import type { ClusterIdentity, UserRecord } from "../../model/records.ts";
+import type { UserRecord } from "../../model/records.ts";
+import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Decider } from "../decider.ts";
 import { isMemberToken } from "../member-tokens.ts";

@@ -2,9 +2,9 @@ import { type Cluster, type Input, NO_PAST } from "../../core/cluster.ts";
 import type { Reader } from "../../core/reader.ts";
 import type { Log } from "../../model/host.ts";
 import type { JobId } from "../../model/ids.ts";
-import type { Belongings } from "../../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, PastQuery, Reply } from "../../model/requests.ts";
+import type { Belongings } from "../../model/stored-state.ts";
 import type { Ledger, RequestRecord } from "../../store/store.ts";
 import type { Envelope } from "../decider.ts";
 

@@ -1,5 +1,5 @@
 import type { Hash } from "../../model/ids.ts";
-import type { Content } from "../../model/records.ts";
+import type { Content } from "../../model/stored-state.ts";
 import { type Point, storedPoint } from "../../model/sweep.ts";
 import type { Ledger } from "../../store/store.ts";
 

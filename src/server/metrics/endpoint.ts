@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { ClusterIdentity } from "../../model/records.ts";
+import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret } from "../../platform/tokens.ts";
 import { bearerToken } from "../http/access.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
-import type { Changes } from "../../model/records.ts";
+import type { Changes } from "../../model/stored-state.ts";
 import type { Decider, Role } from "../decider.ts";
 import { unwrap } from "../http/errors.ts";
 import { TURN_TIMES, type TurnTimes } from "../loop/turn-times.ts";

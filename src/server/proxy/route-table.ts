@@ -1,9 +1,9 @@
 import type { Observation } from "../../core/cluster.ts";
 import type { Cancel, Clock } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
-import type { Changes } from "../../model/records.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Route } from "../../model/service-records.ts";
+import type { Changes } from "../../model/stored-state.ts";
 import type { Decider, Leadership, Role } from "../decider.ts";
 
 /** After a read that the leader was too busy for. */

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import type { Cancel } from "../../model/host.ts";
-import type { Changes } from "../../model/records.ts";
+import type { Changes } from "../../model/stored-state.ts";
 import type { Decider } from "../decider.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, splice, switchToTunnel } from "../http/relay.ts";

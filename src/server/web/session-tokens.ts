@@ -1,5 +1,5 @@
 import type { Hash } from "../../model/ids.ts";
-import type { ClusterIdentity } from "../../model/records.ts";
+import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret, makeToken } from "../../platform/tokens.ts";
 

@@ -2,6 +2,7 @@ import type { ClusterEvent } from "../../model/events.ts";
 import type { JobId } from "../../model/ids.ts";
 import type * as Stored from "../../model/records.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
+import type { ClusterIdentity, Counters } from "../../model/stored-state.ts";
 import type { BallotRecord } from "../../model/verification.ts";
 import { type StepRecord, stepState } from "../../model/workflow-records.ts";
 import { sha256 } from "../../platform/hash.ts";
@@ -21,8 +22,8 @@ export interface PruneMark {
 }
 
 export interface Singletons {
-  identity: Stored.ClusterIdentity;
-  counters: Stored.Counters;
+  identity: ClusterIdentity;
+  counters: Counters;
   queues: Stored.QueuesRecord;
   pruned: PruneMark;
 }

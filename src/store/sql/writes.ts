@@ -1,4 +1,5 @@
-import type { ClusterIdentity, UserRecord } from "../../model/records.ts";
+import type { UserRecord } from "../../model/records.ts";
+import type { ClusterIdentity } from "../../model/stored-state.ts";
 import type { Write } from "../driver.ts";
 import type { Commit } from "../store.ts";
 import { keepBelongings } from "./belongings.ts";
