@@ -14,7 +14,7 @@ import { readQueues } from "./queues/config.ts";
 import { CONFIG_MAP_KEY, readConfigMapData, readYunikorn } from "./queues/yunikorn.ts";
 import { readReservation } from "./reservation.ts";
 import { readService } from "./service/service.ts";
-import { decodeExactly, decodeScript } from "./syntax/decode.ts";
+import { decodeExactly, decodeScript, decodeText } from "./syntax/decode.ts";
 import { Field } from "./syntax/field.ts";
 import { editsApart, nearest } from "./syntax/nearest.ts";
 import { Source } from "./syntax/source.ts";
@@ -99,12 +99,12 @@ export function readDocuments(bytes: Uint8Array, context: ReadContext): { docume
     const advice = "give a long list of items with --each-line";
     source.fail(1, `the file is larger than the limit of ${formatSize(LIMITS.specBytes)}; ${advice}`);
   }
-  const text = decodeExactly(bytes, source);
-  const system = batchSystemOf(text);
+  const system = batchSystemOf(decodeText(bytes, source));
   if (system) {
     const spec = readBatchScript(system, decodeScript(bytes, source), source, context);
     return { documents: [{ type: spec.workflow ? "workflow" : "task", spec }], warnings: source.warnings };
   }
+  const text = decodeExactly(bytes, source);
   refuseScript(text, source);
   const documents: Document[] = [];
   const taken = new Set<string>();

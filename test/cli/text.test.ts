@@ -9,6 +9,7 @@ import type { JobFrame } from "../../src/client/index.ts";
 test("items are whole lines, whatever their ends, without the byte-order mark and blank lines", () => {
   const text = "\uFEFFa b\r\n\r\n  \n $x 'y' \n\nä";
   expect(parseItems(Buffer.from(text), "list")).toEqual(["a b", " $x 'y' ", "ä"]);
+  expect(parseItems(Buffer.from("a\rb c\r"), "list")).toEqual(["a", "b c"]);
 });
 
 test.each([

@@ -73,6 +73,7 @@ describe("a Slurm script", () => {
 
   test.each([
     ["--time = 5", '"5" belongs to no option'],
+    ["–time=5", '"–time=5" belongs to no option; replace its typeset dash'],
     ["--mem-per=1", "--mem-per could be --mem-per-cpu or --mem-per-gpu"],
     ["-J 'open", "a ' is not closed"],
     ["--hold=yes", "--hold takes no value"],

@@ -5,6 +5,7 @@ import { until } from "../support/until.ts";
 import { useCommands } from "./support.ts";
 
 const FIND_CLIENTS = "import importlib.util as u; assert u.find_spec('submitit') and u.find_spec('dask_jobqueue')";
+const INSTALL = "micromamba install -c conda-forge python=3.12 submitit dask-jobqueue";
 const hasClients = spawnSync("python3.12", ["-c", FIND_CLIENTS]).status === 0;
 
 const SUBMITIT = `
@@ -56,7 +57,7 @@ if __name__ == "__main__":
     print(json.dumps({"total": total, "jobs": list(jobs.values())}))
 `;
 
-describe.runIf(needsThat(hasClients, "python3.12 with conda-forge's submitit and dask-jobqueue"))(
+describe.runIf(needsThat(hasClients, `submitit and dask-jobqueue. Install them with: ${INSTALL}`))(
   "real clients",
   () => {
     const { cluster, desk } = useCommands({ agents: { n1: { cpus: 8, memory: "16G" } } });

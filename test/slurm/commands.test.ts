@@ -15,6 +15,21 @@ test.concurrent("a script with CRLF and a byte-order mark runs, and its output's
   ]);
 });
 
+test.concurrent("a script in Latin-1 keeps its bytes", async () => {
+  const here = desk();
+  await here.say(String.raw`printf '#!/bin/sh\n#SBATCH -o out # dur\351e\nprintf "\351" | od -An -tx1\n' > job.sh`);
+  await here.say("node $BERTH run -f job.sh");
+  expect(here.read("out")).toBe(" e9\n");
+});
+
+test.concurrent("a login shell has the commands, whatever its profile does to the PATH", async () => {
+  const here = desk()
+    .write(".bash_profile", "PATH=/usr/bin:/bin; module() { echo $1; }")
+    .write("job.sh", '#!/bin/bash -l\nmodule "$1"\n[ "$(command -v srun)" = "${0%/*}/bin/srun" ] && exit 7\n');
+  const { code } = await here.run("sbatch -W -o out --export=ALL,HOME=$PWD job.sh 'a b'");
+  expect([code, here.read("out")]).toEqual([7, "a b\n"]);
+});
+
 test.concurrent("an array's tasks are listed, folded, and cancelled by their ids", async () => {
   const here = desk();
   const id = await here.say(`echo '#!/bin/sh

@@ -6,10 +6,10 @@ import { csvCell } from "../../src/cli/jobs/task-csv.ts";
 import { checkJobSpec } from "../../src/model/job-checks.ts";
 import type { JobSpec } from "../../src/model/job-spec.ts";
 import { expandPlaceholders } from "../../src/model/placeholders.ts";
+import { forSystem, textOfBytes } from "../../src/model/raw-text.ts";
 import { toSubmission } from "../../src/model/submission.ts";
 import { storedPoint } from "../../src/model/sweep.ts";
 import { sha256 } from "../../src/platform/hash.ts";
-import { forSystem, textOfBytes } from "../../src/platform/raw-text.ts";
 
 const TABLE = {
   columns: ["name", "dose"],

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
+import { hasRawBytes, textOfBytes } from "../../model/raw-text.ts";
 import { InputError } from "../../model/refusal.ts";
-import { hasRawBytes, textOfBytes } from "../../platform/raw-text.ts";
 
 const OWN_ARGUMENTS = "/proc/self/cmdline";
 

@@ -1,6 +1,6 @@
 import { LIMITS } from "../../model/limits.ts";
+import { textOfBytes } from "../../model/raw-text.ts";
 import { InputError } from "../../model/refusal.ts";
-import { textOfBytes } from "../../platform/raw-text.ts";
 import { inputName, readInput } from "../disk.ts";
 
 export async function readItems(path: string, endsInNul = false): Promise<string[]> {
@@ -10,7 +10,9 @@ export async function readItems(path: string, endsInNul = false): Promise<string
 /** Windows PowerShell's `>` writes UTF-16. All else is kept byte for byte, or it would name the wrong file. */
 function textOfLines(bytes: Buffer): string {
   const isUtf16 = bytes[0] === 0xff && bytes[1] === 0xfe;
-  return (isUtf16 ? bytes.toString("utf16le") : textOfBytes(bytes)).replace(/^\uFEFF/, "");
+  const text = (isUtf16 ? bytes.toString("utf16le") : textOfBytes(bytes)).replace(/^\uFEFF/, "");
+  // Spreadsheets on a Mac can end lines in a carriage return alone.
+  return text.includes("\n") ? text : text.replaceAll("\r", "\n");
 }
 
 /** Each line that is not blank, or each piece between NULs that is not empty, exactly as it is written. */

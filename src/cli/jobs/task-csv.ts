@@ -1,5 +1,5 @@
+import { forSystem } from "../../model/raw-text.ts";
 import type { TaskView } from "../../model/views.ts";
-import { forSystem } from "../../platform/raw-text.ts";
 import { safeLines, write } from "../output.ts";
 import type { Cell } from "../table.ts";
 

@@ -6,6 +6,9 @@ import { Options, type Place, UsageError } from "./options.ts";
 
 const DIRECTIVE = "#SBATCH";
 
+/** What a web page or a word processor makes of `--` and of quotes. */
+const TYPESET = /^[–—−]|[‘’“”]/;
+
 export function placeAt(source: Source, line: number): Place {
   return { locate: (message) => source.locate(line, message), warn: (message) => source.warn(line, message) };
 }
@@ -20,7 +23,9 @@ function readDirective(text: string, options: Options, place: Place): void {
   const [stray] = options.parse(words, place);
   if (stray === "hetjob" || stray === "packjob") throw new InputError(place.locate(`not supported: ${stray}`));
   if (stray === undefined) return;
-  const advice = "quote a value that has blanks, and put none around =";
+  const advice = TYPESET.test(stray)
+    ? "replace its typeset dash or quotes by plain ones"
+    : "quote a value that has blanks, and put none around =";
   throw new UsageError(place.locate(`${JSON.stringify(stray)} belongs to no option; ${advice}`));
 }
 

@@ -1,3 +1,4 @@
+import { textOfBytes } from "../../model/raw-text.ts";
 import type { Source } from "./source.ts";
 
 /** Without a byte-order mark, UTF-16 shows in the zero byte of its first character, which is ASCII. */
@@ -30,9 +31,17 @@ export function decodeExactly(bytes: Uint8Array, source: Source): string {
   return text;
 }
 
-/** In a script, a carriage return that ends no line is meant, as in a command that removes them from a file. */
+/**
+ * A script keeps its bytes, so one in an encoding such as Latin-1 runs as it is. A carriage return that ends no line is
+ * meant too, as in a command that removes them from a file.
+ */
 export function decodeScript(bytes: Uint8Array, source: Source): string {
-  const plain = decodeExactly(bytes, source);
-  const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
-  return text.includes("\n") ? text.replaceAll("\r\n", "\n") : plain;
+  const encoding = encodingOf(bytes);
+  const refuseNonText = encoding === "utf-8" ? decodeText : decodeExactly;
+  refuseNonText(bytes, source);
+  const text =
+    encoding === "utf-8"
+      ? textOfBytes(Buffer.from(bytes)).replace(/^\uFEFF/, "")
+      : new TextDecoder(encoding).decode(bytes);
+  return text.replaceAll(text.includes("\n") ? "\r\n" : "\r", "\n");
 }

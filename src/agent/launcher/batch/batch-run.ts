@@ -1,7 +1,14 @@
 import { chmodSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Batch } from "../../../model/batch-spec.ts";
-import { commandFile, expandFilePattern, type FileNames, SLURM_COMMANDS } from "../../../model/slurm-names.ts";
+import { forSystem } from "../../../model/raw-text.ts";
+import {
+  commandFile,
+  expandFilePattern,
+  type FileNames,
+  SLURM_COMMANDS,
+  SPOOL_VARIABLE,
+} from "../../../model/slurm-names.ts";
 import type { Launch } from "../host.ts";
 import type { OutputName } from "../output/output-file.ts";
 import type { Account } from "../processes/accounts.ts";
@@ -11,6 +18,12 @@ import { redirect } from "../processes/wrapper.ts";
 import { batchVariables, fileNames, HOSTS_FILE, hostsOfTasks } from "./variables.ts";
 
 const PROGRAM_URL = new URL("./berth.js", import.meta.url).href;
+
+/** `#!/bin/bash -l` and its like. */
+const LOGIN_SHELL = /\/(ba|da|k|z)?sh (-[a-z]*l[a-z]*|--login)$/;
+
+/** A login shell's profile may replace the PATH, as Debian's does, so the commands go back on it afterwards. */
+const AFTER_PROFILE = `PATH="$${SPOOL_VARIABLE}/bin:$PATH"; . "$0"`;
 
 /** What an attempt of a Slurm or LoadLeveler job has that others lack. */
 export class BatchRun {
@@ -43,8 +56,10 @@ export class BatchRun {
 
   command(command: string[]): string[] {
     if (!this.runsScript) return command;
-    const { script, arguments: rest = [] } = this.batch;
-    return [...command, ...(script === undefined ? [] : [this.scriptIn(this.spool)]), ...rest];
+    const { script, system, arguments: rest = [] } = this.batch;
+    if (script === undefined) return [...command, ...rest];
+    const logsIn = system === "slurm" && LOGIN_SHELL.test(command.join(" "));
+    return [...command, ...(logsIn ? ["-c", AFTER_PROFILE] : []), this.scriptIn(this.spool), ...rest];
   }
 
   /** Through two pipes, output and errors would not reach their one file in the order in which they were written. */
@@ -80,7 +95,7 @@ export class BatchRun {
 
   private fill(directory: string): void {
     const { script, system } = this.batch;
-    if (script !== undefined && this.runsScript) writeWithMode(this.scriptIn(directory), script, 0o755);
+    if (script !== undefined && this.runsScript) writeWithMode(this.scriptIn(directory), forSystem(script), 0o755);
     if (system === "loadleveler") {
       writeWithMode(join(directory, HOSTS_FILE), `${hostsOfTasks(this.launch, this.batch).join("\n")}\n`, 0o644);
       return;

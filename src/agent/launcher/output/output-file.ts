@@ -2,9 +2,9 @@ import { closeSync, constants, openSync, writeSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Launch, placeholdersOf } from "../../../model/launch.ts";
 import { expandOutputPattern } from "../../../model/placeholders.ts";
+import { forSystem } from "../../../model/raw-text.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
 import { describeError } from "../../../platform/errors.ts";
-import { forSystem } from "../../../platform/raw-text.ts";
 import { type Account, withRightsOf } from "../processes/accounts.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 

@@ -11,8 +11,8 @@ import { SHELL } from "./wrapper.ts";
 const REMOVE = IS_ROOT ? 'exec rm -rf -- "$1"' : 'rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }';
 
 /** Whatever the launcher's umask. */
-export function writeWithMode(path: string, text: string, mode: number): void {
-  writeFileSync(path, text);
+export function writeWithMode(path: string, content: string | Buffer, mode: number): void {
+  writeFileSync(path, content);
   chmodSync(path, mode);
 }
 

@@ -1,7 +1,7 @@
 import { openSync } from "node:fs";
 import { constants } from "node:os";
+import { forSystem, hasRawBytes } from "../../../model/raw-text.ts";
 import { type Libc, loadLibc } from "../../../platform/libc.ts";
-import { forSystem, hasRawBytes } from "../../../platform/raw-text.ts";
 import { O_CLOEXEC } from "./proc.ts";
 import type { ProgramExit } from "./spawner.ts";
 
