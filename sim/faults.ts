@@ -119,7 +119,7 @@ export function injectFaults(world: World): void {
   const { random, agenda } = world;
   const share = random.oneOf(0.15, 0.3, 0.7);
   const faults = Object.keys({ ...NODE_FAULTS, ...SERVER_FAULTS }).filter(() => random.chance(share)) as Fault[];
-  const meanGapMs = random.oneOf(700, 1500, 4000);
+  const meanGapMs = world.rarity * random.oneOf(700, 1500, 4000);
   const interruptsOrders = random.oneOf(0, 0.2);
   const later = (delayMs: number, fault: Fault): unknown =>
     agenda.after(delayMs, null, () => agenda.nowMs < world.faultsEndAtMs && strike(world, fault));

@@ -16,6 +16,10 @@ import { Violation, World } from "./world/world.ts";
 /** People ask for things and faults strike until the leaders have had enough inputs, or for this long. */
 const BUSY_MS = 60_000;
 
+/** Rates are chosen for a run of about so many inputs. In fewer than the least, little happens besides nodes joining. */
+const USUAL_INPUTS = 1000;
+const FEWEST_INPUTS = 50;
+
 /** Some runs end early. The checks at the end are the strictest, and these meet them for a fraction of the cost. */
 function isShort(seed: number): boolean {
   return seed % 9 >= 5;
@@ -66,7 +70,10 @@ export async function runSeed(seed: number, traced: boolean, length: number): Pr
   const world = new World(randomPlan(random), random);
   world.timeline.kept = traced;
   const failure = await play(world, async () => {
-    const inputs = isShort(seed) ? length * (0.05 + random.next() / 4) : length;
+    const inputs = isShort(seed)
+      ? Math.max(Math.min(length, FEWEST_INPUTS), length * (0.05 + random.next() / 4))
+      : length;
+    world.rarity = Math.max(0.3, Math.min(1, length / USUAL_INPUTS));
     world.faultsEndAtMs = BUSY_MS;
     for (const begin of ACTORS) begin(world);
     await world.run(BUSY_MS, () => world.inputs >= inputs);

@@ -10,9 +10,11 @@ import { applicationOf, beyond, type Cap, capsOn } from "./queues.ts";
 type Code = WhyView["code"];
 
 /** The instances that fleets may still make. They make none for preemptible work. */
-function instancesFor({ fleets }: Tables, { preemptible }: JobDefinition): NodeInfo[] {
-  return [...fleets.values()].flatMap(({ name: fleet, spec, members }) => {
+function instancesFor({ fleets }: Tables, { preemptible, gang }: JobDefinition, caps: Cap[]): NodeInfo[] {
+  return [...fleets.values()].flatMap(({ name: fleet, spec, members, observed }) => {
     if (spec.kind !== "elastic" || preemptible) return [];
+    // Nobody can know that instances of an unknown size would suit a gang's quota better than the nodes that are there.
+    if (gang && caps.length > 0 && !observed && !spec.resources.cpus) return [];
     const { info } = nodePlan("", INSTANCE_CPUS, { fleet, blocks: spec.blocks, runtime: true });
     return Array.from({ length: spec.max - members.length }, () => info);
   });
@@ -31,8 +33,8 @@ function obstacles(tables: Tables, job: JobRecord, definition: JobDefinition): C
   const present = [...tables.nodes.values()].map(
     ({ name, info }): Host => ({ info, beside: liveWhere(tables, ({ node }) => node === name) }),
   );
-  const possible = [...present, ...instancesFor(tables, definition).map((info) => ({ info, beside: [] }))];
   const caps = capsOn(tables.queues, job);
+  const possible = [...present, ...instancesFor(tables, definition, caps).map((info) => ({ info, beside: [] }))];
   const charged = (cap: Cap): AttemptRecord[] =>
     liveWhere(tables, (attempt) => attempt.reservation === null && cap.covers(jobOf(tables, attempt)));
   const isAllowed = (resources: Record<string, number>): boolean =>

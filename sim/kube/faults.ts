@@ -46,7 +46,7 @@ export function injectKubeFaults(world: World): void {
   const { kubernetes, random, plan } = world;
   if (!kubernetes) return;
   const faults = KUBE_FAULTS.filter(() => random.chance(0.5));
-  every(world, random.oneOf(600, 2000), () => {
+  every(world, world.rarity * random.oneOf(600, 2000), () => {
     const fault = random.pick(faults);
     const longMs = random.chance(0.9) ? random.int(300, 1500) : plan.settings.nodeTimeoutMs + random.int(-500, 1000);
     if (fault) strikeKubernetes(kubernetes, fault, random.oneOf(random.int(1, 300), longMs));

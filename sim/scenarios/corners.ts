@@ -71,12 +71,16 @@ export const CORNERS = {
       await reserveHost(world, "n1", 2000);
     },
   },
-  "window-over-a-replica": {
-    reaches: ["a replica moves ahead of a reservation"],
+  "replica-in-the-way": {
+    reaches: ["a replica moves ahead of a drain", "a replica moves ahead of a reservation"],
     nodes: small(2),
     async story(world): Promise<void> {
       await start(world, 10, { name: "web", stopGraceMs: 100, service: { port: "auto" } });
       await world.until("it is ready", () => [...world.tables.liveAttempts.values()].some(isServing));
+      const node = nodeOfAttempt(world);
+      await replyTo(world, world.client(ADMIN).send({ type: "drainNode", node, force: false }));
+      await world.until("it has moved", () => nodeOfAttempt(world) !== node);
+      await replyTo(world, world.client(ADMIN).send({ type: "undrainNode", node }));
       await reserveHost(world, nodeOfAttempt(world), 5000);
     },
   },
@@ -129,6 +133,18 @@ export const CORNERS = {
         await accepted(world, client.submit({ command, after: [verified().id] }));
         await world.until("the votes are in", () => verified().endedAtMs !== null);
       }
+    },
+  },
+  "workflow-retried": {
+    reaches: ["a retried workflow keeps a finished step"],
+    nodes: small(1),
+    async story(world): Promise<void> {
+      const step = (fails: number): { run: JobSpec } => ({ run: { command: commandFor({ runMs: 10, fails }) } });
+      const stages = ["good", "bad"].map((name) => [{ name, template: name }]);
+      const workflow = { entry: { template: "main" }, templates: { main: { stages }, good: step(0), bad: step(1) } };
+      const job = await accepted(world, world.client("ann").submit({ workflow }));
+      await world.until("it has failed", () => job().state === "failed");
+      await replyTo(world, world.client("ann").send({ type: "retry", job: job().id, tasks: null }));
     },
   },
   "schedule-through-an-outage": {

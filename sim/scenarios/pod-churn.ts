@@ -4,7 +4,7 @@ import type { PodPlan } from "../kube/objects.ts";
 import { calmPlan, NO_HAZARDS } from "../plan.ts";
 import type { Failure } from "../run.ts";
 import type { Situation } from "../situations.ts";
-import type { World } from "../world/world.ts";
+import { ADMIN, type World } from "../world/world.ts";
 import { sweep } from "./story.ts";
 
 const ROUNDS = 80;
@@ -13,6 +13,7 @@ const NODES = ["k1", "k2"].map((name) => ({ name, milliCpus: 2000, mostPods: 110
 export const CHURN_REACHES: Situation[] = [
   "a binding is refused",
   "a binding lands late",
+  "an eviction is refused",
   "a binding takes effect unanswered",
   "a pod is placed beside another scheduler's",
   "the nodes of a silent bridge are lost",
@@ -36,6 +37,11 @@ async function story(world: World, fault: KubeFault | "the leader is killed" | n
     const forMs = round === ROUNDS - 10 ? plan.settings.nodeTimeoutMs + 500 : 200;
     if (round % 20 === 10 && fault === "the leader is killed") world.leader?.crash(forMs);
     else if (round % 20 === 10 && fault) strikeKubernetes(kubernetes, fault as KubeFault, forMs);
+    if (round % 20 === 5 && fault) {
+      world.client(ADMIN).send({ type: "drainNode", node: "k2", force: true });
+      await world.until("the drain is answered", () => world.callsOpen === 0);
+      world.client(ADMIN).send({ type: "undrainNode", node: "k2" });
+    }
     await world.run(random.oneOf(0, 1, 5, 30, 100));
   }
   world.hazards = NO_HAZARDS;

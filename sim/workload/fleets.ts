@@ -35,7 +35,7 @@ function keepElasticFleet(world: World): void {
     world.client(ADMIN).send({ type: "applyFleet", name: ELASTIC_FLEET, spec });
   };
   apply();
-  every(world, 4000, () => {
+  every(world, world.rarity * 4000, () => {
     if (random.chance(0.7)) apply();
     else world.client(ADMIN).send({ type: "removeFleet", name: ELASTIC_FLEET });
   });
@@ -47,7 +47,7 @@ export function keepFleets(world: World): void {
   const hosts = hostsOf(world);
   if (hosts.length > 0) {
     listHosts(world, hosts);
-    every(world, 3000, () =>
+    every(world, world.rarity * 3000, () =>
       listHosts(
         world,
         hosts.filter(() => random.chance(0.75)),

@@ -49,7 +49,7 @@ function keepService(world: World, name: string, user: string): void {
   const apply = (): unknown => world.client(user).submit({ ...fixed, ...version, service });
   world.agenda.after(20, null, apply);
   callService(world, name);
-  every(world, 1200, () => {
+  every(world, world.rarity * 1200, () => {
     const job = [...tables.liveJobs.values()].find((live) => live.name === name && !live.cancelled);
     const deed = job && random.weighted({ version: 5, settings: 2, scale: 2 });
     if (deed === "version") version = randomVersion(random);

@@ -56,6 +56,8 @@ export class World {
   hazards: Hazards;
   /** People ask for things and faults strike until then. It may be brought forward. */
   faultsEndAtMs = 0;
+  /** The gaps between faults and other rare deeds are multiplied by this, so that a short run has its share. */
+  rarity = 1;
   /** Until then a server, the store or a clock was out of order. */
   disturbedUntilMs = 0;
   /** The same for any node. */
