@@ -15,7 +15,7 @@ export interface Acknowledged {
   cancelled: boolean;
 }
 
-export interface Window {
+interface Window {
   node: string;
   name: string;
   startMs: number;

@@ -8,7 +8,7 @@ import { until } from "../test/support/until.ts";
 export const NODES = ["n1", "n2", "n3", "n4"];
 export const NODE_SIZE = { cpus: 3, gpus: 2 };
 export const LEASE_MS = 1500;
-export const NODE_TIMEOUT_MS = 3000;
+const NODE_TIMEOUT_MS = 3000;
 
 const SERVERS = 3;
 

@@ -36,7 +36,7 @@ export const startOf = ({ startedAt }: AttemptView) => Date.parse(startedAt!);
 export const endOf = ({ endedAt }: AttemptView) => Date.parse(endedAt!);
 
 /** From the first start to the last end among the processes of a step and of all below it. */
-export function spanOf({ tries }: Run, step: string): [number, number] {
+function spanOf({ tries }: Run, step: string): [number, number] {
   const isWithin = (name: string) => name === step || name.startsWith(`${step}.`) || name.startsWith(`${step}(`);
   const attempts = Object.entries(tries).flatMap(([name, own]) => (isWithin(name) ? own : []));
   expect(attempts, `the processes of ${step}`).not.toEqual([]);

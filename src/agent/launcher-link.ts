@@ -21,7 +21,7 @@ const PASSED_VARIABLES = [
   /^(HTTPS?|NO)_PROXY$/i,
 ];
 
-export function tryConnect(path: string): Promise<Socket | undefined> {
+function tryConnect(path: string): Promise<Socket | undefined> {
   return new Promise((resolve) => {
     const socket = connect(path, () => resolve(socket)).on("error", () => resolve(undefined));
   });

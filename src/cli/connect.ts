@@ -8,7 +8,7 @@ import type { ClientOptions } from "./flags.ts";
 import { type LocalPaths, localPaths } from "./local/paths.ts";
 import { adminToken, readDaemons, requireRevivable, runningUrl } from "./local/state.ts";
 
-export const SITE_FILE = "/etc/berth/client.yaml";
+const SITE_FILE = "/etc/berth/client.yaml";
 
 export interface Login {
   server: string;

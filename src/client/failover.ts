@@ -28,7 +28,7 @@ export interface Patience {
   silenceMs: number;
 }
 
-export const DEFAULT_PATIENCE: Patience = {
+const DEFAULT_PATIENCE: Patience = {
   unreachedMs: 3_000,
   unavailableMs: 7_000,
   lostReplyMs: 15_000,

@@ -8,12 +8,12 @@ const path = processText.min(1).max(4096);
 export const bundleSchema = z.strictObject({ blob: hash, bytes });
 
 /** A relative path starts at the task's working directory. */
-export const uploadSchema = z.union([
+const uploadSchema = z.union([
   bundleSchema.extend({ path }),
   z.strictObject({ path, text: z.string(), mode: z.int().min(0).max(0o777).optional() }),
 ]);
 
-export const downloadSchema = z.strictObject({
+const downloadSchema = z.strictObject({
   path,
   name: label.optional().describe("Default: the path"),
   text: z.boolean().optional().describe("Bring it back as a workflow's value, not as a file"),

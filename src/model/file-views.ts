@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { bundleSchema } from "./file-spec.ts";
 
-export const taskFilesSchema = z.object({
+const taskFilesSchema = z.object({
   index: z.int(),
   name: z.string().nullable().describe("That of a workflow's step"),
   attempt: z.int(),

@@ -10,7 +10,7 @@ import { attendanceSchema, type StdinSpec } from "./session-spec.ts";
 import { workflowSchema } from "./workflow-spec.ts";
 
 /** What one task needs of its node. */
-export const needsSchema = z.strictObject({
+const needsSchema = z.strictObject({
   cpus: cpus.optional().describe("Default: 1, or the queue's CPUs per GPU"),
   memory: bytes.optional().describe("Bytes. A hard limit. Default: no claim, or the queue's memory per GPU"),
   gpus: count.optional(),

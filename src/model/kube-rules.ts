@@ -22,7 +22,7 @@ function meets(value: string | undefined, { operator, values }: Requirement): bo
   return operator === "Gt" ? BigInt(value) > BigInt(bound) : BigInt(value) < BigInt(bound);
 }
 
-export function selects(requirements: readonly Requirement[], labels: Labels): boolean {
+function selects(requirements: readonly Requirement[], labels: Labels): boolean {
   return requirements.every((requirement) => meets(labelOf(labels, requirement.key), requirement));
 }
 

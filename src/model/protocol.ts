@@ -87,6 +87,18 @@ export interface ExitReport {
   harvest?: Harvest;
 }
 
+type Unknown = Record<"exitCode" | "startedAtMs" | "cpuMs" | "peakMemoryBytes" | "stdout" | "stderr", null>;
+
+/** The exit of an attempt of whose processes nothing is known. */
+export function bareExit(
+  attempt: AttemptId,
+  ending: Ending,
+  message: string | null,
+): Pick<ExitReport, "attempt" | "ending" | "message"> & Unknown {
+  const unknown = { exitCode: null, startedAtMs: null, cpuMs: null, peakMemoryBytes: null, stdout: null, stderr: null };
+  return { attempt, ending, message, ...unknown };
+}
+
 export interface StartReport {
   attempt: AttemptId;
   startedAtMs: number;

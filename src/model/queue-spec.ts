@@ -17,7 +17,7 @@ const limit = z
 
 export const ORDERS = ["fair", "fifo", "efficient"] as const;
 
-export const queueSettingsSchema = z.strictObject({
+const queueSettingsSchema = z.strictObject({
   guaranteed: quota.optional(),
   max: quota.optional(),
   maxApplications: z.int().min(1).optional(),

@@ -52,7 +52,7 @@ export interface ReservationTerms {
   removeOnIdle: boolean;
 }
 
-export interface UserSettings {
+interface UserSettings {
   admin: boolean;
   groups: string[];
   unixUser: string | null;

@@ -54,6 +54,6 @@ export type ExecRequest = z.infer<typeof execSchema>;
 export type SessionBody = z.infer<typeof sessionBodySchema>;
 export type SessionRequest = SessionBody["session"];
 export type SessionTicket = z.infer<typeof sessionTicketSchema>;
-export type Attendance = z.infer<typeof attendanceSchema>;
+type Attendance = z.infer<typeof attendanceSchema>;
 export type StdinSpec = NonNullable<Attendance["stdin"]>;
 export type PortMapping = NonNullable<Attendance["ports"]>[number];

@@ -75,7 +75,7 @@ export const overviewSchema = z.object({
     .describe("Now, and at the next few time limits, if nothing else starts. Open reservations are left out"),
 });
 
-export const USE_PERIODS = ["hour", "day", "week"] as const;
+const USE_PERIODS = ["hour", "day", "week"] as const;
 
 export const useQuerySchema = z.strictObject({ period: z.enum(USE_PERIODS).default("hour") });
 
@@ -127,6 +127,5 @@ export type UsePeriod = (typeof USE_PERIODS)[number];
 export type UseOverTime = z.infer<typeof useSchema>;
 export type GridQuery = z.infer<typeof gridQuerySchema>;
 export type TaskGrid = z.infer<typeof gridSchema>;
-export type CheckBody = z.infer<typeof checkBodySchema>;
 export type Remark = z.infer<typeof remarkSchema>;
 export type CheckedFile = z.infer<typeof checkedFileSchema>;

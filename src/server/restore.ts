@@ -4,7 +4,7 @@ import type { UserRecord } from "../model/records.ts";
 import { assert } from "../model/refusal.ts";
 import { sha256 } from "../platform/hash.ts";
 import { makeToken, randomSecret } from "../platform/tokens.ts";
-import { checkBackup, restoreBackup } from "../store/backup/restore.ts";
+import { checkBackup, type Restored as RestoredContents, restoreBackup } from "../store/backup/restore.ts";
 import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
@@ -30,11 +30,7 @@ export interface RestoreOptions {
   force: boolean;
 }
 
-export interface Restored {
-  jobs: number;
-  blobs: number;
-  /** Output that was already gone when the backup was made. */
-  missingBlobs: number;
+export interface Restored extends RestoredContents {
   /** Whom admin.token signs in. */
   administrator: string;
   /** The token files that were missing, or were not this cluster's, and are new. */

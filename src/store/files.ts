@@ -1,10 +1,7 @@
 import { chmod, open, readdir } from "node:fs/promises";
 import { makeDirectory } from "../platform/directories.ts";
+import { errorCode } from "../platform/errors.ts";
 import { StoreError } from "./store.ts";
-
-export function errorCode(error: unknown): string | undefined {
-  return (error as NodeJS.ErrnoException | undefined)?.code;
-}
 
 /** A failure of the file system, as a store reports it. */
 export function fileFailure(error: unknown, path: string, otherwise: StoreError["kind"]): StoreError {

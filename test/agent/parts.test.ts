@@ -5,12 +5,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { ClusterTime } from "../../src/agent/cluster-time.ts";
-import { AttemptLog, bareExit } from "../../src/agent/launcher/attempt-log.ts";
+import { AttemptLog } from "../../src/agent/launcher/attempt-log.ts";
 import { JournalFile } from "../../src/agent/launcher/journal-file.ts";
 import type { LongOutput } from "../../src/agent/launcher/messages.ts";
 import { Captures } from "../../src/agent/launcher/output/captures.ts";
 import type { AttemptId } from "../../src/model/ids.ts";
 import { expandOutputPattern, expandPlaceholders } from "../../src/model/placeholders.ts";
+import { bareExit } from "../../src/model/protocol.ts";
 import { tryLock } from "../../src/platform/lock.ts";
 
 const log = { info() {}, warn() {}, error() {} };

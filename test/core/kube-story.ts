@@ -5,7 +5,7 @@ export const ANYWHERE = { tolerations: [], affinities: [] };
 export const asks = (cpus) => ({ milliCpus: cpus * 1000, pods: 1 });
 
 /** A scenario with a Kubernetes cluster, whose bridge reports each change and notes its orders. */
-export class KubeStory extends Scenario {
+class KubeStory extends Scenario {
   nodes = new Map();
   pods = new Map();
   bridge = 0;

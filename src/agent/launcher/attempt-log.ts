@@ -1,5 +1,5 @@
 import type { AttemptId } from "../../model/ids.ts";
-import type { Ending, StartReport } from "../../model/protocol.ts";
+import type { StartReport } from "../../model/protocol.ts";
 import type { Journal } from "./host.ts";
 import type { JournalRecord, LocalExit } from "./messages.ts";
 
@@ -83,10 +83,4 @@ function weight(record: JournalRecord): number {
   const inlineBytes =
     (stdout && "inline" in stdout ? stdout.bytes : 0) + (stderr && "inline" in stderr ? stderr.bytes : 0);
   return 1 + inlineBytes / RECORD_BYTES;
-}
-
-/** The exit of an attempt of whose processes nothing is known. */
-export function bareExit(attempt: AttemptId, ending: Ending, message: string): LocalExit {
-  const unknown = { exitCode: null, startedAtMs: null, cpuMs: null, peakMemoryBytes: null, stdout: null, stderr: null };
-  return { attempt, ending, message, ...unknown };
 }

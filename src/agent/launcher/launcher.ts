@@ -1,9 +1,9 @@
 import type { Cancel, Link, Peer } from "../../model/host.ts";
 import type { AttemptId, Hash } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
-import type { StartOrder } from "../../model/protocol.ts";
+import { bareExit, type StartOrder } from "../../model/protocol.ts";
 import { accumulate, shortage, sum } from "../../model/resources.ts";
-import { AttemptLog, bareExit } from "./attempt-log.ts";
+import { AttemptLog } from "./attempt-log.ts";
 import { AwakeClock } from "./awake-clock.ts";
 import type { LauncherHost, ProcessEnd } from "./host.ts";
 import type { FromLauncher, LauncherOrder, LocalExit, LocalReplica, Sync, ToLauncher } from "./messages.ts";

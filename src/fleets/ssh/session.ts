@@ -18,7 +18,7 @@ export interface SessionOptions {
 }
 
 /** Tells a script's answers from whatever the login's profile prints. */
-export const ANSWER = "berth-answer ";
+const ANSWER = "berth-answer ";
 
 const KEPT_STDERR_CHARACTERS = 8192;
 

@@ -69,7 +69,7 @@ const ARTIFACT_FIELDS: Table<Artifact> = {
   ...each("mode recurseMode", unsupported("a file keeps the mode that it was made with; use chmod in the command")),
 };
 
-export const readArtifact = (field: Field): Partial<Artifact> => readFields(field, ARTIFACT_FIELDS);
+const readArtifact = (field: Field): Partial<Artifact> => readFields(field, ARTIFACT_FIELDS);
 
 export function readFiles(list: Field): Call["files"] {
   return namedRecord(list, (field) => readArtifact(field).source ?? field.fail("an argument needs from or raw"));

@@ -15,7 +15,7 @@ export interface Place {
 }
 
 /** `ignored` options change nothing here and get a warning; `idle` ones ask for what happens anyway. */
-export type Treatment = "honoured" | "idle" | "ignored" | "refused";
+type Treatment = "honoured" | "idle" | "ignored" | "refused";
 
 /** Each option is `name` or `n,name`, followed by `=` if it takes a value and by `?` if it may. */
 export type Grammar = Partial<Record<Treatment, string>>;

@@ -11,7 +11,7 @@ export function readShell(field: Field): string {
   return shell.startsWith("/") ? shell : field.fail("must be sh, bash or an absolute path");
 }
 
-export function shellWords(field: Field): string[] {
+function shellWords(field: Field): string[] {
   const text = field.text();
   try {
     return split(text);

@@ -24,7 +24,7 @@ const OF_A_STEP = new Map([
 const OPENING = /\$\$|\$\{\{(?!\s*(?:env\.|secrets\.|run\.|groups\[))/g;
 
 /** An expression as the engine's text. */
-export function asTag(expression: string, at: Field): string {
+function asTag(expression: string, at: Field): string {
   for (const [, left, name = left] of expression.matchAll(NEVER_EQUAL)) {
     if (name) at.fail(`${name} is text; put quotes around what it is compared with, or write int(${name})`);
   }

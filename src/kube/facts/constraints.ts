@@ -10,7 +10,7 @@ import type { NodeTerm, Presence, Requirement, Siting, Toleration } from "../../
 
 /** A pod's hard constraints in Berth's terms, and those for which it has none. */
 
-export const HOSTNAME = "kubernetes.io/hostname";
+const HOSTNAME = "kubernetes.io/hostname";
 
 /** The fields that a pod and a task group both have. */
 export type Constrained = Pick<V1PodSpec, "nodeSelector" | "affinity" | "tolerations" | "topologySpreadConstraints">;

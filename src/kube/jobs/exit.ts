@@ -1,6 +1,6 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { AttemptId } from "../../model/ids.ts";
-import type { Ending, ExitReport } from "../../model/protocol.ts";
+import { bareExit, type Ending, type ExitReport } from "../../model/protocol.ts";
 import { failureOf, isInterrupted } from "../facts/pod.ts";
 import { instantOf, isOver } from "../host.ts";
 
@@ -10,11 +10,6 @@ export const STOPPED = "berth/stopped";
 /** The kubelet would keep trying, with the room booked. */
 const HOPELESS_WAITS = ["ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
 const FAILED_STARTS = ["StartError", "ContainerCannotRun"];
-
-export function bareExit(attempt: AttemptId, ending: Ending, message: string | null): ExitReport {
-  const unknown = { exitCode: null, startedAtMs: null, cpuMs: null, peakMemoryBytes: null, stdout: null, stderr: null };
-  return { attempt, ending, message, ...unknown };
-}
 
 function endingOf(pod: V1Pod): [Ending, string | null] {
   const { metadata, status } = pod;

@@ -1,12 +1,12 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { AttemptId, Hash } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
-import type { ExitReport, Order, StartOrder } from "../../model/protocol.ts";
+import { bareExit, type ExitReport, type Order, type StartOrder } from "../../model/protocol.ts";
 import { Errands } from "../errands.ts";
 import type { Origin } from "../facts/pod.ts";
 import { isCertain, isOver, isSuccess, refOf } from "../host.ts";
 import { type Workshop, warnIfLasting } from "../pod-orders.ts";
-import { bareExit, exitOf, STOPPED } from "./exit.ts";
+import { exitOf, STOPPED } from "./exit.ts";
 import { type Maker, manifestOf, originOf } from "./manifest.ts";
 
 /** Each is held in memory. */

@@ -14,7 +14,7 @@ export class Lazy {
   ) {}
 }
 
-export type Plain = Record<string, unknown>;
+type Plain = Record<string, unknown>;
 
 export const isNil = (value: unknown): value is null | undefined => value === null || value === undefined;
 

@@ -2,8 +2,8 @@ import { createReadStream } from "node:fs";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { InputError } from "../../model/refusal.ts";
+import { errorCode } from "../../platform/errors.ts";
 import { BlobMismatch, type Blobs } from "../blobs/blobs.ts";
-import { errorCode } from "../files.ts";
 import { openStore, type StoreLocation } from "../open.ts";
 import { TABLES } from "../sql/tables.ts";
 import type { DumpPart } from "../store.ts";
@@ -27,7 +27,7 @@ function describe(error: unknown): string {
   if (error instanceof BadBackup) return error.message;
   const code = errorCode(error);
   if (code === "Z_BUF_ERROR") return "is incomplete: it ends too soon";
-  if (code?.startsWith("Z_")) return "is damaged, or is not a Berth backup";
+  if (code.startsWith("Z_")) return "is damaged, or is not a Berth backup";
   return code === "ENOENT" ? "does not exist" : `cannot be read: ${(error as Error).message}`;
 }
 

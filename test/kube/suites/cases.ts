@@ -1,7 +1,7 @@
 import { container, HOSTNAME, type NodePlan, type PodPlan } from "../objects.ts";
 
 /** A pod, and the node that it can be placed on: only that one, `true` for any, or `false` for none. */
-export type Trial = PodPlan & { on: string | boolean };
+type Trial = PodPlan & { on: string | boolean };
 
 export interface Case {
   nodes: Record<string, NodePlan>;

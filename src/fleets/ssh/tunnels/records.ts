@@ -23,7 +23,7 @@ export interface Question {
   authSocket: string | undefined;
 }
 
-export interface Answer {
+interface Answer {
   id: string;
   failure: { kind: FailureKind; message: string } | null;
 }
