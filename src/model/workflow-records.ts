@@ -108,3 +108,6 @@ export interface TemplateRecord {
 export function publicName({ name }: Pick<StepRecord, "name">): string {
   return name.replace(/\((\d+):[^()]*\)/g, "($1)");
 }
+
+/** Every user may read a job's reason. It says this in place of a step's error, which may quote output or parameters. */
+export const PUBLIC_ERROR = "it met an error";

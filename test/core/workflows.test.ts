@@ -110,14 +110,13 @@ describe("values", () => {
         .end("a", 0, { files: { out: bundle } })
         .payload("b").uploads,
     ).toEqual([{ ...bundle, path: "i" }]);
-    expect(story(main, templates).end("a").job.reason).toBe("step a: it did not make its output out, the file o");
+    expect(story(main, templates).end("a").steps()[1].message).toBe("it did not make its output out, the file o");
   });
 
-  test("a list that is no list stops the workflow at its step and line", () => {
+  test("a list that is no list stops the workflow at its step and line, and the job's reason does not quote it", () => {
     const w = story({ stages: [[call("a")], [call("b", { line: 9, loop: { list: "{{steps.a.outputs.result}}" } })]] });
-    expect(w.end("a", 0, { result: "oops" }).job.reason).toBe(
-      'step b (line 9): it loops over "oops", which is not a JSON list',
-    );
+    expect(w.end("a", 0, { result: "oops" }).job.reason).toBe("step b (line 9): it met an error");
+    expect(w.steps()[2].message).toBe('it loops over "oops", which is not a JSON list');
   });
 
   test("runaway recursion is stopped by name", () => {
@@ -202,7 +201,13 @@ describe("latches", () => {
     const one = crossed("x", "y");
     const two = crossed("y", "x", one.c);
     one.end("a");
-    expect(two.end("a").job.reason).toMatch(/would wait for ever for the mutex x/);
+    expect(
+      two
+        .end("a")
+        .steps()
+        .map(({ message }) => message)
+        .join(),
+    ).toMatch(/would wait for ever for the mutex x/);
     expect(one.end("b").job.state).toBe("succeeded");
   });
 

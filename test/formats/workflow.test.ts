@@ -159,10 +159,9 @@ describe("values stay text", () => {
   ])("%j takes only a number", (text) => {
     const line = text.replace("V", "${{ params.v }}");
     expect(output(start(line, "1"))).toBe("2\n");
-    expect(start(line, "x[$(echo ran)]").job).toMatchObject({
-      state: "failed",
-      reason: expect.stringContaining("expected a whole number"),
-    });
+    const refused = start(line, "x[$(echo ran)]");
+    expect(refused.job.state).toBe("failed");
+    expect(refused.steps()[1].message).toContain("expected a whole number");
   });
 
   test("as an item, a result and an output", () => {

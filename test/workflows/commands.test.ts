@@ -71,6 +71,21 @@ steps:
     ).toEqual([`7 {${value}}`, `x ${value}`, `7 ${value}`]);
   });
 
+  test("an error that quotes a value is told to the owner, and is not in the job's reason", async () => {
+    const file = c.sandbox.write(
+      "private.yaml",
+      `type: workflow
+params: { v: none }
+steps:
+  - { name: loop, for_each: params.v, commands: ["true"] }
+  - { name: task, when: int(params.v) > 1, commands: ["true"] }
+`,
+    );
+    const ran = await c.berth("run", "-f", file, "--param", "v=mine");
+    expectClearError(ran, 1, /step loop failed: it loops over "mine".*step task \(task 0\) failed: .*"mine"/s);
+    expect((await c.admin.job("private")).reason).toBe("step loop (line 4): it met an error");
+  });
+
   test("a failure names its step and line, and a retry goes on from there", async () => {
     const [log, mended] = [c.sandbox.path("log"), c.sandbox.path("mended")];
     const file = c.sandbox.write(

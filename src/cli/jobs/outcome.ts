@@ -2,6 +2,7 @@ import type { Berth } from "../../client/berth.ts";
 import type { IndexRange } from "../../model/ranges.ts";
 import { formatRanges } from "../../model/ranges.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
+import { PUBLIC_ERROR } from "../../model/workflow-records.ts";
 import { note, safe } from "../output.ts";
 import { describePoint, plural, runTime, shorten } from "../words.ts";
 
@@ -68,10 +69,21 @@ export function describeOutcome(job: JobView, onlyTask?: TaskView | null): strin
   return `${timed}: ${onlyTask?.attempts.length ? describeTaskEnd(onlyTask) : (job.reason ?? "no reason was given")}`;
 }
 
+/** The errors of steps that are no tasks, such as a loop's. Only the owner and administrators are given them. */
+async function explainErrors(berth: Berth, job: JobView): Promise<void> {
+  let left = DETAILED_FAILURES;
+  for await (const { name, task, outcome, message, superseded } of berth.allSteps(job.id)) {
+    if (task !== null || outcome !== "Error" || message === null || superseded) continue;
+    note(safe(`  step ${name} failed: ${message}`));
+    if (--left === 0) return;
+  }
+}
+
 /** Names the failed tasks, and says what to type next. */
 export async function explainFailures(berth: Berth, job: JobView): Promise<void> {
+  if (job.workflow && job.reason?.endsWith(PUBLIC_ERROR)) await explainErrors(berth, job);
   // A workflow may succeed although some of its steps fail.
-  if (job.counts.failed === 0 || job.startedAt === null || job.state === "succeeded") return;
+  if (job.counts.failed === 0 || (job.startedAt === null && !job.workflow) || job.state === "succeeded") return;
   if (job.taskCount === 1 && !job.workflow) return note(`  See its output:  berth logs ${job.id}`);
   if (job.counts.cancelled > 0 && job.counts.failed >= (job.maxFailures ?? Number.POSITIVE_INFINITY))
     note(`  It reached --max-failures ${job.maxFailures}, so the rest did not start.`);

@@ -1,7 +1,7 @@
 import type { ExitReport } from "../../model/protocol.ts";
 import type { AttemptRecord, JobRecord } from "../../model/records.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
-import { type Outcome, publicName } from "../../model/workflow-records.ts";
+import { type Outcome, PUBLIC_ERROR, publicName } from "../../model/workflow-records.ts";
 import type { Job } from "../jobs/job.ts";
 import type { State } from "../state.ts";
 import { faultOf } from "./order.ts";
@@ -55,8 +55,11 @@ export function describeStep({ record, call }: Step): string {
 }
 
 function blame(step: Step): string {
-  const cause = step.record.message === null ? faultOf(step) : undefined;
-  return cause ? blame(cause) : `${describeStep(step)}: ${step.record.message}`;
+  const { message, outcome } = step.record;
+  const cause = message === null ? faultOf(step) : undefined;
+  if (cause) return blame(cause);
+  const isPublic = outcome !== "Error" || Object.values(FAILURES).some(([, phrase]) => phrase === message);
+  return `${describeStep(step)}: ${isPublic ? message : PUBLIC_ERROR}`;
 }
 
 /** An exit handler's failure spoils a workflow that succeeded; its success rescues nothing. */
