@@ -44,7 +44,7 @@ export class Gang {
       const message = `attempt ${attempt.id} ended the gang of job ${this.job.id}, but other ranks were not stopped`;
       this.findings.add("P7", message, { attempts: [attempt, ...unstopped] });
     }
-    const evicted = stopCause === "drain" || stopCause === "preemption" || stopCause === "reservation";
+    const evicted = ["drain", "preemption", "reservation", "requeue"].includes(stopCause ?? "");
     const excused = reason === "exit" && !definition.atMostOnce && nearWindow();
     this.mayRerun = excused || earnsRerun({ state: evicted ? "preempted" : state, reason }, this.spent, definition);
   }

@@ -189,6 +189,11 @@ export class Berth {
     return this.connection.change("POST", `${jobPath(ref)}/retry`, body);
   }
 
+  /** Stops its running tasks, or those of `tasks`, to run again without using a retry. */
+  requeue(ref: JobRef, body: api.RetryBody = {}): Promise<views.JobView> {
+    return this.connection.change("POST", `${jobPath(ref)}/requeue`, body);
+  }
+
   /** A longer time limit is refused where it would break a reservation. */
   change(ref: JobRef, terms: api.ChangeBody): Promise<views.JobView> {
     return this.connection.change("PATCH", jobPath(ref), terms);

@@ -6,6 +6,7 @@ import { applyFleet, removeFleet } from "./fleets/changes.ts";
 import { appKey } from "./jobs/apps.ts";
 import { change } from "./jobs/change.ts";
 import { cancel, suspend } from "./jobs/control.ts";
+import { requeue } from "./jobs/requeue.ts";
 import { retry } from "./jobs/retry.ts";
 import { submit } from "./jobs/submit.ts";
 import { removeNode, setDraining } from "./nodes/admin.ts";
@@ -35,6 +36,7 @@ export const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   submit: (state, caller, { job }, past) => submit(state, caller, job, past),
   cancel,
   retry,
+  requeue,
   change,
   suspend,
   resume: suspend,

@@ -8,6 +8,7 @@ export type EventBody =
   | { type: "job.submitted"; job: JobId; user: string; queue: string; tasks: number }
   | { type: "job.changed"; job: JobId; by: string; from: JobTerms; to: JobTerms }
   | { type: "job.started"; job: JobId }
+  | { type: "job.requeued"; job: JobId; by: string; tasks: string | null }
   | { type: "job.cancelled"; job: JobId; by: string; tasks: string | null }
   | { type: "job.retried"; job: JobId; by: string; tasks: string | null; reopened: number }
   | { type: "job.suspended" | "job.resumed"; job: JobId; by: string | null }

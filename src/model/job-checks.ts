@@ -108,10 +108,18 @@ function workflowContradiction(spec: JobSpec): string | undefined {
   return spec.workflow && own ? `a workflow cannot have ${own}: that is for its steps to say` : undefined;
 }
 
-function scheduleContradiction({ schedule, name, after = [], afterAny = [], startAt }: JobSpec): string | undefined {
+function scheduleContradiction({
+  schedule,
+  name,
+  after,
+  afterAny,
+  afterFailure,
+  startAt,
+}: JobSpec): string | undefined {
   if (!schedule) return undefined;
   if (!name) return "a schedule needs a name, by which it is changed later";
-  if (after.length + afterAny.length > 0 || startAt) return "a schedule cannot also wait for a job or a start time";
+  if (after?.length || afterAny?.length || afterFailure?.length || startAt)
+    return "a schedule cannot also wait for a job or a start time";
   return undefined;
 }
 

@@ -90,6 +90,7 @@ export const jobSpecSchema = needsSchema.extend({
   suspended: z.boolean().optional().describe("Start nothing until it is resumed"),
   after: z.array(id).max(10_000).optional(),
   afterAny: z.array(id).max(10_000).optional(),
+  afterFailure: z.array(id).max(10_000).optional().describe("Jobs that must end without succeeding"),
   startAt: instant.optional(),
 });
 

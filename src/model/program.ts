@@ -25,7 +25,7 @@ const PARTICULARS = [
 ];
 
 export function programOf(spec: JobSpec, workflow: WorkflowSpec): Program {
-  const { name: _n, queue: _q, app: _a, after: _f, afterAny: _y, startAt: _s, ...rest } = spec;
+  const { name: _n, queue: _q, app: _a, after: _f, afterAny: _y, afterFailure: _l, startAt: _s, ...rest } = spec;
   const { workflow: _w, schedule: _c, suspended: _u, ...defaults } = rest;
   return { ...workflow, defaults };
 }

@@ -69,6 +69,8 @@ export interface JobDefinition {
   preemptible: boolean;
   after: JobId[];
   afterAny: JobId[];
+  /** Those of `afterAny` that must not succeed. */
+  afterFailure?: JobId[];
   startAtMs: number | null;
   verify?: Verify;
   /** Once this many tasks have failed, no more start. */

@@ -77,6 +77,8 @@ interface Exchanges {
   /** All or nothing: one unknown id refuses the lot. Jobs that have ended already are left as they are. */
   cancel: [{ jobs: JobId[]; tasks: IndexRange[] | null }, { jobs: JobView[] }];
   retry: [{ job: JobId; tasks: IndexRange[] | null }, { job: JobView; reopened: number }];
+  /** Stops what is running of them, to run again. */
+  requeue: [{ job: JobId; tasks: IndexRange[] | null }, JobView];
   change: [{ job: JobId; terms: Partial<JobTerms> }, JobView];
   suspend: [{ job: JobId }, JobView];
   /** Of a workflow that is not itself suspended, it ends the pauses that wait for a person, giving them `values`. */

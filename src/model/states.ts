@@ -30,6 +30,7 @@ export type AttemptState = (typeof ATTEMPT_STATES)[number];
 
 /**
  * Why Berth stopped an attempt. `gang`: another rank ended the gang. `retired`: its service needs it no more. `moot`:
- * it is a copy of a task that has failed.
+ * it is a copy of a task that has failed. `requeue`: someone asked for a fresh start.
  */
-export type StopCause = "cancel" | "drain" | "preemption" | "reservation" | "gang" | "retired" | "unhealthy" | "moot";
+export type StopCause =
+  "cancel" | "requeue" | "drain" | "preemption" | "reservation" | "gang" | "retired" | "unhealthy" | "moot";

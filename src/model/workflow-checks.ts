@@ -26,7 +26,7 @@ interface Whole {
 }
 
 const BODIES = ["run", "pause", "stages", "graph"] as const;
-const NOT_IN_A_RUN = ["workflow", "schedule", "service", "after", "afterAny", "startAt", "suspended"];
+const NOT_IN_A_RUN = ["workflow", "schedule", "service", "after", "afterAny", "afterFailure", "startAt", "suspended"];
 
 function fail(problem: string): never {
   throw new InputError(problem);

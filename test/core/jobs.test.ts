@@ -111,6 +111,37 @@ describe("dependencies", () => {
     expect(c.exit(easy).exit(first).state(needy)).toBe("running");
   });
 
+  test("one on a failure is met by a failure or a cancel, and a success cancels the job", () => {
+    const c = scenario().join("n1", { cpus: 9 });
+    const awaited = [c.submit("a"), c.submit("a"), c.submit("a")];
+    const rescuers = () => awaited.map((id) => c.submit("a", { afterFailure: [id] }));
+    const early = rescuers();
+    c.restart().exit(awaited[0], 1).exit(awaited[1]).cancel(awaited[2]);
+    c.obey();
+    for (const jobs of [early, rescuers()])
+      expect(jobs.map((id) => c.state(id))).toEqual(["running", "cancelled", "running"]);
+    expect(c.job(early[1]).reason).toBe(`job ${awaited[1]}, whose failure it waits for, succeeded`);
+  });
+
+  test.each([{}, { nodes: 2 }])(
+    "they wait on through a requeue of %o, even if it exits before it is stopped",
+    (spec) => {
+      const c = scenario().join("n1").join("n2");
+      const first = c.submit("a", spec);
+      const waiting = [c.submit("a", { after: [first] }), c.submit("a", { afterAny: [first] })];
+      expect(c.try("a", { type: "requeue", job: first, tasks: null }).ok).toBe(true);
+      c.exit(first, 255).restart().obey();
+      expect([first, ...waiting].map((id) => c.state(id))).toEqual(["running", "pending", "pending"]);
+      expect(new Set(c.running().map(({ restartCount }) => restartCount))).toEqual(new Set([1]));
+    },
+  );
+
+  test("a job that runs at most once is not requeued", () => {
+    const c = scenario().join("n1");
+    const job = c.submit("a", { atMostOnce: true });
+    expect(c.try("a", { type: "requeue", job, tasks: null }).refusal.message).toContain("at most once");
+  });
+
   test("one on a job that never existed is refused", () => {
     expect(scenario().trySubmit("a", { after: [7] }).refusal.message).toContain("there is no job 7");
   });

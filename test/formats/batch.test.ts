@@ -51,7 +51,7 @@ describe("a Slurm script", () => {
     ["-w n[2-3] -L cad:2", { groups: [{ on: { hostname: "n2" }, resources: { cad: 2 } }, { on: { hostname: "n3" } }] }],
     ["-C 'a100&ib&rack=7&rare'", { on: { gpu: "a100", ib: "yes", rack: "7", rare: "true" } }],
     ["-p nowhere,gpu --reservation=r --mem=0", { queue: "gpu", reservation: "r", exclusive: true }],
-    ["-d afterok:1:2,3,singleton", { after: [1, 2], afterAny: [3, 4] }],
+    ["-d afterok:1:2,3,singleton,afternotok:5", { after: [1, 2], afterAny: [3, 4], afterFailure: [5] }],
     ["-a 100,200,300%2", { array: "100,200,300", maxParallel: 2, env: { SLURM_ARRAY_TASK_STEP: "100" } }],
     ["-a 1-9%1 -N 2", { workflow: { parallelism: 1 } }],
     ["-b noon -H --nice", { startAt: "2027-01-02T11:00:00.000Z", suspended: true, priority: -100 }],

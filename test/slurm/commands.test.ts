@@ -25,7 +25,10 @@ test.concurrent("a script in Latin-1 keeps its bytes", async () => {
 test.concurrent("a login shell has the commands, whatever its profile does to the PATH", async () => {
   const here = desk()
     .write(".bash_profile", "PATH=/usr/bin:/bin; module() { echo $1; }")
-    .write("job.sh", '#!/bin/bash -l\nmodule "$1"\n[ "$(command -v srun)" = "${0%/*}/bin/srun" ] && exit 7\n');
+    .write(
+      "job.sh",
+      '#!/bin/bash -l\nmodule "$1"\n[ "$(command -v srun)" = "$BERTH_BATCH_SPOOL/bin/srun" ] && exit 7\n',
+    );
   const { code } = await here.run("sbatch -W -o out --export=ALL,HOME=$PWD job.sh 'a b'");
   expect([code, here.read("out")]).toEqual([7, "a b\n"]);
 });
@@ -90,7 +93,7 @@ test.concurrent.for([
   ["sbatch --tme=5 --wrap true", 255, "unknown option --tme; the nearest known one is --time"],
   ["printf '#!/bin/sh\\n\\n#SBATCH --mem=1GiB\\n' | sbatch", 255, "standard input:3: --mem:"],
   ["sbatch -d afterok:99999 --wrap true", 1, "Batch job submission failed: the job cannot wait for job 99999"],
-  ["sbatch -d afternotok:1 --wrap true", 1, "not supported: afternotok"],
+  ["sbatch -d aftercorr:1 --wrap true", 1, "not supported: aftercorr"],
   ["squeue -j 99999", 1, "Invalid job id specified"],
   ["squeue -o %z", 1, "not supported: the field %z"],
   ["scancel", 1, "No job identification provided"],

@@ -108,11 +108,12 @@ sleep 600
 `;
   const here = desk().write("job.sh", script);
   const id = Number(await here.say("sbatch --parsable job.sh"));
+  const next = Number(await here.say(`sbatch --parsable -d afterok:${id} --wrap true`));
   await until(() => here.read("out") === "ready\n");
   await here.say(`scancel ${id} --signal USR1`);
   await until(() => here.read("out") === "ready\nstep\n");
   await here.say(`scancel -b -s SIGUSR1 ${id}`);
-  await until(async () => (await cluster.admin.job(id)).state === "succeeded");
+  expect((await cluster.admin.wait(next)).state).toBe("succeeded");
   expect(here.read("out")).toMatch(/^ready\nstep\nscript\n.*again\n$/s);
 });
 

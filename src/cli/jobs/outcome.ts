@@ -15,6 +15,7 @@ const REASONS: Record<string, string> = {
   unstartable: "it could not start",
   lost: "its node was lost",
   cancel: "cancelled",
+  requeue: "it was stopped to run again",
   drain: "its node was drained",
   preemption: "preempted",
   reservation: "it made way for a reservation",

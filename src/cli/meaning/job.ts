@@ -134,6 +134,7 @@ export function printJob(spec: JobSpec, localFiles: LocalFile[] = []): void {
     ["retries", spec.retries],
     ["runs", joined([spec.atMostOnce && "at most once", spec.preemptible && "on idle capacity (preemptible)"])],
     ["after", spec.after?.join(", ")],
+    ["after failure", spec.afterFailure?.join(", ")],
     ["after any", spec.afterAny?.join(", ")],
     ["not before", localTime(spec.startAt)],
   ]);

@@ -6,7 +6,6 @@ import type { ClientOptions } from "../flags.ts";
 import { print } from "../output.ts";
 import { Call, type Implementation } from "./call.ts";
 import { install } from "./install.ts";
-import { revive } from "./requeue.ts";
 import { sacct } from "./sacct.ts";
 import { sbatch } from "./sbatch.ts";
 import { scancel } from "./scancel.ts";
@@ -55,8 +54,7 @@ export async function runSlurm(name: string, words: string[], client: ClientOpti
   const command = SLURM_COMMANDS.find((known) => known === name);
   if (command) exit(await runCommand(command, call));
   else if (name === "install") install(words);
-  // These two are the halves of scancel and scontrol that run on a node.
+  // This is the half of scancel that runs on a node.
   else if (name === "signal") deliverSignal(words);
-  else if (name === "revive") await revive(call);
   else throw new InputError(`there is no command ${name}; choose from install, ${SLURM_COMMANDS.join(", ")}`);
 }

@@ -3,7 +3,7 @@ import { warningContradiction } from "../../model/job-checks.ts";
 import type { Needs } from "../../model/job-spec.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { formatDuration, formatSize } from "../../model/quantities.ts";
-import type { JobDefinition, JobRecord, Shape } from "../../model/records.ts";
+import type { JobRecord, Shape } from "../../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Submission } from "../../model/requests.ts";
 import { excess, GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
@@ -12,7 +12,7 @@ import type { Person, Policy, Queue } from "../queues/queue.ts";
 import type { Demand } from "../scheduling/demand.ts";
 import type { State } from "../state.ts";
 import { amountOf } from "../words.ts";
-import { letDownBy } from "./lifecycle.ts";
+import { type Conditions, letDownBy } from "./lifecycle.ts";
 import { findJob } from "./lookup.ts";
 
 /** The checks and defaults that a job meets on its way in. None changes anything. */
@@ -94,7 +94,7 @@ export function refuseTooManyJobs(state: State, user: string): Refused | undefin
 export function openDependencies(
   state: State,
   awaited: readonly JobId[],
-  { after }: Pick<JobDefinition, "after">,
+  conditions: Conditions,
   past: Past,
 ): Result<{ waitsFor: JobRecord["waitsFor"]; doomed: string | null }> {
   const waitsFor: JobId[] = [];
@@ -103,7 +103,7 @@ export function openDependencies(
     const found = findJob(state, id, past);
     if (!found.ok) return refuse("not_found", `the job cannot wait for job ${id}: ${found.refusal.message}`);
     const ended = hasEnded(found.value.state);
-    const reason = ended ? letDownBy(found.value, after) : undefined;
+    const reason = ended ? letDownBy(found.value, conditions) : undefined;
     if (!ended || reason) waitsFor.push(id);
     doomed ??= reason ?? null;
   }

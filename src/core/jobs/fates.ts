@@ -25,6 +25,7 @@ export const FATES = {
   retired: { state: "cancelled", reason: "retired", verdict: "cancelled" },
   moot: { state: "cancelled", reason: "moot", verdict: "cancelled" },
   unhealthy: { state: "failed", reason: "unhealthy", verdict: "retry" },
+  requeue: { state: "preempted", reason: "requeue", verdict: "requeue" },
   drain: { state: "preempted", reason: "drain", verdict: "requeue" },
   preemption: { state: "preempted", reason: "preemption", verdict: "requeue" },
   reservation: { state: "preempted", reason: "reservation", verdict: "requeue" },
@@ -34,6 +35,8 @@ export const REQUEUED_TIMEOUT: Fate = { ...FATES.timeout, verdict: "requeue" };
 
 /** A process that was signalled has not finished its work, whatever its exit code. */
 export function fateOf(ending: Ending, exitCode: number | null, stopCause: StopCause | null): Fate {
+  // A task that requeues itself may exit before the order to stop reaches it.
+  if (stopCause === "requeue") return FATES.requeue;
   if (ending === "exited") return exitCode === 0 ? FATES.success : FATES.exit;
   if (ending === "stopped") return FATES[stopCause ?? "lost"];
   if (ending === "cleared") return FATES[stopCause ?? "reservation"];

@@ -1,5 +1,4 @@
-import type { JobId } from "../../model/ids.ts";
-import type { JobRecord, ScheduleRecord } from "../../model/records.ts";
+import type { JobDefinition, JobRecord, ScheduleRecord } from "../../model/records.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
 import { finishDraining } from "../queues/changes.ts";
 import { chargeSeat, type Sign } from "../scheduling/accounts.ts";
@@ -13,7 +12,8 @@ import { type Job, scheduleKey } from "./job.ts";
 
 /** Roughly the size of those parts of a job that a submitter can make large and that stay in memory. */
 function bytesOf({ demand, program, record: { definition, schedule } }: Job): number {
-  const numbers = 3 * definition.indices.length + definition.after.length + definition.afterAny.length;
+  const { indices, after, afterAny, afterFailure } = definition;
+  const numbers = 3 * indices.length + after.length + afterAny.length + (afterFailure?.length ?? 0);
   return demand.key.length + 8 * numbers + (program || schedule ? JSON.stringify([program, schedule]).length : 0);
 }
 
@@ -73,9 +73,13 @@ function stateOf({ record, attempts }: Job): JobState {
   return counts.pending > 0 || service ? "running" : "stopping";
 }
 
+export type Conditions = Pick<JobDefinition, "after" | "afterFailure">;
+
 /** Why a job can never start, given how one that it waits for has ended; or nothing, if that lets it go on. */
-export function letDownBy(awaited: JobRecord, after: readonly JobId[]): string | undefined {
-  if (awaited.state === "succeeded" || !after.includes(awaited.id)) return undefined;
+export function letDownBy(awaited: JobRecord, { after, afterFailure }: Conditions): string | undefined {
+  if (awaited.state === "succeeded")
+    return afterFailure?.includes(awaited.id) ? `job ${awaited.id}, whose failure it waits for, succeeded` : undefined;
+  if (!after.includes(awaited.id)) return undefined;
   return `job ${awaited.id}, which it waits for, ${awaited.state === "failed" ? "failed" : "was cancelled"}`;
 }
 
@@ -106,7 +110,7 @@ function retire(state: State, job: Job): Job[] {
   const dependants = [...(state.dependants.get(record.id) ?? [])];
   state.dependants.delete(record.id);
   for (const { record: waiting } of dependants) {
-    const reason = letDownBy(record, waiting.definition.after);
+    const reason = letDownBy(record, waiting.definition);
     if (reason) Object.assign(waiting, { cancelled: true, reason });
     else waiting.waitsFor = waiting.waitsFor.filter((id) => id !== record.id);
   }

@@ -6,8 +6,9 @@ import type { State } from "../state.ts";
 import { FATES, withinAllowance } from "./fates.ts";
 import type { Attempt, Job } from "./job.ts";
 
-/** Only a task that is to run again has anything to save. */
+/** Only a task that is to run again has anything to save, and one that asks for that has saved it. */
 function isWarned({ job, record }: Attempt): boolean {
+  if (record.stopCause === "requeue") return false;
   return job.record.definition.warning !== undefined && FATES[record.stopCause ?? "cancel"].verdict === "requeue";
 }
 

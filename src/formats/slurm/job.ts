@@ -38,12 +38,12 @@ function readFile(options: Options, name: string): string | undefined {
 
 /** When, and after what, it may start. */
 function readOrder(options: Options, name: string, context: ReadContext): JobSpec {
-  const { after = [], afterAny = [], singleton } = options.read("dependency", parseDependencies, InputError) ?? {};
+  const { afterAny = [], singleton, ...awaited } = options.read("dependency", parseDependencies, InputError) ?? {};
   if (singleton) afterAny.push(...(context.cluster?.(name)?.namesakes ?? []));
   const startMs = options.read("begin", (text) => parseInstant(text, context.nowMs, context.timeZone));
   const nice = options.read("nice", (text) => parsePriority(text || "100"));
   return {
-    after: after.length > 0 ? after : undefined,
+    ...awaited,
     afterAny: afterAny.length > 0 ? afterAny : undefined,
     startAt: startMs === undefined ? undefined : new Date(startMs).toISOString(),
     suspended: options.has("hold") || undefined,

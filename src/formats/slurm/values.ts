@@ -98,20 +98,33 @@ export function parseInstant(text: string, nowMs: number, timeZone?: string, { p
   return past || zone.firstReaching(wallMs) >= nowMs ? zone.firstReaching(wallMs) : zone.firstReaching(wallMs + DAY_MS);
 }
 
-export function parseDependencies(text: string): { after: number[]; afterAny: number[]; singleton: boolean } {
-  const found = { after: [] as number[], afterAny: [] as number[], singleton: false };
+type Awaited = Pick<JobSpec, "after" | "afterAny" | "afterFailure">;
+
+const DEPENDENCIES = new Map<string, keyof Awaited>([
+  ["afterok", "after"],
+  ["afterany", "afterAny"],
+  ["afternotok", "afterFailure"],
+]);
+
+function parseAwaited(id: string): number {
+  if (/^\d+_\d+$/.test(id)) fail(`not supported: waiting for one task of an array, ${id}`);
+  const [, job] = /^([1-9]\d{0,14})(?:_\*)?$/.exec(id) ?? fail(`${JSON.stringify(id)} is not a job's id`);
+  return Number(job);
+}
+
+export function parseDependencies(text: string): Awaited & { singleton?: true } {
+  const found: ReturnType<typeof parseDependencies> = {};
   if (text.includes("?")) fail("not supported: waiting for any one of several jobs, with ?");
   for (const clause of text.split(",").filter(Boolean)) {
     const [kind = "", ...ids] = (/^\d/.test(clause) ? `afterany:${clause}` : clause).split(":");
-    if (kind === "singleton") found.singleton = true;
-    else if (kind !== "afterok" && kind !== "afterany")
-      fail(`not supported: ${kind}; use afterok, afterany or singleton`);
-    else if (ids.length === 0) fail(`${kind} needs a job's id, as in ${kind}:12`);
-    for (const id of ids) {
-      if (/^\d+_\d+$/.test(id)) fail(`not supported: waiting for one task of an array, ${id}`);
-      const [, job] = /^([1-9]\d{0,14})(?:_\*)?$/.exec(id) ?? fail(`${JSON.stringify(id)} is not a job's id`);
-      found[kind === "afterok" ? "after" : "afterAny"].push(Number(job));
+    if (kind === "singleton") {
+      found.singleton = true;
+      continue;
     }
+    const field =
+      DEPENDENCIES.get(kind) ?? fail(`not supported: ${kind}; use ${[...DEPENDENCIES.keys()].join(", ")} or singleton`);
+    if (ids.length === 0) fail(`${kind} needs a job's id, as in ${kind}:12`);
+    found[field] = [...(found[field] ?? []), ...ids.map(parseAwaited)];
   }
   return found;
 }

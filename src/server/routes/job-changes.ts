@@ -49,6 +49,19 @@ export function jobChangeRoutes(api: Api, { store }: Services): void {
 
   api.route({
     method: "POST",
+    url: "/v1/jobs/:ref/requeue",
+    schema: {
+      summary: "Stop a job's running tasks, to run again",
+      params,
+      body: retryBodySchema,
+      response: replies(jobViewSchema),
+    },
+    handler: async (request) =>
+      change(request, { type: "requeue", job: await findJobId(store, request), tasks: selection(request.body.tasks) }),
+  });
+
+  api.route({
+    method: "POST",
     url: "/v1/jobs/:ref/suspend",
     schema: { summary: "Start no more of a job's tasks", params, response: replies(jobViewSchema) },
     handler: async (request) => change(request, { type: "suspend", job: await findJobId(store, request) }),

@@ -25,6 +25,7 @@ const MESSAGES: Messages = {
   },
   "job.started": (e) => `job ${e.job} started`,
   "job.cancelled": (e) => `${e.by} cancelled ${e.tasks === null ? "" : `tasks ${e.tasks} of `}job ${e.job}`,
+  "job.requeued": (e) => `${e.by} requeued ${e.tasks === null ? "" : `tasks ${e.tasks} of `}job ${e.job}`,
   "job.retried": (e) => `${e.by} reopened ${counted(e.reopened, "task")} of job ${e.job}`,
   "job.suspended": (e) => `job ${e.job} was suspended${by(e.by)}`,
   "job.resumed": (e) => `job ${e.job} was resumed${by(e.by)}`,

@@ -1,0 +1,31 @@
+import { formatRanges } from "../../model/ranges.ts";
+import { jobView } from "../../model/record-views.ts";
+import type { UserRecord } from "../../model/records.ts";
+import { ok, type Result, refuse } from "../../model/refusal.ts";
+import type { Past, Request } from "../../model/requests.ts";
+import type { JobView } from "../../model/views.ts";
+import type { State } from "../state.ts";
+import { refuseUnknownTasks } from "./control.ts";
+import { settle } from "./lifecycle.ts";
+import { findOwnLiveJob } from "./lookup.ts";
+import { stopAttempt } from "./stop.ts";
+
+/** Stops running tasks so that they run again. The job stays live, so those that wait for it notice nothing. */
+export function requeue(state: State, caller: UserRecord, request: Request<"requeue">, past: Past): Result<JobView> {
+  const found = findOwnLiveJob(state, caller, request.job, past);
+  if (!found.ok) return found;
+  const [job, { tasks }] = [found.value, request];
+  const { id, kind, definition } = job.record;
+  if (kind !== "batch") return refuse("invalid", `job ${id} is a ${kind}, which cannot be requeued`);
+  if (definition.atMostOnce) return refuse("conflict", `job ${id} runs at most once, so it cannot be requeued`);
+  const refusal = refuseUnknownTasks(job.record, tasks);
+  if (refusal) return refusal;
+
+  state.emit({ type: "job.requeued", job: id, by: caller.name, tasks: tasks && formatRanges(tasks) });
+  const named = tasks && new Set(job.indices.positionsIn(tasks));
+  for (const attempt of job.attempts) {
+    if (named?.has(attempt.record.position) ?? true) stopAttempt(state, attempt, "requeue");
+  }
+  settle(state, job);
+  return ok(jobView(job.record));
+}
