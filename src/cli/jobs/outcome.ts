@@ -36,7 +36,7 @@ export function lacksAgreement({ state, verification }: TaskView): boolean {
   return state === "failed" && verification?.accepted === null && digests.size > 1;
 }
 
-export function describeTaskEnd(task: TaskView): string {
+function describeTaskEnd(task: TaskView): string {
   const last = task.attempts.at(-1);
   if (lacksAgreement(task)) return task.reason ?? task.state;
   // A step may fail after its command has succeeded, as for an output that is missing.
