@@ -2,12 +2,22 @@ import { LIMITS } from "./limits.ts";
 import { InputError } from "./refusal.ts";
 import type { Call, Template } from "./workflow-spec.ts";
 
-const RESULTS = ["Succeeded", "Failed", "Errored", "Skipped", "Omitted", "Daemoned", "AnySucceeded", "AllFailed"] as const;
+const RESULTS = [
+  "Succeeded",
+  "Failed",
+  "Errored",
+  "Skipped",
+  "Omitted",
+  "Daemoned",
+  "AnySucceeded",
+  "AllFailed",
+] as const;
 
 /** Null for a bare name: it succeeded, was skipped, or failed in a way that it may. */
 export type Wanted = (typeof RESULTS)[number] | null;
 
-export type Condition = { slot: number; wanted: Wanted } | { not: Condition } | { all: Condition[] } | { any: Condition[] };
+export type Condition =
+  { slot: number; wanted: Wanted } | { not: Condition } | { all: Condition[] } | { any: Condition[] };
 
 /** A template's calls and the order among them. A call's slot is its place in `calls`. */
 export interface Plan {
@@ -46,7 +56,9 @@ function parseDepends(call: Call, slots: Plan["slots"], needs: Set<number>): Con
     while (skip(separator)) parts.push(part());
     return parts;
   };
-  const either = (depth: number): Condition => ({ any: series("||", () => ({ all: series("&&", () => term(depth)) })) });
+  const either = (depth: number): Condition => ({
+    any: series("||", () => ({ all: series("&&", () => term(depth)) })),
+  });
   const term = (depth: number): Condition => {
     if (depth > LIMITS.nesting) fail("what it depends on is nested too deeply");
     if (skip("!")) return { not: term(depth + 1) };
@@ -99,7 +111,15 @@ function linkGraph(plan: Plan): void {
 /** Throws for two calls of one name, an unknown one, or a cycle. */
 export function planOf({ stages = [], graph }: Template): Plan {
   const calls = graph ?? stages.flat();
-  const plan: Plan = { calls, slots: new Map(), stageStarts: [], conditions: [], needs: [], dependants: [], sorted: [] };
+  const plan: Plan = {
+    calls,
+    slots: new Map(),
+    stageStarts: [],
+    conditions: [],
+    needs: [],
+    dependants: [],
+    sorted: [],
+  };
   for (const [slot, { name, line }] of calls.entries()) {
     if (plan.slots.has(name)) throw new WorkflowError(name, line, "another step has that name");
     plan.slots.set(name, slot);
