@@ -10,7 +10,7 @@ import type { Demand } from "./demand.ts";
  */
 
 /** Work without a limit may start on reserved capacity until this long before the window. */
-export const UNLIMITED_NOTICE_MS = 3_600_000;
+const UNLIMITED_NOTICE_MS = 3_600_000;
 
 /** An instant, and the reservations that hold part of the node then. */
 export interface Opening {
