@@ -136,6 +136,19 @@ describe("dependencies", () => {
     },
   );
 
+  test("a requeued copy that exits before it is stopped has no vote", () => {
+    const c = scenario().join("n1").join("n2");
+    const job = c.submit("a", { verify: 2 });
+    c.try("a", { type: "requeue", job, tasks: null });
+    c.exit(job).obey();
+    expect(
+      c
+        .running()
+        .map(({ node }) => node)
+        .sort(),
+    ).toEqual(["n1", "n2"]);
+  });
+
   test("a job that runs at most once is not requeued", () => {
     const c = scenario().join("n1");
     const job = c.submit("a", { atMostOnce: true });

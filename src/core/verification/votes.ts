@@ -92,13 +92,14 @@ function count(state: State, attempt: Attempt, ballot: Ballot, fate: Fate, exit:
   else record.votes = [];
 }
 
-/** A copy that ended by itself is a vote, whatever its exit code. Says whether its result is now the task's. */
+/** A copy that ended by itself is a vote, whatever its exit code, unless it was requeued. Says whether its result is now the task's. */
 export function concludeCopy(state: State, attempt: Attempt, poll: Poll, fate: Fate, exit: Exit): boolean {
   const { job, record: copy } = attempt;
   const ballot = poll.ballots.get(copy.position) as Ballot;
   const { record } = ballot;
   ballot.copies.delete(attempt);
-  if (!record.verdict && exit.ending === "exited") count(state, attempt, ballot, fate, exit);
+  if (!record.verdict && exit.ending === "exited" && copy.stopCause !== "requeue")
+    count(state, attempt, ballot, fate, exit);
   else if (!record.verdict) decide(job, ballot, fate.verdict, fate.reason);
   if (!record.verdict && copy.stopCause === "cancel") decide(job, ballot, "cancelled", null);
   for (const other of record.verdict ? ballot.copies : []) requestStop(state, other, "moot");
