@@ -102,3 +102,13 @@ test("no node is held for a job whose quota could not pay for it, and the quota 
   expect(c.why(job)).toMatchObject({ code: "quota", hold: [] });
   expect(c.running({ job: c.submit("a") })).toHaveLength(1);
 });
+
+test("a gang of mixed shapes that has room only for its small rank says what the large one lacks", () => {
+  const c = scenario().join("n1", { cpus: 4 }).join("n2", { cpus: 1 });
+  c.submit("ann", { cpus: 2 });
+  const groups = [
+    { nodes: 1, cpus: 1 },
+    { nodes: 1, cpus: 3 },
+  ];
+  expect(c.why(c.submit("bob", { groups })).reason).toContain("there is not 3 CPUs free");
+});

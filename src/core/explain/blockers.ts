@@ -1,8 +1,6 @@
 import { isoTime } from "../../model/record-views.ts";
-import type { Shape } from "../../model/records.ts";
 import { MILLI_CPUS, type Resources, shortage } from "../../model/resources.ts";
 import type { Job } from "../jobs/job.ts";
-import type { Node } from "../nodes/node.ts";
 import { CLEARANCE_MS } from "../reservations/reservation.ts";
 import { extraGraceMs, type Seat, seatOn } from "../scheduling/demand.ts";
 import { type Hold, type Holds, SHORT_WORK_MS } from "../scheduling/holds.ts";
@@ -110,13 +108,17 @@ export function blockersOf(state: State, job: Job, holds: Holds): Finding {
   }
   const blockers: Blocker[] = [];
   let willing = 0;
-  const shapeFor = (node: Node): Shape | undefined =>
-    demand.parts.find(({ shape }) => reservation?.suits(node, shape) ?? node.suits(shape))?.shape;
   for (const node of reservation?.nodes ?? state.index.usable()) {
-    const shape = node.usable ? shapeFor(node) : undefined;
-    const blocker = shape && blockerOn(state, job, seatOn(node, shape), holds);
+    let suits = false;
+    let blocker: Blocker | undefined;
+    // A node that would take a gang's small rank may be the only one for its large one.
+    for (const { shape } of node.usable ? demand.parts : []) {
+      if (blocker || !(reservation?.suits(node, shape) ?? node.suits(shape))) continue;
+      suits = true;
+      blocker = blockerOn(state, job, seatOn(node, shape), holds);
+    }
     if (blocker) blockers.push(blocker);
-    else if (shape) willing++;
+    else if (suits) willing++;
   }
   if (blockers.length === 0) return { code: "next", reason: "it is next in line" };
 
