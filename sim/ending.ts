@@ -18,7 +18,7 @@ const PATIENCE_MS = 300_000;
 const LOOK_EVERY_MS = 250;
 
 /** Asks the leader, as often as it takes to get an answer. */
-export async function read<T>(world: World, query: (reader: Reader) => T): Promise<T> {
+async function read<T>(world: World, query: (reader: Reader) => T): Promise<T> {
   for (let tries = 0; tries < 100; tries++) {
     await world.until("a server leads", () => world.leader !== undefined);
     const asked: { answer?: Result<T> } = {};
@@ -69,7 +69,7 @@ function tidy(world: World): string | undefined {
 }
 
 /** Anything that is under way, other than a replica that serves and really answers. */
-function activity({ tables, nodes }: World): string | undefined {
+function activity({ tables, nodes, leader }: World): string | undefined {
   const steady = new Set<AttemptId>();
   for (const { tasks } of nodes.values()) {
     for (const { order, health, exitCode } of tasks) {
@@ -81,7 +81,13 @@ function activity({ tables, nodes }: World): string | undefined {
   }
   for (const { id, state } of tables.liveAttempts.values()) if (!steady.has(id)) return `attempt ${id} is ${state}`;
   for (const { id } of tables.liveJobs.values()) {
-    const timed = tables.steps.get(id)?.find(({ dueAtMs }) => (dueAtMs ?? 0) > (tables.counters?.nowMs ?? 0));
+    // The end of a backoff leaves nothing in the store if the step must then wait for its turn.
+    const timed = tables.steps
+      .get(id)
+      ?.find(
+        ({ phase, dueAtMs }) =>
+          (dueAtMs ?? 0) > ((phase === "queued" && leader?.decider?.nowMs()) || (tables.counters?.nowMs ?? 0)),
+      );
     if (timed) return `step ${timed.name} of job ${id} waits for its timer`;
   }
   for (const { members } of tables.fleets.values())

@@ -26,7 +26,8 @@ export function nothingLost(world: World): Check {
     const finished = task?.exitCode === 0 && !task.interrupted;
     // One that leaves after the warning of a stop may only have saved its work.
     const inDoubt = state === "lost" || (task?.warnedAtMs.length && (state === "preempted" || state === "cancelled"));
-    if (!inDoubt && finished !== (state === "succeeded"))
+    // A person's requeue holds even for a task that ends before it is stopped.
+    if (!inDoubt && reason !== "requeue" && finished !== (state === "succeeded"))
       world.fail("P2", `attempt ${id} is stored as ${state}, but ${finished ? "finished" : "did not finish"} its work`);
     if (reason === "exit" && exitCode !== task?.exitCode) world.fail("P2", `attempt ${id} has the wrong exit code`);
   }

@@ -71,7 +71,9 @@ export function noSurpriseReruns(world: World): Check {
 
   function reopen(job: JobId): void {
     for (const past of pasts.get(job) ?? []) {
-      if (!past?.closed || (past.closed === "it succeeded" && past.ended.length === 1)) continue;
+      // Which rank's end closed a gang is not known here, so it may have been closed unnoticed.
+      const mayBeClosed = past && (past.closed || past.ended.length > 1);
+      if (!mayBeClosed || (past.closed === "it succeeded" && past.ended.length === 1)) continue;
       Object.assign(past, { failures: 0, losses: 0, closed: null });
     }
   }

@@ -16,6 +16,7 @@ const MEAN_GAP_MS = 65;
 const WEIGHTS = {
   cancel: 12,
   retry: 5,
+  requeue: 5,
   suspend: 4,
   change: 12,
   drain: 2,
@@ -119,7 +120,7 @@ export class People {
       priority: random.maybe(0.15, random.int(-1, 2)),
       reservation: bound ? random.pick(tables.liveReservations.values())?.name : undefined,
       startAt: random.chance(0.05) ? new Date(this.nowMs + random.int(0, 2000)).toISOString() : undefined,
-      [random.oneOf("after", "afterAny")]: awaited && [awaited.id],
+      [random.oneOf("after", "afterAny", "afterFailure")]: awaited && [awaited.id],
       ...given,
     });
   }
@@ -149,6 +150,11 @@ export class People {
     const { random, tables } = this.world;
     const job = random.chance(0.5) ? this.recentJob() : random.pick(tables.liveJobs.values());
     if (job) this.send(job.user, { type: "cancel", jobs: [job.id], tasks: this.someTasks() });
+  }
+
+  private requeue(): void {
+    const job = this.world.random.pick(this.world.tables.liveJobs.values());
+    if (job) this.send(job.user, { type: "requeue", job: job.id, tasks: this.someTasks() });
   }
 
   private retry(): void {
