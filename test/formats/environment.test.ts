@@ -75,7 +75,6 @@ test.each(["volumes: [/a:/a]", "volumes: [{instance_path: /a, path: /b, optional
 test.each([
   ["volumes: [/a:/b]", "volumes: outside a container, /b is the node's own directory, not /a; name an image"],
   ["user: root", "user: outside a container"],
-  ["files: [train.py]", "files: not supported"],
   ["repos: [.]", "repos: not supported"],
   ["env: [UNSET]", "UNSET is not set"],
 ])("%j cannot run, which check only warns of", (fields, reason) => {

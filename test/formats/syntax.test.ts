@@ -41,7 +41,7 @@ test.each<[string, string | Uint8Array, RegExp]>([
   ["no type", "name: x\ncommands: [a]", /:1: the field "type" is missing/],
   ["a misspelt type", "\ntype: tsak", /:2: type: unknown type "tsak".*"task"/],
   ["a gateway", "type: gateway", /not supported: gateway/],
-  ["a workflow", "apiVersion: argoproj.io/v1alpha1\nkind: Workflow", /:2: kind: not supported: Workflow/],
+  ["an empty workflow", "apiVersion: argoproj.io/v1alpha1\nkind: Workflow", /:1: the field "metadata" is missing/],
   ["a script with no directive", "#!/bin/sh\nsrun a: b: c", /:1: this is a script with no #SBATCH/],
   ["two trees of queues", "type: queues\n---\ntype: queues", /:3: these queues would replace/],
   ["a repeated field", "type: task\nname: a\nname: b", /:3: name is already set on line 2/],

@@ -81,7 +81,7 @@ describe.concurrent("sweeps", () => {
     const script = `trap 'touch warned-$BERTH_RANK; exit 0' USR1; touch ready-$BERTH_RANK; while :; do sleep 0.05; done`;
     const agent = await cluster.addAgent("n3", { cpus: 1, label: ["pair=yes"] });
     await cluster.addAgent("n4", { cpus: 1, label: ["pair=yes"] });
-    const warning = { signal: "SIGUSR1", leadMs: 3_600_000 } as const;
+    const warning = { signal: "SIGUSR1", leadMs: 3_599_000 } as const;
     const gang = { name: "pair", nodes: 2, on: { pair: "yes" }, cwd: sandbox.dir, timeLimitMs: 7_200_000, warning };
     await cluster.admin.submit({ ...gang, command: ["sh", "-c", script] });
     await until(() => [0, 1].every((rank) => existsSync(sandbox.path(`ready-${rank}`))));
