@@ -4,7 +4,8 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: ["test/support/global-setup.ts"],
-    maxWorkers: 2,
+    // Most tests spend much of their time waiting for processes.
+    maxWorkers: 4,
     // No test measures speed, so these only have to end one that hangs.
     testTimeout: 300_000,
     hookTimeout: 120_000,
