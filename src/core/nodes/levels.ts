@@ -26,6 +26,8 @@ export class Levels {
   size = 0;
   private readonly levels = Array.from({ length: LEVELS }, () => new Set<Node>());
 
+  private listed: Node[] | undefined;
+
   has(node: Node): boolean {
     return this.levels[node.level]?.has(node) ?? false;
   }
@@ -34,12 +36,21 @@ export class Levels {
     if (node.level < 0 || this.has(node)) return;
     this.levels[node.level]?.add(node);
     this.size++;
+    this.listed = undefined;
   }
 
   delete(node: Node): boolean {
     const had = this.levels[node.level]?.delete(node) ?? false;
-    if (had) this.size--;
-    return had;
+    if (!had) return false;
+    this.size--;
+    this.listed = undefined;
+    return true;
+  }
+
+  /** The emptiest first. For a small set that is read far more often than it changes. */
+  list(): readonly Node[] {
+    this.listed ??= [...this.inOrder("spread")];
+    return this.listed;
   }
 
   *inOrder(order: NodeOrder): Generator<Node> {

@@ -110,11 +110,19 @@ export class Vacancies {
     }
   }
 
+  /** False only if no node has room for a demand within its fence. Most that are offered get no further than this. */
+  mayHaveRoom(demand: Demand, nowMs: number, fenceOn: (node: Node) => Fence | undefined): boolean {
+    const kind = this.kinds.get(demand.key);
+    if (!kind?.spots || this.freed.size > MOST_SPOTS) return true;
+    const takes = (node: Node): boolean => kind.fitsOn(node, nowMs) && kind.passes(fenceOn(node));
+    return kind.spots.some(takes) || this.freed.list().some(takes);
+  }
+
   /** False on a cluster that is full for all that waits. */
   hasRoomForAny(nowMs: number): boolean {
     if (this.all.size === 0) return false;
     for (const kind of this.hopeful) if (!this.nodesFor(kind, "spread", nowMs).next().done) return true;
-    for (const node of this.freed.inOrder("spread")) {
+    for (const node of this.freed.list()) {
       if (this.findKind(node, (kind) => kind.fitsOn(node, nowMs))) return true;
     }
     return false;
@@ -129,7 +137,7 @@ export class Vacancies {
       found.add(kind);
       return lanes > most;
     };
-    for (const node of this.freed.inOrder("spread")) {
+    for (const node of this.freed.list()) {
       const fence = fenceOn(node);
       if (this.findKind(node, (kind) => kind.passes(fence) && kind.fitsOn(node, nowMs) && overflows(kind)))
         return undefined;
@@ -149,7 +157,7 @@ export class Vacancies {
    * is held, and such a node is cheaper to look at again.
    */
   settle(nowMs: number, isHeld: (node: Node) => boolean): void {
-    for (const node of this.freed.size > 0 ? [...this.freed.inOrder("spread")] : []) {
+    for (const node of this.freed.list()) {
       if (this.freed.size <= MOST_SPOTS && isHeld(node)) continue;
       this.freed.delete(node);
       this.findKind(node, (kind) => {

@@ -6,7 +6,7 @@ import type { Node } from "../nodes/node.ts";
 import type { Fence } from "../nodes/vacancies.ts";
 import type { State } from "../state.ts";
 import { affordableSeats } from "./affordable.ts";
-import { type DemandPart, type Seat, seatOn } from "./demand.ts";
+import { type Seat, seatOn } from "./demand.ts";
 import { contest, type Forecast, forecast, plannedEndMs } from "./forecast.ts";
 import { byNode, type Fit, NOW } from "./packing.ts";
 import { sooner } from "./prospects.ts";
@@ -20,11 +20,14 @@ export const SHORT_WORK_MS = 600_000;
 
 const MOST_ROUNDS = 8;
 
+const SHUT: Fence = { gapMs: -1, milliCpus: -1, memory: -1, reserved: false };
+
 /** One node of a hold. `spare` is what the held job will not need there, as of the node's `attempts` when it was found. */
 interface Held {
   hold: Hold;
   booking: Resources;
   spare: Resources | undefined;
+  fence: Fence | undefined;
   attempts: number;
 }
 
@@ -33,6 +36,12 @@ export interface Hold {
   seats: readonly Seat[];
   /** Infinity while it waits for work without a limit. */
   atMs: number;
+}
+
+type Lead = Forecast & { node: Node };
+
+function* nodesOf(leads: Iterable<Lead>): Generator<Node> {
+  for (const { node } of leads) yield node;
 }
 
 /** The holds of one round of one pass. They are never stored, and the next pass works them out afresh. */
@@ -60,7 +69,8 @@ export class Holds {
       return false;
     }
     this.byJob.set(job, hold);
-    for (const { node, booking } of hold.seats) this.byNode.set(node, { hold, booking, spare: undefined, attempts: 0 });
+    for (const { node, booking } of hold.seats)
+      this.byNode.set(node, { hold, booking, spare: undefined, fence: undefined, attempts: 0 });
     return true;
   }
 
@@ -85,12 +95,13 @@ export class Holds {
   /** Rules out most of what `inTheWay` would, and nothing else. */
   fenceOn(node: Node): Fence | undefined {
     const held = this.byNode.get(node);
-    if (!held) return undefined;
+    if (!held || (held.fence && held.attempts === node.attempts.size)) return held?.fence;
     const { atMs } = held.hold;
     const spare = this.spareOn(node, held);
     const [milliCpus, memory] = [Math.max(0, spare[MILLI_CPUS] ?? 0), Math.max(0, spare[MEMORY] ?? 0)];
     const gapMs = Number.isFinite(atMs) ? atMs - this.state.nowMs : SHORT_WORK_MS;
-    return { gapMs, milliCpus, memory, reserved: node.reservations.size > 0 };
+    held.fence = { gapMs, milliCpus, memory, reserved: node.reservations.size > 0 };
+    return held.fence;
   }
 
   /** Within a round, a node's attempts only grow in number. */
@@ -103,6 +114,7 @@ export class Holds {
     }
     accumulate(room, held.booking, -1);
     held.spare = room;
+    held.fence = undefined;
     held.attempts = node.attempts.size;
     return room;
   }
@@ -118,9 +130,15 @@ export class Holds {
   /** A gang's ranks must all be clear of windows at one instant, so the search repeats from the latest of them. */
   private find(job: Job): Hold | undefined {
     let fromMs = this.state.nowMs;
+    const { parts, size } = job.demand;
+    const lone = size === 1 && !chargeVaries(this.state, job) ? parts[0]?.shape : undefined;
+    if (lone) {
+      const best = this.soonestFirst(job, lone, fromMs).next().value;
+      return best && { job, seats: [seatOn(best.node, lone)], atMs: best.atMs };
+    }
     for (let round = 0; round < MOST_ROUNDS; round++) {
       const inTime: Fit = (seat) => forecast(job, seat, fromMs) !== undefined;
-      const ranks = affordableSeats(job, (part) => this.soonestFirst(job, part, fromMs), [
+      const ranks = affordableSeats(job, ({ shape }) => nodesOf(this.soonestFirst(job, shape, fromMs)), [
         (seat) => NOW(seat) && inTime(seat),
         inTime,
       ]);
@@ -136,20 +154,25 @@ export class Holds {
   }
 
   /** Each node that might do, with the soonest that it could. They come in that order. */
-  private *leads({ demand, reservation }: Job, shape: Shape, fromMs: number): Generator<Forecast & { node: Node }> {
+  private *leads({ demand, reservation }: Job, shape: Shape, fromMs: number): Generator<Lead> {
     const { index, nowMs } = this.state;
-    for (const node of reservation?.nodes ?? index.vacancies.withRoom(demand, shape, "spread", nowMs)) {
+    const hasRoom =
+      reservation || index.vacancies.mayHaveRoom(demand, nowMs, (node) => (this.has(node) ? SHUT : undefined));
+    for (const node of hasRoom
+      ? (reservation?.nodes ?? index.vacancies.withRoom(demand, shape, "spread", nowMs))
+      : []) {
       yield { node, atMs: fromMs, exits: 0 };
     }
     if (!reservation) yield* index.prospects.soonestWith(shape.resources, fromMs, horizonMs(demand, false));
   }
 
-  private *soonestFirst(job: Job, { shape }: DemandPart, fromMs: number): Generator<Node> {
+  private *soonestFirst(job: Job, shape: Shape, fromMs: number): Generator<Lead, undefined> {
     const seen = new Set<Node>();
-    const options = new Heap<Forecast & { node: Node; turn: number }>((a, b) => sooner(a, b) || a.turn - b.turn);
+    const options = new Heap<Lead & { turn: number }>((a, b) => sooner(a, b) || a.turn - b.turn);
     for (const lead of this.leads(job, shape, fromMs)) {
       const { node } = lead;
-      if (!this.byNode.has(node) && !seen.has(node)) {
+      if (this.byNode.has(node)) continue;
+      if (!seen.has(node)) {
         seen.add(node);
         const suits = node.usable && (job.reservation?.suits(node, shape) ?? node.suits(shape)) && job.accepts(node);
         const found = suits && forecast(job, seatOn(node, shape), fromMs);
@@ -159,12 +182,12 @@ export class Holds {
       const promised = { atMs: Math.max(lead.atMs, fromMs), exits: lead.exits };
       for (let best = options.top; best && sooner(best, promised) <= 0; best = options.top) {
         options.pop();
-        yield best.node;
+        yield best;
       }
     }
     for (let best = options.top; best; best = options.top) {
       options.pop();
-      yield best.node;
+      yield best;
     }
   }
 }

@@ -16,7 +16,7 @@ interface Room {
 export interface Prospect extends Forecast, Room {
   readonly node: Node;
   /** When a reservation takes the whole node away again. */
-  readonly untilMs: number;
+  untilMs: number;
   block?: Block;
 }
 
@@ -58,6 +58,17 @@ function tighten(block: Block): Block {
   block.loose = false;
   for (const prospect of block.prospects) enter(block, prospect);
   return block;
+}
+
+function renew(prospect: Prospect, { milliCpus, memory, gpus, untilMs }: Prospect): Prospect {
+  const block = prospect.block as Block;
+  prospect.milliCpus = milliCpus;
+  prospect.memory = memory;
+  prospect.gpus = gpus;
+  prospect.untilMs = untilMs;
+  block.loose = true;
+  enter(block, prospect);
+  return prospect;
 }
 
 function blockOf(prospects: Prospect[]): Block {
@@ -127,10 +138,24 @@ export class Prospects {
 
   private refresh(): void {
     for (const node of this.stale) {
-      for (const prospect of this.byNode.get(node) ?? []) this.remove(prospect);
-      if (node.usable) this.byNode.set(node, prospectsOf(node));
+      const before = this.byNode.get(node) ?? [];
+      const prospects = node.usable ? prospectsOf(node) : [];
+      const added: Prospect[] = [];
+      let next = 0;
+      // Most instants stay as they were. Those keep their places, and only take the new room.
+      for (const [at, prospect] of prospects.entries()) {
+        while (next < before.length && sooner(before[next] as Prospect, prospect) < 0)
+          this.remove(before[next++] as Prospect);
+        const kept = before[next];
+        if (kept && sooner(kept, prospect) === 0) {
+          prospects[at] = renew(kept, prospect);
+          next++;
+        } else added.push(prospect);
+      }
+      for (const prospect of before.slice(next)) this.remove(prospect);
+      for (const prospect of added) this.insert(prospect);
+      if (node.usable) this.byNode.set(node, prospects);
       else this.byNode.delete(node);
-      for (const prospect of this.byNode.get(node) ?? []) this.insert(prospect);
     }
     this.stale.clear();
   }

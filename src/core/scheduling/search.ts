@@ -44,6 +44,9 @@ function* undisturbedFirst({ shape }: DemandPart, nodes: Iterable<Node>, nowMs: 
 
 /** Where a job's demand could start now without delaying a hold. A node that refuses it rules out that node alone. */
 export function findSeats(state: State, job: Job, holds: Holds): Seat[] | undefined {
+  const hasHope =
+    job.reservation || state.index.vacancies.mayHaveRoom(job.demand, state.nowMs, (node) => holds.fenceOn(node));
+  if (!hasHope) return undefined;
   const fit: Fit = (seat) => NOW(seat) && !holds.inTheWay(job, seat);
   const candidatesFor = (part: DemandPart): Iterable<Node> => {
     const mayBeStopped = state.reservations.size > 0 && !job.reservation && !Number.isFinite(job.demand.limitMs);

@@ -67,9 +67,15 @@ export interface Span {
   without?: (attempt: Attempt) => boolean;
 }
 
+function firstWindowMs({ reservations }: Node): number {
+  let firstMs = Number.POSITIVE_INFINITY;
+  if (reservations.size > 0) for (const { startMs } of reservations) firstMs = Math.min(firstMs, startMs);
+  return firstMs;
+}
+
 /** The first opening in a span at which `booking` would eat into what is reserved. */
 export function firstConflict(node: Node, booking: Resources, span: Span): Opening | undefined {
-  if (node.reservations.size === 0) return undefined;
+  if (firstWindowMs(node) >= span.fromMs + span.lengthMs) return undefined;
   return openingsOn(node, span.fromMs, span.fromMs + span.lengthMs).find((opening) => {
     if (span.own && opening.reservations.includes(span.own)) return false;
     const left = unreserved(node, opening);
