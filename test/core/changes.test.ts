@@ -93,3 +93,10 @@ test("a preemption comes with its warning, a cancel without; the grace is the qu
     [5000, undefined],
   ]);
 });
+
+test("a requeue that its node never confirms ends as lost, since the task may still be running", () => {
+  const c = scenario().join("n1");
+  const job = c.submit("ann");
+  c.cut("n1").do("ann", { type: "requeue", job, tasks: null });
+  expect([c.wait("31s").attempts(job)[0].state, c.state(job)]).toEqual(["lost", "pending"]);
+});

@@ -36,7 +36,7 @@ export const REQUEUED_TIMEOUT: Fate = { ...FATES.timeout, verdict: "requeue" };
 /** A process that was signalled has not finished its work, whatever its exit code. */
 export function fateOf(ending: Ending, exitCode: number | null, stopCause: StopCause | null): Fate {
   // A task that requeues itself may exit before the order to stop reaches it.
-  if (stopCause === "requeue") return FATES.requeue;
+  if (stopCause === "requeue" && ending !== "lost") return FATES.requeue;
   if (ending === "exited") return exitCode === 0 ? FATES.success : FATES.exit;
   if (ending === "stopped") return FATES[stopCause ?? "lost"];
   if (ending === "cleared") return FATES[stopCause ?? "reservation"];
