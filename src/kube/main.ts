@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setFlagsFromString } from "node:v8";
 import { InputError } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { createLog } from "../platform/log.ts";
@@ -17,6 +18,18 @@ export interface BridgeOptions {
   jobs: boolean;
 }
 
+/**
+ * The bridge's work comes in bursts, spread thinly over much code. V8 would spend longer optimising that code during a
+ * burst than it then saves, so a function must first run about 30 times as long as usual. Its garbage is too
+ * little to share among threads.
+ */
+function tuneEngine(): void {
+  setFlagsFromString("--no-parallel-scavenge");
+  setFlagsFromString("--wasm-tiering-budget=50000000");
+  // Later engines count otherwise, and would complain of this flag.
+  if (process.versions.node.startsWith("20.")) setFlagsFromString("--interrupt-budget=2000000");
+}
+
 function checkUrls(servers: string[]): void {
   const odd = servers.find((url) => !/^https?:\/\//.test(url) || !URL.canParse(url));
   if (odd !== undefined || servers.length === 0)
@@ -27,6 +40,7 @@ function checkUrls(servers: string[]): void {
 
 /** Runs the bridge until SIGTERM or SIGINT, which leave all pods running. Rejects if the cluster refuses it for good. */
 export async function runBridge(options: BridgeOptions): Promise<void> {
+  tuneEngine();
   const log = createLog();
   const { schedulerName } = options;
   checkUrls(options.servers);

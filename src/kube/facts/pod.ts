@@ -54,8 +54,11 @@ function claimOf(pod: V1Pod, mirror: Mirror): PodClaim {
   const gang = gangOf(pod);
   if (typeof volumes !== "string") siting.affinities.push(...volumes);
   const blocked = [obstacleIn(pod), gang, volumes].find((each) => typeof each === "string");
+  // A literal that begins with a spread gains each later property by a slow path.
+  const { user, groups } = ownerOf(pod);
   return {
-    ...ownerOf(pod),
+    user,
+    groups,
     app: appOf(pod),
     queue: queueOf(pod),
     tags: { namespace, ...(parentQueue && { "namespace.parentqueue": parentQueue }) },

@@ -1,10 +1,12 @@
 import { type Agent, type ClientRequest, type IncomingMessage, request as plainRequest } from "node:http";
 import { type RequestOptions, request as secureRequest } from "node:https";
 import { urlToHttpOptions } from "node:url";
-import { KubeConfig } from "@kubernetes/client-node";
+// The package's index loads much else, which slows the start.
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { InputError } from "../../model/refusal.ts";
 import { describeError } from "../../platform/errors.ts";
 import type { Answer } from "../host.ts";
+import { DirectPool, type Exchange, type Reply } from "./direct-pool.ts";
 
 /** Longer than the API server's own limit on a request, so that one which is given up on has ended there too. */
 const PATIENCE_MS = 70_000;
@@ -25,6 +27,14 @@ export interface Call {
   patienceMs?: number;
 }
 
+/** The way to the API server, with the credentials of one reading. */
+interface Access {
+  agent: Agent;
+  /** Undefined behind a proxy, which only the agent can get through. */
+  pool: DirectPool | undefined;
+  headers: Record<string, string>;
+}
+
 function loadConfig(path: string | undefined): KubeConfig {
   const config = new KubeConfig();
   try {
@@ -41,7 +51,7 @@ function loadConfig(path: string | undefined): KubeConfig {
   return config;
 }
 
-/** `text` of node:stream/consumers makes an iterator and a decoder each time, which shows in the rate of binding. */
+/** `text` of node:stream/consumers makes an iterator and a decoder each time, which slows binding behind a proxy. */
 function textOf(response: IncomingMessage): Promise<string> {
   return new Promise((resolve, reject) => {
     const pieces: Buffer[] = [];
@@ -50,15 +60,17 @@ function textOf(response: IncomingMessage): Promise<string> {
   });
 }
 
-export async function answerOf(response: IncomingMessage): Promise<Answer & { body: string }> {
-  const { statusCode: status = 0 } = response;
-  const body = await textOf(response);
+function interpret({ status, body }: Reply): Answer & Reply {
   if (status < 300) return { status, message: "", body };
   try {
     return { status, message: String(JSON.parse(body).message ?? `HTTP ${status}`), body };
   } catch {
     return { status, message: `HTTP ${status}`, body };
   }
+}
+
+export async function answerOf(response: IncomingMessage): Promise<Answer & Reply> {
+  return interpret({ status: response.statusCode ?? 0, body: await textOf(response) });
 }
 
 /** Requests over kept-alive connections. The client's own open one each, which makes binding several times slower. */
@@ -68,11 +80,12 @@ export class ApiServer {
   /** As where a gateway serves several clusters. */
   private readonly prefix: string;
   private readonly underWay = new Set<ClientRequest>();
-  private credentials: { options: Promise<RequestOptions>; readAtMs: number; doubted: boolean } | undefined;
+  private readonly pools = new Set<DirectPool>();
+  private credentials: { access: Promise<Access>; readAtMs: number; doubted: boolean } | undefined;
 
   static async open(kubeconfig: string | undefined): Promise<ApiServer> {
     const server = new ApiServer(loadConfig(kubeconfig));
-    await server.options().catch((error: unknown) => {
+    await server.access().catch((error: unknown) => {
       throw new InputError(`cannot use the kubeconfig's credentials: ${describeError(error)}`);
     });
     return server;
@@ -91,38 +104,29 @@ export class ApiServer {
 
   /** Rejects if no response begins. */
   async send(path: string, call: Call = {}): Promise<IncomingMessage> {
-    const { method, body, type = "application/json", signal, patienceMs = PATIENCE_MS } = call;
-    const { agent, auth, headers: identity } = await this.options();
-    const content = body && JSON.stringify(body);
-    // Node would give the body of a DELETE no length, and the API server would take it for the next request.
-    const framing = content && { "content-type": type, "content-length": Buffer.byteLength(content) };
-    const headers = { ...identity, "user-agent": "berth-kube", ...framing };
+    const { signal, patienceMs = PATIENCE_MS } = call;
+    const access = await this.access();
+    const { body, ...head } = this.compose(path, call, access);
     const open = this.url.startsWith("https:") ? secureRequest : plainRequest;
     const { hostname, port } = this.address;
-    const request = open({
-      hostname,
-      port,
-      path: this.prefix + path,
-      agent,
-      auth,
-      method,
-      headers,
-      signal,
-      timeout: patienceMs,
-    });
+    const request = open({ hostname, port, agent: access.agent, signal, timeout: patienceMs, ...head });
     this.underWay.add(request);
     request.on("close", () => this.underWay.delete(request));
     request.on("timeout", () => request.destroy(new Error("the API server does not answer")));
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      request.on("response", resolve).on("error", reject).end(content);
+      request.on("response", resolve).on("error", reject).end(body);
     });
-    if (response.statusCode === 401 && this.credentials) this.credentials.doubted = true;
+    this.heed(response.statusCode);
     return response;
   }
 
-  async ask(path: string, call?: Call): Promise<Answer & { body: string }> {
+  async ask(path: string, call: Omit<Call, "patienceMs"> = {}): Promise<Answer & Reply> {
     try {
-      return await answerOf(await this.send(path, call));
+      const access = await this.access();
+      if (!access.pool || call.signal) return await answerOf(await this.send(path, call));
+      const reply = await access.pool.exchange(this.compose(path, call, access));
+      this.heed(reply.status);
+      return interpret(reply);
     } catch (error) {
       return { status: 0, message: describeError(error), body: "" };
     }
@@ -130,22 +134,49 @@ export class ApiServer {
 
   close(): void {
     for (const request of this.underWay) request.destroy();
+    for (const pool of this.pools) pool.destroy();
   }
 
-  private options(): Promise<RequestOptions> {
+  private compose(path: string, { method = "GET", body, type = "application/json" }: Call, access: Access): Exchange {
+    const content = body && JSON.stringify(body);
+    // Node would give the body of a DELETE no length, and the API server would take it for the next request.
+    const headers = content
+      ? { "content-type": type, "content-length": `${Buffer.byteLength(content)}`, ...access.headers }
+      : access.headers;
+    return { method, path: this.prefix + path, headers, body: content };
+  }
+
+  private heed(status: number | undefined): void {
+    if (status === 401 && this.credentials) this.credentials.doubted = true;
+  }
+
+  private access(): Promise<Access> {
     const nowMs = performance.now();
     const lifeMs = this.credentials?.doubted ? SHORTEST_CREDENTIALS_LIFE_MS : CREDENTIALS_LIFE_MS;
     if (!this.credentials || nowMs - this.credentials.readAtMs > lifeMs)
-      this.credentials = { options: this.readCredentials(), readAtMs: nowMs, doubted: false };
-    return this.credentials.options;
+      this.credentials = { access: this.readCredentials(), readAtMs: nowMs, doubted: false };
+    return this.credentials.access;
   }
 
   /** The agent before it keeps its watches, and the API server closes its idle connections. */
-  private async readCredentials(): Promise<RequestOptions> {
+  private async readCredentials(): Promise<Access> {
     const options: RequestOptions = {};
     await this.config.applyToHTTPSOptions(options);
     // It has one server. Node would name its pool afresh for each request, by the whole text of the certificates.
-    Object.assign(options.agent as Agent, { keepAlive: true, getName: () => "kubernetes" });
-    return options;
+    const agent = Object.assign(options.agent as Agent, { keepAlive: true, getName: () => "kubernetes" });
+    const headers: Record<string, string> = { "user-agent": "berth-kube" };
+    if (options.auth) headers.authorization = `Basic ${Buffer.from(options.auth).toString("base64")}`;
+    for (const [name, value] of Object.entries(options.headers ?? {})) headers[name.toLowerCase()] = `${value}`;
+    return { agent, headers, pool: this.config.getCurrentCluster()?.proxyUrl ? undefined : this.renewPool(options) };
+  }
+
+  private renewPool(options: RequestOptions): DirectPool {
+    for (const old of this.pools) {
+      const forget = (): boolean => this.pools.delete(old);
+      old.retire().then(forget, forget);
+    }
+    const pool = new DirectPool(new URL(this.url).origin, options, PATIENCE_MS);
+    this.pools.add(pool);
+    return pool;
   }
 }
