@@ -77,7 +77,11 @@ function payloadOf(spec: JobSpec): Payload {
     secretEnv: spec.secretEnv,
     stdin: spec.stdin,
     probes: spec.service?.probes,
-    ...{ uploads, downloads, script, privateTmp, keepResult },
+    uploads,
+    downloads,
+    script,
+    privateTmp,
+    keepResult,
   };
 }
 
@@ -95,12 +99,11 @@ function split(spec: JobSpec, keep: Keep): Submission {
     reservation: spec.reservation ?? null,
     parts: groups.map((group) => ({
       // A group has its own resources, but the job's labels hold for all.
-      needs: {
-        ...needsOf(group),
+      needs: Object.assign(needsOf(group), {
         on: { ...spec.on, ...group.on },
         fleets: group.fleets ?? spec.fleets,
         exclusive: group.exclusive ?? spec.exclusive,
-      },
+      }),
       count: group.nodes,
     })),
     gang: gangSize(spec) === null || isArray(spec) ? null : { stopWhen: spec.stopWhen ?? "all-done" },

@@ -34,8 +34,13 @@ export interface Admitted {
 function define(state: State, submission: Submission, queue: Queue): Result<JobDefinition> {
   const limit = timeLimitIn(queue, submission);
   if (!limit.ok) return limit;
-  const { name: _n, queue: _q, app: _a, tags: _t, priority: _p, reservation: _r, ...rest } = submission;
   const {
+    name: _n,
+    queue: _q,
+    app: _a,
+    tags: _t,
+    priority: _p,
+    reservation: _r,
     container: _c,
     portable: _k,
     port: _o,
@@ -43,9 +48,11 @@ function define(state: State, submission: Submission, queue: Queue): Result<JobD
     blobs: _b,
     workflow: _w,
     schedule: _h,
-    ...rest2
-  } = rest;
-  const { service, parts, verify, ...fixed } = rest2;
+    service,
+    parts,
+    verify,
+    ...fixed
+  } = submission;
   const { entropy, hash } = state.settings;
   // V8 gives an object that begins with a spread, and then grows, a hidden class of its own: most of a kilobyte.
   return ok({

@@ -7,10 +7,13 @@ export function tooLarge(limit: string): HttpRefusal {
 
 /** A body as it arrives. The rest of a refused one is read and dropped, so that its sender sees the refusal. */
 export async function* piecesOf(body: IncomingMessage, limitBytes: number, limit: string): AsyncGenerator<Buffer> {
-  if (Number(body.headers["content-length"]) > limitBytes) throw tooLarge(limit);
+  const declared = Number(body.headers["content-length"]);
+  if (declared > limitBytes) throw tooLarge(limit);
   let bytes = 0;
   try {
-    for await (const piece of body.iterator({ destroyOnReturn: false })) {
+    // A short body comes with its headers, and then needs none of the listeners that a stream's iterator sets up.
+    const isAllHere = declared > 0 && body.readableLength === declared && !body.destroyed;
+    for await (const piece of isAllHere ? [body.read()] : body.iterator({ destroyOnReturn: false })) {
       bytes += piece.length;
       if (bytes > limitBytes) break;
       yield piece;
