@@ -106,3 +106,12 @@ test("preemptible work is not stopped for a job that could not start anyway", ()
   expect(stopping(c)).toEqual([]);
   expect(c.exit(firm).obey().runningBy("id")).toEqual({ [large]: 1 });
 });
+
+test("a room beside a reservation of part of its node is not taken back by those who yielded it", () => {
+  const c = scenario().join("n1", { cpus: 4 });
+  c.reserve("r", { start: "now", part: { cpus: 2 } });
+  const yielding = c.submit("ann", { array: 9, preemptible: true });
+  const due = c.submit("bob", { cpus: 2 });
+  expect(c.exit(c.running()[0]).running({ job: yielding })).toHaveLength(1);
+  expect(c.obey().runningBy("id")).toEqual({ [due]: 1 });
+});

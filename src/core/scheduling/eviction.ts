@@ -10,7 +10,7 @@ import { mayStop, type Victim, victimOf } from "./entitlement.ts";
 import type { Holds } from "./holds.ts";
 import { matchNodes } from "./matching.ts";
 import { byNode, type Fit } from "./packing.ts";
-import { windowInTheWay } from "./rules.ts";
+import { besidePins, windowInTheWay } from "./rules.ts";
 
 /** What it costs to stop some victims. Compared in this order: tasks that did not volunteer, all tasks, age. */
 type Cost = [unwilling: number, tasks: number, age: number];
@@ -106,7 +106,7 @@ export class Eviction {
     const isGone = this.isGone(victims);
     const busyGpus = new Set([...node.attempts].flatMap((attempt) => (isGone(attempt) ? [] : attempt.record.gpus)));
     if (!covers(this.roomOn(node, victims), booking) || !node.hasGpus(shape, busyGpus)) return false;
-    return !windowInTheWay(this.job, seat, this.state.nowMs, isGone);
+    return !windowInTheWay(this.job, besidePins(seat), this.state.nowMs, isGone);
   }
 
   private clearSeat(seat: Seat, taken: Victim[]): Victim[] | undefined {

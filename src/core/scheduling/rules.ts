@@ -1,4 +1,4 @@
-import { accumulate, covers, type Resources } from "../../model/resources.ts";
+import { accumulate, covers, type Resources, sum } from "../../model/resources.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Quota } from "../queues/quota.ts";
@@ -80,6 +80,12 @@ export function windowAgainstStaying(attempt: Attempt, demand: Demand, nowMs: nu
   const lengthMs = record.placedAtMs + horizonMs(demand, record.reservation !== null) - nowMs;
   const span = { fromMs: nowMs, lengthMs, own, without: (other: Attempt) => other === attempt };
   return lengthMs > 0 ? firstConflict(node, record.resources, span) : undefined;
+}
+
+/** A seat as windows must see it in a search: what is set aside on its node will need unreserved room too. */
+export function besidePins(seat: Seat): Seat {
+  const { node, shape, booking } = seat;
+  return node.pinned[node.staple] ? { node, shape, booking: sum(booking, node.pinned) } : seat;
 }
 
 /** Whether the node has the capacity now, and no reservation is hurt. What is pinned is the search's concern. */

@@ -5,7 +5,7 @@ import { affordableSeats } from "./affordable.ts";
 import { type DemandPart, type Seat, seatOn } from "./demand.ts";
 import type { Holds } from "./holds.ts";
 import { type Fit, NOW } from "./packing.ts";
-import { mayTakeSeat, quotaInTheWay } from "./rules.ts";
+import { besidePins, mayTakeSeat, quotaInTheWay, windowInTheWay } from "./rules.ts";
 import { firstConflict } from "./timeline.ts";
 
 function* willingNodes(state: State, job: Job, part: DemandPart, holds: Holds): Generator<Node> {
@@ -13,6 +13,7 @@ function* willingNodes(state: State, job: Job, part: DemandPart, holds: Holds): 
     state.index.vacancies.withRoom(job.demand, part.shape, job.queue.policy.nodeOrder, state.nowMs)) {
     const seat = seatOn(node, part.shape);
     if (!mayTakeSeat(job, seat, state.nowMs) || holds.inTheWay(job, seat)) continue;
+    if (state.jobsWithRooms.size > 0 && windowInTheWay(job, besidePins(seat), state.nowMs)) continue;
     if (seat.booking === part.shape.resources || !quotaInTheWay(job, seat.booking)) yield node;
   }
 }
