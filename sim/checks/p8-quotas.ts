@@ -20,12 +20,15 @@ export function withinQuotas(world: World): Check {
     if (used.milliCpus === cap.max.milliCpus) world.count("a placement fills a quota exactly");
   }
 
-  function checkApplications(job: JobRecord, cap: Cap, { before }: Decision): void {
+  function checkApplications(job: JobRecord, cap: Cap, { before, placed }: Decision): void {
     if (cap.maxApplications === undefined || job.definition.preemptible) return;
     if (!job.seated) world.fail("P8", `job ${job.id} runs without counting against ${cap.title}`);
     const seated = [...tables.liveJobs.values()].filter((other) => other.seated && cap.covers(other));
     const wasSeated = (other: JobRecord): boolean => !before.has(other.id) || before.get(other.id)?.seated === true;
-    if (seated.some((other) => wasSeated(other) && applicationOf(other) === applicationOf(job))) return;
+    const isAdopted = (other: JobRecord): boolean =>
+      placed.some((attempt) => attempt.adopted && attempt.job === other.id);
+    if (seated.some((other) => (wasSeated(other) || isAdopted(other)) && applicationOf(other) === applicationOf(job)))
+      return;
     const running = new Set(seated.map(applicationOf)).size;
     if (running === cap.maxApplications) world.count("a placement takes the last seat for applications");
     if (running > cap.maxApplications)

@@ -83,6 +83,7 @@ function loadAttempt(state: State, record: AttemptRecord): void {
   const demand = record.replica ? demandOf(definitionOf(job, record.replica.version)) : job.demand;
   const attempt = { record, job, node, demand, submitter };
   chargeAttempt(state, attempt, 1);
+  node.clearing ||= record.stopBy !== null;
   const ballot = job.poll?.ballots.get(record.position);
   if (ballot?.copies.add(attempt)) job.poll?.file(ballot);
 }

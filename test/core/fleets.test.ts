@@ -104,6 +104,17 @@ describe("an elastic fleet", () => {
     expect(c.cluster.fleets()[0].error).toBeNull();
   });
 
+  test("is named by work that only one of its instances would keep within quota", () => {
+    const c = elastic()
+      .queues([{ name: "default", max: { cpus: 4 } }])
+      .join("large", { cpus: 16 });
+    const job = c.submit("a", { exclusive: true });
+    expect(c.why(job)).toMatchObject({
+      code: "provisioning",
+      details: [expect.stringContaining("maximum of root.default")],
+    });
+  });
+
   test("is not blamed for an old failure by work that it would not grow for", () => {
     const c = elastic({ target: 1, max: 1 });
     const [name] = members(c);

@@ -222,3 +222,11 @@ test("a removed user leaves no reservation behind", () => {
   const removed = c.try("admin", { type: "removeUser", name: "b" });
   expect(removed.refusal.message).toBe("b has reserved r; cancel that first");
 });
+
+test("a reservation that is cancelled after a restart, before the node is back, stops nothing", () => {
+  const c = scenario().join("n1");
+  c.submit("ann");
+  c.reserve("r", { start: "1h", preempt: true });
+  c.cut("n1").restart().do("admin", { type: "cancelReservation", name: "r" });
+  expect(c.attempts(1)[0].stopBy).toBeNull();
+});

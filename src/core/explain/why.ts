@@ -141,10 +141,10 @@ export class Explainer {
     const unfit = misfit(state, job);
     const charge = chargeInQuestion(state, job);
     const obstacle = quotaInTheWay(job, charge);
-    const finding =
-      obstacle && !unfit
-        ? quotaReason(job, charge, obstacle)
-        : withProvisioning(state, job, unfit ?? this.contention(job));
+    const present = obstacle && !unfit ? quotaReason(job, charge, obstacle) : (unfit ?? this.contention(job));
+    // A quota that only the present nodes' sizes would pass may have room for a smaller instance.
+    const isBeyondHelp = !unfit && quotaInTheWay(job, job.demand.total);
+    const finding = isBeyondHelp ? present : withProvisioning(state, job, present);
     return { ...finding, suggestions: [...(finding.suggestions ?? []), ...rolloutAdvice(job)] };
   }
 
