@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { LongestFirst } from "./test/support/longest-first.ts";
 
 export default defineConfig({
   test: {
@@ -6,6 +7,7 @@ export default defineConfig({
     globalSetup: ["test/support/global-setup.ts"],
     // Most tests spend much of their time waiting for processes.
     maxWorkers: 4,
+    sequence: { sequencer: LongestFirst },
     // No test measures speed, so these only have to end one that hangs.
     testTimeout: 300_000,
     hookTimeout: 120_000,
