@@ -5,7 +5,10 @@ import { contest, type Forecast, plannedEndMs } from "./forecast.ts";
 
 const MOST_IN_BLOCK = 64;
 
-/** The resources by which nodes are looked up. Plain fields, as thousands are compared for each hold. */
+const MIB = 2 ** 20;
+const MOST_SMALL_INTEGER = 2 ** 30;
+
+/** The resources by which nodes are looked up. Plain fields of small integers, as many are compared for each hold. */
 interface Room {
   milliCpus: number;
   memory: number;
@@ -35,15 +38,28 @@ function compare(a: Prospect, b: Prospect): number {
   return sooner(a, b) || (a.node.name < b.node.name ? -1 : 1);
 }
 
-function roomOf(resources: Resources): Room {
-  return { milliCpus: resources[MILLI_CPUS] ?? 0, memory: resources[MEMORY] ?? 0, gpus: resources[GPUS] ?? 0 };
+/** V8 keeps any other number in a box of its own, to read which is a cache miss. What sufficed before still does. */
+function small(amount: number): number {
+  return Math.min(Math.max(0, Math.ceil(amount)), MOST_SMALL_INTEGER) | 0;
 }
 
-/** Room that is overdrawn is no obstacle to what asks for none of it. */
-function holds(room: Room, { milliCpus, memory, gpus }: Room): boolean {
-  return (
-    (room.milliCpus >= milliCpus || !milliCpus) && (room.memory >= memory || !memory) && (room.gpus >= gpus || !gpus)
-  );
+function roomOf(resources: Resources): Room {
+  return {
+    milliCpus: small(resources[MILLI_CPUS] ?? 0),
+    memory: small((resources[MEMORY] ?? 0) / MIB),
+    gpus: small(resources[GPUS] ?? 0),
+  };
+}
+
+function holds(room: Room, needs: Room): boolean {
+  return room.milliCpus >= needs.milliCpus && room.memory >= needs.memory && room.gpus >= needs.gpus;
+}
+
+/** The first place from `from` on whose room holds `needs`, or else the end. */
+function nextWith(rooms: readonly Room[], needs: Room, from: number): number {
+  let at = from;
+  while (at < rooms.length && !holds(rooms[at] as Room, needs)) at++;
+  return at;
 }
 
 function enter(block: Block, prospect: Prospect): void {
@@ -124,15 +140,16 @@ export class Prospects {
   *soonestWith(resources: Resources, fromMs: number, lengthMs: number): Generator<Prospect> {
     if (this.stale.size > 0) this.refresh();
     const needs = roomOf(resources);
-    for (const block of this.blocks) {
-      if (!holds(block, needs)) continue;
-      let found = false;
-      for (const prospect of block.prospects) {
-        if (!holds(prospect, needs)) continue;
-        found = true;
+    const { blocks } = this;
+    for (let place = nextWith(blocks, needs, 0); place < blocks.length; place = nextWith(blocks, needs, place + 1)) {
+      const block = blocks[place] as Block;
+      const { prospects } = block;
+      const first = nextWith(prospects, needs, 0);
+      if (block.loose && first === prospects.length) tighten(block);
+      for (let at = first; at < prospects.length; at = nextWith(prospects, needs, at + 1)) {
+        const prospect = prospects[at] as Prospect;
         if (Math.max(prospect.atMs, fromMs) + lengthMs <= prospect.untilMs) yield prospect;
       }
-      if (block.loose && !found) tighten(block);
     }
   }
 
