@@ -3,13 +3,13 @@ import { launchChromium, signedIn } from "../test/support/browser.ts";
 import type { TestCluster } from "../test/support/cluster.ts";
 import { until } from "../test/support/until.ts";
 import { type Benchmark, verify } from "./benchmark.ts";
+import { PretendAgents, plainNodes } from "./pretend.ts";
 import { figure, median, secondsFor } from "./samples.ts";
-import { StandIns } from "./stand-ins.ts";
 
 const FRAMES = 120;
 const FRAME_MS = 16.7;
 const CPUS = 4;
-const JOINING_AT_ONCE = 200;
+const FAILS_EVERY = 997;
 
 const scroll = (selector: string): string => `document.querySelector("${selector}").scrollBy(0, 40)`;
 const PAN = `document.querySelector(".plot").dispatchEvent(new WheelEvent("wheel", { deltaX: n % 40 < 20 ? 8 : -8 }))`;
@@ -49,10 +49,11 @@ async function answerTo({ server, adminToken }: TestCluster, path: string): Prom
 export const page: Benchmark = async (lab, quick) => {
   const [nodes, ended] = quick ? [50, 500] : [5_000, 100_000];
   const cluster = await lab.cluster({ nodeTimeout: "1h" });
-  const standIns = new StandIns(cluster, ended);
-  lab.defer(() => standIns.close());
-  const names = Array.from({ length: nodes }, (_, n) => `n${String(n).padStart(4, "0")}`);
-  while (names.length > 0) await Promise.all(names.splice(0, JOINING_AT_ONCE).map((name) => standIns.join(name, CPUS)));
+  const agents = new PretendAgents(cluster.server, (index) =>
+    index <= ended ? Number(index % FAILS_EVERY === 0) : undefined,
+  );
+  lab.defer(() => agents.close());
+  await agents.join(plainNodes(nodes, CPUS));
   const { job } = await cluster.admin.submit({ command: ["true"], array: "1-1000000", timeLimitMs: 3_600_000 });
   const isFull = async (): Promise<boolean> =>
     (await cluster.admin.job(job.id, { tasks: 0 })).counts.pending === 1e6 - ended - nodes * CPUS;

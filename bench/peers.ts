@@ -23,7 +23,7 @@ export interface Heat {
 }
 
 /** Rejects unless the script exits with 0. */
-export async function shell(sandbox: Sandbox, script: string, env: Record<string, string> = {}): Promise<string> {
+async function shell(sandbox: Sandbox, script: string, env: Record<string, string> = {}): Promise<string> {
   const options = { cwd: sandbox.dir, env: { ...sandbox.env, ...env } };
   return (await promisify(execFile)("sh", ["-ec", script], options)).stdout;
 }

@@ -26,11 +26,11 @@ export function plainNodes(count: number, cpus: number): PretendNode[] {
   return Array.from({ length: count }, (_, number) => ({ name: `plain${number}`, info }));
 }
 
-function exitOf({ attempt, startedAtMs }: StartReport, ending: "exited" | "stopped"): ExitReport {
+function exitOf({ attempt, startedAtMs }: StartReport, ending: "exited" | "stopped", exitCode: number): ExitReport {
   return {
     attempt,
     ending,
-    exitCode: ending === "exited" ? 0 : 143,
+    exitCode,
     message: null,
     startedAtMs,
     cpuMs: 1,
@@ -48,9 +48,10 @@ export class PretendAgents {
   private readonly sockets: WebSocket[] = [];
   private readonly running = new Map<AttemptId, { start: StartReport; socket: WebSocket }>();
 
+  /** A task that `exitCodeOf` gives a code ends with it at once. The others run until they are told to finish. */
   constructor(
     private readonly server: TestServer,
-    private readonly tasksEnd: "at once" | "when told",
+    private readonly exitCodeOf: (index: number) => number | undefined = () => undefined,
   ) {}
 
   async join(nodes: PretendNode[]): Promise<void> {
@@ -65,7 +66,7 @@ export class PretendAgents {
     for (const [attempt, { start, socket }] of this.running) {
       if (count-- <= 0) return;
       this.running.delete(attempt);
-      send(socket, { type: "report", started: [], exited: [exitOf(start, "exited")] });
+      send(socket, { type: "report", started: [], exited: [exitOf(start, "exited", 0)] });
     }
   }
 
@@ -105,11 +106,12 @@ export class PretendAgents {
       if (order.type === "start") {
         const start = { attempt: order.attempt, startedAtMs: Date.now() };
         this.starts++;
-        if (this.tasksEnd === "at once") exited.push(exitOf(start, "exited"));
-        else started.push(start);
+        const exitCode = this.exitCodeOf(order.index);
+        if (exitCode === undefined) started.push(start);
+        else exited.push(exitOf(start, "exited", exitCode));
       } else if (order.type === "stop") {
         const run = this.running.get(order.attempt);
-        if (this.running.delete(order.attempt) && run) exited.push(exitOf(run.start, "stopped"));
+        if (this.running.delete(order.attempt) && run) exited.push(exitOf(run.start, "stopped", 143));
       }
     }
     for (const start of started) this.running.set(start.attempt, { start, socket });

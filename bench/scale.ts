@@ -115,7 +115,7 @@ function memory(residentMibs: number[], tasks: number, peakMib: number, share: n
 export const scale: Benchmark = async (lab, quick) => {
   const [share, tasks, requests] = quick ? [0.01, 200, 2] : [1, 100_000, 200];
   const cluster = await lab.cluster({});
-  const [few, many] = [new PretendAgents(cluster.server, "at once"), new PretendAgents(cluster.server, "when told")];
+  const [few, many] = [new PretendAgents(cluster.server, () => 0), new PretendAgents(cluster.server)];
   for (const agents of [few, many]) lab.defer(() => agents.close());
   const { report, residentMibs } = await wholeLives(cluster, few, tasks, quick);
 
