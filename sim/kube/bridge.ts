@@ -78,12 +78,6 @@ export class BridgeMachine {
     });
     this.socket = socket;
     this.contact = contact;
-    return {
-      send(message): void {
-        contact.sent(message);
-        socket.send(message);
-      },
-      close: () => socket.close(),
-    };
+    return contact.tap(socket);
   }
 }

@@ -1,3 +1,4 @@
+import type { Link } from "../../src/model/host.ts";
 import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
 import type { AgentMessage } from "../../src/model/protocol.ts";
 import type { Agenda } from "./agenda.ts";
@@ -15,8 +16,15 @@ export class Contact {
 
   constructor(private readonly agenda: Agenda) {}
 
-  sent(message: AgentMessage | BridgeMessage): void {
-    if (message.type === "ping") this.ping = { sentAt: message.sentAt, atMs: this.agenda.nowMs };
+  /** The same link, but with what is sent on it overheard. */
+  tap<Message extends AgentMessage | BridgeMessage>(link: Link<Message>): Link<Message> {
+    return {
+      send: (message) => {
+        if (message.type === "ping") this.ping = { sentAt: message.sentAt, atMs: this.agenda.nowMs };
+        link.send(message);
+      },
+      close: () => link.close(),
+    };
   }
 
   received(message: ToBridge): void {

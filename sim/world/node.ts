@@ -126,14 +126,7 @@ export class Node {
     });
     this.socket = socket;
     this.contact = contact;
-    return {
-      send(message): void {
-        contact.sent(message);
-        socket.send(message);
-      },
-      close: () => socket.close(),
-      localAddress: () => this.name,
-    };
+    return { ...contact.tap(socket), localAddress: () => this.name };
   }
 
   private dialLauncher(agent: Program, peer: Peer<FromLauncher>): Link<ToLauncher> {
