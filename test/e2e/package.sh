@@ -53,7 +53,8 @@ TS
 }
 
 git clone --quiet "$checkout" "$work/clone"
-(cd "$work/clone" && npm ci --no-audit --no-fund && npm pack --silent --pack-destination "$work")
+# The installation from git shows that a clone builds by itself, so the tarball may borrow the checkout's packages.
+(cd "$work/clone" && ln -s "$checkout/node_modules" . && npm pack --silent --pack-destination "$work")
 
 try_package tarball "$work"/berth-scheduler-*.tgz
 try_package git "git+file://$work/clone"
