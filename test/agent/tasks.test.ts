@@ -9,7 +9,7 @@ const VARIANTS: [string, NodeOptions][] = [
   ["posix_spawn", {}],
   ["child_process", { env: { BERTH_AGENT_SPAWNER: "child_process" } }],
 ];
-if (IS_ROOT && needsThat(canRunAsNobody(), "setpriv, and a Node and a checkout that `nobody` can read")) {
+if (IS_ROOT && needsThat(canRunAsNobody(), "setpriv, and a Node that `nobody` can run")) {
   VARIANTS.push(["posix_spawn as an ordinary account", { asNobody: true }]);
 }
 

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
@@ -13,11 +13,21 @@ export const IS_ROOT = process.getuid?.() === 0;
 
 const AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--"];
 
-/** Whether root can run the bundle as an ordinary account, which must be able to read Node and this checkout. */
+/** Whether root can run Node as an ordinary account. */
 export function canRunAsNobody() {
-  chmodSync(distDir(), 0o755);
-  const [program, ...args] = [...AS_NOBODY, process.execPath, join(distDir(), "berth.js"), "--version"];
+  const [program, ...args] = [...AS_NOBODY, process.execPath, "--version"];
   return spawnSync(program!, args).status === 0;
+}
+
+/** An ordinary account may be unable to read this checkout, so it gets a copy of the program for SSH hosts. */
+function copyProgramTo(directory: string) {
+  cpSync(join(distDir(), "host"), directory, { recursive: true });
+  writeFileSync(join(directory, "package.json"), '{"type": "module"}');
+  for (const name of ["koffi", "@koromix"])
+    cpSync(new URL(`../../node_modules/${name}`, import.meta.url), join(directory, "node_modules", name), {
+      recursive: true,
+    });
+  return directory;
 }
 
 /** What `env -0` printed. */
@@ -41,11 +51,13 @@ export class TestNode {
   readonly root = mkdtempSync(join(tmpdir(), "agent-test-"));
   readonly server = new ScriptedServer();
   readonly dataDir: string;
+  private readonly programDir: string;
   agent: ChildProcess | undefined;
   log = "";
 
   constructor(readonly options: NodeOptions = {}) {
     this.dataDir = this.path(options.dataDir ?? "data");
+    this.programDir = options.asNobody ? copyProgramTo(this.path("program")) : distDir();
     chmodSync(this.root, 0o777);
     mkdirSync(this.path("tmp"));
     chmodSync(this.path("tmp"), 0o1777);
@@ -65,7 +77,7 @@ export class TestNode {
     const { asNobody, env, flags = ["--cpus", "4", "--memory", "8G", "--gpus", "2"] } = this.options;
     const command = [
       process.execPath,
-      join(distDir(), "berth.js"),
+      join(this.programDir, "berth.js"),
       "agent",
       "--server",
       this.server.url,
