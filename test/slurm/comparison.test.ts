@@ -40,7 +40,8 @@ const RUN: Record<string, { directives: string; body?: string; command?: string 
   array: { directives: "-a 2-6:2 --mem=1G --ntasks-per-node=2 -o %A_%3a.out --open-mode=append" },
   list: { directives: "-a 1,4,9 --mem=100 --export=PATH,PASSED_TOO=x", body: `${DUMP}; exit $SLURM_ARRAY_TASK_ID` },
   precedence: { directives: "-J low -c 3 --mem=100", command: "SBATCH_JOB_NAME=middle sbatch -W -c 2 job.sh" },
-  steps: { directives: "-n 2 --mem=100", body: `srun -o step-%J-%t sh -c "${DUMP}"; srun -l echo hi | sort` },
+  // Without -Q, Slurm says so whenever a step has to wait for the last one to be cleared away.
+  steps: { directives: "-n 2 --mem=100", body: `srun -o step-%J-%t sh -c "${DUMP}"; srun -Q -l echo hi | sort` },
 };
 
 describe.runIf(SLURM_PROGRAMS.every((program) => needs(program, SLURM_INSTALL)) && needsRoot("to start Slurm"))(
