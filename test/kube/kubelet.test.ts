@@ -12,23 +12,28 @@ const script = (text: string, more: JobSpec = {}): JobSpec => ({
   ...more,
 });
 
-async function run({ admin }: Rig, spec: JobSpec) {
-  const job = await submit(admin, spec);
+async function keptOutput({ admin }: Rig, job: number) {
   await outcome(admin, job);
-  const output = [...(await outputOf(admin, job)).values()].map(({ stdout }) => stdout).join("");
-  return { ...(await attemptsOf(admin, job))[0], output };
+  return [...(await outputOf(admin, job)).values()].map(({ stdout }) => stdout).join("");
 }
 
-/** Its first line is followed while it runs, and its last is written as it is stopped. */
-async function followAndCancel({ admin }: Rig) {
-  const job = await submit(admin, script("trap 'echo saved; exit 0' TERM; echo ready; sleep 1000 & wait"));
+async function run(rig: Rig, spec: JobSpec) {
+  const job = await submit(rig.admin, spec);
+  const output = await keptOutput(rig, job);
+  return { ...(await attemptsOf(rig.admin, job))[0], output };
+}
+
+/** Follows a script's output while it runs, and cancels it once that ends in `last`. */
+async function followAndCancel(rig: Rig, text: string, last: string) {
+  const { admin } = rig;
+  const job = await submit(admin, script(`${text}; sleep 1000 & wait`));
   let output = "";
   for await (const frame of admin.follow(job, { output: true })) {
     if (frame.type !== "output") continue;
     output += Buffer.from(frame.data, "base64");
-    if (output === "ready\n") await admin.cancel(job);
+    if (output.endsWith(last)) await admin.cancel(job);
   }
-  return { ...(await attemptsOf(admin, job))[0], output };
+  return { ...(await attemptsOf(admin, job))[0], output, kept: await keptOutput(rig, job) };
 }
 
 describe.runIf(needsKubelet())("under a real kubelet", () => {
@@ -57,9 +62,9 @@ describe.runIf(needsKubelet())("under a real kubelet", () => {
         },
         ...{ command: ["{}"], items: [odd], env: { ODD: odd } },
       }),
-      // Too long to travel inline, and short of a pipe's 64 KiB, beyond which containerd may lose the end of a burst.
-      run(rig, script("seq 8000")),
-      followAndCancel(rig),
+      // Too long to travel inline. It outlives its burst, as containerd may lose the end of one that an exit follows.
+      followAndCancel(rig, "trap 'exit 0' TERM; seq 8000", "\n8000\n"),
+      followAndCancel(rig, "trap 'echo saved; exit 0' TERM; echo ready", "ready\n"),
       run(rig, script("sleep 1000", { timeLimitMs: 3000, stopGraceMs: 1000 })),
       run(rig, { ...script(""), command: ["absent"] }),
       run(rig, {
@@ -70,7 +75,8 @@ describe.runIf(needsKubelet())("under a real kubelet", () => {
 
     expect(cli).toMatchObject({ code: 3, stdout: "on localhost\n" });
     expect(text).toMatchObject({ state: "succeeded", output: `${odd}|${odd}|${odd}|1234\n` });
-    expect(long.output).toBe(`${range(1, 8000).join("\n")}\n`);
+    const numbers = `${range(1, 8000).join("\n")}\n`;
+    expect(long).toMatchObject({ output: numbers, kept: numbers });
     expect(cancelled).toMatchObject({ state: "cancelled", output: "ready\nsaved\n" });
     expect(late).toMatchObject({ state: "failed", reason: "timeout" });
     expect(missing).toMatchObject({ reason: "unstartable", message: expect.stringContaining("absent") });
