@@ -10,7 +10,7 @@ export const LIMITS = {
   nodesPerFleet: 10_000,
   replicas: 1_000,
   stepsPerWorkflow: 250_000,
-  bundleBytes: 4096 * MIB,
+  bundleBytes: 4 * 1024 * 1024 * MIB,
   valueBytes: 256 * 1024,
   valueBytesPerWorkflow: 128 * MIB,
   templateBytesPerUser: 16 * MIB,
