@@ -1,9 +1,21 @@
 import type { Readable } from "node:stream";
 import type { Hash } from "../../model/ids.ts";
 import { InputError } from "../../model/refusal.ts";
+import { StoreError } from "../store.ts";
 
 /** The bytes that were put do not have the hash that they were put under. */
 export class BlobMismatch extends InputError {}
+
+/** The stored bytes are no longer those that were put. Trying again does not help; putting the blob again does. */
+export class BlobDamaged extends StoreError {
+  constructor(
+    readonly hash: Hash,
+    place: string,
+    evidence: string,
+  ) {
+    super("unusable", `the blob ${place} is damaged: ${evidence}`);
+  }
+}
 
 export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
@@ -24,10 +36,14 @@ export interface ListedBlob {
 export interface Blobs {
   /**
    * Durable when it answers, with the blob's size. Bytes that do not match `hash` are refused with a `BlobMismatch`,
-   * and nothing is kept; nor is anything if `source` fails, whose error is passed on.
+   * and nothing is kept; nor is anything if `source` fails, whose error is passed on. `bytes` is the size to expect: a blob that
+   * would not fit is then refused before `source` is read. Putting a blob again replaces a damaged copy.
    */
-  put(hash: Hash, source: ByteSource): Promise<number>;
-  /** Undefined if there is no such blob. The caller reads the stream to its end or destroys it. */
+  put(hash: Hash, source: ByteSource, bytes?: number): Promise<number>;
+  /**
+   * Undefined if there is no such blob. The caller reads the stream to its end or destroys it. Whatever the range, the
+   * whole blob is read and checked, and the stream of a damaged one fails with `BlobDamaged` before its last 4 MiB.
+   */
   read(hash: Hash, range?: ByteRange): Promise<Readable | undefined>;
   /** Undefined if there is no such blob. */
   stat(hash: Hash): Promise<ListedBlob | undefined>;

@@ -1,9 +1,11 @@
 import { createHash } from "node:crypto";
-import { open } from "node:fs/promises";
+import { type Readable, Transform } from "node:stream";
 import type { Hash } from "../../model/ids.ts";
 import { InputError } from "../../model/refusal.ts";
-import { fileFailure } from "../files.ts";
-import { BlobMismatch, type ByteSource } from "./blobs.ts";
+import { BlobDamaged, BlobMismatch, type ByteRange, type ByteSource } from "./blobs.ts";
+
+/** A reader gets the last of a blob only once all of it has been checked, so a small blob gives out no wrong byte. */
+const WITHHELD_BYTES = 4 * 1024 * 1024;
 
 export function isHash(text: string): boolean {
   return /^[0-9a-f]{64}$/.test(text);
@@ -15,24 +17,55 @@ export function checkHash(hash: Hash): Hash {
   return hash;
 }
 
-/** Writes `source` to a new private file, checks it against `hash`, and gives its size. The caller removes the file. */
-export async function spool(path: string, hash: Hash, source: ByteSource): Promise<number> {
-  const fail = (error: unknown): never => {
-    throw fileFailure(error, path, "unavailable");
-  };
-  const file = await open(path, "wx", 0o600).catch(fail);
+/** Passes `source` on, and fails instead of ending if it does not have that hash. */
+export async function* checkedOnArrival(source: ByteSource, hash: Hash): AsyncGenerator<Uint8Array> {
   const digest = createHash("sha256");
   let bytes = 0;
-  try {
-    for await (const chunk of source) {
-      digest.update(chunk);
-      bytes += chunk.length;
-      await file.appendFile(chunk).catch(fail);
-    }
-  } finally {
-    await file.close().catch(fail);
+  for await (const piece of source) {
+    digest.update(piece);
+    bytes += piece.length;
+    yield piece;
   }
   if (digest.digest("hex") !== hash)
     throw new BlobMismatch(`the ${bytes} bytes that arrived do not have the hash ${hash}`);
-  return bytes;
+}
+
+export interface StoredCopy {
+  hash: Hash;
+  /** Its path or URL. */
+  place: string;
+  /** Turns a failure of the stored stream into the store's own error. */
+  explain(error: Error): Error;
+}
+
+/** The `range` of a whole stored blob, as `Blobs.read` gives it. */
+export function verified(stored: Readable, copy: StoredCopy, range: ByteRange = { start: 0 }): Readable {
+  const { start, end = Number.POSITIVE_INFINITY } = range;
+  const digest = createHash("sha256");
+  const withheld: Buffer[] = [];
+  let withheldBytes = 0;
+  let bytes = 0;
+  const checked = new Transform({
+    transform(piece: Buffer, _encoding, done): void {
+      digest.update(piece);
+      const wanted = piece.subarray(Math.max(0, start - bytes), Math.max(0, end - bytes));
+      bytes += piece.length;
+      if (wanted.length > 0) withheld.push(wanted);
+      withheldBytes += wanted.length;
+      while (withheld[0] && withheldBytes - withheld[0].length >= WITHHELD_BYTES) {
+        withheldBytes -= withheld[0].length;
+        this.push(withheld.shift());
+      }
+      done();
+    },
+    flush(done): void {
+      const intact = digest.digest("hex") === copy.hash;
+      if (intact) for (const piece of withheld) this.push(piece);
+      done(intact ? null : new BlobDamaged(copy.hash, copy.place, `its ${bytes} bytes do not match its hash`));
+    },
+  });
+  stored.on("error", (error) => checked.destroy(copy.explain(error)));
+  // A failure that comes before the caller listens must not end the process. Reading the stream still reports it.
+  checked.on("error", () => {}).on("close", () => stored.destroy());
+  return stored.pipe(checked);
 }

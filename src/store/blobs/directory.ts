@@ -1,12 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { open, readdir, rename, rm, stat } from "node:fs/promises";
+import { open, readdir, rename, rm, stat, utimes } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { Readable } from "node:stream";
+import type { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
 import type { Hash } from "../../model/ids.ts";
 import { makeDirectory } from "../../platform/directories.ts";
+import { errorCode } from "../../platform/errors.ts";
 import { fileFailure, ifMissing, makePrivateDirectory, syncPath } from "../files.ts";
-import type { Blobs, ByteRange, ByteSource, ListedBlob } from "./blobs.ts";
-import { checkHash, isHash, spool } from "./checked.ts";
+import { BlobDamaged, type Blobs, type ByteRange, type ByteSource, type ListedBlob } from "./blobs.ts";
+import { checkedOnArrival, checkHash, isHash, verified } from "./checked.ts";
+import { type Claim, DiskSpace } from "./disk-space.ts";
+import { writeDraft } from "./draft.ts";
 
 const INCOMING = "incoming";
 const LIST_BATCH = 500;
@@ -20,27 +24,43 @@ class DirectoryBlobs implements Blobs {
     throw fileFailure(error, this.root, "unavailable");
   };
 
-  constructor(private readonly root: string) {}
+  private readonly space: DiskSpace;
 
-  async put(hash: Hash, source: ByteSource): Promise<number> {
+  constructor(private readonly root: string) {
+    this.space = new DiskSpace(root);
+  }
+
+  async put(hash: Hash, source: ByteSource, bytes = 0): Promise<number> {
     const path = this.pathOf(hash);
-    const draft = join(this.root, INCOMING, randomUUID());
-    await makeDirectory(dirname(draft), 0o700).catch(this.fail);
+    const pieces = checkedOnArrival(source, hash);
+    await makeDirectory(join(this.root, INCOMING), 0o700).catch(this.fail);
+    let claim: Claim;
     try {
-      const bytes = await spool(draft, hash, source);
+      claim = await this.space.claim(bytes);
+    } catch (error) {
+      // A sender that missed the answer to its first try must not need room for a second copy.
+      if (await this.holdsIntact(hash, bytes)) return await this.renew(path, pieces);
+      throw error;
+    }
+    const draft = join(this.root, INCOMING, randomUUID());
+    try {
+      const written = await writeDraft(draft, claim.meter(pieces));
       await this.publish(draft, path).catch(this.fail);
-      return bytes;
+      return written;
     } finally {
+      claim.release();
       await rm(draft, { force: true }).catch(this.fail);
     }
   }
 
-  async read(hash: Hash, { start, end }: ByteRange = { start: 0 }): Promise<Readable | undefined> {
-    const file = await open(this.pathOf(hash)).catch(ifMissing).catch(this.fail);
-    if (!file) return undefined;
-    if (end === undefined || end > start) return file.createReadStream({ start, end: (end ?? Infinity) - 1 });
-    await file.close();
-    return Readable.from([]);
+  async read(hash: Hash, range?: ByteRange): Promise<Readable | undefined> {
+    const path = this.pathOf(hash);
+    const file = await open(path).catch(ifMissing).catch(this.fail);
+    const explain = (error: Error): Error =>
+      errorCode(error) === "EIO"
+        ? new BlobDamaged(hash, path, "the disk cannot read it")
+        : fileFailure(error, path, "unavailable");
+    return file && verified(file.createReadStream(), { hash, place: path, explain }, range);
   }
 
   async stat(hash: Hash): Promise<ListedBlob | undefined> {
@@ -66,6 +86,23 @@ class DirectoryBlobs implements Blobs {
 
   private pathOf(hash: Hash): string {
     return join(this.root, checkHash(hash).slice(0, 2), hash);
+  }
+
+  private async holdsIntact(hash: Hash, bytes: number): Promise<boolean> {
+    const copy = (await this.stat(hash))?.bytes === bytes && (await this.read(hash));
+    if (!copy) return false;
+    return await finished(copy.resume()).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  /** The sender must still show that it has the bytes. */
+  private async renew(path: string, pieces: AsyncIterable<Uint8Array>): Promise<number> {
+    let bytes = 0;
+    for await (const piece of pieces) bytes += piece.length;
+    await utimes(path, new Date(), new Date()).catch(this.fail);
+    return bytes;
   }
 
   private async publish(draft: string, path: string): Promise<void> {

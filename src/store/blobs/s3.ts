@@ -4,15 +4,15 @@ import { rm } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Readable } from "node:stream";
+import type { Readable } from "node:stream";
 import type { Hash } from "../../model/ids.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { Blobs, ByteRange, ByteSource, ListedBlob } from "./blobs.ts";
-import { checkHash, isHash, spool } from "./checked.ts";
+import { checkedOnArrival, checkHash, isHash, verified } from "./checked.ts";
+import { writeDraft } from "./draft.ts";
 import { S3Client, xmlField } from "./s3-client.ts";
 
 const NOT_FOUND = 404;
-const RANGE_PAST_END = 416;
 
 /** By S3's clock at both ends. */
 function ageMs(response: IncomingMessage, modified: string | undefined): number {
@@ -32,7 +32,7 @@ class S3Blobs implements Blobs {
     const key = this.keyOf(hash);
     const draft = join(tmpdir(), `berth-blob-${randomUUID()}`);
     try {
-      const bytes = await spool(draft, hash, source);
+      const bytes = await writeDraft(draft, checkedOnArrival(source, hash));
       const body = { open: () => createReadStream(draft), bytes, hash };
       (await this.client.send({ method: "PUT", key, body })).resume();
       return bytes;
@@ -41,18 +41,12 @@ class S3Blobs implements Blobs {
     }
   }
 
-  async read(hash: Hash, { start, end }: ByteRange = { start: 0 }): Promise<Readable | undefined> {
-    if (end !== undefined && end <= start) return (await this.stat(hash)) && Readable.from([]);
-    const whole = start === 0 && end === undefined;
-    const response = await this.client.send({
-      method: "GET",
-      key: this.keyOf(hash),
-      headers: whole ? {} : { Range: `bytes=${start}-${end === undefined ? "" : end - 1}` },
-      accept: [NOT_FOUND, RANGE_PAST_END],
-    });
-    if (response.statusCode !== NOT_FOUND && response.statusCode !== RANGE_PAST_END) return response;
+  async read(hash: Hash, range?: ByteRange): Promise<Readable | undefined> {
+    const response = await this.client.send({ method: "GET", key: this.keyOf(hash), accept: [NOT_FOUND] });
+    if (response.statusCode !== NOT_FOUND)
+      return verified(response, { hash, place: this.keyOf(hash), explain: (error) => error }, range);
     response.resume();
-    return response.statusCode === NOT_FOUND ? undefined : Readable.from([]);
+    return undefined;
   }
 
   async stat(hash: Hash): Promise<ListedBlob | undefined> {
