@@ -11,8 +11,9 @@ import type * as views from "../model/views.ts";
 import type { SignInLink } from "../model/web-api.ts";
 import type { StepView, TemplateView } from "../model/workflow-views.ts";
 import { type BerthOptions, Connection, type Query } from "./connection.ts";
-import type { DownloadOptions, TransferOptions } from "./files.ts";
+import type { DownloadOptions } from "./downloads.ts";
 import { type Content, chunks, resumingFrames, type StreamOptions } from "./frames.ts";
+import type { TransferOptions } from "./progress.ts";
 import type { RemoteProcess } from "./remote-process.ts";
 import { attemptOptions, type ExecOptions, openProcess, openSession } from "./sessions.ts";
 
@@ -152,17 +153,17 @@ export class Berth {
 
   /** Stores a file or a directory. Within six hours, a job of yours may list it: `uploads: [{ ...bundle, path }]`. */
   async upload(localPath: string, options: TransferOptions = {}): Promise<Bundle> {
-    return (await import("./files.ts")).upload(this.connection, localPath, options);
+    return (await import("./uploads.ts")).upload(this.connection, localPath, options);
   }
 
   /** What each task's `downloads` kept, in order of index. */
   async files(id: number, { task }: { task?: number } = {}): Promise<TaskFiles[]> {
-    return (await import("./files.ts")).listFiles(this.connection, jobPath(id), task);
+    return (await import("./downloads.ts")).listFiles(this.connection, jobPath(id), task);
   }
 
   /** Fetches one of the files that `files` has listed for a task. */
   async download(id: number, task: TaskFiles, name: string, options: DownloadOptions): Promise<void> {
-    return (await import("./files.ts")).download(this.connection, jobPath(id), task, name, options);
+    return (await import("./downloads.ts")).download(this.connection, jobPath(id), task, name, options);
   }
 
   /** Starts a further process in one of your running tasks. */

@@ -8,6 +8,7 @@ import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { Cache } from "../../src/agent/cache.ts";
 import { measure } from "../../src/platform/bundles/digest.ts";
 import { pack } from "../../src/platform/bundles/pack.ts";
+import { scan } from "../../src/platform/bundles/scan.ts";
 import { unpack } from "../../src/platform/bundles/unpack.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 import { archive, file, link, top } from "./archives.ts";
@@ -31,19 +32,19 @@ function plant(name: string, mode: number, order: (names: string[]) => string[])
   fs.symlinkSync(LONG, at(`${name}/link`));
 }
 
-test("equal contents make equal bundles, which come back whole and which tar can read", async () => {
+test("equal contents and modes make equal bundles, which come back whole and which tar can read", async () => {
   plant("one", 0o600, (names) => names);
-  plant("two", 0o664, (names) => names.reverse());
+  plant("two", 0o600, (names) => names.reverse());
   fs.utimesSync(at("two/a"), 1, 1);
   execFileSync("mkfifo", [at("two/pipe")]);
-  const bundle = await measure(pack(at("one")));
-  expect(await measure(pack(at("two")))).toEqual(bundle);
+  const bundle = await measure(pack(await scan(at("one"))));
+  expect(await measure(pack(await scan(at("two"))))).toEqual(bundle);
 
-  await unpack(pack(at("one")), { directory: dir, name: "deep/copy" });
-  execFileSync("tar", ["-xC", dir], { input: await buffer(pack(at("one"))) });
-  for (const copy of ["deep/copy", "content"]) expect(await measure(pack(at(copy)))).toEqual(bundle);
+  await unpack(pack(await scan(at("one"))), { directory: dir, name: "deep/copy" });
+  execFileSync("tar", ["-xC", dir], { input: await buffer(pack(await scan(at("one")))) });
+  for (const copy of ["deep/copy", "content"]) expect(await measure(pack(await scan(at(copy))))).toEqual(bundle);
   fs.chmodSync(at("one/empty"), 0o600);
-  expect(await measure(pack(at("one")))).not.toEqual(bundle);
+  expect(await measure(pack(await scan(at("one"))))).not.toEqual(bundle);
 });
 
 test.each<[string, () => Buffer]>([

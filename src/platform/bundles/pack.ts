@@ -1,97 +1,61 @@
-import { constants, type Stats } from "node:fs";
-import { lstat, open, readdir, readlink, stat } from "node:fs/promises";
-import { Header, type HeaderData } from "tar";
-import { LIMITS } from "../../model/limits.ts";
-import { formatSize } from "../../model/quantities.ts";
+import { closeSync, fstatSync, readSync } from "node:fs";
+import { setImmediate as yieldTurn } from "node:timers/promises";
 import { systemReason } from "../files.ts";
+import { type Entry, headerOf, type Listing, openToRead, pathOf } from "./scan.ts";
+import { END_OF_ARCHIVE, encodeHeader, paddingAfter } from "./tar.ts";
 
-/**
- * A bundle is a tar archive whose one top entry, a file or a directory, has this name. Entries are sorted and carry no
- * time, owner or permission but "executable", so equal contents make equal bytes on any machine.
- */
-export const TOP = "content";
-
-const BLOCK_BYTES = 512;
-const NAME_BYTES = 100;
-const LONG_NAME = "././@LongLink";
-const LONG_FIELDS = [
-  ["path", "NextFileHasLongPath"],
-  ["linkpath", "NextFileHasLongLinkpath"],
-] as const;
 const PIECE_BYTES = 256 * 1024;
+const CHANGED = "it changed while it was being read";
 
-function block(data: HeaderData): Buffer {
-  const header = new Header({ size: 0, mode: 0o755, ...data, uid: 0, gid: 0, mtime: new Date(0) });
-  header.encode();
-  return header.block as Buffer;
-}
-
-function* padding(size: number): Generator<Buffer> {
-  if (size % BLOCK_BYTES > 0) yield Buffer.alloc(BLOCK_BYTES - (size % BLOCK_BYTES));
-}
-
-/** Long names go ahead in GNU tar's way: the library misreads a PAX record that holds a newline. */
-function* header(data: HeaderData): Generator<Buffer> {
-  const short = { ...data };
-  for (const [field, type] of LONG_FIELDS) {
-    const name = Buffer.from(`${data[field] ?? ""}\0`);
-    if (name.length < NAME_BYTES) continue;
-    yield* [block({ path: LONG_NAME, type, size: name.length }), name, ...padding(name.length)];
-    short[field] = LONG_NAME;
-  }
-  yield block(short);
-}
-
-async function* contents(path: string, size: number): AsyncGenerator<Buffer> {
-  // It may have been swapped for a pipe since it was looked at, and opening that would never return.
-  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+function* contents(path: string | Buffer, entry: Entry): Generator<Buffer> {
+  const fd = openToRead(path);
+  const requireUnchanged = (): void => {
+    const { ino, size, mtimeMs } = fstatSync(fd);
+    if (ino !== entry.ino || size !== entry.size || mtimeMs !== entry.mtimeMs) throw new Error(CHANGED);
+  };
   try {
-    for (let left = size; left > 0; ) {
-      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(Math.min(left, PIECE_BYTES)));
-      if (bytesRead === 0) throw new Error("it shrank while it was being read");
-      left -= bytesRead;
-      yield buffer.subarray(0, bytesRead);
+    requireUnchanged();
+    for (let left = entry.size; left > 0; ) {
+      const buffer = Buffer.allocUnsafe(Math.min(left, PIECE_BYTES));
+      const bytes = readSync(fd, buffer);
+      if (bytes === 0) throw new Error(CHANGED);
+      left -= bytes;
+      yield buffer.subarray(0, bytes);
     }
+    requireUnchanged();
+    // As the files under /proc do.
+    if (readSync(fd, Buffer.alloc(1)) > 0) throw new Error("it holds more than its size says");
   } finally {
-    await file.close();
+    closeSync(fd);
   }
-  yield* padding(size);
 }
 
-/** Links stay links. Sockets, pipes and devices are left out. */
-async function* entries(path: string, name: string, known?: Stats): AsyncGenerator<Buffer> {
-  let children: string[] = [];
-  try {
-    const stats = known ?? (await lstat(path));
-    if (stats.isSymbolicLink()) yield* header({ path: name, type: "SymbolicLink", linkpath: await readlink(path) });
-    else if (stats.isDirectory()) {
-      children = (await readdir(path)).sort();
-      yield* header({ path: `${name}/`, type: "Directory" });
-    } else if (stats.isFile()) {
-      if (stats.size > LIMITS.bundleBytes) throw tooLarge();
-      yield* header({ path: name, type: "File", size: stats.size, mode: stats.mode & 0o100 ? 0o755 : 0o644 });
-      yield* contents(path, stats.size);
+function* parts({ path, entries, times }: Listing): Generator<Buffer> {
+  for (const entry of entries) {
+    yield encodeHeader(headerOf(entry, times));
+    if (entry.type !== "File") continue;
+    try {
+      yield* contents(pathOf(path, entry.name), entry);
+    } catch (error) {
+      throw entry.name === "" ? error : new Error(`${JSON.stringify(entry.name)}: ${systemReason(error)}`);
     }
-  } catch (error) {
-    throw name === TOP ? error : new Error(`${JSON.stringify(name.slice(TOP.length + 1))}: ${systemReason(error)}`);
+    yield Buffer.alloc(paddingAfter(entry.size));
   }
-  for (const child of children) yield* entries(`${path}/${child}`, `${name}/${child}`);
+  yield END_OF_ARCHIVE;
 }
 
-function tooLarge(): Error {
-  return new Error(`it is larger than the limit of ${formatSize(LIMITS.bundleBytes)}`);
-}
-
-/** The bytes of the bundle of a file or a directory. `path` itself may be a link. */
-export async function* pack(path: string): AsyncGenerator<Buffer> {
-  const stats = await stat(path);
-  if (!stats.isFile() && !stats.isDirectory()) throw new Error("it is neither a file nor a directory");
-  const end = Buffer.alloc(2 * BLOCK_BYTES);
-  let bytes = end.length;
-  for await (const piece of entries(path, TOP, stats)) {
-    bytes += piece.length;
-    if (bytes > LIMITS.bundleBytes) throw tooLarge();
-    yield piece;
+/** The bundle's bytes. If a file has changed since the scan, it fails before the last of them. */
+export async function* pack(listing: Listing): AsyncGenerator<Buffer> {
+  let gathered: Buffer[] = [];
+  let bytes = 0;
+  for (const part of parts(listing)) {
+    gathered.push(part);
+    bytes += part.length;
+    if (bytes < PIECE_BYTES) continue;
+    yield gathered.length === 1 ? part : Buffer.concat(gathered);
+    gathered = [];
+    bytes = 0;
+    await yieldTurn();
   }
-  yield end;
+  if (bytes > 0) yield Buffer.concat(gathered);
 }

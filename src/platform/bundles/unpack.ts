@@ -1,10 +1,28 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, lstatSync, mkdirSync, openSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { Parser, type ReadEntry } from "tar";
+import {
+  chmodSync,
+  closeSync,
+  fchmodSync,
+  ftruncateSync,
+  futimesSync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  symlinkSync,
+  writeSync,
+} from "node:fs";
+import { forSystem } from "../../model/raw-text.ts";
+import { ByteReader } from "../byte-reader.ts";
 import { makeDirectorySync } from "../directories.ts";
-import { TOP } from "./pack.ts";
+import { errorCode } from "../errors.ts";
+import { paddingAfter, readHeader, type TarHeader, TOP } from "./tar.ts";
 
 /** Paths here are joined by hand: normalising one could turn `link/.` into `link`. */
+
+const ZEROS = Buffer.alloc(64 * 1024);
 
 /** Where something goes. `directory` is trusted, and no link below it is followed. */
 export interface Place {
@@ -13,47 +31,63 @@ export interface Place {
   name: string;
 }
 
-function ensureDirectory(path: string, name: string): void {
+export interface UnpackOptions {
+  /**
+   * Let everyone read what the owner may. It is for a container whose image chooses another account, and only for a
+   * place that a private directory above it guards.
+   */
+  readableByAll?: boolean;
+}
+
+/** Says whether it made the directory. */
+function ensureDirectory(path: string, name: string, mode?: number): boolean {
   try {
-    mkdirSync(path);
+    mkdirSync(forSystem(path), mode);
+    return true;
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
-    const stats = lstatSync(path);
-    if (stats.isDirectory()) return;
+    if (errorCode(error) !== "EEXIST") throw error;
+    const stats = lstatSync(forSystem(path));
+    if (stats.isDirectory()) return false;
     throw new Error(`${JSON.stringify(name)} is ${stats.isSymbolicLink() ? "a link" : "a file"}, not a directory`);
   }
 }
 
-/** Makes the directories on the way to a place, and returns its path. */
-export function reach({ directory, name }: Place): string {
+/** Makes the directories on the way to a place, tells `entered` of each, and returns the place's path. */
+export function reach({ directory, name }: Place, entered?: (path: string) => void): string {
   const steps = name.split("/").filter((step) => step !== "" && step !== ".");
   if (steps.includes("..")) throw new Error(`${JSON.stringify(name)} leads out of its directory`);
   makeDirectorySync(directory);
   for (let depth = 1; depth < steps.length; depth++) {
     const parent = steps.slice(0, depth).join("/");
     ensureDirectory(`${directory}/${parent}`, parent);
+    entered?.(`${directory}/${parent}`);
   }
   return `${directory}/${steps.join("/") || "."}`;
+}
+
+/** What was private stays private when it is replaced. */
+function modeOver(old: Stats, mode: number): number {
+  return old.mode & 0o077 ? mode : mode & 0o700;
 }
 
 /** A file that appears whole or not at all, and that replaces a link at its path instead of going through it. */
 export class Draft {
   readonly fd: number;
-  private readonly draft: string;
+  private readonly draft: string | Buffer;
 
   constructor(
     private readonly path: string,
     mode: number,
   ) {
-    const old = lstatSync(path, { throwIfNoEntry: false });
+    const old = lstatSync(forSystem(path), { throwIfNoEntry: false });
     if (old?.isDirectory()) throw new Error("a directory stands where a file should go");
     this.draft = beside(path);
-    // A private file stays private.
-    this.fd = openSync(this.draft, "wx", old?.isFile() && !(old.mode & 0o077) ? mode & 0o700 : mode);
+    this.fd = openSync(this.draft, "wx", 0o600);
+    setMode(() => fchmodSync(this.fd, old?.isFile() ? modeOver(old, mode) : mode));
   }
 
   publish(): void {
-    renameSync(this.draft, this.path);
+    renameSync(this.draft, forSystem(this.path));
     closeSync(this.fd);
   }
 
@@ -63,16 +97,41 @@ export class Draft {
   }
 }
 
-function beside(path: string): string {
-  return `${path.slice(0, path.lastIndexOf("/"))}/.berth-${randomUUID()}`;
+/** A file system that has no modes, such as FAT, refuses to set them. So does another's directory. */
+function setMode(chmod: () => void): void {
+  try {
+    chmod();
+  } catch (error) {
+    if (!["EPERM", "ENOTSUP"].includes(errorCode(error))) throw error;
+  }
+}
+
+function beside(path: string): string | Buffer {
+  return forSystem(`${path.slice(0, path.lastIndexOf("/"))}/.berth-${randomUUID()}`);
 }
 
 function placeLink(path: string, target: string): void {
-  if (lstatSync(path, { throwIfNoEntry: false })?.isDirectory())
+  if (lstatSync(forSystem(path), { throwIfNoEntry: false })?.isDirectory())
     throw new Error("a directory stands where a link should go");
   const draft = beside(path);
-  symlinkSync(target, draft);
-  renameSync(draft, path);
+  symlinkSync(forSystem(target), draft);
+  renameSync(draft, forSystem(path));
+}
+
+/** Runs of zeros are left as holes, so that a sparse file takes no more room than it did. */
+async function writeSparsely(fd: number, pieces: AsyncIterable<Buffer>): Promise<void> {
+  let position = 0;
+  let endsInHole = false;
+  for await (const piece of pieces) {
+    for (let at = 0; at < piece.length; ) {
+      const span = piece.subarray(at, at + ZEROS.length - (position % ZEROS.length));
+      endsInHole = span.equals(ZEROS.subarray(0, span.length));
+      const bytes = endsInHole ? span.length : writeSync(fd, span, 0, span.length, position);
+      at += bytes;
+      position += bytes;
+    }
+  }
+  if (endsInHole) ftruncateSync(fd, position);
 }
 
 /**
@@ -81,43 +140,59 @@ function placeLink(path: string, target: string): void {
  */
 class Extraction {
   private readonly directories = new Set<string>();
-  private draft: Draft | undefined;
+  /** The mode that each directory gets once it is full, outermost first. */
+  private readonly modes = new Map<string, number>();
   private top: string | undefined;
 
-  constructor(private readonly place: Place) {}
+  constructor(
+    private readonly place: Place,
+    private readonly options: UnpackOptions,
+  ) {}
 
-  take(entry: ReadEntry): void {
-    const name = entry.path.replace(/\/$/, "");
+  get isEmpty(): boolean {
+    return this.top === undefined;
+  }
+
+  async take(header: TarHeader, contents: AsyncIterable<Buffer>): Promise<void> {
+    const name = header.path.replace(/\/$/, "");
     const path = this.pathOf(name);
-    if (entry.type === "File") {
-      const draft = new Draft(path, (entry.mode ?? 0) & 0o100 ? 0o777 : 0o666);
-      this.draft = draft;
-      entry.on("end", () => {
-        draft.publish();
-        this.draft = undefined;
-      });
-      entry.on("data", (piece: Buffer) => writeFileSync(draft.fd, piece));
-      return;
+    const mode = header.mode | (this.options.readableByAll ? ((header.mode & 0o500) >> 6) * 0o11 : 0);
+    if (header.type === "File") return placeFile(path, mode & 0o777, header.mtimeMs, contents);
+    if (header.size > 0) refuseKind(header);
+    if (header.type === "Directory") this.placeDirectory(path, name, mode & 0o1777);
+    else if (header.type === "SymbolicLink" && name !== TOP) placeLink(path, header.linkpath ?? "");
+    else refuseKind(header);
+  }
+
+  setDirectoryModes(): void {
+    for (const [path, mode] of [...this.modes].reverse()) setMode(() => chmodSync(forSystem(path), mode));
+  }
+
+  private placeDirectory(path: string, name: string, mode: number): void {
+    const isNew = ensureDirectory(path, `${this.place.name}${name.slice(TOP.length)}`, 0o700);
+    this.directories.add(name);
+    // The caller's own directory is left as it is, even if that means that it cannot be written to.
+    if (path.endsWith("/.")) return;
+    const stats = this.unlock(path);
+    // A top directory that was there is not the bundle's: it may be a scratch directory, or somebody's home.
+    if (name === TOP && !isNew) return;
+    // The set-group-id bit comes from the directory above, and stays.
+    this.modes.set(path, (isNew ? mode : modeOver(stats, mode)) | (stats.mode & 0o3000));
+  }
+
+  /** Lets a read-only directory be filled. It is locked again at the end. */
+  private unlock(path: string): Stats {
+    const stats = lstatSync(forSystem(path));
+    if ((stats.mode & 0o700) !== 0o700 && stats.uid === process.geteuid?.()) {
+      this.modes.set(path, stats.mode & 0o7777);
+      setMode(() => chmodSync(forSystem(path), stats.mode | 0o700));
     }
-    if (entry.type === "Directory") {
-      ensureDirectory(path, `${this.place.name}${name.slice(TOP.length)}`);
-      this.directories.add(name);
-    } else if (entry.type === "SymbolicLink" && name !== TOP) placeLink(path, entry.linkpath ?? "");
-    else refuseKind(entry);
-    entry.resume();
-  }
-
-  finish(): void {
-    if (this.draft || !this.top) throw new Error("the archive is cut short");
-  }
-
-  abandon(): void {
-    this.draft?.abandon();
+    return stats;
   }
 
   private pathOf(name: string): string {
     if (name === TOP && !this.top) {
-      this.top = reach(this.place);
+      this.top = reach(this.place, (parent) => this.unlock(parent));
       return this.top;
     }
     const slash = name.lastIndexOf("/");
@@ -127,26 +202,41 @@ class Extraction {
   }
 }
 
-function refuseKind({ path, type }: ReadEntry): never {
+async function placeFile(path: string, mode: number, mtimeMs: number, contents: AsyncIterable<Buffer>): Promise<void> {
+  const draft = new Draft(path, mode);
+  try {
+    await writeSparsely(draft.fd, contents);
+    if (mtimeMs > 0) futimesSync(draft.fd, new Date(), new Date(mtimeMs));
+    draft.publish();
+  } catch (error) {
+    draft.abandon();
+    throw error;
+  }
+}
+
+function refuseKind({ path, type }: TarHeader): never {
   throw new Error(
     `the archive's entry ${JSON.stringify(path.slice(0, 300))} is of a kind that is not allowed (${type})`,
   );
 }
 
 /** Puts a bundle's file or directory at `place`. A directory joins one that is there; files replace files. */
-export async function unpack(source: AsyncIterable<Buffer> | Iterable<Buffer>, place: Place): Promise<void> {
-  const extraction = new Extraction(place);
-  // The parser calls these from within `write`, so what they throw ends the loop below.
-  const parser = new Parser({ strict: true, onReadEntry: (entry) => extraction.take(entry) });
-  parser.on("ignoredEntry", refuseKind).on("error", (error: Error) => {
-    throw new Error(`it is not a sound archive (${error.message})`);
-  });
+export async function unpack(
+  source: AsyncIterable<Buffer> | Iterable<Buffer>,
+  place: Place,
+  options: UnpackOptions = {},
+): Promise<void> {
+  const reader = new ByteReader(source, () => new Error("the archive is cut short"));
+  const extraction = new Extraction(place, options);
   try {
-    for await (const piece of source) parser.write(piece);
-    parser.end();
-    extraction.finish();
-  } catch (error) {
-    extraction.abandon();
-    throw error;
+    for (let header = await readHeader(reader); header; header = await readHeader(reader)) {
+      await extraction.take(header, reader.stream(header.size));
+      await reader.skip(paddingAfter(header.size));
+    }
+    if (extraction.isEmpty) throw new Error("the archive is empty");
+    await reader.skipRest();
+  } finally {
+    await reader.close();
+    extraction.setDirectoryModes();
   }
 }

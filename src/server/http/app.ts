@@ -18,6 +18,7 @@ import { secretRoutes } from "../routes/secrets.ts";
 import { serviceRoutes } from "../routes/services.ts";
 import { submitRoute } from "../routes/submit.ts";
 import { ticketRoute } from "../routes/tickets.ts";
+import { uploadRoutes } from "../routes/uploads.ts";
 import { tokenRoute, userRoutes } from "../routes/users.ts";
 import { workflowRoutes } from "../routes/workflows.ts";
 import type { Services } from "../services.ts";
@@ -33,6 +34,7 @@ import { parseJson, validate } from "./validation.ts";
 const PEOPLES_ROUTES = [
   submitRoute,
   jobRoutes,
+  uploadRoutes,
   fileRoutes,
   jobChangeRoutes,
   ticketRoute,

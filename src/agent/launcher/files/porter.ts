@@ -2,6 +2,7 @@ import { constants, createReadStream, fchmodSync, openSync, readFileSync, statSy
 import { LIMITS } from "../../../model/limits.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { pack } from "../../../platform/bundles/pack.ts";
+import { scan } from "../../../platform/bundles/scan.ts";
 import { Draft, type Place, reach, unpack } from "../../../platform/bundles/unpack.ts";
 import { describeError, errorCode } from "../../../platform/errors.ts";
 import { asValue, type Done, type Errand, type Errands } from "./errands.ts";
@@ -48,12 +49,10 @@ async function carryOut(errand: Errand, place: Place, fd: number): Promise<Done>
   const path = place.name === "" ? place.directory : `${place.directory}/${place.name}`;
   if (!isThere(path)) return null;
   if (errand.kind === "read") return { text: await readValue(path) };
-  let bytes = 0;
-  for await (const piece of pack(path)) {
-    writeFileSync(fd, piece);
-    bytes += piece.length;
-  }
-  return { bytes };
+  const listing = await scan(path);
+  for (const { name, cause } of listing.unreadable) throw new Error(`${JSON.stringify(name)}: ${cause}`);
+  for await (const piece of pack(listing)) writeFileSync(fd, piece);
+  return { bytes: listing.bytes };
 }
 
 export async function runPorter(file: string): Promise<void> {

@@ -2,64 +2,24 @@ import { createReadStream } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Bundle } from "../model/file-spec.ts";
-import type { FilesPage, TaskFiles, UploadStatus } from "../model/file-views.ts";
+import type { FilesPage, TaskFiles } from "../model/file-views.ts";
 import { InputError } from "../model/refusal.ts";
-import { measure, receive } from "../platform/bundles/digest.ts";
+import { receive } from "../platform/bundles/digest.ts";
 import { confined } from "../platform/bundles/names.ts";
-import { pack } from "../platform/bundles/pack.ts";
 import { unpack } from "../platform/bundles/unpack.ts";
 import { systemReason } from "../platform/files.ts";
 import type { Connection } from "./connection.ts";
-import { RefusedError, UnreachableError } from "./errors.ts";
+import { UnreachableError } from "./errors.ts";
 import { chunks } from "./frames.ts";
+import { counted, type TransferOptions } from "./progress.ts";
 
 const DOWNLOAD_TRIES = 5;
-
-export interface TransferOptions {
-  /** Told how many of a bundle's bytes have moved. It starts again from 0 after a broken connection. */
-  onProgress?(bytes: number, total: number): void;
-}
 
 export interface DownloadOptions extends TransferOptions {
   /** The directory that it goes into. Nothing is written outside it, or through a link in it. */
   to: string;
   /** Its path there. Default: its own name, less any leading `/` and `..`. */
   as?: string;
-}
-
-async function* counted(
-  source: AsyncIterable<Buffer>,
-  total: number,
-  options: TransferOptions,
-): AsyncGenerator<Buffer> {
-  let bytes = 0;
-  for await (const piece of source) {
-    bytes += piece.length;
-    options.onProgress?.(bytes, total);
-    yield piece;
-  }
-}
-
-/** It is read twice, for its hash and to be sent, so that nothing is copied on this machine. */
-export async function upload(connection: Connection, path: string, options: TransferOptions): Promise<Bundle> {
-  const bundle = await measure(pack(path)).catch((error) => {
-    throw new InputError(`cannot upload ${path}: ${systemReason(error)}`);
-  });
-  const url = `/v1/uploads/${bundle.blob}`;
-  if ((await connection.read<UploadStatus>(url)).stored) return bundle;
-  // If it changes meanwhile, the server sees a whole request that has another hash, and says so.
-  async function* source(): AsyncGenerator<Buffer> {
-    try {
-      yield* counted(pack(path), bundle.bytes, options);
-    } catch {
-      return;
-    }
-  }
-  return connection.put<Bundle>(url, source, bundle.bytes).catch((error) => {
-    if (!(error instanceof RefusedError && error.code === "invalid")) throw error;
-    throw new InputError(`cannot upload ${path}: it changed while it was being sent (${error.message})`);
-  });
 }
 
 export async function listFiles(connection: Connection, jobPath: string, task?: number): Promise<TaskFiles[]> {
