@@ -65,7 +65,9 @@ test("some other page links to each page", () => {
       .map((link) => targetOf(page, link))
       .filter((target) => target !== page.path),
   );
-  expect(PAGES.map(({ path }) => path).filter((path) => path !== "README.md" && !linked.includes(path))).toEqual([]);
+  expect(PAGES.map(({ path }) => path).filter((path) => path.startsWith("docs/") && !linked.includes(path))).toEqual(
+    [],
+  );
 });
 
 describe("the command line", () => {

@@ -27,7 +27,7 @@ function readPage(path: string): Page {
 export const PAGES = readdirSync(join(ROOT, "docs"), { recursive: true, encoding: "utf8" })
   .filter((name) => name.endsWith(".md"))
   .map((name) => join("docs", name))
-  .concat("README.md")
+  .concat("README.md", "CHANGELOG.md")
   .map(readPage);
 
 /** The targets of links and images, less those on other sites. */
