@@ -1,15 +1,18 @@
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
-/** The files that take a minute or more. */
+/** The longest files of each tier. */
 const LONG = [
+  "cli/local",
   "sim/simulator",
-  "e2e/servers",
-  "e2e/crashes",
-  "incidents/4-pod-churn",
-  "fleets/ssh/hosts",
-  "kube/kubernetes",
-  "web/page",
-  "store/contract",
+  "e2e/gangs",
+  "sim/campaign.system",
+  "e2e/servers.system",
+  "e2e/crashes.system",
+  "incidents/4-pod-churn.system",
+  "fleets/ssh/hosts.system",
+  "kube/kubernetes.system",
+  "web/page.system",
+  "store/contract.system",
 ];
 
 const isLong = ({ moduleId }: TestSpecification): boolean => LONG.some((name) => moduleId.endsWith(`/${name}.test.ts`));
