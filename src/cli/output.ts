@@ -37,19 +37,32 @@ export function shareTerminal(clear: (() => void) | undefined): void {
   clearBar = clear;
 }
 
+/** Set while a task's unfinished line, such as its own progress bar, is the last thing written. */
+let endOpenLine: (() => void) | undefined;
+
+export function setOpenLine(end: (() => void) | undefined): void {
+  endOpenLine = end;
+}
+
+export function hasOpenLine(): boolean {
+  return endOpenLine !== undefined;
+}
+
 /** Resolves when the stream can take more, so that a slow reader slows the writer and nothing piles up. */
 export function write(stream: NodeJS.WriteStream, data: string | Uint8Array): Promise<void> {
-  if (stream.isTTY) clearBar?.();
+  if (stream.isTTY && !endOpenLine) clearBar?.();
   return new Promise((resolve) => (stream.write(data) ? resolve() : stream.once("drain", resolve)));
 }
 
 /** A result. Like `note`, it takes text that is already safe. */
 export function print(text: string): void {
+  endOpenLine?.();
   if (process.stdout.isTTY) clearBar?.();
   process.stdout.write(`${text}\n`);
 }
 
 export function note(text: string): void {
+  endOpenLine?.();
   clearBar?.();
   process.stderr.write(`${text}\n`);
 }

@@ -51,6 +51,14 @@ function hasHostfile({ order, payload }: Launch): boolean {
   return order.gang !== null || payload.dialect === "dstack";
 }
 
+/**
+ * Python holds back what it prints to a pipe, and loses it when it is killed. A batch script gets only the environment
+ * that its own system would give it.
+ */
+function unbuffersPython({ batch, env, secretEnv }: Payload): boolean {
+  return !batch && env.PYTHONUNBUFFERED === undefined && secretEnv?.PYTHONUNBUFFERED === undefined;
+}
+
 export function taskVariables(launch: Launch, places: Places): Variables {
   const { order, node } = launch;
   const variables: Variables = {
@@ -65,6 +73,7 @@ export function taskVariables(launch: Launch, places: Places): Variables {
     BERTH_GPUS: String(order.gpus.length),
     CUDA_VISIBLE_DEVICES: (places.ownGpusOnly ? [...order.gpus.keys()] : order.gpus).join(","),
   };
+  if (unbuffersPython(launch.payload)) variables.PYTHONUNBUFFERED = "1";
   if (order.item !== null || launch.payload.placeholders) variables.BERTH_ITEM = order.item ?? String(order.index);
   for (const name in order.parameters) variables[parameterVariable(name)] = order.parameters[name] as string;
   if (order.port !== null) variables.BERTH_PORT = String(order.port);

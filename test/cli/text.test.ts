@@ -65,5 +65,81 @@ test("several tasks' output comes in whole, labelled lines", async () => {
 
 test("a line without end is not held for ever", async () => {
   const piece = "x".repeat(600_000);
-  expect(await printed(2, [1, piece], [1, piece])).toHaveLength("[1] \n".length + 1_200_000);
+  expect(await printed(2, [1, piece], [1, piece])).toHaveLength("[1] ".length + 1_200_000);
+});
+
+test.for([
+  [
+    "each drawing shows at once",
+    [
+      [1, "\r10%"],
+      [1, "\r2"],
+      [1, "0%"],
+    ],
+    "[1] \r[1] 10%\r[1] 20%",
+  ],
+  [
+    "a drawing may end in the return",
+    [
+      [1, "10%\r"],
+      [1, "20%\r"],
+      [1, null],
+    ],
+    "[1] 10%\r[1] 20%\r\n",
+  ],
+  [
+    "another task starts a new line",
+    [
+      [1, "a\rb"],
+      [2, "x\n"],
+      [1, "c\rd\n"],
+    ],
+    "[1] a\r[1] b\n[2] x\n[1] c\r[1] d\n",
+  ],
+  [
+    "a line that is held does not end it",
+    [
+      [1, "a\r"],
+      [2, "x"],
+      [1, "b"],
+    ],
+    "[1] a\r[1] b",
+  ],
+  [
+    "CR LF is one line end",
+    [
+      [1, "a\r\nb\r"],
+      [1, "\nc\r\r\n"],
+    ],
+    "[1] a\r\n[1] b\r\n[1] c\r\r\n",
+  ],
+  [
+    "also with another task between the two",
+    [
+      [1, "a\r"],
+      [2, "x\n"],
+      [1, "\n\n"],
+    ],
+    "[1] a\r\n[2] x\n[1] \n",
+  ],
+  [
+    "the line after it is held again",
+    [
+      [1, "a\rb\nc"],
+      [2, "x\n"],
+      [1, "d\n"],
+    ],
+    "[1] a\r[1] b\n[2] x\n[1] cd\n",
+  ],
+  [
+    "its line is ended once",
+    [
+      [1, "a\rb"],
+      [2, "x\n"],
+      [1, null],
+    ],
+    "[1] a\r[1] b\n[2] x\n",
+  ],
+])("a progress bar: %s", async ([, steps, expected]) => {
+  expect(await printed(2, ...steps)).toBe(expected);
 });

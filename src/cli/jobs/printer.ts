@@ -1,21 +1,19 @@
 import type { JobFrame } from "../../client/berth.ts";
 import type { AttemptView } from "../../model/views.ts";
+import { LabelledLines, type LineSource } from "../labelled-lines.ts";
 import { type Colour, inform, paint, safe, warn, write } from "../output.ts";
 import { describeEnd } from "./outcome.ts";
 
 type OutputFrame = Extract<JobFrame, { type: "output" }>;
 type StreamName = OutputFrame["stream"];
 
-const NEWLINE = Buffer.from("\n");
 const LABEL_COLOURS: Colour[] = ["cyan", "magenta", "yellow", "green"];
 
-/** A labelled line is held until it is whole, but not beyond this length. */
-const LONGEST_LINE_BYTES = 2 ** 20;
-
-/** Writes tasks' output as the bytes that they wrote: one task's untouched, several tasks' in whole, labelled lines. */
+/** Writes tasks' output as the bytes that they wrote: one task's untouched, several tasks' in labelled lines. */
 export class OutputPrinter {
   private labelled = false;
-  private readonly unfinished = new Map<string, { frame: OutputFrame; bytes: Buffer }>();
+  private readonly lines = new LabelledLines();
+  private readonly sources = new Map<string, LineSource>();
   private lastEnded: AttemptView | undefined;
 
   constructor(
@@ -28,7 +26,7 @@ export class OutputPrinter {
     else if (frame.type === "warning") warn(frame.message);
     else if (frame.type === "output") await this.output(frame);
     else if (frame.type === "attempt") await this.attemptEnded(frame.attempt);
-    else await this.flush([...this.unfinished.keys()]);
+    else await this.flush([...this.sources.keys()]);
   }
 
   private async output(frame: OutputFrame): Promise<void> {
@@ -37,13 +35,7 @@ export class OutputPrinter {
       this.markNewAttempt();
       return write(this.streams[frame.stream], data);
     }
-    const key = `${frame.attempt}/${frame.stream}`;
-    const bytes = Buffer.concat([this.unfinished.get(key)?.bytes ?? Buffer.alloc(0), data]);
-    const lineStart = bytes.lastIndexOf(NEWLINE) + 1;
-    const whole = bytes.length - lineStart > LONGEST_LINE_BYTES ? bytes.length : lineStart;
-    if (whole === bytes.length) this.unfinished.delete(key);
-    else this.unfinished.set(key, { frame, bytes: bytes.subarray(whole) });
-    if (whole > 0) await this.writeLines(frame, bytes.subarray(0, whole));
+    return this.lines.add(this.sourceOf(frame), data);
   }
 
   private async attemptEnded(attempt: AttemptView): Promise<void> {
@@ -57,20 +49,22 @@ export class OutputPrinter {
     this.lastEnded = undefined;
   }
 
-  private async flush(keys: string[]): Promise<void> {
-    for (const key of keys) {
-      const rest = this.unfinished.get(key);
-      this.unfinished.delete(key);
-      if (rest) await this.writeLines(rest.frame, rest.bytes);
-    }
+  private sourceOf({ attempt, index, name, stream }: OutputFrame): LineSource {
+    const key = `${attempt}/${stream}`;
+    const known = this.sources.get(key);
+    if (known) return known;
+    const target = this.streams[stream];
+    const label = `${paint(LABEL_COLOURS[index % LABEL_COLOURS.length], `[${safe(`${name ?? index}`)}]`, target)} `;
+    const source = { label, write: (bytes: Buffer): Promise<void> => write(target, bytes) };
+    this.sources.set(key, source);
+    return source;
   }
 
-  private writeLines({ index, name, stream }: OutputFrame, bytes: Buffer): Promise<void> {
-    const target = this.streams[stream];
-    const shown = `${paint(LABEL_COLOURS[index % LABEL_COLOURS.length], `[${safe(`${name ?? index}`)}]`, target)} `;
-    // Latin-1 maps each byte to one character and back, so output that is not text passes unharmed.
-    const label = Buffer.from(shown).toString("latin1");
-    const lines = bytes.toString("latin1").replace(/\n$/, "");
-    return write(target, Buffer.from(`${label}${lines.split("\n").join(`\n${label}`)}\n`, "latin1"));
+  private async flush(keys: string[]): Promise<void> {
+    for (const key of keys) {
+      const source = this.sources.get(key);
+      this.sources.delete(key);
+      if (source) await this.lines.end(source);
+    }
   }
 }

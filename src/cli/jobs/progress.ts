@@ -1,6 +1,6 @@
 import cliProgress, { type Options, type Params } from "cli-progress";
 import type { JobView } from "../../model/views.ts";
-import { shareTerminal } from "../output.ts";
+import { hasOpenLine, shareTerminal } from "../output.ts";
 import { roughly } from "../words.ts";
 
 // Node finds only some of this CommonJS package's exports by name.
@@ -10,12 +10,22 @@ const { Format, MultiBar } = cliProgress;
 const RATE_WINDOW_MS = 30_000;
 const RATE_WINDOW_SAMPLES = 20;
 
+/** Standard error, except that nothing is drawn over a task's unfinished line. */
+const SCREEN = {
+  isTTY: true,
+  get columns(): number {
+    return process.stderr.columns;
+  },
+  write: (text: string): boolean => hasOpenLine() || process.stderr.write(text),
+} as NodeJS.WriteStream;
+
 /** An array's progress, on the terminal's last line. */
 export class ProgressBar {
   private readonly samples: { atMs: number; done: number }[] = [];
   // Of the library's two kinds, this one does not return to a saved position, which output would have scrolled away.
   private readonly bars = new MultiBar({
     format: (options, params) => this.format(options, params),
+    stream: SCREEN,
     barCompleteChar: "█",
     barIncompleteChar: "░",
     barsize: 20,

@@ -7,6 +7,7 @@ import type { Options } from "../../../formats/slurm/options.ts";
 import { expandFilePattern, type FileNames, NO_INDEX } from "../../../model/slurm-names.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
 import { systemReason } from "../../../platform/files.ts";
+import { LabelledLines } from "../../labelled-lines.ts";
 import type { StepTask } from "./variables.ts";
 
 const { O_APPEND, O_CREAT, O_RDONLY, O_TRUNC, O_WRONLY } = constants;
@@ -31,6 +32,7 @@ function writeOut(target: Writable, bytes: Buffer): Promise<void> {
 /** Where the input of a step's tasks comes from and their output goes. `srun` itself opens every file, on its own node. */
 export class Streams {
   private readonly files = new Map<string, Writable>();
+  private readonly labelled = new Map<Writable, LabelledLines>();
 
   constructor(
     private readonly options: Options,
@@ -53,12 +55,10 @@ export class Streams {
 
   /** Several tasks' output is passed on in whole lines, so that none is cut by another's. */
   async copy(from: Readable, to: Writable, { rank }: StepTask): Promise<void> {
-    const width = String(this.taskCount - 1).length;
-    const label = this.options.has("label") ? `${String(rank).padStart(width)}: ` : "";
-    const inLines = label !== "" || (this.taskCount > 1 && !this.options.has("unbuffered"));
+    if (this.options.has("label")) return this.copyLabelled(from, to, rank);
+    const inLines = this.taskCount > 1 && !this.options.has("unbuffered");
     // Latin-1 maps each byte to one character and back, so output that is not text passes unharmed.
-    const pass = (text: string): Promise<void> =>
-      writeOut(to, Buffer.from(label ? text.replace(/([^\n]*)\n|([^\n]+)/g, `${label}$1$2\n`) : text, "latin1"));
+    const pass = (text: string): Promise<void> => writeOut(to, Buffer.from(text, "latin1"));
     let held = "";
     for await (const chunk of from) {
       held += (chunk as Buffer).toString("latin1");
@@ -67,6 +67,17 @@ export class Streams {
       held = held.slice(whole);
     }
     if (held) await pass(held);
+  }
+
+  private async copyLabelled(from: Readable, to: Writable, rank: number): Promise<void> {
+    // The two standard streams mostly lead to one terminal or file.
+    const place = to === process.stderr ? process.stdout : to;
+    const lines = this.labelled.get(place) ?? new LabelledLines();
+    this.labelled.set(place, lines);
+    const label = `${String(rank).padStart(String(this.taskCount - 1).length)}: `;
+    const source = { label, write: (bytes: Buffer): Promise<void> => writeOut(to, bytes) };
+    for await (const chunk of from) await lines.add(source, chunk);
+    await lines.end(source);
   }
 
   private target(pattern: string | undefined, task: StepTask, usual: Writable): Writable {
