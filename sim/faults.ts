@@ -1,5 +1,5 @@
 import { compareWithLeader } from "./checks/reload.ts";
-import { HOUR_MS } from "./plan.ts";
+import { DAY_MS, HOUR_MS, PROBATION } from "./plan.ts";
 import type { Node } from "./world/node.ts";
 import type { Server } from "./world/server.ts";
 import type { World } from "./world/world.ts";
@@ -63,8 +63,14 @@ const SERVER_FAULTS = {
   "has its clock set back": ({ server, forMs }) => {
     server.machine.skewMs -= forMs;
   },
+  "has its clock far ahead for a moment": ({ world: { random }, server, forMs }) => {
+    // No two are the same size, or a server that is paused in between could take them for one that has lasted.
+    const byMs = random.oneOf(HOUR_MS, 40 * DAY_MS) + random.int(0, DAY_MS);
+    server.machine.jumpBriefly(byMs, Math.min(forMs, 0.9 * PROBATION.afterRestartMs));
+  },
   "and the others have their clocks set an hour forward": ({ world }) => {
-    for (const { machine } of world.servers) machine.skewMs += HOUR_MS;
+    world.jumpForGood(HOUR_MS);
+    world.disturb(PROBATION.whileRunningMs, "the jump is on probation");
   },
   "and the others lose the store": ({ world, untilMs }) => {
     world.database.awayUntilMs = untilMs;

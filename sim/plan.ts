@@ -2,14 +2,19 @@ import { countBlocks } from "../src/model/blocks.ts";
 import type { Blocks } from "../src/model/fleet-spec.ts";
 import type { NodeInfo } from "../src/model/records.ts";
 import type { ServerSettings } from "../src/server/leadership.ts";
+import type { Probation } from "../src/server/loop/cluster-time.ts";
 import { CLOCK_CHANGES } from "./calendar.ts";
 import type { KubeNodePlan } from "./kube/objects.ts";
 import type { Random } from "./random.ts";
 
 export const GIB = 2 ** 30;
 export const HOUR_MS = 3_600_000;
+export const DAY_MS = 24 * HOUR_MS;
 
 const NEW_YEAR_MS = Date.UTC(2030, 0, 1);
+
+/** Short enough for a run to outlast it. */
+export const PROBATION: Probation = { whileRunningMs: 4000, afterRestartMs: 3000 };
 
 /** The fleet of listed hosts, as opposed to an elastic one. */
 export const HOSTS_FLEET = "lab";
@@ -38,6 +43,8 @@ export interface Plan {
   /** With these it has a Kubernetes cluster too, and a bridge. */
   kubeNodes?: KubeNodePlan[];
   settings: ServerSettings;
+  /** Default: production's. */
+  probation?: Probation;
   /** What a true wall clock shows as the run begins. */
   beginningMs: number;
   /** Each message, and each way to or from the store, takes up to this long. */
@@ -131,6 +138,7 @@ export function randomPlan(random: Random): Plan {
       keepMs: random.oneOf(4000, 15_000, 1e9, 1e9),
       maxLiveJobsPerUser: random.oneOf(10, 20, 30),
     },
+    probation: PROBATION,
     latencyMs: random.oneOf(0, 1, 3, 10),
     drift: random.oneOf(0, 0.0002),
     skewMs: random.oneOf(0, 0, 50, 3000),

@@ -116,6 +116,8 @@ export const SITUATIONS = [
   "an eviction is refused",
   "a job runs as a pod",
   "the nodes of a silent bridge are lost",
+  "a leader decides during a brief jump of its clock",
+  "a lasting jump of the clock is followed",
   "history is pruned",
   "a cluster is restored",
   "the store is compared with the leader",

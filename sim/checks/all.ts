@@ -20,6 +20,7 @@ import { secrets } from "./secrets.ts";
 import { services } from "./services.ts";
 import { sightings } from "./sightings.ts";
 import { stepTimers } from "./step-timers.ts";
+import { time } from "./time.ts";
 import { verification } from "./verification.ts";
 import { workflows } from "./workflows.ts";
 
@@ -27,6 +28,7 @@ import { workflows } from "./workflows.ts";
 export function allChecks(world: World): Check[] {
   return [
     oneDecider,
+    time,
     nothingLost,
     noSurpriseReruns,
     noOverbooking,

@@ -25,6 +25,7 @@ export type Claim =
   | "workflows"
   | "schedules"
   | "verification"
+  | "time"
   | "reload"
   | "audit"
   | "scenario"
@@ -67,6 +68,8 @@ export interface Check {
   /** A client gave its caller this outcome. */
   answered?(envelope: Envelope, outcome: Outcome<Reply>): void;
   leased?(server: Program, epoch: number): void;
+  /** A leader has what ended before this instant deleted. */
+  pruned?(beforeMs: number): void;
   serverCrashed?(): void;
   /** A provider was asked for an instance; it came to exist; it is about to cease to. */
   ordered?(instance: string): void;

@@ -1,6 +1,7 @@
 import { OF_CHANGES_AND_PODS } from "./changes-and-pods.ts";
 import { AFTER_PASS, type Mutant } from "./mutant.ts";
 import { OF_SERVICES_AND_FLEETS } from "./services-and-fleets.ts";
+import { OF_TIME } from "./time.ts";
 import { OF_WORKFLOWS } from "./workflows.ts";
 
 /** Only the start of the call, so that what is committed can change. */
@@ -170,4 +171,5 @@ export const MUTANTS: Mutant[] = [
   ...OF_SERVICES_AND_FLEETS,
   ...OF_WORKFLOWS,
   ...OF_CHANGES_AND_PODS,
+  ...OF_TIME,
 ];

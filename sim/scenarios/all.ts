@@ -2,6 +2,7 @@ import type { Failure } from "../run.ts";
 import type { Situation } from "../situations.ts";
 import { cancelChurn } from "./cancel-churn.ts";
 import { clockChanges } from "./clock-changes.ts";
+import { clockJumps } from "./clock-jumps.ts";
 import { CORNERS, type CornerName, playCorner } from "./corners.ts";
 import { EXTENSION_REACHES, extension } from "./extension.ts";
 import { lingeringWorkflow } from "./lingering-workflow.ts";
@@ -17,6 +18,7 @@ const SCENARIOS = {
   "reused-application-id": reusedApplicationId,
   "workflow-across-the-linger": lingeringWorkflow,
   "schedule-across-clock-changes": clockChanges,
+  "clock-jumps": clockJumps,
   "one-client-takes-every-slot": oneClientTakesEverySlot,
   "create-and-cancel-churn": cancelChurn,
   "pod-churn": podChurn,

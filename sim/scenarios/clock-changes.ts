@@ -26,7 +26,7 @@ export function clockChanges(): Promise<Failure | null> {
         await world.run(2 * LEAD_MS);
         if (outage && halves === 0) for (const server of world.servers) server.crash(8 * LEAD_MS);
         if (!outage && halves % 2 === 1) world.leader?.crash(1000);
-        for (const { machine } of world.servers) machine.skewMs += HOUR_MS / 2 - 2 * LEAD_MS;
+        world.skippedMs += HOUR_MS / 2 - 2 * LEAD_MS;
       }
       await world.run(2 * LEAD_MS);
 

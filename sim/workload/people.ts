@@ -71,7 +71,8 @@ export class People {
 
   private get nowMs(): number {
     const { leader, tables } = this.world;
-    return leader?.program.wallMs() ?? tables.counters?.nowMs ?? this.world.plan.beginningMs;
+    if (!leader) return tables.counters?.nowMs ?? this.world.plan.beginningMs;
+    return leader.program.wallMs() - leader.machine.briefJumpMs;
   }
 
   private send(user: string, request: Request): void {

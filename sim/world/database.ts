@@ -14,6 +14,8 @@ export class Database {
   leasedAtMs = 0;
   awayUntilMs = 0;
   fullUntilMs = 0;
+  /** How far the time that it tells is wrong. */
+  skewMs = 0;
   private holder: LeaseHolder | null = null;
   private expiresAtMs = 0;
 
@@ -35,6 +37,7 @@ export class Database {
       prune: (epoch, { historyBeforeMs }) =>
         this.call(server, () => {
           this.fence(epoch);
+          for (const check of this.world.checks) check.pruned?.(historyBeforeMs);
           if (prune(tables, historyBeforeMs)) this.world.count("history is pruned");
           return { more: false };
         }),
@@ -58,7 +61,7 @@ export class Database {
     this.extend(++this.epoch, leaseMs);
     this.world.note(holder.url, `takes the lease, in epoch ${this.epoch}`);
     for (const check of this.world.checks) check.leased?.(server, this.epoch);
-    return { held: true, epoch: this.epoch };
+    return { held: true, epoch: this.epoch, databaseMs: this.world.trueTimeMs + this.skewMs };
   }
 
   private extend(epoch: number, leaseMs: number): boolean {

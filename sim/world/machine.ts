@@ -1,4 +1,4 @@
-import type { Cancel, Clock, Log } from "../../src/model/host.ts";
+import type { BootClock, Cancel, Log } from "../../src/model/host.ts";
 import type { Runner, Step } from "./agenda.ts";
 import type { World } from "./world.ts";
 
@@ -6,6 +6,9 @@ import type { World } from "./world.ts";
 export class Machine {
   /** How far its wall clock is wrong. */
   skewMs: number;
+  /** How much further it is ahead, for now. */
+  briefJumpMs = 0;
+  boots = 1;
   frozenUntilMs = 0;
   /** Until then, whatever it sends to or is sent by another machine is held up. */
   isolatedUntilMs = 0;
@@ -22,6 +25,14 @@ export class Machine {
     this.skewMs = random.int(-plan.skewMs, plan.skewMs);
   }
 
+  jumpBriefly(byMs: number, forMs: number): void {
+    if (this.briefJumpMs > 0) return;
+    this.briefJumpMs = byMs;
+    this.world.agenda.after(forMs, null, () => {
+      this.briefJumpMs = 0;
+    });
+  }
+
   /** Stops everything on it. Asleep, unlike in a paused virtual machine, its monotonic clock stops too. */
   freeze(forMs: number, asleep: boolean): void {
     const { nowMs } = this.world.agenda;
@@ -32,7 +43,7 @@ export class Machine {
 }
 
 /** One run of a program on a machine. To the product's code it is the clock and the log. */
-export class Program implements Runner, Clock, Log {
+export class Program implements Runner, BootClock, Log {
   alive = true;
   pausedUntilMs = 0;
   readonly sockets = new Set<{ close(): void; vanish(): void }>();
@@ -56,8 +67,17 @@ export class Program implements Runner, Clock, Log {
   }
 
   wallMs(): number {
-    const { world, rate, skewMs } = this.machine;
-    return world.plan.beginningMs + skewMs + Math.floor(world.agenda.nowMs * rate);
+    const { world, skewMs, briefJumpMs } = this.machine;
+    return world.plan.beginningMs + skewMs + briefJumpMs + Math.floor(this.bootMs());
+  }
+
+  bootMs(): number {
+    const { world, rate } = this.machine;
+    return world.skippedMs + world.agenda.nowMs * rate;
+  }
+
+  bootId(): string {
+    return `${this.machine.name}.${this.machine.boots}`;
   }
 
   monotonicMs(): number {

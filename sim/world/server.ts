@@ -89,6 +89,7 @@ export class Server {
   crash(downMs: number, withMachine = false): void {
     if (!this.program.alive) return;
     this.program.kill(withMachine);
+    if (withMachine) this.machine.boots++;
     for (const check of this.world.checks) check.serverCrashed?.();
     this.world.agenda.after(downMs, null, () => {
       this.program = new Program(this.machine, true);
@@ -122,6 +123,7 @@ export class Server {
     const leadership = startLeadership({
       ledger: world.database.ledgerFor(program),
       clock: program,
+      probation: world.plan.probation,
       log: program,
       holder: { id: `${name}.${++this.runs}`, url: name },
       settings: world.plan.settings,

@@ -62,6 +62,10 @@ export class World {
   disturbedUntilMs = 0;
   /** The same for any node. */
   nodesDisturbedUntilMs = 0;
+  /** Time that a scenario has skipped, as if every machine had slept through it. */
+  skippedMs = 0;
+  /** How far clocks have been set forward for good, in large jumps. */
+  lastingJumpsMs = 0;
   /** The requests and the messages of agents and of the bridge that have reached a leader, apart from heartbeats. */
   inputs = 0;
   heartbeats = 0;
@@ -85,6 +89,17 @@ export class World {
   /** The server that decides, of those that believe that they do. */
   get leader(): Server | undefined {
     return this.servers.find((server) => server.program === this.database.leaseholder && server.decider);
+  }
+
+  get trueTimeMs(): number {
+    return this.plan.beginningMs + this.skippedMs + this.agenda.nowMs;
+  }
+
+  /** Sets the clocks of the servers and of the database forward. */
+  jumpForGood(byMs: number): void {
+    this.lastingJumpsMs += byMs;
+    this.database.skewMs += byMs;
+    for (const { machine } of this.servers) machine.skewMs += byMs;
   }
 
   server(name: string): Server {

@@ -11,6 +11,14 @@ export interface Clock {
   after(delayMs: number, action: () => void): Cancel;
 }
 
+/** What a server needs to tell a jump of the wall clock from time that has passed. */
+export interface BootClock extends Clock {
+  /** Like `monotonicMs`, but it goes on while the machine sleeps. */
+  bootMs(): number;
+  /** Readings of `bootMs` can be compared only if this was the same for both. */
+  bootId(): string;
+}
+
 /** The sending end of a connection that delivers messages in order until it breaks. Sending never fails. */
 export interface Link<Message> {
   send(message: Message): void;

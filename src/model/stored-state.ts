@@ -26,6 +26,18 @@ export interface Counters {
   lastReservation: number;
   lastSeq: number;
   nowMs: number;
+  clock?: ClockRecord;
+  /** Up to this step of the history, `berth mend-time` has rewritten the times. */
+  mendedSeq?: number;
+}
+
+/** What a leader knows of its clock, by which the next one checks its own. */
+export interface ClockRecord {
+  /** The boot of the leader's machine, and cluster time less that machine's boot clock. */
+  boot: string;
+  bootedAtMs: number;
+  /** Recent advances of cluster time that no boot clock saw pass, and when pruning may count each. */
+  leaps: { byMs: number; countsAtMs: number }[];
 }
 
 /** Fixed when the cluster is created, except that a restore gives it a new incarnation. */

@@ -1,10 +1,10 @@
 import { Cluster } from "../core/cluster.ts";
-import type { Cancel, Clock, Log } from "../model/host.ts";
+import type { BootClock, Cancel, Log } from "../model/host.ts";
 import { refuse } from "../model/refusal.ts";
 import { sha256 } from "../platform/hash.ts";
 import { type LeaseHolder, type Ledger, StoreError } from "../store/store.ts";
 import type { Leadership, Role } from "./decider.ts";
-import { ClusterTime } from "./loop/cluster-time.ts";
+import { ClusterTime, type Probation } from "./loop/cluster-time.ts";
 import { CommitLoop, type LoopOptions, refusalFor } from "./loop/commit-loop.ts";
 import { Lease } from "./loop/lease.ts";
 
@@ -20,7 +20,8 @@ export interface ServerSettings {
 
 export interface LeadershipOptions {
   ledger: Ledger;
-  clock: Clock;
+  clock: BootClock;
+  probation?: Probation;
   log: Log;
   holder: LeaseHolder;
   settings: ServerSettings;
@@ -52,7 +53,7 @@ class Candidate implements Leadership {
   private stopped = false;
 
   constructor(private readonly options: LeadershipOptions) {
-    this.time = new ClusterTime(options.clock);
+    this.time = new ClusterTime(options.clock, options.log, options.probation);
     this.tryAfter(0);
   }
 
@@ -92,6 +93,7 @@ class Candidate implements Leadership {
     const { ledger, clock, holder, settings } = this.options;
     const askedAtMs = clock.monotonicMs();
     let term: Term | undefined;
+    this.time.watch();
     try {
       const outcome = await ledger.acquire(holder, settings.leaseMs);
       if (!outcome.held) {
@@ -102,7 +104,7 @@ class Candidate implements Leadership {
       if (this.stopped) return await lease.release();
       term = { lease, beganAtMs: askedAtMs };
       this.term = term;
-      await this.lead(term);
+      await this.lead(term, outcome.databaseMs);
     } catch (error) {
       this.resign(term, error);
     }
@@ -121,15 +123,16 @@ class Candidate implements Leadership {
     this.tryAfter(Math.max(5, Math.min(expiresInMs + 1, this.options.settings.leaseMs / 10)));
   }
 
-  private async lead(term: Term): Promise<void> {
+  private async lead(term: Term, databaseMs: number | undefined): Promise<void> {
     const { ledger, clock, log, settings, openSecret } = this.options;
     const { epoch } = term.lease;
     if (this.role.role === "standby")
       this.become({ role: "none", code: "unavailable", reason: "this server is taking over" });
+    const askedAtMs = clock.bootMs();
     const snapshot = await ledger.load();
     if (this.term !== term) return;
     const { time, poisoned } = this;
-    time.notBefore(snapshot.counters?.nowMs ?? 0);
+    time.takeOver(snapshot.counters, databaseMs && databaseMs + clock.bootMs() - askedAtMs);
     term.loop = new CommitLoop({
       ...settings,
       cluster: new Cluster(

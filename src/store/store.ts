@@ -29,8 +29,9 @@ export interface LeaseHolder {
   url: string;
 }
 
+/** `databaseMs` is what the database's clock showed, if it has one of its own. */
 export type LeaseOutcome =
-  { held: true; epoch: number } | { held: false; leader: LeaseHolder | null; expiresInMs: number };
+  { held: true; epoch: number; databaseMs?: number } | { held: false; leader: LeaseHolder | null; expiresInMs: number };
 
 /** A changing request that took effect, kept so that a repeat gets the same answer. */
 export interface RequestRecord {

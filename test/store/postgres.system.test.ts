@@ -58,7 +58,7 @@ describe.runIf(hasPostgres())("PostgreSQL", () => {
     const created = await Promise.all(stores.map((store) => store.create(r.IDENTITY, r.user("admin"))));
     expect(created.filter(Boolean)).toHaveLength(1);
     const leases = await Promise.all(stores.map((store, n) => store.acquire({ id: `${n}`, url: "u" }, r.LEASE_MS)));
-    expect(leases.filter((lease) => lease.held)).toEqual([{ held: true, epoch: 1 }]);
+    expect(leases.filter((lease) => lease.held)).toMatchObject([{ held: true, epoch: 1 }]);
   });
 
   test("the lease passes on when it is released or runs out, and not before", async () => {
@@ -74,7 +74,7 @@ describe.runIf(hasPostgres())("PostgreSQL", () => {
     await expect(commit({ jobs: [r.job(1)] })).rejects.toMatchObject({ kind: "fenced" });
     expect(await store.acquire(r.HOLDER, r.LEASE_MS)).toMatchObject({ held: false, leader: r.RIVAL });
     await rival.release(epoch + 1);
-    expect(await store.acquire(r.HOLDER, r.LEASE_MS)).toEqual({ held: true, epoch: epoch + 2 });
+    expect(await store.acquire(r.HOLDER, r.LEASE_MS)).toMatchObject({ held: true, epoch: epoch + 2 });
   });
 
   test.each([

@@ -202,7 +202,7 @@ export class CommitLoop implements Decider {
   }
 
   private async turn(): Promise<void> {
-    const { cluster, clock, ledger, epoch, log, poisoned } = this.options;
+    const { cluster, clock, time, ledger, epoch, log, poisoned } = this.options;
     const batch = new Batch(this.inbox.splice(0, MOST_IN_BATCH));
     try {
       await batch.recall(cluster, ledger);
@@ -218,8 +218,9 @@ export class CommitLoop implements Decider {
       const { requests } = batch;
       const belongings = [...batch.belongings, ...changes.belongings];
       const stores = changed || requests.length > 0;
+      const counters = { ...changes.counters, clock: time.record() };
       const commitAtMs = clock.monotonicMs();
-      if (stores) await ledger.commit(epoch, { requests, ...changes, belongings });
+      if (stores) await ledger.commit(epoch, { requests, ...changes, counters, belongings });
       else await this.options.confirmLease();
       TURN_TIMES.publish({ passMs, commitMs: stores ? clock.monotonicMs() - commitAtMs : null } satisfies TurnTimes);
 
@@ -260,8 +261,9 @@ export class CommitLoop implements Decider {
 
   /** Between two batches, so that no job is pruned after a request has recalled it. Memory holds nothing prunable. */
   private async prune(): Promise<void> {
-    const { ledger, epoch, keepMs, log, cluster } = this.options;
-    const cutoffs = { historyBeforeMs: cluster.nowMs - keepMs, requestsBeforeMs: cluster.nowMs - REQUEST_MEMORY_MS };
+    const { ledger, epoch, keepMs, log, cluster, time } = this.options;
+    const nowMs = Math.min(cluster.nowMs, time.pruningNowMs());
+    const cutoffs = { historyBeforeMs: nowMs - keepMs, requestsBeforeMs: nowMs - REQUEST_MEMORY_MS };
     this.pruneAtMs = cluster.nowMs + this.pruneEveryMs;
     try {
       if ((await ledger.prune(epoch, cutoffs)).more) this.pruneAtMs = this.nowMs() + 10;

@@ -10,7 +10,7 @@ import * as statements from "./statements.ts";
 /** How often a takeover that is waiting looks at what is in its way. */
 const UNBLOCK_EVERY_MS = 100;
 
-type Taken = [epoch: number | null, holder: string | null, leftMs: number, schemaVersion: number];
+type Taken = [epoch: number | null, holder: string | null, leftMs: number, schemaVersion: number, databaseMs: number];
 
 /**
  * A write is one statement, which the database finishes whatever becomes of its sender. Only a sender that stalls
@@ -42,8 +42,8 @@ async function take(connections: Connections, holder: LeaseHolder, leaseMs: numb
 export function leaseOn(connections: Connections, label: string): Driver["lease"] {
   return {
     async acquire(holder, leaseMs): Promise<LeaseOutcome> {
-      const [epoch, leader, leftMs, schemaVersion] = (await take(connections, holder, leaseMs))[0] as Taken;
-      if (epoch !== null) return { held: true, epoch };
+      const [epoch, leader, leftMs, schemaVersion, databaseMs] = (await take(connections, holder, leaseMs))[0] as Taken;
+      if (epoch !== null) return { held: true, epoch, databaseMs };
       if (schemaVersion > SCHEMA_VERSION) throw schemaTooNew(label, schemaVersion, SCHEMA_VERSION);
       // A lease that had run out has just gone to another server, which the next call will name.
       if (leader === null || leftMs <= 0) return { held: false, leader: null, expiresInMs: 0 };

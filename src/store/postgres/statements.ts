@@ -13,6 +13,9 @@ export const FENCED = "BE001";
 /** "Brth". */
 const ADMINISTRATION_LOCK = 0x42727468;
 
+/** Allows for servers that were given different leases. */
+const LEASE_SLACK_MS = 60_000;
+
 const NOW_MS = sql`CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint)`;
 
 export const DIALECT: Dialect = {
@@ -68,17 +71,21 @@ export function holdEpoch(epoch: number): Sql {
 }
 
 /**
- * Gives the new epoch or null, then the holder, its time left and the schema's version as they were before. The row
- * is locked first, so that time spent waiting for it does not come off the new lease.
+ * Gives the new epoch or null, then the holder, its time left and the schema's version as they were before, and the
+ * time. The row is locked first, so that time spent waiting for it does not come off the new lease.
+ *
+ * A lease that has far too long to run was last renewed while the database's clock was ahead, and counts as free.
  */
 export function takeLease(holder: string, leaseMs: number): Sql {
   return sql`WITH free AS (
-      SELECT FROM lease WHERE (expires_ms <= ${NOW_MS} OR holder = ${holder})
+      SELECT FROM lease WHERE (expires_ms <= ${NOW_MS} OR holder = ${holder}
+          OR expires_ms > ${NOW_MS} + ${2 * leaseMs + LEASE_SLACK_MS})
         AND (SELECT version FROM schema_version) = ${SCHEMA_VERSION} FOR UPDATE
     ), taken AS (
       UPDATE lease SET epoch = epoch + 1, holder = ${holder}, expires_ms = ${NOW_MS} + ${leaseMs}
       WHERE EXISTS (SELECT FROM free) RETURNING epoch
-    ) SELECT (SELECT epoch FROM taken), holder, expires_ms - ${NOW_MS}, version FROM lease, schema_version`;
+    ) SELECT (SELECT epoch FROM taken), holder, expires_ms - ${NOW_MS}, version, ${NOW_MS}
+      FROM lease, schema_version`;
 }
 
 export function renewLease(epoch: number, leaseMs: number): Sql {

@@ -93,7 +93,7 @@ export function ledgerContract(place) {
     const { store, epoch, commit, prune } = await lead(await open(await place()));
     await commit({ jobs: [r.endedJob(1, 1)] });
     const later = await store.acquire(r.HOLDER, r.LEASE_MS);
-    expect(later).toEqual({ held: true, epoch: epoch + 1 });
+    expect(later).toMatchObject({ held: true, epoch: epoch + 1 });
 
     await expect(commit({ jobs: [r.job(2)] })).rejects.toMatchObject({ kind: "fenced" });
     await expect(prune(100)).rejects.toMatchObject({ kind: "fenced" });

@@ -1,0 +1,24 @@
+import type { World } from "../world/world.ts";
+import type { Check } from "./check.ts";
+
+/** More than all the skews and small steps of a run come to, and far less than any large jump. */
+const SLACK_MS = 600_000;
+
+/**
+ * Nothing is decided on the word of a brief jump, and nothing is pruned on that of any. Whatever is due fires by the
+ * time of its commit, so it is that time which is checked.
+ */
+export function time(world: World): Check {
+  return {
+    committed({ server, nowMs }): void {
+      const aheadMs = nowMs - world.trueTimeMs - world.lastingJumpsMs;
+      if (aheadMs > SLACK_MS) world.fail("time", `${server.machine.name} decides at a time ${aheadMs} ms ahead`);
+      if (server.machine.briefJumpMs > 0) world.count("a leader decides during a brief jump of its clock");
+      if (nowMs - world.trueTimeMs > SLACK_MS) world.count("a lasting jump of the clock is followed");
+    },
+    pruned(beforeMs): void {
+      const earlyMs = beforeMs + world.plan.settings.keepMs - world.trueTimeMs;
+      if (earlyMs > SLACK_MS) world.fail("time", `history is pruned ${earlyMs} ms early`);
+    },
+  };
+}
