@@ -35,7 +35,11 @@ export function withDefaults(run: JobSpec, defaults: JobSpec): JobSpec {
   const spec = { ...defaults, ...run };
   for (const field of ["env", "on", "tags"] as const)
     if (defaults[field]) spec[field] = { ...defaults[field], ...run[field] };
-  if (defaults.secretEnv) spec.secretEnv = { ...defaults.secretEnv, ...run.secretEnv };
+  if (defaults.secretEnv) {
+    // On a node, a secret wins over a plain value of the same name.
+    const inherited = Object.entries(defaults.secretEnv).filter(([name]) => !Object.hasOwn(run.env ?? {}, name));
+    spec.secretEnv = { ...Object.fromEntries(inherited), ...run.secretEnv };
+  }
   if (defaults.uploads) spec.uploads = [...defaults.uploads, ...(run.uploads ?? [])];
   if (defaults.downloads) spec.downloads = [...defaults.downloads, ...(run.downloads ?? [])];
   return spec;

@@ -1,4 +1,5 @@
 import { about, tagsIn } from "./expressions/tags.ts";
+import { isArray } from "./job-checks.ts";
 import { InputError } from "./refusal.ts";
 import type { Template, WorkflowSpec } from "./workflow-spec.ts";
 
@@ -80,11 +81,17 @@ export function stepShape(name: string, template: Template | undefined): Shape {
     ...leaves("id status exitCode"),
     startedAt: true,
     finishedAt: true,
-    outputs: !template || {
-      result: template.run ? {} : `${name} runs no command of its own, so it has no result`,
-      parameters: declared(template.outputs, `${name} has no output`),
-      artifacts: declared(template.outputFiles, `${name} has no output file`),
-    },
+    outputs: !template || outputsShape(name, template),
+  };
+}
+
+function outputsShape(name: string, { run, outputs, outputFiles }: Template): Shape {
+  if (run && isArray(run))
+    return `${name} is an array, whose tasks' results and outputs are not gathered; make it a loop, with for_each`;
+  return {
+    result: run ? {} : `${name} runs no command of its own, so it has no result`,
+    parameters: declared(outputs, `${name} has no output`),
+    artifacts: declared(outputFiles, `${name} has no output file`),
   };
 }
 

@@ -2,6 +2,7 @@ import { escapeTags, mapTexts } from "../../model/expressions/tags.ts";
 import { isArray } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { hasPlaceholder, shellScript } from "../../model/placeholders.ts";
+import { withDefaults } from "../../model/program.ts";
 import type { Call, Loop, Template } from "../../model/workflow-spec.ts";
 import type { ReadContext } from "../context.ts";
 import type { Field } from "../syntax/field.ts";
@@ -143,10 +144,7 @@ function readRun(whole: Field, { context, standIns, surroundings, env }: Shared)
   if (run.command && isArray(run))
     run.command = run.command.map((word) => standIns.replace(word, (tag) => `{$${variableFor(tag)}}`));
   const values = Object.fromEntries([...variables].map(([tag, name]) => [name, standIns.for(tag)]));
-  const [plain, secret] = [
-    { ...env.env, ...run.env, ...values },
-    { ...env.secretEnv, ...run.secretEnv },
-  ];
+  const { env: plain = {}, secretEnv: secret = {} } = withDefaults({ ...run, env: { ...run.env, ...values } }, env);
   if (Object.keys(plain).length > 0) run.env = plain;
   if (Object.keys(secret).length > 0) run.secretEnv = secret;
   return context.noContainers && task.given("image") ? { ...run, privateTmp: true } : run;

@@ -66,7 +66,7 @@ export const FUNCTIONS = table({
   string: toText,
   type: typeOf,
   toJson: (value) => toJson(value),
-  toJSON: (value) => JSON.stringify(fromJson(toJson(value)), null, 2),
+  toJSON: (value) => JSON.stringify(JSON.parse(toJson(value)), null, 2),
   fromJSON: (text) => fromJson(str(text)),
   toBase64: (text) => strings.toBase64(str(text)),
   fromBase64: (text) => strings.fromBase64(str(text)),

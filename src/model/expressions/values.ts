@@ -94,10 +94,14 @@ export function toJson(value: unknown, depth = 0): string {
   return JSON.stringify(typeof value === "string" || value instanceof Date ? str(value) : (value ?? null));
 }
 
+const STRING_OR_NUMBER = /"(?:[^"\\]+|\\.)*"?|[-\d][\d.eE+-]*/g;
+
+/** A whole number that a double would round becomes a string, so that an id keeps its digits. */
 export function fromJson(text: string): unknown {
   spend(text.length / 16);
+  const isRounded = (token: string): boolean => /^-?[1-9]\d*$/.test(token) && !Number.isSafeInteger(Number(token));
   try {
-    return JSON.parse(text);
+    return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (isRounded(token) ? `"${token}"` : token)));
   } catch {
     return mismatch("JSON", text);
   }
