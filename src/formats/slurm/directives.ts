@@ -36,6 +36,29 @@ function misgivingAbout(line: string): string | undefined {
   return /^#PBS\s/.test(line) ? "only Slurm's own are read" : undefined;
 }
 
+/** The `#PBS` lines without which a script would compute something else, and the option that says the same. */
+const DECISIVE_PBS: Record<string, RegExp> = {
+  array: /^#PBS\s(.*\s)?-[tJ]/,
+  dependency: /^#PBS\s.*\bdepend=/,
+  export: /^#PBS\s(.*\s)?-v/,
+};
+
+function headerOf(lines: string[]): string[] {
+  const firstCommand = lines.findIndex((line) => /^\s*[^#\s]/.test(line));
+  return firstCommand < 0 ? lines : lines.slice(0, firstCommand);
+}
+
+/** Slurm obeys `#PBS` lines and Berth does not, so one that matters needs its counterpart among `options`. */
+export function refuseDecisivePbs(script: string, source: Source, options: Options): void {
+  if (options.has("ignore-pbs")) return;
+  const header = headerOf(script.split("\n"));
+  for (const [name, pattern] of Object.entries(DECISIVE_PBS)) {
+    const index = header.findIndex((line) => pattern.test(line));
+    if (index >= 0 && !options.has(name))
+      source.fail(index + 1, `not supported: this #PBS line; say it with --${name}, or add --ignore-pbs`);
+  }
+}
+
 /** A script's directives, overridden by the submitter's `SBATCH_` variables. */
 export function readDirectives(
   script: string,
@@ -44,8 +67,7 @@ export function readDirectives(
 ): Options {
   const options = new Options(SBATCH);
   const lines = script.split("\n");
-  const firstCommand = lines.findIndex((line) => /^\s*[^#\s]/.test(line));
-  const header = firstCommand < 0 ? lines : lines.slice(0, firstCommand);
+  const header = headerOf(lines);
   for (const [index, line] of header.entries()) {
     const misgiving = misgivingAbout(line);
     if (line.startsWith(DIRECTIVE)) readDirective(line.slice(DIRECTIVE.length), options, placeAt(source, index + 1));
@@ -57,7 +79,7 @@ export function readDirectives(
   );
   if (late) {
     const subject = later.length > 0 ? `this directive and ${later.length} more are` : "this directive is";
-    source.warn(late, `${subject} ignored: directives end at the first command, on line ${firstCommand + 1}`);
+    source.warn(late, `${subject} ignored: directives end at the first command, on line ${header.length + 1}`);
   }
 
   for (const [suffix, name] of Object.entries(SBATCH_VARIABLES)) {

@@ -6,7 +6,7 @@ import { chooseQueue, DEFAULT_PARTITION, partitionOf } from "../batch/cluster.ts
 import { absolutePath, fail, interpreterOf, parseName } from "../batch/text.ts";
 import type { ReadContext } from "../context.ts";
 import type { Source } from "../syntax/source.ts";
-import { placeAt, readDirectives } from "./directives.ts";
+import { placeAt, readDirectives, refuseDecisivePbs } from "./directives.ts";
 import type { Options, Place } from "./options.ts";
 import { readResources, refuseTwoMemories } from "./resources.ts";
 import { parseArray, parseDependencies, parseExport, parseInstant, parseTimeLimit, parseWarning } from "./values.ts";
@@ -159,6 +159,7 @@ export function readSlurm(
     refuseTwoMemories(commandLine);
     options.overrideWith(commandLine);
   }
+  refuseDecisivePbs(script.text, source, options);
   options.warnOfIgnored();
   return { spec: jobFor(script, options, placeAt(source, 1), context), options };
 }
