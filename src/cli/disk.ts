@@ -2,6 +2,7 @@ import { createReadStream } from "node:fs";
 import { formatSize } from "../model/quantities.ts";
 import { InputError } from "../model/refusal.ts";
 import { systemReason } from "../platform/files.ts";
+import { standardInput } from "./standard-streams.ts";
 
 export function inputName(path: string): string {
   return path === "-" ? "standard input" : path;
@@ -12,7 +13,7 @@ export async function readInput(path: string, limitBytes: number): Promise<Buffe
   const chunks: Buffer[] = [];
   let bytes = 0;
   try {
-    for await (const chunk of path === "-" ? process.stdin : createReadStream(path)) {
+    for await (const chunk of path === "-" ? standardInput() : createReadStream(path)) {
       bytes += chunk.length;
       if (bytes > limitBytes) break;
       chunks.push(chunk);

@@ -12,6 +12,7 @@ import * as slurm from "./commands/slurm.ts";
 import * as submit from "./commands/submit.ts";
 import { EXIT, exit, fail, outputUsageError } from "./exit.ts";
 import { print } from "./output.ts";
+import { checkWritesToFiles } from "./standard-streams.ts";
 
 /** The program that SSH hosts get: `berth agent`, what sets it up, and the commands for jobs, which tasks may run. */
 
@@ -29,5 +30,6 @@ program
   .command("retire <data-dir>")
   .action(async (dataDir: string) => exit((await retireLauncher(dataDir)) ? 0 : EXIT.failed));
 
+checkWritesToFiles();
 process.on("uncaughtException", fail);
 program.parseAsync().catch(fail);

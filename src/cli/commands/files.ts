@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import type { Document } from "../../formats/read.ts";
 import { connect } from "../connect.ts";
+import { EXIT } from "../exit.ts";
 import { type ClientOptions, clientCommand } from "../flags.ts";
 import { inFleets, jobOf, readFile } from "../jobs/documents.ts";
 import { draftOf } from "../jobs/local-files.ts";
@@ -52,12 +53,15 @@ async function apply(options: FileOptions): Promise<void> {
   const { documents } = await load(options);
   const berth = await connect(options, { start: true });
   const results: object[] = [];
+  // If the reader leaves before the last document is applied, that must not pass for success.
+  process.exitCode = EXIT.closedPipe;
   try {
     for (const document of documents) {
       const [result, sentence] = await applyDocument(berth, options, document);
       results.push({ type: document.type, ...result });
       if (!options.json) print(safe(sentence));
     }
+    if (process.exitCode === EXIT.closedPipe) process.exitCode = 0;
   } finally {
     if (options.json && results.length > 0) print(toJson(results, 2));
   }

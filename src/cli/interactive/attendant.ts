@@ -3,20 +3,26 @@ import type { Berth, JobEnd } from "../../client/berth.ts";
 import { RefusedError } from "../../client/errors.ts";
 import type { RemoteProcess } from "../../client/remote-process.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
+import { InputError } from "../../model/refusal.ts";
 import type { JobView } from "../../model/views.ts";
 import { fail } from "../exit.ts";
 import type { OutputPrinter } from "../jobs/printer.ts";
 import { watchJob } from "../jobs/watch.ts";
 import { inform, write } from "../output.ts";
+import { standardInput } from "../standard-streams.ts";
 import { Forwarder } from "./forward.ts";
 import { PipedInput } from "./piped-input.ts";
 import { lendTerminal, requireTerminal, terminalVariables } from "./terminal.ts";
 
 const ATTACH_AGAIN_MS = 250;
 
+const NO_INPUT_WHEN_VERIFIED = "a verified task reads no standard input; send a file with --upload, or add </dev/null";
+
 /** What `berth run` does for a job besides showing its output: its terminal or its input, and its ports. */
 export class Attendant {
   private input: PipedInput | undefined;
+  /** Input that no task will read. */
+  private strayInput: PipedInput | undefined;
   private remote: RemoteProcess | undefined;
   private running = false;
   private session: Promise<void> | undefined;
@@ -58,23 +64,34 @@ export class Attendant {
       forwarder.serve(berth, id);
       inform(`${forwarder.address} -> port ${forwarder.mapping.remote} of job ${id}`);
     }
+    this.strayInput?.started.then(() => berth.cancel(id)).catch(fail);
     const onJob = (job: JobView): void => {
       this.running = job.counts.running > 0;
       if (this.running && this.spec.stdin) this.attending ??= this.attend(berth, id).catch(fail);
     };
     const end = await watchJob(berth, id, { printer: this.hasTerminal ? undefined : printer, onJob });
     this.running = false;
+    this.refuseStrayInput();
     if (this.hasTerminal) await this.showRest(berth, end);
     return end;
   }
 
   private async takeInput(): Promise<void> {
-    const input = new PipedInput(process.stdin, fail);
+    const input = new PipedInput(standardInput(), fail);
     // Time to notice a pipe that is closed already, and none for one that is idle.
     for (let turns = 0; turns < 2; turns++) await turn();
     if (input.isEmpty) return;
-    this.input = input;
-    this.spec = { ...this.spec, stdin: {} };
+    if (this.spec.verify) {
+      this.strayInput = input;
+      this.refuseStrayInput();
+    } else {
+      this.input = input;
+      this.spec = { ...this.spec, stdin: {} };
+    }
+  }
+
+  private refuseStrayInput(): void {
+    if (this.strayInput?.isUnderWay) throw new InputError(NO_INPUT_WHEN_VERIFIED);
   }
 
   /** Stays attached to whichever attempt runs, through broken connections too. */

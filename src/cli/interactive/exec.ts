@@ -1,7 +1,9 @@
 import { connect } from "../connect.ts";
 import { EXIT, exit } from "../exit.ts";
 import type { ClientOptions } from "../flags.ts";
+import { asTyped } from "../jobs/arguments.ts";
 import { inform } from "../output.ts";
+import { standardInput } from "../standard-streams.ts";
 import { lendTerminal, requireTerminal, showOutput, terminalVariables } from "./terminal.ts";
 
 export interface ExecOptions extends ClientOptions {
@@ -14,7 +16,8 @@ export interface ExecOptions extends ClientOptions {
 
 const PASSED_SIGNALS = ["SIGINT", "SIGTERM", "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;
 
-export async function exec(ref: string, command: string[], options: ExecOptions): Promise<void> {
+export async function exec(ref: string, words: string[], options: ExecOptions): Promise<void> {
+  const command = asTyped(words);
   const { task, cwd, interactive: stdin } = options;
   const terminal = options.tty ? requireTerminal() : undefined;
   const env = { ...(terminal && terminalVariables()), ...options.env };
@@ -25,7 +28,7 @@ export async function exec(ref: string, command: string[], options: ExecOptions)
   process.exitCode = EXIT.closedPipe;
   for (const signal of PASSED_SIGNALS) process.on(signal, () => remote.signal(signal));
   process.on("SIGHUP", () => process.exit(EXIT.hungUp));
-  if (stdin && !terminal) process.stdin.pipe(remote.stdin);
+  if (stdin && !terminal) standardInput().pipe(remote.stdin);
   await (terminal ? lendTerminal(remote) : showOutput(remote));
   const { exitCode, message } = await remote.exited;
   if (message) inform(message);

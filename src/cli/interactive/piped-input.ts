@@ -6,6 +6,9 @@ const KEPT_BYTES = 8 * 1024 * 1024;
 
 /** This process's input, with the latest of it kept so that it can go on where a new connection needs it. */
 export class PipedInput {
+  /** Resolves at its first byte. */
+  readonly started: Promise<unknown>;
+
   private readonly kept: Buffer[] = [];
   private keptFrom = 0;
   private readBytes = 0;
@@ -17,6 +20,7 @@ export class PipedInput {
     failed: (error: Error) => void,
   ) {
     source.on("error", failed).on("data", (chunk: Buffer) => this.take(chunk));
+    this.started = new Promise((resolve) => source.once("data", resolve));
     source.once("end", () => {
       this.ended = true;
       this.remote?.stdin.end();

@@ -1,8 +1,8 @@
-import { fstatSync } from "node:fs";
 import { isLoneTask } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { JobOptions } from "../jobs/options.ts";
+import { hasRedirectedInput } from "../standard-streams.ts";
 import type { Attendant } from "./attendant.ts";
 
 export type RunOptions = JobOptions & { interactive?: boolean; tty?: boolean };
@@ -13,13 +13,10 @@ export async function attendantFor(spec: JobSpec, options: RunOptions): Promise<
   if ((tty || interactive) && !isLoneTask(spec)) {
     throw new InputError("-i and -t are for a single task; submit the job, and enter a task with `berth exec -it`");
   }
-  const isPiped = isLoneTask(spec) && file !== "-" && (interactive || isPipeOrFile());
+  // A verified task can have no input, but whoever pipes into it must hear of that.
+  const isOneTask = isLoneTask({ ...spec, verify: undefined });
+  const isPiped = isOneTask && file !== "-" && (interactive || hasRedirectedInput());
   const source = tty ? "terminal" : isPiped ? "pipe" : undefined;
   if (!source && !spec.ports?.length) return undefined;
   return (await import("./attendant.ts")).Attendant.prepare(spec, source);
-}
-
-function isPipeOrFile(): boolean {
-  const stats = fstatSync(0);
-  return stats.isFIFO() || stats.isSocket() || (stats.isFile() && stats.size > 0);
 }

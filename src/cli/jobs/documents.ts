@@ -6,6 +6,7 @@ import { InputError } from "../../model/refusal.ts";
 import { connect } from "../connect.ts";
 import { inputName, readInput } from "../disk.ts";
 import type { ClientOptions } from "../flags.ts";
+import { ownVariables } from "./arguments.ts";
 import type { PlaceOptions } from "./options.ts";
 import { readWithCluster, submitter } from "./submitter.ts";
 
@@ -36,7 +37,7 @@ export async function readFile(
   const berth = !checkOnly && mayUseTemplates(bytes) ? await connect(options, { start: true }) : undefined;
   const context: ReadContext = {
     fileName: inputName(path),
-    env: process.env,
+    env: ownVariables(),
     nowMs: Date.now(),
     timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone,
     image,

@@ -4,10 +4,11 @@ import type { ClusterFacts, ReadContext, Submitter } from "../../formats/context
 import { InputError } from "../../model/refusal.ts";
 import { SPOOL_VARIABLE } from "../../model/slurm-names.ts";
 import { parseToken } from "../../platform/tokens.ts";
+import { ownVariables } from "./arguments.ts";
 
 /** What a job may inherit: nothing of Berth's own, and no token under any name. */
 export function inheritedVariables(): Record<string, string> {
-  const inherited = Object.entries(process.env).filter(
+  const inherited = Object.entries(ownVariables()).filter(
     ([name, value = ""]) => name !== "" && !name.startsWith("BERTH_") && !parseToken(value.trim()),
   );
   const env = Object.fromEntries(inherited) as Record<string, string>;

@@ -1,8 +1,9 @@
 import { UsageError } from "../../formats/slurm/options.ts";
 import { InputError } from "../../model/refusal.ts";
 import { SLURM_COMMANDS, type SlurmCommand } from "../../model/slurm-names.ts";
-import { describeFailure, exit } from "../exit.ts";
+import { describeFailure, EXIT, exit } from "../exit.ts";
 import type { ClientOptions } from "../flags.ts";
+import { asTyped } from "../jobs/arguments.ts";
 import { print } from "../output.ts";
 import { Call, type Implementation } from "./call.ts";
 import { install } from "./install.ts";
@@ -39,6 +40,8 @@ async function runCommand(name: SlurmCommand, call: Call): Promise<number> {
   else if (first === "--help" || first === "--usage" || (first === "-h" && isSubmitting))
     print(describeUsage(name, COMMANDS[name]));
   else {
+    // If the reader leaves before the job or step has ended, that must not pass for success.
+    if (isSubmitting) process.exitCode = EXIT.closedPipe;
     try {
       return await COMMANDS[name].run(call);
     } catch (error) {
@@ -50,7 +53,7 @@ async function runCommand(name: SlurmCommand, call: Call): Promise<number> {
 }
 
 export async function runSlurm(name: string, words: string[], client: ClientOptions): Promise<void> {
-  const call = new Call(name, words, client);
+  const call = new Call(name, asTyped(words), client);
   const command = SLURM_COMMANDS.find((known) => known === name);
   if (command) exit(await runCommand(command, call));
   else if (name === "install") install(words);

@@ -35,7 +35,7 @@ export class Step {
     private readonly spool: string,
   ) {}
 
-  /** Resolves to the highest of its tasks' exit codes. */
+  /** Resolves to the highest of its tasks' exit codes. Tasks that were stopped may exit 0, and still did not succeed. */
   async run(command: string[]): Promise<number> {
     const { options } = this;
     const [limitMs, patience] = [
@@ -57,13 +57,18 @@ export class Step {
 
     for (const signal of PASSED_SIGNALS) process.on(signal, () => this.signal(signal));
     if (limitMs && limitMs <= LONGEST_TIMER_MS) setTimeout(() => this.stop("its time limit has passed"), limitMs);
-    const codes = await Promise.all(
+    const started = await Promise.all(
       tasks.map(async (task) => {
         const env = { ...environments[task.nodeRank], ...common, ...taskVariables(task, plan.bindsGpus) };
         const input = streams.inputOf(task);
         const request = { task: this.indexOf(task.share), command, env, cwd, stdin: input !== undefined };
-        const remote = await this.berth.exec(this.job, request);
-        input?.pipe(remote.stdin);
+        return { task, input, remote: await this.berth.exec(this.job, request) };
+      }),
+    );
+    const codes = await Promise.all(
+      started.map(async ({ task, input, remote }) => {
+        // Only now, or input that the tasks share would flow to the first alone. One that has ended would hold it up.
+        if (remote.stdin.writable) input?.pipe(remote.stdin);
         const copies = (["stdout", "stderr"] as const).map((name) =>
           streams.copy(remote[name], outputs[task.rank]?.[name] ?? process[name], task),
         );
@@ -72,7 +77,7 @@ export class Step {
         return code;
       }),
     );
-    return codes.reduce((highest, code) => Math.max(highest, code));
+    return codes.reduce((highest, code) => Math.max(highest, code), this.stopping ? 1 : 0);
   }
 
   private async attend(remote: RemoteProcess, { rank, share }: StepTask, copies: Promise<void>[]): Promise<number> {

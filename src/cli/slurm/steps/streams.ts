@@ -1,13 +1,15 @@
-import { constants, createReadStream, createWriteStream, fstatSync, openSync } from "node:fs";
+import { constants, createReadStream, createWriteStream, openSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { fail } from "../../../formats/batch/text.ts";
 import { readOpenMode } from "../../../formats/slurm/job.ts";
 import type { Options } from "../../../formats/slurm/options.ts";
+import { forSystem } from "../../../model/raw-text.ts";
 import { expandFilePattern, type FileNames, NO_INDEX } from "../../../model/slurm-names.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
 import { systemReason } from "../../../platform/files.ts";
 import { LabelledLines } from "../../labelled-lines.ts";
+import { hasRedirectedInput, standardInput } from "../../standard-streams.ts";
 import type { StepTask } from "./variables.ts";
 
 const { O_APPEND, O_CREAT, O_RDONLY, O_TRUNC, O_WRONLY } = constants;
@@ -18,7 +20,7 @@ const LONGEST_LINE_BYTES = 2 ** 20;
 function open(path: string, flags: number): number {
   try {
     if (flags & O_CREAT) makeDirectorySync(dirname(path));
-    return openSync(path, flags);
+    return openSync(forSystem(path), flags);
   } catch (error) {
     return fail(`cannot open ${path}: ${systemReason(error)}`);
   }
@@ -44,8 +46,7 @@ export class Streams {
     const source = this.options.text("input") ?? "all";
     if (/^none$/i.test(source) || (/^\d+$/.test(source) && Number(source) !== task.rank)) return undefined;
     if (!/^(all|\d+)$/i.test(source)) return createReadStream("", { fd: open(this.expand(source, task), O_RDONLY) });
-    const isEmpty = fstatSync(0).isCharacterDevice() && !process.stdin.isTTY;
-    return isEmpty ? undefined : process.stdin.setMaxListeners(0);
+    return hasRedirectedInput() || process.stdin.isTTY ? standardInput().setMaxListeners(0) : undefined;
   }
 
   outputsOf(task: StepTask): { stdout: Writable; stderr: Writable } {
