@@ -1,4 +1,5 @@
 import type { JobId } from "../model/ids.ts";
+import { idsAfterRestore, type RestoredCounters } from "../model/issued-ids.ts";
 import type { AttemptRecord, JobRecord } from "../model/records.ts";
 import { assert } from "../model/refusal.ts";
 import type { JobParts, Snapshot } from "../model/stored-state.ts";
@@ -24,9 +25,6 @@ import { type Settings, State } from "./state.ts";
 import { templateKey } from "./templates.ts";
 import { enrolUser } from "./users.ts";
 import { activate, rebuild } from "./workflows/load.ts";
-
-/** The cluster may have gone on after its backup was taken, so a restored one leaves a gap rather than reuse ids. */
-const RESTORE_GAP = { jobs: 1_000_000, attempts: 1_000_000_000, reservations: 1_000_000, instances: 1_000_000 };
 
 function byJob<T extends { job: JobId }>(records: readonly T[]): Map<JobId, T[]> {
   const lists = new Map<JobId, T[]>();
@@ -113,14 +111,19 @@ function loadWork(state: State, snapshot: Snapshot): void {
 
 /** Nobody knows what ran between the backup and the restore, so nothing starts again until a person says so. */
 function beginIncarnation(state: State, incarnation: string): void {
-  const { counters } = state;
+  const counters: RestoredCounters = state.counters;
+  const { hash, entropy } = state.settings;
+  const chance = Number.parseInt(hash(`${entropy} ${incarnation}`).slice(0, 12), 16) / 16 ** 12;
+  const ids = idsAfterRestore(counters, [...state.fleets.values()], chance);
   counters.incarnation = incarnation;
-  counters.lastJob += RESTORE_GAP.jobs;
-  counters.lastAttempt += RESTORE_GAP.attempts;
-  counters.lastReservation += RESTORE_GAP.reservations;
+  counters.lastJob = ids.job;
+  counters.lastAttempt = ids.attempt;
+  counters.lastReservation = ids.reservation;
+  counters.instanceBase = ids.instance;
+  delete counters.replaced;
   state.emit({ type: "cluster.restored" });
   for (const fleet of state.fleets.values()) {
-    fleet.created += RESTORE_GAP.instances;
+    fleet.created = ids.instance;
     state.outbox.fleets.set(fleet.name, fleet);
   }
   // Of pods, Kubernetes knows.

@@ -5,6 +5,7 @@ import { chartsOn } from "./charts.ts";
 import type { Driver, Lane, Reader } from "./driver.ts";
 import { checkRestorable, dump, restore } from "./dump.ts";
 import { openHistory } from "./history.ts";
+import { prepareCounters, readIssuedIds } from "./incarnation.ts";
 import { load, recall } from "./load.ts";
 import { type Pruner, prune } from "./prune.ts";
 import { readColumn, readContent, readRecords, readSingleton, withView } from "./reading.ts";
@@ -124,7 +125,9 @@ export function storeOn(driver: Driver): Store {
     restore: (parts, { replace }) =>
       driver.administer(async (transaction) => {
         await checkRestorable(transaction, driver.label, replace);
+        const replaced = await readIssuedIds(transaction);
         await restore(transaction, parts);
+        await prepareCounters(transaction, replaced);
       }),
     close: () => driver.close(),
   };

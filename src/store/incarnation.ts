@@ -1,0 +1,22 @@
+import type { FleetRecord } from "../model/fleet-records.ts";
+import { type IssuedIds, issuedIds, type RestoredCounters } from "../model/issued-ids.ts";
+import type { Transaction } from "./driver.ts";
+import { readSingleton, scanAll } from "./reading.ts";
+import * as scans from "./sql/scans.ts";
+import { TABLES } from "./sql/tables.ts";
+import * as writes from "./sql/writes.ts";
+
+/** Those of a cluster that has made no commit yet. They are of no incarnation, so the next load begins one. */
+const NO_COUNTERS = { incarnation: "", lastJob: 0, lastAttempt: 0, lastReservation: 0, lastSeq: 0, nowMs: 0 };
+
+export async function readIssuedIds(transaction: Transaction): Promise<IssuedIds | undefined> {
+  const counters = await readSingleton(transaction, "counters");
+  return counters && issuedIds(counters, await scanAll<FleetRecord>(transaction, scans.records(TABLES.fleets)));
+}
+
+/** Leaves the next load what it needs to give out no id again. */
+export async function prepareCounters(transaction: Transaction, replaced: IssuedIds | undefined): Promise<void> {
+  const stored = (await readSingleton(transaction, "counters")) ?? NO_COUNTERS;
+  const counters: RestoredCounters = { ...stored, ...(replaced && { replaced }) };
+  await transaction.run([writes.setSingleton("counters", counters)]);
+}
