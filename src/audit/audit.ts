@@ -24,7 +24,7 @@ class Auditor {
   private readonly jobs: Jobs;
 
   constructor(private readonly history: History) {
-    this.sequence = new Sequence(this.findings, history.prunedTo?.seq ?? 0);
+    this.sequence = new Sequence(this.findings, history.prunedTo?.seq ?? 0, history.counters?.mendedSeq ?? 0);
     this.jobs = new Jobs(this.findings, history);
   }
 
@@ -56,7 +56,7 @@ class Auditor {
     else {
       if (this.sequence.whole) this.fleets.see(event);
       this.nodes.see(event);
-      this.reservations.see(event, this.sequence.whole);
+      this.reservations.see(event, this.sequence.timed);
     }
   }
 
@@ -64,7 +64,7 @@ class Auditor {
     const job = this.jobs.see(event);
     if (!job) return;
     if (event.to.queue !== event.from.queue) this.quotas.forget(job.record);
-    for (const attempt of this.sequence.whole ? job.attempts.values() : []) this.reservations.retime(attempt, event);
+    for (const attempt of this.sequence.timed ? job.attempts.values() : []) this.reservations.retime(attempt, event);
   }
 
   private place(attempt: AttemptRecord): void {
@@ -77,7 +77,7 @@ class Auditor {
       job.place(attempt);
       if (answerable) this.quotas.check(job.current, attempt);
       const definition = job.definitionFor(attempt);
-      if (this.sequence.whole && definition) this.reservations.check(attempt, definition);
+      if (this.sequence.timed && definition) this.reservations.check(attempt, definition);
       this.quotas.book(job.current, attempt);
     } else {
       const message = `attempt ${attempt.id} belongs to job ${attempt.job}, which was not live`;
@@ -87,7 +87,7 @@ class Auditor {
   }
 
   private end(attempt: AttemptRecord): void {
-    if (this.sequence.whole) this.reservations.checkCleared(attempt, this.sequence.nowMs);
+    if (this.sequence.timed) this.reservations.checkCleared(attempt, this.sequence.nowMs);
     this.nodes.release(attempt);
     const job = this.jobs.get(attempt.job);
     const placed = job?.attempts.get(attempt.id);

@@ -28,11 +28,17 @@ export class Sequence {
   constructor(
     private readonly findings: Findings,
     private readonly prunedToSeq: number,
+    private readonly mendedSeq: number,
   ) {}
 
   /** Whether nothing has been pruned from around the present step. Before that, only each job by itself is whole. */
   get whole(): boolean {
     return this.seq > this.prunedToSeq;
+  }
+
+  /** Whether, besides, its time is the one that it was decided at. Only then can it be held against a reservation's. */
+  get timed(): boolean {
+    return this.whole && this.seq > this.mendedSeq;
   }
 
   step(entry: HistoryEntry): void {

@@ -7,6 +7,7 @@ import { checkRestorable, dump, restore } from "./dump.ts";
 import { openHistory } from "./history.ts";
 import { prepareCounters, readIssuedIds } from "./incarnation.ts";
 import { load, recall } from "./load.ts";
+import { mendTime } from "./mend/time.ts";
 import { type Pruner, prune } from "./prune.ts";
 import { readColumn, readContent, readRecords, readSingleton, withView } from "./reading.ts";
 import * as reads from "./sql/reads.ts";
@@ -129,6 +130,7 @@ export function storeOn(driver: Driver): Store {
         await restore(transaction, parts);
         await prepareCounters(transaction, replaced);
       }),
+    mendTime: (options) => driver.administer((transaction) => mendTime(transaction, driver.label, options)),
     close: () => driver.close(),
   };
 }

@@ -233,5 +233,7 @@ export interface Store extends Ledger, Archive, Charts {
   checkRestorable(options: { replace: boolean }): Promise<void>;
   /** Makes that check, then takes a dump, all or nothing, as a new incarnation. */
   restore(parts: AsyncIterable<DumpPart>, options: { replace: boolean }): Promise<void>;
+  /** While no server runs: if cluster time is ahead of `nowMs`, rewrites the stored times, all or nothing, to end there. */
+  mendTime(options: { nowMs: number; dryRun: boolean }): Promise<{ aheadMs: number }>;
   close(): Promise<void>;
 }

@@ -17,7 +17,8 @@ export async function makeCertificate(): Promise<Credentials> {
   const { cert, private: privateKey } = await generate([{ name: "commonName", value: "berth" }], {
     keyType: "ec",
     algorithm: "sha256",
-    notBeforeDate: new Date(Date.now() - DAY_MS),
+    // The clock may be ahead.
+    notBeforeDate: new Date(0),
     notAfterDate: new Date(Date.now() + 100 * 365 * DAY_MS),
   });
   return { certificate: cert, privateKey };
