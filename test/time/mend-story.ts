@@ -13,7 +13,8 @@ export async function mendStory(database?: string): Promise<void> {
   const part = { cpus: 1, durationMs: 3 * DAY_MS };
   const earlier = await admin.job(ended);
   const begunBefore = await submit(admin, gated);
-  const daily = await submit(admin, { name: "daily", command: ["true"], schedule: { cron: ["@every 24h"] } });
+  const cron = [`0 ${(new Date().getUTCHours() + 12) % 24} * * *`];
+  const daily = await submit(admin, { name: "daily", command: ["true"], schedule: { cron, timeZone: "UTC" } });
   const { nextAt } = (await admin.job(daily)).schedule!;
   const distant = await submit(admin, { command: ["true"], startAt: inMs(50 * DAY_MS) });
   const booked = await admin.reserve({ name: "booked", start: inMs(39 * DAY_MS), ...part });
@@ -54,7 +55,7 @@ export async function mendStory(database?: string): Promise<void> {
   sandbox.write("gate", "");
   expect([await outcome(admin, begunBefore), await outcome(admin, begunAfter)]).toEqual(["succeeded", "succeeded"]);
   const [usage] = await admin.usage();
-  expect(usage).toMatchObject({ attempts: 7, cpuHours: expect.closeTo(0, 0) });
+  expect(usage).toMatchObject({ attempts: 6, cpuHours: expect.closeTo(0, 0) });
   expect(await admin.audit()).toMatchObject({ ok: true, violations: [] });
 
   clock.sleep(DAY_MS);

@@ -4,9 +4,6 @@ import { cutJumps } from "../../src/store/mend/cuts.ts";
 import { mendRecord } from "../../src/store/mend/records.ts";
 import { ownSandbox } from "../server/support.ts";
 import { expectClearError } from "../support/stories.ts";
-import { mendStory } from "./mend-story.ts";
-
-test("a SQLite store that is 40 days ahead is mended", () => mendStory());
 
 test("a directory without a cluster is refused, and none is made", async () => {
   const sandbox = ownSandbox();

@@ -26,13 +26,14 @@ export async function logs(server: TestServer, text: string, times = 1): Promise
   await until(() => server.log().split(text).length > times, { what: `${server.name} to log "${text}"` });
 }
 
-/** Runs a job, and expects it to be dated by that clock. Pruning, if it was due, has had its turn by then. */
+/** Submits a job, and expects it to be dated by that clock. Pruning, if it was due, has had its turn by then. */
 export async function expectTime({ admin }: TestCluster, clock: { nowMs(): number } = { nowMs: Date.now }) {
   const beforeMs = clock.nowMs();
-  const { submittedAt } = await admin.wait(await submit(admin, { command: ["true"] }));
+  const { submittedAt } = (await admin.submit({ command: ["true"], suspended: true })).job;
   // A time that the boot clock keeps is as coarse as that clock.
   expect(Date.parse(submittedAt)).toBeGreaterThan(beforeMs - 1000);
   expect(Date.parse(submittedAt)).toBeLessThan(clock.nowMs() + 1000);
+  await admin.nodes();
 }
 
 export async function stateOf({ admin }: TestCluster, job: number): Promise<string> {

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { eventsOf, HOUR_MS, outcome } from "../support/stories.ts";
 import { until } from "../support/until.ts";
+import { mendStory } from "./mend-story.ts";
 import { clusterWithClock, DAY_MS, expectTime, logs, stateOf } from "./support.ts";
 
 test("nothing is pruned or fired while the clock is ahead, through a restart too, and time is right afterwards", async () => {
@@ -51,6 +52,8 @@ test("a jump that lasts is followed, and prunes only a day later", async () => {
   clock.sleep(2 * HOUR_MS);
   await until(async () => (await cluster.admin.jobs()).every(({ id }) => id !== ended));
 });
+
+test("a SQLite store that is 40 days ahead is mended", () => mendStory());
 
 test("after an outage with a reboot, what is due runs at once", async () => {
   const { cluster, clock, ended, tomorrows } = await clusterWithClock();
