@@ -12,6 +12,7 @@ import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/open.ts";
 import { OutputStreams } from "./agents/output-streams.ts";
 import { startBlobCollector } from "./blob-collector.ts";
+import { MonitoredBlobs } from "./files/monitored-blobs.ts";
 import { type ServerSettings, startLeadership } from "./leadership.ts";
 import { metricsToken } from "./metrics/endpoint.ts";
 import { startProvisioning } from "./provisioning.ts";
@@ -84,7 +85,12 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const opening = outwaitOutage(() => openStore({ dataDir, database }), log, stopped);
   const [store, { FrontDoor }] = await Promise.all([opening, import("./http/front-door.ts")]);
   defer(() => store.close());
-  const blobs = await openBlobs(options.blobs ?? join(dataDir, "blobs"));
+  const opened = await openBlobs(options.blobs ?? join(dataDir, "blobs"));
+  const blobs = new MonitoredBlobs(opened, log);
+  defer(() => blobs.stop());
+  // For a new cluster a failure is most likely a wrong setting. One that has work must be served without its blobs.
+  if (await outwaitOutage(() => store.identity(), log, stopped)) blobs.check(0).catch(() => {});
+  else await opened.check(0);
   if (database && options.blobs === undefined) {
     log.warn({}, "long output is kept in this data directory; several servers need one --blobs that all can reach");
   }

@@ -1,16 +1,16 @@
 import type { Log } from "../model/host.ts";
 import type { ClusterIdentity } from "../model/stored-state.ts";
-import type { Blobs } from "../store/blobs/blobs.ts";
 import type { Store } from "../store/store.ts";
 import type { OutputStreams } from "./agents/output-streams.ts";
 import type { Leadership } from "./decider.ts";
+import type { MonitoredBlobs } from "./files/monitored-blobs.ts";
 import type { SecretsKey } from "./secrets-key.ts";
 import type { Tickets } from "./sessions/tickets.ts";
 
 /** What lasts as long as the server's process. */
 export interface Services {
   store: Store;
-  blobs: Blobs;
+  blobs: MonitoredBlobs;
   identity: ClusterIdentity;
   /** Of the cluster's own certificate. */
   fingerprint: string;

@@ -3,13 +3,22 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { CreateBucketCommand } from "@aws-sdk/client-s3";
 import { sha256 } from "../../src/platform/hash.ts";
 import { openBlobs } from "../../src/store/blobs/open.ts";
-import { S3Client } from "../../src/store/blobs/s3-client.ts";
+import { Bucket } from "../../src/store/blobs/s3-client.ts";
 import { freePort } from "./ports.ts";
 import { until } from "./until.ts";
 
 export const INSTALL_SEAWEEDFS = "micromamba install -c conda-forge seaweedfs";
+
+// The SDK's chain reads this process's own variables, and must never reach a cloud's or a container's metadata.
+process.env.AWS_EC2_METADATA_DISABLED = "true";
+delete process.env.AWS_CONTAINER_CREDENTIALS_FULL_URI;
+delete process.env.AWS_CONTAINER_CREDENTIALS_RELATIVE_URI;
+
+/** Other keys that work too, for tests of renewal. */
+export const RENEWED_KEYS = { accessKey: "berth-renewed", secretKey: "berth-renewed-secret" };
 
 const ACCESS_KEY = "berth-test";
 const SECRET_KEY = "berth-test-secret";
@@ -28,7 +37,7 @@ export interface S3Server {
 
 function writeAccount(dir: string): string {
   const path = join(dir, "s3.json");
-  const credentials = [{ accessKey: ACCESS_KEY, secretKey: SECRET_KEY }];
+  const credentials = [{ accessKey: ACCESS_KEY, secretKey: SECRET_KEY }, RENEWED_KEYS];
   writeFileSync(path, JSON.stringify({ identities: [{ name: "berth", credentials, actions: ["Admin"] }] }));
   return path;
 }
@@ -63,10 +72,15 @@ export async function startS3(): Promise<S3Server> {
     AWS_ENDPOINT_URL: `http://127.0.0.1:${ports.get("-s3.port")}`,
     AWS_ACCESS_KEY_ID: ACCESS_KEY,
     AWS_SECRET_ACCESS_KEY: SECRET_KEY,
+    AWS_EC2_METADATA_DISABLED: "true",
   };
   try {
-    const client = new S3Client(BUCKET, env);
-    await until(async () => (await client.send({ method: "PUT", accept: [409] })).resume(), { what: "SeaweedFS" });
+    const bucket = new Bucket(BUCKET, env, 30_000);
+    const create = () =>
+      bucket
+        .call(({ requests }) => requests.send(new CreateBucketCommand({ Bucket: BUCKET })))
+        .catch((error: Error) => error.message.includes("answered 409") || Promise.reject(error));
+    await until(create, { what: "SeaweedFS" });
     // It takes one object at once, and no second until it has warmed up, some 15 s after its start.
     const blobs = await openBlobs(`s3://${BUCKET}/probe`, env);
     for (const probe of ["first", "second"]) {

@@ -50,6 +50,8 @@ export class Sandbox {
       XDG_STATE_HOME: join(home, "state"),
       TMPDIR: temporary,
       TZ: "UTC",
+      // Without keys, the AWS SDK would ask a cloud's metadata address for some.
+      AWS_EC2_METADATA_DISABLED: "true",
       // With a runtime, a job that names an image would be pulled from a registry.
       BERTH_AGENT_RUNTIME: "none",
     };

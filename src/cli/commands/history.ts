@@ -1,13 +1,7 @@
-import { randomUUID } from "node:crypto";
-import { rmSync, statSync } from "node:fs";
-import { dirname } from "node:path";
-import type { Readable } from "node:stream";
 import type { Command } from "commander";
-import { UnreachableError } from "../../client/errors.ts";
+import { describeLosses } from "../../model/blob-loss.ts";
 import { formatSize } from "../../model/quantities.ts";
-import { InputError } from "../../model/refusal.ts";
 import type { AuditView, EventView, UsageView } from "../../model/views.ts";
-import { systemReason } from "../../platform/files.ts";
 import { connect, jobIds } from "../connect.ts";
 import { EXIT } from "../exit.ts";
 import { type ClientOptions, clientCommand, integer, time } from "../flags.ts";
@@ -52,8 +46,13 @@ export function register(program: Command): void {
   clientCommand(program, "backup <file>", "save the whole cluster, with its output and secrets, in one file").action(
     async (path: string, options: ClientOptions) => {
       const berth = await connect(options);
-      const bytes = await saveAtomically(path, () => berth.backup());
-      await report(options, { file: path, bytes }, `saved ${formatSize(bytes)} in ${path}`);
+      const { saveBackup } = await import("../backup-file.ts");
+      const saved = await saveBackup(path, () => berth.backup());
+      await report(options, saved, `saved ${formatSize(saved.bytes)} in ${path}`);
+      if (saved.lostBlobs.length === 0) return;
+      const kept = saved.olderFile ? `\nThe older backup, which may have them, is kept as ${saved.olderFile}` : "";
+      const lack = `the backup lacks ${plural(saved.lostBlobs.length, "blob")} with output or files, and holds all else`;
+      throw new Error(`${lack}:\n${describeLosses(saved.lostBlobs)}${kept}`);
     },
   );
 }
@@ -89,28 +88,4 @@ function printAudit({ ok, since, checked, violations }: AuditView): void {
   const verdict = ok ? paint("green", "The promises held") : paint("red", plural(violations.length, "violation"));
   const extent = `${plural(checked.jobs, "job")}, ${plural(checked.attempts, "attempt")} and ${plural(checked.events, "event")}`;
   print(`${verdict} in ${extent}${since ? ` since ${localTime(since)}` : ""}.`);
-}
-
-/** An earlier backup at that path stays until the new one is whole and on the disk. */
-async function saveAtomically(path: string, content: () => Promise<Readable>): Promise<number> {
-  const { open, rename, writeFile } = await import("node:fs/promises");
-  if (statSync(path, { throwIfNoEntry: false })?.isFile() === false) {
-    throw new InputError(`${path} is not a plain file; give the name of one, such as berth.backup`);
-  }
-  const draft = `${path}.${randomUUID().slice(0, 8)}.partial`;
-  const file = await open(draft, "wx", 0o600).catch((error) => {
-    throw new InputError(`cannot write ${path}: ${systemReason(error)}`);
-  });
-  process.once("exit", () => rmSync(draft, { force: true }));
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => process.exit(EXIT.interrupted));
-  await writeFile(file, await content()).catch((error) => {
-    const message = `the backup was cut short, and ${path} is as it was: ${systemReason(error)}`;
-    throw error instanceof UnreachableError ? new UnreachableError(message) : new Error(message);
-  });
-  await file.sync();
-  await file.close();
-  await rename(draft, path);
-  const directory = await open(dirname(path), "r");
-  await directory.sync().finally(() => directory.close());
-  return statSync(path).size;
 }

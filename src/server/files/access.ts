@@ -1,10 +1,12 @@
+import { once } from "node:events";
 import type { FastifyReply } from "fastify";
 import type { Hash } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
 import type { AttemptRecord } from "../../model/records.ts";
-import type { Blobs } from "../../store/blobs/blobs.ts";
+import { BlobDamaged } from "../../store/blobs/blobs.ts";
 import type { Store } from "../../store/store.ts";
 import { HttpRefusal } from "../http/errors.ts";
+import type { MonitoredBlobs } from "./monitored-blobs.ts";
 
 /** A hash alone opens nothing: a blob is read only through the attempt that needs it, or that made it. */
 
@@ -16,8 +18,23 @@ export async function isUploadOf(store: Store, attempt: AttemptRecord, hash: Has
   return payload.uploads?.some((upload) => "blob" in upload && upload.blob === hash) ?? false;
 }
 
-export async function sendBlob(blobs: Blobs, hash: Hash, reply: FastifyReply): Promise<FastifyReply> {
+/** Clients take `not_found` as the last word, and would try again after any refusal that speaks of an outage. */
+function refuseDamaged(error: unknown): never {
+  throw error instanceof BlobDamaged ? new HttpRefusal("not_found", error.message) : error;
+}
+
+/**
+ * Damage in a large blob shows only once most of it has been sent. The connection is then cut, so that no client can
+ * take what it got for whole, and its next try is refused with the reason.
+ */
+export async function sendBlob(blobs: MonitoredBlobs, hash: Hash, reply: FastifyReply): Promise<FastifyReply> {
+  const damage = blobs.freshDamage(hash);
+  if (damage) refuseDamaged(damage);
   const blob = await blobs.read(hash);
-  if (!blob) throw new HttpRefusal("not_found", "it is not in the blob store; all servers need the same --blobs");
+  if (!blob) {
+    const causes = "it was deleted, or the servers do not have the same --blobs";
+    throw new HttpRefusal("not_found", `the blob ${hash} is not in the blob store; ${causes}`);
+  }
+  await once(blob, "readable").catch(refuseDamaged);
   return reply.type("application/octet-stream").header("x-content-type-options", "nosniff").send(blob);
 }

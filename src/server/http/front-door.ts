@@ -113,7 +113,11 @@ export class FrontDoor {
     if (path === METRICS_PATH) return this.metrics.serve(request, response);
     await this.ready;
     const role = await this.roleFor(request);
-    if (path === "/healthz") return sendJson(response, 200, { role: role.role } satisfies Health);
+    if (path === "/healthz") {
+      // Still 200 while the blob store fails: all else is served, and no other server would do better.
+      const health: Health = { role: role.role };
+      return sendJson(response, 200, { ...health, blobs: this.services.blobs.failure });
+    }
     if (role.role === "standby") return this.forwarderTo(role.leaderUrl).forward(exchange);
     if (path.startsWith(SERVICES_PATH)) return this.proxy.serve(role.decider, exchange);
     if (upgrade === undefined) return this.app.routing(request, response);

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import type { Changes } from "../../model/stored-state.ts";
 import type { Decider, Role } from "../decider.ts";
+import { BLOB_FAILURE_CAUSES } from "../files/monitored-blobs.ts";
 import { unwrap } from "../http/errors.ts";
 import { TURN_TIMES, type TurnTimes } from "../loop/turn-times.ts";
 import type { Services } from "../services.ts";
@@ -32,6 +33,11 @@ export class Metrics {
   });
   private readonly roles = new Gauge({ ...this.named("role", "1 for this server's role."), labelNames: ["role"] });
   private readonly memory = new Gauge(this.named("resident_memory_bytes", "This server's resident memory."));
+  private readonly blobFailures = new Gauge({
+    ...this.named("blob_store_failing", "1 for the cause for which the blob store now fails."),
+    labelNames: ["cause"],
+  });
+  private readonly damagedBlobs = new Counter(this.named("blobs_damaged_total", "Blobs that were found damaged."));
   private term: Term | undefined;
 
   constructor(private readonly services: Services) {
@@ -44,8 +50,16 @@ export class Metrics {
   async scrape(): Promise<{ contentType: string; text: string }> {
     const cluster = this.term && (await this.sampleInTime(this.term));
     this.memory.set(process.memoryUsage.rss());
+    this.sampleBlobs();
     const registry = cluster ? Registry.merge([this.own, cluster]) : this.own;
     return { contentType: registry.contentType, text: await registry.metrics() };
+  }
+
+  private sampleBlobs(): void {
+    const { failure, damagedCount } = this.services.blobs;
+    for (const cause of BLOB_FAILURE_CAUSES) this.blobFailures.set({ cause }, Number(cause === failure?.cause));
+    this.damagedBlobs.reset();
+    this.damagedBlobs.inc(damagedCount);
   }
 
   private named(name: string, help: string): { name: string; help: string; registers: Registry[] } {

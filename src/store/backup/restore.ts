@@ -1,13 +1,13 @@
-import { createReadStream } from "node:fs";
-import { pipeline } from "node:stream";
-import { createGunzip } from "node:zlib";
+import type { BlobLoss } from "../../model/blob-loss.ts";
+import type { Hash } from "../../model/ids.ts";
 import { InputError } from "../../model/refusal.ts";
-import { errorCode } from "../../platform/errors.ts";
+import { FRAME, type Frame, readBackupFrames } from "../../platform/backup-frames.ts";
 import { BlobMismatch, type Blobs } from "../blobs/blobs.ts";
+import { holdsIntact } from "../blobs/checked.ts";
 import { openStore, type StoreLocation } from "../open.ts";
 import { TABLES } from "../sql/tables.ts";
 import type { DumpPart } from "../store.ts";
-import { BadBackup, decodeFrames, FRAME, type Frame } from "./frames.ts";
+import { attributeLosses } from "./losses.ts";
 
 export interface RestoreOptions extends StoreLocation {
   file: string;
@@ -19,26 +19,17 @@ export interface RestoreOptions extends StoreLocation {
 export interface Restored {
   jobs: number;
   blobs: number;
-  /** Outputs that were already lost or damaged when the backup was made. */
+  /** How many `lostBlobs` there are. */
   missingBlobs: number;
-}
-
-function describe(error: unknown): string {
-  if (error instanceof BadBackup) return error.message;
-  const code = errorCode(error);
-  if (code === "Z_BUF_ERROR") return "is incomplete: it ends too soon";
-  if (code.startsWith("Z_")) return "is damaged, or is not a Berth backup";
-  return code === "ENOENT" ? "does not exist" : `cannot be read: ${(error as Error).message}`;
+  /** Those that were already lost or damaged when the backup was made, and that the blob store lacks too. */
+  lostBlobs: BlobLoss[];
 }
 
 async function* readFrames(file: string): AsyncGenerator<Frame> {
-  const bytes = pipeline(createReadStream(file), createGunzip({ chunkSize: 256 * 1024 }), () => {});
   try {
-    yield* decodeFrames(bytes);
+    yield* readBackupFrames(file);
   } catch (error) {
-    throw new InputError(`${file} ${describe(error)}; nothing was restored`);
-  } finally {
-    bytes.destroy();
+    throw new InputError(`${file} ${(error as Error).message}; nothing was restored`);
   }
 }
 
@@ -51,31 +42,40 @@ async function* readParts(file: string, restored: Restored): AsyncGenerator<Dump
   }
 }
 
-async function putBlobs(file: string, blobs: Blobs, restored: Restored): Promise<void> {
+/** Gives the blobs that the backup lacks, each with the reason. */
+async function putBlobs(file: string, blobs: Blobs, restored: Restored): Promise<Map<Hash, string>> {
+  const lost = new Map<Hash, string>();
   const frames = readFrames(file);
   let next = await frames.next();
   async function* bytes(): AsyncGenerator<Buffer> {
     for (next = await frames.next(); next.value?.type === FRAME.bytes; next = await frames.next())
       yield next.value.body;
   }
+  const lose = (hash: Hash, state: string): unknown =>
+    lost.set(hash, lost.get(hash) ?? `the blob ${hash} was ${state} when the backup was made`);
   try {
     while (!next.done) {
-      if (next.value.type !== FRAME.blob) {
-        if (next.value.type === FRAME.missing) restored.missingBlobs++;
+      const { type, body } = next.value;
+      if (type !== FRAME.blob) {
+        if (type === FRAME.missing) lose(body.toString(), "missing");
+        if (type === FRAME.loss) lose((JSON.parse(body.toString()) as BlobLoss).blob, "missing");
         next = await frames.next();
         continue;
       }
+      const [hash = "", size] = body.toString().split(" ");
       try {
-        await blobs.put(next.value.body.toString(), bytes());
+        await blobs.put(hash, bytes(), size === undefined ? undefined : Number(size));
         restored.blobs++;
       } catch (error) {
         if (!(error instanceof BlobMismatch)) throw error;
-        restored.missingBlobs++;
+        lose(hash, "damaged");
       }
     }
   } finally {
     await frames.return(undefined);
   }
+  for (const hash of lost.keys()) if (await holdsIntact(blobs, hash)) lost.delete(hash);
+  return lost;
 }
 
 /** Refuses a file that is not a whole backup, and touches nothing. */
@@ -90,11 +90,13 @@ export async function checkBackup(file: string): Promise<void> {
 export async function restoreBackup({ file, blobs, replace = false, ...location }: RestoreOptions): Promise<Restored> {
   const store = await openStore(location);
   try {
-    const restored: Restored = { jobs: 0, blobs: 0, missingBlobs: 0 };
+    const restored: Restored = { jobs: 0, blobs: 0, missingBlobs: 0, lostBlobs: [] };
     await store.checkRestorable({ replace });
-    await putBlobs(file, blobs, restored);
+    await blobs.check(0);
+    const lost = await putBlobs(file, blobs, restored);
     await store.restore(readParts(file, restored), { replace });
-    return restored;
+    const lostBlobs = await attributeLosses(store, lost);
+    return { ...restored, missingBlobs: lostBlobs.length, lostBlobs };
   } finally {
     await store.close();
   }

@@ -1,32 +1,38 @@
 import { pipeline, Readable } from "node:stream";
 import { constants, createGzip } from "node:zlib";
 import type { Hash } from "../../model/ids.ts";
-import type { Blobs } from "../blobs/blobs.ts";
-import type { Store } from "../store.ts";
-import { encodeFrames, FRAME, type Frame } from "./frames.ts";
+import { encodeFrames, FRAME, type Frame } from "../../platform/backup-frames.ts";
+import { BlobDamaged, type Blobs } from "../blobs/blobs.ts";
+import { attributeLosses, type LossFinder } from "./losses.ts";
 
-async function* blobFrames(blobs: Blobs, hash: Hash): AsyncGenerator<Frame> {
-  // Pruning goes on meanwhile, and one lost output is no reason to have no backup.
-  const stream = await blobs.read(hash);
-  // An error that comes before the loop begins is thrown by the loop.
-  stream?.on("error", () => {});
+/** One lost blob is no reason to have no backup, so it is only noted in `lost`, with the reason. */
+async function* blobFrames(blobs: Blobs, hash: Hash, lost: Map<Hash, string>): AsyncGenerator<Frame> {
+  const listed = await blobs.stat(hash);
+  const stream = listed && (await blobs.read(hash));
+  if (!stream) return void lost.set(hash, `the blob ${hash} is missing from the blob store`);
   try {
-    yield { type: stream ? FRAME.blob : FRAME.missing, body: Buffer.from(hash) };
-    for await (const body of stream ?? []) yield { type: FRAME.bytes, body };
+    yield { type: FRAME.blob, body: Buffer.from(`${hash} ${listed.bytes}`) };
+    for await (const body of stream) yield { type: FRAME.bytes, body };
+  } catch (error) {
+    if (!(error instanceof BlobDamaged)) throw error;
+    lost.set(hash, error.message);
   } finally {
-    stream?.destroy();
+    stream.destroy();
   }
 }
 
-async function* frames(store: Pick<Store, "dump">, blobs: Blobs): AsyncGenerator<Frame> {
+async function* frames(store: LossFinder, blobs: Blobs): AsyncGenerator<Frame> {
+  const lost = new Map<Hash, string>();
   for await (const part of store.dump()) {
-    if (part.kind === "blobs") for (const hash of part.hashes) yield* blobFrames(blobs, hash);
+    if (part.kind === "blobs") for (const hash of part.hashes) yield* blobFrames(blobs, hash, lost);
     else yield { type: FRAME.part, body: Buffer.from(JSON.stringify(part)) };
   }
+  for (const loss of await attributeLosses(store, lost))
+    yield { type: FRAME.loss, body: Buffer.from(JSON.stringify(loss)) };
 }
 
 /** The cluster as it is at one moment, with its blobs. Commits go on meanwhile. Destroy the stream to give up. */
-export function writeBackup(store: Pick<Store, "dump">, blobs: Blobs): Readable {
+export function writeBackup(store: LossFinder, blobs: Blobs): Readable {
   const source = Readable.from(encodeFrames(frames(store, blobs)), { objectMode: false });
   // A failure reaches the caller as an error on the stream.
   return pipeline(source, createGzip({ level: constants.Z_BEST_SPEED }), () => {});

@@ -32,6 +32,14 @@ export interface ListedBlob {
   ageMs: number;
 }
 
+export interface Mark {
+  name: string;
+  /** Its path or URL. */
+  place: string;
+  /** Since it was last renewed. */
+  ageMs: number;
+}
+
 /** Bytes stored by their SHA-256. A failure of the storage is a `StoreError`; a malformed hash is an `InputError`. */
 export interface Blobs {
   /**
@@ -51,4 +59,10 @@ export interface Blobs {
   list(): AsyncIterable<ListedBlob[]>;
   /** A blob that is not there is no error. */
   remove(hash: Hash): Promise<void>;
+  /** Fails if the store does not answer, or is known to have no room for a blob of that size. It writes nothing. */
+  check(bytes: number): Promise<void>;
+  /** Removes what puts left behind that were cut off by a crash, and have not moved for that long. */
+  removeDrafts(idleMs: number): Promise<void>;
+  /** Leaves, or renews, a mark that says who keeps blobs here, and lists all such marks. */
+  mark(name: string): Promise<Mark[]>;
 }

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import { type Readable, Transform } from "node:stream";
+import { finished } from "node:stream/promises";
 import type { Hash } from "../../model/ids.ts";
 import { InputError } from "../../model/refusal.ts";
-import { BlobDamaged, BlobMismatch, type ByteRange, type ByteSource } from "./blobs.ts";
+import { BlobDamaged, BlobMismatch, type Blobs, type ByteRange, type ByteSource } from "./blobs.ts";
 
 /** A reader gets the last of a blob only once all of it has been checked, so a small blob gives out no wrong byte. */
 const WITHHELD_BYTES = 4 * 1024 * 1024;
@@ -68,4 +69,16 @@ export function verified(stored: Readable, copy: StoredCopy, range: ByteRange = 
   // A failure that comes before the caller listens must not end the process. Reading the stream still reports it.
   checked.on("error", () => {}).on("close", () => stored.destroy());
   return stored.pipe(checked);
+}
+
+/** Reads the whole blob. */
+export async function holdsIntact(blobs: Blobs, hash: Hash): Promise<boolean> {
+  const copy = await blobs.read(hash);
+  try {
+    if (copy) await finished(copy.resume());
+    return copy !== undefined;
+  } catch (error) {
+    if (error instanceof BlobDamaged) return false;
+    throw error;
+  }
 }

@@ -1,5 +1,16 @@
+import type { Hash } from "../../model/ids.ts";
 import type { Store } from "../store.ts";
-import type { Blobs } from "./blobs.ts";
+import type { Blobs, ListedBlob } from "./blobs.ts";
+
+/** Bounds the memory of a round. The rest go in the next. */
+const MOST_PER_ROUND = 500_000;
+
+export interface Precautions {
+  /** Older blobs are somebody else's. */
+  maxAgeMs?(): number;
+  /** Runs between finding blobs and looking at each again to remove it. False ends the round. */
+  confirm?(): Promise<boolean>;
+}
 
 /**
  * Removes the blobs to which nothing refers, and says how many. An agent puts a blob before it reports the attempt
@@ -9,14 +20,25 @@ export async function collectBlobs(
   store: Pick<Store, "unreferencedBlobs">,
   blobs: Blobs,
   minAgeMs: number,
+  { maxAgeMs, confirm }: Precautions = {},
 ): Promise<number> {
-  let removed = 0;
+  const isDue = ({ ageMs }: ListedBlob): boolean => ageMs >= minAgeMs && ageMs <= (maxAgeMs?.() ?? ageMs);
+  const found: Hash[][] = [];
+  let count = 0;
   for await (const batch of blobs.list()) {
-    const old = batch.filter((blob) => blob.ageMs >= minAgeMs).map((blob) => blob.hash);
-    for (const hash of old.length > 0 ? await store.unreferencedBlobs(old) : []) {
+    const due = batch.filter(isDue).map((blob) => blob.hash);
+    const unreferenced = due.length > 0 ? await store.unreferencedBlobs(due) : [];
+    if (unreferenced.length > 0) found.push(unreferenced);
+    count += unreferenced.length;
+    if (count >= MOST_PER_ROUND) break;
+  }
+  if (count === 0 || (await confirm?.()) === false) return 0;
+  let removed = 0;
+  for (const batch of found) {
+    for (const hash of await store.unreferencedBlobs(batch)) {
       // It may have been put again since it was listed.
       const blob = await blobs.stat(hash);
-      if (!blob || blob.ageMs < minAgeMs) continue;
+      if (!blob || !isDue(blob)) continue;
       await blobs.remove(hash);
       removed++;
     }

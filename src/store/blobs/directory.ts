@@ -1,22 +1,19 @@
 import { randomUUID } from "node:crypto";
-import { open, readdir, rename, rm, stat, utimes } from "node:fs/promises";
+import { open, readdir, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
-import { finished } from "node:stream/promises";
 import type { Hash } from "../../model/ids.ts";
 import { makeDirectory } from "../../platform/directories.ts";
 import { errorCode } from "../../platform/errors.ts";
 import { fileFailure, ifMissing, makePrivateDirectory, syncPath } from "../files.ts";
-import { BlobDamaged, type Blobs, type ByteRange, type ByteSource, type ListedBlob } from "./blobs.ts";
-import { checkedOnArrival, checkHash, isHash, verified } from "./checked.ts";
+import { BlobDamaged, type Blobs, type ByteRange, type ByteSource, type ListedBlob, type Mark } from "./blobs.ts";
+import { checkedOnArrival, checkHash, holdsIntact, isHash, verified } from "./checked.ts";
 import { type Claim, DiskSpace } from "./disk-space.ts";
 import { writeDraft } from "./draft.ts";
 
 const INCOMING = "incoming";
+const MARKS = "clusters";
 const LIST_BATCH = 500;
-
-/** Servers may share the directory, so a draft is taken for abandoned only when it has not grown for this long. */
-const ABANDONED_AFTER_MS = 3_600_000;
 
 /** Each blob is the file `ab/abcd…`, which appears whole or not at all. */
 class DirectoryBlobs implements Blobs {
@@ -39,7 +36,8 @@ class DirectoryBlobs implements Blobs {
       claim = await this.space.claim(bytes);
     } catch (error) {
       // A sender that missed the answer to its first try must not need room for a second copy.
-      if (await this.holdsIntact(hash, bytes)) return await this.renew(path, pieces);
+      if ((await this.stat(hash))?.bytes === bytes && (await holdsIntact(this, hash)))
+        return await this.renew(path, pieces);
       throw error;
     }
     const draft = join(this.root, INCOMING, randomUUID());
@@ -69,7 +67,6 @@ class DirectoryBlobs implements Blobs {
   }
 
   async *list(): AsyncGenerator<ListedBlob[]> {
-    await this.removeAbandonedDrafts().catch(this.fail);
     const shards = (await readdir(this.root).catch(this.fail)).filter((name) => /^[0-9a-f]{2}$/.test(name));
     for (const shard of shards) {
       const hashes = (await readdir(join(this.root, shard)).catch(this.fail)).filter(isHash);
@@ -84,17 +81,24 @@ class DirectoryBlobs implements Blobs {
     await rm(this.pathOf(hash), { force: true }).catch(this.fail);
   }
 
-  private pathOf(hash: Hash): string {
-    return join(this.root, checkHash(hash).slice(0, 2), hash);
+  async check(bytes: number): Promise<void> {
+    if (bytes > 0) await this.space.check(bytes);
   }
 
-  private async holdsIntact(hash: Hash, bytes: number): Promise<boolean> {
-    const copy = (await this.stat(hash))?.bytes === bytes && (await this.read(hash));
-    if (!copy) return false;
-    return await finished(copy.resume()).then(
-      () => true,
-      () => false,
-    );
+  async removeDrafts(idleMs: number): Promise<void> {
+    for (const { place, ageMs } of await this.filesIn(INCOMING).catch(this.fail))
+      if (ageMs >= idleMs) await rm(place, { force: true }).catch(this.fail);
+  }
+
+  /** The file is empty, so that a full disk can still be collected. */
+  async mark(name: string): Promise<Mark[]> {
+    await makeDirectory(join(this.root, MARKS), 0o700).catch(this.fail);
+    await writeFile(join(this.root, MARKS, name), "", { mode: 0o600 }).catch(this.fail);
+    return await this.filesIn(MARKS).catch(this.fail);
+  }
+
+  private pathOf(hash: Hash): string {
+    return join(this.root, checkHash(hash).slice(0, 2), hash);
   }
 
   /** The sender must still show that it has the bytes. */
@@ -112,12 +116,14 @@ class DirectoryBlobs implements Blobs {
     await syncPath(dirname(path));
   }
 
-  private async removeAbandonedDrafts(): Promise<void> {
-    const incoming = join(this.root, INCOMING);
-    for (const name of (await readdir(incoming).catch(ifMissing)) ?? []) {
-      const draft = await stat(join(incoming, name)).catch(ifMissing);
-      if (draft && Date.now() - draft.mtimeMs > ABANDONED_AFTER_MS) await rm(join(incoming, name), { force: true });
+  private async filesIn(directory: string): Promise<Mark[]> {
+    const files: Mark[] = [];
+    for (const name of (await readdir(join(this.root, directory)).catch(ifMissing)) ?? []) {
+      const place = join(this.root, directory, name);
+      const file = await stat(place).catch(ifMissing);
+      if (file) files.push({ name, place, ageMs: Date.now() - file.mtimeMs });
     }
+    return files;
   }
 }
 

@@ -26,6 +26,11 @@ export class DiskSpace {
 
   constructor(private readonly directory: string) {}
 
+  /** Leaves puts that are under way out of account: one of them may be the very blob that is asked about. */
+  async check(bytes: number): Promise<void> {
+    this.require(bytes, await this.spareBytes());
+  }
+
   /** Refuses with a `StoreError` of the kind "full". */
   async claim(bytes: number): Promise<Claim> {
     const put = { leftBytes: bytes };

@@ -1,140 +1,154 @@
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
-import { pipeline, type Readable } from "node:stream";
-import { text } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
-import aws4 from "aws4";
-import type { Hash } from "../../model/ids.ts";
+import { S3Client, type S3ClientConfig, type S3ServiceException } from "@aws-sdk/client-s3";
 import { InputError } from "../../model/refusal.ts";
 import { StoreError } from "../store.ts";
+import { within } from "./deadline.ts";
 
-/** For the answer to begin. After that the caller sets the pace. */
-const SILENCE_MS = 30_000;
+const DEFAULT_REGION = "us-east-1";
 
-/** S3 answers 500 or 503 now and then in ordinary service, and expects another try. */
-const RETRY_PAUSES_MS = [200, 1000];
+/** While S3 refuses, credentials are looked up afresh this often at most, since a lookup may run a program. */
+const RENEW_EVERY_MS = 1_000;
 
-export interface S3Request {
-  method: "GET" | "HEAD" | "PUT" | "DELETE";
-  /** Without one, the request is about the bucket. */
-  key?: string;
-  query?: Record<string, string>;
-  headers?: Record<string, string>;
-  body?: { open(): Readable; bytes: number; hash: Hash };
-  /** Statuses other than success that are answers too. */
-  accept?: number[];
+/** S3 refuses an expired token with 400, and other bad credentials with 403. */
+const REFUSALS = [400, 401, 403];
+
+/** Slow readers must not use up a pool of sockets. The timeout closes only those that are idle in the pool. */
+const AGENT = { maxSockets: Number.POSITIVE_INFINITY, timeout: 5_000 };
+
+export interface Clients {
+  /** Gives up on a connection that is silent. */
+  requests: S3Client;
+  /** Gives up only until the answer begins. After that its reader sets the pace. */
+  downloads: S3Client;
 }
 
-function encode(part: string): string {
-  return encodeURIComponent(part).replace(/[!'()*]/g, (sign) => `%${sign.charCodeAt(0).toString(16).toUpperCase()}`);
+function statusOf(error: unknown): number | undefined {
+  return (error as Partial<S3ServiceException>).$metadata?.httpStatusCode;
 }
 
-const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
-
-/** The text of the first such element. S3's answers are flat enough to need no more of XML than this. */
-export function xmlField(xml: string, name: string): string | undefined {
-  const content = new RegExp(`<${name}>([^<]*)</${name}>`).exec(xml)?.[1];
-  return content?.replace(/&(?:#(\d+)|(\w+));/g, (all, code, entity) =>
-    code ? String.fromCodePoint(Number(code)) : (ENTITIES[entity] ?? all),
-  );
+/** For `catch` after `Bucket.call`: a missing object gives undefined. A missing bucket stays an error. */
+export function ifMissingObject(error: Error): undefined {
+  if (!["NoSuchKey", "NotFound", "NoSuchUpload"].includes((error.cause as Error | undefined)?.name ?? "")) throw error;
+  return undefined;
 }
 
-/** Other providers' endpoints take the bucket in the path, as does AWS for a name that no certificate covers. */
-function bucketUrl(bucket: string, region: string, env: NodeJS.ProcessEnv): URL {
+/** What `env` settles. The SDK finds the rest in its usual places. */
+function settingsFrom(env: NodeJS.ProcessEnv): S3ClientConfig {
   const endpoint = env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL;
-  if (!endpoint) {
-    const host = `s3.${region}.amazonaws.com`;
-    return new URL(bucket.includes(".") ? `https://${host}/${bucket}/` : `https://${bucket}.${host}/`);
-  }
-  if (!/^https?:\/\//.test(endpoint) || !URL.canParse(endpoint)) {
+  if (endpoint && !(/^https?:\/\//.test(endpoint) && URL.canParse(endpoint))) {
     throw new InputError("AWS_ENDPOINT_URL must be a URL like https://s3.example.org");
   }
-  return new URL(`${endpoint.replace(/\/+$/, "")}/${bucket}/`);
+  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = env;
+  const sessionToken = env.AWS_SESSION_TOKEN || undefined;
+  const region = env.AWS_REGION || env.AWS_DEFAULT_REGION;
+  let profilesRegion: Promise<string> | undefined;
+  const findRegion = (): Promise<string> =>
+    (profilesRegion ??= new S3Client().config.region().catch(() => DEFAULT_REGION));
+  return {
+    ...(endpoint && { endpoint, forcePathStyle: true }),
+    // Keys in the environment go with nothing from a profile, which may be for another account or provider.
+    ...(accessKeyId && secretAccessKey
+      ? {
+          credentials: { accessKeyId, secretAccessKey, sessionToken },
+          region: region || DEFAULT_REGION,
+          ignoreConfiguredEndpointUrls: true,
+        }
+      : { region: region || findRegion, ignoreCache: true }),
+    // Many providers lack the newer checksums. The signature covers each body, and a read checks the blob's own hash.
+    requestChecksumCalculation: "WHEN_REQUIRED",
+    responseChecksumValidation: "WHEN_REQUIRED",
+  };
 }
 
-/** Signed requests to one bucket. Credentials come from `env`, and are looked for nowhere else. */
-export class S3Client {
-  private readonly credentials: aws4.Credentials;
-  private readonly region: string;
-  private readonly base: URL;
+/** The AWS SDK's clients for one bucket, with failures as `StoreError`s, and credentials that follow a refusal. */
+export class Bucket {
+  private readonly settings: S3ClientConfig;
+  private readonly label: string;
+  private clients: Clients;
+  /** S3's clock less the monotonic one, as of its latest answer. */
+  private clockOffsetMs = Date.now() - performance.now();
+  private renewedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
-    private readonly bucket: string,
+    readonly name: string,
     env: NodeJS.ProcessEnv,
+    readonly silenceMs: number,
   ) {
-    const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = env;
-    if (!accessKeyId || !secretAccessKey) {
-      throw new InputError(`s3://${bucket} needs credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY`);
-    }
-    this.credentials = { accessKeyId, secretAccessKey, sessionToken: env.AWS_SESSION_TOKEN || undefined };
-    this.region = env.AWS_REGION || env.AWS_DEFAULT_REGION || "us-east-1";
-    this.base = bucketUrl(bucket, this.region, env);
+    // Its notice about versions of Node would be the one line of the log that is not JSON.
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
+    this.settings = settingsFrom(env);
+    const { endpoint } = this.settings;
+    this.label = typeof endpoint === "string" ? `s3://${name} at ${new URL(endpoint).host}` : `s3://${name}`;
+    this.clients = this.newClients();
   }
 
-  /** The caller consumes the answer's body. */
-  async send(request: S3Request): Promise<IncomingMessage> {
-    for (const pauseMs of RETRY_PAUSES_MS) {
+  /** The SDK retries what may pass. A refusal gets one more try here, with credentials that are looked up afresh. */
+  async call<T>(request: (clients: Clients) => Promise<T>): Promise<T> {
+    for (let isLast = false; ; isLast = true) {
+      const { clients } = this;
+      const secrets = await this.secretsOf(clients);
       try {
-        return await this.sendOnce(request);
+        return await request(clients);
       } catch (error) {
-        if (!(error instanceof StoreError && error.kind === "unavailable")) throw error;
-        await sleep(pauseMs);
+        if (REFUSALS.includes(statusOf(error) ?? 0)) this.renew(clients);
+        if (isLast || this.clients === clients) throw this.failure(error as Error, secrets);
       }
     }
-    return await this.sendOnce(request);
   }
 
-  private async sendOnce(request: S3Request): Promise<IncomingMessage> {
-    const response = await this.exchange(request).catch((error) => this.unavailable(error));
-    const status = response.statusCode ?? 0;
-    if (status < 300 || request.accept?.includes(status)) return response;
-    const body = await this.readText(response);
-    const reason = xmlField(body, "Message") ?? xmlField(body, "Code") ?? response.statusMessage;
+  /** By S3's clock at both ends. */
+  ageMs(since: Date | undefined): number {
+    return since ? Math.max(0, performance.now() + this.clockOffsetMs - since.getTime()) : 0;
+  }
+
+  /** Its message reaches users and `/healthz`, and some providers quote what they were sent. */
+  failure(error: Error, secrets: string[] = []): StoreError {
+    if (error instanceof StoreError) return error;
+    const said = error.message.split("\n")[0] || (error as NodeJS.ErrnoException).code || error.name;
+    const reason = secrets.reduce((text, secret) => text.replaceAll(secret, "[hidden]"), said);
+    const status = statusOf(error) ?? 0;
+    if (status < 300) return new StoreError("unavailable", `${this.label} is unavailable: ${reason}`);
     const lasting = status < 500 && status !== 408 && status !== 429;
     const kind = status === 507 ? "full" : lasting ? "unusable" : "unavailable";
-    throw new StoreError(kind, `s3://${this.bucket} at ${this.base.host} answered ${status}: ${reason}`);
+    const answer = `${status} (${error.name}): ${reason.replace(/\barn:\S+/g, "[hidden]")}`;
+    return new StoreError(kind, `${this.label} answered ${answer}`, { cause: error });
   }
 
-  async readText(response: IncomingMessage): Promise<string> {
-    const timer = setTimeout(() => response.destroy(new Error("the answer stalled")), SILENCE_MS);
-    return await text(response)
-      .catch((error) => this.unavailable(error))
-      .finally(() => clearTimeout(timer));
+  /** The SDK's own error is left out, since it may quote the arguments and the output of a `credential_process`. */
+  private async secretsOf(clients: Clients): Promise<string[]> {
+    try {
+      const found = await within(this.silenceMs, clients.requests.config.credentials(), () => new Error("no answer"));
+      return [found.sessionToken, found.secretAccessKey, found.accessKeyId].filter((part): part is string => !!part);
+    } catch {
+      this.renew(clients);
+      const remedy = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or check the server's AWS profile or role";
+      throw new StoreError("unusable", `no credentials could be had for ${this.label}; ${remedy}`);
+    }
   }
 
-  private unavailable(error: NodeJS.ErrnoException): never {
-    const reason = error.message || error.code;
-    throw new StoreError("unavailable", `s3://${this.bucket} at ${this.base.host} is unavailable: ${reason}`);
+  /** A client keeps credentials that state no expiry for ever, and only a new one reads their files again. */
+  private renew(refused: Clients): void {
+    if (this.clients !== refused || performance.now() - this.renewedAtMs < RENEW_EVERY_MS) return;
+    this.renewedAtMs = performance.now();
+    this.clients = this.newClients();
   }
 
-  private exchange({ method, key = "", query = {}, headers, body }: S3Request): Promise<IncomingMessage> {
-    const search = Object.entries(query).map(([name, value]) => `${name}=${encode(value)}`);
-    const object = this.base.pathname + key.split("/").map(encode).join("/");
-    const path = search.length > 0 ? `${object}?${search.join("&")}` : object;
-    // A blob's name is the very hash that the signature needs, so S3 checks the bytes as well.
-    const bodyHeaders = body && { "Content-Length": body.bytes, "X-Amz-Content-Sha256": body.hash };
-    const signed = aws4.sign(
-      {
-        service: "s3",
-        region: this.region,
-        host: this.base.host,
-        method,
-        path,
-        headers: { ...headers, ...bodyHeaders },
+  private newClients(): Clients {
+    const handler = { httpAgent: AGENT, httpsAgent: AGENT, connectionTimeout: this.silenceMs };
+    const requests = new S3Client({ ...this.settings, requestHandler: { ...handler, socketTimeout: this.silenceMs } });
+    requests.middlewareStack.add(
+      (next) => async (args) => {
+        const result = await next(args);
+        const nowMs = Date.parse((result.response as { headers: { date?: string } }).headers.date ?? "");
+        if (nowMs) this.clockOffsetMs = nowMs - performance.now();
+        return result;
       },
-      this.credentials,
+      { step: "deserialize" },
     );
-    return new Promise((resolve, reject) => {
-      const transport = this.base.protocol === "https:" ? https : http;
-      const request = transport.request(this.base, { method, path, headers: signed.headers, timeout: SILENCE_MS });
-      const giveUp = (): void => void request.destroy(new Error(`no answer in ${SILENCE_MS / 1000} s`));
-      request.on("timeout", giveUp).on("error", reject);
-      request.on("response", (response) => {
-        request.off("timeout", giveUp);
-        resolve(response);
-      });
-      if (body) pipeline(body.open(), request, (error) => error && reject(error));
-      else request.end();
+    const downloads = new S3Client({
+      ...this.settings,
+      credentials: requests.config.credentials,
+      requestHandler: { ...handler, requestTimeout: this.silenceMs, throwOnRequestTimeout: true },
     });
+    return { requests, downloads };
   }
 }

@@ -1,96 +1,128 @@
-import { randomUUID } from "node:crypto";
-import { createReadStream } from "node:fs";
-import { rm } from "node:fs/promises";
-import type { IncomingMessage } from "node:http";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import type { Readable } from "node:stream";
+import {
+  AbortMultipartUploadCommand,
+  DeleteObjectCommand,
+  HeadObjectCommand,
+  ListMultipartUploadsCommand,
+  ListObjectsV2Command,
+  ListPartsCommand,
+  type MultipartUpload,
+  PutObjectCommand,
+} from "@aws-sdk/client-s3";
 import type { Hash } from "../../model/ids.ts";
 import { InputError } from "../../model/refusal.ts";
-import type { Blobs, ByteRange, ByteSource, ListedBlob } from "./blobs.ts";
+import type { Blobs, ByteRange, ByteSource, ListedBlob, Mark } from "./blobs.ts";
 import { checkedOnArrival, checkHash, isHash, verified } from "./checked.ts";
-import { writeDraft } from "./draft.ts";
-import { S3Client, xmlField } from "./s3-client.ts";
+import { Bucket, ifMissingObject } from "./s3-client.ts";
+import { download } from "./s3-download.ts";
+import { S3Upload } from "./s3-upload.ts";
 
-const NOT_FOUND = 404;
-
-/** By S3's clock at both ends. */
-function ageMs(response: IncomingMessage, modified: string | undefined): number {
-  const nowMs = Date.parse(response.headers.date ?? "") || Date.now();
-  return Math.max(0, nowMs - (Date.parse(modified ?? "") || nowMs));
-}
+const MARKS = "clusters/";
+const SILENCE_MS = 30_000;
 
 /** Each blob is the object PREFIX/HASH. */
 class S3Blobs implements Blobs {
   constructor(
-    private readonly client: S3Client,
+    private readonly bucket: Bucket,
     private readonly prefix: string,
   ) {}
 
-  /** Through a local file: S3 needs the length first, and must never hold wrong bytes under a hash. */
-  async put(hash: Hash, source: ByteSource): Promise<number> {
-    const key = this.keyOf(hash);
-    const draft = join(tmpdir(), `berth-blob-${randomUUID()}`);
-    try {
-      const bytes = await writeDraft(draft, checkedOnArrival(source, hash));
-      const body = { open: () => createReadStream(draft), bytes, hash };
-      (await this.client.send({ method: "PUT", key, body })).resume();
-      return bytes;
-    } finally {
-      await rm(draft, { force: true });
-    }
+  async put(hash: Hash, source: ByteSource, bytes?: number): Promise<number> {
+    return await new S3Upload(this.bucket, this.keyOf(hash)).send(checkedOnArrival(source, hash), bytes);
   }
 
   async read(hash: Hash, range?: ByteRange): Promise<Readable | undefined> {
-    const response = await this.client.send({ method: "GET", key: this.keyOf(hash), accept: [NOT_FOUND] });
-    if (response.statusCode !== NOT_FOUND)
-      return verified(response, { hash, place: this.keyOf(hash), explain: (error) => error }, range);
-    response.resume();
-    return undefined;
+    const key = this.keyOf(hash);
+    const stored = await download(this.bucket, key);
+    const explain = (error: Error): Error => this.bucket.failure(error);
+    return stored && verified(stored, { hash, place: this.placeOf(key), explain }, range);
   }
 
   async stat(hash: Hash): Promise<ListedBlob | undefined> {
-    const response = (await this.client.send({ method: "HEAD", key: this.keyOf(hash), accept: [NOT_FOUND] })).resume();
-    if (response.statusCode === NOT_FOUND) return undefined;
-    const { "content-length": bytes, "last-modified": modified } = response.headers;
-    return { hash, bytes: Number(bytes), ageMs: ageMs(response, modified) };
+    const command = new HeadObjectCommand({ Bucket: this.bucket.name, Key: this.keyOf(hash) });
+    const head = await this.bucket.call(({ requests }) => requests.send(command)).catch(ifMissingObject);
+    return head && { hash, bytes: head.ContentLength ?? 0, ageMs: this.bucket.ageMs(head.LastModified) };
   }
 
   async *list(): AsyncGenerator<ListedBlob[]> {
-    let token: string | undefined;
-    do {
-      const query = { "list-type": "2", prefix: this.prefix, ...(token && { "continuation-token": token }) };
-      const response = await this.client.send({ method: "GET", query });
-      const xml = await this.client.readText(response);
-      const objects = xml.split("<Contents>").slice(1);
-      yield objects
-        .map((object) => ({
-          hash: (xmlField(object, "Key") ?? "").slice(this.prefix.length),
-          bytes: Number(xmlField(object, "Size")),
-          ageMs: ageMs(response, xmlField(object, "LastModified")),
-        }))
-        .filter((blob) => isHash(blob.hash));
-      token = xmlField(xml, "NextContinuationToken");
-    } while (token);
+    for await (const objects of this.objectsUnder(this.prefix))
+      yield objects.filter(({ name }) => isHash(name)).map(({ name, bytes, ageMs }) => ({ hash: name, bytes, ageMs }));
   }
 
   async remove(hash: Hash): Promise<void> {
-    (await this.client.send({ method: "DELETE", key: this.keyOf(hash), accept: [NOT_FOUND] })).resume();
+    const command = new DeleteObjectCommand({ Bucket: this.bucket.name, Key: this.keyOf(hash) });
+    await this.bucket.call(({ requests }) => requests.send(command)).catch(ifMissingObject);
+  }
+
+  async check(): Promise<void> {
+    const command = new ListObjectsV2Command({ Bucket: this.bucket.name, Prefix: this.prefix, MaxKeys: 1 });
+    await this.bucket.call(({ requests }) => requests.send(command));
+  }
+
+  /** It looks at the first thousand unfinished uploads, and leaves any others to the next time. */
+  async removeDrafts(idleMs: number): Promise<void> {
+    const command = new ListMultipartUploadsCommand({ Bucket: this.bucket.name, Prefix: this.prefix });
+    const { Uploads = [] } = await this.bucket.call(({ requests }) => requests.send(command));
+    for (const upload of Uploads) {
+      if (isHash(upload.Key?.slice(this.prefix.length) ?? ""))
+        await this.abortIfIdle(upload, idleMs).catch(ifMissingObject);
+    }
+  }
+
+  async mark(name: string): Promise<Mark[]> {
+    const directory = this.prefix + MARKS;
+    const command = new PutObjectCommand({ Bucket: this.bucket.name, Key: directory + name, Body: Buffer.alloc(0) });
+    await this.bucket.call(({ requests }) => requests.send(command));
+    const marks: Mark[] = [];
+    for await (const objects of this.objectsUnder(directory))
+      marks.push(...objects.map(({ name, ageMs }) => ({ name, ageMs, place: this.placeOf(directory + name) })));
+    return marks;
+  }
+
+  /** A large upload may rightly take days, so what counts is its latest part. */
+  private async abortIfIdle({ Key, UploadId, Initiated }: MultipartUpload, idleMs: number): Promise<void> {
+    const upload = { Bucket: this.bucket.name, Key, UploadId };
+    const times = Initiated ? [Initiated] : [];
+    let PartNumberMarker: string | undefined;
+    do {
+      const command = new ListPartsCommand({ ...upload, PartNumberMarker });
+      const page = await this.bucket.call(({ requests }) => requests.send(command));
+      times.push(...(page.Parts ?? []).flatMap((part) => part.LastModified ?? []));
+      PartNumberMarker = page.IsTruncated ? page.NextPartNumberMarker : undefined;
+    } while (PartNumberMarker);
+    if (times.length === 0 || times.some((time) => this.bucket.ageMs(time) < idleMs)) return;
+    await this.bucket.call(({ requests }) => requests.send(new AbortMultipartUploadCommand(upload)));
+  }
+
+  private async *objectsUnder(Prefix: string): AsyncGenerator<{ name: string; bytes: number; ageMs: number }[]> {
+    let ContinuationToken: string | undefined;
+    do {
+      const command = new ListObjectsV2Command({ Bucket: this.bucket.name, Prefix, ContinuationToken });
+      const page = await this.bucket.call(({ requests }) => requests.send(command));
+      yield (page.Contents ?? []).map(({ Key = "", Size = 0, LastModified }) => ({
+        name: Key.slice(Prefix.length),
+        bytes: Size,
+        ageMs: this.bucket.ageMs(LastModified),
+      }));
+      ContinuationToken = page.NextContinuationToken;
+    } while (ContinuationToken);
   }
 
   private keyOf(hash: Hash): string {
     return this.prefix + checkHash(hash);
   }
+
+  private placeOf(key: string): string {
+    return `s3://${this.bucket.name}/${key}`;
+  }
 }
 
-/** Asks the bucket for a listing, so that a wrong name or key shows at the start and not at the first long output. */
-export async function openS3Blobs(location: string, env: NodeJS.ProcessEnv): Promise<Blobs> {
+/** `silenceMs` is how long S3 may be silent before a try is given up. */
+export function openS3Blobs(location: string, env: NodeJS.ProcessEnv, silenceMs: number = SILENCE_MS): Blobs {
   const [bucket = "", ...path] = location.slice("s3://".length).split("/");
   if (!/^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/.test(bucket)) {
     throw new InputError("the blobs' location must be like s3://BUCKET/PREFIX, with a bucket's name in lower case");
   }
   const prefix = path.map((part) => (part ? `${part}/` : "")).join("");
-  const client = new S3Client(bucket, env);
-  (await client.send({ method: "GET", query: { "list-type": "2", "max-keys": "1", prefix } })).resume();
-  return new S3Blobs(client, prefix);
+  return new S3Blobs(new Bucket(bucket, env, silenceMs), prefix);
 }

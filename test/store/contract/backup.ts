@@ -58,7 +58,14 @@ export function backupContract(place) {
     for (const location of [await place(), { dataDir: tempDir() }]) {
       const file = await backUp(from.store, from.blobs);
       const blobs = await openBlobs(tempDir());
-      expect(await restoreBackup({ file, blobs, ...location })).toEqual({ jobs: 2, blobs: 1, missingBlobs: 2 });
+      expect(await restoreBackup({ file, blobs, ...location })).toEqual({
+        jobs: 2,
+        blobs: 1,
+        missingBlobs: 2,
+        lostBlobs: expect.arrayContaining(
+          ["damaged", "lost"].map((data) => ({ blob: sha256(data), jobs: [2], reason: expect.any(String) })),
+        ),
+      });
 
       const { store, epoch } = await lead(await open(location));
       const identity = await store.identity();

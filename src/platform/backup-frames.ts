@@ -1,4 +1,8 @@
 import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { pipeline } from "node:stream";
+import { createGunzip } from "node:zlib";
+import { errorCode } from "./errors.ts";
 
 /**
  * A backup is gzip around a signature and frames, each a letter, a 32-bit length and that many bytes. The last frame
@@ -12,10 +16,12 @@ const END = "E";
 export const FRAME = {
   /** A `DumpPart`, as JSON. These all come before the first blob. */
   part: "P",
-  /** A blob's hash. Its bytes follow. */
+  /** A blob's hash and, except in older backups, a space and its size. Its bytes follow, or some if it was damaged. */
   blob: "B",
   bytes: "D",
-  /** The hash of a blob that the blob store no longer had. */
+  /** A `BlobLoss`, as JSON. */
+  loss: "L",
+  /** In older backups, the hash of a blob that the blob store no longer had. */
   missing: "M",
 } as const;
 
@@ -65,7 +71,7 @@ function byteReader(chunks: AsyncIterator<Buffer>): (bytes: number) => Promise<B
 }
 
 /** Ends without an error only if the backup was whole. */
-export async function* decodeFrames(source: AsyncIterable<Buffer>): AsyncGenerator<Frame> {
+async function* decodeFrames(source: AsyncIterable<Buffer>): AsyncGenerator<Frame> {
   const read = byteReader(source[Symbol.asyncIterator]());
   const readExactly = async (bytes: number): Promise<Buffer> => {
     const buffer = await read(bytes);
@@ -86,5 +92,25 @@ export async function* decodeFrames(source: AsyncIterable<Buffer>): AsyncGenerat
     }
     digest.update(head).update(body);
     yield { type, body };
+  }
+}
+
+function describe(error: unknown): string {
+  if (error instanceof BadBackup) return error.message;
+  const code = errorCode(error);
+  if (code === "Z_BUF_ERROR") return "is incomplete: it ends too soon";
+  if (code.startsWith("Z_")) return "is damaged, or is not a Berth backup";
+  return code === "ENOENT" ? "does not exist" : `cannot be read: ${(error as Error).message}`;
+}
+
+/** Fails with a `BadBackup` unless the file is a whole backup. */
+export async function* readBackupFrames(file: string): AsyncGenerator<Frame> {
+  const bytes = pipeline(createReadStream(file), createGunzip({ chunkSize: 256 * 1024 }), () => {});
+  try {
+    yield* decodeFrames(bytes);
+  } catch (error) {
+    throw new BadBackup(describe(error));
+  } finally {
+    bytes.destroy();
   }
 }
