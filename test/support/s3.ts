@@ -50,7 +50,7 @@ export async function startS3(): Promise<S3Server> {
   const ports = new Map([...distinct].map((port, n) => [PORT_FLAGS[n], port]));
   const args = [
     ...["server", `-dir=${dir}`, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"],
-    ...["-master.volumeSizeLimitMB=64", "-master.electionTimeout=200ms", "-volume.max=32", "-volume.minFreeSpace=0"],
+    ...["-master.volumeSizeLimitMB=64", "-master.electionTimeout=200ms", "-volume.max=256", "-volume.minFreeSpace=0"],
     ...["-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", `-s3.config=${writeAccount(dir)}`],
     ...[`-s3.localSocket=${join(dir, "s3.sock")}`, `-filer.localSocket=${join(dir, "filer.sock")}`],
     ...Array.from(ports, ([flag, port]) => `${flag}=${port}`),
