@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { linkSync, readdirSync, renameSync, rmSync, statSync, utimesSync } from "node:fs";
+import { createReadStream, linkSync, readdirSync, renameSync, rmSync, statSync, utimesSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Log } from "../model/host.ts";
-import { receive } from "../platform/bundles/digest.ts";
+import { measure, receive } from "../platform/bundles/digest.ts";
 import { makeDirectorySync } from "../platform/directories.ts";
 import { describeError, errorCode } from "../platform/errors.ts";
 import { jsonLink, readJsonLines } from "./json-lines.ts";
@@ -15,6 +15,7 @@ export const DEFAULT_CACHE_BYTES = 10 * 1024 ** 3;
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 5_000;
 const MOST_MISMATCHES = 3;
+const READ_BYTES = 1024 * 1024;
 const DRAFT = ".draft";
 
 /** A blob's bytes, or a server's last word on why not. It rejects if another try, or another server, may do better. */
@@ -28,7 +29,7 @@ export class Cache {
   /** Sizes by hash, least recently used first. */
   private readonly kept = new Map<string, number>();
   /** The last in the line of those who want each blob. */
-  private readonly lines = new Map<string, Promise<unknown>>();
+  private readonly lines = new Map<string, Promise<string | null>>();
   private readonly sockets = new Set<Socket>();
   private server: Server | undefined;
   private bytes = 0;
@@ -72,11 +73,15 @@ export class Cache {
     for (const socket of this.sockets) socket.destroy();
   }
 
-  /** Says what went wrong, if anything did. Tasks that want one blob take turns, so that only the first fetches it. */
+  /**
+   * Says what went wrong, if anything did. Tasks that want one blob take turns, so that only the first fetches it, or
+   * checks the copy that is here.
+   */
   provide(wish: Wish, signal: AbortSignal): Promise<string | null> {
     const { blob } = wish;
     const turn = Promise.resolve(this.lines.get(blob))
-      .then(async () => {
+      .then(async (earlierProblem) => {
+        if (earlierProblem !== null) await this.dropIfDamaged(wish, signal);
         if (!this.handOver(wish)) {
           await this.fetch(wish, signal);
           if (!this.handOver(wish)) throw new Error("the node's directory for it is gone");
@@ -89,6 +94,18 @@ export class Cache {
       });
     this.lines.set(blob, turn);
     return turn;
+  }
+
+  private async dropIfDamaged({ attempt, blob }: Wish, signal: AbortSignal): Promise<void> {
+    try {
+      const copy = createReadStream(join(this.directory, blob), { highWaterMark: READ_BYTES, signal });
+      if ((await measure(copy)).blob === blob) return;
+    } catch (error) {
+      if (signal.aborted) throw error;
+      if (errorCode(error) === "ENOENT") return;
+    }
+    this.log.warn({ attempt, blob }, "the cached copy of a file is damaged; fetching it again");
+    this.drop(blob);
   }
 
   private handOver({ blob, to }: Wish): boolean {
@@ -134,11 +151,15 @@ export class Cache {
   }
 
   private evict(): void {
-    for (const [blob, bytes] of this.kept) {
+    for (const blob of this.kept.keys()) {
       if (this.bytes <= this.limitBytes) return;
-      rmSync(join(this.directory, blob), { force: true });
-      this.kept.delete(blob);
-      this.bytes -= bytes;
+      this.drop(blob);
     }
+  }
+
+  private drop(blob: string): void {
+    rmSync(join(this.directory, blob), { force: true });
+    this.bytes -= this.kept.get(blob) ?? 0;
+    this.kept.delete(blob);
   }
 }

@@ -13,9 +13,9 @@ import type { StepView, TemplateView } from "../model/workflow-views.ts";
 import { type BerthOptions, Connection, type Query } from "./connection.ts";
 import type { DownloadOptions } from "./downloads.ts";
 import { type Content, chunks, resumingFrames, type StreamOptions } from "./frames.ts";
-import type { TransferOptions } from "./progress.ts";
 import type { RemoteProcess } from "./remote-process.ts";
 import { attemptOptions, type ExecOptions, openProcess, openSession } from "./sessions.ts";
+import type { UploadOptions } from "./uploads/upload.ts";
 
 /** A job's id, or a name: your live job of that name, else your latest. */
 export type JobRef = number | string;
@@ -152,8 +152,8 @@ export class Berth {
   }
 
   /** Stores a file or a directory. Within six hours, a job of yours may list it: `uploads: [{ ...bundle, path }]`. */
-  async upload(localPath: string, options: TransferOptions = {}): Promise<Bundle> {
-    return (await import("./uploads.ts")).upload(this.connection, localPath, options);
+  async upload(localPath: string, options: UploadOptions = {}): Promise<Bundle> {
+    return (await import("./uploads/upload.ts")).upload(this.connection, localPath, options);
   }
 
   /** What each task's `downloads` kept, in order of index. */

@@ -35,6 +35,7 @@ const STORE_MS_PER_MIB = 200;
 /** Promises, JSON and HTTP around the failover logic. */
 export class Connection {
   readonly followPatience: FollowPatience;
+  readonly token: string;
   private readonly transport: HttpTransport;
   private servers: readonly string[];
   private failover: Failover<HttpRequest, unknown>;
@@ -43,6 +44,7 @@ export class Connection {
     const token = options.token.trim();
     if (!/^[\x21-\x7e]+$/.test(token)) throw new InputError("the token is empty, or has characters that no token has");
     this.followPatience = { streamSilenceMs: 12_000, outageMs: 3_600_000, ...options.patience };
+    this.token = token;
     this.transport = new HttpTransport(token, options.socket);
     this.servers = parseServers(options.server);
     this.failover = this.newFailover();

@@ -22,3 +22,5 @@ export type { StreamOptions } from "./frames.ts";
 export type { TransferOptions } from "./progress.ts";
 export type { Place, RemoteProcess } from "./remote-process.ts";
 export type { ExecOptions } from "./sessions.ts";
+export type { Omissions } from "./uploads/omissions.ts";
+export type { UploadOptions } from "./uploads/upload.ts";

@@ -4,7 +4,7 @@ import { bytes, hash, label, processText } from "./names.ts";
 
 const path = processText.min(1).max(4096);
 
-/** A file or a directory in the blob store. Equal contents make equal blobs, whenever and wherever they were packed. */
+/** A file or a directory in the blob store, as a tar archive. */
 export const bundleSchema = z.strictObject({ blob: hash, bytes });
 
 /** A relative path starts at the task's working directory. */

@@ -13,7 +13,10 @@ export const filesPageSchema = z.object({
   next: z.int().nullable().describe("The `after` of the next page"),
 });
 
-export const uploadStatusSchema = z.object({ stored: z.boolean().describe("Whether your next job may refer to it") });
+export const uploadStatusSchema = z.object({
+  stored: z.boolean().describe("Whether your next job may refer to it"),
+  proof: z.string().optional().describe("Lets you use it as the base of a delta, for as long as the server has it"),
+});
 
 export type TaskFiles = z.infer<typeof taskFilesSchema>;
 export type FilesPage = z.infer<typeof filesPageSchema>;

@@ -163,7 +163,9 @@ spec:
 
 test("a hash gives neither another user nor an agent a file", async () => {
   const [ada, bob] = [await c.addUser("ada"), await c.addUser("bob")];
-  const upload = { ...(await ada.upload(write("private/in", "ada's"))), path: "in" };
+  // Without a time, the download is the same bundle.
+  fs.utimesSync(write("private/in", "ada's"), 0, 0);
+  const upload = { ...(await ada.upload(c.sandbox.path("private/in"))), path: "in" };
   const { id, task } = await run(ada, { command: ["true"], uploads: [upload], downloads: [{ path: "in" }] });
   expect(task!.files.in!.blob).toBe(upload.blob);
 

@@ -5,7 +5,7 @@ import { connect } from "../connect.ts";
 import { EXIT } from "../exit.ts";
 import { type ClientOptions, clientCommand } from "../flags.ts";
 import { inFleets, jobOf, readFile } from "../jobs/documents.ts";
-import { draftOf } from "../jobs/local-files.ts";
+import { draftOf, withUploadFlags } from "../jobs/local-files.ts";
 import { addPlaceOptions, type PlaceOptions } from "../jobs/options.ts";
 import { describeScheduled } from "../jobs/schedules.ts";
 import { describeApplied } from "../jobs/services.ts";
@@ -88,7 +88,8 @@ async function applyDocument(
     const reservation = await berth.applyReservation(document.spec);
     return [reservation, describeReservation(reservation)];
   }
-  const job = await submitSpec(berth, draftOf(document.spec, document, options.file));
+  const draft = await withUploadFlags(draftOf(document.spec, document, options.file), options);
+  const job = await submitSpec(berth, draft);
   if (job.schedule) return [job, describeScheduled(job, job.schedule)];
   return [job, job.service ? describeApplied(job, job.service) : String(job.id)];
 }

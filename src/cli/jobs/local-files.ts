@@ -31,30 +31,25 @@ export function draftOf(spec: JobSpec, document: Document, path: string): Draft 
 }
 
 /** Each is `LOCAL` or `LOCAL:PATH`. A name that exists is taken whole, colons and all. */
-export async function withUploadFlags(draft: Draft, flags: string[] | undefined): Promise<Draft> {
-  if (!flags) return draft;
+async function filesOfFlags(flags: string[]): Promise<LocalFile[]> {
   const { defaultPlace } = await import("../../formats/task/files.ts");
-  const files = flags.map((flag) => {
+  return flags.map((flag) => {
     const [, local = flag, given] = (existsSync(flag) ? null : /^(.+):(.+)$/s.exec(flag)) ?? [];
     const path = given ?? defaultPlace(local);
     if (["", "..", "~"].includes(path)) throw new InputError(`say where ${flag} goes, as in --upload ${flag}:NAME`);
     return locate({ local, path }, ".");
   });
-  return { ...draft, localFiles: [...(draft.localFiles ?? []), ...files] };
+}
+
+export async function withUploadFlags(
+  draft: Draft,
+  { upload, ignore }: { upload?: string[]; ignore?: boolean },
+): Promise<Draft> {
+  const files = [...(draft.localFiles ?? []), ...(upload ? await filesOfFlags(upload) : [])];
+  if (files.length === 0) return draft;
+  return { ...draft, localFiles: ignore === false ? files.map((file) => ({ ...file, ignore })) : files };
 }
 
 export async function uploadFiles(berth: Berth, { localFiles, ...spec }: Draft): Promise<JobSpec> {
-  if (!localFiles) return spec;
-  const [{ withUpload }, { transferring }] = await Promise.all([
-    import("../../formats/task/files.ts"),
-    import("./transfers.ts"),
-  ]);
-  let whole: JobSpec = spec;
-  for (const file of localFiles) {
-    const bundle = await transferring(`uploading ${file.path}`, (onProgress) =>
-      berth.upload(file.local, { onProgress }),
-    );
-    whole = withUpload(whole, file, bundle);
-  }
-  return whole;
+  return localFiles ? (await import("./uploads.ts")).uploadAll(berth, spec, localFiles) : spec;
 }

@@ -10,6 +10,7 @@ export interface PlaceOptions {
   fleet?: string[];
   image?: string;
   containers?: boolean;
+  ignore?: boolean;
   param?: Record<string, string>;
 }
 
@@ -53,6 +54,7 @@ export function addPlaceOptions(command: Command): Command {
   return command
     .option("--param <name=value>", "set a workflow's parameter", assignment)
     .option("--fleet <names>", "only on nodes of these fleets", fleets)
+    .option("--no-ignore", "also upload .git, and what .gitignore and .dstackignore name")
     .option("--image <image>", "run in a container of this image", image)
     .addOption(
       new Option("--no-containers", "run a file's commands on the node, whatever image it names").conflicts("image"),

@@ -27,7 +27,7 @@ export async function readSpecs(words: string[], options: JobOptions): Promise<D
     checkJobSpec(spec);
     for (const warning of specWarnings(spec)) warn(warning);
   }
-  return Promise.all(specs.map((spec) => withUploadFlags(spec, options.upload)));
+  return Promise.all(specs.map((spec) => withUploadFlags(spec, options)));
 }
 
 /** Looks up the jobs that it waits for, uploads its files, submits it, and passes on the server's warnings. */

@@ -13,6 +13,8 @@ export interface LocalFile {
   path: string;
   /** In a workflow, the one template that gets it. Default: all. */
   template?: string;
+  /** False if ignored files are sent too. */
+  ignore?: boolean;
 }
 
 /** A path inside the file's directory keeps its place, and any other only its last name. */

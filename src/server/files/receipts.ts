@@ -1,3 +1,4 @@
+import type { Bundle } from "../../model/file-spec.ts";
 import type { Hash } from "../../model/ids.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret } from "../../platform/tokens.ts";
@@ -7,7 +8,7 @@ import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
 
 /**
- * A job may refer only to blobs whose bytes its submitter has sent. The proof is a receipt: a tiny blob that only the
+ * A job may refer only to blobs whose bytes its submitter has sent. The evidence is a receipt: a tiny blob that only the
  * cluster's key can make, and that the collector clears away like any other. It runs out long before the collector
  * could take the upload, so no blob goes between this check and the commit of the job.
  */
@@ -28,11 +29,27 @@ async function ageOf(services: Keepers, user: string, blob: Hash): Promise<numbe
   return receipt && (await services.blobs.stat(blob)) ? receipt.ageMs : Number.POSITIVE_INFINITY;
 }
 
-export async function storeUpload(services: Keepers, user: string, blob: Hash, source: ByteSource): Promise<number> {
-  const bytes = await services.blobs.put(blob, source);
+export async function storeUpload(
+  services: Keepers,
+  user: string,
+  blob: Hash,
+  source: ByteSource,
+  expectedBytes?: number,
+): Promise<Bundle> {
+  const bytes = await services.blobs.put(blob, source, expectedBytes);
   const receipt = receiptFor(services, user, blob);
   await services.blobs.put(sha256(receipt), [Buffer.from(receipt)]);
-  return bytes;
+  return { blob, bytes };
+}
+
+/** With this a user shows, at any later time, that they once sent a blob. It lets that blob be the base of a delta. */
+export function proofFor({ identity }: Keepers, user: string, blob: Hash): string {
+  return deriveSecret(identity.privateKey, `base ${user} ${blob}`);
+}
+
+export function isProofOf(services: Keepers, user: string, blob: Hash, proof: string): boolean {
+  // Comparing digests takes a time that tells nothing of the proof.
+  return sha256(proof) === sha256(proofFor(services, user, blob));
 }
 
 export async function hasUploaded(services: Keepers, user: string, blob: Hash): Promise<boolean> {

@@ -1,13 +1,31 @@
+import type { IncomingMessage } from "node:http";
 import { z } from "zod";
 import { bundleSchema } from "../../model/file-spec.ts";
 import { uploadStatusSchema } from "../../model/file-views.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { hash } from "../../model/names.ts";
 import { formatSize } from "../../model/quantities.ts";
-import { hasUploaded, storeUpload } from "../files/receipts.ts";
+import { applyDelta } from "../../platform/bundles/delta.ts";
+import { BlobDamaged } from "../../store/blobs/blobs.ts";
+import { hasUploaded, isProofOf, proofFor, storeUpload } from "../files/receipts.ts";
 import { type Api, replies } from "../http/api.ts";
-import { piecesOf } from "../http/body.ts";
+import { piecesOf, tooLarge } from "../http/body.ts";
+import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
+
+const size = z.coerce.number().int().nonnegative().describe("The bundle's size");
+
+/** `bytes` is the size that the sender has announced for the bundle. */
+function bodyOf(request: IncomingMessage, bytes = 0): AsyncIterable<Buffer> {
+  const limit = formatSize(LIMITS.bundleBytes);
+  if (bytes > LIMITS.bundleBytes) throw tooLarge(limit);
+  return piecesOf(request, LIMITS.bundleBytes, limit);
+}
+
+/** It is the same whether or not somebody else has that blob. */
+function noBase(): HttpRefusal {
+  return new HttpRefusal("not_found", "the server has no such base of yours; send the whole bundle");
+}
 
 export function uploadRoutes(api: Api, services: Services): void {
   api.register(async (raw: Api) => {
@@ -21,11 +39,40 @@ export function uploadRoutes(api: Api, services: Services): void {
         summary: "Store a bundle for a job that you are about to submit",
         description: "Takes raw bytes, whose SHA-256 is the hash.",
         params: z.object({ hash }),
+        querystring: z.object({ bytes: size.optional() }),
         response: replies(bundleSchema),
       },
-      handler: async ({ raw: body, params, user }) => {
-        const source = piecesOf(body, LIMITS.bundleBytes, formatSize(LIMITS.bundleBytes));
-        return { blob: params.hash, bytes: await storeUpload(services, user.name, params.hash, source) };
+      handler: async ({ raw: body, headers, params, query, user }) => {
+        const bytes = query.bytes ?? (Number(headers["content-length"]) || undefined);
+        return storeUpload(services, user.name, params.hash, bodyOf(body, bytes), bytes);
+      },
+    });
+
+    raw.route({
+      method: "PUT",
+      url: "/v1/uploads/:hash/delta",
+      config: { streamsBody: true },
+      schema: {
+        summary: "Store a bundle by its difference from an earlier one of yours",
+        description:
+          "Takes a series of steps. Each has three big-endian numbers of six bytes: how many bytes of the base to skip, how many to copy, and how many new bytes follow.",
+        params: z.object({ hash }),
+        querystring: z.object({ bytes: size, base: hash, proof: z.string().describe("From the status of the base") }),
+        response: replies(bundleSchema),
+      },
+      handler: async ({ raw: body, params, query: { bytes, base, proof }, user }) => {
+        const delta = bodyOf(body, bytes);
+        const old = isProofOf(services, user.name, base, proof) && (await services.blobs.read(base));
+        if (!old) throw noBase();
+        // The base may fail before it is first read. Reading it then throws that error.
+        old.on("error", () => undefined);
+        try {
+          return await storeUpload(services, user.name, params.hash, applyDelta(old, delta, bytes), bytes);
+        } catch (error) {
+          throw error instanceof BlobDamaged ? noBase() : error;
+        } finally {
+          old.destroy();
+        }
       },
     });
   });
@@ -38,6 +85,9 @@ export function uploadRoutes(api: Api, services: Services): void {
       params: z.object({ hash }),
       response: replies(uploadStatusSchema),
     },
-    handler: async ({ params, user }) => ({ stored: await hasUploaded(services, user.name, params.hash) }),
+    handler: async ({ params, user }) =>
+      (await hasUploaded(services, user.name, params.hash))
+        ? { stored: true, proof: proofFor(services, user.name, params.hash) }
+        : { stored: false },
   });
 }

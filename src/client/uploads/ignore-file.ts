@@ -1,0 +1,47 @@
+import { readFileSync, statSync } from "node:fs";
+import { relative } from "node:path";
+import ignore, { type Ignore } from "ignore";
+import { forSystem, textOfBytes } from "../../model/raw-text.ts";
+import { errorCode } from "../../platform/errors.ts";
+import { systemReason } from "../../platform/files.ts";
+
+/** The patterns of one file in the syntax of `.gitignore`. */
+export class IgnoreFile {
+  private readonly matchersByDepth: Ignore[] = [];
+
+  private constructor(
+    private readonly base: string,
+    private readonly patterns: Ignore,
+  ) {}
+
+  /** Its patterns start at `base`. One that cannot be read is an error, since what it guards would be sent. */
+  static read(path: string, base: string): IgnoreFile | undefined {
+    try {
+      if (!statSync(forSystem(path)).isFile()) return undefined;
+      const text = textOfBytes(readFileSync(forSystem(path)));
+      if (text.includes("\0")) throw new Error("it is not UTF-8 text; save it as that");
+      return new IgnoreFile(base, ignore({ ignoreCase: false }).add(text));
+    } catch (error) {
+      if (["ENOENT", "ENOTDIR"].includes(errorCode(error))) return undefined;
+      throw new Error(`cannot read ${path}: ${systemReason(error)}`);
+    }
+  }
+
+  /** Whether it ignores that very entry, or takes it back with `!`. Undefined if no pattern matches. */
+  ignores(path: string, isDirectory: boolean): boolean | undefined {
+    const name = relative(this.base, path);
+    const { ignored, unignored } = this.matcherAt(name.split("/").length).test(isDirectory ? `${name}/` : name);
+    return ignored || (unignored ? false : undefined);
+  }
+
+  /**
+   * The library lets an ignored directory decide for all below it, but another file may have taken that directory back.
+   * So each matcher takes back every directory above its depth.
+   */
+  private matcherAt(depth: number): Ignore {
+    this.matchersByDepth[depth] ??= ignore({ ignoreCase: false })
+      .add(this.patterns)
+      .add(Array.from({ length: depth - 1 }, (_, above) => `!/${"*/".repeat(above + 1)}`));
+    return this.matchersByDepth[depth];
+  }
+}

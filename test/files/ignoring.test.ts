@@ -1,0 +1,81 @@
+import * as fs from "node:fs";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { scanIgnoring } from "../../src/client/uploads/ignore-rules.ts";
+import { plant, unprivileged, useDirectory } from "./trees.ts";
+
+const at = useDirectory();
+beforeEach(() => {
+  vi.stubEnv("HOME", at("home"));
+  vi.stubEnv("XDG_CONFIG_HOME", at("config"));
+});
+afterEach(() => vi.unstubAllEnvs());
+
+const empty = (names: string) => Object.fromEntries(names.split(" ").map((name) => [name, ""]));
+
+async function sent(path: string): Promise<string> {
+  const { entries } = (await scanIgnoring(at(path), {})).listing;
+  return entries.flatMap(({ name, type }) => (type === "File" && !name.endsWith("ignore") ? name : [])).join(" ");
+}
+
+test("the nearest file decides, and .dstackignore decides before any of git's", async () => {
+  plant(at("repo"), {
+    ".git/info/exclude": "notes\nkept\n",
+    ".gitignore": "*.log\nbuild/\n/top\nweights\n!kept\n",
+    ".dstackignore": "docs\n!weights\n",
+    "sub/.gitignore": "!a.log\n!build/\n",
+    ...empty("a.log A.LOG build/x docs/x kept mine notes top weights/x"),
+    ...empty("sub/a.log sub/b.log sub/build/x sub/build/x.log sub/top"),
+  });
+  plant(at("config"), { "git/ignore": "mine\n" });
+  expect(await sent("repo")).toBe("A.LOG kept sub/a.log sub/build/x sub/top weights/x");
+  expect((await scanIgnoring(at("repo"), {})).ignored.join(" ")).toBe(
+    ".git/ a.log build/ docs/ mine notes sub/b.log sub/build/x.log top",
+  );
+});
+
+test("the files above hold up to the repository's root, by whatever path it is reached", async () => {
+  plant(at(), { ".gitignore": "code\n", "repo/.git/HEAD": "", "repo/.gitignore": ".env\n/app/src/made\n" });
+  plant(at("repo/app/src"), empty(".env code made"));
+  fs.symlinkSync("repo/app/src", at("shortcut"));
+  for (const path of ["repo/app/src", "shortcut"]) expect(await sent(path)).toBe("code");
+});
+
+test("a linked working tree has its repository's excludes", async () => {
+  plant(at("main/.git"), { "info/exclude": ".env\n", "worktrees/w/commondir": "../..\n" });
+  plant(at("w"), { ".git": "gitdir: ../main/.git/worktrees/w\n", ...empty(".env code") });
+  expect(await sent("w")).toBe("code");
+});
+
+test("an ignored directory that is named is sent with its contents", async () => {
+  plant(at("repo"), {
+    ".git/HEAD": "",
+    ".gitignore": "data/\n*.csv\nraw/*\n!.gitkeep\n",
+    ".venv/.gitignore": "*\n",
+    ...empty("data/README data/deep/a.csv data/deep/b raw/.gitkeep raw/a .venv/python"),
+  });
+  expect(await Promise.all(["data", "data/deep", "raw", ".venv"].map((name) => sent(`repo/${name}`)))).toEqual([
+    "README deep/a.csv deep/b",
+    "a.csv b",
+    ".gitkeep a",
+    "python",
+  ]);
+  expect(await sent("repo")).toBe("raw/.gitkeep");
+});
+
+test.each([
+  ["CRLF", ".env\r\nbuild/\r\n"],
+  ["a byte order mark", "\ufeff.env\nbuild/"],
+  ["spaces at the ends of lines", ".env  \n\n# comment\nbuild/ \n"],
+  ["a comment in Latin-1", Buffer.from("# caf\xe9\n.env\nbuild/\n", "latin1")],
+])("an ignore file with %s holds", async (_, text) => {
+  plant(at("in"), { ".gitignore": text, ...empty(".env build/x code") });
+  expect(await sent("in")).toBe("code");
+});
+
+test("an ignore file that cannot be read is an error", () =>
+  unprivileged(async () => {
+    plant(at("in"), { "sub/.gitignore": Buffer.from("\ufeff.env\r\n", "utf16le"), "sub/.env": "" });
+    await expect(sent("in")).rejects.toThrow("sub/.gitignore: it is not UTF-8");
+    fs.chmodSync(at("in/sub/.gitignore"), 0);
+    await expect(sent("in")).rejects.toThrow("sub/.gitignore: permission denied");
+  }));
