@@ -188,6 +188,13 @@ test.each<[string, (bundle: Bundle) => void]>([
   expect(await printedWith(bundle, "cat a z")).toBe("precious edit");
 });
 
+test("an upload that a job has found damaged on the server is sent again", async () => {
+  const bundle = await c.admin.upload(plant(at("rotten"), { a: "precious" }));
+  damage(blobFile(bundle));
+  expect(await printedWith(bundle, "cat a")).toBeUndefined();
+  expect(await printedWith(await c.admin.upload(at("rotten")), "cat a")).toBe("precious");
+});
+
 test("a bundle is a base for its sender alone", async () => {
   const [ada, bob] = [await c.addUser("ada"), await c.addUser("bob")];
   const { blob, bytes } = await ada.upload(c.sandbox.write("adas", "ada's"));

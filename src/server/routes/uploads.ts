@@ -85,8 +85,9 @@ export function uploadRoutes(api: Api, services: Services): void {
       params: z.object({ hash }),
       response: replies(uploadStatusSchema),
     },
+    // Sending it again mends a damaged copy.
     handler: async ({ params, user }) =>
-      (await hasUploaded(services, user.name, params.hash))
+      (await hasUploaded(services, user.name, params.hash)) && !services.blobs.freshDamage(params.hash)
         ? { stored: true, proof: proofFor(services, user.name, params.hash) }
         : { stored: false },
   });
