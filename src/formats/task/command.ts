@@ -52,9 +52,29 @@ function expand(line: Field, groupSizes: readonly number[]): string {
   });
 }
 
-/** A line that ends in `&`, `;`, a comment or a here-document would swallow or break the `&&` after it. */
-function chainable(line: string): string {
-  return /[&;]$|<</.test(line) || line.slice(line.lastIndexOf("\n") + 1).includes("#") ? `{ ${line}\n}` : line;
+/** An entry with only words, redirections and closed quotes. It cannot reach past its own end. */
+const SIMPLE_ENTRY = /^(?:[^;&|#()`\\'"\n]|'[^']*'|"[^"`\\(]*")*$/;
+
+/** It follows an entry as a command of its own, since `ENTRY || exit` would switch `set -e` off inside the entry. */
+const STOP_ON_FAILURE = "; (exit $?) || exit\n";
+
+/** What an array may replace with text that has quotes of its own. */
+const MAYBE_PLACEHOLDER = /(?<!\$)\{[\p{L}\p{N}_ ./#-]*\}/u;
+
+function isSimple(entry: string): boolean {
+  return SIMPLE_ENTRY.test(entry) && !entry.includes("<<");
+}
+
+/** `eval` has the shell parse an entry by itself, so that no `||`, comment or open quote takes in the next. */
+function enclosed(entry: string): string {
+  if (isSimple(entry)) return entry;
+  return MAYBE_PLACEHOLDER.test(entry) ? `{ ${entry}\n}` : `eval '${entry.replaceAll("'", "'\\''")}'`;
+}
+
+/** The last entry stands bare: bash can then become its program, which so gets the task's signals. */
+function joinEntries(entries: string[]): string {
+  if (entries.every(isSimple)) return entries.join(" && ");
+  return [...entries.slice(0, -1).map(enclosed), entries.at(-1)].join(STOP_ON_FAILURE);
 }
 
 /**
@@ -69,14 +89,14 @@ function withAddresses(shell: string, script: string): string[] {
   return ["/bin/sh", "-c", `exec "$0" -c "${joined.join("")}"`, shell, ...pieces.filter((_, n) => n % 2 === 0)];
 }
 
-/** `commands` as one script, which stops at the first line that fails. */
+/** `commands` as one script, which stops at the first entry that fails. */
 export function shellCommand(commands: Field, shell: string, groupSizes: readonly number[] = []): string[] {
   const lines = commands
     .items()
     .map((line) => expand(line, groupSizes).trim())
     .filter((line) => !line.split("\n").every((part) => /^\s*(#|$)/.test(part)));
   if (lines.length === 0) commands.fail("must not be empty");
-  const script = lines.map((line, n) => (n < lines.length - 1 ? chainable(line) : line)).join(" && ");
+  const script = joinEntries(lines);
   return script.includes(MARK) ? withAddresses(shell, script) : [shell, "-c", script];
 }
 
