@@ -1,12 +1,15 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Hash } from "../model/ids.ts";
 import type { UserRecord } from "../model/records.ts";
-import { assert } from "../model/refusal.ts";
+import { assert, InputError } from "../model/refusal.ts";
 import { sha256 } from "../platform/hash.ts";
 import { makeToken, randomSecret } from "../platform/tokens.ts";
 import { checkBackup, type Restored as RestoredContents, restoreBackup } from "../store/backup/restore.ts";
 import { openBlobs } from "../store/blobs/open.ts";
-import { openStore } from "../store/open.ts";
+import { openStore, type StoreLocation } from "../store/open.ts";
+import { DamagedDatabase } from "../store/sqlite/damage.ts";
+import { type AcceptedLoss, acceptLoss, rebuildDatabase } from "../store/sqlite/rebuild.ts";
 import type { Store } from "../store/store.ts";
 import { keyId, SecretsKey, secretsKeyPath } from "./secrets-key.ts";
 import { fingerprintOfPem } from "./startup/certificate.ts";
@@ -30,7 +33,7 @@ export interface RestoreOptions {
   force: boolean;
 }
 
-export interface Restored extends RestoredContents {
+export interface Access {
   /** Whom admin.token signs in. */
   administrator: string;
   /** The token files that were missing, or were not this cluster's, and are new. */
@@ -39,21 +42,49 @@ export interface Restored extends RestoredContents {
   unreadableSecrets: number;
 }
 
+export interface Restored extends RestoredContents, Access {
+  /** The directory that has the files of a damaged database that was replaced. */
+  keptIn?: string;
+}
+
+export interface Salvaged extends AcceptedLoss, Access {}
+
 /** Loads a backup while no server runs, and leaves working token files in the data directory. */
 export async function restore({ file, dataDir, database, force, ...options }: RestoreOptions): Promise<Restored> {
   // First, since even an empty data directory would be taken for a local cluster, and started as a new one.
   await checkBackup(file);
+  return await recover({ dataDir, database }, async () => {
+    const blobs = await openBlobs(options.blobs ?? join(dataDir, "blobs"));
+    const restoreInto = (directory: string): Promise<RestoredContents> =>
+      restoreBackup({ file, dataDir: directory, database, blobs, replace: force });
+    try {
+      return await restoreInto(dataDir);
+    } catch (error) {
+      if (!(force && error instanceof DamagedDatabase)) throw error;
+      return await rebuildDatabase(dataDir, restoreInto);
+    }
+  });
+}
+
+/** Goes on from what is left of a SQLite database that has lost commits, as if that were a backup. */
+export async function salvage(dataDir: string): Promise<Salvaged> {
+  if (!existsSync(dataDir)) throw new InputError(`${dataDir} does not exist`);
+  return await recover({ dataDir }, () => acceptLoss(dataDir));
+}
+
+/** Changes the store with every server kept out, and then lets the administrator in. */
+async function recover<T>(location: StoreLocation, change: () => Promise<T>): Promise<T & Access> {
+  const { dataDir } = location;
   process.umask(0o077);
   const lock = claimDataDir(dataDir);
   try {
-    const blobs = await openBlobs(options.blobs ?? join(dataDir, "blobs"));
-    const counts = await restoreBackup({ file, dataDir, database, blobs, replace: force });
-    const store = await openStore({ dataDir, database });
+    const changed = await change();
+    const store = await openStore(location);
     try {
       const { users, secrets } = await store.load();
       const key = await provideSecretsKey(store, dataDir);
       const unreadableSecrets = secrets.filter((secret) => key.open(secret) === null).length;
-      return { ...counts, unreadableSecrets, ...(await provideTokens(store, dataDir, users)) };
+      return { ...changed, unreadableSecrets, ...(await provideTokens(store, dataDir, users)) };
     } finally {
       await store.close();
     }
@@ -82,7 +113,7 @@ async function provideTokens(
   store: Store,
   dataDir: string,
   users: UserRecord[],
-): Promise<Pick<Restored, "administrator" | "newTokenFiles">> {
+): Promise<Pick<Access, "administrator" | "newTokenFiles">> {
   const identity = await store.identity();
   const administrators = users.filter((user) => user.admin);
   const admin = administrators.find((user) => user.name === FIRST_ADMINISTRATOR) ?? administrators[0];

@@ -1,5 +1,7 @@
+import { randomUUID } from "node:crypto";
 import type { FleetRecord } from "../model/fleet-records.ts";
 import { type IssuedIds, issuedIds, type RestoredCounters } from "../model/issued-ids.ts";
+import { InputError } from "../model/refusal.ts";
 import type { Transaction } from "./driver.ts";
 import { readSingleton, scanAll } from "./reading.ts";
 import * as scans from "./sql/scans.ts";
@@ -19,4 +21,12 @@ export async function prepareCounters(transaction: Transaction, replaced: Issued
   const stored = (await readSingleton(transaction, "counters")) ?? NO_COUNTERS;
   const counters: RestoredCounters = { ...stored, ...(replaced && { replaced }) };
   await transaction.run([writes.setSingleton("counters", counters)]);
+}
+
+/** Has the next load treat the store as one that was restored from a backup. */
+export async function renewIncarnation(transaction: Transaction): Promise<void> {
+  const identity = await readSingleton(transaction, "identity");
+  if (!identity) throw new InputError("nothing of the cluster is left; restore a backup with --force");
+  await transaction.run([writes.setSingleton("identity", { ...identity, incarnation: randomUUID() })]);
+  await prepareCounters(transaction, undefined);
 }

@@ -5,6 +5,7 @@ import { fileFailure, makePrivateDirectory } from "./files.ts";
 import { migrate } from "./migrate.ts";
 import { storeOn } from "./sql-store.ts";
 import { openSqlite } from "./sqlite/driver.ts";
+import { databasePath } from "./sqlite/file.ts";
 import { refuseNetworkFileSystem } from "./sqlite/mounts.ts";
 import { type Store, StoreError } from "./store.ts";
 
@@ -27,7 +28,7 @@ async function lockDirectory(dataDir: string, forSqlite: boolean): Promise<{ rel
 }
 
 async function openDriver(dataDir: string, database: string | undefined): Promise<Driver> {
-  if (database === undefined) return await openSqlite(join(dataDir, "berth.db"));
+  if (database === undefined) return await openSqlite(databasePath(dataDir));
   const { openPostgres } = await import("./postgres/driver.ts");
   return await openPostgres(database);
 }

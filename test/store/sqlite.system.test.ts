@@ -25,6 +25,7 @@ test("files are private, wherever they are, and commits are synced to a write-ah
   expect([".", ...readdirSync(dataDir)].map((name) => `${name} ${mode(name)}`)).toEqual([
     ". 700",
     "berth.db 600",
+    "berth.db-last 600",
     "berth.db-shm 600",
     "berth.db-wal 600",
     "berth.lock 600",

@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { InputError } from "../../model/refusal.ts";
-import type { Restored } from "../../server/restore.ts";
+import type { Access } from "../../server/restore.ts";
 import { localPaths } from "../local/paths.ts";
 import { report, warn } from "../output.ts";
+import { localTime, plural } from "../words.ts";
 import { databaseOption } from "./server.ts";
 
 interface Flags {
@@ -11,6 +12,7 @@ interface Flags {
   database?: string;
   blobs?: string;
   force?: boolean;
+  acceptLoss?: boolean;
   json?: boolean;
 }
 
@@ -18,39 +20,63 @@ export function register(program: Command): void {
   program
     .command("restore")
     .description("Load a backup into a cluster whose servers are stopped")
-    .argument("<file>", "what berth backup wrote")
+    .argument("[file]", "what berth backup wrote")
     .option("--data-dir <dir>", "the server's data directory (default: the local cluster's)")
     .addOption(databaseOption())
     .option("--blobs <dir|s3://…>", "where long output is kept (default: in the data directory)")
     .option("--force", "replace the cluster that is there")
+    .option("--accept-loss", "in place of a backup, take what is left of a database that has lost commits")
     .option("--json", "print the result as JSON")
-    .action(async (file: string, { database, blobs, force = false, ...flags }: Flags) => {
-      if (database !== undefined && flags.dataDir === undefined) {
-        throw new InputError("to restore into PostgreSQL, give the --data-dir of one of its servers too");
-      }
+    .action(async (file: string | undefined, flags: Flags) => {
       const dataDir = resolve(flags.dataDir ?? localPaths().server);
-      const { restore } = await import("../../server/restore.ts");
-      const restored = await restore({ file, dataDir, database, blobs, force });
-      if (restored.missingBlobs > 0)
-        warn(`the backup lacks ${restored.missingBlobs} of the blobs that hold long output`);
-      if (restored.unreadableSecrets > 0) {
-        const remedy = `append the old secrets.key to the one in ${dataDir}, or set them again`;
-        warn(`the key of ${restored.unreadableSecrets} of the secrets is missing; ${remedy}`);
-      }
-      await report(flags, { ...restored, dataDir }, summary(restored, dataDir));
+      if (file !== undefined && !flags.acceptLoss) await loadBackup(file, dataDir, flags);
+      else if (file === undefined && flags.acceptLoss) await acceptLoss(dataDir, flags);
+      else throw new InputError("give either a backup's file or --accept-loss");
     });
 }
 
-function summary({ jobs, blobs, administrator, newTokenFiles }: Restored, dataDir: string): string {
-  const lines = [
-    `Restored the cluster for ${dataDir} (jobs: ${jobs}, blobs: ${blobs}).`,
-    "Unfinished jobs are suspended until berth resume.",
+async function loadBackup(file: string, dataDir: string, flags: Flags): Promise<void> {
+  const { database, blobs, force = false } = flags;
+  if (database !== undefined && flags.dataDir === undefined) {
+    throw new InputError("to restore into PostgreSQL, give the --data-dir of one of its servers too");
+  }
+  const { restore } = await import("../../server/restore.ts");
+  const restored = await restore({ file, dataDir, database, blobs, force });
+  if (restored.missingBlobs > 0) warn(`the backup lacks ${restored.missingBlobs} of the blobs that hold long output`);
+  await tell(flags, { ...restored, dataDir }, [
+    `Restored the cluster for ${dataDir} (jobs: ${restored.jobs}, blobs: ${restored.blobs}).`,
     "Every token that worked when the backup was made works again.",
-  ];
+  ]);
+}
+
+async function acceptLoss(dataDir: string, flags: Flags): Promise<void> {
+  if (flags.database !== undefined) throw new InputError("--accept-loss is for SQLite, and takes no --database");
+  const { salvage } = await import("../../server/restore.ts");
+  const salvaged = await salvage(dataDir);
+  const { lostCommits, asOf } = salvaged;
+  const state = asOf ? `its state of ${localTime(asOf)}` : "its first state";
+  await tell(flags, { ...salvaged, dataDir }, [
+    `The cluster in ${dataDir} goes on from ${state}, without ${plural(lostCommits, "later commit")}.`,
+    "Users that were removed and tokens that were replaced since then are back: check berth user list.",
+  ]);
+}
+
+async function tell(
+  flags: Flags,
+  outcome: Access & { dataDir: string; keptIn?: string },
+  first: string[],
+): Promise<void> {
+  const { dataDir, keptIn, administrator, newTokenFiles, unreadableSecrets } = outcome;
+  if (unreadableSecrets > 0) {
+    const remedy = `append the old secrets.key to the one in ${dataDir}, or set them again`;
+    warn(`the key of ${unreadableSecrets} of the secrets is missing; ${remedy}`);
+  }
+  const lines = [...first, "Unfinished jobs are suspended until berth resume, since they may have run."];
+  if (keptIn) lines.push(`The damaged database is kept in ${keptIn}.`);
   if (newTokenFiles.length > 0) {
     lines.push(
-      `A backup has only the hashes of tokens, so these files have new ones (admin.token is ${administrator}'s):`,
+      `Only the hashes of tokens are stored, so these files have new ones (admin.token is ${administrator}'s):`,
     );
   }
-  return [...lines, ...newTokenFiles.map((path) => `  ${path}`)].join("\n");
+  await report(flags, outcome, [...lines, ...newTokenFiles.map((path) => `  ${path}`)].join("\n"));
 }

@@ -125,7 +125,7 @@ class SqliteDriver implements Driver {
       await this.writer.call(0, { type: "exec", text: "BEGIN IMMEDIATE" });
       try {
         const result = await work(transaction);
-        await this.writer.call(0, { type: "exec", text: "COMMIT" });
+        await this.writer.call(0, { type: "commit" });
         // With the cluster in the main file, a lost log cannot make it look new. A failure here loses nothing.
         await this.writer.call(0, { type: "exec", text: "PRAGMA wal_checkpoint(PASSIVE)" }).catch(() => {});
         return result;

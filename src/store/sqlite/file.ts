@@ -1,13 +1,18 @@
 import { rename, stat, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { ifMissing, syncPath } from "../files.ts";
-import { damaged, type Thread } from "./thread.ts";
-
-/** "Brth", in the file's header. */
-const APPLICATION_ID = 0x42727468;
+import { damaged, lostCommits } from "./damage.ts";
+import { APPLICATION_ID } from "./header.ts";
+import { inspect } from "./loss.ts";
+import type { Thread } from "./thread.ts";
+import { readWitness, witnessPath } from "./witness.ts";
 
 /** Checking reads the whole file. In a larger one, damage is reported when a read meets it. */
 const MAX_CHECKED_BYTES = 512 * 1024 * 1024;
+
+export function databasePath(dataDir: string): string {
+  return join(dataDir, "berth.db");
+}
 
 /** The file appears whole or not at all, so one without our header is never a new cluster's. */
 async function create(path: string, thread: Thread): Promise<void> {
@@ -25,12 +30,13 @@ export async function prepareFile(path: string, reader: Thread): Promise<void> {
   if (!file) {
     const log = await stat(`${path}-wal`).catch(ifMissing);
     if (log && log.size > 0) throw damaged(path, "it is missing, but its log is there");
+    if (await readWitness(path)) throw damaged(path, `it is missing, but ${basename(witnessPath(path))} is there`);
     return await create(path, reader);
   }
-  if (file.size === 0) throw damaged(path, "it is empty");
-  const pragma = async (text: string): Promise<unknown> =>
-    (await reader.call(0, { type: "query", text: `PRAGMA ${text}`, parameters: [] }))[0]?.[0];
-  if ((await pragma("application_id")) !== APPLICATION_ID) throw damaged(path, "it is not a Berth database");
-  const finding = file.size <= MAX_CHECKED_BYTES ? await pragma("quick_check(1)") : "ok";
+  // SQLite would take a damaged log for one that ends sooner, so it must not see the files before this has passed.
+  const { loss } = await inspect(path);
+  if (loss) throw lostCommits(path, loss);
+  if (file.size > MAX_CHECKED_BYTES) return;
+  const finding = (await reader.call(0, { type: "query", text: "PRAGMA quick_check(1)", parameters: [] }))[0]?.[0];
   if (finding !== "ok") throw damaged(path, String(finding).split("\n").at(-1) as string);
 }

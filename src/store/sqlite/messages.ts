@@ -18,6 +18,7 @@ export type Command =
   /** `atomic` makes the steps a transaction of their own. */
   | { type: "run"; steps: Step[]; atomic: boolean }
   | { type: "exec"; text: string }
+  | { type: "commit" }
   | { type: "rollback" }
   /** Writes an empty database with that `application_id` to `path`, which must be an empty file. */
   | { type: "create"; path: string; applicationId: number };

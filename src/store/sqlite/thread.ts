@@ -4,6 +4,7 @@ import { Worker } from "node:worker_threads";
 import { diskFull } from "../files.ts";
 import type { Row } from "../sql/sql.ts";
 import { StoreError } from "../store.ts";
+import { damaged } from "./damage.ts";
 import type { Answer, Call, Command, WorkerSettings } from "./messages.ts";
 
 /** https://www.sqlite.org/rescode.html. The low byte of an extended code is its primary one. */
@@ -11,13 +12,6 @@ const CORRUPT = 11;
 const FULL = 13;
 const NOT_A_DATABASE = 26;
 const CANNOT_GROW_LOG_INDEX = 4874;
-
-export function damaged(path: string, evidence: string): StoreError {
-  return new StoreError(
-    "unusable",
-    `the database ${path} is damaged (${evidence}); move the data directory aside, then use berth restore with a backup`,
-  );
-}
 
 function toStoreError(path: string, message: string, code = 0): StoreError {
   const primary = code & 0xff;

@@ -3,6 +3,7 @@ import { parentPort, workerData } from "node:worker_threads";
 import Database from "libsql";
 import type { Row } from "../sql/sql.ts";
 import type { Answer, Call, Command, Step, WorkerSettings } from "./messages.ts";
+import { nextCommit, Witness } from "./witness.ts";
 
 /** libsql blocks its thread, so it runs here, where a slow disk cannot stall the server. */
 
@@ -10,6 +11,8 @@ const MAX_PREPARED = 200;
 const BUSY_TIMEOUT_MS = 5000;
 const WRITER_SETTINGS = `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
   PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864`;
+
+const witness = new Witness((workerData as WorkerSettings).path);
 
 class Connection {
   private readonly db: Database.Database;
@@ -40,10 +43,17 @@ class Connection {
     this.db.exec("BEGIN IMMEDIATE");
     try {
       this.run(steps);
-      this.db.exec("COMMIT");
+      this.commit();
     } finally {
       this.rollback();
     }
+  }
+
+  /** Numbers the commit in the database's header, and in the witness once it is on disk. */
+  commit(): void {
+    const number = nextCommit(this.query("PRAGMA user_version", [])[0]?.[0] as number);
+    this.db.exec(`PRAGMA user_version = ${number}; COMMIT`);
+    witness.record(number);
   }
 
   /** After some errors, a full disk among them, SQLite has rolled back by itself. */
@@ -75,6 +85,7 @@ function perform(number: number, command: Command): Row[] {
   const connection = connections[number];
   if (command.type === "query") return connection.query(command.text, command.parameters);
   if (command.type === "exec") connection.exec(command.text);
+  else if (command.type === "commit") connection.commit();
   else if (command.type === "rollback") connection.rollback();
   else if (command.atomic) connection.runAtomically(command.steps);
   else connection.run(command.steps);
