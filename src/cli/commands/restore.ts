@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
+import { describeLosses } from "../../model/blob-loss.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { Access } from "../../server/restore.ts";
 import { localPaths } from "../local/paths.ts";
@@ -42,7 +43,9 @@ async function loadBackup(file: string, dataDir: string, flags: Flags): Promise<
   }
   const { restore } = await import("../../server/restore.ts");
   const restored = await restore({ file, dataDir, database, blobs, force });
-  if (restored.missingBlobs > 0) warn(`the backup lacks ${restored.missingBlobs} of the blobs that hold long output`);
+  const { lostBlobs } = restored;
+  if (lostBlobs.length > 0)
+    warn(`the backup lacks ${plural(lostBlobs.length, "blob")} with output or files:\n${describeLosses(lostBlobs)}`);
   await tell(flags, { ...restored, dataDir }, [
     `Restored the cluster for ${dataDir} (jobs: ${restored.jobs}, blobs: ${restored.blobs}).`,
     "Every token that worked when the backup was made works again.",
