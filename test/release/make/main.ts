@@ -41,7 +41,7 @@ async function make(database: Database, url?: string): Promise<void> {
     return create(
       { cwd: c.sandbox.dir, filter, portable: true, mtime: new Date(c.inHours(0)), sync: true },
       paths,
-    ).read();
+    ).read()!;
   };
   try {
     save(`${database}.json.gz`, JSON.stringify(await freeze(c, url), null, 1));
