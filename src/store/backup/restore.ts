@@ -88,11 +88,11 @@ export async function checkBackup(file: string): Promise<void> {
  * which nothing refers.
  */
 export async function restoreBackup({ file, blobs, replace = false, ...location }: RestoreOptions): Promise<Restored> {
+  await blobs.check(0);
   const store = await openStore(location);
   try {
     const restored: Restored = { jobs: 0, blobs: 0, missingBlobs: 0, lostBlobs: [] };
     await store.checkRestorable({ replace });
-    await blobs.check(0);
     const lost = await putBlobs(file, blobs, restored);
     await store.restore(readParts(file, restored), { replace });
     const lostBlobs = await attributeLosses(store, lost);
