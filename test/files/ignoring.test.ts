@@ -64,6 +64,7 @@ test("an ignored directory that is named is sent with its contents", async () =>
 
 test.each([
   ["CRLF", ".env\r\nbuild/\r\n"],
+  ["CR alone", ".env\rIcon[\r]\rbuild/\r"],
   ["a byte order mark", "\ufeff.env\nbuild/"],
   ["spaces at the ends of lines", ".env  \n\n# comment\nbuild/ \n"],
   ["a comment in Latin-1", Buffer.from("# caf\xe9\n.env\nbuild/\n", "latin1")],

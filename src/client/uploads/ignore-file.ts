@@ -5,6 +5,9 @@ import { forSystem, textOfBytes } from "../../model/raw-text.ts";
 import { errorCode } from "../../platform/errors.ts";
 import { systemReason } from "../../platform/files.ts";
 
+/** It ends a line, except in the usual patterns for the file `Icon\r` of macOS. */
+const LONE_RETURN = /\r(?![\r\n\]])/g;
+
 /** The patterns of one file in the syntax of `.gitignore`. */
 export class IgnoreFile {
   private readonly matchersByDepth: Ignore[] = [];
@@ -20,7 +23,7 @@ export class IgnoreFile {
       if (!statSync(forSystem(path)).isFile()) return undefined;
       const text = textOfBytes(readFileSync(forSystem(path)));
       if (text.includes("\0")) throw new Error("it is not UTF-8 text; save it as that");
-      return new IgnoreFile(base, ignore({ ignoreCase: false }).add(text));
+      return new IgnoreFile(base, ignore({ ignoreCase: false }).add(text.replace(LONE_RETURN, "\n")));
     } catch (error) {
       if (["ENOENT", "ENOTDIR"].includes(errorCode(error))) return undefined;
       throw new Error(`cannot read ${path}: ${systemReason(error)}`);
