@@ -10,6 +10,7 @@ import { Jobs } from "./jobs.ts";
 import { Nodes } from "./nodes.ts";
 import { Quotas } from "./quotas.ts";
 import { Reservations } from "./reservations.ts";
+import { checkResults, Releases } from "./results.ts";
 import { Sequence } from "./sequence.ts";
 
 /** Hands each step of the history to the checks, which keep only what is live at that step. */
@@ -20,6 +21,7 @@ class Auditor {
   private readonly quotas = new Quotas(this.findings);
   private readonly reservations = new Reservations(this.findings, this.nodes);
   private readonly fleets = new Fleets(this.findings, this.nodes, this.reservations);
+  private readonly releases = new Releases();
   private readonly sequence: Sequence;
   private readonly jobs: Jobs;
 
@@ -33,6 +35,7 @@ class Auditor {
       await this.jobs.fetchFor(page);
       for (const entry of page) this.step(entry);
     }
+    this.releaseBefore(Number.POSITIVE_INFINITY);
     this.sequence.finish(this.history.counters);
     await this.jobs.finish();
     const nowMs = this.history.counters?.nowMs ?? this.sequence.nowMs;
@@ -40,6 +43,7 @@ class Auditor {
   }
 
   private step(entry: HistoryEntry): void {
+    this.releaseBefore(entry.seq);
     this.sequence.step(entry);
     this.jobs.advance(this.sequence.nowMs);
     if (entry.kind === "event") this.see(entry.event);
@@ -64,7 +68,8 @@ class Auditor {
     const job = this.jobs.see(event);
     if (!job) return;
     if (event.to.queue !== event.from.queue) this.quotas.forget(job.record);
-    for (const attempt of this.sequence.timed ? job.attempts.values() : []) this.reservations.retime(attempt, event);
+    for (const attempt of this.sequence.timed ? job.attempts.values() : [])
+      if ((attempt.released?.afterSeq ?? event.seq) >= event.seq) this.reservations.retime(attempt, event);
   }
 
   private place(attempt: AttemptRecord): void {
@@ -84,18 +89,29 @@ class Auditor {
       this.findings.add("P3", message, { attempts: [attempt] });
     }
     this.nodes.book(attempt);
+    this.releases.expect(attempt);
   }
 
-  private end(attempt: AttemptRecord): void {
-    if (this.sequence.timed) this.reservations.checkCleared(attempt, this.sequence.nowMs);
+  private releaseBefore(seq: number): void {
+    for (const attempt of this.releases.before(seq)) this.release(attempt, attempt.released.atMs);
+  }
+
+  private release(attempt: AttemptRecord, atMs: number): void {
+    if (this.sequence.timed) this.reservations.checkCleared(attempt, atMs);
     this.nodes.release(attempt);
     const job = this.jobs.get(attempt.job);
     const placed = job?.attempts.get(attempt.id);
-    if (!job || !placed) return;
+    if (job && placed) this.quotas.release(job.record, placed);
+  }
+
+  private end(attempt: AttemptRecord): void {
+    if (!attempt.released) this.release(attempt, this.sequence.nowMs);
+    checkResults(this.findings, attempt);
+    const job = this.jobs.get(attempt.job);
+    if (!job?.attempts.has(attempt.id)) return;
     if (job.work instanceof Gang) job.work.end(attempt, () => this.mayBeCleared(job));
     else job.work.end(attempt);
     job.attempts.delete(attempt.id);
-    this.quotas.release(job.record, placed);
     this.unseatIfIdle(job);
   }
 

@@ -37,9 +37,10 @@ export class Gang {
     if (state === "succeeded" && (byMaster || this.live.size === 0)) {
       this.succeeded ||= byMaster || this.round.every((rank) => rank.state === "succeeded");
     }
-    if (this.mayRerun !== undefined || (state === "succeeded" && !byMaster)) return;
+    const finished = state === "succeeded" || reason === "incomplete";
+    if (this.mayRerun !== undefined || (finished && !byMaster)) return;
 
-    const unstopped = this.round.filter((rank) => this.live.has(rank.id) && rank.stopCause === null);
+    const unstopped = this.round.filter((rank) => this.live.has(rank.id) && rank.stopCause === null && !rank.released);
     if (unstopped.length > 0) {
       const message = `attempt ${attempt.id} ended the gang of job ${this.job.id}, but other ranks were not stopped`;
       this.findings.add("P7", message, { attempts: [attempt, ...unstopped] });

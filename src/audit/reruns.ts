@@ -13,6 +13,7 @@ export function earnsRerun(
   spent: Spent,
   definition: JobDefinition,
 ): boolean {
+  if (reason === "incomplete") return false;
   if (state === "failed" && reason === "timeout" && definition.requeueOnTimeout) return true;
   if (state === "failed") return spent.failures++ < definition.retries;
   if (state === "lost") return spent.losses++ < LOST_RETRIES && !definition.atMostOnce;

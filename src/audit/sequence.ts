@@ -2,9 +2,11 @@ import type { Counters } from "../model/stored-state.ts";
 import type { HistoryEntry } from "../store/store.ts";
 import type { Findings } from "./findings.ts";
 
-function timeOf(entry: HistoryEntry): number {
+/** An attempt that waited for its uploads has the time of its release, and none for its end. */
+function timeOf(entry: HistoryEntry): number | undefined {
   if (entry.kind === "event") return entry.event.atMs;
-  return entry.kind === "placed" ? entry.attempt.placedAtMs : (entry.attempt.endedAtMs ?? 0);
+  if (entry.kind === "placed") return entry.attempt.placedAtMs;
+  return entry.attempt.released ? undefined : (entry.attempt.endedAtMs ?? 0);
 }
 
 /** The end of an attempt does not say which leader recorded it. */
@@ -57,7 +59,7 @@ export class Sequence {
     }
     this.epoch = Math.max(this.epoch, epoch);
 
-    const atMs = timeOf(entry);
+    const atMs = timeOf(entry) ?? this.nowMs;
     if (atMs < this.nowMs) this.report("P9", `time ran back by ${this.nowMs - atMs} ms at step ${entry.seq}`, entry);
     this.nowMs = atMs;
 

@@ -6,6 +6,7 @@ import { userView } from "../model/record-views.ts";
 import type { AttemptRecord, ReservationRecord, UserRecord } from "../model/records.ts";
 import { type Result, refuse } from "../model/refusal.ts";
 import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
+import { isUploading } from "../model/results.ts";
 import type { Route } from "../model/service-records.ts";
 import type { Changes, Snapshot } from "../model/stored-state.ts";
 import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
@@ -13,12 +14,14 @@ import type { Overview, Timeline } from "../model/web-api.ts";
 import type { TemplateRecord } from "../model/workflow-records.ts";
 import { type LiveUse, liveTimeline, liveUse, type NodeSelection, overview } from "./explain/outlook.ts";
 import { podReasons } from "./explain/pods.ts";
+import { uploadProgress } from "./explain/uploads.ts";
 import { fleetView, liveReservationView, nodeView, queueViews } from "./explain/views.ts";
 import { Explainer } from "./explain/why.ts";
 import { instanceFailed, instanceGone } from "./fleets/members.ts";
 import { tendFleets } from "./fleets/tend.ts";
 import { lingerEnded } from "./jobs/apps.ts";
 import { settle } from "./jobs/lifecycle.ts";
+import { endCancelledWaits, notePruned } from "./jobs/uploads.ts";
 import { type BridgeInput, hearBridge } from "./kube/bridge.ts";
 import { tendPods } from "./kube/pods.ts";
 import { restEnded } from "./kube/refusals.ts";
@@ -54,6 +57,8 @@ export type Input =
   | { type: "hello"; connection: ConnectionId; greeting: Greeting }
   | { type: "report"; connection: ConnectionId; report: Report }
   | { type: "heartbeat" | "disconnected"; connection: ConnectionId }
+  /** The store has deleted these, with their jobs. */
+  | { type: "pruned"; attempts: AttemptId[] }
   /** This server has not been listening for a while, so that silence until now says nothing about the nodes. */
   | { type: "resumed" }
   /** It has taken the lease from another server, or from its own earlier run. */
@@ -75,6 +80,7 @@ function fire(state: State, timer: Timer): void {
 }
 
 function settleAll(state: State): void {
+  endCancelledWaits(state);
   for (const job of state.unsettled) {
     state.unsettled.delete(job);
     settle(state, job);
@@ -100,7 +106,7 @@ export class Cluster implements Reader {
   get wakeAtMs(): number {
     const { passDue, unsettled, wokenSteps, appsToRecall, dueSchedules, nextPassAtMs, timers, nowMs } = this.state;
     const busy = passDue || wokenSteps.first || unsettled.size + appsToRecall.size + dueSchedules.size > 0;
-    return busy || this.state.kube.busy ? nowMs : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
+    return busy || this.state.kube.busy || this.state.cancelledWaits.size > 0 ? nowMs : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
   }
 
   setTime(nowMs: number): void {
@@ -126,6 +132,7 @@ export class Cluster implements Reader {
     else if (input.type === "quiet") noteQuiet(state, input.attempt);
     else if (input.type === "instance-failed") instanceFailed(state, input.name, input.cause);
     else if (input.type === "instance-gone") instanceGone(state, input.name);
+    else if (input.type === "pruned") notePruned(state, input.attempts);
     else if (input.type === "leading") state.emit({ type: "server.leading" });
     else if (input.type === "kube-sync" || input.type === "kube-update") hearBridge(state, input);
     else if (state.kube.bridge?.connection === input.connection) {
@@ -147,6 +154,7 @@ export class Cluster implements Reader {
       state.timers.pop();
       fire(state, timer);
     }
+    endCancelledWaits(state);
     closeIdleWindows(state);
     repairReservations(state);
     tendSchedules(state, recalled);
@@ -247,6 +255,15 @@ export class Cluster implements Reader {
       if (index === undefined ? !found || record.index < found.index : record.index === index) found = record;
     }
     return found && { ...found };
+  }
+
+  uploads(job: JobId): Pick<WhyView, "reason" | "upload"> | undefined {
+    return uploadProgress(this.state, job);
+  }
+
+  retained(): { uploading: number; all: number } {
+    const all = [...this.state.retained.values()];
+    return { uploading: all.filter(({ record }) => record.missing?.some(isUploading)).length, all: all.length };
   }
 
   why(jobs: JobId[], mostLooksAtNodes?: number): WhyView[] {

@@ -9,7 +9,10 @@ import { finishAttempt } from "./jobs/attempts.ts";
 import { setSuspended } from "./jobs/control.ts";
 import { Job } from "./jobs/job.ts";
 import { enrol } from "./jobs/lifecycle.ts";
+import { type Retained, retain } from "./jobs/retained.ts";
+import { stopWaiting } from "./jobs/stop.ts";
 import { TaskTable } from "./jobs/task-table.ts";
+import { giveUp } from "./jobs/uploads.ts";
 import { enrolNode } from "./kube/nodes.ts";
 import { watchSilence } from "./nodes/liveness.ts";
 import { Node } from "./nodes/node.ts";
@@ -80,7 +83,11 @@ function loadAttempt(state: State, record: AttemptRecord): void {
   const submitter = owner?.backlog.submitter(record.user, state.nowMs) ?? null;
   const demand = record.replica ? demandOf(definitionOf(job, record.replica.version)) : job.demand;
   const attempt = { record, job, node, demand, submitter };
-  chargeAttempt(state, attempt, 1);
+  if (record.released) {
+    job.uploading.add(attempt);
+    (retain(state, record, node) as Retained).waiting = attempt;
+    stopWaiting(state, attempt, record.stopCause);
+  } else chargeAttempt(state, attempt, 1);
   node.clearing ||= record.stopBy !== null;
   const ballot = job.poll?.ballots.get(record.position);
   if (ballot?.copies.add(attempt)) job.poll?.file(ballot);
@@ -99,6 +106,11 @@ function loadWork(state: State, snapshot: Snapshot): void {
   const partsOf = sortParts(snapshot);
   for (const record of snapshot.jobs) loadJob(state, record, partsOf(record));
   for (const record of snapshot.attempts) loadAttempt(state, record);
+  for (const record of snapshot.retained) {
+    const node = state.nodes.get(record.node);
+    assert(node, `the node that has results of attempt ${record.id} exists`);
+    retain(state, record, node);
+  }
   const jobs = [...state.jobs.values()];
   for (const job of jobs) if (job.record.rooms.length > 0) loadRooms(state, job);
   activate(
@@ -131,6 +143,7 @@ function beginIncarnation(state: State, incarnation: string): void {
   for (const attempt of [...state.attempts.values()]) {
     finishAttempt(state, attempt, { ending: "lost", message: "the cluster was restored from a backup" });
   }
+  for (const retained of [...state.retained.values()]) giveUp(state, retained, "the cluster was restored from a backup");
 }
 
 /** Builds the state from its records, which it takes over. Timers and every count of use are derived here. */

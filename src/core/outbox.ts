@@ -24,7 +24,7 @@ export type Start = { type: "start"; items: Hash | null; user: string; sealed: R
   "item" | "secrets"
 >;
 
-export type CoreOrder = Start | PodOrder | Extract<Order, { type: "stop" | "stopBy" | "limit" | "forget" }>;
+export type CoreOrder = Start | PodOrder | Extract<Order, { type: "stop" | "stopBy" | "limit" | "upload" | "forget" }>;
 
 /** What one connection is to be told once the batch is committed, in the order of these fields. */
 export interface Delivery {
@@ -62,6 +62,7 @@ export class Outbox {
   readonly ballots = new Map<string, BallotRecord>();
   readonly belongings: Belongings[] = [];
   readonly attempts = new Set<AttemptRecord>();
+  readonly amended = new Set<AttemptRecord>();
   readonly events: ClusterEvent[] = [];
   readonly deliveries = new Map<ConnectionId, Delivery>();
 
@@ -76,8 +77,8 @@ export class Outbox {
 
   /** Whether there is anything to store. */
   get changed(): boolean {
-    const { users, secrets, fleets, nodes, standings, apps, reservations, jobs, steps, attempts } = this;
-    const records = [users, secrets, fleets, nodes, standings, apps, reservations, jobs, steps, attempts];
+    const { users, secrets, fleets, nodes, standings, apps, reservations, jobs, steps, attempts, amended } = this;
+    const records = [users, secrets, fleets, nodes, standings, apps, reservations, jobs, steps, attempts, amended];
     return this.queues !== null || this.events.length > 0 || records.some(({ size }) => size > 0);
   }
 
@@ -108,6 +109,7 @@ export class Outbox {
       ballots: [...this.ballots.values()],
       belongings: this.belongings,
       attempts: [...attempts],
+      amended: [...this.amended].filter((record) => !attempts.has(record)),
       events,
     };
   }

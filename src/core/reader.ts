@@ -28,6 +28,10 @@ export interface Reader {
   whyPods(uids: string[]): PodReason[];
   /** That task's, or that of the lowest index that has one. */
   liveAttempt(job: JobId, index?: number): AttemptRecord | undefined;
+  /** How the uploads of a job's results stand, whether it is live or not. */
+  uploads(job: JobId): Pick<WhyView, "reason" | "upload"> | undefined;
+  /** How many attempts have results on their nodes: that are being uploaded, and in all. */
+  retained(): { uploading: number; all: number };
   /** Why each of these jobs waits. Those that are not live are left out. Beyond the limit, reasons are general. */
   why(jobs: JobId[], mostLooksAtNodes?: number): WhyView[];
 }

@@ -9,6 +9,7 @@ import { cancel, suspend } from "./jobs/control.ts";
 import { requeue } from "./jobs/requeue.ts";
 import { retry } from "./jobs/retry.ts";
 import { submit } from "./jobs/submit.ts";
+import { collect } from "./jobs/uploads.ts";
 import { removeNode, setDraining } from "./nodes/admin.ts";
 import { applyQueues } from "./queues/changes.ts";
 import { rebind } from "./reservations/binding.ts";
@@ -37,6 +38,7 @@ export const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   cancel,
   retry,
   requeue,
+  collect,
   change,
   suspend,
   resume: suspend,

@@ -8,6 +8,7 @@ import { Fifo } from "./fifo.ts";
 import { Heap } from "./heap.ts";
 import type { App } from "./jobs/apps.ts";
 import type { Attempt, Job } from "./jobs/job.ts";
+import type { Retained } from "./jobs/retained.ts";
 import { Kube } from "./kube/pod.ts";
 import type { Node } from "./nodes/node.ts";
 import { NodeIndex } from "./nodes/node-index.ts";
@@ -76,6 +77,9 @@ export class State {
   readonly preemptibleAttempts = new Set<Attempt>();
   /** Victims of preemption that have not gone yet. */
   readonly leaving = new Set<Attempt>();
+  readonly retained = new Map<AttemptId, Retained>();
+  /** Attempts that were cancelled while they waited for their uploads, and end with this batch. */
+  readonly cancelledWaits = new Set<Attempt>();
 
   readonly timers = new Heap<Timer>((a, b) => a.atMs - b.atMs);
   outbox = new Outbox();

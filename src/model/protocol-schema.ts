@@ -6,6 +6,7 @@ import { INLINE_OUTPUT_BYTES, LIMITS } from "./limits.ts";
 import { bytes, hash, id, label, labels, nodeName, resourceName } from "./names.ts";
 import type { AgentMessage } from "./protocol.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "./resources.ts";
+import { MISSING_STATES, RESULT_PARTS } from "./results.ts";
 
 /** The form of what agents and the bridge send. Unknown fields are dropped, so that a later agent may add some. */
 
@@ -17,17 +18,10 @@ const instantMs = z.number().min(0).lt(YEAR_10000_MS).transform(Math.round);
 const measure = z.number().nonnegative().nullable();
 
 /** Cut and not refused: it may quote a user's long argument, and the agent would send it again for ever. */
-const message = z
-  .string()
-  .transform((text) => text.slice(0, LONGEST_MESSAGE))
-  .nullable();
+const text = z.string().transform((whole) => whole.slice(0, LONGEST_MESSAGE));
+const message = text.nullable();
 
-const output = z
-  .union([
-    z.object({ bytes, inline: z.string().max(Math.ceil(INLINE_OUTPUT_BYTES / 3) * 4) }),
-    z.object({ bytes, blob: hash }),
-  ])
-  .nullable();
+const output = z.object({ bytes, inline: z.string().max(Math.ceil(INLINE_OUTPUT_BYTES / 3) * 4) }).nullable();
 
 /** An attempt has so many downloads at most: its run's, and its workflow's. */
 const MOST_HARVESTED = 2_000;
@@ -38,11 +32,25 @@ function byName<T>(entry: z.ZodType<T>): z.ZodType<Record<string, T>> {
 
 const value = z.string().max(LIMITS.valueBytes);
 
-const harvest = z.object({
-  files: byName(z.object({ blob: hash, bytes })).optional(),
-  values: byName(value).optional(),
-  result: value.optional(),
-});
+const harvest = z.object({ values: byName(value).optional(), result: value.optional() });
+
+const resultPart = { part: z.enum(RESULT_PARTS), name: z.string().optional(), cause: text.optional() };
+/** A sparse file may be larger than any size that a user could ask for. */
+const length = z.number().nonnegative().optional();
+
+const missing = z
+  .array(z.object({ ...resultPart, state: z.enum(MISSING_STATES), bytes: length, path: text.optional(), at: length }))
+  .max(2 * MOST_HARVESTED);
+
+const uploads = z.array(
+  z.object({
+    attempt,
+    ...resultPart,
+    outcome: z.enum(["uploading", "stored", "left", "lost"]),
+    stored: z.object({ blob: hash, bytes }).optional(),
+    sentBytes: length,
+  }),
+);
 
 const report = {
   started: z.array(z.object({ attempt, startedAtMs: instantMs })),
@@ -58,9 +66,11 @@ const report = {
       stdout: output,
       stderr: output,
       harvest: harvest.optional(),
+      missing: missing.optional(),
     }),
   ),
   health: z.array(z.object({ attempt, ready: z.boolean(), message })).optional(),
+  uploads: uploads.optional(),
 };
 
 const nodeInfo = z
@@ -113,7 +123,8 @@ export const bridgeMessageSchema: z.ZodType<BridgeMessage> = z.discriminatedUnio
     removedNodes: z.array(nodeName),
     removedPods: z.array(label),
     exited: report.exited,
-    unbound: z.array(z.object({ attempt, message: z.string().transform((text) => text.slice(0, LONGEST_MESSAGE)) })),
+    uploads,
+    unbound: z.array(z.object({ attempt, message: text })),
     spared: z.array(attempt),
   }),
   z.object({ type: z.literal("explain"), uids: z.array(label).max(MOST_EXPLAINED) }),

@@ -1,9 +1,11 @@
-import type { Harvest } from "./file-spec.ts";
+import type { Bundle, Harvest } from "./file-spec.ts";
 import type { AttemptId, ConnectionId, Hash, JobId } from "./ids.ts";
 import type { Payload } from "./job-spec.ts";
-import type { GangPlacement, NodeInfo, OutputRef, StopBy, Warning } from "./records.ts";
+import type { GangPlacement, NodeInfo, StopBy, Warning } from "./records.ts";
 import type { Resources } from "./resources.ts";
+import type { Gap, Missing, ResultPart } from "./results.ts";
 import type { SessionRequest } from "./session-spec.ts";
+import type { Ending } from "./states.ts";
 import type { Parameters } from "./sweep.ts";
 
 /**
@@ -13,7 +15,7 @@ import type { Parameters } from "./sweep.ts";
  * in `hello`; the server answers with the difference. So a `hello` is newer than every order of an earlier
  * connection, and any message may be lost with its connection.
  */
-export const PROTOCOL_VERSION = 1;
+export const PROTOCOL_VERSION = 2;
 
 /** How `berth agent` exits once its fleet no longer has it. Whatever supervises it should not start it again. */
 export const EXIT_DISMISSED = 77;
@@ -55,24 +57,9 @@ export interface StartOrder {
   secrets: Record<string, string | null>;
 }
 
-/**
- * How an attempt ended, as its launcher saw it. Whatever first made the launcher signal it decides, so a task that
- * answers SIGTERM with exit code 0 is never `exited`, and one that ended before a stop reached it always is.
- */
-export type Ending =
-  | "exited"
-  | "timeout"
-  | "memory"
-  /** By the server's order. */
-  | "stopped"
-  /** By its `stopBy`, also where that had passed before it could start. */
-  | "cleared"
-  /** No such program, directory or account: `message` says which. */
-  | "unstartable"
-  /** Its launcher or its machine died under it, or the launcher's own capacity check refused it. */
-  | "lost";
+export type { Ending };
 
-/** Sent once every process of the attempt is gone and its output and files are inline or in the blob store. */
+/** Sent once every process of the attempt is gone. Long output and files follow when the server orders them. */
 export interface ExitReport {
   attempt: AttemptId;
   ending: Ending;
@@ -82,9 +69,34 @@ export interface ExitReport {
   startedAtMs: number | null;
   cpuMs: number | null;
   peakMemoryBytes: number | null;
-  stdout: OutputRef | null;
-  stderr: OutputRef | null;
-  harvest?: Harvest;
+  stdout: InlineOutput | null;
+  stderr: InlineOutput | null;
+  harvest?: Omit<Harvest, "files">;
+  /** What is to be uploaded, and what is lost already. */
+  missing?: Missing[];
+}
+
+/** In base64. */
+export type InlineOutput = { bytes: number; inline: string };
+
+/** News of one part that the server has ordered. Any outcome but `uploading` is the last for that order. */
+export interface UploadReport extends ResultPart {
+  attempt: AttemptId;
+  outcome: "uploading" | "stored" | "left" | "lost";
+  /** What the blob store has of it: unless it is `stored`, only some of a directory's files. */
+  stored?: Bundle;
+  /** What is in the way. */
+  cause?: string;
+  sentBytes?: number;
+}
+
+/** Comes with a stream, as JSON in this header, percent-encoded. */
+export const OUTLINE_HEADER = "berth-outline";
+
+/** How much a task has written to a stream so far, and the gap in which the order's offset lies, if it does. */
+export interface StreamOutline {
+  bytes: number;
+  gap?: Gap;
 }
 
 type Unknown = Record<"exitCode" | "startedAtMs" | "cpuMs" | "peakMemoryBytes" | "stdout" | "stderr", null>;
@@ -116,9 +128,10 @@ export interface Report {
   started: StartReport[];
   exited: ExitReport[];
   health?: HealthReport[];
+  uploads?: UploadReport[];
 }
 
-/** `started` has every attempt that the launcher knows and `exited` does not, those still uploading output too. */
+/** `started` has every attempt that the launcher knows and `exited` does not. */
 export interface Hello extends Report {
   protocol: number;
   name: string;
@@ -150,13 +163,26 @@ export type Order =
   /** Replaces its start's. */
   | { type: "limit"; attempt: AttemptId; timeLimitMs: number }
   | { type: "stopBy"; attempt: AttemptId; stopBy: StopBy | null }
-  /** Their exits are committed: the node may forget them and delete their files. */
+  /** Put these parts of an ended attempt in the blob store, and keep trying for as long as the connection lasts. */
+  | { type: "upload"; attempt: AttemptId; parts: ResultPart[] }
+  /** A reader wants every byte of their output. For a while, have them wait rather than drop what it has not read. */
+  | { type: "awaited"; attempts: AttemptId[] }
+  /** Their exits are committed, and nothing more of them is wanted: the node may delete their files. */
   | { type: "forget"; attempts: AttemptId[] }
   /**
-   * Dial `POST /v1/agent/streams/:token` and send that stream's kept bytes from `offset` on: what there is now, or,
-   * with `follow`, until the attempt has ended. For an unknown attempt, send an empty body.
+   * Dial `POST /v1/agent/streams/:token` and send that stream from `offset` on, or from the end of the gap that is
+   * there, up to the next gap: what there is now, or, with `follow`, until the attempt has ended. For an unknown
+   * attempt, send an empty body. With `paces`, it is for the reader that `awaited` speaks of.
    */
-  | { type: "stream"; token: string; attempt: AttemptId; stream: OutputStream; offset: number; follow: boolean }
+  | {
+      type: "stream";
+      token: string;
+      attempt: AttemptId;
+      stream: OutputStream;
+      offset: number;
+      follow: boolean;
+      paces?: boolean;
+    }
   /**
    * Connect to that attempt's port, dial `GET /v1/agent/tunnels/:token` with `Upgrade: berth-tunnel`, and after the
    * 101 join the two byte streams. If the port cannot be reached, dial all the same, with `Berth-Tunnel-Error: why`.

@@ -1,7 +1,8 @@
 import type { AppRecord, AttemptRecord, JobRecord, ReservationRecord, ScheduleRecord, UserRecord } from "./records.ts";
 import { toAmounts } from "./resources.ts";
+import { describeMissing } from "./results.ts";
 import { type ServiceRecord, takesRequests } from "./service-records.ts";
-import type { AppView, AttemptView, JobView, ReservationView, UserView } from "./views.ts";
+import type { AppView, AttemptView, JobView, MissingView, ReservationView, UserView } from "./views.ts";
 
 /** The views that follow from a record alone, whether it comes from memory or from the store. */
 
@@ -59,6 +60,7 @@ export function jobView(job: JobRecord): JobView {
     startedAt: isoTimeOrNull(job.startedAtMs),
     endedAt: isoTimeOrNull(job.endedAtMs),
     counts: { ...job.counts },
+    uploading: job.uploading ?? 0,
     taskCount: definition.taskCount,
     nodes: definition.gang ? definition.taskCount : null,
     resources: toAmounts(definition.parts[0]?.shape.resources ?? {}),
@@ -77,6 +79,13 @@ export function jobView(job: JobRecord): JobView {
   };
 }
 
+export function missingViews({ missing = [], node }: AttemptRecord): MissingView[] {
+  return missing.map((each) => {
+    const { part, name = null, state, bytes = null, path = null } = each;
+    return { part, name, state, bytes, path, message: describeMissing(each, node) };
+  });
+}
+
 export function attemptView(attempt: AttemptRecord): AttemptView {
   return {
     id: attempt.id,
@@ -93,6 +102,7 @@ export function attemptView(attempt: AttemptRecord): AttemptView {
     replica: attempt.replica
       ? { version: attempt.replica.version, port: attempt.ports[0] as number, ready: takesRequests(attempt) }
       : null,
+    missing: missingViews(attempt),
   };
 }
 

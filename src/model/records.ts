@@ -1,4 +1,4 @@
-import type { Bundle } from "./file-spec.ts";
+import type { Bundle, Harvest } from "./file-spec.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "./ids.ts";
 import type { HolderRecord, KubeInfo, PodRecord, Siting } from "./kube-spec.ts";
 import type { QueueSettings, QueuesConfig } from "./queue-spec.ts";
@@ -6,9 +6,10 @@ import type { IndexRange } from "./ranges.ts";
 import type { Submission } from "./requests.ts";
 import type { Allowance, Repeat } from "./reservation-spec.ts";
 import type { Resources } from "./resources.ts";
+import type { Missing } from "./results.ts";
 import type { ScheduleSpec } from "./schedule-spec.ts";
 import type { Replica, ServiceRecord } from "./service-records.ts";
-import type { AttemptState, JobKind, JobState, StopCause } from "./states.ts";
+import type { AttemptState, Ending, JobKind, JobState, StopCause } from "./states.ts";
 import type { NodeStanding, Verify } from "./verification.ts";
 import type { WorkflowRecord } from "./workflow-records.ts";
 
@@ -166,6 +167,8 @@ export interface JobRecord {
   firedBy?: JobId;
   /** The nodes that have been outvoted in it. */
   distrusted?: string[];
+  /** How many of its attempts, or of its steps', wait only for their results to be uploaded. */
+  uploading?: number;
 
   state: JobState;
   /** Why it failed or was cancelled: for a failure, the `reason` of the attempt that first failed a task. */
@@ -217,8 +220,18 @@ export interface StopBy {
   killAtMs: number;
 }
 
-/** Why an attempt did not succeed. */
-export type AttemptReason = "exit" | "timeout" | "memory" | "unstartable" | "lost" | StopCause;
+/** Why an attempt did not succeed. `incomplete`: its program did, but its results could not be kept whole. */
+export type AttemptReason = "exit" | "timeout" | "memory" | "unstartable" | "lost" | "incomplete" | StopCause;
+
+/** The moment at which an attempt gave back its capacity, and began to wait for its results to be uploaded. */
+export interface Release {
+  atMs: number;
+  /** The last step of the history before it. */
+  afterSeq: number;
+  ending: Ending;
+  /** Kept for its workflow until it ends. */
+  harvest?: Harvest;
+}
 
 export interface AttemptRecord {
   id: AttemptId;
@@ -251,7 +264,8 @@ export interface AttemptRecord {
   placedAtMs: number;
   /** By the node's account of cluster time. Null if it is not known to have started. */
   startedAtMs: number | null;
-  /** When its capacity was returned. */
+  released?: Release;
+  /** When its capacity was returned. Null until it ends, which for one that was `released` is later. */
   endedAtMs: number | null;
   /** Its place in the history, in one sequence with the events, and the epoch of the leader that decided. */
   placedSeq: number;
@@ -267,6 +281,8 @@ export interface AttemptRecord {
   stdout: OutputRef | null;
   stderr: OutputRef | null;
   files?: Record<string, Bundle>;
+  /** What these three lack. It is all that may change after the end, as its node delivers. */
+  missing?: Missing[];
   /** Set in a verified job, where its result counts only if its ballot accepts it. */
   copy?: true;
 }

@@ -79,6 +79,8 @@ interface Exchanges {
   retry: [{ job: JobId; tasks: IndexRange[] | null }, { job: JobView; reopened: number }];
   /** Stops what is running of them, to run again. */
   requeue: [{ job: JobId; tasks: IndexRange[] | null }, JobView];
+  /** Asks again for the results that were left on nodes, or gives up all that is there. Answers how many attempts had any. */
+  collect: [{ job: JobId; task: number | null; discard: boolean }, { attempts: number }];
   change: [{ job: JobId; terms: Partial<JobTerms> }, JobView];
   suspend: [{ job: JobId }, JobView];
   /** Of a workflow that is not itself suspended, it ends the pauses that wait for a person, giving them `values`. */

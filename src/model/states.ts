@@ -34,3 +34,20 @@ export type AttemptState = (typeof ATTEMPT_STATES)[number];
  */
 export type StopCause =
   "cancel" | "requeue" | "drain" | "preemption" | "reservation" | "gang" | "retired" | "unhealthy" | "moot";
+
+/**
+ * How an attempt ended, as its launcher saw it. Whatever first made the launcher signal it decides, so a task that
+ * answers SIGTERM with exit code 0 is never `exited`, and one that ended before a stop reached it always is.
+ */
+export type Ending =
+  | "exited"
+  | "timeout"
+  | "memory"
+  /** By the server's order. */
+  | "stopped"
+  /** By its `stopBy`, also where that had passed before it could start. */
+  | "cleared"
+  /** No such program, directory or account: `message` says which. */
+  | "unstartable"
+  /** Its launcher or its machine died under it, or the launcher's own capacity check refused it. */
+  | "lost";

@@ -94,6 +94,8 @@ export interface Snapshot extends JobParts {
   reservations: ReservationRecord[];
   jobs: JobRecord[];
   attempts: AttemptRecord[];
+  /** Attempts that have ended, and of whose results some are still on their nodes. */
+  retained: AttemptRecord[];
 }
 
 /** What one batch changed. Each record replaces the one with its key, and appears once. */
@@ -116,5 +118,7 @@ export interface Changes extends Omit<JobParts, "programs"> {
   jobs: JobRecord[];
   belongings: Belongings[];
   attempts: AttemptRecord[];
+  /** Attempts that ended in an earlier batch, and of whose results there is news. */
+  amended: AttemptRecord[];
   events: ClusterEvent[];
 }

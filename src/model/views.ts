@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ORDERS } from "./queue-spec.ts";
 import { allowanceSchema } from "./reservation-spec.ts";
+import { MISSING_STATES, RESULT_PARTS } from "./results.ts";
 import { ATTEMPT_STATES, JOB_KINDS, JOB_STATES, TASK_STATES } from "./states.ts";
 
 /** What the API answers with and `--json` prints. Fields may be added; none may change or go. */
@@ -25,6 +26,7 @@ export const jobViewSchema = z.object({
   startedAt: time.nullable(),
   endedAt: time.nullable(),
   counts: z.object({ pending: z.int(), running: z.int(), succeeded: z.int(), failed: z.int(), cancelled: z.int() }),
+  uploading: z.int().describe("How many of the running tasks only wait for their output or files to be stored"),
   taskCount: z.int(),
   nodes: z.int().nullable().describe("A gang's size"),
   resources: amounts.describe("What its first task asks for"),
@@ -65,6 +67,15 @@ export const jobViewSchema = z.object({
   verify: z.object({ copies: z.int(), share: z.number() }).nullable(),
 });
 
+export const missingViewSchema = z.object({
+  part: z.enum(RESULT_PARTS),
+  name: text.describe("That of a file"),
+  state: z.enum(MISSING_STATES),
+  bytes: z.number().nullable(),
+  path: text.describe("Where it lies on its node"),
+  message: z.string(),
+});
+
 export const attemptViewSchema = z.object({
   id: z.int(),
   node: z.string(),
@@ -78,6 +89,7 @@ export const attemptViewSchema = z.object({
   cpuMs: z.number().nullable(),
   peakMemory: z.number().nullable(),
   replica: z.object({ version: z.int(), port: z.int(), ready: z.boolean() }).nullable(),
+  missing: z.array(missingViewSchema).describe("What is not stored of its results. For the owner and administrators"),
 });
 
 export const taskViewSchema = z.object({
@@ -105,6 +117,7 @@ export const whyViewSchema = z.object({
   code: z.enum([
     "ended",
     "running",
+    "uploading",
     "suspended",
     "dependency",
     "start-time",
@@ -132,6 +145,10 @@ export const whyViewSchema = z.object({
   expectedStart: time.nullable(),
   hold: z.array(z.string()).describe("The nodes that are being held for it"),
   suggestions: z.array(z.string()).describe("What would let it start now"),
+  upload: z
+    .object({ sentBytes: z.number(), bytes: z.number(), problem: text })
+    .optional()
+    .describe("While results of its tasks are on their way from their nodes"),
 });
 
 export const nodeViewSchema = z.object({
@@ -249,6 +266,7 @@ export const auditViewSchema = z.object({
 
 export type JobView = z.infer<typeof jobViewSchema>;
 export type AttemptView = z.infer<typeof attemptViewSchema>;
+export type MissingView = z.infer<typeof missingViewSchema>;
 export type TaskView = z.infer<typeof taskViewSchema>;
 export type WhyView = z.infer<typeof whyViewSchema>;
 export type NodeView = z.infer<typeof nodeViewSchema>;

@@ -6,6 +6,7 @@ import { pages, readColumn, readSingleton } from "./reading.ts";
 import { SCHEMA_VERSION } from "./sql/migrations.ts";
 import * as reads from "./sql/reads.ts";
 import * as scans from "./sql/scans.ts";
+import type { Row } from "./sql/sql.ts";
 import { TABLES, type Table } from "./sql/tables.ts";
 import * as writes from "./sql/writes.ts";
 import { type DumpPart, StoreError } from "./store.ts";
@@ -38,15 +39,23 @@ export async function checkRestorable(transaction: Transaction, label: string, r
   }
 }
 
+/** Version 2 gave attempts the column `missing`, just before the record. */
+function upgraded(table: Table, rows: Row[], version: number): Row[] {
+  return table === TABLES.attempts && version < 2 ? rows.map((row) => row.toSpliced(-1, 0, null)) : rows;
+}
+
 export async function restore(transaction: Transaction, parts: AsyncIterable<DumpPart>): Promise<void> {
+  let version = SCHEMA_VERSION;
   await transaction.run(Object.values(TABLES).toReversed().map(writes.clear));
   for await (const part of parts) {
     if (part.kind === "start") {
       if (part.schemaVersion > SCHEMA_VERSION) throw schemaTooNew("the backup", part.schemaVersion, SCHEMA_VERSION);
+      version = part.schemaVersion;
       // The history's epochs must go on rising.
       await transaction.run([writes.raiseEpoch(part.epoch + 1)]);
     } else if (part.kind === "rows") {
-      await transaction.run([{ table: tableNamed(part.table), rows: part.rows }]);
+      const table = tableNamed(part.table);
+      await transaction.run([{ table, rows: upgraded(table, part.rows, version) }]);
     }
   }
   const identity = await readSingleton(transaction, "identity");

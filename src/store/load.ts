@@ -52,6 +52,7 @@ export async function load(view: Reader): Promise<Snapshot> {
     jobs,
     ...(await loadParts(view, jobs)),
     attempts: (await scanAll(view, scans.liveAttempts(), attemptOf)).sort((a, b) => a.id - b.id),
+    retained: await scanAll(view, scans.retainedAttempts(), attemptOf),
   };
 }
 

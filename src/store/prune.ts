@@ -1,4 +1,5 @@
 import type { ClusterEvent } from "../model/events.ts";
+import type { AttemptId } from "../model/ids.ts";
 import type { Reader, Write } from "./driver.ts";
 import { readColumn, readSingleton } from "./reading.ts";
 import * as pruning from "./sql/pruning.ts";
@@ -6,6 +7,7 @@ import { type PruneMark, recordOf } from "./sql/rows.ts";
 import { obsoletedBy, subjectOf } from "./sql/subjects.ts";
 import { TABLES } from "./sql/tables.ts";
 import { setSingleton } from "./sql/writes.ts";
+import type { Pruned } from "./store.ts";
 
 /** A call deletes about this many rows of each table at most, since the next commit waits for it. */
 export const PRUNE_ROWS = 1000;
@@ -16,15 +18,18 @@ export interface Pruner extends Reader {
 }
 
 /** Each step below says whether it left work undone. */
-export async function prune(db: Pruner, historyBeforeMs: number, requestsBeforeMs: number): Promise<boolean> {
+export async function prune(db: Pruner, historyBeforeMs: number, requestsBeforeMs: number): Promise<Pruned> {
+  // Jobs wait for the sweep, which moves the mark past their ends.
+  const jobs = (await sweepEvents(db, historyBeforeMs))
+    ? { more: true, attempts: [] }
+    : await pruneJobs(db, historyBeforeMs);
   const unfinished = [
-    // Jobs wait for the sweep, which moves the mark past their ends.
-    (await sweepEvents(db, historyBeforeMs)) || (await pruneJobs(db, historyBeforeMs)),
+    jobs.more,
     await pruneApps(db, historyBeforeMs),
     await pruneReservations(db, historyBeforeMs),
     await pruneRequests(db, requestsBeforeMs),
   ];
-  return unfinished.includes(true);
+  return { more: unfinished.includes(true), attempts: jobs.attempts };
 }
 
 async function readMark(db: Pruner): Promise<PruneMark> {
@@ -53,11 +58,12 @@ async function sweepEvents(db: Pruner, beforeMs: number): Promise<boolean> {
 }
 
 /** Jobs vanish at once, a batch at a time. What they leave behind may take many calls to delete. */
-async function pruneJobs(db: Pruner, beforeMs: number): Promise<boolean> {
+async function pruneJobs(db: Pruner, beforeMs: number): Promise<Pruned> {
   let hidden = await readColumn<number>(db, pruning.hiddenJobs());
   if (hidden.length === 0) hidden = await hideJobs(db, beforeMs);
-  if (hidden.length === 0) return false;
-  return (await deleteRemains(db, hidden)) || (await db.query(pruning.jobsEndedBefore(beforeMs, 1))).length > 0;
+  if (hidden.length === 0) return { more: false, attempts: [] };
+  const { more, attempts } = await deleteRemains(db, hidden);
+  return { more: more || (await db.query(pruning.jobsEndedBefore(beforeMs, 1))).length > 0, attempts };
 }
 
 async function hideJobs(db: Pruner, beforeMs: number): Promise<number[]> {
@@ -70,10 +76,10 @@ async function hideJobs(db: Pruner, beforeMs: number): Promise<number[]> {
   return ids;
 }
 
-async function deleteRemains(db: Pruner, hidden: number[]): Promise<boolean> {
+async function deleteRemains(db: Pruner, hidden: number[]): Promise<Pruned> {
   const stepJobs = await readColumn<number>(db, pruning.jobsOfSteps(hidden, PRUNE_ROWS));
   const jobs = [...hidden, ...stepJobs];
-  const attempts = await readColumn<number>(db, pruning.remains(TABLES.attempts, jobs, PRUNE_ROWS));
+  const attempts = await readColumn<AttemptId>(db, pruning.remains(TABLES.attempts, jobs, PRUNE_ROWS));
   const events = await readColumn<number>(db, pruning.remains(TABLES.events, jobs, PRUNE_ROWS));
   const contents = await db.query(pruning.remains(TABLES.jobContents, jobs, PRUNE_ROWS));
   const writes = [
@@ -91,7 +97,7 @@ async function deleteRemains(db: Pruner, hidden: number[]): Promise<boolean> {
   if (!counts.includes(PRUNE_ROWS)) writes.push(pruning.deleteJobs(stepJobs));
   const more = [...counts, stepJobs.length].includes(PRUNE_ROWS);
   await db.write(more ? writes : [...writes, pruning.forgetHiddenJobs()]);
-  return more;
+  return { more, attempts };
 }
 
 async function pruneApps(db: Pruner, beforeMs: number): Promise<boolean> {

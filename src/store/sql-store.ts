@@ -13,7 +13,7 @@ import { readColumn, readContent, readRecords, readSingleton, withView } from ".
 import * as reads from "./sql/reads.ts";
 import { attemptOf } from "./sql/rows.ts";
 import * as writes from "./sql/writes.ts";
-import { type Archive, type DumpPart, type History, type Ledger, type Store, StoreError } from "./store.ts";
+import { type Archive, type DumpPart, type History, type Ledger, type Pruned, type Store, StoreError } from "./store.ts";
 import { readStepTasks, readTasks } from "./tasks.ts";
 import { Turns } from "./turns.ts";
 import { readUsage } from "./usage.ts";
@@ -35,12 +35,12 @@ function ledgerOn(driver: Driver): Ledger {
       await turns.take(() => driver.write(epoch, statements));
     },
     content: (hash) => readContent(driver.ledger, hash),
-    async prune(epoch, { historyBeforeMs, requestsBeforeMs }): Promise<{ more: boolean }> {
+    async prune(epoch, { historyBeforeMs, requestsBeforeMs }): Promise<Pruned> {
       const db: Pruner = {
         query: (statement) => driver.ledger.query(statement),
         write: (statements) => driver.write(epoch, statements),
       };
-      return { more: await turns.take(() => prune(db, Math.floor(historyBeforeMs), Math.floor(requestsBeforeMs))) };
+      return turns.take(() => prune(db, Math.floor(historyBeforeMs), Math.floor(requestsBeforeMs)));
     },
   };
 }
@@ -57,6 +57,7 @@ function archiveOn(lane: Lane): Archive {
     endedAttempts: async (job, after, limit) =>
       (await lane.query(reads.endedAttempts(job, after, limit))).map(attemptOf),
     liveAttempts: async (job, limit) => (await lane.query(reads.liveAttempts(job, limit))).map(attemptOf),
+    incompleteAttempts: async (job, limit) => (await lane.query(reads.incompleteAttempts(job, limit))).map(attemptOf),
     async events(query): Promise<ClusterEvent[]> {
       const events = await readRecords<ClusterEvent>(lane, reads.events(query));
       return query.after === undefined ? events.reverse() : events;

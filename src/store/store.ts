@@ -68,7 +68,13 @@ export interface Ledger {
    * says whether more remains. Fenced like a commit. What `berth audit` needs to check the rest stays.
    * It must not run between a `recall` and the commit that rests on it, which could revive a job that has just gone.
    */
-  prune(epoch: number, cutoffs: { historyBeforeMs: number; requestsBeforeMs: number }): Promise<{ more: boolean }>;
+  prune(epoch: number, cutoffs: { historyBeforeMs: number; requestsBeforeMs: number }): Promise<Pruned>;
+}
+
+export interface Pruned {
+  more: boolean;
+  /** The attempts that were deleted. Their nodes may still have results of them. */
+  attempts: AttemptId[];
 }
 
 /** It finds the jobs of workflows' steps only by `workflow`. */
@@ -138,6 +144,8 @@ export interface Archive {
   endedAttempts(job: JobId, afterSeq: number, limit: number): Promise<Stored.AttemptRecord[]>;
   /** In order of id. */
   liveAttempts(job: JobId, limit: number): Promise<Stored.AttemptRecord[]>;
+  /** Those of whose results some are missing, in order of id. */
+  incompleteAttempts(job: JobId, limit: number): Promise<Stored.AttemptRecord[]>;
   /** In order: the first `limit` after `after`, or without it the last `limit`. */
   events(query: EventQuery): Promise<ClusterEvent[]>;
   /** Newest first. */

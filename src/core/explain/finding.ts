@@ -3,7 +3,7 @@ import type { WhyView } from "../../model/views.ts";
 
 /** One answer to "why does it wait?". */
 export type Finding = Pick<WhyView, "code" | "reason"> &
-  Partial<Pick<WhyView, "details" | "suggestions" | "hold">> & { startsAtMs?: number };
+  Partial<Pick<WhyView, "details" | "suggestions" | "hold" | "upload">> & { startsAtMs?: number };
 
 /** Advice that must still hold when it has been read and typed, so it leaves a margin and rounds down. */
 export function limitThatFits(gapMs: number): string | undefined {

@@ -3,14 +3,16 @@ import { isoTime, isoTimeOrNull, reservationView } from "../../model/record-view
 import { MILLI_CPUS, sum, toAmounts, toListedAmounts } from "../../model/resources.ts";
 import { NO_STANDING } from "../../model/verification.ts";
 import type { FleetView, NodeView, QueueView, ReservationView } from "../../model/views.ts";
+import { hasUploads } from "../jobs/retained.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Queue } from "../queues/queue.ts";
 import type { Reservation } from "../reservations/reservation.ts";
 import type { State } from "../state.ts";
 
-export function nodeState({ record, attempts, session, stale }: Node): NodeView["state"] {
+export function nodeState(node: Node): NodeView["state"] {
+  const { record, attempts, session, stale } = node;
   if (record.lost) return "lost";
-  if (record.draining) return attempts.size > 0 ? "draining" : "drained";
+  if (record.draining) return attempts.size > 0 || hasUploads(node) ? "draining" : "drained";
   if (!session) return "disconnected";
   return stale.size > 0 ? "recovering" : "ready";
 }
@@ -70,7 +72,7 @@ export function liveReservationView({ record, jobs }: Reservation): ReservationV
 function memberState(member: FleetMember, node: Node | undefined): FleetView["nodes"][number]["state"] {
   if (member.state !== "joined") return member.state;
   if (!node?.open) return "unavailable";
-  return node.attempts.size > 0 ? "busy" : "idle";
+  return node.attempts.size + node.retained.size > 0 ? "busy" : "idle";
 }
 
 export function fleetView(state: State, { name, spec, members, removing, failure }: FleetRecord): FleetView {

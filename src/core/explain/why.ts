@@ -21,19 +21,20 @@ import type { Finding } from "./finding.ts";
 import { misfit } from "./misfit.ts";
 import { withProvisioning } from "./provisioning.ts";
 import { rolloutAdvice, serviceProgress } from "./services.ts";
+import { uploadProgress } from "./uploads.ts";
 import { scheduleProgress, workflowProgress } from "./workflows.ts";
 
 /** The reasons that lie with the job itself, in the order in which they apply. */
 function ownReason(state: State, job: Job): Finding | undefined {
-  const { record, reservation, attempts } = job;
+  const { record, reservation, liveCount } = job;
   const { startAtMs, maxParallel, gang } = record.definition;
   if (record.state === "stopping" && !job.workflow) {
-    return { code: "running", reason: `waiting for ${counted(attempts.size, "task")} to stop` };
+    return { code: "running", reason: `waiting for ${counted(liveCount, "task")} to stop` };
   }
   const wantsCopies = (job.poll?.startsWanted ?? 0) > 0;
   if (
     (record.counts.pending === 0 && (record.kind === "batch" || record.kind === "pod") && !wantsCopies) ||
-    (gang && attempts.size > 0)
+    (gang && liveCount > 0)
   )
     return { code: "running", reason: "no task is waiting" };
   if (job.pod?.withheld) return { code: "pod", reason: job.pod.withheld };
@@ -46,8 +47,8 @@ function ownReason(state: State, job: Job): Finding | undefined {
   if (startAtMs !== null && startAtMs > state.nowMs) {
     return { code: "start-time", reason: `it may not start before ${isoTime(startAtMs)}`, startsAtMs: startAtMs };
   }
-  if (job.demand.size > 0 && attempts.size >= (maxParallel ?? Number.POSITIVE_INFINITY)) {
-    return { code: "max-parallel", reason: `it has ${counted(attempts.size, "task")} running, its --max-parallel` };
+  if (job.demand.size > 0 && liveCount >= (maxParallel ?? Number.POSITIVE_INFINITY)) {
+    return { code: "max-parallel", reason: `it has ${counted(liveCount, "task")} running, its --max-parallel` };
   }
   if (reservation?.record.state === "waiting") {
     const { name, startMs } = reservation;
@@ -118,9 +119,19 @@ export class Explainer {
   ) {}
 
   why(job: Job): WhyView {
-    const { code, reason, details = [], suggestions = [], startsAtMs, hold = [] } = this.find(job);
+    const { code, reason, details = [], suggestions = [], startsAtMs, hold = [], upload } = this.withUploads(job);
     const expectedStart = startsAtMs !== undefined && Number.isFinite(startsAtMs) ? isoTime(startsAtMs) : null;
-    return { job: job.record.id, state: job.record.state, code, reason, details, expectedStart, hold, suggestions };
+    const { id, state } = job.record;
+    return { job: id, state, code, reason, details, expectedStart, hold, suggestions, ...(upload && { upload }) };
+  }
+
+  /** Uploads are the reason where something is in their way, or where nothing else waits. */
+  private withUploads(job: Job): Finding {
+    const finding = this.find(job);
+    const uploads = job.record.uploading ? uploadProgress(this.state, job.record.id) : undefined;
+    if (!uploads || finding.code === "running") return uploads ?? finding;
+    const [first, second] = uploads.upload?.problem ? [uploads, finding] : [finding, uploads];
+    return { ...finding, ...first, upload: uploads.upload, details: [second.reason, ...(finding.details ?? [])] };
   }
 
   private find(job: Job): Finding {

@@ -2,6 +2,7 @@ import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
 import type { ElasticSpec } from "../../model/fleet-spec.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { MILLI_CPUS } from "../../model/resources.ts";
+import { hasUploads } from "../jobs/retained.ts";
 import type { Node } from "../nodes/node.ts";
 import { dropNode } from "../nodes/removal.ts";
 import type { State } from "../state.ts";
@@ -39,7 +40,7 @@ function release(state: State, fleet: FleetRecord, member: FleetMember): void {
 function review(state: State, fleet: FleetRecord, member: FleetMember): void {
   const { spec } = fleet;
   const node = state.nodes.get(member.name);
-  if (member.state === "leaving" && !node?.attempts.size) release(state, fleet, member);
+  if (member.state === "leaving" && !(node && (node.attempts.size > 0 || hasUploads(node)))) release(state, fleet, member);
   else if (spec.kind === "ssh") {
     if (member.state === "joined" && !node) moveMember(state, fleet, member, "joining");
   } else if (member.state === "joined" && (!node || node.record.lost)) release(state, fleet, member);
@@ -51,9 +52,12 @@ function review(state: State, fleet: FleetRecord, member: FleetMember): void {
   }
 }
 
-/** An instance that is out of touch may have work waiting for it, and is lost soon enough if it stays so. */
-function isIdle({ session, attempts, reservations, pinned }: Node): boolean {
-  return session !== null && attempts.size === 0 && reservations.size === 0 && !pinned[MILLI_CPUS];
+/**
+ * An instance that is out of touch may have work waiting for it, and is lost soon enough if it stays so. One that has
+ * results which the store lacks has their only copy.
+ */
+function isIdle({ session, attempts, retained, reservations, pinned }: Node): boolean {
+  return session !== null && attempts.size + retained.size + reservations.size === 0 && !pinned[MILLI_CPUS];
 }
 
 function shrink(state: State, fleet: ElasticFleet, spokenFor: ReadonlySet<string>): void {

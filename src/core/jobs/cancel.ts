@@ -9,7 +9,7 @@ import { stopAttempt } from "./stop.ts";
 export function cancelJob(state: State, job: Job, by: string | null, reason: string): void {
   state.emit({ type: "job.cancelled", job: job.record.id, by: by ?? "its workflow", tasks: null });
   Object.assign(job.record, { cancelled: true, reason });
-  for (const attempt of job.attempts) {
+  for (const attempt of job.live) {
     if (attempt.record.stopCause !== "cancel") stopAttempt(state, attempt, "cancel");
   }
   settle(state, job);
@@ -23,5 +23,5 @@ export function cancelTasks(state: State, job: Job, tasks: IndexRange[]): void {
     job.tasks.set(position, "cancelled");
     cancelBallot(state, job, position);
   }
-  for (const attempt of job.attempts) if (running.has(attempt.record.position)) stopAttempt(state, attempt, "cancel");
+  for (const attempt of job.live) if (running.has(attempt.record.position)) stopAttempt(state, attempt, "cancel");
 }

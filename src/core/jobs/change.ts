@@ -134,8 +134,8 @@ export function change(state: State, caller: UserRecord, request: Request<"chang
   if (!path.ok) return path;
   const queue = state.queues.preview(path.value);
   const moved = path.value !== from.queue;
-  if (moved && job.attempts.size > 0) {
-    const running = counted(job.attempts.size, "task");
+  if (moved && job.liveCount > 0) {
+    const running = counted(job.liveCount, "task");
     return refuse(
       "conflict",
       `job ${id} has ${running} charged to ${from.queue}; suspend it, and move it when none is running`,

@@ -19,6 +19,7 @@ export const FATES = {
   timeout: { state: "failed", reason: "timeout", verdict: "retry" },
   memory: { state: "failed", reason: "memory", verdict: "retry" },
   unstartable: { state: "failed", reason: "unstartable", verdict: "retry" },
+  incomplete: { state: "failed", reason: "incomplete", verdict: "failed" },
   lost: { state: "lost", reason: "lost", verdict: "retry-lost" },
   cancel: { state: "cancelled", reason: "cancel", verdict: "cancelled" },
   gang: { state: "cancelled", reason: "gang", verdict: "cancelled" },

@@ -19,6 +19,7 @@ import type { TaskTable } from "./task-table.ts";
 export class Job {
   /** It changes with its definition, and for a service from one version to another. */
   demand: Demand;
+  /** Those that have capacity booked. */
   readonly attempts = new Set<Attempt>();
   /** What each of the record's rooms has set aside. */
   readonly pins = new Map<Room, Seat[]>();
@@ -38,6 +39,7 @@ export class Job {
   bytes = 0;
   /** When its latest timer is due. */
   alarmAtMs = Number.POSITIVE_INFINITY;
+  private knownUploading: Set<Attempt> | null = null;
   private knownRuns: Set<Job> | null = null;
   private knownQuotas: Quota[] | null = null;
   private knownIndices: IndexMap | null = null;
@@ -57,6 +59,21 @@ export class Job {
   get indices(): IndexMap {
     this.knownIndices ??= new IndexMap(this.record.definition.indices);
     return this.knownIndices;
+  }
+
+  /** The attempts that have given back their capacity, and wait for their results to be uploaded. */
+  get uploading(): Set<Attempt> {
+    this.knownUploading ??= new Set();
+    return this.knownUploading;
+  }
+
+  /** Its attempts that have not ended, of either kind. */
+  get live(): Iterable<Attempt> {
+    return this.knownUploading?.size ? [...this.attempts, ...this.knownUploading] : this.attempts;
+  }
+
+  get liveCount(): number {
+    return this.attempts.size + (this.knownUploading?.size ?? 0);
   }
 
   /** The live jobs that it has made, as a workflow or a schedule. */
@@ -120,7 +137,7 @@ export class Job {
     if (service) return startableSlots(this, service, nowMs).length;
     const pending = this.poll?.startsWanted ?? this.tasks.counts.pending;
     if (definition.gang || holder) return pending === definition.taskCount ? 1 : 0;
-    return Math.min(pending, (definition.maxParallel ?? Number.POSITIVE_INFINITY) - this.attempts.size);
+    return Math.min(pending, (definition.maxParallel ?? Number.POSITIVE_INFINITY) - this.liveCount);
   }
 }
 

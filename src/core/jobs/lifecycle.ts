@@ -61,15 +61,16 @@ export function setSeated(state: State, job: Job, seated: boolean): void {
 }
 
 /** A job's state follows from its tasks'. The first line that holds decides. */
-function stateOf({ record, attempts }: Job): JobState {
+function stateOf(job: Job): JobState {
+  const { record } = job;
   const { counts, cancelled, suspended, gangVerdict, definition, service } = record;
   if (!service && counts.succeeded === definition.taskCount) return "succeeded";
   if (counts.pending + counts.running === 0 && (cancelled || !service))
     return counts.failed > 0 && !cancelled ? "failed" : "cancelled";
   if (cancelled || gangVerdict) return "stopping";
   if (suspended) return "suspended";
-  if (attempts.size === 0) return "pending";
-  for (const attempt of attempts) if (attempt.record.stopCause === null) return "running";
+  if (job.liveCount === 0) return "pending";
+  for (const attempt of job.live) if (attempt.record.stopCause === null) return "running";
   return counts.pending > 0 || service ? "running" : "stopping";
 }
 
@@ -153,7 +154,7 @@ function settleOne(state: State, job: Job): Job[] {
   else reviewTasks(state, job);
   const roomsWanted = job.reservation ? 0 : job.startsWanted(state.nowMs);
   for (const room of record.rooms.slice(Math.max(0, roomsWanted))) releaseRoom(state, job, room);
-  if (job.attempts.size === 0 && (record.suspended || job.reservation)) setSeated(state, job, false);
+  if (job.liveCount === 0 && (record.suspended || job.reservation)) setSeated(state, job, false);
   updateWaiting(state, job);
   state.outbox.jobs.set(record.id, job);
   state.unsettled.delete(job);

@@ -24,9 +24,21 @@ export function orderStop(state: State, attempt: Attempt): void {
     });
 }
 
+/** Nothing is left to stop of an attempt that waits for its uploads, but the wait itself if its task is unwanted. */
+export function stopWaiting(state: State, attempt: Attempt, cause: StopCause | null): void {
+  const { record } = attempt;
+  if (cause !== "cancel" && cause !== "moot") return;
+  if (record.stopCause !== "cancel") record.stopCause = cause;
+  state.cancelledWaits.add(attempt);
+}
+
 /** The attempt keeps its capacity until its node says that it has gone. A cancel overrides any earlier cause. */
 export function requestStop(state: State, attempt: Attempt, cause: StopCause): void {
   const { record } = attempt;
+  if (record.released) {
+    stopWaiting(state, attempt, cause);
+    return;
+  }
   if (record.stopCause !== null && cause !== "cancel") return;
   const isNews = record.stopCause === null || isWarned(attempt);
   chargeQuotas(attempt, -1);
@@ -45,7 +57,7 @@ export function endGang(state: State, job: Job, verdict: Verdict, cause: StopCau
   const { record, tasks } = job;
   if (cause === "cancel") record.gangVerdict = "cancelled";
   record.gangVerdict ??= withinAllowance(verdict, tasks.triesAt(0), record.definition);
-  for (const rank of job.attempts) requestStop(state, rank, cause);
+  for (const rank of job.live) requestStop(state, rank, cause);
 }
 
 /** Stops an attempt, and with it the rest of its gang. The caller settles the job. */

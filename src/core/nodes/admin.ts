@@ -3,6 +3,7 @@ import type { NodeView } from "../../model/views.ts";
 import { nodeView } from "../explain/views.ts";
 import { findMember } from "../fleets/members.ts";
 import { settle } from "../jobs/lifecycle.ts";
+import { hasUploads } from "../jobs/retained.ts";
 import { stopAttempt } from "../jobs/stop.ts";
 import { forgetNode } from "../kube/nodes.ts";
 import type { State } from "../state.ts";
@@ -51,6 +52,8 @@ export function removeNode(state: State, by: string, name: string): Result<{ nam
   if (node.attempts.size > 0) {
     return refuse("conflict", `${name} is running ${counted(node.attempts.size, "task")}; drain it first`);
   }
+  if (hasUploads(node))
+    return refuse("conflict", `${name} has results of tasks that are not yet stored; wait until it is drained`);
   if (node.neighbours) forgetNode(state, node, by);
   else dropNode(state, node, by);
   return ok({ name });

@@ -1,5 +1,7 @@
 import { formatDuration } from "../../model/quantities.ts";
+import type { Missing } from "../../model/results.ts";
 import { finishAttempt } from "../jobs/attempts.ts";
+import { strandUploads } from "../jobs/uploads.ts";
 import type { Delivery } from "../outbox.ts";
 import { planClearance } from "../reservations/clearance.ts";
 import type { State, Timer } from "../state.ts";
@@ -59,6 +61,8 @@ export function checkSilence(state: State, timer: Extract<Timer, { kind: "node-s
   node.record.lost = true;
   state.outbox.nodes.set(node.name, node.record);
   state.emit({ type: "node.lost", node: node.name });
-  for (const attempt of [...node.attempts]) finishAttempt(state, attempt, { ending: "lost", message });
+  const missing: Missing[] = node.neighbours ? [] : [{ part: "all", state: "unreachable" }];
+  for (const attempt of [...node.attempts]) finishAttempt(state, attempt, { ending: "lost", message, missing });
+  strandUploads(state, node);
   nodeChanged(state, node);
 }

@@ -4,6 +4,7 @@ import { ANYWHERE, meetsAffinities, untolerated } from "../../model/kube-rules.t
 import type { Gpu, GpuFilter, NodeRecord, Shape } from "../../model/records.ts";
 import { covers, GPUS, MILLI_CPUS, PODS, type Resources, sum } from "../../model/resources.ts";
 import type { Attempt } from "../jobs/job.ts";
+import type { Retained } from "../jobs/retained.ts";
 import type { Neighbours } from "../kube/neighbours.ts";
 import type { Pod } from "../kube/pod.ts";
 import type { Reservation } from "../reservations/reservation.ts";
@@ -39,6 +40,7 @@ export class Node {
   readonly stale = new Set<AttemptId>();
 
   readonly attempts = new Set<Attempt>();
+  readonly retained = new Set<Retained>();
   /** Capacity less what its attempts have booked, and less `foreign`. */
   free: Record<string, number>;
   readonly busyGpus = new Set<string>();

@@ -1,3 +1,4 @@
+import { giveUp } from "../jobs/uploads.ts";
 import { vacateSlots } from "../reservations/repair.ts";
 import type { State } from "../state.ts";
 import { disconnect, nodeChanged } from "./liveness.ts";
@@ -8,6 +9,7 @@ export function dropNode(state: State, node: Node, by: string): void {
   const { name } = node;
   const message = `${name} was removed from the cluster by ${by}`;
   disconnect(state, node, { message, final: true, ...(node.record.info.fleet && { dismissed: true }) });
+  for (const retained of [...node.retained]) giveUp(state, retained, `node ${message}`);
   // Whatever still refers to it must not count on it.
   node.record.lost = true;
   nodeChanged(state, node);

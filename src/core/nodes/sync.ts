@@ -1,11 +1,13 @@
 import type { AttemptId, ConnectionId, Hash } from "../../model/ids.ts";
-import type { Hello, Report } from "../../model/protocol.ts";
+import type { ExitReport, Hello, Report } from "../../model/protocol.ts";
 import { sum } from "../../model/resources.ts";
 import { memberJoined, membershipProblem } from "../fleets/members.ts";
 import { finishAttempt, markStarted } from "../jobs/attempts.ts";
 import { orderLimit } from "../jobs/change.ts";
 import type { Attempt } from "../jobs/job.ts";
+import { hasUploads, type Retained } from "../jobs/retained.ts";
 import { orderStop } from "../jobs/stop.ts";
+import { isUnreported, noteLateExit, noteUpload, resumeUploads } from "../jobs/uploads.ts";
 import type { Delivery } from "../outbox.ts";
 import { orderStart } from "../scheduling/start-order.ts";
 import { noteHealth } from "../services/traffic.ts";
@@ -21,11 +23,31 @@ function ownAttempt(state: State, node: Node, id: AttemptId): Attempt | undefine
   return attempt?.node === node ? attempt : undefined;
 }
 
-function applyReport(state: State, node: Node, { started, exited, health = [] }: Report): void {
+function ownRetained(state: State, node: Node, id: AttemptId): Retained | undefined {
+  const retained = state.retained.get(id);
+  return retained?.node === node ? retained : undefined;
+}
+
+function applyExits(state: State, node: Node, exits: ExitReport[]): void {
+  const done: AttemptId[] = [];
+  for (const exit of exits) {
+    const attempt = ownAttempt(state, node, exit.attempt);
+    const retained = ownRetained(state, node, exit.attempt);
+    if (attempt) finishAttempt(state, attempt, exit);
+    else if (retained && isUnreported(retained)) noteLateExit(state, retained, exit);
+    if (node.stale.delete(exit.attempt)) nodeChanged(state, node);
+    if (!retained && !ownRetained(state, node, exit.attempt)) done.push(exit.attempt);
+  }
+  if (done.length > 0) state.order(node, { type: "forget", attempts: done });
+}
+
+function applyReport(state: State, node: Node, { started, exited, health = [], uploads = [] }: Report): void {
   for (const { attempt: id, startedAtMs } of started) {
     const attempt = ownAttempt(state, node, id);
+    const retained = ownRetained(state, node, id);
     if (attempt) markStarted(state, attempt, startedAtMs);
-    else {
+    // An exit that did not fit in the hello is listed as a start.
+    else if (!retained || isUnreported(retained)) {
       node.stale.add(id);
       state.order(node, { type: "stop", attempt: id, graceMs: 0 });
       state.index.relevel(node);
@@ -38,12 +60,8 @@ function applyReport(state: State, node: Node, { started, exited, health = [] }:
     if (verdict.ready) markStarted(state, attempt, state.nowMs);
     noteHealth(state, attempt, verdict);
   }
-  for (const exit of exited) {
-    const attempt = ownAttempt(state, node, exit.attempt);
-    if (attempt) finishAttempt(state, attempt, exit);
-    else if (node.stale.delete(exit.attempt)) nodeChanged(state, node);
-  }
-  if (exited.length > 0) state.order(node, { type: "forget", attempts: exited.map((exit) => exit.attempt) });
+  applyExits(state, node, exited);
+  for (const upload of uploads) noteUpload(state, node, upload);
 }
 
 export function report(state: State, connection: ConnectionId, news: Report): void {
@@ -59,7 +77,7 @@ function objection(node: Node, connection: ConnectionId, { name, agent, launcher
   if (node.neighbours) return { message: `${name} is a node of Kubernetes; choose another --name`, final: true };
   if (agent !== node.record.agent) {
     if (node.session) return { message: `another agent is connected as ${name}; choose another --name`, final: true };
-    if (node.attempts.size === 0) return null;
+    if (node.attempts.size === 0 && !hasUploads(node)) return null;
     return { message: `another agent holds the name ${name}, and may still be running tasks`, final: false };
   }
   // A copied data directory, or a connection that outlived its launcher and is about to close.
@@ -108,9 +126,10 @@ export function hello(state: State, connection: ConnectionId, greeting: Greeting
   node.stale.clear();
   state.connections.set(connection, node);
   watchSilence(state, node);
+  const listed = new Set([...greeting.started, ...greeting.exited].map(({ attempt }) => attempt));
+  for (const retained of [...node.retained]) resumeUploads(state, retained, listed.has(retained.record.id));
   applyReport(state, node, greeting);
 
-  const listed = new Set(greeting.started.map((start) => start.attempt));
   for (const attempt of [...node.attempts]) {
     const { id, stopBy, stopCause } = attempt.record;
     if (!listed.has(id)) settleUnlisted(state, attempt, greeting.launcher);

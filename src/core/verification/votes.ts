@@ -1,8 +1,8 @@
 import type { Hash } from "../../model/ids.ts";
-import type { Verdict } from "../../model/records.ts";
+import type { AttemptRecord, Verdict } from "../../model/records.ts";
 import { describeVotes, NO_STANDING, PROBATION, type Vote } from "../../model/verification.ts";
 import { fleetsFor } from "../fleets/template.ts";
-import { type Exit, type Fate, triesAfter, withinAllowance } from "../jobs/fates.ts";
+import { type Exit, FATES, type Fate, triesAfter, withinAllowance } from "../jobs/fates.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import { requestStop } from "../jobs/stop.ts";
 import type { State } from "../state.ts";
@@ -12,11 +12,11 @@ import type { Ballot, Poll } from "./poll.ts";
 /** Counting the results of copies, and what follows for the nodes that gave them. */
 
 /** It covers what would be shown and passed on, so a node cannot agree in its digest and differ in its output. */
-function digestOf(state: State, { exitCode, stdout, harvest = {} }: Exit): Hash {
+function digestOf(state: State, { exitCode, stdout, files: bundles = {} }: AttemptRecord, { harvest = {} }: Exit): Hash {
   const sorted = (map: object = {}): unknown => Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1));
   const output = stdout?.bytes ? [stdout.bytes, "blob" in stdout ? stdout.blob : stdout.inline] : null;
   const files = Object.fromEntries(
-    Object.entries(harvest.files ?? {}).map(([name, { blob, bytes }]) => [name, [blob, bytes]]),
+    Object.entries(bundles).map(([name, { blob, bytes }]) => [name, [blob, bytes]]),
   );
   return state.settings.hash(JSON.stringify([exitCode, output, sorted(files), sorted(harvest.values), harvest.result]));
 }
@@ -77,8 +77,8 @@ function decide({ tasks, record }: Job, ballot: Ballot, asked: Verdict, reason: 
 function count(state: State, attempt: Attempt, ballot: Ballot, fate: Fate, exit: Exit): void {
   const { job, record: copy } = attempt;
   const { record } = ballot;
-  const digest = digestOf(state, exit);
-  record.votes = [...record.votes, { node: copy.node, attempt: copy.id, exitCode: exit.exitCode ?? -1, digest }];
+  const digest = digestOf(state, copy, exit);
+  record.votes = [...record.votes, { node: copy.node, attempt: copy.id, exitCode: copy.exitCode ?? -1, digest }];
   if (ballot.leaders.length < record.needed) {
     const reason = `no ${record.needed} nodes agree on task ${copy.index}: ${describeVotes(record.votes)}`;
     if (!canStillAgree(state, job, ballot)) decide(job, ballot, "failed", reason);
@@ -92,13 +92,13 @@ function count(state: State, attempt: Attempt, ballot: Ballot, fate: Fate, exit:
   else record.votes = [];
 }
 
-/** A copy that ended by itself is a vote, whatever its exit code, unless it was requeued. Says whether its result is now the task's. */
+/** A copy that ended by itself is a vote, whatever its exit code, unless it was requeued or is incomplete. Says whether its result is now the task's. */
 export function concludeCopy(state: State, attempt: Attempt, poll: Poll, fate: Fate, exit: Exit): boolean {
   const { job, record: copy } = attempt;
   const ballot = poll.ballots.get(copy.position) as Ballot;
   const { record } = ballot;
   ballot.copies.delete(attempt);
-  if (!record.verdict && exit.ending === "exited" && copy.stopCause !== "requeue")
+  if (!record.verdict && exit.ending === "exited" && copy.stopCause !== "requeue" && fate !== FATES.incomplete)
     count(state, attempt, ballot, fate, exit);
   else if (!record.verdict) decide(job, ballot, fate.verdict, fate.reason);
   if (!record.verdict && copy.stopCause === "cancel") decide(job, ballot, "cancelled", null);

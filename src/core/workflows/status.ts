@@ -1,4 +1,4 @@
-import type { ExitReport } from "../../model/protocol.ts";
+import type { Harvest } from "../../model/file-spec.ts";
 import type { AttemptRecord, JobRecord } from "../../model/records.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
 import { type Outcome, PUBLIC_ERROR, publicName } from "../../model/workflow-records.ts";
@@ -10,11 +10,15 @@ import type { Step, Workflow } from "./workflow.ts";
 
 /** What a run's job tells its step, and what the steps tell their workflow's job. */
 
+/** The message of a step whose program succeeded, and which therefore is not tried again. */
+export const INCOMPLETE = "its results could not be kept whole";
+
 /** As in Argo, a program that ran and did not succeed has `Failed`, and one that never could is an `Error`. */
 const FAILURES: Record<string, [Outcome, string]> = {
   timeout: ["Failed", "it ran out of time"],
   memory: ["Failed", "it ran out of memory"],
   unstartable: ["Error", "it could not be started"],
+  incomplete: ["Error", INCOMPLETE],
   lost: ["Error", "its node was lost"],
 };
 
@@ -23,7 +27,7 @@ export function noteResult(
   state: State,
   step: Step,
   { position, exitCode }: AttemptRecord,
-  harvest: ExitReport["harvest"],
+  harvest: Harvest | undefined,
 ): void {
   const { run } = step.record;
   if (!run || (position > 0 && (!exitCode || run.exitCode))) return;
@@ -37,7 +41,7 @@ function endOf(step: Step, { state, reason }: JobRecord): [Outcome, string | nul
   return FAILURES[reason ?? ""] ?? ["Failed", reason];
 }
 
-export function noteRun(state: State, step: Step, { record, attempts }: Job): void {
+export function noteRun(state: State, step: Step, { record, liveCount }: Job): void {
   const { run } = step.record;
   if (run?.job !== record.id) return;
   if (hasEnded(record.state)) {
@@ -47,7 +51,7 @@ export function noteRun(state: State, step: Step, { record, attempts }: Job): vo
       (record.cancelled ? { outcome: "Failed" as const, message: `${message}`, timedOut: false } : undefined);
     change(state, step, { phase: "ran", outcome, message, stop });
     wake(state, step);
-  } else if (run.placed !== attempts.size > 0) change(state, step, { run: { ...run, placed: !run.placed } });
+  } else if (run.placed !== liveCount > 0) change(state, step, { run: { ...run, placed: !run.placed } });
 }
 
 export function describeStep({ record, call }: Step): string {

@@ -85,6 +85,10 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
     `CREATE TABLE job_blobs (job ${integer} NOT NULL, hash ${text} NOT NULL, PRIMARY KEY (job, hash))`,
     "CREATE INDEX job_blobs_by_hash ON job_blobs (hash)",
   ],
+  ({ integer }) => [
+    `ALTER TABLE attempts ADD COLUMN missing ${integer}`,
+    "CREATE INDEX attempts_missing ON attempts (job, id) WHERE missing IS NOT NULL",
+  ],
 ];
 
 export const SCHEMA_VERSION = MIGRATIONS.length;

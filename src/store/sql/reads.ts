@@ -130,6 +130,10 @@ export function liveAttempts(job: JobId, limit: number): Sql {
   return sql`${SELECT_ATTEMPTS} WHERE ${ofJob(job)} AND ended_seq IS NULL ORDER BY id LIMIT ${limit}`;
 }
 
+export function incompleteAttempts(job: JobId, limit: number): Sql {
+  return sql`${SELECT_ATTEMPTS} WHERE ${ofJob(job)} AND missing IS NOT NULL AND ${NOT_PRUNED} ORDER BY id LIMIT ${limit}`;
+}
+
 /** Without `after`, newest first. */
 export function events({ after, job, steps, limit }: EventQuery): Sql {
   const conditions = allOf(

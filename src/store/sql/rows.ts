@@ -2,6 +2,7 @@ import type { ClusterEvent } from "../../model/events.ts";
 import type { JobId } from "../../model/ids.ts";
 import type * as Stored from "../../model/records.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
+import { isOnNode } from "../../model/results.ts";
 import type { ClusterIdentity, Counters } from "../../model/stored-state.ts";
 import type { BallotRecord } from "../../model/verification.ts";
 import { type StepRecord, stepState } from "../../model/workflow-records.ts";
@@ -101,6 +102,9 @@ export function hasOutput(attempt: Stored.AttemptRecord): boolean {
   return attempt.stdout !== null || attempt.stderr !== null;
 }
 
+/** The column `missing`, which is null where an attempt's results are whole. */
+export const MISSING = { forGood: 1, onNode: 2 } as const;
+
 /** Output has a table of its own, so that scans of attempts do not wade through it. */
 export function attemptRow(attempt: Stored.AttemptRecord): Row {
   const { resources, step, job, position } = attempt;
@@ -116,6 +120,7 @@ export function attemptRow(attempt: Stored.AttemptRecord): Row {
     whole(attempt.placedAtMs),
     whole(attempt.endedAtMs),
     attempt.endedSeq,
+    attempt.missing ? MISSING[attempt.missing.some(isOnNode) ? "onNode" : "forGood"] : null,
     json(hasOutput(attempt) ? { ...attempt, stdout: null, stderr: null } : attempt),
   ];
 }

@@ -1,4 +1,5 @@
 import type { JobId } from "../../model/ids.ts";
+import { MISSING } from "./rows.ts";
 import { allOf, among, joined, type Row, type Sql, sql, verbatim } from "./sql.ts";
 import { keyOf, TABLES, type Table } from "./tables.ts";
 
@@ -60,6 +61,11 @@ export function partsOfJob(table: Table, job: JobId): Scan {
 export function liveAttempts(): Scan {
   const columns = ["outputs.record", "attempts.record"];
   return { from: ATTEMPTS_WITH_OUTPUT, key: ["job", "id"], columns, where: sql`ended_seq IS NULL`, pageRows: 2000 };
+}
+
+/** Ended attempts of whose results some are still on their nodes. */
+export function retainedAttempts(): Scan {
+  return { ...liveAttempts(), where: sql`missing IS NOT NULL AND missing = ${MISSING.onNode} AND ended_seq IS NOT NULL` };
 }
 
 export function events(): Scan {

@@ -47,6 +47,7 @@ export function commit(changes: Commit): Write[] {
   const singletons = [rows.singletonRow("counters", changes.counters)];
   if (changes.queues) singletons.push(rows.singletonRow("queues", changes.queues));
   const workflows = new Map(changes.jobs.flatMap(({ id, step }) => (step ? [[id, step.workflow]] : [])));
+  const attempts = [...changes.attempts, ...changes.amended];
   const writes: Write[] = [
     { table: TABLES.singletons, rows: singletons },
     { table: TABLES.users, rows: changes.users.map(rows.namedRow) },
@@ -61,11 +62,11 @@ export function commit(changes: Commit): Write[] {
     { table: TABLES.taskPages, rows: changes.taskPages.map(rows.taskPageRow) },
     { table: TABLES.ballots, rows: changes.ballots.map(rows.ballotRow) },
     { table: TABLES.steps, rows: changes.steps.map(rows.stepRow) },
-    { table: TABLES.attempts, rows: changes.attempts.map(rows.attemptRow) },
-    { table: TABLES.outputs, rows: changes.attempts.filter(rows.hasOutput).map(rows.outputRow) },
+    { table: TABLES.attempts, rows: attempts.map(rows.attemptRow) },
+    { table: TABLES.outputs, rows: attempts.filter(rows.hasOutput).map(rows.outputRow) },
     { table: TABLES.events, rows: changes.events.map((event) => rows.eventRow(event, workflows)) },
     { table: TABLES.requests, rows: changes.requests.map(rows.requestRow) },
-    ...keepBelongings(changes, workflows),
+    ...keepBelongings({ ...changes, attempts }, workflows),
   ];
   return [
     ...ownedRemovals(TABLES.secrets, changes.removedSecrets, changes.secrets),

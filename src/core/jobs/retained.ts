@@ -1,0 +1,44 @@
+import type { AttemptRecord } from "../../model/records.ts";
+import { isOnNode, isUploading, type Missing } from "../../model/results.ts";
+import type { Node } from "../nodes/node.ts";
+import type { State } from "../state.ts";
+import type { Attempt } from "./job.ts";
+
+/** An attempt whose processes are gone, and of whose results its node still has some that the store lacks. */
+export interface Retained {
+  readonly record: AttemptRecord;
+  readonly node: Node;
+  /** Set while its end waits for the uploads. */
+  waiting: Attempt | null;
+  /** By part, as the node last told. It is not stored. */
+  readonly sentBytes: Map<Missing, number>;
+}
+
+/** Keeps track of an attempt if its node has something of it. */
+export function retain(state: State, record: AttemptRecord, node: Node): Retained | undefined {
+  if (!record.missing?.some(isOnNode)) return undefined;
+  const retained: Retained = { record, node, waiting: null, sentBytes: new Map() };
+  state.retained.set(record.id, retained);
+  node.retained.add(retained);
+  return retained;
+}
+
+/** Lets the node delete what it has of the attempt. */
+export function forget(state: State, retained: Retained): void {
+  const { record, node } = retained;
+  state.retained.delete(record.id);
+  node.retained.delete(retained);
+  state.order(node, { type: "forget", attempts: [record.id] });
+  node.busyAtMs = state.nowMs;
+  state.passDue ||= node.record.info.fleet !== undefined;
+}
+
+export function orderUploads(state: State, { record, node }: Retained): void {
+  const parts = (record.missing ?? []).filter(isUploading).map(({ part, name }) => ({ part, name }));
+  if (parts.length > 0) state.order(node, { type: "upload", attempt: record.id, parts });
+}
+
+export function hasUploads({ retained }: Node): boolean {
+  for (const { record } of retained) if (record.missing?.some(isUploading)) return true;
+  return false;
+}
