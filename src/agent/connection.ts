@@ -7,11 +7,13 @@ import {
   type Report,
   type ServerMessage,
 } from "../model/protocol.ts";
+import { isOnNode } from "../model/results.ts";
 import { ClusterTime } from "./cluster-time.ts";
 import type { AgentHost, AgentSettings, ServerLink } from "./host.ts";
-import type { LauncherOrder, LocalExit, LocalReport, ToLauncher, Visit } from "./launcher/messages.ts";
+import type { LauncherOrder, LocalReport, ToLauncher, Visit } from "./launcher/messages.ts";
+import { reportOf } from "./local-results.ts";
 import type { Replicas } from "./replicas.ts";
-import { isReportable, Uploads } from "./uploads.ts";
+import { Uploads } from "./uploads.ts";
 
 /** Short, to get past a paused server soon. */
 const WELCOME_TIMEOUT_MS = 1_500;
@@ -24,6 +26,12 @@ const UNANSWERED_PINGS = 3;
 
 /** With two streams inline, this many make a frame of about 22 MB. */
 const MOST_EXITS_PER_MESSAGE = 500;
+
+/** An exit with values or many files may be large, so it is the last of its message. */
+function exitsInNextMessage(exits: ExitReport[]): number {
+  const large = exits.findIndex(({ harvest, missing = [] }) => harvest?.values || harvest?.result || missing.length > 10);
+  return Math.min(large < 0 ? exits.length : large + 1, MOST_EXITS_PER_MESSAGE);
+}
 
 export interface ReadyLauncher {
   id: string;
@@ -62,9 +70,7 @@ export class Connection {
   private readonly time = new ClusterTime();
   private readonly uploads: Uploads;
   private phase: "dialling" | "welcomed" | "introduced" | "accepted" | "closed" = "dialling";
-  private readonly unsent: Required<Report> = { started: [], exited: [], health: [] };
-  /** The server takes uploads only from a node that it has accepted. */
-  private readonly awaitingAcceptance: LocalExit[] = [];
+  private readonly unsent: Required<Report> = { started: [], exited: [], health: [], uploads: [] };
   /** In cluster time. */
   private welcomedAtMs = 0;
   private unansweredPings = 0;
@@ -77,7 +83,10 @@ export class Connection {
     this.host = host;
     this.plan = plan;
     this.lost = lost;
-    this.uploads = new Uploads(host, plan.url, (exit) => this.reportUploaded(exit));
+    this.uploads = new Uploads(host, plan.url, (news) => {
+ this.unsent.uploads.push(news);
+ this.flush();
+ });
     this.dialledAtMs = host.clock.monotonicMs();
     this.cancelDeadline = this.loseAfter(WELCOME_TIMEOUT_MS, "the server did not answer");
     this.link = host.dialServer(plan.url, {
@@ -91,8 +100,8 @@ export class Connection {
     this.phase = "introduced";
     this.collect(snapshot);
     this.unsent.health = this.plan.replicas.verdicts();
-    // An exit that does not fit in the hello is running until a later report, like one that is being uploaded.
-    for (const exit of this.unsent.exited.slice(MOST_EXITS_PER_MESSAGE)) this.reportRunning(exit);
+    // An exit that does not fit in the hello is running until a later report.
+    for (const exit of this.unsent.exited.slice(exitsInNextMessage(this.unsent.exited))) this.reportRunning(exit);
     const { name, secret, info } = this.settings;
     const { id, enforcesMemory } = this.plan.launcher;
     this.link.send({
@@ -169,7 +178,6 @@ export class Connection {
     this.phase = "accepted";
     this.cancelDeadline();
     this.host.log.info({ server: this.plan.url, node: this.settings.name }, "connected");
-    for (const exit of this.awaitingAcceptance.splice(0)) this.uploads.add(exit);
     this.flush();
   }
 
@@ -190,7 +198,7 @@ export class Connection {
   private obey(orders: Order[]): void {
     const { url, launcher } = this.plan;
     const forLauncher = orders.flatMap((order): LauncherOrder | [] => {
-      if (order.type === "stream" || order.type === "tunnel") return [];
+      if (order.type === "stream" || order.type === "tunnel" || order.type === "upload") return [];
       if (order.type !== "payload") return order;
       return { ...order, payload: { ...order.payload, env: { ...this.settings.taskEnv, ...order.payload.env } } };
     });
@@ -198,6 +206,8 @@ export class Connection {
     for (const order of orders) {
       if (order.type === "stream") this.host.stream(url, order);
       else if (order.type === "tunnel") this.host.tunnel(url, order.token, this.endOf(order));
+      else if (order.type === "upload") this.uploads.order(order.attempt, order.parts);
+      else if (order.type === "forget") for (const attempt of order.attempts) this.uploads.forget(attempt);
     }
   }
 
@@ -206,27 +216,17 @@ export class Connection {
     return session.type === "port" ? session.port : { attempt, session };
   }
 
-  /** To the server, an attempt whose output is still to be uploaded is running. */
   private collect({ started, exited }: LocalReport): void {
     for (const { attempt, startedAtMs } of started) this.unsent.started.push({ attempt, startedAtMs });
     for (const exit of exited) {
-      if (isReportable(exit)) {
-        this.unsent.exited.push(exit);
-        continue;
-      }
-      this.reportRunning(exit);
-      if (this.phase === "accepted") this.uploads.add(exit);
-      else this.awaitingAcceptance.push(exit);
+      const report = reportOf(exit);
+      this.unsent.exited.push(report);
+      if (report.missing?.some(isOnNode)) this.uploads.note(exit);
     }
   }
 
-  private reportRunning({ attempt, startedAtMs }: LocalExit | ExitReport): void {
+  private reportRunning({ attempt, startedAtMs }: ExitReport): void {
     this.unsent.started.push({ attempt, startedAtMs: startedAtMs ?? this.welcomedAtMs });
-  }
-
-  private reportUploaded(exit: ExitReport): void {
-    this.unsent.exited.push(exit);
-    this.flush();
   }
 
   private flush(): void {
@@ -236,8 +236,9 @@ export class Connection {
   }
 
   private takeUnsent(): Report {
-    const { started, exited, health } = this.unsent;
-    return { started: started.splice(0), exited: exited.splice(0, MOST_EXITS_PER_MESSAGE), health: health.splice(0) };
+    const { started, exited, health, uploads } = this.unsent;
+    const news = { started: started.splice(0), health: health.splice(0), uploads: uploads.splice(0) };
+    return { ...news, exited: exited.splice(0, exitsInNextMessage(exited)) };
   }
 
   private loseAfter(delayMs: number, message: string): Cancel {

@@ -1,9 +1,8 @@
 import type { Cancel, Clock, Link, Log, Peer } from "../model/host.ts";
-import type { Hash } from "../model/ids.ts";
-import type { AgentMessage, Order, ServerMessage } from "../model/protocol.ts";
+import type { AgentMessage, Order, ServerMessage, UploadReport } from "../model/protocol.ts";
 import type { NodeInfo } from "../model/records.ts";
 import type { Probe } from "../model/service-spec.ts";
-import type { FromLauncher, LongOutput, ToLauncher, Visit } from "./launcher/messages.ts";
+import type { FromLauncher, InPlace, LongOutput, ToLauncher, Visit } from "./launcher/messages.ts";
 
 export interface AgentSettings {
   name: string;
@@ -23,12 +22,16 @@ export interface ServerLink extends Link<AgentMessage> {
 
 export type StreamOrder = Extract<Order, { type: "stream" }>;
 
-export type UploadResult =
-  | { outcome: "stored"; blob: Hash }
-  /** Worth another try. */
-  | { outcome: "failed"; message: string }
-  /** The node's own copy is gone or damaged. */
-  | { outcome: "unreadable"; message: string };
+export type Source = LongOutput | InPlace;
+
+/** With the outcome `uploading`, it is worth another try. `tooLarge`: a part of it might fit where the whole did not. */
+export type UploadResult = Pick<UploadReport, "outcome" | "stored" | "cause"> & { tooLarge?: boolean };
+
+export interface UploadWatcher {
+  progress(sentBytes: number): void;
+  /** Called once, unless the upload is cancelled. */
+  done(result: UploadResult): void;
+}
 
 /** What an agent needs from its machine. No method calls back before it has returned. */
 export interface AgentHost {
@@ -38,8 +41,8 @@ export interface AgentHost {
   dialServer(url: string, peer: Peer<ServerMessage>): ServerLink;
   /** Starts a launcher first, if there is none. */
   dialLauncher(peer: Peer<FromLauncher>): Link<ToLauncher>;
-  /** Calls `done` once, unless it is cancelled. An upload that stalls must fail. */
-  upload(url: string, output: LongOutput, done: (result: UploadResult) => void): Cancel;
+  /** An upload that stalls must fail. */
+  upload(url: string, source: Source, watcher: UploadWatcher): Cancel;
   stream(url: string, order: StreamOrder): void;
   /** Tries a replica once; with no `probe`, only its port. Calls `done` once, with null for a success, unless cancelled. */
   probe(port: number, probe: Probe | null, timeoutMs: number, done: (failure: string | null) => void): Cancel;

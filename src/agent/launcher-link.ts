@@ -8,6 +8,8 @@ import { DataDirectory } from "./data-directory.ts";
 import { jsonLink, readJsonLines } from "./json-lines.ts";
 import type { FromLauncher, ToLauncher } from "./launcher/messages.ts";
 
+export const LAUNCHER_PROGRAM = fileURLToPath(new URL("./launcher.js", import.meta.url));
+
 const POLL_MS = 10;
 const START_TIMEOUT_MS = 60_000;
 const MOST_CRASHES = 3;
@@ -60,7 +62,7 @@ function spawnLauncher(data: DataDirectory): ChildProcess {
   const logFd = openSync(data.launcherLog, logBytes > LONGEST_LOG_BYTES ? "w" : "a", 0o600);
   const passed = Object.entries(process.env).filter(([name]) => PASSED_VARIABLES.some((each) => each.test(name)));
   try {
-    const child = spawn(process.execPath, [fileURLToPath(new URL("./launcher.js", import.meta.url)), data.path], {
+    const child = spawn(process.execPath, [LAUNCHER_PROGRAM, data.path], {
       cwd: "/",
       detached: true,
       env: Object.fromEntries(passed),

@@ -51,8 +51,8 @@ export async function runAgent(options: AgentOptions): Promise<void> {
         log,
         dialServer: (url, peer) => servers.dial(url, peer),
         dialLauncher: (peer) => dialLauncher(data, peer, reject),
-        upload: (url, output, done) => servers.upload(url, output, done),
-        stream: (url, order) => servers.stream(url, order, data.socket("output")),
+        upload: (url, source, watcher) => servers.upload(url, source, watcher),
+        stream: (url, order) => void servers.stream(url, order, data),
         probe,
         tunnel: (url, token, end) =>
           servers.tunnel(url, token, typeof end === "object" ? toLauncher(data.socket("visits"), end) : toPort(end)),

@@ -1,21 +1,18 @@
-import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
 import { type ClientRequest, type Agent as HttpAgent, type IncomingMessage, request } from "node:http";
 import { connect, type Socket } from "node:net";
-import { pipeline } from "node:stream/promises";
 import type { Cancel, Peer } from "../model/host.ts";
-import type { AttemptId, Hash } from "../model/ids.ts";
-import type { AgentMessage, ServerMessage } from "../model/protocol.ts";
+import type { AttemptId } from "../model/ids.ts";
+import { type AgentMessage, OUTLINE_HEADER, type ServerMessage, type StreamOutline } from "../model/protocol.ts";
 import { agentFor } from "../platform/dial.ts";
-import { describeError, errorCode } from "../platform/errors.ts";
 import { dialSocket, errorMessage } from "../platform/server-socket.ts";
-import type { ServerLink, StreamOrder, UploadResult } from "./host.ts";
+import { sendBlob } from "./blob-sender.ts";
+import type { DataDirectory } from "./data-directory.ts";
+import type { ServerLink, Source, StreamOrder, UploadWatcher } from "./host.ts";
+import { jsonLink, readJsonLines } from "./json-lines.ts";
 import type { Wish } from "./launcher/files/errands.ts";
-import type { LongOutput } from "./launcher/messages.ts";
 import type { OutputRequest } from "./launcher/output/serve.ts";
 import { fromTask, type NearEnd, Tunnels } from "./tunnels.ts";
 
-const UPLOAD_STALL_MS = 120_000;
 const DOWNLOAD_STALL_MS = 20_000;
 
 export interface Credentials {
@@ -49,9 +46,10 @@ export class Servers {
     );
   }
 
-  upload(url: string, output: LongOutput, done: (result: UploadResult) => void): Cancel {
+  upload(url: string, source: Source, { progress, done }: UploadWatcher): Cancel {
     const abort = new AbortController();
-    void this.store(url, output, abort.signal).then((result) => {
+    const open = (blob: string): ClientRequest => this.request(url, "PUT", `/v1/agent/blobs/${blob}`, abort.signal);
+    void sendBlob(source, open, progress, abort.signal).then((result) => {
       if (!abort.signal.aborted) done(result);
     });
     return () => abort.abort();
@@ -72,11 +70,13 @@ export class Servers {
   }
 
   /** Pipes the launcher's answer to the server. If either end goes, the server orders again if it still wants to. */
-  stream(url: string, { token, attempt, stream, offset, follow }: StreamOrder, outputSocket: string): void {
+  async stream(url: string, { type: _type, token, ...wanted }: StreamOrder, data: DataDirectory): Promise<void> {
+    const outline = await askOutline(data.socket("outline"), wanted);
     const post = this.request(url, "POST", `/v1/agent/streams/${encodeURIComponent(token)}`);
-    const source = connect(outputSocket);
-    const asked: OutputRequest = { attempt, stream, offset, follow };
-    source.write(`${JSON.stringify(asked)}\n`);
+    if (outline) post.setHeader(OUTLINE_HEADER, encodeURIComponent(JSON.stringify(outline)));
+    const source = connect(data.socket("output"));
+    const offset = outline?.gap ? outline.gap.at + outline.gap.bytes : wanted.offset;
+    jsonLink<OutputRequest>(source).send({ ...wanted, offset });
     post.on("response", (response) => {
       response.resume();
       if (!post.writableEnded) post.destroy();
@@ -103,30 +103,6 @@ export class Servers {
     for (const pool of this.pools.values()) pool.destroy();
   }
 
-  private async store(url: string, output: LongOutput, signal: AbortSignal): Promise<UploadResult> {
-    let blob: Hash;
-    try {
-      blob = await hashOf(output, signal);
-    } catch (error) {
-      const isBusy = ["EMFILE", "ENFILE", "ENOMEM"].includes(errorCode(error));
-      return { outcome: isBusy ? "failed" : "unreadable", message: describeError(error) };
-    }
-    const put = this.request(url, "PUT", `/v1/agent/blobs/${blob}`, signal).setHeader("content-length", output.bytes);
-    put.setTimeout(UPLOAD_STALL_MS, () => put.destroy(new Error("the upload stalled")));
-    try {
-      const response = await new Promise<IncomingMessage>((resolve, reject) => {
-        put.on("response", resolve).on("error", reject);
-        pipeline(contentOf(output), put).catch(reject);
-      });
-      const message = await errorMessage(response);
-      return (response.statusCode ?? 500) < 300 ? { outcome: "stored", blob } : { outcome: "failed", message };
-    } catch (error) {
-      return { outcome: "failed", message: describeError(error) };
-    } finally {
-      if (!put.writableFinished) put.destroy();
-    }
-  }
-
   private request(url: string, method: string, path: string, signal?: AbortSignal): ClientRequest {
     const { token, name, secret } = this.credentials;
     const headers = {
@@ -139,21 +115,12 @@ export class Servers {
   }
 }
 
-async function* contentOf({ pieces }: LongOutput): AsyncGenerator<Buffer> {
-  for (const piece of pieces) {
-    if ("note" in piece) yield Buffer.from(piece.note);
-    else if (piece.bytes > 0) yield* createReadStream(piece.file, { end: piece.bytes - 1, highWaterMark: 1024 * 1024 });
-  }
-}
-
-async function hashOf(output: LongOutput, signal: AbortSignal): Promise<Hash> {
-  const hash = createHash("sha256");
-  let bytes = 0;
-  for await (const chunk of contentOf(output)) {
-    signal.throwIfAborted();
-    hash.update(chunk);
-    bytes += chunk.length;
-  }
-  if (bytes !== output.bytes) throw new Error("its file was cut short");
-  return hash.digest("hex");
+/** Undefined if the launcher has nothing to say. */
+function askOutline(path: string, wanted: OutputRequest): Promise<StreamOutline | undefined> {
+  return new Promise((resolve) => {
+    const socket = connect(path);
+    socket.on("error", () => undefined).on("close", () => resolve(undefined));
+    readJsonLines<StreamOutline>(socket, resolve);
+    jsonLink<OutputRequest>(socket).send(wanted);
+  });
 }

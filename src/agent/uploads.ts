@@ -1,98 +1,174 @@
 import type { Cancel } from "../model/host.ts";
-import type { ExitReport } from "../model/protocol.ts";
-import type { AgentHost, UploadResult } from "./host.ts";
-import type { LocalExit, LongOutput } from "./launcher/messages.ts";
+import type { AttemptId } from "../model/ids.ts";
+import type { UploadReport } from "../model/protocol.ts";
+import { isSamePart, type ResultPart } from "../model/results.ts";
+import type { AgentHost, Source, UploadResult } from "./host.ts";
+import type { LocalExit } from "./launcher/messages.ts";
+import { type LocalResult, localResult } from "./local-results.ts";
 
+/** Large uploads have a queue of their own, so that no log waits behind them. Each queue sends so many at once. */
+const LARGE_BYTES = 64 * 1024 * 1024;
 const CONCURRENT_UPLOADS = 4;
+
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 5_000;
+/** However many uploads wait, together they try no more often than this. */
+const RETRY_SPACING_MS = 20;
 
-/** Whether an exit's output is all inline or in the blob store. A harvest may be large, so it travels by itself. */
-export function isReportable(exit: LocalExit | ExitReport): exit is ExitReport {
-  return !exit.harvest && !(exit.stdout && "pieces" in exit.stdout) && !(exit.stderr && "pieces" in exit.stderr);
+const PROGRESS_EVERY_MS = 1_000;
+/** Each new cause is a commit, and its wording may change with every try. */
+const CAUSE_EVERY_MS = 30_000;
+
+/** Of a directory that does not fit in the blob store, the files up to this size are sent by themselves. */
+const SMALL_FILE_BYTES = 1024 * 1024;
+
+interface Queue {
+  waiting: Set<Upload>;
+  active: number;
 }
 
-/** Turns exits with long output or files into reports, through one server. The launcher keeps them until they are stored. */
-export class Uploads {
-  private readonly host: AgentHost;
-  private readonly url: string;
-  private readonly report: (exit: ExitReport) => void;
-  private readonly waiting: LocalExit[] = [];
-  private readonly active = new Map<LocalExit, Cancel>();
+interface Upload extends ResultPart {
+  attempt: AttemptId;
+  local: LocalResult;
+  queue: Queue;
+  phase: "queued" | "sending" | "pausing";
+  /** Ends its sending or its pause. */
+  cancel?: Cancel;
+  failures: number;
+  causeToldAtMs?: number;
+  triedSmallFiles?: boolean;
+}
 
-  constructor(host: AgentHost, url: string, report: (exit: ExitReport) => void) {
-    this.host = host;
-    this.url = url;
-    this.report = report;
+type News = Omit<UploadReport, "attempt" | keyof ResultPart>;
+
+/** Sends the results that one server orders. One that fails gives up its turn, and tries again after a pause. */
+export class Uploads {
+  private readonly exits = new Map<AttemptId, { exit: LocalExit; uploads: Set<Upload> }>();
+  private readonly small: Queue = { waiting: new Set(), active: 0 };
+  private readonly large: Queue = { waiting: new Set(), active: 0 };
+  private pausing = 0;
+
+  constructor(
+    private readonly host: AgentHost,
+    private readonly url: string,
+    private readonly report: (news: UploadReport) => void,
+  ) {}
+
+  /** For an exit of which something is on the node. */
+  note(exit: LocalExit): void {
+    this.exits.set(exit.attempt, { exit, uploads: new Set() });
   }
 
-  add(exit: LocalExit): void {
-    if (this.active.size < CONCURRENT_UPLOADS) {
-      const { packed: _packed, ...report } = exit;
-      this.advance(exit, { ...report, stdout: null, stderr: null }, "stdout");
-    } else this.waiting.push(exit);
+  /** A part that is ordered again is tried at once. */
+  order(attempt: AttemptId, parts: ResultPart[]): void {
+    const known = this.exits.get(attempt);
+    for (const part of parts) {
+      const local = known ? localResult(known.exit, part) : {};
+      const source = local.copy ?? local.inPlace;
+      if (!known || !source) {
+        this.report({ attempt, ...part, outcome: "lost", cause: "its node no longer has it" });
+        continue;
+      }
+      const queue = (source.bytes ?? LARGE_BYTES) < LARGE_BYTES ? this.small : this.large;
+      const earlier = [...known.uploads].find((each) => isSamePart(each, part));
+      const upload = earlier ?? { attempt, ...part, local, queue, phase: "queued", failures: 0 };
+      upload.causeToldAtMs = undefined;
+      known.uploads.add(upload);
+      if (upload.phase !== "sending") this.enqueue(upload);
+    }
+  }
+
+  forget(attempt: AttemptId): void {
+    for (const upload of this.exits.get(attempt)?.uploads ?? []) this.halt(upload);
+    if (this.exits.delete(attempt)) this.advance();
   }
 
   close(): void {
-    for (const cancel of this.active.values()) cancel();
-    this.active.clear();
-    this.waiting.length = 0;
+    for (const { uploads } of this.exits.values()) for (const upload of uploads) this.halt(upload);
+    this.exits.clear();
   }
 
-  /** Fills in `report`, one stream after the other. */
-  private advance(exit: LocalExit, report: ExitReport, stream: "stdout" | "stderr"): void {
-    const next = (): void =>
-      stream === "stdout" ? this.advance(exit, report, "stderr") : this.sendFiles(exit, report);
-    const output = exit[stream];
-    if (!output || "inline" in output) {
-      report[stream] = output;
-      next();
+  /** Takes it out of whatever phase it is in. */
+  private halt(upload: Upload): void {
+    upload.cancel?.();
+    upload.cancel = undefined;
+    upload.queue.waiting.delete(upload);
+    if (upload.phase === "sending") upload.queue.active--;
+    if (upload.phase === "pausing") this.pausing--;
+    upload.phase = "queued";
+  }
+
+  private enqueue(upload: Upload): void {
+    this.halt(upload);
+    upload.queue.waiting.add(upload);
+    this.advance();
+  }
+
+  private advance(): void {
+    for (const queue of [this.small, this.large]) {
+      for (const upload of queue.waiting) {
+        if (queue.active === CONCURRENT_UPLOADS) break;
+        queue.waiting.delete(upload);
+        queue.active++;
+        upload.phase = "sending";
+        this.send(upload);
+      }
+    }
+  }
+
+  private send(upload: Upload): void {
+    const { clock } = this.host;
+    let toldAtMs = clock.monotonicMs();
+    const progress = (sentBytes: number): void => {
+      if (clock.monotonicMs() - toldAtMs < PROGRESS_EVERY_MS) return;
+      toldAtMs = clock.monotonicMs();
+      upload.causeToldAtMs = undefined;
+      this.tell(upload, { outcome: "uploading", sentBytes });
+    };
+    const source = (upload.local.copy ?? upload.local.inPlace) as Source;
+    upload.cancel = this.host.upload(this.url, source, { progress, done: (result) => this.sent(upload, result) });
+  }
+
+  private sent(upload: Upload, result: UploadResult): void {
+    const { inPlace } = upload.local;
+    if (!result.tooLarge || !inPlace || upload.triedSmallFiles) {
+      this.conclude(upload, result);
       return;
     }
-    this.upload(exit, output, FIRST_RETRY_MS, (result) => {
-      if (result.outcome === "stored") report[stream] = { bytes: output.bytes, blob: result.blob };
-      else report.message ??= `its ${stream} was lost on the node: ${result.message}`;
-      next();
-    });
+    const done = ({ outcome, stored }: UploadResult): void => {
+      upload.triedSmallFiles = outcome !== "uploading";
+      if (stored) upload.causeToldAtMs = undefined;
+      this.conclude(upload, { ...result, stored });
+    };
+    const smallFiles = { ...inPlace, largestFileBytes: SMALL_FILE_BYTES };
+    upload.cancel = this.host.upload(this.url, smallFiles, { progress: () => undefined, done });
   }
 
-  /** A program that succeeded and whose files are lost must not pass for a success. */
-  private sendFiles(exit: LocalExit, report: ExitReport, files = Object.entries(exit.packed ?? {})): void {
-    const [first, ...rest] = files;
-    if (!first) {
-      this.finish(exit, report);
-      return;
+  private conclude(upload: Upload, { tooLarge: _tooLarge, ...news }: UploadResult): void {
+    this.halt(upload);
+    if (news.outcome === "uploading") this.pause(upload, news);
+    else {
+      this.exits.get(upload.attempt)?.uploads.delete(upload);
+      this.tell(upload, news);
     }
-    const [name, bundle] = first;
-    this.upload(exit, bundle, FIRST_RETRY_MS, (result) => {
-      if (result.outcome === "stored") {
-        const stored = { ...report.harvest?.files, [name]: { blob: result.blob, bytes: bundle.bytes } };
-        report.harvest = { ...report.harvest, files: stored };
-      } else {
-        report.message ??= `${JSON.stringify(name)} was lost on the node: ${result.message}`;
-        report.exitCode ||= 1;
-      }
-      this.sendFiles(exit, report, rest);
-    });
+    this.advance();
   }
 
-  private upload(exit: LocalExit, output: LongOutput, retryMs: number, done: (result: UploadResult) => void): void {
-    const cancel = this.host.upload(this.url, output, (result) => {
-      if (result.outcome !== "failed") {
-        done(result);
-        return;
-      }
-      this.host.log.warn({ attempt: exit.attempt, reason: result.message }, "cannot upload output yet");
-      const retry = (): void => this.upload(exit, output, Math.min(retryMs * 2, LONGEST_RETRY_MS), done);
-      this.active.set(exit, this.host.clock.after(retryMs, retry));
-    });
-    this.active.set(exit, cancel);
+  private pause(upload: Upload, news: News): void {
+    const { clock, log } = this.host;
+    if (clock.monotonicMs() - (upload.causeToldAtMs ?? Number.NEGATIVE_INFINITY) >= CAUSE_EVERY_MS) {
+      upload.causeToldAtMs = clock.monotonicMs();
+      if (this.pausing === 0) log.warn({ attempt: upload.attempt, reason: news.cause }, "cannot upload results yet");
+      this.tell(upload, news);
+    }
+    upload.phase = "pausing";
+    const longestMs = Math.max(LONGEST_RETRY_MS, ++this.pausing * RETRY_SPACING_MS);
+    upload.cancel = clock.after(Math.min(FIRST_RETRY_MS * 2 ** upload.failures++, longestMs), () =>
+      this.enqueue(upload),
+    );
   }
 
-  private finish(exit: LocalExit, report: ExitReport): void {
-    this.active.delete(exit);
-    this.report(report);
-    const next = this.waiting.shift();
-    if (next) this.add(next);
+  private tell({ attempt, part, name }: Upload, news: News): void {
+    this.report({ attempt, part, name, ...news });
   }
 }

@@ -74,7 +74,7 @@ export function describeMissing(missing: Missing, node: string): string {
     case "left":
       return `${subject} could not be kept whole, and stays ${where}${because}`;
     case "lost":
-      return missing.part === "output" ? `${subject} is incomplete${because}` : `${subject} was lost${because}`;
+      return missing.part === "output" ? `${subject} ${JSON.stringify(path)} is incomplete${because}` : `${subject} was lost${because}`;
     case "dropped":
       return `${formatSize(bytes)} of ${subject}, after its first ${at} bytes, were not kept${because}`;
   }

@@ -1,7 +1,6 @@
 import type { AttemptId } from "../../model/ids.ts";
-import type { StartReport } from "../../model/protocol.ts";
 import type { Journal } from "./host.ts";
-import type { JournalRecord, LocalExit } from "./messages.ts";
+import type { JournalledStart, JournalRecord, LocalExit } from "./messages.ts";
 
 /** The journal is rewritten once it holds this much that no longer matters, counted in records. */
 const COMPACT_AFTER_RECORDS = 10_000;
@@ -12,7 +11,7 @@ const RECORD_BYTES = 256;
 /** Every attempt that the server has not yet told the node to forget. Memory is the truth; the journal follows it. */
 export class AttemptLog {
   incarnation: string | null = null;
-  readonly started = new Map<AttemptId, StartReport>();
+  readonly started = new Map<AttemptId, JournalledStart>();
   readonly exited = new Map<AttemptId, LocalExit>();
 
   private readonly journal: Journal;
@@ -65,7 +64,7 @@ export class AttemptLog {
         this.exited.clear();
         break;
       case "start":
-        this.started.set(record.attempt, { attempt: record.attempt, startedAtMs: record.startedAtMs });
+        this.started.set(record.attempt, { attempt: record.attempt, startedAtMs: record.startedAtMs, exit: record.exit });
         break;
       case "exit":
         this.started.delete(record.exit.attempt);

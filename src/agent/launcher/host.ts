@@ -1,7 +1,7 @@
-import type { Harvest } from "../../model/file-spec.ts";
 import type { Clock, Log } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { Launch } from "../../model/launch.ts";
+import type { ExitReport } from "../../model/protocol.ts";
 import type { JournalRecord, Outputs, Packed } from "./messages.ts";
 
 /** What a launcher needs from its machine. No method calls back before it has returned. */
@@ -29,12 +29,22 @@ export interface Processes {
   killLeftovers(gone: () => void): void;
   /** The output of an attempt whose launcher died under it. */
   salvage(attempt: AttemptId): Outputs;
-  /** Calls `ended` once, when the attempt's whole tree is gone, or if it could not be started. */
-  start(launch: Launch, ended: (end: ProcessEnd) => void): Running;
+  start(launch: Launch, watcher: ProcessWatcher): Running;
+  /** A reader wants all of that attempt's output. */
+  awaited(attempt: AttemptId): void;
+  /** A server has just answered, so that a reader could have been heard from. */
+  inContact(): void;
   /** Deletes the files of an attempt that has ended. */
   discard(attempt: AttemptId): void;
   /** Called once, after recovery, with the ended attempts that remain. The files of all others may go. */
-  retain(exits: ({ attempt: AttemptId } & Outputs)[]): void;
+  retain(exits: ({ attempt: AttemptId } & Outputs & Packed)[]): void;
+}
+
+export interface ProcessWatcher {
+  /** Its program has ended, and its files are about to be seen to. Until then, all of them are in place. */
+  exited(end: ProcessEnd): void;
+  /** Called once, when the attempt's whole tree is gone, or if it could not be started. */
+  ended(end: ProcessEnd): void;
 }
 
 export type { Launch };
@@ -46,6 +56,8 @@ export interface Running {
   signal(signal: StopSignal): boolean;
   /** Signals the processes that listen for it. False if none does. Absent where there is no program to listen. */
   warn?(signal: string): boolean;
+  /** While it is held, output stays with the kernel, and the program comes to wait. */
+  hold?(held: boolean): void;
 }
 
 export interface ProcessEnd extends Outputs, Packed {
@@ -54,5 +66,5 @@ export interface ProcessEnd extends Outputs, Packed {
   message: string | null;
   cpuMs: number | null;
   peakMemoryBytes: number | null;
-  harvest?: Harvest;
+  harvest?: ExitReport["harvest"];
 }

@@ -25,6 +25,17 @@ function portsOf({ port, gang, position }: StartOrder): number[] {
   return gang && position === 0 ? [gang.masterPort] : [];
 }
 
+function exitOf(run: Run, startedAtMs: number, end: ProcessEnd): LocalExit {
+  const { attempt } = run.order;
+  const exit: LocalExit = { attempt, ...end, startedAtMs: end.ending === "unstartable" ? null : startedAtMs };
+  const ending = run.endingOf(end);
+  if (ending !== end.ending) {
+    exit.ending = ending;
+    exit.message = ending === "lost" ? "its launcher was shut down while it ran" : null;
+  }
+  return exit;
+}
+
 /** Starts a node's attempts, each at most once, and remembers how they ended until the server has stored that. */
 export class Launcher {
   private readonly id: string;
@@ -79,10 +90,10 @@ export class Launcher {
 
   private recover(): void {
     const { processes, log } = this.host;
-    for (const { attempt, startedAtMs } of [...this.attempts.started.values()]) {
+    for (const { attempt, startedAtMs, exit } of [...this.attempts.started.values()]) {
       log.warn({ attempt }, "an earlier launcher died under this attempt");
-      const exit = bareExit(attempt, "lost", "its launcher or its machine died while it ran");
-      this.finish({ ...exit, ...processes.salvage(attempt), startedAtMs });
+      const lost = bareExit(attempt, "lost", "its launcher or its machine died while it ran");
+      this.finish(exit ?? { ...lost, ...processes.salvage(attempt), startedAtMs });
     }
     processes.retain([...this.attempts.exited.values()]);
     if (this.phase === "recovering") this.phase = "serving";
@@ -107,6 +118,7 @@ export class Launcher {
     switch (message.type) {
       case "clock":
         this.offsetMs = message.offsetMs;
+        this.host.processes.inContact();
         for (const run of this.runs.values()) run.clockChanged();
         break;
       case "sync":
@@ -148,9 +160,10 @@ export class Launcher {
     }
     this.pendingSync = undefined;
     this.session = { sync, payloads: new Map(), reporter: new Reporter(agent, this.host.clock) };
-    const started = [...attempts.started.values()].map((start) => ({
-      ...start,
-      replica: this.replicas.get(start.attempt),
+    const started = [...attempts.started.values()].map(({ attempt, startedAtMs }) => ({
+      attempt,
+      startedAtMs,
+      replica: this.replicas.get(attempt),
     }));
     agent.send({ type: "snapshot", serial: sync.serial, started, exited: [...attempts.exited.values()] });
   }
@@ -175,6 +188,9 @@ export class Launcher {
         break;
       case "stopBy":
         this.runs.get(order.attempt)?.setStopBy(order.stopBy);
+        break;
+      case "awaited":
+        for (const attempt of order.attempts) this.host.processes.awaited(attempt);
         break;
       case "forget":
         this.forget(order.attempts.filter((attempt) => this.attempts.exited.has(attempt)));
@@ -207,7 +223,10 @@ export class Launcher {
       if (order.port !== null)
         this.replicas.set(attempt, { port: order.port, probes: payload.probes ?? [], wasReady: false });
       const launch = { order, payload, node: sync.node, runtime: sync.runtime };
-      const running = processes.start(launch, (end) => this.ended(run, startedAtMs, end));
+      const running = processes.start(launch, {
+        exited: (end) => this.attempts.record({ type: "start", attempt, startedAtMs, exit: exitOf(run, startedAtMs, end) }),
+        ended: (end) => this.ended(run, startedAtMs, end),
+      });
       const run: Run = new Run(order, running, this.awakeClock, () => this.offsetMs);
       this.runs.set(attempt, run);
       reporter.start({ attempt, startedAtMs, replica: this.replicas.get(attempt) });
@@ -223,18 +242,13 @@ export class Launcher {
 
   private ended(run: Run, startedAtMs: number, end: ProcessEnd): void {
     const { attempt, resources, gpus } = run.order;
-    const ending = run.ended(end);
+    run.close();
     this.runs.delete(attempt);
     accumulate(this.used, resources, -1);
     for (const gpu of gpus) this.usedGpus.delete(gpu);
     for (const port of portsOf(run.order)) this.usedPorts.delete(port);
     this.replicas.delete(attempt);
-    const exit: LocalExit = { attempt, ...end, startedAtMs: end.ending === "unstartable" ? null : startedAtMs };
-    if (ending !== end.ending) {
-      exit.ending = ending;
-      exit.message = ending === "lost" ? "its launcher was shut down while it ran" : null;
-    }
-    this.finish(exit);
+    this.finish(exitOf(run, startedAtMs, end));
     this.settle();
   }
 

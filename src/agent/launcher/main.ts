@@ -3,18 +3,20 @@ import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { LIMITS } from "../../model/limits.ts";
 import { systemClock } from "../../platform/clock.ts";
+import { makeDirectorySync } from "../../platform/directories.ts";
 import { tryLock } from "../../platform/lock.ts";
 import { createLog } from "../../platform/log.ts";
 import { DataDirectory } from "../data-directory.ts";
 import { jsonLink, readFirstLine, readJsonLines } from "../json-lines.ts";
 import { Containers } from "./containers/containers.ts";
 import { Depot } from "./files/depot.ts";
-import { PORTER_FLAG } from "./files/errands.ts";
+import { PORTER_FLAG, READER_FLAG } from "./files/errands.ts";
 import { JournalFile } from "./journal-file.ts";
 import { Launcher } from "./launcher.ts";
 import type { FromLauncher, ToLauncher, Visit } from "./messages.ts";
 import { Captures } from "./output/captures.ts";
-import { serveOutput } from "./output/serve.ts";
+import { localDisk } from "./output/disk.ts";
+import { serveOutline, serveOutput } from "./output/serve.ts";
 import { LocalProcesses } from "./processes/local-processes.ts";
 import { NodeSpawner } from "./processes/node-spawner.ts";
 import { PosixSpawner } from "./processes/posix-spawner.ts";
@@ -22,7 +24,7 @@ import { closeInheritedFiles } from "./processes/proc.ts";
 import { Syscalls } from "./processes/syscalls.ts";
 import { Switchboard } from "./sessions/switchboard.ts";
 
-/** The launcher's process. An agent starts it as `node launcher.js DATA_DIR`. The same program is also its porter. */
+/** The launcher's process. An agent starts it as `node launcher.js DATA_DIR`. The same program also moves tasks' files. */
 
 function listen(path: string, serve: (socket: Socket) => void): void {
   rmSync(path, { force: true });
@@ -34,7 +36,8 @@ function runLauncher(data: DataDirectory): void {
   const nodeKey = data.nodeKey();
   const syscalls = process.env.BERTH_AGENT_SPAWNER === "child_process" ? undefined : Syscalls.load();
   const spawner = syscalls ? new PosixSpawner(syscalls, nodeKey) : new NodeSpawner(nodeKey);
-  const captures = new Captures(data.output, LIMITS.outputBytesPerAttempt);
+  makeDirectorySync(data.output, 0o700);
+  const captures = new Captures({ disk: localDisk, clock: systemClock }, data.output, LIMITS.outputBytesPerAttempt);
   const switchboard = new Switchboard(data.socket("calls"));
   const processes = new LocalProcesses(
     nodeKey,
@@ -56,6 +59,7 @@ function runLauncher(data: DataDirectory): void {
   });
   switchboard.listen((peer) => processes.attemptOf(peer));
   listen(data.socket("visits"), (socket) => readFirstLine<Visit>(socket, (visit) => processes.enter(visit, socket)));
+  listen(data.socket("outline"), (socket) => serveOutline(socket, captures));
   listen(data.socket("output"), (socket) => serveOutput(socket, captures));
   listen(data.socket("launcher"), (socket) => {
     const peer = launcher.accept(jsonLink<FromLauncher>(socket));
@@ -70,6 +74,8 @@ function runLauncher(data: DataDirectory): void {
 
 if (process.argv[2] === PORTER_FLAG) {
   await (await import("./files/porter.ts")).runPorter(process.argv[3] as string);
+} else if (process.argv[2] === READER_FLAG) {
+  await (await import("./files/in-place.ts")).runReader();
 } else {
   closeInheritedFiles();
   const data = new DataDirectory(process.argv[2] ?? ".");

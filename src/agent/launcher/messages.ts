@@ -1,35 +1,58 @@
 import type { AttemptId, ConnectionId } from "../../model/ids.ts";
-import type { ExitReport, Order, StartReport } from "../../model/protocol.ts";
+import type { ExitReport, InlineOutput, Order, StartReport } from "../../model/protocol.ts";
 import type { NodeInfo } from "../../model/records.ts";
 import type { Resources } from "../../model/resources.ts";
+import type { Missing } from "../../model/results.ts";
 import type { Probe } from "../../model/service-spec.ts";
 import type { SessionRequest } from "../../model/session-spec.ts";
+import type { Spot } from "./files/errands.ts";
+import type { Account } from "./processes/accounts.ts";
 
 /** What an agent and its launcher say to each other, over one ordered connection. */
 
-/** Part of a stream: the first `bytes` of a file, or a note that stands for what was dropped. */
-export type Piece = { file: string; bytes: number } | { note: string };
+/** The first `bytes` of a file. */
+export type Piece = { file: string; bytes: number };
 
-/** Output that is too long to travel with the exit report. The agent uploads it. */
+/** Output that is too long to travel with the exit report, or a bundle. The agent uploads it. */
 export interface LongOutput {
   bytes: number;
   pieces: Piece[];
 }
 
-export type KeptOutput = { bytes: number; inline: string } | LongOutput;
+export type KeptOutput = InlineOutput | LongOutput;
 
 export interface Outputs {
   stdout: KeptOutput | null;
   stderr: KeptOutput | null;
+  /** What the launcher knows to be dropped, lost or left. The agent adds what is to be uploaded. */
+  missing?: Missing[];
 }
 
+/** A download, where its task left it. */
+export interface InPlace {
+  spot: Spot;
+  account: Account | null;
+  /** Of its bundle. Unknown if nobody has looked at it yet. */
+  bytes?: number;
+  /** A change to it after this time, by the node's own clock, was not its task's. */
+  settledMs: number;
+  /** Larger files are left out. */
+  largestFileBytes?: number;
+}
+
+/** An attempt's downloads, by name. One may be in both. */
 export interface Packed {
-  /** The bundles of its downloads, by name. The agent uploads them. */
   packed?: Record<string, LongOutput>;
+  inPlace?: Record<string, InPlace>;
+  /** The attempt's scratch directories, if they stay for the sake of what is in place. */
+  directories?: string[];
 }
 
-/** An exit report whose long output and files are still on the node. */
+/** An exit report, with what is on the node in place of its long output and files. */
 export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs & Packed;
+
+/** With `exit`, its program has ended, and that is how it stands should the launcher die before its files are seen to. */
+export type JournalledStart = StartReport & { exit?: LocalExit };
 
 /** What the launcher keeps of a replica, so that any agent can probe it. */
 export interface LocalReplica {
@@ -51,7 +74,7 @@ export interface Visit {
   session: Exclude<SessionRequest, { type: "port" }>;
 }
 
-export type LauncherOrder = Exclude<Order, { type: "stream" | "tunnel" }>;
+export type LauncherOrder = Exclude<Order, { type: "stream" | "tunnel" | "upload" }>;
 
 /** Opens the work of one server connection. The answer is a `snapshot` with the same `serial`. */
 export interface Sync {
@@ -84,6 +107,6 @@ export type FromLauncher =
 
 export type JournalRecord =
   | { type: "incarnation"; incarnation: string }
-  | ({ type: "start" } & StartReport)
+  | ({ type: "start" } & JournalledStart)
   | { type: "exit"; exit: LocalExit }
   | { type: "forget"; attempts: AttemptId[] };

@@ -86,13 +86,16 @@ export class Run {
    * Says how it ended. A program that is warned of its time limit may still finish in time, and says so with exit code
    * 0. One that is warned of a stop cannot be told from one that saved and left, so it has to run again.
    */
-  ended({ ending, exitCode }: ProcessEnd): Ending {
-    this.cancelTimer?.();
+  endingOf({ ending, exitCode }: ProcessEnd): Ending {
     if (ending === "unstartable") return ending;
     if (this.cause) return this.cause;
     const warnedOf = this.warnedOf();
     if (warnedOf === "timeout") return ending === "exited" && exitCode !== 0 ? "timeout" : ending;
     return warnedOf ?? ending;
+  }
+
+  close(): void {
+    this.cancelTimer?.();
   }
 
   private warnedOf(): Ending | undefined {

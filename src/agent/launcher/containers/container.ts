@@ -11,18 +11,13 @@ import { Unstartable } from "../processes/unstartable.ts";
 import { type Blueprint, checkRights, createArguments, workingDirectory } from "./arguments.ts";
 import { Freight } from "./freight.ts";
 import { findImage, type Image, pullImage } from "./image.ts";
-import { INSIDE, type MountContext, mountsOf } from "./mounts.ts";
+import { type ContainerExit, INSIDE, type MountContext, mountsOf } from "./mounts.ts";
 import type { Runtime } from "./runtime.ts";
 import { routeVariables } from "./variables.ts";
 import { warnContainer } from "./warning.ts";
 
 const SIGNAL_AGAIN_MS = 100;
 const WARN_AGAIN_MS = 1_000;
-
-export interface ContainerExit {
-  exitCode: number;
-  ranOutOfMemory: boolean;
-}
 
 /** One attempt's container, from its image to its exit. `Containers` removes it. */
 export class ContainerRun implements Running {
@@ -35,6 +30,7 @@ export class ContainerRun implements Running {
   private stoppedBy: StopSignal | undefined;
   private seenRunning = false;
   private pull = NOT_RUNNING;
+  private attached = NOT_RUNNING;
   private readonly freight: Freight | undefined;
 
   constructor(runtime: Runtime, name: string, spec: Container, context: MountContext, output: SpawnWatcher["output"]) {
@@ -52,6 +48,7 @@ export class ContainerRun implements Running {
       await this.prepare().catch((error) => (this.stoppedBy ? undefined : Promise.reject(error)));
       if (this.stoppedBy) return { exitCode: 128 + constants.signals[this.stoppedBy], ranOutOfMemory: false };
       const exit = await this.attach();
+      this.context.exited(exit);
       await this.freight?.unload((path, to) => this.copyOut(path, to));
       return exit;
     } finally {
@@ -82,6 +79,10 @@ export class ContainerRun implements Running {
   warn(signal: string): boolean {
     if (this.phase === "running") void this.deliverWarning(signal);
     return this.phase === "running";
+  }
+
+  hold(held: boolean): void {
+    this.attached.hold?.(held);
   }
 
   private async prepare(): Promise<void> {
@@ -129,7 +130,8 @@ export class ContainerRun implements Running {
     const { stdio } = this.context;
     const attended = stdio ? ["--interactive", ...runtime.withoutDetachKeys] : [];
     this.phase = "running";
-    const attached = await runtime.call(["start", "--attach", ...attended, name], { output, stdio });
+    const attached = await runtime.call(["start", "--attach", ...attended, name], {
+ output, stdio, started: (running) => { this.attached = running; } });
     this.phase = "ended";
     const format = "--format={{.State.Status}} {{.State.OOMKilled}} {{.State.ExitCode}}";
     const [status, killed, code] = (await runtime.call(["container", "inspect", format, name])).stdout.split(" ");

@@ -8,14 +8,14 @@ import { describeError } from "../../../platform/errors.ts";
 import type { DataDirectory } from "../../data-directory.ts";
 import type { Spawner, SpawnWatcher } from "../processes/spawner.ts";
 import { Unstartable } from "../processes/unstartable.ts";
-import { type ContainerExit, ContainerRun } from "./container.ts";
-import type { MountContext } from "./mounts.ts";
+import { ContainerRun } from "./container.ts";
+import type { ContainerExit, MountContext } from "./mounts.ts";
 import { Pins } from "./pins.ts";
 import { Runtime, type RuntimeName } from "./runtime.ts";
 
 const REMOVE_AGAIN_MS = { first: 100, most: 10_000 };
 
-export interface ContainerJob extends Pick<MountContext, "launch" | "account" | "files" | "cargo" | "stdio"> {
+export interface ContainerJob extends Pick<MountContext, "launch" | "account" | "files" | "cargo" | "stdio" | "exited"> {
   spec: Container;
   output: SpawnWatcher["output"];
 }

@@ -47,7 +47,7 @@ export class Freight {
         `on node ${launch.node} your containers run as ${account.name}, so ${quoted(unreachable)} cannot be brought back; put it under /tmp, $BERTH_SCRATCH or a volume`,
       );
     }
-    await cargo.load({ cwd, windows });
+    await cargo.load({ cwd, windows, confined: true });
     this.view = { cwd, windows };
     return windows
       .slice(mounts.length)
@@ -64,10 +64,10 @@ export class Freight {
       if (windowOf(target, windows)) continue;
       const source = this.makeDirectory();
       const problem = await copyOut(target, join(source, ENTRY));
-      if (problem !== undefined) return this.cargo.abandon(`${quoted(path)} could not be kept: ${problem}`);
-      windows.push({ target, source, entry: ENTRY });
+      if (problem === undefined) windows.push({ target, source, entry: ENTRY });
+      else this.cargo.lose(path, `it could not be copied out of its container (${problem})`);
     }
-    await this.cargo.unload({ cwd, windows });
+    await this.cargo.unload({ cwd, windows, confined: true });
   }
 
   /** Its parent keeps everyone out, so that nobody can swap what the runtime is about to mount. */

@@ -28,6 +28,13 @@ export interface Mount {
   source: string;
   target: string;
   readOnly: boolean;
+  /** The path that a pinned `source` stands for. */
+  origin?: string;
+}
+
+export interface ContainerExit {
+  exitCode: number;
+  ranOutOfMemory: boolean;
 }
 
 /** Who asks for a container, and the node's places for it. */
@@ -41,6 +48,8 @@ export interface MountContext {
   cargo?: Cargo;
   /** Set if a client attends its program. */
   stdio?: Stdio;
+  /** Told as soon as the container's program has ended. */
+  exited(exit: ContainerExit): void;
 }
 
 /** Each path of `INSIDE` is that path under `files`, which stays the launcher's so that nobody can swap its parts. */
@@ -83,7 +92,7 @@ function provide(path: string, optional: boolean | undefined, account: Account |
 }
 
 function hostPath(path: string, { account, pins }: MountContext): Omit<Mount, "target"> {
-  return account ? pins.pin(path, account) : { source: path, readOnly: false };
+  return account ? { ...pins.pin(path, account), origin: path } : { source: path, readOnly: false };
 }
 
 /** Plain directories, since a runtime's own volumes have one set of names for everyone. */

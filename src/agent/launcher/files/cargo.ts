@@ -5,21 +5,27 @@ import type { Download, Upload } from "../../../model/file-spec.ts";
 import type { Payload } from "../../../model/job-spec.ts";
 import { placeholdersOf } from "../../../model/launch.ts";
 import { expandPlaceholders } from "../../../model/placeholders.ts";
+import type { Missing } from "../../../model/results.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { Launch, Running, StopSignal } from "../host.ts";
-import type { LongOutput } from "../messages.ts";
+import type { LongOutput, Packed } from "../messages.ts";
 import type { Account } from "../processes/accounts.ts";
 import { NOT_RUNNING, type Spawner } from "../processes/spawner.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 import type { Depot } from "./depot.ts";
-import { type Done, type Errand, type Errands, PORTER_FLAG } from "./errands.ts";
-import { spotOf, type View } from "./view.ts";
+import { type Done, type Errand, type Errands, PORTER_FLAG, type Spot } from "./errands.ts";
+import { isReachable, isWithin, pathAt, spotOf, type View } from "./view.ts";
 
-/** What an attempt's downloads brought, by name, and the first thing that went wrong. */
-export interface Haul {
-  packed?: Record<string, LongOutput>;
+/**
+ * A download is copied before its attempt gives up its place if it is small, or if it lies where the next task could
+ * overwrite it and is not huge. Any other is uploaded from where it is.
+ */
+const COPY_BYTES = { scratch: 4 * 1024 ** 2, shared: 4 * 1024 ** 3 };
+
+/** What an attempt's downloads brought, by name. */
+export interface Haul extends Packed {
   values?: Record<string, string>;
-  problem?: string;
+  missing: Missing[];
 }
 
 export function hasCargo({ uploads, downloads, script, privateTmp, keepResult }: Payload): boolean {
@@ -37,11 +43,14 @@ export class Cargo implements Running {
   private porter = NOT_RUNNING;
   private view: View | undefined;
   private haul: Promise<Haul> | undefined;
+  private readonly losses = new Map<string, string>();
 
   constructor(
     private readonly node: { depot: Depot; spawner: Spawner },
     private readonly launch: Launch,
     private readonly account: Account | null,
+    /** The attempt's scratch directories, as they come to be. */
+    private readonly directories: readonly string[],
   ) {
     const { uploads = [], downloads = [] } = launch.payload;
     const values = placeholdersOf(launch);
@@ -82,32 +91,69 @@ export class Cargo implements Running {
   /** Never rejects. The first call does the work. */
   unload(view: View | undefined = this.view): Promise<Haul> {
     this.haul ??= view
-      ? this.gather(view).catch((error) => ({ problem: `its files could not be kept: ${describeError(error)}` }))
-      : Promise.resolve({});
+      ? this.gather(view).catch((error) => this.haulOf(view, () => ({ problem: describeError(error) })))
+      : Promise.resolve({ missing: [] });
     return this.haul;
   }
 
-  abandon(problem: string): void {
-    this.haul = Promise.resolve({ problem });
+  /** How things stand before `unload`. Undefined if there is nothing to unload. */
+  untouched(): Haul | undefined {
+    if (!this.view || this.haul || this.downloads.length === 0) return undefined;
+    return this.haulOf(this.view, () => ({ problem: "its launcher died before it was read" }));
+  }
+
+  /** For a download that no window leads to. */
+  lose(path: string, cause: string): void {
+    this.losses.set(path, cause);
+  }
+
+  private isOwn(spot: Spot): boolean {
+    return this.directories.some((directory) => isWithin(pathAt(spot), directory));
   }
 
   private async gather(view: View): Promise<Haul> {
-    const errands = this.downloads.map(({ path, text }, index): Errand => {
-      const where = { path, spot: spotOf(path, view) };
-      return text ? { ...where, kind: "read" } : { ...where, kind: "pack", bundle: this.file(`out-${index}`) };
+    const reachable = this.downloads.filter(({ path }) => isReachable(path, view));
+    const errands = reachable.map((download): Errand => {
+      const where = { path: download.path, spot: spotOf(download.path, view) };
+      if (download.text) return { ...where, kind: "read" };
+      const copyBytes = COPY_BYTES[this.isOwn(where.spot) ? "scratch" : "shared"];
+      return { ...where, kind: "pack", bundle: this.bundleOf(download), copyBytes };
     });
-    const haul: Haul = {};
-    for (const [index, outcome] of (await this.send(errands)).entries()) {
-      const { path, name = path } = this.downloads[index] as Download;
-      if (!outcome) continue;
-      if ("problem" in outcome) haul.problem ??= `${quoted(path)} could not be kept: ${outcome.problem}`;
-      else if ("text" in outcome) haul.values = { ...haul.values, [name]: outcome.text };
-      else {
-        const { bytes } = outcome;
-        haul.packed = { ...haul.packed, [name]: { bytes, pieces: [{ file: this.file(`out-${index}`), bytes }] } };
+    const done = await this.send(errands);
+    return this.haulOf(view, (download) => done[reachable.indexOf(download)] ?? null);
+  }
+
+  /** Whatever has not been taken stays in place, and the scratch directories with it. */
+  private haulOf(view: View, outcomeOf: (download: Download) => Done): Haul {
+    const haul: Haul = { missing: [] };
+    for (const download of this.downloads) {
+      const { path, name = path, text } = download;
+      const outcome = outcomeOf(download);
+      if (!isReachable(path, view)) {
+        const cause = this.losses.get(path) ?? "its container was removed before it could be copied out";
+        haul.missing.push({ part: "file", name, state: "lost", cause });
+      } else if (outcome && "text" in outcome) haul.values = { ...haul.values, [name]: outcome.text };
+      else if (outcome) {
+        const spot = spotOf(path, view, true);
+        const { bytes, changedMs = 0, copied = false } = "bytes" in outcome ? outcome : {};
+        if (text && "problem" in outcome)
+          haul.missing.push({ part: "file", name, state: "left", path: pathAt(spot), cause: outcome.problem });
+        if (copied) haul.packed = { ...haul.packed, [name]: this.copyOf(download, bytes as number) };
+        if (copied && this.isOwn(spot)) continue;
+        const settledMs = Math.max(changedMs, Date.now());
+        haul.inPlace = { ...haul.inPlace, [name]: { spot, account: this.account, bytes, settledMs } };
+        if (!copied) haul.directories = [...this.directories];
       }
     }
     return haul;
+  }
+
+  private bundleOf(download: Download): string {
+    return this.file(`out-${this.downloads.indexOf(download)}`);
+  }
+
+  private copyOf(download: Download, bytes: number): LongOutput {
+    return { bytes, pieces: [{ file: this.bundleOf(download), bytes }] };
   }
 
   private async fetch({ blob, path }: Extract<Upload, { blob: string }>, name: string): Promise<string> {

@@ -1,10 +1,15 @@
+import type { Bundle } from "../../../model/file-spec.ts";
 import type { Place } from "../../../platform/bundles/unpack.ts";
+import type { InPlace } from "../messages.ts";
 import type { Account } from "../processes/accounts.ts";
 
 /** What a launcher asks of a porter, and of the agent's cache. */
 
 /** The argument that makes the launcher's program a porter. */
 export const PORTER_FLAG = "--porter";
+
+/** The one that makes it read a result in place, for the agent. */
+export const READER_FLAG = "--reader";
 
 /** One of a task's paths, as the node sees it. */
 export interface Spot extends Place {
@@ -16,7 +21,8 @@ export interface Spot extends Place {
 export type Errand = { path: string; spot: Spot } & (
   | { kind: "unpack"; bundle: string }
   | { kind: "write"; text: string; mode: number }
-  | { kind: "pack"; bundle: string }
+  /** It is copied into `bundle` if that can be done whole, and it is no larger than `copyBytes`. */
+  | { kind: "pack"; bundle: string; copyBytes: number }
   | { kind: "read" }
 );
 
@@ -26,7 +32,21 @@ export interface Errands {
 }
 
 /** Null where there was nothing to bring back. The porter prints one for each errand, as a JSON list. */
-export type Done = { bytes: number } | { text: string } | { problem: string } | null;
+export type Done = { bytes: number; changedMs: number; copied: boolean } | { text: string } | { problem: string } | null;
+
+export interface InPlaceRequest {
+  source: InPlace;
+  wanted: "measure" | "bytes";
+}
+
+/** What there is to upload. With none of these, there was nothing. */
+export interface Measured {
+  bundle?: Bundle;
+  /** Why the bundle lacks something, or why there is none. */
+  lacking?: string;
+  tooLarge?: true;
+  lost?: string;
+}
 
 /** Asks the agent to put a link to that blob at `to`. It answers once it has, or knows that it never can. */
 export interface Wish {

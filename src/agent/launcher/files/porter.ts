@@ -1,18 +1,25 @@
-import { constants, createReadStream, fchmodSync, openSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import {
+  constants,
+  createReadStream,
+  fchmodSync,
+  ftruncateSync,
+  openSync,
+  readFileSync,
+  statfsSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { LIMITS } from "../../../model/limits.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { pack } from "../../../platform/bundles/pack.ts";
-import { scan } from "../../../platform/bundles/scan.ts";
 import { Draft, type Place, reach, unpack } from "../../../platform/bundles/unpack.ts";
-import { describeError, errorCode } from "../../../platform/errors.ts";
+import { describeError } from "../../../platform/errors.ts";
+import { become, enter, isThere } from "./access.ts";
 import { asValue, type Done, type Errand, type Errands } from "./errands.ts";
+import { survey } from "./in-place.ts";
+import { pathAt } from "./view.ts";
 
-/**
- * A short-lived process that moves one attempt's files. It opens what belongs to the launcher, and then becomes the
- * task's account for good, so no link that a task leaves can make it read or write what that account could not.
- */
-
-const O_PATH = 0o10000000;
+/** A short-lived process that moves one attempt's files, with its account's rights. */
 
 async function readValue(path: string): Promise<string> {
   if (!statSync(path).isFile()) throw new Error("a value must be a file");
@@ -24,17 +31,21 @@ async function readValue(path: string): Promise<string> {
   throw new Error(`it is longer than the ${formatSize(LIMITS.valueBytes)} that a value may have; pass it as a file`);
 }
 
-function isThere(path: string): boolean {
+/** What is not copied stays where it is, so a copy that fails loses nothing. */
+async function copy(path: string, fd: number, mostBytes: number): Promise<Done> {
+  const listing = await survey(path);
+  const { bytes, changedMs, unreadable } = listing;
+  if (unreadable.length > 0 || bytes > mostBytes) return { bytes, changedMs, copied: false };
   try {
-    statSync(path);
-    return true;
-  } catch (error) {
-    if (["ENOENT", "ENOTDIR"].includes(errorCode(error))) return false;
-    throw error;
+    for await (const piece of pack(listing)) writeFileSync(fd, piece);
+    return { bytes, changedMs, copied: true };
+  } catch {
+    ftruncateSync(fd);
+    return { bytes, changedMs, copied: false };
   }
 }
 
-async function carryOut(errand: Errand, place: Place, fd: number): Promise<Done> {
+async function carryOut(errand: Errand, place: Place, fd: number, spareBytes: number): Promise<Done> {
   if (errand.kind === "unpack") {
     await unpack(createReadStream("", { fd, highWaterMark: 1024 * 1024 }), place);
     return null;
@@ -46,34 +57,27 @@ async function carryOut(errand: Errand, place: Place, fd: number): Promise<Done>
     draft.publish();
     return null;
   }
-  const path = place.name === "" ? place.directory : `${place.directory}/${place.name}`;
+  const path = pathAt(place);
   if (!isThere(path)) return null;
-  if (errand.kind === "read") return { text: await readValue(path) };
-  const listing = await scan(path);
-  for (const { name, cause } of listing.unreadable) throw new Error(`${JSON.stringify(name)}: ${cause}`);
-  for await (const piece of pack(listing)) writeFileSync(fd, piece);
-  return { bytes: listing.bytes };
+  return errand.kind === "read" ? { text: await readValue(path) } : copy(path, fd, Math.min(errand.copyBytes, spareBytes));
 }
 
 export async function runPorter(file: string): Promise<void> {
   const { account, errands }: Errands = JSON.parse(readFileSync(file, "utf8"));
-  const entered = new Map<string, string>();
   const prepared = errands.map((errand) => {
-    const { directory, name, vouched } = errand.spot;
-    if (account && vouched && !entered.has(directory))
-      entered.set(directory, `/proc/self/fd/${openSync(directory, O_PATH)}`);
-    const place = { directory: (vouched && entered.get(directory)) || directory, name };
     const fd = "bundle" in errand ? openSync(errand.bundle, errand.kind === "pack" ? "w" : "r", 0o600) : -1;
-    return { errand, place, fd };
+    return { errand, place: enter(errand.spot, account), fd };
   });
-  if (account) {
-    process.setgroups?.(account.groups);
-    process.setgid?.(account.gid);
-    process.setuid?.(account.uid);
-  }
+  // Copies leave room for other tasks' output.
+  const { bavail, bsize } = statfsSync(file);
+  let spareBytes = (bavail * bsize) / 2;
+  become(account);
   process.umask(0o022);
   const done: Done[] = [];
-  for (const { errand, place, fd } of prepared)
-    done.push(await carryOut(errand, place, fd).catch((error) => ({ problem: describeError(error) })));
+  for (const { errand, place, fd } of prepared) {
+    const outcome = await carryOut(errand, place, fd, spareBytes).catch((error) => ({ problem: describeError(error) }));
+    if (outcome && "copied" in outcome && outcome.copied) spareBytes -= outcome.bytes;
+    done.push(outcome);
+  }
   process.stdout.write(JSON.stringify(done));
 }

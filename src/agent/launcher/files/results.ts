@@ -15,18 +15,22 @@ export function withScript(launch: Launch, path: string): Launch {
 function resultOf(stdout: Spool): string {
   if (stdout.bytes > LIMITS.valueBytes) throw new Error(`it is longer than ${formatSize(LIMITS.valueBytes)}`);
   const pieces: Buffer[] = [];
-  for (let piece = stdout.read(0); piece; piece = stdout.read(piece.next)) pieces.push(piece.data);
+  for (let position = 0; position < stdout.bytes; ) {
+    const piece = stdout.read(position);
+    if (!piece) throw new Error("some of it was dropped");
+    pieces.push(piece);
+    position += piece.length;
+  }
   return asValue(Buffer.concat(pieces));
 }
 
-/** An attempt whose files were there and could not be kept has not succeeded, whatever its program said. */
-export function withHaul(end: ProcessEnd, { packed, values, problem }: Haul, stdout: Spool | null): ProcessEnd {
+export function withHaul(end: ProcessEnd, { values, missing, ...files }: Haul, stdout: Spool | null): ProcessEnd {
   const harvest: Harvest = values ? { values } : {};
-  let message = end.message ?? problem ?? null;
+  let { message } = end;
   try {
     if (stdout) harvest.result = resultOf(stdout);
   } catch (error) {
     message ??= `its output was not kept as a value: ${(error as Error).message}`;
   }
-  return { ...end, message, exitCode: problem ? end.exitCode || 1 : end.exitCode, harvest, ...(packed && { packed }) };
+  return { ...end, ...files, message, harvest, missing: [...(end.missing ?? []), ...missing] };
 }

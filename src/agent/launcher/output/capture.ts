@@ -1,7 +1,11 @@
 import type { OutputStream } from "../../../model/protocol.ts";
 import { formatSize } from "../../../model/quantities.ts";
+import type { Missing } from "../../../model/results.ts";
 import type { Outputs } from "../messages.ts";
-import { Spool } from "./spool.ts";
+import type { Pace } from "./pace.ts";
+import { Spool, type SpoolHost } from "./spool.ts";
+
+export const STREAMS = ["stdout", "stderr"] as const;
 
 /** The middle is dropped a file at a time, so a little less than the limit may be kept. */
 const SEGMENTS_PER_LIMIT = 64;
@@ -9,24 +13,33 @@ const SEGMENTS_PER_LIMIT = 64;
 /** The share of the limit that the beginning of each stream is sure to keep. */
 const HEAD_SHARE = 1 / 4;
 
+/** The share that stays behind what a reader has been sent, which a broken connection may not have delivered. */
+const IN_FLIGHT_SHARE = 1 / 8;
+
 /** The output of one attempt, within one limit for both streams. */
 export class Capture {
   readonly stdout: Spool;
   readonly stderr: Spool;
   ended = false;
+  /** Makes the program wait, or go on. Where there is no such means, its output is dropped unread. */
+  hold: ((held: boolean) => void) | undefined;
 
-  private readonly limitBytes: number;
+  private held = false;
   private waiters: Set<() => void> | undefined;
 
-  constructor(pathPrefix: string, limitBytes: number) {
-    this.limitBytes = limitBytes;
-    this.stdout = new Spool(`${pathPrefix}stdout.`, limitBytes / SEGMENTS_PER_LIMIT);
-    this.stderr = new Spool(`${pathPrefix}stderr.`, limitBytes / SEGMENTS_PER_LIMIT);
+  constructor(
+    host: SpoolHost,
+    pathPrefix: string,
+    private readonly limitBytes: number,
+    readonly pace: Pace,
+  ) {
+    this.stdout = new Spool(host, `${pathPrefix}stdout.`, limitBytes / SEGMENTS_PER_LIMIT);
+    this.stderr = new Spool(host, `${pathPrefix}stderr.`, limitBytes / SEGMENTS_PER_LIMIT);
   }
 
   append(stream: OutputStream, chunk: Buffer): void {
     this[stream].append(chunk);
-    if (this.stdout.bytes + this.stderr.bytes > this.limitBytes) this.trim();
+    this.trim();
     this.wake();
   }
 
@@ -35,10 +48,32 @@ export class Capture {
     this.stderr.persist();
   }
 
+  /** Drops the middle of what is beyond the limit, or holds the program where a reader has yet to come that far. */
+  trim(): void {
+    if (this.ended || this.stdout.bytes + this.stderr.bytes <= this.limitBytes) return;
+    const awaited = this.hold !== undefined && this.pace.hasReader;
+    while (this.isOverLimit()) if (!this.dropOne(awaited)) break;
+    const held = awaited && this.isOverLimit();
+    if (held !== this.held) this.hold?.(held);
+    this.held = held;
+  }
+
+  /** For a program that is about to be killed. The little that it still writes is kept, even beyond the limit. */
+  stopHolding(): void {
+    const { hold } = this;
+    if (!hold) return;
+    this.hold = () => undefined;
+    hold(false);
+  }
+
   seal(): Outputs {
     this.ended = true;
     this.wake();
-    return { stdout: this.stdout.seal(), stderr: this.stderr.seal() };
+    const outputs = { stdout: this.stdout.seal(), stderr: this.stderr.seal() };
+    const missing = STREAMS.flatMap((part) =>
+      this[part].gaps().map((gap): Missing => ({ part, state: "dropped", ...gap })),
+    );
+    return missing.length > 0 ? { ...outputs, missing } : outputs;
   }
 
   files(): string[] {
@@ -56,11 +91,17 @@ export class Capture {
     if (this.waiters) for (const waiter of this.waiters) waiter();
   }
 
-  private trim(): void {
-    const reason = `an attempt keeps ${formatSize(this.limitBytes)} at most`;
-    while (this.stdout.keptBytes() + this.stderr.keptBytes() > this.limitBytes) {
-      const longer = this.stdout.keptBytes() > this.stderr.keptBytes() ? this.stdout : this.stderr;
-      if (!longer.dropMiddle(this.limitBytes * HEAD_SHARE, reason)) return;
-    }
+  private isOverLimit(): boolean {
+    return this.stdout.keptBytes() + this.stderr.keptBytes() > this.limitBytes;
+  }
+
+  /** From the longer stream, if it has something to spare. */
+  private dropOne(awaited: boolean): boolean {
+    const { limitBytes } = this;
+    const cause = `an attempt keeps ${formatSize(limitBytes)} at most`;
+    return STREAMS.toSorted((a, b) => this[b].keptBytes() - this[a].keptBytes()).some((stream) => {
+      const unread = awaited ? this.pace.sent[stream] - limitBytes * IN_FLIGHT_SHARE : Number.POSITIVE_INFINITY;
+      return this[stream].dropBetween(limitBytes * HEAD_SHARE, unread, cause);
+    });
   }
 }

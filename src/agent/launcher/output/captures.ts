@@ -1,29 +1,41 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { AttemptId } from "../../../model/ids.ts";
 import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
 import type { OutputStream } from "../../../model/protocol.ts";
-import { makeDirectorySync } from "../../../platform/directories.ts";
-import type { Outputs } from "../messages.ts";
-import { Capture } from "./capture.ts";
-import { type Part, removeFile } from "./spool.ts";
+import { type Gap, gapsOf } from "../../../model/results.ts";
+import type { Outputs, Piece } from "../messages.ts";
+import { Capture, STREAMS } from "./capture.ts";
+import { ContactClock, Pace } from "./pace.ts";
+import type { Segment, SpoolHost } from "./spool.ts";
 
-const STREAMS = ["stdout", "stderr"] as const;
+/** Puts a sealed stream's gaps back between its files. */
+function segmentsOf(pieces: Piece[], gaps: Gap[]): Segment[] {
+  const segments: Segment[] = [];
+  const files = [...pieces];
+  for (let at = 0; ; ) {
+    const gap = gaps.find((each) => each.at === at);
+    const next = gap ? { bytes: gap.bytes, cause: gap.cause } : files.shift();
+    if (!next) return segments;
+    segments.push({ ...next, at });
+    at += next.bytes;
+  }
+}
 
 /** The output of every attempt that the node still knows, in one directory. */
 export class Captures {
-  private readonly directory: string;
-  private readonly limitBytes: number;
+  readonly contact: ContactClock;
   private readonly byAttempt = new Map<AttemptId, Capture>();
 
-  constructor(directory: string, limitBytes: number) {
-    this.directory = directory;
-    this.limitBytes = limitBytes;
-    makeDirectorySync(directory, 0o700);
+  constructor(
+    private readonly host: SpoolHost,
+    private readonly directory: string,
+    private readonly limitBytes: number,
+  ) {
+    this.contact = new ContactClock(host.clock);
   }
 
   open(attempt: AttemptId): Capture {
-    const capture = new Capture(`${this.directory}/${attempt}.`, this.limitBytes);
+    const capture = new Capture(this.host, `${this.directory}/${attempt}.`, this.limitBytes, new Pace(this.contact));
     this.byAttempt.set(attempt, capture);
     return capture;
   }
@@ -33,7 +45,7 @@ export class Captures {
   }
 
   discard(attempt: AttemptId): void {
-    for (const file of this.byAttempt.get(attempt)?.files() ?? []) removeFile(file);
+    for (const file of this.byAttempt.get(attempt)?.files() ?? []) this.host.disk.remove(file);
     this.byAttempt.delete(attempt);
   }
 
@@ -41,10 +53,11 @@ export class Captures {
   salvage(attempt: AttemptId): Outputs {
     const capture = this.open(attempt);
     for (const stream of STREAMS) {
-      const parts = this.partsOnDisk(attempt, stream);
-      const only = parts.length === 1 ? parts[0] : undefined;
-      if (only && "file" in only && only.span <= INLINE_OUTPUT_BYTES) capture[stream].append(readFileSync(only.file));
-      else capture[stream].adopt(parts);
+      const segments = this.segmentsOnDisk(attempt, stream);
+      const only = segments.length === 1 ? segments[0] : undefined;
+      if (only && "file" in only && only.bytes <= INLINE_OUTPUT_BYTES)
+        capture[stream].append(this.host.disk.read(only.file, 0, only.bytes));
+      else capture[stream].adopt(segments);
     }
     return capture.seal();
   }
@@ -53,43 +66,35 @@ export class Captures {
   retain(exits: ({ attempt: AttemptId } & Outputs)[]): void {
     for (const exit of exits) {
       const capture = this.open(exit.attempt);
+      capture.ended = true;
       for (const stream of STREAMS) {
         const output = exit[stream];
-        if (!output) continue;
-        if ("inline" in output) capture[stream].append(Buffer.from(output.inline, "base64"));
-        else {
-          capture[stream].adopt(
-            output.pieces.map((piece) =>
-              "file" in piece
-                ? { span: piece.bytes, file: piece.file }
-                : { span: Buffer.byteLength(piece.note), note: piece.note },
-            ),
-          );
-        }
+        if (output && "inline" in output) capture[stream].append(Buffer.from(output.inline, "base64"));
+        else capture[stream].adopt(segmentsOf(output?.pieces ?? [], gapsOf(exit.missing, stream)));
       }
-      capture.ended = true;
     }
     const wanted = new Set([...this.byAttempt.values()].flatMap((capture) => capture.files()));
-    for (const name of readdirSync(this.directory)) {
-      if (!wanted.has(join(this.directory, name))) removeFile(join(this.directory, name));
+    for (const name of this.host.disk.list(this.directory)) {
+      if (!wanted.has(join(this.directory, name))) this.host.disk.remove(join(this.directory, name));
     }
   }
 
-  private partsOnDisk(attempt: AttemptId, stream: OutputStream): Part[] {
+  private segmentsOnDisk(attempt: AttemptId, stream: OutputStream): Segment[] {
     const prefix = `${attempt}.${stream}.`;
-    const starts = readdirSync(this.directory)
+    const starts = this.host.disk
+      .list(this.directory)
       .filter((name) => name.startsWith(prefix))
       .map((name) => Number(name.slice(prefix.length)))
       .sort((a, b) => a - b);
-    const parts: Part[] = [];
+    const segments: Segment[] = [];
     let position = 0;
-    for (const start of starts) {
-      const file = join(this.directory, `${prefix}${start}`);
-      const span = statSync(file).size;
-      if (start > position) parts.push({ span: start - position, dropped: "the node did not keep them" });
-      parts.push({ span, file });
-      position = start + span;
+    for (const at of starts) {
+      const file = join(this.directory, `${prefix}${at}`);
+      const bytes = this.host.disk.size(file);
+      if (at > position) segments.push({ at: position, bytes: at - position, cause: "the node did not keep them" });
+      if (bytes > 0) segments.push({ at, bytes, file });
+      position = at + bytes;
     }
-    return parts;
+    return segments;
   }
 }

@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import { type Launch, placeholdersOf } from "../../../model/launch.ts";
 import { expandOutputPattern } from "../../../model/placeholders.ts";
 import { forSystem } from "../../../model/raw-text.ts";
+import type { Missing } from "../../../model/results.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { type Account, withRightsOf } from "../processes/accounts.ts";
@@ -30,12 +31,13 @@ export function outputName(pattern: string, launch: Launch): OutputName {
 
 /** The file that `--output` names. It is opened and written with the rights of the task's account. */
 export class OutputFile {
-  /** Why the file is incomplete. */
-  problem: string | null = null;
+  /** Set once a write has failed. None follows, so that the file has no hole. */
+  loss: Missing | undefined;
 
   private readonly path: string;
   private readonly account: Account | null;
   private readonly fd: number;
+  private closed = false;
 
   constructor({ name, fresh }: OutputName, node: string, cwd: string, account: Account | null) {
     this.path = name.startsWith("/") ? name : `${cwd}/${name}`;
@@ -58,6 +60,7 @@ export class OutputFile {
   }
 
   write(chunk: Buffer): void {
+    if (this.loss || this.closed) return;
     this.attempt(() =>
       withRightsOf(this.account, () => {
         for (let written = 0; written < chunk.length; ) written += writeSync(this.fd, chunk, written);
@@ -65,15 +68,17 @@ export class OutputFile {
     );
   }
 
+  /** A network file system may report a full disk only now. */
   close(): void {
-    this.attempt(() => closeSync(this.fd));
+    if (!this.closed) this.attempt(() => closeSync(this.fd));
+    this.closed = true;
   }
 
   private attempt(action: () => void): void {
     try {
       action();
     } catch (error) {
-      this.problem ??= `the output file ${quoted(this.path)} is incomplete: ${describeError(error)}`;
+      this.loss ??= { part: "output", state: "lost", path: this.path, cause: describeError(error) };
     }
   }
 }

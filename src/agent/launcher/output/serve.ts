@@ -1,14 +1,26 @@
 import type { Socket } from "node:net";
+import type { StreamOutline } from "../../../model/protocol.ts";
 import type { StreamOrder } from "../../host.ts";
-import { readJsonLines } from "../../json-lines.ts";
+import { jsonLink, readJsonLines } from "../../json-lines.ts";
 import type { Captures } from "./captures.ts";
 
-export type OutputRequest = Pick<StreamOrder, "attempt" | "stream" | "offset" | "follow">;
+export type OutputRequest = Omit<StreamOrder, "type" | "token">;
 
-/** Answers one line of JSON with a stream's raw bytes, no faster than they are read. */
+/** Answers one line of JSON with the stream's outline, or with nothing for an unknown attempt. */
+export function serveOutline(socket: Socket, captures: Captures): void {
+  socket.on("error", () => undefined);
+  readJsonLines<OutputRequest>(socket, ({ attempt, stream, offset }) => {
+    const spool = captures.find(attempt)?.[stream];
+    const gap = spool?.gaps().find(({ at, bytes }) => at <= offset && offset < at + bytes);
+    if (spool) jsonLink<StreamOutline>(socket).send({ bytes: spool.bytes, gap });
+    socket.end();
+  });
+}
+
+/** Answers one line of JSON with a stream's raw bytes up to its next gap, no faster than they are read. */
 export function serveOutput(socket: Socket, captures: Captures): void {
   socket.on("error", () => undefined);
-  readJsonLines<OutputRequest>(socket, ({ attempt, stream, offset, follow }) => {
+  readJsonLines<OutputRequest>(socket, ({ attempt, stream, offset, follow, paces }) => {
     const capture = captures.find(attempt);
     if (!capture) {
       socket.end();
@@ -20,16 +32,20 @@ export function serveOutput(socket: Socket, captures: Captures): void {
     let sending = false;
     const send = (): void => {
       if (sending || !socket.writable) return;
+      if (paces) {
+        capture.pace.sent[stream] = position;
+        capture.trim();
+      }
       try {
-        const chunk = position < end ? spool.read(position) : undefined;
-        if (chunk) {
-          position = chunk.next;
+        const data = position < end ? spool.read(position) : undefined;
+        if (data) {
+          position += data.length;
           sending = true;
-          socket.write(chunk.data, () => {
+          socket.write(data, () => {
             sending = false;
             setImmediate(send);
           });
-        } else if (capture.ended || !follow) {
+        } else if (capture.ended || !follow || position < spool.bytes) {
           socket.end();
         }
       } catch {
@@ -37,6 +53,7 @@ export function serveOutput(socket: Socket, captures: Captures): void {
         socket.end();
       }
     };
+    if (paces) capture.pace.renew();
     socket.once("close", capture.subscribe(send));
     send();
   });

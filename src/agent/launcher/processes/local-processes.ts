@@ -2,8 +2,8 @@ import type { Socket } from "node:net";
 import type { AttemptId } from "../../../model/ids.ts";
 import type { Containers } from "../containers/containers.ts";
 import type { Depot } from "../files/depot.ts";
-import type { Launch, ProcessEnd, Processes, Running } from "../host.ts";
-import type { Outputs, Visit } from "../messages.ts";
+import type { Launch, Processes, ProcessWatcher, Running } from "../host.ts";
+import type { Outputs, Packed, Visit } from "../messages.ts";
 import type { Captures } from "../output/captures.ts";
 import { refuseSession } from "../sessions/conduit.ts";
 import { ATTEMPT_ENDED } from "../sessions/guests.ts";
@@ -26,6 +26,8 @@ export class LocalProcesses implements Processes {
   private readonly machine: Machine;
   private readonly captures: Captures;
   private readonly tasks = new Map<AttemptId, Task>();
+  /** The scratch directories of ended attempts, in which results wait. */
+  private readonly kept = new Map<AttemptId, string[]>();
   private inspectTimer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -58,19 +60,31 @@ export class LocalProcesses implements Processes {
     killMarked(this.nodeKey, async () => {
       await this.machine.containers.removeLeftovers();
       this.removeCgroups();
-      this.machine.scratch.removeLeftovers();
       gone();
     });
   }
 
-  start(launch: Launch, ended: (end: ProcessEnd) => void): Running {
-    const task = new Task(this.machine, launch, this.captures.open(launch.order.attempt), (end) => {
-      this.tasks.delete(launch.order.attempt);
-      ended(end);
+  start(launch: Launch, watcher: ProcessWatcher): Running {
+    const { attempt } = launch.order;
+    const task = new Task(this.machine, launch, this.captures.open(attempt), {
+      exited: watcher.exited,
+      ended: (end) => {
+        this.tasks.delete(attempt);
+        if (end.directories) this.kept.set(attempt, end.directories);
+        watcher.ended(end);
+      },
     });
-    this.tasks.set(launch.order.attempt, task);
+    this.tasks.set(attempt, task);
     this.inspectTimer ??= setTimeout(() => this.inspect(), INSPECT_MS);
     return task;
+  }
+
+  awaited(attempt: AttemptId): void {
+    this.captures.find(attempt)?.pace.renew();
+  }
+
+  inContact(): void {
+    this.captures.contact.heard();
   }
 
   enter({ attempt, session }: Visit, socket: Socket): void {
@@ -88,14 +102,18 @@ export class LocalProcesses implements Processes {
     return this.captures.salvage(attempt);
   }
 
-  retain(exits: ({ attempt: AttemptId } & Outputs)[]): void {
+  retain(exits: ({ attempt: AttemptId } & Outputs & Packed)[]): void {
     this.captures.retain(exits);
     this.machine.depot.retain(exits.map(({ attempt }) => attempt));
+    for (const { attempt, directories } of exits) if (directories) this.kept.set(attempt, directories);
+    this.machine.scratch.removeLeftovers(new Set([...this.kept.values()].flat()));
   }
 
   discard(attempt: AttemptId): void {
     this.captures.discard(attempt);
     this.machine.depot.discard(attempt);
+    for (const directory of this.kept.get(attempt) ?? []) this.machine.scratch.remove(directory);
+    this.kept.delete(attempt);
   }
 
   close(): void {

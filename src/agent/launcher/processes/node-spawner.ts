@@ -27,9 +27,13 @@ export class NodeSpawner implements Spawner {
     const closed = new Promise((resolve) => child.once("close", resolve));
     child.stdout?.on("data", (chunk: Buffer) => watcher.output("stdout", chunk));
     child.stderr?.on("data", (chunk: Buffer) => watcher.output("stderr", chunk));
+    const hold = (held: boolean): void => {
+      for (const output of [child.stdout, child.stderr]) output?.[held && !tree.gone ? "pause" : "resume"]();
+    };
     child.once("exit", (code, signal) => {
       const exitCode = code ?? 128 + constants.signals[signal ?? "SIGKILL"];
       this.trees.leaderExited(tree, () => {
+        hold(false);
         sendSignal(-tree.leader, "SIGKILL");
         const timer = setTimeout(() => setImmediate(closeOutput, child), CLOSE_WAIT_MS);
         void closed.then(() => {
@@ -41,6 +45,7 @@ export class NodeSpawner implements Spawner {
     });
     return {
       tree,
+      hold,
       warn: (signal) => this.trees.warn(tree, signal),
       signal: (signal) => {
         const wasRunning = tree.gone === undefined && !statusOf(tree.leader)?.dead;

@@ -76,7 +76,14 @@ export class PosixSpawner implements Spawner {
     this.children.set(pid, child);
     this.unwatched.add(child);
     this.watchTimer ??= setTimeout(() => this.watchSurvivors(), WATCH_AFTER_MS);
-    return { tree, signal: (signal) => this.signal(tree, signal), warn: (signal) => this.trees.warn(tree, signal) };
+    return {
+      tree,
+      signal: (signal) => this.signal(tree, signal),
+      warn: (signal) => this.trees.warn(tree, signal),
+      hold(held: boolean): void {
+        for (const pipe of pipes) pipe.hold(held);
+      },
+    };
   }
 
   private signal(tree: Tree, signal: StopSignal): boolean {

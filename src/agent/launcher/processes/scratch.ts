@@ -52,10 +52,11 @@ export class Scratch {
     }
   }
 
-  removeLeftovers(): void {
+  removeLeftovers(kept: ReadonlySet<string>): void {
     try {
       for (const entry of readdirSync(this.parent, { withFileTypes: true })) {
-        if (entry.isDirectory() && entry.name.startsWith(this.prefix)) this.remove(join(this.parent, entry.name));
+        const path = join(this.parent, entry.name);
+        if (entry.isDirectory() && entry.name.startsWith(this.prefix) && !kept.has(path)) this.remove(path);
       }
     } catch {
       // Without a temporary directory there is nothing to remove.

@@ -9,11 +9,11 @@ import { describeError } from "../../../platform/errors.ts";
 import { BatchRun } from "../batch/batch-run.ts";
 import type { Containers } from "../containers/containers.ts";
 import { INSIDE, layOutFiles } from "../containers/mounts.ts";
-import { Cargo, hasCargo } from "../files/cargo.ts";
+import { Cargo, type Haul, hasCargo } from "../files/cargo.ts";
 import type { Depot } from "../files/depot.ts";
 import { PrivateTmp } from "../files/private-tmp.ts";
 import { withHaul, withScript } from "../files/results.ts";
-import type { Launch, ProcessEnd, Running, StopSignal } from "../host.ts";
+import type { Launch, ProcessEnd, ProcessWatcher, Running, StopSignal } from "../host.ts";
 import type { Capture } from "../output/capture.ts";
 import { OutputFile, type OutputName, outputName } from "../output/output-file.ts";
 import { ContainerGuest } from "../sessions/container-guest.ts";
@@ -33,6 +33,8 @@ import { NOT_RUNNING, type ProgramExit, type Spawned, type Spawner, type SpawnPl
 import { Unstartable } from "./unstartable.ts";
 import { warnListeners } from "./warning.ts";
 import { SHELL, wrap } from "./wrapper.ts";
+
+const UNMEASURED = { cpuMs: null, peakMemoryBytes: null };
 
 /** What all tasks of a launcher share. */
 export interface Machine {
@@ -54,7 +56,7 @@ export class Task implements Running {
   private readonly machine: Machine;
   private launch: Launch;
   private readonly capture: Capture;
-  private readonly ended: (end: ProcessEnd) => void;
+  private readonly watcher: ProcessWatcher;
   private readonly directories: string[] = [];
   private outputFile: OutputFile | undefined;
   private errorFile: OutputFile | undefined;
@@ -66,11 +68,13 @@ export class Task implements Running {
   private readonly program: { mark: number | undefined; account: Account | null } = { mark: undefined, account: null };
   private stopListening: Cancel | undefined;
 
-  constructor(machine: Machine, launch: Launch, capture: Capture, ended: (end: ProcessEnd) => void) {
+  constructor(machine: Machine, launch: Launch, capture: Capture, watcher: ProcessWatcher) {
     this.machine = machine;
     this.launch = launch;
     this.capture = capture;
-    this.ended = ended;
+    this.watcher = watcher;
+    // A terminal keeps pace with its own client.
+    if (!launch.payload.stdin?.terminal) capture.hold = (held) => this.running.hold?.(held);
     this.doors = new Doors(launch.order.stopGraceMs);
     try {
       const account = machine.accounts.accountFor(launch.order.unixUser, launch.node);
@@ -86,7 +90,7 @@ export class Task implements Running {
           signal: this.signal.bind(this),
         });
       }
-      if (hasCargo(launch.payload)) this.cargo = new Cargo(machine, launch, account);
+      if (hasCargo(launch.payload)) this.cargo = new Cargo(machine, launch, account, this.directories);
       if (launch.payload.container) this.contain(launch.payload.container, account);
       else if (this.cargo) this.loadAndSpawn(this.cargo, account).catch((error) => this.fail(error));
       else this.spawn(this.prepare(account));
@@ -97,6 +101,8 @@ export class Task implements Running {
 
   signal(signal: StopSignal): boolean {
     this.doors.stop(signal);
+    // A container's runtime cannot end while its output is held.
+    if (signal === "SIGKILL") this.capture.stopHolding();
     return this.running.signal(signal);
   }
 
@@ -118,6 +124,7 @@ export class Task implements Running {
   /** Called now and then while it runs. Under cgroup v1 the kernel kills only one process of a task. */
   inspect(): void {
     this.capture.persist();
+    this.capture.trim();
     const { tree } = this.running;
     if (tree && !tree.gone) {
       this.peak ??= new PeakMemory();
@@ -140,11 +147,12 @@ export class Task implements Running {
       cargo,
       stdio: this.doors.stdio,
       output: this.output,
+      exited: ({ exitCode, ranOutOfMemory }) => this.checkpoint({ exitCode, ...UNMEASURED }, ranOutOfMemory),
     });
     this.running = running;
     this.doors.open({ account, start: (request, stdio) => new ContainerGuest(running, request, stdio) });
     gone.then(
-      ({ exitCode, ranOutOfMemory }) => this.exited({ exitCode, cpuMs: null, peakMemoryBytes: null }, ranOutOfMemory),
+      ({ exitCode, ranOutOfMemory }) => this.exited({ exitCode, ...UNMEASURED }, ranOutOfMemory),
       (error) => this.fail(error),
     );
   }
@@ -279,30 +287,49 @@ export class Task implements Running {
     this.doors.close({ exitCode: exit.exitCode, message: null }, () => this.emptied(exit, ranOut));
   }
 
-  private emptied(exit: ProgramExit, ranOut: boolean): void {
+  private endOf(exit: ProgramExit, ranOut: boolean): ProcessEnd {
     const limitBytes = this.launch.order.memoryLimitBytes;
     const message = ranOut
       ? limitBytes === null
         ? "it was killed because the node ran out of memory"
         : `it was killed for using more than its ${formatSize(limitBytes)} of memory; ask for more with --memory`
-      : (this.doors.problem ?? this.outputFile?.problem ?? this.errorFile?.problem ?? null);
+      : (this.doors.problem ?? null);
     const end: ProcessEnd = { ending: ranOut ? "memory" : "exited", message, ...exit, ...this.capture.seal() };
     if (this.peak) end.peakMemoryBytes = this.peak.with(exit.peakMemoryBytes, limitBytes);
+    for (const file of [this.outputFile, this.errorFile]) {
+      file?.close();
+      if (file?.loss) end.missing = [...(end.missing ?? []), file.loss];
+    }
+    return end;
+  }
+
+  private withFiles(end: ProcessEnd, haul: Haul): ProcessEnd {
+    return withHaul(end, haul, this.launch.payload.keepResult ? this.capture.stdout : null);
+  }
+
+  /** Seeing to its files takes time, and a program that has ended must not run again because the launcher dies then. */
+  private checkpoint(exit: ProgramExit, ranOut: boolean): void {
+    const haul = this.cargo?.untouched();
+    if (haul) this.watcher.exited(this.withFiles(this.endOf(exit, ranOut), haul));
+  }
+
+  private emptied(exit: ProgramExit, ranOut: boolean): void {
+    const end = this.endOf(exit, ranOut);
     const finish = (whole: ProcessEnd): void => {
-      this.release(ranOut || this.ranOutOfMemory());
-      this.ended(whole);
+      this.release(ranOut || this.ranOutOfMemory(), whole.directories);
+      this.watcher.ended(whole);
     };
     if (this.cargo) {
-      const result = this.launch.payload.keepResult ? this.capture.stdout : null;
+      this.checkpoint(exit, ranOut);
       this.running = this.cargo;
-      void this.cargo.unload().then((haul) => finish(withHaul(end, haul, result)));
+      void this.cargo.unload().then((haul) => finish(this.withFiles(end, haul)));
     } else finish(end);
   }
 
   private fail(error: unknown): void {
     const stoppedWith = this.cargo?.stoppedWith;
     if (stoppedWith !== undefined) {
-      this.exited({ exitCode: stoppedWith, cpuMs: null, peakMemoryBytes: null }, false);
+      this.exited({ exitCode: stoppedWith, ...UNMEASURED }, false);
       return;
     }
     const { message, exitCode } =
@@ -311,18 +338,18 @@ export class Task implements Running {
         : new Unstartable(`node ${this.launch.node} could not start it: ${describeError(error)}`);
     this.doors.close({ exitCode: exitCode ?? 1, message }, () => {
       this.release(false);
-      const unmeasured = { cpuMs: null, peakMemoryBytes: null, ...this.capture.seal() };
-      setImmediate(() => this.ended({ ending: "unstartable", message, exitCode, ...unmeasured }));
+      const unmeasured = { ...UNMEASURED, ...this.capture.seal() };
+      setImmediate(() => this.watcher.ended({ ending: "unstartable", message, exitCode, ...unmeasured }));
     });
   }
 
-  private release(ranOutOfMemory: boolean): void {
+  private release(ranOutOfMemory: boolean, kept: string[] = []): void {
     this.stopListening?.();
     this.machine.switchboard.hangUp(this.launch.order.attempt);
     this.outputFile?.close();
     this.errorFile?.close();
     if (this.cgroup) this.machine.cgroups?.release(this.cgroup, ranOutOfMemory);
     this.cgroup = undefined;
-    for (const directory of this.directories) this.machine.scratch.remove(directory);
+    for (const directory of this.directories) if (!kept.includes(directory)) this.machine.scratch.remove(directory);
   }
 }

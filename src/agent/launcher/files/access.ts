@@ -1,0 +1,40 @@
+import { openSync, statSync } from "node:fs";
+import { forSystem } from "../../../model/raw-text.ts";
+import type { Place } from "../../../platform/bundles/unpack.ts";
+import { errorCode } from "../../../platform/errors.ts";
+import type { Account } from "../processes/accounts.ts";
+import type { Spot } from "./errands.ts";
+
+/**
+ * A process that touches a task's files opens what belongs to the launcher, and then becomes the task's account for
+ * good. So no link that a task leaves can make it read or write what that account could not.
+ */
+
+const O_PATH = 0o10000000;
+
+/** By directory. */
+const entered = new Map<string, string>();
+
+/** For before `become`: a place that the account can reach even if the directories above it are closed. */
+export function enter({ directory, name, vouched }: Spot, account: Account | null): Place {
+  if (!account || !vouched) return { directory, name };
+  if (!entered.has(directory)) entered.set(directory, `/proc/self/fd/${openSync(directory, O_PATH)}`);
+  return { directory: entered.get(directory) as string, name };
+}
+
+export function become(account: Account | null): void {
+  if (!account) return;
+  process.setgroups?.(account.groups);
+  process.setgid?.(account.gid);
+  process.setuid?.(account.uid);
+}
+
+export function isThere(path: string): boolean {
+  try {
+    statSync(forSystem(path));
+    return true;
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR"].includes(errorCode(error))) return false;
+    throw error;
+  }
+}
