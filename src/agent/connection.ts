@@ -29,7 +29,9 @@ const MOST_EXITS_PER_MESSAGE = 500;
 
 /** An exit with values or many files may be large, so it is the last of its message. */
 function exitsInNextMessage(exits: ExitReport[]): number {
-  const large = exits.findIndex(({ harvest, missing = [] }) => harvest?.values || harvest?.result || missing.length > 10);
+  const large = exits.findIndex(
+    ({ harvest, missing = [] }) => harvest?.values || harvest?.result || missing.length > 10,
+  );
   return Math.min(large < 0 ? exits.length : large + 1, MOST_EXITS_PER_MESSAGE);
 }
 
@@ -84,9 +86,9 @@ export class Connection {
     this.plan = plan;
     this.lost = lost;
     this.uploads = new Uploads(host, plan.url, (news) => {
- this.unsent.uploads.push(news);
- this.flush();
- });
+      this.unsent.uploads.push(news);
+      this.flush();
+    });
     this.dialledAtMs = host.clock.monotonicMs();
     this.cancelDeadline = this.loseAfter(WELCOME_TIMEOUT_MS, "the server did not answer");
     this.link = host.dialServer(plan.url, {

@@ -1,5 +1,5 @@
 import { CommanderError } from "commander";
-import { BrokenSessionError, RefusedError, UnreachableError } from "../client/errors.ts";
+import { BrokenSessionError, IncompleteError, RefusedError, UnreachableError } from "../client/errors.ts";
 import { EXIT_DISMISSED } from "../model/protocol.ts";
 import { Dismissed, InputError } from "../model/refusal.ts";
 import { note, paint, safeLines } from "./output.ts";
@@ -10,6 +10,7 @@ export const EXIT = {
   usage: 2,
   unreachable: 3,
   timeout: 124,
+  incomplete: 125,
   hungUp: 129,
   interrupted: 130,
   closedPipe: 141,
@@ -37,6 +38,7 @@ export function fail(error: unknown): void {
 
 function exitCodeOf(error: unknown): number {
   if (error instanceof Dismissed) return EXIT_DISMISSED;
+  if (error instanceof IncompleteError) return EXIT.incomplete;
   if (error instanceof InputError) return EXIT.usage;
   if (error instanceof UnreachableError) return EXIT.unreachable;
   if (error instanceof RefusedError && (error.code === "invalid" || error.code === "too_large")) return EXIT.usage;

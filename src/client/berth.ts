@@ -128,12 +128,12 @@ export class Berth {
 
   /** The job's changes and, with `output`, each byte of its output once, across restarts and failovers. */
   async *follow(ref: JobRef, options: FollowOptions = {}): AsyncGenerator<JobFrame> {
-    const { output, follow, task } = options;
+    const { output, follow, task, pace } = options;
     let { cursor } = options;
     let subject = ref;
     const place = (): { path: string; query: Query } => ({
       path: `${jobPath(subject)}/follow`,
-      query: { output, follow, task, cursor },
+      query: { output, follow, task, pace, cursor },
     });
     for await (const frame of resumingFrames<api.FollowFrame>(this.connection, place, options)) {
       // By the time of a resume, a name may mean a newer job.
@@ -161,7 +161,12 @@ export class Berth {
     return (await import("./downloads.ts")).listFiles(this.connection, jobPath(id), task);
   }
 
-  /** Fetches one of the files that `files` has listed for a task. */
+  /** Has the nodes try again to upload what they still have of a job's results, or with `discard`, delete it. */
+  collect(id: number, body: api.CollectBody = {}): Promise<api.CollectReply> {
+    return this.connection.change("POST", `${jobPath(id)}/files/collect`, body);
+  }
+
+  /** Fetches one of the files that `files` has listed for a task. Rejects with an `IncompleteError` unless it is whole. */
   async download(id: number, task: TaskFiles, name: string, options: DownloadOptions): Promise<void> {
     return (await import("./downloads.ts")).download(this.connection, jobPath(id), task, name, options);
   }

@@ -2,24 +2,30 @@ import { createReadStream } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Bundle } from "../model/file-spec.ts";
 import type { FilesPage, TaskFiles } from "../model/file-views.ts";
 import { InputError } from "../model/refusal.ts";
+import type { MissingView, WhyView } from "../model/views.ts";
 import { receive } from "../platform/bundles/digest.ts";
 import { confined } from "../platform/bundles/names.ts";
 import { unpack } from "../platform/bundles/unpack.ts";
 import { systemReason } from "../platform/files.ts";
 import type { Connection } from "./connection.ts";
-import { UnreachableError } from "./errors.ts";
+import { IncompleteError, RefusedError, UnreachableError } from "./errors.ts";
 import { chunks } from "./frames.ts";
 import { counted, type TransferOptions } from "./progress.ts";
 
 const DOWNLOAD_TRIES = 5;
+const ASK_AGAIN_MS = 250;
 
 export interface DownloadOptions extends TransferOptions {
   /** The directory that it goes into. Nothing is written outside it, or through a link in it. */
   to: string;
   /** Its path there. Default: its own name, less any leading `/` and `..`. */
   as?: string;
+  /** Whether a file that was left on its node is asked for again. Default: true. */
+  collect?: boolean;
 }
 
 export async function listFiles(connection: Connection, jobPath: string, task?: number): Promise<TaskFiles[]> {
@@ -27,7 +33,7 @@ export async function listFiles(connection: Connection, jobPath: string, task?: 
   for (let after: number | null = 0; after !== null; ) {
     const page: FilesPage = await connection.read(`${jobPath}/files`, { task, after });
     for (const entry of page.tasks) {
-      if (Object.keys(entry.files).length > 0) latest.set(entry.name ?? entry.index, entry);
+      if (Object.keys(entry.files).length + entry.missing.length > 0) latest.set(entry.name ?? entry.index, entry);
       else latest.delete(entry.name ?? entry.index);
     }
     after = page.next;
@@ -35,26 +41,68 @@ export async function listFiles(connection: Connection, jobPath: string, task?: 
   return [...latest.values()].sort((a, b) => a.index - b.index);
 }
 
-/** Nothing is unpacked until all of it has arrived and matches its hash. */
+function missingOf({ missing }: TaskFiles, name: string): MissingView | undefined {
+  return missing.find((each) => each.name === name);
+}
+
+/** Has the node send a file that it still has, and waits for as long as nothing is in the way. */
+async function collected(
+  connection: Connection,
+  jobPath: string,
+  task: TaskFiles,
+  name: string,
+  { onProgress }: DownloadOptions,
+): Promise<TaskFiles> {
+  await connection.change("POST", `${jobPath}/files/collect`, { task: task.index });
+  for (; ; await sleep(ASK_AGAIN_MS)) {
+    const { upload }: WhyView = await connection.read(`${jobPath}/why`);
+    const all = await listFiles(connection, jobPath, task.index);
+    const now = all.find(({ attempt }) => attempt === task.attempt) ?? { ...task, files: {}, missing: [] };
+    const missing = missingOf(now, name);
+    if (missing?.state !== "uploading" || missing.cause !== null || upload?.problem) return now;
+    if (upload) onProgress?.(upload.sentBytes, upload.bytes);
+  }
+}
+
+/** Fetches all that there is of a file, and then rejects if that was not the whole. */
 export async function download(
   connection: Connection,
   jobPath: string,
-  { attempt, files }: TaskFiles,
+  listed: TaskFiles,
   name: string,
   options: DownloadOptions,
 ): Promise<void> {
-  const bundle = Object.hasOwn(files, name) ? files[name] : undefined;
-  if (!bundle) throw new InputError(`attempt ${attempt} left no file named ${JSON.stringify(name)}`);
+  const state = missingOf(listed, name)?.state;
+  const asks = state === "uploading" || (state === "left" && options.collect !== false);
+  const task = asks ? await collected(connection, jobPath, listed, name, options) : listed;
+  const bundle = Object.hasOwn(task.files, name) ? task.files[name] : undefined;
+  const missing = missingOf(task, name);
+  if (!bundle && !missing) throw new InputError(`attempt ${task.attempt} left no file named ${JSON.stringify(name)}`);
+  if (bundle) await fetchBundle(connection, `${jobPath}/files/${task.attempt}/${bundle.blob}`, bundle, name, options);
+  if (missing) throw new IncompleteError(missing.message);
+}
+
+/** Nothing is unpacked until all of it has arrived and matches its hash. */
+async function fetchBundle(
+  connection: Connection,
+  url: string,
+  bundle: Bundle,
+  name: string,
+  options: DownloadOptions,
+): Promise<void> {
   const directory = await mkdtemp(join(tmpdir(), "berth-download-"));
   const file = join(directory, "bundle");
   try {
     for (let tries = 1; ; tries++) {
       try {
-        const response = await connection.open(`${jobPath}/files/${attempt}/${bundle.blob}`, {}, {});
+        const response = await connection.open(url, {}, {});
         const body = chunks<Buffer>(response, connection.followPatience.streamSilenceMs);
         if (await receive(counted(body, bundle.bytes, options), file, bundle.blob)) break;
-        throw new Error(`cannot fetch ${name}: the blob store's copy is damaged, for it does not match its hash`);
+        throw new IncompleteError(
+          `cannot fetch ${name}: the blob store's copy is damaged, for it does not match its hash`,
+        );
       } catch (error) {
+        if (error instanceof RefusedError) throw new IncompleteError(`cannot fetch ${name}: ${error.message}`);
         if (!(error instanceof UnreachableError) || tries === DOWNLOAD_TRIES) throw error;
         await rm(file, { force: true });
         await connection.prepareResume();
@@ -62,7 +110,7 @@ export async function download(
     }
     const place = { directory: options.to, name: confined(options.as ?? name) };
     await unpack(createReadStream(file), place).catch((error) => {
-      throw new Error(`cannot write ${join(place.directory, place.name)}: ${systemReason(error)}`);
+      throw new IncompleteError(`cannot write ${join(place.directory, place.name)}: ${systemReason(error)}`);
     });
   } finally {
     await rm(directory, { recursive: true, force: true });

@@ -30,3 +30,8 @@ export class UnreachableError extends Error {
 
 /** A server, an agent or the network went away in mid-session. */
 export class BrokenSessionError extends UnreachableError {}
+
+/** A task's output or files could not be delivered whole. What could be, was. */
+export class IncompleteError extends Error {
+  override readonly name = "IncompleteError";
+}

@@ -16,7 +16,7 @@ export type { ProcessExit } from "../platform/channel.ts";
 export { Berth, type FollowOptions, type JobEnd, type JobFrame, type JobRef } from "./berth.ts";
 export type { BerthOptions, FollowPatience } from "./connection.ts";
 export type { DownloadOptions } from "./downloads.ts";
-export { BrokenSessionError, RefusedError, UnreachableError } from "./errors.ts";
+export { BrokenSessionError, IncompleteError, RefusedError, UnreachableError } from "./errors.ts";
 export type { Patience } from "./failover.ts";
 export type { StreamOptions } from "./frames.ts";
 export type { TransferOptions } from "./progress.ts";

@@ -106,7 +106,9 @@ export class Cluster implements Reader {
   get wakeAtMs(): number {
     const { passDue, unsettled, wokenSteps, appsToRecall, dueSchedules, nextPassAtMs, timers, nowMs } = this.state;
     const busy = passDue || wokenSteps.first || unsettled.size + appsToRecall.size + dueSchedules.size > 0;
-    return busy || this.state.kube.busy || this.state.cancelledWaits.size > 0 ? nowMs : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
+    return busy || this.state.kube.busy || this.state.cancelledWaits.size > 0
+      ? nowMs
+      : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
   }
 
   setTime(nowMs: number): void {

@@ -143,7 +143,8 @@ function beginIncarnation(state: State, incarnation: string): void {
   for (const attempt of [...state.attempts.values()]) {
     finishAttempt(state, attempt, { ending: "lost", message: "the cluster was restored from a backup" });
   }
-  for (const retained of [...state.retained.values()]) giveUp(state, retained, "the cluster was restored from a backup");
+  for (const retained of [...state.retained.values()])
+    giveUp(state, retained, "the cluster was restored from a backup");
 }
 
 /** Builds the state from its records, which it takes over. Timers and every count of use are derived here. */

@@ -43,7 +43,7 @@ export class Connection {
   private readonly link: Link<BridgeMessage>;
   private readonly workshop: Workshop;
   private readonly notices: Notices;
-  private readonly outcomes: Required<Outcomes> = { exited: [], unbound: [], spared: [] };
+  private readonly outcomes: Required<Outcomes> = { exited: [], uploads: [], unbound: [], spared: [] };
   /** From the server's welcome on. */
   private synced: { picture: Picture; jobs: JobPods } | undefined;
   private closed = false;
@@ -129,8 +129,9 @@ export class Connection {
     return difference;
   }
 
-  private report({ exited = [], unbound = [], spared = [] }: Outcomes): void {
+  private report({ exited = [], uploads = [], unbound = [], spared = [] }: Outcomes): void {
     this.outcomes.exited.push(...exited);
+    this.outcomes.uploads.push(...uploads);
     this.outcomes.unbound.push(...unbound);
     this.outcomes.spared.push(...spared);
     this.updateSoon();
@@ -144,8 +145,9 @@ export class Connection {
   private update(): void {
     if (!this.synced) return;
     const difference = this.look(this.synced.picture, this.synced.jobs);
-    const { exited, unbound, spared } = this.outcomes;
-    const update = { ...difference, exited: exited.splice(0), unbound: unbound.splice(0), spared: spared.splice(0) };
+    const { exited, uploads, unbound, spared } = this.outcomes;
+    const results = { exited: exited.splice(0), uploads: uploads.splice(0) };
+    const update = { ...difference, ...results, unbound: unbound.splice(0), spared: spared.splice(0) };
     this.cancelUpdate = undefined;
     if (Object.values(update).some((list) => list.length > 0)) this.link.send({ type: "update", ...update });
   }

@@ -7,9 +7,9 @@ import type {
   V1Pod,
   V1PriorityClass,
 } from "@kubernetes/client-node";
+import type { Bundle } from "../model/file-spec.ts";
 import type { Cancel, Clock, Link, Log, Peer } from "../model/host.ts";
 import type { BridgeMessage, ToBridge } from "../model/kube-protocol.ts";
-import type { OutputRef } from "../model/records.ts";
 
 /** All that the bridge needs of the world. Production passes what is in io/, the simulator its own. */
 
@@ -83,10 +83,10 @@ export function isSuccess({ status }: Answer): boolean {
   return status >= 200 && status < 300;
 }
 
-export type KeptOutput =
-  /** `note` says if some of it is missing. */
-  | { outcome: "kept"; output: OutputRef | null; note: string | null }
-  /** The API server or Berth's is away. */
+export type PodLog =
+  /** `isCut`: it is longer than can be kept. */
+  | { outcome: "read"; content: Buffer; isCut: boolean }
+  /** The API server is away. */
   | { outcome: "later" }
   | { outcome: "unreadable"; message: string };
 
@@ -105,8 +105,10 @@ export interface BridgeHost {
   api: KubeApi;
   /** As an agent's: a connection that cannot be made is one that closes, and nothing is called back at once. */
   dialServer(url: string, peer: Peer<ToBridge>): Link<BridgeMessage>;
-  /** Reads a pod's log and, if it is long, stores it through that server. Never rejects. */
-  keepOutput(url: string, node: string, pod: PodRef): Promise<KeptOutput>;
+  /** Never rejects. */
+  readLog(pod: PodRef): Promise<PodLog>;
+  /** Puts it in the blob store, through that server. */
+  upload(url: string, node: string, content: Buffer): Promise<Bundle>;
   stream(url: string, wish: StreamWish): void;
   /** The bridge has stopped for good. */
   fail(message: string): void;

@@ -47,7 +47,7 @@ export async function runBridge(options: BridgeOptions): Promise<void> {
   const token = readToken(options.tokenFile, "bridge");
   const apiServer = await ApiServer.open(options.kubeconfig);
   const api = new Kubernetes(apiServer, schedulerName);
-  const servers = await Servers.open(options.servers, token, api, log);
+  const servers = await Servers.open(options.servers, token, api);
   const jobNamespace = options.jobs ? (options.jobNamespace ?? apiServer.namespace) : null;
   const settings = { id: randomUUID(), servers: options.servers, schedulerName, jobNamespace };
   log.info({ kubernetes: apiServer.url, schedulerName, jobNamespace }, "bridge started");
@@ -59,7 +59,8 @@ export async function runBridge(options: BridgeOptions): Promise<void> {
         log,
         api,
         dialServer: (url, peer) => servers.dial(url, peer),
-        keepOutput: (url, node, pod) => servers.keepOutput(url, node, pod),
+        readLog: (pod) => servers.readLog(pod),
+        upload: (url, node, content) => servers.upload(url, node, content),
         stream: (url, wish) => void servers.stream(url, wish),
         fail: (message) => reject(new Error(message)),
       });

@@ -5,7 +5,7 @@ import type { Mirror } from "./mirror.ts";
 
 /** A success is never reported: the watch shows it. Only what Kubernetes has refused for certain is. */
 
-export type Outcomes = Partial<Pick<KubeUpdate, "exited" | "unbound" | "spared">>;
+export type Outcomes = Partial<Pick<KubeUpdate, "exited" | "uploads" | "unbound" | "spared">>;
 
 /** What carrying out orders takes, for as long as one connection lasts. */
 export interface Workshop {

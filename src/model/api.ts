@@ -9,6 +9,7 @@ import {
   attemptViewSchema,
   eventViewSchema,
   jobViewSchema,
+  missingViewSchema,
   queueViewSchema,
   taskViewSchema,
   userViewSchema,
@@ -67,6 +68,7 @@ export const templateQuerySchema = z.strictObject({ shared: flag.default(false).
 export const followQuerySchema = z.strictObject({
   output: flag.default(false).describe("Send output and attempt frames. For the job's owner and administrators"),
   follow: flag.default(true).describe("False: send what there is now, and end"),
+  pace: flag.default(false).describe("Have tasks wait, as at a pipe, rather than drop output that has not been sent"),
   task: whole.optional().describe("Only the task with this index, ending when it has"),
   cursor: z.string().optional().describe("That of the last frame received: go on from just after it"),
 });
@@ -93,6 +95,10 @@ const jobIds = z.array(id).min(1).max(LARGEST_PAGE);
 
 export const cancelBodySchema = z.strictObject({ jobs: jobIds, tasks: taskRange.optional() });
 export const retryBodySchema = z.strictObject({ tasks: taskRange.optional() });
+export const collectBodySchema = z.strictObject({
+  task: z.int().nonnegative().optional(),
+  discard: z.boolean().default(false).describe("Have the nodes delete it instead"),
+});
 export const changeBodySchema = z
   .strictObject({
     name: label,
@@ -148,7 +154,13 @@ export const submitReplySchema = z.object({
   change: z.enum(["created", "rollout", "settings", "none"]).describe("A service replaces the live one of its name"),
 });
 export const serviceTokenSchema = z.object({ job: jobViewSchema, token: z.string() });
-export const jobDetailSchema = jobViewSchema.extend({ tasks: z.array(taskViewSchema) });
+export const jobDetailSchema = jobViewSchema.extend({
+  tasks: z.array(taskViewSchema),
+  missing: z
+    .array(missingViewSchema.extend({ task: z.int(), attempt: z.int() }))
+    .describe("The first of its results that are not stored whole. For the owner and administrators"),
+});
+export const collectReplySchema = z.object({ attempts: z.int().describe("How many had results on their nodes") });
 export const cancelReplySchema = z.object({ jobs: z.array(jobViewSchema) });
 export const retryReplySchema = z.object({ job: jobViewSchema, reopened: z.int() });
 export const removedSchema = z.object({ name: z.string() });
@@ -195,7 +207,11 @@ export const followFrameSchema = z.discriminatedUnion("type", [
   /** Only with `output`: an attempt has ended, and all its output has been sent. */
   z.object({ type: z.literal("attempt"), index: z.int(), name: stepName, attempt: attemptViewSchema, cursor }),
   /** Some output could not be had. For stderr; the stream goes on. */
-  z.object({ type: z.literal("warning"), message: z.string() }),
+  z.object({
+    type: z.literal("warning"),
+    message: z.string(),
+    incomplete: z.boolean().optional().describe("The output that this stream gives is not whole"),
+  }),
   /** Unless `follow` is false, the job, or the task asked for, has ended. */
   z.object({
     type: z.literal("end"),
@@ -230,6 +246,8 @@ export type FollowEventsQuery = Query<typeof followEventsQuerySchema>;
 
 export type CancelBody = z.infer<typeof cancelBodySchema>;
 export type ChangeBody = z.infer<typeof changeBodySchema>;
+export type CollectBody = z.input<typeof collectBodySchema>;
+export type CollectReply = z.infer<typeof collectReplySchema>;
 export type RetryBody = z.infer<typeof retryBodySchema>;
 export type ResumeBody = z.infer<typeof resumeBodySchema>;
 export type DrainBody = z.infer<typeof drainBodySchema>;

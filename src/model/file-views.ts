@@ -1,11 +1,13 @@
 import { z } from "zod";
 import { bundleSchema } from "./file-spec.ts";
+import { missingViewSchema } from "./views.ts";
 
 const taskFilesSchema = z.object({
   index: z.int(),
   name: z.string().nullable().describe("That of a workflow's step"),
   attempt: z.int(),
   files: z.record(z.string(), bundleSchema),
+  missing: z.array(missingViewSchema).describe("Files that are not stored, or of which `files` has only a part"),
 });
 
 export const filesPageSchema = z.object({

@@ -1,6 +1,6 @@
 import type { AttemptId } from "./ids.ts";
 import type { KubeNode, PodFacts, Presence } from "./kube-spec.ts";
-import type { ExitReport, Order, ServerMessage } from "./protocol.ts";
+import type { ExitReport, Order, ServerMessage, UploadReport } from "./protocol.ts";
 
 /**
  * What a server and `berth kube` say to each other, at `/v1/bridge`. As with an agent, the server speaks first; the
@@ -26,8 +26,9 @@ export interface KubeUpdate {
   pods: PodFacts[];
   /** By uid. */
   removedPods: string[];
-  /** Pods that ran Berth's jobs, with their output. One that is removed without this has lost its attempt. */
+  /** Pods that ran Berth's jobs, with their output if it is short. One that is removed without this has lost its attempt. */
   exited: ExitReport[];
+  uploads: UploadReport[];
   /** The API server has refused the binding for certain, and the pod was then seen to be unbound. */
   unbound: { attempt: AttemptId; message: string }[];
   /** A disruption budget forbids the eviction. */

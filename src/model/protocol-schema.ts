@@ -4,7 +4,7 @@ import { type BridgeMessage, MOST_EXPLAINED } from "./kube-protocol.ts";
 import { kubeNodeSchema, podSchema, presenceSchema } from "./kube-spec.ts";
 import { INLINE_OUTPUT_BYTES, LIMITS } from "./limits.ts";
 import { bytes, hash, id, label, labels, nodeName, resourceName } from "./names.ts";
-import type { AgentMessage } from "./protocol.ts";
+import type { AgentMessage, StreamOutline } from "./protocol.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "./resources.ts";
 import { MISSING_STATES, RESULT_PARTS } from "./results.ts";
 
@@ -72,6 +72,11 @@ const report = {
   health: z.array(z.object({ attempt, ready: z.boolean(), message })).optional(),
   uploads: uploads.optional(),
 };
+
+export const streamOutlineSchema: z.ZodType<StreamOutline> = z.object({
+  bytes,
+  gap: z.object({ at: bytes, bytes, cause: text }).optional(),
+});
 
 const nodeInfo = z
   .object({

@@ -81,8 +81,8 @@ export function jobView(job: JobRecord): JobView {
 
 export function missingViews({ missing = [], node }: AttemptRecord): MissingView[] {
   return missing.map((each) => {
-    const { part, name = null, state, bytes = null, path = null } = each;
-    return { part, name, state, bytes, path, message: describeMissing(each, node) };
+    const { part, name = null, state, bytes = null, path = null, cause = null } = each;
+    return { part, name, state, bytes, path, cause, message: describeMissing(each, node) };
   });
 }
 
@@ -104,6 +104,11 @@ export function attemptView(attempt: AttemptRecord): AttemptView {
       : null,
     missing: missingViews(attempt),
   };
+}
+
+/** Messages and the names of files are for the job's owner and administrators. */
+export function attemptViewFor(inside: boolean, attempt: AttemptRecord): AttemptView {
+  return attemptView(inside ? attempt : { ...attempt, message: null, missing: [] });
 }
 
 export function userView({ name, admin, groups, unixUser, allowance }: UserRecord): UserView {

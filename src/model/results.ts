@@ -32,12 +32,16 @@ export interface Missing extends ResultPart {
 /** A stretch of a stream that was not kept. Stored output is what the task wrote with its gaps cut out. */
 export interface Gap {
   at: number;
+  /** 0 for the rest of a stream whose length nobody knows. */
   bytes: number;
   cause: string;
 }
 
 /** After so many, the last gap takes the rest of its stream. */
 export const MOST_GAPS = 100;
+
+/** Why a step failed whose program did not. */
+export const INCOMPLETE = "its results could not be kept whole";
 
 export function isSamePart(a: ResultPart, b: ResultPart): boolean {
   return a.part === b.part && a.name === b.name;
@@ -74,8 +78,11 @@ export function describeMissing(missing: Missing, node: string): string {
     case "left":
       return `${subject} could not be kept whole, and stays ${where}${because}`;
     case "lost":
-      return missing.part === "output" ? `${subject} ${JSON.stringify(path)} is incomplete${because}` : `${subject} was lost${because}`;
+      return missing.part === "output"
+        ? `${subject} ${JSON.stringify(path)} is incomplete${because}`
+        : `${subject} was lost${because}`;
     case "dropped":
-      return `${formatSize(bytes)} of ${subject}, after its first ${at} bytes, were not kept${because}`;
+      if (bytes === 0) return `${subject} was not kept${at ? ` after its first ${at} bytes` : ""}${because}`;
+      return `${formatSize(bytes)} of ${subject}, after its first ${at} bytes, was not kept${because}`;
   }
 }

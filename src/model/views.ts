@@ -73,6 +73,7 @@ export const missingViewSchema = z.object({
   state: z.enum(MISSING_STATES),
   bytes: z.number().nullable(),
   path: text.describe("Where it lies on its node"),
+  cause: text,
   message: z.string(),
 });
 

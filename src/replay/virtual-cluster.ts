@@ -42,6 +42,7 @@ function newSnapshot(): Snapshot {
     apps: [],
     reservations: [],
     attempts: [],
+    retained: [],
   };
 }
 

@@ -37,7 +37,7 @@ export interface Decider {
   /** Whether the agent with this secret holds that node's name. */
   holdsName(node: string, secretHash: Hash): boolean;
   /** Asks a node for output, or for a tunnel. False if it is not connected. */
-  requestStream(node: string, order: Extract<Order, { type: "stream" | "tunnel" }>): boolean;
+  requestStream(node: string, order: Extract<Order, { type: "stream" | "tunnel" | "awaited" }>): boolean;
   /** Tells of each commit, which must not be changed or kept, and once with null when this decider is finished. */
   watch(listener: (changes: Changes | null) => void): Cancel;
   nowMs(): number;

@@ -13,7 +13,15 @@ import { readColumn, readContent, readRecords, readSingleton, withView } from ".
 import * as reads from "./sql/reads.ts";
 import { attemptOf } from "./sql/rows.ts";
 import * as writes from "./sql/writes.ts";
-import { type Archive, type DumpPart, type History, type Ledger, type Pruned, type Store, StoreError } from "./store.ts";
+import {
+  type Archive,
+  type DumpPart,
+  type History,
+  type Ledger,
+  type Pruned,
+  type Store,
+  StoreError,
+} from "./store.ts";
 import { readStepTasks, readTasks } from "./tasks.ts";
 import { Turns } from "./turns.ts";
 import { readUsage } from "./usage.ts";

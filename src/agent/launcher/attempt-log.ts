@@ -64,7 +64,11 @@ export class AttemptLog {
         this.exited.clear();
         break;
       case "start":
-        this.started.set(record.attempt, { attempt: record.attempt, startedAtMs: record.startedAtMs, exit: record.exit });
+        this.started.set(record.attempt, {
+          attempt: record.attempt,
+          startedAtMs: record.startedAtMs,
+          exit: record.exit,
+        });
         break;
       case "exit":
         this.started.delete(record.exit.attempt);

@@ -224,7 +224,8 @@ export class Launcher {
         this.replicas.set(attempt, { port: order.port, probes: payload.probes ?? [], wasReady: false });
       const launch = { order, payload, node: sync.node, runtime: sync.runtime };
       const running = processes.start(launch, {
-        exited: (end) => this.attempts.record({ type: "start", attempt, startedAtMs, exit: exitOf(run, startedAtMs, end) }),
+        exited: (end) =>
+          this.attempts.record({ type: "start", attempt, startedAtMs, exit: exitOf(run, startedAtMs, end) }),
         ended: (end) => this.ended(run, startedAtMs, end),
       });
       const run: Run = new Run(order, running, this.awakeClock, () => this.offsetMs);

@@ -1,10 +1,12 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { formatSize } from "../../model/quantities.ts";
 import { connect } from "../connect.ts";
+import { EXIT, exit } from "../exit.ts";
 import { type ClientOptions, clientCommand, integer } from "../flags.ts";
-import type { Fetched } from "../jobs/transfers.ts";
-import { inform, report } from "../output.ts";
+import type { Fetched, Wanted } from "../jobs/transfers.ts";
+import { inform, print, report } from "../output.ts";
 import { type Column, printTable } from "../table.ts";
+import { plural } from "../words.ts";
 
 const COLUMNS: Column<Fetched>[] = [
   { title: "TASK", value: (file) => file.task, alignRight: true },
@@ -13,21 +15,47 @@ const COLUMNS: Column<Fetched>[] = [
   { title: "PATH", value: (file) => file.path },
 ];
 
-export function register(program: Command): void {
-  clientCommand(program, "files <id>", "list the files that a job has left, or fetch them")
-    .option("--to <dir>", "fetch them into this directory")
-    .option("--task <n>", "only those of this task or step", integer(0))
-    .action(files);
+interface FilesOptions extends ClientOptions {
+  to?: string;
+  task?: number;
+  discard?: boolean;
 }
 
-async function files(id: string, options: ClientOptions & { to?: string; task?: number }): Promise<void> {
-  const { to, task } = options;
-  const [berth, { fetchFiles, layOut }] = await Promise.all([connect(options), import("../jobs/transfers.ts")]);
+export function register(program: Command): void {
+  clientCommand(program, "files <id>", "list the files that a job has left, or fetch them")
+    .option("--to <dir>", "fetch them into this directory, also those that were left on their nodes")
+    .option("--task <n>", "only those of this task or step", integer(0))
+    .addOption(new Option("--discard", "delete what the nodes still have of its results").conflicts("to"))
+    .action((id: string, options: FilesOptions) => (options.discard ? discard(id, options) : files(id, options)));
+}
+
+async function discard(id: string, options: FilesOptions): Promise<void> {
+  const berth = await connect(options);
   const job = await berth.job(id, { tasks: 0 });
-  const found = layOut(job, await berth.files(job.id, { task }), task !== undefined);
-  if (to !== undefined) await fetchFiles(berth, job, found, to || ".");
-  const rows = found.map(([, file]) => file);
+  const reply = await berth.collect(job.id, { task: options.task, discard: true });
+  await report(options, reply, () => print(`Discarded what nodes had of ${plural(reply.attempts, "attempt")}.`));
+}
+
+async function files(id: string, options: FilesOptions): Promise<void> {
+  const { to, task } = options;
+  const [berth, transfers] = await Promise.all([connect(options), import("../jobs/transfers.ts")]);
+  const job = await berth.job(id, { tasks: 0 });
+  const list = async (): Promise<Wanted[]> =>
+    transfers.layOut(job, await berth.files(job.id, { task }), task !== undefined);
+  let found = await list();
+  const missing = found.flatMap(({ task: its, name }) =>
+    its.missing.filter((each) => each.name === name).map((each) => ({ its, ...each })),
+  );
+  let whole = missing.every(({ state, cause }) => state === "uploading" && cause === null);
+  if (to === undefined) for (const { its, message } of missing) transfers.tellOfLoss(job, its, message);
+  else {
+    whole = await transfers.fetchFiles(berth, job, found, { to: to || "." });
+    const asked = new Set(found.map(({ task: its }) => its.attempt));
+    if (missing.length > 0) found = (await list()).filter(({ task: its }) => asked.has(its.attempt));
+  }
+  const rows = transfers.stored(found);
   const none = `Job ${job.id} has left no files${job.endedAt ? "; --download PATH keeps one" : " yet"}.`;
-  await report(options, rows, () => printTable(rows, COLUMNS, none));
+  await report(options, rows, () => printTable(rows, COLUMNS, missing.length > 0 ? "None is stored." : none));
   if (!job.endedAt && rows.length > 0) inform(`job ${job.id} is still ${job.state}, so more may come`);
+  if (!whole) exit(EXIT.incomplete);
 }

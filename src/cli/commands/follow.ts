@@ -31,7 +31,15 @@ async function logs(ref: string, options: ClientOptions & { follow?: boolean; ta
   for await (const frame of frames) {
     await printer.take(frame);
     if (frame.type === "end") explainSilence(frame);
+    if (isLoss(frame)) process.exitCode = EXIT.incomplete;
   }
+}
+
+/** The output of a lost attempt counts only if the task had no later one. */
+function isLoss(frame: JobFrame): boolean {
+  if (frame.type === "warning") return frame.incomplete === true;
+  const task = frame.type === "end" && frame.task?.state === "failed" ? frame.task : undefined;
+  return task?.attempts.at(-1)?.missing.some(({ part }) => part === "all") ?? false;
 }
 
 function explainSilence({ job, task }: JobEnd): void {
@@ -50,6 +58,7 @@ async function printAsJson(frames: AsyncIterable<JobFrame>, follow: boolean): Pr
   let pieces = 0;
   for await (const frame of frames) {
     if (frame.type === "warning") warn(frame.message);
+    if (isLoss(frame)) process.exitCode = EXIT.incomplete;
     if (frame.type === "attempt")
       for (const name of ["stdout", "stderr"]) decoders.delete(`${frame.attempt.id}/${name}`);
     if (frame.type !== "output") continue;

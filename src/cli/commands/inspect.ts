@@ -117,6 +117,8 @@ async function show(ref: string, options: ClientOptions): Promise<void> {
     // What a pod runs is for kubectl to say.
     const spec = job.kind === "pod" ? undefined : await specIfAllowed(berth, job.id);
     printJob(job, spec, berth.serviceUrl(job), await usageOf(berth, job));
+    if (job.missing.length > 0) print("\nMissing from its results:");
+    for (const { task, attempt, message } of job.missing) print(safe(`  task ${task}, attempt ${attempt}: ${message}`));
     if (job.service) return showReplicas(berth, job.id);
     if (job.schedule) return showRuns(berth, job.id);
     if (job.workflow) {

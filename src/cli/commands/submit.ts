@@ -9,7 +9,7 @@ import type { Attendant } from "../interactive/attendant.ts";
 import { attendantFor, type RunOptions } from "../interactive/wishes.ts";
 import { uploadFiles } from "../jobs/local-files.ts";
 import { addJobOptions, type JobOptions } from "../jobs/options.ts";
-import { describeOutcome, explainFailures } from "../jobs/outcome.ts";
+import { describeOutcome, explainFailures, isIncomplete } from "../jobs/outcome.ts";
 import { OutputPrinter } from "../jobs/printer.ts";
 import { describeScheduled } from "../jobs/schedules.ts";
 import { describeApplied, type Submitted } from "../jobs/services.ts";
@@ -64,10 +64,8 @@ async function run(command: string[], options: RunOptions): Promise<void> {
   // The job has ended, so from here on a signal has nothing to cancel.
   if (downloads) for (const signal of ["SIGINT", "SIGTERM"]) process.removeAllListeners(signal);
   const arrived = !downloads || (await (await import("../jobs/transfers.ts")).bringBack(berth, end.job, downloads));
-  const code =
-    interrupts.seen && end.job.state === "cancelled"
-      ? EXIT.interrupted
-      : exitCodeOf(end) || (arrived ? 0 : EXIT.failed);
+  const whole = arrived && printer.whole;
+  const code = interrupts.seen && end.job.state === "cancelled" ? EXIT.interrupted : exitCodeOf(end, whole);
   process.exitCode = code;
   if (needsComment(end)) inform(describeOutcome(end.job, end.task));
   if (end.job.taskCount > 1 || end.job.workflow) await explainFailures(berth, end.job);
@@ -115,7 +113,8 @@ function handleSignals(berth: Berth, submitted: Promise<Submitted>, attendant?: 
 }
 
 /** A task that was stopped may exit 0, and still did not succeed. */
-function exitCodeOf({ job, task }: JobEnd): number {
+function exitCodeOf({ job, task }: JobEnd, delivered: boolean): number {
+  if (!delivered || isIncomplete(job)) return EXIT.incomplete;
   if (job.state === "succeeded") return 0;
   return (job.taskCount === 1 && task?.attempts.at(-1)?.exitCode) || EXIT.failed;
 }

@@ -1,6 +1,7 @@
 import type { Berth } from "../../client/berth.ts";
 import type { IndexRange } from "../../model/ranges.ts";
 import { formatRanges } from "../../model/ranges.ts";
+import { INCOMPLETE } from "../../model/results.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
 import { PUBLIC_ERROR } from "../../model/workflow-records.ts";
 import { note, safe } from "../output.ts";
@@ -14,6 +15,7 @@ const REASONS: Record<string, string> = {
   memory: "it passed its memory limit",
   unstartable: "it could not start",
   lost: "its node was lost",
+  incomplete: INCOMPLETE,
   cancel: "cancelled",
   requeue: "it was stopped to run again",
   drain: "its node was drained",
@@ -28,6 +30,11 @@ const REASONS: Record<string, string> = {
 export function describeEnd({ reason, message, exitCode, state }: AttemptView): string {
   if (reason === null || reason === "exit") return message ?? (exitCode === null ? state : `exit code ${exitCode}`);
   return reason === "cancel" ? "cancelled" : `${reason}: ${message ?? REASONS[reason] ?? state}`;
+}
+
+/** It failed only because the results of a program that succeeded could not be kept. */
+export function isIncomplete({ state, reason, workflow }: JobView): boolean {
+  return state === "failed" && (workflow ? reason?.endsWith(INCOMPLETE) === true : reason === "incomplete");
 }
 
 /** Its copies ended by themselves, and not alike. */

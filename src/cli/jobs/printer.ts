@@ -11,6 +11,8 @@ const LABEL_COLOURS: Colour[] = ["cyan", "magenta", "yellow", "green"];
 
 /** Writes tasks' output as the bytes that they wrote: one task's untouched, several tasks' in labelled lines. */
 export class OutputPrinter {
+  /** Whether it has been given all that the tasks wrote, so far. */
+  whole = true;
   private labelled = false;
   private readonly lines = new LabelledLines();
   private readonly sources = new Map<string, LineSource>();
@@ -23,8 +25,10 @@ export class OutputPrinter {
 
   async take(frame: JobFrame): Promise<void> {
     if (frame.type === "job") this.labelled = !this.oneTask && (frame.job.taskCount > 1 || frame.job.kind !== "batch");
-    else if (frame.type === "warning") warn(frame.message);
-    else if (frame.type === "output") await this.output(frame);
+    else if (frame.type === "warning") {
+      warn(frame.message);
+      if (frame.incomplete) this.whole = false;
+    } else if (frame.type === "output") await this.output(frame);
     else if (frame.type === "attempt") await this.attemptEnded(frame.attempt);
     else await this.flush([...this.sources.keys()]);
   }

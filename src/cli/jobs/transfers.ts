@@ -1,17 +1,14 @@
 import { join } from "node:path";
-import cliProgress from "cli-progress";
 import type { Berth } from "../../client/berth.ts";
+import type { DownloadOptions } from "../../client/downloads.ts";
+import { IncompleteError } from "../../client/errors.ts";
 import type { Download } from "../../model/file-spec.ts";
 import type { TaskFiles } from "../../model/file-views.ts";
 import { hasPlaceholder } from "../../model/placeholders.ts";
-import { formatSize } from "../../model/quantities.ts";
 import type { JobView } from "../../model/views.ts";
 import { confined } from "../../platform/bundles/names.ts";
-import { isTerminal, safe, warn } from "../output.ts";
-import { shorten } from "../words.ts";
-
-/** Anything smaller is over before a bar could be read. */
-const WORTH_A_BAR_BYTES = 1024 * 1024;
+import { inform, warn } from "../output.ts";
+import { TransferProgress } from "./transfer-progress.ts";
 
 export interface Fetched {
   task: number;
@@ -23,65 +20,77 @@ export interface Fetched {
   path: string;
 }
 
-/** Shows one transfer's progress, on a terminal. */
 export async function transferring<T>(
   title: string,
   transfer: (onProgress: (bytes: number, total: number) => void) => Promise<T>,
 ): Promise<T> {
-  const bar = new cliProgress.SingleBar({
-    format: (options, { progress, value, total }) =>
-      `${cliProgress.Format.BarFormat(progress, options)}  ${formatSize(value)}/${formatSize(total)}  ${safe(shorten(title, 40) ?? "")}`,
-    barCompleteChar: "█",
-    barIncompleteChar: "░",
-    barsize: 20,
-    clearOnComplete: true,
-    linewrap: true,
-  });
-  let shown = false;
-  try {
-    return await transfer((bytes, total) => {
-      if (total < WORTH_A_BAR_BYTES || !isTerminal(process.stderr)) return;
-      if (shown) bar.update(bytes);
-      else bar.start(total, bytes);
-      shown = true;
-    });
-  } finally {
-    if (shown) bar.stop();
-  }
+  const progress = new TransferProgress(title);
+  return transfer((bytes, total) => progress.update(bytes, total)).finally(() => progress.stop());
+}
+
+/** One download of one task, whether it is stored or not. */
+export interface Wanted {
+  task: TaskFiles;
+  name: string;
+  path: string;
 }
 
 /** Where several tasks have files, each has a directory: its step's name, or its index. */
-export function layOut(job: JobView, tasks: TaskFiles[], onlyOne: boolean): [TaskFiles, Fetched][] {
+export function layOut(job: JobView, tasks: TaskFiles[], onlyOne: boolean): Wanted[] {
   const isFlat = !job.workflow && (onlyOne || job.taskCount === 1);
   return tasks.flatMap((task) => {
     const directory = isFlat || (onlyOne && tasks.length === 1) ? "" : confined(task.name ?? String(task.index));
-    return Object.entries(task.files).map(([name, bundle]): [TaskFiles, Fetched] => [
-      task,
-      { task: task.index, step: task.name, name, ...bundle, path: join(directory, confined(name)) },
-    ]);
+    const names = new Set([...Object.keys(task.files), ...task.missing.map(({ name }) => name as string)]);
+    return [...names].map((name) => ({ task, name, path: join(directory, confined(name)) }));
   });
 }
 
-export async function fetchFiles(berth: Berth, job: JobView, files: [TaskFiles, Fetched][], to: string): Promise<void> {
-  for (const [task, { name, path }] of files) {
+/** Those that the store has, whole or in part. */
+export function stored(files: Wanted[]): Fetched[] {
+  return files.flatMap(({ task, name, path }) => {
+    const bundle = Object.hasOwn(task.files, name) && task.files[name];
+    return bundle ? { task: task.index, step: task.name, name, ...bundle, path } : [];
+  });
+}
+
+export function tellOfLoss(job: JobView, task: TaskFiles, message: string): void {
+  warn(job.taskCount > 1 || job.workflow ? `task ${task.name ?? task.index}: ${message}` : message);
+}
+
+/** One that cannot be had does not keep the others back. Says whether all came whole. */
+export async function fetchFiles(
+  berth: Berth,
+  job: JobView,
+  files: Wanted[],
+  options: Pick<DownloadOptions, "to" | "collect">,
+): Promise<boolean> {
+  let whole = true;
+  for (const { task, name, path } of files) {
     await transferring(`fetching ${path}`, (onProgress) =>
-      berth.download(job.id, task, name, { to, as: path, onProgress }),
-    );
+      berth.download(job.id, task, name, { ...options, as: path, onProgress }),
+    ).catch((error) => {
+      if (!(error instanceof IncompleteError)) throw error;
+      tellOfLoss(job, task, error.message);
+      whole = false;
+    });
   }
+  return whole;
 }
 
 /** What `berth run` does with a job's downloads. Says whether all that there was has arrived. */
 export async function bringBack(berth: Berth, job: JobView, downloads: Download[]): Promise<boolean> {
+  const again = `\`berth files ${job.id} --to DIR\` tries again`;
   try {
     const files = layOut(job, await berth.files(job.id), false);
-    await fetchFiles(berth, job, files, ".");
-    const found = new Set(files.map(([, { name }]) => name));
+    const whole = await fetchFiles(berth, job, files, { to: ".", collect: false });
+    const found = new Set(files.map(({ name }) => name));
     for (const { path, name = path, text } of job.state === "succeeded" ? downloads : []) {
       if (!text && !found.has(name) && !hasPlaceholder(name)) warn(`job ${job.id} left no ${path} to bring back`);
     }
-    return true;
+    if (!whole) inform(again);
+    return whole;
   } catch (error) {
-    warn(`${(error as Error).message}; \`berth files ${job.id} --to DIR\` tries again`);
+    warn(`${(error as Error).message}; ${again}`);
     return false;
   }
 }

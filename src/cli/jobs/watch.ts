@@ -5,10 +5,11 @@ import { inform, isTerminal } from "../output.ts";
 import { localTime } from "../words.ts";
 import type { OutputPrinter } from "./printer.ts";
 import type { ProgressBar } from "./progress.ts";
+import { UploadWatcher } from "./upload-watcher.ts";
 
 const FIRST_ASK_MS = 1_000;
 const LONGEST_ASK_MS = 30_000;
-const NOT_WAITING: WhyView["code"][] = ["running", "ended", "next"];
+const NOT_WAITING: WhyView["code"][] = ["running", "uploading", "ended", "next"];
 
 export function tellOfOutage(error: Error): void {
   inform(`${error.message}; waiting for the cluster to come back`);
@@ -25,14 +26,17 @@ export async function watchJob(
   }: Pick<FollowOptions, "signal"> & { printer?: OutputPrinter; onJob?: (job: JobView) => void },
 ): Promise<JobEnd> {
   const explainer = new WaitExplainer(berth, id);
+  const uploads = new UploadWatcher(berth, id);
   let bar: ProgressBar | undefined;
   try {
-    const options = { output: printer !== undefined, patient: true, onOutage: tellOfOutage, signal };
+    const output = printer !== undefined;
+    const options = { output, pace: output, patient: true, onOutage: tellOfOutage, signal };
     for await (const frame of berth.follow(id, options)) {
       await printer?.take(frame);
       if (frame.type === "end") return frame;
       if (frame.type !== "job") continue;
       explainer.update(frame.job);
+      uploads.update(frame.job, bar === undefined);
       onJob?.(frame.job);
       if (!bar && wantsBar(frame.job)) bar = new (await import("./progress.ts")).ProgressBar(frame.job);
       bar?.update(frame.job);
@@ -40,6 +44,7 @@ export async function watchJob(
     throw new Error(`the news of job ${id} stopped before its end`);
   } finally {
     explainer.stop();
+    uploads.stop();
     bar?.stop();
   }
 }

@@ -40,7 +40,8 @@ function release(state: State, fleet: FleetRecord, member: FleetMember): void {
 function review(state: State, fleet: FleetRecord, member: FleetMember): void {
   const { spec } = fleet;
   const node = state.nodes.get(member.name);
-  if (member.state === "leaving" && !(node && (node.attempts.size > 0 || hasUploads(node)))) release(state, fleet, member);
+  if (member.state === "leaving" && !(node && (node.attempts.size > 0 || hasUploads(node))))
+    release(state, fleet, member);
   else if (spec.kind === "ssh") {
     if (member.state === "joined" && !node) moveMember(state, fleet, member, "joining");
   } else if (member.state === "joined" && (!node || node.record.lost)) release(state, fleet, member);

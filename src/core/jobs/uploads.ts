@@ -26,7 +26,13 @@ function review(state: State, retained: Retained): void {
 }
 
 /** Says whether any part was in one of those states. */
-function move(state: State, retained: Retained, from: Missing["state"][], to: Missing["state"], cause?: string): boolean {
+function move(
+  state: State,
+  retained: Retained,
+  from: Missing["state"][],
+  to: Missing["state"],
+  cause?: string,
+): boolean {
   const parts = (retained.record.missing ?? []).filter((missing) => from.includes(missing.state));
   for (const missing of parts) Object.assign(missing, { state: to, cause });
   if (parts.length > 0) review(state, retained);
@@ -106,7 +112,12 @@ export function retainedBy(state: State, job: number): Retained[] {
 }
 
 /** Has the nodes try again to send what they were left with, or delete all that they still have. */
-export function collect(state: State, caller: UserRecord, request: Request<"collect">, past: Past): Result<Reply<"collect">> {
+export function collect(
+  state: State,
+  caller: UserRecord,
+  request: Request<"collect">,
+  past: Past,
+): Result<Reply<"collect">> {
   const found = findOwnJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const all = retainedBy(state, request.job).filter(

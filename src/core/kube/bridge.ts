@@ -4,6 +4,7 @@ import type { PodFacts } from "../../model/kube-spec.ts";
 import { finishAttempt, markStarted } from "../jobs/attempts.ts";
 import type { Attempt } from "../jobs/job.ts";
 import { orderStop } from "../jobs/stop.ts";
+import { giveUp, noteUpload, resumeUploads } from "../jobs/uploads.ts";
 import { dropBridge } from "../nodes/liveness.ts";
 import type { State } from "../state.ts";
 import { forgetNode, lodge, observeNode } from "./nodes.ts";
@@ -22,9 +23,10 @@ function attemptOn(state: State, id: number | null | undefined): Attempt | undef
   return attempt?.node.neighbours ? attempt : undefined;
 }
 
+/** A pod stays for as long as its log is not stored. */
 function forget(state: State, attempt: number): void {
   const { bridge } = state.kube;
-  if (bridge)
+  if (bridge && !state.retained.has(attempt as AttemptId))
     state.outbox.deliveryTo(bridge.connection).orders.push({ type: "forget", attempts: [attempt as AttemptId] });
 }
 
@@ -51,6 +53,8 @@ function removePod(state: State, pod: Pod): void {
   lodge(state, pod);
   const attempt = attemptOn(state, pod.facts?.attempt);
   if (attempt) finishAttempt(state, attempt, { ending: "stopped", message: "its pod was deleted" });
+  const retained = state.retained.get(pod.facts?.attempt as AttemptId);
+  if (retained?.node.neighbours) giveUp(state, retained, "its pod was deleted");
   if (pod.job) state.kube.changed(pod);
   else state.kube.pods.delete(pod.uid);
 }
@@ -103,6 +107,8 @@ function sync(state: State, connection: ConnectionId, all: Omit<KubeSync, "proto
   for (const facts of all.pods) observePod(state, facts);
   const made = new Set(all.pods.map(({ attempt }) => attempt));
   for (const node of kube.nodes.values()) for (const attempt of [...node.attempts]) resume(state, attempt, made);
+  for (const node of kube.nodes.values())
+    for (const retained of [...node.retained]) resumeUploads(state, retained, made.has(retained.record.id));
   for (const gang of kube.gangs.values()) kube.changedGangs.add(gang);
 }
 
@@ -131,6 +137,10 @@ function update(state: State, news: KubeUpdate): void {
     const tenant = [...(attempt?.node.tenants ?? [])].find(({ facts }) => facts?.attempt === exit.attempt);
     if (tenant) lodge(state, tenant);
     forget(state, exit.attempt);
+  }
+  for (const upload of news.uploads) {
+    const node = state.retained.get(upload.attempt)?.node;
+    if (node?.neighbours) noteUpload(state, node, upload);
   }
   for (const uid of news.removedPods) {
     const pod = kube.pods.get(uid);

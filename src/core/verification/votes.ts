@@ -12,12 +12,14 @@ import type { Ballot, Poll } from "./poll.ts";
 /** Counting the results of copies, and what follows for the nodes that gave them. */
 
 /** It covers what would be shown and passed on, so a node cannot agree in its digest and differ in its output. */
-function digestOf(state: State, { exitCode, stdout, files: bundles = {} }: AttemptRecord, { harvest = {} }: Exit): Hash {
+function digestOf(
+  state: State,
+  { exitCode, stdout, files: bundles = {} }: AttemptRecord,
+  { harvest = {} }: Exit,
+): Hash {
   const sorted = (map: object = {}): unknown => Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1));
   const output = stdout?.bytes ? [stdout.bytes, "blob" in stdout ? stdout.blob : stdout.inline] : null;
-  const files = Object.fromEntries(
-    Object.entries(bundles).map(([name, { blob, bytes }]) => [name, [blob, bytes]]),
-  );
+  const files = Object.fromEntries(Object.entries(bundles).map(([name, { blob, bytes }]) => [name, [blob, bytes]]));
   return state.settings.hash(JSON.stringify([exitCode, output, sorted(files), sorted(harvest.values), harvest.result]));
 }
 

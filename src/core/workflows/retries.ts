@@ -1,7 +1,7 @@
 import { holds, parseGoDuration, render } from "../../model/expressions/text.ts";
 import { LIMITS } from "../../model/limits.ts";
+import { INCOMPLETE } from "../../model/results.ts";
 import { ownScope } from "./scope.ts";
-import { INCOMPLETE } from "./status.ts";
 import { integer, renderAll } from "./values.ts";
 import type { Step } from "./workflow.ts";
 
@@ -12,6 +12,7 @@ export function nextTryAtMs(step: Step, nowMs: number): number | undefined {
   const stopped = step.stop !== null && (step.stop !== record.stop || !record.stop.timedOut);
   if (!retry || record.kind === "loop" || stopped || !retry.on.some((outcome) => outcome === record.outcome))
     return undefined;
+  // Its program has succeeded, and is not run again.
   if (record.message === INCOMPLETE) return undefined;
   record.lastTry = {
     exitCode: `${record.run?.exitCode ?? -1}`,

@@ -1,5 +1,6 @@
 import type { Harvest } from "../../model/file-spec.ts";
 import type { AttemptRecord, JobRecord } from "../../model/records.ts";
+import { INCOMPLETE } from "../../model/results.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
 import { type Outcome, PUBLIC_ERROR, publicName } from "../../model/workflow-records.ts";
 import type { Job } from "../jobs/job.ts";
@@ -9,9 +10,6 @@ import { change, wake } from "./steps.ts";
 import type { Step, Workflow } from "./workflow.ts";
 
 /** What a run's job tells its step, and what the steps tell their workflow's job. */
-
-/** The message of a step whose program succeeded, and which therefore is not tried again. */
-export const INCOMPLETE = "its results could not be kept whole";
 
 /** As in Argo, a program that ran and did not succeed has `Failed`, and one that never could is an `Error`. */
 const FAILURES: Record<string, [Outcome, string]> = {

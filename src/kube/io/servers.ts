@@ -2,15 +2,13 @@ import { createHash } from "node:crypto";
 import { type Agent, type ClientRequest, type IncomingMessage, request } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import type { Link, Log, Peer } from "../../model/host.ts";
+import type { Bundle } from "../../model/file-spec.ts";
+import type { Link, Peer } from "../../model/host.ts";
 import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
-import { INLINE_OUTPUT_BYTES } from "../../model/limits.ts";
-import { formatSize } from "../../model/quantities.ts";
-import type { OutputRef } from "../../model/records.ts";
 import { agentFor } from "../../platform/dial.ts";
 import { describeError } from "../../platform/errors.ts";
 import { dialSocket, errorMessage } from "../../platform/server-socket.ts";
-import type { KeptOutput, PodRef, StreamWish } from "../host.ts";
+import type { PodLog, PodRef, StreamWish } from "../host.ts";
 import { answerOf } from "./api-server.ts";
 import type { Kubernetes } from "./kubernetes.ts";
 
@@ -29,16 +27,15 @@ async function* from(offset: number, pieces: AsyncIterable<Buffer>): AsyncGenera
 
 /** The bridge's traffic with Berth's servers: the WebSocket, and the logs that it passes on from Kubernetes. */
 export class Servers {
-  static async open(urls: string[], token: string, api: Kubernetes, log: Log): Promise<Servers> {
+  static async open(urls: string[], token: string, api: Kubernetes): Promise<Servers> {
     const pools = await Promise.all(urls.map(async (url) => [url, await agentFor(new URL(url), token)] as const));
-    return new Servers(new Map(pools), token, api, log);
+    return new Servers(new Map(pools), token, api);
   }
 
   private constructor(
     private readonly pools: Map<string, Agent>,
     private readonly token: string,
     private readonly api: Kubernetes,
-    private readonly log: Log,
   ) {}
 
   dial(url: string, peer: Peer<ToBridge>): Link<BridgeMessage> {
@@ -46,22 +43,15 @@ export class Servers {
     return dialSocket<ToBridge, BridgeMessage>(new URL("/v1/bridge", url), credentials, peer);
   }
 
-  async keepOutput(url: string, node: string, pod: PodRef): Promise<KeptOutput> {
+  async readLog(pod: PodRef): Promise<PodLog> {
     const response = await this.api.log(pod, { follow: false, limitBytes: LONGEST_LOG_BYTES }).catch(() => undefined);
     if (!response) return { outcome: "later" };
-    let content: Buffer;
     try {
       if (response.statusCode !== 200) return { outcome: "unreadable", message: (await answerOf(response)).message };
-      content = await buffer(response);
+      const content = await buffer(response);
+      return { outcome: "read", content, isCut: content.length >= LONGEST_LOG_BYTES };
     } catch (error) {
       return { outcome: "unreadable", message: describeError(error) };
-    }
-    const note = content.length < LONGEST_LOG_BYTES ? null : `its output was cut at ${formatSize(LONGEST_LOG_BYTES)}`;
-    try {
-      return { outcome: "kept", output: await this.store(url, node, content), note };
-    } catch (error) {
-      this.log.warn({ pod: pod.name, reason: describeError(error) }, "cannot upload output yet");
-      return { outcome: "later" };
     }
   }
 
@@ -90,9 +80,7 @@ export class Servers {
     for (const pool of this.pools.values()) pool.destroy();
   }
 
-  private async store(url: string, node: string, content: Buffer): Promise<OutputRef | null> {
-    const bytes = content.length;
-    if (bytes <= INLINE_OUTPUT_BYTES) return bytes === 0 ? null : { bytes, inline: content.toString("base64") };
+  async upload(url: string, node: string, content: Buffer): Promise<Bundle> {
     const blob = createHash("sha256").update(content).digest("hex");
     const put = this.request(url, "PUT", `/v1/agent/blobs/${blob}`, node);
     put.setTimeout(UPLOAD_STALL_MS, () => put.destroy(new Error("the upload stalled")));
@@ -101,7 +89,7 @@ export class Servers {
     });
     const message = await errorMessage(response);
     if ((response.statusCode ?? 500) >= 300) throw new Error(message);
-    return { bytes, blob };
+    return { bytes: content.length, blob };
   }
 
   private request(url: string, method: string, path: string, node: string): ClientRequest {

@@ -1,6 +1,9 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { AttemptId } from "../../model/ids.ts";
+import { INLINE_OUTPUT_BYTES } from "../../model/limits.ts";
 import { bareExit, type Ending, type ExitReport } from "../../model/protocol.ts";
+import { formatSize } from "../../model/quantities.ts";
+import type { Missing } from "../../model/results.ts";
 import { failureOf, isInterrupted } from "../facts/pod.ts";
 import { instantOf, isOver } from "../host.ts";
 
@@ -34,4 +37,17 @@ export function exitOf(attempt: AttemptId, pod: V1Pod): ExitReport | undefined {
   if (exit.ending === "unstartable") return exit;
   const exitCode = terminated?.exitCode ?? (pod.status?.phase === "Succeeded" ? 0 : null);
   return { ...exit, exitCode, startedAtMs: Math.max(0, instantOf(terminated?.startedAt) ?? 0) || null };
+}
+
+export function restDropped(at: number, cause: string): Missing {
+  return { part: "stdout", state: "dropped", at, bytes: 0, cause };
+}
+
+/** What an exit says of a pod's log. */
+export function outputOf(content: Buffer, isCut: boolean): Pick<ExitReport, "stdout" | "missing"> {
+  const bytes = content.length;
+  if (bytes <= INLINE_OUTPUT_BYTES)
+    return { stdout: bytes === 0 ? null : { bytes, inline: content.toString("base64") } };
+  const cut = isCut ? [restDropped(bytes, `a pod keeps ${formatSize(bytes)} at most`)] : [];
+  return { stdout: null, missing: [{ part: "stdout", state: "uploading", bytes }, ...cut] };
 }

@@ -1,13 +1,16 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { AttemptId, Hash } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
-import { bareExit, type ExitReport, type Order, type StartOrder } from "../../model/protocol.ts";
+import { bareExit, type ExitReport, type Order, type StartOrder, type UploadReport } from "../../model/protocol.ts";
+import { describeError } from "../../platform/errors.ts";
 import { Errands } from "../errands.ts";
 import type { Origin } from "../facts/pod.ts";
 import { isCertain, isOver, isSuccess, refOf } from "../host.ts";
 import { type Workshop, warnIfLasting } from "../pod-orders.ts";
-import { exitOf, STOPPED } from "./exit.ts";
+import { exitOf, outputOf, restDropped, STOPPED } from "./exit.ts";
 import { type Maker, manifestOf, originOf } from "./manifest.ts";
+
+const DELETED = "its pod was deleted";
 
 /** Each is held in memory. */
 const MOST_LOGS_AT_ONCE = 4;
@@ -62,6 +65,7 @@ export class JobPods {
     else if (order.type === "start") this.start(order);
     else if (order.type === "stop") this.stop(order.attempt, order.graceMs);
     else if (order.type === "stream") this.stream(order);
+    else if (order.type === "upload") this.upload(order.attempt);
     else if (order.type === "forget")
       for (const attempt of order.attempts) this.withPod(attempt, (pod, tries) => this.delete(pod, tries));
   }
@@ -81,7 +85,7 @@ export class JobPods {
       if (!ifAbsent) {
         const answer = await host.api.create(manifest);
         warnIfLasting(this.workshop, tries, `create the pod of attempt ${attempt}`, answer);
-        if (isSuccess(answer) || answer.status === 409) ifAbsent = bareExit(attempt, "stopped", "its pod was deleted");
+        if (isSuccess(answer) || answer.status === 409) ifAbsent = bareExit(attempt, "stopped", DELETED);
         else if (isCertain(answer))
           ifAbsent = bareExit(attempt, "unstartable", `its pod was refused: ${answer.message}`);
         return false;
@@ -135,10 +139,37 @@ export class JobPods {
   private async collect(exit: ExitReport, pod: V1Pod, tries: number): Promise<boolean> {
     if (this.ended.get(exit.attempt) !== exit) return true;
     if (exit.ending === "unstartable") return this.tell(exit, {});
-    const kept = await this.workshop.host.keepOutput(this.url, pod.spec?.nodeName ?? "", refOf(pod));
-    if (kept.outcome === "kept") return this.tell(exit, { stdout: kept.output, message: exit.message ?? kept.note });
-    if (kept.outcome === "later" || tries + 1 < TRIES_FOR_A_LOG) return false;
-    return this.tell(exit, { message: exit.message ?? `its output could not be read: ${kept.message}` });
+    const log = await this.workshop.host.readLog(refOf(pod));
+    if (log.outcome === "read") return this.tell(exit, outputOf(log.content, log.isCut));
+    if (log.outcome === "later" || tries + 1 < TRIES_FOR_A_LOG) return false;
+    return this.tell(exit, { missing: [restDropped(0, `Kubernetes did not give it (${log.message})`)] });
+  }
+
+  /** The pod keeps its log until the server has it, so the bridge need not. */
+  private upload(attempt: AttemptId): void {
+    const { host, report } = this.workshop;
+    const tell = (news: Pick<UploadReport, "outcome" | "stored" | "cause">): boolean => {
+      report({ uploads: [{ attempt, part: "stdout", ...news }] });
+      return news.outcome !== "uploading";
+    };
+    let toldOfFailure = false;
+    this.logs.add(async (tries) => {
+      const pod = this.pods.get(attempt);
+      if (!pod) return tell({ outcome: "lost", cause: DELETED });
+      const log = await host.readLog(refOf(pod));
+      if (log.outcome === "later") return false;
+      if (log.outcome === "unreadable")
+        return tries + 1 >= TRIES_FOR_A_LOG && tell({ outcome: "left", cause: log.message });
+      try {
+        return tell({ outcome: "stored", stored: await host.upload(this.url, pod.spec?.nodeName ?? "", log.content) });
+      } catch (error) {
+        const cause = describeError(error);
+        if (toldOfFailure) return false;
+        toldOfFailure = true;
+        host.log.warn({ attempt, reason: cause }, "cannot upload output yet");
+        return tell({ outcome: "uploading", cause });
+      }
+    });
   }
 
   private tell(exit: ExitReport, more: Partial<ExitReport>): true {
@@ -151,11 +182,11 @@ export class JobPods {
 
   /** The exit goes in the same update as the removal. One that came and went between two updates has no removal. */
   private vanished(attempt: AttemptId): void {
-    const exit = this.ended.get(attempt) ?? bareExit(attempt, "stopped", "its pod was deleted");
-    if (exit !== "told")
-      this.workshop.report({
-        exited: [{ ...exit, message: exit.message ?? "its pod was deleted, and its output too" }],
-      });
+    const exit = this.ended.get(attempt) ?? bareExit(attempt, "stopped", DELETED);
+    if (exit !== "told") {
+      const missing = this.pods.get(attempt)?.status?.startTime ? [restDropped(0, DELETED)] : [];
+      this.workshop.report({ exited: [{ ...exit, missing }] });
+    }
     this.ended.delete(attempt);
     this.pods.delete(attempt);
   }

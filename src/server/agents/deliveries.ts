@@ -1,9 +1,9 @@
 import type { Bundle } from "../../model/file-spec.ts";
-import type { ExitReport } from "../../model/protocol.ts";
+import type { UploadReport } from "../../model/protocol.ts";
 import type { Decider } from "../decider.ts";
 
-/** An agent sends the blobs of four attempts at a time, and reports each attempt as soon as its last is stored. */
-const REMEMBERED_PER_NODE = 10_000;
+/** An agent reports each blob as soon as it is stored. */
+const REMEMBERED_PER_NODE = 1_000;
 
 /** The bridge counts as one sender for all the nodes of Kubernetes. No node can have this name. */
 export const THE_BRIDGE = "berth kube";
@@ -24,15 +24,12 @@ export class Deliveries {
     if (sent.size > REMEMBERED_PER_NODE) sent.delete(sent.keys().next().value as string);
   }
 
-  /** An exit that names anything else loses its output and files, and does not pass for a success. */
-  vet(node: string, exit: ExitReport): ExitReport {
-    const { stdout, stderr, harvest } = exit;
-    const isSent = (kept: ExitReport["stdout"]): boolean =>
-      !kept || !("blob" in kept) || this.byNode.get(node)?.get(kept.blob) === kept.bytes;
-    if (isSent(stdout) && isSent(stderr) && (!harvest?.files || Object.values(harvest.files).every(isSent)))
-      return exit;
-    const message = `${node === THE_BRIDGE ? node : `node ${node}`} reported output or files that it had not sent`;
-    return { ...exit, exitCode: exit.exitCode || 1, message, stdout: null, stderr: null, harvest: undefined };
+  /** A part that is said to be anything else is lost. */
+  vet(node: string, report: UploadReport): UploadReport {
+    const { stored } = report;
+    if (!stored || this.byNode.get(node)?.get(stored.blob) === stored.bytes) return report;
+    const cause = `${node === THE_BRIDGE ? node : `node ${node}`} reported bytes that it had not sent`;
+    return { ...report, outcome: "lost", stored: undefined, cause };
   }
 }
 

@@ -53,7 +53,7 @@ export class AgentGateway {
       if (message.type === "hello" && !mayJoinAs(bearerToken(request), identity, message.info.fleet, message.name))
         return { type: "refused", message: "this token is for another --name or --fleet", final: true };
       if (message.type === "hello") node ??= message.name;
-      if ("exited" in message) message.exited = message.exited.map((exit) => deliveries.vet(node ?? "", exit));
+      if ("uploads" in message) message.uploads = message.uploads?.map((each) => deliveries.vet(node ?? "", each));
       return message;
     };
     this.sockets.handleUpgrade(request, socket, head, (webSocket) =>
@@ -66,7 +66,7 @@ export class AgentGateway {
     const deliveries = deliveriesOf(decider);
     const read = (text: string): BridgeMessage | Refusal => {
       const message = readMessage(BRIDGE, text);
-      if ("exited" in message) message.exited = message.exited.map((exit) => deliveries.vet(THE_BRIDGE, exit));
+      if ("uploads" in message) message.uploads = message.uploads.map((each) => deliveries.vet(THE_BRIDGE, each));
       return message;
     };
     this.sockets.handleUpgrade(request, socket, Buffer.alloc(0), (webSocket) =>

@@ -38,7 +38,9 @@ export function followJob(following: Following, reply: FastifyReply): Promise<vo
     const source = attemptsOf(services.store, job, position);
     // The output of a pod that is not one of Berth's jobs is Kubernetes' alone.
     const feed =
-      query.output && job.kind !== "pod" ? new OutputFeed(services, decider, source, cursor, frames) : undefined;
+      query.output && job.kind !== "pod"
+        ? new OutputFeed(services, decider, source, cursor, frames, query.pace ?? false)
+        : undefined;
     return new JobFollower(following, position, frames, feed).run();
   });
 }

@@ -137,7 +137,7 @@ export class CommitLoop implements Decider {
     return this.options.cluster.contact(node)?.agent === secretHash;
   }
 
-  requestStream(node: string, order: Extract<Order, { type: "stream" | "tunnel" }>): boolean {
+  requestStream(node: string, order: Extract<Order, { type: "stream" | "tunnel" | "awaited" }>): boolean {
     const connection = this.options.cluster.contact(node)?.connection;
     const session = connection && this.sessions.get(connection);
     if (session) session.ask(order);
@@ -259,14 +259,16 @@ export class CommitLoop implements Decider {
     this.lastTurnMs = cluster.nowMs;
   }
 
-  /** Between two batches, so that no job is pruned after a request has recalled it. Memory holds nothing prunable. */
+  /** Between two batches, so that no job is pruned after a request has recalled it. */
   private async prune(): Promise<void> {
     const { ledger, epoch, keepMs, log, cluster, time } = this.options;
     const nowMs = Math.min(cluster.nowMs, time.pruningNowMs());
     const cutoffs = { historyBeforeMs: nowMs - keepMs, requestsBeforeMs: nowMs - REQUEST_MEMORY_MS };
     this.pruneAtMs = cluster.nowMs + this.pruneEveryMs;
     try {
-      if ((await ledger.prune(epoch, cutoffs)).more) this.pruneAtMs = this.nowMs() + 10;
+      const { more, attempts } = await ledger.prune(epoch, cutoffs);
+      cluster.handle({ type: "pruned", attempts });
+      if (more) this.pruneAtMs = this.nowMs() + 10;
     } catch (error) {
       // Unless the disk merely refused it, the deletion may still take effect: only a new epoch rules that out.
       if (!(error instanceof StoreError && error.kind === "full")) throw error;

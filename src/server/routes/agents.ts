@@ -4,6 +4,8 @@ import type { AttemptId } from "../../model/ids.ts";
 import { KUBERNETES } from "../../model/kube-protocol.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { hash } from "../../model/names.ts";
+import { OUTLINE_HEADER } from "../../model/protocol.ts";
+import { streamOutlineSchema } from "../../model/protocol-schema.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { deliveriesOf, THE_BRIDGE } from "../agents/deliveries.ts";
 import { isUploadOf, sendBlob } from "../files/access.ts";
@@ -11,6 +13,7 @@ import { authenticateNode } from "../http/access.ts";
 import type { Api } from "../http/api.ts";
 import { piecesOf } from "../http/body.ts";
 import { HttpRefusal } from "../http/errors.ts";
+import { validate } from "../http/validation.ts";
 import type { Services } from "../services.ts";
 
 const description =
@@ -28,7 +31,8 @@ export function agentRoutes(api: Api, { identity, store, blobs, streams }: Servi
     url: "/v1/agent/blobs/:hash",
     schema: { summary: "Store an ended attempt's output or file", description, params: z.object({ hash }) },
     handler: async ({ raw, params, node, decider }, reply) => {
-      const bytes = await blobs.put(params.hash, piecesOf(raw, LIMITS.bundleBytes, formatSize(LIMITS.bundleBytes)));
+      const pieces = piecesOf(raw, LIMITS.bundleBytes, formatSize(LIMITS.bundleBytes));
+      const bytes = await blobs.put(params.hash, pieces, Number(raw.headers["content-length"]) || undefined);
       deliveriesOf(decider).note(decider.holdsName(node, KUBERNETES) ? THE_BRIDGE : node, { blob: params.hash, bytes });
       return reply.code(204).send();
     },
@@ -54,7 +58,10 @@ export function agentRoutes(api: Api, { identity, store, blobs, streams }: Servi
     url: "/v1/agent/streams/:token",
     schema: { summary: "Send a running attempt's output", description, params: z.object({ token: z.string() }) },
     handler: async ({ raw, params, node }, reply) => {
-      if (!streams.deliver(params.token, node, raw)) throw new HttpRefusal("not_found", "nobody wants that stream");
+      const header = raw.headers[OUTLINE_HEADER] as string | undefined;
+      const outline = header ? validate(streamOutlineSchema, JSON.parse(decodeURIComponent(header))) : undefined;
+      if (!streams.deliver(params.token, node, { body: raw, outline }))
+        throw new HttpRefusal("not_found", "nobody wants that stream");
       // It breaks whenever its follower leaves.
       await finished(raw).catch(() => {});
       return reply.code(204).send();

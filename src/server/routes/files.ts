@@ -1,20 +1,28 @@
 import { z } from "zod";
-import { filesPageSchema } from "../../model/file-views.ts";
+import { collectBodySchema, collectReplySchema } from "../../model/api.ts";
+import { filesPageSchema, type TaskFiles } from "../../model/file-views.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { hash } from "../../model/names.ts";
+import { missingViews } from "../../model/record-views.ts";
 import { sendBlob } from "../files/access.ts";
-import { attemptsOf } from "../follow/attempt-source.ts";
+import { attemptsOf, type FollowedAttempt } from "../follow/attempt-source.ts";
 import { positionOf } from "../follow/job-follower.ts";
 import { requireInsider } from "../http/access.ts";
-import { type Api, replies, streams } from "../http/api.ts";
+import { type Api, change, replies, streams } from "../http/api.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
 import { worthOf } from "../views/results.ts";
-import { findJob, jobRefSchema } from "./job-refs.ts";
+import { findJob, findJobId, jobRefSchema } from "./job-refs.ts";
 
 const ATTEMPTS_PER_PAGE = 500;
+const MOST_LIVE = 10_000;
 
 const number = z.coerce.number().int().nonnegative();
+
+function filesOf(attempt: FollowedAttempt): TaskFiles {
+  const { index, name = null, id, files = {} } = attempt;
+  return { index, name, attempt: id, files, missing: missingViews(attempt).filter(({ part }) => part === "file") };
+}
 
 export function fileRoutes(api: Api, services: Services): void {
   const { store, blobs } = services;
@@ -32,11 +40,30 @@ export function fileRoutes(api: Api, services: Services): void {
       requireInsider(request.user, job, "files");
       const { task, after } = request.query;
       const source = attemptsOf(store, job, task === undefined ? undefined : positionOf(task, job));
+      // Read first, so that one which ends meanwhile is not missed.
+      const uploading = job.uploading ? (await source.live(MOST_LIVE)).filter(({ released }) => released) : [];
       const attempts = await source.ended(after, ATTEMPTS_PER_PAGE);
-      const tasks = attempts
-        .filter(({ unaccepted }) => !unaccepted)
-        .map(({ index, name = null, id, files = {} }) => ({ index, name, attempt: id, files }));
-      return { tasks, next: attempts[ATTEMPTS_PER_PAGE - 1]?.endedSeq ?? null };
+      const next = attempts[ATTEMPTS_PER_PAGE - 1]?.endedSeq ?? null;
+      const listed =
+        next === null
+          ? [...attempts, ...uploading.filter((one) => !attempts.some(({ id }) => id === one.id))]
+          : attempts;
+      return { tasks: listed.filter(({ unaccepted }) => !unaccepted).map(filesOf), next };
+    },
+  });
+
+  api.route({
+    method: "POST",
+    url: "/v1/jobs/:ref/files/collect",
+    schema: {
+      summary: "Have the nodes try again to upload the results that they were left with",
+      params: jobRefSchema,
+      body: collectBodySchema,
+      response: replies(collectReplySchema),
+    },
+    handler: async (request) => {
+      const { task = null, discard } = request.body;
+      return change(request, { type: "collect", job: await findJobId(store, request), task, discard });
     },
   });
 

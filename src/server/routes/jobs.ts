@@ -19,7 +19,7 @@ import { followJob } from "../follow/job-follower.ts";
 import { maySeeInside, requireInsider } from "../http/access.ts";
 import { type Api, replies, streams } from "../http/api.ts";
 import type { Services } from "../services.ts";
-import { why, withReasons } from "../views/jobs.ts";
+import { missingOf, why, withReasons } from "../views/jobs.ts";
 import { readTasks } from "../views/tasks.ts";
 import { findJob, noSuchJob, jobRefSchema as params } from "./job-refs.ts";
 
@@ -55,7 +55,7 @@ export function jobRoutes(api: Api, services: Services): void {
       const inside = maySeeInside(request.user, found);
       const { job, tasks } = await readTasks(store, found, { limit: request.query.tasks, inside });
       const [view = jobView(job)] = await withReasons(request.decider, [jobView(job)]);
-      return { ...view, tasks };
+      return { ...view, tasks, missing: inside ? await missingOf(store, job.id) : [] };
     },
   });
 

@@ -1,4 +1,6 @@
+import type { JobDetail } from "../../model/api.ts";
 import type { JobId } from "../../model/ids.ts";
+import { missingViews } from "../../model/record-views.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
 import type { JobView, WhyView } from "../../model/views.ts";
 import type { Archive } from "../../store/store.ts";
@@ -9,9 +11,13 @@ import { noSuchJob } from "../routes/job-refs.ts";
 /** So that a page of jobs of many shapes does not hold a large cluster up. */
 const MOST_LOOKS_AT_NODES = 5_000;
 
+const MOST_MISSING = 20;
+
 /** Says why those of the jobs that wait do. That is not stored: it changes with everything else in the cluster. */
 export async function withReasons(decider: Decider, jobs: JobView[]): Promise<JobView[]> {
-  const waiting = jobs.filter(({ state }) => state === "pending" || state === "suspended").map(({ id }) => id as JobId);
+  const waiting = jobs
+    .filter(({ state, uploading }) => state === "pending" || state === "suspended" || uploading > 0)
+    .map(({ id }) => id as JobId);
   if (waiting.length === 0) return jobs;
   const whys = unwrap(await decider.read((reader) => reader.why(waiting, MOST_LOOKS_AT_NODES)));
   const reasons = new Map(whys.filter(({ code }) => code !== "running").map(({ job, reason }) => [job, reason]));
@@ -19,13 +25,24 @@ export async function withReasons(decider: Decider, jobs: JobView[]): Promise<Jo
 }
 
 export async function why(decider: Decider, store: Archive, id: JobId): Promise<WhyView> {
-  const [live] = unwrap(await decider.read((reader) => reader.why([id])));
-  if (live) return live;
+  const [[live], uploads] = unwrap(await decider.read((reader) => [reader.why([id]), reader.uploads(id)] as const));
+  if (live) return { ...live, upload: uploads?.upload };
   const { state, reason, counts } = (await store.job(id)) ?? noSuchJob(id);
   if (!hasEnded(state)) throw new HttpRefusal("unavailable", `job ${id} has just been reopened; ask again`);
   const outcome = `it has ended: ${ending(state, reason)}`;
   const suggestions = counts.failed > 0 ? [`berth retry ${id} runs its failed tasks again`] : [];
-  return { job: id, state, code: "ended", reason: outcome, details: [], expectedStart: null, hold: [], suggestions };
+  const ended = { job: id, state, code: "ended" as const, reason: outcome, expectedStart: null, hold: [], suggestions };
+  return { ...ended, details: uploads ? [uploads.reason] : [], upload: uploads?.upload };
+}
+
+export async function missingOf(store: Archive, id: JobId): Promise<JobDetail["missing"]> {
+  const attempts = await store.incompleteAttempts(id, MOST_MISSING);
+  return attempts
+    .flatMap((attempt) => {
+      const whose = { task: attempt.step?.task ?? attempt.index, attempt: attempt.id };
+      return missingViews(attempt).map((view) => ({ ...whose, ...view }));
+    })
+    .slice(0, MOST_MISSING);
 }
 
 /** Such as `failed (timeout)` or `cancelled by ada`. */

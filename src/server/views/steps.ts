@@ -1,6 +1,6 @@
 import { callAt } from "../../core/workflows/workflow.ts";
 import type { Hash } from "../../model/ids.ts";
-import { attemptView, isoTimeOrNull } from "../../model/record-views.ts";
+import { attemptViewFor, isoTimeOrNull } from "../../model/record-views.ts";
 import type { JobRecord } from "../../model/records.ts";
 import type { TaskState } from "../../model/states.ts";
 import type { TaskView } from "../../model/views.ts";
@@ -126,6 +126,6 @@ export function stepTaskView({ step, attempts }: StepTask, inside: boolean): Tas
     item: null,
     state,
     reason: inside ? step.message : null,
-    attempts: attempts.map((attempt) => attemptView(inside ? attempt : { ...attempt, message: null })),
+    attempts: attempts.map((attempt) => attemptViewFor(inside, attempt)),
   };
 }

@@ -1,6 +1,6 @@
 import type { Hash } from "../../model/ids.ts";
 import { IndexMap } from "../../model/ranges.ts";
-import { attemptView, isHalted } from "../../model/record-views.ts";
+import { attemptViewFor, isHalted } from "../../model/record-views.ts";
 import type { JobDefinition, JobRecord } from "../../model/records.ts";
 import { hasEnded, type JobState, TASK_STATES, type TaskState } from "../../model/states.ts";
 import { type Point, storedPoint } from "../../model/sweep.ts";
@@ -41,7 +41,7 @@ export async function readTasks(
     for (const task of page.tasks) {
       const state = stateOf(task, page.job);
       if (tasks.length === limit || (states && !states.includes(state))) continue;
-      const attempts = task.attempts.map((attempt) => attemptView(inside ? attempt : { ...attempt, message: null }));
+      const attempts = task.attempts.map((attempt) => attemptViewFor(inside, attempt));
       const [index, point] = [indices.indexAt(task.position), await pointAt(task.position)];
       const verification = inside && task.ballot ? verificationView(task.ballot, hasEnded(page.job.state)) : undefined;
       tasks.push({ index, name: null, ...point, state, reason: reasonOf(task, page.job), attempts, verification });

@@ -65,7 +65,10 @@ export function liveAttempts(): Scan {
 
 /** Ended attempts of whose results some are still on their nodes. */
 export function retainedAttempts(): Scan {
-  return { ...liveAttempts(), where: sql`missing IS NOT NULL AND missing = ${MISSING.onNode} AND ended_seq IS NOT NULL` };
+  return {
+    ...liveAttempts(),
+    where: sql`missing IS NOT NULL AND missing = ${MISSING.onNode} AND ended_seq IS NOT NULL`,
+  };
 }
 
 export function events(): Scan {

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { SpecView } from "../../../src/model/api.ts";
+import type { JobDetail, SpecView } from "../../../src/model/api.ts";
 import type { JobView, WhyView } from "../../../src/model/views.ts";
 import { useLive } from "../../api/live.ts";
 import { useRights } from "../../api/session.ts";
@@ -12,6 +12,7 @@ import { JobTable } from "../jobs.tsx";
 import { Actions } from "./actions.tsx";
 import { Graph } from "./graph.tsx";
 import { Grid } from "./grid.tsx";
+import { Missing } from "./missing.tsx";
 import { Output } from "./output.tsx";
 import { Service } from "./service.tsx";
 import { Task, Tasks } from "./tasks.tsx";
@@ -108,7 +109,7 @@ function Work({ job, inside }: { job: JobView; inside: boolean }): ReactNode {
 export function JobPage({ id }: { id: number }): ReactNode {
   const may = useRights();
   return (
-    <Loaded live={useLive<JobView>(`/jobs/${id}?tasks=0`)}>
+    <Loaded live={useLive<JobDetail>(`/jobs/${id}?tasks=0`)}>
       {(job) => (
         <>
           <Heading title={job.name}>
@@ -116,6 +117,7 @@ export function JobPage({ id }: { id: number }): ReactNode {
             {may(job.user) && <Actions job={job} />}
           </Heading>
           <Why job={job} />
+          <Missing job={job} />
           <Summary job={job} inside={may(job.user)} />
           {job.schedule ? <Runs job={job} /> : <Work job={job} inside={may(job.user)} />}
           <Panel title="Events">

@@ -131,7 +131,12 @@ export class ContainerRun implements Running {
     const attended = stdio ? ["--interactive", ...runtime.withoutDetachKeys] : [];
     this.phase = "running";
     const attached = await runtime.call(["start", "--attach", ...attended, name], {
- output, stdio, started: (running) => { this.attached = running; } });
+      output,
+      stdio,
+      started: (running) => {
+        this.attached = running;
+      },
+    });
     this.phase = "ended";
     const format = "--format={{.State.Status}} {{.State.OOMKilled}} {{.State.ExitCode}}";
     const [status, killed, code] = (await runtime.call(["container", "inspect", format, name])).stdout.split(" ");

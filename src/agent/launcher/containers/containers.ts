@@ -15,7 +15,8 @@ import { Runtime, type RuntimeName } from "./runtime.ts";
 
 const REMOVE_AGAIN_MS = { first: 100, most: 10_000 };
 
-export interface ContainerJob extends Pick<MountContext, "launch" | "account" | "files" | "cargo" | "stdio" | "exited"> {
+export interface ContainerJob
+  extends Pick<MountContext, "launch" | "account" | "files" | "cargo" | "stdio" | "exited"> {
   spec: Container;
   output: SpawnWatcher["output"];
 }

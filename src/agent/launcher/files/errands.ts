@@ -32,7 +32,8 @@ export interface Errands {
 }
 
 /** Null where there was nothing to bring back. The porter prints one for each errand, as a JSON list. */
-export type Done = { bytes: number; changedMs: number; copied: boolean } | { text: string } | { problem: string } | null;
+export type Done =
+  { bytes: number; changedMs: number; copied: boolean } | { text: string } | { problem: string } | null;
 
 export interface InPlaceRequest {
   source: InPlace;

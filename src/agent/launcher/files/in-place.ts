@@ -64,7 +64,8 @@ export async function runReader(): Promise<void> {
   try {
     measured = await measureAt(reach(), source);
   } catch (error) {
-    measured = errorCode(error) === "ENOENT" ? { lost: "it is no longer on the node" } : { lacking: describeError(error) };
+    measured =
+      errorCode(error) === "ENOENT" ? { lost: "it is no longer on the node" } : { lacking: describeError(error) };
   }
   process.stdout.write(JSON.stringify(measured));
 }

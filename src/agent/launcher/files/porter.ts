@@ -59,7 +59,9 @@ async function carryOut(errand: Errand, place: Place, fd: number, spareBytes: nu
   }
   const path = pathAt(place);
   if (!isThere(path)) return null;
-  return errand.kind === "read" ? { text: await readValue(path) } : copy(path, fd, Math.min(errand.copyBytes, spareBytes));
+  return errand.kind === "read"
+    ? { text: await readValue(path) }
+    : copy(path, fd, Math.min(errand.copyBytes, spareBytes));
 }
 
 export async function runPorter(file: string): Promise<void> {

@@ -91,7 +91,7 @@ export class Captures {
     for (const at of starts) {
       const file = join(this.directory, `${prefix}${at}`);
       const bytes = this.host.disk.size(file);
-      if (at > position) segments.push({ at: position, bytes: at - position, cause: "the node did not keep them" });
+      if (at > position) segments.push({ at: position, bytes: at - position, cause: "the node did not keep it" });
       if (bytes > 0) segments.push({ at, bytes, file });
       position = at + bytes;
     }

@@ -127,7 +127,7 @@ export class Spool {
       try {
         while (stored < chunk.length) stored += this.write(chunk.subarray(stored), position + stored);
       } catch (error) {
-        this.beginGap(position + stored, `the node could not store them (${describeError(error)})`);
+        this.beginGap(position + stored, `the node could not store it (${describeError(error)})`);
       }
     }
     if (stored < chunk.length) (this.segments.at(-1) as Segment).bytes += chunk.length - stored;
@@ -142,7 +142,8 @@ export class Spool {
     }
     if (!("cause" in (this.segments.at(-1) ?? {}))) this.segments.push({ at, bytes: 0, cause });
     const gaps = this.segments.filter((segment) => "cause" in segment).length;
-    this.retryAtMs = gaps < MOST_GAPS ? this.host.clock.monotonicMs() + RETRY_WRITE_MS * gaps : Number.POSITIVE_INFINITY;
+    this.retryAtMs =
+      gaps < MOST_GAPS ? this.host.clock.monotonicMs() + RETRY_WRITE_MS * gaps : Number.POSITIVE_INFINITY;
   }
 
   private write(data: Buffer, at: number): number {
