@@ -9,6 +9,7 @@ import { compareWithLeader } from "./checks/reload.ts";
 import { HOSTS_FLEET, NO_HAZARDS } from "./plan.ts";
 import { hostsOf, listHosts } from "./workload/fleets.ts";
 import { OPEN_QUEUES } from "./workload/queues.ts";
+import { collectResults } from "./workload/results.ts";
 import { mendService } from "./workload/services.ts";
 import { historyOf } from "./world/history.ts";
 import { ADMIN, Violation, type World } from "./world/world.ts";
@@ -52,6 +53,10 @@ function tidy(world: World): string | undefined {
   // The store does not show a pod that a queue has refused, so no queue is left with cause to.
   if (world.kubernetes && JSON.stringify(tables.queues?.config) !== JSON.stringify(OPEN_QUEUES))
     admin.send({ type: "applyQueues", config: OPEN_QUEUES });
+  const left = [...tables.retainedAttempts.values()].find(({ missing }) =>
+    missing?.some(({ state }) => state === "left"),
+  );
+  if (left) collectResults(world, left);
   const listed = tables.fleets.get(HOSTS_FLEET)?.spec;
   if ((listed?.kind === "ssh" ? listed.hosts.length : 0) < hostsOf(world).length) listHosts(world, hostsOf(world));
   for (const { name: node, draining, info } of tables.nodes.values()) {
@@ -80,6 +85,7 @@ function activity({ tables, nodes, leader }: World): string | undefined {
     }
   }
   for (const { id, state } of tables.liveAttempts.values()) if (!steady.has(id)) return `attempt ${id} is ${state}`;
+  for (const { id } of tables.uploadingAttempts.values()) return `attempt ${id} waits for its uploads`;
   for (const { id } of tables.liveJobs.values()) {
     // The end of a backoff leaves nothing in the store if the step must then wait for its turn.
     const timed = tables.steps

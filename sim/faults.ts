@@ -43,6 +43,9 @@ const NODE_FAULTS = {
   "has its launcher paused": ({ node: { launcher }, untilMs }) => {
     if (launcher) launcher.program.pausedUntilMs = Math.max(launcher.program.pausedUntilMs, untilMs);
   },
+  "has its disk fill": ({ node, untilMs }) => {
+    node.disk.fullUntilMs = untilMs;
+  },
   crashes: ({ node, forMs }) => node.crash(forMs),
   freezes: ({ node, forMs }) => node.machine.freeze(forMs, false),
   sleeps: ({ node, forMs }) => node.machine.freeze(forMs, true),
@@ -85,7 +88,17 @@ const SERVER_FAULTS = {
   },
 } satisfies Record<string, (strike: Strike) => void>;
 
-type Fault = keyof typeof NODE_FAULTS | keyof typeof SERVER_FAULTS;
+/** Nothing but uploads may suffer from these, so they excuse nothing else. */
+const BLOB_FAULTS = {
+  "refuses everything": ({ world, untilMs }) => {
+    world.blobStore.failingUntilMs = untilMs;
+  },
+  "is slow": ({ world, untilMs }) => {
+    world.blobStore.slowUntilMs = untilMs;
+  },
+} satisfies Record<string, (strike: Strike) => void>;
+
+type Fault = keyof typeof NODE_FAULTS | keyof typeof SERVER_FAULTS | keyof typeof BLOB_FAULTS;
 
 function strike(world: World, fault: Fault): void {
   const { random, agenda, plan } = world;
@@ -114,6 +127,9 @@ function strike(world: World, fault: Fault): void {
     world.note("fault", `${target.node.name} ${fault} (${forMs} ms)`);
     world.nodesDisturbedUntilMs = Math.max(world.nodesDisturbedUntilMs, target.untilMs);
     NODE_FAULTS[fault as keyof typeof NODE_FAULTS](target);
+  } else if (fault in BLOB_FAULTS) {
+    world.note("fault", `the blob store ${fault} (${forMs} ms)`);
+    BLOB_FAULTS[fault as keyof typeof BLOB_FAULTS](target);
   } else {
     world.disturb(forMs, `${server.name} ${fault} (${forMs} ms)`);
     SERVER_FAULTS[fault as keyof typeof SERVER_FAULTS](target);
@@ -124,7 +140,9 @@ function strike(world: World, fault: Fault): void {
 export function injectFaults(world: World): void {
   const { random, agenda } = world;
   const share = random.oneOf(0.15, 0.3, 0.7);
-  const faults = Object.keys({ ...NODE_FAULTS, ...SERVER_FAULTS }).filter(() => random.chance(share)) as Fault[];
+  const faults = Object.keys({ ...NODE_FAULTS, ...SERVER_FAULTS, ...BLOB_FAULTS }).filter(() =>
+    random.chance(share),
+  ) as Fault[];
   const meanGapMs = world.rarity * random.oneOf(700, 1500, 4000);
   const interruptsOrders = random.oneOf(0, 0.2);
   const later = (delayMs: number, fault: Fault): unknown =>

@@ -34,6 +34,8 @@ export interface Hazards {
   journalFull: number;
   providerFails: number;
   kubeFails: number;
+  /** That a task writes something, which may be long. */
+  chatter: number;
 }
 
 /** What a world is built from. */
@@ -62,6 +64,7 @@ export const NO_HAZARDS: Hazards = {
   journalFull: 0,
   providerFails: 0,
   kubeFails: 0,
+  chatter: 0,
 };
 
 interface Features {
@@ -149,6 +152,7 @@ export function randomPlan(random: Random): Plan {
       journalFull: hazard(0.1),
       providerFails: random.oneOf(0, 0.1, 0.4),
       kubeFails: random.oneOf(0, 0.1, 0.3),
+      chatter: random.oneOf(0.02, 0.05, 0.4),
     },
   };
 }

@@ -9,6 +9,7 @@ import type { Counts } from "./situations.ts";
 import { keepFleets } from "./workload/fleets.ts";
 import { People } from "./workload/people.ts";
 import { keepPods } from "./workload/pods.ts";
+import { keepResults } from "./workload/results.ts";
 import { keepSecrets } from "./workload/secrets.ts";
 import { keepServices } from "./workload/services.ts";
 import { Violation, World } from "./world/world.ts";
@@ -31,6 +32,7 @@ const ACTORS = [
   keepSecrets,
   (world: World): void => new People(world).start(),
   keepServices,
+  keepResults,
   keepPods,
   injectFaults,
   injectKubeFaults,

@@ -12,6 +12,7 @@ import { reservationsHonoured } from "./p6-reservations.ts";
 import { gangsWhole } from "./p7-gangs.ts";
 import { withinQuotas } from "./p8-quotas.ts";
 import { oneDecider } from "./p9-decider.ts";
+import { resultsWhole } from "./p10-results.ts";
 import { pods } from "./pods.ts";
 import { preemption } from "./preemption.ts";
 import { reloads } from "./reload.ts";
@@ -32,6 +33,7 @@ export function allChecks(world: World): Check[] {
     nothingLost,
     noSurpriseReruns,
     noOverbooking,
+    resultsWhole,
     gangsWhole,
     withinQuotas,
     reservationsHonoured,

@@ -50,13 +50,18 @@ export function nextReplica(
   return due?.length ? (service?.earlier[Math.min(...due)] ?? definition) : undefined;
 }
 
+/** Those that wait for their uploads too. */
+export function unendedWhere(tables: Tables, test: (attempt: AttemptRecord) => boolean): AttemptRecord[] {
+  return [...liveWhere(tables, test), ...[...tables.uploadingAttempts.values()].filter(test)];
+}
+
 /** Whether a job has a task for this node. A verified one needs a task that lacks a copy, and that the node has not had. */
 export function hasTaskFor(tables: Tables, { id, definition, counts }: JobRecord, node: string): boolean {
   if (!definition.verify) return true;
   const open = (tables.ballots.get(id) ?? []).filter(({ verdict }) => !verdict);
   let untouched = counts.pending;
   for (const { position, votes, needed } of open) {
-    const copies = liveWhere(tables, (copy) => copy.job === id && copy.position === position);
+    const copies = unendedWhere(tables, (copy) => copy.job === id && copy.position === position);
     const agreeing = Math.max(0, ...votes.map(({ digest }) => votes.filter((vote) => vote.digest === digest).length));
     if (agreeing + copies.length < needed && ![...votes, ...copies].some((had) => had.node === node)) return true;
     if (copies.length === 0) untouched--;
@@ -72,7 +77,7 @@ export function wantedBy(tables: Tables, job: JobRecord, nowMs: number): JobDefi
   if (cancelled || suspended || waitsFor.length > 0 || definition.parts.length === 0) return undefined;
   if (job.service) return nextReplica(tables, job, nowMs);
   const mostRunning = definition.gang ? 1 : (definition.maxParallel ?? Number.POSITIVE_INFINITY);
-  const running = definition.verify ? liveWhere(tables, (copy) => copy.job === job.id).length : counts.running;
+  const running = definition.verify ? unendedWhere(tables, (copy) => copy.job === job.id).length : counts.running;
   return (definition.startAtMs ?? 0) <= nowMs && running < mostRunning ? definition : undefined;
 }
 

@@ -14,7 +14,7 @@ import type { Task } from "../world/tasks.ts";
 
 /** What a run can show to be false: a promise, or one of the other things that are checked. */
 export type Claim =
-  | `P${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9}`
+  | `P${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10}`
   | "applications"
   | "preemption"
   | "limits"
@@ -40,6 +40,8 @@ export interface Decision {
   nowMs: number;
   /** In the order in which they were placed. */
   placed: AttemptRecord[];
+  /** Those whose capacity it returned. Some of them end later, once their results are stored. */
+  released: AttemptRecord[];
   ended: AttemptRecord[];
   /** The jobs that it changed, as they were. */
   before: Map<JobId, JobRecord | undefined>;
@@ -53,6 +55,10 @@ export interface Check {
   committed?(decision: Decision): void;
   /** An attempt's processes really began. */
   started?(task: Task): void;
+  /** They are all gone. */
+  vanished?(task: Task): void;
+  /** A launcher is about to delete what it has of an attempt. */
+  discarded?(attempt: AttemptId): void;
   /** A signal is about to reach a program that is still running. */
   signalled?(task: Task, signal: string): void;
   /** The bridge put a pod on a node, by binding or making it. */
@@ -84,6 +90,9 @@ export function decisionOf(tables: Tables, server: Program, epoch: number, commi
   for (const { id } of commit.jobs) before.set(id, tables.jobs.get(id));
   const placed = commit.attempts.filter(({ id }) => !tables.attempts.has(id)).sort((a, b) => a.id - b.id);
   const ended = commit.attempts.filter(({ endedAtMs }) => endedAtMs !== null);
+  const released = commit.attempts.filter(
+    (attempt) => (attempt.released || attempt.endedAtMs !== null) && !tables.uploadingAttempts.has(attempt.id),
+  );
   const stepsBefore = commit.steps.map(({ job, number }) => tables.steps.get(job)?.[number]);
-  return { server, epoch, commit, nowMs: commit.counters.nowMs, placed, ended, before, stepsBefore };
+  return { server, epoch, commit, nowMs: commit.counters.nowMs, placed, released, ended, before, stepsBefore };
 }

@@ -56,9 +56,9 @@ export function noOverbooking(world: World): Check {
   }
 
   return {
-    committed({ placed, ended }): void {
+    committed({ placed, released }): void {
       // The nodes of Kubernetes are left to pods.ts.
-      for (const attempt of ended) if (!world.isKubeNode(attempt.node)) checkEnd(attempt);
+      for (const attempt of released) if (!world.isKubeNode(attempt.node)) checkEnd(attempt);
       for (const attempt of placed) if (!world.isKubeNode(attempt.node)) checkPlacement(attempt);
     },
     started({ node, order }): void {
@@ -68,7 +68,7 @@ export function noOverbooking(world: World): Check {
       );
       if (resource) world.fail("P1", `attempt ${order.attempt} starts on ${node.name} beyond its ${resource}`);
       const booking = tables.attempts.get(order.attempt);
-      if (booking && booking.endedAtMs !== null && booking.state !== "lost")
+      if (booking && !tables.liveAttempts.has(booking.id) && booking.state !== "lost")
         world.fail("P1", `attempt ${order.attempt} starts after its capacity was returned`);
     },
   };

@@ -20,12 +20,14 @@ export function nothingLost(world: World): Check {
   const jobNames = new Set<string>();
   const tasks = new Map<AttemptId, Task>();
 
-  function checkOutcome({ id, node, state, reason, exitCode }: AttemptRecord): void {
+  function checkOutcome({ id, node, state, reason, exitCode, released }: AttemptRecord): void {
     if (world.isKubeNode(node)) return;
     const task = tasks.get(id);
     const finished = task?.exitCode === 0 && !task.interrupted;
     // One that leaves after the warning of a stop may only have saved its work.
     const inDoubt = state === "lost" || (task?.warnedAtMs.length && (state === "preempted" || state === "cancelled"));
+    // P10 has the rest: a cancel may overtake an upload, and an upload may fail.
+    if (reason === "incomplete" || (released && state === "cancelled")) return;
     // A person's requeue holds even for a task that ends before it is stopped.
     if (!inDoubt && reason !== "requeue" && finished !== (state === "succeeded"))
       world.fail("P2", `attempt ${id} is stored as ${state}, but ${finished ? "finished" : "did not finish"} its work`);

@@ -24,6 +24,8 @@ function conclude(past: Past, { definition, service, pod }: JobRecord): string |
   const some = (state: string): boolean => past.ended.some((attempt) => attempt.state === state);
   if (past.ended.every(({ state }) => state === "succeeded")) return "it succeeded";
   if (past.ended.some(({ stopCause }) => stopCause === "cancel")) return "it was cancelled";
+  if (past.ended.every(({ state, reason }) => state === "succeeded" || reason === "incomplete"))
+    return "its program succeeded";
   if (pod && !some("failed")) return null;
   if (definition.requeueOnTimeout && past.ended.some(({ reason }) => reason === "timeout")) return null;
   const cleared =

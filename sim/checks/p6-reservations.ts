@@ -128,9 +128,9 @@ export function reservationsHonoured(world: World): Check {
 
   function changedNodes({ commit, placed }: Decision): Set<string> {
     const names = new Set(placed.map(({ node }) => node));
-    for (const { node, stopBy, endedAtMs } of commit.attempts) {
+    for (const { node, stopBy, released, endedAtMs } of commit.attempts) {
       names.add(node);
-      if (stopBy && endedAtMs === null) replannedAtMs.set(node, agenda.nowMs);
+      if (stopBy && !released && endedAtMs === null) replannedAtMs.set(node, agenda.nowMs);
     }
     for (const { nodes } of commit.reservations) for (const { name } of nodes) names.add(name);
     return names;

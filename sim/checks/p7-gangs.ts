@@ -23,9 +23,9 @@ export function gangsWhole(world: World): Check {
         if (fresh.length > 0 && definition.parts.length > 1) world.count("a gang of mixed shapes is placed");
 
         const halted = commit.attempts.find(
-          ({ job, state, endedAtMs, index }) =>
+          ({ job, state, reason, released, endedAtMs, index }) =>
             job === id &&
-            (state === "succeeded"
+            (state === "succeeded" || reason === "incomplete" || (released && endedAtMs === null)
               ? index === 0 && definition.gang?.stopWhen === "master-done"
               : state === "stopping" || endedAtMs !== null),
         );

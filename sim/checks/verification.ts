@@ -3,7 +3,7 @@ import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
 import type { BallotRecord, Verify } from "../../src/model/verification.ts";
 import type { Task } from "../world/tasks.ts";
 import type { World } from "../world/world.ts";
-import { jobOf, liveWhere } from "./amounts.ts";
+import { jobOf, unendedWhere } from "./amounts.ts";
 import type { Check } from "./check.ts";
 
 /** What a copy really gave. */
@@ -56,7 +56,7 @@ export function verification(world: World): Check {
   function checkCopy(copy: AttemptRecord, { copies }: Verify): void {
     const { id, job, position, node } = copy;
     const round = resultsOf(job, position);
-    const fellows = liveWhere(tables, (other) => other.job === job && other.position === position && other.id < id);
+    const fellows = unendedWhere(tables, (other) => other.job === job && other.position === position && other.id < id);
     if ([...round, ...fellows].some((other) => other.node === node))
       fail(job, `gives ${node} a task again, as attempt ${id}`);
     if (round.some((one) => agreeing(round, one).length >= copies)) fail(job, `gives a settled task attempt ${id}`);

@@ -5,6 +5,7 @@ import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
 import { Contact } from "../world/contact.ts";
 import { Machine, Program } from "../world/machine.ts";
 import type { Socket } from "../world/network.ts";
+import { TEXT } from "../world/results.ts";
 import { BRIDGES } from "../world/server.ts";
 import { Api, JOB_NAMESPACE } from "./api.ts";
 import type { Kubernetes } from "./kubernetes.ts";
@@ -49,14 +50,22 @@ export class BridgeMachine {
       log: program,
       api: new Api(this.kubernetes, program),
       dialServer: (url, peer) => this.dial(program, url, peer),
-      keepOutput: () =>
+      readLog: ({ name }) =>
         new Promise((resolve) =>
-          program.after(world.random.int(1, 20), () =>
+          program.after(world.random.int(1, 20), () => {
+            // One pod in ten has a long log.
+            const content = TEXT.subarray(0, name.endsWith("3") ? 20_000 : 0);
             resolve(
               world.random.chance(world.hazards.kubeFails)
                 ? { outcome: "later" }
-                : { outcome: "kept", output: null, note: null },
-            ),
+                : { outcome: "read", content, isCut: false },
+            );
+          }),
+        ),
+      upload: (_url, _node, content) =>
+        new Promise((resolve, reject) =>
+          world.blobStore.put(program, content, (answer) =>
+            typeof answer === "string" ? reject(new Error(answer)) : resolve(answer),
           ),
         ),
       stream(): void {},

@@ -1,5 +1,6 @@
 import { OF_CHANGES_AND_PODS } from "./changes-and-pods.ts";
 import { AFTER_PASS, type Mutant } from "./mutant.ts";
+import { OF_RESULTS } from "./results.ts";
 import { OF_SERVICES_AND_FLEETS } from "./services-and-fleets.ts";
 import { OF_TIME } from "./time.ts";
 import { OF_WORKFLOWS } from "./workflows.ts";
@@ -172,4 +173,5 @@ export const MUTANTS: Mutant[] = [
   ...OF_WORKFLOWS,
   ...OF_CHANGES_AND_PODS,
   ...OF_TIME,
+  ...OF_RESULTS,
 ];

@@ -38,8 +38,9 @@ export class Database {
         this.call(server, () => {
           this.fence(epoch);
           for (const check of this.world.checks) check.pruned?.(historyBeforeMs);
-          if (prune(tables, historyBeforeMs)) this.world.count("history is pruned");
-          return { more: false };
+          const attempts = prune(tables, historyBeforeMs);
+          if (attempts.length > 0) this.world.count("history is pruned");
+          return { more: false, attempts };
         }),
     };
   }

@@ -1,12 +1,13 @@
+import type { AttemptId } from "../../src/model/ids.ts";
 import { obsoletedBy, subjectOf } from "../../src/store/sql/subjects.ts";
 import type { History, HistoryEntry } from "../../src/store/store.ts";
 import type { Tables } from "./tables.ts";
 
-/** Deletes what the real stores would, all at once. Says whether any job went. */
-export function prune(tables: Tables, beforeMs: number): boolean {
+/** Deletes what the real stores would, all at once. Gives the attempts that went. */
+export function prune(tables: Tables, beforeMs: number): AttemptId[] {
   const old = tables.events.filter((event) => event.atMs < beforeMs);
   const newest = old.at(-1);
-  if (!newest) return false;
+  if (!newest) return [];
   const mark = tables.prunedTo && tables.prunedTo.seq > newest.seq ? tables.prunedTo : newest;
   tables.prunedTo = { seq: mark.seq, atMs: mark.atMs };
 
@@ -16,7 +17,8 @@ export function prune(tables: Tables, beforeMs: number): boolean {
   );
   for (const { id } of ended)
     for (const table of [tables.jobs, tables.pages, tables.steps, tables.ballots]) table.delete(id);
-  for (const { id, job } of tables.attempts.values()) if (!tables.jobs.has(job)) tables.attempts.delete(id);
+  const gone = [...tables.attempts.values()].flatMap(({ id, job }) => (tables.jobs.has(job) ? [] : id));
+  for (const id of gone) for (const table of [tables.attempts, tables.retainedAttempts]) table.delete(id);
 
   const obsoleteBefore = new Map(old.flatMap((event) => obsoletedBy(event).map((subject) => [subject, event.seq])));
   tables.events = tables.events.filter((event) => {
@@ -24,7 +26,7 @@ export function prune(tables: Tables, beforeMs: number): boolean {
     if ("job" in event && (subject === null || !tables.jobs.has(event.job))) return tables.jobs.has(event.job);
     return event.seq > newest.seq || (subject !== null && event.seq >= (obsoleteBefore.get(subject) ?? 0));
   });
-  return ended.length > 0;
+  return gone;
 }
 
 /** The stored history as `berth audit` reads it. */

@@ -3,13 +3,16 @@ import type { AgentHost, ServerLink } from "../../src/agent/host.ts";
 import type { Journal, Processes } from "../../src/agent/launcher/host.ts";
 import { Launcher } from "../../src/agent/launcher/launcher.ts";
 import type { FromLauncher, JournalRecord, ToLauncher } from "../../src/agent/launcher/messages.ts";
+import { Captures } from "../../src/agent/launcher/output/captures.ts";
 import type { Cancel, Link, Peer } from "../../src/model/host.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
 import type { NodeInfo } from "../../src/model/records.ts";
 import type { NodePlan } from "../plan.ts";
 import { Contact } from "./contact.ts";
+import { VirtualDisk } from "./disk.ts";
 import { Machine, Program } from "./machine.ts";
 import { dial, type Socket } from "./network.ts";
+import { fileOf, OUTPUT_DIRECTORY, OUTPUT_LIMIT_BYTES, SCRATCH, upload } from "./results.ts";
 import { AGENTS } from "./server.ts";
 import { Task } from "./tasks.ts";
 import type { World } from "./world.ts";
@@ -25,6 +28,11 @@ export class Node {
   readonly lies: number;
   /** What really runs here. */
   readonly tasks = new Set<Task>();
+  readonly disk: VirtualDisk;
+  /** Files that their tasks have made unreadable. */
+  readonly unreadable = new Set<string>();
+  /** Its journal has been cut short or refused a record, so it may not know all that it has. */
+  mayHaveForgotten = false;
   kernel: Program;
   agent: Program | undefined;
   launcher: { program: Program; logic: Launcher } | undefined;
@@ -41,6 +49,7 @@ export class Node {
     this.info = plan.info;
     this.lies = plan.lies ?? 0;
     this.machine = new Machine(world, plan.name);
+    this.disk = new VirtualDisk(world);
     this.kernel = new Program(this.machine);
     this.startAgent();
   }
@@ -57,8 +66,10 @@ export class Node {
     const { world, kernel } = this;
     if (!kernel.alive) return;
     this.powerOff();
-    if (this.records.splice(world.random.int(0, 2 * this.records.length)).length > 0)
+    if (this.records.splice(world.random.int(0, 2 * this.records.length)).length > 0) {
+      this.mayHaveForgotten = true;
       world.count("a crash cuts a journal short");
+    }
     world.agenda.after(downMs, null, () => {
       if (!world.nodes.has(this.name)) return;
       this.kernel = new Program(this.machine);
@@ -86,14 +97,7 @@ export class Node {
       log: program,
       dialServer: (url, peer) => this.dialServer(program, url, peer),
       dialLauncher: (peer) => this.dialLauncher(program, peer),
-      upload: (_url, _output, done) =>
-        program.after(world.random.int(1, 20), () =>
-          done(
-            world.random.chance(world.hazards.replyLost)
-              ? { outcome: "failed", message: "cut" }
-              : { outcome: "stored", blob: "" },
-          ),
-        ),
+      upload: (_url, source, watcher) => upload(this, program, source, watcher),
       stream(): void {},
       probe: (port, _probe, timeoutMs, done) => this.probe(program, port, timeoutMs, done),
       tunnel(): void {},
@@ -141,7 +145,11 @@ export class Node {
   }
 
   private journal(): Journal {
-    const hasRoom = (): boolean => !this.world.random.chance(this.world.hazards.journalFull);
+    const hasRoom = (): boolean => {
+      const isFull = this.disk.isFull || this.world.random.chance(this.world.hazards.journalFull);
+      this.mayHaveForgotten ||= isFull;
+      return !isFull;
+    };
     return {
       read: () => [...this.records],
       append: (record) => hasRoom() && this.records.push(record) > 0,
@@ -154,7 +162,8 @@ export class Node {
   }
 
   private processes(launcher: Program): Processes {
-    const { world, tasks } = this;
+    const { world, tasks, disk } = this;
+    const captures = new Captures({ disk, clock: launcher }, OUTPUT_DIRECTORY, OUTPUT_LIMIT_BYTES);
     return {
       enforcesMemory: true,
       killLeftovers(gone): void {
@@ -163,16 +172,30 @@ export class Node {
         const look = (): unknown => launcher.after(5, tasks.size === 0 ? gone : look);
         look();
       },
-      start: (launch, ended) => {
-        const task = new Task(this, launch, (end) => world.agenda.after(0, launcher, () => ended(end)));
+      start: (launch, { ended }) => {
+        const capture = captures.open(launch.order.attempt);
+        const task = new Task(this, launch, { launcher, capture }, (end) =>
+          world.agenda.after(0, launcher, () => ended(end)),
+        );
         tasks.add(task);
         world.note(this.name, () => `attempt ${launch.order.attempt} starts`);
         for (const check of world.checks) check.started?.(task);
         return task;
       },
-      salvage: () => ({ stdout: null, stderr: null }),
-      discard(): void {},
-      retain(): void {},
+      awaited: (attempt) => captures.find(attempt)?.pace.renew(),
+      inContact: () => captures.contact.heard(),
+      salvage: (attempt) => captures.salvage(attempt),
+      discard(attempt): void {
+        for (const check of world.checks) check.discarded?.(attempt);
+        captures.discard(attempt);
+        disk.remove(fileOf(attempt));
+      },
+      retain(exits): void {
+        captures.retain(exits);
+        const wanted = exits.map(({ attempt }) => fileOf(attempt));
+        for (const name of disk.list(SCRATCH))
+          if (!wanted.includes(`${SCRATCH}/${name}`)) disk.remove(`${SCRATCH}/${name}`);
+      },
     };
   }
 }

@@ -3,6 +3,7 @@ import type { FleetRecord } from "../../src/model/fleet-records.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "../../src/model/ids.ts";
 import type * as Stored from "../../src/model/records.ts";
 import type { Past, PastQuery } from "../../src/model/requests.ts";
+import { isOnNode } from "../../src/model/results.ts";
 import type { Counters, JobParts, Snapshot } from "../../src/model/stored-state.ts";
 import type { BallotRecord } from "../../src/model/verification.ts";
 import type { Program, StepRecord } from "../../src/model/workflow-records.ts";
@@ -49,6 +50,10 @@ function detachJob(job: Stored.JobRecord): Stored.JobRecord {
   return twin;
 }
 
+function detachAttempt(attempt: Stored.AttemptRecord): Stored.AttemptRecord {
+  return attempt.replica || attempt.missing ? copy(attempt) : { ...attempt };
+}
+
 export function appName(user: string, id: string): string {
   return `${user}/${id}`;
 }
@@ -76,7 +81,10 @@ export class Tables {
   readonly steps = new Map<JobId, StepRecord[]>();
   readonly ballots = new Map<JobId, BallotRecord[]>();
   readonly attempts = new Map<AttemptId, Stored.AttemptRecord>();
+  /** Those that have capacity booked; those that wait for their uploads; and ended ones with results on their nodes. */
   readonly liveAttempts = new Map<AttemptId, Stored.AttemptRecord>();
+  readonly uploadingAttempts = new Map<AttemptId, Stored.AttemptRecord>();
+  readonly retainedAttempts = new Map<AttemptId, Stored.AttemptRecord>();
   readonly requests = new Map<string, RequestRecord>();
   readonly contents = new Map<Hash, string>();
 
@@ -99,9 +107,8 @@ export class Tables {
       steps: commit.steps.map((step) => ({ ...step })),
       ballots: copyAll(commit.ballots),
       taskPages: commit.taskPages.map((page) => ({ ...page, tries: { ...page.tries } })),
-      attempts: commit.attempts.map((attempt) =>
-        attempt.replica ? { ...attempt, replica: { ...attempt.replica } } : { ...attempt },
-      ),
+      attempts: commit.attempts.map(detachAttempt),
+      amended: commit.amended.map(detachAttempt),
     };
   }
 
@@ -123,7 +130,7 @@ export class Tables {
     }
     for (const reservation of commit.reservations) file(reservation, this.reservations, this.liveReservations);
     for (const job of commit.jobs) file(job, this.jobs, this.liveJobs);
-    for (const attempt of commit.attempts) file(attempt, this.attempts, this.liveAttempts);
+    for (const attempt of [...commit.attempts, ...commit.amended]) this.fileAttempt(attempt);
     for (const page of commit.taskPages) fileUnder(this.pages, page.page, page);
     for (const step of commit.steps) fileUnder(this.steps, step.number, step);
     for (const ballot of commit.ballots) fileUnder(this.ballots, ballot.position, ballot);
@@ -147,7 +154,8 @@ export class Tables {
       jobs: byId(this.liveJobs),
       ...this.partsOf(byId(this.liveJobs).map(({ id }) => id)),
       templates: [],
-      attempts: byId(this.liveAttempts),
+      attempts: byId(new Map([...this.liveAttempts, ...this.uploadingAttempts])),
+      retained: byId(this.retainedAttempts),
     });
   }
 
@@ -168,6 +176,16 @@ export class Tables {
     const program = this.programs.get(hash) ?? JSON.parse(this.contents.get(hash) as string);
     this.programs.set(hash, program);
     return program;
+  }
+
+  private fileAttempt(attempt: Stored.AttemptRecord): void {
+    const { id, endedSeq, released, missing } = attempt;
+    this.attempts.set(id, attempt);
+    const fileIf = (belongs: unknown, table: Map<AttemptId, Stored.AttemptRecord>): unknown =>
+      belongs ? table.set(id, attempt) : table.delete(id);
+    fileIf(endedSeq === null && !released, this.liveAttempts);
+    fileIf(endedSeq === null && released, this.uploadingAttempts);
+    fileIf(endedSeq !== null && missing?.some(isOnNode), this.retainedAttempts);
   }
 
   private partsOf(ids: JobId[]): JobParts {

@@ -1,8 +1,11 @@
 import type { Launch, ProcessEnd, Running, StopSignal } from "../../src/agent/launcher/host.ts";
+import type { Capture } from "../../src/agent/launcher/output/capture.ts";
 import type { StartOrder } from "../../src/model/protocol.ts";
 import type { Warning } from "../../src/model/records.ts";
 import { IDLE_COMMAND } from "../../src/model/submission.ts";
+import type { Program } from "./machine.ts";
 import type { Node } from "./node.ts";
+import { Results, TEXT } from "./results.ts";
 
 /** How a job's tasks behave. It travels to the node as their command. */
 export interface Habits {
@@ -31,8 +34,6 @@ const DYING_MS = 30;
 
 const HANG_MS = 8000;
 
-const LONG_OUTPUT = { bytes: 1e6, pieces: [] };
-
 /** Liars sometimes tell the same lie, and then outvote a node that is right. */
 function answerOf({ name, lies, world: { random } }: Node): string {
   return random.chance(lies) ? random.oneOf("a common lie", `the lie of ${name}`) : "the truth";
@@ -49,6 +50,7 @@ export class Task implements Running {
   health: "warming" | "well" | "hung" = "warming";
   /** What it writes if it is left to finish. Only a verified task has an answer. */
   readonly answer: string | null;
+  readonly results: Results;
   readonly startedAtMs: number;
   /** Whether it has a handler for its warning, and when that ran. */
   readonly listens: boolean;
@@ -58,6 +60,7 @@ export class Task implements Running {
   constructor(
     readonly node: Node,
     { order, payload }: Launch,
+    { launcher, capture }: { launcher: Program; capture: Capture },
     private readonly ended: (end: ProcessEnd) => void,
   ) {
     const { random, agenda, faultsEndAtMs } = node.world;
@@ -68,12 +71,17 @@ export class Task implements Running {
     this.listens = order.warning !== undefined && random.chance(0.8);
     this.ignoresTerm = random.chance(ignoresTerm);
     this.answer = verify ? answerOf(node) : null;
+    // Every fourth verified job has answers that are too long to travel with their exits.
+    const padding = TEXT.subarray(0, order.job % 4 === 0 ? 20_000 : 0);
+    const said = this.answer === null ? null : Buffer.concat([Buffer.from(this.answer), padding]);
+    this.results = new Results(node, launcher, capture, order.attempt, said);
     // One that is requeued at its limit has saved some of its work each time, or it might never end.
     const takesMs = (runMs * (0.5 + random.next())) / (requeueOnTimeout ? 1 + order.restartCount : 1);
     if (order.port !== null) this.serve(takesMs, random.chance(fails), random.chance(hangs));
     else {
       const hangsMs = random.chance(hangs) ? Math.max(0, Math.min(HANG_MS, faultsEndAtMs - agenda.nowMs)) : 0;
-      this.exitAfter(hangsMs + takesMs, random.chance(fails) ? 1 : 0);
+      const exitCode = random.chance(fails) ? 1 : 0;
+      agenda.after(hangsMs + takesMs, node.kernel, () => this.results.flush(() => this.exit(exitCode)));
     }
   }
 
@@ -119,24 +127,32 @@ export class Task implements Running {
   }
 
   private exitAfter(delayMs: number, exitCode: number): void {
+    this.node.world.agenda.after(delayMs, this.node.kernel, () => this.exit(exitCode));
+  }
+
+  private exit(exitCode: number): void {
     const { world, kernel } = this.node;
-    world.agenda.after(delayMs, kernel, () => {
-      if (this.exitCode !== null) return;
-      this.exitCode = exitCode;
-      if (world.random.chance(0.8)) this.vanish();
-      else world.agenda.after(world.random.int(1, DYING_MS), kernel, () => this.vanish());
-    });
+    if (this.exitCode !== null) return;
+    this.exitCode = exitCode;
+    if (world.random.chance(0.8)) this.vanish();
+    else world.agenda.after(world.random.int(1, DYING_MS), kernel, () => this.vanish());
   }
 
   private vanish(): void {
     const { node, exitCode, answer } = this;
-    const chatter = node.world.random.chance(0.02) ? LONG_OUTPUT : null;
-    const stdout = answer ? { bytes: answer.length, inline: answer } : chatter;
     node.tasks.delete(this);
     node.world.note(
       node.name,
       () => `attempt ${this.order.attempt} has gone, with exit code ${exitCode}${answer ? ` and ${answer}` : ""}`,
     );
-    this.ended({ ending: "exited", exitCode, message: null, cpuMs: null, peakMemoryBytes: null, stdout, stderr: null });
+    for (const check of node.world.checks) check.vanished?.(this);
+    this.ended({
+      ending: "exited",
+      exitCode,
+      message: null,
+      cpuMs: null,
+      peakMemoryBytes: null,
+      ...this.results.seal(),
+    });
   }
 }

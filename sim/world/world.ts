@@ -8,6 +8,7 @@ import type { Random } from "../random.ts";
 import type { Counts, Situation } from "../situations.ts";
 import { type Happening, Timeline } from "../timeline.ts";
 import { Agenda } from "./agenda.ts";
+import { BlobStore } from "./blobs.ts";
 import { Client } from "./client.ts";
 import { Cloud } from "./cloud.ts";
 import { Database } from "./database.ts";
@@ -48,6 +49,7 @@ export class World {
   readonly counts: Counts = {};
   readonly database = new Database(this);
   readonly tables: Tables = this.database.tables;
+  readonly blobStore = new BlobStore(this);
   readonly cloud = new Cloud(this);
   readonly checks: Check[];
   readonly servers: Server[];

@@ -43,12 +43,18 @@ export function giveUp(state: State, retained: Retained, cause: string): void {
   move(state, retained, ["uploading", "unreachable", "left"], "lost", cause);
 }
 
+/** After a power cut, a node may have less of a stream than it reported, and not know it. */
+function vetted(report: UploadReport, { part, bytes }: Missing): UploadReport {
+  if (part === "file" || report.outcome !== "stored" || report.stored?.bytes === bytes) return report;
+  return { ...report, outcome: "lost", stored: undefined, cause: "its copy on the node was cut short" };
+}
+
 export function noteUpload(state: State, node: Node, report: UploadReport): void {
   const retained = state.retained.get(report.attempt);
   const missing = retained?.record.missing?.find((each) => isUploading(each) && isSamePart(each, report));
   if (retained?.node !== node || !missing) return;
   const { record } = retained;
-  const { part, name = "", outcome, cause, stored, sentBytes = 0 } = report;
+  const { part, name = "", outcome, cause, stored, sentBytes = 0 } = vetted(report, missing);
   retained.sentBytes.set(missing, sentBytes);
   if (outcome === "uploading" && !stored && cause === missing.cause) return;
 

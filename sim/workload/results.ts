@@ -1,0 +1,17 @@
+import type { AttemptRecord } from "../../src/model/records.ts";
+import { ADMIN, type World } from "../world/world.ts";
+import { every } from "./every.ts";
+
+/** Mends what kept a file from being read, and asks for it again. */
+export function collectResults(world: World, { job, step, node }: AttemptRecord, discard = false): void {
+  world.nodes.get(node)?.unreadable.clear();
+  world.client(ADMIN).send({ type: "collect", job: step?.workflow ?? job, task: null, discard });
+}
+
+/** Now and then someone sees to results that are on a node. */
+export function keepResults(world: World): void {
+  every(world, 1500, () => {
+    const attempt = world.random.pick(world.tables.retainedAttempts.values());
+    if (attempt) collectResults(world, attempt, world.random.chance(0.2));
+  });
+}

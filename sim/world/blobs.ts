@@ -1,0 +1,31 @@
+import type { Bundle } from "../../src/model/file-spec.ts";
+import type { Cancel } from "../../src/model/host.ts";
+import type { Hash } from "../../src/model/ids.ts";
+import { sha256 } from "../../src/platform/hash.ts";
+import type { Program } from "./machine.ts";
+import type { World } from "./world.ts";
+
+/** The virtual blob store, which at times refuses everything, or takes long over it. */
+export class BlobStore {
+  readonly blobs = new Map<Hash, Buffer>();
+  failingUntilMs = 0;
+  slowUntilMs = 0;
+
+  constructor(private readonly world: World) {}
+
+  /** Answers with what it has stored, or with why it has not. It may have stored it all the same. */
+  put(sender: Program, content: Buffer, done: (answer: Bundle | string) => void): Cancel {
+    const { agenda, random } = this.world;
+    const isSlow = this.slowUntilMs > agenda.nowMs;
+    return sender.after(random.int(1, 20) + (isSlow ? random.int(0, this.slowUntilMs - agenda.nowMs) : 0), () => {
+      if (isSlow) this.world.count("the blob store is slow");
+      if (this.failingUntilMs > agenda.nowMs) {
+        this.world.count("the blob store refuses an upload");
+        return done("the blob store is full");
+      }
+      const blob = sha256(content.toString("latin1"));
+      this.blobs.set(blob, content);
+      done(random.chance(this.world.hazards.replyLost) ? "cut" : { blob, bytes: content.length });
+    });
+  }
+}
