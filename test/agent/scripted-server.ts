@@ -39,6 +39,7 @@ export class ScriptedServer {
   finalRefusal: string | undefined;
   uploadsToFail = 0;
 
+  private readonly uploading = new Map<number, ExitReport>();
   private connection = 0;
   private lastAttempt = 0;
   private socket: WebSocket | undefined;
@@ -167,7 +168,12 @@ export class ScriptedServer {
         return;
       }
       for (const { attempt } of message.started) this.started.add(attempt);
-      for (const exit of message.exited) this.exits.set(exit.attempt, exit);
+      for (const exit of message.exited) this.exited(exit);
+      for (const { attempt, part, outcome, stored } of message.uploads ?? []) {
+        const exit = this.uploading.get(attempt)!;
+        if (outcome !== "stored") continue;
+        this.exited({ ...exit, [part]: stored, missing: exit.missing!.filter((each) => each.part !== part) }, false);
+      }
       for (const verdict of message.health ?? []) this.health.set(verdict.attempt, verdict);
       if (message.type !== "hello") return;
       this.hellos.push(message);
@@ -175,6 +181,14 @@ export class ScriptedServer {
         this.finalRefusal ? { type: "refused", message: this.finalRefusal, final: true } : { type: "accepted" },
       );
     });
+  }
+
+  /** An exit counts once its long output has come too. */
+  private exited(exit: ExitReport, isNew = true) {
+    const parts = (exit.missing ?? []).filter(({ state }) => state === "uploading");
+    (parts.length > 0 ? this.uploading : this.exits).set(exit.attempt, exit);
+    // After the `accepted` that may follow.
+    if (isNew && parts.length > 0) setImmediate(() => this.order({ type: "upload", attempt: exit.attempt, parts }));
   }
 
   private async receiveBytes(request: IncomingMessage, response: ServerResponse) {

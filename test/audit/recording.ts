@@ -15,6 +15,7 @@ export function historyOf(c: Scenario) {
     removedSecrets: [],
     removedTemplates: [],
     belongings: [],
+    amended: [],
     removedFleets: [],
     removedNodes: [],
     requests: [],

@@ -1,6 +1,7 @@
 import { Cluster } from "../../src/core/cluster.ts";
 import { parseDuration } from "../../src/model/quantities.ts";
 import { toResources } from "../../src/model/resources.ts";
+import { isOnNode } from "../../src/model/results.ts";
 import { toSubmission } from "../../src/model/submission.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 
@@ -26,6 +27,8 @@ export class Scenario {
   orders = [];
   /** What the agents run, by attempt id. */
   processes = new Map();
+  /** The exits that the agents have not been told to forget, of those that left something to upload. */
+  kept = new Map();
   private incarnation = "first";
   private counters = null;
   private queuesRecord = null;
@@ -70,6 +73,7 @@ export class Scenario {
       ),
       ...this.past,
       ...Object.fromEntries(["reservations", "jobs", "attempts"].map((table) => [table, live(table)])),
+      retained: all("attempts").filter((attempt) => attempt.endedSeq !== null && attempt.missing?.some(isOnNode)),
       apps: all("apps").filter((app) => app.state !== "completed"),
     };
     this.cluster = new Cluster(snapshot, { ...SETTINGS, ...this.settings }, this.nowMs);
@@ -101,6 +105,7 @@ export class Scenario {
       ballots: ({ job, position }) => `${job} ${position}`,
       contents: ({ hash }) => hash,
     };
+    changes.attempts.push(...changes.amended);
     changes.contents = changes.belongings.flatMap(({ contents }) => contents);
     for (const [name, table] of Object.entries(this.tables)) {
       for (const record of changes[name]) table.set(keys[name]?.(record) ?? record.id, record);
@@ -124,6 +129,7 @@ export class Scenario {
       const process = this.processes.get(order.attempt);
       if (process && order.type === "stop") process.stopped = true;
       if (process && order.type === "stopBy") process.stopBy = order.stopBy;
+      if (order.type === "forget") for (const attempt of order.attempts) this.kept.delete(attempt);
     }
     if (refusal) Object.assign(agent, { connection: null, refusal });
   }
@@ -231,10 +237,11 @@ export class Scenario {
     agent.launcher = greeting.launcher ?? agent.launcher;
     const started = this.running({ node: name }).map(({ attempt }) => ({ attempt, startedAtMs: this.nowMs }));
     const { info, launcher, connection } = agent;
+    const exited = [...this.kept.values()].filter(({ node }) => node === name);
     this.cluster.handle({
       type: "hello",
       connection,
-      greeting: { name, agent: name, launcher, info, started, exited: [], ...greeting },
+      greeting: { name, agent: name, launcher, info, started, exited, ...greeting },
     });
     this.commit();
     return this;
@@ -261,11 +268,29 @@ export class Scenario {
         startedAtMs: this.nowMs,
         ...more,
       };
+      if (exit.missing) this.kept.set(attempt, { node, ...exit });
       this.cluster.handle({
         type: "report",
         connection: this.agents.get(node).connection,
         report: { started: [], exited: [exit] },
       });
+    }
+    this.commit();
+    return this;
+  }
+
+  /** Ends processes that leave a file, `out`, to be uploaded. */
+  exitWithFile(which, exitCode = 0) {
+    return this.exit(which, exitCode, undefined, { missing: [{ part: "file", name: "out", state: "uploading" }] });
+  }
+
+  /** Has the agents tell how it goes with the files of a job, or with that of one attempt. */
+  upload(which, outcome = "stored", more = {}) {
+    const stored = outcome === "stored" ? { blob: "f".repeat(64), bytes: 5 } : undefined;
+    for (const { attempt } of typeof which === "number" ? this.attempts(which).map(({ id }) => ({ attempt: id })) : [which]) {
+      const uploads = [{ attempt, part: "file", name: "out", outcome, stored, ...more }];
+      const { connection } = this.agents.get(this.tables.attempts.get(attempt).node);
+      this.cluster.handle({ type: "report", connection, report: { started: [], exited: [], uploads } });
     }
     this.commit();
     return this;

@@ -33,7 +33,7 @@ export function story(main, templates = {}, rest = {}, { c = scenario().join("n1
         steps().flatMap(({ name, outcome, superseded, number }) => (superseded || !number ? [] : [[name, outcome]])),
       ),
     end(name, exitCode = 0, harvest = undefined) {
-      c.exit(find(name), exitCode, undefined, { harvest });
+      c.exit(find(name), exitCode, undefined, { harvest: { result: "", ...harvest } });
       return self;
     },
     get job() {

@@ -183,8 +183,8 @@ test("a hash gives neither another user nor an agent a file", async () => {
 
   const rogue = await scriptedAgent(c, "rogue");
   const stolen = await submit(bob, { command: ["true"], on: { node: "rogue" } });
-  rogue.exit((await rogue.order("start")).attempt, { harvest: { files: task!.files } });
-  expect([await outcome(bob, stolen), await bob.files(stolen)]).toEqual(["failed", []]);
+  rogue.exitWith((await rogue.order("start")).attempt, { part: "file", name: "out" }, Object.values(task!.files)[0]!);
+  expect([await outcome(bob, stolen), (await bob.files(stolen))[0]!.files]).toEqual(["failed", {}]);
   await c.admin.drainNode("rogue");
 });
 

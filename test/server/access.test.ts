@@ -146,7 +146,7 @@ describe("agents", () => {
     theirs.send({ type: "ping", sentAt: 1 });
     await until(() => theirs.received.some(({ type }) => type === "pong"));
 
-    mine.exit(attempt, { stdout: { bytes: 5, blob: sha256("bytes") } });
+    mine.exitWith(attempt, { part: "stdout" }, { bytes: 5, blob: sha256("bytes") });
     expect(decoded(await follower.done)).toBe("bytes");
     expect(await outcome(cluster.admin, id)).toBe("succeeded");
   });

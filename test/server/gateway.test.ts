@@ -70,13 +70,13 @@ test("the bridge may report only output that it has sent", async () => {
   const [own, other] = ["own", "other"].map((text) => ({ blob: sha256(text), bytes: 100_000 }));
   deliveriesOf(decider).note(THE_BRIDGE, own!);
   deliveriesOf(decider).note("n1", other!);
-  const exited = [own, other].map((stdout) => ({ ...bareExit(1 as AttemptId, "exited", null), exitCode: 0, stdout }));
-  const nothingElse = { nodes: [], removedNodes: [], pods: [], removedPods: [], unbound: [], spared: [] };
-  socket.send(JSON.stringify({ type: "update", exited, ...nothingElse }));
+  const uploads = [own, other].map((stored) => ({ attempt: 1, part: "stdout", outcome: "stored", stored }));
+  const nothingElse = { exited: [], nodes: [], removedNodes: [], pods: [], removedPods: [], unbound: [], spared: [] };
+  socket.send(JSON.stringify({ type: "update", uploads, ...nothingElse }));
   await until(() => peer.receive.mock.calls.length === 1);
-  expect(peer.receive.mock.calls[0]![0].exited).toMatchObject([
-    { exitCode: 0, stdout: own },
-    { exitCode: 1, stdout: null },
+  expect(peer.receive.mock.calls[0]![0].uploads).toMatchObject([
+    { outcome: "stored", stored: own },
+    { outcome: "lost", stored: undefined },
   ]);
 });
 

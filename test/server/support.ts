@@ -99,6 +99,12 @@ export class ScriptedAgent {
     this.send({ type: "report", started: [], exited: [report] });
   }
 
+  /** Ends an attempt with one part to be uploaded, and says that it is that blob. */
+  exitWith(attempt: number, part: object, stored: { blob: string; bytes: number }): void {
+    this.exit(attempt, { missing: [{ ...part, state: "uploading", bytes: stored.bytes }] });
+    this.send({ type: "report", started: [], exited: [], uploads: [{ attempt, ...part, outcome: "stored", stored }] });
+  }
+
   upload(line: string, body: string, headers = this.headers) {
     return caller(this.url, this.token)(line, body, headers);
   }

@@ -165,6 +165,7 @@ export function changes(fields = {}) {
     jobs: [],
     taskPages: [],
     attempts: [],
+    amended: [],
     events: [],
     requests: [],
     templates: [],

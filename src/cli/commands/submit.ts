@@ -32,6 +32,8 @@ async function submit(command: string[], options: JobOptions): Promise<void> {
 async function submitAll(specs: JobSpec[], options: JobOptions): Promise<void> {
   if (options.dryRun) return (await import("../jobs/dry-run.ts")).dryRun(specs, options.json);
   const berth = await connect(options, { start: true });
+  // If the reader leaves before the last job is submitted, that must not pass for success.
+  process.exitCode = EXIT.closedPipe;
   // Each id is printed at once, so that it is known even if a later job of the file is refused.
   for (const spec of specs) {
     const job = await submitSpec(berth, spec, options);
@@ -39,6 +41,7 @@ async function submitAll(specs: JobSpec[], options: JobOptions): Promise<void> {
     if (job.service) inform(describeApplied(job, job.service));
     if (job.schedule) inform(describeScheduled(job, job.schedule));
   }
+  process.exitCode = 0;
 }
 
 async function run(command: string[], options: RunOptions): Promise<void> {

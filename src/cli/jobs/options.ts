@@ -3,6 +3,7 @@ import type { JobSpec, Needs } from "../../model/job-spec.ts";
 import { HOST_LIKE_NAME, IMAGE_NAME, LIMITS } from "../../model/limits.ts";
 import { parseWarning } from "../../model/warning.ts";
 import { assignment, type ClientOptions, cpuCount, duration, flagValue, integer, list, size, time } from "../flags.ts";
+import { ownVariables } from "./arguments.ts";
 import { addSweepOptions, type SweepOptions } from "./sweep-flags.ts";
 
 /** Where a file's jobs run, and with what. `apply` and `check` take these too. */
@@ -157,7 +158,7 @@ function jobRefs(text: string, earlier: string[] = []): string[] {
 
 function variable(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   if (text.includes("=")) return assignment(text, earlier);
-  const value = process.env[text];
+  const value = ownVariables()[text];
   if (typeof value !== "string") throw new InvalidArgumentError("No such variable is set here; write NAME=VALUE.");
   return { ...earlier, [text]: value };
 }

@@ -5,6 +5,7 @@ import type { Options } from "../../formats/slurm/options.ts";
 import type { Batch } from "../../model/batch-spec.ts";
 import { SPOOL_VARIABLE } from "../../model/slurm-names.ts";
 import { fail as abort } from "../exit.ts";
+import { EXIT } from "../exit.ts";
 import { OutputPrinter } from "../jobs/printer.ts";
 import { note } from "../output.ts";
 import type { Call, Implementation } from "./call.ts";
@@ -28,8 +29,8 @@ async function runAsJob(call: Call, options: Options, program: string): Promise<
 
   const berth = await call.berth();
   const printer = new OutputPrinter(true);
-  for await (const frame of berth.follow(id, { output: true, task: 0 })) await printer.take(frame);
-  return exitCodeOf(berth, await berth.wait(id));
+  for await (const frame of berth.follow(id, { output: true, pace: true, task: 0 })) await printer.take(frame);
+  return printer.whole ? exitCodeOf(berth, await berth.wait(id)) : EXIT.incomplete;
 }
 
 async function run(call: Call): Promise<number> {

@@ -1,6 +1,7 @@
 import { tagsIn } from "../../model/expressions/tags.ts";
 import { formatInteger, holds, type Lazy, render, renderIfPresent } from "../../model/expressions/text.ts";
 import { LIMITS } from "../../model/limits.ts";
+import { formatSize } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { StepFile, StepRecord } from "../../model/workflow-records.ts";
 import type { FileSource, Loop } from "../../model/workflow-spec.ts";
@@ -26,11 +27,15 @@ export function renderAll<T>(value: T, scope: Lazy): T {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, renderAll(item, scope)])) as T;
 }
 
-/** A whole number that a double would round becomes a string, so that it reaches the step as it was written. */
+/** An entry such as 3.10, or a whole number that a double would round, becomes a string, so that it reaches the step as it was written. */
 function parseList(text: string): unknown[] {
-  const exact = text.replace(/"(?:[^"\\]+|\\.)*"?|[-\d][\d.eE+-]*/g, (token) =>
-    /^-?\d{16,}$/.test(token) ? `"${token}"` : token,
-  );
+  let depth = 0;
+  const exact = text.replace(/"(?:[^"\\]+|\\.)*"?|[-\d][\d.eE+-]*|[[\]{}]/g, (token) => {
+    if ("[{".includes(token)) depth++;
+    if ("]}".includes(token)) depth--;
+    const isRespelled = depth === 1 && !Number.isNaN(Number(token)) && String(Number(token)) !== token;
+    return isRespelled || /^-?\d{16,}$/.test(token) ? `"${token}"` : token;
+  });
   try {
     const list: unknown = JSON.parse(exact);
     if (Array.isArray(list)) return list;
@@ -110,6 +115,10 @@ export function outputsOf(step: Step, nowMs: number): Pick<StepRecord, "result" 
   const succeeded = record.outcome === "Succeeded";
   const found: Pick<StepRecord, "result" | "outputs" | "outputFiles"> = { result: harvest?.result };
   if (record.kind === "loop" || (!succeeded && record.task === null)) return {};
+  if (succeeded && template.run?.keepResult && harvest?.result === undefined)
+    fail(
+      `its output could not be kept as a value, which is UTF-8 of at most ${formatSize(LIMITS.valueBytes)}; pass a file`,
+    );
   for (const [name, { path, value, default: otherwise }] of Object.entries(template.outputs ?? {})) {
     const given =
       value === undefined

@@ -1,4 +1,5 @@
 import type { Bundle } from "../../../model/file-spec.ts";
+import { isUtf8 } from "node:buffer";
 import type { Place } from "../../../platform/bundles/unpack.ts";
 import type { InPlace } from "../messages.ts";
 import type { Account } from "../processes/accounts.ts";
@@ -62,5 +63,6 @@ export interface Granted {
 
 /** Text as a workflow's value. */
 export function asValue(bytes: Buffer): string {
+  if (!isUtf8(bytes)) throw new Error("it is not UTF-8, which a value must be; pass it as a file");
   return bytes.toString().replace(/\n$/, "");
 }
