@@ -1,5 +1,5 @@
 import type { JobId } from "../model/ids.ts";
-import { idsAfterRestore, type RestoredCounters } from "../model/issued-ids.ts";
+import { idsAfterRestore } from "../model/issued-ids.ts";
 import type { AttemptRecord, JobRecord } from "../model/records.ts";
 import { assert } from "../model/refusal.ts";
 import type { JobParts, Snapshot } from "../model/stored-state.ts";
@@ -123,7 +123,7 @@ function loadWork(state: State, snapshot: Snapshot): void {
 
 /** Nobody knows what ran between the backup and the restore, so nothing starts again until a person says so. */
 function beginIncarnation(state: State, incarnation: string): void {
-  const counters: RestoredCounters = state.counters;
+  const { counters } = state;
   const { hash, entropy } = state.settings;
   const chance = Number.parseInt(hash(`${entropy} ${incarnation}`).slice(0, 12), 16) / 16 ** 12;
   const ids = idsAfterRestore(counters, [...state.fleets.values()], chance);

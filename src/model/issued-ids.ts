@@ -1,16 +1,6 @@
 import type { FleetRecord } from "./fleet-records.ts";
 import { INDEX_DIGITS } from "./slurm-names.ts";
-import type { Counters } from "./stored-state.ts";
-
-/** The highest id of each kind that a cluster has given out. `instance` is the number in a fleet's instance names. */
-export type IssuedIds = Record<"job" | "attempt" | "reservation" | "instance", number>;
-
-export interface RestoredCounters extends Counters {
-  /** From a restore until the next load: what the store that it replaced had given out. */
-  replaced?: IssuedIds;
-  /** Where a new fleet starts to number its instances. */
-  instanceBase?: number;
-}
+import type { Counters, IssuedIds } from "./stored-state.ts";
 
 /**
  * After a restore, ids of each kind skip the `gap`, and then a share of the way to the `ceiling`. The Slurm commands
@@ -27,7 +17,7 @@ const RANGES: Record<keyof IssuedIds, { gap: number; ceiling: number }> = {
 const LARGEST_SHARE = 1 / 4;
 
 /** Counts those of a store that was replaced too. */
-export function issuedIds(counters: RestoredCounters, fleets: Iterable<FleetRecord>): IssuedIds {
+export function issuedIds(counters: Counters, fleets: Iterable<FleetRecord>): IssuedIds {
   const { replaced, instanceBase = 0 } = counters;
   return {
     job: Math.max(counters.lastJob, replaced?.job ?? 0),
@@ -42,7 +32,7 @@ export function issuedIds(counters: RestoredCounters, fleets: Iterable<FleetReco
  * to 1, sets apart restores that know nothing of each other. Ids also clear those of the store that was replaced, but
  * take no random step from there, so that restoring over one store again and again does not use them up.
  */
-export function idsAfterRestore(counters: RestoredCounters, fleets: FleetRecord[], chance: number): IssuedIds {
+export function idsAfterRestore(counters: Counters, fleets: FleetRecord[], chance: number): IssuedIds {
   const backedUp = issuedIds({ ...counters, replaced: undefined }, fleets);
   const next = (kind: keyof IssuedIds): number => {
     const { gap, ceiling } = RANGES[kind];

@@ -18,6 +18,9 @@ import type { Program, StepRecord, TemplateRecord } from "./workflow-records.ts"
 
 /** The records taken together: what a server loads from the store, and what a batch commits to it. */
 
+/** The highest id of each kind that a cluster has given out. `instance` is the number in a fleet's instance names. */
+export type IssuedIds = Record<"job" | "attempt" | "reservation" | "instance", number>;
+
 export interface Counters {
   /** The incarnation in which these were last committed. A restore leaves it behind the identity's. */
   incarnation: string;
@@ -25,6 +28,10 @@ export interface Counters {
   lastAttempt: number;
   lastReservation: number;
   lastSeq: number;
+  /** From a restore until the next load: what the store that it replaced had given out. */
+  replaced?: IssuedIds;
+  /** Where a new fleet starts to number its instances. */
+  instanceBase?: number;
   nowMs: number;
   clock?: ClockRecord;
   /** Up to this step of the history, `berth mend-time` has rewritten the times. */

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { FleetRecord } from "../model/fleet-records.ts";
-import { type IssuedIds, issuedIds, type RestoredCounters } from "../model/issued-ids.ts";
+import { issuedIds } from "../model/issued-ids.ts";
 import { InputError } from "../model/refusal.ts";
+import type { Counters, IssuedIds } from "../model/stored-state.ts";
 import type { Transaction } from "./driver.ts";
 import { readSingleton, scanAll } from "./reading.ts";
 import * as scans from "./sql/scans.ts";
@@ -19,7 +20,7 @@ export async function readIssuedIds(transaction: Transaction): Promise<IssuedIds
 /** Leaves the next load what it needs to give out no id again. */
 export async function prepareCounters(transaction: Transaction, replaced: IssuedIds | undefined): Promise<void> {
   const stored = (await readSingleton(transaction, "counters")) ?? NO_COUNTERS;
-  const counters: RestoredCounters = { ...stored, ...(replaced && { replaced }) };
+  const counters: Counters = { ...stored, ...(replaced && { replaced }) };
   await transaction.run([writes.setSingleton("counters", counters)]);
 }
 

@@ -43,6 +43,15 @@ describe("an elastic fleet", () => {
     expect(boot(c).running()).toHaveLength(32);
   });
 
+  test("keeps an instance for as long as it has the only copy of a result", () => {
+    const c = elastic();
+    const job = c.submit("a");
+    boot(c).exitWithFile(job).wait("1h").upload(job, "left", { cause: "unreadable" }).wait("1h");
+    expect(members(c.restart().wait("1h"), "destroying")).toEqual([]);
+    c.do("a", { type: "collect", job, task: null, discard: true });
+    expect(members(c.wait("5m"), "destroying")).toHaveLength(1);
+  });
+
   test("reuses idle instances first, and lets them go after their idle time, down to its minimum", () => {
     const c = elastic({ min: 1, target: 3 });
     const job = boot(c).wait("4m").submit("a", { array: 2, cpus: 4 });

@@ -287,7 +287,9 @@ export class Scenario {
   /** Has the agents tell how it goes with the files of a job, or with that of one attempt. */
   upload(which, outcome = "stored", more = {}) {
     const stored = outcome === "stored" ? { blob: "f".repeat(64), bytes: 5 } : undefined;
-    for (const { attempt } of typeof which === "number" ? this.attempts(which).map(({ id }) => ({ attempt: id })) : [which]) {
+    for (const { attempt } of typeof which === "number"
+      ? this.attempts(which).map(({ id }) => ({ attempt: id }))
+      : [which]) {
       const uploads = [{ attempt, part: "file", name: "out", outcome, stored, ...more }];
       const { connection } = this.agents.get(this.tables.attempts.get(attempt).node);
       this.cluster.handle({ type: "report", connection, report: { started: [], exited: [], uploads } });

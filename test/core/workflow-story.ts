@@ -32,8 +32,11 @@ export function story(main, templates = {}, rest = {}, { c = scenario().join("n1
       Object.fromEntries(
         steps().flatMap(({ name, outcome, superseded, number }) => (superseded || !number ? [] : [[name, outcome]])),
       ),
-    end(name, exitCode = 0, harvest = undefined) {
-      c.exit(find(name), exitCode, undefined, { harvest: { result: "", ...harvest } });
+    end(name, exitCode = 0, { files, ...harvest } = {}) {
+      const process = find(name);
+      const missing = files && Object.keys(files).map((file) => ({ part: "file", name: file, state: "uploading" }));
+      c.exit(process, exitCode, undefined, { harvest: { result: "", ...harvest }, missing });
+      for (const file in files) c.upload(process, "stored", { name: file, stored: files[file] });
       return self;
     },
     get job() {

@@ -69,7 +69,13 @@ export function applyFleet(state: State, by: string, name: string, spec: FleetSp
   const refusal = refuseChange(state, name, spec);
   if (refusal) return refusal;
   state.emit({ type: "fleet.applied", fleet: name, by });
-  const blank = { id: state.counters.lastSeq, members: [], removing: false, created: 0, observed: null };
+  const blank = {
+    id: state.counters.lastSeq,
+    members: [],
+    removing: false,
+    created: state.counters.instanceBase ?? 0,
+    observed: null,
+  };
   const fleet: FleetRecord = state.fleets.get(name) ?? { name, spec, ...blank, failure: null };
   if (fleet.spec.kind === "elastic" && spec.kind === "elastic" && makeUp(fleet.spec) !== makeUp(spec))
     fleet.observed = null;

@@ -1,5 +1,5 @@
-import type { Bundle } from "../../../model/file-spec.ts";
 import { isUtf8 } from "node:buffer";
+import type { Bundle } from "../../../model/file-spec.ts";
 import type { Place } from "../../../platform/bundles/unpack.ts";
 import type { InPlace } from "../messages.ts";
 import type { Account } from "../processes/accounts.ts";
