@@ -63,10 +63,9 @@ export async function sendBlob(
     const response = await put(request, contentOf(source, signal), bundle, progress);
     const [cause, status = 500] = [await errorMessage(response), response.statusCode];
     if (status < 300) return ifStored;
-    if (status === REFUSAL_STATUS.too_large && "spot" in source) return { outcome: "left", cause, tooLarge: true };
+    if (status === REFUSAL_STATUS.too_large) return { outcome: "left", cause, tooLarge: true };
     if (status !== REFUSAL_STATUS.invalid) measured.set(source, facts);
-    const isFull = status === REFUSAL_STATUS.storage_full || status === REFUSAL_STATUS.too_large;
-    return { outcome: "uploading", cause, tooLarge: isFull };
+    return { outcome: "uploading", cause, tooLarge: status === REFUSAL_STATUS.storage_full };
   } catch (error) {
     // Unless the network failed, the source may have: measuring it again will tell.
     if (facts && !(error instanceof SourceChanged) && !(error instanceof Error && "path" in error))

@@ -1,13 +1,10 @@
-import { createReadStream } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Bundle } from "../model/file-spec.ts";
 import type { FilesPage, TaskFiles } from "../model/file-views.ts";
 import { InputError } from "../model/refusal.ts";
 import type { MissingView, WhyView } from "../model/views.ts";
-import { receive } from "../platform/bundles/digest.ts";
 import { confined } from "../platform/bundles/names.ts";
 import { unpack } from "../platform/bundles/unpack.ts";
 import { systemReason } from "../platform/files.ts";
@@ -26,6 +23,8 @@ export interface DownloadOptions extends TransferOptions {
   as?: string;
   /** Whether a file that was left on its node is asked for again. Default: true. */
   collect?: boolean;
+  /** Ends the transfer, which removes what has arrived and throws the signal's reason. */
+  signal?: AbortSignal;
 }
 
 export async function listFiles(connection: Connection, jobPath: string, task?: number): Promise<TaskFiles[]> {
@@ -51,10 +50,10 @@ async function collected(
   jobPath: string,
   task: TaskFiles,
   name: string,
-  { onProgress }: DownloadOptions,
+  { onProgress, signal }: DownloadOptions,
 ): Promise<TaskFiles> {
   await connection.change("POST", `${jobPath}/files/collect`, { task: task.index });
-  for (; ; await sleep(ASK_AGAIN_MS)) {
+  for (; ; await sleep(ASK_AGAIN_MS, undefined, { signal })) {
     const { upload }: WhyView = await connection.read(`${jobPath}/why`);
     const all = await listFiles(connection, jobPath, task.index);
     const now = all.find(({ attempt }) => attempt === task.attempt) ?? { ...task, files: {}, missing: [] };
@@ -82,7 +81,32 @@ export async function download(
   if (missing) throw new IncompleteError(missing.message);
 }
 
-/** Nothing is unpacked until all of it has arrived and matches its hash. */
+/** Passes a bundle on, and fails instead of ending if it is not the one that was asked for. */
+async function* checked(source: AsyncIterable<Buffer>, { blob }: Bundle, name: string): AsyncGenerator<Buffer> {
+  const hash = createHash("sha256");
+  for await (const piece of source) {
+    hash.update(piece);
+    yield piece;
+  }
+  if (hash.digest("hex") !== blob)
+    throw new IncompleteError(`cannot fetch ${name}: the blob store's copy is damaged, for it does not match its hash`);
+}
+
+async function unpackAs(name: string, bundle: AsyncGenerator<Buffer>, options: DownloadOptions): Promise<void> {
+  const place = { directory: options.to, name: confined(options.as ?? name) };
+  try {
+    await unpack({ [Symbol.asyncIterator]: () => ({ next: () => bundle.next() }) }, place);
+  } catch (error) {
+    if (error instanceof IncompleteError || error instanceof UnreachableError) throw error;
+    // An archive that makes no sense may be a damaged one, which shows at its end.
+    if (!("errno" in (error as Error))) for await (const _ of bundle);
+    throw new IncompleteError(`cannot write ${join(place.directory, place.name)}: ${systemReason(error)}`);
+  } finally {
+    await bundle.return(undefined);
+  }
+}
+
+/** It is unpacked as it arrives, and its files take their places once all of it has matched its hash. */
 async function fetchBundle(
   connection: Connection,
   url: string,
@@ -90,29 +114,17 @@ async function fetchBundle(
   name: string,
   options: DownloadOptions,
 ): Promise<void> {
-  const directory = await mkdtemp(join(tmpdir(), "berth-download-"));
-  const file = join(directory, "bundle");
-  try {
-    for (let tries = 1; ; tries++) {
-      try {
-        const response = await connection.open(url, {}, {});
-        const body = chunks<Buffer>(response, connection.followPatience.streamSilenceMs);
-        if (await receive(counted(body, bundle.bytes, options), file, bundle.blob)) break;
-        throw new IncompleteError(
-          `cannot fetch ${name}: the blob store's copy is damaged, for it does not match its hash`,
-        );
-      } catch (error) {
-        if (error instanceof RefusedError) throw new IncompleteError(`cannot fetch ${name}: ${error.message}`);
-        if (!(error instanceof UnreachableError) || tries === DOWNLOAD_TRIES) throw error;
-        await rm(file, { force: true });
-        await connection.prepareResume();
-      }
+  const { signal } = options;
+  for (let tries = 1; ; tries++) {
+    try {
+      const response = await connection.open(url, {}, { signal });
+      const body = chunks<Buffer>(response, connection.followPatience.streamSilenceMs, signal);
+      return await unpackAs(name, checked(counted(body, bundle.bytes, options), bundle, name), options);
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (error instanceof RefusedError) throw new IncompleteError(`cannot fetch ${name}: ${error.message}`);
+      if (!(error instanceof UnreachableError) || tries === DOWNLOAD_TRIES) throw error;
+      await connection.prepareResume();
     }
-    const place = { directory: options.to, name: confined(options.as ?? name) };
-    await unpack(createReadStream(file), place).catch((error) => {
-      throw new IncompleteError(`cannot write ${join(place.directory, place.name)}: ${systemReason(error)}`);
-    });
-  } finally {
-    await rm(directory, { recursive: true, force: true });
   }
 }

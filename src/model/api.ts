@@ -147,7 +147,13 @@ export const refusalSchema = z.object({
 });
 
 export const errorBodySchema = z.object({ error: refusalSchema });
-export const healthSchema = z.object({ role: z.enum(["leader", "standby"]) });
+export const healthSchema = z.object({
+  role: z.enum(["leader", "standby"]),
+  blobs: z
+    .object({ cause: z.enum(["full", "refused", "unavailable"]), reason: z.string() })
+    .optional()
+    .describe("Set while the blob store fails"),
+});
 export const submitReplySchema = z.object({
   job: jobViewSchema,
   warnings: z.array(z.string()),

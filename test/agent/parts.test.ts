@@ -9,9 +9,11 @@ import { AttemptLog } from "../../src/agent/launcher/attempt-log.ts";
 import { JournalFile } from "../../src/agent/launcher/journal-file.ts";
 import type { LongOutput } from "../../src/agent/launcher/messages.ts";
 import { Captures } from "../../src/agent/launcher/output/captures.ts";
+import { localDisk } from "../../src/agent/launcher/output/disk.ts";
 import type { AttemptId } from "../../src/model/ids.ts";
 import { expandOutputPattern, expandPlaceholders } from "../../src/model/placeholders.ts";
 import { bareExit } from "../../src/model/protocol.ts";
+import { systemClock } from "../../src/platform/clock.ts";
 import { tryLock } from "../../src/platform/lock.ts";
 
 const log = { info() {}, warn() {}, error() {} };
@@ -54,12 +56,12 @@ describe("cluster time", () => {
 
 describe("output beyond the limit", () => {
   const LIMIT = 1024 * 1024;
-  const textOf = ({ pieces }: LongOutput) =>
-    pieces.map((piece) => ("note" in piece ? piece.note : readFileSync(piece.file, "utf8"))).join("");
+  const textOf = ({ pieces }: LongOutput) => pieces.map(({ file }) => readFileSync(file, "utf8")).join("");
+  const capturesIn = (path: string) => new Captures({ disk: localDisk, clock: systemClock }, path, LIMIT);
 
   it("loses its middle, says how much, and never takes more disk", () => {
     const path = directory();
-    const capture = new Captures(path, LIMIT).open(id(1));
+    const capture = capturesIn(path).open(id(1));
     const lines = Array.from({ length: 500 }, (_, index) => `${index}\n`.padStart(10_000, "."));
     capture.append("stderr", Buffer.from("a warning"));
     for (const line of lines) {
@@ -68,19 +70,20 @@ describe("output beyond the limit", () => {
         LIMIT,
       );
     }
-    const { stdout, stderr } = capture.seal();
+    const { stdout, stderr, missing } = capture.seal();
     const text = textOf(stdout as LongOutput);
-    const [head, dropped, tail] = text.split(/\n\[berth: (\d+) bytes of output were dropped.*\]\n/);
     const all = lines.join("");
-    expect([head, tail]).toEqual([all.slice(0, LIMIT / 4), all.slice(LIMIT / 4 + Number(dropped))]);
+    expect(missing).toMatchObject([{ part: "stdout", state: "dropped", at: LIMIT / 4 }]);
+    expect(text).toBe(all.slice(0, LIMIT / 4) + all.slice(LIMIT / 4 + missing![0]!.bytes!));
     expect(text.length).toBe(stdout!.bytes);
     expect(text.length).toBeGreaterThan(LIMIT * 0.95);
     expect(stderr).toEqual({ bytes: 9, inline: btoa("a warning") });
-    expect(textOf(new Captures(path, LIMIT).salvage(id(1)).stdout as LongOutput).endsWith(tail!)).toBe(true);
+    const salvaged = capturesIn(path).salvage(id(1));
+    expect([textOf(salvaged.stdout as LongOutput), salvaged.missing![0]!.bytes]).toEqual([text, missing![0]!.bytes]);
   });
 
   it("begins only past the limit", () => {
-    const capture = new Captures(directory(), LIMIT).open(id(1));
+    const capture = capturesIn(directory()).open(id(1));
     capture.append("stdout", Buffer.alloc(LIMIT, "x"));
     expect(textOf(capture.seal().stdout as LongOutput)).toBe("x".repeat(LIMIT));
   });

@@ -1,6 +1,15 @@
 import { Scenario } from "./scenario.ts";
 
-const EMPTY = { nodes: [], removedNodes: [], pods: [], removedPods: [], exited: [], unbound: [], spared: [] };
+const EMPTY = {
+  nodes: [],
+  removedNodes: [],
+  pods: [],
+  removedPods: [],
+  exited: [],
+  uploads: [],
+  unbound: [],
+  spared: [],
+};
 export const ANYWHERE = { tolerations: [], affinities: [] };
 export const asks = (cpus) => ({ milliCpus: cpus * 1000, pods: 1 });
 

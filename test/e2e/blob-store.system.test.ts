@@ -88,6 +88,7 @@ describe("damage", () => {
 
     const dataDir = c.sandbox.path("restored");
     const restore = await c.berth("restore", file, "--data-dir", dataDir, "--json");
+    expect(restore.code).toBe(1);
     expect(JSON.parse(restore.stdout)).toMatchObject({ jobs: 4, blobs: 1, missingBlobs: 3 });
     expect(await (await openBlobs(join(dataDir, "blobs"))).stat(whole.blob)).toBeDefined();
   });

@@ -4,7 +4,16 @@ import type { PodClaim, PodFacts } from "../../src/model/kube-spec.ts";
 
 const ANYWHERE = { tolerations: [], affinities: [] };
 const ONE_CPU = { milliCpus: 1000, pods: 1 };
-const NO_NEWS = { nodes: [], removedNodes: [], pods: [], removedPods: [], exited: [], unbound: [], spared: [] };
+const NO_NEWS = {
+  nodes: [],
+  removedNodes: [],
+  pods: [],
+  removedPods: [],
+  exited: [],
+  uploads: [],
+  unbound: [],
+  spared: [],
+};
 const NODE = {
   name: "k1",
   capacity: { milliCpus: 2000, pods: 110 },

@@ -83,7 +83,7 @@ test("output that cannot be had is a warning, and the follower still returns", a
   const blob = sha256("mislaid");
   await agent.upload(`PUT /v1/agent/blobs/${blob}`, "mislaid");
   rmSync(join(cluster.server.dataDir, "blobs", blob.slice(0, 2), blob));
-  agent.exit((await agent.order("start")).attempt, { stdout: { bytes: 7, blob } });
+  agent.exitWith((await agent.order("start")).attempt, { part: "stdout" }, { bytes: 7, blob });
   await until(async () => (await cluster.admin.job(id)).counts.succeeded === 1);
   agent.socket.terminate();
   const warnings = (await all(id, { follow: false })).flatMap((frame) =>

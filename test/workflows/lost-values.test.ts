@@ -6,10 +6,10 @@ const cluster = useCluster({ agents: { n1: {} } });
 const run = (steps: string) => cluster.launch(["run", "-f", "-"], { input: `type: workflow\nsteps:${steps}` }).done;
 
 test.each([
-  ["seq 100000", "result", "UTF-8 of at most 256KiB"],
-  ["printf 'caf\\351'", "result", "UTF-8 of at most 256KiB"],
-  ["printf 'caf\\351' >file", "outputs.file", "it is not UTF-8"],
-])("%s fails its step, as its %s cannot be a value", async (command, value, cause) => {
+  ["seq 100000", "result", "UTF-8 of at most 256KiB", 1],
+  ["printf 'caf\\351'", "result", "UTF-8 of at most 256KiB", 1],
+  ["printf 'caf\\351' >file", "outputs.file", "it is not UTF-8", 125],
+])("%s fails its step, as its %s cannot be a value", async (command, value, cause, exitCode) => {
   const { code, stdout, stderr } = await run(`
   - name: a
     for_each: [1]
@@ -18,7 +18,7 @@ test.each([
       - touch file
       - ${command}
   - {name: b, needs: a, commands: ["echo \${{ steps.a.${value} }}"]}`);
-  expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining(cause) });
+  expect({ code, stderr }).toEqual({ code: exitCode, stderr: expect.stringContaining(cause) });
   expect(stdout).not.toContain("[b]");
 });
 

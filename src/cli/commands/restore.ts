@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { describeLosses } from "../../model/blob-loss.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { Access } from "../../server/restore.ts";
+import { EXIT } from "../exit.ts";
 import { localPaths } from "../local/paths.ts";
 import { report, warn } from "../output.ts";
 import { localTime, plural } from "../words.ts";
@@ -50,6 +51,7 @@ async function loadBackup(file: string, dataDir: string, flags: Flags): Promise<
     `Restored the cluster for ${dataDir} (jobs: ${restored.jobs}, blobs: ${restored.blobs}).`,
     "Every token that worked when the backup was made works again.",
   ]);
+  if (lostBlobs.length > 0) process.exitCode = EXIT.failed;
 }
 
 async function acceptLoss(dataDir: string, flags: Flags): Promise<void> {

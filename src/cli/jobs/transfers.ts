@@ -10,6 +10,8 @@ import { confined } from "../../platform/bundles/names.ts";
 import { inform, warn } from "../output.ts";
 import { TransferProgress } from "./transfer-progress.ts";
 
+const STOP_SIGNALS = ["SIGINT", "SIGTERM"] as const;
+
 export interface Fetched {
   task: number;
   step: string | null;
@@ -64,15 +66,25 @@ export async function fetchFiles(
   files: Wanted[],
   options: Pick<DownloadOptions, "to" | "collect">,
 ): Promise<boolean> {
+  // A signal takes effect once the unfinished files are removed.
+  const interrupt = new AbortController();
+  const { signal } = interrupt;
+  const onSignal = (name: NodeJS.Signals): void => interrupt.abort(name);
+  for (const name of STOP_SIGNALS) process.once(name, onSignal);
   let whole = true;
-  for (const { task, name, path } of files) {
-    await transferring(`fetching ${path}`, (onProgress) =>
-      berth.download(job.id, task, name, { ...options, as: path, onProgress }),
-    ).catch((error) => {
-      if (!(error instanceof IncompleteError)) throw error;
-      tellOfLoss(job, task, error.message);
-      whole = false;
-    });
+  try {
+    for (const { task, name, path } of files) {
+      await transferring(`fetching ${path}`, (onProgress) =>
+        berth.download(job.id, task, name, { ...options, as: path, onProgress, signal }),
+      ).catch((error) => {
+        if (!(error instanceof IncompleteError)) throw error;
+        tellOfLoss(job, task, error.message);
+        whole = false;
+      });
+    }
+  } finally {
+    for (const name of STOP_SIGNALS) process.off(name, onSignal);
+    if (signal.aborted) process.kill(process.pid, signal.reason);
   }
   return whole;
 }

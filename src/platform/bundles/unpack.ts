@@ -53,7 +53,7 @@ function ensureDirectory(path: string, name: string, mode?: number): boolean {
 }
 
 /** Makes the directories on the way to a place, tells `entered` of each, and returns the place's path. */
-export function reach({ directory, name }: Place, entered?: (path: string) => void): string {
+function reach({ directory, name }: Place, entered?: (path: string) => void): string {
   const steps = name.split("/").filter((step) => step !== "" && step !== ".");
   if (steps.includes("..")) throw new Error(`${JSON.stringify(name)} leads out of its directory`);
   makeDirectorySync(directory);
@@ -70,31 +70,43 @@ function modeOver(old: Stats, mode: number): number {
   return old.mode & 0o077 ? mode : mode & 0o700;
 }
 
-/** A file that appears whole or not at all, and that replaces a link at its path instead of going through it. */
-export class Draft {
-  readonly fd: number;
-  private readonly draft: string | Buffer;
+/** An entry that appears whole or not at all, and that replaces a link at its path instead of going through it. */
+class Draft {
+  readonly at: string | Buffer;
+  readonly old: Stats | undefined;
 
-  constructor(
-    private readonly path: string,
-    mode: number,
-  ) {
-    const old = lstatSync(forSystem(path), { throwIfNoEntry: false });
-    if (old?.isDirectory()) throw new Error("a directory stands where a file should go");
-    this.draft = beside(path);
-    this.fd = openSync(this.draft, "wx", 0o600);
-    setMode(() => fchmodSync(this.fd, old?.isFile() ? modeOver(old, mode) : mode));
+  constructor(private readonly path: string) {
+    this.old = lstatSync(forSystem(path), { throwIfNoEntry: false });
+    if (this.old?.isDirectory()) throw new Error("a directory stands where a file or a link should go");
+    this.at = forSystem(`${path.slice(0, path.lastIndexOf("/"))}/.berth-${randomUUID()}`);
+  }
+
+  async fill(mode: number, mtimeMs: number, contents: AsyncIterable<Buffer> | Buffer[]): Promise<void> {
+    const fd = openSync(this.at, "wx", 0o600);
+    try {
+      setMode(() => fchmodSync(fd, this.old?.isFile() ? modeOver(this.old, mode) : mode));
+      await writeSparsely(fd, contents);
+      if (mtimeMs > 0) futimesSync(fd, new Date(), new Date(mtimeMs));
+    } finally {
+      closeSync(fd);
+    }
   }
 
   publish(): void {
-    renameSync(this.draft, forSystem(this.path));
-    closeSync(this.fd);
+    renameSync(this.at, forSystem(this.path));
   }
 
   abandon(): void {
-    closeSync(this.fd);
-    rmSync(this.draft, { force: true });
+    rmSync(this.at, { force: true });
   }
+}
+
+/** Puts one file at `place`, with exactly that mode. */
+export async function placeText(place: Place, text: string, mode: number): Promise<void> {
+  const draft = new Draft(reach(place));
+  await draft.fill(mode, 0, [Buffer.from(text)]);
+  setMode(() => chmodSync(draft.at, mode));
+  draft.publish();
 }
 
 /** A file system that has no modes, such as FAT, refuses to set them. So does another's directory. */
@@ -106,20 +118,8 @@ function setMode(chmod: () => void): void {
   }
 }
 
-function beside(path: string): string | Buffer {
-  return forSystem(`${path.slice(0, path.lastIndexOf("/"))}/.berth-${randomUUID()}`);
-}
-
-function placeLink(path: string, target: string): void {
-  if (lstatSync(forSystem(path), { throwIfNoEntry: false })?.isDirectory())
-    throw new Error("a directory stands where a link should go");
-  const draft = beside(path);
-  symlinkSync(forSystem(target), draft);
-  renameSync(draft, forSystem(path));
-}
-
 /** Runs of zeros are left as holes, so that a sparse file takes no more room than it did. */
-async function writeSparsely(fd: number, pieces: AsyncIterable<Buffer>): Promise<void> {
+async function writeSparsely(fd: number, pieces: AsyncIterable<Buffer> | Buffer[]): Promise<void> {
   let position = 0;
   let endsInHole = false;
   for await (const piece of pieces) {
@@ -142,6 +142,8 @@ class Extraction {
   private readonly directories = new Set<string>();
   /** The mode that each directory gets once it is full, outermost first. */
   private readonly modes = new Map<string, number>();
+  /** Files and links that wait beside their places, by path. */
+  private readonly drafts = new Map<string, Draft>();
   private top: string | undefined;
 
   constructor(
@@ -156,16 +158,33 @@ class Extraction {
   async take(header: TarHeader, contents: AsyncIterable<Buffer>): Promise<void> {
     const name = header.path.replace(/\/$/, "");
     const path = this.pathOf(name);
+    if (this.drafts.has(path)) throw new Error(`the archive has ${JSON.stringify(name.slice(0, 300))} twice`);
     const mode = header.mode | (this.options.readableByAll ? ((header.mode & 0o500) >> 6) * 0o11 : 0);
-    if (header.type === "File") return placeFile(path, mode & 0o777, header.mtimeMs, contents);
+    if (header.type === "File") return this.draft(path).fill(mode & 0o777, header.mtimeMs, contents);
     if (header.size > 0) refuseKind(header);
     if (header.type === "Directory") this.placeDirectory(path, name, mode & 0o1777);
-    else if (header.type === "SymbolicLink" && name !== TOP) placeLink(path, header.linkpath ?? "");
+    else if (header.type === "SymbolicLink" && name !== TOP)
+      symlinkSync(forSystem(header.linkpath ?? ""), this.draft(path).at);
     else refuseKind(header);
   }
 
-  setDirectoryModes(): void {
+  publish(): void {
+    for (const [path, draft] of this.drafts) {
+      draft.publish();
+      this.drafts.delete(path);
+    }
+  }
+
+  /** Removes what has not been published, and gives the directories their modes. */
+  close(): void {
+    for (const draft of this.drafts.values()) draft.abandon();
     for (const [path, mode] of [...this.modes].reverse()) setMode(() => chmodSync(forSystem(path), mode));
+  }
+
+  private draft(path: string): Draft {
+    const draft = new Draft(path);
+    this.drafts.set(path, draft);
+    return draft;
   }
 
   private placeDirectory(path: string, name: string, mode: number): void {
@@ -202,25 +221,16 @@ class Extraction {
   }
 }
 
-async function placeFile(path: string, mode: number, mtimeMs: number, contents: AsyncIterable<Buffer>): Promise<void> {
-  const draft = new Draft(path, mode);
-  try {
-    await writeSparsely(draft.fd, contents);
-    if (mtimeMs > 0) futimesSync(draft.fd, new Date(), new Date(mtimeMs));
-    draft.publish();
-  } catch (error) {
-    draft.abandon();
-    throw error;
-  }
-}
-
 function refuseKind({ path, type }: TarHeader): never {
   throw new Error(
     `the archive's entry ${JSON.stringify(path.slice(0, 300))} is of a kind that is not allowed (${type})`,
   );
 }
 
-/** Puts a bundle's file or directory at `place`. A directory joins one that is there; files replace files. */
+/**
+ * Puts a bundle's file or directory at `place`. A directory joins one that is there; files replace files. No file
+ * appears before `source` has ended, so one that checks its hash at its end lets no wrong byte through.
+ */
 export async function unpack(
   source: AsyncIterable<Buffer> | Iterable<Buffer>,
   place: Place,
@@ -235,8 +245,9 @@ export async function unpack(
     }
     if (extraction.isEmpty) throw new Error("the archive is empty");
     await reader.skipRest();
+    extraction.publish();
   } finally {
+    extraction.close();
     await reader.close();
-    extraction.setDirectoryModes();
   }
 }

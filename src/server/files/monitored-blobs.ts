@@ -68,6 +68,10 @@ export class MonitoredBlobs implements Blobs {
     return known && performance.now() - known.atMs < DAMAGE_FRESH_MS ? known.error : undefined;
   }
 
+  isDamaged(hash: Hash): boolean {
+    return this.damaged.has(hash);
+  }
+
   async put(hash: Hash, source: ByteSource, bytes?: number): Promise<number> {
     try {
       const stored = await this.watch(this.inner.put(hash, source, bytes));

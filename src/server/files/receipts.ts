@@ -38,7 +38,7 @@ export async function storeUpload(
 ): Promise<Bundle> {
   const bytes = await services.blobs.put(blob, source, expectedBytes);
   const receipt = receiptFor(services, user, blob);
-  await services.blobs.put(sha256(receipt), [Buffer.from(receipt)]);
+  await services.blobs.put(sha256(receipt), [Buffer.from(receipt)], receipt.length);
   return { blob, bytes };
 }
 

@@ -14,6 +14,7 @@ export interface ClusterSample {
   nodes: NodeView[];
   queues: QueueView[];
   jobs: Iterable<LiveJob>;
+  retained: { uploading: number; all: number };
 }
 
 interface Depth {
@@ -97,5 +98,9 @@ export function clusterGauges(sample: ClusterSample): Registry {
   gauge(registry, "epoch", "Rises whenever a server takes the lead or reloads its state.").set(sample.epoch);
   addNodes(registry, sample.nodes);
   addQueues(registry, sample);
+  const { uploading, all } = sample.retained;
+  const results = gauge(registry, "results_on_nodes", "Attempts whose output or files are not yet stored.", "state");
+  results.set({ state: "uploading" }, uploading);
+  results.set({ state: "left" }, all - uploading);
   return registry;
 }

@@ -102,7 +102,9 @@ export class Metrics {
   }
 
   private async sample({ decider, jobs }: Term): Promise<Registry> {
-    const views = unwrap(await decider.read((reader) => ({ nodes: reader.nodes(), queues: reader.queues() })));
+    const views = unwrap(
+      await decider.read((reader) => ({ nodes: reader.nodes(), queues: reader.queues(), retained: reader.retained() })),
+    );
     return clusterGauges({ ...views, jobs: await jobs.all(), epoch: decider.epoch, nowMs: decider.nowMs() });
   }
 }

@@ -7,6 +7,7 @@ import { hash } from "../../model/names.ts";
 import { OUTLINE_HEADER } from "../../model/protocol.ts";
 import { streamOutlineSchema } from "../../model/protocol-schema.ts";
 import { formatSize } from "../../model/quantities.ts";
+import { BlobTooLarge } from "../../store/blobs/blobs.ts";
 import { deliveriesOf, THE_BRIDGE } from "../agents/deliveries.ts";
 import { isUploadOf, sendBlob } from "../files/access.ts";
 import { authenticateNode } from "../http/access.ts";
@@ -32,7 +33,11 @@ export function agentRoutes(api: Api, { identity, store, blobs, streams }: Servi
     schema: { summary: "Store an ended attempt's output or file", description, params: z.object({ hash }) },
     handler: async ({ raw, params, node, decider }, reply) => {
       const pieces = piecesOf(raw, LIMITS.bundleBytes, formatSize(LIMITS.bundleBytes));
-      const bytes = await blobs.put(params.hash, pieces, Number(raw.headers["content-length"]) || undefined);
+      const bytes = await blobs
+        .put(params.hash, pieces, Number(raw.headers["content-length"]) || undefined)
+        .catch((error) => {
+          throw error instanceof BlobTooLarge ? new HttpRefusal("too_large", error.message) : error;
+        });
       deliveriesOf(decider).note(decider.holdsName(node, KUBERNETES) ? THE_BRIDGE : node, { blob: params.hash, bytes });
       return reply.code(204).send();
     },

@@ -87,7 +87,7 @@ export function uploadRoutes(api: Api, services: Services): void {
     },
     // Sending it again mends a damaged copy.
     handler: async ({ params, user }) =>
-      (await hasUploaded(services, user.name, params.hash)) && !services.blobs.freshDamage(params.hash)
+      (await hasUploaded(services, user.name, params.hash)) && !services.blobs.isDamaged(params.hash)
         ? { stored: true, proof: proofFor(services, user.name, params.hash) }
         : { stored: false },
   });

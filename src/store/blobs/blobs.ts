@@ -17,6 +17,13 @@ export class BlobDamaged extends StoreError {
   }
 }
 
+/** It would not fit even if the store were empty. */
+export class BlobTooLarge extends StoreError {
+  constructor(message: string) {
+    super("full", message);
+  }
+}
+
 export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 /** From `start` up to, but without, `end`. What lies past the end of the blob is left out. */

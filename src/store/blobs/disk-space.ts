@@ -2,6 +2,7 @@ import { statfs } from "node:fs/promises";
 import { formatSize } from "../../model/quantities.ts";
 import { fileFailure } from "../files.ts";
 import { StoreError } from "../store.ts";
+import { BlobTooLarge } from "./blobs.ts";
 
 const MIB = 1024 * 1024;
 
@@ -28,13 +29,15 @@ export class DiskSpace {
 
   /** Leaves puts that are under way out of account: one of them may be the very blob that is asked about. */
   async check(bytes: number): Promise<void> {
-    this.require(bytes, await this.spareBytes());
+    this.require(bytes, (await this.measure()).spareBytes);
   }
 
   /** Refuses with a `StoreError` of the kind "full". */
   async claim(bytes: number): Promise<Claim> {
     const put = { leftBytes: bytes };
-    const spareBytes = await this.spareBytes();
+    const { spareBytes, mostBytes } = await this.measure();
+    if (bytes > mostBytes)
+      throw new BlobTooLarge(`a blob of ${formatSize(bytes)} is larger than the disk that holds ${this.directory}`);
     const promisedBytes = [...this.puts].reduce((sum, other) => sum + other.leftBytes, 0);
     this.require(bytes, spareBytes - promisedBytes);
     this.puts.add(put);
@@ -46,7 +49,7 @@ export class DiskSpace {
     for await (const piece of pieces) {
       uncheckedBytes += piece.length;
       if (uncheckedBytes > CHECKED_EVERY_BYTES) {
-        this.require(Math.max(put.leftBytes, piece.length), await this.spareBytes());
+        this.require(Math.max(put.leftBytes, piece.length), (await this.measure()).spareBytes);
         uncheckedBytes = 0;
       }
       yield piece;
@@ -61,12 +64,14 @@ export class DiskSpace {
     throw new StoreError("full", `the disk that holds ${this.directory} is full; ${lack}make room on it`);
   }
 
-  private async spareBytes(): Promise<number> {
+  /** What blobs may take now, and what they could if the disk were empty. */
+  private async measure(): Promise<{ spareBytes: number; mostBytes: number }> {
     const { bsize, blocks, bavail } = await statfs(this.directory).catch((error) => {
       throw fileFailure(error, this.directory, "unavailable");
     });
     // Some network file systems report no size at all.
-    if (blocks === 0) return Number.POSITIVE_INFINITY;
-    return bavail * bsize - Math.min(RESERVE_BYTES, blocks * bsize * RESERVE_SHARE);
+    if (blocks === 0) return { spareBytes: Number.POSITIVE_INFINITY, mostBytes: Number.POSITIVE_INFINITY };
+    const reserveBytes = Math.min(RESERVE_BYTES, blocks * bsize * RESERVE_SHARE);
+    return { spareBytes: bavail * bsize - reserveBytes, mostBytes: blocks * bsize - reserveBytes };
   }
 }

@@ -59,6 +59,7 @@ export function ledgerContract(place) {
     expect(await next.store.load()).toEqual({
       incarnation: "first",
       counters: r.COUNTERS,
+      retained: [],
       queues,
       users: [r.user("admin"), r.user("ann")],
       secrets: [r.secret("ann", "A"), r.secret("ann", "B", "again")],

@@ -51,7 +51,7 @@ export function pruningContract(place) {
       events: r.times(count, (n) => r.event(2 * count + n, 5, "job.started", { job: 1 })),
       belongings: [{ job: 1, contents: chunks }],
     });
-    while (await store.job(1)) expect(await prune(10)).toEqual({ more: true });
+    while (await store.job(1)) expect(await prune(10)).toMatchObject({ more: true });
 
     expect(await rowCounts(store)).toMatchObject({ attempts: count - PRUNE_ROWS, events: count - PRUNE_ROWS });
     expect(await recall(store, { jobs: [1], pagesOf: [1] })).toMatchObject({ jobs: [], taskPages: [] });

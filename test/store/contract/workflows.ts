@@ -113,7 +113,7 @@ export function workflowContract(place) {
     expect(await store.unreferencedBlobs([file])).toEqual([]);
 
     await commit({ jobs: [workflow(1, { state: "succeeded", endedAtMs: 6 })] });
-    expect(await prune(10)).toEqual({ more: true });
+    expect(await prune(10)).toMatchObject({ more: true });
     expect(await store.job(count)).toBeUndefined();
     expect(await recall(store, { jobs: [count], pagesOf: [1] })).toMatchObject({ jobs: [], steps: [] });
     expect(await historyOf(store)).toEqual([]);

@@ -1,7 +1,6 @@
 import {
   constants,
   createReadStream,
-  fchmodSync,
   ftruncateSync,
   openSync,
   readFileSync,
@@ -12,7 +11,7 @@ import {
 import { LIMITS } from "../../../model/limits.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { pack } from "../../../platform/bundles/pack.ts";
-import { Draft, type Place, reach, unpack } from "../../../platform/bundles/unpack.ts";
+import { type Place, placeText, unpack } from "../../../platform/bundles/unpack.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { become, enter, isThere } from "./access.ts";
 import { asValue, type Done, type Errand, type Errands } from "./errands.ts";
@@ -51,10 +50,7 @@ async function carryOut(errand: Errand, place: Place, fd: number, spareBytes: nu
     return null;
   }
   if (errand.kind === "write") {
-    const draft = new Draft(reach(place), errand.mode);
-    fchmodSync(draft.fd, errand.mode);
-    writeFileSync(draft.fd, errand.text);
-    draft.publish();
+    await placeText(place, errand.text, errand.mode);
     return null;
   }
   const path = pathAt(place);
