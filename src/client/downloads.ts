@@ -58,7 +58,7 @@ async function collected(
     const all = await listFiles(connection, jobPath, task.index);
     const now = all.find(({ attempt }) => attempt === task.attempt) ?? { ...task, files: {}, missing: [] };
     const missing = missingOf(now, name);
-    if (missing?.state !== "uploading" || missing.cause !== null || upload?.problem) return now;
+    if (missing?.state !== "uploading" || missing.cause !== null) return now;
     if (upload) onProgress?.(upload.sentBytes, upload.bytes);
   }
 }

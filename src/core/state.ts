@@ -77,7 +77,9 @@ export class State {
   readonly preemptibleAttempts = new Set<Attempt>();
   /** Victims of preemption that have not gone yet. */
   readonly leaving = new Set<Attempt>();
+  /** By attempt; and by job, where those of a step are under its workflow too. */
   readonly retained = new Map<AttemptId, Retained>();
+  readonly retainedByJob = new Map<JobId, Set<Retained>>();
   /** Attempts that were cancelled while they waited for their uploads, and end with this batch. */
   readonly cancelledWaits = new Set<Attempt>();
 

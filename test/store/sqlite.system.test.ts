@@ -123,30 +123,33 @@ function canMount() {
   return mounted;
 }
 
-describe.runIf(needsThat(canMount(), "the right to mount a tmpfs. Run them with: sudo npm test"))("full disk", () => {
-  test("writes are refused, reads and leading go on, and all recovers when there is room", async () => {
-    const dataDir = tempDir();
-    execFileSync("mount", ["-t", "tmpfs", "-o", "size=4m", "tmpfs", dataDir]);
-    onTestFinished(() => void execFileSync("umount", ["--lazy", dataDir]));
-    const { store, commit } = await lead(await open({ dataDir }));
-    const blobs = await openBlobs(join(dataDir, "blobs"));
-    await commit({ jobs: [r.job(1)] });
-    const ballast = join(dataDir, "ballast");
-    expect(() => writeFileSync(ballast, Buffer.alloc(8 << 20))).toThrow("ENOSPC");
+describe.runIf(needsThat(canMount(), "the right to mount a tmpfs. Run them with: sudo npm run test:system"))(
+  "full disk",
+  () => {
+    test("writes are refused, reads and leading go on, and all recovers when there is room", async () => {
+      const dataDir = tempDir();
+      execFileSync("mount", ["-t", "tmpfs", "-o", "size=4m", "tmpfs", dataDir]);
+      onTestFinished(() => void execFileSync("umount", ["--lazy", dataDir]));
+      const { store, commit } = await lead(await open({ dataDir }));
+      const blobs = await openBlobs(join(dataDir, "blobs"));
+      await commit({ jobs: [r.job(1)] });
+      const ballast = join(dataDir, "ballast");
+      expect(() => writeFileSync(ballast, Buffer.alloc(8 << 20))).toThrow("ENOSPC");
 
-    const full = { kind: "full", message: expect.stringContaining("is full") };
-    const jobs = r.times(1000, (n) => r.job(n + 1));
-    await expect(commit({ jobs })).rejects.toMatchObject(full);
-    await expect(blobs.put(sha256("x"), [Buffer.from("x")])).rejects.toMatchObject(full);
-    const { epoch } = await store.acquire(r.HOLDER, r.LEASE_MS);
-    expect(await store.renew(epoch, r.LEASE_MS)).toBe(true);
-    expect(ids((await store.load()).jobs)).toEqual([1]);
-    expect(ids(await store.jobs({ limit: 9 }))).toEqual([1]);
-    await expect(store.commit(epoch, r.changes({ jobs }))).rejects.toMatchObject(full);
+      const full = { kind: "full", message: expect.stringContaining("is full") };
+      const jobs = r.times(1000, (n) => r.job(n + 1));
+      await expect(commit({ jobs })).rejects.toMatchObject(full);
+      await expect(blobs.put(sha256("x"), [Buffer.from("x")])).rejects.toMatchObject(full);
+      const { epoch } = await store.acquire(r.HOLDER, r.LEASE_MS);
+      expect(await store.renew(epoch, r.LEASE_MS)).toBe(true);
+      expect(ids((await store.load()).jobs)).toEqual([1]);
+      expect(ids(await store.jobs({ limit: 9 }))).toEqual([1]);
+      await expect(store.commit(epoch, r.changes({ jobs }))).rejects.toMatchObject(full);
 
-    rmSync(ballast);
-    await store.commit(epoch, r.changes({ jobs }));
-    expect((await store.load()).jobs).toHaveLength(1001);
-    expect(await blobs.put(sha256("x"), [Buffer.from("x")])).toBe(1);
-  });
-});
+      rmSync(ballast);
+      await store.commit(epoch, r.changes({ jobs }));
+      expect((await store.load()).jobs).toHaveLength(1001);
+      expect(await blobs.put(sha256("x"), [Buffer.from("x")])).toBe(1);
+    });
+  },
+);

@@ -1,7 +1,7 @@
 import type { JobId } from "../../model/ids.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { isUploading } from "../../model/results.ts";
-import { retainedBy } from "../jobs/uploads.ts";
+import { retainedBy } from "../jobs/retained.ts";
 import type { State } from "../state.ts";
 import { counted, listed } from "../words.ts";
 import type { Finding } from "./finding.ts";

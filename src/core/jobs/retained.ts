@@ -1,3 +1,4 @@
+import type { JobId } from "../../model/ids.ts";
 import type { AttemptRecord } from "../../model/records.ts";
 import { isOnNode, isUploading, type Missing } from "../../model/results.ts";
 import type { Node } from "../nodes/node.ts";
@@ -14,12 +15,22 @@ export interface Retained {
   readonly sentBytes: Map<Missing, number>;
 }
 
+function jobsOf({ job, step }: AttemptRecord): JobId[] {
+  return step ? [job, step.workflow] : [job];
+}
+
+export function retainedBy(state: State, job: JobId): Retained[] {
+  return [...(state.retainedByJob.get(job) ?? [])];
+}
+
 /** Keeps track of an attempt if its node has something of it. */
 export function retain(state: State, record: AttemptRecord, node: Node): Retained | undefined {
   if (!record.missing?.some(isOnNode)) return undefined;
   const retained: Retained = { record, node, waiting: null, sentBytes: new Map() };
   state.retained.set(record.id, retained);
   node.retained.add(retained);
+  for (const job of jobsOf(record))
+    state.retainedByJob.set(job, (state.retainedByJob.get(job) ?? new Set()).add(retained));
   return retained;
 }
 
@@ -28,6 +39,10 @@ export function forget(state: State, retained: Retained): void {
   const { record, node } = retained;
   state.retained.delete(record.id);
   node.retained.delete(retained);
+  for (const job of jobsOf(record)) {
+    const ofJob = state.retainedByJob.get(job);
+    if (ofJob?.delete(retained) && ofJob.size === 0) state.retainedByJob.delete(job);
+  }
   state.order(node, { type: "forget", attempts: [record.id] });
   node.busyAtMs = state.nowMs;
   state.passDue ||= node.record.info.fleet !== undefined;

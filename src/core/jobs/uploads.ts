@@ -8,7 +8,7 @@ import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
 import { endAttempt } from "./attempts.ts";
 import { findOwnJob } from "./lookup.ts";
-import { forget, orderUploads, type Retained } from "./retained.ts";
+import { forget, orderUploads, type Retained, retainedBy } from "./retained.ts";
 
 /** What becomes of results that are still on their nodes. A node deletes none until it is told to. */
 
@@ -111,10 +111,6 @@ export function notePruned(state: State, attempts: AttemptId[]): void {
     const retained = state.retained.get(id);
     if (retained) forget(state, retained);
   }
-}
-
-export function retainedBy(state: State, job: number): Retained[] {
-  return [...state.retained.values()].filter(({ record }) => record.job === job || record.step?.workflow === job);
 }
 
 /** Has the nodes try again to send what they were left with, or delete all that they still have. */

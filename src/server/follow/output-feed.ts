@@ -22,7 +22,7 @@ const MOST_TAILS = 32;
 /** How many running attempts are asked for what they have so far, or told that a reader awaits them. */
 const MOST_ASKED = 1_000;
 
-const REDIAL_MS = 250;
+const REDIAL_MS = { first: 250, most: 5_000 };
 const AWAITED_EVERY_MS = 3_000;
 
 /** One follower's output. While an attempt runs its bytes come from its node, and afterwards from the store. */
@@ -120,9 +120,12 @@ export class OutputFeed {
 
   /** A stream that stops does not show that its attempt has: the agent may have restarted, or not know it yet. */
   private async tail(reader: StreamReader, signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
-      await reader.relay(true, signal);
-      await sleep(REDIAL_MS, undefined, { signal }).catch(() => {});
+    for (let pauseMs = REDIAL_MS.first; !signal.aborted; ) {
+      const from = reader.offset;
+      // An attempt that waits for its uploads has nothing more to say, for as long as those take.
+      const isQuiet = (await reader.relay(true, signal)) && reader.offset === from;
+      await sleep(isQuiet ? pauseMs : REDIAL_MS.first, undefined, { signal }).catch(() => {});
+      pauseMs = isQuiet ? Math.min(2 * pauseMs, REDIAL_MS.most) : REDIAL_MS.first;
     }
   }
 

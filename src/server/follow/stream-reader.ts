@@ -30,6 +30,10 @@ export class StreamReader {
     private readonly stream: OutputStream,
   ) {}
 
+  get offset(): number {
+    return this.follower.cursor.offset(this.attempt.id, this.stream);
+  }
+
   /** Passes on one answer of the node's. Undefined if it broke; otherwise how much the task had written, if it says. */
   async relay(follow: boolean, signal: AbortSignal): Promise<{ bytes: number } | undefined> {
     const { services, decider, paces } = this.follower;
@@ -63,7 +67,7 @@ export class StreamReader {
 
   /** For an attempt that has ended. */
   async sendRest(): Promise<void> {
-    const { services, frames } = this.follower;
+    const { services, frames, paces } = this.follower;
     const gaps = gapsOf(this.attempt.missing, this.stream);
     const unstored = ({ missing }: FollowedAttempt): Missing | undefined =>
       missing?.find(({ part, state }) => part === this.stream && state !== "dropped");
@@ -80,13 +84,10 @@ export class StreamReader {
     try {
       await this.sendStored(record[this.stream], gaps);
     } catch (error) {
-      if (!(error instanceof BlobDamaged || error instanceof StoreError)) throw error;
+      // A reader that wants every byte waits out a failing blob store, as it does any outage.
+      if (!(error instanceof BlobDamaged || (error instanceof StoreError && !paces))) throw error;
       await this.lose(`${this.stream} cannot be read whole: ${error.message}`);
     }
-  }
-
-  private get offset(): number {
-    return this.follower.cursor.offset(this.attempt.id, this.stream);
   }
 
   private async sendStored(kept: OutputRef | null, gaps: Gap[]): Promise<void> {
