@@ -1,9 +1,9 @@
-import { X509Certificate } from "node:crypto";
 import type { Cancel } from "../model/host.ts";
 import { describeError } from "../platform/errors.ts";
 import { sha256 } from "../platform/hash.ts";
 import { collectBlobs } from "../store/blobs/collect.ts";
 import type { Services } from "./services.ts";
+import { madeAtMs } from "./startup/certificate.ts";
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 3_600_000;
@@ -44,7 +44,7 @@ async function mayCollect({ blobs, identity, leadership, log }: Services): Promi
 export function startBlobCollector(services: Services): Cancel {
   const { store, blobs, identity, leadership, log } = services;
   // The certificate is as old as the cluster, so what is older was left by another.
-  const createdAtMs = Date.parse(new X509Certificate(identity.certificate).validFrom);
+  const createdAtMs = madeAtMs(identity.certificate);
   const maxAgeMs = (): number => Date.now() - createdAtMs;
   let stopped = false;
   let timer: NodeJS.Timeout | undefined;

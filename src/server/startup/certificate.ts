@@ -9,7 +9,7 @@ export interface Credentials {
   privateKey: string;
 }
 
-const DAY_MS = 86_400_000;
+const LIFETIME_MS = 100 * 365 * 86_400_000;
 
 /** The cluster's own. Tokens pin it, so it names no host and outlives them all. */
 export async function makeCertificate(): Promise<Credentials> {
@@ -19,9 +19,14 @@ export async function makeCertificate(): Promise<Credentials> {
     algorithm: "sha256",
     // The clock may be ahead.
     notBeforeDate: new Date(0),
-    notAfterDate: new Date(Date.now() + 100 * 365 * DAY_MS),
+    notAfterDate: new Date(Date.now() + LIFETIME_MS),
   });
   return { certificate: cert, privateKey };
+}
+
+/** When `makeCertificate` made it. */
+export function madeAtMs(certificate: string): number {
+  return Date.parse(new X509Certificate(certificate).validTo) - LIFETIME_MS;
 }
 
 export function fingerprintOfPem(certificate: string): string {
