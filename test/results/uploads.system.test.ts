@@ -23,8 +23,8 @@ async function ridesOut(c: TestCluster, cause: RegExp, mend: () => unknown) {
   expect(await c.berth("run", "--", "echo", "others go on")).toMatchObject({ code: 0, stdout: "others go on\n" });
   expect((await c.berth("why", `${array}`)).stdout).toMatch(cause);
   expect((await c.admin.job(array)).reason).toMatch(cause);
-  const get = async (path: string) =>
-    (await fetch(`${c.server.url}${path}`, { headers: { authorization: `Bearer ${c.adminToken}` } })).text();
+  const headers = { authorization: `Bearer ${readFileSync(`${c.server.dataDir}/metrics.token`, "utf8").trim()}` };
+  const get = async (path: string) => (await fetch(`${c.server.url}${path}`, { headers })).text();
   expect(await get("/healthz")).toMatch(cause);
   await until(async () => /^berth_results_on_nodes\{state="uploading"\} 8$/m.test(await get("/metrics")));
   expect(c.server.log()).toMatch(cause);

@@ -85,6 +85,19 @@ describe.runIf(needs("chromium", INSTALL_CHROMIUM))("in Chromium", () => {
     expect(await page.getByRole("log").innerText()).toBe("begun\nfinished");
   });
 
+  test("a job whose results are not whole says what is missing, where it is and why", async () => {
+    const id = await submit({
+      command: ["truncate", "-s", "5T", "huge"],
+      downloads: [{ path: "huge" }],
+    });
+    await visit(`jobs/${id}`);
+    await see("failed", ".heading");
+    await see("Its results are not whole");
+    await see(/"huge" could not be kept whole, and stays on node n\d at ".*huge": /);
+    await cluster.admin.collect(id, { discard: true });
+    await see(/"huge" was lost/);
+  });
+
   test("dragging over free space reserves those nodes for that time", async () => {
     await visit("?span=10800");
     await page.getByRole("img", { name: /^n2/ }).waitFor();

@@ -113,7 +113,7 @@ export function notePruned(state: State, attempts: AttemptId[]): void {
   }
 }
 
-/** Has the nodes try again to send what they were left with, or delete all that they still have. */
+/** Has the nodes try again at once to send what they still have, or delete it. */
 export function collect(
   state: State,
   caller: UserRecord,
@@ -127,7 +127,8 @@ export function collect(
   );
   for (const retained of all) {
     if (request.discard) giveUp(state, retained, `${caller.name} discarded it`);
-    else if (retained.node.session && move(state, retained, ["left"], "uploading")) orderUploads(state, retained);
+    else if (retained.node.session && move(state, retained, ["left", "uploading"], "uploading"))
+      orderUploads(state, retained);
   }
   return ok({ attempts: all.length });
 }

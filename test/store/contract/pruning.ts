@@ -40,6 +40,39 @@ export function pruningContract(place) {
     expect(await rowCounts(store)).toMatchObject({ task_pages: 2, job_contents: 1, reservations: 2, attempts: 2 });
   });
 
+  test("an ended attempt is loaded while its node has results of it, and pruning names it", async () => {
+    const { store, commit, prune } = await lead(await open(await place()));
+    const blob = sha256("late");
+    const attempt = (id, fields) => r.endedAttempt(id, 1, 10 + id, { placedSeq: id, ...fields });
+    const missing = (state) => ({ missing: [{ part: "stdout", state }] });
+    await commit({
+      jobs: [r.endedJob(1, 20)],
+      attempts: [
+        attempt(1, {}),
+        attempt(2, missing("lost")),
+        attempt(3, missing("left")),
+        attempt(4, missing("uploading")),
+      ],
+    });
+    expect(ids((await store.load()).retained)).toEqual([3, 4]);
+    expect(ids(await store.incompleteAttempts(1, 9))).toEqual([2, 3, 4]);
+
+    await commit({ amended: [attempt(4, { stdout: { bytes: 4, blob } })] });
+    expect(ids((await store.load()).retained)).toEqual([3]);
+    expect(ids(await store.incompleteAttempts(1, 9))).toEqual([2, 3]);
+    expect((await store.attempt(4)).stdout).toEqual({ bytes: 4, blob });
+    expect(await store.unreferencedBlobs([blob])).toEqual([]);
+
+    const pruned = [];
+    for (let more = true; more; ) {
+      const round = await prune(100);
+      pruned.push(...round.attempts);
+      more = round.more;
+    }
+    expect(pruned.sort()).toEqual([1, 2, 3, 4]);
+    expect((await store.load()).retained).toEqual([]);
+  });
+
   test("a large job vanishes at once, and its rows a bounded part at a time", async () => {
     const { store, commit, prune, pruneAll } = await lead(await open(await place()));
     const count = 2 * PRUNE_ROWS + 1;
