@@ -105,6 +105,8 @@ export interface Payload extends Environment, Files {
   /** Null for a fresh scratch directory. */
   cwd: string | null;
   output: string | null;
+  /** Set if the values of a sweep are known to give each task an output file of its own. */
+  distinctOutputs?: true;
   dialect: "dstack" | null;
   batch?: Batch;
   /** Whether `{}` and its relatives in the command stand for the task's item or index. */

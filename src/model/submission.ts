@@ -9,6 +9,7 @@ import type { ServiceSettings } from "./service-records.ts";
 import type { ServiceSpec } from "./service-spec.ts";
 import type { Content } from "./stored-state.ts";
 import { isSweep, storeSweep, sweepSize } from "./sweep.ts";
+import { hasDistinctOutputs } from "./sweep-outputs.ts";
 import { checkWholeJob } from "./whole-job-check.ts";
 
 type Keep = (value: unknown) => Hash;
@@ -69,6 +70,7 @@ function payloadOf(spec: JobSpec): Payload {
     env: spec.env ?? {},
     cwd: spec.cwd ?? null,
     output: spec.output ?? null,
+    ...(isSweep(spec) && hasDistinctOutputs(spec) && { distinctOutputs: true }),
     dialect: spec.dialect ?? null,
     batch: spec.batch,
     placeholders: isArray(spec) && !spec.batch,

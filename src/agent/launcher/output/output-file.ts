@@ -18,15 +18,16 @@ export interface OutputName {
 }
 
 export function outputName(pattern: string, launch: Launch): OutputName {
-  const { order, node } = launch;
+  const { order, payload, node } = launch;
   const names = { job: order.job, jobName: order.jobName, index: order.index, node };
   const values = placeholdersOf(launch);
   const name = expandOutputPattern(pattern, names, values);
-  // Tasks with parameters may have any value in common, an item too, but never their index or their place.
-  const others = values && { ...values, sequence: -1, ...(!values.parameters && { item: "\0/\0" }) };
+  // Tasks may have any value in common, an item too, but never their index or their place.
+  const others = values && { ...values, sequence: -1, item: order.item ?? "-1" };
   const siblings = expandOutputPattern(pattern, { ...names, index: -1 }, others);
   // A file that the tasks of a job share is never emptied, or each would wipe out the others' lines.
-  return { name, fresh: order.restartCount === 0 && (order.taskCount === 1 || name !== siblings) };
+  const isOwn = order.taskCount === 1 || name !== siblings || payload.distinctOutputs === true;
+  return { name, fresh: order.restartCount === 0 && isOwn };
 }
 
 /** The file that `--output` names. It is opened and written with the rights of the task's account. */

@@ -1,0 +1,28 @@
+import type { JobSpec } from "./job-spec.ts";
+import { expandOutputPattern, placeholdersAt } from "./placeholders.ts";
+import { pointOf, sweepSize } from "./sweep.ts";
+
+/** The server does nothing else meanwhile. A grid's bound is lower because a short request can reach it. */
+const MOST_COMPARED = { list: 1_000_000, grid: 100_000 };
+const CHARACTERS_PER_NAME = 300;
+
+/**
+ * Whether a sweep's values are known to give each task an output file of its own. Only the names themselves can tell:
+ * values may repeat, `{/}` may be the same for two items, and `{a}{b}` for two points.
+ */
+export function hasDistinctOutputs(spec: JobSpec): boolean {
+  const { output, each } = spec;
+  const size = sweepSize(spec);
+  if (output === undefined || size > MOST_COMPARED[each ? "grid" : "list"]) return false;
+  const seen = new Set<string>();
+  let characters = CHARACTERS_PER_NAME * Math.max(size, MOST_COMPARED.grid);
+  for (let position = 0; position < size; position++) {
+    const index = position + 1;
+    const values = placeholdersAt(pointOf(spec, position), index, position);
+    const name = expandOutputPattern(output, { job: 0, jobName: "job", index, node: "node" }, values);
+    characters -= output.length + name.length;
+    if (characters < 0 || seen.has(name)) return false;
+    seen.add(name);
+  }
+  return true;
+}
