@@ -112,6 +112,8 @@ export interface Payload extends Environment, Files {
   /** Whether `{}` and its relatives in the command stand for the task's item or index. */
   placeholders: boolean;
   stdin?: StdinSpec;
+  /** In octal. Without it a task has its node's. */
+  umask?: string;
   /** For a service. */
   probes?: Probe[];
 }

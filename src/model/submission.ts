@@ -78,6 +78,8 @@ function payloadOf(spec: JobSpec): Payload {
     python: spec.python,
     secretEnv: spec.secretEnv,
     stdin: spec.stdin,
+    // The modes of files are part of a result, so they must not depend on the node.
+    umask: spec.verify ? "022" : undefined,
     probes: spec.service?.probes,
     uploads,
     downloads,

@@ -49,6 +49,8 @@ export function createArguments(runtime: Runtime, blueprint: Blueprint, variable
     // Ports are booked on the node, and a gang's ranks reach each other at the nodes' addresses.
     "--network=host",
     ...(runtime.name === "podman" ? ["--http-proxy=false"] : []),
+    // Docker's is always 022.
+    ...(runtime.name === "podman" && launch.payload.umask ? [`--umask=${launch.payload.umask}`] : []),
     ...(runtime.hasInit ? ["--init"] : []),
     ...(launch.payload.stdin ? ["--interactive"] : []),
     ...(launch.payload.stdin?.terminal ? ["--tty"] : []),

@@ -193,13 +193,14 @@ export class Task implements Running {
     const limits = { memoryBytes: order.memoryLimitBytes, milliCpus: order.resources[MILLI_CPUS] ?? 0 };
     if (limits.memoryBytes !== null || limits.milliCpus > 1000) this.cgroup = this.machine.cgroups?.acquire(limits);
     const confine = (each: SpawnPlan): SpawnPlan => {
-      const wrapped = wrap(each, (this.cgroup?.joinFiles ?? []).concat(fence ?? []), account);
+      const wrapped = wrap(each, (this.cgroup?.joinFiles ?? []).concat(fence ?? []), account, payload.umask);
       return this.tmp?.around(wrapped) ?? wrapped;
     };
     const site: Site = { spawner: this.machine.spawner, search, env, hasPrivateTmp: this.tmp !== undefined, confine };
     this.doors.open({ account, start: (request, stdio) => startHostGuest(site, request, stdio) });
     const { stdio } = this.doors;
-    const confined = this.tmp || this.cgroup || fence || account || stdio?.isTerminal ? confine(plan) : plan;
+    const needsWrapper = this.tmp || this.cgroup || fence || account || payload.umask || stdio?.isTerminal;
+    const confined = needsWrapper ? confine(plan) : plan;
     return stdio?.connect(confined) ?? confined;
   }
 

@@ -15,21 +15,22 @@ export function systemProgram(name: string): string | undefined {
 }
 
 /**
- * Makes a program join cgroups and take another account before it runs, which `posix_spawn` cannot do. Each step
- * replaces the one before, so there is still one process. A user's text travels only in arguments and variables, never
- * in a script, and the variables are disguised until the last step: root must not load a user's LD_PRELOAD.
+ * Makes a program join cgroups and take another account and umask before it runs, which `posix_spawn` cannot do. Each
+ * step replaces the one before, so there is still one process. A user's text travels only in arguments and variables,
+ * never in a script, and the variables are disguised until the last step: root must not load a user's LD_PRELOAD.
  */
-export function wrap(plan: SpawnPlan, joinFiles: string[], account: Account | null): SpawnPlan {
+export function wrap(plan: SpawnPlan, joinFiles: string[], account: Account | null, umask?: string): SpawnPlan {
   const plain = plan.env.filter((entry) => SHELL_VARIABLE.test(entry));
   const disguises = plain.map((_, index) => `_berth${index}`);
   const restore = [
+    ...(umask ? ['umask "$1" || exit 126; shift'] : []),
     'cd -P "$1" || exit 126; shift; unset OLDPWD',
     // `command` keeps a name that is read-only in this shell from ending it.
     `command export ${disguises.map((name) => `"$${name}"`).join(" ")} 2>/dev/null`,
     `unset ${disguises.join(" ")}`,
     'exec "$@"',
   ].join("; ");
-  const last = [plan.cwd, ...command(plan)];
+  const last = [...(umask ? [umask] : []), plan.cwd, ...command(plan)];
   const joining = (then: string): string[] => [SHELL, "-c", `${JOIN_CGROUPS}; ${then}`, "berth", ...joinFiles, "--"];
   const argv = account
     ? [
