@@ -137,8 +137,8 @@ export const MUTANTS: Mutant[] = [
     patches: [
       {
         file: "src/core/jobs/stop.ts",
-        find: "for (const rank of job.attempts) requestStop(state, rank, cause);",
-        put: 'if (cause !== "gang") for (const rank of job.attempts) requestStop(state, rank, cause);',
+        find: "for (const rank of job.live) requestStop(state, rank, cause);",
+        put: 'if (cause !== "gang") for (const rank of job.live) requestStop(state, rank, cause);',
       },
     ],
   },

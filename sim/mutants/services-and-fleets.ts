@@ -51,7 +51,7 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
     fault: "an idle instance given up under a reservation",
     caughtBy: "fleets",
     scenario: "idle-instance-reserved",
-    patches: [{ file: "src/core/fleets/tend.ts", find: " && reservations.size === 0", put: "" }],
+    patches: [{ file: "src/core/fleets/tend.ts", find: " + reservations.size === 0", put: " === 0" }],
   },
   {
     fault: "an instance that is made late, and never looked for",
