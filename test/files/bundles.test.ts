@@ -61,6 +61,7 @@ test.each<[string, () => Buffer]>([
     "a directory as a link",
     () => archive(top, { ...top, path: "content/l/" }, link("content/l", "../outside"), file("content/l/x")),
   ],
+  ["a name twice", () => archive(top, link("content/f", "../outside/x"), file("content/f"))],
   ["a link on top", () => archive(link("content", "outside"), file("content/x"))],
   ["a hard link", () => archive(top, { path: "content/h", type: "Link", linkpath: at("outside") })],
   ["a device", () => archive(top, { path: "content/d", type: "CharacterDevice" })],
@@ -73,8 +74,9 @@ test.each<[string, () => Buffer]>([
 });
 
 test("a file replaces a link, and one bundle's link does not lead the next astray", async () => {
-  const first = archive(top, link("content/f", "../outside/x"), file("content/f"), link("content/d", "../outside"));
+  const first = archive(top, link("content/f", "../outside/x"), link("content/d", "../outside"));
   await unpack([first], { directory: dir, name: "in" });
+  await unpack([archive(top, file("content/f"))], { directory: dir, name: "in" });
   expect(fs.lstatSync(at("in/f")).isFile()).toBe(true);
   await expect(unpack([archive(file("content"))], { directory: dir, name: "in/d/x" })).rejects.toThrow(/is a link/);
   expect(fs.readdirSync(at("outside"))).toEqual([]);

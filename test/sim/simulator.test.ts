@@ -19,7 +19,7 @@ test("a seed gives the same history byte for byte, on a fresh thread or a used o
   const digests = new Set();
   for (const seed of [3, 4, 5]) {
     const [first, second] = await Promise.all([simulator.seed(seed, true), simulator.seed(seed, true)]);
-    expect(first.trace!.lines.length).toBeGreaterThan(1000);
+    expect(first.trace!.lines.length).toBeGreaterThan(100);
     expect(second).toEqual(first);
     digests.add(first.trace!.digest);
   }

@@ -45,7 +45,7 @@ function attempt(order: Partial<StartOrder> = {}, listensFrom = 0) {
     pause(seconds: number) {
       nowMs += seconds * 1000;
     },
-    exit: (exitCode: number) => run.ended({ ending: "exited", exitCode } as ProcessEnd),
+    exit: (exitCode: number) => run.endingOf({ ending: "exited", exitCode } as ProcessEnd),
   };
 }
 
