@@ -83,9 +83,12 @@ export function isSuccess({ status }: Answer): boolean {
   return status >= 200 && status < 300;
 }
 
+/** The annotation that `markLog` sets. Being on the pod, it outlasts the bridge. */
+export const FIRST_LINE_AT = "berth/first-line-at";
+
 export type PodLog =
-  /** `isCut`: it is longer than can be kept. */
-  | { outcome: "read"; content: Buffer; isCut: boolean }
+  /** `isCut`: it is longer than can be kept. `isRotated`: it is known to have lost its beginning. */
+  | { outcome: "read"; content: Buffer; isCut: boolean; isRotated?: boolean }
   /** The API server is away. */
   | { outcome: "later" }
   | { outcome: "unreadable"; message: string };
@@ -105,8 +108,13 @@ export interface BridgeHost {
   api: KubeApi;
   /** As an agent's: a connection that cannot be made is one that closes, and nothing is called back at once. */
   dialServer(url: string, peer: Peer<ToBridge>): Link<BridgeMessage>;
-  /** Never rejects. */
-  readLog(pod: PodRef): Promise<PodLog>;
+  /** Never rejects. `firstLineAt` is what `markLog` noted. */
+  readLog(pod: PodRef, firstLineAt?: string): Promise<PodLog>;
+  /**
+   * Notes on a pod when its log's first line was written. Says whether that is settled, and never rejects. A host whose
+   * logs are never rotated needs none.
+   */
+  markLog?(pod: PodRef): Promise<boolean>;
   /** Puts it in the blob store, through that server. */
   upload(url: string, node: string, content: Buffer): Promise<Bundle>;
   stream(url: string, wish: StreamWish): void;

@@ -1,8 +1,19 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, type TestContext, test } from "vitest";
 import type { JobSpec } from "../../src/client/index.ts";
-import { attemptsOf, nodeReaches, outcome, outputOf, range, submit } from "../support/stories.ts";
+import { lines, smallDisk } from "../results/support.ts";
+import {
+  attemptsOf,
+  expectClearError,
+  expectIdle,
+  nodeReaches,
+  outcome,
+  outputOf,
+  range,
+  submit,
+} from "../support/stories.ts";
 import { until } from "../support/until.ts";
 import { IMAGE, needsKubelet, TestKubelet } from "./kubelet.ts";
+import { podPath } from "./objects.ts";
 import { type Rig, useRig } from "./rig.ts";
 
 const script = (text: string, more: JobSpec = {}): JobSpec => ({
@@ -39,7 +50,7 @@ async function followAndCancel(rig: Rig, text: string, last: string) {
 describe.runIf(needsKubelet())("under a real kubelet", () => {
   const rig = useRig();
 
-  test("jobs run as pods, and pods as jobs", async ({ onTestFinished, task }) => {
+  async function startKubelet({ onTestFinished, task }: TestContext) {
     const kubelet = new TestKubelet();
     onTestFinished(async () => {
       if (task.result?.state === "fail") console.error(kubelet.logs());
@@ -47,7 +58,12 @@ describe.runIf(needsKubelet())("under a real kubelet", () => {
     });
     await kubelet.start(rig.plane);
     await nodeReaches(rig.cluster, "localhost", "ready");
+  }
+  const podsAreDeleted = () =>
+    until(async () => (await rig.pods("berth-jobs")).length === 0, { what: "the jobs' pods to be deleted" });
 
+  test("jobs run as pods, and pods as jobs", async (context) => {
+    await startKubelet(context);
     const odd = "$(BERTH_NODE) $$ '\"";
     const containers = [{ name: "main", image: IMAGE, command: ["sh", "-c", "exit 0"] }];
     await rig.addPod("plain", { spec: { containers, restartPolicy: "Never", automountServiceAccountToken: false } });
@@ -82,6 +98,48 @@ describe.runIf(needsKubelet())("under a real kubelet", () => {
     expect(missing).toMatchObject({ reason: "unstartable", message: expect.stringContaining("absent") });
     expect(dstack).toMatchObject({ state: "succeeded", output: "127.0.0.1 /work\n" });
     await rig.job("plain", "succeeded");
-    await until(async () => (await rig.pods("berth-jobs")).length === 0, { what: "the jobs' pods to be deleted" });
+    await podsAreDeleted();
+  });
+
+  test("a rotated log is told as a loss, also by the next bridge, and a late one is not", async (context) => {
+    await startKubelet(context);
+    const late = run(rig, script("sleep 3; echo late; sleep 4"));
+    const job = await submit(rig.admin, script("trap exit TERM; echo first; while :; do seq 2500; sleep 1; done"));
+    const { metadata } = await until(async () =>
+      (await rig.pods("berth-jobs")).find(
+        ({ metadata: { annotations } }) => annotations["berth/job"] === `${job}` && annotations["berth/first-line-at"],
+      ),
+    );
+    expect(await late).toMatchObject({ state: "succeeded", output: "late\n", missing: [] });
+    await rig.bridge.kill();
+    await rig.bridge.start();
+    await until(
+      async () => (await rig.plane.call("GET", `${podPath(metadata.name, "berth-jobs")}/log?limitBytes=2`)) === "1\n",
+    );
+    await rig.admin.cancel(job);
+    await podsAreDeleted();
+    const logs = await rig.cluster.berth("logs", `${job}`);
+    expectClearError(logs, 125, /stdout was not kept: the kubelet rotated its log/);
+    expect(logs.stdout).toMatch(/^1\n2\n/);
+  });
+
+  test("a pod's capacity returns while the blob store fails, and its log arrives afterwards", async (context) => {
+    const { cluster, admin } = rig;
+    const disk = smallDisk(cluster, "blobs", "1m");
+    await cluster.server.stop();
+    cluster.server.options.blobs = disk.path;
+    await cluster.server.start();
+    await startKubelet(context);
+    disk.fill();
+    const job = await submit(admin, script("seq 8000; sleep 2"));
+    await until(async () => /blobs is full/.test((await admin.job(job)).reason ?? ""));
+    await expectIdle(cluster);
+    expect(await run(rig, script("echo next"))).toMatchObject({ state: "succeeded", output: "next\n" });
+    expect(await admin.job(job)).toMatchObject({ uploading: 1 });
+
+    disk.empty();
+    expect(await outcome(admin, job)).toBe("succeeded");
+    await podsAreDeleted();
+    expect(await cluster.berth("logs", `${job}`)).toMatchObject({ code: 0, stdout: lines(8000) });
   });
 });

@@ -161,6 +161,7 @@ export class TestKubelet {
       containerRuntimeEndpoint: "unix:///run/containerd/containerd.sock",
       volumePluginDir: this.sandbox.path("volume-plugins"),
       nodeStatusUpdateFrequency: "1s",
+      ...{ containerLogMaxSize: "1Mi", containerLogMonitorInterval: "3s" },
       // It is to change nothing of the machine's, and to mind nothing about it.
       ...{ protectKernelDefaults: true, makeIPTablesUtilChains: false, failSwapOn: false, failCgroupV1: false },
       ...{ cgroupsPerQOS: false, enforceNodeAllocatable: [], localStorageCapacityIsolation: false },

@@ -12,6 +12,8 @@ const GROUPS: Partial<Record<Kind, string>> = {
 
 const PATCH = { method: "PATCH", type: "application/strategic-merge-patch+json" };
 
+const LONGEST_STAMP_BYTES = "2006-01-02T15:04:05.000000000+07:00".length;
+
 function podsOf(namespace: string | undefined): string {
   return `/api/v1/namespaces/${namespace}/pods`;
 }
@@ -91,6 +93,17 @@ export class Kubernetes implements KubeApi {
       count: 1,
     };
     return this.server.ask(`/api/v1/namespaces/${namespace}/events`, { method: "POST", body: event });
+  }
+
+  annotate(pod: PodRef, annotations: Record<string, string>): Promise<Answer> {
+    return this.server.ask(pathOf(pod), { ...PATCH, body: { metadata: { uid: pod.uid, annotations } } });
+  }
+
+  /** The time stamp of the first line that the kubelet serves of a log. Empty if it serves none. */
+  async firstLineAt(pod: PodRef): Promise<Answer & { stamp: string }> {
+    const path = `${pathOf(pod)}/log?container=task&timestamps=true&limitBytes=${LONGEST_STAMP_BYTES}`;
+    const { body, ...answer } = await this.server.ask(path);
+    return { ...answer, stamp: /^\d{4}-\S+/.exec(body)?.[0] ?? "" };
   }
 
   /** Rejects if no response begins. */

@@ -8,7 +8,7 @@ import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
 import { agentFor } from "../../platform/dial.ts";
 import { describeError } from "../../platform/errors.ts";
 import { dialSocket, errorMessage } from "../../platform/server-socket.ts";
-import type { PodLog, PodRef, StreamWish } from "../host.ts";
+import { FIRST_LINE_AT, isCertain, isSuccess, type PodLog, type PodRef, type StreamWish } from "../host.ts";
 import { answerOf } from "./api-server.ts";
 import type { Kubernetes } from "./kubernetes.ts";
 
@@ -43,13 +43,21 @@ export class Servers {
     return dialSocket<ToBridge, BridgeMessage>(new URL("/v1/bridge", url), credentials, peer);
   }
 
-  async readLog(pod: PodRef): Promise<PodLog> {
+  async markLog(pod: PodRef): Promise<boolean> {
+    const { stamp } = await this.api.firstLineAt(pod);
+    return stamp !== "" && isCertain(await this.api.annotate(pod, { [FIRST_LINE_AT]: stamp }));
+  }
+
+  async readLog(pod: PodRef, firstLineAt?: string): Promise<PodLog> {
     const response = await this.api.log(pod, { follow: false, limitBytes: LONGEST_LOG_BYTES }).catch(() => undefined);
     if (!response) return { outcome: "later" };
     try {
       if (response.statusCode !== 200) return { outcome: "unreadable", message: (await answerOf(response)).message };
       const content = await buffer(response);
-      return { outcome: "read", content, isCut: content.length >= LONGEST_LOG_BYTES };
+      const now = firstLineAt === undefined ? undefined : await this.api.firstLineAt(pod);
+      if (now && !isSuccess(now)) return now.status === 0 ? { outcome: "later" } : { ...now, outcome: "unreadable" };
+      const isRotated = now?.stamp !== firstLineAt;
+      return { outcome: "read", content, isCut: content.length >= LONGEST_LOG_BYTES, isRotated };
     } catch (error) {
       return { outcome: "unreadable", message: describeError(error) };
     }

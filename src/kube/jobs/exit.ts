@@ -5,7 +5,7 @@ import { bareExit, type Ending, type ExitReport } from "../../model/protocol.ts"
 import { formatSize } from "../../model/quantities.ts";
 import type { Missing } from "../../model/results.ts";
 import { failureOf, isInterrupted } from "../facts/pod.ts";
-import { instantOf, isOver } from "../host.ts";
+import { instantOf, isOver, type PodLog } from "../host.ts";
 
 /** On a pod whose deadline was brought forward to stop it. Being there, it outlasts the bridge. */
 export const STOPPED = "berth/stopped";
@@ -13,6 +13,8 @@ export const STOPPED = "berth/stopped";
 /** The kubelet would keep trying, with the room booked. */
 const HOPELESS_WAITS = ["ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
 const FAILED_STARTS = ["StartError", "ContainerCannotRun"];
+
+const ROTATED = "the kubelet rotated its log, so the stored copy lacks its beginning";
 
 function endingOf(pod: V1Pod): [Ending, string | null] {
   const { metadata, status } = pod;
@@ -43,11 +45,14 @@ export function restDropped(at: number, cause: string): Missing {
   return { part: "stdout", state: "dropped", at, bytes: 0, cause };
 }
 
-/** What an exit says of a pod's log. */
-export function outputOf(content: Buffer, isCut: boolean): Pick<ExitReport, "stdout" | "missing"> {
-  const bytes = content.length;
-  if (bytes <= INLINE_OUTPUT_BYTES)
-    return { stdout: bytes === 0 ? null : { bytes, inline: content.toString("base64") } };
-  const cut = isCut ? [restDropped(bytes, `a pod keeps ${formatSize(bytes)} at most`)] : [];
-  return { stdout: null, missing: [{ part: "stdout", state: "uploading", bytes }, ...cut] };
+/** What an exit says of a pod's log. Nobody knows how much a rotation took. */
+export function outputOf(log: Extract<PodLog, { outcome: "read" }>): Pick<ExitReport, "stdout" | "missing"> {
+  const bytes = log.content.length;
+  const gaps = [
+    ...(log.isRotated ? [restDropped(0, ROTATED)] : []),
+    ...(log.isCut ? [restDropped(bytes, `a pod keeps ${formatSize(bytes)} at most`)] : []),
+  ];
+  if (bytes > INLINE_OUTPUT_BYTES)
+    return { stdout: null, missing: [{ part: "stdout", state: "uploading", bytes }, ...gaps] };
+  return { stdout: bytes === 0 ? null : { bytes, inline: log.content.toString("base64") }, missing: gaps };
 }

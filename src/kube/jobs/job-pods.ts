@@ -8,6 +8,7 @@ import type { Origin } from "../facts/pod.ts";
 import { isCertain, isOver, isSuccess, refOf } from "../host.ts";
 import { type Workshop, warnIfLasting } from "../pod-orders.ts";
 import { exitOf, outputOf, restDropped, STOPPED } from "./exit.ts";
+import { firstLineAt, LogMarks } from "./log-marks.ts";
 import { type Maker, manifestOf, originOf } from "./manifest.ts";
 
 const DELETED = "its pod was deleted";
@@ -28,6 +29,7 @@ export class JobPods {
   /** Those that have ended, until their pods are gone: with the exit while its output is being read. */
   private readonly ended = new Map<AttemptId, ExitReport | "told">();
   private readonly logs: Errands;
+  private readonly marks: LogMarks;
 
   constructor(
     private readonly workshop: Workshop,
@@ -35,6 +37,7 @@ export class JobPods {
     private readonly url: string,
   ) {
     this.logs = new Errands(workshop.host.clock, MOST_LOGS_AT_ONCE);
+    this.marks = new LogMarks(workshop.host);
   }
 
   originOf(pod: V1Pod): Origin | null {
@@ -53,6 +56,7 @@ export class JobPods {
     }
     this.awaited.delete(attempt);
     this.pods.set(attempt, pod);
+    this.marks.observe(pod, exists);
     const exit = this.ended.has(attempt) ? undefined : exitOf(attempt, pod);
     if (exit) this.ended.set(attempt, exit);
     if (!exists) this.vanished(attempt);
@@ -72,6 +76,7 @@ export class JobPods {
 
   close(): void {
     this.logs.close();
+    this.marks.close();
   }
 
   private start(order: StartOrder): void {
@@ -139,8 +144,8 @@ export class JobPods {
   private async collect(exit: ExitReport, pod: V1Pod, tries: number): Promise<boolean> {
     if (this.ended.get(exit.attempt) !== exit) return true;
     if (exit.ending === "unstartable") return this.tell(exit, {});
-    const log = await this.workshop.host.readLog(refOf(pod));
-    if (log.outcome === "read") return this.tell(exit, outputOf(log.content, log.isCut));
+    const log = await this.workshop.host.readLog(refOf(pod), firstLineAt(pod));
+    if (log.outcome === "read") return this.tell(exit, outputOf(log));
     if (log.outcome === "later" || tries + 1 < TRIES_FOR_A_LOG) return false;
     return this.tell(exit, { missing: [restDropped(0, `Kubernetes did not give it (${log.message})`)] });
   }

@@ -13,7 +13,7 @@ const waiting = { reason: "ImagePullBackOff", message: "no such image" };
 const ENDINGS: [status: object, attempt: object][] = [
   [
     { phase: "Succeeded", ...ended({ exitCode: 0 }) },
-    { state: "succeeded", message: expect.stringContaining("output could not be read") },
+    { state: "succeeded", missing: [{ state: "dropped", cause: expect.stringContaining("did not give it") }] },
   ],
   [{ phase: "Failed", ...ended({ exitCode: 137, reason: "OOMKilled" }) }, { reason: "memory" }],
   [{ phase: "Failed", reason: "DeadlineExceeded", ...ended({ exitCode: 0 }) }, { reason: "timeout" }],
