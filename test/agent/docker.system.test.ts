@@ -11,7 +11,7 @@ const STAND_IN = `#!/bin/sh
 here=\${0%/*}
 echo "$*" >> "$here/calls"
 case $1 in
-  image) test -e "$here/pulled" && echo "${ID} " ;;
+  image) test -e "$here/pulled" && echo "${ID}  " ;;
   --config=*) cat "\${1#*=}/config.json" > "$here/pulled" ;;
   create) cat variables > "$here/variables"; printf %s "$TLS_KEY" > "$here/key" ;;
   start) echo hello ;;
@@ -63,7 +63,7 @@ describe("containers under a stand-in for Docker", () => {
       .replaceAll(/berth-\w+-\d+/g, "NAME");
     expect(calls.trim().split("\n")).toEqual([
       "--config=PRIVATE/login pull --quiet -- docker.io/team/app:1",
-      "image inspect --format={{.Id}} {{.Config.WorkingDir}} -- docker.io/team/app:1",
+      "image inspect --format={{.Id}} {{.Config.User}} {{.Config.WorkingDir}} -- docker.io/team/app:1",
       [
         "create --name=NAME --pull=never --log-driver=none --no-healthcheck --network=host --init",
         "--user=app:staff --privileged --memory=1073741824 --memory-swap=1073741824 --cpu-shares=2048 --shm-size=1024",

@@ -117,8 +117,11 @@ spec:
     const own = await run(nobody, { command, uploads, downloads: [{ path: "b" }], privateTmp: true }, "own");
     expect([own.stdout, read("own/b")]).toEqual(["nobody\n", "a"]);
 
-    const denied = { state: "failed", message: expect.stringContaining("permission denied"), task: undefined };
-    expect(await run(nobody, { command: ["ln", "-s", secret, "b"], downloads: [{ path: "b" }] })).toMatchObject(denied);
+    const denied = { state: "failed", message: expect.stringContaining("permission denied") };
+    const linked = await run(nobody, { command: ["ln", "-s", secret, "b"], downloads: [{ path: "b" }] });
+    expect([linked, linked.task?.files]).toEqual([expect.objectContaining(denied), {}]);
+    // Later tests wait for the node to hold nothing.
+    expect((await c.berth("files", `${linked.id}`, "--discard")).code).toBe(0);
     expect(await run(nobody, { command: ["true"], uploads: [{ path: secret, text: "" }] })).toMatchObject(denied);
     expect(read("closed/secret")).toBe("root's");
   });

@@ -31,6 +31,11 @@ export function checkRights({ privileged, user }: Container, account: Account | 
   );
 }
 
+/** Whether its user is one of the job's or the image's choice, other than root. */
+export function hasOtherUser({ spec, account, image }: Blueprint): boolean {
+  return !account && !/^(0|root)?(:|$)/.test(spec.user || image.user);
+}
+
 /** An image's own command may depend on the image's directory. */
 export function workingDirectory({ launch, spec, image }: Blueprint): string {
   return (

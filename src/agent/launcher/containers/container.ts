@@ -94,7 +94,7 @@ export class ContainerRun implements Running {
     const image = await this.obtainImage();
     if (!image || this.stoppedBy) return;
     const blueprint = { name, launch, spec, account, mounts, image };
-    if (this.freight) mounts.push(...(await this.freight.load(workingDirectory(blueprint), mounts)));
+    if (this.freight) mounts.push(...(await this.freight.load(blueprint)));
     if (!this.stoppedBy) await this.create(blueprint, secrets);
   }
 

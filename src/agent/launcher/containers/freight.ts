@@ -3,6 +3,7 @@ import { join, posix } from "node:path";
 import type { Cargo } from "../files/cargo.ts";
 import { isWithin, type View, type Window, windowOf } from "../files/view.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
+import { type Blueprint, hasOtherUser, workingDirectory } from "./arguments.ts";
 import type { Mount, MountContext } from "./mounts.ts";
 
 const ENTRY = "content";
@@ -24,7 +25,9 @@ export class Freight {
   ) {}
 
   /** Returns the further mounts that the container needs. */
-  async load(cwd: string, mounts: Mount[]): Promise<Mount[]> {
+  async load(blueprint: Blueprint): Promise<Mount[]> {
+    const { mounts } = blueprint;
+    const cwd = workingDirectory(blueprint);
     const { cargo } = this;
     const { account, launch } = this.context;
     const absolute = ({ path }: { path: string }): string => posix.resolve(cwd, path);
@@ -47,7 +50,7 @@ export class Freight {
         `on node ${launch.node} your containers run as ${account.name}, so ${quoted(unreachable)} cannot be brought back; put it under /tmp, $BERTH_SCRATCH or a volume`,
       );
     }
-    await cargo.load({ cwd, windows, confined: true });
+    await cargo.load({ cwd, windows, confined: true, hasOtherUser: hasOtherUser(blueprint) });
     this.view = { cwd, windows };
     return windows
       .slice(mounts.length)

@@ -10,6 +10,8 @@ const DOCKER_HUB_LOGIN = "https://index.docker.io/v1/";
 
 export interface Image {
   id: string;
+  /** `USER` or `USER:GROUP`. Empty for root. */
+  user: string;
   workingDir: string | null;
 }
 
@@ -25,9 +27,10 @@ export function qualify(name: string): string {
 }
 
 export async function findImage(runtime: Runtime, name: string): Promise<Image | undefined> {
-  const { stdout } = await runtime.call(["image", "inspect", "--format={{.Id}} {{.Config.WorkingDir}}", "--", name]);
-  const [, id, workingDir] = /^((?:sha256:)?[0-9a-f]{64}) (.*)/.exec(stdout) ?? [];
-  return id ? { id, workingDir: workingDir || null } : undefined;
+  const format = "--format={{.Id}} {{.Config.User}} {{.Config.WorkingDir}}";
+  const { stdout } = await runtime.call(["image", "inspect", format, "--", name]);
+  const [, id, user = "", workingDir] = /^((?:sha256:)?[0-9a-f]{64}) (\S*) (.*)/.exec(stdout) ?? [];
+  return id ? { id, user, workingDir: workingDir || null } : undefined;
 }
 
 /** The login is in a private file for as long as the pull lasts, and the runtime's own logins are not touched. */

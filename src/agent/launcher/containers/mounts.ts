@@ -1,16 +1,18 @@
 import { chmodSync, chownSync, mkdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import type { Container } from "../../../model/environment-spec.ts";
 import { hostfileText } from "../../../model/launch.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { Cargo } from "../files/cargo.ts";
+import { windowOf } from "../files/view.ts";
 import type { Launch } from "../host.ts";
 import { type Account, withRightsOf } from "../processes/accounts.ts";
 import { checkDirectory } from "../processes/programs.ts";
 import { writeWithMode } from "../processes/scratch.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 import type { Stdio } from "../sessions/stdio.ts";
+import { mountPointsBelow } from "./mount-points.ts";
 import type { Pins } from "./pins.ts";
 
 /** Where a container sees the files that are made for its attempt. */
@@ -28,7 +30,7 @@ export interface Mount {
   source: string;
   target: string;
   readOnly: boolean;
-  /** The path that a pinned `source` stands for. */
+  /** Set for a path of the node that the job chose. `source` is that path, or its pin. */
   origin?: string;
 }
 
@@ -79,7 +81,21 @@ export function mountsOf({ volumes = [] }: Container, context: MountContext): Mo
       throw new Unstartable(`cannot mount ${quoted(source)} on node ${launch.node}: ${describeError(error)}`);
     }
   }
-  return mounts;
+  return account ? mounts.flatMap((mount) => [mount, ...submountsOf(mount, mounts, context.pins, account)]) : mounts;
+}
+
+/**
+ * A pin has one file system, so each that is mounted below it gets a pin of its own, unless another volume covers it.
+ * One recursive mount would not do, because a runtime makes only the top of it read-only.
+ */
+function submountsOf(top: Mount, mounts: Mount[], pins: Pins, account: Account): Mount[] {
+  const { origin } = top;
+  if (origin === undefined) return [];
+  return mountPointsBelow(origin, account).flatMap(({ path, isClosed }) => {
+    const target = join(top.target, relative(origin, path));
+    if (windowOf(target, mounts) !== top) return [];
+    return { ...(isClosed ? pins.standIn(path) : pins.pin(path, account)), target };
+  });
 }
 
 /** Whether the path exists now. A missing one is made, unless it is optional. */
@@ -92,7 +108,7 @@ function provide(path: string, optional: boolean | undefined, account: Account |
 }
 
 function hostPath(path: string, { account, pins }: MountContext): Omit<Mount, "target"> {
-  return account ? { ...pins.pin(path, account), origin: path } : { source: path, readOnly: false };
+  return account ? pins.pin(path, account) : { source: path, origin: path, readOnly: false };
 }
 
 /** Plain directories, since a runtime's own volumes have one set of names for everyone. */

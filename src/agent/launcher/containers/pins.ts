@@ -22,6 +22,13 @@ const TIMEOUT_MS = 10_000;
 /** Not in the data directory or /tmp: whoever deleted those under a mount would delete a user's files. */
 const PARENT = "/run";
 
+export interface Pin {
+  source: string;
+  /** The real path that it stands for. */
+  origin: string;
+  readOnly: boolean;
+}
+
 /**
  * A root runtime mounts whatever a path means when it looks, and its owner can swap in a link after any check. So the
  * path is opened once, with the account's rights, and what was opened is bound where only root can reach it.
@@ -34,7 +41,7 @@ export class Pins {
     this.directory = join(PARENT, container);
   }
 
-  pin(path: string, account: Account): { source: string; readOnly: boolean } {
+  pin(path: string, account: Account): Pin {
     const fd = withRightsOf(account, () => openSync(path, O_PATH));
     try {
       const opened = fstatSync(fd);
@@ -49,10 +56,18 @@ export class Pins {
       const problem = run(["mount", "--no-canonicalize", "--bind", "--make-private", "/proc/self/fd/3", source], fd);
       if (problem !== null) throw new Error(problem);
       // The runtime makes mount points and working directories as root, also inside a volume.
-      return { source, readOnly: run([...become(account), SHELL, "-c", "test -w /proc/self/fd/3"], fd) !== null };
+      const readOnly = run([...become(account), SHELL, "-c", "test -w /proc/self/fd/3"], fd) !== null;
+      return { source, origin: realPath, readOnly };
     } finally {
       closeSync(fd);
     }
+  }
+
+  /** A directory that only root can enter, so that what cannot be pinned is refused instead of looking empty. */
+  standIn(origin: string): Pin {
+    const source = join(this.directory, String(++this.made));
+    makeDirectorySync(source, 0o700);
+    return { source, origin, readOnly: true };
   }
 
   /** Nothing here is recursive, so a mount that will not go keeps its files. */

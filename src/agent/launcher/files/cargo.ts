@@ -74,8 +74,11 @@ export class Cargo implements Running {
     const errands: Errand[] = [];
     for (const upload of this.uploads) {
       const where = { path: upload.path, spot: spotOf(upload.path, view) };
+      // Only the launcher's own places have a private directory above them, which keeps the node's accounts out.
+      const readableByAll = view.hasOtherUser === true && where.spot.vouched;
+      const name = `in-${errands.length}`;
       if ("text" in upload) errands.push({ ...where, kind: "write", text: upload.text, mode: upload.mode ?? 0o644 });
-      else errands.push({ ...where, kind: "unpack", bundle: await this.fetch(upload, `in-${errands.length}`) });
+      else errands.push({ ...where, kind: "unpack", bundle: await this.fetch(upload, name), readableByAll });
     }
     this.abort.signal.throwIfAborted();
     const done = await this.send(errands);
@@ -134,7 +137,7 @@ export class Cargo implements Running {
         haul.missing.push({ part: "file", name, state: "lost", cause });
       } else if (outcome && "text" in outcome) haul.values = { ...haul.values, [name]: outcome.text };
       else if (outcome) {
-        const spot = spotOf(path, view, true);
+        const spot = spotOf(path, view);
         const { bytes, changedMs = 0, copied = false } = "bytes" in outcome ? outcome : {};
         if (text && "problem" in outcome)
           haul.missing.push({ part: "file", name, state: "left", path: pathAt(spot), cause: outcome.problem });

@@ -20,7 +20,7 @@ export interface Spot extends Place {
 
 /** `path` is the task's own word for the spot. `bundle` is a file of the launcher's. */
 export type Errand = { path: string; spot: Spot } & (
-  | { kind: "unpack"; bundle: string }
+  | { kind: "unpack"; bundle: string; readableByAll: boolean }
   | { kind: "write"; text: string; mode: number }
   /** It is copied into `bundle` if that can be done whole, and it is no larger than `copyBytes`. */
   | { kind: "pack"; bundle: string; copyBytes: number }

@@ -46,7 +46,8 @@ async function copy(path: string, fd: number, mostBytes: number): Promise<Done> 
 
 async function carryOut(errand: Errand, place: Place, fd: number, spareBytes: number): Promise<Done> {
   if (errand.kind === "unpack") {
-    await unpack(createReadStream("", { fd, highWaterMark: 1024 * 1024 }), place);
+    const { readableByAll } = errand;
+    await unpack(createReadStream("", { fd, highWaterMark: 1024 * 1024 }), place, { readableByAll });
     return null;
   }
   if (errand.kind === "write") {

@@ -7,7 +7,7 @@ export interface Window {
   target: string;
   source: string;
   entry?: string;
-  /** Where the node has it, if `source` goes with the attempt's container. */
+  /** Set for a path of the node that the job chose. Any other window lies in a private directory of the launcher's. */
   origin?: string;
 }
 
@@ -17,6 +17,8 @@ export interface View {
   windows: Window[];
   /** Nothing outside its windows is the node's. */
   confined?: true;
+  /** Its program runs as a user who will not own its uploads, and is not root. */
+  hasOtherUser?: boolean;
 }
 
 export function isWithin(path: string, directory: string): boolean {
@@ -36,13 +38,13 @@ export function pathAt({ directory, name }: Place): string {
   return name === "" ? directory : `${directory}/${name}`;
 }
 
-/** With `lasting`, one that can still be reached once the attempt has ended. */
-export function spotOf(given: string, { cwd, windows }: View, lasting = false): Spot {
+/** A pinned `source` would not do: it lacks the file systems below it, and goes with its container. */
+export function spotOf(given: string, { cwd, windows }: View): Spot {
   const path = posix.resolve(cwd, given);
   const window = windowOf(path, windows);
   if (window) {
     const name = [window.entry, posix.relative(window.target, path)].filter(Boolean).join("/");
-    if (lasting && window.origin) return { directory: window.origin, name, vouched: false };
+    if (window.origin) return { directory: window.origin, name, vouched: false };
     return { directory: window.source, name, vouched: true };
   }
   const directory = cwd !== "/" && isWithin(path, cwd) ? cwd : posix.dirname(path);
