@@ -62,6 +62,14 @@ describe.runIf(needsPodman())("files and output of containers under podman", () 
     expect(await as({ image: "localhost/own-user", user: "0:0" })).toMatchObject({ stdout: "0\nkkkk 600\n" });
   });
 
+  test("a verified task has one umask, whatever a node's podman would give it", async () => {
+    const conf = readFileSync(podman.env.CONTAINERS_CONF, "utf8").replace("[containers]", '$&\numask = "0077"');
+    await c.addAgent("n2", { env: { ...podman.env, CONTAINERS_CONF: c.sandbox.write("private.conf", conf) } });
+    expect(await run(c.admin, inImage("umask", {}, { on: { hostname: "n2" } }))).toMatchObject({ stdout: "0077\n" });
+    expect(await run(c.admin, inImage("umask", {}, { verify: 2 }))).toMatchObject({ stdout: "0022\n" });
+    await c.admin.drainNode("n2");
+  });
+
   test.for(["root", "nobody"])("large downloads of %s come from every kind of place", async (user) => {
     const [cwd, host] = [directory(`${user}/cwd`), directory(`${user}/host`)];
     const volumes = [

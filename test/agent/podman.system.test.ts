@@ -43,10 +43,6 @@ describe.runIf(needsPodman())("containers under podman", () => {
     await until(() => readdirSync(node.path("tmp")).length === 0);
   });
 
-  it("gives a container the umask that its task must have", async () => {
-    expect((await sh("umask", inImage({}, { umask: "027" }))).out).toBe("0027\n");
-  });
-
   it("passes variables as they are, and none of them to podman", async () => {
     const env = { A: " b=c \"'$x #", LINES: "a\nb", LD_PRELOAD: "/none.so", CONTAINERS_CONF: "/none\n" };
     const peers = ["10.0.0.1", "10.0.0.2"].map((address) => ({ node: address, address, gpus: 0 }));
