@@ -38,7 +38,7 @@ export const attendanceSchema = z.strictObject({
   stdin: z
     .strictObject({
       terminal: terminalSize.optional(),
-      patienceMs: durationMs.optional().describe("How long it does without a client. Default: two minutes"),
+      patienceMs: durationMs.optional().describe("How long it may wait for a client. Default: two minutes"),
     })
     .optional()
     .describe("A lone task's input comes from a client that attaches to it"),

@@ -10,7 +10,7 @@ import { attendantFor, type RunOptions } from "../interactive/wishes.ts";
 import { uploadFiles } from "../jobs/local-files.ts";
 import { addJobOptions, type JobOptions } from "../jobs/options.ts";
 import { describeOutcome, explainFailures, isIncomplete } from "../jobs/outcome.ts";
-import { OutputPrinter } from "../jobs/printer.ts";
+import { RunPrinter } from "../jobs/run-printer.ts";
 import { describeScheduled } from "../jobs/schedules.ts";
 import { describeApplied, type Submitted } from "../jobs/services.ts";
 import { readSpecs, submitSpec } from "../jobs/specs.ts";
@@ -61,7 +61,7 @@ async function run(command: string[], options: RunOptions): Promise<void> {
 
   // If the reader leaves before the job has ended, that must not pass for success.
   process.exitCode = EXIT.closedPipe;
-  const printer = new OutputPrinter(false, options.json ? { stdout: process.stderr, stderr: process.stderr } : process);
+  const printer = new RunPrinter(false, options.json ? { stdout: process.stderr, stderr: process.stderr } : process);
   const end = await (attendant?.watch(berth, id, printer) ?? watchJob(berth, id, { printer }));
   const downloads = interrupts.seen ? undefined : spec.downloads;
   // The job has ended, so from here on a signal has nothing to cancel.
@@ -126,8 +126,6 @@ function exitCodeOf({ job, task }: JobEnd, delivered: boolean): number {
 function needsComment({ job, task }: JobEnd): boolean {
   if (job.taskCount > 1 || job.workflow || job.state === "cancelled") return true;
   const last = task?.attempts.at(-1);
-  return (
-    job.state === "failed" &&
-    (task?.verification?.accepted === null || last?.reason !== "exit" || last.message !== null)
-  );
+  if (last?.message) return true;
+  return job.state === "failed" && (task?.verification?.accepted === null || last?.reason !== "exit");
 }

@@ -70,7 +70,10 @@ export function describeOutcome(job: JobView, onlyTask?: TaskView | null): strin
   const timed = took ? `${head} ${job.state === "succeeded" ? "in" : "after"} ${took}` : head;
   if (job.workflow && job.state === "failed") return `${timed}: ${job.reason}`;
   if (job.workflow && job.startedAt !== null) return `${timed}; of its steps, ${describeCounts(job)}`;
-  if (job.state === "succeeded") return job.taskCount > 1 ? `${timed}: ${plural(job.counts.succeeded, "task")}` : timed;
+  if (job.state === "succeeded") {
+    const detail = job.taskCount > 1 ? plural(job.counts.succeeded, "task") : onlyTask?.attempts.at(-1)?.message;
+    return detail ? `${timed}: ${detail}` : timed;
+  }
   if (job.startedAt === null && job.state === "cancelled") return job.reason ? `${head}: ${job.reason}` : head;
   if (job.taskCount > 1 && !job.service) return `${timed}: of ${job.taskCount} tasks, ${describeCounts(job)}`;
   if (job.state === "cancelled") return timed;

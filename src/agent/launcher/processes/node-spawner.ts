@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import { errorCode } from "../../../platform/errors.ts";
 import { MARK_VARIABLE, markedPids } from "./marks.ts";
-import { sendSignal, statusOf } from "./proc.ts";
+import { groupMembers, sendSignal, statusOf } from "./proc.ts";
 import { NOT_RUNNING, type Spawned, type Spawner, type SpawnPlan, type SpawnWatcher } from "./spawner.ts";
 import { Trees } from "./trees.ts";
 
@@ -14,25 +14,30 @@ export class NodeSpawner implements Spawner {
   readonly name = "child_process";
 
   private readonly trees: Trees;
+  /** The groups of leaders that have exited. A process shows no variables while it is starting another program. */
+  private readonly groups = new Set<number>();
 
   constructor(nodeKey: number) {
-    this.trees = new Trees(nodeKey, () => markedPids(nodeKey));
+    this.trees = new Trees(nodeKey, () => [...markedPids(nodeKey), ...[...this.groups].flatMap(groupMembers)]);
   }
 
   spawn(plan: SpawnPlan, watcher: SpawnWatcher): Spawned {
     const mark = this.trees.newMark();
     const child = start(plan, mark, watcher);
     if (!child?.pid) return NOT_RUNNING;
-    const tree = this.trees.add(child.pid, mark, plan.lingerMs);
+    const tree = this.trees.add(child.pid, mark, plan);
     const closed = new Promise((resolve) => child.once("close", resolve));
     child.stdout?.on("data", (chunk: Buffer) => watcher.output("stdout", chunk));
     child.stderr?.on("data", (chunk: Buffer) => watcher.output("stderr", chunk));
     const hold = (held: boolean): void => {
-      for (const output of [child.stdout, child.stderr]) output?.[held && !tree.gone ? "pause" : "resume"]();
+      tree.held = held && !tree.gone;
+      for (const output of [child.stdout, child.stderr]) output?.[tree.held ? "pause" : "resume"]();
     };
     child.once("exit", (code, signal) => {
       const exitCode = code ?? 128 + constants.signals[signal ?? "SIGKILL"];
+      this.groups.add(tree.leader);
       this.trees.leaderExited(tree, () => {
+        this.groups.delete(tree.leader);
         hold(false);
         sendSignal(-tree.leader, "SIGKILL");
         const timer = setTimeout(() => setImmediate(closeOutput, child), CLOSE_WAIT_MS);

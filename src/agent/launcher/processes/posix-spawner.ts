@@ -71,7 +71,7 @@ export class PosixSpawner implements Spawner {
     } finally {
       for (const fd of writeFds) closeSync(fd);
     }
-    const tree = this.trees.add(pid, mark, plan.lingerMs);
+    const tree = this.trees.add(pid, mark, plan);
     const child: Child = { tree, pipes, watcher, spawnedAtMs: performance.now() };
     this.children.set(pid, child);
     this.unwatched.add(child);
@@ -81,6 +81,7 @@ export class PosixSpawner implements Spawner {
       signal: (signal) => this.signal(tree, signal),
       warn: (signal) => this.trees.warn(tree, signal),
       hold(held: boolean): void {
+        tree.held = held;
         for (const pipe of pipes) pipe.hold(held);
       },
     };

@@ -21,7 +21,7 @@ export function readProc(path: string): string {
   }
 }
 
-function listProc(path: string): number[] {
+export function listProc(path: string): number[] {
   try {
     return readdirSync(`/proc/${path}`).map(Number).filter(Number.isInteger);
   } catch {
@@ -45,10 +45,15 @@ export function parsePids(text: string): number[] {
   return text.split(/\s+/).filter(Boolean).map(Number);
 }
 
+/** The fields of a process's or a thread's `stat` that follow its name. The first is its state. */
+export function statFields(path: number | string): string[] | undefined {
+  const stat = readProc(`${path}/stat`);
+  return stat ? stat.slice(stat.lastIndexOf(")") + 2).split(" ") : undefined;
+}
+
 export function statusOf(pid: number): ProcessStatus | undefined {
-  const stat = readProc(`${pid}/stat`);
-  if (!stat) return undefined;
-  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  const fields = statFields(pid);
+  if (!fields) return undefined;
   // A process whose first thread has exited shows as a zombie while its other threads run on.
   const dead = (fields[0] === "Z" || fields[0] === "X") && Number(fields[17]) <= 1;
   return { parent: Number(fields[1]), group: Number(fields[2]), dead };
@@ -73,6 +78,16 @@ export function withDescendants(roots: number[]): number[] {
   const found = new Set(roots);
   for (const pid of found) for (const child of childrenOf(pid)) found.add(child);
   return [...found];
+}
+
+/** The living members of a process group. One that is empty costs no scan. */
+export function groupMembers(group: number): number[] {
+  try {
+    process.kill(-group, 0);
+  } catch {
+    return [];
+  }
+  return allPids().filter((pid) => statusOf(pid)?.group === group && isAlive(pid));
 }
 
 /** A negative `pid` is a process group. */

@@ -10,8 +10,10 @@ export interface SpawnPlan {
   cwd: string;
   /** The account that may open the output pipes again, as `> /dev/stderr` does. */
   pipeOwner: { uid: number; gid: number } | null;
-  /** How long what it leaves behind may run on, if not the usual moment. */
+  /** How long what it leaves behind may stay idle, if not the usual moment. */
   lingerMs?: number;
+  /** How long what it leaves behind may go on working, if longer than that. */
+  graceMs?: number;
   /** Descriptors for its stdin alone, or for all three streams. They stay the caller's to close. */
   stdio?: number[];
 }

@@ -16,14 +16,15 @@ import { withHaul, withScript } from "../files/results.ts";
 import type { Launch, ProcessEnd, ProcessWatcher, Running, StopSignal } from "../host.ts";
 import type { Capture } from "../output/capture.ts";
 import { OutputFile, type OutputName, outputName } from "../output/output-file.ts";
-import { ContainerGuest } from "../sessions/container-guest.ts";
+import { ContainerGuest, containerReader } from "../sessions/container-guest.ts";
 import { Doors } from "../sessions/doors.ts";
-import { type Site, startHostGuest } from "../sessions/host-guest.ts";
+import { hostReader, type Site, startHostGuest } from "../sessions/host-guest.ts";
 import type { Switchboard } from "../sessions/switchboard.ts";
 import { type Account, type Accounts, withRightsOf } from "./accounts.ts";
 import type { Cgroup, Cgroups } from "./cgroups.ts";
 import { searchPath, taskEnvironment } from "./environment.ts";
 import type { GpuFence } from "./gpu-fence.ts";
+import { describeKilled } from "./leftovers.ts";
 import { PeakMemory } from "./peak-memory.ts";
 import { checkPortIsFree } from "./ports.ts";
 import { checkDirectory, checkRawBytes, findProgram, type Search, spawnFailure } from "./programs.ts";
@@ -150,7 +151,11 @@ export class Task implements Running {
       exited: ({ exitCode, ranOutOfMemory }) => this.checkpoint({ exitCode, ...UNMEASURED }, ranOutOfMemory),
     });
     this.running = running;
-    this.doors.open({ account, start: (request, stdio) => new ContainerGuest(running, request, stdio) });
+    this.doors.open({
+      account,
+      start: (request, stdio) => new ContainerGuest(running, request, stdio),
+      reader: () => containerReader(running, launch.order.attempt),
+    });
     gone.then(
       ({ exitCode, ranOutOfMemory }) => this.exited({ exitCode, ...UNMEASURED }, ranOutOfMemory),
       (error) => this.fail(error),
@@ -196,8 +201,19 @@ export class Task implements Running {
       const wrapped = wrap(each, (this.cgroup?.joinFiles ?? []).concat(fence ?? []), account, payload.umask);
       return this.tmp?.around(wrapped) ?? wrapped;
     };
-    const site: Site = { spawner: this.machine.spawner, search, env, hasPrivateTmp: this.tmp !== undefined, confine };
-    this.doors.open({ account, start: (request, stdio) => startHostGuest(site, request, stdio) });
+    const site: Site = {
+      spawner: this.machine.spawner,
+      search,
+      env,
+      hasPrivateTmp: this.tmp !== undefined,
+      graceMs: order.stopGraceMs,
+      confine,
+    };
+    this.doors.open({
+      account,
+      start: (request, stdio) => startHostGuest(site, request, stdio),
+      reader: async () => hostReader(this.running, this.doors.stdio),
+    });
     const { stdio } = this.doors;
     const needsWrapper = this.tmp || this.cgroup || fence || account || payload.umask || stdio?.isTerminal;
     const confined = needsWrapper ? confine(plan) : plan;
@@ -262,6 +278,7 @@ export class Task implements Running {
   };
 
   private spawn(plan: SpawnPlan): void {
+    plan.graceMs = this.launch.order.stopGraceMs;
     const running = this.machine.spawner.spawn(plan, {
       output: this.output,
       gone: (exit) => this.exited(exit, this.ranOutOfMemory()),
@@ -294,7 +311,7 @@ export class Task implements Running {
       ? limitBytes === null
         ? "it was killed because the node ran out of memory"
         : `it was killed for using more than its ${formatSize(limitBytes)} of memory; ask for more with --memory`
-      : (this.doors.problem ?? null);
+      : (this.doors.problem ?? describeKilled(exit.exitCode, this.running.tree?.leftovers?.killed));
     const end: ProcessEnd = { ending: ranOut ? "memory" : "exited", message, ...exit, ...this.capture.seal() };
     if (this.peak) end.peakMemoryBytes = this.peak.with(exit.peakMemoryBytes, limitBytes);
     for (const file of [this.outputFile, this.errorFile]) {

@@ -1,9 +1,9 @@
 import type { StopSignal } from "../host.ts";
+import { type Allowance, Leftovers } from "./leftovers.ts";
 import { MARKS_PER_NODE, markOf } from "./marks.ts";
 import { isAlive, sendSignal, statusOf, withDescendants } from "./proc.ts";
 import { warnListeners } from "./warning.ts";
 
-/** What a program leaves behind gets this long to finish, as the `tee` of `> >(tee log)` needs. */
 const LINGER_MS = 100;
 const SWEEP_MS = 20;
 
@@ -11,17 +11,25 @@ const SWEEP_MS = 20;
 export interface Tree {
   readonly leader: number;
   readonly mark: number;
-  readonly lingerMs: number;
-  /** When what is left of it gets SIGKILL. Undefined until it is signalled or its leader exits. */
-  killAtMs: number | undefined;
+  readonly allowance: Allowance;
+  /** `stopping` is a SIGTERM that came while its leader ran. Whoever sent that sends SIGKILL too, after a grace. */
+  state: "running" | "stopping" | "killed";
+  /** Whether its output is being held for a slow reader. */
+  held: boolean;
+  /** Set only if its leader exits by itself and leaves processes behind. */
+  leftovers?: Leftovers;
   /** Set once the leader has been reaped, from when its id may belong to a stranger. */
   gone: (() => void) | undefined;
   /** The members that were warned. They may finish saving even if the signal ends the shell that leads them. */
   warned?: number[];
 }
 
-function isOverdue({ killAtMs = 0, warned }: Tree): boolean {
-  return killAtMs === 0 || (killAtMs <= performance.now() && !warned?.some(isAlive));
+function isOverdue(tree: Tree, strays: number[]): boolean {
+  if (tree.state === "running" && !tree.warned?.some(isAlive)) {
+    tree.leftovers ??= new Leftovers(tree.allowance, strays);
+    if (tree.leftovers.areOverdue(strays, tree.held)) tree.state = "killed";
+  }
+  return tree.state === "killed";
 }
 
 /** Follows process trees, including the members that have lost their parents, until nothing is left of them. */
@@ -31,7 +39,7 @@ export class Trees {
   private readonly byMark = new Map<number, Tree>();
   private readonly leaders = new Set<number>();
   private readonly leaderless = new Set<Tree>();
-  /** A stray that has shed its mark may belong to any tree that lived when it was found. It dies with the last. */
+  /** A stray that has shed its mark and its group may belong to any tree that lived when it was found. It dies with the last. */
   private owners = new Map<number, Tree[]>();
   private lastSerial = 0;
   private sweepTimer: NodeJS.Timeout | undefined;
@@ -51,8 +59,15 @@ export class Trees {
     return mark;
   }
 
-  add(leader: number, mark: number, lingerMs = LINGER_MS): Tree {
-    const tree: Tree = { leader, mark, lingerMs, killAtMs: undefined, gone: undefined };
+  add(leader: number, mark: number, { lingerMs = LINGER_MS, graceMs = 0 }: Partial<Allowance>): Tree {
+    const tree: Tree = {
+      leader,
+      mark,
+      allowance: { lingerMs, graceMs },
+      state: "running",
+      held: false,
+      gone: undefined,
+    };
     this.byMark.set(mark, tree);
     this.leaders.add(leader);
     return tree;
@@ -61,10 +76,14 @@ export class Trees {
   /** After SIGTERM, a tree keeps its grace even if its leader, often a shell, dies at once. */
   signal(tree: Tree, signal: StopSignal): void {
     if (this.byMark.get(tree.mark) !== tree) return;
-    if (signal === "SIGKILL") tree.killAtMs = 0;
-    else tree.killAtMs ??= Number.POSITIVE_INFINITY;
     this.findStrays();
     const members = withDescendants(tree.gone ? this.straysOf(tree) : [tree.leader, ...this.straysOf(tree)]);
+    if (tree.gone && tree.state === "running") {
+      tree.leftovers ??= new Leftovers(tree.allowance, members);
+      tree.leftovers.noteKill(members, "because the task was stopped");
+    }
+    if (signal === "SIGKILL") tree.state = "killed";
+    else if (!tree.gone && tree.state === "running") tree.state = "stopping";
     // The group's signal also reaches children forked since the walk. Nobody gets SIGTERM twice.
     const others = tree.gone ? members : members.filter((pid) => statusOf(pid)?.group !== tree.leader);
     if (!tree.gone) sendSignal(-tree.leader, signal);
@@ -81,7 +100,6 @@ export class Trees {
   /** `gone` is called by a later `sweep`. */
   leaderExited(tree: Tree, gone: () => void): void {
     tree.gone = gone;
-    tree.killAtMs ??= performance.now() + tree.lingerMs;
     this.leaders.delete(tree.leader);
     this.leaderless.add(tree);
   }
@@ -99,7 +117,7 @@ export class Trees {
         this.leaderless.delete(tree);
         this.byMark.delete(tree.mark);
         tree.gone?.();
-      } else if (isOverdue(tree)) {
+      } else if (isOverdue(tree, strays)) {
         for (const pid of withDescendants(strays)) sendSignal(pid, "SIGKILL");
       }
     }
@@ -120,7 +138,11 @@ export class Trees {
 
   private possibleOwners(pid: number): Tree[] {
     const owner = this.byMark.get(markOf(pid, this.nodeKey) ?? -1);
-    return owner ? [owner] : [...this.byMark.values()];
+    if (owner) return [owner];
+    const trees = [...this.byMark.values()];
+    const group = statusOf(pid)?.group;
+    const byGroup = trees.filter(({ leader }) => leader === group);
+    return byGroup.length > 0 ? byGroup : trees;
   }
 
   private straysOf(tree: Tree): number[] {

@@ -8,10 +8,15 @@ import type { Running } from "../host.ts";
 import type { Account } from "../processes/accounts.ts";
 import type { SpawnWatcher } from "../processes/spawner.ts";
 import { Conduit } from "./conduit.ts";
+import { type Reader, Starvation } from "./starvation.ts";
 import { Pipes, type Stdio, Terminal } from "./stdio.ts";
 
 /** Long enough for a failover or an upgrade of the agent, and short enough not to be missed by the queue. */
 const PATIENCE_MS = 120_000;
+
+/** A task whose sender is gone is looked at this many times within that, and must be waiting for input each time. */
+const STARVED_LOOKS = 8;
+const SHORTEST_LOOK_MS = 100;
 
 export interface Attended extends Running {
   account: Account | null;
@@ -20,20 +25,26 @@ export interface Attended extends Running {
   output: SpawnWatcher["output"];
 }
 
-/** The input or terminal of a task's own program. It outlasts a broken connection, but not for ever. */
+/** The input or terminal of a task's own program. It outlasts a broken connection. */
 export class Console {
   readonly stdio: Stdio;
   /** Set if it has ended the task. */
   problem: string | undefined;
 
   private readonly task: Attended;
+  private readonly findReader: () => Promise<Reader | undefined>;
   private readonly patienceMs: number;
   private readonly conduit: Conduit;
   private cancelWait: Cancel | undefined;
   private cancelKill: Cancel | undefined;
 
-  constructor({ terminal, patienceMs = PATIENCE_MS }: StdinSpec, task: Attended) {
+  constructor(
+    { terminal, patienceMs = PATIENCE_MS }: StdinSpec,
+    task: Attended,
+    findReader: () => Promise<Reader | undefined>,
+  ) {
     this.task = task;
+    this.findReader = findReader;
     this.patienceMs = patienceMs;
     const show: SpawnWatcher["output"] = (stream, chunk) => {
       task.output(stream, chunk);
@@ -60,21 +71,41 @@ export class Console {
 
   private wait(): void {
     this.stdio.hold(true);
-    this.cancelWait = systemClock.after(this.patienceMs, () => this.giveUp());
+    const problem = `nobody was at its terminal for ${formatDuration(this.patienceMs)}`;
+    this.cancelWait = this.stdio.isTerminal
+      ? systemClock.after(this.patienceMs, () => this.hangUp(problem))
+      : this.watchForStarvation();
   }
 
-  private giveUp(): void {
-    const { input, isTerminal } = this.stdio;
-    const waited = formatDuration(this.patienceMs);
-    if (isTerminal) {
-      this.hangUp(`nobody was at its terminal for ${waited}`);
-    } else if (this.conduit.inputBytes === 0) {
-      input.end();
-    } else if (!input.writableEnded) {
-      // An end of file would let it take part of its input for the whole.
-      this.problem = `it was killed because its input was cut short, and the sender did not return within ${waited}`;
-      this.task.signal("SIGKILL");
-    }
+  /**
+   * Only the sender ever ends the input, since an end of file would let the task take a part, or nothing, for the whole.
+   * So a task that does not read runs on, and one that has done nothing but wait for input is killed.
+   */
+  private watchForStarvation(): Cancel {
+    const starvation = new Starvation();
+    let starvedLooks = 0;
+    let cancelled = false;
+    const look = async (): Promise<void> => {
+      if (this.stdio.input.writableEnded) return;
+      const reader = await this.findReader();
+      if (cancelled) return;
+      starvedLooks = reader && starvation.look(reader, this.conduit.inputBytes > 0) ? starvedLooks + 1 : 0;
+      if (starvedLooks < STARVED_LOOKS) cancelLook = lookLater();
+      else this.killStarved();
+    };
+    const intervalMs = Math.max(this.patienceMs / STARVED_LOOKS, SHORTEST_LOOK_MS);
+    const lookLater = (): Cancel => systemClock.after(intervalMs, () => void look());
+    let cancelLook = lookLater();
+    return () => {
+      cancelled = true;
+      cancelLook();
+    };
+  }
+
+  private killStarved(): void {
+    const cause = this.conduit.inputBytes > 0 ? "its input was cut short" : "it waited for input that never came";
+    this.problem = `it was killed because ${cause}, and the sender did not return within ${formatDuration(this.patienceMs)}`;
+    this.task.signal("SIGKILL");
   }
 
   private hangUp(problem: string): void {

@@ -7,10 +7,12 @@ import type { ExecRequest } from "../../../model/session-spec.ts";
 import type { Runtime } from "../containers/runtime.ts";
 import { routeVariables } from "../containers/variables.ts";
 import type { StopSignal } from "../host.ts";
+import { openFileOf } from "../processes/activity.ts";
 import { allPids, isAlive, readProc, sendSignal, withDescendants } from "../processes/proc.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 import type { GuestProcess } from "./guest.ts";
 import { ATTEMPT_ENDED } from "./guests.ts";
+import type { Reader } from "./starvation.ts";
 import type { Stdio } from "./stdio.ts";
 
 const LOOK_AGAIN_MS = 50;
@@ -20,6 +22,13 @@ export interface LiveContainer {
   name: string;
   /** False if it ends, or never starts. */
   started(): Promise<boolean>;
+}
+
+/** The runtime relays input through a pipe of its own. An engine in a virtual machine has other process ids. */
+export async function containerReader({ runtime, name }: LiveContainer, attempt: number): Promise<Reader | undefined> {
+  const pid = Number((await runtime.call(["container", "inspect", "--format={{.State.Pid}}", name])).stdout);
+  const input = readProc(`${pid}/environ`).includes(`BERTH_ATTEMPT_ID=${attempt}\0`) ? openFileOf(pid, 0) : undefined;
+  return input && { pid, input };
 }
 
 /**

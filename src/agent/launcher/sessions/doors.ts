@@ -31,7 +31,7 @@ export class Doors {
   }
 
   attend(spec: StdinSpec, task: Attended): void {
-    this.console = new Console(spec, task);
+    this.console = new Console(spec, task, async () => this.venue?.reader());
   }
 
   open(venue: Venue): void {

@@ -7,16 +7,19 @@ import { systemClock } from "../../../platform/clock.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { StopSignal } from "../host.ts";
 import type { Account } from "../processes/accounts.ts";
+import { describeKilled } from "../processes/leftovers.ts";
 import type { SpawnWatcher } from "../processes/spawner.ts";
+import type { Tree } from "../processes/trees.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 import { Conduit } from "./conduit.ts";
+import type { Reader } from "./starvation.ts";
 import { Pipes, type Stdio, Terminal } from "./stdio.ts";
 
 const CANNOT_RUN = 126;
 
 export interface GuestProcess {
-  /** What its tree carries, unless it runs in a container. */
-  mark?: number | undefined;
+  /** Absent in a container. */
+  tree?: Tree | undefined;
   /** Signals its whole tree. */
   stop(signal: StopSignal): void;
   /** Absent in a container, all of whose processes are warned together. */
@@ -31,6 +34,8 @@ export interface GuestProcess {
 export interface Venue {
   account: Account | null;
   start(request: ExecRequest, stdio: Stdio): GuestProcess;
+  /** The attempt's own program, if it runs and can be seen. */
+  reader(): Promise<Reader | undefined>;
 }
 
 /** One further process of an attempt, which lasts no longer than its client's connection. */
@@ -62,7 +67,7 @@ export class Guest {
   }
 
   get mark(): number | undefined {
-    return this.process?.mark;
+    return this.process?.tree?.mark;
   }
 
   stop(signal: StopSignal): void {
@@ -77,7 +82,8 @@ export class Guest {
     try {
       this.process = venue.start(request, this.stdio);
       const exitCode = await this.process.gone;
-      return { exitCode, message: exitCode === 128 + constants.signals.SIGKILL ? "it was killed" : null };
+      if (exitCode === 128 + constants.signals.SIGKILL) return { exitCode, message: "it was killed" };
+      return { exitCode, message: describeKilled(exitCode, this.process.tree?.leftovers?.killed) };
     } catch (error) {
       if (error instanceof Unstartable) return { exitCode: error.exitCode ?? CANNOT_RUN, message: error.message };
       return { exitCode: CANNOT_RUN, message: `it could not be started: ${describeError(error)}` };

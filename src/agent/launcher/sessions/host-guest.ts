@@ -4,6 +4,7 @@ import { sendSignal } from "../processes/proc.ts";
 import { checkDirectory, findProgram, type Search, spawnFailure } from "../processes/programs.ts";
 import type { Spawned, Spawner, SpawnPlan } from "../processes/spawner.ts";
 import type { GuestProcess } from "./guest.ts";
+import type { Reader } from "./starvation.ts";
 import type { Stdio } from "./stdio.ts";
 
 /** Where an attempt's own program was started, on the node itself. */
@@ -13,12 +14,13 @@ export interface Site {
   env: string[];
   /** If so, a path may not lead from here where it does for the task. */
   hasPrivateTmp: boolean;
+  graceMs: number;
   /** Puts a program in the attempt's cgroup, account and private /tmp. */
   confine(plan: SpawnPlan): SpawnPlan;
 }
 
 export function startHostGuest(site: Site, request: ExecRequest, stdio: Stdio): GuestProcess {
-  const plan = stdio.connect(site.confine(planOf(site, request)));
+  const plan = { ...stdio.connect(site.confine(planOf(site, request))), graceMs: site.graceMs };
   let spawned: Spawned | undefined;
   const gone = new Promise<number>((resolve, reject) => {
     spawned = site.spawner.spawn(plan, {
@@ -30,11 +32,16 @@ export function startHostGuest(site: Site, request: ExecRequest, stdio: Stdio): 
   const tree = spawned?.tree;
   return {
     gone,
-    mark: tree?.mark,
+    tree,
     stop: (signal) => spawned?.signal(signal),
     warn: (signal) => spawned?.warn?.(signal) === true,
     send: (signal) => tree && !tree.gone && sendSignal(-tree.leader, signal),
   };
+}
+
+export function hostReader({ tree }: Spawned, stdio: Stdio | undefined): Reader | undefined {
+  const input = stdio?.inputPipe;
+  return input && tree && !tree.gone ? { pid: tree.leader, input } : undefined;
 }
 
 function planOf(site: Site, { command: argv, env: given, cwd = site.search.cwd }: ExecRequest): SpawnPlan {

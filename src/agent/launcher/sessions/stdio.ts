@@ -1,4 +1,4 @@
-import { closeSync, fchownSync, writeSync } from "node:fs";
+import { closeSync, fchownSync, fstatSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
 import { Writable } from "node:stream";
 import { ReadStream } from "node:tty";
@@ -6,6 +6,7 @@ import type { OutputStream } from "../../../model/protocol.ts";
 import type { TerminalSize } from "../../../model/session-spec.ts";
 import { errorCode } from "../../../platform/errors.ts";
 import type { Account } from "../processes/accounts.ts";
+import type { FileId } from "../processes/activity.ts";
 import { OutputPipe } from "../processes/pipe.ts";
 import type { SpawnPlan, SpawnWatcher } from "../processes/spawner.ts";
 import { SHELL } from "../processes/wrapper.ts";
@@ -26,6 +27,8 @@ type Output = SpawnWatcher["output"];
 export interface Stdio {
   readonly isTerminal: boolean;
   readonly input: Writable;
+  /** Absent for a terminal. */
+  readonly inputPipe?: FileId;
   /** On a terminal, a shell sees the plan's variables first, so they must be harmless or disguised. */
   connect(plan: SpawnPlan): SpawnPlan;
   resize(size: TerminalSize): void;
@@ -38,6 +41,7 @@ export interface Stdio {
 export class Pipes implements Stdio {
   readonly isTerminal = false;
   readonly input: Writable;
+  readonly inputPipe: FileId;
   private readonly outputs: OutputPipe[] = [];
   private readonly programsEnds: number[] = [];
 
@@ -45,6 +49,7 @@ export class Pipes implements Stdio {
   constructor(account: Account | null, output?: Output) {
     const { read, write } = openPipe();
     this.input = new Socket({ fd: write, readable: false, writable: true }).on("error", () => undefined);
+    this.inputPipe = fstatSync(read);
     this.programsEnds.push(read);
     try {
       if (output) for (const stream of ["stdout", "stderr"] as const) this.addOutput(stream, output);

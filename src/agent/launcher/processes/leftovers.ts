@@ -1,0 +1,62 @@
+import { formatDuration } from "../../../model/quantities.ts";
+import { Activity } from "./activity.ts";
+import { isAlive, readProc, withDescendants } from "./proc.ts";
+import { quoted } from "./unstartable.ts";
+
+/** They are idle once this many looks in a row have found them so. */
+const IDLE_LOOKS = 2;
+const MOST_NAMED = 5;
+
+/** How long the processes that a program leaves behind may run on. */
+export interface Allowance {
+  /** While they are idle. */
+  lingerMs: number;
+  /** While they work, as the `gzip` of `> >(gzip >out.gz)` does. */
+  graceMs: number;
+}
+
+/** Decides when the processes that a program has left behind are to be killed, and remembers that they were. */
+export class Leftovers {
+  /** For the program's owner, as the end of a sentence. Set once any has been signalled. */
+  killed: string | undefined;
+
+  private readonly allowance: Allowance;
+  private readonly activity = new Activity();
+  private lookedAtMs = performance.now();
+  private spentMs = 0;
+  private idleLooks = 0;
+
+  constructor(allowance: Allowance, roots: number[]) {
+    this.allowance = allowance;
+    this.activity.look(withDescendants(roots));
+  }
+
+  /** Time in which their output is `held` for a slow reader does not count against them. */
+  areOverdue(roots: number[], held: boolean): boolean {
+    const { lingerMs, graceMs } = this.allowance;
+    const elapsedMs = performance.now() - this.lookedAtMs;
+    if (elapsedMs < lingerMs / IDLE_LOOKS) return false;
+    this.lookedAtMs += elapsedMs;
+    if (!held) this.spentMs += elapsedMs;
+    const members = withDescendants(roots);
+    this.idleLooks = this.activity.look(members) ? 0 : this.idleLooks + 1;
+    if (this.idleLooks >= IDLE_LOOKS) this.noteKill(members, "for being idle");
+    else if (this.spentMs >= Math.max(graceMs, lingerMs))
+      this.noteKill(members, `while still at work, after the stop grace of ${formatDuration(graceMs)}`);
+    else return false;
+    return true;
+  }
+
+  noteKill(members: number[], circumstance: string): void {
+    const names = [...new Set(members.filter(isAlive).map((pid) => readProc(`${pid}/comm`).trim()))].filter(Boolean);
+    if (names.length === 0) return;
+    const listed = names.slice(0, MOST_NAMED).map(quoted).join(", ") + (names.length > MOST_NAMED ? " and more" : "");
+    this.killed ??= `what it left running (${listed}) was killed ${circumstance}`;
+  }
+}
+
+/** A message stands in for the exit code wherever an end is described, so it names that too. */
+export function describeKilled(exitCode: number, killed: string | undefined): string | null {
+  if (killed === undefined) return null;
+  return `it exited with code ${exitCode}, and ${killed}; make it wait for any process whose work matters`;
+}
