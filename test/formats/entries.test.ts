@@ -9,11 +9,13 @@ import { meaning } from "./read.ts";
 
 const FAILS = "sh -c 'exit 7'";
 
+function runIn(shell: string, commands: string[]) {
+  const [program, ...args] = meaning(stringify({ type: "task", shell, commands })).command;
+  return spawnSync(program, args, { cwd: tempDir(), encoding: "utf8" });
+}
+
 describe.for(["bash", "sh"])("the entries of commands, in %s,", (shell) => {
-  function run(commands: string[]) {
-    const [program, ...args] = meaning(stringify({ type: "task", shell, commands })).command;
-    return spawnSync(program, args, { cwd: tempDir(), encoding: "utf8" });
-  }
+  const run = (commands: string[]) => runIn(shell, commands);
 
   test.for([
     "echo ran",
@@ -58,6 +60,23 @@ describe.for(["bash", "sh"])("the entries of commands, in %s,", (shell) => {
     expect(stderr).toMatch(/syntax error|unexpected/i);
   });
 
+  test.for([
+    ["true", `cp model.bin \${OUT.dir}/model.bin`],
+    ["true", "echo month $(( 08 + 1 ))"],
+    ["true", "echo {} $(( 08 + 1 ))"],
+    ["readonly A=1", "A=2"],
+    ["printf 'false\\necho on' > s.sh", "set -e", ". ./s.sh"],
+  ])("end at an error of the shell's, whatever follows: %j, %j", (entries) => {
+    for (const rest of [["echo published"], ["rm x || true", "echo published"]]) {
+      const { status, stdout } = run([...entries, ...rest]);
+      expect([status === 0, stdout]).toEqual([false, ""]);
+    }
+  });
+
+  test("are all that set -x shows", () => {
+    expect(run(["set -x", "true", "echo a"]).stderr).toBe("+ true\n+ echo a\n");
+  });
+
   test("share one shell", () => {
     const { status, stdout } = run([
       "mkdir sub; cd sub # there",
@@ -74,6 +93,16 @@ describe.for(["bash", "sh"])("the entries of commands, in %s,", (shell) => {
     ]);
     expect([status, stdout]).toEqual([0, "behind\nit's plain sourced sub\nlast\n"]);
   });
+});
+
+test("in bash, an entry that fails runs the trap for ERR", () => {
+  const outcome = runIn("bash", ["trap 'echo trapped' ERR", FAILS, "echo published"]);
+  expect(outcome).toMatchObject({ status: 7, stdout: "trapped\n" });
+});
+
+test("bash becomes the last entry's program, and keeps $_ between entries", () => {
+  const { pid, stdout } = runIn("bash", ["true word", "echo $_", "sh -c 'echo $$$$'"]);
+  expect(stdout).toBe(`word\n${pid}\n`);
 });
 
 describe.concurrent("the first entry that fails ends", () => {

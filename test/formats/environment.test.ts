@@ -38,7 +38,7 @@ volumes:
 });
 
 test.each<[string, string[] | undefined, string[] | undefined]>([
-  ["commands: [a, b]", [], ["/bin/sh", "-c", "a && b"]],
+  ["commands: [a]", [], ["/bin/sh", "-c", "a"]],
   ["commands: [a]\nshell: bash", [], ["/bin/bash", "-c", "a"]],
   ["entrypoint: bash -c\ncommands: [a b]", [], ["bash", "-c", "a b"]],
   ["command: [--verbose]", undefined, ["--verbose"]],

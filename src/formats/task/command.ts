@@ -55,8 +55,11 @@ function expand(line: Field, groupSizes: readonly number[]): string {
 /** An entry with only words, redirections and closed quotes. It cannot reach past its own end. */
 const SIMPLE_ENTRY = /^(?:[^;&|#()`\\'"\n]|'[^']*'|"[^"`\\(]*")*$/;
 
-/** It follows an entry as a command of its own, since `ENTRY || exit` would switch `set -e` off inside the entry. */
-const STOP_ON_FAILURE = "; (exit $?) || exit\n";
+/**
+ * It is a command of its own, since `&&` or `||` would switch `set -e` off inside the entry. It is on a line of its own,
+ * since bash drops the rest of a line after an error in an expansion. The redirection keeps it out of `set -x`.
+ */
+const STOP_ON_FAILURE = "\n(exit $?) 2>/dev/null || exit\n";
 
 /** What an array may replace with text that has quotes of its own. */
 const MAYBE_PLACEHOLDER = /(?<!\$)\{[\p{L}\p{N}_ ./#-]*\}/u;
@@ -73,7 +76,6 @@ function enclosed(entry: string): string {
 
 /** The last entry stands bare: bash can then become its program, which so gets the task's signals. */
 function joinEntries(entries: string[]): string {
-  if (entries.every(isSimple)) return entries.join(" && ");
   return [...entries.slice(0, -1).map(enclosed), entries.at(-1)].join(STOP_ON_FAILURE);
 }
 
