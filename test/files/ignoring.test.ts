@@ -49,7 +49,7 @@ test("a linked working tree has its repository's excludes", async () => {
 test("an ignored directory that is named is sent with its contents", async () => {
   plant(at("repo"), {
     ".git/HEAD": "",
-    ".gitignore": "data/\n*.csv\nraw/*\n!.gitkeep\n",
+    ".gitignore": "data/\nraw/*\n!.gitkeep\n",
     ".venv/.gitignore": "*\n",
     ...empty("data/README data/deep/a.csv data/deep/b raw/.gitkeep raw/a .venv/python"),
   });
@@ -60,6 +60,38 @@ test("an ignored directory that is named is sent with its contents", async () =>
     "python",
   ]);
   expect(await sent("repo")).toBe("raw/.gitkeep");
+});
+
+test.each([
+  // The patterns, the directory that is named, what is sent of it, and what stays behind.
+  [".env *.pem scratch/", "scratch/e", "code", ".env k.pem"],
+  [".env *.pem scratch/**", "scratch/e", "code", ".env k.pem"],
+  [".env data/", "data", "a.csv deep/data/b", ".env deep/.env"],
+  ["data/ data/* *.csv", "data", "b", "a.csv"],
+  [".env config/*", "config", "app.yml deep/b", ".env"],
+  ["* .env", "project", "code deep/b", ".env"],
+  ["*.pem", "deploy", "", "key.pem"],
+  ["*.pt", "checkpoints", "", "a.pt deep/b.pt"],
+  [".*", ".hidden", "code", ".aws/ .env"],
+  ["private/", "private/e", "code", "private/"],
+  ["* !*/ !*.py", "src", "a.py", ".env"],
+  ["config/* !config/default.yml", "config", "default.yml", "secrets.yml"],
+])("under %j, naming %s sends %j and leaves %j", async (patterns, named, wanted, left) => {
+  for (const file of [".gitignore", ".dstackignore"]) {
+    const repository = `with${file}`;
+    plant(at(repository), { ".git/HEAD": "", [file]: patterns.replaceAll(" ", "\r\n") });
+    plant(at(`${repository}/${named}`), empty(`${wanted} ${left.replaceAll(/\/(?= |$)/g, "/x")}`.trim()));
+    expect(await sent(`${repository}/${named}`)).toBe(wanted);
+    expect((await scanIgnoring(at(`${repository}/${named}`), {})).ignored.join(" ")).toBe(left);
+  }
+});
+
+test("the global file holds where another ignores everything", async () => {
+  plant(at("config"), { "git/ignore": ".env\n" });
+  plant(at("home"), { ".git/HEAD": "", ".gitignore": "*\n", ...empty("work/project/.env work/project/code") });
+  expect(await sent("home/work/project")).toBe("code");
+  plant(at("repo"), { ".git/HEAD": "", "cache/.gitignore": "*\n", ...empty("cache/.env cache/a") });
+  expect(await sent("repo/cache")).toBe("a");
 });
 
 test.each([

@@ -84,6 +84,18 @@ test("ignored files stay behind and are named, unless they are asked for", async
   expect((await warned)[0].message).toContain(".env, .git/, .venv/; `ignore: false` sends them");
 });
 
+test("a named directory's ignored files stay behind and are named, even if it has no others", async () => {
+  plant(at("repo"), { ".gitignore": ".env\n*.pt\ndata/\n", ".git/HEAD": "" });
+  plant(at("repo"), { "data/.env": "", "data/a": "", "checkpoints/a.pt": "" });
+  const line = (name: string, left: string) =>
+    `berth: ignored files in ${at(`repo/${name}`)} stay behind: ${left}; --no-ignore sends them\n`;
+  expect(await berth("repo", "run", "--upload", "data", "--upload", "checkpoints", "--", ...sh(LIST))).toEqual({
+    code: 0,
+    stdout: "./data/a\n",
+    stderr: line("data", ".env") + line("checkpoints", "a.pt"),
+  });
+});
+
 test.each([
   ["submit", `type: task\nfiles: [.]\ncommands: ['echo $(ls)']`],
   ["apply", `type: task\nfiles: [.]\ncommands: ['echo $(ls)']`],

@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
-import { relative } from "node:path";
+import { basename, join, relative } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { forSystem, textOfBytes } from "../../model/raw-text.ts";
 import { errorCode } from "../../platform/errors.ts";
@@ -8,14 +8,20 @@ import { systemReason } from "../../platform/files.ts";
 /** It ends a line, except in the usual patterns for the file `Icon\r` of macOS. */
 const LONE_RETURN = /\r(?![\r\n\]])/g;
 
+/** A name that no file has, so that only a pattern for every name matches it. */
+const ANY_NAME = "\0".repeat(255);
+
 /** The patterns of one file in the syntax of `.gitignore`. */
 export class IgnoreFile {
   private readonly matchersByDepth: Ignore[] = [];
+  private readonly patterns: Ignore;
 
   private constructor(
     private readonly base: string,
-    private readonly patterns: Ignore,
-  ) {}
+    private readonly text: string,
+  ) {
+    this.patterns = ignore({ ignoreCase: false }).add(text);
+  }
 
   /** Its patterns start at `base`. One that cannot be read is an error, since what it guards would be sent. */
   static read(path: string, base: string): IgnoreFile | undefined {
@@ -23,7 +29,7 @@ export class IgnoreFile {
       if (!statSync(forSystem(path)).isFile()) return undefined;
       const text = textOfBytes(readFileSync(forSystem(path)));
       if (text.includes("\0")) throw new Error("it is not UTF-8 text; save it as that");
-      return new IgnoreFile(base, ignore({ ignoreCase: false }).add(text.replace(LONE_RETURN, "\n")));
+      return new IgnoreFile(base, text.replace(LONE_RETURN, "\n"));
     } catch (error) {
       if (["ENOENT", "ENOTDIR"].includes(errorCode(error))) return undefined;
       throw new Error(`cannot read ${path}: ${systemReason(error)}`);
@@ -35,6 +41,22 @@ export class IgnoreFile {
     const name = relative(this.base, path);
     const { ignored, unignored } = this.matcherAt(name.split("/").length).test(isDirectory ? `${name}/` : name);
     return ignored || (unignored ? false : undefined);
+  }
+
+  /**
+   * This file less the patterns that name a directory (`data/`) or cover everything in it (`data/*`, `*`). One such as
+   * `.*` stays even if it matches the directory, since it is also meant for a `.env` inside.
+   */
+  sparing(directory: string): IgnoreFile {
+    const hides = (line: string): boolean => {
+      const pattern = new IgnoreFile(this.base, line);
+      if (pattern.ignores(join(directory, ANY_NAME), false)) return true;
+      return (
+        directory !== this.base && !/[*?]/.test(basename(line.trim())) && pattern.ignores(directory, true) === true
+      );
+    };
+    const kept = this.text.split(/(?<=\n)/).filter((line) => !hides(line));
+    return new IgnoreFile(this.base, kept.join(""));
   }
 
   /**

@@ -40,6 +40,11 @@ function leavesOut(rules: Rules, path: string, isDirectory: boolean): boolean {
   return verdictOf(rules.dstack, path, isDirectory) ?? (matches(rules, path, isDirectory) && !rules.isTracked(path));
 }
 
+function sparing(rules: Rules, directory: string): Rules {
+  const spare = (file: IgnoreFile): IgnoreFile => file.sparing(directory);
+  return { ...rules, dstack: rules.dstack.map(spare), git: rules.git.map(spare) };
+}
+
 /** Git is asked only once a pattern has matched. */
 function trackedIn(directory: string): Rules["isTracked"] {
   let paths: Set<string> | undefined;
@@ -60,7 +65,7 @@ function enter(outer: Rules, directory: string, isIgnored: boolean): Rules {
   };
 }
 
-/** The rules of the directories above hold too, up to the repository's root, unless they ignore the directory itself. */
+/** The rules of the directories above hold too, up to the repository's root. If they ignore the directory, it is spared. */
 function rulesOfNamed(top: string): Rules {
   const root = repositoryOf(top);
   if (root === undefined || root === top) return enter(NO_RULES, top, false);
@@ -68,19 +73,21 @@ function rulesOfNamed(top: string): Rules {
   for (let directory = top; directory !== root; directory = dirname(directory)) above.unshift(directory);
   let rules = enter(NO_RULES, root, false);
   for (const directory of above) {
-    const outer = matches(rules, directory, true) ? { ...NO_RULES, isTracked: rules.isTracked } : rules;
+    const outer = matches(rules, directory, true) ? sparing(rules, top) : rules;
     rules = enter(outer, directory, false);
   }
   return rules;
 }
 
-/** Scans a directory, less what its ignore files leave out. A directory's name in `ignored` ends in `/`. */
-export async function scanIgnoring(
-  path: string,
-  options: ScanOptions,
-): Promise<{ listing: Listing; ignored: string[] }> {
-  const top = textOfBytes(realpathSync.native(forSystem(path), "buffer"));
-  const known = new Map([[top, rulesOfNamed(top)]]);
+export interface Selection {
+  listing: Listing;
+  /** A directory's name ends in `/`. */
+  ignored: string[];
+}
+
+/** `top` is the real path of `path`. */
+async function scanUnder(topRules: Rules, top: string, path: string, options: ScanOptions): Promise<Selection> {
+  const known = new Map([[top, topRules]]);
   const rulesIn = (directory: string): Rules => {
     let rules = known.get(directory);
     if (!rules) {
@@ -100,11 +107,21 @@ export async function scanIgnoring(
       return false;
     },
   });
-  // Nobody names `data` for the empty directory that `data/*` leaves of it. But `.` is not named for its `.env`.
-  const isHollow = listing.entries.every(
-    ({ name, type }) => type === "Directory" || PLACEHOLDERS.includes(basename(name)),
-  );
-  const isProject = isRepository(top) || top === process.cwd();
-  if (isHollow && ignored.length > 0 && !isProject) return { listing: await scan(path, options), ignored: [] };
   return { listing, ignored };
+}
+
+function isHollow({ entries }: Listing): boolean {
+  return entries.every(({ name, type }) => type === "Directory" || PLACEHOLDERS.includes(basename(name)));
+}
+
+/** Scans a directory, less what its ignore files leave out. */
+export async function scanIgnoring(path: string, options: ScanOptions): Promise<Selection> {
+  const top = textOfBytes(realpathSync.native(forSystem(path), "buffer"));
+  const rules = rulesOfNamed(top);
+  const selection = await scanUnder(rules, top, path, options);
+  // Nobody names `data` for the empty directory that `data/*` leaves of it. But where `!` takes files back, the `*`
+  // before it guards the rest, and so does a project's own.
+  const isProject = isRepository(top) || top === process.cwd();
+  if (isProject || selection.ignored.length === 0 || !isHollow(selection.listing)) return selection;
+  return scanUnder(sparing(rules, top), top, path, options);
 }

@@ -16,6 +16,7 @@ import type { Connection } from "../connection.ts";
 import { RefusedError } from "../errors.ts";
 import { counted, type TransferOptions } from "../progress.ts";
 import { type Base, recallBase, rememberBase } from "./bases.ts";
+import type { Selection } from "./ignore-rules.ts";
 import { describeOmissions, type Omissions } from "./omissions.ts";
 
 /** A smaller bundle has too few chunks to be worth remembering. */
@@ -33,7 +34,7 @@ function cannotUpload(path: string, error: unknown): InputError {
 }
 
 /** Times are kept, or `make` would take an object file for newer than the source that was edited after it. */
-async function select(path: string, ignore: boolean): Promise<{ listing: Listing; ignored: string[] }> {
+async function select(path: string, ignore: boolean): Promise<Selection> {
   const selection =
     ignore && statSync(forSystem(path)).isDirectory()
       ? await (await import("./ignore-rules.ts")).scanIgnoring(path, { times: true })
