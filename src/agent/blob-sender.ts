@@ -56,8 +56,8 @@ export async function sendBlob(
   try {
     facts = known ?? (await measureSource(source, signal));
     const { bundle, lacking, lost, tooLarge } = facts;
-    if (lost) return { outcome: "lost", cause: lost };
-    const ifStored: UploadResult = { outcome: lacking ? "left" : "stored", cause: lacking, stored: bundle, tooLarge };
+    const outcome = lost ? "lost" : lacking ? "left" : "stored";
+    const ifStored: UploadResult = { outcome, cause: lost ?? lacking, stored: bundle, tooLarge };
     if (!bundle) return ifStored;
     request = open(bundle.blob);
     const response = await put(request, contentOf(source, signal), bundle, progress);

@@ -131,8 +131,6 @@ export class Uploads {
 
   private sent(upload: Upload, result: UploadResult): void {
     const { inPlace } = upload.local;
-    // Output is never left: it is small enough for any disk that a blob store should have.
-    if (upload.part !== "file" && result.outcome === "left") result.outcome = "uploading";
     if (!result.tooLarge || !inPlace || upload.triedSmallFiles) {
       this.conclude(upload, result);
       return;

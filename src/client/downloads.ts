@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { confined } from "../model/download-names.ts";
 import type { Bundle } from "../model/file-spec.ts";
 import type { FilesPage, TaskFiles } from "../model/file-views.ts";
 import { InputError } from "../model/refusal.ts";
 import type { MissingView, WhyView } from "../model/views.ts";
-import { confined } from "../platform/bundles/names.ts";
 import { unpack } from "../platform/bundles/unpack.ts";
 import { systemReason } from "../platform/files.ts";
 import type { Connection } from "./connection.ts";
@@ -76,7 +76,9 @@ export async function download(
   const task = asks ? await collected(connection, jobPath, listed, name, options) : listed;
   const bundle = Object.hasOwn(task.files, name) ? task.files[name] : undefined;
   const missing = missingOf(task, name);
-  if (!bundle && !missing) throw new InputError(`attempt ${task.attempt} left no file named ${JSON.stringify(name)}`);
+  // A download that was listed before anyone had looked at it may turn out never to have been made.
+  if (!bundle && !missing && !state)
+    throw new InputError(`attempt ${task.attempt} left no file named ${JSON.stringify(name)}`);
   if (bundle) await fetchBundle(connection, `${jobPath}/files/${task.attempt}/${bundle.blob}`, bundle, name, options);
   if (missing) throw new IncompleteError(missing.message);
 }

@@ -1,3 +1,4 @@
+import { downloadContradiction } from "./download-names.ts";
 import type { JobSpec } from "./job-spec.ts";
 import { HOST_LIKE_NAME, LIMITS } from "./limits.ts";
 import { formatDuration } from "./quantities.ts";
@@ -133,6 +134,7 @@ export function checkJobSpec(spec: JobSpec): void {
     verifyContradiction(spec) ??
     workflowContradiction(spec) ??
     scheduleContradiction(spec) ??
+    downloadContradiction(spec.downloads) ??
     sweepContradiction(spec);
   if (problem) throw new InputError(problem);
   if (spec.array !== undefined) parseRanges(spec.array);

@@ -32,7 +32,7 @@ export interface Missing extends ResultPart {
 /** A stretch of a stream that was not kept. Stored output is what the task wrote with its gaps cut out. */
 export interface Gap {
   at: number;
-  /** 0 for the rest of a stream whose length nobody knows. */
+  /** 0 if nobody knows how many. */
   bytes: number;
   cause: string;
 }
@@ -82,7 +82,7 @@ export function describeMissing(missing: Missing, node: string): string {
         ? `${subject} ${JSON.stringify(path)} is incomplete${because}`
         : `${subject} was lost${because}`;
     case "dropped":
-      if (bytes === 0) return `${subject} was not kept${at ? ` after its first ${at} bytes` : ""}${because}`;
+      if (bytes === 0) return `${subject} was not kept ${at ? `after its first ${at} bytes` : "whole"}${because}`;
       return `${formatSize(bytes)} of ${subject}, after its first ${at} bytes, was not kept${because}`;
   }
 }

@@ -69,8 +69,15 @@ export interface StepRecord {
   wanted?: string;
   /** What `lastRetry` is in its text. */
   lastTry?: Record<"exitCode" | "status" | "duration" | "message", string>;
-  /** A run's latest try, and whether that has a task on a node. */
-  run?: { job: JobId; placed: boolean; exitCode: number | null; sinceMs: number; harvest?: Harvest };
+  /** A run's latest try: whether it has a task on a node, and whether it failed only for results that were not kept. */
+  run?: {
+    job: JobId;
+    placed: boolean;
+    exitCode: number | null;
+    sinceMs: number;
+    harvest?: Harvest;
+    incomplete?: boolean;
+  };
   /** A run or a pause that is being stopped by itself. */
   stop?: Stop & { timedOut: boolean };
   result?: string;

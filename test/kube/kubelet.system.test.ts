@@ -119,7 +119,7 @@ describe.runIf(needsKubelet())("under a real kubelet", () => {
     await rig.admin.cancel(job);
     await podsAreDeleted();
     const logs = await rig.cluster.berth("logs", `${job}`);
-    expectClearError(logs, 125, /stdout was not kept: the kubelet rotated its log/);
+    expectClearError(logs, 125, /stdout was not kept whole: the kubelet rotated its log/);
     expect(logs.stdout).toMatch(/^1\n2\n/);
   });
 

@@ -125,6 +125,10 @@ describe.runIf(needsRoot("to mount small disks"))("a blob disk", () => {
     const run = await c.berth("run", "--scratch", "--download", "out", "--", "sh", "-c", script);
     expectClearError(run, 125, /stays on node n1 at .*larger than the disk/);
     expect(existsSync(c.sandbox.path("out/loss"))).toBe(true);
+    const long = await bash(c, "berth run -- head -c 32M /dev/zero | wc -c").done;
+    expectClearError(long, 125, /stdout could not be kept whole, and stays on node n1.*larger than the disk/);
+    const later = await bash(c, "berth logs 2 | wc -c").done;
+    expect([long.stdout, later.stdout, later.code]).toEqual([`${32 * MIB}\n`, `${32 * MIB}\n`, 0]);
   });
 });
 

@@ -63,13 +63,11 @@ export class AttemptLog {
         this.incarnation = record.incarnation;
         this.exited.clear();
         break;
-      case "start":
-        this.started.set(record.attempt, {
-          attempt: record.attempt,
-          startedAtMs: record.startedAtMs,
-          exit: record.exit,
-        });
+      case "start": {
+        const { type: _type, ...start } = record;
+        this.started.set(start.attempt, start);
         break;
+      }
       case "exit":
         this.started.delete(record.exit.attempt);
         this.exited.set(record.exit.attempt, record.exit);

@@ -2,7 +2,7 @@ import type { Clock, Log } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { Launch } from "../../model/launch.ts";
 import type { ExitReport } from "../../model/protocol.ts";
-import type { JournalRecord, Outputs, Packed } from "./messages.ts";
+import type { ExpectedFiles, JournalRecord, Outputs, Packed } from "./messages.ts";
 
 /** What a launcher needs from its machine. No method calls back before it has returned. */
 export interface LauncherHost {
@@ -41,6 +41,8 @@ export interface Processes {
 }
 
 export interface ProcessWatcher {
+  /** Its program is about to start, and will leave its downloads there. */
+  expects(files: ExpectedFiles): void;
   /** Its program has ended, and its files are about to be seen to. Until then, all of them are in place. */
   exited(end: ProcessEnd): void;
   /** Called once, when the attempt's whole tree is gone, or if it could not be started. */

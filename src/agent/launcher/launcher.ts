@@ -90,10 +90,16 @@ export class Launcher {
 
   private recover(): void {
     const { processes, log } = this.host;
-    for (const { attempt, startedAtMs, exit } of [...this.attempts.started.values()]) {
+    for (const { attempt, startedAtMs, files, exit } of [...this.attempts.started.values()]) {
       log.warn({ attempt }, "an earlier launcher died under this attempt");
+      if (exit) {
+        this.finish(exit);
+        continue;
+      }
       const lost = bareExit(attempt, "lost", "its launcher or its machine died while it ran");
-      this.finish(exit ?? { ...lost, ...processes.salvage(attempt), startedAtMs });
+      const output = processes.salvage(attempt);
+      const missing = [...(output.missing ?? []), ...(files?.missing ?? [])];
+      this.finish({ ...lost, ...output, ...files, missing, startedAtMs });
     }
     processes.retain([...this.attempts.exited.values()]);
     if (this.phase === "recovering") this.phase = "serving";
@@ -224,6 +230,7 @@ export class Launcher {
         this.replicas.set(attempt, { port: order.port, probes: payload.probes ?? [], wasReady: false });
       const launch = { order, payload, node: sync.node, runtime: sync.runtime };
       const running = processes.start(launch, {
+        expects: (files) => this.attempts.record({ type: "start", attempt, startedAtMs, files }),
         exited: (end) =>
           this.attempts.record({ type: "start", attempt, startedAtMs, exit: exitOf(run, startedAtMs, end) }),
         ended: (end) => this.ended(run, startedAtMs, end),

@@ -34,8 +34,12 @@ export interface InPlace {
   account: Account | null;
   /** Of its bundle. Unknown if nobody has looked at it yet. */
   bytes?: number;
-  /** A change to it after this time, by the node's own clock, was not its task's. */
-  settledMs: number;
+  /** A change to it after this time, by the node's own clock, was not its task's. Unknown if its launcher died first. */
+  settledMs?: number;
+  /** As its task left it: see `files/survey.ts`. */
+  fingerprint?: string;
+  /** It lies outside the attempt's scratch directories, where others may write. */
+  shared?: boolean;
   /** Larger files are left out. */
   largestFileBytes?: number;
 }
@@ -51,8 +55,15 @@ export interface Packed {
 /** An exit report, with what is on the node in place of its long output and files. */
 export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs & Packed;
 
-/** With `exit`, its program has ended, and that is how it stands should the launcher die before its files are seen to. */
-export type JournalledStart = StartReport & { exit?: LocalExit };
+/** Where the downloads of a running attempt will be. */
+export type ExpectedFiles = Packed & Pick<Outputs, "missing">;
+
+/** With what the next launcher needs, should this one die under the attempt. */
+export interface JournalledStart extends StartReport {
+  files?: ExpectedFiles;
+  /** Its program has ended, and its files have not yet been seen to. */
+  exit?: LocalExit;
+}
 
 /** What the launcher keeps of a replica, so that any agent can probe it. */
 export interface LocalReplica {

@@ -66,7 +66,7 @@ export class Attendant {
     }
     this.strayInput?.started.then(() => berth.cancel(id)).catch(fail);
     const onJob = (job: JobView): void => {
-      this.running = job.counts.running > 0;
+      this.running = job.counts.running > job.uploading;
       if (this.running && this.spec.stdin) this.attending ??= this.attend(berth, id).catch(fail);
     };
     const end = await watchJob(berth, id, { printer: this.hasTerminal ? undefined : printer, onJob });

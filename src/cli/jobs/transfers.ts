@@ -2,12 +2,13 @@ import { join } from "node:path";
 import type { Berth } from "../../client/berth.ts";
 import type { DownloadOptions } from "../../client/downloads.ts";
 import { IncompleteError } from "../../client/errors.ts";
+import { confined } from "../../model/download-names.ts";
 import type { Download } from "../../model/file-spec.ts";
 import type { TaskFiles } from "../../model/file-views.ts";
 import { hasPlaceholder } from "../../model/placeholders.ts";
 import type { JobView } from "../../model/views.ts";
-import { confined } from "../../platform/bundles/names.ts";
 import { inform, warn } from "../output.ts";
+import { plural } from "../words.ts";
 import { TransferProgress } from "./transfer-progress.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM"] as const;
@@ -89,16 +90,28 @@ export async function fetchFiles(
   return whole;
 }
 
+function warnOfAbsent(job: JobView, files: Wanted[], downloads: Download[]): void {
+  const asked = downloads.filter(({ text }) => !text);
+  const found = new Set(files.map(({ name }) => name));
+  const absent = asked.filter(({ path, name = path }) => !found.has(name) && !hasPlaceholder(name));
+  for (const { path } of absent) warn(`job ${job.id} left no ${path} to bring back`);
+  // Of a gang's ranks or a workflow's steps, only some are expected to leave files.
+  if (absent.length > 0 || job.workflow || (job.nodes ?? 1) > 1) return;
+  const counts = new Map<TaskFiles, number>();
+  for (const { task } of files) counts.set(task, (counts.get(task) ?? 0) + 1);
+  const wanted = new Set(asked.map(({ path, name = path }) => name)).size;
+  const short = job.taskCount - [...counts.values()].filter((count) => count >= wanted).length;
+  if (wanted > 0 && short > 0)
+    warn(`${plural(short, "task")} of job ${job.id} did not leave all that was to come back`);
+}
+
 /** What `berth run` does with a job's downloads. Says whether all that there was has arrived. */
 export async function bringBack(berth: Berth, job: JobView, downloads: Download[]): Promise<boolean> {
   const again = `\`berth files ${job.id} --to DIR\` tries again`;
   try {
     const files = layOut(job, await berth.files(job.id), false);
     const whole = await fetchFiles(berth, job, files, { to: ".", collect: false });
-    const found = new Set(files.map(({ name }) => name));
-    for (const { path, name = path, text } of job.state === "succeeded" ? downloads : []) {
-      if (!text && !found.has(name) && !hasPlaceholder(name)) warn(`job ${job.id} left no ${path} to bring back`);
-    }
+    if (job.state === "succeeded") warnOfAbsent(job, files, downloads);
     if (!whole) inform(again);
     return whole;
   } catch (error) {

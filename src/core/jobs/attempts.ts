@@ -185,7 +185,7 @@ export function finishAttempt(state: State, attempt: Attempt, exit: Exit): void 
 }
 
 /** Ends an attempt that has waited for its uploads. If some are still under way, it was cancelled. */
-export function endAttempt(state: State, attempt: Attempt): void {
+export function endAfterUploads(state: State, attempt: Attempt): void {
   const { job, record } = attempt;
   const { harvest, ...released } = record.released as Release;
   const retained = state.retained.get(record.id) as Retained;

@@ -6,7 +6,7 @@ import type { Past, Reply, Request } from "../../model/requests.ts";
 import { isOnNode, isSamePart, isUploading, type Missing } from "../../model/results.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
-import { endAttempt } from "./attempts.ts";
+import { endAfterUploads } from "./attempts.ts";
 import { findOwnJob } from "./lookup.ts";
 import { forget, orderUploads, type Retained, retainedBy } from "./retained.ts";
 
@@ -21,7 +21,7 @@ function save(state: State, { record }: Retained): void {
 function review(state: State, retained: Retained): void {
   const { record, waiting } = retained;
   save(state, retained);
-  if (waiting && !record.missing?.some(isUploading)) endAttempt(state, waiting);
+  if (waiting && !record.missing?.some(isUploading)) endAfterUploads(state, waiting);
   if (!record.missing?.some(isOnNode)) forget(state, retained);
 }
 
@@ -58,7 +58,9 @@ export function noteUpload(state: State, node: Node, report: UploadReport): void
   retained.sentBytes.set(missing, sentBytes);
   if (outcome === "uploading" && !stored && cause === missing.cause) return;
 
-  if (stored && part === "file") record.files = { ...record.files, [name]: stored };
+  // A later try may find less of a file than an earlier one has stored.
+  const earlierBytes = outcome === "stored" ? 0 : (record.files?.[name]?.bytes ?? 0);
+  if (stored && part === "file" && stored.bytes >= earlierBytes) record.files = { ...record.files, [name]: stored };
   else if (stored && (part === "stdout" || part === "stderr")) record[part] = stored;
   if (outcome === "stored") record.missing = record.missing?.filter((each) => each !== missing);
   else Object.assign(missing, { state: outcome, cause });
@@ -101,7 +103,7 @@ export function resumeUploads(state: State, retained: Retained, isListed: boolea
 export function endCancelledWaits(state: State): void {
   for (const attempt of state.cancelledWaits) {
     state.cancelledWaits.delete(attempt);
-    if (attempt.record.endedSeq === null) endAttempt(state, attempt);
+    if (attempt.record.endedSeq === null) endAfterUploads(state, attempt);
   }
 }
 

@@ -1,6 +1,5 @@
 import { holds, parseGoDuration, render } from "../../model/expressions/text.ts";
 import { LIMITS } from "../../model/limits.ts";
-import { INCOMPLETE } from "../../model/results.ts";
 import { ownScope } from "./scope.ts";
 import { integer, renderAll } from "./values.ts";
 import type { Step } from "./workflow.ts";
@@ -13,7 +12,7 @@ export function nextTryAtMs(step: Step, nowMs: number): number | undefined {
   if (!retry || record.kind === "loop" || stopped || !retry.on.some((outcome) => outcome === record.outcome))
     return undefined;
   // Its program has succeeded, and is not run again.
-  if (record.message === INCOMPLETE) return undefined;
+  if (record.run?.incomplete) return undefined;
   record.lastTry = {
     exitCode: `${record.run?.exitCode ?? -1}`,
     status: `${record.outcome}`,

@@ -47,7 +47,8 @@ export function noteRun(state: State, step: Step, { record, liveCount }: Job): v
     const stop =
       step.record.stop ??
       (record.cancelled ? { outcome: "Failed" as const, message: `${message}`, timedOut: false } : undefined);
-    change(state, step, { phase: "ran", outcome, message, stop });
+    const ended = record.reason === "incomplete" ? { ...run, incomplete: true } : run;
+    change(state, step, { phase: "ran", outcome, message, stop, run: ended });
     wake(state, step);
   } else if (run.placed !== liveCount > 0) change(state, step, { run: { ...run, placed: !run.placed } });
 }

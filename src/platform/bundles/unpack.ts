@@ -73,7 +73,7 @@ function modeOver(old: Stats, mode: number): number {
 /** An entry that appears whole or not at all, and that replaces a link at its path instead of going through it. */
 class Draft {
   readonly at: string | Buffer;
-  readonly old: Stats | undefined;
+  private readonly old: Stats | undefined;
 
   constructor(private readonly path: string) {
     this.old = lstatSync(forSystem(path), { throwIfNoEntry: false });
@@ -81,10 +81,15 @@ class Draft {
     this.at = forSystem(`${path.slice(0, path.lastIndexOf("/"))}/.berth-${randomUUID()}`);
   }
 
+  /** The mode that it should have, given what it replaces. */
+  modeFor(mode: number): number {
+    return this.old?.isFile() ? modeOver(this.old, mode) : mode;
+  }
+
   async fill(mode: number, mtimeMs: number, contents: AsyncIterable<Buffer> | Buffer[]): Promise<void> {
     const fd = openSync(this.at, "wx", 0o600);
     try {
-      setMode(() => fchmodSync(fd, this.old?.isFile() ? modeOver(this.old, mode) : mode));
+      setMode(() => fchmodSync(fd, mode));
       await writeSparsely(fd, contents);
       if (mtimeMs > 0) futimesSync(fd, new Date(), new Date(mtimeMs));
     } finally {
@@ -105,7 +110,6 @@ class Draft {
 export async function placeText(place: Place, text: string, mode: number): Promise<void> {
   const draft = new Draft(reach(place));
   await draft.fill(mode, 0, [Buffer.from(text)]);
-  setMode(() => chmodSync(draft.at, mode));
   draft.publish();
 }
 
@@ -160,7 +164,10 @@ class Extraction {
     const path = this.pathOf(name);
     if (this.drafts.has(path)) throw new Error(`the archive has ${JSON.stringify(name.slice(0, 300))} twice`);
     const mode = header.mode | (this.options.readableByAll ? ((header.mode & 0o500) >> 6) * 0o11 : 0);
-    if (header.type === "File") return this.draft(path).fill(mode & 0o777, header.mtimeMs, contents);
+    if (header.type === "File") {
+      const draft = this.draft(path);
+      return draft.fill((this.options.readableByAll ? mode : draft.modeFor(mode)) & 0o777, header.mtimeMs, contents);
+    }
     if (header.size > 0) refuseKind(header);
     if (header.type === "Directory") this.placeDirectory(path, name, mode & 0o1777);
     else if (header.type === "SymbolicLink" && name !== TOP)
@@ -196,7 +203,7 @@ class Extraction {
     // A top directory that was there is not the bundle's: it may be a scratch directory, or somebody's home.
     if (name === TOP && !isNew) return;
     // The set-group-id bit comes from the directory above, and stays.
-    this.modes.set(path, (isNew ? mode : modeOver(stats, mode)) | (stats.mode & 0o3000));
+    this.modes.set(path, (isNew || this.options.readableByAll ? mode : modeOver(stats, mode)) | (stats.mode & 0o3000));
   }
 
   /** Lets a read-only directory be filled. It is locked again at the end. */

@@ -75,7 +75,8 @@ export class StreamReader {
     const absent = unstored(record);
     if (absent) {
       if (isOnNode(absent)) await this.sendSoFar(frames.signal);
-      if (this.offset >= gaps.reduce((total, { bytes }) => total + bytes, absent.bytes ?? 0)) return;
+      const written = gaps.reduce((total, { bytes }) => total + (bytes || Infinity), absent.bytes ?? 0);
+      if (this.offset >= written) return;
       // The node forgets it as soon as it is stored.
       record = (await services.store.attempt(record.id)) ?? record;
     }
@@ -97,7 +98,9 @@ export class StreamReader {
     };
     await skipGaps();
     const start = gaps.reduce((left, gap) => (ahead.includes(gap) ? left : left - gap.bytes), this.offset);
-    if (kept === null || start >= kept.bytes) return;
+    // Where a stream lacks a beginning of unknown length, no place in it can be found again.
+    const isAdrift = start > 0 && gaps.some(({ at, bytes }) => at === 0 && bytes === 0);
+    if (kept === null || start >= kept.bytes || isAdrift) return;
     const pieces =
       "inline" in kept
         ? [Buffer.from(kept.inline, "base64").subarray(start)]
@@ -114,7 +117,7 @@ export class StreamReader {
 
   /** The follower may have had the beginning of a gap before it was dropped. */
   private skip({ at, bytes, cause }: Gap): Promise<void> {
-    const unread = { at: this.offset, bytes: Math.max(0, at + bytes - this.offset), cause };
+    const unread = { at: bytes === 0 ? at : this.offset, bytes: Math.max(0, at + bytes - this.offset), cause };
     this.follower.cursor.advance(this.attempt.id, this.stream, unread.bytes);
     return this.lose(describeMissing({ part: this.stream, state: "dropped", ...unread }, this.attempt.node));
   }

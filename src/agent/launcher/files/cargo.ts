@@ -8,7 +8,7 @@ import { expandPlaceholders } from "../../../model/placeholders.ts";
 import type { Missing } from "../../../model/results.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { Launch, Running, StopSignal } from "../host.ts";
-import type { LongOutput, Packed } from "../messages.ts";
+import type { ExpectedFiles, LongOutput, Packed } from "../messages.ts";
 import type { Account } from "../processes/accounts.ts";
 import { NOT_RUNNING, type Spawner } from "../processes/spawner.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
@@ -51,6 +51,7 @@ export class Cargo implements Running {
     private readonly account: Account | null,
     /** The attempt's scratch directories, as they come to be. */
     private readonly directories: readonly string[],
+    private readonly expects: (files: ExpectedFiles) => void,
   ) {
     const { uploads = [], downloads = [] } = launch.payload;
     const values = placeholdersOf(launch);
@@ -89,6 +90,7 @@ export class Cargo implements Running {
       if ("bundle" in errand) rmSync(errand.bundle);
     }
     this.view = view;
+    if (this.downloads.length > 0) this.expects(this.expectedFiles(view));
   }
 
   /** Never rejects. The first call does the work. */
@@ -112,6 +114,20 @@ export class Cargo implements Running {
 
   private isOwn(spot: Spot): boolean {
     return this.directories.some((directory) => isWithin(pathAt(spot), directory));
+  }
+
+  /** Outside a scratch directory, nobody could tell later whether a file was this attempt's. Nothing deletes it there. */
+  private expectedFiles(view: View): ExpectedFiles {
+    const files: Required<ExpectedFiles> = { packed: {}, inPlace: {}, directories: [...this.directories], missing: [] };
+    for (const { path, name = path } of this.downloads.filter(({ text }) => !text)) {
+      const spot = isReachable(path, view) ? spotOf(path, view) : undefined;
+      if (spot && this.isOwn(spot)) files.inPlace = { ...files.inPlace, [name]: { spot, account: this.account } };
+      else {
+        const cause = `its launcher died while it ran${spot ? `; whatever it had written is at ${quoted(pathAt(spot))}` : ""}`;
+        files.missing.push({ part: "file", name, state: "lost", cause });
+      }
+    }
+    return files;
   }
 
   private async gather(view: View): Promise<Haul> {
@@ -138,13 +154,15 @@ export class Cargo implements Running {
       } else if (outcome && "text" in outcome) haul.values = { ...haul.values, [name]: outcome.text };
       else if (outcome) {
         const spot = spotOf(path, view);
-        const { bytes, changedMs = 0, copied = false } = "bytes" in outcome ? outcome : {};
+        const { bytes, changedMs = 0, fingerprint, copied = false } = "bytes" in outcome ? outcome : {};
         if (text && "problem" in outcome)
           haul.missing.push({ part: "file", name, state: "left", path: pathAt(spot), cause: outcome.problem });
         if (copied) haul.packed = { ...haul.packed, [name]: this.copyOf(download, bytes as number) };
-        if (copied && this.isOwn(spot)) continue;
+        const shared = !this.isOwn(spot);
+        if (copied && !shared) continue;
         const settledMs = Math.max(changedMs, Date.now());
-        haul.inPlace = { ...haul.inPlace, [name]: { spot, account: this.account, bytes, settledMs } };
+        const source = { spot, account: this.account, bytes, settledMs, fingerprint, shared };
+        haul.inPlace = { ...haul.inPlace, [name]: source };
         if (!copied) haul.directories = [...this.directories];
       }
     }

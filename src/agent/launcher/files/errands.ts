@@ -34,7 +34,10 @@ export interface Errands {
 
 /** Null where there was nothing to bring back. The porter prints one for each errand, as a JSON list. */
 export type Done =
-  { bytes: number; changedMs: number; copied: boolean } | { text: string } | { problem: string } | null;
+  | { bytes: number; changedMs: number; fingerprint?: string; copied: boolean }
+  | { text: string }
+  | { problem: string }
+  | null;
 
 export interface InPlaceRequest {
   source: InPlace;
@@ -46,8 +49,9 @@ export interface Measured {
   bundle?: Bundle;
   /** Why the bundle lacks something, or why there is none. */
   lacking?: string;
-  tooLarge?: true;
+  /** The same, where trying again cannot help. */
   lost?: string;
+  tooLarge?: true;
 }
 
 /** Asks the agent to put a link to that blob at `to`. It answers once it has, or knows that it never can. */

@@ -1,21 +1,12 @@
-import {
-  constants,
-  createReadStream,
-  ftruncateSync,
-  openSync,
-  readFileSync,
-  statfsSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { constants, createReadStream, ftruncateSync, openSync, readFileSync, statfsSync, statSync } from "node:fs";
 import { LIMITS } from "../../../model/limits.ts";
 import { formatSize } from "../../../model/quantities.ts";
-import { pack } from "../../../platform/bundles/pack.ts";
+import { writeSnapshot } from "../../../platform/bundles/snapshot.ts";
 import { type Place, placeText, unpack } from "../../../platform/bundles/unpack.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { become, enter, isThere } from "./access.ts";
 import { asValue, type Done, type Errand, type Errands } from "./errands.ts";
-import { survey } from "./in-place.ts";
+import { survey } from "./survey.ts";
 import { pathAt } from "./view.ts";
 
 /** A short-lived process that moves one attempt's files, with its account's rights. */
@@ -33,14 +24,14 @@ async function readValue(path: string): Promise<string> {
 /** What is not copied stays where it is, so a copy that fails loses nothing. */
 async function copy(path: string, fd: number, mostBytes: number): Promise<Done> {
   const listing = await survey(path);
-  const { bytes, changedMs, unreadable } = listing;
-  if (unreadable.length > 0 || bytes > mostBytes) return { bytes, changedMs, copied: false };
+  const { bytes, modifiedMs, touchedMs, fingerprint, unreadable } = listing;
+  const seen = { bytes, changedMs: Math.max(modifiedMs, touchedMs), fingerprint, copied: false };
+  if (unreadable.length > 0 || bytes > mostBytes) return seen;
   try {
-    for await (const piece of pack(listing)) writeFileSync(fd, piece);
-    return { bytes, changedMs, copied: true };
+    return { ...seen, bytes: writeSnapshot(listing, fd), copied: true };
   } catch {
     ftruncateSync(fd);
-    return { bytes, changedMs, copied: false };
+    return seen;
   }
 }
 

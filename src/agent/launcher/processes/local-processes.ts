@@ -67,7 +67,7 @@ export class LocalProcesses implements Processes {
   start(launch: Launch, watcher: ProcessWatcher): Running {
     const { attempt } = launch.order;
     const task = new Task(this.machine, launch, this.captures.open(attempt), {
-      exited: watcher.exited,
+      ...watcher,
       ended: (end) => {
         this.tasks.delete(attempt);
         if (end.directories) this.kept.set(attempt, end.directories);

@@ -91,7 +91,7 @@ export class Task implements Running {
           signal: this.signal.bind(this),
         });
       }
-      if (hasCargo(launch.payload)) this.cargo = new Cargo(machine, launch, account, this.directories);
+      if (hasCargo(launch.payload)) this.cargo = new Cargo(machine, launch, account, this.directories, watcher.expects);
       if (launch.payload.container) this.contain(launch.payload.container, account);
       else if (this.cargo) this.loadAndSpawn(this.cargo, account).catch((error) => this.fail(error));
       else this.spawn(this.prepare(account));

@@ -86,6 +86,7 @@ export class Step {
     const [{ exitCode, message }] = await Promise.all([remote.exited, ...copies]);
     this.running.delete(remote);
     this.unfinished--;
+    if (exitCode === 0 && message) this.call.warn(`${share.name}: task ${rank}: ${message}`);
     if (exitCode === 0) return 0;
     this.call.complain(`${share.name}: task ${rank}: ${message ?? `Exited with exit code ${exitCode}`}`);
     if ((this.options.text("kill-on-bad-exit") ?? "0") !== "0") this.stop(`task ${rank} failed`);

@@ -1,4 +1,14 @@
-import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { expect } from "vitest";
 import { IncompleteError } from "../../src/client/index.ts";
 import type { TestCluster } from "../support/cluster.ts";
@@ -63,6 +73,61 @@ story("what was left is never fetched once someone has changed or removed it", O
   rmSync(path!, { recursive: true });
   await expect(fetch()).rejects.toThrow(/was lost: it is no longer on the node/);
   expect(existsSync(c.sandbox.path("back/out/model"))).toBe(false);
+});
+
+story("a file that is swapped for an older one is not taken for the task's", ONE_NODE, async (c) => {
+  const ada = await ordinary(c);
+  const cwd = c.sandbox.path("shared");
+  mkdirSync(cwd);
+  chmodSync(cwd, 0o777);
+  writeFileSync(`${cwd}/older`, "old\n");
+  utimesSync(`${cwd}/older`, 1, 1);
+  const id = await submit(ada, { command: ["sh", "-c", LOCKED], cwd, downloads: [{ path: "out" }] });
+  await outcome(ada, id);
+  renameSync(`${cwd}/older`, `${cwd}/out/model`);
+  const [task] = await ada.files(id);
+  await expect(ada.download(id, task!, "out", { to: c.sandbox.path("back") })).rejects.toThrow(
+    /was lost: it was changed after its task had ended, so only its untouched files are stored/,
+  );
+  expect(readdirSync(c.sandbox.path("back/out"))).toEqual(["metrics"]);
+});
+
+story("tasks that share a directory do not spoil one another's downloads", ONE_NODE, async (c) => {
+  const busy =
+    "mkdir -p out; touch out/ready; while :; do echo x >> out/log; echo y > out/new; mv out/new out/last; done";
+  await submit(c.admin, { command: ["sh", "-c", busy], cwd: c.sandbox.dir });
+  await until(() => existsSync(c.sandbox.path("out/ready")));
+  const script = "head -c 3000000 /dev/urandom > out/a$BERTH_TASK_INDEX";
+  const spec = { command: ["sh", "-c", script], array: "1-3", cwd: c.sandbox.dir, downloads: [{ path: "out" }] };
+  const id = await submit(c.admin, spec);
+  expect(await outcome(c.admin, id)).toBe("succeeded");
+  expect((await c.berth("files", `${id}`, "--to", "back")).code).toBe(0);
+  expect(read(c, "back/3/out/a3") === read(c, "out/a3")).toBe(true);
+  expect(read(c, "back/3/out/log")).toMatch(/^x\n/);
+});
+
+story(
+  "a launcher that dies under a task keeps its scratch files, and says where the others are",
+  ONE_NODE,
+  async (c) => {
+    const elsewhere = c.sandbox.path("elsewhere");
+    const command = ["sh", "-c", `echo saved > checkpoint; touch ${elsewhere}; sleep 600`];
+    const downloads = [{ path: "checkpoint" }, { path: "never" }, { path: elsewhere }];
+    const id = await submit(c.admin, { command, atMostOnce: true, downloads });
+    await until(() => existsSync(elsewhere));
+    await c.agent("n1").killLauncher();
+    expect(await outcome(c.admin, id)).toBe("failed");
+    expectClearError(await c.berth("files", `${id}`, "--to", "back"), 125, /whatever it had written is at .*elsewhere/);
+    expect([readdirSync(c.sandbox.path("back")), read(c, "back/checkpoint")]).toEqual([["checkpoint"], "saved\n"]);
+    await until(() => scratchDirectories(c).length === 0);
+  },
+);
+
+story("downloads that would land in one place are refused, and absent ones are told of", ONE_NODE, async (c) => {
+  const clash = await c.berth("run", "--download", "../x", "--download", "x", "--", "true");
+  expectClearError(clash, 2, /"..\/x" and "x" would both come back as "x"/);
+  const some = await c.berth("run", "--scratch", "--array", "1-3", "--download", "o{}", "--", "touch", "o2");
+  expect(some).toMatchObject({ code: 0, stderr: expect.stringContaining("2 tasks of job 1 did not leave all") });
 });
 
 story("tasks that take turns with one shared file each bring back their own", ONE_NODE, async (c) => {
