@@ -15,6 +15,12 @@ export const OF_TIME: Mutant[] = [
     patches: [{ file, find: "Math.min(this.lastMs, witnessMs)", put: "this.lastMs" }],
   },
   {
+    fault: "believing the clock just after a boot",
+    caughtBy: "time",
+    scenario: "clock-jumps",
+    patches: [{ file, find: "return this.lastBootMs < this.trustAtBootMs;", put: "return false;" }],
+  },
+  {
     fault: "a standby that does not watch its clock",
     caughtBy: "time",
     scenario: "clock-jumps",

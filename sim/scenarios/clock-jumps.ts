@@ -40,6 +40,18 @@ const MISHAPS = {
     world.database.skewMs -= JUMP_MS;
     return false;
   },
+  async "a boot with a clock that is briefly wrong, and none in the database"(world): Promise<boolean> {
+    world.database.hasClock = false;
+    for (const server of world.servers) server.crash(1000, true);
+    jumpBriefly(world, 20_000);
+    return false;
+  },
+  async "a boot after a long outage, with no clock in the database"(world): Promise<boolean> {
+    world.database.hasClock = false;
+    for (const server of world.servers) server.crash(1000, true);
+    world.jumpForGood(JUMP_MS);
+    return true;
+  },
   async "a lasting jump"(world): Promise<boolean> {
     world.jumpForGood(JUMP_MS);
     return true;

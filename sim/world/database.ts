@@ -16,6 +16,8 @@ export class Database {
   fullUntilMs = 0;
   /** How far the time that it tells is wrong. */
   skewMs = 0;
+  /** SQLite has none. */
+  hasClock = true;
   private holder: LeaseHolder | null = null;
   private expiresAtMs = 0;
 
@@ -62,7 +64,11 @@ export class Database {
     this.extend(++this.epoch, leaseMs);
     this.world.note(holder.url, `takes the lease, in epoch ${this.epoch}`);
     for (const check of this.world.checks) check.leased?.(server, this.epoch);
-    return { held: true, epoch: this.epoch, databaseMs: this.world.trueTimeMs + this.skewMs };
+    return {
+      held: true,
+      epoch: this.epoch,
+      databaseMs: this.hasClock ? this.world.trueTimeMs + this.skewMs : undefined,
+    };
   }
 
   private extend(epoch: number, leaseMs: number): boolean {

@@ -44,3 +44,6 @@ export class Dismissed extends Error {}
 export function assert(condition: unknown, message: string): asserts condition {
   if (!condition) throw new Error(`assertion failed: ${message}`);
 }
+
+/** Why a server is unavailable for a while after a boot. */
+export const AWAITING_CLOCK = "the machine has just booted, and the server is waiting a moment to be sure of its clock";

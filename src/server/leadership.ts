@@ -1,6 +1,6 @@
 import { Cluster } from "../core/cluster.ts";
 import type { BootClock, Cancel, Log } from "../model/host.ts";
-import { refuse } from "../model/refusal.ts";
+import { AWAITING_CLOCK, refuse } from "../model/refusal.ts";
 import { sha256 } from "../platform/hash.ts";
 import { type LeaseHolder, type Ledger, StoreError } from "../store/store.ts";
 import type { Leadership, Role } from "./decider.ts";
@@ -9,6 +9,7 @@ import { CommitLoop, type LoopOptions, refusalFor } from "./loop/commit-loop.ts"
 import { Lease } from "./loop/lease.ts";
 
 const RETRY_MS = { least: 25, most: 1000 };
+const CLOCK_POLL_MS = 250;
 
 export interface ServerSettings {
   leaseMs: number;
@@ -132,6 +133,11 @@ class Candidate implements Leadership {
     const snapshot = await ledger.load();
     if (this.term !== term) return;
     const { time, poisoned } = this;
+    while (time.awaitsCorrection(snapshot.counters, databaseMs)) {
+      this.become({ role: "none", code: "unavailable", reason: AWAITING_CLOCK });
+      await new Promise<void>((resolve) => clock.after(CLOCK_POLL_MS, resolve));
+      if (this.term !== term) return;
+    }
     time.takeOver(snapshot.counters, databaseMs && databaseMs + clock.bootMs() - askedAtMs);
     term.loop = new CommitLoop({
       ...settings,

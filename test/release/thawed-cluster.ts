@@ -3,7 +3,7 @@ import { extract } from "tar";
 import { onTestFinished } from "vitest";
 import { TestCluster } from "../support/cluster.ts";
 import type { ServerOptions } from "../support/server.ts";
-import { AGENT_ENV, type Database, fixturePath, type Manifest, NODES, readManifest } from "./fixture.ts";
+import { AGENT_ENV, clockAt, type Database, fixturePath, type Manifest, NODES, readManifest } from "./fixture.ts";
 import { type Observed, observe } from "./observe.ts";
 
 /** Today's Berth on a copy of what a release stored, with the machine's own clock. It lasts for one test. */
@@ -39,7 +39,8 @@ export class ThawedCluster extends TestCluster {
 
   /** Nothing is pruned for its age, and no node is given up on before its agent is started. */
   async open(options: ServerOptions = {}): Promise<void> {
-    await this.start({ dataDir: this.sandbox.path("server"), keep: "36500d", nodeTimeout: "1h", ...options });
+    const env = clockAt(new Date().toISOString());
+    await this.start({ env, dataDir: this.sandbox.path("server"), keep: "36500d", nodeTimeout: "1h", ...options });
   }
 
   /** n2 has the join token that it was given before the cluster was restored. */

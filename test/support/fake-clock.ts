@@ -1,6 +1,10 @@
 import { renameSync } from "node:fs";
+import { uptime } from "node:os";
 import { pathToFileURL } from "node:url";
 import type { Sandbox } from "./sandbox.ts";
+
+/** So that no test depends on how recently the real machine booted. */
+const LONG_UPTIME_MS = 3_600_000;
 
 /** Each reading looks at the file, so a change takes effect at once. The monotonic clock is left alone. */
 function preload(file: string): string {
@@ -20,7 +24,7 @@ function preload(file: string): string {
 /** The clocks of a machine, as seen by the processes that are started with `env`. */
 export class FakeClock {
   readonly env: Record<string, string>;
-  private readonly shifts = { wallMs: 0, bootMs: 0, boots: 1 };
+  private readonly shifts = { wallMs: 0, bootMs: LONG_UPTIME_MS, boots: 1 };
 
   constructor(
     private readonly sandbox: Sandbox,
@@ -47,8 +51,9 @@ export class FakeClock {
     this.step(forMs);
   }
 
-  /** The machine is off for so long. */
-  reboot(afterMs: number): void {
+  /** The machine is off for so long, and has then been up for a while. */
+  reboot(afterMs: number, upForMs = LONG_UPTIME_MS): void {
+    this.shifts.bootMs = upForMs - uptime() * 1000;
     this.shifts.boots++;
     this.step(afterMs);
   }

@@ -55,6 +55,39 @@ test("a jump that lasts is followed, and prunes only a day later", async () => {
 
 test("a SQLite store that is 40 days ahead is mended", () => mendStory());
 
+test("a clock that is wrong at boot, and is then corrected, decides nothing", async () => {
+  const { cluster, clock, tomorrows } = await clusterWithClock();
+  await cluster.server.kill();
+  clock.reboot(40 * DAY_MS, 10_000);
+  const started = cluster.server.start();
+  await logs(cluster.server, "has just booted");
+  const impatient = cluster.client({ patience: { unreachedMs: 0, unavailableMs: 0 } });
+  await expect(impatient.submit({ command: ["true"] })).rejects.toThrow("sure of its clock");
+  clock.step(-40 * DAY_MS);
+  await started;
+
+  await expectTime(cluster);
+  expect(await stateOf(cluster, tomorrows)).toBe("pending");
+});
+
+test("just after a boot, a long outage is believed once the clock has lasted, and a night at once", async () => {
+  const { cluster, clock, tomorrows } = await clusterWithClock();
+  await cluster.server.kill();
+  clock.reboot(16 * HOUR_MS, 10_000);
+  await cluster.server.start();
+  await expectTime(cluster, clock);
+  expect(cluster.server.log()).not.toContain("has just booted");
+
+  await cluster.server.kill();
+  clock.reboot(40 * DAY_MS, 10_000);
+  const started = cluster.server.start();
+  await logs(cluster.server, "has just booted");
+  clock.sleep(30_000);
+  await started;
+  expect(await outcome(cluster.admin, tomorrows)).toBe("succeeded");
+  await expectTime(cluster, clock);
+});
+
 test("after an outage with a reboot, what is due runs at once", async () => {
   const { cluster, clock, ended, tomorrows } = await clusterWithClock();
   await cluster.server.kill();

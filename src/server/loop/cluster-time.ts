@@ -11,6 +11,9 @@ const TOLERANCE_MS = 5000;
 /** Pruning cannot be undone, so it waits this long before it counts time that only the wall clock has seen pass. */
 const PRUNING_WAITS_MS = 86_400_000;
 
+/** A shorter time since the last commit is believed at once after a reboot, so that a night costs no wait. */
+const LONG_OUTAGE_MS = 86_400_000;
+
 /** How long the wall clock must stay ahead after a jump before cluster time follows it. */
 export interface Probation {
   whileRunningMs: number;
@@ -30,6 +33,7 @@ export class ClusterTime {
   private lastBootMs: number;
   /** The jump on probation. `bootedAtMs` is the wall clock less the boot clock, which only another jump changes. */
   private jump: { bootedAtMs: number; followAtBootMs: number } | undefined;
+  private trustAtBootMs: number | undefined;
   private leaps: ClockRecord["leaps"] = [];
   private isAhead = false;
 
@@ -65,6 +69,27 @@ export class ClusterTime {
   watch(): void {
     const wallMs = this.advance(this.probation.whileRunningMs);
     this.lastMs = Math.min(this.lastMs, wallMs);
+  }
+
+  /**
+   * Whether it is too soon to take over. A machine may boot with a wrong clock that NTP corrects within seconds. If
+   * there is no other clock, that looks like a long outage, and only waiting tells them apart.
+   */
+  awaitsCorrection(stored: Counters | null, databaseMs: number | undefined): boolean {
+    if (!stored?.nowMs || databaseMs !== undefined || stored.clock?.boot === this.clock.bootId()) return false;
+    this.watch();
+    const { whileRunningMs, afterRestartMs } = this.probation;
+    const gapMs = this.lastMs - stored.nowMs;
+    if (gapMs <= LONG_OUTAGE_MS || this.lastBootMs >= whileRunningMs) return false;
+    if (this.trustAtBootMs === undefined) {
+      this.trustAtBootMs = this.lastBootMs + afterRestartMs;
+      const wait = `waiting up to ${formatDuration(afterRestartMs)} in case it is corrected`;
+      this.log.warn(
+        { by: roughly(gapMs) },
+        `the machine has just booted with its clock far past the last commit; ${wait}`,
+      );
+    }
+    return this.lastBootMs < this.trustAtBootMs;
   }
 
   /**
