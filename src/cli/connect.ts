@@ -16,16 +16,20 @@ export interface Login {
 }
 
 /** Finds the cluster. With `start`, a local one is created, or brought back after `berth down`. */
-export async function connect(options: ClientOptions, { start = false } = {}): Promise<Berth> {
+export async function connect(
+  options: ClientOptions,
+  { start = false, allowOlderServer = false } = {},
+): Promise<Berth> {
   if (process.env.BERTH_SOCKET && !(options.server ?? process.env.BERTH_SERVER)) return Berth.ofAttempt();
   const login = savedLogin();
   const server = await configuredServer(options, login);
-  if (server !== undefined) return new Berth({ server, token: tokenFor(server, login) });
+  if (server !== undefined) return new Berth({ server, token: tokenFor(server, login), allowOlderServer });
 
   const paths = localPaths();
   return new Berth({
     server: await reachLocal(paths, { start }),
     token: process.env.BERTH_TOKEN || adminToken(paths),
+    allowOlderServer,
     beforeResume: async () => [await reachLocal(paths, { start: false })],
   });
 }

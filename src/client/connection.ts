@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
+import { API_VERSION } from "../model/api-version.ts";
 import { InputError } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { type CallOptions, Failover, type Patience } from "./failover.ts";
@@ -19,6 +20,8 @@ export interface BerthOptions {
   token: string;
   /** Reach the server through this Unix socket, whose name is abstract if it starts with `@`. */
   socket?: string;
+  /** Do not refuse a server that is older than this client. Calls may then fail in any way. */
+  allowOlderServer?: boolean;
   patience?: Partial<Patience & FollowPatience>;
   /** Runs before a follower connects again. It may name new servers, or throw to end the following. */
   beforeResume?(): Promise<readonly string[] | undefined>;
@@ -45,7 +48,7 @@ export class Connection {
     if (!/^[\x21-\x7e]+$/.test(token)) throw new InputError("the token is empty, or has characters that no token has");
     this.followPatience = { streamSilenceMs: 12_000, outageMs: 3_600_000, ...options.patience };
     this.token = token;
-    this.transport = new HttpTransport(token, options.socket);
+    this.transport = new HttpTransport(token, options.socket, options.allowOlderServer ? 1 : API_VERSION);
     this.servers = parseServers(options.server);
     this.failover = this.newFailover();
   }
@@ -58,9 +61,11 @@ export class Connection {
     return this.call({ method: "GET", path: withQuery(path, query) }, { changing: false, workMs });
   }
 
-  change<Reply>(method: HttpRequest["method"], path: string, value?: object): Promise<Reply> {
+  async change<Reply>(method: HttpRequest["method"], path: string, value?: object): Promise<Reply> {
     const body = method === "DELETE" ? undefined : Buffer.from(JSON.stringify(value ?? {}));
     const workMs = ((body?.length ?? 0) / 2 ** 20) * WORK_MS_PER_MIB;
+    // The reply to a change would tell of an older server too late.
+    if (!this.transport.versionChecked) await this.read("/v1/me");
     return this.call({ method, path, body }, { changing: true, workMs });
   }
 

@@ -3,8 +3,9 @@ import { request as httpRequest } from "node:http";
 import type { Socket } from "node:net";
 import { pipeline } from "node:stream";
 import type { ErrorBody } from "../model/api.ts";
+import { API_VERSION_HEADER } from "../model/api-version.ts";
 import type { Cancel } from "../model/host.ts";
-import { InputError, ok, REFUSAL_STATUS } from "../model/refusal.ts";
+import { InputError, ok, REFUSAL_STATUS, type Result } from "../model/refusal.ts";
 import { agentFor, agentTrusting, KEEP_ALIVE_MS } from "../platform/dial.ts";
 import type { Exchange, Transport } from "./failover.ts";
 
@@ -40,11 +41,14 @@ export function parseServerUrl(text: string): URL {
 }
 
 export class HttpTransport implements Transport<HttpRequest, unknown> {
+  /** Whether a reply has shown that the cluster is new enough for this client. */
+  versionChecked = false;
   private readonly routes = new Map<string, { url: URL; agent: Agent }>();
 
   constructor(
     private readonly token: string,
-    private readonly socket?: string,
+    private readonly socket: string | undefined,
+    private readonly leastVersion: number,
   ) {}
 
   /** Must have finished for a server before anything is sent to it. It connects to nothing. */
@@ -89,7 +93,12 @@ export class HttpTransport implements Transport<HttpRequest, unknown> {
         .unshift(head);
       exchange.answered(ok(socket));
     });
-    outgoing.once("response", (response) => receive(response, request, exchange));
+    outgoing.once("response", (response) => {
+      // A change has been made by now, so its reply stands.
+      const answered = (result: Result<unknown>): void =>
+        exchange.answered(key === null ? this.checkVersion(server, response, result) : result);
+      receive(response, request, { ...exchange, answered });
+    });
     if (request.source) pipeline(noting(request.source(), exchange), outgoing, () => undefined);
     else write(outgoing, request.body ?? Buffer.alloc(0), exchange);
     return () => outgoing.destroy();
@@ -97,6 +106,19 @@ export class HttpTransport implements Transport<HttpRequest, unknown> {
 
   close(): void {
     for (const { agent } of this.routes.values()) agent.destroy();
+  }
+
+  private checkVersion(server: string, response: IncomingMessage, result: Result<unknown>): Result<unknown> {
+    // These may come from a task's agent, which is on the way and names no version.
+    if (!result.ok && ["unavailable", "forbidden"].includes(result.refusal.code)) return result;
+    const apiVersion = Number(response.headers[API_VERSION_HEADER] ?? 1);
+    this.versionChecked = apiVersion >= this.leastVersion;
+    if (this.versionChecked) return result;
+    response.destroy();
+    const message =
+      `the server at ${server} runs an older Berth than this client, so nothing was done. Upgrade the server.\n` +
+      "For the local cluster, run `berth backup FILE`, then `berth down`, which stops its tasks, and then `berth up`.";
+    return { ok: false, refusal: { code: "conflict", message, details: { apiVersion } } };
   }
 }
 

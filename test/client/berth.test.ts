@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { Berth, InputError, UnreachableError } from "../../src/client/index.ts";
+import { API_VERSION, API_VERSION_HEADER } from "../../src/model/api-version.ts";
 
 type Handler = (request: IncomingMessage, response: ServerResponse) => unknown;
 
@@ -11,6 +12,8 @@ type Handler = (request: IncomingMessage, response: ServerResponse) => unknown;
 async function scripted(...handlers: Handler[]) {
   const requests: IncomingMessage[] = [];
   const server = createServer((request, response) => {
+    response.setHeader(API_VERSION_HEADER, API_VERSION);
+    if (request.url === "/v1/me") return void response.end("{}");
     handlers[Math.min(requests.push(request), handlers.length) - 1]!(request, response);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -69,10 +72,7 @@ test("a signal ends a wait", async () => {
 });
 
 test("a backup that is cut short fails", async () => {
-  const { url } = await scripted(
-    (_, response) => response.end("{}"),
-    (request, response) => response.write("half", () => request.socket.end()),
-  );
+  const { url } = await scripted((request, response) => response.write("half", () => request.socket.end()));
   const stream = await new Berth({ server: url, token: "t", patience }).backup();
   await expect(buffer(stream)).rejects.toBeInstanceOf(UnreachableError);
 });

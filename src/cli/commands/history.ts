@@ -45,7 +45,8 @@ export function register(program: Command): void {
   );
   clientCommand(program, "backup <file>", "save the whole cluster, with its output and secrets, in one file").action(
     async (path: string, options: ClientOptions) => {
-      const berth = await connect(options);
+      // The first step of an upgrade, which may come after this command was installed.
+      const berth = await connect(options, { allowOlderServer: true });
       const { saveBackup } = await import("../backup-file.ts");
       const saved = await saveBackup(path, () => berth.backup());
       await report(options, saved, `saved ${formatSize(saved.bytes)} in ${path}`);

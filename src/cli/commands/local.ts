@@ -64,5 +64,5 @@ async function runningJobs(paths: LocalPaths): Promise<JobView[]> {
   const server = runningUrl(readDaemons(paths));
   if (!server) return [];
   const patience = { unreachedMs: 0, unavailableMs: 0, silenceMs: 1_000 };
-  return new Berth({ server, token: adminToken(paths), patience }).jobs({ state: ["running"] });
+  return new Berth({ server, token: adminToken(paths), patience, allowOlderServer: true }).jobs({ state: ["running"] });
 }

@@ -3,10 +3,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { Berth } from "../../client/berth.ts";
+import { RefusedError } from "../../client/errors.ts";
 import { parseJson } from "../../client/http.ts";
 import { instancesDirectory } from "../../fleets/providers/provider.ts";
 import { TunnelRecords } from "../../fleets/ssh/tunnels/records.ts";
 import { LOCAL_NODE } from "../../model/limits.ts";
+import { AWAITING_CLOCK } from "../../model/refusal.ts";
 import { makeDirectorySync } from "../../platform/directories.ts";
 import { readIfThere, systemReason, writePrivately } from "../../platform/files.ts";
 import { tryLock } from "../../platform/lock.ts";
@@ -51,6 +53,7 @@ export function bringUp(paths: LocalPaths, options: UpOptions): Promise<string> 
     const isNew = !existsSync(paths.adminToken);
     const wasDown = existsSync(paths.downMarker);
     const url = await ensureServer(paths);
+    await checkServer(paths, url);
     if (before.url && url !== before.url) new TunnelRecords(paths.tunnels).retarget(before.url, url);
     ensureTunnels(paths);
     if (resized || url !== before.url || !before.ready) await stop(before.agent);
@@ -149,6 +152,19 @@ function startServer(paths: LocalPaths, port: string): Promise<string> {
   const daemon = new Daemon(paths, "server", ["--data-dir", paths.server, "--listen", `127.0.0.1:${port}`]);
   record(paths, { server: daemon.identity, ready: false });
   return daemon.until(() => announcedUrl(paths, daemon.identity?.pid));
+}
+
+/** Refuses an older server before its agent is replaced, and explains a wait. Other failures show in what follows. */
+async function checkServer(paths: LocalPaths, url: string): Promise<void> {
+  const patience = { unreachedMs: 0, unavailableMs: 0 };
+  try {
+    const berth = new Berth({ server: url, token: adminToken(paths), patience });
+    await berth.me().finally(() => berth.close());
+  } catch (error) {
+    if (!(error instanceof RefusedError)) return;
+    if ("apiVersion" in error.details) throw error;
+    if (error.message === AWAITING_CLOCK) inform(error.message);
+  }
 }
 
 async function ensureAgent(paths: LocalPaths, url: string, capacity: Capacity): Promise<void> {

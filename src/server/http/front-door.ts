@@ -1,5 +1,6 @@
 import type { IncomingMessage, Server } from "node:http";
 import type { Health } from "../../model/api.ts";
+import { API_VERSION, API_VERSION_HEADER } from "../../model/api-version.ts";
 import type { Cancel } from "../../model/host.ts";
 import { scrub } from "../../platform/log.ts";
 import { deriveSecret } from "../../platform/tokens.ts";
@@ -101,6 +102,7 @@ export class FrontDoor {
   private async serve(exchange: Exchange): Promise<void> {
     const { request, response, upgrade } = exchange;
     const path = pathOf(request);
+    if (path.startsWith("/v1/")) response.setHeader(API_VERSION_HEADER, API_VERSION);
     if (upgrade !== undefined && upgrade !== protocolAt(path)) {
       const takers = "only /v1/agent, /v1/bridge and services take an Upgrade header, for a WebSocket";
       throw new HttpRefusal("invalid", `${takers}; use plain HTTP/1.1 here`);
