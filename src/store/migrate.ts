@@ -14,15 +14,18 @@ export function schemaTooNew(label: string, found: number, known: number): Store
   );
 }
 
+/** 0 for an empty database. A newer schema than `known` is refused. */
+export async function readSchemaVersion(driver: Driver, reader: Reader, known = MIGRATIONS.length): Promise<number> {
+  if ((await reader.query(driver.dialect.findVersionTable)).length === 0) return 0;
+  const [version = 0] = await readColumn<number>(reader, reads.schemaVersion());
+  if (version > known) throw schemaTooNew(driver.label, version, known);
+  return version;
+}
+
 /** Brings the schema up to date in one transaction. Of servers that start together, the first does it. */
 export async function migrate(driver: Driver, migrations = MIGRATIONS): Promise<void> {
-  const { dialect, label } = driver;
-  const readVersion = async (reader: Reader): Promise<number> => {
-    if ((await reader.query(dialect.findVersionTable)).length === 0) return 0;
-    const [version = 0] = await readColumn<number>(reader, reads.schemaVersion());
-    if (version > migrations.length) throw schemaTooNew(label, version, migrations.length);
-    return version;
-  };
+  const { dialect } = driver;
+  const readVersion = (reader: Reader): Promise<number> => readSchemaVersion(driver, reader, migrations.length);
   if ((await readVersion(driver.ledger)) === migrations.length) return;
   await driver.administer(async (transaction) => {
     const version = await readVersion(transaction);

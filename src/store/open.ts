@@ -1,8 +1,8 @@
 import { join, resolve } from "node:path";
 import { tryLock } from "../platform/lock.ts";
-import type { Driver } from "./driver.ts";
+import type { Driver, Transaction } from "./driver.ts";
 import { fileFailure, makePrivateDirectory } from "./files.ts";
-import { migrate } from "./migrate.ts";
+import { migrate, readSchemaVersion } from "./migrate.ts";
 import { storeOn } from "./sql-store.ts";
 import { openSqlite } from "./sqlite/driver.ts";
 import { databasePath } from "./sqlite/file.ts";
@@ -33,22 +33,47 @@ async function openDriver(dataDir: string, database: string | undefined): Promis
   return await openPostgres(database);
 }
 
-/** Locks the data directory until the store is closed, and creates or migrates the schema. */
-export async function openStore(location: StoreLocation): Promise<Store> {
+/** Locks the data directory until `close`. */
+async function openLocked(location: StoreLocation): Promise<{ driver: Driver; close(): Promise<void> }> {
   const dataDir = resolve(location.dataDir);
   const lock = await lockDirectory(dataDir, location.database === undefined);
-  let driver: Driver | undefined;
+  const driver = await openDriver(dataDir, location.database).catch((error: unknown) => {
+    lock.release();
+    throw error;
+  });
   let closed: Promise<void> | undefined;
   const close = (): Promise<void> => {
-    closed ??= Promise.resolve(driver?.close()).finally(() => lock.release());
+    closed ??= driver.close().finally(() => lock.release());
     return closed;
   };
+  return { driver, close };
+}
+
+/** Locks the data directory until the store is closed, and creates or migrates the schema. */
+export async function openStore(location: StoreLocation): Promise<Store> {
+  const { driver, close } = await openLocked(location);
   try {
-    driver = await openDriver(dataDir, location.database);
     await migrate(driver);
     return { ...storeOn(driver), close };
   } catch (error) {
     await close();
     throw error;
+  }
+}
+
+/**
+ * For a command that may end up changing nothing, since a migration cannot be undone. `read` sees the store in whichever
+ * schema it has, and is not called for an empty database.
+ */
+export async function inspectStore<T>(
+  location: StoreLocation,
+  read: (transaction: Transaction, label: string) => Promise<T>,
+): Promise<T | undefined> {
+  const { driver, close } = await openLocked(location);
+  try {
+    if ((await readSchemaVersion(driver, driver.ledger)) === 0) return undefined;
+    return await driver.administer((transaction) => read(transaction, driver.label));
+  } finally {
+    await close();
   }
 }

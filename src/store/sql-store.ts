@@ -130,8 +130,6 @@ export function storeOn(driver: Driver): Store {
       const referenced = new Set(await readColumn<string>(driver.archive, reads.referencedBlobs(hashes)));
       return hashes.filter((hash) => !referenced.has(hash));
     },
-    checkRestorable: ({ replace }) =>
-      driver.administer((transaction) => checkRestorable(transaction, driver.label, replace)),
     restore: (parts, { replace }) =>
       driver.administer(async (transaction) => {
         await checkRestorable(transaction, driver.label, replace);
@@ -139,7 +137,7 @@ export function storeOn(driver: Driver): Store {
         await restore(transaction, parts);
         await prepareCounters(transaction, replaced);
       }),
-    mendTime: (options) => driver.administer((transaction) => mendTime(transaction, driver.label, options)),
+    mendTime: (nowMs) => driver.administer((transaction) => mendTime(transaction, driver.label, nowMs)),
     close: () => driver.close(),
   };
 }

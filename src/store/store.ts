@@ -237,11 +237,12 @@ export interface Store extends Ledger, Archive, Charts {
   unreferencedBlobs(hashes: Hash[]): Promise<Hash[]>;
   /** One consistent view of everything. */
   dump(): AsyncIterable<DumpPart>;
-  /** Refuses while a server holds the lease, or if there is a cluster already and `replace` is not set. */
-  checkRestorable(options: { replace: boolean }): Promise<void>;
-  /** Makes that check, then takes a dump, all or nothing, as a new incarnation. */
+  /**
+   * Takes a dump, all or nothing, as a new incarnation. Refuses while a server holds the lease, or if there is a
+   * cluster already and `replace` is not set.
+   */
   restore(parts: AsyncIterable<DumpPart>, options: { replace: boolean }): Promise<void>;
   /** While no server runs: if cluster time is ahead of `nowMs`, rewrites the stored times, all or nothing, to end there. */
-  mendTime(options: { nowMs: number; dryRun: boolean }): Promise<{ aheadMs: number }>;
+  mendTime(nowMs: number): Promise<{ aheadMs: number }>;
   close(): Promise<void>;
 }

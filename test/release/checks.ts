@@ -61,7 +61,7 @@ export async function expectWhole(c: ThawedCluster, { restored = false } = {}): 
   await expectAuditPasses(c);
 }
 
-export async function expectAuditPasses(c: ThawedCluster): Promise<void> {
+async function expectAuditPasses(c: ThawedCluster): Promise<void> {
   const { code, stdout, stderr } = await c.berth("audit", "--json");
   expect(code, stdout + stderr).toBe(0);
   expect(JSON.parse(stdout).checked.jobs).toBeGreaterThan(50);
@@ -90,7 +90,7 @@ const RESULTS = {
 };
 
 /** The agents must be running. */
-export async function expectWaitingWorkToRun(c: ThawedCluster): Promise<void> {
+async function expectWaitingWorkToRun(c: ThawedCluster): Promise<void> {
   const { admin, manifest } = c;
   await admin.resume(c.idOf("suspended"));
   await admin.resume(c.idOf("paused-workflow"));
@@ -110,7 +110,7 @@ export async function expectWaitingWorkToRun(c: ThawedCluster): Promise<void> {
 }
 
 /** It has missed many nights, and makes up for the last. */
-export async function expectScheduleToCatchUp(c: ThawedCluster): Promise<void> {
+async function expectScheduleToCatchUp(c: ThawedCluster): Promise<void> {
   const [run] = await until(async () => {
     const runs = await c.admin.jobs({ parent: c.idOf("nightly") });
     return runs[0]!.submittedAt > c.manifest.frozenAt && runs;
@@ -119,7 +119,7 @@ export async function expectScheduleToCatchUp(c: ThawedCluster): Promise<void> {
 }
 
 /** The job that ended while the server was down has run once, and its output and files were on its node alone. */
-export async function expectUnreportedResult(c: ThawedCluster): Promise<void> {
+async function expectUnreportedResult(c: ThawedCluster): Promise<void> {
   const id = c.idOf("unreported");
   expect(await outcome(c.admin, id)).toBe("succeeded");
   expect(await attemptStates(c.admin, id)).toEqual(["succeeded"]);
@@ -136,7 +136,7 @@ export async function expectUnreportedResult(c: ThawedCluster): Promise<void> {
 }
 
 /** The pod that ran has ended meanwhile, which makes room for the gang. */
-export async function expectPodsToRun(c: ThawedCluster): Promise<void> {
+async function expectPodsToRun(c: ThawedCluster): Promise<void> {
   const pods = [pod("running", { node: "k1", phase: "succeeded" }), ...gang("waiting")];
   const bridge = await ScriptedBridge.connect(c.server.url, c.server.token("bridge"), PROTOCOL_VERSION, pods);
   c.defer(() => bridge.close());
@@ -149,7 +149,7 @@ export async function expectPodsToRun(c: ThawedCluster): Promise<void> {
 }
 
 /** All that is left is what never ends by itself, and the job for which no node has a container runtime. */
-export async function expectNothingElseLive(c: ThawedCluster): Promise<void> {
+async function expectNothingElseLive(c: ThawedCluster): Promise<void> {
   const liveNames = async () => (await c.admin.jobs({ live: true })).map(({ name }) => name).sort();
   await expect.poll(liveNames, { timeout: 90_000 }).toEqual(["container", "nightly", "web"]);
 }
@@ -185,4 +185,14 @@ export async function expectBackupToRestore(c: ThawedCluster, database?: string)
   await expectPodsToRun(c);
   await expectNothingElseLive(c);
   await expectAuditPasses(c);
+}
+
+/** Commands that find nothing to do, or are refused, must leave the store fit for its own release. */
+export async function expectReadingToChangeNothing(c: ThawedCluster, flags: string[], look: () => unknown) {
+  const run = (...args: string[]) => c.sandbox.run([...args, "--data-dir", c.sandbox.path("server"), ...flags]);
+  const before = await look();
+  expect((await run("mend-time", "--dry-run")).stdout).toContain("Nothing was changed");
+  expect((await run("mend-time")).stdout).toContain("Nothing was changed");
+  expect((await run("restore", fixturePath(c.release, "sqlite.backup"))).stderr).toContain("already holds a cluster");
+  expect(await look()).toEqual(before);
 }

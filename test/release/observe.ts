@@ -32,7 +32,7 @@ export async function observe(admin: Berth, users: Record<string, Berth>, until:
 }
 
 /** With the jobs of workflows' steps, in order of id. */
-export async function listJobs(admin: Berth): Promise<JobView[]> {
+async function listJobs(admin: Berth): Promise<JobView[]> {
   const jobs = await admin.jobs({ limit: 1000 });
   for (const { id } of jobs.filter(({ kind }) => kind === "workflow")) {
     jobs.push(...(await admin.jobs({ parent: id, limit: 1000 })));

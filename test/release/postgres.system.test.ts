@@ -4,7 +4,7 @@ import { gunzipSync } from "node:zlib";
 import { describe, test } from "vitest";
 import { needs } from "../support/needs.ts";
 import { needsPostgres, usePostgres } from "../support/stories.ts";
-import { expectBackupToRestore, expectToCarryOn, expectWhole } from "./checks.ts";
+import { expectBackupToRestore, expectReadingToChangeNothing, expectToCarryOn, expectWhole } from "./checks.ts";
 import { fixturePath, releases } from "./fixture.ts";
 import { ThawedCluster } from "./thawed-cluster.ts";
 
@@ -17,6 +17,9 @@ describe.runIf(needsPostgres() && needs("psql", "apt-get install postgresql-clie
     execFileSync("psql", ["--no-psqlrc", "--set=ON_ERROR_STOP=1", database], { input });
     const c = new ThawedCluster(release, "postgres");
     c.unpack("server");
+    await expectReadingToChangeNothing(c, ["--database", database], () =>
+      postgres().query("SELECT * FROM berth.schema_version", database),
+    );
     await c.open({ database });
     await expectWhole(c);
     await expectToCarryOn(c);

@@ -4,7 +4,8 @@ import { InputError } from "../../model/refusal.ts";
 import { FRAME, type Frame, readBackupFrames } from "../../platform/backup-frames.ts";
 import { BlobMismatch, type Blobs } from "../blobs/blobs.ts";
 import { holdsIntact } from "../blobs/checked.ts";
-import { openStore, type StoreLocation } from "../open.ts";
+import { checkRestorable } from "../dump.ts";
+import { inspectStore, openStore, type StoreLocation } from "../open.ts";
 import { TABLES } from "../sql/tables.ts";
 import type { DumpPart } from "../store.ts";
 import { attributeLosses } from "./losses.ts";
@@ -89,10 +90,10 @@ export async function checkBackup(file: string): Promise<void> {
  */
 export async function restoreBackup({ file, blobs, replace = false, ...location }: RestoreOptions): Promise<Restored> {
   await blobs.check(0);
+  await inspectStore(location, (transaction, label) => checkRestorable(transaction, label, replace));
   const store = await openStore(location);
   try {
     const restored: Restored = { jobs: 0, blobs: 0, missingBlobs: 0, lostBlobs: [] };
-    await store.checkRestorable({ replace });
     const lost = await putBlobs(file, blobs, restored);
     await store.restore(readParts(file, restored), { replace });
     const lostBlobs = await attributeLosses(store, lost);

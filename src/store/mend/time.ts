@@ -38,18 +38,20 @@ async function mendTable(transaction: Transaction, table: Table, mend: Mend): Pr
   }
 }
 
-/** See `Store.mendTime`. */
-export async function mendTime(
-  transaction: Transaction,
-  label: string,
-  { nowMs, dryRun }: { nowMs: number; dryRun: boolean },
-): Promise<{ aheadMs: number }> {
+/** How far a stopped cluster's time is ahead of `nowMs`. It reads only what every schema has. */
+export async function readAheadMs(transaction: Transaction, label: string, nowMs: number): Promise<number> {
   if (await transaction.leaseIsHeld())
     throw new StoreError("unusable", `a server is using ${label}; stop all of its servers, then mend its time`);
   if (!(await readSingleton(transaction, "identity"))) throw new StoreError("unusable", `${label} holds no cluster`);
   const counters = await readSingleton(transaction, "counters");
-  const aheadMs = Math.max(0, (counters?.nowMs ?? nowMs) - nowMs);
-  if (!counters || aheadMs === 0 || dryRun) return { aheadMs };
+  return Math.max(0, (counters?.nowMs ?? nowMs) - nowMs);
+}
+
+/** See `Store.mendTime`. */
+export async function mendTime(transaction: Transaction, label: string, nowMs: number): Promise<{ aheadMs: number }> {
+  const aheadMs = await readAheadMs(transaction, label, nowMs);
+  const counters = await readSingleton(transaction, "counters");
+  if (!counters || aheadMs === 0) return { aheadMs };
 
   const storedMs = counters.nowMs;
   const retime = cutJumps(await readInstants(transaction, storedMs), nowMs);

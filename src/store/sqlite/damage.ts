@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { quote } from "shlex";
 import { StoreError } from "../store.ts";
+import { witnessPath } from "./witness.ts";
 
 export interface Loss {
   /** How many are known to be gone. None, if only a log that does not fit is in the way. */
@@ -8,6 +9,8 @@ export interface Loss {
   /** When the last one was made. */
   lastAt: string | undefined;
   cause: string;
+  /** No commit in the files has a number, which is also how a rollback to 0.1.0 leaves them. */
+  mayBeRollback: boolean;
 }
 
 /** Only a restore can make this database usable again. */
@@ -23,11 +26,16 @@ export function damaged(path: string, evidence: string): DamagedDatabase {
   );
 }
 
-export function lostCommits(path: string, { commits, lastAt, cause }: Loss): DamagedDatabase {
+export function lostCommits(path: string, { commits, lastAt, cause, mayBeRollback }: Loss): DamagedDatabase {
   const dataDir = `--data-dir ${quote(dirname(path))}`;
   const amount = `${commits} or more of its latest commits are missing${lastAt ? `, up to that of ${lastAt}` : ""}`;
+  const rollback = [
+    `the database ${path} is as Berth 0.1.0 wrote it, but a later version has made commits in this directory.`,
+    `If you went back to 0.1.0 on purpose, nothing is wrong: delete ${witnessPath(path)} and start again. If not,`,
+  ];
   return new DamagedDatabase(
     [
+      ...(mayBeRollback ? rollback : []),
       `the database ${path} is damaged: ${commits > 0 ? amount : "its files do not fit together"} (${cause}).`,
       "Nothing has been changed. Put the right files back if you have them. Otherwise, either",
       `  restore a backup:         berth restore FILE --force ${dataDir}`,

@@ -116,16 +116,21 @@ class SqliteDriver implements Driver {
   }
 
   administer<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    let hasWritten = false;
     const transaction: Transaction = {
       query: this.ledger.query,
-      run: async (all) => void (await this.writer.call(0, { type: "run", steps: toSteps(all), atomic: false })),
+      run: async (all) => {
+        hasWritten = true;
+        await this.writer.call(0, { type: "run", steps: toSteps(all), atomic: false });
+      },
       leaseIsHeld: async () => this.held,
     };
     return this.turns.take(async () => {
       await this.writer.call(0, { type: "exec", text: "BEGIN IMMEDIATE" });
       try {
         const result = await work(transaction);
-        await this.writer.call(0, { type: "commit" });
+        // Even an empty commit would be given a number, and so change the file.
+        await this.writer.call(0, { type: hasWritten ? "commit" : "rollback" });
         // With the cluster in the main file, a lost log cannot make it look new. A failure here loses nothing.
         await this.writer.call(0, { type: "exec", text: "PRAGMA wal_checkpoint(PASSIVE)" }).catch(() => {});
         return result;

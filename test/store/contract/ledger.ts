@@ -101,7 +101,7 @@ export function ledgerContract(place) {
     expect(ids(await store.jobs({ limit: 10 }))).toEqual([1]);
     expect(await store.renew(epoch, r.LEASE_MS)).toBe(false);
     await store.release(epoch);
-    await expect(store.checkRestorable({ replace: true })).rejects.toThrow("a server is using");
+    await expect(store.restore(store.dump(), { replace: true })).rejects.toThrow("a server is using");
     expect(await store.renew(later.epoch, r.LEASE_MS)).toBe(true);
   });
 
