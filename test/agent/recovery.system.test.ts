@@ -137,7 +137,8 @@ describe("a node", () => {
       expect(() => writeFileSync(`${disk}/filler`, Buffer.alloc(1 << 20))).toThrow(/ENOSPC/);
       const long = await server.run(["seq", "100000"]);
       const short = await server.run(["seq", "3000"]);
-      expect(long).toMatchObject({ exitCode: 0, out: expect.stringMatching(/588895 bytes .*no space left/) });
+      const gap = { state: "dropped", at: long.out.length, bytes: 588_895 - long.out.length };
+      expect(long).toMatchObject({ exitCode: 0, missing: [{ ...gap, cause: expect.stringMatching(/no space left/) }] });
       expect(short.out).toBe(String(execFileSync("seq", ["3000"])));
       expect(readFileSync(`${node.dataDir}/journal`, "utf8").endsWith("\n")).toBe(false);
 

@@ -102,7 +102,8 @@ describe.runIf(needs("promtool", "apt-get install prometheus"))("/metrics", () =
     const queues = [queue("root", null), ...range(1, 300).map((n) => queue(`root.a"\\${n}`, "root"))];
     const job = { state: "pending", pending: 2, running: 0, waitingSinceMs: 1000 } as const;
     const jobs = queues.slice(1).map(({ name }) => ({ ...job, queue: name }));
-    const samples = accepted(await clusterGauges({ epoch: 1, nowMs: 4000, nodes: [], queues, jobs }).metrics());
+    const sample = { epoch: 1, nowMs: 4000, nodes: [], queues, jobs, retained: { uploading: 0, all: 0 } };
+    const samples = accepted(await clusterGauges(sample).metrics());
     expect(Object.keys(samples).filter((key) => key.startsWith("queue_max"))).toHaveLength(200);
     expect(samples).toMatchObject({
       queues_omitted: 101,

@@ -11,6 +11,8 @@ import { bash, lines, peakMemoryBytes, scratchDirectories, smallDisk } from "./s
 
 const ONE_NODE = { agents: { n1: {} } };
 const MIB = 2 ** 20;
+/** Each hop hashes the gigabytes, while other suites share the processors. */
+const PATIENT = { timeout: 1_200_000 };
 
 /** More tasks than the node has CPUs meet a blob store that fails, and then one that works again. */
 async function ridesOut(c: TestCluster, cause: RegExp, mend: () => unknown) {
@@ -62,7 +64,12 @@ async function bringsBackLarge(c: TestCluster) {
   await until(() => scratchDirectories(c).length === 0);
 }
 
-story("a result of more than 4 GiB comes back, in bounded memory and with progress", ONE_NODE, bringsBackLarge);
+story(
+  "a result of more than 4 GiB comes back, in bounded memory and with progress",
+  ONE_NODE,
+  bringsBackLarge,
+  PATIENT,
+);
 
 story(
   "a launcher that dies as it sees to the files neither loses them nor runs the task again",
@@ -159,5 +166,6 @@ describe.runIf(needs("weed", INSTALL_SEAWEEDFS))("S3", () => {
     "takes a result of more than 4 GiB",
     through(() => s3.env),
     bringsBackLarge,
+    PATIENT,
   );
 });

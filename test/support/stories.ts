@@ -14,8 +14,9 @@ export function story(
   name: string,
   plan: ClusterPlan | (() => Promise<ClusterPlan>),
   tell: (cluster: TestCluster) => Promise<void>,
+  options: { timeout?: number } = {},
 ): void {
-  test(name, async ({ onTestFinished, task }) => {
+  test(name, options, async ({ onTestFinished, task }) => {
     const cluster = new TestCluster();
     onTestFinished(async () => {
       if (task.result?.state === "fail") console.error(cluster.logs());
