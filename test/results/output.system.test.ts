@@ -5,7 +5,7 @@ import { sha256 } from "../../src/platform/hash.ts";
 import { needsRoot } from "../support/needs.ts";
 import { attemptsOf, expectClearError, outcome, story, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
-import { bash, lines, smallDisk } from "./support.ts";
+import { bash, lines, PATIENT, smallDisk } from "./support.ts";
 
 const ONE_NODE = { agents: { n1: {} } };
 const GIB = 2 ** 30;
@@ -15,20 +15,25 @@ const LONG = "seq 130000000";
 
 const keptBytes = (directory: string) => Number.parseInt(execSync(`du -sb '${directory}'`, { encoding: "utf8" }), 10);
 
-story("a reader that starts late gets every byte, through a restart, and a later one is told", ONE_NODE, async (c) => {
-  const run = bash(c, `berth run -- ${LONG} | { until [ -e go ]; do sleep 0.1; done; cmp - <(${LONG}); }`);
-  await until(() => keptBytes(`${c.agent("n1").dataDir}/output`) >= GIB, { timeoutMs: 200_000 });
-  await c.server.restart();
-  expect((await c.admin.job(1)).state).toBe("running");
-  writeFileSync(c.sandbox.path("go"), "");
-  expect(await run.done).toMatchObject({ code: 0, stdout: "" });
+story(
+  "a reader that starts late gets every byte, through a restart, and a later one is told",
+  ONE_NODE,
+  async (c) => {
+    const run = bash(c, `berth run -- ${LONG} | { until [ -e go ]; do sleep 0.1; done; cmp - <(${LONG}); }`);
+    await until(() => keptBytes(`${c.agent("n1").dataDir}/output`) >= GIB, { timeoutMs: 200_000 });
+    await c.server.restart();
+    expect((await c.admin.job(1)).state).toBe("running");
+    writeFileSync(c.sandbox.path("go"), "");
+    expect(await run.done).toMatchObject({ code: 0, stdout: "" });
 
-  const { state, missing } = await c.admin.job(1);
-  expect([state, missing]).toMatchObject(["succeeded", [{ part: "stdout", state: "dropped" }]]);
-  const later = await bash(c, "berth logs 1 | tail -n 1").done;
-  expectClearError(later, 125, /of stdout, after its first 268435456 bytes, was not kept: an attempt keeps 1 ?GiB/);
-  expect(later.stdout).toBe("130000000\n");
-});
+    const { state, missing } = await c.admin.job(1);
+    expect([state, missing]).toMatchObject(["succeeded", [{ part: "stdout", state: "dropped" }]]);
+    const later = await bash(c, "berth logs 1 | tail -n 1").done;
+    expectClearError(later, 125, /of stdout, after its first 268435456 bytes, was not kept: an attempt keeps 1 ?GiB/);
+    expect(later.stdout).toBe("130000000\n");
+  },
+  PATIENT,
+);
 
 story("a task that nobody reads goes on, and its running log says what was dropped", ONE_NODE, async (c) => {
   const script = "head -c 1126M /dev/zero; echo; echo last; touch written; sleep 600";

@@ -32,3 +32,6 @@ export const lines = (last: number) => `${Array.from({ length: last }, (_, n) =>
 export function peakMemoryBytes(pid: number | undefined): number {
   return 1024 * Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]);
 }
+
+/** For a story that moves gigabytes, while other suites share the processors. */
+export const PATIENT = { timeout: 1_200_000 };

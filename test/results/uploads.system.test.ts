@@ -7,12 +7,10 @@ import { INSTALL_SEAWEEDFS, type S3Server, startS3 } from "../support/s3.ts";
 import { type S3Proxy, startS3Proxy } from "../support/s3-proxy.ts";
 import { attemptsOf, expectClearError, expectIdle, outcome, story, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
-import { bash, lines, peakMemoryBytes, scratchDirectories, smallDisk } from "./support.ts";
+import { bash, lines, PATIENT, peakMemoryBytes, scratchDirectories, smallDisk } from "./support.ts";
 
 const ONE_NODE = { agents: { n1: {} } };
 const MIB = 2 ** 20;
-/** Each hop hashes the gigabytes, while other suites share the processors. */
-const PATIENT = { timeout: 1_200_000 };
 
 /** More tasks than the node has CPUs meet a blob store that fails, and then one that works again. */
 async function ridesOut(c: TestCluster, cause: RegExp, mend: () => unknown) {
