@@ -9,7 +9,7 @@ import { compareWithLeader } from "./checks/reload.ts";
 import { HOSTS_FLEET, NO_HAZARDS } from "./plan.ts";
 import { hostsOf, listHosts } from "./workload/fleets.ts";
 import { OPEN_QUEUES } from "./workload/queues.ts";
-import { collectResults } from "./workload/results.ts";
+import { collectLeftResults } from "./workload/results.ts";
 import { mendService } from "./workload/services.ts";
 import { historyOf } from "./world/history.ts";
 import { ADMIN, Violation, type World } from "./world/world.ts";
@@ -53,10 +53,7 @@ function tidy(world: World): string | undefined {
   // The store does not show a pod that a queue has refused, so no queue is left with cause to.
   if (world.kubernetes && JSON.stringify(tables.queues?.config) !== JSON.stringify(OPEN_QUEUES))
     admin.send({ type: "applyQueues", config: OPEN_QUEUES });
-  const left = [...tables.retainedAttempts.values()].find(({ missing }) =>
-    missing?.some(({ state }) => state === "left"),
-  );
-  if (left) collectResults(world, left);
+  collectLeftResults(world);
   const listed = tables.fleets.get(HOSTS_FLEET)?.spec;
   if ((listed?.kind === "ssh" ? listed.hosts.length : 0) < hostsOf(world).length) listHosts(world, hostsOf(world));
   for (const { name: node, draining, info } of tables.nodes.values()) {
@@ -158,7 +155,11 @@ export async function finish(world: World): Promise<void> {
   );
   await settle(world, () => stillBusy(world));
   await settle(world, () => stillLive(world));
-  await settle(world, () => world.checks.map((check) => check.outstanding?.()).find(Boolean));
+  await settle(world, () => {
+    // What was cancelled just now may have left files too.
+    if (world.callsOpen === 0) collectLeftResults(world);
+    return world.checks.map((check) => check.outstanding?.()).find(Boolean);
+  });
   await checkIdle(world);
   const [violation] = (await audit(historyOf(world.tables))).violations;
   if (violation) throw new Violation("audit", `${violation.promise}: ${violation.message}`);

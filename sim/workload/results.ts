@@ -3,9 +3,15 @@ import { ADMIN, type World } from "../world/world.ts";
 import { every } from "./every.ts";
 
 /** Mends what kept a file from being read, and asks for it again. */
-export function collectResults(world: World, { job, step, node }: AttemptRecord, discard = false): void {
+function collectResults(world: World, { job, step, node }: AttemptRecord, discard = false): void {
   world.nodes.get(node)?.unreadable.clear();
   world.client(ADMIN).send({ type: "collect", job: step?.workflow ?? job, task: null, discard });
+}
+
+export function collectLeftResults(world: World): void {
+  const attempts = [...world.tables.retainedAttempts.values()];
+  const left = attempts.find(({ missing }) => missing?.some(({ state }) => state === "left"));
+  if (left) collectResults(world, left);
 }
 
 /** Now and then someone sees to results that are on a node. */
