@@ -177,6 +177,13 @@ describe("a gang", () => {
     expect(c.past.jobs.find((job) => job.holder).state).toBe("succeeded");
   });
 
+  test("goes singly, and does not wait for ever, if one of its places is cancelled while the bridge is away", () => {
+    const c = kubeStory().kubeNode("k1", 1).pod("g1", member("g", 2)).pod("g2", member("g", 2));
+    const holder = c.past.jobs.find((job) => job.holder);
+    c.restart().cancel(holder.id, [[1, 1, 1]]);
+    expect(Object.keys(c.sync().kubeNode("k2", 1).bindAll())).toEqual(["g1", "g2"]);
+  });
+
   test("and another that each need most of the cluster run one after the other", () => {
     const c = kubeStory();
     for (const uid of ["a1", "b1", "a2", "b2", "a3", "b3"]) c.pod(uid, member(uid[0], 3));

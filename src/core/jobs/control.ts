@@ -49,11 +49,11 @@ export function cancel(
     if (refusal) return refusal;
     records.push(found.value);
   }
-  for (const { id, definition } of new Set(records)) {
+  for (const { id, definition, holder } of new Set(records)) {
     const job = state.jobs.get(id);
     if (!job || (job.record.cancelled && (job.record.workflow?.terminated ?? true))) continue;
     // A gang is stopped whole, whichever rank was named.
-    if (request.tasks && !definition.gang) cancelSome(state, job, request.tasks, caller.name);
+    if (request.tasks && !definition.gang && !holder) cancelSome(state, job, request.tasks, caller.name);
     else cancelAnyJob(state, job, caller.name);
   }
   return ok({ jobs: records.map(jobView) });
