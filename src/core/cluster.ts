@@ -6,7 +6,7 @@ import { userView } from "../model/record-views.ts";
 import type { AttemptRecord, ReservationRecord, UserRecord } from "../model/records.ts";
 import { type Result, refuse } from "../model/refusal.ts";
 import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
-import { isUploading } from "../model/results.ts";
+import { isBeingUploaded } from "../model/results.ts";
 import type { Route } from "../model/service-records.ts";
 import type { Changes, Snapshot } from "../model/stored-state.ts";
 import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
@@ -265,7 +265,7 @@ export class Cluster implements Reader {
 
   retained(): { uploading: number; all: number } {
     const all = [...this.state.retained.values()];
-    return { uploading: all.filter(({ record }) => record.missing?.some(isUploading)).length, all: all.length };
+    return { uploading: all.filter(({ record }) => isBeingUploaded(record)).length, all: all.length };
   }
 
   why(jobs: JobId[], mostLooksAtNodes?: number): WhyView[] {

@@ -55,6 +55,11 @@ export function isUploading({ state }: Missing): boolean {
   return state === "uploading";
 }
 
+/** Whether its node is sending any of an attempt's results. */
+export function isBeingUploaded({ missing }: { missing?: Missing[] }): boolean {
+  return missing?.some(isUploading) ?? false;
+}
+
 /** In order. */
 export function gapsOf(missing: Missing[] | undefined, part: ResultPart["part"]): Gap[] {
   return (missing ?? []).filter((each) => each.part === part && each.state === "dropped") as Gap[];

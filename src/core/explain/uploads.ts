@@ -1,6 +1,6 @@
 import type { JobId } from "../../model/ids.ts";
 import { formatSize } from "../../model/quantities.ts";
-import { isUploading } from "../../model/results.ts";
+import { isBeingUploaded, isUploading } from "../../model/results.ts";
 import { retainedBy } from "../jobs/retained.ts";
 import type { State } from "../state.ts";
 import { counted, listed } from "../words.ts";
@@ -8,7 +8,7 @@ import type { Finding } from "./finding.ts";
 
 /** How the uploads of a job's results stand, if it has any. Anyone may ask, so no file is named. */
 export function uploadProgress(state: State, job: JobId): Finding | undefined {
-  const all = retainedBy(state, job).filter(({ record }) => record.missing?.some(isUploading));
+  const all = retainedBy(state, job).filter(({ record }) => isBeingUploaded(record));
   if (all.length === 0) return undefined;
   const upload = { sentBytes: 0, bytes: 0, problem: null as string | null };
   for (const { record, node, sentBytes } of all) {

@@ -1,5 +1,5 @@
 import type { AttemptRecord, Release } from "../../model/records.ts";
-import { describeMissing, isUploading, type Missing } from "../../model/results.ts";
+import { describeMissing, isBeingUploaded, type Missing } from "../../model/results.ts";
 import type { Ending } from "../../model/states.ts";
 import { planClearance } from "../reservations/clearance.ts";
 import { agePastUse, chargeAttempt, type Sign } from "../scheduling/accounts.ts";
@@ -150,7 +150,7 @@ function end(state: State, attempt: Attempt, exit: Exit): void {
 function waitsForUploads(attempt: Attempt, { ending }: Exit): boolean {
   const { service, definition } = attempt.job.record;
   const { verdict } = naturalFate(attempt, ending);
-  if (service || !attempt.record.missing?.some(isUploading)) return false;
+  if (service || !isBeingUploaded(attempt.record)) return false;
   return verdict === "succeeded" || (verdict === "retry" && !definition.gang);
 }
 
@@ -194,5 +194,5 @@ export function endAfterUploads(state: State, attempt: Attempt): void {
   job.uploading.delete(attempt);
   countUploading(state, job, -1);
   state.passDue = true;
-  end(state, attempt, { ending: record.missing?.some(isUploading) ? "stopped" : released.ending, harvest });
+  end(state, attempt, { ending: isBeingUploaded(record) ? "stopped" : released.ending, harvest });
 }

@@ -1,6 +1,6 @@
 import type { JobId } from "../../model/ids.ts";
 import type { AttemptRecord } from "../../model/records.ts";
-import { isOnNode, isUploading, type Missing } from "../../model/results.ts";
+import { isBeingUploaded, isOnNode, isUploading, type Missing } from "../../model/results.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
 import type { Attempt } from "./job.ts";
@@ -54,6 +54,6 @@ export function orderUploads(state: State, { record, node }: Retained): void {
 }
 
 export function hasUploads({ retained }: Node): boolean {
-  for (const { record } of retained) if (record.missing?.some(isUploading)) return true;
+  for (const { record } of retained) if (isBeingUploaded(record)) return true;
   return false;
 }

@@ -3,7 +3,7 @@ import type { ExitReport, UploadReport } from "../../model/protocol.ts";
 import type { UserRecord } from "../../model/records.ts";
 import { ok, type Result } from "../../model/refusal.ts";
 import type { Past, Reply, Request } from "../../model/requests.ts";
-import { isOnNode, isSamePart, isUploading, type Missing } from "../../model/results.ts";
+import { isBeingUploaded, isOnNode, isSamePart, isUploading, type Missing } from "../../model/results.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
 import { endAfterUploads } from "./attempts.ts";
@@ -21,7 +21,7 @@ function save(state: State, { record }: Retained): void {
 function review(state: State, retained: Retained): void {
   const { record, waiting } = retained;
   save(state, retained);
-  if (waiting && !record.missing?.some(isUploading)) endAfterUploads(state, waiting);
+  if (waiting && !isBeingUploaded(record)) endAfterUploads(state, waiting);
   if (!record.missing?.some(isOnNode)) forget(state, retained);
 }
 
