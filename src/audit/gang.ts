@@ -45,7 +45,7 @@ export class Gang {
       const message = `attempt ${attempt.id} ended the gang of job ${this.job.id}, but other ranks were not stopped`;
       this.findings.add("P7", message, { attempts: [attempt, ...unstopped] });
     }
-    const evicted = ["drain", "preemption", "reservation", "requeue"].includes(stopCause ?? "");
+    const evicted = ["drain", "preemption", "reservation", "requeue", "disabled"].includes(stopCause ?? "");
     const excused = reason === "exit" && !definition.atMostOnce && nearWindow();
     this.mayRerun = excused || earnsRerun({ state: evicted ? "preempted" : state, reason }, this.spent, definition);
   }

@@ -122,6 +122,7 @@ export class Cluster implements Reader {
   request<Type extends RequestType>(caller: string, request: Request<Type>, past: Past): Result<Reply<Type>> {
     const user = this.state.users.get(caller);
     if (!user) return refuse("unauthenticated", `the user ${caller} has been removed`);
+    if (user.disabled) return refuse("unauthenticated", `the account ${caller} is disabled; ask an administrator`);
     return HANDLERS[request.type as Type](this.state, user, request, past);
   }
 

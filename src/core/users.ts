@@ -3,6 +3,7 @@ import type { UserRecord } from "../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../model/refusal.ts";
 import type { Request } from "../model/requests.ts";
 import type { UserView } from "../model/views.ts";
+import { resumeWorkOf, stopWorkOf } from "./disabling.ts";
 import { removeSecret, secretsOf } from "./secrets.ts";
 import type { State } from "./state.ts";
 import { dropTemplate, templatesOf } from "./templates.ts";
@@ -21,15 +22,17 @@ function replaceUser(state: State, name: string, user: UserRecord | null): void 
 }
 
 function refuseLastAdmin(state: State, { name, admin }: UserRecord): Refused | undefined {
-  if (!admin || [...state.users.values()].some((other) => other.admin && other.name !== name)) return undefined;
-  return refuse("conflict", `${name} is the only administrator`);
+  const others = [...state.users.values()].filter((other) => other.admin && other.name !== name);
+  if (!admin || others.some((other) => !other.disabled)) return undefined;
+  return refuse("conflict", `${name} is the only administrator${others.length > 0 ? " who is not disabled" : ""}`);
 }
 
 export function addUser(state: State, by: string, { name, settings }: Request<"addUser">): Result<UserView> {
   if (state.users.has(name)) return refuse("conflict", `there is already a user ${name}`);
-  const user = { name, ...settings, groups: [...new Set(settings.groups)] };
-  replaceUser(state, name, user);
   state.emit({ type: "user.added", user: name, by });
+  const { lastSeq: seq, lastJob } = state.counters;
+  const user = { name, ...settings, groups: [...new Set(settings.groups)], added: { seq, lastJob } };
+  replaceUser(state, name, user);
   return ok(userView(user));
 }
 
@@ -43,11 +46,16 @@ export function changeUser(
   if (!caller.admin && !ownToken) return refuse("forbidden", "only an administrator may change a user");
   const before = state.users.get(name);
   if (!before) return refuse("not_found", `there is no user ${name}`);
-  const refusal = settings.admin === false ? refuseLastAdmin(state, before) : undefined;
+  const refusal = settings.admin === false || settings.disabled ? refuseLastAdmin(state, before) : undefined;
   if (refusal) return refusal;
-  const user = { ...before, ...Object.fromEntries(given), groups: [...new Set(settings.groups ?? before.groups)] };
+  const { disabled, ...rest } = { ...before, ...Object.fromEntries(given) };
+  const user: UserRecord = { ...rest, groups: [...new Set(rest.groups)], ...(disabled && { disabled }) };
   replaceUser(state, name, user);
   state.emit({ type: "user.changed", user: name, by: caller.name });
+  if (user.disabled !== before.disabled) {
+    state.emit({ type: disabled ? "user.disabled" : "user.enabled", user: name, by: caller.name });
+    (disabled ? stopWorkOf : resumeWorkOf)(state, name, caller.name);
+  }
   return ok(userView(user));
 }
 

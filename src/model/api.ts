@@ -128,7 +128,7 @@ export const secretBodySchema = z.strictObject({
 });
 export const bindBodySchema = z.strictObject({ jobs: jobIds });
 
-export const userChangeSchema = z.strictObject({
+const userSettingsSchema = z.strictObject({
   admin: z.boolean().optional(),
   groups: z.array(groupName).max(1_000).optional(),
   unixUser: userName
@@ -138,7 +138,11 @@ export const userChangeSchema = z.strictObject({
   allowance: allowanceSchema.nullable().optional().describe("What they may reserve"),
 });
 
-export const newUserSchema = userChangeSchema.extend({ name: userName });
+export const userChangeSchema = userSettingsSchema.extend({
+  disabled: z.boolean().optional().describe("True ends their access and suspends their jobs. False undoes both"),
+});
+
+export const newUserSchema = userSettingsSchema.extend({ name: userName });
 
 export const refusalSchema = z.object({
   code: z.enum(Object.keys(REFUSAL_STATUS) as RefusalCode[]),

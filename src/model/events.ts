@@ -48,7 +48,11 @@ export type EventBody =
       name: string;
     }
   | { type: "reservation.ended" | "reservation.cancelled"; id: ReservationId; name: string }
-  | { type: "user.added" | "user.changed" | "user.removed"; user: string; by: string }
+  | {
+      type: "user.added" | "user.changed" | "user.disabled" | "user.enabled" | "user.removed";
+      user: string;
+      by: string;
+    }
   | { type: "cluster.restored" }
   | { type: "server.leading" };
 

@@ -184,6 +184,8 @@ export interface JobRecord {
   /** The whole job was cancelled: tasks that its pages show as pending are cancelled. */
   cancelled: boolean;
   suspended: boolean;
+  /** Disabling its owner suspended it, so enabling them resumes it. */
+  resumesWithOwner?: true;
   /** It counts against caps on running applications. */
   seated: boolean;
   /** For a gang that has attempts: what each rank is told of the others. */
@@ -330,6 +332,9 @@ export interface UserRecord {
   unixUser: string | null;
   tokenHash: Hash;
   allowance: Allowance | null;
+  disabled?: true;
+  /** Where the history stood then. What came earlier under this name was another person's. */
+  added?: { seq: number; lastJob: number };
 }
 
 /** One of a user's secrets. The core carries it but cannot read it. */

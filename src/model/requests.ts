@@ -92,7 +92,7 @@ interface Exchanges {
   removeNode: [{ node: string }, { name: string }];
   addUser: [{ name: string; settings: UserSettings }, UserView];
   /** People may change their own token; all else is for administrators. */
-  changeUser: [{ name: string; settings: Partial<UserSettings> }, UserView];
+  changeUser: [{ name: string; settings: Partial<UserSettings & { disabled: boolean }> }, UserView];
   removeUser: [{ name: string }, { name: string }];
   applyQueues: [{ config: QueuesConfig }, { queues: QueueView[] }];
   /** With `replace`, a live reservation of that name takes these terms. */

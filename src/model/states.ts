@@ -30,10 +30,19 @@ export type AttemptState = (typeof ATTEMPT_STATES)[number];
 
 /**
  * Why Berth stopped an attempt. `gang`: another rank ended the gang. `retired`: its service needs it no more. `moot`:
- * it is a copy of a task that has failed. `requeue`: someone asked for a fresh start.
+ * it is a copy of a task that has failed. `requeue`: someone asked for a fresh start. `disabled`: its owner was.
  */
 export type StopCause =
-  "cancel" | "requeue" | "drain" | "preemption" | "reservation" | "gang" | "retired" | "unhealthy" | "moot";
+  | "cancel"
+  | "requeue"
+  | "disabled"
+  | "drain"
+  | "preemption"
+  | "reservation"
+  | "gang"
+  | "retired"
+  | "unhealthy"
+  | "moot";
 
 /**
  * How an attempt ended, as its launcher saw it. Whatever first made the launcher signal it decides, so a task that

@@ -196,6 +196,7 @@ export const userViewSchema = z.object({
   admin: z.boolean(),
   groups: z.array(z.string()),
   unixUser: text,
+  disabled: z.boolean(),
   allowance: allowanceSchema.nullable(),
 });
 

@@ -115,7 +115,7 @@ async function provideTokens(
   users: UserRecord[],
 ): Promise<Pick<Access, "administrator" | "newTokenFiles">> {
   const identity = await store.identity();
-  const administrators = users.filter((user) => user.admin);
+  const administrators = users.filter((user) => user.admin && !user.disabled);
   const admin = administrators.find((user) => user.name === FIRST_ADMINISTRATOR) ?? administrators[0];
   assert(identity && admin, "a restored cluster has an identity and an administrator");
 

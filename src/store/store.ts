@@ -93,6 +93,8 @@ export interface JobFilter {
   states?: JobState[];
   /** Only those that have not ended. */
   live?: boolean;
+  /** Only those with a higher id. */
+  after?: number;
   /** Newest first, from below this id. */
   before?: number;
   limit: number;

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { UserChange } from "../../model/api.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
@@ -16,6 +16,8 @@ interface UserOptions extends ClientOptions {
   /** False for `--no-group`, and for `--no-unix-user`. */
   group?: string[] | false;
   unixUser?: string | false;
+  disable?: boolean;
+  enable?: boolean;
 }
 
 function describeAllowance({ allowance }: UserView): string | undefined {
@@ -26,6 +28,7 @@ function describeAllowance({ allowance }: UserView): string | undefined {
 const COLUMNS: Column<UserView>[] = [
   { title: "USER", value: (user) => user.name },
   { title: "ROLE", value: (user) => (user.admin ? "admin" : "user") },
+  { title: "STATE", value: (user) => (user.disabled ? "disabled" : undefined), optional: true },
   { title: "GROUPS", value: (user) => user.groups.join(",") },
   { title: "UNIX USER", value: (user) => user.unixUser ?? "(the agent's)" },
   { title: "MAY RESERVE", value: describeAllowance, optional: true },
@@ -43,11 +46,16 @@ export function register(program: Command): void {
     const users = await (await connect(options)).users();
     await report(options, users, () => printTable(users, COLUMNS, "No users. Add one with: berth user add NAME"));
   });
-  withSettings(clientCommand(user, "change <name>", "change a user's role, groups or account"))
+  withSettings(clientCommand(user, "change <name>", "change a user's role, groups or account, or disable them"))
     .option("--no-admin", "no longer an administrator")
     .option("--no-group", "in no group")
     .option("--no-unix-user", "run their tasks as the agent's own account")
-    .action((name: string, options: UserOptions) => change(name, settings(options), options));
+    .addOption(new Option("--disable", "end their access, and stop and suspend their jobs").conflicts("enable"))
+    .option("--enable", "give it back, and resume those jobs")
+    .action((name: string, options: UserOptions) => {
+      const disabled = options.enable ? false : options.disable;
+      return change(name, { ...settings(options), ...given({ disabled }) }, options);
+    });
   clientCommand(user, "allow <name>", "say how much a user may reserve")
     .option("--nodes <n>", "nodes in one reservation", integer(1))
     .option("--node-time <duration>", "nodes times the time still to come, over all their reservations", duration)
@@ -70,12 +78,13 @@ function withSettings(command: Command): Command {
     .option("--unix-user <account>", "the account under which a root agent runs their tasks (default: their name)");
 }
 
-function settings({ admin, group, unixUser }: UserOptions): UserChange {
+function settings({ admin, group, unixUser }: UserOptions): Omit<UserChange, "disabled"> {
   return given({ admin, groups: group === false ? [] : group, unixUser: unixUser === false ? null : unixUser });
 }
 
 async function change(name: string, changes: UserChange, options: ClientOptions): Promise<void> {
-  if (Object.keys(changes).length === 0) throw new InputError("say what to change: --admin, --group or --unix-user");
+  if (Object.keys(changes).length === 0)
+    throw new InputError("say what to change: --admin, --group, --unix-user, --disable or --enable");
   const user = await (await connect(options)).changeUser(name, changes);
   await report(options, user, () => printTable([user], COLUMNS, ""));
 }

@@ -18,6 +18,7 @@ const REASONS: Record<string, string> = {
   incomplete: INCOMPLETE,
   cancel: "cancelled",
   requeue: "it was stopped to run again",
+  disabled: "its owner was disabled",
   drain: "its node was drained",
   preemption: "preempted",
   reservation: "it made way for a reservation",

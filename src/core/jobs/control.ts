@@ -9,7 +9,7 @@ import { cancelSteps, cancelWorkflow, resumePauses, wakeAll } from "../workflows
 import { cancelJob, cancelTasks } from "./cancel.ts";
 import type { Job } from "./job.ts";
 import { settle } from "./lifecycle.ts";
-import { findOwnJob, findOwnLiveJob, refusePod } from "./lookup.ts";
+import { findOwnJob, findOwnLiveJob, refuseDisabledOwner, refusePod } from "./lookup.ts";
 
 export function refuseUnknownTasks(
   { id, definition, service }: JobRecord,
@@ -80,6 +80,8 @@ export function suspend(
   const found = findOwnLiveJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const job = found.value;
+  const disabled = request.type === "resume" && refuseDisabledOwner(state, job.record);
+  if (disabled) return disabled;
   const aimed =
     request.type === "resume" && (request.step !== undefined || Object.keys(request.values ?? {}).length > 0);
   if (aimed && !job.workflow)

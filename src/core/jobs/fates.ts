@@ -27,6 +27,7 @@ export const FATES = {
   moot: { state: "cancelled", reason: "moot", verdict: "cancelled" },
   unhealthy: { state: "failed", reason: "unhealthy", verdict: "retry" },
   requeue: { state: "preempted", reason: "requeue", verdict: "requeue" },
+  disabled: { state: "preempted", reason: "disabled", verdict: "requeue" },
   drain: { state: "preempted", reason: "drain", verdict: "requeue" },
   preemption: { state: "preempted", reason: "preemption", verdict: "requeue" },
   reservation: { state: "preempted", reason: "reservation", verdict: "requeue" },

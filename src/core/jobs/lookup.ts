@@ -1,4 +1,5 @@
 import type { JobId } from "../../model/ids.ts";
+import { ownerFor, owns } from "../../model/ownership.ts";
 import type { JobRecord, UserRecord } from "../../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past } from "../../model/requests.ts";
@@ -16,9 +17,18 @@ export function findJob(state: State, id: JobId, past: Past): Result<JobRecord> 
 /** The same, for a caller who means to change it: its owner, an administrator, or one of its queue's. */
 export function findOwnJob(state: State, caller: UserRecord, id: JobId, past: Past): Result<JobRecord> {
   const found = findJob(state, id, past);
-  if (!found.ok || caller.admin || found.value.user === caller.name) return found;
+  if (!found.ok || caller.admin || owns(caller, found.value)) return found;
   if (state.queues.get(found.value.queue)?.isRunBy({ user: caller.name, groups: caller.groups })) return found;
-  return refuse("forbidden", `job ${id} belongs to ${found.value.user}`);
+  return refuse("forbidden", `job ${id} belongs to ${ownerFor(caller, found.value)}`);
+}
+
+/** Not even an administrator may set work going in the name of someone who is disabled. */
+export function refuseDisabledOwner(state: State, { id, user }: JobRecord): Refused | undefined {
+  if (!state.users.get(user)?.disabled) return undefined;
+  return refuse(
+    "conflict",
+    `job ${id} belongs to ${user}, who is disabled; berth user change ${user} --enable undoes that`,
+  );
 }
 
 /** Whoever may act on a pod is for Kubernetes to say. */

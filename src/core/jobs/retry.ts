@@ -1,3 +1,4 @@
+import { owns } from "../../model/ownership.ts";
 import { formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
 import { jobView } from "../../model/record-views.ts";
 import type { JobRecord, UserRecord } from "../../model/records.ts";
@@ -17,7 +18,7 @@ import { refuseUnknownTasks } from "./control.ts";
 import { enterApp } from "./create.ts";
 import { Job } from "./job.ts";
 import { enrol, settle } from "./lifecycle.ts";
-import { findOwnJob, refusePod } from "./lookup.ts";
+import { findOwnJob, refuseDisabledOwner, refusePod } from "./lookup.ts";
 import { TaskTable } from "./task-table.ts";
 
 /** The failed tasks; the cancelled ones too if they are named, or if the whole job was cancelled. A gang goes whole. */
@@ -32,7 +33,8 @@ function tasksToReopen(record: JobRecord, tasks: TaskTable, named: IndexRange[] 
 /** Makes an ended job live again, if it could be submitted now. */
 function revive(state: State, record: JobRecord, tasks: TaskTable, past: Past): Result<Job> {
   const owner = state.users.get(record.user);
-  if (!owner) return refuse("conflict", `job ${record.id} belongs to ${record.user}, who has been removed`);
+  if (!owner || !owns(owner, record))
+    return refuse("conflict", `job ${record.id} belongs to ${record.user}, who has been removed`);
   const { name: user, groups, admin } = owner;
   const path = admitTo(state.queues, record.queue, { user, groups, admin, queue: null, tags: {} });
   if (!path.ok)
@@ -49,6 +51,7 @@ function revive(state: State, record: JobRecord, tasks: TaskTable, past: Past): 
   if (refusal) return refusal;
 
   const revived = { ...record, waitsFor, endedAtMs: null, cancelled: false, suspended: false, reservation: null };
+  delete revived.resumesWithOwner;
   const unsaved = state.outbox.jobs.get(record.id)?.poll?.ballots.values();
   const ballots = unsaved
     ? [...unsaved].map((ballot) => ballot.record)
@@ -87,7 +90,7 @@ function refuseRetry(state: State, record: JobRecord, tasks: IndexRange[] | null
     return refuse("invalid", `job ${id} is a workflow, which resumes from all its failed steps at once`);
   if (state.jobs.has(id) && (cancelled || definition.gang || workflow))
     return refuse("conflict", `job ${id} is still ${record.state}; retry it once it has ended`);
-  return refusePod(record) ?? refuseUnknownTasks(record, tasks);
+  return refusePod(record) ?? refuseDisabledOwner(state, record) ?? refuseUnknownTasks(record, tasks);
 }
 
 export function retry(state: State, caller: UserRecord, request: Request<"retry">, past: Past): Result<Reply<"retry">> {

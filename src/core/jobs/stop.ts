@@ -6,6 +6,8 @@ import type { State } from "../state.ts";
 import { FATES, withinAllowance } from "./fates.ts";
 import type { Attempt, Job } from "./job.ts";
 
+const DISABLED_GRACE_MS = 3_000;
+
 /** Only a task that is to run again has anything to save, and one that asks for that has saved it. */
 function isWarned({ job, record }: Attempt): boolean {
   if (record.stopCause === "requeue") return false;
@@ -14,14 +16,12 @@ function isWarned({ job, record }: Attempt): boolean {
 
 export function orderStop(state: State, attempt: Attempt): void {
   const { job, demand, node, record } = attempt;
+  const stop = { type: "stop", attempt: record.id, graceMs: demand.graceMs } as const;
   if (job.record.kind === "pod") orderEviction(state, attempt);
-  else
-    state.order(node, {
-      type: "stop",
-      attempt: record.id,
-      graceMs: demand.graceMs,
-      ...(isWarned(attempt) && { warn: true }),
-    });
+  // The grace and the warning are the owner's to choose, and must not prolong access that has been taken back.
+  else if (state.users.get(record.user)?.disabled)
+    state.order(node, { ...stop, graceMs: Math.min(stop.graceMs, DISABLED_GRACE_MS) });
+  else state.order(node, isWarned(attempt) ? { ...stop, warn: true } : stop);
 }
 
 /** Nothing is left to stop of an attempt that waits for its uploads, but the wait itself if its task is unwanted. */

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import type { Hash } from "../../model/ids.ts";
 import { KUBERNETES } from "../../model/kube-protocol.ts";
+import { ownerFor, owns } from "../../model/ownership.ts";
 import type { UserRecord } from "../../model/records.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
@@ -84,14 +85,14 @@ export function requireAdministrator(user: UserRecord, toDo: string): void {
 }
 
 /** Output, commands, environments, items and attempts' messages are inside a job. */
-export function maySeeInside(user: UserRecord, job: { user: string }): boolean {
-  return user.admin || user.name === job.user;
+export function maySeeInside(user: UserRecord, job: { id: number; user: string }): boolean {
+  return user.admin || owns(user, job);
 }
 
 export function requireInsider(user: UserRecord, job: { id: number; user: string }, part: string): void {
   if (maySeeInside(user, job)) return;
   throw new HttpRefusal(
     "forbidden",
-    `job ${job.id} is ${job.user}'s; only they and administrators may read its ${part}`,
+    `job ${job.id} is ${ownerFor(user, job)}'s; only they and administrators may read its ${part}`,
   );
 }

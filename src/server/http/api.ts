@@ -5,6 +5,7 @@ import type { ZodTypeProvider } from "fastify-type-provider-zod";
 import type { z } from "zod";
 import { errorBodySchema } from "../../model/api.ts";
 import type { Hash } from "../../model/ids.ts";
+import { personKey } from "../../model/ownership.ts";
 import type { UserRecord } from "../../model/records.ts";
 import type { Reply, Request, RequestType } from "../../model/requests.ts";
 import type { Content } from "../../model/stored-state.ts";
@@ -65,7 +66,8 @@ export async function change<Type extends RequestType>(
   const result = await http.decider.request<Type>({
     caller: http.user.name,
     // Hashed, because new tokens are derived from the key, and the store must not be of help in finding them.
-    key: sha256(idempotencyKey(http) ?? randomUUID()),
+    // A later person of the same name has keys of their own.
+    key: sha256(`${idempotencyKey(http) ?? randomUUID()}${http.user.added ? ` ${personKey(http.user)}` : ""}`),
     fingerprint: fingerprint(http, bulk.bodyHash),
     request,
     contents: bulk.contents,

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { JobId } from "../../model/ids.ts";
 import { label } from "../../model/names.ts";
+import { lastJobBefore } from "../../model/ownership.ts";
 import type { JobRecord, UserRecord } from "../../model/records.ts";
 import type { Archive } from "../../store/store.ts";
 import { HttpRefusal } from "../http/errors.ts";
@@ -21,7 +22,7 @@ const MOST_NAMESAKES = 100;
 
 export async function findJob(store: Archive, { user, params: { ref } }: Referring): Promise<JobRecord> {
   if (ID.test(ref)) return (await store.job(Number(ref) as JobId)) ?? noSuchJob(ref);
-  const filter = { user: user.name, name: ref, limit: 1 };
+  const filter = { user: user.name, after: lastJobBefore(user), name: ref, limit: 1 };
   const job = (await store.jobs({ ...filter, live: true }))[0] ?? (await store.jobs(filter))[0];
   if (job) return job;
   // A pod is named NAMESPACE/NAME, and is seldom the asker's own.

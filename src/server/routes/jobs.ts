@@ -11,6 +11,7 @@ import {
 } from "../../model/api.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
+import { lastJobBefore } from "../../model/ownership.ts";
 import { jobView } from "../../model/record-views.ts";
 import { jobViewSchema, taskViewSchema, whyViewSchema } from "../../model/views.ts";
 import type { Program } from "../../model/workflow-records.ts";
@@ -33,10 +34,11 @@ export function jobRoutes(api: Api, services: Services): void {
       querystring: jobsQuerySchema,
       response: replies(z.array(jobViewSchema)),
     },
-    handler: async ({ query: { state, queue, parent, ...filter }, decider }) => {
+    handler: async ({ query: { state, queue, parent, ...filter }, user, decider }) => {
       const maker = parent === undefined ? undefined : ((await store.job(parent as JobId)) ?? noSuchJob(parent));
       const madeBy = maker && (maker.workflow ? { workflow: maker.id } : { schedule: maker.id });
-      const jobs = await store.jobs({ ...filter, ...madeBy, queue: queue && fullPath(queue), states: state });
+      const after = filter.user === user.name ? lastJobBefore(user) : undefined;
+      const jobs = await store.jobs({ ...filter, ...madeBy, after, queue: queue && fullPath(queue), states: state });
       return withReasons(decider, jobs.map(jobView));
     },
   });

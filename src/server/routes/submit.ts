@@ -1,5 +1,6 @@
 import { submitReplySchema } from "../../model/api.ts";
 import { jobSpecSchema } from "../../model/job-spec.ts";
+import { personKey } from "../../model/ownership.ts";
 import { requireUploaded } from "../files/receipts.ts";
 import { type Api, change, replies } from "../http/api.ts";
 import type { Services } from "../services.ts";
@@ -18,7 +19,7 @@ export function submitRoute(people: Api, services: Services): void {
       validatorCompiler: () => () => true,
       handler: (request) =>
         preparer.prepare(request.raw, async (prepared) => {
-          await requireUploaded(services, request.user.name, prepared.submission.blobs);
+          await requireUploaded(services, personKey(request.user), prepared.submission.blobs);
           return change(request, { type: "submit", job: prepared.submission }, prepared);
         }),
     });

@@ -4,6 +4,7 @@ import { bundleSchema } from "../../model/file-spec.ts";
 import { uploadStatusSchema } from "../../model/file-views.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { hash } from "../../model/names.ts";
+import { personKey } from "../../model/ownership.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { applyDelta } from "../../platform/bundles/delta.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
@@ -44,7 +45,7 @@ export function uploadRoutes(api: Api, services: Services): void {
       },
       handler: async ({ raw: body, headers, params, query, user }) => {
         const bytes = query.bytes ?? (Number(headers["content-length"]) || undefined);
-        return storeUpload(services, user.name, params.hash, bodyOf(body, bytes), bytes);
+        return storeUpload(services, personKey(user), params.hash, bodyOf(body, bytes), bytes);
       },
     });
 
@@ -62,12 +63,12 @@ export function uploadRoutes(api: Api, services: Services): void {
       },
       handler: async ({ raw: body, params, query: { bytes, base, proof }, user }) => {
         const delta = bodyOf(body, bytes);
-        const old = isProofOf(services, user.name, base, proof) && (await services.blobs.read(base));
+        const old = isProofOf(services, personKey(user), base, proof) && (await services.blobs.read(base));
         if (!old) throw noBase();
         // The base may fail before it is first read. Reading it then throws that error.
         old.on("error", () => undefined);
         try {
-          return await storeUpload(services, user.name, params.hash, applyDelta(old, delta, bytes), bytes);
+          return await storeUpload(services, personKey(user), params.hash, applyDelta(old, delta, bytes), bytes);
         } catch (error) {
           throw error instanceof BlobDamaged ? noBase() : error;
         } finally {
@@ -87,8 +88,8 @@ export function uploadRoutes(api: Api, services: Services): void {
     },
     // Sending it again mends a damaged copy.
     handler: async ({ params, user }) =>
-      (await hasUploaded(services, user.name, params.hash)) && !services.blobs.isDamaged(params.hash)
-        ? { stored: true, proof: proofFor(services, user.name, params.hash) }
+      (await hasUploaded(services, personKey(user), params.hash)) && !services.blobs.isDamaged(params.hash)
+        ? { stored: true, proof: proofFor(services, personKey(user), params.hash) }
         : { stored: false },
   });
 }

@@ -73,6 +73,7 @@ export function jobs({
   workflow,
   states,
   live,
+  after,
   before,
   limit,
 }: JobFilter): Sql {
@@ -86,6 +87,7 @@ export function jobs({
     app !== undefined && sql`app = ${toStored(app)}`,
     states !== undefined && sql`state ${among(states)}`,
     (live === true || states?.some(hasEnded) === false) && sql`ended_ms IS NULL`,
+    after !== undefined && sql`id > ${after}`,
     before !== undefined && sql`id < ${before}`,
   );
   return sql`SELECT record FROM jobs WHERE ${conditions} ORDER BY id DESC LIMIT ${limit}`;
