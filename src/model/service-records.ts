@@ -1,15 +1,21 @@
 import type { AttemptId, Hash, JobId } from "./ids.ts";
 import type { AttemptRecord, JobDefinition } from "./records.ts";
+import type { ServiceAuth } from "./service-spec.ts";
 
 /** What can change without replacing a replica. */
 export interface ServiceSettings {
   replicas: { min: number; max: number };
   scaling: { targetRps: number; windowMs: number; upDelayMs: number; downDelayMs: number } | null;
-  auth: boolean;
+  auth: ServiceAuth;
   stripPrefix: boolean;
   rollout: "surge" | "replace";
   startupTimeoutMs: number;
   unhealthyTimeoutMs: number;
+}
+
+export function tokenNeeded(auth: ServiceAuth): string {
+  if (!auth) return "no token";
+  return `${auth === "users" ? "any user's" : "its owner's"} token, or its own`;
 }
 
 /** A replica that the service has or wants. It is the task at its place in `slots`, and restarts are its attempts. */
@@ -59,6 +65,7 @@ export function takesRequests({ replica, state }: AttemptRecord): boolean {
 export interface Route {
   job: JobId;
   name: string;
+  owner: string;
   settings: ServiceSettings;
   tokenHash: Hash | null;
   wanted: number;

@@ -24,6 +24,10 @@ export const probeSchema = z.strictObject({
 
 const replicas = z.int().min(0).max(LIMITS.replicas);
 
+export const serviceAuthSchema = z
+  .union([z.boolean(), z.literal("users")], 'must be true, false or "users"')
+  .describe("Whose token opens it besides its own: its owner's (true, the default), any user's, or none is needed");
+
 export const serviceSchema = z.strictObject({
   port: z.union([z.int().min(1).max(65_535), z.literal("auto")]),
   replicas: z.strictObject({ min: replicas, max: replicas }).optional().describe("Default: one"),
@@ -35,7 +39,7 @@ export const serviceSchema = z.strictObject({
       downDelayMs: durationMs.optional().describe("Default: 10 min"),
     })
     .optional(),
-  auth: z.boolean().optional().describe("Whether requests need a token. Default: true"),
+  auth: serviceAuthSchema.optional(),
   stripPrefix: z.boolean().optional().describe("Whether /services/NAME is taken off the path. Default: true"),
   rollout: z.enum(["surge", "replace"]).optional().describe("Start a new replica first (default), or stop an old one"),
   probes: z.array(probeSchema).max(16).optional().describe("Without any, a replica is ready when its port answers"),
@@ -44,4 +48,5 @@ export const serviceSchema = z.strictObject({
 });
 
 export type Probe = z.infer<typeof probeSchema>;
+export type ServiceAuth = z.infer<typeof serviceAuthSchema>;
 export type ServiceSpec = z.infer<typeof serviceSchema>;

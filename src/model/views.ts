@@ -2,6 +2,7 @@ import { z } from "zod";
 import { ORDERS } from "./queue-spec.ts";
 import { allowanceSchema } from "./reservation-spec.ts";
 import { MISSING_STATES, RESULT_PARTS } from "./results.ts";
+import { serviceAuthSchema } from "./service-spec.ts";
 import { ATTEMPT_STATES, JOB_KINDS, JOB_STATES, TASK_STATES } from "./states.ts";
 
 /** What the API answers with and `--json` prints. Fields may be added; none may change or go. */
@@ -46,7 +47,7 @@ export const jobViewSchema = z.object({
       updated: z.int().describe("How many of those are of this version"),
       min: z.int(),
       max: z.int(),
-      auth: z.boolean(),
+      auth: serviceAuthSchema,
     })
     .nullable(),
   workflow: z.object({ paused: z.int().describe("Tasks that wait for a person"), skipped: z.int() }).nullable(),

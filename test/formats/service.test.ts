@@ -29,6 +29,7 @@ resources: { cpu: 4 }`);
 test.each<[string, object]>([
   ["", {}],
   ["auth: no\nstrip_prefix: false\nrollout: replace", { auth: false, stripPrefix: false, rollout: "replace" }],
+  ["auth: Users", { auth: "users" }],
   ["startup_timeout: 1h\nunhealthy_timeout: 30", { startupTimeoutMs: 3_600_000, unhealthyTimeoutMs: 30_000 }],
   ["replicas: 0", { replicas: { min: 0, max: 0 } }],
   [

@@ -60,19 +60,37 @@ function proxyContract(start) {
     expect(new Set(seen.map(({ peer }) => peer)).size).toBeLessThan(10);
   });
 
-  test("a service wants a user's token or its own, and its own is good for nothing else", async () => {
+  test("a service wants its owner's token or its own, and its own is good for nothing else", async () => {
     const status = async (path, options) => (await ask(at(path), options)).status;
     const [ann, { token: old }] = [await c.addUser("ann"), await c.admin.newServiceToken("locked")];
     const own = (await c.berth("service", "token", "locked")).stdout.trim();
     const { token: other, job } = await c.admin.newServiceToken("open");
     const join = c.servers.find((each) => each.hasTokens()).token("join");
-    for (const token of [own, ann.token]) expect(await status("locked/", bearer(token))).toBe(200);
+    for (const token of [own, c.adminToken]) expect(await status("locked/", bearer(token))).toBe(200);
     for (const token of [old, other, join, "x"]) expect(await status("locked/", bearer(token))).toBe(401);
+    expect(await status("locked/", bearer(ann.token))).toBe(403);
     expect(await status("locked/")).toBe(401);
     expect(await status(`locked/?berth_token=${own}`)).toBe(200);
     expect(await status(`locked/?berth_token=${ann.token}`)).toBe(401);
     expect((await ask(`${server.url}/v1/jobs`, bearer(own))).status).toBe(401);
     await expect(ann.newServiceToken(job.id)).rejects.toMatchObject({ code: "forbidden" });
+  });
+
+  test("not even an administrator opens a user's service, until it is shared with all users", async () => {
+    const [bob, eve] = [await c.addUser("bob"), await c.addUser("eve")];
+    await deploy(bob, "bobs", { auth: undefined });
+    const session = async ({ token }) =>
+      (await ask(`${server.url}/v1/sessions`, { method: "POST", ...bearer(token) })).json().token;
+    const tokens = [bob.token, await session(bob), eve.token, await session(eve), c.adminToken, "x"];
+    const statuses = () => Promise.all(tokens.map(async (each) => (await ask(at("bobs/"), bearer(each))).status));
+    expect(await statuses()).toEqual([200, 200, 403, 403, 403, 401]);
+    expect((await ask(at("bobs/"), bearer(eve.token))).text).toContain("auth: users");
+
+    const { job, change } = await bob.submit(serviceSpec("bobs", { auth: "users" }));
+    expect([change, job.service.auth]).toEqual(["settings", "users"]);
+    expect(await statuses()).toEqual([200, 200, 200, 200, 200, 401]);
+    expect((await c.berth("show", String(job.id))).stdout).toContain("needs any user's token");
+    await expect(bob.submit(serviceSpec("bobs", { auth: "user" }))).rejects.toThrow('true, false or "users"');
   });
 
   test("no credential of Berth's reaches a replica, and the service's own do", async () => {

@@ -1,5 +1,6 @@
 import type { SpecView } from "../../model/api.ts";
 import { formatDuration, formatSize } from "../../model/quantities.ts";
+import { tokenNeeded } from "../../model/service-records.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
 import { formatWarning } from "../../model/warning.ts";
 import { type Cell, type Column, printFields } from "../table.ts";
@@ -137,6 +138,7 @@ export function printJob(
     ["state", job.suspended && job.state === "running" ? "running, and suspended" : job.state, stateColour(job)],
     ["reason", jobReason(job)],
     ["url", service && `${url}${service.auth ? "" : " (needs no token)"}`],
+    ["access", service?.auth ? `needs ${tokenNeeded(service.auth)}` : null],
     ["version", job.service?.version],
     ["replicas", service && describeReplicas(service)],
     ["scaling", service && service.min < service.max ? describeScaling(service) : null],

@@ -6,6 +6,7 @@ import type { JobSpec } from "../../model/job-spec.ts";
 import { formatDuration, formatSize } from "../../model/quantities.ts";
 import { countIndices, parseRanges } from "../../model/ranges.ts";
 import type { ScheduleSpec } from "../../model/schedule-spec.ts";
+import { tokenNeeded } from "../../model/service-records.ts";
 import type { Probe, ServiceSpec } from "../../model/service-spec.ts";
 import { formatCounts } from "../../model/slurm-names.ts";
 import { secretsOf, serviceSettings } from "../../model/submission.ts";
@@ -48,7 +49,7 @@ function serviceRows(service: ServiceSpec): Row[] {
     ["replicas", scaling ? `${replicas.min} to ${replicas.max}` : replicas.min],
     ["scaling", scaling && `one for each ${plural(scaling.targetRps, "request")} a second; ${delays}`],
     ["port", service.port === "auto" ? "a free one, in BERTH_PORT" : service.port],
-    ["requests", joined([auth ? "need a token" : "need no token", !stripPrefix && "keep their prefix"])],
+    ["requests", joined([`need ${tokenNeeded(auth)}`, !stripPrefix && "keep their prefix"])],
     ...probes.map((probe): Row => ["probe", probe]),
     [
       "replaced",

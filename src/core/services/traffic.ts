@@ -47,6 +47,7 @@ export function routeOf({ record, attempts }: Job): Route {
   return {
     job: record.id,
     name: record.name,
+    owner: record.user,
     settings,
     tokenHash,
     wanted,

@@ -33,6 +33,11 @@ function readPort(field: Field): ServiceSpec["port"] {
   return port;
 }
 
+function readAuth(field: Field): ServiceSpec["auth"] {
+  if (field.text().trim().toLowerCase() === "users") return "users";
+  return field.asBoolean() ?? field.fail("must be true (for its owner), users (for every user) or false (for anyone)");
+}
+
 function readReplicas(field: Field): Partial<ServiceDraft> {
   if (field.kind === "list") return { groupList: field };
   const { min = 0, max = field.fail("needs an upper end, as in 1..4") } = readRange(field, wholeNumber);
@@ -49,7 +54,7 @@ const SERVICE_FIELDS: Table<ServiceDraft> = {
   replicas: readReplicas,
   scaling: (field) => ({ scaling: readScaling(field) }),
   groups: (field) => ({ groupList: field }),
-  auth: (field) => ({ auth: field.boolean() }),
+  auth: (field) => ({ auth: readAuth(field) }),
   strip_prefix: (field) => ({ stripPrefix: field.boolean() }),
   rollout: (field) => ({ rollout: field.choice(["surge", "replace"]) }),
   startup_timeout: (field) => ({ startupTimeoutMs: field.parse(seconds) }),

@@ -1,15 +1,14 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import type { Route } from "../../model/service-records.ts";
 import { systemClock } from "../../platform/clock.ts";
-import { sha256 } from "../../platform/hash.ts";
 import type { Decider } from "../decider.ts";
-import { bearerToken, holderOf } from "../http/access.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
 import { originOf } from "../http/origin.ts";
 import { type Exchange, endToEnd, type Hop, hasBody, relay, Unanswered, whenOver } from "../http/relay.ts";
 import type { Services } from "../services.ts";
 import { Balancer } from "./balancer.ts";
-import { confine, queryWithoutCredentials, restorePrefix, TOKEN_PARAMETER, withoutCredentials } from "./headers.ts";
+import { authenticateCaller } from "./callers.ts";
+import { confine, queryWithoutCredentials, restorePrefix, withoutCredentials } from "./headers.ts";
 import { Tunnels } from "./tunnels.ts";
 import type { Visit } from "./visit.ts";
 
@@ -40,7 +39,7 @@ export class ServiceProxy {
     const { request, response, upgrade } = exchange;
     const [, name = "", path = "", query = ""] = SERVICE_URL.exec(request.url ?? "") ?? [];
     const route = unwrap(await this.balancer.find(name));
-    if (route.settings.auth) this.authenticate(request, query, route, decider);
+    authenticateCaller(request, query, route, this.services.identity, decider);
     // Links that are relative to a service's first page work only below the slash.
     if (path === "" && !upgrade) return void response.writeHead(308, { location: `${name}/${query}` }).end();
     if (request.socket.destroyed) return;
@@ -52,17 +51,6 @@ export class ServiceProxy {
   close(): void {
     this.balancer.stop();
     this.tunnels.cut();
-  }
-
-  /** A page can read its own address, so a user's token, which is good for far more, is not taken from there. */
-  private authenticate(request: IncomingMessage, query: string, { name, tokenHash }: Route, decider: Decider): void {
-    const inQuery = new URLSearchParams(query).get(TOKEN_PARAMETER);
-    const token = inQuery ?? request.headers["berth-token"]?.toString() ?? bearerToken(request);
-    if (sha256(token) === tokenHash) return;
-    if (inQuery !== null)
-      throw new HttpRefusal("unauthenticated", `${TOKEN_PARAMETER} takes only the token of ${name}`);
-    if (typeof holderOf(token, this.services.identity, decider) === "object") return;
-    throw new HttpRefusal("unauthenticated", `the token is neither a user's nor that of ${name}`);
   }
 
   private hop(request: IncomingMessage, { name, settings: { stripPrefix } }: Route, path: string): Hop {

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { tokenNeeded } from "../../../src/model/service-records.ts";
 import type { AttemptView, JobView, TaskView } from "../../../src/model/views.ts";
 import { useLive } from "../../api/live.ts";
 import { Empty, Facts, Loaded, Meter, Panel, State, Time } from "../../parts/basics.tsx";
@@ -21,7 +22,7 @@ export function Service({ job, service }: { job: JobView; service: NonNullable<J
         {path}
       </a>
     ),
-    Access: auth ? "needs a token" : "open",
+    Access: `needs ${tokenNeeded(auth)}`,
     Ready: `${ready} of ${replicas}`,
     Autoscales: min < max && `from ${min} to ${max}`,
     [`${ready > updated ? "Rolling out" : "On"} version ${version}`]: replicas > 0 && (
