@@ -46,7 +46,7 @@ export function detectMemoryBytes(procSelf?: string): number {
 }
 
 /** NVIDIA's devices, or those of them that the agent's own CUDA_VISIBLE_DEVICES lists. */
-export async function detectGpus(env: NodeJS.ProcessEnv, log: Log): Promise<Gpu[]> {
+export async function detectGpus(env: NodeJS.ProcessEnv, log: Pick<Log, "warn">): Promise<Gpu[]> {
   let table: string;
   try {
     const query = ["--query-gpu=index,uuid,name,memory.total", "--format=csv,noheader,nounits"];
@@ -81,7 +81,7 @@ export async function detectGpus(env: NodeJS.ProcessEnv, log: Log): Promise<Gpu[
 export async function detectRuntime(
   choice: RuntimeChoice,
   env: NodeJS.ProcessEnv,
-  log: Log,
+  log: Pick<Log, "warn">,
 ): Promise<NodeInfo["runtime"]> {
   if (choice === "none") return undefined;
   for (const runtime of choice === "auto" ? (["podman", "docker"] as const) : [choice]) {

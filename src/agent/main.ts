@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Log } from "../model/host.ts";
 import { Dismissed } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { tryLock } from "../platform/lock.ts";
@@ -28,7 +29,9 @@ const STOP_SIGNALS = ["SIGTERM", "SIGINT"];
 export async function runAgent(options: AgentOptions): Promise<void> {
   const log = createLog();
   const token = readToken(options.tokenFile, "join");
-  const resolved = await resolveSettings(options, log);
+  // What detection has to say follows the first line, which is the one that people read.
+  const warnings: Parameters<Log["warn"]>[] = [];
+  const resolved = await resolveSettings(options, { warn: (...line) => warnings.push(line) });
   const data = new DataDirectory(options.dataDir);
   data.create();
   const lock = tryLock(data.agentLock);
@@ -37,7 +40,10 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const settings = { ...resolved, secret: data.secret() };
   const credentials = { token, name: settings.name, secret: settings.secret };
   const servers = await Servers.open(settings.servers, credentials, options.tunnel);
-  log.info({ node: settings.name, capacity: settings.info.capacity, runtime: settings.info.runtime }, "agent started");
+  const { capacity, runtime, sharedAccount } = settings.info;
+  const closed = `without root, so it cannot keep users apart; it takes only administrators' work unless it is opened: berth node open ${settings.name}`;
+  log.info({ node: settings.name, capacity, runtime }, sharedAccount ? `agent started ${closed}` : "agent started");
+  for (const line of warnings) log.warn(...line);
   const cache = new Cache(data.cache, options.cacheBytes ?? DEFAULT_CACHE_BYTES, servers.download.bind(servers), log);
   cache.listen(data.socket("cache"));
   let agent: Agent | undefined;

@@ -45,7 +45,10 @@ export interface AgentOptions {
   taskEnv?: string[];
 }
 
-export async function resolveSettings(options: AgentOptions, log: Log): Promise<Omit<AgentSettings, "secret">> {
+export async function resolveSettings(
+  options: AgentOptions,
+  log: Pick<Log, "warn">,
+): Promise<Omit<AgentSettings, "secret">> {
   if (options.servers.length === 0) throw new InputError("--server needs at least one URL");
   const servers = options.servers.map(serverOrigin);
   const name = checked("--name", names.nodeName, options.name ?? hostname());
@@ -71,7 +74,8 @@ export async function resolveSettings(options: AgentOptions, log: Log): Promise<
   const labels = { arch: ARCHITECTURES[process.arch] ?? process.arch, hostname: name, ...givenLabels };
   const blocks = countBlocks(cut, capacity) ?? undefined;
   const runtime = await detectRuntime(options.runtime ?? "auto", process.env, log);
-  const info = { capacity, gpus, labels, address: address ?? null, blocks, fleet, runtime };
+  const sharedAccount = process.getuid?.() === 0 ? undefined : (true as const);
+  const info = { capacity, gpus, labels, address: address ?? null, blocks, fleet, runtime, sharedAccount };
   const taskEnv = Object.fromEntries((options.taskEnv ?? []).map((key) => [key, process.env[key] ?? ""]));
   return { name, servers, taskEnv, info: { ...info, version: packageJson.version } };
 }

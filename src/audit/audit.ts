@@ -2,6 +2,7 @@ import type { ClusterEvent } from "../model/events.ts";
 import type { AttemptRecord } from "../model/records.ts";
 import type { AuditView } from "../model/views.ts";
 import type { History, HistoryEntry } from "../store/store.ts";
+import { Access } from "./access.ts";
 import { Findings } from "./findings.ts";
 import { Fleets } from "./fleets.ts";
 import { Gang } from "./gang.ts";
@@ -18,6 +19,7 @@ class Auditor {
   readonly checked = { events: 0, attempts: 0, jobs: 0 };
   readonly findings = new Findings();
   private readonly nodes = new Nodes(this.findings);
+  private readonly access = new Access(this.findings, this.nodes);
   private readonly quotas = new Quotas(this.findings);
   private readonly reservations = new Reservations(this.findings, this.nodes);
   private readonly fleets = new Fleets(this.findings, this.nodes, this.reservations);
@@ -60,6 +62,7 @@ class Auditor {
     else {
       if (this.sequence.whole) this.fleets.see(event);
       this.nodes.see(event);
+      this.access.see(event);
       this.reservations.see(event, this.sequence.timed);
     }
   }
@@ -78,8 +81,10 @@ class Auditor {
     // A pod that was found bound was not placed by Berth. It counts against those that are.
     const answerable = this.sequence.whole && !attempt.adopted;
     if (answerable) this.nodes.check(attempt);
+    if (answerable) this.access.checkOpen(attempt);
     if (job) {
       job.place(attempt);
+      this.access.checkEnabled(attempt, job.record);
       if (answerable) this.quotas.check(job.current, attempt);
       const definition = job.definitionFor(attempt);
       if (this.sequence.timed && definition) this.reservations.check(attempt, definition);

@@ -1,6 +1,6 @@
 import type { AuditView } from "../model/views.ts";
 
-export type PromiseName = `P${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10}`;
+export type PromiseName = `P${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10 | 12}`;
 
 /** One fault tends to break a promise again and again. The limit is for each, so that none crowds out another. */
 export const MOST_VIOLATIONS_PER_PROMISE = 20;

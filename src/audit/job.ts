@@ -189,9 +189,10 @@ export class JobTrail {
     // A pod may be resized between two attempts, and its record has only its last size.
     if (this.record.pod && (attempt.state === "lost" || attempt.state === "preempted")) return undefined;
     const definition = this.definitionFor(attempt);
-    const { resources = {}, port } = (definition && shapeAt(definition, attempt.position)) ?? {};
+    const { resources = {}, port, ports = [] } = (definition && shapeAt(definition, attempt.position)) ?? {};
     if (port === "auto" && attempt.ports.length === 0) return "a port";
-    if (typeof port === "number" && !attempt.ports.includes(port)) return `port ${port}`;
+    const unbooked = [port, ...ports].find((number) => typeof number === "number" && !attempt.ports.includes(number));
+    if (unbooked) return `port ${unbooked}`;
     return overflow({}, resources, attempt.resources);
   }
 

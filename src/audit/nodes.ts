@@ -1,5 +1,6 @@
 import type { ClusterEvent } from "../model/events.ts";
 import type { AttemptId } from "../model/ids.ts";
+import type { OpenTo } from "../model/node-access.ts";
 import type { AttemptRecord, NodeInfo } from "../model/records.ts";
 import { type Amounts, add, overflow, type Tally } from "./amounts.ts";
 import type { Findings } from "./findings.ts";
@@ -9,6 +10,7 @@ export interface NodeTrail {
   joined?: { seq: number; atMs: number; info: NodeInfo };
   lostSeq?: number;
   drainedSeq?: number;
+  opened?: { seq: number; to: OpenTo };
   readonly attempts: Map<AttemptId, AttemptRecord>;
   readonly booked: Tally;
 }
@@ -48,6 +50,7 @@ export class Nodes {
     if (event.type === "node.joined") Object.assign(node, { joined: event, lostSeq: undefined });
     else if (event.type === "node.drained") node.drainedSeq = event.seq;
     else if (event.type === "node.undrained") node.drainedSeq = undefined;
+    else if (event.type === "node.opened") node.opened = event;
     else {
       const lost = event.type === "node.lost";
       // Those of a lost node end in the steps that follow, at the same instant.

@@ -265,6 +265,15 @@ export class Berth {
     return this.connection.change("POST", `${nodePath(name)}/undrain`);
   }
 
+  /** For nodes whose agent has no root, which otherwise take only administrators' work. */
+  openNodes(opening: api.NodeOpening): Promise<views.NodeView[]> {
+    return this.connection.change("POST", "/v1/nodes/open", opening);
+  }
+
+  closeNodes(choice: api.NodeChoice): Promise<views.NodeView[]> {
+    return this.connection.change("POST", "/v1/nodes/close", choice);
+  }
+
   removeNode(name: string): Promise<api.Removed> {
     return this.connection.change("DELETE", nodePath(name));
   }

@@ -14,6 +14,7 @@ import { stopWaiting } from "./jobs/stop.ts";
 import { TaskTable } from "./jobs/task-table.ts";
 import { giveUp } from "./jobs/uploads.ts";
 import { enrolNode } from "./kube/nodes.ts";
+import { collectNamedUsers } from "./nodes/access.ts";
 import { watchSilence } from "./nodes/liveness.ts";
 import { Node } from "./nodes/node.ts";
 import { Reservation } from "./reservations/reservation.ts";
@@ -68,7 +69,7 @@ function loadJob(state: State, record: JobRecord, { taskPages, ballots, steps, p
   if (record.holder) state.kube.changedGangs.add(state.kube.gangOf(job));
   if (!record.service) return;
   const [next = -1] = startableSlots(job, record.service, state.nowMs);
-  job.demand = demandOf(definitionOf(job, record.service.slots[next]?.version));
+  job.demand = demandOf(definitionOf(job, record.service.slots[next]?.version), job.access);
   state.unsettled.add(job);
 }
 
@@ -81,7 +82,7 @@ function loadAttempt(state: State, record: AttemptRecord): void {
       ? job.queue
       : [...state.reservations.values()].find((open) => open.record.id === record.reservation);
   const submitter = owner?.backlog.submitter(record.user, state.nowMs) ?? null;
-  const demand = record.replica ? demandOf(definitionOf(job, record.replica.version)) : job.demand;
+  const demand = record.replica ? demandOf(definitionOf(job, record.replica.version), job.access) : job.demand;
   const attempt = { record, job, node, demand, submitter };
   if (record.released) {
     job.uploading.add(attempt);
@@ -186,6 +187,7 @@ export function loadState(snapshot: Snapshot, settings: Settings, nowMs: number)
       record.nodes.flatMap(({ name, removed }) => (removed ? [] : (state.nodes.get(name) ?? []))),
     );
   }
+  collectNamedUsers(state);
   loadWork(state, snapshot);
 
   if (counters.incarnation !== incarnation) beginIncarnation(state, incarnation);

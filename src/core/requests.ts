@@ -11,6 +11,7 @@ import { retry } from "./jobs/retry.ts";
 import { submit } from "./jobs/submit.ts";
 import { collect } from "./jobs/uploads.ts";
 import { removeNode, setDraining } from "./nodes/admin.ts";
+import { closeNodes, openNodes } from "./nodes/opening.ts";
 import { applyQueues } from "./queues/changes.ts";
 import { rebind } from "./reservations/binding.ts";
 import { cancelReservation, changeReservation, reserve } from "./reservations/grant.ts";
@@ -54,6 +55,8 @@ export const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
     setDraining(state, name, node, true, force),
   ),
   undrainNode: forAdmins("undrain a node", (state, { name }, { node }) => setDraining(state, name, node, false, false)),
+  openNodes: forAdmins("open a node", (state, { name }, request) => openNodes(state, name, request)),
+  closeNodes: forAdmins("close a node", (state, { name }, request) => closeNodes(state, name, request)),
   removeNode: forAdmins("remove a node", (state, { name }, { node }) => removeNode(state, name, node)),
 
   addUser: forAdmins("add a user", (state, { name }, request) => addUser(state, name, request)),

@@ -22,6 +22,8 @@ export interface Settings {
   nodeTimeoutMs: number;
   appLingerMs: number;
   maxLiveJobsPerUser: number;
+  /** Nodes that cannot keep users apart are opened to everyone as they join. */
+  openNodes?: boolean;
   /** SHA-256, and a secret random number for this epoch. */
   hash(text: string): Hash;
   entropy: string;
@@ -45,6 +47,8 @@ export class State {
   readonly templates = new Map<string, TemplateRecord>();
   readonly fleets = new Map<string, FleetRecord>();
   readonly nodes = new Map<string, Node>();
+  /** The users to whom some node or fleet has been opened by name. */
+  namedOnNodes = new Set<string>();
   readonly connections = new Map<ConnectionId, Node>();
   readonly index = new NodeIndex();
   readonly queues = new QueueTree();

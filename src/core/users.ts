@@ -4,6 +4,9 @@ import { ok, type Refused, type Result, refuse } from "../model/refusal.ts";
 import type { Request } from "../model/requests.ts";
 import type { UserView } from "../model/views.ts";
 import { resumeWorkOf, stopWorkOf } from "./disabling.ts";
+import { reviewAccess } from "./jobs/redefine.ts";
+import { closeNodesTo } from "./nodes/opening.ts";
+import { unlistUser } from "./reservations/grant.ts";
 import { removeSecret, secretsOf } from "./secrets.ts";
 import type { State } from "./state.ts";
 import { dropTemplate, templatesOf } from "./templates.ts";
@@ -29,7 +32,7 @@ function refuseLastAdmin(state: State, { name, admin }: UserRecord): Refused | u
 
 export function addUser(state: State, by: string, { name, settings }: Request<"addUser">): Result<UserView> {
   if (state.users.has(name)) return refuse("conflict", `there is already a user ${name}`);
-  state.emit({ type: "user.added", user: name, by });
+  state.emit({ type: "user.added", user: name, by, admin: settings.admin });
   const { lastSeq: seq, lastJob } = state.counters;
   const user = { name, ...settings, groups: [...new Set(settings.groups)], added: { seq, lastJob } };
   replaceUser(state, name, user);
@@ -51,12 +54,23 @@ export function changeUser(
   const { disabled, ...rest } = { ...before, ...Object.fromEntries(given) };
   const user: UserRecord = { ...rest, groups: [...new Set(rest.groups)], ...(disabled && { disabled }) };
   replaceUser(state, name, user);
-  state.emit({ type: "user.changed", user: name, by: caller.name });
+  state.emit({ type: "user.changed", user: name, by: caller.name, admin: user.admin });
+  if (user.admin !== before.admin) reviewAccess(state);
   if (user.disabled !== before.disabled) {
     state.emit({ type: disabled ? "user.disabled" : "user.enabled", user: name, by: caller.name });
     (disabled ? stopWorkOf : resumeWorkOf)(state, name, caller.name);
   }
   return ok(userView(user));
+}
+
+/** The use that they made of each queue lately is no burden for a later person. */
+function forgetStandings(state: State, user: string): void {
+  for (const { backlog } of state.queues.all()) {
+    const submitter = backlog.submitters.get(user);
+    if (!submitter) continue;
+    submitter.forget(state.nowMs);
+    state.outbox.standings.add(submitter.standing);
+  }
 }
 
 export function removeUser(state: State, by: string, name: string): Result<{ name: string }> {
@@ -73,6 +87,9 @@ export function removeUser(state: State, by: string, name: string): Result<{ nam
   // Or a later user of the same name would inherit them.
   for (const secret of secretsOf(state, name)) removeSecret(state, name, secret.name);
   for (const template of templatesOf(state, name)) dropTemplate(state, template, by);
+  closeNodesTo(state, name, by);
+  unlistUser(state, name);
+  forgetStandings(state, name);
   replaceUser(state, name, null);
   state.emit({ type: "user.removed", user: name, by });
   return ok({ name });

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { batchSchema } from "./batch-spec.ts";
 import { LIMITS } from "./limits.ts";
-import { durationMs, groupName, id, instant, label, processText, userName } from "./names.ts";
+import { durationMs, groupName, hostLikeName, id, instant, label, nodeName, processText, userName } from "./names.ts";
 import { REFUSAL_STATUS, type RefusalCode } from "./refusal.ts";
 import { allowanceSchema } from "./reservation-spec.ts";
 import { JOB_STATES, TASK_STATES } from "./states.ts";
@@ -127,6 +127,20 @@ export const secretBodySchema = z.strictObject({
   ),
 });
 export const bindBodySchema = z.strictObject({ jobs: jobIds });
+
+export const closeBodySchema = z.strictObject({
+  nodes: z.array(nodeName).max(LIMITS.nodesPerFleet).optional(),
+  fleets: z.array(hostLikeName).max(1_000).optional().describe("All their nodes, and those that join them later"),
+});
+
+export const openBodySchema = closeBodySchema.extend({
+  to: z
+    .array(userName)
+    .min(1)
+    .max(1_000)
+    .optional()
+    .describe("Users to add to those who have access. Default: everyone"),
+});
 
 const userSettingsSchema = z.strictObject({
   admin: z.boolean().optional(),
@@ -262,6 +276,8 @@ export type RetryBody = z.infer<typeof retryBodySchema>;
 export type ResumeBody = z.infer<typeof resumeBodySchema>;
 export type DrainBody = z.infer<typeof drainBodySchema>;
 export type BindBody = z.infer<typeof bindBodySchema>;
+export type NodeChoice = z.infer<typeof closeBodySchema>;
+export type NodeOpening = z.infer<typeof openBodySchema>;
 export type UserChange = z.infer<typeof userChangeSchema>;
 export type NewUser = z.infer<typeof newUserSchema>;
 

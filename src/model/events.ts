@@ -1,5 +1,6 @@
 import type { FleetMember } from "./fleet-records.ts";
 import type { AttemptId, JobId, ReservationId } from "./ids.ts";
+import type { OpenTo } from "./node-access.ts";
 import type { AppState, JobTerms, NodeInfo, QueuesRecord, ReservationRecord } from "./records.ts";
 import type { JobState } from "./states.ts";
 
@@ -36,6 +37,9 @@ export type EventBody =
   | { type: "node.joined"; node: string; info: NodeInfo }
   | { type: "node.lost"; node: string }
   | { type: "node.drained" | "node.undrained" | "node.removed"; node: string; by: string }
+  /** Whom it is now open to. `by` is null for a node that is opened as it joins. */
+  | { type: "node.opened"; node: string; to: OpenTo; by: string | null }
+  | { type: "fleet.opened"; fleet: string; to: OpenTo; by: string | null }
   /** The whole tree as it now is. `by` is null when a queue was made on demand or finished draining. */
   | { type: "queues.changed"; by: string | null; queues: QueuesRecord }
   | { type: "app.changed"; user: string; app: string; generation: number; from: AppState | null; to: AppState }
@@ -48,11 +52,9 @@ export type EventBody =
       name: string;
     }
   | { type: "reservation.ended" | "reservation.cancelled"; id: ReservationId; name: string }
-  | {
-      type: "user.added" | "user.changed" | "user.disabled" | "user.enabled" | "user.removed";
-      user: string;
-      by: string;
-    }
+  /** Version 1 of the store did not record `admin`. */
+  | { type: "user.added" | "user.changed"; user: string; by: string; admin?: boolean }
+  | { type: "user.disabled" | "user.enabled" | "user.removed"; user: string; by: string }
   | { type: "cluster.restored" }
   | { type: "server.leading" };
 

@@ -1,4 +1,5 @@
 import type { FleetSpec } from "./fleet-spec.ts";
+import type { OpenTo } from "./node-access.ts";
 import type { NodeInfo } from "./records.ts";
 
 /** A host or an instance. Its name is its node's; an instance's is never used again. */
@@ -18,6 +19,8 @@ export interface FleetRecord {
   spec: FleetSpec;
   members: FleetMember[];
   removing: boolean;
+  /** What each of its nodes is opened to as it joins. */
+  openTo?: OpenTo;
   /** Numbers its instances. */
   created: number;
   /** What the last instance to join said of itself, which the next is taken to have too. */

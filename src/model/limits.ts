@@ -14,6 +14,7 @@ export const LIMITS = {
   valueBytes: 256 * 1024,
   valueBytesPerWorkflow: 128 * MIB,
   templateBytesPerUser: 16 * MIB,
+  portsPerNode: 5_000,
   copies: 9,
   spotCheckedTasks: 1_000_000,
   parameters: 1_000,

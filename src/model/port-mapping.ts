@@ -1,3 +1,4 @@
+import type { Shape } from "./records.ts";
 import { InputError } from "./refusal.ts";
 import type { PortMapping } from "./session-spec.ts";
 
@@ -9,4 +10,14 @@ export function parsePortMapping(text: string): PortMapping {
   const mapping = { local: local === "*" ? 0 : Number(local ?? remote), remote: Number(remote) };
   if (mapping.remote >= 1 && mapping.remote <= LAST_PORT && mapping.local <= LAST_PORT) return mapping;
   throw new InputError(`${JSON.stringify(text)} is not a port; write one like 8888, or LOCAL:REMOTE like 9000:8888`);
+}
+
+/** The ports that a task or a replica asks for by number. */
+export function fixedPorts({ port, ports = [] }: Shape): number[] {
+  return typeof port === "number" ? [port, ...ports] : ports;
+}
+
+export function sharePort(a: Shape, b: Shape): boolean {
+  const wanted = fixedPorts(a);
+  return wanted.length > 0 && fixedPorts(b).some((port) => wanted.includes(port));
 }

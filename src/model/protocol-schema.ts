@@ -85,6 +85,7 @@ const nodeInfo = z
     labels,
     address: label,
     enforcesMemory: z.boolean(),
+    sharedAccount: z.literal(true).optional(),
     blocks: z.int().positive().optional(),
     runtime: z.enum(["podman", "docker"]).optional(),
     fleet: label.optional(),

@@ -1,6 +1,7 @@
 import type { Bundle, Harvest } from "./file-spec.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "./ids.ts";
 import type { HolderRecord, KubeInfo, PodRecord, Siting } from "./kube-spec.ts";
+import type { AccessClass, OpenTo } from "./node-access.ts";
 import type { QueueSettings, QueuesConfig } from "./queue-spec.ts";
 import type { IndexRange } from "./ranges.ts";
 import type { Submission } from "./requests.ts";
@@ -30,8 +31,12 @@ export interface Shape {
   fleets?: string[];
   /** Needs a container runtime. */
   container?: true;
-  /** The port that it listens on. No two attempts on a node have the same. */
+  /** The port that a replica listens on. No two attempts on a node have the same. */
   port?: number | "auto";
+  /** Those of a task, which are booked in the same way. */
+  ports?: number[];
+  /** Never stored: the core adds it to a job's demand, since it changes with the job's owner. */
+  access?: AccessClass;
   /** Books the node's whole capacity, and is charged for it. */
   exclusive?: true;
   /** For Kubernetes' nodes alone. `apart`: no two tasks of its part share a node. */
@@ -251,7 +256,7 @@ export interface AttemptRecord {
   launcher: string;
   resources: Resources;
   gpus: string[];
-  /** Ports booked on the node: a replica's, or the `MASTER_PORT` of a gang's rank 0. */
+  /** Ports booked on the node: a replica's or the `MASTER_PORT` of a gang's rank 0, and then the task's own. */
   ports: number[];
   replica?: Replica;
   step?: StepLink;
@@ -304,6 +309,8 @@ export interface NodeInfo {
   labels: Record<string, string>;
   address: string;
   enforcesMemory: boolean;
+  /** All its tasks run under one account. See node-access.ts. */
+  sharedAccount?: true;
   /** How many equal blocks it is cut into. Without it, the node is shared. */
   blocks?: number;
   /** What runs its containers, if anything does. */
@@ -321,6 +328,7 @@ export interface NodeRecord {
   info: NodeInfo;
   lost: boolean;
   draining: boolean;
+  openTo?: OpenTo;
   standing?: NodeStanding;
 }
 

@@ -1,6 +1,7 @@
 import type { FleetSpec } from "./fleet-spec.ts";
 import type { Hash, JobId } from "./ids.ts";
 import type { Needs } from "./job-spec.ts";
+import type { OpenTo } from "./node-access.ts";
 import type { QueuesConfig } from "./queue-spec.ts";
 import type { IndexRange } from "./ranges.ts";
 import type { JobDefinition, JobRecord, JobTerms, ReservationTarget } from "./records.ts";
@@ -28,7 +29,7 @@ export interface Submission extends Omit<JobDefinition, "parts" | "verify" | "st
   port: number | "auto" | null;
   service: ServiceSettings | null;
   /** The queue's defaults turn each into a shape. */
-  parts: { needs: Needs; count: number }[];
+  parts: { needs: Needs; count: number; ports?: number[] }[];
   verify: Omit<Verify, "seed"> | null;
   suspended: boolean;
   /** The uploads that it refers to. */
@@ -89,6 +90,9 @@ interface Exchanges {
   setTemplate: [{ name: string; shared: boolean; text: string | null }, { name: string }];
   drainNode: [{ node: string; force: boolean }, NodeView];
   undrainNode: [{ node: string }, NodeView];
+  /** Opening to a list adds to those who have access, and closing takes it from all. A fleet stands for its nodes, later ones too. */
+  openNodes: [{ nodes: string[]; fleets: string[]; to: OpenTo }, NodeView[]];
+  closeNodes: [{ nodes: string[]; fleets: string[] }, NodeView[]];
   removeNode: [{ node: string }, { name: string }];
   addUser: [{ name: string; settings: UserSettings }, UserView];
   /** People may change their own token; all else is for administrators. */

@@ -46,7 +46,9 @@ export const attendanceSchema = z.strictObject({
     .array(z.strictObject({ local: port.or(z.literal(0)), remote: port, task: count.optional() }))
     .max(100)
     .optional()
-    .describe("What `berth run` forwards to its own loopback. A local port of 0 is any that is free"),
+    .describe(
+      "Each is booked on the node, and `berth run` forwards it to its own loopback. A local port of 0 is any that is free",
+    ),
 });
 
 export type TerminalSize = z.infer<typeof terminalSize>;

@@ -89,6 +89,22 @@ function payloadOf(spec: JobSpec): Payload {
   };
 }
 
+/** All the ranks of a group run one command, so each books the ports that lead to any of them. */
+function portsOf({ ports = [], groups = [] }: JobSpec, group: number): { ports?: number[] } {
+  const groupOf = (rank: number): number => {
+    let end = 0;
+    return Math.max(
+      0,
+      groups.findIndex(({ nodes }) => {
+        end += nodes;
+        return rank < end;
+      }),
+    );
+  };
+  const own = ports.filter(({ task = 0 }) => groupOf(task) === group).map(({ remote }) => remote);
+  return own.length > 0 ? { ports: [...new Set(own)].sort((a, b) => a - b) } : {};
+}
+
 function split(spec: JobSpec, keep: Keep): Submission {
   const groups = spec.groups ?? [{ nodes: spec.nodes ?? 1, ...needsOf(spec) }];
   const indices = indicesOf(spec);
@@ -101,7 +117,7 @@ function split(spec: JobSpec, keep: Keep): Submission {
     tags: spec.tags ?? {},
     priority: spec.priority ?? 0,
     reservation: spec.reservation ?? null,
-    parts: groups.map((group) => ({
+    parts: groups.map((group, number) => ({
       // A group has its own resources, but the job's labels hold for all.
       needs: Object.assign(needsOf(group), {
         on: { ...spec.on, ...group.on },
@@ -109,6 +125,7 @@ function split(spec: JobSpec, keep: Keep): Submission {
         exclusive: group.exclusive ?? spec.exclusive,
       }),
       count: group.nodes,
+      ...portsOf(spec, number),
     })),
     gang: gangSize(spec) === null || isArray(spec) ? null : { stopWhen: spec.stopWhen ?? "all-done" },
     container: spec.container !== undefined,

@@ -134,6 +134,7 @@ export const whyViewSchema = z.object({
     "copies",
     "pod",
     "no-nodes",
+    "closed",
     "too-large",
     "quota",
     "preempting",
@@ -163,6 +164,10 @@ export const nodeViewSchema = z.object({
   labels: z.record(z.string(), z.string()),
   address: z.string(),
   enforcesMemory: z.boolean(),
+  sharedAccount: z.boolean().describe("Its agent has no root, so it cannot keep users apart"),
+  access: z
+    .union([z.enum(["everyone", "administrators"]), z.array(z.string())])
+    .describe("Whose work it takes. A list has the users besides administrators"),
   blocks: z.object({ total: z.int(), used: z.int() }).nullable().describe("Null for a shared node"),
   runtime: text,
   fleet: text,

@@ -17,6 +17,7 @@ export interface ServerSettings {
   appLingerMs: number;
   keepMs: number;
   maxLiveJobsPerUser: number;
+  openNodes?: boolean;
 }
 
 export interface LeadershipOptions {

@@ -76,12 +76,13 @@ export abstract class Daemon {
 }
 
 /** Command-line flags by name. A list repeats its flag. */
-export type Flags = Record<string, string | number | string[] | undefined>;
+export type Flags = Record<string, string | number | boolean | string[] | undefined>;
 
 /** `{ nodeTimeout: "2s" }` becomes `--node-timeout 2s`. */
 export function toArguments(flags: Flags): string[] {
   return Object.entries(flags).flatMap(([name, value]) => {
     const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    if (typeof value === "boolean") return value ? [flag] : [];
     return [value ?? []].flat().flatMap((each) => [flag, String(each)]);
   });
 }

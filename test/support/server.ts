@@ -15,6 +15,8 @@ export interface ServerOptions {
   appLinger?: string;
   lease?: string;
   keep?: string;
+  /** Default: true, so that a test has the same outcome for root and for an ordinary account. */
+  openNodes?: boolean;
   env?: Record<string, string>;
 }
 
@@ -35,7 +37,7 @@ export class TestServer extends Daemon {
   /** Returns once it serves requests. */
   async start(): Promise<void> {
     const { env, ...options } = this.options;
-    const flags: Flags = { dataDir: this.dataDir, ...options, listen: `127.0.0.1:${this.port}` };
+    const flags: Flags = { dataDir: this.dataDir, openNodes: true, ...options, listen: `127.0.0.1:${this.port}` };
     this.spawn(["server", ...toArguments(flags)], env);
     await until(async () => !this.running || (await this.role()), { what: `${this.name} to serve` });
     if (!this.running) throw new Error(`${this.name} ended as it started:\n${this.log()}`);

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
+import { describeOpenTo } from "../../model/node-access.ts";
 import type { NodeView } from "../../model/views.ts";
 import { connect } from "../connect.ts";
-import { type ClientOptions, clientCommand } from "../flags.ts";
+import { type ClientOptions, clientCommand, list } from "../flags.ts";
 import { report } from "../output.ts";
 import { type Column, printTable } from "../table.ts";
 import { amount, pairs, plural, stateColour } from "../words.ts";
@@ -43,10 +44,30 @@ const COLUMNS: Column<NodeView>[] = [
   { title: "RUNTIME", value: (node) => node.runtime, optional: true },
   { title: "FLEET", value: (node) => node.fleet, optional: true },
   { title: "LABELS", value: (node) => pairs(node.labels), optional: true },
+  {
+    title: "ONLY FOR",
+    value: ({ access }) => (access === "everyone" ? undefined : describeOpenTo(access)),
+    optional: true,
+  },
   { title: "RESERVED BY", value: (node) => node.reservations.join(","), optional: true },
   { title: "STANDING", value: standing, optional: true },
   { title: "NOTE", value: (node) => (node.enforcesMemory ? null : "memory limits not enforced"), optional: true },
 ];
+
+interface AccessOptions extends ClientOptions {
+  to?: string[];
+  fleet?: string[];
+}
+
+function reportAccess(options: AccessOptions, nodes: NodeView[]): Promise<void> {
+  const lines = nodes.map(({ name, sharedAccount, access }) =>
+    sharedAccount
+      ? `node ${name} takes the work of ${describeOpenTo(access)}, all under one account`
+      : `node ${name} keeps users apart, so it takes everyone's work`,
+  );
+  const later = options.fleet?.map((name) => `nodes that join the fleet ${name} later will follow suit`) ?? [];
+  return report(options, nodes, [...lines, ...later].join("\n"));
+}
 
 export function register(program: Command): void {
   clientCommand(program, "nodes", "list the nodes, with use against capacity").action(
@@ -56,7 +77,7 @@ export function register(program: Command): void {
     },
   );
 
-  const node = program.command("node").description("drain, undrain or remove a node");
+  const node = program.command("node").description("drain, undrain, open, close or remove a node");
   clientCommand(node, "drain <name>", "start nothing more there")
     .option("--force", "stop its tasks too, and requeue them")
     .action(async (name: string, options: ClientOptions & { force?: boolean }) => {
@@ -71,6 +92,18 @@ export function register(program: Command): void {
       await report(options, view, `node ${view.name} is ${view.state}`);
     },
   );
+  clientCommand(node, "open [names...]", "give users' work to nodes that cannot keep them apart")
+    .option("--to <users>", "only these users, and those named before (default: everyone)", list)
+    .option("--fleet <names>", "all the nodes of these fleets, later ones too", list)
+    .action(async (nodes: string[], options: AccessOptions) => {
+      const berth = await connect(options);
+      await reportAccess(options, await berth.openNodes({ nodes, fleets: options.fleet, to: options.to }));
+    });
+  clientCommand(node, "close [names...]", "give such nodes only administrators' work again")
+    .option("--fleet <names>", "all the nodes of these fleets, later ones too", list)
+    .action(async (nodes: string[], options: AccessOptions) =>
+      reportAccess(options, await (await connect(options)).closeNodes({ nodes, fleets: options.fleet })),
+    );
   clientCommand(node, "remove <name>", "forget a node, and free its name").action(
     async (name: string, options: ClientOptions) => {
       await report(options, await (await connect(options)).removeNode(name), `node ${name} is removed`);

@@ -21,6 +21,7 @@ interface Flags {
   lease: number;
   keep: number;
   maxLiveJobs: number;
+  openNodes?: boolean;
 }
 
 /** A lease or a heartbeat that is any shorter would be lost to an ordinary pause. */
@@ -50,6 +51,7 @@ export function register(program: Command): void {
     .addOption(durationOption("--lease", "how long a silent leader is waited for", "3s", SHORTEST_TIMEOUT_MS))
     .addOption(durationOption("--keep", "how long ended jobs and events are kept", "30d", 1))
     .option("--max-live-jobs <n>", "how many live jobs a user may have", integer(1), LIMITS.liveJobsPerUser)
+    .option("--open-nodes", "give everyone's work to nodes that cannot keep users apart")
     .action(async (flags: Flags) => {
       const options = toOptions(flags);
       const { runServer } = await import("../../server/main.ts");
@@ -74,6 +76,7 @@ function toOptions(flags: Flags): ServerOptions {
     appLingerMs: flags.appLinger,
     keepMs: flags.keep,
     maxLiveJobsPerUser: flags.maxLiveJobs,
+    openNodes: flags.openNodes,
   };
   const joinUrls = flags.joinUrls === undefined ? undefined : list(flags.joinUrls);
   return { dataDir: resolve(flags.dataDir), listen, database, advertise, joinUrls, blobs, tls, settings };

@@ -149,7 +149,8 @@ function announcedUrl(paths: LocalPaths, pid: number | undefined): string | unde
 }
 
 function startServer(paths: LocalPaths, port: string): Promise<string> {
-  const daemon = new Daemon(paths, "server", ["--data-dir", paths.server, "--listen", `127.0.0.1:${port}`]);
+  const flags = ["--data-dir", paths.server, "--listen", `127.0.0.1:${port}`, "--open-nodes"];
+  const daemon = new Daemon(paths, "server", flags);
   record(paths, { server: daemon.identity, ready: false });
   return daemon.until(() => announcedUrl(paths, daemon.identity?.pid));
 }

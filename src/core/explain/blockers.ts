@@ -1,3 +1,4 @@
+import { fixedPorts } from "../../model/port-mapping.ts";
 import { isoTime } from "../../model/record-views.ts";
 import { MILLI_CPUS, type Resources, shortage } from "../../model/resources.ts";
 import type { Job } from "../jobs/job.ts";
@@ -65,7 +66,9 @@ function blockerOn(state: State, job: Job, seat: Seat, holds: Holds): Blocker | 
   const smaller = lack?.free && { ...seat, booking: { ...seat.booking, [lack.free[0]]: lack.free[1] } };
   const hopeless = smaller && (reservedAgainst(job, smaller, state.nowMs) ?? holdAgainst(job, smaller, holds));
   if (lack) return hopeless ? { ...lack, free: undefined } : lack;
-  if (!node.hasPort(shape)) return { code: "resources", text: `port ${shape.port} is taken` };
+  const port = fixedPorts(shape).find((number) => node.busyPorts.has(number));
+  if (port !== undefined) return { code: "resources", text: `port ${port} is taken` };
+  if (!node.hasPorts(shape)) return { code: "resources", text: "no more ports can be booked" };
   if (!node.hasGpus(shape, node.busyGpus)) return { code: "resources", text: "the GPUs that it needs are busy" };
   if (lackOf(node.available, seat)) return { code: "behind", text: "the room is being cleared for another job" };
   const hold = holdAgainst(job, seat, holds);

@@ -8,6 +8,7 @@ import type { Node } from "../nodes/node.ts";
 import { matchNodes } from "../scheduling/matching.ts";
 import type { State } from "../state.ts";
 import { amountOf, amountsOf, counted, listed } from "../words.ts";
+import { closedAgainst } from "./closed.ts";
 import type { Finding } from "./finding.ts";
 
 function describeGpus({ gpu }: Shape): string {
@@ -72,7 +73,8 @@ function tooFewVoters(state: State, { demand, reservation }: Applicant): Finding
 
 /** Why a job could not finish even if the nodes that it may use were empty. */
 export function misfit(state: State, job: Applicant): Finding | undefined {
-  return tooLarge(state, job) ?? tooFewVoters(state, job);
+  const finding = tooLarge(state, job) ?? tooFewVoters(state, job);
+  return finding && ((job.reservation ? undefined : closedAgainst(state, job.demand)) ?? finding);
 }
 
 function tooLarge(state: State, { demand, reservation }: Applicant): Finding | undefined {

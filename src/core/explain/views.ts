@@ -1,4 +1,5 @@
 import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
+import { accessView } from "../../model/node-access.ts";
 import { isoTime, isoTimeOrNull, reservationView } from "../../model/record-views.ts";
 import { MILLI_CPUS, sum, toAmounts, toListedAmounts } from "../../model/resources.ts";
 import { NO_STANDING } from "../../model/verification.ts";
@@ -30,6 +31,8 @@ export function nodeView(node: Node): NodeView {
     labels,
     address,
     enforcesMemory,
+    sharedAccount: node.record.info.sharedAccount ?? false,
+    access: accessView(node.record),
     blocks: blocks
       ? { total: blocks, used: Math.round((blocks * (used[MILLI_CPUS] ?? 0)) / (capacity[MILLI_CPUS] ?? 1)) }
       : null,

@@ -54,7 +54,8 @@ function reservationWarnings(state: State, job: Applicant & { service: boolean }
 /** What a submitter should know at once about a job that is being accepted. */
 export function warningsFor(state: State, job: Applicant & { service: boolean }): string[] {
   const unfit = misfit(state, job);
-  if (unfit && fleetsFor(state, job.demand).length === 0) return [`${unfit.reason}; it will wait in case one joins`];
+  if (unfit && fleetsFor(state, job.demand).length === 0)
+    return [`${unfit.reason}; it will wait${unfit.code === "closed" ? " for that" : " in case one joins"}`];
   return state.reservations.size > 0 && !unfit ? reservationWarnings(state, job) : [];
 }
 

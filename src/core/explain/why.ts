@@ -17,6 +17,7 @@ import { chargeVaries, leastCharge, mayTakeSeat, type QuotaObstacle, quotaInTheW
 import type { State } from "../state.ts";
 import { amountOf, counted, listed } from "../words.ts";
 import { blockersOf } from "./blockers.ts";
+import { closedAgainst } from "./closed.ts";
 import type { Finding } from "./finding.ts";
 import { misfit } from "./misfit.ts";
 import { withProvisioning } from "./provisioning.ts";
@@ -173,13 +174,18 @@ export class Explainer {
     if (this.looksLeft <= 0)
       return known ?? { code: "resources", reason: `it waits for room; berth why ${job.record.id} says more` };
     if (!known) this.looksLeft -= state.index.usableCount;
-    const finding = known ?? blockersOf(state, job, holds);
+    const finding = known ?? this.besideClosed(job, blockersOf(state, job, holds));
     this.byDemand.set(key, finding);
 
     const preemption = this.preemption(job, holds);
     const details = [...(finding.details ?? []), ...this.standing(job, holds), ...(preemption?.details ?? [])];
     const startsAtMs = Math.min(hold?.atMs ?? Number.POSITIVE_INFINITY, preemption?.atMs ?? Number.POSITIVE_INFINITY);
     return { ...finding, details, startsAtMs, hold: hold?.seats.map(({ node }) => node.name) };
+  }
+
+  private besideClosed({ demand, reservation }: Job, finding: Finding): Finding {
+    const closed = reservation ? undefined : closedAgainst(this.state, demand);
+    return closed ? { ...finding, details: [...(finding.details ?? []), closed.reason] } : finding;
   }
 
   /** Nothing is promised without victims in sight. */

@@ -1,3 +1,4 @@
+import { fixedPorts } from "../../model/port-mapping.ts";
 import { accumulate } from "../../model/resources.ts";
 import type { Job } from "../jobs/job.ts";
 import { Node } from "../nodes/node.ts";
@@ -95,7 +96,7 @@ class Rehearsal {
 
   private occupy({ node, shape, booking }: Seat): void {
     accumulate(node.free, booking, -1);
-    if (typeof shape.port === "number") node.busyPorts.add(shape.port);
+    for (const port of fixedPorts(shape)) node.busyPorts.add(port);
     const fleet = this.imagined.get(node);
     if (!fleet) this.needs.spokenFor.add(node.name);
     else if (!this.coming.includes(node)) {

@@ -39,7 +39,7 @@ export function imagineInstance(fleet: ElasticFleet, name = ""): Node {
   const info = fleet.observed ?? declared(fleet);
   // The next instance will not have the last one's name.
   const { hostname: _hostname, ...labels } = info.labels;
-  return new Node({ name, agent: "", info: { ...info, labels }, lost: false, draining: false });
+  return new Node({ name, agent: "", info: { ...info, labels }, openTo: fleet.openTo, lost: false, draining: false });
 }
 
 /** The fleets whose instances would take some part of a demand. */

@@ -1,6 +1,5 @@
 import type { JobId } from "../../model/ids.ts";
 import { warningContradiction } from "../../model/job-checks.ts";
-import type { Needs } from "../../model/job-spec.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { formatDuration, formatSize } from "../../model/quantities.ts";
 import type { JobRecord, Shape } from "../../model/records.ts";
@@ -23,7 +22,7 @@ export function sorted<T>(record: Readonly<Record<string, T>> | undefined): [str
 
 /** Always written the same way, so that equal shapes have equal keys. */
 export function shapeOf(
-  needs: Needs,
+  { needs, ports }: Submission["parts"][number],
   { container, portable, port }: Submission,
   { cpusPerGpu, memoryPerGpu }: Policy,
 ): Shape {
@@ -44,6 +43,7 @@ export function shapeOf(
   if (container) shape.container = true;
   if (portable) shape.portable = true;
   if (port !== null) shape.port = port;
+  if (ports) shape.ports = ports;
   if (needs.exclusive) shape.exclusive = true;
   return shape;
 }

@@ -75,7 +75,7 @@ function refuseDelaying(state: State, job: Job, demand: Demand): Refused | undef
 }
 
 function refuseDefinition(state: State, caller: UserRecord, job: Job, definition: JobDefinition): Refused | undefined {
-  const demand = demandOf(definition);
+  const demand = demandOf(definition, job.access);
   if (demand.limitMs === job.demand.limitMs) return undefined;
   for (const attempt of job.attempts) {
     const refusal = refuseStaying(state, attempt, demand);

@@ -5,6 +5,7 @@ import type { JobDefinition, JobRecord, ScheduleRecord, UserRecord } from "../..
 import { ok, type Result } from "../../model/refusal.ts";
 import type { Past, Submission } from "../../model/requests.ts";
 import type { ScheduleSpec } from "../../model/schedule-spec.ts";
+import { accessOf } from "../nodes/access.ts";
 import { ensureQueue } from "../queues/changes.ts";
 import { chooseQueue } from "../queues/placement.ts";
 import type { Queue } from "../queues/queue.ts";
@@ -56,7 +57,7 @@ function define(state: State, submission: Submission, queue: Queue): Result<JobD
   const { entropy, hash } = state.settings;
   // V8 gives an object that begins with a spread, and then grows, a hidden class of its own: most of a kilobyte.
   return ok({
-    parts: parts.map(({ needs, count }) => ({ shape: shapeOf(needs, submission, queue.policy), count })),
+    parts: parts.map((part) => ({ shape: shapeOf(part, submission, queue.policy), count: part.count })),
     ...fixed,
     // A service gains its tasks as it is settled.
     taskCount: service ? 0 : fixed.taskCount,
@@ -75,7 +76,7 @@ export function admit(state: State, owner: UserRecord, submission: Submission, h
   const queue = state.queues.preview(path.value);
   const definition = define(state, submission, queue);
   if (!definition.ok) return definition;
-  const demand = demandOf(definition.value);
+  const demand = demandOf(definition.value, accessOf(state, user));
   const bound =
     submission.reservation === null ? ok(null) : findReservationFor(state, submission.reservation, owner, demand);
   if (!bound.ok) return bound;

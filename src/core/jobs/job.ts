@@ -1,3 +1,4 @@
+import type { AccessClass } from "../../model/node-access.ts";
 import { IndexMap } from "../../model/ranges.ts";
 import type { AttemptRecord, JobRecord, Room } from "../../model/records.ts";
 import type { BallotRecord } from "../../model/verification.ts";
@@ -19,6 +20,8 @@ import type { TaskTable } from "./task-table.ts";
 export class Job {
   /** It changes with its definition, and for a service from one version to another. */
   demand: Demand;
+  /** Its owner's, as it is in the demand. */
+  access: AccessClass | undefined;
   /** Those that have capacity booked. */
   readonly attempts = new Set<Attempt>();
   /** What each of the record's rooms has set aside. */

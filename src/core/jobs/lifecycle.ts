@@ -1,7 +1,9 @@
 import type { JobDefinition, JobRecord, ScheduleRecord } from "../../model/records.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
+import { accessOf } from "../nodes/access.ts";
 import { finishDraining } from "../queues/changes.ts";
 import { chargeSeat, type Sign } from "../scheduling/accounts.ts";
+import { demandOf } from "../scheduling/demand.ts";
 import { releaseRoom } from "../scheduling/rooms.ts";
 import { updateWaiting } from "../scheduling/waiting.ts";
 import { tendService } from "../services/tend.ts";
@@ -37,6 +39,8 @@ function makerOf(state: State, { step, firedBy }: JobRecord): Job | undefined {
 export function enrol(state: State, job: Job): void {
   const { id, waitsFor, definition } = job.record;
   state.jobs.set(id, job);
+  job.access = job.record.kind === "pod" ? undefined : accessOf(state, job.record.user);
+  if (job.access) job.demand = demandOf(definition, job.access);
   if (job.record.service && !job.record.cancelled) state.services.set(job.record.name, job);
   if (job.record.schedule) state.schedules.set(scheduleKey(job.record), job);
   if (job.record.kind === "pod") state.kube.enrol(job);

@@ -1,4 +1,5 @@
 import type { JobDefinition } from "../../model/records.ts";
+import { accessOf, collectNamedUsers } from "../nodes/access.ts";
 import { demandOf } from "../scheduling/demand.ts";
 import { releaseRoom } from "../scheduling/rooms.ts";
 import { isFiled, leaveBacklog } from "../scheduling/waiting.ts";
@@ -16,9 +17,22 @@ export function withdraw(state: State, job: Job): void {
 export function redefine(state: State, job: Job, definition: JobDefinition): void {
   withdraw(state, job);
   job.record.definition = definition;
-  job.demand = demandOf(definition);
+  job.demand = demandOf(definition, job.access);
   for (const attempt of job.attempts) attempt.demand = job.demand;
   settle(state, job);
+}
+
+/** After a user's role has changed, or whom nodes are open to. */
+export function reviewAccess(state: State): void {
+  collectNamedUsers(state);
+  for (const job of [...state.jobs.values()]) {
+    const access = accessOf(state, job.record.user);
+    if (access === job.access || job.record.kind === "pod") continue;
+    withdraw(state, job);
+    job.access = access;
+    job.demand = demandOf(job.record.definition, access);
+    settle(state, job);
+  }
 }
 
 /** For a change that is not in the job's record, which need not be saved again if it waits as it did. */

@@ -4,6 +4,7 @@ import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Reply, Submission } from "../../model/requests.ts";
 import type { ScheduleSpec } from "../../model/schedule-spec.ts";
 import { chargeWarnings, warningsFor } from "../explain/warnings.ts";
+import { accessOf } from "../nodes/access.ts";
 import { fullPath } from "../queues/placement.ts";
 import { demandOf } from "../scheduling/demand.ts";
 import { updateService } from "../services/changes.ts";
@@ -15,8 +16,9 @@ import { settle } from "./lifecycle.ts";
 
 type Change = Reply<"submit">["change"];
 
-function warningsOf(state: State, { definition, reservation, submission }: Admitted): string[] {
-  return warningsFor(state, { demand: demandOf(definition), reservation, service: submission.service !== null });
+function warningsOf(state: State, { owner, definition, reservation, submission }: Admitted): string[] {
+  const demand = demandOf(definition, accessOf(state, owner.name));
+  return warningsFor(state, { demand, reservation, service: submission.service !== null });
 }
 
 /** Refuses a workflow now for what would refuse one of its runs later. Otherwise it gives their warnings. */

@@ -1,6 +1,9 @@
 import { inBlocks } from "../../model/blocks.ts";
 import type { AttemptId, ConnectionId } from "../../model/ids.ts";
 import { ANYWHERE, meetsAffinities, untolerated } from "../../model/kube-rules.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { admits } from "../../model/node-access.ts";
+import { fixedPorts } from "../../model/port-mapping.ts";
 import type { Gpu, GpuFilter, NodeRecord, Shape } from "../../model/records.ts";
 import { covers, GPUS, MILLI_CPUS, PODS, type Resources, sum } from "../../model/resources.ts";
 import type { Attempt } from "../jobs/job.ts";
@@ -110,10 +113,10 @@ export class Node {
   }
 
   /** Whether it is the kind of node that the shape asks for, whatever its size. */
-  matches({ labels, fleets, container, pod, portable }: Shape): boolean {
+  matches({ labels, fleets, container, pod, portable, access }: Shape): boolean {
     const { runtime, fleet = "", kube, labels: own } = this.record.info;
     if (!this.hasLabels(labels) || (fleets && !fleets.includes(fleet))) return false;
-    if (!kube) return !pod && (!container || runtime !== undefined);
+    if (!kube) return !pod && (!container || runtime !== undefined) && admits(this.record, access);
     const siting = pod ?? (portable && kube.jobPresence && ANYWHERE);
     return !!siting && !untolerated(siting, kube.taints) && meetsAffinities(siting, this.name, own);
   }
@@ -129,13 +132,19 @@ export class Node {
     const booking = this.bookingFor(shape);
     return (
       (booking === shape.resources || covers(room, booking)) &&
-      this.hasPort(shape) &&
+      this.hasPorts(shape) &&
       this.hasGpus(shape, this.busyGpus)
     );
   }
 
-  hasPort({ port }: Shape): boolean {
-    return typeof port !== "number" || !this.busyPorts.has(port);
+  /** It can book more ports, and still has some to choose from for replicas and gangs. */
+  get hasSparePorts(): boolean {
+    return this.busyPorts.size < LIMITS.portsPerNode;
+  }
+
+  hasPorts(shape: Shape): boolean {
+    if (shape.port === undefined && !shape.ports) return true;
+    return this.hasSparePorts && !fixedPorts(shape).some((port) => this.busyPorts.has(port));
   }
 
   gpusFor({ gpu: filter }: Shape, busy?: ReadonlySet<string>): Gpu[] {

@@ -12,6 +12,7 @@ import type { Delivery } from "../outbox.ts";
 import { orderStart } from "../scheduling/start-order.ts";
 import { noteHealth } from "../services/traffic.ts";
 import type { State } from "../state.ts";
+import { openOnJoining } from "./access.ts";
 import { disconnect, nodeChanged, watchSilence } from "./liveness.ts";
 import { Node } from "./node.ts";
 
@@ -118,6 +119,7 @@ export function hello(state: State, connection: ConnectionId, greeting: Greeting
   delivery.accepted = true;
 
   const node = register(state, greeting);
+  openOnJoining(state, node);
   memberJoined(state, node.name, greeting.info);
   if (!known) node.busyAtMs = state.nowMs;
   disconnect(state, node, { message: "a newer connection has said hello", final: false });

@@ -1,3 +1,4 @@
+import { type AccessClass, admits } from "../../model/node-access.ts";
 import { isoTime } from "../../model/record-views.ts";
 import type { ReservationTarget } from "../../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
@@ -20,7 +21,7 @@ export function couldServe(node: Node, target: ReservationTarget): boolean {
   return node.hasLabels(target.labels) && (target.kind !== "part" || covers(node.capacity, target.resources));
 }
 
-function namedPool(state: State, hosts: string[], maintenance: boolean): Result<Pool> {
+function namedPool(state: State, hosts: string[], maintenance: boolean, access?: AccessClass): Result<Pool> {
   const nodes: Node[] = [];
   for (const name of new Set(hosts)) {
     const node = state.nodes.get(name);
@@ -28,22 +29,32 @@ function namedPool(state: State, hosts: string[], maintenance: boolean): Result<
     if (node.neighbours)
       return refuse("conflict", `${name} is a node of Kubernetes, where other schedulers place pods too`);
     if (!node.usable && !maintenance) return refuse("conflict", `${name} is ${node.record.lost ? "lost" : "drained"}`);
+    if (!admits(node.record, access))
+      return refuse("conflict", `${name} cannot keep users apart, and has not been opened to the reservation's owner`);
     nodes.push(node);
   }
   return ok({ nodes, count: nodes.length });
 }
 
 /** Maintenance may be booked on nodes that are out of service; nothing else may. */
-export function poolFor(state: State, target: ReservationTarget, maintenance: boolean): Result<Pool> {
-  if (target.kind === "hosts") return namedPool(state, target.hosts, maintenance);
+export function poolFor(
+  state: State,
+  target: ReservationTarget,
+  maintenance: boolean,
+  access?: AccessClass,
+): Result<Pool> {
+  if (target.kind === "hosts") return namedPool(state, target.hosts, maintenance, access);
   const anyState = maintenance && target.kind === "all";
-  const nodes = [...state.nodes.values()].filter((node) => (anyState || node.usable) && couldServe(node, target));
+  const suitable = [...state.nodes.values()].filter((node) => (anyState || node.usable) && couldServe(node, target));
+  const nodes = suitable.filter((node) => admits(node.record, access));
   const count = { nodes: target.kind === "nodes" ? target.count : 0, part: 1, all: Math.max(1, nodes.length) }[
     target.kind
   ];
   if (nodes.length >= count) return ok({ nodes, count });
   const labelled = Object.keys(target.labels).length > 0 ? " with those labels" : "";
-  const besides = state.kube.nodes.size > 0 ? "; nodes of Kubernetes cannot be reserved" : "";
+  const besides =
+    (state.kube.nodes.size > 0 ? "; nodes of Kubernetes cannot be reserved" : "") +
+    (suitable.length > nodes.length ? "; nodes that take only administrators' work do not count" : "");
   if (target.kind === "part")
     return refuse("conflict", `no node${labelled} has ${amountsOf(target.resources)}${besides}`);
   return refuse(

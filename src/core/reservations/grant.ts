@@ -5,6 +5,7 @@ import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Request, ReservationTerms } from "../../model/requests.ts";
 import type { ReservationView } from "../../model/views.ts";
 import { liveReservationView } from "../explain/views.ts";
+import { accessOf } from "../nodes/access.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
 import { refuseOverAllowance, refuseUnentitled } from "./allowance.ts";
@@ -59,11 +60,12 @@ function isSameBooking(
 function findPlace(
   state: State,
   terms: ReservationTerms,
+  owner: string,
   self: Reservation | undefined,
   preempt: boolean,
 ): Result<{ startsMs: number[]; nodes: Node[] | null }> {
   if (self && isSameBooking(terms, self.record)) return ok({ startsMs: self.record.startsMs, nodes: null });
-  const pool = poolFor(state, terms.target, terms.maintenance);
+  const pool = poolFor(state, terms.target, terms.maintenance, accessOf(state, owner));
   if (!pool.ok) return pool;
   const base = { target: terms.target, durationMs: terms.durationMs, self, nowMs: state.nowMs };
   const starts = windowStarts(terms, pool.value, base, preempt);
@@ -110,7 +112,7 @@ function book(
   );
   if (stranger) return refuse("not_found", `there is no user ${stranger}`);
   const self = state.reservations.get(name);
-  const place = findPlace(state, terms, self, preempt);
+  const place = findPlace(state, terms, self?.record.owner ?? caller.name, self, preempt);
   if (!place.ok) return place;
 
   const { openings: _openings, ...settings } = terms;
@@ -167,4 +169,13 @@ export function cancelReservation(state: State, caller: UserRecord, name: string
   if (!found.ok) return found;
   endReservation(state, found.value, "cancelled");
   return ok(liveReservationView(found.value));
+}
+
+/** For a user who is being removed, and so has no jobs in any of them. */
+export function unlistUser(state: State, user: string): void {
+  for (const { record } of state.reservations.values()) {
+    if (!record.users.includes(user)) continue;
+    record.users = record.users.filter((name) => name !== user);
+    publish(state, record, "changed");
+  }
 }

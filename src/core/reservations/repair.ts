@@ -1,5 +1,7 @@
+import { admits } from "../../model/node-access.ts";
 import type { ReservationRecord } from "../../model/records.ts";
 import { covers } from "../../model/resources.ts";
+import { accessOf } from "../nodes/access.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
 import { obstaclesOn } from "./availability.ts";
@@ -27,9 +29,13 @@ function isSound(state: State, reservation: Reservation, slot: Slot): boolean {
 /** The nodes that could join a reservation now, with nothing in the way. */
 function spareNodes(state: State, reservation: Reservation): Node[] {
   const proposal = { ...reservation.record, self: reservation, nowMs: state.nowMs };
+  const access = accessOf(state, reservation.record.owner);
   return [...state.index.usable()].filter(
     (node) =>
-      !reservation.nodes.has(node) && couldServe(node, proposal.target) && obstaclesOn(node, proposal).length === 0,
+      !reservation.nodes.has(node) &&
+      admits(node.record, access) &&
+      couldServe(node, proposal.target) &&
+      obstaclesOn(node, proposal).length === 0,
   );
 }
 

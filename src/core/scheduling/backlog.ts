@@ -97,6 +97,11 @@ export class Submitter {
     this.standing.atMs = nowMs;
   }
 
+  forget(nowMs: number): void {
+    Object.assign(this.standing, { pastUse: {}, atMs: nowMs, lastRunsMs: [] });
+    this.knownShare = null;
+  }
+
   learn(runMs: number): void {
     this.standing.lastRunsMs = [...this.standing.lastRunsMs.slice(-1), runMs];
     this.moved();

@@ -1,4 +1,5 @@
 import { DEFAULT_STOP_GRACE_MS } from "../../model/limits.ts";
+import type { AccessClass } from "../../model/node-access.ts";
 import type { JobDefinition, Shape } from "../../model/records.ts";
 import { accumulate, type Resources } from "../../model/resources.ts";
 import type { Node } from "../nodes/node.ts";
@@ -49,17 +50,18 @@ const known = new Map<string, Demand>();
 const MOST_KNOWN = 10_000;
 const LONGEST_KNOWN = 2048;
 
-export function demandOf(definition: JobDefinition): Demand {
+export function demandOf(definition: JobDefinition, access?: AccessClass): Demand {
   const { preemptible, atMostOnce, stopGraceMs: graceMs, timeLimitMs } = definition;
   const copies = definition.verify?.copies ?? 1;
-  const key = JSON.stringify([timeLimitMs, graceMs, preemptible, atMostOnce, copies, definition.parts]);
+  const key = JSON.stringify([timeLimitMs, graceMs, preemptible, atMostOnce, copies, definition.parts, access]);
   const same = known.get(key);
   if (same) return same;
 
   const limitMs = timeLimitMs ?? Number.POSITIVE_INFINITY;
   const total: Record<string, number> = {};
   let size = 0;
-  const parts = definition.parts.map(({ shape, count }) => {
+  const parts = definition.parts.map(({ shape: asked, count }) => {
+    const shape = access ? { access, ...asked } : asked;
     accumulate(total, shape.resources, count);
     size += count;
     return { shape, shapeKey: JSON.stringify(shape), count };

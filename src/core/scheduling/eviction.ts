@@ -1,3 +1,4 @@
+import { fixedPorts, sharePort } from "../../model/port-mapping.ts";
 import type { Shape } from "../../model/records.ts";
 import { accumulate, covers, type Resources, sum } from "../../model/resources.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
@@ -144,11 +145,11 @@ export class Eviction {
       )[0];
   }
 
-  /** A replica that is waiting for its room will want the port too. */
-  private hasPort(node: Node, shape: Shape): boolean {
-    if (typeof shape.port !== "number") return true;
+  /** A task that is waiting for its room will want its ports too. */
+  private hasPorts(node: Node, shape: Shape): boolean {
+    if (fixedPorts(shape).length === 0) return node.hasPorts(shape);
     const pinned = [...this.state.jobsWithRooms].flatMap((job) => [...job.pins.values()].flat());
-    return node.hasPort(shape) && !pinned.some((seat) => seat.node === node && seat.shape.port === shape.port);
+    return node.hasPorts(shape) && !pinned.some((seat) => seat.node === node && sharePort(seat.shape, shape));
   }
 
   /** Without a guarantee to claim, only these can have room: where it is free, where work yields, where it is leaving. */
@@ -163,7 +164,7 @@ export class Eviction {
     for (const node of this.grounds.size > 0 || taken.length > 0
       ? this.state.index.usable()
       : this.withVolunteers(shape)) {
-      if (!node.open || !node.suits(shape) || !this.hasPort(node, shape) || !this.job.accepts(node)) continue;
+      if (!node.open || !node.suits(shape) || !this.hasPorts(node, shape) || !this.job.accepts(node)) continue;
       const seat = seatOn(node, shape);
       const victims = this.clearSeat(seat, taken);
       if (!victims) continue;

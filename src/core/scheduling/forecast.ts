@@ -1,3 +1,4 @@
+import { fixedPorts } from "../../model/port-mapping.ts";
 import { accumulate, covers, type Resources, shortage, sum } from "../../model/resources.ts";
 import { ascending } from "../heap.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
@@ -48,6 +49,12 @@ function replicasHaveItsGpus({ node, shape }: Seat): boolean {
   return !node.hasGpus(shape, new Set(staying.flatMap(({ record }) => record.gpus)));
 }
 
+function portHolders({ node, shape }: Seat): Attempt[] {
+  if (node.hasPorts(shape)) return [];
+  const wanted = fixedPorts(shape);
+  return [...node.attempts].filter(({ record }) => record.ports.some((port) => wanted.includes(port)));
+}
+
 function fewestExits(room: Record<string, number>, unlimited: Attempt[], booking: Resources): number {
   let exits = 0;
   for (let lacking = shortage(booking, room); lacking && unlimited.length > 0; lacking = shortage(booking, room)) {
@@ -75,10 +82,12 @@ function afterWindows(job: Job, { node, booking }: Seat, fromMs: number, beforeM
 
 /** When a task could take a seat, at `fromMs` or later; nothing if services or windows leave no gap in sight. */
 export function forecast(job: Job, seat: Seat, fromMs: number): Forecast | undefined {
-  if (!seat.node.hasPort(seat.shape) || replicasHaveItsGpus(seat)) return undefined;
+  const holders = portHolders(seat);
+  if (holders.some(staysForGood) || replicasHaveItsGpus(seat)) return undefined;
+  const portsFreeMs = Math.max(fromMs, ...holders.map(plannedEndMs));
   const { room, rivals } = contest(seat.node, job.reservation);
   rivals.sort((a, b) => ascending(plannedEndMs(b), plannedEndMs(a)));
-  for (let atMs = fromMs; Number.isFinite(atMs); ) {
+  for (let atMs = portsFreeMs; Number.isFinite(atMs); ) {
     while (rivals.length > 0 && plannedEndMs(rivals.at(-1) as Attempt) <= atMs) {
       accumulate(room, (rivals.pop() as Attempt).record.resources);
     }
@@ -89,6 +98,10 @@ export function forecast(job: Job, seat: Seat, fromMs: number): Forecast | undef
     }
     atMs = nextMs;
   }
-  const exits = fewestExits(room, rivals, seat.booking);
+  // Without limits on the holders of its ports, the loop has not counted the work that ends before them.
+  while (rivals.length > 0 && Number.isFinite(plannedEndMs(rivals.at(-1) as Attempt)))
+    accumulate(room, (rivals.pop() as Attempt).record.resources);
+  const lasting = holders.filter((holder) => !Number.isFinite(plannedEndMs(holder))).length;
+  const exits = Math.max(lasting, fewestExits(room, rivals, seat.booking));
   return exits > 0 && covers(room, seat.booking) ? { atMs: Number.POSITIVE_INFINITY, exits } : undefined;
 }

@@ -1,4 +1,5 @@
 import type { AttemptId } from "../../model/ids.ts";
+import { fixedPorts } from "../../model/port-mapping.ts";
 import type { AttemptRecord, GangPlacement } from "../../model/records.ts";
 import { assert } from "../../model/refusal.ts";
 import { covers, GPUS } from "../../model/resources.ts";
@@ -24,16 +25,17 @@ const PORTS = { first: 20_000, count: 10_000 };
  * Ports go round with attempt ids, from a point of the cluster's own, so that tasks avoid one another even where
  * several agents or several clusters share a host.
  */
-function freePort(state: State, { busyPorts }: Node): number {
+function freePort(state: State, { node, shape }: Seat): number {
+  const isTaken = (port: number): boolean => node.busyPorts.has(port) || fixedPorts(shape).includes(port);
   const { incarnation, lastAttempt } = state.counters;
   let turn = lastAttempt + [...incarnation].reduce((sum, letter) => (31 * sum + letter.charCodeAt(0)) % PORTS.count, 0);
-  while (busyPorts.has(PORTS.first + (turn % PORTS.count))) turn++;
+  while (isTaken(PORTS.first + (turn % PORTS.count))) turn++;
   return PORTS.first + (turn % PORTS.count);
 }
 
 function gangPlacement(state: State, seats: readonly Seat[]): GangPlacement {
   return {
-    masterPort: freePort(state, (seats[0] as Seat).node),
+    masterPort: freePort(state, seats[0] as Seat),
     peers: seats.map(({ node, booking }) => ({
       node: node.name,
       address: node.record.info.address,
@@ -42,9 +44,10 @@ function gangPlacement(state: State, seats: readonly Seat[]): GangPlacement {
   };
 }
 
-function portsFor(state: State, { record }: Job, position: number, { node, shape }: Seat): number[] {
-  if (shape.port !== undefined) return [shape.port === "auto" ? freePort(state, node) : shape.port];
-  return record.gangPlacement && position === 0 ? [record.gangPlacement.masterPort] : [];
+function portsFor(state: State, { record }: Job, position: number, seat: Seat): number[] {
+  const fixed = fixedPorts(seat.shape);
+  if (seat.shape.port === "auto") return [freePort(state, seat), ...fixed];
+  return record.gangPlacement && position === 0 ? [record.gangPlacement.masterPort, ...fixed] : [...fixed];
 }
 
 /** Those that it asked for come first. Whole nodes and blocks bring the rest with them. */

@@ -1,3 +1,4 @@
+import { sharePort } from "../../model/port-mapping.ts";
 import type { Shape } from "../../model/records.ts";
 import { accumulate, covers, MEMORY, MILLI_CPUS, type Resources, sum } from "../../model/resources.ts";
 import { Heap } from "../heap.ts";
@@ -25,6 +26,7 @@ const SHUT: Fence = { gapMs: -1, milliCpus: -1, memory: -1, reserved: false };
 /** One node of a hold. `spare` is what the held job will not need there, as of the node's `attempts` when it was found. */
 interface Held {
   hold: Hold;
+  shape: Shape;
   booking: Resources;
   spare: Resources | undefined;
   fence: Fence | undefined;
@@ -69,19 +71,19 @@ export class Holds {
       return false;
     }
     this.byJob.set(job, hold);
-    for (const { node, booking } of hold.seats)
-      this.byNode.set(node, { hold, booking, spare: undefined, fence: undefined, attempts: 0 });
+    for (const { node, shape, booking } of hold.seats)
+      this.byNode.set(node, { hold, shape, booking, spare: undefined, fence: undefined, attempts: 0 });
     return true;
   }
 
   /** The hold that a job's task would delay by taking a seat now. */
-  inTheWay(job: Job, { node, booking }: Seat): Hold | undefined {
+  inTheWay(job: Job, { node, shape, booking }: Seat): Hold | undefined {
     const held = this.byNode.get(node);
     if (!held) return undefined;
     const { atMs } = held.hold;
     if (this.endsBefore(job, node, booking, atMs)) return undefined;
     // It may stay if it takes only what the held job will not need, whichever of the tasks without limits end.
-    if (!covers(this.spareOn(node, held), booking)) return held.hold;
+    if (!covers(this.spareOn(node, held), booking) || sharePort(shape, held.shape)) return held.hold;
     const both = sum(booking, held.booking);
     const crowded =
       Number.isFinite(atMs) && !job.reservation && firstConflict(node, both, { fromMs: atMs, lengthMs: 1 });

@@ -92,6 +92,7 @@ export function besidePins(seat: Seat): Seat {
 export function mayTakeSeat(job: Job, seat: Seat, nowMs: number): boolean {
   const { node, shape, booking } = seat;
   if (!node.open || !node.hasRoom(shape, node.free) || !job.accepts(node)) return false;
+  if (job.record.definition.gang && !node.hasSparePorts) return false;
   const own = job.reservation;
   if (own && !(own.record.state === "active" && own.nodes.has(node) && covers(unclaimed(own, node), booking)))
     return false;

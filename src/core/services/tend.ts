@@ -20,7 +20,7 @@ function stopsAtMs({ record, node }: Attempt, { settings }: ServiceRecord): numb
 /** A service asks for one version at a time. */
 function chooseDemand(state: State, job: Job, service: ServiceRecord): void {
   const [position] = startableSlots(job, service, state.nowMs);
-  const demand = demandOf(definitionOf(job, service.slots[position ?? -1]?.version));
+  const demand = demandOf(definitionOf(job, service.slots[position ?? -1]?.version), job.access);
   if (demand.key === job.demand.key) return;
   leaveBacklog(state, job);
   for (const room of job.record.rooms) releaseRoom(state, job, room);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { drainBodySchema, removedSchema } from "../../model/api.ts";
+import { closeBodySchema, drainBodySchema, openBodySchema, removedSchema } from "../../model/api.ts";
 import { nodeName } from "../../model/names.ts";
 import { nodeViewSchema } from "../../model/views.ts";
 import { type Api, change, replies } from "../http/api.ts";
@@ -28,6 +28,34 @@ export function nodeRoutes(api: Api): void {
     url: "/v1/nodes/:name/undrain",
     schema: { summary: "Give a node work again", params, response: replies(nodeViewSchema) },
     handler: async (request) => change(request, { type: "undrainNode", node: request.params.name }),
+  });
+
+  api.route({
+    method: "POST",
+    url: "/v1/nodes/open",
+    schema: {
+      summary: "Give users' work to nodes that cannot keep them apart",
+      body: openBodySchema,
+      response: replies(z.array(nodeViewSchema)),
+    },
+    handler: async (request) => {
+      const { nodes = [], fleets = [], to = "everyone" } = request.body;
+      return change(request, { type: "openNodes", nodes, fleets, to });
+    },
+  });
+
+  api.route({
+    method: "POST",
+    url: "/v1/nodes/close",
+    schema: {
+      summary: "Give such nodes only administrators' work again",
+      body: closeBodySchema,
+      response: replies(z.array(nodeViewSchema)),
+    },
+    handler: async (request) => {
+      const { nodes = [], fleets = [] } = request.body;
+      return change(request, { type: "closeNodes", nodes, fleets });
+    },
   });
 
   api.route({

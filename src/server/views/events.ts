@@ -1,5 +1,6 @@
 import { counted, listed } from "../../core/words.ts";
 import type { ClusterEvent, EventBody } from "../../model/events.ts";
+import { describeOpenTo } from "../../model/node-access.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { isoTime } from "../../model/record-views.ts";
 import type { ReservationRecord } from "../../model/records.ts";
@@ -56,6 +57,8 @@ const MESSAGES: Messages = {
   "node.lost": (e) => `node ${e.node} fell silent and is lost`,
   "node.drained": (e) => `${e.by} drained node ${e.node}`,
   "node.undrained": (e) => `${e.by} undrained node ${e.node}`,
+  "node.opened": (e) => `${e.by ?? "the cluster"} opened node ${e.node} to ${describeOpenTo(e.to)}`,
+  "fleet.opened": (e) => `${e.by ?? "the cluster"} opened fleet ${e.fleet} to ${describeOpenTo(e.to)}`,
   "node.removed": (e) => `${e.by} removed node ${e.node}`,
   "queues.changed": (e) => (e.by ? `${e.by} changed the queues` : "a queue was made on demand, or finished draining"),
   "app.changed": (e) => `${e.user}'s application ${e.app}, generation ${e.generation}, is ${e.to}`,

@@ -27,7 +27,7 @@ export class JoinWatch {
       for (const line of this.newLines()) {
         if (line.startsWith("berth: ")) throw this.failure(`has an agent that does not start: ${line.slice(7)}`);
         const entry = (parseJson(line) as Entry | null | undefined) ?? { reason: line };
-        if (entry.msg === "agent started") isNew = true;
+        if (entry.msg?.startsWith("agent started")) isNew = true;
         if (entry.msg === "connected" && isNew) return;
         reason = entry.reason ?? reason;
       }

@@ -1,0 +1,42 @@
+import type { ClusterEvent } from "../model/events.ts";
+import type { AttemptRecord, JobRecord } from "../model/records.ts";
+import type { Findings } from "./findings.ts";
+import type { Nodes } from "./nodes.ts";
+
+/** Checks that nothing starts for a disabled user, or on a node that is closed to its user (P12). */
+export class Access {
+  /** Each with the event that says so. Of a user whose events have been pruned, nothing is known. */
+  private readonly disabled = new Map<string, number>();
+  private readonly ordinary = new Map<string, number>();
+
+  constructor(
+    private readonly findings: Findings,
+    private readonly nodes: Nodes,
+  ) {}
+
+  see(event: ClusterEvent): void {
+    if (event.type === "user.disabled") this.disabled.set(event.user, event.seq);
+    else if (event.type === "user.enabled" || event.type === "user.removed") this.disabled.delete(event.user);
+    else if (event.type === "user.added" || event.type === "user.changed") {
+      if (event.admin === false) this.ordinary.set(event.user, event.seq);
+      else this.ordinary.delete(event.user);
+    }
+  }
+
+  /** Who may make a pod is for Kubernetes to say. */
+  checkEnabled(attempt: AttemptRecord, job: JobRecord): void {
+    const seq = this.disabled.get(attempt.user);
+    if (seq === undefined || job.pod || job.holder) return;
+    const message = `attempt ${attempt.id} was placed for ${attempt.user}, who was disabled`;
+    this.findings.add("P12", message, { events: [seq], attempts: [attempt] });
+  }
+
+  checkOpen(attempt: AttemptRecord): void {
+    const { joined, opened } = this.nodes.get(attempt.node);
+    const seq = this.ordinary.get(attempt.user);
+    const to = opened?.to ?? [];
+    if (!joined?.info.sharedAccount || seq === undefined || to === "everyone" || to.includes(attempt.user)) return;
+    const message = `attempt ${attempt.id} was placed on ${attempt.node}, which was closed to ${attempt.user}`;
+    this.findings.add("P12", message, { events: [joined.seq, opened?.seq, seq], attempts: [attempt] });
+  }
+}

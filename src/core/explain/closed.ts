@@ -1,0 +1,29 @@
+import type { Shape } from "../../model/records.ts";
+import { elasticFleets, imagineInstance } from "../fleets/template.ts";
+import type { Node } from "../nodes/node.ts";
+import type { Demand } from "../scheduling/demand.ts";
+import type { State } from "../state.ts";
+import { listed } from "../words.ts";
+import type { Finding } from "./finding.ts";
+
+const MOST_NAMED = 5;
+
+function isClosedTo(node: Node, shape: Shape): boolean {
+  return !!node.record.info.sharedAccount && !node.suits(shape) && node.suits({ ...shape, access: "administrator" });
+}
+
+/** Names the nodes and fleets that would take a demand if they were open to its submitter. */
+export function closedAgainst(state: State, { parts }: Demand): Finding | undefined {
+  const refuses = (node: Node): boolean => parts.some(({ shape }) => isClosedTo(node, shape));
+  const nodes = [...state.index.usable()].filter(refuses).map(({ name }) => name);
+  const fleets = elasticFleets(state).flatMap((fleet) => (refuses(imagineInstance(fleet)) ? fleet.name : []));
+  const all = [...nodes, ...fleets.map((name) => `the fleet ${name}`)];
+  if (all.length === 0) return undefined;
+  const [takes, its] = all.length === 1 ? ["takes", "it has"] : ["take", "they have"];
+  const targets = [...nodes.slice(0, MOST_NAMED), ...fleets.slice(0, MOST_NAMED).map((name) => `--fleet ${name}`)];
+  return {
+    code: "closed",
+    reason: `${listed(all)} cannot keep users apart, and ${takes} only administrators' work until ${its} been opened`,
+    suggestions: [`an administrator can run the agent as root, or: berth node open ${targets.join(" ")}`],
+  };
+}

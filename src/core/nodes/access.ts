@@ -1,0 +1,43 @@
+import type { FleetRecord } from "../../model/fleet-records.ts";
+import type { AccessClass, OpenTo } from "../../model/node-access.ts";
+import type { State } from "../state.ts";
+import type { Node } from "./node.ts";
+
+/**
+ * Nodes see a submitter only as an access class, which is part of each demand. Most users have none, so their equal
+ * demands still share one entry in every index.
+ */
+
+export function accessOf(state: State, name: string): AccessClass | undefined {
+  if (state.users.get(name)?.admin) return "administrator";
+  return state.namedOnNodes.has(name) ? `user ${name}` : undefined;
+}
+
+export function collectNamedUsers(state: State): void {
+  const records = [...[...state.nodes.values()].map(({ record }) => record), ...state.fleets.values()];
+  state.namedOnNodes = new Set(records.flatMap(({ openTo = [] }) => (openTo === "everyone" ? [] : openTo)));
+}
+
+/** The caller tells the index. */
+export function setNodeOpenTo(state: State, { name, record }: Node, to: OpenTo, by: string | null): void {
+  record.openTo = to;
+  state.outbox.nodes.set(name, record);
+  state.emit({ type: "node.opened", node: name, to, by });
+}
+
+export function setFleetOpenTo(state: State, fleet: FleetRecord, to: OpenTo, by: string | null): void {
+  fleet.openTo = to;
+  state.outbox.fleets.set(fleet.name, fleet);
+  state.emit({ type: "fleet.opened", fleet: fleet.name, to, by });
+  state.passDue = true;
+}
+
+/** A node about which nobody has decided follows its fleet, or else the servers' setting. */
+export function openOnJoining(state: State, node: Node): void {
+  const { info, openTo } = node.record;
+  if (!info.sharedAccount || openTo) return;
+  const fleet = state.fleets.get(info.fleet ?? "");
+  const to = fleet?.openTo ?? (state.settings.openNodes ? "everyone" : undefined);
+  if (to) setNodeOpenTo(state, node, to, null);
+  if (to && fleet && !fleet.openTo) setFleetOpenTo(state, fleet, to, null);
+}
