@@ -20,8 +20,11 @@ export interface Report {
   targets: Target[];
 }
 
-/** With `quick` it is too small to say anything about speed. It throws if the work was not done and recorded. */
-export type Benchmark = (lab: Lab, quick: boolean) => Promise<Report | Report[]>;
+/**
+ * With `quick` it is too small to say anything about speed. It throws if the work was not done and recorded. `loads`
+ * names some of the loads of a benchmark that has several, and is empty for all.
+ */
+export type Benchmark = (lab: Lab, quick: boolean, loads: string[]) => Promise<Report | Report[]>;
 
 export const NO_SLURM = `Slurm was left out. It needs root, and: ${SLURM_INSTALL}`;
 
@@ -76,10 +79,15 @@ export async function berth(cluster: TestCluster, ...args: string[]): Promise<st
   return stdout;
 }
 
-/** The server's resident set: as it is, or the most that it has been. */
-export function residentMib({ server }: TestCluster, when: "now" | "peak" = "now"): number {
-  const status = readFileSync(`/proc/${server.pid}/status`, "utf8");
+/** A process's resident set: as it is, or the most that it has been. */
+export function residentMibOf(pid: number, when: "now" | "peak"): number {
+  const status = readFileSync(`/proc/${pid}/status`, "utf8");
   return Number((when === "now" ? /VmRSS:\s+(\d+)/ : /VmHWM:\s+(\d+)/).exec(status)?.[1]) / 1024;
+}
+
+/** The server's. */
+export function residentMib({ server }: TestCluster, when: "now" | "peak" = "now"): number {
+  return residentMibOf(server.pid as number, when);
 }
 
 /** Returns how many attempts the stored history holds. */

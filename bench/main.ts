@@ -1,8 +1,9 @@
 import { availableParallelism, cpus, loadavg, totalmem } from "node:os";
-import { Argument, Command } from "commander";
+import { Command } from "commander";
 import { getBorderCharacters, table } from "table";
 import { arrays } from "./arrays.ts";
 import { type Benchmark, Lab, type Report, type Target } from "./benchmark.ts";
+import { bystander, LOAD_NAMES } from "./bystander/main.ts";
 import { failover } from "./failover.ts";
 import { kube } from "./kube.ts";
 import { latency } from "./latency.ts";
@@ -28,6 +29,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   page,
   placement,
   kube,
+  bystander,
 };
 
 function isMet({ value, bound, limit }: Target): boolean {
@@ -47,13 +49,22 @@ function print({ title, rows, notes, targets }: Report, quick: boolean): void {
   }
 }
 
+function requireAmong(given: string[], choices: string[]): void {
+  const unknown = given.find((name) => !choices.includes(name));
+  if (unknown) program.error(`error: '${unknown}' is not one of ${choices.join(", ")}`);
+}
+
 const program = new Command("npm run bench --")
   .description("Measure Berth beside its references; exit 1 if a target is missed")
-  .addArgument(new Argument("[names...]", "default: all").choices(Object.keys(BENCHMARKS)))
+  .argument("[names...]", "the benchmarks, or bystander and some of its loads (default: all)")
   .option("--quick", "only check that the benchmarks work", false)
+  .addHelpText("after", `\nBenchmarks: ${Object.keys(BENCHMARKS).join(", ")}\nLoads: ${LOAD_NAMES.join(", ")}`)
   .parse();
 const { quick } = program.opts<{ quick: boolean }>();
-const chosen = Object.entries(BENCHMARKS).filter(([name]) => program.args.length === 0 || program.args.includes(name));
+const [names, loads] = program.args[0] === "bystander" ? [["bystander"], program.args.slice(1)] : [program.args, []];
+requireAmong(names, Object.keys(BENCHMARKS));
+requireAmong(loads, LOAD_NAMES);
+const chosen = Object.entries(BENCHMARKS).filter(([name]) => names.length === 0 || names.includes(name));
 
 const lab = new Lab();
 for (const signal of ["SIGINT", "SIGTERM"])
@@ -65,7 +76,7 @@ console.log(quick ? "A quick run: its figures mean nothing." : "Figures are medi
 for (const [name, benchmark] of chosen) {
   const beganMs = performance.now();
   try {
-    for (const report of [await benchmark(lab, quick)].flat()) {
+    for (const report of [await benchmark(lab, quick, loads)].flat()) {
       print(report, quick);
       if (!quick && !report.targets.every(isMet)) process.exitCode = 1;
     }
