@@ -5,6 +5,7 @@ import { InputError } from "../model/refusal.ts";
 import { makeDirectorySync } from "../platform/directories.ts";
 import { readIfThere, writePrivately } from "../platform/files.ts";
 import type { ClientOptions } from "./flags.ts";
+import { requireNoOtherMeant } from "./local/intent.ts";
 import { type LocalPaths, localPaths } from "./local/paths.ts";
 import { adminToken, readDaemons, requireRevivable, runningUrl } from "./local/state.ts";
 
@@ -20,18 +21,28 @@ export async function connect(
   options: ClientOptions,
   { start = false, allowOlderServer = false } = {},
 ): Promise<Berth> {
-  if (process.env.BERTH_SOCKET && !(options.server ?? process.env.BERTH_SERVER)) return Berth.ofAttempt();
+  if (isInTask(options)) return Berth.ofAttempt();
   const login = savedLogin();
   const server = await configuredServer(options, login);
   if (server !== undefined) return new Berth({ server, token: tokenFor(server, login), allowOlderServer });
 
   const paths = localPaths();
+  requireNoOtherMeant(paths);
   return new Berth({
-    server: await reachLocal(paths, { start }),
+    // A task that has no BERTH_SOCKET must not start a cluster of its own on its node.
+    server: await reachLocal(paths, { start: start && !process.env.BERTH_JOB_ID }),
     token: process.env.BERTH_TOKEN || adminToken(paths),
     allowOlderServer,
     beforeResume: async () => [await reachLocal(paths, { start: false })],
   });
+}
+
+export function isInTask(options: ClientOptions): boolean {
+  return Boolean(process.env.BERTH_SOCKET) && !(options.server ?? process.env.BERTH_SERVER);
+}
+
+export async function usesLocal(options: ClientOptions): Promise<boolean> {
+  return !isInTask(options) && (await configuredServer(options, savedLogin())) === undefined;
 }
 
 /** The local server's URL, after starting whatever is not running. The code for that loads only when it is needed. */
@@ -52,12 +63,20 @@ export async function configuredServer(
   return options.server ?? (process.env.BERTH_SERVER || login?.server || (await siteServer(siteFile)));
 }
 
+export function originsOf(urls: string): string[] {
+  return parseServers(urls).map((url) => new URL(url).origin);
+}
+
 /** A saved token goes only to the servers that it was saved for. */
-function tokenFor(server: string, login: Login | undefined): string {
-  const origins = (urls: string): string[] => parseServers(urls).map((url) => new URL(url).origin);
-  const wanted = origins(server);
+export function findToken(server: string, login: Login | undefined): string | undefined {
+  const wanted = originsOf(server);
   if (process.env.BERTH_TOKEN) return process.env.BERTH_TOKEN;
-  if (login && wanted.every((origin) => origins(login.server).includes(origin))) return login.token;
+  return login && wanted.every((origin) => originsOf(login.server).includes(origin)) ? login.token : undefined;
+}
+
+function tokenFor(server: string, login: Login | undefined): string {
+  const token = findToken(server, login);
+  if (token !== undefined) return token;
   throw new InputError(`there is no token for ${server}; set BERTH_TOKEN, or run \`berth login ${server}\``);
 }
 

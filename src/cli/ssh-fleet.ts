@@ -1,11 +1,10 @@
 import type { Berth } from "../client/berth.ts";
-import { parseServers } from "../client/connection.ts";
 import { FleetApplication, type HostOutcome } from "../fleets/ssh/apply.ts";
 import { TunnelRecords } from "../fleets/ssh/tunnels/records.ts";
 import { Tunnels } from "../fleets/ssh/tunnels/tunnels.ts";
 import type { SshFleet } from "../model/ssh-hosts.ts";
 import type { FleetView } from "../model/views.ts";
-import { configuredServer, savedLogin } from "./connect.ts";
+import { configuredServer, originsOf, savedLogin } from "./connect.ts";
 import { EXIT } from "./exit.ts";
 import type { ClientOptions } from "./flags.ts";
 import { bringUpTunnels } from "./local/lifecycle.ts";
@@ -37,8 +36,7 @@ export async function applySshFleet(
 ): Promise<[result: Partial<FleetView> & { hosts: HostOutcome[] }, sentence: string]> {
   const paths = localPaths();
   const local = readDaemons(paths).url;
-  const given = parseServers((await configuredServer(options, savedLogin())) ?? local ?? "");
-  const servers = given.map((server) => new URL(server).origin);
+  const servers = originsOf((await configuredServer(options, savedLogin())) ?? local ?? "");
   let done = 0;
   const count = (): string => `[${done}/${fleet.hosts.length}]`;
   const { hosts, leaving } = await new FleetApplication(name, fleet, {

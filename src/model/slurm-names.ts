@@ -22,11 +22,17 @@ const FITS_A_SHEBANG = /^\S{1,120}$/;
  * An executable that runs one of the commands. It is no shell script, since `sh` would drop the functions that bash
  * exports, `module` among them.
  */
-export function commandFile(command: SlurmCommand, nodePath: string, programUrl: string): string {
+export function commandFile(
+  command: SlurmCommand,
+  nodePath: string,
+  programUrl: string,
+  options: string[] = [],
+): string {
   const interpreter = FITS_A_SHEBANG.test(nodePath) ? nodePath : "/usr/bin/env node";
+  const words = ["slurm", ...options, command].map((word) => JSON.stringify(word));
   return `#!${interpreter}
 // Berth's ${command}.
-process.argv.splice(2, 0, "slurm", "${command}");
+process.argv.splice(2, 0, ${words.join(", ")});
 import(${JSON.stringify(programUrl)});
 `;
 }

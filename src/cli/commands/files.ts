@@ -51,6 +51,7 @@ async function check(options: FileOptions): Promise<void> {
 /** The whole file is read first. Its documents then go in order, and a refusal stops at that one. */
 async function apply(options: FileOptions): Promise<void> {
   const { documents } = await load(options);
+  await (await import("../local/fleets.ts")).requireClusterForFleets(documents, options);
   const berth = await connect(options, { start: true });
   const results: object[] = [];
   // If the reader leaves before the last document is applied, that must not pass for success.

@@ -4,6 +4,7 @@ import { LOCAL_NODE } from "../../model/limits.ts";
 import type { JobView } from "../../model/views.ts";
 import { configuredServer, savedLogin } from "../connect.ts";
 import { cpuCount, given, integer, size } from "../flags.ts";
+import { chooseLocal } from "../local/intent.ts";
 import type { Capacity } from "../local/lifecycle.ts";
 import { type LocalPaths, localPaths } from "../local/paths.ts";
 import { adminToken, readDaemons, runningUrl } from "../local/state.ts";
@@ -39,6 +40,7 @@ async function up(options: Capacity & { detect?: boolean; json?: boolean }): Pro
     start: true,
     capacity: (remembered) => ({ ...(options.detect ? {} : remembered), ...given({ cpus, memory, gpus }) }),
   });
+  chooseLocal(paths);
   const nodes = await new Berth({ server, token: adminToken(paths) }).nodes();
   const capacity = nodes.find((node) => node.name === LOCAL_NODE)?.capacity ?? {};
   const sentence = `The local cluster is up at ${server}, with ${describeAmounts(capacity)}.`;

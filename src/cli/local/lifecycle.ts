@@ -90,6 +90,7 @@ export async function bringDown(paths: LocalPaths): Promise<boolean> {
     try {
       // First, so that a follower that sees the server go does not revive it.
       writePrivately(paths.downMarker, "");
+      rmSync(paths.upMarker, { force: true });
     } catch (error) {
       unrecorded = error;
     }

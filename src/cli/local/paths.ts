@@ -15,11 +15,15 @@ export interface LocalPaths {
   settings: string;
   /** There between `berth down` and the next start. */
   downMarker: string;
+  /** There once `berth up` has asked for the local cluster, until `berth down` or `berth login`. */
+  upMarker: string;
   /** Held by the command that is starting or stopping the cluster. */
   lock: string;
   /** The tunnels to SSH hosts that are to be kept up. */
   tunnels: string;
   login: string;
+  /** There from the start of a `berth login` until one succeeds. It names the servers. */
+  unfinishedLogin: string;
 }
 
 export function localPaths(env: NodeJS.ProcessEnv = process.env): LocalPaths {
@@ -34,8 +38,10 @@ export function localPaths(env: NodeJS.ProcessEnv = process.env): LocalPaths {
     daemons: join(home, "daemons.json"),
     settings: join(home, "local.json"),
     downMarker: join(home, "down"),
+    upMarker: join(home, "up"),
     lock: join(home, "local.lock"),
     tunnels: join(home, "tunnels"),
     login: join(home, "login.json"),
+    unfinishedLogin: join(home, "login.unfinished"),
   };
 }

@@ -1,9 +1,8 @@
 import type { Berth } from "../../client/berth.ts";
 import { type Grammar, Options, type Place } from "../../formats/slurm/options.ts";
 import { InputError } from "../../model/refusal.ts";
-import { connect } from "../connect.ts";
-import type { ClientOptions } from "../flags.ts";
 import { note, safe, safeLines } from "../output.ts";
+import { connectSlurm, type SlurmOptions } from "./cluster.ts";
 
 /** One use of one of Slurm's commands. */
 export class Call implements Place {
@@ -13,7 +12,7 @@ export class Call implements Place {
   constructor(
     readonly name: string,
     readonly words: string[],
-    private readonly client: ClientOptions,
+    private readonly client: SlurmOptions,
   ) {}
 
   locate(message: string): string {
@@ -42,9 +41,9 @@ export class Call implements Place {
     return options;
   }
 
-  /** With `start`, a local cluster is made if there is no other. */
+  /** With `start`, a local cluster may be made if there is no other. */
   berth({ start = false } = {}): Promise<Berth> {
-    this.connection ??= connect(this.client, { start });
+    this.connection ??= connectSlurm(this.client, start);
     return this.connection;
   }
 }

@@ -5,7 +5,9 @@ import { InputError } from "../../model/refusal.ts";
 import { commandFile, SLURM_COMMANDS } from "../../model/slurm-names.ts";
 import { makeDirectorySync } from "../../platform/directories.ts";
 import { systemReason } from "../../platform/files.ts";
+import type { ClientOptions } from "../flags.ts";
 import { inform, print, safe } from "../output.ts";
+import { currentCluster } from "./cluster.ts";
 
 /** It may be the real Slurm's. */
 function isSomeoneElses(path: string, name: string): boolean {
@@ -13,22 +15,29 @@ function isSomeoneElses(path: string, name: string): boolean {
   return stats !== undefined && !(stats.isFile() && readFileSync(path, "latin1").includes(`// Berth's ${name}.`));
 }
 
-export function install(words: string[]): void {
+export async function install(words: string[], options: ClientOptions): Promise<void> {
   const [given, extra] = words;
   if (!given || given.startsWith("-") || extra) throw new InputError("name one directory: berth slurm install DIR");
   const directory = resolve(given);
   const program = pathToFileURL(realpathSync(process.argv[1] as string)).href;
+  const cluster = await currentCluster(options);
+  const flags = [`--installed-for=${JSON.stringify(cluster)}`];
   try {
     const taken = SLURM_COMMANDS.find((name) => isSomeoneElses(join(directory, name), name));
     if (taken) throw new InputError(`${join(directory, taken)} is not Berth's; remove it, or choose another directory`);
     makeDirectorySync(directory);
     for (const name of SLURM_COMMANDS) {
-      writeFileSync(join(directory, name), commandFile(name, process.execPath, program));
+      writeFileSync(join(directory, name), commandFile(name, process.execPath, program, flags));
       chmodSync(join(directory, name), 0o755);
     }
   } catch (error) {
     throw error instanceof InputError ? error : new InputError(`cannot write to ${directory}: ${systemReason(error)}`);
   }
   print(`wrote ${SLURM_COMMANDS.join(", ")} to ${safe(directory)}`);
+  inform(
+    "server" in cluster
+      ? `they send everyone's work to ${cluster.server}`
+      : "they are for your local cluster; for a shared one, run `berth --server URL slurm install DIR`",
+  );
   if (!process.env.PATH?.split(delimiter).includes(directory)) inform("put that directory at the start of your PATH");
 }

@@ -2,10 +2,10 @@ import { UsageError } from "../../formats/slurm/options.ts";
 import { InputError } from "../../model/refusal.ts";
 import { SLURM_COMMANDS, type SlurmCommand } from "../../model/slurm-names.ts";
 import { describeFailure, EXIT, exit } from "../exit.ts";
-import type { ClientOptions } from "../flags.ts";
 import { asTyped } from "../jobs/arguments.ts";
 import { print } from "../output.ts";
 import { Call, type Implementation } from "./call.ts";
+import type { SlurmOptions } from "./cluster.ts";
 import { install } from "./install.ts";
 import { sacct } from "./sacct.ts";
 import { sbatch } from "./sbatch.ts";
@@ -52,11 +52,11 @@ async function runCommand(name: SlurmCommand, call: Call): Promise<number> {
   return 0;
 }
 
-export async function runSlurm(name: string, words: string[], client: ClientOptions): Promise<void> {
+export async function runSlurm(name: string, words: string[], client: SlurmOptions): Promise<void> {
   const call = new Call(name, asTyped(words), client);
   const command = SLURM_COMMANDS.find((known) => known === name);
   if (command) exit(await runCommand(command, call));
-  else if (name === "install") install(words);
+  else if (name === "install") await install(words, client);
   // This is the half of scancel that runs on a node.
   else if (name === "signal") deliverSignal(words);
   else throw new InputError(`there is no command ${name}; choose from install, ${SLURM_COMMANDS.join(", ")}`);

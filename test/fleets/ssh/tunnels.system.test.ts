@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import type { Berth } from "../../../src/client/index.ts";
 import { processesOf, signal } from "../../support/pids.ts";
@@ -22,6 +22,7 @@ describe.runIf(needsSshHosts())("SSH hosts of a cluster that listens on loopback
   let admin: Berth;
 
   test("join the local cluster through tunnels, from behind a jump host too", async () => {
+    await site().must("up");
     const { stderr, outcomes } = await site().applyFleet({ hosts: ["near", FAR, "strict"] });
     expect(outcomes, stderr).toEqual({ near: "joined", far: "joined", strict: "server-unreachable" });
     expect(stderr).toContain(
@@ -48,6 +49,8 @@ describe.runIf(needsSshHosts())("SSH hosts of a cluster that listens on loopback
 
   test("keep their tunnels when the fleet is applied again", async () => {
     const before = logins();
+    // A cluster of 0.1.0 has no such file, and keeps the fleets that it has.
+    rmSync(site().sandbox.path("home/berth/up"));
     const { code, outcomes } = await site().applyFleet({ hosts: ["near", FAR] });
     expect({ code, outcomes }).toEqual({ code: 0, outcomes: { near: "unchanged", far: "unchanged" } });
     expect(logins()).toEqual(before);
