@@ -46,7 +46,7 @@ test("a linked working tree has its repository's excludes", async () => {
   expect(await sent("w")).toBe("code");
 });
 
-test("an ignored directory that is named is sent with its contents", async () => {
+test("an ignored directory that is named is sent, but not contents that are ignored themselves", async () => {
   plant(at("repo"), {
     ".git/HEAD": "",
     ".gitignore": "data/\nraw/*\n!.gitkeep\n",
@@ -56,8 +56,8 @@ test("an ignored directory that is named is sent with its contents", async () =>
   expect(await Promise.all(["data", "data/deep", "raw", ".venv"].map((name) => sent(`repo/${name}`)))).toEqual([
     "README deep/a.csv deep/b",
     "a.csv b",
-    ".gitkeep a",
-    "python",
+    ".gitkeep",
+    "",
   ]);
   expect(await sent("repo")).toBe("raw/.gitkeep");
 });
@@ -67,8 +67,11 @@ test.each([
   [".env *.pem scratch/", "scratch/e", "code", ".env k.pem"],
   [".env *.pem scratch/**", "scratch/e", "code", ".env k.pem"],
   [".env data/", "data", "a.csv deep/data/b", ".env deep/.env"],
-  ["data/ data/* *.csv", "data", "b", "a.csv"],
-  [".env config/*", "config", "app.yml deep/b", ".env"],
+  ["data/ *.csv", "data", "b", "a.csv"],
+  ["data/ data/*", "data", "", "a.csv b"],
+  ["config/*", "config", "", ".env app.yml deep/"],
+  ["config/**", "config", "", ".env app.yml deep/"],
+  ["config/* .env", "config/deep", "b", ".env"],
   ["* .env", "project", "code deep/b", ".env"],
   ["*.pem", "deploy", "", "key.pem"],
   ["*.pt", "checkpoints", "", "a.pt deep/b.pt"],
@@ -90,8 +93,6 @@ test("the global file holds where another ignores everything", async () => {
   plant(at("config"), { "git/ignore": ".env\n" });
   plant(at("home"), { ".git/HEAD": "", ".gitignore": "*\n", ...empty("work/project/.env work/project/code") });
   expect(await sent("home/work/project")).toBe("code");
-  plant(at("repo"), { ".git/HEAD": "", "cache/.gitignore": "*\n", ...empty("cache/.env cache/a") });
-  expect(await sent("repo/cache")).toBe("a");
 });
 
 test.each([

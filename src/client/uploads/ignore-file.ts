@@ -44,16 +44,15 @@ export class IgnoreFile {
   }
 
   /**
-   * This file less the patterns that name a directory (`data/`) or cover everything in it (`data/*`, `*`). One such as
-   * `.*` stays even if it matches the directory, since it is also meant for a `.env` inside.
+   * This file less the patterns that ignore a directory itself, by its name (`data/`) or along with everything (`*`).
+   * One such as `.*` stays even if it matches the directory, since it is also meant for a `.env` inside. So does
+   * `data/*`, which is about the contents alone.
    */
   sparing(directory: string): IgnoreFile {
     const hides = (line: string): boolean => {
       const pattern = new IgnoreFile(this.base, line);
-      if (pattern.ignores(join(directory, ANY_NAME), false)) return true;
-      return (
-        directory !== this.base && !/[*?]/.test(basename(line.trim())) && pattern.ignores(directory, true) === true
-      );
+      if (!pattern.ignores(directory, true)) return false;
+      return !/[*?]/.test(basename(line.trim())) || pattern.ignores(join(directory, ANY_NAME), false) === true;
     };
     const kept = this.text.split(/(?<=\n)/).filter((line) => !hides(line));
     return new IgnoreFile(this.base, kept.join(""));

@@ -5,9 +5,6 @@ import { type Listing, type ScanOptions, scan } from "../../platform/bundles/sca
 import { excludeFilesOf, isRepository, repositoryOf, trackedPaths } from "./git.ts";
 import { IgnoreFile } from "./ignore-file.ts";
 
-/** Files that are there only so that git keeps their directory. */
-const PLACEHOLDERS = [".gitignore", ".dstackignore", ".gitkeep", ".keep"];
-
 /** What holds for the entries of one directory. */
 interface Rules {
   /** In both lists the stronger file comes first. */
@@ -85,9 +82,10 @@ export interface Selection {
   ignored: string[];
 }
 
-/** `top` is the real path of `path`. */
-async function scanUnder(topRules: Rules, top: string, path: string, options: ScanOptions): Promise<Selection> {
-  const known = new Map([[top, topRules]]);
+/** Scans a directory, less what its ignore files leave out. */
+export async function scanIgnoring(path: string, options: ScanOptions): Promise<Selection> {
+  const top = textOfBytes(realpathSync.native(forSystem(path), "buffer"));
+  const known = new Map([[top, rulesOfNamed(top)]]);
   const rulesIn = (directory: string): Rules => {
     let rules = known.get(directory);
     if (!rules) {
@@ -108,20 +106,4 @@ async function scanUnder(topRules: Rules, top: string, path: string, options: Sc
     },
   });
   return { listing, ignored };
-}
-
-function isHollow({ entries }: Listing): boolean {
-  return entries.every(({ name, type }) => type === "Directory" || PLACEHOLDERS.includes(basename(name)));
-}
-
-/** Scans a directory, less what its ignore files leave out. */
-export async function scanIgnoring(path: string, options: ScanOptions): Promise<Selection> {
-  const top = textOfBytes(realpathSync.native(forSystem(path), "buffer"));
-  const rules = rulesOfNamed(top);
-  const selection = await scanUnder(rules, top, path, options);
-  // Nobody names `data` for the empty directory that `data/*` leaves of it. But where `!` takes files back, the `*`
-  // before it guards the rest, and so does a project's own.
-  const isProject = isRepository(top) || top === process.cwd();
-  if (isProject || selection.ignored.length === 0 || !isHollow(selection.listing)) return selection;
-  return scanUnder(sparing(rules, top), top, path, options);
 }
