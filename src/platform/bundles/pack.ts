@@ -1,10 +1,10 @@
-import { closeSync, fstatSync, readSync } from "node:fs";
+import { closeSync, fstatSync } from "node:fs";
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import { systemReason } from "../files.ts";
+import { PIECE_BYTES, readPieces } from "./read.ts";
 import { type Entry, headerOf, type Listing, openToRead, pathOf } from "./scan.ts";
 import { END_OF_ARCHIVE, encodeHeader, paddingAfter } from "./tar.ts";
 
-const PIECE_BYTES = 256 * 1024;
 const CHANGED = "it changed while it was being read";
 
 function* contents(path: string | Buffer, entry: Entry): Generator<Buffer> {
@@ -15,16 +15,10 @@ function* contents(path: string | Buffer, entry: Entry): Generator<Buffer> {
   };
   try {
     requireUnchanged();
-    for (let left = entry.size; left > 0; ) {
-      const buffer = Buffer.allocUnsafe(Math.min(left, PIECE_BYTES));
-      const bytes = readSync(fd, buffer);
-      if (bytes === 0) throw new Error(CHANGED);
-      left -= bytes;
-      yield buffer.subarray(0, bytes);
-    }
+    const length = yield* readPieces(fd, entry.size);
+    if (length === "less") throw new Error(CHANGED);
     requireUnchanged();
-    // As the files under /proc do.
-    if (readSync(fd, Buffer.alloc(1)) > 0) throw new Error("it holds more than its size says");
+    if (length === "more") throw new Error("it holds more than its size says");
   } finally {
     closeSync(fd);
   }

@@ -1,15 +1,14 @@
-import { closeSync, fstatSync, ftruncateSync, readSync, writeSync } from "node:fs";
+import { closeSync, fstatSync, ftruncateSync, writeSync } from "node:fs";
 import { errorCode } from "../errors.ts";
+import { readPieces } from "./read.ts";
 import { type Entry, headerOf, type Listing, openToRead, pathOf } from "./scan.ts";
 import { END_OF_ARCHIVE, encodeHeader, paddingAfter } from "./tar.ts";
 
-const PIECE_BYTES = 256 * 1024;
 const TRIES = 5;
 
 /** Writes a bundle into a file, where a part that was read at a bad moment can be taken back. */
 class Snapshot {
   bytes = 0;
-  private readonly buffer = Buffer.allocUnsafe(PIECE_BYTES);
 
   constructor(
     private readonly listing: Listing,
@@ -46,17 +45,13 @@ class Snapshot {
     try {
       const { size, mtimeMs } = fstatSync(source);
       this.write(encodeHeader(headerOf({ ...entry, size, mtimeMs }, this.listing.times)));
-      for (let left = size; left > 0; ) {
-        const bytes = readSync(source, this.buffer, 0, Math.min(left, PIECE_BYTES), null);
-        if (bytes === 0) return false;
-        this.write(this.buffer.subarray(0, bytes));
-        left -= bytes;
-      }
+      const pieces = readPieces(source, size);
+      let next = pieces.next();
+      for (; !next.done; next = pieces.next()) this.write(next.value);
+      if (next.value === "less") return false;
       this.write(Buffer.alloc(paddingAfter(size)));
-      // A file under /proc holds more than its size says.
-      const hasMore = readSync(source, this.buffer, 0, 1, null) > 0;
       const now = fstatSync(source);
-      return now.size > size || (now.size === size && now.mtimeMs === mtimeMs && !hasMore);
+      return now.size > size || (now.size === size && now.mtimeMs === mtimeMs && next.value === "exact");
     } finally {
       closeSync(source);
     }
