@@ -62,6 +62,43 @@ describe.runIf(needsPodman())("files and output of containers under podman", () 
     expect(await as({ image: "localhost/own-user", user: "0:0" })).toMatchObject({ stdout: "0\nkkkk 600\n" });
   });
 
+  test.each([
+    ["the image", "/loose/out", true],
+    ["the scratch directory", "/berth/scratch/out", false],
+    ["/tmp", "/tmp/out", false],
+  ])("a download from %s has the volumes that are mounted inside it", async (_, out, isRoot) => {
+    const name = out.split("/")[1]!;
+    const mounted = [
+      { source: directory(`${name}-volume`), target: `${out}/a/host` },
+      { source: name, target: `${out}/a/host/named` },
+    ];
+    const script = `cd ${out}; printf t > top; printf h > a/host/h; printf n > a/host/named/n`;
+    const uploads = [{ path: `${out}/a/given`, text: "g" }];
+    const spec = inImage(script, { volumes: mounted }, { uploads, downloads: [{ path: out, name: "out" }] });
+    const ran = await run(isRoot ? c.admin : nobody, spec);
+    expect(ran).toMatchObject(SUCCEEDED);
+    expect((await fetchFiles(ran.id, name)).code).toBe(0);
+    const files = ["top", "a/given", "a/host/h", "a/host/named/n"].map((file) => read(`${name}/out/${file}`));
+    expect(files).toEqual(["t", "g", "h", "n"]);
+  });
+
+  test("if the launcher dies, a download's own part is kept, and the volume inside it is named", async () => {
+    const volumes = [{ source: directory("orphaned"), target: "/berth/scratch/out/host" }];
+    const script = "printf t > out/top; printf h > out/host/h; sleep 1000";
+    const job = await submit(c.admin, inImage(script, { volumes }, { downloads: [{ path: "out" }] }));
+    await until(() => existsSync(c.sandbox.path("orphaned/h")));
+    await c.admin.suspend(job);
+    await c.agent("n1").killLauncher();
+    const lost = await until(async () =>
+      (await attemptsOf(c.admin, job))[0]!.missing.find(({ state }) => state === "lost"),
+    );
+    expect(lost.cause).toContain(`whatever it had written is at "${c.sandbox.path("orphaned")}"`);
+    await c.admin.cancel(job);
+    await outcome(c.admin, job);
+    expectClearError(await fetchFiles(job, "own-part"), 125, /its launcher died/);
+    expect(read("own-part/out/top")).toBe("t");
+  });
+
   test("a verified task has one umask, whatever a node's podman would give it", async () => {
     const conf = readFileSync(podman.env.CONTAINERS_CONF, "utf8").replace("[containers]", '$&\numask = "0077"');
     await c.addAgent("n2", { env: { ...podman.env, CONTAINERS_CONF: c.sandbox.write("private.conf", conf) } });

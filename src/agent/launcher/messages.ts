@@ -40,6 +40,8 @@ export interface InPlace {
   fingerprint?: string;
   /** It lies outside the attempt's scratch directories, where others may write. */
   shared?: boolean;
+  /** Why what can be read at `spot` is not the whole. */
+  partlyLost?: string;
   /** Larger files are left out. */
   largestFileBytes?: number;
 }

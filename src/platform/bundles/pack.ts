@@ -24,12 +24,12 @@ function* contents(path: string | Buffer, entry: Entry): Generator<Buffer> {
   }
 }
 
-function* parts({ path, entries, times }: Listing): Generator<Buffer> {
-  for (const entry of entries) {
-    yield encodeHeader(headerOf(entry, times));
+function* parts(listing: Listing): Generator<Buffer> {
+  for (const entry of listing.entries) {
+    yield encodeHeader(headerOf(entry, listing.times));
     if (entry.type !== "File") continue;
     try {
-      yield* contents(pathOf(path, entry.name), entry);
+      yield* contents(pathOf(listing, entry.name), entry);
     } catch (error) {
       throw entry.name === "" ? error : new Error(`${JSON.stringify(entry.name)}: ${systemReason(error)}`);
     }

@@ -22,9 +22,15 @@ export interface Entry {
   target?: string;
 }
 
-/** What the bundle of a file or a directory will hold, and what it cannot. */
-export interface Listing {
+/** A file or a directory. */
+export interface Tree {
   path: string;
+  /** The names in it that stand for other paths, as a container's volumes do. An inner one comes before an outer. */
+  mounts?: { name: string; path: string }[];
+}
+
+/** What the bundle of a file or a directory will hold, and what it cannot. */
+export interface Listing extends Tree {
   /** In the bundle's order: a directory comes before what it holds. */
   entries: Entry[];
   times: boolean;
@@ -41,10 +47,13 @@ export interface ScanOptions {
   include?(name: string, stats: Stats): boolean;
   /** Keep the files' modification times. Without them, equal contents and modes make equal bundles on any machine. */
   times?: boolean;
+  mounts?: Tree["mounts"];
 }
 
-export function pathOf(top: string, name: string): string | Buffer {
-  return forSystem(name === "" ? top : `${top}/${name}`);
+export function pathOf({ path, mounts }: Tree, name: string): string | Buffer {
+  const mount = mounts?.find((each) => `${name}/`.startsWith(`${each.name}/`));
+  if (mount) return forSystem(mount.path + name.slice(mount.name.length));
+  return forSystem(name === "" ? path : `${path}/${name}`);
 }
 
 /** It may have been swapped for a pipe since it was looked at, and a plain open of that would never return. */
@@ -65,7 +74,7 @@ export function headerOf({ name, type, mode, size, mtimeMs, target }: Entry, tim
 
 /** Adds one entry to the listing, and returns the names in it. Throws if it cannot be read. */
 function visit(listing: Listing, name: string, stats: Stats): string[] {
-  const path = pathOf(listing.path, name);
+  const path = pathOf(listing, name);
   const { ino, size, mtimeMs } = stats;
   if (stats.isDirectory()) {
     const children = readdirSync(path, "buffer").map(textOfBytes).sort();
@@ -83,10 +92,10 @@ function visit(listing: Listing, name: string, stats: Stats): string[] {
 }
 
 /** Walks a file or a directory without reading contents. `path` itself may be a link, and must be readable. */
-export async function scan(path: string, { include, times = false }: ScanOptions = {}): Promise<Listing> {
+export async function scan(path: string, { include, times = false, mounts }: ScanOptions = {}): Promise<Listing> {
   const top = statSync(forSystem(path));
   if (!top.isFile() && !top.isDirectory()) throw new Error("it is neither a file nor a directory");
-  const listing: Listing = { path, entries: [], times, bytes: 0, stamp: "", unreadable: [], special: [] };
+  const listing: Listing = { path, mounts, entries: [], times, bytes: 0, stamp: "", unreadable: [], special: [] };
   const attempt = <T>(name: string, step: () => T): T | undefined => {
     try {
       return step();
@@ -95,14 +104,17 @@ export async function scan(path: string, { include, times = false }: ScanOptions
       return undefined;
     }
   };
+  const unmet = new Set(mounts?.map(({ name }) => name));
   const pending = visit(listing, "", top).reverse();
   for (let seen = 1; pending.length > 0; seen++) {
     const name = pending.pop() as string;
-    const stats = attempt(name, () => lstatSync(pathOf(path, name)));
+    const stats = attempt(name, () => (unmet.has(name) ? statSync : lstatSync)(pathOf(listing, name)));
+    if (stats) unmet.delete(name);
     if (stats && (include?.(name, stats) ?? true))
       for (const child of attempt(name, () => visit(listing, name, stats))?.reverse() ?? []) pending.push(child);
     if (seen % ENTRIES_PER_TURN === 0) await yieldTurn();
   }
+  for (const name of unmet) listing.unreadable.push({ name, cause: "what was mounted there cannot be found" });
   const stamp = createHash("sha256");
   let bytes = END_OF_ARCHIVE.length;
   for (const entry of listing.entries) {

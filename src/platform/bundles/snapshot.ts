@@ -37,7 +37,7 @@ class Snapshot {
   private addFile(entry: Entry): boolean {
     let source: number;
     try {
-      source = openToRead(pathOf(this.listing.path, entry.name));
+      source = openToRead(pathOf(this.listing, entry.name));
     } catch (error) {
       if (errorCode(error) === "ENOENT" && entry.name !== "") return true;
       throw error;

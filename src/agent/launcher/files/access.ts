@@ -1,9 +1,11 @@
 import { openSync, statSync } from "node:fs";
 import { forSystem } from "../../../model/raw-text.ts";
+import type { Tree } from "../../../platform/bundles/scan.ts";
 import type { Place } from "../../../platform/bundles/unpack.ts";
 import { errorCode } from "../../../platform/errors.ts";
 import type { Account } from "../processes/accounts.ts";
 import type { Spot } from "./errands.ts";
+import { pathAt } from "./view.ts";
 
 /**
  * A process that touches a task's files opens what belongs to the launcher, and then becomes the task's account for
@@ -20,6 +22,12 @@ export function enter({ directory, name, vouched }: Spot, account: Account | nul
   if (!account || !vouched) return { directory, name };
   if (!entered.has(directory)) entered.set(directory, `/proc/self/fd/${openSync(directory, O_PATH)}`);
   return { directory: entered.get(directory) as string, name };
+}
+
+/** As `enter`, for a spot that is to be read with all that is mounted inside it. */
+export function enterTree(top: Spot, account: Account | null): Tree {
+  const reach = (spot: Spot): string => pathAt(enter(spot, account));
+  return { path: reach(top), mounts: top.mounts?.map(({ name, spot }) => ({ name, path: reach(spot) })) };
 }
 
 export function become(account: Account | null): void {

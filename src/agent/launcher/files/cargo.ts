@@ -8,13 +8,13 @@ import { expandPlaceholders } from "../../../model/placeholders.ts";
 import type { Missing } from "../../../model/results.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { Launch, Running, StopSignal } from "../host.ts";
-import type { ExpectedFiles, LongOutput, Packed } from "../messages.ts";
+import type { ExpectedFiles, InPlace, LongOutput, Packed } from "../messages.ts";
 import type { Account } from "../processes/accounts.ts";
 import { NOT_RUNNING, type Spawner } from "../processes/spawner.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 import type { Depot } from "./depot.ts";
 import { type Done, type Errand, type Errands, PORTER_FLAG, type Spot } from "./errands.ts";
-import { isReachable, isWithin, pathAt, spotOf, type View } from "./view.ts";
+import { isReachable, isWithin, pathAt, spotOf, spotWithMounts, type View } from "./view.ts";
 
 /**
  * A download is copied before its attempt gives up its place if it is small, or if it lies where the next task could
@@ -30,6 +30,11 @@ export interface Haul extends Packed {
 
 export function hasCargo({ uploads, downloads, script, privateTmp, keepResult }: Payload): boolean {
   return Boolean(uploads?.length || downloads?.length || script !== undefined || privateTmp || keepResult);
+}
+
+function describeAbandoned(spots: Spot[]): string {
+  const places = spots.map((spot) => quoted(pathAt(spot))).join(" and ");
+  return `its launcher died while it ran${places && `; whatever it had written is at ${places}`}`;
 }
 
 /** One attempt's files, on their way in before its program starts, and out once that is gone. */
@@ -112,28 +117,38 @@ export class Cargo implements Running {
     this.losses.set(path, cause);
   }
 
-  private isOwn(spot: Spot): boolean {
-    return this.directories.some((directory) => isWithin(pathAt(spot), directory));
+  /** Only what was there while the program ran is mounted: a later view also has what was copied out of a container. */
+  private spotOfDownload(path: string, view: View): Spot {
+    return spotWithMounts(path, view, this.view?.windows ?? []);
+  }
+
+  private isOwn(top: Spot): boolean {
+    const isInScratch = this.directories.some((directory) => isWithin(pathAt(top), directory));
+    return isInScratch && (top.mounts ?? []).every(({ spot }) => this.isOwn(spot));
   }
 
   /** Outside a scratch directory, nobody could tell later whether a file was this attempt's. Nothing deletes it there. */
   private expectedFiles(view: View): ExpectedFiles {
     const files: Required<ExpectedFiles> = { packed: {}, inPlace: {}, directories: [...this.directories], missing: [] };
     for (const { path, name = path } of this.downloads.filter(({ text }) => !text)) {
-      const spot = isReachable(path, view) ? spotOf(path, view) : undefined;
-      if (spot && this.isOwn(spot)) files.inPlace = { ...files.inPlace, [name]: { spot, account: this.account } };
-      else {
-        const cause = `its launcher died while it ran${spot ? `; whatever it had written is at ${quoted(pathAt(spot))}` : ""}`;
-        files.missing.push({ part: "file", name, state: "lost", cause });
-      }
+      const spot = isReachable(path, view) ? this.spotOfDownload(path, view) : undefined;
+      if (spot && this.isOwn({ ...spot, mounts: [] })) files.inPlace = { ...files.inPlace, [name]: this.ownPart(spot) };
+      else files.missing.push({ part: "file", name, state: "lost", cause: describeAbandoned(spot ? [spot] : []) });
     }
     return files;
+  }
+
+  private ownPart(top: Spot): InPlace {
+    const mounts = top.mounts?.filter(({ spot }) => this.isOwn(spot));
+    const others = (top.mounts ?? []).map(({ spot }) => spot).filter((spot) => !this.isOwn(spot));
+    const partlyLost = others.length > 0 ? describeAbandoned(others) : undefined;
+    return { spot: { ...top, mounts }, account: this.account, partlyLost };
   }
 
   private async gather(view: View): Promise<Haul> {
     const reachable = this.downloads.filter(({ path }) => isReachable(path, view));
     const errands = reachable.map((download): Errand => {
-      const where = { path: download.path, spot: spotOf(download.path, view) };
+      const where = { path: download.path, spot: this.spotOfDownload(download.path, view) };
       if (download.text) return { ...where, kind: "read" };
       const copyBytes = COPY_BYTES[this.isOwn(where.spot) ? "scratch" : "shared"];
       return { ...where, kind: "pack", bundle: this.bundleOf(download), copyBytes };
@@ -153,7 +168,7 @@ export class Cargo implements Running {
         haul.missing.push({ part: "file", name, state: "lost", cause });
       } else if (outcome && "text" in outcome) haul.values = { ...haul.values, [name]: outcome.text };
       else if (outcome) {
-        const spot = spotOf(path, view);
+        const spot = this.spotOfDownload(path, view);
         const { bytes, changedMs = 0, fingerprint, copied = false } = "bytes" in outcome ? outcome : {};
         if (text && "problem" in outcome)
           haul.missing.push({ part: "file", name, state: "left", path: pathAt(spot), cause: outcome.problem });

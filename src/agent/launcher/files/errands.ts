@@ -16,6 +16,8 @@ export const READER_FLAG = "--reader";
 export interface Spot extends Place {
   /** The launcher vouches for `directory`, so the porter may enter it before it gives up the launcher's rights. */
   vouched: boolean;
+  /** Where the names lead that its task saw mounted inside it. An inner one comes before an outer. */
+  mounts?: { name: string; spot: Spot }[];
 }
 
 /** `path` is the task's own word for the spot. `bundle` is a file of the launcher's. */

@@ -4,13 +4,12 @@ import { LIMITS } from "../../../model/limits.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { measure } from "../../../platform/bundles/digest.ts";
 import { pack } from "../../../platform/bundles/pack.ts";
-import type { Listing } from "../../../platform/bundles/scan.ts";
+import type { Listing, Tree } from "../../../platform/bundles/scan.ts";
 import { describeError, errorCode } from "../../../platform/errors.ts";
 import type { InPlace } from "../messages.ts";
-import { become, enter, isThere } from "./access.ts";
+import { become, enterTree, isThere } from "./access.ts";
 import type { InPlaceRequest, Measured } from "./errands.ts";
 import { isAsLeft, survey, untouchedPart } from "./survey.ts";
-import { pathAt } from "./view.ts";
 
 /** A short-lived process that reads a result where its task left it, so that no copy need be made on the node. */
 
@@ -22,15 +21,15 @@ function describeUnreadable({ unreadable: [first, ...others] }: Listing): string
   return first && `${JSON.stringify(first.name)} cannot be read (${first.cause})${more}`;
 }
 
-async function listingOf(path: string, source: InPlace): Promise<{ listing?: Listing; changed: boolean }> {
-  const listing = await survey(path, source);
+async function listingOf(tree: Tree, source: InPlace): Promise<{ listing?: Listing; changed: boolean }> {
+  const listing = await survey(tree, source);
   if (isAsLeft(listing, source)) return { listing, changed: false };
-  return { listing: await untouchedPart(path, source), changed: true };
+  return { listing: await untouchedPart(tree, source), changed: true };
 }
 
-async function measureAt(path: string, source: InPlace): Promise<Measured> {
-  if (!isThere(path)) return source.bytes === undefined ? {} : { lost: "it is no longer on the node" };
-  const { listing, changed } = await listingOf(path, source);
+async function measureAt(tree: Tree, source: InPlace): Promise<Measured> {
+  if (!isThere(tree.path)) return source.bytes === undefined ? {} : { lost: "it is no longer on the node" };
+  const { listing, changed } = await listingOf(tree, source);
   // A scratch directory is deleted once its result is given up, and its owner may still want what is in it.
   const flaw = (cause: string): Measured => (source.shared ? { lost: cause } : { lacking: cause });
   if (!listing) return flaw(CHANGED);
@@ -40,16 +39,17 @@ async function measureAt(path: string, source: InPlace): Promise<Measured> {
     return { lacking: `it is larger than the limit of ${formatSize(LIMITS.bundleBytes)}`, tooLarge: true };
   const bundle = await measure(pack(listing));
   if (changed) return { bundle, ...flaw(`${CHANGED}, so only its untouched files are stored`) };
-  return { bundle, lacking: describeUnreadable(listing) };
+  const lacking = describeUnreadable(listing);
+  return lacking ? { bundle, lacking } : { bundle, lost: source.partlyLost };
 }
 
 /** Prints the bundle, or what is to be known of it as JSON. */
 export async function runReader(): Promise<void> {
   const { source, wanted } = (await json(process.stdin)) as InPlaceRequest;
-  const reach = (): string => {
-    const path = pathAt(enter(source.spot, source.account));
+  const reach = (): Tree => {
+    const tree = enterTree(source.spot, source.account);
     become(source.account);
-    return path;
+    return tree;
   };
   if (wanted === "bytes") {
     const { listing } = await listingOf(reach(), source);

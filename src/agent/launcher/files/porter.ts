@@ -1,13 +1,13 @@
 import { constants, createReadStream, ftruncateSync, openSync, readFileSync, statfsSync, statSync } from "node:fs";
 import { LIMITS } from "../../../model/limits.ts";
 import { formatSize } from "../../../model/quantities.ts";
+import type { Tree } from "../../../platform/bundles/scan.ts";
 import { writeSnapshot } from "../../../platform/bundles/snapshot.ts";
 import { type Place, placeText, unpack } from "../../../platform/bundles/unpack.ts";
 import { describeError } from "../../../platform/errors.ts";
-import { become, enter, isThere } from "./access.ts";
+import { become, enter, enterTree, isThere } from "./access.ts";
 import { asValue, type Done, type Errand, type Errands } from "./errands.ts";
 import { survey } from "./survey.ts";
-import { pathAt } from "./view.ts";
 
 /** A short-lived process that moves one attempt's files, with its account's rights. */
 
@@ -22,8 +22,8 @@ async function readValue(path: string): Promise<string> {
 }
 
 /** What is not copied stays where it is, so a copy that fails loses nothing. */
-async function copy(path: string, fd: number, mostBytes: number): Promise<Done> {
-  const listing = await survey(path);
+async function copy(tree: Tree, fd: number, mostBytes: number): Promise<Done> {
+  const listing = await survey(tree);
   const { bytes, modifiedMs, touchedMs, fingerprint, unreadable } = listing;
   const seen = { bytes, changedMs: Math.max(modifiedMs, touchedMs), fingerprint, copied: false };
   if (unreadable.length > 0 || bytes > mostBytes) return seen;
@@ -35,7 +35,15 @@ async function copy(path: string, fd: number, mostBytes: number): Promise<Done> 
   }
 }
 
-async function carryOut(errand: Errand, place: Place, fd: number, spareBytes: number): Promise<Done> {
+/** An errand, with what was opened for it with the launcher's rights. */
+interface Prepared {
+  errand: Errand;
+  place: Place;
+  tree: Tree;
+  fd: number;
+}
+
+async function carryOut({ errand, place, tree, fd }: Prepared, spareBytes: number): Promise<Done> {
   if (errand.kind === "unpack") {
     const { readableByAll } = errand;
     await unpack(createReadStream("", { fd, highWaterMark: 1024 * 1024 }), place, { readableByAll });
@@ -45,18 +53,17 @@ async function carryOut(errand: Errand, place: Place, fd: number, spareBytes: nu
     await placeText(place, errand.text, errand.mode);
     return null;
   }
-  const path = pathAt(place);
-  if (!isThere(path)) return null;
+  if (!isThere(tree.path)) return null;
   return errand.kind === "read"
-    ? { text: await readValue(path) }
-    : copy(path, fd, Math.min(errand.copyBytes, spareBytes));
+    ? { text: await readValue(tree.path) }
+    : copy(tree, fd, Math.min(errand.copyBytes, spareBytes));
 }
 
 export async function runPorter(file: string): Promise<void> {
   const { account, errands }: Errands = JSON.parse(readFileSync(file, "utf8"));
-  const prepared = errands.map((errand) => {
+  const prepared = errands.map((errand): Prepared => {
     const fd = "bundle" in errand ? openSync(errand.bundle, errand.kind === "pack" ? "w" : "r", 0o600) : -1;
-    return { errand, place: enter(errand.spot, account), fd };
+    return { errand, place: enter(errand.spot, account), tree: enterTree(errand.spot, account), fd };
   });
   // Copies leave room for other tasks' output.
   const { bavail, bsize } = statfsSync(file);
@@ -64,8 +71,8 @@ export async function runPorter(file: string): Promise<void> {
   become(account);
   process.umask(0o022);
   const done: Done[] = [];
-  for (const { errand, place, fd } of prepared) {
-    const outcome = await carryOut(errand, place, fd, spareBytes).catch((error) => ({ problem: describeError(error) }));
+  for (const each of prepared) {
+    const outcome = await carryOut(each, spareBytes).catch((error) => ({ problem: describeError(error) }));
     if (outcome && "copied" in outcome && outcome.copied) spareBytes -= outcome.bytes;
     done.push(outcome);
   }

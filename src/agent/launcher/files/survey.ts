@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { type Stats, statSync } from "node:fs";
 import { forSystem } from "../../../model/raw-text.ts";
-import { type Listing, scan } from "../../../platform/bundles/scan.ts";
+import { type Listing, scan, type Tree } from "../../../platform/bundles/scan.ts";
 import type { InPlace } from "../messages.ts";
 
 /** Tells whether a result that stays where its task left it is still that task's. */
@@ -22,7 +22,7 @@ function fits(stats: Stats, { largestFileBytes = stats.size }: Bounds): boolean 
 }
 
 /** Files that were written after `settledMs` are left out, and so out of the fingerprint. */
-export async function survey(path: string, bounds: Bounds = {}): Promise<Survey> {
+export async function survey({ path, mounts }: Tree, bounds: Bounds = {}): Promise<Survey> {
   const times = { modifiedMs: 0, touchedMs: 0 };
   const files = new Set<string>();
   const hash = createHash("sha256");
@@ -37,7 +37,7 @@ export async function survey(path: string, bounds: Bounds = {}): Promise<Survey>
     return fits(stats, bounds);
   };
   include("", statSync(forSystem(path)));
-  const listing = await scan(path, { include });
+  const listing = await scan(path, { include, mounts });
   const isComplete = listing.unreadable.every(({ name }) => files.has(name));
   return { ...listing, ...times, fingerprint: isComplete ? hash.digest("hex").slice(0, 32) : undefined };
 }
@@ -49,13 +49,13 @@ export function isAsLeft(now: Survey, { fingerprint, settledMs, shared }: InPlac
 }
 
 /** The part of a changed result that nobody has touched, if there is any. */
-export async function untouchedPart(path: string, bounds: Bounds): Promise<Listing | undefined> {
+export async function untouchedPart({ path, mounts }: Tree, bounds: Bounds): Promise<Listing | undefined> {
   const { settledMs = 0 } = bounds;
   // A directory's two times move together as names come and go in it, and apart as it is moved.
   const isUntouched = (stats: Stats): boolean =>
     stats.ctimeMs <= settledMs || (stats.isDirectory() && stats.ctimeMs === stats.mtimeMs);
   const top = statSync(forSystem(path));
   if (!top.isDirectory() || !isUntouched(top)) return undefined;
-  const listing = await scan(path, { include: (_, stats) => isUntouched(stats) && fits(stats, bounds) });
+  const listing = await scan(path, { mounts, include: (_, stats) => isUntouched(stats) && fits(stats, bounds) });
   return listing.entries.some(({ type }) => type === "File") ? listing : undefined;
 }

@@ -50,3 +50,15 @@ export function spotOf(given: string, { cwd, windows }: View): Spot {
   const directory = cwd !== "/" && isWithin(path, cwd) ? cwd : posix.dirname(path);
   return { directory, name: posix.relative(directory, path), vouched: false };
 }
+
+/** The spot of a download, with those of the windows that are mounted inside it. */
+export function spotWithMounts(given: string, view: View, mounted: Window[]): Spot {
+  const path = posix.resolve(view.cwd, given);
+  const top = spotOf(path, view);
+  const mounts = mounted
+    .filter(({ target }) => isWithin(target, path))
+    .map(({ target }) => ({ name: posix.relative(path, target), spot: spotOf(target, view) }))
+    .filter(({ name, spot }) => pathAt(spot) !== pathAt({ directory: pathAt(top), name }))
+    .sort((a, b) => b.name.length - a.name.length);
+  return mounts.length > 0 ? { ...top, mounts } : top;
+}
