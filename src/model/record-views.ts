@@ -72,7 +72,13 @@ export function jobView(job: JobRecord): JobView {
     suspended: job.suspended,
     preemptible: definition.preemptible,
     service: job.service ? serviceView(job.name, job.service) : null,
-    workflow: job.workflow ? { paused: job.workflow.paused, skipped: job.workflow.skipped } : null,
+    workflow: job.workflow
+      ? {
+          paused: job.workflow.paused,
+          skipped: job.workflow.skipped,
+          incomplete: job.state === "failed" && job.workflow.incomplete === true,
+        }
+      : null,
     schedule: job.schedule ? scheduleView(job.schedule) : null,
     parent: job.step?.workflow ?? job.firedBy ?? null,
     verify: definition.verify ? { copies: definition.verify.copies, share: definition.verify.share } : null,

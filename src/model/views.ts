@@ -50,7 +50,13 @@ export const jobViewSchema = z.object({
       auth: serviceAuthSchema,
     })
     .nullable(),
-  workflow: z.object({ paused: z.int().describe("Tasks that wait for a person"), skipped: z.int() }).nullable(),
+  workflow: z
+    .object({
+      paused: z.int().describe("Tasks that wait for a person"),
+      skipped: z.int(),
+      incomplete: z.boolean().describe("It failed for a step whose results could not be kept whole"),
+    })
+    .nullable(),
   schedule: z
     .object({
       cron: z.array(z.string()),

@@ -28,6 +28,8 @@ export interface WorkflowRecord {
   /** How many of its tasks wait for a person, and how many were left out. */
   paused: number;
   skipped: number;
+  /** Its latest failure was that of a step whose program succeeded, and whose results could not be kept. */
+  incomplete?: boolean;
 }
 
 export type StepFile = Bundle | { text: string };

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { jobView } from "../../src/model/record-views.ts";
 import { auditInMemory, historyOf } from "../audit/recording.ts";
 import { scenario } from "./scenario.ts";
 import { call, run, story } from "./workflow-story.ts";
@@ -102,6 +103,13 @@ describe("a result that cannot be kept", () => {
     w.c.upload(process, "left");
     expect([w.running(), w.job.state]).toEqual([[], "failed"]);
     expect(w.job.reason).toMatch(/its results could not be kept whole$/);
+    expect(jobView(w.job).workflow.incomplete).toBe(true);
+
+    w.c.do("admin", { type: "retry", job: w.id, tasks: null });
+    expect(jobView(w.job).workflow.incomplete).toBe(false);
+    w.c.exit(w.c.running()[0], 1);
+    for (let tries = 0; tries < 3; tries++) w.c.wait("1m").exit(w.c.running()[0], 1);
+    expect([w.job.state, jobView(w.job).workflow.incomplete]).toEqual(["failed", false]);
   });
 
   test("does not stop the other ranks of its gang", async () => {

@@ -35,7 +35,7 @@ export function describeEnd({ reason, message, exitCode, state }: AttemptView): 
 
 /** It failed only because the results of a program that succeeded could not be kept. */
 export function isIncomplete({ state, reason, workflow }: JobView): boolean {
-  return state === "failed" && (workflow ? reason?.endsWith(INCOMPLETE) === true : reason === "incomplete");
+  return state === "failed" && (workflow ? workflow.incomplete : reason === "incomplete");
 }
 
 /** Its copies ended by themselves, and not alike. */

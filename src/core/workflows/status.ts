@@ -57,10 +57,14 @@ export function describeStep({ record, call }: Step): string {
   return `step ${publicName(record)}${call.line ? ` (line ${call.line})` : ""}`;
 }
 
+/** The step at which a failure began. */
+function origin(step: Step): Step {
+  const cause = step.record.message === null ? faultOf(step) : undefined;
+  return cause ? origin(cause) : step;
+}
+
 function blame(step: Step): string {
   const { message, outcome } = step.record;
-  const cause = message === null ? faultOf(step) : undefined;
-  if (cause) return blame(cause);
   const isPublic = outcome !== "Error" || Object.values(FAILURES).some(([, phrase]) => phrase === message);
   return `${describeStep(step)}: ${isPublic ? message : PUBLIC_ERROR}`;
 }
@@ -72,7 +76,9 @@ function endState({ entry, job, record }: Workflow): JobState {
   );
   if (!flawed) return "succeeded";
   if (job.record.cancelled) return "cancelled";
-  job.record.reason = record.stop?.message ?? blame(flawed);
+  const culprit = origin(flawed);
+  job.record.reason = record.stop?.message ?? blame(culprit);
+  record.incomplete = !record.stop && !culprit.record.stop && culprit.record.run?.incomplete === true;
   return "failed";
 }
 
