@@ -1,20 +1,34 @@
 import type { ClusterEvent } from "../../src/model/events.ts";
+import type { AttemptId } from "../../src/model/ids.ts";
+import type { AttemptRecord } from "../../src/model/records.ts";
 import type { World } from "../world/world.ts";
 import type { Check, Decision } from "./check.ts";
 
-/** No instance is made twice or leaked, none goes under a task or a reservation, and a fleet keeps to its size. */
+/** No instance is made twice or leaked, none goes under a task, a reservation or a result, and a fleet keeps to its size. */
 export function fleets(world: World): Check {
   const { tables, cloud } = world;
   const ordered = new Set<string>();
   /** Those that a provider made after their fleet had been told that they did not exist. */
   const latecomers = new Set<string>();
+  /** The attempts with results that were left on their nodes. */
+  const left = new Set<AttemptId>();
+  const lostInstances = new Set<string>();
   const outOfService = { lost: new Set<string>(), drained: new Set<string>() };
 
   const memberOf = (name: string): { state: string } | undefined =>
     [...tables.fleets.values()].flatMap(({ members }) => members).find((member) => member.name === name);
 
+  /** Of a fleet's nodes, only a lost instance is given up with a result that was left on it. */
+  function checkResults({ id, node, missing = [] }: AttemptRecord): void {
+    const isGivenUp = missing.some(({ cause }) => cause?.includes("removed from the cluster by the fleet"));
+    if (left.delete(id) && isGivenUp && !lostInstances.has(node))
+      world.fail("fleets", `${node} is given up with a result that attempt ${id} left on it`);
+    if (missing.some(({ state }) => state === "left")) left.add(id);
+  }
+
   function checkRemoval(node: string, by: string, previous: ClusterEvent | undefined): void {
     const [lost, drained] = [outOfService.lost.delete(node), outOfService.drained.delete(node)];
+    if (lost && ordered.has(node)) lostInstances.add(node);
     if (!by.startsWith("the fleet") || drained) return;
     world.count(lost ? "a lost instance is given up" : "an idle instance is given up");
     // A node is taken out of its reservations in the steps just before it is removed.
@@ -43,6 +57,7 @@ export function fleets(world: World): Check {
         else if (event.type === "fleet.failed" && event.cause.startsWith("the server stopped"))
           world.count("a leader is replaced before it has made an instance");
       }
+      for (const attempt of [...decision.ended, ...decision.commit.amended]) checkResults(attempt);
     },
     ordered(name): void {
       if (ordered.has(name)) world.fail("fleets", `the instance ${name} is made twice`);

@@ -195,6 +195,7 @@ export const fleetViewSchema = z.object({
       hostname: text,
       state: z.enum(["joining", "idle", "busy", "unavailable", "leaving", "destroying"]),
       since: time,
+      leftResults: z.array(z.int()).describe("The first 20 jobs with results that were left on it, which keep it"),
     }),
   ),
   error: text.describe("The provider's last failure, until an instance joins"),

@@ -165,6 +165,24 @@ describe("an elastic fleet", () => {
     expect(c.observe({ type: "instance-gone", name }).cluster.fleets()).toEqual([]);
   });
 
+  test.each([
+    [
+      "is stored",
+      (c, job) => c.do("a", { type: "collect", job, task: null, discard: false }) && c.upload(job, "stored"),
+    ],
+    ["is discarded", (c, job) => c.do("a", { type: "collect", job, task: null, discard: true })],
+    ["goes with its node", (c, _, node) => c.do("admin", { type: "removeNode", node })],
+    ["is on a lost instance", (c, _, node) => c.cut(node).wait("1h")],
+  ])("that is removed waits until a result that was left %s", (_, end) => {
+    const c = elastic();
+    const job = c.submit("a");
+    boot(c).exitWithFile(job).upload(job, "left").do("admin", { type: "removeFleet", name: "cloud" });
+    const { nodes } = c.wait("1h").cluster.fleets()[0];
+    expect(nodes).toMatchObject([{ state: "leaving", leftResults: [job] }]);
+    end(c, job, nodes[0].name);
+    expect(members(c, "destroying")).toEqual([nodes[0].name]);
+  });
+
   test("whose removal is held up by its provider can be applied again, and only then", () => {
     const c = elastic({ min: 1, target: 1 });
     const [
@@ -198,4 +216,19 @@ test("a host that is taken out of a fleet drains, is dismissed, and cannot come 
   expect(c.node("h1").state).toBe("draining");
   expect([c.exit(job).node("h1"), members(c)]).toEqual([undefined, ["h2"]]);
   expect(c.hello("h1").refusalOf("h1").message).toBe("h1 is no longer part of the fleet lab");
+});
+
+test("a host that is no longer listed keeps a result that was left on it, even while it is off", () => {
+  const c = scenario();
+  const list = (...nodes) => {
+    const spec = { kind: "ssh", hosts: nodes.map((node) => ({ node, hostname: node })) };
+    c.do("admin", { type: "applyFleet", name: "lab", spec });
+  };
+  list("h1", "h2");
+  const job = c.join("h1", { cpus: 1, fleet: "lab" }).submit("a");
+  c.exitWithFile(job).upload(job, "left");
+  list("h2");
+  expect(members(c.cut("h1").wait("1h").restart().wait("1h"), "leaving")).toEqual(["h1"]);
+  c.do("a", { type: "collect", job, task: null, discard: true });
+  expect(members(c)).toEqual(["h2"]);
 });

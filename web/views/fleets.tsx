@@ -10,6 +10,7 @@ const COLUMNS: Column<FleetView["nodes"][number]>[] = [
   { title: "State", width: 124, cell: ({ state }) => <State state={state} /> },
   { title: "Since", width: 120, cell: ({ since }) => <Time at={since} distance /> },
   { title: "Host", minor: true, cell: ({ hostname }) => hostname },
+  { title: "Kept for results of jobs", minor: true, cell: ({ leftResults }) => leftResults.join(", ") },
 ];
 
 function Fleet({ fleet }: { fleet: FleetView }): ReactNode {

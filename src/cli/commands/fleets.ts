@@ -4,7 +4,7 @@ import type { Document } from "../../formats/read.ts";
 import type { FleetView } from "../../model/views.ts";
 import { connect } from "../connect.ts";
 import { type ClientOptions, clientCommand } from "../flags.ts";
-import { report } from "../output.ts";
+import { note, report } from "../output.ts";
 import { type Column, printTable } from "../table.ts";
 import { localTime, plural, stateColour } from "../words.ts";
 
@@ -38,7 +38,18 @@ const NODE_COLUMNS: Column<FleetNode & { fleet: string }>[] = [
   { title: "HOST", value: (node) => node.hostname, optional: true },
   { title: "STATE", value: (node) => node.state },
   { title: "SINCE", value: (node) => localTime(node.since) },
+  { title: "RESULTS OF JOBS", value: (node) => node.leftResults.join(", ") || null, optional: true },
 ];
+
+/** Such a node stays, and may cost money, until someone acts. */
+function noteLeftResults(nodes: FleetNode[]): void {
+  for (const { name, state, leftResults } of nodes) {
+    if (state !== "leaving" || leftResults.length === 0) continue;
+    note(
+      `${name} stays while it has the only copy of results of job ${leftResults.join(", ")}. Fetch them with \`berth files ID --to DIR\`, or give them up with \`berth files ID --discard\` or \`berth node remove ${name}\`.`,
+    );
+  }
+}
 
 export function register(program: Command): void {
   clientCommand(program, "fleets", "list the fleets")
@@ -53,15 +64,17 @@ export function register(program: Command): void {
       const fate =
         left === 0 ? "is removed" : `is being removed, with ${plural(left, "node")} to go; see \`berth fleets\``;
       await report(options, view, `fleet ${name} ${fate}`);
+      noteLeftResults(view.nodes);
     },
   );
 }
 
 async function list(options: ClientOptions & { nodes?: boolean }): Promise<void> {
   const fleets = await (await connect(options)).fleets();
-  if (!options.nodes) return report(options, fleets, () => printTable(fleets, COLUMNS, NO_FLEETS));
   const nodes = fleets.flatMap(({ name, nodes }) => nodes.map((node) => ({ fleet: name, ...node })));
-  await report(options, nodes, () => printTable(nodes, NODE_COLUMNS, "No fleet has any nodes."));
+  if (options.nodes) await report(options, nodes, () => printTable(nodes, NODE_COLUMNS, "No fleet has any nodes."));
+  else await report(options, fleets, () => printTable(fleets, COLUMNS, NO_FLEETS));
+  noteLeftResults(nodes);
 }
 
 /** One document of `berth apply`. An elastic fleet's instances are not waited for. */

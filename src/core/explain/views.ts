@@ -4,11 +4,13 @@ import { isoTime, isoTimeOrNull, reservationView } from "../../model/record-view
 import { MILLI_CPUS, sum, toAmounts, toListedAmounts } from "../../model/resources.ts";
 import { NO_STANDING } from "../../model/verification.ts";
 import type { FleetView, NodeView, QueueView, ReservationView } from "../../model/views.ts";
-import { hasUploads } from "../jobs/retained.ts";
+import { hasUploads, jobsWithLeftResults } from "../jobs/retained.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Queue } from "../queues/queue.ts";
 import type { Reservation } from "../reservations/reservation.ts";
 import type { State } from "../state.ts";
+
+const MOST_JOBS_NAMED = 20;
 
 export function nodeState(node: Node): NodeView["state"] {
   const { record, attempts, session, stale } = node;
@@ -88,12 +90,16 @@ export function fleetView(state: State, { name, spec, members, removing, failure
     provider: elastic?.provider.type ?? null,
     min: elastic?.min ?? null,
     max: elastic?.max ?? null,
-    nodes: members.map((member) => ({
-      name: member.name,
-      hostname: hostnames.get(member.name) ?? null,
-      state: memberState(member, state.nodes.get(member.name)),
-      since: isoTime(member.sinceMs),
-    })),
+    nodes: members.map((member) => {
+      const node = state.nodes.get(member.name);
+      return {
+        name: member.name,
+        hostname: hostnames.get(member.name) ?? null,
+        state: memberState(member, node),
+        since: isoTime(member.sinceMs),
+        leftResults: node ? jobsWithLeftResults(node).slice(0, MOST_JOBS_NAMED) : [],
+      };
+    }),
     error: failure?.cause ?? null,
     retryAt: isoTimeOrNull(failure?.retryAtMs ?? null),
   };

@@ -2,7 +2,7 @@ import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
 import type { ElasticSpec } from "../../model/fleet-spec.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { MILLI_CPUS } from "../../model/resources.ts";
-import { hasUploads } from "../jobs/retained.ts";
+import { hasUploads, jobsWithLeftResults } from "../jobs/retained.ts";
 import type { Node } from "../nodes/node.ts";
 import { dropNode } from "../nodes/removal.ts";
 import type { State } from "../state.ts";
@@ -37,11 +37,16 @@ function release(state: State, fleet: FleetRecord, member: FleetMember): void {
   moveMember(state, fleet, member, fleet.spec.kind === "elastic" ? "destroying" : "gone");
 }
 
+/** A host keeps its disk while it is off, and may come back. A lost instance is destroyed whatever it has. */
+function mayLeave({ spec }: FleetRecord, node: Node): boolean {
+  if (node.attempts.size > 0 || hasUploads(node)) return false;
+  return (spec.kind === "elastic" && node.record.lost) || jobsWithLeftResults(node).length === 0;
+}
+
 function review(state: State, fleet: FleetRecord, member: FleetMember): void {
   const { spec } = fleet;
   const node = state.nodes.get(member.name);
-  if (member.state === "leaving" && !(node && (node.attempts.size > 0 || hasUploads(node))))
-    release(state, fleet, member);
+  if (member.state === "leaving" && (!node || mayLeave(fleet, node))) release(state, fleet, member);
   else if (spec.kind === "ssh") {
     if (member.state === "joined" && !node) moveMember(state, fleet, member, "joining");
   } else if (member.state === "joined" && (!node || node.record.lost)) release(state, fleet, member);

@@ -53,6 +53,12 @@ export function orderUploads(state: State, { record, node }: Retained): void {
   if (parts.length > 0) state.order(node, { type: "upload", attempt: record.id, parts });
 }
 
+/** The jobs, or their workflows, with results that stay on the node until someone fetches or discards them. */
+export function jobsWithLeftResults({ retained }: Node): JobId[] {
+  const left = [...retained].filter(({ record }) => record.missing?.some(({ state }) => state === "left"));
+  return [...new Set(left.map(({ record }) => record.step?.workflow ?? record.job))].sort((a, b) => a - b);
+}
+
 export function hasUploads({ retained }: Node): boolean {
   for (const { record } of retained) if (isBeingUploaded(record)) return true;
   return false;
