@@ -6,7 +6,7 @@ import type { Readable } from "node:stream";
 import { UnreachableError } from "../client/errors.ts";
 import type { BlobLoss } from "../model/blob-loss.ts";
 import { InputError } from "../model/refusal.ts";
-import { FRAME, readBackupFrames } from "../platform/backup-frames.ts";
+import { lossesIn } from "../platform/backup-frames.ts";
 import { systemReason } from "../platform/files.ts";
 import { sha256 } from "../platform/hash.ts";
 import { EXIT } from "./exit.ts";
@@ -44,13 +44,6 @@ export async function saveBackup(path: string, content: () => Promise<Readable>)
   const directory = await open(dirname(path), "r");
   await directory.sync().finally(() => directory.close());
   return { file: path, bytes: statSync(path).size, lostBlobs, olderFile };
-}
-
-async function lossesIn(file: string): Promise<BlobLoss[]> {
-  const losses: BlobLoss[] = [];
-  for await (const { type, body } of readBackupFrames(file))
-    if (type === FRAME.loss) losses.push(JSON.parse(`${body}`));
-  return losses;
 }
 
 /** It is named after what is lost, so that a nightly backup neither overwrites it nor adds a copy each night. */

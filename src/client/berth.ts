@@ -10,6 +10,7 @@ import type { ReservationChange, ReservationSpec } from "../model/reservation-sp
 import type * as views from "../model/views.ts";
 import type { SignInLink } from "../model/web-api.ts";
 import type { StepView, TemplateView } from "../model/workflow-views.ts";
+import type { BackupOptions } from "./backup.ts";
 import { type BerthOptions, Connection, type Query } from "./connection.ts";
 import type { DownloadOptions } from "./downloads.ts";
 import { type Content, chunks, resumingFrames, type StreamOptions } from "./frames.ts";
@@ -385,10 +386,11 @@ export class Berth {
     return this.connection.read("/v1/audit", {}, LONG_WORK_MS);
   }
 
-  /** The stream fails if the backup is cut short. */
-  async backup(): Promise<Readable> {
+  /** The stream fails if the backup is cut short or, unless `onLosses` is given, lacks a blob. */
+  async backup(options: BackupOptions = {}): Promise<Readable> {
     await this.me();
+    const { checkedBackup } = await import("./backup.ts");
     const response = await this.connection.open("/v1/backup", {}, { workMs: LONG_WORK_MS });
-    return Readable.from(chunks<Buffer>(response, LONG_WORK_MS), { objectMode: false });
+    return Readable.from(checkedBackup(chunks<Buffer>(response, LONG_WORK_MS), options), { objectMode: false });
   }
 }

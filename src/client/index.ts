@@ -1,4 +1,5 @@
 export type * from "../model/api.ts";
+export type { BlobLoss } from "../model/blob-loss.ts";
 export type { Bundle, Download, Upload } from "../model/file-spec.ts";
 export type { TaskFiles } from "../model/file-views.ts";
 export type { FleetSpec } from "../model/fleet-spec.ts";
@@ -13,6 +14,7 @@ export type * from "../model/views.ts";
 export type { WorkflowSpec } from "../model/workflow-spec.ts";
 export type * from "../model/workflow-views.ts";
 export type { ProcessExit } from "../platform/channel.ts";
+export type { BackupOptions } from "./backup.ts";
 export { Berth, type FollowOptions, type JobEnd, type JobFrame, type JobRef } from "./berth.ts";
 export type { BerthOptions, FollowPatience } from "./connection.ts";
 export type { DownloadOptions } from "./downloads.ts";

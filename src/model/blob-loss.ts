@@ -11,8 +11,8 @@ export interface BlobLoss {
 const MOST_LISTED = 20;
 
 /** A line for each of the first losses, to follow a sentence that ends in a colon. */
-export function describeLosses(losses: BlobLoss[]): string {
+export function describeLosses(losses: BlobLoss[], whereTheRestAre = "--json lists"): string {
   const lines = losses.slice(0, MOST_LISTED).map(({ jobs, reason }) => `  job ${jobs.join(", ")}: ${reason}`);
-  if (losses.length > MOST_LISTED) lines.push(`  and ${losses.length - MOST_LISTED} more, which --json lists`);
+  if (losses.length > MOST_LISTED) lines.push(`  and ${losses.length - MOST_LISTED} more, which ${whereTheRestAre}`);
   return lines.join("\n");
 }

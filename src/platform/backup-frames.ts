@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { pipeline } from "node:stream";
+import { pipeline, type Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
+import type { BlobLoss } from "../model/blob-loss.ts";
 import { errorCode } from "./errors.ts";
 
 /**
@@ -103,9 +104,10 @@ function describe(error: unknown): string {
   return code === "ENOENT" ? "does not exist" : `cannot be read: ${(error as Error).message}`;
 }
 
-/** Fails with a `BadBackup` unless the file is a whole backup. */
-export async function* readBackupFrames(file: string): AsyncGenerator<Frame> {
-  const bytes = pipeline(createReadStream(file), createGunzip({ chunkSize: 256 * 1024 }), () => {});
+/** Fails with a `BadBackup` unless the file, or the stream, is a whole backup. */
+export async function* readBackupFrames(source: string | Readable): AsyncGenerator<Frame> {
+  const packed = typeof source === "string" ? createReadStream(source) : source;
+  const bytes = pipeline(packed, createGunzip({ chunkSize: 256 * 1024 }), () => {});
   try {
     yield* decodeFrames(bytes);
   } catch (error) {
@@ -113,4 +115,12 @@ export async function* readBackupFrames(file: string): AsyncGenerator<Frame> {
   } finally {
     bytes.destroy();
   }
+}
+
+/** The blobs that a backup says it lacks. */
+export async function lossesIn(source: string | Readable): Promise<BlobLoss[]> {
+  const losses: BlobLoss[] = [];
+  for await (const { type, body } of readBackupFrames(source))
+    if (type === FRAME.loss) losses.push(JSON.parse(`${body}`));
+  return losses;
 }

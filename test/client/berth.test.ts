@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
+import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { Berth, InputError, UnreachableError } from "../../src/client/index.ts";
 import { API_VERSION, API_VERSION_HEADER } from "../../src/model/api-version.ts";
@@ -72,9 +73,17 @@ test("a signal ends a wait", async () => {
 });
 
 test("a backup that is cut short fails", async () => {
-  const { url } = await scripted((request, response) => response.write("half", () => request.socket.end()));
+  const { url } = await scripted((request, response) =>
+    response.write(gzipSync("whole").subarray(0, 12), () => request.socket.end()),
+  );
   const stream = await new Berth({ server: url, token: "t", patience }).backup();
   await expect(buffer(stream)).rejects.toBeInstanceOf(UnreachableError);
+});
+
+test("a backup that is no backup fails, however long it is", async () => {
+  const { url } = await scripted((_, response) => response.end(Buffer.alloc(4_000_000, "x")));
+  const stream = await new Berth({ server: url, token: "t", patience }).backup();
+  await expect(buffer(stream)).rejects.toThrow("the backup is damaged, or is not a Berth backup");
 });
 
 test("something that is not Berth is named as such", async () => {

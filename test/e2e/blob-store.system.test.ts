@@ -3,7 +3,9 @@ import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { PassThrough } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect } from "vitest";
+import { lossesIn } from "../../src/platform/backup-frames.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 import { openBlobs } from "../../src/store/blobs/open.ts";
 import { needs, needsRoot } from "../support/needs.ts";
@@ -85,6 +87,15 @@ describe("damage", () => {
       expect(kept.map((name) => sha256(readFileSync(c.sandbox.path(name))))).toEqual([good]);
       expect(backup.stderr).toContain(kept[0]);
     }
+
+    await expect(buffer(await c.admin.backup())).rejects.toMatchObject({
+      name: "IncompleteError",
+      message: expect.stringContaining(`job ${missing.job}: the blob ${missing.blob} is missing`),
+    });
+    const told: string[] = [];
+    const rest = await buffer(await c.admin.backup({ onLosses: (all) => told.push(...all.map(({ blob }) => blob)) }));
+    expect(told.sort()).toEqual([zeroed, shortened, missing].map(({ blob }) => blob).sort());
+    expect(await lossesIn(c.sandbox.write("from-sdk", rest))).toHaveLength(3);
 
     const dataDir = c.sandbox.path("restored");
     const restore = await c.berth("restore", file, "--data-dir", dataDir, "--json");

@@ -48,7 +48,8 @@ export function register(program: Command): void {
       // The first step of an upgrade, which may come after this command was installed.
       const berth = await connect(options, { allowOlderServer: true });
       const { saveBackup } = await import("../backup-file.ts");
-      const saved = await saveBackup(path, () => berth.backup());
+      // The losses are taken from the file, as it is read back.
+      const saved = await saveBackup(path, () => berth.backup({ onLosses: () => {} }));
       await report(options, saved, `saved ${formatSize(saved.bytes)} in ${path}`);
       if (saved.lostBlobs.length === 0) return;
       const kept = saved.olderFile ? `\nThe older backup, which may have them, is kept as ${saved.olderFile}` : "";
