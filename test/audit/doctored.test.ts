@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { MOST_VIOLATIONS_PER_PROMISE } from "../../src/audit/findings.ts";
-import { ANYWHERE, asks, kubeStory } from "../core/kube-story.ts";
+import { kubeStory } from "../core/kube-story.ts";
 import { ms, scenario, T0 } from "../core/scenario.ts";
 import { call, story } from "../core/workflow-story.ts";
+import { ANYWHERE, asks } from "../support/kube-facts.ts";
 import { auditInMemory, historyOf, stored } from "./recording.ts";
 
 const event = (h, type, nth = 0) => h.events.filter((each) => each.type === type)[nth];

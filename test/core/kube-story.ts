@@ -1,17 +1,5 @@
+import { asks, claimOf, NO_NEWS } from "../support/kube-facts.ts";
 import { Scenario } from "./scenario.ts";
-
-const EMPTY = {
-  nodes: [],
-  removedNodes: [],
-  pods: [],
-  removedPods: [],
-  exited: [],
-  uploads: [],
-  unbound: [],
-  spared: [],
-};
-export const ANYWHERE = { tolerations: [], affinities: [] };
-export const asks = (cpus) => ({ milliCpus: cpus * 1000, pods: 1 });
 
 /** A scenario with a Kubernetes cluster, whose bridge reports each change and notes its orders. */
 class KubeStory extends Scenario {
@@ -38,7 +26,7 @@ class KubeStory extends Scenario {
     return this.observe({
       type: "kube-update",
       connection: this.bridge,
-      update: structuredClone({ ...EMPTY, ...news }),
+      update: structuredClone({ ...NO_NEWS, ...news }),
     });
   }
 
@@ -50,14 +38,10 @@ class KubeStory extends Scenario {
   }
 
   pod(uid, { cpus = 1, node = null, foreign = false, presence = {}, attempt = null, ...asked } = {}) {
-    const claim = {
-      ...{ user: "nobody", groups: [], app: "app", queue: null, tags: {}, priority: 0, timeLimitMs: null, graceMs: 0 },
-      ...{ mayBePreempted: true, siting: ANYWHERE, blocked: null, group: null, gang: null, ...asked },
-    };
     return this.patch(uid, {
       ...{ uid, name: uid, node, phase: "pending", failure: null, deleting: false, resources: asks(cpus), attempt },
       presence: { namespace: "default", labels: {}, hostPorts: [], repels: [], ...presence },
-      claim: foreign ? null : claim,
+      claim: foreign ? null : claimOf(asked),
     });
   }
 

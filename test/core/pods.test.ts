@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { ANYWHERE, asks, kubeStory } from "./kube-story.ts";
+import { ANYWHERE, asks } from "../support/kube-facts.ts";
+import { kubeStory } from "./kube-story.ts";
 
 const is = (key, ...values) => ({ key, operator: "In", values });
 const repels = (topologyKey, app) => [{ topologyKey, namespaces: null, labels: [is("app", app)] }];

@@ -1,19 +1,9 @@
 import { once } from "node:events";
 import { WebSocket } from "ws";
 import type { PodClaim, PodFacts } from "../../src/model/kube-spec.ts";
+import { ANYWHERE, asks, claimOf, NO_NEWS } from "../support/kube-facts.ts";
 
-const ANYWHERE = { tolerations: [], affinities: [] };
-const ONE_CPU = { milliCpus: 1000, pods: 1 };
-const NO_NEWS = {
-  nodes: [],
-  removedNodes: [],
-  pods: [],
-  removedPods: [],
-  exited: [],
-  uploads: [],
-  unbound: [],
-  spared: [],
-};
+const ONE_CPU = asks(1);
 const NODE = {
   name: "k1",
   capacity: { milliCpus: 2000, pods: 110 },
@@ -28,10 +18,7 @@ export function pod(uid: string, facts: Partial<PodFacts> = {}, claim: Partial<P
     ...{ uid, name: uid, node: null, phase: "pending", failure: null, deleting: false, attempt: null },
     resources: ONE_CPU,
     presence: { namespace: "default", labels: { app: uid }, hostPorts: [], repels: [] },
-    claim: {
-      ...{ user: "analyst", groups: [], app: uid, queue: null, tags: {}, priority: 0, timeLimitMs: null, graceMs: 0 },
-      ...{ mayBePreempted: true, siting: ANYWHERE, blocked: null, group: null, gang: null, ...claim },
-    },
+    claim: claimOf({ user: "analyst", app: uid, ...claim }),
     ...facts,
   };
 }
