@@ -3,7 +3,7 @@ import { request as httpRequest } from "node:http";
 import type { Socket } from "node:net";
 import { pipeline } from "node:stream";
 import type { ErrorBody } from "../model/api.ts";
-import { API_VERSION_HEADER } from "../model/api-version.ts";
+import { API_VERSION_HEADER, PROCESSING_PREFERENCE } from "../model/api-version.ts";
 import type { Cancel } from "../model/host.ts";
 import { InputError, ok, REFUSAL_STATUS, type Result } from "../model/refusal.ts";
 import { agentFor, agentTrusting, KEEP_ALIVE_MS } from "../platform/dial.ts";
@@ -65,7 +65,7 @@ export class HttpTransport implements Transport<HttpRequest, unknown> {
 
   send(server: string, request: HttpRequest, key: string | null, exchange: Exchange<unknown>): Cancel {
     const { url, agent } = this.routes.get(server) as { url: URL; agent: Agent };
-    const headers: OutgoingHttpHeaders = { authorization: `Bearer ${this.token}` };
+    const headers: OutgoingHttpHeaders = { authorization: `Bearer ${this.token}`, prefer: PROCESSING_PREFERENCE };
     if (request.tunnel) Object.assign(headers, { connection: "upgrade", upgrade: "berth-tunnel" });
     if (key !== null) headers["idempotency-key"] = key;
     if (request.body) {
@@ -84,6 +84,7 @@ export class HttpTransport implements Transport<HttpRequest, unknown> {
       if (outgoing.reusedSocket) exchange.progressed();
       else socket.once(url.protocol === "https:" ? "secureConnect" : "connect", () => exchange.progressed());
     });
+    outgoing.on("information", () => exchange.progressed());
     outgoing.once("upgrade", (_, socket, head) => {
       socket.allowHalfOpen = true;
       socket

@@ -5,6 +5,8 @@ export const LIMITS = {
   specBytes: 4 * MIB,
   itemListBytes: 256 * MIB,
   nesting: 100,
+  /** In a request that is neither a submission nor an administrator's. */
+  valuesPerRequest: 32_768,
   tasksPerJob: 10_000_000,
   nodesPerGang: 10_000,
   nodesPerFleet: 10_000,

@@ -8,11 +8,14 @@ import { InputError } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { isLoopback } from "../platform/dial.ts";
 import { createLog } from "../platform/log.ts";
+import { openFilesLimit } from "../platform/open-files.ts";
+import { Pacer } from "../platform/pacer.ts";
 import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/open.ts";
 import { OutputStreams } from "./agents/output-streams.ts";
 import { startBlobCollector } from "./blob-collector.ts";
 import { MonitoredBlobs } from "./files/monitored-blobs.ts";
+import { Connections } from "./http/connections.ts";
 import { type ServerSettings, startLeadership } from "./leadership.ts";
 import { metricsToken } from "./metrics/endpoint.ts";
 import { startProvisioning } from "./provisioning.ts";
@@ -110,6 +113,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const services: Services = {
     store,
     blobs,
+    dataDir,
     identity,
     fingerprint,
     joinUrls: joinUrls?.length ? joinUrls : [url],
@@ -117,6 +121,8 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
     leadership,
     streams: new OutputStreams(),
     tickets: new Tickets(),
+    pacer: new Pacer(),
+    connections: new Connections(openFilesLimit()),
     log,
   };
   const trusted = given ? [fingerprint, fingerprintOfPem(given.certificate)] : [fingerprint];

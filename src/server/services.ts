@@ -1,9 +1,11 @@
 import type { Log } from "../model/host.ts";
 import type { ClusterIdentity } from "../model/stored-state.ts";
+import type { Pacer } from "../platform/pacer.ts";
 import type { Store } from "../store/store.ts";
 import type { OutputStreams } from "./agents/output-streams.ts";
 import type { Leadership } from "./decider.ts";
 import type { MonitoredBlobs } from "./files/monitored-blobs.ts";
+import type { Connections } from "./http/connections.ts";
 import type { SecretsKey } from "./secrets-key.ts";
 import type { Tickets } from "./sessions/tickets.ts";
 
@@ -11,6 +13,7 @@ import type { Tickets } from "./sessions/tickets.ts";
 export interface Services {
   store: Store;
   blobs: MonitoredBlobs;
+  dataDir: string;
   identity: ClusterIdentity;
   /** Of the cluster's own certificate. */
   fingerprint: string;
@@ -20,5 +23,7 @@ export interface Services {
   leadership: Leadership;
   streams: OutputStreams;
   tickets: Tickets;
+  pacer: Pacer;
+  connections: Connections;
   log: Log;
 }

@@ -9,6 +9,8 @@ export type Write = Sql | Upsert;
 
 export interface Reader {
   query(statement: Sql): Promise<Row[]>;
+  /** Set if it reads for a user, whose work is done in small steps with this between them. */
+  turn?(): Promise<void>;
 }
 
 /** Its reads all see one moment. */
@@ -44,8 +46,10 @@ export interface Driver {
   readonly lease: Pick<Ledger, "acquire" | "renew" | "release">;
   /** For the commit loop. */
   readonly ledger: Lane;
-  /** For people's questions. */
-  readonly archive: Lane;
+  /** For a user's questions. A slow one does not hold up another user's. */
+  archive(user: string): Lane;
+  /** For their audits and backups. */
+  longReads(user: string): Lane;
   /**
    * All or nothing, and only while `epoch` is the latest. No write may depend on the effect of another, or touch the
    * same row: PostgreSQL runs them as one statement.

@@ -1,10 +1,15 @@
 import type { Hash } from "../model/ids.ts";
 import type { Lane, Reader } from "./driver.ts";
+import { type Listing, partOf } from "./sql/listings.ts";
 import * as reads from "./sql/reads.ts";
 import { recordOf, type Singletons } from "./sql/rows.ts";
 import { pageOf, type Scan } from "./sql/scans.ts";
 import type { Row, Sql } from "./sql/sql.ts";
 import { fromStored } from "./sql/text.ts";
+
+/** Someone's read is worked through on the event loop, about a millisecond's worth at a time. */
+const PART_ROWS = 200;
+const PART_BYTES = 256 * 1024;
 
 export async function withView<T>(lane: Lane, read: (view: Reader) => Promise<T>): Promise<T> {
   const view = await lane.view();
@@ -15,15 +20,51 @@ export async function withView<T>(lane: Lane, read: (view: Reader) => Promise<T>
   }
 }
 
+interface Page {
+  rows: Row[];
+  isFull: boolean;
+}
+
+/** For a reader who takes turns, a page is no larger than a part. */
+async function readPage(reader: Reader, scan: Scan, last: Row | undefined): Promise<Page> {
+  let pageRows = reader.turn ? Math.min(scan.pageRows, PART_ROWS) : scan.pageRows;
+  const text = scan.columns.find((column) => column === "record" || column === "body");
+  if (reader.turn && text) {
+    let bytes = 0;
+    const sizes = await reader.query(pageOf({ ...scan, pageRows, columns: [`octet_length(${text})`] }, last));
+    const filling = sizes.findIndex((row) => {
+      bytes += row.at(-1) as number;
+      return bytes >= PART_BYTES;
+    });
+    if (filling >= 0) pageRows = filling + 1;
+  }
+  const rows = await reader.query(pageOf({ ...scan, pageRows }, last));
+  return { rows, isFull: rows.length === pageRows };
+}
+
 /** Never yields an empty page. The database fetches the next page while the caller works on this one. */
 export async function* pages(reader: Reader, scan: Scan): AsyncGenerator<Row[]> {
-  let next: Promise<Row[]> | undefined = reader.query(pageOf(scan, undefined));
+  let next: Promise<Page> | undefined = readPage(reader, scan, undefined);
   while (next) {
-    const rows: Row[] = await next;
-    next = rows.length < scan.pageRows ? undefined : reader.query(pageOf(scan, rows.at(-1)));
-    // Nobody awaits it if the caller stops early.
+    const { rows, isFull }: Page = await next;
+    next = isFull ? readPage(reader, scan, rows.at(-1)) : undefined;
+    // The caller may never come back for it.
     next?.catch(() => {});
+    await reader.turn?.();
     if (rows.length > 0) yield rows;
+  }
+}
+
+/** Up to `limit` records after the key `last`, in parts that are small however large the records are. */
+export async function* parts<T>(reader: Reader, listing: Listing, limit: number, last?: number): AsyncGenerator<T[]> {
+  for (let left = limit; left > 0; ) {
+    const wanted = Math.min(left, PART_ROWS);
+    const rows = await reader.query(partOf(listing, last, wanted, PART_BYTES));
+    const bytes = rows.reduce((sum, row) => sum + Buffer.byteLength(row[1] as string), 0);
+    if (rows.length > 0) yield rows.map(recordOf<T>);
+    if (rows.length < wanted && bytes < PART_BYTES) return;
+    left -= rows.length;
+    last = rows.at(-1)?.[0] as number;
   }
 }
 
@@ -34,7 +75,11 @@ export async function scanAll<T>(reader: Reader, scan: Scan, decode: (row: Row) 
 }
 
 export async function readRecords<T>(reader: Reader, statement: Sql): Promise<T[]> {
-  return (await reader.query(statement)).map(recordOf<T>);
+  const records: T[] = [];
+  for (const row of await reader.query(statement)) {
+    if (records.push(recordOf<T>(row)) % PART_ROWS === 0 && reader.turn) await reader.turn();
+  }
+  return records;
 }
 
 export async function readColumn<T extends string | number>(reader: Reader, statement: Sql): Promise<T[]> {

@@ -2,32 +2,25 @@ import type { ClusterEvent } from "../model/events.ts";
 import type { Hash } from "../model/ids.ts";
 import type { JobRecord } from "../model/records.ts";
 import { chartsOn } from "./charts.ts";
-import type { Driver, Lane, Reader } from "./driver.ts";
-import { checkRestorable, dump, restore } from "./dump.ts";
-import { openHistory } from "./history.ts";
+import type { Driver, Lane } from "./driver.ts";
+import { checkRestorable, restore } from "./dump.ts";
 import { prepareCounters, readIssuedIds } from "./incarnation.ts";
 import { load, recall } from "./load.ts";
 import { mendTime } from "./mend/time.ts";
 import { type Pruner, prune } from "./prune.ts";
-import { readColumn, readContent, readRecords, readSingleton, withView } from "./reading.ts";
+import { parts, readColumn, readContent, readRecords, readSingleton, withView } from "./reading.ts";
+import { SharedReads } from "./shared-reads.ts";
+import { keyBeforeLast } from "./sql/listings.ts";
 import * as reads from "./sql/reads.ts";
 import { attemptOf } from "./sql/rows.ts";
 import * as writes from "./sql/writes.ts";
-import {
-  type Archive,
-  type DumpPart,
-  type History,
-  type Ledger,
-  type Pruned,
-  type Store,
-  StoreError,
-} from "./store.ts";
+import type { Archive, Asker, Ledger, Pruned, Store } from "./store.ts";
 import { readStepTasks, readTasks } from "./tasks.ts";
 import { Turns } from "./turns.ts";
 import { readUsage } from "./usage.ts";
 
-/** Audits and backups each hold a connection for long, and must leave some for other reads. */
-const MAX_LONG_READS = 3;
+/** No user has an empty name. */
+const THE_SERVER: Asker = { user: "", turn: async () => {}, take: (limiter) => limiter.take("") };
 
 function ledgerOn(driver: Driver): Ledger {
   // Pruning reads, then deletes: a commit in between could come to rest on what it is about to delete.
@@ -57,9 +50,11 @@ function archiveOn(lane: Lane): Archive {
   return {
     job: async (id) => (await readRecords<JobRecord>(lane, reads.jobsById([id])))[0],
     jobs: (filter) => readRecords(lane, reads.jobs(filter)),
+    jobsInParts: (filter) => parts(lane, reads.jobListing(filter), filter.limit),
     tasks: (job, query) => withView(lane, (view) => readTasks(view, job, query)),
     stepTasks: (job, query) => withView(lane, (view) => readStepTasks(view, job, query)),
     steps: (job, query) => readRecords(lane, reads.steps(job, query)),
+    stepsInParts: (job, query) => parts(lane, reads.stepListing(job, query), query.limit),
     ballots: (job, positions) => readRecords(lane, reads.ballots(job, positions)),
     attempt: async (id) => (await lane.query(reads.attempt(id))).map(attemptOf)[0],
     endedAttempts: async (job, after, limit) =>
@@ -70,53 +65,34 @@ function archiveOn(lane: Lane): Archive {
       const events = await readRecords<ClusterEvent>(lane, reads.events(query));
       return query.after === undefined ? events.reverse() : events;
     },
+    async *eventsInParts(query): AsyncGenerator<ClusterEvent[]> {
+      const listing = reads.eventListing(query);
+      const after = query.after ?? (await readColumn<number>(lane, keyBeforeLast(listing, query.limit)))[0];
+      yield* parts<ClusterEvent>(lane, listing, query.limit, after);
+    },
     apps: (query) => readRecords(lane, reads.apps(query)),
     endedReservations: (limit) => readRecords(lane, reads.endedReservations(limit)),
     usage: (fromMs, toMs) => readUsage(lane, fromMs, toMs, Date.now()),
   };
 }
 
-function longReadsOn(lane: Lane): Pick<Store, "history" | "dump"> {
-  let open = 0;
-  const begin = async (): Promise<{ view: Reader; end(): Promise<void> }> => {
-    if (open >= MAX_LONG_READS) {
-      throw new StoreError(
-        "unavailable",
-        `${open} audits or backups are running already; try again when one has ended`,
-      );
-    }
-    open++;
-    try {
-      const view = await lane.view();
-      return { view, end: () => view.close().finally(() => open--) };
-    } catch (error) {
-      open--;
-      throw error;
-    }
-  };
-  return {
-    async history<T>(read: (history: History) => Promise<T>): Promise<T> {
-      const { view, end } = await begin();
-      return await openHistory(view).then(read).finally(end);
-    },
-    async *dump(): AsyncGenerator<DumpPart> {
-      const { view, end } = await begin();
-      try {
-        yield* dump(view);
-      } finally {
-        await end();
-      }
-    },
-  };
-}
-
 /** The store, on either database. The schema must be up to date. */
 export function storeOn(driver: Driver): Store {
-  return {
+  const shared = new SharedReads(driver);
+  const own = shared.laneOf(THE_SERVER);
+  const store: Store = {
     ...ledgerOn(driver),
-    ...archiveOn(driver.archive),
-    ...chartsOn(driver.archive),
-    ...longReadsOn(driver.archive),
+    ...archiveOn(own),
+    ...chartsOn(own),
+    ...shared.longReadsOf(THE_SERVER),
+    for(asker): Store {
+      const lane = shared.laneOf(asker);
+      // The ledger's own way to contents is through the connection that commits.
+      const content: Store["content"] = (hash) => readContent(lane, hash);
+      return Object.assign(Object.create(store), archiveOn(lane), chartsOn(lane), shared.longReadsOf(asker), {
+        content,
+      });
+    },
     identity: () => readSingleton(driver.ledger, "identity"),
     create: (identity, admin) =>
       driver.administer(async (transaction) => {
@@ -127,7 +103,7 @@ export function storeOn(driver: Driver): Store {
     replaceIdentity: (identity) =>
       driver.administer((transaction) => transaction.run([writes.setSingleton("identity", identity)])),
     async unreferencedBlobs(hashes): Promise<Hash[]> {
-      const referenced = new Set(await readColumn<string>(driver.archive, reads.referencedBlobs(hashes)));
+      const referenced = new Set(await readColumn<string>(own, reads.referencedBlobs(hashes)));
       return hashes.filter((hash) => !referenced.has(hash));
     },
     restore: (parts, { replace }) =>
@@ -140,4 +116,5 @@ export function storeOn(driver: Driver): Store {
     mendTime: (nowMs) => driver.administer((transaction) => mendTime(transaction, driver.label, nowMs)),
     close: () => driver.close(),
   };
+  return store;
 }

@@ -1,4 +1,5 @@
 import type { ClusterEvent } from "../model/events.ts";
+import type { Cancel } from "../model/host.ts";
 import type { AttemptId, Hash, JobId } from "../model/ids.ts";
 import type * as Stored from "../model/records.ts";
 import type { Past, PastQuery } from "../model/requests.ts";
@@ -7,6 +8,7 @@ import type { Changes, ClusterIdentity, Counters, Snapshot } from "../model/stor
 import type { BallotRecord } from "../model/verification.ts";
 import type { UsageView } from "../model/views.ts";
 import type { StepRecord, StepState } from "../model/workflow-records.ts";
+import type { FairLimiter } from "../platform/fair-limiter.ts";
 
 /** Every failure of a store is one of these, with a message for people. */
 export class StoreError extends Error {
@@ -125,6 +127,8 @@ export interface EventQuery {
 export interface Archive {
   job(id: JobId): Promise<Stored.JobRecord | undefined>;
   jobs(filter: JobFilter): Promise<Stored.JobRecord[]>;
+  /** The same in small parts, each read when it is asked for and as things then stand. None is empty. */
+  jobsInParts(filter: JobFilter): AsyncIterable<Stored.JobRecord[]>;
   /**
    * One consistent view of a job and up to `limit` of its tasks, from position `from` on, in order. `states` narrows
    * them by what the job's pages and its `cancelled` flag say. Attempts are oldest first, and carry their output.
@@ -139,6 +143,7 @@ export interface Archive {
     query: Omit<StepQuery, "by">,
   ): Promise<{ job: Stored.JobRecord; tasks: StepTask[] } | undefined>;
   steps(job: JobId, query: StepQuery): Promise<StepRecord[]>;
+  stepsInParts(job: JobId, query: StepQuery): AsyncIterable<StepRecord[]>;
   /** Of those of the positions that have one, in order. */
   ballots(job: JobId, positions: number[]): Promise<BallotRecord[]>;
   attempt(id: AttemptId): Promise<Stored.AttemptRecord | undefined>;
@@ -150,6 +155,7 @@ export interface Archive {
   incompleteAttempts(job: JobId, limit: number): Promise<Stored.AttemptRecord[]>;
   /** In order: the first `limit` after `after`, or without it the last `limit`. */
   events(query: EventQuery): Promise<ClusterEvent[]>;
+  eventsInParts(query: EventQuery): AsyncIterable<ClusterEvent[]>;
   /** Newest first. */
   apps(query: { live: boolean; limit: number }): Promise<Stored.AppRecord[]>;
   endedReservations(limit: number): Promise<Stored.ReservationRecord[]>;
@@ -228,7 +234,18 @@ export type DumpPart =
   /** Blobs to which the rows refer. */
   | { kind: "blobs"; hashes: Hash[] };
 
+/** Somebody on whose behalf the store is read. */
+export interface Asker {
+  user: string;
+  /** Awaited before each of the database's answers is worked on. If it rejects, the read fails. */
+  turn(): Promise<void>;
+  /** Waits for one of the limiter's places. It rejects if the asker leaves first. */
+  take(limiter: FairLimiter): Promise<Cancel>;
+}
+
 export interface Store extends Ledger, Archive, Charts {
+  /** The same store, whose reads come out of that user's share. Its own are the server's, which has a share too. */
+  for(asker: Asker): Store;
   identity(): Promise<ClusterIdentity | undefined>;
   /** Creates the cluster with its first administrator, unless one exists. Says whether this call did. */
   create(identity: ClusterIdentity, admin: Stored.UserRecord): Promise<boolean>;
@@ -237,7 +254,7 @@ export interface Store extends Ledger, Archive, Charts {
   history<T>(read: (history: History) => Promise<T>): Promise<T>;
   /** Those of the blobs to which no stored job or attempt refers. */
   unreferencedBlobs(hashes: Hash[]): Promise<Hash[]>;
-  /** One consistent view of everything. */
+  /** One consistent view of everything. The database keeps old data for it, so take it without delay. */
   dump(): AsyncIterable<DumpPart>;
   /**
    * Takes a dump, all or nothing, as a new incarnation. Refuses while a server holds the lease, or if there is a

@@ -10,7 +10,8 @@ import * as reads from "./sql/reads.ts";
 import { attemptOf, recordOf } from "./sql/rows.ts";
 import type { StepQuery, StepTask, StoredTask, StoredTaskState } from "./store.ts";
 
-const PAGES_PER_READ = 128;
+/** Most readers stop at the first page, so reads begin small and grow. */
+const PAGES_PER_READ = { first: 2, most: 64 };
 
 export interface TaskQuery {
   from: number;
@@ -26,8 +27,12 @@ export async function* codesByPage(
 ): AsyncGenerator<[number, Uint8Array]> {
   const { taskCount } = job.definition;
   const pageCount = Math.ceil(taskCount / TASKS_PER_PAGE);
-  for (let from = firstPage; from < pageCount; from += PAGES_PER_READ) {
-    const to = Math.min(from + PAGES_PER_READ, pageCount);
+  for (
+    let from = firstPage, count = PAGES_PER_READ.first;
+    from < pageCount;
+    from += count, count = Math.min(4 * count, PAGES_PER_READ.most)
+  ) {
+    const to = Math.min(from + count, pageCount);
     const stored = new Map((await view.query(reads.taskPages(job.id, from, to))).map((row) => [row[0], row]));
     for (let page = from; page < to; page++) {
       const row = stored.get(page);

@@ -1,11 +1,9 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { randomBytes } from "node:crypto";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { sha256 } from "../../src/platform/hash.ts";
-import { writeBackup } from "../../src/store/backup/write.ts";
 import { openBlobs } from "../../src/store/blobs/open.ts";
 import { migrate } from "../../src/store/migrate.ts";
 import { MIGRATIONS } from "../../src/store/sql/migrations.ts";
@@ -13,8 +11,7 @@ import { sql } from "../../src/store/sql/sql.ts";
 import { openSqlite } from "../../src/store/sqlite/driver.ts";
 import { networkFileSystemOf } from "../../src/store/sqlite/mounts.ts";
 import { needsThat } from "../support/needs.ts";
-import { until } from "../support/until.ts";
-import { historyOf, ids, lead, open, tempDir } from "./harness.ts";
+import { ids, lead, open, tempDir } from "./harness.ts";
 import * as r from "./records.ts";
 
 test("files are private, wherever they are, and commits are synced to a write-ahead log", async () => {
@@ -102,17 +99,6 @@ test("a network file system is known by the innermost mount", () => {
     "-",
     "cifs",
   ]);
-});
-
-test("backups that are given up free their connections", async () => {
-  const { store, commit } = await lead(await open({}));
-  await commit({ jobs: r.times(6000, (id) => r.job(id, { name: randomBytes(99).toString("hex") })) });
-  const blobs = await openBlobs(tempDir());
-  const backups = r.times(3, () => writeBackup(store, blobs));
-  await until(() => backups.every((backup) => backup.readableLength > 0));
-  await expect(historyOf(store)).rejects.toThrow("running already");
-  for (const backup of backups) backup.destroy();
-  expect(await until(() => Promise.all(r.times(3, () => historyOf(store))))).toEqual([[], [], []]);
 });
 
 function canMount() {

@@ -4,16 +4,22 @@ import type { Decider, Role } from "../decider.ts";
 import { unknownToken } from "../http/access.ts";
 import { HttpRefusal, toRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
+import { UnreadFrames } from "./unread-frames.ts";
 
 export const NDJSON = "application/x-ndjson";
 
 const KEEP_ALIVE_MS = 4_000;
+
+const unread = new UnreadFrames();
 
 export interface FrameStream<Frame> {
   /** Aborts when the follower has left, the decider is finished, the token is void, or the stream has ended. */
   signal: AbortSignal;
   /** Writes at once, and resolves when there is room for more. Throws once `signal` has aborted. */
   send(frame: Frame): Promise<void>;
+  /** The two halves of `send`, for a producer that lets go of its data before it waits. False means to wait. */
+  write(frame: Frame): boolean;
+  room(): Promise<void>;
 }
 
 /** Answers with one JSON frame a line, for as long as `produce` runs. If it fails, the last frame says why. */
@@ -24,6 +30,7 @@ export async function streamFrames<Frame>(
   produce: (frames: FrameStream<Frame>) => Promise<void>,
 ): Promise<void> {
   const response = reply.hijack().raw;
+  const user = reply.request.user.name;
   const over = new AbortController();
   const { signal } = over;
   setMaxListeners(0, signal);
@@ -35,6 +42,7 @@ export async function streamFrames<Frame>(
   const stopWatching = leadership.watch(checkRole);
   checkRole(leadership.current());
   if (response.once("close", end).destroyed) end();
+  response.once("close", () => unread.taken(user, response));
   const keepAlive = setInterval(() => {
     // A stream must not outlive its token.
     if (!decider.userByToken(reply.request.user.tokenHash)) over.abort(unknownToken());
@@ -42,18 +50,26 @@ export async function streamFrames<Frame>(
   }, KEEP_ALIVE_MS);
 
   let drained: Promise<unknown> | undefined;
-  const send = async (frame: Frame): Promise<void> => {
+  const room = async (): Promise<void> => {
     signal.throwIfAborted();
-    if (write(frame)) return;
-    drained ??= once(response, "drain", { signal }).finally(() => {
-      drained = undefined;
-    });
+    if (!response.writableNeedDrain) return;
+    drained ??= once(response, "drain", { signal })
+      .then(() => unread.taken(user, response))
+      .finally(() => {
+        drained = undefined;
+      });
+    unread.waits(user, response);
     await drained;
+  };
+  // Not async, since that would keep the frame in memory while it waits.
+  const send = (frame: Frame): Promise<void> => {
+    if (!signal.aborted) write(frame);
+    return room();
   };
 
   response.writeHead(200, { "content-type": NDJSON, "cache-control": "no-store" });
   try {
-    await produce({ signal, send });
+    await produce({ signal, send, write: (frame) => !signal.aborted && write(frame), room });
   } catch (error) {
     write({ type: "error", error: toRefusal(signal.aborted ? signal.reason : error, log) });
   } finally {

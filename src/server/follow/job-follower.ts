@@ -7,6 +7,7 @@ import { hasEnded } from "../../model/states.ts";
 import type { JobView, TaskView } from "../../model/views.ts";
 import type { Decider } from "../decider.ts";
 import { HttpRefusal } from "../http/errors.ts";
+import type { Share } from "../http/share.ts";
 import { noSuchJob } from "../routes/job-refs.ts";
 import type { Services } from "../services.ts";
 import { withReasons } from "../views/jobs.ts";
@@ -19,8 +20,10 @@ import { OutputFeed } from "./output-feed.ts";
 import { Wakeup } from "./wakeup.ts";
 
 export interface Following {
+  /** Its store is the follower's share of it. */
   services: Services;
   decider: Decider;
+  share: Share;
   job: JobRecord;
   query: FollowQuery;
   /** Whether the follower may see items and attempts' messages. */
@@ -151,7 +154,7 @@ class JobFollower implements JobListener {
 
   private async showJob(view = this.view): Promise<void> {
     this.shown = view;
-    const [job = view] = await withReasons(this.following.decider, [view]);
+    const [job = view] = await withReasons(this.following.share, [view]);
     await this.frames.send({ type: "job", job });
   }
 

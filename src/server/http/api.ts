@@ -14,6 +14,7 @@ import { deriveSecret, randomSecret } from "../../platform/tokens.ts";
 import type { Decider } from "../decider.ts";
 import { bearerToken, refuseAttempts } from "./access.ts";
 import { unwrap } from "./errors.ts";
+import type { Share } from "./share.ts";
 
 /** What the route files share. */
 
@@ -24,6 +25,8 @@ declare module "fastify" {
     decider: Decider;
     /** Set on the routes that people use. */
     user: UserRecord;
+    /** Set on those too, once the user is known. Handlers reach the store and ask the core through it. */
+    share: Share;
     /** Set on the routes that agents use. */
     node: string;
     /** The body as it was sent. */

@@ -28,7 +28,7 @@ import { authenticateUser } from "./access.ts";
 import type { Api } from "./api.ts";
 import { tooLarge } from "./body.ts";
 import { HttpRefusal, toRefusal } from "./errors.ts";
-import { limitIntake } from "./intake.ts";
+import { shareAmongUsers, strangersTurn } from "./sharing.ts";
 import { parseJson, validate } from "./validation.ts";
 
 const PEOPLES_ROUTES = [
@@ -67,7 +67,9 @@ const schemaController = {
 
 /** An application without routes. It never listens: the front door hands it requests. */
 export function emptyApp(log: Log): Api {
-  const refuse = (error: unknown, _request: FastifyRequest, reply: FastifyReply): void => {
+  const refuse = async (error: unknown, { share }: Partial<FastifyRequest>, reply: FastifyReply): Promise<void> => {
+    // Otherwise a flood of requests that are all refused would go at full speed.
+    await (share ? share.turn().catch(() => {}) : strangersTurn());
     const refusal = frameworkRefusal(error as Partial<FastifyError>) ?? toRefusal(error, log);
     // Fastify would close the connection, and a caller that is still sending would see that and not the refusal.
     reply.removeHeader("connection").code(REFUSAL_STATUS[refusal.code]).type("application/json");
@@ -104,9 +106,11 @@ export function addRoutes(app: Api, services: Services): void {
     });
     served.register(async (agents: Api) => agentRoutes(agents, services));
     served.register(async (json: Api) => {
+      shareAmongUsers(json, services);
       json.addContentTypeParser("*", { parseAs: "buffer" }, async (request: FastifyRequest, bytes: Buffer) => {
         request.bytes = bytes;
-        return parseJson(bytes);
+        await request.share.turn();
+        return parseJson(bytes, request.user.admin ? Number.POSITIVE_INFINITY : LIMITS.valuesPerRequest);
       });
       tokenRoute(json, services);
       sessionRoutes(json, services);
@@ -114,7 +118,6 @@ export function addRoutes(app: Api, services: Services): void {
         people.addHook("onRequest", async (request) => {
           request.user = authenticateUser(request.raw, services.identity, request.decider);
         });
-        limitIntake(people);
         for (const routes of PEOPLES_ROUTES) routes(people, services);
       });
     });

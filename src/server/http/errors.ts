@@ -37,7 +37,9 @@ export function sendRefusal(response: ServerResponse, refusal: Refusal): void {
   else sendJson(response, REFUSAL_STATUS[refusal.code], { error: refusal });
 }
 
+/** A buffer is JSON already, which many responses can share. */
 export function sendJson(response: ServerResponse, status: number, body: object): void {
   response.statusCode = status;
-  response.setHeader("content-type", "application/json; charset=utf-8").end(JSON.stringify(body));
+  response.setHeader("content-type", "application/json; charset=utf-8");
+  response.end(Buffer.isBuffer(body) ? body : JSON.stringify(body));
 }

@@ -2,6 +2,7 @@ import type { IncomingMessage, Server } from "node:http";
 import type { Health } from "../../model/api.ts";
 import { API_VERSION, API_VERSION_HEADER } from "../../model/api-version.ts";
 import type { Cancel } from "../../model/host.ts";
+import { sha256 } from "../../platform/hash.ts";
 import { scrub } from "../../platform/log.ts";
 import { deriveSecret } from "../../platform/tokens.ts";
 import { AgentGateway } from "../agents/gateway.ts";
@@ -16,13 +17,17 @@ import { isPagePath, servePage } from "../web/page.ts";
 import { authenticateNode, authenticateUser } from "./access.ts";
 import type { Api } from "./api.ts";
 import { addRoutes, emptyApp } from "./app.ts";
+import { PATIENCE_MS } from "./connections.ts";
 import { HttpRefusal, sendJson, sendRefusal, toRefusal } from "./errors.ts";
 import { Forwarder } from "./forwarder.ts";
 import { FORWARDED_HEADER } from "./origin.ts";
 import { type Exchange, upgradeExchange } from "./relay.ts";
+import { strangersTurn } from "./sharing.ts";
 
 const AGENTS_PATH = "/v1/agent";
 const BRIDGE_PATH = "/v1/bridge";
+const HEALTH_PATH = "/healthz";
+const OPENAPI_PATH = "/v1/openapi.json";
 
 /** How long a request waits for a role: enough to ride out a reload, and still a quick answer in an outage. */
 const ROLE_PATIENCE_MS = 1_000;
@@ -45,7 +50,7 @@ export class FrontDoor {
   private readonly waiting = new Set<() => void>();
   private readonly stopWatching: Cancel;
   private forwarder: Forwarder | undefined;
-  private document: Promise<object> | undefined;
+  private document: Promise<Buffer> | undefined;
 
   /** `trusted` has the fingerprints of the certificates by which a standby knows its leader. */
   constructor(
@@ -68,11 +73,14 @@ export class FrontDoor {
   }
 
   private listenTo(server: Server): void {
-    const { log } = this.services;
+    const { log, connections } = this.services;
+    connections.watch(server);
     const take = (exchange: Exchange): void => {
       this.serve(exchange).catch((error: unknown) => sendRefusal(exchange.response, toRefusal(error, log)));
     };
-    server.on("request", (request, response) => take({ request, response, upgrade: undefined }));
+    server.on("request", (request, response) =>
+      connections.inOrder(request, response, () => take({ request, response, upgrade: undefined })),
+    );
     server.on("upgrade", (request, socket, head) => {
       // One that comes while an earlier request on its connection is being answered cannot be answered itself.
       try {
@@ -107,19 +115,23 @@ export class FrontDoor {
       const takers = "only /v1/agent, /v1/bridge and services take an Upgrade header, for a WebSocket";
       throw new HttpRefusal("invalid", `${takers}; use plain HTTP/1.1 here`);
     }
-    if (path === "/v1/openapi.json") {
-      this.document ??= import("./openapi.ts").then(({ describeApi }) => describeApi(this.services));
+    if (isPublic(path)) await strangersTurn();
+    if (path === OPENAPI_PATH) {
+      this.document ??= import("./openapi.ts")
+        .then(({ describeApi }) => describeApi(this.services))
+        .then((document) => Buffer.from(JSON.stringify(document)));
       return sendJson(response, 200, await this.document);
     }
     if (isPagePath(path)) return servePage(path, request, response);
     if (path === METRICS_PATH) return this.metrics.serve(request, response);
     await this.ready;
     const role = await this.roleFor(request);
-    if (path === "/healthz") {
+    if (path === HEALTH_PATH) {
       // Still 200 while the blob store fails: all else is served, and no other server would do better.
       const health: Health = { role: role.role };
       return sendJson(response, 200, { ...health, blobs: this.services.blobs.failure });
     }
+    this.holdConnection(exchange, path, role);
     if (role.role === "standby") return this.forwarderTo(role.leaderUrl).forward(exchange);
     if (path.startsWith(SERVICES_PATH)) return this.proxy.serve(role.decider, exchange);
     if (upgrade === undefined) return this.app.routing(request, response);
@@ -127,12 +139,25 @@ export class FrontDoor {
     if (path === AGENTS_PATH) return this.gateway.accept(role.decider, request, request.socket, Buffer.alloc(0));
     if (path.startsWith(TICKETS_PATH)) {
       const { name } = authenticateUser(request, this.services.identity, role.decider);
+      this.services.connections.hold(request, response, name);
       const grant = this.services.tickets.redeem(path.slice(TICKETS_PATH.length), name);
       return this.sessions.serve(grant, role.decider, exchange);
     }
     const node = authenticateNode(request, this.services.identity, role.decider);
     if (path.startsWith(CALLS_PATH)) return this.calls.accept(path.slice(CALLS_PATH.length), node, exchange);
     this.proxy.tunnels.accept(path.slice(TUNNELS_PATH.length), node, exchange);
+  }
+
+  /** Nodes and services have bounds of their own. A leader holds a user's connection once it knows the user. */
+  private holdConnection({ request, response, upgrade }: Exchange, path: string, { role }: Serving): void {
+    const { connections } = this.services;
+    const isUsers = ![SERVICES_PATH, AGENTS_PATH, BRIDGE_PATH].some((prefix) => path.startsWith(prefix));
+    if (!isUsers) connections.hold(request, response);
+    else if (role === "standby") {
+      connections.hold(request, response, `the token ${sha256(request.headers.authorization ?? "").slice(0, 8)}`);
+      // The leader's ending of a reply that nobody reads would wait here behind that very reply.
+      if (!upgrade) response.setTimeout(PATIENCE_MS.transfer, () => response.writableNeedDrain && response.destroy());
+    }
   }
 
   private async roleFor(request: IncomingMessage): Promise<Serving> {
@@ -189,6 +214,10 @@ export class FrontDoor {
 function protocolAt(path: string): string | undefined {
   if ([TUNNELS_PATH, TICKETS_PATH, CALLS_PATH].some((prefix) => path.startsWith(prefix))) return "berth-tunnel";
   return path === AGENTS_PATH || path === BRIDGE_PATH || path.startsWith(SERVICES_PATH) ? "websocket" : undefined;
+}
+
+function isPublic(path: string): boolean {
+  return path === HEALTH_PATH || path === OPENAPI_PATH || isPagePath(path);
 }
 
 function pathOf(request: IncomingMessage): string {

@@ -1,7 +1,6 @@
 import type { FastifyRequest } from "fastify";
 import type { Cancel } from "../../model/host.ts";
 import { LIMITS } from "../../model/limits.ts";
-import type { Api } from "./api.ts";
 import { HttpRefusal } from "./errors.ts";
 
 declare module "fastify" {
@@ -45,23 +44,7 @@ export class Intake {
 }
 
 /** A longer body is a list of items, which the preparer counts as it arrives. */
-function mostHeldOf({ headers }: FastifyRequest): number {
+export function mostHeldOf({ headers }: FastifyRequest): number {
   const declared = headers["transfer-encoding"] ? Number.POSITIVE_INFINITY : Number(headers["content-length"] ?? 0);
   return Math.min(declared, LIMITS.specBytes);
-}
-
-/** A request counts from before its body is read until it has its answer, even if its sender has hung up by then. */
-export function limitIntake(people: Api): void {
-  const intake = new Intake();
-  const releases = new WeakMap<FastifyRequest, Cancel>();
-  people.addHook("onRequest", (request, _reply, done) => {
-    if (request.method !== "GET" && !request.routeOptions.config.streamsBody)
-      releases.set(request, intake.admit(request.user.name, mostHeldOf(request)));
-    done();
-  });
-  people.addHook("onSend", (request, _reply, _payload, done) => {
-    releases.get(request)?.();
-    releases.delete(request);
-    done();
-  });
 }

@@ -8,6 +8,7 @@ import {
   request as send,
 } from "node:http";
 import type { Socket } from "node:net";
+import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
 import type { Cancel } from "../../model/host.ts";
 import { KEEP_ALIVE_MS } from "../../platform/dial.ts";
 
@@ -99,6 +100,8 @@ export async function relay(exchange: Exchange, { amend, ...hop }: Hop): Promise
     request.unpipe(outgoing).resume();
     if (!response.writableFinished || !outgoing.writableEnded) outgoing.destroy();
   });
+  if (request.headers.prefer === PROCESSING_PREFERENCE)
+    outgoing.on("information", () => response.writableNeedDrain || response.writeProcessing());
   let sent = false;
   try {
     const answered = answerTo(outgoing, exchange);

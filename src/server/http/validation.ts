@@ -13,14 +13,12 @@ const LONGEST_PROBLEM = 300;
 
 const UTF8 = new TextDecoder("utf-8", { fatal: true });
 
-const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\[]{}');
+const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
 
-/** Parses a request's body. Nesting is checked on the bytes, before any recursive schema can run. */
-export function parseJson(bytes: Uint8Array): unknown {
+/** Parses a request's body. Its size is checked on the bytes, before any schema can run. */
+export function parseJson(bytes: Uint8Array, mostValues = Number.POSITIVE_INFINITY): unknown {
   if (bytes.length === 0) return undefined;
-  if (nestsDeeperThan(LIMITS.nesting, bytes)) {
-    throw new HttpRefusal("invalid", `the request is nested more than ${LIMITS.nesting} deep, which is the limit`);
-  }
+  checkShape(bytes, mostValues);
   try {
     return JSON.parse(UTF8.decode(bytes));
   } catch (error) {
@@ -28,17 +26,22 @@ export function parseJson(bytes: Uint8Array): unknown {
   }
 }
 
-function nestsDeeperThan(limit: number, bytes: Uint8Array): boolean {
+function checkShape(bytes: Uint8Array, mostValues: number): void {
   let depth = 0;
+  let values = 1;
   let quoted = false;
-  for (let at = 0; at < bytes.length && depth <= limit; at++) {
+  for (let at = 0; at < bytes.length && depth <= LIMITS.nesting && values <= mostValues; at++) {
     const byte = bytes[at];
     if (byte === QUOTE) quoted = !quoted;
     else if (quoted) at += byte === BACKSLASH ? 1 : 0;
+    else if (byte === COMMA) values++;
     else if (byte === OPEN_LIST || byte === OPEN_OBJECT) depth++;
     else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) depth--;
   }
-  return depth > limit;
+  if (depth > LIMITS.nesting)
+    throw new HttpRefusal("invalid", `the request is nested more than ${LIMITS.nesting} deep, which is the limit`);
+  if (values > mostValues)
+    throw new HttpRefusal("too_large", `the request has more than ${mostValues} values, which is the limit`);
 }
 
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {

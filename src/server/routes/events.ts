@@ -6,14 +6,12 @@ import { commitsOf } from "../follow/commits.ts";
 import { NDJSON, streamFrames } from "../follow/frame-stream.ts";
 import { Wakeup } from "../follow/wakeup.ts";
 import { type Api, replies, streams } from "../http/api.ts";
+import { viewsOf } from "../http/json-pieces.ts";
 import type { Services } from "../services.ts";
 import { eventView } from "../views/events.ts";
 import { noSuchJob } from "./job-refs.ts";
 
-const EVENTS_PER_READ = 500;
-
 export function eventRoutes(api: Api, services: Services): void {
-  const { store } = services;
   api.route({
     method: "GET",
     url: "/v1/events",
@@ -22,10 +20,10 @@ export function eventRoutes(api: Api, services: Services): void {
       querystring: eventsQuerySchema,
       response: replies(z.array(eventViewSchema)),
     },
-    handler: async ({ query }) => {
+    handler: async ({ query, share: { store } }) => {
       const job = query.job as JobId | undefined;
       if (job !== undefined && !(await store.job(job))) noSuchJob(job);
-      return (await store.events({ ...query, job })).map(eventView);
+      return viewsOf(store.eventsInParts({ ...query, job }), eventView);
     },
   });
 
@@ -37,19 +35,24 @@ export function eventRoutes(api: Api, services: Services): void {
       querystring: followEventsQuerySchema,
       response: streams(NDJSON, "One frame a line", eventFrameSchema),
     },
-    handler: async ({ decider, query }, reply) => {
+    handler: async ({ decider, query, share: { store } }, reply) => {
       const job = query.job as JobId | undefined;
       let after = query.after ?? (await store.events({ limit: 1 }))[0]?.seq ?? 0;
       await streamFrames<EventFrame>(reply, services, decider, async (frames) => {
         const wakeup = new Wakeup(frames.signal);
         commitsOf(decider).onEvents(() => wakeup.wake(), frames.signal);
         await frames.send({ type: "start", after });
-        for (;;) {
-          const events = await store.events({ after, job, limit: EVENTS_PER_READ });
-          for (const event of events) await frames.send({ type: "event", event: eventView(event) });
-          after = events.at(-1)?.seq ?? after;
-          if (events.length < EVENTS_PER_READ) await wakeup.wait();
-        }
+        /** Says whether there may be more. What a slow follower has no room for is dropped, and read again. */
+        const sendSome = async (): Promise<boolean> => {
+          for await (const events of store.eventsInParts({ after, job, limit: Number.POSITIVE_INFINITY })) {
+            for (const event of events) {
+              after = event.seq;
+              if (!frames.write({ type: "event", event: eventView(event) })) return true;
+            }
+          }
+          return false;
+        };
+        for (;;) await ((await sendSome()) ? frames.room() : wakeup.wait());
       });
     },
   });

@@ -14,7 +14,8 @@ import type { Services } from "../services.ts";
 import { worthOf } from "../views/results.ts";
 import { findJob, findJobId, jobRefSchema } from "./job-refs.ts";
 
-const ATTEMPTS_PER_PAGE = 500;
+/** Each is read with its short output. */
+const ATTEMPTS_PER_PAGE = 100;
 const MOST_LIVE = 10_000;
 
 const number = z.coerce.number().int().nonnegative();
@@ -25,7 +26,7 @@ function filesOf(attempt: FollowedAttempt): TaskFiles {
 }
 
 export function fileRoutes(api: Api, services: Services): void {
-  const { store, blobs } = services;
+  const { blobs } = services;
   api.route({
     method: "GET",
     url: "/v1/jobs/:ref/files",
@@ -36,10 +37,10 @@ export function fileRoutes(api: Api, services: Services): void {
       response: replies(filesPageSchema),
     },
     handler: async (request) => {
-      const job = await findJob(store, request);
+      const job = await findJob(request);
       requireInsider(request.user, job, "files");
       const { task, after } = request.query;
-      const source = attemptsOf(store, job, task === undefined ? undefined : positionOf(task, job));
+      const source = attemptsOf(request.share.store, job, task === undefined ? undefined : positionOf(task, job));
       // Read first, so that one which ends meanwhile is not missed.
       const uploading = job.uploading ? (await source.live(MOST_LIVE)).filter(({ released }) => released) : [];
       const attempts = await source.ended(after, ATTEMPTS_PER_PAGE);
@@ -63,7 +64,7 @@ export function fileRoutes(api: Api, services: Services): void {
     },
     handler: async (request) => {
       const { task = null, discard } = request.body;
-      return change(request, { type: "collect", job: await findJobId(store, request), task, discard });
+      return change(request, { type: "collect", job: await findJobId(request), task, discard });
     },
   });
 
@@ -76,9 +77,10 @@ export function fileRoutes(api: Api, services: Services): void {
       response: streams("application/octet-stream", "A bundle: a tar archive whose top entry is `content`", z.string()),
     },
     handler: async (request, reply) => {
-      const job = await findJob(store, request);
+      const job = await findJob(request);
       requireInsider(request.user, job, "files");
       const { attempt: id, hash: blob } = request.params;
+      const { store } = request.share;
       const attempt = await store.attempt(id as AttemptId);
       const isIts =
         attempt &&

@@ -5,7 +5,7 @@ import { hostLikeName, nodeName } from "../../model/names.ts";
 import { fleetViewSchema } from "../../model/views.ts";
 import { requireAdministrator } from "../http/access.ts";
 import { type Api, change, replies } from "../http/api.ts";
-import { HttpRefusal, unwrap } from "../http/errors.ts";
+import { HttpRefusal } from "../http/errors.ts";
 import { memberToken } from "../member-tokens.ts";
 import type { Services } from "../services.ts";
 
@@ -16,7 +16,7 @@ export function fleetRoutes(api: Api, { identity, fingerprint, joinUrls }: Servi
     method: "GET",
     url: "/v1/fleets",
     schema: { summary: "List fleets", response: replies(z.array(fleetViewSchema)) },
-    handler: async ({ decider }) => unwrap(await decider.read((reader) => reader.fleets())),
+    handler: ({ share }) => share.read((reader) => reader.fleets()),
   });
 
   api.route({
@@ -41,9 +41,9 @@ export function fleetRoutes(api: Api, { identity, fingerprint, joinUrls }: Servi
       params: params.extend({ node: nodeName }),
       response: replies(joinTokenSchema),
     },
-    handler: async ({ user, decider, params: { name, node } }, reply) => {
+    handler: async ({ user, share, params: { name, node } }, reply) => {
       requireAdministrator(user, "have a fleet's tokens");
-      const fleet = unwrap(await decider.read((reader) => reader.fleetRecords().find((each) => each.name === name)));
+      const fleet = await share.read((reader) => reader.fleetRecords().find((each) => each.name === name));
       if (!fleet) throw new HttpRefusal("not_found", `there is no fleet ${name}`);
       if (!fleet.members.some((member) => member.name === node))
         throw new HttpRefusal("not_found", `the fleet ${name} has no node ${node}`);

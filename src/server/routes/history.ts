@@ -3,14 +3,20 @@ import { audit } from "../../audit/audit.ts";
 import { usageQuerySchema } from "../../model/api.ts";
 import { InputError } from "../../model/refusal.ts";
 import { auditViewSchema, usageViewSchema } from "../../model/views.ts";
+import { FairLimiter } from "../../platform/fair-limiter.ts";
 import { writeBackup } from "../../store/backup/write.ts";
 import { requireAdministrator } from "../http/access.ts";
 import { type Api, replies, streams } from "../http/api.ts";
+import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
 
 const BYTES = "application/octet-stream";
 
-export function historyRoutes(api: Api, { store, blobs, log }: Services): void {
+/** Each may keep a compressed copy of the database on disk until it has been read. */
+const MOST_BACKUPS = 4;
+
+export function historyRoutes(api: Api, { blobs, dataDir, log }: Services): void {
+  const backups = new FairLimiter({ perUser: MOST_BACKUPS });
   api.route({
     method: "GET",
     url: "/v1/usage",
@@ -19,13 +25,13 @@ export function historyRoutes(api: Api, { store, blobs, log }: Services): void {
       querystring: usageQuerySchema,
       response: replies(z.array(usageViewSchema)),
     },
-    handler: async ({ query: { from, to }, decider }) => {
+    handler: async ({ query: { from, to }, decider, share }) => {
       const fromMs = from === undefined ? 0 : Date.parse(from);
       const toMs = to === undefined ? Number.POSITIVE_INFINITY : Date.parse(to);
       if (fromMs > toMs) throw new InputError(`from: ${from} is later than to, ${to}`);
       // Running attempts have not used the future yet.
       const untilMs = Math.min(toMs, decider.nowMs());
-      return fromMs < untilMs ? store.usage(fromMs, untilMs) : [];
+      return fromMs < untilMs ? share.waitFor(share.store.usage(fromMs, untilMs)) : [];
     },
   });
 
@@ -33,9 +39,9 @@ export function historyRoutes(api: Api, { store, blobs, log }: Services): void {
     method: "GET",
     url: "/v1/audit",
     schema: { summary: "Check the stored history against Berth's promises", response: replies(auditViewSchema) },
-    handler: async ({ user }) => {
+    handler: async ({ user, share }) => {
       requireAdministrator(user, "audit the cluster");
-      return store.history(audit);
+      return share.waitFor(share.store.history(audit));
     },
   });
 
@@ -43,10 +49,13 @@ export function historyRoutes(api: Api, { store, blobs, log }: Services): void {
     method: "GET",
     url: "/v1/backup",
     schema: { summary: "A consistent copy of the cluster", response: streams(BYTES, "For berth restore", z.string()) },
-    handler: async ({ user }, reply) => {
+    handler: async ({ user, share }, reply) => {
       requireAdministrator(user, "back up the cluster");
-      const backup = writeBackup(store, blobs).on("error", (err) => log.warn({ err }, "a backup was cut short"));
-      return reply.type(BYTES).send(backup);
+      const release = backups.tryTake(user.name);
+      if (!release)
+        throw new HttpRefusal("over_limit", `you have ${MOST_BACKUPS} backups under way; finish or stop one first`);
+      const backup = writeBackup(share.store, blobs, dataDir).once("close", release);
+      return reply.type(BYTES).send(backup.on("error", (err) => log.warn({ err }, "a backup was cut short")));
     },
   });
 }

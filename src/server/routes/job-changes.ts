@@ -10,10 +10,9 @@ import type { JobId } from "../../model/ids.ts";
 import { type IndexRange, parseRanges } from "../../model/ranges.ts";
 import { jobViewSchema } from "../../model/views.ts";
 import { type Api, change, replies } from "../http/api.ts";
-import type { Services } from "../services.ts";
 import { findJobId, jobRefSchema as params } from "./job-refs.ts";
 
-export function jobChangeRoutes(api: Api, { store }: Services): void {
+export function jobChangeRoutes(api: Api): void {
   api.route({
     method: "POST",
     url: "/v1/jobs/cancel",
@@ -30,8 +29,7 @@ export function jobChangeRoutes(api: Api, { store }: Services): void {
     method: "PATCH",
     url: "/v1/jobs/:ref",
     schema: { summary: "Change a live job's terms", params, body: changeBodySchema, response: replies(jobViewSchema) },
-    handler: async (request) =>
-      change(request, { type: "change", job: await findJobId(store, request), terms: request.body }),
+    handler: async (request) => change(request, { type: "change", job: await findJobId(request), terms: request.body }),
   });
 
   api.route({
@@ -44,7 +42,7 @@ export function jobChangeRoutes(api: Api, { store }: Services): void {
       response: replies(retryReplySchema),
     },
     handler: async (request) =>
-      change(request, { type: "retry", job: await findJobId(store, request), tasks: selection(request.body.tasks) }),
+      change(request, { type: "retry", job: await findJobId(request), tasks: selection(request.body.tasks) }),
   });
 
   api.route({
@@ -57,14 +55,14 @@ export function jobChangeRoutes(api: Api, { store }: Services): void {
       response: replies(jobViewSchema),
     },
     handler: async (request) =>
-      change(request, { type: "requeue", job: await findJobId(store, request), tasks: selection(request.body.tasks) }),
+      change(request, { type: "requeue", job: await findJobId(request), tasks: selection(request.body.tasks) }),
   });
 
   api.route({
     method: "POST",
     url: "/v1/jobs/:ref/suspend",
     schema: { summary: "Start no more of a job's tasks", params, response: replies(jobViewSchema) },
-    handler: async (request) => change(request, { type: "suspend", job: await findJobId(store, request) }),
+    handler: async (request) => change(request, { type: "suspend", job: await findJobId(request) }),
   });
 
   api.route({
@@ -76,8 +74,7 @@ export function jobChangeRoutes(api: Api, { store }: Services): void {
       body: resumeBodySchema,
       response: replies(jobViewSchema),
     },
-    handler: async (request) =>
-      change(request, { type: "resume", job: await findJobId(store, request), ...request.body }),
+    handler: async (request) => change(request, { type: "resume", job: await findJobId(request), ...request.body }),
   });
 }
 

@@ -14,13 +14,14 @@ export const jobRefSchema = z.object({
 
 interface Referring {
   user: UserRecord;
+  share: { store: Archive };
   params: { ref: string };
 }
 
 const ID = /^\d{1,15}$/;
 const MOST_NAMESAKES = 100;
 
-export async function findJob(store: Archive, { user, params: { ref } }: Referring): Promise<JobRecord> {
+export async function findJob({ user, share: { store }, params: { ref } }: Referring): Promise<JobRecord> {
   if (ID.test(ref)) return (await store.job(Number(ref) as JobId)) ?? noSuchJob(ref);
   const filter = { user: user.name, after: lastJobBefore(user), name: ref, limit: 1 };
   const job = (await store.jobs({ ...filter, live: true }))[0] ?? (await store.jobs(filter))[0];
@@ -33,9 +34,9 @@ export async function findJob(store: Archive, { user, params: { ref } }: Referri
 }
 
 /** An id is not looked up: the core does that, in the same step as the change. */
-export async function findJobId(store: Archive, request: Referring): Promise<JobId> {
+export async function findJobId(request: Referring): Promise<JobId> {
   const { ref } = request.params;
-  return ID.test(ref) ? (Number(ref) as JobId) : (await findJob(store, request)).id;
+  return ID.test(ref) ? (Number(ref) as JobId) : (await findJob(request)).id;
 }
 
 export function noSuchJob(id: string | number): never {

@@ -19,13 +19,13 @@ import { NDJSON } from "../follow/frame-stream.ts";
 import { followJob } from "../follow/job-follower.ts";
 import { maySeeInside, requireInsider } from "../http/access.ts";
 import { type Api, replies, streams } from "../http/api.ts";
+import { inParts } from "../http/json-pieces.ts";
 import type { Services } from "../services.ts";
-import { missingOf, why, withReasons } from "../views/jobs.ts";
+import { jobViews, missingOf, why, withReasons } from "../views/jobs.ts";
 import { readTasks } from "../views/tasks.ts";
 import { findJob, noSuchJob, jobRefSchema as params } from "./job-refs.ts";
 
 export function jobRoutes(api: Api, services: Services): void {
-  const { store } = services;
   api.route({
     method: "GET",
     url: "/v1/jobs",
@@ -34,12 +34,13 @@ export function jobRoutes(api: Api, services: Services): void {
       querystring: jobsQuerySchema,
       response: replies(z.array(jobViewSchema)),
     },
-    handler: async ({ query: { state, queue, parent, ...filter }, user, decider }) => {
+    handler: async ({ query: { state, queue, parent, ...filter }, user, share }) => {
+      const { store } = share;
       const maker = parent === undefined ? undefined : ((await store.job(parent as JobId)) ?? noSuchJob(parent));
       const madeBy = maker && (maker.workflow ? { workflow: maker.id } : { schedule: maker.id });
       const after = filter.user === user.name ? lastJobBefore(user) : undefined;
-      const jobs = await store.jobs({ ...filter, ...madeBy, after, queue: queue && fullPath(queue), states: state });
-      return withReasons(decider, jobs.map(jobView));
+      const jobs = store.jobsInParts({ ...filter, ...madeBy, after, queue: queue && fullPath(queue), states: state });
+      return inParts(jobViews(share, jobs));
     },
   });
 
@@ -53,11 +54,12 @@ export function jobRoutes(api: Api, services: Services): void {
       response: replies(jobDetailSchema),
     },
     handler: async (request) => {
-      const found = await findJob(store, request);
+      const found = await findJob(request);
       const inside = maySeeInside(request.user, found);
-      const { job, tasks } = await readTasks(store, found, { limit: request.query.tasks, inside });
-      const [view = jobView(job)] = await withReasons(request.decider, [jobView(job)]);
-      return { ...view, tasks, missing: inside ? await missingOf(store, job.id) : [] };
+      const { share, query } = request;
+      const { job, tasks } = await readTasks(share.store, found, { limit: query.tasks, inside });
+      const [view = jobView(job)] = await withReasons(share, [jobView(job)]);
+      return { ...view, tasks: inParts(tasks), missing: inside ? await missingOf(share.store, job.id) : [] };
     },
   });
 
@@ -71,9 +73,10 @@ export function jobRoutes(api: Api, services: Services): void {
       response: replies(z.array(taskViewSchema)),
     },
     handler: async (request) => {
-      const job = await findJob(store, request);
+      const job = await findJob(request);
       const { state: states, from: fromIndex, limit } = request.query;
-      return (await readTasks(store, job, { states, fromIndex, limit, inside: maySeeInside(request.user, job) })).tasks;
+      const inside = maySeeInside(request.user, job);
+      return inParts((await readTasks(request.share.store, job, { states, fromIndex, limit, inside })).tasks);
     },
   });
 
@@ -81,7 +84,7 @@ export function jobRoutes(api: Api, services: Services): void {
     method: "GET",
     url: "/v1/jobs/:ref/why",
     schema: { summary: "Why a job waits", params, response: replies(whyViewSchema) },
-    handler: async (request) => why(request.decider, store, (await findJob(store, request)).id),
+    handler: async (request) => why(request.share, (await findJob(request)).id),
   });
 
   api.route({
@@ -89,9 +92,10 @@ export function jobRoutes(api: Api, services: Services): void {
     url: "/v1/jobs/:ref/spec",
     schema: { summary: "A job's command, environment and directory", params, response: replies(specViewSchema) },
     handler: async (request) => {
-      const job = await findJob(store, request);
+      const job = await findJob(request);
       requireInsider(request.user, job, "command and environment");
-      const payload = (await store.content((job.schedule?.run ?? job.definition).payload)) ?? noSuchJob(job.id);
+      const payload =
+        (await request.share.store.content((job.schedule?.run ?? job.definition).payload)) ?? noSuchJob(job.id);
       if (job.program) {
         const { env = {}, cwd = null, output = null } = (JSON.parse(payload) as Program).defaults;
         return { command: [], commands: [], env, cwd, output };
@@ -111,10 +115,13 @@ export function jobRoutes(api: Api, services: Services): void {
       response: streams(NDJSON, "One frame a line", followFrameSchema),
     },
     handler: async (request, reply) => {
-      const job = await findJob(store, request);
+      const job = await findJob(request);
       if (request.query.output) requireInsider(request.user, job, "output");
-      const { decider, user, query } = request;
-      await followJob({ services, decider, job, query, inside: maySeeInside(user, job) }, reply);
+      const { decider, share, user, query } = request;
+      await followJob(
+        { services: { ...services, store: share.store }, decider, share, job, query, inside: maySeeInside(user, job) },
+        reply,
+      );
     },
   });
 }

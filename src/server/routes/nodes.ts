@@ -3,7 +3,6 @@ import { closeBodySchema, drainBodySchema, openBodySchema, removedSchema } from 
 import { nodeName } from "../../model/names.ts";
 import { nodeViewSchema } from "../../model/views.ts";
 import { type Api, change, replies } from "../http/api.ts";
-import { unwrap } from "../http/errors.ts";
 
 const params = z.object({ name: nodeName });
 
@@ -12,7 +11,7 @@ export function nodeRoutes(api: Api): void {
     method: "GET",
     url: "/v1/nodes",
     schema: { summary: "List nodes", response: replies(z.array(nodeViewSchema)) },
-    handler: async ({ decider }) => unwrap(await decider.read((reader) => reader.nodes())),
+    handler: ({ share }) => share.read((reader) => reader.nodes()),
   });
 
   api.route({

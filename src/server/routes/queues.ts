@@ -6,18 +6,17 @@ import { appView } from "../../model/record-views.ts";
 import { appViewSchema, queueViewSchema } from "../../model/views.ts";
 import { requireAdministrator } from "../http/access.ts";
 import { type Api, change, replies } from "../http/api.ts";
-import { unwrap } from "../http/errors.ts";
+import { viewsOf } from "../http/json-pieces.ts";
 import { invalid } from "../http/validation.ts";
-import type { Services } from "../services.ts";
 
 const MOST_APPS = 10_000;
 
-export function queueRoutes(api: Api, { store }: Services): void {
+export function queueRoutes(api: Api): void {
   api.route({
     method: "GET",
     url: "/v1/queues",
     schema: { summary: "The queue tree, with use against quota", response: replies(z.array(queueViewSchema)) },
-    handler: async ({ decider }) => unwrap(await decider.read((reader) => reader.queues())),
+    handler: ({ share }) => share.read((reader) => reader.queues()),
   });
 
   api.route({
@@ -37,6 +36,7 @@ export function queueRoutes(api: Api, { store }: Services): void {
     method: "GET",
     url: "/v1/apps",
     schema: { summary: "List applications", querystring: listQuerySchema, response: replies(z.array(appViewSchema)) },
-    handler: async ({ query }) => (await store.apps({ live: !query.all, limit: MOST_APPS })).map(appView),
+    handler: async ({ query, share }) =>
+      viewsOf([await share.store.apps({ live: !query.all, limit: MOST_APPS })], appView),
   });
 }

@@ -7,10 +7,8 @@ import type { ReservationRecord } from "../../model/records.ts";
 import { InputError } from "../../model/refusal.ts";
 import { reservationChangeSchema, reservationSpecSchema } from "../../model/reservation-spec.ts";
 import { reservationViewSchema } from "../../model/views.ts";
-import type { Decider } from "../decider.ts";
 import { type Api, change, replies } from "../http/api.ts";
-import { unwrap } from "../http/errors.ts";
-import type { Services } from "../services.ts";
+import type { Share } from "../http/share.ts";
 import { toChangedTerms, toTerms } from "./reservation-terms.ts";
 
 const MOST_ENDED = 1_000;
@@ -23,11 +21,11 @@ const BINDINGS = [
 const params = z.object({ name: reservationName });
 const response = replies(reservationViewSchema);
 
-async function presentRecord(decider: Decider, name: string): Promise<ReservationRecord | undefined> {
-  return unwrap(await decider.read((reader) => structuredClone(reader.reservationRecord(name))));
+function presentRecord(share: Share, name: string): Promise<ReservationRecord | undefined> {
+  return share.read((reader) => structuredClone(reader.reservationRecord(name)));
 }
 
-export function reservationRoutes(api: Api, { store }: Services): void {
+export function reservationRoutes(api: Api): void {
   api.route({
     method: "GET",
     url: "/v1/reservations",
@@ -36,10 +34,10 @@ export function reservationRoutes(api: Api, { store }: Services): void {
       querystring: listQuerySchema,
       response: replies(z.array(reservationViewSchema)),
     },
-    handler: async ({ decider, query }) => {
-      const live = unwrap(await decider.read((reader) => reader.reservations()));
+    handler: async ({ share, query }) => {
+      const live = await share.read((reader) => reader.reservations());
       if (!query.all) return live;
-      const ended = (await store.endedReservations(MOST_ENDED)).map((record) => reservationView(record, []));
+      const ended = (await share.store.endedReservations(MOST_ENDED)).map((record) => reservationView(record, []));
       // One that ended between the two reads is in both.
       return [...new Map([...live, ...ended].map((view) => [view.id, view])).values()];
     },
@@ -69,7 +67,7 @@ export function reservationRoutes(api: Api, { store }: Services): void {
       const { name = request.params.name, preempt = false } = request.body;
       if (name !== request.params.name)
         throw new InputError(`name: ${name} is not the ${request.params.name} of the path`);
-      const old = await presentRecord(request.decider, name);
+      const old = await presentRecord(request.share, name);
       const terms = toTerms(request.body, request.decider.nowMs(), old);
       return change(request, { type: "reserve", name, terms, preempt, replace: true });
     },
@@ -85,7 +83,7 @@ export function reservationRoutes(api: Api, { store }: Services): void {
         body,
         params: { name },
       } = request;
-      const old = await presentRecord(decider, name);
+      const old = await presentRecord(request.share, name);
       // Without a reservation the core refuses, unless this repeats a request that it has answered.
       const terms = old ? toChangedTerms(body, old, decider.nowMs()) : {};
       return change(request, { type: "changeReservation", name, terms, preempt: body.preempt ?? false });

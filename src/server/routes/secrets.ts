@@ -3,7 +3,7 @@ import { removedSchema, secretBodySchema } from "../../model/api.ts";
 import { secretName } from "../../model/names.ts";
 import { secretViewSchema } from "../../model/views.ts";
 import { type Api, change, replies } from "../http/api.ts";
-import { HttpRefusal, unwrap } from "../http/errors.ts";
+import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
 
 const params = z.object({ name: secretName });
@@ -14,7 +14,7 @@ export function secretRoutes(api: Api, { secretsKey }: Services): void {
     method: "GET",
     url: "/v1/secrets",
     schema: { summary: "List the names of your secrets", response: replies(z.array(secretViewSchema)) },
-    handler: async ({ user, decider }) => unwrap(await decider.read((reader) => reader.secrets(user.name))),
+    handler: ({ user, share }) => share.read((reader) => reader.secrets(user.name)),
   });
 
   api.route({

@@ -7,13 +7,13 @@ import type { Services } from "../services.ts";
 import { findJobId, jobRefSchema as params } from "./job-refs.ts";
 
 /** A service is created and updated as any job is submitted. */
-export function serviceRoutes(api: Api, { store, fingerprint }: Services): void {
+export function serviceRoutes(api: Api, { fingerprint }: Services): void {
   api.route({
     method: "POST",
     url: "/v1/jobs/:ref/scale",
     schema: { summary: "Set a service's replicas", params, body: scaleBodySchema, response: replies(jobViewSchema) },
     handler: async (request) =>
-      change(request, { type: "scale", job: await findJobId(store, request), replicas: request.body.replicas }),
+      change(request, { type: "scale", job: await findJobId(request), replicas: request.body.replicas }),
   });
 
   api.route({
@@ -26,7 +26,7 @@ export function serviceRoutes(api: Api, { store, fingerprint }: Services): void 
     },
     handler: async (request) => {
       const token = makeToken("service", fingerprint, secretIssuedBy(request, "service"));
-      const job = await findJobId(store, request);
+      const job = await findJobId(request);
       return { job: await change(request, { type: "setServiceToken", job, tokenHash: sha256(token) }), token };
     },
   });

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AttemptRecord, JobRecord } from "../../model/records.ts";
 import { sessionBodySchema, sessionTicketSchema } from "../../model/session-spec.ts";
-import type { Decider } from "../decider.ts";
 import { type Api, replies } from "../http/api.ts";
-import { HttpRefusal, unwrap } from "../http/errors.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import type { Share } from "../http/share.ts";
 import type { Services } from "../services.ts";
 import { findJob, jobRefSchema as params } from "./job-refs.ts";
 
@@ -11,7 +11,7 @@ import { findJob, jobRefSchema as params } from "./job-refs.ts";
 const START_PATIENCE_MS = 10_000;
 const LOOK_AGAIN_MS = 25;
 
-export function ticketRoute(api: Api, { store, tickets }: Services): void {
+export function ticketRoute(api: Api, { tickets }: Services): void {
   api.route({
     method: "POST",
     url: "/v1/jobs/:ref/tickets",
@@ -23,12 +23,12 @@ export function ticketRoute(api: Api, { store, tickets }: Services): void {
       response: replies(sessionTicketSchema),
     },
     handler: async (request) => {
-      const { user, body, decider } = request;
-      const job = await findJob(store, request);
+      const { user, body, share } = request;
+      const job = await findJob(request);
       if (job.user !== user.name) {
         throw new HttpRefusal("forbidden", `job ${job.id} is ${job.user}'s, and only they may enter it or its ports`);
       }
-      const { id: attempt, node, index } = await runningAttempt(decider, job, body.task);
+      const { id: attempt, node, index } = await runningAttempt(share, job, body.task);
       const grant = { user: user.name, node, attempt, session: body.session };
       const ticket = tickets.issue(grant, request.bytes?.length ?? 0);
       return { ticket, place: { job: job.id, task: index, attempt, node } };
@@ -36,10 +36,10 @@ export function ticketRoute(api: Api, { store, tickets }: Services): void {
   });
 }
 
-async function runningAttempt(decider: Decider, job: JobRecord, task: number | undefined): Promise<AttemptRecord> {
+async function runningAttempt(share: Share, job: JobRecord, task: number | undefined): Promise<AttemptRecord> {
   const subject = task === undefined ? `job ${job.id}` : `task ${task} of job ${job.id}`;
   for (const deadlineMs = performance.now() + START_PATIENCE_MS; ; await sleep(LOOK_AGAIN_MS)) {
-    const attempt = unwrap(await decider.read((reader) => reader.liveAttempt(job.id, task)));
+    const attempt = await share.read((reader) => reader.liveAttempt(job.id, task));
     if (!attempt) throw new HttpRefusal("conflict", `${subject} is not running; berth show ${job.id} says more`);
     if (attempt.state !== "starting") return attempt;
     if (performance.now() > deadlineMs) throw new HttpRefusal("conflict", `${subject} is still starting; try again`);

@@ -8,7 +8,6 @@ import { sha256 } from "../../platform/hash.ts";
 import { makeToken } from "../../platform/tokens.ts";
 import { authenticateUser, requireAdministrator } from "../http/access.ts";
 import { type Api, change, replies, secretIssuedBy } from "../http/api.ts";
-import { unwrap } from "../http/errors.ts";
 import type { Services } from "../services.ts";
 
 const params = z.object({ name: userName });
@@ -25,9 +24,9 @@ export function userRoutes(api: Api, services: Services): void {
     method: "GET",
     url: "/v1/users",
     schema: { summary: "List users", response: replies(z.array(userViewSchema)) },
-    handler: async ({ user, decider }) => {
+    handler: async ({ user, share }) => {
       requireAdministrator(user, "list users");
-      return unwrap(await decider.read((reader) => reader.users()));
+      return share.read((reader) => reader.users());
     },
   });
 
@@ -76,7 +75,7 @@ export function tokenRoute(api: Api, services: Services): void {
       const tokenHash = sha256(token);
       const replaced = request.decider.userByToken(tokenHash);
       // The read is answered only once the replacement that it shows has been committed.
-      if (replaced) return { user: unwrap(await request.decider.read(() => userView(replaced))), token };
+      if (replaced) return { user: await request.share.read(() => userView(replaced)), token };
       return { user: await change(request, { type: "changeUser", name, settings: { tokenHash } }), token };
     },
   });

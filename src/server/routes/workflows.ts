@@ -5,16 +5,15 @@ import { isoTime } from "../../model/record-views.ts";
 import { stepViewSchema, templateViewSchema } from "../../model/workflow-views.ts";
 import { maySeeInside, requireInsider } from "../http/access.ts";
 import { type Api, change, replies } from "../http/api.ts";
-import { unwrap } from "../http/errors.ts";
-import type { Services } from "../services.ts";
+import { inParts } from "../http/json-pieces.ts";
 import { StepReader } from "../views/steps.ts";
 import { findJob, jobRefSchema } from "./job-refs.ts";
 
 const params = z.object({ name: label });
 
 /** A workflow is submitted and steered as any job is. Templates are kept as text, for clients' readers to look up. */
-export function workflowRoutes(api: Api, { store }: Services): void {
-  const steps = new StepReader(store);
+export function workflowRoutes(api: Api): void {
+  const steps = new StepReader();
   api.route({
     method: "GET",
     url: "/v1/jobs/:ref/steps",
@@ -25,10 +24,10 @@ export function workflowRoutes(api: Api, { store }: Services): void {
       response: replies(z.array(stepViewSchema)),
     },
     handler: async (request) => {
-      const { user, query } = request;
-      const job = await findJob(store, request);
+      const { user, query, share } = request;
+      const job = await findJob(request);
       if (query.values) requireInsider(user, job, "values");
-      return steps.page(job, query, { inside: maySeeInside(user, job), values: query.values });
+      return inParts(steps.page(share.store, job, query, { inside: maySeeInside(user, job), values: query.values }));
     },
   });
 
@@ -36,8 +35,8 @@ export function workflowRoutes(api: Api, { store }: Services): void {
     method: "GET",
     url: "/v1/templates",
     schema: { summary: "List your workflow templates, and everyone's", response: replies(z.array(templateViewSchema)) },
-    handler: async ({ user, decider }) =>
-      unwrap(await decider.read((reader) => reader.templates(user.name)))
+    handler: async ({ user, share }) =>
+      (await share.read((reader) => reader.templates(user.name)))
         .map(({ name, user, setAtMs, text }) => ({ name, user, setAt: isoTime(setAtMs), text }))
         .sort((a, b) => a.name.localeCompare(b.name)),
   });

@@ -1,11 +1,12 @@
 import type { JobDetail } from "../../model/api.ts";
 import type { JobId } from "../../model/ids.ts";
-import { missingViews } from "../../model/record-views.ts";
+import { jobView, missingViews } from "../../model/record-views.ts";
+import type { JobRecord } from "../../model/records.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
 import type { JobView, WhyView } from "../../model/views.ts";
 import type { Archive } from "../../store/store.ts";
-import type { Decider } from "../decider.ts";
-import { HttpRefusal, unwrap } from "../http/errors.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import type { Share } from "../http/share.ts";
 import { noSuchJob } from "../routes/job-refs.ts";
 
 /** So that a page of jobs of many shapes does not hold a large cluster up. */
@@ -14,20 +15,24 @@ const MOST_LOOKS_AT_NODES = 5_000;
 const MOST_MISSING = 20;
 
 /** Says why those of the jobs that wait do. That is not stored: it changes with everything else in the cluster. */
-export async function withReasons(decider: Decider, jobs: JobView[]): Promise<JobView[]> {
+export async function withReasons(share: Share, jobs: JobView[]): Promise<JobView[]> {
   const waiting = jobs
     .filter(({ state, uploading }) => state === "pending" || state === "suspended" || uploading > 0)
     .map(({ id }) => id as JobId);
   if (waiting.length === 0) return jobs;
-  const whys = unwrap(await decider.read((reader) => reader.why(waiting, MOST_LOOKS_AT_NODES)));
+  const whys = await share.read((reader) => reader.why(waiting, MOST_LOOKS_AT_NODES));
   const reasons = new Map(whys.filter(({ code }) => code !== "running").map(({ job, reason }) => [job, reason]));
   return jobs.map((job) => (reasons.has(job.id) ? { ...job, reason: reasons.get(job.id) as string } : job));
 }
 
-export async function why(decider: Decider, store: Archive, id: JobId): Promise<WhyView> {
-  const [[live], uploads] = unwrap(await decider.read((reader) => [reader.why([id]), reader.uploads(id)] as const));
+export async function* jobViews(share: Share, parts: AsyncIterable<JobRecord[]>): AsyncGenerator<JobView[]> {
+  for await (const jobs of parts) yield await withReasons(share, jobs.map(jobView));
+}
+
+export async function why(share: Share, id: JobId): Promise<WhyView> {
+  const [[live], uploads] = await share.read((reader) => [reader.why([id]), reader.uploads(id)] as const);
   if (live) return { ...live, upload: uploads?.upload };
-  const { state, reason, counts } = (await store.job(id)) ?? noSuchJob(id);
+  const { state, reason, counts } = (await share.store.job(id)) ?? noSuchJob(id);
   if (!hasEnded(state)) throw new HttpRefusal("unavailable", `job ${id} has just been reopened; ask again`);
   const outcome = `it has ended: ${ending(state, reason)}`;
   const suggestions = counts.failed > 0 ? [`berth retry ${id} runs its failed tasks again`] : [];

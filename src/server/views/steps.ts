@@ -37,36 +37,40 @@ export class StepReader {
   /** A large workflow is read in many pages, and its program is too long to be parsed for each. */
   private latest: { hash: Hash; outline: Outline } | undefined;
 
-  constructor(private readonly store: Store) {}
-
-  async page(job: JobRecord, query: { from?: number; limit: number }, shown: Shown): Promise<StepView[]> {
-    if (!job.workflow) return [];
-    const outline = await this.outlineOf(job);
-    const records = await this.store.steps(job.id, { by: "number", from: query.from, limit: query.limit });
-    const placed = new Map<number, Placed>();
-    for (const record of await this.withAncestors(job, records)) {
-      const parent = placed.get(record.parent ?? -1) ?? null;
-      const call = callAt(outline, parent, record.slot);
-      placed.set(record.number, { record, parent, call, plan: outline.planOf(call) });
+  async *page(
+    store: Store,
+    job: JobRecord,
+    { from, limit }: { from?: number; limit: number },
+    shown: Shown,
+  ): AsyncGenerator<StepView[]> {
+    if (!job.workflow) return;
+    const outline = await this.outlineOf(store, job);
+    for await (const records of store.stepsInParts(job.id, { by: "number", from, limit })) {
+      const placed = new Map<number, Placed>();
+      for (const record of await this.withAncestors(store, job, records)) {
+        const parent = placed.get(record.parent ?? -1) ?? null;
+        const call = callAt(outline, parent, record.slot);
+        placed.set(record.number, { record, parent, call, plan: outline.planOf(call) });
+      }
+      yield records.map(({ number }) => stepView(placed.get(number) as Placed, shown));
     }
-    return records.map(({ number }) => stepView(placed.get(number) as Placed, shown));
   }
 
-  private async outlineOf({ id, program }: JobRecord): Promise<Outline> {
+  private async outlineOf(store: Store, { id, program }: JobRecord): Promise<Outline> {
     const hash = program as Hash;
     if (this.latest?.hash === hash) return this.latest.outline;
-    const outline = new Outline(JSON.parse((await this.store.content(hash)) ?? noSuchJob(id)));
+    const outline = new Outline(JSON.parse((await store.content(hash)) ?? noSuchJob(id)));
     this.latest = { hash, outline };
     return outline;
   }
 
   /** Parents first. */
-  private async withAncestors({ id }: JobRecord, records: StepRecord[]): Promise<StepRecord[]> {
+  private async withAncestors(store: Store, { id }: JobRecord, records: StepRecord[]): Promise<StepRecord[]> {
     const known = new Map<number, StepRecord>();
     for (let found = records; found.length > 0; ) {
       for (const record of found) known.set(record.number, record);
       const among = [...new Set(found.flatMap(({ parent }) => (parent === null || known.has(parent) ? [] : parent)))];
-      found = among.length > 0 ? await this.store.steps(id, { by: "number", among, limit: among.length }) : [];
+      found = among.length > 0 ? await store.steps(id, { by: "number", among, limit: among.length }) : [];
       if (found.length < among.length) noSuchJob(id);
     }
     return [...known.values()].sort((a, b) => a.number - b.number);

@@ -18,49 +18,79 @@ export interface TaskSelection {
   inside: boolean;
 }
 
-const TASKS_PER_READ = 1_000;
+/** Each comes with all its attempts, and each of those with its short output. */
+const TASKS_PER_READ = 100;
 
-/** Up to `limit` of a job's tasks, with the job as it stood when the first of them were read. */
+/** What one read of the store gives. A task's values may be large, so its view is made only when it is wanted. */
+interface Page {
+  job: JobRecord;
+  views: (() => Promise<TaskView>)[];
+}
+
+/** Up to `limit` of a job's tasks, read as they are taken, with the job as it stood when the first of them were read. */
 export async function readTasks(
   store: Store,
   found: JobRecord,
+  selection: TaskSelection,
+): Promise<{ job: JobRecord; tasks: AsyncIterable<TaskView[]> }> {
+  const pages = (found.workflow ? stepPages : taskPages)(store, found, selection);
+  let page = await pages.next();
+  async function* tasks(): AsyncGenerator<TaskView[]> {
+    for (; !page.done; page = await pages.next()) for (const view of page.value.views) yield [await view()];
+  }
+  return { job: page.done ? found : page.value.job, tasks: tasks() };
+}
+
+async function* taskPages(
+  store: Store,
+  found: JobRecord,
   { fromIndex = 0, states, limit, inside }: TaskSelection,
-): Promise<{ job: JobRecord; tasks: TaskView[] }> {
-  if (found.workflow) return readStepTasks(store, found, { fromIndex, states, limit, inside });
+): AsyncGenerator<Page> {
   const { definition } = found;
   const indices = new IndexMap(definition.indices);
   const pointAt = pointReader(store, inside ? definition.items : null);
+  const viewOf = async (task: StoredTask, job: JobRecord): Promise<TaskView> => {
+    const attempts = task.attempts.map((attempt) => attemptViewFor(inside, attempt));
+    const [index, point] = [indices.indexAt(task.position), await pointAt(task.position)];
+    const verification = inside && task.ballot ? verificationView(task.ballot, hasEnded(job.state)) : undefined;
+    return {
+      index,
+      name: null,
+      ...point,
+      state: stateOf(task, job),
+      reason: reasonOf(task, job),
+      attempts,
+      verification,
+    };
+  };
   const stored = states && storedStates(states, found);
-  const tasks: TaskView[] = [];
-  let job: JobRecord | undefined;
   let from = firstPositionFrom(fromIndex, definition);
-  while (tasks.length < limit && from < definition.taskCount && stored?.length !== 0) {
-    const wanted = states ? TASKS_PER_READ : Math.min(TASKS_PER_READ, limit - tasks.length);
-    const page = (await store.tasks(found.id, { from, limit: wanted, states: stored })) ?? noSuchJob(found.id);
-    job ??= page.job;
-    for (const task of page.tasks) {
-      const state = stateOf(task, page.job);
-      if (tasks.length === limit || (states && !states.includes(state))) continue;
-      const attempts = task.attempts.map((attempt) => attemptViewFor(inside, attempt));
-      const [index, point] = [indices.indexAt(task.position), await pointAt(task.position)];
-      const verification = inside && task.ballot ? verificationView(task.ballot, hasEnded(page.job.state)) : undefined;
-      tasks.push({ index, name: null, ...point, state, reason: reasonOf(task, page.job), attempts, verification });
-    }
-    if (page.tasks.length < wanted) break;
-    from = (page.tasks.at(-1) as StoredTask).position + 1;
+  for (let left = limit; left > 0 && from < definition.taskCount && stored?.length !== 0; ) {
+    const wanted = states ? TASKS_PER_READ : Math.min(TASKS_PER_READ, left);
+    const { job, tasks } =
+      (await store.tasks(found.id, { from, limit: wanted, states: stored })) ?? noSuchJob(found.id);
+    const chosen = tasks.filter((task) => !states || states.includes(stateOf(task, job))).slice(0, left);
+    yield { job, views: chosen.map((task) => () => viewOf(task, job)) };
+    if (tasks.length < wanted) return;
+    left -= chosen.length;
+    from = (tasks.at(-1) as StoredTask).position + 1;
   }
-  return { job: job ?? found, tasks };
 }
 
 /** The steps of earlier tries are left out, which choosing by state does. */
-async function readStepTasks(
+async function* stepPages(
   store: Store,
   { id }: JobRecord,
-  { fromIndex: from, states = [...TASK_STATES], limit, inside }: TaskSelection,
-): Promise<{ job: JobRecord; tasks: TaskView[] }> {
-  const query = { from, limit, states: states.filter((state) => state !== "stopping") };
-  const { job, tasks } = (await store.stepTasks(id, query)) ?? noSuchJob(id);
-  return { job, tasks: await Promise.all(tasks.map((task) => stepView(store, task, inside))) };
+  { fromIndex, states = [...TASK_STATES], limit, inside }: TaskSelection,
+): AsyncGenerator<Page> {
+  const stored = states.filter((state) => state !== "stopping");
+  for (let [from, left] = [fromIndex, limit]; left > 0; left -= TASKS_PER_READ) {
+    const query = { from, limit: Math.min(TASKS_PER_READ, left), states: stored };
+    const { job, tasks } = (await store.stepTasks(id, query)) ?? noSuchJob(id);
+    yield { job, views: tasks.map((task) => () => stepView(store, task, inside)) };
+    if (tasks.length < query.limit) return;
+    from = (tasks.at(-1)?.step.task as number) + 1;
+  }
 }
 
 /** A verified step has the votes of its latest copy's task. */
@@ -78,7 +108,11 @@ export async function readTask(
   index: number | undefined,
   inside: boolean,
 ): Promise<TaskView | null> {
-  if (!job.workflow) return (await readTasks(store, job, { fromIndex: index, limit: 1, inside })).tasks[0] ?? null;
+  if (!job.workflow) {
+    for await (const { views } of taskPages(store, job, { fromIndex: index, limit: 1, inside }))
+      return views[0]?.() ?? null;
+    return null;
+  }
   const task = (await store.stepTasks(job.id, { from: index, limit: 1 }))?.tasks[0];
   return task ? stepView(store, task, inside) : null;
 }

@@ -6,7 +6,8 @@ import { HttpRefusal } from "../http/errors.ts";
 export const PAGE_PATH = "/ui/";
 
 interface Page {
-  html: string;
+  /** One buffer serves all responses, however slowly they are read. */
+  html: Buffer;
   headers: OutgoingHttpHeaders;
 }
 
@@ -47,7 +48,7 @@ async function loadPage(): Promise<Page> {
     "cache-control": "no-cache",
     etag: `"${digest(html)}"`,
   };
-  return { html, headers };
+  return { html: Buffer.from(html), headers };
 }
 
 export function isPagePath(path: string): boolean {

@@ -2,9 +2,9 @@ import { IndexMap } from "../../model/ranges.ts";
 import type { JobRecord } from "../../model/records.ts";
 import { InputError } from "../../model/refusal.ts";
 import * as web from "../../model/web-api.ts";
+import { FairLimiter } from "../../platform/fair-limiter.ts";
 import type { Charts } from "../../store/store.ts";
 import { type Api, replies } from "../http/api.ts";
-import { unwrap } from "../http/errors.ts";
 import { findJob, jobRefSchema } from "../routes/job-refs.ts";
 import type { Services } from "../services.ts";
 import { Checker } from "./checker.ts";
@@ -17,6 +17,8 @@ export function webRoutes(api: Api, { store }: Services): void {
     day: new UseChart(store, "day"),
     week: new UseChart(store, "week"),
   };
+  // A chart is brought up to date for one request at a time, so a user gets only one place in its line.
+  const inLine = new FairLimiter({ perUser: 1 });
   const checker = new Checker();
 
   api.route({
@@ -27,22 +29,22 @@ export function webRoutes(api: Api, { store }: Services): void {
       querystring: web.timelineQuerySchema,
       response: replies(web.timelineSchema),
     },
-    handler: ({ decider, query }) => readTimeline(decider, store, query),
+    handler: ({ share, query }) => readTimeline(share, query),
   });
 
   api.route({
     method: "GET",
     url: "/v1/overview",
     schema: { summary: "Capacity, who holds it, and when GPUs come free", response: replies(web.overviewSchema) },
-    handler: async ({ decider }) => unwrap(await decider.read((reader) => reader.overview())),
+    handler: ({ share }) => share.read((reader) => reader.overview()),
   });
 
   api.route({
     method: "GET",
     url: "/v1/overview/use",
     schema: { summary: "Use over time", querystring: web.useQuerySchema, response: replies(web.useSchema) },
-    handler: ({ decider, query }) =>
-      charts[query.period].read(async () => unwrap(await decider.read((reader) => reader.liveUse()))),
+    handler: ({ share, query }) =>
+      share.holding(inLine, () => charts[query.period].read(() => share.ask((reader) => reader.liveUse()))),
   });
 
   api.route({
@@ -54,7 +56,7 @@ export function webRoutes(api: Api, { store }: Services): void {
       querystring: web.gridQuerySchema,
       response: replies(web.gridSchema),
     },
-    handler: async (request) => readGrid(store, await findJob(store, request), request.query),
+    handler: async (request) => readGrid(request.share.store, await findJob(request), request.query),
   });
 
   api.route({
@@ -65,8 +67,8 @@ export function webRoutes(api: Api, { store }: Services): void {
       body: web.checkBodySchema,
       response: replies(web.checkedFileSchema),
     },
-    handler: async ({ body, decider, user }) => {
-      const templates = unwrap(await decider.read((reader) => reader.templates(user.name)));
+    handler: async ({ body, decider, share, user }) => {
+      const templates = await share.read((reader) => reader.templates(user.name));
       return checker.check({ ...body, templates, nowMs: decider.nowMs() });
     },
   });

@@ -1,6 +1,7 @@
 import { InputError } from "../../model/refusal.ts";
 import type { Driver, Lane, Transaction, View, Write } from "../driver.ts";
 import { readColumn } from "../reading.ts";
+import { MOST_READS } from "../shared-reads.ts";
 import { type Row, Sql } from "../sql/sql.ts";
 import { StoreError } from "../store.ts";
 import { Connections, type Target } from "./connections.ts";
@@ -42,8 +43,9 @@ class PostgresDriver implements Driver {
   readonly label: string;
   readonly lease: Driver["lease"];
   readonly ledger: Lane;
-  readonly archive: Lane;
-  private readonly pools: Record<"writes" | "lease" | "ledger" | "archive", Connections>;
+  readonly archive: () => Lane;
+  readonly longReads: () => Lane;
+  private readonly pools: Record<"writes" | "lease" | "ledger" | "archive" | "longReads", Connections>;
   /** By their text, which varies only with the set of tables that a commit touches. */
   private readonly preparedNames = new Map<string, string>();
 
@@ -53,11 +55,13 @@ class PostgresDriver implements Driver {
       writes: new Connections(target, 1),
       lease: new Connections(target, 2),
       ledger: new Connections(target, 3),
-      archive: new Connections(target, 6),
+      archive: new Connections(target, MOST_READS.short),
+      longReads: new Connections(target, MOST_READS.audits + MOST_READS.dumps),
     };
     this.lease = leaseOn(this.pools.lease, target.label);
     this.ledger = laneOn(this.pools.ledger);
-    this.archive = laneOn(this.pools.archive);
+    this.archive = () => laneOn(this.pools.archive);
+    this.longReads = () => laneOn(this.pools.longReads);
   }
 
   async write(epoch: number, writes: Write[]): Promise<void> {

@@ -3,6 +3,7 @@ import type { JobRecord } from "../../model/records.ts";
 import type { PastQuery } from "../../model/requests.ts";
 import { hasEnded } from "../../model/states.ts";
 import type { EventQuery, JobFilter, StepQuery } from "../store.ts";
+import type { Listing } from "./listings.ts";
 import { appKey, digest, type Singletons } from "./rows.ts";
 import { ATTEMPTS_WITH_OUTPUT, BLOB_COLUMNS, NOT_PRUNED } from "./scans.ts";
 import { allOf, among, joined, type Sql, sql, verbatim } from "./sql.ts";
@@ -63,7 +64,7 @@ function mentions(text: string): Sql {
   return sql`lower(name || ' ' || user_name) LIKE lower(${pattern}) ESCAPE '!'`;
 }
 
-export function jobs({
+export function jobListing({
   search,
   user,
   queue,
@@ -75,8 +76,7 @@ export function jobs({
   live,
   after,
   before,
-  limit,
-}: JobFilter): Sql {
+}: JobFilter): Listing {
   const conditions = allOf(
     workflow === undefined ? sql`workflow IS NULL` : sql`workflow = ${workflow} AND ${JOB_NOT_PRUNED}`,
     schedule !== undefined && sql`schedule = ${schedule}`,
@@ -90,7 +90,11 @@ export function jobs({
     after !== undefined && sql`id > ${after}`,
     before !== undefined && sql`id < ${before}`,
   );
-  return sql`SELECT record FROM jobs WHERE ${conditions} ORDER BY id DESC LIMIT ${limit}`;
+  return { table: "jobs", key: "id", where: conditions, descending: true };
+}
+
+export function jobs(filter: JobFilter): Sql {
+  return sql`SELECT record FROM jobs WHERE ${jobListing(filter).where} ORDER BY id DESC LIMIT ${filter.limit}`;
 }
 
 export function taskPages(job: JobId, fromPage: number, toPage: number): Sql {
@@ -101,7 +105,7 @@ export function ballots(job: JobId, positions: number[]): Sql {
   return sql`SELECT record FROM ballots WHERE job = ${job} AND task ${among(positions)} ORDER BY task`;
 }
 
-export function steps(job: JobId, { by, from, among: listed, states, limit }: StepQuery): Sql {
+export function stepListing(job: JobId, { by, from, among: listed, states }: StepQuery): Listing {
   const key = verbatim(by);
   const conditions = allOf(
     sql`job = ${job} AND ${key} IS NOT NULL`,
@@ -109,7 +113,12 @@ export function steps(job: JobId, { by, from, among: listed, states, limit }: St
     listed !== undefined && sql`${key} ${among(listed)}`,
     states !== undefined && sql`state ${among(states)}`,
   );
-  return sql`SELECT record FROM steps WHERE ${conditions} AND ${NOT_PRUNED} ORDER BY ${key} LIMIT ${limit}`;
+  return { table: "steps", key: by, scope: sql`job = ${job}`, where: allOf(conditions, NOT_PRUNED) };
+}
+
+export function steps(job: JobId, query: StepQuery): Sql {
+  const { key, where } = stepListing(job, query);
+  return sql`SELECT record FROM steps WHERE ${where} ORDER BY ${verbatim(key)} LIMIT ${query.limit}`;
 }
 
 export function attemptsOfTasks({ id, step }: JobRecord, positions: number[]): Sql {
@@ -136,14 +145,19 @@ export function incompleteAttempts(job: JobId, limit: number): Sql {
   return sql`${SELECT_ATTEMPTS} WHERE ${ofJob(job)} AND missing IS NOT NULL AND ${NOT_PRUNED} ORDER BY id LIMIT ${limit}`;
 }
 
-/** Without `after`, newest first. */
-export function events({ after, job, steps, limit }: EventQuery): Sql {
+export function eventListing({ job, steps }: EventQuery): Listing {
   const conditions = allOf(
     job !== undefined && ofJob(job),
     !steps && (job === undefined ? sql`step_job IS NULL` : sql`coalesce(step_job, job) = ${job}`),
-    after !== undefined && sql`seq > ${after}`,
+    NOT_PRUNED,
   );
-  return sql`SELECT record FROM events WHERE ${conditions} AND ${NOT_PRUNED}
+  return { table: "events", key: "seq", where: conditions };
+}
+
+/** Without `after`, newest first. */
+export function events(query: EventQuery): Sql {
+  const { after, limit } = query;
+  return sql`SELECT record FROM events WHERE ${allOf(eventListing(query).where, after !== undefined && sql`seq > ${after}`)}
     ORDER BY ${after === undefined ? sql`seq DESC` : sql`seq`} LIMIT ${limit}`;
 }
 

@@ -1,6 +1,7 @@
 import type { Dialect, Driver, Lane, Transaction, View, Write } from "../driver.ts";
 import { fileFailure } from "../files.ts";
 import { readColumn } from "../reading.ts";
+import { MOST_READS } from "../shared-reads.ts";
 import * as reads from "../sql/reads.ts";
 import { Among, type Row, render, Sql, sql } from "../sql/sql.ts";
 import { type Table, upsertText } from "../sql/tables.ts";
@@ -9,9 +10,11 @@ import { StoreError } from "../store.ts";
 import { Turns } from "../turns.ts";
 import { prepareFile } from "./file.ts";
 import type { Command, Step } from "./messages.ts";
+import { Readers } from "./readers.ts";
 import { Thread } from "./thread.ts";
 
-const MAX_VIEWS = 8;
+/** The commit loop has one too, while it loads. */
+const MAX_VIEWS = MOST_READS.short + MOST_READS.audits + MOST_READS.dumps + 1;
 
 /** A call into libsql costs as much as the row that it writes. */
 const ROWS_PER_STATEMENT = 16;
@@ -63,15 +66,14 @@ function toSteps(all: Write[]): Step[] {
   return steps;
 }
 
-/** One thread writes and another reads, so that no read delays a commit. */
+/** One thread writes and others read, so that no read delays a commit. */
 class SqliteDriver implements Driver {
   readonly dialect = DIALECT;
   readonly ledger: Lane;
-  readonly archive: Lane;
   private readonly writer: Thread;
-  private readonly reader: Thread;
+  private readonly readers: Readers;
   private readonly turns = new Turns();
-  /** The reader's connections that no view is using. Number 0 is for single statements. */
+  /** The readers' connections that no view is using. Number 0 is for single statements. */
   private readonly idle = Array.from({ length: MAX_VIEWS }, (_, n) => MAX_VIEWS - n);
   private readonly waitingForIdle: ((connection: number) => void)[] = [];
   /** An epoch is stored with its first write and not before, so that a server can lead on a full disk. */
@@ -96,14 +98,25 @@ class SqliteDriver implements Driver {
 
   constructor(readonly label: string) {
     this.writer = new Thread({ path: label, readOnly: false });
-    this.reader = new Thread({ path: label, readOnly: true });
-    const view = (): Promise<View> => this.view();
+    this.readers = new Readers(label);
+    const view = (): Promise<View> => this.view("");
     this.ledger = { query: (statement) => this.writer.call(0, toQuery(statement)), view };
-    this.archive = { query: (statement) => this.reader.call(0, toQuery(statement)), view };
+  }
+
+  archive(user: string): Lane {
+    const query = (statement: Sql): Promise<Row[]> => {
+      const { thread, release } = this.readers.lend(user);
+      return thread.call(0, toQuery(statement)).finally(release);
+    };
+    return { query, view: () => this.view(user) };
+  }
+
+  longReads(user: string): Lane {
+    return this.archive(user);
   }
 
   async prepare(): Promise<void> {
-    await prepareFile(this.label, this.reader);
+    await prepareFile(this.label, this.readers.first);
   }
 
   write(epoch: number, statements: Write[]): Promise<void> {
@@ -143,28 +156,30 @@ class SqliteDriver implements Driver {
 
   /** The writer goes last: SQLite folds the log into the main file as the last connection closes. */
   async close(): Promise<void> {
-    await this.reader.close();
+    await this.readers.close();
     await this.turns.take(() => this.writer.close());
   }
 
-  private async view(): Promise<View> {
+  private async view(user: string): Promise<View> {
     const connection = this.idle.pop() ?? (await new Promise<number>((resolve) => this.waitingForIdle.push(resolve)));
+    const { thread, release } = this.readers.lend(user);
     let open = true;
     const view: View = {
       query: async (statement) => {
         if (!open) throw new StoreError("unavailable", "the read has ended");
-        return await this.reader.call(connection, toQuery(statement));
+        return await thread.call(connection, toQuery(statement));
       },
       close: async () => {
         open = false;
-        await this.reader.call(connection, { type: "rollback" }).catch(() => {});
+        await thread.call(connection, { type: "rollback" }).catch(() => {});
+        release();
         const next = this.waitingForIdle.shift();
         if (next) next(connection);
         else this.idle.push(connection);
       },
     };
     try {
-      await this.reader.call(connection, { type: "exec", text: "BEGIN" });
+      await thread.call(connection, { type: "exec", text: "BEGIN" });
       return view;
     } catch (error) {
       await view.close();

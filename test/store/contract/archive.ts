@@ -112,7 +112,7 @@ export function archiveContract(place) {
     ]);
   });
 
-  test("an open history holds up no commit, sees none, and is one of only a few", async () => {
+  test("an open history holds up no commit, sees none, and others wait for their turn", async () => {
     const { store, commit } = await lead(await open(await place()));
     await commit({ jobs: [r.job(1)], events: [r.event(1, 1, "job.started", { job: 1 })] });
     await store.history(async (history) => {
@@ -123,8 +123,8 @@ export function archiveContract(place) {
       expect(await history.jobs([1, 2])).toEqual([r.job(1)]);
       expect(await history.liveJobIds()).toEqual([1]);
     });
-    const nested = () => store.history(nested);
-    await expect(nested()).rejects.toThrow("audits or backups are running already");
+    const counts = await Promise.all(Array.from({ length: 8 }, async () => (await historyOf(store)).length));
+    expect(counts).toEqual(Array(8).fill(2));
     expect(await historyOf(store)).toHaveLength(2);
   });
 }

@@ -16,7 +16,7 @@ const LONG = randomBytes(300_000);
 
 async function backUp(store, blobs) {
   const file = join(tempDir(), "backup");
-  await pipeline(writeBackup(store, blobs), createWriteStream(file));
+  await pipeline(writeBackup(store, blobs, tempDir()), createWriteStream(file));
   return file;
 }
 

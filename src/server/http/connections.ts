@@ -1,0 +1,152 @@
+import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { Socket } from "node:net";
+import { Server as TlsServer } from "node:tls";
+import { HttpRefusal } from "./errors.ts";
+
+/** How long nothing may move: of a body or a reply in JSON, and of a bundle or a backup. */
+export const PATIENCE_MS = { message: 60_000, transfer: 600_000 } as const;
+
+/** Ceilings that bound memory where descriptors are plentiful. */
+const MOST_FOR_ONE = 4_096;
+const MOST_SPARE = 2_048;
+const MOST_SENT_AHEAD = 1_024;
+
+/** What each user may still have once all together hold their part of the descriptors. */
+const ALWAYS_FOR_ONE = 16;
+
+interface Connection {
+  socket: Socket;
+  /** Its latest user, or else where it comes from. */
+  party: string;
+  /** Set while a request keeps it from being closed. `user` is charged for that. */
+  hold: { user: string | undefined } | undefined;
+}
+
+/**
+ * Shares the server's descriptors. A connection is *held* while a request that has shown its right is being answered,
+ * and each user may hold only so many. Any other is *spare*: it is idle, or a stranger's, or its reply only waits to be
+ * taken. When there are too many of those, whoever has most loses the oldest.
+ */
+export class Connections {
+  private readonly all = new Map<Socket, Connection>();
+  /** By party, oldest first. */
+  private readonly spare = new Map<string, Set<Connection>>();
+  private spareCount = 0;
+  private readonly heldBy = new Map<string, number>();
+  private heldByUsers = 0;
+  private sentAhead = 0;
+  private readonly most: { forOne: number; forUsers: number; spare: number };
+
+  /** A request can take a second descriptor: on a standby, or for a tunnel. Nodes and the store need theirs too. */
+  constructor(openFiles: number) {
+    const part = (share: number, most: number): number => Math.min(Math.floor(openFiles * share), most);
+    this.most = { forOne: part(1 / 4, MOST_FOR_ONE), forUsers: part(3 / 8, openFiles), spare: part(1 / 8, MOST_SPARE) };
+  }
+
+  watch(server: Server): void {
+    server.on("connection", (socket: Socket) => this.add(socket));
+    if (!(server instanceof TlsServer)) return;
+    // Node does not say which plain socket a secure one is made from.
+    const shaking = new Map<string, Socket>();
+    const endsOf = ({ localAddress, remoteAddress, remotePort }: Socket): string =>
+      `${localAddress} ${remoteAddress} ${remotePort}`;
+    server.on("connection", (plain: Socket) => {
+      const ends = endsOf(plain);
+      shaking.set(ends, plain);
+      plain.once("close", () => shaking.get(ends) === plain && shaking.delete(ends));
+    });
+    server.prependListener("secureConnection", (secure: Socket) => {
+      const plain = shaking.get(endsOf(secure));
+      if (plain) this.remove(plain);
+      this.add(secure);
+    });
+  }
+
+  /** Serves a connection's requests one at a time, so that it never has more than one reply in memory. */
+  inOrder({ socket }: IncomingMessage, response: ServerResponse, serve: () => void): void {
+    const begin = (): void => {
+      if (socket.timeout) socket.setTimeout(0);
+      serve();
+    };
+    if (response.socket) begin();
+    else if (this.sentAhead >= MOST_SENT_AHEAD || socket.destroyed) socket.destroy();
+    else {
+      const leave = (): void => {
+        this.sentAhead--;
+        socket.off("close", leave);
+      };
+      this.sentAhead++;
+      socket.setMaxListeners(0).once("close", leave);
+      response.once("socket", () => {
+        if (socket.destroyed) return;
+        leave();
+        // Node is still handing the socket over.
+        process.nextTick(begin);
+      });
+    }
+  }
+
+  /** Until the reply is complete, or for good if the connection is upgraded. Throws if `user` holds too many. */
+  hold({ socket }: IncomingMessage, response: ServerResponse, user?: string): void {
+    const connection = this.all.get(socket);
+    if (!connection) return;
+    const own = user === undefined ? 0 : (this.heldBy.get(user) ?? 0);
+    const isCrowded = this.heldByUsers >= this.most.forUsers && own >= ALWAYS_FOR_ONE;
+    this.detach(connection);
+    connection.party = user === undefined ? connection.party : `user ${user}`;
+    if (own >= this.most.forOne || isCrowded) {
+      this.makeSpare(connection);
+      throw new HttpRefusal("unavailable", `${user} has ${own} requests and streams under way; send fewer at once`);
+    }
+    const hold = { user };
+    connection.hold = hold;
+    this.charge(user, 1);
+    response.once("prefinish", () => {
+      if (connection.hold !== hold) return;
+      this.detach(connection);
+      this.makeSpare(connection);
+      socket.setTimeout(PATIENCE_MS.message);
+    });
+  }
+
+  /** A node's tunnel comes here a second time, when it becomes a task's connection. */
+  private add(socket: Socket): void {
+    this.remove(socket);
+    if (socket.destroyed) return;
+    const connection: Connection = { socket, party: `address ${socket.remoteAddress}`, hold: undefined };
+    this.all.set(socket, connection);
+    socket.once("close", () => this.remove(socket));
+    this.makeSpare(connection);
+  }
+
+  private remove(socket: Socket): void {
+    const connection = this.all.get(socket);
+    if (connection) this.detach(connection);
+    this.all.delete(socket);
+  }
+
+  /** Leaves it neither held nor spare. */
+  private detach(connection: Connection): void {
+    if (connection.hold) this.charge(connection.hold.user, -1);
+    connection.hold = undefined;
+    const own = this.spare.get(connection.party);
+    if (!own?.delete(connection)) return;
+    this.spareCount--;
+    if (own.size === 0) this.spare.delete(connection.party);
+  }
+
+  private makeSpare(connection: Connection): void {
+    this.spare.set(connection.party, (this.spare.get(connection.party) ?? new Set<Connection>()).add(connection));
+    if (++this.spareCount <= this.most.spare) return;
+    const [oldest] = [...this.spare.values()].reduce((most, each) => (each.size > most.size ? each : most));
+    if (oldest) this.remove(oldest.socket.destroy());
+  }
+
+  private charge(user: string | undefined, count: number): void {
+    if (user === undefined) return;
+    const own = (this.heldBy.get(user) ?? 0) + count;
+    if (own > 0) this.heldBy.set(user, own);
+    else this.heldBy.delete(user);
+    this.heldByUsers += count;
+  }
+}

@@ -1,0 +1,135 @@
+import { setMaxListeners } from "node:events";
+import type { FastifyReply } from "fastify";
+import type { Reader } from "../../core/reader.ts";
+import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
+import type { Cancel } from "../../model/host.ts";
+import type { FairLimiter } from "../../platform/fair-limiter.ts";
+import type { Asker, Store } from "../../store/store.ts";
+import type { Services } from "../services.ts";
+import { HttpRefusal, unwrap } from "./errors.ts";
+
+/** What the framework and Node spend on a request outside its turns. */
+const REQUEST_MS = 0.1;
+
+/** Once a user's questions to the core have taken this long in one batch, the rest wait for the next. */
+const MOST_MS_IN_BATCH = 2;
+
+const PROCESSING_EVERY_MS = 1_000;
+
+const LEFT = new HttpRefusal("unavailable", "the caller has left");
+
+/** By user, in the batch that is running. */
+const msInBatch = new Map<string, number>();
+
+/** One request's way to what users share: the event loop, the store and the core. All is charged to its user. */
+export class Share implements Asker {
+  readonly user: string;
+  private ownStore: Store | undefined;
+  private leaving: AbortController | undefined;
+  private hasLeft = false;
+  private waits = 0;
+  private readonly processing: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly reply: FastifyReply,
+    private readonly services: Pick<Services, "store" | "pacer">,
+  ) {
+    const { user, headers } = reply.request;
+    this.user = user.name;
+    this.charge(REQUEST_MS);
+    // The SDK gives up on a silent server. Some other clients would take an interim response for the answer.
+    if (headers.prefer === PROCESSING_PREFERENCE)
+      this.processing = setInterval(() => this.sayProcessing(), PROCESSING_EVERY_MS).unref();
+    if (reply.raw.once("close", () => this.end()).destroyed) this.end();
+  }
+
+  get store(): Store {
+    this.ownStore ??= this.services.store.for(this);
+    return this.ownStore;
+  }
+
+  /** Aborts once the reply has been sent or the caller has left. */
+  get signal(): AbortSignal {
+    if (!this.leaving) {
+      this.leaving = new AbortController();
+      setMaxListeners(0, this.leaving.signal);
+      if (this.hasLeft) this.leaving.abort(LEFT);
+    }
+    return this.leaving.signal;
+  }
+
+  /** Await it before each step of work. It ends a read whose caller has left. */
+  async turn(): Promise<void> {
+    await this.waitFor(this.services.pacer.turn(this.user));
+    if (this.hasLeft && this.reply.request.method === "GET") throw LEFT;
+  }
+
+  /** For work that is done outside a turn. */
+  charge(ms: number): void {
+    this.services.pacer.charge(this.user, ms);
+  }
+
+  async take(limiter: FairLimiter): Promise<Cancel> {
+    return limiter.tryTake(this.user) ?? this.waitFor(limiter.take(this.user, 1, this.signal));
+  }
+
+  /** Holds one of the limiter's places for as long as `work` takes. */
+  async holding<T>(limiter: FairLimiter, work: () => Promise<T>): Promise<T> {
+    const release = await this.take(limiter);
+    try {
+      return await work();
+    } finally {
+      release();
+    }
+  }
+
+  /** Asks the core a question, and takes a turn for the work on its answer. */
+  async read<T>(query: (reader: Reader) => T): Promise<T> {
+    const answer = await this.ask(query);
+    await this.turn();
+    return answer;
+  }
+
+  /** Takes no turn, for a caller that holds something for which other users wait. */
+  async ask<T>(query: (reader: Reader) => T): Promise<T> {
+    for (;;) {
+      const answer = unwrap(await this.reply.request.decider.read((reader) => this.answer(query, reader)));
+      if (answer) return answer.value;
+      if (this.hasLeft) throw LEFT;
+    }
+  }
+
+  /** For a wait that is sure to end. Meanwhile the caller hears that the server is alive. */
+  async waitFor<T>(outcome: Promise<T>): Promise<T> {
+    this.waits++;
+    try {
+      return await outcome;
+    } finally {
+      this.waits--;
+    }
+  }
+
+  private answer<T>(query: (reader: Reader) => T, reader: Reader): { value: T } | undefined {
+    const usedMs = msInBatch.get(this.user) ?? 0;
+    if (usedMs > MOST_MS_IN_BATCH) return undefined;
+    if (msInBatch.size === 0) queueMicrotask(() => msInBatch.clear());
+    const sinceMs = performance.now();
+    const value = query(reader);
+    const ms = performance.now() - sinceMs;
+    msInBatch.set(this.user, usedMs + ms);
+    this.charge(ms);
+    return { value };
+  }
+
+  private sayProcessing(): void {
+    const response = this.reply.raw;
+    if (response.headersSent) clearInterval(this.processing);
+    else if (this.waits > 0) response.writeProcessing();
+  }
+
+  private end(): void {
+    this.hasLeft = true;
+    clearInterval(this.processing);
+    this.leaving?.abort(LEFT);
+  }
+}
