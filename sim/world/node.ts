@@ -137,7 +137,14 @@ export class Node {
     if (!this.launcher?.program.alive) {
       const program = new Program(this.machine);
       const [journal, processes] = [this.journal(), this.processes(program)];
-      const host = { clock: program, log: program, journal, processes, exit: () => program.kill() };
+      const host = {
+        clock: program,
+        log: program,
+        journal,
+        processes,
+        taskDescriptors: Infinity,
+        exit: () => program.kill(),
+      };
       this.launcher = { program, logic: new Launcher(`${this.name}.${++this.launchers}`, host) };
     }
     const { program, logic } = this.launcher;

@@ -9,6 +9,7 @@ import {
 } from "../model/protocol.ts";
 import { isOnNode } from "../model/results.ts";
 import { ClusterTime } from "./cluster-time.ts";
+import { ExitQueue } from "./exit-queue.ts";
 import type { AgentHost, AgentSettings, ServerLink } from "./host.ts";
 import type { LauncherOrder, LocalReport, ToLauncher, Visit } from "./launcher/messages.ts";
 import { reportOf } from "./local-results.ts";
@@ -23,17 +24,6 @@ const ACCEPT_TIMEOUT_MS = 10_000;
 
 /** Counted in pings and not in time, so that an agent that was itself paused does not blame the server. */
 const UNANSWERED_PINGS = 3;
-
-/** With two streams inline, this many make a frame of about 22 MB. */
-const MOST_EXITS_PER_MESSAGE = 500;
-
-/** An exit with values or many files may be large, so it is the last of its message. */
-function exitsInNextMessage(exits: ExitReport[]): number {
-  const large = exits.findIndex(
-    ({ harvest, missing = [] }) => harvest?.values || harvest?.result || missing.length > 10,
-  );
-  return Math.min(large < 0 ? exits.length : large + 1, MOST_EXITS_PER_MESSAGE);
-}
 
 export interface ReadyLauncher {
   id: string;
@@ -72,7 +62,8 @@ export class Connection {
   private readonly time = new ClusterTime();
   private readonly uploads: Uploads;
   private phase: "dialling" | "welcomed" | "introduced" | "accepted" | "closed" = "dialling";
-  private readonly unsent: Required<Report> = { started: [], exited: [], health: [], uploads: [] };
+  private readonly unsent: Required<Omit<Report, "exited">> = { started: [], health: [], uploads: [] };
+  private readonly exits = new ExitQueue();
   /** In cluster time. */
   private welcomedAtMs = 0;
   private unansweredPings = 0;
@@ -103,7 +94,8 @@ export class Connection {
     this.collect(snapshot);
     this.unsent.health = this.plan.replicas.verdicts();
     // An exit that does not fit in the hello is running until a later report.
-    for (const exit of this.unsent.exited.slice(exitsInNextMessage(this.unsent.exited))) this.reportRunning(exit);
+    const exited = this.exits.take();
+    for (const exit of this.exits.all()) this.reportRunning(exit);
     const { name, secret, info } = this.settings;
     const { id, enforcesMemory } = this.plan.launcher;
     this.link.send({
@@ -114,7 +106,9 @@ export class Connection {
       launcher: id,
       info: { ...info, address: info.address ?? this.link.localAddress(), enforcesMemory },
       ...this.takeUnsent(),
+      exited,
     });
+    if (this.exits.needsPing) this.sendPing();
   }
 
   /** What the launcher reported before this connection's snapshot is part of that snapshot. */
@@ -158,6 +152,8 @@ export class Connection {
         this.unansweredPings = 0;
         this.pongs++;
         this.setClock(message.sentAt, message.nowMs);
+        this.exits.ponged();
+        this.flush();
         break;
       case "orders":
         if (this.phase === "introduced" || this.phase === "accepted") this.obey(message.orders);
@@ -188,8 +184,13 @@ export class Connection {
       this.lose({ kind: "silent", message: "the server stopped answering" });
       return;
     }
-    this.link.send({ type: "ping", sentAt: this.host.clock.monotonicMs() });
+    this.sendPing();
     this.cancelPing = this.host.clock.after(heartbeatMs, () => this.ping(heartbeatMs));
+  }
+
+  private sendPing(): void {
+    this.exits.pinged();
+    this.link.send({ type: "ping", sentAt: this.host.clock.monotonicMs() });
   }
 
   private setClock(askedAtMs: number, clusterMs: number): void {
@@ -222,7 +223,7 @@ export class Connection {
     for (const { attempt, startedAtMs } of started) this.unsent.started.push({ attempt, startedAtMs });
     for (const exit of exited) {
       const report = reportOf(exit);
-      this.unsent.exited.push(report);
+      this.exits.add(exit.user ?? "", report);
       if (report.missing?.some(isOnNode)) this.uploads.note(exit);
     }
   }
@@ -232,15 +233,16 @@ export class Connection {
   }
 
   private flush(): void {
-    while (this.phase === "accepted" && Object.values(this.unsent).some((list) => list.length > 0)) {
-      this.link.send({ type: "report", ...this.takeUnsent() });
+    const { exits, unsent } = this;
+    while (this.phase === "accepted" && (exits.canSend || Object.values(unsent).some((list) => list.length > 0))) {
+      this.link.send({ type: "report", ...this.takeUnsent(), exited: exits.take() });
+      if (exits.needsPing) this.sendPing();
     }
   }
 
-  private takeUnsent(): Report {
-    const { started, exited, health, uploads } = this.unsent;
-    const news = { started: started.splice(0), health: health.splice(0), uploads: uploads.splice(0) };
-    return { ...news, exited: exited.splice(0, exitsInNextMessage(exited)) };
+  private takeUnsent(): Omit<Report, "exited"> {
+    const { started, health, uploads } = this.unsent;
+    return { started: started.splice(0), health: health.splice(0), uploads: uploads.splice(0) };
   }
 
   private loseAfter(delayMs: number, message: string): Cancel {

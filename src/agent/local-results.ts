@@ -27,7 +27,7 @@ export function localResult(exit: LocalExit, { part, name = "" }: ResultPart): L
 
 /** What the server is told of an exit. */
 export function reportOf(exit: LocalExit): ExitReport {
-  const { packed, inPlace, directories: _directories, stdout, stderr, missing = [], ...report } = exit;
+  const { packed, inPlace, directories: _directories, user: _user, stdout, stderr, missing = [], ...report } = exit;
   const inline = (output: KeptOutput | null): InlineOutput | null => (isLong(output) ? null : output);
   const parts: ResultPart[] = [
     ...(isLong(stdout) ? [{ part: "stdout" as const }] : []),

@@ -19,7 +19,7 @@ import type { StepRecord, TemplateRecord } from "../model/workflow-records.ts";
 import type { Job } from "./jobs/job.ts";
 
 /** A start as the core knows it: the agent's session looks up the item, opens the secrets, and sends the payload. */
-export type Start = { type: "start"; items: Hash | null; user: string; sealed: Record<string, string | null> } & Omit<
+export type Start = { type: "start"; items: Hash | null; sealed: Record<string, string | null> } & Omit<
   StartOrder,
   "item" | "secrets"
 >;

@@ -22,6 +22,8 @@ export interface BootClock extends Clock {
 /** The sending end of a connection that delivers messages in order until it breaks. Sending never fails. */
 export interface Link<Message> {
   send(message: Message): void;
+  /** What has been sent and has yet to leave this process, where that is known. */
+  backlogBytes?(): number;
   close(): void;
 }
 

@@ -1,5 +1,6 @@
 import { downloadContradiction } from "./download-names.ts";
 import type { JobSpec } from "./job-spec.ts";
+import { checkLaunchSize } from "./launch-size.ts";
 import { HOST_LIKE_NAME, LIMITS } from "./limits.ts";
 import { formatDuration } from "./quantities.ts";
 import { countIndices, parseRanges } from "./ranges.ts";
@@ -19,6 +20,18 @@ export function isArray(spec: JobSpec): boolean {
 export function isLoneTask(spec: JobSpec): boolean {
   const isPlain = !(spec.service || spec.workflow || spec.schedule || spec.verify);
   return isPlain && !isArray(spec) && (gangSize(spec) ?? 1) === 1;
+}
+
+export function secretsOf({ secretEnv = {}, container }: JobSpec): string[] {
+  const pieces = [...Object.values(secretEnv), ...Object.values(container?.registryAuth ?? {})].flat();
+  return [...new Set(pieces.flatMap((piece) => (typeof piece === "string" ? [] : piece.secret)))].sort();
+}
+
+function secretsContradiction(spec: JobSpec): string | undefined {
+  const { length } = secretsOf(spec);
+  return length > LIMITS.secretsPerJob
+    ? `a job may use at most ${LIMITS.secretsPerJob} secrets, not ${length}`
+    : undefined;
 }
 
 function attendanceContradiction(spec: JobSpec): string | undefined {
@@ -135,7 +148,9 @@ export function checkJobSpec(spec: JobSpec): void {
     workflowContradiction(spec) ??
     scheduleContradiction(spec) ??
     downloadContradiction(spec.downloads) ??
+    secretsContradiction(spec) ??
     sweepContradiction(spec);
   if (problem) throw new InputError(problem);
   if (spec.array !== undefined) parseRanges(spec.array);
+  checkLaunchSize(spec);
 }

@@ -14,6 +14,7 @@ export const LIMITS = {
   stepsPerWorkflow: 250_000,
   bundleBytes: 4 * 1024 * 1024 * MIB,
   valueBytes: 256 * 1024,
+  valueBytesPerAttempt: 4 * MIB,
   valueBytesPerWorkflow: 128 * MIB,
   templateBytesPerUser: 16 * MIB,
   portsPerNode: 5_000,
@@ -22,6 +23,11 @@ export const LIMITS = {
   parameters: 1_000,
   warningLeadMs: 3_600_000,
   secretBytes: 64 * 1024,
+  secretsPerJob: 1_000,
+  /** These three are Linux's own: for an argument or a variable, for all of them together at best, and for a path. */
+  argumentBytes: 128 * 1024,
+  launchBytes: 6 * MIB,
+  pathBytes: 4096,
   liveJobsPerUser: 200_000,
   liveJobBytesPerUser: 128 * MIB,
   outputBytesPerAttempt: 1024 * MIB,
@@ -40,8 +46,9 @@ export const LOST_RETRIES = 3;
 /** Output up to this size travels with the exit report; longer output goes to the blob store. */
 export const INLINE_OUTPUT_BYTES = 16 * 1024;
 
-/** An item list is stored in chunks of this many, so that starting a task reads one chunk. */
+/** An item list is stored in chunks of this many, so that starting a task reads one chunk. Long items end one sooner. */
 export const ITEMS_PER_CHUNK = 1_000;
+export const CHARACTERS_PER_CHUNK = MIB;
 
 /** How long a request's key, and the reply that goes with it, are kept. */
 export const REQUEST_MEMORY_MS = 86_400_000;

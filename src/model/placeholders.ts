@@ -1,3 +1,4 @@
+import { A_PATH, AN_ARGUMENT, type Bound, expandWithin } from "./expansion.ts";
 import type { Parameters, Point } from "./sweep.ts";
 
 /** What the placeholders of one task stand for. */
@@ -73,8 +74,9 @@ export function parameterIn(text: string, names: string[]): string | undefined {
 }
 
 /** Replaces `{NAME}`, `{}`, `{.}`, `{/}`, `{//}`, `{/.}` and `{#}` in one pass, so that an item's own braces stay as they are. */
-export function expandPlaceholders(text: string, values: Placeholders): string {
-  return text.replace(values.parameters ? IN_ARGUMENT.named : IN_ARGUMENT.plain, (placeholder, variable?: string) =>
+export function expandPlaceholders(text: string, values: Placeholders, bound: Bound = AN_ARGUMENT): string {
+  const pattern = values.parameters ? IN_ARGUMENT.named : IN_ARGUMENT.plain;
+  return expandWithin(bound, text, pattern, (placeholder, variable?: string) =>
     variable ? (values.env?.[variable] ?? placeholder) : expansion(placeholder, values),
   );
 }
@@ -95,13 +97,27 @@ export function expandOutputPattern(pattern: string, names: OutputNames, values:
     "%x": names.jobName.replaceAll("/", "_"),
     "%%": "%",
   };
-  return pattern.replace(
+  return expandWithin(
+    A_PATH,
+    pattern,
     values?.parameters ? IN_OUTPUT.named : IN_OUTPUT.plain,
     (match) => percents[match] ?? (values ? expansion(match, values) : match),
   );
 }
 
-function expansion(placeholder: string, { item, sequence, parameters = {} }: Placeholders): string {
+/** Taking an item apart may read all of it and yield nothing, so that no bound on the result would limit the work. */
+const LONG_ITEM = 256;
+const partsOfLongItems = new WeakMap<Placeholders, Map<string, string>>();
+
+function expansion(placeholder: string, values: Placeholders): string {
+  if (values.item.length <= LONG_ITEM) return meaningOf(placeholder, values);
+  const parts = partsOfLongItems.get(values) ?? new Map<string, string>();
+  const part = parts.get(placeholder) ?? meaningOf(placeholder, values);
+  partsOfLongItems.set(values, parts.set(placeholder, part));
+  return part;
+}
+
+function meaningOf(placeholder: string, { item, sequence, parameters = {} }: Placeholders): string {
   const inner = placeholder.slice(1, -1);
   if (Object.hasOwn(parameters, inner)) return parameters[inner] as string;
   switch (placeholder) {

@@ -26,6 +26,8 @@ export interface StartOrder {
   connection: ConnectionId;
   launcher: string;
   node: string;
+  /** Its owner, whose share of the node it takes. */
+  user: string;
   job: JobId;
   jobName: string;
   index: number;
@@ -109,6 +111,12 @@ export function bareExit(
 ): Pick<ExitReport, "attempt" | "ending" | "message"> & Unknown {
   const unknown = { exitCode: null, startedAtMs: null, cpuMs: null, peakMemoryBytes: null, stdout: null, stderr: null };
   return { attempt, ending, message, ...unknown };
+}
+
+export const CLEARED = "a reservation needed the node before it could start";
+
+export function isCleared({ stopBy }: Pick<StartOrder, "stopBy">, nowMs: number): boolean {
+  return stopBy !== null && stopBy.termAtMs <= nowMs;
 }
 
 export interface StartReport {

@@ -63,7 +63,7 @@ export interface JobDefinition {
   indices: IndexRange[];
   taskCount: number;
   payload: Hash;
-  /** Content holding a JSON list of hashes, each of a JSON list of `ITEMS_PER_CHUNK` items. */
+  /** Content that leads to the job's items and parameters: see `storeSweep`. */
   items: Hash | null;
   /** The names of the submitter's secrets that the payload refers to. */
   secrets: string[];

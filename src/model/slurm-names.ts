@@ -1,3 +1,4 @@
+import { A_PATH, expandWithin } from "./expansion.ts";
 import { LIMITS } from "./limits.ts";
 import { InputError } from "./refusal.ts";
 
@@ -48,7 +49,7 @@ export type FileNames = Readonly<Record<string, string>>;
 /** A backslash anywhere turns the patterns off. A number after the `%` pads with zeros. */
 export function expandFilePattern(pattern: string, names: FileNames): string {
   if (pattern.includes("\\")) return pattern.replace(/\\(.?)/gs, "$1");
-  return pattern.replace(/%(\d*)([A-Za-z%])/g, (whole, width: string, letter: string) => {
+  return expandWithin(A_PATH, pattern, /%(\d*)([A-Za-z%])/g, (whole, width: string, letter: string) => {
     const value = letter === "%" ? letter : names[letter];
     if (value === undefined) return whole;
     return "Aajnst".includes(letter) && /^\d+$/.test(value)

@@ -1,5 +1,5 @@
 import type { Hash, JobId } from "./ids.ts";
-import { gangSize, isArray } from "./job-checks.ts";
+import { gangSize, isArray, secretsOf } from "./job-checks.ts";
 import type { JobSpec, Needs, Payload } from "./job-spec.ts";
 import { isPortable } from "./kube-rules.ts";
 import { programOf, sampleRuns, uploadsOf } from "./program.ts";
@@ -20,11 +20,6 @@ export const IDLE_COMMAND = ["/bin/sh", "-c", "PATH=$PATH:/usr/bin:/bin; exec sl
 function needsOf(needs: Needs): Needs {
   const { cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, fleets, exclusive } = needs;
   return { cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, fleets, exclusive };
-}
-
-export function secretsOf({ secretEnv = {}, container }: JobSpec): string[] {
-  const pieces = [...Object.values(secretEnv), ...Object.values(container?.registryAuth ?? {})].flat();
-  return [...new Set(pieces.flatMap((piece) => (typeof piece === "string" ? [] : piece.secret)))].sort();
 }
 
 export function serviceSettings({ replicas = { min: 1, max: 1 }, scaling, ...spec }: ServiceSpec): ServiceSettings {

@@ -1,6 +1,6 @@
 import type { Hash } from "./ids.ts";
 import type { JobSpec } from "./job-spec.ts";
-import { ITEMS_PER_CHUNK } from "./limits.ts";
+import { CHARACTERS_PER_CHUNK, ITEMS_PER_CHUNK } from "./limits.ts";
 
 /**
  * A sweep has a task for each of its entries, which are items or a table's rows, at each point of its grid. The grid is
@@ -22,8 +22,11 @@ interface Layout {
   grid: [name: string, values: string[]][];
 }
 
-/** What is stored under a job's `items`. A plain list of items is just the hashes of its chunks. */
-type Stored = Hash[] | (Layout & { chunks: Hash[] });
+/**
+ * What is stored under a job's `items`. A plain list of items is just the hashes of its chunks. `starts` has the number
+ * of each chunk's first entry, if some chunk ends early.
+ */
+type Stored = Hash[] | (Layout & { chunks: Hash[]; starts?: number[] });
 
 export function isSweep({ items, table, each }: Sweep): boolean {
   return (items ?? table ?? each) !== undefined;
@@ -71,11 +74,51 @@ export function pointOf(sweep: Sweep, position: number): Point {
   return pointAt(layout, entriesOf(sweep)?.[Math.floor(position / gridSize(layout))], position);
 }
 
+function lengthOf(entry: Entry): number {
+  return typeof entry === "string" ? entry.length : entry.reduce((total, value) => total + value.length + 1, 0);
+}
+
+function indexOfLongest(entries: Entry[]): number {
+  let found = { index: 0, length: 0 };
+  for (let index = 0; index < entries.length; index++) {
+    const length = lengthOf(entries[index] as Entry);
+    if (length > found.length) found = { index, length };
+  }
+  return found.index;
+}
+
+/** That of the task whose values are the longest, taken together. */
+export function largestPosition(sweep: Sweep): number {
+  return layoutOf(sweep).grid.reduce(
+    (position, [, values]) => position * values.length + indexOfLongest(values),
+    indexOfLongest(entriesOf(sweep) ?? []),
+  );
+}
+
+/** The length of the longest item, or value of a parameter. */
+export function longestValue({ items = [], table, each = {} }: Sweep): number {
+  let longest = 0;
+  for (const lists of [[items], table?.rows ?? [], Object.values(each)])
+    for (const values of lists) for (const { length } of values) longest = Math.max(longest, length);
+  return longest;
+}
+
+function chunkStarts(entries: Entry[]): number[] {
+  const starts: number[] = [];
+  for (let at = 0; at < entries.length; ) {
+    starts.push(at);
+    const end = Math.min(entries.length, at + ITEMS_PER_CHUNK);
+    for (let length = 0; at < end && length < CHARACTERS_PER_CHUNK; at++) length += lengthOf(entries[at] as Entry);
+  }
+  return starts;
+}
+
 export function storeSweep(sweep: Sweep, keep: (value: unknown) => Hash): Hash {
   const entries = entriesOf(sweep) ?? [];
-  const chunks: Hash[] = [];
-  for (let at = 0; at < entries.length; at += ITEMS_PER_CHUNK)
-    chunks.push(keep(entries.slice(at, at + ITEMS_PER_CHUNK)));
+  const starts = chunkStarts(entries);
+  const chunks = starts.map((start, number) => keep(entries.slice(start, starts[number + 1])));
+  if (starts.some((start, number) => start !== number * ITEMS_PER_CHUNK))
+    return keep({ ...layoutOf(sweep), chunks, starts } satisfies Stored);
   return keep((sweep.table || sweep.each ? { ...layoutOf(sweep), chunks } : chunks) satisfies Stored);
 }
 
@@ -88,7 +131,8 @@ export async function storedPoint(
   const stored = ((await read(hash)) ?? []) as Stored;
   const layout = Array.isArray(stored) ? { columns: [], grid: [], chunks: stored } : stored;
   const number = Math.floor(position / gridSize(layout));
-  const chunk = layout.chunks[Math.floor(number / ITEMS_PER_CHUNK)];
+  const at = layout.starts?.findLastIndex((start) => start <= number) ?? Math.floor(number / ITEMS_PER_CHUNK);
+  const chunk = layout.chunks[at];
   const entries = chunk === undefined ? undefined : ((await read(chunk)) as Entry[] | undefined);
-  return pointAt(layout, entries?.[number % ITEMS_PER_CHUNK], position);
+  return pointAt(layout, entries?.[number - (layout.starts?.[at] ?? at * ITEMS_PER_CHUNK)], position);
 }

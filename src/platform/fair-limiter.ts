@@ -5,6 +5,11 @@ export interface Shares {
   total?: number;
   /** What one user may hold. One who holds nothing may take more than this in one piece. */
   perUser: number;
+  /**
+   * For what may be held for hours, such as a connection. Nobody may then hold more than twice what is still free: one
+   * user gets two thirds of the total, and several still leave some for the next.
+   */
+  leavesRoom?: boolean;
 }
 
 interface Waiter {
@@ -33,11 +38,16 @@ export class FairLimiter {
     return this.waiting.get(user)?.size ?? 0;
   }
 
+  /** Whether that user could have the amount without waiting. */
+  hasRoom(user: string, amount = 1): boolean {
+    if (this.waiting.has(user) || !this.fitsShare(user, amount) || !this.fitsTotal(amount)) return false;
+    const next = this.next();
+    return !next || this.heldBy(next.user) > this.heldBy(user);
+  }
+
   /** Returns what gives the amount back, which may be called more than once, or undefined if it would have to wait. */
   tryTake(user: string, amount = 1): Cancel | undefined {
-    if (this.waiting.has(user) || !this.fitsShare(user, amount) || !this.fitsTotal(amount)) return undefined;
-    const next = this.next();
-    return next && this.heldBy(next.user) <= this.heldBy(user) ? undefined : this.lend(user, amount);
+    return this.hasRoom(user, amount) ? this.lend(user, amount) : undefined;
   }
 
   /** Waits for the amount. If `signal` aborts first, it rejects with the reason. The caller bounds how many wait. */
@@ -75,14 +85,17 @@ export class FairLimiter {
 
   private fitsShare(user: string, amount: number): boolean {
     const own = this.heldBy(user);
-    return own === 0 || own + amount <= this.shares.perUser;
+    const { total = Number.POSITIVE_INFINITY, perUser, leavesRoom } = this.shares;
+    const most = leavesRoom ? Math.min(perUser, 2 * (total - this.heldByAll - amount)) : perUser;
+    return own === 0 || own + amount <= most;
   }
 
   private fitsTotal(amount: number): boolean {
     return this.heldByAll === 0 || this.heldByAll + amount <= (this.shares.total ?? Number.POSITIVE_INFINITY);
   }
 
-  private lend(user: string, amount: number): Cancel {
+  /** Lends the amount whether or not there is room. */
+  lend(user: string, amount: number): Cancel {
     this.charge(user, amount);
     let isHeld = true;
     return () => {

@@ -95,7 +95,7 @@ export class ScriptedServer {
     const payload = { commands: [command], env, cwd, output, dialect, placeholders, ...environment };
     const hash = sha256(JSON.stringify(payload));
     const attempt = rest.attempt ?? ++this.lastAttempt;
-    const identity = { attempt, connection: this.connection, launcher: this.hellos.at(-1)!.launcher };
+    const identity = { attempt, user: "ann", connection: this.connection, launcher: this.hellos.at(-1)!.launcher };
     const task = { job: 7, jobName: "demo", index: 0, position: 0, taskCount: 1, restartCount: 0, part: 0, item: null };
     const needs = { resources: { milliCpus: 1000 }, memoryLimitBytes: null, gpus: [], gang: null, unixUser: null };
     const limits = { timeLimitMs: null, stopGraceMs: 60_000, stopBy: null, port: null, secrets: {} };

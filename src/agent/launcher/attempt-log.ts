@@ -1,12 +1,10 @@
 import type { AttemptId } from "../../model/ids.ts";
+import { roughLength } from "../../model/rough-length.ts";
 import type { Journal } from "./host.ts";
 import type { JournalledStart, JournalRecord, LocalExit } from "./messages.ts";
 
-/** The journal is rewritten once it holds this much that no longer matters, counted in records. */
-const COMPACT_AFTER_RECORDS = 10_000;
-
-/** Inline output counts as one record for each so many bytes. */
-const RECORD_BYTES = 256;
+/** The journal is rewritten once it has grown by this much, and by as much as it had when it was last written. */
+const COMPACT_AFTER_BYTES = 1024 * 1024;
 
 /** Every attempt that the server has not yet told the node to forget. Memory is the truth; the journal follows it. */
 export class AttemptLog {
@@ -15,7 +13,8 @@ export class AttemptLog {
   readonly exited = new Map<AttemptId, LocalExit>();
 
   private readonly journal: Journal;
-  private appended = 0;
+  private appendedBytes = 0;
+  private compactedBytes = 0;
   private behind = false;
 
   constructor(journal: Journal) {
@@ -34,8 +33,8 @@ export class AttemptLog {
    */
   record(record: JournalRecord): void {
     this.apply(record);
-    this.appended += weight(record);
-    if (this.behind || this.appended > COMPACT_AFTER_RECORDS + this.started.size + this.exited.size) {
+    this.appendedBytes += roughLength(record);
+    if (this.behind || this.isDueForCompaction()) {
       if (this.compact() || this.behind) return;
     }
     this.behind = !this.journal.append(record);
@@ -46,12 +45,19 @@ export class AttemptLog {
     return !this.behind || this.compact();
   }
 
+  /** When nothing is left, rewriting is cheap, and what large exits took is given back. */
+  private isDueForCompaction(): boolean {
+    const isEmpty = this.started.size + this.exited.size === 0;
+    return this.appendedBytes + (isEmpty ? this.compactedBytes : -this.compactedBytes) > COMPACT_AFTER_BYTES;
+  }
+
   private compact(): boolean {
     const records: JournalRecord[] = [];
     if (this.incarnation !== null) records.push({ type: "incarnation", incarnation: this.incarnation });
     for (const start of this.started.values()) records.push({ type: "start", ...start });
     for (const exit of this.exited.values()) records.push({ type: "exit", exit });
-    this.appended = 0;
+    this.appendedBytes = 0;
+    this.compactedBytes = roughLength(records);
     const written = this.journal.rewrite(records);
     if (written) this.behind = false;
     return written;
@@ -76,12 +82,4 @@ export class AttemptLog {
         for (const attempt of record.attempts) this.exited.delete(attempt);
     }
   }
-}
-
-function weight(record: JournalRecord): number {
-  if (record.type !== "exit") return 1;
-  const { stdout, stderr } = record.exit;
-  const inlineBytes =
-    (stdout && "inline" in stdout ? stdout.bytes : 0) + (stderr && "inline" in stderr ? stderr.bytes : 0);
-  return 1 + inlineBytes / RECORD_BYTES;
 }

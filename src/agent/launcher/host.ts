@@ -10,6 +10,8 @@ export interface LauncherHost {
   log: Log;
   journal: Journal;
   processes: Processes;
+  /** How many descriptors all running tasks together may take. */
+  taskDescriptors: number;
   /** Ends the launcher's process. */
   exit(): void;
 }

@@ -1,7 +1,8 @@
 import type { Cancel, Link, Peer } from "../../model/host.ts";
 import type { AttemptId, Hash } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
-import { bareExit, type StartOrder } from "../../model/protocol.ts";
+import type { Launch } from "../../model/launch.ts";
+import { bareExit, CLEARED, isCleared, type StartOrder } from "../../model/protocol.ts";
 import { accumulate, shortage, sum } from "../../model/resources.ts";
 import { AttemptLog } from "./attempt-log.ts";
 import { AwakeClock } from "./awake-clock.ts";
@@ -9,6 +10,7 @@ import type { LauncherHost, ProcessEnd } from "./host.ts";
 import type { FromLauncher, LauncherOrder, LocalExit, LocalReplica, Sync, ToLauncher } from "./messages.ts";
 import { Reporter } from "./reporter.ts";
 import { Run } from "./run.ts";
+import { StartQueue } from "./start-queue.ts";
 
 /** How long a launcher with nothing running waits for an agent. */
 const IDLE_EXIT_MS = 5_000;
@@ -26,8 +28,8 @@ function portsOf({ port, gang, position }: StartOrder): number[] {
 }
 
 function exitOf(run: Run, startedAtMs: number, end: ProcessEnd): LocalExit {
-  const { attempt } = run.order;
-  const exit: LocalExit = { attempt, ...end, startedAtMs: end.ending === "unstartable" ? null : startedAtMs };
+  const { attempt, user } = run.order;
+  const exit: LocalExit = { attempt, user, ...end, startedAtMs: end.ending === "unstartable" ? null : startedAtMs };
   const ending = run.endingOf(end);
   if (ending !== end.ending) {
     exit.ending = ending;
@@ -42,6 +44,7 @@ export class Launcher {
   private readonly host: LauncherHost;
   private readonly attempts: AttemptLog;
   private readonly awakeClock: AwakeClock;
+  private readonly queue: StartQueue;
   private readonly runs = new Map<AttemptId, Run>();
   private readonly used: Record<string, number> = {};
   private readonly usedGpus = new Set<string>();
@@ -61,6 +64,10 @@ export class Launcher {
     this.host = host;
     this.attempts = new AttemptLog(host.journal);
     this.awakeClock = new AwakeClock(host.clock);
+    this.queue = new StartQueue(host, {
+      start: (launch, release) => this.start(launch, release),
+      unstartable: (attempt, message) => this.finish(bareExit(attempt, "unstartable", message)),
+    });
     host.processes.killLeftovers(() => this.recover());
   }
 
@@ -116,6 +123,7 @@ export class Launcher {
 
   private endSession(): void {
     this.session?.reporter.close();
+    this.queue.clear();
     this.session = undefined;
     this.pendingSync = undefined;
   }
@@ -126,6 +134,8 @@ export class Launcher {
         this.offsetMs = message.offsetMs;
         this.host.processes.inContact();
         for (const run of this.runs.values()) run.clockChanged();
+        for (const { order } of this.queue.all())
+          if (isCleared(order, this.nowMs())) this.withdraw(order.attempt, "cleared", CLEARED);
         break;
       case "sync":
         this.synchronise(message);
@@ -171,7 +181,11 @@ export class Launcher {
       startedAtMs,
       replica: this.replicas.get(attempt),
     }));
-    agent.send({ type: "snapshot", serial: sync.serial, started, exited: [...attempts.exited.values()] });
+    this.session.reporter.snapshot(
+      sync.serial,
+      { started, exited: [...attempts.exited.values()] },
+      Math.floor(this.nowMs()),
+    );
   }
 
   private obey(order: LauncherOrder, session: Session): void {
@@ -183,16 +197,19 @@ export class Launcher {
         session.payloads.clear();
         break;
       case "start":
-        this.start(order, session);
+        this.admit(order, session);
         break;
       case "stop":
+        this.withdraw(order.attempt, "stopped", null);
         if (order.warn) this.runs.get(order.attempt)?.stopAfterWarning(order.graceMs);
         else this.runs.get(order.attempt)?.stop("stopped", order.graceMs);
         break;
       case "limit":
+        this.amend(order.attempt, { timeLimitMs: order.timeLimitMs });
         this.runs.get(order.attempt)?.setLimit(order.timeLimitMs);
         break;
       case "stopBy":
+        this.amend(order.attempt, { stopBy: order.stopBy });
         this.runs.get(order.attempt)?.setStopBy(order.stopBy);
         break;
       case "awaited":
@@ -203,23 +220,51 @@ export class Launcher {
     }
   }
 
-  private start(order: StartOrder, { sync, payloads, reporter }: Session): void {
+  private nowMs(): number {
+    return this.host.clock.monotonicMs() + this.offsetMs;
+  }
+
+  private admit(order: StartOrder, { sync, payloads }: Session): void {
     const { attempt } = order;
     if (order.launcher !== this.id || order.connection !== sync.connection) return;
     if (this.attempts.knows(attempt)) return;
-
-    const { clock, processes } = this.host;
-    const nowMs = clock.monotonicMs() + this.offsetMs;
+    if (this.queue.find(attempt)) return;
     const payload = payloads.get(order.payload);
+    if (!payload) {
+      this.refuse(attempt, "its command never reached the node");
+      return;
+    }
+    this.queue.add({ order, payload, node: sync.node, runtime: sync.runtime });
+  }
+
+  /** These two concern a start that still waits, if there is one. */
+  private amend(attempt: AttemptId, change: Partial<StartOrder>): void {
+    const launch = this.queue.find(attempt);
+    if (launch) launch.order = { ...launch.order, ...change };
+  }
+
+  private withdraw(attempt: AttemptId, ending: "stopped" | "cleared", message: string | null): void {
+    if (this.queue.remove(attempt)) this.finish(bareExit(attempt, ending, message));
+  }
+
+  private refuse(attempt: AttemptId, message: string): void {
+    this.host.log.error({ attempt }, message);
+    this.finish(bareExit(attempt, "lost", message));
+  }
+
+  private start(launch: Launch, release: Cancel): void {
+    const { order, payload } = launch;
+    const { attempt } = order;
+    const { sync, reporter } = this.session as Session;
+    const { processes } = this.host;
+    const nowMs = this.nowMs();
     const lacking = this.lacking(order, sync);
-    if (order.stopBy && order.stopBy.termAtMs <= nowMs) {
-      this.finish(bareExit(attempt, "cleared", "a reservation needed the node before it could start"));
-    } else if (!payload || lacking) {
-      const message = lacking
-        ? `the node refused it: not enough free ${lacking}`
-        : "its command never reached the node";
-      this.host.log.error({ attempt }, message);
-      this.finish(bareExit(attempt, "lost", message));
+    if (isCleared(order, nowMs)) {
+      release();
+      this.finish(bareExit(attempt, "cleared", CLEARED));
+    } else if (lacking) {
+      release();
+      this.refuse(attempt, `the node refused it: not enough free ${lacking}`);
     } else {
       const startedAtMs = Math.floor(nowMs);
       this.attempts.record({ type: "start", attempt, startedAtMs });
@@ -228,12 +273,14 @@ export class Launcher {
       for (const port of portsOf(order)) this.usedPorts.add(port);
       if (order.port !== null)
         this.replicas.set(attempt, { port: order.port, probes: payload.probes ?? [], wasReady: false });
-      const launch = { order, payload, node: sync.node, runtime: sync.runtime };
       const running = processes.start(launch, {
         expects: (files) => this.attempts.record({ type: "start", attempt, startedAtMs, files }),
         exited: (end) =>
           this.attempts.record({ type: "start", attempt, startedAtMs, exit: exitOf(run, startedAtMs, end) }),
-        ended: (end) => this.ended(run, startedAtMs, end),
+        ended: (end) => {
+          release();
+          this.ended(run, startedAtMs, end);
+        },
       });
       const run: Run = new Run(order, running, this.awakeClock, () => this.offsetMs);
       this.runs.set(attempt, run);

@@ -1,11 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
+import { nodeRoom } from "../../model/descriptors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { makeDirectorySync } from "../../platform/directories.ts";
 import { tryLock } from "../../platform/lock.ts";
 import { createLog } from "../../platform/log.ts";
+import { openFilesLimit } from "../../platform/open-files.ts";
 import { DataDirectory } from "../data-directory.ts";
 import { jsonLink, readFirstLine, readJsonLines } from "../json-lines.ts";
 import { Containers } from "./containers/containers.ts";
@@ -33,6 +35,7 @@ function listen(path: string, serve: (socket: Socket) => void): void {
 
 function runLauncher(data: DataDirectory): void {
   const log = createLog();
+  const room = nodeRoom(openFilesLimit());
   const nodeKey = data.nodeKey();
   const syscalls = process.env.BERTH_AGENT_SPAWNER === "child_process" ? undefined : Syscalls.load();
   const spawner = syscalls ? new PosixSpawner(syscalls, nodeKey) : new NodeSpawner(nodeKey);
@@ -52,6 +55,7 @@ function runLauncher(data: DataDirectory): void {
     log,
     journal: new JournalFile(data.journal, log),
     processes,
+    taskDescriptors: room.taskDescriptors,
     exit(): void {
       processes.close();
       process.exit(0);

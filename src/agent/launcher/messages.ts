@@ -54,8 +54,8 @@ export interface Packed {
   directories?: string[];
 }
 
-/** An exit report, with what is on the node in place of its long output and files. */
-export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs & Packed;
+/** An exit report, with what is on the node in place of its long output and files, and its owner if that is known. */
+export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs & Packed & { user?: string };
 
 /** Where the downloads of a running attempt will be. */
 export type ExpectedFiles = Packed & Pick<Outputs, "missing">;
@@ -115,6 +115,7 @@ export type FromLauncher =
   /** The first message, sent once all that an earlier launcher left is gone. */
   | { type: "ready"; launcher: string; enforcesMemory: boolean }
   | { type: "busy" }
+  /** With many exits, it has some as `started`, and reports of them follow. */
   | ({ type: "snapshot"; serial: number } & LocalReport)
   | ({ type: "report" } & LocalReport);
 

@@ -1,9 +1,13 @@
 import type { Cancel, Clock, Link } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
-import type { FromLauncher, LocalExit, LocalStart } from "./messages.ts";
+import { roughLength } from "../../model/rough-length.ts";
+import type { FromLauncher, LocalExit, LocalReport, LocalStart } from "./messages.ts";
 
 /** An exit says when its attempt started, so a task that ends within this time costs the server one report, not two. */
 const START_REPORT_DELAY_MS = 25;
+
+/** A message has this much of exits, and at most one exit more. */
+const MESSAGE_BYTES = 1024 * 1024;
 
 /** Batches what has happened since a snapshot. */
 export class Reporter {
@@ -17,6 +21,14 @@ export class Reporter {
   constructor(link: Link<FromLauncher>, clock: Clock) {
     this.link = link;
     this.clock = clock;
+  }
+
+  snapshot(serial: number, { started, exited }: LocalReport, nowMs: number): void {
+    this.exited = exited;
+    const first = this.takeExits();
+    const later = this.exited.map(({ attempt, startedAtMs }) => ({ attempt, startedAtMs: startedAtMs ?? nowMs }));
+    this.link.send({ type: "snapshot", serial, started: [...started, ...later], exited: first });
+    if (later.length > 0) this.sendExits();
   }
 
   start(start: LocalStart): void {
@@ -52,7 +64,13 @@ export class Reporter {
 
   private sendExits(): void {
     this.cancelExits = undefined;
-    this.link.send({ type: "report", started: [], exited: this.exited });
-    this.exited = [];
+    while (this.exited.length > 0) this.link.send({ type: "report", started: [], exited: this.takeExits() });
+  }
+
+  private takeExits(): LocalExit[] {
+    let count = 0;
+    for (let bytes = 0; count < this.exited.length && bytes < MESSAGE_BYTES; )
+      bytes += roughLength(this.exited[count++]);
+    return this.exited.splice(0, count);
   }
 }

@@ -1,7 +1,7 @@
 import type { LocalFile } from "../../formats/task/files.ts";
 import type { Batch } from "../../model/batch-spec.ts";
 import type { Container } from "../../model/environment-spec.ts";
-import { gangSize } from "../../model/job-checks.ts";
+import { gangSize, secretsOf } from "../../model/job-checks.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { formatDuration, formatSize } from "../../model/quantities.ts";
 import { countIndices, parseRanges } from "../../model/ranges.ts";
@@ -9,7 +9,7 @@ import type { ScheduleSpec } from "../../model/schedule-spec.ts";
 import { tokenNeeded } from "../../model/service-records.ts";
 import type { Probe, ServiceSpec } from "../../model/service-spec.ts";
 import { formatCounts } from "../../model/slurm-names.ts";
-import { secretsOf, serviceSettings } from "../../model/submission.ts";
+import { serviceSettings } from "../../model/submission.ts";
 import { sweepSize } from "../../model/sweep.ts";
 import { formatWarning } from "../../model/warning.ts";
 import { printFields } from "../table.ts";

@@ -9,7 +9,7 @@ import { isCertain, isOver, isSuccess, refOf } from "../host.ts";
 import { type Workshop, warnIfLasting } from "../pod-orders.ts";
 import { exitOf, outputOf, restDropped, STOPPED } from "./exit.ts";
 import { firstLineAt, LogMarks } from "./log-marks.ts";
-import { type Maker, manifestOf, originOf } from "./manifest.ts";
+import { type Maker, manifestOf, originOf, problemOf } from "./manifest.ts";
 
 const DELETED = "its pod was deleted";
 
@@ -82,11 +82,18 @@ export class JobPods {
   private start(order: StartOrder): void {
     const { host, errands } = this.workshop;
     const { attempt, node } = order;
-    const manifest = manifestOf(this.maker, { order, node, payload: this.payloads.get(order.payload) as Payload });
+    const launch = { order, node, payload: this.payloads.get(order.payload) as Payload };
+    const problem = problemOf(launch);
+    if (problem) {
+      this.workshop.report({ exited: [bareExit(attempt, "unstartable", problem)] });
+      return;
+    }
     let ifAbsent: ExitReport | undefined;
     this.awaited.set(attempt, node);
     errands.add(async (tries) => {
       if (!this.awaited.has(attempt)) return true;
+      // It may be far larger than its order, so only those under way have one.
+      const manifest = manifestOf(this.maker, launch);
       if (!ifAbsent) {
         const answer = await host.api.create(manifest);
         warnIfLasting(this.workshop, tries, `create the pod of attempt ${attempt}`, answer);

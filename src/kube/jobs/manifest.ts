@@ -1,6 +1,9 @@
 import type { V1Pod, V1SecurityContext, V1Volume } from "@kubernetes/client-node";
+import { tooLong } from "../../model/expansion.ts";
 import type { Presence } from "../../model/kube-spec.ts";
 import { commandOf, hostfileText, type Launch, taskVariables } from "../../model/launch.ts";
+import { A_LAUNCH, launchLength } from "../../model/launch-size.ts";
+import { describeError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Origin } from "../facts/pod.ts";
 import { quantitiesOf } from "../facts/resources.ts";
@@ -16,6 +19,9 @@ const HOSTFILE = { annotation: "berth/hostfile", directory: "/run/berth", name: 
 
 /** The API server's bound on `activeDeadlineSeconds`. */
 const LONGEST_DEADLINE_SECONDS = 2 ** 31 - 1;
+
+/** Its bound on a request. */
+const LONGEST_POD = 3 * 1024 * 1024;
 
 export function jobPresence({ jobNamespace }: Pick<Maker, "jobNamespace">): Presence | null {
   return jobNamespace === null ? null : { namespace: jobNamespace, labels: LABELS, hostPorts: [], repels: [] };
@@ -69,6 +75,15 @@ function volumesOf(launch: Launch): { mountPath: string; volume: V1Volume }[] {
     ...(shmSize ? [{ mountPath: "/dev/shm", volume: shm }] : []),
     ...(hostfileText(launch) === null ? [] : [{ mountPath: HOSTFILE.directory, volume: hostfile }]),
   ];
+}
+
+/** Why no pod can be made of it, if none can. */
+export function problemOf(launch: Launch): string | undefined {
+  try {
+    return launchLength(launch) > LONGEST_POD ? tooLong({ ...A_LAUNCH, most: LONGEST_POD }).message : undefined;
+  } catch (error) {
+    return describeError(error);
+  }
 }
 
 export function manifestOf(maker: Maker, launch: Launch): V1Pod {

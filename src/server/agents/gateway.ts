@@ -16,7 +16,7 @@ import { throttle } from "./throttle.ts";
 
 const MIB = 1024 * 1024;
 
-/** A `hello` after an outage carries the short output of every attempt that ended during it. */
+/** A bridge's `sync` has every pod. An agent's messages are far smaller, whatever its tasks do. */
 const LARGEST_FRAME_BYTES = 128 * MIB;
 
 /** An agent that lets this much wait is dropped. It loses nothing: its next `hello` is answered with the difference. */
@@ -108,6 +108,7 @@ export class AgentGateway {
         this.services.log.warn({ backlogBytes: socket.bufferedAmount }, "dropped an agent that is not reading");
         socket.terminate();
       },
+      backlogBytes: () => socket.bufferedAmount,
       close: () => {
         socket.close();
         setTimeout(() => socket.terminate(), CLOSE_PATIENCE_MS).unref();

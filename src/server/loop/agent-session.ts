@@ -1,5 +1,6 @@
+import type { Input } from "../../core/cluster.ts";
 import type { Peer } from "../../model/host.ts";
-import type { AgentMessage } from "../../model/protocol.ts";
+import type { AgentMessage, ExitReport } from "../../model/protocol.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { Session } from "./session.ts";
 
@@ -8,10 +9,16 @@ export class AgentSession extends Session implements Peer<AgentMessage> {
     const { connection } = this;
     if (this.phase === "closed") return;
     if (message.type === "ping") this.pinged(message.sentAt);
-    else if (message.type === "report") this.host.submit({ type: "report", connection, report: message });
-    else {
+    else if (message.type === "report") {
+      this.host.submit({ type: "report", connection, report: message });
+      for (const { attempt } of [...message.started, ...message.exited]) this.starts.reported(attempt);
+    } else {
       const { protocol, secret, ...rest } = message;
       this.greet("agent", protocol, { type: "hello", connection, greeting: { ...rest, agent: sha256(secret) } });
     }
+  }
+
+  protected reportOf(exit: ExitReport): Input {
+    return { type: "report", connection: this.connection, report: { started: [], exited: [exit] } };
   }
 }

@@ -9,6 +9,7 @@ import type { UserRecord } from "../../model/records.ts";
 import { type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Reply, RequestType } from "../../model/requests.ts";
 import type { Changes } from "../../model/stored-state.ts";
+import { FairLimiter } from "../../platform/fair-limiter.ts";
 import { type Ledger, StoreError } from "../../store/store.ts";
 import type { Decider, Envelope } from "../decider.ts";
 import { AgentSession } from "./agent-session.ts";
@@ -17,6 +18,7 @@ import { BridgeSession } from "./bridge-session.ts";
 import type { ClusterTime } from "./cluster-time.ts";
 import { Contents } from "./contents.ts";
 import type { Session, SessionHost } from "./session.ts";
+import { LARGE_STARTS_BYTES_PER_USER } from "./starts.ts";
 import { TURN_TIMES, type TurnTimes } from "./turn-times.ts";
 
 const MOST_IN_BATCH = 2000;
@@ -77,6 +79,7 @@ export class CommitLoop implements Decider {
       nodeTimeoutMs,
       openSecret,
       contents: new Contents(ledger),
+      largeStarts: new FairLimiter({ perUser: LARGE_STARTS_BYTES_PER_USER }),
       nowMs: () => this.nowMs(),
       submit: (input) => this.submit(input),
       read: (query) => this.read(query),

@@ -1,15 +1,27 @@
 import type { Hash } from "../../model/ids.ts";
 import type { Content } from "../../model/stored-state.ts";
 import { type Point, storedPoint } from "../../model/sweep.ts";
+import { FairLimiter } from "../../platform/fair-limiter.ts";
 import type { Ledger } from "../../store/store.ts";
 
 const MOST_CHARACTERS = 32 * 1024 * 1024;
 const MOST_ENTRIES = 10_000;
 
+/** The store has few connections for these reads, and the commits share them. */
+const READS_PER_USER = 2;
+
+interface Entry<T = unknown> {
+  value: T;
+  /** Of its text. */
+  size: number;
+}
+
 /** The payloads and item lists that starts have needed lately, parsed. Content never changes, so none goes stale. */
 export class Contents {
   /** Least recently used first. */
-  private readonly cached = new Map<Hash, { value: unknown; size: number }>();
+  private readonly cached = new Map<Hash, Entry>();
+  private readonly reading = new Map<Hash, Promise<Entry>>();
+  private readonly reads = new FairLimiter({ perUser: READS_PER_USER });
   private characters = 0;
 
   constructor(private readonly ledger: Pick<Ledger, "content">) {}
@@ -21,22 +33,31 @@ export class Contents {
     }
   }
 
-  async get<T>(hash: Hash): Promise<T> {
+  async get<T>(hash: Hash, user: string): Promise<Entry<T>> {
     const entry = this.cached.get(hash);
     if (entry) {
       this.cached.delete(hash);
       this.cached.set(hash, entry);
-      return entry.value as T;
     }
-    const text = await this.ledger.content(hash);
-    if (text === undefined) throw new Error(`the store has no content ${hash}`);
-    const value = JSON.parse(text);
-    if (!this.cached.has(hash)) this.keep(hash, value, text.length);
-    return value;
+    return (entry ?? (await (this.reading.get(hash) ?? this.reads.run(user, () => this.read(hash))))) as Entry<T>;
   }
 
-  point(sweep: Hash, position: number): Promise<Point> {
-    return storedPoint(sweep, position, (hash) => this.get(hash));
+  point(sweep: Hash, position: number, user: string): Promise<Point> {
+    return storedPoint(sweep, position, async (hash) => (await this.get(hash, user)).value);
+  }
+
+  /** The starts of a large job reach all its nodes at once, and one read serves them. */
+  private async read(hash: Hash): Promise<Entry> {
+    const known = this.cached.get(hash) ?? this.reading.get(hash);
+    if (known) return known;
+    const reading = this.ledger.content(hash).then((text) => {
+      if (text === undefined) throw new Error(`the store has no content ${hash}`);
+      const value = JSON.parse(text);
+      if (!this.cached.has(hash)) this.keep(hash, value, text.length);
+      return { value, size: text.length };
+    });
+    this.reading.set(hash, reading);
+    return reading.finally(() => this.reading.delete(hash));
   }
 
   private keep(hash: Hash, value: unknown, size: number): void {

@@ -1,25 +1,21 @@
 import type { Input } from "../../core/cluster.ts";
-import type { Delivery, Start } from "../../core/outbox.ts";
+import type { CoreOrder, Delivery, Start } from "../../core/outbox.ts";
 import type { Reader } from "../../core/reader.ts";
-import type { Cancel, Clock, Link, Log } from "../../model/host.ts";
-import type { ConnectionId, Hash } from "../../model/ids.ts";
-import type { Payload } from "../../model/job-spec.ts";
+import type { Cancel, Link, Log } from "../../model/host.ts";
+import type { ConnectionId } from "../../model/ids.ts";
 import type { BridgeOrder, ToBridge } from "../../model/kube-protocol.ts";
-import { type Order, PROTOCOL_VERSION } from "../../model/protocol.ts";
+import { type ExitReport, type Order, PROTOCOL_VERSION } from "../../model/protocol.ts";
 import type { Result } from "../../model/refusal.ts";
-import type { Contents } from "./contents.ts";
+import type { StartHost } from "./start-writer.ts";
+import { Starts } from "./starts.ts";
 
-/** How many payloads the other end is expected to keep for one connection. */
-const MOST_PAYLOADS = 256;
+/** A frame has this much of starts, and at most one start more. */
+const FRAME_BYTES = 256 * 1024;
 
-export interface SessionHost {
-  clock: Clock;
+export interface SessionHost extends StartHost {
   log: Log;
-  contents: Contents;
   incarnation: string;
   nodeTimeoutMs: number;
-  /** Null if this server's key does not open it. */
-  openSecret(secret: { user: string; name: string; sealed: string }): string | null;
   nowMs(): number;
   submit(input: Input): void;
   read<T>(query: (reader: Reader) => T): Promise<Result<T>>;
@@ -29,9 +25,10 @@ export interface SessionHost {
 /** The connection of an agent or of the bridge. It decides nothing: messages become inputs, committed orders messages. */
 export abstract class Session {
   protected phase: "welcomed" | "greeted" | "closed" = "welcomed";
-  private readonly payloadsSent = new Set<Hash>();
-  /** Deliveries go out one after another, so that a stop cannot overtake a start that waits for its payload. */
-  private sending: Promise<void> = Promise.resolve();
+  protected readonly starts: Starts;
+  private gathered: BridgeOrder[] = [];
+  private gatheredBytes = 0;
+  private cancelFlush: Cancel | undefined;
   private readonly cancelPatience: Cancel;
 
   constructor(
@@ -40,6 +37,16 @@ export abstract class Session {
     protected readonly host: SessionHost,
   ) {
     const { incarnation, nodeTimeoutMs } = host;
+    this.starts = new Starts(host, {
+      gather: (orders, bytes) => this.gather(orders, bytes),
+      flush: () => this.flush(),
+      backlogBytes: () => link.backlogBytes?.() ?? 0,
+      ended: (exit) => host.submit(this.reportOf(exit)),
+      failed: (err) => {
+        host.log.warn({ err }, "a node's orders could not be prepared; it will be told when it reconnects");
+        this.close();
+      },
+    });
     const heartbeatMs = Math.max(50, Math.min(1000, Math.floor(nodeTimeoutMs / 6)));
     this.cancelPatience = host.clock.after(Math.max(60_000, nodeTimeoutMs), () => this.close());
     link.send({ type: "welcome", connection, incarnation, heartbeatMs, nowMs: host.nowMs() });
@@ -49,6 +56,8 @@ export abstract class Session {
     if (this.phase === "closed") return;
     this.phase = "closed";
     this.cancelPatience();
+    this.cancelFlush?.();
+    this.starts.close();
     this.host.submit({ type: "disconnected", connection: this.connection });
     this.host.ended(this.connection);
   }
@@ -58,23 +67,31 @@ export abstract class Session {
     this.closed();
   }
 
-  deliver(delivery: Delivery): void {
-    this.sending = this.sending
-      .then(() => this.send(delivery))
-      .catch((error: unknown) => {
-        this.host.log.warn({ err: error }, "a node's orders could not be prepared; it will be told when it reconnects");
-        this.close();
-      });
+  deliver({ accepted, orders, refusal }: Delivery): void {
+    if (this.phase === "closed") return;
+    if (accepted) this.link.send({ type: "accepted" });
+    const others = orders.filter((order): order is Exclude<CoreOrder, Start> => !this.starts.take(order));
+    this.gather(others, 0);
+    // Starts that need not wait join the others in one frame.
+    if (others.length === orders.length || refusal) this.flush();
+    if (!refusal) return;
+    this.link.send({ type: "refused", ...refusal });
+    this.close();
   }
 
   /** For an order that changes nothing, and so need not wait for a commit. */
   ask(order: Order): void {
-    this.sending = this.sending.then(() => this.link.send({ type: "orders", orders: [order] }));
+    this.gathered.push(order);
+    this.flush();
   }
+
+  /** The input with which the other end would report this exit. */
+  protected abstract reportOf(exit: ExitReport): Input;
 
   protected pinged(sentAt: number): void {
     this.link.send({ type: "pong", sentAt, nowMs: this.host.nowMs() });
     this.host.submit({ type: "heartbeat", connection: this.connection });
+    this.starts.clear(this.host.nowMs());
   }
 
   /** Takes the message in which the other end tells all that it has. A connection has only one. */
@@ -90,39 +107,19 @@ export abstract class Session {
     else this.deliver({ accepted: false, orders: [], refusal: { message, final: true } });
   }
 
-  private async send({ accepted, orders, refusal }: Delivery): Promise<void> {
-    const complete: BridgeOrder[] = [];
-    for (const order of orders) {
-      if (order.type === "start") await this.complete(order, complete);
-      else complete.push(order);
-    }
-    if (this.phase === "closed") return;
-    if (accepted) this.link.send({ type: "accepted" });
-    if (complete.length > 0) this.link.send({ type: "orders", orders: complete });
-    if (!refusal) return;
-    this.link.send({ type: "refused", ...refusal });
-    this.close();
+  private gather(orders: BridgeOrder[], bytes: number): void {
+    for (const order of orders) this.gathered.push(order);
+    this.gatheredBytes += bytes;
+    if (this.gatheredBytes >= FRAME_BYTES) this.flush();
+    else if (orders.length > 0) this.cancelFlush ??= this.host.clock.after(0, () => this.flush());
   }
 
-  private async complete(start: Start, orders: BridgeOrder[]): Promise<void> {
-    const { contents } = this.host;
-    const { items, user, sealed } = start;
-    const secrets = Object.fromEntries(
-      Object.entries(sealed).map(([name, text]) => [
-        name,
-        text === null ? null : this.host.openSecret({ user, name, sealed: text }),
-      ]),
-    );
-    if (!this.payloadsSent.has(start.payload)) {
-      if (this.payloadsSent.size === MOST_PAYLOADS) {
-        this.payloadsSent.clear();
-        orders.push({ type: "dropPayloads" });
-      }
-      orders.push({ type: "payload", hash: start.payload, payload: await contents.get<Payload>(start.payload) });
-      this.payloadsSent.add(start.payload);
-    }
-    const point = items === null ? { item: null } : await contents.point(items, start.position);
-    // Changed in place, as nothing else holds it: a copy of so wide an object costs more than its placement did.
-    orders.push(Object.assign(start, point, { secrets, items: undefined, user: undefined, sealed: undefined }));
+  private flush(): void {
+    const orders = this.gathered;
+    this.cancelFlush?.();
+    this.cancelFlush = undefined;
+    this.gathered = [];
+    this.gatheredBytes = 0;
+    if (orders.length > 0 && this.phase !== "closed") this.link.send({ type: "orders", orders });
   }
 }

@@ -1,6 +1,7 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
+import { A_PATH } from "../../../model/expansion.ts";
 import type { Download, Upload } from "../../../model/file-spec.ts";
 import type { Payload } from "../../../model/job-spec.ts";
 import { placeholdersOf } from "../../../model/launch.ts";
@@ -62,7 +63,7 @@ export class Cargo implements Running {
     const values = placeholdersOf(launch);
     this.uploads = uploads;
     this.downloads = downloads.map((file) =>
-      values ? { ...file, path: expandPlaceholders(file.path, values) } : file,
+      values ? { ...file, path: expandPlaceholders(file.path, values, A_PATH) } : file,
     );
   }
 

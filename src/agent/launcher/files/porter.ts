@@ -11,6 +11,8 @@ import { survey } from "./survey.ts";
 
 /** A short-lived process that moves one attempt's files, with its account's rights. */
 
+const TOO_MANY_VALUES = `a task's values may have ${formatSize(LIMITS.valueBytesPerAttempt)} together; pass it as a file`;
+
 async function readValue(path: string): Promise<string> {
   if (!statSync(path).isFile()) throw new Error("a value must be a file");
   const pieces: Buffer[] = [];
@@ -71,10 +73,14 @@ export async function runPorter(file: string): Promise<void> {
   become(account);
   process.umask(0o022);
   const done: Done[] = [];
+  let valueBytes = 0;
   for (const each of prepared) {
     const outcome = await carryOut(each, spareBytes).catch((error) => ({ problem: describeError(error) }));
     if (outcome && "copied" in outcome && outcome.copied) spareBytes -= outcome.bytes;
-    done.push(outcome);
+    // Values travel with the exit, so they count as they are written there.
+    const isValue = outcome !== null && "text" in outcome;
+    if (isValue) valueBytes += Buffer.byteLength(JSON.stringify(outcome.text));
+    done.push(isValue && valueBytes > LIMITS.valueBytesPerAttempt ? { problem: TOO_MANY_VALUES } : outcome);
   }
   process.stdout.write(JSON.stringify(done));
 }
