@@ -99,7 +99,7 @@ export class Node {
       dialLauncher: (peer) => this.dialLauncher(program, peer),
       upload: (_url, source, watcher) => upload(this, program, source, watcher),
       stream(): void {},
-      probe: (port, _probe, timeoutMs, done) => this.probe(program, port, timeoutMs, done),
+      probe: ({ port }, _probe, timeoutMs, done) => this.probe(program, port, timeoutMs, done),
       tunnel(): void {},
       fail: (message, dismissed) => {
         if (!dismissed && !message.includes("was removed"))

@@ -10,7 +10,7 @@ import {
 import { isOnNode } from "../model/results.ts";
 import { ClusterTime } from "./cluster-time.ts";
 import { ExitQueue } from "./exit-queue.ts";
-import type { AgentHost, AgentSettings, ServerLink } from "./host.ts";
+import type { AgentHost, AgentSettings, AttemptPort, ServerLink } from "./host.ts";
 import type { LauncherOrder, LocalReport, ToLauncher, Visit } from "./launcher/messages.ts";
 import { reportOf } from "./local-results.ts";
 import type { Replicas } from "./replicas.ts";
@@ -214,9 +214,9 @@ export class Connection {
     }
   }
 
-  private endOf({ attempt, session }: Extract<Order, { type: "tunnel" }>): number | Visit | undefined {
+  private endOf({ attempt, session }: Extract<Order, { type: "tunnel" }>): AttemptPort | Visit | undefined {
     if (!session) return this.plan.replicas.portOf(attempt);
-    return session.type === "port" ? session.port : { attempt, session };
+    return session.type === "port" ? { attempt, port: session.port } : { attempt, session };
   }
 
   private collect({ started, exited }: LocalReport): void {

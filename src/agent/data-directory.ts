@@ -49,7 +49,7 @@ export class DataDirectory {
   }
 
   /** A path that would be too long for a socket is reached through a descriptor of the directory. */
-  socket(name: "launcher" | "cache" | "output" | "outline" | "visits" | "calls"): string {
+  socket(name: "launcher" | "cache" | "output" | "outline" | "visits" | "calls" | "owners"): string {
     const path = join(this.path, `${name}.sock`);
     if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES) return path;
     if (process.platform !== "linux") throw new Error(`${path} is too long for a socket; use a shorter --data-dir`);

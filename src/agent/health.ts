@@ -2,7 +2,7 @@ import type { Cancel } from "../model/host.ts";
 import type { AttemptId } from "../model/ids.ts";
 import type { HealthReport } from "../model/protocol.ts";
 import type { Probe } from "../model/service-spec.ts";
-import type { AgentHost } from "./host.ts";
+import type { AgentHost, AttemptPort } from "./host.ts";
 import type { LocalReplica } from "./launcher/messages.ts";
 
 const DEFAULT_INTERVAL_MS = 15_000;
@@ -26,18 +26,16 @@ interface Check {
 
 /** Probes one replica, and says when its verdict changes. */
 export class Health {
-  readonly port: number;
+  readonly place: AttemptPort;
   verdict: HealthReport | undefined;
 
-  private readonly attempt: AttemptId;
   private readonly host: AgentHost;
   private readonly changed: (verdict: HealthReport) => void;
   private readonly checks: Check[];
   private wasReady: boolean;
 
   constructor(attempt: AttemptId, replica: LocalReplica, host: AgentHost, changed: Health["changed"]) {
-    this.attempt = attempt;
-    this.port = replica.port;
+    this.place = { attempt, port: replica.port };
     this.wasReady = replica.wasReady;
     this.host = host;
     this.changed = changed;
@@ -54,7 +52,7 @@ export class Health {
 
   private run(check: Check): void {
     const { probe } = check;
-    check.cancel = this.host.probe(this.port, probe, probe?.timeoutMs ?? DEFAULT_TIMEOUT_MS, (failure) => {
+    check.cancel = this.host.probe(this.place, probe, probe?.timeoutMs ?? DEFAULT_TIMEOUT_MS, (failure) => {
       this.count(check, failure);
       if (!(probe?.untilReady && check.failure === null)) {
         check.cancel = this.host.clock.after(this.pauseMs(check), () => this.run(check));
@@ -82,7 +80,7 @@ export class Health {
     const ready = this.checks.every((check) => check.failure === null);
     if ((!ready && message === null) || message === this.verdict?.message) return;
     this.wasReady ||= ready;
-    this.verdict = { attempt: this.attempt, ready, message };
+    this.verdict = { attempt: this.place.attempt, ready, message };
     this.changed(this.verdict);
   }
 }

@@ -1,4 +1,5 @@
 import type { Cancel, Clock, Link, Log, Peer } from "../model/host.ts";
+import type { AttemptId } from "../model/ids.ts";
 import type { AgentMessage, Order, ServerMessage, UploadReport } from "../model/protocol.ts";
 import type { NodeInfo } from "../model/records.ts";
 import type { Probe } from "../model/service-spec.ts";
@@ -21,6 +22,12 @@ export interface ServerLink extends Link<AgentMessage> {
 }
 
 export type StreamOrder = Extract<Order, { type: "stream" }>;
+
+/** A port at which an attempt's own processes are to listen. */
+export interface AttemptPort {
+  attempt: AttemptId;
+  port: number;
+}
 
 export type Source = LongOutput | InPlace;
 
@@ -45,9 +52,9 @@ export interface AgentHost {
   upload(url: string, source: Source, watcher: UploadWatcher): Cancel;
   stream(url: string, order: StreamOrder): void;
   /** Tries a replica once; with no `probe`, only its port. Calls `done` once, with null for a success, unless cancelled. */
-  probe(port: number, probe: Probe | null, timeoutMs: number, done: (failure: string | null) => void): Cancel;
+  probe(place: AttemptPort, probe: Probe | null, timeoutMs: number, done: (failure: string | null) => void): Cancel;
   /** Carries out a `tunnel` order, to a port or to the launcher. It has no end if it is for a replica that is gone. */
-  tunnel(url: string, token: string, end: number | Visit | undefined): void;
+  tunnel(url: string, token: string, end: AttemptPort | Visit | undefined): void;
   /** The agent has stopped for good. */
   fail(message: string, dismissed: boolean): void;
 }

@@ -7,13 +7,14 @@ import { tryLock } from "../platform/lock.ts";
 import { createLog } from "../platform/log.ts";
 import { readToken } from "../platform/token-file.ts";
 import { Agent } from "./agent.ts";
+import { AttemptPorts } from "./attempt-ports.ts";
 import { Cache, DEFAULT_CACHE_BYTES } from "./cache.ts";
 import { takeCalls } from "./calls.ts";
 import { DataDirectory } from "./data-directory.ts";
 import { jsonLink } from "./json-lines.ts";
 import type { ToLauncher } from "./launcher/messages.ts";
 import { connectLauncher, dialLauncher } from "./launcher-link.ts";
-import { probe } from "./replica-port.ts";
+import { probe } from "./probe.ts";
 import { Servers } from "./servers.ts";
 import { type AgentOptions, resolveSettings } from "./settings.ts";
 import { toLauncher, toPort } from "./tunnels.ts";
@@ -46,6 +47,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   for (const line of warnings) log.warn(...line);
   const cache = new Cache(data.cache, options.cacheBytes ?? DEFAULT_CACHE_BYTES, servers.download.bind(servers), log);
   cache.listen(data.socket("cache"));
+  const ports = new AttemptPorts(data.socket("owners"));
   let agent: Agent | undefined;
   const stopCalls = takeCalls(data.socket("calls"), (attempt, socket) =>
     agent ? servers.call(agent.server, attempt, socket) : socket.destroy(),
@@ -59,9 +61,13 @@ export async function runAgent(options: AgentOptions): Promise<void> {
         dialLauncher: (peer) => dialLauncher(data, peer, reject),
         upload: (url, source, watcher) => servers.upload(url, source, watcher),
         stream: (url, order) => void servers.stream(url, order, data),
-        probe,
+        probe: (...request) => probe(ports, ...request),
         tunnel: (url, token, end) =>
-          servers.tunnel(url, token, typeof end === "object" ? toLauncher(data.socket("visits"), end) : toPort(end)),
+          servers.tunnel(
+            url,
+            token,
+            end && "session" in end ? toLauncher(data.socket("visits"), end) : toPort(ports, end),
+          ),
         fail: (message, dismissed) => reject(dismissed ? new Dismissed(message) : new Error(message)),
       });
       agent.start();

@@ -1,7 +1,7 @@
 import type { AttemptId } from "../model/ids.ts";
 import type { HealthReport } from "../model/protocol.ts";
 import { Health } from "./health.ts";
-import type { AgentHost } from "./host.ts";
+import type { AgentHost, AttemptPort } from "./host.ts";
 import type { LocalReport } from "./launcher/messages.ts";
 
 /** The replicas that the launcher runs. Their probes go on while the agent changes servers. */
@@ -33,8 +33,8 @@ export class Replicas {
     return [...this.running.values()].flatMap((health) => health.verdict ?? []);
   }
 
-  portOf(attempt: AttemptId): number | undefined {
-    return this.running.get(attempt)?.port;
+  portOf(attempt: AttemptId): AttemptPort | undefined {
+    return this.running.get(attempt)?.place;
   }
 
   clear(): void {

@@ -5,8 +5,9 @@ import { addAbortSignal } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { KEEP_ALIVE_MS } from "../platform/dial.ts";
 import { describeError } from "../platform/errors.ts";
+import type { AttemptPorts } from "./attempt-ports.ts";
+import type { AttemptPort } from "./host.ts";
 import type { Visit } from "./launcher/messages.ts";
-import { connectReplica } from "./replica-port.ts";
 
 /** From the order to the server's 101. */
 const OPEN_TIMEOUT_MS = 30_000;
@@ -37,10 +38,14 @@ export class Tunnels {
   }
 }
 
-/** Without a port, the attempt is no running replica. */
-export function toPort(port: number | undefined): NearEnd {
-  if (port === undefined) return async () => "the replica is not running";
-  return (signal) => connectReplica(port, signal).catch((error) => `port ${port}: ${describeError(error)}`);
+/** Without a place, the attempt is no running replica. */
+export function toPort(ports: AttemptPorts, place: AttemptPort | undefined): NearEnd {
+  if (place === undefined) return async () => "the replica is not running";
+  return (signal) =>
+    ports.connect(place, signal).then(
+      ({ socket }) => socket,
+      (error) => `port ${place.port}: ${describeError(error)}`,
+    );
 }
 
 export function toLauncher(path: string, visit: Visit): NearEnd {

@@ -14,7 +14,7 @@ function play(probes: Probe[], answers: Record<string, string>, wasReady = false
   };
   const host = {
     clock: { after: (delayMs: number, action: () => void) => story.pausesMs.push(delayMs) && later(action) },
-    probe: (_port: number, probe: Probe | null, _timeoutMs: number, done: (failure: string | null) => void) =>
+    probe: (_place: unknown, probe: Probe | null, _timeoutMs: number, done: (failure: string | null) => void) =>
       later(() => {
         const name = probe?.url ?? "port";
         const [answer, ...rest] = answers[name] ?? "";

@@ -125,9 +125,9 @@ export class ScriptedServer {
     return stream;
   }
 
-  tunnel(attempt: number) {
+  tunnel(attempt: number, port?: number) {
     const token = `tunnel-${this.tunnels.size}`;
-    this.order({ type: "tunnel", token, attempt });
+    this.order({ type: "tunnel", token, attempt, session: port ? { type: "port", port } : undefined });
     return until(() => this.tunnels.get(`/v1/agent/tunnels/${token}`));
   }
 

@@ -28,6 +28,12 @@ const PATHS = {
   answer: (_request, response, query) =>
     response.writeHead(Number(query.get("status")), JSON.parse(query.get("headers"))).end(),
   raw: (request, _response, query) => request.socket.end(query.get("text")),
+  /** Gives up its port, and lives on. */
+  unlisten(_request, response) {
+    response.setHeader("connection", "close").end(BERTH_PORT);
+    server.close();
+    setInterval(() => {}, 1000);
+  },
   drop(request) {
     drops++;
     request.socket.destroy();

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { nodeRoom } from "../../model/descriptors.ts";
+import type { AttemptId } from "../../model/ids.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { makeDirectorySync } from "../../platform/directories.ts";
@@ -63,6 +64,14 @@ function runLauncher(data: DataDirectory): void {
   });
   switchboard.listen((peer) => processes.attemptOf(peer));
   listen(data.socket("visits"), (socket) => readFirstLine<Visit>(socket, (visit) => processes.enter(visit, socket)));
+  listen(data.socket("owners"), (socket) =>
+    readFirstLine<AttemptId>(socket, (attempt) =>
+      processes.listenersOf(attempt).then(
+        (own) => socket.end(`${JSON.stringify(own)}\n`).resume(),
+        () => socket.destroy(),
+      ),
+    ),
+  );
   listen(data.socket("outline"), (socket) => serveOutline(socket, captures));
   listen(data.socket("output"), (socket) => serveOutput(socket, captures));
   listen(data.socket("launcher"), (socket) => {

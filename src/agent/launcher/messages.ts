@@ -87,6 +87,14 @@ export interface Visit {
   session: Exclude<SessionRequest, { type: "port" }>;
 }
 
+/** The launcher's answer on a connection whose first line is an attempt's id. */
+export interface OwnListeners {
+  /** Of the listening sockets that the attempt has. */
+  inodes: number[];
+  /** It has processes at whose sockets the launcher may not look. */
+  hasHidden: boolean;
+}
+
 export type LauncherOrder = Exclude<Order, { type: "stream" | "tunnel" | "upload" }>;
 
 /** Opens the work of one server connection. The answer is a `snapshot` with the same `serial`. */

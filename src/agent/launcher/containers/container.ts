@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Container } from "../../../model/environment-spec.ts";
 import { taskVariables } from "../../../model/launch.ts";
 import type { Running, StopSignal } from "../host.ts";
+import { withDescendants } from "../processes/proc.ts";
 import { revealSecrets, secretVariables } from "../processes/secrets.ts";
 import { NOT_RUNNING, type SpawnWatcher } from "../processes/spawner.ts";
 import { Unstartable } from "../processes/unstartable.ts";
@@ -29,6 +30,7 @@ export class ContainerRun implements Running {
   private phase: "preparing" | "running" | "ended" = "preparing";
   private stoppedBy: StopSignal | undefined;
   private seenRunning = false;
+  private firstPid = 0;
   private pull = NOT_RUNNING;
   private attached = NOT_RUNNING;
   private readonly freight: Freight | undefined;
@@ -74,6 +76,15 @@ export class ContainerRun implements Running {
       if (!this.seenRunning) await sleep(SIGNAL_AGAIN_MS);
     }
     return this.phase !== "ended";
+  }
+
+  /** Its program and all that descends from that. */
+  async processes(): Promise<number[]> {
+    if (this.phase === "running" && !this.firstPid) {
+      const { stdout } = await this.runtime.call(["container", "inspect", "--format={{.State.Pid}}", this.name]);
+      this.firstPid = Number(stdout);
+    }
+    return this.phase === "running" && this.firstPid ? withDescendants([this.firstPid]) : [];
   }
 
   warn(signal: string): boolean {

@@ -31,6 +31,11 @@ export class Accounts {
     }
     return entry.account.uid === 0 ? null : entry.account;
   }
+
+  /** Whether tasks have run under that id, which is neither `account`'s nor root's. */
+  isAnothers(uid: number, account: Account | null): boolean {
+    return uid !== 0 && uid !== account?.uid && [...this.found.values()].some((entry) => entry.account.uid === uid);
+  }
 }
 
 function lookUp(name: string, node: string): Account {

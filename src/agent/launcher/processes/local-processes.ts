@@ -3,7 +3,7 @@ import type { AttemptId } from "../../../model/ids.ts";
 import type { Containers } from "../containers/containers.ts";
 import type { Depot } from "../files/depot.ts";
 import type { Launch, Processes, ProcessWatcher, Running } from "../host.ts";
-import type { Outputs, Packed, Visit } from "../messages.ts";
+import type { Outputs, OwnListeners, Packed, Visit } from "../messages.ts";
 import type { Captures } from "../output/captures.ts";
 import { refuseSession } from "../sessions/conduit.ts";
 import { ATTEMPT_ENDED } from "../sessions/guests.ts";
@@ -12,6 +12,7 @@ import { Accounts } from "./accounts.ts";
 import { Cgroups } from "./cgroups.ts";
 import { GpuFence } from "./gpu-fence.ts";
 import { killMarked, markOf } from "./marks.ts";
+import { NO_LISTENERS } from "./own-listeners.ts";
 import { Scratch } from "./scratch.ts";
 import type { Spawner } from "./spawner.ts";
 import { type Machine, Task } from "./task.ts";
@@ -96,6 +97,10 @@ export class LocalProcesses implements Processes {
   attemptOf({ pid, uid }: { pid: number; uid: number }): AttemptId | undefined {
     const mark = markOf(pid, this.nodeKey);
     return mark === undefined ? undefined : [...this.tasks].find(([, task]) => task.owns(mark, uid))?.[0];
+  }
+
+  async listenersOf(attempt: AttemptId): Promise<OwnListeners> {
+    return this.tasks.get(attempt)?.listeners() ?? NO_LISTENERS;
   }
 
   salvage(attempt: AttemptId): Outputs {

@@ -11,6 +11,10 @@ export interface ProcessStatus {
 
 export const O_CLOEXEC = 0o2000000;
 
+const PF_EXITING = 0x4;
+const PF_SIGNALED = 0x400;
+const SIGKILL_BIT = 0x100;
+
 export const HAS_CHILDREN_FILES = existsSync(`/proc/self/task/${process.pid}/children`);
 
 export function readProc(path: string): string {
@@ -61,6 +65,22 @@ export function statusOf(pid: number): ProcessStatus | undefined {
 
 export function isAlive(pid: number): boolean {
   return statusOf(pid)?.dead === false;
+}
+
+/** It is gone, or will be without running another line of its own, however long freeing its memory takes. */
+export function isDying(pid: number): boolean {
+  const fields = statFields(pid);
+  return !fields || (Number(fields[6]) & (PF_EXITING | PF_SIGNALED)) !== 0 || (Number(fields[28]) & SIGKILL_BIT) !== 0;
+}
+
+/** The real and the effective id. */
+export function uidsOf(pid: number): number[] {
+  return (
+    /^Uid:\s+(\d+)\s+(\d+)/m
+      .exec(readProc(`${pid}/status`))
+      ?.slice(1)
+      .map(Number) ?? []
+  );
 }
 
 /** A way to find children, good for one walk: a kernel without `children` files needs a scan of every process. */

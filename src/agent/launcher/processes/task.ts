@@ -5,10 +5,13 @@ import { commandOf, hostfileText } from "../../../model/launch.ts";
 import type { OutputStream } from "../../../model/protocol.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
+import { coalesce } from "../../../platform/coalesce.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { BatchRun } from "../batch/batch-run.ts";
+import type { ContainerRun } from "../containers/container.ts";
 import type { Containers } from "../containers/containers.ts";
 import { INSIDE, layOutFiles } from "../containers/mounts.ts";
+import { socketsInside } from "../containers/sockets.ts";
 import { Cargo, type Haul, hasCargo } from "../files/cargo.ts";
 import type { Depot } from "../files/depot.ts";
 import { PrivateTmp } from "../files/private-tmp.ts";
@@ -25,6 +28,7 @@ import type { Cgroup, Cgroups } from "./cgroups.ts";
 import { searchPath, taskEnvironment } from "./environment.ts";
 import type { GpuFence } from "./gpu-fence.ts";
 import { describeKilled } from "./leftovers.ts";
+import { findOwnListeners } from "./own-listeners.ts";
 import { PeakMemory } from "./peak-memory.ts";
 import { checkPortIsFree } from "./ports.ts";
 import { checkDirectory, checkRawBytes, findProgram, type Search, spawnFailure } from "./programs.ts";
@@ -65,6 +69,7 @@ export class Task implements Running {
   private cargo: Cargo | undefined;
   private tmp: PrivateTmp | undefined;
   private running: Spawned = NOT_RUNNING;
+  private container: ContainerRun | undefined;
   private peak: PeakMemory | undefined;
   private readonly program: { mark: number | undefined; account: Account | null } = { mark: undefined, account: null };
   private stopListening: Cancel | undefined;
@@ -122,6 +127,17 @@ export class Task implements Running {
     return uid === (this.program.account?.uid ?? process.getuid?.());
   }
 
+  /** The sockets at which its processes listen. */
+  readonly listeners = coalesce(() => {
+    const { container, program } = this;
+    return findOwnListeners({
+      pids: this.members(),
+      account: program.account,
+      bookedPort: this.launch.order.port,
+      lookInside: async (inodes) => container && socketsInside(container.runtime, container.name, inodes),
+    });
+  });
+
   /** Called now and then while it runs. Under cgroup v1 the kernel kills only one process of a task. */
   inspect(): void {
     this.capture.persist();
@@ -132,6 +148,12 @@ export class Task implements Running {
       this.peak.look(tree.leader);
     }
     if (this.ranOutOfMemory()) this.running.signal("SIGKILL");
+  }
+
+  private async *members(): AsyncIterable<number> {
+    const isStranger = (uid: number): boolean => this.machine.accounts.isAnothers(uid, this.program.account);
+    yield* (await this.container?.processes()) ?? this.running?.members?.(isStranger) ?? [];
+    for (const guest of this.doors.allGuests()) yield* guest.members(isStranger);
   }
 
   private contain(spec: Container, account: Account | null): void {
@@ -150,7 +172,7 @@ export class Task implements Running {
       output: this.output,
       exited: ({ exitCode, ranOutOfMemory }) => this.checkpoint({ exitCode, ...UNMEASURED }, ranOutOfMemory),
     });
-    this.running = running;
+    this.running = this.container = running;
     this.doors.open({
       account,
       start: (request, stdio) => new ContainerGuest(running, request, stdio),

@@ -1,7 +1,7 @@
 import type { StopSignal } from "../host.ts";
 import { type Allowance, Leftovers } from "./leftovers.ts";
 import { MARKS_PER_NODE, markOf } from "./marks.ts";
-import { isAlive, sendSignal, statusOf, withDescendants } from "./proc.ts";
+import { isAlive, sendSignal, statusOf, uidsOf, withDescendants } from "./proc.ts";
 import { warnListeners } from "./warning.ts";
 
 const LINGER_MS = 100;
@@ -95,6 +95,13 @@ export class Trees {
     this.findStrays();
     tree.warned = warnListeners(withDescendants([tree.leader, ...this.straysOf(tree)]), signal);
     return tree.warned.length > 0;
+  }
+
+  /** Any process can give itself any mark, so a stray does not count if it runs under a stranger's id. */
+  members(tree: Tree, isStranger: (uid: number) => boolean): number[] {
+    this.findStrays();
+    const strays = this.straysOf(tree).filter((pid) => !uidsOf(pid).some(isStranger));
+    return withDescendants(tree.gone ? strays : [tree.leader, ...strays]);
   }
 
   /** `gone` is called by a later `sweep`. */

@@ -91,7 +91,7 @@ export class ContainerGuest implements GuestProcess {
     return exitCode;
   }
 
-  private members(): number[] {
+  members(): number[] {
     const marked = allPids().filter((pid) => readProc(`${pid}/environ`).includes(`BERTH_EXEC=${this.id}\0`));
     return withDescendants(marked).filter(isAlive);
   }

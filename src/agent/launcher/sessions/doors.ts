@@ -4,7 +4,7 @@ import type { ProcessExit } from "../../../platform/channel.ts";
 import type { StopSignal } from "../host.ts";
 import { refuseSession } from "./conduit.ts";
 import { type Attended, Console } from "./console.ts";
-import type { Venue } from "./guest.ts";
+import type { Guest, Venue } from "./guest.ts";
 import { ATTEMPT_ENDED, Guests } from "./guests.ts";
 import type { Stdio } from "./stdio.ts";
 
@@ -44,6 +44,10 @@ export class Doors {
     else if (request.type === "exec") this.guestList().admit(request, socket);
     else if (this.console) this.console.attach(socket);
     else refuseSession(socket, "the task takes no input; `berth exec -it` starts a process in it that does");
+  }
+
+  allGuests(): Guest[] {
+    return this.guests?.all() ?? [];
   }
 
   hasGuestWith(mark: number): boolean {

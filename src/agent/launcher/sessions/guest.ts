@@ -24,6 +24,7 @@ export interface GuestProcess {
   stop(signal: StopSignal): void;
   /** Absent in a container, all of whose processes are warned together. */
   warn?(signal: string): boolean;
+  members(isStranger: (uid: number) => boolean): number[];
   /** As `kill` would, with no intent to end it. */
   send(signal: NodeJS.Signals): void;
   /** The exit code, once its whole tree is gone. Rejects if it never started. */
@@ -68,6 +69,10 @@ export class Guest {
 
   get mark(): number | undefined {
     return this.process?.tree?.mark;
+  }
+
+  members(isStranger: (uid: number) => boolean): number[] {
+    return this.process?.members(isStranger) ?? [];
   }
 
   stop(signal: StopSignal): void {

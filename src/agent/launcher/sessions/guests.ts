@@ -49,6 +49,10 @@ export class Guests {
     return [...this.running].some((guest) => guest.mark === mark);
   }
 
+  all(): Guest[] {
+    return [...this.running];
+  }
+
   stop(signal: StopSignal): void {
     for (const guest of this.running) guest.stop(signal);
   }

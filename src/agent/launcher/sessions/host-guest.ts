@@ -33,6 +33,7 @@ export function startHostGuest(site: Site, request: ExecRequest, stdio: Stdio): 
   return {
     gone,
     tree,
+    members: (isStranger) => spawned?.members?.(isStranger) ?? [],
     stop: (signal) => spawned?.signal(signal),
     warn: (signal) => spawned?.warn?.(signal) === true,
     send: (signal) => tree && !tree.gone && sendSignal(-tree.leader, signal),

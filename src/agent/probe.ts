@@ -1,27 +1,21 @@
 import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
-import { connect, type Socket } from "node:net";
+import type { Socket } from "node:net";
 import type { Cancel } from "../model/host.ts";
 import { formatDuration } from "../model/quantities.ts";
 import type { Probe } from "../model/service-spec.ts";
 import { describeError } from "../platform/errors.ts";
-
-/** A program that listens on `localhost` may have taken either loopback address. `signal` also ends the socket. */
-export function connectReplica(port: number, signal: AbortSignal): Promise<Socket> {
-  const dial = async (host: string): Promise<Socket> => {
-    const socket = connect({ host, port, signal, allowHalfOpen: true, noDelay: true }).on("error", () => undefined);
-    await once(socket, "connect");
-    return socket;
-  };
-  return dial("127.0.0.1").catch((error) => dial("::1").catch(() => Promise.reject(error)));
-}
+import type { AttemptPorts } from "./attempt-ports.ts";
+import type { AttemptPort } from "./host.ts";
 
 export function probe(
-  port: number,
+  ports: AttemptPorts,
+  place: AttemptPort,
   spec: Probe | null,
   timeoutMs: number,
   done: (failure: string | null) => void,
 ): Cancel {
+  const { port } = place;
   const abort = new AbortController();
   const what = spec ? `${(spec.method ?? "get").toUpperCase()} ${spec.url ?? "/"}` : `port ${port}`;
   const cancel = (): void => {
@@ -37,8 +31,9 @@ export function probe(
     () => finish(`no answer within ${formatDuration(timeoutMs)}`),
     Math.min(timeoutMs, 2 ** 31 - 1),
   );
-  connectReplica(port, abort.signal)
-    .then((socket) => spec && ask(socket, port, spec))
+  ports
+    .connect(place, abort.signal)
+    .then(({ socket }) => spec && ask(socket, port, spec))
     .then(finish, (error) => finish(describeError(error)));
   return cancel;
 }

@@ -1,0 +1,37 @@
+import type { Running } from "../host.ts";
+import type { Runtime } from "./runtime.ts";
+
+const PATIENCE_MS = 4_000;
+const LIST_DESCRIPTORS = "ls -l /proc/[0-9]*/fd";
+const LONGEST_LINK = 32;
+
+/**
+ * Which of those sockets a container's processes have open, as seen from within. An agent without root may not trace
+ * Docker's processes, nor those that rootless podman runs under another id. Undefined if the image has no `sh` or `ls`.
+ */
+export async function socketsInside(
+  runtime: Runtime,
+  name: string,
+  inodes: Set<number>,
+): Promise<number[] | undefined> {
+  const found = new Set<number>();
+  let tail = "";
+  let isListed = false;
+  let listing: Running | undefined;
+  const timer = setTimeout(() => listing?.signal("SIGKILL"), PATIENCE_MS);
+  await runtime.call(["exec", "--", name, "sh", "-c", LIST_DESCRIPTORS], {
+    started: (running) => {
+      listing = running;
+    },
+    output(stream, chunk): void {
+      if (stream !== "stdout") return;
+      const text = tail + chunk.toString("latin1");
+      isListed ||= text.includes(" -> ");
+      for (const [, inode] of text.matchAll(/-> socket:\[(\d+)\]/g))
+        if (inodes.has(Number(inode))) found.add(Number(inode));
+      tail = text.slice(-LONGEST_LINK);
+    },
+  });
+  clearTimeout(timer);
+  return isListed ? [...found] : undefined;
+}

@@ -1,0 +1,17 @@
+/**
+ * Lets callers share the runs of `look`, of which one is under way at a time. Each caller gets the result of a run that
+ * began after its call.
+ */
+export function coalesce<T>(look: () => Promise<T>): () => Promise<T> {
+  let previous: Promise<unknown> = Promise.resolve();
+  let next: Promise<T> | undefined;
+  return () => {
+    if (next) return next;
+    next = previous.then(() => {
+      next = undefined;
+      return look();
+    });
+    previous = next.catch(() => undefined);
+    return next;
+  };
+}
