@@ -10,8 +10,8 @@ import {
 import { isOnNode } from "../model/results.ts";
 import { ClusterTime } from "./cluster-time.ts";
 import { ExitQueue } from "./exit-queue.ts";
-import type { AgentHost, AgentSettings, AttemptPort, ServerLink } from "./host.ts";
-import type { LauncherOrder, LocalReport, ToLauncher, Visit } from "./launcher/messages.ts";
+import type { AgentHost, AgentSettings, ServerLink, TunnelEnd } from "./host.ts";
+import type { LauncherOrder, LocalReport, ToLauncher } from "./launcher/messages.ts";
 import { reportOf } from "./local-results.ts";
 import type { Replicas } from "./replicas.ts";
 import { Uploads } from "./uploads.ts";
@@ -214,7 +214,8 @@ export class Connection {
     }
   }
 
-  private endOf({ attempt, session }: Extract<Order, { type: "tunnel" }>): AttemptPort | Visit | undefined {
+  private endOf({ attempt, session, closure }: Extract<Order, { type: "tunnel" }>): TunnelEnd {
+    if (closure) return closure;
     if (!session) return this.plan.replicas.portOf(attempt);
     return session.type === "port" ? { attempt, port: session.port } : { attempt, session };
   }

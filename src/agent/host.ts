@@ -1,6 +1,6 @@
 import type { Cancel, Clock, Link, Log, Peer } from "../model/host.ts";
 import type { AttemptId } from "../model/ids.ts";
-import type { AgentMessage, Order, ServerMessage, UploadReport } from "../model/protocol.ts";
+import type { AgentMessage, Closure, Order, ServerMessage, UploadReport } from "../model/protocol.ts";
 import type { NodeInfo } from "../model/records.ts";
 import type { Probe } from "../model/service-spec.ts";
 import type { FromLauncher, InPlace, LongOutput, ToLauncher, Visit } from "./launcher/messages.ts";
@@ -29,6 +29,9 @@ export interface AttemptPort {
   port: number;
 }
 
+/** A port, the launcher, or a question about an earlier tunnel. There is none for a replica that is gone. */
+export type TunnelEnd = AttemptPort | Visit | Closure | undefined;
+
 export type Source = LongOutput | InPlace;
 
 /** With the outcome `uploading`, it is worth another try. `tooLarge`: a part of it might fit where the whole did not. */
@@ -53,8 +56,8 @@ export interface AgentHost {
   stream(url: string, order: StreamOrder): void;
   /** Tries a replica once; with no `probe`, only its port. Calls `done` once, with null for a success, unless cancelled. */
   probe(place: AttemptPort, probe: Probe | null, timeoutMs: number, done: (failure: string | null) => void): Cancel;
-  /** Carries out a `tunnel` order, to a port or to the launcher. It has no end if it is for a replica that is gone. */
-  tunnel(url: string, token: string, end: AttemptPort | Visit | undefined): void;
+  /** Carries out a `tunnel` order. */
+  tunnel(url: string, token: string, end: TunnelEnd): void;
   /** The agent has stopped for good. */
   fail(message: string, dismissed: boolean): void;
 }

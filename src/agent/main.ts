@@ -17,7 +17,7 @@ import { connectLauncher, dialLauncher } from "./launcher-link.ts";
 import { probe } from "./probe.ts";
 import { Servers } from "./servers.ts";
 import { type AgentOptions, resolveSettings } from "./settings.ts";
-import { toLauncher, toPort } from "./tunnels.ts";
+import { NearEnds } from "./tunnels.ts";
 
 export { retireLauncher } from "./launcher-link.ts";
 export type { AgentOptions };
@@ -48,6 +48,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const cache = new Cache(data.cache, options.cacheBytes ?? DEFAULT_CACHE_BYTES, servers.download.bind(servers), log);
   cache.listen(data.socket("cache"));
   const ports = new AttemptPorts(data.socket("owners"));
+  const nearEnds = new NearEnds(ports, data.socket("visits"));
   let agent: Agent | undefined;
   const stopCalls = takeCalls(data.socket("calls"), (attempt, socket) =>
     agent ? servers.call(agent.server, attempt, socket) : socket.destroy(),
@@ -62,12 +63,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
         upload: (url, source, watcher) => servers.upload(url, source, watcher),
         stream: (url, order) => void servers.stream(url, order, data),
         probe: (...request) => probe(ports, ...request),
-        tunnel: (url, token, end) =>
-          servers.tunnel(
-            url,
-            token,
-            end && "session" in end ? toLauncher(data.socket("visits"), end) : toPort(ports, end),
-          ),
+        tunnel: (url, token, end) => servers.tunnel(url, token, nearEnds.of(token, end)),
         fail: (message, dismissed) => reject(dismissed ? new Dismissed(message) : new Error(message)),
       });
       agent.start();

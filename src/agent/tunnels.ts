@@ -6,14 +6,15 @@ import { pipeline } from "node:stream/promises";
 import { KEEP_ALIVE_MS } from "../platform/dial.ts";
 import { describeError } from "../platform/errors.ts";
 import type { AttemptPorts } from "./attempt-ports.ts";
-import type { AttemptPort } from "./host.ts";
+import { Closures } from "./closures.ts";
+import type { TunnelEnd } from "./host.ts";
 import type { Visit } from "./launcher/messages.ts";
 
 /** From the order to the server's 101. */
 const OPEN_TIMEOUT_MS = 30_000;
 
-/** A tunnel's end on this node, or why it has none. */
-export type NearEnd = (signal: AbortSignal) => Promise<Socket | string>;
+/** A tunnel's end on this node, or why it has none. Undefined if it needs none. */
+export type NearEnd = (signal: AbortSignal) => Promise<Socket | string | undefined>;
 
 /** Joins tasks' ports and sessions to connections that the agent dials. It never looks at what passes. */
 export class Tunnels {
@@ -38,17 +39,34 @@ export class Tunnels {
   }
 }
 
-/** Without a place, the attempt is no running replica. */
-export function toPort(ports: AttemptPorts, place: AttemptPort | undefined): NearEnd {
-  if (place === undefined) return async () => "the replica is not running";
-  return (signal) =>
-    ports.connect(place, signal).then(
-      ({ socket }) => socket,
-      (error) => `port ${place.port}: ${describeError(error)}`,
-    );
+/** Finds what `tunnel` orders name. */
+export class NearEnds {
+  private readonly closures = new Closures();
+  private readonly ports: AttemptPorts;
+  private readonly visitsPath: string;
+
+  constructor(ports: AttemptPorts, visitsPath: string) {
+    this.ports = ports;
+    this.visitsPath = visitsPath;
+  }
+
+  of(token: string, end: TunnelEnd): NearEnd {
+    if (end === undefined) return async () => "the replica is not running";
+    if ("session" in end) return toLauncher(this.visitsPath, end);
+    if ("bytes" in end) return () => this.closures.doubt(end);
+    return async (signal) => {
+      try {
+        const connection = await this.ports.connect(end, signal);
+        this.closures.watch(token, connection);
+        return connection.socket;
+      } catch (error) {
+        return `port ${end.port}: ${describeError(error)}`;
+      }
+    };
+  }
 }
 
-export function toLauncher(path: string, visit: Visit): NearEnd {
+function toLauncher(path: string, visit: Visit): NearEnd {
   return async (signal) => {
     const socket = connect({ path, signal, allowHalfOpen: true }).on("error", () => undefined);
     socket.write(`${JSON.stringify(visit)}\n`);
@@ -75,7 +93,7 @@ async function carry(
   if (typeof near === "string") request.setHeader("berth-tunnel-error", near);
   const server = await upgraded(request);
   opened();
-  if (typeof near === "string") server.destroy();
+  if (typeof near !== "object") server.destroy();
   else await Promise.all([pipeline(server, near, { signal }), pipeline(near, server, { signal })]);
 }
 

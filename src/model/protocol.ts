@@ -194,9 +194,16 @@ export type Order =
   /**
    * Connect to that attempt's port, dial `GET /v1/agent/tunnels/:token` with `Upgrade: berth-tunnel`, and after the
    * 101 join the two byte streams. If the port cannot be reached, dial all the same, with `Berth-Tunnel-Error: why`.
-   * With a `session`, connect to the port that it names, or else to the launcher.
+   * With a `session`, connect to the port that it names, or else to the launcher. With a `closure`, connect to
+   * nothing, and send the error unless the replica itself ended that earlier tunnel, and lives on.
    */
-  | { type: "tunnel"; token: string; attempt: AttemptId; session?: SessionRequest };
+  | { type: "tunnel"; token: string; attempt: AttemptId; session?: SessionRequest; closure?: Closure };
+
+/** A tunnel to a replica that has closed, and how many bytes came through it. */
+export interface Closure {
+  token: string;
+  bytes: number;
+}
 
 export type ServerMessage =
   /** An agent stops and forgets all that it has from another incarnation before it says `hello`. */

@@ -28,6 +28,8 @@ const PATHS = {
   answer: (_request, response, query) =>
     response.writeHead(Number(query.get("status")), JSON.parse(query.get("headers"))).end(),
   raw: (request, _response, query) => request.socket.end(query.get("text")),
+  /** Begins an answer that only the end of its connection would end. */
+  unending: (request) => request.socket.write(`HTTP/1.0 200 OK\r\n\r\n${process.pid}\n`),
   /** Gives up its port, and lives on. */
   unlisten(_request, response) {
     response.setHeader("connection", "close").end(BERTH_PORT);

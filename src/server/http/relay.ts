@@ -25,6 +25,8 @@ export interface Hop extends RequestOptions {
   headers: IncomingHttpHeaders;
   /** Changes the headers of the answer. */
   amend?(headers: IncomingHttpHeaders): void;
+  /** Asked as an answer begins that ends only with this connection. Resolves, after that end, with whether it is whole. */
+  endsWhole?(socket: Socket): Promise<boolean>;
 }
 
 /** Nothing has been said to the caller. Unless `sent`, nothing has been read from them either. */
@@ -90,7 +92,7 @@ export function hasBody({ request: { headers }, upgrade }: Exchange): boolean {
 }
 
 /** Streams the request on and its answer back. Resolves once the answer has begun, or the caller has left. */
-export async function relay(exchange: Exchange, { amend, ...hop }: Hop): Promise<void> {
+export async function relay(exchange: Exchange, { amend, endsWhole, ...hop }: Hop): Promise<void> {
   const { request, response } = exchange;
   if (request.socket.destroyed) return;
   const { method, url: path } = request;
@@ -113,7 +115,7 @@ export async function relay(exchange: Exchange, { amend, ...hop }: Hop): Promise
     const headers = endToEnd(answer);
     amend?.(headers);
     if (answer.statusCode === 101) switchProtocols(exchange, headers, answer.socket);
-    else passBack(answer, headers, response);
+    else passBack(exchange, answer, headers, endsByClosing(answer, method) ? endsWhole?.(answer.socket) : undefined);
   } catch (error) {
     cancelCleanUp();
     outgoing.destroy();
@@ -143,12 +145,30 @@ function answerTo(outgoing: ClientRequest, { upgrade }: Exchange): Promise<Incom
   });
 }
 
-function passBack(answer: IncomingMessage, headers: IncomingHttpHeaders, response: ServerResponse): void {
+function endsByClosing({ statusCode, headers }: IncomingMessage, method: string | undefined): boolean {
+  if (method === "HEAD" || statusCode === 204 || statusCode === 304) return false;
+  return !("content-length" in headers || /chunked\s*$/i.test(headers["transfer-encoding"] ?? ""));
+}
+
+function passBack(
+  { request, response }: Exchange,
+  answer: IncomingMessage,
+  headers: IncomingHttpHeaders,
+  isWhole: Promise<boolean> | undefined,
+): void {
   response.writeHead(answer.statusCode as number, headers);
   // A stream is announced although its first piece may be long in coming.
   if (!("content-length" in headers)) response.flushHeaders();
-  // An answer that was cut short must not pass for a whole one.
-  answer.on("error", () => response.destroy()).pipe(response);
+  // An answer that was cut short must not pass for a whole one. HTTP/1.0 has no chunks by whose lack to tell.
+  const abort = (): unknown => (request.httpVersion === "1.0" ? breakOff(request.socket) : response.destroy());
+  answer.on("error", abort).once("end", async () => ((await isWhole) === false ? abort() : response.end()));
+  answer.pipe(response, { end: false });
+}
+
+/** Closes a connection so that its peer sees an error: with a reset, or under TLS without the closing alert. */
+export function breakOff(socket: Socket): void {
+  if (socket.destroyed || "encrypted" in socket) socket.destroy();
+  else socket.resetAndDestroy();
 }
 
 function switchProtocols({ request, upgrade }: Exchange, headers: IncomingHttpHeaders, far: Socket): void {

@@ -1,11 +1,11 @@
 import { Agent, type ClientRequestArgs } from "node:http";
 import type { Socket } from "node:net";
 import type { AttemptId } from "../../model/ids.ts";
-import type { SessionRequest } from "../../model/session-spec.ts";
+import type { Closure, Order } from "../../model/protocol.ts";
 import { ExpectedCalls } from "../agents/expected-calls.ts";
 import type { Leadership } from "../decider.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import { type Exchange, switchToTunnel } from "../http/relay.ts";
+import { type Exchange, type Hop, switchToTunnel } from "../http/relay.ts";
 import type { Target } from "./loads.ts";
 
 export const TUNNELS_PATH = "/v1/agent/tunnels/";
@@ -16,12 +16,20 @@ export const TUNNELS_PATH = "/v1/agent/tunnels/";
  */
 const IDLE_MS = 1_500;
 
+interface Tunnel {
+  target: Target;
+  /** Resolves once it has closed. */
+  closure: Promise<Closure>;
+}
+
+type TunnelOrder = { node: string } & Omit<Extract<Order, { type: "tunnel" }>, "type" | "token">;
+
 type Connected = (error: Error | null, socket?: Socket) => void;
 
 /** Connections to replicas, which their agents dial, in a keep-alive pool for each replica. */
 export class Tunnels {
   private readonly calls = new ExpectedCalls<Exchange>();
-  private readonly open = new Map<Socket, AttemptId>();
+  private readonly open = new Map<Socket, Tunnel>();
   private readonly agent = Object.assign(new Agent({ keepAlive: true, timeout: IDLE_MS }), {
     createConnection: ({ target }: ClientRequestArgs & { target: Target }, connected: Connected): void => {
       this.dial(target).then((socket) => connected(null, socket), connected);
@@ -31,8 +39,13 @@ export class Tunnels {
   constructor(private readonly leadership: Leadership) {}
 
   /** How to send a request to that replica. The host is only the name of its pool. */
-  to(target: Target): { agent: Agent; host: string; target: Target } {
-    return { agent: this.agent, host: `attempt-${target.attempt}`, target };
+  to(target: Target): Pick<Hop, "agent" | "host" | "endsWhole"> & { target: Target } {
+    return {
+      agent: this.agent,
+      host: `attempt-${target.attempt}`,
+      target,
+      endsWhole: (socket) => this.endsWhole(socket),
+    };
   }
 
   /** Takes an authenticated agent's call. */
@@ -42,37 +55,54 @@ export class Tunnels {
 
   /** A machine that has lost its power closes nothing. Without an attempt, all tunnels are cut. */
   cut(attempt?: AttemptId): void {
-    for (const [socket, its] of this.open) if (attempt === undefined || its === attempt) socket.destroy();
+    for (const [socket, { target }] of this.open)
+      if (attempt === undefined || target.attempt === attempt) socket.destroy();
   }
 
   /** A new tunnel, which is the caller's to close. Without a `session`, it leads to a replica's port. */
-  async call({
-    node,
-    attempt,
-    session,
-  }: {
-    node: string;
-    attempt: AttemptId;
-    session?: SessionRequest;
-  }): Promise<Socket> {
+  async call(order: TunnelOrder): Promise<Socket> {
+    return (await this.order(order)).socket;
+  }
+
+  private async order({ node, attempt, session, closure }: TunnelOrder): Promise<{ socket: Socket; token: string }> {
     const role = this.leadership.current();
-    const order = (token: string): boolean =>
-      role.role === "leader" && role.decider.requestStream(node, { type: "tunnel", token, attempt, session });
-    const call = await this.calls.expect(node, order);
+    let token = "";
+    const call = await this.calls.expect(node, (issued) => {
+      token = issued;
+      return (
+        role.role === "leader" && role.decider.requestStream(node, { type: "tunnel", token, attempt, session, closure })
+      );
+    });
     if (!call || call.request.socket.destroyed) throw new Error(`node ${node} does not answer`);
     const problem = call.request.headers["berth-tunnel-error"];
     if (problem !== undefined) {
       call.response.writeHead(204).end();
       throw new Error(`node ${node} cannot connect to it: ${problem}`);
     }
-    return switchToTunnel(call);
+    return { socket: switchToTunnel(call), token };
   }
 
-  private async dial({ node, attempt }: Target): Promise<Socket> {
-    const socket = await this.call({ node, attempt });
+  private async dial(target: Target): Promise<Socket> {
+    const { socket, token } = await this.order(target);
     // As a client's would, so that the pool drops one that the replica has closed.
     socket.allowHalfOpen = false;
-    this.open.set(socket, attempt);
-    return socket.once("close", () => this.open.delete(socket));
+    const headBytes = socket.bytesRead;
+    const closure = new Promise<Closure>((resolve) =>
+      socket.once("close", () => {
+        this.open.delete(socket);
+        resolve({ token, bytes: socket.bytesRead - headBytes });
+      }),
+    );
+    this.open.set(socket, { target, closure });
+    return socket;
+  }
+
+  /** Only the node can tell whether it was the replica that closed a tunnel, and whether it meant to. */
+  private async endsWhole(socket: Socket): Promise<boolean> {
+    const tunnel = this.open.get(socket);
+    if (!tunnel) return false;
+    const confirmation = await this.call({ ...tunnel.target, closure: await tunnel.closure }).catch(() => undefined);
+    confirmation?.destroy();
+    return confirmation !== undefined;
   }
 }

@@ -1,0 +1,27 @@
+import type { Closure } from "../model/protocol.ts";
+import type { PortConnection } from "./attempt-ports.ts";
+
+/** How long the server has to ask. */
+const REMEMBER_MS = 30_000;
+
+/**
+ * Tells the end that a replica gave to an answer from that of a replica that died, or of a link that broke. To the
+ * server all three are a tunnel that closes.
+ */
+export class Closures {
+  private readonly ended = new Map<string, { bytes: number; isStillServed(): Promise<boolean> }>();
+
+  watch(token: string, { socket, isStillServed }: PortConnection): void {
+    socket.once("end", () => this.ended.set(token, { bytes: socket.bytesRead, isStillServed }));
+    socket.once("close", () => {
+      if (this.ended.has(token)) setTimeout(() => this.ended.delete(token), REMEMBER_MS).unref();
+    });
+  }
+
+  /** Why that was not the replica's own end, if it was not. */
+  async doubt({ token, bytes }: Closure): Promise<string | undefined> {
+    const ended = this.ended.get(token);
+    if (ended?.bytes !== bytes) return "the tunnel broke";
+    return (await ended.isStillServed().catch(() => false)) ? undefined : "the replica has stopped";
+  }
+}
