@@ -182,7 +182,7 @@ export class Berth {
     return openProcess(this.connection, jobPath(ref), { session: { type: "attach" } });
   }
 
-  /** A connection to that port on the loopback of a running task's node. */
+  /** A connection to that port of a running task, if one of the task's own processes listens there. */
   async dial(ref: JobRef, port: number, { task }: { task?: number } = {}): Promise<Socket> {
     return (await openSession(this.connection, jobPath(ref), { task, session: { type: "port", port } })).socket;
   }
