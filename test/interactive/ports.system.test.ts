@@ -1,13 +1,18 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { text } from "node:stream/consumers";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { Runtime } from "../../src/agent/launcher/containers/runtime.ts";
+import { socketsInside } from "../../src/agent/launcher/containers/sockets.ts";
+import { NodeSpawner } from "../../src/agent/launcher/processes/node-spawner.ts";
+import { readListeners } from "../../src/agent/listeners.ts";
 import type { Berth } from "../../src/client/index.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { needsRoot } from "../support/needs.ts";
 import { IMAGE, needsPodman, TestPodman } from "../support/podman.ts";
 import { freePort } from "../support/ports.ts";
 import { ask, deploy } from "../support/services.ts";
+import { outputOf } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 import { running, sh } from "./support.ts";
 
@@ -18,13 +23,13 @@ const teller = (name: string, port: number, host = "127.0.0.1") =>
   `${process.execPath} -e 'net.createServer((s) => { console.log("visit"); s.on("error", () => {}).end("${name}") })
     .listen(${port}, "${host}", () => console.log("listening"))'`;
 
-const printed = async (c: TestCluster, job: number) => (await c.berth("logs", String(job))).stdout;
+const printed = async (client: Berth, job: number) => (await outputOf(client, job)).get(0)?.stdout ?? "";
 const fetchFrom = async (client: Berth, job: number, port: number) => text(await client.dial(job, port));
 
-async function serving(c: TestCluster, script: string, client: Berth = c.admin) {
-  const job = await running(client, { command: sh(script) });
+async function serving(client: Berth, script: string, spec = {}) {
+  const job = await running(client, { command: sh(script), ...spec });
   onTestFinished(async () => void (await client.cancel(job)));
-  await until(async () => (await printed(c, job)).includes("listening"));
+  await until(async () => (await printed(client, job)).includes("listening"));
   return job;
 }
 
@@ -40,23 +45,25 @@ describe.each([
     "a listener on %s is reached through its own job alone",
     async (host) => {
       const port = await freePort();
-      const first = await serving(c, teller("first", port, host));
-      const second = await serving(c, `${teller("second", port, host)} || echo listening failed; sleep 1000`);
+      const first = await serving(c.admin, teller("first", port, host));
+      const second = await serving(c.admin, `${teller("second", port, host)} || echo listening failed; sleep 1000`);
       await expect(c.admin.dial(second, port)).rejects.toThrow(NOT_ITS_OWN);
       expect(await fetchFrom(c.admin, first, port)).toBe("first");
-      expect(await until(async () => /^.*visit.*$/s.exec(await printed(c, first))?.[0])).toBe("listening\nvisit\n");
+      expect(await until(async () => /^.*visit.*$/s.exec(await printed(c.admin, first))?.[0])).toBe(
+        "listening\nvisit\n",
+      );
     },
   );
 
   test("two jobs that have one port on the two loopbacks each get their own", async () => {
     const port = await freePort();
-    const [four, six] = [await serving(c, teller("4", port)), await serving(c, teller("6", port, "::1"))];
+    const [four, six] = [await serving(c.admin, teller("4", port)), await serving(c.admin, teller("6", port, "::1"))];
     expect([await fetchFrom(c.admin, four, port), await fetchFrom(c.admin, six, port)]).toEqual(["4", "6"]);
   });
 
   test("a daemon that the task started and a further process are its own, and Berth's server is not", async () => {
     const [daemons, guests] = [await freePort(), await freePort()];
-    const job = await serving(c, `(setsid ${teller("daemon", daemons)} &); sleep 1000`);
+    const job = await serving(c.admin, `(setsid ${teller("daemon", daemons)} &); sleep 1000`);
     const guest = await c.admin.exec(job, { command: sh(teller("guest", guests)) });
     await once(guest.stdout, "data");
     expect([await fetchFrom(c.admin, job, daemons), await fetchFrom(c.admin, job, guests)]).toEqual([
@@ -90,7 +97,7 @@ describe.runIf(needsRoot("to run tasks under other accounts"))("ports of two acc
   test("berth forward says whose port it is not", async () => {
     const [ann, bob] = [await c.addUser("ann", { unixUser: "nobody" }), await c.addUser("bob", { unixUser: "daemon" })];
     const port = await freePort();
-    const [anns, bobs] = [await serving(c, teller("ann", port), ann), await running(bob)];
+    const [anns, bobs] = [await serving(ann, teller("ann", port)), await running(bob)];
     expect(await fetchFrom(ann, anns, port)).toBe("ann");
     const forward = c.launch(["forward", String(bobs), `0:${port}`], { env: { BERTH_TOKEN: bob.token } });
     const [address] = await until(() => /127\.0\.0\.1:\d+/.exec(forward.seen.stdout));
@@ -101,8 +108,9 @@ describe.runIf(needsRoot("to run tasks under other accounts"))("ports of two acc
 
 describe.runIf(needsPodman())("ports of containers", () => {
   const c = new TestCluster();
+  let podman: TestPodman;
   beforeAll(() => {
-    const podman = new TestPodman();
+    podman = new TestPodman();
     c.defer(() => podman.destroy());
     return c.start({ agents: { n1: { env: podman.env } } });
   });
@@ -119,5 +127,17 @@ describe.runIf(needsPodman())("ports of containers", () => {
     expect(await until(() => fetchFrom(c.admin, second, guests))).toBe("guest\n");
     for (const others of [port, c.server.port]) await expect(c.admin.dial(second, others)).rejects.toThrow(NOT_ITS_OWN);
     guest.close();
+  });
+
+  test("an agent that may not trace a container's processes sees their listeners from within", async () => {
+    const port = await freePort();
+    podman.run("run", "--detach", "--name=hidden", "--network=host", "--user=1234", IMAGE, "nc", "-l", "-p", `${port}`);
+    const own = await until(async () => (await readListeners()).find((listener) => listener.port === port));
+    const all = new Set((await readListeners()).map(({ inode }) => inode));
+    for (const [name, value] of Object.entries(podman.env)) vi.stubEnv(name, value);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const runtime = new Runtime("podman", podman.dir, new NodeSpawner(process.pid));
+    expect(await socketsInside(runtime, "hidden", all)).toEqual([own.inode]);
+    expect(await socketsInside(runtime, "absent", all)).toBeUndefined();
   });
 });
