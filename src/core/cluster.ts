@@ -12,6 +12,7 @@ import type { Changes, Snapshot } from "../model/stored-state.ts";
 import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
 import type { Overview, Timeline } from "../model/web-api.ts";
 import type { TemplateRecord } from "../model/workflow-records.ts";
+import { tendAgenda } from "./agenda.ts";
 import { type LiveUse, liveTimeline, liveUse, type NodeSelection, overview } from "./explain/outlook.ts";
 import { podReasons } from "./explain/pods.ts";
 import { uploadProgress } from "./explain/uploads.ts";
@@ -19,28 +20,24 @@ import { fleetView, liveReservationView, nodeView, queueViews } from "./explain/
 import { Explainer } from "./explain/why.ts";
 import { instanceFailed, instanceGone } from "./fleets/members.ts";
 import { tendFleets } from "./fleets/tend.ts";
-import { lingerEnded } from "./jobs/apps.ts";
 import { settle } from "./jobs/lifecycle.ts";
 import { endCancelledWaits, notePruned } from "./jobs/uploads.ts";
 import { type BridgeInput, hearBridge } from "./kube/bridge.ts";
 import { tendPods } from "./kube/pods.ts";
-import { restEnded } from "./kube/refusals.ts";
 import { loadState } from "./load.ts";
-import { checkSilence, disconnect, dropBridge } from "./nodes/liveness.ts";
+import { disconnect, dropBridge } from "./nodes/liveness.ts";
 import { type Greeting, hello, report } from "./nodes/sync.ts";
 import { type Delivery, Outbox } from "./outbox.ts";
 import type { Reader } from "./reader.ts";
 import { HANDLERS, pastNeeded } from "./requests.ts";
 import { repairReservations } from "./reservations/repair.ts";
-import { closeIdleWindows, windowTimerFired } from "./reservations/windows.ts";
-import { tendSchedules } from "./schedules.ts";
+import { closeIdleWindows } from "./reservations/windows.ts";
 import { schedule } from "./scheduling/pass.ts";
 import { secretsOf } from "./secrets.ts";
 import { noteQuiet, noteTraffic, routeOf } from "./services/traffic.ts";
-import type { Settings, State, Timer } from "./state.ts";
+import type { Settings, State } from "./state.ts";
 import { templatesOf } from "./templates.ts";
-import { tendWorkflows } from "./workflows/engine.ts";
-import { wake } from "./workflows/steps.ts";
+import { fireTimers } from "./timers.ts";
 
 /** What the proxy and the provisioner have seen. They decide nothing by it. */
 export type Observation =
@@ -57,6 +54,8 @@ export type Input =
   | { type: "hello"; connection: ConnectionId; greeting: Greeting }
   | { type: "report"; connection: ConnectionId; report: Report }
   | { type: "heartbeat" | "disconnected"; connection: ConnectionId }
+  /** The user has asked the server for something, so others' work is to leave room for theirs. */
+  | { type: "present"; user: string }
   /** The store has deleted these, with their jobs. */
   | { type: "pruned"; attempts: AttemptId[] }
   /** This server has not been listening for a while, so that silence until now says nothing about the nodes. */
@@ -65,19 +64,6 @@ export type Input =
   | { type: "leading" };
 
 export const NO_PAST: Past = { jobs: [], taskPages: [], ballots: [], steps: [], programs: [], apps: [] };
-
-function fire(state: State, timer: Timer): void {
-  if (timer.kind === "node-silence") checkSilence(state, timer);
-  else if (timer.kind === "app-linger") lingerEnded(state, timer);
-  else if (timer.kind === "pod-rest") restEnded(state, timer);
-  else if (timer.kind === "reservation") windowTimerFired(state, timer);
-  else {
-    const job = state.jobs.get(timer.job);
-    const step = timer.kind === "step" && job?.workflow?.steps[timer.step];
-    if (step) wake(state, step);
-    else if (job) settle(state, job);
-  }
-}
 
 function settleAll(state: State): void {
   endCancelledWaits(state);
@@ -104,11 +90,11 @@ export class Cluster implements Reader {
 
   /** When `decide` next has something to do without a new input. It may be now. */
   get wakeAtMs(): number {
-    const { passDue, unsettled, wokenSteps, appsToRecall, dueSchedules, nextPassAtMs, timers, nowMs } = this.state;
-    const busy = passDue || wokenSteps.first || unsettled.size + appsToRecall.size + dueSchedules.size > 0;
-    return busy || this.state.kube.busy || this.state.cancelledWaits.size > 0
-      ? nowMs
-      : Math.min(nextPassAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
+    const { passDue, unsettled, appsToRecall, cancelledWaits, kube, nowMs } = this.state;
+    if (passDue || kube.busy || unsettled.size + appsToRecall.size + cancelledWaits.size > 0) return nowMs;
+    const { nextPassAtMs, timers, throttle, agenda } = this.state;
+    const agendaAtMs = Math.max(nowMs, throttle.readyAtMs(agenda.users()));
+    return Math.min(nextPassAtMs, agendaAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
   }
 
   setTime(nowMs: number): void {
@@ -123,7 +109,7 @@ export class Cluster implements Reader {
     const user = this.state.users.get(caller);
     if (!user) return refuse("unauthenticated", `the user ${caller} has been removed`);
     if (user.disabled) return refuse("unauthenticated", `the account ${caller} is disabled; ask an administrator`);
-    return HANDLERS[request.type as Type](this.state, user, request, past);
+    return this.state.outbox.priced(() => HANDLERS[request.type as Type](this.state, user, request, past));
   }
 
   handle(input: Input): void {
@@ -135,6 +121,7 @@ export class Cluster implements Reader {
     else if (input.type === "quiet") noteQuiet(state, input.attempt);
     else if (input.type === "instance-failed") instanceFailed(state, input.name, input.cause);
     else if (input.type === "instance-gone") instanceGone(state, input.name);
+    else if (input.type === "present") state.notice(input.user);
     else if (input.type === "pruned") notePruned(state, input.attempts);
     else if (input.type === "leading") state.emit({ type: "server.leading" });
     else if (input.type === "kube-sync" || input.type === "kube-update") hearBridge(state, input);
@@ -153,15 +140,11 @@ export class Cluster implements Reader {
     const { state } = this;
     const recalled = { past, apps: state.appsToRecall };
     state.appsToRecall = new Map();
-    for (let timer = state.timers.top; timer && timer.atMs <= state.nowMs; timer = state.timers.top) {
-      state.timers.pop();
-      fire(state, timer);
-    }
+    fireTimers(state);
     endCancelledWaits(state);
     closeIdleWindows(state);
     repairReservations(state);
-    tendSchedules(state, recalled);
-    tendWorkflows(state, recalled);
+    tendAgenda(state, recalled);
     tendPods(state, recalled);
     settleAll(state);
     if (!state.passDue && state.nextPassAtMs > state.nowMs) return;

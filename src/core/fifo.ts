@@ -7,6 +7,15 @@ export class Fifo<T> {
     return this.items[this.head];
   }
 
+  get size(): number {
+    return this.items.length - this.head;
+  }
+
+  unshift(item: T): void {
+    if (this.head > 0) this.items[--this.head] = item;
+    else this.items.unshift(item);
+  }
+
   push(item: T): void {
     this.items.push(item);
   }

@@ -11,6 +11,14 @@ export class Heap<T> {
     return this.items[0];
   }
 
+  get size(): number {
+    return this.items.length;
+  }
+
+  filter(keeps: (item: T) => boolean): Heap<T> {
+    return new Heap(this.compare, this.items.filter(keeps));
+  }
+
   push(item: T): void {
     let at = this.items.length;
     for (let parent = (at - 1) >> 1; at > 0; at = parent, parent = (at - 1) >> 1) {

@@ -1,5 +1,6 @@
 import type { ClusterEvent } from "../model/events.ts";
 import type { FleetRecord } from "../model/fleet-records.ts";
+import { burn, PRICES } from "../model/fuel.ts";
 import type { ConnectionId, Hash, JobId } from "../model/ids.ts";
 import type { PodOrder } from "../model/kube-protocol.ts";
 import type { Order, StartOrder } from "../model/protocol.ts";
@@ -73,6 +74,19 @@ export class Outbox {
       this.deliveries.set(connection, delivery);
     }
     return delivery;
+  }
+
+  /** Runs `work`, and burns the fuel for storing what it adds here. */
+  priced<T>(work: () => T): T {
+    const before = this.size;
+    const result = work();
+    burn((this.size - before) * PRICES.record);
+    return result;
+  }
+
+  /** Counts the records of which one request can change many. */
+  private get size(): number {
+    return this.events.length + this.jobs.size + this.steps.size + this.attempts.size + this.ballots.size;
   }
 
   /** Whether there is anything to store. */

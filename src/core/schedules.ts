@@ -9,7 +9,6 @@ import { knowsApp, type Recalled } from "./jobs/apps.ts";
 import { cancelAnyJob } from "./jobs/control.ts";
 import { admitFor, create } from "./jobs/create.ts";
 import type { Job } from "./jobs/job.ts";
-import { settle } from "./jobs/lifecycle.ts";
 import type { State } from "./state.ts";
 
 /**
@@ -83,16 +82,15 @@ function fire(state: State, job: Job, schedule: ScheduleRecord, nextAtMs: number
     state.emit({ type: "schedule.skipped", job: job.record.id, dueAtMs, reason });
 }
 
-export function tendSchedules(state: State, recalled: Recalled): void {
-  for (const job of [...state.dueSchedules]) {
-    const { schedule, user, cancelled } = job.record;
-    const isDue = schedule && schedule.nextAtMs !== null && schedule.nextAtMs <= state.nowMs && !cancelled;
-    if (isDue) {
-      const { app } = schedule.run;
-      if (app !== null && !knowsApp(state, user, app, recalled)) continue;
-      fire(state, job, schedule, schedule.nextAtMs as number, recalled);
-    }
-    state.dueSchedules.delete(job);
-    settle(state, job);
+/** False if it is due, but has to wait for the store's answer about its application. */
+export function fireIfDue(state: State, job: Job, recalled: Recalled): boolean {
+  const { schedule, user, cancelled } = job.record;
+  if (!schedule || schedule.nextAtMs === null || schedule.nextAtMs > state.nowMs || cancelled) return true;
+  const { app } = schedule.run;
+  if (app !== null && !knowsApp(state, user, app, recalled)) {
+    state.awaitingPast.add(job);
+    return false;
   }
+  fire(state, job, schedule, schedule.nextAtMs, recalled);
+  return true;
 }

@@ -4,7 +4,7 @@ import type { AttemptId, ConnectionId, Hash, JobId } from "../model/ids.ts";
 import type { SecretRecord, UserRecord } from "../model/records.ts";
 import type { Counters } from "../model/stored-state.ts";
 import type { TemplateRecord } from "../model/workflow-records.ts";
-import { Fifo } from "./fifo.ts";
+import { FairQueue } from "./fair-queue.ts";
 import { Heap } from "./heap.ts";
 import type { App } from "./jobs/apps.ts";
 import type { Attempt, Job } from "./jobs/job.ts";
@@ -15,6 +15,8 @@ import { NodeIndex } from "./nodes/node-index.ts";
 import { type CoreOrder, Outbox } from "./outbox.ts";
 import { QueueTree } from "./queues/tree.ts";
 import type { Reservation } from "./reservations/reservation.ts";
+import { Depth } from "./scheduling/depth.ts";
+import { Throttle } from "./throttle.ts";
 import type { Latch, Step } from "./workflows/workflow.ts";
 
 export interface Settings {
@@ -24,6 +26,8 @@ export interface Settings {
   maxLiveJobsPerUser: number;
   /** Nodes that cannot keep users apart are opened to everyone as they join. */
   openNodes?: boolean;
+  /** The simulator lowers it, so that its small workloads are throttled too. */
+  fuelPerMs?: number;
   /** SHA-256, and a secret random number for this epoch. */
   hash(text: string): Hash;
   entropy: string;
@@ -62,20 +66,26 @@ export class State {
   readonly dependants = new Map<JobId, Set<Job>>();
   /** The services that have not been cancelled, by name. */
   readonly services = new Map<string, Job>();
-  /** The same for schedules, by user and name, and those of them that may have a run to make. */
+  /** The same for schedules, by user and name. */
   readonly schedules = new Map<string, Job>();
-  readonly dueSchedules = new Set<Job>();
   /** Services and workflows under which something has changed, to be settled before the batch ends. */
   readonly unsettled = new Set<Job>();
   readonly jobsWithRooms = new Set<Job>();
 
-  readonly wokenSteps = new Fifo<Step>();
+  /** See agenda.ts. */
+  readonly agenda = new FairQueue<Step | Job>();
+  readonly throttle: Throttle;
+  readonly depth: Depth;
+
+  /** By user: the limit on the runs of all their workflows, and roughly the memory that those workflows take. */
+  readonly runLimiters = new Map<string, Latch>();
+  readonly workflowBytes = new Map<string, number>();
   readonly mutexes = new Map<string, Latch>();
   /** Steps that wait for a mutex from within a step that has one. Only these can be part of a deadlock. */
   readonly mutexWaitersWithin = new Set<Step>();
   /** Applications that steps and schedules have work for, about which the store is to be asked before the next batch. */
   appsToRecall = new Map<string, { user: string; id: string }>();
-  readonly stepsAwaitingPast = new Set<Step>();
+  readonly awaitingPast = new Set<Step | Job>();
 
   readonly attempts = new Map<AttemptId, Attempt>();
   readonly preemptibleAttempts = new Set<Attempt>();
@@ -87,7 +97,8 @@ export class State {
   /** Attempts that were cancelled while they waited for their uploads, and end with this batch. */
   readonly cancelledWaits = new Set<Attempt>();
 
-  readonly timers = new Heap<Timer>((a, b) => a.atMs - b.atMs);
+  timers = new Heap<Timer>((a, b) => a.atMs - b.atMs);
+  timersAfterSweep = 0;
   outbox = new Outbox();
 
   /** Something has changed that may let work start. */
@@ -104,6 +115,8 @@ export class State {
     readonly counters: Counters,
   ) {
     this.loadedAtMs = counters.nowMs;
+    this.depth = new Depth(settings.fuelPerMs);
+    this.throttle = new Throttle(settings.fuelPerMs);
   }
 
   get nowMs(): number {
@@ -113,6 +126,18 @@ export class State {
   /** A number that no timer of this state has yet. */
   nextGeneration(): number {
     return ++this.generations;
+  }
+
+  /** The user has asked for something, so others' work is to leave room for theirs. */
+  notice(user: string): void {
+    this.throttle.notice(user, this.nowMs);
+    this.depth.notice(user, this.nowMs);
+  }
+
+  /** Puts a job on the agenda. That is always harmless. */
+  wakeJob(job: Job): void {
+    if (!job.woken) this.agenda.push(job.record.user, job);
+    job.woken = true;
   }
 
   nextSeq(): number {

@@ -151,6 +151,8 @@ export function checkJobSpec(spec: JobSpec): void {
     secretsContradiction(spec) ??
     sweepContradiction(spec);
   if (problem) throw new InputError(problem);
-  if (spec.array !== undefined) parseRanges(spec.array);
+  // The ranges are part of the job's record, which is written again whenever one of its tasks starts or ends.
+  if (spec.array !== undefined && parseRanges(spec.array).length > LIMITS.rangesPerArray)
+    throw new InputError(`an array may have ${LIMITS.rangesPerArray} separate ranges; give a list of items instead`);
   checkLaunchSize(spec);
 }

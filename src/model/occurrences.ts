@@ -1,10 +1,13 @@
 import { Cron } from "croner";
+import { burn } from "./fuel.ts";
 import { LIMITS } from "./limits.ts";
 import { parseDuration } from "./quantities.ts";
 import { InputError } from "./refusal.ts";
 import type { Repeat } from "./reservation-spec.ts";
 import type { ScheduleSpec } from "./schedule-spec.ts";
 import { TimeZone } from "./time-zone.ts";
+
+const CRON_PRICE = 4_000;
 
 /** Matches readings of a clock that never changes, so that the rules for clock changes are ours alone. */
 function wallClockCron(pattern: string): Cron {
@@ -22,6 +25,7 @@ function wallClockCron(pattern: string): Cron {
 
 /** A local time that the clocks repeat counts the first time only, and one that they skip counts as the gap ends. */
 function firstMatch(cron: Cron, zone: TimeZone, afterMs: number): number | null {
+  burn(CRON_PRICE);
   let wall = cron.nextRun(new Date(afterMs + zone.offsetMs(afterMs)));
   for (; wall; wall = cron.nextRun(wall)) {
     const atMs = zone.firstReaching(wall.getTime());

@@ -68,6 +68,29 @@ export function formatRanges(ranges: readonly IndexRange[]): string {
     .join(",");
 }
 
+/** Whether ascending ranges that do not overlap have this index. */
+export function includesIndex(ranges: readonly IndexRange[]): (index: number) => boolean {
+  const map = new IndexMap(ranges);
+  return (index) => map.positionOf(index) !== undefined;
+}
+
+function greatestDivisor(a: number, b: number): number {
+  return b === 0 ? a : greatestDivisor(b, a % b);
+}
+
+/** The indices that two ranges share. They repeat with the least common multiple of the two steps. */
+function intersect(a: IndexRange, b: IndexRange): IndexRange | undefined {
+  const [coarse, fine] = a[2] >= b[2] ? [a, b] : [b, a];
+  const [from, to] = [Math.max(a[0], b[0]), Math.min(a[1], b[1])];
+  const step = (coarse[2] / greatestDivisor(a[2], b[2])) * fine[2];
+  const start = coarse[0] + Math.ceil((from - coarse[0]) / coarse[2]) * coarse[2];
+  for (let first = start; first <= to && first < start + step; first += coarse[2]) {
+    if ((first - fine[0]) % fine[2] !== 0) continue;
+    return first + step > to ? [first, first, a[2]] : [first, to - ((to - first) % step), step];
+  }
+  return undefined;
+}
+
 /** Converts between a task's index and its position among its job's indices. */
 export class IndexMap {
   /** The position of each range's first index. */
@@ -95,14 +118,23 @@ export class IndexMap {
     return (this.offsets[n] as number) + (index - first) / step;
   }
 
-  /** The positions of those of `selection`'s indices that the job has, in order. */
-  *positionsIn(selection: readonly IndexRange[]): Generator<number> {
-    for (const [first, last, step] of selection) {
-      for (let index = first; index <= last; index += step) {
-        const position = this.positionOf(index);
-        if (position !== undefined) yield position;
+  /** The positions of those of `selection`'s indices that the job has, as ascending ranges. */
+  spansIn(selection: readonly IndexRange[]): IndexRange[] {
+    const spans: IndexRange[] = [];
+    for (const selected of selection) {
+      let n = this.lastRange((candidate) => (this.ranges[candidate] as IndexRange)[0] <= selected[0]);
+      for (let own = this.ranges[n]; own && own[0] <= selected[1]; own = this.ranges[++n]) {
+        const common = intersect(own, selected);
+        if (common)
+          spans.push([this.positionOf(common[0]) as number, this.positionOf(common[1]) as number, common[2] / own[2]]);
       }
     }
+    return spans;
+  }
+
+  *positionsIn(selection: readonly IndexRange[]): Generator<number> {
+    for (const [first, last, step] of this.spansIn(selection))
+      for (let position = first; position <= last; position += step) yield position;
   }
 
   private lastRange(startsEarlyEnough: (n: number) => boolean): number {

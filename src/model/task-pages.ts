@@ -13,21 +13,28 @@ export function pageLength(taskCount: number, page: number): number {
   return Math.min(TASKS_PER_PAGE, taskCount - page * TASKS_PER_PAGE);
 }
 
+/** A run takes at most two characters for each of its tasks. */
+const scratch = Buffer.alloc(2 * TASKS_PER_PAGE);
+const ZERO = "0".charCodeAt(0);
+
+/** It works on bytes, as one request may change ten thousand pages whose tasks alternate. */
 export function encodePage(codes: Uint8Array): string {
-  let text = "";
+  let length = 0;
   for (let start = 0, end = 1; start < codes.length; start = end++) {
-    while (codes[end] === codes[start]) end++;
-    text += `${end - start}${LETTERS[codes[start] as number]}`;
+    while (end < codes.length && codes[end] === codes[start]) end++;
+    if (end - start < 10) scratch[length++] = ZERO + end - start;
+    else length += scratch.write(`${end - start}`, length);
+    scratch[length++] = LETTERS.charCodeAt(codes[start] as number);
   }
-  return text;
+  return scratch.toString("latin1", 0, length);
 }
 
 export function decodePage(text: string, length: number): Uint8Array {
   const codes = new Uint8Array(length);
-  let start = 0;
-  for (const [, run, letter] of text.matchAll(/(\d+)(\D)/g)) {
-    codes.fill(LETTERS.indexOf(letter as string), start, start + Number(run));
-    start += Number(run);
+  for (let at = 0, start = 0, run = 0; at < text.length; at++) {
+    const digit = text.charCodeAt(at) - ZERO;
+    if (digit < 10) run = 10 * run + digit;
+    else for (const code = LETTERS.indexOf(text[at] as string); run > 0; run--) codes[start++] = code;
   }
   return codes;
 }

@@ -27,6 +27,8 @@ export interface Decider {
   /** Never rejects: a lost lease or a failed commit is an `unavailable` or `storage_full` refusal. */
   request<Type extends RequestType>(envelope: Envelope<Type>): Promise<Result<Reply<Type>>>;
   read<T>(query: (reader: Reader) => T): Promise<Result<T>>;
+  /** Tells it that a user is about, so that others' work leaves room for theirs. */
+  notice(user: string): void;
   userByToken(tokenHash: Hash): UserRecord | undefined;
   /** Whose attempt it is, if it is live on that node. */
   attemptOwner(attempt: AttemptId, node: string): UserRecord | undefined;

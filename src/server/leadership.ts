@@ -18,6 +18,7 @@ export interface ServerSettings {
   keepMs: number;
   maxLiveJobsPerUser: number;
   openNodes?: boolean;
+  fuelPerMs?: number;
 }
 
 export interface LeadershipOptions {

@@ -8,7 +8,8 @@ import { addSelection, printAffected, type Selection, select, selects, steer } f
 import { note, report } from "../output.ts";
 import { plural } from "../words.ts";
 
-const JOBS_PER_REQUEST = 10_000;
+/** Few enough for the server to take in one turn, between other users' requests. */
+const JOBS_PER_REQUEST = 50;
 
 export function register(program: Command): void {
   addSelection(clientCommand(program, "cancel [id...]", "cancel jobs, by id or by selection"))

@@ -148,7 +148,7 @@ export class Explainer {
     }
     return (
       ownReason(this.state, job) ??
-      (workflow ? workflowProgress(workflow, (run) => this.find(run)) : this.outsideReason(job))
+      (workflow ? workflowProgress(this.state, workflow, (run) => this.find(run)) : this.outsideReason(job))
     );
   }
 

@@ -2,6 +2,7 @@ import { isoTime } from "../../model/record-views.ts";
 import type { ScheduleRecord } from "../../model/records.ts";
 import { publicName } from "../../model/workflow-records.ts";
 import type { Job } from "../jobs/job.ts";
+import type { State } from "../state.ts";
 import type { Step, Workflow } from "../workflows/workflow.ts";
 import type { Finding } from "./finding.ts";
 
@@ -14,7 +15,7 @@ export function scheduleProgress({ nextAtMs, lastSkipped }: ScheduleRecord): Fin
 }
 
 /** What a step waits for, other than steps of its own workflow and room on a node. */
-function stepReason({ record, waitsAt }: Step): Finding | undefined {
+function stepReason(state: State, { record, waitsAt, workflow }: Step): Finding | undefined {
   const { kind, phase, dueAtMs, job } = record;
   if (kind === "pause" && phase === "running") {
     const suggestions = [`berth resume ${job}`];
@@ -28,6 +29,8 @@ function stepReason({ record, waitsAt }: Step): Finding | undefined {
     );
     return { code: "mutex", reason: `it waits for the mutex ${waitsAt.mutex.name}${holders}` };
   }
+  if (waitsAt && waitsAt === state.runLimiters.get(workflow.job.record.user))
+    return { code: "max-parallel", reason: "its owner's workflows have as many runs going as a user may" };
   if (waitsAt) return { code: "max-parallel", reason: "as many steps are going as its parallelism allows" };
   return dueAtMs === null
     ? undefined
@@ -35,7 +38,11 @@ function stepReason({ record, waitsAt }: Step): Finding | undefined {
 }
 
 /** The reason of its first step to wait, and those of the next few as details. */
-export function workflowProgress({ steps, job, record }: Workflow, explain: (run: Job) => Finding): Finding {
+export function workflowProgress(
+  state: State,
+  { steps, job, record }: Workflow,
+  explain: (run: Job) => Finding,
+): Finding {
   const findings: Finding[] = [];
   const add = (step: Step, finding: Finding | undefined): void => {
     if (finding) findings.push({ ...finding, reason: `step ${publicName(step.record)}: ${finding.reason}` });
@@ -46,7 +53,7 @@ export function workflowProgress({ steps, job, record }: Workflow, explain: (run
   }
   for (const step of steps) {
     if (findings.length === MOST_STEPS_EXPLAINED) break;
-    add(step, stepReason(step));
+    add(step, stepReason(state, step));
   }
   const [first = { code: "running", reason: "no step waits for anything but other steps" }, ...others] = findings;
   const suggestions =

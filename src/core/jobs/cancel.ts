@@ -1,4 +1,4 @@
-import type { IndexRange } from "../../model/ranges.ts";
+import { type IndexRange, includesIndex } from "../../model/ranges.ts";
 import type { State } from "../state.ts";
 import { cancelBallot } from "../verification/copies.ts";
 import type { Job } from "./job.ts";
@@ -16,12 +16,14 @@ export function cancelJob(state: State, job: Job, by: string | null, reason: str
 }
 
 export function cancelTasks(state: State, job: Job, tasks: IndexRange[]): void {
-  const running = new Set<number>();
-  for (const position of job.indices.positionsIn(tasks)) {
-    if (job.tasks.stateAt(position) === "running") running.add(position);
-    if (job.tasks.stateAt(position) !== "pending") continue;
-    job.tasks.set(position, "cancelled");
-    cancelBallot(state, job, position);
+  const isNamed = includesIndex(tasks);
+  for (const position of [...(job.poll?.ballots.keys() ?? [])]) {
+    if (isNamed(job.indices.indexAt(position)) && job.tasks.stateAt(position) === "pending")
+      cancelBallot(state, job, position);
   }
-  for (const attempt of job.live) if (running.has(attempt.record.position)) stopAttempt(state, attempt, "cancel");
+  job.tasks.replace(job.indices.spansIn(tasks), ["pending"], "cancelled");
+  for (const attempt of job.live) {
+    const { index, position } = attempt.record;
+    if (isNamed(index) && job.tasks.stateAt(position) === "running") stopAttempt(state, attempt, "cancel");
+  }
 }

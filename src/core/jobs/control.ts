@@ -16,7 +16,7 @@ export function refuseUnknownTasks(
   tasks: IndexRange[] | null,
 ): Refused | undefined {
   if (tasks && service) return refuse("invalid", `job ${id} is a service; berth scale changes its replicas`);
-  if (!tasks || !new IndexMap(definition.indices).positionsIn(tasks).next().done) return undefined;
+  if (!tasks || new IndexMap(definition.indices).spansIn(tasks).length > 0) return undefined;
   return refuse("not_found", `job ${id} has no task ${formatRanges(tasks)}`);
 }
 

@@ -40,6 +40,8 @@ export class Job {
   queuedAtMs: number;
   /** What it counts for in its owner's limit on memory. */
   bytes = 0;
+  /** It is on the agenda. */
+  woken = false;
   /** When its latest timer is due. */
   alarmAtMs = Number.POSITIVE_INFINITY;
   private knownUploading: Set<Attempt> | null = null;

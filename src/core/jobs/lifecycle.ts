@@ -1,3 +1,4 @@
+import { burn, PRICES } from "../../model/fuel.ts";
 import type { JobDefinition, JobRecord, ScheduleRecord } from "../../model/records.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
 import { accessOf } from "../nodes/access.ts";
@@ -9,6 +10,7 @@ import { updateWaiting } from "../scheduling/waiting.ts";
 import { tendService } from "../services/tend.ts";
 import type { State } from "../state.ts";
 import { noteRun, reviewWorkflow } from "../workflows/status.ts";
+import { countBytes } from "../workflows/steps.ts";
 import { tellApp } from "./apps.ts";
 import { type Job, scheduleKey } from "./job.ts";
 
@@ -23,6 +25,7 @@ export function countJob(state: State, job: Job, sign: Sign): void {
   const { user } = job.record;
   const live = state.liveByUser.get(user) ?? { jobs: 0, bytes: 0 };
   if (sign > 0) job.bytes = bytesOf(job);
+  if (sign > 0) burn(job.bytes * PRICES.character);
   live.jobs += sign;
   live.bytes += sign * job.bytes;
   state.liveByUser.set(user, live);
@@ -105,6 +108,7 @@ function retire(state: State, job: Job): Job[] {
   state.jobs.delete(record.id);
   if (record.schedule) state.schedules.delete(scheduleKey(record));
   if (record.kind === "pod") state.kube.retire(job);
+  if (job.workflow) countBytes(state, job.workflow, -job.workflow.bytes);
   leaveMaker(state, job);
   countJob(state, job, -1);
   if (job.app?.jobs === 0) tellApp(state, job.app, "work-ended");
@@ -124,7 +128,7 @@ function retire(state: State, job: Job): Job[] {
 
 function reviewSchedule(state: State, job: Job, { nextAtMs }: ScheduleRecord): void {
   const { record } = job;
-  if (nextAtMs !== null && nextAtMs <= state.nowMs) state.dueSchedules.add(job);
+  if (nextAtMs !== null && nextAtMs <= state.nowMs) state.wakeJob(job);
   else if (nextAtMs !== null && nextAtMs !== job.alarmAtMs)
     state.timers.push({ kind: "job", atMs: nextAtMs, job: record.id });
   job.alarmAtMs = nextAtMs ?? Number.POSITIVE_INFINITY;

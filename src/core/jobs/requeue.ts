@@ -1,4 +1,4 @@
-import { formatRanges } from "../../model/ranges.ts";
+import { formatRanges, includesIndex } from "../../model/ranges.ts";
 import { jobView } from "../../model/record-views.ts";
 import type { UserRecord } from "../../model/records.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
@@ -22,9 +22,9 @@ export function requeue(state: State, caller: UserRecord, request: Request<"requ
   if (refusal) return refusal;
 
   state.emit({ type: "job.requeued", job: id, by: caller.name, tasks: tasks && formatRanges(tasks) });
-  const named = tasks && new Set(job.indices.positionsIn(tasks));
+  const isNamed = tasks && includesIndex(tasks);
   for (const attempt of job.attempts) {
-    if (named?.has(attempt.record.position) ?? true) stopAttempt(state, attempt, "requeue");
+    if (isNamed?.(attempt.record.index) ?? true) stopAttempt(state, attempt, "requeue");
   }
   settle(state, job);
   return ok(jobView(job.record));

@@ -1,3 +1,4 @@
+import { LIMITS } from "../../model/limits.ts";
 import { owns } from "../../model/ownership.ts";
 import { formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
 import { jobView } from "../../model/record-views.ts";
@@ -22,12 +23,12 @@ import { findOwnJob, refuseDisabledOwner, refusePod } from "./lookup.ts";
 import { TaskTable } from "./task-table.ts";
 
 /** The failed tasks; the cancelled ones too if they are named, or if the whole job was cancelled. A gang goes whole. */
-function tasksToReopen(record: JobRecord, tasks: TaskTable, named: IndexRange[] | null): number[] {
-  const { gang, indices } = record.definition;
-  if (gang) return record.state === "succeeded" ? [] : [...tasks.positionsOf(["succeeded", "failed", "cancelled"])];
+function tasksToReopen(record: JobRecord, named: IndexRange[] | null): { spans: IndexRange[]; states: PageState[] } {
+  const { gang, indices, taskCount } = record.definition;
+  const all: IndexRange[] = [[0, taskCount - 1, 1]];
+  if (gang) return { spans: all, states: record.state === "succeeded" ? [] : ["succeeded", "failed", "cancelled"] };
   const states: PageState[] = named || record.state === "cancelled" ? ["failed", "cancelled"] : ["failed"];
-  if (!named) return [...tasks.positionsOf(states)];
-  return [...new IndexMap(indices).positionsIn(named)].filter((position) => states.includes(tasks.stateAt(position)));
+  return { spans: named ? new IndexMap(indices).spansIn(named) : all, states };
 }
 
 /** Makes an ended job live again, if it could be submitted now. */
@@ -109,25 +110,28 @@ export function retry(state: State, caller: UserRecord, request: Request<"retry"
   if (unrun > 0 && request.tasks) {
     return refuse("conflict", `job ${id} was cancelled before all its tasks had run, so it can only be retried whole`);
   }
-  const positions = tasksToReopen(record, tasks, request.tasks);
+  const { spans, states } = tasksToReopen(record, request.tasks);
+  const ended = tasks.countIn(spans, states);
+  if (definition.verify && ended > LIMITS.verifiedTasksPerRetry) {
+    const most = LIMITS.verifiedTasksPerRetry;
+    return refuse("over_limit", `a retry may reopen ${most} verified tasks, not ${ended}; name fewer with --task`);
+  }
   const { maxFailures = Number.POSITIVE_INFINITY } = definition;
-  const stillFailed = tasks.counts.failed - positions.filter((position) => tasks.stateAt(position) === "failed").length;
+  const stillFailed = tasks.counts.failed - tasks.countIn(spans, ["failed"]);
   if (stillFailed >= maxFailures) {
     return refuse(
       "conflict",
       `job ${id} would still have ${stillFailed} failed, its --max-failures; retry more of its tasks`,
     );
   }
-  const reopened = positions.length + (tasks.counts.failed >= maxFailures ? tasks.counts.pending : unrun);
+  const reopened = ended + (tasks.counts.failed >= maxFailures ? tasks.counts.pending : unrun);
   if (reopened === 0) return refuse("conflict", `job ${id} has no failed tasks${request.tasks ? " among those" : ""}`);
 
   const job = live ? ok(live) : revive(state, record, tasks, past);
   if (!job.ok) return job;
   const { poll } = job.value;
-  for (const position of positions) {
-    if (poll) openBallot(state, job.value, poll, position);
-    else tasks.set(position, "pending");
-  }
+  if (poll) for (const position of tasks.positionsOf(states, spans)) openBallot(state, job.value, poll, position);
+  else tasks.replace(spans, states, "pending");
   if (tasks.counts.failed === 0) job.value.record.reason = null;
   state.emit({
     type: "job.retried",

@@ -1,4 +1,6 @@
+import { burn, PRICES } from "../../model/fuel.ts";
 import type { JobId } from "../../model/ids.ts";
+import type { IndexRange } from "../../model/ranges.ts";
 import type { TaskCounts, TaskPageRecord, Tries } from "../../model/records.ts";
 import { assert } from "../../model/refusal.ts";
 import {
@@ -18,6 +20,21 @@ interface Page {
 
 const NO_TRIES: Readonly<Tries> = { attempts: 0, failures: 0, losses: 0 };
 
+const ALL_PENDING = new Uint8Array(TASKS_PER_PAGE);
+
+/** Cuts ranges of positions at the ends of pages. `from` and `to` count from the page's start. */
+function* byPage(spans: readonly IndexRange[]): Generator<[page: number, from: number, to: number, step: number]> {
+  for (const [first, last, step] of spans) {
+    for (let position = first; position <= last; ) {
+      const from = position % TASKS_PER_PAGE;
+      const count = Math.floor(Math.min(last - position, TASKS_PER_PAGE - 1 - from) / step) + 1;
+      burn(PRICES.look + count * PRICES.task);
+      yield [Math.floor(position / TASKS_PER_PAGE), from, from + (count - 1) * step, step];
+      position += count * step;
+    }
+  }
+}
+
 /** The state of each task of a job: a byte for each, in pages that exist only once one of their tasks has started. */
 export class TaskTable {
   readonly counts: TaskCounts;
@@ -33,6 +50,7 @@ export class TaskTable {
     this.counts = { pending: size, running: 0, succeeded: 0, failed: 0, cancelled: 0 };
     for (const { page, states, tries } of stored) {
       const codes = decodePage(states, pageLength(size, page));
+      burn(PRICES.page);
       this.pages[page] = { codes, tries, changed: false };
       this.counts.pending -= codes.length;
       for (const code of codes) this.counts[PAGE_STATES[code] as PageState]++;
@@ -49,6 +67,38 @@ export class TaskTable {
     this.counts[state]++;
     this.change(position).codes[position % TASKS_PER_PAGE] = PAGE_STATES.indexOf(state);
     if (state === "pending") this.firstPending = Math.min(this.firstPending, position);
+  }
+
+  /** How many of the tasks at these positions are in one of these states. */
+  countIn(spans: readonly IndexRange[], states: readonly PageState[]): number {
+    const counted = PAGE_STATES.map((state) => Number(states.includes(state)));
+    let count = 0;
+    for (const [number, from, to, step] of byPage(spans)) {
+      const codes = this.pages[number]?.codes ?? ALL_PENDING;
+      for (let at = from; at <= to; at += step) count += counted[codes[at] as number] as number;
+    }
+    return count;
+  }
+
+  /** Gives a new state to those of the tasks at these positions that are in one of `states`. It is quick for millions. */
+  replace(spans: readonly IndexRange[], states: readonly PageState[], by: PageState): void {
+    const replacement = PAGE_STATES.indexOf(by);
+    for (const [number, from, to, step] of byPage(spans)) {
+      for (const state of states) {
+        const code = PAGE_STATES.indexOf(state);
+        if (!(this.pages[number]?.codes ?? ALL_PENDING).includes(code, from)) continue;
+        const { codes } = this.change(number * TASKS_PER_PAGE);
+        let count = 0;
+        for (let at = from; at <= to; at += step) {
+          if (codes[at] !== code) continue;
+          codes[at] = replacement;
+          count++;
+        }
+        this.counts[state] -= count;
+        this.counts[by] += count;
+        if (by === "pending") this.firstPending = Math.min(this.firstPending, number * TASKS_PER_PAGE + from);
+      }
+    }
   }
 
   /** Adds a pending task at the end. */
@@ -72,10 +122,14 @@ export class TaskTable {
   }
 
   /** The tasks that have been given one of these states, which may not include `pending`. */
-  *positionsOf(states: readonly PageState[]): Generator<number> {
-    for (const [number, page] of this.pages.entries()) {
-      for (let at = 0; page && at < page.codes.length; at++) {
-        if (states.includes(PAGE_STATES[page.codes[at] as number] as PageState)) yield number * TASKS_PER_PAGE + at;
+  *positionsOf(
+    states: readonly PageState[],
+    spans: readonly IndexRange[] = [[0, this.size - 1, 1]],
+  ): Generator<number> {
+    for (const [number, from, to, step] of byPage(spans)) {
+      const codes = this.pages[number]?.codes;
+      for (let at = from; codes && at <= to; at += step) {
+        if (states.includes(PAGE_STATES[codes[at] as number] as PageState)) yield number * TASKS_PER_PAGE + at;
       }
     }
   }
@@ -104,7 +158,10 @@ export class TaskTable {
     const number = Math.floor(position / TASKS_PER_PAGE);
     this.pages[number] ??= { codes: new Uint8Array(pageLength(this.size, number)), tries: {}, changed: false };
     const page = this.pages[number];
-    if (!page.changed) this.changed.push(number);
+    if (!page.changed) {
+      burn(PRICES.page);
+      this.changed.push(number);
+    }
     page.changed = true;
     return page;
   }

@@ -1,4 +1,5 @@
 import { inBlocks } from "../../model/blocks.ts";
+import { burn, PRICES } from "../../model/fuel.ts";
 import type { AttemptId, ConnectionId } from "../../model/ids.ts";
 import { ANYWHERE, meetsAffinities, untolerated } from "../../model/kube-rules.ts";
 import { LIMITS } from "../../model/limits.ts";
@@ -114,6 +115,7 @@ export class Node {
 
   /** Whether it is the kind of node that the shape asks for, whatever its size. */
   matches({ labels, fleets, container, pod, portable, access }: Shape): boolean {
+    burn(PRICES.look);
     const { runtime, fleet = "", kube, labels: own } = this.record.info;
     if (!this.hasLabels(labels) || (fleets && !fleets.includes(fleet))) return false;
     if (!kube) return !pod && (!container || runtime !== undefined) && admits(this.record, access);

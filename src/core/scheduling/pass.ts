@@ -8,6 +8,9 @@ import { leastCharge, quotaInTheWay } from "./rules.ts";
 /** A pass stops after this many, so that its commit stays small and the event loop free. The next goes on. */
 const MOST_PLACEMENTS = 1000;
 
+/** Whoever asks why a job waits is not to pay for thousands of others' that can get no hold. */
+const MOST_SURVEYED_PER_USER = 500;
+
 /** One pass over all that waits: rooms that are ready, open reservations, the queues, and last preemptible work. */
 export function schedule(state: State): void {
   const { vacancies } = state.index;
@@ -23,6 +26,10 @@ export function schedule(state: State): void {
   const round = new Round(state, { reservation: null, preemptible: false }, budget);
   round.run();
   if (vacancies.preemptibleLanes > 0) new Round(state, { reservation: null, preemptible: true }, budget).run();
+  const owedAtMs = state.depth.endPass(state.nowMs);
+  state.nextPassAtMs = Math.min(state.nextPassAtMs, owedAtMs);
+  // A pass that gives up on someone may leave a reservation's work waiting, too.
+  if (Number.isFinite(owedAtMs)) for (const reservation of state.reservations.values()) reservation.passDue = true;
   vacancies.settle(state.nowMs, (node) => round.holds.has(node));
   // A victim may leave more than its room needs, which a job that was passed over earlier can count on.
   state.passDue = budget.placements <= 0 || state.leaving.size > leaving;
@@ -32,7 +39,14 @@ export function schedule(state: State): void {
 export function survey(state: State, reservation: Reservation | null): Holds {
   const holds = new Holds(state);
   const selector = selectorFor(state, { reservation, preemptible: false });
+  const offers = new Map<string, number>();
   for (let job = selector.job; job && !holds.full; job = selector.job) {
+    const earlier = offers.get(job.record.user) ?? 0;
+    offers.set(job.record.user, earlier + 1);
+    if (earlier >= MOST_SURVEYED_PER_USER) {
+      selector.advance("next-submitter");
+      continue;
+    }
     const obstacle = quotaInTheWay(job, leastCharge(state, job));
     if (obstacle) selector.advance(stepPast(job, obstacle));
     else selector.advance(holds.byJob.has(job) || holds.add(job) ? "next-job" : "next-lane");

@@ -67,7 +67,7 @@ export class Round {
     let selector = selectorFor(this.state, this.scope);
     for (let job = selector.job; job && this.budget.placements > 0; job = selector.job) {
       const { lane } = job;
-      const step = this.offer(job);
+      const step = this.state.depth.offer(job.record.user, this.state.nowMs, this.offer.bind(this, job));
       if (!step) return;
       // A first start can move a job to another lane, which neither the selector nor a shortlist has.
       const moved = job.lane !== null && job.lane !== lane;

@@ -109,6 +109,7 @@ function mergeSubmitters(backlog: Backlog, policy: Policy, occasion: Occasion): 
 export class BacklogCursor implements Selector {
   private readonly longestWaiting: Iterator<Job, undefined>;
   private overdue: Job | undefined;
+  private readonly passedOver = new Set<Lane | Submitter>();
   private ordered: Selector | undefined;
 
   constructor(
@@ -127,7 +128,12 @@ export class BacklogCursor implements Selector {
   advance(step: Step): void {
     if (step === "next-leaf") this.overdue = this.ordered = undefined;
     else if (this.ordered) this.ordered.advance(step);
-    else this.findOverdue();
+    else {
+      const lane = this.overdue?.lane;
+      if (lane && step === "next-lane") this.passedOver.add(lane);
+      if (lane && step === "next-submitter") this.passedOver.add(lane.submitter);
+      this.findOverdue();
+    }
   }
 
   private findOverdue(): void {
@@ -135,6 +141,8 @@ export class BacklogCursor implements Selector {
     const { nowMs, preemptible, only } = this.occasion;
     const isInQuestion = ({ demand, lane }: Job): boolean =>
       demand.preemptible === preemptible &&
+      !this.passedOver.has(lane as Lane) &&
+      !this.passedOver.has((lane as Lane).submitter) &&
       (!only ||
         (only
           .get(this.backlog)

@@ -1,4 +1,5 @@
-import { IndexMap, type IndexRange } from "../../model/ranges.ts";
+import { burn, PRICES } from "../../model/fuel.ts";
+import { type IndexRange, includesIndex } from "../../model/ranges.ts";
 import { type Refused, refuse } from "../../model/refusal.ts";
 import type { Request } from "../../model/requests.ts";
 import { publicName, type StepRecord, type Stop } from "../../model/workflow-records.ts";
@@ -33,6 +34,7 @@ export function stopWorkflow(
   workflow.record.stop ??= stop;
   workflow.record.terminated ||= terminate;
   state.unsettled.add(workflow.job);
+  burn(workflow.steps.length * PRICES.look);
   for (const step of workflow.steps) if (!step.ended && step.stop) enforce(state, step, by);
 }
 
@@ -47,15 +49,17 @@ export function cancelWorkflow(state: State, workflow: Workflow, by: string): vo
 }
 
 /** To the rest of the workflow, they have failed. */
-export function cancelSteps(state: State, { steps, job }: Workflow, tasks: IndexRange[], by: string): void {
-  const named = new Set(new IndexMap(job.record.definition.indices).positionsIn(tasks));
+export function cancelSteps(state: State, { steps }: Workflow, tasks: IndexRange[], by: string): void {
+  const named = includesIndex(tasks);
+  burn(steps.length * PRICES.look);
   for (const step of steps) {
-    if (!named.has(step.record.task ?? -1) || step.record.outcome) continue;
+    if (!named(step.record.task ?? -1) || step.record.outcome) continue;
     stopStep(state, step, { outcome: "Failed", message: `cancelled by ${by}`, timedOut: false }, by);
   }
 }
 
 export function wakeAll(state: State, { steps }: Workflow): void {
+  burn(steps.length * PRICES.look);
   for (const step of steps) if (step.record.phase === "queued") wake(state, step);
 }
 
@@ -78,6 +82,7 @@ export function resumePauses(
   { step: name, values = {} }: Request<"resume">,
   by: string,
 ): Refused | undefined {
+  burn(workflow.steps.length * PRICES.look);
   const all = workflow.steps.filter(({ record }) => record.kind === "pause" && record.phase === "running");
   const pauses = all.filter(
     ({ record, call }) => name === undefined || [record.name, publicName(record), call.name].includes(name),

@@ -21,13 +21,12 @@ import type { Step } from "./workflow.ts";
  * it did. A move reads only records and what is derived from them, so a step may be woken at any time, after a load too.
  */
 
-/** A batch looks at, or makes, this many steps at most. The next goes on. */
-const MOST_STEPS_IN_BATCH = 1000;
+/** A step with more children goes back on the agenda for the rest. */
+const MOST_CHILDREN_AT_ONCE = 25;
 
 interface Turn {
   state: State;
   recalled: Recalled;
-  stepsLeft: number;
 }
 
 function conclude(state: State, step: Step, outcome: Outcome, message: string | null): true {
@@ -56,6 +55,18 @@ function overrun(state: State, step: Step, problem: string): true {
   return conclude(state, step, "Error", problem);
 }
 
+/** The limit that a step would pass by making its children, or has passed with its values. */
+function excessOf(state: State, { workflow, size, children }: Step): string | undefined {
+  const { user } = workflow.job.record;
+  if (workflow.steps.length + size - children.length > LIMITS.stepsPerWorkflow && size > 0)
+    return `the workflow would have more than ${LIMITS.stepsPerWorkflow} steps, the most allowed`;
+  if (workflow.weight > LIMITS.valueBytesPerWorkflow)
+    return `the workflow's values come to more than ${formatSize(LIMITS.valueBytesPerWorkflow)}; pass files instead`;
+  if ((state.workflowBytes.get(user) ?? 0) <= LIMITS.workflowBytesPerUser) return undefined;
+  const most = formatSize(LIMITS.workflowBytesPerUser);
+  return `the live workflows of ${user} would take more than ${most}, about a million steps; retry it when some have ended`;
+}
+
 function whileWaiting({ state }: Turn, step: Step): boolean {
   const { call, record, workflow, parent } = step;
   if (step.stop) return abandon(state, step);
@@ -75,19 +86,17 @@ function whileWaiting({ state }: Turn, step: Step): boolean {
     );
   } else takeInputs(step, state.nowMs);
   change(state, step, { phase: "queued" });
-  if (workflow.weight <= LIMITS.valueBytesPerWorkflow) return true;
-  return overrun(
-    state,
-    step,
-    `the workflow's values come to more than ${formatSize(LIMITS.valueBytesPerWorkflow)}; pass files instead`,
-  );
+  const problem = excessOf(state, step);
+  if (!problem) return true;
+  record.items = undefined;
+  return overrun(state, step, problem);
 }
 
 function begin({ state, recalled }: Turn, step: Step): boolean {
-  const { record, template, workflow } = step;
+  const { record, template } = step;
   if (record.kind === "run") return launch(state, step, recalled);
-  if (workflow.steps.length + step.size - step.children.length > LIMITS.stepsPerWorkflow)
-    return overrun(state, step, `the workflow would have more than ${LIMITS.stepsPerWorkflow} steps, the most allowed`);
+  const problem = step.children.length < step.size && excessOf(state, step);
+  if (problem) return overrun(state, step, problem);
   const pauseMs = record.kind === "pause" ? durationOf(step, template.pause?.duration, state.nowMs) : undefined;
   change(state, step, {
     wanted: record.kind === "graph" ? wantedBy(step, state.nowMs) : undefined,
@@ -119,17 +128,15 @@ function whileQueued(turn: Turn, step: Step): boolean {
   return takeSeat(state, step) && begin(turn, step);
 }
 
-function growChildren(turn: Turn, step: Step): void {
-  const { state } = turn;
+function growChildren(state: State, step: Step): void {
   const { children, size, workflow } = step;
-  do addStep(state, workflow, step, children.length);
-  while (children.length < size && --turn.stepsLeft > 0);
+  const until = Math.min(size, children.length + MOST_CHILDREN_AT_ONCE);
+  while (children.length < until) addStep(state, workflow, step, children.length);
   if (children.length === size) link(state, step);
   else wake(state, step);
 }
 
-function whileRunning(turn: Turn, step: Step): boolean {
-  const { state } = turn;
+function whileRunning({ state }: Turn, step: Step): boolean {
   const { record, stop, children } = step;
   const isDue = record.dueAtMs !== null && record.dueAtMs <= state.nowMs;
   if (record.kind === "run") {
@@ -138,7 +145,7 @@ function whileRunning(turn: Turn, step: Step): boolean {
     return false;
   }
   if (record.kind === "pause" && !stop && !isDue) return false;
-  if (children.length < step.size) growChildren(turn, step);
+  if (children.length < step.size) growChildren(state, step);
   if (step.frontier < step.size) return false;
   change(state, step, {
     phase: "ran",
@@ -210,31 +217,18 @@ function watchDeadline(state: State, { workflow, record }: Step): void {
   );
 }
 
-function advance(turn: Turn, step: Step): void {
+/** Moves a step on as far as it can go. */
+export function advance(state: State, step: Step, recalled: Recalled): void {
   const { retries } = step.record;
-  turn.stepsLeft--;
   for (let moved = true; moved && step.record.retries === retries; ) {
-    if (!step.parent) watchDeadline(turn.state, step);
+    if (!step.parent) watchDeadline(state, step);
     try {
-      moved = MOVES[step.record.phase](turn, step);
+      moved = MOVES[step.record.phase]({ state, recalled }, step);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      moved = conclude(turn.state, step, "Error", error.message);
+      moved = conclude(state, step, "Error", error.message);
     }
   }
   // Or a step that fails at once and is retried without end would keep the batch from ending.
-  if (step.record.retries > retries) wake(turn.state, step);
-}
-
-/** Moves on the steps that have been woken. First come those that asked the store something, while the answer holds. */
-export function tendWorkflows(state: State, recalled: Recalled): void {
-  const turn = { state, recalled, stepsLeft: MOST_STEPS_IN_BATCH };
-  const answered = [...state.stepsAwaitingPast];
-  state.stepsAwaitingPast.clear();
-  for (const step of answered) advance(turn, step);
-  while (turn.stepsLeft > 0 && state.wokenSteps.first) {
-    const step = state.wokenSteps.shift() as Step;
-    step.woken = false;
-    advance(turn, step);
-  }
+  if (step.record.retries > retries) wake(state, step);
 }

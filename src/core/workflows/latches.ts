@@ -1,3 +1,4 @@
+import { LIMITS } from "../../model/limits.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { State } from "../state.ts";
 import { change, wake } from "./steps.ts";
@@ -12,10 +13,18 @@ function mutexFor(state: State, { workflow }: Step, name: string): Latch {
   return mutex;
 }
 
+function runLimiterFor(state: State, { workflow }: Step): Latch {
+  const { user } = workflow.job.record;
+  const limiter =
+    state.runLimiters.get(user) ?? new Latch(Math.min(LIMITS.runsPerUser, state.settings.maxLiveJobsPerUser));
+  state.runLimiters.set(user, limiter);
+  return limiter;
+}
+
 function latchesOf(state: State, step: Step): Latch[] {
   const { record, workflow, caller, isHandler } = step;
   const latches = (record.mutexes ?? []).map((name) => mutexFor(state, step, name));
-  if (record.kind === "run" && step.parent) latches.push(workflow.limiter);
+  if (record.kind === "run" && step.parent) latches.push(workflow.limiter, runLimiterFor(state, step));
   if (caller?.template.parallelism && record.kind !== "loop" && !isHandler) {
     caller.limiter ??= new Latch(caller.template.parallelism);
     latches.push(caller.limiter);

@@ -1,5 +1,6 @@
 import { parseGoDuration, render } from "../../model/expressions/text.ts";
 import type { Download, Upload } from "../../model/file-spec.ts";
+import { burn, PRICES } from "../../model/fuel.ts";
 import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
 import { withDefaults } from "../../model/program.ts";
 import { InputError } from "../../model/refusal.ts";
@@ -41,6 +42,7 @@ function specOf(state: State, step: Step, timeoutMs: number | undefined): JobSpe
   if (downloads.length > 0) run.downloads = [...(run.downloads ?? []), ...downloads];
   const limitMs = durationOf(step, template.timeLimit, state.nowMs) ?? run.timeLimitMs ?? timeoutMs;
   if (limitMs !== undefined) run.timeLimitMs = Math.max(1, limitMs);
+  burn(PRICES.record + JSON.stringify(run).length);
   const checked = jobSpecSchema.safeParse(run);
   const [issue] = checked.error?.issues ?? [];
   if (issue) throw new InputError(`its ${issue.path.join(".")} is no good: ${issue.message}`);
@@ -55,10 +57,11 @@ export function launch(state: State, step: Step, recalled: Recalled): boolean {
   const timeoutMs = durationOf(step, template.timeout, state.nowMs) || undefined;
   const spec = specOf(state, step, timeoutMs);
   if (!knowsApp(state, parent.record.user, spec.app as string, recalled)) {
-    state.stepsAwaitingPast.add(step);
+    state.awaitingPast.add(step);
     return false;
   }
   const { submission, contents } = toSubmission(spec, state.settings.hash);
+  for (const { text } of contents) burn(text.length * PRICES.character);
   const admitted = admitFor(state, parent, submission);
   if (!admitted.ok) throw new InputError(admitted.refusal.message);
   const link = { workflow: record.job, number: record.number, task: record.task as number };

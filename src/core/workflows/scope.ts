@@ -1,3 +1,4 @@
+import { spend } from "../../model/expressions/budget.ts";
 import { Lazy } from "../../model/expressions/text.ts";
 import { dateOf } from "../../model/record-views.ts";
 import { publicName } from "../../model/workflow-records.ts";
@@ -90,6 +91,7 @@ function stepScope(step: Step | undefined): Lazy | undefined {
 }
 
 function failuresOf({ steps }: Workflow): string {
+  spend(steps.length / 4);
   const failed = steps.filter((step) => step.failed && !step.record.superseded).slice(0, MOST_FAILURES_LISTED);
   return JSON.stringify(
     failed.map((step) => ({

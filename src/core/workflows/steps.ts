@@ -1,3 +1,4 @@
+import { burn, PRICES } from "../../model/fuel.ts";
 import { type StepRecord, stepState } from "../../model/workflow-records.ts";
 import type { Call, Template } from "../../model/workflow-spec.ts";
 import type { State } from "../state.ts";
@@ -7,16 +8,31 @@ import { callAt, fileToken, Step, type Workflow } from "./workflow.ts";
 
 const LONGEST_ITEM_SHOWN = 40;
 
-/** Has a step looked at before the next pass. That is always harmless. */
+/** Roughly what a step takes in memory, apart from its values. */
+const STEP_BYTES = 500;
+
+/** Puts a step on the agenda. That is always harmless. */
 export function wake(state: State, step: Step): void {
   if (step.woken || step.ended) return;
   step.woken = true;
-  state.wokenSteps.push(step);
+  state.agenda.push(step.workflow.job.record.user, step);
 }
 
 function weigh({ inputs, outputs, inputFiles, outputFiles, items, result, run }: StepRecord): number {
   const values = [inputs, outputs, inputFiles, outputFiles, items, result, run?.harvest];
   return values.reduce<number>((total, value) => total + (value ? JSON.stringify(value).length : 0), 0);
+}
+
+/** A step counts for its children, of every try, from when it is known that it will have them. */
+function bytesOf({ record, size, weight }: Step): number {
+  const hasChildren = record.phase === "queued" || record.startedAtMs !== null;
+  return weight + (hasChildren ? STEP_BYTES * size * (record.retries + 1) : 0);
+}
+
+export function countBytes(state: State, workflow: Workflow, change: number): void {
+  const { user } = workflow.job.record;
+  workflow.bytes += change;
+  state.workflowBytes.set(user, (state.workflowBytes.get(user) ?? 0) + change);
 }
 
 /** Brings what follows from a step's record up to date: its workflow's counts and weight, and its timer. */
@@ -28,6 +44,10 @@ export function account(state: State, step: Step): void {
   workflow.weight -= step.weight;
   step.weight = weigh(record);
   workflow.weight += step.weight;
+  const bytes = bytesOf(step);
+  countBytes(state, workflow, bytes - step.bytes);
+  step.bytes = bytes;
+  burn(step.weight * PRICES.character);
   if (record.dueAtMs !== null && record.dueAtMs !== step.alarmAtMs)
     state.timers.push({ kind: "step", atMs: record.dueAtMs, job: record.job, step: record.number });
   step.alarmAtMs = record.dueAtMs;

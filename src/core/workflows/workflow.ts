@@ -1,13 +1,11 @@
+import { LIMITS } from "../../model/limits.ts";
 import { type Plan, planOf } from "../../model/workflow-graph.ts";
 import type { Program, StepFile, StepRecord, StepState, Stop, WorkflowRecord } from "../../model/workflow-records.ts";
 import type { Call, Template } from "../../model/workflow-spec.ts";
 import { Fifo } from "../fifo.ts";
 import type { Job } from "../jobs/job.ts";
 
-/** More would only lengthen the backlog. */
-const MOST_RUNS_AT_ONCE = 50_000;
-
-/** A limit on how many steps go at once: a mutex, or a workflow's or a template's parallelism. */
+/** A limit on how many steps go at once: a mutex, a workflow's or a template's parallelism, or a user's runs. */
 export class Latch {
   readonly holders = new Set<Step>();
   readonly waiters = new Fifo<Step>();
@@ -45,13 +43,15 @@ export class Workflow {
   readonly limiter: Latch;
   /** The length of all the values that its steps hold. */
   weight = 0;
+  /** What it counts for in its owner's limit on memory. */
+  bytes = 0;
   private readonly plans = new Map<Template, Plan>();
 
   constructor(
     readonly job: Job,
     readonly program: Program,
   ) {
-    this.limiter = new Latch(Math.min(program.parallelism ?? MOST_RUNS_AT_ONCE, MOST_RUNS_AT_ONCE));
+    this.limiter = new Latch(Math.min(program.parallelism ?? LIMITS.runsPerWorkflow, LIMITS.runsPerWorkflow));
   }
 
   get record(): WorkflowRecord {
@@ -102,13 +102,14 @@ export class Step {
 
   limiter: Latch | null = null;
   waitsAt: Latch | null = null;
-  /** It is in the list of steps to look at. */
+  /** It is on the agenda. */
   woken = false;
   /** When its latest timer is due. */
   alarmAtMs: number | null = null;
-  /** How it stands in its workflow's counts and weight. */
+  /** How it stands in its workflow's counts, weight and bytes. */
   counted: StepState | null = null;
   weight = 0;
+  bytes = 0;
   /** What a loop's turns gave, gathered once it has ended. */
   readonly gathered = new Map<string, string>();
 

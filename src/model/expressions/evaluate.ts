@@ -1,10 +1,14 @@
+import { burn } from "../fuel.ts";
 import { BOUNDS, fail, spend, spendOnText } from "./budget.ts";
-import { FUNCTIONS, METHODS, OVER_ITEMS } from "./functions.ts";
+import { FUNCTIONS, METHODS, OVER_ITEMS, type OverItems } from "./functions.ts";
 import { jsonpath } from "./jsonpath.ts";
 import { OPERATORS, type Operation, subscript } from "./operators.ts";
 import type { Expression } from "./parse.ts";
 import { SPRIG, UNREPEATABLE } from "./sprig.ts";
 import { bool, fromJson, Lazy, list, str, time, toText } from "./values.ts";
+
+/** A call counts as one operation towards the limit, but costs more. */
+const CALL_PRICE = 8;
 
 const isNow = (name: string): boolean => name === "now" || name === "sprig.now";
 
@@ -29,53 +33,81 @@ function functionNamed(name: string): Operation | undefined {
   return name.startsWith("sprig.") ? SPRIG.get(name.slice("sprig.".length)) : FUNCTIONS.get(name);
 }
 
+function overItems(over: OverItems, parts: Expression[], scope: Lazy, depth: number): unknown {
+  const [items, body, third] = parts as [Expression, Expression?, Expression?];
+  // One scope serves all the items, since no value keeps hold of it.
+  const turn = { "#": undefined as unknown, "#index": 0, "#acc": undefined as unknown };
+  const inner = new Lazy((key) =>
+    key === "#" ? turn["#"] : key === "#index" || key === "#acc" ? turn[key] : scope.get(key),
+  );
+  const each = (item: unknown, index: number, accumulator?: unknown): unknown => {
+    turn["#"] = item;
+    turn["#index"] = index;
+    turn["#acc"] = accumulator;
+    return body ? evaluate(body, inner, depth) : item;
+  };
+  return over(list(evaluate(items, scope, depth)), each, third && evaluate(third, scope, depth));
+}
+
+function evaluateAll(parts: Expression[], scope: Lazy, depth: number): unknown[] {
+  return parts.map((part) => evaluate(part, scope, depth));
+}
+
 function call(expression: Expression, scope: Lazy, depth: number): unknown {
+  burn(CALL_PRICE);
   checkCall(expression);
   const { kind, name, parts } = expression;
-  const part = (index: number, within = scope): unknown => evaluate(parts[index] as Expression, within, depth);
-  const overItems = kind === "call" && OVER_ITEMS.get(name);
-  if (overItems) {
-    const each = (item: unknown, index: number, accumulator?: unknown): unknown =>
-      parts[1] ? part(1, bind(bind(bind(scope, "#acc", accumulator), "#index", index), "#", item)) : item;
-    return overItems(list(part(0)), each, parts[2] && part(2));
-  }
+  const over = kind === "call" && OVER_ITEMS.get(name);
+  if (over) return overItems(over, parts, scope, depth);
   if (isNow(name)) return time(scope.get("now"));
+  if (parts.length > 1000) fail(`${name} has too many arguments`);
+  const values = evaluateAll(parts, scope, depth);
   if (name === "jsonpath") {
     const inPath = (inner: Expression, item: unknown): unknown =>
       evaluate(inner, new Lazy((key) => (key === "#" ? item : undefined)), depth);
-    return jsonpath(fromJson(str(part(0))), str(part(1)), inPath);
+    return jsonpath(fromJson(str(values[0])), str(values[1]), inPath);
   }
-  const operation = (kind === "method" ? METHODS.get(name) : functionNamed(name)) as Operation;
-  if (parts.length > 1000) fail(`${name} has too many arguments`);
-  return operation(...parts.map((_, index) => part(index)));
+  return ((kind === "method" ? METHODS.get(name) : functionNamed(name)) as Operation)(...values);
 }
 
+function operate({ name, parts }: Expression, scope: Lazy, depth: number): unknown {
+  const first = evaluate(parts[0] as Expression, scope, depth);
+  const second = parts[1] as Expression;
+  if (name === "&&") return bool(first) && bool(evaluate(second, scope, depth));
+  if (name === "||") return bool(first) || bool(evaluate(second, scope, depth));
+  if (name === "??") return first ?? evaluate(second, scope, depth);
+  if (name === "?:") return evaluate(bool(first) ? second : (parts[2] as Expression), scope, depth);
+  const operation = OPERATORS.get(name) as Operation;
+  if (parts.length === 2) return operation(first, evaluate(second, scope, depth));
+  return operation(first, ...evaluateAll(parts.slice(1), scope, depth));
+}
+
+function mapOf(flat: unknown[]): unknown {
+  burn(CALL_PRICE * flat.length);
+  return Object.fromEntries(flat.flatMap((key, at) => (at % 2 ? [] : [[toText(key), flat[at + 1]]])));
+}
+
+/** It makes no closures, which would cost more than most operations do. */
 function compute(expression: Expression, scope: Lazy, depth: number): unknown {
   const { kind, name, parts } = expression;
-  const part = (index: number, within = scope): unknown => evaluate(parts[index] as Expression, within, depth);
-  const all = (): unknown[] => parts.map((_, index) => part(index));
   switch (kind) {
     case "literal":
       return expression.value;
     case "variable":
       return scope.get(name);
     case "member":
-      return subscript(part(0), part(1));
+      return subscript(evaluate(parts[0] as Expression, scope, depth), evaluate(parts[1] as Expression, scope, depth));
     case "list":
-      return all();
+      return evaluateAll(parts, scope, depth);
     case "map":
-      return Object.fromEntries(all().flatMap((key, at, flat) => (at % 2 ? [] : [[toText(key), flat[at + 1]]])));
+      return mapOf(evaluateAll(parts, scope, depth));
     case "let":
-      return part(1, bind(scope, name, part(0)));
+      return evaluate(parts[1] as Expression, bind(scope, name, evaluate(parts[0] as Expression, scope, depth)), depth);
     case "call":
     case "method":
       return call(expression, scope, depth);
     case "operator":
-      if (name === "&&") return bool(part(0)) && bool(part(1));
-      if (name === "||") return bool(part(0)) || bool(part(1));
-      if (name === "??") return part(0) ?? part(1);
-      if (name === "?:") return part(bool(part(0)) ? 1 : 2);
-      return (OPERATORS.get(name) as Operation)(...all());
+      return operate(expression, scope, depth);
   }
 }
 

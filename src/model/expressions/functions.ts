@@ -1,3 +1,4 @@
+import { burn } from "../fuel.ts";
 import { deeper, fail, spend } from "./budget.ts";
 import { OPERATORS, type Operation, subscript, table } from "./operators.ts";
 import * as strings from "./strings.ts";
@@ -25,7 +26,8 @@ import {
 /** The expr language's own functions, and those that Argo adds. */
 
 function flatten(items: unknown, depth = 0): unknown[] {
-  return list(list(items).flatMap((item) => (Array.isArray(item) ? flatten(item, deeper(depth)) : [item])));
+  burn(8 * list(items).length);
+  return list((items as unknown[]).flatMap((item) => (Array.isArray(item) ? flatten(item, deeper(depth)) : [item])));
 }
 
 const numbers = (values: unknown[]): number[] => {
@@ -113,7 +115,7 @@ export const FUNCTIONS = table({
 
 /** `each` evaluates the function's second argument for one item. */
 type Each = (item: unknown, index: number, accumulator?: unknown) => unknown;
-type OverItems = (items: unknown[], each: Each, third: unknown) => unknown;
+export type OverItems = (items: unknown[], each: Each, third: unknown) => unknown;
 
 const test =
   (each: Each) =>
@@ -123,6 +125,7 @@ const mapped = (items: unknown[], each: Each): unknown[] => items.map((item, ind
 const orNil = (index: number): number | null => (index < 0 ? null : index);
 
 function groupBy(items: unknown[], each: Each): unknown {
+  burn(16 * items.length);
   const groups = new Map<string, unknown[]>();
   for (const [index, key] of mapped(items, each).map(toText).entries()) {
     if (!groups.has(key)) groups.set(key, []);

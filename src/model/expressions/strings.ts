@@ -1,4 +1,5 @@
 import { RE2JS } from "re2js";
+import { burn } from "../fuel.ts";
 import { cached, fail, spend, spendOnText } from "./budget.ts";
 import { join } from "./values.ts";
 
@@ -27,6 +28,7 @@ export interface Match {
 /** Each search is linear in the rest of the text, and is paid for as if it took that long. */
 export function* matchesOf(pattern: string, text: string): Generator<Match> {
   const compiled = compile(pattern);
+  burn(100 * compiled.programSize());
   const matcher = compiled.matcher(text);
   const group = (name: string): string => {
     if (/^\d+$/.test(name)) return Number(name) <= matcher.groupCount() ? (matcher.group(Number(name)) ?? "") : "";
@@ -111,6 +113,8 @@ const RADIX: Record<string, number> = { d: 10, v: 10, x: 16, X: 16, o: 8, b: 2 }
 
 /** Go's Sprintf, for one whole number. */
 export function formatInteger(format: string, n: number): string {
+  burn(format === "%d" ? 4 : 40 + format.length);
+  if (format === "%d") return String(n);
   const refuse = (): never => fail(`the format "${format.slice(0, 100)}" must hold one number, such as %d or %02X`);
   let used = 0;
   const verb = /%(?:%|([-+ 0]{0,4})([1-9]\d?)?(?:\.(\d\d?))?([dvxXob]))?/g;

@@ -1,3 +1,4 @@
+import { burn } from "../fuel.ts";
 import { InputError } from "../refusal.ts";
 import { BOUNDS, cached, deeper, fail, metered } from "./budget.ts";
 import { checkCall } from "./evaluate.ts";
@@ -98,7 +99,9 @@ const splitOnce = cached(BOUNDS.characters / 4, (text) => metered(() => split(te
 
 /** Throws for an expression that could never be evaluated. */
 export function partsOf(text: string): readonly (string | Tag)[] {
-  return text.includes("{{") ? splitOnce(text) : [text];
+  if (!text.includes("{{")) return [text];
+  burn(text.length);
+  return splitOnce(text);
 }
 
 /** The tags of all the strings in JSON. */

@@ -1,4 +1,4 @@
-import { fail } from "./budget.ts";
+import { fail, spend } from "./budget.ts";
 
 /** Times and durations as Go reads and writes them. Times are always in UTC. */
 
@@ -19,6 +19,7 @@ export class Duration {
 
 /** Whole milliseconds. A whole number alone is seconds. */
 export function parseGoDuration(text: string): number {
+  spend(20);
   const refuse = (): never => fail(`"${text.slice(0, 100)}" is not a duration such as 90, 250ms or 1h30m`);
   const [, sign, body = ""] = /^([+-]?)(.{1,100})$/.exec(text.trim()) ?? refuse();
   const terms = /^\d+$/.test(body) ? `${body}s` : body;
@@ -38,12 +39,14 @@ export function timeAt(ms: number): Date {
 }
 
 export function parseTime(text: string): Date {
+  spend(20);
   const match = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d:\d\d(?:\.\d{1,9})?)(Z|[+-]\d\d:\d\d)?)?$/.exec(text);
   const ms = match ? Date.parse(`${match[1]}T${match[2] ?? "00:00:00"}${match[3] ?? "Z"}`) : Number.NaN;
   return Number.isNaN(ms) ? fail(`"${text.slice(0, 100)}" is not a time such as 2030-01-02T15:04:05Z`) : timeAt(ms);
 }
 
 export function rfc3339(time: Date): string {
+  spend(20);
   return `${time.toISOString().slice(0, 19)}Z`;
 }
 
@@ -58,6 +61,7 @@ const LAYOUT_PART = /January|Jan|Monday|Mon|MST|2006|_2(?!006)|002|0[1-6]|15|[Z-
 
 /** A layout shows how it would write 2006-01-02 15:04:05, a Monday. */
 export function formatTime(time: Date, layout: string): string {
+  spend(500 + layout.length);
   const [year = "", month = "", day = "", hour = "", minute = "", second = "", ms = ""] = time
     .toISOString()
     .split(/\D/);

@@ -1,3 +1,4 @@
+import { burn } from "../fuel.ts";
 import { deeper, fail, spend, spendOnText } from "./budget.ts";
 import { Duration, parseTime, partOfTime, rfc3339 } from "./time.ts";
 
@@ -80,7 +81,7 @@ export function join(texts: string[], separator = ""): string {
 }
 
 export function toJson(value: unknown, depth = 0): string {
-  spend(1);
+  spend(4);
   if (value instanceof Lazy && !value.keys && value.toText) return str(value);
   if (Array.isArray(value)) {
     const items = value.map((item) => toJson(item, deeper(depth)));
@@ -99,8 +100,10 @@ const STRING_OR_NUMBER = /"(?:[^"\\]+|\\.)*"?|[-\d][\d.eE+-]*/g;
 /** A whole number that a double would round becomes a string, so that an id keeps its digits. */
 export function fromJson(text: string): unknown {
   spend(text.length / 16);
+  burn(text.length);
   const isRounded = (token: string): boolean => /^-?[1-9]\d*$/.test(token) && !Number.isSafeInteger(Number(token));
   try {
+    if (!/\d{16}/.test(text)) return JSON.parse(text);
     return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (isRounded(token) ? `"${token}"` : token)));
   } catch {
     return mismatch("JSON", text);
@@ -142,5 +145,7 @@ export function toInt(value: unknown): number {
 export function range(start: number, end: number, step = 1): number[] {
   const length = step === 0 ? 0 : Math.max(0, Math.ceil((end - start) / step));
   spend(length);
-  return Array.from({ length }, (_, index) => start + index * step);
+  const numbers = new Array<number>(length);
+  for (let index = 0; index < length; index++) numbers[index] = start + index * step;
+  return numbers;
 }

@@ -117,6 +117,7 @@ export function addRoutes(app: Api, services: Services): void {
       json.register(async (people: Api) => {
         people.addHook("onRequest", async (request) => {
           request.user = authenticateUser(request.raw, services.identity, request.decider);
+          request.decider.notice(request.user.name);
         });
         for (const routes of PEOPLES_ROUTES) routes(people, services);
       });

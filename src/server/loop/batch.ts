@@ -7,13 +7,15 @@ import type { Past, PastQuery, Reply } from "../../model/requests.ts";
 import type { Belongings } from "../../model/stored-state.ts";
 import type { Ledger, RequestRecord } from "../../store/store.ts";
 import type { Envelope } from "../decider.ts";
+import type { Inbox } from "./inbox.ts";
 
 export type Entry =
   | { kind: "input"; input: Input }
   | { kind: "request"; envelope: Envelope; answer(result: Result<Reply>): void }
   | { kind: "read"; query(reader: Reader): unknown; answer(result: Result<unknown>): void };
 
-type RequestEntry = Extract<Entry, { kind: "request" }>;
+export type Question = Exclude<Entry, { kind: "input" }>;
+export type RequestEntry = Extract<Entry, { kind: "request" }>;
 
 export const TRIPPED = refuse(
   "internal",
@@ -38,7 +40,10 @@ export class Batch {
   private readonly answered = new Map<string, RequestRecord>();
   private readonly answers: (() => void)[] = [];
 
-  constructor(readonly entries: readonly Entry[]) {}
+  constructor(
+    readonly entries: readonly Entry[],
+    private readonly inbox: Inbox,
+  ) {}
 
   /** Nothing else writes between two commits, so what is read here is still true when the core uses it. */
   async recall(cluster: Cluster, ledger: Ledger): Promise<void> {
@@ -55,7 +60,8 @@ export class Batch {
     for (const entry of this.entries) {
       this.current = entry;
       if (entry.kind === "input") cluster.handle(entry.input);
-      else if (entry.kind === "request") this.hold(entry, this.decide(cluster, entry));
+      else if (entry.kind === "request")
+        this.inbox.serve(entry, cluster.nowMs, () => this.hold(entry, this.decide(cluster, entry)));
     }
     this.current = undefined;
     cluster.decide(this.past);

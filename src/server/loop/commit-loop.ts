@@ -13,19 +13,16 @@ import { FairLimiter } from "../../platform/fair-limiter.ts";
 import { type Ledger, StoreError } from "../../store/store.ts";
 import type { Decider, Envelope } from "../decider.ts";
 import { AgentSession } from "./agent-session.ts";
-import { Batch, type Entry, keyOf, TRIPPED } from "./batch.ts";
+import { Batch, keyOf, type Question, TRIPPED } from "./batch.ts";
 import { BridgeSession } from "./bridge-session.ts";
 import type { ClusterTime } from "./cluster-time.ts";
 import { Contents } from "./contents.ts";
+import { Inbox } from "./inbox.ts";
 import type { Session, SessionHost } from "./session.ts";
 import { LARGE_STARTS_BYTES_PER_USER } from "./starts.ts";
 import { TURN_TIMES, type TurnTimes } from "./turn-times.ts";
 
-const MOST_IN_BATCH = 2000;
-const MOST_WAITING = 20_000;
 const PRUNE_EVERY_MS = 60_000;
-
-type Question = Exclude<Entry, { kind: "input" }>;
 
 export interface LoopOptions {
   cluster: Cluster;
@@ -37,6 +34,7 @@ export interface LoopOptions {
   log: Log;
   nodeTimeoutMs: number;
   keepMs: number;
+  fuelPerMs?: number;
   openSecret: SessionHost["openSecret"];
   /** The keys of requests that have tripped the core. They outlive the loop, so that none does it twice. */
   poisoned: Set<string>;
@@ -55,7 +53,9 @@ export function refusalFor(error: unknown): Refused {
 
 /** Feeds the core one batch at a time, commits what changed, and only then lets answers and orders out. */
 export class CommitLoop implements Decider {
-  private readonly inbox: Entry[] = [];
+  private readonly inbox: Inbox;
+  /** The users who have been seen since the last turn. */
+  private readonly present = new Set<string>();
   /** Heartbeats wait for a turn that is due anyway, or thousands of idle nodes would keep the loop spinning. */
   private readonly heard = new Set<ConnectionId>();
   private readonly sessions = new Map<ConnectionId, Session>();
@@ -70,6 +70,7 @@ export class CommitLoop implements Decider {
 
   constructor(private readonly options: LoopOptions) {
     const { clock, log, ledger, incarnation, nodeTimeoutMs, openSecret } = options;
+    this.inbox = new Inbox(options.fuelPerMs);
     this.lastTurnMs = this.nowMs();
     this.pruneAtMs = this.lastTurnMs + this.pruneEveryMs;
     this.sessionHost = {
@@ -98,12 +99,17 @@ export class CommitLoop implements Decider {
 
   request<Type extends RequestType>(envelope: Envelope<Type>): Promise<Result<Reply<Type>>> {
     const general = envelope as unknown as Envelope;
+    this.notice(envelope.caller);
     if (this.options.poisoned.has(keyOf(general))) return Promise.resolve(TRIPPED);
     return new Promise((answer) => this.ask({ kind: "request", envelope: general, answer } as Question));
   }
 
   read<T>(query: (reader: Reader) => T): Promise<Result<T>> {
     return new Promise((answer) => this.ask({ kind: "read", query, answer } as Question));
+  }
+
+  notice(user: string): void {
+    this.present.add(user);
   }
 
   observe(observation: Observation): void {
@@ -116,7 +122,7 @@ export class CommitLoop implements Decider {
       this.heard.add(input.connection);
       return;
     }
-    this.inbox.push({ kind: "input", input });
+    this.inbox.add({ kind: "input", input });
     this.sleep();
   }
 
@@ -158,7 +164,7 @@ export class CommitLoop implements Decider {
     if (!this.finished) {
       this.finished = refused;
       this.wake?.cancel();
-      new Batch(this.inbox.splice(0)).fail(refused);
+      this.refuseWaiting(refused);
       for (const session of [...this.sessions.values()]) session.close();
       for (const watcher of [...this.watchers]) watcher(null);
       this.watchers.clear();
@@ -179,11 +185,21 @@ export class CommitLoop implements Decider {
   }
 
   private ask(entry: Question): void {
-    if (this.finished) entry.answer(this.finished);
-    else if (this.inbox.length >= MOST_WAITING)
-      entry.answer(refuse("unavailable", "the server is overloaded; try again"));
-    else this.inbox.push(entry);
+    const refused = this.finished ?? this.inbox.add(entry);
+    if (refused) entry.answer(refused);
     this.sleep();
+  }
+
+  private refuseWaiting(refused: Refused): void {
+    for (const entry of this.inbox.takeAll()) if (entry.kind !== "input") entry.answer(refused);
+  }
+
+  private noticeUsers(): void {
+    for (const user of this.present) {
+      this.inbox.notice(user, this.nowMs());
+      this.inbox.add({ kind: "input", input: { type: "present", user } });
+    }
+    this.present.clear();
   }
 
   /** Arranges the next turn. It also wakes just to see that time passes as it should: see `noticeAbsence`. */
@@ -191,7 +207,7 @@ export class CommitLoop implements Decider {
     if (this.turning || this.finished) return;
     const { cluster, clock, nodeTimeoutMs } = this.options;
     const dueMs = Math.min(cluster.wakeAtMs, this.pruneAtMs, this.lastTurnMs + Math.min(1000, nodeTimeoutMs / 4));
-    const atMs = this.inbox.length > 0 ? 0 : dueMs;
+    const atMs = Math.min(this.inbox.readyAtMs, dueMs);
     if (this.wake && this.wake.atMs <= atMs) return;
     this.wake?.cancel();
     const cancel = clock.after(Math.max(0, atMs - this.nowMs()), () => {
@@ -206,7 +222,8 @@ export class CommitLoop implements Decider {
 
   private async turn(): Promise<void> {
     const { cluster, clock, time, ledger, epoch, log, poisoned } = this.options;
-    const batch = new Batch(this.inbox.splice(0, MOST_IN_BATCH));
+    this.noticeUsers();
+    const batch = new Batch(this.inbox.take(this.nowMs()), this.inbox);
     try {
       await batch.recall(cluster, ledger);
       cluster.setTime(this.nowMs());
@@ -216,6 +233,8 @@ export class CommitLoop implements Decider {
       const passAtMs = clock.monotonicMs();
       batch.apply(cluster);
       const passMs = clock.monotonicMs() - passAtMs;
+      this.inbox.endBatch(cluster.nowMs);
+      if (this.finished) this.refuseWaiting(this.finished);
       batch.read(cluster, log);
       const { changes, changed, deliveries } = cluster.drain();
       const { requests } = batch;
@@ -257,8 +276,7 @@ export class CommitLoop implements Decider {
    */
   private noticeAbsence(): void {
     const { cluster, nodeTimeoutMs } = this.options;
-    if (cluster.nowMs - this.lastTurnMs > nodeTimeoutMs / 2 || this.inbox.length > MOST_IN_BATCH)
-      cluster.handle({ type: "resumed" });
+    if (cluster.nowMs - this.lastTurnMs > nodeTimeoutMs / 2 || this.inbox.isBehind) cluster.handle({ type: "resumed" });
     this.lastTurnMs = cluster.nowMs;
   }
 

@@ -1,0 +1,43 @@
+import { meteredStep } from "../model/expressions/budget.ts";
+import { burn, fuelFor, PRICES } from "../model/fuel.ts";
+import type { Recalled } from "./jobs/apps.ts";
+import { Job } from "./jobs/job.ts";
+import { settle } from "./jobs/lifecycle.ts";
+import { fireIfDue } from "./schedules.ts";
+import type { State } from "./state.ts";
+import { advance } from "./workflows/engine.ts";
+import type { Step } from "./workflows/workflow.ts";
+
+/**
+ * The agenda has the work that the core does for users between their requests: steps that have been woken, and jobs
+ * whose time has come. None of it is stored, since loading wakes whatever may have something to do.
+ */
+
+function attend(state: State, item: Step | Job, recalled: Recalled): void {
+  if (!(item instanceof Job)) advance(state, item, recalled);
+  else if (state.jobs.get(item.record.id) === item && fireIfDue(state, item, recalled)) settle(state, item);
+}
+
+function attendFor(state: State, item: Step | Job, recalled: Recalled): void {
+  const { user } = (item instanceof Job ? item : item.workflow.job).record;
+  const fuel = fuelFor(() => {
+    burn(PRICES.visit);
+    state.outbox.priced(() => meteredStep(() => attend(state, item, recalled)));
+  });
+  state.throttle.charge(user, fuel);
+}
+
+/** Gives each user a turn. First comes what asked the store something, while the answer holds. */
+export function tendAgenda(state: State, recalled: Recalled): void {
+  const { agenda, awaitingPast, throttle, nowMs } = state;
+  const answered = [...awaitingPast];
+  awaitingPast.clear();
+  for (const item of answered) attendFor(state, item, recalled);
+  for (const user of agenda.users()) {
+    for (const item of agenda.take(user, () => throttle.fuelLeft(user, nowMs) > 0)) {
+      item.woken = false;
+      attendFor(state, item, recalled);
+    }
+  }
+  agenda.rotate(throttle.endBatch(nowMs));
+}
