@@ -50,7 +50,11 @@ export class FullCluster {
     );
     for (let number = 1; number <= nodes; number++) {
       const greeting = { ...nodeOf(number), agent: "", launcher: "", started: [], exited: [] };
-      this.core.handle({ type: "hello", connection: number as ConnectionId, greeting });
+      this.core.handle({
+        type: "hello",
+        connection: number as ConnectionId,
+        greeting: { ...greeting, proof: { token: "cluster" } },
+      });
     }
     this.setUpPeople(nodes);
     this.reserve(FULL_SIZE.reservations * scale);

@@ -1,7 +1,8 @@
 import { type ReactNode, useEffect } from "react";
 import type { UserView } from "../src/model/views.ts";
 import { outage } from "./api/live.ts";
-import { session, setSession } from "./api/session.ts";
+import { session } from "./api/session.ts";
+import { signOut, signOutProblem } from "./api/sign-out.ts";
 import { useCell } from "./cell.ts";
 import { Empty, Time } from "./parts/basics.tsx";
 import { Guard } from "./parts/guard.tsx";
@@ -31,11 +32,12 @@ const VIEWS: [path: string, title: string, View: () => ReactNode][] = [
 
 export function App(): ReactNode {
   const current = useCell(session);
+  const unended = useCell(signOutProblem);
   const link = useLink();
   if (link.busy) return null;
   return (
     <>
-      {current ? <Shell key={current.user.name} user={current.user} /> : <SignIn problem={link.error} />}
+      {current ? <Shell key={current.user.name} user={current.user} /> : <SignIn problem={link.error ?? unended} />}
       {link.question}
     </>
   );
@@ -76,7 +78,7 @@ function Shell({ user }: { user: UserView }): ReactNode {
         <button type="button" className="plain" onClick={switchTheme}>
           {dark ? "Light" : "Dark"}
         </button>
-        <button type="button" className="plain" onClick={() => setSession(null)}>
+        <button type="button" className="plain" onClick={signOut}>
           Sign out
         </button>
       </header>

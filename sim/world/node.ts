@@ -4,6 +4,7 @@ import type { Journal, Processes } from "../../src/agent/launcher/host.ts";
 import { Launcher } from "../../src/agent/launcher/launcher.ts";
 import type { FromLauncher, JournalRecord, ToLauncher } from "../../src/agent/launcher/messages.ts";
 import { Captures } from "../../src/agent/launcher/output/captures.ts";
+import { seedsOf } from "../../src/model/credentials.ts";
 import type { Cancel, Link, Peer } from "../../src/model/host.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
 import type { NodeInfo } from "../../src/model/records.ts";
@@ -13,12 +14,16 @@ import { VirtualDisk } from "./disk.ts";
 import { Machine, Program } from "./machine.ts";
 import { dial, type Socket } from "./network.ts";
 import { fileOf, OUTPUT_DIRECTORY, OUTPUT_LIMIT_BYTES, SCRATCH, upload } from "./results.ts";
-import { AGENTS } from "./server.ts";
+import { agentsWith } from "./server.ts";
 import { Task } from "./tasks.ts";
 import type { World } from "./world.ts";
 
 /** How long its administrator takes to start an agent again that the cluster has turned away for good. */
 const REJOIN_MS = 1000;
+
+function currentJoinSeed({ tables }: World): string | undefined {
+  return seedsOf([...tables.credentials.values()]).join;
+}
 
 /** A machine that runs the production `Agent` and `Launcher`, over virtual processes and a virtual journal. */
 export class Node {
@@ -38,6 +43,9 @@ export class Node {
   launcher: { program: Program; logic: Launcher } | undefined;
   socket: Socket<AgentMessage, ServerMessage> | undefined;
   contact: Contact | undefined;
+  /** Its own credential, and which of the cluster's join tokens it has been given. */
+  secret: string;
+  joinSeed: string | undefined;
   private records: JournalRecord[] = [];
   private launchers = 0;
 
@@ -46,6 +54,8 @@ export class Node {
     plan: NodePlan,
   ) {
     this.name = plan.name;
+    this.secret = plan.name;
+    this.joinSeed = currentJoinSeed(world);
     this.info = plan.info;
     this.lies = plan.lies ?? 0;
     this.machine = new Machine(world, plan.name);
@@ -102,14 +112,22 @@ export class Node {
       probe: ({ port }, _probe, timeoutMs, done) => this.probe(program, port, timeoutMs, done),
       tunnel(): void {},
       fail: (message, dismissed) => {
-        if (!dismissed && !message.includes("was removed"))
-          world.fail("P3", `the agent of ${name} gave up: ${message}`);
-        if (world.cloud.instances.has(name)) program.kill();
-        else this.crashAgent(REJOIN_MS);
+        if (!dismissed && !message.includes("join token")) world.fail("P3", `the agent of ${name} gave up: ${message}`);
+        if (dismissed && world.cloud.instances.has(name)) return program.kill();
+        this.renewCredentials(dismissed);
+        this.crashAgent(REJOIN_MS);
       },
     };
     this.agent = program;
-    program.after(0, () => new Agent({ name, secret: name, servers, info }, host).start());
+    program.after(0, () => new Agent({ name, secret: this.secret, servers, info }, host).start());
+  }
+
+  /** As its administrator would, who may do only a part of it at the first try. */
+  private renewCredentials(removed: boolean): void {
+    const { world } = this;
+    const isThorough = (): boolean => world.agenda.nowMs >= world.faultsEndAtMs || world.random.chance(0.6);
+    if (removed && isThorough()) this.secret += "+";
+    if (isThorough()) this.joinSeed = currentJoinSeed(world);
   }
 
   private probe(agent: Program, port: number, timeoutMs: number, done: (failure: string | null) => void): Cancel {
@@ -120,7 +138,7 @@ export class Node {
 
   private dialServer(program: Program, url: string, peer: Peer<ServerMessage>): ServerLink {
     const contact = new Contact(this.world.agenda);
-    const socket = this.world.server(url).dial(AGENTS, program, {
+    const socket = this.world.server(url).dial(agentsWith({ token: "cluster", seed: this.joinSeed }), program, {
       receive: (message) => {
         contact.received(message);
         for (const check of this.world.checks) check.told?.(this, message);
@@ -190,6 +208,7 @@ export class Node {
         return task;
       },
       awaited: (attempt) => captures.find(attempt)?.pace.renew(),
+      killSession(): void {},
       inContact: () => captures.contact.heard(),
       salvage: (attempt) => captures.salvage(attempt),
       discard(attempt): void {

@@ -1,4 +1,5 @@
 import { startProvisioner } from "../../src/fleets/provisioner.ts";
+import type { JoinProof } from "../../src/model/credentials.ts";
 import type { Link, Peer } from "../../src/model/host.ts";
 import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
@@ -29,14 +30,17 @@ function counting<Message extends { type: string }>(world: World, session: Peer<
   };
 }
 
-export const AGENTS: Service<AgentMessage, ServerMessage> = {
-  relayed: "a standby relays an agent",
-  turnAway: (_code, message) => ({ type: "refused", message, final: false }),
-  serve: (world, decider, link) => counting(world, decider.connect(link)),
-};
+/** For an agent that shows that join token. */
+export function agentsWith(proof: JoinProof | null): Service<AgentMessage, ServerMessage> {
+  return {
+    relayed: "a standby relays an agent",
+    turnAway: (_code, message) => ({ type: "refused", message, final: false }),
+    serve: (world, decider, link) => counting(world, decider.connect(link, proof)),
+  };
+}
 
 export const BRIDGES: Service<BridgeMessage, ToBridge> = {
-  ...AGENTS,
+  ...agentsWith(null),
   serve: (world, decider, link) => counting(world, decider.connectBridge(link)),
 };
 

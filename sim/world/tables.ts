@@ -1,3 +1,4 @@
+import type { CredentialRecord } from "../../src/model/credentials.ts";
 import type { ClusterEvent } from "../../src/model/events.ts";
 import type { FleetRecord } from "../../src/model/fleet-records.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "../../src/model/ids.ts";
@@ -66,6 +67,7 @@ export class Tables {
   prunedTo: { seq: number; atMs: number } | null = null;
   events: ClusterEvent[] = [];
   readonly users = new Map<string, Stored.UserRecord>();
+  readonly credentials = new Map<string, CredentialRecord>();
   readonly secrets = new Map<string, Stored.SecretRecord>();
   readonly fleets = new Map<string, FleetRecord>();
   readonly nodes = new Map<string, Stored.NodeRecord>();
@@ -122,6 +124,7 @@ export class Tables {
     for (const secret of commit.secrets) this.secrets.set(`${secret.user} ${secret.name}`, secret);
     for (const fleet of commit.fleets) this.fleets.set(fleet.name, fleet);
     for (const user of commit.users) this.users.set(user.name, user);
+    for (const record of commit.credentials) this.credentials.set(record.name, record);
     for (const node of commit.nodes) this.nodes.set(node.name, node);
     for (const standing of commit.standings) this.standings.set(`${standing.queue} ${standing.user}`, standing);
     for (const app of commit.apps) {
@@ -145,6 +148,7 @@ export class Tables {
       counters: this.counters,
       queues: this.queues,
       users: [...this.users.values()],
+      credentials: [...this.credentials.values()],
       secrets: [...this.secrets.values()],
       fleets: [...this.fleets.values()],
       nodes: [...this.nodes.values()],

@@ -214,10 +214,10 @@ export class Connection {
     }
   }
 
-  private endOf({ attempt, session, closure }: Extract<Order, { type: "tunnel" }>): TunnelEnd {
+  private endOf({ attempt, session, sessionId, closure }: Extract<Order, { type: "tunnel" }>): TunnelEnd {
     if (closure) return closure;
     if (!session) return this.plan.replicas.portOf(attempt);
-    return session.type === "port" ? { attempt, port: session.port } : { attempt, session };
+    return session.type === "port" ? { attempt, port: session.port } : { attempt, session, sessionId };
   }
 
   private collect({ started, exited }: LocalReport): void {

@@ -57,7 +57,7 @@ export class DataDirectory {
     return `/proc/self/fd/${this.fd}/${name}.sock`;
   }
 
-  /** Made on first use, and synced: a node that lost it could not get its name back. */
+  /** The node's credential. It is made on first use, and synced: a node that lost it could not get its name back. */
   secret(): string {
     const path = join(this.path, "node.secret");
     try {

@@ -41,7 +41,7 @@ export class Servers {
     const { token } = this.credentials;
     return dialSocket<ServerMessage, AgentMessage>(
       new URL("/v1/agent", url),
-      { pool: this.pools.get(url), token },
+      { pool: this.pools.get(url), token, headers: this.nodeHeaders },
       peer,
     );
   }
@@ -103,14 +103,14 @@ export class Servers {
     for (const pool of this.pools.values()) pool.destroy();
   }
 
+  /** The node's own credential, which is all that it needs once it has joined. */
+  private get nodeHeaders(): Record<string, string> {
+    return { "berth-node": this.credentials.name, "berth-node-secret": this.credentials.secret };
+  }
+
   private request(url: string, method: string, path: string, signal?: AbortSignal): ClientRequest {
-    const { token, name, secret } = this.credentials;
-    const headers = {
-      authorization: `Bearer ${token}`,
-      "berth-node": name,
-      "berth-node-secret": secret,
-      "content-type": "application/octet-stream",
-    };
+    const authorization = `Bearer ${this.credentials.token}`;
+    const headers = { ...this.nodeHeaders, authorization, "content-type": "application/octet-stream" };
     return request(new URL(path, url), { method, headers, agent: this.pools.get(url), signal });
   }
 }

@@ -26,6 +26,7 @@ import * as services from "./commands/services.ts";
 import * as slurm from "./commands/slurm.ts";
 import * as submit from "./commands/submit.ts";
 import * as templates from "./commands/templates.ts";
+import * as tokens from "./commands/tokens.ts";
 import * as ui from "./commands/ui.ts";
 import * as users from "./commands/users.ts";
 import { outputUsageError } from "./exit.ts";
@@ -33,7 +34,7 @@ import { outputUsageError } from "./exit.ts";
 const GROUPS: Record<string, { register(program: Command): void }[]> = {
   "Starting work:": [submit, files, slurm, templates, secrets],
   "Jobs:": [inspect, follow, interactive, downloads, control, change, services],
-  "The cluster:": [ui, nodes, fleets, queues, reservations, users, login],
+  "The cluster:": [ui, nodes, fleets, queues, reservations, users, tokens, login],
   "History:": [history, restore, mendTime, replay],
   "Daemons:": [local, server, agent, kube],
 };

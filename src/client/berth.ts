@@ -275,8 +275,22 @@ export class Berth {
     return this.connection.change("POST", "/v1/nodes/close", choice);
   }
 
-  removeNode(name: string): Promise<api.Removed> {
-    return this.connection.change("DELETE", nodePath(name));
+  /** Ends its credential. Unless it is a fleet's, or with `keepJoinToken`, the join token is rotated too. */
+  removeNode(
+    name: string,
+    { force = false, keepJoinToken = false }: api.RemoveNodeQuery = {},
+  ): Promise<api.RemovedNode> {
+    return this.connection.change("DELETE", `${nodePath(name)}?force=${force}&keepJoinToken=${keepJoinToken}`);
+  }
+
+  /** A join token with which one machine can take that node's place. */
+  nodeToken(name: string): Promise<api.JoinToken> {
+    return this.connection.read(`${nodePath(name)}/token`);
+  }
+
+  /** The one before it stops working. Nodes that have joined are not affected. */
+  rotateToken(kind: api.ClusterToken["kind"]): Promise<api.ClusterToken> {
+    return this.connection.change("POST", `/v1/tokens/${encodeURIComponent(kind)}/rotate`);
   }
 
   fleets(): Promise<views.FleetView[]> {
@@ -292,7 +306,7 @@ export class Berth {
     return this.connection.change("DELETE", fleetPath(name));
   }
 
-  /** Good only for an agent that is run with that `--fleet` and that `--name`, while the fleet has such a node. */
+  /** Good once, and only for an agent that is run with that `--fleet` and that `--name`, while the fleet has such a node. */
   joinToken(fleet: string, node: string): Promise<api.JoinToken> {
     return this.connection.read(`${fleetPath(fleet)}/nodes/${encodeURIComponent(node)}/token`);
   }

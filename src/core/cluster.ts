@@ -1,3 +1,4 @@
+import type { TokenSeeds } from "../model/credentials.ts";
 import type { FleetRecord } from "../model/fleet-records.ts";
 import type { AttemptId, ConnectionId, Hash, JobId } from "../model/ids.ts";
 import type { PodReason } from "../model/kube-protocol.ts";
@@ -13,6 +14,7 @@ import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserV
 import type { Overview, Timeline } from "../model/web-api.ts";
 import type { TemplateRecord } from "../model/workflow-records.ts";
 import { tendAgenda } from "./agenda.ts";
+import { joinSubject, removalOf } from "./credentials.ts";
 import { type LiveUse, liveTimeline, liveUse, type NodeSelection, overview } from "./explain/outlook.ts";
 import { podReasons } from "./explain/pods.ts";
 import { uploadProgress } from "./explain/uploads.ts";
@@ -161,6 +163,22 @@ export class Cluster implements Reader {
 
   userByToken(tokenHash: Hash): UserRecord | undefined {
     return this.state.usersByToken.get(tokenHash);
+  }
+
+  userNamed(name: string): UserRecord | undefined {
+    return this.state.users.get(name);
+  }
+
+  tokenSeeds(): Readonly<TokenSeeds> {
+    return this.state.tokenSeeds;
+  }
+
+  joinSubject(node: string): string | undefined {
+    return joinSubject(this.state, node);
+  }
+
+  removalOf(agent: Hash): Delivery["refusal"] {
+    return removalOf(this.state, agent);
   }
 
   /** Whose attempt it is, if it is live on that node. */

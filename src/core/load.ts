@@ -162,6 +162,10 @@ export function loadState(snapshot: Snapshot, settings: Settings, nowMs: number)
   const state = new State(settings, { ...counters, nowMs: Math.max(nowMs, counters.nowMs) });
   state.queues.configure(snapshot.queues ?? { config: null, unlisted: [] });
   for (const user of snapshot.users) enrolUser(state, user);
+  for (const record of snapshot.credentials) {
+    if ("seed" in record) state.tokenSeeds[record.name] = record.seed;
+    else state.revokedNodes.set(record.name, record);
+  }
   for (const secret of snapshot.secrets) state.secrets.set(secretKey(secret.user, secret.name), secret);
   for (const template of snapshot.templates) state.templates.set(templateKey(template), template);
   for (const fleet of snapshot.fleets) state.fleets.set(fleet.name, fleet);

@@ -1,3 +1,4 @@
+import type { CredentialRecord } from "../model/credentials.ts";
 import type { ClusterEvent } from "../model/events.ts";
 import type { FleetRecord } from "../model/fleet-records.ts";
 import { burn, PRICES } from "../model/fuel.ts";
@@ -50,6 +51,8 @@ function ownerAndName(key: string): { user: string; name: string } {
 export class Outbox {
   queues: QueuesRecord | null = null;
   readonly users = new Map<string, UserRecord | null>();
+  /** Each comes with an event. */
+  readonly credentials = new Map<string, CredentialRecord>();
   readonly secrets = new Map<string, SecretRecord | null>();
   readonly templates = new Map<string, TemplateRecord | null>();
   readonly fleets = new Map<string, FleetRecord | null>();
@@ -104,6 +107,7 @@ export class Outbox {
       queues,
       users: present(users),
       removedUsers: removed(users),
+      credentials: [...this.credentials.values()],
       secrets: present(secrets),
       removedSecrets: removed(secrets).map(ownerAndName),
       templates: present(this.templates),

@@ -13,6 +13,8 @@ export interface Reader {
   nodes(): NodeView[];
   queues(): QueueView[];
   users(): UserView[];
+  /** What a token for that one node is signed for, if a node or a fleet has the name. */
+  joinSubject(node: string): string | undefined;
   secrets(user: string): SecretView[];
   /** A user's own, and everyone's. */
   templates(user: string): TemplateRecord[];

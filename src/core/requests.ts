@@ -1,6 +1,7 @@
 import type { UserRecord } from "../model/records.ts";
 import { ok, type Result, refuse } from "../model/refusal.ts";
 import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
+import { rotateToken, signOut } from "./credentials.ts";
 import { queueViews } from "./explain/views.ts";
 import { applyFleet, removeFleet } from "./fleets/changes.ts";
 import { appKey } from "./jobs/apps.ts";
@@ -57,11 +58,13 @@ export const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   undrainNode: forAdmins("undrain a node", (state, { name }, { node }) => setDraining(state, name, node, false, false)),
   openNodes: forAdmins("open a node", (state, { name }, request) => openNodes(state, name, request)),
   closeNodes: forAdmins("close a node", (state, { name }, request) => closeNodes(state, name, request)),
-  removeNode: forAdmins("remove a node", (state, { name }, { node }) => removeNode(state, name, node)),
+  removeNode: forAdmins("remove a node", (state, { name }, request) => removeNode(state, name, request)),
 
   addUser: forAdmins("add a user", (state, { name }, request) => addUser(state, name, request)),
   changeUser,
   removeUser: forAdmins("remove a user", (state, { name }, request) => removeUser(state, name, request.name)),
+  rotateToken: forAdmins("rotate a token", (state, { name }, request) => rotateToken(state, name, request)),
+  signOut,
 
   applyQueues: forAdmins("change the queues", (state, { name }, { config }) => {
     const applied = applyQueues(state, name, config);

@@ -1,3 +1,4 @@
+import type { RevokedNode, TokenSeeds } from "../model/credentials.ts";
 import type { EventBody } from "../model/events.ts";
 import type { FleetRecord } from "../model/fleet-records.ts";
 import type { AttemptId, ConnectionId, Hash, JobId } from "../model/ids.ts";
@@ -47,6 +48,8 @@ export type Timer = { atMs: number } & (
 export class State {
   readonly users = new Map<string, UserRecord>();
   readonly usersByToken = new Map<string, UserRecord>();
+  readonly tokenSeeds: TokenSeeds = {};
+  readonly revokedNodes = new Map<Hash, RevokedNode>();
   readonly secrets = new Map<string, SecretRecord>();
   readonly templates = new Map<string, TemplateRecord>();
   readonly fleets = new Map<string, FleetRecord>();

@@ -3,6 +3,7 @@ import type { UserRecord } from "../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../model/refusal.ts";
 import type { Request } from "../model/requests.ts";
 import type { UserView } from "../model/views.ts";
+import { endSignIns } from "./credentials.ts";
 import { resumeWorkOf, stopWorkOf } from "./disabling.ts";
 import { reviewAccess } from "./jobs/redefine.ts";
 import { closeNodesTo } from "./nodes/opening.ts";
@@ -53,6 +54,7 @@ export function changeUser(
   if (refusal) return refusal;
   const { disabled, ...rest } = { ...before, ...Object.fromEntries(given) };
   const user: UserRecord = { ...rest, groups: [...new Set(rest.groups)], ...(disabled && { disabled }) };
+  if (user.disabled || (before.admin && !user.admin)) endSignIns(user);
   replaceUser(state, name, user);
   state.emit({ type: "user.changed", user: name, by: caller.name, admin: user.admin });
   if (user.admin !== before.admin) reviewAccess(state);

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { batchSchema } from "./batch-spec.ts";
+import { CLUSTER_TOKENS } from "./credentials.ts";
 import { LIMITS } from "./limits.ts";
 import { durationMs, groupName, hostLikeName, id, instant, label, nodeName, processText, userName } from "./names.ts";
 import { REFUSAL_STATUS, type RefusalCode } from "./refusal.ts";
@@ -188,6 +189,12 @@ export const collectReplySchema = z.object({ attempts: z.int().describe("How man
 export const cancelReplySchema = z.object({ jobs: z.array(jobViewSchema) });
 export const retryReplySchema = z.object({ job: jobViewSchema, reopened: z.int() });
 export const removedSchema = z.object({ name: z.string() });
+export const removeNodeQuerySchema = z.strictObject({
+  force: flag.default(false).describe("Remove it although it has tasks, which are lost"),
+  keepJoinToken: flag.default(false).describe("Do not rotate the join token, with which the machine could join again"),
+});
+export const removedNodeSchema = removedSchema.extend({ joinTokenRotated: z.boolean() });
+export const clusterTokenSchema = z.object({ kind: z.enum(CLUSTER_TOKENS), token: z.string() });
 export const joinTokenSchema = z.object({
   token: z.string(),
   servers: z.array(z.string()).describe("The URLs through which a fleet's agents are to join"),
@@ -290,6 +297,9 @@ export type SpecView = z.infer<typeof specViewSchema>;
 export type CancelReply = z.infer<typeof cancelReplySchema>;
 export type RetryReply = z.infer<typeof retryReplySchema>;
 export type Removed = z.infer<typeof removedSchema>;
+export type RemoveNodeQuery = Partial<z.infer<typeof removeNodeQuerySchema>>;
+export type RemovedNode = z.infer<typeof removedNodeSchema>;
+export type ClusterToken = z.infer<typeof clusterTokenSchema>;
 export type JoinToken = z.infer<typeof joinTokenSchema>;
 export type UserToken = z.infer<typeof userTokenSchema>;
 /** `PUT /v1/queues` takes a `QueuesConfig`; `GET` gives a bare list of `QueueView`. */

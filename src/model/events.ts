@@ -1,3 +1,4 @@
+import type { ClusterTokenKind } from "./credentials.ts";
 import type { FleetMember } from "./fleet-records.ts";
 import type { AttemptId, JobId, ReservationId } from "./ids.ts";
 import type { OpenTo } from "./node-access.ts";
@@ -34,9 +35,11 @@ export type EventBody =
   | { type: "fleet.failed"; fleet: string; node: string; cause: string }
   | { type: "secret.set" | "secret.removed"; user: string; name: string }
   /** A node joined, came back after being lost, or says something new about itself. */
-  | { type: "node.joined"; node: string; info: NodeInfo }
+  | { type: "node.joined"; node: string; info: NodeInfo; credential?: string }
   | { type: "node.lost"; node: string }
-  | { type: "node.drained" | "node.undrained" | "node.removed"; node: string; by: string }
+  | { type: "node.drained" | "node.undrained"; node: string; by: string }
+  /** `revoked` names the credential with which no node may join any more. */
+  | { type: "node.removed"; node: string; by: string; revoked?: string }
   /** Whom it is now open to. `by` is null for a node that is opened as it joins. */
   | { type: "node.opened"; node: string; to: OpenTo; by: string | null }
   | { type: "fleet.opened"; fleet: string; to: OpenTo; by: string | null }
@@ -55,6 +58,7 @@ export type EventBody =
   /** Version 1 of the store did not record `admin`. */
   | { type: "user.added" | "user.changed"; user: string; by: string; admin?: boolean }
   | { type: "user.disabled" | "user.enabled" | "user.removed"; user: string; by: string }
+  | { type: "token.rotated"; token: ClusterTokenKind; by: string }
   | { type: "cluster.restored" }
   | { type: "server.leading" };
 

@@ -17,7 +17,7 @@ import type { Parameters } from "./sweep.ts";
  */
 export const PROTOCOL_VERSION = 2;
 
-/** How `berth agent` exits once its fleet no longer has it. Whatever supervises it should not start it again. */
+/** How `berth agent` exits once its node has been removed. Whatever supervises it should not start it again. */
 export const EXIT_DISMISSED = 77;
 
 export interface StartOrder {
@@ -143,7 +143,7 @@ export interface Report {
 export interface Hello extends Report {
   protocol: number;
   name: string;
-  /** Random, and kept in the agent's data directory. It is what holds the name. */
+  /** Random, and kept in the agent's data directory. It is the node's credential, and holds its name. */
   secret: string;
   /** Random, and new with each launcher process. */
   launcher: string;
@@ -197,7 +197,16 @@ export type Order =
    * With a `session`, connect to the port that it names, or else to the launcher. With a `closure`, connect to
    * nothing, and send the error unless the replica itself ended that earlier tunnel, and lives on.
    */
-  | { type: "tunnel"; token: string; attempt: AttemptId; session?: SessionRequest; closure?: Closure };
+  | {
+      type: "tunnel";
+      token: string;
+      attempt: AttemptId;
+      session?: SessionRequest;
+      sessionId?: string;
+      closure?: Closure;
+    }
+  /** The credential that opened that session has ended. Kill its process, whatever grace its job has. */
+  | { type: "killSession"; attempt: AttemptId; sessionId: string };
 
 /** A tunnel to a replica that has closed, and how many bytes came through it. */
 export interface Closure {
@@ -209,7 +218,7 @@ export type ServerMessage =
   /** An agent stops and forgets all that it has from another incarnation before it says `hello`. */
   | { type: "welcome"; connection: ConnectionId; incarnation: string; heartbeatMs: number; nowMs: number }
   | { type: "accepted" }
-  /** The connection then closes. Unless `final`, a later try may succeed. `dismissed`: its fleet no longer has it. */
+  /** The connection then closes. Unless `final`, a later try may succeed. `dismissed`: its node was removed. */
   | { type: "refused"; message: string; final: boolean; dismissed?: boolean }
   | { type: "pong"; sentAt: number; nowMs: number }
   | { type: "orders"; orders: Order[] };

@@ -1,3 +1,4 @@
+import type { SignOuts } from "./credentials.ts";
 import type { Bundle, Harvest } from "./file-spec.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "./ids.ts";
 import type { HolderRecord, KubeInfo, PodRecord, Siting } from "./kube-spec.ts";
@@ -343,6 +344,7 @@ export interface UserRecord {
   disabled?: true;
   /** Where the history stood then. What came earlier under this name was another person's. */
   added?: { seq: number; lastJob: number };
+  signOuts?: SignOuts;
 }
 
 /** One of a user's secrets. The core carries it but cannot read it. */

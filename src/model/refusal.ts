@@ -37,7 +37,7 @@ export function refuse(code: RefusalCode, message: string, details?: Record<stri
 /** A person's mistake, in words meant for that person: shown as it is, never with a stack trace. */
 export class InputError extends Error {}
 
-/** An agent's fleet no longer has it. */
+/** An agent's node has been removed, or its fleet no longer has it. */
 export class Dismissed extends Error {}
 
 /** For what only a bug can make false. It stays on in production. */

@@ -1,3 +1,4 @@
+import type { ClusterTokenKind, SignOuts } from "./credentials.ts";
 import type { FleetSpec } from "./fleet-spec.ts";
 import type { Hash, JobId } from "./ids.ts";
 import type { Needs } from "./job-spec.ts";
@@ -93,11 +94,14 @@ interface Exchanges {
   /** Opening to a list adds to those who have access, and closing takes it from all. A fleet stands for its nodes, later ones too. */
   openNodes: [{ nodes: string[]; fleets: string[]; to: OpenTo }, NodeView[]];
   closeNodes: [{ nodes: string[]; fleets: string[] }, NodeView[]];
-  removeNode: [{ node: string }, { name: string }];
+  /** With `joinSeed`, the join token is rotated if the node has it. With `force`, its tasks are lost. */
+  removeNode: [{ node: string; force?: boolean; joinSeed?: string }, { name: string; joinTokenRotated: boolean }];
   addUser: [{ name: string; settings: UserSettings }, UserView];
   /** People may change their own token; all else is for administrators. */
   changeUser: [{ name: string; settings: Partial<UserSettings & { disabled: boolean }> }, UserView];
   removeUser: [{ name: string }, { name: string }];
+  rotateToken: [{ kind: ClusterTokenKind; seed: string }, { kind: ClusterTokenKind }];
+  signOut: [{ session: SignOuts["sessions"][number] }, { name: string }];
   applyQueues: [{ config: QueuesConfig }, { queues: QueueView[] }];
   /** With `replace`, a live reservation of that name takes these terms. */
   reserve: [{ name: string; terms: ReservationTerms; preempt: boolean; replace: boolean }, ReservationView];

@@ -1,3 +1,4 @@
+import type { CredentialRecord } from "./credentials.ts";
 import type { ClusterEvent } from "./events.ts";
 import type { FleetRecord } from "./fleet-records.ts";
 import type { Hash, JobId } from "./ids.ts";
@@ -50,6 +51,7 @@ export interface ClockRecord {
 /** Fixed when the cluster is created, except that a restore gives it a new incarnation. */
 export interface ClusterIdentity {
   incarnation: string;
+  /** Of the tokens that the cluster began with. Each counts until it is rotated. */
   joinTokenHash: Hash;
   bridgeTokenHash: Hash;
   /** The hashes of the tokens that restores issued, each with the hash of the token that it stands in for. */
@@ -90,6 +92,7 @@ export interface Snapshot extends JobParts {
   counters: Counters | null;
   queues: QueuesRecord | null;
   users: UserRecord[];
+  credentials: CredentialRecord[];
   secrets: SecretRecord[];
   templates: TemplateRecord[];
   fleets: FleetRecord[];
@@ -111,6 +114,7 @@ export interface Changes extends Omit<JobParts, "programs"> {
   queues: QueuesRecord | null;
   users: UserRecord[];
   removedUsers: string[];
+  credentials: CredentialRecord[];
   secrets: SecretRecord[];
   removedSecrets: { user: string; name: string }[];
   templates: TemplateRecord[];

@@ -14,12 +14,12 @@ type Refusal = Extract<ServerMessage, { type: "refused" }>;
 /** The WebSocket of an agent or of the bridge. A failure reaches the peer as a refusal, and then as the closing. */
 export function dialSocket<Heard, Said>(
   url: URL,
-  { pool, token }: { pool: HttpAgent | undefined; token: string },
+  { pool, token, headers }: { pool: HttpAgent | undefined; token: string; headers?: Record<string, string> },
   peer: Peer<Heard | Refusal>,
 ): Link<Said> & { localAddress(): string } {
   const socket = new WebSocket(url, {
     agent: pool,
-    headers: { authorization: `Bearer ${token}` },
+    headers: { ...headers, authorization: `Bearer ${token}` },
     perMessageDeflate: false,
     maxPayload: LONGEST_FRAME_BYTES,
   });

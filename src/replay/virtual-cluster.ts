@@ -34,6 +34,7 @@ function newSnapshot(): Snapshot {
     counters: null,
     queues: null,
     users: [{ name: ADMIN, admin: true, groups: [], unixUser: null, tokenHash: ADMIN, allowance: null }],
+    credentials: [],
     secrets: [],
     templates: [],
     fleets: [],
@@ -60,7 +61,7 @@ export class VirtualCluster {
     this.administer({ type: "applyQueues", config });
     const info: NodeInfo = { capacity, gpus: [], labels: {}, address: "", enforcesMemory: false, version: "" };
     const greeting = { name: "machine", agent: "agent", launcher: "launcher", info, ...NO_NEWS };
-    this.core.handle({ type: "hello", connection: CONNECTION, greeting });
+    this.core.handle({ type: "hello", connection: CONNECTION, greeting: { ...greeting, proof: { token: "cluster" } } });
   }
 
   get reader(): Reader {

@@ -1,11 +1,13 @@
 import type { Observation } from "../core/cluster.ts";
+import type { Delivery } from "../core/outbox.ts";
 import type { Reader } from "../core/reader.ts";
+import type { JoinProof, TokenSeeds } from "../model/credentials.ts";
 import type { Cancel, Link, Peer } from "../model/host.ts";
 import type { AttemptId, Hash } from "../model/ids.ts";
 import type { BridgeMessage, ToBridge } from "../model/kube-protocol.ts";
 import type { AgentMessage, Order, ServerMessage } from "../model/protocol.ts";
 import type { UserRecord } from "../model/records.ts";
-import type { Result } from "../model/refusal.ts";
+import type { Refused, Result } from "../model/refusal.ts";
 import type { Reply, Request, RequestType } from "../model/requests.ts";
 import type { Changes, Content } from "../model/stored-state.ts";
 
@@ -18,6 +20,8 @@ export interface Envelope<Type extends RequestType = RequestType> {
   request: Request<Type>;
   /** What a submission refers to by hash. */
   contents?: Content[];
+  /** Asked when the request's turn has come, since its credential may have ended while it waited. */
+  recheck?(): Refused | undefined;
 }
 
 /** The leader's way into the cluster. Every answer comes after the commit of all that it reflects. */
@@ -30,16 +34,25 @@ export interface Decider {
   /** Tells it that a user is about, so that others' work leaves room for theirs. */
   notice(user: string): void;
   userByToken(tokenHash: Hash): UserRecord | undefined;
+  userNamed(name: string): UserRecord | undefined;
+  tokenSeeds(): Readonly<TokenSeeds>;
+  /** What a token for that one node is signed for, if a node or a fleet has the name. */
+  joinSubject(node: string): string | undefined;
+  /** What to tell the agent with this secret, if its node was removed. */
+  removalOf(secretHash: Hash): Delivery["refusal"];
   /** Whose attempt it is, if it is live on that node. */
   attemptOwner(attempt: AttemptId, node: string): UserRecord | undefined;
   /** Takes an authenticated agent's connection, whose messages have been checked for form. */
-  connect(link: Link<ServerMessage>): Peer<AgentMessage>;
+  connect(link: Link<ServerMessage>, proof: JoinProof | null): Peer<AgentMessage>;
   /** The same for `berth kube`. */
   connectBridge(link: Link<ToBridge>): Peer<BridgeMessage>;
   /** Whether the agent with this secret holds that node's name. */
   holdsName(node: string, secretHash: Hash): boolean;
   /** Asks a node for output, or for a tunnel. False if it is not connected. */
-  requestStream(node: string, order: Extract<Order, { type: "stream" | "tunnel" | "awaited" }>): boolean;
+  requestStream(
+    node: string,
+    order: Extract<Order, { type: "stream" | "tunnel" | "awaited" | "killSession" }>,
+  ): boolean;
   /** Tells of each commit, which must not be changed or kept, and once with null when this decider is finished. */
   watch(listener: (changes: Changes | null) => void): Cancel;
   nowMs(): number;

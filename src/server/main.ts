@@ -14,10 +14,11 @@ import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/open.ts";
 import { OutputStreams } from "./agents/output-streams.ts";
 import { startBlobCollector } from "./blob-collector.ts";
+import { Passes } from "./credentials/passes.ts";
+import { TokenFiles } from "./credentials/token-files.ts";
 import { MonitoredBlobs } from "./files/monitored-blobs.ts";
 import { Connections } from "./http/connections.ts";
 import { type ServerSettings, startLeadership } from "./leadership.ts";
-import { metricsToken } from "./metrics/endpoint.ts";
 import { startProvisioning } from "./provisioning.ts";
 import { SecretsKey, secretsKeyPath } from "./secrets-key.ts";
 import type { Services } from "./services.ts";
@@ -98,6 +99,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
     log.warn({}, "long output is kept in this data directory; several servers need one --blobs that all can reach");
   }
   const identity = await outwaitOutage(() => establishIdentity(store, dataDir, log), log, stopped);
+  const seeds = await outwaitOutage(() => store.tokenSeeds(), log, stopped);
   const secretsKey = new SecretsKey(secretsKeyPath(dataDir), identity.secretsKeyId);
   if (!secretsKey.present()) {
     log.warn({ path: secretsKey.path }, "secrets will not work while this server leads; copy secrets.key from another");
@@ -110,6 +112,8 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const entropy = (): string => randomBytes(32).toString("hex");
   const leadership = startLeadership({ ledger: store, clock: systemClock, log, holder, settings, entropy, openSecret });
   const fingerprint = fingerprintOfPem(identity.certificate);
+  const passes = new Passes(leadership, database !== undefined);
+  const tokenFiles = new TokenFiles({ store, identity, fingerprint, leadership, log }, dataDir, seeds);
   const services: Services = {
     store,
     blobs,
@@ -119,6 +123,8 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
     joinUrls: joinUrls?.length ? joinUrls : [url],
     secretsKey,
     leadership,
+    passes,
+    tokenFiles,
     streams: new OutputStreams(),
     tickets: new Tickets(),
     pacer: new Pacer(),
@@ -127,16 +133,15 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   };
   const trusted = given ? [fingerprint, fingerprintOfPem(given.certificate)] : [fingerprint];
   const door = new FrontDoor(server, services, trusted);
+  defer(() => passes.stop());
+  defer(() => tokenFiles.stop());
   defer(() => door.close());
   defer(() => leadership.stop());
   defer(startBlobCollector(services));
   defer(startProvisioning(services, dataDir));
 
-  // What Prometheus needs to scrape this server and to trust it.
-  await Promise.all([
-    writePrivateFile(join(dataDir, "metrics.token"), `${metricsToken(identity)}\n`),
-    writePrivateFile(join(dataDir, "cluster.crt"), identity.certificate),
-  ]);
+  // Prometheus needs the certificate to trust this server.
+  await Promise.all([tokenFiles.start(), writePrivateFile(join(dataDir, "cluster.crt"), identity.certificate)]);
   const announcement = join(dataDir, "server.json");
   await writePrivateFile(announcement, `${JSON.stringify({ url: localUrl, pid: process.pid })}\n`);
   defer(() => rm(announcement, { force: true }));

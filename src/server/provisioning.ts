@@ -4,7 +4,7 @@ import { startProvisioner } from "../fleets/provisioner.ts";
 import type { Cancel } from "../model/host.ts";
 import { systemClock } from "../platform/clock.ts";
 import { sha256 } from "../platform/hash.ts";
-import { memberToken } from "./member-tokens.ts";
+import { nodeToken } from "./credentials/node-tokens.ts";
 import type { Services } from "./services.ts";
 
 /** Runs the provisioner with the real providers. */
@@ -14,7 +14,12 @@ export function startProvisioning(services: Services, dataDir: string): Cancel {
     cluster: sha256(fingerprint).slice(0, 12),
     servers: joinUrls.join(","),
     directory: instancesDirectory(dataDir),
-    tokenFor: (fleet, node) => memberToken(identity, fingerprint, fleet, node),
+    tokenFor(node): string {
+      const role = leadership.current();
+      const subject = role.role === "leader" ? role.decider.joinSubject(node) : undefined;
+      if (subject === undefined) throw new Error(`${node} is no longer this server's to create`);
+      return nodeToken(identity, fingerprint, subject);
+    },
   };
   return startProvisioner(leadership, { clock: systemClock, log, providerFor: (fleet) => openProvider(fleet, host) });
 }

@@ -11,6 +11,7 @@ import { openStore, type StoreLocation } from "../store/open.ts";
 import { DamagedDatabase } from "../store/sqlite/damage.ts";
 import { type AcceptedLoss, acceptLoss, rebuildDatabase } from "../store/sqlite/rebuild.ts";
 import type { Store } from "../store/store.ts";
+import { knownTokens } from "./credentials/cluster-tokens.ts";
 import { keyId, SecretsKey, secretsKeyPath } from "./secrets-key.ts";
 import { fingerprintOfPem } from "./startup/certificate.ts";
 import {
@@ -123,12 +124,15 @@ async function provideTokens(
   const tokenAliases: Record<Hash, Hash> = { ...identity.tokenAliases };
   const fresh: Partial<ClusterTokens> = {};
   const newTokenFiles: string[] = [];
+  const fingerprint = fingerprintOfPem(identity.certificate);
+  const known = knownTokens(identity, fingerprint, await store.tokenSeeds());
   for (const name of TOKEN_NAMES) {
     const path = tokenPath(dataDir, name);
     const present = sha256((await readIfPresent(path))?.trim() ?? "");
-    if ((tokenAliases[present] ?? present) === hashes[name]) continue;
-    const token = makeToken(name === "admin" ? "user" : name, fingerprintOfPem(identity.certificate));
-    tokenAliases[sha256(token)] = hashes[name];
+    const rotated = name === "admin" ? undefined : known[name];
+    if (rotated ? present === sha256(rotated) : (tokenAliases[present] ?? present) === hashes[name]) continue;
+    const token = rotated ?? makeToken(name === "admin" ? "user" : name, fingerprint);
+    if (!rotated) tokenAliases[sha256(token)] = hashes[name];
     fresh[name] = token;
     newTokenFiles.push(path);
   }

@@ -3,6 +3,8 @@ import type { ClusterIdentity } from "../model/stored-state.ts";
 import type { Pacer } from "../platform/pacer.ts";
 import type { Store } from "../store/store.ts";
 import type { OutputStreams } from "./agents/output-streams.ts";
+import type { Passes } from "./credentials/passes.ts";
+import type { TokenFiles } from "./credentials/token-files.ts";
 import type { Leadership } from "./decider.ts";
 import type { MonitoredBlobs } from "./files/monitored-blobs.ts";
 import type { Connections } from "./http/connections.ts";
@@ -21,6 +23,8 @@ export interface Services {
   joinUrls: string[];
   secretsKey: SecretsKey;
   leadership: Leadership;
+  passes: Passes;
+  tokenFiles: TokenFiles;
   streams: OutputStreams;
   tickets: Tickets;
   pacer: Pacer;

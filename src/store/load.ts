@@ -42,6 +42,7 @@ export async function load(view: Reader): Promise<Snapshot> {
     counters: (await readSingleton(view, "counters")) ?? null,
     queues: (await readSingleton(view, "queues")) ?? null,
     users: await scanAll(view, scans.records(TABLES.users)),
+    credentials: await scanAll(view, scans.records(TABLES.credentials)),
     secrets: await scanAll(view, scans.records(TABLES.secrets)),
     templates: await scanAll(view, scans.records(TABLES.templates)),
     fleets: await scanAll(view, scans.records(TABLES.fleets)),

@@ -1,3 +1,4 @@
+import { type RotatedToken, seedsOf } from "../model/credentials.ts";
 import type { ClusterEvent } from "../model/events.ts";
 import type { Hash } from "../model/ids.ts";
 import type { JobRecord } from "../model/records.ts";
@@ -94,6 +95,7 @@ export function storeOn(driver: Driver): Store {
       });
     },
     identity: () => readSingleton(driver.ledger, "identity"),
+    tokenSeeds: async () => seedsOf(await readRecords<RotatedToken>(driver.ledger, reads.rotatedTokens())),
     create: (identity, admin) =>
       driver.administer(async (transaction) => {
         if (await readSingleton(transaction, "identity")) return false;

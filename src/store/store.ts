@@ -1,3 +1,4 @@
+import type { TokenSeeds } from "../model/credentials.ts";
 import type { ClusterEvent } from "../model/events.ts";
 import type { Cancel } from "../model/host.ts";
 import type { AttemptId, Hash, JobId } from "../model/ids.ts";
@@ -247,6 +248,7 @@ export interface Store extends Ledger, Archive, Charts {
   /** The same store, whose reads come out of that user's share. Its own are the server's, which has a share too. */
   for(asker: Asker): Store;
   identity(): Promise<ClusterIdentity | undefined>;
+  tokenSeeds(): Promise<TokenSeeds>;
   /** Creates the cluster with its first administrator, unless one exists. Says whether this call did. */
   create(identity: ClusterIdentity, admin: Stored.UserRecord): Promise<boolean>;
   /** For a restore, while no server runs. */

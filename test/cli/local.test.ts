@@ -58,6 +58,18 @@ test("a crashed daemon is revived, by a follower too, and its task runs on", asy
   expect(await follower.done).toMatchObject({ code: 7, stdout: "once\n" });
 });
 
+test("the local node comes back after its removal, and after the loss of its credential", async () => {
+  const { paths, berth, crash } = laptop();
+  await stdoutOf(berth("up"));
+  const { agent } = readDaemons(paths);
+  await stdoutOf(berth("node remove local"));
+  await until(() => !isAlive(agent!.pid));
+  expect(await stdoutOf(berth("run echo back"))).toBe("back\n");
+  await crash("agent");
+  rmSync(paths.nodeSecret);
+  expect(await stdoutOf(berth("run echo again"))).toBe("again\n");
+});
+
 test("after a reboot, others may have the pids and the port; the capacity is remembered", async () => {
   const { sandbox, paths, berth } = laptop();
   await stdoutOf(berth("up --cpus 3 --memory 1G"));

@@ -35,6 +35,7 @@ export class Scenario {
   private tables = Object.fromEntries(
     [
       "users",
+      "credentials",
       "secrets",
       "fleets",
       "nodes",
@@ -69,7 +70,10 @@ export class Scenario {
       counters: copy(this.counters),
       queues: copy(this.queuesRecord),
       ...Object.fromEntries(
-        ["users", "secrets", "fleets", "nodes", "standings", "templates"].map((table) => [table, all(table)]),
+        ["users", "credentials", "secrets", "fleets", "nodes", "standings", "templates"].map((table) => [
+          table,
+          all(table),
+        ]),
       ),
       ...this.past,
       ...Object.fromEntries(["reservations", "jobs", "attempts"].map((table) => [table, live(table)])),
@@ -94,6 +98,7 @@ export class Scenario {
   private store(changes) {
     const keys = {
       users: (user) => user.name,
+      credentials: (record) => record.name,
       secrets: ({ user, name }) => `${user} ${name}`,
       fleets: (fleet) => fleet.name,
       nodes: (node) => node.name,
@@ -226,7 +231,10 @@ export class Scenario {
       enforcesMemory: true,
       version: "0",
     };
-    this.agents.set(name, { info, launcher: `${name}-launcher`, connection: null });
+    // A machine that joins again after its removal has a new credential.
+    let secret = this.agents.get(name)?.secret ?? name;
+    while (this.cluster.removalOf(secret)) secret += "+";
+    this.agents.set(name, { info, secret, launcher: `${name}-launcher`, connection: null });
     return this.hello(name);
   }
 
@@ -236,12 +244,12 @@ export class Scenario {
     agent.connection = ++this.lastConnection;
     agent.launcher = greeting.launcher ?? agent.launcher;
     const started = this.running({ node: name }).map(({ attempt }) => ({ attempt, startedAtMs: this.nowMs }));
-    const { info, launcher, connection } = agent;
+    const { info, secret, launcher, connection } = agent;
     const exited = [...this.kept.values()].filter(({ node }) => node === name);
     this.cluster.handle({
       type: "hello",
       connection,
-      greeting: { name, agent: name, launcher, info, started, exited, ...greeting },
+      greeting: { name, agent: secret, proof: { token: "cluster" }, launcher, info, started, exited, ...greeting },
     });
     this.commit();
     return this;

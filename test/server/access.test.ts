@@ -60,7 +60,7 @@ describe("users", () => {
     const follower = gather((await cluster.addUser("leaver")).followEvents({ after: 0 }));
     await until(() => follower.seen.length > 0);
     await cluster.admin.removeUser("leaver");
-    await expect(follower.done).rejects.toThrow("does not know the token");
+    await expect(follower.done).rejects.toThrow("the user leaver has been removed");
   });
 
   test("see that others' jobs exist, and nothing of what is inside them", async () => {

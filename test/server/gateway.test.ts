@@ -9,6 +9,7 @@ import { sha256 } from "../../src/platform/hash.ts";
 import { deliveriesOf, THE_BRIDGE } from "../../src/server/agents/deliveries.ts";
 import { AgentGateway } from "../../src/server/agents/gateway.ts";
 import type { Decider } from "../../src/server/decider.ts";
+import { upgradeExchange } from "../../src/server/http/relay.ts";
 import type { Services } from "../../src/server/services.ts";
 import { until } from "../support/until.ts";
 import { inline, ScriptedAgent } from "./support.ts";
@@ -22,7 +23,7 @@ async function connection() {
   const read = () => new Promise((resolve) => commits.push(() => resolve({ ok: true })));
   const gateway = new AgentGateway({ identity: { joinTokenHash: sha256("join") }, log } as unknown as Services);
   const server = createServer().on("upgrade", (...upgrade) =>
-    gateway.accept({ connect, read, nowMs: () => 0 } as unknown as Decider, ...upgrade),
+    gateway.accept({ connect, read, nowMs: () => 0, tokenSeeds: () => ({}) } as unknown as Decider, ...upgrade),
   );
   onTestFinished(() => void server.close());
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -54,9 +55,13 @@ test("an agent that outruns the commits is read at their pace, and loses nothing
 
 test("the bridge may report only output that it has sent", async () => {
   const peer = { receive: vi.fn(), closed: vi.fn() };
-  const decider = { connectBridge: () => peer, nowMs: () => 0 } as unknown as Decider;
-  const gateway = new AgentGateway({ identity: { bridgeTokenHash: sha256("bridge") } } as unknown as Services);
-  const server = createServer().on("upgrade", (request, socket) => gateway.acceptBridge(decider, request, socket));
+  const knowsNobody = { tokenSeeds: () => ({}), userByToken: () => undefined };
+  const decider = { connectBridge: () => peer, nowMs: () => 0, ...knowsNobody } as unknown as Decider;
+  const services = { identity: { bridgeTokenHash: sha256("bridge"), privateKey: "key" }, passes: { issue: vi.fn() } };
+  const gateway = new AgentGateway(services as unknown as Services);
+  const server = createServer().on("upgrade", (request, _socket, head) =>
+    gateway.acceptBridge(decider, upgradeExchange(request, head)),
+  );
   await once(server.listen(0, "127.0.0.1"), "listening");
   const socket = new WebSocket(`ws://127.0.0.1:${(server.address() as AddressInfo).port}`, {
     headers: { authorization: "Bearer bridge" },

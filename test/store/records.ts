@@ -155,6 +155,7 @@ export function changes(fields = {}) {
     removedUsers: [],
     secrets: [],
     removedSecrets: [],
+    credentials: [],
     fleets: [],
     removedFleets: [],
     nodes: [],

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { sha256 } from "../../src/platform/hash.ts";
 import { containsToken } from "../../src/platform/tokens.ts";
-import { sessionToken, tokenBehindSession } from "../../src/server/web/session-tokens.ts";
+import { readSession, sessionEnding, sessionToken } from "../../src/server/web/session-tokens.ts";
 import { caller } from "../server/support.ts";
 import { hasPostgres, usePostgres } from "../store/harness.ts";
 import { TestCluster } from "../support/cluster.ts";
@@ -10,12 +10,17 @@ import { until } from "../support/until.ts";
 
 test("a session is good until its time, in its own cluster, and unaltered", () => {
   const signer = { privateKey: "key", incarnation: "first" };
-  const token = sessionToken(signer, sha256("token"), 1000);
-  expect(tokenBehindSession(token, signer, 999)).toBe(sha256("token"));
-  expect(tokenBehindSession(token, signer, 1000)).toBeUndefined();
-  expect(tokenBehindSession(`${token}0`, signer, 999)).toBeUndefined();
-  expect(tokenBehindSession(token, { ...signer, privateKey: "other" }, 999)).toBeUndefined();
-  expect(tokenBehindSession(token, { ...signer, incarnation: "restored" }, 999)).toBeUndefined();
+  const signIn = { tokenHash: sha256("token"), untilMs: 1000, generation: 0, id: "one" };
+  const token = sessionToken(signer, signIn);
+  expect(readSession(token, signer)).toEqual(signIn);
+  expect([sessionEnding(signIn, {}, 999), sessionEnding(signIn, {}, 1000)]).toEqual([
+    undefined,
+    expect.stringContaining("run out"),
+  ]);
+  for (const terms of ["2000.0.one", "1000.1.one", "1000.0.two"])
+    expect(readSession(token.replace("1000.0.one", terms), signer), terms).toBeUndefined();
+  expect(readSession(token, { ...signer, privateKey: "other" })).toBeUndefined();
+  expect(readSession(token, { ...signer, incarnation: "restored" })).toBeUndefined();
   expect(containsToken(token), "so that the proxy and the logs leave it out").toBe(true);
 });
 

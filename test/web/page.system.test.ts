@@ -48,7 +48,9 @@ describe.runIf(needs("chromium", INSTALL_CHROMIUM))("in Chromium", () => {
     await tab.goto(link);
     await tab.getByText("ann", { exact: true }).waitFor();
     expect(tab.url()).toBe(`${cluster.server.url}/ui/`);
+    const { token } = JSON.parse(await tab.evaluate("localStorage.getItem('berth.session')"));
     await press("Sign out", tab);
+    await expect.poll(() => cluster.client({ token }).me().catch(String), { timeout: 90_000 }).toContain("signed out");
     await tab.goto(link);
     await tab.getByText("The link has been used").waitFor();
 
@@ -194,6 +196,15 @@ describe.runIf(needs("chromium", INSTALL_CHROMIUM))("in Chromium", () => {
     await act("Drain");
     await see("drained", "table");
     expect((await cluster.node("n2"))?.state).toBe("drained");
+  });
+
+  test("the join token is rotated, and the new one shown", async () => {
+    const old = cluster.server.token("join");
+    await visit("nodes");
+    await press("Rotate join token");
+    await press("Rotate");
+    const shown = await page.getByRole("textbox", { name: "Join token" }).inputValue();
+    expect([shown === old, shown]).toEqual([false, cluster.server.token("join")]);
   });
 
   test("neither a service's page nor another site can use the session", async () => {

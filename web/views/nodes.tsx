@@ -8,6 +8,7 @@ import { Action } from "../parts/dialog.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Link, useAddress, withQuery } from "../router.tsx";
 import { number, RESOURCES } from "../words.ts";
+import { RotateJoinToken } from "./join-token.tsx";
 
 function notesOn({ name, fleet, gpus, labels, reservations, standing }: NodeView): string {
   return [
@@ -102,6 +103,7 @@ export function NodesView(): ReactNode {
             {number(rows.length)} of {number(nodes.data.length)}
           </span>
         )}
+        {admin && <RotateJoinToken />}
       </Heading>
       <div className="panel fill">
         <Loaded live={nodes}>

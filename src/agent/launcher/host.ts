@@ -34,6 +34,8 @@ export interface Processes {
   start(launch: Launch, watcher: ProcessWatcher): Running;
   /** A reader wants all of that attempt's output. */
   awaited(attempt: AttemptId): void;
+  /** Kills the process that a client's session leads to, with no grace. */
+  killSession(attempt: AttemptId, sessionId: string): void;
   /** A server has just answered, so that a reader could have been heard from. */
   inContact(): void;
   /** Deletes the files of an attempt that has ended. */

@@ -215,6 +215,9 @@ export class Launcher {
       case "awaited":
         for (const attempt of order.attempts) this.host.processes.awaited(attempt);
         break;
+      case "killSession":
+        this.host.processes.killSession(order.attempt, order.sessionId);
+        break;
       case "forget":
         this.forget(order.attempts.filter((attempt) => this.attempts.exited.has(attempt)));
     }

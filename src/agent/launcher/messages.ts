@@ -85,6 +85,8 @@ export interface LocalReport {
 export interface Visit {
   attempt: AttemptId;
   session: Exclude<SessionRequest, { type: "port" }>;
+  /** By which the server may have its process killed. */
+  sessionId?: string | undefined;
 }
 
 /** The launcher's answer on a connection whose first line is an attempt's id. */

@@ -1,14 +1,19 @@
 import type { Command } from "commander";
+import type { RemoveNodeQuery } from "../../model/api.ts";
 import { describeOpenTo } from "../../model/node-access.ts";
 import type { NodeView } from "../../model/views.ts";
 import { connect } from "../connect.ts";
 import { type ClientOptions, clientCommand, list } from "../flags.ts";
-import { report } from "../output.ts";
+import { inform, report } from "../output.ts";
 import { type Column, printTable } from "../table.ts";
 import { amount, pairs, plural, stateColour } from "../words.ts";
 
 const NO_NODES =
   "No nodes have joined. On each machine: berth agent --server URL --token-file join.token --data-dir DIR";
+
+const ROTATED =
+  "the join token has been replaced, so that the machine cannot join again with its copy. Other nodes are not " +
+  "affected. New ones need join.token from a server's data directory, or the token from `berth token rotate join`";
 
 function use({ used, capacity }: NodeView, name: string): string | undefined {
   const all = capacity[name];
@@ -77,7 +82,7 @@ export function register(program: Command): void {
     },
   );
 
-  const node = program.command("node").description("drain, undrain, open, close or remove a node");
+  const node = program.command("node").description("drain, undrain, open, close, replace or remove a node");
   clientCommand(node, "drain <name>", "start nothing more there")
     .option("--force", "stop its tasks too, and requeue them")
     .action(async (name: string, options: ClientOptions & { force?: boolean }) => {
@@ -104,9 +109,19 @@ export function register(program: Command): void {
     .action(async (nodes: string[], options: AccessOptions) =>
       reportAccess(options, await (await connect(options)).closeNodes({ nodes, fleets: options.fleet })),
     );
-  clientCommand(node, "remove <name>", "forget a node, and free its name").action(
+  clientCommand(node, "remove <name>", "end a node's credential and the join token that it has, and free its name")
+    .option("--force", "even if it has tasks, which are then lost")
+    .option("--keep-join-token", "for a machine that you trust, or that is gone")
+    .action(async (name: string, options: ClientOptions & RemoveNodeQuery) => {
+      const { force, keepJoinToken } = options;
+      const removed = await (await connect(options)).removeNode(name, { force, keepJoinToken });
+      await report(options, removed, `node ${name} is removed`);
+      if (removed.joinTokenRotated) inform(ROTATED);
+    });
+  clientCommand(node, "token <name>", "print a token with which one machine can take that node's place").action(
     async (name: string, options: ClientOptions) => {
-      await report(options, await (await connect(options)).removeNode(name), `node ${name} is removed`);
+      const reply = await (await connect(options)).nodeToken(name);
+      await report(options, reply, reply.token);
     },
   );
 }

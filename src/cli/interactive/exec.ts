@@ -1,3 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Berth } from "../../client/berth.ts";
+import { RefusedError } from "../../client/errors.ts";
 import { connect } from "../connect.ts";
 import { EXIT, exit } from "../exit.ts";
 import type { ClientOptions } from "../flags.ts";
@@ -16,6 +19,14 @@ export interface ExecOptions extends ClientOptions {
 
 const PASSED_SIGNALS = ["SIGINT", "SIGTERM", "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;
 
+const EXPLANATION_PATIENCE_MS = 2_000;
+
+/** A session carries only its process's bytes, so if the server ended it for its token, a request must find that out. */
+async function explain(berth: Berth, broken: Error): Promise<never> {
+  const answer = await Promise.race([berth.me().catch((error: unknown) => error), sleep(EXPLANATION_PATIENCE_MS)]);
+  throw answer instanceof RefusedError && answer.code === "unauthenticated" ? answer : broken;
+}
+
 export async function exec(ref: string, words: string[], options: ExecOptions): Promise<void> {
   const command = asTyped(words);
   const { task, cwd, interactive: stdin } = options;
@@ -30,7 +41,7 @@ export async function exec(ref: string, words: string[], options: ExecOptions): 
   process.on("SIGHUP", () => process.exit(EXIT.hungUp));
   if (stdin && !terminal) standardInput().pipe(remote.stdin);
   await (terminal ? lendTerminal(remote) : showOutput(remote));
-  const { exitCode, message } = await remote.exited;
+  const { exitCode, message } = await remote.exited.catch((error: Error) => explain(berth, error));
   if (message) inform(message);
   exit(exitCode);
 }

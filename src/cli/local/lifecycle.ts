@@ -169,6 +169,18 @@ async function checkServer(paths: LocalPaths, url: string): Promise<void> {
   }
 }
 
+/** Its owner runs the whole cluster, so the local node comes back after its removal, or the loss of its directory. */
+async function tokenFileFor(paths: LocalPaths, berth: Berth): Promise<string> {
+  // The agent does not need the administrator's token, so it is started even if that is refused.
+  const nodes = await berth.nodes().catch(() => undefined);
+  if (!nodes) return paths.joinToken;
+  const isListed = nodes.some(({ name }) => name === LOCAL_NODE);
+  if (!isListed) rmSync(paths.nodeSecret, { force: true });
+  if (!isListed || existsSync(paths.nodeSecret)) return paths.joinToken;
+  writePrivately(paths.nodeToken, `${(await berth.nodeToken(LOCAL_NODE)).token}\n`);
+  return paths.nodeToken;
+}
+
 async function ensureAgent(paths: LocalPaths, url: string, capacity: Capacity): Promise<void> {
   const berth = new Berth({ server: url, token: adminToken(paths), patience: { unavailableMs: 60_000 } });
   const hasJoined = async (): Promise<true | undefined> => {
@@ -177,7 +189,7 @@ async function ensureAgent(paths: LocalPaths, url: string, capacity: Capacity): 
   };
   record(paths, { url });
   if (isAlive(readDaemons(paths).agent)) return;
-  const flags = ["--server", url, "--token-file", paths.joinToken, "--data-dir", paths.agent];
+  const flags = ["--server", url, "--token-file", await tokenFileFor(paths, berth), "--data-dir", paths.agent];
   flags.push("--name", LOCAL_NODE, "--address", "127.0.0.1");
   if (capacity.cpus !== undefined) flags.push("--cpus", String(capacity.cpus));
   if (capacity.memory !== undefined) flags.push("--memory", `${capacity.memory}B`);

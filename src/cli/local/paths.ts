@@ -9,6 +9,9 @@ export interface LocalPaths {
   agent: string;
   adminToken: string;
   joinToken: string;
+  /** The agent's credential, and the token with which it gets its name back if it has lost that. */
+  nodeSecret: string;
+  nodeToken: string;
   /** Which processes the daemons are, and where the server listens. */
   daemons: string;
   /** The capacity that `berth up` was given. */
@@ -35,6 +38,8 @@ export function localPaths(env: NodeJS.ProcessEnv = process.env): LocalPaths {
     agent: join(home, "agent"),
     adminToken: join(home, "server", "admin.token"),
     joinToken: join(home, "server", "join.token"),
+    nodeSecret: join(home, "agent", "node.secret"),
+    nodeToken: join(home, "node.token"),
     daemons: join(home, "daemons.json"),
     settings: join(home, "local.json"),
     downMarker: join(home, "down"),

@@ -1,5 +1,7 @@
-import { ok, type Result, refuse } from "../../model/refusal.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
+import type { Reply, Request } from "../../model/requests.ts";
 import type { NodeView } from "../../model/views.ts";
+import { revokeNode, rotateToken } from "../credentials.ts";
 import { nodeView } from "../explain/views.ts";
 import { findMember } from "../fleets/members.ts";
 import { settle } from "../jobs/lifecycle.ts";
@@ -8,7 +10,7 @@ import { stopAttempt } from "../jobs/stop.ts";
 import { forgetNode } from "../kube/nodes.ts";
 import type { State } from "../state.ts";
 import { counted } from "../words.ts";
-import { nodeChanged } from "./liveness.ts";
+import { loseNode, nodeChanged } from "./liveness.ts";
 import type { Node } from "./node.ts";
 import { dropNode } from "./removal.ts";
 
@@ -44,17 +46,33 @@ export function setDraining(
   return ok(nodeView(node));
 }
 
-export function removeNode(state: State, by: string, name: string): Result<{ name: string }> {
+function refuseBusy(node: Node): Refused | undefined {
+  const { name, attempts } = node;
+  const orForce = node.neighbours ? "" : ", or use --force";
+  if (attempts.size > 0)
+    return refuse("conflict", `${name} is running ${counted(attempts.size, "task")}; drain it first${orForce}`);
+  if (!hasUploads(node)) return undefined;
+  return refuse("conflict", `${name} has results of tasks that are not yet stored; wait until it is drained${orForce}`);
+}
+
+export function removeNode(state: State, by: string, request: Request<"removeNode">): Result<Reply<"removeNode">> {
+  const { node: name, force, joinSeed } = request;
   const found = findNode(state, name);
   if (!found.ok) return found;
   const node = found.value;
   if (node.neighbours && node.session) return refuse("conflict", `${name} is a node of Kubernetes; remove it there`);
-  if (node.attempts.size > 0) {
-    return refuse("conflict", `${name} is running ${counted(node.attempts.size, "task")}; drain it first`);
+  const busy = refuseBusy(node);
+  if (busy && (!force || node.neighbours)) return busy;
+  if (node.neighbours) {
+    forgetNode(state, node, by);
+    return ok({ name, joinTokenRotated: false });
   }
-  if (hasUploads(node))
-    return refuse("conflict", `${name} has results of tasks that are not yet stored; wait until it is drained`);
-  if (node.neighbours) forgetNode(state, node, by);
-  else dropNode(state, node, by);
-  return ok({ name });
+  // A node that is not to be trusted need never report that its tasks have ended.
+  if (busy) loseNode(state, node, `${name} was removed from the cluster by ${by}`);
+  revokeNode(state, node, by);
+  dropNode(state, node, by);
+  // Or the machine could join again, as a new node. A fleet's nodes are not given the join token.
+  const joinTokenRotated = joinSeed !== undefined && !node.record.info.fleet;
+  if (joinTokenRotated) rotateToken(state, by, { kind: "join", seed: joinSeed });
+  return ok({ name, joinTokenRotated });
 }

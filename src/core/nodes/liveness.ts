@@ -58,6 +58,11 @@ export function checkSilence(state: State, timer: Extract<Timer, { kind: "node-s
   const message = `${node.name} was silent for ${formatDuration(nodeTimeoutMs)}`;
   if (node.neighbours && node.session) dropBridge(state, { message, final: false });
   disconnect(state, node, { message, final: false });
+  loseNode(state, node, message);
+}
+
+/** Gives up on all that a node runs. */
+export function loseNode(state: State, node: Node, message: string): void {
   node.record.lost = true;
   state.outbox.nodes.set(node.name, node.record);
   state.emit({ type: "node.lost", node: node.name });

@@ -1,3 +1,5 @@
+import { credentialId } from "../../model/credentials.ts";
+import { removalOf } from "../credentials.ts";
 import { giveUp } from "../jobs/uploads.ts";
 import { vacateSlots } from "../reservations/repair.ts";
 import type { State } from "../state.ts";
@@ -8,7 +10,9 @@ import type { Node } from "./node.ts";
 export function dropNode(state: State, node: Node, by: string): void {
   const { name } = node;
   const message = `${name} was removed from the cluster by ${by}`;
-  disconnect(state, node, { message, final: true, ...(node.record.info.fleet && { dismissed: true }) });
+  const { agent } = node.record;
+  const removal = removalOf(state, agent);
+  disconnect(state, node, removal ?? { message, final: true, dismissed: true });
   for (const retained of [...node.retained]) giveUp(state, retained, `node ${message}`);
   // Whatever still refers to it must not count on it.
   node.record.lost = true;
@@ -16,5 +20,5 @@ export function dropNode(state: State, node: Node, by: string): void {
   vacateSlots(state, node);
   state.nodes.delete(name);
   state.outbox.nodes.set(name, null);
-  state.emit({ type: "node.removed", node: name, by });
+  state.emit({ type: "node.removed", node: name, by, ...(removal && { revoked: credentialId(agent) }) });
 }

@@ -1,6 +1,8 @@
+import { credentialId, type JoinProof } from "../../model/credentials.ts";
 import type { AttemptId, ConnectionId, Hash } from "../../model/ids.ts";
 import type { ExitReport, Hello, Report } from "../../model/protocol.ts";
 import { sum } from "../../model/resources.ts";
+import { joinProblem, removalOf } from "../credentials.ts";
 import { memberJoined, membershipProblem } from "../fleets/members.ts";
 import { finishAttempt, markStarted } from "../jobs/attempts.ts";
 import { orderLimit } from "../jobs/change.ts";
@@ -16,8 +18,8 @@ import { openOnJoining } from "./access.ts";
 import { disconnect, nodeChanged, watchSilence } from "./liveness.ts";
 import { Node } from "./node.ts";
 
-/** A hello whose secret has been replaced by its hash. */
-export type Greeting = Omit<Hello, "secret" | "protocol"> & { agent: Hash };
+/** A hello whose secret has been replaced by its hash, with the join token that its connection showed. */
+export type Greeting = Omit<Hello, "secret" | "protocol"> & { agent: Hash; proof: JoinProof | null };
 
 function ownAttempt(state: State, node: Node, id: AttemptId): Attempt | undefined {
   const attempt = state.attempts.get(id);
@@ -96,7 +98,7 @@ export function register(state: State, { name, agent, info }: Pick<Greeting, "na
   Object.assign(record, { agent, info, lost: false });
   state.nodes.set(name, node);
   state.outbox.nodes.set(name, record);
-  state.emit({ type: "node.joined", node: name, info });
+  state.emit({ type: "node.joined", node: name, info, credential: credentialId(agent) });
   return node;
 }
 
@@ -109,12 +111,25 @@ function settleUnlisted(state: State, attempt: Attempt, launcher: string): void 
   else orderStart(state, attempt);
 }
 
+function refusalOf(state: State, connection: ConnectionId, greeting: Greeting): Delivery["refusal"] {
+  const { name, agent, info, proof } = greeting;
+  const known = state.nodes.get(name);
+  // A machine that was renamed has one credential for both names, and keeps the new one when the old one is removed.
+  const holdsName = known?.record.agent === agent;
+  const removal = holdsName ? null : removalOf(state, agent);
+  if (removal) return removal;
+  const stranger = membershipProblem(state, name, info);
+  if (stranger) return { message: stranger, final: true, ...(info.fleet && { dismissed: true }) };
+  const objected = known ? objection(known, connection, greeting) : null;
+  if (objected?.final || holdsName) return objected;
+  const message = joinProblem(state, name, proof);
+  return message ? { message, final: true } : objected;
+}
+
 export function hello(state: State, connection: ConnectionId, greeting: Greeting): void {
   const known = state.nodes.get(greeting.name);
   const delivery = state.outbox.deliveryTo(connection);
-  const message = membershipProblem(state, greeting.name, greeting.info);
-  if (message) delivery.refusal = { message, final: true, ...(greeting.info.fleet && { dismissed: true }) };
-  else if (known) delivery.refusal = objection(known, connection, greeting);
+  delivery.refusal = refusalOf(state, connection, greeting);
   if (delivery.refusal) return;
   delivery.accepted = true;
 

@@ -33,7 +33,7 @@ export function commandProvider(fleet: ProvidedFleet, commands: Commands, host: 
 
   return {
     async create(name): Promise<void> {
-      const token = host.tokenFor(fleet.name, name);
+      const token = host.tokenFor(name);
       const script = startScript(name, token, agentFlags(fleet, name, host.servers));
       const file = join(host.directory, name, "start.sh");
       try {

@@ -28,7 +28,7 @@ export function localProvider(fleet: ProvidedFleet, host: ProviderHost): Provide
       const home = join(host.directory, name);
       const tokenFile = join(home, "join.token");
       await makeDirectory(home, 0o700);
-      await writeFile(tokenFile, `${host.tokenFor(fleet.name, name)}\n`, { mode: 0o600 });
+      await writeFile(tokenFile, `${host.tokenFor(name)}\n`, { mode: 0o600 });
       const { cpus, memory, gpus = 0 } = fleet.spec.resources;
       const flags = [...agentFlags(fleet, name, host.servers), `--data-dir=${home}`, `--token-file=${tokenFile}`];
       flags.push(`--gpus=${gpus}`);

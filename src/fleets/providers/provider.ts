@@ -28,7 +28,7 @@ export interface ProviderHost {
   servers: string;
   /** Private to this server. Each instance may have a directory of its name in it. */
   directory: string;
-  tokenFor(fleet: string, node: string): string;
+  tokenFor(node: string): string;
 }
 
 export function instancesDirectory(serverDataDir: string): string {

@@ -6,10 +6,10 @@ import type { Link, Peer } from "../../model/host.ts";
 import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
 import { type AgentMessage, PROTOCOL_VERSION, type ServerMessage } from "../../model/protocol.ts";
 import { agentMessageSchema, bridgeMessageSchema } from "../../model/protocol-schema.ts";
+import { authenticateAgent, authenticateBridge, isJoinedNode, nodeSecretHash } from "../credentials/machines.ts";
 import type { Decider } from "../decider.ts";
-import { authenticateAgent, authenticateBridge, bearerToken } from "../http/access.ts";
+import type { Exchange } from "../http/relay.ts";
 import { validate } from "../http/validation.ts";
-import { mayJoinAs } from "../member-tokens.ts";
 import type { Services } from "../services.ts";
 import { deliveriesOf, THE_BRIDGE } from "./deliveries.ts";
 import { throttle } from "./throttle.ts";
@@ -44,38 +44,53 @@ export class AgentGateway {
   constructor(private readonly services: Services) {}
 
   accept(decider: Decider, request: IncomingMessage, socket: Duplex, head: Buffer): void {
-    const { identity } = this.services;
-    authenticateAgent(request, identity, decider);
+    if (this.dismiss(decider, request, socket, head)) return;
+    const proof = authenticateAgent(request, this.services.identity, decider);
     const deliveries = deliveriesOf(decider);
     let node: string | undefined;
     const read = (text: string): AgentMessage | Refusal => {
       const message = readMessage(AGENT, text);
-      if (message.type === "hello" && !mayJoinAs(bearerToken(request), identity, message.info.fleet, message.name))
-        return { type: "refused", message: "this token is for another --name or --fleet", final: true };
       if (message.type === "hello") node ??= message.name;
       if ("uploads" in message) message.uploads = message.uploads?.map((each) => deliveries.vet(node ?? "", each));
       return message;
     };
     this.sockets.handleUpgrade(request, socket, head, (webSocket) =>
-      this.serve(webSocket, decider, (link) => decider.connect(link), read),
+      this.serve(webSocket, decider, (link) => decider.connect(link, proof), read),
     );
   }
 
-  acceptBridge(decider: Decider, request: IncomingMessage, socket: Duplex): void {
-    authenticateBridge(request, this.services.identity, decider);
+  acceptBridge(decider: Decider, exchange: Pick<Exchange, "request" | "response">): void {
+    const { request } = exchange;
+    const { identity, passes } = this.services;
+    authenticateBridge(request, identity, decider);
+    passes.issue(exchange, (now) => authenticateBridge(request, identity, now));
     const deliveries = deliveriesOf(decider);
     const read = (text: string): BridgeMessage | Refusal => {
       const message = readMessage(BRIDGE, text);
       if ("uploads" in message) message.uploads = message.uploads.map((each) => deliveries.vet(THE_BRIDGE, each));
       return message;
     };
-    this.sockets.handleUpgrade(request, socket, Buffer.alloc(0), (webSocket) =>
+    this.sockets.handleUpgrade(request, request.socket, Buffer.alloc(0), (webSocket) =>
       this.serve(webSocket, decider, (link) => decider.connectBridge(link), read),
     );
   }
 
   close(): void {
     for (const socket of this.sockets.clients) socket.terminate();
+  }
+
+  /** Tells a removed node so in the protocol's words, on which it ends its tasks, whatever token it has. */
+  private dismiss(decider: Decider, request: IncomingMessage, socket: Duplex, head: Buffer): boolean {
+    const secretHash = nodeSecretHash(request);
+    const removal = secretHash && !isJoinedNode(request, decider) && decider.removalOf(secretHash);
+    if (!removal) return false;
+    this.sockets.handleUpgrade(request, socket, head, (webSocket) => {
+      const link = this.linkTo(webSocket.on("error", () => undefined));
+      webSocket.pause();
+      link.send({ type: "refused", ...removal });
+      link.close();
+    });
+    return true;
   }
 
   private serve<Message extends { type: string }>(

@@ -1,7 +1,6 @@
 import { once, setMaxListeners } from "node:events";
 import type { FastifyReply } from "fastify";
 import type { Decider, Role } from "../decider.ts";
-import { unknownToken } from "../http/access.ts";
 import { HttpRefusal, toRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
 import { UnreadFrames } from "./unread-frames.ts";
@@ -32,7 +31,7 @@ export async function streamFrames<Frame>(
   const response = reply.hijack().raw;
   const user = reply.request.user.name;
   const over = new AbortController();
-  const { signal } = over;
+  const signal = AbortSignal.any([over.signal, reply.request.pass.revoked]);
   setMaxListeners(0, signal);
   const write = (frame: unknown): boolean => response.write(`${JSON.stringify(frame)}\n`);
   const end = (): void => over.abort(new HttpRefusal("unavailable", "the leader has changed; resume the stream"));
@@ -44,9 +43,7 @@ export async function streamFrames<Frame>(
   if (response.once("close", end).destroyed) end();
   response.once("close", () => unread.taken(user, response));
   const keepAlive = setInterval(() => {
-    // A stream must not outlive its token.
-    if (!decider.userByToken(reply.request.user.tokenHash)) over.abort(unknownToken());
-    else if (!response.writableNeedDrain) write({ type: "keepalive" });
+    if (!response.writableNeedDrain) write({ type: "keepalive" });
   }, KEEP_ALIVE_MS);
 
   let drained: Promise<unknown> | undefined;

@@ -1,15 +1,18 @@
 import type { IncomingMessage } from "node:http";
-import type { Hash } from "../../model/ids.ts";
-import { KUBERNETES } from "../../model/kube-protocol.ts";
 import { ownerFor, owns } from "../../model/ownership.ts";
 import type { UserRecord } from "../../model/records.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
+import { parseToken } from "../../platform/tokens.ts";
+import { isClusterToken } from "../credentials/cluster-tokens.ts";
+import { subjectOf } from "../credentials/node-tokens.ts";
+import type { Pass } from "../credentials/passes.ts";
 import type { Decider } from "../decider.ts";
-import { isMemberToken } from "../member-tokens.ts";
+import type { Services } from "../services.ts";
 import { callerOf } from "../sessions/attempt-calls.ts";
-import { tokenBehindSession } from "../web/session-tokens.ts";
+import { readSession, sessionEnding } from "../web/session-tokens.ts";
 import { HttpRefusal } from "./errors.ts";
+import type { Exchange } from "./relay.ts";
 
 /** Who may read what. Who may change what is for the core to say. */
 
@@ -25,27 +28,41 @@ export function refuseAttempts(request: IncomingMessage): void {
   if (callerOf(request)) throw new HttpRefusal("forbidden", "a task's socket neither takes nor gives out tokens");
 }
 
+/** Throws for a user's token or session that is known, and has ended. */
 export function holderOf(
   token: string,
   identity: ClusterIdentity,
   decider: Decider,
 ): UserRecord | "join" | "bridge" | undefined {
+  const session = readSession(token, identity);
   const presented = sha256(token);
-  const hash: Hash =
-    tokenBehindSession(token, identity, decider.nowMs()) ?? identity.tokenAliases?.[presented] ?? presented;
-  if (hash === identity.joinTokenHash || isMemberToken(token, identity)) return "join";
-  return hash === identity.bridgeTokenHash ? "bridge" : decider.userByToken(hash);
+  const user = decider.userByToken(session?.tokenHash ?? identity.tokenAliases?.[presented] ?? presented);
+  if (user) {
+    requireEnabled(user);
+    const ending = session && sessionEnding(session, user, decider.nowMs());
+    if (ending) throw new HttpRefusal("unauthenticated", ending);
+    return user;
+  }
+  const seeds = decider.tokenSeeds();
+  if (isClusterToken(token, "join", identity, seeds) || subjectOf(token, identity) !== undefined) return "join";
+  return isClusterToken(token, "bridge", identity, seeds) ? "bridge" : undefined;
 }
 
-export function authenticateUser(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): UserRecord {
+export function requireEnabled(user: UserRecord): UserRecord {
+  if (!user.disabled) return user;
+  throw new HttpRefusal("unauthenticated", `the account ${user.name} is disabled; ask an administrator`);
+}
+
+function authenticateUser(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): UserRecord {
   const caller = callerOf(request);
   if (caller) {
     const owner = decider.attemptOwner(caller.attempt, caller.node);
-    if (owner) return owner;
+    if (owner) return requireEnabled(owner);
     throw new HttpRefusal("unauthenticated", `attempt ${caller.attempt} does not run on node ${caller.node}`);
   }
-  const holder = holderOf(bearerToken(request), identity, decider);
-  if (holder === undefined) throw unknownToken();
+  const token = bearerToken(request);
+  const holder = holderOf(token, identity, decider);
+  if (holder === undefined) throw unknownToken(token);
   if (typeof holder === "object") return holder;
   throw new HttpRefusal(
     "forbidden",
@@ -53,31 +70,31 @@ export function authenticateUser(request: IncomingMessage, identity: ClusterIden
   );
 }
 
-export function authenticateAgent(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): void {
-  const holder = holderOf(bearerToken(request), identity, decider);
-  if (holder === undefined) throw unknownToken();
-  if (holder !== "join") throw new HttpRefusal("forbidden", "an agent needs the cluster's join.token");
+/** Lets a user's request in, for as long as its credential lasts and the user keeps their role. */
+export function admitUser(
+  exchange: Pick<Exchange, "request" | "response">,
+  { identity, passes }: Services,
+  decider: Decider,
+): { user: UserRecord; pass: Pass } {
+  const user = authenticateUser(exchange.request, identity, decider);
+  const pass = passes.issue(exchange, (now) => {
+    if (!now.userNamed(user.name)) throw new HttpRefusal("unauthenticated", `the user ${user.name} has been removed`);
+    requireSameRole(user, authenticateUser(exchange.request, identity, now));
+  });
+  return { user, pass };
 }
 
-export function authenticateBridge(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): void {
-  const holder = holderOf(bearerToken(request), identity, decider);
-  if (holder === undefined) throw unknownToken();
-  if (holder !== "bridge") throw new HttpRefusal("forbidden", "berth kube needs the cluster's bridge.token");
+/** What an administrator opened may show what is other people's. */
+export function requireSameRole(before: UserRecord, now: UserRecord | undefined): void {
+  if (before.admin && !now?.admin)
+    throw new HttpRefusal("unauthenticated", `${before.name} is no longer an administrator`);
 }
 
-/** The name of the node for which an agent speaks. The bridge speaks for every node of Kubernetes. */
-export function authenticateNode(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): string {
-  const { "berth-node": node, "berth-node-secret": secret } = request.headers;
-  const isBridge = holderOf(bearerToken(request), identity, decider) === "bridge";
-  if (isBridge && typeof node === "string" && decider.holdsName(node, KUBERNETES)) return node;
-  authenticateAgent(request, identity, decider);
-  if (typeof node === "string" && typeof secret === "string" && decider.holdsName(node, sha256(secret))) return node;
-  throw new HttpRefusal("forbidden", "the headers Berth-Node and Berth-Node-Secret are not those of a joined node");
-}
-
-export function unknownToken(): HttpRefusal {
-  const message = "this cluster does not know the token; it may have been replaced. Ask an administrator for a new one";
-  return new HttpRefusal("unauthenticated", message);
+export function unknownToken(token: string): HttpRefusal {
+  const { kind = "user" } = parseToken(token) ?? {};
+  const cause =
+    kind === "user" ? "been replaced, or its user removed. Ask an administrator for a new one" : "been replaced";
+  return new HttpRefusal("unauthenticated", `this cluster does not know the token; it may have ${cause}`);
 }
 
 export function requireAdministrator(user: UserRecord, toDo: string): void {

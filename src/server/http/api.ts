@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, Server, ServerResponse } from "node:http";
-import type { FastifyBaseLogger, FastifyInstance, FastifyRequest } from "fastify";
+import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type { ZodTypeProvider } from "fastify-type-provider-zod";
 import type { z } from "zod";
 import { errorBodySchema } from "../../model/api.ts";
@@ -11,8 +11,10 @@ import type { Reply, Request, RequestType } from "../../model/requests.ts";
 import type { Content } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret, randomSecret } from "../../platform/tokens.ts";
+import type { Pass } from "../credentials/passes.ts";
 import type { Decider } from "../decider.ts";
-import { bearerToken, refuseAttempts } from "./access.ts";
+import type { Services } from "../services.ts";
+import { admitUser, bearerToken, refuseAttempts } from "./access.ts";
 import { unwrap } from "./errors.ts";
 import type { Share } from "./share.ts";
 
@@ -25,6 +27,7 @@ declare module "fastify" {
     decider: Decider;
     /** Set on the routes that people use. */
     user: UserRecord;
+    pass: Pass;
     /** Set on those too, once the user is known. Handlers reach the store and ask the core through it. */
     share: Share;
     /** Set on the routes that agents use. */
@@ -32,6 +35,11 @@ declare module "fastify" {
     /** The body as it was sent. */
     bytes: Buffer | undefined;
   }
+}
+
+/** Authenticates a request to one of the routes that people use. */
+export function admit(request: FastifyRequest, reply: FastifyReply, services: Services): void {
+  Object.assign(request, admitUser({ request: request.raw, response: reply.raw }, services, request.decider));
 }
 
 /** A route's responses, for the OpenAPI document and the handler's type. */
@@ -74,6 +82,7 @@ export async function change<Type extends RequestType>(
     fingerprint: fingerprint(http, bulk.bodyHash),
     request,
     contents: bulk.contents,
+    recheck: () => http.pass.refusal(http.decider),
   });
   return unwrap(result);
 }

@@ -18,14 +18,14 @@ import { secretRoutes } from "../routes/secrets.ts";
 import { serviceRoutes } from "../routes/services.ts";
 import { submitRoute } from "../routes/submit.ts";
 import { ticketRoute } from "../routes/tickets.ts";
+import { clusterTokenRoutes } from "../routes/tokens.ts";
 import { uploadRoutes } from "../routes/uploads.ts";
 import { tokenRoute, userRoutes } from "../routes/users.ts";
 import { workflowRoutes } from "../routes/workflows.ts";
 import type { Services } from "../services.ts";
 import { webRoutes } from "../web/routes.ts";
 import { sessionRoutes } from "../web/sessions.ts";
-import { authenticateUser } from "./access.ts";
-import type { Api } from "./api.ts";
+import { type Api, admit } from "./api.ts";
 import { tooLarge } from "./body.ts";
 import { HttpRefusal, toRefusal } from "./errors.ts";
 import { shareAmongUsers, strangersTurn } from "./sharing.ts";
@@ -44,6 +44,7 @@ const PEOPLES_ROUTES = [
   nodeRoutes,
   fleetRoutes,
   userRoutes,
+  clusterTokenRoutes,
   queueRoutes,
   reservationRoutes,
   eventRoutes,
@@ -115,8 +116,8 @@ export function addRoutes(app: Api, services: Services): void {
       tokenRoute(json, services);
       sessionRoutes(json, services);
       json.register(async (people: Api) => {
-        people.addHook("onRequest", async (request) => {
-          request.user = authenticateUser(request.raw, services.identity, request.decider);
+        people.addHook("onRequest", async (request, reply) => {
+          admit(request, reply, services);
           request.decider.notice(request.user.name);
         });
         for (const routes of PEOPLES_ROUTES) routes(people, services);

@@ -6,6 +6,7 @@ import { sha256 } from "../../platform/hash.ts";
 import { scrub } from "../../platform/log.ts";
 import { deriveSecret } from "../../platform/tokens.ts";
 import { AgentGateway } from "../agents/gateway.ts";
+import { admitNode } from "../credentials/machines.ts";
 import type { Role } from "../decider.ts";
 import { METRICS_PATH, MetricsEndpoint } from "../metrics/endpoint.ts";
 import { SERVICES_PATH, ServiceProxy } from "../proxy/proxy.ts";
@@ -14,7 +15,7 @@ import type { Services } from "../services.ts";
 import { AttemptCalls, CALLS_PATH } from "../sessions/attempt-calls.ts";
 import { Sessions, TICKETS_PATH } from "../sessions/sessions.ts";
 import { isPagePath, servePage } from "../web/page.ts";
-import { authenticateNode, authenticateUser } from "./access.ts";
+import { admitUser } from "./access.ts";
 import type { Api } from "./api.ts";
 import { addRoutes, emptyApp } from "./app.ts";
 import { PATIENCE_MS } from "./connections.ts";
@@ -135,15 +136,15 @@ export class FrontDoor {
     if (role.role === "standby") return this.forwarderTo(role.leaderUrl).forward(exchange);
     if (path.startsWith(SERVICES_PATH)) return this.proxy.serve(role.decider, exchange);
     if (upgrade === undefined) return this.app.routing(request, response);
-    if (path === BRIDGE_PATH) return this.gateway.acceptBridge(role.decider, request, request.socket);
+    if (path === BRIDGE_PATH) return this.gateway.acceptBridge(role.decider, exchange);
     if (path === AGENTS_PATH) return this.gateway.accept(role.decider, request, request.socket, Buffer.alloc(0));
     if (path.startsWith(TICKETS_PATH)) {
-      const { name } = authenticateUser(request, this.services.identity, role.decider);
-      this.services.connections.hold(request, response, name);
-      const grant = this.services.tickets.redeem(path.slice(TICKETS_PATH.length), name);
-      return this.sessions.serve(grant, role.decider, exchange);
+      const { user, pass } = admitUser(exchange, this.services, role.decider);
+      this.services.connections.hold(request, response, user.name);
+      const grant = this.services.tickets.redeem(path.slice(TICKETS_PATH.length), user.name);
+      return this.sessions.serve(grant, role.decider, exchange, pass.revoked);
     }
-    const node = authenticateNode(request, this.services.identity, role.decider);
+    const node = admitNode(exchange, this.services, role.decider);
     if (path.startsWith(CALLS_PATH)) return this.calls.accept(path.slice(CALLS_PATH.length), node, exchange);
     this.proxy.tunnels.accept(path.slice(TUNNELS_PATH.length), node, exchange);
   }

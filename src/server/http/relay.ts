@@ -64,7 +64,10 @@ export function switchToTunnel({ request: { socket }, response }: Exchange): Soc
 }
 
 /** Tells once of the exchange's end. A response that waits behind another would not hear of its connection's. */
-export function whenOver({ request: { socket }, response }: Exchange, listener: () => void): Cancel {
+export function whenOver(
+  { request: { socket }, response }: Pick<Exchange, "request" | "response">,
+  listener: () => void,
+): Cancel {
   const cancel = (): void => {
     socket.off("close", over);
     response.off("close", over);

@@ -1,10 +1,22 @@
 import type { Input } from "../../core/cluster.ts";
-import type { Peer } from "../../model/host.ts";
+import type { JoinProof } from "../../model/credentials.ts";
+import type { Link, Peer } from "../../model/host.ts";
+import type { ConnectionId } from "../../model/ids.ts";
+import type { ToBridge } from "../../model/kube-protocol.ts";
 import type { AgentMessage, ExitReport } from "../../model/protocol.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { Session } from "./session.ts";
+import { Session, type SessionHost } from "./session.ts";
 
 export class AgentSession extends Session implements Peer<AgentMessage> {
+  constructor(
+    connection: ConnectionId,
+    link: Link<ToBridge>,
+    host: SessionHost,
+    private readonly proof: JoinProof | null,
+  ) {
+    super(connection, link, host);
+  }
+
   receive(message: AgentMessage): void {
     const { connection } = this;
     if (this.phase === "closed") return;
@@ -14,7 +26,11 @@ export class AgentSession extends Session implements Peer<AgentMessage> {
       for (const { attempt } of [...message.started, ...message.exited]) this.starts.reported(attempt);
     } else {
       const { protocol, secret, ...rest } = message;
-      this.greet("agent", protocol, { type: "hello", connection, greeting: { ...rest, agent: sha256(secret) } });
+      this.greet("agent", protocol, {
+        type: "hello",
+        connection,
+        greeting: { ...rest, agent: sha256(secret), proof: this.proof },
+      });
     }
   }
 

@@ -100,7 +100,7 @@ export class Batch {
     const earlier = this.answered.get(key);
     if (earlier?.fingerprint === fingerprint) return ok(earlier.reply as Reply);
     if (earlier) return refuse("conflict", "that idempotency key has been used for a different request");
-    const result = cluster.request(caller, request, this.past);
+    const result = envelope.recheck?.() ?? cluster.request(caller, request, this.past);
     if (!result.ok) return result;
     const record = { key, fingerprint, reply: result.value, atMs: cluster.nowMs };
     this.answered.set(key, record);

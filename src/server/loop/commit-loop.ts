@@ -1,5 +1,7 @@
 import type { Cluster, Input, Observation } from "../../core/cluster.ts";
+import type { Delivery } from "../../core/outbox.ts";
 import type { Reader } from "../../core/reader.ts";
+import type { JoinProof, TokenSeeds } from "../../model/credentials.ts";
 import type { Cancel, Clock, Link, Log, Peer } from "../../model/host.ts";
 import type { AttemptId, ConnectionId, Hash } from "../../model/ids.ts";
 import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
@@ -130,12 +132,28 @@ export class CommitLoop implements Decider {
     return this.options.cluster.userByToken(tokenHash);
   }
 
+  userNamed(name: string): UserRecord | undefined {
+    return this.options.cluster.userNamed(name);
+  }
+
+  tokenSeeds(): Readonly<TokenSeeds> {
+    return this.options.cluster.tokenSeeds();
+  }
+
+  joinSubject(node: string): string | undefined {
+    return this.options.cluster.joinSubject(node);
+  }
+
+  removalOf(secretHash: Hash): Delivery["refusal"] {
+    return this.options.cluster.removalOf(secretHash);
+  }
+
   attemptOwner(attempt: AttemptId, node: string): UserRecord | undefined {
     return this.options.cluster.attemptOwner(attempt, node);
   }
 
-  connect(link: Link<ServerMessage>): Peer<AgentMessage> {
-    return this.open((connection) => new AgentSession(connection, link, this.sessionHost));
+  connect(link: Link<ServerMessage>, proof: JoinProof | null): Peer<AgentMessage> {
+    return this.open((connection) => new AgentSession(connection, link, this.sessionHost, proof));
   }
 
   connectBridge(link: Link<ToBridge>): Peer<BridgeMessage> {
@@ -146,7 +164,10 @@ export class CommitLoop implements Decider {
     return this.options.cluster.contact(node)?.agent === secretHash;
   }
 
-  requestStream(node: string, order: Extract<Order, { type: "stream" | "tunnel" | "awaited" }>): boolean {
+  requestStream(
+    node: string,
+    order: Extract<Order, { type: "stream" | "tunnel" | "awaited" | "killSession" }>,
+  ): boolean {
     const connection = this.options.cluster.contact(node)?.connection;
     const session = connection && this.sessions.get(connection);
     if (session) session.ask(order);

@@ -42,6 +42,12 @@ export class Balancer {
     return this.table.find(name);
   }
 
+  /** That service's route as it is now, or as it was if the service has ended. */
+  latest(route: Route): Route {
+    const found = this.table.find(route.name);
+    return found.ok && found.value.job === route.job ? found.value : route;
+  }
+
   admit(route: Route): Result<Visit> {
     const traffic = this.trafficOf(route);
     const { scaling } = route.settings;

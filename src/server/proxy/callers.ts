@@ -18,6 +18,8 @@ export function authenticateCaller(
   identity: ClusterIdentity,
   decider: Decider,
 ): string {
+  if (decider.userNamed(owner)?.disabled)
+    throw new HttpRefusal("unauthenticated", `${name} is closed, since its owner, ${owner}, is disabled`);
   if (!settings.auth) return owner;
   const inQuery = new URLSearchParams(query).get(TOKEN_PARAMETER);
   const token = inQuery ?? request.headers["berth-token"]?.toString() ?? bearerToken(request);

@@ -39,7 +39,7 @@ export class ServiceProxy {
     const { request, response, upgrade } = exchange;
     const [, name = "", path = "", query = ""] = SERVICE_URL.exec(request.url ?? "") ?? [];
     const route = unwrap(await this.balancer.find(name));
-    authenticateCaller(request, query, route, this.services.identity, decider);
+    this.authenticate(exchange, query, route, decider);
     // Links that are relative to a service's first page work only below the slash.
     if (path === "" && !upgrade) return void response.writeHead(308, { location: `${name}/${query}` }).end();
     if (request.socket.destroyed) return;
@@ -51,6 +51,16 @@ export class ServiceProxy {
   close(): void {
     this.balancer.stop();
     this.tunnels.cut();
+  }
+
+  /** Returns the user against whose limits the request counts. It lasts only as long as the caller would be let in. */
+  private authenticate(exchange: Exchange, query: string, route: Route, decider: Decider): string {
+    const { identity, passes } = this.services;
+    const caller = authenticateCaller(exchange.request, query, route, identity, decider);
+    passes.issue(exchange, (now) =>
+      authenticateCaller(exchange.request, query, this.balancer.latest(route), identity, now),
+    );
+    return caller;
   }
 
   private hop(request: IncomingMessage, { name, settings: { stripPrefix } }: Route, path: string): Hop {

@@ -64,13 +64,20 @@ export class Tunnels {
     return (await this.order(order)).socket;
   }
 
-  private async order({ node, attempt, session, closure }: TunnelOrder): Promise<{ socket: Socket; token: string }> {
+  private async order({
+    node,
+    attempt,
+    session,
+    sessionId,
+    closure,
+  }: TunnelOrder): Promise<{ socket: Socket; token: string }> {
     const role = this.leadership.current();
     let token = "";
     const call = await this.calls.expect(node, (issued) => {
       token = issued;
       return (
-        role.role === "leader" && role.decider.requestStream(node, { type: "tunnel", token, attempt, session, closure })
+        role.role === "leader" &&
+        role.decider.requestStream(node, { type: "tunnel", token, attempt, session, sessionId, closure })
       );
     });
     if (!call || call.request.socket.destroyed) throw new Error(`node ${node} does not answer`);
@@ -80,6 +87,12 @@ export class Tunnels {
       throw new Error(`node ${node} cannot connect to it: ${problem}`);
     }
     return { socket: switchToTunnel(call), token };
+  }
+
+  /** Has the node kill the process at the end of that session's tunnel. */
+  kill({ node, attempt }: { node: string; attempt: AttemptId }, sessionId: string): void {
+    const role = this.leadership.current();
+    if (role.role === "leader") role.decider.requestStream(node, { type: "killSession", attempt, sessionId });
   }
 
   private async dial(target: Target): Promise<Socket> {

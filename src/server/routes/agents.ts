@@ -9,22 +9,22 @@ import { streamOutlineSchema } from "../../model/protocol-schema.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { BlobTooLarge } from "../../store/blobs/blobs.ts";
 import { deliveriesOf, THE_BRIDGE } from "../agents/deliveries.ts";
+import { admitNode } from "../credentials/machines.ts";
 import { isUploadOf, sendBlob } from "../files/access.ts";
-import { authenticateNode } from "../http/access.ts";
 import type { Api } from "../http/api.ts";
 import { piecesOf } from "../http/body.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { validate } from "../http/validation.ts";
 import type { Services } from "../services.ts";
 
-const description =
-  "For agents, with the join token and the headers Berth-Node and Berth-Node-Secret. Takes raw bytes.";
+const description = "For agents, with the headers Berth-Node and Berth-Node-Secret. Takes raw bytes.";
 
 /** Bodies here are never held in memory: they flow on as they arrive. */
-export function agentRoutes(api: Api, { identity, store, blobs, streams }: Services): void {
+export function agentRoutes(api: Api, services: Services): void {
+  const { store, blobs, streams } = services;
   api.addContentTypeParser("*", (_request, _body, done) => done(null));
-  api.addHook("onRequest", async (request) => {
-    request.node = authenticateNode(request.raw, identity, request.decider);
+  api.addHook("onRequest", async (request, reply) => {
+    request.node = admitNode({ request: request.raw, response: reply.raw }, services, request.decider);
   });
 
   api.route({

@@ -1,12 +1,20 @@
 import { z } from "zod";
-import { closeBodySchema, drainBodySchema, openBodySchema, removedSchema } from "../../model/api.ts";
+import {
+  closeBodySchema,
+  drainBodySchema,
+  openBodySchema,
+  removedNodeSchema,
+  removeNodeQuerySchema,
+} from "../../model/api.ts";
 import { nodeName } from "../../model/names.ts";
 import { nodeViewSchema } from "../../model/views.ts";
+import { randomSecret } from "../../platform/tokens.ts";
 import { type Api, change, replies } from "../http/api.ts";
+import type { Services } from "../services.ts";
 
 const params = z.object({ name: nodeName });
 
-export function nodeRoutes(api: Api): void {
+export function nodeRoutes(api: Api, { tokenFiles }: Services): void {
   api.route({
     method: "GET",
     url: "/v1/nodes",
@@ -60,7 +68,18 @@ export function nodeRoutes(api: Api): void {
   api.route({
     method: "DELETE",
     url: "/v1/nodes/:name",
-    schema: { summary: "Remove a node, which frees its name", params, response: replies(removedSchema) },
-    handler: async (request) => change(request, { type: "removeNode", node: request.params.name }),
+    schema: {
+      summary: "Remove a node, which ends its credential and frees its name",
+      params,
+      querystring: removeNodeQuerySchema,
+      response: replies(removedNodeSchema),
+    },
+    handler: async (request) => {
+      const { force, keepJoinToken } = request.query;
+      const joinSeed = keepJoinToken ? undefined : randomSecret();
+      const removed = await change(request, { type: "removeNode", node: request.params.name, force, joinSeed });
+      await tokenFiles.written();
+      return removed;
+    },
   });
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { ownerFor, owns } from "../../model/ownership.ts";
 import type { AttemptRecord, JobRecord } from "../../model/records.ts";
 import { sessionBodySchema, sessionTicketSchema } from "../../model/session-spec.ts";
 import { type Api, replies } from "../http/api.ts";
@@ -25,8 +26,11 @@ export function ticketRoute(api: Api, { tickets }: Services): void {
     handler: async (request) => {
       const { user, body, share } = request;
       const job = await findJob(request);
-      if (job.user !== user.name) {
-        throw new HttpRefusal("forbidden", `job ${job.id} is ${job.user}'s, and only they may enter it or its ports`);
+      if (!owns(user, job)) {
+        throw new HttpRefusal(
+          "forbidden",
+          `job ${job.id} is ${ownerFor(user, job)}'s, and only they may enter it or its ports`,
+        );
       }
       const { id: attempt, node, index } = await runningAttempt(share, job, body.task);
       const grant = { user: user.name, node, attempt, session: body.session };

@@ -6,8 +6,8 @@ import { userView } from "../../model/record-views.ts";
 import { userViewSchema } from "../../model/views.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { makeToken } from "../../platform/tokens.ts";
-import { authenticateUser, requireAdministrator } from "../http/access.ts";
-import { type Api, change, replies, secretIssuedBy } from "../http/api.ts";
+import { requireAdministrator, requireEnabled, unknownToken } from "../http/access.ts";
+import { type Api, admit, change, replies, secretIssuedBy } from "../http/api.ts";
 import type { Services } from "../services.ts";
 
 const params = z.object({ name: userName });
@@ -64,10 +64,11 @@ export function tokenRoute(api: Api, services: Services): void {
     method: "POST",
     url: "/v1/users/:name/token",
     schema: { summary: "Replace a user's token", params, response: replies(userTokenSchema) },
-    onRequest: async (request) => {
-      const { raw, decider, params } = request;
+    onRequest: async (request, reply) => {
+      const { decider, params } = request;
       const replaced = decider.userByToken(sha256(tokenIssuedBy(request, params.name, services)));
-      request.user = replaced ?? authenticateUser(raw, services.identity, decider);
+      if (replaced) request.user = requireEnabled(replaced);
+      else admit(request, reply, services);
     },
     handler: async (request) => {
       const { name } = request.params;
@@ -76,6 +77,8 @@ export function tokenRoute(api: Api, services: Services): void {
       const replaced = request.decider.userByToken(tokenHash);
       // The read is answered only once the replacement that it shows has been committed.
       if (replaced) return { user: await request.share.read(() => userView(replaced)), token };
+      // The token that an earlier try gave has been replaced since this one was let in.
+      if (!request.pass) throw unknownToken(token);
       return { user: await change(request, { type: "changeUser", name, settings: { tokenHash } }), token };
     },
   });

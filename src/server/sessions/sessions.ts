@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
 import type { Cancel } from "../../model/host.ts";
 import type { Changes } from "../../model/stored-state.ts";
@@ -20,11 +21,19 @@ export class Sessions {
 
   constructor(private readonly tunnels: Tunnels) {}
 
-  async serve(grant: Grant, decider: Decider, exchange: Exchange): Promise<void> {
-    const far = await this.tunnels.call(grant).catch((error: Error) => {
+  async serve(grant: Grant, decider: Decider, exchange: Exchange, revoked: AbortSignal): Promise<void> {
+    const sessionId = randomUUID();
+    const far = await this.tunnels.call({ ...grant, sessionId }).catch((error: Error) => {
       throw new HttpRefusal("conflict", error.message);
     });
+    const cut = (): void => {
+      // Merely left, a process would have its job's grace, and could call Berth through its attempt until then.
+      if (grant.session.type !== "port") this.tunnels.kill(grant, sessionId);
+      for (const end of [exchange.request.socket, far]) end.destroy();
+    };
+    if (revoked.aborted) return cut();
     if (exchange.request.socket.destroyed) return void far.destroy();
+    revoked.addEventListener("abort", cut);
     const near = switchToTunnel(exchange);
     const session = { grant, ends: [near, far] };
     this.open.add(session);

@@ -76,6 +76,7 @@ const MESSAGES: Messages = {
   "user.disabled": (e) => `${e.by} disabled user ${e.user}`,
   "user.enabled": (e) => `${e.by} enabled user ${e.user}`,
   "user.removed": (e) => `${e.by} removed user ${e.user}`,
+  "token.rotated": (e) => `${e.by} replaced the ${e.token} token`,
   "cluster.restored": () => "the cluster was restored from a backup; its unfinished jobs are suspended",
   "server.leading": () => "a server took the lead",
 };

@@ -1,4 +1,5 @@
 import type { Hash } from "../../model/ids.ts";
+import type { UserRecord } from "../../model/records.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret, makeToken } from "../../platform/tokens.ts";
@@ -11,22 +12,41 @@ import { deriveSecret, makeToken } from "../../platform/tokens.ts";
 
 type Signer = Pick<ClusterIdentity, "privateKey" | "incarnation">;
 
-const SESSION = /^berth\.user\.[\w-]{43}\.([\w-]{43})\.(\d{1,15})$/;
-
-export function sessionToken({ privateKey, incarnation }: Signer, tokenHash: Hash, expiresAtMs: number): string {
-  const signature = deriveSecret(privateKey, `session ${incarnation} ${tokenHash} ${expiresAtMs}`);
-  return `${makeToken("user", Buffer.from(tokenHash, "hex").toString("base64url"), signature)}.${expiresAtMs}`;
+export interface SignIn {
+  tokenHash: Hash;
+  untilMs: number;
+  /** Of its user's `signOuts`. */
+  generation: number;
+  id: string;
 }
 
-export function isSessionToken(token: string): boolean {
-  return SESSION.test(token);
+const SESSION = /^berth\.user\.[\w-]{43}\.([\w-]{43})\.(\d{1,15})\.(\d{1,15})\.([\w-]{1,43})$/;
+
+export function sessionToken({ privateKey, incarnation }: Signer, signIn: SignIn): string {
+  const { tokenHash, untilMs, generation, id } = signIn;
+  const terms = `${untilMs}.${generation}.${id}`;
+  const signature = deriveSecret(privateKey, `session ${incarnation} ${tokenHash} ${terms}`);
+  return `${makeToken("user", Buffer.from(tokenHash, "hex").toString("base64url"), signature)}.${terms}`;
 }
 
-/** The hash of the token that a session stands in for, if it is genuine and has not run out. */
-export function tokenBehindSession(token: string, signer: Signer, nowMs: number): Hash | undefined {
-  const [, subject = "", expiry] = SESSION.exec(token) ?? [];
+/** Undefined unless the token is a genuine session, though maybe one that has ended. */
+export function readSession(token: string, signer: Signer): SignIn | undefined {
+  const [, subject = "", untilMs, generation, id] = SESSION.exec(token) ?? [];
+  if (id === undefined) return undefined;
   const tokenHash = Buffer.from(subject, "base64url").toString("hex") as Hash;
-  if (!(Number(expiry) > nowMs)) return undefined;
+  const signIn = { tokenHash, untilMs: Number(untilMs), generation: Number(generation), id };
   // Hashes are compared, so that the time taken says nothing of the signature.
-  return sha256(token) === sha256(sessionToken(signer, tokenHash, Number(expiry))) ? tokenHash : undefined;
+  return sha256(token) === sha256(sessionToken(signer, signIn)) ? signIn : undefined;
+}
+
+/** Why it has ended, if it has. */
+export function sessionEnding(
+  signIn: SignIn,
+  { signOuts }: Pick<UserRecord, "signOuts">,
+  nowMs: number,
+): string | undefined {
+  const { generation = 0, sessions = [] } = signOuts ?? {};
+  if (signIn.untilMs <= nowMs) return "this session has run out; sign in again";
+  if (sessions.some(({ id }) => id === signIn.id)) return "this session has been signed out; sign in again";
+  return signIn.generation === generation ? undefined : "this session ended when its account changed; sign in again";
 }

@@ -1,16 +1,18 @@
-import type { FastifyRequest } from "fastify";
+import { randomUUID } from "node:crypto";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { removedSchema } from "../../model/api.ts";
 import type { Hash } from "../../model/ids.ts";
 import { isoTime, userView } from "../../model/record-views.ts";
 import type { UserRecord } from "../../model/records.ts";
 import { sessionSchema, signInLinkSchema } from "../../model/web-api.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { randomSecret } from "../../platform/tokens.ts";
-import { authenticateUser, bearerToken } from "../http/access.ts";
-import { type Api, replies } from "../http/api.ts";
+import { bearerToken, requireEnabled } from "../http/access.ts";
+import { type Api, admit, change, replies } from "../http/api.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
 import { PAGE_PATH } from "./page.ts";
-import { isSessionToken, sessionToken } from "./session-tokens.ts";
+import { readSession, sessionToken } from "./session-tokens.ts";
 
 const SESSION_MS = 12 * 3_600_000;
 const LINK_MS = 5 * 60_000;
@@ -42,11 +44,12 @@ class Links {
 }
 
 /** These authenticate by themselves: a link is good for nothing else, and a session may not prolong itself. */
-export function sessionRoutes(api: Api, { identity }: Services): void {
+export function sessionRoutes(api: Api, services: Services): void {
+  const { identity } = services;
   const links = new Links();
-  const byOwnToken = async (request: FastifyRequest): Promise<void> => {
-    request.user = authenticateUser(request.raw, identity, request.decider);
-    if (isSessionToken(bearerToken(request.raw)))
+  const byOwnToken = async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
+    admit(request, reply, services);
+    if (readSession(bearerToken(request.raw), identity))
       throw new HttpRefusal("forbidden", "a session cannot start another; use your token");
   };
 
@@ -66,19 +69,37 @@ export function sessionRoutes(api: Api, { identity }: Services): void {
     method: "POST",
     url: "/v1/sessions",
     schema: { summary: "Exchange a token, or a link's code, for a session", response: replies(sessionSchema) },
-    onRequest: async (request) => {
+    onRequest: async (request, reply) => {
       const code = bearerToken(request.raw);
-      if (!code.startsWith(LINK_PREFIX)) return byOwnToken(request);
+      if (!code.startsWith(LINK_PREFIX)) return byOwnToken(request, reply);
       const tokenHash = links.spend(code, request.decider.nowMs());
       const user = tokenHash && request.decider.userByToken(tokenHash);
       if (!user)
         throw new HttpRefusal("unauthenticated", "the link has been used or has run out; berth ui makes another");
-      request.user = user;
+      request.user = requireEnabled(user);
     },
     handler: async ({ user, decider }) => {
-      const expiresAtMs = Math.floor(decider.nowMs()) + SESSION_MS;
-      const token = sessionToken(identity, user.tokenHash, expiresAtMs);
-      return { token, expiresAt: isoTime(expiresAtMs), user: userView(user) };
+      const untilMs = Math.floor(decider.nowMs()) + SESSION_MS;
+      const { tokenHash, signOuts } = user;
+      const token = sessionToken(identity, {
+        tokenHash,
+        untilMs,
+        generation: signOuts?.generation ?? 0,
+        id: randomUUID(),
+      });
+      return { token, expiresAt: isoTime(untilMs), user: userView(user) };
+    },
+  });
+
+  api.route({
+    method: "DELETE",
+    url: "/v1/sessions/current",
+    schema: { summary: "Sign out: end the session that sends this", response: replies(removedSchema) },
+    onRequest: async (request, reply) => admit(request, reply, services),
+    handler: async (request) => {
+      const signIn = readSession(bearerToken(request.raw), identity);
+      if (!signIn) throw new HttpRefusal("invalid", "only a session can sign out; berth user token ends a token");
+      return change(request, { type: "signOut", session: { id: signIn.id, untilMs: signIn.untilMs } });
     },
   });
 }

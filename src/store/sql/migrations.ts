@@ -85,7 +85,8 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
     `CREATE TABLE job_blobs (job ${integer} NOT NULL, hash ${text} NOT NULL, PRIMARY KEY (job, hash))`,
     "CREATE INDEX job_blobs_by_hash ON job_blobs (hash)",
   ],
-  ({ integer }) => [
+  ({ integer, text }) => [
+    `CREATE TABLE credentials (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
     `ALTER TABLE attempts ADD COLUMN missing ${integer}`,
     "CREATE INDEX attempts_missing ON attempts (job, id) WHERE missing IS NOT NULL",
   ],

@@ -1,3 +1,4 @@
+import { CLUSTER_TOKENS } from "../../model/credentials.ts";
 import type { AttemptId, Hash, JobId } from "../../model/ids.ts";
 import type { JobRecord } from "../../model/records.ts";
 import type { PastQuery } from "../../model/requests.ts";
@@ -29,6 +30,10 @@ export function epoch(): Sql {
 
 export function singleton(name: keyof Singletons): Sql {
   return sql`SELECT record FROM singletons WHERE name = ${name}`;
+}
+
+export function rotatedTokens(): Sql {
+  return sql`SELECT record FROM credentials WHERE name ${among([...CLUSTER_TOKENS])}`;
 }
 
 export function content(hash: Hash): Sql {

@@ -36,6 +36,7 @@ const record = text;
 export const TABLES = {
   singletons: table("singletons", { name: text }, { record }),
   users: table("users", { name: text }, { record }),
+  credentials: table("credentials", { name: text }, { record }),
   secrets: table("secrets", { name: text }, { record }, { pageRows: 200 }),
   templates: table("templates", { name: text }, { record }, { pageRows: 16 }),
   fleets: table("fleets", { name: text }, { record }, { pageRows: 200 }),

@@ -51,6 +51,7 @@ export function commit(changes: Commit): Write[] {
   const writes: Write[] = [
     { table: TABLES.singletons, rows: singletons },
     { table: TABLES.users, rows: changes.users.map(rows.namedRow) },
+    { table: TABLES.credentials, rows: changes.credentials.map(rows.namedRow) },
     { table: TABLES.secrets, rows: changes.secrets.map(rows.ownedRow) },
     { table: TABLES.templates, rows: changes.templates.map(rows.ownedRow) },
     { table: TABLES.fleets, rows: changes.fleets.map(rows.namedRow) },

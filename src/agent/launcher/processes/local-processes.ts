@@ -88,10 +88,14 @@ export class LocalProcesses implements Processes {
     this.captures.contact.heard();
   }
 
-  enter({ attempt, session }: Visit, socket: Socket): void {
+  enter({ attempt, session, sessionId }: Visit, socket: Socket): void {
     const task = this.tasks.get(attempt);
-    if (task) task.doors.enter(session, socket);
+    if (task) task.doors.enter(session, socket, sessionId);
     else refuseSession(socket, ATTEMPT_ENDED);
+  }
+
+  killSession(attempt: AttemptId, sessionId: string): void {
+    this.tasks.get(attempt)?.doors.kill(sessionId);
   }
 
   attemptOf({ pid, uid }: { pid: number; uid: number }): AttemptId | undefined {

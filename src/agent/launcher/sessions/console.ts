@@ -35,6 +35,7 @@ export class Console {
   private readonly findReader: () => Promise<Reader | undefined>;
   private readonly patienceMs: number;
   private readonly conduit: Conduit;
+  private sessionId: string | undefined;
   private cancelWait: Cancel | undefined;
   private cancelKill: Cancel | undefined;
 
@@ -58,9 +59,17 @@ export class Console {
     this.wait();
   }
 
-  attach(socket: Socket): void {
+  attach(socket: Socket, sessionId?: string): void {
     this.cancelWait?.();
+    this.sessionId = sessionId;
     this.conduit.attach(socket);
+  }
+
+  /** A task on a terminal is that session's shell. One that only reads its input is a job like any other, and runs on. */
+  kill(sessionId: string): void {
+    if (sessionId !== this.sessionId || !this.stdio.isTerminal) return;
+    this.problem ??= "it was killed because the token with which its terminal was opened has ended";
+    this.task.signal("SIGKILL");
   }
 
   finish(exit: ProcessExit): void {

@@ -39,15 +39,20 @@ export class Doors {
     this.guests?.open(venue);
   }
 
-  enter(request: Exclude<SessionRequest, { type: "port" }>, socket: Socket): void {
+  enter(request: Exclude<SessionRequest, { type: "port" }>, socket: Socket, sessionId?: string): void {
     if (this.closed) refuseSession(socket, ATTEMPT_ENDED);
-    else if (request.type === "exec") this.guestList().admit(request, socket);
-    else if (this.console) this.console.attach(socket);
+    else if (request.type === "exec") this.guestList().admit({ ...request, sessionId }, socket);
+    else if (this.console) this.console.attach(socket, sessionId);
     else refuseSession(socket, "the task takes no input; `berth exec -it` starts a process in it that does");
   }
 
   allGuests(): Guest[] {
     return this.guests?.all() ?? [];
+  }
+
+  kill(sessionId: string): void {
+    this.guests?.kill(sessionId);
+    this.console?.kill(sessionId);
   }
 
   hasGuestWith(mark: number): boolean {

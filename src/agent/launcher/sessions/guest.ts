@@ -6,6 +6,7 @@ import type { ProcessExit } from "../../../platform/channel.ts";
 import { systemClock } from "../../../platform/clock.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { StopSignal } from "../host.ts";
+import type { Visit } from "../messages.ts";
 import type { Account } from "../processes/accounts.ts";
 import { describeKilled } from "../processes/leftovers.ts";
 import type { SpawnWatcher } from "../processes/spawner.ts";
@@ -16,6 +17,8 @@ import type { Reader } from "./starvation.ts";
 import { Pipes, type Stdio, Terminal } from "./stdio.ts";
 
 const CANNOT_RUN = 126;
+
+export type GuestRequest = ExecRequest & Pick<Visit, "sessionId">;
 
 export interface GuestProcess {
   /** Absent in a container. */
@@ -42,6 +45,7 @@ export interface Venue {
 /** One further process of an attempt, which lasts no longer than its client's connection. */
 export class Guest {
   readonly gone: Promise<void>;
+  readonly sessionId: string | undefined;
 
   private readonly stdio: Stdio;
   private readonly conduit: Conduit;
@@ -49,9 +53,10 @@ export class Guest {
   private process: GuestProcess | undefined;
   private cancelKill: Cancel | undefined;
 
-  constructor(request: ExecRequest, socket: Socket, venue: Venue, graceMs: number) {
+  constructor(request: GuestRequest, socket: Socket, venue: Venue, graceMs: number) {
     const output: SpawnWatcher["output"] = (stream, chunk) => this.conduit.output(stream, chunk);
     const { terminal, stdin } = request;
+    this.sessionId = request.sessionId;
     this.graceMs = graceMs;
     this.stdio = terminal ? new Terminal(terminal, venue.account, output) : new Pipes(venue.account, output);
     if (!terminal && !stdin) this.stdio.input.end();

@@ -1,9 +1,8 @@
 import type { Socket } from "node:net";
-import type { ExecRequest } from "../../../model/session-spec.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { StopSignal } from "../host.ts";
 import { refuseSession } from "./conduit.ts";
-import { Guest, type Venue } from "./guest.ts";
+import { Guest, type GuestRequest, type Venue } from "./guest.ts";
 
 /** Each holds several of the launcher's files open, and those are for every task of the node. */
 const MOST_GUESTS = 1_024;
@@ -14,7 +13,7 @@ export const ATTEMPT_ENDED = "the task has ended";
 export class Guests {
   private readonly graceMs: number;
   private readonly running = new Set<Guest>();
-  private readonly early = new Map<Socket, ExecRequest>();
+  private readonly early = new Map<Socket, GuestRequest>();
   private venue: Venue | undefined;
 
   constructor(graceMs: number, venue: Venue | undefined) {
@@ -28,14 +27,14 @@ export class Guests {
     for (const [socket, request] of this.takeEarly()) this.admit(request, socket);
   }
 
-  admit(request: ExecRequest, socket: Socket): void {
+  admit(request: GuestRequest, socket: Socket): void {
     const isFull = this.running.size + this.early.size >= MOST_GUESTS;
     if (isFull) refuseSession(socket, `the task already has ${MOST_GUESTS} further processes`);
     else if (this.venue) this.start(request, socket, this.venue);
     else this.early.set(socket, request);
   }
 
-  private start(request: ExecRequest, socket: Socket, venue: Venue): void {
+  private start(request: GuestRequest, socket: Socket, venue: Venue): void {
     try {
       const guest = new Guest(request, socket, venue, this.graceMs);
       this.running.add(guest);
@@ -57,6 +56,11 @@ export class Guests {
     for (const guest of this.running) guest.stop(signal);
   }
 
+  kill(sessionId: string): void {
+    for (const [socket, request] of this.early) if (request.sessionId === sessionId) socket.destroy();
+    for (const guest of this.running) if (guest.sessionId === sessionId) guest.stop("SIGKILL");
+  }
+
   /** Whether any of them listens. */
   warn(signal: string): boolean {
     return [...this.running].filter((guest) => guest.warn(signal)).length > 0;
@@ -68,7 +72,7 @@ export class Guests {
     await Promise.all([...this.running].map((guest) => guest.gone));
   }
 
-  private takeEarly(): [Socket, ExecRequest][] {
+  private takeEarly(): [Socket, GuestRequest][] {
     const early = [...this.early].filter(([socket]) => !socket.destroyed);
     this.early.clear();
     return early;

@@ -118,7 +118,8 @@ export async function install(installation: Installation, layout: Layout, releas
 
   makeDirectorySync(layout.directory, 0o700);
   const before = readIfThere(layout.agent);
-  const isSame = script === before && readIfThere(layout.token) === token;
+  // The token is new each time, and an agent that is connected does not need it.
+  const isSame = script === before && readIfThere(layout.token) !== undefined;
   const isRunning = seen !== "absent" && findDaemon(layout.directory, "supervise") !== undefined;
   const owesLauncher = seen === "idle" && readIfThere(layout.oldLauncher) !== undefined;
   if (isSame && isRunning && !owesLauncher)
