@@ -1,6 +1,7 @@
 import type { World } from "../world/world.ts";
 import { applications } from "./applications.ts";
 import type { Check } from "./check.ts";
+import { credentials } from "./credentials.ts";
 import { fleets } from "./fleets.ts";
 import { lastRequests } from "./last-requests.ts";
 import { limits } from "./limits.ts";
@@ -46,6 +47,7 @@ export function allChecks(world: World): Check[] {
     lastRequests,
     fleets,
     secrets,
+    credentials,
     workflows,
     stepTimers,
     schedules,

@@ -22,6 +22,7 @@ export type Claim =
   | "services"
   | "fleets"
   | "secrets"
+  | "credentials"
   | "workflows"
   | "schedules"
   | "verification"

@@ -20,6 +20,7 @@ function picture(world: World, reader: Reader): string[] {
     ...reader.queues().map((queue) => ({ ...queue, used: inUse(queue.used) })),
     ...reader.reservations().toSorted((a, b) => a.id - b.id),
     reader.retained(),
+    reader.nodes().map(({ name }) => reader.joinSubject(name)),
     ...reader.users(),
     ...reader.users().map(({ name }) => reader.secrets(name)),
     ...reader.fleetRecords().toSorted((a, b) => a.id - b.id),

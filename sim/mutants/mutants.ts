@@ -1,4 +1,5 @@
 import { OF_CHANGES_AND_PODS } from "./changes-and-pods.ts";
+import { OF_CREDENTIALS } from "./credentials.ts";
 import { AFTER_PASS, type Mutant } from "./mutant.ts";
 import { OF_RESULTS } from "./results.ts";
 import { OF_SERVICES_AND_FLEETS } from "./services-and-fleets.ts";
@@ -174,4 +175,5 @@ export const MUTANTS: Mutant[] = [
   ...OF_CHANGES_AND_PODS,
   ...OF_TIME,
   ...OF_RESULTS,
+  ...OF_CREDENTIALS,
 ];

@@ -20,7 +20,8 @@ const WEIGHTS = {
   suspend: 4,
   change: 12,
   drain: 2,
-  remove: 0.5,
+  remove: 1.5,
+  rotate: 0.5,
   configure: 1.5,
   reserve: 4,
   amend: 3,
@@ -42,6 +43,7 @@ export class People {
   private readonly appShare: number;
   private readonly verifiedShare: number;
   private reservations = 0;
+  private seeds = 0;
 
   constructor(private readonly world: World) {
     const { random, plan } = world;
@@ -204,7 +206,15 @@ export class People {
 
   private remove(): void {
     const node = this.world.random.pick(this.world.nodes.keys()) as string;
-    this.send(ADMIN, { type: "removeNode", node });
+    this.send(ADMIN, { type: "removeNode", node, joinSeed: this.world.random.oneOf(undefined, this.newSeed()) });
+  }
+
+  private rotate(): void {
+    this.send(ADMIN, { type: "rotateToken", kind: "join", seed: this.newSeed() });
+  }
+
+  private newSeed(): string {
+    return `seed ${++this.seeds}`;
   }
 
   private configure(): void {

@@ -3,6 +3,7 @@ import type { AttemptRecord } from "../model/records.ts";
 import type { AuditView } from "../model/views.ts";
 import type { History, HistoryEntry } from "../store/store.ts";
 import { Access } from "./access.ts";
+import { Credentials } from "./credentials.ts";
 import { Findings } from "./findings.ts";
 import { Fleets } from "./fleets.ts";
 import { Gang } from "./gang.ts";
@@ -18,6 +19,7 @@ import { Sequence } from "./sequence.ts";
 class Auditor {
   readonly checked = { events: 0, attempts: 0, jobs: 0 };
   readonly findings = new Findings();
+  private readonly credentials = new Credentials(this.findings);
   private readonly nodes = new Nodes(this.findings);
   private readonly access = new Access(this.findings, this.nodes);
   private readonly quotas = new Quotas(this.findings);
@@ -61,6 +63,7 @@ class Auditor {
     else if (event.type === "queues.changed") this.quotas.configure(event.queues, event.seq);
     else {
       if (this.sequence.whole) this.fleets.see(event);
+      this.credentials.see(event);
       this.nodes.see(event);
       this.access.see(event);
       this.reservations.see(event, this.sequence.timed);

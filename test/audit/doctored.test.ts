@@ -28,6 +28,11 @@ const STORIES = {
     c.submit("a");
     return c;
   },
+  rejoined() {
+    const c = twoNodes();
+    c.do("admin", { type: "removeNode", node: "n2" });
+    return c.hello("n2", { agent: "fresh" });
+  },
   lost() {
     const c = scenario().join("n1", { cpus: 1 });
     c.submit("a");
@@ -194,6 +199,7 @@ const set = Object.assign;
 // biome-ignore format: a table
 const FORGERIES = [
   ["P1", "beyond its capacity: cpus 2 of 1", "array", (h) => set(event(h, "node.joined").info.capacity, { milliCpus: 1000 })],
+  ["P12", "n2 joined with a credential that had been ended", "rejoined", (h) => set(event(h, "node.joined", 2), { credential: "n2" })],
   ["P1", "GPU 0 of n1 was booked twice", "array", (h) => set(h.attempts[1], { gpus: ["0"] })],
   ["P1", "with the GPUs [7]", "array", (h) => set(h.attempts[1], { gpus: ["7"] })],
   ["P1", "needs more than it booked", "array", (h) => set(h.attempts[0].resources, { milliCpus: 1 })],
