@@ -156,6 +156,8 @@ async function expectNothingElseLive(c: ThawedCluster): Promise<void> {
 
 /** For a store that was opened in place, beside its nodes' directories. */
 export async function expectToCarryOn(c: ThawedCluster): Promise<void> {
+  // The nodes' own identities must be enough.
+  await c.admin.rotateToken("join");
   await c.startAgents();
   await expectUnreportedResult(c);
   await expectWaitingWorkToRun(c);

@@ -1,0 +1,82 @@
+import { expect, test } from "vitest";
+import { scenario } from "./scenario.ts";
+
+const refused = (words) => ({ final: true, message: expect.stringContaining(words) });
+const tokenFor = (c, node) => ({ token: "node", subject: c.cluster.joinSubject(node) });
+const names = (c) => c.cluster.nodes().map(({ name }) => name);
+
+test("a removed node's credential is never taken again, under any name or token, also after a restart", () => {
+  const c = scenario().join("n1");
+  c.do("admin", { type: "removeNode", node: "n1" });
+  const job = c.submit("a");
+  expect(c.restart().hello("n1").refusalOf("n1")).toMatchObject({ ...refused("removed from"), dismissed: true });
+  expect(c.hello("n1", { name: "n2" }).refusalOf("n1")).toMatchObject(refused("removed from"));
+  expect([names(c), c.state(job)]).toEqual([[], "pending"]);
+  expect(c.hello("n1", { agent: "fresh" }).state(job)).toBe("running");
+});
+
+test("a removal ends the join token that the node has, and other nodes do without it", () => {
+  const c = scenario().join("n1").join("n2");
+  const removed = c.do("admin", { type: "removeNode", node: "n1", joinSeed: "second" });
+  expect(removed.joinTokenRotated).toBe(true);
+  c.restart().hello("n1", { agent: "fresh" });
+  expect(c.refusalOf("n1")).toMatchObject(refused("join token has been replaced"));
+  expect(c.hello("n2", { proof: null }).node("n2").state).toBe("ready");
+  expect(names(c.hello("n1", { agent: "fresh", proof: { token: "cluster", seed: "second" } }))).toEqual(["n1", "n2"]);
+});
+
+test("a fleet's node has no join token to end, and its own token does not outlive it", () => {
+  const c = scenario();
+  c.do("admin", { type: "applyFleet", name: "lab", spec: { kind: "ssh", hosts: [{ node: "h1", hostname: "h1" }] } });
+  const first = tokenFor(c, "h1");
+  c.wait("1s").join("h1", { cpus: 1, fleet: "lab" }).wait("1s");
+  const second = tokenFor(c, "h1");
+  expect(c.do("admin", { type: "removeNode", node: "h1", joinSeed: "unused" }).joinTokenRotated).toBe(false);
+  for (const proof of [first, second])
+    expect(c.hello("h1", { agent: "fresh", proof }).refusalOf("h1")).toMatchObject(refused("has been used or ended"));
+  expect(names(c.hello("h1", { agent: "fresh", proof: tokenFor(c, "h1") }))).toEqual(["h1"]);
+});
+
+test("the join token does not take an absent node's name, and that node's own token does so once", () => {
+  const c = scenario().join("n1").join("n2").cut("n1").cut("n2").wait("1m");
+  expect(c.hello("n1", { agent: "other" }).refusalOf("n1")).toMatchObject(refused("berth node token n1"));
+  const proof = tokenFor(c, "n1");
+  expect(c.hello("n2", { agent: "other", proof }).node("n2").state).toBe("lost");
+  expect(c.hello("n1", { agent: "other", proof }).node("n1").state).toBe("ready");
+  for (const greeting of [{ agent: "third", proof }, { proof: null }, {}])
+    expect(c.cut("n1").hello("n1", greeting).node("n1").state).toBe("disconnected");
+});
+
+test("a machine that was renamed stays when its old name is removed", () => {
+  const c = scenario().join("old").cut("old").hello("old", { name: "new" });
+  c.do("admin", { type: "removeNode", node: "old" });
+  expect(c.cut("old").hello("old", { name: "new", proof: null }).node("new").state).toBe("ready");
+});
+
+test("a node that never reports its tasks' end is removed by force, and they run elsewhere", () => {
+  const c = scenario().join("n1");
+  const job = c.submit("a");
+  c.join("n2").do("admin", { type: "removeNode", node: "n1", force: true });
+  expect(c.refusalOf("n1")).toMatchObject({ dismissed: true });
+  expect(c.attempts(job).map(({ node, state }) => `${node} ${state}`)).toEqual(["n1 lost", "n2 starting"]);
+  expect(names(c.restart())).toEqual(["n2"]);
+});
+
+test("only an administrator rotates a token", () => {
+  const c = scenario();
+  c.submit("a");
+  expect(c.try("a", { type: "rotateToken", kind: "join", seed: "s" }).refusal.code).toBe("forbidden");
+  expect(c.cluster.tokenSeeds()).toEqual({});
+});
+
+test("sign-outs take bounded room, and none is forgotten while its session could work", () => {
+  const c = scenario();
+  const signOut = (id, forMs) => c.do("admin", { type: "signOut", session: { id, untilMs: c.nowMs + forMs } });
+  const signOuts = () => c.restart().cluster.userNamed("admin").signOuts;
+  signOut("short", 1000);
+  c.wait("1s");
+  for (let n = 0; n < 256; n++) signOut(`${n}`, 60_000);
+  expect([signOuts().generation, signOuts().sessions.length]).toEqual([0, 256]);
+  signOut("one too many", 60_000);
+  expect(signOuts()).toEqual({ generation: 1, sessions: [] });
+});
