@@ -7,7 +7,8 @@ import type { Log } from "../model/host.ts";
 import { measure, receive } from "../platform/bundles/digest.ts";
 import { makeDirectorySync } from "../platform/directories.ts";
 import { describeError, errorCode } from "../platform/errors.ts";
-import { jsonLink, readJsonLines } from "./json-lines.ts";
+import { FairLimiter } from "../platform/fair-limiter.ts";
+import { jsonLink, listenLocally, readJsonLines } from "./json-lines.ts";
 import type { Granted, Wish } from "./launcher/files/errands.ts";
 
 export const DEFAULT_CACHE_BYTES = 10 * 1024 ** 3;
@@ -15,6 +16,7 @@ export const DEFAULT_CACHE_BYTES = 10 * 1024 ** 3;
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 5_000;
 const MOST_MISMATCHES = 3;
+const FETCHES_PER_USER = 8;
 const READ_BYTES = 1024 * 1024;
 const DRAFT = ".draft";
 
@@ -31,6 +33,7 @@ export class Cache {
   /** The last in the line of those who want each blob. */
   private readonly lines = new Map<string, Promise<string | null>>();
   private readonly sockets = new Set<Socket>();
+  private readonly fetches = new FairLimiter({ perUser: FETCHES_PER_USER });
   private server: Server | undefined;
   private bytes = 0;
 
@@ -51,7 +54,6 @@ export class Cache {
 
   /** Answers the launcher, which withdraws a wish by hanging up. */
   listen(path: string): void {
-    rmSync(path, { force: true });
     this.server = createServer((socket) => {
       const gone = new AbortController();
       this.sockets.add(socket);
@@ -65,7 +67,8 @@ export class Cache {
         jsonLink<Granted>(socket).send({ problem });
         socket.end();
       });
-    }).listen(path);
+    });
+    listenLocally(this.server, path);
   }
 
   close(): void {
@@ -83,7 +86,7 @@ export class Cache {
       .then(async (earlierProblem) => {
         if (earlierProblem !== null) await this.dropIfDamaged(wish, signal);
         if (!this.handOver(wish)) {
-          await this.fetch(wish, signal);
+          await this.fetches.run(wish.user ?? "", () => this.fetch(wish, signal), signal);
           if (!this.handOver(wish)) throw new Error("the node's directory for it is gone");
         }
         return null;

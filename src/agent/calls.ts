@@ -1,16 +1,14 @@
-import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import type { Cancel } from "../model/host.ts";
 import type { AttemptId } from "../model/ids.ts";
-import { readFirstLine } from "./json-lines.ts";
+import { listenLocally, readFirstLine } from "./json-lines.ts";
 import type { Call } from "./launcher/sessions/switchboard.ts";
 
 /** Takes the connections that tasks make to their attempts' sockets, as the launcher passes them on. */
 export function takeCalls(path: string, putThrough: (attempt: AttemptId, socket: Socket) => void): Cancel {
-  rmSync(path, { force: true });
   const server = createServer({ allowHalfOpen: true }, (socket) =>
     readFirstLine<Call>(socket, ({ attempt }) => putThrough(attempt, socket)),
   );
-  server.listen(path);
+  listenLocally(server, path);
   return () => server.close();
 }

@@ -96,7 +96,7 @@ export class Connection {
     // An exit that does not fit in the hello is running until a later report.
     const exited = this.exits.take();
     for (const exit of this.exits.all()) this.reportRunning(exit);
-    const { name, secret, info } = this.settings;
+    const { name, secret, info, openFiles } = this.settings;
     const { id, enforcesMemory } = this.plan.launcher;
     this.link.send({
       type: "hello",
@@ -104,6 +104,7 @@ export class Connection {
       name,
       secret,
       launcher: id,
+      openFiles,
       info: { ...info, address: info.address ?? this.link.localAddress(), enforcesMemory },
       ...this.takeUnsent(),
       exited,

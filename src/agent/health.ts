@@ -2,7 +2,7 @@ import type { Cancel } from "../model/host.ts";
 import type { AttemptId } from "../model/ids.ts";
 import type { HealthReport } from "../model/protocol.ts";
 import type { Probe } from "../model/service-spec.ts";
-import type { AgentHost, AttemptPort } from "./host.ts";
+import type { AgentHost, ProbeTarget } from "./host.ts";
 import type { LocalReplica } from "./launcher/messages.ts";
 
 const DEFAULT_INTERVAL_MS = 15_000;
@@ -26,7 +26,7 @@ interface Check {
 
 /** Probes one replica, and says when its verdict changes. */
 export class Health {
-  readonly place: AttemptPort;
+  readonly place: ProbeTarget;
   verdict: HealthReport | undefined;
 
   private readonly host: AgentHost;
@@ -35,7 +35,7 @@ export class Health {
   private wasReady: boolean;
 
   constructor(attempt: AttemptId, replica: LocalReplica, host: AgentHost, changed: Health["changed"]) {
-    this.place = { attempt, port: replica.port };
+    this.place = { attempt, port: replica.port, user: replica.user };
     this.wasReady = replica.wasReady;
     this.host = host;
     this.changed = changed;

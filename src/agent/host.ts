@@ -3,13 +3,15 @@ import type { AttemptId } from "../model/ids.ts";
 import type { AgentMessage, Closure, Order, ServerMessage, UploadReport } from "../model/protocol.ts";
 import type { NodeInfo } from "../model/records.ts";
 import type { Probe } from "../model/service-spec.ts";
-import type { FromLauncher, InPlace, LongOutput, ToLauncher, Visit } from "./launcher/messages.ts";
+import type { FromLauncher, InPlace, LocalReplica, LongOutput, ToLauncher, Visit } from "./launcher/messages.ts";
 
 export interface AgentSettings {
   name: string;
   secret: string;
   /** Tried in turn. */
   servers: string[];
+  /** How many descriptors it may have open. */
+  openFiles?: number;
   /** Variables for every task whose job does not set them. */
   taskEnv?: Record<string, string>;
   /** The launcher knows whether memory can be enforced. An `address` of null is that of the connection. */
@@ -31,6 +33,8 @@ export interface AttemptPort {
 
 /** A port, the launcher, or a question about an earlier tunnel. There is none for a replica that is gone. */
 export type TunnelEnd = AttemptPort | Visit | Closure | undefined;
+
+export type ProbeTarget = AttemptPort & Pick<LocalReplica, "user">;
 
 export type Source = LongOutput | InPlace;
 
@@ -55,7 +59,7 @@ export interface AgentHost {
   upload(url: string, source: Source, watcher: UploadWatcher): Cancel;
   stream(url: string, order: StreamOrder): void;
   /** Tries a replica once; with no `probe`, only its port. Calls `done` once, with null for a success, unless cancelled. */
-  probe(place: AttemptPort, probe: Probe | null, timeoutMs: number, done: (failure: string | null) => void): Cancel;
+  probe(place: ProbeTarget, probe: Probe | null, timeoutMs: number, done: (failure: string | null) => void): Cancel;
   /** Carries out a `tunnel` order. */
   tunnel(url: string, token: string, end: TunnelEnd): void;
   /** The agent has stopped for good. */

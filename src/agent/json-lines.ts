@@ -1,7 +1,14 @@
-import type { Socket } from "node:net";
+import { rmSync } from "node:fs";
+import type { Server, Socket } from "node:net";
 import type { Link } from "../model/host.ts";
 
 /** Messages between an agent and its launcher, which trust each other: one line of JSON each. */
+
+/** A connection that cannot be accepted, as when descriptors run out, is its caller's loss and must not end this process. */
+export function listenLocally(server: Server, path: string): Server {
+  rmSync(path, { force: true });
+  return server.listen(path, () => server.on("error", () => undefined));
+}
 
 export function jsonLink<Message>(socket: Socket): Link<Message> {
   return {

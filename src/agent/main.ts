@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { nodeRoom } from "../model/descriptors.ts";
 import type { Log } from "../model/host.ts";
 import { Dismissed } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { tryLock } from "../platform/lock.ts";
 import { createLog } from "../platform/log.ts";
+import { openFilesLimit } from "../platform/open-files.ts";
 import { readToken } from "../platform/token-file.ts";
 import { Agent } from "./agent.ts";
 import { AttemptPorts } from "./attempt-ports.ts";
@@ -15,6 +17,7 @@ import { jsonLink } from "./json-lines.ts";
 import type { ToLauncher } from "./launcher/messages.ts";
 import { connectLauncher, dialLauncher } from "./launcher-link.ts";
 import { probe } from "./probe.ts";
+import { ProbeTurns } from "./probe-turns.ts";
 import { Servers } from "./servers.ts";
 import { type AgentOptions, resolveSettings } from "./settings.ts";
 import { NearEnds } from "./tunnels.ts";
@@ -38,7 +41,9 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const lock = tryLock(data.agentLock);
   if (!lock) throw new Error(`another agent is running in ${data.path}; give each agent its own --data-dir`);
 
-  const settings = { ...resolved, secret: data.secret() };
+  const openFiles = openFilesLimit();
+  const probes = new ProbeTurns(nodeRoom(openFiles).probes);
+  const settings = { ...resolved, openFiles, secret: data.secret() };
   const credentials = { token, name: settings.name, secret: settings.secret };
   const servers = await Servers.open(settings.servers, credentials, options.tunnel);
   const { capacity, runtime, sharedAccount } = settings.info;
@@ -62,7 +67,13 @@ export async function runAgent(options: AgentOptions): Promise<void> {
         dialLauncher: (peer) => dialLauncher(data, peer, reject),
         upload: (url, source, watcher) => servers.upload(url, source, watcher),
         stream: (url, order) => void servers.stream(url, order, data),
-        probe: (...request) => probe(ports, ...request),
+        probe: ({ user = "", ...place }, spec, timeoutMs, done) =>
+          probes.run(user, (ended) =>
+            probe(ports, place, spec, timeoutMs, (failure) => {
+              ended();
+              done(failure);
+            }),
+          ),
         tunnel: (url, token, end) => servers.tunnel(url, token, nearEnds.of(token, end)),
         fail: (message, dismissed) => reject(dismissed ? new Dismissed(message) : new Error(message)),
       });

@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
 import type { Cancel } from "../model/host.ts";
@@ -7,6 +6,9 @@ import type { Probe } from "../model/service-spec.ts";
 import { describeError } from "../platform/errors.ts";
 import type { AttemptPorts } from "./attempt-ports.ts";
 import type { AttemptPort } from "./host.ts";
+
+/** The status decides, so more than this of a probe's answer is not waited for. */
+const LONGEST_ANSWER_BYTES = 1024 * 1024;
 
 export function probe(
   ports: AttemptPorts,
@@ -50,7 +52,11 @@ async function ask(
     sent.on("response", resolve).on("error", reject).end(body);
   });
   // Hanging up in mid-answer would fill the replica's log with broken pipes.
-  await once(answer.resume(), "end");
+  let bytes = 0;
+  for await (const piece of answer) {
+    bytes += piece.length;
+    if (bytes > LONGEST_ANSWER_BYTES) break;
+  }
   const status = answer.statusCode ?? 0;
   return status >= 200 && status < 300 ? null : `HTTP ${status}`;
 }

@@ -6,9 +6,11 @@ import type { AgentHost, Source, UploadResult } from "./host.ts";
 import type { LocalExit } from "./launcher/messages.ts";
 import { type LocalResult, localResult } from "./local-results.ts";
 
-/** Large uploads have a queue of their own, so that no log waits behind them. Each queue sends so many at once. */
+/** Large uploads have a queue of their own, so that no log waits behind them. */
 const LARGE_BYTES = 64 * 1024 * 1024;
-const CONCURRENT_UPLOADS = 4;
+
+/** How many a queue sends at once. */
+const AT_ONCE = { perUser: 4, total: 16 };
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 5_000;
@@ -22,15 +24,18 @@ const CAUSE_EVERY_MS = 30_000;
 /** Of a directory that does not fit in the blob store, the files up to this size are sent by themselves. */
 const SMALL_FILE_BYTES = 1024 * 1024;
 
-interface Queue {
+/** One user's part of a queue. */
+interface Line {
   waiting: Set<Upload>;
   active: number;
 }
 
+type Queue = Map<string, Line>;
+
 interface Upload extends ResultPart {
   attempt: AttemptId;
   local: LocalResult;
-  queue: Queue;
+  line: Line;
   phase: "queued" | "sending" | "pausing";
   /** Ends its sending or its pause. */
   cancel?: Cancel;
@@ -41,11 +46,22 @@ interface Upload extends ResultPart {
 
 type News = Omit<UploadReport, "attempt" | keyof ResultPart>;
 
+/** That of the user who is sending least, if there is room. */
+function nextIn(queue: Queue): Upload | undefined {
+  let next: Line | undefined;
+  let active = 0;
+  for (const line of queue.values()) {
+    active += line.active;
+    if (line.waiting.size > 0 && line.active < (next?.active ?? AT_ONCE.perUser)) next = line;
+  }
+  return active < AT_ONCE.total ? next?.waiting.values().next().value : undefined;
+}
+
 /** Sends the results that one server orders. One that fails gives up its turn, and tries again after a pause. */
 export class Uploads {
   private readonly exits = new Map<AttemptId, { exit: LocalExit; uploads: Set<Upload> }>();
-  private readonly small: Queue = { waiting: new Set(), active: 0 };
-  private readonly large: Queue = { waiting: new Set(), active: 0 };
+  private readonly small: Queue = new Map();
+  private readonly large: Queue = new Map();
   private pausing = 0;
 
   constructor(
@@ -70,8 +86,11 @@ export class Uploads {
         continue;
       }
       const queue = (source.bytes ?? LARGE_BYTES) < LARGE_BYTES ? this.small : this.large;
+      const user = known.exit.user ?? "";
+      const line = queue.get(user) ?? { waiting: new Set(), active: 0 };
+      queue.set(user, line);
       const earlier = [...known.uploads].find((each) => isSamePart(each, part));
-      const upload = earlier ?? { attempt, ...part, local, queue, phase: "queued", failures: 0 };
+      const upload = earlier ?? { attempt, ...part, local, line, phase: "queued", failures: 0 };
       upload.causeToldAtMs = undefined;
       known.uploads.add(upload);
       if (upload.phase !== "sending") this.enqueue(upload);
@@ -92,24 +111,23 @@ export class Uploads {
   private halt(upload: Upload): void {
     upload.cancel?.();
     upload.cancel = undefined;
-    upload.queue.waiting.delete(upload);
-    if (upload.phase === "sending") upload.queue.active--;
+    upload.line.waiting.delete(upload);
+    if (upload.phase === "sending") upload.line.active--;
     if (upload.phase === "pausing") this.pausing--;
     upload.phase = "queued";
   }
 
   private enqueue(upload: Upload): void {
     this.halt(upload);
-    upload.queue.waiting.add(upload);
+    upload.line.waiting.add(upload);
     this.advance();
   }
 
   private advance(): void {
     for (const queue of [this.small, this.large]) {
-      for (const upload of queue.waiting) {
-        if (queue.active === CONCURRENT_UPLOADS) break;
-        queue.waiting.delete(upload);
-        queue.active++;
+      for (let upload = nextIn(queue); upload; upload = nextIn(queue)) {
+        upload.line.waiting.delete(upload);
+        upload.line.active++;
         upload.phase = "sending";
         this.send(upload);
       }

@@ -6,9 +6,16 @@ const LONGEST_PAUSE_MS = 2_000;
 /** One try, which never rejects. Says whether the errand is done. */
 type Try = (earlierTries: number) => Promise<boolean>;
 
-/** Requests that are repeated until they are settled, a few at a time. One that pauses leaves its turn to others. */
+interface Errand {
+  run: Try;
+  user: string;
+  tries: number;
+}
+
+/** Requests that are repeated until they are settled, a few at a time. Users take turns, and one that pauses leaves its turn to others. */
 export class Errands {
-  private readonly waiting: { run: Try; tries: number }[] = [];
+  /** By user. A line that has had its turn goes to the back. */
+  private readonly waiting = new Map<string, Set<Errand>>();
   private readonly pauses = new Set<Cancel>();
   private active = 0;
   private closed = false;
@@ -20,30 +27,42 @@ export class Errands {
 
   /** Some have to wait for their turn. */
   get busy(): boolean {
-    return this.waiting.length > 0;
+    return this.waiting.size > 0;
   }
 
-  add(run: Try, tries = 0): void {
+  /** What is no user's shares one line. */
+  add(run: Try, user = "", tries = 0): void {
     if (this.closed) return;
-    this.waiting.push({ run, tries });
+    this.waiting.set(user, (this.waiting.get(user) ?? new Set<Errand>()).add({ run, user, tries }));
     if (this.active < this.mostAtOnce) void this.work();
   }
 
   /** What is dropped here is ordered again on the next connection, if it is still wanted. */
   close(): void {
     this.closed = true;
-    this.waiting.length = 0;
+    this.waiting.clear();
     for (const cancel of this.pauses) cancel();
+  }
+
+  private next(): Errand | undefined {
+    for (const [user, line] of this.waiting) {
+      const [errand] = line;
+      line.delete(errand as Errand);
+      this.waiting.delete(user);
+      if (line.size > 0) this.waiting.set(user, line);
+      return errand;
+    }
+    return undefined;
   }
 
   private async work(): Promise<void> {
     this.active++;
-    for (let errand = this.waiting.shift(); errand; errand = this.waiting.shift()) {
-      const { run, tries } = errand;
+    for (let errand = this.next(); errand; errand = this.next()) {
+      const { run, user, tries } = errand;
       if ((await run(tries)) || this.closed) continue;
       const cancel = this.clock.after(Math.min(FIRST_PAUSE_MS * 2 ** tries, LONGEST_PAUSE_MS), () => {
         this.pauses.delete(cancel);
-        this.add(run, tries + 1);
+        this.add(run, user, tries + 1);
       });
       this.pauses.add(cancel);
     }

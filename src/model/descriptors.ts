@@ -3,15 +3,18 @@
  * together leave the agent and the launcher some for themselves. The fixed ceilings bound memory.
  */
 export interface NodeRoom {
-  /** The launcher's, for running tasks. */
+  /** The launcher's, for running tasks. The other parts are counted in connections. */
   taskDescriptors: number;
-  /** Connections to tasks' own sockets, each of which takes two in either process. */
+  /** Connections to tasks' own sockets. Each takes two descriptors in either process. */
   calls: number;
-  /** Streams of output that last, and those that end with what there is. Each takes two of the agent's. */
+  /** Shells, inputs and forwarded connections. Each takes two of the agent's, and up to four of the launcher's. */
+  sessions: number;
+  /** Connections to replicas. Each takes two of the agent's, as do the next two kinds. */
+  serviceConnections: number;
+  /** Streams of output that last. */
   tails: number;
+  /** Streams of output that end with what there is. */
   reads: number;
-  /** Counted in descriptors, since a further process takes more than a forwarded connection. */
-  tunnelDescriptors: number;
   probes: number;
 }
 
@@ -21,11 +24,12 @@ export const USUAL_OPEN_FILES = 8192;
 export function nodeRoom(openFiles: number): NodeRoom {
   const part = (share: number, most: number): number => Math.min(Math.ceil(openFiles * share), most);
   return {
-    taskDescriptors: part(1 / 2, 65_536),
+    taskDescriptors: part(3 / 8, 65_536),
     calls: part(1 / 16, 6_144),
+    sessions: part(1 / 16, 1_600),
+    serviceConnections: part(1 / 8, 6_144),
     tails: part(1 / 16, 384),
     reads: part(1 / 64, 48),
-    tunnelDescriptors: part(1 / 4, 12_288),
-    probes: part(1 / 16, 192),
+    probes: part(1 / 32, 384),
   };
 }

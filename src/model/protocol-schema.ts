@@ -106,6 +106,7 @@ export const agentMessageSchema: z.ZodType<AgentMessage> = z.discriminatedUnion(
     secret: label,
     launcher: label,
     info: nodeInfo,
+    openFiles: z.int().positive().optional(),
     ...report,
   }),
   z.object({ type: z.literal("report"), ...report }),

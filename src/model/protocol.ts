@@ -148,6 +148,8 @@ export interface Hello extends Report {
   /** Random, and new with each launcher process. */
   launcher: string;
   info: NodeInfo;
+  /** How many descriptors the agent may have open, which decides how many streams and tunnels it is asked for. */
+  openFiles?: number | undefined;
 }
 
 export type AgentMessage =

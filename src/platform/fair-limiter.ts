@@ -138,3 +138,8 @@ export class FairLimiter {
     if (own?.delete(waiter) && own.size === 0) this.waiting.delete(user);
   }
 }
+
+/** For connections and their like, of which no user ever gets all. */
+export function sharedWithRoom(total: number, perUser = total): FairLimiter {
+  return new FairLimiter({ total, perUser, leavesRoom: true });
+}

@@ -10,6 +10,7 @@ import type { UserRecord } from "../model/records.ts";
 import type { Refused, Result } from "../model/refusal.ts";
 import type { Reply, Request, RequestType } from "../model/requests.ts";
 import type { Changes, Content } from "../model/stored-state.ts";
+import type { NodeShares } from "./loop/node-shares.ts";
 
 export interface Envelope<Type extends RequestType = RequestType> {
   /** The authenticated user's name. */
@@ -53,6 +54,8 @@ export interface Decider {
     node: string,
     order: Extract<Order, { type: "stream" | "tunnel" | "awaited" | "killSession" }>,
   ): boolean;
+  /** What users may have open on a node, if it is connected. */
+  sharesOf(node: string): NodeShares | undefined;
   /** Tells of each commit, which must not be changed or kept, and once with null when this decider is finished. */
   watch(listener: (changes: Changes | null) => void): Cancel;
   nowMs(): number;

@@ -17,6 +17,7 @@ import { startBlobCollector } from "./blob-collector.ts";
 import { Passes } from "./credentials/passes.ts";
 import { TokenFiles } from "./credentials/token-files.ts";
 import { MonitoredBlobs } from "./files/monitored-blobs.ts";
+import { FeedShares } from "./follow/feed-shares.ts";
 import { Connections } from "./http/connections.ts";
 import { type ServerSettings, startLeadership } from "./leadership.ts";
 import { startProvisioning } from "./provisioning.ts";
@@ -114,6 +115,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const fingerprint = fingerprintOfPem(identity.certificate);
   const passes = new Passes(leadership, database !== undefined);
   const tokenFiles = new TokenFiles({ store, identity, fingerprint, leadership, log }, dataDir, seeds);
+  const pacer = new Pacer();
   const services: Services = {
     store,
     blobs,
@@ -125,9 +127,10 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
     leadership,
     passes,
     tokenFiles,
-    streams: new OutputStreams(),
+    streams: new OutputStreams(openFilesLimit(), pacer),
+    feeds: new FeedShares(),
     tickets: new Tickets(),
-    pacer: new Pacer(),
+    pacer,
     connections: new Connections(openFilesLimit()),
     log,
   };

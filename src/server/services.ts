@@ -7,6 +7,7 @@ import type { Passes } from "./credentials/passes.ts";
 import type { TokenFiles } from "./credentials/token-files.ts";
 import type { Leadership } from "./decider.ts";
 import type { MonitoredBlobs } from "./files/monitored-blobs.ts";
+import type { FeedShares } from "./follow/feed-shares.ts";
 import type { Connections } from "./http/connections.ts";
 import type { SecretsKey } from "./secrets-key.ts";
 import type { Tickets } from "./sessions/tickets.ts";
@@ -26,6 +27,7 @@ export interface Services {
   passes: Passes;
   tokenFiles: TokenFiles;
   streams: OutputStreams;
+  feeds: FeedShares;
   tickets: Tickets;
   pacer: Pacer;
   connections: Connections;

@@ -21,6 +21,8 @@ export interface AgentOptions {
   /** Each `KEY=VALUE`. */
   label?: string[];
   env?: Record<string, string>;
+  /** Its limit on descriptors, and so its launcher's. */
+  openFiles?: number;
 }
 
 /** A `berth agent`. Killing it leaves its launcher and tasks running. */
@@ -35,8 +37,8 @@ export class TestAgent extends Daemon {
 
   /** Does not wait for the node to join: there may be no server. */
   async start(): Promise<void> {
-    const { env, ...options } = this.options;
-    this.spawn(["agent", ...toArguments({ ...options, name: this.name, dataDir: this.dataDir })], env);
+    const { env, openFiles, ...options } = this.options;
+    this.spawn(["agent", ...toArguments({ ...options, name: this.name, dataDir: this.dataDir })], env, openFiles);
   }
 
   launcherPid(): number | undefined {

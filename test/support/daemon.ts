@@ -55,10 +55,12 @@ export abstract class Daemon {
     return existsSync(this.logPath) ? readFileSync(this.logPath, "utf8") : "";
   }
 
-  protected spawn(args: string[], env: Record<string, string> = {}): void {
+  protected spawn(args: string[], env: Record<string, string> = {}, openFiles?: number): void {
     if (this.running) throw new Error(`${this.name} is running already`);
     const log = openSync(this.logPath, "a");
-    this.child = spawn(process.execPath, [this.sandbox.program, ...args], {
+    const limit = openFiles ? ["/bin/sh", "-c", `ulimit -n ${openFiles} && exec "$@"`, "sh"] : [];
+    const [program, ...rest] = [...limit, process.execPath, this.sandbox.program, ...args];
+    this.child = spawn(program as string, rest, {
       cwd: this.sandbox.dir,
       env: { ...this.sandbox.env, ...env },
       stdio: ["ignore", log, log],

@@ -275,7 +275,12 @@ export class Launcher {
       for (const gpu of order.gpus) this.usedGpus.add(gpu);
       for (const port of portsOf(order)) this.usedPorts.add(port);
       if (order.port !== null)
-        this.replicas.set(attempt, { port: order.port, probes: payload.probes ?? [], wasReady: false });
+        this.replicas.set(attempt, {
+          port: order.port,
+          user: order.user,
+          probes: payload.probes ?? [],
+          wasReady: false,
+        });
       const running = processes.start(launch, {
         expects: (files) => this.attempts.record({ type: "start", attempt, startedAtMs, files }),
         exited: (end) =>

@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { nodeRoom } from "../../model/descriptors.ts";
 import type { AttemptId } from "../../model/ids.ts";
@@ -10,7 +9,7 @@ import { tryLock } from "../../platform/lock.ts";
 import { createLog } from "../../platform/log.ts";
 import { openFilesLimit } from "../../platform/open-files.ts";
 import { DataDirectory } from "../data-directory.ts";
-import { jsonLink, readFirstLine, readJsonLines } from "../json-lines.ts";
+import { jsonLink, listenLocally, readFirstLine, readJsonLines } from "../json-lines.ts";
 import { Containers } from "./containers/containers.ts";
 import { Depot } from "./files/depot.ts";
 import { PORTER_FLAG, READER_FLAG } from "./files/errands.ts";
@@ -30,8 +29,7 @@ import { Switchboard } from "./sessions/switchboard.ts";
 /** The launcher's process. An agent starts it as `node launcher.js DATA_DIR`. The same program also moves tasks' files. */
 
 function listen(path: string, serve: (socket: Socket) => void): void {
-  rmSync(path, { force: true });
-  createServer(serve).listen(path);
+  listenLocally(createServer(serve), path);
 }
 
 function runLauncher(data: DataDirectory): void {
@@ -42,7 +40,7 @@ function runLauncher(data: DataDirectory): void {
   const spawner = syscalls ? new PosixSpawner(syscalls, nodeKey) : new NodeSpawner(nodeKey);
   makeDirectorySync(data.output, 0o700);
   const captures = new Captures({ disk: localDisk, clock: systemClock }, data.output, LIMITS.outputBytesPerAttempt);
-  const switchboard = new Switchboard(data.socket("calls"));
+  const switchboard = new Switchboard(data.socket("calls"), room.calls);
   const processes = new LocalProcesses(
     nodeKey,
     spawner,
@@ -50,6 +48,7 @@ function runLauncher(data: DataDirectory): void {
     new Containers(data, spawner, log),
     new Depot(data),
     switchboard,
+    room.sessions,
   );
   const launcher = new Launcher(randomBytes(12).toString("base64url"), {
     clock: systemClock,
@@ -62,7 +61,7 @@ function runLauncher(data: DataDirectory): void {
       process.exit(0);
     },
   });
-  switchboard.listen((peer) => processes.attemptOf(peer));
+  switchboard.listen((peer) => processes.callerOf(peer));
   listen(data.socket("visits"), (socket) => readFirstLine<Visit>(socket, (visit) => processes.enter(visit, socket)));
   listen(data.socket("owners"), (socket) =>
     readFirstLine<AttemptId>(socket, (attempt) =>

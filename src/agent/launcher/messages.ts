@@ -70,6 +70,7 @@ export interface JournalledStart extends StartReport {
 /** What the launcher keeps of a replica, so that any agent can probe it. */
 export interface LocalReplica {
   port: number;
+  user?: string;
   probes: Probe[];
   wasReady: boolean;
 }

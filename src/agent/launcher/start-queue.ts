@@ -5,7 +5,7 @@ import type { Launch } from "../../model/launch.ts";
 import { launchLength } from "../../model/launch-size.ts";
 import { roughLength } from "../../model/rough-length.ts";
 import { describeError } from "../../platform/errors.ts";
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter, sharedWithRoom } from "../../platform/fair-limiter.ts";
 import type { LauncherHost } from "./host.ts";
 
 /** What the launcher keeps for one user's running tasks: their commands, variables and scripts. */
@@ -59,8 +59,7 @@ export class StartQueue {
     private readonly host: Pick<LauncherHost, "clock" | "log" | "taskDescriptors">,
     private readonly starter: Starter,
   ) {
-    const total = host.taskDescriptors;
-    this.descriptors = new FairLimiter({ total, perUser: total, leavesRoom: true });
+    this.descriptors = sharedWithRoom(host.taskDescriptors);
   }
 
   add(launch: Launch): void {

@@ -28,6 +28,8 @@ export class JobPods {
   private readonly awaited = new Map<AttemptId, string>();
   /** Those that have ended, until their pods are gone: with the exit while its output is being read. */
   private readonly ended = new Map<AttemptId, ExitReport | "told">();
+  /** Of those that were ordered on this connection. */
+  private readonly users = new Map<AttemptId, string>();
   private readonly logs: Errands;
   private readonly marks: LogMarks;
 
@@ -60,7 +62,7 @@ export class JobPods {
     const exit = this.ended.has(attempt) ? undefined : exitOf(attempt, pod);
     if (exit) this.ended.set(attempt, exit);
     if (!exists) this.vanished(attempt);
-    else if (exit) this.logs.add((tries) => this.collect(exit, pod, tries));
+    else if (exit) this.logs.add((tries) => this.collect(exit, pod, tries), this.users.get(attempt));
   }
 
   obey(order: Order): void {
@@ -90,6 +92,7 @@ export class JobPods {
     }
     let ifAbsent: ExitReport | undefined;
     this.awaited.set(attempt, node);
+    this.users.set(attempt, order.user);
     errands.add(async (tries) => {
       if (!this.awaited.has(attempt)) return true;
       // It may be far larger than its order, so only those under way have one.
@@ -104,9 +107,12 @@ export class JobPods {
       }
       // A refusal may follow a try that took effect, and a pod may come and go unseen while the watch is down.
       const { status } = await host.api.get(refOf(manifest));
-      if (status === 404 && this.awaited.delete(attempt)) this.workshop.report({ exited: [ifAbsent] });
+      if (status === 404 && this.awaited.delete(attempt)) {
+        this.users.delete(attempt);
+        this.workshop.report({ exited: [ifAbsent] });
+      }
       return status === 404;
-    });
+    }, order.user);
   }
 
   /** Runs an errand on an attempt's pod once that has been seen, for as long as there is one. */
@@ -114,7 +120,7 @@ export class JobPods {
     this.workshop.errands.add(async (tries) => {
       const pod = this.pods.get(attempt);
       return pod ? run(pod, tries) : !this.awaited.has(attempt);
-    });
+    }, this.users.get(attempt));
   }
 
   /** Deleting a pod would take its log with it. A deadline that has passed stops it the same way, and leaves it there. */
@@ -181,7 +187,7 @@ export class JobPods {
         host.log.warn({ attempt, reason: cause }, "cannot upload output yet");
         return tell({ outcome: "uploading", cause });
       }
-    });
+    }, this.users.get(attempt));
   }
 
   private tell(exit: ExitReport, more: Partial<ExitReport>): true {
@@ -201,5 +207,6 @@ export class JobPods {
     }
     this.ended.delete(attempt);
     this.pods.delete(attempt);
+    this.users.delete(attempt);
   }
 }

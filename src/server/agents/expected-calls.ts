@@ -21,7 +21,7 @@ export class ExpectedCalls<Call> {
       const timer = setTimeout(giveUp, DIAL_PATIENCE_MS);
       signal?.addEventListener("abort", giveUp);
       this.expected.set(token, { node, arrive });
-      if (!order(token)) giveUp();
+      if (signal?.aborted || !order(token)) giveUp();
     });
   }
 

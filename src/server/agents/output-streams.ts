@@ -1,6 +1,10 @@
 import { addAbortSignal, type Readable } from "node:stream";
+import type { Cancel } from "../../model/host.ts";
 import type { Order, StreamOutline } from "../../model/protocol.ts";
+import { FairLimiter, sharedWithRoom } from "../../platform/fair-limiter.ts";
+import type { Pacer } from "../../platform/pacer.ts";
 import type { Decider } from "../decider.ts";
+import type { NodeShares } from "../loop/node-shares.ts";
 import { ExpectedCalls } from "./expected-calls.ts";
 
 export type WantedOutput = Omit<Extract<Order, { type: "stream" }>, "type" | "token">;
@@ -16,40 +20,84 @@ export interface StreamTaker {
   take(piece: Buffer): Promise<void>;
 }
 
-/** Each is a connection. Output that finds no room here is sent when its attempt has ended. */
-const MOST_STREAMS = 4_096;
+/** On all nodes together. Each is a connection, with its buffers. */
+const TAILS = { total: 4_096, perUser: 512 };
+const READS = { total: 512, perUser: 64 };
+
+/** A user whose tails do not all fit has the others looked at in turn, this far apart. */
+const POLL_MS = 50;
+
+/** Polls leave the rest of their user's reads to those who wait for an answer. */
+const MOST_READS_BESIDE_A_POLL = 4;
+
+/** About what taking an agent's call costs the server. */
+const DIAL_MS = 1;
 
 /** Pairs the followers that want a running attempt's output with the connections that agents dial to bring it. */
 export class OutputStreams {
   private readonly calls = new ExpectedCalls<StreamCall>();
-  private open = 0;
+  private readonly polls = new FairLimiter({ perUser: 1 });
+  private readonly tails: FairLimiter;
+  private readonly reads: FairLimiter;
 
-  /** Hands `taker` each piece in turn, and none once `signal` has aborted. Says whether all of them came. */
+  /** `openFiles` is the server's own limit. */
+  constructor(
+    openFiles: number,
+    private readonly pacer: Pacer,
+  ) {
+    this.tails = sharedWithRoom(Math.min(TAILS.total, Math.ceil(openFiles / 8)), TAILS.perUser);
+    this.reads = sharedWithRoom(Math.min(READS.total, Math.ceil(openFiles / 32)), READS.perUser);
+  }
+
+  /**
+   * Hands `taker` each piece in turn, and none once `signal` has aborted. Says whether all of them came. It waits for
+   * `user`'s turn, and if they have no room for a stream that follows, brings only what there is.
+   */
   async read(
-    { decider, node }: { decider: Decider; node: string },
+    { decider, node, user }: { decider: Decider; node: string; user: string },
     wanted: WantedOutput,
     signal: AbortSignal,
     taker: StreamTaker,
   ): Promise<boolean> {
-    if (this.open >= MOST_STREAMS || signal.aborted) return false;
-    this.open++;
+    const shares = decider.sharesOf(node);
+    if (!shares || signal.aborted) return false;
+    const held: Cancel[] = [];
     try {
-      const order = (token: string): boolean => decider.requestStream(node, { type: "stream", token, ...wanted });
-      const call = await this.calls.expect(node, order, signal);
+      const follow = wanted.follow && this.tails.hasRoom(user) && shares.tails.hasRoom(user);
+      if (follow) held.push(this.tails.lend(user, 1), shares.tails.lend(user, 1));
+      else {
+        if (wanted.follow && !(await this.turnToPoll(user, shares, signal))) return true;
+        held.push(await shares.reads.take(user, 1, signal));
+        held.push(await this.reads.take(user, 1, signal));
+      }
+      const order = (token: string): boolean =>
+        decider.requestStream(node, { type: "stream", token, ...wanted, follow });
+      const dialled = await shares.turnToDial(user, wanted, signal);
+      this.pacer.charge(user, DIAL_MS);
+      await this.pacer.turn(user);
+      const call = await this.calls.expect(node, order, signal).finally(dialled);
       if (!call) return false;
       const body = addAbortSignal(signal, call.body);
       if (call.outline && !signal.aborted) await taker.outlined(call.outline);
-      for await (const piece of body) if (!signal.aborted) await taker.take(piece);
+      for await (const piece of body) {
+        await this.pacer.turn(user);
+        if (!signal.aborted) await taker.take(piece);
+      }
       return !signal.aborted;
     } catch {
       return false;
     } finally {
-      this.open--;
+      for (const release of held) release();
     }
   }
 
   /** Takes an agent's call. False unless that token was issued to that node, and is still wanted. */
   deliver(token: string, node: string, call: StreamCall): boolean {
     return this.calls.deliver(token, node, call);
+  }
+
+  private async turnToPoll(user: string, { reads }: NodeShares, signal: AbortSignal): Promise<boolean> {
+    setTimeout(await this.polls.take(user, 1, signal), POLL_MS).unref();
+    return reads.hasRoom(user) && this.reads.heldBy(user) < MOST_READS_BESIDE_A_POLL;
   }
 }

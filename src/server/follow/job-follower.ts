@@ -35,6 +35,7 @@ const PACE_MS = 100;
 
 export function followJob(following: Following, reply: FastifyReply): Promise<void> {
   const { services, decider, job, query } = following;
+  const user = reply.request.user.name;
   const cursor = new Cursor(query.cursor);
   const position = query.task === undefined ? undefined : positionOf(query.task, job);
   return streamFrames<FollowFrame>(reply, services, decider, (frames) => {
@@ -42,7 +43,7 @@ export function followJob(following: Following, reply: FastifyReply): Promise<vo
     // The output of a pod that is not one of Berth's jobs is Kubernetes' alone.
     const feed =
       query.output && job.kind !== "pod"
-        ? new OutputFeed(services, decider, source, cursor, frames, query.pace ?? false)
+        ? new OutputFeed({ services, decider, user, cursor, frames, paces: query.pace ?? false }, source)
         : undefined;
     return new JobFollower(following, position, frames, feed).run();
   });

@@ -3,15 +3,14 @@ import type { FollowFrame } from "../../model/api.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { attemptView } from "../../model/record-views.ts";
 import { describeMissing } from "../../model/results.ts";
-import type { Decider } from "../decider.ts";
-import type { Services } from "../services.ts";
 import type { AttemptSource, FollowedAttempt } from "./attempt-source.ts";
-import type { Cursor } from "./cursor.ts";
 import type { FrameStream } from "./frame-stream.ts";
 import { type Follower, StreamReader } from "./stream-reader.ts";
 
 const STREAMS = ["stdout", "stderr"] as const;
-const ATTEMPTS_PER_READ = 200;
+
+/** A follower keeps them until its reader has taken them, so a user with many followers gets fewer at a time. */
+const ATTEMPTS_PER_READ = { usual: 200, crowded: 2 };
 
 /** A task that ends sooner than this brings its output with its exit, and costs no connection. */
 const MOMENT_MS = 100;
@@ -29,17 +28,14 @@ const AWAITED_EVERY_MS = 3_000;
 export class OutputFeed {
   /** The attempts being read from their nodes. One leaves only when all its output has been sent. */
   private readonly tails = new Map<AttemptId, AbortController>();
-  private readonly follower: Follower;
+  private readonly frames: FrameStream<FollowFrame>;
 
   constructor(
-    services: Services,
-    private readonly decider: Decider,
+    private readonly follower: Follower,
     private readonly source: AttemptSource,
-    private readonly cursor: Cursor,
-    private readonly frames: FrameStream<FollowFrame>,
-    paces: boolean,
   ) {
-    this.follower = { services, decider, cursor, frames, paces };
+    const { frames, paces } = follower;
+    this.frames = frames;
     frames.signal.addEventListener("abort", () => {
       for (const tail of this.tails.values()) tail.abort();
     });
@@ -52,34 +48,30 @@ export class OutputFeed {
   }
 
   async sendEnded(): Promise<void> {
+    const { services, user, cursor } = this.follower;
     for (let full = true; full; ) {
-      const attempts = await this.source.ended(this.cursor.afterSeq, ATTEMPTS_PER_READ);
-      full = attempts.length === ATTEMPTS_PER_READ;
-      for (const attempt of attempts) {
-        this.attemptEnded(attempt.id);
-        this.tails.delete(attempt.id);
-        if (!attempt.unaccepted) await this.sendWhole(attempt);
-        this.cursor.complete(attempt.id, attempt.endedSeq as number);
-        if (attempt.unaccepted) continue;
-        const { index, name } = attempt;
-        await this.frames.send({
-          type: "attempt",
-          index,
-          name,
-          attempt: attemptView(attempt),
-          cursor: `${this.cursor}`,
-        });
+      const release = services.feeds.unsent.tryTake(user, ATTEMPTS_PER_READ.usual);
+      const limit = ATTEMPTS_PER_READ[release ? "usual" : "crowded"];
+      try {
+        const attempts = await this.source.ended(cursor.afterSeq, limit);
+        full = attempts.length === limit;
+        for (const attempt of attempts) await this.sendEnd(attempt);
+      } finally {
+        release?.();
       }
     }
   }
 
   /** Starts to pass on the output of attempts that have lasted. Says whether others are still too young. */
   async tailRunning(): Promise<boolean> {
+    const { services, user } = this.follower;
     if (this.tails.size >= MOST_TAILS) return false;
     const untailed = (await this.source.live(MOST_TAILS)).filter(({ id }) => !this.tails.has(id));
-    const lasting = untailed.filter(({ placedAtMs }) => this.decider.nowMs() - placedAtMs >= MOMENT_MS);
+    const lasting = untailed.filter(({ placedAtMs }) => this.follower.decider.nowMs() - placedAtMs >= MOMENT_MS);
     for (const attempt of lasting.slice(0, MOST_TAILS - this.tails.size)) {
+      if (this.tails.size > 0 && !services.feeds.watched.hasRoom(user)) return false;
       const signal = this.addTail(attempt.id);
+      signal.addEventListener("abort", services.feeds.watched.lend(user, 1));
       for (const stream of STREAMS) void this.tail(new StreamReader(this.follower, attempt, stream), signal);
     }
     return lasting.length < untailed.length;
@@ -99,6 +91,17 @@ export class OutputFeed {
       }
     }
     if (live.length > MOST_ASKED) await this.lose(`only the oldest ${MOST_ASKED} running tasks are shown`);
+  }
+
+  private async sendEnd(attempt: FollowedAttempt): Promise<void> {
+    const { cursor } = this.follower;
+    this.attemptEnded(attempt.id);
+    this.tails.delete(attempt.id);
+    if (!attempt.unaccepted) await this.sendWhole(attempt);
+    cursor.complete(attempt.id, attempt.endedSeq as number);
+    if (attempt.unaccepted) return;
+    const { index, name } = attempt;
+    await this.frames.send({ type: "attempt", index, name, attempt: attemptView(attempt), cursor: `${cursor}` });
   }
 
   private async sendWhole(attempt: FollowedAttempt): Promise<void> {
@@ -138,7 +141,7 @@ export class OutputFeed {
       const byNode = new Map<string, AttemptId[]>();
       for (const { id, node } of await this.source.live(MOST_ASKED).catch(() => []))
         byNode.set(node, [...(byNode.get(node) ?? []), id]);
-      for (const [node, attempts] of byNode) this.decider.requestStream(node, { type: "awaited", attempts });
+      for (const [node, attempts] of byNode) this.follower.decider.requestStream(node, { type: "awaited", attempts });
     }
   }
 

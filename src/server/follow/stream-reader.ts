@@ -13,6 +13,8 @@ import type { FrameStream } from "./frame-stream.ts";
 export interface Follower {
   services: Services;
   decider: Decider;
+  /** Whose share it takes. */
+  user: string;
   cursor: Cursor;
   frames: FrameStream<FollowFrame>;
   /** Tasks are to wait for it rather than drop what it has not read. */
@@ -36,7 +38,7 @@ export class StreamReader {
 
   /** Passes on one answer of the node's. Undefined if it broke; otherwise how much the task had written, if it says. */
   async relay(follow: boolean, signal: AbortSignal): Promise<{ bytes: number } | undefined> {
-    const { services, decider, paces } = this.follower;
+    const { services, decider, user, paces } = this.follower;
     const { id: attempt, node } = this.attempt;
     let bytes = 0;
     const outlined = async ({ bytes: written, gap }: StreamOutline): Promise<void> => {
@@ -44,7 +46,7 @@ export class StreamReader {
       if (gap) await this.skip(gap);
     };
     const wanted = { attempt, stream: this.stream, offset: this.offset, follow, paces };
-    const whole = await services.streams.read({ decider, node }, wanted, signal, {
+    const whole = await services.streams.read({ decider, node, user }, wanted, signal, {
       outlined,
       take: (piece) => this.send(piece),
     });
@@ -107,6 +109,7 @@ export class StreamReader {
         : await this.follower.services.blobs.read(kept.blob, { start });
     if (!pieces) return this.lose(`${this.stream} is not in the blob store; all servers need the same --blobs`);
     for await (const piece of pieces) {
+      if (!("inline" in kept)) await this.follower.services.pacer.turn(this.follower.user);
       for (let rest: Buffer = piece; rest.length > 0; await skipGaps()) {
         const next = rest.subarray(0, (ahead[0]?.at ?? Number.POSITIVE_INFINITY) - this.offset);
         rest = rest.subarray(next.length);

@@ -67,7 +67,7 @@ export class FrontDoor {
     this.standbysProof = deriveSecret(services.identity.privateKey, "forwarded");
     this.proxy = new ServiceProxy(services, this.standbysProof);
     this.metrics = new MetricsEndpoint(services);
-    this.sessions = new Sessions(this.proxy.tunnels);
+    this.sessions = new Sessions(this.proxy.tunnels, services.pacer);
     this.stopWatching = leadership.watch((role) => this.roleChanged(role));
     server.on("error", (err) => log.warn({ err }, "could not accept a connection"));
     for (const each of [server, this.calls.server]) this.listenTo(each);

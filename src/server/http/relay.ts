@@ -182,17 +182,33 @@ function switchProtocols({ request, upgrade }: Exchange, headers: IncomingHttpHe
   splice(request.socket, far, { halfOpen: upgrade === "berth-tunnel" });
 }
 
-/** Neither side outlives the other. Unless `halfOpen`, nor does either direction. */
-export function splice(near: Socket, far: Socket, { halfOpen }: { halfOpen: boolean }): void {
-  if (halfOpen) near.allowHalfOpen = far.allowHalfOpen = true;
-  pour(near, far, halfOpen);
-  pour(far, near, halfOpen);
+interface Splicing {
+  /** Whether one direction may outlive the other. */
+  halfOpen: boolean;
+  /** Is told of each piece, and resolves when the next may follow. */
+  pace?(bytes: number): Promise<void>;
 }
 
-function pour(from: Socket, to: Socket, halfOpen: boolean): void {
+/** Neither side outlives the other. */
+export function splice(near: Socket, far: Socket, splicing: Splicing): void {
+  if (splicing.halfOpen) near.allowHalfOpen = far.allowHalfOpen = true;
+  pour(near, far, splicing);
+  pour(far, near, splicing);
+}
+
+function pour(from: Socket, to: Socket, { halfOpen, pace }: Splicing): void {
   const finish = (): void => to.setTimeout(FAREWELL_MS, () => to.destroy()).destroySoon();
-  from.pipe(to);
+  if (pace) pipeAtPace(from, to, pace);
+  else from.pipe(to);
   if (from.destroyed) finish();
   from.once("close", finish);
   if (!halfOpen) from.once("end", finish);
+}
+
+function pipeAtPace(from: Socket, to: Socket, pace: (bytes: number) => Promise<void>): void {
+  from.on("data", (piece: Buffer) => {
+    from.pause();
+    if (to.writable) to.write(piece, () => void pace(piece.length).then(() => from.resume()));
+  });
+  from.once("end", () => to.end()).resume();
 }

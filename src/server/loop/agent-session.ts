@@ -5,6 +5,7 @@ import type { ConnectionId } from "../../model/ids.ts";
 import type { ToBridge } from "../../model/kube-protocol.ts";
 import type { AgentMessage, ExitReport } from "../../model/protocol.ts";
 import { sha256 } from "../../platform/hash.ts";
+import { NodeShares } from "./node-shares.ts";
 import { Session, type SessionHost } from "./session.ts";
 
 export class AgentSession extends Session implements Peer<AgentMessage> {
@@ -25,7 +26,8 @@ export class AgentSession extends Session implements Peer<AgentMessage> {
       this.host.submit({ type: "report", connection, report: message });
       for (const { attempt } of [...message.started, ...message.exited]) this.starts.reported(attempt);
     } else {
-      const { protocol, secret, ...rest } = message;
+      const { protocol, secret, openFiles, ...rest } = message;
+      if (openFiles !== undefined) this.shares = new NodeShares(openFiles);
       this.greet("agent", protocol, {
         type: "hello",
         connection,

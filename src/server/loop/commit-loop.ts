@@ -20,6 +20,7 @@ import { BridgeSession } from "./bridge-session.ts";
 import type { ClusterTime } from "./cluster-time.ts";
 import { Contents } from "./contents.ts";
 import { Inbox } from "./inbox.ts";
+import type { NodeShares } from "./node-shares.ts";
 import type { Session, SessionHost } from "./session.ts";
 import { LARGE_STARTS_BYTES_PER_USER } from "./starts.ts";
 import { TURN_TIMES, type TurnTimes } from "./turn-times.ts";
@@ -172,6 +173,11 @@ export class CommitLoop implements Decider {
     const session = connection && this.sessions.get(connection);
     if (session) session.ask(order);
     return Boolean(session);
+  }
+
+  sharesOf(node: string): NodeShares | undefined {
+    const connection = this.options.cluster.contact(node)?.connection;
+    return connection ? this.sessions.get(connection)?.shares : undefined;
   }
 
   watch(listener: (changes: Changes | null) => void): Cancel {

@@ -1,11 +1,13 @@
 import type { Input } from "../../core/cluster.ts";
 import type { CoreOrder, Delivery, Start } from "../../core/outbox.ts";
 import type { Reader } from "../../core/reader.ts";
+import { USUAL_OPEN_FILES } from "../../model/descriptors.ts";
 import type { Cancel, Link, Log } from "../../model/host.ts";
 import type { ConnectionId } from "../../model/ids.ts";
 import type { BridgeOrder, ToBridge } from "../../model/kube-protocol.ts";
 import { type ExitReport, type Order, PROTOCOL_VERSION } from "../../model/protocol.ts";
 import type { Result } from "../../model/refusal.ts";
+import { NodeShares } from "./node-shares.ts";
 import type { StartHost } from "./start-writer.ts";
 import { Starts } from "./starts.ts";
 
@@ -24,6 +26,7 @@ export interface SessionHost extends StartHost {
 
 /** The connection of an agent or of the bridge. It decides nothing: messages become inputs, committed orders messages. */
 export abstract class Session {
+  shares = new NodeShares(USUAL_OPEN_FILES);
   protected phase: "welcomed" | "greeted" | "closed" = "welcomed";
   protected readonly starts: Starts;
   private gathered: BridgeOrder[] = [];

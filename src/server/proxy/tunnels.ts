@@ -60,33 +60,48 @@ export class Tunnels {
   }
 
   /** A new tunnel, which is the caller's to close. Without a `session`, it leads to a replica's port. */
-  async call(order: TunnelOrder): Promise<Socket> {
-    return (await this.order(order)).socket;
+  async call(order: TunnelOrder, unwanted?: AbortSignal): Promise<Socket> {
+    return (await this.order(order, unwanted)).socket;
   }
 
-  private async order({
-    node,
-    attempt,
-    session,
-    sessionId,
-    closure,
-  }: TunnelOrder): Promise<{ socket: Socket; token: string }> {
+  /** While it is open, it takes a place from the share of its attempt's owner. */
+  private async order(
+    { node, ...wanted }: TunnelOrder,
+    unwanted?: AbortSignal,
+  ): Promise<{ socket: Socket; token: string }> {
     const role = this.leadership.current();
-    let token = "";
-    const call = await this.calls.expect(node, (issued) => {
-      token = issued;
-      return (
-        role.role === "leader" &&
-        role.decider.requestStream(node, { type: "tunnel", token, attempt, session, sessionId, closure })
-      );
-    });
+    const decider = role.role === "leader" ? role.decider : undefined;
+    const shares = decider?.sharesOf(node);
+    if (!decider || !shares) throw new Error(`node ${node} does not answer`);
+    const user = decider.attemptOwner(wanted.attempt, node)?.name ?? "";
+    const release = (wanted.session ? shares.sessions : shares.serviceConnections).tryTake(user);
+    if (!release) {
+      const what = wanted.session ? "shells and forwarded connections" : "connections to services";
+      throw new Error(`${user} has as many ${what} on node ${node} as one user may`);
+    }
+    try {
+      let token = "";
+      const dialled = wanted.session && (await shares.turnToDial(user, wanted, unwanted));
+      const call = await this.calls.expect(node, (issued) => {
+        token = issued;
+        return decider.requestStream(node, { type: "tunnel", token, ...wanted });
+      });
+      dialled?.();
+      return { socket: this.opened(node, call).once("close", release), token };
+    } catch (error) {
+      release();
+      throw error;
+    }
+  }
+
+  private opened(node: string, call: Exchange | undefined): Socket {
     if (!call || call.request.socket.destroyed) throw new Error(`node ${node} does not answer`);
     const problem = call.request.headers["berth-tunnel-error"];
     if (problem !== undefined) {
       call.response.writeHead(204).end();
       throw new Error(`node ${node} cannot connect to it: ${problem}`);
     }
-    return { socket: switchToTunnel(call), token };
+    return switchToTunnel(call);
   }
 
   /** Has the node kill the process at the end of that session's tunnel. */

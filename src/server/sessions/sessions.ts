@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
 import type { Cancel } from "../../model/host.ts";
 import type { Changes } from "../../model/stored-state.ts";
+import type { Pacer } from "../../platform/pacer.ts";
 import type { Decider } from "../decider.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, splice, switchToTunnel } from "../http/relay.ts";
@@ -13,17 +14,29 @@ export const TICKETS_PATH = "/v1/tickets/";
 /** How long a forwarded connection has to pass on what is left in it once its attempt has ended. */
 const LAST_WORDS_MS = 2_000;
 
+/** About what passing bytes on costs the server, and the agent no less. */
+const PIECE_MS = 0.05;
+const BYTES_PER_MS = 256 * 1024;
+
 /** Joins clients to the tunnels that agents dial for them. It never looks at what passes. */
 export class Sessions {
   private readonly open = new Set<{ grant: Grant; ends: Socket[] }>();
   private stopWatching: Cancel | undefined;
   private watched: Decider | undefined;
 
-  constructor(private readonly tunnels: Tunnels) {}
+  constructor(
+    private readonly tunnels: Tunnels,
+    private readonly pacer: Pacer,
+  ) {}
 
   async serve(grant: Grant, decider: Decider, exchange: Exchange, revoked: AbortSignal): Promise<void> {
+    const { user, ...wanted } = grant;
     const sessionId = randomUUID();
-    const far = await this.tunnels.call({ ...grant, sessionId }).catch((error: Error) => {
+    // It may wait for its turn, and must not start a process after its client has left or lost its access.
+    const unwanted = new AbortController();
+    exchange.request.socket.once("close", () => unwanted.abort());
+    revoked.addEventListener("abort", () => unwanted.abort());
+    const far = await this.tunnels.call({ ...wanted, sessionId }, unwanted.signal).catch((error: Error) => {
       throw new HttpRefusal("conflict", error.message);
     });
     const cut = (): void => {
@@ -40,12 +53,17 @@ export class Sessions {
     this.watch(decider);
     near.once("close", () => this.open.delete(session));
     // A forwarded connection may be half closed, as by `nc -N`. The other kinds end with either side.
-    splice(near, far, { halfOpen: grant.session.type === "port" });
+    splice(near, far, { halfOpen: grant.session.type === "port", pace: (bytes) => this.pace(user, bytes) });
   }
 
   close(): void {
     this.stopWatching?.();
     for (const { ends } of this.open) for (const end of ends) end.destroy();
+  }
+
+  private pace(user: string, bytes: number): Promise<void> {
+    this.pacer.charge(user, PIECE_MS + bytes / BYTES_PER_MS);
+    return this.pacer.turn(user);
   }
 
   private watch(decider: Decider): void {

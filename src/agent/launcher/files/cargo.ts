@@ -8,6 +8,7 @@ import { placeholdersOf } from "../../../model/launch.ts";
 import { expandPlaceholders } from "../../../model/placeholders.ts";
 import type { Missing } from "../../../model/results.ts";
 import { describeError } from "../../../platform/errors.ts";
+import type { FairLimiter } from "../../../platform/fair-limiter.ts";
 import type { Launch, Running, StopSignal } from "../host.ts";
 import type { ExpectedFiles, InPlace, LongOutput, Packed } from "../messages.ts";
 import type { Account } from "../processes/accounts.ts";
@@ -22,6 +23,8 @@ import { isReachable, isWithin, pathAt, spotOf, spotWithMounts, type View } from
  * overwrite it and is not huge. Any other is uploaded from where it is.
  */
 const COPY_BYTES = { scratch: 4 * 1024 ** 2, shared: 4 * 1024 ** 3 };
+
+const PORTER_KILLED = "the process that moves its files was killed";
 
 /** What an attempt's downloads brought, by name. */
 export interface Haul extends Packed {
@@ -52,7 +55,7 @@ export class Cargo implements Running {
   private readonly losses = new Map<string, string>();
 
   constructor(
-    private readonly node: { depot: Depot; spawner: Spawner },
+    private readonly node: { depot: Depot; spawner: Spawner; porters: FairLimiter },
     private readonly launch: Launch,
     private readonly account: Account | null,
     /** The attempt's scratch directories, as they come to be. */
@@ -194,7 +197,8 @@ export class Cargo implements Running {
   }
 
   private async fetch({ blob, path }: Extract<Upload, { blob: string }>, name: string): Promise<string> {
-    const wish = { attempt: this.launch.order.attempt, blob, to: this.file(name) };
+    const { attempt, user } = this.launch.order;
+    const wish = { attempt, user, blob, to: this.file(name) };
     const { problem } = await this.node.depot.fetch(wish, this.abort.signal);
     if (problem !== null) throw this.unplaced(path, problem);
     return wish.to;
@@ -210,6 +214,18 @@ export class Cargo implements Running {
 
   private async send(errands: Errand[]): Promise<Done[]> {
     if (errands.length === 0) return [];
+    const killed = new AbortController();
+    this.porter = {
+      signal(): boolean {
+        killed.abort(new Error(PORTER_KILLED));
+        return true;
+      },
+    };
+    return this.node.porters.run(this.launch.order.user, () => this.runPorter(errands, killed.signal), killed.signal);
+  }
+
+  private async runPorter(errands: Errand[], killed: AbortSignal): Promise<Done[]> {
+    killed.throwIfAborted();
     const list = this.file("errands");
     writeFileSync(list, JSON.stringify({ account: this.account, errands } satisfies Errands), { mode: 0o600 });
     const argv = [process.execPath, process.argv[1] as string, PORTER_FLAG, list];
@@ -224,6 +240,6 @@ export class Cargo implements Running {
     });
     if (exitCode === 0) return JSON.parse(Buffer.concat(printed.stdout).toString());
     const complaint = /^\w*Error: (.*)/m.exec(Buffer.concat(printed.stderr).toString())?.[1];
-    throw new Error(complaint ?? "the process that moves its files was killed");
+    throw new Error(complaint ?? PORTER_KILLED);
   }
 }

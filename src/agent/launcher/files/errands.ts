@@ -59,6 +59,7 @@ export interface Measured {
 /** Asks the agent to put a link to that blob at `to`. It answers once it has, or knows that it never can. */
 export interface Wish {
   attempt: number;
+  user?: string;
   blob: string;
   to: string;
 }

@@ -1,13 +1,16 @@
 import type { Socket } from "node:net";
+import { availableParallelism } from "node:os";
 import type { AttemptId } from "../../../model/ids.ts";
+import { FairLimiter, sharedWithRoom } from "../../../platform/fair-limiter.ts";
 import type { Containers } from "../containers/containers.ts";
 import type { Depot } from "../files/depot.ts";
 import type { Launch, Processes, ProcessWatcher, Running } from "../host.ts";
 import type { Outputs, OwnListeners, Packed, Visit } from "../messages.ts";
 import type { Captures } from "../output/captures.ts";
+import { OutputTurns } from "../output/turns.ts";
 import { refuseSession } from "../sessions/conduit.ts";
 import { ATTEMPT_ENDED } from "../sessions/guests.ts";
-import type { Switchboard } from "../sessions/switchboard.ts";
+import type { Caller, Switchboard } from "../sessions/switchboard.ts";
 import { Accounts } from "./accounts.ts";
 import { Cgroups } from "./cgroups.ts";
 import { GpuFence } from "./gpu-fence.ts";
@@ -18,6 +21,9 @@ import type { Spawner } from "./spawner.ts";
 import { type Machine, Task } from "./task.ts";
 
 const INSPECT_MS = 250;
+
+/** Each is a process of Node, which counts against no task's memory. */
+const PORTERS_PER_USER = Math.max(4, availableParallelism());
 
 /** Runs attempts as processes or containers of this machine. */
 export class LocalProcesses implements Processes {
@@ -38,6 +44,7 @@ export class LocalProcesses implements Processes {
     containers: Containers,
     depot: Depot,
     switchboard: Switchboard,
+    mostGuests: number,
   ) {
     this.nodeKey = nodeKey;
     this.captures = captures;
@@ -49,6 +56,9 @@ export class LocalProcesses implements Processes {
       containers,
       depot,
       switchboard,
+      porters: new FairLimiter({ perUser: PORTERS_PER_USER }),
+      guests: sharedWithRoom(mostGuests),
+      outputTurns: new OutputTurns(),
       cgroups,
       gpuFence: GpuFence.open(nodeKey),
       accounts: new Accounts(),
@@ -98,9 +108,11 @@ export class LocalProcesses implements Processes {
     this.tasks.get(attempt)?.doors.kill(sessionId);
   }
 
-  attemptOf({ pid, uid }: { pid: number; uid: number }): AttemptId | undefined {
+  callerOf({ pid, uid }: { pid: number; uid: number }): Caller | undefined {
     const mark = markOf(pid, this.nodeKey);
-    return mark === undefined ? undefined : [...this.tasks].find(([, task]) => task.owns(mark, uid))?.[0];
+    if (mark === undefined) return undefined;
+    for (const [attempt, task] of this.tasks) if (task.owns(mark, uid)) return { attempt, user: task.user };
+    return undefined;
   }
 
   async listenersOf(attempt: AttemptId): Promise<OwnListeners> {

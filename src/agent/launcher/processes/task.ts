@@ -7,6 +7,7 @@ import { formatSize } from "../../../model/quantities.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
 import { coalesce } from "../../../platform/coalesce.ts";
 import { describeError } from "../../../platform/errors.ts";
+import type { FairLimiter } from "../../../platform/fair-limiter.ts";
 import { BatchRun } from "../batch/batch-run.ts";
 import type { ContainerRun } from "../containers/container.ts";
 import type { Containers } from "../containers/containers.ts";
@@ -19,6 +20,7 @@ import { withHaul, withScript } from "../files/results.ts";
 import type { Launch, ProcessEnd, ProcessWatcher, Running, StopSignal } from "../host.ts";
 import type { Capture } from "../output/capture.ts";
 import { OutputFile, type OutputName, outputName } from "../output/output-file.ts";
+import type { OutputTurns, Printer } from "../output/turns.ts";
 import { ContainerGuest, containerReader } from "../sessions/container-guest.ts";
 import { Doors } from "../sessions/doors.ts";
 import { hostReader, type Site, startHostGuest } from "../sessions/host-guest.ts";
@@ -51,13 +53,18 @@ export interface Machine {
   containers: Containers;
   depot: Depot;
   switchboard: Switchboard;
+  /** The processes that move tasks' files, and the further processes that clients start. */
+  porters: FairLimiter;
+  guests: FairLimiter;
+  outputTurns: OutputTurns;
   /** Programs that were found a moment ago, by job, directory, name and PATH. */
   programs: Map<string, string>;
 }
 
 /** One attempt's program or container, and all that is borrowed for it until it is gone. */
-export class Task implements Running {
+export class Task implements Running, Printer {
   readonly doors: Doors;
+  readonly user: string;
   private readonly machine: Machine;
   private launch: Launch;
   private readonly capture: Capture;
@@ -72,16 +79,18 @@ export class Task implements Running {
   private container: ContainerRun | undefined;
   private peak: PeakMemory | undefined;
   private readonly program: { mark: number | undefined; account: Account | null } = { mark: undefined, account: null };
+  private readonly held = { byReader: false, forTurn: false };
   private stopListening: Cancel | undefined;
 
   constructor(machine: Machine, launch: Launch, capture: Capture, watcher: ProcessWatcher) {
     this.machine = machine;
     this.launch = launch;
+    this.user = launch.order.user;
     this.capture = capture;
     this.watcher = watcher;
     // A terminal keeps pace with its own client.
-    if (!launch.payload.stdin?.terminal) capture.hold = (held) => this.running.hold?.(held);
-    this.doors = new Doors(launch.order.stopGraceMs);
+    if (!launch.payload.stdin?.terminal) capture.hold = (held) => this.holdFor("byReader", held);
+    this.doors = new Doors(launch.order.stopGraceMs, () => machine.guests.tryTake(this.user));
     try {
       const account = machine.accounts.accountFor(launch.order.unixUser, launch.node);
       this.program.account = account;
@@ -121,6 +130,10 @@ export class Task implements Running {
     return this.running.warn?.(signal) || guestsListen;
   }
 
+  holdForTurn(held: boolean): void {
+    this.holdFor("forTurn", held);
+  }
+
   /** Whether a process with that mark and account is one of this attempt's. Any process can give itself any mark. */
   owns(mark: number, uid: number): boolean {
     if (mark !== this.program.mark && !this.doors.hasGuestWith(mark)) return false;
@@ -156,12 +169,17 @@ export class Task implements Running {
     for (const guest of this.doors.allGuests()) yield* guest.members(isStranger);
   }
 
+  private holdFor(reason: keyof Task["held"], held: boolean): void {
+    this.held[reason] = held;
+    this.running.hold?.(this.held.byReader || this.held.forTurn);
+  }
+
   private contain(spec: Container, account: Account | null): void {
     const { cargo } = this;
     const launch = this.launch.payload.script === undefined ? this.launch : withScript(this.launch, INSIDE.script);
     const files = this.makeDirectory(null, (directory) => layOutFiles(directory, launch, account));
     this.openOutputFiles(launch.payload.cwd ?? join(files, INSIDE.scratch), account);
-    this.stopListening = this.machine.switchboard.listenAt(join(files, INSIDE.socket), launch.order.attempt, account);
+    this.stopListening = this.machine.switchboard.listenAt(join(files, INSIDE.socket), launch.order, account);
     const { running, gone } = this.machine.containers.start({
       launch,
       spec,
@@ -297,6 +315,7 @@ export class Task implements Running {
   private readonly output = (stream: OutputStream, chunk: Buffer): void => {
     this.capture.append(stream, chunk);
     ((stream === "stderr" && this.errorFile) || this.outputFile)?.write(chunk);
+    this.machine.outputTurns.printed(this.user, this, chunk.length);
   };
 
   private spawn(plan: SpawnPlan): void {

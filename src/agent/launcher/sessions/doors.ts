@@ -5,7 +5,7 @@ import type { StopSignal } from "../host.ts";
 import { refuseSession } from "./conduit.ts";
 import { type Attended, Console } from "./console.ts";
 import type { Guest, Venue } from "./guest.ts";
-import { ATTEMPT_ENDED, Guests } from "./guests.ts";
+import { ATTEMPT_ENDED, Guests, type TakePlace } from "./guests.ts";
 import type { Stdio } from "./stdio.ts";
 
 /** The ways into one attempt. Nothing is made for one that nobody enters. */
@@ -17,7 +17,10 @@ export class Doors {
   private stopping = false;
   private closed = false;
 
-  constructor(graceMs: number) {
+  constructor(
+    graceMs: number,
+    private readonly takePlace: TakePlace,
+  ) {
     this.graceMs = graceMs;
   }
 
@@ -81,7 +84,7 @@ export class Doors {
   }
 
   private guestList(): Guests {
-    this.guests ??= new Guests(this.graceMs, this.venue);
+    this.guests ??= new Guests(this.graceMs, this.venue, this.takePlace);
     return this.guests;
   }
 }

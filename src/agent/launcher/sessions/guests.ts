@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import type { Cancel } from "../../../model/host.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { StopSignal } from "../host.ts";
 import { refuseSession } from "./conduit.ts";
@@ -9,14 +10,24 @@ const MOST_GUESTS = 1_024;
 
 export const ATTEMPT_ENDED = "the task has ended";
 
+const NODE_IS_FULL = "you have as many further processes on this node as one user may; end some first";
+
+/** One of its user's places on the node, if they have any left. */
+export type TakePlace = () => Cancel | undefined;
+
 /** The further processes of one attempt. */
 export class Guests {
   private readonly graceMs: number;
   private readonly running = new Set<Guest>();
   private readonly early = new Map<Socket, GuestRequest>();
+  private readonly earlyPlaces: Cancel[] = [];
   private venue: Venue | undefined;
 
-  constructor(graceMs: number, venue: Venue | undefined) {
+  constructor(
+    graceMs: number,
+    venue: Venue | undefined,
+    private readonly takePlace: TakePlace,
+  ) {
     this.venue = venue;
     this.graceMs = graceMs;
   }
@@ -29,17 +40,22 @@ export class Guests {
 
   admit(request: GuestRequest, socket: Socket): void {
     const isFull = this.running.size + this.early.size >= MOST_GUESTS;
-    if (isFull) refuseSession(socket, `the task already has ${MOST_GUESTS} further processes`);
-    else if (this.venue) this.start(request, socket, this.venue);
-    else this.early.set(socket, request);
+    const leave = isFull ? undefined : this.takePlace();
+    if (!leave) refuseSession(socket, isFull ? `the task already has ${MOST_GUESTS} further processes` : NODE_IS_FULL);
+    else if (this.venue) this.start(request, socket, this.venue, leave);
+    else {
+      this.early.set(socket, request);
+      this.earlyPlaces.push(leave);
+    }
   }
 
-  private start(request: GuestRequest, socket: Socket, venue: Venue): void {
+  private start(request: GuestRequest, socket: Socket, venue: Venue, leave: Cancel): void {
     try {
       const guest = new Guest(request, socket, venue, this.graceMs);
       this.running.add(guest);
-      void guest.gone.then(() => this.running.delete(guest));
+      void guest.gone.then(() => this.running.delete(guest)).then(leave);
     } catch (error) {
+      leave();
       refuseSession(socket, describeError(error));
     }
   }
@@ -75,6 +91,7 @@ export class Guests {
   private takeEarly(): [Socket, GuestRequest][] {
     const early = [...this.early].filter(([socket]) => !socket.destroyed);
     this.early.clear();
+    for (const leave of this.earlyPlaces.splice(0)) leave();
     return early;
   }
 }

@@ -1,0 +1,32 @@
+import { nodeRoom } from "../../model/descriptors.ts";
+import type { Cancel } from "../../model/host.ts";
+import type { Order } from "../../model/protocol.ts";
+import { roughLength } from "../../model/rough-length.ts";
+import { FairLimiter, sharedWithRoom } from "../../platform/fair-limiter.ts";
+
+/** A user has this many calls from one agent on the way, or fewer if their orders are long. */
+const DIALS_PER_USER = 8;
+const ORDER_BYTES_PER_DIAL = 128 * 1024;
+
+/** What users may have open on one agent or on the bridge. The server asks for no more, so the other end never runs out. */
+export class NodeShares {
+  readonly tails: FairLimiter;
+  readonly reads: FairLimiter;
+  readonly sessions: FairLimiter;
+  /** By the service's owner. */
+  readonly serviceConnections: FairLimiter;
+  private readonly dials = new FairLimiter({ perUser: DIALS_PER_USER });
+
+  constructor(openFiles: number) {
+    const room = nodeRoom(openFiles);
+    this.tails = sharedWithRoom(room.tails);
+    this.reads = sharedWithRoom(room.reads);
+    this.sessions = sharedWithRoom(room.sessions);
+    this.serviceConnections = sharedWithRoom(room.serviceConnections);
+  }
+
+  /** Each call costs both ends a handshake, and another user's would wait behind a thousand. */
+  turnToDial(user: string, order: Partial<Order>, signal?: AbortSignal): Promise<Cancel> {
+    return this.dials.take(user, Math.ceil(roughLength(order) / ORDER_BYTES_PER_DIAL), signal);
+  }
+}
