@@ -5,6 +5,7 @@ blocks: shared
 ssh_config:
   user: ops
   identity_file: ~/.ssh/id_ed25519
+  sudo: true # The agents run as root, and so keep people apart.
   hosts:
     - cpu-1.example.org
     - cpu-2.example.org

@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { retireLauncher } from "../agent/main.ts";
-import { installFromInput, remove } from "../fleets/ssh/host/main.ts";
+import { handOver, installFromInput, remove } from "../fleets/ssh/host/main.ts";
+import type { HandoverStep } from "../fleets/ssh/installation.ts";
 import * as agent from "./commands/agent.ts";
 import * as change from "./commands/change.ts";
 import * as control from "./commands/control.ts";
@@ -26,6 +27,11 @@ program.command("install <base>").action(async (base: string) => print(JSON.stri
 program
   .command("remove <base> <node> <cluster>")
   .action((base: string, node: string, cluster: string) => remove(base, { node, cluster }));
+program
+  .command("hand-over <step> <base> <node> <cluster>")
+  .action(async (step: HandoverStep, base: string, node: string, cluster: string) =>
+    print(await handOver(step, base, { node, cluster })),
+  );
 program
   .command("retire <data-dir>")
   .action(async (dataDir: string) => exit((await retireLauncher(dataDir)) ? 0 : EXIT.failed));

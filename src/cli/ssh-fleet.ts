@@ -4,6 +4,7 @@ import { TunnelRecords } from "../fleets/ssh/tunnels/records.ts";
 import { Tunnels } from "../fleets/ssh/tunnels/tunnels.ts";
 import type { SshFleet } from "../model/ssh-hosts.ts";
 import type { FleetView } from "../model/views.ts";
+import { warnIfClosed } from "./closed-fleet.ts";
 import { configuredServer, originsOf, savedLogin } from "./connect.ts";
 import { EXIT } from "./exit.ts";
 import type { ClientOptions } from "./flags.ts";
@@ -30,7 +31,7 @@ function summary(hosts: HostOutcome[], leaving: string[]): string {
 /** One document of `berth apply`. A host that fails stops neither the others nor later documents, but the command fails. */
 export async function applySshFleet(
   berth: Berth,
-  options: ClientOptions,
+  options: ClientOptions & { takeOver?: boolean },
   name: string,
   fleet: SshFleet,
 ): Promise<[result: Partial<FleetView> & { hosts: HostOutcome[] }, sentence: string]> {
@@ -43,6 +44,7 @@ export async function applySshFleet(
     berth,
     servers,
     tunnels: new Tunnels(new TunnelRecords(paths.tunnels), () => bringUpTunnels(paths)),
+    takeOver: options.takeOver ?? false,
     progress: (node, step) => inform(`${count()} ${node}: ${step}`),
     finished({ node, outcome, error, warnings }): void {
       done++;
@@ -54,5 +56,6 @@ export async function applySshFleet(
   if (servers[0] !== local && hosts.some(({ tunnelled }) => tunnelled)) warn(FRAGILE_TUNNELS);
   if (hosts.some(({ error }) => error !== null)) process.exitCode = EXIT.failed;
   const view = (await berth.fleets()).find((each) => each.name === name);
+  if (view) await warnIfClosed(berth, view);
   return [{ ...view, hosts }, `applied the fleet ${name}; hosts: ${summary(hosts, leaving)}`];
 }

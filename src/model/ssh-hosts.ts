@@ -17,6 +17,8 @@ export interface SshHost extends SshLogin {
   /** The address by which other nodes reach it. */
   internalIp: string | null;
   blocks: Blocks;
+  /** Its agent is set up through sudo, and runs as root. */
+  sudo: boolean;
 }
 
 /** A fleet of existing hosts, as the applying machine knows it. */

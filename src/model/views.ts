@@ -163,6 +163,7 @@ export const whyViewSchema = z.object({
 export const nodeViewSchema = z.object({
   name: z.string(),
   state: z.enum(["ready", "draining", "drained", "disconnected", "recovering", "lost"]),
+  connected: z.boolean().describe("Its agent is in touch, which the state of a drained node does not tell"),
   capacity: amounts,
   used: amounts,
   attempts: z.int(),
@@ -198,6 +199,7 @@ export const fleetViewSchema = z.object({
       leftResults: z.array(z.int()).describe("The first 20 jobs with results that were left on it, which keep it"),
     }),
   ),
+  access: nodeViewSchema.shape.access.describe("Whose work a node takes that joins it without root"),
   error: text.describe("The provider's last failure, until an instance joins"),
   retryAt: time.nullable(),
 });

@@ -97,6 +97,18 @@ story("fleets are for administrators to change, and a node's token lets in that 
   await fleetReaches(cluster, "lab", ["idle", "joining"]);
 });
 
+story(
+  "apply says that instances without root will be closed, until they are opened",
+  { openNodes: false },
+  async (cluster) => {
+    const input = JSON.stringify({ type: "fleet", name: "pool", blocks: 1, ...FLEET });
+    const warning = async () => (await cluster.launch(["apply", "-f", "-"], { input }).done).stderr;
+    expect(await warning()).toMatch(/only administrators' work.*server as root.*berth node open --fleet pool/);
+    await cluster.admin.openNodes({ fleets: ["pool"] });
+    expect(await warning()).toBe("");
+  },
+);
+
 test("berth down leaves no instance, whether it has a task or is only starting", async () => {
   const sandbox = new Sandbox();
   onTestFinished(() => sandbox.destroy());

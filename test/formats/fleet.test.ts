@@ -12,11 +12,12 @@ labels: {rack: 7}
 ssh_config:
   user: ops
   port: 2222
+  sudo: true
   identity_file: ~/my keys/id
   proxy_jump: {hostname: gate, user: hop, identity_file: jump}
   hosts:
     - a
-    - {hostname: b, name: big, port: 22, user: root, identity_file: k, proxy_jump: me@other:23, internal_ip: 10.0.0.2, blocks: auto}`);
+    - {hostname: b, name: big, port: 22, user: root, identity_file: k, proxy_jump: me@other:23, internal_ip: 10.0.0.2, blocks: auto, sudo: false}`);
     const gate = { hostname: "gate", port: null, user: "hop", identityFile: "jump" };
     const other = { hostname: "other", port: 23, user: "me", identityFile: null };
     expect(meaning(file)).toEqual({
@@ -34,6 +35,7 @@ ssh_config:
           proxyJump: gate,
           internalIp: null,
           blocks: "shared",
+          sudo: true,
         },
         {
           node: "big",
@@ -44,13 +46,14 @@ ssh_config:
           proxyJump: other,
           internalIp: "10.0.0.2",
           blocks: "auto",
+          sudo: false,
         },
       ],
     });
   });
 
   test.each<[string, object[]]>([
-    ["[me@a:23]", [{ node: "a", hostname: "a", user: "me", port: 23 }]],
+    ["[me@a:23]", [{ node: "a", hostname: "a", user: "me", port: 23, sudo: false }]],
     [
       "['fd00::1', '[::1]:23']",
       [
@@ -70,6 +73,8 @@ ssh_config:
     ["ssh_config: {network: 10.0.0.0/8, hosts: [{hostname: a, internal_ip: 10.0.0.1}]}", "network: cannot stand"],
     ["ssh_config: {hosts: [a]}\nnodes: 2", ":5: nodes: cannot stand beside ssh_config"],
     ["ssh_config: {hosts: [a]}\nlabels: {a: 'b,c=d'}", ":5: labels: no key may hold"],
+    ["ssh_config: {hosts: [a]}\nsudo: true", ":5: sudo: belongs under ssh_config"],
+    ["ssh_config: {hosts: [a], sudo: root}", "is neither true nor false"],
     ["placement: any", "a fleet needs ssh_config"],
   ])("%j is refused", (fields, reason) => expect(refusal(fleet(fields))).toContain(reason));
 

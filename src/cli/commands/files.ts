@@ -15,7 +15,7 @@ import { plural } from "../words.ts";
 import { applyFleet } from "./fleets.ts";
 import { describeReservation } from "./reservations.ts";
 
-type FileOptions = ClientOptions & PlaceOptions & { file: string };
+type FileOptions = ClientOptions & PlaceOptions & { file: string; takeOver?: boolean };
 
 export function register(program: Command): void {
   const applying = clientCommand(program, "apply", "create or update what a file describes, and submit its jobs");
@@ -25,6 +25,7 @@ export function register(program: Command): void {
     .option("--json", "print the result as JSON");
   for (const command of [applying.action(apply), checking.action(check)])
     addPlaceOptions(command.requiredOption("-f, --file <file>", "- is standard input"));
+  applying.option("--take-over", "take an SSH fleet's hosts from any other cluster, whose tasks there are killed");
 }
 
 async function load(options: FileOptions, checkOnly = false): Promise<{ documents: Document[]; warnings: string[] }> {

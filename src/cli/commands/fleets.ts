@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import type { Document } from "../../formats/read.ts";
 import type { FleetView } from "../../model/views.ts";
+import { warnIfClosed } from "../closed-fleet.ts";
 import { connect } from "../connect.ts";
 import { type ClientOptions, clientCommand } from "../flags.ts";
 import { note, report } from "../output.ts";
@@ -80,10 +81,11 @@ async function list(options: ClientOptions & { nodes?: boolean }): Promise<void>
 /** One document of `berth apply`. An elastic fleet's instances are not waited for. */
 export async function applyFleet(
   berth: Berth,
-  options: ClientOptions,
+  options: ClientOptions & { takeOver?: boolean },
   { name, fleet }: Extract<Document, { type: "fleet" }>,
 ): Promise<[result: object, sentence: string]> {
   if (fleet.kind === "ssh") return (await import("../ssh-fleet.ts")).applySshFleet(berth, options, name, fleet);
   const view = await berth.applyFleet(name, fleet);
+  await warnIfClosed(berth, view);
   return [view, `applied the fleet ${name}, of size ${size(view)}; nodes: ${census(view)}`];
 }

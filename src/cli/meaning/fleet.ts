@@ -25,6 +25,7 @@ function describeHost(host: SshHost): string {
   return joined([
     `${host.node}: ${describeLogin(host)}`,
     host.proxyJump !== null && `through ${describeLogin(host.proxyJump)}`,
+    host.sudo && "as root, through sudo",
     host.internalIp !== null && `at ${host.internalIp} to other nodes`,
     describeBlocks(host.blocks),
   ]);

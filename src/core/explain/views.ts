@@ -26,6 +26,7 @@ export function nodeView(node: Node): NodeView {
   return {
     name: node.name,
     state: nodeState(node),
+    connected: Boolean(node.session),
     capacity: toAmounts(capacity),
     used: toAmounts(used),
     attempts: node.attempts.size,
@@ -80,7 +81,8 @@ function memberState(member: FleetMember, node: Node | undefined): FleetView["no
   return node.attempts.size + node.retained.size > 0 ? "busy" : "idle";
 }
 
-export function fleetView(state: State, { name, spec, members, removing, failure }: FleetRecord): FleetView {
+export function fleetView(state: State, fleet: FleetRecord): FleetView {
+  const { name, spec, members, removing, failure, openTo = state.settings.openNodes ? "everyone" : [] } = fleet;
   const hostnames = new Map(spec.kind === "ssh" ? spec.hosts.map(({ node, hostname }) => [node, hostname]) : []);
   const elastic = spec.kind === "elastic" ? spec : undefined;
   return {
@@ -100,6 +102,7 @@ export function fleetView(state: State, { name, spec, members, removing, failure
         leftResults: node ? jobsWithLeftResults(node).slice(0, MOST_JOBS_NAMED) : [],
       };
     }),
+    access: openTo.length === 0 ? "administrators" : openTo,
     error: failure?.cause ?? null,
     retryAt: isoTimeOrNull(failure?.retryAtMs ?? null),
   };

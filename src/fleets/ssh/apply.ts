@@ -8,7 +8,8 @@ import { type Route, resolveRoute } from "./arguments.ts";
 import { type FailureKind, HostFailure } from "./failure.ts";
 import type { Change, Installation, Way } from "./installation.ts";
 import { Parcels } from "./parcels.ts";
-import { SetUp } from "./set-up.ts";
+import { loginShell } from "./session.ts";
+import { SetUp, type Wanted } from "./set-up.ts";
 import type { Tunnels } from "./tunnels/tunnels.ts";
 
 /** By default sshd starts to drop logins when ten are under way, and all of these may pass through one jump host. */
@@ -27,6 +28,8 @@ export interface Surroundings {
   /** As this machine reaches them. */
   servers: string[];
   tunnels: Tunnels;
+  /** Hosts that belong to another cluster are taken from it. */
+  takeOver: boolean;
   progress(node: string, step: string): void;
   finished(outcome: HostOutcome): void;
 }
@@ -43,7 +46,7 @@ function waysTo(servers: string[], advertised: string[]): Way[] {
 }
 
 function seenAs(node: NodeView | undefined): Installation["seen"] {
-  if (!node || node.state === "disconnected" || node.state === "lost") return "absent";
+  if (!node?.connected) return "absent";
   return node.attempts === 0 ? "idle" : "busy";
 }
 
@@ -85,16 +88,19 @@ export class FleetApplication {
   }
 
   private async setUp(host: SshHost, route: Route, seen: Installation["seen"]): Promise<HostOutcome> {
-    const { berth, servers, tunnels, progress } = this.surroundings;
-    const { node, blocks, internalIp } = host;
+    const { berth, servers, tunnels, takeOver, progress } = this.surroundings;
+    const { node, blocks, internalIp, sudo } = host;
     const { env, labels, network } = this.fleet;
     const { token, servers: advertised } = await berth.joinToken(this.name, node);
     const identity = { node, cluster: parseToken(token)?.fingerprint ?? "" };
-    const installation = { ...identity, token, fleet: this.name, blocks, env, labels, internalIp, network, seen };
-    const { change, warnings, tunnelled } = await new SetUp(route, installation, {
+    const settings = { token, fleet: this.name, blocks, env, labels, internalIp, network, sudo };
+    const others = takeOver ? "remove" : "refuse";
+    const wanted: Wanted = { ...identity, ...settings, seen, others, urls: [...servers, ...advertised] };
+    const { change, warnings, tunnelled } = await new SetUp(loginShell(route), wanted, {
       parcels: this.parcels,
       ways: waysTo(servers, advertised),
-      openTunnel: (whole, layout) => tunnels.open(whole, route, layout),
+      openTunnel: (installation, base) => tunnels.open(installation, route, base),
+      lookUp: async () => (await berth.nodes()).find(({ name }) => name === node),
       progress: (step) => progress(node, step),
     }).run();
     if (!tunnelled) tunnels.close(identity);

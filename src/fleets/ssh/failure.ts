@@ -5,6 +5,9 @@ export type FailureKind =
   | "host-key-changed"
   /** The login worked, but the host's agent could reach no server. */
   | "server-unreachable"
+  | "sudo-refused"
+  /** The host has an agent of another cluster. */
+  | "other-cluster"
   | "set-up-failed";
 
 /** Why one host could not be set up. The message follows the host's name: "n1 refuses the login". */

@@ -9,6 +9,14 @@ export interface Way {
   tunnelled: boolean;
 }
 
+/** What root cannot see of the login that called sudo. */
+export interface Sudoer {
+  /** Its directory, where a tunnel ends: sshd makes the socket with the login's rights. */
+  base: string;
+  /** Those of its variables that sudo drops, and that are as good for root's agent. */
+  variables: Record<string, string>;
+}
+
 /** What the applying machine asks of a host. It travels as JSON on standard input, where no process list shows it. */
 export interface Installation extends Identity, Way {
   fleet: string;
@@ -20,10 +28,16 @@ export interface Installation extends Identity, Way {
   network: string | null;
   /** As the cluster sees the node. */
   seen: "absent" | "idle" | "busy";
+  /** What to do if the host has agents of other clusters, and none of this one. `remove` holds in either case. */
+  others: "refuse" | "leave" | "remove";
+  /** Every URL of this cluster, by which to know an agent of its own that was started by hand. */
+  urls: string[];
+  /** Set if root installs the agent for a login that has called sudo. */
+  sudoer?: Sudoer;
 }
 
-/** `updated`: the same release with other settings. */
-export type Change = "joined" | "upgraded" | "updated" | "restarted" | "unchanged";
+/** `updated`: the same release with other settings. `switched`: from the login's account to root's, or back. */
+export type Change = "joined" | "upgraded" | "updated" | "switched" | "restarted" | "unchanged";
 
 export interface Installed {
   change: Change;
@@ -31,3 +45,6 @@ export interface Installed {
 }
 
 export type Reply = Installed | { failure: FailureKind; message: string };
+
+/** For an agent that gives its node to another account's: it is suspended, and then resumed or removed. */
+export type HandoverStep = "suspend" | "resume" | "finish";

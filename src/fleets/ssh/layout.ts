@@ -7,10 +7,13 @@ export const BASE = ".berth";
 /** Where root keeps releases and Node: its tasks run as other accounts, which call `berth` and `srun` from there. */
 export const SHARED_PROGRAMS = "/opt/berth-agent";
 
+/** Shows a login which agents it has set up through sudo. Those lie in root's home, where it cannot look. */
+const SUDO_MARKERS = "/etc/berth-sudo-agents";
+
 /** The program of a release: `berth agent`, and the commands that set it up. */
 export const PROGRAM = "berth.js";
 
-/** Which agent: hosts may share a home, and a host may be in two clusters. */
+/** Which agent: hosts may share a home, and a host may have agents of two clusters. */
 export interface Identity {
   node: string;
   /** The fingerprint of the cluster's certificate. */
@@ -44,9 +47,17 @@ export function shortId({ node, cluster }: Identity): string {
   return sha256(`${cluster} ${node}`).slice(0, 12);
 }
 
+/** Of an agent's directory. */
+export function nameOf(identity: Identity): string {
+  return `${identity.node.slice(0, 64)}-${shortId(identity)}`;
+}
+
+export function sudoMarker(name: string): string {
+  return posix.join(SUDO_MARKERS, name);
+}
+
 export function layoutOf(base: string, identity: Identity): Layout {
-  const id = shortId(identity);
-  const name = `${identity.node.slice(0, 64)}-${id}`;
+  const name = nameOf(identity);
   const directory = posix.join(base, "nodes", name);
   const inside = (file: string): string => posix.join(directory, file);
   return {
@@ -54,7 +65,7 @@ export function layoutOf(base: string, identity: Identity): Layout {
     name,
     directory,
     lock: `${directory}.lock`,
-    tunnel: posix.join(base, id),
+    tunnel: posix.join(base, shortId(identity)),
     token: inside("join.token"),
     data: inside("data"),
     log: inside("agent.log"),

@@ -6,8 +6,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { createTar } from "nanotar";
-import type { Route } from "./arguments.ts";
-import { runScript } from "./session.ts";
+import type { Shell } from "./session.ts";
 
 export const OWN_PLATFORM = `${process.platform}-${process.arch}`;
 
@@ -42,8 +41,8 @@ export class Parcel {
     return this.packed;
   }
 
-  async send(route: Route, programs: string): Promise<void> {
-    await runScript(route, { text: UNPACK, args: [programs, this.name] }, await this.archive());
+  async send(shell: Shell, programs: string): Promise<void> {
+    await shell({ text: UNPACK, args: [programs, this.name] }, await this.archive());
   }
 
   private pack(): Promise<Buffer> {

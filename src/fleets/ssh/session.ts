@@ -22,9 +22,13 @@ const ANSWER = "berth-answer ";
 
 const KEPT_STDERR_CHARACTERS = 8192;
 
-function firstLine({ text, args }: Script): string {
-  const script = `set -eu\nsay() { printf '\\n${ANSWER}%s\\n' "$*"; }\nset -- ${join(args)}\n${text}`;
-  return `${script.replaceAll("\\", "\\\\").replaceAll("\n", "\\n")}\n`;
+/** The text that `sh` is given. */
+export function sourceOf({ text, args }: Script): string {
+  return `set -eu\nsay() { printf '\\n${ANSWER}%s\\n' "$*"; }\nset -- ${join(args)}\n${text}`;
+}
+
+function firstLine(script: Script): string {
+  return `${sourceOf(script).replaceAll("\\", "\\\\").replaceAll("\n", "\\n")}\n`;
 }
 
 /** One login, running one script. */
@@ -63,13 +67,22 @@ export class Session {
   }
 }
 
-/** Runs a script to its end, and gives its answers. */
-export async function runScript(route: Route, script: Script, input: string | Uint8Array = ""): Promise<string[]> {
-  const answers: string[] = [];
-  const hear = (answer: string): void => void answers.push(answer);
-  const session = new Session(route, script, { ssh: ["-o", "ClearAllForwardings=yes"], hear });
-  session.input.end(input);
-  const failure = await session.ended;
-  if (failure) throw failure;
-  return answers;
+/** Runs a script to its end under one account of a host, and gives its answers. */
+export type Shell = (script: Script, input?: string | Uint8Array) => Promise<string[]>;
+
+export function loginShell(route: Route): Shell {
+  return async (script, input = "") => {
+    const answers: string[] = [];
+    const hear = (answer: string): void => void answers.push(answer);
+    const session = new Session(route, script, { ssh: ["-o", "ClearAllForwardings=yes"], hear });
+    session.input.end(input);
+    const failure = await session.ended;
+    if (failure) throw failure;
+    return answers;
+  };
+}
+
+/** What follows `key` in each answer that begins with it. */
+export function valuesOf(answers: string[], key: string): string[] {
+  return answers.filter((answer) => answer.startsWith(`${key} `)).map((answer) => answer.slice(key.length + 1));
 }

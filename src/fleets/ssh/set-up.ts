@@ -1,79 +1,107 @@
-import { posix } from "node:path";
-import { formatSize } from "../../model/quantities.ts";
-import type { Route } from "./arguments.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { NodeView } from "../../model/views.ts";
+import { Account, type Supplies } from "./account.ts";
 import { HostFailure } from "./failure.ts";
-import type { Installation, Installed, Reply, Way } from "./installation.ts";
-import { type Layout, layoutOf, PROGRAM } from "./layout.ts";
-import { OWN_PLATFORM, type Parcel, type Parcels } from "./parcels.ts";
-import { runScript } from "./session.ts";
-import { OLDEST_NODE, survey } from "./survey.ts";
+import type { Installation, Installed, Way } from "./installation.ts";
+import type { Shell } from "./session.ts";
+import { requireSudo, rootShell } from "./sudo.ts";
 
-const INSTALL = `
-reply=$("$1" "$2" install -- "$3")
-say "$reply"
-`;
+const DEPARTURE_TIMEOUT_MS = 60_000;
+const POLL_MS = 250;
 
-export interface Means {
-  parcels: Parcels;
+export type Wanted = Omit<Installation, keyof Way> & { sudo: boolean };
+
+export interface Means extends Supplies {
   /** The first that works is taken. */
   ways: Way[];
-  /** Resolves when the tunnel is up. */
-  openTunnel(installation: Installation, layout: Layout): Promise<void>;
-  progress(step: string): void;
+  /** Resolves when the tunnel is up in the login's directory `base`, with a function that puts back what was before. */
+  openTunnel(installation: Installation, base: string): Promise<() => void>;
+  /** The node, as the cluster sees it now. */
+  lookUp(): Promise<NodeView | undefined>;
 }
+
+type Result = Installed & { tunnelled: boolean };
 
 /** Brings one host to what is wanted, doing only what is missing. */
 export class SetUp {
   constructor(
-    private readonly route: Route,
-    private readonly wanted: Omit<Installation, keyof Way>,
+    private readonly shell: Shell,
+    private readonly wanted: Wanted,
     private readonly means: Means,
   ) {}
 
   /** Resolves once the host's agent has joined. */
-  async run(): Promise<Installed & { tunnelled: boolean }> {
-    const { wanted, means } = this;
-    const { base, programs, platform, releases, node: found, nodeIsRootsOwn } = await survey(this.route);
-    const needsNode = !found || (nodeIsRootsOwn && platform === OWN_PLATFORM);
-    const node = needsNode ? await this.copyNode(programs, platform) : found;
-    const release = means.parcels.release(platform);
-    if (!releases.includes(release.name)) await this.copy("the agent", release, programs);
-    if (wanted.seen === "absent") means.progress("starting the agent");
+  async run(): Promise<Result> {
+    const { shell, wanted, means } = this;
+    const login = await Account.open(shell, wanted, means);
+    const { base, isRoot, hasSudoAgent } = login.found;
+    if (isRoot || !(wanted.sudo || hasSudoAgent)) return this.install(login, wanted);
 
-    const args = [node, posix.join(programs, release.name, PROGRAM), base];
+    const purpose = wanted.sudo ? "to run its agent as root" : "to remove the agent that runs as root";
+    const sudoer = await requireSudo(shell, base, purpose);
+    const root = await Account.open(rootShell(shell), wanted, means);
+    const [from, to, settings] = wanted.sudo ? [login, root, { ...wanted, sudoer }] : [root, login, wanted];
+    const isSwitch = from.found.hasAgent && from.found.base !== to.found.base;
+    return isSwitch ? this.switchAccounts(from, to, settings) : this.install(to, settings);
+  }
+
+  private async install(account: Account, wanted: Wanted, isSwitch = false): Promise<Result> {
+    const { ways, openTunnel, progress } = this.means;
+    await account.supply();
+    if (wanted.seen === "absent") progress("starting the agent");
     let cutOff: HostFailure | undefined;
-    for (const way of means.ways) {
+    for (const way of ways) {
       const installation = { ...wanted, ...way };
+      let undoTunnel: (() => void) | undefined;
       try {
-        if (way.tunnelled) await means.openTunnel(installation, layoutOf(base, wanted));
-        return await this.install(args, installation);
+        if (way.tunnelled) undoTunnel = await openTunnel(installation, wanted.sudoer?.base ?? account.found.base);
+        return { ...(await account.install(installation)), tunnelled: way.tunnelled };
       } catch (error) {
-        if (!(error instanceof HostFailure && error.kind === "server-unreachable")) throw error;
-        cutOff = error;
+        const kind = error instanceof HostFailure ? error.kind : undefined;
+        if (isSwitch || kind === "other-cluster") undoTunnel?.();
+        if (kind !== "server-unreachable") throw error;
+        cutOff = error as HostFailure;
       }
     }
     throw cutOff;
   }
 
-  private async install(args: string[], installation: Installation): Promise<Installed & { tunnelled: boolean }> {
-    const [answer = ""] = await runScript(this.route, { text: INSTALL, args }, JSON.stringify(installation));
-    const reply: Reply = JSON.parse(answer);
-    if ("failure" in reply) throw new HostFailure(reply.failure, reply.message);
-    return { ...reply, tunnelled: installation.tunnelled };
+  /**
+   * The new agent starts from nothing, since tasks could read and write the files of one without root. It can
+   * therefore take over no task. The old agent is kept until the new one has joined.
+   */
+  private async switchAccounts(from: Account, to: Account, wanted: Wanted): Promise<Result> {
+    // An interrupted switch leaves both agents, and the node may be the new one's already.
+    const isFirstTry = !to.found.hasAgent;
+    if (isFirstTry) this.requireIdle(await this.means.lookUp());
+    await to.supply();
+    await from.handOver("suspend");
+    let result: Result;
+    try {
+      if (isFirstTry) this.requireIdle(await this.untilAbsent());
+      const others = wanted.others === "refuse" ? "leave" : wanted.others;
+      result = await this.install(to, { ...wanted, others, seen: "absent" }, true);
+    } catch (error) {
+      await from.handOver("resume");
+      throw error;
+    }
+    const kept = await from.handOver("finish");
+    if (kept) result.warnings.push(`starts without its last agent's volumes and unstored output, which are in ${kept}`);
+    return { ...result, change: "switched" };
   }
 
-  private async copy(what: string, parcel: Parcel, programs: string): Promise<void> {
-    this.means.progress(`copying ${what} (${formatSize((await parcel.archive()).length)})`);
-    await parcel.send(this.route, programs);
+  private requireIdle(node: NodeView | undefined): void {
+    if (!node?.attempts) return;
+    const advice = `run \`berth node drain ${node.name}\`, apply again when it is drained, and undrain it`;
+    throw new HostFailure("set-up-failed", `has tasks, so its agent cannot change accounts; ${advice}`);
   }
 
-  private async copyNode(programs: string, platform: string): Promise<string> {
-    const lacks = (why: string): HostFailure =>
-      new HostFailure("set-up-failed", `needs Node ${OLDEST_NODE} or later on its PATH: ${why}`);
-    if (platform !== OWN_PLATFORM) throw lacks(`it is ${platform}, and this machine's Node is for ${OWN_PLATFORM}`);
-    await this.copy("Node", this.means.parcels.node, programs);
-    const { node } = await survey(this.route);
-    if (node) return node;
-    throw lacks(`this machine's does not run there; try ${programs}/${this.means.parcels.node.name}/node to see why`);
+  private async untilAbsent(): Promise<NodeView | undefined> {
+    for (const deadlineMs = performance.now() + DEPARTURE_TIMEOUT_MS; performance.now() < deadlineMs; ) {
+      const node = await this.means.lookUp();
+      if (!node?.connected) return node;
+      await sleep(POLL_MS);
+    }
+    throw new HostFailure("set-up-failed", "has stopped its agent, but the cluster still has one of its name");
   }
 }

@@ -1,10 +1,9 @@
 import manifest from "../../../package.json" with { type: "json" };
-import type { Route } from "./arguments.ts";
 import { HostFailure } from "./failure.ts";
-import { BASE, SHARED_PROGRAMS } from "./layout.ts";
-import { runScript } from "./session.ts";
+import { BASE, type Identity, layoutOf, nameOf, SHARED_PROGRAMS, sudoMarker } from "./layout.ts";
+import { type Shell, valuesOf } from "./session.ts";
 
-/** What a host is, and what it has. */
+/** What a host is, and what one of its accounts has. */
 export interface Survey {
   /** Berth's directory there. */
   base: string;
@@ -17,6 +16,11 @@ export interface Survey {
   /** Only root can run that Node, as with nvm's. */
   nodeIsRootsOwn: boolean;
   releases: string[];
+  isRoot: boolean;
+  /** The node's agent is installed under this account. */
+  hasAgent: boolean;
+  /** It has been installed under root's, through sudo. */
+  hasSudoAgent: boolean;
 }
 
 export const OLDEST_NODE = manifest.engines.node.replace(">=", "");
@@ -31,6 +35,9 @@ if test "$(id -u)" = 0 && mkdir -p -m 755 "$2" 2>/dev/null && test -O "$2" && te
 fi
 say system "$(uname -s)"
 say machine "$(uname -m)"
+say uid "$(id -u)"
+if test -f "$HOME/$3"; then say agent own; fi
+if test -f "$4"; then say agent sudo; fi
 say base "$base"
 say programs "$programs"
 for node in "$(command -v node)" "$programs"/node-*/node; do
@@ -43,10 +50,10 @@ function isNewEnough(version: string): boolean {
   return /^v\d/.test(version) && version.localeCompare(`v${OLDEST_NODE}`, "en", { numeric: true }) >= 0;
 }
 
-export async function survey(route: Route): Promise<Survey> {
-  const answers = await runScript(route, { text: SURVEY, args: [BASE, SHARED_PROGRAMS] });
-  const all = (key: string): string[] =>
-    answers.filter((answer) => answer.startsWith(`${key} `)).map((answer) => answer.slice(key.length + 1));
+export async function survey(shell: Shell, identity: Identity): Promise<Survey> {
+  const args = [BASE, SHARED_PROGRAMS, layoutOf(BASE, identity).agent, sudoMarker(nameOf(identity))];
+  const answers = await shell({ text: SURVEY, args });
+  const all = (key: string): string[] => valuesOf(answers, key);
   const [[system], [machine = ""], [base], [programs]] = [all("system"), all("machine"), all("base"), all("programs")];
   if (!base || !programs) throw new HostFailure("set-up-failed", "accepts the login, but does not let it run commands");
   if (system !== "Linux") throw new HostFailure("set-up-failed", `runs ${system}, and a fleet's hosts must run Linux`);
@@ -63,5 +70,8 @@ export async function survey(route: Route): Promise<Survey> {
     node,
     nodeIsRootsOwn: nodes.length > 0 && nodes.every(isRootsOwn),
     releases: all("release"),
+    isRoot: all("uid").includes("0"),
+    hasAgent: all("agent").includes("own"),
+    hasSudoAgent: all("agent").includes("sudo"),
   };
 }

@@ -49,6 +49,7 @@ function readSsh(whole: Field, config: Field, context: ReadContext): SshFleet {
     ...COMMON_FIELDS,
     ssh_config: () => ({}),
     env: (field) => ({ env: field }),
+    sudo: (field) => field.fail("belongs under ssh_config, or under one of its hosts"),
     nodes: contradicts,
     provider: contradicts,
     resources: elasticOnly,

@@ -11,7 +11,7 @@ import { inherit, withVariables } from "../task/interpolation.ts";
 import { readBlocks } from "./blocks.ts";
 import { LOGIN_FIELDS, readAddress, toLogin } from "./login.ts";
 
-type Defaults = SshLogin & Pick<SshHost, "proxyJump">;
+type Defaults = SshLogin & Pick<SshHost, "proxyJump" | "sudo">;
 type Config = Defaults & { hosts: Field; network: string };
 
 const ipAddress = z.union([z.ipv4(), z.ipv6("must be an IP address")]);
@@ -25,6 +25,7 @@ function readLogin<T extends SshLogin>(field: Field, table: Table<T>): Partial<T
 const DEFAULT_FIELDS: Table<Defaults> = {
   ...LOGIN_FIELDS,
   proxy_jump: (field) => ({ proxyJump: toLogin(readLogin(field, LOGIN_FIELDS), field) }),
+  sudo: (field) => ({ sudo: field.boolean() }),
 };
 
 const HOST_FIELDS: Table<SshHost> = {
@@ -60,7 +61,7 @@ function readHosts(list: Field, defaults: Partial<Defaults>, blocks: () => Block
     if (lines.has(place)) at.fail(`${login.hostname} is already listed on line ${lines.get(place)}; keep one`);
     if (lines.has(node)) at.fail(`the host on line ${lines.get(node)} is called ${node} too; give one a name`);
     lines.set(place, at.line).set(node, at.line);
-    return { ...login, node, proxyJump, internalIp, blocks: given.blocks ?? blocks() };
+    return { ...login, node, proxyJump, internalIp, blocks: given.blocks ?? blocks(), sudo: given.sudo ?? false };
   });
 }
 

@@ -33,7 +33,7 @@ describe.runIf(needsSshHosts())("a fleet of SSH hosts", () => {
     site().applyFleet(
       { hosts, network: "10.9.0.0/16" },
       { env: { GREETING: ODD_TEXT, BERTH_LOG_LEVEL: "error", ...env } },
-      program,
+      { program },
     );
   const agentPids = () => NAMES.map((name) => host(name).agent()?.pid);
   let server: string;

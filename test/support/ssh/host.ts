@@ -29,6 +29,8 @@ export interface HostPlan {
   programs?: Record<string, string>;
   /** Without it, the host reaches its own subnet only. Default: true. */
   gateway?: boolean;
+  /** What the real sudo does for ops. With this, root has a private home of its own. */
+  sudo?: "free" | "asks" | "missing";
 }
 
 const PREPARE = `
@@ -42,6 +44,14 @@ case $kind in
   none) if test -e /usr/bin/node; then mount --bind /dev/null /usr/bin/node; fi ;;
 esac`;
 
+/** Debian's defaults. PAM accepts every account and no password. */
+const PREPARE_SUDO = `
+if test "$1" = missing; then exec mount --bind /dev/null /usr/bin/sudo; fi
+mkdir -p /etc/pam.d
+printf '%s\\n' 'auth required pam_deny.so' 'account required pam_permit.so' 'session required pam_permit.so' >/etc/pam.d/sudo
+printf '%s\\n' "Defaults env_reset, use_pty, !fqdn, secure_path=\\"$2\\"" "ops ALL=(ALL:ALL) $3 ALL" >/etc/sudoers
+chmod 440 /etc/sudoers`;
+
 export function makeKey(path: string): void {
   for (const file of [path, `${path}.pub`]) rmSync(file, { force: true });
   execFileSync("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", path]);
@@ -51,6 +61,7 @@ export function makeKey(path: string): void {
 export class SshHost extends Machine {
   readonly address: string;
   readonly home: string;
+  readonly rootsHome: string;
   readonly plan: HostPlan;
   private init: ChildProcess | undefined;
 
@@ -59,6 +70,7 @@ export class SshHost extends Machine {
     this.address = address;
     this.plan = plan;
     this.home = sandbox.path("homes", plan.home ?? name);
+    this.rootsHome = plan.sudo ? sandbox.path("homes", `root-of-${name}`) : this.home;
   }
 
   async prepare(hosts: string[], authorizedKeys: string): Promise<void> {
@@ -79,8 +91,14 @@ export class SshHost extends Machine {
       "KexAlgorithms curve25519-sha256",
     ];
     this.write("sshd_config", config.join("\n"));
-    await this.create(this.home, hosts);
+    mkdirSync(this.rootsHome, { recursive: true, mode: 0o700 });
+    await this.create(this.home, hosts, this.rootsHome);
     await this.sh(PREPARE, this.path("bin"), process.execPath, node ?? "own", ...boot);
+    if (this.plan.sudo) await this.setSudo(this.plan.sudo);
+  }
+
+  async setSudo(kind: NonNullable<HostPlan["sudo"]>): Promise<void> {
+    await this.sh(PREPARE_SUDO, kind, this.searchPath, kind === "free" ? "NOPASSWD:" : "");
   }
 
   async boot(): Promise<void> {
@@ -105,15 +123,15 @@ export class SshHost extends Machine {
   }
 
   /** The directory of this host's agent, if it has one. */
-  directory(): string | undefined {
-    const nodes = join(this.home, ".berth/nodes");
+  directory(home = this.home): string | undefined {
+    const nodes = join(home, ".berth/nodes");
     const name = (existsSync(nodes) ? readdirSync(nodes) : []).find((each) => each.slice(0, -13) === this.name);
     return name && join(nodes, name);
   }
 
   /** Its supervisor, agent and launcher. */
   daemons(): ProcessInfo[] {
-    return processesOf(this.home).filter(({ command }) => command.includes(`/.berth/nodes/${this.name}-`));
+    return processesOf(this.sandbox.dir).filter(({ command }) => command.includes(`/.berth/nodes/${this.name}-`));
   }
 
   agent(): ProcessInfo | undefined {

@@ -1,9 +1,10 @@
 import type { ChildProcess } from "node:child_process";
-import { chmodSync, mkdirSync } from "node:fs";
+import { chmodSync, chownSync, mkdirSync } from "node:fs";
 import type { Running, RunOptions, Sandbox } from "../sandbox.ts";
 import { holdNamespaces } from "./isolation.ts";
 
 export const OPS_UID = 43_210;
+const ANN_UID = 43_211;
 
 /**
  * Network and mount namespaces with accounts of their own. They have no names and no link to this machine's network,
@@ -31,12 +32,18 @@ export class Machine {
     return String(this.holder.pid);
   }
 
-  /** Both root and ops have that home. `hosts` are lines for /etc/hosts. */
-  async create(home: string, hosts: string[]): Promise<void> {
-    const accounts = [`root:*:0:0::${home}:/bin/sh`, `ops:*:${OPS_UID}:${OPS_UID}::${home}:/bin/sh`];
+  /** Its accounts are root, ops and ann. `home` is that of ops. `hosts` are lines for /etc/hosts. */
+  async create(home: string, hosts: string[], rootsHome = home): Promise<void> {
+    mkdirSync(this.path("ann"));
+    chownSync(this.path("ann"), ANN_UID, ANN_UID);
+    const accounts = [
+      `root:*:0:0::${rootsHome}:/bin/sh`,
+      `ops:*:${OPS_UID}:${OPS_UID}::${home}:/bin/sh`,
+      `ann:*:${ANN_UID}:${ANN_UID}::${this.path("ann")}:/bin/sh`,
+    ];
     const etc = {
       passwd: [...accounts, "sshd:*:100:65534::/run/sshd:/bin/false"],
-      group: ["root:*:0:", `ops:*:${OPS_UID}:`],
+      group: ["root:*:0:", `ops:*:${OPS_UID}:`, `ann:*:${ANN_UID}:`],
       hosts: ["127.0.0.1 localhost", ...hosts],
       "nsswitch.conf": ["passwd: files", "group: files", "shadow: files", "hosts: files"],
     };

@@ -28,6 +28,12 @@ export interface Applied extends Outcome {
   outcomes: Record<string, string>;
 }
 
+interface ApplyOptions {
+  /** Another build of `berth`. */
+  program?: string | undefined;
+  flags?: string[];
+}
+
 export function needsSshHosts(): boolean {
   return (
     needsRoot("to make network namespaces") &&
@@ -89,11 +95,11 @@ export class Site {
   }
 
   /** Applies a fleet whose hosts take ops and the head's key, unless `config` says otherwise. */
-  async applyFleet(config: object, fields: object = {}, program?: string): Promise<Applied> {
+  async applyFleet(config: object, fields: object = {}, { program, flags = [] }: ApplyOptions = {}): Promise<Applied> {
     const ssh_config = { user: "ops", identity_file: "~/.ssh/id_ed25519", ...config };
     const fleet = { type: "fleet", name: "lab", blocks: "shared", ssh_config, ...fields };
     const file = this.sandbox.write("lab.yml", JSON.stringify(fleet));
-    const result = await this.berth(["apply", "--json", "-f", file], program);
+    const result = await this.berth(["apply", "--json", "-f", file, ...flags], program);
     const hosts: HostOutcome[] = result.stdout ? JSON.parse(result.stdout)[0].hosts : [];
     return { ...result, outcomes: Object.fromEntries(hosts.map(({ node, outcome }) => [node, outcome])) };
   }

@@ -1,17 +1,17 @@
 import { readdirSync, rmSync, statSync } from "node:fs";
 import { userInfo } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { quote } from "shlex";
 import { makeDirectorySync } from "../../../platform/directories.ts";
 import { readIfThere, writePrivately } from "../../../platform/files.ts";
 import { loadLibc } from "../../../platform/libc.ts";
 import { stop } from "../../../platform/process.ts";
 import type { Change, Installation, Installed } from "../installation.ts";
 import { type Layout, PROGRAM } from "../layout.ts";
-import { findDaemon } from "./daemons.ts";
+import { agentDirectories, findDaemon } from "./daemons.ts";
 import { JoinWatch } from "./joining.ts";
 import { chooseAddress, requireServer } from "./network.ts";
 import { agentScript, removeScript } from "./scripts.ts";
+import { markSudo } from "./sudo-marker.ts";
 import { ensureSupervisor, withdraw } from "./supervisor.ts";
 
 /** What the agent keeps of the login's environment, since systemd and cron would give it next to none. */
@@ -48,14 +48,9 @@ function scriptFor(installation: Installation, layout: Layout, berth: string[]):
   return agentScript(layout, berth, flags, variables);
 }
 
-function agentDirectories({ directory }: Layout): string[] {
-  const entries = readdirSync(dirname(directory), { withFileTypes: true }).filter((entry) => entry.isDirectory());
-  return entries.map(({ name }) => join(dirname(directory), name));
-}
-
 /** A launcher that is still running has loaded all that it needs. */
 function pruneReleases(layout: Layout, programs: string): void {
-  const scripts = agentDirectories(layout).map((directory) => readIfThere(join(directory, "remove")) ?? "");
+  const scripts = agentDirectories(layout.base).map((directory) => readIfThere(join(directory, "remove")) ?? "");
   for (const name of readdirSync(programs)) {
     if (!/^(release-|node-|draft\.)/.test(name) || scripts.some((script) => script.includes(`/${name}/`))) continue;
     const path = join(programs, name);
@@ -64,18 +59,13 @@ function pruneReleases(layout: Layout, programs: string): void {
   }
 }
 
-function warningsFor(layout: Layout, startsAtBoot: boolean): string[] {
+function warningsFor(startsAtBoot: boolean): string[] {
   const warnings: string[] = [];
   if (!startsAtBoot) {
     const remedy = `install cron or run \`sudo loginctl enable-linger ${userInfo().username}\``;
     warnings.push(`can use neither systemd nor cron, so after a reboot it needs \`berth apply\` again; ${remedy}`);
   }
   if (!loadLibc()) warnings.push("cannot load this machine's koffi, so it starts tasks without posix_spawn");
-  const namesakes = agentDirectories(layout).filter(
-    (directory) => directory !== layout.directory && directory.slice(0, -12) === layout.directory.slice(0, -12),
-  );
-  for (const directory of namesakes.filter((each) => findDaemon(each, "agent")))
-    warnings.push(`also runs an agent for another cluster; \`sh ${quote(join(directory, "remove"))}\` there ends it`);
   return warnings;
 }
 
@@ -117,17 +107,18 @@ export async function install(installation: Installation, layout: Layout, releas
   await requireServer(installation, tunnelled ? layout.tunnel : undefined);
 
   makeDirectorySync(layout.directory, 0o700);
+  if (installation.sudoer) markSudo(layout);
   const before = readIfThere(layout.agent);
   // The token is new each time, and an agent that is connected does not need it.
   const isSame = script === before && readIfThere(layout.token) !== undefined;
   const isRunning = seen !== "absent" && findDaemon(layout.directory, "supervise") !== undefined;
   const owesLauncher = seen === "idle" && readIfThere(layout.oldLauncher) !== undefined;
   if (isSame && isRunning && !owesLauncher)
-    return { change: "unchanged", warnings: warningsFor(layout, ensureSupervisor(layout)) };
+    return { change: "unchanged", warnings: warningsFor(ensureSupervisor(layout)) };
 
   writePrivately(layout.token, token);
   writePrivately(layout.remove, removeScript(layout, berth, installation));
   const startsAtBoot = await replaceAgent(layout, script, before);
   pruneReleases(layout, dirname(release));
-  return { change: changeBetween(before, script, release), warnings: warningsFor(layout, startsAtBoot) };
+  return { change: changeBetween(before, script, release), warnings: warningsFor(startsAtBoot) };
 }

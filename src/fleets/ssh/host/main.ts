@@ -1,16 +1,18 @@
-import { rmSync } from "node:fs";
-import { dirname } from "node:path";
+import { existsSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { DataDirectory } from "../../../agent/data-directory.ts";
 import { stopLauncher } from "../../../agent/main.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
 import { tryLock } from "../../../platform/lock.ts";
 import { HostFailure } from "../failure.ts";
-import type { Installation, Reply } from "../installation.ts";
+import type { HandoverStep, Installation, Installed, Reply } from "../installation.ts";
 import { type Identity, type Layout, layoutOf } from "../layout.ts";
 import { install } from "./install.ts";
-import { withdraw } from "./supervisor.ts";
+import { evict, findOtherAgents, refuseFor, warningOf } from "./other-agents.ts";
+import { ensureSupervisor, suspend, withdraw } from "./supervisor.ts";
 
 /** What a release's program does on a host, besides being the agent. */
 
@@ -28,23 +30,59 @@ async function exclusively<Value>(layout: Layout, waitMs: number, action: () => 
   }
 }
 
+/** Other clusters' agents go last, so that a host that cannot join this cluster stays with them. */
+async function enrol(installation: Installation, layout: Layout): Promise<Installed> {
+  const others = findOtherAgents(installation, layout);
+  if (installation.others === "refuse" && !existsSync(layout.agent)) refuseFor(others);
+  const { change, warnings } = await install(installation, layout, release);
+  return { change, warnings: [...warnings, ...others.map(installation.others === "remove" ? evict : warningOf)] };
+}
+
 export async function installFromInput(base: string): Promise<Reply> {
   const installation = (await json(process.stdin)) as Installation;
-  const layout = layoutOf(base, installation);
+  const { sudoer } = installation;
+  Object.assign(process.env, sudoer?.variables);
+  const layout = { ...layoutOf(base, installation), tunnel: layoutOf(sudoer?.base ?? base, installation).tunnel };
   try {
-    return await exclusively(layout, LOCK_WAIT_MS, () => install(installation, layout, release));
+    return await exclusively(layout, LOCK_WAIT_MS, () => enrol(installation, layout));
   } catch (error) {
     if (error instanceof HostFailure) return { failure: error.kind, message: error.message };
     throw error;
   }
 }
 
+async function stopForGood(layout: Layout): Promise<void> {
+  await withdraw(layout);
+  await stopLauncher(layout.data);
+}
+
 /** It does not wait for the lock: whoever holds that is putting the host back into its fleet. */
 export function remove(base: string, identity: Identity): Promise<void> {
   const layout = layoutOf(base, identity);
   return exclusively(layout, 0, async () => {
-    await withdraw(layout);
-    await stopLauncher(layout.data);
+    await stopForGood(layout);
     rmSync(layout.directory, { recursive: true, force: true });
+  });
+}
+
+/** Removes an agent whose node lives on. If it has the only copy of users' files, says where they now are. */
+async function finishHandover(layout: Layout): Promise<string> {
+  await stopForGood(layout);
+  const { volumes, output } = new DataDirectory(layout.data);
+  const precious = [volumes, output].filter((path) => existsSync(path) && readdirSync(path).length > 0);
+  const kept = precious.length > 0 ? mkdtempSync(join(layout.base, "kept-")) : "";
+  for (const path of precious) renameSync(path, join(kept, basename(path)));
+  rmSync(layout.directory, { recursive: true, force: true });
+  return kept;
+}
+
+/** What an agent's account does while another takes the node from it. */
+export function handOver(step: HandoverStep, base: string, identity: Identity): Promise<string> {
+  const layout = layoutOf(base, identity);
+  return exclusively(layout, LOCK_WAIT_MS, async () => {
+    if (step === "finish") return finishHandover(layout);
+    if (step === "suspend") await suspend(layout);
+    else ensureSupervisor(layout);
+    return "";
   });
 }

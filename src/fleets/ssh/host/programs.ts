@@ -1,4 +1,4 @@
-import { spawnSync } from "node:child_process";
+import { type SpawnSyncOptions, spawnSync } from "node:child_process";
 
 const TIMEOUT_MS = 30_000;
 
@@ -10,8 +10,8 @@ export interface Ran {
 }
 
 /** Runs one of the host's own programs, with its messages in English. */
-export function run(program: string, args: string[], input = ""): Ran {
-  const options = { input, encoding: "utf8", timeout: TIMEOUT_MS, env: { ...process.env, LC_ALL: "C" } } as const;
-  const { status, stdout, stderr, error } = spawnSync(program, args, options);
+export function run(program: string, args: string[], input = "", more: SpawnSyncOptions = {}): Ran {
+  const options = { input, timeout: TIMEOUT_MS, env: { ...process.env, LC_ALL: "C" }, ...more };
+  const { status, stdout, stderr, error } = spawnSync(program, args, { ...options, encoding: "utf8" });
   return { ok: status === 0, stdout: stdout ?? "", stderr: stderr?.trim() || (error?.message ?? "") };
 }

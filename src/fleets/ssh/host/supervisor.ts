@@ -6,6 +6,7 @@ import type { Layout } from "../layout.ts";
 import { addToCron, removeFromCron } from "./cron.ts";
 import { findDaemon } from "./daemons.ts";
 import { superviseScript } from "./scripts.ts";
+import { unmarkSudo } from "./sudo-marker.ts";
 import { removeUnit, startUnit } from "./systemd.ts";
 
 type Starter = "systemd" | "cron";
@@ -38,6 +39,12 @@ export async function withdraw(layout: Layout): Promise<void> {
   // Without this script the supervisor ends by itself, which it must do if it is the caller.
   rmSync(layout.agent, { force: true });
   unregister(layout);
+  unmarkSudo(layout);
+  await suspend(layout);
+}
+
+/** Stops the agent until the next boot, or `ensureSupervisor`. */
+export async function suspend(layout: Layout): Promise<void> {
   const supervisor = findDaemon(layout.directory, "supervise");
   if (supervisor?.pid !== process.ppid) await stop(supervisor);
   await stop(findDaemon(layout.directory, "agent"));

@@ -11,7 +11,7 @@ export interface TunnelRecord {
   fleet: string;
   node: string;
   route: Route;
-  /** The agent's script on the host. When that has gone, so has the need for the tunnel. */
+  /** The agent's script on the host, or its sudo marker. When that has gone, so has the need for the tunnel. */
   agent: string;
   /** A socket on the host for each server on this machine. */
   forwards: { socket: string; server: string }[];

@@ -4,7 +4,7 @@ import { tunnelSocket } from "../../../platform/dial.ts";
 import type { Route } from "../arguments.ts";
 import { HostFailure } from "../failure.ts";
 import type { Installation } from "../installation.ts";
-import { type Identity, type Layout, shortId } from "../layout.ts";
+import { type Identity, layoutOf, shortId, sudoMarker } from "../layout.ts";
 import type { TunnelRecords } from "./records.ts";
 
 const ANSWER_TIMEOUT_MS = 90_000;
@@ -17,18 +17,21 @@ export class Tunnels {
     private readonly ensureKeeper: () => Promise<void>,
   ) {}
 
-  /** If the tunnel cannot be made, the host keeps the one that it had, or none. */
-  async open(installation: Installation, route: Route, { agent, tunnel }: Layout): Promise<void> {
-    const { fleet, node, servers } = installation;
+  /** If the tunnel cannot be made, or the result is called, the host keeps the one that it had, or none. */
+  async open(installation: Installation, route: Route, base: string): Promise<() => void> {
+    const { fleet, node, servers, sudoer } = installation;
+    const { agent: script, name, tunnel } = layoutOf(base, installation);
+    const agent = sudoer ? sudoMarker(name) : script;
     const id = shortId(installation);
     const before = this.records.read(id, "tunnel");
+    const undo = (): void => (before ? this.records.write(id, "tunnel", before) : this.records.remove(id));
     const forwards = servers.map((server) => ({ socket: tunnelSocket(tunnel, new URL(server)), server }));
     this.records.write(id, "tunnel", { fleet, node, route, agent, forwards });
     try {
       await this.untilUp(id);
+      return undo;
     } catch (error) {
-      if (before) this.records.write(id, "tunnel", before);
-      else this.records.remove(id);
+      undo();
       throw error;
     }
   }
