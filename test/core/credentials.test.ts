@@ -29,12 +29,19 @@ test("a fleet's node has no join token to end, and its own token does not outliv
   const c = scenario();
   c.do("admin", { type: "applyFleet", name: "lab", spec: { kind: "ssh", hosts: [{ node: "h1", hostname: "h1" }] } });
   const first = tokenFor(c, "h1");
-  c.wait("1s").join("h1", { cpus: 1, fleet: "lab" }).wait("1s");
+  c.wait("1s").join("h1", { cpus: 1, fleet: "lab" }, { proof: first }).wait("1s");
   const second = tokenFor(c, "h1");
   expect(c.do("admin", { type: "removeNode", node: "h1", joinSeed: "unused" }).joinTokenRotated).toBe(false);
   for (const proof of [first, second])
     expect(c.hello("h1", { agent: "fresh", proof }).refusalOf("h1")).toMatchObject(refused("has been used or ended"));
   expect(names(c.hello("h1", { agent: "fresh", proof: tokenFor(c, "h1") }))).toEqual(["h1"]);
+});
+
+test("a fleet's node that joined with the cluster's token ends it as any other node does", () => {
+  const c = scenario();
+  c.do("admin", { type: "applyFleet", name: "lab", spec: { kind: "ssh", hosts: [{ node: "h1", hostname: "h1" }] } });
+  c.join("h1", { cpus: 1, fleet: "lab" }).restart();
+  expect(c.do("admin", { type: "removeNode", node: "h1", joinSeed: "second" }).joinTokenRotated).toBe(true);
 });
 
 test("the join token does not take an absent node's name, and that node's own token does so once", () => {

@@ -213,7 +213,11 @@ export class Scenario {
     return accepted(this.tryReserve(name, options));
   }
 
-  join(name, { labels = {}, blocks, fleet, runtime, model = "NVIDIA A100-SXM4-80GB", ...amounts } = { cpus: 1 }) {
+  join(
+    name,
+    { labels = {}, blocks, fleet, runtime, model = "NVIDIA A100-SXM4-80GB", ...amounts } = { cpus: 1 },
+    greeting = {},
+  ) {
     const gpus = Array.from({ length: amounts.gpus ?? 0 }, (_, id) => ({
       id: `${id}`,
       model,
@@ -235,7 +239,7 @@ export class Scenario {
     let secret = this.agents.get(name)?.secret ?? name;
     while (this.cluster.removalOf(secret)) secret += "+";
     this.agents.set(name, { info, secret, launcher: `${name}-launcher`, connection: null });
-    return this.hello(name);
+    return this.hello(name, greeting);
   }
 
   /** Connects a node's agent afresh. It lists the processes that it has, unless `greeting` says otherwise. */

@@ -76,6 +76,22 @@ story("a second server on a data directory is refused", { agents: { n1: {} } }, 
   expect(await c.berth("run", "--", "echo", "unharmed")).toMatchObject({ code: 0, stdout: "unharmed\n" });
 });
 
+story("a restore keeps rotated tokens, and ended credentials", { agents: { n1: {} } }, async (c) => {
+  await c.admin.removeNode("n1");
+  const [token, backup] = [c.server.token("join"), c.sandbox.path("cluster.backup")];
+  expect(await c.berth("backup", backup)).toMatchObject({ code: 0 });
+  await c.server.kill();
+  rmSync(c.server.dataDir, { recursive: true });
+  expect(await c.sandbox.run(["restore", backup, "--data-dir", c.server.dataDir])).toMatchObject({ code: 0 });
+  expect(c.server.token("join")).toBe(token);
+  await c.server.start();
+
+  const tokenFile = c.sandbox.write("rotated.token", token);
+  await expect(c.addAgent("n1", { tokenFile })).rejects.toThrow("n1 was removed");
+  await expect(c.addAgent("n2")).rejects.toThrow("been replaced");
+  await c.addAgent("n2", { tokenFile });
+});
+
 story("a restore is a new incarnation, whose unfinished jobs wait to be resumed", { agents: { n1: {} } }, async (c) => {
   const ada = await c.addUser("ada");
   const done = await submit(ada, { command: ["seq", "20000"] });

@@ -1,7 +1,7 @@
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Reply, Request } from "../../model/requests.ts";
 import type { NodeView } from "../../model/views.ts";
-import { revokeNode, rotateToken } from "../credentials.ts";
+import { mayHaveJoinToken, revokeNode, rotateToken } from "../credentials.ts";
 import { nodeView } from "../explain/views.ts";
 import { findMember } from "../fleets/members.ts";
 import { settle } from "../jobs/lifecycle.ts";
@@ -71,8 +71,8 @@ export function removeNode(state: State, by: string, request: Request<"removeNod
   if (busy) loseNode(state, node, `${name} was removed from the cluster by ${by}`);
   revokeNode(state, node, by);
   dropNode(state, node, by);
-  // Or the machine could join again, as a new node. A fleet's nodes are not given the join token.
-  const joinTokenRotated = joinSeed !== undefined && !node.record.info.fleet;
+  // Or the machine could join again, as a new node.
+  const joinTokenRotated = joinSeed !== undefined && mayHaveJoinToken(node.record);
   if (joinTokenRotated) rotateToken(state, by, { kind: "join", seed: joinSeed });
   return ok({ name, joinTokenRotated });
 }

@@ -197,6 +197,27 @@ describe.runIf(needsSshHosts())("a fleet of SSH hosts", () => {
     expect((await admin.nodes()).find(({ name }) => name === "cron")?.address).toBe("10.9.0.10");
   });
 
+  test("applying gives a host a new credential, if it has lost its own or its node was removed", async () => {
+    const applyAgain = async () => (await site().applyFleet({ hosts: ["cron"] })).outcomes.cron;
+    const secretFile = () => join(host("cron").directory()!, "data/node.secret");
+    expect(await applyAgain()).toBe("updated");
+    await admin.rotateToken("join");
+    expect(await applyAgain()).toBe("unchanged");
+
+    rmSync(secretFile());
+    signal(host("cron").agent()!.pid, "SIGKILL");
+    await until(async () => (await stateOf(admin, "cron")) === "disconnected");
+    expect(await applyAgain()).toBe("restarted");
+
+    const ended = readFileSync(secretFile(), "utf8");
+    await host("cron").powerOff();
+    expect(await admin.removeNode("cron")).toMatchObject({ joinTokenRotated: false });
+    await host("cron").boot();
+    await until(() => !host("cron").directory() && host("cron").daemons().length === 0);
+    expect(await applyAgain()).toBe("joined");
+    expect(readFileSync(secretFile(), "utf8")).not.toBe(ended);
+  });
+
   test("a changed host key is refused, on a jump host too", async () => {
     await host("cron").powerOff();
     makeKey(host("cron").path("host_key"));
