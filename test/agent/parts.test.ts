@@ -10,6 +10,7 @@ import { JournalFile } from "../../src/agent/launcher/journal-file.ts";
 import type { LongOutput } from "../../src/agent/launcher/messages.ts";
 import { Captures } from "../../src/agent/launcher/output/captures.ts";
 import { localDisk } from "../../src/agent/launcher/output/disk.ts";
+import { SharedDisk } from "../../src/agent/launcher/output/shared-disk.ts";
 import type { AttemptId } from "../../src/model/ids.ts";
 import { expandOutputPattern, expandPlaceholders } from "../../src/model/placeholders.ts";
 import { bareExit } from "../../src/model/protocol.ts";
@@ -116,5 +117,32 @@ describe("a lock", () => {
     const again = tryLock(path);
     expect(again).toBeDefined();
     again?.release();
+  });
+});
+
+describe("the disk for output", () => {
+  it("is never filled by one user, who gets room again as their files go", () => {
+    const piece = Buffer.alloc(1024 * 1024);
+    const sizes = new Map<string, number>();
+    const freeBytes = () => 900 * piece.length - [...sizes.values()].reduce((sum, bytes) => sum + bytes, 0);
+    const create = (file: string) => ({
+      write(data: Buffer) {
+        sizes.set(file, (sizes.get(file) ?? 0) + data.length);
+        return data.length;
+      },
+      close() {},
+    });
+    const disk = new SharedDisk({ ...localDisk, create, remove: (file) => sizes.delete(file) }, freeBytes);
+    const fill = (user: string, name: string) => {
+      const file = disk.of(user).create(name);
+      expect(() => {
+        while (freeBytes() > 0) file.write(piece);
+      }).toThrow("as much of its disk as one user's may");
+      return sizes.get(name)! / piece.length;
+    };
+    expect(fill("ada", "first")).toBeCloseTo(600, -1.3);
+    expect(disk.of("bob").create("other").write(piece)).toBe(piece.length);
+    disk.of("").remove("first");
+    expect(fill("ada", "second")).toBeCloseTo(600, -1.3);
   });
 });

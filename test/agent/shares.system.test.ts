@@ -1,9 +1,12 @@
 import { existsSync, readFileSync } from "node:fs";
 import { expect } from "vitest";
+import { DataDirectory } from "../../src/agent/data-directory.ts";
 import type { Berth, JobSpec } from "../../src/client/index.ts";
 import { execute, running, sh } from "../interactive/support.ts";
 import { decoded, gather } from "../server/support.ts";
 import type { TestCluster } from "../support/cluster.ts";
+import { processesOf } from "../support/pids.ts";
+import { settled } from "../support/services.ts";
 import { attemptsOf, eventsOf, outcome, range, story, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 
@@ -199,7 +202,27 @@ story("probes that are never answered take only their user's share", CRAMPED, (c
     await until(() => readFileSync(asked).length >= 10);
     await check();
     await submit(c.admin, { name: "sound", command: serve("response.end()"), service: { port: "auto", probes: [{}] } });
-    await until(async () => (await c.admin.service("sound")).replicas.some(({ state }) => state === "ready"));
+    await settled(c.admin, "sound", 1);
     expect(readFileSync(asked).length).toBe(10);
   }),
 );
+
+story("values past a user's share wait on the node until the server has taken the others", ROOMY, async (c) => {
+  const heavy = c.admin;
+  const [gate, done] = [c.sandbox.path("gate"), c.sandbox.path("done")];
+  const write = `for n in $(seq 15); do yes x | tr -d '\\n' | head -c 250000 >v$n; done`;
+  const command = sh(`${write}; until [ -e ${gate} ]; do sleep 0.2; done; echo >>${done}`);
+  const downloads = range(1, 15).map((number) => ({ path: `v${number}`, text: true }));
+  const job = await submit(heavy, { command, downloads, array: "1-12" });
+  await until(async () => (await runningTasks(heavy, job)) === 12);
+  const agent = c.agent("n1");
+  const exits = () =>
+    readFileSync(new DataDirectory(agent.dataDir).journal, "utf8").match(/^\{"type":"exit"/gm)?.length;
+  agent.pause();
+  c.sandbox.write("gate", "");
+  await until(() => readFileSync(done).length === 12 && exits()! >= 4);
+  await until(() => !processesOf(agent.dataDir).some(({ command }) => command.includes("--porter")));
+  expect(exits()).toBe(4);
+  agent.resume();
+  expect(await outcome(heavy, job)).toBe("succeeded");
+});

@@ -17,8 +17,9 @@ import { JournalFile } from "./journal-file.ts";
 import { Launcher } from "./launcher.ts";
 import type { FromLauncher, ToLauncher, Visit } from "./messages.ts";
 import { Captures } from "./output/captures.ts";
-import { localDisk } from "./output/disk.ts";
+import { freeBytesAt, localDisk } from "./output/disk.ts";
 import { serveOutline, serveOutput } from "./output/serve.ts";
+import { SharedDisk } from "./output/shared-disk.ts";
 import { LocalProcesses } from "./processes/local-processes.ts";
 import { NodeSpawner } from "./processes/node-spawner.ts";
 import { PosixSpawner } from "./processes/posix-spawner.ts";
@@ -39,7 +40,9 @@ function runLauncher(data: DataDirectory): void {
   const syscalls = process.env.BERTH_AGENT_SPAWNER === "child_process" ? undefined : Syscalls.load();
   const spawner = syscalls ? new PosixSpawner(syscalls, nodeKey) : new NodeSpawner(nodeKey);
   makeDirectorySync(data.output, 0o700);
-  const captures = new Captures({ disk: localDisk, clock: systemClock }, data.output, LIMITS.outputBytesPerAttempt);
+  const disk = new SharedDisk(localDisk, () => freeBytesAt(data.output));
+  const spooling = { disk: disk.of(""), clock: systemClock };
+  const captures = new Captures(spooling, data.output, LIMITS.outputBytesPerAttempt, (user) => disk.of(user));
   const switchboard = new Switchboard(data.socket("calls"), room.calls);
   const processes = new LocalProcesses(
     nodeKey,

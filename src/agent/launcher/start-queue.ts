@@ -3,16 +3,17 @@ import type { AttemptId } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
 import type { Launch } from "../../model/launch.ts";
 import { launchLength } from "../../model/launch-size.ts";
+import { INLINE_OUTPUT_BYTES } from "../../model/limits.ts";
 import { roughLength } from "../../model/rough-length.ts";
 import { describeError } from "../../platform/errors.ts";
 import { FairLimiter, sharedWithRoom } from "../../platform/fair-limiter.ts";
 import type { LauncherHost } from "./host.ts";
 
-/** What the launcher keeps for one user's running tasks: their commands, variables and scripts. */
-const BYTES_PER_USER = 64 * 1024 * 1024;
+/** What the launcher keeps for one user's running tasks: their commands, variables, scripts and short output. */
+const BYTES_PER_USER = 96 * 1024 * 1024;
 
-/** Each replica's probes are written out for the agent, which keeps them too. */
-const PROBE_COPIES = 4;
+/** Each task's probes and downloads are written out for the journal and for the agent, which keeps them too. */
+const COPIES = 4;
 
 /** Once a user's starts have taken this long, the launcher sees to everything else before their next. */
 const TURN_MS = 5;
@@ -36,6 +37,12 @@ interface Waiting {
 /** Two pipes and two files for its output, and what its job asks for besides. */
 function descriptorsOf({ output, batch, stdin, container }: Payload): number {
   return 4 + (output === null ? 0 : 1) + (batch ? 1 : 0) + (stdin ? 4 : 0) + (container ? 4 : 0);
+}
+
+/** Throws if the task cannot be started. */
+function memoryOf(launch: Launch): number {
+  const { probes, downloads } = launch.payload;
+  return launchLength(launch) + 2 * INLINE_OUTPUT_BYTES + COPIES * roughLength([probes, downloads]);
 }
 
 /**
@@ -120,7 +127,7 @@ export class StartQueue {
     const { user, attempt } = launch.order;
     const { payload } = launch;
     try {
-      waiting.bytes ??= launchLength(launch) + PROBE_COPIES * roughLength(payload.probes);
+      waiting.bytes ??= memoryOf(launch);
     } catch (error) {
       this.remove(attempt);
       this.starter.unstartable(attempt, describeError(error));

@@ -16,6 +16,7 @@ import { NOT_RUNNING, type Spawner } from "../processes/spawner.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 import type { Depot } from "./depot.ts";
 import { type Done, type Errand, type Errands, PORTER_FLAG, type Spot } from "./errands.ts";
+import type { ValueRoom } from "./value-room.ts";
 import { isReachable, isWithin, pathAt, spotOf, spotWithMounts, type View } from "./view.ts";
 
 /**
@@ -34,6 +35,11 @@ export interface Haul extends Packed {
 
 export function hasCargo({ uploads, downloads, script, privateTmp, keepResult }: Payload): boolean {
   return Boolean(uploads?.length || downloads?.length || script !== undefined || privateTmp || keepResult);
+}
+
+/** In place, since a copy for each of a thousand downloads would hold up the launcher. A name may be `__proto__`. */
+function withEntry<T>(record: Record<string, T> | undefined, name: string, value: T): Record<string, T> {
+  return Object.defineProperty(record ?? {}, name, { value, enumerable: true, writable: true, configurable: true });
 }
 
 function describeAbandoned(spots: Spot[]): string {
@@ -55,7 +61,7 @@ export class Cargo implements Running {
   private readonly losses = new Map<string, string>();
 
   constructor(
-    private readonly node: { depot: Depot; spawner: Spawner; porters: FairLimiter },
+    private readonly node: { depot: Depot; spawner: Spawner; porters: FairLimiter; values: ValueRoom },
     private readonly launch: Launch,
     private readonly account: Account | null,
     /** The attempt's scratch directories, as they come to be. */
@@ -133,13 +139,14 @@ export class Cargo implements Running {
 
   /** Outside a scratch directory, nobody could tell later whether a file was this attempt's. Nothing deletes it there. */
   private expectedFiles(view: View): ExpectedFiles {
-    const files: Required<ExpectedFiles> = { packed: {}, inPlace: {}, directories: [...this.directories], missing: [] };
+    const inPlace = new Map<string, InPlace>();
+    const missing: Missing[] = [];
     for (const { path, name = path } of this.downloads.filter(({ text }) => !text)) {
       const spot = isReachable(path, view) ? this.spotOfDownload(path, view) : undefined;
-      if (spot && this.isOwn({ ...spot, mounts: [] })) files.inPlace = { ...files.inPlace, [name]: this.ownPart(spot) };
-      else files.missing.push({ part: "file", name, state: "lost", cause: describeAbandoned(spot ? [spot] : []) });
+      if (spot && this.isOwn({ ...spot, mounts: [] })) inPlace.set(name, this.ownPart(spot));
+      else missing.push({ part: "file", name, state: "lost", cause: describeAbandoned(spot ? [spot] : []) });
     }
-    return files;
+    return { packed: {}, inPlace: Object.fromEntries(inPlace), directories: [...this.directories], missing };
   }
 
   private ownPart(top: Spot): InPlace {
@@ -150,6 +157,7 @@ export class Cargo implements Running {
   }
 
   private async gather(view: View): Promise<Haul> {
+    await this.node.values.reserve(this.launch, this.untilKilled());
     const reachable = this.downloads.filter(({ path }) => isReachable(path, view));
     const errands = reachable.map((download): Errand => {
       const where = { path: download.path, spot: this.spotOfDownload(download.path, view) };
@@ -170,18 +178,18 @@ export class Cargo implements Running {
       if (!isReachable(path, view)) {
         const cause = this.losses.get(path) ?? "its container was removed before it could be copied out";
         haul.missing.push({ part: "file", name, state: "lost", cause });
-      } else if (outcome && "text" in outcome) haul.values = { ...haul.values, [name]: outcome.text };
+      } else if (outcome && "text" in outcome) haul.values = withEntry(haul.values, name, outcome.text);
       else if (outcome) {
         const spot = this.spotOfDownload(path, view);
         const { bytes, changedMs = 0, fingerprint, copied = false } = "bytes" in outcome ? outcome : {};
         if (text && "problem" in outcome)
           haul.missing.push({ part: "file", name, state: "left", path: pathAt(spot), cause: outcome.problem });
-        if (copied) haul.packed = { ...haul.packed, [name]: this.copyOf(download, bytes as number) };
+        if (copied) haul.packed = withEntry(haul.packed, name, this.copyOf(download, bytes as number));
         const shared = !this.isOwn(spot);
         if (copied && !shared) continue;
         const settledMs = Math.max(changedMs, Date.now());
         const source = { spot, account: this.account, bytes, settledMs, fingerprint, shared };
-        haul.inPlace = { ...haul.inPlace, [name]: source };
+        haul.inPlace = withEntry(haul.inPlace, name, source);
         if (!copied) haul.directories = [...this.directories];
       }
     }
@@ -214,6 +222,12 @@ export class Cargo implements Running {
 
   private async send(errands: Errand[]): Promise<Done[]> {
     if (errands.length === 0) return [];
+    const killed = this.untilKilled();
+    return this.node.porters.run(this.launch.order.user, () => this.runPorter(errands, killed), killed);
+  }
+
+  /** For a wait that ends as a porter would. */
+  private untilKilled(): AbortSignal {
     const killed = new AbortController();
     this.porter = {
       signal(): boolean {
@@ -221,7 +235,7 @@ export class Cargo implements Running {
         return true;
       },
     };
-    return this.node.porters.run(this.launch.order.user, () => this.runPorter(errands, killed.signal), killed.signal);
+    return killed.signal;
   }
 
   private async runPorter(errands: Errand[], killed: AbortSignal): Promise<Done[]> {

@@ -5,6 +5,7 @@ import type { OutputStream } from "../../../model/protocol.ts";
 import { type Gap, gapsOf } from "../../../model/results.ts";
 import type { Outputs, Piece } from "../messages.ts";
 import { Capture, STREAMS } from "./capture.ts";
+import type { Disk } from "./disk.ts";
 import { ContactClock, Pace } from "./pace.ts";
 import type { Segment, SpoolHost } from "./spool.ts";
 
@@ -30,12 +31,14 @@ export class Captures {
     private readonly host: SpoolHost,
     private readonly directory: string,
     private readonly limitBytes: number,
+    private readonly diskOf: (user: string) => Disk = () => host.disk,
   ) {
     this.contact = new ContactClock(host.clock);
   }
 
-  open(attempt: AttemptId): Capture {
-    const capture = new Capture(this.host, `${this.directory}/${attempt}.`, this.limitBytes, new Pace(this.contact));
+  open(attempt: AttemptId, user = ""): Capture {
+    const host = { ...this.host, disk: this.diskOf(user) };
+    const capture = new Capture(host, `${this.directory}/${attempt}.`, this.limitBytes, new Pace(this.contact));
     this.byAttempt.set(attempt, capture);
     return capture;
   }

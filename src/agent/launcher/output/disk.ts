@@ -1,4 +1,4 @@
-import { closeSync, openSync, readdirSync, readSync, statSync, unlinkSync, writeSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readSync, statfsSync, statSync, unlinkSync, writeSync } from "node:fs";
 
 export interface OpenFile {
   /** Says how many bytes it wrote, which may not be all. */
@@ -15,6 +15,11 @@ export interface Disk {
   list(directory: string): string[];
   /** Never fails. */
   remove(file: string): void;
+}
+
+export function freeBytesAt(directory: string): number {
+  const { bavail, bsize } = statfsSync(directory);
+  return bavail * bsize;
 }
 
 /** Synchronous, because the launcher at times takes another account's rights, and that holds for all its threads. */

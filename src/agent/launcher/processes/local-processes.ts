@@ -4,6 +4,7 @@ import type { AttemptId } from "../../../model/ids.ts";
 import { FairLimiter, sharedWithRoom } from "../../../platform/fair-limiter.ts";
 import type { Containers } from "../containers/containers.ts";
 import type { Depot } from "../files/depot.ts";
+import { ValueRoom } from "../files/value-room.ts";
 import type { Launch, Processes, ProcessWatcher, Running } from "../host.ts";
 import type { Outputs, OwnListeners, Packed, Visit } from "../messages.ts";
 import type { Captures } from "../output/captures.ts";
@@ -58,6 +59,7 @@ export class LocalProcesses implements Processes {
       switchboard,
       porters: new FairLimiter({ perUser: PORTERS_PER_USER }),
       guests: sharedWithRoom(mostGuests),
+      values: new ValueRoom(),
       outputTurns: new OutputTurns(),
       cgroups,
       gpuFence: GpuFence.open(nodeKey),
@@ -76,11 +78,12 @@ export class LocalProcesses implements Processes {
   }
 
   start(launch: Launch, watcher: ProcessWatcher): Running {
-    const { attempt } = launch.order;
-    const task = new Task(this.machine, launch, this.captures.open(attempt), {
+    const { attempt, user } = launch.order;
+    const task = new Task(this.machine, launch, this.captures.open(attempt, user), {
       ...watcher,
       ended: (end) => {
         this.tasks.delete(attempt);
+        this.machine.values.settle(launch, end.harvest);
         if (end.directories) this.kept.set(attempt, end.directories);
         watcher.ended(end);
       },
@@ -133,6 +136,7 @@ export class LocalProcesses implements Processes {
   discard(attempt: AttemptId): void {
     this.captures.discard(attempt);
     this.machine.depot.discard(attempt);
+    this.machine.values.free(attempt);
     for (const directory of this.kept.get(attempt) ?? []) this.machine.scratch.remove(directory);
     this.kept.delete(attempt);
   }

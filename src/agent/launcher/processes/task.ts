@@ -17,6 +17,7 @@ import { Cargo, type Haul, hasCargo } from "../files/cargo.ts";
 import type { Depot } from "../files/depot.ts";
 import { PrivateTmp } from "../files/private-tmp.ts";
 import { withHaul, withScript } from "../files/results.ts";
+import type { ValueRoom } from "../files/value-room.ts";
 import type { Launch, ProcessEnd, ProcessWatcher, Running, StopSignal } from "../host.ts";
 import type { Capture } from "../output/capture.ts";
 import { OutputFile, type OutputName, outputName } from "../output/output-file.ts";
@@ -56,6 +57,7 @@ export interface Machine {
   /** The processes that move tasks' files, and the further processes that clients start. */
   porters: FairLimiter;
   guests: FairLimiter;
+  values: ValueRoom;
   outputTurns: OutputTurns;
   /** Programs that were found a moment ago, by job, directory, name and PATH. */
   programs: Map<string, string>;
