@@ -7,6 +7,7 @@ import { checkReasons } from "./checks/p3-progress.ts";
 import { unreported, unsettledPod } from "./checks/pod-progress.ts";
 import { compareWithLeader } from "./checks/reload.ts";
 import { HOSTS_FLEET, NO_HAZARDS } from "./plan.ts";
+import { restoreAccess } from "./workload/access.ts";
 import { hostsOf, listHosts } from "./workload/fleets.ts";
 import { OPEN_QUEUES } from "./workload/queues.ts";
 import { collectLeftResults } from "./workload/results.ts";
@@ -39,7 +40,7 @@ async function settle(world: World, lacking: () => Promise<string | undefined> |
   }
 }
 
-/** Does what people would after a bad day: resumes, mends, undrains, and cancels schedules and distant reservations. */
+/** Does what people would after a bad day: resumes, mends, enables, opens, undrains, and cancels schedules and distant reservations. */
 function tidy(world: World): string | undefined {
   const { tables } = world;
   const admin = world.client(ADMIN);
@@ -54,6 +55,7 @@ function tidy(world: World): string | undefined {
   if (world.kubernetes && JSON.stringify(tables.queues?.config) !== JSON.stringify(OPEN_QUEUES))
     admin.send({ type: "applyQueues", config: OPEN_QUEUES });
   collectLeftResults(world);
+  restoreAccess(world);
   const listed = tables.fleets.get(HOSTS_FLEET)?.spec;
   if ((listed?.kind === "ssh" ? listed.hosts.length : 0) < hostsOf(world).length) listHosts(world, hostsOf(world));
   for (const { name: node, draining, info } of tables.nodes.values()) {

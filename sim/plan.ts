@@ -16,6 +16,14 @@ const NEW_YEAR_MS = Date.UTC(2030, 0, 1);
 /** Short enough for a run to outlast it. */
 export const PROBATION: Probation = { whileRunningMs: 4000, afterRestartMs: 3000 };
 
+/** So much that nobody is ever throttled, and the checks can ask for each timer to take effect at once. */
+const AMPLE_FUEL_PER_MS = 1e9;
+
+/** How late a throttled user's timers may take effect. */
+export function latenessMs({ settings }: Plan): number {
+  return settings.fuelPerMs === AMPLE_FUEL_PER_MS ? 0 : 30_000;
+}
+
 /** The fleet of listed hosts, as opposed to an elastic one. */
 export const HOSTS_FLEET = "lab";
 
@@ -74,10 +82,11 @@ interface Features {
   blocks?: Blocks;
   fleet?: string;
   runtime?: boolean;
+  sharedAccount?: true;
 }
 
 export function nodePlan(name: string, cpus: number, features: Features = {}): NodePlan {
-  const { gpus = 0, licences = 0, zone = "a", blocks = "shared", fleet, runtime } = features;
+  const { gpus = 0, licences = 0, zone = "a", blocks = "shared", fleet, runtime, sharedAccount } = features;
   const capacity = { milliCpus: cpus * 1000, memory: 2 * cpus * GIB, gpus, ...(licences > 0 && { licence: licences }) };
   const devices = Array.from({ length: gpus }, (_, at) => ({
     id: `${at}`,
@@ -97,6 +106,7 @@ export function nodePlan(name: string, cpus: number, features: Features = {}): N
       blocks: countBlocks(blocks, capacity) ?? undefined,
       fleet,
       runtime: runtime ? "podman" : undefined,
+      sharedAccount,
     },
   };
 }
@@ -105,13 +115,22 @@ export function nodePlan(name: string, cpus: number, features: Features = {}): N
 export function calmPlan(nodes: NodePlan[], changes: Partial<Plan> = {}): Plan {
   const settings = { leaseMs: 3000, nodeTimeoutMs: 10_000, appLingerMs: 30_000, keepMs: 1e9, maxLiveJobsPerUser: 1000 };
   const clocks = { beginningMs: NEW_YEAR_MS, drift: 0, skewMs: 0 };
-  return { servers: 1, nodes, settings, latencyMs: 0, ...clocks, hazards: NO_HAZARDS, ...changes };
+  return {
+    servers: 1,
+    nodes,
+    settings: { ...settings, fuelPerMs: AMPLE_FUEL_PER_MS },
+    latencyMs: 0,
+    ...clocks,
+    hazards: NO_HAZARDS,
+    ...changes,
+  };
 }
 
 /** Each hazard is absent from most runs, since one that is always there hides what only happens without it. */
 export function randomPlan(random: Random): Plan {
   const hazard = (most: number): number => (random.chance(0.35) ? most * random.next() : 0);
   const [blocksShare, hostsShare] = [random.oneOf(0, 0.3, 0.7), random.oneOf(0, 0, 0.4)];
+  const rootlessShare = random.oneOf(0, 0, 0.5);
   const nodes = Array.from({ length: random.int(2, 6) }, (_, at) =>
     nodePlan(`n${at + 1}`, random.oneOf(2, 4, 4, 8), {
       gpus: random.oneOf(0, 0, 2, 4),
@@ -120,6 +139,7 @@ export function randomPlan(random: Random): Plan {
       blocks: random.maybe(blocksShare, random.oneOf<Blocks>(1, 2, 3, "auto", "auto")),
       fleet: random.maybe(hostsShare, HOSTS_FLEET),
       runtime: random.chance(0.7),
+      sharedAccount: random.maybe(rootlessShare, true as const),
     }),
   );
   const kubeNodes = Array.from({ length: random.int(2, 4) }, (_, at) => ({
@@ -140,6 +160,8 @@ export function randomPlan(random: Random): Plan {
       appLingerMs: random.oneOf(50, 400, 1500),
       keepMs: random.oneOf(4000, 15_000, 1e9, 1e9),
       maxLiveJobsPerUser: random.oneOf(10, 20, 30),
+      openNodes: random.chance(0.5),
+      fuelPerMs: random.chance(0.2) ? random.oneOf(1500, 4000) : AMPLE_FUEL_PER_MS,
     },
     probation: PROBATION,
     latencyMs: random.oneOf(0, 1, 3, 10),

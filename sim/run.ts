@@ -6,6 +6,7 @@ import { injectKubeFaults } from "./kube/faults.ts";
 import { randomPlan } from "./plan.ts";
 import { Random } from "./random.ts";
 import type { Counts } from "./situations.ts";
+import { keepAccess } from "./workload/access.ts";
 import { keepFleets } from "./workload/fleets.ts";
 import { People } from "./workload/people.ts";
 import { keepPods } from "./workload/pods.ts";
@@ -33,6 +34,7 @@ const ACTORS = [
   (world: World): void => new People(world).start(),
   keepServices,
   keepResults,
+  keepAccess,
   keepPods,
   injectFaults,
   injectKubeFaults,

@@ -14,6 +14,7 @@ import { gangsWhole } from "./p7-gangs.ts";
 import { withinQuotas } from "./p8-quotas.ts";
 import { oneDecider } from "./p9-decider.ts";
 import { resultsWhole } from "./p10-results.ts";
+import { usersApart } from "./p12-users.ts";
 import { pods } from "./pods.ts";
 import { preemption } from "./preemption.ts";
 import { reloads } from "./reload.ts";
@@ -35,6 +36,7 @@ export function allChecks(world: World): Check[] {
     noSurpriseReruns,
     noOverbooking,
     resultsWhole,
+    usersApart,
     gangsWhole,
     withinQuotas,
     reservationsHonoured,

@@ -14,7 +14,7 @@ import type { Task } from "../world/tasks.ts";
 
 /** What a run can show to be false: a promise, or one of the other things that are checked. */
 export type Claim =
-  | `P${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10}`
+  | `P${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10 | 12}`
   | "applications"
   | "preemption"
   | "limits"

@@ -3,6 +3,7 @@ import type { Tables } from "../world/tables.ts";
 import type { World } from "../world/world.ts";
 import { type Amounts, definitionOf, hasTaskFor, jobOf, liveWhere, total, wantedBy } from "./amounts.ts";
 import type { Check, Decision } from "./check.ts";
+import { isOpenTo } from "./p12-users.ts";
 import { beyond, capsOn, inBookedUnits, inherited, isWithin, type Level, levelsTo } from "./queues.ts";
 
 const OVERDUE_MS = 2 * 86_400_000;
@@ -105,6 +106,8 @@ function mayBeCapped({ tables, held }: Moment, job: JobRecord, asked: Amounts): 
 export function oneFairOrder(world: World): Check {
   const { tables } = world;
 
+  const allOpenTo = (user: string): boolean => [...tables.nodes.keys()].every((node) => isOpenTo(tables, node, user));
+
   function checkPlacement(attempt: AttemptRecord, { before, placed, nowMs }: Decision): void {
     const served = jobOf(tables, attempt);
     const { gang } = served.definition;
@@ -121,6 +124,7 @@ export function oneFairOrder(world: World): Check {
       if (!waiting.service && !asksTheSame(waiting.definition, demand)) continue;
       const wanted = wantedBy(tables, waiting, nowMs);
       if (!wanted || !asksTheSame(wanted, demand) || !hasTaskFor(tables, waiting, attempt.node)) continue;
+      if (!isOpenTo(tables, attempt.node, waiting.user) || (gang && !allOpenTo(waiting.user))) continue;
       const standing = `${waiting.queue} ${waiting.user} ${waiting.priority} ${byAge(served, waiting) > 0}`;
       if (compared.has(standing)) continue;
       compared.add(standing);

@@ -5,6 +5,7 @@ import type { Node } from "../world/node.ts";
 import type { World } from "../world/world.ts";
 import { type Amounts, definitionOf, hasTaskFor, liveWhere, overrun, total, wantedBy, waysToHost } from "./amounts.ts";
 import type { Check, Decision } from "./check.ts";
+import { isOpenTo } from "./p12-users.ts";
 
 const UNLIMITED_NOTICE_MS = 3_600_000;
 const PATROL_MS = 500;
@@ -114,7 +115,7 @@ export function reservationsHonoured(world: World): Check {
       const wanted = job.reservation?.id === id && wantedBy(tables, job, nowMs);
       if (!wanted) continue;
       const hosts = nodes
-        .filter((node) => hasTaskFor(tables, job, node.name))
+        .filter((node) => hasTaskFor(tables, job, node.name) && isOpenTo(tables, node.name, job.user))
         .map(({ info }) => ({ info, beside: [] }));
       if (waysToHost(wanted, hosts).length > 0) world.fail("P6", `job ${job.id} waits while ${name} stands empty`);
     }

@@ -3,6 +3,7 @@ import type { JobId } from "../../src/model/ids.ts";
 import type { JobRecord, ScheduleRecord } from "../../src/model/records.ts";
 import type { ScheduleSpec } from "../../src/model/schedule-spec.ts";
 import { CLOCK_CHANGES, isRepeated, occurrenceAfter, ZONE } from "../calendar.ts";
+import { latenessMs } from "../plan.ts";
 import type { World } from "../world/world.ts";
 import type { Check, Decision } from "./check.ts";
 
@@ -98,7 +99,8 @@ export function schedules(world: World): Check {
     if (book.nextMs > nowMs) return;
     // A suspended schedule lets an occurrence pass without a word.
     if (suspended && (nextAtMs ?? 0) > nowMs) catchUp(book, spec, nowMs);
-    else if (++book.commitsLate > MOST_COMMITS_LATE) fail(id, "does nothing about", book.nextMs);
+    else if (book.nextMs + latenessMs(world.plan) <= nowMs && ++book.commitsLate > MOST_COMMITS_LATE)
+      fail(id, "does nothing about", book.nextMs);
   }
 
   return {

@@ -1,5 +1,6 @@
 import type { JobRecord } from "../../src/model/records.ts";
 import type { StepRecord } from "../../src/model/workflow-records.ts";
+import { latenessMs } from "../plan.ts";
 import type { World } from "../world/world.ts";
 import type { Check, Decision } from "./check.ts";
 import { Reading } from "./step-order.ts";
@@ -72,7 +73,7 @@ export function stepTimers(world: World): Check {
       const { commit, stepsBefore, nowMs } = decision;
       for (const [at, step] of commit.steps.entries()) noteChange(step, stepsBefore[at], decision);
       for (const [key, { atMs, ring }] of alarms) {
-        if (atMs > nowMs) continue;
+        if (atMs + latenessMs(world.plan) > nowMs) continue;
         alarms.delete(key);
         const undone = ring();
         if (undone) world.fail("workflows", undone);

@@ -4,6 +4,7 @@ import { AFTER_PASS, type Mutant } from "./mutant.ts";
 import { OF_RESULTS } from "./results.ts";
 import { OF_SERVICES_AND_FLEETS } from "./services-and-fleets.ts";
 import { OF_TIME } from "./time.ts";
+import { OF_USERS } from "./users.ts";
 import { OF_WORKFLOWS } from "./workflows.ts";
 
 /** Only the start of the call, so that what is committed can change. */
@@ -176,4 +177,5 @@ export const MUTANTS: Mutant[] = [
   ...OF_TIME,
   ...OF_RESULTS,
   ...OF_CREDENTIALS,
+  ...OF_USERS,
 ];

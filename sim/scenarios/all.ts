@@ -4,6 +4,7 @@ import { cancelChurn } from "./cancel-churn.ts";
 import { clockChanges } from "./clock-changes.ts";
 import { clockJumps } from "./clock-jumps.ts";
 import { CORNERS, type CornerName, playCorner } from "./corners.ts";
+import { costlyNeighbour } from "./costly-neighbour.ts";
 import { EXTENSION_REACHES, extension } from "./extension.ts";
 import { lingeringWorkflow } from "./lingering-workflow.ts";
 import { oneClientTakesEverySlot } from "./one-client.ts";
@@ -20,6 +21,7 @@ const SCENARIOS = {
   "schedule-across-clock-changes": clockChanges,
   "clock-jumps": clockJumps,
   "one-client-takes-every-slot": oneClientTakesEverySlot,
+  "costly-neighbour": costlyNeighbour,
   "create-and-cancel-churn": cancelChurn,
   "pod-churn": podChurn,
   "limit-changed-before-a-window": extension,

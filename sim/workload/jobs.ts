@@ -40,6 +40,7 @@ export function randomKind(random: Random, meanRunMs: number): JobSpec {
     requeueOnTimeout: random.maybe(nature === "atMostOnce" ? 0 : 0.25, true),
     stopGraceMs: random.oneOf<number | undefined>(0, 100, 500, 2000, undefined),
     container: random.maybe(0.05, { image: "busybox" }),
+    ports: random.maybe(0.08, [{ local: 0, remote: 6006 }]),
     secretEnv: random.maybe(0.1, SECRET_ENV),
     retries: random.oneOf(0, 0, 1, 2),
     preemptible: nature === "preemptible",

@@ -12,11 +12,27 @@ function isClosedTo(node: Node, shape: Shape): boolean {
   return !!node.record.info.sharedAccount && !node.suits(shape) && node.suits({ ...shape, access: "administrator" });
 }
 
+function refuses(node: Node, { parts }: Demand): boolean {
+  return parts.some(({ shape }) => isClosedTo(node, shape));
+}
+
+/** The demand as it would be if no node were closed to its submitter. */
+export function onOpenNodes(demand: Demand): Demand {
+  const parts = demand.parts.map(({ shape: asked, count }) => {
+    const shape: Shape = { ...asked, access: "administrator" };
+    return { shape, shapeKey: JSON.stringify(shape), count };
+  });
+  return { ...demand, parts };
+}
+
+export function closedFleets(state: State, demand: Demand): string[] {
+  return elasticFleets(state).flatMap((fleet) => (refuses(imagineInstance(fleet), demand) ? fleet.name : []));
+}
+
 /** Names the nodes and fleets that would take a demand if they were open to its submitter. */
-export function closedAgainst(state: State, { parts }: Demand): Finding | undefined {
-  const refuses = (node: Node): boolean => parts.some(({ shape }) => isClosedTo(node, shape));
-  const nodes = [...state.index.usable()].filter(refuses).map(({ name }) => name);
-  const fleets = elasticFleets(state).flatMap((fleet) => (refuses(imagineInstance(fleet)) ? fleet.name : []));
+export function closedAgainst(state: State, demand: Demand): Finding | undefined {
+  const nodes = [...state.index.usable()].filter((node) => refuses(node, demand)).map(({ name }) => name);
+  const fleets = closedFleets(state, demand);
   const all = [...nodes, ...fleets.map((name) => `the fleet ${name}`)];
   if (all.length === 0) return undefined;
   const [takes, its] = all.length === 1 ? ["takes", "it has"] : ["take", "they have"];

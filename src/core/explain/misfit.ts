@@ -8,7 +8,7 @@ import type { Node } from "../nodes/node.ts";
 import { matchNodes } from "../scheduling/matching.ts";
 import type { State } from "../state.ts";
 import { amountOf, amountsOf, counted, listed } from "../words.ts";
-import { closedAgainst } from "./closed.ts";
+import { closedAgainst, closedFleets, onOpenNodes } from "./closed.ts";
 import type { Finding } from "./finding.ts";
 
 function describeGpus({ gpu }: Shape): string {
@@ -73,8 +73,13 @@ function tooFewVoters(state: State, { demand, reservation }: Applicant): Finding
 
 /** Why a job could not finish even if the nodes that it may use were empty. */
 export function misfit(state: State, job: Applicant): Finding | undefined {
-  const finding = tooLarge(state, job) ?? tooFewVoters(state, job);
-  return finding && ((job.reservation ? undefined : closedAgainst(state, job.demand)) ?? finding);
+  const find = (applicant: Applicant): Finding | undefined =>
+    tooLarge(state, applicant) ?? tooFewVoters(state, applicant);
+  const finding = find(job);
+  if (!finding || job.demand.parts.some(({ shape }) => shape.pod)) return finding;
+  const ifOpen = find({ demand: onOpenNodes(job.demand), reservation: job.reservation });
+  if (ifOpen && (job.reservation || closedFleets(state, job.demand).length === 0)) return ifOpen;
+  return closedAgainst(state, job.demand) ?? finding;
 }
 
 function tooLarge(state: State, { demand, reservation }: Applicant): Finding | undefined {

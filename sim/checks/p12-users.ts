@@ -1,0 +1,49 @@
+import type { AttemptRecord } from "../../src/model/records.ts";
+import type { Tables } from "../world/tables.ts";
+import type { World } from "../world/world.ts";
+import { definitionOf, jobOf } from "./amounts.ts";
+import type { Check, Decision } from "./check.ts";
+
+export function isOpenTo({ nodes, users }: Tables, node: string, user: string): boolean {
+  const { info, openTo = [] } = nodes.get(node) ?? {};
+  return !info?.sharedAccount || openTo === "everyone" || openTo.includes(user) || users.get(user)?.admin === true;
+}
+
+/** P12: nothing runs for a disabled user or on a node that is closed to them, and a task's ports are its own. */
+export function usersApart(world: World): Check {
+  const { tables } = world;
+
+  function checkPlacement(attempt: AttemptRecord): void {
+    const { id, node, user, ports } = attempt;
+    if (!isOpenTo(tables, node, user))
+      world.fail("P12", `attempt ${id} is placed on ${node}, which is closed to ${user}`);
+    if (Array.isArray(tables.nodes.get(node)?.openTo)) world.count("a node that is open to some takes work");
+    const { parts, gang } = definitionOf(tables, attempt);
+    const declared = gang ? undefined : parts[0]?.shape.ports;
+    if (declared?.some((port) => !ports.includes(port))) world.fail("P12", `attempt ${id} has not booked its ports`);
+    if (declared) world.count("a task books a port");
+  }
+
+  function checkDisabled({ commit }: Decision): void {
+    const touched = commit.users.length > 0 ? tables.liveAttempts.values() : commit.attempts;
+    for (const attempt of touched) {
+      const { id, user, stopCause } = attempt;
+      if (!tables.liveAttempts.has(id) || !tables.users.get(user)?.disabled) continue;
+      if (jobOf(tables, attempt).kind === "pod") continue;
+      if (stopCause === null) world.fail("P12", `attempt ${id} goes on for ${user}, who is disabled`);
+      world.count("a disabled user's task is stopped");
+    }
+    for (const event of commit.events) {
+      const isMade = event.type === "job.submitted" && tables.jobs.get(event.job)?.kind !== "pod";
+      if (isMade && tables.users.get(event.user)?.disabled && commit.users.length === 0)
+        world.fail("P12", `job ${event.job} is made for ${event.user}, who is disabled`);
+    }
+  }
+
+  return {
+    committed(decision): void {
+      decision.placed.forEach(checkPlacement);
+      checkDisabled(decision);
+    },
+  };
+}

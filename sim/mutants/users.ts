@@ -1,0 +1,26 @@
+import type { Mutant } from "./mutant.ts";
+
+export const OF_USERS: Mutant[] = [
+  {
+    fault: "a user's turn that has no end",
+    caughtBy: "P12",
+    scenario: "costly-neighbour",
+    patches: [{ file: "src/core/agenda.ts", find: "throttle.fuelLeft(user, nowMs) > 0", put: "true" }],
+  },
+  {
+    fault: "leaving a disabled user's tasks to run",
+    caughtBy: "P12",
+    patches: [{ file: "src/core/disabling.ts", find: 'stopAttempt(state, attempt, "disabled");', put: ";" }],
+  },
+  {
+    fault: "opening a node to all when it is opened to some",
+    caughtBy: "P12",
+    patches: [
+      {
+        file: "src/model/node-access.ts",
+        find: 'return access !== undefined && openTo.includes(access.slice("user ".length));',
+        put: "return openTo.length > 0;",
+      },
+    ],
+  },
+];
