@@ -1,3 +1,4 @@
+import type { JobId } from "../../src/model/ids.ts";
 import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
 import type { World } from "../world/world.ts";
 import { jobOf, liveWhere, total } from "./amounts.ts";
@@ -11,6 +12,14 @@ const MOST_REPEATS = 12;
 export function preemption(world: World): Check {
   const { tables } = world;
   const repeats = new Map<string, number>();
+  /** By job: those that have preempted it. */
+  const takers = new Map<JobId, Set<JobId>>();
+
+  /** A job that loses its room again may ask again, but only as often as the jobs that take it get on. */
+  function progressAgainst(id: JobId): number {
+    const ended = [...(takers.get(id) ?? [])].map((taker) => tables.jobs.get(taker)?.counts);
+    return ended.reduce((sum, counts) => sum + (counts ? counts.succeeded + counts.failed : 0), 0);
+  }
 
   function checkGuarantees(asker: JobRecord, victim: AttemptRecord, { commit }: Decision): void {
     const stoppedNow = new Set(
@@ -50,7 +59,8 @@ export function preemption(world: World): Check {
 
     // A verified task stays pending while its results come in.
     const votes = tables.ballots.get(asker.id)?.flatMap((ballot) => ballot.votes).length;
-    const pair = `${asker.id} ${asker.counts.pending} ${votes} ${victim.job} ${victim.index}`;
+    const pair = `${asker.id} ${asker.counts.pending} ${votes} ${progressAgainst(asker.id)} ${victim.job} ${victim.index}`;
+    takers.set(victim.job, (takers.get(victim.job) ?? new Set<JobId>()).add(asker.id));
     repeats.set(pair, (repeats.get(pair) ?? 0) + 1);
     if ((repeats.get(pair) as number) > MOST_REPEATS)
       world.fail("preemption", `${what} again and again: it never settles`);

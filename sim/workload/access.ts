@@ -17,7 +17,7 @@ export function keepAccess(world: World): void {
   }
   const rootless = plan.nodes.filter(({ info }) => info.sharedAccount).map(({ name }) => name);
   if (rootless.length === 0) return;
-  every(world, 700 * world.rarity, () => {
+  every(world, 1500 * world.rarity, () => {
     const choice = { nodes: [random.pick(rootless) as string], fleets: [] };
     if (random.chance(0.25)) admin.send({ type: "closeNodes", ...choice });
     else admin.send({ type: "openNodes", ...choice, to: random.chance(0.4) ? "everyone" : [someUser()] });
