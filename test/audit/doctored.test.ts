@@ -28,6 +28,18 @@ const STORIES = {
     c.submit("a");
     return c;
   },
+  opened() {
+    const c = scenario().join("n1", { cpus: 2, sharedAccount: true }).user("a");
+    c.do("admin", { type: "openNodes", nodes: ["n1"], fleets: [], to: ["a"] });
+    c.wait("1d").submit("a");
+    return c;
+  },
+  enabled() {
+    const c = twoNodes().user("a");
+    for (const disabled of [true, false]) c.do("admin", { type: "changeUser", name: "a", settings: { disabled } });
+    c.submit("a");
+    return c;
+  },
   rejoined() {
     const c = twoNodes();
     c.do("admin", { type: "removeNode", node: "n2" });
@@ -198,6 +210,8 @@ const set = Object.assign;
 
 // biome-ignore format: a table
 const FORGERIES = [
+  ["P12", "was closed to a", "opened", (h) => set(event(h, "node.opened"), { to: ["b"] })],
+  ["P12", "who was disabled", "enabled", (h) => set(event(h, "user.enabled"), { user: "b" })],
   ["P1", "beyond its capacity: cpus 2 of 1", "array", (h) => set(event(h, "node.joined").info.capacity, { milliCpus: 1000 })],
   ["P12", "n2 joined with a credential that had been ended", "rejoined", (h) => set(event(h, "node.joined", 2), { credential: "n2" })],
   ["P1", "GPU 0 of n1 was booked twice", "array", (h) => set(h.attempts[1], { gpus: ["0"] })],
@@ -357,4 +371,13 @@ test("an attempt from before the pruned history still counts against its node", 
     checked: { jobs: 2 },
     violations: [{ promise: "P1", attempts: [3, 1] }],
   });
+});
+
+test("the opening of a node outlasts the pruning of its day", async () => {
+  const c = STORIES.opened();
+  c.do("admin", { type: "changeUser", name: "a", settings: { groups: ["lab"] } });
+  c.submit("a");
+  const store = await stored(historyOf(c));
+  while (await store.prune(T0 + 1));
+  expect(await store.audit()).toMatchObject({ ok: true, since: new Date(T0).toISOString() });
 });

@@ -4,6 +4,24 @@ export interface ColumnTypes {
   text: string;
 }
 
+const USER_ADDED = '{"type":"user.added","user":"';
+
+/**
+ * Version 1 did not tell two users of one name apart. This gives `added` to each who has an earlier namesake's jobs
+ * in the store, from the event of their being added. That event is newer than those jobs, so it is pruned after them.
+ */
+export const SEPARATE_NAMESAKES = `WITH
+  additions AS MATERIALIZED (SELECT seq, record FROM events WHERE record LIKE '${USER_ADDED}%'),
+  latest AS MATERIALIZED (
+    SELECT name AS who, max(seq) AS added FROM users
+    JOIN additions ON substr(additions.record, ${USER_ADDED.length + 1}, length(name) + 1) = name || '"' GROUP BY name),
+  namesakes AS MATERIALIZED (
+    SELECT who, added, max(id) AS last_job FROM jobs JOIN latest ON who = user_name
+    WHERE EXISTS (SELECT 1 FROM events WHERE job = coalesce(jobs.workflow, jobs.id) AND seq < added) GROUP BY who, added)
+  UPDATE users
+  SET record = substr(record, 1, length(record) - 1) || ',"added":{"seq":' || added || ',"lastJob":' || last_job || '}}'
+  FROM namesakes WHERE who = name`;
+
 /**
  * A released migration never changes; the schema's version is the number of them that have run. A `record` is the
  * model's record as JSON, and the other columns repeat what queries need of it.
@@ -89,6 +107,7 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
     `CREATE TABLE credentials (name ${text} PRIMARY KEY, record ${text} NOT NULL)`,
     `ALTER TABLE attempts ADD COLUMN missing ${integer}`,
     "CREATE INDEX attempts_missing ON attempts (job, id) WHERE missing IS NOT NULL",
+    SEPARATE_NAMESAKES,
   ],
 ];
 

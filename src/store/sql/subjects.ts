@@ -7,7 +7,7 @@ import { toStored } from "./text.ts";
  * A schedule's occurrences go the same way, since the job that they belong to may never end.
  */
 
-function aspect(node: string, name: "joined" | "lost" | "drained"): string {
+function aspect(node: string, name: "joined" | "lost" | "drained" | "opened"): string {
   return `node ${name} ${toStored(node)}`;
 }
 
@@ -19,6 +19,8 @@ export function subjectOf(event: ClusterEvent): string | null {
       return aspect(event.node, "lost");
     case "node.drained":
       return aspect(event.node, "drained");
+    case "node.opened":
+      return aspect(event.node, "opened");
     case "queues.changed":
       return "queues";
     case "reservation.granted":
@@ -46,8 +48,10 @@ export function obsoletedBy(event: ClusterEvent): string[] {
     case "node.drained":
     case "node.undrained":
       return [aspect(event.node, "drained")];
+    case "node.opened":
+      return [aspect(event.node, "opened")];
     case "node.removed":
-      return [aspect(event.node, "joined"), aspect(event.node, "lost"), aspect(event.node, "drained")];
+      return (["joined", "lost", "drained", "opened"] as const).map((name) => aspect(event.node, name));
     case "queues.changed":
       return ["queues"];
     case "reservation.ended":

@@ -82,6 +82,24 @@ export function backupContract(place) {
     }
   });
 
+  test("of two users of one name in a store of version 1, the later one does not own the earlier one's jobs", async () => {
+    const { store, commit } = await lead(await open({ dataDir: tempDir() }));
+    const added = (seq, user) => ({ type: "user.added", user, by: "admin", seq, atMs: 1, epoch: 1 });
+    const submitted = (seq, job) => r.event(seq, 1, "job.submitted", { job });
+    await commit({
+      users: ["ann", "an_"].map(r.user),
+      jobs: [r.endedJob(1, 5, { user: "ann" }), r.job(2, { user: "an_" }), r.job(3, { user: "ann" })],
+      events: [added(1, "ann"), added(2, "an_"), submitted(3, 1), submitted(4, 2), added(5, "ann"), submitted(6, 3)],
+    });
+    async function* ofVersion1() {
+      for await (const part of store.dump()) yield part.kind === "start" ? { ...part, schemaVersion: 1 } : part;
+    }
+    const target = await open(await place());
+    await target.restore(ofVersion1(), { replace: false });
+    const { users } = await target.load();
+    expect(users.filter((user) => user.added)).toEqual([{ ...r.user("ann"), added: { seq: 5, lastJob: 1 } }]);
+  });
+
   test("a dump is of one moment", async () => {
     const { store, commit } = await populate(await place());
     const jobs = [];
