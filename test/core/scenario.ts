@@ -215,7 +215,7 @@ export class Scenario {
 
   join(
     name,
-    { labels = {}, blocks, fleet, runtime, model = "NVIDIA A100-SXM4-80GB", ...amounts } = { cpus: 1 },
+    { labels = {}, blocks, fleet, runtime, sharedAccount, model = "NVIDIA A100-SXM4-80GB", ...amounts } = { cpus: 1 },
     greeting = {},
   ) {
     const gpus = Array.from({ length: amounts.gpus ?? 0 }, (_, id) => ({
@@ -229,6 +229,7 @@ export class Scenario {
       blocks,
       fleet,
       runtime,
+      sharedAccount,
       gpus,
       labels,
       address: `${name}.test`,

@@ -23,6 +23,8 @@ export interface AgentOptions {
   env?: Record<string, string>;
   /** Its limit on descriptors, and so its launcher's. */
   openFiles?: number;
+  /** A command that executes the agent. */
+  under?: string[];
 }
 
 /** A `berth agent`. Killing it leaves its launcher and tasks running. */
@@ -37,8 +39,13 @@ export class TestAgent extends Daemon {
 
   /** Does not wait for the node to join: there may be no server. */
   async start(): Promise<void> {
-    const { env, openFiles, ...options } = this.options;
-    this.spawn(["agent", ...toArguments({ ...options, name: this.name, dataDir: this.dataDir })], env, openFiles);
+    const { env, openFiles, under, ...options } = this.options;
+    this.spawn(
+      ["agent", ...toArguments({ ...options, name: this.name, dataDir: this.dataDir })],
+      env,
+      openFiles,
+      under,
+    );
   }
 
   launcherPid(): number | undefined {

@@ -55,11 +55,11 @@ export abstract class Daemon {
     return existsSync(this.logPath) ? readFileSync(this.logPath, "utf8") : "";
   }
 
-  protected spawn(args: string[], env: Record<string, string> = {}, openFiles?: number): void {
+  protected spawn(args: string[], env: Record<string, string> = {}, openFiles?: number, under: string[] = []): void {
     if (this.running) throw new Error(`${this.name} is running already`);
     const log = openSync(this.logPath, "a");
     const limit = openFiles ? ["/bin/sh", "-c", `ulimit -n ${openFiles} && exec "$@"`, "sh"] : [];
-    const [program, ...rest] = [...limit, process.execPath, this.sandbox.program, ...args];
+    const [program, ...rest] = [...limit, ...under, process.execPath, this.sandbox.program, ...args];
     this.child = spawn(program as string, rest, {
       cwd: this.sandbox.dir,
       env: { ...this.sandbox.env, ...env },

@@ -1,4 +1,5 @@
 import { type ReactNode, useMemo } from "react";
+import { describeOpenTo } from "../../src/model/node-access.ts";
 import type { NodeView } from "../../src/model/views.ts";
 import { useLive } from "../api/live.ts";
 import { send } from "../api/request.ts";
@@ -10,8 +11,9 @@ import { Link, useAddress, withQuery } from "../router.tsx";
 import { number, RESOURCES } from "../words.ts";
 import { RotateJoinToken } from "./join-token.tsx";
 
-function notesOn({ name, fleet, gpus, labels, reservations, standing }: NodeView): string {
+function notesOn({ name, fleet, gpus, labels, reservations, standing, access }: NodeView): string {
   return [
+    access !== "everyone" && `only for ${describeOpenTo(access)}`,
     standing.probation > 0 && "on probation",
     ...reservations.map((reservation) => `reserved for ${reservation}`),
     fleet && `fleet ${fleet}`,
@@ -67,7 +69,30 @@ function Drain({ node: { name, state } }: { node: NodeView }): ReactNode {
   );
 }
 
-const WITH_DRAIN = [...COLUMNS, { title: "", width: 92, cell: (node: NodeView) => <Drain node={node} /> }];
+function Access({ node: { name, sharedAccount, access } }: { node: NodeView }): ReactNode {
+  if (!sharedAccount) return null;
+  const [verb, outcome] =
+    access === "everyone"
+      ? ["Close", "It will be given only administrators' work. What runs there goes on."]
+      : [
+          "Open",
+          "It will be given everyone's work. Its agent has no root, so their tasks can read each other's files.",
+        ];
+  const act = (): Promise<unknown> => send("POST", `/nodes/${verb.toLowerCase()}`, { nodes: [name] });
+  return (
+    <Action key={verb} label={verb} title={`${verb} ${name}?`} verb={verb} act={act}>
+      <p>{outcome}</p>
+    </Action>
+  );
+}
+
+const DRAIN: Column<NodeView> = { title: "", width: 92, cell: (node) => <Drain node={node} /> };
+const WITH_DRAIN = [...COLUMNS, DRAIN];
+const WITH_ACCESS = [
+  ...COLUMNS,
+  { title: "Access", width: 80, cell: (node: NodeView) => <Access node={node} /> },
+  DRAIN,
+];
 
 export function NoNodes(): ReactNode {
   return (
@@ -109,9 +134,8 @@ export function NodesView(): ReactNode {
         <Loaded live={nodes}>
           {(all) => {
             if (rows.length === 0) return all.length === 0 ? <NoNodes /> : <Empty>No node matches.</Empty>;
-            return (
-              <Table label="Nodes" columns={admin ? WITH_DRAIN : COLUMNS} rows={rows} keyOf={({ name }) => name} />
-            );
+            const forAdmin = all.some(({ sharedAccount }) => sharedAccount) ? WITH_ACCESS : WITH_DRAIN;
+            return <Table label="Nodes" columns={admin ? forAdmin : COLUMNS} rows={rows} keyOf={({ name }) => name} />;
           }}
         </Loaded>
       </div>

@@ -66,6 +66,7 @@ export function register(program: Command): void {
   );
   clientCommand(user, "remove <name>", "remove a user").action(async (name: string, options: ClientOptions) => {
     await report(options, await (await connect(options)).removeUser(name), `user ${name} is removed`);
+    inform("a later user of that name would get the same Unix account, and whatever the queues file gives to the name");
   });
 }
 

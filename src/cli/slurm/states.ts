@@ -57,6 +57,7 @@ const REASONS: Partial<Record<WhyView["code"], string>> = {
   window: "Reservation",
   reserved: "ReqNodeNotAvail",
   "no-nodes": "ReqNodeNotAvail",
+  closed: "ReqNodeNotAvail",
   "too-large": "PartitionConfig",
   quota: "AssocGrpResourceLimit",
   behind: "Priority",
