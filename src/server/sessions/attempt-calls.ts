@@ -12,11 +12,12 @@ export interface Caller {
   attempt: AttemptId;
 }
 
-const callers = new WeakMap<Socket, Caller>();
+const tunnels = new WeakMap<Socket, { caller: Caller; upgrade: IncomingMessage }>();
 
-/** Set if the request came through an attempt's own socket. */
+/** Set if the request came through an attempt's own socket. The upgrade that made the tunnel is the node's own request. */
 export function callerOf(request: IncomingMessage): Caller | undefined {
-  return callers.get(request.socket);
+  const tunnel = tunnels.get(request.socket);
+  return tunnel?.upgrade === request ? undefined : tunnel?.caller;
 }
 
 /**
@@ -31,7 +32,7 @@ export class AttemptCalls {
   accept(attempt: string, node: string, call: Exchange): void {
     if (!/^\d{1,15}$/.test(attempt)) throw new HttpRefusal("invalid", "an attempt's id is a whole number");
     const socket = switchToTunnel(call);
-    callers.set(socket, { node, attempt: Number(attempt) as AttemptId });
+    tunnels.set(socket, { caller: { node, attempt: Number(attempt) as AttemptId }, upgrade: call.request });
     this.open.add(socket.once("close", () => this.open.delete(socket)));
     this.server.emit("connection", socket);
   }
