@@ -261,8 +261,8 @@ export class Cluster implements Reader {
     return found && { ...found };
   }
 
-  uploads(job: JobId): Pick<WhyView, "reason" | "upload"> | undefined {
-    return uploadProgress(this.state, job);
+  uploads(job: JobId, asker?: UserRecord): Pick<WhyView, "reason" | "upload"> | undefined {
+    return uploadProgress(this.state, job, asker);
   }
 
   retained(): { uploading: number; all: number } {
@@ -270,8 +270,8 @@ export class Cluster implements Reader {
     return { uploading: all.filter(({ record }) => isBeingUploaded(record)).length, all: all.length };
   }
 
-  why(jobs: JobId[], mostLooksAtNodes?: number): WhyView[] {
-    const explainer = new Explainer(this.state, mostLooksAtNodes);
+  why(jobs: JobId[], mostLooksAtNodes?: number, asker?: UserRecord): WhyView[] {
+    const explainer = new Explainer(this.state, mostLooksAtNodes, asker);
     return jobs.flatMap((id) => this.state.jobs.get(id) ?? []).map((job) => explainer.why(job));
   }
 }

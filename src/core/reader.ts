@@ -1,7 +1,7 @@
 import type { FleetRecord } from "../model/fleet-records.ts";
 import type { JobId } from "../model/ids.ts";
 import type { PodReason } from "../model/kube-protocol.ts";
-import type { AttemptRecord, ReservationRecord } from "../model/records.ts";
+import type { AttemptRecord, ReservationRecord, UserRecord } from "../model/records.ts";
 import type { Route } from "../model/service-records.ts";
 import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
 import type { Overview, Timeline } from "../model/web-api.ts";
@@ -31,9 +31,12 @@ export interface Reader {
   /** That task's, or that of the lowest index that has one. */
   liveAttempt(job: JobId, index?: number): AttemptRecord | undefined;
   /** How the uploads of a job's results stand, whether it is live or not. */
-  uploads(job: JobId): Pick<WhyView, "reason" | "upload"> | undefined;
+  uploads(job: JobId, asker?: UserRecord): Pick<WhyView, "reason" | "upload"> | undefined;
   /** How many attempts have results on their nodes: that are being uploaded, and in all. */
   retained(): { uploading: number; all: number };
-  /** Why each of these jobs waits. Those that are not live are left out. Beyond the limit, reasons are general. */
-  why(jobs: JobId[], mostLooksAtNodes?: number): WhyView[];
+  /**
+   * Why each of these jobs waits. Those that are not live are left out. Beyond the limit, reasons are general. They
+   * quote nothing from inside a job unless `asker` may see it.
+   */
+  why(jobs: JobId[], mostLooksAtNodes?: number, asker?: UserRecord): WhyView[];
 }

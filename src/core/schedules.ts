@@ -4,6 +4,7 @@ import { formatDuration } from "../model/quantities.ts";
 import { dateOf } from "../model/record-views.ts";
 import type { ScheduleRecord } from "../model/records.ts";
 import { InputError } from "../model/refusal.ts";
+import { PUBLIC_ERROR } from "../model/workflow-records.ts";
 import { refuseTooManyJobs } from "./jobs/admission.ts";
 import { knowsApp, type Recalled } from "./jobs/apps.ts";
 import { cancelAnyJob } from "./jobs/control.ts";
@@ -53,6 +54,8 @@ function run(
   const admitted =
     refuseTooManyJobs(state, user) ??
     admitFor(state, job, { ...schedule.run, workflow, name: `${name}-${schedule.runs + 1}` });
+  // What is missing may be a secret, whose name is not for everyone.
+  if (!admitted.ok && admitted.refusal.code === "not_found") throw new InputError(admitted.refusal.message);
   if (!admitted.ok) return admitted.refusal.message;
 
   for (const replaced of overlap === "replace" ? [...job.runs] : []) {
@@ -70,12 +73,14 @@ function fire(state: State, job: Job, schedule: ScheduleRecord, nextAtMs: number
   const { spec } = schedule;
   const dueAtMs = latestOccurrence(spec, nextAtMs, state.nowMs);
   schedule.nextAtMs = nextOccurrence(spec, state.nowMs);
+  delete schedule.lastError;
   try {
     if (spec.until !== undefined && meets(job, schedule, spec.until, state.nowMs)) schedule.nextAtMs = null;
     else schedule.lastSkipped = run(state, job, schedule, dueAtMs, recalled) ?? null;
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    schedule.lastSkipped = error.message;
+    schedule.lastSkipped = `${PUBLIC_ERROR}, which berth why ${job.record.id} shows to its owner`;
+    schedule.lastError = error.message;
   }
   const { lastSkipped: reason } = schedule;
   if (reason && schedule.nextAtMs !== null && !job.record.suspended)

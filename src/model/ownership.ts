@@ -11,6 +11,11 @@ export function owns(user: UserRecord, job: { id: number; user: string }): boole
   return user.name === job.user && job.id > lastJobBefore(user);
 }
 
+/** Output, commands, environments, items, and all messages that may quote them are inside a job. */
+export function maySeeInside(user: UserRecord, job: { id: number; user: string }): boolean {
+  return user.admin || owns(user, job);
+}
+
 /** A job's owner, as a message calls them for a user who does not own it. */
 export function ownerFor(user: UserRecord, job: { user: string }): string {
   return user.name === job.user ? `an earlier user named ${job.user}` : job.user;

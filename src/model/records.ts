@@ -138,8 +138,10 @@ export interface ScheduleRecord {
   runs: number;
   succeeded: number;
   failed: number;
-  /** Why the latest occurrence made no run. */
+  /** Why the latest occurrence made no run. Every user may read it. */
   lastSkipped: string | null;
+  /** The error behind that, which may quote a condition or name a secret. */
+  lastError?: string;
 }
 
 /** Which step of which workflow a job is a try of. */

@@ -384,8 +384,8 @@ export class Scenario {
     );
   }
 
-  why(job) {
-    return this.cluster.why([job])[0];
+  why(job, asker = "admin") {
+    return this.cluster.why([job], undefined, this.tables.users.get(asker))[0];
   }
 
   node(name) {

@@ -37,7 +37,7 @@ test.each([3, 4])("three different results fail the task with %i nodes, and name
   answer(count === 4 ? c.join("n4") : c, "n3", "6");
   expect(c.job(job)).toMatchObject({
     state: "failed",
-    reason: expect.stringMatching(/n1 gave \w{12}, n2 gave \w{12}, n3 gave/),
+    reason: expect.stringMatching(/^no 2 nodes agree on task \d, which ran on n1, n2 and n3$/),
   });
 });
 

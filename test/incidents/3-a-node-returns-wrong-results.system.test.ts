@@ -55,6 +55,11 @@ story(
     const [failed, nodes] = await Promise.all([c.berth("run", "--verify", "2", ...differing), c.berth("nodes")]);
     expectClearError(failed, 1, /no 2 nodes agree: (\w+ gave \w{12}(, )?){3}/);
     expect(failed.stdout).toBe("");
+    const outsider = await c.addUser("outsider");
+    const [split] = await outsider.jobs({ state: ["failed"] });
+    const seen = await outsider.job(split!.id);
+    expect(seen.tasks).toMatchObject([{ reason: "no 2 nodes agree" }]);
+    expect(JSON.stringify([seen, await outsider.events({ job: seen.id })])).not.toMatch(/[0-9a-f]{12}"|gave/);
     expect(nodes.stdout).toMatch(/liar .*0 agreed, 6 outvoted; on probation for 10 more/);
 
     // On probation all that it does is checked, until it has agreed ten times.

@@ -1,9 +1,10 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import type { Berth } from "../../src/client/index.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 import { parseToken } from "../../src/platform/tokens.ts";
-import { outcome, submit } from "../support/stories.ts";
+import { eventsOf, outcome, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 import { caller, decoded, gather, inline, ScriptedAgent, scriptedAgent, useCluster } from "./support.ts";
 
@@ -93,6 +94,18 @@ describe("users", () => {
       expect(decoded(await gather(insider.follow(id, { output: true })).done)).toBe("secret text");
     }
     expect(cluster.server.log()).not.toContain("secret");
+  });
+
+  test("see the names of secrets in events only if they set them, and not under a name that was another's", async () => {
+    const lastSet = async (reader: Berth) => (await eventsOf(reader, "secret.set")).at(-1);
+    const first = await cluster.addUser("reused");
+    await first.setSecret("vault", "value");
+    for (const insider of [first, cluster.admin]) expect(await lastSet(insider)).toMatchObject({ name: "vault" });
+    await cluster.admin.removeUser("reused");
+    const second = await cluster.addUser("reused");
+    expect(await lastSet(second)).toMatchObject({ name: null, message: "reused set a secret" });
+    await second.setSecret("own", "value");
+    expect(await lastSet(second)).toMatchObject({ name: "own" });
   });
 
   test("cannot do what is for administrators", async () => {

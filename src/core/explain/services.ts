@@ -5,15 +5,16 @@ import type { State } from "../state.ts";
 import { counted } from "../words.ts";
 import type { Finding } from "./finding.ts";
 
-/** What a service is doing while it wants no start. */
-export function serviceProgress(state: State, job: Job, service: ServiceRecord): Finding {
+/** What a service is doing while it wants no start. Failures quote its command and its probes, so they need `inside`. */
+export function serviceProgress(state: State, job: Job, service: ServiceRecord, inside: boolean): Finding {
   const { wanted, ready, updated, version, lastFailure, slots } = service;
   const restartsMs = slots.flatMap((slot) => (slot && slot.restartAtMs > state.nowMs ? slot.restartAtMs : []));
   const complaints = [...job.attempts].flatMap(({ record }) => record.replica?.complaint ?? []);
-  const details = [...new Set(complaints)].map((complaint) => `a probe failed: ${complaint}`);
+  const details = [...new Set(complaints.map((complaint) => `a probe failed${inside ? `: ${complaint}` : ""}`))];
   if (restartsMs.length > 0) {
     const startsAtMs = Math.min(...restartsMs);
-    const reason = `a replica failed (${lastFailure ?? "earlier"}), and starts again at ${isoTime(startsAtMs)}`;
+    const cause = inside ? ` (${lastFailure ?? "earlier"})` : "";
+    const reason = `a replica failed${cause}, and starts again at ${isoTime(startsAtMs)}`;
     return { code: "backoff", reason, details, startsAtMs, suggestions: [`berth logs ${job.record.id}`] };
   }
   if (wanted === 0)

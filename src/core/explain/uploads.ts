@@ -1,22 +1,25 @@
 import type { JobId } from "../../model/ids.ts";
+import { maySeeInside } from "../../model/ownership.ts";
 import { formatSize } from "../../model/quantities.ts";
+import type { UserRecord } from "../../model/records.ts";
 import { isBeingUploaded, isUploading } from "../../model/results.ts";
 import { retainedBy } from "../jobs/retained.ts";
 import type { State } from "../state.ts";
 import { counted, listed } from "../words.ts";
 import type { Finding } from "./finding.ts";
 
-/** How the uploads of a job's results stand, if it has any. Anyone may ask, so no file is named. */
-export function uploadProgress(state: State, job: JobId): Finding | undefined {
+/** How the uploads of a job's results stand, if it has any. The cause of a failure may name a file. */
+export function uploadProgress(state: State, job: JobId, asker: UserRecord | undefined): Finding | undefined {
   const all = retainedBy(state, job).filter(({ record }) => isBeingUploaded(record));
   if (all.length === 0) return undefined;
   const upload = { sentBytes: 0, bytes: 0, problem: null as string | null };
   for (const { record, node, sentBytes } of all) {
     if (!node.session) upload.problem ??= `node ${node.name} is not connected`;
+    const inside = asker !== undefined && maySeeInside(asker, { id: job, user: record.user });
     for (const missing of record.missing?.filter(isUploading) ?? []) {
       upload.bytes += missing.bytes ?? 0;
       upload.sentBytes += Math.min(sentBytes.get(missing) ?? 0, missing.bytes ?? 0);
-      upload.problem ??= missing.cause ?? null;
+      if (missing.cause) upload.problem ??= inside ? missing.cause : "an upload has failed, and is tried again";
     }
   }
   const results = `the results of ${counted(all.length, "task")}`;

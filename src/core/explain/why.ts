@@ -1,5 +1,7 @@
+import { maySeeInside } from "../../model/ownership.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { isoTime } from "../../model/record-views.ts";
+import type { UserRecord } from "../../model/records.ts";
 import { type Resources, sum } from "../../model/resources.ts";
 import type { WhyView } from "../../model/views.ts";
 import type { Job } from "../jobs/job.ts";
@@ -26,7 +28,7 @@ import { uploadProgress } from "./uploads.ts";
 import { scheduleProgress, workflowProgress } from "./workflows.ts";
 
 /** The reasons that lie with the job itself, in the order in which they apply. */
-function ownReason(state: State, job: Job): Finding | undefined {
+function ownReason(state: State, job: Job, inside: boolean): Finding | undefined {
   const { record, reservation, liveCount } = job;
   const { startAtMs, maxParallel, gang } = record.definition;
   if (record.state === "stopping" && !job.workflow) {
@@ -65,8 +67,8 @@ function ownReason(state: State, job: Job): Finding | undefined {
       suggestions,
     };
   }
-  if (record.schedule) return scheduleProgress(record.schedule);
-  if (record.service && job.startsWanted(state.nowMs) === 0) return serviceProgress(state, job, record.service);
+  if (record.schedule) return scheduleProgress(record.schedule, inside);
+  if (record.service && job.startsWanted(state.nowMs) === 0) return serviceProgress(state, job, record.service, inside);
   if (record.rooms.length === 0) return undefined;
   const victims = new Set(record.rooms.flatMap((room) => room.victims).filter((id) => state.attempts.has(id)));
   const nodes = listed([...new Set(record.rooms.flatMap((room) => room.nodes))]);
@@ -117,10 +119,14 @@ export class Explainer {
   private readonly canPreempt = new Map<string, boolean>();
   private readonly byDemand = new Map<string, Finding>();
 
-  /** Each kind of job takes a look at every node. Once `looksLeft` are spent, further kinds get a general reason. */
+  /**
+   * Each kind of job takes a look at every node. Once `looksLeft` are spent, further kinds get a general reason.
+   * Without an `asker`, it says only what anyone may read.
+   */
   constructor(
     private readonly state: State,
     private looksLeft = Number.POSITIVE_INFINITY,
+    private readonly asker?: UserRecord,
   ) {}
 
   why(job: Job): WhyView {
@@ -133,7 +139,7 @@ export class Explainer {
   /** Uploads are the reason where something is in their way, or where nothing else waits. */
   private withUploads(job: Job): Finding {
     const finding = this.find(job);
-    const uploads = job.record.uploading ? uploadProgress(this.state, job.record.id) : undefined;
+    const uploads = job.record.uploading ? uploadProgress(this.state, job.record.id, this.asker) : undefined;
     if (!uploads || finding.code === "running") return uploads ?? finding;
     const [first, second] = uploads.upload?.problem ? [uploads, finding] : [finding, uploads];
     return { ...finding, ...first, upload: uploads.upload, details: [second.reason, ...(finding.details ?? [])] };
@@ -146,9 +152,10 @@ export class Explainer {
       const finding = this.find(holder);
       return { ...finding, reason: `its gang, job ${holder.record.id}, waits: ${finding.reason}` };
     }
+    const inside = this.asker !== undefined && maySeeInside(this.asker, job.record);
     return (
-      ownReason(this.state, job) ??
-      (workflow ? workflowProgress(this.state, workflow, (run) => this.find(run)) : this.outsideReason(job))
+      ownReason(this.state, job, inside) ??
+      (workflow ? workflowProgress(this.state, workflow, inside, (run) => this.find(run)) : this.outsideReason(job))
     );
   }
 

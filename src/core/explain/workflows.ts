@@ -8,14 +8,14 @@ import type { Finding } from "./finding.ts";
 
 const MOST_STEPS_EXPLAINED = 10;
 
-export function scheduleProgress({ nextAtMs, lastSkipped }: ScheduleRecord): Finding {
-  const details = lastSkipped ? [`the last occurrence made no run: ${lastSkipped}`] : [];
+export function scheduleProgress({ nextAtMs, lastSkipped, lastError }: ScheduleRecord, inside: boolean): Finding {
+  const details = lastSkipped ? [`the last occurrence made no run: ${(inside && lastError) || lastSkipped}`] : [];
   if (nextAtMs === null) return { code: "schedule", reason: "it has no more runs", details };
   return { code: "schedule", reason: `its next run is at ${isoTime(nextAtMs)}`, details, startsAtMs: nextAtMs };
 }
 
 /** What a step waits for, other than steps of its own workflow and room on a node. */
-function stepReason(state: State, { record, waitsAt, workflow }: Step): Finding | undefined {
+function stepReason(state: State, { record, waitsAt, workflow }: Step, inside: boolean): Finding | undefined {
   const { kind, phase, dueAtMs, job } = record;
   if (kind === "pause" && phase === "running") {
     const suggestions = [`berth resume ${job}`];
@@ -27,7 +27,9 @@ function stepReason(state: State, { record, waitsAt, workflow }: Step): Finding 
     const holders = [...waitsAt.holders].map(
       (holder) => `, which step ${publicName(holder.record)} of job ${holder.record.job} has`,
     );
-    return { code: "mutex", reason: `it waits for the mutex ${waitsAt.mutex.name}${holders}` };
+    // Its name may be made of parameters or output.
+    const mutex = inside ? `the mutex ${waitsAt.mutex.name}` : "a mutex";
+    return { code: "mutex", reason: `it waits for ${mutex}${holders}` };
   }
   if (waitsAt && waitsAt === state.runLimiters.get(workflow.job.record.user))
     return { code: "max-parallel", reason: "its owner's workflows have as many runs going as a user may" };
@@ -41,6 +43,7 @@ function stepReason(state: State, { record, waitsAt, workflow }: Step): Finding 
 export function workflowProgress(
   state: State,
   { steps, job, record }: Workflow,
+  inside: boolean,
   explain: (run: Job) => Finding,
 ): Finding {
   const findings: Finding[] = [];
@@ -53,7 +56,7 @@ export function workflowProgress(
   }
   for (const step of steps) {
     if (findings.length === MOST_STEPS_EXPLAINED) break;
-    add(step, stepReason(state, step));
+    add(step, stepReason(state, step, inside));
   }
   const [first = { code: "running", reason: "no step waits for anything but other steps" }, ...others] = findings;
   const suggestions =

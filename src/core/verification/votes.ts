@@ -1,11 +1,12 @@
 import type { Hash } from "../../model/ids.ts";
 import type { AttemptRecord, Verdict } from "../../model/records.ts";
-import { describeVotes, NO_STANDING, PROBATION, type Vote } from "../../model/verification.ts";
+import { NO_STANDING, PROBATION, type Vote } from "../../model/verification.ts";
 import { fleetsFor } from "../fleets/template.ts";
 import { type Exit, FATES, type Fate, triesAfter, withinAllowance } from "../jobs/fates.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import { requestStop } from "../jobs/stop.ts";
 import type { State } from "../state.ts";
+import { listed } from "../words.ts";
 import { saveBallot } from "./copies.ts";
 import type { Ballot, Poll } from "./poll.ts";
 
@@ -82,7 +83,9 @@ function count(state: State, attempt: Attempt, ballot: Ballot, fate: Fate, exit:
   const digest = digestOf(state, copy, exit);
   record.votes = [...record.votes, { node: copy.node, attempt: copy.id, exitCode: copy.exitCode ?? -1, digest }];
   if (ballot.leaders.length < record.needed) {
-    const reason = `no ${record.needed} nodes agree on task ${copy.index}: ${describeVotes(record.votes)}`;
+    // Every user may read a job's reason, and a digest would let them test guesses at its output.
+    const voters = listed(record.votes.map(({ node }) => node));
+    const reason = `no ${record.needed} nodes agree on task ${copy.index}, which ran on ${voters}`;
     if (!canStillAgree(state, job, ballot)) decide(job, ballot, "failed", reason);
     return;
   }

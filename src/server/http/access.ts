@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { ownerFor, owns } from "../../model/ownership.ts";
+import { maySeeInside, ownerFor } from "../../model/ownership.ts";
 import type { UserRecord } from "../../model/records.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
@@ -99,11 +99,6 @@ export function unknownToken(token: string): HttpRefusal {
 
 export function requireAdministrator(user: UserRecord, toDo: string): void {
   if (!user.admin) throw new HttpRefusal("forbidden", `only an administrator may ${toDo}`);
-}
-
-/** Output, commands, environments, items and attempts' messages are inside a job. */
-export function maySeeInside(user: UserRecord, job: { id: number; user: string }): boolean {
-  return user.admin || owns(user, job);
 }
 
 export function requireInsider(user: UserRecord, job: { id: number; user: string }, part: string): void {

@@ -3,6 +3,7 @@ import type { FastifyReply } from "fastify";
 import type { Reader } from "../../core/reader.ts";
 import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
 import type { Cancel } from "../../model/host.ts";
+import type { UserRecord } from "../../model/records.ts";
 import type { FairLimiter } from "../../platform/fair-limiter.ts";
 import type { Asker, Store } from "../../store/store.ts";
 import type { Services } from "../services.ts";
@@ -41,6 +42,10 @@ export class Share implements Asker {
     if (headers.prefer === PROCESSING_PREFERENCE)
       this.processing = setInterval(() => this.sayProcessing(), PROCESSING_EVERY_MS).unref();
     if (reply.raw.once("close", () => this.end()).destroyed) this.end();
+  }
+
+  get caller(): UserRecord {
+    return this.reply.request.user;
   }
 
   get store(): Store {

@@ -20,10 +20,10 @@ export function eventRoutes(api: Api, services: Services): void {
       querystring: eventsQuerySchema,
       response: replies(z.array(eventViewSchema)),
     },
-    handler: async ({ query, share: { store } }) => {
+    handler: async ({ query, user, share: { store } }) => {
       const job = query.job as JobId | undefined;
       if (job !== undefined && !(await store.job(job))) noSuchJob(job);
-      return viewsOf(store.eventsInParts({ ...query, job }), eventView);
+      return viewsOf(store.eventsInParts({ ...query, job }), (event) => eventView(event, user));
     },
   });
 
@@ -35,7 +35,7 @@ export function eventRoutes(api: Api, services: Services): void {
       querystring: followEventsQuerySchema,
       response: streams(NDJSON, "One frame a line", eventFrameSchema),
     },
-    handler: async ({ decider, query, share: { store } }, reply) => {
+    handler: async ({ decider, query, user, share: { store } }, reply) => {
       const job = query.job as JobId | undefined;
       let after = query.after ?? (await store.events({ limit: 1 }))[0]?.seq ?? 0;
       await streamFrames<EventFrame>(reply, services, decider, async (frames) => {
@@ -47,7 +47,7 @@ export function eventRoutes(api: Api, services: Services): void {
           for await (const events of store.eventsInParts({ after, job, limit: Number.POSITIVE_INFINITY })) {
             for (const event of events) {
               after = event.seq;
-              if (!frames.write({ type: "event", event: eventView(event) })) return true;
+              if (!frames.write({ type: "event", event: eventView(event, user) })) return true;
             }
           }
           return false;

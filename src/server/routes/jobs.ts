@@ -11,13 +11,13 @@ import {
 } from "../../model/api.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
-import { lastJobBefore } from "../../model/ownership.ts";
+import { lastJobBefore, maySeeInside } from "../../model/ownership.ts";
 import { jobView } from "../../model/record-views.ts";
 import { jobViewSchema, taskViewSchema, whyViewSchema } from "../../model/views.ts";
 import type { Program } from "../../model/workflow-records.ts";
 import { NDJSON } from "../follow/frame-stream.ts";
 import { followJob } from "../follow/job-follower.ts";
-import { maySeeInside, requireInsider } from "../http/access.ts";
+import { requireInsider } from "../http/access.ts";
 import { type Api, replies, streams } from "../http/api.ts";
 import { inParts } from "../http/json-pieces.ts";
 import type { Services } from "../services.ts";

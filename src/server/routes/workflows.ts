@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { removedSchema, stepsQuerySchema, templateBodySchema, templateQuerySchema } from "../../model/api.ts";
 import { label } from "../../model/names.ts";
+import { maySeeInside } from "../../model/ownership.ts";
 import { isoTime } from "../../model/record-views.ts";
 import { stepViewSchema, templateViewSchema } from "../../model/workflow-views.ts";
-import { maySeeInside, requireInsider } from "../http/access.ts";
+import { requireInsider } from "../http/access.ts";
 import { type Api, change, replies } from "../http/api.ts";
 import { inParts } from "../http/json-pieces.ts";
 import { StepReader } from "../views/steps.ts";

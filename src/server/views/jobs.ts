@@ -20,7 +20,7 @@ export async function withReasons(share: Share, jobs: JobView[]): Promise<JobVie
     .filter(({ state, uploading }) => state === "pending" || state === "suspended" || uploading > 0)
     .map(({ id }) => id as JobId);
   if (waiting.length === 0) return jobs;
-  const whys = await share.read((reader) => reader.why(waiting, MOST_LOOKS_AT_NODES));
+  const whys = await share.read((reader) => reader.why(waiting, MOST_LOOKS_AT_NODES, share.caller));
   const reasons = new Map(whys.filter(({ code }) => code !== "running").map(({ job, reason }) => [job, reason]));
   return jobs.map((job) => (reasons.has(job.id) ? { ...job, reason: reasons.get(job.id) as string } : job));
 }
@@ -30,7 +30,10 @@ export async function* jobViews(share: Share, parts: AsyncIterable<JobRecord[]>)
 }
 
 export async function why(share: Share, id: JobId): Promise<WhyView> {
-  const [[live], uploads] = await share.read((reader) => [reader.why([id]), reader.uploads(id)] as const);
+  const { caller } = share;
+  const [[live], uploads] = await share.read(
+    (reader) => [reader.why([id], undefined, caller), reader.uploads(id, caller)] as const,
+  );
   if (live) return { ...live, upload: uploads?.upload };
   const { state, reason, counts } = (await share.store.job(id)) ?? noSuchJob(id);
   if (!hasEnded(state)) throw new HttpRefusal("unavailable", `job ${id} has just been reopened; ask again`);

@@ -30,9 +30,9 @@ export function verificationView(ballot: BallotRecord, jobHasEnded: boolean): No
   return { needed, votes, accepted, provisional: accepted !== null && needed === 1 && !jobHasEnded };
 }
 
-/** Why a task failed, if that was for want of agreement. */
-export function disagreement(ballot: BallotRecord | undefined): string | undefined {
+/** Why a task failed, if that was for want of agreement. A digest would let an outsider test guesses at the output. */
+export function disagreement(ballot: BallotRecord | undefined, inside: boolean): string | undefined {
   if (ballot?.verdict !== "failed" || ballot.accepted !== null) return undefined;
   const differ = new Set(ballot.votes.map(({ digest }) => digest)).size > 1;
-  return differ ? `no ${ballot.needed} nodes agree: ${describeVotes(ballot.votes)}` : undefined;
+  return differ ? `no ${ballot.needed} nodes agree${inside ? `: ${describeVotes(ballot.votes)}` : ""}` : undefined;
 }

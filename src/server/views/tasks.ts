@@ -58,7 +58,7 @@ async function* taskPages(
       name: null,
       ...point,
       state: stateOf(task, job),
-      reason: reasonOf(task, job),
+      reason: reasonOf(task, job, inside),
       attempts,
       verification,
     };
@@ -132,10 +132,10 @@ function storedStates(states: TaskState[], job: JobRecord): StoredTaskState[] {
   });
 }
 
-function reasonOf({ state, attempts, ballot }: StoredTask, job: JobRecord): string | null {
+function reasonOf({ state, attempts, ballot }: StoredTask, job: JobRecord, inside: boolean): string | null {
   const last = attempts.at(-1);
   if (state === "running") return last?.stopCause ?? null;
-  if (state === "failed") return disagreement(ballot) ?? last?.reason ?? job.reason;
+  if (state === "failed") return disagreement(ballot, inside) ?? last?.reason ?? job.reason;
   if (state !== "cancelled") return null;
   if (last?.state === "cancelled") return last.reason;
   if (job.cancelled) return job.reason;
