@@ -1,0 +1,134 @@
+import { scriptedAgent } from "../server/support.ts";
+import { ADMIN, INSIDERS, OTHERS, OWNER, USERS, withoutTasks } from "./roles.ts";
+import type { Particulars, Row } from "./row.ts";
+import type { World } from "./world.ts";
+
+const named = (name: string, body?: object): Particulars => ({ params: { name }, body });
+
+async function newFleet(world: World): Promise<string> {
+  const name = world.newName();
+  await world.cluster.admin.applyFleet(name, { kind: "ssh", hosts: [{ node: name, hostname: name }] });
+  return name;
+}
+
+async function newUser(world: World): Promise<string> {
+  return (await world.cluster.admin.addUser({ name: world.newName() })).user.name;
+}
+
+async function newNode(world: World): Promise<string> {
+  return (await scriptedAgent(world.cluster, world.newName())).name;
+}
+
+function binding(route: string, bound: boolean): Row {
+  return {
+    route,
+    admits: INSIDERS,
+    async ask(world) {
+      const name = await world.newReservation();
+      const spec = { on: {}, cpus: 0.01, timeLimitMs: 60_000, suspended: true };
+      return named(name, { jobs: [await world.newJob(bound ? { ...spec, reservation: name } : spec)] });
+    },
+  };
+}
+
+/** A name means the caller's own, so to anyone else the owner's is not there. */
+function removing(route: string, make: (world: World, name: string) => Promise<unknown>): Row {
+  return {
+    route,
+    admits: OWNER,
+    refuses: { status: 404, roles: [...OTHERS, ...ADMIN] },
+    async ask(world) {
+      const name = world.newName();
+      await make(world, name);
+      return named(name);
+    },
+  };
+}
+
+export const CLUSTER_ROWS: Row[] = [
+  { route: "GET /v1/secrets", admits: USERS, shows: "hush_secret" },
+  { route: "PUT /v1/secrets/{name}", admits: USERS, ask: () => named("own", { value: "text" }) },
+  removing("DELETE /v1/secrets/{name}", ({ owner }, name) => owner.setSecret(name, "text")),
+  { route: "GET /v1/templates", admits: USERS, shows: "hush-text" },
+  { route: "PUT /v1/templates/{name}", admits: USERS, ask: () => named("own", { text: "text" }) },
+  { route: "PUT /v1/templates/{name}", admits: ADMIN, ask: () => named("common", { text: "text", shared: true }) },
+  removing("DELETE /v1/templates/{name}", ({ owner }, name) => owner.setTemplate(name, "text")),
+  { route: "DELETE /v1/templates/{name}", admits: ADMIN, ask: () => ({ ...named("common"), query: "shared=true" }) },
+  { route: "POST /v1/check", admits: USERS, ask: () => ({ body: { text: "type: task\ncommands: [date]" } }) },
+
+  { route: "GET /v1/reservations", admits: USERS },
+  {
+    route: "POST /v1/reservations",
+    admits: USERS,
+    ask: (world) => ({ body: { name: world.newName(), ...world.newTerms() } }),
+  },
+  {
+    route: "PUT /v1/reservations/{name}",
+    admits: INSIDERS,
+    ask: async (world) => named(await world.newReservation(), world.newTerms()),
+  },
+  {
+    route: "PATCH /v1/reservations/{name}",
+    admits: INSIDERS,
+    ask: async (world) => named(await world.newReservation(), { users: ["other"] }),
+  },
+  {
+    route: "DELETE /v1/reservations/{name}",
+    admits: INSIDERS,
+    ask: async (world) => named(await world.newReservation()),
+  },
+  binding("POST /v1/reservations/{name}/bind", false),
+  binding("POST /v1/reservations/{name}/unbind", true),
+
+  { route: "GET /v1/queues", admits: USERS },
+  {
+    route: "PUT /v1/queues",
+    admits: ADMIN,
+    ask: () => ({ body: { root: { name: "root", queues: [{ name: "default" }] } } }),
+  },
+  { route: "GET /v1/nodes", admits: USERS },
+  { route: "POST /v1/nodes/{name}/drain", admits: ADMIN, ask: () => named("stranger") },
+  { route: "POST /v1/nodes/{name}/undrain", admits: ADMIN, ask: () => named("stranger") },
+  { route: "POST /v1/nodes/open", admits: ADMIN, ask: () => ({ body: { nodes: ["stranger"] } }) },
+  { route: "POST /v1/nodes/close", admits: ADMIN, ask: () => ({ body: { nodes: ["stranger"] } }) },
+  { route: "DELETE /v1/nodes/{name}", admits: ADMIN, ask: async (world) => named(await newNode(world)) },
+  { route: "GET /v1/nodes/{name}/token", admits: ADMIN, ask: () => named("scripted") },
+  ...["join", "bridge", "metrics"].map((kind) => ({
+    route: "POST /v1/tokens/{kind}/rotate",
+    admits: ADMIN,
+    ask: () => ({ params: { kind } }),
+  })),
+  { route: "GET /v1/fleets", admits: USERS },
+  { route: "PUT /v1/fleets/{name}", admits: ADMIN, ask: () => named("hosts", { kind: "ssh", hosts: [] }) },
+  { route: "DELETE /v1/fleets/{name}", admits: ADMIN, ask: async (world) => named(await newFleet(world)) },
+  {
+    route: "GET /v1/fleets/{name}/nodes/{node}/token",
+    admits: ADMIN,
+    ask: (world) => newFleet(world).then((name) => ({ params: { name, node: name } })),
+  },
+  { route: "GET /v1/audit", admits: ADMIN },
+  { route: "GET /v1/backup", admits: ADMIN },
+
+  { route: "GET /v1/me", admits: USERS },
+  { route: "GET /v1/users", admits: ADMIN },
+  { route: "POST /v1/users", admits: ADMIN, ask: (world) => ({ body: { name: world.newName() } }) },
+  { route: "PATCH /v1/users/{name}", admits: ADMIN, ask: () => named("owner", { groups: ["lab"] }) },
+  { route: "PATCH /v1/users/{name}", admits: ADMIN, ask: () => named("owner", { disabled: false }) },
+  { route: "DELETE /v1/users/{name}", admits: ADMIN, ask: async (world) => named(await newUser(world)) },
+  {
+    route: "POST /v1/users/{name}/token",
+    admits: withoutTasks(INSIDERS),
+    ask: () => named("owner"),
+    after(world, text) {
+      world.tokens.owner = JSON.parse(text).token;
+      world.owner = world.cluster.client({ token: world.tokens.owner });
+    },
+  },
+  { route: "POST /v1/sessions", admits: ["owner", "ownersLink", "other", "admin"] },
+  { route: "POST /v1/sessions/links", admits: ["owner", "other", "admin"] },
+  {
+    route: "DELETE /v1/sessions/current",
+    admits: ["ownersSession"],
+    refuses: { status: 400, roles: ["owner", "other", "admin"] },
+  },
+];
