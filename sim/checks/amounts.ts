@@ -69,12 +69,18 @@ export function hasTaskFor(tables: Tables, { id, definition, counts }: JobRecord
   return untouched > 0;
 }
 
+/** The waiting job of a step that has been stopped is cancelled only when the step has its turn. */
+function isStopped({ jobs, steps }: Tables, { workflow, number }: NonNullable<JobRecord["step"]>): boolean {
+  return Boolean(jobs.get(workflow)?.workflow?.stop ?? steps.get(workflow)?.[number]?.stop);
+}
+
 /** What a job would start now, unless something about the job itself keeps it from having another start. */
 export function wantedBy(tables: Tables, job: JobRecord, nowMs: number): JobDefinition | undefined {
   const { definition, counts, cancelled, suspended, waitsFor } = job;
   if (counts.pending === 0 && !definition.verify) return undefined;
   if (counts.failed >= (definition.maxFailures ?? Number.POSITIVE_INFINITY)) return undefined;
   if (cancelled || suspended || waitsFor.length > 0 || definition.parts.length === 0) return undefined;
+  if (job.step && isStopped(tables, job.step)) return undefined;
   if (job.service) return nextReplica(tables, job, nowMs);
   const mostRunning = definition.gang ? 1 : (definition.maxParallel ?? Number.POSITIVE_INFINITY);
   const running = definition.verify ? unendedWhere(tables, (copy) => copy.job === job.id).length : counts.running;

@@ -7,9 +7,12 @@ const TURN_MS = 3;
 /** A user is about for this long after a request. */
 const PRESENCE_MS = 300_000;
 
-/** By default a rest is short enough for a client to wait it out. */
+/** By default a rest is short enough for a client to wait it out, unless it follows a very long stall. */
 const LONGEST_REST_MS = 10_000;
-const PARDON_EVERY_MS = 60_000;
+const PARDON_EVERY_MS = 300_000;
+
+/** Whatever the longest rest, a stall is followed by this many times its length. */
+const LEAST_REST_FACTOR = 30;
 
 interface Account {
   restsUntilMs: number;
@@ -21,7 +24,7 @@ interface Account {
  * short turn in a batch, and then rests for as long as the turn took.
  *
  * A turn overruns when one piece of work cannot be divided, such as a costly expression. That holds everyone up, so the
- * rest grows steeply with the overrun, which keeps such stalls rare. One overrun a minute is pardoned.
+ * rest grows steeply with the overrun, which keeps such stalls rare. One overrun in five minutes is pardoned.
  */
 export class Throttle {
   private readonly accounts = new Map<string, Account>();
@@ -83,7 +86,8 @@ export class Throttle {
     const turns = Math.max(1, workMs / TURN_MS);
     const pardoned = turns > 2 && nowMs - account.pardonedAtMs >= PARDON_EVERY_MS;
     if (pardoned) account.pardonedAtMs = nowMs;
-    const restMs = Math.min(this.longestRestMs, pardoned ? workMs : workMs * turns ** 2);
+    const longestMs = Math.max(this.longestRestMs, LEAST_REST_FACTOR * workMs);
+    const restMs = pardoned ? workMs : Math.min(longestMs, workMs * turns ** 2);
     account.restsUntilMs = nowMs + Math.floor(workMs + restMs);
   }
 }

@@ -27,6 +27,7 @@ export const LIMITS = {
   spotCheckedTasks: 1_000_000,
   parameters: 1_000,
   warningLeadMs: 3_600_000,
+  graceForOthersMs: 3_600_000,
   secretBytes: 64 * 1024,
   secretsPerJob: 1_000,
   /** These three are Linux's own: for an argument or a variable, for all of them together at best, and for a path. */

@@ -22,6 +22,7 @@ describe("the throttle", () => {
   }
 
   function restAfter(throttle, workMs, nowMs) {
+    throttle.notice("b", nowMs);
     throttle.charge("a", ms(workMs));
     throttle.endBatch(nowMs);
     return throttle.readyAtMs(["a"]) - nowMs - workMs;
@@ -43,15 +44,16 @@ describe("the throttle", () => {
     expect([throttle.fuelLeft("a", 5), throttle.fuelLeft("b", 5)]).toEqual([0, ms(3)]);
   });
 
-  test("pardons one overrun a minute, and makes the others rare", () => {
+  test("pardons one overrun in five minutes, and makes the others rare", () => {
     const throttle = withCompany();
     const rests = [
       [30, 0],
       [30, 100],
-      [900, 5000],
-      [30, 60_000],
+      [100, 5000],
+      [900, 20_000],
+      [30, 300_000],
     ].map(([workMs, atMs]) => restAfter(throttle, workMs, atMs));
-    expect(rests).toEqual([30, 3000, 10_000, 30]);
+    expect(rests).toEqual([30, 3000, 10_000, 27_000, 30]);
   });
 });
 
@@ -150,6 +152,26 @@ describe("all of a user's workflows together", () => {
     expect(stories.map(({ job }) => job.state)).toEqual(["pending", "pending", "pending", "pending", "failed"]);
     expect(stories[4].job.reason).toContain("the live workflows of a would take more than");
   });
+});
+
+test("the waiting runs of a cancelled workflow are cancelled in turns, and none starts meanwhile", () => {
+  const c = scenario();
+  const w = story({ stages: [[call("a", { loop: { count: "600" } })]] }, {}, {}, { c });
+  c.observe({ type: "present", user: "b" }).cancel(w.id);
+  expect(w.job.counts.cancelled).toBeLessThan(100);
+  c.join("n1", { cpus: 4 }).restart();
+  expect(c.orders).toEqual([]);
+  expect(w.job).toMatchObject({ state: "cancelled", counts: { cancelled: 600 } });
+});
+
+test("a task's own grace does not keep others from the room for more than an hour", () => {
+  const c = scenario().join("n1", { cpus: 2 });
+  const [own, volunteer] = [false, true].map((preemptible) => c.submit("a", { preemptible, stopGraceMs: 1e10 }));
+  c.submit("b");
+  c.cancel(own);
+  const graceOf = (job) =>
+    c.orders.find(({ type, attempt }) => type === "stop" && attempt === c.attempts(job)[0].id).graceMs;
+  expect([graceOf(volunteer), graceOf(own)]).toEqual([3_600_000, 1e10]);
 });
 
 test("millions of tasks are cancelled and retried by range", () => {

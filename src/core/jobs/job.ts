@@ -131,7 +131,7 @@ export class Job {
 
   mayStart(nowMs: number): boolean {
     const { cancelled, suspended, waitsFor, definition } = this.record;
-    if (this.halted || this.pod?.withheld) return false;
+    if (this.halted || this.pod?.withheld || this.step?.stop) return false;
     return !cancelled && !suspended && waitsFor.length === 0 && (definition.startAtMs ?? 0) <= nowMs;
   }
 

@@ -1,3 +1,4 @@
+import { LIMITS } from "../../model/limits.ts";
 import type { Verdict } from "../../model/records.ts";
 import type { StopCause } from "../../model/states.ts";
 import { orderEviction } from "../kube/orders.ts";
@@ -16,7 +17,9 @@ function isWarned({ job, record }: Attempt): boolean {
 
 export function orderStop(state: State, attempt: Attempt): void {
   const { job, demand, node, record } = attempt;
-  const stop = { type: "stop", attempt: record.id, graceMs: demand.graceMs } as const;
+  const isForOthers = record.stopCause === "preemption" || record.stopCause === "drain";
+  const graceMs = isForOthers ? Math.min(demand.graceMs, LIMITS.graceForOthersMs) : demand.graceMs;
+  const stop = { type: "stop", attempt: record.id, graceMs } as const;
   if (job.record.kind === "pod") orderEviction(state, attempt);
   // The grace and the warning are the owner's to choose, and must not prolong access that has been taken back.
   else if (state.users.get(record.user)?.disabled)

@@ -4,7 +4,9 @@ import { type Refused, refuse } from "../../model/refusal.ts";
 import type { Request } from "../../model/requests.ts";
 import { publicName, type StepRecord, type Stop } from "../../model/workflow-records.ts";
 import { cancelJob } from "../jobs/cancel.ts";
+import type { Job } from "../jobs/job.ts";
 import { settle } from "../jobs/lifecycle.ts";
+import { leaveBacklog } from "../scheduling/waiting.ts";
 import type { State } from "../state.ts";
 import { listed } from "../words.ts";
 import { change, wake } from "./steps.ts";
@@ -12,10 +14,23 @@ import { own, type Step, type Workflow } from "./workflow.ts";
 
 /** How a workflow is stopped and resumed from outside its steps. */
 
-/** A run's job is cancelled here and now, so that nothing starts after a cancel has been answered. */
-function enforce(state: State, step: Step, by: string | null): void {
-  const job = step.record.run && state.jobs.get(step.record.run.job);
+function runOf(state: State, { record }: Step): Job | undefined {
+  return record.run && state.jobs.get(record.run.job);
+}
+
+export function cancelRun(state: State, step: Step, by: string | null): void {
+  const job = runOf(state, step);
   if (job && !job.record.cancelled) cancelJob(state, job, by, (step.stop as Stop).message);
+}
+
+/**
+ * Nothing starts after a cancel has been answered. A run that holds capacity is cancelled here and now. One that waits
+ * only leaves the backlog, since there may be tens of thousands, and its step cancels it when its turn comes.
+ */
+function enforce(state: State, step: Step, by: string | null): void {
+  const job = runOf(state, step);
+  if (job && job.liveCount + job.record.rooms.length === 0) leaveBacklog(state, job);
+  else cancelRun(state, step, by);
   wake(state, step);
 }
 
@@ -35,7 +50,8 @@ export function stopWorkflow(
   workflow.record.terminated ||= terminate;
   state.unsettled.add(workflow.job);
   burn(workflow.steps.length * PRICES.look);
-  for (const step of workflow.steps) if (!step.ended && step.stop) enforce(state, step, by);
+  // The youngest first, since the end of a lane is the cheapest to take from.
+  for (const step of workflow.steps.toReversed()) if (!step.ended && step.stop) enforce(state, step, by);
 }
 
 /** A second cancel stops the exit handlers too. So does the first of a suspended workflow, which is to start nothing. */

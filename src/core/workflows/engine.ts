@@ -5,7 +5,7 @@ import { InputError } from "../../model/refusal.ts";
 import type { Outcome, StepRecord } from "../../model/workflow-records.ts";
 import type { Recalled } from "../jobs/apps.ts";
 import type { State } from "../state.ts";
-import { stopStep, stopWorkflow } from "./control.ts";
+import { cancelRun, stopStep, stopWorkflow } from "./control.ts";
 import { leaveSeat, stopWaiting, takeSeat } from "./latches.ts";
 import { durationOf, launch } from "./launch.ts";
 import { isReady, link, noteEnd, outcomeOfChildren, whyOmitted } from "./order.ts";
@@ -142,6 +142,7 @@ function whileRunning({ state }: Turn, step: Step): boolean {
   if (record.kind === "run") {
     if (isDue && !stop)
       stopStep(state, step, { outcome: "Failed", message: "it ran out of time", timedOut: true }, null);
+    if (step.stop) cancelRun(state, step, null);
     return false;
   }
   if (record.kind === "pause" && !stop && !isDue) return false;
