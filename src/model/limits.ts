@@ -17,6 +17,8 @@ export const LIMITS = {
   runsPerUser: 100_000,
   workflowBytesPerUser: 512 * MIB,
   bundleBytes: 4 * 1024 * 1024 * MIB,
+  /** Unless the server's `--max-uploads` says otherwise. */
+  uploadBytesPerUser: 1024 * 1024 * MIB,
   valueBytes: 256 * 1024,
   valueBytesPerAttempt: 4 * MIB,
   valueBytesPerWorkflow: 128 * MIB,

@@ -73,6 +73,8 @@ export interface Content {
 export interface Belongings {
   job: JobId;
   contents: Content[];
+  /** Contents that were stored ahead of the job. */
+  staged?: Hash[];
   blobs?: Hash[];
   inherits?: JobId;
 }

@@ -55,11 +55,6 @@ export class Pacer {
     account.creditMs = Math.max(account.creditMs - costMs, this.isAlone(user) ? 0 : -MOST_DEBT_MS);
   }
 
-  /** Whether that user has lately used most of what they had saved up. */
-  isHeavy(user: string): boolean {
-    return this.accountOf(user).creditMs < MOST_CREDIT_MS / 4;
-  }
-
   private accountOf(user: string): Account {
     const nowMs = this.nowMs();
     let account = this.accounts.get(user);

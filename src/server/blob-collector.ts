@@ -61,6 +61,8 @@ export function startBlobCollector(services: Services): Cancel {
     if (!(await mayCollect(services))) return;
     const removed = await collectBlobs(store, blobs, BLOB_GRACE_MS, { maxAgeMs, confirm });
     if (removed > 0) log.info({ removed }, "removed blobs to which nothing refers");
+    const role = leadership.current();
+    if (role.role === "leader") await store.forgetUploads(role.decider.epoch, role.decider.nowMs() - BLOB_GRACE_MS);
   };
   void (async (): Promise<never> => {
     for (await pause(FIRST_DELAY_MS); ; await pause(INTERVAL_MS))

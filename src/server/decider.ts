@@ -23,6 +23,8 @@ export interface Envelope<Type extends RequestType = RequestType> {
   contents?: Content[];
   /** Asked when the request's turn has come, since its credential may have ended while it waited. */
   recheck?(): Refused | undefined;
+  /** And those of its contents that are in the store already. */
+  staged?: Hash[];
 }
 
 /** The leader's way into the cluster. Every answer comes after the commit of all that it reflects. */

@@ -29,6 +29,7 @@ import { claimDataDir, writePrivateFile } from "./startup/data-dir.ts";
 import { establishIdentity } from "./startup/identity.ts";
 import { listen, parseAddress, parseAdvertised } from "./startup/listen.ts";
 import { outwaitOutage } from "./startup/outage.ts";
+import { Threads } from "./threads.ts";
 
 export interface ServerOptions {
   dataDir: string;
@@ -41,6 +42,8 @@ export interface ServerOptions {
   joinUrls?: string[];
   /** A directory or an s3:// URL. Default: in the data directory. */
   blobs?: string;
+  /** What one user's uploads may take in the blob store. The default depends on its disk. */
+  maxUploadBytes?: number;
   /** The paths of PEM files to serve in place of the cluster's own. */
   tls?: { certificate: string; privateKey: string };
   settings: ServerSettings;
@@ -130,6 +133,8 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
     streams: new OutputStreams(openFilesLimit(), pacer),
     feeds: new FeedShares(),
     tickets: new Tickets(),
+    maxUploadBytes: options.maxUploadBytes,
+    threads: new Threads(),
     pacer,
     connections: new Connections(openFilesLimit()),
     log,

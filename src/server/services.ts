@@ -11,6 +11,7 @@ import type { FeedShares } from "./follow/feed-shares.ts";
 import type { Connections } from "./http/connections.ts";
 import type { SecretsKey } from "./secrets-key.ts";
 import type { Tickets } from "./sessions/tickets.ts";
+import type { Threads } from "./threads.ts";
 
 /** What lasts as long as the server's process. */
 export interface Services {
@@ -22,6 +23,8 @@ export interface Services {
   fingerprint: string;
   /** Where the agents of fleets reach the cluster. */
   joinUrls: string[];
+  /** What one user's uploads may take, if the operator has said. */
+  maxUploadBytes: number | undefined;
   secretsKey: SecretsKey;
   leadership: Leadership;
   passes: Passes;
@@ -30,6 +33,7 @@ export interface Services {
   feeds: FeedShares;
   tickets: Tickets;
   pacer: Pacer;
+  threads: Threads;
   connections: Connections;
   log: Log;
 }

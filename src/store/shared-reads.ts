@@ -41,13 +41,20 @@ function within(limiter: FairLimiter, lane: Lane, asker: Asker): Lane {
 /** Shares the database's connections among those who read, so that nobody's read waits behind another's flood. */
 export class SharedReads {
   private readonly short = new FairLimiter({ total: MOST_READS.short, perUser: MOST_SHORT_READS_FOR_ONE });
+  /** An answer takes memory while it waits for its turn, though it has given its connection back. */
+  private readonly answers = new FairLimiter({ perUser: 2 * MOST_SHORT_READS_FOR_ONE });
   private readonly audits = new FairLimiter({ total: MOST_READS.audits, perUser: 1 });
   private readonly dumps = new FairLimiter({ total: MOST_READS.dumps, perUser: 1 });
 
   constructor(private readonly driver: Driver) {}
 
   laneOf(asker: Asker): Lane {
-    return within(this.short, this.driver.archive(asker.user), asker);
+    const lane = within(this.short, this.driver.archive(asker.user), asker);
+    const query: Lane["query"] = async (statement) => {
+      const release = await asker.take(this.answers);
+      return lane.query(statement).finally(release);
+    };
+    return { ...lane, query };
   }
 
   longReadsOf(asker: Asker): Pick<Store, "history" | "dump"> {

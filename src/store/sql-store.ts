@@ -3,7 +3,7 @@ import type { ClusterEvent } from "../model/events.ts";
 import type { Hash } from "../model/ids.ts";
 import type { JobRecord } from "../model/records.ts";
 import { chartsOn } from "./charts.ts";
-import type { Driver, Lane } from "./driver.ts";
+import type { Driver, Lane, Write } from "./driver.ts";
 import { checkRestorable, restore } from "./dump.ts";
 import { prepareCounters, readIssuedIds } from "./incarnation.ts";
 import { load, recall } from "./load.ts";
@@ -15,17 +15,17 @@ import { keyBeforeLast } from "./sql/listings.ts";
 import * as reads from "./sql/reads.ts";
 import { attemptOf } from "./sql/rows.ts";
 import * as writes from "./sql/writes.ts";
+import { Stages } from "./staging.ts";
 import type { Archive, Asker, Ledger, Pruned, Store } from "./store.ts";
 import { readStepTasks, readTasks } from "./tasks.ts";
 import { Turns } from "./turns.ts";
+import { uploadsOn } from "./uploads.ts";
 import { readUsage } from "./usage.ts";
 
 /** No user has an empty name. */
 const THE_SERVER: Asker = { user: "", turn: async () => {}, take: (limiter) => limiter.take("") };
 
-function ledgerOn(driver: Driver): Ledger {
-  // Pruning reads, then deletes: a commit in between could come to rest on what it is about to delete.
-  const turns = new Turns();
+function ledgerOn(driver: Driver, turns: Turns, stages: Stages): Ledger {
   return {
     acquire: (holder, leaseMs) => driver.lease.acquire(holder, leaseMs),
     renew: (epoch, leaseMs) => driver.lease.renew(epoch, leaseMs),
@@ -42,7 +42,11 @@ function ledgerOn(driver: Driver): Ledger {
         query: (statement) => driver.ledger.query(statement),
         write: (statements) => driver.write(epoch, statements),
       };
-      return turns.take(() => prune(db, Math.floor(historyBeforeMs), Math.floor(requestsBeforeMs)));
+      return turns.take(async () => {
+        const isStageLeft = await stages.prune(db);
+        const { more, attempts } = await prune(db, Math.floor(historyBeforeMs), Math.floor(requestsBeforeMs));
+        return { more: more || isStageLeft, attempts };
+      });
     },
   };
 }
@@ -81,8 +85,14 @@ function archiveOn(lane: Lane): Archive {
 export function storeOn(driver: Driver): Store {
   const shared = new SharedReads(driver);
   const own = shared.laneOf(THE_SERVER);
+  // Pruning reads, then deletes: a write in between could come to rest on what it is about to delete.
+  const turns = new Turns();
+  const write = (epoch: number, all: Write[]): Promise<void> => turns.take(() => driver.write(epoch, all));
+  const stages = new Stages();
   const store: Store = {
-    ...ledgerOn(driver),
+    ...ledgerOn(driver, turns, stages),
+    ...uploadsOn(own, write),
+    stage: (epoch) => stages.begin((all) => write(epoch, all)),
     ...archiveOn(own),
     ...chartsOn(own),
     ...shared.longReadsOf(THE_SERVER),
@@ -90,9 +100,8 @@ export function storeOn(driver: Driver): Store {
       const lane = shared.laneOf(asker);
       // The ledger's own way to contents is through the connection that commits.
       const content: Store["content"] = (hash) => readContent(lane, hash);
-      return Object.assign(Object.create(store), archiveOn(lane), chartsOn(lane), shared.longReadsOf(asker), {
-        content,
-      });
+      const reading = [archiveOn(lane), chartsOn(lane), uploadsOn(lane, write), shared.longReadsOf(asker), { content }];
+      return Object.assign(Object.create(store), ...reading);
     },
     identity: () => readSingleton(driver.ledger, "identity"),
     tokenSeeds: async () => seedsOf(await readRecords<RotatedToken>(driver.ledger, reads.rotatedTokens())),

@@ -5,7 +5,7 @@ import type { AttemptId, Hash, JobId } from "../model/ids.ts";
 import type * as Stored from "../model/records.ts";
 import type { Past, PastQuery } from "../model/requests.ts";
 import type { JobState } from "../model/states.ts";
-import type { Changes, ClusterIdentity, Counters, Snapshot } from "../model/stored-state.ts";
+import type { Changes, ClusterIdentity, Content, Counters, Snapshot } from "../model/stored-state.ts";
 import type { BallotRecord } from "../model/verification.ts";
 import type { UsageView } from "../model/views.ts";
 import type { StepRecord, StepState } from "../model/workflow-records.ts";
@@ -235,6 +235,29 @@ export type DumpPart =
   /** Blobs to which the rows refer. */
   | { kind: "blobs"; hashes: Hash[] };
 
+/** Stores contents ahead of the commit of their job. They are kept until `release`, and then only if a job has them. */
+export interface Stage {
+  add(contents: Content[]): Promise<void>;
+  release(): void;
+}
+
+export interface UploadRecord {
+  /** Tells apart people who had the same name. */
+  user: string;
+  blob: Hash;
+  bytes: number;
+  atMs: number;
+}
+
+/** What each user has put into the blob store. As with a commit, only the latest epoch can write. */
+export interface Uploads {
+  /** In all, or by that one blob. */
+  uploadedBytes(user: string, blob?: Hash): Promise<number>;
+  noteUpload(epoch: number, upload: UploadRecord): Promise<void>;
+  /** Forgets the uploads from before that instant to which no job refers. */
+  forgetUploads(epoch: number, beforeMs: number): Promise<void>;
+}
+
 /** Somebody on whose behalf the store is read. */
 export interface Asker {
   user: string;
@@ -244,9 +267,10 @@ export interface Asker {
   take(limiter: FairLimiter): Promise<Cancel>;
 }
 
-export interface Store extends Ledger, Archive, Charts {
+export interface Store extends Ledger, Archive, Charts, Uploads {
   /** The same store, whose reads come out of that user's share. Its own are the server's, which has a share too. */
   for(asker: Asker): Store;
+  stage(epoch: number): Stage;
   identity(): Promise<ClusterIdentity | undefined>;
   tokenSeeds(): Promise<TokenSeeds>;
   /** Creates the cluster with its first administrator, unless one exists. Says whether this call did. */

@@ -26,13 +26,20 @@ async function collector(agesMs: Record<string, number>) {
       [...marks.set(own, Date.now())].map(([name, atMs]) => ({ name, place: name, ageMs: Date.now() - atMs })),
   };
   const unreferencedBlobs = vi.fn(async (hashes: string[]) => hashes.filter((hash) => hash !== "referenced"));
+  const forgetUploads = vi.fn(async (_epoch: number, _beforeMs: number) => {});
   const role = { role: "leader", decider: { nowMs: () => Date.now() } };
   const log = { info: vi.fn(), warn: vi.fn() };
   const identity = { certificate, incarnation: "first" };
-  const services = { blobs, identity, store: { unreferencedBlobs }, leadership: { current: () => role }, log };
+  const services = {
+    blobs,
+    identity,
+    store: { unreferencedBlobs, forgetUploads },
+    leadership: { current: () => role },
+    log,
+  };
   const stop = startBlobCollector(services as unknown as Services);
   onTestFinished(stop);
-  return { left: () => [...putAt.keys()], blobs, marks, identity, role, log, unreferencedBlobs, stop };
+  return { left: () => [...putAt.keys()], blobs, marks, identity, role, log, unreferencedBlobs, forgetUploads, stop };
 }
 
 test("only a leader removes blobs, only old and unreferenced ones, and a failed round is not the last", async () => {
@@ -45,6 +52,7 @@ test("only a leader removes blobs, only old and unreferenced ones, and a failed 
   await vi.advanceTimersByTimeAsync(2 * HOUR_MS);
   expect(c.log.warn).toHaveBeenCalledOnce();
   expect(c.blobs.removeDrafts).toHaveBeenCalled();
+  expect(c.forgetUploads.mock.lastCall?.[1]).toBeLessThanOrEqual(Date.now() - DAY_MS);
   expect(c.left()).toEqual(["referenced", "young"]);
   c.stop();
   expect(vi.getTimerCount()).toBe(0);

@@ -4,6 +4,7 @@ import { backupContract } from "./contract/backup.ts";
 import { chartsContract } from "./contract/charts.ts";
 import { ledgerContract } from "./contract/ledger.ts";
 import { pruningContract } from "./contract/pruning.ts";
+import { sharingContract } from "./contract/sharing.ts";
 import { workflowContract } from "./contract/workflows.ts";
 import { hasPostgres, tempDir, usePostgres } from "./harness.ts";
 
@@ -15,6 +16,7 @@ function contract(place) {
   describe("pruning", () => pruningContract(place));
   describe("workflows", () => workflowContract(place));
   describe("backup", () => backupContract(place));
+  describe("sharing", () => sharingContract(place));
 }
 
 describe("SQLite", () => contract(async () => ({ dataDir: tempDir() })));

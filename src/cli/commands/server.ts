@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { LIMITS } from "../../model/limits.ts";
-import { formatDuration, parseDuration } from "../../model/quantities.ts";
+import { formatDuration, parseDuration, parseSize } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { ServerOptions } from "../../server/main.ts";
 import { flagValue, integer, list } from "../flags.ts";
@@ -21,6 +21,7 @@ interface Flags {
   lease: number;
   keep: number;
   maxLiveJobs: number;
+  maxUploads?: number;
   openNodes?: boolean;
 }
 
@@ -51,6 +52,11 @@ export function register(program: Command): void {
     .addOption(durationOption("--lease", "how long a silent leader is waited for", "3s", SHORTEST_TIMEOUT_MS))
     .addOption(durationOption("--keep", "how long ended jobs and events are kept", "30d", 1))
     .option("--max-live-jobs <n>", "how many live jobs a user may have", integer(1), LIMITS.liveJobsPerUser)
+    .addOption(
+      new Option("--max-uploads <size>", "how much a user may keep uploaded (default: 1T, and a share of the disk)")
+        .argParser(flagValue(parseSize))
+        .env("BERTH_MAX_UPLOADS"),
+    )
     .option("--open-nodes", "give everyone's work to nodes that cannot keep users apart")
     .action(async (flags: Flags) => {
       const options = toOptions(flags);
@@ -65,7 +71,7 @@ export function databaseOption(): Option {
 }
 
 function toOptions(flags: Flags): ServerOptions {
-  const { listen, database, advertise, blobs, tlsCert, tlsKey } = flags;
+  const { listen, database, advertise, blobs, tlsCert, tlsKey, maxUploads: maxUploadBytes } = flags;
   if ((tlsCert === undefined) !== (tlsKey === undefined))
     throw new InputError("give --tls-cert and --tls-key together");
   if (flags.dataDir === "") throw new InputError("--data-dir is empty; name a directory");
@@ -79,7 +85,17 @@ function toOptions(flags: Flags): ServerOptions {
     openNodes: flags.openNodes,
   };
   const joinUrls = flags.joinUrls === undefined ? undefined : list(flags.joinUrls);
-  return { dataDir: resolve(flags.dataDir), listen, database, advertise, joinUrls, blobs, tls, settings };
+  return {
+    dataDir: resolve(flags.dataDir),
+    listen,
+    database,
+    advertise,
+    joinUrls,
+    blobs,
+    maxUploadBytes,
+    tls,
+    settings,
+  };
 }
 
 function durationOption(flag: string, description: string, fallback: string, leastMs: number): Option {

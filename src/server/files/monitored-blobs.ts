@@ -97,6 +97,10 @@ export class MonitoredBlobs implements Blobs {
     return this.watch(this.inner.check(bytes));
   }
 
+  spareBytes(): Promise<number> {
+    return this.watch(this.inner.spareBytes());
+  }
+
   // Only the collector calls the rest. It logs its own failures, and no job waits for it.
 
   list(): AsyncIterable<ListedBlob[]> {

@@ -1,8 +1,6 @@
-import type { Bundle } from "../../model/file-spec.ts";
 import type { Hash } from "../../model/ids.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret } from "../../platform/tokens.ts";
-import type { ByteSource } from "../../store/blobs/blobs.ts";
 import { BLOB_GRACE_MS } from "../blob-collector.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
@@ -29,17 +27,9 @@ async function ageOf(services: Keepers, user: string, blob: Hash): Promise<numbe
   return receipt && (await services.blobs.stat(blob)) ? receipt.ageMs : Number.POSITIVE_INFINITY;
 }
 
-export async function storeUpload(
-  services: Keepers,
-  user: string,
-  blob: Hash,
-  source: ByteSource,
-  expectedBytes?: number,
-): Promise<Bundle> {
-  const bytes = await services.blobs.put(blob, source, expectedBytes);
+export async function issueReceipt(services: Keepers, user: string, blob: Hash): Promise<void> {
   const receipt = receiptFor(services, user, blob);
   await services.blobs.put(sha256(receipt), [Buffer.from(receipt)], receipt.length);
-  return { blob, bytes };
 }
 
 /** With this a user shows, at any later time, that they once sent a blob. It lets that blob be the base of a delta. */

@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
 
-export const MOST_UNREAD_BYTES = 48 * 1024 * 1024;
+const MOST_UNREAD_BYTES = 32 * 1024 * 1024;
 
 interface Backlog {
   /** The stream that has waited longest comes first. */

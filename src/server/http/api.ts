@@ -72,7 +72,7 @@ function fingerprint(request: FastifyRequest, bodyHash: Hash = sha256(request.by
 export async function change<Type extends RequestType>(
   http: FastifyRequest,
   request: Request<Type> & { type: Type },
-  bulk: { contents?: Content[]; bodyHash?: Hash } = {},
+  bulk: { contents?: Content[]; staged?: Hash[]; bodyHash?: Hash } = {},
 ): Promise<Reply<Type>> {
   const result = await http.decider.request<Type>({
     caller: http.user.name,
@@ -83,6 +83,7 @@ export async function change<Type extends RequestType>(
     request,
     contents: bulk.contents,
     recheck: () => http.pass.refusal(http.decider),
+    staged: bulk.staged,
   });
   return unwrap(result);
 }

@@ -3,8 +3,11 @@ import type { Socket } from "node:net";
 import { Server as TlsServer } from "node:tls";
 import { HttpRefusal } from "./errors.ts";
 
-/** How long nothing may move: of a body or a reply in JSON, and of a bundle or a backup. */
-export const PATIENCE_MS = { message: 60_000, transfer: 600_000 } as const;
+/**
+ * How long nothing may move: of a body or a reply in JSON, and of a bundle or a backup. Node looks at a write's progress
+ * only once in each such period, so a reply has up to twice as long.
+ */
+export const PATIENCE_MS = { message: 30_000, transfer: 300_000 } as const;
 
 /** Ceilings that bound memory where descriptors are plentiful. */
 const MOST_FOR_ONE = 4_096;

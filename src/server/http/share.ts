@@ -12,6 +12,9 @@ import { HttpRefusal, unwrap } from "./errors.ts";
 /** What the framework and Node spend on a request outside its turns. */
 const REQUEST_MS = 0.1;
 
+/** What the commit loop and the store spend on each mebibyte of a change. */
+const MS_PER_MIB = 10;
+
 /** Once a user's questions to the core have taken this long in one batch, the rest wait for the next. */
 const MOST_MS_IN_BATCH = 2;
 
@@ -69,9 +72,9 @@ export class Share implements Asker {
     if (this.hasLeft && this.reply.request.method === "GET") throw LEFT;
   }
 
-  /** For work that is done outside a turn. */
-  charge(ms: number): void {
-    this.services.pacer.charge(this.user, ms);
+  /** For bytes that are to be committed, which is work that no turn measures. */
+  chargeChange(bytes: number): void {
+    this.charge((bytes / 2 ** 20) * MS_PER_MIB);
   }
 
   async take(limiter: FairLimiter): Promise<Cancel> {
@@ -124,6 +127,10 @@ export class Share implements Asker {
     msInBatch.set(this.user, usedMs + ms);
     this.charge(ms);
     return { value };
+  }
+
+  private charge(ms: number): void {
+    this.services.pacer.charge(this.user, ms);
   }
 
   private sayProcessing(): void {

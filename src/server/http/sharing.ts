@@ -9,9 +9,6 @@ import { Intake, mostHeldOf } from "./intake.ts";
 import { Replies } from "./replies.ts";
 import { Share } from "./share.ts";
 
-/** What the commit loop and the store spend on each mebibyte of a change, which no turn measures. */
-const MS_PER_MIB = 20;
-
 const strangers = new Turns();
 
 /** Those who have not shown who they are get one answer, among them all, in each round of the event loop. */
@@ -43,7 +40,7 @@ export function shareAmongUsers(api: Api, services: Services): void {
   });
   api.addHook("preValidation", async ({ share, bytes }) => {
     await share.turn();
-    if (bytes) share.charge((bytes.length / 2 ** 20) * MS_PER_MIB);
+    if (bytes) share.chargeChange(bytes.length);
   });
   api.addHook("onSend", (request, _reply, _payload, done) => {
     answered(request);

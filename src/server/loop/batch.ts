@@ -109,6 +109,7 @@ export class Batch {
       this.belongings.push({
         job: (result.value as Reply<"submit">).job.id as JobId,
         contents,
+        staged: envelope.staged,
         blobs: request.job.blobs,
       });
     return result;

@@ -8,7 +8,7 @@ import { Preparer } from "../submissions/preparer.ts";
 
 /** The framework leaves this body alone: the preparer reads and checks it, by the same schema. */
 export function submitRoute(people: Api, services: Services): void {
-  const preparer = new Preparer();
+  const preparer = new Preparer(services.threads);
   people.register(async (api: Api) => {
     api.removeAllContentTypeParsers();
     api.addContentTypeParser("*", (_request, _body, done) => done(null));
@@ -18,7 +18,7 @@ export function submitRoute(people: Api, services: Services): void {
       schema: { summary: "Submit a job", body: jobSpecSchema, response: replies(submitReplySchema) },
       validatorCompiler: () => () => true,
       handler: (request) =>
-        preparer.prepare(request.raw, async (prepared) => {
+        preparer.prepare(request, async (prepared) => {
           await requireUploaded(services, personKey(request.user), prepared.submission.blobs);
           return change(request, { type: "submit", job: prepared.submission }, prepared);
         }),

@@ -1,18 +1,25 @@
 import type { IncomingMessage } from "node:http";
+import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
-import { bundleSchema } from "../../model/file-spec.ts";
+import { type Bundle, bundleSchema } from "../../model/file-spec.ts";
 import { uploadStatusSchema } from "../../model/file-views.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { hash } from "../../model/names.ts";
 import { personKey } from "../../model/ownership.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { applyDelta } from "../../platform/bundles/delta.ts";
+import { FairLimiter } from "../../platform/fair-limiter.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
-import { hasUploaded, isProofOf, proofFor, storeUpload } from "../files/receipts.ts";
+import { hasUploaded, isProofOf, proofFor } from "../files/receipts.ts";
+import { UploadQuota } from "../files/upload-quota.ts";
 import { type Api, replies } from "../http/api.ts";
 import { piecesOf, tooLarge } from "../http/body.ts";
+import { PATIENCE_MS } from "../http/connections.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
+
+/** For each user. Further ones wait, unread. */
+const MOST_UPLOADS = 4;
 
 const size = z.coerce.number().int().nonnegative().describe("The bundle's size");
 
@@ -29,6 +36,13 @@ function noBase(): HttpRefusal {
 }
 
 export function uploadRoutes(api: Api, services: Services): void {
+  const quota = new UploadQuota(services);
+  const underWay = new FairLimiter({ perUser: MOST_UPLOADS });
+  const inTurn = ({ share }: FastifyRequest, reply: FastifyReply, upload: () => Promise<Bundle>): Promise<Bundle> =>
+    share.holding(underWay, () => {
+      reply.raw.setTimeout(PATIENCE_MS.transfer);
+      return upload();
+    });
   api.register(async (raw: Api) => {
     raw.removeAllContentTypeParsers();
     raw.addContentTypeParser("*", (_request, _body, done) => done(null));
@@ -43,9 +57,11 @@ export function uploadRoutes(api: Api, services: Services): void {
         querystring: z.object({ bytes: size.optional() }),
         response: replies(bundleSchema),
       },
-      handler: async ({ raw: body, headers, params, query, user }) => {
+      handler: async (request, reply) => {
+        const { raw: body, headers, params, query } = request;
         const bytes = query.bytes ?? (Number(headers["content-length"]) || undefined);
-        return storeUpload(services, personKey(user), params.hash, bodyOf(body, bytes), bytes);
+        const pieces = bodyOf(body, bytes);
+        return inTurn(request, reply, () => quota.store(request, params.hash, pieces, bytes));
       },
     });
 
@@ -61,20 +77,23 @@ export function uploadRoutes(api: Api, services: Services): void {
         querystring: z.object({ bytes: size, base: hash, proof: z.string().describe("From the status of the base") }),
         response: replies(bundleSchema),
       },
-      handler: async ({ raw: body, params, query: { bytes, base, proof }, user }) => {
-        const delta = bodyOf(body, bytes);
-        const old = isProofOf(services, personKey(user), base, proof) && (await services.blobs.read(base));
-        if (!old) throw noBase();
-        // The base may fail before it is first read. Reading it then throws that error.
-        old.on("error", () => undefined);
-        try {
-          return await storeUpload(services, personKey(user), params.hash, applyDelta(old, delta, bytes), bytes);
-        } catch (error) {
-          throw error instanceof BlobDamaged ? noBase() : error;
-        } finally {
-          old.destroy();
-        }
-      },
+      handler: (request, reply) =>
+        inTurn(request, reply, async () => {
+          const { raw: body, params, query, user } = request;
+          const { bytes, base, proof } = query;
+          const delta = bodyOf(body, bytes);
+          const old = isProofOf(services, personKey(user), base, proof) && (await services.blobs.read(base));
+          if (!old) throw noBase();
+          // The base may fail before it is first read. Reading it then throws that error.
+          old.on("error", () => undefined);
+          try {
+            return await quota.store(request, params.hash, applyDelta(old, delta, bytes), bytes);
+          } catch (error) {
+            throw error instanceof BlobDamaged ? noBase() : error;
+          } finally {
+            old.destroy();
+          }
+        }),
     });
   });
 

@@ -16,6 +16,20 @@ export interface Prepared {
   bodyHash: Hash;
 }
 
+const QUICK = { bytes: 64 * 1024, values: 2_000, sweepBytes: 8 * 1024 };
+
+/**
+ * Whether a body is sure to be prepared in a few milliseconds. A short one is, unless it has a workflow, or a sweep
+ * whose output names are compared. A word that only looks like such a field, or an escaped letter, errs to the safe side.
+ */
+export function isQuick(body: Buffer): boolean {
+  if (body.length > QUICK.bytes) return false;
+  const text = body.toString("latin1");
+  const isSweep = text.includes('"each"') || (body.length > QUICK.sweepBytes && /"items"|"table"/.test(text));
+  if (/"workflow"|\\u00[67]/.test(text) || (isSweep && text.includes('"output"'))) return false;
+  return body.length <= QUICK.values || text.split(",", QUICK.values).length < QUICK.values;
+}
+
 /** All the work on a submitted body that grows with its size. The result can cross from one thread to another. */
 export function prepare(body: Uint8Array): Result<Prepared> {
   try {

@@ -1,65 +1,112 @@
-import { once } from "node:events";
-import type { IncomingMessage } from "node:http";
-import { Worker } from "node:worker_threads";
+import type { FastifyRequest } from "fastify";
+import type { Cancel } from "../../model/host.ts";
+import type { Hash } from "../../model/ids.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { formatSize } from "../../model/quantities.ts";
 import type { Result } from "../../model/refusal.ts";
+import { FairLimiter } from "../../platform/fair-limiter.ts";
 import { piecesOf } from "../http/body.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
-import { type Prepared, prepare } from "./prepare.ts";
+import type { Threads } from "../threads.ts";
+import { type PackedContents, unpack } from "./packed-contents.ts";
+import { isQuick, type Prepared, prepare } from "./prepare.ts";
 
 /** JSON adds two quotes and a comma to each item. */
 const LARGEST_BODY_BYTES = LIMITS.specBytes + LIMITS.itemListBytes + 3 * LIMITS.tasksPerJob;
 
 const LIMIT = `${formatSize(LIMITS.specBytes)}, and ${formatSize(LIMITS.itemListBytes)} of items`;
 
-/** How much of all submissions may be in memory before those with long item lists are told to come back. */
+/** How much of all long item lists may be in memory before their senders are told to come back. */
 const MOST_HELD_BYTES = 2 * LARGEST_BODY_BYTES;
 
-/** A long item list takes seconds to parse. On the event loop that would cost the lease, so a thread does it. */
+/** A commit carries this much of a submission's contents at most. More is stored ahead of it, this much at a time. */
+const BATCH_BYTES = 256 * 1024;
+
+/** Enough for any specification. A longer body is a list of items, and gets what Node allows. */
+const SPEC_HEAP_MIB = 176;
+const PATIENCE_MS = 600_000;
+
+type Ready = Prepared & { staged?: Hash[] };
+type Packed = Omit<Prepared, "contents"> & { contents: PackedContents };
+
+/** Takes a submission from its bytes to what the core decides on, in steps that are short however large it is. */
 export class Preparer {
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly longLists = new FairLimiter({ perUser: 1 });
+  private readonly staging = new FairLimiter({ total: 1, perUser: 1 });
   private heldBytes = 0;
 
-  /** The body counts as held until `submit` is done with what was made of it. */
-  async prepare<T>(request: IncomingMessage, submit: (prepared: Prepared) => Promise<T>): Promise<T> {
-    const pieces: Buffer[] = [];
-    let bytes = 0;
+  constructor(private readonly threads: Threads) {}
+
+  /** All that it holds is given back once `submit` is done with what was made of the body. */
+  async prepare<T>(request: FastifyRequest, submit: (ready: Ready) => Promise<T>): Promise<T> {
+    const releases: Cancel[] = [];
     try {
-      for await (const piece of piecesOf(request, LARGEST_BODY_BYTES, LIMIT)) {
-        pieces.push(piece);
-        bytes += piece.length;
-        this.heldBytes += piece.length;
-        if (bytes > LIMITS.specBytes && this.heldBytes > MOST_HELD_BYTES) {
-          throw new HttpRefusal("unavailable", "the server is busy with other long item lists; try again");
-        }
-      }
-      const body = Buffer.concat(pieces.splice(0));
-      return await submit(unwrap(bytes <= LIMITS.specBytes ? prepare(body) : await this.inTurn(body)));
+      const body = await this.read(request, releases);
+      if (!isQuick(body)) return await submit(await this.stage(request, await this.inThread(request, body), releases));
+      await request.share.turn();
+      request.share.chargeChange(body.length);
+      return await submit(unwrap(prepare(body)));
     } finally {
-      this.heldBytes -= bytes;
+      for (const release of releases) release();
     }
   }
 
-  private inTurn(body: Buffer): Promise<Result<Prepared>> {
-    const prepared = this.turn.then(() => prepareInThread(body));
-    this.turn = prepared.then(
-      () => {},
-      () => {},
-    );
-    return prepared;
+  /** A long body is copied together as it arrives, into memory that the system provides only once it is written to. */
+  private async read({ raw, headers, share }: FastifyRequest, releases: Cancel[]): Promise<Buffer> {
+    const pieces: Buffer[] = [];
+    let long: Buffer | undefined;
+    let [bytes, counted] = [0, 0];
+    for await (const piece of piecesOf(raw, LARGEST_BODY_BYTES, LIMIT)) {
+      pieces.push(piece);
+      bytes += piece.length;
+      if (bytes <= LIMITS.specBytes) continue;
+      if (!long) {
+        releases.push(await share.take(this.longLists), () => {
+          this.heldBytes -= counted;
+        });
+        long = Buffer.allocUnsafeSlow(Number(headers["content-length"] ?? LARGEST_BODY_BYTES));
+      }
+      for (const each of pieces.splice(0)) {
+        counted += each.copy(long, counted);
+        this.heldBytes += each.length;
+      }
+      if (this.heldBytes > MOST_HELD_BYTES)
+        throw new HttpRefusal("unavailable", "the server is busy with other long item lists; try again");
+    }
+    return long?.subarray(0, bytes) ?? Buffer.concat(pieces);
   }
-}
 
-/** A buffer of this size has its memory to itself, so it can be handed over without a copy. */
-async function prepareInThread(body: Buffer): Promise<Result<Prepared>> {
-  const options = { workerData: body, transferList: [body.buffer as ArrayBuffer] };
-  const worker = new Worker(new URL("./submission-worker.js", import.meta.url), options);
-  try {
-    const [result] = await once(worker, "message");
-    return result;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "ERR_WORKER_OUT_OF_MEMORY") throw error;
-    throw new HttpRefusal("too_large", "the server has too little memory for this request; split the job");
+  private async inThread({ share }: FastifyRequest, body: Buffer): Promise<Packed> {
+    const bytes = body.length;
+    const result = await this.threads.run<Result<Packed>>(share, {
+      script: new URL("./submission-worker.js", import.meta.url),
+      message: body,
+      // Only a short buffer shares its memory with others.
+      transfer: bytes < Buffer.poolSize ? [] : [body.buffer as ArrayBuffer],
+      heapMib: bytes <= LIMITS.specBytes ? SPEC_HEAP_MIB : undefined,
+      patienceMs: PATIENCE_MS,
+      tooMuch: "the request takes more memory or time to check than the server allows; split the job",
+      isSmall: bytes <= BATCH_BYTES,
+    });
+    const packed = unwrap(result);
+    share.chargeChange(Math.min(bytes, LIMITS.specBytes));
+    return packed;
+  }
+
+  /** One commit of a long item list would keep everybody else's waiting for seconds. */
+  private async stage({ share, decider }: FastifyRequest, packed: Packed, releases: Cancel[]): Promise<Ready> {
+    const { contents } = packed;
+    await share.turn();
+    const batches = unpack(contents, BATCH_BYTES);
+    if (contents.bytes.byteLength <= BATCH_BYTES) return { ...packed, contents: [...batches].flat() };
+    const stage = share.store.stage(decider.epoch);
+    releases.push(stage.release);
+    for (const batch of batches) {
+      share.signal.throwIfAborted();
+      await share.holding(this.staging, () => share.waitFor(stage.add(batch)));
+      share.chargeChange(batch.reduce((sum, { text }) => sum + text.length, 0));
+      await share.turn();
+    }
+    return { ...packed, contents: [], staged: contents.places.map(({ hash }) => hash) };
   }
 }

@@ -1,4 +1,11 @@
-import { parentPort, workerData } from "node:worker_threads";
+import { ok } from "../../model/refusal.ts";
+import { answerErrands } from "../thread-side.ts";
+import { pack } from "./packed-contents.ts";
 import { prepare } from "./prepare.ts";
 
-parentPort?.postMessage(prepare(workerData as Uint8Array));
+answerErrands((body: Uint8Array) => {
+  const result = prepare(body);
+  if (!result.ok) return { value: result };
+  const contents = pack(result.value.contents);
+  return { value: ok({ ...result.value, contents }), transfer: [contents.bytes] };
+});

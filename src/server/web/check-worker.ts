@@ -1,4 +1,4 @@
-import { parentPort, workerData } from "node:worker_threads";
+import { answerErrands } from "../thread-side.ts";
 import { checkFile, type PastedFile } from "./check.ts";
 
-parentPort?.postMessage(checkFile(workerData as PastedFile));
+answerErrands((file: PastedFile) => ({ value: checkFile(file) }));

@@ -7,11 +7,11 @@ import type { Charts } from "../../store/store.ts";
 import { type Api, replies } from "../http/api.ts";
 import { findJob, jobRefSchema } from "../routes/job-refs.ts";
 import type { Services } from "../services.ts";
-import { Checker } from "./checker.ts";
+import { checkInThread } from "./checker.ts";
 import { readTimeline } from "./timeline.ts";
 import { UseChart } from "./use-over-time.ts";
 
-export function webRoutes(api: Api, { store }: Services): void {
+export function webRoutes(api: Api, { store, threads }: Services): void {
   const charts = {
     hour: new UseChart(store, "hour"),
     day: new UseChart(store, "day"),
@@ -19,7 +19,6 @@ export function webRoutes(api: Api, { store }: Services): void {
   };
   // A chart is brought up to date for one request at a time, so a user gets only one place in its line.
   const inLine = new FairLimiter({ perUser: 1 });
-  const checker = new Checker();
 
   api.route({
     method: "GET",
@@ -69,7 +68,7 @@ export function webRoutes(api: Api, { store }: Services): void {
     },
     handler: async ({ body, decider, share, user }) => {
       const templates = await share.read((reader) => reader.templates(user.name));
-      return checker.check({ ...body, templates, nowMs: decider.nowMs() });
+      return checkInThread(threads, share, { ...body, templates, nowMs: decider.nowMs() });
     },
   });
 }

@@ -68,6 +68,8 @@ export interface Blobs {
   remove(hash: Hash): Promise<void>;
   /** Fails if the store does not answer, or is known to have no room for a blob of that size. It writes nothing. */
   check(bytes: number): Promise<void>;
+  /** How much more it has room for. Infinite if that is not known. */
+  spareBytes(): Promise<number>;
   /** Removes what puts left behind that were cut off by a crash, and have not moved for that long. */
   removeDrafts(idleMs: number): Promise<void>;
   /** Leaves, or renews, a mark that says who keeps blobs here, and lists all such marks. */

@@ -85,6 +85,10 @@ class DirectoryBlobs implements Blobs {
     if (bytes > 0) await this.space.check(bytes);
   }
 
+  async spareBytes(): Promise<number> {
+    return (await this.space.measure()).spareBytes;
+  }
+
   async removeDrafts(idleMs: number): Promise<void> {
     for (const { place, ageMs } of await this.filesIn(INCOMING).catch(this.fail))
       if (ageMs >= idleMs) await rm(place, { force: true }).catch(this.fail);

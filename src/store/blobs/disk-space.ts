@@ -65,7 +65,7 @@ export class DiskSpace {
   }
 
   /** What blobs may take now, and what they could if the disk were empty. */
-  private async measure(): Promise<{ spareBytes: number; mostBytes: number }> {
+  async measure(): Promise<{ spareBytes: number; mostBytes: number }> {
     const { bsize, blocks, bavail } = await statfs(this.directory).catch((error) => {
       throw fileFailure(error, this.directory, "unavailable");
     });

@@ -60,6 +60,10 @@ class S3Blobs implements Blobs {
   }
 
   /** It looks at the first thousand unfinished uploads, and leaves any others to the next time. */
+  async spareBytes(): Promise<number> {
+    return Number.POSITIVE_INFINITY;
+  }
+
   async removeDrafts(idleMs: number): Promise<void> {
     const command = new ListMultipartUploadsCommand({ Bucket: this.bucket.name, Prefix: this.prefix });
     const { Uploads = [] } = await this.bucket.call(({ requests }) => requests.send(command));

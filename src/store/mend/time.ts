@@ -57,7 +57,7 @@ export async function mendTime(transaction: Transaction, label: string, nowMs: n
   const retime = cutJumps(await readInstants(transaction, storedMs), nowMs);
   for (const table of Object.values<Table>(TABLES)) {
     // Output is by far the largest, and has no times.
-    if ("record" in table.columns && table !== TABLES.outputs)
+    if (("record" in table.columns && table !== TABLES.outputs) || table === TABLES.uploads)
       await mendTable(transaction, table, { retime, nowMs, storedMs });
   }
   const mended = { ...counters, nowMs: retime(storedMs), clock: undefined, mendedSeq: counters.lastSeq };

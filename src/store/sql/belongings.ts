@@ -1,5 +1,5 @@
 import type { Hash, JobId } from "../../model/ids.ts";
-import type { Belongings, Changes } from "../../model/stored-state.ts";
+import type { Belongings, Changes, Content } from "../../model/stored-state.ts";
 import type { Write } from "../driver.ts";
 import type { Workflows } from "./rows.ts";
 import { type Row, type Sql, sql, verbatim } from "./sql.ts";
@@ -26,6 +26,17 @@ function inherit({ name }: Table, heir: JobId, from: JobId): Sql {
     WHERE job = ${from} ON CONFLICT DO NOTHING`;
 }
 
+function contentHashes({ contents, staged = [] }: Belongings): Hash[] {
+  return [...contents.map(({ hash }) => hash), ...staged];
+}
+
+export function stageContents(stage: number, contents: Content[]): Write[] {
+  return [
+    { table: TABLES.contents, rows: contents.map(({ hash, text }) => [hash, toStored(text)]) },
+    { table: TABLES.jobContents, rows: contents.map(({ hash }) => [stage, hash]) },
+  ];
+}
+
 export function keepBelongings({ belongings, attempts }: Changes, workflows: Workflows): Write[] {
   const texts = new Map(belongings.flatMap(({ contents }) => contents.map(({ hash, text }) => [hash, text])));
   const harvests = attempts.flatMap(({ job, step, files }): Belongings[] =>
@@ -34,7 +45,7 @@ export function keepBelongings({ belongings, attempts }: Changes, workflows: Wor
   const { contents, jobContents, jobBlobs } = TABLES;
   return [
     { table: contents, rows: Array.from(texts, ([hash, text]) => [hash, toStored(text)]) },
-    { table: jobContents, rows: references(belongings, workflows, (own) => own.contents.map(({ hash }) => hash)) },
+    { table: jobContents, rows: references(belongings, workflows, contentHashes) },
     { table: jobBlobs, rows: references([...belongings, ...harvests], workflows, (own) => own.blobs ?? []) },
     ...belongings.flatMap(({ job, inherits }) =>
       inherits ? [inherit(jobContents, job, inherits), inherit(jobBlobs, job, inherits)] : [],

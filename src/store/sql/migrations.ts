@@ -108,6 +108,10 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
     `ALTER TABLE attempts ADD COLUMN missing ${integer}`,
     "CREATE INDEX attempts_missing ON attempts (job, id) WHERE missing IS NOT NULL",
     SEPARATE_NAMESAKES,
+    `CREATE TABLE uploads (
+      person ${text} NOT NULL, hash ${text} NOT NULL, bytes ${integer} NOT NULL, at_ms ${integer} NOT NULL,
+      PRIMARY KEY (person, hash))`,
+    "CREATE INDEX uploads_by_hash ON uploads (hash)",
   ],
 ];
 

@@ -73,6 +73,11 @@ export function deleteParts(table: Table, found: Row[]): Sql[] {
   return found.length === 0 ? [] : [sql`DELETE FROM ${verbatim(table.name)} WHERE ${isOneOf(found, column)}`];
 }
 
+/** As `remains`, for the stages that are not open. */
+export function stagedContents(open: number[], limit: number): Sql {
+  return sql`SELECT job, hash FROM job_contents WHERE job < 0 AND NOT (job ${among(open)}) ORDER BY job, hash LIMIT ${limit}`;
+}
+
 export function releaseContents(found: Row[]): Sql[] {
   if (found.length === 0) return [];
   const released = isOneOf(found, sql`hash`);

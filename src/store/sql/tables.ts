@@ -98,6 +98,7 @@ export const TABLES = {
   contents: table("contents", { hash: text }, { body: text }, { updates: [], pageRows: 16 }),
   jobContents: table("job_contents", { job: integer, hash: text }, {}),
   jobBlobs: table("job_blobs", { job: integer, hash: text }, {}),
+  uploads: table("uploads", { person: text, hash: text }, { bytes: integer, at_ms: integer }),
 } satisfies Record<string, Table>;
 
 export function keyOf({ columns, keyLength }: Table): string[] {

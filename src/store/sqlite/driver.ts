@@ -1,3 +1,4 @@
+import type { Cancel } from "../../model/host.ts";
 import type { Dialect, Driver, Lane, Transaction, View, Write } from "../driver.ts";
 import { fileFailure } from "../files.ts";
 import { readColumn } from "../reading.ts";
@@ -9,6 +10,7 @@ import * as writes from "../sql/writes.ts";
 import { StoreError } from "../store.ts";
 import { Turns } from "../turns.ts";
 import { prepareFile } from "./file.ts";
+import { LogKeeper } from "./log-keeper.ts";
 import type { Command, Step } from "./messages.ts";
 import { Readers } from "./readers.ts";
 import { Thread } from "./thread.ts";
@@ -72,6 +74,7 @@ class SqliteDriver implements Driver {
   readonly ledger: Lane;
   private readonly writer: Thread;
   private readonly readers: Readers;
+  private readonly logKeeper: LogKeeper;
   private readonly turns = new Turns();
   /** The readers' connections that no view is using. Number 0 is for single statements. */
   private readonly idle = Array.from({ length: MAX_VIEWS }, (_, n) => MAX_VIEWS - n);
@@ -99,20 +102,17 @@ class SqliteDriver implements Driver {
   constructor(readonly label: string) {
     this.writer = new Thread({ path: label, readOnly: false });
     this.readers = new Readers(label);
+    this.logKeeper = new LogKeeper(label, () => this.turns.take(() => this.checkpoint()));
     const view = (): Promise<View> => this.view("");
     this.ledger = { query: (statement) => this.writer.call(0, toQuery(statement)), view };
   }
 
   archive(user: string): Lane {
-    const query = (statement: Sql): Promise<Row[]> => {
-      const { thread, release } = this.readers.lend(user);
-      return thread.call(0, toQuery(statement)).finally(release);
-    };
-    return { query, view: () => this.view(user) };
+    return this.laneOf(user, `user ${user}`);
   }
 
   longReads(user: string): Lane {
-    return this.archive(user);
+    return this.laneOf(user, "long reads");
   }
 
   async prepare(): Promise<void> {
@@ -144,8 +144,8 @@ class SqliteDriver implements Driver {
         const result = await work(transaction);
         // Even an empty commit would be given a number, and so change the file.
         await this.writer.call(0, { type: hasWritten ? "commit" : "rollback" });
-        // With the cluster in the main file, a lost log cannot make it look new. A failure here loses nothing.
-        await this.writer.call(0, { type: "exec", text: "PRAGMA wal_checkpoint(PASSIVE)" }).catch(() => {});
+        // With the cluster in the main file, a lost log cannot make it look new.
+        await this.checkpoint();
         return result;
       } catch (error) {
         await this.writer.call(0, { type: "rollback" });
@@ -160,7 +160,23 @@ class SqliteDriver implements Driver {
     await this.turns.take(() => this.writer.close());
   }
 
-  private async view(user: string): Promise<View> {
+  private laneOf(user: string, party: string): Lane {
+    return {
+      query: async (statement) => {
+        const leave = await this.logKeeper.admit(party);
+        const { thread, release } = this.readers.lend(user);
+        return thread.call(0, toQuery(statement)).finally(release).finally(leave);
+      },
+      view: async () => this.view(user, await this.logKeeper.admit(party)),
+    };
+  }
+
+  /** A failure here loses nothing. */
+  private async checkpoint(): Promise<void> {
+    await this.writer.call(0, { type: "exec", text: "PRAGMA wal_checkpoint(PASSIVE)" }).catch(() => {});
+  }
+
+  private async view(user: string, closed?: Cancel): Promise<View> {
     const connection = this.idle.pop() ?? (await new Promise<number>((resolve) => this.waitingForIdle.push(resolve)));
     const { thread, release } = this.readers.lend(user);
     let open = true;
@@ -173,6 +189,7 @@ class SqliteDriver implements Driver {
         open = false;
         await thread.call(connection, { type: "rollback" }).catch(() => {});
         release();
+        closed?.();
         const next = this.waitingForIdle.shift();
         if (next) next(connection);
         else this.idle.push(connection);

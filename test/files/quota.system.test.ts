@@ -1,0 +1,63 @@
+import { randomBytes } from "node:crypto";
+import { statfs } from "node:fs/promises";
+import { describe, expect, test } from "vitest";
+import { sha256 } from "../../src/platform/hash.ts";
+import { head, MIB, sendAndHear } from "../server/floods.ts";
+import { ownCluster } from "../server/support.ts";
+import { needsPostgres, range, usePostgres } from "../support/stories.ts";
+import { until } from "../support/until.ts";
+
+const env = { BERTH_MAX_UPLOADS: "3M" };
+
+/** Gives the status, or the refusal's message. `declared` is the size that the sender announces. */
+async function put(url: string, { token }: { token: string }, bytes: Buffer, declared = bytes.length) {
+  const options = { method: "PUT", headers: { authorization: `Bearer ${token}` }, body: bytes };
+  const response = await fetch(`${url}/v1/uploads/${sha256(bytes)}?bytes=${declared}`, options);
+  const body = await response.json();
+  return body.error?.code === "over_limit" ? body.error.message : response.status;
+}
+
+test("a user's uploads stop at the limit, also after a restart, and another user's do not", async () => {
+  const cluster = await ownCluster({ env });
+  const { url } = cluster.server;
+  const [ann, bob] = [await cluster.addUser("ann"), await cluster.addUser("bob")];
+  const first = randomBytes(2 * MIB);
+  expect(await put(url, ann, first)).toBe(200);
+  await cluster.server.restart();
+  expect(await put(url, ann, randomBytes(2 * MIB))).toMatch(/uploads take 2M.*limit of 3M.*--max-uploads/);
+  expect(await put(url, ann, randomBytes(2 * MIB), 1)).toMatch(/limit of 3M/);
+  expect(await put(url, ann, first)).toBe(200);
+  expect(await put(url, ann, randomBytes(MIB))).toBe(200);
+  expect(await put(url, ann, randomBytes(1))).toMatch(/limit of 3M/);
+  const atOnce = await Promise.all(range(1, 12).map(() => put(url, bob, randomBytes(MIB))));
+  expect(atOnce.filter((status) => status === 200)).toHaveLength(3);
+});
+
+test("an upload that is announced and never sent cannot claim the whole disk", async () => {
+  const cluster = await ownCluster();
+  const { url } = cluster.server;
+  const [ann, bob] = [await cluster.addUser("ann"), await cluster.addUser("bob")];
+  const { bavail, bsize } = await statfs(cluster.server.dataDir);
+  const line = `PUT /v1/uploads/${"0".repeat(64)}`;
+  const claim = head(line, ann.token, `content-length: ${Math.floor(bavail * bsize * 0.4)}\r\n`);
+  const claims = [sendAndHear(url, claim), sendAndHear(url, claim)];
+  await until(() => claims.some(({ heard }) => heard.includes("would pass the limit")));
+  expect(await put(url, bob, randomBytes(MIB))).toBe(200);
+});
+
+describe.runIf(needsPostgres())("on PostgreSQL", () => {
+  const postgres = usePostgres();
+
+  test("the limit holds through a standby, and when that takes over", async () => {
+    const cluster = await ownCluster({ env, servers: 2, database: await postgres().createDatabase() });
+    const leader = await cluster.leader();
+    const standby = cluster.servers.find((server) => server !== leader)!;
+    const ann = await cluster.addUser("ann");
+    expect(await put(leader.url, ann, randomBytes(2 * MIB))).toBe(200);
+    expect(await put(standby.url, ann, randomBytes(2 * MIB))).toMatch(/limit of 3M/);
+    await leader.kill();
+    await cluster.leader([standby]);
+    expect(await put(standby.url, ann, randomBytes(2 * MIB))).toMatch(/limit of 3M/);
+    expect(await put(standby.url, ann, randomBytes(MIB))).toBe(200);
+  });
+});
