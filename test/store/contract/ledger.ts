@@ -24,9 +24,11 @@ export function ledgerContract(place) {
     const { store, epoch, commit } = await lead(await open(location));
     const standing = { queue: "root.default", user: "ann", pastUse: {}, atMs: 1, lastRunsMs: [] };
     const queues = { config: null, unlisted: [] };
+    const revoked = { name: "0".repeat(64), node: "n1", by: "admin" };
     await commit({
       queues,
       users: [r.user("ann"), r.user("bob")],
+      credentials: [{ name: "join", seed: "first" }, revoked],
       secrets: [r.secret("ann", "A"), r.secret("ann", "B"), r.secret("bob", "A")],
       fleets: [r.fleet("f1"), r.fleet("f2")],
       nodes: [r.node("n1"), r.node("n2")],
@@ -39,6 +41,7 @@ export function ledgerContract(place) {
     });
     await commit({
       removedUsers: ["bob"],
+      credentials: [{ name: "join", seed: "second" }],
       removedSecrets: [r.secret("bob", "A"), r.secret("ann", "B")],
       secrets: [r.secret("ann", "B", "again")],
       removedFleets: ["f1"],
@@ -56,12 +59,14 @@ export function ledgerContract(place) {
 
     const next = await lead(await open(location));
     expect(next.epoch).toBeGreaterThan(epoch);
+    expect(await next.store.tokenSeeds()).toEqual({ join: "second" });
     expect(await next.store.load()).toEqual({
       incarnation: "first",
       counters: r.COUNTERS,
       retained: [],
       queues,
       users: [r.user("admin"), r.user("ann")],
+      credentials: [revoked, { name: "join", seed: "second" }],
       secrets: [r.secret("ann", "A"), r.secret("ann", "B", "again")],
       fleets: [r.fleet("f2", 1)],
       nodes: [{ ...r.node("n2"), draining: true }],
