@@ -1,12 +1,10 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { connect, type Socket } from "node:net";
-import type { AttemptId } from "../model/ids.ts";
 import { describeCode, describeError } from "../platform/errors.ts";
-import type { AttemptPort } from "./host.ts";
 import { jsonLink, readJsonLines } from "./json-lines.ts";
-import type { OwnListeners } from "./launcher/messages.ts";
-import { LOOPBACKS, type Loopback, listenersAt, readListeners, SEES_LISTENERS } from "./listeners.ts";
+import type { AttemptPort, OwnListeners } from "./launcher/messages.ts";
+import { LOOPBACKS, type Loopback, listenersOn, SEES_LISTENERS, takersAt } from "./listeners.ts";
 
 /** A socket never changes hands, so this only bounds what is kept of attempts that have ended. */
 const REMEMBER_MS = 60_000;
@@ -20,7 +18,7 @@ export interface PortConnection {
 /** Connects to ports on the node's loopback, which all tasks and daemons share, only where the attempt itself listens. */
 export class AttemptPorts {
   private readonly launcherPath: string;
-  private readonly known = new Map<AttemptId, OwnListeners>();
+  private readonly known = new Map<string, OwnListeners>();
 
   constructor(launcherPath: string) {
     this.launcherPath = launcherPath;
@@ -56,16 +54,16 @@ export class AttemptPorts {
       throw error;
     });
     const isStillServed = async (): Promise<boolean> =>
-      (await this.ask(place.attempt)).inodes.some((inode) => inodes.includes(inode));
+      (await this.ask(place)).inodes.some((inode) => inodes.includes(inode));
     return { socket, isStillServed };
   }
 
   /** Rejects if a connection could reach anyone else's. */
-  private async ownListenersAt(host: Loopback, { attempt, port }: AttemptPort): Promise<number[]> {
-    const inodes = listenersAt(await readListeners(), host, port).map(({ inode }) => inode);
+  private async ownListenersAt(host: Loopback, place: AttemptPort): Promise<number[]> {
+    const inodes = takersAt(host, await listenersOn(place.port)).map(({ inode }) => inode);
     const areAmong = (own: OwnListeners | undefined): boolean => inodes.every((inode) => own?.inodes.includes(inode));
-    if (areAmong(this.known.get(attempt))) return inodes;
-    const own = await this.ask(attempt);
+    if (areAmong(this.known.get(keyOf(place)))) return inodes;
+    const own = await this.ask(place);
     if (areAmong(own)) return inodes;
     throw new Error(
       own.hasHidden
@@ -74,18 +72,23 @@ export class AttemptPorts {
     );
   }
 
-  private async ask(attempt: AttemptId): Promise<OwnListeners> {
+  private async ask(place: AttemptPort): Promise<OwnListeners> {
     const socket = connect(this.launcherPath);
-    jsonLink<AttemptId>(socket).send(attempt);
+    jsonLink<AttemptPort>(socket).send(place);
     const own = await new Promise<OwnListeners>((resolve, reject) => {
       readJsonLines(socket, resolve);
       socket.on("error", (error) => reject(new Error(`its launcher: ${describeError(error)}`)));
       socket.on("close", () => reject(new Error("its launcher did not answer")));
     });
-    if (!this.known.has(attempt)) setTimeout(() => this.known.delete(attempt), REMEMBER_MS).unref();
-    this.known.set(attempt, own);
+    const key = keyOf(place);
+    if (!this.known.has(key)) setTimeout(() => this.known.delete(key), REMEMBER_MS).unref();
+    this.known.set(key, own);
     return own;
   }
+}
+
+function keyOf({ attempt, port }: AttemptPort): string {
+  return `${attempt} ${port}`;
 }
 
 async function dial(host: Loopback, port: number, signal: AbortSignal): Promise<Socket> {

@@ -1,9 +1,8 @@
 import type { Cancel, Clock, Link, Log, Peer } from "../model/host.ts";
-import type { AttemptId } from "../model/ids.ts";
 import type { AgentMessage, Closure, Order, ServerMessage, UploadReport } from "../model/protocol.ts";
 import type { NodeInfo } from "../model/records.ts";
 import type { Probe } from "../model/service-spec.ts";
-import type { FromLauncher, InPlace, LocalReplica, LongOutput, ToLauncher, Visit } from "./launcher/messages.ts";
+import type { AttemptPort, FromLauncher, InPlace, LocalReplica, LongOutput, ToLauncher, Visit } from "./launcher/messages.ts";
 
 export interface AgentSettings {
   name: string;
@@ -24,12 +23,6 @@ export interface ServerLink extends Link<AgentMessage> {
 }
 
 export type StreamOrder = Extract<Order, { type: "stream" }>;
-
-/** A port at which an attempt's own processes are to listen. */
-export interface AttemptPort {
-  attempt: AttemptId;
-  port: number;
-}
 
 /** A port, the launcher, or a question about an earlier tunnel. There is none for a replica that is gone. */
 export type TunnelEnd = AttemptPort | Visit | Closure | undefined;

@@ -1,15 +1,7 @@
 import { existsSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { coalesce } from "../platform/coalesce.ts";
-
-/** A listening TCP socket of this machine. */
-export interface Listener {
-  /** As /proc/net/tcp and tcp6 write it. */
-  address: string;
-  port: number;
-  uid: number;
-  inode: number;
-}
+import { askKernelForListeners, type Listener } from "./sock-diag.ts";
 
 export const LOOPBACKS = ["127.0.0.1", "::1"] as const;
 export type Loopback = (typeof LOOPBACKS)[number];
@@ -31,11 +23,20 @@ const TABLES = ["/proc/net/tcp", "/proc/net/tcp6"].filter((path) => existsSync(p
 
 export const SEES_LISTENERS = TABLES.length > 0;
 
-export const readListeners = coalesce(async () => (await Promise.all(TABLES.map(readTable))).flat());
+/** One for each core is usual with SO_REUSEPORT. A task with many more could make each connection hold up the agent. */
+const MOST_ON_ONE_PORT = 1_024;
+
+export const readTables = coalesce(async () => (await Promise.all(TABLES.map(readTable))).flat());
+
+export async function listenersOn(port: number): Promise<Listener[]> {
+  const listeners =
+    askKernelForListeners(port, MOST_ON_ONE_PORT + 1) ?? (await readTables()).filter((each) => each.port === port);
+  if (listeners.length > MOST_ON_ONE_PORT) throw new Error(`more than ${MOST_ON_ONE_PORT} sockets listen there`);
+  return listeners;
+}
 
 /** Those of which one would get a connection. There are several if they share the port by SO_REUSEPORT. */
-export function listenersAt(all: Listener[], host: Loopback, port: number): Listener[] {
-  const onPort = all.filter((listener) => listener.port === port);
+export function takersAt(host: Loopback, onPort: Listener[]): Listener[] {
   const preferred = TAKERS[host].find((address) => onPort.some((listener) => listener.address === address));
   return onPort.filter(({ address }) => address === preferred);
 }

@@ -5,7 +5,7 @@ import { formatDuration } from "../model/quantities.ts";
 import type { Probe } from "../model/service-spec.ts";
 import { describeError } from "../platform/errors.ts";
 import type { AttemptPorts } from "./attempt-ports.ts";
-import type { AttemptPort } from "./host.ts";
+import type { AttemptPort } from "./launcher/messages.ts";
 
 /** The status decides, so more than this of a probe's answer is not waited for. */
 const LONGEST_ANSWER_BYTES = 1024 * 1024;

@@ -1,8 +1,8 @@
 import type { AttemptId } from "../model/ids.ts";
 import type { HealthReport } from "../model/protocol.ts";
 import { Health } from "./health.ts";
-import type { AgentHost, AttemptPort } from "./host.ts";
-import type { LocalReport } from "./launcher/messages.ts";
+import type { AgentHost } from "./host.ts";
+import type { AttemptPort, LocalReport } from "./launcher/messages.ts";
 
 /** The replicas that the launcher runs. Their probes go on while the agent changes servers. */
 export class Replicas {

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { Runtime } from "../../src/agent/launcher/containers/runtime.ts";
 import { socketsInside } from "../../src/agent/launcher/containers/sockets.ts";
 import { NodeSpawner } from "../../src/agent/launcher/processes/node-spawner.ts";
-import { readListeners } from "../../src/agent/listeners.ts";
+import { listenersOn } from "../../src/agent/listeners.ts";
 import type { Berth } from "../../src/client/index.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { needsRoot } from "../support/needs.ts";
@@ -132,12 +132,11 @@ describe.runIf(needsPodman())("ports of containers", () => {
   test("an agent that may not trace a container's processes sees their listeners from within", async () => {
     const port = await freePort();
     podman.run("run", "--detach", "--name=hidden", "--network=host", "--user=1234", IMAGE, "nc", "-l", "-p", `${port}`);
-    const own = await until(async () => (await readListeners()).find((listener) => listener.port === port));
-    const all = new Set((await readListeners()).map(({ inode }) => inode));
+    const own = await until(async () => (await listenersOn(port))[0]);
     for (const [name, value] of Object.entries(podman.env)) vi.stubEnv(name, value);
     onTestFinished(() => void vi.unstubAllEnvs());
     const runtime = new Runtime("podman", podman.dir, new NodeSpawner(process.pid));
-    expect(await socketsInside(runtime, "hidden", all)).toEqual([own.inode]);
-    expect(await socketsInside(runtime, "absent", all)).toBeUndefined();
+    expect(await socketsInside(runtime, "hidden")).toEqual(new Set([own.inode]));
+    expect(await socketsInside(runtime, "absent")).toBeUndefined();
   });
 });

@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { createServer, type Socket } from "node:net";
 import { nodeRoom } from "../../model/descriptors.ts";
-import type { AttemptId } from "../../model/ids.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { makeDirectorySync } from "../../platform/directories.ts";
@@ -15,7 +14,7 @@ import { Depot } from "./files/depot.ts";
 import { PORTER_FLAG, READER_FLAG } from "./files/errands.ts";
 import { JournalFile } from "./journal-file.ts";
 import { Launcher } from "./launcher.ts";
-import type { FromLauncher, ToLauncher, Visit } from "./messages.ts";
+import type { AttemptPort, FromLauncher, ToLauncher, Visit } from "./messages.ts";
 import { Captures } from "./output/captures.ts";
 import { freeBytesAt, localDisk } from "./output/disk.ts";
 import { serveOutline, serveOutput } from "./output/serve.ts";
@@ -67,8 +66,8 @@ function runLauncher(data: DataDirectory): void {
   switchboard.listen((peer) => processes.callerOf(peer));
   listen(data.socket("visits"), (socket) => readFirstLine<Visit>(socket, (visit) => processes.enter(visit, socket)));
   listen(data.socket("owners"), (socket) =>
-    readFirstLine<AttemptId>(socket, (attempt) =>
-      processes.listenersOf(attempt).then(
+    readFirstLine<AttemptPort>(socket, (place) =>
+      processes.listenersOf(place).then(
         (own) => socket.end(`${JSON.stringify(own)}\n`).resume(),
         () => socket.destroy(),
       ),

@@ -90,9 +90,15 @@ export interface Visit {
   sessionId?: string | undefined;
 }
 
-/** The launcher's answer on a connection whose first line is an attempt's id. */
+/** A port at which an attempt's own processes are to listen. */
+export interface AttemptPort {
+  attempt: AttemptId;
+  port: number;
+}
+
+/** The launcher's answer on a connection whose first line is an `AttemptPort`. */
 export interface OwnListeners {
-  /** Of the listening sockets that the attempt has. */
+  /** Of the sockets that the attempt has listening on that port. */
   inodes: number[];
   /** It has processes at whose sockets the launcher may not look. */
   hasHidden: boolean;

@@ -1,4 +1,5 @@
 import type { Running } from "../host.ts";
+import { MOST_SOCKETS } from "../processes/own-listeners.ts";
 import type { Runtime } from "./runtime.ts";
 
 const PATIENCE_MS = 4_000;
@@ -6,14 +7,10 @@ const LIST_DESCRIPTORS = "ls -l /proc/[0-9]*/fd";
 const LONGEST_LINK = 32;
 
 /**
- * Which of those sockets a container's processes have open, as seen from within. An agent without root may not trace
+ * The sockets that a container's processes have open, as seen from within. An agent without root may not trace
  * Docker's processes, nor those that rootless podman runs under another id. Undefined if the image has no `sh` or `ls`.
  */
-export async function socketsInside(
-  runtime: Runtime,
-  name: string,
-  inodes: Set<number>,
-): Promise<number[] | undefined> {
+export async function socketsInside(runtime: Runtime, name: string): Promise<Set<number> | undefined> {
   const found = new Set<number>();
   let tail = "";
   let isListed = false;
@@ -28,10 +25,10 @@ export async function socketsInside(
       const text = tail + chunk.toString("latin1");
       isListed ||= text.includes(" -> ");
       for (const [, inode] of text.matchAll(/-> socket:\[(\d+)\]/g))
-        if (inodes.has(Number(inode))) found.add(Number(inode));
+        if (found.size < MOST_SOCKETS) found.add(Number(inode));
       tail = text.slice(-LONGEST_LINK);
     },
   });
   clearTimeout(timer);
-  return isListed ? [...found] : undefined;
+  return isListed ? found : undefined;
 }

@@ -6,7 +6,7 @@ import type { Containers } from "../containers/containers.ts";
 import type { Depot } from "../files/depot.ts";
 import { ValueRoom } from "../files/value-room.ts";
 import type { Launch, Processes, ProcessWatcher, Running } from "../host.ts";
-import type { Outputs, OwnListeners, Packed, Visit } from "../messages.ts";
+import type { AttemptPort, Outputs, OwnListeners, Packed, Visit } from "../messages.ts";
 import type { Captures } from "../output/captures.ts";
 import { OutputTurns } from "../output/turns.ts";
 import { refuseSession } from "../sessions/conduit.ts";
@@ -118,8 +118,8 @@ export class LocalProcesses implements Processes {
     return undefined;
   }
 
-  async listenersOf(attempt: AttemptId): Promise<OwnListeners> {
-    return this.tasks.get(attempt)?.listeners() ?? NO_LISTENERS;
+  async listenersOf({ attempt, port }: AttemptPort): Promise<OwnListeners> {
+    return this.tasks.get(attempt)?.listenersOn(port) ?? NO_LISTENERS;
   }
 
   salvage(attempt: AttemptId): Outputs {

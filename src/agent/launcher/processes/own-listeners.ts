@@ -1,7 +1,7 @@
 import { type Dir, opendirSync, readlinkSync } from "node:fs";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { errorCode } from "../../../platform/errors.ts";
-import { readListeners } from "../../listeners.ts";
+import type { Listener } from "../../sock-diag.ts";
 import type { OwnListeners } from "../messages.ts";
 import { type Account, withRightsOf } from "./accounts.ts";
 import { isDying, uidsOf } from "./proc.ts";
@@ -9,35 +9,41 @@ import { isDying, uidsOf } from "./proc.ts";
 /** A task chooses how many descriptors it has, and must not hold up the launcher with them. */
 const DESCRIPTORS_PER_TURN = 128;
 
+/** This bounds memory. A listener is usually among the first that a program opens. */
+export const MOST_SOCKETS = 100_000;
+
 export const NO_LISTENERS: OwnListeners = { inodes: [], hasHidden: false };
 
-/** Where to look for an attempt's sockets. */
-export interface Holders {
-  pids: AsyncIterable<number>;
-  account: Account | null;
-  /** A replica's port, which was free when it started. */
-  bookedPort: number | null;
-  /** Another way to see those of `inodes` that it has. Undefined where there is none. */
-  lookInside(inodes: Set<number>): Promise<number[] | undefined>;
+/** The sockets that an attempt's living processes have open. */
+export interface Sockets {
+  inodes: Set<number>;
+  /** Of the processes at whose sockets there was no way to look. */
+  hiddenUids: Set<number>;
 }
 
-/** The listening sockets that an attempt's living processes have open. */
-export async function findOwnListeners({ pids, account, bookedPort, lookInside }: Holders): Promise<OwnListeners> {
-  const listeners = await readListeners();
-  const listening = new Set(listeners.map(({ inode }) => inode));
-  const own = new Set<number>();
+/** `lookInside` is another way to see them, if it gives anything. */
+export async function findSockets(
+  pids: AsyncIterable<number>,
+  account: Account | null,
+  lookInside: () => Promise<Set<number> | undefined>,
+): Promise<Sockets> {
+  const inodes = new Set<number>();
   const hiddenUids = new Set<number>();
-  const note = (inode: number): unknown => listening.has(inode) && own.add(inode);
+  const note = (inode: number): unknown => inodes.size < MOST_SOCKETS && inodes.add(inode);
   for await (const pid of pids) {
     if (isDying(pid)) continue;
     // Root in a container usually lacks the right to trace, which an account has over its own processes.
     const isSeen = (await eachSocket(pid, null, note)) || (account !== null && (await eachSocket(pid, account, note)));
     if (!isSeen && !isDying(pid)) for (const uid of uidsOf(pid)) hiddenUids.add(uid);
   }
-  const inside = hiddenUids.size > 0 ? await lookInside(listening) : [];
-  if (inside) return { inodes: [...own, ...inside], hasHidden: false };
-  const presumed = listeners.filter(({ port, uid }) => port === bookedPort && hiddenUids.has(uid));
-  return { inodes: [...own, ...presumed.map(({ inode }) => inode)], hasHidden: true };
+  const inside = hiddenUids.size > 0 ? await lookInside() : undefined;
+  return inside ? { inodes: new Set([...inodes, ...inside]), hiddenUids: new Set() } : { inodes, hiddenUids };
+}
+
+/** A replica's port was free when it started, so there a hidden process is believed to be the one that listens. */
+export function ownAmong(listeners: Listener[], { inodes, hiddenUids }: Sockets, isReplicas: boolean): OwnListeners {
+  const own = listeners.filter(({ inode, uid }) => inodes.has(inode) || (isReplicas && hiddenUids.has(uid)));
+  return { inodes: own.map(({ inode }) => inode), hasHidden: hiddenUids.size > 0 };
 }
 
 /** False if the process does not let that account look. */

@@ -8,6 +8,7 @@ import { MILLI_CPUS } from "../../../model/resources.ts";
 import { coalesce } from "../../../platform/coalesce.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { FairLimiter } from "../../../platform/fair-limiter.ts";
+import { listenersOn } from "../../listeners.ts";
 import { BatchRun } from "../batch/batch-run.ts";
 import type { ContainerRun } from "../containers/container.ts";
 import type { Containers } from "../containers/containers.ts";
@@ -19,6 +20,7 @@ import { PrivateTmp } from "../files/private-tmp.ts";
 import { withHaul, withScript } from "../files/results.ts";
 import type { ValueRoom } from "../files/value-room.ts";
 import type { Launch, ProcessEnd, ProcessWatcher, Running, StopSignal } from "../host.ts";
+import type { OwnListeners } from "../messages.ts";
 import type { Capture } from "../output/capture.ts";
 import { OutputFile, type OutputName, outputName } from "../output/output-file.ts";
 import type { OutputTurns, Printer } from "../output/turns.ts";
@@ -31,7 +33,7 @@ import type { Cgroup, Cgroups } from "./cgroups.ts";
 import { searchPath, taskEnvironment } from "./environment.ts";
 import type { GpuFence } from "./gpu-fence.ts";
 import { describeKilled } from "./leftovers.ts";
-import { findOwnListeners } from "./own-listeners.ts";
+import { findSockets, ownAmong } from "./own-listeners.ts";
 import { PeakMemory } from "./peak-memory.ts";
 import { checkPortIsFree } from "./ports.ts";
 import { checkDirectory, checkRawBytes, findProgram, type Search, spawnFailure } from "./programs.ts";
@@ -142,16 +144,10 @@ export class Task implements Running, Printer {
     return uid === (this.program.account?.uid ?? process.getuid?.());
   }
 
-  /** The sockets at which its processes listen. */
-  readonly listeners = coalesce(() => {
-    const { container, program } = this;
-    return findOwnListeners({
-      pids: this.members(),
-      account: program.account,
-      bookedPort: this.launch.order.port,
-      lookInside: async (inodes) => container && socketsInside(container.runtime, container.name, inodes),
-    });
-  });
+  async listenersOn(port: number): Promise<OwnListeners> {
+    const listeners = await listenersOn(port);
+    return ownAmong(listeners, await this.sockets(), port === this.launch.order.port);
+  }
 
   /** Called now and then while it runs. Under cgroup v1 the kernel kills only one process of a task. */
   inspect(): void {
@@ -164,6 +160,15 @@ export class Task implements Running, Printer {
     }
     if (this.ranOutOfMemory()) this.running.signal("SIGKILL");
   }
+
+  private readonly sockets = coalesce(() => {
+    const { container, program } = this;
+    return findSockets(
+      this.members(),
+      program.account,
+      async () => container && socketsInside(container.runtime, container.name),
+    );
+  });
 
   private async *members(): AsyncIterable<number> {
     const isStranger = (uid: number): boolean => this.machine.accounts.isAnothers(uid, this.program.account);
