@@ -6,7 +6,7 @@ import { every } from "./every.ts";
 /** One request to a service, by the production `Balancer`. This stands in for HTTP and the tunnel to the node. */
 async function request(world: World, server: Program, balancer: Balancer, name: string): Promise<void> {
   const route = await balancer.find(name);
-  const admitted = route.ok ? balancer.admit(route.value) : route;
+  const admitted = route.ok ? balancer.admit(route.value, route.value.owner) : route;
   if (!admitted.ok) return;
   const visit = admitted.value;
   let leave = (): void => {};

@@ -3,7 +3,7 @@ import type { AttemptId } from "../model/ids.ts";
 import type { HealthReport } from "../model/protocol.ts";
 import type { Probe } from "../model/service-spec.ts";
 import type { AgentHost, ProbeTarget } from "./host.ts";
-import type { AttemptPort, LocalReplica } from "./launcher/messages.ts";
+import type { LocalReplica } from "./launcher/messages.ts";
 
 const DEFAULT_INTERVAL_MS = 15_000;
 const DEFAULT_TIMEOUT_MS = 10_000;

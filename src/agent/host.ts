@@ -2,7 +2,15 @@ import type { Cancel, Clock, Link, Log, Peer } from "../model/host.ts";
 import type { AgentMessage, Closure, Order, ServerMessage, UploadReport } from "../model/protocol.ts";
 import type { NodeInfo } from "../model/records.ts";
 import type { Probe } from "../model/service-spec.ts";
-import type { AttemptPort, FromLauncher, InPlace, LocalReplica, LongOutput, ToLauncher, Visit } from "./launcher/messages.ts";
+import type {
+  AttemptPort,
+  FromLauncher,
+  InPlace,
+  LocalReplica,
+  LongOutput,
+  ToLauncher,
+  Visit,
+} from "./launcher/messages.ts";
 
 export interface AgentSettings {
   name: string;

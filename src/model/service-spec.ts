@@ -25,7 +25,7 @@ export const probeSchema = z.strictObject({
 const replicas = z.int().min(0).max(LIMITS.replicas);
 
 export const serviceAuthSchema = z
-  .union([z.boolean(), z.literal("users")], 'must be true, false or "users"')
+  .literal([true, false, "users"])
   .describe("Whose token opens it besides its own: its owner's (true, the default), any user's, or none is needed");
 
 export const serviceSchema = z.strictObject({

@@ -26,7 +26,7 @@ async function serve(fields) {
   const leading = { role: "leader", decider };
   const balancer = new Balancer({ current: () => leading, watch: watching("role") }, clock, () => {});
   await pass();
-  const admit = () => balancer.admit(route);
+  const admit = (caller = "ann") => balancer.admit(route, caller);
   const change = (more) => {
     route = { ...route, ...more };
     watchers.commits({ jobs: [{ service: {} }], attempts: [] });
@@ -67,10 +67,11 @@ test("a retiring replica is quiet once its last request has ended, even one of a
   expect(observed.at(-1)).toEqual({ type: "quiet", attempt: 1 });
 });
 
-test("a thousand requests are held, each for a minute at most", async () => {
+test("a thousand requests of one caller are held, each for a minute at most", async () => {
   const { admit, change } = await serve({});
   const visits = Array.from({ length: 1000 }, () => admit().value);
-  expect(admit().refusal.message).toContain("too many requests");
+  expect(admit().refusal.message).toContain("too many requests under way for ann");
+  expect(admit("bob").ok).toBe(true);
   const first = visits[0].next();
   await pass(60_000);
   expect((await first).refusal.message).toContain("no replica of web was ready within 1m");

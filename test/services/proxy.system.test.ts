@@ -89,8 +89,12 @@ function proxyContract(start) {
     const { job, change } = await bob.submit(serviceSpec("bobs", { auth: "users" }));
     expect([change, job.service.auth]).toEqual(["settings", "users"]);
     expect(await statuses()).toEqual([200, 200, 200, 200, 200, 401]);
+    for (const token of tokens.slice(2, 4)) {
+      const headers = { ...bearer(token).headers, cookie: `berth_session=${token}`, "berth-token": token };
+      expect((await ask(at("bobs/"), { headers })).text).not.toMatch(/berth[-_.]/);
+    }
     expect((await c.berth("show", String(job.id))).stdout).toContain("needs any user's token");
-    await expect(bob.submit(serviceSpec("bobs", { auth: "user" }))).rejects.toThrow('true, false or "users"');
+    await expect(bob.submit(serviceSpec("bobs", { auth: "user" }))).rejects.toThrow('true|false|"users"');
   });
 
   test("no credential of Berth's reaches a replica, and the service's own do", async () => {
@@ -138,6 +142,19 @@ function proxyContract(start) {
       "x-content-type-options": "nosniff",
     });
     expect(JSON.stringify(headers)).not.toMatch(/same-origin|service-worker|clear-site/);
+  });
+
+  test("a replica cannot send a caller, with their token, on to the API", async () => {
+    const redirect = async (location) => {
+      const query = new URLSearchParams({ status: "307", headers: JSON.stringify({ location }) });
+      const { headers } = await ask(at(`open/answer?${query}`));
+      expect(headers).not.toHaveProperty("berth-party");
+      return headers.location;
+    };
+    for (const location of ["../../v1/jobs", "/../../v1/jobs", `${server.url}/v1/jobs`])
+      expect(await redirect(location)).toBeUndefined();
+    expect(await redirect("/v1/models")).toBe("/services/open/v1/models");
+    expect(await redirect("https://example.org/v1/models")).toBe("https://example.org/v1/models");
   });
 
   test("bodies stream both ways at once, and large ones arrive whole", async () => {

@@ -30,6 +30,16 @@ const PATHS = {
   raw: (request, _response, query) => request.socket.end(query.get("text")),
   /** Begins an answer that only the end of its connection would end. */
   unending: (request) => request.socket.write(`HTTP/1.0 200 OK\r\n\r\n${process.pid}\n`),
+  /** Answers as fast as it is read and for ever, in chunks of `bytes`. */
+  endless({ socket }, _response, query) {
+    const bytes = Number(query.get("bytes"));
+    const chunk = `${bytes.toString(16)}\r\n${"x".repeat(bytes)}\r\n`;
+    const chunks = Buffer.from(chunk.repeat(Math.ceil(65_536 / chunk.length)));
+    const more = (error) => error || socket.write(chunks, (failure) => setImmediate(more, failure));
+    socket.write("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n", more);
+  },
+  /** Reads nothing, and never answers. */
+  hang() {},
   /** Gives up its port, and lives on. */
   unlisten(_request, response) {
     response.setHeader("connection", "close").end(BERTH_PORT);
@@ -42,7 +52,7 @@ const PATHS = {
   },
 };
 
-const server = createServer((request, response) => {
+const server = createServer({ maxHeaderSize: 65_536 }, (request, response) => {
   const { method, url, headers, socket } = request;
   const { pathname, searchParams } = new URL(url, "http://replica");
   const describe = () => response.end(JSON.stringify({ ...me, method, url, headers, drops, peer: socket.remotePort }));
@@ -55,4 +65,4 @@ new WebSocketServer({ server, path: "/socket" }).on("connection", (socket, { url
 });
 
 // It has no handler for SIGTERM, so a request that is under way when it is stopped fails.
-server.listen(Number(BERTH_PORT), "127.0.0.1", () => console.log(`version ${VERSION} listens`));
+server.listen(Number(BERTH_PORT), "127.0.0.1", 4096, () => console.log(`version ${VERSION} listens`));

@@ -1,8 +1,10 @@
-import type { Agent } from "node:http";
+import type { Agent, IncomingHttpHeaders } from "node:http";
 import type { Socket } from "node:net";
 import { agentTrusting } from "../../platform/dial.ts";
+import type { Passage } from "../proxy/passage.ts";
+import type { Passages } from "../proxy/passages.ts";
 import { HttpRefusal } from "./errors.ts";
-import { FORWARDED_HEADER, originOf } from "./origin.ts";
+import { FORWARDED_HEADER, originOf, PARTY_HEADER } from "./origin.ts";
 import { type Exchange, endToEnd, relay } from "./relay.ts";
 
 /** A standby's connections to one leader. */
@@ -16,6 +18,7 @@ export class Forwarder {
     readonly leaderUrl: string,
     trusted: string[],
     private readonly proof: string,
+    private readonly passages: Passages,
   ) {
     this.target = new URL(leaderUrl);
     this.agent = agentTrusting(this.target, trusted);
@@ -30,8 +33,9 @@ export class Forwarder {
     // The name in the Host header is the one for which the leader's certificate is checked.
     const headers = { ...endToEnd(request), ...originOf(request, this.proof), host, [FORWARDED_HEADER]: this.proof };
     const hop = { protocol, hostname: hostname.replace(/^\[|\]$/g, ""), port, agent, headers };
-    await relay(exchange, hop).catch((error: Error) => {
-      throw this.unreachable(error.message);
+    const back = (answer: IncomingHttpHeaders): Passage | undefined => this.passageFor(exchange, answer);
+    await relay(exchange, { ...hop, back }).catch((error: Error) => {
+      throw error instanceof HttpRefusal ? error : this.unreachable(error.message);
     });
     if (upgrade && !socket.destroyed) this.upgraded.add(socket.once("close", () => this.upgraded.delete(socket)));
   }
@@ -44,6 +48,13 @@ export class Forwarder {
       (agent) => agent.destroy(),
       () => {},
     );
+  }
+
+  /** A service's answer that nobody reads stays here after the leader is done with it. */
+  private passageFor(exchange: Exchange, answer: IncomingHttpHeaders): Passage | undefined {
+    const party = answer[PARTY_HEADER];
+    delete answer[PARTY_HEADER];
+    return typeof party === "string" ? this.passages.admit(party, exchange) : undefined;
   }
 
   private unreachable(reason: string): HttpRefusal {

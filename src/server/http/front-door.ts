@@ -4,11 +4,13 @@ import { API_VERSION, API_VERSION_HEADER } from "../../model/api-version.ts";
 import type { Cancel } from "../../model/host.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { scrub } from "../../platform/log.ts";
+import { openFilesLimit } from "../../platform/open-files.ts";
 import { deriveSecret } from "../../platform/tokens.ts";
 import { AgentGateway } from "../agents/gateway.ts";
 import { admitNode } from "../credentials/machines.ts";
 import type { Role } from "../decider.ts";
 import { METRICS_PATH, MetricsEndpoint } from "../metrics/endpoint.ts";
+import { Passages } from "../proxy/passages.ts";
 import { SERVICES_PATH, ServiceProxy } from "../proxy/proxy.ts";
 import { TUNNELS_PATH } from "../proxy/tunnels.ts";
 import type { Services } from "../services.ts";
@@ -44,6 +46,7 @@ export class FrontDoor {
   private readonly ready: PromiseLike<unknown>;
   private readonly gateway: AgentGateway;
   private readonly proxy: ServiceProxy;
+  private readonly passages: Passages;
   private readonly metrics: MetricsEndpoint;
   private readonly sessions: Sessions;
   private readonly calls = new AttemptCalls();
@@ -65,7 +68,8 @@ export class FrontDoor {
     this.ready = this.app.ready();
     this.gateway = new AgentGateway(services);
     this.standbysProof = deriveSecret(services.identity.privateKey, "forwarded");
-    this.proxy = new ServiceProxy(services, this.standbysProof);
+    this.passages = new Passages(openFilesLimit(), services.pacer);
+    this.proxy = new ServiceProxy(services, this.standbysProof, this.passages);
     this.metrics = new MetricsEndpoint(services);
     this.sessions = new Sessions(this.proxy.tunnels, services.pacer);
     this.stopWatching = leadership.watch((role) => this.roleChanged(role));
@@ -205,7 +209,7 @@ export class FrontDoor {
   private forwarderTo(leaderUrl: string): Forwarder {
     if (this.forwarder?.leaderUrl !== leaderUrl) {
       this.forwarder?.cut();
-      this.forwarder = new Forwarder(leaderUrl, this.trusted, this.standbysProof);
+      this.forwarder = new Forwarder(leaderUrl, this.trusted, this.standbysProof, this.passages);
     }
     return this.forwarder;
   }

@@ -4,10 +4,18 @@ import { sha256 } from "../../platform/hash.ts";
 /** Marks a request that a standby has forwarded. Its value is one that only the cluster's servers know. */
 export const FORWARDED_HEADER = "berth-forwarded";
 
-/** Where a request came from, as the first of the cluster's servers to take it saw it. */
-export function originOf({ headers, socket }: IncomingMessage, standbysProof: string): IncomingHttpHeaders {
+/** In the leader's answer to a standby: the user against whose limits a request to a service counts. */
+export const PARTY_HEADER = "berth-party";
+
+export function isForwarded({ headers }: IncomingMessage, standbysProof: string): boolean {
   const proof = headers[FORWARDED_HEADER];
-  if (proof !== undefined && sha256(String(proof)) === sha256(standbysProof)) {
+  return proof !== undefined && sha256(String(proof)) === sha256(standbysProof);
+}
+
+/** Where a request came from, as the first of the cluster's servers to take it saw it. */
+export function originOf(request: IncomingMessage, standbysProof: string): IncomingHttpHeaders {
+  const { headers, socket } = request;
+  if (isForwarded(request, standbysProof)) {
     return Object.fromEntries(Object.entries(headers).filter(([name]) => name.startsWith("x-forwarded-")));
   }
   return {

@@ -11,6 +11,8 @@ import type { Socket } from "node:net";
 import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
 import type { Cancel } from "../../model/host.ts";
 import { KEEP_ALIVE_MS } from "../../platform/dial.ts";
+import { AT_ONCE, breakOff, type Conveyor, splice } from "./conveyor.ts";
+import { HttpRefusal } from "./errors.ts";
 
 /** One hop of a proxy: from a standby to its leader, or from the leader to a replica. */
 
@@ -27,6 +29,9 @@ export interface Hop extends RequestOptions {
   amend?(headers: IncomingHttpHeaders): void;
   /** Asked as an answer begins that ends only with this connection. Resolves, after that end, with whether it is whole. */
   endsWhole?(socket: Socket): Promise<boolean>;
+  /** What moves the request's body, and what moves the answer that has these headers. */
+  onward?: Conveyor;
+  back?(headers: IncomingHttpHeaders): Conveyor | undefined;
 }
 
 /** Nothing has been said to the caller. Unless `sent`, nothing has been read from them either. */
@@ -40,9 +45,6 @@ export class Unanswered extends Error {
 }
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|expect)$/;
-
-/** How long one side of an upgraded connection has to take what is left for it when the other has gone. */
-const FAREWELL_MS = 60_000;
 
 /** Node makes no response for a request to upgrade. With one, it can be refused or redirected like any other. */
 export function upgradeExchange(request: IncomingMessage, head: Buffer): Exchange {
@@ -95,36 +97,56 @@ export function hasBody({ request: { headers }, upgrade }: Exchange): boolean {
 }
 
 /** Streams the request on and its answer back. Resolves once the answer has begun, or the caller has left. */
-export async function relay(exchange: Exchange, { amend, endsWhole, ...hop }: Hop): Promise<void> {
+export async function relay(exchange: Exchange, { amend, endsWhole, onward, back, ...hop }: Hop): Promise<void> {
   const { request, response } = exchange;
   if (request.socket.destroyed) return;
   const { method, url: path } = request;
   const outgoing = send({ method, path, ...hop, headers: framed(hop.headers, exchange) });
+  onward?.sentAs?.(outgoing);
+  let stopSending: Cancel | undefined;
   const cancelCleanUp = whenOver(exchange, () => {
     // The rest of a body that was answered early is read and dropped, so that its sender sees the answer.
-    request.unpipe(outgoing).resume();
+    stopSending?.();
     if (!response.writableFinished || !outgoing.writableEnded) outgoing.destroy();
   });
   if (request.headers.prefer === PROCESSING_PREFERENCE)
     outgoing.on("information", () => response.writableNeedDrain || response.writeProcessing());
-  let sent = false;
+  let answer: IncomingMessage | undefined;
   try {
     const answered = answerTo(outgoing, exchange);
     await Promise.race([once(outgoing, "socket"), answered]);
-    sent = true;
-    if (hasBody(exchange)) request.pipe(outgoing).flushHeaders();
-    else outgoing.end();
-    const answer = await answered;
+    stopSending = sendBody(exchange, outgoing, onward ?? AT_ONCE);
+    answer = await answered;
     const headers = endToEnd(answer);
     amend?.(headers);
-    if (answer.statusCode === 101) switchProtocols(exchange, headers, answer.socket);
-    else passBack(exchange, answer, headers, endsByClosing(answer, method) ? endsWhole?.(answer.socket) : undefined);
+    const conveyor = back?.(headers) ?? AT_ONCE;
+    conveyor.answeredOver?.(answer.socket, answer.statusCode === 101);
+    if (answer.statusCode === 101) return switchProtocols(exchange, headers, answer.socket, conveyor);
+    beginAnswer(exchange, answer, headers, endsByClosing(answer, method) ? endsWhole?.(answer.socket) : undefined);
+    conveyor.convey(answer, response);
   } catch (error) {
     cancelCleanUp();
     outgoing.destroy();
-    if (sent) request.unpipe(outgoing).resume();
-    if (!request.socket.destroyed) throw new Unanswered((error as Error).message, sent);
+    if (answer?.statusCode === 101) answer.socket.destroy();
+    stopSending?.();
+    if (error instanceof HttpRefusal) throw error;
+    if (!request.socket.destroyed) throw new Unanswered((error as Error).message, stopSending !== undefined);
   }
+}
+
+/** Returns what stops it, and has the rest of the body dropped. */
+function sendBody(exchange: Exchange, outgoing: ClientRequest, conveyor: Conveyor): Cancel {
+  const { request } = exchange;
+  const end = (): unknown => outgoing.end();
+  const stop = hasBody(exchange) ? conveyor.convey(request, outgoing) : undefined;
+  if (stop && !request.readableEnded) {
+    request.once("end", end);
+    outgoing.flushHeaders();
+  } else end();
+  return () => {
+    stop?.();
+    request.off("end", end).resume();
+  };
 }
 
 /** A body's length is stated as Node understood it, so that the next hop cannot take a body for a request. */
@@ -153,7 +175,7 @@ function endsByClosing({ statusCode, headers }: IncomingMessage, method: string 
   return !("content-length" in headers || /chunked\s*$/i.test(headers["transfer-encoding"] ?? ""));
 }
 
-function passBack(
+function beginAnswer(
   { request, response }: Exchange,
   answer: IncomingMessage,
   headers: IncomingHttpHeaders,
@@ -165,50 +187,17 @@ function passBack(
   // An answer that was cut short must not pass for a whole one. HTTP/1.0 has no chunks by whose lack to tell.
   const abort = (): unknown => (request.httpVersion === "1.0" ? breakOff(request.socket) : response.destroy());
   answer.on("error", abort).once("end", async () => ((await isWhole) === false ? abort() : response.end()));
-  answer.pipe(response, { end: false });
 }
 
-/** Closes a connection so that its peer sees an error: with a reset, or under TLS without the closing alert. */
-export function breakOff(socket: Socket): void {
-  if (socket.destroyed || "encrypted" in socket) socket.destroy();
-  else socket.resetAndDestroy();
-}
-
-function switchProtocols({ request, upgrade }: Exchange, headers: IncomingHttpHeaders, far: Socket): void {
+function switchProtocols(
+  { request, upgrade }: Exchange,
+  headers: IncomingHttpHeaders,
+  far: Socket,
+  conveyor: Conveyor,
+): void {
   const lines = Object.entries({ ...headers, connection: "upgrade", upgrade }).flatMap(([name, values]) =>
     [values].flat().map((value) => `${name}: ${value}\r\n`),
   );
   request.socket.write(`HTTP/1.1 101 Switching Protocols\r\n${lines.join("")}\r\n`, "latin1");
-  splice(request.socket, far, { halfOpen: upgrade === "berth-tunnel" });
-}
-
-interface Splicing {
-  /** Whether one direction may outlive the other. */
-  halfOpen: boolean;
-  /** Is told of each piece, and resolves when the next may follow. */
-  pace?(bytes: number): Promise<void>;
-}
-
-/** Neither side outlives the other. */
-export function splice(near: Socket, far: Socket, splicing: Splicing): void {
-  if (splicing.halfOpen) near.allowHalfOpen = far.allowHalfOpen = true;
-  pour(near, far, splicing);
-  pour(far, near, splicing);
-}
-
-function pour(from: Socket, to: Socket, { halfOpen, pace }: Splicing): void {
-  const finish = (): void => to.setTimeout(FAREWELL_MS, () => to.destroy()).destroySoon();
-  if (pace) pipeAtPace(from, to, pace);
-  else from.pipe(to);
-  if (from.destroyed) finish();
-  from.once("close", finish);
-  if (!halfOpen) from.once("end", finish);
-}
-
-function pipeAtPace(from: Socket, to: Socket, pace: (bytes: number) => Promise<void>): void {
-  from.on("data", (piece: Buffer) => {
-    from.pause();
-    if (to.writable) to.write(piece, () => void pace(piece.length).then(() => from.resume()));
-  });
-  from.once("end", () => to.end()).resume();
+  splice(request.socket, far, { halfOpen: upgrade === "berth-tunnel" }, conveyor);
 }

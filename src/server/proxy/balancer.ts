@@ -8,12 +8,14 @@ import { Meter } from "./meter.ts";
 import { RouteTable } from "./route-table.ts";
 import { Visit } from "./visit.ts";
 
-const MOST_REQUESTS = { perReplica: 1_000, inAll: 20_000 };
+/** For each caller, so that none can shut the others out of a service that they share. */
+const MOST_REQUESTS_PER_REPLICA = 1_000;
 const REPORT_EVERY_MS = 1_000;
 
 interface Traffic {
   meter: Meter;
-  visits: number;
+  /** By caller. */
+  visits: Map<string, number>;
 }
 
 /**
@@ -48,22 +50,25 @@ export class Balancer {
     return found.ok && found.value.job === route.job ? found.value : route;
   }
 
-  admit(route: Route): Result<Visit> {
+  admit(route: Route, caller: string): Result<Visit> {
     const traffic = this.trafficOf(route);
     const { scaling } = route.settings;
     if (scaling) traffic.meter.count(this.clock.monotonicMs(), scaling.windowMs);
-    const most = MOST_REQUESTS.perReplica * Math.max(1, route.replicas.length);
-    if (traffic.visits >= most || this.visits.size >= MOST_REQUESTS.inAll) {
-      return refuse("unavailable", `${route.name} has too many requests under way; try again`);
-    }
+    const own = traffic.visits.get(caller) ?? 0;
+    if (own >= MOST_REQUESTS_PER_REPLICA * Math.max(1, route.replicas.length))
+      return refuse("unavailable", `${route.name} has too many requests under way for ${caller}; try again`);
     const { table, loads, clock } = this;
     const ended = (): void => {
-      if (this.visits.delete(visit)) traffic.visits--;
+      if (!this.visits.delete(visit)) return;
+      const left = (traffic.visits.get(caller) as number) - 1;
+      if (left > 0) traffic.visits.set(caller, left);
+      else traffic.visits.delete(caller);
     };
     const visit = new Visit(route, { table, loads, clock, ended });
+    const isFirst = traffic.visits.size === 0;
     this.visits.add(visit);
-    traffic.visits++;
-    if (route.wanted === 0 && traffic.visits === 1) this.reportTraffic(route);
+    traffic.visits.set(caller, own + 1);
+    if (route.wanted === 0 && isFirst) this.reportTraffic(route);
     return ok(visit);
   }
 
@@ -72,7 +77,7 @@ export class Balancer {
   }
 
   private trafficOf({ job }: Route): Traffic {
-    const traffic = this.traffic.get(job) ?? { meter: new Meter(this.clock.monotonicMs()), visits: 0 };
+    const traffic = this.traffic.get(job) ?? { meter: new Meter(this.clock.monotonicMs()), visits: new Map() };
     this.traffic.set(job, traffic);
     return traffic;
   }
@@ -103,7 +108,7 @@ export class Balancer {
     if (!scaling) return;
     const { meter, visits } = this.trafficOf(route);
     const { requests, whole } = meter.read(this.clock.monotonicMs(), scaling.windowMs);
-    const requestsPerSecond = Math.max(requests, Math.min(1, visits)) / (scaling.windowMs / 1000);
+    const requestsPerSecond = Math.max(requests, Math.min(1, visits.size)) / (scaling.windowMs / 1000);
     // A new leader has not seen the requests that came before it, so it may ask for more replicas but not for fewer.
     if (whole || requestsPerSecond > route.wanted * scaling.targetRps)
       this.table.observe({ type: "traffic", job: route.job, requestsPerSecond });

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import { owns } from "../../model/ownership.ts";
 import type { Route } from "../../model/service-records.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
@@ -14,7 +15,7 @@ import { TOKEN_PARAMETER } from "./headers.ts";
 export function authenticateCaller(
   request: IncomingMessage,
   query: string,
-  { name, owner, tokenHash, settings }: Route,
+  { job, name, owner, tokenHash, settings }: Route,
   identity: ClusterIdentity,
   decider: Decider,
 ): string {
@@ -29,7 +30,7 @@ export function authenticateCaller(
   const holder = holderOf(token, identity, decider);
   if (typeof holder !== "object")
     throw new HttpRefusal("unauthenticated", `the token is neither a user's nor that of ${name}`);
-  if (holder.name === owner || settings.auth === "users") return holder.name;
+  if (owns(holder, { id: job, user: owner }) || settings.auth === "users") return holder.name;
   throw new HttpRefusal(
     "forbidden",
     `${name} is ${owner}'s, and takes only their token and its own; ask them for its token, or to set auth: users`,

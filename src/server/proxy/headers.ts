@@ -59,6 +59,14 @@ export function confine(headers: IncomingHttpHeaders, prefix: string): void {
   );
 }
 
+/** A client that follows a redirect within one host sends its token again, so this would act in the caller's name. */
+export function keepFromApi(headers: IncomingHttpHeaders, requestUrl: string): void {
+  const { location } = headers;
+  if (location === undefined || !URL.canParse(location, requestUrl)) return;
+  const { hostname, pathname } = new URL(location, requestUrl);
+  if (hostname === new URL(requestUrl).hostname && decode(pathname).startsWith("/v1/")) delete headers.location;
+}
+
 /** A replica that knows nothing of its prefix redirects to paths without it. */
 export function restorePrefix(headers: IncomingHttpHeaders, prefix: string): void {
   const { location = "" } = headers;

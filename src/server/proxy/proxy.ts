@@ -3,12 +3,14 @@ import type { Route } from "../../model/service-records.ts";
 import { systemClock } from "../../platform/clock.ts";
 import type { Decider } from "../decider.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
-import { originOf } from "../http/origin.ts";
+import { isForwarded, originOf, PARTY_HEADER } from "../http/origin.ts";
 import { type Exchange, endToEnd, type Hop, hasBody, relay, Unanswered, whenOver } from "../http/relay.ts";
 import type { Services } from "../services.ts";
 import { Balancer } from "./balancer.ts";
 import { authenticateCaller } from "./callers.ts";
-import { confine, queryWithoutCredentials, restorePrefix, withoutCredentials } from "./headers.ts";
+import { confine, keepFromApi, queryWithoutCredentials, restorePrefix, withoutCredentials } from "./headers.ts";
+import type { Passage } from "./passage.ts";
+import type { Passages } from "./passages.ts";
 import { Tunnels } from "./tunnels.ts";
 import type { Visit } from "./visit.ts";
 
@@ -30,6 +32,7 @@ export class ServiceProxy {
   constructor(
     private readonly services: Services,
     private readonly standbysProof: string,
+    private readonly passages: Passages,
   ) {
     this.tunnels = new Tunnels(services.leadership);
     this.balancer = new Balancer(services.leadership, systemClock, (attempt) => this.tunnels.cut(attempt));
@@ -39,13 +42,15 @@ export class ServiceProxy {
     const { request, response, upgrade } = exchange;
     const [, name = "", path = "", query = ""] = SERVICE_URL.exec(request.url ?? "") ?? [];
     const route = unwrap(await this.balancer.find(name));
-    this.authenticate(exchange, query, route, decider);
+    const caller = this.authenticate(exchange, query, route, decider);
     // Links that are relative to a service's first page work only below the slash.
     if (path === "" && !upgrade) return void response.writeHead(308, { location: `${name}/${query}` }).end();
     if (request.socket.destroyed) return;
-    const visit = unwrap(this.balancer.admit(route));
+    const passage = this.passages.admit(caller, exchange);
+    const visit = unwrap(this.balancer.admit(route, caller));
     whenOver(exchange, () => visit.end());
-    await this.deliver(exchange, visit, this.hop(request, route, (path || "/") + queryWithoutCredentials(query)));
+    const hop = this.hop(request, route, (path || "/") + queryWithoutCredentials(query), caller);
+    await passage.during(this.deliver(exchange, visit, passage, hop));
   }
 
   close(): void {
@@ -63,11 +68,12 @@ export class ServiceProxy {
     return caller;
   }
 
-  private hop(request: IncomingMessage, { name, settings: { stripPrefix } }: Route, path: string): Hop {
+  private hop(request: IncomingMessage, { name, settings: { stripPrefix } }: Route, path: string, caller: string): Hop {
     const prefix = SERVICES_PATH + name;
     const { forwarded: _, "x-forwarded-prefix": __, ...headers } = endToEnd(request);
     const origin = originOf(request, this.standbysProof);
     const host = origin["x-forwarded-host"]?.toString();
+    const isFromStandby = isForwarded(request, this.standbysProof);
     return {
       path: stripPrefix ? path : prefix + path,
       headers: withoutCredentials({
@@ -79,17 +85,20 @@ export class ServiceProxy {
       amend(answer: IncomingHttpHeaders): void {
         confine(answer, prefix);
         if (stripPrefix) restorePrefix(answer, prefix);
+        keepFromApi(answer, `http://${host}${request.url}`);
+        if (isFromStandby) answer[PARTY_HEADER] = caller;
       },
     };
   }
 
-  private async deliver(exchange: Exchange, visit: Visit, hop: Hop): Promise<void> {
+  private async deliver(exchange: Exchange, visit: Visit, passage: Passage, hop: Hop): Promise<void> {
     const repeatable = SAFE_METHODS.includes(exchange.request.method ?? "") && !hasBody(exchange);
     let sendingsLeft = repeatable ? MOST_SENDINGS : 1;
     for (let failure: string | undefined; ; ) {
       const target = unwrap(await visit.next(failure));
+      const whole = { ...hop, ...this.tunnels.to(target), onward: passage, back: () => passage };
       try {
-        return await relay(exchange, { ...hop, ...this.tunnels.to(target) });
+        return await passage.sendTo(target.node, () => relay(exchange, whole));
       } catch (error) {
         if (!(error instanceof Unanswered)) throw error;
         failure = error.message;

@@ -1,4 +1,3 @@
-import { Agent, type ClientRequestArgs } from "node:http";
 import type { Socket } from "node:net";
 import type { AttemptId } from "../../model/ids.ts";
 import type { Closure, Order } from "../../model/protocol.ts";
@@ -7,14 +6,9 @@ import type { Leadership } from "../decider.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, type Hop, switchToTunnel } from "../http/relay.ts";
 import type { Target } from "./loads.ts";
+import { Pool } from "./pool.ts";
 
 export const TUNNELS_PATH = "/v1/agent/tunnels/";
-
-/**
- * Shorter than any common server keeps an idle connection. One that the replica closed just as a request went out
- * would fail that request, and most requests cannot be sent twice.
- */
-const IDLE_MS = 1_500;
 
 interface Tunnel {
   target: Target;
@@ -24,17 +18,11 @@ interface Tunnel {
 
 type TunnelOrder = { node: string } & Omit<Extract<Order, { type: "tunnel" }>, "type" | "token">;
 
-type Connected = (error: Error | null, socket?: Socket) => void;
-
 /** Connections to replicas, which their agents dial, in a keep-alive pool for each replica. */
 export class Tunnels {
   private readonly calls = new ExpectedCalls<Exchange>();
   private readonly open = new Map<Socket, Tunnel>();
-  private readonly agent = Object.assign(new Agent({ keepAlive: true, timeout: IDLE_MS }), {
-    createConnection: ({ target }: ClientRequestArgs & { target: Target }, connected: Connected): void => {
-      this.dial(target).then((socket) => connected(null, socket), connected);
-    },
-  });
+  private readonly agent = new Pool((target) => this.dial(target));
 
   constructor(private readonly leadership: Leadership) {}
 

@@ -4,8 +4,9 @@ import type { Cancel } from "../../model/host.ts";
 import type { Changes } from "../../model/stored-state.ts";
 import type { Pacer } from "../../platform/pacer.ts";
 import type { Decider } from "../decider.ts";
+import { atPace, splice } from "../http/conveyor.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import { type Exchange, splice, switchToTunnel } from "../http/relay.ts";
+import { type Exchange, switchToTunnel } from "../http/relay.ts";
 import type { Tunnels } from "../proxy/tunnels.ts";
 import type { Grant } from "./tickets.ts";
 
@@ -53,7 +54,12 @@ export class Sessions {
     this.watch(decider);
     near.once("close", () => this.open.delete(session));
     // A forwarded connection may be half closed, as by `nc -N`. The other kinds end with either side.
-    splice(near, far, { halfOpen: grant.session.type === "port", pace: (bytes) => this.pace(user, bytes) });
+    splice(
+      near,
+      far,
+      { halfOpen: grant.session.type === "port" },
+      atPace((bytes) => this.pace(user, bytes)),
+    );
   }
 
   close(): void {

@@ -1,0 +1,65 @@
+import { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
+import type { Readable, Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Cancel } from "../../model/host.ts";
+
+/** What Node spends on each chunk of a body, apart from its bytes. A sender can make a chunk of every byte. */
+const CHUNK = { bytes: 256, ms: 0.002 };
+
+/** Beyond this many at once, chunks cost far more than their bytes do. Their sender then waits for each. */
+const CRUMBS = { count: 512, restMs: 0.05 };
+
+/** One party's share of the event loop. */
+export interface Pace {
+  turn: () => Promise<void>;
+  charge: (ms: number) => void;
+}
+
+/** The memory that a stream takes for what has not been read from it. */
+export function bytesWaitingIn(stream: Readable): number {
+  return stream.readableLength + CHUNK.bytes * chunksIn(stream);
+}
+
+function chunksIn(stream: Readable): number {
+  return (stream as { readableBuffer?: { length: number } }).readableBuffer?.length ?? 0;
+}
+
+/** As `pipe` without its ending of `to`, but in turns, each of which passes on all that has come as one piece. */
+export function pacedPipe(from: Readable, to: Writable, pace: Pace): Cancel {
+  let state: "idle" | "due" | "full" | "stopped" = "idle";
+  let rest: { socket: Socket; ms: number } | undefined;
+  const endRest = (): void => {
+    rest?.socket.resume();
+    rest = undefined;
+  };
+  const move = (): void => {
+    endRest();
+    if (state === "stopped" || to.writableEnded || to.destroyed) return;
+    const chunks = chunksIn(from);
+    pace.charge(CHUNK.ms * chunks);
+    const piece = from.read();
+    state = piece === null || to.write(piece) ? "idle" : "full";
+    if (chunks <= CRUMBS.count || !(from instanceof IncomingMessage) || from.complete) return;
+    // Crumbs that waited in memory would outlive the cheap collections of garbage, so they wait unparsed.
+    rest = { socket: from.socket.pause(), ms: CRUMBS.restMs * chunks };
+    ask();
+  };
+  const ask = (): void => {
+    if (state !== "idle") return;
+    state = "due";
+    if (rest) void sleep(rest.ms).then(pace.turn).then(move);
+    else if (chunksIn(from) > CRUMBS.count) move();
+    else void pace.turn().then(move);
+  };
+  from.on("readable", ask);
+  to.on("drain", () => {
+    if (state === "full") state = "idle";
+    ask();
+  });
+  return () => {
+    state = "stopped";
+    from.off("readable", ask);
+    endRest();
+  };
+}
