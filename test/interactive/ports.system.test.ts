@@ -12,7 +12,6 @@ import { needsRoot } from "../support/needs.ts";
 import { IMAGE, needsPodman, TestPodman } from "../support/podman.ts";
 import { freePort } from "../support/ports.ts";
 import { ask, deploy } from "../support/services.ts";
-import { outputOf } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 import { running, sh } from "./support.ts";
 
@@ -23,13 +22,13 @@ const teller = (name: string, port: number, host = "127.0.0.1") =>
   `${process.execPath} -e 'net.createServer((s) => { console.log("visit"); s.on("error", () => {}).end("${name}") })
     .listen(${port}, "${host}", () => console.log("listening"))'`;
 
-const printed = async (client: Berth, job: number) => (await outputOf(client, job)).get(0)?.stdout ?? "";
+const printed = async (c: TestCluster, job: number) => (await c.berth("logs", String(job))).stdout;
 const fetchFrom = async (client: Berth, job: number, port: number) => text(await client.dial(job, port));
 
-async function serving(client: Berth, script: string, spec = {}) {
-  const job = await running(client, { command: sh(script), ...spec });
+async function serving(c: TestCluster, script: string, client: Berth = c.admin) {
+  const job = await running(client, { command: sh(script) });
   onTestFinished(async () => void (await client.cancel(job)));
-  await until(async () => (await printed(client, job)).includes("listening"));
+  await until(async () => (await printed(c, job)).includes("listening"));
   return job;
 }
 
@@ -45,25 +44,23 @@ describe.each([
     "a listener on %s is reached through its own job alone",
     async (host) => {
       const port = await freePort();
-      const first = await serving(c.admin, teller("first", port, host));
-      const second = await serving(c.admin, `${teller("second", port, host)} || echo listening failed; sleep 1000`);
+      const first = await serving(c, teller("first", port, host));
+      const second = await serving(c, `${teller("second", port, host)} || echo listening failed; sleep 1000`);
       await expect(c.admin.dial(second, port)).rejects.toThrow(NOT_ITS_OWN);
       expect(await fetchFrom(c.admin, first, port)).toBe("first");
-      expect(await until(async () => /^.*visit.*$/s.exec(await printed(c.admin, first))?.[0])).toBe(
-        "listening\nvisit\n",
-      );
+      expect(await until(async () => /^.*visit.*$/s.exec(await printed(c, first))?.[0])).toBe("listening\nvisit\n");
     },
   );
 
   test("two jobs that have one port on the two loopbacks each get their own", async () => {
     const port = await freePort();
-    const [four, six] = [await serving(c.admin, teller("4", port)), await serving(c.admin, teller("6", port, "::1"))];
+    const [four, six] = [await serving(c, teller("4", port)), await serving(c, teller("6", port, "::1"))];
     expect([await fetchFrom(c.admin, four, port), await fetchFrom(c.admin, six, port)]).toEqual(["4", "6"]);
   });
 
   test("a daemon that the task started and a further process are its own, and Berth's server is not", async () => {
     const [daemons, guests] = [await freePort(), await freePort()];
-    const job = await serving(c.admin, `(setsid ${teller("daemon", daemons)} &); sleep 1000`);
+    const job = await serving(c, `(setsid ${teller("daemon", daemons)} &); sleep 1000`);
     const guest = await c.admin.exec(job, { command: sh(teller("guest", guests)) });
     await once(guest.stdout, "data");
     expect([await fetchFrom(c.admin, job, daemons), await fetchFrom(c.admin, job, guests)]).toEqual([
@@ -97,7 +94,7 @@ describe.runIf(needsRoot("to run tasks under other accounts"))("ports of two acc
   test("berth forward says whose port it is not", async () => {
     const [ann, bob] = [await c.addUser("ann", { unixUser: "nobody" }), await c.addUser("bob", { unixUser: "daemon" })];
     const port = await freePort();
-    const [anns, bobs] = [await serving(ann, teller("ann", port)), await running(bob)];
+    const [anns, bobs] = [await serving(c, teller("ann", port), ann), await running(bob)];
     expect(await fetchFrom(ann, anns, port)).toBe("ann");
     const forward = c.launch(["forward", String(bobs), `0:${port}`], { env: { BERTH_TOKEN: bob.token } });
     const [address] = await until(() => /127\.0\.0\.1:\d+/.exec(forward.seen.stdout));
