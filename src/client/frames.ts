@@ -105,6 +105,8 @@ export async function* chunks<Chunk>(
     }
   } finally {
     signal?.removeEventListener("abort", cut);
+    // If all of it has come, reading on to its end leaves the connection for the next request.
+    if (response.complete) while (!(await iterator.next().catch(() => ({ done: true }))).done);
     response.destroy();
   }
 }

@@ -2,7 +2,7 @@
 const SLICE_MS = 1;
 
 /** The part of the event loop's time that one user has while others are about, and how much they may save up. */
-const SHARE = 1 / 3;
+const SHARE = 1 / 2;
 const MOST_CREDIT_MS = 200;
 const MOST_DEBT_MS = 500;
 
@@ -23,6 +23,11 @@ interface Account {
   timer: NodeJS.Timeout | undefined;
 }
 
+function processCpuMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
 /**
  * Shares the event loop among users by the time that their work takes. Work awaits `turn` before each of its steps, and
  * all that then runs until the loop goes on is charged to that user. A user who is alone only yields, and never waits.
@@ -31,12 +36,21 @@ export class Pacer {
   private readonly accounts = new Map<string, Account>();
   /** Those that have run or asked to in this round. */
   private readonly inRound = new Set<Account>();
-  private running: { account: Account; sinceMs: number } | undefined;
+  private running: { account: Account; takenMs(): number } | undefined;
   private latest = { user: "", atMs: Number.NEGATIVE_INFINITY };
   /** When anybody but the latest user last asked. */
   private otherAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(private readonly nowMs: () => number = () => performance.now()) {}
+  constructor(
+    private readonly nowMs: () => number = () => performance.now(),
+    private readonly cpuMs: () => number = processCpuMs,
+  ) {}
+
+  /** Returns what says how long the work since has taken. Time for which a busy machine ran others is nobody's work. */
+  stopwatch(): () => number {
+    const [sinceMs, sinceCpuMs] = [this.nowMs(), this.cpuMs()];
+    return () => Math.min(this.nowMs() - sinceMs, this.cpuMs() - sinceCpuMs);
+  }
 
   turn(user: string): Promise<void> {
     const account = this.accountOf(user);
@@ -84,15 +98,16 @@ export class Pacer {
     if (this.inRound.size === 0) setImmediate(() => this.endRound());
     this.inRound.add(account);
     if (this.running || account.sliceMs >= SLICE_MS) return;
-    this.running = { account, sinceMs: this.nowMs() };
+    this.running = { account, takenMs: this.stopwatch() };
     account.waiting.shift()?.();
     // A tick that a microtask asks for comes once no microtask is left, which is when the work waits for something.
     queueMicrotask(() => process.nextTick(() => this.endTurn()));
   }
 
   private endTurn(): void {
-    const { account, sinceMs } = this.running as { account: Account; sinceMs: number };
-    const ms = this.nowMs() - sinceMs;
+    if (!this.running) return;
+    const { account } = this.running;
+    const ms = this.running.takenMs();
     this.running = undefined;
     account.sliceMs += ms;
     this.charge(account.user, ms);

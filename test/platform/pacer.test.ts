@@ -3,11 +3,14 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Pacer } from "../../src/platform/pacer.ts";
 
 /** One user does steps of a millisecond without end. Time passes only by those, or when nobody can run. */
-async function stepsInTenSeconds(isOtherAbout: boolean) {
+async function stepsInTenSeconds(isOtherAbout: boolean, cpuMsPerStep = 1) {
   vi.useFakeTimers({ toFake: ["setTimeout"] });
   onTestFinished(() => void vi.useRealTimers());
   let [nowMs, steps, mostPassed] = [0, 0, 0];
-  const pacer = new Pacer(() => nowMs);
+  const pacer = new Pacer(
+    () => nowMs,
+    () => steps * cpuMsPerStep,
+  );
   const work = async () => {
     for (; nowMs < 10_000; steps++) {
       await pacer.turn("heavy");
@@ -30,9 +33,13 @@ test("a user who is alone has the whole event loop", async () => {
   expect((await stepsInTenSeconds(false)).steps).toBeGreaterThan(9_900);
 });
 
-test("beside another, a user has about a third, and the other does not wait behind their line", async () => {
+test("beside another, a user has about half, and the other does not wait behind their line", async () => {
   const { steps, mostPassed } = await stepsInTenSeconds(true);
-  expect(steps).toBeGreaterThan(3_000);
-  expect(steps).toBeLessThan(4_000);
+  expect(steps).toBeGreaterThan(4_500);
+  expect(steps).toBeLessThan(5_500);
   expect(mostPassed).toBeLessThanOrEqual(2);
+});
+
+test("time for which the machine ran something else is not held against a user", async () => {
+  expect((await stepsInTenSeconds(true, 0.25)).steps).toBeGreaterThan(9_500);
 });

@@ -121,9 +121,9 @@ export class Share implements Asker {
     const usedMs = msInBatch.get(this.user) ?? 0;
     if (usedMs > MOST_MS_IN_BATCH) return undefined;
     if (msInBatch.size === 0) queueMicrotask(() => msInBatch.clear());
-    const sinceMs = performance.now();
+    const takenMs = this.services.pacer.stopwatch();
     const value = query(reader);
-    const ms = performance.now() - sinceMs;
+    const ms = takenMs();
     msInBatch.set(this.user, usedMs + ms);
     this.charge(ms);
     return { value };
