@@ -51,7 +51,7 @@ async function wholeLives(cluster: TestCluster, agents: PretendAgents, tasks: nu
   verify(agents.starts === ARRAYS * tasks, `the agents were told to start ${agents.starts} tasks`);
   agents.close();
   await verifyStored(cluster, ARRAYS * tasks);
-  for (const { name } of nodes) await admin.removeNode(name, { keepJoinToken: true });
+  for (const { name } of nodes) await admin.removeNode(name);
   const value = medianOf(own) / medianOf(xargs);
   const report: Report = {
     title: `Arrays of ${figure(tasks)} tasks on ${AGENTS} agents of ${SLOTS} slots that only pretend to run them`,

@@ -206,15 +206,11 @@ export class People {
 
   private remove(): void {
     const node = this.world.random.pick(this.world.nodes.keys()) as string;
-    this.send(ADMIN, { type: "removeNode", node, joinSeed: this.world.random.oneOf(undefined, this.newSeed()) });
+    this.send(ADMIN, { type: "removeNode", node });
   }
 
   private rotate(): void {
-    this.send(ADMIN, { type: "rotateToken", kind: "join", seed: this.newSeed() });
-  }
-
-  private newSeed(): string {
-    return `seed ${++this.seeds}`;
+    this.send(ADMIN, { type: "rotateToken", kind: "join", seed: `seed ${++this.seeds}` });
   }
 
   private configure(): void {

@@ -275,12 +275,9 @@ export class Berth {
     return this.connection.change("POST", "/v1/nodes/close", choice);
   }
 
-  /** Ends its credential. Unless it is a fleet's, or with `keepJoinToken`, the join token is rotated too. */
-  removeNode(
-    name: string,
-    { force = false, keepJoinToken = false }: api.RemoveNodeQuery = {},
-  ): Promise<api.RemovedNode> {
-    return this.connection.change("DELETE", `${nodePath(name)}?force=${force}&keepJoinToken=${keepJoinToken}`);
+  /** Ends its credential. With `force`, its tasks are lost. */
+  removeNode(name: string, { force = false }: api.RemoveNodeQuery = {}): Promise<api.Removed> {
+    return this.connection.change("DELETE", `${nodePath(name)}?force=${force}`);
   }
 
   /** A join token with which one machine can take that node's place. */

@@ -1,6 +1,6 @@
 import { type ClusterTokenKind, type JoinProof, SUBJECT_LENGTH } from "../model/credentials.ts";
 import type { Hash } from "../model/ids.ts";
-import type { NodeRecord, UserRecord } from "../model/records.ts";
+import type { UserRecord } from "../model/records.ts";
 import { ok, type Result } from "../model/refusal.ts";
 import type { Request } from "../model/requests.ts";
 import { findMember } from "./fleets/members.ts";
@@ -24,17 +24,6 @@ export function rotateToken(
   const message = `${by} has replaced the bridge token; --token-file must hold the new one`;
   if (kind === "bridge") dropBridge(state, { message, final: true });
   return ok({ kind });
-}
-
-/** A fleet's nodes are given tokens of their own, but nothing keeps one from using the cluster's. */
-export function noteJoinToken(state: State, { name, record }: Node, proof: JoinProof | null): void {
-  if (proof?.token !== "cluster" || mayHaveJoinToken(record)) return;
-  record.hasJoinToken = true;
-  state.outbox.nodes.set(name, record);
-}
-
-export function mayHaveJoinToken({ info, hasJoinToken }: NodeRecord): boolean {
-  return !info.fleet || hasJoinToken === true;
 }
 
 export function revokeNode(state: State, { name, record }: Node, by: string): void {

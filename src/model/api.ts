@@ -191,9 +191,7 @@ export const retryReplySchema = z.object({ job: jobViewSchema, reopened: z.int()
 export const removedSchema = z.object({ name: z.string() });
 export const removeNodeQuerySchema = z.strictObject({
   force: flag.default(false).describe("Remove it although it has tasks, which are lost"),
-  keepJoinToken: flag.default(false).describe("Do not rotate the join token, with which the machine could join again"),
 });
-export const removedNodeSchema = removedSchema.extend({ joinTokenRotated: z.boolean() });
 export const clusterTokenSchema = z.object({ kind: z.enum(CLUSTER_TOKENS), token: z.string() });
 export const joinTokenSchema = z.object({
   token: z.string(),
@@ -298,7 +296,6 @@ export type CancelReply = z.infer<typeof cancelReplySchema>;
 export type RetryReply = z.infer<typeof retryReplySchema>;
 export type Removed = z.infer<typeof removedSchema>;
 export type RemoveNodeQuery = Partial<z.infer<typeof removeNodeQuerySchema>>;
-export type RemovedNode = z.infer<typeof removedNodeSchema>;
 export type ClusterToken = z.infer<typeof clusterTokenSchema>;
 export type JoinToken = z.infer<typeof joinTokenSchema>;
 export type UserToken = z.infer<typeof userTokenSchema>;

@@ -328,8 +328,6 @@ export interface NodeRecord {
   name: string;
   /** The hash of the secret by which the agent that holds this name is known. */
   agent: Hash;
-  /** It is a fleet's, and yet it joined with the cluster's join token. */
-  hasJoinToken?: true;
   info: NodeInfo;
   lost: boolean;
   draining: boolean;

@@ -94,8 +94,8 @@ interface Exchanges {
   /** Opening to a list adds to those who have access, and closing takes it from all. A fleet stands for its nodes, later ones too. */
   openNodes: [{ nodes: string[]; fleets: string[]; to: OpenTo }, NodeView[]];
   closeNodes: [{ nodes: string[]; fleets: string[] }, NodeView[]];
-  /** With `joinSeed`, the join token is rotated if the node has it. With `force`, its tasks are lost. */
-  removeNode: [{ node: string; force?: boolean; joinSeed?: string }, { name: string; joinTokenRotated: boolean }];
+  /** With `force`, its tasks are lost. */
+  removeNode: [{ node: string; force?: boolean }, { name: string }];
   addUser: [{ name: string; settings: UserSettings }, UserView];
   /** People may change their own token; all else is for administrators. */
   changeUser: [{ name: string; settings: Partial<UserSettings & { disabled: boolean }> }, UserView];

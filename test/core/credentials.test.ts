@@ -15,33 +15,26 @@ test("a removed node's credential is never taken again, under any name or token,
   expect(c.hello("n1", { agent: "fresh" }).state(job)).toBe("running");
 });
 
-test("a removal ends the join token that the node has, and other nodes do without it", () => {
+test("a rotation keeps a removed machine from joining as a new node, and other nodes do without the token", () => {
   const c = scenario().join("n1").join("n2");
-  const removed = c.do("admin", { type: "removeNode", node: "n1", joinSeed: "second" });
-  expect(removed.joinTokenRotated).toBe(true);
+  c.do("admin", { type: "removeNode", node: "n1" });
+  c.do("admin", { type: "rotateToken", kind: "join", seed: "second" });
   c.restart().hello("n1", { agent: "fresh" });
   expect(c.refusalOf("n1")).toMatchObject(refused("join token has been replaced"));
   expect(c.hello("n2", { proof: null }).node("n2").state).toBe("ready");
   expect(names(c.hello("n1", { agent: "fresh", proof: { token: "cluster", seed: "second" } }))).toEqual(["n1", "n2"]);
 });
 
-test("a fleet's node has no join token to end, and its own token does not outlive it", () => {
+test("the token of a fleet's node does not outlive it", () => {
   const c = scenario();
   c.do("admin", { type: "applyFleet", name: "lab", spec: { kind: "ssh", hosts: [{ node: "h1", hostname: "h1" }] } });
   const first = tokenFor(c, "h1");
   c.wait("1s").join("h1", { cpus: 1, fleet: "lab" }, { proof: first }).wait("1s");
   const second = tokenFor(c, "h1");
-  expect(c.do("admin", { type: "removeNode", node: "h1", joinSeed: "unused" }).joinTokenRotated).toBe(false);
+  c.do("admin", { type: "removeNode", node: "h1" });
   for (const proof of [first, second])
     expect(c.hello("h1", { agent: "fresh", proof }).refusalOf("h1")).toMatchObject(refused("has been used or ended"));
   expect(names(c.hello("h1", { agent: "fresh", proof: tokenFor(c, "h1") }))).toEqual(["h1"]);
-});
-
-test("a fleet's node that joined with the cluster's token ends it as any other node does", () => {
-  const c = scenario();
-  c.do("admin", { type: "applyFleet", name: "lab", spec: { kind: "ssh", hosts: [{ node: "h1", hostname: "h1" }] } });
-  c.join("h1", { cpus: 1, fleet: "lab" }).restart();
-  expect(c.do("admin", { type: "removeNode", node: "h1", joinSeed: "second" }).joinTokenRotated).toBe(true);
 });
 
 test("the join token does not take an absent node's name, and that node's own token does so once", () => {

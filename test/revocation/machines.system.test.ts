@@ -57,38 +57,47 @@ onTwoServers("taking a machine's access back", (story) => {
     await c.addAgent("n2", { tokenFile: c.sandbox.write("third.token", third) });
   });
 
-  story("a removed node comes back neither with its credential nor with its join token", {}, async (c) => {
-    const [n1] = await c.addAgents({ n1: {}, n2: {} });
-    const itsToken = firstToken(c, "join");
-    const headers = { "berth-node": "n1", "berth-node-secret": read(n1.dataDir, "node.secret") };
-    const upload = (url: string) => caller(url, itsToken)(`PUT /v1/agent/blobs/${sha256("x")}`, "x", headers);
-    expect(await throughEach(c, upload)).toMatchObject([{ status: 204 }, { status: 204 }]);
-    const job = await running(c.admin, { on: { hostname: "n1" } });
-    const pid = Number((await execute(c.admin, job, "echo $PPID")).stdout);
-    expectClearError(await c.berth("node", "remove", "n1"), 1, /drain it first, or use --force/);
+  story(
+    "a removed node comes back neither with its credential nor, once that is rotated, with its join token",
+    {},
+    async (c) => {
+      const [n1] = await c.addAgents({ n1: {}, n2: {} });
+      const itsToken = firstToken(c, "join");
+      const headers = { "berth-node": "n1", "berth-node-secret": read(n1.dataDir, "node.secret") };
+      const upload = (url: string) => caller(url, itsToken)(`PUT /v1/agent/blobs/${sha256("x")}`, "x", headers);
+      expect(await throughEach(c, upload)).toMatchObject([{ status: 204 }, { status: 204 }]);
+      const job = await running(c.admin, { on: { hostname: "n1" } });
+      const pid = Number((await execute(c.admin, job, "echo $PPID")).stdout);
+      expectClearError(await c.berth("node", "remove", "n1"), 1, /drain it first, or use --force/);
 
-    const removal = await c.berth("node", "remove", "n1", "--force");
+      const removal = await c.berth("node", "remove", "n1", "--force");
 
-    expect(removal).toMatchObject({ code: 0, stderr: expect.stringContaining("the join token has been replaced") });
-    await until(() => !n1.running && !isAlive(pid));
-    expect(await throughEach(c, upload)).toMatchObject([{ status: 401 }, { status: 401 }]);
-    await restartServers(c);
-    const current = c.server.token("join");
-    for (const { url } of c.servers) {
-      for (const token of [itsToken, current])
-        expectClearError(await tryToJoin(c, url, token, "n1", n1.dataDir), 77, /n1 was removed .* delete node.secret/);
-      for (const name of ["n1", "n3"]) expectClearError(await tryToJoin(c, url, itsToken, name), 1, /been replaced/);
-    }
-    await nodeReaches(c, "n2", "ready");
-    expect([(await c.admin.nodes()).length, await attemptStates(c.admin, job)]).toEqual([1, ["lost"]]);
+      expect(removal).toMatchObject({ code: 0, stderr: expect.stringContaining("berth token rotate join") });
+      await until(() => !n1.running && !isAlive(pid));
+      expect(await throughEach(c, upload)).toMatchObject([{ status: 401 }, { status: 401 }]);
+      await rotate(c, "join");
+      await restartServers(c);
+      const current = c.server.token("join");
+      for (const { url } of c.servers) {
+        for (const token of [itsToken, current])
+          expectClearError(
+            await tryToJoin(c, url, token, "n1", n1.dataDir),
+            77,
+            /n1 was removed .* delete node.secret/,
+          );
+        for (const name of ["n1", "n3"]) expectClearError(await tryToJoin(c, url, itsToken, name), 1, /been replaced/);
+      }
+      await nodeReaches(c, "n2", "ready");
+      expect([(await c.admin.nodes()).length, await attemptStates(c.admin, job)]).toEqual([1, ["lost"]]);
 
-    rmSync(join(n1.dataDir, "node.secret"));
-    await c.addAgent("n1", { tokenFile: c.sandbox.write("current.token", current) });
-    await until(async () => (await attemptStates(c.admin, job)).join() === "lost,running");
-    await c.agent("n2").killNode();
-    expect(await c.berth("node", "remove", "n2", "--keep-join-token")).toMatchObject({ code: 0, stderr: "" });
-    await c.addAgent("n4", { tokenFile: c.sandbox.path("current.token") });
-  });
+      rmSync(join(n1.dataDir, "node.secret"));
+      await c.addAgent("n1", { tokenFile: c.sandbox.write("current.token", current) });
+      await until(async () => (await attemptStates(c.admin, job)).join() === "lost,running");
+      await c.agent("n2").killNode();
+      expect(await c.berth("node", "remove", "n2")).toMatchObject({ code: 0 });
+      await c.addAgent("n4", { tokenFile: c.sandbox.path("current.token") });
+    },
+  );
 
   story("only a node's own token lets another machine take its place", { agents: { n1: {} } }, async (c) => {
     const n1 = c.agent("n1");

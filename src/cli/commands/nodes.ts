@@ -11,9 +11,8 @@ import { amount, pairs, plural, stateColour } from "../words.ts";
 const NO_NODES =
   "No nodes have joined. On each machine: berth agent --server URL --token-file join.token --data-dir DIR";
 
-const ROTATED =
-  "the join token has been replaced, so that the machine cannot join again with its copy. Other nodes are not " +
-  "affected. New ones need join.token from a server's data directory, or the token from `berth token rotate join`";
+const JOIN_TOKEN_STANDS =
+  "whoever has the join token can still add a new node; if you do not trust this machine, run: berth token rotate join";
 
 function use({ used, capacity }: NodeView, name: string): string | undefined {
   const all = capacity[name];
@@ -109,14 +108,12 @@ export function register(program: Command): void {
     .action(async (nodes: string[], options: AccessOptions) =>
       reportAccess(options, await (await connect(options)).closeNodes({ nodes, fleets: options.fleet })),
     );
-  clientCommand(node, "remove <name>", "end a node's credential and the join token that it has, and free its name")
+  clientCommand(node, "remove <name>", "end a node's credential, and free its name")
     .option("--force", "even if it has tasks, which are then lost")
-    .option("--keep-join-token", "for a machine that you trust, or that is gone")
     .action(async (name: string, options: ClientOptions & RemoveNodeQuery) => {
-      const { force, keepJoinToken } = options;
-      const removed = await (await connect(options)).removeNode(name, { force, keepJoinToken });
+      const removed = await (await connect(options)).removeNode(name, { force: options.force });
       await report(options, removed, `node ${name} is removed`);
-      if (removed.joinTokenRotated) inform(ROTATED);
+      inform(JOIN_TOKEN_STANDS);
     });
   clientCommand(node, "token <name>", "print a token with which one machine can take that node's place").action(
     async (name: string, options: ClientOptions) => {

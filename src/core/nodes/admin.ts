@@ -1,7 +1,7 @@
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Reply, Request } from "../../model/requests.ts";
 import type { NodeView } from "../../model/views.ts";
-import { mayHaveJoinToken, revokeNode, rotateToken } from "../credentials.ts";
+import { revokeNode } from "../credentials.ts";
 import { nodeView } from "../explain/views.ts";
 import { findMember } from "../fleets/members.ts";
 import { settle } from "../jobs/lifecycle.ts";
@@ -56,7 +56,7 @@ function refuseBusy(node: Node): Refused | undefined {
 }
 
 export function removeNode(state: State, by: string, request: Request<"removeNode">): Result<Reply<"removeNode">> {
-  const { node: name, force, joinSeed } = request;
+  const { node: name, force } = request;
   const found = findNode(state, name);
   if (!found.ok) return found;
   const node = found.value;
@@ -65,14 +65,11 @@ export function removeNode(state: State, by: string, request: Request<"removeNod
   if (busy && (!force || node.neighbours)) return busy;
   if (node.neighbours) {
     forgetNode(state, node, by);
-    return ok({ name, joinTokenRotated: false });
+    return ok({ name });
   }
   // A node that is not to be trusted need never report that its tasks have ended.
   if (busy) loseNode(state, node, `${name} was removed from the cluster by ${by}`);
   revokeNode(state, node, by);
   dropNode(state, node, by);
-  // Or the machine could join again, as a new node.
-  const joinTokenRotated = joinSeed !== undefined && mayHaveJoinToken(node.record);
-  if (joinTokenRotated) rotateToken(state, by, { kind: "join", seed: joinSeed });
-  return ok({ name, joinTokenRotated });
+  return ok({ name });
 }

@@ -2,7 +2,7 @@ import { credentialId, type JoinProof } from "../../model/credentials.ts";
 import type { AttemptId, ConnectionId, Hash } from "../../model/ids.ts";
 import type { ExitReport, Hello, Report } from "../../model/protocol.ts";
 import { sum } from "../../model/resources.ts";
-import { joinProblem, noteJoinToken, removalOf } from "../credentials.ts";
+import { joinProblem, removalOf } from "../credentials.ts";
 import { memberJoined, membershipProblem } from "../fleets/members.ts";
 import { finishAttempt, markStarted } from "../jobs/attempts.ts";
 import { orderLimit } from "../jobs/change.ts";
@@ -134,7 +134,6 @@ export function hello(state: State, connection: ConnectionId, greeting: Greeting
   delivery.accepted = true;
 
   const node = register(state, greeting);
-  noteJoinToken(state, node, greeting.proof);
   openOnJoining(state, node);
   memberJoined(state, node.name, greeting.info);
   if (!known) node.busyAtMs = state.nowMs;

@@ -3,18 +3,16 @@ import {
   closeBodySchema,
   drainBodySchema,
   openBodySchema,
-  removedNodeSchema,
+  removedSchema,
   removeNodeQuerySchema,
 } from "../../model/api.ts";
 import { nodeName } from "../../model/names.ts";
 import { nodeViewSchema } from "../../model/views.ts";
-import { randomSecret } from "../../platform/tokens.ts";
 import { type Api, change, replies } from "../http/api.ts";
-import type { Services } from "../services.ts";
 
 const params = z.object({ name: nodeName });
 
-export function nodeRoutes(api: Api, { tokenFiles }: Services): void {
+export function nodeRoutes(api: Api): void {
   api.route({
     method: "GET",
     url: "/v1/nodes",
@@ -72,14 +70,8 @@ export function nodeRoutes(api: Api, { tokenFiles }: Services): void {
       summary: "Remove a node, which ends its credential and frees its name",
       params,
       querystring: removeNodeQuerySchema,
-      response: replies(removedNodeSchema),
+      response: replies(removedSchema),
     },
-    handler: async (request) => {
-      const { force, keepJoinToken } = request.query;
-      const joinSeed = keepJoinToken ? undefined : randomSecret();
-      const removed = await change(request, { type: "removeNode", node: request.params.name, force, joinSeed });
-      await tokenFiles.written();
-      return removed;
-    },
+    handler: async (request) => change(request, { type: "removeNode", node: request.params.name, ...request.query }),
   });
 }

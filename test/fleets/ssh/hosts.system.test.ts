@@ -211,7 +211,7 @@ describe.runIf(needsSshHosts())("a fleet of SSH hosts", () => {
 
     const ended = readFileSync(secretFile(), "utf8");
     await host("cron").powerOff();
-    expect(await admin.removeNode("cron")).toMatchObject({ joinTokenRotated: false });
+    await admin.removeNode("cron");
     await host("cron").boot();
     await until(() => !host("cron").directory() && host("cron").daemons().length === 0);
     expect(await applyAgain()).toBe("joined");
