@@ -74,7 +74,7 @@ onTwoServers("taking a machine's access back", (story) => {
 
       expect(removal).toMatchObject({ code: 0, stderr: expect.stringContaining("berth token rotate join") });
       await until(() => !n1.running && !isAlive(pid));
-      expect(await throughEach(c, upload)).toMatchObject([{ status: 401 }, { status: 401 }]);
+      expect(await throughEach(c, upload)).toMatchObject([{ status: 403 }, { status: 403 }]);
       await rotate(c, "join");
       await restartServers(c);
       const current = c.server.token("join");
