@@ -40,6 +40,8 @@ export class Pacer {
   private latest = { user: "", atMs: Number.NEGATIVE_INFINITY };
   /** When anybody but the latest user last asked. */
   private otherAtMs = Number.NEGATIVE_INFINITY;
+  /** The processor's time costs a system call to read, so short turns share one reading. */
+  private reading = { atMs: Number.NEGATIVE_INFINITY, cpuMs: 0 };
 
   constructor(
     private readonly nowMs: () => number = () => performance.now(),
@@ -48,8 +50,13 @@ export class Pacer {
 
   /** Returns what says how long the work since has taken. Time for which a busy machine ran others is nobody's work. */
   stopwatch(): () => number {
-    const [sinceMs, sinceCpuMs] = [this.nowMs(), this.cpuMs()];
-    return () => Math.min(this.nowMs() - sinceMs, this.cpuMs() - sinceCpuMs);
+    const sinceMs = this.nowMs();
+    if (sinceMs - this.reading.atMs >= SLICE_MS) this.reading = { atMs: sinceMs, cpuMs: this.cpuMs() };
+    const { cpuMs } = this.reading;
+    return () => {
+      const ms = this.nowMs() - sinceMs;
+      return ms < SLICE_MS ? ms : Math.min(ms, this.cpuMs() - cpuMs);
+    };
   }
 
   turn(user: string): Promise<void> {
