@@ -161,7 +161,7 @@ export const MUTANTS: Mutant[] = [
     patches: [
       {
         file: "src/core/jobs/lifecycle.ts",
-        find: "else waiting.waitsFor = waiting.waitsFor.filter((id) => id !== record.id);",
+        find: "else waiting.waitsFor = waiting.waitsFor.toSpliced(waiting.waitsFor.indexOf(record.id), 1);",
         put: "",
       },
     ],

@@ -18,6 +18,8 @@ export const PRICES = {
   /** Reading or writing a page of tasks' states, and going through one task of it. */
   page: 500,
   task: 1 / 8,
+  /** Giving a step one of its values, or reading one term of what a step depends on. */
+  member: 30,
   character: 1 / 8,
 } as const;
 

@@ -7,7 +7,8 @@ import type { Repeat } from "./reservation-spec.ts";
 import type { ScheduleSpec } from "./schedule-spec.ts";
 import { TimeZone } from "./time-zone.ts";
 
-const CRON_PRICE = 4_000;
+/** A search that finds nothing has looked centuries ahead. */
+const PRICES = { search: 4_000, vainSearch: 200_000 };
 
 /** Matches readings of a clock that never changes, so that the rules for clock changes are ours alone. */
 function wallClockCron(pattern: string): Cron {
@@ -25,12 +26,13 @@ function wallClockCron(pattern: string): Cron {
 
 /** A local time that the clocks repeat counts the first time only, and one that they skip counts as the gap ends. */
 function firstMatch(cron: Cron, zone: TimeZone, afterMs: number): number | null {
-  burn(CRON_PRICE);
+  burn(PRICES.search);
   let wall = cron.nextRun(new Date(afterMs + zone.offsetMs(afterMs)));
   for (; wall; wall = cron.nextRun(wall)) {
     const atMs = zone.firstReaching(wall.getTime());
     if (atMs > afterMs) return atMs;
   }
+  burn(PRICES.vainSearch);
   return null;
 }
 

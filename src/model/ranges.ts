@@ -1,3 +1,4 @@
+import { burn, PRICES } from "./fuel.ts";
 import { LIMITS } from "./limits.ts";
 import { InputError } from "./refusal.ts";
 
@@ -121,6 +122,7 @@ export class IndexMap {
   /** The positions of those of `selection`'s indices that the job has, as ascending ranges. */
   spansIn(selection: readonly IndexRange[]): IndexRange[] {
     const spans: IndexRange[] = [];
+    burn(PRICES.member * (selection.length + this.ranges.length));
     for (const selected of selection) {
       let n = this.lastRange((candidate) => (this.ranges[candidate] as IndexRange)[0] <= selected[0]);
       for (let own = this.ranges[n]; own && own[0] <= selected[1]; own = this.ranges[++n]) {

@@ -8,8 +8,8 @@ import { checkScheduleConditions, checkWorkflow } from "./workflow-checks.ts";
 export function checkWholeJob(spec: JobSpec): void {
   const { workflow, schedule } = spec;
   checkJobSpec(spec);
-  if (schedule && nextOccurrence(schedule, 0) === null)
-    throw new InputError(`${schedule.cron.join(" or ")} never matches a date`);
+  const barren = schedule?.cron.find((pattern) => nextOccurrence({ ...schedule, cron: [pattern] }, 0) === null);
+  if (barren !== undefined) throw new InputError(`${barren} never matches a date`);
   if (workflow) checkWorkflow(workflow);
   if (schedule) checkScheduleConditions(schedule);
 }

@@ -1,3 +1,4 @@
+import { burn, PRICES } from "./fuel.ts";
 import { LIMITS } from "./limits.ts";
 import { InputError } from "./refusal.ts";
 import type { Call, Template } from "./workflow-spec.ts";
@@ -30,6 +31,8 @@ export interface Plan {
   needs: number[][];
   dependants: number[][];
   sorted: number[];
+  /** The length of all that its calls depend on, in tokens. */
+  terms: number;
 }
 
 /** A fault in a workflow, which a reader can show at its line. */
@@ -43,8 +46,9 @@ export class WorkflowError extends InputError {
   }
 }
 
-function parseDepends(call: Call, slots: Plan["slots"], needs: Set<number>): Condition {
+function parseDepends(call: Call, plan: Plan, needs: Set<number>): Condition {
   const tokens = (call.depends ?? "").match(/&&|\|\||[\w.-]+|\S/g) ?? [];
+  plan.terms += tokens.length;
   let at = 0;
   const fail = (problem: string): never => {
     throw new WorkflowError(call.name, call.line, problem);
@@ -68,7 +72,7 @@ function parseDepends(call: Call, slots: Plan["slots"], needs: Set<number>): Con
     }
     const [, name = "", result] = /^([\w-]+)(?:\.(\w+))?$/.exec(tokens[at] ?? "") ?? unexpected();
     at++;
-    const slot = slots.get(name) ?? fail(`it depends on ${name}, but there is no such step`);
+    const slot = plan.slots.get(name) ?? fail(`it depends on ${name}, but there is no such step`);
     needs.add(slot);
     if (result === undefined) return { slot, wanted: null };
     const wanted = RESULTS.find((known) => known === result);
@@ -90,10 +94,10 @@ function refuseCycle({ calls, needs, sorted }: Plan): never {
 }
 
 function linkGraph(plan: Plan): void {
-  const { calls, slots, conditions, needs, dependants, sorted } = plan;
+  const { calls, conditions, needs, dependants, sorted } = plan;
   for (const call of calls) {
     const named = new Set<number>();
-    conditions.push(call.depends?.trim() ? parseDepends(call, slots, named) : null);
+    conditions.push(call.depends?.trim() ? parseDepends(call, plan, named) : null);
     needs.push([...named]);
     dependants.push([]);
   }
@@ -119,6 +123,7 @@ export function planOf({ stages = [], graph }: Template): Plan {
     needs: [],
     dependants: [],
     sorted: [],
+    terms: 0,
   };
   for (const [slot, { name, line }] of calls.entries()) {
     if (plan.slots.has(name)) throw new WorkflowError(name, line, "another step has that name");
@@ -129,10 +134,12 @@ export function planOf({ stages = [], graph }: Template): Plan {
     for (const _call of stage) plan.stageStarts.push(start);
   }
   if (graph) linkGraph(plan);
+  burn(PRICES.member * (calls.length + plan.terms));
   return plan;
 }
 
 export function isMet(condition: Condition, holds: (slot: number, wanted: Wanted) => boolean): boolean {
+  burn(PRICES.look);
   if ("not" in condition) return !isMet(condition.not, holds);
   if ("all" in condition) return condition.all.every((part) => isMet(part, holds));
   if ("any" in condition) return condition.any.some((part) => isMet(part, holds));

@@ -110,6 +110,36 @@ describe("a workflow of costly conditions", () => {
   });
 });
 
+describe("a step keeps nothing that was not held to the limits", () => {
+  const large = "{{=repeat('x', 1000000)}}";
+  const stored = (w) => JSON.stringify(w.steps());
+
+  test.for([
+    ["a loop's format", { loop: { count: "5500", format: "{{=repeat('x', 100000)}}%d" } }, {}, "too much work"],
+    ["inputs before one that fails", {}, { inputs: { a: { default: large }, b: { default: "{{=1/0}}" } } }, "by zero"],
+    ["a mutex's name", {}, { mutexes: [large] }, "the name of a mutex"],
+    ["a message", { loop: { list: "{{=sprig.fail(repeat('x', 9999))}}" } }, {}, "xxx"],
+  ])("%s", ([, terms, template, message]) => {
+    const w = story({ stages: [[call("a", terms)]] }, { work: { pause: {}, ...template } });
+    expect(w.c.restart().state(w.id)).toBe("failed");
+    expect(stored(w)).toContain(message);
+    expect(stored(w).length).toBeLessThan(10_000);
+  });
+});
+
+test("a schedule is refused for any one pattern that never matches, as each firing would search it in vain", () => {
+  const schedule = { cron: ["@every 1s", "0 0 31 2 *"] };
+  expect(() => scenario().submit("a", { name: "s", schedule })).toThrow("0 0 31 2 * never matches");
+});
+
+test("a cancel names no more tasks than one job can have, and cancelled tasks count towards a user's memory", () => {
+  const c = scenario().user("a");
+  const jobs = Array.from({ length: 15 }, () => c.submit("a", { array: 10_000_000 }));
+  const cancel = (some) => c.cluster.request("a", { type: "cancel", jobs: some, tasks: [[2, 10_000_000, 1]] }, {});
+  expect(cancel(jobs).refusal.message).toContain("too many tasks or ranges");
+  expect(jobs.map((job) => cancel([job, job]).refusal?.code).slice(13)).toEqual([undefined, "over_limit"]);
+});
+
 test("many schedules that fall due at once take turns with others' work, and all fire", () => {
   const c = shared();
   for (let n = 0; n < 200; n++) c.trySubmit("a", { name: `s${n}`, cpus: 9, schedule: { cron: ["* * * * *"] } }, false);

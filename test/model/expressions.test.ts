@@ -127,10 +127,19 @@ describe("expressions", () => {
     ["toJson(reduce(1..9999, [#acc], 0))", "nested too deeply"],
     [`${"(".repeat(9999)}1`, "nested too deeply"],
     [`${"1+".repeat(9999)}1`, "nested too deeply"],
+    ["repeat('a', 400000) contains repeat('a', 10000) + 'b' + repeat('a', 10000)", "too much work"],
+    ["split(repeat('a', 400000), repeat('a', 10000) + 'b')", "too much work"],
+    ["'x' matches repeat('x{1000}', 140)", "too much work"],
+    ["'x' matches '(?i)' + repeat('[B-\\\\x{1e942}]', 70)", "too much work"],
+    ["any(1..5000, 'x' matches 'y' + string(#))", "too much work"],
     ["repeat('a', 1000000) matches '(a|b){900}c'", "too much work"],
   ])("refuses case %#", (expression, problem) => {
     expect(() => evaluated(expression)).toThrow(InputError);
     expect(() => evaluated(expression)).toThrow(problem);
+  });
+
+  it("pays once for a pattern that it uses on many items", () => {
+    expect(evaluated("count(1..3000, string(#) matches '^[0-9]{4}$')")).toBe("2001");
   });
 
   it("matches without backtracking", () => {

@@ -76,17 +76,18 @@ export function refuseOverQuota(queue: Queue, person: Person, demand: Demand): R
   return undefined;
 }
 
+export function refuseTooManyBytes(state: State, user: string): Refused | undefined {
+  if ((state.liveByUser.get(user)?.bytes ?? 0) < LIMITS.liveJobBytesPerUser) return undefined;
+  const size = formatSize(LIMITS.liveJobBytesPerUser);
+  return refuse(
+    "over_limit",
+    `the live jobs of ${user} take ${size} to describe, the most allowed; let some end first`,
+  );
+}
+
 export function refuseTooManyJobs(state: State, user: string): Refused | undefined {
   const most = state.settings.maxLiveJobsPerUser;
-  const { jobs = 0, bytes = 0 } = state.liveByUser.get(user) ?? {};
-  if (bytes >= LIMITS.liveJobBytesPerUser) {
-    const size = formatSize(LIMITS.liveJobBytesPerUser);
-    return refuse(
-      "over_limit",
-      `the live jobs of ${user} take ${size} to describe, the most allowed; let some end first`,
-    );
-  }
-  if (jobs < most) return undefined;
+  if ((state.liveByUser.get(user)?.jobs ?? 0) < most) return refuseTooManyBytes(state, user);
   return refuse("over_limit", `${user} has ${most} live jobs, the most allowed; an array counts as one job`);
 }
 

@@ -1,15 +1,20 @@
-import { formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { countIndices, formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
 import { jobView } from "../../model/record-views.ts";
-import type { JobRecord, UserRecord } from "../../model/records.ts";
+import type { JobDefinition, JobRecord, UserRecord } from "../../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Reply, Request } from "../../model/requests.ts";
 import type { JobView } from "../../model/views.ts";
 import type { State } from "../state.ts";
 import { cancelSteps, cancelWorkflow, resumePauses, wakeAll } from "../workflows/control.ts";
+import { refuseTooManyBytes } from "./admission.ts";
 import { cancelJob, cancelTasks } from "./cancel.ts";
 import type { Job } from "./job.ts";
-import { settle } from "./lifecycle.ts";
+import { growJob, settle } from "./lifecycle.ts";
 import { findOwnJob, findOwnLiveJob, refuseDisabledOwner, refusePod } from "./lookup.ts";
+
+const MOST_RANGES = 8 * LIMITS.rangesPerArray;
+const FEW_TASKS = 1000;
 
 export function refuseUnknownTasks(
   { id, definition, service }: JobRecord,
@@ -29,8 +34,24 @@ export function cancelAnyJob(state: State, job: Job, by: string): void {
 function cancelSome(state: State, job: Job, tasks: IndexRange[], by: string): void {
   state.emit({ type: "job.cancelled", job: job.record.id, by, tasks: formatRanges(tasks) });
   if (job.workflow) cancelSteps(state, job.workflow, tasks, by);
-  else cancelTasks(state, job, tasks);
+  else {
+    const { bytes } = job.tasks;
+    cancelTasks(state, job, tasks);
+    growJob(state, job, job.tasks.bytes - bytes);
+  }
   settle(state, job);
+}
+
+/** One request may name no more tasks and ranges, in all its jobs together, than it could in a single job. */
+function refuseLargeSelection(state: State, records: JobRecord[], tasks: IndexRange[]): Refused | undefined {
+  const named = countIndices(tasks);
+  const sum = (amountOf: (definition: JobDefinition) => number): number =>
+    records.reduce((total, { definition }) => total + amountOf(definition), 0);
+  const allTasks = sum(({ taskCount }) => Math.min(taskCount, named));
+  if (allTasks > LIMITS.tasksPerJob || sum(({ indices }) => indices.length + tasks.length) > MOST_RANGES)
+    return refuse("over_limit", "that is too many tasks or ranges to cancel at once; name fewer jobs or ranges");
+  // The state of each cancelled task takes a byte of memory for as long as its job lives.
+  return allTasks > FEW_TASKS ? records.map(({ user }) => refuseTooManyBytes(state, user)).find(Boolean) : undefined;
 }
 
 export function cancel(
@@ -43,13 +64,18 @@ export function cancel(
   for (const id of request.jobs) {
     const found = findOwnJob(state, caller, id, past);
     if (!found.ok) return found;
-    // What a bridge that is gone for good has left waiting can be cleared away.
-    const isLeftOver = !state.kube.bridge && found.value.counts.running === 0;
-    const refusal = refuseUnknownTasks(found.value, request.tasks) ?? (isLeftOver ? undefined : refusePod(found.value));
-    if (refusal) return refusal;
     records.push(found.value);
   }
-  for (const { id, definition, holder } of new Set(records)) {
+  const distinct = [...new Set(records)];
+  const tooMuch = request.tasks && refuseLargeSelection(state, distinct, request.tasks);
+  if (tooMuch) return tooMuch;
+  for (const record of distinct) {
+    // What a bridge that is gone for good has left waiting can be cleared away.
+    const isLeftOver = !state.kube.bridge && record.counts.running === 0;
+    const refusal = refuseUnknownTasks(record, request.tasks) ?? (isLeftOver ? undefined : refusePod(record));
+    if (refusal) return refusal;
+  }
+  for (const { id, definition, holder } of distinct) {
     const job = state.jobs.get(id);
     if (!job || (job.record.cancelled && (job.record.workflow?.terminated ?? true))) continue;
     // A gang is stopped whole, whichever rank was named.

@@ -21,6 +21,12 @@ function bytesOf({ demand, program, record: { definition, schedule } }: Job): nu
   return demand.key.length + 8 * numbers + (program || schedule ? JSON.stringify([program, schedule]).length : 0);
 }
 
+/** For memory that a live job has come to take. */
+export function growJob(state: State, job: Job, bytes: number): void {
+  job.bytes += bytes;
+  (state.liveByUser.get(job.record.user) as { bytes: number }).bytes += bytes;
+}
+
 export function countJob(state: State, job: Job, sign: Sign): void {
   const { user } = job.record;
   const live = state.liveByUser.get(user) ?? { jobs: 0, bytes: 0 };
@@ -119,9 +125,10 @@ function retire(state: State, job: Job): Job[] {
   const dependants = [...(state.dependants.get(record.id) ?? [])];
   state.dependants.delete(record.id);
   for (const { record: waiting } of dependants) {
+    burn(waiting.waitsFor.length / 4);
     const reason = letDownBy(record, waiting.definition);
     if (reason) Object.assign(waiting, { cancelled: true, reason });
-    else waiting.waitsFor = waiting.waitsFor.filter((id) => id !== record.id);
+    else waiting.waitsFor = waiting.waitsFor.toSpliced(waiting.waitsFor.indexOf(record.id), 1);
   }
   return dependants;
 }

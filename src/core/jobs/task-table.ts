@@ -57,6 +57,11 @@ export class TaskTable {
     }
   }
 
+  /** What its pages take in memory. */
+  get bytes(): number {
+    return this.pages.reduce((total, page) => total + (page?.codes.length ?? 0), 0);
+  }
+
   stateAt(position: number): PageState {
     const code = this.pages[Math.floor(position / TASKS_PER_PAGE)]?.codes[position % TASKS_PER_PAGE] ?? 0;
     return PAGE_STATES[code] as PageState;

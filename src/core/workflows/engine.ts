@@ -58,7 +58,7 @@ function overrun(state: State, step: Step, problem: string): true {
 /** The limit that a step would pass by making its children, or has passed with its values. */
 function excessOf(state: State, { workflow, size, children }: Step): string | undefined {
   const { user } = workflow.job.record;
-  if (workflow.steps.length + size - children.length > LIMITS.stepsPerWorkflow && size > 0)
+  if (size > children.length && workflow.steps.length + size - children.length > LIMITS.stepsPerWorkflow)
     return `the workflow would have more than ${LIMITS.stepsPerWorkflow} steps, the most allowed`;
   if (workflow.weight > LIMITS.valueBytesPerWorkflow)
     return `the workflow's values come to more than ${formatSize(LIMITS.valueBytesPerWorkflow)}; pass files instead`;
@@ -174,6 +174,12 @@ function whenRan({ state }: Turn, step: Step): boolean {
     Object.assign(record, { outcome: "Error", message: error.message });
   }
   if (record.run) record.run = { ...record.run, harvest: undefined };
+  change(state, step, {});
+  const problem = (record.outputs || record.outputFiles || record.result) && excessOf(state, step);
+  if (problem) {
+    Object.assign(record, { outputs: undefined, outputFiles: undefined, result: undefined });
+    return overrun(state, step, problem);
+  }
   const atMs = nextTryAtMs(step, state.nowMs);
   return atMs === undefined
     ? conclude(state, step, record.outcome as Outcome, record.message)
@@ -227,6 +233,9 @@ export function advance(state: State, step: Step, recalled: Recalled): void {
       moved = MOVES[step.record.phase]({ state, recalled }, step);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
+      // What it had taken of its inputs has not been held to the limits.
+      if (step.record.phase === "waiting")
+        Object.assign(step.record, { inputs: undefined, inputFiles: undefined, mutexes: undefined });
       moved = conclude(state, step, "Error", error.message);
     }
   }

@@ -1,3 +1,4 @@
+import { burn, PRICES } from "../../model/fuel.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { State } from "../state.ts";
@@ -23,6 +24,7 @@ function runLimiterFor(state: State, { workflow }: Step): Latch {
 
 function latchesOf(state: State, step: Step): Latch[] {
   const { record, workflow, caller, isHandler } = step;
+  burn(PRICES.member * (record.mutexes?.length ?? 0));
   const latches = (record.mutexes ?? []).map((name) => mutexFor(state, step, name));
   if (record.kind === "run" && step.parent) latches.push(workflow.limiter, runLimiterFor(state, step));
   if (caller?.template.parallelism && record.kind !== "loop" && !isHandler) {
@@ -50,6 +52,7 @@ function wouldDeadlock(state: State, step: Step, mutex: Latch): boolean {
     const [holder] = holders;
     if (!holder || (holder.record.task !== null && !holder.handler)) continue;
     if (isWithin(step, holder)) return true;
+    burn(2 * PRICES.look * state.mutexWaitersWithin.size);
     for (const waiter of state.mutexWaitersWithin) if (isWithin(waiter, holder)) awaited.add(waiter.waitsAt as Latch);
   }
   return false;

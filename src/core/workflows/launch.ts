@@ -6,6 +6,7 @@ import { withDefaults } from "../../model/program.ts";
 import { InputError } from "../../model/refusal.ts";
 import { toSubmission } from "../../model/submission.ts";
 import { publicName } from "../../model/workflow-records.ts";
+import { refuseTooManyBytes } from "../jobs/admission.ts";
 import { knowsApp, type Recalled } from "../jobs/apps.ts";
 import { admitFor, create } from "../jobs/create.ts";
 import type { State } from "../state.ts";
@@ -62,7 +63,7 @@ export function launch(state: State, step: Step, recalled: Recalled): boolean {
   }
   const { submission, contents } = toSubmission(spec, state.settings.hash);
   for (const { text } of contents) burn(text.length * PRICES.character);
-  const admitted = admitFor(state, parent, submission);
+  const admitted = refuseTooManyBytes(state, parent.record.user) ?? admitFor(state, parent, submission);
   if (!admitted.ok) throw new InputError(admitted.refusal.message);
   const link = { workflow: record.job, number: record.number, task: record.task as number };
   const job = create(state, admitted.value, { step: link }, recalled.past);

@@ -1,3 +1,4 @@
+import { burn, PRICES } from "../../model/fuel.ts";
 import { isMet, type Wanted } from "../../model/workflow-graph.ts";
 import type { Outcome } from "../../model/workflow-records.ts";
 import type { State } from "../state.ts";
@@ -25,6 +26,7 @@ function noteFault(child: Step, parent: Step): void {
 /** Works out where a step's children stand, once it has them all, and wakes those that may go. */
 export function link(state: State, parent: Step): void {
   const { children, record } = parent;
+  burn(PRICES.look * (children.length + (record.kind === "graph" ? parent.plan.terms : 0)));
   Object.assign(parent, { frontier: 0, firstFailed: Number.POSITIVE_INFINITY });
   while (children[parent.frontier]?.ended) parent.frontier++;
   for (const [slot, child] of children.entries()) {
@@ -49,6 +51,7 @@ export function noteEnd(state: State, child: Step): void {
   if (parent.frontier === children.length) wake(state, parent);
   else if (parent.record.kind === "graph") {
     for (const slot of parent.plan.dependants[record.slot] as number[]) {
+      burn(PRICES.look);
       const dependant = children[slot] as Step;
       if (--dependant.unmet === 0) wake(state, dependant);
     }
@@ -59,11 +62,18 @@ export function noteEnd(state: State, child: Step): void {
   }
 }
 
-function endedAs({ record, children, failed, atFault }: Step, wanted: Wanted): boolean {
+/** The outcomes of the children of a step that has ended. They are gathered once, as many terms may ask. */
+function outcomesBelow(step: Step): ReadonlySet<Outcome | null> {
+  step.outcomesBelow ??= new Set(step.children.map(({ record }) => record.outcome));
+  return step.outcomesBelow;
+}
+
+function endedAs(step: Step, wanted: Wanted): boolean {
+  const { record, failed, atFault } = step;
   const { outcome } = record;
   if (wanted === null) return outcome === "Succeeded" || outcome === "Skipped" || (failed && !atFault);
-  if (wanted === "AnySucceeded") return children.some((turn) => turn.record.outcome === "Succeeded");
-  if (wanted === "AllFailed") return children.length > 0 && children.every((turn) => turn.record.outcome === "Failed");
+  if (wanted === "AnySucceeded") return outcomesBelow(step).has("Succeeded");
+  if (wanted === "AllFailed") return outcomesBelow(step).size === 1 && outcomesBelow(step).has("Failed");
   return outcome === (wanted === "Errored" ? "Error" : wanted);
 }
 
@@ -81,6 +91,7 @@ export function whyOmitted({ parent, record: { slot } }: Step): string | undefin
 
 /** A graph fails by its targets. One that did not run takes after its branch, and one that succeeded clears it. */
 function faultOfGraph({ plan, children, record }: Step): Step | undefined {
+  burn(PRICES.look * (children.length + plan.terms));
   const faults = new Array<Step | undefined>(children.length);
   for (const slot of plan.sorted) {
     const child = children[slot] as Step;

@@ -7,6 +7,7 @@ import { callAt, fileToken, Step, type Workflow } from "./workflow.ts";
 /** Making steps, and the bookkeeping that every change to one needs. */
 
 const LONGEST_ITEM_SHOWN = 40;
+const LONGEST_MESSAGE = 2000;
 
 /** Roughly what a step takes in memory, apart from its values. */
 const STEP_BYTES = 500;
@@ -18,8 +19,8 @@ export function wake(state: State, step: Step): void {
   state.agenda.push(step.workflow.job.record.user, step);
 }
 
-function weigh({ inputs, outputs, inputFiles, outputFiles, items, result, run }: StepRecord): number {
-  const values = [inputs, outputs, inputFiles, outputFiles, items, result, run?.harvest];
+function weigh({ inputs, outputs, inputFiles, outputFiles, items, result, run, mutexes, wanted }: StepRecord): number {
+  const values = [inputs, outputs, inputFiles, outputFiles, items, result, run?.harvest, mutexes, wanted];
   return values.reduce<number>((total, value) => total + (value ? JSON.stringify(value).length : 0), 0);
 }
 
@@ -55,6 +56,8 @@ export function account(state: State, step: Step): void {
 
 export function change(state: State, step: Step, changes: Partial<StepRecord>): void {
   const { record, workflow } = step;
+  if (changes.message && changes.message.length > LONGEST_MESSAGE)
+    changes.message = `${changes.message.slice(0, LONGEST_MESSAGE)}…`;
   if (changes.phase && changes.phase !== record.phase) Object.assign(record, { sinceMs: state.nowMs, dueAtMs: null });
   Object.assign(record, changes);
   account(state, step);

@@ -1,5 +1,6 @@
 import { tagsIn } from "../../model/expressions/tags.ts";
 import { formatInteger, holds, type Lazy, render, renderIfPresent } from "../../model/expressions/text.ts";
+import { burn, PRICES } from "../../model/fuel.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
@@ -10,8 +11,16 @@ import { fileOf, own, type Step } from "./workflow.ts";
 
 /** What goes into a step and comes out of it. Whatever is wrong with the workflow's text is thrown as an InputError. */
 
+const LONGEST_MUTEX_NAME = 1000;
+
 function fail(problem: string): never {
   throw new InputError(problem);
+}
+
+/** Adds to the map itself, as a template may have thousands of names. One of them may be `__proto__`. */
+function withMember<T>(map: Record<string, T> | undefined, name: string, value: T): Record<string, T> {
+  burn(PRICES.member);
+  return Object.defineProperty(map ?? {}, name, { value, enumerable: true, writable: true, configurable: true });
 }
 
 export function integer(text: string, what: string): number {
@@ -21,6 +30,7 @@ export function integer(text: string, what: string): number {
 }
 
 export function renderAll<T>(value: T, scope: Lazy): T {
+  burn(PRICES.look);
   if (typeof value === "string") return render(value, scope) as T;
   if (Array.isArray(value)) return value.map((item) => renderAll(item, scope)) as T;
   if (typeof value !== "object" || value === null) return value;
@@ -84,23 +94,27 @@ export function takeInputs(step: Step, nowMs: number): void {
       given ??
       (global ? own(workflow.program.parameters, name) : undefined) ??
       render(input.default ?? fail(`its input ${name} has no value`), inner);
+    burn(input.enum?.length ?? 0);
     if (input.enum && !input.enum.includes(value)) fail(`its input ${name} must be one of ${input.enum.join(", ")}`);
-    record.inputs = { ...record.inputs, [name]: value };
+    record.inputs = withMember(record.inputs, name, value);
   }
   for (const [name, input] of Object.entries(template.inputFiles ?? {})) {
     const file = fetch(step, own(call.files, name), outer) ?? fetch(step, input.default, inner);
-    if (file) record.inputFiles = { ...record.inputFiles, [name]: file };
+    if (file) record.inputFiles = withMember(record.inputFiles, name, file);
     else if (!input.optional) fail(`its input file ${name} was never made`);
   }
   const mutexes = [...(step.parent ? [] : (workflow.program.mutexes ?? [])), ...(template.mutexes ?? [])];
   if (mutexes.length > 0) record.mutexes = [...new Set(renderAll(mutexes, inner))];
+  if (record.mutexes?.some((name) => name.length > LONGEST_MUTEX_NAME))
+    fail(`the name of a mutex has more than ${LONGEST_MUTEX_NAME} characters`);
 }
 
 /** A graph's targets, and what they need: see `StepRecord.wanted`. */
 export function wantedBy(step: Step, nowMs: number): string | undefined {
   const names = render(step.template.targets ?? "", ownScope(step, nowMs)).match(/\S+/g);
   if (!names) return undefined;
-  const { slots, needs, calls } = step.plan;
+  const { slots, needs, calls, terms } = step.plan;
+  burn(PRICES.look * (terms + calls.length));
   const targets = new Set(names.map((name) => slots.get(name) ?? fail(`its target ${name} is no step of its own`)));
   const needed = new Set(targets);
   for (const slot of needed) for (const need of needs[slot] as number[]) needed.add(need);
@@ -125,12 +139,12 @@ export function outputsOf(step: Step, nowMs: number): Pick<StepRecord, "result" 
         ? own(harvest?.values ?? record.outputs, name)
         : (otherwise === undefined && succeeded ? render : renderIfPresent)(value, scope);
     const text = given ?? (otherwise === undefined ? undefined : render(otherwise, scope));
-    if (text !== undefined) found.outputs = { ...found.outputs, [name]: text };
+    if (text !== undefined) found.outputs = withMember(found.outputs, name, text);
     else if (succeeded) fail(`it did not give its output ${name}${path ? `, the file ${path}` : ""}`);
   }
   for (const [name, { path, from, optional }] of Object.entries(template.outputFiles ?? {})) {
     const file = from === undefined ? own(harvest?.files, name) : fetch(step, { from }, scope);
-    if (file) found.outputFiles = { ...found.outputFiles, [name]: file };
+    if (file) found.outputFiles = withMember(found.outputFiles, name, file);
     else if (succeeded && !optional) fail(`it did not make its output ${name}${path ? `, the file ${path}` : ""}`);
   }
   return found;

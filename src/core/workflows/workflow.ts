@@ -1,6 +1,14 @@
 import { LIMITS } from "../../model/limits.ts";
 import { type Plan, planOf } from "../../model/workflow-graph.ts";
-import type { Program, StepFile, StepRecord, StepState, Stop, WorkflowRecord } from "../../model/workflow-records.ts";
+import type {
+  Outcome,
+  Program,
+  StepFile,
+  StepRecord,
+  StepState,
+  Stop,
+  WorkflowRecord,
+} from "../../model/workflow-records.ts";
 import type { Call, Template } from "../../model/workflow-spec.ts";
 import { Fifo } from "../fifo.ts";
 import type { Job } from "../jobs/job.ts";
@@ -112,6 +120,7 @@ export class Step {
   bytes = 0;
   /** What a loop's turns gave, gathered once it has ended. */
   readonly gathered = new Map<string, string>();
+  outcomesBelow: Set<Outcome | null> | null = null;
 
   constructor(
     readonly workflow: Workflow,

@@ -9,6 +9,8 @@ const CHARACTERS_PER_UNIT = 32;
 /** What is left to the text that is being evaluated, and to all the texts of a step. */
 const left = { text: Number.POSITIVE_INFINITY, step: Number.POSITIVE_INFINITY };
 
+let paidFor: Set<string> | undefined;
+
 export function fail(problem: string): never {
   throw new InputError(problem);
 }
@@ -19,6 +21,13 @@ export function spend(fuel: number): void {
   if (!(left.text >= 0)) fail("it takes too much work to evaluate");
   if (!(left.step >= 0)) fail("the step's expressions together take too much work to evaluate");
   burn(fuel);
+}
+
+/** For what is made once and then remembered, while one text is evaluated. */
+export function spendOnce(key: string, priceOf: (key: string) => number): void {
+  paidFor ??= new Set();
+  if (!paidFor.has(key)) spend(priceOf(key));
+  paidFor.add(key);
 }
 
 /** Call it before making a string of that length. */
@@ -43,7 +52,13 @@ function within<T>(budget: keyof typeof left, fuel: number, work: () => T): T {
 
 /** Gives the evaluation of one text a budget of its own. */
 export function metered<T>(work: () => T): T {
-  return within("text", BOUNDS.fuel, work);
+  const outer = paidFor;
+  paidFor = undefined;
+  try {
+    return within("text", BOUNDS.fuel, work);
+  } finally {
+    paidFor = outer;
+  }
 }
 
 /** Gives all the texts that `work` evaluates for one step a common budget. */

@@ -92,7 +92,7 @@ export const FUNCTIONS = table({
   split: (text, separator, limit = -1) => strings.split(str(text), str(separator), int(limit)),
   replace: (text, old, by, times = -1) => strings.replace(str(text), str(old), str(by), int(times)),
   repeat: (text, times) => strings.repeat(str(text), int(times)),
-  indexOf: (text, part) => str(text).indexOf(str(part)),
+  indexOf: (text, part) => strings.indexOf(str(text), str(part)),
   hasPrefix: (text, prefix) => str(text).startsWith(str(prefix)),
   hasSuffix: (text, suffix) => str(text).endsWith(str(suffix)),
   join: (items, separator = "") => join(list(items).map(str), str(separator)),

@@ -1,5 +1,5 @@
 import { fail } from "./budget.ts";
-import { characters, matches } from "./strings.ts";
+import { characters, indexOf, matches } from "./strings.ts";
 import { Duration, timeAt } from "./time.ts";
 import { bool, compare, describe, equal, int, isNil, join, list, member, num, range, str, typeOf } from "./values.ts";
 
@@ -71,7 +71,7 @@ export const OPERATORS = table({
   "[:]": slice,
   in: (a, b) => contains(b, a),
   matches: (a, b) => matches(str(b), str(a)),
-  contains: (a, b) => str(a).includes(str(b)),
+  contains: (a, b) => indexOf(str(a), str(b)) >= 0,
   startsWith: (a, b) => str(a).startsWith(str(b)),
   endsWith: (a, b) => str(a).endsWith(str(b)),
 });

@@ -86,6 +86,11 @@ function title(text: unknown): string {
   return str(text).replace(/(?<![\p{L}\d_])\p{Ll}/gu, (letter) => letter.toUpperCase());
 }
 
+function nospace(text: unknown): string {
+  spend(str(text).length / 2);
+  return str(text).replace(/\s+/g, "");
+}
+
 export const SPRIG = table({
   ...Object.fromEntries(
     ["upper", "lower", "first", "last", "reverse", "uniq", "concat", "keys", "values", "toJson"].map((name) => [
@@ -132,12 +137,12 @@ export const SPRIG = table({
   trimPrefix: (prefix, text) => strings.trimPrefix(str(text), str(prefix)),
   trimSuffix: (suffix, text) => strings.trimSuffix(str(text), str(suffix)),
   title,
-  nospace: (text) => str(text).replace(/\s/g, ""),
+  nospace,
   trunc: (count, text) => (int(count) < 0 ? str(text).slice(int(count)) : str(text).slice(0, int(count))),
   substr: (start, end, text) => str(text).slice(Math.max(0, int(start)), int(end) < 0 ? undefined : int(end)),
   repeat: (times, text) => strings.repeat(str(text), int(times)),
   replace: (old, by, text) => strings.replace(str(text), str(old), str(by)),
-  contains: (part, text) => str(text).includes(str(part)),
+  contains: (part, text) => strings.indexOf(str(text), str(part)) >= 0,
   hasPrefix: (prefix, text) => str(text).startsWith(str(prefix)),
   hasSuffix: (suffix, text) => str(text).endsWith(str(suffix)),
   quote: quoteEach((text) => JSON.stringify(text)),

@@ -1,15 +1,15 @@
 import { RE2JS } from "re2js";
 import { burn } from "../fuel.ts";
-import { cached, fail, spend, spendOnText } from "./budget.ts";
+import { cached, fail, spend, spendOnce, spendOnText } from "./budget.ts";
 import { join } from "./values.ts";
 
 /** What can be done to strings that might take more time or room than the strings do. */
 
 const LONGEST_PATTERN = 1_000;
 const LARGEST_PROGRAM = 5_000;
+const LONGEST_LINEAR_SEARCH = 250;
 
-const compile = cached(LONGEST_PATTERN * 2, (pattern): RE2JS => {
-  if (pattern.length > LONGEST_PATTERN) fail(`a regular expression has more than ${LONGEST_PATTERN} characters`);
+const compile = cached(LONGEST_PATTERN * 8, (pattern): RE2JS => {
   let compiled: RE2JS;
   try {
     compiled = RE2JS.compile(pattern);
@@ -19,6 +19,21 @@ const compile = cached(LONGEST_PATTERN * 2, (pattern): RE2JS => {
   return compiled.programSize() > LARGEST_PROGRAM ? fail("a regular expression repeats too much") : compiled;
 });
 
+const REPEAT = /(\)?)\{(\d+),?(\d*)\}/g;
+const WIDE_RANGE = /-(?:\\x\{|[\u0100-\uffff])/g;
+
+/** From the text alone, since the work is done before the program's size is known. Folding a range's case visits all of it. */
+function priceOfCompiling(pattern: string): number {
+  let [size, copies] = [pattern.length, 1];
+  for (const [, group, least, most] of pattern.matchAll(REPEAT)) {
+    const count = Math.min(1000, Math.max(1, Number(least), Number(most)));
+    if (group) copies = Math.min(1000, copies * count);
+    else size += count;
+  }
+  const folded = /\(\?[a-zU]*i/.test(pattern) ? (pattern.match(WIDE_RANGE)?.length ?? 0) : 0;
+  return 1_000 + 20 * size * copies + 150_000 * folded;
+}
+
 export interface Match {
   start: number;
   end: number;
@@ -27,8 +42,10 @@ export interface Match {
 
 /** Each search is linear in the rest of the text, and is paid for as if it took that long. */
 export function* matchesOf(pattern: string, text: string): Generator<Match> {
+  if (pattern.length > LONGEST_PATTERN) fail(`a regular expression has more than ${LONGEST_PATTERN} characters`);
+  spendOnce(pattern, priceOfCompiling);
   const compiled = compile(pattern);
-  burn(100 * compiled.programSize());
+  burn(10 * compiled.programSize());
   const matcher = compiled.matcher(text);
   const group = (name: string): string => {
     if (/^\d+$/.test(name)) return Number(name) <= matcher.groupCount() ? (matcher.group(Number(name)) ?? "") : "";
@@ -72,8 +89,19 @@ export function characters(text: string): string[] {
   return [...text];
 }
 
+/** A search is linear only for a part that is short. */
+export function indexOf(text: string, part: string): number {
+  spendOnSearch(text, part);
+  return text.indexOf(part);
+}
+
+function spendOnSearch(text: string, part: string): void {
+  if (part.length > LONGEST_LINEAR_SEARCH) spend((Math.max(0, text.length - part.length) * part.length) / 200);
+}
+
 /** At most `limit` parts, of which the last is the rest. A negative limit is none. */
 export function split(text: string, separator: string, limit = -1): string[] {
+  spendOnSearch(text, separator);
   const parts = separator === "" ? characters(text) : text.split(separator);
   spend(parts.length);
   if (limit < 0 || limit >= parts.length) return parts;
@@ -113,6 +141,7 @@ const RADIX: Record<string, number> = { d: 10, v: 10, x: 16, X: 16, o: 8, b: 2 }
 
 /** Go's Sprintf, for one whole number. */
 export function formatInteger(format: string, n: number): string {
+  spend(format.length / 8);
   burn(format === "%d" ? 4 : 40 + format.length);
   if (format === "%d") return String(n);
   const refuse = (): never => fail(`the format "${format.slice(0, 100)}" must hold one number, such as %d or %02X`);
