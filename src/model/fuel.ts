@@ -18,7 +18,7 @@ export const PRICES = {
   /** Reading or writing a page of tasks' states, and going through one task of it. */
   page: 500,
   task: 1 / 8,
-  /** Giving a step one of its values, or reading one term of what a step depends on. */
+  /** Handling one of many small parts: a step's value, a term of what it depends on, a range of tasks. */
   member: 30,
   character: 1 / 8,
 } as const;

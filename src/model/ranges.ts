@@ -17,6 +17,7 @@ export function countIndices(ranges: readonly IndexRange[]): number {
 }
 
 function parseRange(text: string, whole: string): IndexRange {
+  burn(PRICES.member);
   const match = /^\s*(\d+)(?:\s*-\s*(\d+)(?:\s*:\s*(\d+))?)?\s*$/.exec(text);
   if (!match) throw new InputError(`${JSON.stringify(whole)} is not a range; write it like 1-100, 1-9:2 or 1,5`);
   const first = Number(match[1]);
