@@ -131,6 +131,8 @@ export class FrontDoor {
     if (path === METRICS_PATH) return this.metrics.serve(request, response);
     await this.ready;
     const role = await this.roleFor(request);
+    // Its caller has left meanwhile, so nothing would ever tell that it is over and give back what it took.
+    if (request.socket.destroyed) return;
     if (path === HEALTH_PATH) {
       // Still 200 while the blob store fails: all else is served, and no other server would do better.
       const health: Health = { role: role.role };

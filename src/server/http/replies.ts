@@ -77,13 +77,15 @@ export class Replies {
     }
   }
 
-  /** A handler that returns its reply ends when that has been sent. */
-  private download(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
-    return request.share.holding(this.downloads, async () => {
-      await request.share.turn();
-      reply.raw.setTimeout(PATIENCE_MS.transfer);
-      return handle(request, reply);
-    });
+  /** Its place is given back as the response closes. A handler that returns its reply never ends if that is cut short. */
+  private async download(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
+    const { share } = request;
+    const release = await share.take(this.downloads);
+    if (share.signal.aborted) release();
+    else share.signal.addEventListener("abort", release);
+    await share.turn();
+    reply.raw.setTimeout(PATIENCE_MS.transfer);
+    return handle(request, reply);
   }
 
   private async send({ first, rest }: Begun, { share }: FastifyRequest, reply: FastifyReply): Promise<void> {
