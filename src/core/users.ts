@@ -54,6 +54,8 @@ export function changeUser(
   if (refusal) return refusal;
   const { disabled, ...rest } = { ...before, ...Object.fromEntries(given) };
   const user: UserRecord = { ...rest, groups: [...new Set(rest.groups)], ...(disabled && { disabled }) };
+  // The agent's own account is often root, which would leave them all that the role gave.
+  if (before.admin && !user.admin && settings.unixUser === undefined) user.unixUser ??= name;
   if (user.disabled || (before.admin && !user.admin)) endSignIns(user);
   replaceUser(state, name, user);
   state.emit({ type: "user.changed", user: name, by: caller.name, admin: user.admin });

@@ -80,3 +80,22 @@ test("sign-outs take bounded room, and none is forgotten while its session could
   signOut("one too many", 60_000);
   expect(signOuts()).toEqual({ generation: 1, sessions: [] });
 });
+
+test("a machine that was renamed cannot come back under its old name once it is removed", () => {
+  const c = scenario().join("old").cut("old").hello("old", { name: "new" });
+  c.do("admin", { type: "removeNode", node: "new" });
+  expect(names(c.restart().hello("old", { proof: null }))).toEqual([]);
+});
+
+test("an administrator who is demoted no longer has the agent's account", () => {
+  const c = scenario().user("a", { admin: true, unixUser: null });
+  expect(c.do("admin", { type: "changeUser", name: "a", settings: { admin: false } }).unixUser).toBe("a");
+});
+
+test("a queue's administrator may scale its services, but not make their tokens", () => {
+  const c = scenario().queues([{ name: "default", admin: { users: ["b"] } }]);
+  const job = c.submit("a", { name: "web", service: { port: "auto" } });
+  expect(c.try("b", { type: "scale", job, replicas: 2 }).ok).toBe(true);
+  const makesToken = (user) => c.try(user, { type: "setServiceToken", job, tokenHash: user }).ok;
+  expect(["a", "admin", "b"].map(makesToken)).toEqual([true, true, false]);
+});

@@ -73,6 +73,6 @@ async function cancel(refs: string[], options: Selection & { task?: string }): P
 function describeCancel(job: JobView, tasks: string | undefined): string {
   if (tasks !== undefined) return `${jobTitle(job)}, with task ${tasks} cancelled: ${describeCounts(job)}`;
   if (job.state === "succeeded" || job.state === "failed") return `${jobTitle(job)} had already ${job.state}`;
-  const isClosing = job.workflow && job.state === "stopping";
+  const isClosing = job.workflow && job.state === "stopping" && !job.suspended;
   return `${jobTitle(job)} is ${job.state}${isClosing ? "; any exit handlers run, unless it is cancelled twice" : ""}`;
 }

@@ -55,6 +55,13 @@ function refuseBusy(node: Node): Refused | undefined {
   return refuse("conflict", `${name} has results of tasks that are not yet stored; wait until it is drained${orForce}`);
 }
 
+/** A machine that was renamed has one credential for all its names, and could come back under any of them. */
+function earlierNamesOf(state: State, { record, lastConnection }: Node): string[] {
+  const isEarlier = (other: Node): boolean =>
+    other.record.agent === record.agent && !other.session && other.lastConnection < lastConnection;
+  return [...state.nodes.values()].filter(isEarlier).map(({ name }) => name);
+}
+
 export function removeNode(state: State, by: string, request: Request<"removeNode">): Result<Reply<"removeNode">> {
   const { node: name, force } = request;
   const found = findNode(state, name);
@@ -67,9 +74,11 @@ export function removeNode(state: State, by: string, request: Request<"removeNod
     forgetNode(state, node, by);
     return ok({ name });
   }
+  const earlierNames = earlierNamesOf(state, node);
   // A node that is not to be trusted need never report that its tasks have ended.
   if (busy) loseNode(state, node, `${name} was removed from the cluster by ${by}`);
   revokeNode(state, node, by);
   dropNode(state, node, by);
+  for (const earlier of earlierNames) removeNode(state, by, { ...request, node: earlier, force: true });
   return ok({ name });
 }

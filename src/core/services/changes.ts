@@ -1,3 +1,4 @@
+import { owns } from "../../model/ownership.ts";
 import { jobView } from "../../model/record-views.ts";
 import type { JobDefinition, UserRecord } from "../../model/records.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
@@ -95,6 +96,9 @@ export function changeService(
   const job = found.value;
   const { id, service, cancelled } = job.record;
   if (!service || cancelled) return refuse("conflict", `job ${id} is ${service ? "stopping" : "not a service"}`);
+  // A queue's administrators may steer its services, but not get into them.
+  if (request.type === "setServiceToken" && !caller.admin && !owns(caller, job.record))
+    return refuse("forbidden", `only the owner of job ${id} and administrators may make its token`);
   if (request.type === "setServiceToken") service.tokenHash = request.tokenHash;
   else {
     const { replicas } = request;
