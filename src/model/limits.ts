@@ -40,6 +40,8 @@ export const LIMITS = {
   liveJobBytesPerUser: 128 * MIB,
   outputBytesPerAttempt: 1024 * MIB,
   occurrencesPerReservation: 1_000,
+  reservationsPerUser: 200,
+  windowsPerUser: 5_000,
   durationMs: 100 * 365 * 86_400_000,
 } as const;
 

@@ -204,6 +204,16 @@ test("a task's own grace does not keep others from the room for more than an hou
   expect([graceOf(volunteer), graceOf(own)]).toEqual([3_600_000, 1e10]);
 });
 
+test("a user's reservations have a limited number of windows", () => {
+  const c = scenario().join("n1", { cpus: 8 });
+  c.user("a", { allowance: { nodes: 1, nodeTimeMs: 1e12 } });
+  const reserve = (hour) => {
+    const openings = Array.from({ length: 1000 }, (_, day) => c.nowMs + (day * 24 + hour) * 3_600_000);
+    return c.tryReserve(`r${hour}`, { start: "now", by: "a", part: { cpus: 1 }, openings }).refusal?.message;
+  };
+  expect([1, 2, 3, 4, 5, 6].map(reserve).slice(4)).toEqual([undefined, expect.stringContaining("5000 windows")]);
+});
+
 test("millions of tasks are cancelled and retried by range", () => {
   const c = scenario();
   const job = c.submit("a", { array: "3-30000000:3" });

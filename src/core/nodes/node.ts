@@ -12,6 +12,7 @@ import type { Retained } from "../jobs/retained.ts";
 import type { Neighbours } from "../kube/neighbours.ts";
 import type { Pod } from "../kube/pod.ts";
 import type { Reservation } from "../reservations/reservation.ts";
+import type { Outlook } from "../scheduling/timeline.ts";
 
 function words(text: string): string[] {
   return text.toLowerCase().match(/[a-z0-9]+/g) ?? [];
@@ -56,6 +57,8 @@ export class Node {
   readonly reservations = new Set<Reservation>();
   /** The first window, open or to come, in which one of them has all of it. */
   claimed = UNCLAIMED;
+  /** Null once its reservations have changed. */
+  outlook: Outlook | null = null;
   /** As `Vacancies` last filed it. */
   level = -1;
   spareMilliCpus = 0;

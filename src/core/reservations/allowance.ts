@@ -1,3 +1,5 @@
+import { burn, PRICES } from "../../model/fuel.ts";
+import { LIMITS } from "../../model/limits.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import type { ReservationRecord, UserRecord } from "../../model/records.ts";
 import { type Refused, refuse } from "../../model/refusal.ts";
@@ -48,6 +50,12 @@ export function refuseOverAllowance(
   const others = [...state.reservations.values()]
     .map(({ record }) => record)
     .filter(({ id, owner }) => owner === name && id !== proposed.id);
+  const windows = others.reduce((total, { startsMs }) => total + startsMs.length, proposed.startsMs.length);
+  if (others.length >= LIMITS.reservationsPerUser || windows > LIMITS.windowsPerUser) {
+    const most = `${LIMITS.reservationsPerUser} reservations, with ${LIMITS.windowsPerUser} windows in all`;
+    return refuse("over_limit", `${name} may have ${most}; cancel some first`);
+  }
+  burn(PRICES.member * windows);
   const nodes = mostNodesAtOnce([proposed, ...others], state.nowMs);
   if (nodes > allowance.nodes)
     return refuse("over_limit", `${name} may reserve ${counted(allowance.nodes, "node")} at a time, not ${nodes}`);

@@ -38,7 +38,7 @@ export function clearAtMs(attempt: Attempt): number {
 
 /** The obstacles to one window. Where reservations collide, running work is beside the point and is not listed. */
 function obstaclesTo(startMs: number, node: Node, proposal: Proposal): Obstacle[] {
-  burn(PRICES.offer + PRICES.look * (node.attempts.size + node.reservations.size));
+  burn(PRICES.offer + PRICES.look * node.attempts.size);
   const fromMs = Math.max(startMs, proposal.nowMs);
   const openings = openingsOn(node, fromMs, startMs + proposal.durationMs, proposal.self);
   if (openings[0]?.atMs !== fromMs) openings.unshift({ atMs: fromMs, reservations: [] });

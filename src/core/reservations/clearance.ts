@@ -2,7 +2,7 @@ import type { StopBy } from "../../model/records.ts";
 import { accumulate, covers } from "../../model/resources.ts";
 import type { Attempt } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
-import { limitEndMs, type Opening, openingsOn, staysFor, unreserved } from "../scheduling/timeline.ts";
+import { distinctOpenings, limitEndMs, type Opening, staysFor, unreserved } from "../scheduling/timeline.ts";
 import type { State } from "../state.ts";
 import { CLEARANCE_MS } from "./reservation.ts";
 
@@ -44,13 +44,8 @@ function stopByFor(attempt: Attempt, windowStartMs: number): StopBy {
 
 function plan(node: Node, nowMs: number): Map<Attempt, StopBy> {
   const stops = new Map<Attempt, StopBy>();
-  const seen = new Set<string>();
   let staying = [...node.attempts];
-  for (const opening of openingsOn(node, nowMs, Number.POSITIVE_INFINITY)) {
-    // What fitted beside some reservations once will fit beside the same ones again.
-    const company = opening.reservations.map(({ record }) => record.id).join();
-    if (seen.has(company)) continue;
-    seen.add(company);
+  for (const opening of distinctOpenings(node, nowMs)) {
     // For a window that is open already this is when it opened, so that the answer does not change as time passes.
     const startsMs = opening.reservations.map(
       (open) => (open.closesAfter(opening.atMs) as number) - open.record.durationMs,

@@ -26,6 +26,7 @@ export function claimNodes(state: State, reservation: Reservation, nodes: readon
   }
   for (const node of affected) {
     node.claimed = firstClaimOn(node);
+    node.outlook = null;
     planClearance(state, node);
     state.index.gainedRoom(node);
   }

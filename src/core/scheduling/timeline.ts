@@ -1,3 +1,4 @@
+import { burn, PRICES } from "../../model/fuel.ts";
 import { accumulate, covers, type Resources } from "../../model/resources.ts";
 import type { Attempt } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
@@ -21,10 +22,49 @@ export interface Opening {
 /** The instant `fromMs` if a window is open then, and each start of a window before `untilMs`, in order. */
 export function openingsOn(node: Node, fromMs: number, untilMs: number, except?: Reservation): Opening[] {
   const others = [...node.reservations].filter((reservation) => reservation !== except);
-  const instants = others.flatMap(({ record }) => startsOverlapping(record, fromMs, untilMs));
-  return [...new Set(instants.map((atMs) => Math.max(atMs, fromMs)))]
-    .sort((a, b) => a - b)
-    .map((atMs) => ({ atMs, reservations: others.filter((other) => other.closesAfter(atMs) !== undefined) }));
+  const starts = others.flatMap((reservation) =>
+    startsOverlapping(reservation.record, fromMs, untilMs).map((startMs) => ({ reservation, startMs })),
+  );
+  burn(PRICES.look * others.length + PRICES.member * starts.length);
+  const openings: Opening[] = [];
+  let open: typeof starts = [];
+  for (const start of starts.sort((a, b) => a.startMs - b.startMs)) {
+    const atMs = Math.max(start.startMs, fromMs);
+    open = [...open.filter(({ reservation, startMs }) => startMs + reservation.record.durationMs > atMs), start];
+    if (openings.at(-1)?.atMs === atMs) openings.pop();
+    openings.push({ atMs, reservations: open.map(({ reservation }) => reservation) });
+  }
+  return openings;
+}
+
+/** The openings that matter from some instant on. They are the same for any instant before `validUntilMs`. */
+export interface Outlook {
+  fromMs: number;
+  validUntilMs: number;
+  openings: Opening[];
+}
+
+function outlookFrom(node: Node, fromMs: number): Outlook {
+  const all = openingsOn(node, fromMs, Number.POSITIVE_INFINITY);
+  const firsts = new Map<string, Opening>();
+  for (const opening of all) {
+    const ids = opening.reservations.map(({ record }) => record.id);
+    const company = ids.sort((a, b) => a - b).join();
+    if (!firsts.has(company)) firsts.set(company, opening);
+  }
+  const nextMs = all.find(({ atMs }) => atMs > fromMs)?.atMs ?? Number.POSITIVE_INFINITY;
+  const closesMs = [...node.reservations].flatMap((reservation) => reservation.closesAfter(fromMs) ?? []);
+  return { fromMs, validUntilMs: Math.min(nextMs, ...closesMs), openings: [...firsts.values()] };
+}
+
+/**
+ * The first opening, from `fromMs` on, of each set of reservations that are ever open together. What fits beside them
+ * once will fit again. It is remembered, since reservations that repeat have thousands of windows.
+ */
+export function distinctOpenings(node: Node, fromMs: number): Opening[] {
+  if (!node.outlook || fromMs < node.outlook.fromMs || fromMs >= node.outlook.validUntilMs)
+    node.outlook = outlookFrom(node, fromMs);
+  return node.outlook.openings.map((opening) => (opening.atMs < fromMs ? { ...opening, atMs: fromMs } : opening));
 }
 
 /** What an opening's reservations leave of the node. */
@@ -76,7 +116,11 @@ function firstWindowMs({ reservations }: Node): number {
 /** The first opening in a span at which `booking` would eat into what is reserved. */
 export function firstConflict(node: Node, booking: Resources, span: Span): Opening | undefined {
   if (firstWindowMs(node) >= span.fromMs + span.lengthMs) return undefined;
-  return openingsOn(node, span.fromMs, span.fromMs + span.lengthMs).find((opening) => {
+  const { fromMs, lengthMs } = span;
+  const openings = Number.isFinite(lengthMs)
+    ? openingsOn(node, fromMs, fromMs + lengthMs)
+    : distinctOpenings(node, fromMs);
+  return openings.find((opening) => {
     if (span.own && opening.reservations.includes(span.own)) return false;
     const left = unreserved(node, opening);
     for (const attempt of node.attempts) {
