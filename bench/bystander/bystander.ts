@@ -9,7 +9,7 @@ export type Act = (typeof ACTS)[number];
 /** In milliseconds. */
 export type Delays = Record<Act, number[]>;
 
-export const ROUND_EVERY_MS = 25;
+export const ROUND_EVERY_MS = 60;
 export const BYSTANDER = "bystander";
 
 const TIME_LIMIT_MS = 600_000;

@@ -9,7 +9,7 @@ const QUICK: Timing = { warmUpRounds: 4, idleMs: 500, loadMs: 3_000, share: 0.1 
 
 /** The idle time is shared out among the trials, so that few of them still give enough samples. */
 function fullTiming(trials: number): Timing {
-  return { warmUpRounds: 100, idleMs: Math.max(1_500, 15_000 / trials), loadMs: 8_000, share: 1 };
+  return { warmUpRounds: 100, idleMs: Math.max(2_000, 30_000 / trials), loadMs: 12_000, share: 1 };
 }
 
 export const bystander: Benchmark = async (lab, quick, named) => {

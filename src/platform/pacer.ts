@@ -1,10 +1,24 @@
 /** How long one user's work runs before the event loop looks at everything else. */
 const SLICE_MS = 1;
 
-/** The part of the event loop's time that one user has while others are about, and how much they may save up. */
-const SHARE = 1 / 2;
-const MOST_CREDIT_MS = 200;
+/** The same for a user who has lately had neither a long line nor to wait for credit. */
+const LONG_SLICE_MS = 4;
+
+/**
+ * The part of the event loop's time that a user's turns may take while others are about. It falls from `most` as the
+ * others use more, down to `least`, or to `flooding` for a user with a long line. Parsing, committing and the store's
+ * threads take about twice as much again as the turns, which is why it falls three times as fast as their use grows.
+ */
+const SHARES = { most: 1 / 2, least: 1 / 4, flooding: 1 / 10 };
+const YIELDING = 3;
+const LONG_LINE = 24;
+
+const MOST_CREDIT_MS = 60;
 const MOST_DEBT_MS = 500;
+const REVIEW_EVERY_MS = 50;
+
+/** Use fades at this pace. */
+const FADING_MS = 1_000;
 
 /** Work that cannot be sliced makes everybody wait, so what it takes beyond this counts several times. */
 const LONG_TURN_MS = 5;
@@ -13,10 +27,19 @@ const LONG_TURN_FACTOR = 4;
 /** A user is about for this long after their last turn. */
 const PRESENCE_MS = 10_000;
 
+const NEVER = Number.NEGATIVE_INFINITY;
+
 interface Account {
   user: string;
   creditMs: number;
+  /** What it has used lately. */
+  usedMs: number;
   creditedAtMs: number;
+  askedAtMs: number;
+  /** When it last had to wait for credit, and when it last had a long line. */
+  heldAtMs: number;
+  floodedAtMs: number;
+  share: number;
   /** What it has run in this round of the event loop. */
   sliceMs: number;
   waiting: (() => void)[];
@@ -37,11 +60,11 @@ export class Pacer {
   /** Those that have run or asked to in this round. */
   private readonly inRound = new Set<Account>();
   private running: { account: Account; takenMs(): number } | undefined;
-  private latest = { user: "", atMs: Number.NEGATIVE_INFINITY };
-  /** When anybody but the latest user last asked. */
-  private otherAtMs = Number.NEGATIVE_INFINITY;
+  /** How many users are about. */
+  private present = 0;
+  private reviewedAtMs = NEVER;
   /** The processor's time costs a system call to read, so short turns share one reading. */
-  private reading = { atMs: Number.NEGATIVE_INFINITY, cpuMs: 0 };
+  private reading = { atMs: NEVER, cpuMs: 0 };
 
   constructor(
     private readonly nowMs: () => number = () => performance.now(),
@@ -61,8 +84,9 @@ export class Pacer {
 
   turn(user: string): Promise<void> {
     const account = this.accountOf(user);
-    if (user !== this.latest.user) this.otherAtMs = this.latest.atMs;
-    this.latest = { user, atMs: account.creditedAtMs };
+    account.askedAtMs = account.creditedAtMs;
+    if (account.waiting.length >= LONG_LINE) account.floodedAtMs = account.askedAtMs;
+    this.review(account.askedAtMs);
     return new Promise((resolve) => {
       account.waiting.push(resolve);
       this.serve(account);
@@ -73,38 +97,62 @@ export class Pacer {
   charge(user: string, ms: number): void {
     const account = this.accountOf(user);
     const costMs = ms + (LONG_TURN_FACTOR - 1) * Math.max(0, ms - LONG_TURN_MS);
-    account.creditMs = Math.max(account.creditMs - costMs, this.isAlone(user) ? 0 : -MOST_DEBT_MS);
+    account.usedMs += costMs;
+    account.creditMs = Math.max(account.creditMs - costMs, this.present > 1 ? -MOST_DEBT_MS : 0);
   }
 
   private accountOf(user: string): Account {
     const nowMs = this.nowMs();
     let account = this.accounts.get(user);
     if (!account) {
-      account = { user, creditMs: MOST_CREDIT_MS, creditedAtMs: nowMs, sliceMs: 0, waiting: [], timer: undefined };
+      const times = { creditedAtMs: nowMs, askedAtMs: NEVER, heldAtMs: NEVER, floodedAtMs: NEVER };
+      account = {
+        user,
+        creditMs: MOST_CREDIT_MS,
+        usedMs: 0,
+        share: SHARES.most,
+        ...times,
+        sliceMs: 0,
+        waiting: [],
+        timer: undefined,
+      };
       this.accounts.set(user, account);
     }
-    account.creditMs = Math.min(MOST_CREDIT_MS, account.creditMs + (nowMs - account.creditedAtMs) * SHARE);
+    account.creditMs = Math.min(MOST_CREDIT_MS, account.creditMs + (nowMs - account.creditedAtMs) * account.share);
+    account.usedMs *= Math.exp((account.creditedAtMs - nowMs) / FADING_MS);
     account.creditedAtMs = nowMs;
     return account;
   }
 
-  private isAlone(user: string): boolean {
-    return this.nowMs() - (user === this.latest.user ? this.otherAtMs : this.latest.atMs) > PRESENCE_MS;
+  private review(nowMs: number): void {
+    if (nowMs - this.reviewedAtMs < REVIEW_EVERY_MS) return;
+    this.reviewedAtMs = nowMs;
+    const about = [...this.accounts.values()].filter(({ askedAtMs }) => nowMs - askedAtMs <= PRESENCE_MS);
+    this.present = about.length;
+    const usedMs = about.reduce((total, { user }) => total + this.accountOf(user).usedMs, 0);
+    for (const account of about) {
+      const byOthers = (usedMs - account.usedMs) / FADING_MS;
+      const floor = nowMs - account.floodedAtMs < FADING_MS ? SHARES.flooding : SHARES.least;
+      account.share = Math.max(floor, SHARES.most - YIELDING * byOthers);
+    }
   }
 
   private serve(account: Account): void {
     if (account.waiting.length === 0 || account.timer) return;
     const { creditMs } = this.accountOf(account.user);
     if (creditMs < 0) {
+      account.heldAtMs = account.creditedAtMs;
       account.timer = setTimeout(() => {
         account.timer = undefined;
         this.serve(account);
-      }, -creditMs / SHARE);
+      }, -creditMs / account.share);
       return;
     }
     if (this.inRound.size === 0) setImmediate(() => this.endRound());
     this.inRound.add(account);
-    if (this.running || account.sliceMs >= SLICE_MS) return;
+    const sliceMs =
+      account.creditedAtMs - Math.max(account.heldAtMs, account.floodedAtMs) < FADING_MS ? SLICE_MS : LONG_SLICE_MS;
+    if (this.running || account.sliceMs >= sliceMs) return;
     this.running = { account, takenMs: this.stopwatch() };
     account.waiting.shift()?.();
     // A tick that a microtask asks for comes once no microtask is left, which is when the work waits for something.

@@ -40,6 +40,40 @@ test("beside another, a user has about half, and the other does not wait behind 
   expect(mostPassed).toBeLessThanOrEqual(2);
 });
 
+test("a flood yields to a steady user, who is never held back", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  let nowMs = 0;
+  const [steps, pacer] = [
+    { heavy: 0, steady: 0 },
+    new Pacer(
+      () => nowMs,
+      () => nowMs,
+    ),
+  ];
+  const step = async (user: keyof typeof steps) => {
+    await pacer.turn(user);
+    steps[user]++;
+    nowMs += 1;
+  };
+  const flood = async () => {
+    while (nowMs < 10_000) await step("heavy");
+  };
+  for (let n = 0; n < 50; n++) void flood();
+  let [asked, mostBehind] = [0, 0];
+  while (nowMs < 10_000) {
+    const beforeMs = nowMs;
+    for (; asked < nowMs / 6; asked++) void step("steady");
+    await setImmediate();
+    if (nowMs === beforeMs) nowMs += 1;
+    vi.advanceTimersByTime(nowMs - beforeMs);
+    mostBehind = Math.max(mostBehind, asked - steps.steady);
+  }
+  expect(mostBehind).toBeLessThanOrEqual(2);
+  expect(steps.heavy).toBeGreaterThan(800);
+  expect(steps.heavy).toBeLessThan(1_500);
+});
+
 test("time for which the machine ran something else is not held against a user", async () => {
   expect((await stepsInTenSeconds(true, 0.25)).steps).toBeGreaterThan(9_500);
 });

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { Readable } from "node:stream";
 import type { FastifyReply } from "fastify";
 import type { Hash } from "../../model/ids.ts";
 import type { Payload } from "../../model/job-spec.ts";
@@ -6,6 +7,7 @@ import type { AttemptRecord } from "../../model/records.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
 import type { Store } from "../../store/store.ts";
 import { HttpRefusal } from "../http/errors.ts";
+import type { Share } from "../http/share.ts";
 import type { MonitoredBlobs } from "./monitored-blobs.ts";
 
 /** A hash alone opens nothing: a blob is read only through the attempt that needs it, or that made it. */
@@ -27,7 +29,12 @@ function refuseDamaged(error: unknown): never {
  * Damage in a large blob shows only once most of it has been sent. The connection is then cut, so that no client can
  * take what it got for whole, and its next try is refused with the reason.
  */
-export async function sendBlob(blobs: MonitoredBlobs, hash: Hash, reply: FastifyReply): Promise<FastifyReply> {
+export async function sendBlob(
+  blobs: MonitoredBlobs,
+  hash: Hash,
+  reply: FastifyReply,
+  share?: Share,
+): Promise<FastifyReply> {
   const damage = blobs.freshDamage(hash);
   if (damage) refuseDamaged(damage);
   const blob = await blobs.read(hash);
@@ -36,5 +43,8 @@ export async function sendBlob(blobs: MonitoredBlobs, hash: Hash, reply: Fastify
     throw new HttpRefusal("not_found", `the blob ${hash} is not in the blob store; ${causes}`);
   }
   await once(blob, "readable").catch(refuseDamaged);
-  return reply.type("application/octet-stream").header("x-content-type-options", "nosniff").send(blob);
+  const body = share
+    ? Readable.from(share.paced(blob), { objectMode: false }).once("close", () => blob.destroy())
+    : blob;
+  return reply.type("application/octet-stream").header("x-content-type-options", "nosniff").send(body);
 }

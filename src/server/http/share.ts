@@ -12,8 +12,12 @@ import { HttpRefusal, unwrap } from "./errors.ts";
 /** What the framework and Node spend on a request outside its turns. */
 const REQUEST_MS = 0.1;
 
-/** What the commit loop and the store spend on each mebibyte of a change. */
+/** What the commit loop and the store spend on a change, and on each mebibyte of it. */
+const CHANGE_MS = 0.1;
 const MS_PER_MIB = 10;
+
+/** What the socket and the disk take for each mebibyte of a transfer. */
+const TRANSFER_MS_PER_MIB = 1;
 
 /** Once a user's questions to the core have taken this long in one batch, the rest wait for the next. */
 const MOST_MS_IN_BATCH = 2;
@@ -74,7 +78,16 @@ export class Share implements Asker {
 
   /** For bytes that are to be committed, which is work that no turn measures. */
   chargeChange(bytes: number): void {
-    this.charge((bytes / 2 ** 20) * MS_PER_MIB);
+    this.charge(CHANGE_MS + (bytes / 2 ** 20) * MS_PER_MIB);
+  }
+
+  /** Passes on the pieces of an upload or a download, each in a turn. */
+  async *paced(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    for await (const piece of pieces) {
+      this.charge((piece.length / 2 ** 20) * TRANSFER_MS_PER_MIB);
+      await this.turn();
+      yield piece;
+    }
   }
 
   async take(limiter: FairLimiter): Promise<Cancel> {

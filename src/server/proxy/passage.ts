@@ -20,6 +20,9 @@ export interface PassageHost extends Pace {
   over(): void;
 }
 
+/** What parsing a request and its answer, and writing both, take outside any turn. */
+const REQUEST_MS = 0.3;
+
 /** One request's way through a server. It moves bytes in its party's turns, and knows how many wait in memory. */
 export class Passage implements Conveyor {
   private readonly sources = new Set<Readable>();
@@ -50,6 +53,7 @@ export class Passage implements Conveyor {
 
   /** Calls `send` in its turn, which lasts until the request has a connection. */
   async sendTo(node: string, send: () => Promise<void>): Promise<void> {
+    this.host.charge(REQUEST_MS);
     this.dialled = await this.host.turnToDial(node);
     await send().finally(this.dialled);
   }

@@ -89,7 +89,7 @@ export function fileRoutes(api: Api, services: Services): void {
         (await worthOf(store, [attempt]))[0] === "stands";
       if (!isIts)
         throw new HttpRefusal("not_found", `job ${job.id} has no such file; berth files ${job.id} lists them`);
-      return sendBlob(blobs, blob, reply);
+      return sendBlob(blobs, blob, reply, request.share);
     },
   });
 }

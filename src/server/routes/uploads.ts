@@ -61,7 +61,7 @@ export function uploadRoutes(api: Api, services: Services): void {
         const { raw: body, headers, params, query } = request;
         const bytes = query.bytes ?? (Number(headers["content-length"]) || undefined);
         const pieces = bodyOf(body, bytes);
-        return inTurn(request, reply, () => quota.store(request, params.hash, pieces, bytes));
+        return inTurn(request, reply, () => quota.store(request, params.hash, request.share.paced(pieces), bytes));
       },
     });
 
@@ -87,7 +87,7 @@ export function uploadRoutes(api: Api, services: Services): void {
           // The base may fail before it is first read. Reading it then throws that error.
           old.on("error", () => undefined);
           try {
-            return await quota.store(request, params.hash, applyDelta(old, delta, bytes), bytes);
+            return await quota.store(request, params.hash, request.share.paced(applyDelta(old, delta, bytes)), bytes);
           } catch (error) {
             throw error instanceof BlobDamaged ? noBase() : error;
           } finally {

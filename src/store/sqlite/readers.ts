@@ -10,11 +10,12 @@ interface Reader {
 
 /**
  * The threads that read. A statement cannot be interrupted, so each user stays on one thread while they have work
- * there, and others get another. A second thread starts only once two users read at the same time.
+ * there, and others get another. A thread takes a while to start, so the second does as soon as a second user reads.
  */
 export class Readers {
   private readonly all: Reader[] = [];
   private isClosed = false;
+  private firstUser: string | undefined;
 
   constructor(private readonly path: string) {
     this.add();
@@ -25,6 +26,8 @@ export class Readers {
   }
 
   lend(user: string): { thread: Thread; release(): void } {
+    this.firstUser ??= user;
+    if (this.all.length === 1 && user !== this.firstUser && !this.isClosed) this.add();
     const { thread, users } = this.all.find((each) => each.users.has(user)) ?? this.leastUsed();
     users.set(user, (users.get(user) ?? 0) + 1);
     const release = (): void => {
