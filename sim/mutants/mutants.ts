@@ -45,8 +45,8 @@ export const MUTANTS: Mutant[] = [
       },
       {
         file: "src/core/jobs/control.ts",
-        find: "import { settle }",
-        put: 'import { finishAttempt } from "./attempts.ts"; import { settle }',
+        find: "import { growJob,",
+        put: 'import { finishAttempt } from "./attempts.ts"; import { growJob,',
       },
     ],
   },
