@@ -79,7 +79,9 @@ describe("a node", () => {
   it("accounts for every attempt in its hello, however many have ended", async () => {
     const { node, server } = makeNode();
     await node.start();
-    const attempts = Array.from({ length: 600 }, () => server.start(["true"], { resources: { milliCpus: 1 } }));
+    const attempts = Array.from({ length: 600 }, () =>
+      server.start(["head", "-c", "4000", "/dev/zero"], { resources: { milliCpus: 1 } }),
+    );
     await until(() => server.exits.size === attempts.length);
     await node.stopAgent("SIGKILL");
     server.exits.clear();

@@ -26,7 +26,14 @@ test("a user is added, logs in, renews the saved token, is changed and removed",
   expect(await stdoutOf(berth("user list"))).toMatch(/ann +user +a,b,c +ann +2 nodes at once, 8h/);
   await stdoutOf(berth("user allow ann --none"));
   const changed = await jsonOf(berth("user change ann --no-group --unix-user other --json"));
-  expect(changed).toEqual({ name: "ann", admin: false, groups: [], unixUser: "other", allowance: null });
+  expect(changed).toEqual({
+    name: "ann",
+    admin: false,
+    groups: [],
+    unixUser: "other",
+    allowance: null,
+    disabled: false,
+  });
   await stdoutOf(berth("user remove ann"));
   expectClearError(await sandbox.run(["ps"]), 1, /token/);
 });

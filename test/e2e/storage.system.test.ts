@@ -78,6 +78,7 @@ story("a second server on a data directory is refused", { agents: { n1: {} } }, 
 
 story("a restore keeps rotated tokens, and ended credentials", { agents: { n1: {} } }, async (c) => {
   await c.admin.removeNode("n1");
+  await c.berth("token", "rotate", "join");
   const [token, backup] = [c.server.token("join"), c.sandbox.path("cluster.backup")];
   expect(await c.berth("backup", backup)).toMatchObject({ code: 0 });
   await c.server.kill();
