@@ -1,6 +1,7 @@
 import type { JobId } from "../../src/model/ids.ts";
 import type { JobRecord } from "../../src/model/records.ts";
 import type { StepRecord } from "../../src/model/workflow-records.ts";
+import { latenessMs } from "../plan.ts";
 import type { World } from "../world/world.ts";
 import type { Check, Decision } from "./check.ts";
 import { Reading } from "./step-order.ts";
@@ -129,7 +130,10 @@ export function workflows(world: World): Check {
     if (endedAtMs === null && !cancelled) return;
     for (const step of reading.steps) {
       if (step.phase === "ended") continue;
-      const spared = step.run && tables.liveJobs.get(step.run.job)?.cancelled === false && !reading.isInHandler(step);
+      const run = step.run && tables.liveJobs.get(step.run.job);
+      // A throttled user's run that only waits is cancelled when its step has a turn.
+      const mayWait = latenessMs(world.plan) > 0 && run?.counts.running === 0;
+      const spared = run?.cancelled === false && !mayWait && !reading.isInHandler(step);
       if (endedAtMs !== null || spared) fail(step, `goes on in a workflow that is ${state}`);
     }
   }
