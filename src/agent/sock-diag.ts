@@ -1,5 +1,5 @@
 import { closeSync, readSync, writeSync } from "node:fs";
-import { loadLibc } from "../platform/libc.ts";
+import { loadLinuxLibc } from "../platform/libc.ts";
 
 /** A listening TCP socket of this machine. */
 export interface Listener {
@@ -26,8 +26,7 @@ const FAMILIES = [
   { family: 10, addressWords: 4 },
 ];
 
-const isKnownLayout = process.platform === "linux" && ["x64", "arm64"].includes(process.arch);
-const socket = isKnownLayout ? loadLibc()?.library.func("int socket(int, int, int)") : undefined;
+const socket = loadLinuxLibc()?.library.func("int socket(int, int, int)");
 const answer = Buffer.alloc(32 * 1024);
 
 /**

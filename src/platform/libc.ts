@@ -15,3 +15,8 @@ export function loadLibc(): Libc | undefined {
     return undefined;
   }
 }
+
+/** The same, for code that knows the numbers and layouts of 64-bit Linux on x86 and Arm. Undefined on any other system. */
+export function loadLinuxLibc(): Libc | undefined {
+  return process.platform === "linux" && ["x64", "arm64"].includes(process.arch) ? loadLibc() : undefined;
+}

@@ -1,12 +1,11 @@
 import { openSync } from "node:fs";
 import { constants } from "node:os";
 import { forSystem, hasRawBytes } from "../../../model/raw-text.ts";
-import { type Libc, loadLibc } from "../../../platform/libc.ts";
+import { type Libc, loadLinuxLibc } from "../../../platform/libc.ts";
 import { O_CLOEXEC } from "./proc.ts";
 import type { ProgramExit } from "./spawner.ts";
 
 /** These numbers and layouts are those of 64-bit Linux on x86 and Arm, with glibc or musl. */
-const ARCHITECTURES = ["x64", "arm64"];
 const O_NONBLOCK = 0o4000;
 const F_SETFL = 4;
 const WNOHANG = 1;
@@ -71,7 +70,7 @@ export class Syscalls {
   private ownPeakKib = 0;
 
   static load(): Syscalls | undefined {
-    const libc = process.platform === "linux" && ARCHITECTURES.includes(process.arch) ? loadLibc() : undefined;
+    const libc = loadLinuxLibc();
     try {
       return libc && new Syscalls(libc);
     } catch {

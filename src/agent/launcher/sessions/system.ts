@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TerminalSize } from "../../../model/session-spec.ts";
-import { loadLibc } from "../../../platform/libc.ts";
+import { loadLinuxLibc } from "../../../platform/libc.ts";
 import { O_CLOEXEC } from "../processes/proc.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 
@@ -25,7 +25,7 @@ const PROTOTYPES = {
 type Calls = Record<keyof typeof PROTOTYPES, (...args: unknown[]) => number>;
 
 function bind(): Calls | undefined {
-  const libc = process.platform === "linux" && ["x64", "arm64"].includes(process.arch) ? loadLibc() : undefined;
+  const libc = loadLinuxLibc();
   const bound = Object.entries(PROTOTYPES).map(([name, prototype]) => [name, libc?.library.func(prototype)]);
   return libc && Object.fromEntries(bound);
 }
