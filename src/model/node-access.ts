@@ -19,7 +19,10 @@ export function admits({ info, openTo = [] }: Gated, access: AccessClass | undef
 }
 
 export function accessView({ info, openTo = [] }: Gated): OpenTo | "administrators" {
-  if (!info.sharedAccount) return "everyone";
+  return info.sharedAccount ? openToView(openTo) : "everyone";
+}
+
+export function openToView(openTo: OpenTo): OpenTo | "administrators" {
   return openTo.length === 0 ? "administrators" : openTo;
 }
 

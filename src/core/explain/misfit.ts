@@ -77,7 +77,8 @@ export function misfit(state: State, job: Applicant): Finding | undefined {
     tooLarge(state, applicant) ?? tooFewVoters(state, applicant);
   const finding = find(job);
   if (!finding || job.demand.parts.some(({ shape }) => shape.pod)) return finding;
-  const ifOpen = find({ demand: onOpenNodes(job.demand), reservation: job.reservation });
+  const mayBeClosed = [...state.nodes.values()].some(({ record }) => record.info.sharedAccount);
+  const ifOpen = mayBeClosed ? find({ demand: onOpenNodes(job.demand), reservation: job.reservation }) : finding;
   if (ifOpen && (job.reservation || closedFleets(state, job.demand).length === 0)) return ifOpen;
   return closedAgainst(state, job.demand) ?? finding;
 }

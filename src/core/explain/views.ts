@@ -1,5 +1,5 @@
 import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
-import { accessView } from "../../model/node-access.ts";
+import { accessView, openToView } from "../../model/node-access.ts";
 import { isoTime, isoTimeOrNull, reservationView } from "../../model/record-views.ts";
 import { MILLI_CPUS, sum, toAmounts, toListedAmounts } from "../../model/resources.ts";
 import { NO_STANDING } from "../../model/verification.ts";
@@ -102,7 +102,7 @@ export function fleetView(state: State, fleet: FleetRecord): FleetView {
         leftResults: node ? jobsWithLeftResults(node).slice(0, MOST_JOBS_NAMED) : [],
       };
     }),
-    access: openTo.length === 0 ? "administrators" : openTo,
+    access: openToView(openTo),
     error: failure?.cause ?? null,
     retryAt: isoTimeOrNull(failure?.retryAtMs ?? null),
   };
