@@ -112,7 +112,7 @@ story("sixteen are created at a time, and a server that is stopped does not brea
 
 describe.runIf(needsPostgres())("on PostgreSQL", () => {
   const postgres = usePostgres();
-  const plan = async () => ({ servers: 2, database: await postgres().createDatabase() });
+  const plan = async () => ({ servers: 2, lease: "3s", database: await postgres().createDatabase() });
 
   story("a standby takes over the instance that a killed leader was creating", plan, async (cluster) => {
     for (const server of cluster.servers) server.options.joinUrls = cluster.urls;

@@ -48,8 +48,17 @@ export async function submit(client: Berth, spec: JobSpec): Promise<number> {
 }
 
 /** Waits for a job to end, and returns its state. */
-export async function outcome(client: Berth, job: JobRef): Promise<string> {
-  return (await client.wait(job, { signal: AbortSignal.timeout(200_000) })).state;
+export async function outcome(client: Berth, job: JobRef, timeoutMs = 200_000): Promise<string> {
+  // Made before the wait, so that its stack names the line of the test.
+  const overdue = new Error(`Waited ${timeoutMs} ms in vain for job ${job} to end`);
+  const signal = AbortSignal.timeout(timeoutMs);
+  try {
+    return (await client.wait(job, { signal })).state;
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    overdue.message += `: ${await client.why(job).then(JSON.stringify, String)}`;
+    throw overdue;
+  }
 }
 
 export async function reaches(client: Berth, job: JobRef, state: string): Promise<void> {

@@ -162,6 +162,8 @@ describe.runIf(canRun)("an SSH fleet that asks for sudo, behind a tunnel", () =>
 
     const { stderr, outcomes } = await apply(true);
     expect(outcomes, stderr).toEqual({ near: "switched" });
+    // A tunnel that followed one account's agent would end with a failed switch, and leave the other's cut off.
+    expect(read("tunnels.log").match(/tunnel (up|down)/g)).toEqual(["tunnel up"]);
     await near.powerOff();
     await until(async () => (await stateOf(admin, "near")) === "disconnected");
     await near.boot();

@@ -24,7 +24,8 @@ export async function keepTunnels(directory: string): Promise<void> {
         // Left until the next reading, it would answer that its login has ended, in a file that nobody removes.
         void tunnels.get(id)?.close();
         tunnels.delete(id);
-        records.remove(id);
+        // A record that `berth apply` has written since is about another tunnel, which the next reading opens.
+        if (isDeepStrictEqual(records.read(id, "tunnel"), record)) records.remove(id);
       },
     };
     return new Tunnel(record, events, log);

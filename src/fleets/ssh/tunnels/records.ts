@@ -11,8 +11,9 @@ export interface TunnelRecord {
   fleet: string;
   node: string;
   route: Route;
-  /** The agent's script on the host, or its sudo marker. When that has gone, so has the need for the tunnel. */
+  /** The script of the login's agent on the host, and the marker of root's. The tunnel is needed while either is there. */
   agent: string;
+  sudoMarker?: string;
   /** A socket on the host for each server on this machine. */
   forwards: { socket: string; server: string }[];
 }

@@ -19,8 +19,8 @@ const SOCKET_PATH_BYTES = 107;
  * A number says for how many lines to wait for one that is yet to be installed.
  */
 const HOLD = `
-agent=$1 suffix=$2
-shift 2
+agent=$1 marker=$2 suffix=$3
+shift 3
 for socket; do
   test -S "$socket$suffix" || { say unforwarded; exit; }
   mv -f "$socket$suffix" "$socket"
@@ -28,7 +28,7 @@ done
 say up
 while read -r expected; do
   patience=\${expected:-$((patience - 1))}
-  if test -f "$agent"; then patience=0; fi
+  if test -f "$agent" || test -f "$marker"; then patience=0; fi
   test "$patience" -ge 0 || { rm -f "$@"; say gone; exit; }
 done
 `;
@@ -86,7 +86,7 @@ export class Tunnel {
 
   /** Lasts as long as one login. */
   private async hold(): Promise<HostFailure> {
-    const { route, agent, forwards } = this.record;
+    const { route, agent, sudoMarker = "", forwards } = this.record;
     const suffix = `.${randomBytes(3).toString("hex")}`;
     const sockets = forwards.map(({ socket }) => socket);
     if (sockets.some((socket) => Buffer.byteLength(socket + suffix) > SOCKET_PATH_BYTES))
@@ -101,7 +101,7 @@ export class Tunnel {
     };
     this.session = new Session(
       route,
-      { text: HOLD, args: [agent, suffix, ...sockets] },
+      { text: HOLD, args: [agent, sudoMarker, suffix, ...sockets] },
       {
         ssh: forwards.flatMap(({ socket, server }) => forwardArguments(socket + suffix, server)),
         env: authSocket && existsSync(authSocket) ? { SSH_AUTH_SOCK: authSocket } : {},

@@ -5,7 +5,7 @@ import type { Route } from "../arguments.ts";
 import { HostFailure } from "../failure.ts";
 import type { Installation } from "../installation.ts";
 import { type Identity, layoutOf, shortId, sudoMarker } from "../layout.ts";
-import type { TunnelRecords } from "./records.ts";
+import type { Question, TunnelRecord, TunnelRecords } from "./records.ts";
 
 const ANSWER_TIMEOUT_MS = 90_000;
 const POLL_MS = 25;
@@ -19,16 +19,16 @@ export class Tunnels {
 
   /** If the tunnel cannot be made, or the result is called, the host keeps the one that it had, or none. */
   async open(installation: Installation, route: Route, base: string): Promise<() => void> {
-    const { fleet, node, servers, sudoer } = installation;
-    const { agent: script, name, tunnel } = layoutOf(base, installation);
-    const agent = sudoer ? sudoMarker(name) : script;
+    const { fleet, node, servers } = installation;
+    const { agent, name, tunnel } = layoutOf(base, installation);
     const id = shortId(installation);
     const before = this.records.read(id, "tunnel");
-    const undo = (): void => (before ? this.records.write(id, "tunnel", before) : this.records.remove(id));
+    const undo = (): void => (before ? void this.request(id, before) : this.records.remove(id));
     const forwards = servers.map((server) => ({ socket: tunnelSocket(tunnel, new URL(server)), server }));
-    this.records.write(id, "tunnel", { fleet, node, route, agent, forwards });
+    // The record is the same for either account's agent, so a switch between them leaves the tunnel as it is.
+    const question = this.request(id, { fleet, node, route, agent, sudoMarker: sudoMarker(name), forwards });
     try {
-      await this.untilUp(id);
+      await this.untilUp(id, question);
       return undo;
     } catch (error) {
       undo();
@@ -49,9 +49,15 @@ export class Tunnels {
     }
   }
 
-  private async untilUp(id: string): Promise<void> {
+  /** The keeper opens no tunnel that it has not been asked about, so a record is never written without a question. */
+  private request(id: string, record: TunnelRecord): Question {
     const question = { id: randomUUID(), authSocket: process.env.SSH_AUTH_SOCK };
+    this.records.write(id, "tunnel", record);
     this.records.write(id, "question", question);
+    return question;
+  }
+
+  private async untilUp(id: string, question: Question): Promise<void> {
     await this.ensureKeeper();
     for (const deadlineMs = performance.now() + ANSWER_TIMEOUT_MS; performance.now() < deadlineMs; ) {
       const answer = this.records.read(id, "answer");
