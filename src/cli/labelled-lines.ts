@@ -1,7 +1,5 @@
+import { LONGEST_LINE_BYTES } from "../platform/whole-lines.ts";
 import { setOpenLine } from "./output.ts";
-
-/** A line is held until it is whole, but not beyond this length. */
-const LONGEST_LINE_BYTES = 2 ** 20;
 
 /** Text up to and including a line's end, or the carriage returns that draw the line again. */
 const SEGMENT = /[^\r\n]*(?:\r+\n?|\n)|[^\r\n]+/g;

@@ -50,3 +50,18 @@ test("a transcript joins split characters, keeps only its end, and drops a termi
   expect(transcript.pieces.map(({ text }) => [text.length, text.slice(-4)])).toEqual([[300_000, "xend"]]);
   expect(readable("\u001b[31mred\u001b[0m\r\n10%\r100%\n")).toBe("red\n100%\n");
 });
+
+test("a transcript keeps a task's line whole when another task writes in the middle of it", () => {
+  const transcript = new Transcript(true, () => {});
+  const add = (index, text) => transcript.add({ attempt: index + 1, index, stream: "stdout", data: btoa(text) });
+  add(0, "loss");
+  add(1, "rate");
+  add(0, " 0.5");
+  add(1, " 0.1\n");
+  add(0, "\ndone\n");
+  expect(transcript.pieces.map(({ text }) => text)).toEqual([
+    ...["task 0, attempt 1", "loss 0.5\n"],
+    ...["task 1, attempt 2", "rate 0.1\n"],
+    ...["task 0, attempt 1", "done\n"],
+  ]);
+});

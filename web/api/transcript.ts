@@ -24,6 +24,8 @@ export class Transcript {
   cut = false;
   /** A character's bytes may come in two frames. */
   private readonly decoders = new Map<string, TextDecoder>();
+  /** Where there are several tasks: the id of the piece that has each stream's unfinished line. */
+  private readonly openLines = new Map<string, number>();
   private characters = 0;
   private lastId = 0;
   private lastAttempt: number | undefined;
@@ -34,27 +36,53 @@ export class Transcript {
   ) {}
 
   add({ attempt, index, name, stream, data }: Extract<FollowFrame, { type: "output" }>): void {
-    if (attempt !== this.lastAttempt && (this.labelled || this.lastAttempt !== undefined)) {
-      this.note(`${name ?? `task ${index}`}, attempt ${attempt}`);
-    }
-    this.lastAttempt = attempt;
-    const decoder = this.decoders.get(`${attempt} ${stream}`) ?? new TextDecoder();
-    this.decoders.set(`${attempt} ${stream}`, decoder);
+    const source = `${attempt} ${stream}`;
+    const decoder = this.decoders.get(source) ?? new TextDecoder();
+    this.decoders.set(source, decoder);
     const binary = atob(data);
     const bytes = new Uint8Array(binary.length).map((_, n) => binary.charCodeAt(n));
-    this.append(stream, decoder.decode(bytes, { stream: true }));
+    const text = this.continueLine(source, decoder.decode(bytes, { stream: true }));
+    if (text !== "") {
+      if (attempt !== this.lastAttempt && (this.labelled || this.lastAttempt !== undefined)) {
+        this.append("note", `${name ?? `task ${index}`}, attempt ${attempt}`);
+      }
+      this.lastAttempt = attempt;
+      this.append(stream, text);
+      if (this.labelled && !text.endsWith("\n")) this.openLines.set(source, this.lastId);
+    }
+    this.trim();
   }
 
   note(text: string): void {
     this.append("note", text);
+    this.trim();
+  }
+
+  /** A line goes on where it began, even if other tasks have written since. Returns what is left of the text. */
+  private continueLine(source: string, text: string): string {
+    const id = this.openLines.get(source);
+    const at = id === undefined ? -1 : this.pieces.findLastIndex((piece) => piece.id === id);
+    const length = text.indexOf("\n") + 1 || text.length;
+    if (text.includes("\n")) this.openLines.delete(source);
+    if (at < 0) return text;
+    this.extend(at, text.slice(0, length));
+    return text.slice(length);
   }
 
   private append(kind: Piece["kind"], text: string): void {
     const last = this.pieces.at(-1);
     const continues = last?.kind === kind && kind !== "note" && !last.text.endsWith("\n");
-    if (continues) this.pieces[this.pieces.length - 1] = { ...last, text: last.text + text };
-    else this.pieces.push({ id: ++this.lastId, kind, text });
+    if (!continues) this.pieces.push({ id: ++this.lastId, kind, text: "" });
+    this.extend(this.pieces.length - 1, text);
+  }
+
+  private extend(at: number, text: string): void {
+    const piece = this.pieces[at] as Piece;
+    this.pieces[at] = { ...piece, text: piece.text + text };
     this.characters += text.length;
+  }
+
+  private trim(): void {
     while (this.characters > MOST_CHARACTERS || this.pieces.length > MOST_PIECES) {
       const first = this.pieces.shift() as Piece;
       const kept = this.pieces.length < MOST_PIECES ? first.text.slice(this.characters - MOST_CHARACTERS) : "";

@@ -85,8 +85,9 @@ export class BatchRun {
     const { append, member, system } = this.batch;
     const name = expandFilePattern(pattern, this.names);
     const hasSiblings = system === "slurm" && (member !== undefined || (!order.gang && order.taskCount > 1));
-    const isShared = hasSiblings && name === expandFilePattern(pattern, { ...this.names, a: "", j: "", J: "" });
-    return { name, fresh: !append && !isShared && order.restartCount === 0 };
+    const isSiblingsToo = hasSiblings && name === expandFilePattern(pattern, { ...this.names, a: "", j: "", J: "" });
+    const shared = append === true || isSiblingsToo;
+    return { name, fresh: !shared && order.restartCount === 0, shared };
   }
 
   private scriptIn(directory: string): string {

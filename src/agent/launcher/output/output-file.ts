@@ -6,6 +6,7 @@ import { forSystem } from "../../../model/raw-text.ts";
 import type { Missing } from "../../../model/results.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
 import { describeError } from "../../../platform/errors.ts";
+import { WholeLines } from "../../../platform/whole-lines.ts";
 import { type Account, withRightsOf } from "../processes/accounts.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 
@@ -15,6 +16,8 @@ export interface OutputName {
   name: string;
   /** Whether what it holds is to go. */
   fresh: boolean;
+  /** Whether other tasks may write to it too. */
+  shared: boolean;
 }
 
 export function outputName(pattern: string, launch: Launch): OutputName {
@@ -27,7 +30,7 @@ export function outputName(pattern: string, launch: Launch): OutputName {
   const siblings = expandOutputPattern(pattern, { ...names, index: -1 }, others);
   // A file that the tasks of a job share is never emptied, or each would wipe out the others' lines.
   const isOwn = order.taskCount === 1 || name !== siblings || payload.distinctOutputs === true;
-  return { name, fresh: order.restartCount === 0 && isOwn };
+  return { name, fresh: order.restartCount === 0 && isOwn, shared: !isOwn };
 }
 
 /** The file that `--output` names. It is opened and written with the rights of the task's account. */
@@ -38,11 +41,14 @@ export class OutputFile {
   private readonly path: string;
   private readonly account: Account | null;
   private readonly fd: number;
+  /** One for both of a task's streams, so that they keep their order. */
+  private readonly lines: WholeLines | undefined;
   private closed = false;
 
-  constructor({ name, fresh }: OutputName, node: string, cwd: string, account: Account | null) {
+  constructor({ name, fresh, shared }: OutputName, node: string, cwd: string, account: Account | null) {
     this.path = name.startsWith("/") ? name : `${cwd}/${name}`;
     this.account = account;
+    this.lines = shared ? new WholeLines((bytes) => this.append(bytes)) : undefined;
     try {
       this.fd = withRightsOf(account, () => {
         makeDirectorySync(dirname(this.path));
@@ -61,18 +67,24 @@ export class OutputFile {
   }
 
   write(chunk: Buffer): void {
+    if (this.lines) this.lines.add(chunk);
+    else this.append(chunk);
+  }
+
+  /** A network file system may report a full disk only now. */
+  close(): void {
+    this.lines?.flush();
+    if (!this.closed) this.attempt(() => closeSync(this.fd));
+    this.closed = true;
+  }
+
+  private append(chunk: Buffer): void {
     if (this.loss || this.closed) return;
     this.attempt(() =>
       withRightsOf(this.account, () => {
         for (let written = 0; written < chunk.length; ) written += writeSync(this.fd, chunk, written);
       }),
     );
-  }
-
-  /** A network file system may report a full disk only now. */
-  close(): void {
-    if (!this.closed) this.attempt(() => closeSync(this.fd));
-    this.closed = true;
   }
 
   private attempt(action: () => void): void {

@@ -8,14 +8,12 @@ import { forSystem } from "../../../model/raw-text.ts";
 import { expandFilePattern, type FileNames, NO_INDEX } from "../../../model/slurm-names.ts";
 import { makeDirectorySync } from "../../../platform/directories.ts";
 import { systemReason } from "../../../platform/files.ts";
+import { WholeLines } from "../../../platform/whole-lines.ts";
 import { LabelledLines } from "../../labelled-lines.ts";
 import { hasRedirectedInput, standardInput } from "../../standard-streams.ts";
 import type { StepTask } from "./variables.ts";
 
 const { O_APPEND, O_CREAT, O_RDONLY, O_TRUNC, O_WRONLY } = constants;
-
-/** A line is held until it is whole, but not beyond this length. */
-const LONGEST_LINE_BYTES = 2 ** 20;
 
 function open(path: string, flags: number): number {
   try {
@@ -29,6 +27,21 @@ function open(path: string, flags: number): number {
 /** Resolves once it is written, so that a slow file slows its task and `srun` can exit with nothing left over. */
 function writeOut(target: Writable, bytes: Buffer): Promise<void> {
   return new Promise((resolve, reject) => target.write(bytes, (error) => (error ? reject(error) : resolve())));
+}
+
+async function copyInLines(from: Readable, to: Writable): Promise<void> {
+  let written: Promise<void> | undefined;
+  const lines = new WholeLines((bytes) => {
+    written = writeOut(to, bytes);
+    // A prompt is written between two chunks, and its failure is heard of with the next.
+    written.catch(() => undefined);
+  });
+  for await (const chunk of from) {
+    lines.add(chunk);
+    await written;
+  }
+  lines.flush();
+  await written;
 }
 
 /** Where the input of a step's tasks comes from and their output goes. `srun` itself opens every file, on its own node. */
@@ -57,17 +70,8 @@ export class Streams {
   /** Several tasks' output is passed on in whole lines, so that none is cut by another's. */
   async copy(from: Readable, to: Writable, { rank }: StepTask): Promise<void> {
     if (this.options.has("label")) return this.copyLabelled(from, to, rank);
-    const inLines = this.taskCount > 1 && !this.options.has("unbuffered");
-    // Latin-1 maps each byte to one character and back, so output that is not text passes unharmed.
-    const pass = (text: string): Promise<void> => writeOut(to, Buffer.from(text, "latin1"));
-    let held = "";
-    for await (const chunk of from) {
-      held += (chunk as Buffer).toString("latin1");
-      const whole = !inLines || held.length > LONGEST_LINE_BYTES ? held.length : held.lastIndexOf("\n") + 1;
-      if (whole > 0) await pass(held.slice(0, whole));
-      held = held.slice(whole);
-    }
-    if (held) await pass(held);
+    if (this.taskCount > 1 && !this.options.has("unbuffered")) return copyInLines(from, to);
+    for await (const chunk of from) await writeOut(to, chunk);
   }
 
   private async copyLabelled(from: Readable, to: Writable, rank: number): Promise<void> {
