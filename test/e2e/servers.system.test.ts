@@ -44,6 +44,16 @@ describe.runIf(needsPostgres())("several servers on PostgreSQL", () => {
     expect(new Set(c.evidence.runs().map((run) => run.node)).size).toBe(3);
   });
 
+  story("secrets work whichever server leads", onPostgres({ servers: 2, agents: { n1: {} } }), async (c) => {
+    const first = await c.leader();
+    await c.admin.setSecret("FIRST", "one");
+    await first.stop();
+    await c.admin.setSecret("SECOND", "two");
+    const secretEnv = { A: [{ secret: "FIRST" }], B: [{ secret: "SECOND" }] };
+    const job = await submit(c.admin, { command: ["sh", "-c", "echo $A $B"], secretEnv });
+    expect((await outputOf(c.admin, job)).get(0)?.stdout).toBe("one two\n");
+  });
+
   // The nodes' timeout is shorter than the lease, so a new leader that counted from before its time would lose them.
   const failovers = { servers: 2, lease: "5s", nodeTimeout: "4s", agents: { n1: { cpus: 4 }, n2: { cpus: 4 } } };
   for (const fault of ["kill", "pause"] as const) {
@@ -75,7 +85,7 @@ describe.runIf(needsPostgres())("several servers on PostgreSQL", () => {
     });
   }
 
-  const outage = { servers: 2, nodeTimeout: "5s", agents: { n1: {} } };
+  const outage = { servers: 2, lease: "3s", nodeTimeout: "5s", agents: { n1: {} } };
   story("while the database is away writes are refused and tasks run on", onPostgres(outage), async (c) => {
     const running = await submit(c.admin, { command: c.evidence.command("wait_for away; echo kept") });
     const queued = await submit(c.admin, { command: c.evidence.command(), after: [running] });
@@ -146,7 +156,14 @@ describe.runIf(needsPostgres())("several servers on PostgreSQL", () => {
       const s3 = await startS3();
       c.defer(() => s3.stop());
       const database = await postgres().createDatabase();
-      await c.start({ servers: 2, database, blobs: `${s3.bucket}/blobs`, env: s3.env, agents: { n1: {} } });
+      await c.start({
+        servers: 2,
+        lease: "3s",
+        database,
+        blobs: `${s3.bucket}/blobs`,
+        env: s3.env,
+        agents: { n1: {} },
+      });
       const job = await submit(c.admin, { command: LONG_OUTPUT.command });
       expect(await outcome(c.admin, job)).toBe("succeeded");
 

@@ -49,7 +49,7 @@ describe.runIf(needsPostgres())("on PostgreSQL", () => {
   const postgres = usePostgres();
 
   test("the limit holds through a standby, and when that takes over", async () => {
-    const cluster = await ownCluster({ env, servers: 2, database: await postgres().createDatabase() });
+    const cluster = await ownCluster({ env, servers: 2, lease: "5s", database: await postgres().createDatabase() });
     const leader = await cluster.leader();
     const standby = cluster.servers.find((server) => server !== leader)!;
     const ann = await cluster.addUser("ann");

@@ -131,7 +131,7 @@ describe.runIf(needsPostgres())("incident 5", () => {
 
   story(
     "a reservation that races a job through another server is refused or honoured",
-    async () => ({ servers: 2, database: await postgres().createDatabase(), agents }),
+    async () => ({ servers: 2, lease: "3s", database: await postgres().createDatabase(), agents }),
     async (c) => {
       const rounds: Round[] = [];
       let next = 0;

@@ -103,7 +103,7 @@ onTwoServers("taking a user's access back", (story) => {
     }
   });
 
-  story("a shell does not outlive the server's right to check it", ONE_NODE, async (c) => {
+  story("a shell does not outlive the server's right to check it", { ...ONE_NODE, lease: "5s" }, async (c) => {
     const ann = await c.addUser("ann");
     const leader = await c.leader();
     const shell = await openShell(c, leader.url, ann.token, await running(ann, { stopGraceMs: 1000 }));

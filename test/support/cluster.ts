@@ -1,5 +1,7 @@
+import { copyFileSync, existsSync } from "node:fs";
 import { userInfo } from "node:os";
 import { Berth, type BerthOptions, type NewUser, type NodeView } from "../../src/client/index.ts";
+import { secretsKeyPath } from "../../src/server/secrets-key.ts";
 import { type AgentOptions, TestAgent } from "./agent.ts";
 import type { Daemon } from "./daemon.ts";
 import { Evidence } from "./evidence.ts";
@@ -19,6 +21,9 @@ export interface ClusterPlan extends ServerOptions {
 /** A loaded machine may be slow to answer, and that must not pass for an outage. */
 const PATIENCE = { unreachedMs: 60_000, unavailableMs: 60_000, lostReplyMs: 60_000, outageMs: 90_000 };
 
+/** A loaded machine must not make a standby take over in the middle of a story. One that kills a leader sets its own. */
+const STEADY_LEASE = "60s";
+
 /** Servers and agents as real processes on loopback, in a sandbox of their own. `destroy` leaves nothing behind. */
 export class TestCluster {
   readonly sandbox: Sandbox;
@@ -37,7 +42,11 @@ export class TestCluster {
 
   /** Starts the servers together, then the agents, and waits until each node is ready. */
   async start({ servers = 1, agents = {}, ...options }: ClusterPlan = {}): Promise<this> {
-    this.serverDefaults = { ...(options.database && { blobs: this.sandbox.path("blobs") }), ...options };
+    this.serverDefaults = {
+      ...(options.database && { blobs: this.sandbox.path("blobs") }),
+      ...(servers > 1 && { lease: STEADY_LEASE }),
+      ...options,
+    };
     await Promise.all(Array.from({ length: servers }, () => this.addServer()));
     await this.addAgents(agents);
     return this;
@@ -49,6 +58,7 @@ export class TestCluster {
     const server = new TestServer(this.sandbox, name, port, { ...this.serverDefaults, ...options });
     this.servers.push(server);
     await server.start();
+    this.shareSecretsKey();
     return server;
   }
 
@@ -149,6 +159,16 @@ export class TestCluster {
     await this.sandbox.killAll();
     for (const cleanUp of this.cleanUps.splice(0).reverse()) await cleanUp();
     await this.sandbox.destroy();
+  }
+
+  /** As the manual asks of an administrator. Any server may lead, even the first time, whichever created the cluster. */
+  private shareSecretsKey(): void {
+    const creator = this.servers.find(({ dataDir }) => existsSync(secretsKeyPath(dataDir)));
+    for (const { dataDir, options } of this.servers) {
+      const isPeer = options.database !== undefined && options.database === creator?.options.database;
+      if (creator && isPeer && existsSync(dataDir) && !existsSync(secretsKeyPath(dataDir)))
+        copyFileSync(secretsKeyPath(creator.dataDir), secretsKeyPath(dataDir));
+    }
   }
 
   private credentials(): { admin: string; joinFile: string } {
