@@ -5,6 +5,7 @@ import { formatDuration } from "../../model/quantities.ts";
 import { isoTime } from "../../model/record-views.ts";
 import type { ReservationRecord, UserRecord } from "../../model/records.ts";
 import type { EventView } from "../../model/views.ts";
+import { redactions } from "./event-privacy.ts";
 import { ending } from "./jobs.ts";
 
 type Messages = { [Type in EventBody["type"]]: (event: EventBody & { type: Type }) => string };
@@ -15,13 +16,6 @@ const MEMBER_NEWS = {
   leaving: "is leaving",
   destroying: "is being destroyed",
   gone: "is gone",
-};
-
-const UNNAMED: Partial<Record<EventBody["type"], string>> = {
-  "secret.set": "set a secret",
-  "secret.removed": "removed a secret",
-  "template.set": "applied a template",
-  "template.removed": "removed a template",
 };
 
 const MESSAGES: Messages = {
@@ -88,19 +82,12 @@ const MESSAGES: Messages = {
   "server.leading": () => "a server took the lead",
 };
 
-/** The names of a user's secrets and templates are for them and administrators. */
-function withoutName(event: ClusterEvent, reader: UserRecord): { name: null; message: string } | undefined {
-  const deed = UNNAMED[event.type];
-  if (!deed || !("user" in event) || event.user === null || reader.admin) return undefined;
-  const isOwn = event.user === reader.name && event.seq > (reader.added?.seq ?? 0);
-  return isOwn ? undefined : { name: null, message: `${event.user} ${deed}` };
-}
-
 export function eventView(event: ClusterEvent, reader: UserRecord): EventView {
   const { seq, atMs, ...body } = event;
   const describe = MESSAGES[event.type] as ((event: EventBody) => string) | undefined;
-  // During an upgrade a later version may have written a type that this one does not know.
-  return { seq, at: isoTime(atMs), ...body, message: describe?.(event) ?? event.type, ...withoutName(event, reader) };
+  // During an upgrade a later version may have written a type of which this one does not know what is private.
+  if (!describe && !reader.admin) return { seq, at: isoTime(atMs), type: event.type, message: event.type };
+  return { seq, at: isoTime(atMs), ...body, message: describe?.(event) ?? event.type, ...redactions(event, reader) };
 }
 
 function by(user: string | null): string {
