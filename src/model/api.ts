@@ -192,7 +192,10 @@ export const removedSchema = z.object({ name: z.string() });
 export const removeNodeQuerySchema = z.strictObject({
   force: flag.default(false).describe("Remove it although it has tasks, which are lost"),
 });
-export const clusterTokenSchema = z.object({ kind: z.enum(CLUSTER_TOKENS), token: z.string() });
+export const clusterTokenSchema = z.object({
+  kind: z.enum(CLUSTER_TOKENS),
+  token: z.string().optional().describe("Not given to a session"),
+});
 export const joinTokenSchema = z.object({
   token: z.string(),
   servers: z.array(z.string()).describe("The URLs through which a fleet's agents are to join"),

@@ -1,9 +1,14 @@
 import { scriptedAgent } from "../server/support.ts";
-import { ADMIN, INSIDERS, OTHERS, OWNER, USERS, withoutTasks } from "./roles.ts";
+import { ADMIN, byToken, INSIDERS, OTHERS, OWNER, USERS, withoutTasks } from "./roles.ts";
 import type { Particulars, Row } from "./row.ts";
 import type { World } from "./world.ts";
 
 const named = (name: string, body?: object): Particulars => ({ params: { name }, body });
+
+const COMMANDED = {
+  ...{ kind: "elastic", provider: { type: "command", create: ["true"], list: ["true"], destroy: ["true"] } },
+  ...{ min: 0, target: 0, max: 0, idleMs: null, joinTimeoutMs: 1000, blocks: 1, labels: {}, resources: {} },
+};
 
 async function newFleet(world: World): Promise<string> {
   const name = world.newName();
@@ -92,32 +97,42 @@ export const CLUSTER_ROWS: Row[] = [
   { route: "POST /v1/nodes/open", admits: ADMIN, ask: () => ({ body: { nodes: ["stranger"] } }) },
   { route: "POST /v1/nodes/close", admits: ADMIN, ask: () => ({ body: { nodes: ["stranger"] } }) },
   { route: "DELETE /v1/nodes/{name}", admits: ADMIN, ask: async (world) => named(await newNode(world)) },
-  { route: "GET /v1/nodes/{name}/token", admits: ADMIN, ask: () => named("scripted") },
+  { route: "GET /v1/nodes/{name}/token", admits: byToken(ADMIN), ask: () => named("scripted") },
   ...["join", "bridge", "metrics"].map((kind) => ({
     route: "POST /v1/tokens/{kind}/rotate",
-    admits: ADMIN,
+    admits: withoutTasks(ADMIN),
     ask: () => ({ params: { kind } }),
   })),
   { route: "GET /v1/fleets", admits: USERS },
   { route: "PUT /v1/fleets/{name}", admits: ADMIN, ask: () => named("hosts", { kind: "ssh", hosts: [] }) },
+  { route: "PUT /v1/fleets/{name}", admits: byToken(ADMIN), ask: () => named("commanded", COMMANDED) },
   { route: "DELETE /v1/fleets/{name}", admits: ADMIN, ask: async (world) => named(await newFleet(world)) },
   {
     route: "GET /v1/fleets/{name}/nodes/{node}/token",
-    admits: ADMIN,
+    admits: byToken(ADMIN),
     ask: (world) => newFleet(world).then((name) => ({ params: { name, node: name } })),
   },
   { route: "GET /v1/audit", admits: ADMIN },
-  { route: "GET /v1/backup", admits: ADMIN },
+  { route: "GET /v1/backup", admits: byToken(ADMIN) },
 
   { route: "GET /v1/me", admits: USERS },
   { route: "GET /v1/users", admits: ADMIN },
-  { route: "POST /v1/users", admits: ADMIN, ask: (world) => ({ body: { name: world.newName() } }) },
+  { route: "POST /v1/users", admits: byToken(ADMIN), ask: (world) => ({ body: { name: world.newName() } }) },
   { route: "PATCH /v1/users/{name}", admits: ADMIN, ask: () => named("owner", { groups: ["lab"] }) },
-  { route: "PATCH /v1/users/{name}", admits: ADMIN, ask: () => named("owner", { disabled: false }) },
+  ...[{ disabled: false }, { admin: true }, { unixUser: "root" }].map((change) => ({
+    route: "PATCH /v1/users/{name}",
+    admits: byToken(ADMIN),
+    ask: async (world: World) => named(await newUser(world), change),
+  })),
+  {
+    route: "PATCH /v1/users/{name}",
+    admits: ADMIN,
+    ask: async (world) => named(await newUser(world), { disabled: true, admin: false }),
+  },
   { route: "DELETE /v1/users/{name}", admits: ADMIN, ask: async (world) => named(await newUser(world)) },
   {
     route: "POST /v1/users/{name}/token",
-    admits: withoutTasks(INSIDERS),
+    admits: byToken(INSIDERS),
     ask: () => named("owner"),
     after(world, text) {
       world.tokens.owner = JSON.parse(text).token;
@@ -128,7 +143,7 @@ export const CLUSTER_ROWS: Row[] = [
   { route: "POST /v1/sessions/links", admits: ["owner", "other", "admin"] },
   {
     route: "DELETE /v1/sessions/current",
-    admits: ["ownersSession"],
+    admits: ["ownersSession", "adminsSession"],
     refuses: { status: 400, roles: ["owner", "other", "admin"] },
   },
 ];

@@ -1,9 +1,9 @@
 import { sha256 } from "../../src/platform/hash.ts";
 import { serviceSpec } from "../support/services.ts";
 import { inMs } from "../support/stories.ts";
-import { INSIDERS, OTHERS, OWNER, type Role, USERS, withoutTasks } from "./roles.ts";
+import { ADMIN, byToken, INSIDERS, OTHERS, OWNER, type Role, USERS } from "./roles.ts";
 import type { Row } from "./row.ts";
-import { LAST_USER, type World } from "./world.ts";
+import { LAST_EVENT, type World } from "./world.ts";
 
 type Kind = keyof World["jobs"];
 
@@ -102,7 +102,7 @@ export const JOB_ROWS: Row[] = [
   },
   {
     route: "POST /v1/jobs/{ref}/token",
-    admits: withoutTasks(INSIDERS),
+    admits: byToken(INSIDERS),
     ask: async (world) => ({ params: { ref: await idleService(world) } }),
   },
   {
@@ -113,7 +113,7 @@ export const JOB_ROWS: Row[] = [
   {
     route: "GET /v1/tickets/{ticket}",
     admits: OWNER,
-    refuses: { status: 404, roles: [...OTHERS, "admin"] },
+    refuses: { status: 404, roles: [...OTHERS, ...ADMIN] },
     async ask(world) {
       const { body } = await world.asOwner(`POST /v1/jobs/${world.ownersTask.job}/tickets`, EXEC);
       return { params: { ticket: body.ticket }, upgrade: "berth-tunnel" };
@@ -125,7 +125,7 @@ export const JOB_ROWS: Row[] = [
   {
     route: "PUT /v1/uploads/{hash}/delta",
     admits: OWNER,
-    refuses: { status: 404, roles: [...OTHERS, "admin"] },
+    refuses: { status: 404, roles: [...OTHERS, ...ADMIN] },
     async ask({ upload: { blob, bytes }, asOwner }) {
       const { proof } = (await asOwner(`GET /v1/uploads/${blob}`)).body;
       return { params: { hash: blob }, query: `bytes=${bytes}&base=${blob}&proof=${proof}`, body: copyOf(bytes) };
@@ -137,7 +137,7 @@ export const JOB_ROWS: Row[] = [
   {
     route: "GET /v1/events/follow",
     admits: USERS,
-    ask: () => ({ query: "after=0", readUntil: LAST_USER }),
+    ask: () => ({ query: "after=0", readUntil: LAST_EVENT }),
     shows: "hush-template",
   },
   { route: "GET /v1/usage", admits: USERS },

@@ -1,4 +1,5 @@
 import { type IncomingMessage, request } from "node:http";
+import { caller } from "../server/support.ts";
 import type { World } from "./world.ts";
 
 interface Credential {
@@ -19,6 +20,9 @@ export const ROLES = {
   other: (world) => bearer(world.tokens.other),
   othersTask: (world) => ({ socketPath: world.othersTask.path }),
   admin: (world) => bearer(world.cluster.adminToken),
+  adminsSession: async ({ cluster }) =>
+    bearer((await caller(cluster.server.url, cluster.adminToken)("POST /v1/sessions")).body.token),
+  adminsTask: (world) => ({ socketPath: world.adminsTask.path }),
   disabled: (world) => bearer(world.tokens.disabled),
   service: (world) => bearer(world.tokens.service),
   join: (world) => bearer(world.clusterToken("join")),
@@ -33,11 +37,14 @@ export type Role = keyof typeof ROLES;
 export const EVERYONE = Object.keys(ROLES) as Role[];
 export const OWNER: Role[] = ["owner", "ownersSession", "ownersTask"];
 export const OTHERS: Role[] = ["other", "othersTask"];
-export const ADMIN: Role[] = ["admin"];
+export const ADMIN: Role[] = ["admin", "adminsSession", "adminsTask"];
 export const INSIDERS: Role[] = [...OWNER, ...ADMIN];
 export const USERS: Role[] = [...INSIDERS, ...OTHERS];
 
-/** For routes that take or give a token, which a task's socket never does. */
+/** For routes that give what would outlive a session or a task. */
+export const byToken = (roles: Role[]): Role[] => roles.filter((role) => !/Task|Session/.test(role));
+
+/** For routes that take a token, which a task's socket never does. */
 export const withoutTasks = (roles: Role[]): Role[] => roles.filter((role) => !role.endsWith("Task"));
 
 export interface Message {

@@ -15,8 +15,8 @@ export const PRIVATE = "hush";
 /** No answer may hold it, whoever asks. */
 export const SECRET_VALUE = "never-shown";
 
-/** The last event of the set-up names this user. */
-export const LAST_USER = "leaver";
+/** The type of the last event of the set-up. */
+export const LAST_EVENT = "user.disabled";
 
 const DOORWAY = fileURLToPath(new URL("doorway.mjs", import.meta.url));
 const ALLOWANCE = { nodes: 100, nodeTimeMs: 1000 * HOUR_MS };
@@ -102,10 +102,11 @@ export async function furnish(cluster: TestCluster) {
   await owner.setTemplate("hush-template", "hush-text");
   const upload = await owner.upload(cluster.sandbox.write("upload", "hush-upload"));
 
-  const [jobs, ownersTask, othersTask] = await Promise.all([
+  const [jobs, ownersTask, othersTask, adminsTask] = await Promise.all([
     ownersJobs(owner),
     openDoorway(cluster, owner, "owner"),
     openDoorway(cluster, other, "other"),
+    openDoorway(cluster, cluster.admin, "admin"),
     deploy(owner, "own", { auth: true, env: { VERSION: "hush-page" } }, ON_AGENT),
     deploy(owner, "shared", { auth: "users" }, ON_AGENT),
     deploy(owner, "public", { auth: false }, ON_AGENT),
@@ -115,12 +116,12 @@ export async function furnish(cluster: TestCluster) {
   const { attempt } = await node.order("start");
   node.send({ type: "report", started: [{ attempt, startedAtMs: Date.now() }], exited: [] });
   const { token: serviceToken } = await owner.newServiceToken("own");
-  const disabled = await cluster.addUser(LAST_USER, { admin: true });
-  await cluster.admin.changeUser(LAST_USER, { disabled: true });
+  const disabled = await cluster.addUser("leaver", { admin: true });
+  await cluster.admin.changeUser("leaver", { disabled: true });
 
   let names = 0;
   const world = {
-    ...{ cluster, jobs, upload, ownersTask, othersTask, node, otherNode },
+    ...{ cluster, jobs, upload, ownersTask, othersTask, adminsTask, node, otherNode },
     scripted: { job: scriptedJob, attempt },
     tokens: { owner: owner.token, other: other.token, disabled: disabled.token, service: serviceToken },
     /** Its token is replaced in the course of the test. */

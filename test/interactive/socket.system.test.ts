@@ -52,7 +52,7 @@ describe.runIf(needsPostgres() && needsPodman()).concurrent("through a standby s
     });
     expect((await ann.job("inner")).user).toBe("ann");
     expect((await berth("user list")).stderr).toContain("only an administrator");
-    expect((await berth("user token ann")).stderr).toContain("neither takes nor gives out tokens");
+    expect((await berth("user token ann")).stderr).toContain("a task's socket cannot obtain a token");
 
     const call = `require("http").get({ socketPath: "\\0" + process.env.BERTH_SOCKET.slice(1), path: "/v1/me" }, (r) => console.log(r.resume().statusCode))`;
     const statusAs = async (uid: number) =>

@@ -6,7 +6,7 @@ import { sha256 } from "../../src/platform/hash.ts";
 import { parseToken } from "../../src/platform/tokens.ts";
 import { eventsOf, outcome, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
-import { caller, decoded, gather, inline, ScriptedAgent, scriptedAgent, useCluster } from "./support.ts";
+import { caller, decoded, gather, inline, ownCluster, ScriptedAgent, scriptedAgent, useCluster } from "./support.ts";
 
 const cluster = useCluster();
 const as = (token?: string) => caller(cluster.server.url, token);
@@ -53,6 +53,21 @@ describe("tokens", () => {
     expect((await replace("one")).body).toEqual(body);
     expect((await replace("two")).status).toBe(401);
     expect((await as(body.token)("GET /v1/me")).body.name).toBe("bo");
+  });
+
+  test("a session obtains no token, not even the one that it rotates", async () => {
+    const own = await ownCluster();
+    const session = caller(
+      own.server.url,
+      (await caller(own.server.url, own.adminToken)("POST /v1/sessions")).body.token,
+    );
+    expect(await session("POST /v1/users/admin/token")).toMatchObject({
+      status: 403,
+      message: expect.stringContaining("a session cannot"),
+    });
+    const before = own.server.token("join");
+    expect((await session("POST /v1/tokens/join/rotate")).body).toEqual({ kind: "join" });
+    expect(own.server.token("join")).not.toBe(before);
   });
 });
 
@@ -106,6 +121,22 @@ describe("users", () => {
     expect(await lastSet(second)).toMatchObject({ name: null, message: "reused set a secret" });
     await second.setSecret("own", "value");
     expect(await lastSet(second)).toMatchObject({ name: "own" });
+  });
+
+  test("find in events neither the queues' lists, nor the list of users, nor the nodes' credentials", async () => {
+    const own = await ownCluster();
+    const reader = await own.addUser("reader");
+    await own.addUser("hidden_user", { admin: true });
+    await own.admin.changeUser("hidden_user", { disabled: true });
+    await own.admin.applyQueues({ root: { name: "root", submit: { users: ["hidden_member"] } } });
+    await own.admin.removeNode((await scriptedAgent(own, "gone")).name);
+    const hidden = /hidden_user|hidden_member|"credential"|"revoked"/g;
+    const found = async (user: Berth) => new Set(JSON.stringify(await user.events()).match(hidden));
+    expect([(await found(own.admin)).size, await found(reader)]).toEqual([4, new Set()]);
+    expect((await eventsOf(reader, "user.added")).map(({ message }) => message)).toEqual([
+      "admin added user reader",
+      "admin added a user",
+    ]);
   });
 
   test("cannot do what is for administrators", async () => {

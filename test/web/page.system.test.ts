@@ -198,13 +198,13 @@ describe.runIf(needs("chromium", INSTALL_CHROMIUM))("in Chromium", () => {
     expect((await cluster.node("n2"))?.state).toBe("drained");
   });
 
-  test("the join token is rotated, and the new one shown", async () => {
+  test("the join token is rotated, and the new one is only on the server", async () => {
     const old = cluster.server.token("join");
     await visit("nodes");
     await press("Rotate join token");
     await press("Rotate");
-    const shown = await page.getByRole("textbox", { name: "Join token" }).inputValue();
-    expect([shown === old, shown]).toEqual([false, cluster.server.token("join")]);
+    await until(() => cluster.server.token("join") !== old);
+    expect(await page.content()).not.toContain(cluster.server.token("join"));
   });
 
   test("neither a service's page nor another site can use the session", async () => {

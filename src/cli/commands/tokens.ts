@@ -16,7 +16,7 @@ export function register(program: Command): void {
     .addArgument(new Argument("<kind>").choices(CLUSTER_TOKENS))
     .action(async (kind: ClusterTokenKind, options: ClientOptions) => {
       const rotated = await (await connect(options)).rotateToken(kind);
-      await report(options, rotated, rotated.token);
+      await report(options, rotated, rotated.token ?? `the ${kind} token is replaced`);
       if (!options.json) inform(`the new token is also in each server's ${kind}.token; ${NEXT_STEPS[kind]}`);
     });
 }

@@ -10,22 +10,23 @@ import type { Pass } from "../credentials/passes.ts";
 import type { Decider } from "../decider.ts";
 import type { Services } from "../services.ts";
 import { callerOf } from "../sessions/attempt-calls.ts";
-import { readSession, sessionEnding } from "../web/session-tokens.ts";
+import { isSessionToken, readSession, sessionEnding } from "../web/session-tokens.ts";
 import { HttpRefusal } from "./errors.ts";
 import type { Exchange } from "./relay.ts";
 
 /** Who may read what. Who may change what is for the core to say. */
 
 export function bearerToken(request: IncomingMessage): string {
-  refuseAttempts(request);
+  if (callerOf(request)) throw new HttpRefusal("forbidden", "a task's socket neither takes nor gives out tokens");
   const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1];
   if (token !== undefined) return token;
   throw new HttpRefusal("unauthenticated", "the request has no token; send the header Authorization: Bearer TOKEN");
 }
 
-/** What an attempt may do ends with it, so it gets nothing that would last. */
-export function refuseAttempts(request: IncomingMessage): void {
-  if (callerOf(request)) throw new HttpRefusal("forbidden", "a task's socket neither takes nor gives out tokens");
+/** A session and a task's socket soon end, so neither may obtain anything with which their holder could come back. */
+export function requireOwnToken(request: IncomingMessage, toDo: string): void {
+  const holder = callerOf(request) ? "a task's socket" : isSessionToken(bearerToken(request)) && "a session";
+  if (holder) throw new HttpRefusal("forbidden", `${holder} cannot ${toDo}; use your token`);
 }
 
 /** Throws for a user's token or session that is known, and has ended. */

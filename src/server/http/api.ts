@@ -14,7 +14,7 @@ import { deriveSecret, randomSecret } from "../../platform/tokens.ts";
 import type { Pass } from "../credentials/passes.ts";
 import type { Decider } from "../decider.ts";
 import type { Services } from "../services.ts";
-import { admitUser, bearerToken, refuseAttempts } from "./access.ts";
+import { admitUser, bearerToken, requireOwnToken } from "./access.ts";
 import { unwrap } from "./errors.ts";
 import type { Share } from "./share.ts";
 
@@ -58,7 +58,7 @@ function idempotencyKey(request: FastifyRequest): string | undefined {
 
 /** A repeated request gets the same new token although none is stored: it follows from the caller's token and key. */
 export function secretIssuedBy(request: FastifyRequest, holder: string): string {
-  refuseAttempts(request.raw);
+  requireOwnToken(request.raw, "obtain a token");
   const key = idempotencyKey(request);
   return key === undefined ? randomSecret() : deriveSecret(bearerToken(request.raw), `${request.url} ${holder} ${key}`);
 }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { fleetSpecSchema } from "../../model/fleet-spec.ts";
 import { hostLikeName } from "../../model/names.ts";
 import { fleetViewSchema } from "../../model/views.ts";
+import { requireOwnToken } from "../http/access.ts";
 import { type Api, change, replies } from "../http/api.ts";
 
 const params = z.object({ name: hostLikeName });
@@ -18,7 +19,13 @@ export function fleetRoutes(api: Api): void {
     method: "PUT",
     url: "/v1/fleets/:name",
     schema: { summary: "Create or update a fleet", params, body: fleetSpecSchema, response: replies(fleetViewSchema) },
-    handler: async (request) => change(request, { type: "applyFleet", name: request.params.name, spec: request.body }),
+    handler: async (request) => {
+      const spec = request.body;
+      // The commands run on a server, and are given nodes' tokens.
+      if (spec.kind === "elastic" && spec.provider.type === "command")
+        requireOwnToken(request.raw, "apply a fleet that has provider commands");
+      return change(request, { type: "applyFleet", name: request.params.name, spec });
+    },
   });
 
   api.route({

@@ -5,7 +5,7 @@ import { InputError } from "../../model/refusal.ts";
 import { auditViewSchema, usageViewSchema } from "../../model/views.ts";
 import { FairLimiter } from "../../platform/fair-limiter.ts";
 import { writeBackup } from "../../store/backup/write.ts";
-import { requireAdministrator } from "../http/access.ts";
+import { requireAdministrator, requireOwnToken } from "../http/access.ts";
 import { type Api, replies, streams } from "../http/api.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
@@ -49,8 +49,9 @@ export function historyRoutes(api: Api, { blobs, dataDir, log }: Services): void
     method: "GET",
     url: "/v1/backup",
     schema: { summary: "A consistent copy of the cluster", response: streams(BYTES, "For berth restore", z.string()) },
-    handler: async ({ user, share }, reply) => {
+    handler: async ({ raw, user, share }, reply) => {
       requireAdministrator(user, "back up the cluster");
+      requireOwnToken(raw, "make a backup, which has the cluster's key");
       const release = backups.tryTake(user.name);
       if (!release)
         throw new HttpRefusal("over_limit", `you have ${MOST_BACKUPS} backups under way; finish or stop one first`);

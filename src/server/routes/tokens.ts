@@ -6,10 +6,11 @@ import { hostLikeName, nodeName } from "../../model/names.ts";
 import { randomSecret } from "../../platform/tokens.ts";
 import { knownTokens } from "../credentials/cluster-tokens.ts";
 import { nodeToken } from "../credentials/node-tokens.ts";
-import { refuseAttempts, requireAdministrator } from "../http/access.ts";
+import { bearerToken, requireAdministrator, requireOwnToken } from "../http/access.ts";
 import { type Api, change, replies } from "../http/api.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
+import { isSessionToken } from "../web/session-tokens.ts";
 
 /** The tokens that are no user's. */
 export function clusterTokenRoutes(api: Api, { identity, fingerprint, joinUrls, tokenFiles }: Services): void {
@@ -22,12 +23,13 @@ export function clusterTokenRoutes(api: Api, { identity, fingerprint, joinUrls, 
       response: replies(clusterTokenSchema),
     },
     handler: async (request) => {
-      refuseAttempts(request.raw);
+      // A session may end the old token, but the new one would outlive it.
+      const isShown = !isSessionToken(bearerToken(request.raw));
       // A repeat changes nothing, and must not show today's token to one who has since lost the role.
       requireAdministrator(request.user, "rotate a token");
       const { kind } = await change(request, { type: "rotateToken", kind: request.params.kind, seed: randomSecret() });
       await tokenFiles.written();
-      return { kind, token: knownTokens(identity, fingerprint, tokenFiles.seeds)[kind] as string };
+      return { kind, token: isShown ? knownTokens(identity, fingerprint, tokenFiles.seeds)[kind] : undefined };
     },
   });
 
@@ -39,7 +41,7 @@ export function clusterTokenRoutes(api: Api, { identity, fingerprint, joinUrls, 
     return { token: nodeToken(identity, fingerprint, subject), servers: joinUrls };
   };
   const onRequest = async ({ raw, user }: FastifyRequest): Promise<void> => {
-    refuseAttempts(raw);
+    requireOwnToken(raw, "obtain a token");
     requireAdministrator(user, "have a node's token");
   };
 

@@ -6,7 +6,7 @@ import { userView } from "../../model/record-views.ts";
 import { userViewSchema } from "../../model/views.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { makeToken } from "../../platform/tokens.ts";
-import { requireAdministrator, requireEnabled, unknownToken } from "../http/access.ts";
+import { requireAdministrator, requireEnabled, requireOwnToken, unknownToken } from "../http/access.ts";
 import { type Api, admit, change, replies, secretIssuedBy } from "../http/api.ts";
 import type { Services } from "../services.ts";
 
@@ -46,8 +46,13 @@ export function userRoutes(api: Api, services: Services): void {
     method: "PATCH",
     url: "/v1/users/:name",
     schema: { summary: "Change a user", params, body: userChangeSchema, response: replies(userViewSchema) },
-    handler: async (request) =>
-      change(request, { type: "changeUser", name: request.params.name, settings: request.body }),
+    handler: async (request) => {
+      const { admin, disabled, unixUser } = request.body;
+      // Each gives more to a token that the caller may have.
+      if (admin || disabled === false || unixUser !== undefined)
+        requireOwnToken(request.raw, "promote or enable a user, or change their Unix account");
+      return change(request, { type: "changeUser", name: request.params.name, settings: request.body });
+    },
   });
 
   api.route({

@@ -29,6 +29,11 @@ export function sessionToken({ privateKey, incarnation }: Signer, signIn: SignIn
   return `${makeToken("user", Buffer.from(tokenHash, "hex").toString("base64url"), signature)}.${terms}`;
 }
 
+/** By its form alone. */
+export function isSessionToken(token: string): boolean {
+  return SESSION.test(token);
+}
+
 /** Undefined unless the token is a genuine session, though maybe one that has ended. */
 export function readSession(token: string, signer: Signer): SignIn | undefined {
   const [, subject = "", untilMs, generation, id] = SESSION.exec(token) ?? [];

@@ -7,7 +7,7 @@ import type { UserRecord } from "../../model/records.ts";
 import { sessionSchema, signInLinkSchema } from "../../model/web-api.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { randomSecret } from "../../platform/tokens.ts";
-import { bearerToken, requireEnabled } from "../http/access.ts";
+import { bearerToken, requireEnabled, requireOwnToken } from "../http/access.ts";
 import { type Api, admit, change, replies } from "../http/api.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../services.ts";
@@ -49,8 +49,7 @@ export function sessionRoutes(api: Api, services: Services): void {
   const links = new Links();
   const byOwnToken = async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
     admit(request, reply, services);
-    if (readSession(bearerToken(request.raw), identity))
-      throw new HttpRefusal("forbidden", "a session cannot start another; use your token");
+    requireOwnToken(request.raw, "start another session");
   };
 
   api.route({
