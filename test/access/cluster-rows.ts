@@ -1,4 +1,4 @@
-import { scriptedAgent } from "../server/support.ts";
+import { caller, scriptedAgent } from "../server/support.ts";
 import { ADMIN, byToken, INSIDERS, OTHERS, OWNER, USERS, withoutTasks } from "./roles.ts";
 import type { Particulars, Row } from "./row.ts";
 import type { World } from "./world.ts";
@@ -58,7 +58,14 @@ export const CLUSTER_ROWS: Row[] = [
   { route: "PUT /v1/templates/{name}", admits: USERS, ask: () => named("own", { text: "text" }) },
   { route: "PUT /v1/templates/{name}", admits: ADMIN, ask: () => named("common", { text: "text", shared: true }) },
   removing("DELETE /v1/templates/{name}", ({ owner }, name) => owner.setTemplate(name, "text")),
-  { route: "DELETE /v1/templates/{name}", admits: ADMIN, ask: () => ({ ...named("common"), query: "shared=true" }) },
+  {
+    route: "DELETE /v1/templates/{name}",
+    admits: ADMIN,
+    async ask({ cluster }) {
+      await caller(cluster.server.url, cluster.adminToken)("PUT /v1/templates/common", { text: "text", shared: true });
+      return { ...named("common"), query: "shared=true" };
+    },
+  },
   { route: "POST /v1/check", admits: USERS, ask: () => ({ body: { text: "type: task\ncommands: [date]" } }) },
 
   { route: "GET /v1/reservations", admits: USERS },
