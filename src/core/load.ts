@@ -164,6 +164,7 @@ export function loadState(snapshot: Snapshot, settings: Settings, nowMs: number)
   for (const user of snapshot.users) enrolUser(state, user);
   for (const record of snapshot.credentials) {
     if ("seed" in record) state.tokenSeeds[record.name] = record.seed;
+    else if ("user" in record) state.usedNames.add(record.user);
     else state.revokedNodes.set(record.name, record);
   }
   for (const secret of snapshot.secrets) state.secrets.set(secretKey(secret.user, secret.name), secret);

@@ -50,6 +50,8 @@ export class State {
   readonly usersByToken = new Map<string, UserRecord>();
   readonly tokenSeeds: TokenSeeds = {};
   readonly revokedNodes = new Map<Hash, RevokedNode>();
+  /** Every name whose user has been removed, also if it has been given out again. */
+  readonly usedNames = new Set<string>();
   readonly secrets = new Map<string, SecretRecord>();
   readonly templates = new Map<string, TemplateRecord>();
   readonly fleets = new Map<string, FleetRecord>();

@@ -1,3 +1,4 @@
+import type { RemovedUser } from "../model/credentials.ts";
 import { userView } from "../model/record-views.ts";
 import type { UserRecord } from "../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../model/refusal.ts";
@@ -6,7 +7,9 @@ import type { UserView } from "../model/views.ts";
 import { endSignIns } from "./credentials.ts";
 import { resumeWorkOf, stopWorkOf } from "./disabling.ts";
 import { reviewAccess } from "./jobs/redefine.ts";
+import { jobsWithLeftResults } from "./jobs/retained.ts";
 import { closeNodesTo } from "./nodes/opening.ts";
+import { retireInQueues } from "./queues/changes.ts";
 import { unlistUser } from "./reservations/grant.ts";
 import { removeSecret, secretsOf } from "./secrets.ts";
 import type { State } from "./state.ts";
@@ -35,7 +38,12 @@ export function addUser(state: State, by: string, { name, settings }: Request<"a
   if (state.users.has(name)) return refuse("conflict", `there is already a user ${name}`);
   state.emit({ type: "user.added", user: name, by, admin: settings.admin });
   const { lastSeq: seq, lastJob } = state.counters;
-  const user = { name, ...settings, groups: [...new Set(settings.groups)], added: { seq, lastJob } };
+  const user: UserRecord = { name, ...settings, groups: [...new Set(settings.groups)], added: { seq, lastJob } };
+  if (state.usedNames.has(name)) {
+    user.namesake = true;
+    // Not at the removal, since a file that still has the name may have been applied after that.
+    retireInQueues(state, by, name);
+  }
   replaceUser(state, name, user);
   return ok(userView(user));
 }
@@ -77,6 +85,14 @@ function forgetStandings(state: State, user: string): void {
   }
 }
 
+/** Their Unix account can read those, and so could a later user of their name. */
+function refuseLeftResults({ retained }: State, user: string): Refused | undefined {
+  const jobs = jobsWithLeftResults({ retained: [...retained.values()].filter(({ record }) => record.user === user) });
+  if (jobs.length === 0) return undefined;
+  const remedy = "fetch them with berth files --to, or give them up with berth files --discard";
+  return refuse("conflict", `${user} has files that were left on nodes, of job ${listed(jobs.map(String))}; ${remedy}`);
+}
+
 export function removeUser(state: State, by: string, name: string): Result<{ name: string }> {
   const user = state.users.get(name);
   if (!user) return refuse("not_found", `there is no user ${name}`);
@@ -86,7 +102,7 @@ export function removeUser(state: State, by: string, name: string): Result<{ nam
     .filter(({ record }) => record.owner === name)
     .map((each) => each.name);
   if (reserved.length > 0) return refuse("conflict", `${name} has reserved ${listed(reserved)}; cancel that first`);
-  const refusal = refuseLastAdmin(state, user);
+  const refusal = refuseLastAdmin(state, user) ?? refuseLeftResults(state, name);
   if (refusal) return refusal;
   // Or a later user of the same name would inherit them.
   for (const secret of secretsOf(state, name)) removeSecret(state, name, secret.name);
@@ -95,6 +111,9 @@ export function removeUser(state: State, by: string, name: string): Result<{ nam
   unlistUser(state, name);
   forgetStandings(state, name);
   replaceUser(state, name, null);
+  state.usedNames.add(name);
+  const removal: RemovedUser = { name: `user ${name}`, user: name, atMs: state.nowMs };
+  state.outbox.credentials.set(removal.name, removal);
   state.emit({ type: "user.removed", user: name, by });
   return ok({ name });
 }

@@ -18,7 +18,14 @@ export interface RevokedNode {
   by: string;
 }
 
-export type CredentialRecord = RotatedToken | RevokedNode;
+/** The last removal of a user of that name. No token's or node's record has a space in its `name`. */
+export interface RemovedUser {
+  name: `user ${string}`;
+  user: string;
+  atMs: number;
+}
+
+export type CredentialRecord = RotatedToken | RevokedNode | RemovedUser;
 
 /** The seed of each token that is no longer the one that the cluster began with. */
 export type TokenSeeds = Partial<Record<ClusterTokenKind, string>>;

@@ -25,3 +25,8 @@ export function ownerFor(user: UserRecord, job: { user: string }): string {
 export function personKey({ name, added }: UserRecord): string {
   return added ? `${name} ${added.seq}` : name;
 }
+
+/** What those who had a name before its present user are called. No user can be given it. */
+export function earlierUser(name: string): string {
+  return `${name} (earlier)`;
+}

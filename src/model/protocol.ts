@@ -41,6 +41,8 @@ export interface StartOrder {
   parameters?: Parameters;
   /** Whose account a root agent uses. Null: its own. */
   unixUser: string | null;
+  /** Tells its owner from earlier users of their name, if there were any. */
+  namesake?: number;
   resources: Resources;
   /** The hard limit. An exclusive task books the whole node but is held only to what it asked for. */
   memoryLimitBytes: number | null;

@@ -117,8 +117,8 @@ export function attemptViewFor(inside: boolean, attempt: AttemptRecord): Attempt
   return attemptView(inside ? attempt : { ...attempt, message: null, missing: [] });
 }
 
-export function userView({ name, admin, groups, unixUser, allowance, disabled }: UserRecord): UserView {
-  return { name, admin, groups, unixUser, disabled: disabled ?? false, allowance };
+export function userView({ name, admin, groups, unixUser, allowance, disabled, namesake }: UserRecord): UserView {
+  return { name, admin, groups, unixUser, disabled: disabled ?? false, allowance, ...(namesake && { namesake }) };
 }
 
 export function appView({ id, user, generation, state, createdAtMs, completesAtMs }: AppRecord): AppView {

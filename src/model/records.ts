@@ -346,6 +346,8 @@ export interface UserRecord {
   disabled?: true;
   /** Where the history stood then. What came earlier under this name was another person's. */
   added?: { seq: number; lastJob: number };
+  /** A user of this name had been removed before. */
+  namesake?: true;
   signOuts?: SignOuts;
 }
 

@@ -213,6 +213,7 @@ export const userViewSchema = z.object({
   unixUser: text,
   disabled: z.boolean(),
   allowance: allowanceSchema.nullable(),
+  namesake: z.literal(true).optional().describe("A user of this name had been removed before"),
 });
 
 export const queueViewSchema = z.object({

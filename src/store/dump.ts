@@ -3,7 +3,7 @@ import { InputError } from "../model/refusal.ts";
 import type { Reader, Transaction } from "./driver.ts";
 import { schemaTooNew } from "./migrate.ts";
 import { pages, readColumn, readSingleton } from "./reading.ts";
-import { SCHEMA_VERSION, SEPARATE_NAMESAKES } from "./sql/migrations.ts";
+import { NOTE_REMOVED_USERS, SCHEMA_VERSION, SEPARATE_NAMESAKES } from "./sql/migrations.ts";
 import * as reads from "./sql/reads.ts";
 import * as scans from "./sql/scans.ts";
 import type { Row } from "./sql/sql.ts";
@@ -59,7 +59,7 @@ export async function restore(transaction: Transaction, parts: AsyncIterable<Dum
       await transaction.run([{ table, rows: upgraded(table, part.rows, version) }]);
     }
   }
-  if (version < 2) await transaction.run([verbatim(SEPARATE_NAMESAKES)]);
+  if (version < 2) await transaction.run([verbatim(SEPARATE_NAMESAKES), verbatim(NOTE_REMOVED_USERS)]);
   const identity = await readSingleton(transaction, "identity");
   if (!identity) throw new InputError("the backup holds no cluster");
   await transaction.run([writes.setSingleton("identity", { ...identity, incarnation: randomUUID() })]);

@@ -1,7 +1,11 @@
+import { earlierUser, lastJobBefore } from "../model/ownership.ts";
+import type { UserRecord } from "../model/records.ts";
 import type { UsageView } from "../model/views.ts";
 import type { Reader } from "./driver.ts";
-import { readColumn } from "./reading.ts";
+import { readColumn, scanAll } from "./reading.ts";
 import * as reads from "./sql/reads.ts";
+import * as scans from "./sql/scans.ts";
+import { TABLES } from "./sql/tables.ts";
 import { fromStored } from "./sql/text.ts";
 
 /** Attempts are summed this many at a time, so that no statement runs for long. */
@@ -9,22 +13,42 @@ const ATTEMPTS_PER_READ = 50_000;
 const HOUR_MS = 3_600_000;
 const GIB = 2 ** 30;
 
-type UsageRow = [user: string, queue: string, attempts: number, milliCpuMs: number, byteMs: number, gpuMs: number];
+type Sums = [attempts: number, milliCpuMs: number, byteMs: number, gpuMs: number];
+type UsageRow = [user: string, queue: string, firstJob: number, lastJob: number, ...Sums];
 
 /** An attempt that has not ended counts up to `nowMs`. */
 export async function readUsage(reader: Reader, fromMs: number, toMs: number, nowMs: number): Promise<UsageView[]> {
   const totals = new Map<string, UsageView>();
   const period = { fromMs: Math.floor(fromMs), toMs: Math.floor(toMs), nowMs };
+  const users = await scanAll<UserRecord>(reader, scans.records(TABLES.users));
+  const lastJobs = new Map(users.map((user) => [user.name, lastJobBefore(user)]));
+  const isEarlier = (user: string, job: number): boolean => job <= (lastJobs.get(fromStored(user)) ?? 0);
   for (let nextId = 0; fromMs < toMs; ) {
     const [firstId] = await readColumn<number>(reader, reads.nextAttemptId(nextId));
     if (firstId === undefined) break;
     nextId = firstId + ATTEMPTS_PER_READ;
-    for (const row of await reader.query(reads.usage(firstId, nextId, period))) add(totals, row as UsageRow);
+    const read = async (mixed: UsageRow[]): Promise<UsageRow[]> => {
+      const apart = [...new Set(mixed.map(([user]) => user))].map((user) => ({
+        user,
+        lastJob: lastJobs.get(user) ?? 0,
+      }));
+      return (await reader.query(reads.usage(firstId, nextId, period, apart))) as UsageRow[];
+    };
+    const rows = await read([]);
+    // Seldom does a row mix two people of one name, so the statement is not burdened with every user.
+    const mixed = rows.filter(([user, , first, last]) => isEarlier(user, first) && !isEarlier(user, last));
+    for (const [user, queue, job, , ...sums] of mixed.length > 0 ? await read(mixed) : rows)
+      add(totals, isEarlier(user, job) ? earlierUser(user) : user, queue, sums);
   }
   return [...totals].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, total]) => total);
 }
 
-function add(totals: Map<string, UsageView>, [user, queue, attempts, milliCpuMs, byteMs, gpuMs]: UsageRow): void {
+function add(
+  totals: Map<string, UsageView>,
+  user: string,
+  queue: string,
+  [attempts, milliCpuMs, byteMs, gpuMs]: Sums,
+): void {
   const key = `${user}\0${queue}`;
   const before = totals.get(key);
   totals.set(key, {

@@ -76,6 +76,7 @@ describe.runIf(needsPodman())("containers under podman", () => {
     expect(await sh(script, inImage({ volumes }, { cwd }))).toMatchObject({ exitCode: 0, out: "" });
     expect([`${cwd}/here`, node.path("made/f")].map(existsSync)).toEqual([true, true]);
     expect((await sh(script, inImage({ volumes }))).out).toBe("kept\n");
+    expect(await sh("ls /cache", inImage({ volumes }, { namesake: 7 }))).toMatchObject({ exitCode: 0, out: "" });
     expect(await sh("ls /cache; touch /cache/mine", inImage({ volumes: volumes.slice(2) }, NOBODY))).toMatchObject({
       exitCode: 0,
       out: "",

@@ -123,6 +123,13 @@ describe("users", () => {
     expect(await lastSet(second)).toMatchObject({ name: "own" });
   });
 
+  test("are added under a used name with a warning about its Unix account", async () => {
+    expect(await cluster.berth("user", "add", "twice")).toMatchObject({ code: 0, stderr: "" });
+    await cluster.admin.removeUser("twice");
+    const warning = expect.stringMatching(/removed user.*Unix account twice.*--unix-user/s);
+    expect(await cluster.berth("user", "add", "twice")).toMatchObject({ code: 0, stderr: warning });
+  });
+
   test("find in events neither the queues' lists, nor the list of users, nor the nodes' credentials", async () => {
     const own = await ownCluster();
     const reader = await own.addUser("reader");

@@ -7,7 +7,7 @@ import { readIfThere, writePrivately } from "../../platform/files.ts";
 import { configuredServer, connect, savedLogin, saveLogin } from "../connect.ts";
 import { type ClientOptions, clientCommand, duration, given, integer, list } from "../flags.ts";
 import { localPaths } from "../local/paths.ts";
-import { inform, report } from "../output.ts";
+import { inform, report, warn } from "../output.ts";
 import { type Column, printTable } from "../table.ts";
 import { plural } from "../words.ts";
 
@@ -40,6 +40,7 @@ export function register(program: Command): void {
     async (name: string, options: UserOptions) => {
       const added = await (await connect(options)).addUser({ name, ...settings(options) });
       await report(options, added, added.token);
+      if (added.user.namesake) warn(namesakeWarning(added.user, options));
     },
   );
   clientCommand(user, "list", "list the users").action(async (options: ClientOptions) => {
@@ -66,8 +67,15 @@ export function register(program: Command): void {
   );
   clientCommand(user, "remove <name>", "remove a user").action(async (name: string, options: ClientOptions) => {
     await report(options, await (await connect(options)).removeUser(name), `user ${name} is removed`);
-    inform("a later user of that name would get the same Unix account, and whatever the queues file gives to the name");
+    inform("their Unix account is still on the nodes, and your queues file may still name them");
   });
+}
+
+function namesakeWarning({ name }: UserView, { unixUser }: UserOptions): string {
+  const lists = `${name} was the name of a removed user; the queues' lists count for this one only once you apply them again`;
+  if (unixUser !== undefined) return lists;
+  const remedy = `if it is still on the nodes, run: berth user change ${name} --unix-user ACCOUNT`;
+  return `${lists}.\nThey get the Unix account ${name}, with whatever is in its home directory; ${remedy}`;
 }
 
 function withSettings(command: Command): Command {

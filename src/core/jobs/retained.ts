@@ -54,7 +54,7 @@ export function orderUploads(state: State, { record, node }: Retained): void {
 }
 
 /** The jobs, or their workflows, with results that stay on the node until someone fetches or discards them. */
-export function jobsWithLeftResults({ retained }: Node): JobId[] {
+export function jobsWithLeftResults({ retained }: { retained: Iterable<Retained> }): JobId[] {
   const left = [...retained].filter(({ record }) => record.missing?.some(({ state }) => state === "left"));
   return [...new Set(left.map(({ record }) => record.step?.workflow ?? record.job))].sort((a, b) => a - b);
 }

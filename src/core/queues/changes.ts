@@ -1,3 +1,4 @@
+import { earlierUser } from "../../model/ownership.ts";
 import type { PlacementRule, QueuesConfig } from "../../model/queue-spec.ts";
 import type { QueuesRecord } from "../../model/records.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
@@ -45,10 +46,24 @@ function survivors(state: State, config: QueuesConfig): Result<QueuesRecord["unl
 export function applyQueues(state: State, by: string, config: QueuesConfig): Result<void> {
   const unlisted = survivors(state, config);
   if (!unlisted.ok) return unlisted;
+  reconfigure(state, by, { config, unlisted: unlisted.value });
+  return ok(undefined);
+}
+
+/** Keeps what the lists say of a name from a new user of it. To delete the entries could empty a filter, which then admits all. */
+export function retireInQueues(state: State, by: string, user: string): void {
+  const { record } = state.queues;
+  const retire = (field: string, value: unknown): unknown =>
+    field === "users" && Array.isArray(value) ? value.map((name) => (name === user ? earlierUser(name) : name)) : value;
+  const retired = JSON.stringify(record, retire);
+  if (retired !== JSON.stringify(record)) reconfigure(state, by, JSON.parse(retired));
+}
+
+function reconfigure(state: State, by: string, record: QueuesRecord): void {
   const waiting = [...state.queues.all()].flatMap((queue) => [...queue.backlog.byWait]);
   for (const job of waiting.toReversed()) leaveBacklog(state, job);
 
-  state.queues.configure({ config, unlisted: unlisted.value });
+  state.queues.configure(record);
   for (const job of state.jobs.values()) {
     job.forgetQuotas();
     chargeSeat(job, 1);
@@ -57,7 +72,6 @@ export function applyQueues(state: State, by: string, config: QueuesConfig): Res
   }
   for (const job of waiting) enterBacklog(state, job);
   saveQueues(state, by);
-  return ok(undefined);
 }
 
 export function ensureQueue(state: State, path: string): Queue {

@@ -33,6 +33,7 @@ export function orderStart(state: State, attempt: Attempt): void {
     part,
     items: definition.items,
     unixUser: owner.unixUser,
+    namesake: owner.namesake && owner.added?.seq,
     resources: record.resources,
     memoryLimitBytes: definition.parts[part]?.shape.resources[MEMORY] ?? null,
     gpus: record.gpus,

@@ -22,6 +22,11 @@ export const SEPARATE_NAMESAKES = `WITH
   SET record = substr(record, 1, length(record) - 1) || ',"added":{"seq":' || added || ',"lastJob":' || last_job || '}}'
   FROM namesakes WHERE who = name`;
 
+/** Version 1 did not record which names had been removed. The jobs that are left of them say. A pod's user need not be one. */
+export const NOTE_REMOVED_USERS = `INSERT INTO credentials
+  SELECT DISTINCT 'user ' || user_name, '{"name":"user ' || user_name || '","user":"' || user_name || '","atMs":0}' FROM jobs
+  WHERE user_name NOT IN (SELECT name FROM users) AND record NOT LIKE '%"kind":"pod"%'`;
+
 /**
  * A released migration never changes; the schema's version is the number of them that have run. A `record` is the
  * model's record as JSON, and the other columns repeat what queries need of it.
@@ -108,6 +113,7 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
     `ALTER TABLE attempts ADD COLUMN missing ${integer}`,
     "CREATE INDEX attempts_missing ON attempts (job, id) WHERE missing IS NOT NULL",
     SEPARATE_NAMESAKES,
+    NOTE_REMOVED_USERS,
     `CREATE TABLE uploads (
       person ${text} NOT NULL, hash ${text} NOT NULL, bytes ${integer} NOT NULL, at_ms ${integer} NOT NULL,
       PRIMARY KEY (person, hash))`,

@@ -183,17 +183,26 @@ export function nextAttemptId(fromId: number): Sql {
 }
 
 /** By user and queue: how many of these attempts overlap the period, and each resource times milliseconds. */
-export function usage(fromId: number, toId: number, period: { fromMs: number; toMs: number; nowMs: number }): Sql {
+/** The jobs up to `lastJob` of each user who is `apart` are summed in rows of their own. */
+export function usage(
+  fromId: number,
+  toId: number,
+  period: { fromMs: number; toMs: number; nowMs: number },
+  apart: { user: string; lastJob: number }[],
+): Sql {
   const { fromMs, toMs, nowMs } = period;
-  return sql`SELECT user_name, queue, count(*), sum(milli_cpus * ms), sum(memory_bytes * ms), sum(gpus * ms) FROM (
-      SELECT user_name, queue, milli_cpus, memory_bytes, gpus, CAST(
+  const cases = apart.map(({ user, lastJob }) => sql`WHEN user_name = ${toStored(user)} AND job <= ${lastJob} THEN 1`);
+  const side = cases.length === 0 ? sql`0` : sql`CASE ${joined(" ", cases)} ELSE 0 END`;
+  return sql`SELECT user_name, queue, min(job), max(job),
+      count(*), sum(milli_cpus * ms), sum(memory_bytes * ms), sum(gpus * ms) FROM (
+      SELECT user_name, queue, job, ${side} AS side, milli_cpus, memory_bytes, gpus, CAST(
         CASE WHEN until_ms < ${toMs} THEN until_ms ELSE ${toMs} END -
         CASE WHEN placed_ms > ${fromMs} THEN placed_ms ELSE ${fromMs} END AS DOUBLE PRECISION) AS ms
       FROM (
         SELECT *, coalesce(ended_ms, CASE WHEN placed_ms > ${nowMs} THEN placed_ms ELSE ${nowMs} END) AS until_ms
         FROM attempts WHERE id >= ${fromId} AND id < ${toId} AND ${NOT_PRUNED}
       ) AS spans WHERE placed_ms < ${toMs} AND (until_ms > ${fromMs} OR placed_ms >= ${fromMs})
-    ) AS held GROUP BY user_name, queue`;
+    ) AS held GROUP BY user_name, queue, side`;
 }
 
 export function referencedBlobs(hashes: Hash[]): Sql {

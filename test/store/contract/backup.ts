@@ -88,7 +88,13 @@ export function backupContract(place) {
     const submitted = (seq, job) => r.event(seq, 1, "job.submitted", { job });
     await commit({
       users: ["ann", "an_"].map(r.user),
-      jobs: [r.endedJob(1, 5, { user: "ann" }), r.job(2, { user: "an_" }), r.job(3, { user: "ann" })],
+      jobs: [
+        r.endedJob(1, 5, { user: "ann" }),
+        r.job(2, { user: "an_" }),
+        r.job(3, { user: "ann" }),
+        r.endedJob(4, 5, { user: "gone" }),
+        r.job(5, { user: "kube", kind: "pod" }),
+      ],
       events: [added(1, "ann"), added(2, "an_"), submitted(3, 1), submitted(4, 2), added(5, "ann"), submitted(6, 3)],
     });
     async function* ofVersion1() {
@@ -96,8 +102,29 @@ export function backupContract(place) {
     }
     const target = await open(await place());
     await target.restore(ofVersion1(), { replace: false });
-    const { users } = await target.load();
+    const { users, credentials } = await target.load();
+    expect(credentials).toEqual([{ name: "user gone", user: "gone", atMs: 0 }]);
     expect(users.filter((user) => user.added)).toEqual([{ ...r.user("ann"), added: { seq: 5, lastJob: 1 } }]);
+  });
+
+  test("usage keeps a user apart from the earlier ones of their name", async () => {
+    const { store, commit } = await lead(await open(await place()));
+    const runs = [
+      ["ann", "a"],
+      ["ann", "b"],
+      ["bo", "a"],
+      ["ann", "a"],
+      ["ann", "a"],
+      ["ann", "c"],
+    ];
+    await commit({
+      users: [{ ...r.user("ann"), added: { seq: 9, lastJob: 3 } }, r.user("bo")],
+      jobs: runs.map((_, at) => r.endedJob(at + 1, 5)),
+      attempts: runs.map(([user, queue], at) => r.endedAttempt(at + 1, at + 1, at + 10, { user, queue })),
+    });
+    expect(
+      (await store.usage(0, Date.now())).map(({ user, queue, attempts }) => `${user} ${queue} ${attempts}`),
+    ).toEqual(["ann a 2", "ann c 1", "ann (earlier) a 1", "ann (earlier) b 1", "bo a 1"]);
   });
 
   test("a dump is of one moment", async () => {

@@ -114,7 +114,8 @@ function hostPath(path: string, { account, pins }: MountContext): Omit<Mount, "t
 /** Plain directories, since a runtime's own volumes have one set of names for everyone. */
 function namedVolume(name: string, { launch, account, volumes }: MountContext): string {
   if (!VOLUME_NAME.test(name)) throw new Error("it is neither an absolute path nor a volume's name");
-  const path = join(volumes, `@${encodeURIComponent(launch.order.unixUser ?? "")}`, name);
+  const { unixUser, namesake } = launch.order;
+  const path = join(volumes, `@${encodeURIComponent(unixUser ?? "")}${namesake ? `@${namesake}` : ""}`, name);
   makeWritable(path, account);
   return path;
 }
