@@ -19,7 +19,7 @@ export function rotateToken(
   { kind, seed }: Omit<Request<"rotateToken">, "type">,
 ): Result<{ kind: ClusterTokenKind }> {
   state.tokenSeeds[kind] = seed;
-  state.outbox.credentials.set(kind, { name: kind, seed });
+  state.outbox.credentials.set(kind, { name: kind, seed, atMs: state.nowMs });
   state.emit({ type: "token.rotated", token: kind, by });
   const message = `${by} has replaced the bridge token; --token-file must hold the new one`;
   if (kind === "bridge") dropBridge(state, { message, final: true });

@@ -23,7 +23,7 @@ export function enrolUser(state: State, user: UserRecord): void {
 
 function replaceUser(state: State, name: string, user: UserRecord | null): void {
   state.usersByToken.delete(state.users.get(name)?.tokenHash ?? "");
-  if (user) enrolUser(state, user);
+  if (user) enrolUser(state, Object.assign(user, { changedAtMs: state.nowMs }));
   else state.users.delete(name);
   state.outbox.users.set(name, user);
 }

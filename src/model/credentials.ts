@@ -9,6 +9,7 @@ export type ClusterTokenKind = (typeof CLUSTER_TOKENS)[number];
 export interface RotatedToken {
   name: ClusterTokenKind;
   seed: string;
+  atMs: number;
 }
 
 /** The credential of a node that an administrator removed, by its hash. It is never taken again. */

@@ -348,6 +348,8 @@ export interface UserRecord {
   added?: { seq: number; lastJob: number };
   /** A user of this name had been removed before. */
   namesake?: true;
+  /** When it was added or last changed. A restore goes by this to tell which of two records is the later. */
+  changedAtMs?: number;
   signOuts?: SignOuts;
 }
 

@@ -2,6 +2,7 @@ import { type RotatedToken, seedsOf } from "../model/credentials.ts";
 import type { ClusterEvent } from "../model/events.ts";
 import type { Hash } from "../model/ids.ts";
 import type { JobRecord } from "../model/records.ts";
+import { carryEndings, readAccess } from "./backup/endings.ts";
 import { chartsOn } from "./charts.ts";
 import type { Driver, Lane, Write } from "./driver.ts";
 import { checkRestorable, restore } from "./dump.ts";
@@ -121,8 +122,10 @@ export function storeOn(driver: Driver): Store {
       driver.administer(async (transaction) => {
         await checkRestorable(transaction, driver.label, replace);
         const replaced = await readIssuedIds(transaction);
+        const access = await readAccess(transaction);
         await restore(transaction, parts);
         await prepareCounters(transaction, replaced);
+        return access && carryEndings(transaction, access);
       }),
     mendTime: (nowMs) => driver.administer((transaction) => mendTime(transaction, driver.label, nowMs)),
     close: () => driver.close(),

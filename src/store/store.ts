@@ -284,10 +284,22 @@ export interface Store extends Ledger, Archive, Charts, Uploads {
   dump(): AsyncIterable<DumpPart>;
   /**
    * Takes a dump, all or nothing, as a new incarnation. Refuses while a server holds the lease, or if there is a
-   * cluster already and `replace` is not set.
+   * cluster already and `replace` is not set. What a store of the same cluster had ended stays ended.
    */
-  restore(parts: AsyncIterable<DumpPart>, options: { replace: boolean }): Promise<void>;
+  restore(parts: AsyncIterable<DumpPart>, options: { replace: boolean }): Promise<Endings | undefined>;
   /** While no server runs: if cluster time is ahead of `nowMs`, rewrites the stored times, all or nothing, to end there. */
   mendTime(nowMs: number): Promise<{ aheadMs: number }>;
   close(): Promise<void>;
+}
+
+/** The names of those whose access worked when a backup was made, and has not come back with it. */
+export interface Endings {
+  /** Of what was ended after this time, in ISO 8601, the restore knows nothing. */
+  knownUntil: string;
+  disabled: string[];
+  demoted: string[];
+  userTokens: string[];
+  clusterTokens: string[];
+  serviceTokens: string[];
+  nodes: string[];
 }

@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { describeLosses } from "../../model/blob-loss.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { Access } from "../../server/restore.ts";
+import type { Endings } from "../../store/store.ts";
 import { EXIT } from "../exit.ts";
 import { localPaths } from "../local/paths.ts";
 import { report, warn } from "../output.ts";
@@ -49,9 +50,32 @@ async function loadBackup(file: string, dataDir: string, flags: Flags): Promise<
     warn(`the backup lacks ${plural(lostBlobs.length, "blob")} with output or files:\n${describeLosses(lostBlobs)}`);
   await tell(flags, { ...restored, dataDir }, [
     `Restored the cluster for ${dataDir} (jobs: ${restored.jobs}, blobs: ${restored.blobs}).`,
-    "Every token that worked when the backup was made works again.",
+    ...describeEndings(restored.endings),
   ]);
   if (lostBlobs.length > 0) process.exitCode = EXIT.failed;
+}
+
+function describeEndings(endings: Endings | undefined): string[] {
+  if (!endings) {
+    return [
+      "No store of this cluster was there to say what has been ended since the backup was made, so all of this is valid again:",
+      "  users who were removed, disabled or demoted since; users' and services' tokens that were replaced;",
+      "  nodes that were removed; join, bridge and metrics tokens that were rotated.",
+      "End those again before you resume any job. Sessions of the page and sign-in links have ended.",
+    ];
+  }
+  const lists: [string, string[]][] = [
+    ["users who were removed or disabled, and are disabled", endings.disabled],
+    ["users who are no longer administrators", endings.demoted],
+    ["users whose earlier tokens stay ended", endings.userTokens],
+    ["tokens that stay rotated", endings.clusterTokens],
+    ["services that need a new token", endings.serviceTokens],
+    ["nodes whose credentials stay ended, and which you can remove", endings.nodes],
+  ];
+  return [
+    `Access that was ended up to ${localTime(endings.knownUntil)} stays ended. Any that was ended later is valid again.`,
+    ...lists.flatMap(([what, names]) => (names.length > 0 ? `  ${what}: ${names.join(", ")}` : [])),
+  ];
 }
 
 async function acceptLoss(dataDir: string, flags: Flags): Promise<void> {
@@ -62,7 +86,7 @@ async function acceptLoss(dataDir: string, flags: Flags): Promise<void> {
   const state = asOf ? `its state of ${localTime(asOf)}` : "its first state";
   await tell(flags, { ...salvaged, dataDir }, [
     `The cluster in ${dataDir} goes on from ${state}, without ${plural(lostCommits, "later commit")}.`,
-    "Users that were removed and tokens that were replaced since then are back: check berth user list.",
+    "Users and nodes that were removed or disabled, and tokens that were replaced, since then are back: end them again.",
   ]);
 }
 

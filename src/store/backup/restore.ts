@@ -7,7 +7,7 @@ import { holdsIntact } from "../blobs/checked.ts";
 import { checkRestorable } from "../dump.ts";
 import { inspectStore, openStore, type StoreLocation } from "../open.ts";
 import { TABLES } from "../sql/tables.ts";
-import type { DumpPart } from "../store.ts";
+import type { DumpPart, Endings } from "../store.ts";
 import { attributeLosses } from "./losses.ts";
 
 export interface RestoreOptions extends StoreLocation {
@@ -24,6 +24,8 @@ export interface Restored {
   missingBlobs: number;
   /** Those that were already lost or damaged when the backup was made, and that the blob store lacks too. */
   lostBlobs: BlobLoss[];
+  /** Set if the backup replaced a store of the same cluster. */
+  endings?: Endings;
 }
 
 async function* readFrames(file: string): AsyncGenerator<Frame> {
@@ -95,7 +97,7 @@ export async function restoreBackup({ file, blobs, replace = false, ...location 
   try {
     const restored: Restored = { jobs: 0, blobs: 0, missingBlobs: 0, lostBlobs: [] };
     const lost = await putBlobs(file, blobs, restored);
-    await store.restore(readParts(file, restored), { replace });
+    restored.endings = await store.restore(readParts(file, restored), { replace });
     const lostBlobs = await attributeLosses(store, lost);
     return { ...restored, missingBlobs: lostBlobs.length, lostBlobs };
   } finally {

@@ -127,6 +127,27 @@ export function backupContract(place) {
     ).toEqual(["ann a 2", "ann c 1", "ann (earlier) a 1", "ann (earlier) b 1", "bo a 1"]);
   });
 
+  test("endings are carried over from the store that is replaced, unless it is another cluster's", async () => {
+    const source = await lead(await open({ dataDir: tempDir() }));
+    await source.commit({ users: ["ann", "bo"].map(r.user), nodes: [r.node("n1")] });
+    const { store, epoch, commit } = await lead(await open(await place()));
+    const rotated = { name: "join", seed: "second", atMs: 1 };
+    await commit({ users: [{ ...r.user("ann"), tokenHash: "new", changedAtMs: 1 }], credentials: [rotated] });
+    await store.release(epoch);
+    expect(await store.restore(source.store.dump(), { replace: true })).toMatchObject({
+      disabled: ["bo"],
+      userTokens: ["ann", "bo"],
+      nodes: ["n1"],
+    });
+    expect([await store.tokenSeeds(), (await store.load()).nodes[0].agent === r.node("n1").agent]).toEqual([
+      { join: "second" },
+      false,
+    ]);
+    await store.replaceIdentity({ ...r.IDENTITY, certificate: "another" });
+    expect(await store.restore(source.store.dump(), { replace: true })).toBeUndefined();
+    expect((await store.load()).users).toEqual((await source.store.load()).users);
+  });
+
   test("a dump is of one moment", async () => {
     const { store, commit } = await populate(await place());
     const jobs = [];

@@ -1,0 +1,154 @@
+import { randomUUID } from "node:crypto";
+import type { CredentialRecord } from "../../model/credentials.ts";
+import type { Hash } from "../../model/ids.ts";
+import { isoTime } from "../../model/record-views.ts";
+import type { JobRecord, NodeRecord, UserRecord } from "../../model/records.ts";
+import type { Counters } from "../../model/stored-state.ts";
+import { sha256 } from "../../platform/hash.ts";
+import type { Transaction } from "../driver.ts";
+import { pages, readSingleton, scanAll } from "../reading.ts";
+import { jobRow, namedRow, recordOf } from "../sql/rows.ts";
+import * as scans from "../sql/scans.ts";
+import { TABLES } from "../sql/tables.ts";
+import type { Endings } from "../store.ts";
+
+/** Access that was taken back after a backup was made stays so, as far as the store that the backup replaces can tell. */
+
+/** All that a store says of who may come in. */
+export interface Access {
+  certificate: string;
+  counters: Counters;
+  users: UserRecord[];
+  credentials: CredentialRecord[];
+  nodes: NodeRecord[];
+  services: JobRecord[];
+}
+
+interface Comparison {
+  backup: Access;
+  replaced: Access;
+  /** A backup can also be restored over an older store, whose credentials are then the stale ones. */
+  isLater: boolean;
+  /** No restore lies between the two, so whatever the replaced store lacks was removed from it. */
+  isSequel: boolean;
+  /** The replaced store's records that the backup lacks, or has an older version of. */
+  news: Map<string, CredentialRecord>;
+}
+
+export async function readAccess(transaction: Transaction): Promise<Access | undefined> {
+  const identity = await readSingleton(transaction, "identity");
+  const counters = await readSingleton(transaction, "counters");
+  if (!identity || !counters) return undefined;
+  const services: JobRecord[] = [];
+  for await (const rows of pages(transaction, scans.liveRecords(TABLES.jobs)))
+    services.push(...rows.map(recordOf<JobRecord>).filter(({ service }) => service));
+  return {
+    certificate: identity.certificate,
+    counters,
+    users: await scanAll(transaction, scans.records(TABLES.users)),
+    credentials: await scanAll(transaction, scans.records(TABLES.credentials)),
+    nodes: await scanAll(transaction, scans.records(TABLES.nodes)),
+    services,
+  };
+}
+
+function byName<T extends { name: string }>(records: T[]): Map<string, T> {
+  return new Map(records.map((record) => [record.name, record]));
+}
+
+function timeOf(record: CredentialRecord | undefined): number {
+  if (!record) return -1;
+  return "atMs" in record ? record.atMs : 0;
+}
+
+/** The hash of a secret that nobody has. */
+function nobodys(): Hash {
+  return sha256(randomUUID());
+}
+
+function compare(backup: Access, replaced: Access): Comparison {
+  const known = byName(backup.credentials);
+  const news = byName(replaced.credentials.filter((record) => timeOf(record) > timeOf(known.get(record.name))));
+  const isLater = replaced.counters.nowMs >= backup.counters.nowMs;
+  const isSequel = isLater && replaced.counters.incarnation === backup.counters.incarnation;
+  return { backup, replaced, isLater, isSequel, news };
+}
+
+/** One who was removed comes back disabled, since the backup may have their jobs. Rights are only ever taken away. */
+function carriedUser(
+  user: UserRecord,
+  now: UserRecord | undefined,
+  { isLater, isSequel, news }: Comparison,
+): UserRecord {
+  const { changedAtMs = 0 } = user;
+  if (!now || (now.added && now.added.seq !== user.added?.seq)) {
+    const removedAtMs = timeOf(news.get(`user ${user.name}`));
+    if (!isSequel && removedAtMs < changedAtMs) return user;
+    return { ...user, disabled: true, tokenHash: nobodys(), changedAtMs: Math.max(changedAtMs, removedAtMs) };
+  }
+  const aheadMs = (now.changedAtMs ?? 0) - changedAtMs;
+  if (aheadMs < 0 || (aheadMs === 0 && !isLater)) return user;
+  return {
+    ...user,
+    tokenHash: now.tokenHash,
+    changedAtMs: now.changedAtMs,
+    ...(now.disabled && { disabled: true }),
+    ...(user.admin && !now.admin && { admin: false, unixUser: now.unixUser }),
+  };
+}
+
+function carriedUsers(comparison: Comparison): UserRecord[] {
+  const { backup, replaced } = comparison;
+  const present = byName(replaced.users);
+  const users = backup.users.map((user) => carriedUser(user, present.get(user.name), comparison));
+  const governs = ({ admin, disabled }: UserRecord): boolean => admin && !disabled;
+  const at = users.some(governs) ? -1 : backup.users.findIndex(governs);
+  // Somebody must be able to come in. Whoever restores is given the only token for that account.
+  return at < 0 ? users : users.with(at, { ...(backup.users[at] as UserRecord), tokenHash: nobodys() });
+}
+
+function endedNodes({ backup, replaced, isLater, isSequel, news }: Comparison): NodeRecord[] {
+  const present = byName(replaced.nodes);
+  const hasEnded = ({ name, agent, info }: NodeRecord): boolean => {
+    const now = present.get(name);
+    if (info.kube || now?.agent === agent) return false;
+    return news.has(agent) || (now ? isLater : isSequel);
+  };
+  return backup.nodes.filter(hasEnded).map((node) => ({ ...node, agent: nobodys() }));
+}
+
+function endedServiceTokens({ backup, replaced, isLater, isSequel }: Comparison): JobRecord[] {
+  const present = new Map(replaced.services.map((job) => [job.id, job.service]));
+  return backup.services.flatMap(({ service, ...job }) => {
+    const now = present.get(job.id);
+    const hasEnded = service?.tokenHash && (now ? isLater && now.tokenHash !== service.tokenHash : isSequel);
+    return hasEnded ? { ...job, service: { ...service, tokenHash: null } } : [];
+  });
+}
+
+/** For a transaction that has just loaded a backup. Undefined if `replaced` is not of the same cluster. */
+export async function carryEndings(transaction: Transaction, replaced: Access): Promise<Endings | undefined> {
+  const backup = await readAccess(transaction);
+  if (backup?.certificate !== replaced.certificate) return undefined;
+  const comparison = compare(backup, replaced);
+  const [users, nodes, services] = [carriedUsers(comparison), endedNodes(comparison), endedServiceTokens(comparison)];
+  const news = [...comparison.news.values()];
+  const writes = [
+    { table: TABLES.users, rows: users.map(namedRow) },
+    { table: TABLES.credentials, rows: news.map(namedRow) },
+    { table: TABLES.nodes, rows: nodes.map(namedRow) },
+    { table: TABLES.jobs, rows: services.map(jobRow) },
+  ];
+  await transaction.run(writes.filter(({ rows }) => rows.length > 0));
+  const changed = (field: keyof UserRecord): string[] =>
+    users.filter((user, at) => user[field] !== backup.users[at]?.[field]).map(({ name }) => name);
+  return {
+    knownUntil: isoTime(Math.max(backup.counters.nowMs, replaced.counters.nowMs)),
+    disabled: changed("disabled"),
+    demoted: changed("admin"),
+    userTokens: changed("tokenHash"),
+    clusterTokens: news.flatMap((record) => ("seed" in record ? record.name : [])),
+    serviceTokens: services.map(({ name }) => name),
+    nodes: nodes.map(({ name }) => name),
+  };
+}
