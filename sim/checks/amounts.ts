@@ -74,13 +74,19 @@ function isStopped({ jobs, steps }: Tables, { workflow, number }: NonNullable<Jo
   return Boolean(jobs.get(workflow)?.workflow?.stop ?? steps.get(workflow)?.[number]?.stop);
 }
 
+/** Nor is a waiting job suspended along with its workflow or its owner before it has its turn. */
+function isBehind({ jobs, users }: Tables, { step, suspensions, user, kind }: JobRecord): boolean {
+  if (step && jobs.get(step.workflow)?.suspensions !== suspensions) return true;
+  return kind !== "pod" && users.get(user)?.disabled === true;
+}
+
 /** What a job would start now, unless something about the job itself keeps it from having another start. */
 export function wantedBy(tables: Tables, job: JobRecord, nowMs: number): JobDefinition | undefined {
   const { definition, counts, cancelled, suspended, waitsFor } = job;
   if (counts.pending === 0 && !definition.verify) return undefined;
   if (counts.failed >= (definition.maxFailures ?? Number.POSITIVE_INFINITY)) return undefined;
   if (cancelled || suspended || waitsFor.length > 0 || definition.parts.length === 0) return undefined;
-  if (job.step && isStopped(tables, job.step)) return undefined;
+  if ((job.step && isStopped(tables, job.step)) || isBehind(tables, job)) return undefined;
   if (job.service) return nextReplica(tables, job, nowMs);
   const mostRunning = definition.gang ? 1 : (definition.maxParallel ?? Number.POSITIVE_INFINITY);
   const running = definition.verify ? unendedWhere(tables, (copy) => copy.job === job.id).length : counts.running;

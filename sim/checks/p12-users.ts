@@ -17,6 +17,9 @@ export function usersApart(world: World): Check {
     const { id, node, user, ports } = attempt;
     if (!isOpenTo(tables, node, user))
       world.fail("P12", `attempt ${id} is placed on ${node}, which is closed to ${user}`);
+    const { step, suspensions } = jobOf(tables, attempt);
+    if (step && tables.jobs.get(step.workflow)?.suspensions !== suspensions)
+      world.fail("P12", `attempt ${id} is placed before its job has caught up with its workflow`);
     if (Array.isArray(tables.nodes.get(node)?.openTo)) world.count("a node that is open to some takes work");
     const { parts, gang } = definitionOf(tables, attempt);
     const declared = gang ? undefined : parts[0]?.shape.ports;

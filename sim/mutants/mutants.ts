@@ -160,8 +160,8 @@ export const MUTANTS: Mutant[] = [
     caughtBy: "P3",
     patches: [
       {
-        file: "src/core/jobs/lifecycle.ts",
-        find: "else waiting.waitsFor = waiting.waitsFor.toSpliced(waiting.waitsFor.indexOf(record.id), 1);",
+        file: "src/core/jobs/dependencies.ts",
+        find: "else met.add(awaited.id);",
         put: "",
       },
     ],

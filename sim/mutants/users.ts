@@ -13,6 +13,25 @@ export const OF_USERS: Mutant[] = [
     patches: [{ file: "src/core/disabling.ts", find: 'stopAttempt(state, attempt, "disabled");', put: ";" }],
   },
   {
+    fault: "leaving a job in the backlog until it has caught up with a suspension",
+    caughtBy: "P12",
+    scenario: "catching-up",
+    patches: [
+      {
+        file: "src/core/jobs/suspension.ts",
+        find: "for (const job of left.toReversed()) leaveBacklog(state, job);",
+        put: "",
+      },
+      { file: "src/core/jobs/job.ts", find: "this.behind || ", put: "" },
+    ],
+  },
+  {
+    fault: "a new leader that does not tell the remaining dependants of an end",
+    caughtBy: "P3",
+    scenario: "catching-up",
+    patches: [{ file: "src/core/load.ts", find: "state.dependencies.noteEnd(record)", put: "[]" }],
+  },
+  {
     fault: "opening a node to all when it is opened to some",
     caughtBy: "P12",
     patches: [

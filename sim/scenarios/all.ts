@@ -1,6 +1,7 @@
 import type { Failure } from "../run.ts";
 import type { Situation } from "../situations.ts";
 import { cancelChurn } from "./cancel-churn.ts";
+import { catchingUp } from "./catching-up.ts";
 import { clockChanges } from "./clock-changes.ts";
 import { clockJumps } from "./clock-jumps.ts";
 import { CORNERS, type CornerName, playCorner } from "./corners.ts";
@@ -21,6 +22,7 @@ const SCENARIOS = {
   "schedule-across-clock-changes": clockChanges,
   "clock-jumps": clockJumps,
   "one-client-takes-every-slot": oneClientTakesEverySlot,
+  "catching-up": catchingUp,
   "costly-neighbour": costlyNeighbour,
   "create-and-cancel-churn": cancelChurn,
   "pod-churn": podChurn,

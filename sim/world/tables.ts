@@ -156,6 +156,9 @@ export class Tables {
       apps: [...this.apps.values()].filter((app) => app.state !== "completed"),
       reservations: byId(this.liveReservations),
       jobs: byId(this.liveJobs),
+      awaited: [...new Set(byId(this.liveJobs).flatMap(({ waitsFor }) => waitsFor))]
+        .filter((id) => !this.liveJobs.has(id))
+        .flatMap((id) => this.jobs.get(id) ?? []),
       ...this.partsOf(byId(this.liveJobs).map(({ id }) => id)),
       templates: [],
       attempts: byId(new Map([...this.liveAttempts, ...this.uploadingAttempts])),

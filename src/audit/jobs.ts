@@ -11,6 +11,9 @@ import { Tasks } from "./tasks.ts";
 
 export type JobEvent = Extract<ClusterEvent, { job: JobId }>;
 
+/** When a job with many dependants ends, they are updated in turns. */
+const LONGEST_UPDATE_MS = 600_000;
+
 /** The jobs of which the history has more to say: those that are live, and those that will be retried. */
 export class Jobs {
   private readonly trails = new Map<JobId, JobTrail>();
@@ -78,11 +81,18 @@ export class Jobs {
     }
     for (const job of this.trails.values()) {
       job.reconcile(this.prunedToSeq);
-      const { id, waitsFor, cancelled } = job.record;
-      const gone = job.live && !cancelled ? waitsFor.find((other) => !this.trails.get(other)?.live) : undefined;
-      if (gone === undefined) continue;
-      this.findings.add("P3", `job ${id} still waits for job ${gone}, which has ended`, { events: [job.submittedSeq] });
+      if (job.live && !job.record.cancelled) await this.checkWait(job);
     }
+  }
+
+  private async checkWait({ record: { id, waitsFor }, submittedSeq }: JobTrail): Promise<void> {
+    const ended = waitsFor.filter((other) => !this.trails.get(other)?.live);
+    if (ended.length === 0) return;
+    const sinceMs = (this.history.counters?.nowMs ?? 0) - LONGEST_UPDATE_MS;
+    const recent = (await this.history.jobs(ended)).filter(({ endedAtMs }) => (endedAtMs ?? 0) > sinceMs);
+    const gone = ended.find((other) => !recent.some((record) => record.id === other));
+    if (gone === undefined) return;
+    this.findings.add("P3", `job ${id} still waits for job ${gone}, which has ended`, { events: [submittedSeq] });
   }
 
   private get prunedToSeq(): number {

@@ -3,23 +3,32 @@ import { burn, fuelFor, PRICES } from "../model/fuel.ts";
 import type { Recalled } from "./jobs/apps.ts";
 import { Job } from "./jobs/job.ts";
 import { settle } from "./jobs/lifecycle.ts";
+import { catchUp } from "./jobs/suspension.ts";
 import { fireIfDue } from "./schedules.ts";
 import type { State } from "./state.ts";
 import { advance } from "./workflows/engine.ts";
 import type { Step } from "./workflows/workflow.ts";
 
 /**
- * The agenda has the work that the core does for users between their requests: steps that have been woken, and jobs
- * whose time has come. None of it is stored, since loading wakes whatever may have something to do.
+ * The agenda has the work that the core does for users between their requests: steps that have been woken, jobs
+ * whose time has come, and jobs that have yet to follow another's end or suspension. None of it is stored, since loading wakes whatever may have something to do.
  */
 
+function jobOf(item: Step | Job): Job {
+  return item instanceof Job ? item : item.workflow.job;
+}
+
 function attend(state: State, item: Step | Job, recalled: Recalled): void {
+  catchUp(state, jobOf(item));
   if (!(item instanceof Job)) advance(state, item, recalled);
-  else if (state.jobs.get(item.record.id) === item && fireIfDue(state, item, recalled)) settle(state, item);
+  else {
+    if (state.dependencies.update(item)) settle(state, item);
+    if (state.isLive(item) && fireIfDue(state, item, recalled)) settle(state, item);
+  }
 }
 
 function attendFor(state: State, item: Step | Job, recalled: Recalled): void {
-  const { user } = (item instanceof Job ? item : item.workflow.job).record;
+  const { user } = jobOf(item).record;
   const fuel = fuelFor(() => {
     burn(PRICES.visit);
     state.outbox.priced(() => meteredStep(() => attend(state, item, recalled)));

@@ -99,6 +99,11 @@ export class Cluster implements Reader {
     return Math.min(nextPassAtMs, agendaAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
   }
 
+  /** What ended at this time or later must not be pruned yet. */
+  get needsPastSinceMs(): number {
+    return this.state.dependencies.neededSinceMs;
+  }
+
   setTime(nowMs: number): void {
     this.state.counters.nowMs = Math.max(this.state.nowMs, nowMs);
   }

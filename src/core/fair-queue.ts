@@ -17,7 +17,6 @@ export class FairQueue<T> {
     this.listOf(user).push(item);
   }
 
-  /** For an item that was taken, and has to wait after all. */
   unshift(user: string, item: T): void {
     this.listOf(user).unshift(item);
   }

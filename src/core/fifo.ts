@@ -1,19 +1,20 @@
 /** A first-in, first-out list whose operations cost the same at any length, as those of an array or a set do not. */
 export class Fifo<T> {
+  /** Those that were put before all others, the first one last. */
+  private readonly front: T[] = [];
   private items: T[] = [];
   private head = 0;
 
   get first(): T | undefined {
-    return this.items[this.head];
+    return this.front.at(-1) ?? this.items[this.head];
   }
 
   get size(): number {
-    return this.items.length - this.head;
+    return this.front.length + this.items.length - this.head;
   }
 
   unshift(item: T): void {
-    if (this.head > 0) this.items[--this.head] = item;
-    else this.items.unshift(item);
+    this.front.push(item);
   }
 
   push(item: T): void {
@@ -21,6 +22,7 @@ export class Fifo<T> {
   }
 
   shift(): T | undefined {
+    if (this.front.length > 0) return this.front.pop();
     const item = this.first;
     if (++this.head * 2 >= this.items.length) {
       this.items = this.items.slice(this.head);

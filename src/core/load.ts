@@ -6,11 +6,11 @@ import type { JobParts, Snapshot } from "../model/stored-state.ts";
 import type { Program } from "../model/workflow-records.ts";
 import { appKey, watchLinger } from "./jobs/apps.ts";
 import { finishAttempt } from "./jobs/attempts.ts";
-import { setSuspended } from "./jobs/control.ts";
 import { Job } from "./jobs/job.ts";
 import { enrol } from "./jobs/lifecycle.ts";
 import { type Retained, retain } from "./jobs/retained.ts";
 import { stopWaiting } from "./jobs/stop.ts";
+import { isBehind, setSuspended } from "./jobs/suspension.ts";
 import { TaskTable } from "./jobs/task-table.ts";
 import { giveUp } from "./jobs/uploads.ts";
 import { enrolNode } from "./kube/nodes.ts";
@@ -118,6 +118,9 @@ function loadWork(state: State, snapshot: Snapshot): void {
     state,
     jobs.flatMap(({ workflow }) => workflow ?? []),
   );
+  const behind = jobs.filter((job) => isBehind(state, job));
+  for (const job of behind) job.behind = { by: null };
+  state.wakeFirst([...behind, ...snapshot.awaited.flatMap((record) => state.dependencies.noteEnd(record))]);
   const waiting = jobs.filter((job) => wantsStart(state, job));
   for (const job of waiting.sort((a, b) => a.queuedAtMs - b.queuedAtMs)) enterBacklog(state, job);
 }

@@ -6,7 +6,7 @@ import { queueViews } from "./explain/views.ts";
 import { applyFleet, removeFleet } from "./fleets/changes.ts";
 import { appKey } from "./jobs/apps.ts";
 import { change } from "./jobs/change.ts";
-import { cancel, suspend } from "./jobs/control.ts";
+import { cancel, planCancel, suspend } from "./jobs/control.ts";
 import { requeue } from "./jobs/requeue.ts";
 import { retry } from "./jobs/retry.ts";
 import { submit } from "./jobs/submit.ts";
@@ -38,6 +38,7 @@ function forAdmins<Type extends RequestType>(action: string, handler: Handler<Ty
 export const HANDLERS: { [Type in RequestType]: Handler<Type> } = {
   submit: (state, caller, { job }, past) => submit(state, caller, job, past),
   cancel,
+  planCancel,
   retry,
   requeue,
   collect,

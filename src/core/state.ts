@@ -1,6 +1,7 @@
 import type { RevokedNode, TokenSeeds } from "../model/credentials.ts";
 import type { EventBody } from "../model/events.ts";
 import type { FleetRecord } from "../model/fleet-records.ts";
+import { FUEL_PER_MS, PRICES } from "../model/fuel.ts";
 import type { AttemptId, ConnectionId, Hash, JobId } from "../model/ids.ts";
 import type { SecretRecord, UserRecord } from "../model/records.ts";
 import type { Counters } from "../model/stored-state.ts";
@@ -8,6 +9,7 @@ import type { TemplateRecord } from "../model/workflow-records.ts";
 import { FairQueue } from "./fair-queue.ts";
 import { Heap } from "./heap.ts";
 import type { App } from "./jobs/apps.ts";
+import { Dependencies } from "./jobs/dependencies.ts";
 import type { Attempt, Job } from "./jobs/job.ts";
 import type { Retained } from "./jobs/retained.ts";
 import { Kube } from "./kube/pod.ts";
@@ -44,6 +46,9 @@ export type Timer = { atMs: number } & (
   | { kind: "reservation"; name: string; generation: number }
 );
 
+/** See `batchHasRoom`. */
+const SMALL_BATCH_MS = 2;
+
 /** Everything that is live. The modules around this one are functions over it. */
 export class State {
   readonly users = new Map<string, UserRecord>();
@@ -67,8 +72,7 @@ export class State {
 
   readonly jobs = new Map<JobId, Job>();
   readonly liveByUser = new Map<string, { jobs: number; bytes: number }>();
-  /** The live jobs that wait for each live job. */
-  readonly dependants = new Map<JobId, Set<Job>>();
+  readonly dependencies = new Dependencies();
   /** The services that have not been cancelled, by name. */
   readonly services = new Map<string, Job>();
   /** The same for schedules, by user and name. */
@@ -128,6 +132,15 @@ export class State {
     return this.counters.nowMs;
   }
 
+  /** Whether the batch has changed so few jobs that what follows for further ones need not wait for the agenda. */
+  get batchHasRoom(): boolean {
+    return this.outbox.jobs.size * PRICES.record < SMALL_BATCH_MS * (this.settings.fuelPerMs ?? FUEL_PER_MS);
+  }
+
+  isLive(job: Job): boolean {
+    return this.jobs.get(job.record.id) === job;
+  }
+
   /** A number that no timer of this state has yet. */
   nextGeneration(): number {
     return ++this.generations;
@@ -143,6 +156,14 @@ export class State {
   wakeJob(job: Job): void {
     if (!job.woken) this.agenda.push(job.record.user, job);
     job.woken = true;
+  }
+
+  /** The same, but ahead of their owners' other work, which may be slow. */
+  wakeFirst(jobs: readonly Job[]): void {
+    for (const job of jobs.toReversed()) {
+      if (!job.woken) this.agenda.unshift(job.record.user, job);
+      job.woken = true;
+    }
   }
 
   nextSeq(): number {

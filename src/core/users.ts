@@ -5,7 +5,7 @@ import { ok, type Refused, type Result, refuse } from "../model/refusal.ts";
 import type { Request } from "../model/requests.ts";
 import type { UserView } from "../model/views.ts";
 import { endSignIns } from "./credentials.ts";
-import { resumeWorkOf, stopWorkOf } from "./disabling.ts";
+import { followOwner } from "./disabling.ts";
 import { reviewAccess } from "./jobs/redefine.ts";
 import { jobsWithLeftResults } from "./jobs/retained.ts";
 import { closeNodesTo } from "./nodes/opening.ts";
@@ -70,7 +70,7 @@ export function changeUser(
   if (user.admin !== before.admin) reviewAccess(state);
   if (user.disabled !== before.disabled) {
     state.emit({ type: disabled ? "user.disabled" : "user.enabled", user: name, by: caller.name });
-    (disabled ? stopWorkOf : resumeWorkOf)(state, name, caller.name);
+    followOwner(state, name, caller.name);
   }
   return ok(userView(user));
 }

@@ -93,6 +93,11 @@ function intersect(a: IndexRange, b: IndexRange): IndexRange | undefined {
   return undefined;
 }
 
+/** Those of the indices that lie from `first` to `last`. */
+export function clipRanges(ranges: readonly IndexRange[], first: number, last: number): IndexRange[] {
+  return ranges.map((range) => intersect(range, [first, last, 1])).filter((range) => range !== undefined);
+}
+
 /** Converts between a task's index and its position among its job's indices. */
 export class IndexMap {
   /** The position of each range's first index. */

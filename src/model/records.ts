@@ -187,13 +187,15 @@ export interface JobRecord {
   endedAtMs: number | null;
   /** When it last became free to start, or last had a start. */
   waitingSinceMs: number;
-  /** Dependencies that have not ended yet. */
+  /** Dependencies that have not ended, or whose end it has yet to be told. */
   waitsFor: JobId[];
   /** The whole job was cancelled: tasks that its pages show as pending are cancelled. */
   cancelled: boolean;
   suspended: boolean;
   /** Disabling its owner suspended it, so enabling them resumes it. */
   resumesWithOwner?: true;
+  /** How often a workflow has been suspended or resumed. Each of its runs has the count that it has caught up with. */
+  suspensions?: number;
   /** It counts against caps on running applications. */
   seated: boolean;
   /** For a gang that has attempts: what each rank is told of the others. */

@@ -78,6 +78,8 @@ interface Exchanges {
   removeFleet: [{ name: string }, FleetView];
   /** All or nothing: one unknown id refuses the lot. Jobs that have ended already are left as they are. */
   cancel: [{ jobs: JobId[]; tasks: IndexRange[] | null }, { jobs: JobView[] }];
+  /** Refuses what `cancel` would, and changes nothing. For each job it divides `tasks` into spans that are quick to cancel. */
+  planCancel: [Exchanges["cancel"][0], { job: JobView; spans: [first: number, last: number][] }[]];
   retry: [{ job: JobId; tasks: IndexRange[] | null }, { job: JobView; reopened: number }];
   /** Stops what is running of them, to run again. */
   requeue: [{ job: JobId; tasks: IndexRange[] | null }, JobView];

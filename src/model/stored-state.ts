@@ -105,6 +105,8 @@ export interface Snapshot extends JobParts {
   /** Those whose `endedAtMs` is null, and those jobs' parts. */
   reservations: ReservationRecord[];
   jobs: JobRecord[];
+  /** Jobs that have ended, and are still in the `waitsFor` of a live one. */
+  awaited: JobRecord[];
   attempts: AttemptRecord[];
   /** Attempts that have ended, and of whose results some are still on their nodes. */
   retained: AttemptRecord[];

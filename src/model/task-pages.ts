@@ -1,4 +1,7 @@
-/** A page holds one code for each task, and is stored as runs: "3s1f2r" is 3 succeeded, 1 failed, 2 running. */
+/**
+ * A page holds one code for each task, and is stored as runs: "3s1f2r" is 3 succeeded, 1 failed, 2 running. A final "*"
+ * repeats the runs to the page's end, as after a cancel of every second task: "1c1p*".
+ */
 
 export const TASKS_PER_PAGE = 1024;
 
@@ -17,8 +20,22 @@ export function pageLength(taskCount: number, page: number): number {
 const scratch = Buffer.alloc(2 * TASKS_PER_PAGE);
 const ZERO = "0".charCodeAt(0);
 
-/** It works on bytes, as one request may change ten thousand pages whose tasks alternate. */
+const LONGEST_PERIOD = 64;
+
 export function encodePage(codes: Uint8Array): string {
+  const repeatsAfter = (period: number): boolean =>
+    Buffer.compare(codes.subarray(period), codes.subarray(0, -period)) === 0;
+  const first = codes[0] as number;
+  if (repeatsAfter(1)) return `${codes.length}${LETTERS[first]}`;
+  for (let period = 2; period <= Math.min(LONGEST_PERIOD, codes.length / 4); period++) {
+    if (codes[period] === first && codes.at(-1) === codes.at(-1 - period) && repeatsAfter(period))
+      return `${encodeRuns(codes.subarray(0, period))}*`;
+  }
+  return encodeRuns(codes);
+}
+
+/** It works on bytes, as one request may change ten thousand pages. */
+function encodeRuns(codes: Uint8Array): string {
   let length = 0;
   for (let start = 0, end = 1; start < codes.length; start = end++) {
     while (end < codes.length && codes[end] === codes[start]) end++;
@@ -33,7 +50,8 @@ export function decodePage(text: string, length: number): Uint8Array {
   const codes = new Uint8Array(length);
   for (let at = 0, start = 0, run = 0; at < text.length; at++) {
     const digit = text.charCodeAt(at) - ZERO;
-    if (digit < 10) run = 10 * run + digit;
+    if (text[at] === "*") for (; start < length; start *= 2) codes.copyWithin(start, 0, start);
+    else if (digit < 10) run = 10 * run + digit;
     else for (const code = LETTERS.indexOf(text[at] as string); run > 0; run--) codes[start++] = code;
   }
   return codes;

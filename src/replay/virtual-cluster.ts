@@ -43,6 +43,7 @@ function newSnapshot(): Snapshot {
     apps: [],
     reservations: [],
     attempts: [],
+    awaited: [],
     retained: [],
   };
 }

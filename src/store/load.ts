@@ -32,6 +32,15 @@ async function loadParts(view: Reader, jobs: JobRecord[]): Promise<JobParts> {
   return { taskPages: taskPages.flat(), ballots: ballots.flat(), steps: steps.flat(), programs };
 }
 
+async function loadAwaited(view: Reader, jobs: JobRecord[]): Promise<JobRecord[]> {
+  const live = new Set(jobs.map(({ id }) => id));
+  const ended = [...new Set(jobs.flatMap(({ waitsFor }) => waitsFor))].filter((id) => !live.has(id));
+  const records: JobRecord[][] = [];
+  for (let at = 0; at < ended.length; at += JOBS_PER_READ)
+    records.push(await readRecords(view, reads.jobsById(ended.slice(at, at + JOBS_PER_READ))));
+  return records.flat();
+}
+
 /** Reads a page at a time, so that the event loop stays free to renew the lease. */
 export async function load(view: Reader): Promise<Snapshot> {
   const identity = await readSingleton(view, "identity");
@@ -51,6 +60,7 @@ export async function load(view: Reader): Promise<Snapshot> {
     apps: await scanAll(view, scans.liveRecords(TABLES.apps)),
     reservations: await scanAll(view, scans.liveRecords(TABLES.reservations)),
     jobs,
+    awaited: await loadAwaited(view, jobs),
     ...(await loadParts(view, jobs)),
     attempts: (await scanAll(view, scans.liveAttempts(), attemptOf)).sort((a, b) => a.id - b.id),
     retained: await scanAll(view, scans.retainedAttempts(), attemptOf),

@@ -77,6 +77,7 @@ export class Scenario {
       ),
       ...this.past,
       ...Object.fromEntries(["reservations", "jobs", "attempts"].map((table) => [table, live(table)])),
+      awaited: all("jobs").filter(({ endedAtMs }) => endedAtMs !== null),
       retained: all("attempts").filter((attempt) => attempt.endedSeq !== null && attempt.missing?.some(isOnNode)),
       apps: all("apps").filter((app) => app.state !== "completed"),
     };

@@ -41,12 +41,12 @@ function ownReason(state: State, job: Job, inside: boolean): Finding | undefined
   )
     return { code: "running", reason: "no task is waiting" };
   if (job.pod?.withheld) return { code: "pod", reason: job.pod.withheld };
-  if (record.suspended && state.users.get(record.user)?.disabled) {
+  const suspended = record.suspended || job.behind !== null;
+  if (suspended && state.users.get(record.user)?.disabled) {
     const suggestions = [`berth user change ${record.user} --enable`];
     return { code: "suspended", reason: `its owner, ${record.user}, is disabled`, suggestions };
   }
-  if (record.suspended)
-    return { code: "suspended", reason: "it is suspended", suggestions: [`berth resume ${record.id}`] };
+  if (suspended) return { code: "suspended", reason: "it is suspended", suggestions: [`berth resume ${record.id}`] };
   if (record.waitsFor.length > 0) {
     const jobs = record.waitsFor.length === 1 ? "job" : "jobs";
     return { code: "dependency", reason: `it waits for ${jobs} ${listed(record.waitsFor)} to end` };

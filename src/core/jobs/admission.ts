@@ -11,7 +11,7 @@ import type { Person, Policy, Queue } from "../queues/queue.ts";
 import type { Demand } from "../scheduling/demand.ts";
 import type { State } from "../state.ts";
 import { amountOf } from "../words.ts";
-import { type Conditions, letDownBy } from "./lifecycle.ts";
+import { type Conditions, letDownBy } from "./dependencies.ts";
 import { findJob } from "./lookup.ts";
 
 /** The checks and defaults that a job meets on its way in. None changes anything. */

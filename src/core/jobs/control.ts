@@ -4,17 +4,20 @@ import { jobView } from "../../model/record-views.ts";
 import type { JobDefinition, JobRecord, UserRecord } from "../../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Reply, Request } from "../../model/requests.ts";
+import { TASKS_PER_PAGE } from "../../model/task-pages.ts";
 import type { JobView } from "../../model/views.ts";
 import type { State } from "../state.ts";
-import { cancelSteps, cancelWorkflow, resumePauses, wakeAll } from "../workflows/control.ts";
+import { cancelSteps, cancelWorkflow, resumePauses } from "../workflows/control.ts";
 import { refuseTooManyBytes } from "./admission.ts";
 import { cancelJob, cancelTasks } from "./cancel.ts";
 import type { Job } from "./job.ts";
 import { growJob, settle } from "./lifecycle.ts";
 import { findOwnJob, findOwnLiveJob, refuseDisabledOwner, refusePod } from "./lookup.ts";
+import { catchUp, setSuspended } from "./suspension.ts";
 
 const MOST_RANGES = 8 * LIMITS.rangesPerArray;
 const FEW_TASKS = 1000;
+const TASKS_PER_SPAN = 128 * TASKS_PER_PAGE;
 
 export function refuseUnknownTasks(
   { id, definition, service }: JobRecord,
@@ -27,6 +30,7 @@ export function refuseUnknownTasks(
 
 /** A schedule's runs go on. */
 export function cancelAnyJob(state: State, job: Job, by: string): void {
+  catchUp(state, job);
   if (job.workflow) cancelWorkflow(state, job.workflow, by);
   else cancelJob(state, job, by, `cancelled by ${by}`);
 }
@@ -54,12 +58,12 @@ function refuseLargeSelection(state: State, records: JobRecord[], tasks: IndexRa
   return allTasks > FEW_TASKS ? records.map(({ user }) => refuseTooManyBytes(state, user)).find(Boolean) : undefined;
 }
 
-export function cancel(
+function findCancellable(
   state: State,
   caller: UserRecord,
-  request: Request<"cancel">,
+  request: Request<"cancel" | "planCancel">,
   past: Past,
-): Result<Reply<"cancel">> {
+): Result<JobRecord[]> {
   const records: JobRecord[] = [];
   for (const id of request.jobs) {
     const found = findOwnJob(state, caller, id, past);
@@ -75,25 +79,52 @@ export function cancel(
     const refusal = refuseUnknownTasks(record, request.tasks) ?? (isLeftOver ? undefined : refusePod(record));
     if (refusal) return refusal;
   }
-  for (const { id, definition, holder } of distinct) {
+  return ok(records);
+}
+
+/** The first and last index of each stretch of the job's tasks in which some are named. */
+function spansOf({ definition, workflow, holder }: JobRecord, tasks: IndexRange[] | null): [number, number][] {
+  if (!tasks || workflow || holder || definition.gang) return [];
+  const indices = new IndexMap(definition.indices);
+  const starts = new Set<number>();
+  for (const [first, last, step] of indices.spansIn(tasks)) {
+    for (let position = first; position <= last; ) {
+      const start = position - (position % TASKS_PER_SPAN);
+      starts.add(start);
+      position += step * Math.ceil((start + TASKS_PER_SPAN - position) / step);
+    }
+  }
+  const endOf = (start: number): number => Math.min(start + TASKS_PER_SPAN, definition.taskCount) - 1;
+  return [...starts].map((start) => [indices.indexAt(start), indices.indexAt(endOf(start))]);
+}
+
+export function planCancel(
+  state: State,
+  caller: UserRecord,
+  request: Request<"planCancel">,
+  past: Past,
+): Result<Reply<"planCancel">> {
+  const found = findCancellable(state, caller, request, past);
+  if (!found.ok) return found;
+  return ok(found.value.map((record) => ({ job: jobView(record), spans: spansOf(record, request.tasks) })));
+}
+
+export function cancel(
+  state: State,
+  caller: UserRecord,
+  request: Request<"cancel">,
+  past: Past,
+): Result<Reply<"cancel">> {
+  const found = findCancellable(state, caller, request, past);
+  if (!found.ok) return found;
+  for (const { id, definition, holder } of new Set(found.value)) {
     const job = state.jobs.get(id);
     if (!job || (job.record.cancelled && (job.record.workflow?.terminated ?? true))) continue;
     // A gang is stopped whole, whichever rank was named.
     if (request.tasks && !definition.gang && !holder) cancelSome(state, job, request.tasks, caller.name);
     else cancelAnyJob(state, job, caller.name);
   }
-  return ok({ jobs: records.map(jobView) });
-}
-
-export function setSuspended(state: State, job: Job, suspended: boolean, by: string | null): void {
-  if (job.record.suspended === suspended) return;
-  job.record.suspended = suspended;
-  state.emit({ type: suspended ? "job.suspended" : "job.resumed", job: job.record.id, by });
-  if (job.workflow) {
-    for (const run of [...job.runs]) setSuspended(state, run, suspended, by);
-    wakeAll(state, job.workflow);
-  }
-  settle(state, job);
+  return ok({ jobs: found.value.map(jobView) });
 }
 
 /** Resuming a suspended workflow leaves its pauses alone: it must not give an approval that nobody meant to. */

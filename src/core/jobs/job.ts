@@ -42,6 +42,8 @@ export class Job {
   bytes = 0;
   /** It is on the agenda. */
   woken = false;
+  /** It has yet to be suspended or resumed along with its workflow or its owner, as this person asked. */
+  behind: { by: string | null } | null = null;
   /** When its latest timer is due. */
   alarmAtMs = Number.POSITIVE_INFINITY;
   private knownUploading: Set<Attempt> | null = null;
@@ -131,7 +133,7 @@ export class Job {
 
   mayStart(nowMs: number): boolean {
     const { cancelled, suspended, waitsFor, definition } = this.record;
-    if (this.halted || this.pod?.withheld || this.step?.stop) return false;
+    if (this.halted || this.behind || this.pod?.withheld || this.step?.stop) return false;
     return !cancelled && !suspended && waitsFor.length === 0 && (definition.startAtMs ?? 0) <= nowMs;
   }
 

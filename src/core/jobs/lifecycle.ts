@@ -1,5 +1,5 @@
 import { burn, PRICES } from "../../model/fuel.ts";
-import type { JobDefinition, JobRecord, ScheduleRecord } from "../../model/records.ts";
+import type { JobRecord, ScheduleRecord } from "../../model/records.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
 import { accessOf } from "../nodes/access.ts";
 import { finishDraining } from "../queues/changes.ts";
@@ -46,7 +46,7 @@ function makerOf(state: State, { step, firedBy }: JobRecord): Job | undefined {
 
 /** Makes a job live, whether it is new, retried or loaded. Its application is set already. */
 export function enrol(state: State, job: Job): void {
-  const { id, waitsFor, definition } = job.record;
+  const { id, cancelled, definition } = job.record;
   state.jobs.set(id, job);
   job.access = job.record.kind === "pod" ? undefined : accessOf(state, job.record.user);
   if (job.access) job.demand = demandOf(definition, job.access);
@@ -58,9 +58,7 @@ export function enrol(state: State, job: Job): void {
   job.step = maker?.workflow?.steps[job.record.step?.number ?? -1] ?? null;
   countJob(state, job, 1);
   chargeSeat(job, 1);
-  for (const awaited of job.record.cancelled ? [] : waitsFor) {
-    state.dependants.set(awaited, (state.dependants.get(awaited) ?? new Set()).add(job));
-  }
+  if (!cancelled) state.dependencies.add(job);
   const atMs = definition.startAtMs ?? 0;
   if (atMs > state.nowMs) state.timers.push({ kind: "job", atMs, job: id });
 }
@@ -87,16 +85,6 @@ function stateOf(job: Job): JobState {
   return counts.pending > 0 || service ? "running" : "stopping";
 }
 
-export type Conditions = Pick<JobDefinition, "after" | "afterFailure">;
-
-/** Why a job can never start, given how one that it waits for has ended; or nothing, if that lets it go on. */
-export function letDownBy(awaited: JobRecord, { after, afterFailure }: Conditions): string | undefined {
-  if (awaited.state === "succeeded")
-    return afterFailure?.includes(awaited.id) ? `job ${awaited.id}, whose failure it waits for, succeeded` : undefined;
-  if (!after.includes(awaited.id)) return undefined;
-  return `job ${awaited.id}, which it waits for, ${awaited.state === "failed" ? "failed" : "was cancelled"}`;
-}
-
 function leaveMaker(state: State, job: Job): void {
   const maker = makerOf(state, job.record);
   if (!maker?.runs.delete(job) || !maker.record.schedule) return;
@@ -120,17 +108,8 @@ function retire(state: State, job: Job): Job[] {
   if (job.app?.jobs === 0) tellApp(state, job.app, "work-ended");
   job.reservation?.jobs.delete(job);
   finishDraining(state, job.queue);
-  for (const awaited of record.waitsFor) state.dependants.get(awaited)?.delete(job);
-
-  const dependants = [...(state.dependants.get(record.id) ?? [])];
-  state.dependants.delete(record.id);
-  for (const { record: waiting } of dependants) {
-    burn(waiting.waitsFor.length / 4);
-    const reason = letDownBy(record, waiting.definition);
-    if (reason) Object.assign(waiting, { cancelled: true, reason });
-    else waiting.waitsFor = waiting.waitsFor.toSpliced(waiting.waitsFor.indexOf(record.id), 1);
-  }
-  return dependants;
+  state.dependencies.remove(job);
+  return state.dependencies.noteEnd(record);
 }
 
 function reviewSchedule(state: State, job: Job, { nextAtMs }: ScheduleRecord): void {
@@ -176,11 +155,17 @@ function settleOne(state: State, job: Job): Job[] {
   return hasEnded(record.state) ? retire(state, job) : [];
 }
 
-/** Draws the consequences of any change to a job, and saves it. A list, not recursion: chains can be long. */
+/**
+ * Draws the consequences of any change to a job, and saves it. If it ends, those that wait for it follow while the batch
+ * has room, and the rest go on the agenda.
+ */
 export function settle(state: State, job: Job): void {
-  const unsettled = [job];
-  for (const next of unsettled) {
-    if (state.jobs.get(next.record.id) !== next) continue;
-    for (const dependant of settleOne(state, next)) unsettled.push(dependant);
+  if (!state.isLive(job)) return;
+  const dependants = settleOne(state, job);
+  const left: Job[] = [];
+  for (const next of dependants) {
+    if (!state.batchHasRoom) left.push(next);
+    else if (state.dependencies.update(next)) for (const further of settleOne(state, next)) dependants.push(further);
   }
+  state.wakeFirst(left);
 }

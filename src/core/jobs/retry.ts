@@ -91,6 +91,8 @@ function refuseRetry(state: State, record: JobRecord, tasks: IndexRange[] | null
     return refuse("invalid", `job ${id} is a workflow, which resumes from all its failed steps at once`);
   if (state.jobs.has(id) && (cancelled || definition.gang || workflow))
     return refuse("conflict", `job ${id} is still ${record.state}; retry it once it has ended`);
+  if (state.dependencies.isUpdating(id))
+    return refuse("unavailable", `the jobs that waited for job ${id} are being told of its end; try again`);
   return refusePod(record) ?? refuseDisabledOwner(state, record) ?? refuseUnknownTasks(record, tasks);
 }
 

@@ -47,14 +47,15 @@ export class TaskTable {
     private size: number,
     stored: readonly TaskPageRecord[] = [],
   ) {
-    this.counts = { pending: size, running: 0, succeeded: 0, failed: 0, cancelled: 0 };
+    const byCode = new Uint32Array(PAGE_STATES.length);
     for (const { page, states, tries } of stored) {
       const codes = decodePage(states, pageLength(size, page));
       burn(PRICES.page);
       this.pages[page] = { codes, tries, changed: false };
-      this.counts.pending -= codes.length;
-      for (const code of codes) this.counts[PAGE_STATES[code] as PageState]++;
+      for (let at = 0; at < codes.length; at++) (byCode[codes[at] as number] as number)++;
     }
+    const [, running = 0, succeeded = 0, failed = 0, cancelled = 0] = byCode;
+    this.counts = { pending: size - running - succeeded - failed - cancelled, running, succeeded, failed, cancelled };
   }
 
   /** What its pages take in memory. */
@@ -76,6 +77,7 @@ export class TaskTable {
 
   /** How many of the tasks at these positions are in one of these states. */
   countIn(spans: readonly IndexRange[], states: readonly PageState[]): number {
+    if (states.every((state) => this.counts[state] === 0)) return 0;
     const counted = PAGE_STATES.map((state) => Number(states.includes(state)));
     let count = 0;
     for (const [number, from, to, step] of byPage(spans)) {

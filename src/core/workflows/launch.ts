@@ -66,7 +66,7 @@ export function launch(state: State, step: Step, recalled: Recalled): boolean {
   const admitted = refuseTooManyBytes(state, parent.record.user) ?? admitFor(state, parent, submission);
   if (!admitted.ok) throw new InputError(admitted.refusal.message);
   const link = { workflow: record.job, number: record.number, task: record.task as number };
-  const job = create(state, admitted.value, { step: link }, recalled.past);
+  const job = create(state, admitted.value, { step: link, suspensions: parent.record.suspensions }, recalled.past);
   state.outbox.belongings.push({ job: job.record.id, contents });
   change(state, step, {
     phase: "running",

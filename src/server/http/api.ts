@@ -68,17 +68,18 @@ function fingerprint(request: FastifyRequest, bodyHash: Hash = sha256(request.by
   return sha256(`${request.method} ${request.url} ${bodyHash}`);
 }
 
-/** Has the cluster make a change, once however often the request is repeated. */
+/** Has the cluster make a change, once however often the request is repeated. One request may make several `part`s. */
 export async function change<Type extends RequestType>(
   http: FastifyRequest,
   request: Request<Type> & { type: Type },
-  bulk: { contents?: Content[]; staged?: Hash[]; bodyHash?: Hash } = {},
+  bulk: { contents?: Content[]; staged?: Hash[]; bodyHash?: Hash; part?: number } = {},
 ): Promise<Reply<Type>> {
+  // A later person of the same name has keys of their own.
+  const key = `${idempotencyKey(http) ?? randomUUID()}${http.user.added ? ` ${personKey(http.user)}` : ""}`;
   const result = await http.decider.request<Type>({
     caller: http.user.name,
     // Hashed, because new tokens are derived from the key, and the store must not be of help in finding them.
-    // A later person of the same name has keys of their own.
-    key: sha256(`${idempotencyKey(http) ?? randomUUID()}${http.user.added ? ` ${personKey(http.user)}` : ""}`),
+    key: sha256(bulk.part ? `${key}\n${bulk.part}` : key),
     fingerprint: fingerprint(http, bulk.bodyHash),
     request,
     contents: bulk.contents,

@@ -311,7 +311,8 @@ export class CommitLoop implements Decider {
   private async prune(): Promise<void> {
     const { ledger, epoch, keepMs, log, cluster, time } = this.options;
     const nowMs = Math.min(cluster.nowMs, time.pruningNowMs());
-    const cutoffs = { historyBeforeMs: nowMs - keepMs, requestsBeforeMs: nowMs - REQUEST_MEMORY_MS };
+    const historyBeforeMs = Math.min(nowMs - keepMs, cluster.needsPastSinceMs);
+    const cutoffs = { historyBeforeMs, requestsBeforeMs: nowMs - REQUEST_MEMORY_MS };
     this.pruneAtMs = cluster.nowMs + this.pruneEveryMs;
     try {
       const { more, attempts } = await ledger.prune(epoch, cutoffs);

@@ -13,9 +13,9 @@ const OVERLOADED = refuse("unavailable", "the server is overloaded; try again");
 /** What a request costs outside the core: reading the past that it names, and storing its contents and its reply. */
 function overheadOf({ request, contents = [] }: Envelope): number {
   const awaited = request.type === "submit" ? request.job.after.length + request.job.afterAny.length : 0;
-  const jobs = "jobs" in request ? request.jobs.length : awaited;
+  const named = "jobs" in request ? request.jobs.length : 0;
   const characters = contents.reduce((total, { text }) => total + text.length, 0);
-  return PRICES.record + (1 + jobs) * PRICES.visit + characters * PRICES.character;
+  return (1 + named) * PRICES.record + (1 + awaited) * PRICES.visit + characters * PRICES.character;
 }
 
 /** What waits for the commit loop. Agents' messages and reads keep their order, and users' requests take turns. */

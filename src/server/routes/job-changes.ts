@@ -10,6 +10,7 @@ import type { JobId } from "../../model/ids.ts";
 import { type IndexRange, parseRanges } from "../../model/ranges.ts";
 import { jobViewSchema } from "../../model/views.ts";
 import { type Api, change, replies } from "../http/api.ts";
+import { cancelInParts, type SendPart } from "./cancel.ts";
 import { findJobId, jobRefSchema as params } from "./job-refs.ts";
 
 export function jobChangeRoutes(api: Api): void {
@@ -21,8 +22,10 @@ export function jobChangeRoutes(api: Api): void {
       body: cancelBodySchema,
       response: replies(cancelReplySchema),
     },
-    handler: async (request) =>
-      change(request, { type: "cancel", jobs: request.body.jobs as JobId[], tasks: selection(request.body.tasks) }),
+    handler: async (http) => {
+      const send: SendPart = (request, part) => change(http, request, { part });
+      return cancelInParts(send, http.body.jobs as JobId[], selection(http.body.tasks));
+    },
   });
 
   api.route({

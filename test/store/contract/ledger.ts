@@ -63,6 +63,7 @@ export function ledgerContract(place) {
     expect(await next.store.load()).toEqual({
       incarnation: "first",
       counters: r.COUNTERS,
+      awaited: [],
       retained: [],
       queues,
       users: [r.user("admin"), r.user("ann")],

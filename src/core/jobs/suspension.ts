@@ -1,0 +1,65 @@
+import { burn, PRICES } from "../../model/fuel.ts";
+import { leaveBacklog } from "../scheduling/waiting.ts";
+import type { State } from "../state.ts";
+import { wakeAll } from "../workflows/control.ts";
+import type { Job } from "./job.ts";
+import { settle } from "./lifecycle.ts";
+
+/**
+ * A workflow's runs are suspended and resumed with it, and a user's jobs when the user is disabled and enabled. They may
+ * be too many for one batch, so they catch up in turns, and start nothing until they have. The records show which are behind.
+ */
+
+export function isBehind(state: State, { record, step }: Job): boolean {
+  // Kubernetes says who may run pods.
+  if (record.kind === "pod") return false;
+  if (step && record.suspensions !== step.workflow.job.record.suspensions) return true;
+  return state.users.get(record.user)?.disabled ? !record.suspended : record.resumesWithOwner === true;
+}
+
+function mark(state: State, job: Job, suspended: boolean, by: string | null): void {
+  const { record, workflow } = job;
+  if (record.suspended === suspended) return;
+  record.suspended = suspended;
+  state.emit({ type: suspended ? "job.suspended" : "job.resumed", job: record.id, by });
+  if (!workflow) return;
+  record.suspensions = (record.suspensions ?? 0) + 1;
+  passOn(state, [...job.runs], by);
+  wakeAll(state, workflow);
+}
+
+/** Call it before acting on whether a job is suspended. */
+export function catchUp(state: State, job: Job): void {
+  const { record } = job;
+  const maker = job.step?.workflow.job;
+  if (maker) catchUp(state, maker);
+  if (!job.behind || !state.isLive(job)) return;
+  const { by } = job.behind;
+  job.behind = null;
+  if (isBehind(state, job)) {
+    const disabled = state.users.get(record.user)?.disabled ?? false;
+    if (maker) record.suspensions = maker.record.suspensions;
+    else record.resumesWithOwner = disabled || undefined;
+    mark(state, job, maker?.record.suspended ?? disabled, by);
+  }
+  settle(state, job);
+}
+
+/** Those of the jobs that hold capacity catch up at once, and the others while the batch has room. */
+export function passOn(state: State, jobs: readonly Job[], by: string | null): void {
+  burn(jobs.length * PRICES.member);
+  for (const job of jobs) job.behind = { by };
+  for (const job of jobs) if (state.batchHasRoom || job.liveCount + job.record.rooms.length > 0) catchUp(state, job);
+  const left = jobs.filter(({ behind }) => behind);
+  // The youngest first, since the end of a lane is the cheapest to take from.
+  for (const job of left.toReversed()) leaveBacklog(state, job);
+  state.wakeFirst(left);
+}
+
+export function setSuspended(state: State, job: Job, suspended: boolean, by: string | null): void {
+  catchUp(state, job);
+  // Whoever suspends it now means it to stay so.
+  job.record.resumesWithOwner = undefined;
+  mark(state, job, suspended, by);
+  settle(state, job);
+}
