@@ -1,4 +1,5 @@
 import type { AttemptRecord, JobDefinition, JobRecord, Part } from "../../src/model/records.ts";
+import { latenessMs } from "../plan.ts";
 import type { Tables } from "../world/tables.ts";
 import type { World } from "../world/world.ts";
 import { type Amounts, definitionOf, hasTaskFor, jobOf, liveWhere, total, wantedBy } from "./amounts.ts";
@@ -122,6 +123,9 @@ export function oneFairOrder(world: World): Check {
     for (const waiting of tables.liveJobs.values()) {
       if (waiting === served || waiting.reservation || waiting.rooms.length > 0) continue;
       if (!waiting.service && !asksTheSame(waiting.definition, demand)) continue;
+      // A throttled user's job joins the order only when it has its turn after its start time.
+      const { startAtMs } = waiting.definition;
+      if (startAtMs && waiting.waitingSinceMs < startAtMs && nowMs < startAtMs + latenessMs(world.plan)) continue;
       const wanted = wantedBy(tables, waiting, nowMs);
       if (!wanted || !asksTheSame(wanted, demand) || !hasTaskFor(tables, waiting, attempt.node)) continue;
       if (!isOpenTo(tables, attempt.node, waiting.user) || (gang && !allOpenTo(waiting.user))) continue;
