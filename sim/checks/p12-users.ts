@@ -5,8 +5,13 @@ import { definitionOf, jobOf } from "./amounts.ts";
 import type { Check, Decision } from "./check.ts";
 
 export function isOpenTo({ nodes, users }: Tables, node: string, user: string): boolean {
-  const { info, openTo = [] } = nodes.get(node) ?? {};
-  return !info?.sharedAccount || openTo === "everyone" || openTo.includes(user) || users.get(user)?.admin === true;
+  const { info, rejoined, openTo = [] } = nodes.get(node) ?? {};
+  return (
+    !(info?.sharedAccount || rejoined) ||
+    openTo === "everyone" ||
+    openTo.includes(user) ||
+    users.get(user)?.admin === true
+  );
 }
 
 /** P12: nothing runs for a disabled user or on a node that is closed to them, and a task's ports are its own. */

@@ -29,7 +29,7 @@ export function restoreAccess(world: World): void {
   const admin = world.client(ADMIN);
   for (const { name, disabled } of users.values())
     if (disabled) admin.send({ type: "changeUser", name, settings: { disabled: false } });
-  for (const { name, info, openTo } of nodes.values())
-    if (info.sharedAccount && openTo !== "everyone")
+  for (const { name, info, rejoined, openTo } of nodes.values())
+    if ((info.sharedAccount || rejoined) && openTo !== "everyone")
       admin.send({ type: "openNodes", nodes: [name], fleets: [], to: "everyone" });
 }

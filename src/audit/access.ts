@@ -35,7 +35,8 @@ export class Access {
     const { joined, opened } = this.nodes.get(attempt.node);
     const seq = this.ordinary.get(attempt.user);
     const to = opened?.to ?? [];
-    if (!joined?.info.sharedAccount || seq === undefined || to === "everyone" || to.includes(attempt.user)) return;
+    if (!joined || !(joined.info.sharedAccount || joined.rejoined)) return;
+    if (seq === undefined || to === "everyone" || to.includes(attempt.user)) return;
     const message = `attempt ${attempt.id} was placed on ${attempt.node}, which was closed to ${attempt.user}`;
     this.findings.add("P12", message, { events: [joined.seq, opened?.seq, seq], attempts: [attempt] });
   }

@@ -7,7 +7,7 @@ import type { Findings } from "./findings.ts";
 
 /** A node as of the present step. Each `Seq` names the event that is in force. */
 export interface NodeTrail {
-  joined?: { seq: number; atMs: number; info: NodeInfo };
+  joined?: { seq: number; atMs: number; info: NodeInfo; rejoined?: true };
   lostSeq?: number;
   drainedSeq?: number;
   opened?: { seq: number; to: OpenTo };

@@ -27,7 +27,7 @@ export function rotateToken(
 }
 
 export function revokeNode(state: State, { name, record }: Node, by: string): void {
-  const revoked = { name: record.agent, node: name, by };
+  const revoked = { name: record.agent, node: name, by, joinSeed: state.tokenSeeds.join };
   state.revokedNodes.set(revoked.name, revoked);
   state.outbox.credentials.set(revoked.name, revoked);
 }
@@ -69,6 +69,12 @@ export function joinProblem(state: State, name: string, proof: JoinProof | null)
     return "the join token has been replaced; --token-file must hold the new one";
   if (!state.nodes.has(name)) return undefined;
   return `another agent holds the name ${name}; choose another --name, or if this machine replaces it, join with the token from \`berth node token ${name}\``;
+}
+
+/** Whether a machine that joins under this name could be one that was removed, with a token that it had then. */
+export function mayBeRemoved(state: State, name: string, proof: JoinProof | null): boolean {
+  if (proof?.token !== "cluster") return false;
+  return [...state.revokedNodes.values()].some(({ node, joinSeed }) => node === name && joinSeed === proof.seed);
 }
 
 /** Ends all of a user's sign-ins to the page. */

@@ -17,6 +17,8 @@ export interface RevokedNode {
   name: Hash;
   node: string;
   by: string;
+  /** Of the join token of the day, which its machine may still have. */
+  joinSeed?: string;
 }
 
 /** The last removal of a user of that name. No token's or node's record has a space in its `name`. */

@@ -35,7 +35,7 @@ export type EventBody =
   | { type: "fleet.failed"; fleet: string; node: string; cause: string }
   | { type: "secret.set" | "secret.removed"; user: string; name: string }
   /** A node joined, came back after being lost, or says something new about itself. */
-  | { type: "node.joined"; node: string; info: NodeInfo; credential?: string }
+  | { type: "node.joined"; node: string; info: NodeInfo; credential?: string; rejoined?: true }
   | { type: "node.lost"; node: string }
   | { type: "node.drained" | "node.undrained"; node: string; by: string }
   /** `revoked` names the credential with which no node may join any more. */

@@ -2,7 +2,8 @@ import type { NodeRecord } from "./records.ts";
 
 /**
  * An agent without root runs every task under its own account, where each can read the others' files and the node's
- * credential. Such a node takes only administrators' work, and that of those to whom it has been opened.
+ * credential. Such a node takes only administrators' work, and that of those to whom it has been opened. So does a node
+ * that may be a removed machine which has come back.
  */
 
 /** An empty list closes a node on purpose. */
@@ -11,15 +12,25 @@ export type OpenTo = "everyone" | string[];
 /** What sets a submitter apart from the users whom no node names. Those have none. */
 export type AccessClass = "administrator" | `user ${string}`;
 
-type Gated = Pick<NodeRecord, "info" | "openTo">;
+type Gated = Pick<NodeRecord, "info" | "openTo" | "rejoined">;
 
-export function admits({ info, openTo = [] }: Gated, access: AccessClass | undefined): boolean {
-  if (!info.sharedAccount || openTo === "everyone" || access === "administrator") return true;
+export function needsOpening({ info, rejoined }: Gated): boolean {
+  return info.sharedAccount === true || rejoined === true;
+}
+
+/** Why a node needs opening, to follow its name. */
+export function whyClosed({ rejoined }: { rejoined?: boolean }): string {
+  return rejoined ? "joined under a removed node's name" : "cannot keep users apart";
+}
+
+export function admits(node: Gated, access: AccessClass | undefined): boolean {
+  const { openTo = [] } = node;
+  if (!needsOpening(node) || openTo === "everyone" || access === "administrator") return true;
   return access !== undefined && openTo.includes(access.slice("user ".length));
 }
 
-export function accessView({ info, openTo = [] }: Gated): OpenTo | "administrators" {
-  return info.sharedAccount ? openToView(openTo) : "everyone";
+export function accessView(node: Gated): OpenTo | "administrators" {
+  return needsOpening(node) ? openToView(node.openTo ?? []) : "everyone";
 }
 
 export function openToView(openTo: OpenTo): OpenTo | "administrators" {

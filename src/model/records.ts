@@ -333,6 +333,8 @@ export interface NodeRecord {
   info: NodeInfo;
   lost: boolean;
   draining: boolean;
+  /** It took a removed node's name with a join token that that node may have had. See node-access.ts. */
+  rejoined?: true;
   openTo?: OpenTo;
   standing?: NodeStanding;
 }

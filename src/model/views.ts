@@ -172,6 +172,7 @@ export const nodeViewSchema = z.object({
   address: z.string(),
   enforcesMemory: z.boolean(),
   sharedAccount: z.boolean().describe("Its agent has no root, so it cannot keep users apart"),
+  rejoined: z.literal(true).optional().describe("It joined under a removed node's name, and so must be opened"),
   access: z
     .union([z.enum(["everyone", "administrators"]), z.array(z.string())])
     .describe("Whose work it takes. A list has the users besides administrators"),

@@ -12,7 +12,22 @@ test("a removed node's credential is never taken again, under any name or token,
   expect(c.restart().hello("n1").refusalOf("n1")).toMatchObject({ ...refused("removed from"), dismissed: true });
   expect(c.hello("n1", { name: "n2" }).refusalOf("n1")).toMatchObject(refused("removed from"));
   expect([names(c), c.state(job)]).toEqual([[], "pending"]);
-  expect(c.hello("n1", { agent: "fresh" }).state(job)).toBe("running");
+});
+
+test.each([{}, { sharedAccount: true }])("a removed node's name is closed to users until it is opened (%j)", (kind) => {
+  const c = scenario({ openNodes: true }).join("n1");
+  c.do("admin", { type: "removeNode", node: "n1" });
+  const job = c.submit("a");
+  c.restart()
+    .join("n1", { cpus: 1, ...kind })
+    .restart();
+  expect([c.state(job), c.node("n1").access]).toEqual(["pending", "administrators"]);
+  expect(c.why(job)).toMatchObject({
+    reason: expect.stringContaining("n1 joined under a removed node's name"),
+    suggestions: [expect.stringContaining("berth node open n1")],
+  });
+  c.do("admin", { type: "openNodes", nodes: ["n1"], fleets: [], to: "everyone" });
+  expect(c.state(job)).toBe("running");
 });
 
 test("a rotation keeps a removed machine from joining as a new node, and other nodes do without the token", () => {
@@ -23,6 +38,7 @@ test("a rotation keeps a removed machine from joining as a new node, and other n
   expect(c.refusalOf("n1")).toMatchObject(refused("join token has been replaced"));
   expect(c.hello("n2", { proof: null }).node("n2").state).toBe("ready");
   expect(names(c.hello("n1", { agent: "fresh", proof: { token: "cluster", seed: "second" } }))).toEqual(["n1", "n2"]);
+  expect(c.node("n1").access).toBe("everyone");
 });
 
 test("the token of a fleet's node does not outlive it", () => {
@@ -35,6 +51,7 @@ test("the token of a fleet's node does not outlive it", () => {
   for (const proof of [first, second])
     expect(c.hello("h1", { agent: "fresh", proof }).refusalOf("h1")).toMatchObject(refused("has been used or ended"));
   expect(names(c.hello("h1", { agent: "fresh", proof: tokenFor(c, "h1") }))).toEqual(["h1"]);
+  expect(c.node("h1").access).toBe("everyone");
 });
 
 test("the join token does not take an absent node's name, and that node's own token does so once", () => {
@@ -85,6 +102,7 @@ test("a machine that was renamed cannot come back under its old name once it is 
   const c = scenario().join("old").cut("old").hello("old", { name: "new" });
   c.do("admin", { type: "removeNode", node: "new" });
   expect(names(c.restart().hello("old", { proof: null }))).toEqual([]);
+  expect(c.hello("old", { name: "new", agent: "fresh" }).node("new").access).toBe("administrators");
 });
 
 test("an administrator who is demoted no longer has the agent's account", () => {

@@ -69,19 +69,18 @@ function Drain({ node: { name, state } }: { node: NodeView }): ReactNode {
   );
 }
 
-function Access({ node: { name, sharedAccount, access } }: { node: NodeView }): ReactNode {
-  if (!sharedAccount) return null;
+function Access({ node: { name, sharedAccount, rejoined, access } }: { node: NodeView }): ReactNode {
+  if (!sharedAccount && !rejoined) return null;
   const [verb, outcome] =
     access === "everyone"
       ? ["Close", "It will be given only administrators' work. What runs there goes on."]
-      : [
-          "Open",
-          "It will be given everyone's work. Its agent has no root, so their tasks can read each other's files.",
-        ];
+      : ["Open", "It will be given everyone's work."];
   const act = (): Promise<unknown> => send("POST", `/nodes/${verb.toLowerCase()}`, { nodes: [name] });
   return (
     <Action key={verb} label={verb} title={`${verb} ${name}?`} verb={verb} act={act}>
       <p>{outcome}</p>
+      {sharedAccount && <p>Its agent has no root, so users' tasks can read each other's files.</p>}
+      {rejoined && <p>It joined under a removed node's name, and may be that machine.</p>}
     </Action>
   );
 }
@@ -134,7 +133,7 @@ export function NodesView(): ReactNode {
         <Loaded live={nodes}>
           {(all) => {
             if (rows.length === 0) return all.length === 0 ? <NoNodes /> : <Empty>No node matches.</Empty>;
-            const forAdmin = all.some(({ sharedAccount }) => sharedAccount) ? WITH_ACCESS : WITH_DRAIN;
+            const forAdmin = all.some((node) => node.sharedAccount || node.rejoined) ? WITH_ACCESS : WITH_DRAIN;
             return <Table label="Nodes" columns={admin ? forAdmin : COLUMNS} rows={rows} keyOf={({ name }) => name} />;
           }}
         </Loaded>

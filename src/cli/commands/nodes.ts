@@ -64,9 +64,9 @@ interface AccessOptions extends ClientOptions {
 }
 
 function reportAccess(options: AccessOptions, nodes: NodeView[]): Promise<void> {
-  const lines = nodes.map(({ name, sharedAccount, access }) =>
-    sharedAccount
-      ? `node ${name} takes the work of ${describeOpenTo(access)}, all under one account`
+  const lines = nodes.map(({ name, sharedAccount, rejoined, access }) =>
+    sharedAccount || rejoined
+      ? `node ${name} takes the work of ${describeOpenTo(access)}${sharedAccount ? ", all under one account" : ""}`
       : `node ${name} keeps users apart, so it takes everyone's work`,
   );
   const later = options.fleet?.map((name) => `nodes that join the fleet ${name} later will follow suit`) ?? [];

@@ -1,3 +1,4 @@
+import { needsOpening, whyClosed } from "../../model/node-access.ts";
 import type { Shape } from "../../model/records.ts";
 import { elasticFleets, imagineInstance } from "../fleets/template.ts";
 import type { Node } from "../nodes/node.ts";
@@ -9,7 +10,7 @@ import type { Finding } from "./finding.ts";
 const MOST_NAMED = 5;
 
 function isClosedTo(node: Node, shape: Shape): boolean {
-  return !!node.record.info.sharedAccount && !node.suits(shape) && node.suits({ ...shape, access: "administrator" });
+  return needsOpening(node.record) && !node.suits(shape) && node.suits({ ...shape, access: "administrator" });
 }
 
 function refuses(node: Node, { parts }: Demand): boolean {
@@ -31,15 +32,20 @@ export function closedFleets(state: State, demand: Demand): string[] {
 
 /** Names the nodes and fleets that would take a demand if they were open to its submitter. */
 export function closedAgainst(state: State, demand: Demand): Finding | undefined {
-  const nodes = [...state.index.usable()].filter((node) => refuses(node, demand)).map(({ name }) => name);
-  const fleets = closedFleets(state, demand);
+  const closed = [...state.index.usable()].filter((node) => refuses(node, demand));
+  // One reason is given at a time.
+  const rejoined = closed.some(({ record }) => record.rejoined);
+  const nodes = closed.filter(({ record }) => record.rejoined || !rejoined).map(({ name }) => name);
+  const fleets = rejoined ? [] : closedFleets(state, demand);
   const all = [...nodes, ...fleets.map((name) => `the fleet ${name}`)];
   if (all.length === 0) return undefined;
   const [takes, its] = all.length === 1 ? ["takes", "it has"] : ["take", "they have"];
   const targets = [...nodes.slice(0, MOST_NAMED), ...fleets.slice(0, MOST_NAMED).map((name) => `--fleet ${name}`)];
   return {
     code: "closed",
-    reason: `${listed(all)} cannot keep users apart, and ${takes} only administrators' work until ${its} been opened`,
-    suggestions: [`an administrator can run the agent as root, or: berth node open ${targets.join(" ")}`],
+    reason: `${listed(all)} ${whyClosed({ rejoined })}, and ${takes} only administrators' work until ${its} been opened`,
+    suggestions: [
+      `an administrator ${rejoined ? "who trusts the machine can run" : "can run the agent as root, or"}: berth node open ${targets.join(" ")}`,
+    ],
   };
 }

@@ -1,5 +1,6 @@
 import { meetsAffinities, untolerated } from "../../model/kube-rules.ts";
 import type { Siting } from "../../model/kube-spec.ts";
+import { needsOpening } from "../../model/node-access.ts";
 import { formatSize } from "../../model/quantities.ts";
 import type { Shape } from "../../model/records.ts";
 import { shortage } from "../../model/resources.ts";
@@ -77,7 +78,7 @@ export function misfit(state: State, job: Applicant): Finding | undefined {
     tooLarge(state, applicant) ?? tooFewVoters(state, applicant);
   const finding = find(job);
   if (!finding || job.demand.parts.some(({ shape }) => shape.pod)) return finding;
-  const mayBeClosed = [...state.nodes.values()].some(({ record }) => record.info.sharedAccount);
+  const mayBeClosed = [...state.nodes.values()].some(({ record }) => needsOpening(record));
   const ifOpen = mayBeClosed ? find({ demand: onOpenNodes(job.demand), reservation: job.reservation }) : finding;
   if (ifOpen && (job.reservation || closedFleets(state, job.demand).length === 0)) return ifOpen;
   return closedAgainst(state, job.demand) ?? finding;

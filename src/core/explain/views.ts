@@ -35,6 +35,7 @@ export function nodeView(node: Node): NodeView {
     address,
     enforcesMemory,
     sharedAccount: node.record.info.sharedAccount ?? false,
+    ...(node.record.rejoined && { rejoined: true }),
     access: accessView(node.record),
     blocks: blocks
       ? { total: blocks, used: Math.round((blocks * (used[MILLI_CPUS] ?? 0)) / (capacity[MILLI_CPUS] ?? 1)) }

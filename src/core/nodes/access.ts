@@ -34,8 +34,8 @@ export function setFleetOpenTo(state: State, fleet: FleetRecord, to: OpenTo, by:
 
 /** A node about which nobody has decided follows its fleet, or else the servers' setting. */
 export function openOnJoining(state: State, node: Node): void {
-  const { info, openTo } = node.record;
-  if (!info.sharedAccount || openTo) return;
+  const { info, openTo, rejoined } = node.record;
+  if (!info.sharedAccount || openTo || rejoined) return;
   const fleet = state.fleets.get(info.fleet ?? "");
   const to = fleet?.openTo ?? (state.settings.openNodes ? "everyone" : undefined);
   if (to) setNodeOpenTo(state, node, to, null);

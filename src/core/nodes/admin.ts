@@ -80,5 +80,7 @@ export function removeNode(state: State, by: string, request: Request<"removeNod
   revokeNode(state, node, by);
   dropNode(state, node, by);
   for (const earlier of earlierNames) removeNode(state, by, { ...request, node: earlier, force: true });
+  // They have one credential, whose record is to have the name that the machine last went by.
+  if (earlierNames.length > 0) revokeNode(state, node, by);
   return ok({ name });
 }

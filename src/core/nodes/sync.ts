@@ -2,7 +2,7 @@ import { credentialId, type JoinProof } from "../../model/credentials.ts";
 import type { AttemptId, ConnectionId, Hash } from "../../model/ids.ts";
 import type { ExitReport, Hello, Report } from "../../model/protocol.ts";
 import { sum } from "../../model/resources.ts";
-import { joinProblem, removalOf } from "../credentials.ts";
+import { joinProblem, mayBeRemoved, removalOf } from "../credentials.ts";
 import { memberJoined, membershipProblem } from "../fleets/members.ts";
 import { finishAttempt, markStarted } from "../jobs/attempts.ts";
 import { orderLimit } from "../jobs/change.ts";
@@ -88,17 +88,19 @@ function objection(node: Node, connection: ConnectionId, { name, agent, launcher
   return { message: `${name} is still connected with another launcher`, final: false };
 }
 
-export function register(state: State, { name, agent, info }: Pick<Greeting, "name" | "agent" | "info">): Node {
+export function register(state: State, greeting: Pick<Greeting, "name" | "agent" | "info"> & Partial<Greeting>): Node {
+  const { name, agent, info, proof = null } = greeting;
   const known = state.nodes.get(name);
   const node = known ?? new Node({ name, agent, info, lost: false, draining: false });
   const { record } = node;
+  if (!known && mayBeRemoved(state, name, proof)) record.rejoined = true;
   const joined = !known || record.lost || JSON.stringify(record.info) !== JSON.stringify(info);
   if (!joined && record.agent === agent) return node;
   node.free = sum(sum(node.free, record.info.capacity, -1), info.capacity);
   Object.assign(record, { agent, info, lost: false });
   state.nodes.set(name, node);
   state.outbox.nodes.set(name, record);
-  state.emit({ type: "node.joined", node: name, info, credential: credentialId(agent) });
+  state.emit({ type: "node.joined", node: name, info, credential: credentialId(agent), rejoined: record.rejoined });
   return node;
 }
 

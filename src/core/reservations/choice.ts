@@ -1,4 +1,4 @@
-import { type AccessClass, admits } from "../../model/node-access.ts";
+import { type AccessClass, admits, whyClosed } from "../../model/node-access.ts";
 import { isoTime } from "../../model/record-views.ts";
 import type { ReservationTarget } from "../../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
@@ -30,7 +30,10 @@ function namedPool(state: State, hosts: string[], maintenance: boolean, access?:
       return refuse("conflict", `${name} is a node of Kubernetes, where other schedulers place pods too`);
     if (!node.usable && !maintenance) return refuse("conflict", `${name} is ${node.record.lost ? "lost" : "drained"}`);
     if (!admits(node.record, access))
-      return refuse("conflict", `${name} cannot keep users apart, and has not been opened to the reservation's owner`);
+      return refuse(
+        "conflict",
+        `${name} ${whyClosed(node.record)}, and has not been opened to the reservation's owner`,
+      );
     nodes.push(node);
   }
   return ok({ nodes, count: nodes.length });
