@@ -4,6 +4,7 @@ import type { Journal, Processes } from "../../src/agent/launcher/host.ts";
 import { Launcher } from "../../src/agent/launcher/launcher.ts";
 import type { FromLauncher, JournalRecord, ToLauncher } from "../../src/agent/launcher/messages.ts";
 import { Captures } from "../../src/agent/launcher/output/captures.ts";
+import { TimeShares } from "../../src/agent/launcher/time-shares.ts";
 import { seedsOf } from "../../src/model/credentials.ts";
 import type { Cancel, Link, Peer } from "../../src/model/host.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
@@ -160,6 +161,7 @@ export class Node {
         log: program,
         journal,
         processes,
+        time: new TimeShares(program),
         taskDescriptors: Infinity,
         exit: () => program.kill(),
       };

@@ -74,14 +74,17 @@ export class Servers {
     const outline = await askOutline(data.socket("outline"), wanted);
     const post = this.request(url, "POST", `/v1/agent/streams/${encodeURIComponent(token)}`);
     if (outline) post.setHeader(OUTLINE_HEADER, encodeURIComponent(JSON.stringify(outline)));
-    const source = connect(data.socket("output"));
+    post
+      .on("error", () => undefined)
+      .on("response", (response) => {
+        response.resume();
+        if (!post.writableEnded) post.destroy();
+      });
     const offset = outline?.gap ? outline.gap.at + outline.gap.bytes : wanted.offset;
+    if (outline && offset >= outline.bytes && !wanted.follow && !wanted.paces) return void post.end();
+    const source = connect(data.socket("output"));
     jsonLink<OutputRequest>(source).send({ ...wanted, offset });
-    post.on("response", (response) => {
-      response.resume();
-      if (!post.writableEnded) post.destroy();
-    });
-    post.on("close", () => source.destroy()).on("error", () => undefined);
+    post.on("close", () => source.destroy());
     source.on("error", () => post.destroy());
     post.flushHeaders();
     source.pipe(post);

@@ -3,6 +3,7 @@ import type { AttemptId } from "../../model/ids.ts";
 import type { Launch } from "../../model/launch.ts";
 import type { ExitReport } from "../../model/protocol.ts";
 import type { ExpectedFiles, JournalRecord, Outputs, Packed } from "./messages.ts";
+import type { TimeShares } from "./time-shares.ts";
 
 /** What a launcher needs from its machine. No method calls back before it has returned. */
 export interface LauncherHost {
@@ -10,6 +11,7 @@ export interface LauncherHost {
   log: Log;
   journal: Journal;
   processes: Processes;
+  time: TimeShares;
   /** How many descriptors all running tasks together may take. */
   taskDescriptors: number;
   /** Ends the launcher's process. */

@@ -25,6 +25,7 @@ import { PosixSpawner } from "./processes/posix-spawner.ts";
 import { closeInheritedFiles } from "./processes/proc.ts";
 import { Syscalls } from "./processes/syscalls.ts";
 import { Switchboard } from "./sessions/switchboard.ts";
+import { TimeShares } from "./time-shares.ts";
 
 /** The launcher's process. An agent starts it as `node launcher.js DATA_DIR`. The same program also moves tasks' files. */
 
@@ -43,6 +44,7 @@ function runLauncher(data: DataDirectory): void {
   const spooling = { disk: disk.of(""), clock: systemClock };
   const captures = new Captures(spooling, data.output, LIMITS.outputBytesPerAttempt, (user) => disk.of(user));
   const switchboard = new Switchboard(data.socket("calls"), room.calls);
+  const time = new TimeShares(systemClock);
   const processes = new LocalProcesses(
     nodeKey,
     spawner,
@@ -51,12 +53,14 @@ function runLauncher(data: DataDirectory): void {
     new Depot(data),
     switchboard,
     room.sessions,
+    time,
   );
   const launcher = new Launcher(randomBytes(12).toString("base64url"), {
     clock: systemClock,
     log,
     journal: new JournalFile(data.journal, log),
     processes,
+    time,
     taskDescriptors: room.taskDescriptors,
     exit(): void {
       processes.close();
@@ -73,7 +77,9 @@ function runLauncher(data: DataDirectory): void {
       ),
     ),
   );
-  listen(data.socket("outline"), (socket) => serveOutline(socket, captures));
+  listen(data.socket("outline"), (socket) =>
+    serveOutline(socket, captures, (attempt) => processes.noticeOwnerOf(attempt)),
+  );
   listen(data.socket("output"), (socket) => serveOutput(socket, captures));
   listen(data.socket("launcher"), (socket) => {
     const peer = launcher.accept(jsonLink<FromLauncher>(socket));

@@ -16,7 +16,7 @@ const BYTES_PER_USER = 96 * 1024 * 1024;
 const COPIES = 4;
 
 /** Once a user's starts have taken this long, the launcher sees to everything else before their next. */
-const TURN_MS = 5;
+const TURN_MS = { usual: 5, besideLightUser: 1 };
 
 /** A start cannot be interrupted. After a large one, its user rests this many times as long as it took. */
 const LARGE_START_BYTES = 256 * 1024;
@@ -63,7 +63,7 @@ export class StartQueue {
   private cancelTurn: Cancel | undefined;
 
   constructor(
-    private readonly host: Pick<LauncherHost, "clock" | "log" | "taskDescriptors">,
+    private readonly host: Pick<LauncherHost, "clock" | "log" | "time" | "taskDescriptors">,
     private readonly starter: Starter,
   ) {
     this.descriptors = sharedWithRoom(host.taskDescriptors);
@@ -102,11 +102,15 @@ export class StartQueue {
     this.lines.clear();
   }
 
-  private advance(user: string): void {
-    const { clock, log } = this.host;
+  /** One start follows each rest, or the user's own output could use up all their time. */
+  private advance(user: string, hasRested = false): void {
+    const { clock, log, time } = this.host;
+    const turnMs = TURN_MS[time.hasLightCompany(user) ? "besideLightUser" : "usual"];
     for (const waiting of this.lines.get(user) ?? []) {
       const spentMs = this.spentMs.get(user) ?? 0;
-      if (spentMs >= TURN_MS || this.resting.has(user)) return;
+      if (spentMs >= turnMs || this.resting.has(user)) return;
+      const restMs = hasRested && spentMs === 0 ? 0 : time.restMs(user);
+      if (restMs > 0) return void this.rest(user, restMs);
       const beganMs = clock.monotonicMs();
       if (!this.tryStart(waiting)) {
         if (!this.full.has(user)) log.warn({ user }, "starts wait: their user's tasks hold a full share of this node");
@@ -115,7 +119,11 @@ export class StartQueue {
       }
       const tookMs = clock.monotonicMs() - beganMs;
       this.spentMs.set(user, spentMs + tookMs);
-      if (tookMs > TURN_MS && roughLength(waiting.launch.payload) + (waiting.bytes ?? Infinity) > LARGE_START_BYTES)
+      time.charge(user, tookMs);
+      if (
+        tookMs > TURN_MS.usual &&
+        roughLength(waiting.launch.payload) + (waiting.bytes ?? Infinity) > LARGE_START_BYTES
+      )
         this.rest(user, REST_FACTOR * tookMs);
       this.nextTurn();
     }
@@ -156,7 +164,7 @@ export class StartQueue {
     this.resting.add(user);
     this.host.clock.after(forMs, () => {
       this.resting.delete(user);
-      this.advance(user);
+      this.advance(user, true);
     });
   }
 

@@ -5,6 +5,7 @@ import { FairLimiter, sharedWithRoom } from "../../platform/fair-limiter.ts";
 import type { Pacer } from "../../platform/pacer.ts";
 import type { Decider } from "../decider.ts";
 import type { NodeShares } from "../loop/node-shares.ts";
+import { DIAL_MS, pieceMs } from "./costs.ts";
 import { ExpectedCalls } from "./expected-calls.ts";
 
 export type WantedOutput = Omit<Extract<Order, { type: "stream" }>, "type" | "token">;
@@ -29,9 +30,6 @@ const POLL_MS = 50;
 
 /** Polls leave the rest of their user's reads to those who wait for an answer. */
 const MOST_READS_BESIDE_A_POLL = 4;
-
-/** About what taking an agent's call costs the server. */
-const DIAL_MS = 1;
 
 /** Pairs the followers that want a running attempt's output with the connections that agents dial to bring it. */
 export class OutputStreams {
@@ -80,6 +78,7 @@ export class OutputStreams {
       const body = addAbortSignal(signal, call.body);
       if (call.outline && !signal.aborted) await taker.outlined(call.outline);
       for await (const piece of body) {
+        this.pacer.charge(user, pieceMs(piece.length));
         await this.pacer.turn(user);
         if (!signal.aborted) await taker.take(piece);
       }

@@ -2,6 +2,7 @@ import type { ClientRequest } from "node:http";
 import type { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
 import type { Cancel } from "../../model/host.ts";
+import { TUNNEL_MS } from "../agents/costs.ts";
 import { breakOff, type Conveyor } from "../http/conveyor.ts";
 import { type Exchange, whenOver } from "../http/relay.ts";
 import { bytesWaitingIn, type Pace, pacedPipe } from "./paced-pipe.ts";
@@ -65,7 +66,10 @@ export class Passage implements Conveyor {
 
   sentAs(outgoing: ClientRequest): void {
     let interim = 0;
-    outgoing.once("socket", () => this.dialled?.());
+    outgoing.once("socket", () => {
+      if (!outgoing.reusedSocket) this.host.charge(TUNNEL_MS);
+      this.dialled?.();
+    });
     outgoing.on("information", () => {
       this.host.charge(INTERIM_ANSWER.ms);
       if (++interim > INTERIM_ANSWER.most) outgoing.destroy(new Error("it sent interim answers without end"));

@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import type { Cancel } from "../../model/host.ts";
 import type { Changes } from "../../model/stored-state.ts";
 import type { Pacer } from "../../platform/pacer.ts";
+import { pieceMs, TUNNEL_MS } from "../agents/costs.ts";
 import type { Decider } from "../decider.ts";
 import { atPace, splice } from "../http/conveyor.ts";
 import { HttpRefusal } from "../http/errors.ts";
@@ -14,10 +15,6 @@ export const TICKETS_PATH = "/v1/tickets/";
 
 /** How long a forwarded connection has to pass on what is left in it once its attempt has ended. */
 const LAST_WORDS_MS = 2_000;
-
-/** About what passing bytes on costs the server, and the agent no less. */
-const PIECE_MS = 0.05;
-const BYTES_PER_MS = 256 * 1024;
 
 /** Joins clients to the tunnels that agents dial for them. It never looks at what passes. */
 export class Sessions {
@@ -37,6 +34,7 @@ export class Sessions {
     const unwanted = new AbortController();
     exchange.request.socket.once("close", () => unwanted.abort());
     revoked.addEventListener("abort", () => unwanted.abort());
+    await this.pace(user, TUNNEL_MS);
     const far = await this.tunnels.call({ ...wanted, sessionId }, unwanted.signal).catch((error: Error) => {
       throw new HttpRefusal("conflict", error.message);
     });
@@ -58,7 +56,7 @@ export class Sessions {
       near,
       far,
       { halfOpen: grant.session.type === "port" },
-      atPace((bytes) => this.pace(user, bytes)),
+      atPace((bytes) => this.pace(user, pieceMs(bytes))),
     );
   }
 
@@ -67,8 +65,8 @@ export class Sessions {
     for (const { ends } of this.open) for (const end of ends) end.destroy();
   }
 
-  private pace(user: string, bytes: number): Promise<void> {
-    this.pacer.charge(user, PIECE_MS + bytes / BYTES_PER_MS);
+  private pace(user: string, ms: number): Promise<void> {
+    this.pacer.charge(user, ms);
     return this.pacer.turn(user);
   }
 

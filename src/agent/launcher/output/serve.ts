@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import type { AttemptId } from "../../../model/ids.ts";
 import type { StreamOutline } from "../../../model/protocol.ts";
 import type { StreamOrder } from "../../host.ts";
 import { jsonLink, readJsonLines } from "../../json-lines.ts";
@@ -7,9 +8,10 @@ import type { Captures } from "./captures.ts";
 export type OutputRequest = Omit<StreamOrder, "type" | "token">;
 
 /** Answers one line of JSON with the stream's outline, or with nothing for an unknown attempt. */
-export function serveOutline(socket: Socket, captures: Captures): void {
+export function serveOutline(socket: Socket, captures: Captures, asked: (attempt: AttemptId) => void): void {
   socket.on("error", () => undefined);
   readJsonLines<OutputRequest>(socket, ({ attempt, stream, offset }) => {
+    asked(attempt);
     const spool = captures.find(attempt)?.[stream];
     const gap = spool?.gaps().find(({ at, bytes }) => at <= offset && offset < at + bytes);
     if (spool) jsonLink<StreamOutline>(socket).send({ bytes: spool.bytes, gap });

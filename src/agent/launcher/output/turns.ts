@@ -1,8 +1,11 @@
-/** How much of one user's output is read before the launcher sees to everything else. */
-const TURN_BYTES = 512 * 1024;
+import type { TimeShares } from "../time-shares.ts";
 
-/** What even the shortest piece costs. */
-const PIECE_BYTES = 16 * 1024;
+/** About what a piece of output costs: reading it, and writing it to the disk or to the agent. */
+const PIECE_MS = 0.04;
+const BYTES_PER_MS = 256 * 1024;
+
+/** How much of one user's output is read before the launcher sees to everything else. */
+const TURN_MS = 2;
 
 /** Each that goes on may fill a turn by itself. */
 const RESUMED_PER_TURN = 4;
@@ -12,33 +15,43 @@ export interface Printer {
   holdForTurn(held: boolean): void;
 }
 
-/** Keeps tasks that print without pause from holding up the launcher. Each user's tasks go on in rotation. */
+interface Turn {
+  spentMs: number;
+  held: Set<Printer>;
+}
+
+/** Keeps processes that print without pause from holding up the launcher. Each user's go on in rotation. */
 export class OutputTurns {
-  private readonly users = new Map<string, { bytes: number; held: Set<Printer> }>();
+  private readonly turns = new Map<string, Turn>();
+
+  constructor(private readonly time: TimeShares) {}
 
   printed(user: string, printer: Printer, bytes: number): void {
-    if (this.users.size === 0) setImmediate(() => this.nextTurn());
-    const own = this.users.get(user) ?? { bytes: 0, held: new Set() };
-    this.users.set(user, own);
-    own.bytes += PIECE_BYTES + bytes;
-    if (own.bytes <= TURN_BYTES || own.held.has(printer)) return;
-    own.held.add(printer);
+    const turn = this.turns.get(user) ?? this.begin(user, new Set());
+    const ms = PIECE_MS + bytes / BYTES_PER_MS;
+    turn.spentMs += ms;
+    this.time.charge(user, ms);
+    if (turn.held.has(printer) || (turn.spentMs <= TURN_MS && this.time.restMs(user) === 0)) return;
+    turn.held.add(printer);
     printer.holdForTurn(true);
   }
 
-  private nextTurn(): void {
-    const resumed: Printer[] = [];
-    for (const [user, own] of this.users) {
-      let left = RESUMED_PER_TURN;
-      for (const printer of own.held) {
-        if (left-- === 0) break;
-        own.held.delete(printer);
-        resumed.push(printer);
-      }
-      own.bytes = 0;
-      if (own.held.size === 0) this.users.delete(user);
-    }
-    if (this.users.size > 0) setImmediate(() => this.nextTurn());
+  private begin(user: string, held: Set<Printer>): Turn {
+    const turn = { spentMs: 0, held };
+    this.turns.set(user, turn);
+    setImmediate(() => {
+      const restMs = held.size > 0 ? this.time.restMs(user) : 0;
+      if (restMs > 0) setTimeout(() => this.resume(user, held), restMs);
+      else this.resume(user, held);
+    });
+    return turn;
+  }
+
+  private resume(user: string, held: Set<Printer>): void {
+    const resumed = [...held].slice(0, RESUMED_PER_TURN);
+    for (const printer of resumed) held.delete(printer);
+    if (held.size > 0) this.begin(user, held);
+    else this.turns.delete(user);
     for (const printer of resumed) printer.holdForTurn(false);
   }
 }

@@ -12,6 +12,7 @@ import { OutputTurns } from "../output/turns.ts";
 import { refuseSession } from "../sessions/conduit.ts";
 import { ATTEMPT_ENDED } from "../sessions/guests.ts";
 import type { Caller, Switchboard } from "../sessions/switchboard.ts";
+import type { TimeShares } from "../time-shares.ts";
 import { Accounts } from "./accounts.ts";
 import { Cgroups } from "./cgroups.ts";
 import { GpuFence } from "./gpu-fence.ts";
@@ -46,6 +47,7 @@ export class LocalProcesses implements Processes {
     depot: Depot,
     switchboard: Switchboard,
     mostGuests: number,
+    private readonly time: TimeShares,
   ) {
     this.nodeKey = nodeKey;
     this.captures = captures;
@@ -60,7 +62,7 @@ export class LocalProcesses implements Processes {
       porters: new FairLimiter({ perUser: PORTERS_PER_USER }),
       guests: sharedWithRoom(mostGuests),
       values: new ValueRoom(),
-      outputTurns: new OutputTurns(),
+      outputTurns: new OutputTurns(time),
       cgroups,
       gpuFence: GpuFence.open(nodeKey),
       accounts: new Accounts(),
@@ -103,8 +105,15 @@ export class LocalProcesses implements Processes {
 
   enter({ attempt, session, sessionId }: Visit, socket: Socket): void {
     const task = this.tasks.get(attempt);
-    if (task) task.doors.enter(session, socket, sessionId);
-    else refuseSession(socket, ATTEMPT_ENDED);
+    if (!task) return void refuseSession(socket, ATTEMPT_ENDED);
+    const beganMs = performance.now();
+    task.doors.enter(session, socket, sessionId);
+    this.time.charge(task.user, performance.now() - beganMs);
+  }
+
+  noticeOwnerOf(attempt: AttemptId): void {
+    const task = this.tasks.get(attempt);
+    if (task) this.time.notice(task.user);
   }
 
   killSession(attempt: AttemptId, sessionId: string): void {

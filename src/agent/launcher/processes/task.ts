@@ -94,7 +94,10 @@ export class Task implements Running, Printer {
     this.watcher = watcher;
     // A terminal keeps pace with its own client.
     if (!launch.payload.stdin?.terminal) capture.hold = (held) => this.holdFor("byReader", held);
-    this.doors = new Doors(launch.order.stopGraceMs, () => machine.guests.tryTake(this.user));
+    this.doors = new Doors(launch.order.stopGraceMs, {
+      takePlace: () => machine.guests.tryTake(this.user),
+      printed: (printer, bytes) => machine.outputTurns.printed(this.user, printer, bytes),
+    });
     try {
       const account = machine.accounts.accountFor(launch.order.unixUser, launch.node);
       this.program.account = account;

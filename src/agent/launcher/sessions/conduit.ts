@@ -8,6 +8,7 @@ import {
   type ProcessExit,
   type ToProcess,
 } from "../../../platform/channel.ts";
+import type { Printer } from "../output/turns.ts";
 import type { Stdio } from "./stdio.ts";
 
 /** What a conduit cannot do by itself. */
@@ -31,13 +32,14 @@ export function refuseSession(socket: Socket, message: string): void {
 const isSize = (cells: number): boolean => Number.isInteger(cells) && cells > 0 && cells < 2 ** 16;
 
 /** Joins a program's streams to one client at a time. What a client sends has passed no server's checks. */
-export class Conduit {
+export class Conduit implements Printer {
   /** From all clients together. */
   inputBytes = 0;
 
   private readonly stdio: Stdio;
   private readonly owner: ConduitOwner;
   private client: Channel<FromProcess, ToProcess> | undefined;
+  private readonly held = { byClient: false, forTurn: false };
   private finished = false;
 
   constructor(stdio: Stdio, owner: ConduitOwner) {
@@ -51,7 +53,7 @@ export class Conduit {
     const client: Channel<FromProcess, ToProcess> = new Channel(socket, {
       message: (message) => this.finished || this.obey(message),
       data: (_, bytes) => this.feed(bytes, client),
-      drained: () => this.stdio.hold(false),
+      drained: () => this.holdFor("byClient", false),
       closed: () => {
         if (this.client !== client) return;
         this.client = undefined;
@@ -60,17 +62,31 @@ export class Conduit {
     });
     this.client = client;
     client.send({ type: "ready", inputBytes: this.inputBytes });
-    this.stdio.hold(false);
+    this.holdFor("byClient", false);
   }
 
   output(stream: OutputStream, chunk: Buffer): void {
-    if (this.client?.write(stream, chunk) === false) this.stdio.hold(true);
+    if (this.client?.write(stream, chunk) === false) this.holdFor("byClient", true);
+  }
+
+  /** Lets the program go on printing, to nobody. */
+  discardOutput(): void {
+    this.holdFor("byClient", false);
+  }
+
+  holdForTurn(held: boolean): void {
+    this.holdFor("forTurn", held);
   }
 
   finish(exit: ProcessExit): void {
     this.finished = true;
     this.stdio.close();
     this.client?.send({ type: "exit", ...exit });
+  }
+
+  private holdFor(reason: keyof Conduit["held"], held: boolean): void {
+    this.held[reason] = held;
+    this.stdio.hold(this.held.byClient || this.held.forTurn);
   }
 
   private feed(bytes: Buffer, client: Channel<FromProcess, ToProcess>): void {

@@ -5,7 +5,7 @@ import type { StopSignal } from "../host.ts";
 import { refuseSession } from "./conduit.ts";
 import { type Attended, Console } from "./console.ts";
 import type { Guest, Venue } from "./guest.ts";
-import { ATTEMPT_ENDED, Guests, type TakePlace } from "./guests.ts";
+import { ATTEMPT_ENDED, type GuestShare, Guests } from "./guests.ts";
 import type { Stdio } from "./stdio.ts";
 
 /** The ways into one attempt. Nothing is made for one that nobody enters. */
@@ -19,7 +19,7 @@ export class Doors {
 
   constructor(
     graceMs: number,
-    private readonly takePlace: TakePlace,
+    private readonly share: GuestShare,
   ) {
     this.graceMs = graceMs;
   }
@@ -84,7 +84,7 @@ export class Doors {
   }
 
   private guestList(): Guests {
-    this.guests ??= new Guests(this.graceMs, this.venue, this.takePlace);
+    this.guests ??= new Guests(this.graceMs, this.venue, this.share);
     return this.guests;
   }
 }

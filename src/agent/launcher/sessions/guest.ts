@@ -7,6 +7,7 @@ import { systemClock } from "../../../platform/clock.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { StopSignal } from "../host.ts";
 import type { Visit } from "../messages.ts";
+import type { Printer } from "../output/turns.ts";
 import type { Account } from "../processes/accounts.ts";
 import { describeKilled } from "../processes/leftovers.ts";
 import type { SpawnWatcher } from "../processes/spawner.ts";
@@ -53,8 +54,17 @@ export class Guest {
   private process: GuestProcess | undefined;
   private cancelKill: Cancel | undefined;
 
-  constructor(request: GuestRequest, socket: Socket, venue: Venue, graceMs: number) {
-    const output: SpawnWatcher["output"] = (stream, chunk) => this.conduit.output(stream, chunk);
+  constructor(
+    request: GuestRequest,
+    socket: Socket,
+    venue: Venue,
+    graceMs: number,
+    printed: (printer: Printer, bytes: number) => void,
+  ) {
+    const output: SpawnWatcher["output"] = (stream, chunk) => {
+      this.conduit.output(stream, chunk);
+      printed(this.conduit, chunk.length);
+    };
     const { terminal, stdin } = request;
     this.sessionId = request.sessionId;
     this.graceMs = graceMs;
@@ -104,6 +114,6 @@ export class Guest {
     this.stop("SIGTERM");
     this.cancelKill = systemClock.after(this.graceMs, () => this.stop("SIGKILL"));
     if (this.stdio.isTerminal) this.stdio.close();
-    else this.stdio.hold(false);
+    else this.conduit.discardOutput();
   }
 }

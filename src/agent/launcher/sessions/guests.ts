@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import type { Cancel } from "../../../model/host.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { StopSignal } from "../host.ts";
+import type { Printer } from "../output/turns.ts";
 import { refuseSession } from "./conduit.ts";
 import { Guest, type GuestRequest, type Venue } from "./guest.ts";
 
@@ -12,8 +13,12 @@ export const ATTEMPT_ENDED = "the task has ended";
 
 const NODE_IS_FULL = "you have as many further processes on this node as one user may; end some first";
 
-/** One of its user's places on the node, if they have any left. */
-export type TakePlace = () => Cancel | undefined;
+/** What an attempt's guests take from their user's share of the node. */
+export interface GuestShare {
+  /** One of the user's places, if they have any left. */
+  takePlace(): Cancel | undefined;
+  printed(printer: Printer, bytes: number): void;
+}
 
 /** The further processes of one attempt. */
 export class Guests {
@@ -26,7 +31,7 @@ export class Guests {
   constructor(
     graceMs: number,
     venue: Venue | undefined,
-    private readonly takePlace: TakePlace,
+    private readonly share: GuestShare,
   ) {
     this.venue = venue;
     this.graceMs = graceMs;
@@ -40,7 +45,7 @@ export class Guests {
 
   admit(request: GuestRequest, socket: Socket): void {
     const isFull = this.running.size + this.early.size >= MOST_GUESTS;
-    const leave = isFull ? undefined : this.takePlace();
+    const leave = isFull ? undefined : this.share.takePlace();
     if (!leave) refuseSession(socket, isFull ? `the task already has ${MOST_GUESTS} further processes` : NODE_IS_FULL);
     else if (this.venue) this.start(request, socket, this.venue, leave);
     else {
@@ -51,7 +56,7 @@ export class Guests {
 
   private start(request: GuestRequest, socket: Socket, venue: Venue, leave: Cancel): void {
     try {
-      const guest = new Guest(request, socket, venue, this.graceMs);
+      const guest = new Guest(request, socket, venue, this.graceMs, this.share.printed);
       this.running.add(guest);
       void guest.gone.then(() => this.running.delete(guest)).then(leave);
     } catch (error) {
