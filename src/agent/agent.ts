@@ -81,6 +81,9 @@ export class Agent {
         this.replicas.snapshot(message);
         this.connection?.snapshot(message.serial, message);
         break;
+      case "heldBack":
+        this.connection?.heldBack(message.users);
+        break;
       case "report":
         this.replicas.report(message);
         this.connection?.report(message);

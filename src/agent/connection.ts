@@ -62,7 +62,7 @@ export class Connection {
   private readonly time = new ClusterTime();
   private readonly uploads: Uploads;
   private phase: "dialling" | "welcomed" | "introduced" | "accepted" | "closed" = "dialling";
-  private readonly unsent: Required<Omit<Report, "exited">> = { started: [], health: [], uploads: [] };
+  private readonly unsent: Required<Omit<Report, "exited" | "heldBack">> = { started: [], health: [], uploads: [] };
   private readonly exits = new ExitQueue();
   /** In cluster time. */
   private welcomedAtMs = 0;
@@ -124,6 +124,11 @@ export class Connection {
     if (this.phase !== "introduced" && this.phase !== "accepted") return;
     this.unsent.health.push(verdict);
     this.flush();
+  }
+
+  /** Only this connection's orders can have led to it, and those come once the node has been accepted. */
+  heldBack(users: string[]): void {
+    if (this.phase === "accepted") this.link.send({ type: "report", started: [], exited: [], heldBack: users });
   }
 
   close(): void {

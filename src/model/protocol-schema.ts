@@ -71,6 +71,7 @@ const report = {
   ),
   health: z.array(z.object({ attempt, ready: z.boolean(), message })).optional(),
   uploads: uploads.optional(),
+  heldBack: z.array(z.string()).optional(),
 };
 
 export const streamOutlineSchema: z.ZodType<StreamOutline> = z.object({

@@ -139,6 +139,8 @@ export interface Report {
   exited: ExitReport[];
   health?: HealthReport[];
   uploads?: UploadReport[];
+  /** All the users whose starts wait because their tasks hold a full share of the node. Sent when that changes. */
+  heldBack?: string[];
 }
 
 /** `started` has every attempt that the launcher knows and `exited` does not. */

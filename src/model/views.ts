@@ -126,6 +126,7 @@ export const whyViewSchema = z.object({
     "ended",
     "running",
     "uploading",
+    "node-share",
     "suspended",
     "dependency",
     "start-time",

@@ -133,12 +133,32 @@ story("more tasks than the launcher has descriptors for wait, and none fails", C
     await until(async () => (await runningTasks(heavy, job)) >= 31);
     await check();
     expect(await runningTasks(heavy, job)).toBeLessThanOrEqual(32);
+    const waits = /^16[89] tasks cannot start on n1 yet: heavy's other tasks hold all the open files/;
+    expect(await heavy.why(job)).toMatchObject({ code: "node-share", reason: expect.stringMatching(waits) });
     await heavy.cancel(job, { tasks: "191-200" });
     await until(async () => (await heavy.job(job, { tasks: 0 })).counts.cancelled === 10);
     c.sandbox.write("gate", "");
     await outcome(heavy, job);
     expect((await heavy.job(job, { tasks: 0 })).counts).toMatchObject({ succeeded: 190, cancelled: 10 });
   }),
+);
+
+story(
+  "a start says that it waits for its user's share, also to a new server, and only while it does",
+  CRAMPED,
+  async (c) => {
+    const heavy = await c.addUser("heavy");
+    const first = await submit(heavy, { command: ["sleep", "1000"], array: "1-40", cpus: 0.01 });
+    const last = await submit(heavy, { command: ["sleep", "1000"], cpus: 0.01 });
+    const saysSo = async () => (await heavy.why(last)).code === "node-share";
+    await until(saysSo);
+    await c.server.restart();
+    await until(saysSo);
+    expect((await c.berth("why", `${last}`)).stdout).toContain("1 task cannot start on n1 yet");
+    await heavy.cancel(first);
+    await until(async () => (await runningTasks(heavy, last)) === 1);
+    expect((await heavy.why(last)).code).toBe("running");
+  },
 );
 
 story("shells past a user's share are refused, also while those that were left ignore their end", CRAMPED, (c) =>

@@ -67,6 +67,7 @@ export class Launcher {
     this.queue = new StartQueue(host, {
       start: (launch, release) => this.start(launch, release),
       unstartable: (attempt, message) => this.finish(bareExit(attempt, "unstartable", message)),
+      heldBack: (users) => this.agent?.send({ type: "heldBack", users }),
     });
     host.processes.killLeftovers(() => this.recover());
   }

@@ -132,6 +132,8 @@ export type FromLauncher =
   /** The first message, sent once all that an earlier launcher left is gone. */
   | { type: "ready"; launcher: string; enforcesMemory: boolean }
   | { type: "busy" }
+  /** As in a report to the server. After a snapshot there are none. */
+  | { type: "heldBack"; users: string[] }
   /** With many exits, it has some as `started`, and reports of them follow. */
   | ({ type: "snapshot"; serial: number } & LocalReport)
   | ({ type: "report" } & LocalReport);

@@ -26,6 +26,8 @@ export interface Starter {
   /** Calls `release` when the attempt has ended. */
   start(launch: Launch, release: Cancel): void;
   unstartable(attempt: AttemptId, message: string): void;
+  /** The users whose starts wait for their share have changed. */
+  heldBack(users: string[]): void;
 }
 
 interface Waiting {
@@ -58,8 +60,7 @@ export class StartQueue {
   private readonly payloads = new Map<Payload, { tasks: number; release: Cancel }>();
   private readonly spentMs = new Map<string, number>();
   private readonly resting = new Set<string>();
-  /** The users whose wait has been logged. */
-  private readonly full = new Set<string>();
+  private readonly heldBack = new Set<string>();
   private cancelTurn: Cancel | undefined;
 
   constructor(
@@ -92,7 +93,7 @@ export class StartQueue {
     const line = this.lines.get(user);
     if (line?.delete(waiting) && line.size === 0) {
       this.lines.delete(user);
-      this.full.delete(user);
+      if (this.heldBack.delete(user)) this.starter.heldBack([...this.heldBack]);
     }
     return this.waiting.delete(attempt);
   }
@@ -100,11 +101,12 @@ export class StartQueue {
   clear(): void {
     this.waiting.clear();
     this.lines.clear();
+    this.heldBack.clear();
   }
 
   /** One start follows each rest, or the user's own output could use up all their time. */
   private advance(user: string, hasRested = false): void {
-    const { clock, log, time } = this.host;
+    const { clock, time } = this.host;
     const turnMs = TURN_MS[time.hasLightCompany(user) ? "besideLightUser" : "usual"];
     for (const waiting of this.lines.get(user) ?? []) {
       const spentMs = this.spentMs.get(user) ?? 0;
@@ -112,11 +114,7 @@ export class StartQueue {
       const restMs = hasRested && spentMs === 0 ? 0 : time.restMs(user);
       if (restMs > 0) return void this.rest(user, restMs);
       const beganMs = clock.monotonicMs();
-      if (!this.tryStart(waiting)) {
-        if (!this.full.has(user)) log.warn({ user }, "starts wait: their user's tasks hold a full share of this node");
-        this.full.add(user);
-        return;
-      }
+      if (!this.tryStart(waiting)) return void this.holdBack(user);
       const tookMs = clock.monotonicMs() - beganMs;
       this.spentMs.set(user, spentMs + tookMs);
       time.charge(user, tookMs);
@@ -146,6 +144,12 @@ export class StartQueue {
     this.remove(attempt);
     this.starter.start(launch, this.charge(launch, waiting.bytes));
     return true;
+  }
+
+  private holdBack(user: string): void {
+    if (this.heldBack.has(user)) return;
+    this.host.log.warn({ user }, "starts wait: their user's tasks hold a full share of this node");
+    this.starter.heldBack([...this.heldBack.add(user)]);
   }
 
   private charge({ order: { user }, payload }: Launch, bytes: number): Cancel {

@@ -60,6 +60,7 @@ const REASONS: Partial<Record<WhyView["code"], string>> = {
   closed: "ReqNodeNotAvail",
   "too-large": "PartitionConfig",
   quota: "AssocGrpResourceLimit",
+  "node-share": "AssocGrpResourceLimit",
   behind: "Priority",
   next: "None",
 };

@@ -22,6 +22,7 @@ import { blockersOf } from "./blockers.ts";
 import { closedAgainst } from "./closed.ts";
 import type { Finding } from "./finding.ts";
 import { misfit } from "./misfit.ts";
+import { heldBackOnNodes } from "./node-share.ts";
 import { withProvisioning } from "./provisioning.ts";
 import { rolloutAdvice, serviceProgress } from "./services.ts";
 import { uploadProgress } from "./uploads.ts";
@@ -34,6 +35,8 @@ function ownReason(state: State, job: Job, inside: boolean): Finding | undefined
   if (record.state === "stopping" && !job.workflow) {
     return { code: "running", reason: `waiting for ${counted(liveCount, "task")} to stop` };
   }
+  const heldBack = heldBackOnNodes(job);
+  if (heldBack) return heldBack;
   const wantsCopies = (job.poll?.startsWanted ?? 0) > 0;
   if (
     (record.counts.pending === 0 && (record.kind === "batch" || record.kind === "pod") && !wantsCopies) ||

@@ -35,7 +35,7 @@ function passes(gpu: Gpu, { models, memoryBytes, vendor }: GpuFilter): boolean {
 export const UNCLAIMED = { fromMs: Number.POSITIVE_INFINITY, untilMs: Number.POSITIVE_INFINITY };
 
 export class Node {
-  session: { connection: ConnectionId; launcher: string } | null = null;
+  session: { connection: ConnectionId; launcher: string; heldBack?: string[] } | null = null;
   /** The latest connection to have said hello, open or not. */
   lastConnection = 0;
   heardAtMs = 0;

@@ -71,6 +71,7 @@ export function report(state: State, connection: ConnectionId, news: Report): vo
   const node = state.connections.get(connection);
   if (!node) return;
   node.heardAtMs = state.nowMs;
+  if (node.session && news.heldBack) node.session.heldBack = news.heldBack;
   applyReport(state, node, news);
 }
 
