@@ -62,7 +62,7 @@ export class BridgeMachine {
             );
           }),
         ),
-      upload: (_url, _node, content) =>
+      upload: (_url, _node, _attempt, content) =>
         new Promise((resolve, reject) =>
           world.blobStore.put(program, content, (answer) =>
             typeof answer === "string" ? reject(new Error(answer)) : resolve(answer),

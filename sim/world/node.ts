@@ -108,7 +108,7 @@ export class Node {
       log: program,
       dialServer: (url, peer) => this.dialServer(program, url, peer),
       dialLauncher: (peer) => this.dialLauncher(program, peer),
-      upload: (_url, source, watcher) => upload(this, program, source, watcher),
+      upload: (_url, _attempt, source, watcher) => upload(this, program, source, watcher),
       stream(): void {},
       probe: ({ port }, _probe, timeoutMs, done) => this.probe(program, port, timeoutMs, done),
       tunnel(): void {},

@@ -1,4 +1,5 @@
 import type { Cancel, Clock, Link, Log, Peer } from "../model/host.ts";
+import type { AttemptId } from "../model/ids.ts";
 import type { AgentMessage, Closure, Order, ServerMessage, UploadReport } from "../model/protocol.ts";
 import type { NodeInfo } from "../model/records.ts";
 import type { Probe } from "../model/service-spec.ts";
@@ -57,7 +58,7 @@ export interface AgentHost {
   /** Starts a launcher first, if there is none. */
   dialLauncher(peer: Peer<FromLauncher>): Link<ToLauncher>;
   /** An upload that stalls must fail. */
-  upload(url: string, source: Source, watcher: UploadWatcher): Cancel;
+  upload(url: string, attempt: AttemptId, source: Source, watcher: UploadWatcher): Cancel;
   stream(url: string, order: StreamOrder): void;
   /** Tries a replica once; with no `probe`, only its port. Calls `done` once, with null for a success, unless cancelled. */
   probe(place: ProbeTarget, probe: Probe | null, timeoutMs: number, done: (failure: string | null) => void): Cancel;

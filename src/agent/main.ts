@@ -65,7 +65,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
         log,
         dialServer: (url, peer) => servers.dial(url, peer),
         dialLauncher: (peer) => dialLauncher(data, peer, reject),
-        upload: (url, source, watcher) => servers.upload(url, source, watcher),
+        upload: (url, attempt, source, watcher) => servers.upload(url, attempt, source, watcher),
         stream: (url, order) => void servers.stream(url, order, data),
         probe: ({ user = "", ...place }, spec, timeoutMs, done) =>
           probes.run(user, (ended) =>

@@ -46,9 +46,10 @@ export class Servers {
     );
   }
 
-  upload(url: string, source: Source, { progress, done }: UploadWatcher): Cancel {
+  upload(url: string, attempt: AttemptId, source: Source, { progress, done }: UploadWatcher): Cancel {
     const abort = new AbortController();
-    const open = (blob: string): ClientRequest => this.request(url, "PUT", `/v1/agent/blobs/${blob}`, abort.signal);
+    const open = (blob: string): ClientRequest =>
+      this.request(url, "PUT", `/v1/agent/blobs/${blob}?attempt=${attempt}`, abort.signal);
     void sendBlob(source, open, progress, abort.signal).then((result) => {
       if (!abort.signal.aborted) done(result);
     });

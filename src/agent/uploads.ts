@@ -144,7 +144,10 @@ export class Uploads {
       this.tell(upload, { outcome: "uploading", sentBytes });
     };
     const source = (upload.local.copy ?? upload.local.inPlace) as Source;
-    upload.cancel = this.host.upload(this.url, source, { progress, done: (result) => this.sent(upload, result) });
+    upload.cancel = this.host.upload(this.url, upload.attempt, source, {
+      progress,
+      done: (result) => this.sent(upload, result),
+    });
   }
 
   private sent(upload: Upload, result: UploadResult): void {
@@ -159,7 +162,7 @@ export class Uploads {
       this.conclude(upload, { ...result, stored });
     };
     const smallFiles = { ...inPlace, largestFileBytes: SMALL_FILE_BYTES };
-    upload.cancel = this.host.upload(this.url, smallFiles, { progress: () => undefined, done });
+    upload.cancel = this.host.upload(this.url, upload.attempt, smallFiles, { progress: () => undefined, done });
   }
 
   private conclude(upload: Upload, { tooLarge: _tooLarge, ...news }: UploadResult): void {

@@ -206,6 +206,10 @@ export class Cluster implements Reader {
     return queueViews(this.state.queues.root);
   }
 
+  userCount(): number {
+    return this.state.users.size;
+  }
+
   users(): UserView[] {
     return [...this.state.users.values()].map(userView).sort(byName);
   }

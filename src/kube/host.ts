@@ -9,6 +9,7 @@ import type {
 } from "@kubernetes/client-node";
 import type { Bundle } from "../model/file-spec.ts";
 import type { Cancel, Clock, Link, Log, Peer } from "../model/host.ts";
+import type { AttemptId } from "../model/ids.ts";
 import type { BridgeMessage, ToBridge } from "../model/kube-protocol.ts";
 
 /** All that the bridge needs of the world. Production passes what is in io/, the simulator its own. */
@@ -116,7 +117,7 @@ export interface BridgeHost {
    */
   markLog?(pod: PodRef): Promise<boolean>;
   /** Puts it in the blob store, through that server. */
-  upload(url: string, node: string, content: Buffer): Promise<Bundle>;
+  upload(url: string, node: string, attempt: AttemptId, content: Buffer): Promise<Bundle>;
   stream(url: string, wish: StreamWish): void;
   /** The bridge has stopped for good. */
   fail(message: string): void;

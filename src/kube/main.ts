@@ -61,7 +61,7 @@ export async function runBridge(options: BridgeOptions): Promise<void> {
         dialServer: (url, peer) => servers.dial(url, peer),
         readLog: (pod, firstLineAt) => servers.readLog(pod, firstLineAt),
         markLog: (pod) => servers.markLog(pod),
-        upload: (url, node, content) => servers.upload(url, node, content),
+        upload: (url, node, attempt, content) => servers.upload(url, node, attempt, content),
         stream: (url, wish) => void servers.stream(url, wish),
         fail: (message) => reject(new Error(message)),
       });

@@ -19,6 +19,8 @@ export const LIMITS = {
   bundleBytes: 4 * 1024 * 1024 * MIB,
   /** Unless the server's `--max-uploads` says otherwise. */
   uploadBytesPerUser: 1024 * 1024 * MIB,
+  /** Unless the server's `--max-results` says otherwise. */
+  resultBytesPerUser: 100 * 1024 * 1024 * MIB,
   valueBytes: 256 * 1024,
   valueBytesPerAttempt: 4 * MIB,
   valueBytesPerWorkflow: 128 * MIB,

@@ -38,6 +38,7 @@ export interface Decider {
   notice(user: string): void;
   userByToken(tokenHash: Hash): UserRecord | undefined;
   userNamed(name: string): UserRecord | undefined;
+  userCount(): number;
   tokenSeeds(): Readonly<TokenSeeds>;
   /** What a token for that one node is signed for, if a node or a fleet has the name. */
   joinSubject(node: string): string | undefined;

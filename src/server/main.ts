@@ -44,6 +44,8 @@ export interface ServerOptions {
   blobs?: string;
   /** What one user's uploads may take in the blob store. The default depends on its disk. */
   maxUploadBytes?: number;
+  /** The same for the output and the downloads of their tasks. */
+  maxResultBytes?: number;
   /** The paths of PEM files to serve in place of the cluster's own. */
   tls?: { certificate: string; privateKey: string };
   settings: ServerSettings;
@@ -134,6 +136,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
     feeds: new FeedShares(),
     tickets: new Tickets(),
     maxUploadBytes: options.maxUploadBytes,
+    maxResultBytes: options.maxResultBytes,
     threads: new Threads(),
     pacer,
     connections: new Connections(openFilesLimit()),

@@ -23,8 +23,9 @@ export interface Services {
   fingerprint: string;
   /** Where the agents of fleets reach the cluster. */
   joinUrls: string[];
-  /** What one user's uploads may take, if the operator has said. */
+  /** What one user's uploads may take, and their results, if the operator has said. */
   maxUploadBytes: number | undefined;
+  maxResultBytes: number | undefined;
   secretsKey: SecretsKey;
   leadership: Leadership;
   passes: Passes;

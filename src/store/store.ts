@@ -242,7 +242,7 @@ export interface Stage {
 }
 
 export interface UploadRecord {
-  /** Tells apart people who had the same name. */
+  /** Tells apart people who had the same name, and a person's results from their uploads. */
   user: string;
   blob: Hash;
   bytes: number;

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { sha256 } from "../../src/platform/hash.ts";
 import { head, MIB, sendAndHear } from "../server/floods.ts";
 import { ownCluster } from "../server/support.ts";
-import { needsPostgres, range, usePostgres } from "../support/stories.ts";
+import { needsPostgres, outcome, range, submit, usePostgres } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 
 const env = { BERTH_MAX_UPLOADS: "3M" };
@@ -31,6 +31,27 @@ test("a user's uploads stop at the limit, also after a restart, and another user
   expect(await put(url, ann, randomBytes(1))).toMatch(/limit of 3M/);
   const atOnce = await Promise.all(range(1, 12).map(() => put(url, bob, randomBytes(MIB))));
   expect(atOnce.filter((status) => status === 200)).toHaveLength(3);
+});
+
+test("a user's results wait at their limit and say why, others' do not, and all arrive once it is raised", async () => {
+  const cluster = await ownCluster({ env: { BERTH_MAX_RESULTS: "3M" }, agents: { n1: { cpus: 4 } } });
+  const [ann, bob] = [await cluster.addUser("ann"), await cluster.addUser("bob")];
+  const print = { command: ["head", "-c", `${2 * MIB}`, "/dev/urandom"] };
+  const leave = {
+    command: ["sh", "-c", `head -c ${2 * MIB} /dev/urandom >out`],
+    downloads: [{ path: "out", name: "out" }],
+  };
+  expect(await outcome(ann, await submit(ann, print))).toBe("succeeded");
+  await cluster.server.restart();
+  const waiting = [await submit(ann, print), await submit(ann, leave)];
+  const cause = /wait on n1: the stored results of ann take 2M.*limit of 3M.*--max-results/;
+  for (const job of waiting) await until(async () => cause.test((await ann.why(job)).reason));
+  expect(await outcome(bob, await submit(bob, leave))).toBe("succeeded");
+  expect(await put(cluster.server.url, ann, randomBytes(2 * MIB))).toBe(200);
+
+  cluster.server.options.env = { BERTH_MAX_RESULTS: "7M" };
+  await cluster.server.restart();
+  for (const job of waiting) expect(await ann.wait(job)).toMatchObject({ state: "succeeded", missing: [] });
 });
 
 test("an upload that is announced and never sent cannot claim the whole disk", async () => {

@@ -22,6 +22,7 @@ interface Flags {
   keep: number;
   maxLiveJobs: number;
   maxUploads?: number;
+  maxResults?: number;
   openNodes?: boolean;
 }
 
@@ -56,6 +57,14 @@ export function register(program: Command): void {
       new Option("--max-uploads <size>", "how much a user may keep uploaded (default: 1T, and a share of the disk)")
         .argParser(flagValue(parseSize))
         .env("BERTH_MAX_UPLOADS"),
+    )
+    .addOption(
+      new Option(
+        "--max-results <size>",
+        "how much output and files a user may have stored (default: 100T, and a share of the disk)",
+      )
+        .argParser(flagValue(parseSize))
+        .env("BERTH_MAX_RESULTS"),
     )
     .option("--open-nodes", "give everyone's work to nodes that cannot keep users apart")
     .action(async (flags: Flags) => {
@@ -93,6 +102,7 @@ function toOptions(flags: Flags): ServerOptions {
     joinUrls,
     blobs,
     maxUploadBytes,
+    maxResultBytes: flags.maxResults,
     tls,
     settings,
   };

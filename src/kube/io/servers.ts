@@ -4,6 +4,7 @@ import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { Bundle } from "../../model/file-spec.ts";
 import type { Link, Peer } from "../../model/host.ts";
+import type { AttemptId } from "../../model/ids.ts";
 import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
 import { agentFor } from "../../platform/dial.ts";
 import { describeError } from "../../platform/errors.ts";
@@ -88,9 +89,9 @@ export class Servers {
     for (const pool of this.pools.values()) pool.destroy();
   }
 
-  async upload(url: string, node: string, content: Buffer): Promise<Bundle> {
+  async upload(url: string, node: string, attempt: AttemptId, content: Buffer): Promise<Bundle> {
     const blob = createHash("sha256").update(content).digest("hex");
-    const put = this.request(url, "PUT", `/v1/agent/blobs/${blob}`, node);
+    const put = this.request(url, "PUT", `/v1/agent/blobs/${blob}?attempt=${attempt}`, node);
     put.setTimeout(UPLOAD_STALL_MS, () => put.destroy(new Error("the upload stalled")));
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       put.on("response", resolve).on("error", reject).end(content);

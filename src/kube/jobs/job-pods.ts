@@ -179,7 +179,10 @@ export class JobPods {
       if (log.outcome === "unreadable")
         return tries + 1 >= TRIES_FOR_A_LOG && tell({ outcome: "left", cause: log.message });
       try {
-        return tell({ outcome: "stored", stored: await host.upload(this.url, pod.spec?.nodeName ?? "", log.content) });
+        return tell({
+          outcome: "stored",
+          stored: await host.upload(this.url, pod.spec?.nodeName ?? "", attempt, log.content),
+        });
       } catch (error) {
         const cause = describeError(error);
         if (toldOfFailure) return false;

@@ -149,6 +149,10 @@ export class CommitLoop implements Decider {
     return this.options.cluster.removalOf(secretHash);
   }
 
+  userCount(): number {
+    return this.options.cluster.userCount();
+  }
+
   attemptOwner(attempt: AttemptId, node: string): UserRecord | undefined {
     return this.options.cluster.attemptOwner(attempt, node);
   }

@@ -11,6 +11,7 @@ import { BlobTooLarge } from "../../store/blobs/blobs.ts";
 import { deliveriesOf, THE_BRIDGE } from "../agents/deliveries.ts";
 import { admitNode } from "../credentials/machines.ts";
 import { isUploadOf, sendBlob } from "../files/access.ts";
+import { ownerOfResult, resultQuota } from "../files/quotas.ts";
 import type { Api } from "../http/api.ts";
 import { piecesOf } from "../http/body.ts";
 import { HttpRefusal } from "../http/errors.ts";
@@ -18,10 +19,12 @@ import { validate } from "../http/validation.ts";
 import type { Services } from "../services.ts";
 
 const description = "For agents, with the headers Berth-Node and Berth-Node-Secret. Takes raw bytes.";
+const attemptId = z.coerce.number().int().positive();
 
 /** Bodies here are never held in memory: they flow on as they arrive. */
 export function agentRoutes(api: Api, services: Services): void {
   const { store, blobs, streams } = services;
+  const quota = resultQuota(services);
   api.addContentTypeParser("*", (_request, _body, done) => done(null));
   api.addHook("onRequest", async (request, reply) => {
     request.node = admitNode({ request: request.raw, response: reply.raw }, services, request.decider);
@@ -30,11 +33,18 @@ export function agentRoutes(api: Api, services: Services): void {
   api.route({
     method: "PUT",
     url: "/v1/agent/blobs/:hash",
-    schema: { summary: "Store an ended attempt's output or file", description, params: z.object({ hash }) },
-    handler: async ({ raw, params, node, decider }, reply) => {
+    schema: {
+      summary: "Store an ended attempt's output or file",
+      description,
+      params: z.object({ hash }),
+      querystring: z.object({ attempt: attemptId.optional().describe("Against whose user it counts") }),
+    },
+    handler: async (request, reply) => {
+      const { raw, params, query, node, decider } = request;
+      const owner = await ownerOfResult(request, services, query.attempt as AttemptId | undefined);
       const pieces = piecesOf(raw, LIMITS.bundleBytes, formatSize(LIMITS.bundleBytes));
-      const bytes = await blobs
-        .put(params.hash, pieces, Number(raw.headers["content-length"]) || undefined)
+      const { bytes } = await quota
+        .store(owner, params.hash, pieces, Number(raw.headers["content-length"]) || undefined)
         .catch((error) => {
           throw error instanceof BlobTooLarge ? new HttpRefusal("too_large", error.message) : error;
         });
@@ -48,7 +58,7 @@ export function agentRoutes(api: Api, services: Services): void {
     url: "/v1/agent/attempts/:attempt/blobs/:hash",
     schema: {
       summary: "Fetch an upload of one of the node's live attempts",
-      params: z.object({ attempt: z.coerce.number().int().positive(), hash }),
+      params: z.object({ attempt: attemptId, hash }),
     },
     handler: async ({ params, node }, reply) => {
       const attempt = await store.attempt(params.attempt as AttemptId);

@@ -3,6 +3,7 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { type Bundle, bundleSchema } from "../../model/file-spec.ts";
 import { uploadStatusSchema } from "../../model/file-views.ts";
+import type { Hash } from "../../model/ids.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { hash } from "../../model/names.ts";
 import { personKey } from "../../model/ownership.ts";
@@ -10,8 +11,8 @@ import { formatSize } from "../../model/quantities.ts";
 import { applyDelta } from "../../platform/bundles/delta.ts";
 import { FairLimiter } from "../../platform/fair-limiter.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
-import { hasUploaded, isProofOf, proofFor } from "../files/receipts.ts";
-import { UploadQuota } from "../files/upload-quota.ts";
+import { ownerOfUpload, uploadQuota } from "../files/quotas.ts";
+import { hasUploaded, isProofOf, issueReceipt, proofFor } from "../files/receipts.ts";
 import { type Api, replies } from "../http/api.ts";
 import { piecesOf, tooLarge } from "../http/body.ts";
 import { PATIENCE_MS } from "../http/connections.ts";
@@ -36,7 +37,17 @@ function noBase(): HttpRefusal {
 }
 
 export function uploadRoutes(api: Api, services: Services): void {
-  const quota = new UploadQuota(services);
+  const quota = uploadQuota(services);
+  const keep = async (
+    request: FastifyRequest,
+    blob: Hash,
+    pieces: AsyncIterable<Uint8Array>,
+    bytes?: number,
+  ): Promise<Bundle> => {
+    const bundle = await quota.store(ownerOfUpload(request), blob, request.share.paced(pieces), bytes);
+    await issueReceipt(services, personKey(request.user), blob);
+    return bundle;
+  };
   const underWay = new FairLimiter({ perUser: MOST_UPLOADS });
   const inTurn = ({ share }: FastifyRequest, reply: FastifyReply, upload: () => Promise<Bundle>): Promise<Bundle> =>
     share.holding(underWay, () => {
@@ -61,7 +72,7 @@ export function uploadRoutes(api: Api, services: Services): void {
         const { raw: body, headers, params, query } = request;
         const bytes = query.bytes ?? (Number(headers["content-length"]) || undefined);
         const pieces = bodyOf(body, bytes);
-        return inTurn(request, reply, () => quota.store(request, params.hash, request.share.paced(pieces), bytes));
+        return inTurn(request, reply, () => keep(request, params.hash, pieces, bytes));
       },
     });
 
@@ -87,7 +98,7 @@ export function uploadRoutes(api: Api, services: Services): void {
           // The base may fail before it is first read. Reading it then throws that error.
           old.on("error", () => undefined);
           try {
-            return await quota.store(request, params.hash, request.share.paced(applyDelta(old, delta, bytes)), bytes);
+            return await keep(request, params.hash, applyDelta(old, delta, bytes), bytes);
           } catch (error) {
             throw error instanceof BlobDamaged ? noBase() : error;
           } finally {

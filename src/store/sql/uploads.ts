@@ -14,7 +14,10 @@ export function note({ user, blob, bytes, atMs }: UploadRecord): Upsert {
 }
 
 function isUnused(beforeMs: number): Sql {
-  return sql`at_ms < ${Math.floor(beforeMs)} AND NOT EXISTS (SELECT 1 FROM job_blobs WHERE job_blobs.hash = uploads.hash)`;
+  return sql`at_ms < ${Math.floor(beforeMs)}
+    AND NOT EXISTS (SELECT 1 FROM job_blobs WHERE job_blobs.hash = uploads.hash)
+    AND NOT EXISTS (SELECT 1 FROM outputs WHERE stdout_blob = uploads.hash)
+    AND NOT EXISTS (SELECT 1 FROM outputs WHERE stderr_blob = uploads.hash)`;
 }
 
 export function unused(beforeMs: number, limit: number): Sql {

@@ -34,6 +34,16 @@ export function sharingContract(place) {
     expect(await store.content(wanted.hash)).toBe(wanted.text);
   });
 
+  test("stored output counts for as long as its attempt is kept", async () => {
+    const { store, epoch, commit } = await lead(await open(await place()));
+    const [out, err, stray] = ["out", "err", "stray"].map(sha256);
+    for (const blob of [out, err, stray]) await store.noteUpload(epoch, { user: "ann", blob, bytes: 10, atMs: 1 });
+    const output = { stdout: { blob: out, bytes: 10 }, stderr: { blob: err, bytes: 10 } };
+    await commit({ jobs: [r.job(1)], attempts: [r.attempt(1, 1, output)] });
+    await store.forgetUploads(epoch, 5);
+    expect([await store.uploadedBytes("ann"), await store.uploadedBytes("ann", stray)]).toEqual([20, 0]);
+  });
+
   test("an upload counts for its user until it is old and no job has it", async () => {
     const { store, epoch, commit } = await lead(await open(await place()));
     const [used, old, young] = ["used", "old", "young"].map(sha256);
