@@ -12,7 +12,10 @@ export class Closures {
   private readonly ended = new Map<string, { bytes: number; isStillServed(): Promise<boolean> }>();
 
   watch(token: string, { socket, isStillServed }: PortConnection): void {
-    socket.once("end", () => this.ended.set(token, { bytes: socket.bytesRead, isStillServed }));
+    socket.once("end", () => {
+      // Node takes a reset that comes together with the last bytes for an end. The socket then has no peer any more.
+      if (socket.remoteAddress !== undefined) this.ended.set(token, { bytes: socket.bytesRead, isStillServed });
+    });
     socket.once("close", () => {
       if (this.ended.has(token)) setTimeout(() => this.ended.delete(token), REMEMBER_MS).unref();
     });

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { get, type IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -54,6 +55,24 @@ function endsOfAnswers(start: (c: TestCluster) => Promise<TestServer>) {
     const [answer] = (await once(get(`${base}unending`, { agent: false }), "response")) as [IncomingMessage];
     const [pid] = await once(answer, "data");
     await Promise.all([expect(text(answer)).rejects.toThrow("aborted"), harm(Number(pid))]);
+  });
+
+  test.each([
+    ["resets it", {}],
+    ["closes it before its last chunk", { chunked: "" }],
+  ])("is an error too if a replica that lives on %s", async (how, query) => {
+    await serves();
+    const done = c.sandbox.path(how);
+    const url = `${base}forsaken?${new URLSearchParams({ ...query, done })}`;
+    const [answer] = (await once(get(url, { agent: false }), "response")) as [IncomingMessage];
+    const [pid] = await once(answer, "data");
+    const failed = expect(text(answer)).rejects.toThrow("aborted");
+    // A busy agent finds the last bytes and the end of the connection together.
+    c.agent("n1").pause();
+    signal(Number(pid), "SIGUSR2");
+    await until(() => existsSync(done));
+    c.agent("n1").resume();
+    await failed;
   });
 
   test.runIf(needs("curl", "apt install curl"))("is one too for a caller that speaks HTTP/1.0", async () => {

@@ -1,5 +1,7 @@
 // An HTTP server to run as a service's replica. Variables and paths choose how it behaves.
+
 import { createHash } from "node:crypto";
+import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { WebSocketServer } from "ws";
 
@@ -30,6 +32,19 @@ const PATHS = {
   raw: (request, _response, query) => request.socket.end(query.get("text")),
   /** Begins an answer that only the end of its connection would end. */
   unending: (request) => request.socket.write(`HTTP/1.0 200 OK\r\n\r\n${process.pid}\n`),
+  /** Begins an answer. At SIGUSR2 it writes a little more and, living on, closes a chunked one or resets another. */
+  forsaken({ socket, httpVersion }, response, query) {
+    const chunked = query.has("chunked") && httpVersion === "1.1";
+    if (chunked) response.write(`${process.pid}\n`);
+    else socket.write(`HTTP/1.0 200 OK\r\n\r\n${process.pid}\n`);
+    process.once("SIGUSR2", () =>
+      (chunked ? response : socket).write("more", () => {
+        socket.once("close", () => writeFileSync(query.get("done"), ""));
+        if (chunked) socket.destroy();
+        else socket.resetAndDestroy();
+      }),
+    );
+  },
   /** Answers as fast as it is read and for ever, in chunks of `bytes`. */
   endless({ socket }, _response, query) {
     const bytes = Number(query.get("bytes"));
