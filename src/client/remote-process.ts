@@ -6,7 +6,9 @@ import {
   type FromProcess,
   INPUT_WINDOW_BYTES,
   LONGEST_FRAME_BYTES,
+  OUTPUT_WINDOW_BYTES,
   type ProcessExit,
+  type StreamName,
   type ToProcess,
 } from "../platform/channel.ts";
 import { BrokenSessionError, RefusedError } from "./errors.ts";
@@ -33,6 +35,7 @@ export class RemoteProcess {
   private readonly ready = deferred<void>();
   private readonly exit = deferred<ProcessExit>();
   private untakenBytes = 0;
+  private untoldOutputBytes = 0;
   private resumeInput: (() => void) | undefined;
 
   /** Resolves once the node has accepted it. */
@@ -49,11 +52,11 @@ export class RemoteProcess {
     this.exited = this.exit.promise;
     this.channel = new Channel(socket, {
       message: (message) => this.receive(message),
-      data: (stream, bytes) =>
-        stream === "stdin" || this[stream].destroyed || this[stream].push(bytes) || socket.pause(),
+      data: (stream, bytes) => this.take(stream, bytes),
       drained: () => undefined,
       closed: () => this.closed(),
     });
+    this.channel.send({ type: "taken", bytes: 0 });
   }
 
   /** Goes to its process group. A task's own program takes only SIGHUP, which hangs up its terminal. */
@@ -73,6 +76,15 @@ export class RemoteProcess {
   private newOutput(): Readable {
     const resume = (): void => void this.channel.socket.resume();
     return new Readable({ read: resume }).once("close", resume);
+  }
+
+  private take(stream: StreamName, bytes: Buffer): void {
+    if (stream === "stdin") return;
+    if (!this[stream].destroyed && !this[stream].push(bytes)) this.channel.socket.pause();
+    this.untoldOutputBytes += bytes.length;
+    if (this.untoldOutputBytes < OUTPUT_WINDOW_BYTES.first) return;
+    this.channel.send({ type: "taken", bytes: this.untoldOutputBytes });
+    this.untoldOutputBytes = 0;
   }
 
   private feed(bytes: Buffer, done: () => void): void {

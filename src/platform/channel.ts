@@ -13,9 +13,20 @@ export const LONGEST_FRAME_BYTES = 256 * 1024;
 /** Input beyond this waits at the client until more is `taken`, so that a signal never queues behind unread input. */
 export const INPUT_WINDOW_BYTES = 1024 * 1024;
 
+/**
+ * Without a window, a process whose client does not read would first fill megabytes of buffers at every hop. It starts
+ * small, and grows by what the client takes, as a distant one needs.
+ */
+export const OUTPUT_WINDOW_BYTES = { first: 128 * 1024, most: 8 * 1024 * 1024 };
+
 export type StreamName = Exclude<(typeof KINDS)[number], "message">;
 
-export type ToProcess = { type: "end" } | ({ type: "resize" } & TerminalSize) | { type: "signal"; signal: string };
+export type ToProcess =
+  /** The client has taken so much more output. Once it has said this, it is sent only a window beyond what it took. */
+  | { type: "taken"; bytes: number }
+  | { type: "end" }
+  | ({ type: "resize" } & TerminalSize)
+  | { type: "signal"; signal: string };
 
 export interface ProcessExit {
   /** 128 plus the signal's number for a program that a signal ended. */

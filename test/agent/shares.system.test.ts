@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
+import { buffer } from "node:stream/consumers";
 import { expect } from "vitest";
 import { DataDirectory } from "../../src/agent/data-directory.ts";
 import type { Berth, JobSpec } from "../../src/client/index.ts";
@@ -159,6 +160,19 @@ story(
     await until(async () => (await runningTasks(heavy, last)) === 1);
     expect((await heavy.why(last)).code).toBe("running");
   },
+);
+
+story("a process whose client does not read is stopped after a short window, and loses nothing", ROOMY, (c) =>
+  beside(c, async (heavy, check) => {
+    const job = await running(heavy, {});
+    const progress = c.sandbox.write("progress", "");
+    const script = `for n in $(seq 160); do head -c 131072 /dev/zero; echo >>${progress}; done`;
+    const shell = await heavy.exec(job, { command: sh(script) });
+    await until(() => readFileSync(progress).length > 0);
+    await check();
+    expect(readFileSync(progress).length).toBeLessThan(8);
+    expect((await buffer(shell.stdout)).length).toBe(20 * MIB);
+  }),
 );
 
 story("shells past a user's share are refused, also while those that were left ignore their end", CRAMPED, (c) =>

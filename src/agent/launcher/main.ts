@@ -19,6 +19,7 @@ import { Captures } from "./output/captures.ts";
 import { freeBytesAt, localDisk } from "./output/disk.ts";
 import { serveOutline, serveOutput } from "./output/serve.ts";
 import { SharedDisk } from "./output/shared-disk.ts";
+import { OutputTurns } from "./output/turns.ts";
 import { LocalProcesses } from "./processes/local-processes.ts";
 import { NodeSpawner } from "./processes/node-spawner.ts";
 import { PosixSpawner } from "./processes/posix-spawner.ts";
@@ -45,6 +46,7 @@ function runLauncher(data: DataDirectory): void {
   const captures = new Captures(spooling, data.output, LIMITS.outputBytesPerAttempt, (user) => disk.of(user));
   const switchboard = new Switchboard(data.socket("calls"), room.calls);
   const time = new TimeShares(systemClock);
+  const turns = new OutputTurns(time);
   const processes = new LocalProcesses(
     nodeKey,
     spawner,
@@ -54,6 +56,7 @@ function runLauncher(data: DataDirectory): void {
     switchboard,
     room.sessions,
     time,
+    turns,
   );
   const launcher = new Launcher(randomBytes(12).toString("base64url"), {
     clock: systemClock,
@@ -77,10 +80,8 @@ function runLauncher(data: DataDirectory): void {
       ),
     ),
   );
-  listen(data.socket("outline"), (socket) =>
-    serveOutline(socket, captures, (attempt) => processes.noticeOwnerOf(attempt)),
-  );
-  listen(data.socket("output"), (socket) => serveOutput(socket, captures));
+  listen(data.socket("outline"), (socket) => serveOutline(socket, captures, time));
+  listen(data.socket("output"), (socket) => serveOutput(socket, captures, turns));
   listen(data.socket("launcher"), (socket) => {
     const peer = launcher.accept(jsonLink<FromLauncher>(socket));
     readJsonLines<ToLauncher>(socket, (message) => peer.receive(message));

@@ -73,6 +73,7 @@ export class StartQueue {
   add(launch: Launch): void {
     const { user, attempt } = launch.order;
     const waiting = { launch };
+    this.host.time.notice(user);
     this.waiting.set(attempt, waiting);
     this.lines.set(user, (this.lines.get(user) ?? new Set()).add(waiting));
     this.advance(user);

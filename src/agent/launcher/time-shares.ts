@@ -7,12 +7,12 @@ const SHARE = 1 / 5;
 const MOST_CREDIT_MS = 30;
 const MOST_DEBT_MS = 100;
 
-/** A user is about for this long after any work, and heavy for this long after running out of credit. */
+/** A user is about for this long after asking for something, and heavy for this long after running out of credit. */
 const MEMORY_MS = 2_000;
 
 interface Account {
   creditMs: number;
-  chargedAtMs: number;
+  creditedAtMs: number;
   drainedAtMs: number;
 }
 
@@ -22,42 +22,45 @@ interface Account {
  * among other heavy ones, never rests.
  */
 export class TimeShares {
-  /** Those who are about. The one who was charged longest ago comes first. */
   private readonly accounts = new Map<string, Account>();
+  private readonly askedAtMs = new Map<string, number>();
 
   constructor(private readonly clock: Pick<Clock, "monotonicMs">) {}
 
-  charge(user: string, ms: number): void {
-    const nowMs = this.clock.monotonicMs();
-    const leftMs = this.creditOf(user, nowMs) - ms;
-    const creditMs = Math.max(leftMs, this.hasLightCompany(user) ? -MOST_DEBT_MS : 0);
-    const drainedAtMs = leftMs < 0 ? nowMs : (this.accounts.get(user)?.drainedAtMs ?? Number.NEGATIVE_INFINITY);
-    this.accounts.delete(user);
-    this.accounts.set(user, { creditMs, chargedAtMs: nowMs, drainedAtMs });
+  /** That user has asked for a start, a session or a task's output. */
+  notice(user: string): void {
+    this.askedAtMs.set(user, this.clock.monotonicMs());
   }
 
-  /** For work that is too little to count, but for which that user waits. */
-  notice(user: string): void {
-    this.charge(user, 0);
+  charge(user: string, ms: number): void {
+    const account = this.accountOf(user);
+    account.creditMs -= ms;
+    if (account.creditMs >= 0) return;
+    account.drainedAtMs = account.creditedAtMs;
+    account.creditMs = Math.max(account.creditMs, this.hasLightCompany(user) ? -MOST_DEBT_MS : 0);
   }
 
   /** How long that user's next work has to wait. */
   restMs(user: string): number {
-    return Math.ceil(Math.max(0, -this.creditOf(user, this.clock.monotonicMs())) / SHARE);
+    return Math.ceil(Math.max(0, -this.accountOf(user).creditMs) / SHARE);
   }
 
   hasLightCompany(user: string): boolean {
     const sinceMs = this.clock.monotonicMs() - MEMORY_MS;
-    for (const [other, { chargedAtMs, drainedAtMs }] of this.accounts) {
-      if (chargedAtMs < sinceMs) this.accounts.delete(other);
-      else if (other !== user && drainedAtMs < sinceMs) return true;
+    for (const [other, atMs] of this.askedAtMs) {
+      if (atMs < sinceMs) this.askedAtMs.delete(other);
+      else if (other !== user && this.accountOf(other).drainedAtMs < sinceMs) return true;
     }
     return false;
   }
 
-  private creditOf(user: string, nowMs: number): number {
-    const account = this.accounts.get(user);
-    if (!account) return MOST_CREDIT_MS;
-    return Math.min(MOST_CREDIT_MS, account.creditMs + (nowMs - account.chargedAtMs) * SHARE);
+  private accountOf(user: string): Account {
+    const nowMs = this.clock.monotonicMs();
+    const fresh = { creditMs: MOST_CREDIT_MS, creditedAtMs: nowMs, drainedAtMs: Number.NEGATIVE_INFINITY };
+    const account = this.accounts.get(user) ?? fresh;
+    this.accounts.set(user, account);
+    account.creditMs = Math.min(MOST_CREDIT_MS, account.creditMs + (nowMs - account.creditedAtMs) * SHARE);
+    account.creditedAtMs = nowMs;
+    return account;
   }
 }

@@ -32,6 +32,7 @@ export class Capture {
     pathPrefix: string,
     private readonly limitBytes: number,
     readonly pace: Pace,
+    readonly user: string,
   ) {
     this.stdout = new Spool(host, `${pathPrefix}stdout.`, limitBytes / SEGMENTS_PER_LIMIT);
     this.stderr = new Spool(host, `${pathPrefix}stderr.`, limitBytes / SEGMENTS_PER_LIMIT);

@@ -38,7 +38,7 @@ export class Captures {
 
   open(attempt: AttemptId, user = ""): Capture {
     const host = { ...this.host, disk: this.diskOf(user) };
-    const capture = new Capture(host, `${this.directory}/${attempt}.`, this.limitBytes, new Pace(this.contact));
+    const capture = new Capture(host, `${this.directory}/${attempt}.`, this.limitBytes, new Pace(this.contact), user);
     this.byAttempt.set(attempt, capture);
     return capture;
   }

@@ -1,26 +1,28 @@
 import type { Socket } from "node:net";
-import type { AttemptId } from "../../../model/ids.ts";
 import type { StreamOutline } from "../../../model/protocol.ts";
 import type { StreamOrder } from "../../host.ts";
 import { jsonLink, readJsonLines } from "../../json-lines.ts";
+import type { TimeShares } from "../time-shares.ts";
 import type { Captures } from "./captures.ts";
+import type { OutputTurns, Printer } from "./turns.ts";
 
 export type OutputRequest = Omit<StreamOrder, "type" | "token">;
 
 /** Answers one line of JSON with the stream's outline, or with nothing for an unknown attempt. */
-export function serveOutline(socket: Socket, captures: Captures, asked: (attempt: AttemptId) => void): void {
+export function serveOutline(socket: Socket, captures: Captures, time: TimeShares): void {
   socket.on("error", () => undefined);
   readJsonLines<OutputRequest>(socket, ({ attempt, stream, offset }) => {
-    asked(attempt);
-    const spool = captures.find(attempt)?.[stream];
+    const capture = captures.find(attempt);
+    if (capture) time.notice(capture.user);
+    const spool = capture?.[stream];
     const gap = spool?.gaps().find(({ at, bytes }) => at <= offset && offset < at + bytes);
     if (spool) jsonLink<StreamOutline>(socket).send({ bytes: spool.bytes, gap });
     socket.end();
   });
 }
 
-/** Answers one line of JSON with a stream's raw bytes up to its next gap, no faster than they are read. */
-export function serveOutput(socket: Socket, captures: Captures): void {
+/** Answers one line of JSON with a stream's raw bytes up to its next gap, no faster than they are read, in its user's turns. */
+export function serveOutput(socket: Socket, captures: Captures, turns: OutputTurns): void {
   socket.on("error", () => undefined);
   readJsonLines<OutputRequest>(socket, ({ attempt, stream, offset, follow, paces }) => {
     const capture = captures.find(attempt);
@@ -32,8 +34,15 @@ export function serveOutput(socket: Socket, captures: Captures): void {
     const end = follow ? Number.POSITIVE_INFINITY : spool.bytes;
     let position = offset;
     let sending = false;
+    let isHeld = false;
+    const printer: Printer = {
+      holdForTurn(held: boolean): void {
+        isHeld = held;
+        send();
+      },
+    };
     const send = (): void => {
-      if (sending || !socket.writable) return;
+      if (sending || isHeld || !socket.writable) return;
       if (paces) {
         capture.pace.sent[stream] = position;
         capture.trim();
@@ -47,6 +56,7 @@ export function serveOutput(socket: Socket, captures: Captures): void {
             sending = false;
             setImmediate(send);
           });
+          turns.printed(capture.user, printer, data.length);
         } else if (capture.ended || !follow || position < spool.bytes) {
           socket.end();
         }

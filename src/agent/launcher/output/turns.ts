@@ -20,7 +20,7 @@ interface Turn {
   held: Set<Printer>;
 }
 
-/** Keeps processes that print without pause from holding up the launcher. Each user's go on in rotation. */
+/** Keeps output that comes or is read without pause from holding up the launcher. Each user's printers go on in rotation. */
 export class OutputTurns {
   private readonly turns = new Map<string, Turn>();
 

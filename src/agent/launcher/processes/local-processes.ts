@@ -8,7 +8,7 @@ import { ValueRoom } from "../files/value-room.ts";
 import type { Launch, Processes, ProcessWatcher, Running } from "../host.ts";
 import type { AttemptPort, Outputs, OwnListeners, Packed, Visit } from "../messages.ts";
 import type { Captures } from "../output/captures.ts";
-import { OutputTurns } from "../output/turns.ts";
+import type { OutputTurns } from "../output/turns.ts";
 import { refuseSession } from "../sessions/conduit.ts";
 import { ATTEMPT_ENDED } from "../sessions/guests.ts";
 import type { Caller, Switchboard } from "../sessions/switchboard.ts";
@@ -48,6 +48,7 @@ export class LocalProcesses implements Processes {
     switchboard: Switchboard,
     mostGuests: number,
     private readonly time: TimeShares,
+    outputTurns: OutputTurns,
   ) {
     this.nodeKey = nodeKey;
     this.captures = captures;
@@ -62,7 +63,7 @@ export class LocalProcesses implements Processes {
       porters: new FairLimiter({ perUser: PORTERS_PER_USER }),
       guests: sharedWithRoom(mostGuests),
       values: new ValueRoom(),
-      outputTurns: new OutputTurns(time),
+      outputTurns,
       cgroups,
       gpuFence: GpuFence.open(nodeKey),
       accounts: new Accounts(),
@@ -106,14 +107,10 @@ export class LocalProcesses implements Processes {
   enter({ attempt, session, sessionId }: Visit, socket: Socket): void {
     const task = this.tasks.get(attempt);
     if (!task) return void refuseSession(socket, ATTEMPT_ENDED);
+    this.time.notice(task.user);
     const beganMs = performance.now();
     task.doors.enter(session, socket, sessionId);
     this.time.charge(task.user, performance.now() - beganMs);
-  }
-
-  noticeOwnerOf(attempt: AttemptId): void {
-    const task = this.tasks.get(attempt);
-    if (task) this.time.notice(task.user);
   }
 
   killSession(attempt: AttemptId, sessionId: string): void {

@@ -5,6 +5,7 @@ import {
   Channel,
   type FromProcess,
   INPUT_WINDOW_BYTES,
+  OUTPUT_WINDOW_BYTES,
   type ProcessExit,
   type ToProcess,
 } from "../../../platform/channel.ts";
@@ -40,6 +41,8 @@ export class Conduit implements Printer {
   private readonly owner: ConduitOwner;
   private client: Channel<FromProcess, ToProcess> | undefined;
   private readonly held = { byClient: false, forTurn: false };
+  /** Of the present client. One that does not say what it has taken is held back by its connection alone. */
+  private flow: { sentBytes: number; takenBytes?: number } = { sentBytes: 0 };
   private finished = false;
 
   constructor(stdio: Stdio, owner: ConduitOwner) {
@@ -53,7 +56,7 @@ export class Conduit implements Printer {
     const client: Channel<FromProcess, ToProcess> = new Channel(socket, {
       message: (message) => this.finished || this.obey(message),
       data: (_, bytes) => this.feed(bytes, client),
-      drained: () => this.holdFor("byClient", false),
+      drained: () => this.keepPace(),
       closed: () => {
         if (this.client !== client) return;
         this.client = undefined;
@@ -61,12 +64,15 @@ export class Conduit implements Printer {
       },
     });
     this.client = client;
+    this.flow = { sentBytes: 0 };
     client.send({ type: "ready", inputBytes: this.inputBytes });
     this.holdFor("byClient", false);
   }
 
   output(stream: OutputStream, chunk: Buffer): void {
-    if (this.client?.write(stream, chunk) === false) this.holdFor("byClient", true);
+    this.client?.write(stream, chunk);
+    this.flow.sentBytes += chunk.length;
+    this.keepPace();
   }
 
   /** Lets the program go on printing, to nobody. */
@@ -82,6 +88,13 @@ export class Conduit implements Printer {
     this.finished = true;
     this.stdio.close();
     this.client?.send({ type: "exit", ...exit });
+  }
+
+  private keepPace(): void {
+    if (!this.client) return;
+    const { sentBytes, takenBytes = Number.POSITIVE_INFINITY } = this.flow;
+    const windowBytes = Math.min(OUTPUT_WINDOW_BYTES.first + takenBytes, OUTPUT_WINDOW_BYTES.most);
+    this.holdFor("byClient", this.client.socket.writableNeedDrain || sentBytes - takenBytes >= windowBytes);
   }
 
   private holdFor(reason: keyof Conduit["held"], held: boolean): void {
@@ -101,6 +114,10 @@ export class Conduit implements Printer {
 
   private obey(message: ToProcess): void {
     const { stdio } = this;
+    if (message.type === "taken" && Number.isSafeInteger(message.bytes)) {
+      this.flow.takenBytes = (this.flow.takenBytes ?? 0) + message.bytes;
+      this.keepPace();
+    }
     if (message.type === "end" && stdio.input.writable) stdio.input.end();
     if (message.type === "resize" && isSize(message.rows) && isSize(message.columns)) stdio.resize(message);
     if (message.type !== "signal") return;

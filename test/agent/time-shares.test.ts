@@ -1,0 +1,95 @@
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { OutputTurns } from "../../src/agent/launcher/output/turns.ts";
+import { StartQueue } from "../../src/agent/launcher/start-queue.ts";
+import { TimeShares } from "../../src/agent/launcher/time-shares.ts";
+
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
+
+/** A launcher's time, in which work moves the clock on. */
+function launcher() {
+  let workedMs = 0;
+  const clock = {
+    monotonicMs: () => Date.now() + workedMs,
+    after(ms: number, then: () => void) {
+      const timer = setTimeout(then, ms);
+      return () => clearTimeout(timer);
+    },
+  };
+  const time = new TimeShares(clock);
+  /** Lets two seconds pass, in which `visitor` keeps asking for something. */
+  const pass = (visitor?: string) => {
+    for (const untilMs = clock.monotonicMs() + 2_000; clock.monotonicMs() < untilMs; vi.advanceTimersByTime(1))
+      if (visitor) time.notice(visitor);
+  };
+  return { clock, time, pass, work: (ms: number) => (workedMs += ms) };
+}
+
+test("a heavy user rests only while a light one is about", () => {
+  const { time } = launcher();
+  const restAfterWork = (user: string) => {
+    time.notice(user);
+    time.charge(user, 50);
+    return time.restMs(user);
+  };
+  expect([restAfterWork("ann"), restAfterWork("bob"), restAfterWork("ann")]).toEqual([0, 0, 0]);
+  time.notice("light");
+  expect([restAfterWork("ann"), time.restMs("light")]).toEqual([250, 0]);
+  vi.advanceTimersByTime(2_001);
+  expect(restAfterWork("ann")).toBe(0);
+});
+
+test("output that never pauses is slowed down beside a light user, and every printer goes on", () => {
+  const printedMib = (visitor?: string) => {
+    const { time, pass } = launcher();
+    const turns = new OutputTurns(time);
+    const printers = Array.from({ length: 10 }, () => ({
+      mib: 0,
+      isHeld: false,
+      holdForTurn(held: boolean) {
+        this.isHeld = held;
+      },
+    }));
+    setInterval(() => {
+      for (const printer of printers.filter(({ isHeld }) => !isHeld)) {
+        printer.mib += 1 / 16;
+        turns.printed("heavy", printer, 64 * 1024);
+      }
+    }, 1);
+    pass(visitor);
+    vi.clearAllTimers();
+    expect(Math.min(...printers.map(({ mib }) => mib))).toBeGreaterThan(4);
+    return printers.reduce((sum, { mib }) => sum + mib, 0);
+  };
+  expect(printedMib()).toBeGreaterThan(400);
+  expect(printedMib("light")).toBeLessThan(100);
+});
+
+function startsIn({ clock, time, pass, work }: ReturnType<typeof launcher>, visitor?: string): number {
+  let starts = 0;
+  const payload = { commands: [["true"]], env: {}, output: null, cwd: null };
+  const add = () => queue.add({ order: { attempt: starts, user: "heavy", part: 0 }, payload });
+  const start = (_: unknown, release: () => void) => {
+    work(1);
+    release();
+    starts++;
+    clock.after(0, add);
+  };
+  const unstartable = (_: unknown, message: string) => expect.fail(message);
+  const queue = new StartQueue({ clock, time, taskDescriptors: 1_000 }, { start, unstartable });
+  add();
+  pass(visitor);
+  vi.clearAllTimers();
+  return starts;
+}
+
+test("a flood of starts takes a fifth of the time beside a light user", () => {
+  expect(startsIn(launcher())).toBeGreaterThan(800);
+  expect(startsIn(launcher(), "light")).toBeLessThan(450);
+});
+
+test("a user whose output takes all their time still gets starts", () => {
+  const node = launcher();
+  setInterval(() => node.time.charge("heavy", 10), 1);
+  expect(startsIn(node, "light")).toBeGreaterThan(3);
+});
