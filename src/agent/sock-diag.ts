@@ -26,15 +26,18 @@ const FAMILIES = [
   { family: 10, addressWords: 4 },
 ];
 
-const socket = loadLinuxLibc()?.library.func("int socket(int, int, int)");
 const answer = Buffer.alloc(32 * 1024);
+
+/** Bound at its first use, since most nodes never look for a listener. */
+let socket: ((family: number, type: number, protocol: number) => number) | undefined;
 
 /**
  * The listeners on a port, up to `most`. It is far cheaper than /proc, which searches the table of all connections too.
  * Undefined if the kernel will not say.
  */
 export function askKernelForListeners(port: number, most: number): Listener[] | undefined {
-  const fd: number = socket?.(AF_NETLINK, SOCK_DGRAM_CLOEXEC, NETLINK_SOCK_DIAG) ?? -1;
+  socket ??= loadLinuxLibc()?.library.func("int socket(int, int, int)") ?? ((): number => -1);
+  const fd = socket(AF_NETLINK, SOCK_DGRAM_CLOEXEC, NETLINK_SOCK_DIAG);
   if (fd < 0) return undefined;
   try {
     const listeners: Listener[] = [];

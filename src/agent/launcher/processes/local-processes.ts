@@ -16,11 +16,12 @@ import type { TimeShares } from "../time-shares.ts";
 import { Accounts } from "./accounts.ts";
 import { Cgroups } from "./cgroups.ts";
 import { GpuFence } from "./gpu-fence.ts";
+import type { Machine } from "./machine.ts";
 import { killMarked, markOf } from "./marks.ts";
 import { NO_LISTENERS } from "./own-listeners.ts";
 import { Scratch } from "./scratch.ts";
 import type { Spawner } from "./spawner.ts";
-import { type Machine, Task } from "./task.ts";
+import { Task } from "./task.ts";
 
 const INSPECT_MS = 250;
 

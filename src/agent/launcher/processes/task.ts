@@ -1,69 +1,43 @@
 import { join } from "node:path";
 import type { Container } from "../../../model/environment-spec.ts";
 import type { Cancel } from "../../../model/host.ts";
-import { commandOf, hostfileText } from "../../../model/launch.ts";
+import { commandOf } from "../../../model/launch.ts";
 import type { OutputStream } from "../../../model/protocol.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
 import { coalesce } from "../../../platform/coalesce.ts";
 import { describeError } from "../../../platform/errors.ts";
-import type { FairLimiter } from "../../../platform/fair-limiter.ts";
 import { listenersOn } from "../../listeners.ts";
 import { BatchRun } from "../batch/batch-run.ts";
 import type { ContainerRun } from "../containers/container.ts";
-import type { Containers } from "../containers/containers.ts";
 import { INSIDE, layOutFiles } from "../containers/mounts.ts";
 import { socketsInside } from "../containers/sockets.ts";
 import { Cargo, type Haul, hasCargo } from "../files/cargo.ts";
-import type { Depot } from "../files/depot.ts";
-import { PrivateTmp } from "../files/private-tmp.ts";
 import { withHaul, withScript } from "../files/results.ts";
-import type { ValueRoom } from "../files/value-room.ts";
 import type { Launch, ProcessEnd, ProcessWatcher, Running, StopSignal } from "../host.ts";
 import type { OwnListeners } from "../messages.ts";
 import type { Capture } from "../output/capture.ts";
-import { OutputFile, type OutputName, outputName } from "../output/output-file.ts";
-import type { OutputTurns, Printer } from "../output/turns.ts";
+import { OutputFiles } from "../output/output-files.ts";
+import type { Printer } from "../output/turns.ts";
 import { ContainerGuest, containerReader } from "../sessions/container-guest.ts";
 import { Doors } from "../sessions/doors.ts";
 import { hostReader, type Site, startHostGuest } from "../sessions/host-guest.ts";
-import type { Switchboard } from "../sessions/switchboard.ts";
-import { type Account, type Accounts, withRightsOf } from "./accounts.ts";
-import type { Cgroup, Cgroups } from "./cgroups.ts";
+import { type Account, withRightsOf } from "./accounts.ts";
+import type { Cgroup } from "./cgroups.ts";
 import { searchPath, taskEnvironment } from "./environment.ts";
-import type { GpuFence } from "./gpu-fence.ts";
 import { describeKilled } from "./leftovers.ts";
+import type { Machine } from "./machine.ts";
 import { findSockets, ownAmong } from "./own-listeners.ts";
 import { PeakMemory } from "./peak-memory.ts";
 import { checkPortIsFree } from "./ports.ts";
-import { checkDirectory, checkRawBytes, findProgram, type Search, spawnFailure } from "./programs.ts";
-import { findPython, pathWithPython, writePythonCommands } from "./python.ts";
-import { type Scratch, writeWithMode } from "./scratch.ts";
-import { NOT_RUNNING, type ProgramExit, type Spawned, type Spawner, type SpawnPlan } from "./spawner.ts";
+import { checkDirectory, checkRawBytes, spawnFailure } from "./programs.ts";
+import { NOT_RUNNING, type ProgramExit, type Spawned, type SpawnPlan } from "./spawner.ts";
 import { Unstartable } from "./unstartable.ts";
 import { warnListeners } from "./warning.ts";
+import { Workspace } from "./workspace.ts";
 import { SHELL, wrap } from "./wrapper.ts";
 
 const UNMEASURED = { cpuMs: null, peakMemoryBytes: null };
-
-/** What all tasks of a launcher share. */
-export interface Machine {
-  spawner: Spawner;
-  accounts: Accounts;
-  scratch: Scratch;
-  cgroups: Cgroups | undefined;
-  gpuFence: GpuFence | undefined;
-  containers: Containers;
-  depot: Depot;
-  switchboard: Switchboard;
-  /** The processes that move tasks' files, and the further processes that clients start. */
-  porters: FairLimiter;
-  guests: FairLimiter;
-  values: ValueRoom;
-  outputTurns: OutputTurns;
-  /** Programs that were found a moment ago, by job, directory, name and PATH. */
-  programs: Map<string, string>;
-}
 
 /** One attempt's program or container, and all that is borrowed for it until it is gone. */
 export class Task implements Running, Printer {
@@ -73,12 +47,10 @@ export class Task implements Running, Printer {
   private launch: Launch;
   private readonly capture: Capture;
   private readonly watcher: ProcessWatcher;
-  private readonly directories: string[] = [];
-  private outputFile: OutputFile | undefined;
-  private errorFile: OutputFile | undefined;
+  private readonly workspace: Workspace;
+  private readonly outputFiles = new OutputFiles();
   private cgroup: Cgroup | undefined;
   private cargo: Cargo | undefined;
-  private tmp: PrivateTmp | undefined;
   private running: Spawned = NOT_RUNNING;
   private container: ContainerRun | undefined;
   private peak: PeakMemory | undefined;
@@ -92,6 +64,7 @@ export class Task implements Running, Printer {
     this.user = launch.order.user;
     this.capture = capture;
     this.watcher = watcher;
+    this.workspace = new Workspace(machine);
     // A terminal keeps pace with its own client.
     if (!launch.payload.stdin?.terminal) capture.hold = (held) => this.holdFor("byReader", held);
     this.doors = new Doors(launch.order.stopGraceMs, {
@@ -112,7 +85,8 @@ export class Task implements Running, Printer {
           signal: this.signal.bind(this),
         });
       }
-      if (hasCargo(launch.payload)) this.cargo = new Cargo(machine, launch, account, this.directories, watcher.expects);
+      if (hasCargo(launch.payload))
+        this.cargo = new Cargo(machine, launch, account, this.workspace.directories, watcher.expects);
       if (launch.payload.container) this.contain(launch.payload.container, account);
       else if (this.cargo) this.loadAndSpawn(this.cargo, account).catch((error) => this.fail(error));
       else this.spawn(this.prepare(account));
@@ -187,8 +161,8 @@ export class Task implements Running, Printer {
   private contain(spec: Container, account: Account | null): void {
     const { cargo } = this;
     const launch = this.launch.payload.script === undefined ? this.launch : withScript(this.launch, INSIDE.script);
-    const files = this.makeDirectory(null, (directory) => layOutFiles(directory, launch, account));
-    this.openOutputFiles(launch.payload.cwd ?? join(files, INSIDE.scratch), account);
+    const files = this.workspace.makeDirectory(null, (directory) => layOutFiles(directory, launch, account));
+    this.outputFiles.open(this.launch, launch.payload.cwd ?? join(files, INSIDE.scratch), account);
     this.stopListening = this.machine.switchboard.listenAt(join(files, INSIDE.socket), launch.order, account);
     const { running, gone } = this.machine.containers.start({
       launch,
@@ -215,33 +189,39 @@ export class Task implements Running, Printer {
   private async loadAndSpawn(cargo: Cargo, account: Account | null): Promise<void> {
     const { payload, node } = this.launch;
     this.running = cargo;
-    if (payload.privateTmp) {
-      this.tmp = PrivateTmp.open(() => this.makeDirectory(null));
-      if (!this.tmp)
-        this.output("stderr", Buffer.from(`berth: node ${node} allows no private /tmp; using the node's\n`));
-    }
+    if (payload.privateTmp && !this.workspace.openPrivateTmp())
+      this.output("stderr", Buffer.from(`berth: node ${node} allows no private /tmp; using the node's\n`));
     if (payload.script !== undefined)
-      this.launch = withScript(this.launch, this.writeFile("script", payload.script, account));
-    const cwd = payload.cwd ?? this.makeDirectory(account);
+      this.launch = withScript(this.launch, this.workspace.writeFile("script", payload.script, account));
+    const cwd = payload.cwd ?? this.workspace.makeDirectory(account);
     withRightsOf(account, () => checkDirectory({ cwd, node }));
-    await cargo.load({ cwd, windows: this.tmp?.windows ?? [] });
+    await cargo.load({ cwd, windows: this.workspace.tmp?.windows ?? [] });
     if (cargo.stoppedWith !== undefined) throw new Error("it was stopped");
     this.spawn(this.prepare(account, cwd));
   }
 
-  private prepare(account: Account | null, cwd = this.launch.payload.cwd ?? this.makeDirectory(account)): SpawnPlan {
+  private prepare(
+    account: Account | null,
+    cwd = this.launch.payload.cwd ?? this.workspace.makeDirectory(account),
+  ): SpawnPlan {
     const { order, payload, node } = this.launch;
     const batch =
-      payload.batch && new BatchRun(this.launch, payload.batch, account, (fill) => this.makeDirectory(account, fill));
+      payload.batch &&
+      new BatchRun(this.launch, payload.batch, account, (fill) => this.workspace.makeDirectory(account, fill));
     const argv = batch ? batch.command(commandOf(this.launch)) : commandOf(this.launch);
     const search = { path: searchPath(payload, account), cwd, account, node };
-    if (payload.python) search.path = this.providePython(payload.python, search);
-    const file = this.locate(argv[0] ?? "", search);
+    if (payload.python) search.path = this.workspace.providePython(payload.python, search);
+    const file = this.workspace.locate(this.launch, argv[0] ?? "", search);
     if (batch) search.path = batch.path(search.path);
-    this.openOutputFiles(cwd, account, batch);
+    this.outputFiles.open(this.launch, cwd, account, batch);
 
     const fence = this.machine.gpuFence?.joinFile(order.gpus);
-    const places = { cwd, path: search.path, hostfile: this.writeHostfile(account), ownGpusOnly: fence !== undefined };
+    const places = {
+      cwd,
+      path: search.path,
+      hostfile: this.workspace.writeHostfile(this.launch, account),
+      ownGpusOnly: fence !== undefined,
+    };
     const env = taskEnvironment(this.launch, account, places, batch?.variables);
     const bare = { file, argv, env, cwd, pipeOwner: null };
     const plan = batch ? batch.redirect(bare) : bare;
@@ -249,13 +229,13 @@ export class Task implements Running, Printer {
     if (limits.memoryBytes !== null || limits.milliCpus > 1000) this.cgroup = this.machine.cgroups?.acquire(limits);
     const confine = (each: SpawnPlan): SpawnPlan => {
       const wrapped = wrap(each, (this.cgroup?.joinFiles ?? []).concat(fence ?? []), account, payload.umask);
-      return this.tmp?.around(wrapped) ?? wrapped;
+      return this.workspace.tmp?.around(wrapped) ?? wrapped;
     };
     const site: Site = {
       spawner: this.machine.spawner,
       search,
       env,
-      hasPrivateTmp: this.tmp !== undefined,
+      hasPrivateTmp: this.workspace.tmp !== undefined,
       graceMs: order.stopGraceMs,
       confine,
     };
@@ -265,66 +245,14 @@ export class Task implements Running, Printer {
       reader: async () => hostReader(this.running, this.doors.stdio),
     });
     const { stdio } = this.doors;
-    const needsWrapper = this.tmp || this.cgroup || fence || account || payload.umask || stdio?.isTerminal;
+    const needsWrapper = this.workspace.tmp || this.cgroup || fence || account || payload.umask || stdio?.isTerminal;
     const confined = needsWrapper ? confine(plan) : plan;
     return stdio?.connect(confined) ?? confined;
   }
 
-  /** Returns the task's PATH. */
-  private providePython(version: string, search: Search): string {
-    const python = withRightsOf(search.account, () => findPython(version, search));
-    const commands = this.makeDirectory(search.account, (directory) => writePythonCommands(directory, python, version));
-    return pathWithPython(search.path, commands, python);
-  }
-
-  private openOutputFiles(cwd: string, account: Account | null, batch?: BatchRun): void {
-    const { payload, node } = this.launch;
-    const open = (name: OutputName | undefined): OutputFile | undefined =>
-      name && new OutputFile(name, node, cwd, account);
-    if (batch) {
-      const { stdout, stderr } = batch.files();
-      this.outputFile = open(stdout);
-      this.errorFile = open(stderr);
-    } else if (payload.output !== null) this.outputFile = open(outputName(payload.output, this.launch));
-  }
-
-  private locate(name: string, search: Search): string {
-    // From here, a path may not lead where it does for the task.
-    if (this.tmp && name.includes("/")) return name;
-    const key = `${this.launch.order.job}\0${search.cwd}\0${name}\0${search.path}`;
-    let file = this.machine.programs.get(key);
-    if (file === undefined) {
-      file = withRightsOf(search.account, () => {
-        checkDirectory(search);
-        return findProgram(name, search);
-      });
-      this.machine.programs.set(key, file);
-    }
-    return file;
-  }
-
-  private makeDirectory(account: Account | null, fill?: (directory: string) => void): string {
-    const directory = this.machine.scratch.create(account, fill, this.tmp?.home);
-    this.directories.push(directory);
-    return directory;
-  }
-
-  private writeHostfile(account: Account | null): string | null {
-    const text = hostfileText(this.launch);
-    return text === null ? null : this.writeFile("hostfile", text, account);
-  }
-
-  private writeFile(name: "hostfile" | "script", text: string, account: Account | null): string {
-    const mode = name === "script" ? 0o755 : 0o644;
-    return join(
-      this.makeDirectory(account, (directory) => writeWithMode(join(directory, name), text, mode)),
-      name,
-    );
-  }
-
   private readonly output = (stream: OutputStream, chunk: Buffer): void => {
     this.capture.append(stream, chunk);
-    ((stream === "stderr" && this.errorFile) || this.outputFile)?.write(chunk);
+    this.outputFiles.write(stream, chunk);
     this.machine.outputTurns.printed(this.user, this, chunk.length);
   };
 
@@ -365,10 +293,7 @@ export class Task implements Running, Printer {
       : (this.doors.problem ?? describeKilled(exit.exitCode, this.running.tree?.leftovers?.killed));
     const end: ProcessEnd = { ending: ranOut ? "memory" : "exited", message, ...exit, ...this.capture.seal() };
     if (this.peak) end.peakMemoryBytes = this.peak.with(exit.peakMemoryBytes, limitBytes);
-    for (const file of [this.outputFile, this.errorFile]) {
-      file?.close();
-      if (file?.loss) end.missing = [...(end.missing ?? []), file.loss];
-    }
+    for (const loss of this.outputFiles.close()) end.missing = [...(end.missing ?? []), loss];
     return end;
   }
 
@@ -415,10 +340,9 @@ export class Task implements Running, Printer {
   private release(ranOutOfMemory: boolean, kept: string[] = []): void {
     this.stopListening?.();
     this.machine.switchboard.hangUp(this.launch.order.attempt);
-    this.outputFile?.close();
-    this.errorFile?.close();
+    this.outputFiles.close();
     if (this.cgroup) this.machine.cgroups?.release(this.cgroup, ranOutOfMemory);
     this.cgroup = undefined;
-    for (const directory of this.directories) if (!kept.includes(directory)) this.machine.scratch.remove(directory);
+    this.workspace.remove(kept);
   }
 }
