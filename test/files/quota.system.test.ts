@@ -57,17 +57,20 @@ test("a user's results wait at their limit and say why, others' do not, and all 
   for (const job of waiting) expect(await outcome(ann, job)).toBe("succeeded");
 });
 
-test.runIf(needsRoot())("by default one user's results leave a third of the disk to the others", async () => {
-  const cluster = new TestCluster();
-  onTestFinished(() => cluster.destroy());
-  await cluster.start({ blobs: smallDisk(cluster, "blobs", "32m").path, agents: { n1: { cpus: 4 } } });
-  const [ann, bob] = [await cluster.addUser("ann"), await cluster.addUser("bob")];
-  const print = { command: ["head", "-c", `${8 * MIB}`, "/dev/urandom"] };
-  for (const _ of range(1, 2)) expect(await outcome(ann, await submit(ann, print))).toBe("succeeded");
-  const third = await submit(ann, print);
-  await until(async () => (await ann.why(third)).reason.includes("one user's share of the server's disk"));
-  expect(await outcome(bob, await submit(bob, print))).toBe("succeeded");
-});
+test.runIf(needsRoot("mounting a small disk"))(
+  "by default one user's results leave a third of the disk to the others",
+  async () => {
+    const cluster = new TestCluster();
+    onTestFinished(() => cluster.destroy());
+    await cluster.start({ blobs: smallDisk(cluster, "blobs", "32m").path, agents: { n1: { cpus: 4 } } });
+    const [ann, bob] = [await cluster.addUser("ann"), await cluster.addUser("bob")];
+    const print = { command: ["head", "-c", `${8 * MIB}`, "/dev/urandom"] };
+    for (const _ of range(1, 2)) expect(await outcome(ann, await submit(ann, print))).toBe("succeeded");
+    const third = await submit(ann, print);
+    await until(async () => (await ann.why(third)).reason.includes("one user's share of the server's disk"));
+    expect(await outcome(bob, await submit(bob, print))).toBe("succeeded");
+  },
+);
 
 test("an upload that is announced and never sent cannot claim the whole disk", async () => {
   const cluster = await ownCluster();
