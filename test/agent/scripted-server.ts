@@ -192,7 +192,7 @@ export class ScriptedServer {
   }
 
   private async receiveBytes(request: IncomingMessage, response: ServerResponse) {
-    const name = request.url!.split("/").at(-1)!;
+    const name = request.url!.split("?")[0]!.split("/").at(-1)!;
     const stream = this.streams.get(name);
     if (stream) {
       request.on("data", (chunk) => (stream.text += chunk));
