@@ -95,8 +95,12 @@ export class Pacer {
 
   /** For work that was done outside a turn. */
   charge(user: string, ms: number): void {
+    this.chargeAside(user, ms + (LONG_TURN_FACTOR - 1) * Math.max(0, ms - LONG_TURN_MS));
+  }
+
+  /** For work on another thread, which takes a processor but does not hold up the event loop. */
+  chargeAside(user: string, costMs: number): void {
     const account = this.accountOf(user);
-    const costMs = ms + (LONG_TURN_FACTOR - 1) * Math.max(0, ms - LONG_TURN_MS);
     account.usedMs += costMs;
     account.creditMs = Math.max(account.creditMs - costMs, this.present > 1 ? -MOST_DEBT_MS : 0);
   }

@@ -1,7 +1,7 @@
 import type { ColumnTypes } from "./sql/migrations.ts";
 import type { Row, Sql } from "./sql/sql.ts";
 import type { Upsert } from "./sql/tables.ts";
-import type { Ledger } from "./store.ts";
+import type { Asker, Ledger } from "./store.ts";
 
 /** All that differs between the databases. Every failure is a `StoreError`. */
 
@@ -47,9 +47,9 @@ export interface Driver {
   /** For the commit loop. */
   readonly ledger: Lane;
   /** For a user's questions. A slow one does not hold up another user's. */
-  archive(user: string): Lane;
+  archive(asker: Asker): Lane;
   /** For their audits and backups. */
-  longReads(user: string): Lane;
+  longReads(asker: Asker): Lane;
   /**
    * All or nothing, and only while `epoch` is the latest. No write may depend on the effect of another, or touch the
    * same row: PostgreSQL runs them as one statement.

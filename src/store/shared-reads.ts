@@ -49,7 +49,7 @@ export class SharedReads {
   constructor(private readonly driver: Driver) {}
 
   laneOf(asker: Asker): Lane {
-    const lane = within(this.short, this.driver.archive(asker.user), asker);
+    const lane = within(this.short, this.driver.archive(asker), asker);
     const query: Lane["query"] = async (statement) => {
       const release = await asker.take(this.answers);
       return lane.query(statement).finally(release);
@@ -58,7 +58,7 @@ export class SharedReads {
   }
 
   longReadsOf(asker: Asker): Pick<Store, "history" | "dump"> {
-    const lane = (limiter: FairLimiter): Lane => within(limiter, this.driver.longReads(asker.user), asker);
+    const lane = (limiter: FairLimiter): Lane => within(limiter, this.driver.longReads(asker), asker);
     return {
       history: (read) => withView(lane(this.audits), (view) => openHistory(view).then(read)),
       dump: () => dumpOf(lane(this.dumps)),

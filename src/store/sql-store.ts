@@ -24,7 +24,12 @@ import { uploadsOn } from "./uploads.ts";
 import { readUsage } from "./usage.ts";
 
 /** No user has an empty name. */
-const THE_SERVER: Asker = { user: "", turn: async () => {}, take: (limiter) => limiter.take("") };
+const THE_SERVER: Asker = {
+  user: "",
+  turn: async () => {},
+  take: (limiter) => limiter.take(""),
+  chargeThread: () => {},
+};
 
 function ledgerOn(driver: Driver, turns: Turns, stages: Stages): Ledger {
   return {

@@ -265,6 +265,8 @@ export interface Asker {
   turn(): Promise<void>;
   /** Waits for one of the limiter's places. It rejects if the asker leaves first. */
   take(limiter: FairLimiter): Promise<Cancel>;
+  /** Says how long one of the server's own threads has worked on a read. */
+  chargeThread(ms: number): void;
 }
 
 export interface Store extends Ledger, Archive, Charts, Uploads {

@@ -81,6 +81,10 @@ export class Share implements Asker {
     this.charge(CHANGE_MS + (bytes / 2 ** 20) * MS_PER_MIB);
   }
 
+  chargeThread(ms: number): void {
+    this.services.pacer.chargeAside(this.user, ms);
+  }
+
   /** Passes on the pieces of an upload or a download, each in a turn. */
   async *paced(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     for await (const piece of pieces) {

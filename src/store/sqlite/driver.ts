@@ -7,7 +7,7 @@ import * as reads from "../sql/reads.ts";
 import { Among, type Row, render, Sql, sql } from "../sql/sql.ts";
 import { type Table, upsertText } from "../sql/tables.ts";
 import * as writes from "../sql/writes.ts";
-import { StoreError } from "../store.ts";
+import { type Asker, StoreError } from "../store.ts";
 import { Turns } from "../turns.ts";
 import { prepareFile } from "./file.ts";
 import { LogKeeper } from "./log-keeper.ts";
@@ -103,16 +103,16 @@ class SqliteDriver implements Driver {
     this.writer = new Thread({ path: label, readOnly: false });
     this.readers = new Readers(label);
     this.logKeeper = new LogKeeper(label, () => this.turns.take(() => this.checkpoint()));
-    const view = (): Promise<View> => this.view("");
+    const view = (): Promise<View> => this.view();
     this.ledger = { query: (statement) => this.writer.call(0, toQuery(statement)), view };
   }
 
-  archive(user: string): Lane {
-    return this.laneOf(user, `user ${user}`);
+  archive(asker: Asker): Lane {
+    return this.laneOf(asker, `user ${asker.user}`);
   }
 
-  longReads(user: string): Lane {
-    return this.laneOf(user, "long reads");
+  longReads(asker: Asker): Lane {
+    return this.laneOf(asker, "long reads");
   }
 
   async prepare(): Promise<void> {
@@ -160,14 +160,14 @@ class SqliteDriver implements Driver {
     await this.turns.take(() => this.writer.close());
   }
 
-  private laneOf(user: string, party: string): Lane {
+  private laneOf(asker: Asker, party: string): Lane {
     return {
       query: async (statement) => {
         const leave = await this.logKeeper.admit(party);
-        const { thread, release } = this.readers.lend(user);
-        return thread.call(0, toQuery(statement)).finally(release).finally(leave);
+        const { thread, release } = this.readers.lend(asker.user);
+        return thread.call(0, toQuery(statement), asker).finally(release).finally(leave);
       },
-      view: async () => this.view(user, await this.logKeeper.admit(party)),
+      view: async () => this.view(asker, await this.logKeeper.admit(party)),
     };
   }
 
@@ -176,14 +176,14 @@ class SqliteDriver implements Driver {
     await this.writer.call(0, { type: "exec", text: "PRAGMA wal_checkpoint(PASSIVE)" }).catch(() => {});
   }
 
-  private async view(user: string, closed?: Cancel): Promise<View> {
+  private async view(asker?: Asker, closed?: Cancel): Promise<View> {
     const connection = this.idle.pop() ?? (await new Promise<number>((resolve) => this.waitingForIdle.push(resolve)));
-    const { thread, release } = this.readers.lend(user);
+    const { thread, release } = this.readers.lend(asker?.user ?? "");
     let open = true;
     const view: View = {
       query: async (statement) => {
         if (!open) throw new StoreError("unavailable", "the read has ended");
-        return await thread.call(connection, toQuery(statement));
+        return await thread.call(connection, toQuery(statement), asker);
       },
       close: async () => {
         open = false;

@@ -30,4 +30,4 @@ export interface Call {
 }
 
 /** Calls are answered in order. `code` is SQLite's extended result code. */
-export type Answer = { rows: Row[] } | { failure: { message: string; code: number | undefined } };
+export type Answer = { rows: Row[]; tookMs: number } | { failure: { message: string; code: number | undefined } };

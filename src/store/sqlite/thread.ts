@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { Worker } from "node:worker_threads";
 import { diskFull } from "../files.ts";
 import type { Row } from "../sql/sql.ts";
-import { StoreError } from "../store.ts";
+import { type Asker, StoreError } from "../store.ts";
 import { damaged } from "./damage.ts";
 import type { Answer, Call, Command, WorkerSettings } from "./messages.ts";
 
@@ -29,10 +29,16 @@ function startWorker(workerData: WorkerSettings): Worker {
   return new Worker(`require(${loader}).require(${source}, ${source})`, { eval: true, execArgv: [], workerData });
 }
 
+interface Caller {
+  resolve(rows: Row[]): void;
+  reject(error: StoreError): void;
+  asker: Asker | undefined;
+}
+
 /** The server's end of one worker thread. */
 export class Thread {
   private readonly worker: Worker;
-  private readonly waiting: { resolve(rows: Row[]): void; reject(error: StoreError): void }[] = [];
+  private readonly waiting: Caller[] = [];
   private lastCall: Promise<unknown> = Promise.resolve();
   private ended: StoreError | undefined;
 
@@ -40,8 +46,10 @@ export class Thread {
     this.worker = startWorker(settings);
     this.worker.on("message", (answer: Answer) => {
       const caller = this.waiting.shift();
-      if ("rows" in answer) caller?.resolve(answer.rows);
-      else caller?.reject(toStoreError(settings.path, answer.failure.message, answer.failure.code));
+      if ("rows" in answer) {
+        caller?.asker?.chargeThread(answer.tookMs);
+        caller?.resolve(answer.rows);
+      } else caller?.reject(toStoreError(settings.path, answer.failure.message, answer.failure.code));
     });
     this.worker.on("error", (cause) => {
       this.ended = new StoreError("unusable", `SQLite cannot run: ${cause.message}`, { cause });
@@ -49,11 +57,11 @@ export class Thread {
     });
   }
 
-  call(connection: number, command: Command): Promise<Row[]> {
+  call(connection: number, command: Command, asker?: Asker): Promise<Row[]> {
     if (this.ended) return Promise.reject(this.ended);
     const answered = new Promise<Row[]>((resolve, reject) => {
       this.worker.postMessage({ connection, command } satisfies Call);
-      this.waiting.push({ resolve, reject });
+      this.waiting.push({ resolve, reject, asker });
     });
     this.lastCall = answered;
     return answered;

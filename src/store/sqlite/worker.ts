@@ -93,8 +93,9 @@ function perform(number: number, command: Command): Row[] {
 }
 
 function answer({ connection, command }: Call): Answer {
+  const beganMs = performance.now();
   try {
-    return { rows: perform(connection, command) };
+    return { rows: perform(connection, command), tookMs: performance.now() - beganMs };
   } catch (error) {
     const { message, rawCode } = error as Error & { rawCode?: number };
     return { failure: { message, code: rawCode } };
