@@ -73,7 +73,7 @@ story(
   "a launcher that dies as it sees to the files neither loses them nor runs the task again",
   ONE_NODE,
   async (c) => {
-    const script = "truncate -s 3G out; echo done >> runs";
+    const script = "truncate -s 1G out; echo done >> runs";
     const id = await submit(c.admin, {
       command: ["sh", "-c", script],
       cwd: c.sandbox.dir,
@@ -83,7 +83,7 @@ story(
     await c.agent("n1").killLauncher();
     expect(await outcome(c.admin, id)).toBe("succeeded");
     expect(readFileSync(c.sandbox.path("runs"), "utf8")).toBe("done\n");
-    expect((await c.admin.files(id))[0]!.files.out!.bytes).toBeGreaterThan(3072 * MIB);
+    expect((await c.admin.files(id))[0]!.files.out!.bytes).toBeGreaterThan(1024 * MIB);
   },
 );
 

@@ -78,8 +78,10 @@ test("a reply that is not read, and a body that does not come, are ended", async
 });
 
 test("streams are refused beyond a number, and unread ones take little memory", async () => {
-  const { cluster, url, heavy, quiet } = await twoUsers();
-  // Each of these events quotes its long list of tasks.
+  const cluster = await ownCluster();
+  const { url } = cluster.server;
+  const heavy = Object.assign(cluster.client(), { token: cluster.adminToken });
+  // Each of these events quotes its long list of tasks. With another user about, a long rest would follow each.
   const id = await submit(heavy, { ...waits, array: "1-1000000" });
   for (const n of range(1, 8))
     await heavy.cancel(id, {
@@ -87,6 +89,8 @@ test("streams are refused beyond a number, and unread ones take little memory", 
         .map((at) => 20 * at + 2 * n)
         .join(),
     });
+  const quiet = await cluster.addUser("quiet");
+  await expectServed(quiet);
   const growthMib = watchGrowth(cluster.server.pid);
   const unread = range(1, 400).map(() => sendUnread(url, head("GET /v1/events/follow?after=0", heavy.token)));
   await until(() => unread.every(({ readableLength }) => readableLength > 0));
