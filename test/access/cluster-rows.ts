@@ -101,7 +101,7 @@ export const CLUSTER_ROWS: Row[] = [
   { route: "GET /v1/nodes", admits: USERS },
   { route: "POST /v1/nodes/{name}/drain", admits: ADMIN, ask: () => named("stranger") },
   { route: "POST /v1/nodes/{name}/undrain", admits: ADMIN, ask: () => named("stranger") },
-  { route: "POST /v1/nodes/open", admits: ADMIN, ask: () => ({ body: { nodes: ["stranger"] } }) },
+  { route: "POST /v1/nodes/open", admits: withoutTasks(ADMIN), ask: () => ({ body: { nodes: ["stranger"] } }) },
   { route: "POST /v1/nodes/close", admits: ADMIN, ask: () => ({ body: { nodes: ["stranger"] } }) },
   { route: "DELETE /v1/nodes/{name}", admits: ADMIN, ask: async (world) => named(await newNode(world)) },
   { route: "GET /v1/nodes/{name}/token", admits: byToken(ADMIN), ask: () => named("scripted") },

@@ -44,7 +44,7 @@ export const USERS: Role[] = [...INSIDERS, ...OTHERS];
 /** For routes that give what would outlive a session or a task. */
 export const byToken = (roles: Role[]): Role[] => roles.filter((role) => !/Task|Session/.test(role));
 
-/** For routes that take a token, which a task's socket never does. */
+/** For routes that take a token, or are otherwise not for whoever controls a node. */
 export const withoutTasks = (roles: Role[]): Role[] => roles.filter((role) => !role.endsWith("Task"));
 
 export interface Message {

@@ -9,6 +9,8 @@ import {
 import { nodeName } from "../../model/names.ts";
 import { nodeViewSchema } from "../../model/views.ts";
 import { type Api, change, replies } from "../http/api.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import { callerOf } from "../sessions/attempt-calls.ts";
 
 const params = z.object({ name: nodeName });
 
@@ -44,6 +46,9 @@ export function nodeRoutes(api: Api): void {
       response: replies(z.array(nodeViewSchema)),
     },
     handler: async (request) => {
+      // Or a closed node could open itself, in the name of an administrator whose task it runs.
+      if (callerOf(request.raw))
+        throw new HttpRefusal("forbidden", "a task's socket cannot open a node; use your token");
       const { nodes = [], fleets = [], to = "everyone" } = request.body;
       return change(request, { type: "openNodes", nodes, fleets, to });
     },
