@@ -12,6 +12,7 @@ import { hostsOf, listHosts } from "./workload/fleets.ts";
 import { OPEN_QUEUES } from "./workload/queues.ts";
 import { collectLeftResults } from "./workload/results.ts";
 import { mendService } from "./workload/services.ts";
+import { restoreUsers } from "./workload/users.ts";
 import { historyOf } from "./world/history.ts";
 import { ADMIN, Violation, type World } from "./world/world.ts";
 
@@ -55,6 +56,7 @@ function tidy(world: World): string | undefined {
   if (world.kubernetes && JSON.stringify(tables.queues?.config) !== JSON.stringify(OPEN_QUEUES))
     admin.send({ type: "applyQueues", config: OPEN_QUEUES });
   collectLeftResults(world);
+  restoreUsers(world);
   restoreAccess(world);
   const listed = tables.fleets.get(HOSTS_FLEET)?.spec;
   if ((listed?.kind === "ssh" ? listed.hosts.length : 0) < hostsOf(world).length) listHosts(world, hostsOf(world));

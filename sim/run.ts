@@ -13,6 +13,7 @@ import { keepPods } from "./workload/pods.ts";
 import { keepResults } from "./workload/results.ts";
 import { keepSecrets } from "./workload/secrets.ts";
 import { keepServices } from "./workload/services.ts";
+import { keepUsers } from "./workload/users.ts";
 import { Violation, World } from "./world/world.ts";
 
 /** People ask for things and faults strike until the leaders have had enough inputs, or for this long. */
@@ -35,6 +36,7 @@ const ACTORS = [
   keepServices,
   keepResults,
   keepAccess,
+  keepUsers,
   keepPods,
   injectFaults,
   injectKubeFaults,

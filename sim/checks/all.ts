@@ -14,6 +14,7 @@ import { gangsWhole } from "./p7-gangs.ts";
 import { withinQuotas } from "./p8-quotas.ts";
 import { oneDecider } from "./p9-decider.ts";
 import { resultsWhole } from "./p10-results.ts";
+import { accessChanges } from "./p12-access.ts";
 import { usersApart } from "./p12-users.ts";
 import { pods } from "./pods.ts";
 import { preemption } from "./preemption.ts";
@@ -24,6 +25,7 @@ import { services } from "./services.ts";
 import { sightings } from "./sightings.ts";
 import { stepTimers } from "./step-timers.ts";
 import { time } from "./time.ts";
+import { uploadCounts } from "./upload-counts.ts";
 import { verification } from "./verification.ts";
 import { workflows } from "./workflows.ts";
 
@@ -36,7 +38,9 @@ export function allChecks(world: World): Check[] {
     noSurpriseReruns,
     noOverbooking,
     resultsWhole,
+    uploadCounts,
     usersApart,
+    accessChanges,
     gangsWhole,
     withinQuotas,
     reservationsHonoured,

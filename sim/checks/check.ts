@@ -1,4 +1,5 @@
 import type { Outcome } from "../../src/client/failover.ts";
+import type { JoinProof } from "../../src/model/credentials.ts";
 import type { AttemptId, JobId } from "../../src/model/ids.ts";
 import type { ServerMessage } from "../../src/model/protocol.ts";
 import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
@@ -68,6 +69,8 @@ export interface Check {
   doubted?(name: string): void;
   /** A server sent a request to a replica (1), or that request ended (-1). */
   visited?(server: Program, attempt: AttemptId, change: 1 | -1): void;
+  /** An agent opens a connection, with its node's present secret and this token. */
+  dialled?(node: Node, proof: JoinProof): void;
   /** A message reached a node's agent. */
   told?(node: Node, message: ServerMessage): void;
   /** A request reached a leader. */

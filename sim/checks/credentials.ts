@@ -1,37 +1,70 @@
+import type { JoinProof } from "../../src/model/credentials.ts";
+import type { NodeRecord } from "../../src/model/records.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 import type { World } from "../world/world.ts";
 import type { Check } from "./check.ts";
 
-/** A name is given only for the join token of the day, and no work goes to a credential that has been ended. */
+/**
+ * A free name is given only for the join token of the day, and a taken one only for an unused token of its own. No work
+ * goes to a credential that has been ended, and a removed node's name stays closed to the token that it had.
+ */
 export function credentials(world: World): Check {
   const { tables } = world;
   const holders = new Map<string, string>();
   const ended = new Set<string>();
+  /** The tokens that have been shown together with each credential. */
+  const shown = new Map<string, JoinProof[]>();
+  const usedSubjects = new Set<string>();
+  /** The names that have been removed since the last rotation. */
+  const removed = new Set<string>();
   let joinSeed: string | undefined;
+
+  function checkJoin({ name, agent, rejoined }: NodeRecord, goodSeeds: (string | undefined)[]): void {
+    const proofs = shown.get(agent) ?? [];
+    const subjects = proofs.flatMap((proof) => (proof.token === "node" ? proof.subject : []));
+    const hasOwnToken = subjects.some((subject) => !usedSubjects.has(subject));
+    if (ended.has(agent)) world.fail("credentials", `${name} joined with the credential that its removal ended`);
+    if (holders.has(name)) {
+      if (!hasOwnToken) world.fail("credentials", `${name} was taken over without an unused token of its own`);
+      world.count("a node's own token gives its name to a new credential");
+    } else if (!hasOwnToken) {
+      if (!proofs.some((proof) => proof.token === "cluster" && goodSeeds.includes(proof.seed)))
+        world.fail("credentials", `${name} joined with a join token that had been replaced`);
+      if (removed.has(name) && !rejoined) world.fail("credentials", `${name} came back, and needs no opening`);
+      if (rejoined) world.count("a removed node's name is taken, and closed");
+    }
+    for (const subject of subjects) usedSubjects.add(subject);
+    holders.set(name, agent);
+  }
+
   return {
-    committed({ commit, placed }): void {
+    dialled(node, proof): void {
+      const agent = sha256(node.secret);
+      shown.set(agent, [...(shown.get(agent) ?? []), proof]);
+    },
+    committed({ commit, placed, ended: endedAttempts }): void {
       const goodSeeds = [joinSeed];
       for (const record of commit.credentials) if (record.name === "join" && "seed" in record) joinSeed = record.seed;
       // Of several rotations in one commit only the last is stored, and no machine can have been given another.
       goodSeeds.push(joinSeed);
       for (const event of commit.events) {
+        if (event.type === "token.rotated") removed.clear();
         const holder = event.type === "node.removed" && holders.get(event.node);
         if (!holder) continue;
-        if (!event.by.startsWith("the fleet ")) ended.add(holder);
         holders.delete(event.node);
+        if (event.by.startsWith("the fleet ")) continue;
+        ended.add(holder);
+        removed.add(event.node);
+        if (endedAttempts.some(({ node }) => node === event.node)) world.count("a node is removed with work on it");
       }
-      for (const { name, agent } of commit.nodes) {
-        const node = world.nodes.get(name);
-        if (!node || holders.get(name) === agent) continue;
-        if (ended.has(agent)) world.fail("credentials", `${name} joined with the credential that its removal ended`);
-        if (agent === sha256(node.secret) && !goodSeeds.includes(node.joinSeed))
-          world.fail("credentials", `${name} joined with a join token that had been replaced`);
-        holders.set(name, agent);
-      }
+      for (const record of commit.nodes)
+        if (world.nodes.has(record.name) && holders.get(record.name) !== record.agent) checkJoin(record, goodSeeds);
       for (const { id, node } of placed) {
         if (ended.has(tables.nodes.get(node)?.agent ?? ""))
           world.fail("credentials", `attempt ${id} went to a credential of ${node} that had been ended`);
       }
+      for (const { id, node } of commit.removedNodes.length > 0 ? tables.liveAttempts.values() : [])
+        if (!tables.nodes.has(node)) world.fail("credentials", `attempt ${id} outlives the removal of ${node}`);
     },
     told(node, message): void {
       if (message.type === "accepted" && node.joinSeed !== joinSeed) world.count("a node outlasts its join token");

@@ -31,9 +31,10 @@ export function unsettledPod(kubernetes: Kubernetes): string | undefined {
     if (node) continue;
     const job = jobs.get(uid);
     jobs.delete(uid);
-    // A queue that is draining keeps its quotas.
-    if (hasRoom(kubernetes, pod) && !(job && capsOn(tables.queues, job).length > 0))
-      return `pod ${uid}, of job ${job?.id}, could be bound`;
+    // A queue that is draining keeps its quotas, and a gang may be in another queue than its later pods.
+    const gang = [...tables.liveJobs.values()].find(({ holder, app }) => holder && app?.id === job?.app?.id);
+    const isCapped = [job, gang].some((each) => each && capsOn(tables.queues, each).length > 0);
+    if (hasRoom(kubernetes, pod) && !isCapped) return `pod ${uid}, of job ${job?.id}, could be bound`;
     if (!object.status?.conditions) return `pod ${uid} has not been told why it waits`;
   }
   for (const [uid, { id }] of jobs) if (uid) return `job ${id} outlives pod ${uid}`;

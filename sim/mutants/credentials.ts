@@ -11,4 +11,25 @@ export const OF_CREDENTIALS: Mutant[] = [
     caughtBy: "credentials",
     patches: [{ file: "src/core/credentials.ts", find: "proof.seed !== state.tokenSeeds.join", put: "false" }],
   },
+  {
+    fault: "a join token that gives a taken name",
+    caughtBy: "credentials",
+    patches: [
+      {
+        file: "src/core/credentials.ts",
+        find: "if (!state.nodes.has(name)) return undefined;",
+        put: "return undefined;",
+      },
+    ],
+  },
+  {
+    fault: "a removed node's name that needs no opening",
+    caughtBy: "credentials",
+    patches: [{ file: "src/core/nodes/sync.ts", find: "record.rejoined = true;", put: ";" }],
+  },
+  {
+    fault: "a removal by force that leaves the node's attempts live",
+    caughtBy: "credentials",
+    patches: [{ file: "src/core/nodes/admin.ts", find: "if (busy) loseNode(", put: "if (false) loseNode(" }],
+  },
 ];

@@ -50,4 +50,9 @@ export const OF_RESULTS: Mutant[] = [
       },
     ],
   },
+  {
+    fault: "a count of uploads that leaves out a workflow",
+    caughtBy: "P10",
+    patches: [{ file: "src/core/jobs/attempts.ts", find: "workflow ? [job, workflow] : [job]", put: "[job]" }],
+  },
 ];

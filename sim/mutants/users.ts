@@ -42,4 +42,19 @@ export const OF_USERS: Mutant[] = [
       },
     ],
   },
+  {
+    fault: "leaving the queues' entries to a name's new user",
+    caughtBy: "P12",
+    patches: [{ file: "src/core/users.ts", find: "retireInQueues(state, by, name);", put: "" }],
+  },
+  {
+    fault: "a sign-out that forgets the earlier ones",
+    caughtBy: "P12",
+    patches: [{ file: "src/core/credentials.ts", find: "untilMs > state.nowMs", put: "false" }],
+  },
+  {
+    fault: "opening a fleet without its nodes",
+    caughtBy: "P12",
+    patches: [{ file: "src/core/nodes/opening.ts", find: "members.map(({ name }) => name)", put: "[]" }],
+  },
 ];

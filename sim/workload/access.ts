@@ -1,5 +1,15 @@
+import { HOSTS_FLEET } from "../plan.ts";
 import { ADMIN, GROUPS_OF, type World } from "../world/world.ts";
 import { every } from "./every.ts";
+
+/** A machine is thrown out with all that it runs, or loses its secret and needs a token of its own to come back. */
+function endCredential(world: World): void {
+  const { random, plan } = world;
+  const node = world.nodes.get(random.pick(plan.nodes)?.name ?? "");
+  if (!node) return;
+  if (random.chance(0.5)) world.client(ADMIN).send({ type: "removeNode", node: node.name, force: true });
+  else node.loseSecret(random.int(10, 300));
+}
 
 /** The administrator disables users for a while, and opens and closes the nodes that cannot keep them apart. */
 export function keepAccess(world: World): void {
@@ -15,10 +25,14 @@ export function keepAccess(world: World): void {
       );
     });
   }
+  if (random.chance(0.3)) every(world, 3000 * world.rarity, () => endCredential(world));
   const rootless = plan.nodes.filter(({ info }) => info.sharedAccount).map(({ name }) => name);
   if (rootless.length === 0) return;
   every(world, 1500 * world.rarity, () => {
-    const choice = { nodes: [random.pick(rootless) as string], fleets: [] };
+    const isForFleet = world.tables.fleets.has(HOSTS_FLEET) && random.chance(0.4);
+    const choice = isForFleet
+      ? { nodes: [], fleets: [HOSTS_FLEET] }
+      : { nodes: [random.pick(rootless) as string], fleets: [] };
     if (random.chance(0.25)) admin.send({ type: "closeNodes", ...choice });
     else admin.send({ type: "openNodes", ...choice, to: random.chance(0.4) ? "everyone" : [someUser()] });
   });

@@ -5,7 +5,7 @@ import { Launcher } from "../../src/agent/launcher/launcher.ts";
 import type { FromLauncher, JournalRecord, ToLauncher } from "../../src/agent/launcher/messages.ts";
 import { Captures } from "../../src/agent/launcher/output/captures.ts";
 import { TimeShares } from "../../src/agent/launcher/time-shares.ts";
-import { seedsOf } from "../../src/model/credentials.ts";
+import { type JoinProof, seedsOf } from "../../src/model/credentials.ts";
 import type { Cancel, Link, Peer } from "../../src/model/host.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
 import type { NodeInfo } from "../../src/model/records.ts";
@@ -47,6 +47,8 @@ export class Node {
   /** Its own credential, and which of the cluster's join tokens it has been given. */
   secret: string;
   joinSeed: string | undefined;
+  /** Set while it has a token for its name alone, in place of the cluster's. */
+  subject: string | undefined;
   private records: JournalRecord[] = [];
   private launchers = 0;
 
@@ -88,6 +90,12 @@ export class Node {
     });
   }
 
+  loseSecret(downMs: number): void {
+    if (!this.kernel.alive) return;
+    this.crash(downMs);
+    this.secret += "+";
+  }
+
   powerOff(): void {
     for (const program of [this.kernel, this.agent, this.launcher?.program]) program?.kill(true);
     this.tasks.clear();
@@ -113,7 +121,10 @@ export class Node {
       probe: ({ port }, _probe, timeoutMs, done) => this.probe(program, port, timeoutMs, done),
       tunnel(): void {},
       fail: (message, dismissed) => {
-        if (!dismissed && !message.includes("join token")) world.fail("P3", `the agent of ${name} gave up: ${message}`);
+        const needsOwnToken = message.includes("berth node token");
+        if (!dismissed && !needsOwnToken && !/join token|another agent is connected/.test(message))
+          world.fail("P3", `the agent of ${name} gave up: ${message}`);
+        if (needsOwnToken) this.fetchOwnToken();
         if (dismissed && world.cloud.instances.has(name)) return program.kill();
         this.renewCredentials(dismissed);
         this.crashAgent(REJOIN_MS);
@@ -131,6 +142,14 @@ export class Node {
     if (isThorough()) this.joinSeed = currentJoinSeed(world);
   }
 
+  private fetchOwnToken(): void {
+    const { program, decider } = this.world.leader ?? {};
+    program?.after(0, async () => {
+      const answer = await decider?.read((reader) => reader.joinSubject(this.name));
+      if (answer?.ok) this.subject = answer.value;
+    });
+  }
+
   private probe(agent: Program, port: number, timeoutMs: number, done: (failure: string | null) => void): Cancel {
     const health = this.listenerOn(port)?.health;
     if (health === "hung") return agent.after(timeoutMs, () => done("no answer"));
@@ -139,7 +158,10 @@ export class Node {
 
   private dialServer(program: Program, url: string, peer: Peer<ServerMessage>): ServerLink {
     const contact = new Contact(this.world.agenda);
-    const socket = this.world.server(url).dial(agentsWith({ token: "cluster", seed: this.joinSeed }), program, {
+    const { subject, joinSeed: seed } = this;
+    const proof: JoinProof = subject === undefined ? { token: "cluster", seed } : { token: "node", subject };
+    for (const check of this.world.checks) check.dialled?.(this, proof);
+    const socket = this.world.server(url).dial(agentsWith(proof), program, {
       receive: (message) => {
         contact.received(message);
         for (const check of this.world.checks) check.told?.(this, message);

@@ -32,7 +32,7 @@ export class Violation extends Error {
   }
 }
 
-function userRecord(name: string, groups: string[]): UserRecord {
+export function userRecord(name: string, groups: string[]): UserRecord {
   const allowance = name === "ann" ? { nodes: 2, nodeTimeMs: 30_000 } : null;
   return { name, admin: name === ADMIN, groups, unixUser: null, tokenHash: name, allowance };
 }
