@@ -33,6 +33,7 @@ function gatheredOutputs(loop: Step): Lazy {
   const gather = (key: string, list: (turns: Step["record"][]) => string): string => {
     const turns = (): Step["record"][] =>
       loop.children.map(({ record }) => record).filter(({ outcome }) => outcome === "Succeeded");
+    loop.gathered ??= new Map();
     const text = loop.gathered.get(key) ?? list(turns());
     loop.gathered.set(key, text);
     return text;

@@ -119,7 +119,7 @@ export class Step {
   weight = 0;
   bytes = 0;
   /** What a loop's turns gave, gathered once it has ended. */
-  readonly gathered = new Map<string, string>();
+  gathered: Map<string, string> | null = null;
   outcomesBelow: Set<Outcome | null> | null = null;
 
   constructor(

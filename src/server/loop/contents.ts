@@ -6,6 +6,7 @@ import type { Ledger } from "../../store/store.ts";
 
 const MOST_CHARACTERS = 32 * 1024 * 1024;
 const MOST_ENTRIES = 10_000;
+const LONGEST_OFFERED = 16 * 1024;
 
 /** The store has few connections for these reads, and the commits share them. */
 const READS_PER_USER = 2;
@@ -29,7 +30,7 @@ export class Contents {
   /** Saves the first start of a small job a trip to the store. */
   offer(contents: readonly Content[]): void {
     for (const { hash, text } of contents.slice(-3)) {
-      if (!this.cached.has(hash)) this.keep(hash, JSON.parse(text), text.length);
+      if (text.length <= LONGEST_OFFERED && !this.cached.has(hash)) this.keep(hash, JSON.parse(text), text.length);
     }
   }
 
