@@ -45,14 +45,14 @@ async function ridesOut(c: TestCluster, cause: RegExp, mend: () => unknown) {
 /** A file beyond what 32 bits count, with a small one beside it. `BERTH_TEST_REAL_BYTES=1` fills it with noise. */
 async function bringsBackLarge(c: TestCluster) {
   const make = process.env.BERTH_TEST_REAL_BYTES
-    ? "head -c 4500M /dev/urandom > out/model"
-    : "truncate -s 4500M out/model; echo end >> out/model";
+    ? "head -c 4100M /dev/urandom > out/model"
+    : "truncate -s 4100M out/model; echo end >> out/model";
   const script = `mkdir out; ${make}; echo 0.1 > out/loss; cksum out/model`;
   const run = await bash(c, `berth run --retries 1 --scratch --download out -- sh -c '${script}' && cksum out/model`)
     .done;
   expect(run).toMatchObject({ code: 0, stderr: expect.stringMatching(/storing its results: .*\n.*fetching out: /s) });
   const [made, fetched] = run.stdout.split("\n");
-  expect([fetched, statSync(c.sandbox.path("out/model")).size >= 4500 * MIB]).toEqual([made, true]);
+  expect([fetched, statSync(c.sandbox.path("out/model")).size >= 4100 * MIB]).toEqual([made, true]);
   expect([readFileSync(c.sandbox.path("out/loss"), "utf8"), (await attemptsOf(c.admin, 1)).length]).toEqual([
     "0.1\n",
     1,

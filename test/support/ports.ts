@@ -1,13 +1,21 @@
 import { randomInt } from "node:crypto";
 import { createServer } from "node:net";
 
+/** Below the range that the kernel hands out, so that no outgoing connection takes one, and below those of replicas. */
+const FIRST_PORT = 10_000;
+const BLOCKS = 10;
+const BLOCK_PORTS = 1_000;
+
+const block = Number(process.env.VITEST_POOL_ID ?? 0) % BLOCKS;
+let turn = randomInt(BLOCK_PORTS);
+
 /**
- * A free loopback port from below the range that the kernel hands out, so that no outgoing connection can take it
- * while its server is down for a restart, and below those that Berth gives to replicas.
+ * A free loopback port. It also looks free while its server starts or restarts, so each of the tests' workers has a
+ * block of its own, and goes through that in order.
  */
 export async function freePort(): Promise<number> {
-  for (let tries = 0; tries < 100; tries++) {
-    const port = randomInt(10_000, 20_000);
+  for (let tries = 0; tries < BLOCK_PORTS; tries++) {
+    const port = FIRST_PORT + block * BLOCK_PORTS + (turn++ % BLOCK_PORTS);
     if (await isFree(port)) return port;
   }
   throw new Error("found no free port");
