@@ -6,6 +6,8 @@ interface Round {
   running: Set<string>;
   /** What each node has answered, since the count could last have been started again. */
   answers: Map<string, string>;
+  /** The answers from before that. The count may have kept them: a retry leaves an undecided task as it is. */
+  earlier: Map<string, string>;
   /** Every successful result that the task has had, each with the nodes that gave it. */
   successes: Map<string, Set<string>>;
 }
@@ -29,7 +31,12 @@ export class Copies {
   /** Why the attempt should not have been placed, if it should not. */
   start({ position, index, node }: AttemptRecord): string | undefined {
     if (!(position >= 0 && position < this.definition.taskCount)) return `the job has no task ${index}`;
-    const round = this.rounds.get(position) ?? { running: new Set(), answers: new Map(), successes: new Map() };
+    const round = this.rounds.get(position) ?? {
+      running: new Set(),
+      answers: new Map(),
+      earlier: new Map(),
+      successes: new Map(),
+    };
     const { running, answers } = round;
     const { copies } = this.verify;
     const repeats = running.has(node) || answers.has(node);
@@ -47,14 +54,14 @@ export class Copies {
     const round = this.rounds.get(position);
     round?.running.delete(node);
     if (!round || (state !== "succeeded" && reason !== "exit")) return;
-    const { answers, successes } = round;
+    const { answers, earlier, successes } = round;
     const result = resultOf(attempt);
     answers.set(node, result);
     if (state === "succeeded") successes.set(result, (successes.get(result) ?? new Set()).add(node));
     else if (this.definition.retries > 0) {
       // An agreed failure is tried again from the start. Which tasks needed only one result is not in the history.
-      const agreeing = [...answers.values()].filter((other) => other === result).length;
-      if (this.verify.share < 1 || agreeing >= this.verify.copies) answers.clear();
+      const agreeing = [...new Map([...earlier, ...answers]).values()].filter((other) => other === result).length;
+      if (this.verify.share < 1 || agreeing >= this.verify.copies) this.restart(round);
     }
   }
 
@@ -63,7 +70,12 @@ export class Copies {
   }
 
   reopen(): void {
-    for (const { answers } of this.rounds.values()) answers.clear();
+    for (const round of this.rounds.values()) this.restart(round);
+  }
+
+  private restart({ answers, earlier }: Round): void {
+    for (const [node, result] of answers) earlier.set(node, result);
+    answers.clear();
   }
 
   /** How the stored record differs from what the copies have made of the job, if it does. */

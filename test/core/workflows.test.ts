@@ -242,6 +242,18 @@ describe("people", () => {
     expect(w.end("b").end("d").job).toMatchObject({ state: "succeeded", reason: null, counts: { succeeded: 4 } });
   });
 
+  test.each([
+    [0, [], "succeeded"],
+    [1, ["mend.y"], "running"],
+  ])("a retry whose step exits with %i decides afresh whether its fallback goes on", (exitCode, running, state) => {
+    const main = { graph: [call("a"), call("mend", { template: "two", depends: "a.Failed" })] };
+    const w = story(main, { two: { stages: [[call("x")], [call("y")]] } });
+    w.end("a", 1).end("mend.x").end("mend.y", 1).c.do("a", { type: "retry", job: w.id, tasks: null });
+    w.c.restart();
+    expect([w.end("a", exitCode).running(), w.job.state]).toEqual([running, state]);
+    expect(w.outcomes()).toMatchObject({ "mend.x": "Succeeded", "mend.y": exitCode ? null : "Omitted" });
+  });
+
   test("a failed exit handler spoils the workflow, and is all that a retry runs", () => {
     const w = story(run(), {}, { onExit: { template: "work" } });
     expect(w.end("main").end("onExit", 1).job.state).toBe("failed");

@@ -12,7 +12,7 @@ import { isReady, link, noteEnd, outcomeOfChildren, whyOmitted } from "./order.t
 import { nextTryAtMs } from "./retries.ts";
 import { callScope } from "./scope.ts";
 import { describeStep } from "./status.ts";
-import { addStep, change, publishGlobals, supersede, wake } from "./steps.ts";
+import { addStep, change, publishGlobals, subtree, supersede, wake } from "./steps.ts";
 import { itemsOf, outputsOf, takeInputs, wantedBy } from "./values.ts";
 import type { Step } from "./workflow.ts";
 
@@ -46,6 +46,13 @@ function abandon(state: State, step: Step): true {
   const { stop, record, parent } = step;
   const untouched = stop?.outcome === "Failed" && stop !== record.stop && record.startedAtMs === null && parent;
   return conclude(state, step, untouched ? "Omitted" : (stop?.outcome as Outcome), stop?.message ?? null);
+}
+
+function omitReopened(state: State, step: Step, message: string): true {
+  const ended = { phase: "ended", outcome: "Omitted", message, endedAtMs: state.nowMs } as const;
+  for (const below of subtree(step)) if (below !== step && !below.ended) change(state, below, ended);
+  step.record.startedAtMs = null;
+  return conclude(state, step, "Omitted", message);
 }
 
 /** Ends the whole workflow, which has grown beyond a limit at this step. Exit handlers are held to the limits too. */
@@ -115,6 +122,9 @@ function whileQueued(turn: Turn, step: Step): boolean {
   // Those that a person's retry reopened have children, which must end first. They come here without having waited.
   if (step.stop) return begin(turn, step);
   if (children.length > 0 && !isReady(step)) return false;
+  // What it depends on may have been reopened too, and have ended otherwise this time.
+  const omitted = children.length > 0 && whyOmitted(step);
+  if (omitted) return omitReopened(state, step, omitted);
   if (
     caller?.template.failFast &&
     caller.failing &&

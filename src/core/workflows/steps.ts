@@ -123,7 +123,7 @@ export function addStep(state: State, workflow: Workflow, parent: Step | null, s
 }
 
 /** A step and all below it, parents first. */
-function subtree(top: Step): Step[] {
+export function subtree(top: Step): Step[] {
   const steps = [top];
   for (const { children, handler } of steps) {
     for (const child of children) steps.push(child);
