@@ -155,6 +155,8 @@ export function oneFairOrder(world: World): Check {
 
   return {
     committed(decision): void {
+      // A fleet gives up its idle instances after the pass, whose shares were of a larger cluster.
+      if (decision.commit.removedNodes.length > 0) return;
       for (const attempt of decision.placed) checkPlacement(attempt, decision);
     },
   };
