@@ -71,6 +71,7 @@ export function emptyApp(log: Log): Api {
   const refuse = async (error: unknown, { share }: Partial<FastifyRequest>, reply: FastifyReply): Promise<void> => {
     // Otherwise a flood of requests that are all refused would go at full speed.
     await (share ? share.turn().catch(() => {}) : strangersTurn());
+    share?.dropBody().catch(() => {});
     const refusal = frameworkRefusal(error as Partial<FastifyError>) ?? toRefusal(error, log);
     // Fastify would close the connection, and a caller that is still sending would see that and not the refusal.
     reply.removeHeader("connection").code(REFUSAL_STATUS[refusal.code]).type("application/json");

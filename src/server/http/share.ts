@@ -17,7 +17,7 @@ const CHANGE_MS = 0.1;
 const MS_PER_MIB = 10;
 
 /** What the socket and the disk take for each mebibyte of a transfer. */
-const TRANSFER_MS_PER_MIB = 1;
+const TRANSFER_MS_PER_MIB = 2;
 
 /** Once a user's questions to the core have taken this long in one batch, the rest wait for the next. */
 const MOST_MS_IN_BATCH = 2;
@@ -81,6 +81,10 @@ export class Share implements Asker {
     this.charge(CHANGE_MS + (bytes / 2 ** 20) * MS_PER_MIB);
   }
 
+  chargeTransfer(bytes: number): void {
+    this.charge((bytes / 2 ** 20) * TRANSFER_MS_PER_MIB);
+  }
+
   chargeThread(ms: number): void {
     this.services.pacer.chargeAside(this.user, ms);
   }
@@ -88,10 +92,16 @@ export class Share implements Asker {
   /** Passes on the pieces of an upload or a download, each in a turn. */
   async *paced(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     for await (const piece of pieces) {
-      this.charge((piece.length / 2 ** 20) * TRANSFER_MS_PER_MIB);
+      this.chargeTransfer(piece.length);
       await this.turn();
       yield piece;
     }
+  }
+
+  /** The rest of a refused body has to be read, so that its sender sees the refusal. */
+  async dropBody(): Promise<void> {
+    const { raw } = this.reply.request;
+    if (!raw.complete) for await (const _ of this.paced(raw.iterator({ destroyOnReturn: false })));
   }
 
   async take(limiter: FairLimiter): Promise<Cancel> {

@@ -66,10 +66,9 @@ export class Passage implements Conveyor {
 
   sentAs(outgoing: ClientRequest): void {
     let interim = 0;
-    outgoing.once("socket", () => {
-      if (!outgoing.reusedSocket) this.host.charge(TUNNEL_MS);
-      this.dialled?.();
-    });
+    // In advance, or all that wait would dial at once, and the pool would lose its connections while they paid for that.
+    if (!outgoing.reusedSocket) this.host.charge(TUNNEL_MS);
+    outgoing.once("socket", () => this.dialled?.());
     outgoing.on("information", () => {
       this.host.charge(INTERIM_ANSWER.ms);
       if (++interim > INTERIM_ANSWER.most) outgoing.destroy(new Error("it sent interim answers without end"));

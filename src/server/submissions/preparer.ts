@@ -70,6 +70,8 @@ export class Preparer {
         counted += each.copy(long, counted);
         this.heldBytes += each.length;
       }
+      share.chargeTransfer(piece.length);
+      await share.turn();
       if (this.heldBytes > MOST_HELD_BYTES)
         throw new HttpRefusal("unavailable", "the server is busy with other long item lists; try again");
     }

@@ -10,7 +10,7 @@ import { nextCommit, Witness } from "./witness.ts";
 const MAX_PREPARED = 200;
 const BUSY_TIMEOUT_MS = 5000;
 const WRITER_SETTINGS = `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-  PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864`;
+  PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 1024; PRAGMA journal_size_limit = 67108864`;
 
 const witness = new Witness((workerData as WorkerSettings).path);
 
