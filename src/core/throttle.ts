@@ -7,8 +7,15 @@ const TURN_MS = 3;
 /** A user is about for this long after a request. */
 const PRESENCE_MS = 300_000;
 
-/** By default a rest is short enough for a client to wait it out, unless it follows a very long stall. */
-const LONGEST_REST_MS = 10_000;
+/** A rest is at least `factor` times as long as the work before it, and at most `longestMs` unless that was a very long stall. */
+export interface Rests {
+  factor: number;
+  longestMs: number;
+}
+
+/** Short enough for a client to wait them out. */
+const USUAL_RESTS: Rests = { factor: 2, longestMs: 10_000 };
+
 const PARDON_EVERY_MS = 300_000;
 
 /** Whatever the longest rest, a stall is followed by this many times its length. */
@@ -21,7 +28,7 @@ interface Account {
 
 /**
  * Shares out one kind of the core's work by fuel. A user who is alone may have whole batches. Otherwise each has a
- * short turn in a batch, and then rests for as long as the turn took.
+ * short turn in a batch, and then rests.
  *
  * A turn overruns when one piece of work cannot be divided, such as a costly expression. That holds everyone up, so the
  * rest grows steeply with the overrun, which keeps such stalls rare. One overrun in five minutes is pardoned.
@@ -35,7 +42,7 @@ export class Throttle {
 
   constructor(
     private readonly fuelPerMs = FUEL_PER_MS,
-    private readonly longestRestMs = LONGEST_REST_MS,
+    private readonly terms = USUAL_RESTS,
   ) {}
 
   notice(user: string, atMs: number): void {
@@ -86,8 +93,8 @@ export class Throttle {
     const turns = Math.max(1, workMs / TURN_MS);
     const pardoned = turns > 2 && nowMs - account.pardonedAtMs >= PARDON_EVERY_MS;
     if (pardoned) account.pardonedAtMs = nowMs;
-    const longestMs = Math.max(this.longestRestMs, LEAST_REST_FACTOR * workMs);
-    const restMs = pardoned ? workMs : Math.min(longestMs, workMs * turns ** 2);
+    const longestMs = Math.max(this.terms.longestMs, LEAST_REST_FACTOR * workMs);
+    const restMs = pardoned ? workMs : Math.min(longestMs, workMs * Math.max(this.terms.factor, turns ** 2));
     account.restsUntilMs = nowMs + Math.floor(workMs + restMs);
   }
 }

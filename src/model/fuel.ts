@@ -14,7 +14,7 @@ export const PRICES = {
   /** Considering one node, or one attempt, for a purpose. */
   look: 4,
   /** Offering capacity to a job that cannot start, or a node to a reservation. */
-  offer: 100,
+  offer: 200,
   /** Reading or writing a page of tasks' states, and going through one task of it. */
   page: 500,
   task: 1 / 8,

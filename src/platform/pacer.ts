@@ -8,6 +8,7 @@ const LONG_SLICE_MS = 4;
  * The part of the event loop's time that a user's turns may take while others are about. It falls from `most` as the
  * others use more, down to `least`, or to `flooding` for a user with a long line. Parsing, committing and the store's
  * threads take about twice as much again as the turns, which is why it falls three times as fast as their use grows.
+ * Nobody yields to a long line, and those who have one divide what is left. So one who has merely fallen behind catches up.
  */
 const SHARES = { most: 1 / 2, least: 1 / 4, flooding: 1 / 10 };
 const YIELDING = 3;
@@ -93,6 +94,11 @@ export class Pacer {
     });
   }
 
+  /** The user sends more than is taken from them, which counts as a long line. */
+  noteFlood(user: string): void {
+    this.accountOf(user).floodedAtMs = this.nowMs();
+  }
+
   /** For work that was done outside a turn. */
   charge(user: string, ms: number): void {
     this.chargeAside(user, ms + (LONG_TURN_FACTOR - 1) * Math.max(0, ms - LONG_TURN_MS));
@@ -133,12 +139,12 @@ export class Pacer {
     this.reviewedAtMs = nowMs;
     const about = [...this.accounts.values()].filter(({ askedAtMs }) => nowMs - askedAtMs <= PRESENCE_MS);
     this.present = about.length;
-    const usedMs = about.reduce((total, { user }) => total + this.accountOf(user).usedMs, 0);
-    for (const account of about) {
-      const byOthers = (usedMs - account.usedMs) / FADING_MS;
-      const floor = nowMs - account.floodedAtMs < FADING_MS ? SHARES.flooding : SHARES.least;
-      account.share = Math.max(floor, SHARES.most - YIELDING * byOthers);
-    }
+    const floods = ({ floodedAtMs }: Account): boolean => nowMs - floodedAtMs < FADING_MS;
+    const [flooding, calm] = [about.filter(floods), about.filter((account) => !floods(account))];
+    const usedMs = calm.reduce((total, { user }) => total + this.accountOf(user).usedMs, 0);
+    const leftBy = (othersMs: number): number => SHARES.most - (YIELDING * othersMs) / FADING_MS;
+    for (const account of calm) account.share = Math.max(SHARES.least, leftBy(usedMs - account.usedMs));
+    for (const account of flooding) account.share = Math.max(SHARES.flooding, leftBy(usedMs) / flooding.length);
   }
 
   private serve(account: Account): void {

@@ -40,7 +40,7 @@ describe("the throttle", () => {
   test("gives short turns in company, until the others have gone", () => {
     const throttle = withCompany();
     expect([throttle.fuelLeft("a", 0), throttle.fuelLeft("a", 300_000)]).toEqual([ms(3), ms(50)]);
-    expect(restAfter(throttle, 3, 0)).toBe(3);
+    expect(restAfter(throttle, 3, 0)).toBe(6);
     expect([throttle.fuelLeft("a", 5), throttle.fuelLeft("b", 5)]).toEqual([0, ms(3)]);
   });
 

@@ -14,11 +14,14 @@ import {
 
 interface Page {
   codes: Uint8Array;
+  counts: TaskCounts;
   tries: Record<number, Tries>;
   changed: boolean;
 }
 
 const NO_TRIES: Readonly<Tries> = { attempts: 0, failures: 0, losses: 0 };
+
+const NO_TASKS: Readonly<TaskCounts> = { pending: 0, running: 0, succeeded: 0, failed: 0, cancelled: 0 };
 
 const ALL_PENDING = new Uint8Array(TASKS_PER_PAGE);
 
@@ -35,6 +38,33 @@ function* byPage(spans: readonly IndexRange[]): Generator<[page: number, from: n
   }
 }
 
+function countsOf(codes: Uint8Array): TaskCounts {
+  const counts = { ...NO_TASKS };
+  for (const code of codes) counts[PAGE_STATES[code] as PageState]++;
+  return counts;
+}
+
+function isWhole({ codes }: Page, from: number, to: number, step: number): boolean {
+  return step === 1 && to - from + 1 === codes.length;
+}
+
+/** Returns how many it replaced. */
+function replaceIn(page: Page, [from, to, step]: IndexRange, state: PageState, by: PageState): number {
+  const { codes, counts } = page;
+  const [code, replacement] = [PAGE_STATES.indexOf(state), PAGE_STATES.indexOf(by)];
+  if (isWhole(page, from, to, step) && counts[state] + counts[by] === codes.length) {
+    codes.fill(replacement);
+    return counts[state];
+  }
+  let count = 0;
+  for (let at = from; at <= to; at += step) {
+    if (codes[at] !== code) continue;
+    codes[at] = replacement;
+    count++;
+  }
+  return count;
+}
+
 /** The state of each task of a job: a byte for each, in pages that exist only once one of their tasks has started. */
 export class TaskTable {
   readonly counts: TaskCounts;
@@ -47,15 +77,19 @@ export class TaskTable {
     private size: number,
     stored: readonly TaskPageRecord[] = [],
   ) {
-    const byCode = new Uint32Array(PAGE_STATES.length);
+    this.counts = { ...NO_TASKS, pending: size };
+    // In a large job, most pages are like some other.
+    const known = new Map<string, TaskCounts>();
     for (const { page, states, tries } of stored) {
       const codes = decodePage(states, pageLength(size, page));
+      const key = `${codes.length} ${states}`;
+      const counts = known.get(key) ?? countsOf(codes);
+      known.set(key, counts);
       burn(PRICES.page);
-      this.pages[page] = { codes, tries, changed: false };
-      for (let at = 0; at < codes.length; at++) (byCode[codes[at] as number] as number)++;
+      this.pages[page] = { codes, counts: { ...counts }, tries, changed: false };
+      this.counts.pending -= codes.length;
+      for (const state of PAGE_STATES) this.counts[state] += counts[state];
     }
-    const [, running = 0, succeeded = 0, failed = 0, cancelled = 0] = byCode;
-    this.counts = { pending: size - running - succeeded - failed - cancelled, running, succeeded, failed, cancelled };
   }
 
   /** What its pages take in memory. */
@@ -69,40 +103,32 @@ export class TaskTable {
   }
 
   set(position: number, state: PageState): void {
-    this.counts[this.stateAt(position)]--;
-    this.counts[state]++;
-    this.change(position).codes[position % TASKS_PER_PAGE] = PAGE_STATES.indexOf(state);
+    const page = this.change(position);
+    this.recount(page, this.stateAt(position), state, 1);
+    page.codes[position % TASKS_PER_PAGE] = PAGE_STATES.indexOf(state);
     if (state === "pending") this.firstPending = Math.min(this.firstPending, position);
   }
 
   /** How many of the tasks at these positions are in one of these states. */
   countIn(spans: readonly IndexRange[], states: readonly PageState[]): number {
-    if (states.every((state) => this.counts[state] === 0)) return 0;
     const counted = PAGE_STATES.map((state) => Number(states.includes(state)));
     let count = 0;
     for (const [number, from, to, step] of byPage(spans)) {
-      const codes = this.pages[number]?.codes ?? ALL_PENDING;
-      for (let at = from; at <= to; at += step) count += counted[codes[at] as number] as number;
+      const page = this.pages[number];
+      const codes = page?.codes ?? ALL_PENDING;
+      if (page && isWhole(page, from, to, step)) for (const state of states) count += page.counts[state];
+      else for (let at = from; at <= to; at += step) count += counted[codes[at] as number] as number;
     }
     return count;
   }
 
   /** Gives a new state to those of the tasks at these positions that are in one of `states`. It is quick for millions. */
   replace(spans: readonly IndexRange[], states: readonly PageState[], by: PageState): void {
-    const replacement = PAGE_STATES.indexOf(by);
     for (const [number, from, to, step] of byPage(spans)) {
       for (const state of states) {
-        const code = PAGE_STATES.indexOf(state);
-        if (!(this.pages[number]?.codes ?? ALL_PENDING).includes(code, from)) continue;
-        const { codes } = this.change(number * TASKS_PER_PAGE);
-        let count = 0;
-        for (let at = from; at <= to; at += step) {
-          if (codes[at] !== code) continue;
-          codes[at] = replacement;
-          count++;
-        }
-        this.counts[state] -= count;
-        this.counts[by] += count;
+        if (!(this.pages[number] ? this.pages[number].counts[state] > 0 : state === "pending")) continue;
+        const page = this.change(number * TASKS_PER_PAGE);
+        this.recount(page, state, by, replaceIn(page, [from, to, step], state, by));
         if (by === "pending") this.firstPending = Math.min(this.firstPending, number * TASKS_PER_PAGE + from);
       }
     }
@@ -113,6 +139,7 @@ export class TaskTable {
     const number = Math.floor(this.size++ / TASKS_PER_PAGE);
     const page = this.pages[number];
     if (page) page.codes = Uint8Array.of(...page.codes, 0);
+    if (page) page.counts.pending++;
     this.counts.pending++;
   }
 
@@ -161,9 +188,22 @@ export class TaskTable {
     });
   }
 
+  private recount(page: Page, from: PageState, to: PageState, count: number): void {
+    for (const counts of [this.counts, page.counts]) {
+      counts[from] -= count;
+      counts[to] += count;
+    }
+  }
+
   private change(position: number): Page {
     const number = Math.floor(position / TASKS_PER_PAGE);
-    this.pages[number] ??= { codes: new Uint8Array(pageLength(this.size, number)), tries: {}, changed: false };
+    const pending = pageLength(this.size, number);
+    this.pages[number] ??= {
+      codes: new Uint8Array(pending),
+      counts: { ...NO_TASKS, pending },
+      tries: {},
+      changed: false,
+    };
     const page = this.pages[number];
     if (!page.changed) {
       burn(PRICES.page);

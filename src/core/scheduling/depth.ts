@@ -1,11 +1,12 @@
 import { fuelFor, PRICES } from "../../model/fuel.ts";
-import { Throttle } from "../throttle.ts";
+import { type Rests, Throttle } from "../throttle.ts";
 import type { Step } from "./selector.ts";
 
 /** How many offers to one user may come to nothing in a pass before the rest are charged to them. */
 const FREE_MISSES = 100;
 
-const LONGEST_REST_MS = 60_000;
+/** Every other user's start and end calls for a pass, and would wait for the search. */
+const RESTS: Rests = { factor: 50, longestMs: 60_000 };
 
 /**
  * How deep a pass looks into each user's waiting work. Thousands of different jobs that cannot start would slow every
@@ -18,7 +19,7 @@ export class Depth {
   private readonly cutShort = new Set<string>();
 
   constructor(fuelPerMs?: number) {
-    this.throttle = new Throttle(fuelPerMs, LONGEST_REST_MS);
+    this.throttle = new Throttle(fuelPerMs, RESTS);
   }
 
   notice(user: string, nowMs: number): void {

@@ -9,7 +9,7 @@ import { leastCharge, quotaInTheWay } from "./rules.ts";
 const MOST_PLACEMENTS = 1000;
 
 /** Whoever asks why a job waits is not to pay for thousands of others' that can get no hold. */
-const MOST_SURVEYED_PER_USER = 500;
+const MOST_SURVEYED_PER_USER = 200;
 
 /** One pass over all that waits: rooms that are ready, open reservations, the queues, and last preemptible work. */
 export function schedule(state: State): void {

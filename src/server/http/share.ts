@@ -101,7 +101,9 @@ export class Share implements Asker {
   /** The rest of a refused body has to be read, so that its sender sees the refusal. */
   async dropBody(): Promise<void> {
     const { raw } = this.reply.request;
-    if (!raw.complete) for await (const _ of this.paced(raw.iterator({ destroyOnReturn: false })));
+    if (raw.complete) return;
+    for await (const _ of this.paced(raw.iterator({ destroyOnReturn: false })))
+      this.services.pacer.noteFlood(this.user);
   }
 
   async take(limiter: FairLimiter): Promise<Cancel> {

@@ -59,6 +59,8 @@ export class Preparer {
     for await (const piece of piecesOf(raw, LARGEST_BODY_BYTES, LIMIT)) {
       pieces.push(piece);
       bytes += piece.length;
+      share.chargeTransfer(piece.length);
+      if (bytes > BATCH_BYTES) await share.turn();
       if (bytes <= LIMITS.specBytes) continue;
       if (!long) {
         releases.push(await share.take(this.longLists), () => {
@@ -70,8 +72,6 @@ export class Preparer {
         counted += each.copy(long, counted);
         this.heldBytes += each.length;
       }
-      share.chargeTransfer(piece.length);
-      await share.turn();
       if (this.heldBytes > MOST_HELD_BYTES)
         throw new HttpRefusal("unavailable", "the server is busy with other long item lists; try again");
     }

@@ -120,6 +120,11 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
     "CREATE INDEX uploads_by_hash ON uploads (hash)",
     "CREATE INDEX jobs_by_user ON jobs (user_name, id) WHERE workflow IS NULL",
     "CREATE INDEX jobs_live_by_user ON jobs (user_name, id) WHERE workflow IS NULL AND ended_ms IS NULL",
+    // Of indexes that look equally good to it, SQLite takes the newest. These two are the narrower.
+    "DROP INDEX jobs_live",
+    "CREATE INDEX jobs_live ON jobs (id) WHERE ended_ms IS NULL",
+    "DROP INDEX jobs_by_schedule",
+    "CREATE INDEX jobs_by_schedule ON jobs (schedule, id) WHERE schedule IS NOT NULL",
   ],
 ];
 
