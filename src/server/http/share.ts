@@ -17,7 +17,7 @@ const CHANGE_MS = 0.1;
 const MS_PER_MIB = 10;
 
 /** What the socket and the disk take for each mebibyte of a transfer. */
-const TRANSFER_MS_PER_MIB = 2;
+const TRANSFER_MS_PER_MIB = 1;
 
 /** Once a user's questions to the core have taken this long in one batch, the rest wait for the next. */
 const MOST_MS_IN_BATCH = 2;
