@@ -40,7 +40,8 @@ test("beside another, a user has about half, and the other does not wait behind 
   expect(mostPassed).toBeLessThanOrEqual(2);
 });
 
-test("a flood yields to a steady user, who is never held back", async () => {
+/** One user floods. Another asks for a sixth of the time, and at first for `backlog` steps more. */
+async function floodBesideSteadyUser({ backlog = 0, asideMs = 0 } = {}) {
   vi.useFakeTimers({ toFake: ["setTimeout"] });
   onTestFinished(() => void vi.useRealTimers());
   let nowMs = 0;
@@ -55,6 +56,7 @@ test("a flood yields to a steady user, who is never held back", async () => {
     await pacer.turn(user);
     steps[user]++;
     nowMs += 1;
+    if (user === "heavy") pacer.chargeAside(user, asideMs);
   };
   const flood = async () => {
     while (nowMs < 10_000) await step("heavy");
@@ -63,15 +65,28 @@ test("a flood yields to a steady user, who is never held back", async () => {
   let [asked, mostBehind] = [0, 0];
   while (nowMs < 10_000) {
     const beforeMs = nowMs;
-    for (; asked < nowMs / 6; asked++) void step("steady");
+    for (; asked < backlog + nowMs / 6; asked++) void step("steady");
     await setImmediate();
     if (nowMs === beforeMs) nowMs += 1;
     vi.advanceTimersByTime(nowMs - beforeMs);
     mostBehind = Math.max(mostBehind, asked - steps.steady);
   }
+  return { floodSteps: steps.heavy, mostBehind, behindAtEnd: asked - steps.steady };
+}
+
+test("a flood yields to a steady user, who is never held back", async () => {
+  const { floodSteps, mostBehind } = await floodBesideSteadyUser();
   expect(mostBehind).toBeLessThanOrEqual(2);
-  expect(steps.heavy).toBeGreaterThan(800);
-  expect(steps.heavy).toBeLessThan(1_500);
+  expect(floodSteps).toBeGreaterThan(800);
+  expect(floodSteps).toBeLessThan(1_500);
+});
+
+test("a steady user who has fallen behind catches up beside a flood", async () => {
+  expect((await floodBesideSteadyUser({ backlog: 300 })).behindAtEnd).toBeLessThanOrEqual(2);
+});
+
+test("work on other threads comes out of the same share", async () => {
+  expect((await floodBesideSteadyUser({ asideMs: 3 })).floodSteps).toBeLessThan(1_500 / 4);
 });
 
 test("time for which the machine ran something else is not held against a user", async () => {

@@ -82,6 +82,12 @@ export function ledgerContract(place) {
     });
   });
 
+  test("a load has the ended jobs for which live ones still wait", async () => {
+    const { store, commit } = await lead(await open(await place()));
+    await commit({ jobs: [r.endedJob(1, 9), r.endedJob(2, 9), r.job(3), { ...r.job(4), waitsFor: [2, 3] }] });
+    expect((await store.load()).awaited).toEqual([r.endedJob(2, 9)]);
+  });
+
   test("a load of many pages misses nothing", async () => {
     const { store, commit } = await lead(await open(await place()));
     const jobs = r.times(4001, (id) => r.job(id));
