@@ -1,3 +1,6 @@
+import { countIndices, type IndexRange } from "./ranges.ts";
+import { refuse } from "./refusal.ts";
+
 /**
  * A page holds one code for each task, and is stored as runs: "3s1f2r" is 3 succeeded, 1 failed, 2 running. A final "*"
  * repeats the runs to the page's end, as after a cancel of every second task: "1c1p*".
@@ -15,6 +18,19 @@ const LETTERS = "prsfc";
 export function pageLength(taskCount: number, page: number): number {
   return Math.min(TASKS_PER_PAGE, taskCount - page * TASKS_PER_PAGE);
 }
+
+/** About how many tasks there are, at most, in the pages of those with these indices. */
+export function reachOf(ranges: readonly IndexRange[]): number {
+  const reaches = ranges.map((range) =>
+    Math.min(countIndices([range]) * TASKS_PER_PAGE, range[1] - range[0] + TASKS_PER_PAGE),
+  );
+  return reaches.reduce((total, reach) => total + reach, 0);
+}
+
+export const TOO_MANY_TO_CANCEL = refuse(
+  "over_limit",
+  "that is too many tasks or ranges to cancel at once; name fewer jobs or ranges",
+);
 
 /** A run takes at most two characters for each of its tasks. */
 const scratch = Buffer.alloc(2 * TASKS_PER_PAGE);

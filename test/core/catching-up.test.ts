@@ -103,3 +103,15 @@ test("a disabled user's workflow that has not had its turn makes no run, and one
   expect([first.job.state, second.job.state]).toEqual(["suspended", "cancelled"]);
   expect(c.past.jobs.filter(({ step }) => step)).toEqual([]);
 });
+
+test("a run that was resumed in a suspended workflow stops and goes on with its owner", () => {
+  const w = story({ stages: [[call("a")]] }, {}, {}, { c: scenario() });
+  const [{ id: run }] = w.c.past.jobs.filter(({ step }) => step);
+  w.c.do("a", { type: "suspend", job: w.id });
+  w.c.do("a", { type: "resume", job: run });
+  const states = [true, false].map((disabled) => setDisabled(w.c, disabled) && [w.job.state, w.c.state(run)]);
+  expect(states).toEqual([
+    ["suspended", "suspended"],
+    ["suspended", "pending"],
+  ]);
+});

@@ -1,9 +1,12 @@
 import { expect, test } from "vitest";
+import { TaskTable } from "../../src/core/jobs/task-table.ts";
+import { LIMITS } from "../../src/model/limits.ts";
 import { parseRanges } from "../../src/model/ranges.ts";
 import { decodePage, encodePage } from "../../src/model/task-pages.ts";
 import { unwrap } from "../../src/server/http/errors.ts";
 import { cancelInParts } from "../../src/server/routes/cancel.ts";
 import { scenario } from "../core/scenario.ts";
+import { call, story } from "../core/workflow-story.ts";
 import { caller, ownCluster } from "./support.ts";
 
 /** Each part is a batch of its own, and stopped tasks are gone before the next. */
@@ -32,6 +35,30 @@ test("many jobs are cancelled in small parts, none of which lets those of a late
   expect(new Set(jobs.map(({ state }) => state))).toEqual(new Set(["cancelled", "stopping"]));
   expect(ids.filter((id) => c.state(id) !== "cancelled")).toEqual([]);
   expect([starts(c), Math.max(...sizes)]).toEqual([40, 64]);
+});
+
+test("arrays that run do not take each other's room", async () => {
+  const c = scenario();
+  const ids = Array.from({ length: 40 }, () => c.submit("a", { array: 10, maxParallel: 1 }));
+  c.join("n1", { cpus: 40 });
+  for (const job of ids) c.do("a", { type: "change", job, terms: { maxParallel: 10 } });
+  await cancel(c, ids);
+  expect(starts(c)).toBe(40);
+});
+
+test("a workflow that is named along with its runs is cancelled, and does not fail", async () => {
+  const w = story({ stages: [[call("a", { loop: { count: "64" } })]] }, {}, {}, { c: scenario() });
+  await cancel(w.c, [...w.c.tables.jobs.keys()]);
+  expect(w.job).toMatchObject({ state: "cancelled", counts: { cancelled: 64 } });
+});
+
+test("what would pass a limit is refused before any part is made", async () => {
+  const c = scenario();
+  const ids = Array.from({ length: 64 }, () => c.submit("a", { array: 200_000 }));
+  await expect(cancel(c, ids, "1-200000:1024")).rejects.toThrow("too many tasks or ranges");
+  c.cluster.state.liveByUser.get("a").bytes = LIMITS.liveJobBytesPerUser - 150_000;
+  await expect(cancel(c, ids.slice(0, 4), "1-100000:2")).rejects.toThrow("the most allowed");
+  expect(c.events.filter(({ type }) => type === "job.cancelled")).toEqual([]);
 });
 
 test("one unknown id, or one job without such a task, refuses them all", async () => {
@@ -71,6 +98,14 @@ test("a page that repeats is stored as one period, and any page comes back as it
       }
     }
   }
+});
+
+test("a table that grows is stored so that its new task is pending", () => {
+  const table = new TaskTable(8);
+  table.replace([[0, 6, 2]], ["pending"], "running");
+  const stored = table.takeChangedPages(1);
+  table.grow();
+  expect(new TaskTable(9, [...stored, ...table.takeChangedPages(1)].slice(-1)).counts).toEqual(table.counts);
 });
 
 test("a repeat of a large cancel gets the first answer, and does not cancel a workflow twice", async () => {

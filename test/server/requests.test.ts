@@ -1,7 +1,9 @@
-import { describe, expect, test } from "vitest";
+import { connect } from "node:net";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../src/model/limits.ts";
 import { jobViewSchema } from "../../src/model/views.ts";
 import { range, submit } from "../support/stories.ts";
+import { until } from "../support/until.ts";
 import { caller, scriptedAgent, useCluster } from "./support.ts";
 
 const cluster = useCluster();
@@ -147,4 +149,20 @@ test("the OpenAPI document describes the bodies, and every reference in it resol
   const references = [...text.matchAll(/"\$ref":"([^"]*)"/g)].map(([, reference]) => reference!);
   expect(references.length).toBeGreaterThan(0);
   for (const reference of references) expect(body).toHaveProperty(reference.split("/").slice(1));
+});
+
+test.each([
+  ["POST /v1/jobs/cancel", 413],
+  ["GET /v1/jobs/999", 404],
+])("after %s is refused with much of its body unread, the connection serves the next request", async (line, status) => {
+  const c = cluster;
+  const { hostname, port, host } = new URL(c.server.url);
+  const socket = connect(Number(port), hostname);
+  onTestFinished(() => void socket.destroy());
+  let answers = "";
+  socket.on("data", (data) => (answers += data));
+  const head = `HTTP/1.1\r\nhost: ${host}\r\nauthorization: Bearer ${c.adminToken}\r\n`;
+  socket.write(`${line} ${head}content-length: 8000000\r\n\r\n${" ".repeat(8e6)}GET /v1/jobs ${head}\r\n`);
+  await until(() => answers.includes("HTTP/1.1 200"));
+  expect(answers).toMatch(new RegExp(`^HTTP/1.1 ${status}`));
 });

@@ -76,8 +76,8 @@ export function refuseOverQuota(queue: Queue, person: Person, demand: Demand): R
   return undefined;
 }
 
-export function refuseTooManyBytes(state: State, user: string): Refused | undefined {
-  if ((state.liveByUser.get(user)?.bytes ?? 0) < LIMITS.liveJobBytesPerUser) return undefined;
+export function refuseTooManyBytes(state: State, user: string, moreBytes = 0): Refused | undefined {
+  if ((state.liveByUser.get(user)?.bytes ?? 0) + moreBytes < LIMITS.liveJobBytesPerUser) return undefined;
   const size = formatSize(LIMITS.liveJobBytesPerUser);
   return refuse(
     "over_limit",

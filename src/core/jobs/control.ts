@@ -1,10 +1,10 @@
 import { LIMITS } from "../../model/limits.ts";
-import { countIndices, formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
+import { formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
 import { jobView } from "../../model/record-views.ts";
 import type { JobDefinition, JobRecord, UserRecord } from "../../model/records.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, Reply, Request } from "../../model/requests.ts";
-import { TASKS_PER_PAGE } from "../../model/task-pages.ts";
+import { reachOf, TASKS_PER_PAGE, TOO_MANY_TO_CANCEL } from "../../model/task-pages.ts";
 import type { JobView } from "../../model/views.ts";
 import type { State } from "../state.ts";
 import { cancelSteps, cancelWorkflow, resumePauses } from "../workflows/control.ts";
@@ -16,7 +16,7 @@ import { findOwnJob, findOwnLiveJob, refuseDisabledOwner, refusePod } from "./lo
 import { catchUp, setSuspended } from "./suspension.ts";
 
 const MOST_RANGES = 8 * LIMITS.rangesPerArray;
-const FEW_TASKS = 1000;
+const FEW_TASKS = 8 * TASKS_PER_PAGE;
 const TASKS_PER_SPAN = 128 * TASKS_PER_PAGE;
 
 export function refuseUnknownTasks(
@@ -46,16 +46,22 @@ function cancelSome(state: State, job: Job, tasks: IndexRange[], by: string): vo
   settle(state, job);
 }
 
-/** One request may name no more tasks and ranges, in all its jobs together, than it could in a single job. */
-function refuseLargeSelection(state: State, records: JobRecord[], tasks: IndexRange[]): Refused | undefined {
-  const named = countIndices(tasks);
+/** One request may reach no more tasks and ranges, in all its jobs together, than it could in a single job. */
+function refuseLargeSelection(
+  state: State,
+  records: JobRecord[],
+  tasks: IndexRange[],
+  moreBytes: number,
+): Refused | undefined {
+  const reach = reachOf(tasks);
   const sum = (amountOf: (definition: JobDefinition) => number): number =>
     records.reduce((total, { definition }) => total + amountOf(definition), 0);
-  const allTasks = sum(({ taskCount }) => Math.min(taskCount, named));
+  const allTasks = sum(({ taskCount }) => Math.min(taskCount, reach));
   if (allTasks > LIMITS.tasksPerJob || sum(({ indices }) => indices.length + tasks.length) > MOST_RANGES)
-    return refuse("over_limit", "that is too many tasks or ranges to cancel at once; name fewer jobs or ranges");
-  // The state of each cancelled task takes a byte of memory for as long as its job lives.
-  return allTasks > FEW_TASKS ? records.map(({ user }) => refuseTooManyBytes(state, user)).find(Boolean) : undefined;
+    return TOO_MANY_TO_CANCEL;
+  // The state of each task that it reaches takes a byte of memory for as long as its job lives.
+  if (allTasks <= FEW_TASKS && moreBytes === 0) return undefined;
+  return records.map(({ user }) => refuseTooManyBytes(state, user, moreBytes)).find(Boolean);
 }
 
 function findCancellable(
@@ -71,7 +77,9 @@ function findCancellable(
     records.push(found.value);
   }
   const distinct = [...new Set(records)];
-  const tooMuch = request.tasks && refuseLargeSelection(state, distinct, request.tasks);
+  // A plan leaves room for all its parts, so that none is refused once others have been made.
+  const moreBytes = request.type === "planCancel" ? LIMITS.tasksPerJob : 0;
+  const tooMuch = request.tasks && refuseLargeSelection(state, distinct, request.tasks, moreBytes);
   if (tooMuch) return tooMuch;
   for (const record of distinct) {
     // What a bridge that is gone for good has left waiting can be cleared away.

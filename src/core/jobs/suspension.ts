@@ -36,11 +36,12 @@ export function catchUp(state: State, job: Job): void {
   if (!job.behind || !state.isLive(job)) return;
   const { by } = job.behind;
   job.behind = null;
-  if (isBehind(state, job)) {
-    const disabled = state.users.get(record.user)?.disabled ?? false;
-    if (maker) record.suspensions = maker.record.suspensions;
-    else record.resumesWithOwner = disabled || undefined;
-    mark(state, job, maker?.record.suspended ?? disabled, by);
+  if (maker && record.suspensions !== maker.record.suspensions) {
+    Object.assign(record, { suspensions: maker.record.suspensions, resumesWithOwner: undefined });
+    mark(state, job, maker.record.suspended, by);
+  } else if (isBehind(state, job)) {
+    record.resumesWithOwner = state.users.get(record.user)?.disabled;
+    mark(state, job, record.resumesWithOwner ?? false, by);
   }
   settle(state, job);
 }

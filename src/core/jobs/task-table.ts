@@ -136,11 +136,13 @@ export class TaskTable {
 
   /** Adds a pending task at the end. */
   grow(): void {
-    const number = Math.floor(this.size++ / TASKS_PER_PAGE);
-    const page = this.pages[number];
-    if (page) page.codes = Uint8Array.of(...page.codes, 0);
-    if (page) page.counts.pending++;
+    const position = this.size++;
     this.counts.pending++;
+    if (!this.pages[Math.floor(position / TASKS_PER_PAGE)]) return;
+    // Stored again, or a page that repeats would repeat into the new place.
+    const page = this.change(position);
+    page.codes = Uint8Array.of(...page.codes, 0);
+    page.counts.pending++;
   }
 
   nextPending(): number {

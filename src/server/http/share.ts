@@ -102,8 +102,12 @@ export class Share implements Asker {
   async dropBody(): Promise<void> {
     const { raw } = this.reply.request;
     if (raw.complete) return;
-    for await (const _ of this.paced(raw.iterator({ destroyOnReturn: false })))
-      this.services.pacer.noteFlood(this.user);
+    const { pacer } = this.services;
+    for await (const piece of raw.iterator({ destroyOnReturn: false })) {
+      this.chargeTransfer(piece.length);
+      pacer.noteFlood(this.user);
+      await pacer.turn(this.user);
+    }
   }
 
   async take(limiter: FairLimiter): Promise<Cancel> {

@@ -1,8 +1,11 @@
 import type { JobId } from "../../model/ids.ts";
+import { LIMITS } from "../../model/limits.ts";
 import { clipRanges, countIndices, type IndexRange } from "../../model/ranges.ts";
 import type { Reply, Request } from "../../model/requests.ts";
 import { hasEnded } from "../../model/states.ts";
+import { reachOf, TOO_MANY_TO_CANCEL } from "../../model/task-pages.ts";
 import type { JobView } from "../../model/views.ts";
+import { unwrap } from "../http/errors.ts";
 
 /**
  * A cancel may name more jobs or tasks than one batch should hold, so a large one is made in parts, between which other
@@ -10,6 +13,7 @@ import type { JobView } from "../../model/views.ts";
  */
 
 const JOBS_PER_PART = 32;
+const RUNNING_JOBS_PER_PART = 1000;
 const FEW_TASKS = 128;
 const PARTS_AT_ONCE = 64;
 
@@ -33,18 +37,32 @@ function* inGroups<T>(items: Iterable<T>, size: number): Generator<T[]> {
 }
 
 /**
- * One part must not let something start that a later part cancels. So jobs that wait go before those whose room they
- * could take, the younger before the older on which they may depend, and a job's last tasks before its first.
+ * The order keeps one part from letting start what a later part cancels. Jobs that wait go first, the younger before the
+ * older on which they may depend. Those that run go together, since each could take another's room. A workflow goes
+ * before its runs, which it would take for failed. And a job's last tasks go before its first.
  */
 function* partsOf(plans: Plan[], tasks: IndexRange[] | null): Generator<Request<"cancel">> {
-  const runs = ({ job }: Plan): number => Math.sign(job.counts.running);
-  const live = plans.filter(({ job }) => !hasEnded(job.state)).sort((a, b) => runs(a) - runs(b) || b.job.id - a.job.id);
-  for (const group of inGroups(live, tasks ? 1 : JOBS_PER_PART)) {
+  const live = plans.filter(({ job }) => !hasEnded(job.state)).sort((a, b) => b.job.id - a.job.id);
+  const workflows = new Set(live.flatMap(({ job }) => (job.workflow ? job.id : [])));
+  const isRun = ({ job }: Plan): boolean => workflows.has(job.parent ?? 0);
+  const others = live.filter((plan) => !isRun(plan));
+  const stages: [Plan[], size: number][] = [
+    [others.filter(({ job }) => job.counts.running === 0), JOBS_PER_PART],
+    [others.filter(({ job }) => job.counts.running > 0), RUNNING_JOBS_PER_PART],
+    [live.filter(isRun), JOBS_PER_PART],
+  ];
+  for (const group of stages.flatMap(([stage, size]) => [...inGroups(stage, tasks ? 1 : size)])) {
     const jobs = group.map(({ job }) => job.id as JobId);
     const { spans } = group[0] as Plan;
     if (!tasks || spans.length <= 1) yield { type: "cancel", jobs, tasks };
     else for (const span of spans.toReversed()) yield { type: "cancel", jobs, tasks: clipRanges(tasks, ...span) };
   }
+}
+
+function tasksReached(plans: Plan[], tasks: IndexRange[]): number {
+  const reach = reachOf(tasks);
+  const sizes = plans.map(({ job }) => Object.values(job.counts).reduce((sum, count) => sum + count, 0));
+  return sizes.reduce((total, size) => total + Math.min(size, reach), 0);
 }
 
 export async function cancelInParts(
@@ -58,6 +76,7 @@ export async function cancelInParts(
   const plans: Plan[] = [];
   for (const groups of inGroups(inGroups(new Set(ids), JOBS_PER_PART), PARTS_AT_ONCE))
     plans.push(...(await Promise.all(groups.map((jobs) => send({ type: "planCancel", jobs, tasks }, part++)))).flat());
+  if (tasks && tasksReached(plans, tasks) > LIMITS.tasksPerJob) unwrap(TOO_MANY_TO_CANCEL);
   const views = new Map(plans.map(({ job }) => [job.id, job]));
   for (const requests of inGroups(partsOf(plans, tasks), PARTS_AT_ONCE)) {
     const replies = await Promise.all(requests.map((request) => send<"cancel">(request, part++)));

@@ -9,6 +9,7 @@ import {
 import type { JobId } from "../../model/ids.ts";
 import { type IndexRange, parseRanges } from "../../model/ranges.ts";
 import { jobViewSchema } from "../../model/views.ts";
+import { sha256 } from "../../platform/hash.ts";
 import { type Api, change, replies } from "../http/api.ts";
 import { cancelInParts, type SendPart } from "./cancel.ts";
 import { findJobId, jobRefSchema as params } from "./job-refs.ts";
@@ -23,7 +24,8 @@ export function jobChangeRoutes(api: Api): void {
       response: replies(cancelReplySchema),
     },
     handler: async (http) => {
-      const send: SendPart = (request, part) => change(http, request, { part });
+      const bodyHash = sha256(http.bytes ?? "");
+      const send: SendPart = (request, part) => change(http, request, { part, bodyHash });
       return cancelInParts(send, http.body.jobs as JobId[], selection(http.body.tasks));
     },
   });
