@@ -1,8 +1,22 @@
+import { readSync } from "node:fs";
+import type { Socket } from "node:net";
 import type { Closure } from "../model/protocol.ts";
 import type { PortConnection } from "./attempt-ports.ts";
 
 /** How long the server has to ask. */
 const REMEMBER_MS = 30_000;
+
+/**
+ * Node takes a reset that comes together with the last bytes for an end, and leaves its error for the next read. A reset
+ * after a proper end leaves none: that is only a replica that has not read all of the request.
+ */
+function wasReset(socket: Socket): boolean {
+  try {
+    return readSync((socket as { _handle?: { fd: number } })._handle?.fd ?? -1, Buffer.alloc(1)) > 0;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "ECONNRESET";
+  }
+}
 
 /**
  * Tells the end that a replica gave to an answer from that of a replica that died, or of a link that broke. To the
@@ -13,8 +27,7 @@ export class Closures {
 
   watch(token: string, { socket, isStillServed }: PortConnection): void {
     socket.once("end", () => {
-      // Node takes a reset that comes together with the last bytes for an end. The socket then has no peer any more.
-      if (socket.remoteAddress !== undefined) this.ended.set(token, { bytes: socket.bytesRead, isStillServed });
+      if (!wasReset(socket)) this.ended.set(token, { bytes: socket.bytesRead, isStillServed });
     });
     socket.once("close", () => {
       if (this.ended.has(token)) setTimeout(() => this.ended.delete(token), REMEMBER_MS).unref();

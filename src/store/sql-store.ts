@@ -2,7 +2,7 @@ import { type RotatedToken, seedsOf } from "../model/credentials.ts";
 import type { ClusterEvent } from "../model/events.ts";
 import type { Hash } from "../model/ids.ts";
 import type { JobRecord } from "../model/records.ts";
-import { carryEndings, readAccess } from "./backup/endings.ts";
+import { carryEndings, readReplacedAccess } from "./backup/endings.ts";
 import { chartsOn } from "./charts.ts";
 import type { Driver, Lane, Write } from "./driver.ts";
 import { checkRestorable, restore } from "./dump.ts";
@@ -127,7 +127,7 @@ export function storeOn(driver: Driver): Store {
       driver.administer(async (transaction) => {
         await checkRestorable(transaction, driver.label, replace);
         const replaced = await readIssuedIds(transaction);
-        const access = await readAccess(transaction);
+        const access = await readReplacedAccess(transaction);
         await restore(transaction, parts);
         await prepareCounters(transaction, replaced);
         return access && carryEndings(transaction, access);

@@ -300,6 +300,7 @@ export interface Endings {
   knownUntil: string;
   disabled: string[];
   demoted: string[];
+  unixUsers: string[];
   userTokens: string[];
   clusterTokens: string[];
   serviceTokens: string[];

@@ -1,5 +1,7 @@
+import { execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
+import { databasePath } from "../../src/store/sqlite/file.ts";
 import { caller, ownCluster } from "../server/support.ts";
 import type { TestCluster } from "../support/cluster.ts";
 import { story, submit } from "../support/stories.ts";
@@ -39,6 +41,7 @@ story(
     const { token: present } = await c.admin.newToken("renewed");
     await c.admin.changeUser("disabled", { disabled: true });
     await c.admin.changeUser("demoted", { admin: false });
+    await c.admin.changeUser("kept", { unixUser: "nobody" });
     await c.admin.removeUser("removed");
     const namesake = await c.addUser("removed");
     await c.admin.removeNode("n1");
@@ -52,6 +55,7 @@ story(
         /are disabled: disabled, removed\n.*administrators: demoted\n.*rotated: join\n.*: web\n.*: n1\n/s,
       );
       expect(await statuses(c, [kept.token, present, demoted.token])).toEqual([200, 200, 200]);
+      expect((await c.admin.users()).find(({ name }) => name === "kept")?.unixUser).toBe("nobody");
       const ended = [renewed.token, disabled.token, removed.token, namesake.token, session];
       expect(await statuses(c, ended)).toEqual(ended.map(() => 401));
       expect(await statuses(c, [demoted.token], "GET /v1/users")).toEqual([403]);
@@ -76,6 +80,17 @@ story("a store that went back to an older backup does not undo the endings of a 
   expect(await statuses(c, [ann.token, present])).toEqual([200, 401]);
   await restore(c, newer, "--force");
   expect(await statuses(c, [ann.token, present, bo.token])).toEqual([401, 200, 200]);
+});
+
+test("a damaged record does not keep a store from being replaced", async () => {
+  const c = await ownCluster();
+  const job = await submit(c.admin, { command: ["true"] });
+  const backup = await backUp(c, "backup");
+  await c.server.stop();
+  const damage = `new (require("libsql"))(process.argv[1]).exec("UPDATE jobs SET record = 'x' || record")`;
+  execFileSync(process.execPath, ["-e", damage, databasePath(c.server.dataDir)]);
+  expect(await restore(c, backup, "--force")).toContain("valid again:");
+  expect((await c.admin.job(job)).state).toBe("suspended");
 });
 
 test("a backup whose only administrator has been removed gives that account to whoever restores", async () => {

@@ -75,6 +75,20 @@ function endsOfAnswers(start: (c: TestCluster) => Promise<TestServer>) {
     await failed;
   });
 
+  test("is whole if the replica resets the connection after it has ended the answer", async () => {
+    await serves();
+    const done = c.sandbox.path("hasty");
+    const url = `${base}hasty?${new URLSearchParams({ done })}`;
+    const [answer] = (await once(get(url, { agent: false }), "response")) as [IncomingMessage];
+    const [pid] = await once(answer, "data");
+    const rest = text(answer);
+    c.agent("n1").pause();
+    signal(Number(pid), "SIGUSR2");
+    await until(() => existsSync(done));
+    c.agent("n1").resume();
+    expect(await rest).toBe("the end");
+  });
+
   test.runIf(needs("curl", "apt install curl"))("is one too for a caller that speaks HTTP/1.0", async () => {
     await serves();
     const curl = spawn("curl", ["--silent", "--no-buffer", "--noproxy", "*", "--http1.0", `${base}unending`]);

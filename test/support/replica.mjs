@@ -45,6 +45,12 @@ const PATHS = {
       }),
     );
   },
+  /** Ends an answer at SIGUSR2, and resets the connection just after, as closing it with a body unread does. */
+  hasty({ socket }, _response, query) {
+    socket.write(`HTTP/1.0 200 OK\r\n\r\n${process.pid}\n`);
+    socket.once("close", () => writeFileSync(query.get("done"), ""));
+    process.once("SIGUSR2", () => socket.end("the end", () => socket.resetAndDestroy()));
+  },
   /** Answers as fast as it is read and for ever, in chunks of `bytes`. */
   endless({ socket }, _response, query) {
     const bytes = Number(query.get("bytes"));

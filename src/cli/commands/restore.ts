@@ -58,7 +58,7 @@ async function loadBackup(file: string, dataDir: string, flags: Flags): Promise<
 function describeEndings(endings: Endings | undefined): string[] {
   if (!endings) {
     return [
-      "No store of this cluster was there to say what has been ended since the backup was made, so all of this is valid again:",
+      "No readable store of this cluster was there to say what has been ended since the backup was made, so all of this is valid again:",
       "  users who were removed, disabled or demoted since; users' and services' tokens that were replaced;",
       "  nodes that were removed; join, bridge and metrics tokens that were rotated.",
       "End those again before you resume any job. Sessions of the page and sign-in links have ended.",
@@ -67,6 +67,7 @@ function describeEndings(endings: Endings | undefined): string[] {
   const lists: [string, string[]][] = [
     ["users who were removed or disabled, and are disabled", endings.disabled],
     ["users who are no longer administrators", endings.demoted],
+    ["users who keep their later Unix account", endings.unixUsers],
     ["users whose earlier tokens stay ended", endings.userTokens],
     ["tokens that stay rotated", endings.clusterTokens],
     ["services that need a new token", endings.serviceTokens],

@@ -35,7 +35,7 @@ interface Comparison {
   news: Map<string, CredentialRecord>;
 }
 
-export async function readAccess(transaction: Transaction): Promise<Access | undefined> {
+async function readAccess(transaction: Transaction): Promise<Access | undefined> {
   const identity = await readSingleton(transaction, "identity");
   const counters = await readSingleton(transaction, "counters");
   if (!identity || !counters) return undefined;
@@ -50,6 +50,11 @@ export async function readAccess(transaction: Transaction): Promise<Access | und
     nodes: await scanAll(transaction, scans.records(TABLES.nodes)),
     services,
   };
+}
+
+/** A damaged record must not stand in the way of the restore that replaces it. */
+export function readReplacedAccess(transaction: Transaction): Promise<Access | undefined> {
+  return readAccess(transaction).catch((error) => (error instanceof SyntaxError ? undefined : Promise.reject(error)));
 }
 
 function byName<T extends { name: string }>(records: T[]): Map<string, T> {
@@ -93,6 +98,8 @@ function carriedUser(
     tokenHash: now.tokenHash,
     changedAtMs: now.changedAtMs,
     ...(now.disabled && { disabled: true }),
+    // No account means the agent's own, which is often root.
+    ...(now.unixUser !== null && now.unixUser !== "root" && { unixUser: now.unixUser }),
     ...(user.admin && !now.admin && { admin: false, unixUser: now.unixUser }),
   };
 }
@@ -146,6 +153,7 @@ export async function carryEndings(transaction: Transaction, replaced: Access): 
     knownUntil: isoTime(Math.max(backup.counters.nowMs, replaced.counters.nowMs)),
     disabled: changed("disabled"),
     demoted: changed("admin"),
+    unixUsers: changed("unixUser"),
     userTokens: changed("tokenHash"),
     clusterTokens: news.flatMap((record) => ("seed" in record ? record.name : [])),
     serviceTokens: services.map(({ name }) => name),
