@@ -61,8 +61,13 @@ export function limits(world: World): Check {
         const limitsMs = [definition.timeLimitMs ?? Number.POSITIVE_INFINITY];
         if (!service) courses.set(attempt.id, { limitsMs, changedAtMs: 0, moves: 0 });
       }
+      const changes = commit.events.flatMap((event) => (event.type === "job.changed" ? event : []));
       for (const attempt of commit.attempts) {
         const course = courses.get(attempt.id);
+        // Its node is told of each change, though the record shows only the last of a batch.
+        for (const { job, seq, to } of changes)
+          if (course && job === attempt.job && seq > attempt.placedSeq && to.timeLimitMs !== null)
+            note({ ...attempt, timeLimitMs: to.timeLimitMs }, course);
         if (course) note(attempt, course);
         if (course && ended.includes(attempt)) checkEnd(attempt, course);
       }

@@ -8,6 +8,7 @@ import type { Check, Decision } from "./check.ts";
 import { isOpenTo } from "./p12-users.ts";
 
 const UNLIMITED_NOTICE_MS = 3_600_000;
+const SMALLEST_JUMP_MS = 60_000;
 const PATROL_MS = 500;
 
 function reservationsOn(world: World, node: string): ReservationRecord[] {
@@ -85,6 +86,7 @@ export function reservationsHonoured(world: World): Check {
   /** When each node was last given cause to stop something for a reservation. */
   const replannedAtMs = new Map<string, number>();
   let patrolling = false;
+  let offsetMs = 0;
 
   const isInTouch = (node: Node): boolean => isReachable(node, replannedAtMs.get(node.name) ?? 0);
 
@@ -127,6 +129,13 @@ export function reservationsHonoured(world: World): Check {
     if (patrolling) agenda.after(PATROL_MS, null, patrol);
   }
 
+  /** When cluster time follows a jump of the clock, a window may open before any node has heard of that. */
+  function noteJump(nowMs: number): void {
+    if (nowMs - agenda.nowMs > offsetMs + SMALLEST_JUMP_MS)
+      for (const name of world.nodes.keys()) replannedAtMs.set(name, agenda.nowMs);
+    offsetMs = nowMs - agenda.nowMs;
+  }
+
   function changedNodes({ commit, placed }: Decision): Set<string> {
     const names = new Set(placed.map(({ node }) => node));
     for (const { node, stopBy, released, endedAtMs } of commit.attempts) {
@@ -139,6 +148,7 @@ export function reservationsHonoured(world: World): Check {
 
   return {
     committed(decision): void {
+      noteJump(decision.nowMs);
       if (tables.liveReservations.size === 0) return;
       const { commit, placed, nowMs } = decision;
       for (const attempt of placed) checkAdmission(world, attempt, nowMs);

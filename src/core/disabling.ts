@@ -1,6 +1,6 @@
 import { settle } from "./jobs/lifecycle.ts";
 import { orderStop, stopAttempt } from "./jobs/stop.ts";
-import { isBehind, passOn } from "./jobs/suspension.ts";
+import { isBehind, letOff, passOn } from "./jobs/suspension.ts";
 import type { State } from "./state.ts";
 
 /**
@@ -9,6 +9,7 @@ import type { State } from "./state.ts";
  */
 export function followOwner(state: State, user: string, by: string): void {
   const jobs = [...state.jobs.values()].filter(({ record }) => record.user === user && record.kind !== "pod");
+  for (const job of jobs) if (job.behind && !isBehind(state, job)) letOff(state, job);
   const behind = jobs.filter((job) => isBehind(state, job));
   passOn(state, behind, by);
   if (!state.users.get(user)?.disabled) return;

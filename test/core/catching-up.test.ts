@@ -87,6 +87,7 @@ describe.each([
     const c = scenario();
     const jobs = many(c);
     for (const disabled of [true, false]) setDisabled(withCompany(c), disabled);
+    expect(c.why(jobs.at(-1)).code).not.toBe("suspended");
     goOn(c);
     expect(c.join("n1", { cpus: MANY }).running()).toHaveLength(jobs.length);
   });

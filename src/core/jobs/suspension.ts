@@ -1,5 +1,5 @@
 import { burn, PRICES } from "../../model/fuel.ts";
-import { leaveBacklog } from "../scheduling/waiting.ts";
+import { leaveBacklog, updateWaiting } from "../scheduling/waiting.ts";
 import type { State } from "../state.ts";
 import { wakeAll } from "../workflows/control.ts";
 import type { Job } from "./job.ts";
@@ -44,6 +44,12 @@ export function catchUp(state: State, job: Job): void {
     mark(state, job, record.resumesWithOwner ?? false, by);
   }
   settle(state, job);
+}
+
+/** For a job that has nothing to catch up with any more, since the change has been undone. */
+export function letOff(state: State, job: Job): void {
+  job.behind = null;
+  updateWaiting(state, job);
 }
 
 /** Those of the jobs that hold capacity catch up at once, and the others while the batch has room. */
