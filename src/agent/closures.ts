@@ -1,6 +1,7 @@
 import { readSync } from "node:fs";
 import type { Socket } from "node:net";
 import type { Closure } from "../model/protocol.ts";
+import { fdOf } from "../platform/socket-fd.ts";
 import type { PortConnection } from "./attempt-ports.ts";
 
 /** How long the server has to ask. */
@@ -12,7 +13,7 @@ const REMEMBER_MS = 30_000;
  */
 function wasReset(socket: Socket): boolean {
   try {
-    return readSync((socket as { _handle?: { fd: number } })._handle?.fd ?? -1, Buffer.alloc(1)) > 0;
+    return readSync(fdOf(socket), Buffer.alloc(1)) > 0;
   } catch (error) {
     return (error as NodeJS.ErrnoException).code === "ECONNRESET";
   }

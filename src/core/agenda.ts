@@ -11,7 +11,8 @@ import type { Step } from "./workflows/workflow.ts";
 
 /**
  * The agenda has the work that the core does for users between their requests: steps that have been woken, jobs
- * whose time has come, and jobs that have yet to follow another's end or suspension. None of it is stored, since loading wakes whatever may have something to do.
+ * whose time has come, and jobs that have yet to follow another's end or suspension.
+ * None of it is stored, since loading wakes whatever may have something to do.
  */
 
 function jobOf(item: Step | Job): Job {

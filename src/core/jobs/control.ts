@@ -90,9 +90,15 @@ function findCancellable(
   return ok(records);
 }
 
+/** A gang is stopped whole, whichever rank was named. */
+function stopsWhole({ definition, holder }: JobRecord): boolean {
+  return Boolean(definition.gang || holder);
+}
+
 /** The first and last index of each stretch of the job's tasks in which some are named. */
-function spansOf({ definition, workflow, holder }: JobRecord, tasks: IndexRange[] | null): [number, number][] {
-  if (!tasks || workflow || holder || definition.gang) return [];
+function spansOf(record: JobRecord, tasks: IndexRange[] | null): [number, number][] {
+  const { definition, workflow } = record;
+  if (!tasks || workflow || stopsWhole(record)) return [];
   const indices = new IndexMap(definition.indices);
   const starts = new Set<number>();
   for (const [first, last, step] of indices.spansIn(tasks)) {
@@ -125,11 +131,10 @@ export function cancel(
 ): Result<Reply<"cancel">> {
   const found = findCancellable(state, caller, request, past);
   if (!found.ok) return found;
-  for (const { id, definition, holder } of new Set(found.value)) {
+  for (const { id } of new Set(found.value)) {
     const job = state.jobs.get(id);
     if (!job || (job.record.cancelled && (job.record.workflow?.terminated ?? true))) continue;
-    // A gang is stopped whole, whichever rank was named.
-    if (request.tasks && !definition.gang && !holder) cancelSome(state, job, request.tasks, caller.name);
+    if (request.tasks && !stopsWhole(job.record)) cancelSome(state, job, request.tasks, caller.name);
     else cancelAnyJob(state, job, caller.name);
   }
   return ok({ jobs: found.value.map(jobView) });

@@ -83,6 +83,11 @@ export class Job {
     return this.attempts.size + (this.knownUploading?.size ?? 0);
   }
 
+  /** It has an attempt, or room that is being made for one. Otherwise it only waits. */
+  get holdsCapacity(): boolean {
+    return this.liveCount + this.record.rooms.length > 0;
+  }
+
   /** The live jobs that it has made, as a workflow or a schedule. */
   get runs(): Set<Job> {
     this.knownRuns ??= new Set();

@@ -56,7 +56,7 @@ export function letOff(state: State, job: Job): void {
 export function passOn(state: State, jobs: readonly Job[], by: string | null): void {
   burn(jobs.length * PRICES.member);
   for (const job of jobs) job.behind = { by };
-  for (const job of jobs) if (state.batchHasRoom || job.liveCount + job.record.rooms.length > 0) catchUp(state, job);
+  for (const job of jobs) if (state.batchHasRoom || job.holdsCapacity) catchUp(state, job);
   const left = jobs.filter(({ behind }) => behind);
   // The youngest first, since the end of a lane is the cheapest to take from.
   for (const job of left.toReversed()) leaveBacklog(state, job);

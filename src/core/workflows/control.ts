@@ -29,7 +29,7 @@ export function cancelRun(state: State, step: Step, by: string | null): void {
  */
 function enforce(state: State, step: Step, by: string | null): void {
   const job = runOf(state, step);
-  if (job && job.liveCount + job.record.rooms.length === 0) leaveBacklog(state, job);
+  if (job && !job.holdsCapacity) leaveBacklog(state, job);
   else cancelRun(state, step, by);
   wake(state, step);
 }

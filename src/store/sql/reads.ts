@@ -182,8 +182,10 @@ export function nextAttemptId(fromId: number): Sql {
   return sql`SELECT id FROM attempts WHERE id >= ${fromId} ORDER BY id LIMIT 1`;
 }
 
-/** By user and queue: how many of these attempts overlap the period, and each resource times milliseconds. */
-/** The jobs up to `lastJob` of each user who is `apart` are summed in rows of their own. */
+/**
+ * By user and queue: how many of these attempts overlap the period, and each resource times milliseconds.
+ * The jobs up to `lastJob` of each user who is `apart` are summed in rows of their own.
+ */
 export function usage(
   fromId: number,
   toId: number,

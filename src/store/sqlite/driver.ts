@@ -103,8 +103,7 @@ class SqliteDriver implements Driver {
     this.writer = new Thread({ path: label, readOnly: false });
     this.readers = new Readers(label);
     this.logKeeper = new LogKeeper(label, () => this.turns.take(() => this.checkpoint()));
-    const view = (): Promise<View> => this.view();
-    this.ledger = { query: (statement) => this.writer.call(0, toQuery(statement)), view };
+    this.ledger = { query: (statement) => this.writer.call(0, toQuery(statement)), view: () => this.view() };
   }
 
   archive(asker: Asker): Lane {

@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TerminalSize } from "../../../model/session-spec.ts";
 import { loadLinuxLibc } from "../../../platform/libc.ts";
+import { fdOf } from "../../../platform/socket-fd.ts";
 import { O_CLOEXEC } from "../processes/proc.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 
@@ -79,8 +80,8 @@ export function resizeTerminal(master: number, { rows, columns }: TerminalSize):
 
 /** Who made this connection to a Unix socket, by the kernel's word. */
 export function peerOf(socket: Socket): { pid: number; uid: number } | undefined {
-  const fd = (socket as { _handle?: { fd?: number } })._handle?.fd ?? -1;
   const peer = new Uint32Array(new ArrayBuffer(12));
-  if (c?.getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, Uint32Array.of(peer.byteLength)) !== 0) return undefined;
+  if (c?.getsockopt(fdOf(socket), SOL_SOCKET, SO_PEERCRED, peer, Uint32Array.of(peer.byteLength)) !== 0)
+    return undefined;
   return { pid: peer[0] as number, uid: peer[1] as number };
 }
