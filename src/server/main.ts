@@ -11,7 +11,7 @@ import { createLog } from "../platform/log.ts";
 import { openFilesLimit } from "../platform/open-files.ts";
 import { Pacer } from "../platform/pacer.ts";
 import { openBlobs } from "../store/blobs/open.ts";
-import { openStore } from "../store/open.ts";
+import { openStore } from "../store/database/open.ts";
 import { OutputStreams } from "./agents/output-streams.ts";
 import { startBlobCollector } from "./blob-collector.ts";
 import { Passes } from "./credentials/passes.ts";

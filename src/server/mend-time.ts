@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { InputError } from "../model/refusal.ts";
+import { inspectStore, openStore, type StoreLocation } from "../store/database/open.ts";
 import { readAheadMs } from "../store/mend/time.ts";
-import { inspectStore, openStore, type StoreLocation } from "../store/open.ts";
 import { claimDataDir } from "./startup/data-dir.ts";
 
 function noCluster(place: string): InputError {

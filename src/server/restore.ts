@@ -7,7 +7,7 @@ import { sha256 } from "../platform/hash.ts";
 import { makeToken, randomSecret } from "../platform/tokens.ts";
 import { checkBackup, type Restored as RestoredContents, restoreBackup } from "../store/backup/restore.ts";
 import { openBlobs } from "../store/blobs/open.ts";
-import { openStore, type StoreLocation } from "../store/open.ts";
+import { openStore, type StoreLocation } from "../store/database/open.ts";
 import { DamagedDatabase } from "../store/sqlite/damage.ts";
 import { type AcceptedLoss, acceptLoss, rebuildDatabase } from "../store/sqlite/rebuild.ts";
 import type { Store } from "../store/store.ts";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { audit } from "../../src/audit/audit.ts";
-import { openStore } from "../../src/store/open.ts";
+import { openStore } from "../../src/store/database/open.ts";
 import type { Scenario } from "../core/scenario.ts";
 
 /** All that a scenario has committed, as one commit that a test may doctor. */

@@ -4,7 +4,7 @@ import { expect } from "vitest";
 import { BLOB_GRACE_MS } from "../../src/server/blob-collector.ts";
 import { collectBlobs } from "../../src/store/blobs/collect.ts";
 import { openBlobs } from "../../src/store/blobs/open.ts";
-import { openStore } from "../../src/store/open.ts";
+import { openStore } from "../../src/store/database/open.ts";
 import { HOUR_MS, outcome, story, submit } from "../support/stories.ts";
 
 story(

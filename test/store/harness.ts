@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
-import { openStore } from "../../src/store/open.ts";
+import { openStore } from "../../src/store/database/open.ts";
 import { needsThat } from "../support/needs.ts";
 import { findPostgres, INSTALL_POSTGRES, startPostgres } from "../support/postgres.ts";
 import { changes, HOLDER, IDENTITY, LEASE_MS, user } from "./records.ts";

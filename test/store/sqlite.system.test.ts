@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { sha256 } from "../../src/platform/hash.ts";
 import { openBlobs } from "../../src/store/blobs/open.ts";
-import { migrate } from "../../src/store/migrate.ts";
+import { migrate } from "../../src/store/operations/migrate.ts";
 import { MIGRATIONS } from "../../src/store/sql/migrations.ts";
 import { sql } from "../../src/store/sql/sql.ts";
 import { openSqlite } from "../../src/store/sqlite/driver.ts";

@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { FastifyRequest } from "fastify";
 import type { Cancel } from "../../model/host.ts";
-import { Turns } from "../../store/turns.ts";
+import { Turns } from "../../store/mutex.ts";
 import type { Services } from "../services.ts";
 import type { Api } from "./api.ts";
 import { PATIENCE_MS } from "./connections.ts";

@@ -2,8 +2,8 @@ import type { LiveUse } from "../../core/explain/outlook.ts";
 import { isoTime } from "../../model/record-views.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
 import type { UseOverTime, UsePeriod } from "../../model/web-api.ts";
+import { Turns } from "../../store/mutex.ts";
 import type { Charts, Holding } from "../../store/store.ts";
-import { Turns } from "../../store/turns.ts";
 
 const MINUTE_MS = 60_000;
 

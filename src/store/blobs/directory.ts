@@ -9,7 +9,7 @@ import { fileFailure, ifMissing, makePrivateDirectory, syncPath } from "../files
 import { BlobDamaged, type Blobs, type ByteRange, type ByteSource, type ListedBlob, type Mark } from "./blobs.ts";
 import { checkedOnArrival, checkHash, holdsIntact, isHash, verified } from "./checked.ts";
 import { type Claim, DiskSpace } from "./disk-space.ts";
-import { writeDraft } from "./draft.ts";
+import { writeDraft } from "./temp-file.ts";
 
 const INCOMING = "incoming";
 const MARKS = "clusters";

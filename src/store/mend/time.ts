@@ -1,5 +1,5 @@
-import type { Transaction } from "../driver.ts";
-import { pages, readSingleton } from "../reading.ts";
+import { pages, readSingleton } from "../operations/reading.ts";
+import type { Transaction } from "../sql/driver.ts";
 import { wholeRows } from "../sql/scans.ts";
 import type { Row } from "../sql/sql.ts";
 import { TABLES, type Table } from "../sql/tables.ts";

@@ -1,7 +1,7 @@
 import { InputError } from "../../model/refusal.ts";
-import type { Driver, Lane, Transaction, View, Write } from "../driver.ts";
-import { readColumn } from "../reading.ts";
-import { MOST_READS } from "../shared-reads.ts";
+import { MOST_READS } from "../operations/fair-reads.ts";
+import { readColumn } from "../operations/reading.ts";
+import type { Driver, Lane, Transaction, View, Write } from "../sql/driver.ts";
 import { type Row, Sql } from "../sql/sql.ts";
 import { StoreError } from "../store.ts";
 import { Connections, type Target } from "./connections.ts";

@@ -1,4 +1,4 @@
-import type { Write } from "../driver.ts";
+import type { Write } from "../sql/driver.ts";
 import { Among, render, Sql, type Value } from "../sql/sql.ts";
 import { upsertText } from "../sql/tables.ts";
 

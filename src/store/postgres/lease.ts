@@ -1,5 +1,5 @@
-import type { Driver } from "../driver.ts";
-import { schemaTooNew } from "../migrate.ts";
+import { schemaTooNew } from "../operations/migrate.ts";
+import type { Driver } from "../sql/driver.ts";
 import { SCHEMA_VERSION } from "../sql/migrations.ts";
 import type { Row } from "../sql/sql.ts";
 import type { LeaseHolder, LeaseOutcome } from "../store.ts";

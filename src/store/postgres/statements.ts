@@ -1,4 +1,4 @@
-import type { Dialect } from "../driver.ts";
+import type { Dialect } from "../sql/driver.ts";
 import { SCHEMA_VERSION } from "../sql/migrations.ts";
 import { type Sql, sql, verbatim } from "../sql/sql.ts";
 

@@ -1,4 +1,4 @@
-import type { Write } from "../driver.ts";
+import type { Write } from "./driver.ts";
 import { among, type Row, type Sql, sql, type Value, verbatim } from "./sql.ts";
 import { keyOf, TABLES, type Table } from "./tables.ts";
 

@@ -1,8 +1,8 @@
 import type { UserRecord } from "../../model/records.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
-import type { Write } from "../driver.ts";
 import type { Commit } from "../store.ts";
-import { keepBelongings } from "./belongings.ts";
+import type { Write } from "./driver.ts";
+import { keepBelongings } from "./references.ts";
 import * as rows from "./rows.ts";
 import { among, Sql, sql, verbatim } from "./sql.ts";
 import { TABLES, type Table, type Upsert } from "./tables.ts";

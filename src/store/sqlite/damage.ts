@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { quote } from "shlex";
 import { StoreError } from "../store.ts";
-import { witnessPath } from "./witness.ts";
+import { witnessPath } from "./commit-marker.ts";
 
 export interface Loss {
   /** How many are known to be gone. None, if only a log that does not fit is in the way. */

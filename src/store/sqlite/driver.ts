@@ -1,19 +1,19 @@
 import type { Cancel } from "../../model/host.ts";
-import type { Dialect, Driver, Lane, Transaction, View, Write } from "../driver.ts";
 import { fileFailure } from "../files.ts";
-import { readColumn } from "../reading.ts";
-import { MOST_READS } from "../shared-reads.ts";
+import { Turns } from "../mutex.ts";
+import { MOST_READS } from "../operations/fair-reads.ts";
+import { readColumn } from "../operations/reading.ts";
+import type { Dialect, Driver, Lane, Transaction, View, Write } from "../sql/driver.ts";
 import * as reads from "../sql/reads.ts";
 import { Among, type Row, render, Sql, sql } from "../sql/sql.ts";
 import { type Table, upsertText } from "../sql/tables.ts";
 import * as writes from "../sql/writes.ts";
 import { type Asker, StoreError } from "../store.ts";
-import { Turns } from "../turns.ts";
 import { prepareFile } from "./file.ts";
-import { LogKeeper } from "./log-keeper.ts";
 import type { Command, Step } from "./messages.ts";
 import { Readers } from "./readers.ts";
 import { Thread } from "./thread.ts";
+import { LogKeeper } from "./wal-limiter.ts";
 
 /** The commit loop has one too, while it loads. */
 const MAX_VIEWS = MOST_READS.short + MOST_READS.audits + MOST_READS.dumps + 1;

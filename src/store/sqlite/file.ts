@@ -1,11 +1,11 @@
 import { rename, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { ifMissing, syncPath } from "../files.ts";
+import { readWitness, witnessPath } from "./commit-marker.ts";
 import { damaged, lostCommits } from "./damage.ts";
 import { APPLICATION_ID } from "./header.ts";
 import { inspect } from "./loss.ts";
 import type { Thread } from "./thread.ts";
-import { readWitness, witnessPath } from "./witness.ts";
 
 /** Checking reads the whole file. In a larger one, damage is reported when a read meets it. */
 const MAX_CHECKED_BYTES = 512 * 1024 * 1024;

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
+import { commitsBetween, readWitness } from "./commit-marker.ts";
 import type { Loss } from "./damage.ts";
 import { readHeader } from "./header.ts";
-import { readLog } from "./log.ts";
-import { commitsBetween, readWitness } from "./witness.ts";
+import { readLog } from "./wal.ts";
 
 export interface Inspection {
   loss: Loss | undefined;

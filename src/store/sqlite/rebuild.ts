@@ -4,14 +4,14 @@ import { join } from "node:path";
 import { InputError } from "../../model/refusal.ts";
 import { errorCode } from "../../platform/errors.ts";
 import { diskFull, ifMissing, syncPath } from "../files.ts";
-import { renewIncarnation } from "../incarnation.ts";
-import { migrate } from "../migrate.ts";
-import { readSingleton } from "../reading.ts";
+import { renewIncarnation } from "../operations/incarnation.ts";
+import { migrate } from "../operations/migrate.ts";
+import { readSingleton } from "../operations/reading.ts";
+import { witnessPath } from "./commit-marker.ts";
 import { DamagedDatabase, damaged } from "./damage.ts";
 import { openSqlite } from "./driver.ts";
 import { databasePath } from "./file.ts";
 import { inspect } from "./loss.ts";
-import { witnessPath } from "./witness.ts";
 
 /**
  * A damaged database is never written to. Its successor is built in a directory of its own, and takes its place only

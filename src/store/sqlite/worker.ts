@@ -2,8 +2,8 @@ import { pathToFileURL } from "node:url";
 import { parentPort, workerData } from "node:worker_threads";
 import Database from "libsql";
 import type { Row } from "../sql/sql.ts";
+import { nextCommit, Witness } from "./commit-marker.ts";
 import type { Answer, Call, Command, Step, WorkerSettings } from "./messages.ts";
-import { nextCommit, Witness } from "./witness.ts";
 
 /** libsql blocks its thread, so it runs here, where a slow disk cannot stall the server. */
 

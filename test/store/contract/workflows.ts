@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { sha256 } from "../../../src/platform/hash.ts";
-import { PRUNE_ROWS } from "../../../src/store/prune.ts";
+import { PRUNE_ROWS } from "../../../src/store/operations/prune.ts";
 import { historyOf, ids, lead, open, recall, rowCounts, seqs } from "../harness.ts";
 import * as r from "../records.ts";
 

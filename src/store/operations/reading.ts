@@ -1,11 +1,11 @@
-import type { Hash } from "../model/ids.ts";
-import type { Lane, Reader } from "./driver.ts";
-import { type Listing, partOf } from "./sql/listings.ts";
-import * as reads from "./sql/reads.ts";
-import { recordOf, type Singletons } from "./sql/rows.ts";
-import { pageOf, type Scan } from "./sql/scans.ts";
-import type { Row, Sql } from "./sql/sql.ts";
-import { fromStored } from "./sql/text.ts";
+import type { Hash } from "../../model/ids.ts";
+import type { Lane, Reader } from "../sql/driver.ts";
+import { type Listing, partOf } from "../sql/listings.ts";
+import * as reads from "../sql/reads.ts";
+import { recordOf, type Singletons } from "../sql/rows.ts";
+import { pageOf, type Scan } from "../sql/scans.ts";
+import type { Row, Sql } from "../sql/sql.ts";
+import { fromStored } from "../sql/text.ts";
 
 /** Someone's read is worked through on the event loop, about a millisecond's worth at a time. */
 const PART_ROWS = 200;

@@ -1,10 +1,10 @@
-import type { Driver, Reader } from "./driver.ts";
+import type { Driver, Reader } from "../sql/driver.ts";
+import { MIGRATIONS } from "../sql/migrations.ts";
+import * as reads from "../sql/reads.ts";
+import { verbatim } from "../sql/sql.ts";
+import * as writes from "../sql/writes.ts";
+import { StoreError } from "../store.ts";
 import { readColumn } from "./reading.ts";
-import { MIGRATIONS } from "./sql/migrations.ts";
-import * as reads from "./sql/reads.ts";
-import { verbatim } from "./sql/sql.ts";
-import * as writes from "./sql/writes.ts";
-import { StoreError } from "./store.ts";
 
 export function schemaTooNew(label: string, found: number, known: number): StoreError {
   return new StoreError(

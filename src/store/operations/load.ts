@@ -1,15 +1,15 @@
-import type { JobRecord, TaskPageRecord } from "../model/records.ts";
-import type { Past, PastQuery } from "../model/requests.ts";
-import type { JobParts, Snapshot } from "../model/stored-state.ts";
-import type { BallotRecord } from "../model/verification.ts";
-import type { StepRecord } from "../model/workflow-records.ts";
-import type { Reader } from "./driver.ts";
+import type { JobRecord, TaskPageRecord } from "../../model/records.ts";
+import type { Past, PastQuery } from "../../model/requests.ts";
+import type { JobParts, Snapshot } from "../../model/stored-state.ts";
+import type { BallotRecord } from "../../model/verification.ts";
+import type { StepRecord } from "../../model/workflow-records.ts";
+import type { Reader } from "../sql/driver.ts";
+import * as reads from "../sql/reads.ts";
+import { attemptOf, recordOf } from "../sql/rows.ts";
+import * as scans from "../sql/scans.ts";
+import { TABLES } from "../sql/tables.ts";
+import { type RequestRecord, StoreError } from "../store.ts";
 import { readContent, readRecords, readSingleton, scanAll } from "./reading.ts";
-import * as reads from "./sql/reads.ts";
-import { attemptOf, recordOf } from "./sql/rows.ts";
-import * as scans from "./sql/scans.ts";
-import { TABLES } from "./sql/tables.ts";
-import { type RequestRecord, StoreError } from "./store.ts";
 
 const JOBS_PER_READ = 2000;
 

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
-import type { FleetRecord } from "../model/fleet-records.ts";
-import { issuedIds } from "../model/issued-ids.ts";
-import { InputError } from "../model/refusal.ts";
-import type { Counters, IssuedIds } from "../model/stored-state.ts";
-import type { Transaction } from "./driver.ts";
+import type { FleetRecord } from "../../model/fleet-records.ts";
+import { issuedIds } from "../../model/issued-ids.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { Counters, IssuedIds } from "../../model/stored-state.ts";
+import type { Transaction } from "../sql/driver.ts";
+import * as scans from "../sql/scans.ts";
+import { TABLES } from "../sql/tables.ts";
+import * as writes from "../sql/writes.ts";
 import { readSingleton, scanAll } from "./reading.ts";
-import * as scans from "./sql/scans.ts";
-import { TABLES } from "./sql/tables.ts";
-import * as writes from "./sql/writes.ts";
 
 /** Those of a cluster that has made no commit yet. They are of no incarnation, so the next load begins one. */
 const NO_COUNTERS = { incarnation: "", lastJob: 0, lastAttempt: 0, lastReservation: 0, lastSeq: 0, nowMs: 0 };

@@ -1,6 +1,6 @@
 import type { Hash, JobId } from "../../model/ids.ts";
 import type { Belongings, Changes, Content } from "../../model/stored-state.ts";
-import type { Write } from "../driver.ts";
+import type { Write } from "./driver.ts";
 import type { Workflows } from "./rows.ts";
 import { type Row, type Sql, sql, verbatim } from "./sql.ts";
 import { TABLES, type Table } from "./tables.ts";

@@ -1,13 +1,13 @@
-import type { ClusterEvent } from "../model/events.ts";
-import type { JobId } from "../model/ids.ts";
-import type { AttemptRecord } from "../model/records.ts";
-import type { Reader } from "./driver.ts";
+import type { ClusterEvent } from "../../model/events.ts";
+import type { JobId } from "../../model/ids.ts";
+import type { AttemptRecord } from "../../model/records.ts";
+import type { Reader } from "../sql/driver.ts";
+import * as reads from "../sql/reads.ts";
+import { recordOf } from "../sql/rows.ts";
+import * as scans from "../sql/scans.ts";
+import type { Row } from "../sql/sql.ts";
+import type { History, HistoryEntry } from "../store.ts";
 import { pages, readRecords, readSingleton, scanAll } from "./reading.ts";
-import * as reads from "./sql/reads.ts";
-import { recordOf } from "./sql/rows.ts";
-import * as scans from "./sql/scans.ts";
-import type { Row } from "./sql/sql.ts";
-import type { History, HistoryEntry } from "./store.ts";
 
 /** One of the three runs of entries, each in order of `seq`, that make up the history. */
 interface Run {

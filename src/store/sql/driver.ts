@@ -1,7 +1,7 @@
-import type { ColumnTypes } from "./sql/migrations.ts";
-import type { Row, Sql } from "./sql/sql.ts";
-import type { Upsert } from "./sql/tables.ts";
-import type { Asker, Ledger } from "./store.ts";
+import type { Asker, Ledger } from "../store.ts";
+import type { ColumnTypes } from "./migrations.ts";
+import type { Row, Sql } from "./sql.ts";
+import type { Upsert } from "./tables.ts";
 
 /** All that differs between the databases. Every failure is a `StoreError`. */
 

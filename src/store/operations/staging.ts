@@ -1,9 +1,9 @@
-import type { Content } from "../model/stored-state.ts";
-import type { Write } from "./driver.ts";
+import type { Content } from "../../model/stored-state.ts";
+import type { Write } from "../sql/driver.ts";
+import * as pruning from "../sql/pruning.ts";
+import { stageContents } from "../sql/references.ts";
+import type { Stage } from "../store.ts";
 import type { Pruner } from "./prune.ts";
-import { stageContents } from "./sql/belongings.ts";
-import * as pruning from "./sql/pruning.ts";
-import type { Stage } from "./store.ts";
 
 /** A content may be large, and the next commit waits for its deletion. */
 const RELEASED_AT_ONCE = 100;

@@ -1,11 +1,11 @@
-import type { JobId } from "../model/ids.ts";
-import { GPUS, MEMORY, MILLI_CPUS } from "../model/resources.ts";
-import { PAGE_STATES, type PageState, TASKS_PER_PAGE } from "../model/task-pages.ts";
-import type { Lane, Reader } from "./driver.ts";
+import type { JobId } from "../../model/ids.ts";
+import { GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
+import { PAGE_STATES, type PageState, TASKS_PER_PAGE } from "../../model/task-pages.ts";
+import * as statements from "../sql/charts.ts";
+import type { Lane, Reader } from "../sql/driver.ts";
+import { fromStored } from "../sql/text.ts";
+import type { Charts, Holding } from "../store.ts";
 import { readRecords, withView } from "./reading.ts";
-import * as statements from "./sql/charts.ts";
-import { fromStored } from "./sql/text.ts";
-import type { Charts, Holding } from "./store.ts";
 import { codesByPage } from "./tasks.ts";
 
 /** No statement covers more of the history than this, so that other reads get their turn. */

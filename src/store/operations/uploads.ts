@@ -1,7 +1,7 @@
-import type { Lane, Write } from "./driver.ts";
+import type { Lane, Write } from "../sql/driver.ts";
+import * as statements from "../sql/uploads.ts";
+import type { Uploads } from "../store.ts";
 import { readColumn } from "./reading.ts";
-import * as statements from "./sql/uploads.ts";
-import type { Uploads } from "./store.ts";
 
 const FORGOTTEN_AT_ONCE = 500;
 

@@ -5,12 +5,12 @@ import { isoTime } from "../../model/record-views.ts";
 import type { JobRecord, NodeRecord, UserRecord } from "../../model/records.ts";
 import type { Counters } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
-import type { Transaction } from "../driver.ts";
-import { pages, readSingleton, scanAll } from "../reading.ts";
+import type { Transaction } from "../sql/driver.ts";
 import { jobRow, namedRow, recordOf } from "../sql/rows.ts";
 import * as scans from "../sql/scans.ts";
 import { TABLES } from "../sql/tables.ts";
 import type { Endings } from "../store.ts";
+import { pages, readSingleton, scanAll } from "./reading.ts";
 
 /** Access that was taken back after a backup was made stays so, as far as the store that the backup replaces can tell. */
 

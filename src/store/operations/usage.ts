@@ -1,12 +1,12 @@
-import { earlierUser, lastJobBefore } from "../model/ownership.ts";
-import type { UserRecord } from "../model/records.ts";
-import type { UsageView } from "../model/views.ts";
-import type { Reader } from "./driver.ts";
+import { earlierUser, lastJobBefore } from "../../model/ownership.ts";
+import type { UserRecord } from "../../model/records.ts";
+import type { UsageView } from "../../model/views.ts";
+import type { Reader } from "../sql/driver.ts";
+import * as reads from "../sql/reads.ts";
+import * as scans from "../sql/scans.ts";
+import { TABLES } from "../sql/tables.ts";
+import { fromStored } from "../sql/text.ts";
 import { readColumn, scanAll } from "./reading.ts";
-import * as reads from "./sql/reads.ts";
-import * as scans from "./sql/scans.ts";
-import { TABLES } from "./sql/tables.ts";
-import { fromStored } from "./sql/text.ts";
 
 /** Attempts are summed this many at a time, so that no statement runs for long. */
 const ATTEMPTS_PER_READ = 50_000;

@@ -1,13 +1,13 @@
-import type { ClusterEvent } from "../model/events.ts";
-import type { AttemptId } from "../model/ids.ts";
-import type { Reader, Write } from "./driver.ts";
+import type { ClusterEvent } from "../../model/events.ts";
+import type { AttemptId } from "../../model/ids.ts";
+import type { Reader, Write } from "../sql/driver.ts";
+import * as pruning from "../sql/pruning.ts";
+import { type PruneMark, recordOf } from "../sql/rows.ts";
+import { obsoletedBy, subjectOf } from "../sql/subjects.ts";
+import { TABLES } from "../sql/tables.ts";
+import { setSingleton } from "../sql/writes.ts";
+import type { Pruned } from "../store.ts";
 import { readColumn, readSingleton } from "./reading.ts";
-import * as pruning from "./sql/pruning.ts";
-import { type PruneMark, recordOf } from "./sql/rows.ts";
-import { obsoletedBy, subjectOf } from "./sql/subjects.ts";
-import { TABLES } from "./sql/tables.ts";
-import { setSingleton } from "./sql/writes.ts";
-import type { Pruned } from "./store.ts";
 
 /** A call deletes about this many rows of each table at most, since the next commit waits for it. */
 export const PRUNE_ROWS = 1000;

@@ -1,10 +1,10 @@
-import { FairLimiter } from "../platform/fair-limiter.ts";
-import type { Driver, Lane, Reader, View } from "./driver.ts";
+import { FairLimiter } from "../../platform/fair-limiter.ts";
+import type { Driver, Lane, Reader, View } from "../sql/driver.ts";
+import type { Row } from "../sql/sql.ts";
+import type { Asker, DumpPart, Store } from "../store.ts";
 import { dump } from "./dump.ts";
 import { openHistory } from "./history.ts";
 import { withView } from "./reading.ts";
-import type { Row } from "./sql/sql.ts";
-import type { Asker, DumpPart, Store } from "./store.ts";
 
 /** Each of these has a connection to itself. */
 export const MOST_READS = { short: 6, audits: 3, dumps: 2 } as const;

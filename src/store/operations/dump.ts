@@ -1,16 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { InputError } from "../model/refusal.ts";
-import type { Reader, Transaction } from "./driver.ts";
+import { InputError } from "../../model/refusal.ts";
+import type { Reader, Transaction } from "../sql/driver.ts";
+import { NOTE_REMOVED_USERS, SCHEMA_VERSION, SEPARATE_NAMESAKES } from "../sql/migrations.ts";
+import * as reads from "../sql/reads.ts";
+import * as scans from "../sql/scans.ts";
+import type { Row } from "../sql/sql.ts";
+import { verbatim } from "../sql/sql.ts";
+import { TABLES, type Table } from "../sql/tables.ts";
+import * as writes from "../sql/writes.ts";
+import { type DumpPart, StoreError } from "../store.ts";
 import { schemaTooNew } from "./migrate.ts";
 import { pages, readColumn, readSingleton } from "./reading.ts";
-import { NOTE_REMOVED_USERS, SCHEMA_VERSION, SEPARATE_NAMESAKES } from "./sql/migrations.ts";
-import * as reads from "./sql/reads.ts";
-import * as scans from "./sql/scans.ts";
-import type { Row } from "./sql/sql.ts";
-import { verbatim } from "./sql/sql.ts";
-import { TABLES, type Table } from "./sql/tables.ts";
-import * as writes from "./sql/writes.ts";
-import { type DumpPart, StoreError } from "./store.ts";
 
 export async function* dump(view: Reader): AsyncGenerator<DumpPart> {
   const [epoch = 0] = await readColumn<number>(view, reads.epoch());

@@ -1,13 +1,13 @@
 import { join, resolve } from "node:path";
-import { tryLock } from "../platform/lock.ts";
-import type { Driver, Transaction } from "./driver.ts";
-import { fileFailure, makePrivateDirectory } from "./files.ts";
-import { migrate, readSchemaVersion } from "./migrate.ts";
+import { tryLock } from "../../platform/lock.ts";
+import { fileFailure, makePrivateDirectory } from "../files.ts";
+import { migrate, readSchemaVersion } from "../operations/migrate.ts";
+import type { Driver, Transaction } from "../sql/driver.ts";
+import { openSqlite } from "../sqlite/driver.ts";
+import { databasePath } from "../sqlite/file.ts";
+import { refuseNetworkFileSystem } from "../sqlite/mounts.ts";
+import { type Store, StoreError } from "../store.ts";
 import { storeOn } from "./sql-store.ts";
-import { openSqlite } from "./sqlite/driver.ts";
-import { databasePath } from "./sqlite/file.ts";
-import { refuseNetworkFileSystem } from "./sqlite/mounts.ts";
-import { type Store, StoreError } from "./store.ts";
 
 export interface StoreLocation {
   dataDir: string;
@@ -29,7 +29,7 @@ async function lockDirectory(dataDir: string, forSqlite: boolean): Promise<{ rel
 
 async function openDriver(dataDir: string, database: string | undefined): Promise<Driver> {
   if (database === undefined) return await openSqlite(databasePath(dataDir));
-  const { openPostgres } = await import("./postgres/driver.ts");
+  const { openPostgres } = await import("../postgres/driver.ts");
   return await openPostgres(database);
 }
 

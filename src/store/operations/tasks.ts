@@ -1,14 +1,14 @@
-import type { JobId } from "../model/ids.ts";
-import { isHalted } from "../model/record-views.ts";
-import type { JobRecord, TaskPageRecord } from "../model/records.ts";
-import { decodePage, PAGE_STATES, pageLength, TASKS_PER_PAGE } from "../model/task-pages.ts";
-import type { BallotRecord } from "../model/verification.ts";
-import type { StepRecord } from "../model/workflow-records.ts";
-import type { Reader } from "./driver.ts";
+import type { JobId } from "../../model/ids.ts";
+import { isHalted } from "../../model/record-views.ts";
+import type { JobRecord, TaskPageRecord } from "../../model/records.ts";
+import { decodePage, PAGE_STATES, pageLength, TASKS_PER_PAGE } from "../../model/task-pages.ts";
+import type { BallotRecord } from "../../model/verification.ts";
+import type { StepRecord } from "../../model/workflow-records.ts";
+import type { Reader } from "../sql/driver.ts";
+import * as reads from "../sql/reads.ts";
+import { attemptOf, recordOf } from "../sql/rows.ts";
+import type { StepQuery, StepTask, StoredTask, StoredTaskState } from "../store.ts";
 import { readRecords } from "./reading.ts";
-import * as reads from "./sql/reads.ts";
-import { attemptOf, recordOf } from "./sql/rows.ts";
-import type { StepQuery, StepTask, StoredTask, StoredTaskState } from "./store.ts";
 
 /** Most readers stop at the first page, so reads begin small and grow. */
 const PAGES_PER_READ = { first: 2, most: 64 };
