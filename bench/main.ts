@@ -36,7 +36,7 @@ function isMet({ value, bound, limit }: Target): boolean {
   return bound === "at least" ? value >= limit : value <= limit;
 }
 
-/** As Markdown, ready for docs/performance.md. */
+/** As Markdown, ready for docs/contributing/performance.md. */
 function print({ title, rows, notes, targets }: Report, quick: boolean): void {
   const layout = { border: getBorderCharacters("ramac"), drawHorizontalLine: (line: number): boolean => line === 1 };
   console.log(`\n## ${title}\n\n${table(rows, layout)}`);

@@ -134,7 +134,7 @@ class Auditor {
   }
 }
 
-/** Checks a stored history against the promises, in one pass. docs/audit.md says what it can and cannot tell. */
+/** Checks a stored history against the promises, in one pass. docs/admin/audit.md says what it can and cannot tell. */
 export async function audit(history: History): Promise<AuditView> {
   const auditor = new Auditor(history);
   await auditor.run();

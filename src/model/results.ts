@@ -1,6 +1,6 @@
 import { formatSize } from "./quantities.ts";
 
-/** What an attempt made and the store does not have: see docs/results.md. */
+/** What an attempt made and the store does not have: see docs/user/results.md. */
 
 /** `output` is the file that `--output` names. `all` stands for whatever a lost node has not reported. */
 export const RESULT_PARTS = ["stdout", "stderr", "file", "output", "all"] as const;

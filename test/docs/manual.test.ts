@@ -77,7 +77,7 @@ describe("the command line", () => {
   });
 
   test("the list of commands has each of them", () => {
-    const list = PAGES.find(({ path }) => path === "docs/commands.md")!;
+    const list = PAGES.find(({ path }) => path === "docs/user/commands.md")!;
     const leaves = commands.filter((command) => command.commands.length === 0).map(fullName);
     expect(leaves.filter((name) => !names(list, `\`${name}`))).toEqual([]);
   });

@@ -6,7 +6,7 @@ import { Desk, useCommands } from "./support.ts";
 
 /** The same scripts and commands go to Debian's Slurm and to Berth. */
 
-const MANUAL = readFileSync(new URL("../../docs/slurm.md", import.meta.url), "utf8");
+const MANUAL = readFileSync(new URL("../../docs/user/slurm.md", import.meta.url), "utf8");
 
 /** The variables that the manual lists as differing. A name that ends in `*` stands for all that start so. */
 const LISTED = [.../### Variables that differ\n.*?(?=\n#|$)/s.exec(MANUAL)![0].matchAll(/`([A-Z_]+)(\*?)`/g)].map(

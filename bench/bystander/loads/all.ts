@@ -6,7 +6,7 @@ import { STREAM_LOADS } from "./streams.ts";
 import { TRANSFER_LOADS } from "./transfers.ts";
 import { WORKFLOW_LOADS } from "./workflows.ts";
 
-/** By name. docs/performance.md describes each. */
+/** By name. docs/contributing/performance.md describes each. */
 export const LOADS: Record<string, Load> = {
   ...WORKFLOW_LOADS,
   ...EXPANSION_LOADS,
