@@ -5,7 +5,7 @@ import type { ServerMessage } from "../../src/model/protocol.ts";
 import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
 import type { Reply } from "../../src/model/requests.ts";
 import type { StepRecord } from "../../src/model/workflow-records.ts";
-import type { Envelope } from "../../src/server/decider.ts";
+import type { Envelope } from "../../src/server/loop/leader.ts";
 import type { Commit } from "../../src/store/store.ts";
 import type { Pod } from "../kube/kubernetes.ts";
 import type { Program } from "../world/machine.ts";

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { RefusedError } from "../../src/client/errors.ts";
 import type { AttemptId } from "../../src/model/ids.ts";
 import type { AttemptRecord } from "../../src/model/records.ts";
-import type { Envelope } from "../../src/server/decider.ts";
+import type { Envelope } from "../../src/server/loop/leader.ts";
 import { copy } from "../world/tables.ts";
 import type { Task } from "../world/tasks.ts";
 import type { World } from "../world/world.ts";

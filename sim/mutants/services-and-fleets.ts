@@ -45,7 +45,7 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
     fault: "an instance made twice, by a leader and its successor",
     caughtBy: "fleets",
     scenario: "provider-in-trouble",
-    patches: [{ file: "src/fleets/fleet-keeper.ts", find: "epoch === this.decider.epoch && ", put: "" }],
+    patches: [{ file: "src/server/provisioner/reconciler.ts", find: "epoch === this.decider.epoch && ", put: "" }],
   },
   {
     fault: "an idle instance given up under a reservation",
@@ -57,6 +57,6 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
     fault: "an instance that is made late, and never looked for",
     caughtBy: "P3",
     scenario: "provider-in-trouble",
-    patches: [{ file: "src/fleets/fleet-keeper.ts", find: "await this.unclaimed(listed)", put: "[]" }],
+    patches: [{ file: "src/server/provisioner/reconciler.ts", find: "await this.unclaimed(listed)", put: "[]" }],
   },
 ];

@@ -4,7 +4,7 @@ import type { JobSpec } from "../../src/model/job-spec.ts";
 import type { Result } from "../../src/model/refusal.ts";
 import type { Reply, Request, RequestType, Submission } from "../../src/model/requests.ts";
 import { toSubmission } from "../../src/model/submission.ts";
-import type { Envelope } from "../../src/server/decider.ts";
+import type { Envelope } from "../../src/server/loop/leader.ts";
 import { Machine, Program } from "./machine.ts";
 import { API } from "./server.ts";
 import type { World } from "./world.ts";

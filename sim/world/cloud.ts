@@ -1,4 +1,4 @@
-import type { ProvidedFleet, Provider } from "../../src/fleets/providers/provider.ts";
+import type { ProvidedFleet, Provider } from "../../src/server/provisioner/providers/provider.ts";
 import { nodePlan } from "../plan.ts";
 import type { Program } from "./machine.ts";
 import type { World } from "./world.ts";

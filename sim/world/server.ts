@@ -1,12 +1,12 @@
-import { startProvisioner } from "../../src/fleets/provisioner.ts";
 import type { JoinProof } from "../../src/model/credentials.ts";
 import type { Link, Peer } from "../../src/model/host.ts";
 import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
 import { type Result, refuse } from "../../src/model/refusal.ts";
 import type { Reply } from "../../src/model/requests.ts";
-import type { Decider, Envelope, Leadership } from "../../src/server/decider.ts";
-import { startLeadership } from "../../src/server/leadership.ts";
+import type { Decider, Envelope, Leadership } from "../../src/server/loop/leader.ts";
+import { startLeadership } from "../../src/server/loop/leadership.ts";
+import { startProvisioner } from "../../src/server/provisioner/provisioner.ts";
 import { Balancer } from "../../src/server/proxy/balancer.ts";
 import { Machine, Program } from "./machine.ts";
 import { dial, type Socket } from "./network.ts";

@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { retireLauncher } from "../agent/main.ts";
-import { handOver, installFromInput, remove } from "../fleets/ssh/host/main.ts";
-import type { HandoverStep } from "../fleets/ssh/installation.ts";
+import { handOver, installFromInput, remove } from "../ssh/host/main.ts";
+import type { HandoverStep } from "../ssh/protocol/installation.ts";
 import * as agent from "./commands/agent.ts";
 import * as change from "./commands/change.ts";
 import * as control from "./commands/control.ts";

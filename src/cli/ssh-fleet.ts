@@ -1,9 +1,9 @@
 import type { Berth } from "../client/berth.ts";
-import { FleetApplication, type HostOutcome } from "../fleets/ssh/apply.ts";
-import { TunnelRecords } from "../fleets/ssh/tunnels/records.ts";
-import { Tunnels } from "../fleets/ssh/tunnels/tunnels.ts";
 import type { SshFleet } from "../model/ssh-hosts.ts";
 import type { FleetView } from "../model/views.ts";
+import { FleetApplication, type HostOutcome } from "../ssh/apply.ts";
+import { TunnelRecords } from "../ssh/tunnels/records.ts";
+import { Tunnels } from "../ssh/tunnels/tunnels.ts";
 import { warnIfClosed } from "./closed-fleet.ts";
 import { configuredServer, originsOf, savedLogin } from "./connect.ts";
 import { EXIT } from "./exit.ts";

@@ -13,23 +13,23 @@ import { Pacer } from "../platform/pacer.ts";
 import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/database/open.ts";
 import { OutputStreams } from "./agents/output-streams.ts";
-import { startBlobCollector } from "./blob-collector.ts";
-import { Passes } from "./credentials/passes.ts";
-import { TokenFiles } from "./credentials/token-files.ts";
-import { MonitoredBlobs } from "./files/monitored-blobs.ts";
-import { FeedShares } from "./follow/feed-shares.ts";
+import { Passes } from "./auth/authorizations.ts";
+import { TokenFiles } from "./auth/token-files.ts";
+import { startBlobCollector } from "./blobs/collector.ts";
+import { MonitoredBlobs } from "./blobs/monitored-blobs.ts";
+import { Tickets } from "./exec/tickets.ts";
+import { FeedShares } from "./follow/limits.ts";
 import { Connections } from "./http/connections.ts";
-import { type ServerSettings, startLeadership } from "./leadership.ts";
-import { startProvisioning } from "./provisioning.ts";
-import { SecretsKey, secretsKeyPath } from "./secrets-key.ts";
-import type { Services } from "./services.ts";
-import { Tickets } from "./sessions/tickets.ts";
+import { type ServerSettings, startLeadership } from "./loop/leadership.ts";
+import { startProvisioning } from "./provisioner/start.ts";
+import type { Services } from "./routes/context.ts";
 import { fingerprintOfPem, readCertificate } from "./startup/certificate.ts";
 import { claimDataDir, writePrivateFile } from "./startup/data-dir.ts";
 import { establishIdentity } from "./startup/identity.ts";
 import { listen, parseAddress, parseAdvertised } from "./startup/listen.ts";
 import { outwaitOutage } from "./startup/outage.ts";
-import { Threads } from "./threads.ts";
+import { SecretsKey, secretsKeyPath } from "./startup/secrets-key.ts";
+import { Threads } from "./threads/pool.ts";
 
 export interface ServerOptions {
   dataDir: string;
@@ -93,7 +93,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   defer(() => lock.release());
   // The HTTP libraries load while the store opens.
   const opening = outwaitOutage(() => openStore({ dataDir, database }), log, stopped);
-  const [store, { FrontDoor }] = await Promise.all([opening, import("./http/front-door.ts")]);
+  const [store, { FrontDoor }] = await Promise.all([opening, import("./dispatcher.ts")]);
   defer(() => store.close());
   const opened = await openBlobs(options.blobs ?? join(dataDir, "blobs"));
   const blobs = new MonitoredBlobs(opened, log);

@@ -11,8 +11,7 @@ import { openStore, type StoreLocation } from "../store/database/open.ts";
 import { DamagedDatabase } from "../store/sqlite/damage.ts";
 import { type AcceptedLoss, acceptLoss, rebuildDatabase } from "../store/sqlite/rebuild.ts";
 import type { Store } from "../store/store.ts";
-import { knownTokens } from "./credentials/cluster-tokens.ts";
-import { keyId, SecretsKey, secretsKeyPath } from "./secrets-key.ts";
+import { knownTokens } from "./auth/cluster-tokens.ts";
 import { fingerprintOfPem } from "./startup/certificate.ts";
 import {
   addKey,
@@ -24,6 +23,7 @@ import {
   writeTokens,
 } from "./startup/data-dir.ts";
 import { FIRST_ADMINISTRATOR } from "./startup/identity.ts";
+import { keyId, SecretsKey, secretsKeyPath } from "./startup/secrets-key.ts";
 
 export interface RestoreOptions {
   file: string;

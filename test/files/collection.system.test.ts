@@ -1,7 +1,7 @@
 import { readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { BLOB_GRACE_MS } from "../../src/server/blob-collector.ts";
+import { BLOB_GRACE_MS } from "../../src/server/blobs/collector.ts";
 import { collectBlobs } from "../../src/store/blobs/collect.ts";
 import { openBlobs } from "../../src/store/blobs/open.ts";
 import { openStore } from "../../src/store/database/open.ts";

@@ -2,8 +2,8 @@ import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { runCommand } from "../../src/fleets/providers/run-command.ts";
 import { makeToken, randomSecret } from "../../src/platform/tokens.ts";
+import { runCommand } from "../../src/server/provisioner/providers/run-command.ts";
 import { isAlive, signal } from "../support/pids.ts";
 import { until } from "../support/until.ts";
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { startBlobCollector } from "../../src/server/blob-collector.ts";
-import type { Services } from "../../src/server/services.ts";
+import { startBlobCollector } from "../../src/server/blobs/collector.ts";
+import type { Services } from "../../src/server/routes/context.ts";
 import { makeCertificate } from "../../src/server/startup/certificate.ts";
 
 const MINUTE_MS = 60_000;

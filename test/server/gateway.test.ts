@@ -6,11 +6,11 @@ import { WebSocket } from "ws";
 import type { Link } from "../../src/model/host.ts";
 import type { ServerMessage } from "../../src/model/protocol.ts";
 import { sha256 } from "../../src/platform/hash.ts";
-import { deliveriesOf, THE_BRIDGE } from "../../src/server/agents/deliveries.ts";
 import { AgentGateway } from "../../src/server/agents/gateway.ts";
-import type { Decider } from "../../src/server/decider.ts";
+import { deliveriesOf, THE_BRIDGE } from "../../src/server/agents/received-blobs.ts";
 import { upgradeExchange } from "../../src/server/http/relay.ts";
-import type { Services } from "../../src/server/services.ts";
+import type { Decider } from "../../src/server/loop/leader.ts";
+import type { Services } from "../../src/server/routes/context.ts";
 import { until } from "../support/until.ts";
 import { inline, ScriptedAgent } from "./support.ts";
 

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { MOST_REPLIES } from "../../src/server/http/replies.ts";
+import { MOST_REPLIES } from "../../src/server/api/replies.ts";
 import { until } from "../support/until.ts";
 import { useCluster } from "./support.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { inParts, jsonPieces, viewsOf } from "../../src/server/http/json-pieces.ts";
+import { inParts, jsonPieces, viewsOf } from "../../src/server/api/json-pieces.ts";
 
 async function piecesOf(value: unknown): Promise<string[]> {
   const [pieces, all] = [jsonPieces(value), [] as string[]];

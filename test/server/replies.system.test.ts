@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { expect, test } from "vitest";
 import { LIMITS } from "../../src/model/limits.ts";
-import { MOST_REPLIES } from "../../src/server/http/replies.ts";
+import { MOST_REPLIES } from "../../src/server/api/replies.ts";
 import { range, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 import { expectServed, head, MIB, sendAndHear, sendUnread, waits, watchGrowth } from "./floods.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { sha256 } from "../../src/platform/hash.ts";
-import { keyId, SecretsKey } from "../../src/server/secrets-key.ts";
+import { keyId, SecretsKey } from "../../src/server/startup/secrets-key.ts";
 import { Sandbox } from "../support/sandbox.ts";
 import { attemptsOf, expectClearError, nodeReaches, outputOf, story, submit } from "../support/stories.ts";
 

@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync } from "node:fs";
 import { userInfo } from "node:os";
 import { Berth, type BerthOptions, type NewUser, type NodeView } from "../../src/client/index.ts";
-import { secretsKeyPath } from "../../src/server/secrets-key.ts";
+import { secretsKeyPath } from "../../src/server/startup/secrets-key.ts";
 import { type AgentOptions, TestAgent } from "./agent.ts";
 import type { Daemon } from "./daemon.ts";
 import { Evidence } from "./evidence.ts";

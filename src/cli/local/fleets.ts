@@ -1,6 +1,6 @@
-import { TunnelRecords } from "../../fleets/ssh/tunnels/records.ts";
 import type { Document } from "../../formats/read.ts";
 import { InputError } from "../../model/refusal.ts";
+import { TunnelRecords } from "../../ssh/tunnels/records.ts";
 import { usesLocal } from "../connect.ts";
 import type { ClientOptions } from "../flags.ts";
 import { inform } from "../output.ts";

@@ -6,13 +6,13 @@ import type { Link, Peer } from "../../model/host.ts";
 import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
 import { type AgentMessage, PROTOCOL_VERSION, type ServerMessage } from "../../model/protocol.ts";
 import { agentMessageSchema, bridgeMessageSchema } from "../../model/protocol-schema.ts";
-import { authenticateAgent, authenticateBridge, isJoinedNode, nodeSecretHash } from "../credentials/machines.ts";
-import type { Decider } from "../decider.ts";
+import { authenticateAgent, authenticateBridge, isJoinedNode, nodeSecretHash } from "../auth/machines.ts";
 import type { Exchange } from "../http/relay.ts";
 import { validate } from "../http/validation.ts";
-import type { Services } from "../services.ts";
-import { deliveriesOf, THE_BRIDGE } from "./deliveries.ts";
-import { throttle } from "./throttle.ts";
+import type { Decider } from "../loop/leader.ts";
+import type { Services } from "../routes/context.ts";
+import { throttle } from "./backpressure.ts";
+import { deliveriesOf, THE_BRIDGE } from "./received-blobs.ts";
 
 const MIB = 1024 * 1024;
 

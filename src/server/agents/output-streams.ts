@@ -3,10 +3,10 @@ import type { Cancel } from "../../model/host.ts";
 import type { Order, StreamOutline } from "../../model/protocol.ts";
 import { FairLimiter, sharedWithRoom } from "../../platform/fair-limiter.ts";
 import type { Pacer } from "../../platform/pacer.ts";
-import type { Decider } from "../decider.ts";
-import type { NodeShares } from "../loop/node-shares.ts";
+import type { Decider } from "../loop/leader.ts";
+import type { NodeShares } from "../loop/node-limits.ts";
 import { DIAL_MS, pieceMs } from "./costs.ts";
-import { ExpectedCalls } from "./expected-calls.ts";
+import { ExpectedCalls } from "./dial-backs.ts";
 
 export type WantedOutput = Omit<Extract<Order, { type: "stream" }>, "type" | "token">;
 

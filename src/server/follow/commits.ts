@@ -1,7 +1,7 @@
 import type { JobId } from "../../model/ids.ts";
 import type { AttemptRecord, JobRecord } from "../../model/records.ts";
 import type { Changes } from "../../model/stored-state.ts";
-import type { Decider } from "../decider.ts";
+import type { Decider } from "../loop/leader.ts";
 
 /** The records that it is shown are the core's own, and must not be kept. */
 export interface JobListener {

@@ -3,8 +3,8 @@ import type { FollowFrame } from "../../model/api.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { attemptView } from "../../model/record-views.ts";
 import { describeMissing } from "../../model/results.ts";
+import type { FrameStream } from "../api/frame-stream.ts";
 import type { AttemptSource, FollowedAttempt } from "./attempt-source.ts";
-import type { FrameStream } from "./frame-stream.ts";
 import { type Follower, StreamReader } from "./stream-reader.ts";
 
 const STREAMS = ["stdout", "stderr"] as const;

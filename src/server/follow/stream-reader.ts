@@ -4,11 +4,11 @@ import type { OutputRef } from "../../model/records.ts";
 import { describeMissing, type Gap, gapsOf, isOnNode, type Missing } from "../../model/results.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
 import { StoreError } from "../../store/store.ts";
-import type { Decider } from "../decider.ts";
-import type { Services } from "../services.ts";
+import type { FrameStream } from "../api/frame-stream.ts";
+import type { Decider } from "../loop/leader.ts";
+import type { Services } from "../routes/context.ts";
 import type { FollowedAttempt } from "./attempt-source.ts";
 import type { Cursor } from "./cursor.ts";
-import type { FrameStream } from "./frame-stream.ts";
 
 export interface Follower {
   services: Services;

@@ -11,8 +11,8 @@ import type { Socket } from "node:net";
 import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
 import type { Cancel } from "../../model/host.ts";
 import { KEEP_ALIVE_MS } from "../../platform/dial.ts";
-import { AT_ONCE, breakOff, type Conveyor, splice } from "./conveyor.ts";
 import { HttpRefusal } from "./errors.ts";
+import { AT_ONCE, breakOff, type Conveyor, splice } from "./pump.ts";
 
 /** One hop of a proxy: from a standby to its leader, or from the leader to a replica. */
 

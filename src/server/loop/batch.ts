@@ -6,8 +6,8 @@ import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, PastQuery, Reply } from "../../model/requests.ts";
 import type { Belongings } from "../../model/stored-state.ts";
 import type { Ledger, RequestRecord } from "../../store/store.ts";
-import type { Envelope } from "../decider.ts";
 import type { Inbox } from "./inbox.ts";
+import type { Envelope } from "./leader.ts";
 
 export type Entry =
   | { kind: "input"; input: Input }

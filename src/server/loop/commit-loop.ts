@@ -13,17 +13,17 @@ import type { Reply, RequestType } from "../../model/requests.ts";
 import type { Changes } from "../../model/stored-state.ts";
 import { FairLimiter } from "../../platform/fair-limiter.ts";
 import { type Ledger, StoreError } from "../../store/store.ts";
-import type { Decider, Envelope } from "../decider.ts";
-import { AgentSession } from "./agent-session.ts";
+import { AgentSession } from "./agent-connection.ts";
 import { Batch, keyOf, type Question, TRIPPED } from "./batch.ts";
-import { BridgeSession } from "./bridge-session.ts";
+import { TURN_TIMES, type TurnTimes } from "./batch-times.ts";
+import { BridgeSession } from "./bridge-connection.ts";
 import type { ClusterTime } from "./cluster-time.ts";
-import { Contents } from "./contents.ts";
+import { Contents } from "./content-cache.ts";
 import { Inbox } from "./inbox.ts";
-import type { NodeShares } from "./node-shares.ts";
-import type { Session, SessionHost } from "./session.ts";
-import { LARGE_STARTS_BYTES_PER_USER } from "./starts.ts";
-import { TURN_TIMES, type TurnTimes } from "./turn-times.ts";
+import type { Decider, Envelope } from "./leader.ts";
+import type { NodeShares } from "./node-limits.ts";
+import type { Session, SessionHost } from "./peer-connection.ts";
+import { LARGE_STARTS_BYTES_PER_USER } from "./start-queue.ts";
 
 const PRUNE_EVERY_MS = 60_000;
 

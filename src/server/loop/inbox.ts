@@ -2,8 +2,8 @@ import { FairQueue } from "../../core/fair-queue.ts";
 import { Throttle } from "../../core/throttle.ts";
 import { fuelFor, PRICES } from "../../model/fuel.ts";
 import { type Refused, refuse } from "../../model/refusal.ts";
-import type { Envelope } from "../decider.ts";
 import type { Entry, RequestEntry } from "./batch.ts";
+import type { Envelope } from "./leader.ts";
 
 const MOST_IN_BATCH = 2000;
 const MOST_WAITING = 20_000;

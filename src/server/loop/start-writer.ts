@@ -7,7 +7,7 @@ import type { BridgeOrder } from "../../model/kube-protocol.ts";
 import { A_LAUNCH, pointLength } from "../../model/launch-size.ts";
 import type { Point } from "../../model/sweep.ts";
 import type { FairLimiter } from "../../platform/fair-limiter.ts";
-import type { Contents } from "./contents.ts";
+import type { Contents } from "./content-cache.ts";
 
 const MIB = 1024 * 1024;
 

@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { sha256 } from "../../platform/hash.ts";
-import { metricsToken } from "../credentials/cluster-tokens.ts";
-import { bearerToken } from "../http/access.ts";
+import { metricsToken } from "../auth/cluster-tokens.ts";
+import { bearerToken } from "../auth/users.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Services } from "../services.ts";
+import type { Services } from "../routes/context.ts";
 import type { Metrics } from "./metrics.ts";
 
 export const METRICS_PATH = "/metrics";

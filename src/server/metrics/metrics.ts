@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import type { Changes } from "../../model/stored-state.ts";
-import type { Decider, Role } from "../decider.ts";
-import { BLOB_FAILURE_CAUSES } from "../files/monitored-blobs.ts";
+import { BLOB_FAILURE_CAUSES } from "../blobs/monitored-blobs.ts";
 import { unwrap } from "../http/errors.ts";
-import { TURN_TIMES, type TurnTimes } from "../loop/turn-times.ts";
-import type { Services } from "../services.ts";
+import { TURN_TIMES, type TurnTimes } from "../loop/batch-times.ts";
+import type { Decider, Role } from "../loop/leader.ts";
+import type { Services } from "../routes/context.ts";
 import { clusterGauges } from "./cluster-gauges.ts";
 import { LiveJobs } from "./live-jobs.ts";
 

@@ -2,11 +2,11 @@ import type { Cancel, Clock } from "../../model/host.ts";
 import type { AttemptId, JobId } from "../../model/ids.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Route } from "../../model/service-records.ts";
-import type { Leadership } from "../decider.ts";
+import type { Leadership } from "../loop/leader.ts";
 import { Loads } from "./loads.ts";
 import { Meter } from "./meter.ts";
 import { RouteTable } from "./route-table.ts";
-import { Visit } from "./visit.ts";
+import { Visit } from "./routed-request.ts";
 
 /** For each caller, so that none can shut the others out of a service that they share. */
 const MOST_REQUESTS_PER_REPLICA = 1_000;

@@ -3,9 +3,9 @@ import { owns } from "../../model/ownership.ts";
 import type { Route } from "../../model/service-records.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
-import type { Decider } from "../decider.ts";
-import { bearerToken, holderOf } from "../http/access.ts";
+import { bearerToken, holderOf } from "../auth/users.ts";
 import { HttpRefusal } from "../http/errors.ts";
+import type { Decider } from "../loop/leader.ts";
 import { TOKEN_PARAMETER } from "./headers.ts";
 
 /**

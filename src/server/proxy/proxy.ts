@@ -1,18 +1,18 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import type { Route } from "../../model/service-records.ts";
 import { systemClock } from "../../platform/clock.ts";
-import type { Decider } from "../decider.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
-import { isForwarded, originOf, PARTY_HEADER } from "../http/origin.ts";
 import { type Exchange, endToEnd, type Hop, hasBody, relay, Unanswered, whenOver } from "../http/relay.ts";
-import type { Services } from "../services.ts";
+import type { Decider } from "../loop/leader.ts";
+import type { Services } from "../routes/context.ts";
 import { Balancer } from "./balancer.ts";
 import { authenticateCaller } from "./callers.ts";
 import { confine, keepFromApi, queryWithoutCredentials, restorePrefix, withoutCredentials } from "./headers.ts";
-import type { Passage } from "./passage.ts";
-import type { Passages } from "./passages.ts";
+import type { Passages } from "./limiter.ts";
+import { isForwarded, originOf, PARTY_HEADER } from "./origin.ts";
+import type { Passage } from "./proxied-request.ts";
+import type { Visit } from "./routed-request.ts";
 import { Tunnels } from "./tunnels.ts";
-import type { Visit } from "./visit.ts";
 
 export const SERVICES_PATH = "/services/";
 

@@ -4,7 +4,7 @@ import type { AttemptId } from "../../model/ids.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Route } from "../../model/service-records.ts";
 import type { Changes } from "../../model/stored-state.ts";
-import type { Decider, Leadership, Role } from "../decider.ts";
+import type { Decider, Leadership, Role } from "../loop/leader.ts";
 
 /** After a read that the leader was too busy for. */
 const REREAD_MS = 100;

@@ -1,10 +1,10 @@
 import type { Socket } from "node:net";
 import type { AttemptId } from "../../model/ids.ts";
 import type { Closure, Order } from "../../model/protocol.ts";
-import { ExpectedCalls } from "../agents/expected-calls.ts";
-import type { Leadership } from "../decider.ts";
+import { ExpectedCalls } from "../agents/dial-backs.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, type Hop, switchToTunnel } from "../http/relay.ts";
+import type { Leadership } from "../loop/leader.ts";
 import type { Target } from "./loads.ts";
 import { Pool } from "./pool.ts";
 

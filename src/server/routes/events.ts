@@ -2,14 +2,14 @@ import { z } from "zod";
 import { type EventFrame, eventFrameSchema, eventsQuerySchema, followEventsQuerySchema } from "../../model/api.ts";
 import type { JobId } from "../../model/ids.ts";
 import { eventViewSchema } from "../../model/views.ts";
+import { type Api, replies, streams } from "../api/api.ts";
+import { NDJSON, streamFrames } from "../api/frame-stream.ts";
+import { viewsOf } from "../api/json-pieces.ts";
 import { commitsOf } from "../follow/commits.ts";
-import { NDJSON, streamFrames } from "../follow/frame-stream.ts";
 import { Wakeup } from "../follow/wakeup.ts";
-import { type Api, replies, streams } from "../http/api.ts";
-import { viewsOf } from "../http/json-pieces.ts";
-import type { Services } from "../services.ts";
 import { eventView } from "../views/events.ts";
-import { noSuchJob } from "./job-refs.ts";
+import { noSuchJob } from "../views/job-refs.ts";
+import type { Services } from "./context.ts";
 
 export function eventRoutes(api: Api, services: Services): void {
   api.route({

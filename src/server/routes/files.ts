@@ -4,15 +4,15 @@ import { filesPageSchema, type TaskFiles } from "../../model/file-views.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { hash } from "../../model/names.ts";
 import { missingViews } from "../../model/record-views.ts";
-import { sendBlob } from "../files/access.ts";
+import { type Api, change, replies, streams } from "../api/api.ts";
+import { requireInsider } from "../auth/users.ts";
+import { sendBlob } from "../blobs/downloads.ts";
 import { attemptsOf, type FollowedAttempt } from "../follow/attempt-source.ts";
 import { positionOf } from "../follow/job-follower.ts";
-import { requireInsider } from "../http/access.ts";
-import { type Api, change, replies, streams } from "../http/api.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Services } from "../services.ts";
+import { findJob, findJobId, jobRefSchema } from "../views/job-refs.ts";
 import { worthOf } from "../views/results.ts";
-import { findJob, findJobId, jobRefSchema } from "./job-refs.ts";
+import type { Services } from "./context.ts";
 
 /** Each is read with its short output. */
 const ATTEMPTS_PER_PAGE = 100;

@@ -2,8 +2,8 @@ import { z } from "zod";
 import { fleetSpecSchema } from "../../model/fleet-spec.ts";
 import { hostLikeName } from "../../model/names.ts";
 import { fleetViewSchema } from "../../model/views.ts";
-import { requireOwnToken } from "../http/access.ts";
-import { type Api, change, replies } from "../http/api.ts";
+import { type Api, change, replies } from "../api/api.ts";
+import { requireOwnToken } from "../auth/users.ts";
 
 const params = z.object({ name: hostLikeName });
 

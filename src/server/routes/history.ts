@@ -5,10 +5,10 @@ import { InputError } from "../../model/refusal.ts";
 import { auditViewSchema, usageViewSchema } from "../../model/views.ts";
 import { FairLimiter } from "../../platform/fair-limiter.ts";
 import { writeBackup } from "../../store/backup/write.ts";
-import { requireAdministrator, requireOwnToken } from "../http/access.ts";
-import { type Api, replies, streams } from "../http/api.ts";
+import { type Api, replies, streams } from "../api/api.ts";
+import { requireAdministrator, requireOwnToken } from "../auth/users.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Services } from "../services.ts";
+import type { Services } from "./context.ts";
 
 const BYTES = "application/octet-stream";
 

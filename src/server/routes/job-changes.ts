@@ -10,9 +10,9 @@ import type { JobId } from "../../model/ids.ts";
 import { type IndexRange, parseRanges } from "../../model/ranges.ts";
 import { jobViewSchema } from "../../model/views.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { type Api, change, replies } from "../http/api.ts";
+import { type Api, change, replies } from "../api/api.ts";
+import { findJobId, jobRefSchema as params } from "../views/job-refs.ts";
 import { cancelInParts, type SendPart } from "./cancel.ts";
-import { findJobId, jobRefSchema as params } from "./job-refs.ts";
 
 export function jobChangeRoutes(api: Api): void {
   api.route({

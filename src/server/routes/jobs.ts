@@ -15,15 +15,15 @@ import { lastJobBefore, maySeeInside } from "../../model/ownership.ts";
 import { jobView } from "../../model/record-views.ts";
 import { jobViewSchema, taskViewSchema, whyViewSchema } from "../../model/views.ts";
 import type { Program } from "../../model/workflow-records.ts";
-import { NDJSON } from "../follow/frame-stream.ts";
+import { type Api, replies, streams } from "../api/api.ts";
+import { NDJSON } from "../api/frame-stream.ts";
+import { inParts } from "../api/json-pieces.ts";
+import { requireInsider } from "../auth/users.ts";
 import { followJob } from "../follow/job-follower.ts";
-import { requireInsider } from "../http/access.ts";
-import { type Api, replies, streams } from "../http/api.ts";
-import { inParts } from "../http/json-pieces.ts";
-import type { Services } from "../services.ts";
+import { findJob, noSuchJob, jobRefSchema as params } from "../views/job-refs.ts";
 import { jobViews, missingOf, why, withReasons } from "../views/jobs.ts";
 import { readTasks } from "../views/tasks.ts";
-import { findJob, noSuchJob, jobRefSchema as params } from "./job-refs.ts";
+import type { Services } from "./context.ts";
 
 export function jobRoutes(api: Api, services: Services): void {
   api.route({

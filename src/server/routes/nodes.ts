@@ -8,9 +8,9 @@ import {
 } from "../../model/api.ts";
 import { nodeName } from "../../model/names.ts";
 import { nodeViewSchema } from "../../model/views.ts";
-import { type Api, change, replies } from "../http/api.ts";
+import { type Api, change, replies } from "../api/api.ts";
+import { callerOf } from "../http/api-relay.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import { callerOf } from "../sessions/attempt-calls.ts";
 
 const params = z.object({ name: nodeName });
 

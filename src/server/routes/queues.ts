@@ -4,9 +4,9 @@ import { checkQueues } from "../../model/queue-checks.ts";
 import { queuesConfigSchema } from "../../model/queue-spec.ts";
 import { appView } from "../../model/record-views.ts";
 import { appViewSchema, queueViewSchema } from "../../model/views.ts";
-import { requireAdministrator } from "../http/access.ts";
-import { type Api, change, replies } from "../http/api.ts";
-import { viewsOf } from "../http/json-pieces.ts";
+import { type Api, change, replies } from "../api/api.ts";
+import { viewsOf } from "../api/json-pieces.ts";
+import { requireAdministrator } from "../auth/users.ts";
 import { invalid } from "../http/validation.ts";
 
 const MOST_APPS = 10_000;

@@ -7,8 +7,8 @@ import type { ReservationRecord } from "../../model/records.ts";
 import { InputError } from "../../model/refusal.ts";
 import { reservationChangeSchema, reservationSpecSchema } from "../../model/reservation-spec.ts";
 import { reservationViewSchema } from "../../model/views.ts";
-import { type Api, change, replies } from "../http/api.ts";
-import type { Share } from "../http/share.ts";
+import { type Api, change, replies } from "../api/api.ts";
+import type { Share } from "../api/request-scope.ts";
 import { toChangedTerms, toTerms } from "./reservation-terms.ts";
 
 const MOST_ENDED = 1_000;

@@ -2,9 +2,9 @@ import { z } from "zod";
 import { removedSchema, secretBodySchema } from "../../model/api.ts";
 import { secretName } from "../../model/names.ts";
 import { secretViewSchema } from "../../model/views.ts";
-import { type Api, change, replies } from "../http/api.ts";
+import { type Api, change, replies } from "../api/api.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Services } from "../services.ts";
+import type { Services } from "./context.ts";
 
 const params = z.object({ name: secretName });
 

@@ -2,9 +2,9 @@ import { scaleBodySchema, serviceTokenSchema } from "../../model/api.ts";
 import { jobViewSchema } from "../../model/views.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { makeToken } from "../../platform/tokens.ts";
-import { type Api, change, replies, secretIssuedBy } from "../http/api.ts";
-import type { Services } from "../services.ts";
-import { findJobId, jobRefSchema as params } from "./job-refs.ts";
+import { type Api, change, replies, secretIssuedBy } from "../api/api.ts";
+import { findJobId, jobRefSchema as params } from "../views/job-refs.ts";
+import type { Services } from "./context.ts";
 
 /** A service is created and updated as any job is submitted. */
 export function serviceRoutes(api: Api, { fingerprint }: Services): void {

@@ -1,10 +1,10 @@
 import { submitReplySchema } from "../../model/api.ts";
 import { jobSpecSchema } from "../../model/job-spec.ts";
 import { personKey } from "../../model/ownership.ts";
-import { requireUploaded } from "../files/receipts.ts";
-import { type Api, change, replies } from "../http/api.ts";
-import type { Services } from "../services.ts";
+import { type Api, change, replies } from "../api/api.ts";
+import { requireUploaded } from "../blobs/receipts.ts";
 import { Preparer } from "../submissions/preparer.ts";
+import type { Services } from "./context.ts";
 
 /** The framework leaves this body alone: the preparer reads and checks it, by the same schema. */
 export function submitRoute(people: Api, services: Services): void {

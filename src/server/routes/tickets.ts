@@ -2,11 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ownerFor, owns } from "../../model/ownership.ts";
 import type { AttemptRecord, JobRecord } from "../../model/records.ts";
 import { sessionBodySchema, sessionTicketSchema } from "../../model/session-spec.ts";
-import { type Api, replies } from "../http/api.ts";
+import { type Api, replies } from "../api/api.ts";
+import type { Share } from "../api/request-scope.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Share } from "../http/share.ts";
-import type { Services } from "../services.ts";
-import { findJob, jobRefSchema as params } from "./job-refs.ts";
+import { findJob, jobRefSchema as params } from "../views/job-refs.ts";
+import type { Services } from "./context.ts";
 
 /** A gang's first rank may call before its last has heard of the job. */
 const START_PATIENCE_MS = 10_000;

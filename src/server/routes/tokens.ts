@@ -4,13 +4,13 @@ import { clusterTokenSchema, type JoinToken, joinTokenSchema } from "../../model
 import { CLUSTER_TOKENS } from "../../model/credentials.ts";
 import { hostLikeName, nodeName } from "../../model/names.ts";
 import { randomSecret } from "../../platform/tokens.ts";
-import { knownTokens } from "../credentials/cluster-tokens.ts";
-import { nodeToken } from "../credentials/node-tokens.ts";
-import { bearerToken, requireAdministrator, requireOwnToken } from "../http/access.ts";
-import { type Api, change, replies } from "../http/api.ts";
+import { type Api, change, replies } from "../api/api.ts";
+import { knownTokens } from "../auth/cluster-tokens.ts";
+import { nodeToken } from "../auth/node-tokens.ts";
+import { isSessionToken } from "../auth/session-tokens.ts";
+import { bearerToken, requireAdministrator, requireOwnToken } from "../auth/users.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Services } from "../services.ts";
-import { isSessionToken } from "../web/session-tokens.ts";
+import type { Services } from "./context.ts";
 
 /** The tokens that are no user's. */
 export function clusterTokenRoutes(api: Api, { identity, fingerprint, joinUrls, tokenFiles }: Services): void {

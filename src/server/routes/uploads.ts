@@ -11,13 +11,13 @@ import { formatSize } from "../../model/quantities.ts";
 import { applyDelta } from "../../platform/bundles/delta.ts";
 import { FairLimiter } from "../../platform/fair-limiter.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
-import { ownerOfUpload, uploadQuota } from "../files/quotas.ts";
-import { hasUploaded, isProofOf, issueReceipt, proofFor } from "../files/receipts.ts";
-import { type Api, replies } from "../http/api.ts";
+import { type Api, replies } from "../api/api.ts";
+import { ownerOfUpload, uploadQuota } from "../blobs/quotas.ts";
+import { hasUploaded, isProofOf, issueReceipt, proofFor } from "../blobs/receipts.ts";
 import { piecesOf, tooLarge } from "../http/body.ts";
 import { PATIENCE_MS } from "../http/connections.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Services } from "../services.ts";
+import type { Services } from "./context.ts";
 
 /** For each user. Further ones wait, unread. */
 const MOST_UPLOADS = 4;

@@ -6,9 +6,9 @@ import { userView } from "../../model/record-views.ts";
 import { userViewSchema } from "../../model/views.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { makeToken } from "../../platform/tokens.ts";
-import { requireAdministrator, requireEnabled, requireOwnToken, unknownToken } from "../http/access.ts";
-import { type Api, admit, change, replies, secretIssuedBy } from "../http/api.ts";
-import type { Services } from "../services.ts";
+import { type Api, admit, change, replies, secretIssuedBy } from "../api/api.ts";
+import { requireAdministrator, requireEnabled, requireOwnToken, unknownToken } from "../auth/users.ts";
+import type { Services } from "./context.ts";
 
 const params = z.object({ name: userName });
 

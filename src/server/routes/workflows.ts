@@ -4,11 +4,11 @@ import { label } from "../../model/names.ts";
 import { maySeeInside } from "../../model/ownership.ts";
 import { isoTime } from "../../model/record-views.ts";
 import { stepViewSchema, templateViewSchema } from "../../model/workflow-views.ts";
-import { requireInsider } from "../http/access.ts";
-import { type Api, change, replies } from "../http/api.ts";
-import { inParts } from "../http/json-pieces.ts";
+import { type Api, change, replies } from "../api/api.ts";
+import { inParts } from "../api/json-pieces.ts";
+import { requireInsider } from "../auth/users.ts";
+import { findJob, jobRefSchema } from "../views/job-refs.ts";
 import { StepReader } from "../views/steps.ts";
-import { findJob, jobRefSchema } from "./job-refs.ts";
 
 const params = z.object({ name: label });
 

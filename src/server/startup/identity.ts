@@ -8,9 +8,9 @@ import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { makeToken, randomSecret } from "../../platform/tokens.ts";
 import type { Store } from "../../store/store.ts";
-import { keyId, secretsKeyPath } from "../secrets-key.ts";
 import { fingerprintOfPem, makeCertificate } from "./certificate.ts";
 import { addKey, type ClusterTokens, readIfPresent, writePrivateFile, writeTokens } from "./data-dir.ts";
+import { keyId, secretsKeyPath } from "./secrets-key.ts";
 
 export const FIRST_ADMINISTRATOR = "admin";
 

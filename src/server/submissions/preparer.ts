@@ -7,7 +7,7 @@ import type { Result } from "../../model/refusal.ts";
 import { FairLimiter } from "../../platform/fair-limiter.ts";
 import { piecesOf } from "../http/body.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
-import type { Threads } from "../threads.ts";
+import type { Threads } from "../threads/pool.ts";
 import { type PackedContents, unpack } from "./packed-contents.ts";
 import { isQuick, type Prepared, prepare } from "./prepare.ts";
 

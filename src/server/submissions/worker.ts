@@ -1,5 +1,5 @@
 import { ok } from "../../model/refusal.ts";
-import { answerErrands } from "../thread-side.ts";
+import { answerErrands } from "../threads/worker-side.ts";
 import { pack } from "./packed-contents.ts";
 import { prepare } from "./prepare.ts";
 

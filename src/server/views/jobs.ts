@@ -5,9 +5,9 @@ import type { JobRecord } from "../../model/records.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
 import type { JobView, WhyView } from "../../model/views.ts";
 import type { Archive } from "../../store/store.ts";
+import type { Share } from "../api/request-scope.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Share } from "../http/share.ts";
-import { noSuchJob } from "../routes/job-refs.ts";
+import { noSuchJob } from "./job-refs.ts";
 
 /** So that a page of jobs of many shapes does not hold a large cluster up. */
 const MOST_LOOKS_AT_NODES = 5_000;

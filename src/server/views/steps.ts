@@ -9,7 +9,7 @@ import { type Program, publicName, type StepRecord, stepState } from "../../mode
 import type { Call, Template } from "../../model/workflow-spec.ts";
 import type { StepView } from "../../model/workflow-views.ts";
 import type { StepTask, Store } from "../../store/store.ts";
-import { noSuchJob } from "../routes/job-refs.ts";
+import { noSuchJob } from "./job-refs.ts";
 
 /** A program, with the order of its templates' calls worked out as it is asked for. */
 class Outline {

@@ -6,7 +6,7 @@ import { hasEnded, type JobState, TASK_STATES, type TaskState } from "../../mode
 import { type Point, storedPoint } from "../../model/sweep.ts";
 import type { TaskView } from "../../model/views.ts";
 import type { StepTask, Store, StoredTask, StoredTaskState } from "../../store/store.ts";
-import { noSuchJob } from "../routes/job-refs.ts";
+import { noSuchJob } from "./job-refs.ts";
 import { disagreement, verificationView } from "./results.ts";
 import { stepTaskView } from "./steps.ts";
 

@@ -1,6 +1,6 @@
 import type { CheckedFile } from "../../model/web-api.ts";
-import type { Share } from "../http/share.ts";
-import type { Threads } from "../threads.ts";
+import type { Share } from "../api/request-scope.ts";
+import type { Threads } from "../threads/pool.ts";
 import type { PastedFile } from "./check.ts";
 
 const PATIENCE_MS = 30_000;

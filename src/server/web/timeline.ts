@@ -3,7 +3,7 @@ import { isoTime } from "../../model/record-views.ts";
 import { InputError } from "../../model/refusal.ts";
 import { spanOf } from "../../model/spans.ts";
 import type { Timeline, TimelineQuery, TimelineSpan } from "../../model/web-api.ts";
-import type { Share } from "../http/share.ts";
+import type { Share } from "../api/request-scope.ts";
 
 /** Ended attempts in one answer. They are shared among its nodes, so a small cluster shows more of each. */
 const MOST_ENDED = 8_000;

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
-import { forwardArguments, type Route, resolveRoute, sshArguments } from "../../../src/fleets/ssh/arguments.ts";
 import { InputError } from "../../../src/model/refusal.ts";
+import { forwardArguments, type Route, resolveRoute, sshArguments } from "../../../src/ssh/login/arguments.ts";
 import { needs } from "../../support/needs.ts";
 
 const LOGIN = { hostname: "n1", port: null, user: null, identityFile: null };

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { tmpdir, userInfo } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
-import { SHARED_PROGRAMS } from "../../../src/fleets/ssh/layout.ts";
+import { SHARED_PROGRAMS } from "../../../src/ssh/protocol/layout.ts";
 
 /** ssh takes the home from the account, whatever HOME says. */
 const REAL_HOME = realpathSync(userInfo().homedir);

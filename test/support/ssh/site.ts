@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import { Berth } from "../../../src/client/index.ts";
-import type { HostOutcome } from "../../../src/fleets/ssh/apply.ts";
+import type { HostOutcome } from "../../../src/ssh/apply.ts";
 import { needs, needsRoot } from "../needs.ts";
 import { type Outcome, Sandbox } from "../sandbox.ts";
 import { until } from "../until.ts";

@@ -1,0 +1,90 @@
+import { randomUUID } from "node:crypto";
+import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import type { ZodTypeProvider } from "fastify-type-provider-zod";
+import type { z } from "zod";
+import { errorBodySchema } from "../../model/api.ts";
+import type { Hash } from "../../model/ids.ts";
+import { personKey } from "../../model/ownership.ts";
+import type { UserRecord } from "../../model/records.ts";
+import type { Reply, Request, RequestType } from "../../model/requests.ts";
+import type { Content } from "../../model/stored-state.ts";
+import { sha256 } from "../../platform/hash.ts";
+import { deriveSecret, randomSecret } from "../../platform/tokens.ts";
+import type { Pass } from "../auth/authorizations.ts";
+import { admitUser, bearerToken, requireOwnToken } from "../auth/users.ts";
+import { unwrap } from "../http/errors.ts";
+import type { Decider } from "../loop/leader.ts";
+import type { Services } from "../routes/context.ts";
+import type { Share } from "./request-scope.ts";
+
+/** What the route files share. */
+
+export type Api = FastifyInstance<Server, IncomingMessage, ServerResponse, FastifyBaseLogger, ZodTypeProvider>;
+
+declare module "fastify" {
+  interface FastifyRequest {
+    decider: Decider;
+    /** Set on the routes that people use. */
+    user: UserRecord;
+    pass: Pass;
+    /** Set on those too, once the user is known. Handlers reach the store and ask the core through it. */
+    share: Share;
+    /** Set on the routes that agents use. */
+    node: string;
+    /** The body as it was sent. */
+    bytes: Buffer | undefined;
+  }
+}
+
+/** Authenticates a request to one of the routes that people use. */
+export function admit(request: FastifyRequest, reply: FastifyReply, services: Services): void {
+  Object.assign(request, admitUser({ request: request.raw, response: reply.raw }, services, request.decider));
+}
+
+/** A route's responses, for the OpenAPI document and the handler's type. */
+export function replies<Schema extends z.ZodType>(schema: Schema): { 200: Schema } {
+  return { 200: schema, ...{ default: errorBodySchema } };
+}
+
+export function streams(contentType: string, description: string, schema: z.ZodType): object {
+  return { 200: { description, content: { [contentType]: { schema } } }, default: errorBodySchema };
+}
+
+/** The caller's own key for this request, if it has one. */
+function idempotencyKey(request: FastifyRequest): string | undefined {
+  return request.headers["idempotency-key"]?.toString() || undefined;
+}
+
+/** A repeated request gets the same new token although none is stored: it follows from the caller's token and key. */
+export function secretIssuedBy(request: FastifyRequest, holder: string): string {
+  requireOwnToken(request.raw, "obtain a token");
+  const key = idempotencyKey(request);
+  return key === undefined ? randomSecret() : deriveSecret(bearerToken(request.raw), `${request.url} ${holder} ${key}`);
+}
+
+/** Tells a repeat from another request that reuses its key. */
+function fingerprint(request: FastifyRequest, bodyHash: Hash = sha256(request.bytes ?? "")): Hash {
+  return sha256(`${request.method} ${request.url} ${bodyHash}`);
+}
+
+/** Has the cluster make a change, once however often the request is repeated. One request may make several `part`s. */
+export async function change<Type extends RequestType>(
+  http: FastifyRequest,
+  request: Request<Type> & { type: Type },
+  bulk: { contents?: Content[]; staged?: Hash[]; bodyHash?: Hash; part?: number } = {},
+): Promise<Reply<Type>> {
+  // A later person of the same name has keys of their own.
+  const key = `${idempotencyKey(http) ?? randomUUID()}${http.user.added ? ` ${personKey(http.user)}` : ""}`;
+  const result = await http.decider.request<Type>({
+    caller: http.user.name,
+    // Hashed, because new tokens are derived from the key, and the store must not be of help in finding them.
+    key: sha256(bulk.part ? `${key}\n${bulk.part}` : key),
+    fingerprint: fingerprint(http, bulk.bodyHash),
+    request,
+    contents: bulk.contents,
+    recheck: () => http.pass.refusal(http.decider),
+    staged: bulk.staged,
+  });
+  return unwrap(result);
+}

@@ -1,0 +1,124 @@
+import { once } from "node:events";
+import type { FastifyReply, FastifyRequest, RouteOptions } from "fastify";
+import type { Cancel, Log } from "../../model/host.ts";
+import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { PATIENCE_MS } from "../http/connections.ts";
+import { HttpRefusal, toRefusal } from "../http/errors.ts";
+import { NDJSON } from "./frame-stream.ts";
+import { isSmall, jsonPieces } from "./json-pieces.ts";
+
+/** What one user may have at once. Further streams are refused, and the rest wait. */
+export const MOST_REPLIES = { streams: 2_048, beingBuilt: 8, large: 4, downloads: 16 } as const;
+
+const JSON_TYPE = "application/json; charset=utf-8";
+
+export type Handler = (request: FastifyRequest, reply: FastifyReply) => unknown;
+
+/** A large reply: its first piece, and the rest, which is made only as it is taken. */
+interface Begun {
+  first: string;
+  rest: AsyncGenerator<string, string>;
+}
+
+/** Bounds, for each user, the replies that are being made and those that have not been taken. */
+export class Replies {
+  private readonly streams = new FairLimiter({ perUser: MOST_REPLIES.streams });
+  private readonly beingBuilt = new FairLimiter({ perUser: MOST_REPLIES.beingBuilt });
+  private readonly large = new FairLimiter({ perUser: MOST_REPLIES.large });
+  private readonly downloads = new FairLimiter({ perUser: MOST_REPLIES.downloads });
+
+  constructor(private readonly log: Log) {}
+
+  /** The route's schema says which kind of reply it has. */
+  bound({ method, schema, handler }: RouteOptions): (request: FastifyRequest, reply: FastifyReply) => Promise<unknown> {
+    const streamed = (schema?.response as { 200?: { content?: object } } | undefined)?.[200]?.content;
+    const whole = method === "GET" ? this.read : this.change;
+    const serve = streamed ? (NDJSON in streamed ? this.stream : this.download) : whole;
+    return serve.bind(this, handler as Handler);
+  }
+
+  /** A large reply that finds no room is dropped and made again later. Waiting then costs no memory. */
+  private async read(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const { share } = request;
+    let room: Cancel | undefined;
+    const build = async (): Promise<Begun | undefined> => {
+      await share.turn();
+      return begin(handle, request, reply);
+    };
+    const tryOnce = async (): Promise<boolean> => {
+      const begun = await share.holding(this.beingBuilt, build);
+      if (!begun) return true;
+      room ??= this.large.tryTake(share.user);
+      await (room ? this.send(begun, request, reply) : begun.rest.return(""));
+      return room !== undefined;
+    };
+    try {
+      while (!(await tryOnce())) room = await share.take(this.large);
+    } finally {
+      room?.();
+    }
+  }
+
+  /** A change cannot be made again. The intake counts it until its reply has been taken. */
+  private async change(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const begun = await begin(handle, request, reply);
+    if (begun) await this.send(begun, request, reply);
+  }
+
+  private async stream(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const { user } = request.share;
+    const release = this.streams.tryTake(user);
+    if (!release)
+      throw new HttpRefusal("unavailable", `${user} has ${MOST_REPLIES.streams} streams open; follow fewer at once`);
+    try {
+      await handle(request, reply);
+    } finally {
+      release();
+    }
+  }
+
+  /** Its place is given back as the response closes. A handler that returns its reply never ends if that is cut short. */
+  private async download(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
+    const { share } = request;
+    const release = await share.take(this.downloads);
+    if (share.signal.aborted) release();
+    else share.signal.addEventListener("abort", release);
+    await share.turn();
+    reply.raw.setTimeout(PATIENCE_MS.transfer);
+    return handle(request, reply);
+  }
+
+  private async send({ first, rest }: Begun, { share }: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const response = reply.type(JSON_TYPE).hijack().raw;
+    for (const [name, value] of Object.entries(reply.getHeaders())) response.setHeader(name, value as string);
+    response.setTimeout(PATIENCE_MS.message);
+    try {
+      let next: IteratorResult<string, string> = { value: first };
+      for (; !next.done; next = await rest.next()) {
+        if (!response.write(next.value)) await once(response, "drain", { signal: share.signal });
+        await share.turn();
+      }
+      response.end(next.value);
+    } catch (error) {
+      // It is too late for a refusal, and a reply that is cut short cannot pass for a whole one.
+      if (!share.signal.aborted) this.log.warn({ refusal: toRefusal(error, this.log) }, "a reply was cut short");
+      response.destroy();
+      await rest.return("");
+    }
+  }
+}
+
+/** Runs the handler, and sends its reply if that is small. */
+async function begin(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<Begun | undefined> {
+  const value = await handle(request, reply);
+  if (reply.sent) return undefined;
+  if (isSmall(value)) return sendWhole(reply, value);
+  await request.share.turn();
+  const rest = jsonPieces(value);
+  const { done, value: first } = await rest.next();
+  return done ? sendWhole(reply.type(JSON_TYPE), first) : { first, rest };
+}
+
+function sendWhole(reply: FastifyReply, value: unknown): undefined {
+  reply.send(value);
+}

@@ -1,0 +1,180 @@
+import { setMaxListeners } from "node:events";
+import type { FastifyReply } from "fastify";
+import type { Reader } from "../../core/reader.ts";
+import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
+import type { Cancel } from "../../model/host.ts";
+import type { UserRecord } from "../../model/records.ts";
+import type { FairLimiter } from "../../platform/fair-limiter.ts";
+import type { Asker, Store } from "../../store/store.ts";
+import { HttpRefusal, unwrap } from "../http/errors.ts";
+import type { Services } from "../routes/context.ts";
+
+/** What the framework and Node spend on a request outside its turns. */
+const REQUEST_MS = 0.1;
+
+/** What the commit loop and the store spend on a change, and on each mebibyte of it. */
+const CHANGE_MS = 0.1;
+const MS_PER_MIB = 10;
+
+/** What the socket and the disk take for each mebibyte of a transfer. */
+const TRANSFER_MS_PER_MIB = 1;
+
+/** Once a user's questions to the core have taken this long in one batch, the rest wait for the next. */
+const MOST_MS_IN_BATCH = 2;
+
+const PROCESSING_EVERY_MS = 1_000;
+
+const LEFT = new HttpRefusal("unavailable", "the caller has left");
+
+/** By user, in the batch that is running. */
+const msInBatch = new Map<string, number>();
+
+/** One request's way to what users share: the event loop, the store and the core. All is charged to its user. */
+export class Share implements Asker {
+  readonly user: string;
+  private ownStore: Store | undefined;
+  private leaving: AbortController | undefined;
+  private hasLeft = false;
+  private waits = 0;
+  private readonly processing: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly reply: FastifyReply,
+    private readonly services: Pick<Services, "store" | "pacer">,
+  ) {
+    const { user, headers } = reply.request;
+    this.user = user.name;
+    this.charge(REQUEST_MS);
+    // The SDK gives up on a silent server. Some other clients would take an interim response for the answer.
+    if (headers.prefer === PROCESSING_PREFERENCE)
+      this.processing = setInterval(() => this.sayProcessing(), PROCESSING_EVERY_MS).unref();
+    if (reply.raw.once("close", () => this.end()).destroyed) this.end();
+  }
+
+  get caller(): UserRecord {
+    return this.reply.request.user;
+  }
+
+  get store(): Store {
+    this.ownStore ??= this.services.store.for(this);
+    return this.ownStore;
+  }
+
+  /** Aborts once the reply has been sent or the caller has left. */
+  get signal(): AbortSignal {
+    if (!this.leaving) {
+      this.leaving = new AbortController();
+      setMaxListeners(0, this.leaving.signal);
+      if (this.hasLeft) this.leaving.abort(LEFT);
+    }
+    return this.leaving.signal;
+  }
+
+  /** Await it before each step of work. It ends a read whose caller has left. */
+  async turn(): Promise<void> {
+    await this.waitFor(this.services.pacer.turn(this.user));
+    if (this.hasLeft && this.reply.request.method === "GET") throw LEFT;
+  }
+
+  /** For bytes that are to be committed, which is work that no turn measures. */
+  chargeChange(bytes: number): void {
+    this.charge(CHANGE_MS + (bytes / 2 ** 20) * MS_PER_MIB);
+  }
+
+  chargeTransfer(bytes: number): void {
+    this.charge((bytes / 2 ** 20) * TRANSFER_MS_PER_MIB);
+  }
+
+  chargeThread(ms: number): void {
+    this.services.pacer.chargeAside(this.user, ms);
+  }
+
+  /** Passes on the pieces of an upload or a download, each in a turn. */
+  async *paced(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    for await (const piece of pieces) {
+      this.chargeTransfer(piece.length);
+      await this.turn();
+      yield piece;
+    }
+  }
+
+  /** The rest of a refused body has to be read, so that its sender sees the refusal. */
+  async dropBody(): Promise<void> {
+    const { raw } = this.reply.request;
+    if (raw.complete) return;
+    const { pacer } = this.services;
+    for await (const piece of raw.iterator({ destroyOnReturn: false })) {
+      this.chargeTransfer(piece.length);
+      pacer.noteFlood(this.user);
+      await pacer.turn(this.user);
+    }
+  }
+
+  async take(limiter: FairLimiter): Promise<Cancel> {
+    return limiter.tryTake(this.user) ?? this.waitFor(limiter.take(this.user, 1, this.signal));
+  }
+
+  /** Holds one of the limiter's places for as long as `work` takes. */
+  async holding<T>(limiter: FairLimiter, work: () => Promise<T>): Promise<T> {
+    const release = await this.take(limiter);
+    try {
+      return await work();
+    } finally {
+      release();
+    }
+  }
+
+  /** Asks the core a question, and takes a turn for the work on its answer. */
+  async read<T>(query: (reader: Reader) => T): Promise<T> {
+    const answer = await this.ask(query);
+    await this.turn();
+    return answer;
+  }
+
+  /** Takes no turn, for a caller that holds something for which other users wait. */
+  async ask<T>(query: (reader: Reader) => T): Promise<T> {
+    for (;;) {
+      const answer = unwrap(await this.reply.request.decider.read((reader) => this.answer(query, reader)));
+      if (answer) return answer.value;
+      if (this.hasLeft) throw LEFT;
+    }
+  }
+
+  /** For a wait that is sure to end. Meanwhile the caller hears that the server is alive. */
+  async waitFor<T>(outcome: Promise<T>): Promise<T> {
+    this.waits++;
+    try {
+      return await outcome;
+    } finally {
+      this.waits--;
+    }
+  }
+
+  private answer<T>(query: (reader: Reader) => T, reader: Reader): { value: T } | undefined {
+    const usedMs = msInBatch.get(this.user) ?? 0;
+    if (usedMs > MOST_MS_IN_BATCH) return undefined;
+    if (msInBatch.size === 0) queueMicrotask(() => msInBatch.clear());
+    const takenMs = this.services.pacer.stopwatch();
+    const value = query(reader);
+    const ms = takenMs();
+    msInBatch.set(this.user, usedMs + ms);
+    this.charge(ms);
+    return { value };
+  }
+
+  private charge(ms: number): void {
+    this.services.pacer.charge(this.user, ms);
+  }
+
+  private sayProcessing(): void {
+    const response = this.reply.raw;
+    if (response.headersSent) clearInterval(this.processing);
+    else if (this.waits > 0) response.writeProcessing();
+  }
+
+  private end(): void {
+    this.hasLeft = true;
+    clearInterval(this.processing);
+    this.leaving?.abort(LEFT);
+  }
+}

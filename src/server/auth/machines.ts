@@ -1,0 +1,76 @@
+import type { IncomingMessage } from "node:http";
+import type { JoinProof } from "../../model/credentials.ts";
+import type { Hash } from "../../model/ids.ts";
+import { KUBERNETES } from "../../model/kube-protocol.ts";
+import type { ClusterIdentity } from "../../model/stored-state.ts";
+import { sha256 } from "../../platform/hash.ts";
+import { callerOf } from "../http/api-relay.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import type { Exchange } from "../http/relay.ts";
+import type { Decider } from "../loop/leader.ts";
+import type { Services } from "../routes/context.ts";
+import { isClusterToken } from "./cluster-tokens.ts";
+import { subjectOf } from "./node-tokens.ts";
+import { bearerToken, holderOf, unknownToken } from "./users.ts";
+
+/** How agents and the bridge are known. A join token only gets a node its name; from then on its secret is enough. */
+
+/** A task's socket does not carry a node's credential, even if the task has come by it. */
+export function nodeSecretHash(request: IncomingMessage): Hash | undefined {
+  const secret = request.headers["berth-node-secret"];
+  return typeof secret === "string" && !callerOf(request) ? sha256(secret) : undefined;
+}
+
+function namedNode({ headers }: IncomingMessage): string {
+  return headers["berth-node"]?.toString() ?? "";
+}
+
+export function isJoinedNode(request: IncomingMessage, decider: Decider): boolean {
+  const secretHash = nodeSecretHash(request);
+  return secretHash !== undefined && decider.holdsName(namedNode(request), secretHash);
+}
+
+/** Lets an agent say hello. Returns the join token that it has shown, which a node that has joined does not need. */
+export function authenticateAgent(
+  request: IncomingMessage,
+  identity: ClusterIdentity,
+  decider: Decider,
+): JoinProof | null {
+  if (isJoinedNode(request, decider)) return null;
+  const token = bearerToken(request);
+  const seeds = decider.tokenSeeds();
+  if (isClusterToken(token, "join", identity, seeds)) return { token: "cluster", seed: seeds.join };
+  const subject = subjectOf(token, identity);
+  if (subject !== undefined) return { token: "node", subject };
+  if (holderOf(token, identity, decider) === undefined) throw unknownToken(token);
+  throw new HttpRefusal("forbidden", "an agent needs the cluster's join.token");
+}
+
+export function authenticateBridge(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): void {
+  const token = bearerToken(request);
+  const holder = holderOf(token, identity, decider);
+  if (holder === undefined) throw unknownToken(token);
+  if (holder !== "bridge") throw new HttpRefusal("forbidden", "berth kube needs the cluster's bridge.token");
+}
+
+function authenticateNode(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): string {
+  const node = namedNode(request);
+  if (isJoinedNode(request, decider)) return node;
+  const token = bearerToken(request);
+  const holder = holderOf(token, identity, decider);
+  if (holder === "bridge" && decider.holdsName(node, KUBERNETES)) return node;
+  if (holder === undefined) throw unknownToken(token);
+  throw new HttpRefusal("forbidden", "the headers Berth-Node and Berth-Node-Secret are not those of a joined node");
+}
+
+/** The name of the node for which a request speaks. The bridge speaks for every node of Kubernetes. */
+export function admitNode(
+  exchange: Pick<Exchange, "request" | "response">,
+  { identity, passes }: Services,
+  decider: Decider,
+): string {
+  const check = (now: Decider): string => authenticateNode(exchange.request, identity, now);
+  const node = check(decider);
+  passes.issue(exchange, check);
+  return node;
+}

@@ -1,0 +1,111 @@
+import type { IncomingMessage } from "node:http";
+import { maySeeInside, ownerFor } from "../../model/ownership.ts";
+import type { UserRecord } from "../../model/records.ts";
+import type { ClusterIdentity } from "../../model/stored-state.ts";
+import { sha256 } from "../../platform/hash.ts";
+import { parseToken } from "../../platform/tokens.ts";
+import { callerOf } from "../http/api-relay.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import type { Exchange } from "../http/relay.ts";
+import type { Decider } from "../loop/leader.ts";
+import type { Services } from "../routes/context.ts";
+import type { Pass } from "./authorizations.ts";
+import { isClusterToken } from "./cluster-tokens.ts";
+import { subjectOf } from "./node-tokens.ts";
+import { isSessionToken, readSession, sessionEnding } from "./session-tokens.ts";
+
+/** Who may read what. Who may change what is for the core to say. */
+
+export function bearerToken(request: IncomingMessage): string {
+  if (callerOf(request)) throw new HttpRefusal("forbidden", "a task's socket neither takes nor gives out tokens");
+  const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1];
+  if (token !== undefined) return token;
+  throw new HttpRefusal("unauthenticated", "the request has no token; send the header Authorization: Bearer TOKEN");
+}
+
+/** A session and a task's socket soon end, so neither may obtain anything with which their holder could come back. */
+export function requireOwnToken(request: IncomingMessage, toDo: string): void {
+  const holder = callerOf(request) ? "a task's socket" : isSessionToken(bearerToken(request)) && "a session";
+  if (holder) throw new HttpRefusal("forbidden", `${holder} cannot ${toDo}; use your token`);
+}
+
+/** Throws for a user's token or session that is known, and has ended. */
+export function holderOf(
+  token: string,
+  identity: ClusterIdentity,
+  decider: Decider,
+): UserRecord | "join" | "bridge" | undefined {
+  const session = readSession(token, identity);
+  const presented = sha256(token);
+  const user = decider.userByToken(session?.tokenHash ?? identity.tokenAliases?.[presented] ?? presented);
+  if (user) {
+    requireEnabled(user);
+    const ending = session && sessionEnding(session, user, decider.nowMs());
+    if (ending) throw new HttpRefusal("unauthenticated", ending);
+    return user;
+  }
+  const seeds = decider.tokenSeeds();
+  if (isClusterToken(token, "join", identity, seeds) || subjectOf(token, identity) !== undefined) return "join";
+  return isClusterToken(token, "bridge", identity, seeds) ? "bridge" : undefined;
+}
+
+export function requireEnabled(user: UserRecord): UserRecord {
+  if (!user.disabled) return user;
+  throw new HttpRefusal("unauthenticated", `the account ${user.name} is disabled; ask an administrator`);
+}
+
+function authenticateUser(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): UserRecord {
+  const caller = callerOf(request);
+  if (caller) {
+    const owner = decider.attemptOwner(caller.attempt, caller.node);
+    if (owner) return requireEnabled(owner);
+    throw new HttpRefusal("unauthenticated", `attempt ${caller.attempt} does not run on node ${caller.node}`);
+  }
+  const token = bearerToken(request);
+  const holder = holderOf(token, identity, decider);
+  if (holder === undefined) throw unknownToken(token);
+  if (typeof holder === "object") return holder;
+  throw new HttpRefusal(
+    "forbidden",
+    `a ${holder} token can neither submit nor read; use a user's, such as admin.token`,
+  );
+}
+
+/** Lets a user's request in, for as long as its credential lasts and the user keeps their role. */
+export function admitUser(
+  exchange: Pick<Exchange, "request" | "response">,
+  { identity, passes }: Services,
+  decider: Decider,
+): { user: UserRecord; pass: Pass } {
+  const user = authenticateUser(exchange.request, identity, decider);
+  const pass = passes.issue(exchange, (now) => {
+    if (!now.userNamed(user.name)) throw new HttpRefusal("unauthenticated", `the user ${user.name} has been removed`);
+    requireSameRole(user, authenticateUser(exchange.request, identity, now));
+  });
+  return { user, pass };
+}
+
+/** What an administrator opened may show what is other people's. */
+export function requireSameRole(before: UserRecord, now: UserRecord | undefined): void {
+  if (before.admin && !now?.admin)
+    throw new HttpRefusal("unauthenticated", `${before.name} is no longer an administrator`);
+}
+
+export function unknownToken(token: string): HttpRefusal {
+  const { kind = "user" } = parseToken(token) ?? {};
+  const cause =
+    kind === "user" ? "been replaced, or its user removed. Ask an administrator for a new one" : "been replaced";
+  return new HttpRefusal("unauthenticated", `this cluster does not know the token; it may have ${cause}`);
+}
+
+export function requireAdministrator(user: UserRecord, toDo: string): void {
+  if (!user.admin) throw new HttpRefusal("forbidden", `only an administrator may ${toDo}`);
+}
+
+export function requireInsider(user: UserRecord, job: { id: number; user: string }, part: string): void {
+  if (maySeeInside(user, job)) return;
+  throw new HttpRefusal(
+    "forbidden",
+    `job ${job.id} is ${ownerFor(user, job)}'s; only they and administrators may read its ${part}`,
+  );
+}

@@ -1,0 +1,129 @@
+import type { Bundle } from "../../model/file-spec.ts";
+import type { Hash } from "../../model/ids.ts";
+import { formatSize } from "../../model/quantities.ts";
+import type { Uploads } from "../../store/store.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import type { Services } from "../routes/context.ts";
+
+/** By default an owner's blobs stop at this part of what they take and the disk has free, so some is always left. */
+const SHARE_OF_DISK = 2 / 3;
+
+/** Adding up an owner's blobs reads a row for each, which is too much to do for every task of an array. */
+const RECOUNT_AFTER_MS = 10_000;
+
+/** What holds for one kind of blob. */
+export interface Terms {
+  /** What the smallest counts as. */
+  leastBytes: number;
+  defaultBytes: number;
+  /** The operator's own limit, which replaces both the default and the share of the disk. */
+  givenBytes: number | undefined;
+  /** Ends a refusal. */
+  advice: string;
+}
+
+export interface Owner {
+  /** Under which the store counts its blobs. */
+  key: string;
+  /** As a refusal calls them, such as "your uploads". */
+  title: string;
+  /** There is nobody for whom to leave a part of the disk. */
+  isAlone?: boolean;
+  store: Pick<Uploads, "uploadedBytes" | "noteUpload">;
+}
+
+/** Only the leader takes blobs, so while some are under way it knows better than the store. */
+interface Account {
+  underWay: number;
+  countedAtMs: number;
+  figures: Promise<{ usedBytes: number; spareBytes: number; shareBytes: number }>;
+}
+
+/** Bounds what each owner keeps in the blob store. The blob collector takes blobs off the count. */
+export class BlobQuota {
+  private readonly accounts = new Map<string, Account>();
+
+  constructor(
+    private readonly services: Pick<Services, "blobs" | "leadership">,
+    private readonly terms: Terms,
+  ) {}
+
+  /** `declared` is the size that the sender has announced. One that is too large is refused before `source` is read. */
+  async store(owner: Owner, blob: Hash, source: AsyncIterable<Uint8Array>, declared?: number): Promise<Bundle> {
+    const { blobs, leadership } = this.services;
+    const { leastBytes } = this.terms;
+    const { key, store } = owner;
+    const account = this.accountOf(owner);
+    account.underWay++;
+    let giveBack: (() => void) | undefined;
+    try {
+      // Sending a blob again costs nothing more.
+      const [figures, paidBytes] = await Promise.all([account.figures, store.uploadedBytes(key, blob)]);
+      let addedBytes = 0;
+      giveBack = () => {
+        figures.usedBytes -= addedBytes;
+      };
+      const growTo = (bytes: number): void => {
+        const more = Math.max(bytes, leastBytes) - paidBytes - addedBytes;
+        if (more <= 0) return;
+        // What does not fit the disk at all is for the blob store to refuse.
+        const sharesDisk = !owner.isAlone && more <= figures.spareBytes;
+        this.require(owner, figures.usedBytes, more, sharesDisk ? figures.shareBytes : Number.POSITIVE_INFINITY);
+        figures.usedBytes += more;
+        addedBytes += more;
+      };
+      growTo(declared ?? 0);
+      const bytes = await blobs.put(blob, metered(source, growTo), declared);
+      const role = leadership.current();
+      if (role.role !== "leader") throw new HttpRefusal("unavailable", "this server no longer leads; try again");
+      const counted = Math.max(bytes, leastBytes);
+      await store.noteUpload(role.decider.epoch, { user: key, blob, bytes: counted, atMs: role.decider.nowMs() });
+      addedBytes -= counted - paidBytes;
+      return { blob, bytes };
+    } catch (error) {
+      // The count itself may be what failed. Results that are over the limit try again and again, and must not cause one.
+      if (!(error instanceof HttpRefusal)) account.countedAtMs = Number.NEGATIVE_INFINITY;
+      throw error;
+    } finally {
+      giveBack?.();
+      account.underWay--;
+    }
+  }
+
+  private accountOf(owner: Owner): Account {
+    const nowMs = performance.now();
+    const known = this.accounts.get(owner.key);
+    if (known && (known.underWay > 0 || nowMs - known.countedAtMs < RECOUNT_AFTER_MS)) return known;
+    const account = { underWay: 0, countedAtMs: nowMs, figures: this.figuresOf(owner) };
+    this.accounts.set(owner.key, account);
+    return account;
+  }
+
+  private async figuresOf({ key, store }: Owner): Account["figures"] {
+    const [usedBytes, spareBytes] = await Promise.all([store.uploadedBytes(key), this.services.blobs.spareBytes()]);
+    return { usedBytes, spareBytes, shareBytes: Math.floor((usedBytes + Math.max(0, spareBytes)) * SHARE_OF_DISK) };
+  }
+
+  private require({ title }: Owner, usedBytes: number, moreBytes: number, shareBytes: number): void {
+    const { givenBytes, defaultBytes, advice } = this.terms;
+    const mostBytes = givenBytes ?? Math.min(defaultBytes, shareBytes);
+    if (usedBytes + moreBytes <= mostBytes) return;
+    const limit = `${formatSize(mostBytes)}${mostBytes === shareBytes ? ", one user's share of the server's disk" : ""}`;
+    throw new HttpRefusal(
+      "over_limit",
+      `${title} take ${formatSize(usedBytes)}, and ${formatSize(moreBytes)} more would pass the limit of ${limit}. ${advice}`,
+    );
+  }
+}
+
+async function* metered(
+  source: AsyncIterable<Uint8Array>,
+  reached: (bytes: number) => void,
+): AsyncGenerator<Uint8Array> {
+  let bytes = 0;
+  for await (const piece of source) {
+    bytes += piece.length;
+    reached(bytes);
+    yield piece;
+  }
+}

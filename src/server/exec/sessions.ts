@@ -1,0 +1,90 @@
+import { randomUUID } from "node:crypto";
+import type { Socket } from "node:net";
+import type { Cancel } from "../../model/host.ts";
+import type { Changes } from "../../model/stored-state.ts";
+import type { Pacer } from "../../platform/pacer.ts";
+import { pieceMs, TUNNEL_MS } from "../agents/costs.ts";
+import { HttpRefusal } from "../http/errors.ts";
+import { atPace, splice } from "../http/pump.ts";
+import { type Exchange, switchToTunnel } from "../http/relay.ts";
+import type { Decider } from "../loop/leader.ts";
+import type { Tunnels } from "../proxy/tunnels.ts";
+import type { Grant } from "./tickets.ts";
+
+export const TICKETS_PATH = "/v1/tickets/";
+
+/** How long a forwarded connection has to pass on what is left in it once its attempt has ended. */
+const LAST_WORDS_MS = 2_000;
+
+/** Joins clients to the tunnels that agents dial for them. It never looks at what passes. */
+export class Sessions {
+  private readonly open = new Set<{ grant: Grant; ends: Socket[] }>();
+  private stopWatching: Cancel | undefined;
+  private watched: Decider | undefined;
+
+  constructor(
+    private readonly tunnels: Tunnels,
+    private readonly pacer: Pacer,
+  ) {}
+
+  async serve(grant: Grant, decider: Decider, exchange: Exchange, revoked: AbortSignal): Promise<void> {
+    const { user, ...wanted } = grant;
+    const sessionId = randomUUID();
+    // It may wait for its turn, and must not start a process after its client has left or lost its access.
+    const unwanted = new AbortController();
+    exchange.request.socket.once("close", () => unwanted.abort());
+    revoked.addEventListener("abort", () => unwanted.abort());
+    await this.pace(user, TUNNEL_MS);
+    const far = await this.tunnels.call({ ...wanted, sessionId }, unwanted.signal).catch((error: Error) => {
+      throw new HttpRefusal("conflict", error.message);
+    });
+    const cut = (): void => {
+      // Merely left, a process would have its job's grace, and could call Berth through its attempt until then.
+      if (grant.session.type !== "port") this.tunnels.kill(grant, sessionId);
+      for (const end of [exchange.request.socket, far]) end.destroy();
+    };
+    if (revoked.aborted) return cut();
+    if (exchange.request.socket.destroyed) return void far.destroy();
+    revoked.addEventListener("abort", cut);
+    const near = switchToTunnel(exchange);
+    const session = { grant, ends: [near, far] };
+    this.open.add(session);
+    this.watch(decider);
+    near.once("close", () => this.open.delete(session));
+    // A forwarded connection may be half closed, as by `nc -N`. The other kinds end with either side.
+    splice(
+      near,
+      far,
+      { halfOpen: grant.session.type === "port" },
+      atPace((bytes) => this.pace(user, pieceMs(bytes))),
+    );
+  }
+
+  close(): void {
+    this.stopWatching?.();
+    for (const { ends } of this.open) for (const end of ends) end.destroy();
+  }
+
+  private pace(user: string, ms: number): Promise<void> {
+    this.pacer.charge(user, ms);
+    return this.pacer.turn(user);
+  }
+
+  private watch(decider: Decider): void {
+    if (this.watched === decider) return;
+    this.stopWatching?.();
+    this.watched = decider;
+    this.stopWatching = decider.watch((changes) => changes && this.open.size > 0 && this.committed(changes));
+  }
+
+  /** A launcher ends its own sessions, but it knows nothing of ports, and a lost node says nothing at all. */
+  private committed({ attempts }: Changes): void {
+    const ended = new Map(attempts.filter(({ endedAtMs }) => endedAtMs !== null).map(({ id, state }) => [id, state]));
+    for (const { grant, ends } of ended.size > 0 ? this.open : []) {
+      const state = ended.get(grant.attempt);
+      if (state === "lost" || (state && grant.session.type === "port")) {
+        for (const end of ends) setTimeout(() => end.destroy(), LAST_WORDS_MS).unref();
+      }
+    }
+  }
+}

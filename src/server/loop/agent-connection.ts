@@ -1,0 +1,42 @@
+import type { Input } from "../../core/cluster.ts";
+import type { JoinProof } from "../../model/credentials.ts";
+import type { Link, Peer } from "../../model/host.ts";
+import type { ConnectionId } from "../../model/ids.ts";
+import type { ToBridge } from "../../model/kube-protocol.ts";
+import type { AgentMessage, ExitReport } from "../../model/protocol.ts";
+import { sha256 } from "../../platform/hash.ts";
+import { NodeShares } from "./node-limits.ts";
+import { Session, type SessionHost } from "./peer-connection.ts";
+
+export class AgentSession extends Session implements Peer<AgentMessage> {
+  constructor(
+    connection: ConnectionId,
+    link: Link<ToBridge>,
+    host: SessionHost,
+    private readonly proof: JoinProof | null,
+  ) {
+    super(connection, link, host);
+  }
+
+  receive(message: AgentMessage): void {
+    const { connection } = this;
+    if (this.phase === "closed") return;
+    if (message.type === "ping") this.pinged(message.sentAt);
+    else if (message.type === "report") {
+      this.host.submit({ type: "report", connection, report: message });
+      for (const { attempt } of [...message.started, ...message.exited]) this.starts.reported(attempt);
+    } else {
+      const { protocol, secret, openFiles, ...rest } = message;
+      if (openFiles !== undefined) this.shares = new NodeShares(openFiles);
+      this.greet("agent", protocol, {
+        type: "hello",
+        connection,
+        greeting: { ...rest, agent: sha256(secret), proof: this.proof },
+      });
+    }
+  }
+
+  protected reportOf(exit: ExitReport): Input {
+    return { type: "report", connection: this.connection, report: { started: [], exited: [exit] } };
+  }
+}

@@ -1,0 +1,80 @@
+import type { Observation } from "../../core/cluster.ts";
+import type { Delivery } from "../../core/outbox.ts";
+import type { Reader } from "../../core/reader.ts";
+import type { JoinProof, TokenSeeds } from "../../model/credentials.ts";
+import type { Cancel, Link, Peer } from "../../model/host.ts";
+import type { AttemptId, Hash } from "../../model/ids.ts";
+import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
+import type { AgentMessage, Order, ServerMessage } from "../../model/protocol.ts";
+import type { UserRecord } from "../../model/records.ts";
+import type { Refused, Result } from "../../model/refusal.ts";
+import type { Reply, Request, RequestType } from "../../model/requests.ts";
+import type { Changes, Content } from "../../model/stored-state.ts";
+import type { NodeShares } from "./node-limits.ts";
+
+export interface Envelope<Type extends RequestType = RequestType> {
+  /** The authenticated user's name. */
+  caller: string;
+  /** The client's own key, and a hash of what it sent. A repeat gets the first answer. */
+  key: string;
+  fingerprint: Hash;
+  request: Request<Type>;
+  /** What a submission refers to by hash. */
+  contents?: Content[];
+  /** Asked when the request's turn has come, since its credential may have ended while it waited. */
+  recheck?(): Refused | undefined;
+  /** And those of its contents that are in the store already. */
+  staged?: Hash[];
+}
+
+/** The leader's way into the cluster. Every answer comes after the commit of all that it reflects. */
+export interface Decider {
+  readonly epoch: number;
+  observe(observation: Observation): void;
+  /** Never rejects: a lost lease or a failed commit is an `unavailable` or `storage_full` refusal. */
+  request<Type extends RequestType>(envelope: Envelope<Type>): Promise<Result<Reply<Type>>>;
+  read<T>(query: (reader: Reader) => T): Promise<Result<T>>;
+  /** Tells it that a user is about, so that others' work leaves room for theirs. */
+  notice(user: string): void;
+  userByToken(tokenHash: Hash): UserRecord | undefined;
+  userNamed(name: string): UserRecord | undefined;
+  userCount(): number;
+  tokenSeeds(): Readonly<TokenSeeds>;
+  /** What a token for that one node is signed for, if a node or a fleet has the name. */
+  joinSubject(node: string): string | undefined;
+  /** What to tell the agent with this secret, if its node was removed. */
+  removalOf(secretHash: Hash): Delivery["refusal"];
+  /** Whose attempt it is, if it is live on that node. */
+  attemptOwner(attempt: AttemptId, node: string): UserRecord | undefined;
+  /** Takes an authenticated agent's connection, whose messages have been checked for form. */
+  connect(link: Link<ServerMessage>, proof: JoinProof | null): Peer<AgentMessage>;
+  /** The same for `berth kube`. */
+  connectBridge(link: Link<ToBridge>): Peer<BridgeMessage>;
+  /** Whether the agent with this secret holds that node's name. */
+  holdsName(node: string, secretHash: Hash): boolean;
+  /** Asks a node for output, or for a tunnel. False if it is not connected. */
+  requestStream(
+    node: string,
+    order: Extract<Order, { type: "stream" | "tunnel" | "awaited" | "killSession" }>,
+  ): boolean;
+  /** What users may have open on a node, if it is connected. */
+  sharesOf(node: string): NodeShares | undefined;
+  /** Tells of each commit, which must not be changed or kept, and once with null when this decider is finished. */
+  watch(listener: (changes: Changes | null) => void): Cancel;
+  nowMs(): number;
+}
+
+/** Where a server stands. A decider serves one epoch; after a failed commit there is a new one. */
+export type Role =
+  | { role: "leader"; decider: Decider }
+  | { role: "standby"; leaderUrl: string }
+  /** Starting, loading, or cut off from the store. */
+  | { role: "none"; code: "unavailable" | "storage_full"; reason: string };
+
+export interface Leadership {
+  current(): Role;
+  /** Tells of each change of role. */
+  watch(listener: (role: Role) => void): Cancel;
+  /** Finishes the commit under way and gives up the lease. */
+  stop(): Promise<void>;
+}

@@ -1,0 +1,40 @@
+import type { Log } from "../../model/host.ts";
+import type { ClusterIdentity } from "../../model/stored-state.ts";
+import type { Pacer } from "../../platform/pacer.ts";
+import type { Store } from "../../store/store.ts";
+import type { OutputStreams } from "../agents/output-streams.ts";
+import type { Passes } from "../auth/authorizations.ts";
+import type { TokenFiles } from "../auth/token-files.ts";
+import type { MonitoredBlobs } from "../blobs/monitored-blobs.ts";
+import type { Tickets } from "../exec/tickets.ts";
+import type { FeedShares } from "../follow/limits.ts";
+import type { Connections } from "../http/connections.ts";
+import type { Leadership } from "../loop/leader.ts";
+import type { SecretsKey } from "../startup/secrets-key.ts";
+import type { Threads } from "../threads/pool.ts";
+
+/** What lasts as long as the server's process. */
+export interface Services {
+  store: Store;
+  blobs: MonitoredBlobs;
+  dataDir: string;
+  identity: ClusterIdentity;
+  /** Of the cluster's own certificate. */
+  fingerprint: string;
+  /** Where the agents of fleets reach the cluster. */
+  joinUrls: string[];
+  /** What one user's uploads may take, and their results, if the operator has said. */
+  maxUploadBytes: number | undefined;
+  maxResultBytes: number | undefined;
+  secretsKey: SecretsKey;
+  leadership: Leadership;
+  passes: Passes;
+  tokenFiles: TokenFiles;
+  streams: OutputStreams;
+  feeds: FeedShares;
+  tickets: Tickets;
+  pacer: Pacer;
+  threads: Threads;
+  connections: Connections;
+  log: Log;
+}

@@ -1,0 +1,88 @@
+import { IndexMap } from "../../model/ranges.ts";
+import type { JobRecord } from "../../model/records.ts";
+import { InputError } from "../../model/refusal.ts";
+import * as web from "../../model/web-api.ts";
+import { FairLimiter } from "../../platform/fair-limiter.ts";
+import type { Charts } from "../../store/store.ts";
+import { type Api, replies } from "../api/api.ts";
+import { findJob, jobRefSchema } from "../views/job-refs.ts";
+import { checkInThread } from "../web/checker.ts";
+import { readTimeline } from "../web/timeline.ts";
+import { UseChart } from "../web/use-over-time.ts";
+import type { Services } from "./context.ts";
+
+export function webRoutes(api: Api, { store, threads }: Services): void {
+  const charts = {
+    hour: new UseChart(store, "hour"),
+    day: new UseChart(store, "day"),
+    week: new UseChart(store, "week"),
+  };
+  // A chart is brought up to date for one request at a time, so a user gets only one place in its line.
+  const inLine = new FairLimiter({ perUser: 1 });
+
+  api.route({
+    method: "GET",
+    url: "/v1/timeline",
+    schema: {
+      summary: "Some nodes' attempts, holds and reservations within a period",
+      querystring: web.timelineQuerySchema,
+      response: replies(web.timelineSchema),
+    },
+    handler: ({ share, query }) => readTimeline(share, query),
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/overview",
+    schema: { summary: "Capacity, who holds it, and when GPUs come free", response: replies(web.overviewSchema) },
+    handler: ({ share }) => share.read((reader) => reader.overview()),
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/overview/use",
+    schema: { summary: "Use over time", querystring: web.useQuerySchema, response: replies(web.useSchema) },
+    handler: ({ share, query }) =>
+      share.holding(inLine, () => charts[query.period].read(() => share.ask((reader) => reader.liveUse()))),
+  });
+
+  api.route({
+    method: "GET",
+    url: "/v1/jobs/:ref/grid",
+    schema: {
+      summary: "The states of an array's tasks, counted in equal cells",
+      params: jobRefSchema,
+      querystring: web.gridQuerySchema,
+      response: replies(web.gridSchema),
+    },
+    handler: async (request) => readGrid(request.share.store, await findJob(request), request.query),
+  });
+
+  api.route({
+    method: "POST",
+    url: "/v1/check",
+    schema: {
+      summary: "Read a file, and change nothing",
+      body: web.checkBodySchema,
+      response: replies(web.checkedFileSchema),
+    },
+    handler: async ({ body, decider, share, user }) => {
+      const templates = await share.read((reader) => reader.templates(user.name));
+      return checkInThread(threads, share, { ...body, templates, nowMs: decider.nowMs() });
+    },
+  });
+}
+
+async function readGrid(store: Charts, job: JobRecord, query: web.GridQuery): Promise<web.TaskGrid> {
+  const { taskCount, indices } = job.definition;
+  const { from } = query;
+  if (job.kind !== "batch") throw new InputError(`job ${job.id} is a ${job.kind}; only a batch job has a grid`);
+  if (from >= taskCount) throw new InputError(`from: the last position of job ${job.id} is ${taskCount - 1}`);
+  const count = Math.min(query.count, taskCount - from);
+  const tasksPerCell = Math.ceil(count / query.cells);
+  const counts = await store.countTasks(job, from, count, tasksPerCell);
+  const map = new IndexMap(indices);
+  const firstIndex = counts.pending.map((_, cell) => map.indexAt(from + cell * tasksPerCell));
+  const lastIndex = counts.pending.map((_, cell) => map.indexAt(from + Math.min(count, (cell + 1) * tasksPerCell) - 1));
+  return { from, count, tasksPerCell, firstIndex, lastIndex, counts };
+}
