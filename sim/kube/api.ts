@@ -1,5 +1,5 @@
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
-import type { Answer, Kind, Kinds, KubeApi, PodRef, Watcher } from "../../src/kube/host.ts";
+import type { Answer, Kind, Kinds, KubeApi, PodRef, Watcher } from "../../src/kube/host/host.ts";
 import type { Cancel } from "../../src/model/host.ts";
 import type { Program } from "../world/machine.ts";
 import type { World } from "../world/world.ts";

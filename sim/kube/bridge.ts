@@ -1,5 +1,5 @@
 import { Bridge } from "../../src/kube/bridge.ts";
-import type { BridgeHost } from "../../src/kube/host.ts";
+import type { BridgeHost } from "../../src/kube/host/host.ts";
 import type { Link, Peer } from "../../src/model/host.ts";
 import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
 import { Contact } from "../world/contact.ts";

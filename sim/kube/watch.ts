@@ -1,4 +1,4 @@
-import type { Watcher } from "../../src/kube/host.ts";
+import type { Watcher } from "../../src/kube/host/host.ts";
 import type { Program } from "../world/machine.ts";
 
 /** One watch of one kind. It may fall behind, or miss changes and list again, but never shows them out of order. */

@@ -17,7 +17,9 @@ export const OF_CHANGES_AND_PODS: Mutant[] = [
     fault: "a warning that comes with the stop",
     caughtBy: "limits",
     scenario: "limit-changed-before-a-window",
-    patches: [{ file: "src/agent/launcher/run.ts", find: "return atMs - warning.leadMs;", put: "return atMs;" }],
+    patches: [
+      { file: "src/agent/launcher/control/run.ts", find: "return atMs - warning.leadMs;", put: "return atMs;" },
+    ],
   },
   {
     fault: "a pod known by its name",
@@ -25,7 +27,7 @@ export const OF_CHANGES_AND_PODS: Mutant[] = [
     scenario: "pod-churn",
     patches: [
       {
-        file: "src/kube/mirror.ts",
+        file: "src/kube/facts/mirror.ts",
         find: "if (!keys.has(key))",
         put: "if (!items.some((other) => other.metadata.name === item.metadata.name))",
       },

@@ -60,9 +60,9 @@ export const MUTANTS: Mutant[] = [
         find: 'state.order(node, { type: "stopBy", attempt: id, stopBy });',
         put: "orderStart(state, attempt);",
       },
-      { file: "src/agent/launcher/launcher.ts", find: "if (this.attempts.knows(attempt)) return;", put: "" },
+      { file: "src/agent/launcher/control/launcher.ts", find: "if (this.attempts.knows(attempt)) return;", put: "" },
       {
-        file: "src/agent/launcher/launcher.ts",
+        file: "src/agent/launcher/control/launcher.ts",
         find: "const lacking = this.lacking(order, sync);",
         put: "const lacking = this.attempts.knows(attempt) ? undefined : this.lacking(order, sync);",
       },
@@ -131,7 +131,7 @@ export const MUTANTS: Mutant[] = [
     fault: "a launcher that does not clear work for a window",
     caughtBy: "P6",
     scenario: "window-over-running-work",
-    patches: [{ file: "src/agent/launcher/run.ts", find: "this.stopBy = stopBy;", put: "" }],
+    patches: [{ file: "src/agent/launcher/control/run.ts", find: "this.stopBy = stopBy;", put: "" }],
   },
   {
     fault: "a gang that runs on without a failed rank",

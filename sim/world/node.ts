@@ -1,10 +1,10 @@
-import { Agent } from "../../src/agent/agent.ts";
-import type { AgentHost, ServerLink } from "../../src/agent/host.ts";
-import type { Journal, Processes } from "../../src/agent/launcher/host.ts";
-import { Launcher } from "../../src/agent/launcher/launcher.ts";
-import type { FromLauncher, JournalRecord, ToLauncher } from "../../src/agent/launcher/messages.ts";
+import { Agent } from "../../src/agent/control/agent.ts";
+import type { AgentHost, ServerLink } from "../../src/agent/control/host.ts";
+import type { FromLauncher, JournalRecord, ToLauncher } from "../../src/agent/ipc/messages.ts";
+import type { Journal, Processes } from "../../src/agent/launcher/control/host.ts";
+import { Launcher } from "../../src/agent/launcher/control/launcher.ts";
+import { TimeShares } from "../../src/agent/launcher/control/time-shares.ts";
 import { Captures } from "../../src/agent/launcher/output/captures.ts";
-import { TimeShares } from "../../src/agent/launcher/time-shares.ts";
 import { type JoinProof, seedsOf } from "../../src/model/credentials.ts";
 import type { Cancel, Link, Peer } from "../../src/model/host.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";

@@ -1,5 +1,5 @@
-import type { Source, UploadWatcher } from "../../src/agent/host.ts";
-import type { Outputs, Packed } from "../../src/agent/launcher/messages.ts";
+import type { Source, UploadWatcher } from "../../src/agent/control/host.ts";
+import type { Outputs, Packed } from "../../src/agent/ipc/messages.ts";
 import { type Capture, STREAMS } from "../../src/agent/launcher/output/capture.ts";
 import type { Cancel } from "../../src/model/host.ts";
 import type { AttemptId } from "../../src/model/ids.ts";

@@ -1,4 +1,4 @@
-import type { Launch, ProcessEnd, Running, StopSignal } from "../../src/agent/launcher/host.ts";
+import type { Launch, ProcessEnd, Running, StopSignal } from "../../src/agent/launcher/control/host.ts";
 import type { Capture } from "../../src/agent/launcher/output/capture.ts";
 import type { StartOrder } from "../../src/model/protocol.ts";
 import type { Warning } from "../../src/model/records.ts";

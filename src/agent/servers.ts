@@ -3,15 +3,15 @@ import { connect, type Socket } from "node:net";
 import type { Cancel, Peer } from "../model/host.ts";
 import type { AttemptId } from "../model/ids.ts";
 import { type AgentMessage, OUTLINE_HEADER, type ServerMessage, type StreamOutline } from "../model/protocol.ts";
-import { agentFor } from "../platform/dial.ts";
-import { dialSocket, errorMessage } from "../platform/server-socket.ts";
-import { sendBlob } from "./blob-sender.ts";
-import type { DataDirectory } from "./data-directory.ts";
-import type { ServerLink, Source, StreamOrder, UploadWatcher } from "./host.ts";
-import { jsonLink, readJsonLines } from "./json-lines.ts";
-import type { Wish } from "./launcher/files/errands.ts";
+import { agentFor } from "../platform/network/dial.ts";
+import { dialSocket, errorMessage } from "../platform/network/server-socket.ts";
+import type { ServerLink, Source, StreamOrder, UploadWatcher } from "./control/host.ts";
+import type { DataDirectory } from "./ipc/data-directory.ts";
+import type { Wish } from "./ipc/file-messages.ts";
+import { jsonLink, readJsonLines } from "./ipc/json-lines.ts";
 import type { OutputRequest } from "./launcher/output/serve.ts";
-import { fromTask, type NearEnd, Tunnels } from "./tunnels.ts";
+import { fromTask, type NearEnd, Tunnels } from "./network/tunnels.ts";
+import { sendBlob } from "./transfers/blob-sender.ts";
 
 const DOWNLOAD_STALL_MS = 20_000;
 

@@ -8,6 +8,7 @@ import { explain } from "../model/issues.ts";
 import * as names from "../model/names.ts";
 import { InputError } from "../model/refusal.ts";
 import { toResources } from "../model/resources.ts";
+import type { AgentSettings } from "./control/host.ts";
 import {
   detectCpus,
   detectGpus,
@@ -15,8 +16,7 @@ import {
   detectRuntime,
   type RuntimeChoice,
   withGpuCount,
-} from "./detect.ts";
-import type { AgentSettings } from "./host.ts";
+} from "./os/detect.ts";
 
 const MOST_GPUS = 1024;
 

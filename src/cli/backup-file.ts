@@ -6,9 +6,9 @@ import type { Readable } from "node:stream";
 import { UnreachableError } from "../client/errors.ts";
 import type { BlobLoss } from "../model/blob-loss.ts";
 import { InputError } from "../model/refusal.ts";
-import { lossesIn } from "../platform/backup-frames.ts";
-import { systemReason } from "../platform/files.ts";
 import { sha256 } from "../platform/hash.ts";
+import { systemReason } from "../platform/os/files.ts";
+import { lossesIn } from "../platform/streams/backup-frames.ts";
 import { EXIT } from "./exit.ts";
 
 export interface SavedBackup {

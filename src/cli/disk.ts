@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { formatSize } from "../model/quantities.ts";
 import { InputError } from "../model/refusal.ts";
-import { systemReason } from "../platform/files.ts";
+import { systemReason } from "../platform/os/files.ts";
 import { standardInput } from "./standard-streams.ts";
 
 export function inputName(path: string): string {

@@ -1,4 +1,4 @@
-import { LONGEST_LINE_BYTES } from "../platform/whole-lines.ts";
+import { LONGEST_LINE_BYTES } from "../platform/streams/whole-lines.ts";
 import { setOpenLine } from "./output.ts";
 
 /** Text up to and including a line's end, or the carriage returns that draw the line again. */

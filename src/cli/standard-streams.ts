@@ -1,7 +1,7 @@
 import { createReadStream, fstatSync, readSync, statSync, writeFileSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { isatty } from "node:tty";
-import { systemReason } from "../platform/files.ts";
+import { systemReason } from "../platform/os/files.ts";
 import { EXIT } from "./exit.ts";
 import { note } from "./output.ts";
 

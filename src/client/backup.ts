@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
 import { type BlobLoss, describeLosses } from "../model/blob-loss.ts";
-import { lossesIn } from "../platform/backup-frames.ts";
+import { lossesIn } from "../platform/streams/backup-frames.ts";
 import { IncompleteError } from "./errors.ts";
 
 export interface BackupOptions {

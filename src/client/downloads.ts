@@ -7,7 +7,7 @@ import type { FilesPage, TaskFiles } from "../model/file-views.ts";
 import { InputError } from "../model/refusal.ts";
 import type { MissingView, WhyView } from "../model/views.ts";
 import { unpack } from "../platform/bundles/unpack.ts";
-import { systemReason } from "../platform/files.ts";
+import { systemReason } from "../platform/os/files.ts";
 import type { Connection } from "./connection.ts";
 import { IncompleteError, RefusedError, UnreachableError } from "./errors.ts";
 import { chunks } from "./frames.ts";

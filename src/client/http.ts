@@ -6,7 +6,7 @@ import type { ErrorBody } from "../model/api.ts";
 import { API_VERSION_HEADER, PROCESSING_PREFERENCE } from "../model/api-version.ts";
 import type { Cancel } from "../model/host.ts";
 import { InputError, ok, REFUSAL_STATUS, type Result } from "../model/refusal.ts";
-import { agentFor, agentTrusting, KEEP_ALIVE_MS } from "../platform/dial.ts";
+import { agentFor, agentTrusting, KEEP_ALIVE_MS } from "../platform/network/dial.ts";
 import type { Exchange, Transport } from "./failover.ts";
 
 export interface HttpRequest {

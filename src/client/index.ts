@@ -13,7 +13,7 @@ export { type AttemptState, hasEnded, type JobState, type TaskState } from "../m
 export type * from "../model/views.ts";
 export type { WorkflowSpec } from "../model/workflow-spec.ts";
 export type * from "../model/workflow-views.ts";
-export type { ProcessExit } from "../platform/channel.ts";
+export type { ProcessExit } from "../platform/streams/channel.ts";
 export type { BackupOptions } from "./backup.ts";
 export { Berth, type FollowOptions, type JobEnd, type JobFrame, type JobRef } from "./berth.ts";
 export type { BerthOptions, FollowPatience } from "./connection.ts";

@@ -10,7 +10,7 @@ import {
   type ProcessExit,
   type StreamName,
   type ToProcess,
-} from "../platform/channel.ts";
+} from "../platform/streams/channel.ts";
 import { BrokenSessionError, RefusedError } from "./errors.ts";
 
 export type Place = SessionTicket["place"];

@@ -1,7 +1,7 @@
 import type { Cancel } from "../model/host.ts";
 import { Connection, type Loss } from "./connection.ts";
-import type { BridgeHost, BridgeSettings } from "./host.ts";
-import { Mirror } from "./mirror.ts";
+import { Mirror } from "./facts/mirror.ts";
+import type { BridgeHost, BridgeSettings } from "./host/host.ts";
 
 /** After a round of all servers. One that is refused may be standing by, and each of its tries is a whole `sync`. */
 const PAUSE_MS = { closed: 200, silent: 200, refused: 1_000 };

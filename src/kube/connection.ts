@@ -3,15 +3,15 @@ import type { Cancel, Link } from "../model/host.ts";
 import type { BridgeMessage, BridgeOrder, ToBridge } from "../model/kube-protocol.ts";
 import type { PodFacts } from "../model/kube-spec.ts";
 import { PROTOCOL_VERSION } from "../model/protocol.ts";
-import { Errands } from "./errands.ts";
+import type { Mirror } from "./facts/mirror.ts";
 import { podFacts } from "./facts/pod.ts";
-import { type BridgeHost, type BridgeSettings, refOf } from "./host.ts";
+import { type Difference, Picture } from "./facts/snapshot.ts";
+import { type BridgeHost, type BridgeSettings, refOf } from "./host/host.ts";
 import { JobPods } from "./jobs/job-pods.ts";
 import { jobPresence } from "./jobs/manifest.ts";
-import type { Mirror } from "./mirror.ts";
-import { Notices } from "./notices.ts";
-import { type Difference, Picture } from "./picture.ts";
-import { carryOut, type Outcomes, type Workshop } from "./pod-orders.ts";
+import { carryOut, type Outcomes, type Workshop } from "./orders/pod-orders.ts";
+import { Notices } from "./orders/wait-reasons.ts";
+import { Errands } from "./orders/work-queue.ts";
 
 /** More than this many requests at once make an API server no faster. */
 const MOST_REQUESTS = 32;

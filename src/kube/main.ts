@@ -3,7 +3,7 @@ import { setFlagsFromString } from "node:v8";
 import { InputError } from "../model/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { createLog } from "../platform/log.ts";
-import { readToken } from "../platform/token-file.ts";
+import { readToken } from "../platform/network/token-file.ts";
 import { Bridge } from "./bridge.ts";
 import { ApiServer } from "./io/api-server.ts";
 import { Kubernetes } from "./io/kubernetes.ts";

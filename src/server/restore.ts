@@ -4,7 +4,7 @@ import type { Hash } from "../model/ids.ts";
 import type { UserRecord } from "../model/records.ts";
 import { assert, InputError } from "../model/refusal.ts";
 import { sha256 } from "../platform/hash.ts";
-import { makeToken, randomSecret } from "../platform/tokens.ts";
+import { makeToken, randomSecret } from "../platform/network/tokens.ts";
 import { checkBackup, type Restored as RestoredContents, restoreBackup } from "../store/backup/restore.ts";
 import { openBlobs } from "../store/blobs/open.ts";
 import { openStore, type StoreLocation } from "../store/database/open.ts";

@@ -1,6 +1,6 @@
 import { chmod, open, readdir } from "node:fs/promises";
-import { makeDirectory } from "../platform/directories.ts";
 import { errorCode } from "../platform/errors.ts";
+import { makeDirectory } from "../platform/os/directories.ts";
 import { StoreError } from "./store.ts";
 
 /** A failure of the file system, as a store reports it. */

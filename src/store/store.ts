@@ -9,7 +9,7 @@ import type { Changes, ClusterIdentity, Content, Counters, Snapshot } from "../m
 import type { BallotRecord } from "../model/verification.ts";
 import type { UsageView } from "../model/views.ts";
 import type { StepRecord, StepState } from "../model/workflow-records.ts";
-import type { FairLimiter } from "../platform/fair-limiter.ts";
+import type { FairLimiter } from "../platform/fairness/fair-limiter.ts";
 
 /** Every failure of a store is one of these, with a message for people. */
 export class StoreError extends Error {

@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { availableParallelism, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { detectCpus, detectGpus, detectMemoryBytes, detectRuntime, withGpuCount } from "../../src/agent/detect.ts";
-import { Cgroups } from "../../src/agent/launcher/processes/cgroups.ts";
+import { Cgroups } from "../../src/agent/launcher/tasks/cgroups.ts";
+import { detectCpus, detectGpus, detectMemoryBytes, detectRuntime, withGpuCount } from "../../src/agent/os/detect.ts";
 
 const log = { info() {}, warn() {}, error() {} };
 

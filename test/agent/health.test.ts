@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { Health } from "../../src/agent/health.ts";
-import type { AgentHost } from "../../src/agent/host.ts";
+import { Health } from "../../src/agent/control/health.ts";
+import type { AgentHost } from "../../src/agent/control/host.ts";
 import type { AttemptId } from "../../src/model/ids.ts";
 import type { Probe } from "../../src/model/service-spec.ts";
 

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { fstatSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { listenersOn, readTables, takersAt } from "../../src/agent/listeners.ts";
+import { listenersOn, readTables, takersAt } from "../../src/agent/os/listeners.ts";
 
 test.each([
   ["the kernel", listenersOn],

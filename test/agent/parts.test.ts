@@ -4,10 +4,10 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:f
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { ClusterTime } from "../../src/agent/cluster-time.ts";
-import { AttemptLog } from "../../src/agent/launcher/attempt-log.ts";
+import { ClusterTime } from "../../src/agent/control/cluster-time.ts";
+import type { LongOutput } from "../../src/agent/ipc/messages.ts";
+import { AttemptLog } from "../../src/agent/launcher/control/attempt-log.ts";
 import { JournalFile } from "../../src/agent/launcher/journal-file.ts";
-import type { LongOutput } from "../../src/agent/launcher/messages.ts";
 import { Captures } from "../../src/agent/launcher/output/captures.ts";
 import { localDisk } from "../../src/agent/launcher/output/disk.ts";
 import { SharedDisk } from "../../src/agent/launcher/output/shared-disk.ts";
@@ -15,7 +15,7 @@ import type { AttemptId } from "../../src/model/ids.ts";
 import { expandOutputPattern, expandPlaceholders } from "../../src/model/placeholders.ts";
 import { bareExit } from "../../src/model/protocol.ts";
 import { systemClock } from "../../src/platform/clock.ts";
-import { tryLock } from "../../src/platform/lock.ts";
+import { tryLock } from "../../src/platform/os/lock.ts";
 
 const log = { info() {}, warn() {}, error() {} };
 const id = (number: number) => number as AttemptId;

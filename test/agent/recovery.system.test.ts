@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { makeToken } from "../../src/platform/tokens.ts";
+import { makeToken } from "../../src/platform/network/tokens.ts";
 import { needsThat } from "../support/needs.ts";
 import { isAlive } from "../support/pids.ts";
 import { until } from "../support/until.ts";

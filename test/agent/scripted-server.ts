@@ -16,7 +16,7 @@ import type {
 } from "../../src/model/protocol.ts";
 import { agentMessageSchema } from "../../src/model/protocol-schema.ts";
 import { sha256 } from "../../src/platform/hash.ts";
-import { makeToken } from "../../src/platform/tokens.ts";
+import { makeToken } from "../../src/platform/network/tokens.ts";
 import { until } from "../support/until.ts";
 
 export type TaskOptions = Partial<Omit<StartOrder, "payload">> & Partial<Omit<Payload, "commands">>;

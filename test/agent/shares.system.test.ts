@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { expect } from "vitest";
-import { DataDirectory } from "../../src/agent/data-directory.ts";
+import { DataDirectory } from "../../src/agent/ipc/data-directory.ts";
 import type { Berth, JobSpec } from "../../src/client/index.ts";
 import { execute, running, sh } from "../interactive/support.ts";
 import { decoded, gather } from "../server/support.ts";

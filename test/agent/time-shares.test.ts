@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { StartQueue } from "../../src/agent/launcher/control/start-queue.ts";
+import { TimeShares } from "../../src/agent/launcher/control/time-shares.ts";
 import { OutputTurns } from "../../src/agent/launcher/output/turns.ts";
-import { StartQueue } from "../../src/agent/launcher/start-queue.ts";
-import { TimeShares } from "../../src/agent/launcher/time-shares.ts";
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { Cache } from "../../src/agent/cache.ts";
+import { Cache } from "../../src/agent/transfers/cache.ts";
 import { measure } from "../../src/platform/bundles/digest.ts";
 import { pack } from "../../src/platform/bundles/pack.ts";
 import { scan } from "../../src/platform/bundles/scan.ts";

@@ -9,7 +9,7 @@ import { pack } from "../../src/platform/bundles/pack.ts";
 import { type ScanOptions, scan } from "../../src/platform/bundles/scan.ts";
 import { encodeHeader, readHeader } from "../../src/platform/bundles/tar.ts";
 import { type UnpackOptions, unpack } from "../../src/platform/bundles/unpack.ts";
-import { ByteReader } from "../../src/platform/byte-reader.ts";
+import { ByteReader } from "../../src/platform/streams/byte-reader.ts";
 import { archive, file, top } from "./archives.ts";
 import { modeOf, plant, unprivileged, useDirectory } from "./trees.ts";
 

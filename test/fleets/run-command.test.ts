@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { makeToken, randomSecret } from "../../src/platform/tokens.ts";
+import { makeToken, randomSecret } from "../../src/platform/network/tokens.ts";
 import { runCommand } from "../../src/server/provisioner/providers/run-command.ts";
 import { isAlive, signal } from "../support/pids.ts";
 import { until } from "../support/until.ts";

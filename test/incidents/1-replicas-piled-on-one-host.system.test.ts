@@ -2,7 +2,7 @@ import { get } from "node:https";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import type { Berth } from "../../src/client/index.ts";
-import { agentFor } from "../../src/platform/dial.ts";
+import { agentFor } from "../../src/platform/network/dial.ts";
 import { needsThat } from "../support/needs.ts";
 import { PYTHON_DIRECTORIES } from "../support/ssh/host.ts";
 import { needsSshHosts, SERVER_ADDRESS, type Site, useSite } from "../support/ssh/site.ts";

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { Runtime } from "../../src/agent/launcher/containers/runtime.ts";
 import { socketsInside } from "../../src/agent/launcher/containers/sockets.ts";
 import { NodeSpawner } from "../../src/agent/launcher/processes/node-spawner.ts";
-import { listenersOn } from "../../src/agent/listeners.ts";
+import { listenersOn } from "../../src/agent/os/listeners.ts";
 import type { Berth } from "../../src/client/index.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { needsRoot } from "../support/needs.ts";

@@ -1,6 +1,6 @@
 import { setImmediate as settled } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { FairLimiter } from "../../src/platform/fair-limiter.ts";
+import { FairLimiter } from "../../src/platform/fairness/fair-limiter.ts";
 
 test("a user at their bound waits, and another does not", async () => {
   const limiter = new FairLimiter({ total: 10, perUser: 4 });

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Pacer } from "../../src/platform/pacer.ts";
+import { Pacer } from "../../src/platform/fairness/pacer.ts";
 
 /** One user does steps of a millisecond without end. Time passes only by those, or when nobody can run. */
 async function stepsInTenSeconds(isOtherAbout: boolean, cpuMsPerStep = 1) {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { LONGEST_LINE_BYTES, WholeLines } from "../../src/platform/whole-lines.ts";
+import { LONGEST_LINE_BYTES, WholeLines } from "../../src/platform/streams/whole-lines.ts";
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { Berth } from "../../src/client/index.ts";
 import { sha256 } from "../../src/platform/hash.ts";
-import { parseToken } from "../../src/platform/tokens.ts";
+import { parseToken } from "../../src/platform/network/tokens.ts";
 import { eventsOf, outcome, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 import { caller, decoded, gather, inline, ownCluster, ScriptedAgent, scriptedAgent, useCluster } from "./support.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { AwakeClock } from "../../src/agent/launcher/awake-clock.ts";
-import type { ProcessEnd } from "../../src/agent/launcher/host.ts";
-import { Run } from "../../src/agent/launcher/run.ts";
+import { AwakeClock } from "../../src/agent/launcher/control/awake-clock.ts";
+import type { ProcessEnd } from "../../src/agent/launcher/control/host.ts";
+import { Run } from "../../src/agent/launcher/control/run.ts";
 import type { Clock } from "../../src/model/host.ts";
 import type { StartOrder } from "../../src/model/protocol.ts";
 

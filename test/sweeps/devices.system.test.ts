@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { expect, onTestFinished, test } from "vitest";
-import { nvidiaDevices } from "../../src/agent/launcher/processes/gpu-fence.ts";
-import { ownCgroup } from "../../src/agent/own-cgroups.ts";
+import { nvidiaDevices } from "../../src/agent/launcher/tasks/gpu-fence.ts";
+import { ownCgroup } from "../../src/agent/os/own-cgroups.ts";
 import { TestNode } from "../agent/test-node.ts";
 import { newSandbox } from "../cli/shared.ts";
 import { IMAGE, needsPodman, TestPodman } from "../support/podman.ts";

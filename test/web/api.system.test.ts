@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { sha256 } from "../../src/platform/hash.ts";
-import { containsToken } from "../../src/platform/tokens.ts";
+import { containsToken } from "../../src/platform/network/tokens.ts";
 import { readSession, sessionEnding, sessionToken } from "../../src/server/auth/session-tokens.ts";
 import { caller } from "../server/support.ts";
 import { hasPostgres, usePostgres } from "../store/harness.ts";

@@ -1,8 +1,8 @@
 import { closeSync, openSync, readFileSync, renameSync, rmSync, writeFileSync, writeSync } from "node:fs";
 import type { Log } from "../../model/host.ts";
 import { describeError, errorCode } from "../../platform/errors.ts";
-import type { Journal } from "./host.ts";
-import type { JournalRecord } from "./messages.ts";
+import type { JournalRecord } from "../ipc/messages.ts";
+import type { Journal } from "./control/host.ts";
 
 /** One JSON record to a line. */
 export class JournalFile implements Journal {

@@ -3,30 +3,30 @@ import { createServer, type Socket } from "node:net";
 import { nodeRoom } from "../../model/descriptors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { systemClock } from "../../platform/clock.ts";
-import { makeDirectorySync } from "../../platform/directories.ts";
-import { tryLock } from "../../platform/lock.ts";
 import { createLog } from "../../platform/log.ts";
-import { openFilesLimit } from "../../platform/open-files.ts";
-import { DataDirectory } from "../data-directory.ts";
-import { jsonLink, listenLocally, readFirstLine, readJsonLines } from "../json-lines.ts";
+import { makeDirectorySync } from "../../platform/os/directories.ts";
+import { tryLock } from "../../platform/os/lock.ts";
+import { openFilesLimit } from "../../platform/os/open-files.ts";
+import { DataDirectory } from "../ipc/data-directory.ts";
+import { PORTER_FLAG, READER_FLAG } from "../ipc/file-messages.ts";
+import { jsonLink, listenLocally, readFirstLine, readJsonLines } from "../ipc/json-lines.ts";
+import type { AttemptPort, FromLauncher, ToLauncher, Visit } from "../ipc/messages.ts";
+import { closeInheritedFiles } from "../os/proc.ts";
 import { Containers } from "./containers/containers.ts";
-import { Depot } from "./files/depot.ts";
-import { PORTER_FLAG, READER_FLAG } from "./files/errands.ts";
+import { Launcher } from "./control/launcher.ts";
+import { TimeShares } from "./control/time-shares.ts";
 import { JournalFile } from "./journal-file.ts";
-import { Launcher } from "./launcher.ts";
-import type { AttemptPort, FromLauncher, ToLauncher, Visit } from "./messages.ts";
 import { Captures } from "./output/captures.ts";
 import { freeBytesAt, localDisk } from "./output/disk.ts";
 import { serveOutline, serveOutput } from "./output/serve.ts";
 import { SharedDisk } from "./output/shared-disk.ts";
 import { OutputTurns } from "./output/turns.ts";
-import { LocalProcesses } from "./processes/local-processes.ts";
 import { NodeSpawner } from "./processes/node-spawner.ts";
 import { PosixSpawner } from "./processes/posix-spawner.ts";
-import { closeInheritedFiles } from "./processes/proc.ts";
 import { Syscalls } from "./processes/syscalls.ts";
-import { Switchboard } from "./sessions/switchboard.ts";
-import { TimeShares } from "./time-shares.ts";
+import { Depot } from "./staging/bundle-store.ts";
+import { Switchboard } from "./tasks/api-relay.ts";
+import { LocalProcesses } from "./tasks/local-processes.ts";
 
 /** The launcher's process. An agent starts it as `node launcher.js DATA_DIR`. The same program also moves tasks' files. */
 
@@ -94,9 +94,9 @@ function runLauncher(data: DataDirectory): void {
 }
 
 if (process.argv[2] === PORTER_FLAG) {
-  await (await import("./files/porter.ts")).runPorter(process.argv[3] as string);
+  await (await import("./staging/mover.ts")).runPorter(process.argv[3] as string);
 } else if (process.argv[2] === READER_FLAG) {
-  await (await import("./files/in-place.ts")).runReader();
+  await (await import("./staging/reader.ts")).runReader();
 } else {
   closeInheritedFiles();
   const data = new DataDirectory(process.argv[2] ?? ".");

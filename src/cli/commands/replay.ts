@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { type Command, Option } from "commander";
 import type { QueueOrder } from "../../model/queue-spec.ts";
 import { InputError } from "../../model/refusal.ts";
-import { systemReason } from "../../platform/files.ts";
+import { systemReason } from "../../platform/os/files.ts";
 import type { Figures, Run } from "../../replay/figures.ts";
 import type { Trace } from "../../replay/swf.ts";
 import { inputName, readInput } from "../disk.ts";

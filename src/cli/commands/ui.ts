@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Command } from "commander";
-import { makeDirectorySync } from "../../platform/directories.ts";
-import { writePrivately } from "../../platform/files.ts";
+import { makeDirectorySync } from "../../platform/os/directories.ts";
+import { writePrivately } from "../../platform/os/files.ts";
 import { connect } from "../connect.ts";
 import { type ClientOptions, clientCommand } from "../flags.ts";
 import { localPaths } from "../local/paths.ts";

@@ -3,7 +3,7 @@ import type { UserChange } from "../../model/api.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { UserView } from "../../model/views.ts";
-import { readIfThere, writePrivately } from "../../platform/files.ts";
+import { readIfThere, writePrivately } from "../../platform/os/files.ts";
 import { configuredServer, connect, savedLogin, saveLogin } from "../connect.ts";
 import { type ClientOptions, clientCommand, duration, given, integer, list } from "../flags.ts";
 import { localPaths } from "../local/paths.ts";

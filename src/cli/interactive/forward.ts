@@ -5,7 +5,7 @@ import { RefusedError } from "../../client/errors.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { PortMapping } from "../../model/session-spec.ts";
 import { hasEnded } from "../../model/states.ts";
-import { systemReason } from "../../platform/files.ts";
+import { systemReason } from "../../platform/os/files.ts";
 import { connect } from "../connect.ts";
 import { exit } from "../exit.ts";
 import type { ClientOptions } from "../flags.ts";

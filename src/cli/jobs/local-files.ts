@@ -6,7 +6,7 @@ import type { Document } from "../../formats/read.ts";
 import type { LocalFile } from "../../formats/task/files.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { InputError } from "../../model/refusal.ts";
-import { systemReason } from "../../platform/files.ts";
+import { systemReason } from "../../platform/os/files.ts";
 
 /** A job with files of this machine's, by absolute paths, that are yet to be uploaded. */
 export type Draft = JobSpec & { localFiles?: LocalFile[] };

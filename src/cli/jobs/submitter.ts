@@ -3,7 +3,7 @@ import type { Berth } from "../../client/berth.ts";
 import type { ClusterFacts, ReadContext, Submitter } from "../../formats/context.ts";
 import { InputError } from "../../model/refusal.ts";
 import { SPOOL_VARIABLE } from "../../model/slurm-names.ts";
-import { parseToken } from "../../platform/tokens.ts";
+import { parseToken } from "../../platform/network/tokens.ts";
 import { ownVariables } from "./arguments.ts";
 
 /** What a job may inherit: nothing of Berth's own, and no token under any name. */

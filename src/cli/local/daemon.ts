@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { parseJson } from "../../client/http.ts";
-import { daemonEnvironment, identify, isAlive, type ProcessIdentity, stop } from "../../platform/process.ts";
+import { daemonEnvironment, identify, isAlive, type ProcessIdentity, stop } from "../../platform/os/process.ts";
 import type { LocalPaths } from "./paths.ts";
 
 const POLL_MS = 15;

@@ -1,8 +1,8 @@
 import { existsSync, rmSync } from "node:fs";
 import { InputError } from "../../model/refusal.ts";
-import { makeDirectorySync } from "../../platform/directories.ts";
-import { readIfThere, writePrivately } from "../../platform/files.ts";
-import { parseToken } from "../../platform/tokens.ts";
+import { parseToken } from "../../platform/network/tokens.ts";
+import { makeDirectorySync } from "../../platform/os/directories.ts";
+import { readIfThere, writePrivately } from "../../platform/os/files.ts";
 import type { LocalPaths } from "./paths.ts";
 
 /** The local cluster is what is left when no other is named. These rules keep out those who meant another. */

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { parseJson } from "../../client/http.ts";
-import { readIfThere } from "../../platform/files.ts";
-import { isAlive, type ProcessIdentity } from "../../platform/process.ts";
+import { readIfThere } from "../../platform/os/files.ts";
+import { isAlive, type ProcessIdentity } from "../../platform/os/process.ts";
 import { NoClusterError } from "../exit.ts";
 import type { LocalPaths } from "./paths.ts";
 

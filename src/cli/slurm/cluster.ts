@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { Berth } from "../../client/berth.ts";
 import { InputError } from "../../model/refusal.ts";
 import { SLURM_COMMANDS } from "../../model/slurm-names.ts";
-import { parseToken } from "../../platform/tokens.ts";
+import { parseToken } from "../../platform/network/tokens.ts";
 import { configuredServer, connect, findToken, isInTask, type Login, originsOf, savedLogin } from "../connect.ts";
 import type { ClientOptions } from "../flags.ts";
 import { requireNoOtherMeant } from "../local/intent.ts";

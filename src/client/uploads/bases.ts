@@ -2,9 +2,9 @@ import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Chunk } from "../../platform/bundles/chunks.ts";
-import { makeDirectorySync } from "../../platform/directories.ts";
-import { writePrivately } from "../../platform/files.ts";
 import { sha256 } from "../../platform/hash.ts";
+import { makeDirectorySync } from "../../platform/os/directories.ts";
+import { writePrivately } from "../../platform/os/files.ts";
 
 /**
  * This machine remembers the last bundle that it uploaded from each path, so that the next can go as a delta. It is only

@@ -3,7 +3,7 @@ import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { forSystem, textOfBytes } from "../../model/raw-text.ts";
-import { readIfThere } from "../../platform/files.ts";
+import { readIfThere } from "../../platform/os/files.ts";
 
 /** Empty where git is not installed, or will not answer. */
 function askGit(directory: string, ...args: string[]): string {

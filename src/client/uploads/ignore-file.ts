@@ -3,7 +3,7 @@ import { basename, join, relative } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { forSystem, textOfBytes } from "../../model/raw-text.ts";
 import { errorCode } from "../../platform/errors.ts";
-import { systemReason } from "../../platform/files.ts";
+import { systemReason } from "../../platform/os/files.ts";
 
 /** It ends a line, except in the usual patterns for the file `Icon\r` of macOS. */
 const LONE_RETURN = /\r(?![\r\n\]])/g;

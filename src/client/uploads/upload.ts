@@ -11,7 +11,7 @@ import { measure } from "../../platform/bundles/digest.ts";
 import { looseLinks } from "../../platform/bundles/links.ts";
 import { pack } from "../../platform/bundles/pack.ts";
 import { type Listing, scan } from "../../platform/bundles/scan.ts";
-import { systemReason } from "../../platform/files.ts";
+import { systemReason } from "../../platform/os/files.ts";
 import type { Connection } from "../connection.ts";
 import { RefusedError } from "../errors.ts";
 import { counted, type TransferOptions } from "../progress.ts";

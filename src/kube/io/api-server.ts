@@ -5,7 +5,7 @@ import { urlToHttpOptions } from "node:url";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { InputError } from "../../model/refusal.ts";
 import { describeError } from "../../platform/errors.ts";
-import type { Answer } from "../host.ts";
+import type { Answer } from "../host/host.ts";
 import { DirectPool, type Exchange, type Reply } from "./direct-pool.ts";
 
 /** Longer than the API server's own limit on a request, so that one which is given up on has ended there too. */

@@ -1,7 +1,15 @@
 import type { IncomingMessage } from "node:http";
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Cancel } from "../../model/host.ts";
-import { type Answer, isSuccess, type Kind, type Kinds, type KubeApi, type PodRef, type Watcher } from "../host.ts";
+import {
+  type Answer,
+  isSuccess,
+  type Kind,
+  type Kinds,
+  type KubeApi,
+  type PodRef,
+  type Watcher,
+} from "../host/host.ts";
 import type { ApiServer } from "./api-server.ts";
 import { Watch } from "./watch.ts";
 

@@ -6,10 +6,10 @@ import type { Bundle } from "../../model/file-spec.ts";
 import type { Link, Peer } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
-import { agentFor } from "../../platform/dial.ts";
 import { describeError } from "../../platform/errors.ts";
-import { dialSocket, errorMessage } from "../../platform/server-socket.ts";
-import { FIRST_LINE_AT, isCertain, isSuccess, type PodLog, type PodRef, type StreamWish } from "../host.ts";
+import { agentFor } from "../../platform/network/dial.ts";
+import { dialSocket, errorMessage } from "../../platform/network/server-socket.ts";
+import { FIRST_LINE_AT, isCertain, isSuccess, type PodLog, type PodRef, type StreamWish } from "../host/host.ts";
 import { answerOf } from "./api-server.ts";
 import type { Kubernetes } from "./kubernetes.ts";
 

@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1ListMeta, V1ObjectMeta } from "@kubernetes/client-node";
 import { describeError } from "../../platform/errors.ts";
-import type { Watcher } from "../host.ts";
+import type { Watcher } from "../host/host.ts";
 import { type ApiServer, answerOf } from "./api-server.ts";
 
 const PAGE_SIZE = 500;

@@ -5,7 +5,7 @@ import { bareExit, type Ending, type ExitReport } from "../../model/protocol.ts"
 import { formatSize } from "../../model/quantities.ts";
 import type { Missing } from "../../model/results.ts";
 import { failureOf, isInterrupted } from "../facts/pod.ts";
-import { instantOf, isOver, type PodLog } from "../host.ts";
+import { instantOf, isOver, type PodLog } from "../host/host.ts";
 
 /** On a pod whose deadline was brought forward to stop it. Being there, it outlasts the bridge. */
 export const STOPPED = "berth/stopped";

@@ -1,6 +1,6 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { Errands } from "../errands.ts";
-import { type BridgeHost, FIRST_LINE_AT, refOf } from "../host.ts";
+import { type BridgeHost, FIRST_LINE_AT, refOf } from "../host/host.ts";
+import { Errands } from "../orders/work-queue.ts";
 
 /** After each look that found nothing, so that silent pods cost Kubernetes ten requests a second at most. */
 const REST_MS = 100;

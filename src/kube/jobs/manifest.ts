@@ -7,7 +7,7 @@ import { describeError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Origin } from "../facts/pod.ts";
 import { quantitiesOf } from "../facts/resources.ts";
-import type { BridgeSettings } from "../host.ts";
+import type { BridgeSettings } from "../host/host.ts";
 
 /** The pod that runs one attempt of a Berth job. */
 

@@ -1,5 +1,5 @@
 import { InputError } from "../../model/refusal.ts";
-import { ByteReader } from "../byte-reader.ts";
+import { ByteReader } from "../streams/byte-reader.ts";
 import type { Chunk } from "./chunks.ts";
 
 /**

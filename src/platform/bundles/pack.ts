@@ -1,6 +1,6 @@
 import { closeSync, fstatSync } from "node:fs";
 import { setImmediate as yieldTurn } from "node:timers/promises";
-import { systemReason } from "../files.ts";
+import { systemReason } from "../os/files.ts";
 import { PIECE_BYTES, readPieces } from "./read.ts";
 import { type Entry, headerOf, type Listing, openToRead, pathOf } from "./scan.ts";
 import { END_OF_ARCHIVE, encodeHeader, paddingAfter } from "./tar.ts";

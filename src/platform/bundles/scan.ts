@@ -3,7 +3,7 @@ import { closeSync, constants, lstatSync, openSync, readdirSync, readlinkSync, t
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import { forSystem, textOfBytes } from "../../model/raw-text.ts";
 import { errorCode } from "../errors.ts";
-import { systemReason } from "../files.ts";
+import { systemReason } from "../os/files.ts";
 import { END_OF_ARCHIVE, encodeHeader, paddingAfter, type TarHeader, TOP } from "./tar.ts";
 
 /** The calls here are synchronous, which is several times faster for small files, so others get a turn this often. */

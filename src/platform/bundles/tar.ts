@@ -1,6 +1,6 @@
 import { Header, type HeaderData, Pax } from "tar";
 import { forSystem, hasRawBytes, textOfBytes } from "../../model/raw-text.ts";
-import type { ByteReader } from "../byte-reader.ts";
+import type { ByteReader } from "../streams/byte-reader.ts";
 
 /**
  * A bundle is a tar archive whose one top entry, a file or a directory, has this name. Entries are sorted and carry no

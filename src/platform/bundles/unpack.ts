@@ -15,9 +15,9 @@ import {
   writeSync,
 } from "node:fs";
 import { forSystem } from "../../model/raw-text.ts";
-import { ByteReader } from "../byte-reader.ts";
-import { makeDirectorySync } from "../directories.ts";
 import { errorCode } from "../errors.ts";
+import { makeDirectorySync } from "../os/directories.ts";
+import { ByteReader } from "../streams/byte-reader.ts";
 import { paddingAfter, readHeader, type TarHeader, TOP } from "./tar.ts";
 
 /** Paths here are joined by hand: normalising one could turn `link/.` into `link`. */

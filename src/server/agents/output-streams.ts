@@ -1,8 +1,8 @@
 import { addAbortSignal, type Readable } from "node:stream";
 import type { Cancel } from "../../model/host.ts";
 import type { Order, StreamOutline } from "../../model/protocol.ts";
-import { FairLimiter, sharedWithRoom } from "../../platform/fair-limiter.ts";
-import type { Pacer } from "../../platform/pacer.ts";
+import { FairLimiter, sharedWithRoom } from "../../platform/fairness/fair-limiter.ts";
+import type { Pacer } from "../../platform/fairness/pacer.ts";
 import type { Decider } from "../loop/leader.ts";
 import type { NodeShares } from "../loop/node-limits.ts";
 import { DIAL_MS, pieceMs } from "./costs.ts";

@@ -10,7 +10,7 @@ import type { UserRecord } from "../../model/records.ts";
 import type { Reply, Request, RequestType } from "../../model/requests.ts";
 import type { Content } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { deriveSecret, randomSecret } from "../../platform/tokens.ts";
+import { deriveSecret, randomSecret } from "../../platform/network/tokens.ts";
 import type { Pass } from "../auth/authorizations.ts";
 import { admitUser, bearerToken, requireOwnToken } from "../auth/users.ts";
 import { unwrap } from "../http/errors.ts";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { FastifyReply, FastifyRequest, RouteOptions } from "fastify";
 import type { Cancel, Log } from "../../model/host.ts";
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { PATIENCE_MS } from "../http/connections.ts";
 import { HttpRefusal, toRefusal } from "../http/errors.ts";
 import { NDJSON } from "./frame-stream.ts";

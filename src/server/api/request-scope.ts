@@ -4,7 +4,7 @@ import type { Reader } from "../../core/reader.ts";
 import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
 import type { Cancel } from "../../model/host.ts";
 import type { UserRecord } from "../../model/records.ts";
-import type { FairLimiter } from "../../platform/fair-limiter.ts";
+import type { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Asker, Store } from "../../store/store.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
 import type { Services } from "../routes/context.ts";

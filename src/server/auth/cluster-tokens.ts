@@ -1,7 +1,7 @@
 import type { ClusterTokenKind, TokenSeeds } from "../../model/credentials.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { deriveSecret, makeToken, parseToken } from "../../platform/tokens.ts";
+import { deriveSecret, makeToken, parseToken } from "../../platform/network/tokens.ts";
 
 /** A rotated token follows from its seed and the cluster's key, so that every server can write it to its file. */
 

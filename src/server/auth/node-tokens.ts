@@ -1,7 +1,7 @@
 import { SUBJECT_LENGTH } from "../../model/credentials.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { deriveSecret, makeToken, parseToken } from "../../platform/tokens.ts";
+import { deriveSecret, makeToken, parseToken } from "../../platform/network/tokens.ts";
 
 /**
  * A join token that is good for one node, once. Its secret is the subject that the core gives for that name, signed

@@ -2,7 +2,7 @@ import type { Hash } from "../../model/ids.ts";
 import type { UserRecord } from "../../model/records.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { deriveSecret, makeToken } from "../../platform/tokens.ts";
+import { deriveSecret, makeToken } from "../../platform/network/tokens.ts";
 
 /**
  * What a browser holds in place of a user's token. It names that token by its hash, so it dies when that is replaced,

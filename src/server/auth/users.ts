@@ -3,7 +3,7 @@ import { maySeeInside, ownerFor } from "../../model/ownership.ts";
 import type { UserRecord } from "../../model/records.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { parseToken } from "../../platform/tokens.ts";
+import { parseToken } from "../../platform/network/tokens.ts";
 import { callerOf } from "../http/api-relay.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Exchange } from "../http/relay.ts";

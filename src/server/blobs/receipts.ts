@@ -1,6 +1,6 @@
 import type { Hash } from "../../model/ids.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { deriveSecret } from "../../platform/tokens.ts";
+import { deriveSecret } from "../../platform/network/tokens.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Services } from "../routes/context.ts";
 import { BLOB_GRACE_MS } from "./collector.ts";

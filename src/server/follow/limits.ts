@@ -1,4 +1,4 @@
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 
 /** What all of one user's followers together may keep in memory, counted in attempts. */
 export class FeedShares {

@@ -10,7 +10,7 @@ import {
 import type { Socket } from "node:net";
 import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
 import type { Cancel } from "../../model/host.ts";
-import { KEEP_ALIVE_MS } from "../../platform/dial.ts";
+import { KEEP_ALIVE_MS } from "../../platform/network/dial.ts";
 import { HttpRefusal } from "./errors.ts";
 import { AT_ONCE, breakOff, type Conveyor, splice } from "./pump.ts";
 

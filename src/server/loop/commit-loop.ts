@@ -11,7 +11,7 @@ import type { UserRecord } from "../../model/records.ts";
 import { type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Reply, RequestType } from "../../model/requests.ts";
 import type { Changes } from "../../model/stored-state.ts";
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { type Ledger, StoreError } from "../../store/store.ts";
 import { AgentSession } from "./agent-connection.ts";
 import { Batch, keyOf, type Question, TRIPPED } from "./batch.ts";

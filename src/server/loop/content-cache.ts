@@ -1,7 +1,7 @@
 import type { Hash } from "../../model/ids.ts";
 import type { Content } from "../../model/stored-state.ts";
 import { type Point, storedPoint } from "../../model/sweep.ts";
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Ledger } from "../../store/store.ts";
 
 const MOST_CHARACTERS = 32 * 1024 * 1024;

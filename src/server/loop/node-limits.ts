@@ -2,7 +2,7 @@ import { nodeRoom } from "../../model/descriptors.ts";
 import type { Cancel } from "../../model/host.ts";
 import type { Order } from "../../model/protocol.ts";
 import { roughLength } from "../../model/rough-length.ts";
-import { FairLimiter, sharedWithRoom } from "../../platform/fair-limiter.ts";
+import { FairLimiter, sharedWithRoom } from "../../platform/fairness/fair-limiter.ts";
 
 /** A user has this many calls from one agent on the way, or fewer if their orders are long. */
 const DIALS_PER_USER = 8;

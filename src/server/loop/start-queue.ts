@@ -5,7 +5,7 @@ import type { AttemptId } from "../../model/ids.ts";
 import type { BridgeOrder } from "../../model/kube-protocol.ts";
 import { bareExit, CLEARED, type ExitReport, isCleared } from "../../model/protocol.ts";
 import { InputError } from "../../model/refusal.ts";
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { type Loaded, type StartHost, StartWriter } from "./start-writer.ts";
 
 const MIB = 1024 * 1024;

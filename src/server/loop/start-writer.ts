@@ -6,7 +6,7 @@ import type { Payload } from "../../model/job-spec.ts";
 import type { BridgeOrder } from "../../model/kube-protocol.ts";
 import { A_LAUNCH, pointLength } from "../../model/launch-size.ts";
 import type { Point } from "../../model/sweep.ts";
-import type { FairLimiter } from "../../platform/fair-limiter.ts";
+import type { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Contents } from "./content-cache.ts";
 
 const MIB = 1024 * 1024;

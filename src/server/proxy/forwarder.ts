@@ -1,6 +1,6 @@
 import type { Agent, IncomingHttpHeaders } from "node:http";
 import type { Socket } from "node:net";
-import { agentTrusting } from "../../platform/dial.ts";
+import { agentTrusting } from "../../platform/network/dial.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, endToEnd, relay } from "../http/relay.ts";
 import type { Passages } from "./limiter.ts";

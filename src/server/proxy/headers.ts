@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { unescape as decode } from "node:querystring";
-import { containsToken } from "../../platform/tokens.ts";
+import { containsToken } from "../../platform/network/tokens.ts";
 
 /** What a replica may see of a request, and what a browser may be told by a replica. */
 

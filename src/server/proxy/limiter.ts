@@ -1,7 +1,7 @@
 import type { Cancel } from "../../model/host.ts";
 import { formatSize } from "../../model/quantities.ts";
-import { FairLimiter } from "../../platform/fair-limiter.ts";
-import type { Pacer } from "../../platform/pacer.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
+import type { Pacer } from "../../platform/fairness/pacer.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Exchange } from "../http/relay.ts";
 import { Passage } from "./proxied-request.ts";

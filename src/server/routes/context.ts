@@ -1,6 +1,6 @@
 import type { Log } from "../../model/host.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
-import type { Pacer } from "../../platform/pacer.ts";
+import type { Pacer } from "../../platform/fairness/pacer.ts";
 import type { Store } from "../../store/store.ts";
 import type { OutputStreams } from "../agents/output-streams.ts";
 import type { Passes } from "../auth/authorizations.ts";

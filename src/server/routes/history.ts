@@ -3,7 +3,7 @@ import { audit } from "../../audit/audit.ts";
 import { usageQuerySchema } from "../../model/api.ts";
 import { InputError } from "../../model/refusal.ts";
 import { auditViewSchema, usageViewSchema } from "../../model/views.ts";
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { writeBackup } from "../../store/backup/write.ts";
 import { type Api, replies, streams } from "../api/api.ts";
 import { requireAdministrator, requireOwnToken } from "../auth/users.ts";

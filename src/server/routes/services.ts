@@ -1,7 +1,7 @@
 import { scaleBodySchema, serviceTokenSchema } from "../../model/api.ts";
 import { jobViewSchema } from "../../model/views.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { makeToken } from "../../platform/tokens.ts";
+import { makeToken } from "../../platform/network/tokens.ts";
 import { type Api, change, replies, secretIssuedBy } from "../api/api.ts";
 import { findJobId, jobRefSchema as params } from "../views/job-refs.ts";
 import type { Services } from "./context.ts";

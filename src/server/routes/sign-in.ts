@@ -6,7 +6,7 @@ import { isoTime, userView } from "../../model/record-views.ts";
 import type { UserRecord } from "../../model/records.ts";
 import { sessionSchema, signInLinkSchema } from "../../model/web-api.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { randomSecret } from "../../platform/tokens.ts";
+import { randomSecret } from "../../platform/network/tokens.ts";
 import { type Api, admit, change, replies } from "../api/api.ts";
 import { readSession, sessionToken } from "../auth/session-tokens.ts";
 import { bearerToken, requireEnabled, requireOwnToken } from "../auth/users.ts";

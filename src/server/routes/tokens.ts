@@ -3,7 +3,7 @@ import { z } from "zod";
 import { clusterTokenSchema, type JoinToken, joinTokenSchema } from "../../model/api.ts";
 import { CLUSTER_TOKENS } from "../../model/credentials.ts";
 import { hostLikeName, nodeName } from "../../model/names.ts";
-import { randomSecret } from "../../platform/tokens.ts";
+import { randomSecret } from "../../platform/network/tokens.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { knownTokens } from "../auth/cluster-tokens.ts";
 import { nodeToken } from "../auth/node-tokens.ts";

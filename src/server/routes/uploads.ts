@@ -9,7 +9,7 @@ import { hash } from "../../model/names.ts";
 import { personKey } from "../../model/ownership.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { applyDelta } from "../../platform/bundles/delta.ts";
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
 import { type Api, replies } from "../api/api.ts";
 import { ownerOfUpload, uploadQuota } from "../blobs/quotas.ts";

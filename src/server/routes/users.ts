@@ -5,7 +5,7 @@ import { userName } from "../../model/names.ts";
 import { userView } from "../../model/record-views.ts";
 import { userViewSchema } from "../../model/views.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { makeToken } from "../../platform/tokens.ts";
+import { makeToken } from "../../platform/network/tokens.ts";
 import { type Api, admit, change, replies, secretIssuedBy } from "../api/api.ts";
 import { requireAdministrator, requireEnabled, requireOwnToken, unknownToken } from "../auth/users.ts";
 import type { Services } from "./context.ts";

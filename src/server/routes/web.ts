@@ -2,7 +2,7 @@ import { IndexMap } from "../../model/ranges.ts";
 import type { JobRecord } from "../../model/records.ts";
 import { InputError } from "../../model/refusal.ts";
 import * as web from "../../model/web-api.ts";
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Charts } from "../../store/store.ts";
 import { type Api, replies } from "../api/api.ts";
 import { findJob, jobRefSchema } from "../views/job-refs.ts";

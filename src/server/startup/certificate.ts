@@ -1,7 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { InputError } from "../../model/refusal.ts";
-import { fingerprintOf } from "../../platform/tokens.ts";
+import { fingerprintOf } from "../../platform/network/tokens.ts";
 
 /** Both in PEM. */
 export interface Credentials {

@@ -1,8 +1,8 @@
 import { chmodSync, statSync } from "node:fs";
 import { open, readFile, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { makeDirectorySync } from "../../platform/directories.ts";
-import { tryLock } from "../../platform/lock.ts";
+import { makeDirectorySync } from "../../platform/os/directories.ts";
+import { tryLock } from "../../platform/os/lock.ts";
 
 /** What lets people and agents into a cluster, by the name of its file. */
 export interface ClusterTokens {

@@ -6,7 +6,7 @@ import type { UserRecord } from "../../model/records.ts";
 import { assert } from "../../model/refusal.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { makeToken, randomSecret } from "../../platform/tokens.ts";
+import { makeToken, randomSecret } from "../../platform/network/tokens.ts";
 import type { Store } from "../../store/store.ts";
 import { fingerprintOfPem, makeCertificate } from "./certificate.ts";
 import { addKey, type ClusterTokens, readIfPresent, writePrivateFile, writeTokens } from "./data-dir.ts";

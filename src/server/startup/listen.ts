@@ -3,7 +3,7 @@ import { createServer, type Server, type ServerOptions } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { hostname } from "node:os";
 import { InputError } from "../../model/refusal.ts";
-import { isLoopback } from "../../platform/dial.ts";
+import { isLoopback } from "../../platform/network/dial.ts";
 import type { Credentials } from "./certificate.ts";
 
 export interface Address {

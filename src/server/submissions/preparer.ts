@@ -4,7 +4,7 @@ import type { Hash } from "../../model/ids.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { formatSize } from "../../model/quantities.ts";
 import type { Result } from "../../model/refusal.ts";
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { piecesOf } from "../http/body.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
 import type { Threads } from "../threads/pool.ts";

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../../platform/errors.ts";
-import { identify, type ProcessIdentity } from "../../platform/process.ts";
+import { identify, type ProcessIdentity } from "../../platform/os/process.ts";
 
 /** The supervisor or the agent of a directory, if it runs. After a reboot its number may be another program's. */
 export function findDaemon(directory: string, name: "supervise" | "agent"): ProcessIdentity | undefined {

@@ -1,10 +1,10 @@
 import { readdirSync, rmSync, statSync } from "node:fs";
 import { userInfo } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { makeDirectorySync } from "../../platform/directories.ts";
-import { readIfThere, writePrivately } from "../../platform/files.ts";
-import { loadLibc } from "../../platform/libc.ts";
-import { stop } from "../../platform/process.ts";
+import { makeDirectorySync } from "../../platform/os/directories.ts";
+import { readIfThere, writePrivately } from "../../platform/os/files.ts";
+import { loadLibc } from "../../platform/os/libc.ts";
+import { stop } from "../../platform/os/process.ts";
 import type { Change, Installation, Installed } from "../protocol/installation.ts";
 import { type Layout, PROGRAM } from "../protocol/layout.ts";
 import { agentDirectories, findDaemon } from "./daemons.ts";

@@ -1,8 +1,8 @@
 import { get } from "node:http";
 import { BlockList, isIPv6 } from "node:net";
 import { networkInterfaces } from "node:os";
-import { agentFor } from "../../platform/dial.ts";
-import { systemReason } from "../../platform/files.ts";
+import { agentFor } from "../../platform/network/dial.ts";
+import { systemReason } from "../../platform/os/files.ts";
 import { HostFailure } from "../protocol/failure.ts";
 import type { Installation } from "../protocol/installation.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { quote } from "shlex";
-import { isLoopback } from "../../platform/dial.ts";
+import { isLoopback } from "../../platform/network/dial.ts";
 import { HostFailure } from "../protocol/failure.ts";
 import type { Installation } from "../protocol/installation.ts";
 import { type Layout, nameOf } from "../protocol/layout.ts";

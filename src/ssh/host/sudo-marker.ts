@@ -1,6 +1,6 @@
 import { chmodSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { makeDirectorySync } from "../../platform/directories.ts";
+import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { type Layout, sudoMarker } from "../protocol/layout.ts";
 
 export function markSudo({ name }: Layout): void {

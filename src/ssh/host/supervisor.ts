@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { rmSync } from "node:fs";
-import { readIfThere, writePrivately } from "../../platform/files.ts";
-import { stop } from "../../platform/process.ts";
+import { readIfThere, writePrivately } from "../../platform/os/files.ts";
+import { stop } from "../../platform/os/process.ts";
 import type { Layout } from "../protocol/layout.ts";
 import { addToCron, removeFromCron } from "./cron.ts";
 import { findDaemon } from "./daemons.ts";

@@ -1,8 +1,8 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { homedir, hostname, userInfo } from "node:os";
 import { dirname, join } from "node:path";
-import { makeDirectorySync } from "../../platform/directories.ts";
-import { readIfThere } from "../../platform/files.ts";
+import { makeDirectorySync } from "../../platform/os/directories.ts";
+import { readIfThere } from "../../platform/os/files.ts";
 import type { Layout } from "../protocol/layout.ts";
 import { type Ran, run } from "./programs.ts";
 

@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { join } from "shlex";
 import { InputError } from "../../model/refusal.ts";
 import type { SshLogin } from "../../model/ssh-hosts.ts";
-import { systemReason } from "../../platform/files.ts";
+import { systemReason } from "../../platform/os/files.ts";
 
 /** How to get to a host. */
 export interface Route extends SshLogin {

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { parseJson } from "../../client/http.ts";
-import { makeDirectorySync } from "../../platform/directories.ts";
-import { readIfThere, writePrivately } from "../../platform/files.ts";
+import { makeDirectorySync } from "../../platform/os/directories.ts";
+import { readIfThere, writePrivately } from "../../platform/os/files.ts";
 import type { Route } from "../login/arguments.ts";
 import type { FailureKind } from "../protocol/failure.ts";
 

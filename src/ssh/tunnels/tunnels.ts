@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { tunnelSocket } from "../../platform/dial.ts";
+import { tunnelSocket } from "../../platform/network/dial.ts";
 import type { Route } from "../login/arguments.ts";
 import { HostFailure } from "../protocol/failure.ts";
 import type { Installation } from "../protocol/installation.ts";

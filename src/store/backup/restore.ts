@@ -1,7 +1,7 @@
 import type { BlobLoss } from "../../model/blob-loss.ts";
 import type { Hash } from "../../model/ids.ts";
 import { InputError } from "../../model/refusal.ts";
-import { FRAME, type Frame, readBackupFrames } from "../../platform/backup-frames.ts";
+import { FRAME, type Frame, readBackupFrames } from "../../platform/streams/backup-frames.ts";
 import { BlobMismatch, type Blobs } from "../blobs/blobs.ts";
 import { holdsIntact } from "../blobs/checked.ts";
 import { inspectStore, openStore, type StoreLocation } from "../database/open.ts";

@@ -1,7 +1,7 @@
 import { pipeline, Readable } from "node:stream";
 import { constants, createGzip } from "node:zlib";
 import type { Hash } from "../../model/ids.ts";
-import { encodeFrames, FRAME, type Frame } from "../../platform/backup-frames.ts";
+import { encodeFrames, FRAME, type Frame } from "../../platform/streams/backup-frames.ts";
 import { BlobDamaged, type Blobs } from "../blobs/blobs.ts";
 import { attributeLosses, type LossFinder } from "./losses.ts";
 import { Spool } from "./spool.ts";

@@ -3,8 +3,8 @@ import { open, readdir, rename, rm, stat, utimes, writeFile } from "node:fs/prom
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import type { Hash } from "../../model/ids.ts";
-import { makeDirectory } from "../../platform/directories.ts";
 import { errorCode } from "../../platform/errors.ts";
+import { makeDirectory } from "../../platform/os/directories.ts";
 import { fileFailure, ifMissing, makePrivateDirectory, syncPath } from "../files.ts";
 import { BlobDamaged, type Blobs, type ByteRange, type ByteSource, type ListedBlob, type Mark } from "./blobs.ts";
 import { checkedOnArrival, checkHash, holdsIntact, isHash, verified } from "./checked.ts";

@@ -1,5 +1,5 @@
 import { join, resolve } from "node:path";
-import { tryLock } from "../../platform/lock.ts";
+import { tryLock } from "../../platform/os/lock.ts";
 import { fileFailure, makePrivateDirectory } from "../files.ts";
 import { migrate, readSchemaVersion } from "../operations/migrate.ts";
 import type { Driver, Transaction } from "../sql/driver.ts";

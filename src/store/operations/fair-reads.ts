@@ -1,4 +1,4 @@
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Driver, Lane, Reader, View } from "../sql/driver.ts";
 import type { Row } from "../sql/sql.ts";
 import type { Asker, DumpPart, Store } from "../store.ts";

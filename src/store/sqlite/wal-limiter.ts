@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import type { Cancel } from "../../model/host.ts";
-import { FairLimiter } from "../../platform/fair-limiter.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 
 /** The writer cuts the log's file back to this whenever it starts the log afresh. */
 const USUAL_LOG_BYTES = 64 * 1024 * 1024;

@@ -9,9 +9,9 @@ import {
   SLURM_COMMANDS,
   SPOOL_VARIABLE,
 } from "../../../model/slurm-names.ts";
-import type { Launch } from "../host.ts";
+import type { Account } from "../../os/accounts.ts";
+import type { Launch } from "../control/host.ts";
 import type { OutputName } from "../output/output-file.ts";
-import type { Account } from "../processes/accounts.ts";
 import { writeWithMode } from "../processes/scratch.ts";
 import type { SpawnPlan } from "../processes/spawner.ts";
 import { redirect } from "../processes/wrapper.ts";

@@ -10,8 +10,8 @@ import {
   SPOOL_VARIABLE,
   taskJobId,
 } from "../../../model/slurm-names.ts";
-import type { Launch } from "../host.ts";
-import { type Account, ownIdentity } from "../processes/accounts.ts";
+import { type Account, ownIdentity } from "../../os/accounts.ts";
+import type { Launch } from "../control/host.ts";
 
 type Variables = Record<string, string>;
 

@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { errorCode } from "../../../platform/errors.ts";
-import { isWithin } from "../files/view.ts";
-import { type Account, withRightsOf } from "../processes/accounts.ts";
+import { type Account, withRightsOf } from "../../os/accounts.ts";
+import { isWithin } from "../staging/path-map.ts";
 
 export interface MountPoint {
   path: string;

@@ -12,8 +12,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { makeDirectorySync } from "../../../platform/directories.ts";
-import { type Account, SYSTEM_PATH, withRightsOf } from "../processes/accounts.ts";
+import { makeDirectorySync } from "../../../platform/os/directories.ts";
+import { type Account, SYSTEM_PATH, withRightsOf } from "../../os/accounts.ts";
 import { become, SHELL } from "../processes/wrapper.ts";
 
 const O_PATH = 0o10000000;

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import type { NodeInfo } from "../../../model/records.ts";
 import { describeCode } from "../../../platform/errors.ts";
-import type { Running } from "../host.ts";
-import { IS_ROOT, SYSTEM_PATH } from "../processes/accounts.ts";
+import { IS_ROOT, SYSTEM_PATH } from "../../os/accounts.ts";
+import type { Running } from "../control/host.ts";
 import { findProgram } from "../processes/programs.ts";
 import { NOT_RUNNING, type Spawner, type SpawnWatcher } from "../processes/spawner.ts";
 import type { Stdio } from "../sessions/stdio.ts";

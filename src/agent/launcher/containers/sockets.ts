@@ -1,4 +1,4 @@
-import type { Running } from "../host.ts";
+import type { Running } from "../control/host.ts";
 import { MOST_SOCKETS } from "../processes/own-listeners.ts";
 import type { Runtime } from "./runtime.ts";
 

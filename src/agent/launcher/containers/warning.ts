@@ -1,5 +1,5 @@
-import { IS_ROOT } from "../processes/accounts.ts";
-import { readProc, withDescendants } from "../processes/proc.ts";
+import { IS_ROOT } from "../../os/accounts.ts";
+import { readProc, withDescendants } from "../../os/proc.ts";
 import { warnListeners } from "../processes/warning.ts";
 import type { Runtime } from "./runtime.ts";
 

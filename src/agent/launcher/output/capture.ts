@@ -1,7 +1,7 @@
 import type { OutputStream } from "../../../model/protocol.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import type { Missing } from "../../../model/results.ts";
-import type { Outputs } from "../messages.ts";
+import type { Outputs } from "../../ipc/messages.ts";
 import type { Pace } from "./pace.ts";
 import { Spool, type SpoolHost } from "./spool.ts";
 

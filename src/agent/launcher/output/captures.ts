@@ -3,7 +3,7 @@ import type { AttemptId } from "../../../model/ids.ts";
 import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
 import type { OutputStream } from "../../../model/protocol.ts";
 import { type Gap, gapsOf } from "../../../model/results.ts";
-import type { Outputs, Piece } from "../messages.ts";
+import type { Outputs, Piece } from "../../ipc/messages.ts";
 import { Capture, STREAMS } from "./capture.ts";
 import type { Disk } from "./disk.ts";
 import { ContactClock, Pace } from "./pace.ts";

@@ -4,10 +4,10 @@ import { type Launch, placeholdersOf } from "../../../model/launch.ts";
 import { expandOutputPattern } from "../../../model/placeholders.ts";
 import { forSystem } from "../../../model/raw-text.ts";
 import type { Missing } from "../../../model/results.ts";
-import { makeDirectorySync } from "../../../platform/directories.ts";
 import { describeError } from "../../../platform/errors.ts";
-import { WholeLines } from "../../../platform/whole-lines.ts";
-import { type Account, withRightsOf } from "../processes/accounts.ts";
+import { makeDirectorySync } from "../../../platform/os/directories.ts";
+import { WholeLines } from "../../../platform/streams/whole-lines.ts";
+import { type Account, withRightsOf } from "../../os/accounts.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 
 const { O_APPEND, O_CREAT, O_NOCTTY, O_NONBLOCK, O_TRUNC, O_WRONLY } = constants;

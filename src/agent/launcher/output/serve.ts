@@ -1,8 +1,8 @@
 import type { Socket } from "node:net";
 import type { StreamOutline } from "../../../model/protocol.ts";
-import type { StreamOrder } from "../../host.ts";
-import { jsonLink, readJsonLines } from "../../json-lines.ts";
-import type { TimeShares } from "../time-shares.ts";
+import type { StreamOrder } from "../../control/host.ts";
+import { jsonLink, readJsonLines } from "../../ipc/json-lines.ts";
+import type { TimeShares } from "../control/time-shares.ts";
 import type { Captures } from "./captures.ts";
 import type { OutputTurns, Printer } from "./turns.ts";
 

@@ -2,7 +2,7 @@ import type { Clock } from "../../../model/host.ts";
 import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
 import { type Gap, MOST_GAPS } from "../../../model/results.ts";
 import { describeError } from "../../../platform/errors.ts";
-import type { KeptOutput } from "../messages.ts";
+import type { KeptOutput } from "../../ipc/messages.ts";
 import type { Disk, OpenFile } from "./disk.ts";
 
 /** A stretch of what a task wrote: in a file, or dropped for a cause. */

@@ -1,4 +1,4 @@
-import type { TimeShares } from "../time-shares.ts";
+import type { TimeShares } from "../control/time-shares.ts";
 
 /** About what a piece of output costs: reading it, and writing it to the disk or to the agent. */
 const PIECE_MS = 0.04;

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { listProc, readProc, statFields } from "./proc.ts";
+import { listProc, readProc, statFields } from "../../os/proc.ts";
 
 /** What processes are doing, as /proc shows it. A system call is visible only to an account that may trace them. */
 

@@ -1,6 +1,6 @@
 import { formatDuration } from "../../../model/quantities.ts";
+import { isAlive, readProc, withDescendants } from "../../os/proc.ts";
 import { Activity } from "./activity.ts";
-import { isAlive, readProc, withDescendants } from "./proc.ts";
 import { quoted } from "./unstartable.ts";
 
 /** They are idle once this many looks in a row have found them so. */

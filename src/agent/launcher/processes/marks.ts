@@ -1,4 +1,4 @@
-import { allPids, isAlive, readProc, sendSignal, withDescendants } from "./proc.ts";
+import { allPids, isAlive, readProc, sendSignal, withDescendants } from "../../os/proc.ts";
 
 /**
  * Each process tree carries a number that its members inherit, whatever session or parent they move to. It is the soft

@@ -1,8 +1,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import { errorCode } from "../../../platform/errors.ts";
+import { groupMembers, sendSignal, statusOf } from "../../os/proc.ts";
 import { MARK_VARIABLE, markedPids } from "./marks.ts";
-import { groupMembers, sendSignal, statusOf } from "./proc.ts";
 import { NOT_RUNNING, type Spawned, type Spawner, type SpawnPlan, type SpawnWatcher } from "./spawner.ts";
 import { Trees } from "./trees.ts";
 

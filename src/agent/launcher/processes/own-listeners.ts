@@ -1,10 +1,10 @@
 import { type Dir, opendirSync, readlinkSync } from "node:fs";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { errorCode } from "../../../platform/errors.ts";
-import type { Listener } from "../../sock-diag.ts";
-import type { OwnListeners } from "../messages.ts";
-import { type Account, withRightsOf } from "./accounts.ts";
-import { isDying, uidsOf } from "./proc.ts";
+import type { OwnListeners } from "../../ipc/messages.ts";
+import { type Account, withRightsOf } from "../../os/accounts.ts";
+import { isDying, uidsOf } from "../../os/proc.ts";
+import type { Listener } from "../../os/sock-diag.ts";
 
 /** A task chooses how many descriptors it has, and must not hold up the launcher with them. */
 const DESCRIPTORS_PER_TURN = 128;

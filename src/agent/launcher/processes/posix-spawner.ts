@@ -1,9 +1,9 @@
 import { closeSync, fchownSync, openSync, readSync } from "node:fs";
 import { errorCode } from "../../../platform/errors.ts";
-import type { StopSignal } from "../host.ts";
+import { childFinder, HAS_CHILDREN_FILES, parsePids } from "../../os/proc.ts";
+import type { StopSignal } from "../control/host.ts";
 import { MARK_VARIABLE } from "./marks.ts";
 import { OutputPipe } from "./pipe.ts";
-import { childFinder, HAS_CHILDREN_FILES, parsePids } from "./proc.ts";
 import { NOT_RUNNING, type Spawned, type Spawner, type SpawnPlan, type SpawnWatcher } from "./spawner.ts";
 import type { Syscalls } from "./syscalls.ts";
 import { type Tree, Trees } from "./trees.ts";

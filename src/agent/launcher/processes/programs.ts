@@ -2,7 +2,7 @@ import { accessSync, constants, type Stats, statSync } from "node:fs";
 import type { Launch } from "../../../model/launch.ts";
 import { forSystem, hasRawBytes } from "../../../model/raw-text.ts";
 import { describeCode, describeError, errorCode } from "../../../platform/errors.ts";
-import type { Account } from "./accounts.ts";
+import type { Account } from "../../os/accounts.ts";
 import type { Spawner } from "./spawner.ts";
 import { quoted, Unstartable } from "./unstartable.ts";
 

@@ -2,7 +2,7 @@ import { chmodSync, chownSync, mkdtempSync, readdirSync, rmdirSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { describeError } from "../../../platform/errors.ts";
-import { type Account, IS_ROOT, SYSTEM_PATH } from "./accounts.ts";
+import { type Account, IS_ROOT, SYSTEM_PATH } from "../../os/accounts.ts";
 import type { Spawner } from "./spawner.ts";
 import { Unstartable } from "./unstartable.ts";
 import { SHELL } from "./wrapper.ts";

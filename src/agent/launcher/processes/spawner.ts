@@ -1,5 +1,5 @@
 import type { OutputStream } from "../../../model/protocol.ts";
-import type { Running } from "../host.ts";
+import type { Running } from "../control/host.ts";
 import type { Tree } from "./trees.ts";
 
 export interface SpawnPlan {

@@ -1,8 +1,8 @@
 import { openSync } from "node:fs";
 import { constants } from "node:os";
 import { forSystem, hasRawBytes } from "../../../model/raw-text.ts";
-import { type Libc, loadLinuxLibc } from "../../../platform/libc.ts";
-import { O_CLOEXEC } from "./proc.ts";
+import { type Libc, loadLinuxLibc } from "../../../platform/os/libc.ts";
+import { O_CLOEXEC } from "../../os/proc.ts";
 import type { ProgramExit } from "./spawner.ts";
 
 /** These numbers and layouts are those of 64-bit Linux on x86 and Arm, with glibc or musl. */

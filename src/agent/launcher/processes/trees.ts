@@ -1,7 +1,7 @@
-import type { StopSignal } from "../host.ts";
+import { isAlive, sendSignal, statusOf, uidsOf, withDescendants } from "../../os/proc.ts";
+import type { StopSignal } from "../control/host.ts";
 import { type Allowance, Leftovers } from "./leftovers.ts";
 import { MARKS_PER_NODE, markOf } from "./marks.ts";
-import { isAlive, sendSignal, statusOf, uidsOf, withDescendants } from "./proc.ts";
 import { warnListeners } from "./warning.ts";
 
 const LINGER_MS = 100;

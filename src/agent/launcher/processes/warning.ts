@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import { readProc, sendSignal } from "./proc.ts";
+import { readProc, sendSignal } from "../../os/proc.ts";
 
 /** A program that takes its signals with `sigwait` or a `signalfd` blocks them. */
 const LISTENING = /^Sig(?:Cgt|Blk):\s*([0-9a-f]+)$/gm;

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { type Account, SYSTEM_PATH } from "./accounts.ts";
+import { type Account, SYSTEM_PATH } from "../../os/accounts.ts";
 import type { SpawnPlan } from "./spawner.ts";
 import { Unstartable } from "./unstartable.ts";
 

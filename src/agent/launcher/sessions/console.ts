@@ -2,13 +2,13 @@ import type { Socket } from "node:net";
 import type { Cancel } from "../../../model/host.ts";
 import { formatDuration } from "../../../model/quantities.ts";
 import type { StdinSpec } from "../../../model/session-spec.ts";
-import type { ProcessExit } from "../../../platform/channel.ts";
 import { systemClock } from "../../../platform/clock.ts";
-import type { Running } from "../host.ts";
-import type { Account } from "../processes/accounts.ts";
+import type { ProcessExit } from "../../../platform/streams/channel.ts";
+import type { Account } from "../../os/accounts.ts";
+import type { Running } from "../control/host.ts";
 import type { SpawnWatcher } from "../processes/spawner.ts";
-import { Conduit } from "./conduit.ts";
-import { type Reader, Starvation } from "./starvation.ts";
+import { Conduit } from "./attachment.ts";
+import { type Reader, Starvation } from "./input-wait.ts";
 import { Pipes, type Stdio, Terminal } from "./stdio.ts";
 
 /** Long enough for a failover or an upgrade of the agent, and short enough not to be missed by the queue. */

@@ -5,12 +5,12 @@ import { ReadStream } from "node:tty";
 import type { OutputStream } from "../../../model/protocol.ts";
 import type { TerminalSize } from "../../../model/session-spec.ts";
 import { errorCode } from "../../../platform/errors.ts";
-import type { Account } from "../processes/accounts.ts";
+import type { Account } from "../../os/accounts.ts";
 import type { FileId } from "../processes/activity.ts";
+import { openPipe, openTerminal, resizeTerminal } from "../processes/descriptors.ts";
 import { OutputPipe } from "../processes/pipe.ts";
 import type { SpawnPlan, SpawnWatcher } from "../processes/spawner.ts";
 import { SHELL } from "../processes/wrapper.ts";
-import { openPipe, openTerminal, resizeTerminal } from "./system.ts";
 
 const WRITE_AGAIN_MS = 10;
 const END_OF_INPUT_KEY = Buffer.from("\x04");

@@ -5,10 +5,10 @@ import { appendFile, open, readdir, readFile, rename, rm, writeFile } from "node
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { DataDirectory } from "../../../agent/data-directory.ts";
+import { DataDirectory } from "../../../agent/ipc/data-directory.ts";
 import { formatDuration } from "../../../model/quantities.ts";
-import { makeDirectory } from "../../../platform/directories.ts";
-import { daemonEnvironment, identify, stop } from "../../../platform/process.ts";
+import { makeDirectory } from "../../../platform/os/directories.ts";
+import { daemonEnvironment, identify, stop } from "../../../platform/os/process.ts";
 import { agentFlags } from "./agent-flags.ts";
 import { lastWords } from "./log-tail.ts";
 import type { ProvidedFleet, Provider, ProviderHost } from "./provider.ts";

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { type FileHandle, open, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { formatDuration, formatSize } from "../../../model/quantities.ts";
-import { makeDirectory } from "../../../platform/directories.ts";
+import { makeDirectory } from "../../../platform/os/directories.ts";
 import { lastWords, readTail } from "./log-tail.ts";
 
 const LONGEST_OUTPUT_BYTES = 16 * 2 ** 20;

@@ -1,0 +1,62 @@
+import type { ExitReport } from "../../model/protocol.ts";
+import { roughLength } from "../../model/rough-length.ts";
+
+/** A message has this much of exits, and at most one exit more. */
+const MESSAGE_BYTES = 512 * 1024;
+
+/** How far exits may be ahead of the server's reading. Pings and other users' exits wait behind no more than that. */
+const WINDOW_BYTES = 2 * MESSAGE_BYTES;
+
+/** The exits that one connection has yet to send. Users take turns. */
+export class ExitQueue {
+  private readonly lines = new Map<string, Set<ExitReport>>();
+  /** What was sent before each ping that has no answer yet, and after the one before it. */
+  private readonly beforePings: number[] = [];
+  private sincePingBytes = 0;
+  private aheadBytes = 0;
+
+  get canSend(): boolean {
+    return this.lines.size > 0 && this.aheadBytes < WINDOW_BYTES;
+  }
+
+  /** Only the answer to a ping shows how far the server has read. */
+  get needsPing(): boolean {
+    return this.sincePingBytes >= MESSAGE_BYTES;
+  }
+
+  add(user: string, exit: ExitReport): void {
+    this.lines.set(user, (this.lines.get(user) ?? new Set()).add(exit));
+  }
+
+  all(): ExitReport[] {
+    return [...this.lines.values()].flatMap((line) => [...line]);
+  }
+
+  /** The exits for one message. */
+  take(): ExitReport[] {
+    const exits: ExitReport[] = [];
+    let bytes = 0;
+    // A line that is put back comes round again, after the others.
+    for (const [user, line] of this.canSend ? this.lines : []) {
+      if (bytes >= MESSAGE_BYTES) break;
+      const exit = line.values().next().value as ExitReport;
+      line.delete(exit);
+      exits.push(exit);
+      bytes += roughLength(exit);
+      this.lines.delete(user);
+      if (line.size > 0) this.lines.set(user, line);
+    }
+    this.sincePingBytes += bytes;
+    this.aheadBytes += bytes;
+    return exits;
+  }
+
+  pinged(): void {
+    this.beforePings.push(this.sincePingBytes);
+    this.sincePingBytes = 0;
+  }
+
+  ponged(): void {
+    this.aheadBytes -= this.beforePings.shift() ?? 0;
+  }
+}

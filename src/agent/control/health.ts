@@ -1,0 +1,86 @@
+import type { Cancel } from "../../model/host.ts";
+import type { AttemptId } from "../../model/ids.ts";
+import type { HealthReport } from "../../model/protocol.ts";
+import type { Probe } from "../../model/service-spec.ts";
+import type { LocalReplica } from "../ipc/messages.ts";
+import type { AgentHost, ProbeTarget } from "./host.ts";
+
+const DEFAULT_INTERVAL_MS = 15_000;
+const DEFAULT_TIMEOUT_MS = 10_000;
+
+/** While a probe is in doubt it is tried sooner, so that a quick program serves quickly. */
+const RETRY_MS = { first: 50, most: 1_000 };
+
+/** One slow answer under load should not push a replica's traffic on to the others. */
+const FAILURES_IN_A_ROW = 3;
+
+interface Check {
+  /** Null only tries the port. */
+  probe: Probe | null;
+  /** Undefined until it has passed or failed under this agent; null while it passes. */
+  failure: string | null | undefined;
+  successes: number;
+  failures: number;
+  cancel?: Cancel;
+}
+
+/** Probes one replica, and says when its verdict changes. */
+export class Health {
+  readonly place: ProbeTarget;
+  verdict: HealthReport | undefined;
+
+  private readonly host: AgentHost;
+  private readonly changed: (verdict: HealthReport) => void;
+  private readonly checks: Check[];
+  private wasReady: boolean;
+
+  constructor(attempt: AttemptId, replica: LocalReplica, host: AgentHost, changed: Health["changed"]) {
+    this.place = { attempt, port: replica.port, user: replica.user };
+    this.wasReady = replica.wasReady;
+    this.host = host;
+    this.changed = changed;
+    const due = replica.probes.filter((probe) => !(probe.untilReady && replica.wasReady));
+    // Whatever the probes, a port that no longer answers takes no traffic.
+    const probes = due.every((probe) => probe.untilReady) ? [null, ...due] : due;
+    this.checks = probes.map((probe) => ({ probe, failure: undefined, successes: 0, failures: 0 }));
+    for (const check of this.checks) this.run(check);
+  }
+
+  close(): void {
+    for (const check of this.checks) check.cancel?.();
+  }
+
+  private run(check: Check): void {
+    const { probe } = check;
+    check.cancel = this.host.probe(this.place, probe, probe?.timeoutMs ?? DEFAULT_TIMEOUT_MS, (failure) => {
+      this.count(check, failure);
+      if (!(probe?.untilReady && check.failure === null)) {
+        check.cancel = this.host.clock.after(this.pauseMs(check), () => this.run(check));
+      }
+      this.judge();
+    });
+  }
+
+  private count(check: Check, failure: string | null): void {
+    check.successes = failure === null ? check.successes + 1 : 0;
+    check.failures = failure === null ? 0 : check.failures + 1;
+    if (check.successes >= (check.probe?.readyAfter ?? 1)) check.failure = null;
+    else if (check.failures >= (this.wasReady ? FAILURES_IN_A_ROW : 1)) check.failure = failure;
+  }
+
+  private pauseMs({ probe, failure, failures }: Check): number {
+    if (failures === 0) return probe?.intervalMs ?? (failure === null ? DEFAULT_INTERVAL_MS : RETRY_MS.most);
+    const retryMs = this.wasReady ? RETRY_MS.most : Math.min(RETRY_MS.most, RETRY_MS.first * failures);
+    return Math.min(probe?.intervalMs ?? retryMs, retryMs);
+  }
+
+  /** A new agent says nothing until it knows, so its start takes no replica out of traffic. */
+  private judge(): void {
+    const message = this.checks.find((check) => check.failure)?.failure ?? null;
+    const ready = this.checks.every((check) => check.failure === null);
+    if ((!ready && message === null) || message === this.verdict?.message) return;
+    this.wasReady ||= ready;
+    this.verdict = { attempt: this.place.attempt, ready, message };
+    this.changed(this.verdict);
+  }
+}

@@ -1,0 +1,45 @@
+import type { ExitReport, InlineOutput } from "../../model/protocol.ts";
+import { isSamePart, type Missing, type ResultPart } from "../../model/results.ts";
+import type { InPlace, KeptOutput, LocalExit, LongOutput } from "../ipc/messages.ts";
+import { pathAt } from "../launcher/staging/path-map.ts";
+
+/** The parts of an exit that stay on the node until the server orders them. */
+
+export interface LocalResult {
+  /** In the launcher's own files. */
+  copy?: LongOutput;
+  inPlace?: InPlace;
+}
+
+function own<T>(record: Record<string, T> | undefined, name: string): T | undefined {
+  return record && Object.hasOwn(record, name) ? record[name] : undefined;
+}
+
+function isLong(output: KeptOutput | null): output is LongOutput {
+  return output !== null && "pieces" in output;
+}
+
+export function localResult(exit: LocalExit, { part, name = "" }: ResultPart): LocalResult {
+  if (part === "file") return { copy: own(exit.packed, name), inPlace: own(exit.inPlace, name) };
+  const output = part === "stdout" || part === "stderr" ? exit[part] : null;
+  return isLong(output) ? { copy: output } : {};
+}
+
+/** What the server is told of an exit. */
+export function reportOf(exit: LocalExit): ExitReport {
+  const { packed, inPlace, directories: _directories, user: _user, stdout, stderr, missing = [], ...report } = exit;
+  const inline = (output: KeptOutput | null): InlineOutput | null => (isLong(output) ? null : output);
+  const parts: ResultPart[] = [
+    ...(isLong(stdout) ? [{ part: "stdout" as const }] : []),
+    ...(isLong(stderr) ? [{ part: "stderr" as const }] : []),
+    ...Object.keys({ ...packed, ...inPlace }).map((name) => ({ part: "file" as const, name })),
+  ];
+  const uploads = parts
+    .filter((part) => !missing.some((each) => each.state === "left" && isSamePart(each, part)))
+    .map((part): Missing => {
+      const { copy, inPlace: source } = localResult(exit, part);
+      return { ...part, state: "uploading", bytes: (copy ?? source)?.bytes, path: source && pathAt(source.spot) };
+    });
+  const all = [...missing, ...uploads];
+  return { ...report, stdout: inline(stdout), stderr: inline(stderr), ...(all.length > 0 && { missing: all }) };
+}

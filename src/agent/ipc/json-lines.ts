@@ -1,0 +1,62 @@
+import { rmSync } from "node:fs";
+import type { Server, Socket } from "node:net";
+import type { Link } from "../../model/host.ts";
+
+/** Messages between an agent and its launcher, which trust each other: one line of JSON each. */
+
+/** A connection that cannot be accepted, as when descriptors run out, is its caller's loss and must not end this process. */
+export function listenLocally(server: Server, path: string): Server {
+  rmSync(path, { force: true });
+  return server.listen(path, () => server.on("error", () => undefined));
+}
+
+export function jsonLink<Message>(socket: Socket): Link<Message> {
+  return {
+    send(message: Message): void {
+      if (socket.writable) socket.write(`${JSON.stringify(message)}\n`);
+    },
+    close: () => socket.destroy(),
+  };
+}
+
+/** A line that the end of the connection cuts short is never delivered. */
+export function readJsonLines<Message>(socket: Socket, receive: (message: Message) => void): void {
+  let partial = "";
+  socket.setEncoding("utf8").on("data", (chunk: string) => {
+    const lines = chunk.split("\n");
+    lines[0] = partial + lines[0];
+    partial = lines.pop() as string;
+    for (const line of lines) {
+      const message = parse<Message>(line);
+      if (message === undefined) socket.destroy();
+      if (socket.destroyed) return;
+      receive(message as Message);
+    }
+  });
+}
+
+/** Leaves the socket paused, with all that follows the line still to be read from it. */
+export function readFirstLine<Message>(socket: Socket, receive: (message: Message) => void): void {
+  const chunks: Buffer[] = [];
+  const take = (chunk: Buffer): void => {
+    const end = chunk.indexOf("\n");
+    chunks.push(end === -1 ? chunk : chunk.subarray(0, end));
+    if (end === -1) return;
+    socket
+      .off("data", take)
+      .pause()
+      .unshift(chunk.subarray(end + 1));
+    const message = parse<Message>(Buffer.concat(chunks).toString());
+    if (message === undefined) socket.destroy();
+    else receive(message);
+  };
+  socket.on("error", () => undefined).on("data", take);
+}
+
+function parse<Message>(line: string): Message | undefined {
+  try {
+    return JSON.parse(line) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}

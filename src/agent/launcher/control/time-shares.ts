@@ -1,0 +1,66 @@
+import type { Clock } from "../../../model/host.ts";
+
+/** The part of the time that a heavy user's work may take. The agent and the user's own processes take as much again. */
+const SHARE = 1 / 5;
+
+/** What a user who has been quiet may spend at once, and the most that one has to make up for. */
+const MOST_CREDIT_MS = 30;
+const MOST_DEBT_MS = 100;
+
+/** A user is about for this long after asking for something, and heavy for this long after running out of credit. */
+const MEMORY_MS = 2_000;
+
+interface Account {
+  creditMs: number;
+  creditedAtMs: number;
+  drainedAtMs: number;
+}
+
+/**
+ * Keeps most of the launcher's time free while a light user is about. Taking turns is not enough for that user: one
+ * `logs` needs a dozen rounds of the event loop, and would wait out a heavy user's turn in each. A user who is alone, or
+ * among other heavy ones, never rests.
+ */
+export class TimeShares {
+  private readonly accounts = new Map<string, Account>();
+  private readonly askedAtMs = new Map<string, number>();
+
+  constructor(private readonly clock: Pick<Clock, "monotonicMs">) {}
+
+  /** That user has asked for a start, a session or a task's output. */
+  notice(user: string): void {
+    this.askedAtMs.set(user, this.clock.monotonicMs());
+  }
+
+  charge(user: string, ms: number): void {
+    const account = this.accountOf(user);
+    account.creditMs -= ms;
+    if (account.creditMs >= 0) return;
+    account.drainedAtMs = account.creditedAtMs;
+    account.creditMs = Math.max(account.creditMs, this.hasLightCompany(user) ? -MOST_DEBT_MS : 0);
+  }
+
+  /** How long that user's next work has to wait. */
+  restMs(user: string): number {
+    return Math.ceil(Math.max(0, -this.accountOf(user).creditMs) / SHARE);
+  }
+
+  hasLightCompany(user: string): boolean {
+    const sinceMs = this.clock.monotonicMs() - MEMORY_MS;
+    for (const [other, atMs] of this.askedAtMs) {
+      if (atMs < sinceMs) this.askedAtMs.delete(other);
+      else if (other !== user && this.accountOf(other).drainedAtMs < sinceMs) return true;
+    }
+    return false;
+  }
+
+  private accountOf(user: string): Account {
+    const nowMs = this.clock.monotonicMs();
+    const fresh = { creditMs: MOST_CREDIT_MS, creditedAtMs: nowMs, drainedAtMs: Number.NEGATIVE_INFINITY };
+    const account = this.accounts.get(user) ?? fresh;
+    this.accounts.set(user, account);
+    account.creditMs = Math.min(MOST_CREDIT_MS, account.creditMs + (nowMs - account.creditedAtMs) * SHARE);
+    account.creditedAtMs = nowMs;
+    return account;
+  }
+}

@@ -1,0 +1,119 @@
+import type { Socket } from "node:net";
+import { constants } from "node:os";
+import type { Cancel } from "../../../model/host.ts";
+import type { ExecRequest } from "../../../model/session-spec.ts";
+import { systemClock } from "../../../platform/clock.ts";
+import { describeError } from "../../../platform/errors.ts";
+import type { ProcessExit } from "../../../platform/streams/channel.ts";
+import type { Visit } from "../../ipc/messages.ts";
+import type { Account } from "../../os/accounts.ts";
+import type { StopSignal } from "../control/host.ts";
+import type { Printer } from "../output/turns.ts";
+import { describeKilled } from "../processes/leftovers.ts";
+import type { SpawnWatcher } from "../processes/spawner.ts";
+import type { Tree } from "../processes/trees.ts";
+import { Unstartable } from "../processes/unstartable.ts";
+import { Conduit } from "./attachment.ts";
+import type { Reader } from "./input-wait.ts";
+import { Pipes, type Stdio, Terminal } from "./stdio.ts";
+
+const CANNOT_RUN = 126;
+
+export type GuestRequest = ExecRequest & Pick<Visit, "sessionId">;
+
+export interface GuestProcess {
+  /** Absent in a container. */
+  tree?: Tree | undefined;
+  /** Signals its whole tree. */
+  stop(signal: StopSignal): void;
+  /** Absent in a container, all of whose processes are warned together. */
+  warn?(signal: string): boolean;
+  members(isStranger: (uid: number) => boolean): number[];
+  /** As `kill` would, with no intent to end it. */
+  send(signal: NodeJS.Signals): void;
+  /** The exit code, once its whole tree is gone. Rejects if it never started. */
+  gone: Promise<number>;
+}
+
+/** An attempt's surroundings, in which further processes can be started. */
+export interface Venue {
+  account: Account | null;
+  start(request: ExecRequest, stdio: Stdio): GuestProcess;
+  /** The attempt's own program, if it runs and can be seen. */
+  reader(): Promise<Reader | undefined>;
+}
+
+/** One further process of an attempt, which lasts no longer than its client's connection. */
+export class Guest {
+  readonly gone: Promise<void>;
+  readonly sessionId: string | undefined;
+
+  private readonly stdio: Stdio;
+  private readonly conduit: Conduit;
+  private readonly graceMs: number;
+  private process: GuestProcess | undefined;
+  private cancelKill: Cancel | undefined;
+
+  constructor(
+    request: GuestRequest,
+    socket: Socket,
+    venue: Venue,
+    graceMs: number,
+    printed: (printer: Printer, bytes: number) => void,
+  ) {
+    const output: SpawnWatcher["output"] = (stream, chunk) => {
+      this.conduit.output(stream, chunk);
+      printed(this.conduit, chunk.length);
+    };
+    const { terminal, stdin } = request;
+    this.sessionId = request.sessionId;
+    this.graceMs = graceMs;
+    this.stdio = terminal ? new Terminal(terminal, venue.account, output) : new Pipes(venue.account, output);
+    if (!terminal && !stdin) this.stdio.input.end();
+    this.conduit = new Conduit(this.stdio, {
+      signalled: (signal) => this.process?.send(signal),
+      deserted: () => this.desert(),
+    });
+    this.conduit.attach(socket);
+    this.gone = this.run(request, venue).then((exit) => {
+      this.cancelKill?.();
+      this.process = undefined;
+      this.conduit.finish(exit);
+    });
+  }
+
+  get mark(): number | undefined {
+    return this.process?.tree?.mark;
+  }
+
+  members(isStranger: (uid: number) => boolean): number[] {
+    return this.process?.members(isStranger) ?? [];
+  }
+
+  stop(signal: StopSignal): void {
+    this.process?.stop(signal);
+  }
+
+  warn(signal: string): boolean {
+    return this.process?.warn?.(signal) === true;
+  }
+
+  private async run(request: ExecRequest, venue: Venue): Promise<ProcessExit> {
+    try {
+      this.process = venue.start(request, this.stdio);
+      const exitCode = await this.process.gone;
+      if (exitCode === 128 + constants.signals.SIGKILL) return { exitCode, message: "it was killed" };
+      return { exitCode, message: describeKilled(exitCode, this.process.tree?.leftovers?.killed) };
+    } catch (error) {
+      if (error instanceof Unstartable) return { exitCode: error.exitCode ?? CANNOT_RUN, message: error.message };
+      return { exitCode: CANNOT_RUN, message: `it could not be started: ${describeError(error)}` };
+    }
+  }
+
+  private desert(): void {
+    this.stop("SIGTERM");
+    this.cancelKill = systemClock.after(this.graceMs, () => this.stop("SIGKILL"));
+    if (this.stdio.isTerminal) this.stdio.close();
+    else this.conduit.discardOutput();
+  }
+}

@@ -1,0 +1,86 @@
+import { constants, createReadStream, ftruncateSync, openSync, readFileSync, statfsSync, statSync } from "node:fs";
+import { LIMITS } from "../../../model/limits.ts";
+import { formatSize } from "../../../model/quantities.ts";
+import type { Tree } from "../../../platform/bundles/scan.ts";
+import { writeSnapshot } from "../../../platform/bundles/snapshot.ts";
+import { type Place, placeText, unpack } from "../../../platform/bundles/unpack.ts";
+import { describeError } from "../../../platform/errors.ts";
+import { asValue, type Done, type Errand, type Errands } from "../../ipc/file-messages.ts";
+import { survey } from "./fingerprint.ts";
+import { become, enter, enterTree, isThere } from "./privileges.ts";
+
+/** A short-lived process that moves one attempt's files, with its account's rights. */
+
+const TOO_MANY_VALUES = `a task's values may have ${formatSize(LIMITS.valueBytesPerAttempt)} together; pass it as a file`;
+
+async function readValue(path: string): Promise<string> {
+  if (!statSync(path).isFile()) throw new Error("a value must be a file");
+  const pieces: Buffer[] = [];
+  const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  for await (const piece of createReadStream("", { fd, end: LIMITS.valueBytes })) pieces.push(piece);
+  const bytes = Buffer.concat(pieces);
+  if (bytes.length <= LIMITS.valueBytes) return asValue(bytes);
+  throw new Error(`it is longer than the ${formatSize(LIMITS.valueBytes)} that a value may have; pass it as a file`);
+}
+
+/** What is not copied stays where it is, so a copy that fails loses nothing. */
+async function copy(tree: Tree, fd: number, mostBytes: number): Promise<Done> {
+  const listing = await survey(tree);
+  const { bytes, modifiedMs, touchedMs, fingerprint, unreadable } = listing;
+  const seen = { bytes, changedMs: Math.max(modifiedMs, touchedMs), fingerprint, copied: false };
+  if (unreadable.length > 0 || bytes > mostBytes) return seen;
+  try {
+    return { ...seen, bytes: writeSnapshot(listing, fd), copied: true };
+  } catch {
+    ftruncateSync(fd);
+    return seen;
+  }
+}
+
+/** An errand, with what was opened for it with the launcher's rights. */
+interface Prepared {
+  errand: Errand;
+  place: Place;
+  tree: Tree;
+  fd: number;
+}
+
+async function carryOut({ errand, place, tree, fd }: Prepared, spareBytes: number): Promise<Done> {
+  if (errand.kind === "unpack") {
+    const { readableByAll } = errand;
+    await unpack(createReadStream("", { fd, highWaterMark: 1024 * 1024 }), place, { readableByAll });
+    return null;
+  }
+  if (errand.kind === "write") {
+    await placeText(place, errand.text, errand.mode);
+    return null;
+  }
+  if (!isThere(tree.path)) return null;
+  return errand.kind === "read"
+    ? { text: await readValue(tree.path) }
+    : copy(tree, fd, Math.min(errand.copyBytes, spareBytes));
+}
+
+export async function runPorter(file: string): Promise<void> {
+  const { account, errands }: Errands = JSON.parse(readFileSync(file, "utf8"));
+  const prepared = errands.map((errand): Prepared => {
+    const fd = "bundle" in errand ? openSync(errand.bundle, errand.kind === "pack" ? "w" : "r", 0o600) : -1;
+    return { errand, place: enter(errand.spot, account), tree: enterTree(errand.spot, account), fd };
+  });
+  // Copies leave room for other tasks' output.
+  const { bavail, bsize } = statfsSync(file);
+  let spareBytes = (bavail * bsize) / 2;
+  become(account);
+  process.umask(0o022);
+  const done: Done[] = [];
+  let valueBytes = 0;
+  for (const each of prepared) {
+    const outcome = await carryOut(each, spareBytes).catch((error) => ({ problem: describeError(error) }));
+    if (outcome && "copied" in outcome && outcome.copied) spareBytes -= outcome.bytes;
+    // Values travel with the exit, so they count as they are written there.
+    const isValue = outcome !== null && "text" in outcome;
+    if (isValue) valueBytes += Buffer.byteLength(JSON.stringify(outcome.text));
+    done.push(isValue && valueBytes > LIMITS.valueBytesPerAttempt ? { problem: TOO_MANY_VALUES } : outcome);
+  }
+  process.stdout.write(JSON.stringify(done));
+}

@@ -1,0 +1,36 @@
+import type { Harvest } from "../../../model/file-spec.ts";
+import { LIMITS } from "../../../model/limits.ts";
+import { formatSize } from "../../../model/quantities.ts";
+import { asValue } from "../../ipc/file-messages.ts";
+import type { Launch, ProcessEnd } from "../control/host.ts";
+import type { Spool } from "../output/spool.ts";
+import type { Haul } from "./staging.ts";
+
+/** The script's path becomes the command's last argument. */
+export function withScript(launch: Launch, path: string): Launch {
+  const commands = launch.payload.commands.map((command) => [...command, path]);
+  return { ...launch, payload: { ...launch.payload, commands } };
+}
+
+function resultOf(stdout: Spool): string {
+  if (stdout.bytes > LIMITS.valueBytes) throw new Error(`it is longer than ${formatSize(LIMITS.valueBytes)}`);
+  const pieces: Buffer[] = [];
+  for (let position = 0; position < stdout.bytes; ) {
+    const piece = stdout.read(position);
+    if (!piece) throw new Error("some of it was dropped");
+    pieces.push(piece);
+    position += piece.length;
+  }
+  return asValue(Buffer.concat(pieces));
+}
+
+export function withHaul(end: ProcessEnd, { values, missing, ...files }: Haul, stdout: Spool | null): ProcessEnd {
+  const harvest: Harvest = values ? { values } : {};
+  let { message } = end;
+  try {
+    if (stdout) harvest.result = resultOf(stdout);
+  } catch (error) {
+    message ??= `its output was not kept as a value: ${(error as Error).message}`;
+  }
+  return { ...end, ...files, message, harvest, missing: [...(end.missing ?? []), ...missing] };
+}

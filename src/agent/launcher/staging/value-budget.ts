@@ -1,0 +1,46 @@
+import type { Harvest } from "../../../model/file-spec.ts";
+import type { Cancel } from "../../../model/host.ts";
+import type { AttemptId } from "../../../model/ids.ts";
+import type { Launch } from "../../../model/launch.ts";
+import { LIMITS } from "../../../model/limits.ts";
+import { roughLength } from "../../../model/rough-length.ts";
+import { FairLimiter } from "../../../platform/fairness/fair-limiter.ts";
+
+const BYTES_PER_USER = 16 * 1024 * 1024;
+
+/** An attempt whose files are left on the node is never forgotten, and must not stop its user's others for good. */
+const LONGEST_HOLD_MS = 600_000;
+
+/**
+ * Values stay in the launcher's memory, and the agent's, until the server has them. An attempt whose user has too many
+ * there waits before it reads its own.
+ */
+export class ValueRoom {
+  private readonly limiter = new FairLimiter({ perUser: BYTES_PER_USER });
+  private readonly held = new Map<AttemptId, Cancel>();
+
+  /** For as much as the attempt could bring. */
+  async reserve({ order, payload }: Launch, signal: AbortSignal): Promise<void> {
+    const count = (payload.downloads ?? []).filter(({ text }) => text).length + (payload.keepResult ? 1 : 0);
+    const bytes = Math.min(count * LIMITS.valueBytes, LIMITS.valueBytesPerAttempt);
+    if (bytes > 0) this.held.set(order.attempt, await this.limiter.take(order.user, bytes, signal));
+  }
+
+  /** Keeps only what the attempt did bring. */
+  settle({ order: { attempt, user } }: Launch, harvest: Harvest | undefined): void {
+    const reserved = this.held.get(attempt);
+    if (!reserved) return;
+    const release = this.limiter.lend(user, roughLength(harvest));
+    const timer = setTimeout(() => this.free(attempt), LONGEST_HOLD_MS).unref();
+    this.held.set(attempt, () => {
+      clearTimeout(timer);
+      release();
+    });
+    reserved();
+  }
+
+  free(attempt: AttemptId): void {
+    this.held.get(attempt)?.();
+    this.held.delete(attempt);
+  }
+}

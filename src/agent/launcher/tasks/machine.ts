@@ -1,0 +1,30 @@
+import type { FairLimiter } from "../../../platform/fairness/fair-limiter.ts";
+import type { Accounts } from "../../os/accounts.ts";
+import type { Containers } from "../containers/containers.ts";
+import type { OutputTurns } from "../output/turns.ts";
+import type { Scratch } from "../processes/scratch.ts";
+import type { Spawner } from "../processes/spawner.ts";
+import type { Depot } from "../staging/bundle-store.ts";
+import type { ValueRoom } from "../staging/value-budget.ts";
+import type { Switchboard } from "./api-relay.ts";
+import type { Cgroups } from "./cgroups.ts";
+import type { GpuFence } from "./gpu-fence.ts";
+
+/** What all tasks of a launcher share. */
+export interface Machine {
+  spawner: Spawner;
+  accounts: Accounts;
+  scratch: Scratch;
+  cgroups: Cgroups | undefined;
+  gpuFence: GpuFence | undefined;
+  containers: Containers;
+  depot: Depot;
+  switchboard: Switchboard;
+  /** The processes that move tasks' files, and the further processes that clients start. */
+  porters: FairLimiter;
+  guests: FairLimiter;
+  values: ValueRoom;
+  outputTurns: OutputTurns;
+  /** Programs that were found a moment ago, by job, directory, name and PATH. */
+  programs: Map<string, string>;
+}

@@ -1,0 +1,32 @@
+import { readProc, withDescendants } from "../../os/proc.ts";
+
+/** The looks come ever more rarely, down to one in this many chances. */
+const RAREST = 16;
+
+/**
+ * Watches how much memory a task's processes hold together. The figure that comes with an exit is that of the largest
+ * one alone, and says nothing if it is below the launcher's own.
+ */
+export class PeakMemory {
+  private peakBytes = 0;
+  private chances = 0;
+
+  look(leader: number): void {
+    const { chances } = this;
+    this.chances++;
+    if (chances % RAREST !== 0 && (chances > RAREST || (chances & (chances - 1)) !== 0)) return;
+    let together = 0;
+    for (const pid of withDescendants([leader])) {
+      const status = readProc(`${pid}/status`);
+      const bytes = (field: RegExp): number => Number(field.exec(status)?.[1] ?? 0) * 1024;
+      this.peakBytes = Math.max(this.peakBytes, bytes(/^VmHWM:\s*(\d+)/m));
+      together += bytes(/^RssAnon:\s*(\d+)/m);
+    }
+    this.peakBytes = Math.max(this.peakBytes, together);
+  }
+
+  /** The higher of the two figures. Pages that forked processes share count for each, so no more than the limit. */
+  with(atExitBytes: number | null, limitBytes: number | null): number | null {
+    return Math.max(atExitBytes ?? 0, Math.min(this.peakBytes, limitBytes ?? this.peakBytes)) || null;
+  }
+}

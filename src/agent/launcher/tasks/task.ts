@@ -1,0 +1,348 @@
+import { join } from "node:path";
+import type { Container } from "../../../model/environment-spec.ts";
+import type { Cancel } from "../../../model/host.ts";
+import { commandOf } from "../../../model/launch.ts";
+import type { OutputStream } from "../../../model/protocol.ts";
+import { formatSize } from "../../../model/quantities.ts";
+import { MILLI_CPUS } from "../../../model/resources.ts";
+import { coalesce } from "../../../platform/coalesce.ts";
+import { describeError } from "../../../platform/errors.ts";
+import type { OwnListeners } from "../../ipc/messages.ts";
+import { type Account, withRightsOf } from "../../os/accounts.ts";
+import { listenersOn } from "../../os/listeners.ts";
+import { BatchRun } from "../batch/batch-run.ts";
+import type { ContainerRun } from "../containers/container.ts";
+import { ContainerGuest, containerReader } from "../containers/exec.ts";
+import { INSIDE, layOutFiles } from "../containers/mounts.ts";
+import { socketsInside } from "../containers/sockets.ts";
+import type { Launch, ProcessEnd, ProcessWatcher, Running, StopSignal } from "../control/host.ts";
+import type { Capture } from "../output/capture.ts";
+import type { Printer } from "../output/turns.ts";
+import { describeKilled } from "../processes/leftovers.ts";
+import { findSockets, ownAmong } from "../processes/own-listeners.ts";
+import { checkDirectory, checkRawBytes, spawnFailure } from "../processes/programs.ts";
+import { NOT_RUNNING, type ProgramExit, type Spawned, type SpawnPlan } from "../processes/spawner.ts";
+import { Unstartable } from "../processes/unstartable.ts";
+import { warnListeners } from "../processes/warning.ts";
+import { SHELL, wrap } from "../processes/wrapper.ts";
+import { hostReader, type Site, startHostGuest } from "../sessions/host-exec.ts";
+import { Doors } from "../sessions/sessions.ts";
+import { withHaul, withScript } from "../staging/results.ts";
+import { Cargo, type Haul, hasCargo } from "../staging/staging.ts";
+import type { Cgroup } from "./cgroups.ts";
+import { searchPath, taskEnvironment } from "./environment.ts";
+import type { Machine } from "./machine.ts";
+import { OutputFiles } from "./output-files.ts";
+import { PeakMemory } from "./peak-memory.ts";
+import { checkPortIsFree } from "./ports.ts";
+import { Workspace } from "./workspace.ts";
+
+const UNMEASURED = { cpuMs: null, peakMemoryBytes: null };
+
+/** One attempt's program or container, and all that is borrowed for it until it is gone. */
+export class Task implements Running, Printer {
+  readonly doors: Doors;
+  readonly user: string;
+  private readonly machine: Machine;
+  private launch: Launch;
+  private readonly capture: Capture;
+  private readonly watcher: ProcessWatcher;
+  private readonly workspace: Workspace;
+  private readonly outputFiles = new OutputFiles();
+  private cgroup: Cgroup | undefined;
+  private cargo: Cargo | undefined;
+  private running: Spawned = NOT_RUNNING;
+  private container: ContainerRun | undefined;
+  private peak: PeakMemory | undefined;
+  private readonly program: { mark: number | undefined; account: Account | null } = { mark: undefined, account: null };
+  private readonly held = { byReader: false, forTurn: false };
+  private stopListening: Cancel | undefined;
+
+  constructor(machine: Machine, launch: Launch, capture: Capture, watcher: ProcessWatcher) {
+    this.machine = machine;
+    this.launch = launch;
+    this.user = launch.order.user;
+    this.capture = capture;
+    this.watcher = watcher;
+    this.workspace = new Workspace(machine);
+    // A terminal keeps pace with its own client.
+    if (!launch.payload.stdin?.terminal) capture.hold = (held) => this.holdFor("byReader", held);
+    this.doors = new Doors(launch.order.stopGraceMs, {
+      takePlace: () => machine.guests.tryTake(this.user),
+      printed: (printer, bytes) => machine.outputTurns.printed(this.user, printer, bytes),
+    });
+    try {
+      const account = machine.accounts.accountFor(launch.order.unixUser, launch.node);
+      this.program.account = account;
+      checkPortIsFree(launch);
+      checkRawBytes(launch, machine.spawner);
+      if (launch.payload.stdin) {
+        const { stopGraceMs } = launch.order;
+        this.doors.attend(launch.payload.stdin, {
+          account,
+          stopGraceMs,
+          output: this.output,
+          signal: this.signal.bind(this),
+        });
+      }
+      if (hasCargo(launch.payload))
+        this.cargo = new Cargo(machine, launch, account, this.workspace.directories, watcher.expects);
+      if (launch.payload.container) this.contain(launch.payload.container, account);
+      else if (this.cargo) this.loadAndSpawn(this.cargo, account).catch((error) => this.fail(error));
+      else this.spawn(this.prepare(account));
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  signal(signal: StopSignal): boolean {
+    this.doors.stop(signal);
+    // A container's runtime cannot end while its output is held.
+    if (signal === "SIGKILL") this.capture.stopHolding();
+    return this.running.signal(signal);
+  }
+
+  warn(signal: string): boolean {
+    const warns = this.launch.payload.batch?.warns;
+    const { tree } = this.running;
+    if (warns === "script") return tree !== undefined && !tree.gone && warnListeners([tree.leader], signal).length > 0;
+    const guestsListen = this.doors.warn(signal);
+    if (warns === "steps") return guestsListen;
+    return this.running.warn?.(signal) || guestsListen;
+  }
+
+  holdForTurn(held: boolean): void {
+    this.holdFor("forTurn", held);
+  }
+
+  /** Whether a process with that mark and account is one of this attempt's. Any process can give itself any mark. */
+  owns(mark: number, uid: number): boolean {
+    if (mark !== this.program.mark && !this.doors.hasGuestWith(mark)) return false;
+    return uid === (this.program.account?.uid ?? process.getuid?.());
+  }
+
+  async listenersOn(port: number): Promise<OwnListeners> {
+    const listeners = await listenersOn(port);
+    return ownAmong(listeners, await this.sockets(), port === this.launch.order.port);
+  }
+
+  /** Called now and then while it runs. Under cgroup v1 the kernel kills only one process of a task. */
+  inspect(): void {
+    this.capture.persist();
+    this.capture.trim();
+    const { tree } = this.running;
+    if (tree && !tree.gone) {
+      this.peak ??= new PeakMemory();
+      this.peak.look(tree.leader);
+    }
+    if (this.ranOutOfMemory()) this.running.signal("SIGKILL");
+  }
+
+  private readonly sockets = coalesce(() => {
+    const { container, program } = this;
+    return findSockets(
+      this.members(),
+      program.account,
+      async () => container && socketsInside(container.runtime, container.name),
+    );
+  });
+
+  private async *members(): AsyncIterable<number> {
+    const isStranger = (uid: number): boolean => this.machine.accounts.isAnothers(uid, this.program.account);
+    yield* (await this.container?.processes()) ?? this.running?.members?.(isStranger) ?? [];
+    for (const guest of this.doors.allGuests()) yield* guest.members(isStranger);
+  }
+
+  private holdFor(reason: keyof Task["held"], held: boolean): void {
+    this.held[reason] = held;
+    this.running.hold?.(this.held.byReader || this.held.forTurn);
+  }
+
+  private contain(spec: Container, account: Account | null): void {
+    const { cargo } = this;
+    const launch = this.launch.payload.script === undefined ? this.launch : withScript(this.launch, INSIDE.script);
+    const files = this.workspace.makeDirectory(null, (directory) => layOutFiles(directory, launch, account));
+    this.outputFiles.open(this.launch, launch.payload.cwd ?? join(files, INSIDE.scratch), account);
+    this.stopListening = this.machine.switchboard.listenAt(join(files, INSIDE.socket), launch.order, account);
+    const { running, gone } = this.machine.containers.start({
+      launch,
+      spec,
+      account,
+      files,
+      cargo,
+      stdio: this.doors.stdio,
+      output: this.output,
+      exited: ({ exitCode, ranOutOfMemory }) => this.checkpoint({ exitCode, ...UNMEASURED }, ranOutOfMemory),
+    });
+    this.running = this.container = running;
+    this.doors.open({
+      account,
+      start: (request, stdio) => new ContainerGuest(running, request, stdio),
+      reader: () => containerReader(running, launch.order.attempt),
+    });
+    gone.then(
+      ({ exitCode, ranOutOfMemory }) => this.exited({ exitCode, ...UNMEASURED }, ranOutOfMemory),
+      (error) => this.fail(error),
+    );
+  }
+
+  private async loadAndSpawn(cargo: Cargo, account: Account | null): Promise<void> {
+    const { payload, node } = this.launch;
+    this.running = cargo;
+    if (payload.privateTmp && !this.workspace.openPrivateTmp())
+      this.output("stderr", Buffer.from(`berth: node ${node} allows no private /tmp; using the node's\n`));
+    if (payload.script !== undefined)
+      this.launch = withScript(this.launch, this.workspace.writeFile("script", payload.script, account));
+    const cwd = payload.cwd ?? this.workspace.makeDirectory(account);
+    withRightsOf(account, () => checkDirectory({ cwd, node }));
+    await cargo.load({ cwd, windows: this.workspace.tmp?.windows ?? [] });
+    if (cargo.stoppedWith !== undefined) throw new Error("it was stopped");
+    this.spawn(this.prepare(account, cwd));
+  }
+
+  private prepare(
+    account: Account | null,
+    cwd = this.launch.payload.cwd ?? this.workspace.makeDirectory(account),
+  ): SpawnPlan {
+    const { order, payload, node } = this.launch;
+    const batch =
+      payload.batch &&
+      new BatchRun(this.launch, payload.batch, account, (fill) => this.workspace.makeDirectory(account, fill));
+    const argv = batch ? batch.command(commandOf(this.launch)) : commandOf(this.launch);
+    const search = { path: searchPath(payload, account), cwd, account, node };
+    if (payload.python) search.path = this.workspace.providePython(payload.python, search);
+    const file = this.workspace.locate(this.launch, argv[0] ?? "", search);
+    if (batch) search.path = batch.path(search.path);
+    this.outputFiles.open(this.launch, cwd, account, batch);
+
+    const fence = this.machine.gpuFence?.joinFile(order.gpus);
+    const places = {
+      cwd,
+      path: search.path,
+      hostfile: this.workspace.writeHostfile(this.launch, account),
+      ownGpusOnly: fence !== undefined,
+    };
+    const env = taskEnvironment(this.launch, account, places, batch?.variables);
+    const bare = { file, argv, env, cwd, pipeOwner: null };
+    const plan = batch ? batch.redirect(bare) : bare;
+    const limits = { memoryBytes: order.memoryLimitBytes, milliCpus: order.resources[MILLI_CPUS] ?? 0 };
+    if (limits.memoryBytes !== null || limits.milliCpus > 1000) this.cgroup = this.machine.cgroups?.acquire(limits);
+    const confine = (each: SpawnPlan): SpawnPlan => {
+      const wrapped = wrap(each, (this.cgroup?.joinFiles ?? []).concat(fence ?? []), account, payload.umask);
+      return this.workspace.tmp?.around(wrapped) ?? wrapped;
+    };
+    const site: Site = {
+      spawner: this.machine.spawner,
+      search,
+      env,
+      hasPrivateTmp: this.workspace.tmp !== undefined,
+      graceMs: order.stopGraceMs,
+      confine,
+    };
+    this.doors.open({
+      account,
+      start: (request, stdio) => startHostGuest(site, request, stdio),
+      reader: async () => hostReader(this.running, this.doors.stdio),
+    });
+    const { stdio } = this.doors;
+    const needsWrapper = this.workspace.tmp || this.cgroup || fence || account || payload.umask || stdio?.isTerminal;
+    const confined = needsWrapper ? confine(plan) : plan;
+    return stdio?.connect(confined) ?? confined;
+  }
+
+  private readonly output = (stream: OutputStream, chunk: Buffer): void => {
+    this.capture.append(stream, chunk);
+    this.outputFiles.write(stream, chunk);
+    this.machine.outputTurns.printed(this.user, this, chunk.length);
+  };
+
+  private spawn(plan: SpawnPlan): void {
+    plan.graceMs = this.launch.order.stopGraceMs;
+    const running = this.machine.spawner.spawn(plan, {
+      output: this.output,
+      gone: (exit) => this.exited(exit, this.ranOutOfMemory()),
+      failed: (code) => {
+        // As `execvp` does, for a script with no `#!` line.
+        if (code === "ENOEXEC" && plan.file !== SHELL) {
+          this.spawn({ ...plan, file: SHELL, argv: ["sh", plan.file, ...plan.argv.slice(1)] });
+        } else {
+          const { order, payload, node } = this.launch;
+          this.fail(spawnFailure(payload.commands[order.part]?.[0] ?? "", code, node));
+        }
+      },
+    });
+    if (running === NOT_RUNNING) return;
+    this.running = running;
+    this.program.mark = running.tree?.mark;
+  }
+
+  private ranOutOfMemory(): boolean {
+    return this.cgroup !== undefined && this.machine.cgroups?.ranOutOfMemory(this.cgroup) === true;
+  }
+
+  private exited(exit: ProgramExit, ranOut: boolean): void {
+    this.doors.close({ exitCode: exit.exitCode, message: null }, () => this.emptied(exit, ranOut));
+  }
+
+  private endOf(exit: ProgramExit, ranOut: boolean): ProcessEnd {
+    const limitBytes = this.launch.order.memoryLimitBytes;
+    const message = ranOut
+      ? limitBytes === null
+        ? "it was killed because the node ran out of memory"
+        : `it was killed for using more than its ${formatSize(limitBytes)} of memory; ask for more with --memory`
+      : (this.doors.problem ?? describeKilled(exit.exitCode, this.running.tree?.leftovers?.killed));
+    const end: ProcessEnd = { ending: ranOut ? "memory" : "exited", message, ...exit, ...this.capture.seal() };
+    if (this.peak) end.peakMemoryBytes = this.peak.with(exit.peakMemoryBytes, limitBytes);
+    for (const loss of this.outputFiles.close()) end.missing = [...(end.missing ?? []), loss];
+    return end;
+  }
+
+  private withFiles(end: ProcessEnd, haul: Haul): ProcessEnd {
+    return withHaul(end, haul, this.launch.payload.keepResult ? this.capture.stdout : null);
+  }
+
+  /** Seeing to its files takes time, and a program that has ended must not run again because the launcher dies then. */
+  private checkpoint(exit: ProgramExit, ranOut: boolean): void {
+    const haul = this.cargo?.untouched();
+    if (haul) this.watcher.exited(this.withFiles(this.endOf(exit, ranOut), haul));
+  }
+
+  private emptied(exit: ProgramExit, ranOut: boolean): void {
+    const end = this.endOf(exit, ranOut);
+    const finish = (whole: ProcessEnd): void => {
+      this.release(ranOut || this.ranOutOfMemory(), whole.directories);
+      this.watcher.ended(whole);
+    };
+    if (this.cargo) {
+      this.checkpoint(exit, ranOut);
+      this.running = this.cargo;
+      void this.cargo.unload().then((haul) => finish(this.withFiles(end, haul)));
+    } else finish(end);
+  }
+
+  private fail(error: unknown): void {
+    const stoppedWith = this.cargo?.stoppedWith;
+    if (stoppedWith !== undefined) {
+      this.exited({ exitCode: stoppedWith, ...UNMEASURED }, false);
+      return;
+    }
+    const { message, exitCode } =
+      error instanceof Unstartable
+        ? error
+        : new Unstartable(`node ${this.launch.node} could not start it: ${describeError(error)}`);
+    this.doors.close({ exitCode: exitCode ?? 1, message }, () => {
+      this.release(false);
+      const unmeasured = { ...UNMEASURED, ...this.capture.seal() };
+      setImmediate(() => this.watcher.ended({ ending: "unstartable", message, exitCode, ...unmeasured }));
+    });
+  }
+
+  private release(ranOutOfMemory: boolean, kept: string[] = []): void {
+    this.stopListening?.();
+    this.machine.switchboard.hangUp(this.launch.order.attempt);
+    this.outputFiles.close();
+    if (this.cgroup) this.machine.cgroups?.release(this.cgroup, ranOutOfMemory);
+    this.cgroup = undefined;
+    this.workspace.remove(kept);
+  }
+}

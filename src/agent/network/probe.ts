@@ -1,0 +1,62 @@
+import { type IncomingMessage, request } from "node:http";
+import type { Socket } from "node:net";
+import type { Cancel } from "../../model/host.ts";
+import { formatDuration } from "../../model/quantities.ts";
+import type { Probe } from "../../model/service-spec.ts";
+import { describeError } from "../../platform/errors.ts";
+import type { AttemptPort } from "../ipc/messages.ts";
+import type { AttemptPorts } from "./attempt-ports.ts";
+
+/** The status decides, so more than this of a probe's answer is not waited for. */
+const LONGEST_ANSWER_BYTES = 1024 * 1024;
+
+export function probe(
+  ports: AttemptPorts,
+  place: AttemptPort,
+  spec: Probe | null,
+  timeoutMs: number,
+  done: (failure: string | null) => void,
+): Cancel {
+  const { port } = place;
+  const abort = new AbortController();
+  const what = spec ? `${(spec.method ?? "get").toUpperCase()} ${spec.url ?? "/"}` : `port ${port}`;
+  const cancel = (): void => {
+    clearTimeout(timer);
+    abort.abort();
+  };
+  const finish = (problem: string | null): void => {
+    if (abort.signal.aborted) return;
+    cancel();
+    done(problem && `${what}: ${problem}`);
+  };
+  const timer = setTimeout(
+    () => finish(`no answer within ${formatDuration(timeoutMs)}`),
+    Math.min(timeoutMs, 2 ** 31 - 1),
+  );
+  ports
+    .connect(place, abort.signal)
+    .then(({ socket }) => spec && ask(socket, port, spec))
+    .then(finish, (error) => finish(describeError(error)));
+  return cancel;
+}
+
+async function ask(
+  socket: Socket,
+  port: number,
+  { method, url = "/", headers = [], body }: Probe,
+): Promise<string | null> {
+  const path = url.replace(/[^!-~]+/g, encodeURIComponent);
+  const sent = request({ host: "localhost", port, method, path, createConnection: () => socket });
+  for (const { name, value } of headers) sent.setHeader(name, value);
+  const answer = await new Promise<IncomingMessage>((resolve, reject) => {
+    sent.on("response", resolve).on("error", reject).end(body);
+  });
+  // Hanging up in mid-answer would fill the replica's log with broken pipes.
+  let bytes = 0;
+  for await (const piece of answer) {
+    bytes += piece.length;
+    if (bytes > LONGEST_ANSWER_BYTES) break;
+  }
+  const status = answer.statusCode ?? 0;
+  return status >= 200 && status < 300 ? null : `HTTP ${status}`;
+}

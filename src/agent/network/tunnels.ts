@@ -1,0 +1,111 @@
+import { once } from "node:events";
+import type { ClientRequest } from "node:http";
+import { connect, type Socket } from "node:net";
+import { addAbortSignal } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { describeError } from "../../platform/errors.ts";
+import { KEEP_ALIVE_MS } from "../../platform/network/dial.ts";
+import type { TunnelEnd } from "../control/host.ts";
+import type { Visit } from "../ipc/messages.ts";
+import type { AttemptPorts } from "./attempt-ports.ts";
+import { Closures } from "./response-ends.ts";
+
+/** From the order to the server's 101. */
+const OPEN_TIMEOUT_MS = 30_000;
+
+/** A tunnel's end on this node, or why it has none. Undefined if it needs none. */
+export type NearEnd = (signal: AbortSignal) => Promise<Socket | string | undefined>;
+
+/** Joins tasks' ports and sessions to connections that the agent dials. It never looks at what passes. */
+export class Tunnels {
+  private readonly open = new Set<AbortController>();
+
+  /** `dial` begins the request to the server. */
+  add(near: NearEnd, dial: (signal: AbortSignal) => ClientRequest): void {
+    const abort = new AbortController();
+    const timer = setTimeout(() => abort.abort(), OPEN_TIMEOUT_MS);
+    this.open.add(abort);
+    void carry(near, dial, abort.signal, () => clearTimeout(timer))
+      // Both ends see their connection close, which is all that there is to say.
+      .catch(() => abort.abort())
+      .finally(() => {
+        clearTimeout(timer);
+        this.open.delete(abort);
+      });
+  }
+
+  close(): void {
+    for (const abort of this.open) abort.abort();
+  }
+}
+
+/** Finds what `tunnel` orders name. */
+export class NearEnds {
+  private readonly closures = new Closures();
+  private readonly ports: AttemptPorts;
+  private readonly visitsPath: string;
+
+  constructor(ports: AttemptPorts, visitsPath: string) {
+    this.ports = ports;
+    this.visitsPath = visitsPath;
+  }
+
+  of(token: string, end: TunnelEnd): NearEnd {
+    if (end === undefined) return async () => "the replica is not running";
+    if ("session" in end) return toLauncher(this.visitsPath, end);
+    if ("bytes" in end) return () => this.closures.doubt(end);
+    return async (signal) => {
+      try {
+        const connection = await this.ports.connect(end, signal);
+        this.closures.watch(token, connection);
+        return connection.socket;
+      } catch (error) {
+        return `port ${end.port}: ${describeError(error)}`;
+      }
+    };
+  }
+}
+
+function toLauncher(path: string, visit: Visit): NearEnd {
+  return async (signal) => {
+    const socket = connect({ path, signal, allowHalfOpen: true }).on("error", () => undefined);
+    socket.write(`${JSON.stringify(visit)}\n`);
+    return once(socket, "connect").then(
+      () => socket,
+      (error) => `its launcher: ${describeError(error)}`,
+    );
+  };
+}
+
+/** For a connection that is there already. */
+export function fromTask(socket: Socket): NearEnd {
+  return async (signal) => addAbortSignal(signal, socket);
+}
+
+async function carry(
+  open: NearEnd,
+  dial: (signal: AbortSignal) => ClientRequest,
+  signal: AbortSignal,
+  opened: () => void,
+): Promise<void> {
+  const near = await open(signal);
+  const request = dial(signal).setHeader("connection", "upgrade").setHeader("upgrade", "berth-tunnel");
+  if (typeof near === "string") request.setHeader("berth-tunnel-error", near);
+  const server = await upgraded(request);
+  opened();
+  if (typeof near !== "object") server.destroy();
+  else await Promise.all([pipeline(server, near, { signal }), pipeline(near, server, { signal })]);
+}
+
+function upgraded(request: ClientRequest): Promise<Socket> {
+  return new Promise((resolve, reject) => {
+    request.on("upgrade", (_, socket, head) => {
+      // One direction may end long before the other, and a WebSocket may be silent for hours.
+      socket.allowHalfOpen = true;
+      socket.setTimeout(0).setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS).unshift(head);
+      resolve(socket.on("error", () => undefined));
+    });
+    request.on("response", (response) => reject(new Error(`HTTP ${response.statusCode}`)));
+    request.on("error", reject).end();
+  });
+}

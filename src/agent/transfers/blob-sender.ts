@@ -1,0 +1,77 @@
+import type { ClientRequest, IncomingMessage } from "node:http";
+import { pipeline } from "node:stream/promises";
+import type { Bundle } from "../../model/file-spec.ts";
+import { REFUSAL_STATUS } from "../../model/refusal.ts";
+import { describeError } from "../../platform/errors.ts";
+import { errorMessage } from "../../platform/network/server-socket.ts";
+import type { Source, UploadResult, UploadWatcher } from "../control/host.ts";
+import type { Measured } from "../ipc/file-messages.ts";
+import { contentOf, measureSource } from "./sources.ts";
+
+/** Besides this, the server gets a second for so many bytes, to sync or to complete them. */
+const STALL_MS = 120_000;
+const SYNCED_BYTES_PER_SECOND = 50 * 1024 * 1024;
+
+/** A source is read once for its hash, and again for each try. */
+const measured = new WeakMap<Source, Measured>();
+
+async function put(
+  request: ClientRequest,
+  content: AsyncIterable<Buffer>,
+  { bytes }: Bundle,
+  progress: UploadWatcher["progress"],
+): Promise<IncomingMessage> {
+  async function* counted(): AsyncGenerator<Buffer> {
+    let sent = 0;
+    for await (const piece of content) {
+      sent += piece.length;
+      if (sent > bytes) break;
+      yield piece;
+      progress(sent);
+    }
+    if (sent !== bytes) throw new SourceChanged("it changed while it was being sent");
+    request.setTimeout(STALL_MS + Math.floor((1000 * bytes) / SYNCED_BYTES_PER_SECOND));
+  }
+  request.setHeader("content-length", bytes);
+  request.setTimeout(STALL_MS, () => request.destroy(new Error("the upload stalled")));
+  return new Promise((resolve, reject) => {
+    request.on("response", resolve).on("error", reject);
+    pipeline(counted(), request).catch(reject);
+  });
+}
+
+class SourceChanged extends Error {}
+
+/** Puts a source in the blob store, through the request that `open` makes for its hash. Never rejects. */
+export async function sendBlob(
+  source: Source,
+  open: (blob: string) => ClientRequest,
+  progress: UploadWatcher["progress"],
+  signal: AbortSignal,
+): Promise<UploadResult> {
+  const known = measured.get(source);
+  measured.delete(source);
+  let facts: Measured | undefined;
+  let request: ClientRequest | undefined;
+  try {
+    facts = known ?? (await measureSource(source, signal));
+    const { bundle, lacking, lost, tooLarge } = facts;
+    const outcome = lost ? "lost" : lacking ? "left" : "stored";
+    const ifStored: UploadResult = { outcome, cause: lost ?? lacking, stored: bundle, tooLarge };
+    if (!bundle) return ifStored;
+    request = open(bundle.blob);
+    const response = await put(request, contentOf(source, signal), bundle, progress);
+    const [cause, status = 500] = [await errorMessage(response), response.statusCode];
+    if (status < 300) return ifStored;
+    if (status === REFUSAL_STATUS.too_large) return { outcome: "left", cause, tooLarge: true };
+    if (status !== REFUSAL_STATUS.invalid) measured.set(source, facts);
+    return { outcome: "uploading", cause, tooLarge: status === REFUSAL_STATUS.storage_full };
+  } catch (error) {
+    // Unless the network failed, the source may have: measuring it again will tell.
+    if (facts && !(error instanceof SourceChanged) && !(error instanceof Error && "path" in error))
+      measured.set(source, facts);
+    return { outcome: "uploading", cause: describeError(error) };
+  } finally {
+    if (request && !request.writableFinished) request.destroy();
+  }
+}

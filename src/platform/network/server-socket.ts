@@ -1,0 +1,70 @@
+import type { Agent as HttpAgent, IncomingMessage } from "node:http";
+import { WebSocket } from "ws";
+import type { Link, Peer } from "../../model/host.ts";
+import type { ServerMessage } from "../../model/protocol.ts";
+import { describeError, errorCode } from "../errors.ts";
+import { UNTRUSTED_SERVER } from "./dial.ts";
+import { parseToken } from "./tokens.ts";
+
+const LONGEST_FRAME_BYTES = 128 * 1024 * 1024;
+const LONGEST_ERROR_BYTES = 4096;
+
+type Refusal = Extract<ServerMessage, { type: "refused" }>;
+
+/** The WebSocket of an agent or of the bridge. A failure reaches the peer as a refusal, and then as the closing. */
+export function dialSocket<Heard, Said>(
+  url: URL,
+  { pool, token, headers }: { pool: HttpAgent | undefined; token: string; headers?: Record<string, string> },
+  peer: Peer<Heard | Refusal>,
+): Link<Said> & { localAddress(): string } {
+  const socket = new WebSocket(url, {
+    agent: pool,
+    headers: { ...headers, authorization: `Bearer ${token}` },
+    perMessageDeflate: false,
+    maxPayload: LONGEST_FRAME_BYTES,
+  });
+  const refuse = (message: string, final: boolean): void => peer.receive({ type: "refused", message, final });
+  let address = "";
+  socket.on("upgrade", (response) => {
+    address = response.socket.localAddress ?? "";
+  });
+  socket.on("message", (frame) => {
+    const message = parseMessage<Heard>(String(frame));
+    if (message) peer.receive(message);
+    else refuse("it sent something that is not Berth's protocol", false);
+  });
+  socket.on("unexpected-response", async (_, response) => {
+    const badToken = response.statusCode === 401 || response.statusCode === 403;
+    const advice = `; --token-file must hold this cluster's ${parseToken(token)?.kind ?? "join"}.token`;
+    refuse(`${await errorMessage(response)}${badToken ? advice : ""}`, badToken);
+  });
+  socket.on("error", (error) => refuse(describeError(error), errorCode(error) === UNTRUSTED_SERVER));
+  socket.on("close", () => peer.closed());
+  return {
+    send(message: Said): void {
+      if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
+    },
+    close: () => socket.terminate(),
+    localAddress: () => address,
+  };
+}
+
+function parseMessage<Heard>(text: string): Heard | undefined {
+  try {
+    return JSON.parse(text) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Reads a response to its end, and returns the server's own words if it has any. */
+export async function errorMessage(response: IncomingMessage): Promise<string> {
+  const status = `HTTP ${response.statusCode}`;
+  try {
+    let body = "";
+    for await (const chunk of response) if (body.length < LONGEST_ERROR_BYTES) body += chunk;
+    return String(JSON.parse(body).error.message ?? status);
+  } catch {
+    return status;
+  }
+}
