@@ -1,4 +1,4 @@
-import { Random } from "../sim/random.ts";
+import { Random } from "../sim/engine/random.ts";
 import type { Berth } from "../src/client/index.ts";
 import type { TestCluster } from "../test/support/cluster.ts";
 import { verify } from "./benchmark.ts";

@@ -1,4 +1,4 @@
-import { Random } from "../sim/random.ts";
+import { Random } from "../sim/engine/random.ts";
 import { type Cluster, NO_PAST } from "../src/core/cluster.ts";
 import { Heap } from "../src/core/heap.ts";
 import type { Start } from "../src/core/outbox.ts";

@@ -1,4 +1,4 @@
-import type { Random } from "../sim/random.ts";
+import type { Random } from "../sim/engine/random.ts";
 import type { JobSpec } from "../src/model/job-spec.ts";
 import type { QueuesConfig } from "../src/model/queue-spec.ts";
 import type { NodeInfo } from "../src/model/records.ts";

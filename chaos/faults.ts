@@ -3,7 +3,7 @@ import type { Relay } from "../test/support/relay.ts";
 import type { TestServer } from "../test/support/server.ts";
 import { until } from "../test/support/until.ts";
 import type { Dice } from "./dice.ts";
-import { LEASE_MS, NODES, type Rig } from "./rig.ts";
+import { LEASE_MS, NODES, type Rig } from "./testbed.ts";
 
 /** A fault strikes, lasts a while and is mended. It returns what it struck, and throws if the cluster never reacts. */
 type Fault = (rig: Rig, dice: Dice) => Promise<string>;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Berth, type JobSpec, RefusedError } from "../src/client/index.ts";
 import type { TestCluster } from "../test/support/cluster.ts";
 import { Dice } from "./dice.ts";
-import { NODES } from "./rig.ts";
+import { NODES } from "./testbed.ts";
 
 export const USERS = ["alice", "bob"];
 export const CPUS_PER_USER = 8;

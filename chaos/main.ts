@@ -4,9 +4,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command } from "commander";
 import { integer } from "../src/cli/flags.ts";
-import { Rig } from "./rig.ts";
+import { problemsIn } from "./checks.ts";
 import { type ChaosOutcome, runChaos } from "./run.ts";
-import { problemsIn } from "./verdict.ts";
+import { Rig } from "./testbed.ts";
 
 const MOST_SHOWN = 50;
 

@@ -2,11 +2,11 @@ import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TestCluster } from "../test/support/cluster.ts";
 import { until } from "../test/support/until.ts";
+import type { Accounts } from "./checks.ts";
 import { Dice } from "./dice.ts";
 import { FAULTS } from "./faults.ts";
 import { addUsers, type Promised, runLoad } from "./load.ts";
-import type { Rig } from "./rig.ts";
-import type { Accounts } from "./verdict.ts";
+import type { Rig } from "./testbed.ts";
 
 const SETTLING_MS = 120_000;
 

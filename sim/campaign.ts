@@ -1,7 +1,7 @@
-import type { Failure, Outcome } from "./run.ts";
+import { SITUATIONS, type Situation } from "./engine/situations.ts";
+import type { Failure, Outcome } from "./run/seed.ts";
 import { scenarioFor } from "./scenarios/all.ts";
 import type { Simulator } from "./simulator.ts";
-import { SITUATIONS, type Situation } from "./situations.ts";
 
 export interface Scope {
   from: number;

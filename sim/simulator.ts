@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
 import { build } from "esbuild";
-import type { Failure, Outcome } from "./run.ts";
+import type { Failure, Outcome } from "./run/seed.ts";
 import type { ScenarioName } from "./scenarios/all.ts";
 import type { Assignment } from "./worker.ts";
 

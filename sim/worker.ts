@@ -1,5 +1,5 @@
 import { parentPort } from "node:worker_threads";
-import { runSeed } from "./run.ts";
+import { runSeed } from "./run/seed.ts";
 import { runScenario, type ScenarioName } from "./scenarios/all.ts";
 
 export type Assignment = { seed: number; traced: boolean; length: number } | { scenario: ScenarioName };

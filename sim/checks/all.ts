@@ -1,6 +1,7 @@
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
 import { applications } from "./applications.ts";
-import type { Check } from "./check.ts";
+import { sightings } from "./coverage.ts";
 import { credentials } from "./credentials.ts";
 import { fleets } from "./fleets.ts";
 import { lastRequests } from "./last-requests.ts";
@@ -22,7 +23,6 @@ import { reloads } from "./reload.ts";
 import { schedules } from "./schedules.ts";
 import { secrets } from "./secrets.ts";
 import { services } from "./services.ts";
-import { sightings } from "./sightings.ts";
 import { stepTimers } from "./step-timers.ts";
 import { time } from "./time.ts";
 import { uploadCounts } from "./upload-counts.ts";

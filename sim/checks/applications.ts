@@ -1,7 +1,7 @@
 import type { ClusterEvent } from "../../src/model/events.ts";
-import { appName } from "../world/tables.ts";
+import { appName } from "../store/tables.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check } from "./check.ts";
 
 type Change = Extract<ClusterEvent, { type: "app.changed" }>;
 

@@ -1,8 +1,8 @@
 import type { JoinProof } from "../../src/model/credentials.ts";
 import type { NodeRecord } from "../../src/model/records.ts";
 import { sha256 } from "../../src/platform/hash.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check } from "./check.ts";
 
 /**
  * A free name is given only for the join token of the day, and a taken one only for an unused token of its own. No work

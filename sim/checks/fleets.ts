@@ -1,8 +1,8 @@
 import type { ClusterEvent } from "../../src/model/events.ts";
 import type { AttemptId } from "../../src/model/ids.ts";
 import type { AttemptRecord } from "../../src/model/records.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check, Decision } from "./check.ts";
 
 /** No instance is made twice or leaked, none goes under a task, a reservation or a result, and a fleet keeps to its size. */
 export function fleets(world: World): Check {

@@ -1,7 +1,7 @@
 import type { AttemptId } from "../../src/model/ids.ts";
-import type { Program } from "../world/machine.ts";
+import type { Program } from "../engine/machine.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check } from "./check.ts";
 
 /** Until its time is up, no server stops a retired replica that it has a request with, or sends one after that. */
 export function lastRequests(world: World): Check {

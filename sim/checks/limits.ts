@@ -1,10 +1,10 @@
 import type { AttemptId } from "../../src/model/ids.ts";
 import type { AttemptRecord } from "../../src/model/records.ts";
-import { isReachable, REACTION_MS } from "../world/contact.ts";
-import type { Task } from "../world/tasks.ts";
+import type { Task } from "../nodes/task.ts";
+import { isReachable, REACTION_MS } from "../servers/connection-monitor.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { jobOf } from "./amounts.ts";
-import type { Check } from "./check.ts";
+import { jobOf } from "./accounting.ts";
 
 /** For the drift of clocks, and timers that are rounded up. */
 const SLACK_MS = 10;

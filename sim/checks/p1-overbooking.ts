@@ -1,8 +1,8 @@
 import type { AttemptRecord, Shape } from "../../src/model/records.ts";
-import type { Node } from "../world/node.ts";
+import type { Node } from "../nodes/node.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { type Amounts, bookingOn, definitionOf, fits, liveWhere, overrun, ranksOf, total } from "./amounts.ts";
-import type { Check } from "./check.ts";
+import { type Amounts, bookingOn, definitionOf, fits, liveWhere, overrun, ranksOf, total } from "./accounting.ts";
 
 function overbooked(
   node: Node,

@@ -1,11 +1,11 @@
 import type { AttemptId } from "../../src/model/ids.ts";
 import type { AttemptRecord } from "../../src/model/records.ts";
 import type { Missing } from "../../src/model/results.ts";
-import { isReachable } from "../world/contact.ts";
-import { FILE_NAME } from "../world/results.ts";
-import type { Task } from "../world/tasks.ts";
+import { FILE_NAME } from "../nodes/results.ts";
+import type { Task } from "../nodes/task.ts";
+import { isReachable } from "../servers/connection-monitor.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check } from "./check.ts";
 
 const ON_NODE: Missing["state"][] = ["uploading", "unreachable", "left"];
 

@@ -1,6 +1,6 @@
 import type { Request } from "../../src/model/requests.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check, Decision } from "./check.ts";
 
 interface SignOut {
   user: string;

@@ -1,8 +1,8 @@
 import type { AttemptRecord } from "../../src/model/records.ts";
-import type { Tables } from "../world/tables.ts";
+import type { Tables } from "../store/tables.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { definitionOf, jobOf } from "./amounts.ts";
-import type { Check, Decision } from "./check.ts";
+import { definitionOf, jobOf } from "./accounting.ts";
 
 export function isOpenTo({ nodes, users }: Tables, node: string, user: string): boolean {
   const { info, rejoined, openTo = [] } = nodes.get(node) ?? {};

@@ -3,10 +3,10 @@ import { RefusedError } from "../../src/client/errors.ts";
 import type { AttemptId } from "../../src/model/ids.ts";
 import type { AttemptRecord } from "../../src/model/records.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";
-import { copy } from "../world/tables.ts";
-import type { Task } from "../world/tasks.ts";
+import type { Task } from "../nodes/task.ts";
+import { copy } from "../store/tables.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check } from "./check.ts";
 
 function keyOf({ caller, key }: Envelope): string {
   return `${caller} ${key}`;

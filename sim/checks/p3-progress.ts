@@ -1,10 +1,10 @@
 import type { AttemptRecord, JobDefinition, JobRecord, NodeInfo } from "../../src/model/records.ts";
 import type { WhyView } from "../../src/model/views.ts";
-import { nodePlan } from "../plan.ts";
-import { INSTANCE_CPUS } from "../world/cloud.ts";
-import type { Tables } from "../world/tables.ts";
+import { nodePlan } from "../engine/plan.ts";
+import { INSTANCE_CPUS } from "../servers/cloud.ts";
+import type { Tables } from "../store/tables.ts";
 import type { World } from "../world/world.ts";
-import { type Host, hasTaskFor, jobOf, liveWhere, nextReplica, total, waysToHost } from "./amounts.ts";
+import { type Host, hasTaskFor, jobOf, liveWhere, nextReplica, total, waysToHost } from "./accounting.ts";
 import { applicationOf, beyond, type Cap, capsOn } from "./queues.ts";
 
 type Code = WhyView["code"];

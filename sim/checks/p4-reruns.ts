@@ -1,8 +1,8 @@
 import type { AttemptId, JobId } from "../../src/model/ids.ts";
 import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { jobOf } from "./amounts.ts";
-import type { Check } from "./check.ts";
+import { jobOf } from "./accounting.ts";
 
 const LOST_RETRIES = 3;
 

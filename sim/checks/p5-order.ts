@@ -1,9 +1,9 @@
 import type { AttemptRecord, JobDefinition, JobRecord, Part } from "../../src/model/records.ts";
-import { latenessMs } from "../plan.ts";
-import type { Tables } from "../world/tables.ts";
+import { latenessMs } from "../engine/plan.ts";
+import type { Tables } from "../store/tables.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { type Amounts, definitionOf, hasTaskFor, jobOf, liveWhere, total, wantedBy } from "./amounts.ts";
-import type { Check, Decision } from "./check.ts";
+import { type Amounts, definitionOf, hasTaskFor, jobOf, liveWhere, total, wantedBy } from "./accounting.ts";
 import { isOpenTo } from "./p12-users.ts";
 import { beyond, capsOn, inBookedUnits, inherited, isWithin, type Level, levelsTo } from "./queues.ts";
 

@@ -1,10 +1,19 @@
 import type { ClusterEvent } from "../../src/model/events.ts";
 import type { AttemptRecord, ReservationRecord } from "../../src/model/records.ts";
-import { isReachable } from "../world/contact.ts";
-import type { Node } from "../world/node.ts";
+import type { Node } from "../nodes/node.ts";
+import { isReachable } from "../servers/connection-monitor.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { type Amounts, definitionOf, hasTaskFor, liveWhere, overrun, total, wantedBy, waysToHost } from "./amounts.ts";
-import type { Check, Decision } from "./check.ts";
+import {
+  type Amounts,
+  definitionOf,
+  hasTaskFor,
+  liveWhere,
+  overrun,
+  total,
+  wantedBy,
+  waysToHost,
+} from "./accounting.ts";
 import { isOpenTo } from "./p12-users.ts";
 
 const UNLIMITED_NOTICE_MS = 3_600_000;

@@ -1,7 +1,7 @@
 import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { jobOf, liveWhere, total } from "./amounts.ts";
-import type { Check, Decision } from "./check.ts";
+import { jobOf, liveWhere, total } from "./accounting.ts";
 import { applicationOf, beyond, type Cap, capsOn } from "./queues.ts";
 
 /** P8: no placement takes a queue, user or group beyond a cap. Work that a new configuration finds running may stay. */

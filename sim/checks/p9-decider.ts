@@ -1,6 +1,6 @@
-import type { Program } from "../world/machine.ts";
+import type { Program } from "../engine/machine.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check } from "./check.ts";
 
 /** P9: only the last server to have been given the lease commits, and the history is one line without gaps. */
 export function oneDecider(world: World): Check {

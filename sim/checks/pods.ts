@@ -1,9 +1,9 @@
 import type { AttemptRecord } from "../../src/model/records.ts";
 import { holdsRoom, type Kubernetes, type Pod } from "../kube/kubernetes.ts";
 import { clash, type Footprint } from "../kube/objects.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { jobOf, liveWhere } from "./amounts.ts";
-import type { Check } from "./check.ts";
+import { jobOf, liveWhere } from "./accounting.ts";
 
 /**
  * Other schedulers act unseen, so Berth answers for what it had been shown: each placement on a node of Kubernetes fits

@@ -1,8 +1,8 @@
 import type { JobId } from "../../src/model/ids.ts";
 import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { jobOf, liveWhere, total } from "./amounts.ts";
-import type { Check, Decision } from "./check.ts";
+import { jobOf, liveWhere, total } from "./accounting.ts";
 import { inBookedUnits, isWithin, levelsTo } from "./queues.ts";
 
 /** Without a new request, no job has cause to take from the same task this often. */

@@ -1,9 +1,9 @@
 import { Cluster } from "../../src/core/cluster.ts";
 import type { Reader } from "../../src/core/reader.ts";
 import { sha256 } from "../../src/platform/hash.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { type Amounts, liveWhere, total } from "./amounts.ts";
-import type { Check } from "./check.ts";
+import { type Amounts, liveWhere, total } from "./accounting.ts";
 import { isWithin } from "./queues.ts";
 
 /** What a leader and a server that has just loaded must agree on. Connections and foreign pods are not stored. */

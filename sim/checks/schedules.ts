@@ -2,10 +2,10 @@ import type { ClusterEvent } from "../../src/model/events.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import type { JobRecord, ScheduleRecord } from "../../src/model/records.ts";
 import type { ScheduleSpec } from "../../src/model/schedule-spec.ts";
-import { CLOCK_CHANGES, isRepeated, occurrenceAfter, ZONE } from "../calendar.ts";
-import { latenessMs } from "../plan.ts";
+import { CLOCK_CHANGES, isRepeated, occurrenceAfter, ZONE } from "../engine/calendar.ts";
+import { latenessMs } from "../engine/plan.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check, Decision } from "./check.ts";
 
 const PUNCTUAL_MS = 10_000;
 

@@ -1,9 +1,9 @@
 import type { AttemptId } from "../../src/model/ids.ts";
 import type { SecretRecord } from "../../src/model/records.ts";
-import { openSecret } from "../world/server.ts";
+import { openSecret } from "../servers/server.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { definitionOf } from "./amounts.ts";
-import type { Check } from "./check.ts";
+import { definitionOf } from "./accounting.ts";
 
 /** A task gets the secrets that it names and no others: its own user's, as they were at its placement or later. */
 export function secrets(world: World): Check {

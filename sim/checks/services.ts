@@ -1,9 +1,9 @@
 import type { AttemptId, Hash } from "../../src/model/ids.ts";
 import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
 import type { ServiceRecord } from "../../src/model/service-records.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { definitionOf, isServing, liveWhere } from "./amounts.ts";
-import type { Check, Decision } from "./check.ts";
+import { definitionOf, isServing, liveWhere } from "./accounting.ts";
 
 /** A replica runs its own version, is ready only once it has answered, and is retired only when it can be spared. */
 export function services(world: World): Check {

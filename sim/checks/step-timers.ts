@@ -1,9 +1,9 @@
 import type { JobRecord } from "../../src/model/records.ts";
 import type { StepRecord } from "../../src/model/workflow-records.ts";
-import { latenessMs } from "../plan.ts";
+import { latenessMs } from "../engine/plan.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check, Decision } from "./check.ts";
-import { Reading } from "./step-order.ts";
+import { Reading } from "./stored-workflow.ts";
 
 /** Something that must have happened in the first commit from its instant on. */
 interface Alarm {

@@ -1,5 +1,5 @@
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check } from "./check.ts";
 
 /** A job says truly how many of its attempts, or of its steps', wait for their uploads. */
 export function uploadCounts(world: World): Check {

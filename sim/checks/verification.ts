@@ -1,10 +1,10 @@
 import type { AttemptId, JobId } from "../../src/model/ids.ts";
 import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
 import type { BallotRecord, Verify } from "../../src/model/verification.ts";
-import type { Task } from "../world/tasks.ts";
+import type { Task } from "../nodes/task.ts";
+import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { jobOf, unendedWhere } from "./amounts.ts";
-import type { Check } from "./check.ts";
+import { jobOf, unendedWhere } from "./accounting.ts";
 
 /** What a copy really gave. */
 interface Result {

@@ -1,10 +1,10 @@
 import type { JobId } from "../../src/model/ids.ts";
 import type { JobRecord } from "../../src/model/records.ts";
 import type { StepRecord } from "../../src/model/workflow-records.ts";
-import { latenessMs } from "../plan.ts";
+import { latenessMs } from "../engine/plan.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import type { Check, Decision } from "./check.ts";
-import { Reading } from "./step-order.ts";
+import { Reading } from "./stored-workflow.ts";
 
 /** Steps run in their order and within their limits, a finished one never again, and a waiting one holds nothing. */
 export function workflows(world: World): Check {

@@ -1,5 +1,5 @@
 import type { V1Node, V1ObjectMeta, V1Pod, V1PodStatus } from "@kubernetes/client-node";
-import { habitsIn } from "../world/tasks.ts";
+import { habitsIn } from "../nodes/task.ts";
 import type { World } from "../world/world.ts";
 import { BridgeMachine } from "./bridge.ts";
 import { type Footprint, type KubeNodePlan, nodeObject, type PodPlan, podObject } from "./objects.ts";

@@ -1,5 +1,5 @@
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
-import { commandFor, type Habits } from "../world/tasks.ts";
+import { commandFor, type Habits } from "../nodes/task.ts";
 
 /** Nodes and pods as the checks know them, and as the API server shows them. */
 

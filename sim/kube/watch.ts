@@ -1,5 +1,5 @@
 import type { Watcher } from "../../src/kube/host/host.ts";
-import type { Program } from "../world/machine.ts";
+import type { Program } from "../engine/machine.ts";
 
 /** One watch of one kind. It may fall behind, or miss changes and list again, but never shows them out of order. */
 export class Watch<Item> {

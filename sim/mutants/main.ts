@@ -1,7 +1,7 @@
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Failure } from "../run.ts";
+import type { Failure } from "../run/seed.ts";
 import { ROOT, Simulator } from "../simulator.ts";
 import type { Mutant, Patch } from "./mutant.ts";
 import { MUTANTS } from "./mutants.ts";

@@ -1,5 +1,5 @@
-import type { Claim } from "../checks/check.ts";
 import type { ScenarioName } from "../scenarios/all.ts";
+import type { Claim } from "../world/check.ts";
 
 export interface Patch {
   file: string;

@@ -99,7 +99,7 @@ export const MUTANTS: Mutant[] = [
     fault: "a missing epoch check in the store",
     caughtBy: "P9",
     scenario: "leader-asleep",
-    patches: [{ file: "sim/world/database.ts", find: "if (epoch !== this.epoch) throw", put: "if (false) throw" }],
+    patches: [{ file: "sim/store/database.ts", find: "if (epoch !== this.epoch) throw", put: "if (false) throw" }],
   },
   {
     fault: "a fenced leader that commits under its successor's epoch",

@@ -1,16 +1,16 @@
-import type { Failure } from "../run.ts";
-import type { Situation } from "../situations.ts";
+import type { Situation } from "../engine/situations.ts";
+import type { Failure } from "../run/seed.ts";
 import { cancelChurn } from "./cancel-churn.ts";
 import { catchingUp } from "./catching-up.ts";
 import { clockChanges } from "./clock-changes.ts";
 import { clockJumps } from "./clock-jumps.ts";
-import { CORNERS, type CornerName, playCorner } from "./corners.ts";
 import { costlyNeighbour } from "./costly-neighbour.ts";
 import { EXTENSION_REACHES, extension } from "./extension.ts";
 import { lingeringWorkflow } from "./lingering-workflow.ts";
 import { oneClientTakesEverySlot } from "./one-client.ts";
 import { piledReplicas } from "./piled-replicas.ts";
 import { CHURN_REACHES, podChurn } from "./pod-churn.ts";
+import { CORNERS, type CornerName, playCorner } from "./rare-cases.ts";
 import { reservationRace } from "./reservation-race.ts";
 import { reusedApplicationId } from "./reused-application-id.ts";
 

@@ -1,8 +1,8 @@
-import { CLOCK_CHANGES, ZONE } from "../calendar.ts";
-import { calmPlan, HOUR_MS, nodePlan } from "../plan.ts";
-import type { Failure } from "../run.ts";
-import { commandFor } from "../world/tasks.ts";
-import { accepted, expect, sweep } from "./story.ts";
+import { CLOCK_CHANGES, ZONE } from "../engine/calendar.ts";
+import { calmPlan, HOUR_MS, nodePlan } from "../engine/plan.ts";
+import { commandFor } from "../nodes/task.ts";
+import type { Failure } from "../run/seed.ts";
+import { accepted, expect, sweep } from "./scenario.ts";
 
 const LEAD_MS = 5000;
 

@@ -1,9 +1,9 @@
-import { calmPlan, DAY_MS, nodePlan } from "../plan.ts";
-import type { Failure } from "../run.ts";
-import type { Server } from "../world/server.ts";
-import { commandFor } from "../world/tasks.ts";
+import { calmPlan, DAY_MS, nodePlan } from "../engine/plan.ts";
+import { commandFor } from "../nodes/task.ts";
+import type { Failure } from "../run/seed.ts";
+import type { Server } from "../servers/server.ts";
 import type { World } from "../world/world.ts";
-import { accepted, expect, sweep } from "./story.ts";
+import { accepted, expect, sweep } from "./scenario.ts";
 
 const JUMP_MS = 40 * DAY_MS;
 

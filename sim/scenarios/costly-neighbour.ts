@@ -1,10 +1,10 @@
 import { FUEL_PER_MS } from "../../src/model/fuel.ts";
 import type { WorkflowSpec } from "../../src/model/workflow-spec.ts";
-import { calmPlan, nodePlan, type Plan } from "../plan.ts";
-import type { Failure } from "../run.ts";
-import { commandFor } from "../world/tasks.ts";
+import { calmPlan, nodePlan, type Plan } from "../engine/plan.ts";
+import { commandFor } from "../nodes/task.ts";
+import type { Failure } from "../run/seed.ts";
 import type { World } from "../world/world.ts";
-import { accepted, replyTo, sweep } from "./story.ts";
+import { accepted, replyTo, sweep } from "./scenario.ts";
 
 const TURNS = 600;
 

@@ -1,9 +1,9 @@
-import { calmPlan, nodePlan } from "../plan.ts";
-import type { Failure } from "../run.ts";
-import type { Situation } from "../situations.ts";
-import { commandFor } from "../world/tasks.ts";
+import { calmPlan, nodePlan } from "../engine/plan.ts";
+import type { Situation } from "../engine/situations.ts";
+import { commandFor } from "../nodes/task.ts";
+import type { Failure } from "../run/seed.ts";
 import type { World } from "../world/world.ts";
-import { accepted, expect, reserveHost, sweep } from "./story.ts";
+import { accepted, expect, reserveHost, sweep } from "./scenario.ts";
 
 interface Variant {
   limitMs: number;

@@ -1,8 +1,8 @@
 import type { WorkflowSpec } from "../../src/model/workflow-spec.ts";
-import { calmPlan, nodePlan } from "../plan.ts";
-import type { Failure } from "../run.ts";
-import { commandFor } from "../world/tasks.ts";
-import { accepted, expect, sweep } from "./story.ts";
+import { calmPlan, nodePlan } from "../engine/plan.ts";
+import { commandFor } from "../nodes/task.ts";
+import type { Failure } from "../run/seed.ts";
+import { accepted, expect, sweep } from "./scenario.ts";
 
 const LINGER_MS = 3000;
 

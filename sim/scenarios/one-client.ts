@@ -1,8 +1,8 @@
-import { calmPlan, nodePlan } from "../plan.ts";
-import type { Failure } from "../run.ts";
-import { commandFor } from "../world/tasks.ts";
+import { calmPlan, nodePlan } from "../engine/plan.ts";
+import { commandFor } from "../nodes/task.ts";
+import type { Failure } from "../run/seed.ts";
 import type { World } from "../world/world.ts";
-import { accepted, expect, replyTo, sweep } from "./story.ts";
+import { accepted, expect, replyTo, sweep } from "./scenario.ts";
 
 const command = commandFor({ runMs: 20_000 });
 

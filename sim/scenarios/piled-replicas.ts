@@ -1,11 +1,11 @@
 import type { Blocks } from "../../src/model/fleet-spec.ts";
-import { calmPlan, HOSTS_FLEET, nodePlan } from "../plan.ts";
-import type { Failure } from "../run.ts";
+import { calmPlan, HOSTS_FLEET, nodePlan } from "../engine/plan.ts";
+import { commandFor } from "../nodes/task.ts";
+import type { Failure } from "../run/seed.ts";
+import { INSTANCE_CPUS } from "../servers/cloud.ts";
 import { ELASTIC_FLEET, elasticSpec } from "../workload/fleets.ts";
-import { INSTANCE_CPUS } from "../world/cloud.ts";
-import { commandFor } from "../world/tasks.ts";
 import { ADMIN, type World } from "../world/world.ts";
-import { accepted, expect, sweep } from "./story.ts";
+import { accepted, expect, sweep } from "./scenario.ts";
 
 interface Variant {
   on: "hosts" | "idle instances";

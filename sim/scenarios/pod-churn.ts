@@ -1,11 +1,11 @@
-import { KUBE_FAULTS, type KubeFault, strikeKubernetes } from "../kube/faults.ts";
+import { calmPlan, NO_HAZARDS } from "../engine/plan.ts";
+import type { Situation } from "../engine/situations.ts";
+import { KUBE_FAULTS, type KubeFault, strikeKubernetes } from "../faults/kube.ts";
 import type { Kubernetes } from "../kube/kubernetes.ts";
 import type { PodPlan } from "../kube/objects.ts";
-import { calmPlan, NO_HAZARDS } from "../plan.ts";
-import type { Failure } from "../run.ts";
-import type { Situation } from "../situations.ts";
+import type { Failure } from "../run/seed.ts";
 import { ADMIN, type World } from "../world/world.ts";
-import { sweep } from "./story.ts";
+import { sweep } from "./scenario.ts";
 
 const ROUNDS = 80;
 const NODES = ["k1", "k2"].map((name) => ({ name, milliCpus: 2000, mostPods: 110, zone: "a" }));

@@ -1,12 +1,12 @@
 import { RefusedError } from "../../src/client/errors.ts";
 import type { JobRecord } from "../../src/model/records.ts";
 import type { ReservationTerms } from "../../src/model/requests.ts";
-import { calmPlan, nodePlan } from "../plan.ts";
-import type { Failure } from "../run.ts";
-import type { Call } from "../world/client.ts";
-import { commandFor } from "../world/tasks.ts";
+import { calmPlan, nodePlan } from "../engine/plan.ts";
+import { commandFor } from "../nodes/task.ts";
+import type { Failure } from "../run/seed.ts";
+import type { Call } from "../servers/client.ts";
 import { ADMIN, type World } from "../world/world.ts";
-import { accepted, expect, sweep } from "./story.ts";
+import { accepted, expect, sweep } from "./scenario.ts";
 
 interface Variant {
   /** How long after the reservation the rival job is sent. */

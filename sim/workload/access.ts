@@ -1,4 +1,4 @@
-import { HOSTS_FLEET } from "../plan.ts";
+import { HOSTS_FLEET } from "../engine/plan.ts";
 import { ADMIN, GROUPS_OF, type World } from "../world/world.ts";
 import { every } from "./every.ts";
 

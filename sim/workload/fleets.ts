@@ -1,6 +1,6 @@
 import type { ElasticSpec } from "../../src/model/fleet-spec.ts";
-import { GIB, HOSTS_FLEET } from "../plan.ts";
-import { INSTANCE_CPUS } from "../world/cloud.ts";
+import { GIB, HOSTS_FLEET } from "../engine/plan.ts";
+import { INSTANCE_CPUS } from "../servers/cloud.ts";
 import { ADMIN, type World } from "../world/world.ts";
 import { every } from "./every.ts";
 

@@ -1,7 +1,7 @@
 import type { JobSpec, Needs } from "../../src/model/job-spec.ts";
-import { GIB, HOSTS_FLEET } from "../plan.ts";
-import type { Random } from "../random.ts";
-import { commandFor } from "../world/tasks.ts";
+import { GIB, HOSTS_FLEET } from "../engine/plan.ts";
+import type { Random } from "../engine/random.ts";
+import { commandFor } from "../nodes/task.ts";
 import { ELASTIC_FLEET } from "./fleets.ts";
 import { SECRET_ENV } from "./secrets.ts";
 

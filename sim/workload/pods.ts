@@ -1,7 +1,7 @@
+import type { Random } from "../engine/random.ts";
 import type { Kubernetes } from "../kube/kubernetes.ts";
 import type { KubeNodePlan, PodPlan } from "../kube/objects.ts";
-import type { Random } from "../random.ts";
-import { commandFor } from "../world/tasks.ts";
+import { commandFor } from "../nodes/task.ts";
 import { ADMIN, type World } from "../world/world.ts";
 import { every } from "./every.ts";
 

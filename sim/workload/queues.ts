@@ -1,8 +1,8 @@
 import { checkQueues } from "../../src/model/queue-checks.ts";
 import type { QueueSettings, QueueSpec, QueuesConfig } from "../../src/model/queue-spec.ts";
-import { GIB } from "../plan.ts";
-import type { Random } from "../random.ts";
-import { copy } from "../world/tables.ts";
+import { GIB } from "../engine/plan.ts";
+import type { Random } from "../engine/random.ts";
+import { copy } from "../store/tables.ts";
 
 /** The queues that people ask for. Not every tree has them all. */
 export const LEAVES = ["default", "a", "b", "team.x", "team.y"];

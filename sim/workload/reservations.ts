@@ -1,7 +1,7 @@
 import type { ReservationTarget } from "../../src/model/records.ts";
 import type { Openings, ReservationTerms } from "../../src/model/requests.ts";
-import { HOUR_MS } from "../plan.ts";
-import type { Random } from "../random.ts";
+import { HOUR_MS } from "../engine/plan.ts";
+import type { Random } from "../engine/random.ts";
 import { GROUPS_OF, type World } from "../world/world.ts";
 
 /** Often one that a replica would have to leave. */

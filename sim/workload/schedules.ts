@@ -1,6 +1,6 @@
 import type { ScheduleSpec } from "../../src/model/schedule-spec.ts";
-import { ZONE } from "../calendar.ts";
-import type { Random } from "../random.ts";
+import { ZONE } from "../engine/calendar.ts";
+import type { Random } from "../engine/random.ts";
 
 /** Runs begin just before the clocks change, so these fall due in them, or would if a change were handled wrongly. */
 const PATTERNS = ["30 2 * * *", "0 2 * * *", "0 * * * *", "* * * * *"];

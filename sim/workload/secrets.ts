@@ -1,4 +1,4 @@
-import { seal } from "../world/server.ts";
+import { seal } from "../servers/server.ts";
 import { GROUPS_OF, type World } from "../world/world.ts";
 import { every } from "./every.ts";
 

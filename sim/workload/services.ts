@@ -1,12 +1,12 @@
 import type { JobSpec } from "../../src/model/job-spec.ts";
 import type { JobRecord } from "../../src/model/records.ts";
 import type { ServiceSpec } from "../../src/model/service-spec.ts";
-import type { Random } from "../random.ts";
-import { commandFor, NEVER_READY } from "../world/tasks.ts";
+import type { Random } from "../engine/random.ts";
+import { commandFor, NEVER_READY } from "../nodes/task.ts";
 import type { World } from "../world/world.ts";
-import { callService } from "./callers.ts";
 import { every } from "./every.ts";
 import { SECRET_ENV } from "./secrets.ts";
+import { callService } from "./service-traffic.ts";
 
 const OWNERS = { web: "ann", api: "bob" };
 

@@ -1,9 +1,9 @@
 import type { JobSpec } from "../../src/model/job-spec.ts";
 import type { Call, Template, WorkflowSpec } from "../../src/model/workflow-spec.ts";
-import type { Random } from "../random.ts";
-import { copy } from "../world/tables.ts";
+import type { Random } from "../engine/random.ts";
+import { copy } from "../store/tables.ts";
 
-/** Workflows in the part of the language that sim/checks/step-order.ts reads. Durations are in milliseconds. */
+/** Workflows in the part of the language that sim/checks/stored-workflow.ts reads. Durations are in milliseconds. */
 
 const LEAVES = { work: 5, other: 3, nap: 1.5, gate: 0.3 };
 

@@ -6,7 +6,7 @@ import { overflow } from "./amounts.ts";
 import { Copies } from "./copies.ts";
 import type { Findings, PromiseName } from "./findings.ts";
 import { Gang } from "./gang.ts";
-import { Holder } from "./holder.ts";
+import { Holder } from "./pod-gang.ts";
 import { Replicas } from "./replicas.ts";
 import { Runs } from "./runs.ts";
 import { Tasks } from "./tasks.ts";

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { problemsIn } from "../../chaos/checks.ts";
 import { FAULTS } from "../../chaos/faults.ts";
-import { Rig } from "../../chaos/rig.ts";
 import { type ChaosOutcome, runChaos } from "../../chaos/run.ts";
-import { problemsIn } from "../../chaos/verdict.ts";
+import { Rig } from "../../chaos/testbed.ts";
 import { needsPostgres } from "../support/stories.ts";
 
 describe.runIf(needsPostgres())("one round of chaos", () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Random } from "../../sim/random.ts";
+import { Random } from "../../sim/engine/random.ts";
 import { scenario } from "./scenario.ts";
 
 const GIB = 2 ** 30;

@@ -1,11 +1,11 @@
 import type { JobId } from "../../src/model/ids.ts";
 import type { JobRecord } from "../../src/model/records.ts";
 import type { Reply, RequestType } from "../../src/model/requests.ts";
-import type { Plan } from "../plan.ts";
-import { Random } from "../random.ts";
-import { type Failure, play } from "../run.ts";
+import type { Plan } from "../engine/plan.ts";
+import { Random } from "../engine/random.ts";
+import { type Failure, play } from "../run/seed.ts";
+import type { Call } from "../servers/client.ts";
 import { hostsOf, listHosts } from "../workload/fleets.ts";
-import type { Call } from "../world/client.ts";
 import { ADMIN, Violation, World } from "../world/world.ts";
 
 export function expect(condition: unknown, what: string): asserts condition {

@@ -1,10 +1,10 @@
 import { RefusedError } from "../../src/client/errors.ts";
 import type { ClusterEvent } from "../../src/model/events.ts";
 import type { AttemptRecord } from "../../src/model/records.ts";
-import type { Situation } from "../situations.ts";
+import type { Situation } from "../engine/situations.ts";
+import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
-import { jobOf } from "./amounts.ts";
-import type { Check, Decision } from "./check.ts";
+import { jobOf } from "./accounting.ts";
 
 const BY_EVENT: Partial<Record<ClusterEvent["type"], Situation>> = {
   "node.removed": "a node is removed",

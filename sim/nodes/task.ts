@@ -3,7 +3,7 @@ import type { Capture } from "../../src/agent/launcher/output/capture.ts";
 import type { StartOrder } from "../../src/model/protocol.ts";
 import type { Warning } from "../../src/model/records.ts";
 import { IDLE_COMMAND } from "../../src/model/submission.ts";
-import type { Program } from "./machine.ts";
+import type { Program } from "../engine/machine.ts";
 import type { Node } from "./node.ts";
 import { Results, TEXT } from "./results.ts";
 

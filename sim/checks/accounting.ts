@@ -1,5 +1,5 @@
 import type { AttemptRecord, JobDefinition, JobRecord, NodeInfo, Shape } from "../../src/model/records.ts";
-import type { Tables } from "../world/tables.ts";
+import type { Tables } from "../store/tables.ts";
 
 /** The checks' own arithmetic. The core's is not used, so that a fault in it cannot hide itself. */
 

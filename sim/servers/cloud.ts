@@ -1,7 +1,7 @@
 import type { ProvidedFleet, Provider } from "../../src/server/provisioner/providers/provider.ts";
-import { nodePlan } from "../plan.ts";
-import type { Program } from "./machine.ts";
-import type { World } from "./world.ts";
+import type { Program } from "../engine/machine.ts";
+import { nodePlan } from "../engine/plan.ts";
+import type { World } from "../world/world.ts";
 
 /** What every instance has, whatever its fleet declares. */
 export const INSTANCE_CPUS = 2;

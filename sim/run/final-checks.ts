@@ -1,20 +1,20 @@
-import { audit } from "../src/audit/audit.ts";
-import type { Reader } from "../src/core/reader.ts";
-import type { AttemptId } from "../src/model/ids.ts";
-import type { Result } from "../src/model/refusal.ts";
-import { isServing, liveWhere } from "./checks/amounts.ts";
-import { checkReasons } from "./checks/p3-progress.ts";
-import { unreported, unsettledPod } from "./checks/pod-progress.ts";
-import { compareWithLeader } from "./checks/reload.ts";
-import { HOSTS_FLEET, NO_HAZARDS } from "./plan.ts";
-import { restoreAccess } from "./workload/access.ts";
-import { hostsOf, listHosts } from "./workload/fleets.ts";
-import { OPEN_QUEUES } from "./workload/queues.ts";
-import { collectLeftResults } from "./workload/results.ts";
-import { mendService } from "./workload/services.ts";
-import { restoreUsers } from "./workload/users.ts";
-import { historyOf } from "./world/history.ts";
-import { ADMIN, Violation, type World } from "./world/world.ts";
+import { audit } from "../../src/audit/audit.ts";
+import type { Reader } from "../../src/core/reader.ts";
+import type { AttemptId } from "../../src/model/ids.ts";
+import type { Result } from "../../src/model/refusal.ts";
+import { isServing, liveWhere } from "../checks/accounting.ts";
+import { checkReasons } from "../checks/p3-progress.ts";
+import { unreported, unsettledPod } from "../checks/pod-progress.ts";
+import { compareWithLeader } from "../checks/reload.ts";
+import { HOSTS_FLEET, NO_HAZARDS } from "../engine/plan.ts";
+import { historyOf } from "../store/history.ts";
+import { restoreAccess } from "../workload/access.ts";
+import { hostsOf, listHosts } from "../workload/fleets.ts";
+import { OPEN_QUEUES } from "../workload/queues.ts";
+import { collectLeftResults } from "../workload/results.ts";
+import { mendService } from "../workload/services.ts";
+import { restoreUsers } from "../workload/users.ts";
+import { ADMIN, Violation, type World } from "../world/world.ts";
 
 /** Far longer than any workload needs, even through its narrowest quota. */
 const PATIENCE_MS = 300_000;

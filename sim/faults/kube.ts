@@ -1,6 +1,6 @@
+import type { Kubernetes } from "../kube/kubernetes.ts";
 import { every } from "../workload/every.ts";
 import type { World } from "../world/world.ts";
-import type { Kubernetes } from "./kubernetes.ts";
 
 interface Strike {
   kubernetes: Kubernetes;

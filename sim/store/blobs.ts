@@ -2,8 +2,8 @@ import type { Bundle } from "../../src/model/file-spec.ts";
 import type { Cancel } from "../../src/model/host.ts";
 import type { Hash } from "../../src/model/ids.ts";
 import { sha256 } from "../../src/platform/hash.ts";
-import type { Program } from "./machine.ts";
-import type { World } from "./world.ts";
+import type { Program } from "../engine/machine.ts";
+import type { World } from "../world/world.ts";
 
 /** The virtual blob store, which at times refuses everything, or takes long over it. */
 export class BlobStore {

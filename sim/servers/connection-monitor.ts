@@ -1,8 +1,8 @@
 import type { Link } from "../../src/model/host.ts";
 import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
 import type { AgentMessage } from "../../src/model/protocol.ts";
-import type { Agenda } from "./agenda.ts";
-import type { Node } from "./node.ts";
+import type { Agenda } from "../engine/clock.ts";
+import type { Node } from "../nodes/node.ts";
 
 /** Time enough for a node to carry out an order, or for a server to send one that it has committed. */
 export const REACTION_MS = 150;

@@ -1,12 +1,12 @@
 import type { JobSpec } from "../../src/model/job-spec.ts";
-import { isServing } from "../checks/amounts.ts";
-import { calmPlan, NO_HAZARDS, type NodePlan, nodePlan, type Plan } from "../plan.ts";
-import type { Failure } from "../run.ts";
-import type { Situation } from "../situations.ts";
+import { isServing } from "../checks/accounting.ts";
+import { calmPlan, NO_HAZARDS, type NodePlan, nodePlan, type Plan } from "../engine/plan.ts";
+import type { Situation } from "../engine/situations.ts";
+import { commandFor } from "../nodes/task.ts";
+import type { Failure } from "../run/seed.ts";
 import { ELASTIC_FLEET, elasticSpec } from "../workload/fleets.ts";
-import { commandFor } from "../world/tasks.ts";
 import { ADMIN, type World } from "../world/world.ts";
-import { accepted, replyTo, reserveHost, sweep } from "./story.ts";
+import { accepted, replyTo, reserveHost, sweep } from "./scenario.ts";
 
 /** A short way to situations that few seeds come to. The checks are those of any run. */
 interface Corner {

@@ -1,20 +1,20 @@
-import { sha256 } from "../src/platform/hash.ts";
-import type { Claim } from "./checks/check.ts";
-import { finish } from "./ending.ts";
-import { injectFaults } from "./faults.ts";
-import { injectKubeFaults } from "./kube/faults.ts";
-import { randomPlan } from "./plan.ts";
-import { Random } from "./random.ts";
-import type { Counts } from "./situations.ts";
-import { keepAccess } from "./workload/access.ts";
-import { keepFleets } from "./workload/fleets.ts";
-import { People } from "./workload/people.ts";
-import { keepPods } from "./workload/pods.ts";
-import { keepResults } from "./workload/results.ts";
-import { keepSecrets } from "./workload/secrets.ts";
-import { keepServices } from "./workload/services.ts";
-import { keepUsers } from "./workload/users.ts";
-import { Violation, World } from "./world/world.ts";
+import { sha256 } from "../../src/platform/hash.ts";
+import { randomPlan } from "../engine/plan.ts";
+import { Random } from "../engine/random.ts";
+import type { Counts } from "../engine/situations.ts";
+import { injectFaults } from "../faults/cluster.ts";
+import { injectKubeFaults } from "../faults/kube.ts";
+import { keepAccess } from "../workload/access.ts";
+import { keepFleets } from "../workload/fleets.ts";
+import { keepPods } from "../workload/pods.ts";
+import { People } from "../workload/requests.ts";
+import { keepResults } from "../workload/results.ts";
+import { keepSecrets } from "../workload/secrets.ts";
+import { keepServices } from "../workload/services.ts";
+import { keepUsers } from "../workload/users.ts";
+import type { Claim } from "../world/check.ts";
+import { Violation, World } from "../world/world.ts";
+import { finish } from "./final-checks.ts";
 
 /** People ask for things and faults strike until the leaders have had enough inputs, or for this long. */
 const BUSY_MS = 60_000;

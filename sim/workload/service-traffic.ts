@@ -1,5 +1,5 @@
 import type { Balancer } from "../../src/server/proxy/balancer.ts";
-import type { Program } from "../world/machine.ts";
+import type { Program } from "../engine/machine.ts";
 import type { World } from "../world/world.ts";
 import { every } from "./every.ts";
 

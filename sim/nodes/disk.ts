@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { Disk, OpenFile } from "../../src/agent/launcher/output/disk.ts";
-import type { World } from "./world.ts";
+import type { World } from "../world/world.ts";
 
 /** A node's disk, which is full now and then. */
 export class VirtualDisk implements Disk {

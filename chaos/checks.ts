@@ -2,7 +2,7 @@ import type { AuditView, JobView, TaskView } from "../src/client/index.ts";
 import { LOST_RETRIES } from "../src/model/limits.ts";
 import { peak, type Run } from "../test/support/evidence.ts";
 import { type Acknowledged, CPUS_PER_USER, type Promised, USERS } from "./load.ts";
-import { NODE_SIZE, NODES } from "./rig.ts";
+import { NODE_SIZE, NODES } from "./testbed.ts";
 
 /** Three accounts of one run, which must agree: the clients', the cluster's and the tasks' own. */
 export interface Accounts {

@@ -1,8 +1,8 @@
-import { compareWithLeader } from "./checks/reload.ts";
-import { DAY_MS, HOUR_MS, PROBATION } from "./plan.ts";
-import type { Node } from "./world/node.ts";
-import type { Server } from "./world/server.ts";
-import type { World } from "./world/world.ts";
+import { compareWithLeader } from "../checks/reload.ts";
+import { DAY_MS, HOUR_MS, PROBATION } from "../engine/plan.ts";
+import type { Node } from "../nodes/node.ts";
+import type { Server } from "../servers/server.ts";
+import type { World } from "../world/world.ts";
 
 /** The victims that a fault may use, and how long it lasts. */
 interface Strike {

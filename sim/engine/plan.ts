@@ -1,10 +1,10 @@
-import { countBlocks } from "../src/model/blocks.ts";
-import type { Blocks } from "../src/model/fleet-spec.ts";
-import type { NodeInfo } from "../src/model/records.ts";
-import type { Probation } from "../src/server/loop/cluster-time.ts";
-import type { ServerSettings } from "../src/server/loop/leadership.ts";
+import { countBlocks } from "../../src/model/blocks.ts";
+import type { Blocks } from "../../src/model/fleet-spec.ts";
+import type { NodeInfo } from "../../src/model/records.ts";
+import type { Probation } from "../../src/server/loop/cluster-time.ts";
+import type { ServerSettings } from "../../src/server/loop/leadership.ts";
+import type { KubeNodePlan } from "../kube/objects.ts";
 import { CLOCK_CHANGES } from "./calendar.ts";
-import type { KubeNodePlan } from "./kube/objects.ts";
 import type { Random } from "./random.ts";
 
 export const GIB = 2 ** 30;

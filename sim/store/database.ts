@@ -1,8 +1,8 @@
 import { type Commit, type LeaseHolder, type LeaseOutcome, type Ledger, StoreError } from "../../src/store/store.ts";
+import type { Program } from "../engine/machine.ts";
+import type { World } from "../world/world.ts";
 import { prune } from "./history.ts";
-import type { Program } from "./machine.ts";
 import { Tables } from "./tables.ts";
-import type { World } from "./world.ts";
 
 type Mishap = "fails" | "reply-lost" | "lands-late";
 

@@ -7,11 +7,11 @@ import type { Reply } from "../../src/model/requests.ts";
 import type { StepRecord } from "../../src/model/workflow-records.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";
 import type { Commit } from "../../src/store/store.ts";
+import type { Program } from "../engine/machine.ts";
 import type { Pod } from "../kube/kubernetes.ts";
-import type { Program } from "../world/machine.ts";
-import type { Node } from "../world/node.ts";
-import type { Tables } from "../world/tables.ts";
-import type { Task } from "../world/tasks.ts";
+import type { Node } from "../nodes/node.ts";
+import type { Task } from "../nodes/task.ts";
+import type { Tables } from "../store/tables.ts";
 
 /** What a run can show to be false: a promise, or one of the other things that are checked. */
 export type Claim =

@@ -1,6 +1,6 @@
 import type { BootClock, Cancel, Log } from "../../src/model/host.ts";
-import type { Runner, Step } from "./agenda.ts";
-import type { World } from "./world.ts";
+import type { World } from "../world/world.ts";
+import type { Runner, Step } from "./clock.ts";
 
 /** A computer, with clocks of its own. */
 export class Machine {

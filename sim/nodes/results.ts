@@ -4,7 +4,7 @@ import { type Capture, STREAMS } from "../../src/agent/launcher/output/capture.t
 import type { Cancel } from "../../src/model/host.ts";
 import type { AttemptId } from "../../src/model/ids.ts";
 import type { OutputStream } from "../../src/model/protocol.ts";
-import type { Program } from "./machine.ts";
+import type { Program } from "../engine/machine.ts";
 import type { Node } from "./node.ts";
 
 /** What tasks write, and how it leaves their nodes. */

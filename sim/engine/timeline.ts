@@ -1,6 +1,6 @@
-import type { ClusterEvent } from "../src/model/events.ts";
-import type { AttemptRecord } from "../src/model/records.ts";
-import type { Commit } from "../src/store/store.ts";
+import type { ClusterEvent } from "../../src/model/events.ts";
+import type { AttemptRecord } from "../../src/model/records.ts";
+import type { Commit } from "../../src/store/store.ts";
 
 const LINES = { related: 25, last: 8 };
 const LONGEST_LINE = 200;

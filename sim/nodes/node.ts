@@ -9,15 +9,15 @@ import { type JoinProof, seedsOf } from "../../src/model/credentials.ts";
 import type { Cancel, Link, Peer } from "../../src/model/host.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
 import type { NodeInfo } from "../../src/model/records.ts";
-import type { NodePlan } from "../plan.ts";
-import { Contact } from "./contact.ts";
+import { Machine, Program } from "../engine/machine.ts";
+import { dial, type Socket } from "../engine/network.ts";
+import type { NodePlan } from "../engine/plan.ts";
+import { Contact } from "../servers/connection-monitor.ts";
+import { agentsWith } from "../servers/server.ts";
+import type { World } from "../world/world.ts";
 import { VirtualDisk } from "./disk.ts";
-import { Machine, Program } from "./machine.ts";
-import { dial, type Socket } from "./network.ts";
 import { fileOf, OUTPUT_DIRECTORY, OUTPUT_LIMIT_BYTES, SCRATCH, upload } from "./results.ts";
-import { agentsWith } from "./server.ts";
-import { Task } from "./tasks.ts";
-import type { World } from "./world.ts";
+import { Task } from "./task.ts";
 
 /** How long its administrator takes to start an agent again that the cluster has turned away for good. */
 const REJOIN_MS = 1000;

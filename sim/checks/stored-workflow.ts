@@ -1,7 +1,7 @@
 import type { JobRecord } from "../../src/model/records.ts";
 import type { Program, StepRecord } from "../../src/model/workflow-records.ts";
 import type { Call, Template } from "../../src/model/workflow-spec.ts";
-import type { Tables } from "../world/tables.ts";
+import type { Tables } from "../store/tables.ts";
 
 /** The checks' own reading of a stored workflow. It knows as much of the language as the workload writes. */
 export class Reading {

@@ -5,9 +5,9 @@ import type { Result } from "../../src/model/refusal.ts";
 import type { Reply, Request, RequestType, Submission } from "../../src/model/requests.ts";
 import { toSubmission } from "../../src/model/submission.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";
-import { Machine, Program } from "./machine.ts";
+import { Machine, Program } from "../engine/machine.ts";
+import type { World } from "../world/world.ts";
 import { API } from "./server.ts";
-import type { World } from "./world.ts";
 
 /** One request, and once it is known, what its client was told. */
 export interface Call<Type extends RequestType = RequestType> {

@@ -8,9 +8,9 @@ import type { Decider, Envelope, Leadership } from "../../src/server/loop/leader
 import { startLeadership } from "../../src/server/loop/leadership.ts";
 import { startProvisioner } from "../../src/server/provisioner/provisioner.ts";
 import { Balancer } from "../../src/server/proxy/balancer.ts";
-import { Machine, Program } from "./machine.ts";
-import { dial, type Socket } from "./network.ts";
-import type { World } from "./world.ts";
+import { Machine, Program } from "../engine/machine.ts";
+import { dial, type Socket } from "../engine/network.ts";
+import type { World } from "../world/world.ts";
 
 /** One of the things that a server listens for. This stands in for HTTP and WebSockets, and decides nothing. */
 interface Service<Up, Down> {
