@@ -33,7 +33,7 @@ export class Watch<Item> {
     const { agenda } = this.program.machine.world;
     this.close();
     const { generation } = this;
-    this.deliver([], () => this.watcher.hindered("the watch has expired"));
+    this.deliver([], () => this.watcher.interrupted("the watch has expired"));
     agenda.after(forMs, this.program, () => generation === this.generation && this.list());
   }
 

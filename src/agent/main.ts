@@ -13,11 +13,11 @@ import { DataDirectory } from "./ipc/data-directory.ts";
 import { jsonLink } from "./ipc/json-lines.ts";
 import { connectLauncher, dialLauncher } from "./ipc/launcher-link.ts";
 import type { ToLauncher } from "./ipc/messages.ts";
-import { takeCalls } from "./network/api-calls.ts";
+import { acceptApiCalls } from "./network/api-calls.ts";
 import { AttemptPorts } from "./network/attempt-ports.ts";
 import { probe } from "./network/probe.ts";
 import { ProbeTurns } from "./network/probe-turns.ts";
-import { NearEnds } from "./network/tunnels.ts";
+import { LocalEnds } from "./network/tunnels.ts";
 import { Servers } from "./servers.ts";
 import { type AgentOptions, resolveSettings } from "./settings.ts";
 import { Cache, DEFAULT_CACHE_BYTES } from "./transfers/cache.ts";
@@ -53,9 +53,9 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const cache = new Cache(data.cache, options.cacheBytes ?? DEFAULT_CACHE_BYTES, servers.download.bind(servers), log);
   cache.listen(data.socket("cache"));
   const ports = new AttemptPorts(data.socket("owners"));
-  const nearEnds = new NearEnds(ports, data.socket("visits"));
+  const localEnds = new LocalEnds(ports, data.socket("visits"));
   let agent: Agent | undefined;
-  const stopCalls = takeCalls(data.socket("calls"), (attempt, socket) =>
+  const stopCalls = acceptApiCalls(data.socket("calls"), (attempt, socket) =>
     agent ? servers.call(agent.server, attempt, socket) : socket.destroy(),
   );
   try {
@@ -74,7 +74,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
               done(failure);
             }),
           ),
-        tunnel: (url, token, end) => servers.tunnel(url, token, nearEnds.of(token, end)),
+        tunnel: (url, token, end) => servers.tunnel(url, token, localEnds.of(token, end)),
         fail: (message, dismissed) => reject(dismissed ? new Dismissed(message) : new Error(message)),
       });
       agent.start();

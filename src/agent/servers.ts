@@ -7,10 +7,10 @@ import { agentFor } from "../platform/network/dial.ts";
 import { dialSocket, errorMessage } from "../platform/network/server-socket.ts";
 import type { ServerLink, Source, StreamOrder, UploadWatcher } from "./control/host.ts";
 import type { DataDirectory } from "./ipc/data-directory.ts";
-import type { Wish } from "./ipc/file-messages.ts";
+import type { BlobRequest } from "./ipc/file-messages.ts";
 import { jsonLink, readJsonLines } from "./ipc/json-lines.ts";
 import type { OutputRequest } from "./launcher/output/serve.ts";
-import { fromTask, type NearEnd, Tunnels } from "./network/tunnels.ts";
+import { fromTask, type LocalEnd, Tunnels } from "./network/tunnels.ts";
 import { sendBlob } from "./transfers/blob-sender.ts";
 
 const DOWNLOAD_STALL_MS = 20_000;
@@ -57,7 +57,11 @@ export class Servers {
   }
 
   /** A `BlobSource`. Each try goes to the next server. */
-  async download({ attempt, blob }: Wish, tries: number, signal: AbortSignal): Promise<IncomingMessage | string> {
+  async download(
+    { attempt, blob }: BlobRequest,
+    tries: number,
+    signal: AbortSignal,
+  ): Promise<IncomingMessage | string> {
     const url = [...this.pools.keys()][tries % this.pools.size] as string;
     const get = this.request(url, "GET", `/v1/agent/attempts/${attempt}/blobs/${blob}`, signal);
     get.setTimeout(DOWNLOAD_STALL_MS, () => get.destroy(new Error("the download stalled")));
@@ -91,8 +95,8 @@ export class Servers {
     source.pipe(post);
   }
 
-  tunnel(url: string, token: string, near: NearEnd): void {
-    this.tunnels.add(near, (signal) =>
+  tunnel(url: string, token: string, local: LocalEnd): void {
+    this.tunnels.add(local, (signal) =>
       this.request(url, "GET", `/v1/agent/tunnels/${encodeURIComponent(token)}`, signal),
     );
   }

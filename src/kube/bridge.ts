@@ -1,5 +1,5 @@
 import type { Cancel } from "../model/host.ts";
-import { Connection, type Loss } from "./connection.ts";
+import { Connection, type Disconnect } from "./connection.ts";
 import { Mirror } from "./facts/mirror.ts";
 import type { BridgeHost, BridgeSettings } from "./host/host.ts";
 
@@ -7,7 +7,7 @@ import type { BridgeHost, BridgeSettings } from "./host/host.ts";
 const PAUSE_MS = { closed: 200, silent: 200, refused: 1_000 };
 
 /** Patience doubles while servers fall silent: a large `sync` holds up the pongs, on every connection alike. */
-const MOST_PATIENCE = 16;
+const MOST_TIMEOUT_FACTOR = 16;
 
 /**
  * Keeps a server told of Kubernetes, for as long as Kubernetes can be seen. It holds no state of its own, so it can be
@@ -20,56 +20,58 @@ export class Bridge {
   /** That of the connection, or of the pause before one. */
   private cluster: string | undefined;
   private serverIndex = 0;
-  private patience = 1;
+  private timeoutFactor = 1;
   private readonly lastWarnings = new Map<string, { message: string; atMs: number }>();
 
   constructor(
     private readonly settings: BridgeSettings,
     private readonly host: BridgeHost,
   ) {
-    this.mirror = new Mirror(host, () => this.sightChanged());
+    this.mirror = new Mirror(host, () => this.clusterChanged());
   }
 
   stop(): void {
-    this.hangUp();
+    this.closeConnection();
     this.mirror.close();
   }
 
-  private hangUp(): void {
+  private closeConnection(): void {
     this.cancelPause?.();
     this.connection?.close();
     this.connection = undefined;
   }
 
   /** A bridge that cannot see makes way for one that can. */
-  private sightChanged(): void {
+  private clusterChanged(): void {
     const { cluster } = this.mirror;
     if (cluster === this.cluster) return;
     this.cluster = cluster;
-    this.hangUp();
+    this.closeConnection();
     if (cluster === undefined) this.host.log.warn({}, "disconnected until Kubernetes can be watched again");
     else this.dial(cluster);
   }
 
   private dial(cluster: string): void {
-    const { settings, host, mirror, patience } = this;
+    const { settings, host, mirror, timeoutFactor } = this;
     const url = settings.servers[this.serverIndex] as string;
-    this.connection = new Connection({ settings, host, mirror, cluster, url, patience }, (loss) => {
+    this.connection = new Connection({ settings, host, mirror, cluster, url, timeoutFactor }, (disconnect) => {
       this.connection = undefined;
-      if (loss.kind === "final") {
+      if (disconnect.kind === "final") {
         this.stop();
-        host.fail(`${url} refused this bridge: ${loss.message}`);
+        host.fail(`${url} refused this bridge: ${disconnect.message}`);
         return;
       }
-      this.warn(url, loss);
-      this.patience = loss.kind === "silent" ? Math.min(2 * patience, MOST_PATIENCE) : 1;
+      this.warn(url, disconnect);
+      this.timeoutFactor = disconnect.kind === "silent" ? Math.min(2 * timeoutFactor, MOST_TIMEOUT_FACTOR) : 1;
       this.serverIndex = (this.serverIndex + 1) % settings.servers.length;
-      this.cancelPause = host.clock.after(this.serverIndex === 0 ? PAUSE_MS[loss.kind] : 0, () => this.dial(cluster));
+      this.cancelPause = host.clock.after(this.serverIndex === 0 ? PAUSE_MS[disconnect.kind] : 0, () =>
+        this.dial(cluster),
+      );
     });
   }
 
   /** Once a minute, unless the cause changes. */
-  private warn(url: string, { message }: Loss): void {
+  private warn(url: string, { message }: Disconnect): void {
     const atMs = this.host.clock.monotonicMs();
     const last = this.lastWarnings.get(url);
     if (last?.message === message && atMs - last.atMs < 60_000) return;

@@ -5,13 +5,13 @@ import type { PodFacts } from "../model/kube-spec.ts";
 import { PROTOCOL_VERSION } from "../model/protocol.ts";
 import type { Mirror } from "./facts/mirror.ts";
 import { podFacts } from "./facts/pod.ts";
-import { type Difference, Picture } from "./facts/snapshot.ts";
+import { type Difference, Snapshot } from "./facts/snapshot.ts";
 import { type BridgeHost, type BridgeSettings, refOf } from "./host/host.ts";
 import { JobPods } from "./jobs/job-pods.ts";
 import { jobPresence } from "./jobs/manifest.ts";
-import { carryOut, type Outcomes, type Workshop } from "./orders/pod-orders.ts";
-import { Notices } from "./orders/wait-reasons.ts";
-import { Errands } from "./orders/work-queue.ts";
+import { executePodOrder, type OrderContext, type Outcomes } from "./orders/pod-orders.ts";
+import { WaitReasons } from "./orders/wait-reasons.ts";
+import { WorkQueue } from "./orders/work-queue.ts";
 
 /** More than this many requests at once make an API server no faster. */
 const MOST_REQUESTS = 32;
@@ -30,10 +30,10 @@ export interface ConnectionPlan {
   cluster: string;
   url: string;
   /** How many times longer than usual the server may take to answer. */
-  patience: number;
+  timeoutFactor: number;
 }
 
-export interface Loss {
+export interface Disconnect {
   kind: "closed" | "silent" | "refused" | "final";
   message: string;
 }
@@ -41,11 +41,11 @@ export interface Loss {
 /** One connection to a server, from dialling to its loss. Nothing of it carries over to the next. */
 export class Connection {
   private readonly link: Link<BridgeMessage>;
-  private readonly workshop: Workshop;
-  private readonly notices: Notices;
+  private readonly context: OrderContext;
+  private readonly waitReasons: WaitReasons;
   private readonly outcomes: Required<Outcomes> = { exited: [], uploads: [], unbound: [], spared: [] };
   /** From the server's welcome on. */
-  private synced: { picture: Picture; jobs: JobPods } | undefined;
+  private synced: { snapshot: Snapshot; jobs: JobPods } | undefined;
   private closed = false;
   private heartbeatMs = FIRST_HEARTBEAT_MS;
   private unansweredPings = 0;
@@ -54,16 +54,16 @@ export class Connection {
 
   constructor(
     private readonly plan: ConnectionPlan,
-    private readonly lost: (loss: Loss) => void,
+    private readonly disconnected: (disconnect: Disconnect) => void,
   ) {
     const { host, mirror, url } = plan;
-    const errands = new Errands(host.clock, MOST_REQUESTS);
-    this.workshop = { host, mirror, errands, report: (outcomes) => this.report(outcomes) };
-    this.notices = new Notices(this.workshop, (uids) => this.link.send({ type: "explain", uids }));
+    const workQueue = new WorkQueue(host.clock, MOST_REQUESTS);
+    this.context = { host, mirror, workQueue, report: (outcomes) => this.report(outcomes) };
+    this.waitReasons = new WaitReasons(this.context, (uids) => this.link.send({ type: "explain", uids }));
     this.cancelPing = host.clock.after(this.heartbeatMs, () => this.ping());
     this.link = host.dialServer(url, {
       receive: (message) => this.receive(message),
-      closed: () => this.lose({ kind: "closed", message: "the connection closed" }),
+      closed: () => this.disconnect({ kind: "closed", message: "the connection closed" }),
     });
   }
 
@@ -72,8 +72,8 @@ export class Connection {
     this.plan.mirror.listener = undefined;
     this.cancelPing();
     this.cancelUpdate?.();
-    this.workshop.errands.close();
-    this.notices.close();
+    this.context.workQueue.close();
+    this.waitReasons.close();
     this.synced?.jobs.close();
     this.link.close();
   }
@@ -83,32 +83,32 @@ export class Connection {
     this.unansweredPings = 0;
     if (message.type === "welcome") this.sync(message);
     else if (message.type === "accepted") this.plan.host.log.info({ server: this.plan.url }, "connected");
-    else if (message.type === "refused") this.lose({ ...message, kind: message.final ? "final" : "refused" });
-    else if (message.type === "reasons") void this.notices.hear(message.reasons);
-    else if (message.type === "orders") for (const order of message.orders) this.obey(order);
+    else if (message.type === "refused") this.disconnect({ ...message, kind: message.final ? "final" : "refused" });
+    else if (message.type === "reasons") void this.waitReasons.publish(message.reasons);
+    else if (message.type === "orders") for (const order of message.orders) this.execute(order);
   }
 
-  private obey(order: BridgeOrder): void {
-    if (order.type === "bind" || order.type === "evict") carryOut(this.workshop, order);
-    else this.synced?.jobs.obey(order);
+  private execute(order: BridgeOrder): void {
+    if (order.type === "bind" || order.type === "evict") executePodOrder(this.context, order);
+    else this.synced?.jobs.execute(order);
   }
 
   private sync({ incarnation, heartbeatMs }: Extract<ToBridge, { type: "welcome" }>): void {
     const { settings, mirror, cluster, url } = this.plan;
-    const jobs = new JobPods(this.workshop, { ...settings, incarnation }, url);
+    const jobs = new JobPods(this.context, { ...settings, incarnation }, url);
     const factsOf = (pod: V1Pod): PodFacts | null => podFacts(pod, mirror, settings.schedulerName, jobs.originOf(pod));
-    const picture = new Picture(mirror, factsOf);
-    this.synced = { picture, jobs };
-    const { nodes, pods } = this.look(picture, jobs);
+    const snapshot = new Snapshot(mirror, factsOf);
+    this.synced = { snapshot, jobs };
+    const { nodes, pods } = this.takeChanges(snapshot, jobs);
     const identity = { protocol: PROTOCOL_VERSION, bridge: settings.id, cluster };
     this.link.send({ type: "sync", ...identity, jobPresence: jobPresence(settings), nodes, pods });
     mirror.listener = {
       pod: (pod) => {
-        picture.stalePods.set(refOf(pod).uid, pod);
+        snapshot.stalePods.set(refOf(pod).uid, pod);
         this.updateSoon();
       },
       node: (name) => {
-        picture.staleNodes.add(name);
+        snapshot.staleNodes.add(name);
         this.updateSoon();
       },
     };
@@ -117,15 +117,15 @@ export class Connection {
     this.ping();
   }
 
-  private look(picture: Picture, jobs: JobPods): Difference {
-    for (const pod of picture.stalePods.values()) jobs.observe(pod);
-    const difference = picture.takeDifference();
+  private takeChanges(snapshot: Snapshot, jobs: JobPods): Difference {
+    for (const pod of snapshot.stalePods.values()) jobs.observe(pod);
+    const difference = snapshot.takeDifference();
     for (const { uid, node, phase, deleting, claim } of difference.pods) {
       // The API server has given a gated pod a condition of its own, which tells autoscalers to leave it be.
       const gated = this.plan.mirror.all.pods.get(uid)?.spec?.schedulingGates?.length;
-      this.notices.note(uid, claim !== null && node === null && phase === "pending" && !deleting && !gated);
+      this.waitReasons.note(uid, claim !== null && node === null && phase === "pending" && !deleting && !gated);
     }
-    for (const uid of difference.removedPods) this.notices.note(uid, false);
+    for (const uid of difference.removedPods) this.waitReasons.note(uid, false);
     return difference;
   }
 
@@ -138,13 +138,13 @@ export class Connection {
   }
 
   private updateSoon(): void {
-    const delayMs = this.workshop.errands.busy ? BUSY_UPDATE_MS : 0;
+    const delayMs = this.context.workQueue.busy ? BUSY_UPDATE_MS : 0;
     if (!this.closed) this.cancelUpdate ??= this.plan.host.clock.after(delayMs, () => this.update());
   }
 
   private update(): void {
     if (!this.synced) return;
-    const difference = this.look(this.synced.picture, this.synced.jobs);
+    const difference = this.takeChanges(this.synced.snapshot, this.synced.jobs);
     const { exited, uploads, unbound, spared } = this.outcomes;
     const results = { exited: exited.splice(0), uploads: uploads.splice(0) };
     const update = { ...difference, ...results, unbound: unbound.splice(0), spared: spared.splice(0) };
@@ -153,18 +153,18 @@ export class Connection {
   }
 
   private ping(): void {
-    const { host, patience } = this.plan;
-    if (this.unansweredPings++ >= UNANSWERED_PINGS * patience) {
-      this.lose({ kind: "silent", message: "the server does not answer" });
+    const { host, timeoutFactor } = this.plan;
+    if (this.unansweredPings++ >= UNANSWERED_PINGS * timeoutFactor) {
+      this.disconnect({ kind: "silent", message: "the server does not answer" });
       return;
     }
     if (this.synced) this.link.send({ type: "ping", sentAt: host.clock.monotonicMs() });
     this.cancelPing = host.clock.after(this.heartbeatMs, () => this.ping());
   }
 
-  private lose(loss: Loss): void {
+  private disconnect(disconnect: Disconnect): void {
     if (this.closed) return;
     this.close();
-    this.lost(loss);
+    this.disconnected(disconnect);
   }
 }

@@ -62,7 +62,7 @@ export async function runBridge(options: BridgeOptions): Promise<void> {
         readLog: (pod, firstLineAt) => servers.readLog(pod, firstLineAt),
         markLog: (pod) => servers.markLog(pod),
         upload: (url, node, attempt, content) => servers.upload(url, node, attempt, content),
-        stream: (url, wish) => void servers.stream(url, wish),
+        stream: (url, request) => void servers.stream(url, request),
         fail: (message) => reject(new Error(message)),
       });
       for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => resolve());

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { fstatSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { listenersOn, readTables, takersAt } from "../../src/agent/os/listeners.ts";
+import { listenersOn, listenersReachedAt, readTables } from "../../src/agent/os/listeners.ts";
 
 test.each([
   ["the kernel", listenersOn],
@@ -16,7 +16,7 @@ test.each([
   });
   await Promise.all(servers.map((server) => once(server, "listening")));
   const isReached = async (server) =>
-    takersAt("127.0.0.1", await read((server.address() as AddressInfo).port)).some(
+    listenersReachedAt("127.0.0.1", await read((server.address() as AddressInfo).port)).some(
       ({ inode, uid }) => inode === fstatSync(server._handle.fd).ino && uid === process.getuid!(),
     );
   expect(await Promise.all(servers.map(isReached))).toEqual(hosts.map((host) => host !== "127.0.0.2"));

@@ -20,7 +20,7 @@ function launcher() {
   /** Lets two seconds pass, in which `visitor` keeps asking for something. */
   const pass = (visitor?: string) => {
     for (const untilMs = clock.monotonicMs() + 2_000; clock.monotonicMs() < untilMs; vi.advanceTimersByTime(1))
-      if (visitor) time.notice(visitor);
+      if (visitor) time.noteRequest(visitor);
   };
   return { clock, time, pass, work: (ms: number) => (workedMs += ms) };
 }
@@ -28,12 +28,12 @@ function launcher() {
 test("a heavy user rests only while a light one is about", () => {
   const { time } = launcher();
   const restAfterWork = (user: string) => {
-    time.notice(user);
+    time.noteRequest(user);
     time.charge(user, 50);
     return time.restMs(user);
   };
   expect([restAfterWork("ann"), restAfterWork("bob"), restAfterWork("ann")]).toEqual([0, 0, 0]);
-  time.notice("light");
+  time.noteRequest("light");
   expect([restAfterWork("ann"), time.restMs("light")]).toEqual([250, 0]);
   vi.advanceTimersByTime(2_001);
   expect(restAfterWork("ann")).toBe(0);

@@ -46,9 +46,9 @@ test("one who gives up holds nothing, and lets the next through", async () => {
 });
 
 test("what is held for long is never all taken, however many users take all that they can", () => {
-  const limiter = new FairLimiter({ total: 300, perUser: 300, leavesRoom: true });
+  const limiter = new FairLimiter({ total: 300, perUser: 300, keepsReserve: true });
   const users = ["ada", "bob", "cy", "dee"];
   for (const user of users) while (limiter.tryTake(user));
   expect(users.map((user) => limiter.heldBy(user))).toEqual([200, 66, 22, 8]);
-  expect(limiter.hasRoom("eve")).toBe(true);
+  expect(limiter.canTake("eve")).toBe(true);
 });

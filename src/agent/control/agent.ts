@@ -1,6 +1,6 @@
 import type { Cancel, Link } from "../../model/host.ts";
 import type { FromLauncher, ToLauncher } from "../ipc/messages.ts";
-import { Connection, type Loss, type ReadyLauncher } from "./connection.ts";
+import { Connection, type Disconnect, type ReadyLauncher } from "./connection.ts";
 import type { AgentHost, AgentSettings } from "./host.ts";
 import { Replicas } from "./replicas.ts";
 
@@ -12,7 +12,7 @@ const LONGEST_PAUSE_MS = 200;
  * Patience doubles with each round of servers that fall silent. On a slow network one large message can hold up the
  * pongs, and would otherwise end every connection at the same point.
  */
-const MOST_PATIENCE = 16;
+const MOST_TIMEOUT_FACTOR = 16;
 
 /** A connection that has had this many pongs got past its first messages, and patience starts afresh. */
 const STEADY_PONGS = 5;
@@ -52,7 +52,7 @@ export class Agent {
   start(): void {
     const link = this.host.dialLauncher({
       receive: (message) => {
-        if (this.launcherLink === link) this.hear(message, link);
+        if (this.launcherLink === link) this.receive(message, link);
       },
       closed: () => {
         if (this.launcherLink === link) this.replaceLauncher();
@@ -72,7 +72,7 @@ export class Agent {
     link?.close();
   }
 
-  private hear(message: FromLauncher, link: Link<ToLauncher>): void {
+  private receive(message: FromLauncher, link: Link<ToLauncher>): void {
     switch (message.type) {
       case "ready":
         this.dial({ id: message.launcher, enforcesMemory: message.enforcesMemory, link });
@@ -101,17 +101,17 @@ export class Agent {
     const { servers } = this.settings;
     const url = this.server;
     const silentRounds = Math.floor(this.silences / servers.length);
-    const patience = Math.min(2 ** silentRounds, MOST_PATIENCE);
-    const plan = { url, serial: ++this.serial, patience, launcher, replicas: this.replicas };
-    this.connection = new Connection(this.settings, this.host, plan, (loss, { accepted, pongs }) => {
+    const timeoutFactor = Math.min(2 ** silentRounds, MOST_TIMEOUT_FACTOR);
+    const plan = { url, serial: ++this.serial, timeoutFactor, launcher, replicas: this.replicas };
+    this.connection = new Connection(this.settings, this.host, plan, (disconnect, { accepted, pongs }) => {
       this.connection = undefined;
       if (accepted) this.resetFailures();
       if (pongs >= STEADY_PONGS) this.silences = 0;
-      if (loss.kind === "final" || loss.kind === "dismissed") {
+      if (disconnect.kind === "final" || disconnect.kind === "dismissed") {
         this.stop();
-        this.host.fail(`${url} refused this agent: ${loss.message}`, loss.kind === "dismissed");
+        this.host.fail(`${url} refused this agent: ${disconnect.message}`, disconnect.kind === "dismissed");
       } else {
-        this.cancelPause = this.host.clock.after(this.noteFailure(url, loss), () => this.dial(launcher));
+        this.cancelPause = this.host.clock.after(this.noteFailure(url, disconnect), () => this.dial(launcher));
       }
     });
   }
@@ -122,14 +122,14 @@ export class Agent {
   }
 
   /** Moves on to the next server, and says how long to wait before dialling it. */
-  private noteFailure(url: string, loss: Loss): number {
-    if (this.lastWarnings.get(url) !== loss.message) {
-      this.lastWarnings.set(url, loss.message);
-      this.host.log.warn({ server: url, reason: loss.message }, "not connected; trying again");
+  private noteFailure(url: string, disconnect: Disconnect): number {
+    if (this.lastWarnings.get(url) !== disconnect.message) {
+      this.lastWarnings.set(url, disconnect.message);
+      this.host.log.warn({ server: url, reason: disconnect.message }, "not connected; trying again");
     }
     const { length } = this.settings.servers;
     this.serverIndex = (this.serverIndex + 1) % length;
-    if (loss.kind === "silent") this.silences++;
+    if (disconnect.kind === "silent") this.silences++;
     if (++this.failures % length !== 0) return 0;
     return Math.min(FIRST_PAUSE_MS * 2 ** (this.failures / length - 1), LONGEST_PAUSE_MS);
   }

@@ -36,12 +36,12 @@ export interface ConnectionPlan {
   /** Tells this connection's snapshot from those that earlier ones asked for. */
   serial: number;
   /** How many times longer than usual the server may take to answer. */
-  patience: number;
+  timeoutFactor: number;
   launcher: ReadyLauncher;
   replicas: Replicas;
 }
 
-export interface Loss {
+export interface Disconnect {
   kind: "closed" | "silent" | "refused" | "final" | "dismissed";
   message: string;
 }
@@ -56,7 +56,7 @@ export class Connection {
   private readonly settings: AgentSettings;
   private readonly host: AgentHost;
   private readonly plan: ConnectionPlan;
-  private readonly lost: (loss: Loss, reached: Progress) => void;
+  private readonly disconnected: (disconnect: Disconnect, reached: Progress) => void;
   private readonly link: ServerLink;
   private readonly dialledAtMs: number;
   private readonly time = new ClusterTime();
@@ -71,20 +71,25 @@ export class Connection {
   private cancelDeadline: Cancel;
   private cancelPing: Cancel | undefined;
 
-  constructor(settings: AgentSettings, host: AgentHost, plan: ConnectionPlan, lost: Connection["lost"]) {
+  constructor(
+    settings: AgentSettings,
+    host: AgentHost,
+    plan: ConnectionPlan,
+    disconnected: Connection["disconnected"],
+  ) {
     this.settings = settings;
     this.host = host;
     this.plan = plan;
-    this.lost = lost;
-    this.uploads = new Uploads(host, plan.url, (news) => {
-      this.unsent.uploads.push(news);
+    this.disconnected = disconnected;
+    this.uploads = new Uploads(host, plan.url, (update) => {
+      this.unsent.uploads.push(update);
       this.flush();
     });
     this.dialledAtMs = host.clock.monotonicMs();
-    this.cancelDeadline = this.loseAfter(WELCOME_TIMEOUT_MS, "the server did not answer");
+    this.cancelDeadline = this.disconnectAfter(WELCOME_TIMEOUT_MS, "the server did not answer");
     this.link = host.dialServer(plan.url, {
       receive: (message) => this.receive(message),
-      closed: () => this.lose({ kind: "closed", message: "the connection closed" }),
+      closed: () => this.disconnect({ kind: "closed", message: "the connection closed" }),
     });
   }
 
@@ -149,7 +154,7 @@ export class Connection {
         if (this.phase === "introduced") this.accepted();
         break;
       case "refused":
-        this.lose({
+        this.disconnect({
           kind: message.dismissed ? "dismissed" : message.final ? "final" : "refused",
           message: message.message,
         });
@@ -162,7 +167,7 @@ export class Connection {
         this.flush();
         break;
       case "orders":
-        if (this.phase === "introduced" || this.phase === "accepted") this.obey(message.orders);
+        if (this.phase === "introduced" || this.phase === "accepted") this.execute(message.orders);
     }
   }
 
@@ -170,7 +175,7 @@ export class Connection {
     this.phase = "welcomed";
     this.welcomedAtMs = nowMs;
     this.cancelDeadline();
-    this.cancelDeadline = this.loseAfter(ACCEPT_TIMEOUT_MS, "the server did not accept the node in time");
+    this.cancelDeadline = this.disconnectAfter(ACCEPT_TIMEOUT_MS, "the server did not accept the node in time");
     this.setClock(this.dialledAtMs, nowMs);
     this.ping(heartbeatMs);
     const { name, info } = this.settings;
@@ -186,8 +191,8 @@ export class Connection {
   }
 
   private ping(heartbeatMs: number): void {
-    if (this.unansweredPings++ >= UNANSWERED_PINGS * this.plan.patience) {
-      this.lose({ kind: "silent", message: "the server stopped answering" });
+    if (this.unansweredPings++ >= UNANSWERED_PINGS * this.plan.timeoutFactor) {
+      this.disconnect({ kind: "silent", message: "the server stopped answering" });
       return;
     }
     this.sendPing();
@@ -204,7 +209,7 @@ export class Connection {
     this.plan.launcher.link.send({ type: "clock", offsetMs });
   }
 
-  private obey(orders: Order[]): void {
+  private execute(orders: Order[]): void {
     const { url, launcher } = this.plan;
     const forLauncher = orders.flatMap((order): LauncherOrder | [] => {
       if (order.type === "stream" || order.type === "tunnel" || order.type === "upload") return [];
@@ -252,14 +257,14 @@ export class Connection {
     return { started: started.splice(0), health: health.splice(0), uploads: uploads.splice(0) };
   }
 
-  private loseAfter(delayMs: number, message: string): Cancel {
-    return this.host.clock.after(delayMs * this.plan.patience, () => this.lose({ kind: "silent", message }));
+  private disconnectAfter(delayMs: number, message: string): Cancel {
+    return this.host.clock.after(delayMs * this.plan.timeoutFactor, () => this.disconnect({ kind: "silent", message }));
   }
 
-  private lose(loss: Loss): void {
+  private disconnect(disconnect: Disconnect): void {
     if (this.phase === "closed") return;
     const reached = { accepted: this.phase === "accepted", pongs: this.pongs };
     this.close();
-    this.lost(loss, reached);
+    this.disconnected(disconnect, reached);
   }
 }

@@ -9,14 +9,14 @@ const WINDOW_BYTES = 2 * MESSAGE_BYTES;
 
 /** The exits that one connection has yet to send. Users take turns. */
 export class ExitQueue {
-  private readonly lines = new Map<string, Set<ExitReport>>();
+  private readonly queues = new Map<string, Set<ExitReport>>();
   /** What was sent before each ping that has no answer yet, and after the one before it. */
   private readonly beforePings: number[] = [];
   private sincePingBytes = 0;
   private aheadBytes = 0;
 
   get canSend(): boolean {
-    return this.lines.size > 0 && this.aheadBytes < WINDOW_BYTES;
+    return this.queues.size > 0 && this.aheadBytes < WINDOW_BYTES;
   }
 
   /** Only the answer to a ping shows how far the server has read. */
@@ -25,11 +25,11 @@ export class ExitQueue {
   }
 
   add(user: string, exit: ExitReport): void {
-    this.lines.set(user, (this.lines.get(user) ?? new Set()).add(exit));
+    this.queues.set(user, (this.queues.get(user) ?? new Set()).add(exit));
   }
 
   all(): ExitReport[] {
-    return [...this.lines.values()].flatMap((line) => [...line]);
+    return [...this.queues.values()].flatMap((queue) => [...queue]);
   }
 
   /** The exits for one message. */
@@ -37,14 +37,14 @@ export class ExitQueue {
     const exits: ExitReport[] = [];
     let bytes = 0;
     // A line that is put back comes round again, after the others.
-    for (const [user, line] of this.canSend ? this.lines : []) {
+    for (const [user, queue] of this.canSend ? this.queues : []) {
       if (bytes >= MESSAGE_BYTES) break;
-      const exit = line.values().next().value as ExitReport;
-      line.delete(exit);
+      const exit = queue.values().next().value as ExitReport;
+      queue.delete(exit);
       exits.push(exit);
       bytes += roughLength(exit);
-      this.lines.delete(user);
-      if (line.size > 0) this.lines.set(user, line);
+      this.queues.delete(user);
+      if (queue.size > 0) this.queues.set(user, queue);
     }
     this.sincePingBytes += bytes;
     this.aheadBytes += bytes;

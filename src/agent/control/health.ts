@@ -26,7 +26,7 @@ interface Check {
 
 /** Probes one replica, and says when its verdict changes. */
 export class Health {
-  readonly place: ProbeTarget;
+  readonly target: ProbeTarget;
   verdict: HealthReport | undefined;
 
   private readonly host: AgentHost;
@@ -35,7 +35,7 @@ export class Health {
   private wasReady: boolean;
 
   constructor(attempt: AttemptId, replica: LocalReplica, host: AgentHost, changed: Health["changed"]) {
-    this.place = { attempt, port: replica.port, user: replica.user };
+    this.target = { attempt, port: replica.port, user: replica.user };
     this.wasReady = replica.wasReady;
     this.host = host;
     this.changed = changed;
@@ -52,12 +52,12 @@ export class Health {
 
   private run(check: Check): void {
     const { probe } = check;
-    check.cancel = this.host.probe(this.place, probe, probe?.timeoutMs ?? DEFAULT_TIMEOUT_MS, (failure) => {
+    check.cancel = this.host.probe(this.target, probe, probe?.timeoutMs ?? DEFAULT_TIMEOUT_MS, (failure) => {
       this.count(check, failure);
       if (!(probe?.untilReady && check.failure === null)) {
         check.cancel = this.host.clock.after(this.pauseMs(check), () => this.run(check));
       }
-      this.judge();
+      this.updateVerdict();
     });
   }
 
@@ -75,12 +75,12 @@ export class Health {
   }
 
   /** A new agent says nothing until it knows, so its start takes no replica out of traffic. */
-  private judge(): void {
+  private updateVerdict(): void {
     const message = this.checks.find((check) => check.failure)?.failure ?? null;
     const ready = this.checks.every((check) => check.failure === null);
     if ((!ready && message === null) || message === this.verdict?.message) return;
     this.wasReady ||= ready;
-    this.verdict = { attempt: this.place.attempt, ready, message };
+    this.verdict = { attempt: this.target.attempt, ready, message };
     this.changed(this.verdict);
   }
 }

@@ -9,8 +9,8 @@ import type {
   InPlace,
   LocalReplica,
   LongOutput,
+  SessionHeader,
   ToLauncher,
-  Visit,
 } from "../ipc/messages.ts";
 
 export interface AgentSettings {
@@ -34,7 +34,7 @@ export interface ServerLink extends Link<AgentMessage> {
 export type StreamOrder = Extract<Order, { type: "stream" }>;
 
 /** A port, the launcher, or a question about an earlier tunnel. There is none for a replica that is gone. */
-export type TunnelEnd = AttemptPort | Visit | Closure | undefined;
+export type TunnelEnd = AttemptPort | SessionHeader | Closure | undefined;
 
 export type ProbeTarget = AttemptPort & Pick<LocalReplica, "user">;
 

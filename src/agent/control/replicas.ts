@@ -34,7 +34,7 @@ export class Replicas {
   }
 
   portOf(attempt: AttemptId): AttemptPort | undefined {
-    return this.running.get(attempt)?.place;
+    return this.running.get(attempt)?.target;
   }
 
   clear(): void {

@@ -25,17 +25,17 @@ const CAUSE_EVERY_MS = 30_000;
 const SMALL_FILE_BYTES = 1024 * 1024;
 
 /** One user's part of a queue. */
-interface Line {
+interface UserQueue {
   waiting: Set<Upload>;
   active: number;
 }
 
-type Queue = Map<string, Line>;
+type Queue = Map<string, UserQueue>;
 
 interface Upload extends ResultPart {
   attempt: AttemptId;
   local: LocalResult;
-  line: Line;
+  userQueue: UserQueue;
   phase: "queued" | "sending" | "pausing";
   /** Ends its sending or its pause. */
   cancel?: Cancel;
@@ -44,15 +44,15 @@ interface Upload extends ResultPart {
   triedSmallFiles?: boolean;
 }
 
-type News = Omit<UploadReport, "attempt" | keyof ResultPart>;
+type UploadUpdate = Omit<UploadReport, "attempt" | keyof ResultPart>;
 
 /** That of the user who is sending least, if there is room. */
 function nextIn(queue: Queue): Upload | undefined {
-  let next: Line | undefined;
+  let next: UserQueue | undefined;
   let active = 0;
-  for (const line of queue.values()) {
-    active += line.active;
-    if (line.waiting.size > 0 && line.active < (next?.active ?? AT_ONCE.perUser)) next = line;
+  for (const userQueue of queue.values()) {
+    active += userQueue.active;
+    if (userQueue.waiting.size > 0 && userQueue.active < (next?.active ?? AT_ONCE.perUser)) next = userQueue;
   }
   return active < AT_ONCE.total ? next?.waiting.values().next().value : undefined;
 }
@@ -67,7 +67,7 @@ export class Uploads {
   constructor(
     private readonly host: AgentHost,
     private readonly url: string,
-    private readonly report: (news: UploadReport) => void,
+    private readonly report: (update: UploadReport) => void,
   ) {}
 
   /** For an exit of which something is on the node. */
@@ -87,10 +87,10 @@ export class Uploads {
       }
       const queue = (source.bytes ?? LARGE_BYTES) < LARGE_BYTES ? this.small : this.large;
       const user = known.exit.user ?? "";
-      const line = queue.get(user) ?? { waiting: new Set(), active: 0 };
-      queue.set(user, line);
+      const userQueue = queue.get(user) ?? { waiting: new Set(), active: 0 };
+      queue.set(user, userQueue);
       const earlier = [...known.uploads].find((each) => isSamePart(each, part));
-      const upload = earlier ?? { attempt, ...part, local, line, phase: "queued", failures: 0 };
+      const upload = earlier ?? { attempt, ...part, local, userQueue, phase: "queued", failures: 0 };
       upload.causeToldAtMs = undefined;
       known.uploads.add(upload);
       if (upload.phase !== "sending") this.enqueue(upload);
@@ -111,23 +111,23 @@ export class Uploads {
   private halt(upload: Upload): void {
     upload.cancel?.();
     upload.cancel = undefined;
-    upload.line.waiting.delete(upload);
-    if (upload.phase === "sending") upload.line.active--;
+    upload.userQueue.waiting.delete(upload);
+    if (upload.phase === "sending") upload.userQueue.active--;
     if (upload.phase === "pausing") this.pausing--;
     upload.phase = "queued";
   }
 
   private enqueue(upload: Upload): void {
     this.halt(upload);
-    upload.line.waiting.add(upload);
+    upload.userQueue.waiting.add(upload);
     this.advance();
   }
 
   private advance(): void {
     for (const queue of [this.small, this.large]) {
       for (let upload = nextIn(queue); upload; upload = nextIn(queue)) {
-        upload.line.waiting.delete(upload);
-        upload.line.active++;
+        upload.userQueue.waiting.delete(upload);
+        upload.userQueue.active++;
         upload.phase = "sending";
         this.send(upload);
       }
@@ -141,7 +141,7 @@ export class Uploads {
       if (clock.monotonicMs() - toldAtMs < PROGRESS_EVERY_MS) return;
       toldAtMs = clock.monotonicMs();
       upload.causeToldAtMs = undefined;
-      this.tell(upload, { outcome: "uploading", sentBytes });
+      this.reportUpdate(upload, { outcome: "uploading", sentBytes });
     };
     const source = (upload.local.copy ?? upload.local.inPlace) as Source;
     upload.cancel = this.host.upload(this.url, upload.attempt, source, {
@@ -165,22 +165,22 @@ export class Uploads {
     upload.cancel = this.host.upload(this.url, upload.attempt, smallFiles, { progress: () => undefined, done });
   }
 
-  private conclude(upload: Upload, { tooLarge: _tooLarge, ...news }: UploadResult): void {
+  private conclude(upload: Upload, { tooLarge: _tooLarge, ...update }: UploadResult): void {
     this.halt(upload);
-    if (news.outcome === "uploading") this.pause(upload, news);
+    if (update.outcome === "uploading") this.pause(upload, update);
     else {
       this.exits.get(upload.attempt)?.uploads.delete(upload);
-      this.tell(upload, news);
+      this.reportUpdate(upload, update);
     }
     this.advance();
   }
 
-  private pause(upload: Upload, news: News): void {
+  private pause(upload: Upload, update: UploadUpdate): void {
     const { clock, log } = this.host;
     if (clock.monotonicMs() - (upload.causeToldAtMs ?? Number.NEGATIVE_INFINITY) >= CAUSE_EVERY_MS) {
       upload.causeToldAtMs = clock.monotonicMs();
-      if (this.pausing === 0) log.warn({ attempt: upload.attempt, reason: news.cause }, "cannot upload results yet");
-      this.tell(upload, news);
+      if (this.pausing === 0) log.warn({ attempt: upload.attempt, reason: update.cause }, "cannot upload results yet");
+      this.reportUpdate(upload, update);
     }
     upload.phase = "pausing";
     const longestMs = Math.max(LONGEST_RETRY_MS, ++this.pausing * RETRY_SPACING_MS);
@@ -189,7 +189,7 @@ export class Uploads {
     );
   }
 
-  private tell({ attempt, part, name }: Upload, news: News): void {
-    this.report({ attempt, part, name, ...news });
+  private reportUpdate({ attempt, part, name }: Upload, update: UploadUpdate): void {
+    this.report({ attempt, part, name, ...update });
   }
 }

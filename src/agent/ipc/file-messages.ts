@@ -1,27 +1,27 @@
 import { isUtf8 } from "node:buffer";
 import type { Bundle } from "../../model/file-spec.ts";
-import type { Place } from "../../platform/bundles/unpack.ts";
+import type { Destination } from "../../platform/bundles/unpack.ts";
 import type { Account } from "../os/accounts.ts";
 import type { InPlace } from "./messages.ts";
 
 /** What a launcher asks of a porter, and of the agent's cache. */
 
 /** The argument that makes the launcher's program a porter. */
-export const PORTER_FLAG = "--porter";
+export const MOVER_FLAG = "--porter";
 
 /** The one that makes it read a result in place, for the agent. */
 export const READER_FLAG = "--reader";
 
 /** One of a task's paths, as the node sees it. */
-export interface Spot extends Place {
+export interface NodePath extends Destination {
   /** The launcher vouches for `directory`, so the porter may enter it before it gives up the launcher's rights. */
   vouched: boolean;
   /** Where the names lead that its task saw mounted inside it. An inner one comes before an outer. */
-  mounts?: { name: string; spot: Spot }[];
+  mounts?: { name: string; spot: NodePath }[];
 }
 
 /** `path` is the task's own word for the spot. `bundle` is a file of the launcher's. */
-export type Errand = { path: string; spot: Spot } & (
+export type FileOperation = { path: string; spot: NodePath } & (
   | { kind: "unpack"; bundle: string; readableByAll: boolean }
   | { kind: "write"; text: string; mode: number }
   /** It is copied into `bundle` if that can be done whole, and it is no larger than `copyBytes`. */
@@ -29,13 +29,13 @@ export type Errand = { path: string; spot: Spot } & (
   | { kind: "read" }
 );
 
-export interface Errands {
+export interface MoverRequest {
   account: Account | null;
-  errands: Errand[];
+  errands: FileOperation[];
 }
 
 /** Null where there was nothing to bring back. The porter prints one for each errand, as a JSON list. */
-export type Done =
+export type OperationResult =
   | { bytes: number; changedMs: number; fingerprint?: string; copied: boolean }
   | { text: string }
   | { problem: string }
@@ -57,14 +57,14 @@ export interface Measured {
 }
 
 /** Asks the agent to put a link to that blob at `to`. It answers once it has, or knows that it never can. */
-export interface Wish {
+export interface BlobRequest {
   attempt: number;
   user?: string;
   blob: string;
   to: string;
 }
 
-export interface Granted {
+export interface BlobReply {
   problem: string | null;
 }
 

@@ -6,7 +6,7 @@ import type { Missing } from "../../model/results.ts";
 import type { Probe } from "../../model/service-spec.ts";
 import type { SessionRequest } from "../../model/session-spec.ts";
 import type { Account } from "../os/accounts.ts";
-import type { Spot } from "./file-messages.ts";
+import type { NodePath } from "./file-messages.ts";
 
 /** What an agent and its launcher say to each other, over one ordered connection. */
 
@@ -30,7 +30,7 @@ export interface Outputs {
 
 /** A download, where its task left it. */
 export interface InPlace {
-  spot: Spot;
+  spot: NodePath;
   account: Account | null;
   /** Of its bundle. Unknown if nobody has looked at it yet. */
   bytes?: number;
@@ -83,7 +83,7 @@ export interface LocalReport {
 }
 
 /** The first line of a connection that an agent makes to its launcher for a client, whose frames follow. */
-export interface Visit {
+export interface SessionHeader {
   attempt: AttemptId;
   session: Exclude<SessionRequest, { type: "port" }>;
   /** By which the server may have its process killed. */

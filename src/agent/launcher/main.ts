@@ -8,9 +8,9 @@ import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { tryLock } from "../../platform/os/lock.ts";
 import { openFilesLimit } from "../../platform/os/open-files.ts";
 import { DataDirectory } from "../ipc/data-directory.ts";
-import { PORTER_FLAG, READER_FLAG } from "../ipc/file-messages.ts";
+import { MOVER_FLAG, READER_FLAG } from "../ipc/file-messages.ts";
 import { jsonLink, listenLocally, readFirstLine, readJsonLines } from "../ipc/json-lines.ts";
-import type { AttemptPort, FromLauncher, ToLauncher, Visit } from "../ipc/messages.ts";
+import type { AttemptPort, FromLauncher, SessionHeader, ToLauncher } from "../ipc/messages.ts";
 import { closeInheritedFiles } from "../os/proc.ts";
 import { Containers } from "./containers/containers.ts";
 import { Launcher } from "./control/launcher.ts";
@@ -24,8 +24,8 @@ import { OutputTurns } from "./output/turns.ts";
 import { NodeSpawner } from "./processes/node-spawner.ts";
 import { PosixSpawner } from "./processes/posix-spawner.ts";
 import { Syscalls } from "./processes/syscalls.ts";
-import { Depot } from "./staging/bundle-store.ts";
-import { Switchboard } from "./tasks/api-relay.ts";
+import { BundleStore } from "./staging/bundle-store.ts";
+import { ApiRelay } from "./tasks/api-relay.ts";
 import { LocalProcesses } from "./tasks/local-processes.ts";
 
 /** The launcher's process. An agent starts it as `node launcher.js DATA_DIR`. The same program also moves tasks' files. */
@@ -36,7 +36,7 @@ function listen(path: string, serve: (socket: Socket) => void): void {
 
 function runLauncher(data: DataDirectory): void {
   const log = createLog();
-  const room = nodeRoom(openFilesLimit());
+  const limits = nodeRoom(openFilesLimit());
   const nodeKey = data.nodeKey();
   const syscalls = process.env.BERTH_AGENT_SPAWNER === "child_process" ? undefined : Syscalls.load();
   const spawner = syscalls ? new PosixSpawner(syscalls, nodeKey) : new NodeSpawner(nodeKey);
@@ -44,7 +44,7 @@ function runLauncher(data: DataDirectory): void {
   const disk = new SharedDisk(localDisk, () => freeBytesAt(data.output));
   const spooling = { disk: disk.of(""), clock: systemClock };
   const captures = new Captures(spooling, data.output, LIMITS.outputBytesPerAttempt, (user) => disk.of(user));
-  const switchboard = new Switchboard(data.socket("calls"), room.calls);
+  const apiRelay = new ApiRelay(data.socket("calls"), limits.calls);
   const time = new TimeShares(systemClock);
   const turns = new OutputTurns(time);
   const processes = new LocalProcesses(
@@ -52,9 +52,9 @@ function runLauncher(data: DataDirectory): void {
     spawner,
     captures,
     new Containers(data, spawner, log),
-    new Depot(data),
-    switchboard,
-    room.sessions,
+    new BundleStore(data),
+    apiRelay,
+    limits.sessions,
     time,
     turns,
   );
@@ -64,14 +64,16 @@ function runLauncher(data: DataDirectory): void {
     journal: new JournalFile(data.journal, log),
     processes,
     time,
-    taskDescriptors: room.taskDescriptors,
+    taskDescriptors: limits.taskDescriptors,
     exit(): void {
       processes.close();
       process.exit(0);
     },
   });
-  switchboard.listen((peer) => processes.callerOf(peer));
-  listen(data.socket("visits"), (socket) => readFirstLine<Visit>(socket, (visit) => processes.enter(visit, socket)));
+  apiRelay.listen((peer) => processes.callerOf(peer));
+  listen(data.socket("visits"), (socket) =>
+    readFirstLine<SessionHeader>(socket, (header) => processes.connectSession(header, socket)),
+  );
   listen(data.socket("owners"), (socket) =>
     readFirstLine<AttemptPort>(socket, (place) =>
       processes.listenersOf(place).then(
@@ -93,8 +95,8 @@ function runLauncher(data: DataDirectory): void {
   log.info({ spawner: spawner.name, enforcesMemory: processes.enforcesMemory }, "launcher started");
 }
 
-if (process.argv[2] === PORTER_FLAG) {
-  await (await import("./staging/mover.ts")).runPorter(process.argv[3] as string);
+if (process.argv[2] === MOVER_FLAG) {
+  await (await import("./staging/mover.ts")).runMover(process.argv[3] as string);
 } else if (process.argv[2] === READER_FLAG) {
   await (await import("./staging/reader.ts")).runReader();
 } else {

@@ -2,12 +2,12 @@ import { createServer, type Socket } from "node:net";
 import type { Cancel } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { listenLocally, readFirstLine } from "../ipc/json-lines.ts";
-import type { Call } from "../launcher/tasks/api-relay.ts";
+import type { CallHeader } from "../launcher/tasks/api-relay.ts";
 
 /** Takes the connections that tasks make to their attempts' sockets, as the launcher passes them on. */
-export function takeCalls(path: string, putThrough: (attempt: AttemptId, socket: Socket) => void): Cancel {
+export function acceptApiCalls(path: string, relay: (attempt: AttemptId, socket: Socket) => void): Cancel {
   const server = createServer({ allowHalfOpen: true }, (socket) =>
-    readFirstLine<Call>(socket, ({ attempt }) => putThrough(attempt, socket)),
+    readFirstLine<CallHeader>(socket, ({ attempt }) => relay(attempt, socket)),
   );
   listenLocally(server, path);
   return () => server.close();

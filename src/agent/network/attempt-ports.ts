@@ -4,7 +4,7 @@ import { connect, type Socket } from "node:net";
 import { describeCode, describeError } from "../../platform/errors.ts";
 import { jsonLink, readJsonLines } from "../ipc/json-lines.ts";
 import type { AttemptPort, OwnListeners } from "../ipc/messages.ts";
-import { LOOPBACKS, type Loopback, listenersOn, SEES_LISTENERS, takersAt } from "../os/listeners.ts";
+import { LOOPBACKS, type Loopback, listenersOn, listenersReachedAt, SEES_LISTENERS } from "../os/listeners.ts";
 
 /** A socket never changes hands, so this only bounds what is kept of attempts that have ended. */
 const REMEMBER_MS = 60_000;
@@ -25,15 +25,15 @@ export class AttemptPorts {
   }
 
   /** A program that listens on `localhost` may have taken either loopback address. `signal` also ends the socket. */
-  async connect(place: AttemptPort, signal: AbortSignal): Promise<PortConnection> {
+  async connect(target: AttemptPort, signal: AbortSignal): Promise<PortConnection> {
     // A launcher outlives an upgrade, and one of release 0.1.0 cannot be asked.
     const canTell = SEES_LISTENERS && existsSync(this.launcherPath);
     let failure: unknown;
     for (const host of LOOPBACKS) {
       try {
-        if (!canTell) return { socket: await dial(host, place.port, signal), isStillServed: async () => true };
-        const inodes = await this.ownListenersAt(host, place);
-        if (inodes.length > 0) return await this.connectTo(host, place, inodes, signal);
+        if (!canTell) return { socket: await dial(host, target.port, signal), isStillServed: async () => true };
+        const inodes = await this.ownListenersAt(host, target);
+        if (inodes.length > 0) return await this.connectTo(host, target, inodes, signal);
       } catch (error) {
         failure ??= error;
       }
@@ -43,27 +43,27 @@ export class AttemptPorts {
 
   private async connectTo(
     host: Loopback,
-    place: AttemptPort,
+    target: AttemptPort,
     inodes: number[],
     signal: AbortSignal,
   ): Promise<PortConnection> {
-    const socket = await dial(host, place.port, signal);
+    const socket = await dial(host, target.port, signal);
     // Another program may have taken the port in between.
-    await this.ownListenersAt(host, place).catch((error) => {
+    await this.ownListenersAt(host, target).catch((error) => {
       socket.destroy();
       throw error;
     });
     const isStillServed = async (): Promise<boolean> =>
-      (await this.ask(place)).inodes.some((inode) => inodes.includes(inode));
+      (await this.ask(target)).inodes.some((inode) => inodes.includes(inode));
     return { socket, isStillServed };
   }
 
   /** Rejects if a connection could reach anyone else's. */
-  private async ownListenersAt(host: Loopback, place: AttemptPort): Promise<number[]> {
-    const inodes = takersAt(host, await listenersOn(place.port)).map(({ inode }) => inode);
+  private async ownListenersAt(host: Loopback, target: AttemptPort): Promise<number[]> {
+    const inodes = listenersReachedAt(host, await listenersOn(target.port)).map(({ inode }) => inode);
     const areAmong = (own: OwnListeners | undefined): boolean => inodes.every((inode) => own?.inodes.includes(inode));
-    if (areAmong(this.known.get(keyOf(place)))) return inodes;
-    const own = await this.ask(place);
+    if (areAmong(this.known.get(keyOf(target)))) return inodes;
+    const own = await this.ask(target);
     if (areAmong(own)) return inodes;
     throw new Error(
       own.hasHidden
@@ -72,15 +72,15 @@ export class AttemptPorts {
     );
   }
 
-  private async ask(place: AttemptPort): Promise<OwnListeners> {
+  private async ask(target: AttemptPort): Promise<OwnListeners> {
     const socket = connect(this.launcherPath);
-    jsonLink<AttemptPort>(socket).send(place);
+    jsonLink<AttemptPort>(socket).send(target);
     const own = await new Promise<OwnListeners>((resolve, reject) => {
       readJsonLines(socket, resolve);
       socket.on("error", (error) => reject(new Error(`its launcher: ${describeError(error)}`)));
       socket.on("close", () => reject(new Error("its launcher did not answer")));
     });
-    const key = keyOf(place);
+    const key = keyOf(target);
     if (!this.known.has(key)) setTimeout(() => this.known.delete(key), REMEMBER_MS).unref();
     this.known.set(key, own);
     return own;

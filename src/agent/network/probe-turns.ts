@@ -1,5 +1,5 @@
 import type { Cancel } from "../../model/host.ts";
-import { FairLimiter, sharedWithRoom } from "../../platform/fairness/fair-limiter.ts";
+import { FairLimiter, limiterWithReserve } from "../../platform/fairness/fair-limiter.ts";
 
 /** One user's probes on a node begin at least this far apart. */
 const SPACING_MS = 2;
@@ -10,7 +10,7 @@ export class ProbeTurns {
   private readonly running: FairLimiter;
 
   constructor(mostAtOnce: number) {
-    this.running = sharedWithRoom(mostAtOnce);
+    this.running = limiterWithReserve(mostAtOnce);
   }
 
   /** Runs `probe` in that user's turn. It has ended when it calls back, or is cancelled. */

@@ -12,12 +12,12 @@ const LONGEST_ANSWER_BYTES = 1024 * 1024;
 
 export function probe(
   ports: AttemptPorts,
-  place: AttemptPort,
+  target: AttemptPort,
   spec: Probe | null,
   timeoutMs: number,
   done: (failure: string | null) => void,
 ): Cancel {
-  const { port } = place;
+  const { port } = target;
   const abort = new AbortController();
   const what = spec ? `${(spec.method ?? "get").toUpperCase()} ${spec.url ?? "/"}` : `port ${port}`;
   const cancel = (): void => {
@@ -34,7 +34,7 @@ export function probe(
     Math.min(timeoutMs, 2 ** 31 - 1),
   );
   ports
-    .connect(place, abort.signal)
+    .connect(target, abort.signal)
     .then(({ socket }) => spec && ask(socket, port, spec))
     .then(finish, (error) => finish(describeError(error)));
   return cancel;

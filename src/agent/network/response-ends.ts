@@ -23,7 +23,7 @@ function wasReset(socket: Socket): boolean {
  * Tells the end that a replica gave to an answer from that of a replica that died, or of a link that broke. To the
  * server all three are a tunnel that closes.
  */
-export class Closures {
+export class ResponseEnds {
   private readonly ended = new Map<string, { bytes: number; isStillServed(): Promise<boolean> }>();
 
   watch(token: string, { socket, isStillServed }: PortConnection): void {
@@ -36,7 +36,7 @@ export class Closures {
   }
 
   /** Why that was not the replica's own end, if it was not. */
-  async doubt({ token, bytes }: Closure): Promise<string | undefined> {
+  async whyIncomplete({ token, bytes }: Closure): Promise<string | undefined> {
     const ended = this.ended.get(token);
     if (ended?.bytes !== bytes) return "the tunnel broke";
     return (await ended.isStillServed().catch(() => false)) ? undefined : "the replica has stopped";

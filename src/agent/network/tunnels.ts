@@ -6,26 +6,26 @@ import { pipeline } from "node:stream/promises";
 import { describeError } from "../../platform/errors.ts";
 import { KEEP_ALIVE_MS } from "../../platform/network/dial.ts";
 import type { TunnelEnd } from "../control/host.ts";
-import type { Visit } from "../ipc/messages.ts";
+import type { SessionHeader } from "../ipc/messages.ts";
 import type { AttemptPorts } from "./attempt-ports.ts";
-import { Closures } from "./response-ends.ts";
+import { ResponseEnds } from "./response-ends.ts";
 
 /** From the order to the server's 101. */
 const OPEN_TIMEOUT_MS = 30_000;
 
 /** A tunnel's end on this node, or why it has none. Undefined if it needs none. */
-export type NearEnd = (signal: AbortSignal) => Promise<Socket | string | undefined>;
+export type LocalEnd = (signal: AbortSignal) => Promise<Socket | string | undefined>;
 
 /** Joins tasks' ports and sessions to connections that the agent dials. It never looks at what passes. */
 export class Tunnels {
   private readonly open = new Set<AbortController>();
 
   /** `dial` begins the request to the server. */
-  add(near: NearEnd, dial: (signal: AbortSignal) => ClientRequest): void {
+  add(local: LocalEnd, dial: (signal: AbortSignal) => ClientRequest): void {
     const abort = new AbortController();
     const timer = setTimeout(() => abort.abort(), OPEN_TIMEOUT_MS);
     this.open.add(abort);
-    void carry(near, dial, abort.signal, () => clearTimeout(timer))
+    void carry(local, dial, abort.signal, () => clearTimeout(timer))
       // Both ends see their connection close, which is all that there is to say.
       .catch(() => abort.abort())
       .finally(() => {
@@ -40,24 +40,24 @@ export class Tunnels {
 }
 
 /** Finds what `tunnel` orders name. */
-export class NearEnds {
-  private readonly closures = new Closures();
+export class LocalEnds {
+  private readonly responseEnds = new ResponseEnds();
   private readonly ports: AttemptPorts;
-  private readonly visitsPath: string;
+  private readonly sessionsPath: string;
 
-  constructor(ports: AttemptPorts, visitsPath: string) {
+  constructor(ports: AttemptPorts, sessionsPath: string) {
     this.ports = ports;
-    this.visitsPath = visitsPath;
+    this.sessionsPath = sessionsPath;
   }
 
-  of(token: string, end: TunnelEnd): NearEnd {
+  of(token: string, end: TunnelEnd): LocalEnd {
     if (end === undefined) return async () => "the replica is not running";
-    if ("session" in end) return toLauncher(this.visitsPath, end);
-    if ("bytes" in end) return () => this.closures.doubt(end);
+    if ("session" in end) return toLauncher(this.sessionsPath, end);
+    if ("bytes" in end) return () => this.responseEnds.whyIncomplete(end);
     return async (signal) => {
       try {
         const connection = await this.ports.connect(end, signal);
-        this.closures.watch(token, connection);
+        this.responseEnds.watch(token, connection);
         return connection.socket;
       } catch (error) {
         return `port ${end.port}: ${describeError(error)}`;
@@ -66,10 +66,10 @@ export class NearEnds {
   }
 }
 
-function toLauncher(path: string, visit: Visit): NearEnd {
+function toLauncher(path: string, header: SessionHeader): LocalEnd {
   return async (signal) => {
     const socket = connect({ path, signal, allowHalfOpen: true }).on("error", () => undefined);
-    socket.write(`${JSON.stringify(visit)}\n`);
+    socket.write(`${JSON.stringify(header)}\n`);
     return once(socket, "connect").then(
       () => socket,
       (error) => `its launcher: ${describeError(error)}`,
@@ -78,23 +78,23 @@ function toLauncher(path: string, visit: Visit): NearEnd {
 }
 
 /** For a connection that is there already. */
-export function fromTask(socket: Socket): NearEnd {
+export function fromTask(socket: Socket): LocalEnd {
   return async (signal) => addAbortSignal(signal, socket);
 }
 
 async function carry(
-  open: NearEnd,
+  open: LocalEnd,
   dial: (signal: AbortSignal) => ClientRequest,
   signal: AbortSignal,
   opened: () => void,
 ): Promise<void> {
-  const near = await open(signal);
+  const local = await open(signal);
   const request = dial(signal).setHeader("connection", "upgrade").setHeader("upgrade", "berth-tunnel");
-  if (typeof near === "string") request.setHeader("berth-tunnel-error", near);
+  if (typeof local === "string") request.setHeader("berth-tunnel-error", local);
   const server = await upgraded(request);
   opened();
-  if (typeof near !== "object") server.destroy();
-  else await Promise.all([pipeline(server, near, { signal }), pipeline(near, server, { signal })]);
+  if (typeof local !== "object") server.destroy();
+  else await Promise.all([pipeline(server, local, { signal }), pipeline(local, server, { signal })]);
 }
 
 function upgraded(request: ClientRequest): Promise<Socket> {

@@ -33,7 +33,7 @@ export class Accounts {
   }
 
   /** Whether tasks have run under that id, which is neither `account`'s nor root's. */
-  isAnothers(uid: number, account: Account | null): boolean {
+  isOtherUser(uid: number, account: Account | null): boolean {
     return uid !== 0 && uid !== account?.uid && [...this.found.values()].some((entry) => entry.account.uid === uid);
   }
 }

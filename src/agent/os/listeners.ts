@@ -10,7 +10,7 @@ const ANY_V6 = "0".repeat(32);
 const MAPPED = "0000000000000000FFFF0000";
 
 /** The addresses whose listeners take a connection to each loopback, in the order in which the kernel prefers them. */
-const TAKERS: Record<Loopback, string[]> = {
+const MATCHING_ADDRESSES: Record<Loopback, string[]> = {
   "127.0.0.1": ["0100007F", `${MAPPED}0100007F`, "00000000", `${MAPPED}00000000`, ANY_V6],
   "::1": [`${"0".repeat(24)}01000000`, ANY_V6],
 };
@@ -36,8 +36,8 @@ export async function listenersOn(port: number): Promise<Listener[]> {
 }
 
 /** Those of which one would get a connection. There are several if they share the port by SO_REUSEPORT. */
-export function takersAt(host: Loopback, onPort: Listener[]): Listener[] {
-  const preferred = TAKERS[host].find((address) => onPort.some((listener) => listener.address === address));
+export function listenersReachedAt(host: Loopback, onPort: Listener[]): Listener[] {
+  const preferred = MATCHING_ADDRESSES[host].find((address) => onPort.some((listener) => listener.address === address));
   return onPort.filter(({ address }) => address === preferred);
 }
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 
 /** A cgroup's directory, and the top of the hierarchy as far as it is mounted. */
-export interface CgroupPlace {
+export interface CgroupLocation {
   version: 1 | 2;
   directory: string;
   mountPoint: string;
@@ -18,7 +18,10 @@ export function readControl(directory: string, name: string): string {
 }
 
 /** Where this process stands for one controller: in its v1 hierarchy if it has one, or else in the unified one. */
-export function ownCgroup(controller: "memory" | "cpu" | "devices", procSelf = "/proc/self"): CgroupPlace | undefined {
+export function ownCgroup(
+  controller: "memory" | "cpu" | "devices",
+  procSelf = "/proc/self",
+): CgroupLocation | undefined {
   const memberships = readControl(procSelf, "cgroup")
     .split("\n")
     .map((line) => /^\d+:([^:]*):(.*)$/.exec(line) ?? []);

@@ -8,7 +8,7 @@ import { measure, receive } from "../../platform/bundles/digest.ts";
 import { describeError, errorCode } from "../../platform/errors.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
-import type { Granted, Wish } from "../ipc/file-messages.ts";
+import type { BlobReply, BlobRequest } from "../ipc/file-messages.ts";
 import { jsonLink, listenLocally, readJsonLines } from "../ipc/json-lines.ts";
 
 export const DEFAULT_CACHE_BYTES = 10 * 1024 ** 3;
@@ -21,7 +21,11 @@ const READ_BYTES = 1024 * 1024;
 const DRAFT = ".draft";
 
 /** A blob's bytes, or a server's last word on why not. It rejects if another try, or another server, may do better. */
-export type BlobSource = (wish: Wish, tries: number, signal: AbortSignal) => Promise<AsyncIterable<Buffer> | string>;
+export type BlobSource = (
+  request: BlobRequest,
+  tries: number,
+  signal: AbortSignal,
+) => Promise<AsyncIterable<Buffer> | string>;
 
 /**
  * The bundles that this node has fetched, each in a file named by its hash. An attempt gets a hard link, so the least
@@ -31,7 +35,7 @@ export class Cache {
   /** Sizes by hash, least recently used first. */
   private readonly kept = new Map<string, number>();
   /** The last in the line of those who want each blob. */
-  private readonly lines = new Map<string, Promise<string | null>>();
+  private readonly lastRequests = new Map<string, Promise<string | null>>();
   private readonly sockets = new Set<Socket>();
   private readonly fetches = new FairLimiter({ perUser: FETCHES_PER_USER });
   private server: Server | undefined;
@@ -62,9 +66,9 @@ export class Cache {
         this.sockets.delete(socket);
         gone.abort();
       });
-      readJsonLines<Wish>(socket, async (wish) => {
-        const problem = await this.provide(wish, gone.signal);
-        jsonLink<Granted>(socket).send({ problem });
+      readJsonLines<BlobRequest>(socket, async (request) => {
+        const problem = await this.provide(request, gone.signal);
+        jsonLink<BlobReply>(socket).send({ problem });
         socket.end();
       });
     });
@@ -80,26 +84,26 @@ export class Cache {
    * Says what went wrong, if anything did. Tasks that want one blob take turns, so that only the first fetches it, or
    * checks the copy that is here.
    */
-  provide(wish: Wish, signal: AbortSignal): Promise<string | null> {
-    const { blob } = wish;
-    const turn = Promise.resolve(this.lines.get(blob))
+  provide(request: BlobRequest, signal: AbortSignal): Promise<string | null> {
+    const { blob } = request;
+    const turn = Promise.resolve(this.lastRequests.get(blob))
       .then(async (earlierProblem) => {
-        if (earlierProblem !== null) await this.dropIfDamaged(wish, signal);
-        if (!this.handOver(wish)) {
-          await this.fetches.run(wish.user ?? "", () => this.fetch(wish, signal), signal);
-          if (!this.handOver(wish)) throw new Error("the node's directory for it is gone");
+        if (earlierProblem !== null) await this.dropIfDamaged(request, signal);
+        if (!this.linkTo(request)) {
+          await this.fetches.run(request.user ?? "", () => this.fetch(request, signal), signal);
+          if (!this.linkTo(request)) throw new Error("the node's directory for it is gone");
         }
         return null;
       })
       .catch(describeError)
       .finally(() => {
-        if (this.lines.get(blob) === turn) this.lines.delete(blob);
+        if (this.lastRequests.get(blob) === turn) this.lastRequests.delete(blob);
       });
-    this.lines.set(blob, turn);
+    this.lastRequests.set(blob, turn);
     return turn;
   }
 
-  private async dropIfDamaged({ attempt, blob }: Wish, signal: AbortSignal): Promise<void> {
+  private async dropIfDamaged({ attempt, blob }: BlobRequest, signal: AbortSignal): Promise<void> {
     try {
       const copy = createReadStream(join(this.directory, blob), { highWaterMark: READ_BYTES, signal });
       if ((await measure(copy)).blob === blob) return;
@@ -111,7 +115,7 @@ export class Cache {
     this.drop(blob);
   }
 
-  private handOver({ blob, to }: Wish): boolean {
+  private linkTo({ blob, to }: BlobRequest): boolean {
     const path = join(this.directory, blob);
     try {
       rmSync(to, { force: true });
@@ -126,18 +130,19 @@ export class Cache {
     return true;
   }
 
-  private async fetch(wish: Wish, signal: AbortSignal): Promise<void> {
+  private async fetch(request: BlobRequest, signal: AbortSignal): Promise<void> {
     for (let tries = 0, mismatches = 0; mismatches < MOST_MISMATCHES; tries++) {
       const draft = join(this.directory, `${randomUUID()}${DRAFT}`);
       let refusal: string | undefined;
       try {
-        const answer = await this.source(wish, tries, signal);
+        const answer = await this.source(request, tries, signal);
         if (typeof answer === "string") refusal = answer;
-        else if (await receive(answer, draft, wish.blob)) return renameSync(draft, join(this.directory, wish.blob));
+        else if (await receive(answer, draft, request.blob))
+          return renameSync(draft, join(this.directory, request.blob));
         else mismatches++;
       } catch (error) {
         if (signal.aborted || ["ENOSPC", "EDQUOT", "EROFS", "EIO"].includes(errorCode(error))) throw error;
-        this.log.warn({ attempt: wish.attempt, reason: describeError(error) }, "cannot fetch a file yet");
+        this.log.warn({ attempt: request.attempt, reason: describeError(error) }, "cannot fetch a file yet");
       } finally {
         rmSync(draft, { force: true });
       }

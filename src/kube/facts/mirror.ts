@@ -5,7 +5,7 @@ import { claimsOf } from "./volumes.ts";
 import { unreadLimits } from "./yunikorn.ts";
 
 /** A watch that is down for longer than this leaves a picture too old to schedule by. */
-const LONGEST_BLINDNESS_MS = 10_000;
+const LONGEST_OUTAGE_MS = 10_000;
 
 export interface MirrorListener {
   /** What follows from this pod may have changed. It may have been deleted: then this is its last state. */
@@ -13,7 +13,7 @@ export interface MirrorListener {
   node(name: string): void;
 }
 
-type Shelves = { readonly [Each in Kind]: Map<string, Kinds[Each]> };
+type Stores = { readonly [Each in Kind]: Map<string, Kinds[Each]> };
 
 function keyOf(kind: Kind, { metadata }: Kinds[Kind]): string {
   if (kind === "pods") return metadata?.uid ?? "";
@@ -27,7 +27,7 @@ function oldestFirst<Item extends Kinds[Kind]>(items: Item[]): Item[] {
 
 /** The API server's objects as they were last seen. Pods are kept by uid, claims by NAMESPACE/NAME, the rest by name. */
 export class Mirror {
-  readonly all: Shelves = {
+  readonly all: Stores = {
     pods: new Map(),
     nodes: new Map(),
     namespaces: new Map(),
@@ -41,21 +41,21 @@ export class Mirror {
   listener: MirrorListener | undefined;
   /** The uids of the pods that use each claim, in the order of their coming. */
   private readonly users = new Map<string, Set<string>>();
-  private readonly blind = new Set(Object.keys(this.all) as Kind[]);
-  private readonly hindrances = new Map<Kind, { reason: string; cancel: Cancel }>();
+  private readonly staleKinds = new Set(Object.keys(this.all) as Kind[]);
+  private readonly outages = new Map<Kind, { reason: string; cancel: Cancel }>();
   private readonly watches: Cancel[];
 
   /** `sightChanged` is called when `cluster` may have changed. */
   constructor(
     private readonly host: Pick<BridgeHost, "api" | "clock" | "log">,
-    private readonly sightChanged: () => void,
+    private readonly clusterChanged: () => void,
   ) {
-    this.watches = [...this.blind].map((kind) => this.watch(kind));
+    this.watches = [...this.staleKinds].map((kind) => this.watch(kind));
   }
 
   /** What tells this cluster from another. Undefined unless the picture is whole and current. */
   get cluster(): string | undefined {
-    return this.blind.size > 0 ? undefined : this.all.namespaces.get("kube-system")?.metadata?.uid;
+    return this.staleKinds.size > 0 ? undefined : this.all.namespaces.get("kube-system")?.metadata?.uid;
   }
 
   usersOf(claim: string): V1Pod[] {
@@ -64,7 +64,7 @@ export class Mirror {
 
   close(): void {
     for (const cancel of this.watches) cancel();
-    for (const { cancel } of this.hindrances.values()) cancel();
+    for (const { cancel } of this.outages.values()) cancel();
   }
 
   private watch<Watched extends Kind>(kind: Watched): Cancel {
@@ -73,29 +73,29 @@ export class Mirror {
         const keys = new Set(items.map((item) => keyOf(kind, item)));
         for (const [key, item] of [...this.all[kind]]) if (!keys.has(key)) this.note(kind, item, false);
         for (const item of oldestFirst(items)) this.note(kind, item, true);
-        this.hindered(kind, null);
+        this.interrupted(kind, null);
       },
       changed: (item) => this.note(kind, item, true),
       deleted: (item) => this.note(kind, item, false),
-      hindered: (reason) => this.hindered(kind, reason),
+      interrupted: (reason) => this.interrupted(kind, reason),
     });
   }
 
-  private hindered(kind: Kind, reason: string | null): void {
+  private interrupted(kind: Kind, reason: string | null): void {
     const { clock, log } = this.host;
-    const earlier = this.hindrances.get(kind);
+    const earlier = this.outages.get(kind);
     if (reason === null) {
       earlier?.cancel();
-      this.hindrances.delete(kind);
-      if (this.blind.delete(kind)) this.sightChanged();
+      this.outages.delete(kind);
+      if (this.staleKinds.delete(kind)) this.clusterChanged();
       return;
     }
     if (reason !== earlier?.reason) log.warn({ kind, reason }, "cannot watch Kubernetes; trying again");
-    const goBlind = (): void => {
-      this.blind.add(kind);
-      this.sightChanged();
+    const markStale = (): void => {
+      this.staleKinds.add(kind);
+      this.clusterChanged();
     };
-    this.hindrances.set(kind, { reason, cancel: earlier?.cancel ?? clock.after(LONGEST_BLINDNESS_MS, goBlind) });
+    this.outages.set(kind, { reason, cancel: earlier?.cancel ?? clock.after(LONGEST_OUTAGE_MS, markStale) });
   }
 
   private note<Noted extends Kind>(kind: Noted, item: Kinds[Noted], exists: boolean): void {
@@ -109,7 +109,7 @@ export class Mirror {
     else if (kind === "csinodes") this.noteLimits(key, item as V1CSINode);
     else if (this.listener) for (const pod of this.dependants(kind, key, item)) this.listener.pod(pod);
     if (kind === "namespaces" && exists) this.warnOfLimits(key, unreadLimits(item.metadata));
-    if (kind === "namespaces" && key === "kube-system") this.sightChanged();
+    if (kind === "namespaces" && key === "kube-system") this.clusterChanged();
   }
 
   private warnOfLimits(namespace: string, annotations: string[]): void {

@@ -2,7 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import { ANYWHERE } from "../../model/kube-rules.ts";
 import { type PodClaim, type PodFacts, podSchema } from "../../model/kube-spec.ts";
 import { LIMITS } from "../../model/limits.ts";
-import { instantOf, isOver, refOf } from "../host/host.ts";
+import { hasEnded, instantOf, refOf } from "../host/host.ts";
 import { clip, presenceOf, sitingOf, unevaluated } from "./constraints.ts";
 import type { Mirror } from "./mirror.ts";
 import { effectiveRequest } from "./resources.ts";
@@ -31,7 +31,7 @@ export function failureOf({ status }: V1Pod): NonNullable<PodFacts["failure"]> {
 /** Deleting a pod that has ended does not change how it ended. The timestamp is that of the grace period's end. */
 export function isInterrupted(pod: V1Pod): boolean {
   const deadlineMs = instantOf(pod.metadata?.deletionTimestamp);
-  if (deadlineMs === null || !isOver(pod)) return deadlineMs !== null;
+  if (deadlineMs === null || !hasEnded(pod)) return deadlineMs !== null;
   const askedAtMs = deadlineMs - 1000 * (pod.metadata?.deletionGracePeriodSeconds ?? 0);
   const ends = pod.status?.containerStatuses?.map(({ state }) => instantOf(state?.terminated?.finishedAt) ?? 0);
   return ends?.some((atMs) => atMs >= askedAtMs) ?? false;
@@ -76,7 +76,7 @@ function claimOf(pod: V1Pod, mirror: Mirror): PodClaim {
 }
 
 /** Annotations may hold any text, and one claim that the server refused would take the whole message with it. */
-function vetted(claim: PodClaim, namespace: string): PodClaim {
+function validated(claim: PodClaim, namespace: string): PodClaim {
   const [issue] = podSchema.shape.claim.safeParse(claim).error?.issues ?? [];
   if (!issue) return claim;
   const blocked = clip(`Berth cannot use its ${issue.path.join(".")}: ${issue.message}`);
@@ -90,7 +90,7 @@ export function podFacts(pod: V1Pod, mirror: Mirror, schedulerName: string, orig
   const node = pod.spec?.nodeName || null;
   const phase = PHASES[pod.status?.phase ?? ""] ?? "pending";
   const isClaimed = !origin && pod.spec?.schedulerName === schedulerName;
-  if (!isClaimed && !origin && (node === null || isOver(pod))) return null;
+  if (!isClaimed && !origin && (node === null || hasEnded(pod))) return null;
   // Its namespace may decide its queue, and is watched apart from it.
   if (node === null && !mirror.all.namespaces.has(namespace)) return null;
   return {
@@ -102,7 +102,7 @@ export function podFacts(pod: V1Pod, mirror: Mirror, schedulerName: string, orig
     deleting: isInterrupted(pod),
     resources: { ...effectiveRequest(pod), ...attached(pod, mirror) },
     presence: presenceOf(pod),
-    claim: isClaimed ? vetted(claimOf(pod, mirror), namespace) : null,
+    claim: isClaimed ? validated(claimOf(pod, mirror), namespace) : null,
     attempt: origin?.attempt ?? null,
   };
 }

@@ -8,7 +8,7 @@ import { nodeFacts } from "./node.ts";
 export type Difference = Pick<KubeUpdate, "nodes" | "removedNodes" | "pods" | "removedPods">;
 
 /** Notes the facts as sent, and says whether they differ from those before. */
-function isNews(sent: Map<string, string>, key: string, facts: object): boolean {
+function recordIfChanged(sent: Map<string, string>, key: string, facts: object): boolean {
   const text = JSON.stringify(facts);
   if (sent.get(key) === text) return false;
   sent.set(key, text);
@@ -16,7 +16,7 @@ function isNews(sent: Map<string, string>, key: string, facts: object): boolean 
 }
 
 /** What one connection's server has been told. At first that is nothing, so the first difference is everything. */
-export class Picture {
+export class Snapshot {
   private readonly sentNodes = new Map<string, string>();
   private readonly sentPods = new Map<string, string>();
   readonly staleNodes: Set<string>;
@@ -44,7 +44,7 @@ export class Picture {
   private compareNode(name: string, { nodes, removedNodes }: Difference): void {
     const node = this.mirror.all.nodes.get(name);
     const facts = node && nodeFacts(node, this.mirror);
-    if (facts && isNews(this.sentNodes, name, facts)) nodes.push(facts);
+    if (facts && recordIfChanged(this.sentNodes, name, facts)) nodes.push(facts);
     if (!facts && this.sentNodes.delete(name)) removedNodes.push(name);
   }
 
@@ -53,7 +53,7 @@ export class Picture {
     const { uid } = refOf(pod);
     const exists = this.mirror.all.pods.has(uid);
     const facts = exists || this.sentPods.has(uid) ? this.factsOf(pod) : null;
-    if (facts && isNews(this.sentPods, uid, facts)) pods.push(facts);
+    if (facts && recordIfChanged(this.sentPods, uid, facts)) pods.push(facts);
     if (!(facts && exists) && this.sentPods.delete(uid)) removedPods.push(uid);
   }
 }

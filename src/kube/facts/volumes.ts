@@ -1,7 +1,7 @@
 import type { V1CSINode, V1PersistentVolume, V1PersistentVolumeClaim, V1Pod, V1Volume } from "@kubernetes/client-node";
 import type { NodeTerm, Requirement } from "../../model/kube-spec.ts";
 import { accumulate, type Resources } from "../../model/resources.ts";
-import { isOver, refOf } from "../host/host.ts";
+import { hasEnded, refOf } from "../host/host.ts";
 import { termsOf } from "./constraints.ts";
 
 export interface Storage {
@@ -50,7 +50,7 @@ function affinitiesOf({ metadata, spec }: V1PersistentVolume): NodeTerm[][] {
 
 /** Of those that wait, only the first may be placed: the others could be before its binding is seen. */
 function holderOf(users: V1Pod[], { spec }: V1Pod): V1Pod | undefined {
-  const live = users.filter((user) => !isOver(user));
+  const live = users.filter((user) => !hasEnded(user));
   const waits = (user: V1Pod): boolean =>
     user.spec?.schedulerName === spec?.schedulerName &&
     !user.metadata?.deletionTimestamp &&

@@ -71,7 +71,7 @@ const taskGroups = z.array(
 );
 
 /** Whether the pod and a copy of it could not share a node. */
-function shunsItsLike(pod: V1Pod): boolean {
+function conflictsWithOwnCopy(pod: V1Pod): boolean {
   const presence = presenceOf(pod);
   return presence.hostPorts.length + repulsions(presence, presence).length > 0;
 }
@@ -91,7 +91,7 @@ function readGroups(pod: V1Pod, text: string): TaskGroup[] | string {
     count: group.minMember,
     resources: { ...resourcesOf(group.minResource), [PODS]: 1 },
     siting: sitingOf(group),
-    apart: antiAffinityOf(group).length > 0 || (group.name === own && shunsItsLike(pod)),
+    apart: antiAffinityOf(group).length > 0 || (group.name === own && conflictsWithOwnCopy(pod)),
   }));
 }
 

@@ -44,7 +44,7 @@ export interface Watcher<Item> {
   /** With its last state. */
   deleted(item: Item): void;
   /** Why the watch cannot go on for now, or null once it does again. */
-  hindered(reason: string | null): void;
+  interrupted(reason: string | null): void;
 }
 
 /** The uid is a precondition, so that nothing is ever done to a later pod of the same name. */
@@ -94,7 +94,7 @@ export type PodLog =
   | { outcome: "later" }
   | { outcome: "unreadable"; message: string };
 
-export interface StreamWish {
+export interface StreamRequest {
   token: string;
   node: string;
   /** Null if there is nothing to send. */
@@ -118,7 +118,7 @@ export interface BridgeHost {
   markLog?(pod: PodRef): Promise<boolean>;
   /** Puts it in the blob store, through that server. */
   upload(url: string, node: string, attempt: AttemptId, content: Buffer): Promise<Bundle>;
-  stream(url: string, wish: StreamWish): void;
+  stream(url: string, request: StreamRequest): void;
   /** The bridge has stopped for good. */
   fail(message: string): void;
 }
@@ -128,7 +128,7 @@ export function refOf({ metadata = {} }: V1Pod): PodRef {
   return { namespace, name, uid };
 }
 
-export function isOver({ status }: V1Pod): boolean {
+export function hasEnded({ status }: V1Pod): boolean {
   return status?.phase === "Succeeded" || status?.phase === "Failed";
 }
 

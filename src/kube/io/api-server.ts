@@ -9,7 +9,7 @@ import type { Answer } from "../host/host.ts";
 import { DirectPool, type Exchange, type Reply } from "./direct-pool.ts";
 
 /** Longer than the API server's own limit on a request, so that one which is given up on has ended there too. */
-const PATIENCE_MS = 70_000;
+const TIMEOUT_MS = 70_000;
 
 /** Tokens and certificates are replaced while the bridge runs. */
 const CREDENTIALS_LIFE_MS = 60_000;
@@ -24,7 +24,7 @@ export interface Call {
   type?: string;
   signal?: AbortSignal;
   /** How long it may be silent. With 0, for ever. */
-  patienceMs?: number;
+  timeoutMs?: number;
 }
 
 /** The way to the API server, with the credentials of one reading. */
@@ -81,7 +81,7 @@ export class ApiServer {
   private readonly prefix: string;
   private readonly underWay = new Set<ClientRequest>();
   private readonly pools = new Set<DirectPool>();
-  private credentials: { access: Promise<Access>; readAtMs: number; doubted: boolean } | undefined;
+  private credentials: { access: Promise<Access>; readAtMs: number; rejected: boolean } | undefined;
 
   static async open(kubeconfig: string | undefined): Promise<ApiServer> {
     const server = new ApiServer(loadConfig(kubeconfig));
@@ -104,19 +104,19 @@ export class ApiServer {
 
   /** Rejects if no response begins. */
   async send(path: string, call: Call = {}): Promise<IncomingMessage> {
-    const { signal, patienceMs = PATIENCE_MS } = call;
+    const { signal, timeoutMs = TIMEOUT_MS } = call;
     const access = await this.access();
     const { body, ...head } = this.compose(path, call, access);
     const open = this.url.startsWith("https:") ? secureRequest : plainRequest;
     const { hostname, port } = this.address;
-    const request = open({ hostname, port, agent: access.agent, signal, timeout: patienceMs, ...head });
+    const request = open({ hostname, port, agent: access.agent, signal, timeout: timeoutMs, ...head });
     this.underWay.add(request);
     request.on("close", () => this.underWay.delete(request));
     request.on("timeout", () => request.destroy(new Error("the API server does not answer")));
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       request.on("response", resolve).on("error", reject).end(body);
     });
-    this.heed(response.statusCode);
+    this.noteStatus(response.statusCode);
     return response;
   }
 
@@ -125,7 +125,7 @@ export class ApiServer {
       const access = await this.access();
       if (!access.pool || call.signal) return await answerOf(await this.send(path, call));
       const reply = await access.pool.exchange(this.compose(path, call, access));
-      this.heed(reply.status);
+      this.noteStatus(reply.status);
       return interpret(reply);
     } catch (error) {
       return { status: 0, message: describeError(error), body: "" };
@@ -146,15 +146,15 @@ export class ApiServer {
     return { method, path: this.prefix + path, headers, body: content };
   }
 
-  private heed(status: number | undefined): void {
-    if (status === 401 && this.credentials) this.credentials.doubted = true;
+  private noteStatus(status: number | undefined): void {
+    if (status === 401 && this.credentials) this.credentials.rejected = true;
   }
 
   private access(): Promise<Access> {
     const nowMs = performance.now();
-    const lifeMs = this.credentials?.doubted ? SHORTEST_CREDENTIALS_LIFE_MS : CREDENTIALS_LIFE_MS;
+    const lifeMs = this.credentials?.rejected ? SHORTEST_CREDENTIALS_LIFE_MS : CREDENTIALS_LIFE_MS;
     if (!this.credentials || nowMs - this.credentials.readAtMs > lifeMs)
-      this.credentials = { access: this.readCredentials(), readAtMs: nowMs, doubted: false };
+      this.credentials = { access: this.readCredentials(), readAtMs: nowMs, rejected: false };
     return this.credentials.access;
   }
 
@@ -175,7 +175,7 @@ export class ApiServer {
       const forget = (): boolean => this.pools.delete(old);
       old.retire().then(forget, forget);
     }
-    const pool = new DirectPool(new URL(this.url).origin, options, PATIENCE_MS);
+    const pool = new DirectPool(new URL(this.url).origin, options, TIMEOUT_MS);
     this.pools.add(pool);
     return pool;
   }

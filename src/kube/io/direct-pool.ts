@@ -26,15 +26,15 @@ export interface Reply {
 export class DirectPool {
   private readonly pool: Pool;
 
-  constructor(origin: string, tls: RequestOptions, patienceMs: number) {
+  constructor(origin: string, tls: RequestOptions, timeoutMs: number) {
     const { ca, cert, key, servername, rejectUnauthorized } = tls;
     this.pool = new Pool(origin, {
       connections: MOST_CONNECTIONS,
       // Even an undefined one would override NODE_TLS_REJECT_UNAUTHORIZED.
       connect: { ca, cert, key, servername, ...(rejectUnauthorized !== undefined && { rejectUnauthorized }) },
       keepAliveTimeout: IDLE_MS,
-      headersTimeout: patienceMs,
-      bodyTimeout: patienceMs,
+      headersTimeout: timeoutMs,
+      bodyTimeout: timeoutMs,
     });
   }
 

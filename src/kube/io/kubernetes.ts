@@ -121,6 +121,6 @@ export class Kubernetes implements KubeApi {
     signal?: AbortSignal,
   ): Promise<IncomingMessage> {
     const path = `${pathOf(pod)}/log?container=task&follow=${follow}&limitBytes=${limitBytes}`;
-    return this.server.send(path, { signal, patienceMs: follow ? 0 : undefined });
+    return this.server.send(path, { signal, timeoutMs: follow ? 0 : undefined });
   }
 }

@@ -9,7 +9,7 @@ import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
 import { describeError } from "../../platform/errors.ts";
 import { agentFor } from "../../platform/network/dial.ts";
 import { dialSocket, errorMessage } from "../../platform/network/server-socket.ts";
-import { FIRST_LINE_AT, isCertain, isSuccess, type PodLog, type PodRef, type StreamWish } from "../host/host.ts";
+import { FIRST_LINE_AT, isCertain, isSuccess, type PodLog, type PodRef, type StreamRequest } from "../host/host.ts";
 import { answerOf } from "./api-server.ts";
 import type { Kubernetes } from "./kubernetes.ts";
 
@@ -65,7 +65,7 @@ export class Servers {
   }
 
   /** If either end goes, the server orders again if it still wants to. */
-  async stream(url: string, { token, node, pod, offset, follow }: StreamWish): Promise<void> {
+  async stream(url: string, { token, node, pod, offset, follow }: StreamRequest): Promise<void> {
     const post = this.request(url, "POST", `/v1/agent/streams/${encodeURIComponent(token)}`, node);
     const abort = new AbortController();
     post.on("close", () => abort.abort()).on("error", () => undefined);

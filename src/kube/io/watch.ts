@@ -26,7 +26,7 @@ type WatchEvent<Watched> =
   | { type: "ERROR"; object: { code?: number; message?: string } };
 
 /** They are often half of an object, and no use here. */
-function slim<Watched extends Item>(item: Watched): Watched {
+function withoutManagedFields<Watched extends Item>(item: Watched): Watched {
   if (item.metadata) item.metadata.managedFields = undefined;
   return item;
 }
@@ -59,7 +59,7 @@ export class Watch<Watched extends Item> {
         await this.follow();
         pauseMs = FIRST_PAUSE_MS;
       } catch (error) {
-        if (!signal.aborted) this.watcher.hindered(describeError(error));
+        if (!signal.aborted) this.watcher.interrupted(describeError(error));
         pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS);
       }
       await sleep(pauseMs, undefined, { signal }).catch(() => {});
@@ -78,7 +78,7 @@ export class Watch<Watched extends Item> {
       const { status, message, body } = await this.server.ask(`${this.path}?${query}`, { signal: this.abort.signal });
       if (status !== 200) throw new Error(message);
       const list: { metadata: V1ListMeta; items: Watched[] } = JSON.parse(body);
-      for (const item of list.items) items.push(slim(item));
+      for (const item of list.items) items.push(withoutManagedFields(item));
       page = list.metadata;
     } while (page.continue);
     this.watcher.listed(items);
@@ -92,14 +92,14 @@ export class Watch<Watched extends Item> {
       const { status, message } = await answerOf(response);
       this.refused(status, message);
     }
-    this.watcher.hindered(null);
+    this.watcher.interrupted(null);
     for await (const lines of linesOf(response)) {
       for (const line of lines) {
         const event: WatchEvent<Watched> = JSON.parse(line);
         if (event.type === "ERROR") this.refused(event.object.code, event.object.message);
         this.version = event.object.metadata?.resourceVersion;
-        if (event.type === "DELETED") this.watcher.deleted(slim(event.object));
-        else if (event.type !== "BOOKMARK") this.watcher.changed(slim(event.object));
+        if (event.type === "DELETED") this.watcher.deleted(withoutManagedFields(event.object));
+        else if (event.type !== "BOOKMARK") this.watcher.changed(withoutManagedFields(event.object));
       }
     }
   }

@@ -5,13 +5,13 @@ import { bareExit, type Ending, type ExitReport } from "../../model/protocol.ts"
 import { formatSize } from "../../model/quantities.ts";
 import type { Missing } from "../../model/results.ts";
 import { failureOf, isInterrupted } from "../facts/pod.ts";
-import { instantOf, isOver, type PodLog } from "../host/host.ts";
+import { hasEnded, instantOf, type PodLog } from "../host/host.ts";
 
 /** On a pod whose deadline was brought forward to stop it. Being there, it outlasts the bridge. */
 export const STOPPED = "berth/stopped";
 
 /** The kubelet would keep trying, with the room booked. */
-const HOPELESS_WAITS = ["ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
+const FATAL_WAITS = ["ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
 const FAILED_STARTS = ["StartError", "ContainerCannotRun"];
 
 const ROTATED = "the kubelet rotated its log, so the stored copy lacks its beginning";
@@ -31,9 +31,9 @@ function endingOf(pod: V1Pod): [Ending, string | null] {
 /** How its attempt has ended, if it has, without the output. */
 export function exitOf(attempt: AttemptId, pod: V1Pod): ExitReport | undefined {
   const { waiting, terminated } = pod.status?.containerStatuses?.[0]?.state ?? {};
-  if (!isOver(pod)) {
-    const isHopeless = HOPELESS_WAITS.includes(waiting?.reason ?? "");
-    return isHopeless ? bareExit(attempt, "unstartable", waiting?.message ?? waiting?.reason ?? null) : undefined;
+  if (!hasEnded(pod)) {
+    const isFatal = FATAL_WAITS.includes(waiting?.reason ?? "");
+    return isFatal ? bareExit(attempt, "unstartable", waiting?.message ?? waiting?.reason ?? null) : undefined;
   }
   const exit = bareExit(attempt, ...endingOf(pod));
   if (exit.ending === "unstartable") return exit;

@@ -4,12 +4,12 @@ import type { Payload } from "../../model/job-spec.ts";
 import { bareExit, type ExitReport, type Order, type StartOrder, type UploadReport } from "../../model/protocol.ts";
 import { describeError } from "../../platform/errors.ts";
 import type { Origin } from "../facts/pod.ts";
-import { isCertain, isOver, isSuccess, refOf } from "../host/host.ts";
-import { type Workshop, warnIfLasting } from "../orders/pod-orders.ts";
-import { Errands } from "../orders/work-queue.ts";
+import { hasEnded, isCertain, isSuccess, refOf } from "../host/host.ts";
+import { type OrderContext, warnIfLasting } from "../orders/pod-orders.ts";
+import { WorkQueue } from "../orders/work-queue.ts";
 import { exitOf, outputOf, restDropped, STOPPED } from "./exit.ts";
 import { firstLineAt, LogMarks } from "./log-marks.ts";
-import { type Maker, manifestOf, originOf, problemOf } from "./manifest.ts";
+import { manifestOf, originOf, type PodCreator, problemOf } from "./manifest.ts";
 
 const DELETED = "its pod was deleted";
 
@@ -18,7 +18,7 @@ const MOST_LOGS_AT_ONCE = 4;
 const TRIES_FOR_A_LOG = 4;
 
 /** How long past its grace period a kubelet has to end a pod, before the pod is deleted with its output. */
-const KUBELET_PATIENCE_MS = 10_000;
+const KUBELET_TIMEOUT_MS = 10_000;
 
 /** Does for the nodes of Kubernetes what an agent does for its own, for as long as one connection lasts. */
 export class JobPods {
@@ -30,20 +30,20 @@ export class JobPods {
   private readonly ended = new Map<AttemptId, ExitReport | "told">();
   /** Of those that were ordered on this connection. */
   private readonly users = new Map<AttemptId, string>();
-  private readonly logs: Errands;
+  private readonly logs: WorkQueue;
   private readonly marks: LogMarks;
 
   constructor(
-    private readonly workshop: Workshop,
-    private readonly maker: Maker,
+    private readonly context: OrderContext,
+    private readonly creator: PodCreator,
     private readonly url: string,
   ) {
-    this.logs = new Errands(workshop.host.clock, MOST_LOGS_AT_ONCE);
-    this.marks = new LogMarks(workshop.host);
+    this.logs = new WorkQueue(context.host.clock, MOST_LOGS_AT_ONCE);
+    this.marks = new LogMarks(context.host);
   }
 
   originOf(pod: V1Pod): Origin | null {
-    return originOf(this.maker, pod);
+    return originOf(this.creator, pod);
   }
 
   /** For every pod that has changed or gone. */
@@ -51,9 +51,9 @@ export class JobPods {
     const origin = this.originOf(pod);
     if (!origin) return;
     const attempt = origin.attempt as AttemptId | null;
-    const exists = this.workshop.mirror.all.pods.has(refOf(pod).uid);
+    const exists = this.context.mirror.all.pods.has(refOf(pod).uid);
     if (attempt === null) {
-      if (exists) this.workshop.errands.add((tries) => this.delete(pod, tries));
+      if (exists) this.context.workQueue.add((tries) => this.delete(pod, tries));
       return;
     }
     this.awaited.delete(attempt);
@@ -65,7 +65,7 @@ export class JobPods {
     else if (exit) this.logs.add((tries) => this.collect(exit, pod, tries), this.users.get(attempt));
   }
 
-  obey(order: Order): void {
+  execute(order: Order): void {
     if (order.type === "payload") this.payloads.set(order.hash, order.payload);
     else if (order.type === "dropPayloads") this.payloads.clear();
     else if (order.type === "start") this.start(order);
@@ -82,24 +82,24 @@ export class JobPods {
   }
 
   private start(order: StartOrder): void {
-    const { host, errands } = this.workshop;
+    const { host, workQueue } = this.context;
     const { attempt, node } = order;
     const launch = { order, node, payload: this.payloads.get(order.payload) as Payload };
     const problem = problemOf(launch);
     if (problem) {
-      this.workshop.report({ exited: [bareExit(attempt, "unstartable", problem)] });
+      this.context.report({ exited: [bareExit(attempt, "unstartable", problem)] });
       return;
     }
     let ifAbsent: ExitReport | undefined;
     this.awaited.set(attempt, node);
     this.users.set(attempt, order.user);
-    errands.add(async (tries) => {
+    workQueue.add(async (tries) => {
       if (!this.awaited.has(attempt)) return true;
       // It may be far larger than its order, so only those under way have one.
-      const manifest = manifestOf(this.maker, launch);
+      const manifest = manifestOf(this.creator, launch);
       if (!ifAbsent) {
         const answer = await host.api.create(manifest);
-        warnIfLasting(this.workshop, tries, `create the pod of attempt ${attempt}`, answer);
+        warnIfLasting(this.context, tries, `create the pod of attempt ${attempt}`, answer);
         if (isSuccess(answer) || answer.status === 409) ifAbsent = bareExit(attempt, "stopped", DELETED);
         else if (isCertain(answer))
           ifAbsent = bareExit(attempt, "unstartable", `its pod was refused: ${answer.message}`);
@@ -109,7 +109,7 @@ export class JobPods {
       const { status } = await host.api.get(refOf(manifest));
       if (status === 404 && this.awaited.delete(attempt)) {
         this.users.delete(attempt);
-        this.workshop.report({ exited: [ifAbsent] });
+        this.context.report({ exited: [ifAbsent] });
       }
       return status === 404;
     }, order.user);
@@ -117,7 +117,7 @@ export class JobPods {
 
   /** Runs an errand on an attempt's pod once that has been seen, for as long as there is one. */
   private withPod(attempt: AttemptId, run: (pod: V1Pod, tries: number) => Promise<boolean>): void {
-    this.workshop.errands.add(async (tries) => {
+    this.context.workQueue.add(async (tries) => {
       const pod = this.pods.get(attempt);
       return pod ? run(pod, tries) : !this.awaited.has(attempt);
     }, this.users.get(attempt));
@@ -125,22 +125,22 @@ export class JobPods {
 
   /** Deleting a pod would take its log with it. A deadline that has passed stops it the same way, and leaves it there. */
   private stop(attempt: AttemptId, graceMs: number): void {
-    const { api, clock } = this.workshop.host;
+    const { api, clock } = this.context.host;
     let deleteAtMs: number | undefined;
     this.withPod(attempt, async (pod, tries) => {
-      if (isOver(pod)) return true;
+      if (hasEnded(pod)) return true;
       if (!pod.status?.startTime || clock.monotonicMs() >= (deleteAtMs ?? Number.POSITIVE_INFINITY))
         return this.delete(pod, tries);
       if (deleteAtMs === undefined && isCertain(await api.expire(refOf(pod), { [STOPPED]: "true" })))
-        deleteAtMs = clock.monotonicMs() + graceMs + KUBELET_PATIENCE_MS;
+        deleteAtMs = clock.monotonicMs() + graceMs + KUBELET_TIMEOUT_MS;
       return false;
     });
   }
 
   private async delete(pod: V1Pod, tries: number): Promise<boolean> {
     if (pod.metadata?.deletionTimestamp) return true;
-    const answer = await this.workshop.host.api.delete(refOf(pod));
-    warnIfLasting(this.workshop, tries, `delete ${pod.metadata?.name}`, answer);
+    const answer = await this.context.host.api.delete(refOf(pod));
+    warnIfLasting(this.context, tries, `delete ${pod.metadata?.name}`, answer);
     return isSuccess(answer) || answer.status === 404 || answer.status === 409;
   }
 
@@ -150,14 +150,14 @@ export class JobPods {
     const node = pod?.spec?.nodeName ?? this.awaited.get(attempt);
     if (node === undefined) return;
     const hasLog = pod !== undefined && stream === "stdout" && pod.status?.phase !== "Pending";
-    const wish = { token, node, pod: hasLog ? refOf(pod) : null, offset };
-    this.workshop.host.stream(this.url, { ...wish, follow: follow && (hasLog || stream === "stderr") });
+    const request = { token, node, pod: hasLog ? refOf(pod) : null, offset };
+    this.context.host.stream(this.url, { ...request, follow: follow && (hasLog || stream === "stderr") });
   }
 
   private async collect(exit: ExitReport, pod: V1Pod, tries: number): Promise<boolean> {
     if (this.ended.get(exit.attempt) !== exit) return true;
     if (exit.ending === "unstartable") return this.tell(exit, {});
-    const log = await this.workshop.host.readLog(refOf(pod), firstLineAt(pod));
+    const log = await this.context.host.readLog(refOf(pod), firstLineAt(pod));
     if (log.outcome === "read") return this.tell(exit, outputOf(log));
     if (log.outcome === "later" || tries + 1 < TRIES_FOR_A_LOG) return false;
     return this.tell(exit, { missing: [restDropped(0, `Kubernetes did not give it (${log.message})`)] });
@@ -165,10 +165,10 @@ export class JobPods {
 
   /** The pod keeps its log until the server has it, so the bridge need not. */
   private upload(attempt: AttemptId): void {
-    const { host, report } = this.workshop;
-    const tell = (news: Pick<UploadReport, "outcome" | "stored" | "cause">): boolean => {
-      report({ uploads: [{ attempt, part: "stdout", ...news }] });
-      return news.outcome !== "uploading";
+    const { host, report } = this.context;
+    const tell = (update: Pick<UploadReport, "outcome" | "stored" | "cause">): boolean => {
+      report({ uploads: [{ attempt, part: "stdout", ...update }] });
+      return update.outcome !== "uploading";
     };
     let toldOfFailure = false;
     this.logs.add(async (tries) => {
@@ -196,7 +196,7 @@ export class JobPods {
   private tell(exit: ExitReport, more: Partial<ExitReport>): true {
     if (this.ended.get(exit.attempt) === exit) {
       this.ended.set(exit.attempt, "told");
-      this.workshop.report({ exited: [{ ...exit, ...more }] });
+      this.context.report({ exited: [{ ...exit, ...more }] });
     }
     return true;
   }
@@ -206,7 +206,7 @@ export class JobPods {
     const exit = this.ended.get(attempt) ?? bareExit(attempt, "stopped", DELETED);
     if (exit !== "told") {
       const missing = this.pods.get(attempt)?.status?.startTime ? [restDropped(0, DELETED)] : [];
-      this.workshop.report({ exited: [{ ...exit, missing }] });
+      this.context.report({ exited: [{ ...exit, missing }] });
     }
     this.ended.delete(attempt);
     this.pods.delete(attempt);

@@ -1,6 +1,6 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { type BridgeHost, FIRST_LINE_AT, refOf } from "../host/host.ts";
-import { Errands } from "../orders/work-queue.ts";
+import { WorkQueue } from "../orders/work-queue.ts";
 
 /** After each look that found nothing, so that silent pods cost Kubernetes ten requests a second at most. */
 const REST_MS = 100;
@@ -16,10 +16,10 @@ export function firstLineAt({ metadata }: V1Pod): string | undefined {
 export class LogMarks {
   /** By uid. */
   private readonly unmarked = new Set<string>();
-  private readonly looks: Errands;
+  private readonly looks: WorkQueue;
 
   constructor(private readonly host: Pick<BridgeHost, "clock" | "markLog">) {
-    this.looks = new Errands(host.clock, 1);
+    this.looks = new WorkQueue(host.clock, 1);
   }
 
   observe(pod: V1Pod, exists: boolean): void {

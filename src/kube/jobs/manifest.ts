@@ -11,7 +11,7 @@ import type { BridgeSettings } from "../host/host.ts";
 
 /** The pod that runs one attempt of a Berth job. */
 
-export type Maker = Pick<BridgeSettings, "schedulerName" | "jobNamespace"> & { incarnation: string };
+export type PodCreator = Pick<BridgeSettings, "schedulerName" | "jobNamespace"> & { incarnation: string };
 
 const LABELS = { "app.kubernetes.io/managed-by": "berth" };
 const NAME = /^berth-([0-9a-f]{10})-([1-9]\d{0,14})$/;
@@ -23,25 +23,25 @@ const LONGEST_DEADLINE_SECONDS = 2 ** 31 - 1;
 /** Its bound on a request. */
 const LONGEST_POD = 3 * 1024 * 1024;
 
-export function jobPresence({ jobNamespace }: Pick<Maker, "jobNamespace">): Presence | null {
+export function jobPresence({ jobNamespace }: Pick<PodCreator, "jobNamespace">): Presence | null {
   return jobNamespace === null ? null : { namespace: jobNamespace, labels: LABELS, hostPorts: [], repels: [] };
 }
 
-function stampOf({ incarnation }: Maker): string {
+function incarnationHash({ incarnation }: PodCreator): string {
   return sha256(incarnation).slice(0, 10);
 }
 
 /** The name is fixed by the attempt, so a creation that is repeated makes no second pod. */
-function podName(maker: Maker, attempt: number): string {
-  return `berth-${stampOf(maker)}-${attempt}`;
+function podName(creator: PodCreator, attempt: number): string {
+  return `berth-${incarnationHash(creator)}-${attempt}`;
 }
 
 /** Only the namespace for jobs is believed: elsewhere anyone may give a pod such a name. */
-export function originOf(maker: Maker, { metadata, spec }: V1Pod): Origin | null {
-  if (metadata?.namespace !== maker.jobNamespace || spec?.schedulerName !== maker.schedulerName) return null;
+export function originOf(creator: PodCreator, { metadata, spec }: V1Pod): Origin | null {
+  if (metadata?.namespace !== creator.jobNamespace || spec?.schedulerName !== creator.schedulerName) return null;
   const [, stamp, attempt] = NAME.exec(metadata.name ?? "") ?? [];
   const isLabelled = Object.entries(LABELS).every(([key, value]) => metadata.labels?.[key] === value);
-  return stamp && isLabelled ? { attempt: stamp === stampOf(maker) ? Number(attempt) : null } : null;
+  return stamp && isLabelled ? { attempt: stamp === incarnationHash(creator) ? Number(attempt) : null } : null;
 }
 
 function secondsOf(milliseconds: number): number {
@@ -86,7 +86,7 @@ export function problemOf(launch: Launch): string | undefined {
   }
 }
 
-export function manifestOf(maker: Maker, launch: Launch): V1Pod {
+export function manifestOf(creator: PodCreator, launch: Launch): V1Pod {
   const { order, payload, node } = launch;
   const { image, entrypoint, workingDir, user } = payload.container ?? {};
   const words = [...(entrypoint ?? []), ...commandOf(launch)].map(literal);
@@ -98,14 +98,14 @@ export function manifestOf(maker: Maker, launch: Launch): V1Pod {
   const annotations = { "berth/job": `${order.job}`, "berth/job-name": order.jobName, "berth/task": `${order.index}` };
   return {
     metadata: {
-      namespace: maker.jobNamespace ?? undefined,
-      name: podName(maker, order.attempt),
+      namespace: creator.jobNamespace ?? undefined,
+      name: podName(creator, order.attempt),
       labels: LABELS,
       annotations: { ...annotations, ...(hostfile !== null && { [HOSTFILE.annotation]: hostfile }) },
     },
     spec: {
       nodeName: node,
-      schedulerName: maker.schedulerName,
+      schedulerName: creator.schedulerName,
       restartPolicy: "Never",
       automountServiceAccountToken: false,
       enableServiceLinks: false,

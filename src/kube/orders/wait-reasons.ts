@@ -2,7 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import type { Cancel } from "../../model/host.ts";
 import { MOST_EXPLAINED, type PodReason } from "../../model/kube-protocol.ts";
 import { refOf } from "../host/host.ts";
-import type { Workshop } from "./pod-orders.ts";
+import type { OrderContext } from "./pod-orders.ts";
 
 /** Most pods are bound sooner than this, and need no notice. Each is then asked about at ever longer intervals. */
 const ROUND_MS = 500;
@@ -18,12 +18,12 @@ function kindOf(reason: string): string {
   return reason.replace(/\d+(\.\d+)?/g, "0");
 }
 
-function noticeOn({ status }: V1Pod): string {
+function publishedReason({ status }: V1Pod): string {
   return status?.conditions?.find(({ type }) => type === "PodScheduled")?.message ?? "";
 }
 
 /** Tells waiting pods why they wait. What each was last told is in its own condition, so a restart repeats nothing. */
-export class Notices {
+export class WaitReasons {
   private readonly waiting = new Map<string, { sinceMs: number; dueMs: number }>();
   private cancel: Cancel | undefined;
   /** From the start of a round's pause until its last notice. */
@@ -31,25 +31,25 @@ export class Notices {
   private closed = false;
 
   constructor(
-    private readonly workshop: Workshop,
+    private readonly context: OrderContext,
     private readonly ask: (uids: string[]) => void,
   ) {}
 
   /** For each pod whose facts have changed. */
   note(uid: string, waits: boolean): void {
-    const nowMs = this.workshop.host.clock.monotonicMs();
+    const nowMs = this.context.host.clock.monotonicMs();
     if (waits) this.waiting.set(uid, { sinceMs: nowMs, dueMs: nowMs + ROUND_MS });
     else this.waiting.delete(uid);
     if (!this.inRound) this.nextRound();
   }
 
-  async hear(reasons: PodReason[]): Promise<void> {
-    const { host, mirror, errands } = this.workshop;
+  async publish(reasons: PodReason[]): Promise<void> {
+    const { host, mirror, workQueue } = this.context;
     for (const { uid, reason } of reasons) {
       const pod = mirror.all.pods.get(uid);
       const message = reason.slice(0, LONGEST_MESSAGE);
-      if (this.closed || errands.busy) break;
-      if (!pod || !this.waiting.has(uid) || kindOf(noticeOn(pod)) === kindOf(message)) continue;
+      if (this.closed || workQueue.busy) break;
+      if (!pod || !this.waiting.has(uid) || kindOf(publishedReason(pod)) === kindOf(message)) continue;
       // If this fails, the pod's next round makes up for it.
       await host.api.markUnschedulable(refOf(pod), pod.metadata?.resourceVersion ?? "", message);
       await new Promise<void>((resolve) => host.clock.after(PAUSE_MS, resolve));
@@ -64,13 +64,13 @@ export class Notices {
 
   private nextRound(): void {
     this.inRound = this.waiting.size > 0 && !this.closed;
-    if (this.inRound) this.cancel = this.workshop.host.clock.after(ROUND_MS, () => this.round());
+    if (this.inRound) this.cancel = this.context.host.clock.after(ROUND_MS, () => this.round());
   }
 
   /** Bindings come first. Those who are asked about go to the back, so that each has its turn. */
   private round(): void {
-    const nowMs = this.workshop.host.clock.monotonicMs();
-    const all = this.workshop.errands.busy ? [] : [...this.waiting];
+    const nowMs = this.context.host.clock.monotonicMs();
+    const all = this.context.workQueue.busy ? [] : [...this.waiting];
     const due = all.filter(([, { dueMs }]) => dueMs <= nowMs).slice(0, MOST_EXPLAINED);
     for (const [uid, { sinceMs }] of due) {
       this.waiting.delete(uid);

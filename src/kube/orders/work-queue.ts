@@ -6,16 +6,16 @@ const LONGEST_PAUSE_MS = 2_000;
 /** One try, which never rejects. Says whether the errand is done. */
 type Try = (earlierTries: number) => Promise<boolean>;
 
-interface Errand {
+interface WorkItem {
   run: Try;
   user: string;
   tries: number;
 }
 
 /** Requests that are repeated until they are settled, a few at a time. Users take turns, and one that pauses leaves its turn to others. */
-export class Errands {
+export class WorkQueue {
   /** By user. A line that has had its turn goes to the back. */
-  private readonly waiting = new Map<string, Set<Errand>>();
+  private readonly waiting = new Map<string, Set<WorkItem>>();
   private readonly pauses = new Set<Cancel>();
   private active = 0;
   private closed = false;
@@ -33,7 +33,7 @@ export class Errands {
   /** What is no user's shares one line. */
   add(run: Try, user = "", tries = 0): void {
     if (this.closed) return;
-    this.waiting.set(user, (this.waiting.get(user) ?? new Set<Errand>()).add({ run, user, tries }));
+    this.waiting.set(user, (this.waiting.get(user) ?? new Set<WorkItem>()).add({ run, user, tries }));
     if (this.active < this.mostAtOnce) void this.work();
   }
 
@@ -44,21 +44,21 @@ export class Errands {
     for (const cancel of this.pauses) cancel();
   }
 
-  private next(): Errand | undefined {
-    for (const [user, line] of this.waiting) {
-      const [errand] = line;
-      line.delete(errand as Errand);
+  private next(): WorkItem | undefined {
+    for (const [user, queue] of this.waiting) {
+      const [item] = queue;
+      queue.delete(item as WorkItem);
       this.waiting.delete(user);
-      if (line.size > 0) this.waiting.set(user, line);
-      return errand;
+      if (queue.size > 0) this.waiting.set(user, queue);
+      return item;
     }
     return undefined;
   }
 
   private async work(): Promise<void> {
     this.active++;
-    for (let errand = this.next(); errand; errand = this.next()) {
-      const { run, user, tries } = errand;
+    for (let item = this.next(); item; item = this.next()) {
+      const { run, user, tries } = item;
       if ((await run(tries)) || this.closed) continue;
       const cancel = this.clock.after(Math.min(FIRST_PAUSE_MS * 2 ** tries, LONGEST_PAUSE_MS), () => {
         this.pauses.delete(cancel);

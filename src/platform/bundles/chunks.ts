@@ -50,15 +50,15 @@ export class Chunker {
 
   private findCut(piece: Buffer): number | undefined {
     const { mask } = this;
-    const room = this.mostBytes - this.bytes;
-    const end = Math.min(piece.length, room);
+    const spaceLeft = this.mostBytes - this.bytes;
+    const end = Math.min(piece.length, spaceLeft);
     let rolling = this.rolling;
     for (let at = Math.max(0, this.leastBytes - this.bytes); at < end; at++) {
       rolling = ((rolling << 1) + (GEAR[piece[at] as number] as number)) | 0;
       if ((rolling & mask) === 0) return at + 1;
     }
     this.rolling = rolling;
-    return end === room ? end : undefined;
+    return end === spaceLeft ? end : undefined;
   }
 
   private cut(): void {

@@ -25,7 +25,7 @@ import { paddingAfter, readHeader, type TarHeader, TOP } from "./tar.ts";
 const ZEROS = Buffer.alloc(64 * 1024);
 
 /** Where something goes. `directory` is trusted, and no link below it is followed. */
-export interface Place {
+export interface Destination {
   directory: string;
   /** Relative, without `..`. Empty for the directory itself. */
   name: string;
@@ -53,7 +53,7 @@ function ensureDirectory(path: string, name: string, mode?: number): boolean {
 }
 
 /** Makes the directories on the way to a place, tells `entered` of each, and returns the place's path. */
-function reach({ directory, name }: Place, entered?: (path: string) => void): string {
+function reach({ directory, name }: Destination, entered?: (path: string) => void): string {
   const steps = name.split("/").filter((step) => step !== "" && step !== ".");
   if (steps.includes("..")) throw new Error(`${JSON.stringify(name)} leads out of its directory`);
   makeDirectorySync(directory);
@@ -107,8 +107,8 @@ class Draft {
 }
 
 /** Puts one file at `place`, with exactly that mode. */
-export async function placeText(place: Place, text: string, mode: number): Promise<void> {
-  const draft = new Draft(reach(place));
+export async function placeText(destination: Destination, text: string, mode: number): Promise<void> {
+  const draft = new Draft(reach(destination));
   await draft.fill(mode, 0, [Buffer.from(text)]);
   draft.publish();
 }
@@ -151,7 +151,7 @@ class Extraction {
   private top: string | undefined;
 
   constructor(
-    private readonly place: Place,
+    private readonly destination: Destination,
     private readonly options: UnpackOptions,
   ) {}
 
@@ -195,7 +195,7 @@ class Extraction {
   }
 
   private placeDirectory(path: string, name: string, mode: number): void {
-    const isNew = ensureDirectory(path, `${this.place.name}${name.slice(TOP.length)}`, 0o700);
+    const isNew = ensureDirectory(path, `${this.destination.name}${name.slice(TOP.length)}`, 0o700);
     this.directories.add(name);
     // The caller's own directory is left as it is, even if that means that it cannot be written to.
     if (path.endsWith("/.")) return;
@@ -218,7 +218,7 @@ class Extraction {
 
   private pathOf(name: string): string {
     if (name === TOP && !this.top) {
-      this.top = reach(this.place, (parent) => this.unlock(parent));
+      this.top = reach(this.destination, (parent) => this.unlock(parent));
       return this.top;
     }
     const slash = name.lastIndexOf("/");
@@ -240,11 +240,11 @@ function refuseKind({ path, type }: TarHeader): never {
  */
 export async function unpack(
   source: AsyncIterable<Buffer> | Iterable<Buffer>,
-  place: Place,
+  destination: Destination,
   options: UnpackOptions = {},
 ): Promise<void> {
   const reader = new ByteReader(source, () => new Error("the archive is cut short"));
-  const extraction = new Extraction(place, options);
+  const extraction = new Extraction(destination, options);
   try {
     for (let header = await readHeader(reader); header; header = await readHeader(reader)) {
       await extraction.take(header, reader.stream(header.size));

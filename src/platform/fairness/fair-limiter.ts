@@ -9,7 +9,7 @@ export interface Shares {
    * For what may be held for hours, such as a connection. Nobody may then hold more than twice what is still free: one
    * user gets two thirds of the total, and several still leave some for the next.
    */
-  leavesRoom?: boolean;
+  keepsReserve?: boolean;
 }
 
 interface Waiter {
@@ -39,7 +39,7 @@ export class FairLimiter {
   }
 
   /** Whether that user could have the amount without waiting. */
-  hasRoom(user: string, amount = 1): boolean {
+  canTake(user: string, amount = 1): boolean {
     if (this.waiting.has(user) || !this.fitsShare(user, amount) || !this.fitsTotal(amount)) return false;
     const next = this.next();
     return !next || this.heldBy(next.user) > this.heldBy(user);
@@ -47,7 +47,7 @@ export class FairLimiter {
 
   /** Returns what gives the amount back, which may be called more than once, or undefined if it would have to wait. */
   tryTake(user: string, amount = 1): Cancel | undefined {
-    return this.hasRoom(user, amount) ? this.lend(user, amount) : undefined;
+    return this.canTake(user, amount) ? this.lend(user, amount) : undefined;
   }
 
   /** Waits for the amount. If `signal` aborts first, it rejects with the reason. The caller bounds how many wait. */
@@ -85,8 +85,8 @@ export class FairLimiter {
 
   private fitsShare(user: string, amount: number): boolean {
     const own = this.heldBy(user);
-    const { total = Number.POSITIVE_INFINITY, perUser, leavesRoom } = this.shares;
-    const most = leavesRoom ? Math.min(perUser, 2 * (total - this.heldByAll - amount)) : perUser;
+    const { total = Number.POSITIVE_INFINITY, perUser, keepsReserve } = this.shares;
+    const most = keepsReserve ? Math.min(perUser, 2 * (total - this.heldByAll - amount)) : perUser;
     return own === 0 || own + amount <= most;
   }
 
@@ -140,6 +140,6 @@ export class FairLimiter {
 }
 
 /** For connections and their like, of which no user ever gets all. */
-export function sharedWithRoom(total: number, perUser = total): FairLimiter {
-  return new FairLimiter({ total, perUser, leavesRoom: true });
+export function limiterWithReserve(total: number, perUser = total): FairLimiter {
+  return new FairLimiter({ total, perUser, keepsReserve: true });
 }

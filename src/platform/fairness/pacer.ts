@@ -12,7 +12,7 @@ const LONG_SLICE_MS = 4;
  */
 const SHARES = { most: 1 / 2, least: 1 / 4, flooding: 1 / 10 };
 const YIELDING = 3;
-const LONG_LINE = 24;
+const LONG_QUEUE = 24;
 
 const MOST_CREDIT_MS = 60;
 const MOST_DEBT_MS = 500;
@@ -30,7 +30,7 @@ const PRESENCE_MS = 10_000;
 
 const NEVER = Number.NEGATIVE_INFINITY;
 
-interface Account {
+interface UserShare {
   user: string;
   creditMs: number;
   /** What it has used lately. */
@@ -57,10 +57,10 @@ function processCpuMs(): number {
  * all that then runs until the loop goes on is charged to that user. A user who is alone only yields, and never waits.
  */
 export class Pacer {
-  private readonly accounts = new Map<string, Account>();
+  private readonly accounts = new Map<string, UserShare>();
   /** Those that have run or asked to in this round. */
-  private readonly inRound = new Set<Account>();
-  private running: { account: Account; takenMs(): number } | undefined;
+  private readonly inRound = new Set<UserShare>();
+  private running: { account: UserShare; takenMs(): number } | undefined;
   /** How many users are about. */
   private present = 0;
   private reviewedAtMs = NEVER;
@@ -86,7 +86,7 @@ export class Pacer {
   turn(user: string): Promise<void> {
     const account = this.accountOf(user);
     account.askedAtMs = account.creditedAtMs;
-    if (account.waiting.length >= LONG_LINE) account.floodedAtMs = account.askedAtMs;
+    if (account.waiting.length >= LONG_QUEUE) account.floodedAtMs = account.askedAtMs;
     this.review(account.askedAtMs);
     return new Promise((resolve) => {
       account.waiting.push(resolve);
@@ -111,7 +111,7 @@ export class Pacer {
     account.creditMs = Math.max(account.creditMs - costMs, this.present > 1 ? -MOST_DEBT_MS : 0);
   }
 
-  private accountOf(user: string): Account {
+  private accountOf(user: string): UserShare {
     const nowMs = this.nowMs();
     let account = this.accounts.get(user);
     if (!account) {
@@ -137,17 +137,17 @@ export class Pacer {
   private review(nowMs: number): void {
     if (nowMs - this.reviewedAtMs < REVIEW_EVERY_MS) return;
     this.reviewedAtMs = nowMs;
-    const about = [...this.accounts.values()].filter(({ askedAtMs }) => nowMs - askedAtMs <= PRESENCE_MS);
-    this.present = about.length;
-    const floods = ({ floodedAtMs }: Account): boolean => nowMs - floodedAtMs < FADING_MS;
-    const [flooding, calm] = [about.filter(floods), about.filter((account) => !floods(account))];
+    const active = [...this.accounts.values()].filter(({ askedAtMs }) => nowMs - askedAtMs <= PRESENCE_MS);
+    this.present = active.length;
+    const floods = ({ floodedAtMs }: UserShare): boolean => nowMs - floodedAtMs < FADING_MS;
+    const [flooding, calm] = [active.filter(floods), active.filter((account) => !floods(account))];
     const usedMs = calm.reduce((total, { user }) => total + this.accountOf(user).usedMs, 0);
     const leftBy = (othersMs: number): number => SHARES.most - (YIELDING * othersMs) / FADING_MS;
     for (const account of calm) account.share = Math.max(SHARES.least, leftBy(usedMs - account.usedMs));
     for (const account of flooding) account.share = Math.max(SHARES.flooding, leftBy(usedMs) / flooding.length);
   }
 
-  private serve(account: Account): void {
+  private serve(account: UserShare): void {
     if (account.waiting.length === 0 || account.timer) return;
     const { creditMs } = this.accountOf(account.user);
     if (creditMs < 0) {

@@ -12,11 +12,11 @@ const LONGEST_ERROR_BYTES = 4096;
 type Refusal = Extract<ServerMessage, { type: "refused" }>;
 
 /** The WebSocket of an agent or of the bridge. A failure reaches the peer as a refusal, and then as the closing. */
-export function dialSocket<Heard, Said>(
+export function dialSocket<Incoming, Outgoing>(
   url: URL,
   { pool, token, headers }: { pool: HttpAgent | undefined; token: string; headers?: Record<string, string> },
-  peer: Peer<Heard | Refusal>,
-): Link<Said> & { localAddress(): string } {
+  peer: Peer<Incoming | Refusal>,
+): Link<Outgoing> & { localAddress(): string } {
   const socket = new WebSocket(url, {
     agent: pool,
     headers: { ...headers, authorization: `Bearer ${token}` },
@@ -29,7 +29,7 @@ export function dialSocket<Heard, Said>(
     address = response.socket.localAddress ?? "";
   });
   socket.on("message", (frame) => {
-    const message = parseMessage<Heard>(String(frame));
+    const message = parseMessage<Incoming>(String(frame));
     if (message) peer.receive(message);
     else refuse("it sent something that is not Berth's protocol", false);
   });
@@ -41,7 +41,7 @@ export function dialSocket<Heard, Said>(
   socket.on("error", (error) => refuse(describeError(error), errorCode(error) === UNTRUSTED_SERVER));
   socket.on("close", () => peer.closed());
   return {
-    send(message: Said): void {
+    send(message: Outgoing): void {
       if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
     },
     close: () => socket.terminate(),
@@ -49,7 +49,7 @@ export function dialSocket<Heard, Said>(
   };
 }
 
-function parseMessage<Heard>(text: string): Heard | undefined {
+function parseMessage<Incoming>(text: string): Incoming | undefined {
   try {
     return JSON.parse(text) ?? undefined;
   } catch {

@@ -2,7 +2,7 @@
 export const LONGEST_LINE_BYTES = 2 ** 20;
 
 /** A line that stays unfinished for this long is a prompt, or the like, and somebody may be waiting to see it. */
-const PATIENCE_MS = 2_000;
+const FLUSH_AFTER_MS = 2_000;
 
 /** A piece this large is a program's full buffer, which ends anywhere. The rest of its last line comes with the next. */
 const BUFFER_BYTES = 4096;
@@ -38,7 +38,7 @@ export class WholeLines {
 
   private flushLater(): NodeJS.Timeout {
     // After a stall of this process timers come before reads, and the line's end may be waiting to be read.
-    const timer = setTimeout(() => setImmediate(() => this.timer === timer && this.flush()), PATIENCE_MS);
+    const timer = setTimeout(() => setImmediate(() => this.timer === timer && this.flush()), FLUSH_AFTER_MS);
     return timer;
   }
 }

@@ -1,7 +1,7 @@
 import { addAbortSignal, type Readable } from "node:stream";
 import type { Cancel } from "../../model/host.ts";
 import type { Order, StreamOutline } from "../../model/protocol.ts";
-import { FairLimiter, sharedWithRoom } from "../../platform/fairness/fair-limiter.ts";
+import { FairLimiter, limiterWithReserve } from "../../platform/fairness/fair-limiter.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
 import type { Decider } from "../loop/leader.ts";
 import type { NodeShares } from "../loop/node-limits.ts";
@@ -43,8 +43,8 @@ export class OutputStreams {
     openFiles: number,
     private readonly pacer: Pacer,
   ) {
-    this.tails = sharedWithRoom(Math.min(TAILS.total, Math.ceil(openFiles / 8)), TAILS.perUser);
-    this.reads = sharedWithRoom(Math.min(READS.total, Math.ceil(openFiles / 32)), READS.perUser);
+    this.tails = limiterWithReserve(Math.min(TAILS.total, Math.ceil(openFiles / 8)), TAILS.perUser);
+    this.reads = limiterWithReserve(Math.min(READS.total, Math.ceil(openFiles / 32)), READS.perUser);
   }
 
   /**
@@ -61,7 +61,7 @@ export class OutputStreams {
     if (!shares || signal.aborted) return false;
     const held: Cancel[] = [];
     try {
-      const follow = wanted.follow && this.tails.hasRoom(user) && shares.tails.hasRoom(user);
+      const follow = wanted.follow && this.tails.canTake(user) && shares.tails.canTake(user);
       if (follow) held.push(this.tails.lend(user, 1), shares.tails.lend(user, 1));
       else {
         if (wanted.follow && !(await this.turnToPoll(user, shares, signal))) return true;
@@ -97,6 +97,6 @@ export class OutputStreams {
 
   private async turnToPoll(user: string, { reads }: NodeShares, signal: AbortSignal): Promise<boolean> {
     setTimeout(await this.polls.take(user, 1, signal), POLL_MS).unref();
-    return reads.hasRoom(user) && this.reads.heldBy(user) < MOST_READS_BESIDE_A_POLL;
+    return reads.canTake(user) && this.reads.heldBy(user) < MOST_READS_BESIDE_A_POLL;
   }
 }

@@ -69,7 +69,7 @@ export class OutputFeed {
     const untailed = (await this.source.live(MOST_TAILS)).filter(({ id }) => !this.tails.has(id));
     const lasting = untailed.filter(({ placedAtMs }) => this.follower.decider.nowMs() - placedAtMs >= MOMENT_MS);
     for (const attempt of lasting.slice(0, MOST_TAILS - this.tails.size)) {
-      if (this.tails.size > 0 && !services.feeds.watched.hasRoom(user)) return false;
+      if (this.tails.size > 0 && !services.feeds.watched.canTake(user)) return false;
       const signal = this.addTail(attempt.id);
       signal.addEventListener("abort", services.feeds.watched.lend(user, 1));
       for (const stream of STREAMS) void this.tail(new StreamReader(this.follower, attempt, stream), signal);

@@ -2,7 +2,7 @@ import { nodeRoom } from "../../model/descriptors.ts";
 import type { Cancel } from "../../model/host.ts";
 import type { Order } from "../../model/protocol.ts";
 import { roughLength } from "../../model/rough-length.ts";
-import { FairLimiter, sharedWithRoom } from "../../platform/fairness/fair-limiter.ts";
+import { FairLimiter, limiterWithReserve } from "../../platform/fairness/fair-limiter.ts";
 
 /** A user has this many calls from one agent on the way, or fewer if their orders are long. */
 const DIALS_PER_USER = 8;
@@ -19,10 +19,10 @@ export class NodeShares {
 
   constructor(openFiles: number) {
     const room = nodeRoom(openFiles);
-    this.tails = sharedWithRoom(room.tails);
-    this.reads = sharedWithRoom(room.reads);
-    this.sessions = sharedWithRoom(room.sessions);
-    this.serviceConnections = sharedWithRoom(room.serviceConnections);
+    this.tails = limiterWithReserve(room.tails);
+    this.reads = limiterWithReserve(room.reads);
+    this.sessions = limiterWithReserve(room.sessions);
+    this.serviceConnections = limiterWithReserve(room.serviceConnections);
   }
 
   /** Each call costs both ends a handshake, and another user's would wait behind a thousand. */

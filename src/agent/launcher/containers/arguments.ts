@@ -10,7 +10,7 @@ import type { Runtime } from "./runtime.ts";
 
 /** A job's text is always the value in a `--name=value`, or comes after `--`, so none of it can become an option. */
 
-export interface Blueprint {
+export interface ContainerPlan {
   name: string;
   launch: Launch;
   spec: Container;
@@ -25,26 +25,26 @@ export function checkRights({ privileged, user }: Container, account: Account | 
   if (!account) return;
   const isOwn = user === undefined || [account.name, `${account.uid}`, `${account.uid}:${account.gid}`].includes(user);
   if (isOwn && !privileged) return;
-  const wish = privileged ? "be privileged" : `run as ${quoted(user ?? "")}`;
+  const request = privileged ? "be privileged" : `run as ${quoted(user ?? "")}`;
   throw new Unstartable(
-    `on node ${node} your containers run as ${account.name}, so this one cannot ${wish}; that needs a user whose --unix-user is root`,
+    `on node ${node} your containers run as ${account.name}, so this one cannot ${request}; that needs a user whose --unix-user is root`,
   );
 }
 
 /** Whether its user is one of the job's or the image's choice, other than root. */
-export function hasOtherUser({ spec, account, image }: Blueprint): boolean {
+export function hasOtherUser({ spec, account, image }: ContainerPlan): boolean {
   return !account && !/^(0|root)?(:|$)/.test(spec.user || image.user);
 }
 
 /** An image's own command may depend on the image's directory. */
-export function workingDirectory({ launch, spec, image }: Blueprint): string {
+export function workingDirectory({ launch, spec, image }: ContainerPlan): string {
   return (
     spec.workingDir ?? launch.payload.cwd ?? (image.workingDir === "/" ? null : image.workingDir) ?? INSIDE.scratch
   );
 }
 
-export function createArguments(runtime: Runtime, blueprint: Blueprint, variables: string[]): string[] {
-  const { name, launch, spec, image } = blueprint;
+export function createArguments(runtime: Runtime, plan: ContainerPlan, variables: string[]): string[] {
+  const { name, launch, spec, image } = plan;
   const words = [...(spec.entrypoint ?? []), ...commandOf(launch)];
   const entrypoint = spec.entrypoint && (words.shift() ?? "");
   // Podman reads a value that looks like JSON as a list.
@@ -59,23 +59,23 @@ export function createArguments(runtime: Runtime, blueprint: Blueprint, variable
     ...(runtime.hasInit ? ["--init"] : []),
     ...(launch.payload.stdin ? ["--interactive"] : []),
     ...(launch.payload.stdin?.terminal ? ["--tty"] : []),
-    ...identity(blueprint),
-    ...limits(runtime, blueprint),
+    ...identity(plan),
+    ...limits(runtime, plan),
     ...devices(runtime, launch.order.gpus),
-    ...directories(runtime, blueprint),
+    ...directories(runtime, plan),
     ...variables,
     ...(entrypoint === undefined ? [] : [`--entrypoint=${program}`]),
     ...["--", image.id, ...words],
   ];
 }
 
-function identity({ spec, account }: Blueprint): string[] {
+function identity({ spec, account }: ContainerPlan): string[] {
   if (!account) return [...(spec.user ? [`--user=${spec.user}`] : []), ...(spec.privileged ? ["--privileged"] : [])];
   const groups = account.groups.map((group) => `--group-add=${group}`);
   return [`--user=${account.uid}:${account.gid}`, ...groups, "--cap-drop=ALL", "--security-opt=no-new-privileges"];
 }
 
-function limits(runtime: Runtime, { launch: { order }, spec }: Blueprint): string[] {
+function limits(runtime: Runtime, { launch: { order }, spec }: ContainerPlan): string[] {
   const memory = order.memoryLimitBytes;
   const shares = Math.min(262_144, Math.max(2, Math.round((order.resources[MILLI_CPUS] ?? 0) * 1.024)));
   return [
@@ -91,9 +91,9 @@ function devices(runtime: Runtime, gpus: string[]): string[] {
   return gpus.length > 0 ? [`--gpus="device=${gpus.join(",")}"`] : [];
 }
 
-function directories(runtime: Runtime, blueprint: Blueprint): string[] {
-  const { mounts, image } = blueprint;
-  const directory = workingDirectory(blueprint);
+function directories(runtime: Runtime, plan: ContainerPlan): string[] {
+  const { mounts, image } = plan;
+  const directory = workingDirectory(plan);
   const volumes = mounts.map(({ source, target, readOnly }) => volume([source, target], readOnly));
   const isMounted = mounts.some(({ target }) => `${directory}/`.startsWith(`${target}/`));
   // Docker makes a missing working directory. Podman does so only for a volume, which starts with the image's files.

@@ -9,11 +9,11 @@ import type { Running, StopSignal } from "../control/host.ts";
 import { revealSecrets, secretVariables } from "../processes/secrets.ts";
 import { NOT_RUNNING, type SpawnWatcher } from "../processes/spawner.ts";
 import { Unstartable } from "../processes/unstartable.ts";
-import { type Blueprint, checkRights, createArguments, workingDirectory } from "./arguments.ts";
+import { type ContainerPlan, checkRights, createArguments, workingDirectory } from "./arguments.ts";
 import { findImage, type Image, pullImage } from "./image.ts";
 import { type ContainerExit, INSIDE, type MountContext, mountsOf } from "./mounts.ts";
 import type { Runtime } from "./runtime.ts";
-import { Freight } from "./staging.ts";
+import { ContainerStaging } from "./staging.ts";
 import { routeVariables } from "./variables.ts";
 import { warnContainer } from "./warning.ts";
 
@@ -33,7 +33,7 @@ export class ContainerRun implements Running {
   private firstPid = 0;
   private pull = NOT_RUNNING;
   private attached = NOT_RUNNING;
-  private readonly freight: Freight | undefined;
+  private readonly staging: ContainerStaging | undefined;
 
   constructor(runtime: Runtime, name: string, spec: Container, context: MountContext, output: SpawnWatcher["output"]) {
     this.runtime = runtime;
@@ -41,7 +41,7 @@ export class ContainerRun implements Running {
     this.spec = spec;
     this.context = context;
     this.output = output;
-    this.freight = context.cargo && new Freight(context.cargo, context);
+    this.staging = context.staging && new ContainerStaging(context.staging, context);
   }
 
   /** Rejects if the container's program never started, unless a stop came first. */
@@ -51,7 +51,7 @@ export class ContainerRun implements Running {
       if (this.stoppedBy) return { exitCode: 128 + constants.signals[this.stoppedBy], ranOutOfMemory: false };
       const exit = await this.attach();
       this.context.exited(exit);
-      await this.freight?.unload((path, to) => this.copyOut(path, to));
+      await this.staging?.stageOut((path, to) => this.copyOut(path, to));
       return exit;
     } finally {
       this.phase = "ended";
@@ -60,7 +60,7 @@ export class ContainerRun implements Running {
 
   /** Of the steps before the start, only a pull is cut short: an engine might finish a `create` after its caller died. */
   signal(signal: StopSignal): boolean {
-    if (this.phase !== "running") this.context.cargo?.signal(signal);
+    if (this.phase !== "running") this.context.staging?.signal(signal);
     if (this.phase === "ended") return false;
     this.stoppedBy = signal;
     if (this.phase === "running") void this.deliver(signal);
@@ -104,9 +104,9 @@ export class ContainerRun implements Running {
     const mounts = mountsOf(spec, context);
     const image = await this.obtainImage();
     if (!image || this.stoppedBy) return;
-    const blueprint = { name, launch, spec, account, mounts, image };
-    if (this.freight) mounts.push(...(await this.freight.load(blueprint)));
-    if (!this.stoppedBy) await this.create(blueprint, secrets);
+    const plan = { name, launch, spec, account, mounts, image };
+    if (this.staging) mounts.push(...(await this.staging.stageIn(plan)));
+    if (!this.stoppedBy) await this.create(plan, secrets);
   }
 
   /** With a login it is always pulled, so that the registry decides who may have it. */
@@ -126,22 +126,22 @@ export class ContainerRun implements Running {
     return pullImage(this.runtime, image, login, { started });
   }
 
-  private async create(blueprint: Blueprint, secrets: Record<string, string>): Promise<void> {
+  private async create(plan: ContainerPlan, secrets: Record<string, string>): Promise<void> {
     const { runtime } = this;
-    const { fileText, env, args } = routeVariables(variablesOf(runtime, blueprint, secrets), Object.keys(secrets));
+    const { fileText, env, args } = routeVariables(variablesOf(runtime, plan, secrets), Object.keys(secrets));
     const file = join(runtime.directory, "variables");
     writeFileSync(file, fileText, { mode: 0o600 });
-    const created = await runtime.call(createArguments(runtime, blueprint, [`--env-file=${file}`, ...args]), { env });
+    const created = await runtime.call(createArguments(runtime, plan, [`--env-file=${file}`, ...args]), { env });
     rmSync(file);
-    if (created.exitCode !== 0) throw this.failure("create", created.complaint);
+    if (created.exitCode !== 0) throw this.failure("create", created.errorLine);
   }
 
   private async attach(): Promise<ContainerExit> {
     const { runtime, name, output } = this;
     const { stdio } = this.context;
-    const attended = stdio ? ["--interactive", ...runtime.withoutDetachKeys] : [];
+    const interactive = stdio ? ["--interactive", ...runtime.withoutDetachKeys] : [];
     this.phase = "running";
-    const attached = await runtime.call(["start", "--attach", ...attended, name], {
+    const attached = await runtime.call(["start", "--attach", ...interactive, name], {
       output,
       stdio,
       started: (running) => {
@@ -151,7 +151,7 @@ export class ContainerRun implements Running {
     this.phase = "ended";
     const format = "--format={{.State.Status}} {{.State.OOMKilled}} {{.State.ExitCode}}";
     const [status, killed, code] = (await runtime.call(["container", "inspect", format, name])).stdout.split(" ");
-    if (status === "created" || status === "configured") throw this.failure("start", attached.complaint);
+    if (status === "created" || status === "configured") throw this.failure("start", attached.errorLine);
     // The command's own exit code may be that of a lost connection. One that lost its container is no success.
     const exitCode = status === "exited" || status === "stopped" ? Number(code) : attached.exitCode || 1;
     // Podman 4 misses it under cgroup v1, where its monitor leaves this file instead.
@@ -161,8 +161,8 @@ export class ContainerRun implements Running {
   private async copyOut(path: string, to: string): Promise<string | undefined> {
     const { runtime, name } = this;
     const follow = runtime.name === "docker" ? ["--follow-link"] : [];
-    const { exitCode, complaint } = await runtime.call(["cp", ...follow, "--", `${name}:${path}`, to]);
-    return exitCode === 0 || /no such|not find|not be found/i.test(complaint) ? undefined : complaint;
+    const { exitCode, errorLine } = await runtime.call(["cp", ...follow, "--", `${name}:${path}`, to]);
+    return exitCode === 0 || /no such|not find|not be found/i.test(errorLine) ? undefined : errorLine;
   }
 
   /** A container that is still starting cannot be signalled yet. */
@@ -179,21 +179,21 @@ export class ContainerRun implements Running {
     }
   }
 
-  private failure(step: string, complaint: string): Unstartable {
+  private failure(step: string, errorLine: string): Unstartable {
     const { node } = this.context.launch;
-    return new Unstartable(`${this.runtime.name} on node ${node} cannot ${step} the container: ${complaint}`);
+    return new Unstartable(`${this.runtime.name} on node ${node} cannot ${step} the container: ${errorLine}`);
   }
 }
 
 /** PATH and the like are the image's, unless the job sets them. */
-function variablesOf(runtime: Runtime, blueprint: Blueprint, secrets: Record<string, string>): Record<string, string> {
-  const { launch, spec, account } = blueprint;
+function variablesOf(runtime: Runtime, plan: ContainerPlan, secrets: Record<string, string>): Record<string, string> {
+  const { launch, spec, account } = plan;
   const { gpus } = launch.order;
   return {
     ...(account && { HOME: INSIDE.scratch, USER: account.name, LOGNAME: account.name }),
     ...launch.payload.env,
     ...secrets,
-    ...taskVariables(launch, { cwd: workingDirectory(blueprint), hostfile: INSIDE.hostfile }),
+    ...taskVariables(launch, { cwd: workingDirectory(plan), hostfile: INSIDE.hostfile }),
     BERTH_SCRATCH: INSIDE.scratch,
     BERTH_SOCKET: INSIDE.socket,
     // A container numbers its own devices from 0, unless it is privileged and sees them all.

@@ -16,7 +16,7 @@ import { Runtime, type RuntimeName } from "./runtime.ts";
 const REMOVE_AGAIN_MS = { first: 100, most: 10_000 };
 
 export interface ContainerJob
-  extends Pick<MountContext, "launch" | "account" | "files" | "cargo" | "stdio" | "exited"> {
+  extends Pick<MountContext, "launch" | "account" | "files" | "staging" | "stdio" | "exited"> {
   spec: Container;
   output: SpawnWatcher["output"];
 }
@@ -64,9 +64,9 @@ export class Containers {
   private async remove(runtime: Runtime, name: string): Promise<void> {
     const args = ["rm", "--force", "--volumes", ...(runtime.name === "podman" ? ["--time=0"] : []), name];
     for (let pauseMs = REMOVE_AGAIN_MS.first; ; pauseMs = Math.min(pauseMs * 2, REMOVE_AGAIN_MS.most)) {
-      const { exitCode, complaint } = await runtime.call(args);
-      if (exitCode === 0 || exitCode === 127 || /no such container/i.test(complaint)) break;
-      this.log.warn({ container: name, reason: complaint }, "cannot remove a container yet");
+      const { exitCode, errorLine } = await runtime.call(args);
+      if (exitCode === 0 || exitCode === 127 || /no such container/i.test(errorLine)) break;
+      this.log.warn({ container: name, reason: errorLine }, "cannot remove a container yet");
       await sleep(pauseMs);
     }
     try {

@@ -8,9 +8,9 @@ import { allPids, isAlive, readProc, sendSignal, withDescendants } from "../../o
 import type { StopSignal } from "../control/host.ts";
 import { openFileOf } from "../processes/activity.ts";
 import { Unstartable } from "../processes/unstartable.ts";
-import type { GuestProcess } from "../sessions/exec-session.ts";
+import type { ExecProcess } from "../sessions/exec-session.ts";
 import { ATTEMPT_ENDED } from "../sessions/exec-sessions.ts";
-import type { Reader } from "../sessions/input-wait.ts";
+import type { StdinReader } from "../sessions/input-wait.ts";
 import type { Stdio } from "../sessions/stdio.ts";
 import type { Runtime } from "./runtime.ts";
 import { routeVariables } from "./variables.ts";
@@ -25,7 +25,10 @@ export interface LiveContainer {
 }
 
 /** The runtime relays input through a pipe of its own. An engine in a virtual machine has other process ids. */
-export async function containerReader({ runtime, name }: LiveContainer, attempt: number): Promise<Reader | undefined> {
+export async function containerReader(
+  { runtime, name }: LiveContainer,
+  attempt: number,
+): Promise<StdinReader | undefined> {
   const pid = Number((await runtime.call(["container", "inspect", "--format={{.State.Pid}}", name])).stdout);
   const input = readProc(`${pid}/environ`).includes(`BERTH_ATTEMPT_ID=${attempt}\0`) ? openFileOf(pid, 0) : undefined;
   return input && { pid, input };
@@ -35,7 +38,7 @@ export async function containerReader({ runtime, name }: LiveContainer, attempt:
  * A further process in a container. Neither runtime's `exec` passes a signal on, so its processes are found among the
  * node's by a variable. One that drops the variable and its parent lasts until the container ends.
  */
-export class ContainerGuest implements GuestProcess {
+export class ContainerExec implements ExecProcess {
   readonly gone: Promise<number>;
 
   private readonly id = randomUUID();

@@ -53,9 +53,9 @@ export async function pullImage(
       mkdirSync(directory, { mode: 0o700 });
       writeFileSync(file, loginText(reference, login), { mode: 0o600 });
     }
-    const { exitCode, complaint } = await runtime.call(args, options);
+    const { exitCode, errorLine } = await runtime.call(args, options);
     const image = exitCode === 0 ? await findImage(runtime, reference) : undefined;
-    if (!image) throw new Unstartable(`${runtime.name} cannot pull the image ${quoted(name)}: ${complaint}`);
+    if (!image) throw new Unstartable(`${runtime.name} cannot pull the image ${quoted(name)}: ${errorLine}`);
     return image;
   } finally {
     rmSync(directory, { recursive: true, force: true });

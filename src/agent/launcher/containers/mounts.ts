@@ -10,8 +10,8 @@ import { checkDirectory } from "../processes/programs.ts";
 import { writeWithMode } from "../processes/scratch.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 import type { Stdio } from "../sessions/stdio.ts";
-import { windowOf } from "../staging/path-map.ts";
-import type { Cargo } from "../staging/staging.ts";
+import { mappingOf } from "../staging/path-map.ts";
+import type { Staging } from "../staging/staging.ts";
 import { mountPointsBelow } from "./mount-points.ts";
 import type { Pins } from "./pins.ts";
 
@@ -47,7 +47,7 @@ export interface MountContext {
   files: string;
   volumes: string;
   pins: Pins;
-  cargo?: Cargo;
+  staging?: Staging;
   /** Set if a client attends its program. */
   stdio?: Stdio;
   /** Told as soon as the container's program has ended. */
@@ -93,7 +93,7 @@ function submountsOf(top: Mount, mounts: Mount[], pins: Pins, account: Account):
   if (origin === undefined) return [];
   return mountPointsBelow(origin, account).flatMap(({ path, isClosed }) => {
     const target = join(top.target, relative(origin, path));
-    if (windowOf(target, mounts) !== top) return [];
+    if (mappingOf(target, mounts) !== top) return [];
     return { ...(isClosed ? pins.standIn(path) : pins.pin(path, account)), target };
   });
 }

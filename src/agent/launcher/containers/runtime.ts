@@ -18,7 +18,7 @@ export interface Answer {
   exitCode: number;
   stdout: string;
   /** The last line of stderr. */
-  complaint: string;
+  errorLine: string;
 }
 
 export interface CallOptions {
@@ -67,9 +67,9 @@ export class Runtime {
           text[stream] = `${text[stream]}${chunk.subarray(-KEPT_CHARACTERS)}`.slice(-KEPT_CHARACTERS);
         },
         gone: ({ exitCode }) =>
-          resolve({ exitCode, stdout: text.stdout, complaint: text.stderr.trim().split("\n").at(-1) ?? "" }),
+          resolve({ exitCode, stdout: text.stdout, errorLine: text.stderr.trim().split("\n").at(-1) ?? "" }),
         failed: (code) =>
-          resolve({ exitCode: code === "ENOENT" ? 127 : 126, stdout: "", complaint: describeCode(code) }),
+          resolve({ exitCode: code === "ENOENT" ? 127 : 126, stdout: "", errorLine: describeCode(code) }),
       };
       const own = Object.entries(process.env).map(([name, value]) => `${name}=${value}`);
       const plan = { argv: [this.name, ...args], env: [...own, ...env], cwd: this.directory, pipeOwner: null };

@@ -2,7 +2,7 @@ import type { Running } from "../control/host.ts";
 import { MOST_SOCKETS } from "../processes/own-listeners.ts";
 import type { Runtime } from "./runtime.ts";
 
-const PATIENCE_MS = 4_000;
+const TIMEOUT_MS = 4_000;
 const LIST_DESCRIPTORS = "ls -l /proc/[0-9]*/fd";
 const LONGEST_LINK = 32;
 
@@ -15,7 +15,7 @@ export async function socketsInside(runtime: Runtime, name: string): Promise<Set
   let tail = "";
   let isListed = false;
   let listing: Running | undefined;
-  const timer = setTimeout(() => listing?.signal("SIGKILL"), PATIENCE_MS);
+  const timer = setTimeout(() => listing?.signal("SIGKILL"), TIMEOUT_MS);
   await runtime.call(["exec", "--", name, "sh", "-c", LIST_DESCRIPTORS], {
     started: (running) => {
       listing = running;

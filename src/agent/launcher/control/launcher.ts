@@ -16,7 +16,7 @@ import { StartQueue } from "./start-queue.ts";
 const IDLE_EXIT_MS = 5_000;
 
 /** The work of one server connection, from its snapshot on. */
-interface Session {
+interface SyncState {
   sync: Sync;
   payloads: Map<Hash, Payload>;
   reporter: Reporter;
@@ -55,7 +55,7 @@ export class Launcher {
   private agent: Link<FromLauncher> | undefined;
   /** Unanswered while attempts of another incarnation are being killed. */
   private pendingSync: Sync | undefined;
-  private session: Session | undefined;
+  private synced: SyncState | undefined;
   private cancelIdleExit: Cancel | undefined;
 
   /** `id` is random, and new with each process. */
@@ -91,7 +91,7 @@ export class Launcher {
   shutDown(): void {
     if (this.phase === "closed") return;
     this.phase = "closing";
-    this.endSession();
+    this.endSync();
     for (const run of this.runs.values()) run.stop("lost", 0);
     this.settle();
   }
@@ -115,17 +115,17 @@ export class Launcher {
   }
 
   private serve(agent: Link<FromLauncher> | undefined): void {
-    this.endSession();
+    this.endSync();
     this.agent = agent;
     const { enforcesMemory } = this.host.processes;
     if (this.phase === "serving") agent?.send({ type: "ready", launcher: this.id, enforcesMemory });
     this.settle();
   }
 
-  private endSession(): void {
-    this.session?.reporter.close();
+  private endSync(): void {
+    this.synced?.reporter.close();
     this.queue.clear();
-    this.session = undefined;
+    this.synced = undefined;
     this.pendingSync = undefined;
   }
 
@@ -142,7 +142,7 @@ export class Launcher {
         this.synchronise(message);
         break;
       case "orders":
-        for (const order of message.orders) if (this.session) this.obey(order, this.session);
+        for (const order of message.orders) if (this.synced) this.execute(order, this.synced);
         break;
       case "replicaReady": {
         const replica = this.replicas.get(message.attempt);
@@ -160,7 +160,7 @@ export class Launcher {
 
   private synchronise(sync: Sync): void {
     if (this.phase !== "serving") return;
-    this.endSession();
+    this.endSync();
     this.pendingSync = sync;
     if (sync.incarnation !== this.attempts.incarnation) for (const run of this.runs.values()) run.stop("lost", 0);
     this.settle();
@@ -176,29 +176,29 @@ export class Launcher {
       for (const attempt of forgotten) this.host.processes.discard(attempt);
     }
     this.pendingSync = undefined;
-    this.session = { sync, payloads: new Map(), reporter: new Reporter(agent, this.host.clock) };
+    this.synced = { sync, payloads: new Map(), reporter: new Reporter(agent, this.host.clock) };
     const started = [...attempts.started.values()].map(({ attempt, startedAtMs }) => ({
       attempt,
       startedAtMs,
       replica: this.replicas.get(attempt),
     }));
-    this.session.reporter.snapshot(
+    this.synced.reporter.snapshot(
       sync.serial,
       { started, exited: [...attempts.exited.values()] },
       Math.floor(this.nowMs()),
     );
   }
 
-  private obey(order: LauncherOrder, session: Session): void {
+  private execute(order: LauncherOrder, synced: SyncState): void {
     switch (order.type) {
       case "payload":
-        session.payloads.set(order.hash, order.payload);
+        synced.payloads.set(order.hash, order.payload);
         break;
       case "dropPayloads":
-        session.payloads.clear();
+        synced.payloads.clear();
         break;
       case "start":
-        this.admit(order, session);
+        this.admit(order, synced);
         break;
       case "stop":
         this.withdraw(order.attempt, "stopped", null);
@@ -228,7 +228,7 @@ export class Launcher {
     return this.host.clock.monotonicMs() + this.offsetMs;
   }
 
-  private admit(order: StartOrder, { sync, payloads }: Session): void {
+  private admit(order: StartOrder, { sync, payloads }: SyncState): void {
     const { attempt } = order;
     if (order.launcher !== this.id || order.connection !== sync.connection) return;
     if (this.attempts.knows(attempt)) return;
@@ -259,7 +259,7 @@ export class Launcher {
   private start(launch: Launch, release: Cancel): void {
     const { order, payload } = launch;
     const { attempt } = order;
-    const { sync, reporter } = this.session as Session;
+    const { sync, reporter } = this.synced as SyncState;
     const { processes } = this.host;
     const nowMs = this.nowMs();
     const lacking = this.lacking(order, sync);
@@ -318,7 +318,7 @@ export class Launcher {
 
   private finish(exit: LocalExit): void {
     this.attempts.record({ type: "exit", exit });
-    this.session?.reporter.exit(exit);
+    this.synced?.reporter.exit(exit);
   }
 
   private forget(attempts: AttemptId[]): void {

@@ -27,7 +27,7 @@ export class Run {
   private timeLimitMs: number | null;
   private stopBy: StopBy | null;
   /** A stop that is waiting out its warning. */
-  private notice: Deadline | undefined;
+  private warnedStop: Deadline | undefined;
   private mayWarn = true;
   /** What its warning announced. If that never comes, then by `untilMs` the program has chosen to go on. */
   private warned: { cause: Ending; untilMs: number } | undefined;
@@ -57,9 +57,9 @@ export class Run {
   /** One that nothing in the task listens for is not worth the wait. */
   stopAfterWarning(graceMs: number): void {
     const { warning } = this.order;
-    if (this.notice) return;
+    if (this.warnedStop) return;
     const isHeard = warning && this.signalled === "not" && (!this.mayWarn || this.warn(warning, "stopped"));
-    if (isHeard) this.notice = { cause: "stopped", atMs: this.clock.nowMs() + warning.leadMs, graceMs };
+    if (isHeard) this.warnedStop = { cause: "stopped", atMs: this.clock.nowMs() + warning.leadMs, graceMs };
     else this.terminate("stopped", graceMs);
     this.review();
   }
@@ -134,12 +134,12 @@ export class Run {
   }
 
   private deadline(): Deadline {
-    const { stopBy, notice } = this;
+    const { stopBy, warnedStop } = this;
     const graceMs = this.order.stopGraceMs;
     const timeoutAtMs = this.startedAtMs + (this.timeLimitMs ?? NEVER);
     const clearAtMs = this.fromClusterTime(stopBy ? Math.min(stopBy.termAtMs, stopBy.killAtMs) : undefined);
     const atMs = Math.min(timeoutAtMs, clearAtMs);
-    if (notice && notice.atMs <= atMs) return notice;
+    if (warnedStop && warnedStop.atMs <= atMs) return warnedStop;
     return { cause: timeoutAtMs <= clearAtMs ? "timeout" : "cleared", atMs, graceMs };
   }
 

@@ -6,7 +6,7 @@ import { launchLength } from "../../../model/launch-size.ts";
 import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
 import { roughLength } from "../../../model/rough-length.ts";
 import { describeError } from "../../../platform/errors.ts";
-import { FairLimiter, sharedWithRoom } from "../../../platform/fairness/fair-limiter.ts";
+import { FairLimiter, limiterWithReserve } from "../../../platform/fairness/fair-limiter.ts";
 import type { LauncherHost } from "./host.ts";
 
 /** What the launcher keeps for one user's running tasks: their commands, variables, scripts and short output. */
@@ -52,7 +52,7 @@ function memoryOf(launch: Launch): number {
  * The journal does not know them, so the server orders them again on its next connection.
  */
 export class StartQueue {
-  private readonly lines = new Map<string, Set<Waiting>>();
+  private readonly queues = new Map<string, Set<Waiting>>();
   private readonly waiting = new Map<AttemptId, Waiting>();
   private readonly descriptors: FairLimiter;
   private readonly memory = new FairLimiter({ perUser: BYTES_PER_USER });
@@ -67,15 +67,15 @@ export class StartQueue {
     private readonly host: Pick<LauncherHost, "clock" | "log" | "time" | "taskDescriptors">,
     private readonly starter: Starter,
   ) {
-    this.descriptors = sharedWithRoom(host.taskDescriptors);
+    this.descriptors = limiterWithReserve(host.taskDescriptors);
   }
 
   add(launch: Launch): void {
     const { user, attempt } = launch.order;
     const waiting = { launch };
-    this.host.time.notice(user);
+    this.host.time.noteRequest(user);
     this.waiting.set(attempt, waiting);
-    this.lines.set(user, (this.lines.get(user) ?? new Set()).add(waiting));
+    this.queues.set(user, (this.queues.get(user) ?? new Set()).add(waiting));
     this.advance(user);
   }
 
@@ -91,9 +91,9 @@ export class StartQueue {
     const waiting = this.waiting.get(attempt);
     if (!waiting) return false;
     const { user } = waiting.launch.order;
-    const line = this.lines.get(user);
-    if (line?.delete(waiting) && line.size === 0) {
-      this.lines.delete(user);
+    const queue = this.queues.get(user);
+    if (queue?.delete(waiting) && queue.size === 0) {
+      this.queues.delete(user);
       if (this.heldBack.delete(user)) this.starter.heldBack([...this.heldBack]);
     }
     return this.waiting.delete(attempt);
@@ -101,15 +101,15 @@ export class StartQueue {
 
   clear(): void {
     this.waiting.clear();
-    this.lines.clear();
+    this.queues.clear();
     this.heldBack.clear();
   }
 
   /** One start follows each rest, or the user's own output could use up all their time. */
   private advance(user: string, hasRested = false): void {
     const { clock, time } = this.host;
-    const turnMs = TURN_MS[time.hasLightCompany(user) ? "besideLightUser" : "usual"];
-    for (const waiting of this.lines.get(user) ?? []) {
+    const turnMs = TURN_MS[time.hasLightCompetitor(user) ? "besideLightUser" : "usual"];
+    for (const waiting of this.queues.get(user) ?? []) {
       const spentMs = this.spentMs.get(user) ?? 0;
       if (spentMs >= turnMs || this.resting.has(user)) return;
       const restMs = hasRested && spentMs === 0 ? 0 : time.restMs(user);
@@ -140,7 +140,7 @@ export class StartQueue {
       this.starter.unstartable(attempt, describeError(error));
       return true;
     }
-    if (!this.descriptors.hasRoom(user, descriptorsOf(payload)) || !this.memory.hasRoom(user, waiting.bytes))
+    if (!this.descriptors.canTake(user, descriptorsOf(payload)) || !this.memory.canTake(user, waiting.bytes))
       return false;
     this.remove(attempt);
     this.starter.start(launch, this.charge(launch, waiting.bytes));
@@ -161,7 +161,7 @@ export class StartQueue {
     return () => {
       for (const release of own) release();
       if (--shared.tasks === 0 && this.payloads.delete(payload)) shared.release();
-      if (this.lines.size > 0) this.nextTurn();
+      if (this.queues.size > 0) this.nextTurn();
     };
   }
 
@@ -177,7 +177,7 @@ export class StartQueue {
     this.cancelTurn ??= this.host.clock.after(0, () => {
       this.cancelTurn = undefined;
       this.spentMs.clear();
-      const users = [...this.lines.keys()].sort((a, b) => this.descriptors.heldBy(a) - this.descriptors.heldBy(b));
+      const users = [...this.queues.keys()].sort((a, b) => this.descriptors.heldBy(a) - this.descriptors.heldBy(b));
       for (const user of users) this.advance(user);
     });
   }

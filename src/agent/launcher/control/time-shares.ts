@@ -10,7 +10,7 @@ const MOST_DEBT_MS = 100;
 /** A user is about for this long after asking for something, and heavy for this long after running out of credit. */
 const MEMORY_MS = 2_000;
 
-interface Account {
+interface Credit {
   creditMs: number;
   creditedAtMs: number;
   drainedAtMs: number;
@@ -22,45 +22,45 @@ interface Account {
  * among other heavy ones, never rests.
  */
 export class TimeShares {
-  private readonly accounts = new Map<string, Account>();
+  private readonly credits = new Map<string, Credit>();
   private readonly askedAtMs = new Map<string, number>();
 
   constructor(private readonly clock: Pick<Clock, "monotonicMs">) {}
 
   /** That user has asked for a start, a session or a task's output. */
-  notice(user: string): void {
+  noteRequest(user: string): void {
     this.askedAtMs.set(user, this.clock.monotonicMs());
   }
 
   charge(user: string, ms: number): void {
-    const account = this.accountOf(user);
-    account.creditMs -= ms;
-    if (account.creditMs >= 0) return;
-    account.drainedAtMs = account.creditedAtMs;
-    account.creditMs = Math.max(account.creditMs, this.hasLightCompany(user) ? -MOST_DEBT_MS : 0);
+    const credit = this.creditOf(user);
+    credit.creditMs -= ms;
+    if (credit.creditMs >= 0) return;
+    credit.drainedAtMs = credit.creditedAtMs;
+    credit.creditMs = Math.max(credit.creditMs, this.hasLightCompetitor(user) ? -MOST_DEBT_MS : 0);
   }
 
   /** How long that user's next work has to wait. */
   restMs(user: string): number {
-    return Math.ceil(Math.max(0, -this.accountOf(user).creditMs) / SHARE);
+    return Math.ceil(Math.max(0, -this.creditOf(user).creditMs) / SHARE);
   }
 
-  hasLightCompany(user: string): boolean {
+  hasLightCompetitor(user: string): boolean {
     const sinceMs = this.clock.monotonicMs() - MEMORY_MS;
     for (const [other, atMs] of this.askedAtMs) {
       if (atMs < sinceMs) this.askedAtMs.delete(other);
-      else if (other !== user && this.accountOf(other).drainedAtMs < sinceMs) return true;
+      else if (other !== user && this.creditOf(other).drainedAtMs < sinceMs) return true;
     }
     return false;
   }
 
-  private accountOf(user: string): Account {
+  private creditOf(user: string): Credit {
     const nowMs = this.clock.monotonicMs();
     const fresh = { creditMs: MOST_CREDIT_MS, creditedAtMs: nowMs, drainedAtMs: Number.NEGATIVE_INFINITY };
-    const account = this.accounts.get(user) ?? fresh;
-    this.accounts.set(user, account);
-    account.creditMs = Math.min(MOST_CREDIT_MS, account.creditMs + (nowMs - account.creditedAtMs) * SHARE);
-    account.creditedAtMs = nowMs;
-    return account;
+    const credit = this.credits.get(user) ?? fresh;
+    this.credits.set(user, credit);
+    credit.creditMs = Math.min(MOST_CREDIT_MS, credit.creditMs + (nowMs - credit.creditedAtMs) * SHARE);
+    credit.creditedAtMs = nowMs;
+    return credit;
   }
 }

@@ -2,11 +2,11 @@ import type { Clock } from "../../../model/host.ts";
 import type { OutputStream } from "../../../model/protocol.ts";
 
 /** How long a new attempt waits to hear of a reader, and how long one that has heard waits for more news. */
-const FIRST_PATIENCE_MS = 10_000;
-const PATIENCE_MS = 30_000;
+const FIRST_READER_TIMEOUT_MS = 10_000;
+const READER_TIMEOUT_MS = 30_000;
 
 /** As long as a client waits for its cluster to come back. */
-const OUTAGE_PATIENCE_MS = 3_600_000;
+const OUTAGE_TIMEOUT_MS = 3_600_000;
 
 /** A longer silence between two answers of a server was an outage. */
 const LONGEST_STEP_MS = 1_500;
@@ -35,15 +35,15 @@ export class Pace {
   private heardAtMs = 0;
 
   constructor(private readonly contact: ContactClock) {
-    this.renew(FIRST_PATIENCE_MS);
+    this.renew(FIRST_READER_TIMEOUT_MS);
   }
 
   get hasReader(): boolean {
     const { nowMs, clock } = this.contact;
-    return nowMs < this.untilMs && clock.monotonicMs() < this.heardAtMs + OUTAGE_PATIENCE_MS;
+    return nowMs < this.untilMs && clock.monotonicMs() < this.heardAtMs + OUTAGE_TIMEOUT_MS;
   }
 
-  renew(forMs = PATIENCE_MS): void {
+  renew(forMs = READER_TIMEOUT_MS): void {
     this.untilMs = this.contact.nowMs + forMs;
     this.heardAtMs = this.contact.clock.monotonicMs();
   }

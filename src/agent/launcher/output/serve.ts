@@ -4,7 +4,7 @@ import type { StreamOrder } from "../../control/host.ts";
 import { jsonLink, readJsonLines } from "../../ipc/json-lines.ts";
 import type { TimeShares } from "../control/time-shares.ts";
 import type { Captures } from "./captures.ts";
-import type { OutputTurns, Printer } from "./turns.ts";
+import type { OutputSource, OutputTurns } from "./turns.ts";
 
 export type OutputRequest = Omit<StreamOrder, "type" | "token">;
 
@@ -13,7 +13,7 @@ export function serveOutline(socket: Socket, captures: Captures, time: TimeShare
   socket.on("error", () => undefined);
   readJsonLines<OutputRequest>(socket, ({ attempt, stream, offset }) => {
     const capture = captures.find(attempt);
-    if (capture) time.notice(capture.user);
+    if (capture) time.noteRequest(capture.user);
     const spool = capture?.[stream];
     const gap = spool?.gaps().find(({ at, bytes }) => at <= offset && offset < at + bytes);
     if (spool) jsonLink<StreamOutline>(socket).send({ bytes: spool.bytes, gap });
@@ -35,7 +35,7 @@ export function serveOutput(socket: Socket, captures: Captures, turns: OutputTur
     let position = offset;
     let sending = false;
     let isHeld = false;
-    const printer: Printer = {
+    const source: OutputSource = {
       holdForTurn(held: boolean): void {
         isHeld = held;
         send();
@@ -56,7 +56,7 @@ export function serveOutput(socket: Socket, captures: Captures, turns: OutputTur
             sending = false;
             setImmediate(send);
           });
-          turns.printed(capture.user, printer, data.length);
+          turns.printed(capture.user, source, data.length);
         } else if (capture.ended || !follow || position < spool.bytes) {
           socket.end();
         }

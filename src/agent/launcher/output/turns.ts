@@ -10,14 +10,14 @@ const TURN_MS = 2;
 /** Each that goes on may fill a turn by itself. */
 const RESUMED_PER_TURN = 4;
 
-export interface Printer {
+export interface OutputSource {
   /** While it is held, its output stays with the kernel. */
   holdForTurn(held: boolean): void;
 }
 
 interface Turn {
   spentMs: number;
-  held: Set<Printer>;
+  held: Set<OutputSource>;
 }
 
 /** Keeps output that comes or is read without pause from holding up the launcher. Each user's printers go on in rotation. */
@@ -26,17 +26,17 @@ export class OutputTurns {
 
   constructor(private readonly time: TimeShares) {}
 
-  printed(user: string, printer: Printer, bytes: number): void {
+  printed(user: string, source: OutputSource, bytes: number): void {
     const turn = this.turns.get(user) ?? this.begin(user, new Set());
     const ms = PIECE_MS + bytes / BYTES_PER_MS;
     turn.spentMs += ms;
     this.time.charge(user, ms);
-    if (turn.held.has(printer) || (turn.spentMs <= TURN_MS && this.time.restMs(user) === 0)) return;
-    turn.held.add(printer);
-    printer.holdForTurn(true);
+    if (turn.held.has(source) || (turn.spentMs <= TURN_MS && this.time.restMs(user) === 0)) return;
+    turn.held.add(source);
+    source.holdForTurn(true);
   }
 
-  private begin(user: string, held: Set<Printer>): Turn {
+  private begin(user: string, held: Set<OutputSource>): Turn {
     const turn = { spentMs: 0, held };
     this.turns.set(user, turn);
     setImmediate(() => {
@@ -47,11 +47,11 @@ export class OutputTurns {
     return turn;
   }
 
-  private resume(user: string, held: Set<Printer>): void {
+  private resume(user: string, held: Set<OutputSource>): void {
     const resumed = [...held].slice(0, RESUMED_PER_TURN);
-    for (const printer of resumed) held.delete(printer);
+    for (const source of resumed) held.delete(source);
     if (held.size > 0) this.begin(user, held);
     else this.turns.delete(user);
-    for (const printer of resumed) printer.holdForTurn(false);
+    for (const source of resumed) source.holdForTurn(false);
   }
 }

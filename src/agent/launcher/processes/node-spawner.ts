@@ -51,7 +51,7 @@ export class NodeSpawner implements Spawner {
     return {
       tree,
       hold,
-      members: (isStranger) => this.trees.members(tree, isStranger),
+      members: (isOtherUser) => this.trees.members(tree, isOtherUser),
       warn: (signal) => this.trees.warn(tree, signal),
       signal: (signal) => {
         const wasRunning = tree.gone === undefined && !statusOf(tree.leader)?.dead;

@@ -79,7 +79,7 @@ export class PosixSpawner implements Spawner {
     return {
       tree,
       signal: (signal) => this.signal(tree, signal),
-      members: (isStranger) => this.trees.members(tree, isStranger),
+      members: (isOtherUser) => this.trees.members(tree, isOtherUser),
       warn: (signal) => this.trees.warn(tree, signal),
       hold(held: boolean): void {
         tree.held = held;

@@ -42,7 +42,7 @@ export interface Spawner {
 
 export interface Spawned extends Running {
   tree?: Tree;
-  members?(isStranger: (uid: number) => boolean): number[];
+  members?(isOtherUser: (uid: number) => boolean): number[];
 }
 
 export const NOT_RUNNING: Running = { signal: () => false };

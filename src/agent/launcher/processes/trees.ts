@@ -24,10 +24,10 @@ export interface Tree {
   warned?: number[];
 }
 
-function isOverdue(tree: Tree, strays: number[]): boolean {
+function isOverdue(tree: Tree, orphans: number[]): boolean {
   if (tree.state === "running" && !tree.warned?.some(isAlive)) {
-    tree.leftovers ??= new Leftovers(tree.allowance, strays);
-    if (tree.leftovers.areOverdue(strays, tree.held)) tree.state = "killed";
+    tree.leftovers ??= new Leftovers(tree.allowance, orphans);
+    if (tree.leftovers.areOverdue(orphans, tree.held)) tree.state = "killed";
   }
   return tree.state === "killed";
 }
@@ -76,8 +76,8 @@ export class Trees {
   /** After SIGTERM, a tree keeps its grace even if its leader, often a shell, dies at once. */
   signal(tree: Tree, signal: StopSignal): void {
     if (this.byMark.get(tree.mark) !== tree) return;
-    this.findStrays();
-    const members = withDescendants(tree.gone ? this.straysOf(tree) : [tree.leader, ...this.straysOf(tree)]);
+    this.findOrphans();
+    const members = withDescendants(tree.gone ? this.orphansOf(tree) : [tree.leader, ...this.orphansOf(tree)]);
     if (tree.gone && tree.state === "running") {
       tree.leftovers ??= new Leftovers(tree.allowance, members);
       tree.leftovers.noteKill(members, "because the task was stopped");
@@ -92,16 +92,16 @@ export class Trees {
 
   warn(tree: Tree, signal: string): boolean {
     if (tree.gone) return false;
-    this.findStrays();
-    tree.warned = warnListeners(withDescendants([tree.leader, ...this.straysOf(tree)]), signal);
+    this.findOrphans();
+    tree.warned = warnListeners(withDescendants([tree.leader, ...this.orphansOf(tree)]), signal);
     return tree.warned.length > 0;
   }
 
   /** Any process can give itself any mark, so a stray does not count if it runs under a stranger's id. */
-  members(tree: Tree, isStranger: (uid: number) => boolean): number[] {
-    this.findStrays();
-    const strays = this.straysOf(tree).filter((pid) => !uidsOf(pid).some(isStranger));
-    return withDescendants(tree.gone ? strays : [tree.leader, ...strays]);
+  members(tree: Tree, isOtherUser: (uid: number) => boolean): number[] {
+    this.findOrphans();
+    const orphans = this.orphansOf(tree).filter((pid) => !uidsOf(pid).some(isOtherUser));
+    return withDescendants(tree.gone ? orphans : [tree.leader, ...orphans]);
   }
 
   /** `gone` is called by a later `sweep`. */
@@ -111,21 +111,21 @@ export class Trees {
     this.leaderless.add(tree);
   }
 
-  reaped(stray: number): void {
-    this.owners.delete(stray);
+  reaped(orphan: number): void {
+    this.owners.delete(orphan);
   }
 
   sweep(): void {
     if (this.leaderless.size === 0) return;
-    this.findStrays();
+    this.findOrphans();
     for (const tree of [...this.leaderless]) {
-      const strays = this.straysOf(tree);
-      if (strays.length === 0) {
+      const orphans = this.orphansOf(tree);
+      if (orphans.length === 0) {
         this.leaderless.delete(tree);
         this.byMark.delete(tree.mark);
         tree.gone?.();
-      } else if (isOverdue(tree, strays)) {
-        for (const pid of withDescendants(strays)) sendSignal(pid, "SIGKILL");
+      } else if (isOverdue(tree, orphans)) {
+        for (const pid of withDescendants(orphans)) sendSignal(pid, "SIGKILL");
       }
     }
     if (this.leaderless.size === 0) return;
@@ -133,7 +133,7 @@ export class Trees {
     this.sweepTimer = setTimeout(() => this.sweep(), SWEEP_MS);
   }
 
-  private findStrays(): void {
+  private findOrphans(): void {
     const known = this.owners;
     this.owners = new Map();
     for (const pid of this.listRoots()) {
@@ -152,12 +152,12 @@ export class Trees {
     return byGroup.length > 0 ? byGroup : trees;
   }
 
-  private straysOf(tree: Tree): number[] {
-    const strays: number[] = [];
+  private orphansOf(tree: Tree): number[] {
+    const orphans: number[] = [];
     for (const [pid, owners] of this.owners) {
-      if (owners.every((owner) => owner === tree || !this.lives(owner))) strays.push(pid);
+      if (owners.every((owner) => owner === tree || !this.lives(owner))) orphans.push(pid);
     }
-    return strays;
+    return orphans;
   }
 
   private lives(tree: Tree): boolean {

@@ -9,14 +9,14 @@ import {
   type ProcessExit,
   type ToProcess,
 } from "../../../platform/streams/channel.ts";
-import type { Printer } from "../output/turns.ts";
+import type { OutputSource } from "../output/turns.ts";
 import type { Stdio } from "./stdio.ts";
 
 /** What a conduit cannot do by itself. */
-export interface ConduitOwner {
+export interface AttachmentOwner {
   signalled(signal: NodeJS.Signals): void;
   /** The client has gone, and none has taken its place. */
-  deserted(): void;
+  detached(): void;
 }
 
 export function refuseSession(socket: Socket, message: string): void {
@@ -33,19 +33,19 @@ export function refuseSession(socket: Socket, message: string): void {
 const isSize = (cells: number): boolean => Number.isInteger(cells) && cells > 0 && cells < 2 ** 16;
 
 /** Joins a program's streams to one client at a time. What a client sends has passed no server's checks. */
-export class Conduit implements Printer {
+export class Attachment implements OutputSource {
   /** From all clients together. */
   inputBytes = 0;
 
   private readonly stdio: Stdio;
-  private readonly owner: ConduitOwner;
+  private readonly owner: AttachmentOwner;
   private client: Channel<FromProcess, ToProcess> | undefined;
   private readonly held = { byClient: false, forTurn: false };
   /** Of the present client. One that does not say what it has taken is held back by its connection alone. */
   private flow: { sentBytes: number; takenBytes?: number } = { sentBytes: 0 };
   private finished = false;
 
-  constructor(stdio: Stdio, owner: ConduitOwner) {
+  constructor(stdio: Stdio, owner: AttachmentOwner) {
     this.stdio = stdio;
     this.owner = owner;
   }
@@ -54,13 +54,13 @@ export class Conduit implements Printer {
   attach(socket: Socket): void {
     this.client?.socket.destroy();
     const client: Channel<FromProcess, ToProcess> = new Channel(socket, {
-      message: (message) => this.finished || this.obey(message),
+      message: (message) => this.finished || this.handle(message),
       data: (_, bytes) => this.feed(bytes, client),
       drained: () => this.keepPace(),
       closed: () => {
         if (this.client !== client) return;
         this.client = undefined;
-        if (!this.finished) this.owner.deserted();
+        if (!this.finished) this.owner.detached();
       },
     });
     this.client = client;
@@ -97,7 +97,7 @@ export class Conduit implements Printer {
     this.holdFor("byClient", this.client.socket.writableNeedDrain || sentBytes - takenBytes >= windowBytes);
   }
 
-  private holdFor(reason: keyof Conduit["held"], held: boolean): void {
+  private holdFor(reason: keyof Attachment["held"], held: boolean): void {
     this.held[reason] = held;
     this.stdio.hold(this.held.byClient || this.held.forTurn);
   }
@@ -112,7 +112,7 @@ export class Conduit implements Printer {
     else taken();
   }
 
-  private obey(message: ToProcess): void {
+  private handle(message: ToProcess): void {
     const { stdio } = this;
     if (message.type === "taken" && Number.isSafeInteger(message.bytes)) {
       this.flow.takenBytes = (this.flow.takenBytes ?? 0) + message.bytes;

@@ -7,18 +7,18 @@ import type { ProcessExit } from "../../../platform/streams/channel.ts";
 import type { Account } from "../../os/accounts.ts";
 import type { Running } from "../control/host.ts";
 import type { SpawnWatcher } from "../processes/spawner.ts";
-import { Conduit } from "./attachment.ts";
-import { type Reader, Starvation } from "./input-wait.ts";
+import { Attachment } from "./attachment.ts";
+import { InputWait, type StdinReader } from "./input-wait.ts";
 import { Pipes, type Stdio, Terminal } from "./stdio.ts";
 
 /** Long enough for a failover or an upgrade of the agent, and short enough not to be missed by the queue. */
 const PATIENCE_MS = 120_000;
 
 /** A task whose sender is gone is looked at this many times within that, and must be waiting for input each time. */
-const STARVED_LOOKS = 8;
+const WAITING_CHECKS = 8;
 const SHORTEST_LOOK_MS = 100;
 
-export interface Attended extends Running {
+export interface InteractiveTask extends Running {
   account: Account | null;
   stopGraceMs: number;
   /** Keeps what appears on a terminal. */
@@ -31,30 +31,30 @@ export class Console {
   /** Set if it has ended the task. */
   problem: string | undefined;
 
-  private readonly task: Attended;
-  private readonly findReader: () => Promise<Reader | undefined>;
+  private readonly task: InteractiveTask;
+  private readonly findReader: () => Promise<StdinReader | undefined>;
   private readonly patienceMs: number;
-  private readonly conduit: Conduit;
+  private readonly attachment: Attachment;
   private sessionId: string | undefined;
   private cancelWait: Cancel | undefined;
   private cancelKill: Cancel | undefined;
 
   constructor(
     { terminal, patienceMs = PATIENCE_MS }: StdinSpec,
-    task: Attended,
-    findReader: () => Promise<Reader | undefined>,
+    task: InteractiveTask,
+    findReader: () => Promise<StdinReader | undefined>,
   ) {
     this.task = task;
     this.findReader = findReader;
     this.patienceMs = patienceMs;
     const show: SpawnWatcher["output"] = (stream, chunk) => {
       task.output(stream, chunk);
-      this.conduit.output(stream, chunk);
+      this.attachment.output(stream, chunk);
     };
     this.stdio = terminal ? new Terminal(terminal, task.account, show) : new Pipes(task.account);
-    this.conduit = new Conduit(this.stdio, {
+    this.attachment = new Attachment(this.stdio, {
       signalled: (signal) => signal === "SIGHUP" && terminal && this.hangUp("its terminal was closed"),
-      deserted: () => this.wait(),
+      detached: () => this.wait(),
     });
     this.wait();
   }
@@ -62,7 +62,7 @@ export class Console {
   attach(socket: Socket, sessionId?: string): void {
     this.cancelWait?.();
     this.sessionId = sessionId;
-    this.conduit.attach(socket);
+    this.attachment.attach(socket);
   }
 
   /** A task on a terminal is that session's shell. One that only reads its input is a job like any other, and runs on. */
@@ -75,7 +75,7 @@ export class Console {
   finish(exit: ProcessExit): void {
     this.cancelWait?.();
     this.cancelKill?.();
-    this.conduit.finish(exit);
+    this.attachment.finish(exit);
   }
 
   private wait(): void {
@@ -83,26 +83,26 @@ export class Console {
     const problem = `nobody was at its terminal for ${formatDuration(this.patienceMs)}`;
     this.cancelWait = this.stdio.isTerminal
       ? systemClock.after(this.patienceMs, () => this.hangUp(problem))
-      : this.watchForStarvation();
+      : this.watchForInputWait();
   }
 
   /**
    * Only the sender ever ends the input, since an end of file would let the task take a part, or nothing, for the whole.
    * So a task that does not read runs on, and one that has done nothing but wait for input is killed.
    */
-  private watchForStarvation(): Cancel {
-    const starvation = new Starvation();
-    let starvedLooks = 0;
+  private watchForInputWait(): Cancel {
+    const inputWait = new InputWait();
+    let waitingChecks = 0;
     let cancelled = false;
     const look = async (): Promise<void> => {
       if (this.stdio.input.writableEnded) return;
       const reader = await this.findReader();
       if (cancelled) return;
-      starvedLooks = reader && starvation.look(reader, this.conduit.inputBytes > 0) ? starvedLooks + 1 : 0;
-      if (starvedLooks < STARVED_LOOKS) cancelLook = lookLater();
-      else this.killStarved();
+      waitingChecks = reader && inputWait.look(reader, this.attachment.inputBytes > 0) ? waitingChecks + 1 : 0;
+      if (waitingChecks < WAITING_CHECKS) cancelLook = lookLater();
+      else this.killForLackOfInput();
     };
-    const intervalMs = Math.max(this.patienceMs / STARVED_LOOKS, SHORTEST_LOOK_MS);
+    const intervalMs = Math.max(this.patienceMs / WAITING_CHECKS, SHORTEST_LOOK_MS);
     const lookLater = (): Cancel => systemClock.after(intervalMs, () => void look());
     let cancelLook = lookLater();
     return () => {
@@ -111,8 +111,8 @@ export class Console {
     };
   }
 
-  private killStarved(): void {
-    const cause = this.conduit.inputBytes > 0 ? "its input was cut short" : "it waited for input that never came";
+  private killForLackOfInput(): void {
+    const cause = this.attachment.inputBytes > 0 ? "its input was cut short" : "it waited for input that never came";
     this.problem = `it was killed because ${cause}, and the sender did not return within ${formatDuration(this.patienceMs)}`;
     this.task.signal("SIGKILL");
   }

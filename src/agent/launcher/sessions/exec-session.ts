@@ -5,30 +5,30 @@ import type { ExecRequest } from "../../../model/session-spec.ts";
 import { systemClock } from "../../../platform/clock.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { ProcessExit } from "../../../platform/streams/channel.ts";
-import type { Visit } from "../../ipc/messages.ts";
+import type { SessionHeader } from "../../ipc/messages.ts";
 import type { Account } from "../../os/accounts.ts";
 import type { StopSignal } from "../control/host.ts";
-import type { Printer } from "../output/turns.ts";
+import type { OutputSource } from "../output/turns.ts";
 import { describeKilled } from "../processes/leftovers.ts";
 import type { SpawnWatcher } from "../processes/spawner.ts";
 import type { Tree } from "../processes/trees.ts";
 import { Unstartable } from "../processes/unstartable.ts";
-import { Conduit } from "./attachment.ts";
-import type { Reader } from "./input-wait.ts";
+import { Attachment } from "./attachment.ts";
+import type { StdinReader } from "./input-wait.ts";
 import { Pipes, type Stdio, Terminal } from "./stdio.ts";
 
 const CANNOT_RUN = 126;
 
-export type GuestRequest = ExecRequest & Pick<Visit, "sessionId">;
+export type ExecSessionRequest = ExecRequest & Pick<SessionHeader, "sessionId">;
 
-export interface GuestProcess {
+export interface ExecProcess {
   /** Absent in a container. */
   tree?: Tree | undefined;
   /** Signals its whole tree. */
   stop(signal: StopSignal): void;
   /** Absent in a container, all of whose processes are warned together. */
   warn?(signal: string): boolean;
-  members(isStranger: (uid: number) => boolean): number[];
+  members(isOtherUser: (uid: number) => boolean): number[];
   /** As `kill` would, with no intent to end it. */
   send(signal: NodeJS.Signals): void;
   /** The exit code, once its whole tree is gone. Rejects if it never started. */
@@ -36,49 +36,49 @@ export interface GuestProcess {
 }
 
 /** An attempt's surroundings, in which further processes can be started. */
-export interface Venue {
+export interface ExecTarget {
   account: Account | null;
-  start(request: ExecRequest, stdio: Stdio): GuestProcess;
+  start(request: ExecRequest, stdio: Stdio): ExecProcess;
   /** The attempt's own program, if it runs and can be seen. */
-  reader(): Promise<Reader | undefined>;
+  reader(): Promise<StdinReader | undefined>;
 }
 
 /** One further process of an attempt, which lasts no longer than its client's connection. */
-export class Guest {
+export class ExecSession {
   readonly gone: Promise<void>;
   readonly sessionId: string | undefined;
 
   private readonly stdio: Stdio;
-  private readonly conduit: Conduit;
+  private readonly attachment: Attachment;
   private readonly graceMs: number;
-  private process: GuestProcess | undefined;
+  private process: ExecProcess | undefined;
   private cancelKill: Cancel | undefined;
 
   constructor(
-    request: GuestRequest,
+    request: ExecSessionRequest,
     socket: Socket,
-    venue: Venue,
+    target: ExecTarget,
     graceMs: number,
-    printed: (printer: Printer, bytes: number) => void,
+    printed: (source: OutputSource, bytes: number) => void,
   ) {
     const output: SpawnWatcher["output"] = (stream, chunk) => {
-      this.conduit.output(stream, chunk);
-      printed(this.conduit, chunk.length);
+      this.attachment.output(stream, chunk);
+      printed(this.attachment, chunk.length);
     };
     const { terminal, stdin } = request;
     this.sessionId = request.sessionId;
     this.graceMs = graceMs;
-    this.stdio = terminal ? new Terminal(terminal, venue.account, output) : new Pipes(venue.account, output);
+    this.stdio = terminal ? new Terminal(terminal, target.account, output) : new Pipes(target.account, output);
     if (!terminal && !stdin) this.stdio.input.end();
-    this.conduit = new Conduit(this.stdio, {
+    this.attachment = new Attachment(this.stdio, {
       signalled: (signal) => this.process?.send(signal),
-      deserted: () => this.desert(),
+      detached: () => this.detach(),
     });
-    this.conduit.attach(socket);
-    this.gone = this.run(request, venue).then((exit) => {
+    this.attachment.attach(socket);
+    this.gone = this.run(request, target).then((exit) => {
       this.cancelKill?.();
       this.process = undefined;
-      this.conduit.finish(exit);
+      this.attachment.finish(exit);
     });
   }
 
@@ -86,8 +86,8 @@ export class Guest {
     return this.process?.tree?.mark;
   }
 
-  members(isStranger: (uid: number) => boolean): number[] {
-    return this.process?.members(isStranger) ?? [];
+  members(isOtherUser: (uid: number) => boolean): number[] {
+    return this.process?.members(isOtherUser) ?? [];
   }
 
   stop(signal: StopSignal): void {
@@ -98,9 +98,9 @@ export class Guest {
     return this.process?.warn?.(signal) === true;
   }
 
-  private async run(request: ExecRequest, venue: Venue): Promise<ProcessExit> {
+  private async run(request: ExecRequest, target: ExecTarget): Promise<ProcessExit> {
     try {
-      this.process = venue.start(request, this.stdio);
+      this.process = target.start(request, this.stdio);
       const exitCode = await this.process.gone;
       if (exitCode === 128 + constants.signals.SIGKILL) return { exitCode, message: "it was killed" };
       return { exitCode, message: describeKilled(exitCode, this.process.tree?.leftovers?.killed) };
@@ -110,10 +110,10 @@ export class Guest {
     }
   }
 
-  private desert(): void {
+  private detach(): void {
     this.stop("SIGTERM");
     this.cancelKill = systemClock.after(this.graceMs, () => this.stop("SIGKILL"));
     if (this.stdio.isTerminal) this.stdio.close();
-    else this.conduit.discardOutput();
+    else this.attachment.discardOutput();
   }
 }

@@ -3,12 +3,12 @@ import { withRightsOf } from "../../os/accounts.ts";
 import { sendSignal } from "../../os/proc.ts";
 import { checkDirectory, findProgram, type Search, spawnFailure } from "../processes/programs.ts";
 import type { Spawned, Spawner, SpawnPlan } from "../processes/spawner.ts";
-import type { GuestProcess } from "./exec-session.ts";
-import type { Reader } from "./input-wait.ts";
+import type { ExecProcess } from "./exec-session.ts";
+import type { StdinReader } from "./input-wait.ts";
 import type { Stdio } from "./stdio.ts";
 
 /** Where an attempt's own program was started, on the node itself. */
-export interface Site {
+export interface HostContext {
   spawner: Spawner;
   search: Search;
   env: string[];
@@ -19,34 +19,34 @@ export interface Site {
   confine(plan: SpawnPlan): SpawnPlan;
 }
 
-export function startHostGuest(site: Site, request: ExecRequest, stdio: Stdio): GuestProcess {
-  const plan = { ...stdio.connect(site.confine(planOf(site, request))), graceMs: site.graceMs };
+export function startHostExec(context: HostContext, request: ExecRequest, stdio: Stdio): ExecProcess {
+  const plan = { ...stdio.connect(context.confine(planOf(context, request))), graceMs: context.graceMs };
   let spawned: Spawned | undefined;
   const gone = new Promise<number>((resolve, reject) => {
-    spawned = site.spawner.spawn(plan, {
+    spawned = context.spawner.spawn(plan, {
       output: () => undefined,
       gone: ({ exitCode }) => resolve(exitCode),
-      failed: (code) => reject(spawnFailure(request.command[0] ?? "", code, site.search.node)),
+      failed: (code) => reject(spawnFailure(request.command[0] ?? "", code, context.search.node)),
     });
   });
   const tree = spawned?.tree;
   return {
     gone,
     tree,
-    members: (isStranger) => spawned?.members?.(isStranger) ?? [],
+    members: (isOtherUser) => spawned?.members?.(isOtherUser) ?? [],
     stop: (signal) => spawned?.signal(signal),
     warn: (signal) => spawned?.warn?.(signal) === true,
     send: (signal) => tree && !tree.gone && sendSignal(-tree.leader, signal),
   };
 }
 
-export function hostReader({ tree }: Spawned, stdio: Stdio | undefined): Reader | undefined {
+export function hostReader({ tree }: Spawned, stdio: Stdio | undefined): StdinReader | undefined {
   const input = stdio?.inputPipe;
   return input && tree && !tree.gone ? { pid: tree.leader, input } : undefined;
 }
 
-function planOf(site: Site, { command: argv, env: given, cwd = site.search.cwd }: ExecRequest): SpawnPlan {
-  const search = { ...site.search, cwd, path: given?.PATH ?? site.search.path };
+function planOf(context: HostContext, { command: argv, env: given, cwd = context.search.cwd }: ExecRequest): SpawnPlan {
+  const search = { ...context.search, cwd, path: given?.PATH ?? context.search.path };
   const [name = ""] = argv;
   const locate = (): string => {
     checkDirectory(search);
@@ -54,8 +54,8 @@ function planOf(site: Site, { command: argv, env: given, cwd = site.search.cwd }
   };
   const variables = { ...given, PWD: cwd };
   const env = [
-    ...site.env.filter((entry) => !Object.hasOwn(variables, entry.slice(0, entry.indexOf("=")))),
+    ...context.env.filter((entry) => !Object.hasOwn(variables, entry.slice(0, entry.indexOf("=")))),
     ...Object.entries(variables).map((entry) => entry.join("=")),
   ];
-  return { file: site.hasPrivateTmp ? name : withRightsOf(search.account, locate), argv, env, cwd, pipeOwner: null };
+  return { file: context.hasPrivateTmp ? name : withRightsOf(search.account, locate), argv, env, cwd, pipeOwner: null };
 }

@@ -5,13 +5,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { AttemptId } from "../../../model/ids.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import type { DataDirectory } from "../../ipc/data-directory.ts";
-import type { Granted, Wish } from "../../ipc/file-messages.ts";
+import type { BlobReply, BlobRequest } from "../../ipc/file-messages.ts";
 import { jsonLink, readJsonLines } from "../../ipc/json-lines.ts";
 
 const ASK_AGAIN_MS = 200;
 
 /** Keeps each attempt's bundles, in a directory of its own, until the server has stored its exit. */
-export class Depot {
+export class BundleStore {
   private readonly attempts = new Set<AttemptId>();
 
   constructor(private readonly data: DataDirectory) {}
@@ -24,15 +24,15 @@ export class Depot {
   }
 
   /** Only the agent talks to servers. While it is away, this waits for the next one. */
-  async fetch(wish: Wish, signal: AbortSignal): Promise<Granted> {
+  async fetch(request: BlobRequest, signal: AbortSignal): Promise<BlobReply> {
     for (;;) {
-      const granted = await new Promise<Granted | undefined>((resolve) => {
+      const reply = await new Promise<BlobReply | undefined>((resolve) => {
         const socket = connect({ path: this.data.socket("cache"), signal });
         socket.on("error", () => undefined).on("close", () => resolve(undefined));
-        readJsonLines<Granted>(socket, resolve);
-        jsonLink<Wish>(socket).send(wish);
+        readJsonLines<BlobReply>(socket, resolve);
+        jsonLink<BlobRequest>(socket).send(request);
       });
-      if (granted) return granted;
+      if (reply) return reply;
       await sleep(ASK_AGAIN_MS, undefined, { signal });
     }
   }

@@ -6,7 +6,7 @@ import type { InPlace } from "../../ipc/messages.ts";
 
 /** Tells whether a result that stays where its task left it is still that task's. */
 
-export interface Survey extends Listing {
+export interface Fingerprinted extends Listing {
   /** The latest write to anything in it. */
   modifiedMs: number;
   /** The same, but counting renames and changes of mode too. */
@@ -22,7 +22,7 @@ function fits(stats: Stats, { largestFileBytes = stats.size }: Bounds): boolean 
 }
 
 /** Files that were written after `settledMs` are left out, and so out of the fingerprint. */
-export async function survey({ path, mounts }: Tree, bounds: Bounds = {}): Promise<Survey> {
+export async function scanWithFingerprint({ path, mounts }: Tree, bounds: Bounds = {}): Promise<Fingerprinted> {
   const times = { modifiedMs: 0, touchedMs: 0 };
   const files = new Set<string>();
   const hash = createHash("sha256");
@@ -42,7 +42,7 @@ export async function survey({ path, mounts }: Tree, bounds: Bounds = {}): Promi
   return { ...listing, ...times, fingerprint: isComplete ? hash.digest("hex").slice(0, 32) : undefined };
 }
 
-export function isAsLeft(now: Survey, { fingerprint, settledMs, shared }: InPlace): boolean {
+export function isUnchanged(now: Fingerprinted, { fingerprint, settledMs, shared }: InPlace): boolean {
   if (fingerprint !== undefined) return now.fingerprint === fingerprint;
   // Only its owner touches a scratch directory, and may have to change modes in it.
   return settledMs === undefined || (shared ? now.touchedMs : now.modifiedMs) <= settledMs;

@@ -3,11 +3,11 @@ import { LIMITS } from "../../../model/limits.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import type { Tree } from "../../../platform/bundles/scan.ts";
 import { writeSnapshot } from "../../../platform/bundles/snapshot.ts";
-import { type Place, placeText, unpack } from "../../../platform/bundles/unpack.ts";
+import { type Destination, placeText, unpack } from "../../../platform/bundles/unpack.ts";
 import { describeError } from "../../../platform/errors.ts";
-import { asValue, type Done, type Errand, type Errands } from "../../ipc/file-messages.ts";
-import { survey } from "./fingerprint.ts";
-import { become, enter, enterTree, isThere } from "./privileges.ts";
+import { asValue, type FileOperation, type MoverRequest, type OperationResult } from "../../ipc/file-messages.ts";
+import { scanWithFingerprint } from "./fingerprint.ts";
+import { become, enter, enterTree, exists } from "./privileges.ts";
 
 /** A short-lived process that moves one attempt's files, with its account's rights. */
 
@@ -24,8 +24,8 @@ async function readValue(path: string): Promise<string> {
 }
 
 /** What is not copied stays where it is, so a copy that fails loses nothing. */
-async function copy(tree: Tree, fd: number, mostBytes: number): Promise<Done> {
-  const listing = await survey(tree);
+async function copy(tree: Tree, fd: number, mostBytes: number): Promise<OperationResult> {
+  const listing = await scanWithFingerprint(tree);
   const { bytes, modifiedMs, touchedMs, fingerprint, unreadable } = listing;
   const seen = { bytes, changedMs: Math.max(modifiedMs, touchedMs), fingerprint, copied: false };
   if (unreadable.length > 0 || bytes > mostBytes) return seen;
@@ -39,43 +39,43 @@ async function copy(tree: Tree, fd: number, mostBytes: number): Promise<Done> {
 
 /** An errand, with what was opened for it with the launcher's rights. */
 interface Prepared {
-  errand: Errand;
-  place: Place;
+  operation: FileOperation;
+  place: Destination;
   tree: Tree;
   fd: number;
 }
 
-async function carryOut({ errand, place, tree, fd }: Prepared, spareBytes: number): Promise<Done> {
-  if (errand.kind === "unpack") {
-    const { readableByAll } = errand;
+async function perform({ operation, place, tree, fd }: Prepared, spareBytes: number): Promise<OperationResult> {
+  if (operation.kind === "unpack") {
+    const { readableByAll } = operation;
     await unpack(createReadStream("", { fd, highWaterMark: 1024 * 1024 }), place, { readableByAll });
     return null;
   }
-  if (errand.kind === "write") {
-    await placeText(place, errand.text, errand.mode);
+  if (operation.kind === "write") {
+    await placeText(place, operation.text, operation.mode);
     return null;
   }
-  if (!isThere(tree.path)) return null;
-  return errand.kind === "read"
+  if (!exists(tree.path)) return null;
+  return operation.kind === "read"
     ? { text: await readValue(tree.path) }
-    : copy(tree, fd, Math.min(errand.copyBytes, spareBytes));
+    : copy(tree, fd, Math.min(operation.copyBytes, spareBytes));
 }
 
-export async function runPorter(file: string): Promise<void> {
-  const { account, errands }: Errands = JSON.parse(readFileSync(file, "utf8"));
-  const prepared = errands.map((errand): Prepared => {
-    const fd = "bundle" in errand ? openSync(errand.bundle, errand.kind === "pack" ? "w" : "r", 0o600) : -1;
-    return { errand, place: enter(errand.spot, account), tree: enterTree(errand.spot, account), fd };
+export async function runMover(file: string): Promise<void> {
+  const { account, errands }: MoverRequest = JSON.parse(readFileSync(file, "utf8"));
+  const prepared = errands.map((operation): Prepared => {
+    const fd = "bundle" in operation ? openSync(operation.bundle, operation.kind === "pack" ? "w" : "r", 0o600) : -1;
+    return { operation, place: enter(operation.spot, account), tree: enterTree(operation.spot, account), fd };
   });
   // Copies leave room for other tasks' output.
   const { bavail, bsize } = statfsSync(file);
   let spareBytes = (bavail * bsize) / 2;
   become(account);
   process.umask(0o022);
-  const done: Done[] = [];
+  const done: OperationResult[] = [];
   let valueBytes = 0;
   for (const each of prepared) {
-    const outcome = await carryOut(each, spareBytes).catch((error) => ({ problem: describeError(error) }));
+    const outcome = await perform(each, spareBytes).catch((error) => ({ problem: describeError(error) }));
     if (outcome && "copied" in outcome && outcome.copied) spareBytes -= outcome.bytes;
     // Values travel with the exit, so they count as they are written there.
     const isValue = outcome !== null && "text" in outcome;

@@ -1,9 +1,9 @@
 import { openSync, statSync } from "node:fs";
 import { forSystem } from "../../../model/raw-text.ts";
 import type { Tree } from "../../../platform/bundles/scan.ts";
-import type { Place } from "../../../platform/bundles/unpack.ts";
+import type { Destination } from "../../../platform/bundles/unpack.ts";
 import { errorCode } from "../../../platform/errors.ts";
-import type { Spot } from "../../ipc/file-messages.ts";
+import type { NodePath } from "../../ipc/file-messages.ts";
 import type { Account } from "../../os/accounts.ts";
 import { pathAt } from "./path-map.ts";
 
@@ -18,15 +18,15 @@ const O_PATH = 0o10000000;
 const entered = new Map<string, string>();
 
 /** For before `become`: a place that the account can reach even if the directories above it are closed. */
-export function enter({ directory, name, vouched }: Spot, account: Account | null): Place {
+export function enter({ directory, name, vouched }: NodePath, account: Account | null): Destination {
   if (!account || !vouched) return { directory, name };
   if (!entered.has(directory)) entered.set(directory, `/proc/self/fd/${openSync(directory, O_PATH)}`);
   return { directory: entered.get(directory) as string, name };
 }
 
 /** As `enter`, for a spot that is to be read with all that is mounted inside it. */
-export function enterTree(top: Spot, account: Account | null): Tree {
-  const reach = (spot: Spot): string => pathAt(enter(spot, account));
+export function enterTree(top: NodePath, account: Account | null): Tree {
+  const reach = (spot: NodePath): string => pathAt(enter(spot, account));
   return { path: reach(top), mounts: top.mounts?.map(({ name, spot }) => ({ name, path: reach(spot) })) };
 }
 
@@ -37,7 +37,7 @@ export function become(account: Account | null): void {
   process.setuid?.(account.uid);
 }
 
-export function isThere(path: string): boolean {
+export function exists(path: string): boolean {
   try {
     statSync(forSystem(path));
     return true;

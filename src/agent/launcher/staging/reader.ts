@@ -8,8 +8,8 @@ import type { Listing, Tree } from "../../../platform/bundles/scan.ts";
 import { describeError, errorCode } from "../../../platform/errors.ts";
 import type { InPlaceRequest, Measured } from "../../ipc/file-messages.ts";
 import type { InPlace } from "../../ipc/messages.ts";
-import { isAsLeft, survey, untouchedPart } from "./fingerprint.ts";
-import { become, enterTree, isThere } from "./privileges.ts";
+import { isUnchanged, scanWithFingerprint, untouchedPart } from "./fingerprint.ts";
+import { become, enterTree, exists } from "./privileges.ts";
 
 /** A short-lived process that reads a result where its task left it, so that no copy need be made on the node. */
 
@@ -22,23 +22,23 @@ function describeUnreadable({ unreadable: [first, ...others] }: Listing): string
 }
 
 async function listingOf(tree: Tree, source: InPlace): Promise<{ listing?: Listing; changed: boolean }> {
-  const listing = await survey(tree, source);
-  if (isAsLeft(listing, source)) return { listing, changed: false };
+  const listing = await scanWithFingerprint(tree, source);
+  if (isUnchanged(listing, source)) return { listing, changed: false };
   return { listing: await untouchedPart(tree, source), changed: true };
 }
 
 async function measureAt(tree: Tree, source: InPlace): Promise<Measured> {
-  if (!isThere(tree.path)) return source.bytes === undefined ? {} : { lost: "it is no longer on the node" };
+  if (!exists(tree.path)) return source.bytes === undefined ? {} : { lost: "it is no longer on the node" };
   const { listing, changed } = await listingOf(tree, source);
   // A scratch directory is deleted once its result is given up, and its owner may still want what is in it.
-  const flaw = (cause: string): Measured => (source.shared ? { lost: cause } : { lacking: cause });
-  if (!listing) return flaw(CHANGED);
+  const incomplete = (cause: string): Measured => (source.shared ? { lost: cause } : { lacking: cause });
+  if (!listing) return incomplete(CHANGED);
   const smallOnly = source.largestFileBytes !== undefined;
   if (smallOnly && (listing.entries[0]?.type === "File" || listing.entries.length === 1)) return {};
   if (listing.bytes > LIMITS.bundleBytes)
     return { lacking: `it is larger than the limit of ${formatSize(LIMITS.bundleBytes)}`, tooLarge: true };
   const bundle = await measure(pack(listing));
-  if (changed) return { bundle, ...flaw(`${CHANGED}, so only its untouched files are stored`) };
+  if (changed) return { bundle, ...incomplete(`${CHANGED}, so only its untouched files are stored`) };
   const lacking = describeUnreadable(listing);
   return lacking ? { bundle, lacking } : { bundle, lost: source.partlyLost };
 }

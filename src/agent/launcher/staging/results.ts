@@ -4,7 +4,7 @@ import { formatSize } from "../../../model/quantities.ts";
 import { asValue } from "../../ipc/file-messages.ts";
 import type { Launch, ProcessEnd } from "../control/host.ts";
 import type { Spool } from "../output/spool.ts";
-import type { Haul } from "./staging.ts";
+import type { Artifacts } from "./staging.ts";
 
 /** The script's path becomes the command's last argument. */
 export function withScript(launch: Launch, path: string): Launch {
@@ -24,7 +24,11 @@ function resultOf(stdout: Spool): string {
   return asValue(Buffer.concat(pieces));
 }
 
-export function withHaul(end: ProcessEnd, { values, missing, ...files }: Haul, stdout: Spool | null): ProcessEnd {
+export function withArtifacts(
+  end: ProcessEnd,
+  { values, missing, ...files }: Artifacts,
+  stdout: Spool | null,
+): ProcessEnd {
   const harvest: Harvest = values ? { values } : {};
   let { message } = end;
   try {

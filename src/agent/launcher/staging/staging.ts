@@ -9,15 +9,21 @@ import { expandPlaceholders } from "../../../model/placeholders.ts";
 import type { Missing } from "../../../model/results.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { FairLimiter } from "../../../platform/fairness/fair-limiter.ts";
-import { type Done, type Errand, type Errands, PORTER_FLAG, type Spot } from "../../ipc/file-messages.ts";
+import {
+  type FileOperation,
+  MOVER_FLAG,
+  type MoverRequest,
+  type NodePath,
+  type OperationResult,
+} from "../../ipc/file-messages.ts";
 import type { ExpectedFiles, InPlace, LongOutput, Packed } from "../../ipc/messages.ts";
 import type { Account } from "../../os/accounts.ts";
 import type { Launch, Running, StopSignal } from "../control/host.ts";
 import { NOT_RUNNING, type Spawner } from "../processes/spawner.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
-import type { Depot } from "./bundle-store.ts";
-import { isReachable, isWithin, pathAt, spotOf, spotWithMounts, type View } from "./path-map.ts";
-import type { ValueRoom } from "./value-budget.ts";
+import type { BundleStore } from "./bundle-store.ts";
+import { isReachable, isWithin, nodePathOf, nodePathWithMounts, type PathMap, pathAt } from "./path-map.ts";
+import type { ValueBudget } from "./value-budget.ts";
 
 /**
  * A download is copied before its attempt gives up its place if it is small, or if it lies where the next task could
@@ -25,15 +31,15 @@ import type { ValueRoom } from "./value-budget.ts";
  */
 const COPY_BYTES = { scratch: 4 * 1024 ** 2, shared: 4 * 1024 ** 3 };
 
-const PORTER_KILLED = "the process that moves its files was killed";
+const MOVER_KILLED = "the process that moves its files was killed";
 
 /** What an attempt's downloads brought, by name. */
-export interface Haul extends Packed {
+export interface Artifacts extends Packed {
   values?: Record<string, string>;
   missing: Missing[];
 }
 
-export function hasCargo({ uploads, downloads, script, privateTmp, keepResult }: Payload): boolean {
+export function needsStaging({ uploads, downloads, script, privateTmp, keepResult }: Payload): boolean {
   return Boolean(uploads?.length || downloads?.length || script !== undefined || privateTmp || keepResult);
 }
 
@@ -42,26 +48,26 @@ function withEntry<T>(record: Record<string, T> | undefined, name: string, value
   return Object.defineProperty(record ?? {}, name, { value, enumerable: true, writable: true, configurable: true });
 }
 
-function describeAbandoned(spots: Spot[]): string {
-  const places = spots.map((spot) => quoted(pathAt(spot))).join(" and ");
+function describeAbandoned(nodePaths: NodePath[]): string {
+  const places = nodePaths.map((spot) => quoted(pathAt(spot))).join(" and ");
   return `its launcher died while it ran${places && `; whatever it had written is at ${places}`}`;
 }
 
 /** One attempt's files, on their way in before its program starts, and out once that is gone. */
-export class Cargo implements Running {
+export class Staging implements Running {
   readonly uploads: Upload[];
   readonly downloads: Download[];
   /** The exit code of an attempt that was stopped before its program had started. */
   stoppedWith: number | undefined;
 
   private readonly abort = new AbortController();
-  private porter = NOT_RUNNING;
-  private view: View | undefined;
-  private haul: Promise<Haul> | undefined;
+  private mover = NOT_RUNNING;
+  private paths: PathMap | undefined;
+  private artifacts: Promise<Artifacts> | undefined;
   private readonly losses = new Map<string, string>();
 
   constructor(
-    private readonly node: { depot: Depot; spawner: Spawner; porters: FairLimiter; values: ValueRoom },
+    private readonly node: { bundles: BundleStore; spawner: Spawner; movers: FairLimiter; values: ValueBudget },
     private readonly launch: Launch,
     private readonly account: Account | null,
     /** The attempt's scratch directories, as they come to be. */
@@ -78,20 +84,20 @@ export class Cargo implements Running {
 
   /** What a stopped program left behind is still packed, until the grace is over. */
   signal(signal: StopSignal): boolean {
-    if (signal === "SIGKILL" || !this.haul) this.porter.signal("SIGKILL");
-    if (this.haul) return false;
+    if (signal === "SIGKILL" || !this.artifacts) this.mover.signal("SIGKILL");
+    if (this.artifacts) return false;
     this.stoppedWith = 128 + constants.signals[signal];
     this.abort.abort();
     return true;
   }
 
   /** Rejects if the program must not start. */
-  async load(view: View): Promise<void> {
-    const errands: Errand[] = [];
+  async stageIn(paths: PathMap): Promise<void> {
+    const errands: FileOperation[] = [];
     for (const upload of this.uploads) {
-      const where = { path: upload.path, spot: spotOf(upload.path, view) };
+      const where = { path: upload.path, spot: nodePathOf(upload.path, paths) };
       // Only the launcher's own places have a private directory above them, which keeps the node's accounts out.
-      const readableByAll = view.hasOtherUser === true && where.spot.vouched;
+      const readableByAll = paths.hasOtherUser === true && where.spot.vouched;
       const name = `in-${errands.length}`;
       if ("text" in upload) errands.push({ ...where, kind: "write", text: upload.text, mode: upload.mode ?? 0o644 });
       else errands.push({ ...where, kind: "unpack", bundle: await this.fetch(upload, name), readableByAll });
@@ -99,27 +105,27 @@ export class Cargo implements Running {
     this.abort.signal.throwIfAborted();
     const done = await this.send(errands);
     this.abort.signal.throwIfAborted();
-    for (const [index, errand] of errands.entries()) {
+    for (const [index, operation] of errands.entries()) {
       const outcome = done[index];
-      if (outcome && "problem" in outcome) throw this.unplaced(errand.path, outcome.problem);
-      if ("bundle" in errand) rmSync(errand.bundle);
+      if (outcome && "problem" in outcome) throw this.stageInFailure(operation.path, outcome.problem);
+      if ("bundle" in operation) rmSync(operation.bundle);
     }
-    this.view = view;
-    if (this.downloads.length > 0) this.expects(this.expectedFiles(view));
+    this.paths = paths;
+    if (this.downloads.length > 0) this.expects(this.expectedFiles(paths));
   }
 
   /** Never rejects. The first call does the work. */
-  unload(view: View | undefined = this.view): Promise<Haul> {
-    this.haul ??= view
-      ? this.gather(view).catch((error) => this.haulOf(view, () => ({ problem: describeError(error) })))
+  stageOut(paths: PathMap | undefined = this.paths): Promise<Artifacts> {
+    this.artifacts ??= paths
+      ? this.collect(paths).catch((error) => this.artifactsOf(paths, () => ({ problem: describeError(error) })))
       : Promise.resolve({ missing: [] });
-    return this.haul;
+    return this.artifacts;
   }
 
   /** How things stand before `unload`. Undefined if there is nothing to unload. */
-  untouched(): Haul | undefined {
-    if (!this.view || this.haul || this.downloads.length === 0) return undefined;
-    return this.haulOf(this.view, () => ({ problem: "its launcher died before it was read" }));
+  pendingArtifacts(): Artifacts | undefined {
+    if (!this.paths || this.artifacts || this.downloads.length === 0) return undefined;
+    return this.artifactsOf(this.paths, () => ({ problem: "its launcher died before it was read" }));
   }
 
   /** For a download that no window leads to. */
@@ -128,72 +134,72 @@ export class Cargo implements Running {
   }
 
   /** Only what was there while the program ran is mounted: a later view also has what was copied out of a container. */
-  private spotOfDownload(path: string, view: View): Spot {
-    return spotWithMounts(path, view, this.view?.windows ?? []);
+  private nodePathOfDownload(path: string, paths: PathMap): NodePath {
+    return nodePathWithMounts(path, paths, this.paths?.mappings ?? []);
   }
 
-  private isOwn(top: Spot): boolean {
+  private isInOwnScratch(top: NodePath): boolean {
     const isInScratch = this.directories.some((directory) => isWithin(pathAt(top), directory));
-    return isInScratch && (top.mounts ?? []).every(({ spot }) => this.isOwn(spot));
+    return isInScratch && (top.mounts ?? []).every(({ spot }) => this.isInOwnScratch(spot));
   }
 
   /** Outside a scratch directory, nobody could tell later whether a file was this attempt's. Nothing deletes it there. */
-  private expectedFiles(view: View): ExpectedFiles {
+  private expectedFiles(paths: PathMap): ExpectedFiles {
     const inPlace = new Map<string, InPlace>();
     const missing: Missing[] = [];
     for (const { path, name = path } of this.downloads.filter(({ text }) => !text)) {
-      const spot = isReachable(path, view) ? this.spotOfDownload(path, view) : undefined;
-      if (spot && this.isOwn({ ...spot, mounts: [] })) inPlace.set(name, this.ownPart(spot));
+      const spot = isReachable(path, paths) ? this.nodePathOfDownload(path, paths) : undefined;
+      if (spot && this.isInOwnScratch({ ...spot, mounts: [] })) inPlace.set(name, this.partInOwnScratch(spot));
       else missing.push({ part: "file", name, state: "lost", cause: describeAbandoned(spot ? [spot] : []) });
     }
     return { packed: {}, inPlace: Object.fromEntries(inPlace), directories: [...this.directories], missing };
   }
 
-  private ownPart(top: Spot): InPlace {
-    const mounts = top.mounts?.filter(({ spot }) => this.isOwn(spot));
-    const others = (top.mounts ?? []).map(({ spot }) => spot).filter((spot) => !this.isOwn(spot));
+  private partInOwnScratch(top: NodePath): InPlace {
+    const mounts = top.mounts?.filter(({ spot }) => this.isInOwnScratch(spot));
+    const others = (top.mounts ?? []).map(({ spot }) => spot).filter((spot) => !this.isInOwnScratch(spot));
     const partlyLost = others.length > 0 ? describeAbandoned(others) : undefined;
     return { spot: { ...top, mounts }, account: this.account, partlyLost };
   }
 
-  private async gather(view: View): Promise<Haul> {
+  private async collect(paths: PathMap): Promise<Artifacts> {
     await this.node.values.reserve(this.launch, this.untilKilled());
-    const reachable = this.downloads.filter(({ path }) => isReachable(path, view));
-    const errands = reachable.map((download): Errand => {
-      const where = { path: download.path, spot: this.spotOfDownload(download.path, view) };
+    const reachable = this.downloads.filter(({ path }) => isReachable(path, paths));
+    const errands = reachable.map((download): FileOperation => {
+      const where = { path: download.path, spot: this.nodePathOfDownload(download.path, paths) };
       if (download.text) return { ...where, kind: "read" };
-      const copyBytes = COPY_BYTES[this.isOwn(where.spot) ? "scratch" : "shared"];
+      const copyBytes = COPY_BYTES[this.isInOwnScratch(where.spot) ? "scratch" : "shared"];
       return { ...where, kind: "pack", bundle: this.bundleOf(download), copyBytes };
     });
     const done = await this.send(errands);
-    return this.haulOf(view, (download) => done[reachable.indexOf(download)] ?? null);
+    return this.artifactsOf(paths, (download) => done[reachable.indexOf(download)] ?? null);
   }
 
   /** Whatever has not been taken stays in place, and the scratch directories with it. */
-  private haulOf(view: View, outcomeOf: (download: Download) => Done): Haul {
-    const haul: Haul = { missing: [] };
+  private artifactsOf(paths: PathMap, outcomeOf: (download: Download) => OperationResult): Artifacts {
+    const artifacts: Artifacts = { missing: [] };
     for (const download of this.downloads) {
       const { path, name = path, text } = download;
       const outcome = outcomeOf(download);
-      if (!isReachable(path, view)) {
+      if (!isReachable(path, paths)) {
         const cause = this.losses.get(path) ?? "its container was removed before it could be copied out";
-        haul.missing.push({ part: "file", name, state: "lost", cause });
-      } else if (outcome && "text" in outcome) haul.values = withEntry(haul.values, name, outcome.text);
+        artifacts.missing.push({ part: "file", name, state: "lost", cause });
+      } else if (outcome && "text" in outcome) artifacts.values = withEntry(artifacts.values, name, outcome.text);
       else if (outcome) {
-        const spot = this.spotOfDownload(path, view);
+        const spot = this.nodePathOfDownload(path, paths);
         const { bytes, changedMs = 0, fingerprint, copied = false } = "bytes" in outcome ? outcome : {};
         if (text && "problem" in outcome)
-          haul.missing.push({ part: "file", name, state: "left", path: pathAt(spot), cause: outcome.problem });
-        if (copied) haul.packed = withEntry(haul.packed, name, this.copyOf(download, bytes as number));
-        const shared = !this.isOwn(spot);
+          artifacts.missing.push({ part: "file", name, state: "left", path: pathAt(spot), cause: outcome.problem });
+        if (copied) artifacts.packed = withEntry(artifacts.packed, name, this.copyOf(download, bytes as number));
+        const shared = !this.isInOwnScratch(spot);
         if (copied && !shared) continue;
         const settledMs = Math.max(changedMs, Date.now());
         const source = { spot, account: this.account, bytes, settledMs, fingerprint, shared };
-        haul.inPlace = withEntry(haul.inPlace, name, source);
-        if (!copied) haul.directories = [...this.directories];
+        artifacts.inPlace = withEntry(artifacts.inPlace, name, source);
+        if (!copied) artifacts.directories = [...this.directories];
       }
     }
-    return haul;
+    return artifacts;
   }
 
   private bundleOf(download: Download): string {
@@ -206,54 +212,54 @@ export class Cargo implements Running {
 
   private async fetch({ blob, path }: Extract<Upload, { blob: string }>, name: string): Promise<string> {
     const { attempt, user } = this.launch.order;
-    const wish = { attempt, user, blob, to: this.file(name) };
-    const { problem } = await this.node.depot.fetch(wish, this.abort.signal);
-    if (problem !== null) throw this.unplaced(path, problem);
-    return wish.to;
+    const request = { attempt, user, blob, to: this.file(name) };
+    const { problem } = await this.node.bundles.fetch(request, this.abort.signal);
+    if (problem !== null) throw this.stageInFailure(path, problem);
+    return request.to;
   }
 
-  private unplaced(path: string, problem: string): Unstartable {
+  private stageInFailure(path: string, problem: string): Unstartable {
     return new Unstartable(`${quoted(path)} could not be put in place on node ${this.launch.node}: ${problem}`);
   }
 
   private file(name: string): string {
-    return join(this.node.depot.directoryOf(this.launch.order.attempt), name);
+    return join(this.node.bundles.directoryOf(this.launch.order.attempt), name);
   }
 
-  private async send(errands: Errand[]): Promise<Done[]> {
+  private async send(errands: FileOperation[]): Promise<OperationResult[]> {
     if (errands.length === 0) return [];
     const killed = this.untilKilled();
-    return this.node.porters.run(this.launch.order.user, () => this.runPorter(errands, killed), killed);
+    return this.node.movers.run(this.launch.order.user, () => this.runMover(errands, killed), killed);
   }
 
   /** For a wait that ends as a porter would. */
   private untilKilled(): AbortSignal {
     const killed = new AbortController();
-    this.porter = {
+    this.mover = {
       signal(): boolean {
-        killed.abort(new Error(PORTER_KILLED));
+        killed.abort(new Error(MOVER_KILLED));
         return true;
       },
     };
     return killed.signal;
   }
 
-  private async runPorter(errands: Errand[], killed: AbortSignal): Promise<Done[]> {
+  private async runMover(errands: FileOperation[], killed: AbortSignal): Promise<OperationResult[]> {
     killed.throwIfAborted();
     const list = this.file("errands");
-    writeFileSync(list, JSON.stringify({ account: this.account, errands } satisfies Errands), { mode: 0o600 });
-    const argv = [process.execPath, process.argv[1] as string, PORTER_FLAG, list];
+    writeFileSync(list, JSON.stringify({ account: this.account, errands } satisfies MoverRequest), { mode: 0o600 });
+    const argv = [process.execPath, process.argv[1] as string, MOVER_FLAG, list];
     const plan = { file: process.execPath, argv, env: [], cwd: "/", pipeOwner: null };
     const printed = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
     const exitCode = await new Promise<number>((resolve, reject) => {
-      this.porter = this.node.spawner.spawn(plan, {
+      this.mover = this.node.spawner.spawn(plan, {
         output: (stream, chunk) => printed[stream].push(Buffer.from(chunk)),
         gone: (exit) => resolve(exit.exitCode),
         failed: (code) => reject(new Error(`no process could be started to move its files (${code})`)),
       });
     });
     if (exitCode === 0) return JSON.parse(Buffer.concat(printed.stdout).toString());
-    const complaint = /^\w*Error: (.*)/m.exec(Buffer.concat(printed.stderr).toString())?.[1];
-    throw new Error(complaint ?? PORTER_KILLED);
+    const errorLine = /^\w*Error: (.*)/m.exec(Buffer.concat(printed.stderr).toString())?.[1];
+    throw new Error(errorLine ?? MOVER_KILLED);
   }
 }

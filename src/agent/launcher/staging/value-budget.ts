@@ -15,7 +15,7 @@ const LONGEST_HOLD_MS = 600_000;
  * Values stay in the launcher's memory, and the agent's, until the server has them. An attempt whose user has too many
  * there waits before it reads its own.
  */
-export class ValueRoom {
+export class ValueBudget {
   private readonly limiter = new FairLimiter({ perUser: BYTES_PER_USER });
   private readonly held = new Map<AttemptId, Cancel>();
 

@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 import type { Cancel } from "../../../model/host.ts";
 import type { AttemptId } from "../../../model/ids.ts";
 import { REFUSAL_STATUS, type Refusal } from "../../../model/refusal.ts";
-import { type FairLimiter, sharedWithRoom } from "../../../platform/fairness/fair-limiter.ts";
+import { type FairLimiter, limiterWithReserve } from "../../../platform/fairness/fair-limiter.ts";
 import type { Account } from "../../os/accounts.ts";
 import { KNOWS_PEERS, peerOf } from "../processes/descriptors.ts";
 
@@ -18,7 +18,7 @@ const NAME_BYTES = 107;
 const REFUSAL_LINGER_MS = 5_000;
 const MOST_LINGERING = 16;
 
-const STRANGER: Refusal = {
+const NOT_A_TASK: Refusal = {
   code: "forbidden",
   message: "BERTH_SOCKET serves only the processes of a running task, under its account",
 };
@@ -32,18 +32,18 @@ const TOO_MANY: Refusal = {
 const SOCKET = `@${`berth-${randomBytes(NAME_BYTES).toString("hex")}`.slice(0, NAME_BYTES)}`;
 
 /** How a task on the node itself calls Berth. */
-export const CALLING_VARIABLES: Record<string, string> = {
+export const API_VARIABLES: Record<string, string> = {
   BERTH_COMMAND: fileURLToPath(new URL("./bin/berth", import.meta.url)),
   BERTH_NODEJS: process.execPath,
   ...(KNOWS_PEERS && { BERTH_SOCKET: SOCKET }),
 };
 
 /** The line with which the launcher hands a task's connection to the agent. */
-export interface Call {
+export interface CallHeader {
   attempt: AttemptId;
 }
 
-export interface Caller extends Call {
+export interface Caller extends CallHeader {
   user: string;
 }
 
@@ -51,15 +51,15 @@ export interface Caller extends Call {
  * Takes tasks' calls to Berth, and puts each through to the agent in its attempt's name. It is the launcher's, so that
  * tasks keep it over an agent's restart, and one listener serves all, so that a task that never calls costs nothing.
  */
-export class Switchboard {
+export class ApiRelay {
   private readonly agentSocket: string;
   private readonly calls = new Map<AttemptId, Set<Socket>>();
-  private readonly lines: FairLimiter;
+  private readonly limiter: FairLimiter;
   private readonly lingering = new Set<Socket>();
 
   constructor(agentSocket: string, mostCalls: number) {
     this.agentSocket = agentSocket;
-    this.lines = sharedWithRoom(mostCalls);
+    this.limiter = limiterWithReserve(mostCalls);
   }
 
   listen(callerOf: (peer: { pid: number; uid: number }) => Caller | undefined): void {
@@ -67,8 +67,8 @@ export class Switchboard {
     const server = createServer((socket) => {
       const peer = peerOf(socket);
       const caller = peer && callerOf(peer);
-      if (caller) this.putThrough(socket, caller);
-      else this.turnAway(socket, STRANGER);
+      if (caller) this.relay(socket, caller);
+      else this.refuse(socket, NOT_A_TASK);
     });
     server.on("error", () => undefined).listen(SOCKET.replace("@", "\0"));
   }
@@ -77,7 +77,7 @@ export class Switchboard {
   listenAt(path: string, caller: Caller, account: Account | null): Cancel {
     // Through a descriptor, since the path may be too long for a socket.
     const directory = openSync(dirname(path), "r");
-    const server = createServer((socket) => this.putThrough(socket, caller)).on("error", () => undefined);
+    const server = createServer((socket) => this.relay(socket, caller)).on("error", () => undefined);
     server.listen(`/proc/self/fd/${directory}/${basename(path)}`);
     if (server.listening) {
       chmodSync(path, account ? 0o600 : 0o666);
@@ -89,22 +89,22 @@ export class Switchboard {
     };
   }
 
-  hangUp(attempt: AttemptId): void {
+  disconnect(attempt: AttemptId): void {
     for (const socket of this.calls.get(attempt) ?? []) socket.destroy();
     this.calls.delete(attempt);
   }
 
-  private putThrough(caller: Socket, { attempt, user }: Caller): void {
-    const release = this.lines.tryTake(user);
+  private relay(caller: Socket, { attempt, user }: Caller): void {
+    const release = this.limiter.tryTake(user);
     if (!release) {
-      this.turnAway(caller, TOO_MANY);
+      this.refuse(caller, TOO_MANY);
       return;
     }
     const calls = this.calls.get(attempt) ?? new Set();
     this.calls.set(attempt, calls.add(caller));
     caller.allowHalfOpen = true;
     const agent = connect({ path: this.agentSocket, allowHalfOpen: true });
-    agent.write(`${JSON.stringify({ attempt } satisfies Call)}\n`);
+    agent.write(`${JSON.stringify({ attempt } satisfies CallHeader)}\n`);
     caller.pipe(agent).pipe(caller);
     const closed = [caller, agent].map((end) => new Promise((resolve) => end.once("close", resolve)));
     void Promise.all(closed).then(release);
@@ -117,7 +117,7 @@ export class Switchboard {
       });
   }
 
-  private turnAway(socket: Socket, error: Refusal): void {
+  private refuse(socket: Socket, error: Refusal): void {
     const [status, body] = [REFUSAL_STATUS[error.code], JSON.stringify({ error })];
     const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\ncontent-type: application/json\r\nconnection: close\r\n`;
     const timer = setTimeout(() => socket.destroy(), REFUSAL_LINGER_MS).unref();

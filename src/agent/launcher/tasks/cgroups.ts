@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
-import { type CgroupPlace, ownCgroup, readControl } from "../../os/own-cgroups.ts";
+import { type CgroupLocation, ownCgroup, readControl } from "../../os/own-cgroups.ts";
 import { parsePids } from "../../os/proc.ts";
 
 /** Under v2 a cgroup with children that have limits may hold no processes, so the daemons move into this one. */
@@ -39,7 +39,7 @@ function succeeds(action: () => void): boolean {
 }
 
 /** Moves the daemons aside and turns the controllers on. This fails in a cgroup that others share or own. */
-function delegate(place: CgroupPlace, daemons: number[]): CgroupPlace | undefined {
+function delegate(place: CgroupLocation, daemons: number[]): CgroupLocation | undefined {
   const directory = basename(place.directory) === DAEMONS_LEAF ? dirname(place.directory) : place.directory;
   const lists = (file: string): boolean => readControl(directory, file).split(" ").includes("memory");
   if (!lists("cgroup.controllers")) return undefined;
@@ -59,7 +59,7 @@ function delegate(place: CgroupPlace, daemons: number[]): CgroupPlace | undefine
 
 /** Cgroups for tasks, under the launcher's own. They are kept for reuse, as making one costs as much as a spawn. */
 export class Cgroups {
-  private readonly memory: CgroupPlace;
+  private readonly memory: CgroupLocation;
   private readonly cpuDirectory: string | undefined;
   private readonly prefix: string;
   private readonly idle: Cgroup[] = [];
@@ -71,7 +71,7 @@ export class Cgroups {
     const memory = own?.version === 2 ? delegate(own, [process.pid, process.ppid]) : own;
     if (!memory) return undefined;
     const prefix = `berth-${nodeKey.toString(16)}-`;
-    const writable = ({ directory }: CgroupPlace): boolean =>
+    const writable = ({ directory }: CgroupLocation): boolean =>
       succeeds(() => {
         makeDirectorySync(join(directory, `${prefix}probe`));
         rmdirSync(join(directory, `${prefix}probe`));
@@ -81,15 +81,15 @@ export class Cgroups {
     return new Cgroups(memory, cpu?.version === memory.version && writable(cpu) ? cpu.directory : undefined, prefix);
   }
 
-  private constructor(memory: CgroupPlace, cpuDirectory: string | undefined, prefix: string) {
+  private constructor(memory: CgroupLocation, cpuDirectory: string | undefined, prefix: string) {
     this.memory = memory;
     this.cpuDirectory = cpuDirectory;
     this.prefix = prefix;
   }
 
   acquire(limits: Limits): Cgroup {
-    const hasRoomForRemains = (limits.memoryBytes ?? Number.POSITIVE_INFINITY) > 8 * REUSABLE_BELOW_BYTES;
-    const cgroup = (hasRoomForRemains ? this.idle.pop() : undefined) ?? this.create();
+    const fitsLeftoverCharge = (limits.memoryBytes ?? Number.POSITIVE_INFINITY) > 8 * REUSABLE_BELOW_BYTES;
+    const cgroup = (fitsLeftoverCharge ? this.idle.pop() : undefined) ?? this.create();
     try {
       if (cgroup.limits?.memoryBytes !== limits.memoryBytes) this.limitMemory(cgroup, limits.memoryBytes);
       if (cgroup.limits?.milliCpus !== limits.milliCpus) this.weigh(cgroup, limits.milliCpus);

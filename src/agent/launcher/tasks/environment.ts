@@ -2,7 +2,7 @@ import type { Payload } from "../../../model/job-spec.ts";
 import { type Launch, type Places, taskVariables, type Variables } from "../../../model/launch.ts";
 import { type Account, ownIdentity, SYSTEM_PATH } from "../../os/accounts.ts";
 import { secretVariables } from "../processes/secrets.ts";
-import { CALLING_VARIABLES } from "./api-relay.ts";
+import { API_VARIABLES } from "./api-relay.ts";
 
 const own = { ...ownIdentity(), path: process.env.PATH ?? SYSTEM_PATH };
 
@@ -22,7 +22,7 @@ export function taskEnvironment(
 ): string[] {
   const { payload } = launch;
   const { name, home } = account ?? own;
-  const variables = Object.assign(secretVariables(launch), taskVariables(launch, places), CALLING_VARIABLES, further);
+  const variables = Object.assign(secretVariables(launch), taskVariables(launch, places), API_VARIABLES, further);
   variables.PATH ??= places.path;
   variables.HOME ??= payload.env.HOME ?? home;
   variables.USER ??= payload.env.USER ?? name;

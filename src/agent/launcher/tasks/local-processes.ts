@@ -1,8 +1,8 @@
 import type { Socket } from "node:net";
 import { availableParallelism } from "node:os";
 import type { AttemptId } from "../../../model/ids.ts";
-import { FairLimiter, sharedWithRoom } from "../../../platform/fairness/fair-limiter.ts";
-import type { AttemptPort, Outputs, OwnListeners, Packed, Visit } from "../../ipc/messages.ts";
+import { FairLimiter, limiterWithReserve } from "../../../platform/fairness/fair-limiter.ts";
+import type { AttemptPort, Outputs, OwnListeners, Packed, SessionHeader } from "../../ipc/messages.ts";
 import { Accounts } from "../../os/accounts.ts";
 import type { Containers } from "../containers/containers.ts";
 import type { Launch, Processes, ProcessWatcher, Running } from "../control/host.ts";
@@ -15,9 +15,9 @@ import { Scratch } from "../processes/scratch.ts";
 import type { Spawner } from "../processes/spawner.ts";
 import { refuseSession } from "../sessions/attachment.ts";
 import { ATTEMPT_ENDED } from "../sessions/exec-sessions.ts";
-import type { Depot } from "../staging/bundle-store.ts";
-import { ValueRoom } from "../staging/value-budget.ts";
-import type { Caller, Switchboard } from "./api-relay.ts";
+import type { BundleStore } from "../staging/bundle-store.ts";
+import { ValueBudget } from "../staging/value-budget.ts";
+import type { ApiRelay, Caller } from "./api-relay.ts";
 import { Cgroups } from "./cgroups.ts";
 import { GpuFence } from "./gpu-fence.ts";
 import type { Machine } from "./machine.ts";
@@ -26,7 +26,7 @@ import { Task } from "./task.ts";
 const INSPECT_MS = 250;
 
 /** Each is a process of Node, which counts against no task's memory. */
-const PORTERS_PER_USER = Math.max(4, availableParallelism());
+const MOVERS_PER_USER = Math.max(4, availableParallelism());
 
 /** Runs attempts as processes or containers of this machine. */
 export class LocalProcesses implements Processes {
@@ -45,9 +45,9 @@ export class LocalProcesses implements Processes {
     spawner: Spawner,
     captures: Captures,
     containers: Containers,
-    depot: Depot,
-    switchboard: Switchboard,
-    mostGuests: number,
+    bundles: BundleStore,
+    apiRelay: ApiRelay,
+    mostExecSessions: number,
     private readonly time: TimeShares,
     outputTurns: OutputTurns,
   ) {
@@ -59,11 +59,11 @@ export class LocalProcesses implements Processes {
       spawner,
       scratch,
       containers,
-      depot,
-      switchboard,
-      porters: new FairLimiter({ perUser: PORTERS_PER_USER }),
-      guests: sharedWithRoom(mostGuests),
-      values: new ValueRoom(),
+      bundles,
+      apiRelay,
+      movers: new FairLimiter({ perUser: MOVERS_PER_USER }),
+      execs: limiterWithReserve(mostExecSessions),
+      values: new ValueBudget(),
       outputTurns,
       cgroups,
       gpuFence: GpuFence.open(nodeKey),
@@ -105,17 +105,17 @@ export class LocalProcesses implements Processes {
     this.captures.contact.heard();
   }
 
-  enter({ attempt, session, sessionId }: Visit, socket: Socket): void {
+  connectSession({ attempt, session, sessionId }: SessionHeader, socket: Socket): void {
     const task = this.tasks.get(attempt);
     if (!task) return void refuseSession(socket, ATTEMPT_ENDED);
-    this.time.notice(task.user);
+    this.time.noteRequest(task.user);
     const beganMs = performance.now();
-    task.doors.enter(session, socket, sessionId);
+    task.sessions.connect(session, socket, sessionId);
     this.time.charge(task.user, performance.now() - beganMs);
   }
 
   killSession(attempt: AttemptId, sessionId: string): void {
-    this.tasks.get(attempt)?.doors.kill(sessionId);
+    this.tasks.get(attempt)?.sessions.kill(sessionId);
   }
 
   callerOf({ pid, uid }: { pid: number; uid: number }): Caller | undefined {
@@ -135,14 +135,14 @@ export class LocalProcesses implements Processes {
 
   retain(exits: ({ attempt: AttemptId } & Outputs & Packed)[]): void {
     this.captures.retain(exits);
-    this.machine.depot.retain(exits.map(({ attempt }) => attempt));
+    this.machine.bundles.retain(exits.map(({ attempt }) => attempt));
     for (const { attempt, directories } of exits) if (directories) this.kept.set(attempt, directories);
     this.machine.scratch.removeLeftovers(new Set([...this.kept.values()].flat()));
   }
 
   discard(attempt: AttemptId): void {
     this.captures.discard(attempt);
-    this.machine.depot.discard(attempt);
+    this.machine.bundles.discard(attempt);
     this.machine.values.free(attempt);
     for (const directory of this.kept.get(attempt) ?? []) this.machine.scratch.remove(directory);
     this.kept.delete(attempt);

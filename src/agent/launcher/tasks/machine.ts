@@ -4,9 +4,9 @@ import type { Containers } from "../containers/containers.ts";
 import type { OutputTurns } from "../output/turns.ts";
 import type { Scratch } from "../processes/scratch.ts";
 import type { Spawner } from "../processes/spawner.ts";
-import type { Depot } from "../staging/bundle-store.ts";
-import type { ValueRoom } from "../staging/value-budget.ts";
-import type { Switchboard } from "./api-relay.ts";
+import type { BundleStore } from "../staging/bundle-store.ts";
+import type { ValueBudget } from "../staging/value-budget.ts";
+import type { ApiRelay } from "./api-relay.ts";
 import type { Cgroups } from "./cgroups.ts";
 import type { GpuFence } from "./gpu-fence.ts";
 
@@ -18,12 +18,12 @@ export interface Machine {
   cgroups: Cgroups | undefined;
   gpuFence: GpuFence | undefined;
   containers: Containers;
-  depot: Depot;
-  switchboard: Switchboard;
+  bundles: BundleStore;
+  apiRelay: ApiRelay;
   /** The processes that move tasks' files, and the further processes that clients start. */
-  porters: FairLimiter;
-  guests: FairLimiter;
-  values: ValueRoom;
+  movers: FairLimiter;
+  execs: FairLimiter;
+  values: ValueBudget;
   outputTurns: OutputTurns;
   /** Programs that were found a moment ago, by job, directory, name and PATH. */
   programs: Map<string, string>;

@@ -5,7 +5,7 @@ import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import { IS_ROOT } from "../../os/accounts.ts";
 import type { SpawnPlan } from "../processes/spawner.ts";
 import { SHELL, systemProgram } from "../processes/wrapper.ts";
-import { isWithin, type Window } from "../staging/path-map.ts";
+import { isWithin, type Mapping } from "../staging/path-map.ts";
 
 const TMP = "/tmp";
 const PROBE_TIMEOUT_MS = 10_000;
@@ -21,7 +21,7 @@ let allowed: boolean | undefined;
  */
 export class PrivateTmp {
   readonly home: string;
-  readonly windows: Window[];
+  readonly mappings: Mapping[];
   private readonly arguments: string[];
 
   /** Undefined where the node does not allow it. `makeDirectory` gives directories that only the launcher may enter. */
@@ -46,7 +46,7 @@ export class PrivateTmp {
     for (let path = inside; path.startsWith(`${source}/`); path = posix.dirname(path)) chmodSync(path, 0o755);
     chmodSync(source, 0o1777);
     chmodSync(this.home, 0o711);
-    this.windows = [
+    this.mappings = [
       { target: TMP, source },
       { target: this.home, source: this.home },
     ];

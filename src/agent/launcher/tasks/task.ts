@@ -12,12 +12,12 @@ import { type Account, withRightsOf } from "../../os/accounts.ts";
 import { listenersOn } from "../../os/listeners.ts";
 import { BatchRun } from "../batch/batch-run.ts";
 import type { ContainerRun } from "../containers/container.ts";
-import { ContainerGuest, containerReader } from "../containers/exec.ts";
+import { ContainerExec, containerReader } from "../containers/exec.ts";
 import { INSIDE, layOutFiles } from "../containers/mounts.ts";
 import { socketsInside } from "../containers/sockets.ts";
 import type { Launch, ProcessEnd, ProcessWatcher, Running, StopSignal } from "../control/host.ts";
 import type { Capture } from "../output/capture.ts";
-import type { Printer } from "../output/turns.ts";
+import type { OutputSource } from "../output/turns.ts";
 import { describeKilled } from "../processes/leftovers.ts";
 import { findSockets, ownAmong } from "../processes/own-listeners.ts";
 import { checkDirectory, checkRawBytes, spawnFailure } from "../processes/programs.ts";
@@ -25,10 +25,10 @@ import { NOT_RUNNING, type ProgramExit, type Spawned, type SpawnPlan } from "../
 import { Unstartable } from "../processes/unstartable.ts";
 import { warnListeners } from "../processes/warning.ts";
 import { SHELL, wrap } from "../processes/wrapper.ts";
-import { hostReader, type Site, startHostGuest } from "../sessions/host-exec.ts";
-import { Doors } from "../sessions/sessions.ts";
-import { withHaul, withScript } from "../staging/results.ts";
-import { Cargo, type Haul, hasCargo } from "../staging/staging.ts";
+import { type HostContext, hostReader, startHostExec } from "../sessions/host-exec.ts";
+import { Sessions } from "../sessions/sessions.ts";
+import { withArtifacts, withScript } from "../staging/results.ts";
+import { type Artifacts, needsStaging, Staging } from "../staging/staging.ts";
 import type { Cgroup } from "./cgroups.ts";
 import { searchPath, taskEnvironment } from "./environment.ts";
 import type { Machine } from "./machine.ts";
@@ -40,8 +40,8 @@ import { Workspace } from "./workspace.ts";
 const UNMEASURED = { cpuMs: null, peakMemoryBytes: null };
 
 /** One attempt's program or container, and all that is borrowed for it until it is gone. */
-export class Task implements Running, Printer {
-  readonly doors: Doors;
+export class Task implements Running, OutputSource {
+  readonly sessions: Sessions;
   readonly user: string;
   private readonly machine: Machine;
   private launch: Launch;
@@ -50,7 +50,7 @@ export class Task implements Running, Printer {
   private readonly workspace: Workspace;
   private readonly outputFiles = new OutputFiles();
   private cgroup: Cgroup | undefined;
-  private cargo: Cargo | undefined;
+  private staging: Staging | undefined;
   private running: Spawned = NOT_RUNNING;
   private container: ContainerRun | undefined;
   private peak: PeakMemory | undefined;
@@ -67,9 +67,9 @@ export class Task implements Running, Printer {
     this.workspace = new Workspace(machine);
     // A terminal keeps pace with its own client.
     if (!launch.payload.stdin?.terminal) capture.hold = (held) => this.holdFor("byReader", held);
-    this.doors = new Doors(launch.order.stopGraceMs, {
-      takePlace: () => machine.guests.tryTake(this.user),
-      printed: (printer, bytes) => machine.outputTurns.printed(this.user, printer, bytes),
+    this.sessions = new Sessions(launch.order.stopGraceMs, {
+      takeSlot: () => machine.execs.tryTake(this.user),
+      printed: (source, bytes) => machine.outputTurns.printed(this.user, source, bytes),
     });
     try {
       const account = machine.accounts.accountFor(launch.order.unixUser, launch.node);
@@ -78,17 +78,17 @@ export class Task implements Running, Printer {
       checkRawBytes(launch, machine.spawner);
       if (launch.payload.stdin) {
         const { stopGraceMs } = launch.order;
-        this.doors.attend(launch.payload.stdin, {
+        this.sessions.openConsole(launch.payload.stdin, {
           account,
           stopGraceMs,
           output: this.output,
           signal: this.signal.bind(this),
         });
       }
-      if (hasCargo(launch.payload))
-        this.cargo = new Cargo(machine, launch, account, this.workspace.directories, watcher.expects);
-      if (launch.payload.container) this.contain(launch.payload.container, account);
-      else if (this.cargo) this.loadAndSpawn(this.cargo, account).catch((error) => this.fail(error));
+      if (needsStaging(launch.payload))
+        this.staging = new Staging(machine, launch, account, this.workspace.directories, watcher.expects);
+      if (launch.payload.container) this.startContainer(launch.payload.container, account);
+      else if (this.staging) this.stageInAndSpawn(this.staging, account).catch((error) => this.fail(error));
       else this.spawn(this.prepare(account));
     } catch (error) {
       this.fail(error);
@@ -96,7 +96,7 @@ export class Task implements Running, Printer {
   }
 
   signal(signal: StopSignal): boolean {
-    this.doors.stop(signal);
+    this.sessions.stop(signal);
     // A container's runtime cannot end while its output is held.
     if (signal === "SIGKILL") this.capture.stopHolding();
     return this.running.signal(signal);
@@ -106,9 +106,9 @@ export class Task implements Running, Printer {
     const warns = this.launch.payload.batch?.warns;
     const { tree } = this.running;
     if (warns === "script") return tree !== undefined && !tree.gone && warnListeners([tree.leader], signal).length > 0;
-    const guestsListen = this.doors.warn(signal);
-    if (warns === "steps") return guestsListen;
-    return this.running.warn?.(signal) || guestsListen;
+    const sessionsListen = this.sessions.warn(signal);
+    if (warns === "steps") return sessionsListen;
+    return this.running.warn?.(signal) || sessionsListen;
   }
 
   holdForTurn(held: boolean): void {
@@ -117,7 +117,7 @@ export class Task implements Running, Printer {
 
   /** Whether a process with that mark and account is one of this attempt's. Any process can give itself any mark. */
   owns(mark: number, uid: number): boolean {
-    if (mark !== this.program.mark && !this.doors.hasGuestWith(mark)) return false;
+    if (mark !== this.program.mark && !this.sessions.hasExecWithMark(mark)) return false;
     return uid === (this.program.account?.uid ?? process.getuid?.());
   }
 
@@ -148,9 +148,9 @@ export class Task implements Running, Printer {
   });
 
   private async *members(): AsyncIterable<number> {
-    const isStranger = (uid: number): boolean => this.machine.accounts.isAnothers(uid, this.program.account);
-    yield* (await this.container?.processes()) ?? this.running?.members?.(isStranger) ?? [];
-    for (const guest of this.doors.allGuests()) yield* guest.members(isStranger);
+    const isOtherUser = (uid: number): boolean => this.machine.accounts.isOtherUser(uid, this.program.account);
+    yield* (await this.container?.processes()) ?? this.running?.members?.(isOtherUser) ?? [];
+    for (const session of this.sessions.execSessions()) yield* session.members(isOtherUser);
   }
 
   private holdFor(reason: keyof Task["held"], held: boolean): void {
@@ -158,26 +158,26 @@ export class Task implements Running, Printer {
     this.running.hold?.(this.held.byReader || this.held.forTurn);
   }
 
-  private contain(spec: Container, account: Account | null): void {
-    const { cargo } = this;
+  private startContainer(spec: Container, account: Account | null): void {
+    const { staging } = this;
     const launch = this.launch.payload.script === undefined ? this.launch : withScript(this.launch, INSIDE.script);
     const files = this.workspace.makeDirectory(null, (directory) => layOutFiles(directory, launch, account));
     this.outputFiles.open(this.launch, launch.payload.cwd ?? join(files, INSIDE.scratch), account);
-    this.stopListening = this.machine.switchboard.listenAt(join(files, INSIDE.socket), launch.order, account);
+    this.stopListening = this.machine.apiRelay.listenAt(join(files, INSIDE.socket), launch.order, account);
     const { running, gone } = this.machine.containers.start({
       launch,
       spec,
       account,
       files,
-      cargo,
-      stdio: this.doors.stdio,
+      staging,
+      stdio: this.sessions.stdio,
       output: this.output,
       exited: ({ exitCode, ranOutOfMemory }) => this.checkpoint({ exitCode, ...UNMEASURED }, ranOutOfMemory),
     });
     this.running = this.container = running;
-    this.doors.open({
+    this.sessions.open({
       account,
-      start: (request, stdio) => new ContainerGuest(running, request, stdio),
+      start: (request, stdio) => new ContainerExec(running, request, stdio),
       reader: () => containerReader(running, launch.order.attempt),
     });
     gone.then(
@@ -186,17 +186,17 @@ export class Task implements Running, Printer {
     );
   }
 
-  private async loadAndSpawn(cargo: Cargo, account: Account | null): Promise<void> {
+  private async stageInAndSpawn(staging: Staging, account: Account | null): Promise<void> {
     const { payload, node } = this.launch;
-    this.running = cargo;
+    this.running = staging;
     if (payload.privateTmp && !this.workspace.openPrivateTmp())
       this.output("stderr", Buffer.from(`berth: node ${node} allows no private /tmp; using the node's\n`));
     if (payload.script !== undefined)
       this.launch = withScript(this.launch, this.workspace.writeFile("script", payload.script, account));
     const cwd = payload.cwd ?? this.workspace.makeDirectory(account);
     withRightsOf(account, () => checkDirectory({ cwd, node }));
-    await cargo.load({ cwd, windows: this.workspace.tmp?.windows ?? [] });
-    if (cargo.stoppedWith !== undefined) throw new Error("it was stopped");
+    await staging.stageIn({ cwd, mappings: this.workspace.tmp?.mappings ?? [] });
+    if (staging.stoppedWith !== undefined) throw new Error("it was stopped");
     this.spawn(this.prepare(account, cwd));
   }
 
@@ -231,7 +231,7 @@ export class Task implements Running, Printer {
       const wrapped = wrap(each, (this.cgroup?.joinFiles ?? []).concat(fence ?? []), account, payload.umask);
       return this.workspace.tmp?.around(wrapped) ?? wrapped;
     };
-    const site: Site = {
+    const context: HostContext = {
       spawner: this.machine.spawner,
       search,
       env,
@@ -239,12 +239,12 @@ export class Task implements Running, Printer {
       graceMs: order.stopGraceMs,
       confine,
     };
-    this.doors.open({
+    this.sessions.open({
       account,
-      start: (request, stdio) => startHostGuest(site, request, stdio),
-      reader: async () => hostReader(this.running, this.doors.stdio),
+      start: (request, stdio) => startHostExec(context, request, stdio),
+      reader: async () => hostReader(this.running, this.sessions.stdio),
     });
-    const { stdio } = this.doors;
+    const { stdio } = this.sessions;
     const needsWrapper = this.workspace.tmp || this.cgroup || fence || account || payload.umask || stdio?.isTerminal;
     const confined = needsWrapper ? confine(plan) : plan;
     return stdio?.connect(confined) ?? confined;
@@ -281,7 +281,7 @@ export class Task implements Running, Printer {
   }
 
   private exited(exit: ProgramExit, ranOut: boolean): void {
-    this.doors.close({ exitCode: exit.exitCode, message: null }, () => this.emptied(exit, ranOut));
+    this.sessions.close({ exitCode: exit.exitCode, message: null }, () => this.allProcessesGone(exit, ranOut));
   }
 
   private endOf(exit: ProgramExit, ranOut: boolean): ProcessEnd {
@@ -290,38 +290,38 @@ export class Task implements Running, Printer {
       ? limitBytes === null
         ? "it was killed because the node ran out of memory"
         : `it was killed for using more than its ${formatSize(limitBytes)} of memory; ask for more with --memory`
-      : (this.doors.problem ?? describeKilled(exit.exitCode, this.running.tree?.leftovers?.killed));
+      : (this.sessions.problem ?? describeKilled(exit.exitCode, this.running.tree?.leftovers?.killed));
     const end: ProcessEnd = { ending: ranOut ? "memory" : "exited", message, ...exit, ...this.capture.seal() };
     if (this.peak) end.peakMemoryBytes = this.peak.with(exit.peakMemoryBytes, limitBytes);
     for (const loss of this.outputFiles.close()) end.missing = [...(end.missing ?? []), loss];
     return end;
   }
 
-  private withFiles(end: ProcessEnd, haul: Haul): ProcessEnd {
-    return withHaul(end, haul, this.launch.payload.keepResult ? this.capture.stdout : null);
+  private withFiles(end: ProcessEnd, artifacts: Artifacts): ProcessEnd {
+    return withArtifacts(end, artifacts, this.launch.payload.keepResult ? this.capture.stdout : null);
   }
 
   /** Seeing to its files takes time, and a program that has ended must not run again because the launcher dies then. */
   private checkpoint(exit: ProgramExit, ranOut: boolean): void {
-    const haul = this.cargo?.untouched();
-    if (haul) this.watcher.exited(this.withFiles(this.endOf(exit, ranOut), haul));
+    const artifacts = this.staging?.pendingArtifacts();
+    if (artifacts) this.watcher.exited(this.withFiles(this.endOf(exit, ranOut), artifacts));
   }
 
-  private emptied(exit: ProgramExit, ranOut: boolean): void {
+  private allProcessesGone(exit: ProgramExit, ranOut: boolean): void {
     const end = this.endOf(exit, ranOut);
     const finish = (whole: ProcessEnd): void => {
       this.release(ranOut || this.ranOutOfMemory(), whole.directories);
       this.watcher.ended(whole);
     };
-    if (this.cargo) {
+    if (this.staging) {
       this.checkpoint(exit, ranOut);
-      this.running = this.cargo;
-      void this.cargo.unload().then((haul) => finish(this.withFiles(end, haul)));
+      this.running = this.staging;
+      void this.staging.stageOut().then((artifacts) => finish(this.withFiles(end, artifacts)));
     } else finish(end);
   }
 
   private fail(error: unknown): void {
-    const stoppedWith = this.cargo?.stoppedWith;
+    const stoppedWith = this.staging?.stoppedWith;
     if (stoppedWith !== undefined) {
       this.exited({ exitCode: stoppedWith, ...UNMEASURED }, false);
       return;
@@ -330,7 +330,7 @@ export class Task implements Running, Printer {
       error instanceof Unstartable
         ? error
         : new Unstartable(`node ${this.launch.node} could not start it: ${describeError(error)}`);
-    this.doors.close({ exitCode: exitCode ?? 1, message }, () => {
+    this.sessions.close({ exitCode: exitCode ?? 1, message }, () => {
       this.release(false);
       const unmeasured = { ...UNMEASURED, ...this.capture.seal() };
       setImmediate(() => this.watcher.ended({ ending: "unstartable", message, exitCode, ...unmeasured }));
@@ -339,7 +339,7 @@ export class Task implements Running, Printer {
 
   private release(ranOutOfMemory: boolean, kept: string[] = []): void {
     this.stopListening?.();
-    this.machine.switchboard.hangUp(this.launch.order.attempt);
+    this.machine.apiRelay.disconnect(this.launch.order.attempt);
     this.outputFiles.close();
     if (this.cgroup) this.machine.cgroups?.release(this.cgroup, ranOutOfMemory);
     this.cgroup = undefined;
