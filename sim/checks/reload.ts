@@ -66,7 +66,7 @@ export function compareWithLeader(world: World, compared: () => void = () => {})
     return picture(world, reader);
   };
   leader?.program.after(0, async () => {
-    const remembered = await leader.decider?.read(look);
+    const remembered = await leader.loop?.read(look);
     // The answer comes straight after the commit of all that it shows, so only a later leader can have written since.
     const loaded = remembered?.ok && database.epoch === epoch && reload(world);
     if (!loaded) return;

@@ -8,7 +8,7 @@ import { OF_USERS } from "./users.ts";
 import { OF_WORKFLOWS } from "./workflows.ts";
 
 /** Only the start of the call, so that what is committed can change. */
-const COMMIT = "await ledger.commit(epoch,";
+const COMMIT = "await store.commit(epoch,";
 
 export const MUTANTS: Mutant[] = [
   {
@@ -109,7 +109,7 @@ export const MUTANTS: Mutant[] = [
       {
         file: "src/server/loop/commit-loop.ts",
         find: COMMIT,
-        put: `await ((commit) => ledger.commit(epoch, commit).catch((error) => {
+        put: `await ((commit) => store.commit(epoch, commit).catch((error) => {
           if (error.kind !== "fenced") throw error;
           return ledger.commit(epoch + 1, commit);
         }))(`,

@@ -45,7 +45,7 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
     fault: "an instance made twice, by a leader and its successor",
     caughtBy: "fleets",
     scenario: "provider-in-trouble",
-    patches: [{ file: "src/server/provisioner/reconciler.ts", find: "epoch === this.decider.epoch && ", put: "" }],
+    patches: [{ file: "src/server/provisioner/reconciler.ts", find: "epoch === this.leader.epoch && ", put: "" }],
   },
   {
     fault: "an idle instance given up under a reservation",

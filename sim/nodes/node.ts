@@ -143,9 +143,9 @@ export class Node {
   }
 
   private fetchOwnToken(): void {
-    const { program, decider } = this.world.leader ?? {};
+    const { program, loop } = this.world.leader ?? {};
     program?.after(0, async () => {
-      const answer = await decider?.read((reader) => reader.joinSubject(this.name));
+      const answer = await loop?.read((reader) => reader.joinSubject(this.name));
       if (answer?.ok) this.subject = answer.value;
     });
   }

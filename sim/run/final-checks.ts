@@ -25,7 +25,7 @@ async function read<T>(world: World, query: (reader: Reader) => T): Promise<T> {
   for (let tries = 0; tries < 100; tries++) {
     await world.until("a server leads", () => world.leader !== undefined);
     const asked: { answer?: Result<T> } = {};
-    void world.leader?.decider?.read(query).then((answer) => Object.assign(asked, { answer }));
+    void world.leader?.loop?.read(query).then((answer) => Object.assign(asked, { answer }));
     await world.run(1000, () => asked.answer !== undefined);
     if (asked.answer?.ok) return asked.answer.value;
   }
@@ -93,7 +93,7 @@ function activity({ tables, nodes, leader }: World): string | undefined {
       .get(id)
       ?.find(
         ({ phase, dueAtMs }) =>
-          (dueAtMs ?? 0) > ((phase === "queued" && leader?.decider?.nowMs()) || (tables.counters?.nowMs ?? 0)),
+          (dueAtMs ?? 0) > ((phase === "queued" && leader?.loop?.nowMs()) || (tables.counters?.nowMs ?? 0)),
       );
     if (timed) return `step ${timed.name} of job ${id} waits for its timer`;
   }

@@ -81,8 +81,8 @@ export function clockJumps(): Promise<Failure | null> {
       await world.run(AFTERMATH_MS);
       expect(ended() !== undefined, "the history is kept");
       expect((tomorrows().state === "succeeded") === isTomorrow, `tomorrow's job is not ${tomorrows().state}`);
-      const { decider, program } = world.leader as Server;
-      expect(decider?.nowMs() === program.wallMs(), "cluster time is the clock's");
+      const { loop, program } = world.leader as Server;
+      expect(loop?.nowMs() === program.wallMs(), "cluster time is the clock's");
       if (!isTomorrow) world.client("ann").send({ type: "cancel", jobs: [tomorrows().id], tasks: null });
     },
   );

@@ -4,7 +4,7 @@ import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
 import { type Result, refuse } from "../../src/model/refusal.ts";
 import type { Reply } from "../../src/model/requests.ts";
-import type { Decider, Envelope, Leadership } from "../../src/server/loop/leader.ts";
+import type { Envelope, Leader, Leadership } from "../../src/server/loop/leader.ts";
 import { startLeadership } from "../../src/server/loop/leadership.ts";
 import { startProvisioner } from "../../src/server/provisioner/provisioner.ts";
 import { Balancer } from "../../src/server/proxy/balancer.ts";
@@ -15,7 +15,7 @@ import type { World } from "../world/world.ts";
 /** One of the things that a server listens for. This stands in for HTTP and WebSockets, and decides nothing. */
 interface Service<Up, Down> {
   relayed: "a standby relays an agent" | "a standby relays a request";
-  serve(world: World, decider: Decider, link: Link<Down>): Peer<Up>;
+  serve(world: World, leader: Leader, link: Link<Down>): Peer<Up>;
   turnAway(code: "unavailable" | "storage_full", message: string): Down;
 }
 
@@ -35,23 +35,23 @@ export function agentsWith(proof: JoinProof | null): Service<AgentMessage, Serve
   return {
     relayed: "a standby relays an agent",
     turnAway: (_code, message) => ({ type: "refused", message, final: false }),
-    serve: (world, decider, link) => counting(world, decider.connect(link, proof)),
+    serve: (world, leader, link) => counting(world, leader.connect(link, proof)),
   };
 }
 
 export const BRIDGES: Service<BridgeMessage, ToBridge> = {
   ...agentsWith(null),
-  serve: (world, decider, link) => counting(world, decider.connectBridge(link)),
+  serve: (world, leader, link) => counting(world, leader.connectBridge(link)),
 };
 
 export const API: Service<Envelope, Result<Reply>> = {
   relayed: "a standby relays a request",
   turnAway: refuse,
-  serve: (world, decider, link) => ({
+  serve: (world, leader, link) => ({
     receive(envelope): void {
       world.inputs++;
       for (const check of world.checks) check.requested?.(envelope);
-      void decider.request(envelope).then((result) => link.send(result));
+      void leader.request(envelope).then((result) => link.send(result));
     },
     closed(): void {},
   }),
@@ -85,9 +85,9 @@ export class Server {
   }
 
   /** Set while it believes that it leads. */
-  get decider(): Decider | undefined {
+  get loop(): Leader | undefined {
     const role = this.leadership.current();
-    return this.program.alive && role.role === "leader" ? role.decider : undefined;
+    return this.program.alive && role.role === "leader" ? role.leader : undefined;
   }
 
   crash(downMs: number, withMachine = false): void {
@@ -110,7 +110,7 @@ export class Server {
   dial<Up, Down>(service: Service<Up, Down>, from: Program, peer: Peer<Down>, relayed = false): Socket<Up, Down> {
     return dial<Up, Down>(from, peer, this.program, (link) => {
       const role = this.leadership.current();
-      if (role.role === "leader") return service.serve(this.world, role.decider, link);
+      if (role.role === "leader") return service.serve(this.world, role.leader, link);
       if (role.role === "standby" && !relayed) return this.relay(service, link, role.leaderUrl);
       link.send(
         role.role === "none"
@@ -125,7 +125,7 @@ export class Server {
   private lead(): Leadership {
     const { world, program, name } = this;
     const leadership = startLeadership({
-      ledger: world.database.ledgerFor(program),
+      store: world.database.ledgerFor(program),
       clock: program,
       probation: world.plan.probation,
       log: program,

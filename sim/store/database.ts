@@ -1,4 +1,10 @@
-import { type Commit, type LeaseHolder, type LeaseOutcome, type Ledger, StoreError } from "../../src/store/store.ts";
+import {
+  type Commit,
+  type LeaderStore,
+  type LeaseHolder,
+  type LeaseOutcome,
+  StoreError,
+} from "../../src/store/store.ts";
 import type { Program } from "../engine/machine.ts";
 import type { World } from "../world/world.ts";
 import { prune } from "./history.ts";
@@ -23,14 +29,14 @@ export class Database {
 
   constructor(private readonly world: World) {}
 
-  ledgerFor(server: Program): Ledger {
+  ledgerFor(server: Program): LeaderStore {
     const { tables } = this;
     return {
       acquire: (holder, leaseMs) => this.call(server, () => this.acquire(server, holder, leaseMs)),
       renew: (epoch, leaseMs) => this.call(server, () => this.extend(epoch, leaseMs)),
       release: (epoch) => this.call(server, () => void this.extend(epoch, 0)),
       load: () => this.call(server, () => tables.snapshot()),
-      recall: (query) => this.call(server, () => tables.recall(query)),
+      loadPast: (query) => this.call(server, () => tables.recall(query)),
       content: (hash) => this.call(server, () => tables.contents.get(hash)),
       commit: (epoch, live) => {
         const commit = tables.detach(live);

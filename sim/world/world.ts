@@ -90,7 +90,7 @@ export class World {
 
   /** The server that decides, of those that believe that they do. */
   get leader(): Server | undefined {
-    return this.servers.find((server) => server.program === this.database.leaseholder && server.decider);
+    return this.servers.find((server) => server.program === this.database.leaseholder && server.loop);
   }
 
   get trueTimeMs(): number {

@@ -8,23 +8,23 @@ import { deriveSecret } from "../platform/network/tokens.ts";
 import { openFilesLimit } from "../platform/os/open-files.ts";
 import { AgentGateway } from "./agents/gateway.ts";
 import type { Api } from "./api/api.ts";
-import { strangersTurn } from "./api/user-limits.ts";
+import { paceAnonymous } from "./api/user-limits.ts";
 import { admitNode } from "./auth/machines.ts";
 import { admitUser } from "./auth/users.ts";
-import { Sessions, TICKETS_PATH } from "./exec/sessions.ts";
-import { AttemptCalls, CALLS_PATH } from "./http/api-relay.ts";
-import { PATIENCE_MS } from "./http/connections.ts";
+import { ExecSessions, TICKETS_PATH } from "./exec/sessions.ts";
+import { ApiRelay, CALLS_PATH } from "./http/api-relay.ts";
+import { TIMEOUT_MS } from "./http/connections.ts";
 import { HttpRefusal, sendJson, sendRefusal, toRefusal } from "./http/errors.ts";
 import { type Exchange, upgradeExchange } from "./http/relay.ts";
 import type { Role } from "./loop/leader.ts";
 import { METRICS_PATH, MetricsEndpoint } from "./metrics/endpoint.ts";
 import { Forwarder } from "./proxy/forwarder.ts";
-import { Passages } from "./proxy/limiter.ts";
+import { ProxyLimiter } from "./proxy/limiter.ts";
 import { FORWARDED_HEADER } from "./proxy/origin.ts";
 import { SERVICES_PATH, ServiceProxy } from "./proxy/proxy.ts";
 import { TUNNELS_PATH } from "./proxy/tunnels.ts";
 import { addRoutes, emptyApp } from "./routes/app.ts";
-import type { Services } from "./routes/context.ts";
+import type { ServerContext } from "./routes/context.ts";
 import { isPagePath, servePage } from "./web/page.ts";
 
 const AGENTS_PATH = "/v1/agent";
@@ -33,7 +33,7 @@ const HEALTH_PATH = "/healthz";
 const OPENAPI_PATH = "/v1/openapi.json";
 
 /** How long a request waits for a role: enough to ride out a reload, and still a quick answer in an outage. */
-const ROLE_PATIENCE_MS = 1_000;
+const ROLE_TIMEOUT_MS = 1_000;
 
 /** How long replies that are already on their way get when the server stops. */
 const LINGER_MS = 500;
@@ -41,16 +41,16 @@ const LINGER_MS = 500;
 type Serving = Exclude<Role, { role: "none" }>;
 
 /** Sends each request where this server's role says: to the API, to a service, to the leader, or back with the reason. */
-export class FrontDoor {
+export class Dispatcher {
   private readonly app: Api;
   private readonly ready: PromiseLike<unknown>;
   private readonly gateway: AgentGateway;
   private readonly proxy: ServiceProxy;
-  private readonly passages: Passages;
+  private readonly proxyLimiter: ProxyLimiter;
   private readonly metrics: MetricsEndpoint;
-  private readonly sessions: Sessions;
-  private readonly calls = new AttemptCalls();
-  private readonly standbysProof: string;
+  private readonly sessions: ExecSessions;
+  private readonly apiRelay = new ApiRelay();
+  private readonly standbySecret: string;
   private readonly waiting = new Set<() => void>();
   private readonly stopWatching: Cancel;
   private forwarder: Forwarder | undefined;
@@ -59,26 +59,26 @@ export class FrontDoor {
   /** `trusted` has the fingerprints of the certificates by which a standby knows its leader. */
   constructor(
     private readonly server: Server,
-    private readonly services: Services,
+    private readonly context: ServerContext,
     private readonly trusted: string[],
   ) {
-    const { log, leadership } = services;
+    const { log, leadership } = context;
     this.app = emptyApp(log);
-    addRoutes(this.app, services);
+    addRoutes(this.app, context);
     this.ready = this.app.ready();
-    this.gateway = new AgentGateway(services);
-    this.standbysProof = deriveSecret(services.identity.privateKey, "forwarded");
-    this.passages = new Passages(openFilesLimit(), services.pacer);
-    this.proxy = new ServiceProxy(services, this.standbysProof, this.passages);
-    this.metrics = new MetricsEndpoint(services);
-    this.sessions = new Sessions(this.proxy.tunnels, services.pacer);
+    this.gateway = new AgentGateway(context);
+    this.standbySecret = deriveSecret(context.identity.privateKey, "forwarded");
+    this.proxyLimiter = new ProxyLimiter(openFilesLimit(), context.pacer);
+    this.proxy = new ServiceProxy(context, this.standbySecret, this.proxyLimiter);
+    this.metrics = new MetricsEndpoint(context);
+    this.sessions = new ExecSessions(this.proxy.tunnels, context.pacer);
     this.stopWatching = leadership.watch((role) => this.roleChanged(role));
     server.on("error", (err) => log.warn({ err }, "could not accept a connection"));
-    for (const each of [server, this.calls.server]) this.listenTo(each);
+    for (const each of [server, this.apiRelay.server]) this.listenTo(each);
   }
 
   private listenTo(server: Server): void {
-    const { log, connections } = this.services;
+    const { log, connections } = this.context;
     connections.watch(server);
     const take = (exchange: Exchange): void => {
       this.serve(exchange).catch((error: unknown) => sendRefusal(exchange.response, toRefusal(error, log)));
@@ -101,7 +101,7 @@ export class FrontDoor {
     this.forwarder?.cut();
     this.gateway.close();
     this.sessions.close();
-    this.calls.cut();
+    this.apiRelay.cut();
     const idle = setInterval(() => this.server.closeIdleConnections(), 10);
     await new Promise((resolve) => {
       this.server.close(resolve);
@@ -120,10 +120,10 @@ export class FrontDoor {
       const takers = "only /v1/agent, /v1/bridge and services take an Upgrade header, for a WebSocket";
       throw new HttpRefusal("invalid", `${takers}; use plain HTTP/1.1 here`);
     }
-    if (isPublic(path)) await strangersTurn();
+    if (isPublic(path)) await paceAnonymous();
     if (path === OPENAPI_PATH) {
       this.document ??= import("./routes/openapi.ts")
-        .then(({ describeApi }) => describeApi(this.services))
+        .then(({ describeApi }) => describeApi(this.context))
         .then((document) => Buffer.from(JSON.stringify(document)));
       return sendJson(response, 200, await this.document);
     }
@@ -136,39 +136,39 @@ export class FrontDoor {
     if (path === HEALTH_PATH) {
       // Still 200 while the blob store fails: all else is served, and no other server would do better.
       const health: Health = { role: role.role };
-      return sendJson(response, 200, { ...health, blobs: this.services.blobs.failure });
+      return sendJson(response, 200, { ...health, blobs: this.context.blobs.failure });
     }
     this.holdConnection(exchange, path, role);
     if (role.role === "standby") return this.forwarderTo(role.leaderUrl).forward(exchange);
-    if (path.startsWith(SERVICES_PATH)) return this.proxy.serve(role.decider, exchange);
+    if (path.startsWith(SERVICES_PATH)) return this.proxy.serve(role.leader, exchange);
     if (upgrade === undefined) return this.app.routing(request, response);
-    if (path === BRIDGE_PATH) return this.gateway.acceptBridge(role.decider, exchange);
-    if (path === AGENTS_PATH) return this.gateway.accept(role.decider, request, request.socket, Buffer.alloc(0));
+    if (path === BRIDGE_PATH) return this.gateway.acceptBridge(role.leader, exchange);
+    if (path === AGENTS_PATH) return this.gateway.accept(role.leader, request, request.socket, Buffer.alloc(0));
     if (path.startsWith(TICKETS_PATH)) {
-      const { user, pass } = admitUser(exchange, this.services, role.decider);
-      this.services.connections.hold(request, response, user.name);
-      const grant = this.services.tickets.redeem(path.slice(TICKETS_PATH.length), user.name);
-      return this.sessions.serve(grant, role.decider, exchange, pass.revoked);
+      const { user, authorization } = admitUser(exchange, this.context, role.leader);
+      this.context.connections.hold(request, response, user.name);
+      const grant = this.context.tickets.redeem(path.slice(TICKETS_PATH.length), user.name);
+      return this.sessions.serve(grant, role.leader, exchange, authorization.revoked);
     }
-    const node = admitNode(exchange, this.services, role.decider);
-    if (path.startsWith(CALLS_PATH)) return this.calls.accept(path.slice(CALLS_PATH.length), node, exchange);
+    const node = admitNode(exchange, this.context, role.leader);
+    if (path.startsWith(CALLS_PATH)) return this.apiRelay.accept(path.slice(CALLS_PATH.length), node, exchange);
     this.proxy.tunnels.accept(path.slice(TUNNELS_PATH.length), node, exchange);
   }
 
   /** Nodes and services have bounds of their own. A leader holds a user's connection once it knows the user. */
   private holdConnection({ request, response, upgrade }: Exchange, path: string, { role }: Serving): void {
-    const { connections } = this.services;
+    const { connections } = this.context;
     const isUsers = ![SERVICES_PATH, AGENTS_PATH, BRIDGE_PATH].some((prefix) => path.startsWith(prefix));
     if (!isUsers) connections.hold(request, response);
     else if (role === "standby") {
       connections.hold(request, response, `the token ${sha256(request.headers.authorization ?? "").slice(0, 8)}`);
       // The leader's ending of a reply that nobody reads would wait here behind that very reply.
-      if (!upgrade) response.setTimeout(PATIENCE_MS.transfer, () => response.writableNeedDrain && response.destroy());
+      if (!upgrade) response.setTimeout(TIMEOUT_MS.transfer, () => response.writableNeedDrain && response.destroy());
     }
   }
 
   private async roleFor(request: IncomingMessage): Promise<Serving> {
-    const deadlineMs = performance.now() + ROLE_PATIENCE_MS;
+    const deadlineMs = performance.now() + ROLE_TIMEOUT_MS;
     for (;;) {
       const role = this.currentRole(request);
       if (role.role !== "none") return role;
@@ -180,20 +180,20 @@ export class FrontDoor {
 
   /** A request is forwarded once at most, so that a wrong address cannot make a loop. */
   private currentRole(request: IncomingMessage): Role {
-    const role = this.services.leadership.current();
+    const role = this.context.leadership.current();
     if (role.role !== "standby" || !(FORWARDED_HEADER in request.headers)) return role;
     const reason = "the request was forwarded to a server that does not lead; if this lasts, check each --advertise";
     return { role: "none", code: "unavailable", reason };
   }
 
-  private nextChange(patienceMs: number): Promise<void> {
+  private nextChange(timeoutMs: number): Promise<void> {
     return new Promise((resolve) => {
       const wake = (): void => {
         clearTimeout(timer);
         this.waiting.delete(wake);
         resolve();
       };
-      const timer = setTimeout(wake, patienceMs);
+      const timer = setTimeout(wake, timeoutMs);
       this.waiting.add(wake);
     });
   }
@@ -204,14 +204,14 @@ export class FrontDoor {
       this.forwarder?.cut();
       this.forwarder = undefined;
     }
-    if (role.role === "standby") this.calls.cut();
+    if (role.role === "standby") this.apiRelay.cut();
     for (const wake of this.waiting) wake();
   }
 
   private forwarderTo(leaderUrl: string): Forwarder {
     if (this.forwarder?.leaderUrl !== leaderUrl) {
       this.forwarder?.cut();
-      this.forwarder = new Forwarder(leaderUrl, this.trusted, this.standbysProof, this.passages);
+      this.forwarder = new Forwarder(leaderUrl, this.trusted, this.standbySecret, this.proxyLimiter);
     }
     return this.forwarder;
   }

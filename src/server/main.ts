@@ -13,23 +13,23 @@ import { openFilesLimit } from "../platform/os/open-files.ts";
 import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/database/open.ts";
 import { OutputStreams } from "./agents/output-streams.ts";
-import { Passes } from "./auth/authorizations.ts";
+import { Authorizations } from "./auth/authorizations.ts";
 import { TokenFiles } from "./auth/token-files.ts";
 import { startBlobCollector } from "./blobs/collector.ts";
 import { MonitoredBlobs } from "./blobs/monitored-blobs.ts";
 import { Tickets } from "./exec/tickets.ts";
-import { FeedShares } from "./follow/limits.ts";
+import { FollowLimits } from "./follow/limits.ts";
 import { Connections } from "./http/connections.ts";
 import { type ServerSettings, startLeadership } from "./loop/leadership.ts";
 import { startProvisioning } from "./provisioner/start.ts";
-import type { Services } from "./routes/context.ts";
+import type { ServerContext } from "./routes/context.ts";
 import { fingerprintOfPem, readCertificate } from "./startup/certificate.ts";
 import { claimDataDir, writePrivateFile } from "./startup/data-dir.ts";
 import { establishIdentity } from "./startup/identity.ts";
 import { listen, parseAddress, parseAdvertised } from "./startup/listen.ts";
-import { outwaitOutage } from "./startup/outage.ts";
+import { retryWhileUnavailable } from "./startup/outage.ts";
 import { SecretsKey, secretsKeyPath } from "./startup/secrets-key.ts";
-import { Threads } from "./threads/pool.ts";
+import { ThreadPool } from "./threads/pool.ts";
 
 export interface ServerOptions {
   dataDir: string;
@@ -54,7 +54,7 @@ export interface ServerOptions {
 type Defer = (undo: () => unknown) => void;
 
 /** A database that is away must not keep a server from stopping. Its lease then runs out by itself. */
-const STOP_PATIENCE_MS = 10_000;
+const STOP_TIMEOUT_MS = 10_000;
 
 /** Runs a server until SIGTERM or SIGINT. */
 export async function runServer(options: ServerOptions): Promise<void> {
@@ -70,7 +70,7 @@ export async function runServer(options: ServerOptions): Promise<void> {
     if (!stop.signal.aborted) await once(stop.signal, "abort");
     log.info({}, "stopping");
   } finally {
-    setTimeout(() => process.exit(1), STOP_PATIENCE_MS).unref();
+    setTimeout(() => process.exit(1), STOP_TIMEOUT_MS).unref();
     for (const undo of undos) {
       await Promise.resolve()
         .then(undo)
@@ -92,20 +92,20 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const lock = claimDataDir(dataDir);
   defer(() => lock.release());
   // The HTTP libraries load while the store opens.
-  const opening = outwaitOutage(() => openStore({ dataDir, database }), log, stopped);
-  const [store, { FrontDoor }] = await Promise.all([opening, import("./dispatcher.ts")]);
+  const opening = retryWhileUnavailable(() => openStore({ dataDir, database }), log, stopped);
+  const [store, { Dispatcher }] = await Promise.all([opening, import("./dispatcher.ts")]);
   defer(() => store.close());
   const opened = await openBlobs(options.blobs ?? join(dataDir, "blobs"));
   const blobs = new MonitoredBlobs(opened, log);
   defer(() => blobs.stop());
   // For a new cluster a failure is most likely a wrong setting. One that has work must be served without its blobs.
-  if (await outwaitOutage(() => store.identity(), log, stopped)) blobs.check(0).catch(() => {});
+  if (await retryWhileUnavailable(() => store.identity(), log, stopped)) blobs.check(0).catch(() => {});
   else await opened.check(0);
   if (database && options.blobs === undefined) {
     log.warn({}, "long output is kept in this data directory; several servers need one --blobs that all can reach");
   }
-  const identity = await outwaitOutage(() => establishIdentity(store, dataDir, log), log, stopped);
-  const seeds = await outwaitOutage(() => store.tokenSeeds(), log, stopped);
+  const identity = await retryWhileUnavailable(() => establishIdentity(store, dataDir, log), log, stopped);
+  const seeds = await retryWhileUnavailable(() => store.tokenSeeds(), log, stopped);
   const secretsKey = new SecretsKey(secretsKeyPath(dataDir), identity.secretsKeyId);
   if (!secretsKey.present()) {
     log.warn({ path: secretsKey.path }, "secrets will not work while this server leads; copy secrets.key from another");
@@ -116,12 +116,12 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const holder = { id: randomUUID(), url };
   const openSecret = secretsKey.open.bind(secretsKey);
   const entropy = (): string => randomBytes(32).toString("hex");
-  const leadership = startLeadership({ ledger: store, clock: systemClock, log, holder, settings, entropy, openSecret });
+  const leadership = startLeadership({ store: store, clock: systemClock, log, holder, settings, entropy, openSecret });
   const fingerprint = fingerprintOfPem(identity.certificate);
-  const passes = new Passes(leadership, database !== undefined);
+  const authorizations = new Authorizations(leadership, database !== undefined);
   const tokenFiles = new TokenFiles({ store, identity, fingerprint, leadership, log }, dataDir, seeds);
   const pacer = new Pacer();
-  const services: Services = {
+  const context: ServerContext = {
     store,
     blobs,
     dataDir,
@@ -130,26 +130,26 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
     joinUrls: joinUrls?.length ? joinUrls : [url],
     secretsKey,
     leadership,
-    passes,
+    authorizations,
     tokenFiles,
     streams: new OutputStreams(openFilesLimit(), pacer),
-    feeds: new FeedShares(),
+    followLimits: new FollowLimits(),
     tickets: new Tickets(),
     maxUploadBytes: options.maxUploadBytes,
     maxResultBytes: options.maxResultBytes,
-    threads: new Threads(),
+    threads: new ThreadPool(),
     pacer,
     connections: new Connections(openFilesLimit()),
     log,
   };
   const trusted = given ? [fingerprint, fingerprintOfPem(given.certificate)] : [fingerprint];
-  const door = new FrontDoor(server, services, trusted);
-  defer(() => passes.stop());
+  const dispatcher = new Dispatcher(server, context, trusted);
+  defer(() => authorizations.stop());
   defer(() => tokenFiles.stop());
-  defer(() => door.close());
+  defer(() => dispatcher.close());
   defer(() => leadership.stop());
-  defer(startBlobCollector(services));
-  defer(startProvisioning(services, dataDir));
+  defer(startBlobCollector(context));
+  defer(startProvisioning(context, dataDir));
 
   // Prometheus needs the certificate to trust this server.
   await Promise.all([tokenFiles.start(), writePrivateFile(join(dataDir, "cluster.crt"), identity.certificate)]);

@@ -4,11 +4,11 @@ import type { SshFleet, SshHost } from "../model/ssh-hosts.ts";
 import type { NodeView } from "../model/views.ts";
 import { isLoopback } from "../platform/network/dial.ts";
 import { parseToken } from "../platform/network/tokens.ts";
-import { Parcels } from "./bundles.ts";
+import { Bundles } from "./bundles.ts";
 import { type Route, resolveRoute } from "./login/arguments.ts";
 import { loginShell } from "./login/session.ts";
 import { type FailureKind, HostFailure } from "./protocol/failure.ts";
-import type { Change, Installation, Way } from "./protocol/installation.ts";
+import type { Change, Installation, ServerAccess } from "./protocol/installation.ts";
 import { SetUp, type Wanted } from "./set-up.ts";
 import type { Tunnels } from "./tunnels/tunnels.ts";
 
@@ -23,7 +23,7 @@ export interface HostOutcome {
   warnings: string[];
 }
 
-export interface Surroundings {
+export interface ApplyContext {
   berth: Berth;
   /** As this machine reaches them. */
   servers: string[];
@@ -35,14 +35,14 @@ export interface Surroundings {
 }
 
 /** As this machine dials the servers; or as they say that nodes should; or through a tunnel to this machine's loopback. */
-function waysTo(servers: string[], advertised: string[]): Way[] {
+function accessesTo(servers: string[], advertised: string[]): ServerAccess[] {
   const isRemote = (server: string): boolean => !isLoopback(new URL(server).hostname);
   const others = advertised.every((server) => servers.includes(server)) ? [] : advertised;
   return [
     { servers: servers.filter(isRemote), tunnelled: false },
     { servers: others.filter(isRemote), tunnelled: false },
     { servers: servers.filter((server) => !isRemote(server)), tunnelled: true },
-  ].filter((way) => way.servers.length > 0);
+  ].filter((access) => access.servers.length > 0);
 }
 
 function seenAs(node: NodeView | undefined): Installation["seen"] {
@@ -52,14 +52,14 @@ function seenAs(node: NodeView | undefined): Installation["seen"] {
 
 /** One `berth apply` of a fleet of hosts. */
 export class FleetApplication {
-  private readonly parcels = new Parcels();
+  private readonly bundles = new Bundles();
   private readonly hosts: { host: SshHost; route: Route }[];
 
   /** Refuses what is wrong with the fleet itself, before anything has changed. */
   constructor(
     private readonly name: string,
     private readonly fleet: SshFleet,
-    private readonly surroundings: Surroundings,
+    private readonly context: ApplyContext,
   ) {
     this.hosts = fleet.hosts.map((host) => ({ host, route: resolveRoute(host) }));
     const odd = Object.keys(fleet.env).find((variable) => !/^[A-Za-z_]\w*$/.test(variable));
@@ -68,7 +68,7 @@ export class FleetApplication {
 
   /** A host that fails holds up no other. `leaving` names those that the fleet no longer lists. */
   async run(): Promise<{ hosts: HostOutcome[]; leaving: string[] }> {
-    const { berth, tunnels, finished } = this.surroundings;
+    const { berth, tunnels, finished } = this.context;
     const listed = this.fleet.hosts.map(({ node, hostname }) => ({ node, hostname }));
     const members = (await berth.applyFleet(this.name, { kind: "ssh", hosts: listed })).nodes;
     const nodes = new Map((await berth.nodes()).map((node) => [node.name, node]));
@@ -83,12 +83,12 @@ export class FleetApplication {
     };
     await Promise.all(Array.from({ length: AT_ONCE }, work));
     // A host that is leaving needs its tunnel until its agent has been dismissed.
-    tunnels.retain(this.surroundings.servers, this.name, new Set(members.map(({ name }) => name)));
+    tunnels.retain(this.context.servers, this.name, new Set(members.map(({ name }) => name)));
     return { hosts, leaving: members.filter(({ state }) => state === "leaving").map(({ name }) => name) };
   }
 
   private async setUp(host: SshHost, route: Route, seen: Installation["seen"]): Promise<HostOutcome> {
-    const { berth, servers, tunnels, takeOver, progress } = this.surroundings;
+    const { berth, servers, tunnels, takeOver, progress } = this.context;
     const { node, blocks, internalIp, sudo } = host;
     const { env, labels, network } = this.fleet;
     const { token, servers: advertised } = await berth.joinToken(this.name, node);
@@ -97,8 +97,8 @@ export class FleetApplication {
     const others = takeOver ? "remove" : "refuse";
     const wanted: Wanted = { ...identity, ...settings, seen, others, urls: [...servers, ...advertised] };
     const { change, warnings, tunnelled } = await new SetUp(loginShell(route), wanted, {
-      parcels: this.parcels,
-      ways: waysTo(servers, advertised),
+      bundles: this.bundles,
+      accesses: accessesTo(servers, advertised),
       openTunnel: (installation, base) => tunnels.open(installation, route, base),
       lookUp: async () => (await berth.nodes()).find(({ name }) => name === node),
       progress: (step) => progress(node, step),

@@ -28,7 +28,7 @@ mv "$draft/$2" "$1/" 2>/dev/null || test -d "$1/$2"
 `;
 
 /** A directory for hosts, packed once and only if some host lacks it. Its name stands for its content. */
-export class Parcel {
+export class Bundle {
   private packed: Promise<Buffer> | undefined;
 
   constructor(
@@ -70,15 +70,15 @@ function koffiFor(platform: string): Files {
 }
 
 /** What this machine can give to hosts. */
-export class Parcels {
+export class Bundles {
   /** The Node that runs this program. */
-  readonly node = new Parcel(`node-${process.version}-${OWN_PLATFORM}`, () => ({
+  readonly node = new Bundle(`node-${process.version}-${OWN_PLATFORM}`, () => ({
     node: readFileSync(process.execPath),
   }));
-  private readonly releases = new Map<string, Parcel>();
+  private readonly releases = new Map<string, Bundle>();
 
   /** The agent and its launcher, which the build bundles with all their packages but koffi. */
-  release(platform: string): Parcel {
+  release(platform: string): Bundle {
     const known = this.releases.get(platform);
     if (known) return known;
     const files: Files = {
@@ -88,7 +88,7 @@ export class Parcels {
     };
     const hash = createHash("sha256");
     for (const [path, data] of Object.entries(files)) hash.update(`${path}\0${data.length}\0`).update(data);
-    const release = new Parcel(`release-${hash.digest("hex").slice(0, 12)}`, () => files);
+    const release = new Bundle(`release-${hash.digest("hex").slice(0, 12)}`, () => files);
     this.releases.set(platform, release);
     return release;
   }

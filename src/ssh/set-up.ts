@@ -1,19 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { NodeView } from "../model/views.ts";
-import { Account, type Supplies } from "./account.ts";
+import { Account, type AccountContext } from "./account.ts";
 import type { Shell } from "./login/session.ts";
 import { HostFailure } from "./protocol/failure.ts";
-import type { Installation, Installed, Way } from "./protocol/installation.ts";
+import type { Installation, Installed, ServerAccess } from "./protocol/installation.ts";
 import { requireSudo, rootShell } from "./sudo.ts";
 
 const DEPARTURE_TIMEOUT_MS = 60_000;
 const POLL_MS = 250;
 
-export type Wanted = Omit<Installation, keyof Way> & { sudo: boolean };
+export type Wanted = Omit<Installation, keyof ServerAccess> & { sudo: boolean };
 
-export interface Means extends Supplies {
+export interface SetUpContext extends AccountContext {
   /** The first that works is taken. */
-  ways: Way[];
+  accesses: ServerAccess[];
   /** Resolves when the tunnel is up in the login's directory `base`, with a function that puts back what was before. */
   openTunnel(installation: Installation, base: string): Promise<() => void>;
   /** The node, as the cluster sees it now. */
@@ -27,35 +27,35 @@ export class SetUp {
   constructor(
     private readonly shell: Shell,
     private readonly wanted: Wanted,
-    private readonly means: Means,
+    private readonly context: SetUpContext,
   ) {}
 
   /** Resolves once the host's agent has joined. */
   async run(): Promise<Result> {
-    const { shell, wanted, means } = this;
-    const login = await Account.open(shell, wanted, means);
+    const { shell, wanted, context } = this;
+    const login = await Account.open(shell, wanted, context);
     const { base, isRoot, hasSudoAgent } = login.found;
     if (isRoot || !(wanted.sudo || hasSudoAgent)) return this.install(login, wanted);
 
     const purpose = wanted.sudo ? "to run its agent as root" : "to remove the agent that runs as root";
     const sudoer = await requireSudo(shell, base, purpose);
-    const root = await Account.open(rootShell(shell), wanted, means);
+    const root = await Account.open(rootShell(shell), wanted, context);
     const [from, to, settings] = wanted.sudo ? [login, root, { ...wanted, sudoer }] : [root, login, wanted];
     const isSwitch = from.found.hasAgent && from.found.base !== to.found.base;
     return isSwitch ? this.switchAccounts(from, to, settings) : this.install(to, settings);
   }
 
   private async install(account: Account, wanted: Wanted, isSwitch = false): Promise<Result> {
-    const { ways, openTunnel, progress } = this.means;
-    await account.supply();
+    const { accesses, openTunnel, progress } = this.context;
+    await account.copyPrograms();
     if (wanted.seen === "absent") progress("starting the agent");
     let cutOff: HostFailure | undefined;
-    for (const way of ways) {
-      const installation = { ...wanted, ...way };
+    for (const access of accesses) {
+      const installation = { ...wanted, ...access };
       let undoTunnel: (() => void) | undefined;
       try {
-        if (way.tunnelled) undoTunnel = await openTunnel(installation, wanted.sudoer?.base ?? account.found.base);
-        return { ...(await account.install(installation)), tunnelled: way.tunnelled };
+        if (access.tunnelled) undoTunnel = await openTunnel(installation, wanted.sudoer?.base ?? account.found.base);
+        return { ...(await account.install(installation)), tunnelled: access.tunnelled };
       } catch (error) {
         const kind = error instanceof HostFailure ? error.kind : undefined;
         if (isSwitch || kind === "other-cluster") undoTunnel?.();
@@ -73,8 +73,8 @@ export class SetUp {
   private async switchAccounts(from: Account, to: Account, wanted: Wanted): Promise<Result> {
     // An interrupted switch leaves both agents, and the node may be the new one's already.
     const isFirstTry = !to.found.hasAgent;
-    if (isFirstTry) this.requireIdle(await this.means.lookUp());
-    await to.supply();
+    if (isFirstTry) this.requireIdle(await this.context.lookUp());
+    await to.copyPrograms();
     await from.handOver("suspend");
     let result: Result;
     try {
@@ -98,7 +98,7 @@ export class SetUp {
 
   private async untilAbsent(): Promise<NodeView | undefined> {
     for (const deadlineMs = performance.now() + DEPARTURE_TIMEOUT_MS; performance.now() < deadlineMs; ) {
-      const node = await this.means.lookUp();
+      const node = await this.context.lookUp();
       if (!node?.connected) return node;
       await sleep(POLL_MS);
     }

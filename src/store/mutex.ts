@@ -1,8 +1,8 @@
 /** Runs work one piece at a time, in the order that it came. */
-export class Turns {
+export class Mutex {
   private last: Promise<unknown> = Promise.resolve();
 
-  take<T>(work: () => Promise<T>): Promise<T> {
+  run<T>(work: () => Promise<T>): Promise<T> {
     const result = this.last.then(work);
     this.last = result.catch(() => {});
     return result;

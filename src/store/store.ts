@@ -51,7 +51,7 @@ export interface Commit extends Changes {
 }
 
 /** What the commit loop needs. The simulator has a virtual one. */
-export interface Ledger {
+export interface LeaderStore {
   /**
    * Takes the lease if it is free, has run out or is this holder's, under a new epoch. Once this has answered, no
    * commit of an earlier epoch can take effect, not even one that was under way.
@@ -62,7 +62,7 @@ export interface Ledger {
   release(epoch: number): Promise<void>;
   load(): Promise<Snapshot>;
   /** Sees every commit that has been answered. */
-  recall(query: PastQuery & { requests: string[] }): Promise<Past & { requests: RequestRecord[] }>;
+  loadPast(query: PastQuery & { requests: string[] }): Promise<Past & { requests: RequestRecord[] }>;
   /** All or nothing, durable when it answers, and only while `epoch` is the latest. Does not change `commit`. */
   commit(epoch: number, commit: Commit): Promise<void>;
   content(hash: Hash): Promise<string | undefined>;
@@ -125,7 +125,7 @@ export interface EventQuery {
  * Reads of committed state, which never wait behind the commit loop for long. A workflow's attempts are those of its
  * steps' jobs.
  */
-export interface Archive {
+export interface StoreQueries {
   job(id: JobId): Promise<Stored.JobRecord | undefined>;
   jobs(filter: JobFilter): Promise<Stored.JobRecord[]>;
   /** The same in small parts, each read when it is asked for and as things then stand. None is empty. */
@@ -165,7 +165,7 @@ export interface Archive {
 }
 
 /** Attempts that were placed within one step of time and ended within one. Steps are counted from 1970. */
-export interface Holding {
+export interface UsageSpan {
   firstStep: number;
   lastStep: number;
   resource: string;
@@ -181,7 +181,7 @@ export interface Charts {
   endedOnNode(node: string, fromMs: number, toMs: number, limit: number): Promise<Stored.AttemptRecord[]>;
   jobNames(ids: JobId[]): Promise<Map<JobId, string>>;
   /** Of the attempts that ended within that part of the history. Those that ended before `sinceMs` may be left out. */
-  holdings(query: { afterSeq: number; throughSeq: number; sinceMs: number; stepMs: number }): Promise<Holding[]>;
+  usageSpans(query: { afterSeq: number; throughSeq: number; sinceMs: number; stepMs: number }): Promise<UsageSpan[]>;
   /** For each state, how many tasks have it in each run of `perCell` positions. */
   countTasks(
     job: Stored.JobRecord,
@@ -236,7 +236,7 @@ export type DumpPart =
   | { kind: "blobs"; hashes: Hash[] };
 
 /** Stores contents ahead of the commit of their job. They are kept until `release`, and then only if a job has them. */
-export interface Stage {
+export interface ContentStage {
   add(contents: Content[]): Promise<void>;
   release(): void;
 }
@@ -259,20 +259,20 @@ export interface Uploads {
 }
 
 /** Somebody on whose behalf the store is read. */
-export interface Asker {
+export interface Requester {
   user: string;
   /** Awaited before each of the database's answers is worked on. If it rejects, the read fails. */
-  turn(): Promise<void>;
+  pace(): Promise<void>;
   /** Waits for one of the limiter's places. It rejects if the asker leaves first. */
   take(limiter: FairLimiter): Promise<Cancel>;
   /** Says how long one of the server's own threads has worked on a read. */
   chargeThread(ms: number): void;
 }
 
-export interface Store extends Ledger, Archive, Charts, Uploads {
+export interface Store extends LeaderStore, StoreQueries, Charts, Uploads {
   /** The same store, whose reads come out of that user's share. Its own are the server's, which has a share too. */
-  for(asker: Asker): Store;
-  stage(epoch: number): Stage;
+  for(requester: Requester): Store;
+  stage(epoch: number): ContentStage;
   identity(): Promise<ClusterIdentity | undefined>;
   tokenSeeds(): Promise<TokenSeeds>;
   /** Creates the cluster with its first administrator, unless one exists. Says whether this call did. */
@@ -288,14 +288,14 @@ export interface Store extends Ledger, Archive, Charts, Uploads {
    * Takes a dump, all or nothing, as a new incarnation. Refuses while a server holds the lease, or if there is a
    * cluster already and `replace` is not set. What a store of the same cluster had ended stays ended.
    */
-  restore(parts: AsyncIterable<DumpPart>, options: { replace: boolean }): Promise<Endings | undefined>;
+  restore(parts: AsyncIterable<DumpPart>, options: { replace: boolean }): Promise<Revocations | undefined>;
   /** While no server runs: if cluster time is ahead of `nowMs`, rewrites the stored times, all or nothing, to end there. */
   mendTime(nowMs: number): Promise<{ aheadMs: number }>;
   close(): Promise<void>;
 }
 
 /** The names of those whose access worked when a backup was made, and has not come back with it. */
-export interface Endings {
+export interface Revocations {
   /** Of what was ended after this time, in ISO 8601, the restore knows nothing. */
   knownUntil: string;
   disabled: string[];

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { startBlobCollector } from "../../src/server/blobs/collector.ts";
-import type { Services } from "../../src/server/routes/context.ts";
+import type { ServerContext } from "../../src/server/routes/context.ts";
 import { makeCertificate } from "../../src/server/startup/certificate.ts";
 
 const MINUTE_MS = 60_000;
@@ -21,23 +21,23 @@ async function collector(agesMs: Record<string, number>) {
     },
     stat: async (hash: string) => listed(hash),
     remove: async (hash: string) => putAt.delete(hash),
-    removeDrafts: vi.fn(async () => {}),
+    removeTempFiles: vi.fn(async () => {}),
     mark: async (own: string) =>
       [...marks.set(own, Date.now())].map(([name, atMs]) => ({ name, place: name, ageMs: Date.now() - atMs })),
   };
   const unreferencedBlobs = vi.fn(async (hashes: string[]) => hashes.filter((hash) => hash !== "referenced"));
   const forgetUploads = vi.fn(async (_epoch: number, _beforeMs: number) => {});
-  const role = { role: "leader", decider: { nowMs: () => Date.now() } };
+  const role = { role: "leader", leader: { nowMs: () => Date.now() } };
   const log = { info: vi.fn(), warn: vi.fn() };
   const identity = { certificate, incarnation: "first" };
-  const services = {
+  const context = {
     blobs,
     identity,
     store: { unreferencedBlobs, forgetUploads },
     leadership: { current: () => role },
     log,
   };
-  const stop = startBlobCollector(services as unknown as Services);
+  const stop = startBlobCollector(context as unknown as ServerContext);
   onTestFinished(stop);
   return { left: () => [...putAt.keys()], blobs, marks, identity, role, log, unreferencedBlobs, forgetUploads, stop };
 }
@@ -51,7 +51,7 @@ test("only a leader removes blobs, only old and unreferenced ones, and a failed 
   c.role.role = "leader";
   await vi.advanceTimersByTimeAsync(2 * HOUR_MS);
   expect(c.log.warn).toHaveBeenCalledOnce();
-  expect(c.blobs.removeDrafts).toHaveBeenCalled();
+  expect(c.blobs.removeTempFiles).toHaveBeenCalled();
   expect(c.forgetUploads.mock.lastCall?.[1]).toBeLessThanOrEqual(Date.now() - DAY_MS);
   expect(c.left()).toEqual(["referenced", "young"]);
   c.stop();
@@ -71,7 +71,7 @@ test("a wall clock that is 40 days ahead during a round costs no blob", async ()
 test("nor does one that stays ahead of cluster time", async () => {
   const c = await collector({ young: 0 });
   vi.setSystemTime(Date.now() + 40 * DAY_MS);
-  c.role.decider.nowMs = () => Date.now() - 40 * DAY_MS;
+  c.role.leader.nowMs = () => Date.now() - 40 * DAY_MS;
   await vi.advanceTimersByTimeAsync(2 * HOUR_MS);
   expect(c.left()).toEqual(["young"]);
 });

@@ -7,23 +7,23 @@ import type { Link } from "../../src/model/host.ts";
 import type { ServerMessage } from "../../src/model/protocol.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 import { AgentGateway } from "../../src/server/agents/gateway.ts";
-import { deliveriesOf, THE_BRIDGE } from "../../src/server/agents/received-blobs.ts";
+import { receivedBlobsOf, THE_BRIDGE } from "../../src/server/agents/received-blobs.ts";
 import { upgradeExchange } from "../../src/server/http/relay.ts";
-import type { Decider } from "../../src/server/loop/leader.ts";
-import type { Services } from "../../src/server/routes/context.ts";
+import type { Leader } from "../../src/server/loop/leader.ts";
+import type { ServerContext } from "../../src/server/routes/context.ts";
 import { until } from "../support/until.ts";
 import { inline, ScriptedAgent } from "./support.ts";
 
-/** A real socket through the gateway, with the decider's end of it in the test's hands. */
+/** A real socket through the gateway, with the leader's end of it in the test's hands. */
 async function connection() {
   const log = { warn: vi.fn() };
   const peer = { receive: vi.fn(), closed: vi.fn() };
   const connect = vi.fn((_link: Link<ServerMessage>) => peer);
   const commits: (() => void)[] = [];
   const read = () => new Promise((resolve) => commits.push(() => resolve({ ok: true })));
-  const gateway = new AgentGateway({ identity: { joinTokenHash: sha256("join") }, log } as unknown as Services);
+  const gateway = new AgentGateway({ identity: { joinTokenHash: sha256("join") }, log } as unknown as ServerContext);
   const server = createServer().on("upgrade", (...upgrade) =>
-    gateway.accept({ connect, read, nowMs: () => 0, tokenSeeds: () => ({}) } as unknown as Decider, ...upgrade),
+    gateway.accept({ connect, read, nowMs: () => 0, tokenSeeds: () => ({}) } as unknown as Leader, ...upgrade),
   );
   onTestFinished(() => void server.close());
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -56,11 +56,14 @@ test("an agent that outruns the commits is read at their pace, and loses nothing
 test("the bridge may report only output that it has sent", async () => {
   const peer = { receive: vi.fn(), closed: vi.fn() };
   const knowsNobody = { tokenSeeds: () => ({}), userByToken: () => undefined };
-  const decider = { connectBridge: () => peer, nowMs: () => 0, ...knowsNobody } as unknown as Decider;
-  const services = { identity: { bridgeTokenHash: sha256("bridge"), privateKey: "key" }, passes: { issue: vi.fn() } };
-  const gateway = new AgentGateway(services as unknown as Services);
+  const leader = { connectBridge: () => peer, nowMs: () => 0, ...knowsNobody } as unknown as Leader;
+  const context = {
+    identity: { bridgeTokenHash: sha256("bridge"), privateKey: "key" },
+    authorizations: { issue: vi.fn() },
+  };
+  const gateway = new AgentGateway(context as unknown as ServerContext);
   const server = createServer().on("upgrade", (request, _socket, head) =>
-    gateway.acceptBridge(decider, upgradeExchange(request, head)),
+    gateway.acceptBridge(leader, upgradeExchange(request, head)),
   );
   await once(server.listen(0, "127.0.0.1"), "listening");
   const socket = new WebSocket(`ws://127.0.0.1:${(server.address() as AddressInfo).port}`, {
@@ -72,8 +75,8 @@ test("the bridge may report only output that it has sent", async () => {
   });
   await once(socket, "open");
   const [own, other] = ["own", "other"].map((text) => ({ blob: sha256(text), bytes: 100_000 }));
-  deliveriesOf(decider).note(THE_BRIDGE, own!);
-  deliveriesOf(decider).note("n1", other!);
+  receivedBlobsOf(leader).note(THE_BRIDGE, own!);
+  receivedBlobsOf(leader).note("n1", other!);
   const uploads = [own, other].map((stored) => ({ attempt: 1, part: "stdout", outcome: "stored", stored }));
   const nothingElse = { exited: [], nodes: [], removedNodes: [], pods: [], removedPods: [], unbound: [], spared: [] };
   socket.send(JSON.stringify({ type: "update", uploads, ...nothingElse }));
@@ -84,7 +87,7 @@ test("the bridge may report only output that it has sent", async () => {
   ]);
 });
 
-test("a malformed message ends the connection, and neither it nor what follows reaches the decider", async () => {
+test("a malformed message ends the connection, and neither it nor what follows reaches the leader", async () => {
   const { agent, peer } = await connection();
   agent.send({ type: "ping", sentAt: 1 });
   agent.exit(1, { startedAtMs: 1e300 });

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { MOST_REPLIES } from "../../src/server/api/replies.ts";
+import { MAX_REPLIES } from "../../src/server/api/replies.ts";
 import { until } from "../support/until.ts";
 import { useCluster } from "./support.ts";
 
@@ -29,7 +29,7 @@ test("downloads and backups that are broken off give their places back", async (
         const response = await begin(path);
         return response.statusCode === 200 ? response : void response.destroy();
       });
-    for (let turn = 0; turn <= MOST_REPLIES.downloads; turn++) (await granted()).destroy();
+    for (let turn = 0; turn <= MAX_REPLIES.downloads; turn++) (await granted()).destroy();
     expect((await buffer(await granted())).length).toBeGreaterThan(BYTES);
   }
 });

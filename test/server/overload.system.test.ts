@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type ClientRequest, type IncomingMessage, request } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../src/model/limits.ts";
-import { Intake } from "../../src/server/api/request-memory.ts";
+import { RequestMemory } from "../../src/server/api/request-memory.ts";
 import { submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 import { scriptedAgent, useCluster } from "./support.ts";
@@ -44,11 +44,11 @@ test.each([
 );
 
 test("a flood of small requests is bounded too, and many floods together leave room for a quiet user", () => {
-  const intake = new Intake();
+  const memory = new RequestMemory();
   const flood = (user: string) => {
     const releases = [];
     try {
-      for (;;) releases.push(intake.admit(user, 0));
+      for (;;) releases.push(memory.admit(user, 0));
     } catch (error) {
       expect(error).toMatchObject({ refusal: { code: "unavailable" } });
       return releases;

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { expect, test } from "vitest";
 import { LIMITS } from "../../src/model/limits.ts";
-import { MOST_REPLIES } from "../../src/server/api/replies.ts";
+import { MAX_REPLIES } from "../../src/server/api/replies.ts";
 import { range, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 import { expectServed, head, MIB, sendAndHear, sendUnread, waits, watchGrowth } from "./floods.ts";
@@ -54,7 +54,7 @@ test.each(Object.keys(LARGE))("many unread replies of %s take little memory, and
 test("large replies wait for the user's unread ones, say so meanwhile, and then come whole", async () => {
   const { url, heavy } = await twoUsers();
   const path = await storeTemplates(heavy);
-  const unread = range(1, MOST_REPLIES.large).map(() => sendUnread(url, head(`GET ${path}`, heavy.token)));
+  const unread = range(1, MAX_REPLIES.large).map(() => sendUnread(url, head(`GET ${path}`, heavy.token)));
   await until(() => unread.every(({ readableLength }) => readableLength > 0));
   const waiting = request(url + path, { headers: { authorization: `Bearer ${heavy.token}`, prefer: "processing" } });
   const [interim] = await once(waiting.on("error", () => {}).end(), "information");
@@ -69,7 +69,7 @@ test("large replies wait for the user's unread ones, say so meanwhile, and then 
 test("a reply that is not read, and a body that does not come, are ended", async () => {
   const { url, heavy } = await twoUsers();
   const path = await storeTemplates(heavy);
-  const unread = range(1, MOST_REPLIES.large).map(() => sendUnread(url, head(`GET ${path}`, heavy.token)));
+  const unread = range(1, MAX_REPLIES.large).map(() => sendUnread(url, head(`GET ${path}`, heavy.token)));
   const stalled = sendAndHear(url, `${head("POST /v1/jobs", heavy.token, "content-length: 100\r\n")}{`);
   await until(() => unread.every(({ readableLength }) => readableLength > 0));
   // Only the ending of those can make room for this.
@@ -98,7 +98,7 @@ test("streams are refused beyond a number, and unread ones take little memory", 
   for (const socket of unread) socket.destroy();
 
   const follow = head(`GET /v1/events/follow?job=${id}`, heavy.token);
-  const idle = range(1, MOST_REPLIES.streams + 10).map(() => sendAndHear(url, follow));
+  const idle = range(1, MAX_REPLIES.streams + 10).map(() => sendAndHear(url, follow));
   await until(() => idle.every(({ heard }) => heard));
   expect(idle.filter(({ heard }) => heard.includes("streams open; follow fewer")).length).toBeGreaterThanOrEqual(10);
   await expectServed(quiet, 5);

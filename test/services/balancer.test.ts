@@ -22,8 +22,8 @@ async function serve(fields) {
   const watching = (name) => (listener) => {
     watchers[name] = listener;
   };
-  const decider = { observe: (seen) => observed.push(seen), read: async () => ok([route]), watch: watching("commits") };
-  const leading = { role: "leader", decider };
+  const leader = { observe: (seen) => observed.push(seen), read: async () => ok([route]), watch: watching("commits") };
+  const leading = { role: "leader", leader };
   const balancer = new Balancer({ current: () => leading, watch: watching("role") }, clock, () => {});
   await pass();
   const admit = (caller = "ann") => balancer.admit(route, caller);

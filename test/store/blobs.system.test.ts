@@ -156,7 +156,7 @@ describe("in a directory", () => {
     expect(paths.map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o700, 0o600]);
     for (const name of ["old", "new"]) writeFileSync(join(root, "incoming", name), "");
     utimesSync(join(root, "incoming", "old"), 0, 0);
-    await blobs.removeDrafts(3_600_000);
+    await blobs.removeTempFiles(3_600_000);
     expect(await listed(blobs)).toEqual([hash]);
     expect(readdirSync(join(root, "incoming"))).toEqual(["new"]);
   });
@@ -223,9 +223,9 @@ describe.runIf(needs("weed", INSTALL_SEAWEEDFS))("in S3", () => {
     });
     await expect(blobs.put(sha256(LARGE), [LARGE])).rejects.toThrow("answered 403 (AccessDenied): Not for [hidden]");
     proxy.mend();
-    await blobs.removeDrafts(3_600_000);
+    await blobs.removeTempFiles(3_600_000);
     expect(await unfinished()).toHaveLength(1);
-    await blobs.removeDrafts(0);
+    await blobs.removeTempFiles(0);
     expect(await unfinished()).toEqual([]);
   });
 

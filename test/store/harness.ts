@@ -52,7 +52,7 @@ export async function collect(batches) {
 
 export const historyOf = (store) => store.history((history) => collect(history.entries()));
 
-export const recall = (store, query) => store.recall({ jobs: [], pagesOf: [], apps: [], requests: [], ...query });
+export const loadPast = (store, query) => store.loadPast({ jobs: [], pagesOf: [], apps: [], requests: [], ...query });
 
 export async function rowCounts(store) {
   const counts = {};

@@ -9,7 +9,7 @@ import { openPostgres } from "../../src/store/postgres/driver.ts";
 import { freePort } from "../support/ports.ts";
 import { Relay } from "../support/relay.ts";
 import { until } from "../support/until.ts";
-import { hasPostgres, historyOf, ids, lead, open, recall, usePostgres } from "./harness.ts";
+import { hasPostgres, historyOf, ids, lead, loadPast, open, usePostgres } from "./harness.ts";
 import * as r from "./records.ts";
 
 const SYNC = Buffer.from("S\0\0\0\x04", "latin1");
@@ -132,7 +132,7 @@ describe.runIf(hasPostgres())("PostgreSQL", () => {
       () => commit({ jobs: [r.job(1)] }),
       () => store.renew(epoch, r.LEASE_MS),
       () => store.load(),
-      () => recall(store, { jobs: [1] }),
+      () => loadPast(store, { jobs: [1] }),
       () => store.jobs({ limit: 1 }),
       () => historyOf(store),
       () => store.create(r.IDENTITY, r.user("admin")),

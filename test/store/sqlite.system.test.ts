@@ -30,7 +30,9 @@ test("files are private, wherever they are, and commits are synced to a write-ah
   await store.close();
   const driver = await openSqlite(join(dataDir, "berth.db"));
   onTestFinished(() => driver.close());
-  expect(await driver.ledger.query(sql`SELECT * FROM pragma_journal_mode, pragma_synchronous`)).toEqual([["wal", 2]]);
+  expect(await driver.leaderReads.query(sql`SELECT * FROM pragma_journal_mode, pragma_synchronous`)).toEqual([
+    ["wal", 2],
+  ]);
 });
 
 test("a damaged database is refused and left as it is", async () => {
@@ -69,7 +71,7 @@ test("a migration keeps the data or changes nothing, and its schema is refused b
   const addColumn = ({ text }) => [`ALTER TABLE users ADD COLUMN mail ${text}`];
   await expect(migrate(driver, [...MIGRATIONS, addColumn, () => ["NONSENSE"]])).rejects.toThrow("syntax error");
   await migrate(driver, [...MIGRATIONS, addColumn]);
-  expect(await driver.ledger.query(sql`SELECT name, mail FROM users`)).toEqual([["admin", null]]);
+  expect(await driver.leaderReads.query(sql`SELECT name, mail FROM users`)).toEqual([["admin", null]]);
   await driver.close();
   await expect(open({ dataDir })).rejects.toThrow(/written by a newer Berth.*Upgrade/);
 });

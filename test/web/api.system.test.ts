@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { sha256 } from "../../src/platform/hash.ts";
 import { containsToken } from "../../src/platform/network/tokens.ts";
-import { readSession, sessionEnding, sessionToken } from "../../src/server/auth/session-tokens.ts";
+import { readSession, sessionToken, whySessionEnded } from "../../src/server/auth/session-tokens.ts";
 import { caller } from "../server/support.ts";
 import { hasPostgres, usePostgres } from "../store/harness.ts";
 import { TestCluster } from "../support/cluster.ts";
@@ -13,7 +13,7 @@ test("a session is good until its time, in its own cluster, and unaltered", () =
   const signIn = { tokenHash: sha256("token"), untilMs: 1000, generation: 0, id: "one" };
   const token = sessionToken(signer, signIn);
   expect(readSession(token, signer)).toEqual(signIn);
-  expect([sessionEnding(signIn, {}, 999), sessionEnding(signIn, {}, 1000)]).toEqual([
+  expect([whySessionEnded(signIn, {}, 999), whySessionEnded(signIn, {}, 1000)]).toEqual([
     undefined,
     expect.stringContaining("run out"),
   ]);

@@ -29,7 +29,7 @@ export function register(program: Command): void {
   program
     .command("tunnels <directory>", { hidden: true })
     .description("keep up the tunnels to SSH hosts; `berth apply` starts it")
-    .action(async (directory: string) => (await import("../../ssh/tunnels/daemon.ts")).keepTunnels(directory));
+    .action(async (directory: string) => (await import("../../ssh/tunnels/daemon.ts")).runTunnelDaemon(directory));
 }
 
 async function up(options: Capacity & { detect?: boolean; json?: boolean }): Promise<void> {

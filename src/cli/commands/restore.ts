@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { describeLosses } from "../../model/blob-loss.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { Access } from "../../server/restore.ts";
-import type { Endings } from "../../store/store.ts";
+import type { Revocations } from "../../store/store.ts";
 import { EXIT } from "../exit.ts";
 import { localPaths } from "../local/paths.ts";
 import { report, warn } from "../output.ts";
@@ -55,7 +55,7 @@ async function loadBackup(file: string, dataDir: string, flags: Flags): Promise<
   if (lostBlobs.length > 0) process.exitCode = EXIT.failed;
 }
 
-function describeEndings(endings: Endings | undefined): string[] {
+function describeEndings(endings: Revocations | undefined): string[] {
   if (!endings) {
     return [
       "No readable store of this cluster was there to say what has been ended since the backup was made, so all of this is valid again:",

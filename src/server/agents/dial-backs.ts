@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 
 /** An order may be lost with its connection, so the wait for the agent's call has an end. */
-const DIAL_PATIENCE_MS = 5_000;
+const DIAL_TIMEOUT_MS = 5_000;
 
 /** Agents listen on no port. To get a connection from one, the server sends it a token, and it calls back with that. */
-export class ExpectedCalls<Call> {
+export class DialBacks<Call> {
   private readonly expected = new Map<string, { node: string; arrive(call: Call): void }>();
 
   /** `order` sends the token, and says whether it could. Undefined if the call does not come. */
@@ -18,7 +18,7 @@ export class ExpectedCalls<Call> {
         resolve(call);
       };
       const giveUp = (): void => arrive();
-      const timer = setTimeout(giveUp, DIAL_PATIENCE_MS);
+      const timer = setTimeout(giveUp, DIAL_TIMEOUT_MS);
       signal?.addEventListener("abort", giveUp);
       this.expected.set(token, { node, arrive });
       if (signal?.aborted || !order(token)) giveUp();

@@ -9,10 +9,10 @@ import { agentMessageSchema, bridgeMessageSchema } from "../../model/protocol-sc
 import { authenticateAgent, authenticateBridge, isJoinedNode, nodeSecretHash } from "../auth/machines.ts";
 import type { Exchange } from "../http/relay.ts";
 import { validate } from "../http/validation.ts";
-import type { Decider } from "../loop/leader.ts";
-import type { Services } from "../routes/context.ts";
-import { throttle } from "./backpressure.ts";
-import { deliveriesOf, THE_BRIDGE } from "./received-blobs.ts";
+import type { Leader } from "../loop/leader.ts";
+import type { ServerContext } from "../routes/context.ts";
+import { applyBackpressure } from "./backpressure.ts";
+import { receivedBlobsOf, THE_BRIDGE } from "./received-blobs.ts";
 
 const MIB = 1024 * 1024;
 
@@ -23,55 +23,55 @@ const LARGEST_FRAME_BYTES = 128 * MIB;
 const LARGEST_BACKLOG_BYTES = 64 * MIB;
 
 /** How long an agent has to take the last message of a connection that the server closes. */
-const CLOSE_PATIENCE_MS = 1_000;
+const CLOSE_TIMEOUT_MS = 1_000;
 
 type Refusal = Extract<ServerMessage, { type: "refused" }>;
 
 /** `greeting` is the type of the message that has the version, and all that the sender holds. */
-interface Language<Message> {
+interface Protocol<Message> {
   who: string;
   greeting: string;
   schema: z.ZodType<Message>;
 }
 
-const AGENT: Language<AgentMessage> = { who: "agent", greeting: "hello", schema: agentMessageSchema };
-const BRIDGE: Language<BridgeMessage> = { who: "bridge", greeting: "sync", schema: bridgeMessageSchema };
+const AGENT: Protocol<AgentMessage> = { who: "agent", greeting: "hello", schema: agentMessageSchema };
+const BRIDGE: Protocol<BridgeMessage> = { who: "bridge", greeting: "sync", schema: bridgeMessageSchema };
 
-/** The WebSockets of agents and of the bridge: authenticated, checked for form, bounded, and handed to the decider. */
+/** The WebSockets of agents and of the bridge: authenticated, checked for form, bounded, and handed to the leader. */
 export class AgentGateway {
   private readonly sockets = new WebSocketServer({ noServer: true, maxPayload: LARGEST_FRAME_BYTES });
 
-  constructor(private readonly services: Services) {}
+  constructor(private readonly context: ServerContext) {}
 
-  accept(decider: Decider, request: IncomingMessage, socket: Duplex, head: Buffer): void {
-    if (this.dismiss(decider, request, socket, head)) return;
-    const proof = authenticateAgent(request, this.services.identity, decider);
-    const deliveries = deliveriesOf(decider);
+  accept(leader: Leader, request: IncomingMessage, socket: Duplex, head: Buffer): void {
+    if (this.dismiss(leader, request, socket, head)) return;
+    const proof = authenticateAgent(request, this.context.identity, leader);
+    const received = receivedBlobsOf(leader);
     let node: string | undefined;
     const read = (text: string): AgentMessage | Refusal => {
       const message = readMessage(AGENT, text);
       if (message.type === "hello") node ??= message.name;
-      if ("uploads" in message) message.uploads = message.uploads?.map((each) => deliveries.vet(node ?? "", each));
+      if ("uploads" in message) message.uploads = message.uploads?.map((each) => received.verify(node ?? "", each));
       return message;
     };
     this.sockets.handleUpgrade(request, socket, head, (webSocket) =>
-      this.serve(webSocket, decider, (link) => decider.connect(link, proof), read),
+      this.serve(webSocket, leader, (link) => leader.connect(link, proof), read),
     );
   }
 
-  acceptBridge(decider: Decider, exchange: Pick<Exchange, "request" | "response">): void {
+  acceptBridge(leader: Leader, exchange: Pick<Exchange, "request" | "response">): void {
     const { request } = exchange;
-    const { identity, passes } = this.services;
-    authenticateBridge(request, identity, decider);
-    passes.issue(exchange, (now) => authenticateBridge(request, identity, now));
-    const deliveries = deliveriesOf(decider);
+    const { identity, authorizations } = this.context;
+    authenticateBridge(request, identity, leader);
+    authorizations.issue(exchange, (now) => authenticateBridge(request, identity, now));
+    const received = receivedBlobsOf(leader);
     const read = (text: string): BridgeMessage | Refusal => {
       const message = readMessage(BRIDGE, text);
-      if ("uploads" in message) message.uploads = message.uploads.map((each) => deliveries.vet(THE_BRIDGE, each));
+      if ("uploads" in message) message.uploads = message.uploads.map((each) => received.verify(THE_BRIDGE, each));
       return message;
     };
     this.sockets.handleUpgrade(request, request.socket, Buffer.alloc(0), (webSocket) =>
-      this.serve(webSocket, decider, (link) => decider.connectBridge(link), read),
+      this.serve(webSocket, leader, (link) => leader.connectBridge(link), read),
     );
   }
 
@@ -80,9 +80,9 @@ export class AgentGateway {
   }
 
   /** Tells a removed node so in the protocol's words, on which it ends its tasks, whatever token it has. */
-  private dismiss(decider: Decider, request: IncomingMessage, socket: Duplex, head: Buffer): boolean {
+  private dismiss(leader: Leader, request: IncomingMessage, socket: Duplex, head: Buffer): boolean {
     const secretHash = nodeSecretHash(request);
-    const removal = secretHash && !isJoinedNode(request, decider) && decider.removalOf(secretHash);
+    const removal = secretHash && !isJoinedNode(request, leader) && leader.removalOf(secretHash);
     if (!removal) return false;
     this.sockets.handleUpgrade(request, socket, head, (webSocket) => {
       const link = this.linkTo(webSocket.on("error", () => undefined));
@@ -95,11 +95,11 @@ export class AgentGateway {
 
   private serve<Message extends { type: string }>(
     socket: WebSocket,
-    decider: Decider,
+    leader: Leader,
     connect: (link: Link<ToBridge>) => Peer<Message>,
     read: (text: string) => Message | Refusal,
   ): void {
-    const { log } = this.services;
+    const { log } = this.context;
     const link = this.linkTo(socket);
     const peer = connect(link);
     socket.on("error", (err) => log.warn({ err }, "an agent's connection failed"));
@@ -112,7 +112,7 @@ export class AgentGateway {
       link.send(message);
       link.close();
     });
-    throttle(socket, decider);
+    applyBackpressure(socket, leader);
   }
 
   private linkTo(socket: WebSocket): Link<ToBridge> {
@@ -120,13 +120,13 @@ export class AgentGateway {
       send: (message) => {
         if (socket.readyState !== socket.OPEN) return;
         if (socket.bufferedAmount <= LARGEST_BACKLOG_BYTES) return socket.send(JSON.stringify(message));
-        this.services.log.warn({ backlogBytes: socket.bufferedAmount }, "dropped an agent that is not reading");
+        this.context.log.warn({ backlogBytes: socket.bufferedAmount }, "dropped an agent that is not reading");
         socket.terminate();
       },
       backlogBytes: () => socket.bufferedAmount,
       close: () => {
         socket.close();
-        setTimeout(() => socket.terminate(), CLOSE_PATIENCE_MS).unref();
+        setTimeout(() => socket.terminate(), CLOSE_TIMEOUT_MS).unref();
       },
     };
   }
@@ -137,7 +137,7 @@ function isRefusal(message: { type: string }): message is Refusal {
 }
 
 /** The message, or the refusal of it. A bad greeting would be as bad on the next connection. */
-function readMessage<Message>({ who, greeting, schema }: Language<Message>, text: string): Message | Refusal {
+function readMessage<Message>({ who, greeting, schema }: Protocol<Message>, text: string): Message | Refusal {
   let sent: { type?: unknown; protocol?: unknown } | null = null;
   try {
     sent = JSON.parse(text);

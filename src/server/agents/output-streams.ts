@@ -3,10 +3,10 @@ import type { Cancel } from "../../model/host.ts";
 import type { Order, StreamOutline } from "../../model/protocol.ts";
 import { FairLimiter, limiterWithReserve } from "../../platform/fairness/fair-limiter.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
-import type { Decider } from "../loop/leader.ts";
-import type { NodeShares } from "../loop/node-limits.ts";
+import type { Leader } from "../loop/leader.ts";
+import type { NodeLimits } from "../loop/node-limits.ts";
 import { DIAL_MS, pieceMs } from "./costs.ts";
-import { ExpectedCalls } from "./dial-backs.ts";
+import { DialBacks } from "./dial-backs.ts";
 
 export type WantedOutput = Omit<Extract<Order, { type: "stream" }>, "type" | "token">;
 
@@ -15,7 +15,7 @@ export interface StreamCall {
   outline?: StreamOutline;
 }
 
-export interface StreamTaker {
+export interface StreamSink {
   /** Comes before the pieces, if the node gives one. */
   outlined(outline: StreamOutline): Promise<void>;
   take(piece: Buffer): Promise<void>;
@@ -29,11 +29,11 @@ const READS = { total: 512, perUser: 64 };
 const POLL_MS = 50;
 
 /** Polls leave the rest of their user's reads to those who wait for an answer. */
-const MOST_READS_BESIDE_A_POLL = 4;
+const MAX_READS_BESIDE_A_POLL = 4;
 
 /** Pairs the followers that want a running attempt's output with the connections that agents dial to bring it. */
 export class OutputStreams {
-  private readonly calls = new ExpectedCalls<StreamCall>();
+  private readonly calls = new DialBacks<StreamCall>();
   private readonly polls = new FairLimiter({ perUser: 1 });
   private readonly tails: FairLimiter;
   private readonly reads: FairLimiter;
@@ -52,35 +52,35 @@ export class OutputStreams {
    * `user`'s turn, and if they have no room for a stream that follows, brings only what there is.
    */
   async read(
-    { decider, node, user }: { decider: Decider; node: string; user: string },
+    { leader, node, user }: { leader: Leader; node: string; user: string },
     wanted: WantedOutput,
     signal: AbortSignal,
-    taker: StreamTaker,
+    sink: StreamSink,
   ): Promise<boolean> {
-    const shares = decider.sharesOf(node);
-    if (!shares || signal.aborted) return false;
+    const limits = leader.limitsOf(node);
+    if (!limits || signal.aborted) return false;
     const held: Cancel[] = [];
     try {
-      const follow = wanted.follow && this.tails.canTake(user) && shares.tails.canTake(user);
-      if (follow) held.push(this.tails.lend(user, 1), shares.tails.lend(user, 1));
+      const follow = wanted.follow && this.tails.canTake(user) && limits.tails.canTake(user);
+      if (follow) held.push(this.tails.lend(user, 1), limits.tails.lend(user, 1));
       else {
-        if (wanted.follow && !(await this.turnToPoll(user, shares, signal))) return true;
-        held.push(await shares.reads.take(user, 1, signal));
+        if (wanted.follow && !(await this.mayPoll(user, limits, signal))) return true;
+        held.push(await limits.reads.take(user, 1, signal));
         held.push(await this.reads.take(user, 1, signal));
       }
       const order = (token: string): boolean =>
-        decider.requestStream(node, { type: "stream", token, ...wanted, follow });
-      const dialled = await shares.turnToDial(user, wanted, signal);
+        leader.requestStream(node, { type: "stream", token, ...wanted, follow });
+      const dialled = await limits.takeDialSlot(user, wanted, signal);
       this.pacer.charge(user, DIAL_MS);
       await this.pacer.turn(user);
       const call = await this.calls.expect(node, order, signal).finally(dialled);
       if (!call) return false;
       const body = addAbortSignal(signal, call.body);
-      if (call.outline && !signal.aborted) await taker.outlined(call.outline);
+      if (call.outline && !signal.aborted) await sink.outlined(call.outline);
       for await (const piece of body) {
         this.pacer.charge(user, pieceMs(piece.length));
         await this.pacer.turn(user);
-        if (!signal.aborted) await taker.take(piece);
+        if (!signal.aborted) await sink.take(piece);
       }
       return !signal.aborted;
     } catch {
@@ -95,8 +95,8 @@ export class OutputStreams {
     return this.calls.deliver(token, node, call);
   }
 
-  private async turnToPoll(user: string, { reads }: NodeShares, signal: AbortSignal): Promise<boolean> {
+  private async mayPoll(user: string, { reads }: NodeLimits, signal: AbortSignal): Promise<boolean> {
     setTimeout(await this.polls.take(user, 1, signal), POLL_MS).unref();
-    return reads.canTake(user) && this.reads.heldBy(user) < MOST_READS_BESIDE_A_POLL;
+    return reads.canTake(user) && this.reads.heldBy(user) < MAX_READS_BESIDE_A_POLL;
   }
 }

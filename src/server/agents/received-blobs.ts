@@ -1,6 +1,6 @@
 import type { Bundle } from "../../model/file-spec.ts";
 import type { UploadReport } from "../../model/protocol.ts";
-import type { Decider } from "../loop/leader.ts";
+import type { Leader } from "../loop/leader.ts";
 
 /** An agent reports each blob as soon as it is stored. */
 const REMEMBERED_PER_NODE = 1_000;
@@ -11,9 +11,9 @@ export const THE_BRIDGE = "berth kube";
 /**
  * The blobs that each node has sent lately. A report may name no others, so a node that only knows a hash can neither
  * hand another's file to a job nor vote for a result that it does not have. Memory is enough: an agent sends its blobs
- * again on each connection, and no connection outlives its decider.
+ * again on each connection, and no connection outlives its leader.
  */
-export class Deliveries {
+export class ReceivedBlobs {
   private readonly byNode = new Map<string, Map<string, number>>();
 
   note(node: string, { blob, bytes }: Bundle): void {
@@ -25,7 +25,7 @@ export class Deliveries {
   }
 
   /** A part that is said to be anything else is lost. */
-  vet(node: string, report: UploadReport): UploadReport {
+  verify(node: string, report: UploadReport): UploadReport {
     const { stored } = report;
     if (!stored || this.byNode.get(node)?.get(stored.blob) === stored.bytes) return report;
     const cause = `${node === THE_BRIDGE ? node : `node ${node}`} reported bytes that it had not sent`;
@@ -33,10 +33,10 @@ export class Deliveries {
   }
 }
 
-const byDecider = new WeakMap<Decider, Deliveries>();
+const byLeader = new WeakMap<Leader, ReceivedBlobs>();
 
-export function deliveriesOf(decider: Decider): Deliveries {
-  const deliveries = byDecider.get(decider) ?? new Deliveries();
-  byDecider.set(decider, deliveries);
-  return deliveries;
+export function receivedBlobsOf(leader: Leader): ReceivedBlobs {
+  const received = byLeader.get(leader) ?? new ReceivedBlobs();
+  byLeader.set(leader, received);
+  return received;
 }

@@ -11,12 +11,12 @@ import type { Reply, Request, RequestType } from "../../model/requests.ts";
 import type { Content } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret, randomSecret } from "../../platform/network/tokens.ts";
-import type { Pass } from "../auth/authorizations.ts";
+import type { Authorization } from "../auth/authorizations.ts";
 import { admitUser, bearerToken, requireOwnToken } from "../auth/users.ts";
 import { unwrap } from "../http/errors.ts";
-import type { Decider } from "../loop/leader.ts";
-import type { Services } from "../routes/context.ts";
-import type { Share } from "./request-scope.ts";
+import type { Leader } from "../loop/leader.ts";
+import type { ServerContext } from "../routes/context.ts";
+import type { RequestScope } from "./request-scope.ts";
 
 /** What the route files share. */
 
@@ -24,12 +24,12 @@ export type Api = FastifyInstance<Server, IncomingMessage, ServerResponse, Fasti
 
 declare module "fastify" {
   interface FastifyRequest {
-    decider: Decider;
+    leader: Leader;
     /** Set on the routes that people use. */
     user: UserRecord;
-    pass: Pass;
+    authorization: Authorization;
     /** Set on those too, once the user is known. Handlers reach the store and ask the core through it. */
-    share: Share;
+    scope: RequestScope;
     /** Set on the routes that agents use. */
     node: string;
     /** The body as it was sent. */
@@ -38,8 +38,8 @@ declare module "fastify" {
 }
 
 /** Authenticates a request to one of the routes that people use. */
-export function admit(request: FastifyRequest, reply: FastifyReply, services: Services): void {
-  Object.assign(request, admitUser({ request: request.raw, response: reply.raw }, services, request.decider));
+export function admit(request: FastifyRequest, reply: FastifyReply, context: ServerContext): void {
+  Object.assign(request, admitUser({ request: request.raw, response: reply.raw }, context, request.leader));
 }
 
 /** A route's responses, for the OpenAPI document and the handler's type. */
@@ -76,14 +76,14 @@ export async function change<Type extends RequestType>(
 ): Promise<Reply<Type>> {
   // A later person of the same name has keys of their own.
   const key = `${idempotencyKey(http) ?? randomUUID()}${http.user.added ? ` ${personKey(http.user)}` : ""}`;
-  const result = await http.decider.request<Type>({
+  const result = await http.leader.request<Type>({
     caller: http.user.name,
     // Hashed, because new tokens are derived from the key, and the store must not be of help in finding them.
     key: sha256(bulk.part ? `${key}\n${bulk.part}` : key),
     fingerprint: fingerprint(http, bulk.bodyHash),
     request,
     contents: bulk.contents,
-    recheck: () => http.pass.refusal(http.decider),
+    recheck: () => http.authorization.refusal(http.leader),
     staged: bulk.staged,
   });
   return unwrap(result);

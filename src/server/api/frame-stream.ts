@@ -1,8 +1,8 @@
 import { once, setMaxListeners } from "node:events";
 import type { FastifyReply } from "fastify";
 import { HttpRefusal, toRefusal } from "../http/errors.ts";
-import type { Decider, Role } from "../loop/leader.ts";
-import type { Services } from "../routes/context.ts";
+import type { Leader, Role } from "../loop/leader.ts";
+import type { ServerContext } from "../routes/context.ts";
 import { UnreadFrames } from "./unread-frames.ts";
 
 export const NDJSON = "application/x-ndjson";
@@ -12,31 +12,31 @@ const KEEP_ALIVE_MS = 4_000;
 const unread = new UnreadFrames();
 
 export interface FrameStream<Frame> {
-  /** Aborts when the follower has left, the decider is finished, the token is void, or the stream has ended. */
+  /** Aborts when the follower has left, the leader is finished, the token is void, or the stream has ended. */
   signal: AbortSignal;
   /** Writes at once, and resolves when there is room for more. Throws once `signal` has aborted. */
   send(frame: Frame): Promise<void>;
   /** The two halves of `send`, for a producer that lets go of its data before it waits. False means to wait. */
   write(frame: Frame): boolean;
-  room(): Promise<void>;
+  writable(): Promise<void>;
 }
 
 /** Answers with one JSON frame a line, for as long as `produce` runs. If it fails, the last frame says why. */
 export async function streamFrames<Frame>(
   reply: FastifyReply,
-  { leadership, log }: Services,
-  decider: Decider,
+  { leadership, log }: ServerContext,
+  leader: Leader,
   produce: (frames: FrameStream<Frame>) => Promise<void>,
 ): Promise<void> {
   const response = reply.hijack().raw;
   const user = reply.request.user.name;
   const over = new AbortController();
-  const signal = AbortSignal.any([over.signal, reply.request.pass.revoked]);
+  const signal = AbortSignal.any([over.signal, reply.request.authorization.revoked]);
   setMaxListeners(0, signal);
   const write = (frame: unknown): boolean => response.write(`${JSON.stringify(frame)}\n`);
   const end = (): void => over.abort(new HttpRefusal("unavailable", "the leader has changed; resume the stream"));
   const checkRole = (role: Role): void => {
-    if (role.role !== "leader" || role.decider !== decider) end();
+    if (role.role !== "leader" || role.leader !== leader) end();
   };
   const stopWatching = leadership.watch(checkRole);
   checkRole(leadership.current());
@@ -47,7 +47,7 @@ export async function streamFrames<Frame>(
   }, KEEP_ALIVE_MS);
 
   let drained: Promise<unknown> | undefined;
-  const room = async (): Promise<void> => {
+  const writable = async (): Promise<void> => {
     signal.throwIfAborted();
     if (!response.writableNeedDrain) return;
     drained ??= once(response, "drain", { signal })
@@ -61,12 +61,12 @@ export async function streamFrames<Frame>(
   // Not async, since that would keep the frame in memory while it waits.
   const send = (frame: Frame): Promise<void> => {
     if (!signal.aborted) write(frame);
-    return room();
+    return writable();
   };
 
   response.writeHead(200, { "content-type": NDJSON, "cache-control": "no-store" });
   try {
-    await produce({ signal, send, write: (frame) => !signal.aborted && write(frame), room });
+    await produce({ signal, send, write: (frame) => !signal.aborted && write(frame), writable });
   } catch (error) {
     write({ type: "error", error: toRefusal(signal.aborted ? signal.reason : error, log) });
   } finally {

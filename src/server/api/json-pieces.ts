@@ -27,24 +27,24 @@ export function viewsOf<T, View>(parts: AsyncIterable<T[]> | T[][], toView: (rec
 }
 
 /** What is left of `room` after the value. It looks no further once that is negative. */
-function roomAfter(value: unknown, room: number): number {
-  if (typeof value === "string") return room - value.length - LENGTH_OF_VALUE;
-  let left = room - LENGTH_OF_VALUE;
+function budgetAfter(value: unknown, budget: number): number {
+  if (typeof value === "string") return budget - value.length - LENGTH_OF_VALUE;
+  let left = budget - LENGTH_OF_VALUE;
   if (typeof value !== "object" || value === null) return left;
   if (value instanceof ListInParts) return -1;
   if (Array.isArray(value)) {
-    for (let at = 0; at < value.length && left >= 0; at++) left = roomAfter(value[at], left);
+    for (let at = 0; at < value.length && left >= 0; at++) left = budgetAfter(value[at], left);
     return left;
   }
   for (const key in value) {
-    left = roomAfter((value as Record<string, unknown>)[key], left - key.length);
+    left = budgetAfter((value as Record<string, unknown>)[key], left - key.length);
     if (left < 0) break;
   }
   return left;
 }
 
 export function isSmall(value: unknown): boolean {
-  return roomAfter(value, PIECE_LENGTH) >= 0;
+  return budgetAfter(value, PIECE_LENGTH) >= 0;
 }
 
 async function* textsOf(value: unknown): AsyncGenerator<string> {
@@ -98,10 +98,10 @@ async function* textsOfList(parts: AsyncIterable<unknown[]> | unknown[][]): Asyn
 
 /** Where the entries from `start` on stop being small together. */
 function endOfRun(list: unknown[], start: number): number {
-  let room = PIECE_LENGTH;
+  let budget = PIECE_LENGTH;
   for (let at = start; at < list.length; at++) {
-    room = roomAfter(list[at], room);
-    if (room < 0) return at;
+    budget = budgetAfter(list[at], budget);
+    if (budget < 0) return at;
   }
   return list.length;
 }

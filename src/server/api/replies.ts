@@ -2,13 +2,13 @@ import { once } from "node:events";
 import type { FastifyReply, FastifyRequest, RouteOptions } from "fastify";
 import type { Cancel, Log } from "../../model/host.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
-import { PATIENCE_MS } from "../http/connections.ts";
+import { TIMEOUT_MS } from "../http/connections.ts";
 import { HttpRefusal, toRefusal } from "../http/errors.ts";
 import { NDJSON } from "./frame-stream.ts";
 import { isSmall, jsonPieces } from "./json-pieces.ts";
 
 /** What one user may have at once. Further streams are refused, and the rest wait. */
-export const MOST_REPLIES = { streams: 2_048, beingBuilt: 8, large: 4, downloads: 16 } as const;
+export const MAX_REPLIES = { streams: 2_048, beingBuilt: 8, large: 4, downloads: 16 } as const;
 
 const JSON_TYPE = "application/json; charset=utf-8";
 
@@ -22,10 +22,10 @@ interface Begun {
 
 /** Bounds, for each user, the replies that are being made and those that have not been taken. */
 export class Replies {
-  private readonly streams = new FairLimiter({ perUser: MOST_REPLIES.streams });
-  private readonly beingBuilt = new FairLimiter({ perUser: MOST_REPLIES.beingBuilt });
-  private readonly large = new FairLimiter({ perUser: MOST_REPLIES.large });
-  private readonly downloads = new FairLimiter({ perUser: MOST_REPLIES.downloads });
+  private readonly streams = new FairLimiter({ perUser: MAX_REPLIES.streams });
+  private readonly beingBuilt = new FairLimiter({ perUser: MAX_REPLIES.beingBuilt });
+  private readonly large = new FairLimiter({ perUser: MAX_REPLIES.large });
+  private readonly downloads = new FairLimiter({ perUser: MAX_REPLIES.downloads });
 
   constructor(private readonly log: Log) {}
 
@@ -39,23 +39,23 @@ export class Replies {
 
   /** A large reply that finds no room is dropped and made again later. Waiting then costs no memory. */
   private async read(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const { share } = request;
-    let room: Cancel | undefined;
+    const { scope } = request;
+    let releaseSlot: Cancel | undefined;
     const build = async (): Promise<Begun | undefined> => {
-      await share.turn();
+      await scope.pace();
       return begin(handle, request, reply);
     };
     const tryOnce = async (): Promise<boolean> => {
-      const begun = await share.holding(this.beingBuilt, build);
+      const begun = await scope.holding(this.beingBuilt, build);
       if (!begun) return true;
-      room ??= this.large.tryTake(share.user);
-      await (room ? this.send(begun, request, reply) : begun.rest.return(""));
-      return room !== undefined;
+      releaseSlot ??= this.large.tryTake(scope.user);
+      await (releaseSlot ? this.send(begun, request, reply) : begun.rest.return(""));
+      return releaseSlot !== undefined;
     };
     try {
-      while (!(await tryOnce())) room = await share.take(this.large);
+      while (!(await tryOnce())) releaseSlot = await scope.take(this.large);
     } finally {
-      room?.();
+      releaseSlot?.();
     }
   }
 
@@ -66,10 +66,10 @@ export class Replies {
   }
 
   private async stream(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const { user } = request.share;
+    const { user } = request.scope;
     const release = this.streams.tryTake(user);
     if (!release)
-      throw new HttpRefusal("unavailable", `${user} has ${MOST_REPLIES.streams} streams open; follow fewer at once`);
+      throw new HttpRefusal("unavailable", `${user} has ${MAX_REPLIES.streams} streams open; follow fewer at once`);
     try {
       await handle(request, reply);
     } finally {
@@ -79,29 +79,29 @@ export class Replies {
 
   /** Its place is given back as the response closes. A handler that returns its reply never ends if that is cut short. */
   private async download(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
-    const { share } = request;
-    const release = await share.take(this.downloads);
-    if (share.signal.aborted) release();
-    else share.signal.addEventListener("abort", release);
-    await share.turn();
-    reply.raw.setTimeout(PATIENCE_MS.transfer);
+    const { scope } = request;
+    const release = await scope.take(this.downloads);
+    if (scope.signal.aborted) release();
+    else scope.signal.addEventListener("abort", release);
+    await scope.pace();
+    reply.raw.setTimeout(TIMEOUT_MS.transfer);
     return handle(request, reply);
   }
 
-  private async send({ first, rest }: Begun, { share }: FastifyRequest, reply: FastifyReply): Promise<void> {
+  private async send({ first, rest }: Begun, { scope }: FastifyRequest, reply: FastifyReply): Promise<void> {
     const response = reply.type(JSON_TYPE).hijack().raw;
     for (const [name, value] of Object.entries(reply.getHeaders())) response.setHeader(name, value as string);
-    response.setTimeout(PATIENCE_MS.message);
+    response.setTimeout(TIMEOUT_MS.message);
     try {
       let next: IteratorResult<string, string> = { value: first };
       for (; !next.done; next = await rest.next()) {
-        if (!response.write(next.value)) await once(response, "drain", { signal: share.signal });
-        await share.turn();
+        if (!response.write(next.value)) await once(response, "drain", { signal: scope.signal });
+        await scope.pace();
       }
       response.end(next.value);
     } catch (error) {
       // It is too late for a refusal, and a reply that is cut short cannot pass for a whole one.
-      if (!share.signal.aborted) this.log.warn({ refusal: toRefusal(error, this.log) }, "a reply was cut short");
+      if (!scope.signal.aborted) this.log.warn({ refusal: toRefusal(error, this.log) }, "a reply was cut short");
       response.destroy();
       await rest.return("");
     }
@@ -113,7 +113,7 @@ async function begin(handle: Handler, request: FastifyRequest, reply: FastifyRep
   const value = await handle(request, reply);
   if (reply.sent) return undefined;
   if (isSmall(value)) return sendWhole(reply, value);
-  await request.share.turn();
+  await request.scope.pace();
   const rest = jsonPieces(value);
   const { done, value: first } = await rest.next();
   return done ? sendWhole(reply.type(JSON_TYPE), first) : { first, rest };

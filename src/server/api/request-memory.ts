@@ -15,13 +15,13 @@ const MIB = 1024 * 1024;
 /** What even an empty request takes until it is answered. */
 const REQUEST_BYTES = 16 * 1024;
 
-const MOST_BYTES_FOR_ONE = 32 * MIB;
+const MAX_BYTES_FOR_ONE = 32 * MIB;
 
 /** Beyond this each user has one request at a time, so that no number of floods shuts a quiet user out. */
-const MOST_BYTES_FOR_ALL = 128 * MIB;
+const MAX_BYTES_FOR_ALL = 128 * MIB;
 
 /** Counts the memory of the changes that each user has under way, so that a flood is refused and nobody else is. */
-export class Intake {
+export class RequestMemory {
   private readonly heldBy = new Map<string, number>();
   private heldBytes = 0;
 
@@ -29,7 +29,7 @@ export class Intake {
   admit(user: string, bodyBytes: number): Cancel {
     const own = this.heldBy.get(user) ?? 0;
     const bytes = REQUEST_BYTES + bodyBytes;
-    if (own > 0 && (own + bytes > MOST_BYTES_FOR_ONE || this.heldBytes + bytes > MOST_BYTES_FOR_ALL))
+    if (own > 0 && (own + bytes > MAX_BYTES_FOR_ONE || this.heldBytes + bytes > MAX_BYTES_FOR_ALL))
       throw new HttpRefusal("unavailable", `${user} has too many requests under way; send fewer at once`);
     this.charge(user, bytes);
     return () => this.charge(user, -bytes);
@@ -44,7 +44,7 @@ export class Intake {
 }
 
 /** A longer body is a list of items, which the preparer counts as it arrives. */
-export function mostHeldOf({ headers }: FastifyRequest): number {
+export function maxBufferedBytes({ headers }: FastifyRequest): number {
   const declared = headers["transfer-encoding"] ? Number.POSITIVE_INFINITY : Number(headers["content-length"] ?? 0);
   return Math.min(declared, LIMITS.specBytes);
 }

@@ -5,9 +5,9 @@ import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
 import type { Cancel } from "../../model/host.ts";
 import type { UserRecord } from "../../model/records.ts";
 import type { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
-import type { Asker, Store } from "../../store/store.ts";
+import type { Requester, Store } from "../../store/store.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
-import type { Services } from "../routes/context.ts";
+import type { ServerContext } from "../routes/context.ts";
 
 /** What the framework and Node spend on a request outside its turns. */
 const REQUEST_MS = 0.1;
@@ -20,7 +20,7 @@ const MS_PER_MIB = 10;
 const TRANSFER_MS_PER_MIB = 1;
 
 /** Once a user's questions to the core have taken this long in one batch, the rest wait for the next. */
-const MOST_MS_IN_BATCH = 2;
+const MAX_MS_IN_BATCH = 2;
 
 const PROCESSING_EVERY_MS = 1_000;
 
@@ -30,7 +30,7 @@ const LEFT = new HttpRefusal("unavailable", "the caller has left");
 const msInBatch = new Map<string, number>();
 
 /** One request's way to what users share: the event loop, the store and the core. All is charged to its user. */
-export class Share implements Asker {
+export class RequestScope implements Requester {
   readonly user: string;
   private ownStore: Store | undefined;
   private leaving: AbortController | undefined;
@@ -40,7 +40,7 @@ export class Share implements Asker {
 
   constructor(
     private readonly reply: FastifyReply,
-    private readonly services: Pick<Services, "store" | "pacer">,
+    private readonly context: Pick<ServerContext, "store" | "pacer">,
   ) {
     const { user, headers } = reply.request;
     this.user = user.name;
@@ -56,7 +56,7 @@ export class Share implements Asker {
   }
 
   get store(): Store {
-    this.ownStore ??= this.services.store.for(this);
+    this.ownStore ??= this.context.store.for(this);
     return this.ownStore;
   }
 
@@ -71,8 +71,8 @@ export class Share implements Asker {
   }
 
   /** Await it before each step of work. It ends a read whose caller has left. */
-  async turn(): Promise<void> {
-    await this.waitFor(this.services.pacer.turn(this.user));
+  async pace(): Promise<void> {
+    await this.waitFor(this.context.pacer.turn(this.user));
     if (this.hasLeft && this.reply.request.method === "GET") throw LEFT;
   }
 
@@ -86,14 +86,14 @@ export class Share implements Asker {
   }
 
   chargeThread(ms: number): void {
-    this.services.pacer.chargeAside(this.user, ms);
+    this.context.pacer.chargeAside(this.user, ms);
   }
 
   /** Passes on the pieces of an upload or a download, each in a turn. */
   async *paced(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     for await (const piece of pieces) {
       this.chargeTransfer(piece.length);
-      await this.turn();
+      await this.pace();
       yield piece;
     }
   }
@@ -102,7 +102,7 @@ export class Share implements Asker {
   async dropBody(): Promise<void> {
     const { raw } = this.reply.request;
     if (raw.complete) return;
-    const { pacer } = this.services;
+    const { pacer } = this.context;
     for await (const piece of raw.iterator({ destroyOnReturn: false })) {
       this.chargeTransfer(piece.length);
       pacer.noteFlood(this.user);
@@ -127,14 +127,14 @@ export class Share implements Asker {
   /** Asks the core a question, and takes a turn for the work on its answer. */
   async read<T>(query: (reader: Reader) => T): Promise<T> {
     const answer = await this.ask(query);
-    await this.turn();
+    await this.pace();
     return answer;
   }
 
   /** Takes no turn, for a caller that holds something for which other users wait. */
   async ask<T>(query: (reader: Reader) => T): Promise<T> {
     for (;;) {
-      const answer = unwrap(await this.reply.request.decider.read((reader) => this.answer(query, reader)));
+      const answer = unwrap(await this.reply.request.leader.read((reader) => this.answer(query, reader)));
       if (answer) return answer.value;
       if (this.hasLeft) throw LEFT;
     }
@@ -152,9 +152,9 @@ export class Share implements Asker {
 
   private answer<T>(query: (reader: Reader) => T, reader: Reader): { value: T } | undefined {
     const usedMs = msInBatch.get(this.user) ?? 0;
-    if (usedMs > MOST_MS_IN_BATCH) return undefined;
+    if (usedMs > MAX_MS_IN_BATCH) return undefined;
     if (msInBatch.size === 0) queueMicrotask(() => msInBatch.clear());
-    const takenMs = this.services.pacer.stopwatch();
+    const takenMs = this.context.pacer.stopwatch();
     const value = query(reader);
     const ms = takenMs();
     msInBatch.set(this.user, usedMs + ms);
@@ -163,7 +163,7 @@ export class Share implements Asker {
   }
 
   private charge(ms: number): void {
-    this.services.pacer.charge(this.user, ms);
+    this.context.pacer.charge(this.user, ms);
   }
 
   private sayProcessing(): void {

@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
 
-const MOST_UNREAD_BYTES = 32 * 1024 * 1024;
+const MAX_UNREAD_BYTES = 32 * 1024 * 1024;
 
 interface Backlog {
   /** The stream that has waited longest comes first. */
@@ -22,7 +22,7 @@ export class UnreadFrames {
     backlog.bytes += response.writableLength - (backlog.bytesOf.get(response) ?? 0);
     backlog.bytesOf.set(response, response.writableLength);
     for (const oldest of backlog.bytesOf.keys()) {
-      if (backlog.bytes <= MOST_UNREAD_BYTES || backlog.bytesOf.size === 1) return;
+      if (backlog.bytes <= MAX_UNREAD_BYTES || backlog.bytesOf.size === 1) return;
       this.taken(user, oldest.destroy());
     }
   }

@@ -1,12 +1,12 @@
 import type { Refused } from "../../model/refusal.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, whenOver } from "../http/relay.ts";
-import type { Decider, Leadership } from "../loop/leader.ts";
+import type { Leader, Leadership } from "../loop/leader.ts";
 
 const CHECK_EVERY_MS = 250;
 
 /** How long a request has to say its last words, or to finish, before its connection is closed. */
-const LAST_WORDS_MS = 1_000;
+const GRACE_MS = 1_000;
 
 /** Long enough to ride out a reload. With the times above, it stays within the five seconds that are promised. */
 const UNCHECKED_MS = 3_000;
@@ -14,10 +14,10 @@ const UNCHECKED_MS = 3_000;
 const NOT_LEADING = "this server no longer leads; try again";
 
 /** Throws the refusal if the request's credential no longer gives it what it was let in with. */
-export type Check = (decider: Decider) => unknown;
+export type Check = (leader: Leader) => unknown;
 
 /** One request's right to go on. */
-export class Pass {
+export class Authorization {
   private readonly controller = new AbortController();
 
   constructor(
@@ -30,9 +30,9 @@ export class Pass {
     return this.controller.signal;
   }
 
-  refusal(decider: Decider): Refused | undefined {
+  refusal(leader: Leader): Refused | undefined {
     try {
-      this.check(decider);
+      this.check(leader);
       return undefined;
     } catch (error) {
       if (error instanceof HttpRefusal) return { ok: false, refusal: error.refusal };
@@ -41,7 +41,7 @@ export class Pass {
   }
 
   revoke({ code, message }: Refused["refusal"]): void {
-    const closing = setTimeout(() => this.exchange.request.socket.destroy(), LAST_WORDS_MS).unref();
+    const closing = setTimeout(() => this.exchange.request.socket.destroy(), GRACE_MS).unref();
     whenOver(this.exchange, () => clearTimeout(closing));
     this.controller.abort(new HttpRefusal(code, message));
   }
@@ -51,8 +51,8 @@ export class Pass {
  * Every request that is let in holds a pass until its reply or its connection ends, and its credential is checked again
  * for as long as that takes. Standbys forward to the leader, so this ends a request whichever server took it.
  */
-export class Passes {
-  private readonly held = new Set<Pass>();
+export class Authorizations {
+  private readonly held = new Set<Authorization>();
   private readonly timer = setInterval(() => this.checkAll(), CHECK_EVERY_MS).unref();
   private ledAtMs = performance.now();
 
@@ -62,12 +62,12 @@ export class Passes {
     private readonly hasPeers: boolean,
   ) {}
 
-  issue(exchange: Pick<Exchange, "request" | "response">, check: Check): Pass {
-    const pass = new Pass(exchange, check);
-    if (exchange.request.socket.destroyed) return pass;
-    this.held.add(pass);
-    whenOver(exchange, () => this.held.delete(pass));
-    return pass;
+  issue(exchange: Pick<Exchange, "request" | "response">, check: Check): Authorization {
+    const authorization = new Authorization(exchange, check);
+    if (exchange.request.socket.destroyed) return authorization;
+    this.held.add(authorization);
+    whenOver(exchange, () => this.held.delete(authorization));
+    return authorization;
   }
 
   stop(): void {
@@ -78,14 +78,14 @@ export class Passes {
     const role = this.leadership.current();
     if (role.role === "leader") this.ledAtMs = performance.now();
     else if (!this.hasPeers || performance.now() - this.ledAtMs < UNCHECKED_MS) return;
-    for (const pass of this.held) {
+    for (const authorization of this.held) {
       const refusal =
         role.role === "leader"
-          ? pass.refusal(role.decider)?.refusal
+          ? authorization.refusal(role.leader)?.refusal
           : { code: "unavailable" as const, message: NOT_LEADING };
       if (!refusal) continue;
-      this.held.delete(pass);
-      pass.revoke(refusal);
+      this.held.delete(authorization);
+      authorization.revoke(refusal);
     }
   }
 }

@@ -7,8 +7,8 @@ import { sha256 } from "../../platform/hash.ts";
 import { callerOf } from "../http/api-relay.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Exchange } from "../http/relay.ts";
-import type { Decider } from "../loop/leader.ts";
-import type { Services } from "../routes/context.ts";
+import type { Leader } from "../loop/leader.ts";
+import type { ServerContext } from "../routes/context.ts";
 import { isClusterToken } from "./cluster-tokens.ts";
 import { subjectOf } from "./node-tokens.ts";
 import { bearerToken, holderOf, unknownToken } from "./users.ts";
@@ -25,40 +25,40 @@ function namedNode({ headers }: IncomingMessage): string {
   return headers["berth-node"]?.toString() ?? "";
 }
 
-export function isJoinedNode(request: IncomingMessage, decider: Decider): boolean {
+export function isJoinedNode(request: IncomingMessage, leader: Leader): boolean {
   const secretHash = nodeSecretHash(request);
-  return secretHash !== undefined && decider.holdsName(namedNode(request), secretHash);
+  return secretHash !== undefined && leader.holdsName(namedNode(request), secretHash);
 }
 
 /** Lets an agent say hello. Returns the join token that it has shown, which a node that has joined does not need. */
 export function authenticateAgent(
   request: IncomingMessage,
   identity: ClusterIdentity,
-  decider: Decider,
+  leader: Leader,
 ): JoinProof | null {
-  if (isJoinedNode(request, decider)) return null;
+  if (isJoinedNode(request, leader)) return null;
   const token = bearerToken(request);
-  const seeds = decider.tokenSeeds();
+  const seeds = leader.tokenSeeds();
   if (isClusterToken(token, "join", identity, seeds)) return { token: "cluster", seed: seeds.join };
   const subject = subjectOf(token, identity);
   if (subject !== undefined) return { token: "node", subject };
-  if (holderOf(token, identity, decider) === undefined) throw unknownToken(token);
+  if (holderOf(token, identity, leader) === undefined) throw unknownToken(token);
   throw new HttpRefusal("forbidden", "an agent needs the cluster's join.token");
 }
 
-export function authenticateBridge(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): void {
+export function authenticateBridge(request: IncomingMessage, identity: ClusterIdentity, leader: Leader): void {
   const token = bearerToken(request);
-  const holder = holderOf(token, identity, decider);
+  const holder = holderOf(token, identity, leader);
   if (holder === undefined) throw unknownToken(token);
   if (holder !== "bridge") throw new HttpRefusal("forbidden", "berth kube needs the cluster's bridge.token");
 }
 
-function authenticateNode(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): string {
+function authenticateNode(request: IncomingMessage, identity: ClusterIdentity, leader: Leader): string {
   const node = namedNode(request);
-  if (isJoinedNode(request, decider)) return node;
+  if (isJoinedNode(request, leader)) return node;
   const token = bearerToken(request);
-  const holder = holderOf(token, identity, decider);
-  if (holder === "bridge" && decider.holdsName(node, KUBERNETES)) return node;
+  const holder = holderOf(token, identity, leader);
+  if (holder === "bridge" && leader.holdsName(node, KUBERNETES)) return node;
   if (holder === undefined) throw unknownToken(token);
   throw new HttpRefusal("forbidden", "the headers Berth-Node and Berth-Node-Secret are not those of a joined node");
 }
@@ -66,11 +66,11 @@ function authenticateNode(request: IncomingMessage, identity: ClusterIdentity, d
 /** The name of the node for which a request speaks. The bridge speaks for every node of Kubernetes. */
 export function admitNode(
   exchange: Pick<Exchange, "request" | "response">,
-  { identity, passes }: Services,
-  decider: Decider,
+  { identity, authorizations }: ServerContext,
+  leader: Leader,
 ): string {
-  const check = (now: Decider): string => authenticateNode(exchange.request, identity, now);
-  const node = check(decider);
-  passes.issue(exchange, check);
+  const check = (now: Leader): string => authenticateNode(exchange.request, identity, now);
+  const node = check(leader);
+  authorizations.issue(exchange, check);
   return node;
 }

@@ -45,7 +45,7 @@ export function readSession(token: string, signer: Signer): SignIn | undefined {
 }
 
 /** Why it has ended, if it has. */
-export function sessionEnding(
+export function whySessionEnded(
   signIn: SignIn,
   { signOuts }: Pick<UserRecord, "signOuts">,
   nowMs: number,

@@ -3,13 +3,13 @@ import { isDeepStrictEqual } from "node:util";
 import type { TokenSeeds } from "../../model/credentials.ts";
 import type { Cancel } from "../../model/host.ts";
 import type { Role } from "../loop/leader.ts";
-import type { Services } from "../routes/context.ts";
+import type { ServerContext } from "../routes/context.ts";
 import { writePrivateFile } from "../startup/data-dir.ts";
 import { knownTokens } from "./cluster-tokens.ts";
 
 const POLL_MS = 1_000;
 
-type Keepers = Pick<Services, "store" | "identity" | "fingerprint" | "leadership" | "log">;
+type Keepers = Pick<ServerContext, "store" | "identity" | "fingerprint" | "leadership" | "log">;
 
 /**
  * Keeps the cluster's tokens in a server's data directory current, and knows their seeds whatever its role. A leader
@@ -21,7 +21,7 @@ export class TokenFiles {
   private stopWatching: Cancel | undefined;
 
   constructor(
-    private readonly services: Keepers,
+    private readonly context: Keepers,
     private readonly dataDir: string,
     private known: TokenSeeds,
   ) {}
@@ -32,7 +32,7 @@ export class TokenFiles {
   }
 
   async start(): Promise<void> {
-    const { leadership } = this.services;
+    const { leadership } = this.context;
     const first = this.write();
     this.writing = first.catch(() => undefined);
     this.stopWatching = leadership.watch((role) => this.follow(role));
@@ -55,14 +55,14 @@ export class TokenFiles {
 
   private follow(role: Role): void {
     if (role.role !== "leader") return;
-    const { decider } = role;
-    this.adopt(decider.tokenSeeds());
-    decider.watch((changes) => changes?.credentials.length && this.adopt(decider.tokenSeeds()));
+    const { leader } = role;
+    this.adopt(leader.tokenSeeds());
+    leader.watch((changes) => changes?.credentials.length && this.adopt(leader.tokenSeeds()));
   }
 
   private pollLater(): void {
     this.timer = setTimeout(async () => {
-      const { leadership, store } = this.services;
+      const { leadership, store } = this.context;
       const leads = (): boolean => leadership.current().role === "leader";
       // An outage is logged by the leadership.
       const seeds = leads() ? undefined : await store.tokenSeeds().catch(() => undefined);
@@ -77,11 +77,11 @@ export class TokenFiles {
     this.known = { ...seeds };
     this.writing = this.writing
       .then(() => this.write())
-      .catch((err: unknown) => this.services.log.warn({ err }, "a rotated token could not be written to its file"));
+      .catch((err: unknown) => this.context.log.warn({ err }, "a rotated token could not be written to its file"));
   }
 
   private async write(): Promise<void> {
-    const { identity, fingerprint } = this.services;
+    const { identity, fingerprint } = this.context;
     const tokens = Object.entries(knownTokens(identity, fingerprint, this.known));
     await Promise.all(
       tokens.map(([kind, token]) => writePrivateFile(join(this.dataDir, `${kind}.token`), `${token}\n`)),

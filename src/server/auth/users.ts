@@ -7,12 +7,12 @@ import { parseToken } from "../../platform/network/tokens.ts";
 import { callerOf } from "../http/api-relay.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Exchange } from "../http/relay.ts";
-import type { Decider } from "../loop/leader.ts";
-import type { Services } from "../routes/context.ts";
-import type { Pass } from "./authorizations.ts";
+import type { Leader } from "../loop/leader.ts";
+import type { ServerContext } from "../routes/context.ts";
+import type { Authorization } from "./authorizations.ts";
 import { isClusterToken } from "./cluster-tokens.ts";
 import { subjectOf } from "./node-tokens.ts";
-import { isSessionToken, readSession, sessionEnding } from "./session-tokens.ts";
+import { isSessionToken, readSession, whySessionEnded } from "./session-tokens.ts";
 
 /** Who may read what. Who may change what is for the core to say. */
 
@@ -33,18 +33,18 @@ export function requireOwnToken(request: IncomingMessage, toDo: string): void {
 export function holderOf(
   token: string,
   identity: ClusterIdentity,
-  decider: Decider,
+  leader: Leader,
 ): UserRecord | "join" | "bridge" | undefined {
   const session = readSession(token, identity);
   const presented = sha256(token);
-  const user = decider.userByToken(session?.tokenHash ?? identity.tokenAliases?.[presented] ?? presented);
+  const user = leader.userByToken(session?.tokenHash ?? identity.tokenAliases?.[presented] ?? presented);
   if (user) {
     requireEnabled(user);
-    const ending = session && sessionEnding(session, user, decider.nowMs());
+    const ending = session && whySessionEnded(session, user, leader.nowMs());
     if (ending) throw new HttpRefusal("unauthenticated", ending);
     return user;
   }
-  const seeds = decider.tokenSeeds();
+  const seeds = leader.tokenSeeds();
   if (isClusterToken(token, "join", identity, seeds) || subjectOf(token, identity) !== undefined) return "join";
   return isClusterToken(token, "bridge", identity, seeds) ? "bridge" : undefined;
 }
@@ -54,15 +54,15 @@ export function requireEnabled(user: UserRecord): UserRecord {
   throw new HttpRefusal("unauthenticated", `the account ${user.name} is disabled; ask an administrator`);
 }
 
-function authenticateUser(request: IncomingMessage, identity: ClusterIdentity, decider: Decider): UserRecord {
+function authenticateUser(request: IncomingMessage, identity: ClusterIdentity, leader: Leader): UserRecord {
   const caller = callerOf(request);
   if (caller) {
-    const owner = decider.attemptOwner(caller.attempt, caller.node);
+    const owner = leader.attemptOwner(caller.attempt, caller.node);
     if (owner) return requireEnabled(owner);
     throw new HttpRefusal("unauthenticated", `attempt ${caller.attempt} does not run on node ${caller.node}`);
   }
   const token = bearerToken(request);
-  const holder = holderOf(token, identity, decider);
+  const holder = holderOf(token, identity, leader);
   if (holder === undefined) throw unknownToken(token);
   if (typeof holder === "object") return holder;
   throw new HttpRefusal(
@@ -74,15 +74,15 @@ function authenticateUser(request: IncomingMessage, identity: ClusterIdentity, d
 /** Lets a user's request in, for as long as its credential lasts and the user keeps their role. */
 export function admitUser(
   exchange: Pick<Exchange, "request" | "response">,
-  { identity, passes }: Services,
-  decider: Decider,
-): { user: UserRecord; pass: Pass } {
-  const user = authenticateUser(exchange.request, identity, decider);
-  const pass = passes.issue(exchange, (now) => {
+  { identity, authorizations }: ServerContext,
+  leader: Leader,
+): { user: UserRecord; authorization: Authorization } {
+  const user = authenticateUser(exchange.request, identity, leader);
+  const authorization = authorizations.issue(exchange, (now) => {
     if (!now.userNamed(user.name)) throw new HttpRefusal("unauthenticated", `the user ${user.name} has been removed`);
     requireSameRole(user, authenticateUser(exchange.request, identity, now));
   });
-  return { user, pass };
+  return { user, authorization };
 }
 
 /** What an administrator opened may show what is other people's. */
@@ -102,7 +102,7 @@ export function requireAdministrator(user: UserRecord, toDo: string): void {
   if (!user.admin) throw new HttpRefusal("forbidden", `only an administrator may ${toDo}`);
 }
 
-export function requireInsider(user: UserRecord, job: { id: number; user: string }, part: string): void {
+export function requireOwnerOrAdmin(user: UserRecord, job: { id: number; user: string }, part: string): void {
   if (maySeeInside(user, job)) return;
   throw new HttpRefusal(
     "forbidden",

@@ -3,7 +3,7 @@ import type { Hash } from "../../model/ids.ts";
 import { formatSize } from "../../model/quantities.ts";
 import type { Uploads } from "../../store/store.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Services } from "../routes/context.ts";
+import type { ServerContext } from "../routes/context.ts";
 
 /** By default an owner's blobs stop at this part of what they take and the disk has free, so some is always left. */
 const SHARE_OF_DISK = 2 / 3;
@@ -12,7 +12,7 @@ const SHARE_OF_DISK = 2 / 3;
 const RECOUNT_AFTER_MS = 10_000;
 
 /** What holds for one kind of blob. */
-export interface Terms {
+export interface QuotaPolicy {
   /** What the smallest counts as. */
   leastBytes: number;
   defaultBytes: number;
@@ -44,14 +44,14 @@ export class BlobQuota {
   private readonly accounts = new Map<string, Account>();
 
   constructor(
-    private readonly services: Pick<Services, "blobs" | "leadership">,
-    private readonly terms: Terms,
+    private readonly context: Pick<ServerContext, "blobs" | "leadership">,
+    private readonly policy: QuotaPolicy,
   ) {}
 
   /** `declared` is the size that the sender has announced. One that is too large is refused before `source` is read. */
   async store(owner: Owner, blob: Hash, source: AsyncIterable<Uint8Array>, declared?: number): Promise<Bundle> {
-    const { blobs, leadership } = this.services;
-    const { leastBytes } = this.terms;
+    const { blobs, leadership } = this.context;
+    const { leastBytes } = this.policy;
     const { key, store } = owner;
     const account = this.accountOf(owner);
     account.underWay++;
@@ -77,7 +77,7 @@ export class BlobQuota {
       const role = leadership.current();
       if (role.role !== "leader") throw new HttpRefusal("unavailable", "this server no longer leads; try again");
       const counted = Math.max(bytes, leastBytes);
-      await store.noteUpload(role.decider.epoch, { user: key, blob, bytes: counted, atMs: role.decider.nowMs() });
+      await store.noteUpload(role.leader.epoch, { user: key, blob, bytes: counted, atMs: role.leader.nowMs() });
       addedBytes -= counted - paidBytes;
       return { blob, bytes };
     } catch (error) {
@@ -100,15 +100,15 @@ export class BlobQuota {
   }
 
   private async figuresOf({ key, store }: Owner): Account["figures"] {
-    const [usedBytes, spareBytes] = await Promise.all([store.uploadedBytes(key), this.services.blobs.spareBytes()]);
+    const [usedBytes, spareBytes] = await Promise.all([store.uploadedBytes(key), this.context.blobs.spareBytes()]);
     return { usedBytes, spareBytes, shareBytes: Math.floor((usedBytes + Math.max(0, spareBytes)) * SHARE_OF_DISK) };
   }
 
   private require({ title }: Owner, usedBytes: number, moreBytes: number, shareBytes: number): void {
-    const { givenBytes, defaultBytes, advice } = this.terms;
-    const mostBytes = givenBytes ?? Math.min(defaultBytes, shareBytes);
-    if (usedBytes + moreBytes <= mostBytes) return;
-    const limit = `${formatSize(mostBytes)}${mostBytes === shareBytes ? ", one user's share of the server's disk" : ""}`;
+    const { givenBytes, defaultBytes, advice } = this.policy;
+    const maxBytes = givenBytes ?? Math.min(defaultBytes, shareBytes);
+    if (usedBytes + moreBytes <= maxBytes) return;
+    const limit = `${formatSize(maxBytes)}${maxBytes === shareBytes ? ", one user's share of the server's disk" : ""}`;
     throw new HttpRefusal(
       "over_limit",
       `${title} take ${formatSize(usedBytes)}, and ${formatSize(moreBytes)} more would pass the limit of ${limit}. ${advice}`,

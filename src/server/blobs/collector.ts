@@ -2,8 +2,8 @@ import type { Cancel } from "../../model/host.ts";
 import { describeError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { collectBlobs } from "../../store/blobs/collect.ts";
-import type { Services } from "../routes/context.ts";
-import { madeAtMs } from "../startup/certificate.ts";
+import type { ServerContext } from "../routes/context.ts";
+import { certificateCreatedAtMs } from "../startup/certificate.ts";
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 3_600_000;
@@ -19,15 +19,15 @@ export const BLOB_GRACE_MS = 24 * HOUR_MS;
 const SECOND_LOOK_MS = 10 * MINUTE_MS;
 
 /** Servers may share the store, so a draft is taken for abandoned only when it has not grown for this long. */
-const DRAFT_IDLE_MS = HOUR_MS;
+const TEMP_FILE_IDLE_MS = HOUR_MS;
 
 /** After a restore, the cluster from which the backup came may still be running, or may be wanted back. */
 const OTHER_INCARNATION_MS = 7 * 24 * HOUR_MS;
 
 /** Whether this server leads, its wall clock agrees with cluster time, and no other cluster keeps blobs in the store. */
-async function mayCollect({ blobs, identity, leadership, log }: Services): Promise<boolean> {
+async function mayCollect({ blobs, identity, leadership, log }: ServerContext): Promise<boolean> {
   const role = leadership.current();
-  if (role.role !== "leader" || Date.now() - role.decider.nowMs() > MINUTE_MS) return false;
+  if (role.role !== "leader" || Date.now() - role.leader.nowMs() > MINUTE_MS) return false;
   const cluster = sha256(identity.certificate).slice(0, 16);
   const own = `${cluster}.${identity.incarnation}`;
   const others = (await blobs.mark(own))
@@ -41,10 +41,10 @@ async function mayCollect({ blobs, identity, leadership, log }: Services): Promi
 }
 
 /** While this server leads, removes the blobs to which nothing refers any more. */
-export function startBlobCollector(services: Services): Cancel {
-  const { store, blobs, identity, leadership, log } = services;
+export function startBlobCollector(context: ServerContext): Cancel {
+  const { store, blobs, identity, leadership, log } = context;
   // The certificate is as old as the cluster, so what is older was left by another.
-  const createdAtMs = madeAtMs(identity.certificate);
+  const createdAtMs = certificateCreatedAtMs(identity.certificate);
   const maxAgeMs = (): number => Date.now() - createdAtMs;
   let stopped = false;
   let timer: NodeJS.Timeout | undefined;
@@ -52,17 +52,17 @@ export function startBlobCollector(services: Services): Cancel {
     new Promise((resolve) => {
       if (!stopped) timer = setTimeout(resolve, ms);
     });
-  const confirm = (): Promise<boolean> => pause(SECOND_LOOK_MS).then(() => mayCollect(services));
+  const confirm = (): Promise<boolean> => pause(SECOND_LOOK_MS).then(() => mayCollect(context));
   const round = async (): Promise<void> => {
     if (leadership.current().role !== "leader") return;
-    await blobs.removeDrafts(DRAFT_IDLE_MS).catch((error: unknown) => {
+    await blobs.removeTempFiles(TEMP_FILE_IDLE_MS).catch((error: unknown) => {
       log.warn({ reason: describeError(error) }, "could not remove unfinished uploads; trying again in an hour");
     });
-    if (!(await mayCollect(services))) return;
+    if (!(await mayCollect(context))) return;
     const removed = await collectBlobs(store, blobs, BLOB_GRACE_MS, { maxAgeMs, confirm });
     if (removed > 0) log.info({ removed }, "removed blobs to which nothing refers");
     const role = leadership.current();
-    if (role.role === "leader") await store.forgetUploads(role.decider.epoch, role.decider.nowMs() - BLOB_GRACE_MS);
+    if (role.role === "leader") await store.forgetUploads(role.leader.epoch, role.leader.nowMs() - BLOB_GRACE_MS);
   };
   void (async (): Promise<never> => {
     for (await pause(FIRST_DELAY_MS); ; await pause(INTERVAL_MS))

@@ -6,7 +6,7 @@ import type { Payload } from "../../model/job-spec.ts";
 import type { AttemptRecord } from "../../model/records.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
 import type { Store } from "../../store/store.ts";
-import type { Share } from "../api/request-scope.ts";
+import type { RequestScope } from "../api/request-scope.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { MonitoredBlobs } from "./monitored-blobs.ts";
 
@@ -33,7 +33,7 @@ export async function sendBlob(
   blobs: MonitoredBlobs,
   hash: Hash,
   reply: FastifyReply,
-  share?: Share,
+  scope?: RequestScope,
 ): Promise<FastifyReply> {
   const damage = blobs.freshDamage(hash);
   if (damage) refuseDamaged(damage);
@@ -43,8 +43,8 @@ export async function sendBlob(
     throw new HttpRefusal("not_found", `the blob ${hash} is not in the blob store; ${causes}`);
   }
   await once(blob, "readable").catch(refuseDamaged);
-  const body = share
-    ? Readable.from(share.paced(blob), { objectMode: false }).once("close", () => blob.destroy())
+  const body = scope
+    ? Readable.from(scope.paced(blob), { objectMode: false }).once("close", () => blob.destroy())
     : blob;
   return reply.type("application/octet-stream").header("x-content-type-options", "nosniff").send(body);
 }

@@ -26,14 +26,14 @@ const CHECK_EVERY_MS = 30_000;
 const PROBE_EVERY_MS = 2_000;
 
 /** A failure that comes back within this time must stay away twice as long as before, up to this, to count as over. */
-const RELAPSE_MS = 60_000;
+const RECURRENCE_MS = 60_000;
 
 /** A blob that did not fit keeps the store "full" until it would, or until its sender has not tried for this long. */
 const WANTED_FOR_MS = 120_000;
 
 /** Long enough for the client whose download was cut to ask again, and short enough to notice a repair by hand. */
 const DAMAGE_FRESH_MS = 60_000;
-const MOST_DAMAGE_REMEMBERED = 10_000;
+const MAX_DAMAGE_REMEMBERED = 10_000;
 
 const PROBE = Buffer.from("Berth stores and removes this blob to see whether the store works.\n");
 
@@ -111,8 +111,8 @@ export class MonitoredBlobs implements Blobs {
     return this.inner.remove(hash);
   }
 
-  removeDrafts(idleMs: number): Promise<void> {
-    return this.inner.removeDrafts(idleMs);
+  removeTempFiles(idleMs: number): Promise<void> {
+    return this.inner.removeTempFiles(idleMs);
   }
 
   mark(name: string): Promise<Mark[]> {
@@ -137,7 +137,7 @@ export class MonitoredBlobs implements Blobs {
       this.log.error({ blob: error.hash, reason: error.message }, "a blob is damaged");
     }
     this.damaged.set(error.hash, { error, atMs: performance.now() });
-    if (this.damaged.size > MOST_DAMAGE_REMEMBERED) this.damaged.delete(this.damaged.keys().next().value as Hash);
+    if (this.damaged.size > MAX_DAMAGE_REMEMBERED) this.damaged.delete(this.damaged.keys().next().value as Hash);
   }
 
   private noteFailure({ kind, message }: StoreError): void {
@@ -145,8 +145,8 @@ export class MonitoredBlobs implements Blobs {
     const failure: BlobFailure = { cause, reason: scrub(message) };
     this.failedAtMs = performance.now();
     if (!this.failure) {
-      const isRelapse = this.failedAtMs - this.recoveredAtMs < RELAPSE_MS;
-      this.quietMs = isRelapse ? Math.min(2 * this.quietMs, RELAPSE_MS) : PROBE_EVERY_MS;
+      const isRecurrence = this.failedAtMs - this.recoveredAtMs < RECURRENCE_MS;
+      this.quietMs = isRecurrence ? Math.min(2 * this.quietMs, RECURRENCE_MS) : PROBE_EVERY_MS;
       this.log.error(failure, "the blob store is failing; uploads wait until it works");
     }
     this.failure = failure;

@@ -2,32 +2,32 @@ import type { FastifyRequest } from "fastify";
 import type { AttemptId } from "../../model/ids.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { owns, personKey } from "../../model/ownership.ts";
-import type { Services } from "../routes/context.ts";
+import type { ServerContext } from "../routes/context.ts";
 import { BlobQuota, type Owner } from "./blob-quota.ts";
 
 /** Uploads and results are counted apart, so that neither keeps its user from the other. */
 
-export function uploadQuota(services: Services): BlobQuota {
-  return new BlobQuota(services, {
+export function uploadQuota(context: ServerContext): BlobQuota {
+  return new BlobQuota(context, {
     // A small upload takes two files and a row all the same.
     leastBytes: 64 * 1024,
     defaultBytes: LIMITS.uploadBytesPerUser,
-    givenBytes: services.maxUploadBytes,
+    givenBytes: context.maxUploadBytes,
     advice:
       "An upload counts for a day, and for as long as a job with it is kept. " +
       "An administrator can raise the limit with the server's --max-uploads",
   });
 }
 
-export function ownerOfUpload({ user, share }: FastifyRequest): Owner {
-  return { key: personKey(user), title: "your uploads", store: share.store };
+export function ownerOfUpload({ user, scope }: FastifyRequest): Owner {
+  return { key: personKey(user), title: "your uploads", store: scope.store };
 }
 
-export function resultQuota(services: Services): BlobQuota {
-  return new BlobQuota(services, {
+export function resultQuota(context: ServerContext): BlobQuota {
+  return new BlobQuota(context, {
     leastBytes: 4 * 1024,
     defaultBytes: LIMITS.resultBytesPerUser,
-    givenBytes: services.maxResultBytes,
+    givenBytes: context.maxResultBytes,
     advice:
       "A result counts for as long as its job is kept. " +
       "An administrator can raise the limit with the server's --max-results",
@@ -36,17 +36,17 @@ export function resultQuota(services: Services): BlobQuota {
 
 /** What belongs to no attempt of that node's, or to a user who has been removed, counts against the node. */
 export async function ownerOfResult(
-  { node, decider }: FastifyRequest,
-  { store }: Services,
+  { node, leader }: FastifyRequest,
+  { store }: ServerContext,
   id: AttemptId | undefined,
 ): Promise<Owner> {
   const attempt = id && (await store.attempt(id));
-  const user = attempt && attempt.node === node ? decider.userNamed(attempt.user) : undefined;
+  const user = attempt && attempt.node === node ? leader.userNamed(attempt.user) : undefined;
   const isOwn = attempt && user && owns(user, { id: attempt.job, user: attempt.user });
   return {
     key: isOwn ? `results of ${personKey(user)}` : `results from ${node}`,
     title: isOwn ? `the stored results of ${user.name}` : `the results from node ${node} that belong to no user`,
-    isAlone: decider.userCount() === 1,
+    isAlone: leader.userCount() === 1,
     store,
   };
 }

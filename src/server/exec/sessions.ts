@@ -7,27 +7,27 @@ import { pieceMs, TUNNEL_MS } from "../agents/costs.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { atPace, splice } from "../http/pump.ts";
 import { type Exchange, switchToTunnel } from "../http/relay.ts";
-import type { Decider } from "../loop/leader.ts";
+import type { Leader } from "../loop/leader.ts";
 import type { Tunnels } from "../proxy/tunnels.ts";
 import type { Grant } from "./tickets.ts";
 
 export const TICKETS_PATH = "/v1/tickets/";
 
 /** How long a forwarded connection has to pass on what is left in it once its attempt has ended. */
-const LAST_WORDS_MS = 2_000;
+const GRACE_MS = 2_000;
 
 /** Joins clients to the tunnels that agents dial for them. It never looks at what passes. */
-export class Sessions {
+export class ExecSessions {
   private readonly open = new Set<{ grant: Grant; ends: Socket[] }>();
   private stopWatching: Cancel | undefined;
-  private watched: Decider | undefined;
+  private watched: Leader | undefined;
 
   constructor(
     private readonly tunnels: Tunnels,
     private readonly pacer: Pacer,
   ) {}
 
-  async serve(grant: Grant, decider: Decider, exchange: Exchange, revoked: AbortSignal): Promise<void> {
+  async serve(grant: Grant, leader: Leader, exchange: Exchange, revoked: AbortSignal): Promise<void> {
     const { user, ...wanted } = grant;
     const sessionId = randomUUID();
     // It may wait for its turn, and must not start a process after its client has left or lost its access.
@@ -49,7 +49,7 @@ export class Sessions {
     const near = switchToTunnel(exchange);
     const session = { grant, ends: [near, far] };
     this.open.add(session);
-    this.watch(decider);
+    this.watch(leader);
     near.once("close", () => this.open.delete(session));
     // A forwarded connection may be half closed, as by `nc -N`. The other kinds end with either side.
     splice(
@@ -70,11 +70,11 @@ export class Sessions {
     return this.pacer.turn(user);
   }
 
-  private watch(decider: Decider): void {
-    if (this.watched === decider) return;
+  private watch(leader: Leader): void {
+    if (this.watched === leader) return;
     this.stopWatching?.();
-    this.watched = decider;
-    this.stopWatching = decider.watch((changes) => changes && this.open.size > 0 && this.committed(changes));
+    this.watched = leader;
+    this.stopWatching = leader.watch((changes) => changes && this.open.size > 0 && this.committed(changes));
   }
 
   /** A launcher ends its own sessions, but it knows nothing of ports, and a lost node says nothing at all. */
@@ -83,7 +83,7 @@ export class Sessions {
     for (const { grant, ends } of ended.size > 0 ? this.open : []) {
       const state = ended.get(grant.attempt);
       if (state === "lost" || (state && grant.session.type === "port")) {
-        for (const end of ends) setTimeout(() => end.destroy(), LAST_WORDS_MS).unref();
+        for (const end of ends) setTimeout(() => end.destroy(), GRACE_MS).unref();
       }
     }
   }

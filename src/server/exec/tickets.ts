@@ -4,7 +4,7 @@ import type { SessionRequest } from "../../model/session-spec.ts";
 import { HttpRefusal } from "../http/errors.ts";
 
 const TICKET_MS = 30_000;
-const MOST_BYTES_PER_USER = 64 * 1024 * 1024;
+const MAX_BYTES_PER_USER = 64 * 1024 * 1024;
 const OVERHEAD_BYTES = 1024;
 
 export interface Grant {
@@ -22,7 +22,7 @@ export class Tickets {
   issue(grant: Grant, requestBytes: number): string {
     const bytes = requestBytes + OVERHEAD_BYTES;
     const held = (this.bytesByUser.get(grant.user) ?? 0) + bytes;
-    if (held > MOST_BYTES_PER_USER) throw new HttpRefusal("over_limit", "you have too many unopened sessions");
+    if (held > MAX_BYTES_PER_USER) throw new HttpRefusal("over_limit", "you have too many unopened sessions");
     const ticket = randomUUID();
     this.bytesByUser.set(grant.user, held);
     this.issued.set(ticket, { grant, bytes, timer: setTimeout(() => this.drop(ticket), TICKET_MS).unref() });

@@ -1,7 +1,7 @@
 import type { JobId } from "../../model/ids.ts";
 import type { AttemptRecord, JobRecord } from "../../model/records.ts";
-import type { Archive } from "../../store/store.ts";
-import { worthOf } from "../views/results.ts";
+import type { StoreQueries } from "../../store/store.ts";
+import { resultStatuses } from "../views/results.ts";
 
 /** In a workflow, `index` is that of its step among the workflow's tasks, and `name` is the step's. */
 export type FollowedAttempt = AttemptRecord & {
@@ -19,7 +19,11 @@ export interface AttemptSource {
 }
 
 /** Those of a job, or of its task at one position. */
-export function attemptsOf(store: Archive, { id, workflow }: JobRecord, position: number | undefined): AttemptSource {
+export function attemptsOf(
+  store: StoreQueries,
+  { id, workflow }: JobRecord,
+  position: number | undefined,
+): AttemptSource {
   const query = { from: position ?? 0, limit: 1 };
   const ofTask = async (): Promise<AttemptRecord[]> =>
     (await (workflow ? store.stepTasks(id, query) : store.tasks(id, query)))?.tasks[0]?.attempts ?? [];
@@ -28,19 +32,19 @@ export function attemptsOf(store: Archive, { id, workflow }: JobRecord, position
 }
 
 /** No copy is followed while it runs. The list of those that have ended waits at the first provisional result. */
-function onceAgreed(store: Archive, source: AttemptSource): AttemptSource {
+function onceAgreed(store: StoreQueries, source: AttemptSource): AttemptSource {
   return {
     live: async (limit) => (await source.live(limit)).filter(({ copy }) => !copy),
     async ended(afterSeq, limit): Promise<FollowedAttempt[]> {
       const attempts = await source.ended(afterSeq, limit);
-      const worths = await worthOf(store, attempts);
-      const settled = worths.includes("provisional") ? attempts.slice(0, worths.indexOf("provisional")) : attempts;
-      return settled.map((attempt, at) => (worths[at] === "void" ? { ...attempt, unaccepted: true } : attempt));
+      const statuses = await resultStatuses(store, attempts);
+      const settled = statuses.includes("provisional") ? attempts.slice(0, statuses.indexOf("provisional")) : attempts;
+      return settled.map((attempt, at) => (statuses[at] === "void" ? { ...attempt, unaccepted: true } : attempt));
     },
   };
 }
 
-function underStepNames(store: Archive, workflow: JobId, source: AttemptSource): AttemptSource {
+function underStepNames(store: StoreQueries, workflow: JobId, source: AttemptSource): AttemptSource {
   const named = async (attempts: AttemptRecord[]): Promise<FollowedAttempt[]> => {
     if (attempts.length === 0) return [];
     const among = [...new Set(attempts.map(({ step }) => step?.task as number))];
@@ -58,7 +62,7 @@ function underStepNames(store: Archive, workflow: JobId, source: AttemptSource):
   };
 }
 
-function attemptsOfJob(store: Archive, job: JobId): AttemptSource {
+function attemptsOfJob(store: StoreQueries, job: JobId): AttemptSource {
   return {
     ended: (afterSeq, limit) => store.endedAttempts(job, afterSeq, limit),
     live: (limit) => store.liveAttempts(job, limit),

@@ -1,7 +1,7 @@
 import type { JobId } from "../../model/ids.ts";
 import type { AttemptRecord, JobRecord } from "../../model/records.ts";
 import type { Changes } from "../../model/stored-state.ts";
-import type { Decider } from "../loop/leader.ts";
+import type { Leader } from "../loop/leader.ts";
 
 /** The records that it is shown are the core's own, and must not be kept. */
 export interface JobListener {
@@ -15,8 +15,8 @@ class Commits {
   private readonly byJob = new Map<JobId, Set<JobListener>>();
   private readonly eventListeners = new Set<() => void>();
 
-  constructor(decider: Decider) {
-    decider.watch((changes) => changes && this.tell(changes));
+  constructor(leader: Leader) {
+    leader.watch((changes) => changes && this.tell(changes));
   }
 
   onJob(id: JobId, listener: JobListener, until: AbortSignal): void {
@@ -47,10 +47,10 @@ class Commits {
   }
 }
 
-const byDecider = new WeakMap<Decider, Commits>();
+const byLeader = new WeakMap<Leader, Commits>();
 
-export function commitsOf(decider: Decider): Commits {
-  const commits = byDecider.get(decider) ?? new Commits(decider);
-  byDecider.set(decider, commits);
+export function commitsOf(leader: Leader): Commits {
+  const commits = byLeader.get(leader) ?? new Commits(leader);
+  byLeader.set(leader, commits);
   return commits;
 }

@@ -6,10 +6,10 @@ import type { AttemptRecord, JobRecord } from "../../model/records.ts";
 import { hasEnded } from "../../model/states.ts";
 import type { JobView, TaskView } from "../../model/views.ts";
 import { type FrameStream, streamFrames } from "../api/frame-stream.ts";
-import type { Share } from "../api/request-scope.ts";
+import type { RequestScope } from "../api/request-scope.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Decider } from "../loop/leader.ts";
-import type { Services } from "../routes/context.ts";
+import type { Leader } from "../loop/leader.ts";
+import type { ServerContext } from "../routes/context.ts";
 import { noSuchJob } from "../views/job-refs.ts";
 import { withReasons } from "../views/jobs.ts";
 import { readTask } from "../views/tasks.ts";
@@ -21,9 +21,9 @@ import { Wakeup } from "./wakeup.ts";
 
 export interface Following {
   /** Its store is the follower's share of it. */
-  services: Services;
-  decider: Decider;
-  share: Share;
+  context: ServerContext;
+  leader: Leader;
+  scope: RequestScope;
   job: JobRecord;
   query: FollowQuery;
   /** Whether the follower may see items and attempts' messages. */
@@ -34,16 +34,16 @@ export interface Following {
 const PACE_MS = 100;
 
 export function followJob(following: Following, reply: FastifyReply): Promise<void> {
-  const { services, decider, job, query } = following;
+  const { context, leader, job, query } = following;
   const user = reply.request.user.name;
   const cursor = new Cursor(query.cursor);
   const position = query.task === undefined ? undefined : positionOf(query.task, job);
-  return streamFrames<FollowFrame>(reply, services, decider, (frames) => {
-    const source = attemptsOf(services.store, job, position);
+  return streamFrames<FollowFrame>(reply, context, leader, (frames) => {
+    const source = attemptsOf(context.store, job, position);
     // The output of a pod that is not one of Berth's jobs is Kubernetes' alone.
     const feed =
       query.output && job.kind !== "pod"
-        ? new OutputFeed({ services, decider, user, cursor, frames, paces: query.pace ?? false }, source)
+        ? new OutputFeed({ context, leader, user, cursor, frames, paces: query.pace ?? false }, source)
         : undefined;
     return new JobFollower(following, position, frames, feed).run();
   });
@@ -103,10 +103,10 @@ class JobFollower implements JobListener {
 
   /** A commit may have come between the finding of the job and now. */
   private async subscribe(): Promise<void> {
-    const { services, decider, job } = this.following;
+    const { context, leader, job } = this.following;
     const found = this.view;
-    commitsOf(decider).onJob(job.id, this, this.frames.signal);
-    const record = (await services.store.job(job.id)) ?? noSuchJob(job.id);
+    commitsOf(leader).onJob(job.id, this, this.frames.signal);
+    const record = (await context.store.job(job.id)) ?? noSuchJob(job.id);
     if (this.view === found) this.view = jobView(record);
   }
 
@@ -155,14 +155,14 @@ class JobFollower implements JobListener {
 
   private async showJob(view = this.view): Promise<void> {
     this.shown = view;
-    const [job = view] = await withReasons(this.following.share, [view]);
+    const [job = view] = await withReasons(this.following.scope, [view]);
     await this.frames.send({ type: "job", job });
   }
 
   /** The task asked for, or the job's only one. */
   private async readTask(): Promise<TaskView | null> {
-    const { services, job, query, inside } = this.following;
+    const { context, job, query, inside } = this.following;
     if (query.task === undefined && (job.definition.taskCount > 1 || job.workflow)) return null;
-    return readTask(services.store, job, query.task, inside);
+    return readTask(context.store, job, query.task, inside);
   }
 }

@@ -13,13 +13,13 @@ const STREAMS = ["stdout", "stderr"] as const;
 const ATTEMPTS_PER_READ = { usual: 200, crowded: 2 };
 
 /** A task that ends sooner than this brings its output with its exit, and costs no connection. */
-const MOMENT_MS = 100;
+const SHORT_TASK_MS = 100;
 
 /** How many running attempts one follower watches. The output of the others comes as they end. */
-const MOST_TAILS = 32;
+const MAX_TAILS = 32;
 
 /** How many running attempts are asked for what they have so far, or told that a reader awaits them. */
-const MOST_ASKED = 1_000;
+const MAX_ASKED = 1_000;
 
 const REDIAL_MS = { first: 250, most: 5_000 };
 const AWAITED_EVERY_MS = 3_000;
@@ -48,9 +48,9 @@ export class OutputFeed {
   }
 
   async sendEnded(): Promise<void> {
-    const { services, user, cursor } = this.follower;
+    const { context, user, cursor } = this.follower;
     for (let full = true; full; ) {
-      const release = services.feeds.unsent.tryTake(user, ATTEMPTS_PER_READ.usual);
+      const release = context.followLimits.unsent.tryTake(user, ATTEMPTS_PER_READ.usual);
       const limit = ATTEMPTS_PER_READ[release ? "usual" : "crowded"];
       try {
         const attempts = await this.source.ended(cursor.afterSeq, limit);
@@ -64,14 +64,14 @@ export class OutputFeed {
 
   /** Starts to pass on the output of attempts that have lasted. Says whether others are still too young. */
   async tailRunning(): Promise<boolean> {
-    const { services, user } = this.follower;
-    if (this.tails.size >= MOST_TAILS) return false;
-    const untailed = (await this.source.live(MOST_TAILS)).filter(({ id }) => !this.tails.has(id));
-    const lasting = untailed.filter(({ placedAtMs }) => this.follower.decider.nowMs() - placedAtMs >= MOMENT_MS);
-    for (const attempt of lasting.slice(0, MOST_TAILS - this.tails.size)) {
-      if (this.tails.size > 0 && !services.feeds.watched.canTake(user)) return false;
+    const { context, user } = this.follower;
+    if (this.tails.size >= MAX_TAILS) return false;
+    const untailed = (await this.source.live(MAX_TAILS)).filter(({ id }) => !this.tails.has(id));
+    const lasting = untailed.filter(({ placedAtMs }) => this.follower.leader.nowMs() - placedAtMs >= SHORT_TASK_MS);
+    for (const attempt of lasting.slice(0, MAX_TAILS - this.tails.size)) {
+      if (this.tails.size > 0 && !context.followLimits.watched.canTake(user)) return false;
       const signal = this.addTail(attempt.id);
-      signal.addEventListener("abort", services.feeds.watched.lend(user, 1));
+      signal.addEventListener("abort", context.followLimits.watched.lend(user, 1));
       for (const stream of STREAMS) void this.tail(new StreamReader(this.follower, attempt, stream), signal);
     }
     return lasting.length < untailed.length;
@@ -79,9 +79,9 @@ export class OutputFeed {
 
   /** Sends what running attempts have printed so far. */
   async sendRunning(): Promise<void> {
-    const live = await this.source.live(MOST_ASKED + 1);
+    const live = await this.source.live(MAX_ASKED + 1);
     const silent = new Set<string>();
-    for (const attempt of live.slice(0, MOST_ASKED)) {
+    for (const attempt of live.slice(0, MAX_ASKED)) {
       const signal = this.addTail(attempt.id);
       for (const stream of STREAMS) {
         if (silent.has(attempt.node)) continue;
@@ -90,7 +90,7 @@ export class OutputFeed {
         await this.lose(`node ${attempt.node} cannot be reached, so the output of its running tasks is missing`);
       }
     }
-    if (live.length > MOST_ASKED) await this.lose(`only the oldest ${MOST_ASKED} running tasks are shown`);
+    if (live.length > MAX_ASKED) await this.lose(`only the oldest ${MAX_ASKED} running tasks are shown`);
   }
 
   private async sendEnd(attempt: FollowedAttempt): Promise<void> {
@@ -139,9 +139,9 @@ export class OutputFeed {
       await sleep(AWAITED_EVERY_MS, undefined, { signal }).catch(() => {});
       if (signal.aborted) return;
       const byNode = new Map<string, AttemptId[]>();
-      for (const { id, node } of await this.source.live(MOST_ASKED).catch(() => []))
+      for (const { id, node } of await this.source.live(MAX_ASKED).catch(() => []))
         byNode.set(node, [...(byNode.get(node) ?? []), id]);
-      for (const [node, attempts] of byNode) this.follower.decider.requestStream(node, { type: "awaited", attempts });
+      for (const [node, attempts] of byNode) this.follower.leader.requestStream(node, { type: "awaited", attempts });
     }
   }
 

@@ -5,14 +5,14 @@ import { describeMissing, type Gap, gapsOf, isOnNode, type Missing } from "../..
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
 import { StoreError } from "../../store/store.ts";
 import type { FrameStream } from "../api/frame-stream.ts";
-import type { Decider } from "../loop/leader.ts";
-import type { Services } from "../routes/context.ts";
+import type { Leader } from "../loop/leader.ts";
+import type { ServerContext } from "../routes/context.ts";
 import type { FollowedAttempt } from "./attempt-source.ts";
 import type { Cursor } from "./cursor.ts";
 
 export interface Follower {
-  services: Services;
-  decider: Decider;
+  context: ServerContext;
+  leader: Leader;
   /** Whose share it takes. */
   user: string;
   cursor: Cursor;
@@ -38,7 +38,7 @@ export class StreamReader {
 
   /** Passes on one answer of the node's. Undefined if it broke; otherwise how much the task had written, if it says. */
   async relay(follow: boolean, signal: AbortSignal): Promise<{ bytes: number } | undefined> {
-    const { services, decider, user, paces } = this.follower;
+    const { context, leader, user, paces } = this.follower;
     const { id: attempt, node } = this.attempt;
     let bytes = 0;
     const outlined = async ({ bytes: written, gap }: StreamOutline): Promise<void> => {
@@ -46,7 +46,7 @@ export class StreamReader {
       if (gap) await this.skip(gap);
     };
     const wanted = { attempt, stream: this.stream, offset: this.offset, follow, paces };
-    const whole = await services.streams.read({ decider, node, user }, wanted, signal, {
+    const whole = await context.streams.read({ leader, node, user }, wanted, signal, {
       outlined,
       take: (piece) => this.send(piece),
     });
@@ -69,7 +69,7 @@ export class StreamReader {
 
   /** For an attempt that has ended. */
   async sendRest(): Promise<void> {
-    const { services, frames, paces } = this.follower;
+    const { context, frames, paces } = this.follower;
     const gaps = gapsOf(this.attempt.missing, this.stream);
     const unstored = ({ missing }: FollowedAttempt): Missing | undefined =>
       missing?.find(({ part, state }) => part === this.stream && state !== "dropped");
@@ -80,7 +80,7 @@ export class StreamReader {
       const written = gaps.reduce((total, { bytes }) => total + (bytes || Infinity), absent.bytes ?? 0);
       if (this.offset >= written) return;
       // The node forgets it as soon as it is stored.
-      record = (await services.store.attempt(record.id)) ?? record;
+      record = (await context.store.attempt(record.id)) ?? record;
     }
     const stillAbsent = unstored(record);
     if (stillAbsent) return this.lose(describeMissing(stillAbsent, record.node));
@@ -101,15 +101,15 @@ export class StreamReader {
     await skipGaps();
     const start = gaps.reduce((left, gap) => (ahead.includes(gap) ? left : left - gap.bytes), this.offset);
     // Where a stream lacks a beginning of unknown length, no place in it can be found again.
-    const isAdrift = start > 0 && gaps.some(({ at, bytes }) => at === 0 && bytes === 0);
-    if (kept === null || start >= kept.bytes || isAdrift) return;
+    const lacksOffsets = start > 0 && gaps.some(({ at, bytes }) => at === 0 && bytes === 0);
+    if (kept === null || start >= kept.bytes || lacksOffsets) return;
     const pieces =
       "inline" in kept
         ? [Buffer.from(kept.inline, "base64").subarray(start)]
-        : await this.follower.services.blobs.read(kept.blob, { start });
+        : await this.follower.context.blobs.read(kept.blob, { start });
     if (!pieces) return this.lose(`${this.stream} is not in the blob store; all servers need the same --blobs`);
     for await (const piece of pieces) {
-      if (!("inline" in kept)) await this.follower.services.pacer.turn(this.follower.user);
+      if (!("inline" in kept)) await this.follower.context.pacer.turn(this.follower.user);
       for (let rest: Buffer = piece; rest.length > 0; await skipGaps()) {
         const next = rest.subarray(0, (ahead[0]?.at ?? Number.POSITIVE_INFINITY) - this.offset);
         rest = rest.subarray(next.length);

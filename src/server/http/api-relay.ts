@@ -24,7 +24,7 @@ export function callerOf(request: IncomingMessage): Caller | undefined {
  * Tasks' connections to their attempts' sockets. The agent carries each in a tunnel and reads none of it, so nothing
  * that a task writes can travel with the node's credentials. Here each tunnel becomes a connection like any other.
  */
-export class AttemptCalls {
+export class ApiRelay {
   /** It never listens. */
   readonly server: Server = createServer({ keepAliveTimeout: 60_000 });
   private readonly open = new Set<Socket>();

@@ -7,12 +7,12 @@ import { HttpRefusal } from "./errors.ts";
  * How long nothing may move: of a body or a reply in JSON, and of a bundle or a backup. Node looks at a write's progress
  * only once in each such period, so a reply has up to twice as long.
  */
-export const PATIENCE_MS = { message: 30_000, transfer: 300_000 } as const;
+export const TIMEOUT_MS = { message: 30_000, transfer: 300_000 } as const;
 
 /** Ceilings that bound memory where descriptors are plentiful. */
-const MOST_FOR_ONE = 4_096;
-const MOST_SPARE = 2_048;
-const MOST_SENT_AHEAD = 1_024;
+const MAX_FOR_ONE = 4_096;
+const MAX_SPARE = 2_048;
+const MAX_SENT_AHEAD = 1_024;
 
 /** What each user may still have once all together hold their part of the descriptors. */
 const ALWAYS_FOR_ONE = 16;
@@ -20,7 +20,7 @@ const ALWAYS_FOR_ONE = 16;
 interface Connection {
   socket: Socket;
   /** Its latest user, or else where it comes from. */
-  party: string;
+  owner: string;
   /** Set while a request keeps it from being closed. `user` is charged for that. */
   hold: { user: string | undefined } | undefined;
 }
@@ -43,23 +43,23 @@ export class Connections {
   /** A request can take a second descriptor: on a standby, or for a tunnel. Nodes and the store need theirs too. */
   constructor(openFiles: number) {
     const part = (share: number, most: number): number => Math.min(Math.floor(openFiles * share), most);
-    this.most = { forOne: part(1 / 4, MOST_FOR_ONE), forUsers: part(3 / 8, openFiles), spare: part(1 / 8, MOST_SPARE) };
+    this.most = { forOne: part(1 / 4, MAX_FOR_ONE), forUsers: part(3 / 8, openFiles), spare: part(1 / 8, MAX_SPARE) };
   }
 
   watch(server: Server): void {
     server.on("connection", (socket: Socket) => this.add(socket));
     if (!(server instanceof TlsServer)) return;
     // Node does not say which plain socket a secure one is made from.
-    const shaking = new Map<string, Socket>();
+    const handshaking = new Map<string, Socket>();
     const endsOf = ({ localAddress, remoteAddress, remotePort }: Socket): string =>
       `${localAddress} ${remoteAddress} ${remotePort}`;
     server.on("connection", (plain: Socket) => {
       const ends = endsOf(plain);
-      shaking.set(ends, plain);
-      plain.once("close", () => shaking.get(ends) === plain && shaking.delete(ends));
+      handshaking.set(ends, plain);
+      plain.once("close", () => handshaking.get(ends) === plain && handshaking.delete(ends));
     });
     server.prependListener("secureConnection", (secure: Socket) => {
-      const plain = shaking.get(endsOf(secure));
+      const plain = handshaking.get(endsOf(secure));
       if (plain) this.remove(plain);
       this.add(secure);
     });
@@ -72,7 +72,7 @@ export class Connections {
       serve();
     };
     if (response.socket) begin();
-    else if (this.sentAhead >= MOST_SENT_AHEAD || socket.destroyed) socket.destroy();
+    else if (this.sentAhead >= MAX_SENT_AHEAD || socket.destroyed) socket.destroy();
     else {
       const leave = (): void => {
         this.sentAhead--;
@@ -96,7 +96,7 @@ export class Connections {
     const own = user === undefined ? 0 : (this.heldBy.get(user) ?? 0);
     const isCrowded = this.heldByUsers >= this.most.forUsers && own >= ALWAYS_FOR_ONE;
     this.detach(connection);
-    connection.party = user === undefined ? connection.party : `user ${user}`;
+    connection.owner = user === undefined ? connection.owner : `user ${user}`;
     if (own >= this.most.forOne || isCrowded) {
       this.makeSpare(connection);
       throw new HttpRefusal("unavailable", `${user} has ${own} requests and streams under way; send fewer at once`);
@@ -108,7 +108,7 @@ export class Connections {
       if (connection.hold !== hold) return;
       this.detach(connection);
       this.makeSpare(connection);
-      socket.setTimeout(PATIENCE_MS.message);
+      socket.setTimeout(TIMEOUT_MS.message);
     });
   }
 
@@ -116,7 +116,7 @@ export class Connections {
   private add(socket: Socket): void {
     this.remove(socket);
     if (socket.destroyed) return;
-    const connection: Connection = { socket, party: `address ${socket.remoteAddress}`, hold: undefined };
+    const connection: Connection = { socket, owner: `address ${socket.remoteAddress}`, hold: undefined };
     this.all.set(socket, connection);
     socket.once("close", () => this.remove(socket));
     this.makeSpare(connection);
@@ -132,14 +132,14 @@ export class Connections {
   private detach(connection: Connection): void {
     if (connection.hold) this.charge(connection.hold.user, -1);
     connection.hold = undefined;
-    const own = this.spare.get(connection.party);
+    const own = this.spare.get(connection.owner);
     if (!own?.delete(connection)) return;
     this.spareCount--;
-    if (own.size === 0) this.spare.delete(connection.party);
+    if (own.size === 0) this.spare.delete(connection.owner);
   }
 
   private makeSpare(connection: Connection): void {
-    this.spare.set(connection.party, (this.spare.get(connection.party) ?? new Set<Connection>()).add(connection));
+    this.spare.set(connection.owner, (this.spare.get(connection.owner) ?? new Set<Connection>()).add(connection));
     if (++this.spareCount <= this.most.spare) return;
     const [oldest] = [...this.spare.values()].reduce((most, each) => (each.size > most.size ? each : most));
     if (oldest) this.remove(oldest.socket.destroy());

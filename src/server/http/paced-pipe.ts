@@ -8,7 +8,7 @@ import type { Cancel } from "../../model/host.ts";
 const CHUNK = { bytes: 256, ms: 0.002 };
 
 /** Beyond this many at once, chunks cost far more than their bytes do. Their sender then waits for each. */
-const CRUMBS = { count: 512, restMs: 0.05 };
+const TINY_CHUNKS = { count: 512, restMs: 0.05 };
 
 /** One party's share of the event loop. */
 export interface Pace {
@@ -40,16 +40,16 @@ export function pacedPipe(from: Readable, to: Writable, pace: Pace): Cancel {
     pace.charge(CHUNK.ms * chunks);
     const piece = from.read();
     state = piece === null || to.write(piece) ? "idle" : "full";
-    if (chunks <= CRUMBS.count || !(from instanceof IncomingMessage) || from.complete) return;
+    if (chunks <= TINY_CHUNKS.count || !(from instanceof IncomingMessage) || from.complete) return;
     // Crumbs that waited in memory would outlive the cheap collections of garbage, so they wait unparsed.
-    rest = { socket: from.socket.pause(), ms: CRUMBS.restMs * chunks };
+    rest = { socket: from.socket.pause(), ms: TINY_CHUNKS.restMs * chunks };
     ask();
   };
   const ask = (): void => {
     if (state !== "idle") return;
     state = "due";
     if (rest) void sleep(rest.ms).then(pace.turn).then(move);
-    else if (chunksIn(from) > CRUMBS.count) move();
+    else if (chunksIn(from) > TINY_CHUNKS.count) move();
     else void pace.turn().then(move);
   };
   from.on("readable", ask);

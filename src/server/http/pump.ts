@@ -4,26 +4,26 @@ import type { Readable, Writable } from "node:stream";
 import type { Cancel } from "../../model/host.ts";
 
 /** Moves bytes from one side of a proxy to the other. */
-export interface Conveyor {
+export interface Pump {
   /** As `pipe` does, but it leaves the ending of `to` to the caller. */
-  convey(from: Readable, to: Writable): Cancel;
+  pipe(from: Readable, to: Writable): Cancel;
   /** Hears of each request that is made for the exchange. */
-  sentAs?(outgoing: ClientRequest): void;
+  onRequest?(outgoing: ClientRequest): void;
   /** Hears of the connection from which an answer is read. */
-  answeredOver?(socket: Socket, isUpgraded: boolean): void;
+  onResponse?(socket: Socket, isUpgraded: boolean): void;
 }
 
-export const AT_ONCE: Conveyor = {
-  convey(from, to): Cancel {
+export const UNPACED: Pump = {
+  pipe(from, to): Cancel {
     from.pipe(to, { end: false });
     return () => from.unpipe(to);
   },
 };
 
 /** `pace` is told of each piece, and resolves when the next may follow. */
-export function atPace(pace: (bytes: number) => Promise<void>): Conveyor {
+export function atPace(pace: (bytes: number) => Promise<void>): Pump {
   return {
-    convey(from, to): Cancel {
+    pipe(from, to): Cancel {
       const pass = (piece: Buffer): void => {
         from.pause();
         if (to.writable) to.write(piece, () => void pace(piece.length).then(() => from.resume()));
@@ -35,26 +35,26 @@ export function atPace(pace: (bytes: number) => Promise<void>): Conveyor {
 }
 
 /** How long one side of an upgraded connection has to take what is left for it when the other has gone. */
-const FAREWELL_MS = 60_000;
+const DRAIN_MS = 60_000;
 
 /** Neither side outlives the other. Unless `halfOpen`, nor does either direction. */
-export function splice(near: Socket, far: Socket, { halfOpen }: { halfOpen: boolean }, conveyor = AT_ONCE): void {
+export function splice(near: Socket, far: Socket, { halfOpen }: { halfOpen: boolean }, pump = UNPACED): void {
   if (halfOpen) near.allowHalfOpen = far.allowHalfOpen = true;
-  pour(near, far, halfOpen, conveyor);
-  pour(far, near, halfOpen, conveyor);
+  pipeOneWay(near, far, halfOpen, pump);
+  pipeOneWay(far, near, halfOpen, pump);
 }
 
-function pour(from: Socket, to: Socket, halfOpen: boolean, conveyor: Conveyor): void {
-  const finish = (): void => to.setTimeout(FAREWELL_MS, () => to.destroy()).destroySoon();
+function pipeOneWay(from: Socket, to: Socket, halfOpen: boolean, pump: Pump): void {
+  const finish = (): void => to.setTimeout(DRAIN_MS, () => to.destroy()).destroySoon();
   const end = halfOpen ? (): unknown => to.end() : finish;
-  conveyor.convey(from, to);
+  pump.pipe(from, to);
   if (from.destroyed) finish();
   else if (from.readableEnded) end();
   from.once("end", end).once("close", finish);
 }
 
 /** Closes a connection so that its peer sees an error: with a reset, or under TLS without the closing alert. */
-export function breakOff(socket: Socket): void {
+export function resetConnection(socket: Socket): void {
   if (socket.destroyed || "encrypted" in socket) socket.destroy();
   else socket.resetAndDestroy();
 }

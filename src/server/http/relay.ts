@@ -12,7 +12,7 @@ import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
 import type { Cancel } from "../../model/host.ts";
 import { KEEP_ALIVE_MS } from "../../platform/network/dial.ts";
 import { HttpRefusal } from "./errors.ts";
-import { AT_ONCE, breakOff, type Conveyor, splice } from "./pump.ts";
+import { type Pump, resetConnection, splice, UNPACED } from "./pump.ts";
 
 /** One hop of a proxy: from a standby to its leader, or from the leader to a replica. */
 
@@ -30,8 +30,8 @@ export interface Hop extends RequestOptions {
   /** Asked as an answer begins that ends only with this connection. Resolves, after that end, with whether it is whole. */
   endsWhole?(socket: Socket): Promise<boolean>;
   /** What moves the request's body, and what moves the answer that has these headers. */
-  onward?: Conveyor;
-  back?(headers: IncomingHttpHeaders): Conveyor | undefined;
+  onward?: Pump;
+  back?(headers: IncomingHttpHeaders): Pump | undefined;
 }
 
 /** Nothing has been said to the caller. Unless `sent`, nothing has been read from them either. */
@@ -102,7 +102,7 @@ export async function relay(exchange: Exchange, { amend, endsWhole, onward, back
   if (request.socket.destroyed) return;
   const { method, url: path } = request;
   const outgoing = send({ method, path, ...hop, headers: framed(hop.headers, exchange) });
-  onward?.sentAs?.(outgoing);
+  onward?.onRequest?.(outgoing);
   let stopSending: Cancel | undefined;
   const cancelCleanUp = whenOver(exchange, () => {
     // The rest of a body that was answered early is read and dropped, so that its sender sees the answer.
@@ -115,15 +115,15 @@ export async function relay(exchange: Exchange, { amend, endsWhole, onward, back
   try {
     const answered = answerTo(outgoing, exchange);
     await Promise.race([once(outgoing, "socket"), answered]);
-    stopSending = sendBody(exchange, outgoing, onward ?? AT_ONCE);
+    stopSending = sendBody(exchange, outgoing, onward ?? UNPACED);
     answer = await answered;
     const headers = endToEnd(answer);
     amend?.(headers);
-    const conveyor = back?.(headers) ?? AT_ONCE;
-    conveyor.answeredOver?.(answer.socket, answer.statusCode === 101);
-    if (answer.statusCode === 101) return switchProtocols(exchange, headers, answer.socket, conveyor);
+    const pump = back?.(headers) ?? UNPACED;
+    pump.onResponse?.(answer.socket, answer.statusCode === 101);
+    if (answer.statusCode === 101) return switchProtocols(exchange, headers, answer.socket, pump);
     beginAnswer(exchange, answer, headers, endsByClosing(answer, method) ? endsWhole?.(answer.socket) : undefined);
-    conveyor.convey(answer, response);
+    pump.pipe(answer, response);
   } catch (error) {
     cancelCleanUp();
     outgoing.destroy();
@@ -135,10 +135,10 @@ export async function relay(exchange: Exchange, { amend, endsWhole, onward, back
 }
 
 /** Returns what stops it, and has the rest of the body dropped. */
-function sendBody(exchange: Exchange, outgoing: ClientRequest, conveyor: Conveyor): Cancel {
+function sendBody(exchange: Exchange, outgoing: ClientRequest, pump: Pump): Cancel {
   const { request } = exchange;
   const end = (): unknown => outgoing.end();
-  const stop = hasBody(exchange) ? conveyor.convey(request, outgoing) : undefined;
+  const stop = hasBody(exchange) ? pump.pipe(request, outgoing) : undefined;
   if (stop && !request.readableEnded) {
     request.once("end", end);
     outgoing.flushHeaders();
@@ -185,19 +185,14 @@ function beginAnswer(
   // A stream is announced although its first piece may be long in coming.
   if (!("content-length" in headers)) response.flushHeaders();
   // An answer that was cut short must not pass for a whole one. HTTP/1.0 has no chunks by whose lack to tell.
-  const abort = (): unknown => (request.httpVersion === "1.0" ? breakOff(request.socket) : response.destroy());
+  const abort = (): unknown => (request.httpVersion === "1.0" ? resetConnection(request.socket) : response.destroy());
   answer.on("error", abort).once("end", async () => ((await isWhole) === false ? abort() : response.end()));
 }
 
-function switchProtocols(
-  { request, upgrade }: Exchange,
-  headers: IncomingHttpHeaders,
-  far: Socket,
-  conveyor: Conveyor,
-): void {
+function switchProtocols({ request, upgrade }: Exchange, headers: IncomingHttpHeaders, far: Socket, pump: Pump): void {
   const lines = Object.entries({ ...headers, connection: "upgrade", upgrade }).flatMap(([name, values]) =>
     [values].flat().map((value) => `${name}: ${value}\r\n`),
   );
   request.socket.write(`HTTP/1.1 101 Switching Protocols\r\n${lines.join("")}\r\n`, "latin1");
-  splice(request.socket, far, { halfOpen: upgrade === "berth-tunnel" }, conveyor);
+  splice(request.socket, far, { halfOpen: upgrade === "berth-tunnel" }, pump);
 }

@@ -16,9 +16,9 @@ const UTF8 = new TextDecoder("utf-8", { fatal: true });
 const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
 
 /** Parses a request's body. Its size is checked on the bytes, before any schema can run. */
-export function parseJson(bytes: Uint8Array, mostValues = Number.POSITIVE_INFINITY): unknown {
+export function parseJson(bytes: Uint8Array, maxValues = Number.POSITIVE_INFINITY): unknown {
   if (bytes.length === 0) return undefined;
-  checkShape(bytes, mostValues);
+  checkShape(bytes, maxValues);
   try {
     return JSON.parse(UTF8.decode(bytes));
   } catch (error) {
@@ -26,11 +26,11 @@ export function parseJson(bytes: Uint8Array, mostValues = Number.POSITIVE_INFINI
   }
 }
 
-function checkShape(bytes: Uint8Array, mostValues: number): void {
+function checkShape(bytes: Uint8Array, maxValues: number): void {
   let depth = 0;
   let values = 1;
   let quoted = false;
-  for (let at = 0; at < bytes.length && depth <= LIMITS.nesting && values <= mostValues; at++) {
+  for (let at = 0; at < bytes.length && depth <= LIMITS.nesting && values <= maxValues; at++) {
     const byte = bytes[at];
     if (byte === QUOTE) quoted = !quoted;
     else if (quoted) at += byte === BACKSLASH ? 1 : 0;
@@ -40,8 +40,8 @@ function checkShape(bytes: Uint8Array, mostValues: number): void {
   }
   if (depth > LIMITS.nesting)
     throw new HttpRefusal("invalid", `the request is nested more than ${LIMITS.nesting} deep, which is the limit`);
-  if (values > mostValues)
-    throw new HttpRefusal("too_large", `the request has more than ${mostValues} values, which is the limit`);
+  if (values > maxValues)
+    throw new HttpRefusal("too_large", `the request has more than ${maxValues} values, which is the limit`);
 }
 
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {

@@ -5,14 +5,14 @@ import type { ConnectionId } from "../../model/ids.ts";
 import type { ToBridge } from "../../model/kube-protocol.ts";
 import type { AgentMessage, ExitReport } from "../../model/protocol.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { NodeShares } from "./node-limits.ts";
-import { Session, type SessionHost } from "./peer-connection.ts";
+import { NodeLimits } from "./node-limits.ts";
+import { PeerConnection, type PeerHost } from "./peer-connection.ts";
 
-export class AgentSession extends Session implements Peer<AgentMessage> {
+export class AgentConnection extends PeerConnection implements Peer<AgentMessage> {
   constructor(
     connection: ConnectionId,
     link: Link<ToBridge>,
-    host: SessionHost,
+    host: PeerHost,
     private readonly proof: JoinProof | null,
   ) {
     super(connection, link, host);
@@ -27,7 +27,7 @@ export class AgentSession extends Session implements Peer<AgentMessage> {
       for (const { attempt } of [...message.started, ...message.exited]) this.starts.reported(attempt);
     } else {
       const { protocol, secret, openFiles, ...rest } = message;
-      if (openFiles !== undefined) this.shares = new NodeShares(openFiles);
+      if (openFiles !== undefined) this.limits = new NodeLimits(openFiles);
       this.greet("agent", protocol, {
         type: "hello",
         connection,

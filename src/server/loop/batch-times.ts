@@ -1,6 +1,6 @@
 import { channel } from "node:diagnostics_channel";
 
-export interface TurnTimes {
+export interface BatchTimes {
   /** What the core took over a batch: its inputs, its timers and the scheduling pass. */
   passMs: number;
   /** Null if there was nothing to store. */
@@ -8,4 +8,4 @@ export interface TurnTimes {
 }
 
 /** Carries the `TurnTimes` of each turn of the commit loop to whoever measures, which is usually nobody. */
-export const TURN_TIMES = channel("berth:turn-times");
+export const BATCH_TIMES = channel("berth:turn-times");

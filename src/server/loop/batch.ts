@@ -5,7 +5,7 @@ import type { JobId } from "../../model/ids.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Past, PastQuery, Reply } from "../../model/requests.ts";
 import type { Belongings } from "../../model/stored-state.ts";
-import type { Ledger, RequestRecord } from "../../store/store.ts";
+import type { LeaderStore, RequestRecord } from "../../store/store.ts";
 import type { Inbox } from "./inbox.ts";
 import type { Envelope } from "./leader.ts";
 
@@ -14,10 +14,10 @@ export type Entry =
   | { kind: "request"; envelope: Envelope; answer(result: Result<Reply>): void }
   | { kind: "read"; query(reader: Reader): unknown; answer(result: Result<unknown>): void };
 
-export type Question = Exclude<Entry, { kind: "input" }>;
+export type Call = Exclude<Entry, { kind: "input" }>;
 export type RequestEntry = Extract<Entry, { kind: "request" }>;
 
-export const TRIPPED = refuse(
+export const INTERNAL_ERROR = refuse(
   "internal",
   "this request hit a bug in Berth and was not carried out; the server's log has the details",
 );
@@ -46,14 +46,14 @@ export class Batch {
   ) {}
 
   /** Nothing else writes between two commits, so what is read here is still true when the core uses it. */
-  async recall(cluster: Cluster, ledger: Ledger): Promise<void> {
+  async loadPast(cluster: Cluster, store: LeaderStore): Promise<void> {
     const envelopes = this.entries.flatMap((entry) => (entry.kind === "request" ? [entry.envelope] : []));
     const query = cluster.pastNeeded(envelopes, NO_PAST);
     if (envelopes.length + sizeOf(query) === 0) return;
-    const { requests, ...past } = await ledger.recall({ requests: envelopes.map(keyOf), ...query });
+    const { requests, ...past } = await store.loadPast({ requests: envelopes.map(keyOf), ...query });
     for (const record of requests) this.answered.set(record.key, record);
     const fuller = cluster.pastNeeded(envelopes, past);
-    this.past = sizeOf(fuller) > sizeOf(query) ? await ledger.recall({ ...fuller, requests: [] }) : past;
+    this.past = sizeOf(fuller) > sizeOf(query) ? await store.loadPast({ ...fuller, requests: [] }) : past;
   }
 
   apply(cluster: Cluster): void {
@@ -75,7 +75,7 @@ export class Batch {
         this.hold(entry, ok(entry.query(reader)));
       } catch (error) {
         log.error({ err: error }, "a read hit a bug");
-        this.hold(entry, TRIPPED);
+        this.hold(entry, INTERNAL_ERROR);
       }
     }
   }
@@ -86,7 +86,7 @@ export class Batch {
 
   fail(refused: Refused): void {
     for (const entry of this.entries)
-      if (entry.kind !== "input") entry.answer(entry === this.current ? TRIPPED : refused);
+      if (entry.kind !== "input") entry.answer(entry === this.current ? INTERNAL_ERROR : refused);
   }
 
   private hold<T>(entry: { answer(result: Result<T>): void }, result: Result<T>): void {

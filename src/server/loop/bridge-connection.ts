@@ -3,9 +3,9 @@ import type { Peer } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import type { BridgeMessage } from "../../model/kube-protocol.ts";
 import type { ExitReport } from "../../model/protocol.ts";
-import { Session } from "./peer-connection.ts";
+import { PeerConnection } from "./peer-connection.ts";
 
-export class BridgeSession extends Session implements Peer<BridgeMessage> {
+export class BridgeConnection extends PeerConnection implements Peer<BridgeMessage> {
   receive(message: BridgeMessage): void {
     const { connection } = this;
     if (this.phase === "closed") return;

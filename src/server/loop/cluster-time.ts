@@ -101,8 +101,8 @@ export class ClusterTime {
     this.watch();
     const record = stored?.clock;
     const sameBoot = record?.boot === this.clock.bootId();
-    const witnessMs = sameBoot ? record.bootedAtMs + this.lastBootMs : (databaseMs ?? this.lastMs);
-    this.lastMs = Math.max(stored?.nowMs ?? 0, Math.min(this.lastMs, witnessMs));
+    const referenceMs = sameBoot ? record.bootedAtMs + this.lastBootMs : (databaseMs ?? this.lastMs);
+    this.lastMs = Math.max(stored?.nowMs ?? 0, Math.min(this.lastMs, referenceMs));
     this.leaps = record?.leaps ?? [];
     // The database may have the same wrong clock as this server.
     if (stored && !sameBoot) this.noteLeap(stored.nowMs, this.lastMs);

@@ -12,17 +12,17 @@ import { type Refused, type Result, refuse } from "../../model/refusal.ts";
 import type { Reply, RequestType } from "../../model/requests.ts";
 import type { Changes } from "../../model/stored-state.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
-import { type Ledger, StoreError } from "../../store/store.ts";
-import { AgentSession } from "./agent-connection.ts";
-import { Batch, keyOf, type Question, TRIPPED } from "./batch.ts";
-import { TURN_TIMES, type TurnTimes } from "./batch-times.ts";
-import { BridgeSession } from "./bridge-connection.ts";
+import { type LeaderStore, StoreError } from "../../store/store.ts";
+import { AgentConnection } from "./agent-connection.ts";
+import { Batch, type Call, INTERNAL_ERROR, keyOf } from "./batch.ts";
+import { BATCH_TIMES, type BatchTimes } from "./batch-times.ts";
+import { BridgeConnection } from "./bridge-connection.ts";
 import type { ClusterTime } from "./cluster-time.ts";
-import { Contents } from "./content-cache.ts";
+import { ContentCache } from "./content-cache.ts";
 import { Inbox } from "./inbox.ts";
-import type { Decider, Envelope } from "./leader.ts";
-import type { NodeShares } from "./node-limits.ts";
-import type { Session, SessionHost } from "./peer-connection.ts";
+import type { Envelope, Leader } from "./leader.ts";
+import type { NodeLimits } from "./node-limits.ts";
+import type { PeerConnection, PeerHost } from "./peer-connection.ts";
 import { LARGE_STARTS_BYTES_PER_USER } from "./start-queue.ts";
 
 const PRUNE_EVERY_MS = 60_000;
@@ -31,14 +31,14 @@ export interface LoopOptions {
   cluster: Cluster;
   epoch: number;
   incarnation: string;
-  ledger: Ledger;
+  store: LeaderStore;
   clock: Clock;
   time: ClusterTime;
   log: Log;
   nodeTimeoutMs: number;
   keepMs: number;
   fuelPerMs?: number;
-  openSecret: SessionHost["openSecret"];
+  openSecret: PeerHost["openSecret"];
   /** The keys of requests that have tripped the core. They outlive the loop, so that none does it twice. */
   poisoned: Set<string>;
   /** Rejects if another server may have taken over, so that an answer without a commit is never a stale one. */
@@ -55,39 +55,39 @@ export function refusalFor(error: unknown): Refused {
 }
 
 /** Feeds the core one batch at a time, commits what changed, and only then lets answers and orders out. */
-export class CommitLoop implements Decider {
+export class CommitLoop implements Leader {
   private readonly inbox: Inbox;
   /** The users who have been seen since the last turn. */
   private readonly present = new Set<string>();
   /** Heartbeats wait for a turn that is due anyway, or thousands of idle nodes would keep the loop spinning. */
   private readonly heard = new Set<ConnectionId>();
-  private readonly sessions = new Map<ConnectionId, Session>();
+  private readonly peers = new Map<ConnectionId, PeerConnection>();
   private readonly watchers = new Set<(changes: Changes | null) => void>();
-  private readonly sessionHost: SessionHost;
+  private readonly peerHost: PeerHost;
   private lastConnection = 0;
-  private turning: Promise<void> | undefined;
+  private running: Promise<void> | undefined;
   private wake: { atMs: number; cancel: Cancel } | undefined;
   private pruneAtMs: number;
-  private lastTurnMs: number;
+  private lastBatchMs: number;
   private finished: Refused | undefined;
 
   constructor(private readonly options: LoopOptions) {
-    const { clock, log, ledger, incarnation, nodeTimeoutMs, openSecret } = options;
+    const { clock, log, store, incarnation, nodeTimeoutMs, openSecret } = options;
     this.inbox = new Inbox(options.fuelPerMs);
-    this.lastTurnMs = this.nowMs();
-    this.pruneAtMs = this.lastTurnMs + this.pruneEveryMs;
-    this.sessionHost = {
+    this.lastBatchMs = this.nowMs();
+    this.pruneAtMs = this.lastBatchMs + this.pruneEveryMs;
+    this.peerHost = {
       clock,
       log,
       incarnation,
       nodeTimeoutMs,
       openSecret,
-      contents: new Contents(ledger),
+      contents: new ContentCache(store),
       largeStarts: new FairLimiter({ perUser: LARGE_STARTS_BYTES_PER_USER }),
       nowMs: () => this.nowMs(),
       submit: (input) => this.submit(input),
       read: (query) => this.read(query),
-      ended: (connection) => this.sessions.delete(connection),
+      ended: (connection) => this.peers.delete(connection),
     };
     this.sleep();
   }
@@ -103,12 +103,12 @@ export class CommitLoop implements Decider {
   request<Type extends RequestType>(envelope: Envelope<Type>): Promise<Result<Reply<Type>>> {
     const general = envelope as unknown as Envelope;
     this.notice(envelope.caller);
-    if (this.options.poisoned.has(keyOf(general))) return Promise.resolve(TRIPPED);
-    return new Promise((answer) => this.ask({ kind: "request", envelope: general, answer } as Question));
+    if (this.options.poisoned.has(keyOf(general))) return Promise.resolve(INTERNAL_ERROR);
+    return new Promise((answer) => this.ask({ kind: "request", envelope: general, answer } as Call));
   }
 
   read<T>(query: (reader: Reader) => T): Promise<Result<T>> {
-    return new Promise((answer) => this.ask({ kind: "read", query, answer } as Question));
+    return new Promise((answer) => this.ask({ kind: "read", query, answer } as Call));
   }
 
   notice(user: string): void {
@@ -158,11 +158,11 @@ export class CommitLoop implements Decider {
   }
 
   connect(link: Link<ServerMessage>, proof: JoinProof | null): Peer<AgentMessage> {
-    return this.open((connection) => new AgentSession(connection, link, this.sessionHost, proof));
+    return this.open((connection) => new AgentConnection(connection, link, this.peerHost, proof));
   }
 
   connectBridge(link: Link<ToBridge>): Peer<BridgeMessage> {
-    return this.open((connection) => new BridgeSession(connection, link, this.sessionHost));
+    return this.open((connection) => new BridgeConnection(connection, link, this.peerHost));
   }
 
   holdsName(node: string, secretHash: Hash): boolean {
@@ -174,14 +174,14 @@ export class CommitLoop implements Decider {
     order: Extract<Order, { type: "stream" | "tunnel" | "awaited" | "killSession" }>,
   ): boolean {
     const connection = this.options.cluster.contact(node)?.connection;
-    const session = connection && this.sessions.get(connection);
-    if (session) session.ask(order);
-    return Boolean(session);
+    const peer = connection && this.peers.get(connection);
+    if (peer) peer.ask(order);
+    return Boolean(peer);
   }
 
-  sharesOf(node: string): NodeShares | undefined {
+  limitsOf(node: string): NodeLimits | undefined {
     const connection = this.options.cluster.contact(node)?.connection;
-    return connection ? this.sessions.get(connection)?.shares : undefined;
+    return connection ? this.peers.get(connection)?.limits : undefined;
   }
 
   watch(listener: (changes: Changes | null) => void): Cancel {
@@ -196,26 +196,26 @@ export class CommitLoop implements Decider {
       this.finished = refused;
       this.wake?.cancel();
       this.refuseWaiting(refused);
-      for (const session of [...this.sessions.values()]) session.close();
+      for (const peer of [...this.peers.values()]) peer.close();
       for (const watcher of [...this.watchers]) watcher(null);
       this.watchers.clear();
     }
-    await this.turning;
+    await this.running;
   }
 
   private get pruneEveryMs(): number {
     return Math.max(1000, Math.min(PRUNE_EVERY_MS, this.options.keepMs / 2));
   }
 
-  private open<Kind extends Session>(create: (connection: ConnectionId) => Kind): Kind {
+  private open<Kind extends PeerConnection>(create: (connection: ConnectionId) => Kind): Kind {
     const connection = ++this.lastConnection as ConnectionId;
-    const session = create(connection);
-    this.sessions.set(connection, session);
-    if (this.finished) session.close();
-    return session;
+    const peer = create(connection);
+    this.peers.set(connection, peer);
+    if (this.finished) peer.close();
+    return peer;
   }
 
-  private ask(entry: Question): void {
+  private ask(entry: Call): void {
     const refused = this.finished ?? this.inbox.add(entry);
     if (refused) entry.answer(refused);
     this.sleep();
@@ -235,28 +235,28 @@ export class CommitLoop implements Decider {
 
   /** Arranges the next turn. It also wakes just to see that time passes as it should: see `noticeAbsence`. */
   private sleep(): void {
-    if (this.turning || this.finished) return;
+    if (this.running || this.finished) return;
     const { cluster, clock, nodeTimeoutMs } = this.options;
-    const dueMs = Math.min(cluster.wakeAtMs, this.pruneAtMs, this.lastTurnMs + Math.min(1000, nodeTimeoutMs / 4));
+    const dueMs = Math.min(cluster.wakeAtMs, this.pruneAtMs, this.lastBatchMs + Math.min(1000, nodeTimeoutMs / 4));
     const atMs = Math.min(this.inbox.readyAtMs, dueMs);
     if (this.wake && this.wake.atMs <= atMs) return;
     this.wake?.cancel();
     const cancel = clock.after(Math.max(0, atMs - this.nowMs()), () => {
       this.wake = undefined;
-      this.turning = this.turn().then(() => {
-        this.turning = undefined;
+      this.running = this.runBatch().then(() => {
+        this.running = undefined;
         this.sleep();
       });
     });
     this.wake = { atMs, cancel };
   }
 
-  private async turn(): Promise<void> {
-    const { cluster, clock, time, ledger, epoch, log, poisoned } = this.options;
+  private async runBatch(): Promise<void> {
+    const { cluster, clock, time, store, epoch, log, poisoned } = this.options;
     this.noticeUsers();
     const batch = new Batch(this.inbox.take(this.nowMs()), this.inbox);
     try {
-      await batch.recall(cluster, ledger);
+      await batch.loadPast(cluster, store);
       cluster.setTime(this.nowMs());
       this.noticeAbsence();
       for (const connection of this.heard) cluster.handle({ type: "heartbeat", connection });
@@ -273,13 +273,13 @@ export class CommitLoop implements Decider {
       const stores = changed || requests.length > 0;
       const counters = { ...changes.counters, clock: time.record() };
       const commitAtMs = clock.monotonicMs();
-      if (stores) await ledger.commit(epoch, { requests, ...changes, counters, belongings });
+      if (stores) await store.commit(epoch, { requests, ...changes, counters, belongings });
       else await this.options.confirmLease();
-      TURN_TIMES.publish({ passMs, commitMs: stores ? clock.monotonicMs() - commitAtMs : null } satisfies TurnTimes);
+      BATCH_TIMES.publish({ passMs, commitMs: stores ? clock.monotonicMs() - commitAtMs : null } satisfies BatchTimes);
 
       batch.release();
-      for (const job of belongings) this.sessionHost.contents.offer(job.contents);
-      for (const [connection, delivery] of deliveries) this.sessions.get(connection)?.deliver(delivery);
+      for (const job of belongings) this.peerHost.contents.offer(job.contents);
+      for (const [connection, delivery] of deliveries) this.peers.get(connection)?.deliver(delivery);
       if (changed) for (const watcher of [...this.watchers]) watcher(changes);
       if (this.pruneAtMs <= cluster.nowMs && !this.finished) await this.prune();
     } catch (thrown) {
@@ -307,19 +307,20 @@ export class CommitLoop implements Decider {
    */
   private noticeAbsence(): void {
     const { cluster, nodeTimeoutMs } = this.options;
-    if (cluster.nowMs - this.lastTurnMs > nodeTimeoutMs / 2 || this.inbox.isBehind) cluster.handle({ type: "resumed" });
-    this.lastTurnMs = cluster.nowMs;
+    if (cluster.nowMs - this.lastBatchMs > nodeTimeoutMs / 2 || this.inbox.isBehind)
+      cluster.handle({ type: "resumed" });
+    this.lastBatchMs = cluster.nowMs;
   }
 
   /** Between two batches, so that no job is pruned after a request has recalled it. */
   private async prune(): Promise<void> {
-    const { ledger, epoch, keepMs, log, cluster, time } = this.options;
+    const { store, epoch, keepMs, log, cluster, time } = this.options;
     const nowMs = Math.min(cluster.nowMs, time.pruningNowMs());
     const historyBeforeMs = Math.min(nowMs - keepMs, cluster.needsPastSinceMs);
     const cutoffs = { historyBeforeMs, requestsBeforeMs: nowMs - REQUEST_MEMORY_MS };
     this.pruneAtMs = cluster.nowMs + this.pruneEveryMs;
     try {
-      const { more, attempts } = await ledger.prune(epoch, cutoffs);
+      const { more, attempts } = await store.prune(epoch, cutoffs);
       cluster.handle({ type: "pruned", attempts });
       if (more) this.pruneAtMs = this.nowMs() + 10;
     } catch (error) {

@@ -2,10 +2,10 @@ import type { Hash } from "../../model/ids.ts";
 import type { Content } from "../../model/stored-state.ts";
 import { type Point, storedPoint } from "../../model/sweep.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
-import type { Ledger } from "../../store/store.ts";
+import type { LeaderStore } from "../../store/store.ts";
 
-const MOST_CHARACTERS = 32 * 1024 * 1024;
-const MOST_ENTRIES = 10_000;
+const MAX_CHARACTERS = 32 * 1024 * 1024;
+const MAX_ENTRIES = 10_000;
 const LONGEST_OFFERED = 16 * 1024;
 
 /** The store has few connections for these reads, and the commits share them. */
@@ -18,14 +18,14 @@ interface Entry<T = unknown> {
 }
 
 /** The payloads and item lists that starts have needed lately, parsed. Content never changes, so none goes stale. */
-export class Contents {
+export class ContentCache {
   /** Least recently used first. */
   private readonly cached = new Map<Hash, Entry>();
   private readonly reading = new Map<Hash, Promise<Entry>>();
   private readonly reads = new FairLimiter({ perUser: READS_PER_USER });
   private characters = 0;
 
-  constructor(private readonly ledger: Pick<Ledger, "content">) {}
+  constructor(private readonly store: Pick<LeaderStore, "content">) {}
 
   /** Saves the first start of a small job a trip to the store. */
   offer(contents: readonly Content[]): void {
@@ -51,7 +51,7 @@ export class Contents {
   private async read(hash: Hash): Promise<Entry> {
     const known = this.cached.get(hash) ?? this.reading.get(hash);
     if (known) return known;
-    const reading = this.ledger.content(hash).then((text) => {
+    const reading = this.store.content(hash).then((text) => {
       if (text === undefined) throw new Error(`the store has no content ${hash}`);
       const value = JSON.parse(text);
       if (!this.cached.has(hash)) this.keep(hash, value, text.length);
@@ -63,7 +63,7 @@ export class Contents {
 
   private keep(hash: Hash, value: unknown, size: number): void {
     for (const [oldest, entry] of this.cached) {
-      if (this.characters + size <= MOST_CHARACTERS && this.cached.size < MOST_ENTRIES) break;
+      if (this.characters + size <= MAX_CHARACTERS && this.cached.size < MAX_ENTRIES) break;
       this.cached.delete(oldest);
       this.characters -= entry.size;
     }

@@ -5,8 +5,8 @@ import { type Refused, refuse } from "../../model/refusal.ts";
 import type { Entry, RequestEntry } from "./batch.ts";
 import type { Envelope } from "./leader.ts";
 
-const MOST_IN_BATCH = 2000;
-const MOST_WAITING = 20_000;
+const MAX_IN_BATCH = 2000;
+const MAX_WAITING = 20_000;
 
 const OVERLOADED = refuse("unavailable", "the server is overloaded; try again");
 
@@ -37,7 +37,7 @@ export class Inbox {
 
   /** Agents' messages may be waiting for more than one batch. */
   get isBehind(): boolean {
-    return this.inOrder.length > MOST_IN_BATCH;
+    return this.inOrder.length > MAX_IN_BATCH;
   }
 
   notice(user: string, nowMs: number): void {
@@ -46,17 +46,17 @@ export class Inbox {
 
   add(entry: Entry): Refused | undefined {
     if (entry.kind === "request") {
-      if (this.requests.sizeOf(entry.envelope.caller) >= MOST_WAITING) return OVERLOADED;
+      if (this.requests.sizeOf(entry.envelope.caller) >= MAX_WAITING) return OVERLOADED;
       this.requests.push(entry.envelope.caller, entry);
-    } else if (entry.kind === "read" && this.inOrder.length >= MOST_WAITING) return OVERLOADED;
+    } else if (entry.kind === "read" && this.inOrder.length >= MAX_WAITING) return OVERLOADED;
     else this.inOrder.push(entry);
     return undefined;
   }
 
   /** The next batch. Of each user it has no more than their turn could be enough for. */
   take(nowMs: number): Entry[] {
-    const entries = this.inOrder.splice(0, MOST_IN_BATCH);
-    const most = entries.length + MOST_IN_BATCH;
+    const entries = this.inOrder.splice(0, MAX_IN_BATCH);
+    const most = entries.length + MAX_IN_BATCH;
     for (const user of this.requests.users()) {
       let fuel = this.throttle.fuelLeft(user, nowMs);
       for (const entry of this.requests.take(user, () => fuel > 0 && entries.length < most)) {

@@ -10,7 +10,7 @@ import type { UserRecord } from "../../model/records.ts";
 import type { Refused, Result } from "../../model/refusal.ts";
 import type { Reply, Request, RequestType } from "../../model/requests.ts";
 import type { Changes, Content } from "../../model/stored-state.ts";
-import type { NodeShares } from "./node-limits.ts";
+import type { NodeLimits } from "./node-limits.ts";
 
 export interface Envelope<Type extends RequestType = RequestType> {
   /** The authenticated user's name. */
@@ -28,7 +28,7 @@ export interface Envelope<Type extends RequestType = RequestType> {
 }
 
 /** The leader's way into the cluster. Every answer comes after the commit of all that it reflects. */
-export interface Decider {
+export interface Leader {
   readonly epoch: number;
   observe(observation: Observation): void;
   /** Never rejects: a lost lease or a failed commit is an `unavailable` or `storage_full` refusal. */
@@ -58,15 +58,15 @@ export interface Decider {
     order: Extract<Order, { type: "stream" | "tunnel" | "awaited" | "killSession" }>,
   ): boolean;
   /** What users may have open on a node, if it is connected. */
-  sharesOf(node: string): NodeShares | undefined;
-  /** Tells of each commit, which must not be changed or kept, and once with null when this decider is finished. */
+  limitsOf(node: string): NodeLimits | undefined;
+  /** Tells of each commit, which must not be changed or kept, and once with null when this leader is finished. */
   watch(listener: (changes: Changes | null) => void): Cancel;
   nowMs(): number;
 }
 
-/** Where a server stands. A decider serves one epoch; after a failed commit there is a new one. */
+/** Where a server stands. A leader serves one epoch; after a failed commit there is a new one. */
 export type Role =
-  | { role: "leader"; decider: Decider }
+  | { role: "leader"; leader: Leader }
   | { role: "standby"; leaderUrl: string }
   /** Starting, loading, or cut off from the store. */
   | { role: "none"; code: "unavailable" | "storage_full"; reason: string };

@@ -2,7 +2,7 @@ import { Cluster } from "../../core/cluster.ts";
 import type { BootClock, Cancel, Log } from "../../model/host.ts";
 import { AWAITING_CLOCK, refuse } from "../../model/refusal.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { type LeaseHolder, type Ledger, StoreError } from "../../store/store.ts";
+import { type LeaderStore, type LeaseHolder, StoreError } from "../../store/store.ts";
 import { ClusterTime, type Probation } from "./cluster-time.ts";
 import { CommitLoop, type LoopOptions, refusalFor } from "./commit-loop.ts";
 import type { Leadership, Role } from "./leader.ts";
@@ -22,7 +22,7 @@ export interface ServerSettings {
 }
 
 export interface LeadershipOptions {
-  ledger: Ledger;
+  store: LeaderStore;
   clock: BootClock;
   probation?: Probation;
   log: Log;
@@ -93,12 +93,12 @@ class Candidate implements Leadership {
   }
 
   private async tryToLead(): Promise<void> {
-    const { ledger, clock, holder, settings } = this.options;
+    const { store, clock, holder, settings } = this.options;
     const askedAtMs = clock.monotonicMs();
     let term: Term | undefined;
     this.time.watch();
     try {
-      const outcome = await ledger.acquire(holder, settings.leaseMs);
+      const outcome = await store.acquire(holder, settings.leaseMs);
       if (!outcome.held) {
         this.standBy(outcome.leader, outcome.expiresInMs);
         return;
@@ -127,12 +127,12 @@ class Candidate implements Leadership {
   }
 
   private async lead(term: Term, databaseMs: number | undefined): Promise<void> {
-    const { ledger, clock, log, settings, openSecret } = this.options;
+    const { store, clock, log, settings, openSecret } = this.options;
     const { epoch } = term.lease;
     if (this.role.role === "standby")
       this.become({ role: "none", code: "unavailable", reason: "this server is taking over" });
     const askedAtMs = clock.bootMs();
-    const snapshot = await ledger.load();
+    const snapshot = await store.load();
     if (this.term !== term) return;
     const { time, poisoned } = this;
     while (time.awaitsCorrection(snapshot.counters, databaseMs)) {
@@ -150,7 +150,7 @@ class Candidate implements Leadership {
       ),
       incarnation: snapshot.incarnation,
       epoch,
-      ledger,
+      store,
       clock,
       time,
       log,
@@ -164,7 +164,7 @@ class Candidate implements Leadership {
     if (!this.wasLeader) term.loop.submit({ type: "leading" });
     this.wasLeader = true;
     log.info({ epoch, jobs: snapshot.jobs.length }, "leading");
-    this.become({ role: "leader", decider: term.loop });
+    this.become({ role: "leader", leader: term.loop });
   }
 
   private resign(term: Term | undefined, error: unknown): void {

@@ -1,8 +1,8 @@
 import type { Cancel, Clock } from "../../model/host.ts";
-import { type Ledger, StoreError } from "../../store/store.ts";
+import { type LeaderStore, StoreError } from "../../store/store.ts";
 
 interface LeaseHost {
-  ledger: Pick<Ledger, "renew" | "release">;
+  store: Pick<LeaderStore, "renew" | "release">;
   clock: Clock;
   settings: { leaseMs: number };
 }
@@ -47,7 +47,7 @@ export class Lease {
   async release(): Promise<void> {
     this.abandon();
     await this.renewal;
-    await this.host.ledger.release(this.epoch).catch(() => undefined);
+    await this.host.store.release(this.epoch).catch(() => undefined);
   }
 
   private renewLater(): void {
@@ -63,10 +63,10 @@ export class Lease {
   }
 
   private async askStore(): Promise<void> {
-    const { ledger, clock, settings } = this.host;
+    const { store, clock, settings } = this.host;
     const askedAtMs = clock.monotonicMs();
     try {
-      if (!(await ledger.renew(this.epoch, settings.leaseMs)))
+      if (!(await store.renew(this.epoch, settings.leaseMs)))
         throw new StoreError("fenced", "another server has taken over");
       this.renewedAtMs = askedAtMs;
       this.renewLater();

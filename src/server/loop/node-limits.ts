@@ -9,7 +9,7 @@ const DIALS_PER_USER = 8;
 const ORDER_BYTES_PER_DIAL = 128 * 1024;
 
 /** What users may have open on one agent or on the bridge. The server asks for no more, so the other end never runs out. */
-export class NodeShares {
+export class NodeLimits {
   readonly tails: FairLimiter;
   readonly reads: FairLimiter;
   readonly sessions: FairLimiter;
@@ -18,15 +18,15 @@ export class NodeShares {
   private readonly dials = new FairLimiter({ perUser: DIALS_PER_USER });
 
   constructor(openFiles: number) {
-    const room = nodeRoom(openFiles);
-    this.tails = limiterWithReserve(room.tails);
-    this.reads = limiterWithReserve(room.reads);
-    this.sessions = limiterWithReserve(room.sessions);
-    this.serviceConnections = limiterWithReserve(room.serviceConnections);
+    const capacity = nodeRoom(openFiles);
+    this.tails = limiterWithReserve(capacity.tails);
+    this.reads = limiterWithReserve(capacity.reads);
+    this.sessions = limiterWithReserve(capacity.sessions);
+    this.serviceConnections = limiterWithReserve(capacity.serviceConnections);
   }
 
   /** Each call costs both ends a handshake, and another user's would wait behind a thousand. */
-  turnToDial(user: string, order: Partial<Order>, signal?: AbortSignal): Promise<Cancel> {
+  takeDialSlot(user: string, order: Partial<Order>, signal?: AbortSignal): Promise<Cancel> {
     return this.dials.take(user, Math.ceil(roughLength(order) / ORDER_BYTES_PER_DIAL), signal);
   }
 }

@@ -7,14 +7,14 @@ import type { ConnectionId } from "../../model/ids.ts";
 import type { BridgeOrder, ToBridge } from "../../model/kube-protocol.ts";
 import { type ExitReport, type Order, PROTOCOL_VERSION } from "../../model/protocol.ts";
 import type { Result } from "../../model/refusal.ts";
-import { NodeShares } from "./node-limits.ts";
-import { Starts } from "./start-queue.ts";
+import { NodeLimits } from "./node-limits.ts";
+import { StartQueue } from "./start-queue.ts";
 import type { StartHost } from "./start-writer.ts";
 
 /** A frame has this much of starts, and at most one start more. */
 const FRAME_BYTES = 256 * 1024;
 
-export interface SessionHost extends StartHost {
+export interface PeerHost extends StartHost {
   log: Log;
   incarnation: string;
   nodeTimeoutMs: number;
@@ -25,22 +25,22 @@ export interface SessionHost extends StartHost {
 }
 
 /** The connection of an agent or of the bridge. It decides nothing: messages become inputs, committed orders messages. */
-export abstract class Session {
-  shares = new NodeShares(USUAL_OPEN_FILES);
+export abstract class PeerConnection {
+  limits = new NodeLimits(USUAL_OPEN_FILES);
   protected phase: "welcomed" | "greeted" | "closed" = "welcomed";
-  protected readonly starts: Starts;
+  protected readonly starts: StartQueue;
   private gathered: BridgeOrder[] = [];
   private gatheredBytes = 0;
   private cancelFlush: Cancel | undefined;
-  private readonly cancelPatience: Cancel;
+  private readonly cancelGreetingTimeout: Cancel;
 
   constructor(
     protected readonly connection: ConnectionId,
     protected readonly link: Link<ToBridge>,
-    protected readonly host: SessionHost,
+    protected readonly host: PeerHost,
   ) {
     const { incarnation, nodeTimeoutMs } = host;
-    this.starts = new Starts(host, {
+    this.starts = new StartQueue(host, {
       gather: (orders, bytes) => this.gather(orders, bytes),
       flush: () => this.flush(),
       backlogBytes: () => link.backlogBytes?.() ?? 0,
@@ -51,14 +51,14 @@ export abstract class Session {
       },
     });
     const heartbeatMs = Math.max(50, Math.min(1000, Math.floor(nodeTimeoutMs / 6)));
-    this.cancelPatience = host.clock.after(Math.max(60_000, nodeTimeoutMs), () => this.close());
+    this.cancelGreetingTimeout = host.clock.after(Math.max(60_000, nodeTimeoutMs), () => this.close());
     link.send({ type: "welcome", connection, incarnation, heartbeatMs, nowMs: host.nowMs() });
   }
 
   closed(): void {
     if (this.phase === "closed") return;
     this.phase = "closed";
-    this.cancelPatience();
+    this.cancelGreetingTimeout();
     this.cancelFlush?.();
     this.starts.close();
     this.host.submit({ type: "disconnected", connection: this.connection });
@@ -104,7 +104,7 @@ export abstract class Session {
       return;
     }
     this.phase = "greeted";
-    this.cancelPatience();
+    this.cancelGreetingTimeout();
     const message = `this ${who} speaks protocol ${protocol} and the server ${PROTOCOL_VERSION}; upgrade the older one`;
     if (protocol === PROTOCOL_VERSION) this.host.submit(input);
     else this.deliver({ accepted: false, orders: [], refusal: { message, final: true } });

@@ -21,7 +21,7 @@ export const LARGE_STARTS_BYTES_PER_USER = 16 * MIB;
 const BACKLOG_BYTES = 4 * MIB;
 const LOOK_AGAIN_MS = 10;
 
-export interface StartsOwner {
+export interface StartQueueOwner {
   /** Orders are gathered until `flush`, or until pending I/O has been seen to. */
   gather(orders: BridgeOrder[], bytes: number): void;
   flush(): void;
@@ -35,8 +35,8 @@ export interface StartsOwner {
  * The starts of one connection, in a line for each user, so that large ones hold up only their own user's. Other
  * orders pass them all: one that concerns a waiting start changes or ends that start here.
  */
-export class Starts {
-  private readonly lines = new Map<string, Set<Start>>();
+export class StartQueue {
+  private readonly queues = new Map<string, Set<Start>>();
   private readonly waiting = new Map<AttemptId, Start>();
   private readonly unreported = new Map<AttemptId, Cancel>();
   private readonly window = new FairLimiter({ perUser: WINDOW_BYTES });
@@ -45,7 +45,7 @@ export class Starts {
 
   constructor(
     private readonly host: StartHost,
-    private readonly owner: StartsOwner,
+    private readonly owner: StartQueueOwner,
   ) {
     this.writer = new StartWriter(host);
     setMaxListeners(0, this.closed.signal);
@@ -84,20 +84,20 @@ export class Starts {
   }
 
   private add(start: Start): void {
-    const line = this.lines.get(start.user);
+    const queue = this.queues.get(start.user);
     this.waiting.set(start.attempt, start);
-    if (line) line.add(start);
+    if (queue) queue.add(start);
     else this.sendAll(start.user, new Set([start])).catch((error) => this.owner.failed(error));
   }
 
   private end(start: Start, ending: ExitReport["ending"], message: string | null): void {
-    this.lines.get(start.user)?.delete(start);
+    this.queues.get(start.user)?.delete(start);
     if (this.waiting.delete(start.attempt)) this.owner.ended(bareExit(start.attempt, ending, message));
   }
 
-  private async sendAll(user: string, line: Set<Start>): Promise<void> {
-    this.lines.set(user, line);
-    for (const start of line) {
+  private async sendAll(user: string, queue: Set<Start>): Promise<void> {
+    this.queues.set(user, queue);
+    for (const start of queue) {
       if (this.closed.signal.aborted) return;
       try {
         await this.send(start);
@@ -106,9 +106,9 @@ export class Starts {
         if (!(error instanceof InputError)) throw error;
         this.end(start, "unstartable", error.message);
       }
-      line.delete(start);
+      queue.delete(start);
     }
-    this.lines.delete(user);
+    this.queues.delete(user);
     this.owner.flush();
   }
 
@@ -121,7 +121,7 @@ export class Starts {
       if (!release) {
         // What it needs is left to the cache meanwhile, or each of a thousand connections would hold its own.
         loaded = undefined;
-        release = await this.roomFor(user, bytes);
+        release = await this.takeWindow(user, bytes);
         if (this.waiting.has(attempt)) loaded = await this.writer.load(start);
         while (bytes > LARGE_BYTES && this.waiting.has(attempt) && this.owner.backlogBytes() > BACKLOG_BYTES)
           await new Promise<void>((resume) => this.host.clock.after(LOOK_AGAIN_MS, resume));
@@ -135,7 +135,7 @@ export class Starts {
     }
   }
 
-  private async roomFor(user: string, bytes: number): Promise<Cancel> {
+  private async takeWindow(user: string, bytes: number): Promise<Cancel> {
     const { signal } = this.closed;
     const here = await this.window.take(user, bytes, signal);
     if (bytes <= LARGE_BYTES) return here;

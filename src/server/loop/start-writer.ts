@@ -7,25 +7,25 @@ import type { BridgeOrder } from "../../model/kube-protocol.ts";
 import { A_LAUNCH, pointLength } from "../../model/launch-size.ts";
 import type { Point } from "../../model/sweep.ts";
 import type { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
-import type { Contents } from "./content-cache.ts";
+import type { ContentCache } from "./content-cache.ts";
 
 const MIB = 1024 * 1024;
 
 /** How much the other end is expected to keep for one connection. */
-const MOST_KEPT = { payloads: 256, bytes: 16 * MIB };
+const MAX_KEPT = { payloads: 256, bytes: 16 * MIB };
 
 /** Only a workflow's values can make a payload larger than a specification. */
 const A_PAYLOAD = { what: "the job with its values", most: 16 * MIB };
 
 /** For a start's own values and secrets, as they are written. That may take more than they do in a process. */
-const MOST_OWN_BYTES = 8 * MIB;
+const MAX_OWN_BYTES = 8 * MIB;
 
 const FIXED_BYTES = 1024;
 const PEER_BYTES = 100;
 
 export interface StartHost {
   clock: Clock;
-  contents: Contents;
+  contents: ContentCache;
   /** The bytes of each user's large starts that are on their way to any node. */
   largeStarts: FairLimiter;
   /** Null if this server's key does not open it. */
@@ -55,7 +55,7 @@ export class StartWriter {
     if (pointLength(point) > A_LAUNCH.most) throw tooLong(A_LAUNCH);
     let own = items === null ? 0 : Buffer.byteLength(JSON.stringify(point));
     for (const name in sealed) own += name.length + (sealed[name]?.length ?? 0);
-    if (own > MOST_OWN_BYTES) throw tooLong(A_LAUNCH);
+    if (own > MAX_OWN_BYTES) throw tooLong(A_LAUNCH);
     const bytes = FIXED_BYTES + own + PEER_BYTES * (gang?.peers.length ?? 0) + (this.sent.has(hash) ? 0 : payload.size);
     return { payload, point, bytes };
   }
@@ -64,7 +64,7 @@ export class StartWriter {
     const { user, sealed } = start;
     const orders: BridgeOrder[] = [];
     if (!this.sent.has(start.payload)) {
-      if (this.sent.size === MOST_KEPT.payloads || this.sentBytes + payload.size > MOST_KEPT.bytes) {
+      if (this.sent.size === MAX_KEPT.payloads || this.sentBytes + payload.size > MAX_KEPT.bytes) {
         this.sent.clear();
         this.sentBytes = 0;
         orders.push({ type: "dropPayloads" });

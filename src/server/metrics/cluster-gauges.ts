@@ -3,7 +3,7 @@ import { type NodeView, nodeViewSchema, type QueueView } from "../../model/views
 import type { LiveJob } from "./live-jobs.ts";
 
 /** Users can make queues on demand and agents can name resources, so neither may add series without end. */
-const MOST_QUEUES = 200;
+const MAX_QUEUES = 200;
 const RESOURCES = { cpus: "cpus", memory: "memory_bytes", gpus: "gpus" };
 
 const LIVE_STATES = ["pending", "running", "stopping", "suspended"];
@@ -50,7 +50,7 @@ function depthsOf({ queues, jobs, nowMs }: ClusterSample): Map<string, Depth> {
 
 function addQueues(registry: Registry, sample: ClusterSample): void {
   const level = ({ name }: QueueView): number => name.split(".").length;
-  const shown = sample.queues.toSorted((a, b) => level(a) - level(b)).slice(0, MOST_QUEUES);
+  const shown = sample.queues.toSorted((a, b) => level(a) - level(b)).slice(0, MAX_QUEUES);
   gauge(registry, "queues_omitted", "Queues that count only in those above.").set(sample.queues.length - shown.length);
 
   const jobs = gauge(registry, "queue_jobs", "Live jobs, here and below.", "queue", "state");

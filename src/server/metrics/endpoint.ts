@@ -3,7 +3,7 @@ import { sha256 } from "../../platform/hash.ts";
 import { metricsToken } from "../auth/cluster-tokens.ts";
 import { bearerToken } from "../auth/users.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Services } from "../routes/context.ts";
+import type { ServerContext } from "../routes/context.ts";
 import type { Metrics } from "./metrics.ts";
 
 export const METRICS_PATH = "/metrics";
@@ -12,17 +12,17 @@ export const METRICS_PATH = "/metrics";
 export class MetricsEndpoint {
   private metrics: Promise<Metrics> | undefined;
 
-  constructor(private readonly services: Services) {}
+  constructor(private readonly context: ServerContext) {}
 
   async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { identity, tokenFiles } = this.services;
+    const { identity, tokenFiles } = this.context;
     // Only the leader knows the users. Any server can check this token, even while the database is away.
     if (sha256(bearerToken(request)) !== sha256(metricsToken(identity, tokenFiles.seeds)))
       throw new HttpRefusal(
         "unauthenticated",
         "/metrics takes the current metrics.token from a server's data directory",
       );
-    this.metrics ??= import("./metrics.ts").then(({ Metrics }) => new Metrics(this.services));
+    this.metrics ??= import("./metrics.ts").then(({ Metrics }) => new Metrics(this.context));
     const { contentType, text } = await (await this.metrics).scrape();
     response.setHeader("content-type", contentType).end(text);
   }

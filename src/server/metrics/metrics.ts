@@ -3,21 +3,21 @@ import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-cl
 import type { Changes } from "../../model/stored-state.ts";
 import { BLOB_FAILURE_CAUSES } from "../blobs/monitored-blobs.ts";
 import { unwrap } from "../http/errors.ts";
-import { TURN_TIMES, type TurnTimes } from "../loop/batch-times.ts";
-import type { Decider, Role } from "../loop/leader.ts";
-import type { Services } from "../routes/context.ts";
+import { BATCH_TIMES, type BatchTimes } from "../loop/batch-times.ts";
+import type { Leader, Role } from "../loop/leader.ts";
+import type { ServerContext } from "../routes/context.ts";
 import { clusterGauges } from "./cluster-gauges.ts";
 import { LiveJobs } from "./live-jobs.ts";
 
 /** Half of Prometheus's default timeout. A leader whose commit hangs must still report its own metrics. */
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
 const TURN_BUCKETS = exponentialBuckets(0.00025, 2, 16);
 const WAIT_BUCKETS = [0.01, 0.1, 1, 10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400, 7 * 86_400];
 const ENDINGS = ["succeeded", "failed", "cancelled", "lost", "preempted"];
 
 interface Term {
-  decider: Decider;
+  leader: Leader;
   jobs: LiveJobs;
 }
 
@@ -40,11 +40,11 @@ export class Metrics {
   private readonly damagedBlobs = new Counter(this.named("blobs_damaged_total", "Blobs that were found damaged."));
   private term: Term | undefined;
 
-  constructor(private readonly services: Services) {
+  constructor(private readonly context: ServerContext) {
     for (const state of ENDINGS) this.ended.inc({ state }, 0);
-    TURN_TIMES.subscribe((times) => this.turned(times as TurnTimes));
-    services.leadership.watch((role) => this.became(role));
-    this.became(services.leadership.current());
+    BATCH_TIMES.subscribe((times) => this.observeBatch(times as BatchTimes));
+    context.leadership.watch((role) => this.became(role));
+    this.became(context.leadership.current());
   }
 
   async scrape(): Promise<{ contentType: string; text: string }> {
@@ -56,7 +56,7 @@ export class Metrics {
   }
 
   private sampleBlobs(): void {
-    const { failure, damagedCount } = this.services.blobs;
+    const { failure, damagedCount } = this.context.blobs;
     for (const cause of BLOB_FAILURE_CAUSES) this.blobFailures.set({ cause }, Number(cause === failure?.cause));
     this.damagedBlobs.reset();
     this.damagedBlobs.inc(damagedCount);
@@ -74,12 +74,12 @@ export class Metrics {
     for (const role of ["leader", "standby", "none"]) this.roles.set({ role }, Number(role === now.role));
     this.term = undefined;
     if (now.role !== "leader") return;
-    const jobs = new LiveJobs(this.services.store);
-    this.term = { decider: now.decider, jobs };
-    now.decider.watch((changes) => changes && this.committed(changes, jobs));
+    const jobs = new LiveJobs(this.context.store);
+    this.term = { leader: now.leader, jobs };
+    now.leader.watch((changes) => changes && this.committed(changes, jobs));
   }
 
-  private turned({ passMs, commitMs }: TurnTimes): void {
+  private observeBatch({ passMs, commitMs }: BatchTimes): void {
     this.passes.observe(passMs / 1000);
     if (commitMs !== null) this.commits.observe(commitMs / 1000);
   }
@@ -95,16 +95,16 @@ export class Metrics {
 
   private sampleInTime(term: Term): Promise<Registry | undefined> {
     const sampled = this.sample(term).catch((err: unknown) => {
-      this.services.log.warn({ err }, "the cluster's gauges were left out of a scrape");
+      this.context.log.warn({ err }, "the cluster's gauges were left out of a scrape");
       return undefined;
     });
-    return Promise.race([sampled, sleep(PATIENCE_MS, undefined, { ref: false })]);
+    return Promise.race([sampled, sleep(TIMEOUT_MS, undefined, { ref: false })]);
   }
 
-  private async sample({ decider, jobs }: Term): Promise<Registry> {
+  private async sample({ leader, jobs }: Term): Promise<Registry> {
     const views = unwrap(
-      await decider.read((reader) => ({ nodes: reader.nodes(), queues: reader.queues(), retained: reader.retained() })),
+      await leader.read((reader) => ({ nodes: reader.nodes(), queues: reader.queues(), retained: reader.retained() })),
     );
-    return clusterGauges({ ...views, jobs: await jobs.all(), epoch: decider.epoch, nowMs: decider.nowMs() });
+    return clusterGauges({ ...views, jobs: await jobs.all(), epoch: leader.epoch, nowMs: leader.nowMs() });
   }
 }

@@ -1,11 +1,11 @@
 import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
 import type { ElasticSpec } from "../../model/fleet-spec.ts";
 import type { Cancel, Clock, Log } from "../../model/host.ts";
-import type { Decider } from "../loop/leader.ts";
+import type { Leader } from "../loop/leader.ts";
 import type { ProvidedFleet, Provider } from "./providers/provider.ts";
 
 /** Of creations, and of destructions. */
-const MOST_AT_ONCE = 16;
+const MAX_AT_ONCE = 16;
 const SWEEP_PAUSE_MS = { least: 1000, most: 60_000 };
 
 /** How long a creation that an earlier leader may have begun is given to show in the list. */
@@ -20,13 +20,13 @@ export interface ProvisionerHost {
 }
 
 /** Makes one fleet's instances match its committed record, for one epoch, and tells the core what came of it. */
-export class FleetKeeper {
+export class FleetReconciler {
   private readonly sinceMs: number;
   private readonly begun = new Set<string>();
   private readonly creating = new Set<string>();
   /** Members whose failure to go has been reported. */
   private readonly stuck = new Set<string>();
-  private doomed = new Set<string>();
+  private toDestroy = new Set<string>();
   private pauseMs = SWEEP_PAUSE_MS.least;
   /** Undefined while a sweep is under way. */
   private cancelSweep: Cancel | undefined;
@@ -35,7 +35,7 @@ export class FleetKeeper {
 
   constructor(
     private fleet: ElasticRecord,
-    private readonly decider: Decider,
+    private readonly leader: Leader,
     private readonly host: ProvisionerHost,
   ) {
     this.sinceMs = host.clock.monotonicMs();
@@ -61,15 +61,15 @@ export class FleetKeeper {
 
   private advance(): void {
     if (this.stopped) return;
-    const doomed = new Set<string>();
+    const toDestroy = new Set<string>();
     for (const { name, state, epoch } of this.fleet.members) {
-      if (state === "destroying" && !this.creating.has(name)) doomed.add(name);
+      if (state === "destroying" && !this.creating.has(name)) toDestroy.add(name);
       if (state !== "joining") this.begun.delete(name);
-      else if (epoch === this.decider.epoch && !this.begun.has(name) && this.creating.size < MOST_AT_ONCE)
+      else if (epoch === this.leader.epoch && !this.begun.has(name) && this.creating.size < MAX_AT_ONCE)
         void this.create(name);
     }
-    if ([...doomed].some((name) => !this.doomed.has(name))) this.sweepSoon();
-    this.doomed = doomed;
+    if ([...toDestroy].some((name) => !this.toDestroy.has(name))) this.sweepSoon();
+    this.toDestroy = toDestroy;
   }
 
   private async create(name: string): Promise<void> {
@@ -79,7 +79,7 @@ export class FleetKeeper {
     this.creating.delete(name);
     if ("cause" in outcome) {
       this.logFailure(outcome.cause, name);
-      this.decider.observe({ type: "instance-failed", name, cause: outcome.cause });
+      this.leader.observe({ type: "instance-failed", name, cause: outcome.cause });
     }
     this.advance();
   }
@@ -105,18 +105,18 @@ export class FleetKeeper {
 
   /** Only the list says that an instance is gone: destroying may fail because it is, or succeed before it is. */
   private async sweep(): Promise<void> {
-    const doomed = [...this.doomed];
-    const causes = await this.destroy(doomed);
+    const toDestroy = [...this.toDestroy];
+    const causes = await this.destroy(toDestroy);
     if (this.stopped) return;
     const askedAtMs = this.host.clock.monotonicMs();
     const outcome = await this.attempt((provider) => provider.list());
     if ("cause" in outcome) {
       this.logFailure(outcome.cause);
-      for (const name of doomed) this.reportStuck(name, outcome.cause);
+      for (const name of toDestroy) this.reportStuck(name, outcome.cause);
       return;
     }
     const listed = new Set(outcome.value);
-    for (const name of doomed) if (!listed.has(name)) this.reportGone(name);
+    for (const name of toDestroy) if (!listed.has(name)) this.reportGone(name);
     for (const [name, cause] of causes) {
       if (!listed.has(name)) continue;
       this.logFailure(cause, name);
@@ -129,9 +129,9 @@ export class FleetKeeper {
   /** What an earlier leader ordered is never created by this one. If it does not exist, the core may order another. */
   private settle(listed: Set<string>): void {
     const isMissing = ({ name, state, epoch }: FleetMember): boolean =>
-      state === "joining" && epoch !== this.decider.epoch && !listed.has(name);
+      state === "joining" && epoch !== this.leader.epoch && !listed.has(name);
     for (const { name } of this.fleet.members.filter(isMissing))
-      this.decider.observe({
+      this.leader.observe({
         type: "instance-failed",
         name,
         cause: `the server stopped while it was creating ${name}`,
@@ -147,7 +147,7 @@ export class FleetKeeper {
     );
     for (const member of members) suspects.delete(member.name);
     if (suspects.size === 0) return [];
-    const fleets = await this.decider.read((reader) => reader.fleetRecords());
+    const fleets = await this.leader.read((reader) => reader.fleetRecords());
     if (!fleets.ok) return [];
     for (const member of fleets.value.flatMap((fleet) => fleet.members)) suspects.delete(member.name);
     const instances = [...suspects];
@@ -166,7 +166,7 @@ export class FleetKeeper {
         if ("cause" in outcome) causes.set(name, outcome.cause);
       }
     };
-    await Promise.all(names.slice(0, MOST_AT_ONCE).map(work));
+    await Promise.all(names.slice(0, MAX_AT_ONCE).map(work));
     return causes;
   }
 
@@ -174,12 +174,12 @@ export class FleetKeeper {
   private reportStuck(name: string, cause: string): void {
     if (this.stuck.has(name) && this.fleet.failure) return;
     this.stuck.add(name);
-    this.decider.observe({ type: "instance-failed", name, cause });
+    this.leader.observe({ type: "instance-failed", name, cause });
   }
 
   private reportGone(name: string): void {
     this.stuck.delete(name);
-    this.decider.observe({ type: "instance-gone", name });
+    this.leader.observe({ type: "instance-gone", name });
   }
 
   private async attempt<Value>(

@@ -2,21 +2,21 @@ import type { Cancel } from "../../model/host.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { nodeToken } from "../auth/node-tokens.ts";
-import type { Services } from "../routes/context.ts";
+import type { ServerContext } from "../routes/context.ts";
 import { openProvider } from "./providers/open.ts";
 import { instancesDirectory, type ProviderHost } from "./providers/provider.ts";
 import { startProvisioner } from "./provisioner.ts";
 
 /** Runs the provisioner with the real providers. */
-export function startProvisioning(services: Services, dataDir: string): Cancel {
-  const { leadership, identity, fingerprint, joinUrls, log } = services;
+export function startProvisioning(context: ServerContext, dataDir: string): Cancel {
+  const { leadership, identity, fingerprint, joinUrls, log } = context;
   const host: ProviderHost = {
     cluster: sha256(fingerprint).slice(0, 12),
     servers: joinUrls.join(","),
     directory: instancesDirectory(dataDir),
     tokenFor(node): string {
       const role = leadership.current();
-      const subject = role.role === "leader" ? role.decider.joinSubject(node) : undefined;
+      const subject = role.role === "leader" ? role.leader.joinSubject(node) : undefined;
       if (subject === undefined) throw new Error(`${node} is no longer this server's to create`);
       return nodeToken(identity, fingerprint, subject);
     },

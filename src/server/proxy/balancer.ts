@@ -3,19 +3,19 @@ import type { AttemptId, JobId } from "../../model/ids.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Route } from "../../model/service-records.ts";
 import type { Leadership } from "../loop/leader.ts";
-import { Loads } from "./loads.ts";
-import { Meter } from "./meter.ts";
+import { ReplicaLoads } from "./loads.ts";
+import { RequestMeter } from "./meter.ts";
 import { RouteTable } from "./route-table.ts";
-import { Visit } from "./routed-request.ts";
+import { RoutedRequest } from "./routed-request.ts";
 
 /** For each caller, so that none can shut the others out of a service that they share. */
-const MOST_REQUESTS_PER_REPLICA = 1_000;
+const MAX_REQUESTS_PER_REPLICA = 1_000;
 const REPORT_EVERY_MS = 1_000;
 
 interface Traffic {
-  meter: Meter;
+  meter: RequestMeter;
   /** By caller. */
-  visits: Map<string, number>;
+  inFlight: Map<string, number>;
 }
 
 /**
@@ -24,9 +24,9 @@ interface Traffic {
  */
 export class Balancer {
   private readonly table: RouteTable;
-  private readonly loads: Loads;
+  private readonly loads: ReplicaLoads;
   private readonly traffic = new Map<JobId, Traffic>();
-  private readonly visits = new Set<Visit>();
+  private readonly inFlight = new Set<RoutedRequest>();
   private cancelReport: Cancel | undefined;
 
   /** `lost` hears of replicas whose nodes are lost: their connections will never answer. */
@@ -36,7 +36,7 @@ export class Balancer {
     lost: (attempt: AttemptId) => void,
   ) {
     this.table = new RouteTable(leadership, clock, { lost, changed: () => this.routesChanged() });
-    this.loads = new Loads(clock, (attempt) => this.table.observe({ type: "quiet", attempt }));
+    this.loads = new ReplicaLoads(clock, (attempt) => this.table.observe({ type: "quiet", attempt }));
   }
 
   async find(name: string): Promise<Result<Route>> {
@@ -50,26 +50,26 @@ export class Balancer {
     return found.ok && found.value.job === route.job ? found.value : route;
   }
 
-  admit(route: Route, caller: string): Result<Visit> {
+  admit(route: Route, caller: string): Result<RoutedRequest> {
     const traffic = this.trafficOf(route);
     const { scaling } = route.settings;
     if (scaling) traffic.meter.count(this.clock.monotonicMs(), scaling.windowMs);
-    const own = traffic.visits.get(caller) ?? 0;
-    if (own >= MOST_REQUESTS_PER_REPLICA * Math.max(1, route.replicas.length))
+    const own = traffic.inFlight.get(caller) ?? 0;
+    if (own >= MAX_REQUESTS_PER_REPLICA * Math.max(1, route.replicas.length))
       return refuse("unavailable", `${route.name} has too many requests under way for ${caller}; try again`);
     const { table, loads, clock } = this;
     const ended = (): void => {
-      if (!this.visits.delete(visit)) return;
-      const left = (traffic.visits.get(caller) as number) - 1;
-      if (left > 0) traffic.visits.set(caller, left);
-      else traffic.visits.delete(caller);
+      if (!this.inFlight.delete(routed)) return;
+      const left = (traffic.inFlight.get(caller) as number) - 1;
+      if (left > 0) traffic.inFlight.set(caller, left);
+      else traffic.inFlight.delete(caller);
     };
-    const visit = new Visit(route, { table, loads, clock, ended });
-    const isFirst = traffic.visits.size === 0;
-    this.visits.add(visit);
-    traffic.visits.set(caller, own + 1);
+    const routed = new RoutedRequest(route, { table, loads, clock, ended });
+    const isFirst = traffic.inFlight.size === 0;
+    this.inFlight.add(routed);
+    traffic.inFlight.set(caller, own + 1);
     if (route.wanted === 0 && isFirst) this.reportTraffic(route);
-    return ok(visit);
+    return ok(routed);
   }
 
   stop(): void {
@@ -77,7 +77,7 @@ export class Balancer {
   }
 
   private trafficOf({ job }: Route): Traffic {
-    const traffic = this.traffic.get(job) ?? { meter: new Meter(this.clock.monotonicMs()), visits: new Map() };
+    const traffic = this.traffic.get(job) ?? { meter: new RequestMeter(this.clock.monotonicMs()), inFlight: new Map() };
     this.traffic.set(job, traffic);
     return traffic;
   }
@@ -87,7 +87,7 @@ export class Balancer {
     const live = new Set(routes.map((route) => route.job));
     for (const job of this.traffic.keys()) if (!live.has(job)) this.traffic.delete(job);
     this.loads.follow(routes);
-    for (const visit of this.visits) visit.wake();
+    for (const routed of this.inFlight) routed.wake();
     if (routes.some((route) => route.settings.scaling)) this.cancelReport ??= this.reportLater();
     else {
       this.cancelReport?.();
@@ -106,9 +106,9 @@ export class Balancer {
   private reportTraffic(route: Route): void {
     const { scaling } = route.settings;
     if (!scaling) return;
-    const { meter, visits } = this.trafficOf(route);
+    const { meter, inFlight } = this.trafficOf(route);
     const { requests, whole } = meter.read(this.clock.monotonicMs(), scaling.windowMs);
-    const requestsPerSecond = Math.max(requests, Math.min(1, visits.size)) / (scaling.windowMs / 1000);
+    const requestsPerSecond = Math.max(requests, Math.min(1, inFlight.size)) / (scaling.windowMs / 1000);
     // A new leader has not seen the requests that came before it, so it may ask for more replicas but not for fewer.
     if (whole || requestsPerSecond > route.wanted * scaling.targetRps)
       this.table.observe({ type: "traffic", job: route.job, requestsPerSecond });

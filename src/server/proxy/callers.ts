@@ -5,7 +5,7 @@ import type { ClusterIdentity } from "../../model/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { bearerToken, holderOf } from "../auth/users.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Decider } from "../loop/leader.ts";
+import type { Leader } from "../loop/leader.ts";
 import { TOKEN_PARAMETER } from "./headers.ts";
 
 /**
@@ -17,9 +17,9 @@ export function authenticateCaller(
   query: string,
   { job, name, owner, tokenHash, settings }: Route,
   identity: ClusterIdentity,
-  decider: Decider,
+  leader: Leader,
 ): string {
-  if (decider.userNamed(owner)?.disabled)
+  if (leader.userNamed(owner)?.disabled)
     throw new HttpRefusal("unauthenticated", `${name} is closed, since its owner, ${owner}, is disabled`);
   if (!settings.auth) return owner;
   const inQuery = new URLSearchParams(query).get(TOKEN_PARAMETER);
@@ -27,7 +27,7 @@ export function authenticateCaller(
   if (sha256(token) === tokenHash) return owner;
   // A page can read its own address, so a user's token, which is good for far more, is not taken from there.
   if (inQuery !== null) throw new HttpRefusal("unauthenticated", `${TOKEN_PARAMETER} takes only the token of ${name}`);
-  const holder = holderOf(token, identity, decider);
+  const holder = holderOf(token, identity, leader);
   if (typeof holder !== "object")
     throw new HttpRefusal("unauthenticated", `the token is neither a user's nor that of ${name}`);
   if (owns(holder, { id: job, user: owner }) || settings.auth === "users") return holder.name;

@@ -3,9 +3,9 @@ import type { Socket } from "node:net";
 import { agentTrusting } from "../../platform/network/dial.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, endToEnd, relay } from "../http/relay.ts";
-import type { Passages } from "./limiter.ts";
-import { FORWARDED_HEADER, originOf, PARTY_HEADER } from "./origin.ts";
-import type { Passage } from "./proxied-request.ts";
+import type { ProxyLimiter } from "./limiter.ts";
+import { CALLER_HEADER, FORWARDED_HEADER, originOf } from "./origin.ts";
+import type { ProxiedRequest } from "./proxied-request.ts";
 
 /** A standby's connections to one leader. */
 export class Forwarder {
@@ -18,7 +18,7 @@ export class Forwarder {
     readonly leaderUrl: string,
     trusted: string[],
     private readonly proof: string,
-    private readonly passages: Passages,
+    private readonly limiter: ProxyLimiter,
   ) {
     this.target = new URL(leaderUrl);
     this.agent = agentTrusting(this.target, trusted);
@@ -33,7 +33,7 @@ export class Forwarder {
     // The name in the Host header is the one for which the leader's certificate is checked.
     const headers = { ...endToEnd(request), ...originOf(request, this.proof), host, [FORWARDED_HEADER]: this.proof };
     const hop = { protocol, hostname: hostname.replace(/^\[|\]$/g, ""), port, agent, headers };
-    const back = (answer: IncomingHttpHeaders): Passage | undefined => this.passageFor(exchange, answer);
+    const back = (answer: IncomingHttpHeaders): ProxiedRequest | undefined => this.limitResponse(exchange, answer);
     await relay(exchange, { ...hop, back }).catch((error: Error) => {
       throw error instanceof HttpRefusal ? error : this.unreachable(error.message);
     });
@@ -51,10 +51,10 @@ export class Forwarder {
   }
 
   /** A service's answer that nobody reads stays here after the leader is done with it. */
-  private passageFor(exchange: Exchange, answer: IncomingHttpHeaders): Passage | undefined {
-    const party = answer[PARTY_HEADER];
-    delete answer[PARTY_HEADER];
-    return typeof party === "string" ? this.passages.admit(party, exchange) : undefined;
+  private limitResponse(exchange: Exchange, answer: IncomingHttpHeaders): ProxiedRequest | undefined {
+    const caller = answer[CALLER_HEADER];
+    delete answer[CALLER_HEADER];
+    return typeof caller === "string" ? this.limiter.admit(caller, exchange) : undefined;
   }
 
   private unreachable(reason: string): HttpRefusal {

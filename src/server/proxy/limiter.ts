@@ -4,12 +4,12 @@ import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Exchange } from "../http/relay.ts";
-import { Passage } from "./proxied-request.ts";
+import { ProxiedRequest } from "./proxied-request.ts";
 
 const MIB = 1024 * 1024;
 
 /** Ceilings that bound memory where descriptors are plentiful. */
-const MOST_REQUESTS = { forOne: 2_000, inAll: 20_000 };
+const MAX_REQUESTS = { forOne: 2_000, inAll: 20_000 };
 
 /** What a party may still have once all together have the most, so that no number of floods shuts a quiet one out. */
 const ALWAYS_FOR_ONE = 16;
@@ -18,23 +18,23 @@ const ALWAYS_FOR_ONE = 16;
  * Bytes that wait in memory. A party is refused first, which is enough unless many requests stall at once: Node reads
  * ahead on every connection, so those that were let in have to be cut.
  */
-const MOST_BYTES = { toAdmit: 48 * MIB, forOne: 64 * MIB, inAll: 128 * MIB };
+const MAX_BYTES = { toAdmit: 48 * MIB, forOne: 64 * MIB, inAll: 128 * MIB };
 const WEIGH_EVERY_MS = 50;
 
 /** For each party and node, so that nobody's tunnel has to wait behind a thousand of another's. */
-const MOST_DIALS = 32;
+const MAX_DIALS = 32;
 
-interface Party {
+interface CallerUsage {
   /** Oldest first, each with what it held when it was last weighed. */
-  passages: Map<Passage, number>;
+  requests: Map<ProxiedRequest, number>;
   heldBytes: number;
 }
 
 /** Bounds the descriptors, the memory and the time that requests to services take, for each party that makes them. */
-export class Passages {
-  private readonly parties = new Map<string, Party>();
-  private readonly most: typeof MOST_REQUESTS;
-  private readonly dials = new FairLimiter({ perUser: MOST_DIALS });
+export class ProxyLimiter {
+  private readonly byCaller = new Map<string, CallerUsage>();
+  private readonly most: typeof MAX_REQUESTS;
+  private readonly dials = new FairLimiter({ perUser: MAX_DIALS });
   private count = 0;
   private timer: NodeJS.Timeout | undefined;
 
@@ -44,53 +44,53 @@ export class Passages {
     private readonly pacer: Pacer,
   ) {
     this.most = {
-      forOne: Math.min(MOST_REQUESTS.forOne, Math.ceil(openFiles / 16)),
-      inAll: Math.min(MOST_REQUESTS.inAll, Math.ceil(openFiles / 6)),
+      forOne: Math.min(MAX_REQUESTS.forOne, Math.ceil(openFiles / 16)),
+      inAll: Math.min(MAX_REQUESTS.inAll, Math.ceil(openFiles / 6)),
     };
   }
 
   /** Throws the refusal. */
-  admit(name: string, exchange: Exchange): Passage {
+  admit(name: string, exchange: Exchange): ProxiedRequest {
     // Nothing would tell of its end.
     if (exchange.request.socket.destroyed) throw new HttpRefusal("unavailable", "the caller has left");
-    const party = this.parties.get(name) ?? { passages: new Map(), heldBytes: 0 };
-    const { size } = party.passages;
+    const usage = this.byCaller.get(name) ?? { requests: new Map(), heldBytes: 0 };
+    const { size } = usage.requests;
     if (size >= this.most.forOne || (this.count >= this.most.inAll && size >= ALWAYS_FOR_ONE))
       throw new HttpRefusal(
         "unavailable",
         `${size} requests to services are under way for ${name}; send fewer at once`,
       );
-    requireRoom(name, party);
+    requireMemory(name, usage);
     // An account of its own, so that a flood at a service does not slow the commands with which its owner would stop it.
     const account = `services for ${name}`;
-    const passage = new Passage(exchange, {
+    const proxied = new ProxiedRequest(exchange, {
       turn: () => this.pacer.turn(account),
       charge: (ms) => this.pacer.charge(account, ms),
-      turnToDial: (node) => this.pacer.turn(account).then(() => this.turnToDial(name, party, node)),
-      over: () => this.remove(name, passage),
+      takeDialSlot: (node) => this.pacer.turn(account).then(() => this.takeDialSlot(name, usage, node)),
+      over: () => this.remove(name, proxied),
     });
-    party.passages.set(passage, 0);
-    this.parties.set(name, party);
+    usage.requests.set(proxied, 0);
+    this.byCaller.set(name, usage);
     this.count++;
     this.timer ??= setInterval(() => this.weigh(), WEIGH_EVERY_MS).unref();
-    return passage;
+    return proxied;
   }
 
   /** The requests that went before may have filled the party's memory meanwhile. */
-  private async turnToDial(name: string, party: Party, node: string): Promise<Cancel> {
+  private async takeDialSlot(name: string, usage: CallerUsage, node: string): Promise<Cancel> {
     const release = await this.dials.take(`${name} ${node}`);
-    if (party.heldBytes >= MOST_BYTES.toAdmit) release();
-    requireRoom(name, party);
+    if (usage.heldBytes >= MAX_BYTES.toAdmit) release();
+    requireMemory(name, usage);
     return release;
   }
 
-  private remove(name: string, passage: Passage): void {
-    const party = this.parties.get(name);
-    const bytes = party?.passages.get(passage);
-    if (!party || bytes === undefined) return;
-    party.passages.delete(passage);
-    party.heldBytes -= bytes;
-    if (party.passages.size === 0) this.parties.delete(name);
+  private remove(name: string, proxied: ProxiedRequest): void {
+    const usage = this.byCaller.get(name);
+    const bytes = usage?.requests.get(proxied);
+    if (!usage || bytes === undefined) return;
+    usage.requests.delete(proxied);
+    usage.heldBytes -= bytes;
+    if (usage.requests.size === 0) this.byCaller.delete(name);
     if (--this.count > 0) return;
     clearInterval(this.timer);
     this.timer = undefined;
@@ -98,39 +98,39 @@ export class Passages {
 
   private weigh(): void {
     let inAll = 0;
-    for (const party of this.parties.values()) {
-      party.heldBytes = 0;
-      for (const passage of party.passages.keys()) {
-        const { heldBytes } = passage;
-        party.passages.set(passage, heldBytes);
-        party.heldBytes += heldBytes;
+    for (const usage of this.byCaller.values()) {
+      usage.heldBytes = 0;
+      for (const proxied of usage.requests.keys()) {
+        const { heldBytes } = proxied;
+        usage.requests.set(proxied, heldBytes);
+        usage.heldBytes += heldBytes;
       }
-      shed(party, MOST_BYTES.forOne);
-      inAll += party.heldBytes;
+      shed(usage, MAX_BYTES.forOne);
+      inAll += usage.heldBytes;
     }
-    if (inAll <= MOST_BYTES.inAll) return;
-    const lightestFirst = [...this.parties.values()].sort((a, b) => a.heldBytes - b.heldBytes);
-    let leftBytes = MOST_BYTES.inAll;
-    for (const [index, party] of lightestFirst.entries()) {
-      shed(party, leftBytes / (lightestFirst.length - index));
-      leftBytes -= party.heldBytes;
+    if (inAll <= MAX_BYTES.inAll) return;
+    const lightestFirst = [...this.byCaller.values()].sort((a, b) => a.heldBytes - b.heldBytes);
+    let leftBytes = MAX_BYTES.inAll;
+    for (const [index, usage] of lightestFirst.entries()) {
+      shed(usage, leftBytes / (lightestFirst.length - index));
+      leftBytes -= usage.heldBytes;
     }
   }
 }
 
-function requireRoom(name: string, { heldBytes }: Party): void {
-  if (heldBytes < MOST_BYTES.toAdmit) return;
-  const waiting = `${formatSize(MOST_BYTES.toAdmit)} of requests and answers wait to be read`;
+function requireMemory(name: string, { heldBytes }: CallerUsage): void {
+  if (heldBytes < MAX_BYTES.toAdmit) return;
+  const waiting = `${formatSize(MAX_BYTES.toAdmit)} of requests and answers wait to be read`;
   throw new HttpRefusal("unavailable", `${waiting} for ${name}; send fewer at once, or read them sooner`);
 }
 
 /** Cuts the requests that hold most, and of equals the newest. */
-function shed(party: Party, mostBytes: number): void {
-  if (party.heldBytes <= mostBytes) return;
-  for (const [passage, bytes] of [...party.passages].reverse().sort((a, b) => b[1] - a[1])) {
-    passage.cut();
-    party.passages.set(passage, 0);
-    party.heldBytes -= bytes;
-    if (party.heldBytes <= mostBytes) return;
+function shed(usage: CallerUsage, maxBytes: number): void {
+  if (usage.heldBytes <= maxBytes) return;
+  for (const [proxied, bytes] of [...usage.requests].reverse().sort((a, b) => b[1] - a[1])) {
+    proxied.cut();
+    usage.requests.set(proxied, 0);
+    usage.heldBytes -= bytes;
+    if (usage.heldBytes <= maxBytes) return;
   }
 }

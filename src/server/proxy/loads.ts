@@ -9,15 +9,15 @@ const SUSPECT_MS = 5_000;
 
 interface Load {
   requests: number;
-  turn: number;
+  lastPick: number;
   suspectUntilMs: number;
 }
 
 /** The requests that are under way to each replica. */
-export class Loads {
+export class ReplicaLoads {
   private readonly loads = new Map<AttemptId, Load>();
   private retiring = new Set<AttemptId>();
-  private turns = 0;
+  private picks = 0;
 
   /** `quiet` hears of each retiring replica once it has no request left. */
   constructor(
@@ -29,15 +29,16 @@ export class Loads {
   take(replicas: Target[]): Target | undefined {
     const nowMs = this.clock.monotonicMs();
     const suspect = (load: Load): number => Number(load.suspectUntilMs > nowMs);
-    const order = (a: Load, b: Load): number => suspect(a) - suspect(b) || a.requests - b.requests || a.turn - b.turn;
+    const order = (a: Load, b: Load): number =>
+      suspect(a) - suspect(b) || a.requests - b.requests || a.lastPick - b.lastPick;
     let best: { target: Target; load: Load } | undefined;
     for (const target of replicas) {
-      const load = this.loads.get(target.attempt) ?? { requests: 0, turn: 0, suspectUntilMs: 0 };
+      const load = this.loads.get(target.attempt) ?? { requests: 0, lastPick: 0, suspectUntilMs: 0 };
       if (!best || order(load, best.load) < 0) best = { target, load };
     }
     if (!best) return undefined;
     best.load.requests++;
-    best.load.turn = ++this.turns;
+    best.load.lastPick = ++this.picks;
     this.loads.set(best.target.attempt, best.load);
     return best.target;
   }

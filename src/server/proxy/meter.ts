@@ -1,7 +1,7 @@
 const STEPS_PER_WINDOW = 100;
 
 /** Counts a service's requests for as far back as its window goes, in memory that does not grow with them. */
-export class Meter {
+export class RequestMeter {
   /** By the instant at which each step ends, in order. */
   private readonly counts = new Map<number, number>();
   private total = 0;

@@ -5,17 +5,17 @@ import { sha256 } from "../../platform/hash.ts";
 export const FORWARDED_HEADER = "berth-forwarded";
 
 /** In the leader's answer to a standby: the user against whose limits a request to a service counts. */
-export const PARTY_HEADER = "berth-party";
+export const CALLER_HEADER = "berth-party";
 
-export function isForwarded({ headers }: IncomingMessage, standbysProof: string): boolean {
+export function isForwarded({ headers }: IncomingMessage, standbySecret: string): boolean {
   const proof = headers[FORWARDED_HEADER];
-  return proof !== undefined && sha256(String(proof)) === sha256(standbysProof);
+  return proof !== undefined && sha256(String(proof)) === sha256(standbySecret);
 }
 
 /** Where a request came from, as the first of the cluster's servers to take it saw it. */
-export function originOf(request: IncomingMessage, standbysProof: string): IncomingHttpHeaders {
+export function originOf(request: IncomingMessage, standbySecret: string): IncomingHttpHeaders {
   const { headers, socket } = request;
-  if (isForwarded(request, standbysProof)) {
+  if (isForwarded(request, standbySecret)) {
     return Object.fromEntries(Object.entries(headers).filter(([name]) => name.startsWith("x-forwarded-")));
   }
   return {

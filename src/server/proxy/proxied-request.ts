@@ -4,7 +4,7 @@ import type { Readable, Writable } from "node:stream";
 import type { Cancel } from "../../model/host.ts";
 import { TUNNEL_MS } from "../agents/costs.ts";
 import { bytesWaitingIn, type Pace, pacedPipe } from "../http/paced-pipe.ts";
-import { breakOff, type Conveyor } from "../http/pump.ts";
+import { type Pump, resetConnection } from "../http/pump.ts";
 import { type Exchange, whenOver } from "../http/relay.ts";
 
 /** Node reads 1xx answers as fast as they come, and nothing can hold them back. */
@@ -14,9 +14,9 @@ const INTERIM_ANSWER = { most: 1_000, ms: 0.01 };
 const HEAD_COPIES = 3;
 
 /** What a passage takes from its party's share. */
-export interface PassageHost extends Pace {
+export interface ProxiedRequestHost extends Pace {
   /** Waits until a connection to that node may be asked for, or throws a refusal. */
-  turnToDial(node: string): Promise<Cancel>;
+  takeDialSlot(node: string): Promise<Cancel>;
   /** The exchange, and all that was opened for it, has ended. */
   over(): void;
 }
@@ -25,7 +25,7 @@ export interface PassageHost extends Pace {
 const REQUEST_MS = 0.3;
 
 /** One request's way through a server. It moves bytes in its party's turns, and knows how many wait in memory. */
-export class Passage implements Conveyor {
+export class ProxiedRequest implements Pump {
   private readonly sources = new Set<Readable>();
   private readonly sinks = new Set<Writable>();
   private readonly headBytes: number;
@@ -35,7 +35,7 @@ export class Passage implements Conveyor {
 
   constructor(
     exchange: Exchange,
-    private readonly host: PassageHost,
+    private readonly host: ProxiedRequestHost,
   ) {
     const { request } = exchange;
     this.sources.add(request).add(request.socket);
@@ -55,7 +55,7 @@ export class Passage implements Conveyor {
   /** Calls `send` in its turn, which lasts until the request has a connection. */
   async sendTo(node: string, send: () => Promise<void>): Promise<void> {
     this.host.charge(REQUEST_MS);
-    this.dialled = await this.host.turnToDial(node);
+    this.dialled = await this.host.takeDialSlot(node);
     await send().finally(this.dialled);
   }
 
@@ -64,7 +64,7 @@ export class Passage implements Conveyor {
     return work.finally(this.hold());
   }
 
-  sentAs(outgoing: ClientRequest): void {
+  onRequest(outgoing: ClientRequest): void {
     let interim = 0;
     // In advance, or all that wait would dial at once, and the pool would lose its connections while they paid for that.
     if (!outgoing.reusedSocket) this.host.charge(TUNNEL_MS);
@@ -75,20 +75,20 @@ export class Passage implements Conveyor {
     });
   }
 
-  answeredOver(socket: Socket, isUpgraded: boolean): void {
+  onResponse(socket: Socket, isUpgraded: boolean): void {
     this.sources.add(socket);
     if (!isUpgraded || socket.destroyed) return;
     this.connections.push(socket.once("close", this.hold()));
   }
 
-  convey(from: Readable, to: Writable): Cancel {
+  pipe(from: Readable, to: Writable): Cancel {
     this.sources.add(from);
     this.sinks.add(to);
     return pacedPipe(from, to, this.host);
   }
 
   cut(): void {
-    for (const socket of this.connections) breakOff(socket);
+    for (const socket of this.connections) resetConnection(socket);
   }
 
   private hold(): Cancel {

@@ -3,15 +3,15 @@ import type { Route } from "../../model/service-records.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
 import { type Exchange, endToEnd, type Hop, hasBody, relay, Unanswered, whenOver } from "../http/relay.ts";
-import type { Decider } from "../loop/leader.ts";
-import type { Services } from "../routes/context.ts";
+import type { Leader } from "../loop/leader.ts";
+import type { ServerContext } from "../routes/context.ts";
 import { Balancer } from "./balancer.ts";
 import { authenticateCaller } from "./callers.ts";
 import { confine, keepFromApi, queryWithoutCredentials, restorePrefix, withoutCredentials } from "./headers.ts";
-import type { Passages } from "./limiter.ts";
-import { isForwarded, originOf, PARTY_HEADER } from "./origin.ts";
-import type { Passage } from "./proxied-request.ts";
-import type { Visit } from "./routed-request.ts";
+import type { ProxyLimiter } from "./limiter.ts";
+import { CALLER_HEADER, isForwarded, originOf } from "./origin.ts";
+import type { ProxiedRequest } from "./proxied-request.ts";
+import type { RoutedRequest } from "./routed-request.ts";
 import { Tunnels } from "./tunnels.ts";
 
 export const SERVICES_PATH = "/services/";
@@ -22,7 +22,7 @@ const SERVICE_URL = /^\/services\/([^/?]*)([^?]*)(.*)$/s;
 const SAFE_METHODS = ["GET", "HEAD", "OPTIONS"];
 
 /** A request that kills its replica must not go round them all. */
-const MOST_SENDINGS = 3;
+const MAX_SENDINGS = 3;
 
 /** Serves `/services/NAME/` on the leader. */
 export class ServiceProxy {
@@ -30,27 +30,27 @@ export class ServiceProxy {
   private readonly balancer: Balancer;
 
   constructor(
-    private readonly services: Services,
-    private readonly standbysProof: string,
-    private readonly passages: Passages,
+    private readonly context: ServerContext,
+    private readonly standbySecret: string,
+    private readonly limiter: ProxyLimiter,
   ) {
-    this.tunnels = new Tunnels(services.leadership);
-    this.balancer = new Balancer(services.leadership, systemClock, (attempt) => this.tunnels.cut(attempt));
+    this.tunnels = new Tunnels(context.leadership);
+    this.balancer = new Balancer(context.leadership, systemClock, (attempt) => this.tunnels.cut(attempt));
   }
 
-  async serve(decider: Decider, exchange: Exchange): Promise<void> {
+  async serve(leader: Leader, exchange: Exchange): Promise<void> {
     const { request, response, upgrade } = exchange;
     const [, name = "", path = "", query = ""] = SERVICE_URL.exec(request.url ?? "") ?? [];
     const route = unwrap(await this.balancer.find(name));
-    const caller = this.authenticate(exchange, query, route, decider);
+    const caller = this.authenticate(exchange, query, route, leader);
     // Links that are relative to a service's first page work only below the slash.
     if (path === "" && !upgrade) return void response.writeHead(308, { location: `${name}/${query}` }).end();
     if (request.socket.destroyed) return;
-    const passage = this.passages.admit(caller, exchange);
-    const visit = unwrap(this.balancer.admit(route, caller));
-    whenOver(exchange, () => visit.end());
+    const proxied = this.limiter.admit(caller, exchange);
+    const routed = unwrap(this.balancer.admit(route, caller));
+    whenOver(exchange, () => routed.end());
     const hop = this.hop(request, route, (path || "/") + queryWithoutCredentials(query), caller);
-    await passage.during(this.deliver(exchange, visit, passage, hop));
+    await proxied.during(this.deliver(exchange, routed, proxied, hop));
   }
 
   close(): void {
@@ -59,10 +59,10 @@ export class ServiceProxy {
   }
 
   /** Returns the user against whose limits the request counts. It lasts only as long as the caller would be let in. */
-  private authenticate(exchange: Exchange, query: string, route: Route, decider: Decider): string {
-    const { identity, passes } = this.services;
-    const caller = authenticateCaller(exchange.request, query, route, identity, decider);
-    passes.issue(exchange, (now) =>
+  private authenticate(exchange: Exchange, query: string, route: Route, leader: Leader): string {
+    const { identity, authorizations } = this.context;
+    const caller = authenticateCaller(exchange.request, query, route, identity, leader);
+    authorizations.issue(exchange, (now) =>
       authenticateCaller(exchange.request, query, this.balancer.latest(route), identity, now),
     );
     return caller;
@@ -71,9 +71,9 @@ export class ServiceProxy {
   private hop(request: IncomingMessage, { name, settings: { stripPrefix } }: Route, path: string, caller: string): Hop {
     const prefix = SERVICES_PATH + name;
     const { forwarded: _, "x-forwarded-prefix": __, ...headers } = endToEnd(request);
-    const origin = originOf(request, this.standbysProof);
+    const origin = originOf(request, this.standbySecret);
     const host = origin["x-forwarded-host"]?.toString();
-    const isFromStandby = isForwarded(request, this.standbysProof);
+    const isFromStandby = isForwarded(request, this.standbySecret);
     return {
       path: stripPrefix ? path : prefix + path,
       headers: withoutCredentials({
@@ -86,19 +86,19 @@ export class ServiceProxy {
         confine(answer, prefix);
         if (stripPrefix) restorePrefix(answer, prefix);
         keepFromApi(answer, `http://${host}${request.url}`);
-        if (isFromStandby) answer[PARTY_HEADER] = caller;
+        if (isFromStandby) answer[CALLER_HEADER] = caller;
       },
     };
   }
 
-  private async deliver(exchange: Exchange, visit: Visit, passage: Passage, hop: Hop): Promise<void> {
+  private async deliver(exchange: Exchange, routed: RoutedRequest, proxied: ProxiedRequest, hop: Hop): Promise<void> {
     const repeatable = SAFE_METHODS.includes(exchange.request.method ?? "") && !hasBody(exchange);
-    let sendingsLeft = repeatable ? MOST_SENDINGS : 1;
+    let sendingsLeft = repeatable ? MAX_SENDINGS : 1;
     for (let failure: string | undefined; ; ) {
-      const target = unwrap(await visit.next(failure));
-      const whole = { ...hop, ...this.tunnels.to(target), onward: passage, back: () => passage };
+      const target = unwrap(await routed.next(failure));
+      const whole = { ...hop, ...this.tunnels.to(target), onward: proxied, back: () => proxied };
       try {
-        return await passage.sendTo(target.node, () => relay(exchange, whole));
+        return await proxied.sendTo(target.node, () => relay(exchange, whole));
       } catch (error) {
         if (!(error instanceof Unanswered)) throw error;
         failure = error.message;

@@ -4,7 +4,7 @@ import type { AttemptId } from "../../model/ids.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Route } from "../../model/service-records.ts";
 import type { Changes } from "../../model/stored-state.ts";
-import type { Decider, Leadership, Role } from "../loop/leader.ts";
+import type { Leader, Leadership, Role } from "../loop/leader.ts";
 
 /** After a read that the leader was too busy for. */
 const REREAD_MS = 100;
@@ -16,7 +16,7 @@ interface Listener {
 
 /** A copy of the leader's committed routes, so that a request to a service need not wait for the commit loop. */
 export class RouteTable {
-  private decider: Decider | undefined;
+  private leader: Leader | undefined;
   private routes: Map<string, Route> | undefined;
   private reading: Promise<void> | undefined;
   private readonly stopWatching: Cancel;
@@ -28,7 +28,7 @@ export class RouteTable {
   ) {
     this.stopWatching = leadership.watch((role) => this.roleChanged(role));
     const role = leadership.current();
-    if (role.role === "leader") this.lead(role.decider);
+    if (role.role === "leader") this.lead(role.leader);
   }
 
   /** Resolves once it shows each change that has been acknowledged. */
@@ -47,7 +47,7 @@ export class RouteTable {
   }
 
   observe(observation: Observation): void {
-    this.decider?.observe(observation);
+    this.leader?.observe(observation);
   }
 
   stop(): void {
@@ -57,34 +57,34 @@ export class RouteTable {
 
   private roleChanged(role: Role): void {
     this.forget();
-    if (role.role === "leader") this.lead(role.decider);
+    if (role.role === "leader") this.lead(role.leader);
   }
 
   private forget(): void {
-    this.decider = this.routes = this.reading = undefined;
+    this.leader = this.routes = this.reading = undefined;
     this.listener.changed();
   }
 
-  private lead(decider: Decider): void {
-    this.decider = decider;
-    decider.watch((changes) => changes && this.committed(decider, changes));
-    this.read(decider);
+  private lead(leader: Leader): void {
+    this.leader = leader;
+    leader.watch((changes) => changes && this.committed(leader, changes));
+    this.read(leader);
   }
 
-  private committed(decider: Decider, { jobs, attempts }: Changes): void {
+  private committed(leader: Leader, { jobs, attempts }: Changes): void {
     const replicas = attempts.filter((attempt) => attempt.replica);
     for (const { id, reason } of replicas) if (reason === "lost") this.listener.lost(id);
-    if (replicas.length > 0 || jobs.some((job) => job.service)) this.read(decider);
+    if (replicas.length > 0 || jobs.some((job) => job.service)) this.read(leader);
   }
 
   /** Reads are answered in the order of their asking, so a later one is never overtaken. */
-  private read(decider: Decider): void {
-    if (this.decider !== decider) return;
-    this.reading = decider
+  private read(leader: Leader): void {
+    if (this.leader !== leader) return;
+    this.reading = leader
       .read((reader) => reader.routes())
       .then((result) => {
-        if (this.decider !== decider) return;
-        if (!result.ok) return void this.clock.after(REREAD_MS, () => this.read(decider));
+        if (this.leader !== leader) return;
+        if (!result.ok) return void this.clock.after(REREAD_MS, () => this.read(leader));
         this.routes = new Map(result.value.map((route) => [route.name, route]));
         this.listener.changed();
       });

@@ -2,7 +2,7 @@ import type { Clock } from "../../model/host.ts";
 import { formatDuration } from "../../model/quantities.ts";
 import { ok, type Result, refuse } from "../../model/refusal.ts";
 import type { Route } from "../../model/service-records.ts";
-import type { Loads, Target } from "./loads.ts";
+import type { ReplicaLoads, Target } from "./loads.ts";
 import type { RouteTable } from "./route-table.ts";
 
 /** How long a request waits for a replica that it can reach. */
@@ -10,15 +10,15 @@ const HOLD_MS = 60_000;
 
 const RETRY_PAUSE_MS = { first: 20, most: 1_000 };
 
-interface VisitHost {
+interface RoutingHost {
   table: RouteTable;
-  loads: Loads;
+  loads: ReplicaLoads;
   clock: Clock;
   ended(): void;
 }
 
 /** One request's stay with a service. It has at most one replica at a time. */
-export class Visit {
+export class RoutedRequest {
   /** Has it look again, if it is waiting. */
   wake = (): void => {};
   private readonly deadlineMs: number;
@@ -28,7 +28,7 @@ export class Visit {
 
   constructor(
     private readonly service: Pick<Route, "job" | "name">,
-    private readonly host: VisitHost,
+    private readonly host: RoutingHost,
   ) {
     this.deadlineMs = host.clock.monotonicMs() + HOLD_MS;
   }
@@ -49,7 +49,7 @@ export class Visit {
       if (found.value.job !== job) return refuse("not_found", `the service ${name} has ended`);
       const { wanted, settings, replicas } = found.value;
       const leftMs = this.deadlineMs - host.clock.monotonicMs();
-      if (this.ended || leftMs <= 0) return refuse("unavailable", outOfPatience(name, failure));
+      if (this.ended || leftMs <= 0) return refuse("unavailable", timeoutMessage(name, failure));
       if (wanted === 0 && !settings.scaling) return refuse("unavailable", `${name} is scaled to no replicas`);
       this.target = host.loads.take(replicas);
       if (this.target) return ok(this.target);
@@ -70,9 +70,9 @@ export class Visit {
     this.target = undefined;
   }
 
-  private wait(mostMs: number): Promise<void> {
+  private wait(maxMs: number): Promise<void> {
     return new Promise((resolve) => {
-      const cancel = this.host.clock.after(mostMs, resolve);
+      const cancel = this.host.clock.after(maxMs, resolve);
       this.wake = (): void => {
         cancel();
         resolve();
@@ -81,7 +81,7 @@ export class Visit {
   }
 }
 
-function outOfPatience(name: string, failure: string | undefined): string {
+function timeoutMessage(name: string, failure: string | undefined): string {
   const hold = formatDuration(HOLD_MS);
   return failure === undefined
     ? `no replica of ${name} was ready within ${hold}; \`berth why ${name}\` tells its owner why`

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import type { AttemptId } from "../../model/ids.ts";
 import type { Closure, Order } from "../../model/protocol.ts";
-import { ExpectedCalls } from "../agents/dial-backs.ts";
+import { DialBacks } from "../agents/dial-backs.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, type Hop, switchToTunnel } from "../http/relay.ts";
 import type { Leadership } from "../loop/leader.ts";
@@ -20,7 +20,7 @@ type TunnelOrder = { node: string } & Omit<Extract<Order, { type: "tunnel" }>, "
 
 /** Connections to replicas, which their agents dial, in a keep-alive pool for each replica. */
 export class Tunnels {
-  private readonly calls = new ExpectedCalls<Exchange>();
+  private readonly calls = new DialBacks<Exchange>();
   private readonly open = new Map<Socket, Tunnel>();
   private readonly agent = new Pool((target) => this.dial(target));
 
@@ -58,21 +58,21 @@ export class Tunnels {
     unwanted?: AbortSignal,
   ): Promise<{ socket: Socket; token: string }> {
     const role = this.leadership.current();
-    const decider = role.role === "leader" ? role.decider : undefined;
-    const shares = decider?.sharesOf(node);
-    if (!decider || !shares) throw new Error(`node ${node} does not answer`);
-    const user = decider.attemptOwner(wanted.attempt, node)?.name ?? "";
-    const release = (wanted.session ? shares.sessions : shares.serviceConnections).tryTake(user);
+    const leader = role.role === "leader" ? role.leader : undefined;
+    const limits = leader?.limitsOf(node);
+    if (!leader || !limits) throw new Error(`node ${node} does not answer`);
+    const user = leader.attemptOwner(wanted.attempt, node)?.name ?? "";
+    const release = (wanted.session ? limits.sessions : limits.serviceConnections).tryTake(user);
     if (!release) {
       const what = wanted.session ? "shells and forwarded connections" : "connections to services";
       throw new Error(`${user} has as many ${what} on node ${node} as one user may`);
     }
     try {
       let token = "";
-      const dialled = wanted.session && (await shares.turnToDial(user, wanted, unwanted));
+      const dialled = wanted.session && (await limits.takeDialSlot(user, wanted, unwanted));
       const call = await this.calls.expect(node, (issued) => {
         token = issued;
-        return decider.requestStream(node, { type: "tunnel", token, ...wanted });
+        return leader.requestStream(node, { type: "tunnel", token, ...wanted });
       });
       dialled?.();
       return { socket: this.opened(node, call).once("close", release), token };
@@ -95,7 +95,7 @@ export class Tunnels {
   /** Has the node kill the process at the end of that session's tunnel. */
   kill({ node, attempt }: { node: string; attempt: AttemptId }, sessionId: string): void {
     const role = this.leadership.current();
-    if (role.role === "leader") role.decider.requestStream(node, { type: "killSession", attempt, sessionId });
+    if (role.role === "leader") role.leader.requestStream(node, { type: "killSession", attempt, sessionId });
   }
 
   private async dial(target: Target): Promise<Socket> {

@@ -8,7 +8,7 @@ import { OUTLINE_HEADER } from "../../model/protocol.ts";
 import { streamOutlineSchema } from "../../model/protocol-schema.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { BlobTooLarge } from "../../store/blobs/blobs.ts";
-import { deliveriesOf, THE_BRIDGE } from "../agents/received-blobs.ts";
+import { receivedBlobsOf, THE_BRIDGE } from "../agents/received-blobs.ts";
 import type { Api } from "../api/api.ts";
 import { admitNode } from "../auth/machines.ts";
 import { isUploadOf, sendBlob } from "../blobs/downloads.ts";
@@ -16,18 +16,18 @@ import { ownerOfResult, resultQuota } from "../blobs/quotas.ts";
 import { piecesOf } from "../http/body.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { validate } from "../http/validation.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
 const description = "For agents, with the headers Berth-Node and Berth-Node-Secret. Takes raw bytes.";
 const attemptId = z.coerce.number().int().positive();
 
 /** Bodies here are never held in memory: they flow on as they arrive. */
-export function agentRoutes(api: Api, services: Services): void {
-  const { store, blobs, streams } = services;
-  const quota = resultQuota(services);
+export function agentRoutes(api: Api, context: ServerContext): void {
+  const { store, blobs, streams } = context;
+  const quota = resultQuota(context);
   api.addContentTypeParser("*", (_request, _body, done) => done(null));
   api.addHook("onRequest", async (request, reply) => {
-    request.node = admitNode({ request: request.raw, response: reply.raw }, services, request.decider);
+    request.node = admitNode({ request: request.raw, response: reply.raw }, context, request.leader);
   });
 
   api.route({
@@ -40,15 +40,18 @@ export function agentRoutes(api: Api, services: Services): void {
       querystring: z.object({ attempt: attemptId.optional().describe("Against whose user it counts") }),
     },
     handler: async (request, reply) => {
-      const { raw, params, query, node, decider } = request;
-      const owner = await ownerOfResult(request, services, query.attempt as AttemptId | undefined);
+      const { raw, params, query, node, leader } = request;
+      const owner = await ownerOfResult(request, context, query.attempt as AttemptId | undefined);
       const pieces = piecesOf(raw, LIMITS.bundleBytes, formatSize(LIMITS.bundleBytes));
       const { bytes } = await quota
         .store(owner, params.hash, pieces, Number(raw.headers["content-length"]) || undefined)
         .catch((error) => {
           throw error instanceof BlobTooLarge ? new HttpRefusal("too_large", error.message) : error;
         });
-      deliveriesOf(decider).note(decider.holdsName(node, KUBERNETES) ? THE_BRIDGE : node, { blob: params.hash, bytes });
+      receivedBlobsOf(leader).note(leader.holdsName(node, KUBERNETES) ? THE_BRIDGE : node, {
+        blob: params.hash,
+        bytes,
+      });
       return reply.code(204).send();
     },
   });

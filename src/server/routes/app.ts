@@ -5,12 +5,12 @@ import { LIMITS } from "../../model/limits.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { REFUSAL_STATUS, type Refusal } from "../../model/refusal.ts";
 import { type Api, admit } from "../api/api.ts";
-import { shareAmongUsers, strangersTurn } from "../api/user-limits.ts";
+import { limitPerUser, paceAnonymous } from "../api/user-limits.ts";
 import { tooLarge } from "../http/body.ts";
 import { HttpRefusal, toRefusal } from "../http/errors.ts";
 import { parseJson, validate } from "../http/validation.ts";
 import { agentRoutes } from "./agents.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 import { eventRoutes } from "./events.ts";
 import { fileRoutes } from "./files.ts";
 import { fleetRoutes } from "./fleets.ts";
@@ -31,7 +31,7 @@ import { tokenRoute, userRoutes } from "./users.ts";
 import { webRoutes } from "./web.ts";
 import { workflowRoutes } from "./workflows.ts";
 
-const PEOPLES_ROUTES = [
+const USER_ROUTES = [
   submitRoute,
   jobRoutes,
   uploadRoutes,
@@ -68,10 +68,10 @@ const schemaController = {
 
 /** An application without routes. It never listens: the front door hands it requests. */
 export function emptyApp(log: Log): Api {
-  const refuse = async (error: unknown, { share }: Partial<FastifyRequest>, reply: FastifyReply): Promise<void> => {
+  const refuse = async (error: unknown, { scope }: Partial<FastifyRequest>, reply: FastifyReply): Promise<void> => {
     // Otherwise a flood of requests that are all refused would go at full speed.
-    await (share ? share.turn().catch(() => {}) : strangersTurn());
-    share?.dropBody().catch(() => {});
+    await (scope ? scope.pace().catch(() => {}) : paceAnonymous());
+    scope?.dropBody().catch(() => {});
     const refusal = frameworkRefusal(error as Partial<FastifyError>) ?? toRefusal(error, log);
     // Fastify would close the connection, and a caller that is still sending would see that and not the refusal.
     reply.removeHeader("connection").code(REFUSAL_STATUS[refusal.code]).type("application/json");
@@ -99,29 +99,29 @@ function frameworkRefusal(error: Partial<FastifyError>): Refusal | undefined {
 }
 
 /** Callers are authenticated as their headers arrive, so that a stranger's body is never read into memory. */
-export function addRoutes(app: Api, services: Services): void {
+export function addRoutes(app: Api, context: ServerContext): void {
   app.register(async (served: Api) => {
     served.addHook("onRequest", async (request) => {
-      const role = services.leadership.current();
+      const role = context.leadership.current();
       if (role.role !== "leader") throw new HttpRefusal("unavailable", "this server no longer leads; try again");
-      request.decider = role.decider;
+      request.leader = role.leader;
     });
-    served.register(async (agents: Api) => agentRoutes(agents, services));
+    served.register(async (agents: Api) => agentRoutes(agents, context));
     served.register(async (json: Api) => {
-      shareAmongUsers(json, services);
+      limitPerUser(json, context);
       json.addContentTypeParser("*", { parseAs: "buffer" }, async (request: FastifyRequest, bytes: Buffer) => {
         request.bytes = bytes;
-        await request.share.turn();
+        await request.scope.pace();
         return parseJson(bytes, request.user.admin ? Number.POSITIVE_INFINITY : LIMITS.valuesPerRequest);
       });
-      tokenRoute(json, services);
-      sessionRoutes(json, services);
-      json.register(async (people: Api) => {
-        people.addHook("onRequest", async (request, reply) => {
-          admit(request, reply, services);
-          request.decider.notice(request.user.name);
+      tokenRoute(json, context);
+      sessionRoutes(json, context);
+      json.register(async (userApi: Api) => {
+        userApi.addHook("onRequest", async (request, reply) => {
+          admit(request, reply, context);
+          request.leader.notice(request.user.name);
         });
-        for (const routes of PEOPLES_ROUTES) routes(people, services);
+        for (const routes of USER_ROUTES) routes(userApi, context);
       });
     });
   });

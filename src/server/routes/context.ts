@@ -3,18 +3,18 @@ import type { ClusterIdentity } from "../../model/stored-state.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
 import type { Store } from "../../store/store.ts";
 import type { OutputStreams } from "../agents/output-streams.ts";
-import type { Passes } from "../auth/authorizations.ts";
+import type { Authorizations } from "../auth/authorizations.ts";
 import type { TokenFiles } from "../auth/token-files.ts";
 import type { MonitoredBlobs } from "../blobs/monitored-blobs.ts";
 import type { Tickets } from "../exec/tickets.ts";
-import type { FeedShares } from "../follow/limits.ts";
+import type { FollowLimits } from "../follow/limits.ts";
 import type { Connections } from "../http/connections.ts";
 import type { Leadership } from "../loop/leader.ts";
 import type { SecretsKey } from "../startup/secrets-key.ts";
-import type { Threads } from "../threads/pool.ts";
+import type { ThreadPool } from "../threads/pool.ts";
 
 /** What lasts as long as the server's process. */
-export interface Services {
+export interface ServerContext {
   store: Store;
   blobs: MonitoredBlobs;
   dataDir: string;
@@ -28,13 +28,13 @@ export interface Services {
   maxResultBytes: number | undefined;
   secretsKey: SecretsKey;
   leadership: Leadership;
-  passes: Passes;
+  authorizations: Authorizations;
   tokenFiles: TokenFiles;
   streams: OutputStreams;
-  feeds: FeedShares;
+  followLimits: FollowLimits;
   tickets: Tickets;
   pacer: Pacer;
-  threads: Threads;
+  threads: ThreadPool;
   connections: Connections;
   log: Log;
 }

@@ -9,9 +9,9 @@ import { commitsOf } from "../follow/commits.ts";
 import { Wakeup } from "../follow/wakeup.ts";
 import { eventView } from "../views/events.ts";
 import { noSuchJob } from "../views/job-refs.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
-export function eventRoutes(api: Api, services: Services): void {
+export function eventRoutes(api: Api, context: ServerContext): void {
   api.route({
     method: "GET",
     url: "/v1/events",
@@ -20,7 +20,7 @@ export function eventRoutes(api: Api, services: Services): void {
       querystring: eventsQuerySchema,
       response: replies(z.array(eventViewSchema)),
     },
-    handler: async ({ query, user, share: { store } }) => {
+    handler: async ({ query, user, scope: { store } }) => {
       const job = query.job as JobId | undefined;
       if (job !== undefined && !(await store.job(job))) noSuchJob(job);
       return viewsOf(store.eventsInParts({ ...query, job }), (event) => eventView(event, user));
@@ -35,12 +35,12 @@ export function eventRoutes(api: Api, services: Services): void {
       querystring: followEventsQuerySchema,
       response: streams(NDJSON, "One frame a line", eventFrameSchema),
     },
-    handler: async ({ decider, query, user, share: { store } }, reply) => {
+    handler: async ({ leader, query, user, scope: { store } }, reply) => {
       const job = query.job as JobId | undefined;
       let after = query.after ?? (await store.events({ limit: 1 }))[0]?.seq ?? 0;
-      await streamFrames<EventFrame>(reply, services, decider, async (frames) => {
+      await streamFrames<EventFrame>(reply, context, leader, async (frames) => {
         const wakeup = new Wakeup(frames.signal);
-        commitsOf(decider).onEvents(() => wakeup.wake(), frames.signal);
+        commitsOf(leader).onEvents(() => wakeup.wake(), frames.signal);
         await frames.send({ type: "start", after });
         /** Says whether there may be more. What a slow follower has no room for is dropped, and read again. */
         const sendSome = async (): Promise<boolean> => {
@@ -52,7 +52,7 @@ export function eventRoutes(api: Api, services: Services): void {
           }
           return false;
         };
-        for (;;) await ((await sendSome()) ? frames.room() : wakeup.wait());
+        for (;;) await ((await sendSome()) ? frames.writable() : wakeup.wait());
       });
     },
   });

@@ -5,18 +5,18 @@ import type { AttemptId } from "../../model/ids.ts";
 import { hash } from "../../model/names.ts";
 import { missingViews } from "../../model/record-views.ts";
 import { type Api, change, replies, streams } from "../api/api.ts";
-import { requireInsider } from "../auth/users.ts";
+import { requireOwnerOrAdmin } from "../auth/users.ts";
 import { sendBlob } from "../blobs/downloads.ts";
 import { attemptsOf, type FollowedAttempt } from "../follow/attempt-source.ts";
 import { positionOf } from "../follow/job-follower.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { findJob, findJobId, jobRefSchema } from "../views/job-refs.ts";
-import { worthOf } from "../views/results.ts";
-import type { Services } from "./context.ts";
+import { resultStatuses } from "../views/results.ts";
+import type { ServerContext } from "./context.ts";
 
 /** Each is read with its short output. */
 const ATTEMPTS_PER_PAGE = 100;
-const MOST_LIVE = 10_000;
+const MAX_LIVE = 10_000;
 
 const number = z.coerce.number().int().nonnegative();
 
@@ -25,8 +25,8 @@ function filesOf(attempt: FollowedAttempt): TaskFiles {
   return { index, name, attempt: id, files, missing: missingViews(attempt).filter(({ part }) => part === "file") };
 }
 
-export function fileRoutes(api: Api, services: Services): void {
-  const { blobs } = services;
+export function fileRoutes(api: Api, context: ServerContext): void {
+  const { blobs } = context;
   api.route({
     method: "GET",
     url: "/v1/jobs/:ref/files",
@@ -38,11 +38,11 @@ export function fileRoutes(api: Api, services: Services): void {
     },
     handler: async (request) => {
       const job = await findJob(request);
-      requireInsider(request.user, job, "files");
+      requireOwnerOrAdmin(request.user, job, "files");
       const { task, after } = request.query;
-      const source = attemptsOf(request.share.store, job, task === undefined ? undefined : positionOf(task, job));
+      const source = attemptsOf(request.scope.store, job, task === undefined ? undefined : positionOf(task, job));
       // Read first, so that one which ends meanwhile is not missed.
-      const uploading = job.uploading ? (await source.live(MOST_LIVE)).filter(({ released }) => released) : [];
+      const uploading = job.uploading ? (await source.live(MAX_LIVE)).filter(({ released }) => released) : [];
       const attempts = await source.ended(after, ATTEMPTS_PER_PAGE);
       const next = attempts[ATTEMPTS_PER_PAGE - 1]?.endedSeq ?? null;
       const listed =
@@ -78,18 +78,18 @@ export function fileRoutes(api: Api, services: Services): void {
     },
     handler: async (request, reply) => {
       const job = await findJob(request);
-      requireInsider(request.user, job, "files");
+      requireOwnerOrAdmin(request.user, job, "files");
       const { attempt: id, hash: blob } = request.params;
-      const { store } = request.share;
+      const { store } = request.scope;
       const attempt = await store.attempt(id as AttemptId);
       const isIts =
         attempt &&
         (attempt.job === job.id || attempt.step?.workflow === job.id) &&
         Object.values(attempt.files ?? {}).some((file) => file.blob === blob) &&
-        (await worthOf(store, [attempt]))[0] === "stands";
+        (await resultStatuses(store, [attempt]))[0] === "stands";
       if (!isIts)
         throw new HttpRefusal("not_found", `job ${job.id} has no such file; berth files ${job.id} lists them`);
-      return sendBlob(blobs, blob, reply, request.share);
+      return sendBlob(blobs, blob, reply, request.scope);
     },
   });
 }

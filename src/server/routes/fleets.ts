@@ -12,7 +12,7 @@ export function fleetRoutes(api: Api): void {
     method: "GET",
     url: "/v1/fleets",
     schema: { summary: "List fleets", response: replies(z.array(fleetViewSchema)) },
-    handler: ({ share }) => share.read((reader) => reader.fleets()),
+    handler: ({ scope }) => scope.read((reader) => reader.fleets()),
   });
 
   api.route({

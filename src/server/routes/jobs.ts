@@ -18,14 +18,14 @@ import type { Program } from "../../model/workflow-records.ts";
 import { type Api, replies, streams } from "../api/api.ts";
 import { NDJSON } from "../api/frame-stream.ts";
 import { inParts } from "../api/json-pieces.ts";
-import { requireInsider } from "../auth/users.ts";
+import { requireOwnerOrAdmin } from "../auth/users.ts";
 import { followJob } from "../follow/job-follower.ts";
 import { findJob, noSuchJob, jobRefSchema as params } from "../views/job-refs.ts";
 import { jobViews, missingOf, why, withReasons } from "../views/jobs.ts";
 import { readTasks } from "../views/tasks.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
-export function jobRoutes(api: Api, services: Services): void {
+export function jobRoutes(api: Api, context: ServerContext): void {
   api.route({
     method: "GET",
     url: "/v1/jobs",
@@ -34,13 +34,13 @@ export function jobRoutes(api: Api, services: Services): void {
       querystring: jobsQuerySchema,
       response: replies(z.array(jobViewSchema)),
     },
-    handler: async ({ query: { state, queue, parent, ...filter }, user, share }) => {
-      const { store } = share;
-      const maker = parent === undefined ? undefined : ((await store.job(parent as JobId)) ?? noSuchJob(parent));
-      const madeBy = maker && (maker.workflow ? { workflow: maker.id } : { schedule: maker.id });
+    handler: async ({ query: { state, queue, parent, ...filter }, user, scope }) => {
+      const { store } = scope;
+      const parentJob = parent === undefined ? undefined : ((await store.job(parent as JobId)) ?? noSuchJob(parent));
+      const ofParent = parentJob && (parentJob.workflow ? { workflow: parentJob.id } : { schedule: parentJob.id });
       const after = filter.user === user.name ? lastJobBefore(user) : undefined;
-      const jobs = store.jobsInParts({ ...filter, ...madeBy, after, queue: queue && fullPath(queue), states: state });
-      return inParts(jobViews(share, jobs));
+      const jobs = store.jobsInParts({ ...filter, ...ofParent, after, queue: queue && fullPath(queue), states: state });
+      return inParts(jobViews(scope, jobs));
     },
   });
 
@@ -56,10 +56,10 @@ export function jobRoutes(api: Api, services: Services): void {
     handler: async (request) => {
       const found = await findJob(request);
       const inside = maySeeInside(request.user, found);
-      const { share, query } = request;
-      const { job, tasks } = await readTasks(share.store, found, { limit: query.tasks, inside });
-      const [view = jobView(job)] = await withReasons(share, [jobView(job)]);
-      return { ...view, tasks: inParts(tasks), missing: inside ? await missingOf(share.store, job.id) : [] };
+      const { scope, query } = request;
+      const { job, tasks } = await readTasks(scope.store, found, { limit: query.tasks, inside });
+      const [view = jobView(job)] = await withReasons(scope, [jobView(job)]);
+      return { ...view, tasks: inParts(tasks), missing: inside ? await missingOf(scope.store, job.id) : [] };
     },
   });
 
@@ -76,7 +76,7 @@ export function jobRoutes(api: Api, services: Services): void {
       const job = await findJob(request);
       const { state: states, from: fromIndex, limit } = request.query;
       const inside = maySeeInside(request.user, job);
-      return inParts((await readTasks(request.share.store, job, { states, fromIndex, limit, inside })).tasks);
+      return inParts((await readTasks(request.scope.store, job, { states, fromIndex, limit, inside })).tasks);
     },
   });
 
@@ -84,7 +84,7 @@ export function jobRoutes(api: Api, services: Services): void {
     method: "GET",
     url: "/v1/jobs/:ref/why",
     schema: { summary: "Why a job waits", params, response: replies(whyViewSchema) },
-    handler: async (request) => why(request.share, (await findJob(request)).id),
+    handler: async (request) => why(request.scope, (await findJob(request)).id),
   });
 
   api.route({
@@ -93,9 +93,9 @@ export function jobRoutes(api: Api, services: Services): void {
     schema: { summary: "A job's command, environment and directory", params, response: replies(specViewSchema) },
     handler: async (request) => {
       const job = await findJob(request);
-      requireInsider(request.user, job, "command and environment");
+      requireOwnerOrAdmin(request.user, job, "command and environment");
       const payload =
-        (await request.share.store.content((job.schedule?.run ?? job.definition).payload)) ?? noSuchJob(job.id);
+        (await request.scope.store.content((job.schedule?.run ?? job.definition).payload)) ?? noSuchJob(job.id);
       if (job.program) {
         const { env = {}, cwd = null, output = null } = (JSON.parse(payload) as Program).defaults;
         return { command: [], commands: [], env, cwd, output };
@@ -116,10 +116,10 @@ export function jobRoutes(api: Api, services: Services): void {
     },
     handler: async (request, reply) => {
       const job = await findJob(request);
-      if (request.query.output) requireInsider(request.user, job, "output");
-      const { decider, share, user, query } = request;
+      if (request.query.output) requireOwnerOrAdmin(request.user, job, "output");
+      const { leader, scope, user, query } = request;
       await followJob(
-        { services: { ...services, store: share.store }, decider, share, job, query, inside: maySeeInside(user, job) },
+        { context: { ...context, store: scope.store }, leader, scope, job, query, inside: maySeeInside(user, job) },
         reply,
       );
     },

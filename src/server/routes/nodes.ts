@@ -19,7 +19,7 @@ export function nodeRoutes(api: Api): void {
     method: "GET",
     url: "/v1/nodes",
     schema: { summary: "List nodes", response: replies(z.array(nodeViewSchema)) },
-    handler: ({ share }) => share.read((reader) => reader.nodes()),
+    handler: ({ scope }) => scope.read((reader) => reader.nodes()),
   });
 
   api.route({

@@ -5,7 +5,7 @@ import { errorBodySchema, healthSchema } from "../../model/api.ts";
 import { placementRuleSchema, queueSpecSchema } from "../../model/queue-spec.ts";
 import * as views from "../../model/views.ts";
 import { addRoutes, emptyApp } from "./app.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
 /** The schemas that get a name in the document. One that refers to itself must have one. */
 const NAMED: Record<string, z.ZodType> = {
@@ -35,8 +35,8 @@ const SERVICE = {
 };
 
 /** Describes the routes by adding them to an application of their own, so that a start need not pay for it. */
-export async function describeApi(services: Services): Promise<object> {
-  const app = emptyApp(services.log);
+export async function describeApi(context: ServerContext): Promise<object> {
+  const app = emptyApp(context.log);
   const description = "A changing request that is repeated with the same Idempotency-Key header takes effect once.";
   await app.register(swagger, {
     openapi: {
@@ -48,7 +48,7 @@ export async function describeApi(services: Services): Promise<object> {
     transform: jsonSchemaTransform,
     transformObject: jsonSchemaTransformObject,
   });
-  addRoutes(app, services);
+  addRoutes(app, context);
   await app.ready();
   const document = app.swagger();
   const content = { "application/json": { schema: z.toJSONSchema(healthSchema) } };

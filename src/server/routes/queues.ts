@@ -9,14 +9,14 @@ import { viewsOf } from "../api/json-pieces.ts";
 import { requireAdministrator } from "../auth/users.ts";
 import { invalid } from "../http/validation.ts";
 
-const MOST_APPS = 10_000;
+const MAX_APPS = 10_000;
 
 export function queueRoutes(api: Api): void {
   api.route({
     method: "GET",
     url: "/v1/queues",
     schema: { summary: "The queue tree, with use against quota", response: replies(z.array(queueViewSchema)) },
-    handler: ({ share }) => share.read((reader) => reader.queues()),
+    handler: ({ scope }) => scope.read((reader) => reader.queues()),
   });
 
   api.route({
@@ -36,7 +36,7 @@ export function queueRoutes(api: Api): void {
     method: "GET",
     url: "/v1/apps",
     schema: { summary: "List applications", querystring: listQuerySchema, response: replies(z.array(appViewSchema)) },
-    handler: async ({ query, share }) =>
-      viewsOf([await share.store.apps({ live: !query.all, limit: MOST_APPS })], appView),
+    handler: async ({ query, scope }) =>
+      viewsOf([await scope.store.apps({ live: !query.all, limit: MAX_APPS })], appView),
   });
 }

@@ -8,10 +8,10 @@ import { InputError } from "../../model/refusal.ts";
 import { reservationChangeSchema, reservationSpecSchema } from "../../model/reservation-spec.ts";
 import { reservationViewSchema } from "../../model/views.ts";
 import { type Api, change, replies } from "../api/api.ts";
-import type { Share } from "../api/request-scope.ts";
+import type { RequestScope } from "../api/request-scope.ts";
 import { toChangedTerms, toTerms } from "./reservation-terms.ts";
 
-const MOST_ENDED = 1_000;
+const MAX_ENDED = 1_000;
 
 const BINDINGS = [
   ["bind", "Bind waiting jobs to a reservation"],
@@ -21,8 +21,8 @@ const BINDINGS = [
 const params = z.object({ name: reservationName });
 const response = replies(reservationViewSchema);
 
-function presentRecord(share: Share, name: string): Promise<ReservationRecord | undefined> {
-  return share.read((reader) => structuredClone(reader.reservationRecord(name)));
+function presentRecord(scope: RequestScope, name: string): Promise<ReservationRecord | undefined> {
+  return scope.read((reader) => structuredClone(reader.reservationRecord(name)));
 }
 
 export function reservationRoutes(api: Api): void {
@@ -34,10 +34,10 @@ export function reservationRoutes(api: Api): void {
       querystring: listQuerySchema,
       response: replies(z.array(reservationViewSchema)),
     },
-    handler: async ({ share, query }) => {
-      const live = await share.read((reader) => reader.reservations());
+    handler: async ({ scope, query }) => {
+      const live = await scope.read((reader) => reader.reservations());
       if (!query.all) return live;
-      const ended = (await share.store.endedReservations(MOST_ENDED)).map((record) => reservationView(record, []));
+      const ended = (await scope.store.endedReservations(MAX_ENDED)).map((record) => reservationView(record, []));
       // One that ended between the two reads is in both.
       return [...new Map([...live, ...ended].map((view) => [view.id, view])).values()];
     },
@@ -49,7 +49,7 @@ export function reservationRoutes(api: Api): void {
     schema: { summary: "Reserve capacity", body: reservationSpecSchema, response },
     handler: async (request) => {
       const { name, preempt = false } = request.body;
-      const terms = toTerms(request.body, request.decider.nowMs());
+      const terms = toTerms(request.body, request.leader.nowMs());
       return change(request, { type: "reserve", name, terms, preempt, replace: false });
     },
   });
@@ -67,8 +67,8 @@ export function reservationRoutes(api: Api): void {
       const { name = request.params.name, preempt = false } = request.body;
       if (name !== request.params.name)
         throw new InputError(`name: ${name} is not the ${request.params.name} of the path`);
-      const old = await presentRecord(request.share, name);
-      const terms = toTerms(request.body, request.decider.nowMs(), old);
+      const old = await presentRecord(request.scope, name);
+      const terms = toTerms(request.body, request.leader.nowMs(), old);
       return change(request, { type: "reserve", name, terms, preempt, replace: true });
     },
   });
@@ -79,13 +79,13 @@ export function reservationRoutes(api: Api): void {
     schema: { summary: "Change some of a reservation's terms", params, body: reservationChangeSchema, response },
     handler: async (request) => {
       const {
-        decider,
+        leader,
         body,
         params: { name },
       } = request;
-      const old = await presentRecord(request.share, name);
+      const old = await presentRecord(request.scope, name);
       // Without a reservation the core refuses, unless this repeats a request that it has answered.
-      const terms = old ? toChangedTerms(body, old, decider.nowMs()) : {};
+      const terms = old ? toChangedTerms(body, old, leader.nowMs()) : {};
       return change(request, { type: "changeReservation", name, terms, preempt: body.preempt ?? false });
     },
   });

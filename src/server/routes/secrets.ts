@@ -4,17 +4,17 @@ import { secretName } from "../../model/names.ts";
 import { secretViewSchema } from "../../model/views.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
 const params = z.object({ name: secretName });
 
 /** No route gives a secret's value back. */
-export function secretRoutes(api: Api, { secretsKey }: Services): void {
+export function secretRoutes(api: Api, { secretsKey }: ServerContext): void {
   api.route({
     method: "GET",
     url: "/v1/secrets",
     schema: { summary: "List the names of your secrets", response: replies(z.array(secretViewSchema)) },
-    handler: ({ user, share }) => share.read((reader) => reader.secrets(user.name)),
+    handler: ({ user, scope }) => scope.read((reader) => reader.secrets(user.name)),
   });
 
   api.route({

@@ -4,10 +4,10 @@ import { sha256 } from "../../platform/hash.ts";
 import { makeToken } from "../../platform/network/tokens.ts";
 import { type Api, change, replies, secretIssuedBy } from "../api/api.ts";
 import { findJobId, jobRefSchema as params } from "../views/job-refs.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
 /** A service is created and updated as any job is submitted. */
-export function serviceRoutes(api: Api, { fingerprint }: Services): void {
+export function serviceRoutes(api: Api, { fingerprint }: ServerContext): void {
   api.route({
     method: "POST",
     url: "/v1/jobs/:ref/scale",

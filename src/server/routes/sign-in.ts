@@ -12,11 +12,11 @@ import { readSession, sessionToken } from "../auth/session-tokens.ts";
 import { bearerToken, requireEnabled, requireOwnToken } from "../auth/users.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { PAGE_PATH } from "../web/page.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
 const SESSION_MS = 12 * 3_600_000;
 const LINK_MS = 5 * 60_000;
-const MOST_LINKS_PER_USER = 20;
+const MAX_LINKS_PER_USER = 20;
 const LINK_PREFIX = "link.";
 
 /**
@@ -29,7 +29,7 @@ class Links {
   issue({ tokenHash }: UserRecord, nowMs: number): string {
     for (const [hash, { expiresAtMs }] of this.byHash) if (expiresAtMs <= nowMs) this.byHash.delete(hash);
     const own = [...this.byHash].filter(([, link]) => link.tokenHash === tokenHash);
-    for (const [hash] of own.slice(0, 1 - MOST_LINKS_PER_USER)) this.byHash.delete(hash);
+    for (const [hash] of own.slice(0, 1 - MAX_LINKS_PER_USER)) this.byHash.delete(hash);
     const code = LINK_PREFIX + randomSecret();
     this.byHash.set(sha256(code), { tokenHash, expiresAtMs: nowMs + LINK_MS });
     return code;
@@ -44,11 +44,11 @@ class Links {
 }
 
 /** These authenticate by themselves: a link is good for nothing else, and a session may not prolong itself. */
-export function sessionRoutes(api: Api, services: Services): void {
-  const { identity } = services;
+export function sessionRoutes(api: Api, context: ServerContext): void {
+  const { identity } = context;
   const links = new Links();
   const byOwnToken = async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
-    admit(request, reply, services);
+    admit(request, reply, context);
     requireOwnToken(request.raw, "start another session");
   };
 
@@ -57,8 +57,8 @@ export function sessionRoutes(api: Api, services: Services): void {
     url: "/v1/sessions/links",
     schema: { summary: "Make a link that signs a browser in, once", response: replies(signInLinkSchema) },
     onRequest: byOwnToken,
-    handler: async ({ user, decider }) => {
-      const nowMs = decider.nowMs();
+    handler: async ({ user, leader }) => {
+      const nowMs = leader.nowMs();
       // A browser sends a fragment to nobody, so the code stays out of every log on the way.
       return { path: `${PAGE_PATH}#${links.issue(user, nowMs)}`, expiresAt: isoTime(nowMs + LINK_MS) };
     },
@@ -71,14 +71,14 @@ export function sessionRoutes(api: Api, services: Services): void {
     onRequest: async (request, reply) => {
       const code = bearerToken(request.raw);
       if (!code.startsWith(LINK_PREFIX)) return byOwnToken(request, reply);
-      const tokenHash = links.spend(code, request.decider.nowMs());
-      const user = tokenHash && request.decider.userByToken(tokenHash);
+      const tokenHash = links.spend(code, request.leader.nowMs());
+      const user = tokenHash && request.leader.userByToken(tokenHash);
       if (!user)
         throw new HttpRefusal("unauthenticated", "the link has been used or has run out; berth ui makes another");
       request.user = requireEnabled(user);
     },
-    handler: async ({ user, decider }) => {
-      const untilMs = Math.floor(decider.nowMs()) + SESSION_MS;
+    handler: async ({ user, leader }) => {
+      const untilMs = Math.floor(leader.nowMs()) + SESSION_MS;
       const { tokenHash, signOuts } = user;
       const token = sessionToken(identity, {
         tokenHash,
@@ -94,7 +94,7 @@ export function sessionRoutes(api: Api, services: Services): void {
     method: "DELETE",
     url: "/v1/sessions/current",
     schema: { summary: "Sign out: end the session that sends this", response: replies(removedSchema) },
-    onRequest: async (request, reply) => admit(request, reply, services),
+    onRequest: async (request, reply) => admit(request, reply, context),
     handler: async (request) => {
       const signIn = readSession(bearerToken(request.raw), identity);
       if (!signIn) throw new HttpRefusal("invalid", "only a session can sign out; berth user token ends a token");

@@ -4,12 +4,12 @@ import { personKey } from "../../model/ownership.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { requireUploaded } from "../blobs/receipts.ts";
 import { Preparer } from "../submissions/preparer.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
 /** The framework leaves this body alone: the preparer reads and checks it, by the same schema. */
-export function submitRoute(people: Api, services: Services): void {
-  const preparer = new Preparer(services.threads);
-  people.register(async (api: Api) => {
+export function submitRoute(userApi: Api, context: ServerContext): void {
+  const preparer = new Preparer(context.threads);
+  userApi.register(async (api: Api) => {
     api.removeAllContentTypeParsers();
     api.addContentTypeParser("*", (_request, _body, done) => done(null));
     api.route({
@@ -19,7 +19,7 @@ export function submitRoute(people: Api, services: Services): void {
       validatorCompiler: () => () => true,
       handler: (request) =>
         preparer.prepare(request, async (prepared) => {
-          await requireUploaded(services, personKey(request.user), prepared.submission.blobs);
+          await requireUploaded(context, personKey(request.user), prepared.submission.blobs);
           return change(request, { type: "submit", job: prepared.submission }, prepared);
         }),
     });

@@ -3,16 +3,16 @@ import { ownerFor, owns } from "../../model/ownership.ts";
 import type { AttemptRecord, JobRecord } from "../../model/records.ts";
 import { sessionBodySchema, sessionTicketSchema } from "../../model/session-spec.ts";
 import { type Api, replies } from "../api/api.ts";
-import type { Share } from "../api/request-scope.ts";
+import type { RequestScope } from "../api/request-scope.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { findJob, jobRefSchema as params } from "../views/job-refs.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
 /** A gang's first rank may call before its last has heard of the job. */
-const START_PATIENCE_MS = 10_000;
+const START_TIMEOUT_MS = 10_000;
 const LOOK_AGAIN_MS = 25;
 
-export function ticketRoute(api: Api, { tickets }: Services): void {
+export function ticketRoute(api: Api, { tickets }: ServerContext): void {
   api.route({
     method: "POST",
     url: "/v1/jobs/:ref/tickets",
@@ -24,7 +24,7 @@ export function ticketRoute(api: Api, { tickets }: Services): void {
       response: replies(sessionTicketSchema),
     },
     handler: async (request) => {
-      const { user, body, share } = request;
+      const { user, body, scope } = request;
       const job = await findJob(request);
       if (!owns(user, job)) {
         throw new HttpRefusal(
@@ -32,7 +32,7 @@ export function ticketRoute(api: Api, { tickets }: Services): void {
           `job ${job.id} is ${ownerFor(user, job)}'s, and only they may enter it or its ports`,
         );
       }
-      const { id: attempt, node, index } = await runningAttempt(share, job, body.task);
+      const { id: attempt, node, index } = await runningAttempt(scope, job, body.task);
       const grant = { user: user.name, node, attempt, session: body.session };
       const ticket = tickets.issue(grant, request.bytes?.length ?? 0);
       return { ticket, place: { job: job.id, task: index, attempt, node } };
@@ -40,10 +40,10 @@ export function ticketRoute(api: Api, { tickets }: Services): void {
   });
 }
 
-async function runningAttempt(share: Share, job: JobRecord, task: number | undefined): Promise<AttemptRecord> {
+async function runningAttempt(scope: RequestScope, job: JobRecord, task: number | undefined): Promise<AttemptRecord> {
   const subject = task === undefined ? `job ${job.id}` : `task ${task} of job ${job.id}`;
-  for (const deadlineMs = performance.now() + START_PATIENCE_MS; ; await sleep(LOOK_AGAIN_MS)) {
-    const attempt = await share.read((reader) => reader.liveAttempt(job.id, task));
+  for (const deadlineMs = performance.now() + START_TIMEOUT_MS; ; await sleep(LOOK_AGAIN_MS)) {
+    const attempt = await scope.read((reader) => reader.liveAttempt(job.id, task));
     if (!attempt) throw new HttpRefusal("conflict", `${subject} is not running; berth show ${job.id} says more`);
     if (attempt.state !== "starting") return attempt;
     if (performance.now() > deadlineMs) throw new HttpRefusal("conflict", `${subject} is still starting; try again`);

@@ -10,10 +10,10 @@ import { nodeToken } from "../auth/node-tokens.ts";
 import { isSessionToken } from "../auth/session-tokens.ts";
 import { bearerToken, requireAdministrator, requireOwnToken } from "../auth/users.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
 /** The tokens that are no user's. */
-export function clusterTokenRoutes(api: Api, { identity, fingerprint, joinUrls, tokenFiles }: Services): void {
+export function clusterTokenRoutes(api: Api, { identity, fingerprint, joinUrls, tokenFiles }: ServerContext): void {
   api.route({
     method: "POST",
     url: "/v1/tokens/:kind/rotate",
@@ -34,7 +34,7 @@ export function clusterTokenRoutes(api: Api, { identity, fingerprint, joinUrls, 
   });
 
   const tokenFor = async (request: FastifyRequest, reply: FastifyReply, node: string): Promise<JoinToken> => {
-    const subject = await request.share.read((reader) => reader.joinSubject(node));
+    const subject = await request.scope.read((reader) => reader.joinSubject(node));
     if (subject === undefined)
       throw new HttpRefusal("not_found", `no agent or fleet has the name ${node}; a new node joins with join.token`);
     reply.header("cache-control", "no-store");
@@ -68,7 +68,7 @@ export function clusterTokenRoutes(api: Api, { identity, fingerprint, joinUrls, 
     onRequest,
     handler: async (request, reply) => {
       const { name, node } = request.params;
-      const fleet = await request.share.read((reader) => reader.fleetRecords().find((each) => each.name === name));
+      const fleet = await request.scope.read((reader) => reader.fleetRecords().find((each) => each.name === name));
       if (!fleet) throw new HttpRefusal("not_found", `there is no fleet ${name}`);
       if (!fleet.members.some((member) => member.name === node))
         throw new HttpRefusal("not_found", `the fleet ${name} has no node ${node}`);

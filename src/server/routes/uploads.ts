@@ -15,12 +15,12 @@ import { type Api, replies } from "../api/api.ts";
 import { ownerOfUpload, uploadQuota } from "../blobs/quotas.ts";
 import { hasUploaded, isProofOf, issueReceipt, proofFor } from "../blobs/receipts.ts";
 import { piecesOf, tooLarge } from "../http/body.ts";
-import { PATIENCE_MS } from "../http/connections.ts";
+import { TIMEOUT_MS } from "../http/connections.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
 /** For each user. Further ones wait, unread. */
-const MOST_UPLOADS = 4;
+const MAX_UPLOADS = 4;
 
 const size = z.coerce.number().int().nonnegative().describe("The bundle's size");
 
@@ -36,22 +36,22 @@ function noBase(): HttpRefusal {
   return new HttpRefusal("not_found", "the server has no such base of yours; send the whole bundle");
 }
 
-export function uploadRoutes(api: Api, services: Services): void {
-  const quota = uploadQuota(services);
+export function uploadRoutes(api: Api, context: ServerContext): void {
+  const quota = uploadQuota(context);
   const keep = async (
     request: FastifyRequest,
     blob: Hash,
     pieces: AsyncIterable<Uint8Array>,
     bytes?: number,
   ): Promise<Bundle> => {
-    const bundle = await quota.store(ownerOfUpload(request), blob, request.share.paced(pieces), bytes);
-    await issueReceipt(services, personKey(request.user), blob);
+    const bundle = await quota.store(ownerOfUpload(request), blob, request.scope.paced(pieces), bytes);
+    await issueReceipt(context, personKey(request.user), blob);
     return bundle;
   };
-  const underWay = new FairLimiter({ perUser: MOST_UPLOADS });
-  const inTurn = ({ share }: FastifyRequest, reply: FastifyReply, upload: () => Promise<Bundle>): Promise<Bundle> =>
-    share.holding(underWay, () => {
-      reply.raw.setTimeout(PATIENCE_MS.transfer);
+  const underWay = new FairLimiter({ perUser: MAX_UPLOADS });
+  const inSlot = ({ scope }: FastifyRequest, reply: FastifyReply, upload: () => Promise<Bundle>): Promise<Bundle> =>
+    scope.holding(underWay, () => {
+      reply.raw.setTimeout(TIMEOUT_MS.transfer);
       return upload();
     });
   api.register(async (raw: Api) => {
@@ -72,7 +72,7 @@ export function uploadRoutes(api: Api, services: Services): void {
         const { raw: body, headers, params, query } = request;
         const bytes = query.bytes ?? (Number(headers["content-length"]) || undefined);
         const pieces = bodyOf(body, bytes);
-        return inTurn(request, reply, () => keep(request, params.hash, pieces, bytes));
+        return inSlot(request, reply, () => keep(request, params.hash, pieces, bytes));
       },
     });
 
@@ -89,11 +89,11 @@ export function uploadRoutes(api: Api, services: Services): void {
         response: replies(bundleSchema),
       },
       handler: (request, reply) =>
-        inTurn(request, reply, async () => {
+        inSlot(request, reply, async () => {
           const { raw: body, params, query, user } = request;
           const { bytes, base, proof } = query;
           const delta = bodyOf(body, bytes);
-          const old = isProofOf(services, personKey(user), base, proof) && (await services.blobs.read(base));
+          const old = isProofOf(context, personKey(user), base, proof) && (await context.blobs.read(base));
           if (!old) throw noBase();
           // The base may fail before it is first read. Reading it then throws that error.
           old.on("error", () => undefined);
@@ -118,8 +118,8 @@ export function uploadRoutes(api: Api, services: Services): void {
     },
     // Sending it again mends a damaged copy.
     handler: async ({ params, user }) =>
-      (await hasUploaded(services, personKey(user), params.hash)) && !services.blobs.isDamaged(params.hash)
-        ? { stored: true, proof: proofFor(services, personKey(user), params.hash) }
+      (await hasUploaded(context, personKey(user), params.hash)) && !context.blobs.isDamaged(params.hash)
+        ? { stored: true, proof: proofFor(context, personKey(user), params.hash) }
         : { stored: false },
   });
 }

@@ -8,11 +8,11 @@ import { sha256 } from "../../platform/hash.ts";
 import { makeToken } from "../../platform/network/tokens.ts";
 import { type Api, admit, change, replies, secretIssuedBy } from "../api/api.ts";
 import { requireAdministrator, requireEnabled, requireOwnToken, unknownToken } from "../auth/users.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
 const params = z.object({ name: userName });
 
-export function userRoutes(api: Api, services: Services): void {
+export function userRoutes(api: Api, context: ServerContext): void {
   api.route({
     method: "GET",
     url: "/v1/me",
@@ -24,9 +24,9 @@ export function userRoutes(api: Api, services: Services): void {
     method: "GET",
     url: "/v1/users",
     schema: { summary: "List users", response: replies(z.array(userViewSchema)) },
-    handler: async ({ user, share }) => {
+    handler: async ({ user, scope }) => {
       requireAdministrator(user, "list users");
-      return share.read((reader) => reader.users());
+      return scope.read((reader) => reader.users());
     },
   });
 
@@ -36,7 +36,7 @@ export function userRoutes(api: Api, services: Services): void {
     schema: { summary: "Add a user", body: newUserSchema, response: replies(userTokenSchema) },
     handler: async (request) => {
       const { name, admin = false, groups = [], unixUser = name, allowance = null } = request.body;
-      const token = tokenIssuedBy(request, name, services);
+      const token = tokenIssuedBy(request, name, context);
       const settings = { admin, groups, unixUser, allowance, tokenHash: sha256(token) };
       return { user: await change(request, { type: "addUser", name, settings }), token };
     },
@@ -64,31 +64,31 @@ export function userRoutes(api: Api, services: Services): void {
 }
 
 /** It authenticates by itself: one who replaces their own token and loses the reply can ask again only with the old. */
-export function tokenRoute(api: Api, services: Services): void {
+export function tokenRoute(api: Api, context: ServerContext): void {
   api.route({
     method: "POST",
     url: "/v1/users/:name/token",
     schema: { summary: "Replace a user's token", params, response: replies(userTokenSchema) },
     onRequest: async (request, reply) => {
-      const { decider, params } = request;
-      const replaced = decider.userByToken(sha256(tokenIssuedBy(request, params.name, services)));
+      const { leader, params } = request;
+      const replaced = leader.userByToken(sha256(tokenIssuedBy(request, params.name, context)));
       if (replaced) request.user = requireEnabled(replaced);
-      else admit(request, reply, services);
+      else admit(request, reply, context);
     },
     handler: async (request) => {
       const { name } = request.params;
-      const token = tokenIssuedBy(request, name, services);
+      const token = tokenIssuedBy(request, name, context);
       const tokenHash = sha256(token);
-      const replaced = request.decider.userByToken(tokenHash);
+      const replaced = request.leader.userByToken(tokenHash);
       // The read is answered only once the replacement that it shows has been committed.
-      if (replaced) return { user: await request.share.read(() => userView(replaced)), token };
+      if (replaced) return { user: await request.scope.read(() => userView(replaced)), token };
       // The token that an earlier try gave has been replaced since this one was let in.
-      if (!request.pass) throw unknownToken(token);
+      if (!request.authorization) throw unknownToken(token);
       return { user: await change(request, { type: "changeUser", name, settings: { tokenHash } }), token };
     },
   });
 }
 
-function tokenIssuedBy(request: FastifyRequest, user: string, { fingerprint }: Services): string {
+function tokenIssuedBy(request: FastifyRequest, user: string, { fingerprint }: ServerContext): string {
   return makeToken("user", fingerprint, secretIssuedBy(request, user));
 }

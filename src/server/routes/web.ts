@@ -9,9 +9,9 @@ import { findJob, jobRefSchema } from "../views/job-refs.ts";
 import { checkInThread } from "../web/checker.ts";
 import { readTimeline } from "../web/timeline.ts";
 import { UseChart } from "../web/use-over-time.ts";
-import type { Services } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 
-export function webRoutes(api: Api, { store, threads }: Services): void {
+export function webRoutes(api: Api, { store, threads }: ServerContext): void {
   const charts = {
     hour: new UseChart(store, "hour"),
     day: new UseChart(store, "day"),
@@ -28,22 +28,22 @@ export function webRoutes(api: Api, { store, threads }: Services): void {
       querystring: web.timelineQuerySchema,
       response: replies(web.timelineSchema),
     },
-    handler: ({ share, query }) => readTimeline(share, query),
+    handler: ({ scope, query }) => readTimeline(scope, query),
   });
 
   api.route({
     method: "GET",
     url: "/v1/overview",
     schema: { summary: "Capacity, who holds it, and when GPUs come free", response: replies(web.overviewSchema) },
-    handler: ({ share }) => share.read((reader) => reader.overview()),
+    handler: ({ scope }) => scope.read((reader) => reader.overview()),
   });
 
   api.route({
     method: "GET",
     url: "/v1/overview/use",
     schema: { summary: "Use over time", querystring: web.useQuerySchema, response: replies(web.useSchema) },
-    handler: ({ share, query }) =>
-      share.holding(inLine, () => charts[query.period].read(() => share.ask((reader) => reader.liveUse()))),
+    handler: ({ scope, query }) =>
+      scope.holding(inLine, () => charts[query.period].read(() => scope.ask((reader) => reader.liveUse()))),
   });
 
   api.route({
@@ -55,7 +55,7 @@ export function webRoutes(api: Api, { store, threads }: Services): void {
       querystring: web.gridQuerySchema,
       response: replies(web.gridSchema),
     },
-    handler: async (request) => readGrid(request.share.store, await findJob(request), request.query),
+    handler: async (request) => readGrid(request.scope.store, await findJob(request), request.query),
   });
 
   api.route({
@@ -66,9 +66,9 @@ export function webRoutes(api: Api, { store, threads }: Services): void {
       body: web.checkBodySchema,
       response: replies(web.checkedFileSchema),
     },
-    handler: async ({ body, decider, share, user }) => {
-      const templates = await share.read((reader) => reader.templates(user.name));
-      return checkInThread(threads, share, { ...body, templates, nowMs: decider.nowMs() });
+    handler: async ({ body, leader, scope, user }) => {
+      const templates = await scope.read((reader) => reader.templates(user.name));
+      return checkInThread(threads, scope, { ...body, templates, nowMs: leader.nowMs() });
     },
   });
 }

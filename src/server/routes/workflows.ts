@@ -6,7 +6,7 @@ import { isoTime } from "../../model/record-views.ts";
 import { stepViewSchema, templateViewSchema } from "../../model/workflow-views.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { inParts } from "../api/json-pieces.ts";
-import { requireInsider } from "../auth/users.ts";
+import { requireOwnerOrAdmin } from "../auth/users.ts";
 import { findJob, jobRefSchema } from "../views/job-refs.ts";
 import { StepReader } from "../views/steps.ts";
 
@@ -25,10 +25,10 @@ export function workflowRoutes(api: Api): void {
       response: replies(z.array(stepViewSchema)),
     },
     handler: async (request) => {
-      const { user, query, share } = request;
+      const { user, query, scope } = request;
       const job = await findJob(request);
-      if (query.values) requireInsider(user, job, "values");
-      return inParts(steps.page(share.store, job, query, { inside: maySeeInside(user, job), values: query.values }));
+      if (query.values) requireOwnerOrAdmin(user, job, "values");
+      return inParts(steps.page(scope.store, job, query, { inside: maySeeInside(user, job), values: query.values }));
     },
   });
 
@@ -36,8 +36,8 @@ export function workflowRoutes(api: Api): void {
     method: "GET",
     url: "/v1/templates",
     schema: { summary: "List your workflow templates, and everyone's", response: replies(z.array(templateViewSchema)) },
-    handler: async ({ user, share }) =>
-      (await share.read((reader) => reader.templates(user.name)))
+    handler: async ({ user, scope }) =>
+      (await scope.read((reader) => reader.templates(user.name)))
         .map(({ name, user, setAtMs, text }) => ({ name, user, setAt: isoTime(setAtMs), text }))
         .sort((a, b) => a.name.localeCompare(b.name)),
   });

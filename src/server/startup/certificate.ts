@@ -25,7 +25,7 @@ export async function makeCertificate(): Promise<Credentials> {
 }
 
 /** When `makeCertificate` made it. */
-export function madeAtMs(certificate: string): number {
+export function certificateCreatedAtMs(certificate: string): number {
   return Date.parse(new X509Certificate(certificate).validTo) - LIFETIME_MS;
 }
 

@@ -3,12 +3,12 @@ import type { Log } from "../../model/host.ts";
 import { StoreError } from "../../store/store.ts";
 
 /** Long enough for a database that is starting too, and short enough for a person who mistyped its address. */
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 const PAUSE_MS = 250;
 
 /** Repeats a step of the start while the database is away. */
-export async function outwaitOutage<T>(step: () => Promise<T>, log: Log, stopped: AbortSignal): Promise<T> {
-  const deadlineMs = performance.now() + PATIENCE_MS;
+export async function retryWhileUnavailable<T>(step: () => Promise<T>, log: Log, stopped: AbortSignal): Promise<T> {
+  const deadlineMs = performance.now() + TIMEOUT_MS;
   for (let tries = 1; ; tries++) {
     try {
       return await step();

@@ -7,7 +7,7 @@ import type { Result } from "../../model/refusal.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { piecesOf } from "../http/body.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
-import type { Threads } from "../threads/pool.ts";
+import type { ThreadPool } from "../threads/pool.ts";
 import { type PackedContents, unpack } from "./packed-contents.ts";
 import { isQuick, type Prepared, prepare } from "./prepare.ts";
 
@@ -17,14 +17,14 @@ const LARGEST_BODY_BYTES = LIMITS.specBytes + LIMITS.itemListBytes + 3 * LIMITS.
 const LIMIT = `${formatSize(LIMITS.specBytes)}, and ${formatSize(LIMITS.itemListBytes)} of items`;
 
 /** How much of all long item lists may be in memory before their senders are told to come back. */
-const MOST_HELD_BYTES = 2 * LARGEST_BODY_BYTES;
+const MAX_HELD_BYTES = 2 * LARGEST_BODY_BYTES;
 
 /** A commit carries this much of a submission's contents at most. More is stored ahead of it, this much at a time. */
 const BATCH_BYTES = 256 * 1024;
 
 /** Enough for any specification. A longer body is a list of items, and gets what Node allows. */
 const SPEC_HEAP_MIB = 176;
-const PATIENCE_MS = 600_000;
+const TIMEOUT_MS = 600_000;
 
 type Ready = Prepared & { staged?: Hash[] };
 type Packed = Omit<Prepared, "contents"> & { contents: PackedContents };
@@ -35,7 +35,7 @@ export class Preparer {
   private readonly staging = new FairLimiter({ total: 1, perUser: 1 });
   private heldBytes = 0;
 
-  constructor(private readonly threads: Threads) {}
+  constructor(private readonly threads: ThreadPool) {}
 
   /** All that it holds is given back once `submit` is done with what was made of the body. */
   async prepare<T>(request: FastifyRequest, submit: (ready: Ready) => Promise<T>): Promise<T> {
@@ -43,8 +43,8 @@ export class Preparer {
     try {
       const body = await this.read(request, releases);
       if (!isQuick(body)) return await submit(await this.stage(request, await this.inThread(request, body), releases));
-      await request.share.turn();
-      request.share.chargeChange(body.length);
+      await request.scope.pace();
+      request.scope.chargeChange(body.length);
       return await submit(unwrap(prepare(body)));
     } finally {
       for (const release of releases) release();
@@ -52,18 +52,18 @@ export class Preparer {
   }
 
   /** A long body is copied together as it arrives, into memory that the system provides only once it is written to. */
-  private async read({ raw, headers, share }: FastifyRequest, releases: Cancel[]): Promise<Buffer> {
+  private async read({ raw, headers, scope }: FastifyRequest, releases: Cancel[]): Promise<Buffer> {
     const pieces: Buffer[] = [];
     let long: Buffer | undefined;
     let [bytes, counted] = [0, 0];
     for await (const piece of piecesOf(raw, LARGEST_BODY_BYTES, LIMIT)) {
       pieces.push(piece);
       bytes += piece.length;
-      share.chargeTransfer(piece.length);
-      if (bytes > BATCH_BYTES) await share.turn();
+      scope.chargeTransfer(piece.length);
+      if (bytes > BATCH_BYTES) await scope.pace();
       if (bytes <= LIMITS.specBytes) continue;
       if (!long) {
-        releases.push(await share.take(this.longLists), () => {
+        releases.push(await scope.take(this.longLists), () => {
           this.heldBytes -= counted;
         });
         long = Buffer.allocUnsafeSlow(Number(headers["content-length"] ?? LARGEST_BODY_BYTES));
@@ -72,42 +72,42 @@ export class Preparer {
         counted += each.copy(long, counted);
         this.heldBytes += each.length;
       }
-      if (this.heldBytes > MOST_HELD_BYTES)
+      if (this.heldBytes > MAX_HELD_BYTES)
         throw new HttpRefusal("unavailable", "the server is busy with other long item lists; try again");
     }
     return long?.subarray(0, bytes) ?? Buffer.concat(pieces);
   }
 
-  private async inThread({ share }: FastifyRequest, body: Buffer): Promise<Packed> {
+  private async inThread({ scope }: FastifyRequest, body: Buffer): Promise<Packed> {
     const bytes = body.length;
-    const result = await this.threads.run<Result<Packed>>(share, {
+    const result = await this.threads.run<Result<Packed>>(scope, {
       script: new URL("./submission-worker.js", import.meta.url),
       message: body,
       // Only a short buffer shares its memory with others.
       transfer: bytes < Buffer.poolSize ? [] : [body.buffer as ArrayBuffer],
       heapMib: bytes <= LIMITS.specBytes ? SPEC_HEAP_MIB : undefined,
-      patienceMs: PATIENCE_MS,
+      timeoutMs: TIMEOUT_MS,
       tooMuch: "the request takes more memory or time to check than the server allows; split the job",
       isSmall: bytes <= BATCH_BYTES,
     });
     const packed = unwrap(result);
-    share.chargeChange(Math.min(bytes, LIMITS.specBytes));
+    scope.chargeChange(Math.min(bytes, LIMITS.specBytes));
     return packed;
   }
 
   /** One commit of a long item list would keep everybody else's waiting for seconds. */
-  private async stage({ share, decider }: FastifyRequest, packed: Packed, releases: Cancel[]): Promise<Ready> {
+  private async stage({ scope, leader }: FastifyRequest, packed: Packed, releases: Cancel[]): Promise<Ready> {
     const { contents } = packed;
-    await share.turn();
+    await scope.pace();
     const batches = unpack(contents, BATCH_BYTES);
     if (contents.bytes.byteLength <= BATCH_BYTES) return { ...packed, contents: [...batches].flat() };
-    const stage = share.store.stage(decider.epoch);
+    const stage = scope.store.stage(leader.epoch);
     releases.push(stage.release);
     for (const batch of batches) {
-      share.signal.throwIfAborted();
-      await share.holding(this.staging, () => share.waitFor(stage.add(batch)));
-      share.chargeChange(batch.reduce((sum, { text }) => sum + text.length, 0));
-      await share.turn();
+      scope.signal.throwIfAborted();
+      await scope.holding(this.staging, () => scope.waitFor(stage.add(batch)));
+      scope.chargeChange(batch.reduce((sum, { text }) => sum + text.length, 0));
+      await scope.pace();
     }
     return { ...packed, contents: [], staged: contents.places.map(({ hash }) => hash) };
   }

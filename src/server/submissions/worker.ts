@@ -1,9 +1,9 @@
 import { ok } from "../../model/refusal.ts";
-import { answerErrands } from "../threads/worker-side.ts";
+import { serveWorkItems } from "../threads/worker-side.ts";
 import { pack } from "./packed-contents.ts";
 import { prepare } from "./prepare.ts";
 
-answerErrands((body: Uint8Array) => {
+serveWorkItems((body: Uint8Array) => {
   const result = prepare(body);
   if (!result.ok) return { value: result };
   const contents = pack(result.value.contents);

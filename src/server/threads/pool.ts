@@ -1,21 +1,21 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
-import type { Share } from "../api/request-scope.ts";
+import type { RequestScope } from "../api/request-scope.ts";
 import { HttpRefusal } from "../http/errors.ts";
 
-const MOST_THREADS = 3;
+const MAX_THREADS = 3;
 const YOUNG_HEAP_MIB = 16;
 const KEPT_MS = 60_000;
 
-export interface Errand {
+export interface WorkItem {
   /** It answers each message with one. */
   script: URL;
   message: unknown;
   /** Handed over without a copy. */
   transfer?: ArrayBuffer[];
   heapMib?: number;
-  patienceMs: number;
+  timeoutMs: number;
   /** What to say if it needs more memory or time than that. */
   tooMuch: string;
   /** It leaves the thread small, which is then kept for the next such errand. */
@@ -23,19 +23,19 @@ export interface Errand {
 }
 
 /** Threads for work on what users send that would hold up the event loop. Each user has one at a time. */
-export class Threads {
-  private readonly limiter = new FairLimiter({ total: MOST_THREADS, perUser: 1 });
+export class ThreadPool {
+  private readonly limiter = new FairLimiter({ total: MAX_THREADS, perUser: 1 });
   private readonly kept = new Map<string, { worker: Worker; timer: NodeJS.Timeout }>();
 
   /** The thread is ended if the caller leaves. */
-  run<Answer>(share: Share, errand: Errand): Promise<Answer> {
-    return share.holding(this.limiter, async () => {
-      await share.turn();
-      const worker = (errand.isSmall && this.takeKept(errand.script.href)) || start(errand);
+  run<Answer>(scope: RequestScope, item: WorkItem): Promise<Answer> {
+    return scope.holding(this.limiter, async () => {
+      await scope.pace();
+      const worker = (item.isSmall && this.takeKept(item.script.href)) || start(item);
       let isKept = false;
       try {
-        const answer = await share.waitFor(ask<Answer>(worker, errand, share.signal));
-        isKept = errand.isSmall === true && this.keep(errand.script.href, worker);
+        const answer = await scope.waitFor(ask<Answer>(worker, item, scope.signal));
+        isKept = item.isSmall === true && this.keep(item.script.href, worker);
         return answer;
       } finally {
         // Its memory is given back before the user has another.
@@ -59,17 +59,17 @@ export class Threads {
   }
 }
 
-function start({ script, heapMib }: Errand): Worker {
+function start({ script, heapMib }: WorkItem): Worker {
   const resourceLimits = { maxOldGenerationSizeMb: heapMib, maxYoungGenerationSizeMb: YOUNG_HEAP_MIB };
   // It may fail while it is being ended, when nobody listens any more.
   return new Worker(script, { resourceLimits: heapMib ? resourceLimits : undefined }).on("error", () => {});
 }
 
-async function ask<Answer>(worker: Worker, errand: Errand, left: AbortSignal): Promise<Answer> {
-  const tooMuch = (): HttpRefusal => new HttpRefusal("too_large", errand.tooMuch);
-  const timer = setTimeout(() => worker.emit("error", tooMuch()), errand.patienceMs);
+async function ask<Answer>(worker: Worker, item: WorkItem, left: AbortSignal): Promise<Answer> {
+  const tooMuch = (): HttpRefusal => new HttpRefusal("too_large", item.tooMuch);
+  const timer = setTimeout(() => worker.emit("error", tooMuch()), item.timeoutMs);
   try {
-    worker.postMessage(errand.message, errand.transfer);
+    worker.postMessage(item.message, item.transfer);
     const [answer] = await once(worker, "message", { signal: left });
     return answer;
   } catch (error) {

@@ -2,7 +2,7 @@ import { constants, getPriority, setPriority } from "node:os";
 import { parentPort } from "node:worker_threads";
 
 /** Makes this thread answer errands. On a busy machine the event loop and the store go first. */
-export function answerErrands<Message>(
+export function serveWorkItems<Message>(
   answer: (message: Message) => { value: unknown; transfer?: ArrayBuffer[] },
 ): void {
   // Only on Linux does each thread have a priority of its own.

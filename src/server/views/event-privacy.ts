@@ -19,8 +19,8 @@ export function redactions(event: ClusterEvent, reader: UserRecord): Fields | un
     case "template.removed": {
       const { user, seq, type } = event;
       if (user === null || isAbout(reader, { user, seq })) return undefined;
-      const [thing, deed] = type.split(".");
-      return { name: null, message: `${user} ${type === "template.set" ? "applied" : deed} a ${thing}` };
+      const [thing, action] = type.split(".");
+      return { name: null, message: `${user} ${type === "template.set" ? "applied" : action} a ${thing}` };
     }
     case "user.added":
     case "user.changed":

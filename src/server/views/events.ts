@@ -10,7 +10,7 @@ import { ending } from "./jobs.ts";
 
 type Messages = { [Type in EventBody["type"]]: (event: EventBody & { type: Type }) => string };
 
-const MEMBER_NEWS = {
+const MEMBER_STATES = {
   joining: "is expected",
   joined: "has joined",
   leaving: "is leaving",
@@ -50,7 +50,7 @@ const MESSAGES: Messages = {
   "fleet.applied": (e) => `${e.by} applied fleet ${e.fleet}`,
   "fleet.removing": (e) => `${e.by} is removing fleet ${e.fleet}`,
   "fleet.removed": (e) => `fleet ${e.fleet} was removed`,
-  "fleet.member": (e) => `${e.node} of fleet ${e.fleet} ${MEMBER_NEWS[e.to]}`,
+  "fleet.member": (e) => `${e.node} of fleet ${e.fleet} ${MEMBER_STATES[e.to]}`,
   "fleet.failed": (e) => `fleet ${e.fleet} could not provide ${e.node}: ${e.cause}`,
   "secret.set": (e) => `${e.user} set the secret ${e.name}`,
   "secret.removed": (e) => `${e.user} removed the secret ${e.name}`,

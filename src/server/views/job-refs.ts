@@ -3,7 +3,7 @@ import type { JobId } from "../../model/ids.ts";
 import { label } from "../../model/names.ts";
 import { lastJobBefore } from "../../model/ownership.ts";
 import type { JobRecord, UserRecord } from "../../model/records.ts";
-import type { Archive } from "../../store/store.ts";
+import type { StoreQueries } from "../../store/store.ts";
 import { HttpRefusal } from "../http/errors.ts";
 
 export const jobRefSchema = z.object({
@@ -14,20 +14,20 @@ export const jobRefSchema = z.object({
 
 interface Referring {
   user: UserRecord;
-  share: { store: Archive };
+  scope: { store: StoreQueries };
   params: { ref: string };
 }
 
 const ID = /^\d{1,15}$/;
-const MOST_NAMESAKES = 100;
+const MAX_NAMESAKES = 100;
 
-export async function findJob({ user, share: { store }, params: { ref } }: Referring): Promise<JobRecord> {
+export async function findJob({ user, scope: { store }, params: { ref } }: Referring): Promise<JobRecord> {
   if (ID.test(ref)) return (await store.job(Number(ref) as JobId)) ?? noSuchJob(ref);
   const filter = { user: user.name, after: lastJobBefore(user), name: ref, limit: 1 };
   const job = (await store.jobs({ ...filter, live: true }))[0] ?? (await store.jobs(filter))[0];
   if (job) return job;
   // A pod is named NAMESPACE/NAME, and is seldom the asker's own.
-  const namesakes = ref.includes("/") ? await store.jobs({ name: ref, limit: MOST_NAMESAKES }) : [];
+  const namesakes = ref.includes("/") ? await store.jobs({ name: ref, limit: MAX_NAMESAKES }) : [];
   const pod = namesakes.find(({ kind }) => kind === "pod");
   if (pod) return pod;
   throw new HttpRefusal("not_found", `you have no job named ${JSON.stringify(ref)}; berth ps -a lists jobs`);

@@ -4,38 +4,38 @@ import { jobView, missingViews } from "../../model/record-views.ts";
 import type { JobRecord } from "../../model/records.ts";
 import { hasEnded, type JobState } from "../../model/states.ts";
 import type { JobView, WhyView } from "../../model/views.ts";
-import type { Archive } from "../../store/store.ts";
-import type { Share } from "../api/request-scope.ts";
+import type { StoreQueries } from "../../store/store.ts";
+import type { RequestScope } from "../api/request-scope.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { noSuchJob } from "./job-refs.ts";
 
 /** So that a page of jobs of many shapes does not hold a large cluster up. */
-const MOST_LOOKS_AT_NODES = 5_000;
+const MAX_LOOKS_AT_NODES = 5_000;
 
-const MOST_MISSING = 20;
+const MAX_MISSING = 20;
 
 /** Says why those of the jobs that wait do. That is not stored: it changes with everything else in the cluster. */
-export async function withReasons(share: Share, jobs: JobView[]): Promise<JobView[]> {
+export async function withReasons(scope: RequestScope, jobs: JobView[]): Promise<JobView[]> {
   const waiting = jobs
     .filter(({ state, uploading }) => state === "pending" || state === "suspended" || uploading > 0)
     .map(({ id }) => id as JobId);
   if (waiting.length === 0) return jobs;
-  const whys = await share.read((reader) => reader.why(waiting, MOST_LOOKS_AT_NODES, share.caller));
+  const whys = await scope.read((reader) => reader.why(waiting, MAX_LOOKS_AT_NODES, scope.caller));
   const reasons = new Map(whys.filter(({ code }) => code !== "running").map(({ job, reason }) => [job, reason]));
   return jobs.map((job) => (reasons.has(job.id) ? { ...job, reason: reasons.get(job.id) as string } : job));
 }
 
-export async function* jobViews(share: Share, parts: AsyncIterable<JobRecord[]>): AsyncGenerator<JobView[]> {
-  for await (const jobs of parts) yield await withReasons(share, jobs.map(jobView));
+export async function* jobViews(scope: RequestScope, parts: AsyncIterable<JobRecord[]>): AsyncGenerator<JobView[]> {
+  for await (const jobs of parts) yield await withReasons(scope, jobs.map(jobView));
 }
 
-export async function why(share: Share, id: JobId): Promise<WhyView> {
-  const { caller } = share;
-  const [[live], uploads] = await share.read(
+export async function why(scope: RequestScope, id: JobId): Promise<WhyView> {
+  const { caller } = scope;
+  const [[live], uploads] = await scope.read(
     (reader) => [reader.why([id], undefined, caller), reader.uploads(id, caller)] as const,
   );
   if (live) return { ...live, upload: uploads?.upload };
-  const { state, reason, counts } = (await share.store.job(id)) ?? noSuchJob(id);
+  const { state, reason, counts } = (await scope.store.job(id)) ?? noSuchJob(id);
   if (!hasEnded(state)) throw new HttpRefusal("unavailable", `job ${id} has just been reopened; ask again`);
   const outcome = `it has ended: ${ending(state, reason)}`;
   const suggestions = counts.failed > 0 ? [`berth retry ${id} runs its failed tasks again`] : [];
@@ -43,14 +43,14 @@ export async function why(share: Share, id: JobId): Promise<WhyView> {
   return { ...ended, details: uploads ? [uploads.reason] : [], upload: uploads?.upload };
 }
 
-export async function missingOf(store: Archive, id: JobId): Promise<JobDetail["missing"]> {
-  const attempts = await store.incompleteAttempts(id, MOST_MISSING);
+export async function missingOf(store: StoreQueries, id: JobId): Promise<JobDetail["missing"]> {
+  const attempts = await store.incompleteAttempts(id, MAX_MISSING);
   return attempts
     .flatMap((attempt) => {
       const whose = { task: attempt.step?.task ?? attempt.index, attempt: attempt.id };
       return missingViews(attempt).map((view) => ({ ...whose, ...view }));
     })
-    .slice(0, MOST_MISSING);
+    .slice(0, MAX_MISSING);
 }
 
 /** Such as `failed (timeout)` or `cancelled by ada`. */

@@ -3,16 +3,16 @@ import type { AttemptRecord } from "../../model/records.ts";
 import { hasEnded } from "../../model/states.ts";
 import { type BallotRecord, describeVotes } from "../../model/verification.ts";
 import type { TaskView } from "../../model/views.ts";
-import type { Archive } from "../../store/store.ts";
+import type { StoreQueries } from "../../store/store.ts";
 
 /** What may be shown of a verified job. */
 
 /** A `provisional` result is unchecked, and may yet be reopened. Only the last copy to end can be accepted. */
-export type Worth = "stands" | "provisional" | "void";
+export type ResultStatus = "stands" | "provisional" | "void";
 
-export async function worthOf(store: Archive, attempts: AttemptRecord[]): Promise<Worth[]> {
+export async function resultStatuses(store: StoreQueries, attempts: AttemptRecord[]): Promise<ResultStatus[]> {
   const copies = attempts.filter(({ copy }) => copy);
-  const accepted = new Map<number, Worth>();
+  const accepted = new Map<number, ResultStatus>();
   for (const id of new Set<JobId>(copies.map(({ job }) => job))) {
     // In this order, a ballot that is read after its job was seen to have ended is final.
     const job = await store.job(id);

@@ -1,4 +1,4 @@
-import { answerErrands } from "../threads/worker-side.ts";
+import { serveWorkItems } from "../threads/worker-side.ts";
 import { checkFile, type PastedFile } from "./check.ts";
 
-answerErrands((file: PastedFile) => ({ value: checkFile(file) }));
+serveWorkItems((file: PastedFile) => ({ value: checkFile(file) }));

@@ -3,18 +3,18 @@ import { isoTime } from "../../model/record-views.ts";
 import { InputError } from "../../model/refusal.ts";
 import { spanOf } from "../../model/spans.ts";
 import type { Timeline, TimelineQuery, TimelineSpan } from "../../model/web-api.ts";
-import type { Share } from "../api/request-scope.ts";
+import type { RequestScope } from "../api/request-scope.ts";
 
 /** Ended attempts in one answer. They are shared among its nodes, so a small cluster shows more of each. */
-const MOST_ENDED = 8_000;
-const MOST_ENDED_PER_NODE = 2_000;
+const MAX_ENDED = 8_000;
+const MAX_ENDED_PER_NODE = 2_000;
 
-export async function readTimeline(share: Share, query: TimelineQuery): Promise<Timeline> {
-  const { store } = share;
+export async function readTimeline(scope: RequestScope, query: TimelineQuery): Promise<Timeline> {
+  const { store } = scope;
   const [fromMs, toMs] = [Date.parse(query.from), Date.parse(query.to)];
   if (fromMs >= toMs) throw new InputError(`from: ${query.from} is not earlier than to, ${query.to}`);
-  const timeline = await share.read((reader) => reader.timeline(query, fromMs, toMs));
-  const limit = Math.min(MOST_ENDED_PER_NODE, Math.floor(MOST_ENDED / timeline.rows.length));
+  const timeline = await scope.read((reader) => reader.timeline(query, fromMs, toMs));
+  const limit = Math.min(MAX_ENDED_PER_NODE, Math.floor(MAX_ENDED / timeline.rows.length));
   const unnamed: TimelineSpan[] = [];
   for (const row of timeline.rows) {
     const ended = await store.endedOnNode(row.node.name, fromMs, toMs, limit + 1);

@@ -2,8 +2,8 @@ import type { LiveUse } from "../../core/explain/outlook.ts";
 import { isoTime } from "../../model/record-views.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
 import type { UseOverTime, UsePeriod } from "../../model/web-api.ts";
-import { Turns } from "../../store/mutex.ts";
-import type { Charts, Holding } from "../../store/store.ts";
+import { Mutex } from "../../store/mutex.ts";
+import type { Charts, UsageSpan } from "../../store/store.ts";
 
 const MINUTE_MS = 60_000;
 
@@ -17,8 +17,8 @@ const SCALES: Record<UsePeriod, { stepMs: number; steps: number }> = {
 type Totals = Map<number, Record<string, number>>;
 
 /** The running attempts, as if they ended now. */
-function holdingsOf({ attempts, nowMs }: LiveUse, stepMs: number, sinceMs: number): Holding[] {
-  const groups = new Map<string, Holding>();
+function spansOf({ attempts, nowMs }: LiveUse, stepMs: number, sinceMs: number): UsageSpan[] {
+  const groups = new Map<string, UsageSpan>();
   const lastStep = Math.floor(nowMs / stepMs);
   for (const { placedAtMs, resources } of attempts) {
     const placedMs = Math.max(placedAtMs, sinceMs);
@@ -40,28 +40,28 @@ function holdingsOf({ attempts, nowMs }: LiveUse, stepMs: number, sinceMs: numbe
 /** One period's chart. It remembers what ended attempts came to, so that each of them is read once. */
 export class UseChart {
   private readonly ended: Totals = new Map();
-  private readonly turns = new Turns();
+  private readonly mutex = new Mutex();
   private throughSeq = 0;
 
   constructor(
-    private readonly store: Pick<Charts, "holdings">,
+    private readonly store: Pick<Charts, "usageSpans">,
     private readonly period: UsePeriod,
   ) {}
 
   read(readLive: () => Promise<LiveUse>): Promise<UseOverTime> {
-    return this.turns.take(async () => this.update(await readLive()));
+    return this.mutex.run(async () => this.update(await readLive()));
   }
 
   private async update(live: LiveUse): Promise<UseOverTime> {
     const { stepMs, steps } = SCALES[this.period];
     const fromStep = Math.floor(live.nowMs / stepMs) - steps + 1;
     const sinceMs = fromStep * stepMs;
-    const holdings = await this.store.holdings({ afterSeq: this.throughSeq, throughSeq: live.seq, sinceMs, stepMs });
+    const spans = await this.store.usageSpans({ afterSeq: this.throughSeq, throughSeq: live.seq, sinceMs, stepMs });
     this.throughSeq = live.seq;
     for (const step of this.ended.keys()) if (step < fromStep) this.ended.delete(step);
-    this.add(this.ended, holdings, fromStep);
+    this.add(this.ended, spans, fromStep);
     const totals = structuredClone(this.ended);
-    this.add(totals, holdingsOf(live, stepMs, sinceMs), fromStep);
+    this.add(totals, spansOf(live, stepMs, sinceMs), fromStep);
     return Array.from({ length: steps }, (_, n) => {
       const atMs = sinceMs + n * stepMs;
       const lengthMs = Math.max(1, Math.min(stepMs, live.nowMs - atMs));
@@ -70,9 +70,9 @@ export class UseChart {
     });
   }
 
-  private add(totals: Totals, holdings: Holding[], fromStep: number): void {
+  private add(totals: Totals, spans: UsageSpan[], fromStep: number): void {
     const { stepMs } = SCALES[this.period];
-    for (const { firstStep, lastStep, resource, amount, beforePlacement, beforeEnd } of holdings) {
+    for (const { firstStep, lastStep, resource, amount, beforePlacement, beforeEnd } of spans) {
       for (let step = Math.max(firstStep, fromStep); amount > 0 && step <= lastStep; step++) {
         const total = totals.get(step) ?? {};
         const held = (step === lastStep ? beforeEnd : amount * stepMs) - (step === firstStep ? beforePlacement : 0);

@@ -69,9 +69,9 @@ export function remove(base: string, identity: Identity): Promise<void> {
 async function finishHandover(layout: Layout): Promise<string> {
   await stopForGood(layout);
   const { volumes, output } = new DataDirectory(layout.data);
-  const precious = [volumes, output].filter((path) => existsSync(path) && readdirSync(path).length > 0);
-  const kept = precious.length > 0 ? mkdtempSync(join(layout.base, "kept-")) : "";
-  for (const path of precious) renameSync(path, join(kept, basename(path)));
+  const userFiles = [volumes, output].filter((path) => existsSync(path) && readdirSync(path).length > 0);
+  const kept = userFiles.length > 0 ? mkdtempSync(join(layout.base, "kept-")) : "";
+  for (const path of userFiles) renameSync(path, join(kept, basename(path)));
   rmSync(layout.directory, { recursive: true, force: true });
   return kept;
 }

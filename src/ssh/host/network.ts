@@ -29,7 +29,7 @@ export function chooseAddress({ internalIp, network, tunnelled }: Installation):
 }
 
 /** Any answer will do: a server that has no leader yet is still in reach. */
-async function knock(server: string, token: string, tunnel: string | undefined): Promise<void> {
+async function probe(server: string, token: string, tunnel: string | undefined): Promise<void> {
   const url = new URL("/healthz", server);
   const agent = await agentFor(url, token, tunnel);
   const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
@@ -44,7 +44,7 @@ async function knock(server: string, token: string, tunnel: string | undefined):
 
 /** Dials the servers as the agent would, so that an agent that works is not replaced by one that cannot. */
 export async function requireServer({ servers, token }: Installation, tunnel: string | undefined): Promise<void> {
-  await Promise.any(servers.map((server) => knock(server, token, tunnel))).catch(({ errors }: AggregateError) => {
+  await Promise.any(servers.map((server) => probe(server, token, tunnel))).catch(({ errors }: AggregateError) => {
     const reasons = errors.map((error: Error) => error.message).join("; ");
     const advice = tunnel
       ? ""

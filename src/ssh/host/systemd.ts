@@ -4,12 +4,12 @@ import { dirname, join } from "node:path";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { readIfThere } from "../../platform/os/files.ts";
 import type { Layout } from "../protocol/layout.ts";
-import { type Ran, run } from "./programs.ts";
+import { type RunResult, run } from "./programs.ts";
 
 /** root gets a unit of the system's; any other account, one of its own manager's. */
 const isRoot = (): boolean => process.getuid?.() === 0;
 
-function systemctl(...args: string[]): Ran {
+function systemctl(...args: string[]): RunResult {
   return run("systemctl", isRoot() ? args : ["--user", ...args]);
 }
 

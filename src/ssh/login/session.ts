@@ -10,11 +10,11 @@ export interface Script {
   args: string[];
 }
 
-export interface SessionOptions {
+export interface SshOptions {
   /** More arguments for ssh. */
   ssh?: string[];
   env?: NodeJS.ProcessEnv;
-  hear(answer: string): void;
+  onAnswer(answer: string): void;
 }
 
 /** Tells a script's answers from whatever the login's profile prints. */
@@ -32,12 +32,12 @@ function firstLine(script: Script): string {
 }
 
 /** One login, running one script. */
-export class Session {
+export class SshSession {
   /** Gives the failure, if there was one. */
   readonly ended: Promise<HostFailure | undefined>;
   private readonly child: ChildProcessWithoutNullStreams;
 
-  constructor(route: Route, script: Script, { ssh, env, hear }: SessionOptions) {
+  constructor(route: Route, script: Script, { ssh, env, onAnswer }: SshOptions) {
     // ssh gives a ProxyCommand to $SHELL, and ours is quoted for sh.
     this.child = spawn("ssh", sshArguments(route, ssh), { env: { ...process.env, ...env, SHELL: "/bin/sh" } });
     let stderr = "";
@@ -45,7 +45,7 @@ export class Session {
       stderr = (stderr + text).slice(-KEPT_STDERR_CHARACTERS);
     });
     createInterface({ input: this.child.stdout }).on("line", (line) => {
-      if (line.startsWith(ANSWER)) hear(line.slice(ANSWER.length));
+      if (line.startsWith(ANSWER)) onAnswer(line.slice(ANSWER.length));
     });
     // If ssh ends early, its exit says why.
     this.child.stdin.on("error", () => {}).write(firstLine(script));
@@ -73,8 +73,8 @@ export type Shell = (script: Script, input?: string | Uint8Array) => Promise<str
 export function loginShell(route: Route): Shell {
   return async (script, input = "") => {
     const answers: string[] = [];
-    const hear = (answer: string): void => void answers.push(answer);
-    const session = new Session(route, script, { ssh: ["-o", "ClearAllForwardings=yes"], hear });
+    const onAnswer = (answer: string): void => void answers.push(answer);
+    const session = new SshSession(route, script, { ssh: ["-o", "ClearAllForwardings=yes"], onAnswer });
     session.input.end(input);
     const failure = await session.ended;
     if (failure) throw failure;

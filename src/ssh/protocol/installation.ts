@@ -3,7 +3,7 @@ import type { FailureKind } from "./failure.ts";
 import type { Identity } from "./layout.ts";
 
 /** How a host gets to its cluster. */
-export interface Way {
+export interface ServerAccess {
   servers: string[];
   /** The servers are on the applying machine's loopback, and are reached through a tunnel. */
   tunnelled: boolean;
@@ -18,7 +18,7 @@ export interface Sudoer {
 }
 
 /** What the applying machine asks of a host. It travels as JSON on standard input, where no process list shows it. */
-export interface Installation extends Identity, Way {
+export interface Installation extends Identity, ServerAccess {
   fleet: string;
   token: string;
   blocks: Blocks;

@@ -8,7 +8,7 @@ import { Tunnel, type TunnelEvents } from "./tunnel.ts";
 const SETTLE_MS = 20;
 
 /** Keeps up the tunnels that a directory lists, until SIGTERM or SIGINT. */
-export async function keepTunnels(directory: string): Promise<void> {
+export async function runTunnelDaemon(directory: string): Promise<void> {
   const log = createLog();
   const records = new TunnelRecords(directory);
   const tunnels = new Map<string, Tunnel>();

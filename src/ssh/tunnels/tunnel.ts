@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import type { Log } from "../../model/host.ts";
 import { forwardArguments } from "../login/arguments.ts";
-import { Session } from "../login/session.ts";
+import { SshSession } from "../login/session.ts";
 import { HostFailure } from "../protocol/failure.ts";
 import type { Question, TunnelRecord } from "./records.ts";
 
@@ -46,7 +46,7 @@ function unforwarded(why: string): HostFailure {
 
 /** Keeps one login to a host going, through which its agent reaches this machine. */
 export class Tunnel {
-  private session: Session | undefined;
+  private session: SshSession | undefined;
   private state: "down" | "trying" | "up" | "closed" = "down";
   private timer: NodeJS.Timeout | undefined;
   private failures = 0;
@@ -93,19 +93,19 @@ export class Tunnel {
       return unforwarded("the path of the login's home is too long for a tunnel's socket");
     const authSocket = this.question?.authSocket;
     let refusal: HostFailure | undefined;
-    const hear = (answer: string): void => {
+    const onAnswer = (answer: string): void => {
       if (this.isClosed()) return;
       if (answer === "up") this.opened();
       else if (answer === "gone") this.events.gone();
       else refusal = unforwarded("its sshd allows no tunnel (see AllowTcpForwarding and AllowStreamLocalForwarding)");
     };
-    this.session = new Session(
+    this.session = new SshSession(
       route,
       { text: HOLD, args: [agent, sudoMarker, suffix, ...sockets] },
       {
         ssh: forwards.flatMap(({ socket, server }) => forwardArguments(socket + suffix, server)),
         env: authSocket && existsSync(authSocket) ? { SSH_AUTH_SOCK: authSocket } : {},
-        hear,
+        onAnswer,
       },
     );
     const failure = await this.session.ended;

@@ -14,7 +14,7 @@ const POLL_MS = 25;
 export class Tunnels {
   constructor(
     private readonly records: TunnelRecords,
-    private readonly ensureKeeper: () => Promise<void>,
+    private readonly ensureDaemon: () => Promise<void>,
   ) {}
 
   /** If the tunnel cannot be made, or the result is called, the host keeps the one that it had, or none. */
@@ -58,7 +58,7 @@ export class Tunnels {
   }
 
   private async untilUp(id: string, question: Question): Promise<void> {
-    await this.ensureKeeper();
+    await this.ensureDaemon();
     for (const deadlineMs = performance.now() + ANSWER_TIMEOUT_MS; performance.now() < deadlineMs; ) {
       const answer = this.records.read(id, "answer");
       if (answer?.id !== question.id) await sleep(POLL_MS);

@@ -3,7 +3,7 @@ import type { AttemptId, Hash, JobId } from "../../model/ids.ts";
 import { TABLES, type Table } from "../sql/tables.ts";
 import type { Store } from "../store.ts";
 
-const MOST_JOBS_NAMED = 10;
+const MAX_JOBS_NAMED = 10;
 
 /** The tables that refer to blobs. A row's first column is its attempt or its job. */
 const REFERRERS: Table[] = [TABLES.outputs, TABLES.jobBlobs];
@@ -22,7 +22,7 @@ export async function attributeLosses(store: LossFinder, reasons: Map<Hash, stri
     for (const [owner, ...columns] of part.rows) {
       for (const column of columns) {
         const jobs = losses.get(column as Hash)?.jobs;
-        if (!jobs || jobs.length >= MOST_JOBS_NAMED) continue;
+        if (!jobs || jobs.length >= MAX_JOBS_NAMED) continue;
         const job = part.table === TABLES.outputs.name ? await jobOf(store, owner as AttemptId) : (owner as JobId);
         if (job !== undefined && !jobs.includes(job)) jobs.push(job);
       }

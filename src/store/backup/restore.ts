@@ -7,7 +7,7 @@ import { holdsIntact } from "../blobs/checked.ts";
 import { inspectStore, openStore, type StoreLocation } from "../database/open.ts";
 import { checkRestorable } from "../operations/dump.ts";
 import { TABLES } from "../sql/tables.ts";
-import type { DumpPart, Endings } from "../store.ts";
+import type { DumpPart, Revocations } from "../store.ts";
 import { attributeLosses } from "./losses.ts";
 
 export interface RestoreOptions extends StoreLocation {
@@ -25,7 +25,7 @@ export interface Restored {
   /** Those that were already lost or damaged when the backup was made, and that the blob store lacks too. */
   lostBlobs: BlobLoss[];
   /** Set if the backup replaced a store of the same cluster. */
-  endings?: Endings;
+  endings?: Revocations;
 }
 
 async function* readFrames(file: string): AsyncGenerator<Frame> {

@@ -10,10 +10,10 @@ import { StoreError } from "../store.ts";
 const [deflate, inflate] = [promisify(deflateRaw), promisify(inflateRaw)];
 
 /** How much may wait in memory. A small cluster's backup then needs no file. */
-const MOST_BYTES_IN_MEMORY = 4 * 1024 * 1024;
+const MAX_BYTES_IN_MEMORY = 4 * 1024 * 1024;
 
 /** How long in all the source may wait for the reader, when the disk has no room. */
-const PATIENCE_MS = 600_000;
+const TIMEOUT_MS = 600_000;
 
 type Entry = Buffer | { position: number; length: number };
 
@@ -31,7 +31,7 @@ export class Spool {
 
   constructor(
     private readonly directory: string,
-    private patienceMs = PATIENCE_MS,
+    private timeoutMs = TIMEOUT_MS,
   ) {}
 
   async *through(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
@@ -63,10 +63,10 @@ export class Spool {
 
   private async fill(source: AsyncIterable<Buffer>): Promise<void> {
     for await (const piece of source) {
-      const hasRoom = (): boolean => this.memoryBytes < MOST_BYTES_IN_MEMORY || this.isClosed;
+      const fitsInMemory = (): boolean => this.memoryBytes < MAX_BYTES_IN_MEMORY || this.isClosed;
       // A backup is wanted most when the disk is failing, so it goes on without the file.
-      const stored = hasRoom() ? undefined : await this.store(piece).catch(() => undefined);
-      while (!stored && !hasRoom()) await this.awaitReader();
+      const stored = fitsInMemory() ? undefined : await this.store(piece).catch(() => undefined);
+      while (!stored && !fitsInMemory()) await this.awaitReader();
       if (this.isClosed) return;
       if (!stored) this.memoryBytes += piece.length;
       this.entries.push(stored ?? piece);
@@ -76,11 +76,11 @@ export class Spool {
 
   private async awaitReader(): Promise<void> {
     const sinceMs = performance.now();
-    const signal = AbortSignal.timeout(Math.max(0, Math.ceil(this.patienceMs)));
+    const signal = AbortSignal.timeout(Math.max(0, Math.ceil(this.timeoutMs)));
     await once(this.changes, "taken", { signal }).catch(() => {
       throw new StoreError("full", `the backup was read too slowly, and ${this.directory} has no room to keep it`);
     });
-    this.patienceMs -= performance.now() - sinceMs;
+    this.timeoutMs -= performance.now() - sinceMs;
   }
 
   private async store(piece: Buffer): Promise<Entry> {

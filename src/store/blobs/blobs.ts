@@ -71,7 +71,7 @@ export interface Blobs {
   /** How much more it has room for. Infinite if that is not known. */
   spareBytes(): Promise<number>;
   /** Removes what puts left behind that were cut off by a crash, and have not moved for that long. */
-  removeDrafts(idleMs: number): Promise<void>;
+  removeTempFiles(idleMs: number): Promise<void>;
   /** Leaves, or renews, a mark that says who keeps blobs here, and lists all such marks. */
   mark(name: string): Promise<Mark[]>;
 }

@@ -3,9 +3,9 @@ import type { Store } from "../store.ts";
 import type { Blobs, ListedBlob } from "./blobs.ts";
 
 /** Bounds the memory of a round. The rest go in the next. */
-const MOST_PER_ROUND = 500_000;
+const MAX_PER_ROUND = 500_000;
 
-export interface Precautions {
+export interface CollectOptions {
   /** Older blobs are somebody else's. */
   maxAgeMs?(): number;
   /** Runs between finding blobs and looking at each again to remove it. False ends the round. */
@@ -20,7 +20,7 @@ export async function collectBlobs(
   store: Pick<Store, "unreferencedBlobs">,
   blobs: Blobs,
   minAgeMs: number,
-  { maxAgeMs, confirm }: Precautions = {},
+  { maxAgeMs, confirm }: CollectOptions = {},
 ): Promise<number> {
   const isDue = ({ ageMs }: ListedBlob): boolean => ageMs >= minAgeMs && ageMs <= (maxAgeMs?.() ?? ageMs);
   const found: Hash[][] = [];
@@ -30,7 +30,7 @@ export async function collectBlobs(
     const unreferenced = due.length > 0 ? await store.unreferencedBlobs(due) : [];
     if (unreferenced.length > 0) found.push(unreferenced);
     count += unreferenced.length;
-    if (count >= MOST_PER_ROUND) break;
+    if (count >= MAX_PER_ROUND) break;
   }
   if (count === 0 || (await confirm?.()) === false) return 0;
   let removed = 0;

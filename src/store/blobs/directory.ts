@@ -9,7 +9,7 @@ import { fileFailure, ifMissing, makePrivateDirectory, syncPath } from "../files
 import { BlobDamaged, type Blobs, type ByteRange, type ByteSource, type ListedBlob, type Mark } from "./blobs.ts";
 import { checkedOnArrival, checkHash, holdsIntact, isHash, verified } from "./checked.ts";
 import { type Claim, DiskSpace } from "./disk-space.ts";
-import { writeDraft } from "./temp-file.ts";
+import { writeTempFile } from "./temp-file.ts";
 
 const INCOMING = "incoming";
 const MARKS = "clusters";
@@ -40,14 +40,14 @@ class DirectoryBlobs implements Blobs {
         return await this.renew(path, pieces);
       throw error;
     }
-    const draft = join(this.root, INCOMING, randomUUID());
+    const temporary = join(this.root, INCOMING, randomUUID());
     try {
-      const written = await writeDraft(draft, claim.meter(pieces));
-      await this.publish(draft, path).catch(this.fail);
+      const written = await writeTempFile(temporary, claim.meter(pieces));
+      await this.publish(temporary, path).catch(this.fail);
       return written;
     } finally {
       claim.release();
-      await rm(draft, { force: true }).catch(this.fail);
+      await rm(temporary, { force: true }).catch(this.fail);
     }
   }
 
@@ -89,7 +89,7 @@ class DirectoryBlobs implements Blobs {
     return (await this.space.measure()).spareBytes;
   }
 
-  async removeDrafts(idleMs: number): Promise<void> {
+  async removeTempFiles(idleMs: number): Promise<void> {
     for (const { place, ageMs } of await this.filesIn(INCOMING).catch(this.fail))
       if (ageMs >= idleMs) await rm(place, { force: true }).catch(this.fail);
   }
@@ -113,10 +113,10 @@ class DirectoryBlobs implements Blobs {
     return bytes;
   }
 
-  private async publish(draft: string, path: string): Promise<void> {
+  private async publish(temporary: string, path: string): Promise<void> {
     await makeDirectory(dirname(path), 0o700);
-    await Promise.all([syncPath(draft), syncPath(this.root)]);
-    await rename(draft, path);
+    await Promise.all([syncPath(temporary), syncPath(this.root)]);
+    await rename(temporary, path);
     await syncPath(dirname(path));
   }
 

@@ -35,8 +35,8 @@ export class DiskSpace {
   /** Refuses with a `StoreError` of the kind "full". */
   async claim(bytes: number): Promise<Claim> {
     const put = { leftBytes: bytes };
-    const { spareBytes, mostBytes } = await this.measure();
-    if (bytes > mostBytes)
+    const { spareBytes, maxBytes } = await this.measure();
+    if (bytes > maxBytes)
       throw new BlobTooLarge(`a blob of ${formatSize(bytes)} is larger than the disk that holds ${this.directory}`);
     const promisedBytes = [...this.puts].reduce((sum, other) => sum + other.leftBytes, 0);
     this.require(bytes, spareBytes - promisedBytes);
@@ -65,13 +65,13 @@ export class DiskSpace {
   }
 
   /** What blobs may take now, and what they could if the disk were empty. */
-  async measure(): Promise<{ spareBytes: number; mostBytes: number }> {
+  async measure(): Promise<{ spareBytes: number; maxBytes: number }> {
     const { bsize, blocks, bavail } = await statfs(this.directory).catch((error) => {
       throw fileFailure(error, this.directory, "unavailable");
     });
     // Some network file systems report no size at all.
-    if (blocks === 0) return { spareBytes: Number.POSITIVE_INFINITY, mostBytes: Number.POSITIVE_INFINITY };
+    if (blocks === 0) return { spareBytes: Number.POSITIVE_INFINITY, maxBytes: Number.POSITIVE_INFINITY };
     const reserveBytes = Math.min(RESERVE_BYTES, blocks * bsize * RESERVE_SHARE);
-    return { spareBytes: bavail * bsize - reserveBytes, mostBytes: blocks * bsize - reserveBytes };
+    return { spareBytes: bavail * bsize - reserveBytes, maxBytes: blocks * bsize - reserveBytes };
   }
 }

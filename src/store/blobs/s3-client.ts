@@ -71,7 +71,7 @@ export class Bucket {
   constructor(
     readonly name: string,
     env: NodeJS.ProcessEnv,
-    readonly silenceMs: number,
+    readonly idleTimeoutMs: number,
   ) {
     // Its notice about versions of Node would be the one line of the log that is not JSON.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
@@ -116,7 +116,11 @@ export class Bucket {
   /** The SDK's own error is left out, since it may quote the arguments and the output of a `credential_process`. */
   private async secretsOf(clients: Clients): Promise<string[]> {
     try {
-      const found = await within(this.silenceMs, clients.requests.config.credentials(), () => new Error("no answer"));
+      const found = await within(
+        this.idleTimeoutMs,
+        clients.requests.config.credentials(),
+        () => new Error("no answer"),
+      );
       return [found.sessionToken, found.secretAccessKey, found.accessKeyId].filter((part): part is string => !!part);
     } catch {
       this.renew(clients);
@@ -133,8 +137,11 @@ export class Bucket {
   }
 
   private newClients(): Clients {
-    const handler = { httpAgent: AGENT, httpsAgent: AGENT, connectionTimeout: this.silenceMs };
-    const requests = new S3Client({ ...this.settings, requestHandler: { ...handler, socketTimeout: this.silenceMs } });
+    const handler = { httpAgent: AGENT, httpsAgent: AGENT, connectionTimeout: this.idleTimeoutMs };
+    const requests = new S3Client({
+      ...this.settings,
+      requestHandler: { ...handler, socketTimeout: this.idleTimeoutMs },
+    });
     requests.middlewareStack.add(
       (next) => async (args) => {
         const result = await next(args);
@@ -147,7 +154,7 @@ export class Bucket {
     const downloads = new S3Client({
       ...this.settings,
       credentials: requests.config.credentials,
-      requestHandler: { ...handler, requestTimeout: this.silenceMs, throwOnRequestTimeout: true },
+      requestHandler: { ...handler, requestTimeout: this.idleTimeoutMs, throwOnRequestTimeout: true },
     });
     return { requests, downloads };
   }

@@ -4,7 +4,7 @@ import { within } from "./deadline.ts";
 import { type Bucket, ifMissingObject } from "./s3-client.ts";
 
 /** The SDK's tries have a timeout each, but none covers the text of a refusal that stops halfway. */
-const SILENCES_TO_ANSWER = 4;
+const TIMEOUTS_PER_ANSWER = 4;
 
 function stalled(): Error {
   return new Error("the answer stalled");
@@ -14,7 +14,7 @@ function get(bucket: Bucket, key: string, start: number): Promise<Readable> {
   const input = { Bucket: bucket.name, Key: key, ...(start > 0 && { Range: `bytes=${start}-` }) };
   return bucket.call(async ({ downloads }) => {
     const answer = downloads.send(new GetObjectCommand(input));
-    const { Body } = await within(SILENCES_TO_ANSWER * bucket.silenceMs, answer, stalled);
+    const { Body } = await within(TIMEOUTS_PER_ANSWER * bucket.idleTimeoutMs, answer, stalled);
     // An error that comes before it is read is thrown by the read.
     return (Body as Readable).on("error", () => {});
   });
@@ -33,7 +33,7 @@ export async function download(bucket: Bucket, key: string): Promise<Readable | 
       const arriving = body[Symbol.asyncIterator]();
       try {
         for (;;) {
-          const next = await within(bucket.silenceMs, arriving.next(), stalled);
+          const next = await within(bucket.idleTimeoutMs, arriving.next(), stalled);
           if (next.done) return;
           offset += next.value.length;
           yield next.value;

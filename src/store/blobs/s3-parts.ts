@@ -8,17 +8,17 @@ export const SMALLEST_PART_BYTES = 8 * MIB;
 export const LARGEST_PART_BYTES = 512 * MIB;
 
 /** S3's limit for one upload. */
-const MOST_PARTS = 10_000;
+const MAX_PARTS = 10_000;
 
 /** A sender that has vanished must not keep its part's memory from the others. */
-const SENDER_SILENCE_MS = 120_000;
+const SENDER_TIMEOUT_MS = 120_000;
 
 /**
  * The size of the next part. Parts are equal where the blob's size is known, as some providers demand. Otherwise they
  * grow after the first gibibyte, fast enough for the largest blob to fit into S3's number of parts.
  */
 export function partBytes(sentBytes: number, totalBytes: number | undefined): number {
-  const even = Math.ceil(totalBytes === undefined ? sentBytes / 128 : totalBytes / MOST_PARTS);
+  const even = Math.ceil(totalBytes === undefined ? sentBytes / 128 : totalBytes / MAX_PARTS);
   const bytes = Math.min(Math.max(even, SMALLEST_PART_BYTES), LARGEST_PART_BYTES);
   return totalBytes === undefined ? bytes : Math.min(bytes, totalBytes - sentBytes);
 }
@@ -56,7 +56,7 @@ export class PartReader {
 
   private async hasMore(): Promise<boolean> {
     while (this.rest.length === 0) {
-      const next = await within(SENDER_SILENCE_MS, this.pieces.next(), () => new InputError("the upload stalled"));
+      const next = await within(SENDER_TIMEOUT_MS, this.pieces.next(), () => new InputError("the upload stalled"));
       if (next.done) return false;
       this.rest = next.value;
     }

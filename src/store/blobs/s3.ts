@@ -18,7 +18,7 @@ import { download } from "./s3-download.ts";
 import { S3Upload } from "./s3-upload.ts";
 
 const MARKS = "clusters/";
-const SILENCE_MS = 30_000;
+const IDLE_TIMEOUT_MS = 30_000;
 
 /** Each blob is the object PREFIX/HASH. */
 class S3Blobs implements Blobs {
@@ -64,7 +64,7 @@ class S3Blobs implements Blobs {
     return Number.POSITIVE_INFINITY;
   }
 
-  async removeDrafts(idleMs: number): Promise<void> {
+  async removeTempFiles(idleMs: number): Promise<void> {
     const command = new ListMultipartUploadsCommand({ Bucket: this.bucket.name, Prefix: this.prefix });
     const { Uploads = [] } = await this.bucket.call(({ requests }) => requests.send(command));
     for (const upload of Uploads) {
@@ -122,11 +122,11 @@ class S3Blobs implements Blobs {
 }
 
 /** `silenceMs` is how long S3 may be silent before a try is given up. */
-export function openS3Blobs(location: string, env: NodeJS.ProcessEnv, silenceMs: number = SILENCE_MS): Blobs {
+export function openS3Blobs(location: string, env: NodeJS.ProcessEnv, idleTimeoutMs: number = IDLE_TIMEOUT_MS): Blobs {
   const [bucket = "", ...path] = location.slice("s3://".length).split("/");
   if (!/^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/.test(bucket)) {
     throw new InputError("the blobs' location must be like s3://BUCKET/PREFIX, with a bucket's name in lower case");
   }
   const prefix = path.map((part) => (part ? `${part}/` : "")).join("");
-  return new S3Blobs(new Bucket(bucket, env, silenceMs), prefix);
+  return new S3Blobs(new Bucket(bucket, env, idleTimeoutMs), prefix);
 }

@@ -13,7 +13,7 @@ function isZeros(piece: Uint8Array): boolean {
 }
 
 /** Writes a new private file, with holes for pieces that are all zeros, and gives its size. The caller removes it. */
-export async function writeDraft(path: string, pieces: AsyncIterable<Uint8Array>): Promise<number> {
+export async function writeTempFile(path: string, pieces: AsyncIterable<Uint8Array>): Promise<number> {
   const fail = (error: unknown): never => {
     throw fileFailure(error, dirname(path), "unavailable");
   };

@@ -71,7 +71,7 @@ export async function inspectStore<T>(
 ): Promise<T | undefined> {
   const { driver, close } = await openLocked(location);
   try {
-    if ((await readSchemaVersion(driver, driver.ledger)) === 0) return undefined;
+    if ((await readSchemaVersion(driver, driver.leaderReads)) === 0) return undefined;
     return await driver.administer((transaction) => read(transaction, driver.label));
   } finally {
     await close();

@@ -3,52 +3,59 @@ import type { ClusterEvent } from "../../model/events.ts";
 import type { Hash } from "../../model/ids.ts";
 import type { JobRecord } from "../../model/records.ts";
 import { mendTime } from "../mend/time.ts";
-import { Turns } from "../mutex.ts";
+import { Mutex } from "../mutex.ts";
 import { chartsOn } from "../operations/charts.ts";
 import { checkRestorable, restore } from "../operations/dump.ts";
-import { SharedReads } from "../operations/fair-reads.ts";
+import { FairReads } from "../operations/fair-reads.ts";
 import { prepareCounters, readIssuedIds } from "../operations/incarnation.ts";
-import { load, recall } from "../operations/load.ts";
+import { load, loadPast } from "../operations/load.ts";
 import { type Pruner, prune } from "../operations/prune.ts";
-import { parts, readColumn, readContent, readRecords, readSingleton, withView } from "../operations/reading.ts";
-import { carryEndings, readReplacedAccess } from "../operations/revocations.ts";
-import { Stages } from "../operations/staging.ts";
+import {
+  inReadTransaction,
+  parts,
+  readColumn,
+  readContent,
+  readRecords,
+  readSingleton,
+} from "../operations/reading.ts";
+import { carryRevocations, readReplacedAccess } from "../operations/revocations.ts";
+import { ContentStages } from "../operations/staging.ts";
 import { readStepTasks, readTasks } from "../operations/tasks.ts";
 import { uploadsOn } from "../operations/uploads.ts";
 import { readUsage } from "../operations/usage.ts";
-import type { Driver, Lane, Write } from "../sql/driver.ts";
+import type { Driver, ReadPool, Write } from "../sql/driver.ts";
 import { keyBeforeLast } from "../sql/listings.ts";
 import * as reads from "../sql/reads.ts";
 import { attemptOf } from "../sql/rows.ts";
 import * as writes from "../sql/writes.ts";
-import type { Archive, Asker, Ledger, Pruned, Store } from "../store.ts";
+import type { LeaderStore, Pruned, Requester, Store, StoreQueries } from "../store.ts";
 
 /** No user has an empty name. */
-const THE_SERVER: Asker = {
+const THE_SERVER: Requester = {
   user: "",
-  turn: async () => {},
+  pace: async () => {},
   take: (limiter) => limiter.take(""),
   chargeThread: () => {},
 };
 
-function ledgerOn(driver: Driver, turns: Turns, stages: Stages): Ledger {
+function leaderStoreOn(driver: Driver, mutex: Mutex, stages: ContentStages): LeaderStore {
   return {
     acquire: (holder, leaseMs) => driver.lease.acquire(holder, leaseMs),
     renew: (epoch, leaseMs) => driver.lease.renew(epoch, leaseMs),
     release: (epoch) => driver.lease.release(epoch),
-    load: () => withView(driver.ledger, load),
-    recall: (query) => recall(driver.ledger, query),
+    load: () => inReadTransaction(driver.leaderReads, load),
+    loadPast: (query) => loadPast(driver.leaderReads, query),
     async commit(epoch, commit): Promise<void> {
       const statements = writes.commit(commit);
-      await turns.take(() => driver.write(epoch, statements));
+      await mutex.run(() => driver.write(epoch, statements));
     },
-    content: (hash) => readContent(driver.ledger, hash),
+    content: (hash) => readContent(driver.leaderReads, hash),
     async prune(epoch, { historyBeforeMs, requestsBeforeMs }): Promise<Pruned> {
       const db: Pruner = {
-        query: (statement) => driver.ledger.query(statement),
+        query: (statement) => driver.leaderReads.query(statement),
         write: (statements) => driver.write(epoch, statements),
       };
-      return turns.take(async () => {
+      return mutex.run(async () => {
         const isStageLeft = await stages.prune(db);
         const { more, attempts } = await prune(db, Math.floor(historyBeforeMs), Math.floor(requestsBeforeMs));
         return { more: more || isStageLeft, attempts };
@@ -57,60 +64,66 @@ function ledgerOn(driver: Driver, turns: Turns, stages: Stages): Ledger {
   };
 }
 
-function archiveOn(lane: Lane): Archive {
+function queriesOn(pool: ReadPool): StoreQueries {
   return {
-    job: async (id) => (await readRecords<JobRecord>(lane, reads.jobsById([id])))[0],
-    jobs: (filter) => readRecords(lane, reads.jobs(filter)),
-    jobsInParts: (filter) => parts(lane, reads.jobListing(filter), filter.limit),
-    tasks: (job, query) => withView(lane, (view) => readTasks(view, job, query)),
-    stepTasks: (job, query) => withView(lane, (view) => readStepTasks(view, job, query)),
-    steps: (job, query) => readRecords(lane, reads.steps(job, query)),
-    stepsInParts: (job, query) => parts(lane, reads.stepListing(job, query), query.limit),
-    ballots: (job, positions) => readRecords(lane, reads.ballots(job, positions)),
-    attempt: async (id) => (await lane.query(reads.attempt(id))).map(attemptOf)[0],
+    job: async (id) => (await readRecords<JobRecord>(pool, reads.jobsById([id])))[0],
+    jobs: (filter) => readRecords(pool, reads.jobs(filter)),
+    jobsInParts: (filter) => parts(pool, reads.jobListing(filter), filter.limit),
+    tasks: (job, query) => inReadTransaction(pool, (view) => readTasks(view, job, query)),
+    stepTasks: (job, query) => inReadTransaction(pool, (view) => readStepTasks(view, job, query)),
+    steps: (job, query) => readRecords(pool, reads.steps(job, query)),
+    stepsInParts: (job, query) => parts(pool, reads.stepListing(job, query), query.limit),
+    ballots: (job, positions) => readRecords(pool, reads.ballots(job, positions)),
+    attempt: async (id) => (await pool.query(reads.attempt(id))).map(attemptOf)[0],
     endedAttempts: async (job, after, limit) =>
-      (await lane.query(reads.endedAttempts(job, after, limit))).map(attemptOf),
-    liveAttempts: async (job, limit) => (await lane.query(reads.liveAttempts(job, limit))).map(attemptOf),
-    incompleteAttempts: async (job, limit) => (await lane.query(reads.incompleteAttempts(job, limit))).map(attemptOf),
+      (await pool.query(reads.endedAttempts(job, after, limit))).map(attemptOf),
+    liveAttempts: async (job, limit) => (await pool.query(reads.liveAttempts(job, limit))).map(attemptOf),
+    incompleteAttempts: async (job, limit) => (await pool.query(reads.incompleteAttempts(job, limit))).map(attemptOf),
     async events(query): Promise<ClusterEvent[]> {
-      const events = await readRecords<ClusterEvent>(lane, reads.events(query));
+      const events = await readRecords<ClusterEvent>(pool, reads.events(query));
       return query.after === undefined ? events.reverse() : events;
     },
     async *eventsInParts(query): AsyncGenerator<ClusterEvent[]> {
       const listing = reads.eventListing(query);
-      const after = query.after ?? (await readColumn<number>(lane, keyBeforeLast(listing, query.limit)))[0];
-      yield* parts<ClusterEvent>(lane, listing, query.limit, after);
+      const after = query.after ?? (await readColumn<number>(pool, keyBeforeLast(listing, query.limit)))[0];
+      yield* parts<ClusterEvent>(pool, listing, query.limit, after);
     },
-    apps: (query) => readRecords(lane, reads.apps(query)),
-    endedReservations: (limit) => readRecords(lane, reads.endedReservations(limit)),
-    usage: (fromMs, toMs) => readUsage(lane, fromMs, toMs, Date.now()),
+    apps: (query) => readRecords(pool, reads.apps(query)),
+    endedReservations: (limit) => readRecords(pool, reads.endedReservations(limit)),
+    usage: (fromMs, toMs) => readUsage(pool, fromMs, toMs, Date.now()),
   };
 }
 
 /** The store, on either database. The schema must be up to date. */
 export function storeOn(driver: Driver): Store {
-  const shared = new SharedReads(driver);
-  const own = shared.laneOf(THE_SERVER);
+  const shared = new FairReads(driver);
+  const own = shared.poolOf(THE_SERVER);
   // Pruning reads, then deletes: a write in between could come to rest on what it is about to delete.
-  const turns = new Turns();
-  const write = (epoch: number, all: Write[]): Promise<void> => turns.take(() => driver.write(epoch, all));
-  const stages = new Stages();
+  const mutex = new Mutex();
+  const write = (epoch: number, all: Write[]): Promise<void> => mutex.run(() => driver.write(epoch, all));
+  const stages = new ContentStages();
   const store: Store = {
-    ...ledgerOn(driver, turns, stages),
+    ...leaderStoreOn(driver, mutex, stages),
     ...uploadsOn(own, write),
     stage: (epoch) => stages.begin((all) => write(epoch, all)),
-    ...archiveOn(own),
+    ...queriesOn(own),
     ...chartsOn(own),
     ...shared.longReadsOf(THE_SERVER),
-    for(asker): Store {
-      const lane = shared.laneOf(asker);
+    for(requester): Store {
+      const pool = shared.poolOf(requester);
       // The ledger's own way to contents is through the connection that commits.
-      const content: Store["content"] = (hash) => readContent(lane, hash);
-      const reading = [archiveOn(lane), chartsOn(lane), uploadsOn(lane, write), shared.longReadsOf(asker), { content }];
+      const content: Store["content"] = (hash) => readContent(pool, hash);
+      const reading = [
+        queriesOn(pool),
+        chartsOn(pool),
+        uploadsOn(pool, write),
+        shared.longReadsOf(requester),
+        { content },
+      ];
       return Object.assign(Object.create(store), ...reading);
     },
-    identity: () => readSingleton(driver.ledger, "identity"),
-    tokenSeeds: async () => seedsOf(await readRecords<RotatedToken>(driver.ledger, reads.rotatedTokens())),
+    identity: () => readSingleton(driver.leaderReads, "identity"),
+    tokenSeeds: async () => seedsOf(await readRecords<RotatedToken>(driver.leaderReads, reads.rotatedTokens())),
     create: (identity, admin) =>
       driver.administer(async (transaction) => {
         if (await readSingleton(transaction, "identity")) return false;
@@ -130,7 +143,7 @@ export function storeOn(driver: Driver): Store {
         const access = await readReplacedAccess(transaction);
         await restore(transaction, parts);
         await prepareCounters(transaction, replaced);
-        return access && carryEndings(transaction, access);
+        return access && carryRevocations(transaction, access);
       }),
     mendTime: (nowMs) => driver.administer((transaction) => mendTime(transaction, driver.label, nowMs)),
     close: () => driver.close(),

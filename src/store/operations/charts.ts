@@ -2,39 +2,39 @@ import type { JobId } from "../../model/ids.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
 import { PAGE_STATES, type PageState, TASKS_PER_PAGE } from "../../model/task-pages.ts";
 import * as statements from "../sql/charts.ts";
-import type { Lane, Reader } from "../sql/driver.ts";
+import type { Reader, ReadPool } from "../sql/driver.ts";
 import { fromStored } from "../sql/text.ts";
-import type { Charts, Holding } from "../store.ts";
-import { readRecords, withView } from "./reading.ts";
+import type { Charts, UsageSpan } from "../store.ts";
+import { inReadTransaction, readRecords } from "./reading.ts";
 import { codesByPage } from "./tasks.ts";
 
 /** No statement covers more of the history than this, so that other reads get their turn. */
 const SEQS_PER_READ = 50_000;
 
-const readHoldings =
-  (reader: Reader): Charts["holdings"] =>
+const readUsageSpans =
+  (reader: Reader): Charts["usageSpans"] =>
   async ({ afterSeq, throughSeq, sinceMs, stepMs }) => {
-    const holdings: Holding[] = [];
+    const usageSpans: UsageSpan[] = [];
     // Attempts end in order of time, so the walk back stops at the first that is too old.
     for (let upToSeq = throughSeq; upToSeq > afterSeq; ) {
       const [[seq = 0, endedMs = 0] = []] = (await reader.query(statements.lastEnding(upToSeq))) as number[][];
       if (seq <= afterSeq || endedMs < sinceMs) break;
       upToSeq = Math.max(afterSeq, seq - SEQS_PER_READ);
-      for (const row of await reader.query(statements.holdings(upToSeq, seq, stepMs))) {
+      for (const row of await reader.query(statements.usageSpans(upToSeq, seq, stepMs))) {
         const [firstStep = 0, lastStep = 0, ...sums] = row as number[];
         for (const resource of [MILLI_CPUS, MEMORY, GPUS]) {
           const [amount = 0, beforePlacement = 0, beforeEnd = 0] = sums.splice(0, 3);
-          holdings.push({ firstStep, lastStep, resource, amount, beforePlacement, beforeEnd });
+          usageSpans.push({ firstStep, lastStep, resource, amount, beforePlacement, beforeEnd });
         }
       }
     }
-    return holdings;
+    return usageSpans;
   };
 
 const countTasks =
-  (lane: Lane): Charts["countTasks"] =>
+  (pool: ReadPool): Charts["countTasks"] =>
   (job, from, count, perCell) =>
-    withView(lane, async (view) => {
+    inReadTransaction(pool, async (view) => {
       const cells = Math.ceil(count / perCell);
       const byCode = PAGE_STATES.map(() => new Array<number>(cells).fill(0));
       const counts = Object.fromEntries(PAGE_STATES.map((state, code) => [state, byCode[code]]));
@@ -51,14 +51,14 @@ const countTasks =
       return counts as Record<PageState, number[]>;
     });
 
-export function chartsOn(lane: Lane): Charts {
+export function chartsOn(pool: ReadPool): Charts {
   return {
-    endedOnNode: (node, fromMs, toMs, limit) => readRecords(lane, statements.endedOnNode(node, fromMs, toMs, limit)),
+    endedOnNode: (node, fromMs, toMs, limit) => readRecords(pool, statements.endedOnNode(node, fromMs, toMs, limit)),
     async jobNames(ids): Promise<Map<JobId, string>> {
-      const rows = await lane.query(statements.jobNames(ids));
+      const rows = await pool.query(statements.jobNames(ids));
       return new Map(rows.map(([id, name]) => [id as JobId, fromStored(name as string)]));
     },
-    holdings: readHoldings(lane),
-    countTasks: countTasks(lane),
+    usageSpans: readUsageSpans(pool),
+    countTasks: countTasks(pool),
   };
 }

@@ -67,7 +67,7 @@ export async function load(view: Reader): Promise<Snapshot> {
   };
 }
 
-export async function recall(
+export async function loadPast(
   reader: Reader,
   query: PastQuery & { requests: string[] },
 ): Promise<Past & { requests: RequestRecord[] }> {

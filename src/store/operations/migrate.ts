@@ -26,7 +26,7 @@ export async function readSchemaVersion(driver: Driver, reader: Reader, known = 
 export async function migrate(driver: Driver, migrations = MIGRATIONS): Promise<void> {
   const { dialect } = driver;
   const readVersion = (reader: Reader): Promise<number> => readSchemaVersion(driver, reader, migrations.length);
-  if ((await readVersion(driver.ledger)) === migrations.length) return;
+  if ((await readVersion(driver.leaderReads)) === migrations.length) return;
   await driver.administer(async (transaction) => {
     const version = await readVersion(transaction);
     if (version === 0) await transaction.run([...dialect.prelude, ...writes.createVersionTable()]);

@@ -46,14 +46,14 @@ async function sweepEvents(db: Pruner, beforeMs: number): Promise<boolean> {
   const [sweptSeq, atMs] = old.at(-1) as [number, number];
 
   const events = old.filter((row) => row[2] !== null).map(recordOf<ClusterEvent>);
-  const doomed = events.filter((event) => subjectOf(event) === null).map((event) => event.seq);
+  const obsolete = events.filter((event) => subjectOf(event) === null).map((event) => event.seq);
   const obsoleteBefore = new Map(events.flatMap((event) => obsoletedBy(event).map((subject) => [subject, event.seq])));
   const candidates = await db.query(pruning.eventsAbout([...obsoleteBefore.keys()], sweptSeq));
   for (const [seq, subject] of candidates as [number, string][]) {
-    if (seq < (obsoleteBefore.get(subject) as number)) doomed.push(seq);
+    if (seq < (obsoleteBefore.get(subject) as number)) obsolete.push(seq);
   }
   const moved = { seq: Math.max(mark.seq, sweptSeq), atMs, sweptSeq };
-  await db.write([pruning.deleteEvents(doomed), setSingleton("pruned", moved)]);
+  await db.write([pruning.deleteEvents(obsolete), setSingleton("pruned", moved)]);
   return old.length === PRUNE_ROWS;
 }
 
@@ -62,7 +62,7 @@ async function pruneJobs(db: Pruner, beforeMs: number): Promise<Pruned> {
   let hidden = await readColumn<number>(db, pruning.hiddenJobs());
   if (hidden.length === 0) hidden = await hideJobs(db, beforeMs);
   if (hidden.length === 0) return { more: false, attempts: [] };
-  const { more, attempts } = await deleteRemains(db, hidden);
+  const { more, attempts } = await deleteRowsOfHiddenJobs(db, hidden);
   return { more: more || (await db.query(pruning.jobsEndedBefore(beforeMs, 1))).length > 0, attempts };
 }
 
@@ -76,12 +76,12 @@ async function hideJobs(db: Pruner, beforeMs: number): Promise<number[]> {
   return ids;
 }
 
-async function deleteRemains(db: Pruner, hidden: number[]): Promise<Pruned> {
+async function deleteRowsOfHiddenJobs(db: Pruner, hidden: number[]): Promise<Pruned> {
   const stepJobs = await readColumn<number>(db, pruning.jobsOfSteps(hidden, PRUNE_ROWS));
   const jobs = [...hidden, ...stepJobs];
-  const attempts = await readColumn<AttemptId>(db, pruning.remains(TABLES.attempts, jobs, PRUNE_ROWS));
-  const events = await readColumn<number>(db, pruning.remains(TABLES.events, jobs, PRUNE_ROWS));
-  const contents = await db.query(pruning.remains(TABLES.jobContents, jobs, PRUNE_ROWS));
+  const attempts = await readColumn<AttemptId>(db, pruning.rowsOfJobs(TABLES.attempts, jobs, PRUNE_ROWS));
+  const events = await readColumn<number>(db, pruning.rowsOfJobs(TABLES.events, jobs, PRUNE_ROWS));
+  const contents = await db.query(pruning.rowsOfJobs(TABLES.jobContents, jobs, PRUNE_ROWS));
   const writes = [
     ...pruning.deleteAttempts(attempts),
     pruning.deleteEvents(events),
@@ -89,7 +89,7 @@ async function deleteRemains(db: Pruner, hidden: number[]): Promise<Pruned> {
   ];
   const counts = [attempts.length, events.length, contents.length];
   for (const table of [TABLES.taskPages, TABLES.ballots, TABLES.steps, TABLES.jobBlobs]) {
-    const found = await db.query(pruning.remains(table, jobs, PRUNE_ROWS));
+    const found = await db.query(pruning.rowsOfJobs(table, jobs, PRUNE_ROWS));
     writes.push(...pruning.deleteParts(table, found));
     counts.push(found.length);
   }

@@ -1,5 +1,5 @@
 import type { Hash } from "../../model/ids.ts";
-import type { Lane, Reader } from "../sql/driver.ts";
+import type { Reader, ReadPool } from "../sql/driver.ts";
 import { type Listing, partOf } from "../sql/listings.ts";
 import * as reads from "../sql/reads.ts";
 import { recordOf, type Singletons } from "../sql/rows.ts";
@@ -11,8 +11,8 @@ import { fromStored } from "../sql/text.ts";
 const PART_ROWS = 200;
 const PART_BYTES = 256 * 1024;
 
-export async function withView<T>(lane: Lane, read: (view: Reader) => Promise<T>): Promise<T> {
-  const view = await lane.view();
+export async function inReadTransaction<T>(pool: ReadPool, read: (view: Reader) => Promise<T>): Promise<T> {
+  const view = await pool.view();
   try {
     return await read(view);
   } finally {
@@ -27,9 +27,9 @@ interface Page {
 
 /** For a reader who takes turns, a page is no larger than a part. */
 async function readPage(reader: Reader, scan: Scan, last: Row | undefined): Promise<Page> {
-  let pageRows = reader.turn ? Math.min(scan.pageRows, PART_ROWS) : scan.pageRows;
+  let pageRows = reader.pace ? Math.min(scan.pageRows, PART_ROWS) : scan.pageRows;
   const text = scan.columns.find((column) => column === "record" || column === "body");
-  if (reader.turn && text) {
+  if (reader.pace && text) {
     let bytes = 0;
     const sizes = await reader.query(pageOf({ ...scan, pageRows, columns: [`octet_length(${text})`] }, last));
     const filling = sizes.findIndex((row) => {
@@ -50,7 +50,7 @@ export async function* pages(reader: Reader, scan: Scan): AsyncGenerator<Row[]> 
     next = isFull ? readPage(reader, scan, rows.at(-1)) : undefined;
     // The caller may never come back for it.
     next?.catch(() => {});
-    await reader.turn?.();
+    await reader.pace?.();
     if (rows.length > 0) yield rows;
   }
 }
@@ -77,7 +77,7 @@ export async function scanAll<T>(reader: Reader, scan: Scan, decode: (row: Row) 
 export async function readRecords<T>(reader: Reader, statement: Sql): Promise<T[]> {
   const records: T[] = [];
   for (const row of await reader.query(statement)) {
-    if (records.push(recordOf<T>(row)) % PART_ROWS === 0 && reader.turn) await reader.turn();
+    if (records.push(recordOf<T>(row)) % PART_ROWS === 0 && reader.pace) await reader.pace();
   }
   return records;
 }

@@ -9,7 +9,7 @@ import type { Transaction } from "../sql/driver.ts";
 import { jobRow, namedRow, recordOf } from "../sql/rows.ts";
 import * as scans from "../sql/scans.ts";
 import { TABLES } from "../sql/tables.ts";
-import type { Endings } from "../store.ts";
+import type { Revocations } from "../store.ts";
 import { pages, readSingleton, scanAll } from "./reading.ts";
 
 /** Access that was taken back after a backup was made stays so, as far as the store that the backup replaces can tell. */
@@ -30,9 +30,9 @@ interface Comparison {
   /** A backup can also be restored over an older store, whose credentials are then the stale ones. */
   isLater: boolean;
   /** No restore lies between the two, so whatever the replaced store lacks was removed from it. */
-  isSequel: boolean;
+  isSameIncarnation: boolean;
   /** The replaced store's records that the backup lacks, or has an older version of. */
-  news: Map<string, CredentialRecord>;
+  newer: Map<string, CredentialRecord>;
 }
 
 async function readAccess(transaction: Transaction): Promise<Access | undefined> {
@@ -67,29 +67,29 @@ function timeOf(record: CredentialRecord | undefined): number {
 }
 
 /** The hash of a secret that nobody has. */
-function nobodys(): Hash {
+function unusableHash(): Hash {
   return sha256(randomUUID());
 }
 
 function compare(backup: Access, replaced: Access): Comparison {
   const known = byName(backup.credentials);
-  const news = byName(replaced.credentials.filter((record) => timeOf(record) > timeOf(known.get(record.name))));
+  const newer = byName(replaced.credentials.filter((record) => timeOf(record) > timeOf(known.get(record.name))));
   const isLater = replaced.counters.nowMs >= backup.counters.nowMs;
-  const isSequel = isLater && replaced.counters.incarnation === backup.counters.incarnation;
-  return { backup, replaced, isLater, isSequel, news };
+  const isSameIncarnation = isLater && replaced.counters.incarnation === backup.counters.incarnation;
+  return { backup, replaced, isLater, isSameIncarnation, newer };
 }
 
 /** One who was removed comes back disabled, since the backup may have their jobs. Rights are only ever taken away. */
 function carriedUser(
   user: UserRecord,
   now: UserRecord | undefined,
-  { isLater, isSequel, news }: Comparison,
+  { isLater, isSameIncarnation, newer }: Comparison,
 ): UserRecord {
   const { changedAtMs = 0 } = user;
   if (!now || (now.added && now.added.seq !== user.added?.seq)) {
-    const removedAtMs = timeOf(news.get(`user ${user.name}`));
-    if (!isSequel && removedAtMs < changedAtMs) return user;
-    return { ...user, disabled: true, tokenHash: nobodys(), changedAtMs: Math.max(changedAtMs, removedAtMs) };
+    const removedAtMs = timeOf(newer.get(`user ${user.name}`));
+    if (!isSameIncarnation && removedAtMs < changedAtMs) return user;
+    return { ...user, disabled: true, tokenHash: unusableHash(), changedAtMs: Math.max(changedAtMs, removedAtMs) };
   }
   const aheadMs = (now.changedAtMs ?? 0) - changedAtMs;
   if (aheadMs < 0 || (aheadMs === 0 && !isLater)) return user;
@@ -108,41 +108,41 @@ function carriedUsers(comparison: Comparison): UserRecord[] {
   const { backup, replaced } = comparison;
   const present = byName(replaced.users);
   const users = backup.users.map((user) => carriedUser(user, present.get(user.name), comparison));
-  const governs = ({ admin, disabled }: UserRecord): boolean => admin && !disabled;
-  const at = users.some(governs) ? -1 : backup.users.findIndex(governs);
+  const isActiveAdmin = ({ admin, disabled }: UserRecord): boolean => admin && !disabled;
+  const at = users.some(isActiveAdmin) ? -1 : backup.users.findIndex(isActiveAdmin);
   // Somebody must be able to come in. Whoever restores is given the only token for that account.
-  return at < 0 ? users : users.with(at, { ...(backup.users[at] as UserRecord), tokenHash: nobodys() });
+  return at < 0 ? users : users.with(at, { ...(backup.users[at] as UserRecord), tokenHash: unusableHash() });
 }
 
-function endedNodes({ backup, replaced, isLater, isSequel, news }: Comparison): NodeRecord[] {
+function endedNodes({ backup, replaced, isLater, isSameIncarnation, newer }: Comparison): NodeRecord[] {
   const present = byName(replaced.nodes);
   const hasEnded = ({ name, agent, info }: NodeRecord): boolean => {
     const now = present.get(name);
     if (info.kube || now?.agent === agent) return false;
-    return news.has(agent) || (now ? isLater : isSequel);
+    return newer.has(agent) || (now ? isLater : isSameIncarnation);
   };
-  return backup.nodes.filter(hasEnded).map((node) => ({ ...node, agent: nobodys() }));
+  return backup.nodes.filter(hasEnded).map((node) => ({ ...node, agent: unusableHash() }));
 }
 
-function endedServiceTokens({ backup, replaced, isLater, isSequel }: Comparison): JobRecord[] {
+function endedServiceTokens({ backup, replaced, isLater, isSameIncarnation }: Comparison): JobRecord[] {
   const present = new Map(replaced.services.map((job) => [job.id, job.service]));
   return backup.services.flatMap(({ service, ...job }) => {
     const now = present.get(job.id);
-    const hasEnded = service?.tokenHash && (now ? isLater && now.tokenHash !== service.tokenHash : isSequel);
+    const hasEnded = service?.tokenHash && (now ? isLater && now.tokenHash !== service.tokenHash : isSameIncarnation);
     return hasEnded ? { ...job, service: { ...service, tokenHash: null } } : [];
   });
 }
 
 /** For a transaction that has just loaded a backup. Undefined if `replaced` is not of the same cluster. */
-export async function carryEndings(transaction: Transaction, replaced: Access): Promise<Endings | undefined> {
+export async function carryRevocations(transaction: Transaction, replaced: Access): Promise<Revocations | undefined> {
   const backup = await readAccess(transaction);
   if (backup?.certificate !== replaced.certificate) return undefined;
   const comparison = compare(backup, replaced);
   const [users, nodes, services] = [carriedUsers(comparison), endedNodes(comparison), endedServiceTokens(comparison)];
-  const news = [...comparison.news.values()];
+  const newer = [...comparison.newer.values()];
   const writes = [
     { table: TABLES.users, rows: users.map(namedRow) },
-    { table: TABLES.credentials, rows: news.map(namedRow) },
+    { table: TABLES.credentials, rows: newer.map(namedRow) },
     { table: TABLES.nodes, rows: nodes.map(namedRow) },
     { table: TABLES.jobs, rows: services.map(jobRow) },
   ];
@@ -155,7 +155,7 @@ export async function carryEndings(transaction: Transaction, replaced: Access): 
     demoted: changed("admin"),
     unixUsers: changed("unixUser"),
     userTokens: changed("tokenHash"),
-    clusterTokens: news.flatMap((record) => ("seed" in record ? record.name : [])),
+    clusterTokens: newer.flatMap((record) => ("seed" in record ? record.name : [])),
     serviceTokens: services.map(({ name }) => name),
     nodes: nodes.map(({ name }) => name),
   };

@@ -2,7 +2,7 @@ import type { Content } from "../../model/stored-state.ts";
 import type { Write } from "../sql/driver.ts";
 import * as pruning from "../sql/pruning.ts";
 import { stageContents } from "../sql/references.ts";
-import type { Stage } from "../store.ts";
+import type { ContentStage } from "../store.ts";
 import type { Pruner } from "./prune.ts";
 
 /** A content may be large, and the next commit waits for its deletion. */
@@ -12,11 +12,11 @@ const RELEASED_AT_ONCE = 100;
  * Contents that are stored ahead of their job. Each stage keeps its own under a negative number in the place of a job's
  * id. Pruning lets go of those whose stage is not open in this process, so a crash leaves nothing for good.
  */
-export class Stages {
+export class ContentStages {
   private readonly open = new Set<number>();
   private last = 0;
 
-  begin(write: (writes: Write[]) => Promise<void>): Stage {
+  begin(write: (writes: Write[]) => Promise<void>): ContentStage {
     const number = --this.last;
     this.open.add(number);
     return {

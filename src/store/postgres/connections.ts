@@ -9,7 +9,7 @@ export interface Target {
   /** Without the password. */
   label: string;
   /** How long the database may take to accept a connection, or to answer a small statement. */
-  patienceMs: number;
+  timeoutMs: number;
 }
 
 /** Large statements get a further millisecond for this many bytes. */
@@ -36,7 +36,7 @@ function sizeOf({ values }: Query): number {
 }
 
 /** Ending a connection politely would wait on a link that may be dead. */
-function sever(client: pg.PoolClient): void {
+function destroyConnection(client: pg.PoolClient): void {
   (client as pg.PoolClient & pg.Client).connection.stream.destroy();
 }
 
@@ -52,8 +52,8 @@ export class Session {
     private readonly onSilence: () => void,
   ) {}
 
-  query(query: Query, patienceMs = this.target.patienceMs): Promise<Row[]> {
-    const send = (): Promise<Row[]> => this.send(query, patienceMs + sizeOf(query) / BYTES_PER_MS);
+  query(query: Query, timeoutMs = this.target.timeoutMs): Promise<Row[]> {
+    const send = (): Promise<Row[]> => this.send(query, timeoutMs + sizeOf(query) / BYTES_PER_MS);
     const rows = this.last.then(send, send);
     this.last = rows;
     return rows;
@@ -71,7 +71,7 @@ export class Session {
     let lastChance: NodeJS.Immediate | undefined;
     const giveUp = (): void => {
       silent = true;
-      sever(this.client);
+      destroyConnection(this.client);
       this.onSilence();
     };
     // If it was this process that stood still, the answer is waiting in the socket, and gets read first.
@@ -107,7 +107,7 @@ export class Connections {
       max,
       types: TYPES,
       keepAlive: true,
-      connectionTimeoutMillis: target.patienceMs,
+      connectionTimeoutMillis: target.timeoutMs,
       idleTimeoutMillis: 60_000,
       fallback_application_name: "berth",
     });
@@ -140,11 +140,11 @@ export class Connections {
 
   close(): void {
     void this.pool.end().catch(() => {});
-    for (const client of this.clients.keys()) sever(client);
+    for (const client of this.clients.keys()) destroyConnection(client);
   }
 
   /** When one connection has gone silent the idle ones probably have too, and each would cost a call to find out. */
   private dropIdle(): void {
-    for (const [client, idle] of this.clients) if (idle) sever(client);
+    for (const [client, idle] of this.clients) if (idle) destroyConnection(client);
   }
 }

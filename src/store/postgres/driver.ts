@@ -1,7 +1,7 @@
 import { InputError } from "../../model/refusal.ts";
-import { MOST_READS } from "../operations/fair-reads.ts";
+import { MAX_READS } from "../operations/fair-reads.ts";
 import { readColumn } from "../operations/reading.ts";
-import type { Driver, Lane, Transaction, View, Write } from "../sql/driver.ts";
+import type { Driver, ReadPool, ReadTransaction, Transaction, Write } from "../sql/driver.ts";
 import { type Row, Sql } from "../sql/sql.ts";
 import { StoreError } from "../store.ts";
 import { Connections, type Target } from "./connections.ts";
@@ -9,18 +9,18 @@ import { toQuery, toSingleQuery } from "./encode.ts";
 import { leaseOn } from "./lease.ts";
 import * as statements from "./statements.ts";
 
-const PATIENCE_MS = 4000;
+const TIMEOUT_MS = 4000;
 /** A migration or a restore may rewrite whole tables. */
-const ADMINISTRATION_PATIENCE_MS = 600_000;
+const ADMINISTRATION_TIMEOUT_MS = 600_000;
 const ADMINISTRATION_IDLE_MS = 30_000;
 const MAX_PREPARED = 200;
 
-function laneOn(connections: Connections): Lane {
+function poolOn(connections: Connections): ReadPool {
   return {
     query: (statement) => connections.query(toQuery(statement)),
-    async view(): Promise<View> {
+    async view(): Promise<ReadTransaction> {
       const session = await connections.session();
-      const view: View = {
+      const view: ReadTransaction = {
         query: (statement) => session.query(toQuery(statement)),
         async close(): Promise<void> {
           await view.query(statements.rollback()).catch(() => {});
@@ -42,9 +42,9 @@ class PostgresDriver implements Driver {
   readonly dialect = statements.DIALECT;
   readonly label: string;
   readonly lease: Driver["lease"];
-  readonly ledger: Lane;
-  readonly archive: () => Lane;
-  readonly longReads: () => Lane;
+  readonly leaderReads: ReadPool;
+  readonly userReads: () => ReadPool;
+  readonly longReads: () => ReadPool;
   private readonly pools: Record<"writes" | "lease" | "ledger" | "archive" | "longReads", Connections>;
   /** By their text, which varies only with the set of tables that a commit touches. */
   private readonly preparedNames = new Map<string, string>();
@@ -55,13 +55,13 @@ class PostgresDriver implements Driver {
       writes: new Connections(target, 1),
       lease: new Connections(target, 2),
       ledger: new Connections(target, 3),
-      archive: new Connections(target, MOST_READS.short),
-      longReads: new Connections(target, MOST_READS.audits + MOST_READS.dumps),
+      archive: new Connections(target, MAX_READS.short),
+      longReads: new Connections(target, MAX_READS.audits + MAX_READS.dumps),
     };
     this.lease = leaseOn(this.pools.lease, target.label);
-    this.ledger = laneOn(this.pools.ledger);
-    this.archive = () => laneOn(this.pools.archive);
-    this.longReads = () => laneOn(this.pools.longReads);
+    this.leaderReads = poolOn(this.pools.ledger);
+    this.userReads = () => poolOn(this.pools.archive);
+    this.longReads = () => poolOn(this.pools.longReads);
   }
 
   async write(epoch: number, writes: Write[]): Promise<void> {
@@ -75,7 +75,7 @@ class PostgresDriver implements Driver {
     const session = await this.pools.ledger.session();
     const query = (statement: Sql): Promise<Row[]> => session.query(toQuery(statement));
     const run = async (writes: Write[]): Promise<void> => {
-      for (const write of writes) await session.query(toQuery(write), ADMINISTRATION_PATIENCE_MS);
+      for (const write of writes) await session.query(toQuery(write), ADMINISTRATION_TIMEOUT_MS);
     };
     const leaseIsHeld = async (): Promise<boolean> => (await query(statements.lockFreeLease())).length === 0;
     try {
@@ -119,10 +119,10 @@ function labelOf(url: string): string {
   return `the PostgreSQL database ${parsed.host}${parsed.pathname}`;
 }
 
-export async function openPostgres(url: string, patienceMs = PATIENCE_MS): Promise<Driver> {
-  const driver = new PostgresDriver({ url, label: labelOf(url), patienceMs });
+export async function openPostgres(url: string, timeoutMs = TIMEOUT_MS): Promise<Driver> {
+  const driver = new PostgresDriver({ url, label: labelOf(url), timeoutMs });
   try {
-    const [encoding] = await readColumn<string>(driver.ledger, statements.serverEncoding());
+    const [encoding] = await readColumn<string>(driver.leaderReads, statements.serverEncoding());
     if (encoding === "UTF8") return driver;
     throw new StoreError("unusable", `${driver.label} has the encoding ${encoding}; create one with ENCODING 'UTF8'`);
   } catch (error) {

@@ -19,7 +19,7 @@ export function lastEnding(throughSeq: number): Sql {
 }
 
 /** Rows of the two steps, and then for CPUs, memory and GPUs the three sums of a `Holding`. */
-export function holdings(afterSeq: number, throughSeq: number, stepMs: number): Sql {
+export function usageSpans(afterSeq: number, throughSeq: number, stepMs: number): Sql {
   const step = sql`CAST(${stepMs} AS BIGINT)`;
   const sums = ["milli_cpus", "memory_bytes", "gpus"].map((column) => {
     const amount = verbatim(`CAST(${column} AS DOUBLE PRECISION)`);

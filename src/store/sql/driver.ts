@@ -1,4 +1,4 @@
-import type { Asker, Ledger } from "../store.ts";
+import type { LeaderStore, Requester } from "../store.ts";
 import type { ColumnTypes } from "./migrations.ts";
 import type { Row, Sql } from "./sql.ts";
 import type { Upsert } from "./tables.ts";
@@ -10,18 +10,18 @@ export type Write = Sql | Upsert;
 export interface Reader {
   query(statement: Sql): Promise<Row[]>;
   /** Set if it reads for a user, whose work is done in small steps with this between them. */
-  turn?(): Promise<void>;
+  pace?(): Promise<void>;
 }
 
 /** Its reads all see one moment. */
-export interface View extends Reader {
+export interface ReadTransaction extends Reader {
   /** Never fails. */
   close(): Promise<void>;
 }
 
 /** Connections of its own, so that one kind of work does not queue behind another. */
-export interface Lane extends Reader {
-  view(): Promise<View>;
+export interface ReadPool extends Reader {
+  view(): Promise<ReadTransaction>;
 }
 
 export interface Transaction extends Reader {
@@ -43,13 +43,13 @@ export interface Driver {
   /** Names the database in messages. */
   readonly label: string;
   readonly dialect: Dialect;
-  readonly lease: Pick<Ledger, "acquire" | "renew" | "release">;
+  readonly lease: Pick<LeaderStore, "acquire" | "renew" | "release">;
   /** For the commit loop. */
-  readonly ledger: Lane;
+  readonly leaderReads: ReadPool;
   /** For a user's questions. A slow one does not hold up another user's. */
-  archive(asker: Asker): Lane;
+  userReads(requester: Requester): ReadPool;
   /** For their audits and backups. */
-  longReads(asker: Asker): Lane;
+  longReads(requester: Requester): ReadPool;
   /**
    * All or nothing, and only while `epoch` is the latest. No write may depend on the effect of another, or touch the
    * same row: PostgreSQL runs them as one statement.

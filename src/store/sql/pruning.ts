@@ -51,7 +51,7 @@ export function forgetHiddenJobs(): Sql {
 }
 
 /** The keys of the first rows that the jobs have in a table. Where the key starts with `job`, they are in its order. */
-export function remains(table: Table, jobs: number[], limit: number): Sql {
+export function rowsOfJobs(table: Table, jobs: number[], limit: number): Sql {
   const key = keyOf(table);
   return sql`SELECT ${verbatim(key.join(", "))} FROM ${verbatim(table.name)} WHERE job IS NOT NULL AND job ${among(jobs)}
     ORDER BY ${verbatim(key[0] === "job" ? key.join(", ") : "job")} LIMIT ${limit}`;

@@ -21,8 +21,8 @@ function references(all: Belongings[], workflows: Workflows, hashesOf: (belongin
   return [...byJob].flatMap(([job, hashes]) => Array.from(hashes, (hash) => [job, hash]));
 }
 
-function inherit({ name }: Table, heir: JobId, from: JobId): Sql {
-  return sql`INSERT INTO ${verbatim(name)} (job, hash) SELECT CAST(${heir} AS BIGINT), hash FROM ${verbatim(name)}
+function inherit({ name }: Table, to: JobId, from: JobId): Sql {
+  return sql`INSERT INTO ${verbatim(name)} (job, hash) SELECT CAST(${to} AS BIGINT), hash FROM ${verbatim(name)}
     WHERE job = ${from} ON CONFLICT DO NOTHING`;
 }
 
@@ -37,16 +37,16 @@ export function stageContents(stage: number, contents: Content[]): Write[] {
   ];
 }
 
-export function keepBelongings({ belongings, attempts }: Changes, workflows: Workflows): Write[] {
+export function writeReferences({ belongings, attempts }: Changes, workflows: Workflows): Write[] {
   const texts = new Map(belongings.flatMap(({ contents }) => contents.map(({ hash, text }) => [hash, text])));
-  const harvests = attempts.flatMap(({ job, step, files }): Belongings[] =>
+  const artifacts = attempts.flatMap(({ job, step, files }): Belongings[] =>
     files ? [{ job: step?.workflow ?? job, contents: [], blobs: Object.values(files).map(({ blob }) => blob) }] : [],
   );
   const { contents, jobContents, jobBlobs } = TABLES;
   return [
     { table: contents, rows: Array.from(texts, ([hash, text]) => [hash, toStored(text)]) },
     { table: jobContents, rows: references(belongings, workflows, contentHashes) },
-    { table: jobBlobs, rows: references([...belongings, ...harvests], workflows, (own) => own.blobs ?? []) },
+    { table: jobBlobs, rows: references([...belongings, ...artifacts], workflows, (own) => own.blobs ?? []) },
     ...belongings.flatMap(({ job, inherits }) =>
       inherits ? [inherit(jobContents, job, inherits), inherit(jobBlobs, job, inherits)] : [],
     ),

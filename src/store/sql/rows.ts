@@ -81,8 +81,8 @@ export function reservationRow(reservation: Stored.ReservationRecord): Row {
 
 export function jobRow(job: Stored.JobRecord): Row {
   const names = [job.user, job.name, job.queue].map(toStored);
-  const makers = [job.step?.workflow ?? null, job.firedBy ?? null];
-  return [job.id, ...names, job.app && toStored(job.app.id), ...makers, job.state, whole(job.endedAtMs), json(job)];
+  const parents = [job.step?.workflow ?? null, job.firedBy ?? null];
+  return [job.id, ...names, job.app && toStored(job.app.id), ...parents, job.state, whole(job.endedAtMs), json(job)];
 }
 
 export function taskPageRow(page: Stored.TaskPageRecord): Row {

@@ -2,7 +2,7 @@ import type { UserRecord } from "../../model/records.ts";
 import type { ClusterIdentity } from "../../model/stored-state.ts";
 import type { Commit } from "../store.ts";
 import type { Write } from "./driver.ts";
-import { keepBelongings } from "./references.ts";
+import { writeReferences } from "./references.ts";
 import * as rows from "./rows.ts";
 import { among, Sql, sql, verbatim } from "./sql.ts";
 import { TABLES, type Table, type Upsert } from "./tables.ts";
@@ -67,7 +67,7 @@ export function commit(changes: Commit): Write[] {
     { table: TABLES.outputs, rows: attempts.filter(rows.hasOutput).map(rows.outputRow) },
     { table: TABLES.events, rows: changes.events.map((event) => rows.eventRow(event, workflows)) },
     { table: TABLES.requests, rows: changes.requests.map(rows.requestRow) },
-    ...keepBelongings({ ...changes, attempts }, workflows),
+    ...writeReferences({ ...changes, attempts }, workflows),
   ];
   return [
     ...ownedRemovals(TABLES.secrets, changes.removedSecrets, changes.secrets),

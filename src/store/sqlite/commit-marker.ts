@@ -9,7 +9,7 @@ import { ifMissing } from "../files.ts";
  * behind or unreadable, but never ahead.
  */
 
-export interface Witnessed {
+export interface MarkedCommit {
   commit: number;
   /** ISO 8601. */
   at: string;
@@ -25,32 +25,32 @@ export function commitsBetween(from: number, to: number): number {
   return (to - from) | 0;
 }
 
-export function witnessPath(databasePath: string): string {
+export function markerPath(databasePath: string): string {
   return `${databasePath}-last`;
 }
 
 /** Always of one length, so that overwriting it needs no room. */
-function lineOf({ commit, at }: Witnessed): string {
+function lineOf({ commit, at }: MarkedCommit): string {
   const text = `${String(commit).padEnd(11)} ${at}`;
   return `${text} ${sha256(text).slice(0, 16)}\n`;
 }
 
-export async function readWitness(databasePath: string): Promise<Witnessed | undefined> {
-  const line = (await readFile(witnessPath(databasePath), "utf8").catch(ifMissing)) ?? "";
+export async function readMarker(databasePath: string): Promise<MarkedCommit | undefined> {
+  const line = (await readFile(markerPath(databasePath), "utf8").catch(ifMissing)) ?? "";
   const [commit, at = ""] = line.split(/ +/);
-  const witnessed = { commit: Number(commit), at };
-  return line.startsWith(lineOf(witnessed)) ? witnessed : undefined;
+  const marked = { commit: Number(commit), at };
+  return line.startsWith(lineOf(marked)) ? marked : undefined;
 }
 
 /** For the writer's thread, whose end closes the file. */
-export class Witness {
+export class CommitMarker {
   private descriptor: number | undefined;
 
   constructor(private readonly databasePath: string) {}
 
   record(commit: number): void {
     try {
-      this.descriptor ??= openSync(witnessPath(this.databasePath), constants.O_WRONLY | constants.O_CREAT, 0o600);
+      this.descriptor ??= openSync(markerPath(this.databasePath), constants.O_WRONLY | constants.O_CREAT, 0o600);
       writeSync(this.descriptor, lineOf({ commit, at: new Date().toISOString() }), 0);
     } catch {
       // The commit stands, and the next one tries again.

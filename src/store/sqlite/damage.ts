@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { quote } from "shlex";
 import { StoreError } from "../store.ts";
-import { witnessPath } from "./commit-marker.ts";
+import { markerPath } from "./commit-marker.ts";
 
 export interface Loss {
   /** How many are known to be gone. None, if only a log that does not fit is in the way. */
@@ -31,7 +31,7 @@ export function lostCommits(path: string, { commits, lastAt, cause, mayBeRollbac
   const amount = `${commits} or more of its latest commits are missing${lastAt ? `, up to that of ${lastAt}` : ""}`;
   const rollback = [
     `the database ${path} is as Berth 0.1.0 wrote it, but a later version has made commits in this directory.`,
-    `If you went back to 0.1.0 on purpose, nothing is wrong: delete ${witnessPath(path)} and start again. If not,`,
+    `If you went back to 0.1.0 on purpose, nothing is wrong: delete ${markerPath(path)} and start again. If not,`,
   ];
   return new DamagedDatabase(
     [

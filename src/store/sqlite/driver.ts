@@ -1,22 +1,22 @@
 import type { Cancel } from "../../model/host.ts";
 import { fileFailure } from "../files.ts";
-import { Turns } from "../mutex.ts";
-import { MOST_READS } from "../operations/fair-reads.ts";
+import { Mutex } from "../mutex.ts";
+import { MAX_READS } from "../operations/fair-reads.ts";
 import { readColumn } from "../operations/reading.ts";
-import type { Dialect, Driver, Lane, Transaction, View, Write } from "../sql/driver.ts";
+import type { Dialect, Driver, ReadPool, ReadTransaction, Transaction, Write } from "../sql/driver.ts";
 import * as reads from "../sql/reads.ts";
 import { Among, type Row, render, Sql, sql } from "../sql/sql.ts";
 import { type Table, upsertText } from "../sql/tables.ts";
 import * as writes from "../sql/writes.ts";
-import { type Asker, StoreError } from "../store.ts";
+import { type Requester, StoreError } from "../store.ts";
 import { prepareFile } from "./file.ts";
 import type { Command, Step } from "./messages.ts";
 import { Readers } from "./readers.ts";
 import { Thread } from "./thread.ts";
-import { LogKeeper } from "./wal-limiter.ts";
+import { WalLimiter } from "./wal-limiter.ts";
 
 /** The commit loop has one too, while it loads. */
-const MAX_VIEWS = MOST_READS.short + MOST_READS.audits + MOST_READS.dumps + 1;
+const MAX_VIEWS = MAX_READS.short + MAX_READS.audits + MAX_READS.dumps + 1;
 
 /** A call into libsql costs as much as the row that it writes. */
 const ROWS_PER_STATEMENT = 16;
@@ -71,11 +71,11 @@ function toSteps(all: Write[]): Step[] {
 /** One thread writes and others read, so that no read delays a commit. */
 class SqliteDriver implements Driver {
   readonly dialect = DIALECT;
-  readonly ledger: Lane;
+  readonly leaderReads: ReadPool;
   private readonly writer: Thread;
   private readonly readers: Readers;
-  private readonly logKeeper: LogKeeper;
-  private readonly turns = new Turns();
+  private readonly walLimiter: WalLimiter;
+  private readonly mutex = new Mutex();
   /** The readers' connections that no view is using. Number 0 is for single statements. */
   private readonly idle = Array.from({ length: MAX_VIEWS }, (_, n) => MAX_VIEWS - n);
   private readonly waitingForIdle: ((connection: number) => void)[] = [];
@@ -87,8 +87,8 @@ class SqliteDriver implements Driver {
   /** The lock on the data directory keeps other servers out, so the lease is always to be had. */
   readonly lease: Driver["lease"] = {
     acquire: () =>
-      this.turns.take(async () => {
-        [this.storedEpoch = 0] = await readColumn<number>(this.ledger, reads.epoch());
+      this.mutex.run(async () => {
+        [this.storedEpoch = 0] = await readColumn<number>(this.leaderReads, reads.epoch());
         this.epoch = Math.max(this.epoch, this.storedEpoch) + 1;
         this.held = true;
         return { held: true, epoch: this.epoch };
@@ -102,16 +102,16 @@ class SqliteDriver implements Driver {
   constructor(readonly label: string) {
     this.writer = new Thread({ path: label, readOnly: false });
     this.readers = new Readers(label);
-    this.logKeeper = new LogKeeper(label, () => this.turns.take(() => this.checkpoint()));
-    this.ledger = { query: (statement) => this.writer.call(0, toQuery(statement)), view: () => this.view() };
+    this.walLimiter = new WalLimiter(label, () => this.mutex.run(() => this.checkpoint()));
+    this.leaderReads = { query: (statement) => this.writer.call(0, toQuery(statement)), view: () => this.view() };
   }
 
-  archive(asker: Asker): Lane {
-    return this.laneOf(asker, `user ${asker.user}`);
+  userReads(requester: Requester): ReadPool {
+    return this.poolOf(requester, `user ${requester.user}`);
   }
 
-  longReads(asker: Asker): Lane {
-    return this.laneOf(asker, "long reads");
+  longReads(requester: Requester): ReadPool {
+    return this.poolOf(requester, "long reads");
   }
 
   async prepare(): Promise<void> {
@@ -119,7 +119,7 @@ class SqliteDriver implements Driver {
   }
 
   write(epoch: number, statements: Write[]): Promise<void> {
-    return this.turns.take(async () => {
+    return this.mutex.run(async () => {
       if (epoch !== this.epoch) throw new StoreError("fenced", `epoch ${epoch} has ended`);
       const all = epoch === this.storedEpoch ? statements : [writes.raiseEpoch(epoch), ...statements];
       await this.writer.call(0, { type: "run", steps: toSteps(all), atomic: true });
@@ -130,14 +130,14 @@ class SqliteDriver implements Driver {
   administer<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
     let hasWritten = false;
     const transaction: Transaction = {
-      query: this.ledger.query,
+      query: this.leaderReads.query,
       run: async (all) => {
         hasWritten = true;
         await this.writer.call(0, { type: "run", steps: toSteps(all), atomic: false });
       },
       leaseIsHeld: async () => this.held,
     };
-    return this.turns.take(async () => {
+    return this.mutex.run(async () => {
       await this.writer.call(0, { type: "exec", text: "BEGIN IMMEDIATE" });
       try {
         const result = await work(transaction);
@@ -156,17 +156,17 @@ class SqliteDriver implements Driver {
   /** The writer goes last: SQLite folds the log into the main file as the last connection closes. */
   async close(): Promise<void> {
     await this.readers.close();
-    await this.turns.take(() => this.writer.close());
+    await this.mutex.run(() => this.writer.close());
   }
 
-  private laneOf(asker: Asker, party: string): Lane {
+  private poolOf(requester: Requester, reader: string): ReadPool {
     return {
       query: async (statement) => {
-        const leave = await this.logKeeper.admit(party);
-        const { thread, release } = this.readers.lend(asker.user);
-        return thread.call(0, toQuery(statement), asker).finally(release).finally(leave);
+        const leave = await this.walLimiter.admit(reader);
+        const { thread, release } = this.readers.lend(requester.user);
+        return thread.call(0, toQuery(statement), requester).finally(release).finally(leave);
       },
-      view: async () => this.view(asker, await this.logKeeper.admit(party)),
+      view: async () => this.view(requester, await this.walLimiter.admit(reader)),
     };
   }
 
@@ -175,14 +175,14 @@ class SqliteDriver implements Driver {
     await this.writer.call(0, { type: "exec", text: "PRAGMA wal_checkpoint(PASSIVE)" }).catch(() => {});
   }
 
-  private async view(asker?: Asker, closed?: Cancel): Promise<View> {
+  private async view(requester?: Requester, closed?: Cancel): Promise<ReadTransaction> {
     const connection = this.idle.pop() ?? (await new Promise<number>((resolve) => this.waitingForIdle.push(resolve)));
-    const { thread, release } = this.readers.lend(asker?.user ?? "");
+    const { thread, release } = this.readers.lend(requester?.user ?? "");
     let open = true;
-    const view: View = {
+    const view: ReadTransaction = {
       query: async (statement) => {
         if (!open) throw new StoreError("unavailable", "the read has ended");
-        return await thread.call(connection, toQuery(statement), asker);
+        return await thread.call(connection, toQuery(statement), requester);
       },
       close: async () => {
         open = false;

@@ -1,7 +1,7 @@
 import { rename, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { ifMissing, syncPath } from "../files.ts";
-import { readWitness, witnessPath } from "./commit-marker.ts";
+import { markerPath, readMarker } from "./commit-marker.ts";
 import { damaged, lostCommits } from "./damage.ts";
 import { APPLICATION_ID } from "./header.ts";
 import { inspect } from "./loss.ts";
@@ -30,7 +30,7 @@ export async function prepareFile(path: string, reader: Thread): Promise<void> {
   if (!file) {
     const log = await stat(`${path}-wal`).catch(ifMissing);
     if (log && log.size > 0) throw damaged(path, "it is missing, but its log is there");
-    if (await readWitness(path)) throw damaged(path, `it is missing, but ${basename(witnessPath(path))} is there`);
+    if (await readMarker(path)) throw damaged(path, `it is missing, but ${basename(markerPath(path))} is there`);
     return await create(path, reader);
   }
   // SQLite would take a damaged log for one that ends sooner, so it must not see the files before this has passed.

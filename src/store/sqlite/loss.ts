@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { commitsBetween, readWitness } from "./commit-marker.ts";
+import { commitsBetween, readMarker } from "./commit-marker.ts";
 import type { Loss } from "./damage.ts";
 import { readHeader } from "./header.ts";
 import { readLog } from "./wal.ts";
@@ -14,7 +14,7 @@ export interface Inspection {
 export async function inspect(path: string): Promise<Inspection> {
   const { pageBytes, commit: inFile } = await readHeader(path);
   const { readable, readableBytes, stranded } = await readLog(`${path}-wal`, pageBytes);
-  const witness = await readWitness(path);
+  const marker = await readMarker(path);
   const [first = inFile, last = inFile] = [readable[0], readable.at(-1)];
   const fileIsOlder = commitsBetween(inFile, first) > 1;
   // SQLite would lay such a log's pages over the newer ones of the file.
@@ -23,7 +23,7 @@ export async function inspect(path: string): Promise<Inspection> {
   const usableLogBytes = logFits ? readableBytes : 0;
 
   const kept = logFits ? last : inFile;
-  const known = [last, witness?.commit, stranded.at(-1) || undefined].flatMap((number) => number ?? []);
+  const known = [last, marker?.commit, stranded.at(-1) || undefined].flatMap((number) => number ?? []);
   const unnumbered = stranded.at(-1) === 0 ? stranded.length : 0;
   const commits = Math.max(unnumbered, ...known.map((number) => commitsBetween(kept, number)));
   if (commits === 0 && logFits) return { loss: undefined, usableLogBytes };
@@ -34,5 +34,5 @@ export async function inspect(path: string): Promise<Inspection> {
   else if (stranded.length > 0) cause = `its log, ${file}-wal, is damaged`;
   // The witness counts even so: a lost log that held the upgrade, or a copy from before it, leaves the same files.
   const mayBeRollback = inFile === 0 && last === 0 && stranded.length === 0;
-  return { loss: { commits, lastAt: witness?.at, cause, mayBeRollback }, usableLogBytes };
+  return { loss: { commits, lastAt: marker?.at, cause, mayBeRollback }, usableLogBytes };
 }

@@ -1,6 +1,6 @@
 import { Thread } from "./thread.ts";
 
-const MOST_THREADS = 3;
+const MAX_THREADS = 3;
 
 interface Reader {
   thread: Thread;
@@ -45,7 +45,7 @@ export class Readers {
 
   private leastUsed(): Reader {
     const least = this.all.reduce((best, each) => (each.users.size < best.users.size ? each : best));
-    return least.users.size > 0 && this.all.length < MOST_THREADS && !this.isClosed ? this.add() : least;
+    return least.users.size > 0 && this.all.length < MAX_THREADS && !this.isClosed ? this.add() : least;
   }
 
   private add(): Reader {

@@ -7,7 +7,7 @@ import { diskFull, ifMissing, syncPath } from "../files.ts";
 import { renewIncarnation } from "../operations/incarnation.ts";
 import { migrate } from "../operations/migrate.ts";
 import { readSingleton } from "../operations/reading.ts";
-import { witnessPath } from "./commit-marker.ts";
+import { markerPath } from "./commit-marker.ts";
 import { DamagedDatabase, damaged } from "./damage.ts";
 import { openSqlite } from "./driver.ts";
 import { databasePath } from "./file.ts";
@@ -53,7 +53,7 @@ export async function acceptLoss(dataDir: string): Promise<AcceptedLoss> {
     try {
       await migrate(driver);
       await driver.administer(renewIncarnation);
-      const counters = await readSingleton(driver.ledger, "counters");
+      const counters = await readSingleton(driver.leaderReads, "counters");
       return { lostCommits: loss.commits, asOf: counters?.nowMs ? new Date(counters.nowMs).toISOString() : null };
     } finally {
       await driver.close();
@@ -93,11 +93,11 @@ async function replaceDatabase<T>(
 async function swap(dataDir: string, draft: string): Promise<string> {
   const keptIn = await mkdtemp(join(dataDir, "damaged-"));
   const [fresh, current, kept] = [databasePath(draft), databasePath(dataDir), databasePath(keptIn)];
-  await copyFile(witnessPath(current), witnessPath(kept)).catch(ifMissing);
+  await copyFile(markerPath(current), markerPath(kept)).catch(ifMissing);
   await rename(current, kept).catch(ifMissing);
   await syncPath(dataDir);
-  await syncPath(witnessPath(fresh));
-  await rename(witnessPath(fresh), witnessPath(current));
+  await syncPath(markerPath(fresh));
+  await rename(markerPath(fresh), markerPath(current));
   for (const suffix of ["-wal", "-shm"]) await rename(current + suffix, kept + suffix).catch(ifMissing);
   // Closing the draft has folded its log in, unless the disk was too full for that.
   await rename(`${fresh}-wal`, `${current}-wal`).catch(ifMissing);

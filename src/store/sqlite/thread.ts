@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { Worker } from "node:worker_threads";
 import { diskFull } from "../files.ts";
 import type { Row } from "../sql/sql.ts";
-import { type Asker, StoreError } from "../store.ts";
+import { type Requester, StoreError } from "../store.ts";
 import { damaged } from "./damage.ts";
 import type { Answer, Call, Command, WorkerSettings } from "./messages.ts";
 
@@ -32,7 +32,7 @@ function startWorker(workerData: WorkerSettings): Worker {
 interface Caller {
   resolve(rows: Row[]): void;
   reject(error: StoreError): void;
-  asker: Asker | undefined;
+  requester: Requester | undefined;
 }
 
 /** The server's end of one worker thread. */
@@ -47,7 +47,7 @@ export class Thread {
     this.worker.on("message", (answer: Answer) => {
       const caller = this.waiting.shift();
       if ("rows" in answer) {
-        caller?.asker?.chargeThread(answer.tookMs);
+        caller?.requester?.chargeThread(answer.tookMs);
         caller?.resolve(answer.rows);
       } else caller?.reject(toStoreError(settings.path, answer.failure.message, answer.failure.code));
     });
@@ -57,11 +57,11 @@ export class Thread {
     });
   }
 
-  call(connection: number, command: Command, asker?: Asker): Promise<Row[]> {
+  call(connection: number, command: Command, requester?: Requester): Promise<Row[]> {
     if (this.ended) return Promise.reject(this.ended);
     const answered = new Promise<Row[]>((resolve, reject) => {
       this.worker.postMessage({ connection, command } satisfies Call);
-      this.waiting.push({ resolve, reject, asker });
+      this.waiting.push({ resolve, reject, requester });
     });
     this.lastCall = answered;
     return answered;

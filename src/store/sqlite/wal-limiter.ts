@@ -10,7 +10,7 @@ const LOOK_EVERY_MS = 250;
  * SQLite starts its write-ahead log afresh only after a checkpoint that no read held back, so reads that keep
  * overlapping would make it grow without end. While it is long, each party's reads take turns, with checkpoints between.
  */
-export class LogKeeper {
+export class WalLimiter {
   private readonly reading = new FairLimiter({ perUser: 1 });
   private readonly checkpointedAtMs = new Map<string, number>();
   private seen = { isLong: false, atMs: Number.NEGATIVE_INFINITY };
@@ -21,12 +21,12 @@ export class LogKeeper {
   ) {}
 
   /** Returns what to call when the read has ended. */
-  async admit(party: string): Promise<Cancel> {
+  async admit(reader: string): Promise<Cancel> {
     if (!this.isLong()) return () => {};
-    const release = await this.reading.take(party);
-    if (performance.now() - (this.checkpointedAtMs.get(party) ?? Number.NEGATIVE_INFINITY) > LOOK_EVERY_MS) {
+    const release = await this.reading.take(reader);
+    if (performance.now() - (this.checkpointedAtMs.get(reader) ?? Number.NEGATIVE_INFINITY) > LOOK_EVERY_MS) {
       await this.checkpoint();
-      this.checkpointedAtMs.set(party, performance.now());
+      this.checkpointedAtMs.set(reader, performance.now());
     }
     return release;
   }

@@ -2,7 +2,7 @@ import { pathToFileURL } from "node:url";
 import { parentPort, workerData } from "node:worker_threads";
 import Database from "libsql";
 import type { Row } from "../sql/sql.ts";
-import { nextCommit, Witness } from "./commit-marker.ts";
+import { CommitMarker, nextCommit } from "./commit-marker.ts";
 import type { Answer, Call, Command, Step, WorkerSettings } from "./messages.ts";
 
 /** libsql blocks its thread, so it runs here, where a slow disk cannot stall the server. */
@@ -12,7 +12,7 @@ const BUSY_TIMEOUT_MS = 5000;
 const WRITER_SETTINGS = `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
   PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 1024; PRAGMA journal_size_limit = 67108864`;
 
-const witness = new Witness((workerData as WorkerSettings).path);
+const marker = new CommitMarker((workerData as WorkerSettings).path);
 
 class Connection {
   private readonly db: Database.Database;
@@ -53,7 +53,7 @@ class Connection {
   commit(): void {
     const number = nextCommit(this.query("PRAGMA user_version", [])[0]?.[0] as number);
     this.db.exec(`PRAGMA user_version = ${number}; COMMIT`);
-    witness.record(number);
+    marker.record(number);
   }
 
   /** After some errors, a full disk among them, SQLite has rolled back by itself. */

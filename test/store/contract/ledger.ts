@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ids, lead, open, recall } from "../harness.ts";
+import { ids, lead, loadPast, open } from "../harness.ts";
 import * as r from "../records.ts";
 
 const NO_PARTS = { ballots: [], steps: [], programs: [] };
@@ -126,7 +126,7 @@ export function ledgerContract(place) {
     expect(ids((await store.load()).jobs)).toEqual([2]);
   });
 
-  test("recall finds ended jobs, their pages, the last generations and earlier requests", async () => {
+  test("loadPast finds ended jobs, their pages, the last generations and earlier requests", async () => {
     const { store, commit } = await lead(await open(await place()));
     await commit({
       jobs: [r.endedJob(1, 5), r.endedJob(2, 5)],
@@ -135,14 +135,14 @@ export function ledgerContract(place) {
       requests: [r.request("k1"), r.request("k2")],
     });
     const apps = ["a", "unknown"].map((id) => ({ user: "ann", id }));
-    expect(await recall(store, { jobs: [2, 9], pagesOf: [1], apps, requests: ["k2", "k9"] })).toEqual({
+    expect(await loadPast(store, { jobs: [2, 9], pagesOf: [1], apps, requests: ["k2", "k9"] })).toEqual({
       jobs: [r.endedJob(2, 5)],
       taskPages: [r.page(1, 0, "1f")],
       ...NO_PARTS,
       apps: [{ user: "ann", id: "a", generation: 2 }],
       requests: [r.request("k2")],
     });
-    expect(await recall(store, {})).toEqual({ jobs: [], taskPages: [], ...NO_PARTS, apps: [], requests: [] });
+    expect(await loadPast(store, {})).toEqual({ jobs: [], taskPages: [], ...NO_PARTS, apps: [], requests: [] });
   });
 
   test("any text comes back as it was, and matches only itself", async () => {
@@ -167,7 +167,7 @@ export function ledgerContract(place) {
     expect(await store.content(text)).toBeUndefined();
     expect((await store.attempt(1)).message).toBe(text);
     expect((await store.usage(0, 9))[0].user).toBe(text);
-    expect(await recall(store, { requests: [key], apps: [{ user: "ann", id: text }] })).toMatchObject({
+    expect(await loadPast(store, { requests: [key], apps: [{ user: "ann", id: text }] })).toMatchObject({
       requests: [r.request(key)],
       apps: [{ id: text, generation: 3 }],
     });

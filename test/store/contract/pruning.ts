@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { sha256 } from "../../../src/platform/hash.ts";
 import { PRUNE_ROWS } from "../../../src/store/operations/prune.ts";
-import { historyOf, ids, lead, open, recall, rowCounts, seqs } from "../harness.ts";
+import { historyOf, ids, lead, loadPast, open, rowCounts, seqs } from "../harness.ts";
 import * as r from "../records.ts";
 
 export function pruningContract(place) {
@@ -36,7 +36,7 @@ export function pruningContract(place) {
     expect(await store.history(async (history) => history.prunedTo)).toEqual({ seq: 10, atMs: 20 });
     expect([await store.content(own.hash), await store.content(shared.hash)]).toEqual([undefined, "shared"]);
     expect(await store.unreferencedBlobs([blob])).toEqual([blob]);
-    expect((await recall(store, { requests: ["old", "new"] })).requests).toEqual([r.request("new", 50)]);
+    expect((await loadPast(store, { requests: ["old", "new"] })).requests).toEqual([r.request("new", 50)]);
     expect(await rowCounts(store)).toMatchObject({ task_pages: 2, job_contents: 1, reservations: 2, attempts: 2 });
   });
 
@@ -87,7 +87,7 @@ export function pruningContract(place) {
     while (await store.job(1)) expect(await prune(10)).toMatchObject({ more: true });
 
     expect(await rowCounts(store)).toMatchObject({ attempts: count - PRUNE_ROWS, events: count - PRUNE_ROWS });
-    expect(await recall(store, { jobs: [1], pagesOf: [1] })).toMatchObject({ jobs: [], taskPages: [] });
+    expect(await loadPast(store, { jobs: [1], pagesOf: [1] })).toMatchObject({ jobs: [], taskPages: [] });
     expect(await Promise.all(r.times(3, (n) => store.attempt(1 + (n - 1) * PRUNE_ROWS)))).toEqual([
       undefined,
       undefined,
@@ -143,6 +143,6 @@ export function pruningContract(place) {
     await pruneAll(10 * count);
     expect(await store.apps({ live: false, limit: 9 })).toEqual([r.app("b", 1, 1)]);
     const apps = [{ user: "ann", id: "a" }];
-    expect((await recall(store, { apps })).apps).toEqual([{ ...apps[0], generation: count }]);
+    expect((await loadPast(store, { apps })).apps).toEqual([{ ...apps[0], generation: count }]);
   });
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { sha256 } from "../../../src/platform/hash.ts";
 import { PRUNE_ROWS } from "../../../src/store/operations/prune.ts";
-import { historyOf, ids, lead, open, recall, rowCounts, seqs } from "../harness.ts";
+import { historyOf, ids, lead, loadPast, open, rowCounts, seqs } from "../harness.ts";
 import * as r from "../records.ts";
 
 const PROGRAM = { entry: { template: r.AWKWARD } };
@@ -42,7 +42,7 @@ export function workflowContract(place) {
     const programs = [{ hash: program.hash, program: PROGRAM }];
     expect(await store.load()).toMatchObject({ steps: many, ballots: [ballot(3, 0, "failed")], programs });
     const parts = { steps: [step(2, 0)], ballots: [ballot(4, 0)], programs };
-    expect(await recall(store, { pagesOf: [2, 4] })).toMatchObject(parts);
+    expect(await loadPast(store, { pagesOf: [2, 4] })).toMatchObject(parts);
     expect(await store.ballots(3, [0, 1])).toEqual([ballot(3, 0, "failed")]);
     expect((await store.tasks(3, { from: 0, limit: 1 })).tasks[0].ballot).toEqual(ballot(3, 0, "failed"));
   });
@@ -115,7 +115,7 @@ export function workflowContract(place) {
     await commit({ jobs: [workflow(1, { state: "succeeded", endedAtMs: 6 })] });
     expect(await prune(10)).toMatchObject({ more: true });
     expect(await store.job(count)).toBeUndefined();
-    expect(await recall(store, { jobs: [count], pagesOf: [1] })).toMatchObject({ jobs: [], steps: [] });
+    expect(await loadPast(store, { jobs: [count], pagesOf: [1] })).toMatchObject({ jobs: [], steps: [] });
     expect(await historyOf(store)).toEqual([]);
     await pruneAll(10);
     expect(await rowCounts(store)).toEqual({ singletons: 3, users: 1 });

@@ -10,7 +10,7 @@ import { formatDuration } from "../../../model/quantities.ts";
 import { makeDirectory } from "../../../platform/os/directories.ts";
 import { daemonEnvironment, identify, stop } from "../../../platform/os/process.ts";
 import { agentFlags } from "./agent-flags.ts";
-import { lastWords } from "./log-tail.ts";
+import { quoteLogTail } from "./log-tail.ts";
 import type { ProvidedFleet, Provider, ProviderHost } from "./provider.ts";
 
 const POLL_MS = 50;
@@ -71,7 +71,7 @@ async function startAgent(home: string, flags: string[], limitMs: number): Promi
       .finally(() => gate?.end());
     const deadlineMs = performance.now() + limitMs;
     while (!existsSync(new DataDirectory(home).agentLock)) {
-      if (child.exitCode !== null || child.signalCode) throw new Error(`the agent ended${await lastWords(log)}`);
+      if (child.exitCode !== null || child.signalCode) throw new Error(`the agent ended${await quoteLogTail(log)}`);
       if (performance.now() > deadlineMs) throw new Error(`the agent did not start within ${formatDuration(limitMs)}`);
       await sleep(POLL_MS, undefined, { ref: false });
     }

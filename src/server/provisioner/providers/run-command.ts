@@ -5,7 +5,7 @@ import { type FileHandle, open, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { formatDuration, formatSize } from "../../../model/quantities.ts";
 import { makeDirectory } from "../../../platform/os/directories.ts";
-import { lastWords, readTail } from "./log-tail.ts";
+import { quoteLogTail, readTail } from "./log-tail.ts";
 
 const LONGEST_OUTPUT_BYTES = 16 * 2 ** 20;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -31,7 +31,7 @@ export async function runCommand(invocation: Invocation): Promise<string> {
   try {
     const [stdout, stderr] = [await namelessFile(scratch, files), await namelessFile(scratch, files)];
     const failure = await runToEnd(invocation, stdout.fd, stderr.fd);
-    if (failure) throw new Error(`the ${verb} command ${failure}${await lastWords(stderr)}`);
+    if (failure) throw new Error(`the ${verb} command ${failure}${await quoteLogTail(stderr)}`);
     if ((await stdout.stat()).size <= LONGEST_OUTPUT_BYTES) return await readTail(stdout, LONGEST_OUTPUT_BYTES);
     throw new Error(`the ${verb} command printed more than ${formatSize(LONGEST_OUTPUT_BYTES)}`);
   } finally {

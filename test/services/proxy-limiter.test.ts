@@ -1,20 +1,20 @@
 import { PassThrough } from "node:stream";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { Passages } from "../../src/server/proxy/limiter.ts";
+import { ProxyLimiter } from "../../src/server/proxy/limiter.ts";
 
 beforeEach(() => vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] }));
 afterEach(() => vi.useRealTimers());
 
 const MIB = 1024 * 1024;
 
-/** A server's passages, and a way to make a request whose body of so many MiB waits in memory. */
+/** A server's limiter, and a way to make a request whose body of so many MiB waits in memory. */
 function serve(openFiles = 1_000_000) {
-  const passages = new Passages(openFiles, { turn: async () => {}, charge() {} });
+  const limiter = new ProxyLimiter(openFiles, { turn: async () => {}, charge() {} });
   return (user, mib = 0) => {
     const socket = Object.assign(new PassThrough(), { resetAndDestroy: () => socket.destroy() });
     const request = { socket, rawHeaders: [], readableLength: mib * MIB };
     const response = new PassThrough();
-    return { socket, passage: passages.admit(user, { request, response }), end: () => response.emit("close") };
+    return { socket, proxied: limiter.admit(user, { request, response }), end: () => response.emit("close") };
   };
 }
 
@@ -34,9 +34,9 @@ test("a user has a sixteenth of the descriptors, and a quiet one gets in however
 
 test("a request whose caller has left counts until its connection to the replica has been made", async () => {
   const send = serve(16);
-  const { passage, end } = send("ann");
+  const { proxied, end } = send("ann");
   let connected = (_?: unknown) => {};
-  const delivered = passage.during(
+  const delivered = proxied.during(
     new Promise((resolve) => {
       connected = resolve;
     }),

@@ -4,7 +4,7 @@ import { HostFailure } from "./protocol/failure.ts";
 import { BASE, type Identity, layoutOf, nameOf, SHARED_PROGRAMS, sudoMarker } from "./protocol/layout.ts";
 
 /** What a host is, and what one of its accounts has. */
-export interface Survey {
+export interface HostFacts {
   /** Berth's directory there. */
   base: string;
   /** Where its releases and copies of Node go. */
@@ -27,7 +27,7 @@ export const OLDEST_NODE = manifest.engines.node.replace(">=", "");
 
 const ARCHITECTURES: Record<string, string> = { x86_64: "x64", aarch64: "arm64", armv7l: "arm", ppc64le: "ppc64" };
 
-const SURVEY = `
+const FACTS_SCRIPT = `
 base=$HOME/$1 programs=$HOME/$1
 if test "$(id -u)" = 0 && mkdir -p -m 755 "$2" 2>/dev/null && test -O "$2" && test -w "$2"; then
   programs=$2
@@ -50,9 +50,9 @@ function isNewEnough(version: string): boolean {
   return /^v\d/.test(version) && version.localeCompare(`v${OLDEST_NODE}`, "en", { numeric: true }) >= 0;
 }
 
-export async function survey(shell: Shell, identity: Identity): Promise<Survey> {
+export async function gatherFacts(shell: Shell, identity: Identity): Promise<HostFacts> {
   const args = [BASE, SHARED_PROGRAMS, layoutOf(BASE, identity).agent, sudoMarker(nameOf(identity))];
-  const answers = await shell({ text: SURVEY, args });
+  const answers = await shell({ text: FACTS_SCRIPT, args });
   const all = (key: string): string[] => valuesOf(answers, key);
   const [[system], [machine = ""], [base], [programs]] = [all("system"), all("machine"), all("base"), all("programs")];
   if (!base || !programs) throw new HostFailure("set-up-failed", "accepts the login, but does not let it run commands");
