@@ -3,7 +3,7 @@ import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command } from "commander";
-import { integer } from "../src/cli/flags.ts";
+import { integer } from "../src/cli/input/flags.ts";
 import { problemsIn } from "./checks.ts";
 import { type ChaosOutcome, runChaos } from "./run.ts";
 import { Rig } from "./testbed.ts";

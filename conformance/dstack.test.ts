@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import type { ReadContext } from "../src/formats/context.ts";
 import { readDocuments } from "../src/formats/read.ts";
+import type { ReadContext } from "../src/formats/syntax/context.ts";
 import { listShared, readShared } from "./shared.ts";
 
 const MEANINGLESS = ["model", "backends", "instance_types", "spot_policy", "placement", "startup_order"];

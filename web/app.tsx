@@ -3,11 +3,11 @@ import type { UserView } from "../src/model/views.ts";
 import { outage } from "./api/live.ts";
 import { session } from "./api/session.ts";
 import { signOut, signOutProblem } from "./api/sign-out.ts";
-import { useCell } from "./cell.ts";
-import { Empty, Time } from "./parts/basics.tsx";
-import { Guard } from "./parts/guard.tsx";
-import { Link, useAddress, visits } from "./router.tsx";
-import { switchTheme, theme } from "./theme.ts";
+import { Empty, Time } from "./components/basics.tsx";
+import { ErrorBoundary } from "./components/error-boundary.tsx";
+import { useObservable } from "./state/observable.ts";
+import { Link, useAddress, visits } from "./state/router.tsx";
+import { switchTheme, theme } from "./state/theme.ts";
 import { EventsView } from "./views/events.tsx";
 import { FleetsView } from "./views/fleets.tsx";
 import { JobPage } from "./views/job/job.tsx";
@@ -31,8 +31,8 @@ const VIEWS: [path: string, title: string, View: () => ReactNode][] = [
 ];
 
 export function App(): ReactNode {
-  const current = useCell(session);
-  const unended = useCell(signOutProblem);
+  const current = useObservable(session);
+  const unended = useObservable(signOutProblem);
   const link = useLink();
   if (link.busy) return null;
   return (
@@ -51,9 +51,9 @@ function focusSearch(event: KeyboardEvent): void {
 
 function Shell({ user }: { user: UserView }): ReactNode {
   const { path } = useAddress();
-  const visit = useCell(visits);
-  const lost = useCell(outage);
-  const dark = useCell(theme) === "dark";
+  const visit = useObservable(visits);
+  const lost = useObservable(outage);
+  const dark = useObservable(theme) === "dark";
   useEffect(() => {
     addEventListener("keydown", focusSearch);
     return () => removeEventListener("keydown", focusSearch);
@@ -88,7 +88,7 @@ function Shell({ user }: { user: UserView }): ReactNode {
         </p>
       )}
       <main>
-        <Guard key={path}>{viewAt(path, visit)}</Guard>
+        <ErrorBoundary key={path}>{viewAt(path, visit)}</ErrorBoundary>
       </main>
     </>
   );

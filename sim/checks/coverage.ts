@@ -1,4 +1,4 @@
-import { RefusedError } from "../../src/client/errors.ts";
+import { RefusedError } from "../../src/client/transport/errors.ts";
 import type { ClusterEvent } from "../../src/model/events.ts";
 import type { AttemptRecord } from "../../src/model/records.ts";
 import type { Situation } from "../engine/situations.ts";

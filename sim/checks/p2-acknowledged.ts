@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { RefusedError } from "../../src/client/errors.ts";
+import { RefusedError } from "../../src/client/transport/errors.ts";
 import type { AttemptId } from "../../src/model/ids.ts";
 import type { AttemptRecord } from "../../src/model/records.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";

@@ -1,4 +1,4 @@
-import { RefusedError } from "../../src/client/errors.ts";
+import { RefusedError } from "../../src/client/transport/errors.ts";
 import type { JobRecord } from "../../src/model/records.ts";
 import type { ReservationTerms } from "../../src/model/requests.ts";
 import { calmPlan, nodePlan } from "../engine/plan.ts";

@@ -1,4 +1,4 @@
-import { type Exchange, Failover, type Outcome } from "../../src/client/failover.ts";
+import { type Exchange, Failover, type Outcome } from "../../src/client/transport/failover.ts";
 import type { Cancel } from "../../src/model/host.ts";
 import type { JobSpec } from "../../src/model/job-spec.ts";
 import type { Result } from "../../src/model/refusal.ts";

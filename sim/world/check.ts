@@ -1,4 +1,4 @@
-import type { Outcome } from "../../src/client/failover.ts";
+import type { Outcome } from "../../src/client/transport/failover.ts";
 import type { JoinProof } from "../../src/model/credentials.ts";
 import type { AttemptId, JobId } from "../../src/model/ids.ts";
 import type { ServerMessage } from "../../src/model/protocol.ts";

@@ -11,9 +11,9 @@ import * as interactive from "./commands/interactive.ts";
 import * as nodes from "./commands/nodes.ts";
 import * as slurm from "./commands/slurm.ts";
 import * as submit from "./commands/submit.ts";
-import { EXIT, exit, fail, outputUsageError } from "./exit.ts";
-import { print } from "./output.ts";
-import { checkWritesToFiles } from "./standard-streams.ts";
+import { EXIT, exit, fail, outputUsageError } from "./terminal/exit.ts";
+import { print } from "./terminal/output.ts";
+import { checkWritesToFiles } from "./terminal/standard-streams.ts";
 
 /** The program that SSH hosts get: `berth agent`, what sets it up, and the commands for jobs, which tasks may run. */
 

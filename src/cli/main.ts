@@ -1,7 +1,7 @@
 #!/usr/bin/env node
-import { fail, watchOutputs } from "./exit.ts";
 import { createProgram } from "./program.ts";
-import { checkWritesToFiles } from "./standard-streams.ts";
+import { fail, watchOutputs } from "./terminal/exit.ts";
+import { checkWritesToFiles } from "./terminal/standard-streams.ts";
 
 checkWritesToFiles();
 watchOutputs();

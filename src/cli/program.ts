@@ -29,7 +29,7 @@ import * as templates from "./commands/templates.ts";
 import * as tokens from "./commands/tokens.ts";
 import * as ui from "./commands/ui.ts";
 import * as users from "./commands/users.ts";
-import { outputUsageError } from "./exit.ts";
+import { outputUsageError } from "./terminal/exit.ts";
 
 const GROUPS: Record<string, { register(program: Command): void }[]> = {
   "Starting work:": [submit, files, slurm, templates, secrets],

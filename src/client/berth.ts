@@ -10,13 +10,13 @@ import type { ReservationChange, ReservationSpec } from "../model/reservation-sp
 import type * as views from "../model/views.ts";
 import type { SignInLink } from "../model/web-api.ts";
 import type { StepView, TemplateView } from "../model/workflow-views.ts";
-import type { BackupOptions } from "./backup.ts";
-import { type BerthOptions, Connection, type Query } from "./connection.ts";
-import type { DownloadOptions } from "./downloads.ts";
-import { type Content, chunks, resumingFrames, type StreamOptions } from "./frames.ts";
-import type { RemoteProcess } from "./remote-process.ts";
-import { attemptOptions, type ExecOptions, openProcess, openSession } from "./sessions.ts";
-import type { UploadOptions } from "./uploads/upload.ts";
+import { attemptOptions, type ExecOptions, openProcess, openSession } from "./sessions/open.ts";
+import type { RemoteProcess } from "./sessions/remote-process.ts";
+import type { BackupOptions } from "./transfers/backup.ts";
+import type { DownloadOptions } from "./transfers/downloads.ts";
+import type { UploadOptions } from "./transfers/upload.ts";
+import { type BerthOptions, Connection, type Query } from "./transport/connection.ts";
+import { type Content, chunks, resumingFrames, type StreamOptions } from "./transport/streams.ts";
 
 /** A job's id, or a name: your live job of that name, else your latest. */
 export type JobRef = number | string;
@@ -154,12 +154,12 @@ export class Berth {
 
   /** Stores a file or a directory. Within six hours, a job of yours may list it: `uploads: [{ ...bundle, path }]`. */
   async upload(localPath: string, options: UploadOptions = {}): Promise<Bundle> {
-    return (await import("./uploads/upload.ts")).upload(this.connection, localPath, options);
+    return (await import("./transfers/upload.ts")).upload(this.connection, localPath, options);
   }
 
   /** What each task's `downloads` kept, in order of index. */
   async files(id: number, { task }: { task?: number } = {}): Promise<TaskFiles[]> {
-    return (await import("./downloads.ts")).listFiles(this.connection, jobPath(id), task);
+    return (await import("./transfers/downloads.ts")).listFiles(this.connection, jobPath(id), task);
   }
 
   /** Has the nodes try again to upload what they still have of a job's results, or with `discard`, delete it. */
@@ -169,7 +169,7 @@ export class Berth {
 
   /** Fetches one of the files that `files` has listed for a task. Rejects with an `IncompleteError` unless it is whole. */
   async download(id: number, task: TaskFiles, name: string, options: DownloadOptions): Promise<void> {
-    return (await import("./downloads.ts")).download(this.connection, jobPath(id), task, name, options);
+    return (await import("./transfers/downloads.ts")).download(this.connection, jobPath(id), task, name, options);
   }
 
   /** Starts a further process in one of your running tasks. */
@@ -400,7 +400,7 @@ export class Berth {
   /** The stream fails if the backup is cut short or, unless `onLosses` is given, lacks a blob. */
   async backup(options: BackupOptions = {}): Promise<Readable> {
     await this.me();
-    const { checkedBackup } = await import("./backup.ts");
+    const { checkedBackup } = await import("./transfers/backup.ts");
     const response = await this.connection.open("/v1/backup", {}, { workMs: LONG_WORK_MS });
     return Readable.from(checkedBackup(chunks<Buffer>(response, LONG_WORK_MS), options), { objectMode: false });
   }

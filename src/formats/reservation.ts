@@ -3,7 +3,7 @@ import { parseDuration, parseSize } from "../model/quantities.ts";
 import { type Repeat, type ReservationSpec, reservationSpecSchema } from "../model/reservation-spec.ts";
 import { TimeZone } from "../model/time-zone.ts";
 import { parseTime } from "../model/times.ts";
-import type { ReadContext } from "./context.ts";
+import type { ReadContext } from "./syntax/context.ts";
 import type { Field } from "./syntax/field.ts";
 import { include, originOf, readFields, type Table, validate } from "./syntax/table.ts";
 
@@ -72,7 +72,7 @@ export function readReservation(whole: Field, context: ReadContext): Reservation
   if (cron) {
     if (!until) return cron.fail("needs until, the time after which no window opens");
     const repeat: Repeat = { cron: cron.text(), timeZone, until: new Date(instantOf(until)).toISOString() };
-    cron.blame(() => occurrences(repeat, startMs));
+    cron.withLocation(() => occurrences(repeat, startMs));
     include<Draft>(spec, { repeat }, cron);
   } else until?.fail("goes with a cron schedule under repeat; a single window has a duration or an end");
   return validate(reservationSpecSchema, spec, whole);

@@ -1,9 +1,9 @@
 import { Writable } from "node:stream";
 import { expect, test } from "vitest";
-import { parseItems } from "../../src/cli/jobs/items.ts";
-import { OutputPrinter } from "../../src/cli/jobs/printer.ts";
-import { specWarnings } from "../../src/cli/jobs/specs.ts";
-import { safe, toJson } from "../../src/cli/output.ts";
+import { OutputPrinter } from "../../src/cli/follow/printer.ts";
+import { parseItems } from "../../src/cli/input/items.ts";
+import { specWarnings } from "../../src/cli/submit/specs.ts";
+import { safe, toJson } from "../../src/cli/terminal/output.ts";
 import type { JobFrame } from "../../src/client/index.ts";
 
 test("items are whole lines, whatever their ends, without the byte-order mark and blank lines", () => {

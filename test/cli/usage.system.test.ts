@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { configuredServer } from "../../src/cli/connect.ts";
+import { configuredServer } from "../../src/cli/connection/connect.ts";
 import { freePort } from "../support/ports.ts";
 import { expectClearError } from "../support/stories.ts";
 import { newSandbox } from "./shared.ts";

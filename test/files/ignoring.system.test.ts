@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
-import { scanIgnoring } from "../../src/client/uploads/ignore-rules.ts";
+import { scanIgnoring } from "../../src/client/transfers/ignore/ignore-rules.ts";
 import { needs } from "../support/needs.ts";
 import { plant, useDirectory } from "./trees.ts";
 

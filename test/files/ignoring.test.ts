@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { scanIgnoring } from "../../src/client/uploads/ignore-rules.ts";
+import { scanIgnoring } from "../../src/client/transfers/ignore/ignore-rules.ts";
 import { plant, unprivileged, useDirectory } from "./trees.ts";
 
 const at = useDirectory();

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { ClusterFacts, ReadContext } from "../../src/formats/context.ts";
+import type { ClusterFacts, ReadContext } from "../../src/formats/syntax/context.ts";
 import { checkJobSpec } from "../../src/model/job-checks.ts";
 import { jobSpecSchema } from "../../src/model/job-spec.ts";
 import { formatHosts, parseHosts } from "../../src/model/slurm-names.ts";
@@ -11,7 +11,7 @@ const [MB, MINUTE] = [2 ** 20, 60_000];
 const facts: ClusterFacts = {
   queues: ["root.default", "root.gpu"],
   nodes: ["n1", "n2", "n3"].map((name) => ({ name, capacity: { cpus: 8 }, labels: { gpu: "a100", ib: "yes" } })),
-  namesakes: [4],
+  jobsOfSameName: [4],
 };
 
 const context: Partial<ReadContext> = {

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import type { ReadContext } from "../../src/formats/context.ts";
 import { readDocuments } from "../../src/formats/read.ts";
+import type { ReadContext } from "../../src/formats/syntax/context.ts";
 import { InputError } from "../../src/model/refusal.ts";
 
 export function read(content: string | Uint8Array, context: Partial<ReadContext> = {}) {

@@ -1,4 +1,4 @@
-import type { ReadContext } from "../../src/formats/context.ts";
+import type { ReadContext } from "../../src/formats/syntax/context.ts";
 import { story } from "../core/workflow-story.ts";
 import { read } from "./read.ts";
 

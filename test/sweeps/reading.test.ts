@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseItems } from "../../src/cli/jobs/items.ts";
-import { parseTable } from "../../src/cli/jobs/rows.ts";
+import { parseItems } from "../../src/cli/input/items.ts";
+import { parseTable } from "../../src/cli/input/rows.ts";
 import { csvCell } from "../../src/cli/jobs/task-csv.ts";
 import { checkJobSpec } from "../../src/model/job-checks.ts";
 import type { JobSpec } from "../../src/model/job-spec.ts";

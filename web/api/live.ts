@@ -1,15 +1,15 @@
 import { useEffect, useState } from "react";
-import { Cell } from "../cell.ts";
+import { Observable } from "../state/observable.ts";
 import { changesMade, isOutage, read } from "./request.ts";
 
 const EVERY_MS = 1_000;
 
 /** A slow answer is asked for less often, so that a page keeps a server busy a small part of the time at most. */
-const REST_PER_WORK = 8;
-const LONGEST_REST_MS = 10_000;
+const PAUSE_PER_WORK = 8;
+const LONGEST_PAUSE_MS = 10_000;
 
 /** Since when the server has not answered, and why. */
-export const outage = new Cell<{ since: string; cause: string } | null>(null);
+export const outage = new Observable<{ since: string; cause: string } | null>(null);
 
 export interface Live<T> {
   data?: T;
@@ -17,7 +17,7 @@ export interface Live<T> {
 }
 
 /** Ends early at a change made here. In a hidden tab it lasts until the tab is shown. */
-function rest(ms: number): Promise<void> {
+function pause(ms: number): Promise<void> {
   return new Promise((resolve) => {
     const wake = (): void => {
       if (document.hidden) return;
@@ -52,7 +52,7 @@ async function poll<T>(path: string, signal: AbortSignal, tell: (live: Live<T>) 
       }
     }
     if (changes === changesMade.get())
-      await rest(Math.min(LONGEST_REST_MS, Math.max(EVERY_MS, workMs * REST_PER_WORK)));
+      await pause(Math.min(LONGEST_PAUSE_MS, Math.max(EVERY_MS, workMs * PAUSE_PER_WORK)));
   }
 }
 

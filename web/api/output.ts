@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
 import type { FollowFrame } from "../../src/model/api.ts";
-import { withQuery } from "../router.tsx";
+import { withQuery } from "../state/router.tsx";
 import { isOutage, open, sleep } from "./request.ts";
 import { type Piece, Transcript } from "./transcript.ts";
 

@@ -1,6 +1,6 @@
-import { RefusedError, UnreachableError } from "../../src/client/errors.ts";
+import { RefusedError, UnreachableError } from "../../src/client/transport/errors.ts";
 import type { ErrorBody } from "../../src/model/api.ts";
-import { Cell } from "../cell.ts";
+import { Observable } from "../state/observable.ts";
 import { session, setSession } from "./session.ts";
 
 const PATIENCE_MS = 15_000;
@@ -9,7 +9,7 @@ const CHANGE_TRIES = 4;
 const RETRY_MS = 1_000;
 
 /** Counts the changes made from this page, after each of which everything shown is read again. */
-export const changesMade = new Cell(0);
+export const changesMade = new Observable(0);
 
 export function isOutage(error: unknown): boolean {
   return error instanceof UnreachableError || (error instanceof RefusedError && error.code === "unavailable");

@@ -1,5 +1,5 @@
 import type { Session } from "../../src/model/web-api.ts";
-import { Cell, useCell } from "../cell.ts";
+import { Observable, useObservable } from "../state/observable.ts";
 
 /**
  * The session is sent in a header, and never as a cookie: a browser would add that to other pages' requests, and share
@@ -17,7 +17,7 @@ function stored(): Session | null {
   }
 }
 
-export const session = new Cell(stored());
+export const session = new Observable(stored());
 addEventListener("storage", ({ key }) => key === KEY && session.set(stored()));
 
 export function setSession(next: Session | null): void {
@@ -28,6 +28,6 @@ export function setSession(next: Session | null): void {
 
 /** For hiding what would be refused: whether the user is an administrator, or else that owner. The server decides. */
 export function useRights(): (owner?: string) => boolean {
-  const user = useCell(session)?.user;
+  const user = useObservable(session)?.user;
   return (owner) => user !== undefined && (user.admin || user.name === owner);
 }

@@ -1,10 +1,10 @@
-import { RefusedError } from "../../src/client/errors.ts";
-import { Cell } from "../cell.ts";
+import { RefusedError } from "../../src/client/transport/errors.ts";
+import { Observable } from "../state/observable.ts";
 import { send } from "./request.ts";
 import { session, setSession } from "./session.ts";
 
 /** Set if the last sign-out did not reach the server. */
-export const signOutProblem = new Cell<string | undefined>(undefined);
+export const signOutProblem = new Observable<string | undefined>(undefined);
 
 /** The browser forgets the session at once, so that whoever walks away from it need not wait for the server. */
 export async function signOut(): Promise<void> {

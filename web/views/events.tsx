@@ -1,10 +1,10 @@
 import type { ReactNode } from "react";
 import type { EventView } from "../../src/model/views.ts";
+import { localTime } from "../../src/wording/values.ts";
 import { useLive } from "../api/live.ts";
-import { Empty, Filter, Heading, Loaded, Time } from "../parts/basics.tsx";
-import { type Column, Table } from "../parts/table.tsx";
-import { Link, useAddress, withQuery } from "../router.tsx";
-import { localTime } from "../words.ts";
+import { Empty, Filter, Heading, Loaded, Time } from "../components/basics.tsx";
+import { type Column, Table } from "../components/table.tsx";
+import { Link, useAddress, withQuery } from "../state/router.tsx";
 
 const COLUMNS: Column<EventView>[] = [
   { title: "When", width: 104, cell: ({ at }) => <Time at={at} distance /> },

@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 import type { FleetView } from "../../src/model/views.ts";
 import { useLive } from "../api/live.ts";
-import { Empty, Facts, Heading, Loaded, Panel, Problem, State, Time } from "../parts/basics.tsx";
-import { type Column, Table } from "../parts/table.tsx";
-import { Link, withQuery } from "../router.tsx";
+import { Empty, ErrorMessage, Facts, Heading, Loaded, Panel, State, Time } from "../components/basics.tsx";
+import { type Column, Table } from "../components/table.tsx";
+import { Link, withQuery } from "../state/router.tsx";
 
 const COLUMNS: Column<FleetView["nodes"][number]>[] = [
   { title: "Node", cell: ({ name }) => <Link to={withQuery("/nodes", { match: name })}>{name}</Link> },
@@ -26,7 +26,7 @@ function Fleet({ fleet }: { fleet: FleetView }): ReactNode {
   return (
     <Panel title={name} tools={<State state={fleet.state} />}>
       <Facts facts={facts} />
-      <Problem text={fleet.error ?? undefined} />
+      <ErrorMessage text={fleet.error ?? undefined} />
       {nodes.length > 0 && (
         <Table label={`Nodes of ${name}`} columns={COLUMNS} rows={nodes} keyOf={(node) => node.name} />
       )}

@@ -1,12 +1,12 @@
 import type { ReactNode } from "react";
 import type { JobView, QueueView } from "../../src/model/views.ts";
+import { describeAmounts, runTime } from "../../src/wording/values.ts";
 import { useLive } from "../api/live.ts";
 import { session } from "../api/session.ts";
-import { Choice, Empty, Filter, Heading, Loaded, Progress, State, Time } from "../parts/basics.tsx";
-import { useNow, useSettled } from "../parts/hooks.ts";
-import { type Column, Table } from "../parts/table.tsx";
-import { Link, setQuery, useAddress, withQuery } from "../router.tsx";
-import { describeAmounts, runTime } from "../words.ts";
+import { Choice, Empty, Filter, Heading, Loaded, Progress, State, Time } from "../components/basics.tsx";
+import { useDebounced, useNow } from "../components/hooks.ts";
+import { type Column, Table } from "../components/table.tsx";
+import { Link, setQuery, useAddress, withQuery } from "../state/router.tsx";
 
 const PAGE = 200;
 
@@ -49,7 +49,7 @@ export function JobTable({ jobs }: { jobs: JobView[] }): ReactNode {
 export function JobsView(): ReactNode {
   const { query } = useAddress();
   const [state, user, queue, before] = ["state", "user", "queue", "before"].map((name) => query.get(name));
-  const search = useSettled(query.get("search")?.trim(), 200);
+  const search = useDebounced(query.get("search")?.trim(), 200);
   const jobs = useLive<JobView[]>(withQuery("/jobs", { search, state, user, queue, before, limit: PAGE }));
   const queues = useLive<QueueView[]>("/queues").data ?? [];
   const me = session.get()?.user.name ?? "";

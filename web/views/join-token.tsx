@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { send } from "../api/request.ts";
-import { Action } from "../parts/dialog.tsx";
+import { Action } from "../components/dialog.tsx";
 
 export function RotateJoinToken(): ReactNode {
   const rotate = (): Promise<unknown> => send("POST", "/tokens/join/rotate");

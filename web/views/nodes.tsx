@@ -4,11 +4,11 @@ import type { NodeView } from "../../src/model/views.ts";
 import { useLive } from "../api/live.ts";
 import { send } from "../api/request.ts";
 import { useRights } from "../api/session.ts";
-import { Choice, Empty, Filter, Heading, Loaded, Meter, State } from "../parts/basics.tsx";
-import { Action } from "../parts/dialog.tsx";
-import { type Column, Table } from "../parts/table.tsx";
-import { Link, useAddress, withQuery } from "../router.tsx";
-import { number, RESOURCES } from "../words.ts";
+import { Choice, Empty, Filter, Heading, Loaded, Meter, State } from "../components/basics.tsx";
+import { Action } from "../components/dialog.tsx";
+import { number, RESOURCES } from "../components/format.ts";
+import { type Column, Table } from "../components/table.tsx";
+import { Link, useAddress, withQuery } from "../state/router.tsx";
 import { RotateJoinToken } from "./join-token.tsx";
 
 function notesOn({ name, fleet, gpus, labels, reservations, standing, access }: NodeView): string {

@@ -2,12 +2,13 @@ import type { ReactNode } from "react";
 import { type Amounts, dominantShare } from "../../src/model/resources.ts";
 import type { QueueView } from "../../src/model/views.ts";
 import type { Overview, UseOverTime } from "../../src/model/web-api.ts";
+import { describeAmounts } from "../../src/wording/values.ts";
 import { useLive } from "../api/live.ts";
-import { Bar, Choice, Empty, Heading, Loaded, Panel } from "../parts/basics.tsx";
-import { type Column, Table } from "../parts/table.tsx";
-import { Link, useAddress, withQuery } from "../router.tsx";
-import { describeAmounts, number, quantity, RESOURCES } from "../words.ts";
-import { Glance } from "./glance.tsx";
+import { Bar, Choice, Empty, Heading, Loaded, Panel } from "../components/basics.tsx";
+import { number, quantity, RESOURCES } from "../components/format.ts";
+import { type Column, Table } from "../components/table.tsx";
+import { Link, useAddress, withQuery } from "../state/router.tsx";
+import { ClusterSummary } from "./cluster-summary.tsx";
 import { UseChart } from "./use-chart.tsx";
 
 type Resource = keyof typeof RESOURCES;
@@ -114,7 +115,7 @@ export function OverviewView(): ReactNode {
   return (
     <>
       <Heading title="Overview" />
-      <Glance overview={live.data} />
+      <ClusterSummary overview={live.data} />
       <Loaded live={live}>
         {(overview) => (
           <>

@@ -1,13 +1,14 @@
 import { type ReactNode, useState } from "react";
 import type { ReservationView } from "../../src/model/views.ts";
+import { describeAmounts, roughDuration } from "../../src/wording/values.ts";
 import { useLive } from "../api/live.ts";
 import { send } from "../api/request.ts";
 import { useRights } from "../api/session.ts";
-import { Choice, Empty, Heading, Loaded, State, Time } from "../parts/basics.tsx";
-import { Action } from "../parts/dialog.tsx";
-import { type Column, Table } from "../parts/table.tsx";
-import { useAddress, withQuery } from "../router.tsx";
-import { describeAmounts, few, roughly } from "../words.ts";
+import { Choice, Empty, Heading, Loaded, State, Time } from "../components/basics.tsx";
+import { Action } from "../components/dialog.tsx";
+import { few } from "../components/format.ts";
+import { type Column, Table } from "../components/table.tsx";
+import { useAddress, withQuery } from "../state/router.tsx";
 import { Reserve, SOONEST } from "./reserve.tsx";
 
 function Cancel({ reservation: { name, owner, windows } }: { reservation: ReservationView }): ReactNode {
@@ -28,7 +29,12 @@ const COLUMNS: Column<ReservationView>[] = [
     cell: ({ state, degraded, windows }) => <State state={degraded && windows > 0 ? "degraded" : state} />,
   },
   { title: "Opens", cell: ({ start }) => <Time at={start} /> },
-  { title: "Lasts", width: 84, minor: true, cell: ({ start, end }) => roughly(Date.parse(end) - Date.parse(start)) },
+  {
+    title: "Lasts",
+    width: 84,
+    minor: true,
+    cell: ({ start, end }) => roughDuration(Date.parse(end) - Date.parse(start)),
+  },
   { title: "Repeats", minor: true, cell: ({ repeat, windows }) => repeat && `${repeat.cron} (${windows} to go)` },
   {
     title: "Nodes",

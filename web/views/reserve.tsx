@@ -4,7 +4,7 @@ import type { ReservationSpec } from "../../src/model/reservation-spec.ts";
 import { parseTime } from "../../src/model/times.ts";
 import { send } from "../api/request.ts";
 import { useRights } from "../api/session.ts";
-import { Dialog } from "../parts/dialog.tsx";
+import { Dialog } from "../components/dialog.tsx";
 
 /** The form's fields, as `berth reserve` would take them. */
 export interface Draft {

@@ -2,9 +2,9 @@ import { type ReactNode, useEffect, useState } from "react";
 import type { Session } from "../../src/model/web-api.ts";
 import { send } from "../api/request.ts";
 import { session, setSession } from "../api/session.ts";
-import { Heading, Problem } from "../parts/basics.tsx";
-import { Dialog } from "../parts/dialog.tsx";
-import { useAttempt } from "../parts/hooks.ts";
+import { ErrorMessage, Heading } from "../components/basics.tsx";
+import { Dialog } from "../components/dialog.tsx";
+import { useAction } from "../components/hooks.ts";
 
 const LINK = /^#(link\.[\w-]+)$/;
 
@@ -52,7 +52,7 @@ export function useLink(): { busy: boolean; error?: string; question: ReactNode 
 }
 
 export function SignIn({ problem }: { problem?: string }): ReactNode {
-  const { busy, error, attempt } = useAttempt();
+  const { busy, error, perform } = useAction();
   const [token, setToken] = useState("");
   return (
     <main className="sign-in">
@@ -61,7 +61,7 @@ export function SignIn({ problem }: { problem?: string }): ReactNode {
         className="panel"
         onSubmit={(event) => {
           event.preventDefault();
-          void attempt(async () => setSession(await startSession(token.trim())));
+          void perform(async () => setSession(await startSession(token.trim())));
         }}
       >
         <Heading title="Sign in" />
@@ -78,7 +78,7 @@ export function SignIn({ problem }: { problem?: string }): ReactNode {
             onChange={({ target }) => setToken(target.value)}
           />
         </label>
-        <Problem text={error ?? problem} />
+        <ErrorMessage text={error ?? problem} />
         <button type="submit" className="primary" aria-busy={busy}>
           Sign in
         </button>

@@ -2,9 +2,9 @@ import { type ReactNode, useRef, useState } from "react";
 import type { SubmitReply } from "../../src/model/api.ts";
 import type { CheckedFile, Remark } from "../../src/model/web-api.ts";
 import { send } from "../api/request.ts";
-import { Heading, Problem } from "../parts/basics.tsx";
-import { useAttempt } from "../parts/hooks.ts";
-import { Link, navigate } from "../router.tsx";
+import { ErrorMessage, Heading } from "../components/basics.tsx";
+import { useAction } from "../components/hooks.ts";
+import { Link, navigate } from "../state/router.tsx";
 
 const LINE_HEIGHT = 20;
 
@@ -79,7 +79,7 @@ export function SubmitView(): ReactNode {
   const [checked, setChecked] = useState<CheckedFile>();
   const [applied, setApplied] = useState<Applied[]>([]);
   const onHost = useRef<HTMLInputElement>(null);
-  const { busy, error, attempt } = useAttempt();
+  const { busy, error, perform } = useAction();
 
   const check = async (): Promise<CheckedFile> => {
     const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
@@ -112,15 +112,15 @@ export function SubmitView(): ReactNode {
         <label className="check last">
           <input type="checkbox" ref={onHost} /> No containers
         </label>
-        <button type="button" disabled={!text} aria-busy={busy} onClick={() => attempt(check)}>
+        <button type="button" disabled={!text} aria-busy={busy} onClick={() => perform(check)}>
           Check
         </button>
-        <button type="button" className="primary" disabled={!text} aria-busy={busy} onClick={() => attempt(submit)}>
+        <button type="button" className="primary" disabled={!text} aria-busy={busy} onClick={() => perform(submit)}>
           Submit
         </button>
       </Heading>
       <Editor text={text} checked={checked} change={edit} />
-      <Problem text={error ?? (checked?.error ? atLine(checked.error) : undefined)} />
+      <ErrorMessage text={error ?? (checked?.error ? atLine(checked.error) : undefined)} />
       <div role="status" className="remarks">
         {checked?.warnings.map(atLine).map((warning) => (
           <p key={warning} className="warning">

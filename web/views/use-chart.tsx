@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
 import type { UseOverTime } from "../../src/model/web-api.ts";
-import { quantity, RESOURCES, shortTime } from "../words.ts";
+import { quantity, RESOURCES, shortTime } from "../components/format.ts";
 
 interface Props {
   resource: keyof typeof RESOURCES;

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { AgentOptions } from "../../agent/main.ts";
-import { assignment, cpuCount, integer, list, size } from "../flags.ts";
+import { assignment, cpuCount, integer, list, size } from "../input/flags.ts";
 
 interface Flags extends Pick<AgentOptions, "blocks" | "fleet" | "runtime" | "tunnel" | "taskEnv"> {
   server: string;

@@ -1,13 +1,13 @@
 import type { Command } from "commander";
-import { RefusedError } from "../../client/errors.ts";
+import { RefusedError } from "../../client/transport/errors.ts";
 import type { ChangeBody } from "../../model/api.ts";
 import { formatDuration, parseDuration } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { JobView } from "../../model/views.ts";
-import { connect } from "../connect.ts";
-import { clientCommand, flagValue, given, integer } from "../flags.ts";
+import { connect } from "../connection/connect.ts";
+import { clientCommand, flagValue, given, integer } from "../input/flags.ts";
 import { jobTitle } from "../jobs/outcome.ts";
-import { addSelection, type Selection, selects, steer } from "../jobs/selection.ts";
+import { addSelection, applyToJobs, isSelection, type Selection } from "../jobs/selection.ts";
 
 interface NewLimit {
   ms: number;
@@ -73,10 +73,10 @@ async function change(refs: string[], options: ChangeOptions): Promise<void> {
   if (!time && Object.keys(terms).length === 0)
     throw new InputError("say what to change: --time, --priority, --queue, --max-parallel, --max-failures or --name");
   const selection = { ...options, queue: options.inQueue };
-  selects(refs, selection, "--in-queue");
+  isSelection(refs, selection, "--in-queue");
   const berth = await connect(options);
-  await steer(berth, refs, selection, {
-    suits: (job) => job.kind === "batch",
+  await applyToJobs(berth, refs, selection, {
+    appliesTo: (job) => job.kind === "batch",
     act: async (job) => berth.change(job.id, { ...terms, ...(time && { timeLimitMs: limitFor(job, time) }) }),
     describe: (job) => describeTerms(job, options),
   });

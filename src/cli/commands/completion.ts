@@ -1,5 +1,5 @@
 import type { Command, Option } from "commander";
-import { print } from "../output.ts";
+import { print } from "../terminal/output.ts";
 
 /**
  * Each script hands the words up to the cursor to `berth __complete`, so none knows a command or goes out of date.
@@ -33,12 +33,12 @@ complete -c berth -f -a '(__berth_complete)'`,
 type Candidate = [word: string, description: string];
 
 /** Where some words lead: to a command, and perhaps to one of its options that still lacks its value. */
-interface Place {
+interface Position {
   command: Command;
   option: Option | undefined;
 }
 
-function follow(program: Command, words: string[]): Place {
+function follow(program: Command, words: string[]): Position {
   let command = program;
   let option: Option | undefined;
   for (const word of words) {
@@ -51,7 +51,7 @@ function follow(program: Command, words: string[]): Place {
   return { command, option };
 }
 
-function candidatesAt({ command, option }: Place, begun: string): Candidate[] {
+function candidatesAt({ command, option }: Position, begun: string): Candidate[] {
   const bare = (choices: string[] = []): Candidate[] => choices.map((choice) => [choice, ""]);
   if (option) return bare(option.argChoices);
   const help = command.createHelp();

@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import { InputError } from "../../model/refusal.ts";
 import type { JobView } from "../../model/views.ts";
-import { connect, jobIds } from "../connect.ts";
-import { assignment, type ClientOptions, clientCommand, range } from "../flags.ts";
+import { plural } from "../../wording/values.ts";
+import { connect, jobIds } from "../connection/connect.ts";
+import { assignment, type ClientOptions, clientCommand, range } from "../input/flags.ts";
 import { describeCounts, jobTitle } from "../jobs/outcome.ts";
-import { addSelection, printAffected, type Selection, select, selects, steer } from "../jobs/selection.ts";
-import { note, report } from "../output.ts";
-import { plural } from "../words.ts";
+import { addSelection, applyToJobs, isSelection, printAffected, type Selection, select } from "../jobs/selection.ts";
+import { note, report } from "../terminal/output.ts";
 
 /** Few enough for the server to take in one turn, between other users' requests. */
 const JOBS_PER_REQUEST = 50;
@@ -31,10 +31,10 @@ export function register(program: Command): void {
 }
 
 async function suspend(refs: string[], options: Selection): Promise<void> {
-  selects(refs, options);
+  isSelection(refs, options);
   const berth = await connect(options);
-  await steer(berth, refs, options, {
-    suits: (job) => !job.suspended,
+  await applyToJobs(berth, refs, options, {
+    appliesTo: (job) => !job.suspended,
     act: (job) => berth.suspend(job.id),
     describe: (job) => `${jobTitle(job)} starts nothing until \`berth resume ${job.id}\``,
   });
@@ -46,20 +46,20 @@ async function resume(
   options: Selection & { step?: string; param?: Record<string, string> },
 ): Promise<void> {
   const { step, param: values } = options;
-  if (selects(refs, options) && (step ?? values) !== undefined)
+  if (isSelection(refs, options) && (step ?? values) !== undefined)
     throw new InputError("--step and --param are for a workflow that is named by its id");
   const berth = await connect(options);
-  await steer(berth, refs, options, {
-    suits: (job) => job.suspended,
+  await applyToJobs(berth, refs, options, {
+    appliesTo: (job) => job.suspended,
     act: (job) => berth.resume(job.id, { step, values }),
     describe: (job) => `${jobTitle(job)} is resumed`,
   });
 }
 
 async function cancel(refs: string[], options: Selection & { task?: string }): Promise<void> {
-  const isSelection = selects(refs, options);
+  const bySelection = isSelection(refs, options);
   const berth = await connect(options);
-  const ids = isSelection ? (await select(berth, options)).map(({ id }) => id) : await jobIds(berth, refs);
+  const ids = bySelection ? (await select(berth, options)).map(({ id }) => id) : await jobIds(berth, refs);
   const jobs: JobView[] = [];
   for (let from = 0; from < ids.length; from += JOBS_PER_REQUEST) {
     jobs.push(...(await berth.cancel(ids.slice(from, from + JOBS_PER_REQUEST), { tasks: options.task })).jobs);

@@ -1,14 +1,14 @@
 import { type Command, Option } from "commander";
 import { formatSize } from "../../model/quantities.ts";
-import { connect } from "../connect.ts";
-import { EXIT, exit } from "../exit.ts";
-import { type ClientOptions, clientCommand, integer } from "../flags.ts";
-import type { Fetched, Wanted } from "../jobs/transfers.ts";
-import { inform, print, report } from "../output.ts";
-import { type Column, printTable } from "../table.ts";
-import { plural } from "../words.ts";
+import { plural } from "../../wording/values.ts";
+import { connect } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand, integer } from "../input/flags.ts";
+import { EXIT, exit } from "../terminal/exit.ts";
+import { inform, print, report } from "../terminal/output.ts";
+import { type Column, printTable } from "../terminal/table.ts";
+import type { StoredFile, TaskFile } from "../transfers/downloads.ts";
 
-const COLUMNS: Column<Fetched>[] = [
+const COLUMNS: Column<StoredFile>[] = [
   { title: "TASK", value: (file) => file.task, alignRight: true },
   { title: "STEP", value: (file) => file.step, optional: true },
   { title: "SIZE", value: (file) => formatSize(file.bytes), alignRight: true },
@@ -38,16 +38,16 @@ async function discard(id: string, options: FilesOptions): Promise<void> {
 
 async function files(id: string, options: FilesOptions): Promise<void> {
   const { to, task } = options;
-  const [berth, transfers] = await Promise.all([connect(options), import("../jobs/transfers.ts")]);
+  const [berth, transfers] = await Promise.all([connect(options), import("../transfers/downloads.ts")]);
   const job = await berth.job(id, { tasks: 0 });
-  const list = async (): Promise<Wanted[]> =>
-    transfers.layOut(job, await berth.files(job.id, { task }), task !== undefined);
+  const list = async (): Promise<TaskFile[]> =>
+    transfers.localPathsOf(job, await berth.files(job.id, { task }), task !== undefined);
   let found = await list();
   const missing = found.flatMap(({ task: its, name }) =>
     its.missing.filter((each) => each.name === name).map((each) => ({ its, ...each })),
   );
   let whole = missing.every(({ state, cause }) => state === "uploading" && cause === null);
-  if (to === undefined) for (const { its, message } of missing) transfers.tellOfLoss(job, its, message);
+  if (to === undefined) for (const { its, message } of missing) transfers.warnOfLoss(job, its, message);
   else {
     whole = await transfers.fetchFiles(berth, job, found, { to: to || "." });
     const asked = new Set(found.map(({ task: its }) => its.attempt));

@@ -1,21 +1,21 @@
 import type { Command } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import type { Document } from "../../formats/read.ts";
-import { connect } from "../connect.ts";
-import { EXIT } from "../exit.ts";
-import { type ClientOptions, clientCommand } from "../flags.ts";
-import { inFleets, jobOf, readFile } from "../jobs/documents.ts";
-import { draftOf, withUploadFlags } from "../jobs/local-files.ts";
-import { addPlaceOptions, type PlaceOptions } from "../jobs/options.ts";
+import { plural } from "../../wording/values.ts";
+import { connect } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand } from "../input/flags.ts";
 import { describeScheduled } from "../jobs/schedules.ts";
 import { describeApplied } from "../jobs/services.ts";
-import { specWarnings, submitSpec } from "../jobs/specs.ts";
-import { print, report, safe, toJson, warn } from "../output.ts";
-import { plural } from "../words.ts";
+import { inFleets, jobOf, readDocumentFile } from "../submit/documents.ts";
+import { draftOf, withUploadFlags } from "../submit/local-files.ts";
+import { addFileJobOptions, type FileJobOptions } from "../submit/options.ts";
+import { specWarnings, submitSpec } from "../submit/specs.ts";
+import { EXIT } from "../terminal/exit.ts";
+import { print, report, safe, toJson, warn } from "../terminal/output.ts";
 import { applyFleet } from "./fleets.ts";
 import { describeReservation } from "./reservations.ts";
 
-type FileOptions = ClientOptions & PlaceOptions & { file: string; takeOver?: boolean };
+type FileOptions = ClientOptions & FileJobOptions & { file: string; takeOver?: boolean };
 
 export function register(program: Command): void {
   const applying = clientCommand(program, "apply", "create or update what a file describes, and submit its jobs");
@@ -24,12 +24,12 @@ export function register(program: Command): void {
     .description("say what a file means, without a cluster")
     .option("--json", "print the result as JSON");
   for (const command of [applying.action(apply), checking.action(check)])
-    addPlaceOptions(command.requiredOption("-f, --file <file>", "- is standard input"));
+    addFileJobOptions(command.requiredOption("-f, --file <file>", "- is standard input"));
   applying.option("--take-over", "take an SSH fleet's hosts from any other cluster, whose tasks there are killed");
 }
 
 async function load(options: FileOptions, checkOnly = false): Promise<{ documents: Document[]; warnings: string[] }> {
-  const { documents, warnings } = await readFile(options.file, { ...options, checkOnly });
+  const { documents, warnings } = await readDocumentFile(options.file, { ...options, checkOnly });
   for (const spec of documents.flatMap((document) => jobOf(document) ?? [])) {
     Object.assign(spec, inFleets(spec, options));
     warnings.push(...specWarnings(spec));
@@ -41,7 +41,7 @@ async function load(options: FileOptions, checkOnly = false): Promise<{ document
 async function check(options: FileOptions): Promise<void> {
   const file = await load(options, true);
   await report(options, file, async () => {
-    const { printDocument } = await import("../meaning/document.ts");
+    const { printDocument } = await import("../check/document.ts");
     for (const [position, document] of file.documents.entries()) {
       if (position > 0) print("");
       await printDocument(document);
@@ -52,7 +52,7 @@ async function check(options: FileOptions): Promise<void> {
 /** The whole file is read first. Its documents then go in order, and a refusal stops at that one. */
 async function apply(options: FileOptions): Promise<void> {
   const { documents } = await load(options);
-  await (await import("../local/fleets.ts")).requireClusterForFleets(documents, options);
+  await (await import("../fleets/local-cluster.ts")).requireClusterForFleets(documents, options);
   const berth = await connect(options, { start: true });
   const results: object[] = [];
   // If the reader leaves before the last document is applied, that must not pass for success.

@@ -2,19 +2,19 @@ import type { Command } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import type { Document } from "../../formats/read.ts";
 import type { FleetView } from "../../model/views.ts";
-import { warnIfClosed } from "../closed-fleet.ts";
-import { connect } from "../connect.ts";
-import { type ClientOptions, clientCommand } from "../flags.ts";
-import { note, report } from "../output.ts";
-import { type Column, printTable } from "../table.ts";
-import { localTime, plural, stateColour } from "../words.ts";
+import { localTime, plural } from "../../wording/values.ts";
+import { connect } from "../connection/connect.ts";
+import { warnIfClosed } from "../fleets/closed-nodes.ts";
+import { type ClientOptions, clientCommand } from "../input/flags.ts";
+import { note, report } from "../terminal/output.ts";
+import { type Column, printTable, stateColour } from "../terminal/table.ts";
 
 type FleetNode = FleetView["nodes"][number];
 
 const NO_FLEETS = "There are no fleets. `berth apply -f FILE` creates one.";
 
 /** `3 busy, 1 joining`. */
-function census({ nodes }: FleetView): string {
+function countByState({ nodes }: FleetView): string {
   const counts = new Map<string, number>();
   for (const { state } of nodes) counts.set(state, (counts.get(state) ?? 0) + 1);
   return [...counts].map(([state, count]) => `${count} ${state}`).join(", ") || "none";
@@ -29,7 +29,7 @@ const COLUMNS: Column<FleetView>[] = [
   { title: "PROVIDER", value: (fleet) => fleet.provider ?? fleet.kind },
   { title: "STATE", value: (fleet) => fleet.state, colour: stateColour },
   { title: "SIZE", value: size, alignRight: true },
-  { title: "NODES", value: census },
+  { title: "NODES", value: countByState },
   { title: "ERROR", value: (fleet) => fleet.error, optional: true },
 ];
 
@@ -62,9 +62,9 @@ export function register(program: Command): void {
     async (name: string, options: ClientOptions) => {
       const view = await (await connect(options)).removeFleet(name);
       const left = view.nodes.length;
-      const fate =
+      const outcome =
         left === 0 ? "is removed" : `is being removed, with ${plural(left, "node")} to go; see \`berth fleets\``;
-      await report(options, view, `fleet ${name} ${fate}`);
+      await report(options, view, `fleet ${name} ${outcome}`);
       noteLeftResults(view.nodes);
     },
   );
@@ -84,8 +84,8 @@ export async function applyFleet(
   options: ClientOptions & { takeOver?: boolean },
   { name, fleet }: Extract<Document, { type: "fleet" }>,
 ): Promise<[result: object, sentence: string]> {
-  if (fleet.kind === "ssh") return (await import("../ssh-fleet.ts")).applySshFleet(berth, options, name, fleet);
+  if (fleet.kind === "ssh") return (await import("../fleets/ssh.ts")).applySshFleet(berth, options, name, fleet);
   const view = await berth.applyFleet(name, fleet);
   await warnIfClosed(berth, view);
-  return [view, `applied the fleet ${name}, of size ${size(view)}; nodes: ${census(view)}`];
+  return [view, `applied the fleet ${name}, of size ${size(view)}; nodes: ${countByState(view)}`];
 }

@@ -4,13 +4,13 @@ import { formatDuration } from "../../model/quantities.ts";
 import { hasEnded } from "../../model/states.ts";
 import type { JobView } from "../../model/views.ts";
 import { systemClock } from "../../platform/clock.ts";
-import { connect } from "../connect.ts";
-import { EXIT, exit } from "../exit.ts";
-import { type ClientOptions, clientCommand, duration, integer } from "../flags.ts";
+import { connect } from "../connection/connect.ts";
+import { OutputPrinter } from "../follow/printer.ts";
+import { reportOutage, watchJob } from "../follow/watch.ts";
+import { type ClientOptions, clientCommand, duration, integer } from "../input/flags.ts";
 import { describeEnd, describeOutcome, explainFailures, jobTitle } from "../jobs/outcome.ts";
-import { OutputPrinter } from "../jobs/printer.ts";
-import { tellOfOutage, watchJob } from "../jobs/watch.ts";
-import { inform, print, safe, toJson, warn, write } from "../output.ts";
+import { EXIT, exit } from "../terminal/exit.ts";
+import { inform, print, safe, toJson, warn, write } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   clientCommand(program, "logs <id>", "print a job's output: stdout on stdout, stderr on stderr")
@@ -25,7 +25,7 @@ export function register(program: Command): void {
 async function logs(ref: string, options: ClientOptions & { follow?: boolean; task?: number }): Promise<void> {
   const { follow = false, task } = options;
   const berth = await connect(options);
-  const frames = berth.follow(ref, { output: true, follow, task, onOutage: tellOfOutage });
+  const frames = berth.follow(ref, { output: true, follow, task, onOutage: reportOutage });
   if (options.json) return printAsJson(frames, follow);
   const printer = new OutputPrinter(task !== undefined);
   for await (const frame of frames) {

@@ -2,13 +2,13 @@ import type { Command } from "commander";
 import { describeLosses } from "../../model/blob-loss.ts";
 import { formatSize } from "../../model/quantities.ts";
 import type { AuditView, EventView, UsageView } from "../../model/views.ts";
-import { connect, jobIds } from "../connect.ts";
-import { EXIT } from "../exit.ts";
-import { type ClientOptions, clientCommand, integer, time } from "../flags.ts";
-import { tellOfOutage } from "../jobs/watch.ts";
-import { note, paint, print, report, safe, toJson, write } from "../output.ts";
-import { type Column, printTable } from "../table.ts";
-import { localTime, plural, some } from "../words.ts";
+import { firstFew, localTime, plural } from "../../wording/values.ts";
+import { connect, jobIds } from "../connection/connect.ts";
+import { reportOutage } from "../follow/watch.ts";
+import { type ClientOptions, clientCommand, integer, time } from "../input/flags.ts";
+import { EXIT } from "../terminal/exit.ts";
+import { note, paint, print, report, safe, toJson, write } from "../terminal/output.ts";
+import { type Column, printTable } from "../terminal/table.ts";
 
 const EVENTS_BEFORE_FOLLOWING = 10;
 
@@ -47,7 +47,7 @@ export function register(program: Command): void {
     async (path: string, options: ClientOptions) => {
       // The first step of an upgrade, which may come after this command was installed.
       const berth = await connect(options, { allowOlderServer: true });
-      const { saveBackup } = await import("../backup-file.ts");
+      const { saveBackup } = await import("../transfers/backup-file.ts");
       // The losses are taken from the file, as it is read back.
       const saved = await saveBackup(path, () => berth.backup({ onLosses: () => {} }));
       await report(options, saved, `saved ${formatSize(saved.bytes)} in ${path}`);
@@ -77,15 +77,15 @@ async function events(
     write(process.stdout, `${options.json ? toJson(event) : eventLine(event)}\n`);
   for (const event of past) await show(event);
   const after = past.at(-1)?.seq ?? options.after ?? 0;
-  for await (const event of berth.followEvents({ job, after, patient: true, onOutage: tellOfOutage }))
+  for await (const event of berth.followEvents({ job, after, patient: true, onOutage: reportOutage }))
     await show(event);
 }
 
 function printAudit({ ok, since, checked, violations }: AuditView): void {
   for (const { promise, message, events, attempts } of violations) {
     print(`${paint("red", safe(promise))}  ${safe(message)}`);
-    if (events.length > 0) print(`    events ${some(events, 20)}`);
-    if (attempts.length > 0) print(`    attempts ${some(attempts, 20)}`);
+    if (events.length > 0) print(`    events ${firstFew(events, 20)}`);
+    if (attempts.length > 0) print(`    attempts ${firstFew(attempts, 20)}`);
   }
   const verdict = ok ? paint("green", "The promises held") : paint("red", plural(violations.length, "violation"));
   const extent = `${plural(checked.jobs, "job")}, ${plural(checked.attempts, "attempt")} and ${plural(checked.events, "event")}`;

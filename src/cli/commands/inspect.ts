@@ -1,19 +1,19 @@
 import { type Command, Option } from "commander";
 import type { Berth } from "../../client/berth.ts";
-import { RefusedError } from "../../client/errors.ts";
+import { RefusedError } from "../../client/transport/errors.ts";
 import type { JobDetail, SpecView } from "../../model/api.ts";
 import { parseRanges } from "../../model/ranges.ts";
 import type { JobState, TaskState } from "../../model/states.ts";
 import type { TaskView } from "../../model/views.ts";
-import { connect, jobIds } from "../connect.ts";
-import { type ClientOptions, clientCommand, integer, range, states, taskStates } from "../flags.ts";
+import { firstFew, localTime } from "../../wording/values.ts";
+import { connect, jobIds } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand, integer, range, states, taskStates } from "../input/flags.ts";
 import { printSteps } from "../jobs/steps.ts";
 import { ATTEMPT_COLUMNS, JOB_COLUMNS, printJob, REPLICA_COLUMNS, TASK_COLUMNS } from "../jobs/tables.ts";
 import { printTaskCsv } from "../jobs/task-csv.ts";
 import { usageFields } from "../jobs/usage.ts";
-import { note, paint, print, report, safe, toJson, write } from "../output.ts";
-import { type Cell, type Column, printTable } from "../table.ts";
-import { localTime, some, stateColour } from "../words.ts";
+import { note, paint, print, report, safe, toJson, write } from "../terminal/output.ts";
+import { type Cell, type Column, printTable, stateColour } from "../terminal/table.ts";
 
 interface ListOptions<State = TaskState> extends ClientOptions {
   state?: State[];
@@ -170,7 +170,7 @@ async function why(ref: string, options: ClientOptions): Promise<void> {
   await report(options, answer, () => {
     print(`Job ${answer.job} (${paint(stateColour(answer), safe(answer.state))}): ${safe(answer.reason)}`);
     for (const detail of answer.details) print(`  ${safe(detail)}`);
-    if (answer.hold.length > 0) print(`Held for it: ${safe(some(answer.hold, 20))}`);
+    if (answer.hold.length > 0) print(`Held for it: ${safe(firstFew(answer.hold, 20))}`);
     if (answer.expectedStart) print(`Expected start: ${localTime(answer.expectedStart)}`);
     if (answer.suggestions.length > 0) print("What would let it start:");
     for (const suggestion of answer.suggestions) print(`  ${safe(suggestion)}`);

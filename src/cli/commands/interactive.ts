@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { parsePortMapping } from "../../model/port-mapping.ts";
-import { assignment, type ClientOptions, clientCommand, integer } from "../flags.ts";
+import { assignment, type ClientOptions, clientCommand, integer } from "../input/flags.ts";
 import type { ExecOptions } from "../interactive/exec.ts";
 
 const taskIndex = integer(0, Number.MAX_SAFE_INTEGER);

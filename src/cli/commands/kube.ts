@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { list } from "../flags.ts";
+import { list } from "../input/flags.ts";
 
 interface Flags {
   server: string;

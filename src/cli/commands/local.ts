@@ -2,14 +2,14 @@ import type { Command } from "commander";
 import { Berth } from "../../client/berth.ts";
 import { LOCAL_NODE } from "../../model/limits.ts";
 import type { JobView } from "../../model/views.ts";
-import { configuredServer, savedLogin } from "../connect.ts";
-import { cpuCount, given, integer, size } from "../flags.ts";
-import { chooseLocal } from "../local/intent.ts";
+import { describeAmounts, firstFew } from "../../wording/values.ts";
+import { configuredServer, savedLogin } from "../connection/connect.ts";
+import { cpuCount, given, integer, size } from "../input/flags.ts";
+import { chooseLocal } from "../local/choice.ts";
 import type { Capacity } from "../local/lifecycle.ts";
 import { type LocalPaths, localPaths } from "../local/paths.ts";
 import { adminToken, readDaemons, runningUrl } from "../local/state.ts";
-import { inform, report, warn } from "../output.ts";
-import { describeAmounts, some } from "../words.ts";
+import { inform, report, warn } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   program
@@ -57,7 +57,7 @@ async function down(options: { json?: boolean }): Promise<void> {
   await report(options, { stopped }, stopped ? "The local cluster is down." : "The local cluster was not running.");
   if (interrupted.length > 0) {
     inform(
-      `running tasks were killed (job ${some(interrupted)}); after \`berth up\` they start again, unless --at-most-once`,
+      `running tasks were killed (job ${firstFew(interrupted)}); after \`berth up\` they start again, unless --at-most-once`,
     );
   }
 }

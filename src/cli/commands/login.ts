@@ -2,13 +2,13 @@ import { existsSync, rmSync } from "node:fs";
 import type { Command } from "commander";
 import { Berth } from "../../client/berth.ts";
 import { InputError } from "../../model/refusal.ts";
-import { configuredServer, originsOf, savedLogin, saveLogin } from "../connect.ts";
-import { readInput } from "../disk.ts";
-import { type ClientOptions, clientCommand } from "../flags.ts";
-import { forgetLoginAttempt, noteLoginAttempt } from "../local/intent.ts";
+import { configuredServer, originsOf, savedLogin, saveLogin } from "../connection/connect.ts";
+import { readInput } from "../input/files.ts";
+import { type ClientOptions, clientCommand } from "../input/flags.ts";
+import { forgetLoginAttempt, noteLoginAttempt } from "../local/choice.ts";
 import { localPaths } from "../local/paths.ts";
-import { report, warn } from "../output.ts";
-import { askUnseen } from "../prompt.ts";
+import { report, warn } from "../terminal/output.ts";
+import { askHidden } from "../terminal/prompt.ts";
 
 const TOKEN_FILE_BYTES = 4096;
 
@@ -57,6 +57,6 @@ async function login(urls: string | undefined, options: ClientOptions & { tokenF
 /** Never from an argument, which every user of the machine can see. */
 async function readToken(file: string | undefined): Promise<string> {
   if (file === undefined && process.env.BERTH_TOKEN) return process.env.BERTH_TOKEN;
-  if (file === undefined && process.stdin.isTTY) return askUnseen("Token: ");
+  if (file === undefined && process.stdin.isTTY) return askHidden("Token: ");
   return (await readInput(file ?? "-", TOKEN_FILE_BYTES)).toString();
 }

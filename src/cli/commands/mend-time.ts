@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { formatDuration } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
 import { localPaths } from "../local/paths.ts";
-import { report } from "../output.ts";
+import { report } from "../terminal/output.ts";
 import { databaseOption } from "./server.ts";
 
 interface Flags {

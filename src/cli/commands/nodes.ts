@@ -2,16 +2,16 @@ import type { Command } from "commander";
 import type { RemoveNodeQuery } from "../../model/api.ts";
 import { describeOpenTo } from "../../model/node-access.ts";
 import type { NodeView } from "../../model/views.ts";
-import { connect } from "../connect.ts";
-import { type ClientOptions, clientCommand, list } from "../flags.ts";
-import { inform, report } from "../output.ts";
-import { type Column, printTable } from "../table.ts";
-import { amount, pairs, plural, stateColour } from "../words.ts";
+import { amount, pairs, plural } from "../../wording/values.ts";
+import { connect } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand, list } from "../input/flags.ts";
+import { inform, report } from "../terminal/output.ts";
+import { type Column, printTable, stateColour } from "../terminal/table.ts";
 
 const NO_NODES =
   "No nodes have joined. On each machine: berth agent --server URL --token-file join.token --data-dir DIR";
 
-const JOIN_TOKEN_STANDS =
+const JOIN_TOKEN_STILL_VALID =
   "whoever has the join token can still add a new node; if you do not trust this machine, run: berth token rotate join";
 
 function use({ used, capacity }: NodeView, name: string): string | undefined {
@@ -86,8 +86,8 @@ export function register(program: Command): void {
     .option("--force", "stop its tasks too, and requeue them")
     .action(async (name: string, options: ClientOptions & { force?: boolean }) => {
       const view = await (await connect(options)).drainNode(name, { force: options.force });
-      const fate = options.force ? "being stopped and requeued" : "left to finish";
-      const tasks = view.attempts > 0 ? `, with ${plural(view.attempts, "task")} ${fate}` : "";
+      const outcome = options.force ? "being stopped and requeued" : "left to finish";
+      const tasks = view.attempts > 0 ? `, with ${plural(view.attempts, "task")} ${outcome}` : "";
       await report(options, view, `node ${view.name} is ${view.state}${tasks}`);
     });
   clientCommand(node, "undrain <name>", "let work start there again").action(
@@ -113,7 +113,7 @@ export function register(program: Command): void {
     .action(async (name: string, options: ClientOptions & RemoveNodeQuery) => {
       const removed = await (await connect(options)).removeNode(name, { force: options.force });
       await report(options, removed, `node ${name} is removed`);
-      inform(JOIN_TOKEN_STANDS);
+      inform(JOIN_TOKEN_STILL_VALID);
     });
   clientCommand(node, "token <name>", "print a token with which one machine can take that node's place").action(
     async (name: string, options: ClientOptions) => {

@@ -1,18 +1,18 @@
 import type { Command } from "commander";
 import type { AppView, QueueView } from "../../model/views.ts";
-import { connect } from "../connect.ts";
-import { type ClientOptions, clientCommand } from "../flags.ts";
-import { report } from "../output.ts";
-import { type Column, printTable } from "../table.ts";
-import { amount, describeAmounts, localTime, stateColour } from "../words.ts";
+import { amount, describeAmounts, localTime } from "../../wording/values.ts";
+import { connect } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand } from "../input/flags.ts";
+import { report } from "../terminal/output.ts";
+import { type Column, printTable, stateColour } from "../terminal/table.ts";
 
-type Branch = QueueView & { drawn: string };
+type QueueRow = QueueView & { drawn: string };
 
 function applications({ runningApplications, maxApplications }: QueueView): string | undefined {
   return maxApplications === null ? undefined : `${runningApplications}/${maxApplications}`;
 }
 
-const QUEUE_COLUMNS: Column<Branch>[] = [
+const QUEUE_COLUMNS: Column<QueueRow>[] = [
   { title: "JOBS", value: (queue) => queue.jobs, alignRight: true },
   { title: "APPS/MAX", value: applications, optional: true },
   { title: "GUARANTEED", value: (queue) => describeAmounts(queue.guaranteed), optional: true },
@@ -39,7 +39,7 @@ export function register(program: Command): void {
   clientCommand(program, "queues", "show the tree of queues, with use against quota").action(
     async (options: ClientOptions) => {
       const queues = await (await connect(options)).queues();
-      const name: Column<Branch> = { title: "QUEUE", value: (queue) => queue.drawn };
+      const name: Column<QueueRow> = { title: "QUEUE", value: (queue) => queue.drawn };
       await report(options, queues, () =>
         printTable(tree(queues), [name, ...useColumns(queues), ...QUEUE_COLUMNS], ""),
       );
@@ -56,7 +56,7 @@ export function register(program: Command): void {
 }
 
 /** A column for each resource that any queue uses or limits. */
-function useColumns(queues: QueueView[]): Column<Branch>[] {
+function useColumns(queues: QueueView[]): Column<QueueRow>[] {
   const named = queues.flatMap(({ used, max }) => [
     ...Object.keys(max),
     ...Object.keys(used).filter((name) => used[name]),
@@ -74,10 +74,10 @@ function useColumns(queues: QueueView[]): Column<Branch>[] {
 }
 
 /** Names are whole paths, which is what `--queue` takes. */
-function tree(queues: QueueView[]): Branch[] {
+function tree(queues: QueueView[]): QueueRow[] {
   const children = new Map<string | null, QueueView[]>();
   for (const queue of queues) children.set(queue.parent, [...(children.get(queue.parent) ?? []), queue]);
-  const below = (parent: string | null, indent: string): Branch[] =>
+  const below = (parent: string | null, indent: string): QueueRow[] =>
     (children.get(parent) ?? []).flatMap((queue, position, siblings) => {
       const isLast = position === siblings.length - 1;
       const [twig, stem] = parent === null ? ["", ""] : isLast ? ["└─ ", "   "] : ["├─ ", "│  "];

@@ -6,11 +6,11 @@ import { InputError } from "../../model/refusal.ts";
 import { systemReason } from "../../platform/os/files.ts";
 import type { Figures, Run } from "../../replay/figures.ts";
 import type { Trace } from "../../replay/swf.ts";
-import { inputName, readInput } from "../disk.ts";
-import { integer } from "../flags.ts";
-import { isTerminal, report } from "../output.ts";
-import { printFields } from "../table.ts";
-import { roughly } from "../words.ts";
+import { roughDuration } from "../../wording/values.ts";
+import { inputName, readInput } from "../input/files.ts";
+import { integer } from "../input/flags.ts";
+import { isTerminal, report } from "../terminal/output.ts";
+import { printFields } from "../terminal/table.ts";
 
 interface Flags {
   order: QueueOrder;
@@ -73,28 +73,28 @@ async function replayWithProgress(trace: Trace, order: QueueOrder): Promise<Run[
 
 function describe(figures: Figures): [name: string, value: string][] {
   return [
-    ["mean wait", roughly(figures.meanWaitSeconds * 1000)],
-    ["longest wait", roughly(figures.maxWaitSeconds * 1000)],
+    ["mean wait", roughDuration(figures.meanWaitSeconds * 1000)],
+    ["longest wait", roughDuration(figures.maxWaitSeconds * 1000)],
     ["mean bounded slowdown", figures.meanBoundedSlowdown.toFixed(1)],
     ["utilisation", `${(figures.utilisation * 100).toFixed(1)}%`],
   ];
 }
 
 async function replayTrace(path: string, flags: Flags): Promise<void> {
-  const { order, schedule, plot: picture } = flags;
+  const { order, schedule, plot: plotFile } = flags;
   const { MAX_TRACE_BYTES, readTrace } = await import("../../replay/swf.ts");
   const { figuresOf, scheduleCsv } = await import("../../replay/figures.ts");
   const trace = readTrace(await readInput(path, MAX_TRACE_BYTES), inputName(path), flags.cpus);
-  checkOutputs(path, [schedule ?? [], picture ?? []].flat());
+  checkOutputs(path, [schedule ?? [], plotFile ?? []].flat());
 
   const runs = await replayWithProgress(trace, order);
   const figures = figuresOf(trace, runs);
   if (schedule) writing(schedule, () => writeFileSync(schedule, scheduleCsv(runs)));
-  if (picture) {
+  if (plotFile) {
     const { plot } = await import("../../replay/plot.ts");
     const title = `${basename(inputName(path))}: ${figures.jobs} jobs on ${trace.cpus} CPUs, order ${order}`;
     const subtitle = describe(figures).map((figure) => figure.join(" "));
-    writing(picture, () => writeFileSync(picture, plot(runs, trace.cpus, title, subtitle.join(", "))));
+    writing(plotFile, () => writeFileSync(plotFile, plot(runs, trace.cpus, title, subtitle.join(", "))));
   }
   await report(flags, { order, cpus: trace.cpus, ...figures }, () =>
     printFields([

@@ -4,7 +4,8 @@ import type { Repeat, ReservationChange } from "../../model/reservation-spec.ts"
 import { TimeZone } from "../../model/time-zone.ts";
 import { parseTime } from "../../model/times.ts";
 import type { ReservationView } from "../../model/views.ts";
-import { connect, jobIds } from "../connect.ts";
+import { describeAmounts, firstFew, localTime, plural } from "../../wording/values.ts";
+import { connect, jobIds } from "../connection/connect.ts";
 import {
   assignment,
   type ClientOptions,
@@ -16,10 +17,9 @@ import {
   integer,
   list,
   size,
-} from "../flags.ts";
-import { report } from "../output.ts";
-import { type Column, printTable } from "../table.ts";
-import { describeAmounts, localTime, plural, some, stateColour } from "../words.ts";
+} from "../input/flags.ts";
+import { report } from "../terminal/output.ts";
+import { type Column, printTable, stateColour } from "../terminal/table.ts";
 
 interface TermOptions extends ClientOptions, Omit<ReservationChange, "repeat" | "durationMs" | "start"> {
   start?: string;
@@ -30,11 +30,11 @@ interface TermOptions extends ClientOptions, Omit<ReservationChange, "repeat" | 
 }
 
 function holds({ nodes, resources }: ReservationView): string {
-  return resources ? `${describeAmounts(resources)} on ${some(nodes)}` : some(nodes);
+  return resources ? `${describeAmounts(resources)} on ${firstFew(nodes)}` : firstFew(nodes);
 }
 
-function audience({ maintenance, owner, users, groups }: ReservationView): string {
-  return maintenance ? "maintenance" : some([...new Set([owner, ...users]), ...groups.map((group) => `@${group}`)]);
+function allowedUsers({ maintenance, owner, users, groups }: ReservationView): string {
+  return maintenance ? "maintenance" : firstFew([...new Set([owner, ...users]), ...groups.map((group) => `@${group}`)]);
 }
 
 function recurrence({ repeat, windows }: ReservationView): string | null {
@@ -57,9 +57,9 @@ const COLUMNS: Column<ReservationView>[] = [
   { title: "START", value: (reservation) => localTime(reservation.start) },
   { title: "END", value: (reservation) => localTime(reservation.end) },
   { title: "HOLDS", value: holds },
-  { title: "FOR", value: audience },
+  { title: "FOR", value: allowedUsers },
   { title: "REPEATS", value: recurrence, optional: true },
-  { title: "JOBS", value: (reservation) => some(reservation.jobs), optional: true },
+  { title: "JOBS", value: (reservation) => firstFew(reservation.jobs), optional: true },
 ];
 
 const zone = flagValue((name) => new TimeZone(name).name);
@@ -95,7 +95,7 @@ function registerBinding(parent: Command, verb: "bind" | "unbind", description: 
     async (name: string, refs: string[], options: ClientOptions) => {
       const berth = await connect(options);
       const ids = await jobIds(berth, refs);
-      await report(options, await berth[verb](name, ids), `job ${some(ids)} ${done} reservation ${name}`);
+      await report(options, await berth[verb](name, ids), `job ${firstFew(ids)} ${done} reservation ${name}`);
     },
   );
 }

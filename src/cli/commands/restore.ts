@@ -4,10 +4,10 @@ import { describeLosses } from "../../model/blob-loss.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { Access } from "../../server/restore.ts";
 import type { Revocations } from "../../store/store.ts";
-import { EXIT } from "../exit.ts";
+import { localTime, plural } from "../../wording/values.ts";
 import { localPaths } from "../local/paths.ts";
-import { report, warn } from "../output.ts";
-import { localTime, plural } from "../words.ts";
+import { EXIT } from "../terminal/exit.ts";
+import { report, warn } from "../terminal/output.ts";
 import { databaseOption } from "./server.ts";
 
 interface Flags {
@@ -48,7 +48,7 @@ async function loadBackup(file: string, dataDir: string, flags: Flags): Promise<
   const { lostBlobs } = restored;
   if (lostBlobs.length > 0)
     warn(`the backup lacks ${plural(lostBlobs.length, "blob")} with output or files:\n${describeLosses(lostBlobs)}`);
-  await tell(flags, { ...restored, dataDir }, [
+  await reportRestore(flags, { ...restored, dataDir }, [
     `Restored the cluster for ${dataDir} (jobs: ${restored.jobs}, blobs: ${restored.blobs}).`,
     ...describeEndings(restored.endings),
   ]);
@@ -85,13 +85,13 @@ async function acceptLoss(dataDir: string, flags: Flags): Promise<void> {
   const salvaged = await salvage(dataDir);
   const { lostCommits, asOf } = salvaged;
   const state = asOf ? `its state of ${localTime(asOf)}` : "its first state";
-  await tell(flags, { ...salvaged, dataDir }, [
+  await reportRestore(flags, { ...salvaged, dataDir }, [
     `The cluster in ${dataDir} goes on from ${state}, without ${plural(lostCommits, "later commit")}.`,
     "Users and nodes that were removed or disabled, and tokens that were replaced, since then are back: end them again.",
   ]);
 }
 
-async function tell(
+async function reportRestore(
   flags: Flags,
   outcome: Access & { dataDir: string; keptIn?: string },
   first: string[],

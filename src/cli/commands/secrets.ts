@@ -3,13 +3,13 @@ import type { Command } from "commander";
 import { LIMITS } from "../../model/limits.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { SecretView } from "../../model/views.ts";
-import { connect } from "../connect.ts";
-import { inputName, readInput } from "../disk.ts";
-import { type ClientOptions, clientCommand } from "../flags.ts";
-import { report, safe } from "../output.ts";
-import { askUnseen } from "../prompt.ts";
-import { type Column, printTable } from "../table.ts";
-import { localTime } from "../words.ts";
+import { localTime } from "../../wording/values.ts";
+import { connect } from "../connection/connect.ts";
+import { inputName, readInput } from "../input/files.ts";
+import { type ClientOptions, clientCommand } from "../input/flags.ts";
+import { report, safe } from "../terminal/output.ts";
+import { askHidden } from "../terminal/prompt.ts";
+import { type Column, printTable } from "../terminal/table.ts";
 
 const COLUMNS: Column<SecretView>[] = [
   { title: "SECRET", value: (secret) => secret.name },
@@ -41,7 +41,7 @@ export function register(program: Command): void {
 /** Never from an argument, which every user of the machine can see. */
 async function readValue(name: string, file: string | undefined): Promise<string> {
   const value =
-    file === undefined && process.stdin.isTTY ? await askUnseen(`${safe(name)}: `) : await readText(file ?? "-");
+    file === undefined && process.stdin.isTTY ? await askHidden(`${safe(name)}: `) : await readText(file ?? "-");
   // `echo` ends its line, and nobody means that as part of a password.
   const meant = file === undefined ? value.replace(/\r?\n$/, "") : value;
   if (meant === "") throw new InputError(`the value is empty, so ${name} was not set`);

@@ -4,7 +4,7 @@ import { LIMITS } from "../../model/limits.ts";
 import { formatDuration, parseDuration, parseSize } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { ServerOptions } from "../../server/main.ts";
-import { flagValue, integer, list } from "../flags.ts";
+import { flagValue, integer, list } from "../input/flags.ts";
 
 /** Durations are in milliseconds. */
 interface Flags {

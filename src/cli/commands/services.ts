@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { LIMITS } from "../../model/limits.ts";
-import { connect } from "../connect.ts";
-import { type ClientOptions, clientCommand, integer } from "../flags.ts";
+import { connect } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand, integer } from "../input/flags.ts";
 import { jobTitle } from "../jobs/outcome.ts";
 import { describeReplicas } from "../jobs/services.ts";
-import { inform, report } from "../output.ts";
+import { inform, report } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   clientCommand(program, "scale <id>", "set how many replicas a service has")

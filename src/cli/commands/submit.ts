@@ -2,20 +2,20 @@ import type { Command } from "commander";
 import type { Berth, JobEnd } from "../../client/berth.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { InputError } from "../../model/refusal.ts";
-import { connect } from "../connect.ts";
-import { EXIT, exit, fail } from "../exit.ts";
-import { clientCommand } from "../flags.ts";
-import type { Attendant } from "../interactive/attendant.ts";
-import { attendantFor, type RunOptions } from "../interactive/wishes.ts";
-import { uploadFiles } from "../jobs/local-files.ts";
-import { addJobOptions, type JobOptions } from "../jobs/options.ts";
+import { connect } from "../connection/connect.ts";
+import { RunPrinter } from "../follow/run-printer.ts";
+import { watchJob } from "../follow/watch.ts";
+import { clientCommand } from "../input/flags.ts";
+import type { InteractiveRun } from "../interactive/interactive-run.ts";
+import { prepareInteractiveRun, type RunOptions } from "../interactive/run-options.ts";
 import { describeOutcome, explainFailures, isIncomplete } from "../jobs/outcome.ts";
-import { RunPrinter } from "../jobs/run-printer.ts";
 import { describeScheduled } from "../jobs/schedules.ts";
 import { describeApplied, type Submitted } from "../jobs/services.ts";
-import { readSpecs, submitSpec } from "../jobs/specs.ts";
-import { watchJob } from "../jobs/watch.ts";
-import { inform, print, toJson } from "../output.ts";
+import { uploadFiles } from "../submit/local-files.ts";
+import { addJobOptions, type JobOptions } from "../submit/options.ts";
+import { readSpecs, submitSpec } from "../submit/specs.ts";
+import { EXIT, exit, fail } from "../terminal/exit.ts";
+import { inform, print, toJson } from "../terminal/output.ts";
 import { addTerminalOptions } from "./interactive.ts";
 
 export function register(program: Command): void {
@@ -30,7 +30,7 @@ async function submit(command: string[], options: JobOptions): Promise<void> {
 }
 
 async function submitAll(specs: JobSpec[], options: JobOptions): Promise<void> {
-  if (options.dryRun) return (await import("../jobs/dry-run.ts")).dryRun(specs, options.json);
+  if (options.dryRun) return (await import("../submit/dry-run.ts")).dryRun(specs, options.json);
   const berth = await connect(options, { start: true });
   // If the reader leaves before the last job is submitted, that must not pass for success.
   process.exitCode = EXIT.closedPipe;
@@ -49,12 +49,12 @@ async function run(command: string[], options: RunOptions): Promise<void> {
   if (specs.length > 1) throw new InputError(`${options.file} has ${specs.length} jobs; use \`berth submit -f\``);
   // Neither has any output, or an end to wait for.
   if (specs[0]?.schedule || options.dryRun) return submitAll(specs, options);
-  const attendant = await attendantFor(specs[0] as JobSpec, options);
+  const interactiveRun = await prepareInteractiveRun(specs[0] as JobSpec, options);
   const berth = await connect(options, { start: true });
   // Before signals are handled, so that Ctrl-C ends a long upload at once.
-  const spec = await uploadFiles(berth, attendant?.spec ?? (specs[0] as JobSpec));
+  const spec = await uploadFiles(berth, interactiveRun?.spec ?? (specs[0] as JobSpec));
   const submitted = submitSpec(berth, spec, options);
-  const interrupts = handleSignals(berth, submitted, attendant);
+  const interrupts = handleSignals(berth, submitted, interactiveRun);
   const job = await submitted;
   const { id, service } = job;
   if (service) inform(describeApplied(job, service));
@@ -62,11 +62,12 @@ async function run(command: string[], options: RunOptions): Promise<void> {
   // If the reader leaves before the job has ended, that must not pass for success.
   process.exitCode = EXIT.closedPipe;
   const printer = new RunPrinter(false, options.json ? { stdout: process.stderr, stderr: process.stderr } : process);
-  const end = await (attendant?.watch(berth, id, printer) ?? watchJob(berth, id, { printer }));
+  const end = await (interactiveRun?.watch(berth, id, printer) ?? watchJob(berth, id, { printer }));
   const downloads = interrupts.seen ? undefined : spec.downloads;
   // The job has ended, so from here on a signal has nothing to cancel.
   if (downloads) for (const signal of ["SIGINT", "SIGTERM"]) process.removeAllListeners(signal);
-  const arrived = !downloads || (await (await import("../jobs/transfers.ts")).bringBack(berth, end.job, downloads));
+  const arrived =
+    !downloads || (await (await import("../transfers/downloads.ts")).downloadResults(berth, end.job, downloads));
   const whole = arrived && printer.whole;
   const code = interrupts.seen && end.job.state === "cancelled" ? EXIT.interrupted : exitCodeOf(end, whole);
   process.exitCode = code;
@@ -77,7 +78,11 @@ async function run(command: string[], options: RunOptions): Promise<void> {
 }
 
 /** A signal that comes while the submission is under way waits for the job's id, so that no job is left unknown. */
-function handleSignals(berth: Berth, submitted: Promise<Submitted>, attendant?: Attendant): { seen: boolean } {
+function handleSignals(
+  berth: Berth,
+  submitted: Promise<Submitted>,
+  interactiveRun?: InteractiveRun,
+): { seen: boolean } {
   const interrupts = { seen: false };
   let cancelled = false;
   const interrupt = async (): Promise<void> => {
@@ -93,7 +98,7 @@ function handleSignals(berth: Berth, submitted: Promise<Submitted>, attendant?: 
     // A service that was there before this command is not this command's to end.
     if (job.change !== "created") return detach(EXIT.interrupted);
     await berth.cancel(job.id);
-    attendant?.hangUp();
+    interactiveRun?.hangUp();
     cancelled = true;
     inform(`cancelling job ${job.id}; press Ctrl-C again to leave without waiting`);
   };
@@ -108,10 +113,10 @@ function handleSignals(berth: Berth, submitted: Promise<Submitted>, attendant?: 
   const hangUp = async (): Promise<void> => {
     process.exitCode = EXIT.hungUp;
     await berth.cancel((await submitted).id);
-    attendant?.hangUp();
+    interactiveRun?.hangUp();
     exit(EXIT.hungUp);
   };
-  process.on("SIGHUP", () => (attendant?.isNeeded ? hangUp().catch(fail) : detach(EXIT.hungUp)));
+  process.on("SIGHUP", () => (interactiveRun?.isNeeded ? hangUp().catch(fail) : detach(EXIT.hungUp)));
   return interrupts;
 }
 

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import type { TemplateView } from "../../model/workflow-views.ts";
-import { connect } from "../connect.ts";
-import { type ClientOptions, clientCommand } from "../flags.ts";
-import { print, report, safe } from "../output.ts";
-import { type Column, printTable } from "../table.ts";
-import { localTime } from "../words.ts";
+import { localTime } from "../../wording/values.ts";
+import { connect } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand } from "../input/flags.ts";
+import { print, report, safe } from "../terminal/output.ts";
+import { type Column, printTable } from "../terminal/table.ts";
 
 type TemplateOptions = ClientOptions & { shared?: boolean };
 

@@ -1,8 +1,8 @@
 import { Argument, type Command } from "commander";
 import { CLUSTER_TOKENS, type ClusterTokenKind } from "../../model/credentials.ts";
-import { connect } from "../connect.ts";
-import { type ClientOptions, clientCommand } from "../flags.ts";
-import { inform, report } from "../output.ts";
+import { connect } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand } from "../input/flags.ts";
+import { inform, report } from "../terminal/output.ts";
 
 const NEXT_STEPS: Record<ClusterTokenKind, string> = {
   join: "nodes that have joined do not need it; look in `berth nodes` for any that should not be there",

@@ -2,10 +2,10 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { writePrivately } from "../../platform/os/files.ts";
-import { connect } from "../connect.ts";
-import { type ClientOptions, clientCommand } from "../flags.ts";
+import { connect } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand } from "../input/flags.ts";
 import { localPaths } from "../local/paths.ts";
-import { inform, report } from "../output.ts";
+import { inform, report } from "../terminal/output.ts";
 
 export function register(program: Command): void {
   clientCommand(program, "ui", "open the web page, signed in")

@@ -4,12 +4,12 @@ import { formatDuration } from "../../model/quantities.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { UserView } from "../../model/views.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
-import { configuredServer, connect, savedLogin, saveLogin } from "../connect.ts";
-import { type ClientOptions, clientCommand, duration, given, integer, list } from "../flags.ts";
+import { plural } from "../../wording/values.ts";
+import { configuredServer, connect, savedLogin, saveLogin } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand, duration, given, integer, list } from "../input/flags.ts";
 import { localPaths } from "../local/paths.ts";
-import { inform, report, warn } from "../output.ts";
-import { type Column, printTable } from "../table.ts";
-import { plural } from "../words.ts";
+import { inform, report, warn } from "../terminal/output.ts";
+import { type Column, printTable } from "../terminal/table.ts";
 
 interface UserOptions extends ClientOptions {
   admin?: boolean;

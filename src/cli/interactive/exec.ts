@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Berth } from "../../client/berth.ts";
-import { RefusedError } from "../../client/errors.ts";
-import { connect } from "../connect.ts";
-import { EXIT, exit } from "../exit.ts";
-import type { ClientOptions } from "../flags.ts";
-import { asTyped } from "../jobs/arguments.ts";
-import { inform } from "../output.ts";
-import { standardInput } from "../standard-streams.ts";
-import { lendTerminal, requireTerminal, showOutput, terminalVariables } from "./terminal.ts";
+import { RefusedError } from "../../client/transport/errors.ts";
+import { connect } from "../connection/connect.ts";
+import { asTyped } from "../input/arguments.ts";
+import type { ClientOptions } from "../input/flags.ts";
+import { EXIT, exit } from "../terminal/exit.ts";
+import { inform } from "../terminal/output.ts";
+import { standardInput } from "../terminal/standard-streams.ts";
+import { connectTerminal, requireTerminal, showOutput, terminalVariables } from "./terminal.ts";
 
 export interface ExecOptions extends ClientOptions {
   task?: number;
@@ -40,7 +40,7 @@ export async function exec(ref: string, words: string[], options: ExecOptions): 
   for (const signal of PASSED_SIGNALS) process.on(signal, () => remote.signal(signal));
   process.on("SIGHUP", () => process.exit(EXIT.hungUp));
   if (stdin && !terminal) standardInput().pipe(remote.stdin);
-  await (terminal ? lendTerminal(remote) : showOutput(remote));
+  await (terminal ? connectTerminal(remote) : showOutput(remote));
   const { exitCode, message } = await remote.exited.catch((error: Error) => explain(berth, error));
   if (message) inform(message);
   exit(exitCode);

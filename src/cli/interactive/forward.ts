@@ -1,24 +1,24 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import type { Berth } from "../../client/berth.ts";
-import { RefusedError } from "../../client/errors.ts";
+import { RefusedError } from "../../client/transport/errors.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { PortMapping } from "../../model/session-spec.ts";
 import { hasEnded } from "../../model/states.ts";
 import { systemReason } from "../../platform/os/files.ts";
-import { connect } from "../connect.ts";
-import { exit } from "../exit.ts";
-import type { ClientOptions } from "../flags.ts";
+import { connect } from "../connection/connect.ts";
+import { watchJob } from "../follow/watch.ts";
+import type { ClientOptions } from "../input/flags.ts";
 import { describeOutcome } from "../jobs/outcome.ts";
-import { watchJob } from "../jobs/watch.ts";
-import { inform, print, toJson, warn } from "../output.ts";
+import { exit } from "../terminal/exit.ts";
+import { inform, print, toJson, warn } from "../terminal/output.ts";
 
 const LOOPBACK = "127.0.0.1";
 
 /** Listens on loopback. Its job may come later, so that a port that is taken is known before anything is submitted. */
 export class Forwarder {
   private readonly server = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true });
-  private lastComplaint: string | undefined;
+  private lastWarning: string | undefined;
 
   static async listen(mapping: PortMapping): Promise<Forwarder> {
     const forwarder = new Forwarder(mapping);
@@ -39,24 +39,24 @@ export class Forwarder {
 
   /** Each connection goes to the attempt that runs at the time. */
   serve(berth: Berth, job: number): void {
-    this.server.on("connection", (near) => {
-      near.on("error", () => undefined);
-      this.carry(berth, job, near).catch((error: Error) => {
-        if (error.message !== this.lastComplaint) warn(`${this.address}: ${error.message}`);
-        this.lastComplaint = error.message;
-        near.destroy();
+    this.server.on("connection", (client) => {
+      client.on("error", () => undefined);
+      this.relay(berth, job, client).catch((error: Error) => {
+        if (error.message !== this.lastWarning) warn(`${this.address}: ${error.message}`);
+        this.lastWarning = error.message;
+        client.destroy();
       });
     });
   }
 
-  private async carry(berth: Berth, job: number, near: Socket): Promise<void> {
+  private async relay(berth: Berth, job: number, client: Socket): Promise<void> {
     const { remote, task } = this.mapping;
-    const far = await berth.dial(job, remote, { task });
-    this.lastComplaint = undefined;
-    if (near.destroyed) return void far.destroy();
-    near.once("close", () => far.destroySoon());
-    far.once("close", () => near.destroySoon());
-    near.pipe(far).pipe(near);
+    const upstream = await berth.dial(job, remote, { task });
+    this.lastWarning = undefined;
+    if (client.destroyed) return void upstream.destroy();
+    client.once("close", () => upstream.destroySoon());
+    upstream.once("close", () => client.destroySoon());
+    client.pipe(upstream).pipe(client);
   }
 }
 

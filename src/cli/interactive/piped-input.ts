@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import type { RemoteProcess } from "../../client/remote-process.ts";
+import type { RemoteProcess } from "../../client/sessions/remote-process.ts";
 
 /** More than can be on its way when a connection breaks. Input no longer than this also serves a retry. */
 const KEPT_BYTES = 8 * 1024 * 1024;
@@ -43,9 +43,9 @@ export class PipedInput {
     if (skipped < 0) return false;
     this.remote = remote;
     remote.stdin.on("drain", () => this.source.resume());
-    const hasRoom = remote.stdin.write(Buffer.concat(this.kept).subarray(skipped));
+    const wantsMore = remote.stdin.write(Buffer.concat(this.kept).subarray(skipped));
     if (this.ended) remote.stdin.end();
-    else if (hasRoom) this.source.resume();
+    else if (wantsMore) this.source.resume();
     return true;
   }
 

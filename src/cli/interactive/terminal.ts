@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { finished } from "node:stream/promises";
-import type { RemoteProcess } from "../../client/remote-process.ts";
+import type { RemoteProcess } from "../../client/sessions/remote-process.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { TerminalSize } from "../../model/session-spec.ts";
 
@@ -26,7 +26,7 @@ export function terminalVariables(): Record<string, string> {
  * Gives this terminal to a process until its connection ends: every key goes to it, Ctrl-C too. Node itself restores
  * the terminal if this process exits meanwhile.
  */
-export async function lendTerminal(remote: RemoteProcess): Promise<void> {
+export async function connectTerminal(remote: RemoteProcess): Promise<void> {
   const { stdin, stdout } = process;
   const resize = (): void => remote.resize(terminalSize());
   // A terminal that has hung up fails each call, and SIGHUP deals with that.

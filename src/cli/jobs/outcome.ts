@@ -4,8 +4,8 @@ import { formatRanges } from "../../model/ranges.ts";
 import { INCOMPLETE } from "../../model/results.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
 import { PUBLIC_ERROR } from "../../model/workflow-records.ts";
-import { note, safe } from "../output.ts";
-import { describePoint, plural, runTime, shorten } from "../words.ts";
+import { describePoint, plural, runTime, shorten } from "../../wording/values.ts";
+import { note, safe } from "../terminal/output.ts";
 
 const DETAILED_FAILURES = 10;
 const NAMED_FAILURES = 200;

@@ -1,5 +1,5 @@
 import type { JobView } from "../../model/views.ts";
-import { localTime } from "../words.ts";
+import { localTime } from "../../wording/values.ts";
 import type { Submitted } from "./services.ts";
 
 type ScheduleView = NonNullable<JobView["schedule"]>;

@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import type { Berth } from "../../client/berth.ts";
-import { RefusedError } from "../../client/errors.ts";
+import { RefusedError } from "../../client/transport/errors.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { JobState } from "../../model/states.ts";
 import type { JobView } from "../../model/views.ts";
-import { EXIT } from "../exit.ts";
-import { type ClientOptions, states } from "../flags.ts";
-import { inform, note, print, report, safe } from "../output.ts";
+import { type ClientOptions, states } from "../input/flags.ts";
+import { EXIT } from "../terminal/exit.ts";
+import { inform, note, print, report, safe } from "../terminal/output.ts";
 
 /** Commands that act on jobs take their ids, or a description of them. */
 
@@ -16,9 +16,9 @@ export interface Selection extends ClientOptions {
   state?: JobState[];
 }
 
-export interface Steering {
+export interface JobAction {
   /** Of a selection, the jobs to which it applies. */
-  suits(job: JobView): boolean;
+  appliesTo(job: JobView): boolean;
   act(job: JobView): Promise<JobView>;
   describe(job: JobView): string;
 }
@@ -33,7 +33,7 @@ export function addSelection(command: Command, queueFlag = "--queue"): Command {
 }
 
 /** Whether it describes jobs. Exactly one of the two ways must be used, so that a missing id never means all. */
-export function selects(refs: string[], { user, queue, state }: Selection, queueFlag = "--queue"): boolean {
+export function isSelection(refs: string[], { user, queue, state }: Selection, queueFlag = "--queue"): boolean {
   const describes = (user ?? queue ?? state) !== undefined;
   if (describes === refs.length > 0) throw new InputError(`give either ids, or --user, ${queueFlag} or --state`);
   return describes;
@@ -62,18 +62,23 @@ export function printAffected(jobs: JobView[], describe: (job: JobView) => strin
 }
 
 /** One unknown id refuses them all. After that, each job is a request of its own, and one refusal stops no other. */
-export async function steer(berth: Berth, refs: string[], selection: Selection, steering: Steering): Promise<void> {
+export async function applyToJobs(
+  berth: Berth,
+  refs: string[],
+  selection: Selection,
+  action: JobAction,
+): Promise<void> {
   const named: JobView[] = [];
   for (const ref of refs) named.push(await berth.job(ref, { tasks: 0 }));
   if (named.length === 1) {
-    const job = await steering.act(named[0] as JobView);
-    return report(selection, job, steering.describe(job));
+    const job = await action.act(named[0] as JobView);
+    return report(selection, job, action.describe(job));
   }
-  const jobs = refs.length > 0 ? named : (await select(berth, selection)).filter(steering.suits).reverse();
+  const jobs = refs.length > 0 ? named : (await select(berth, selection)).filter(action.appliesTo).reverse();
   const changed: JobView[] = [];
   for (const job of new Map(jobs.map((each) => [each.id, each])).values()) {
     try {
-      changed.push(await steering.act(job));
+      changed.push(await action.act(job));
     } catch (error) {
       if (!(error instanceof RefusedError)) throw error;
       inform(`job ${job.id} stays as it is: ${error.message}`);
@@ -81,5 +86,5 @@ export async function steer(berth: Berth, refs: string[], selection: Selection, 
     }
   }
   if (jobs.length === 0) note("No live jobs match, so nothing was changed.");
-  await report(selection, changed, () => printAffected(changed, steering.describe));
+  await report(selection, changed, () => printAffected(changed, action.describe));
 }

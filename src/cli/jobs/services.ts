@@ -1,6 +1,6 @@
 import type { SubmitReply } from "../../model/api.ts";
 import type { JobView } from "../../model/views.ts";
-import { plural } from "../words.ts";
+import { plural } from "../../wording/values.ts";
 
 type ServiceView = NonNullable<JobView["service"]>;
 

@@ -1,8 +1,8 @@
 import type { Berth } from "../../client/berth.ts";
 import type { StepView } from "../../model/workflow-views.ts";
-import { print } from "../output.ts";
-import { type Column, printTable } from "../table.ts";
-import { localTime, runTime, shorten, some, stateColour } from "../words.ts";
+import { firstFew, localTime, runTime, shorten } from "../../wording/values.ts";
+import { print } from "../terminal/output.ts";
+import { type Column, printTable, stateColour } from "../terminal/table.ts";
 
 /** A workflow's steps, drawn as a tree. */
 
@@ -55,7 +55,7 @@ function treeRows(steps: StepView[]): Row[] {
     const labels = new Map(siblings.map(({ slot, label }) => [slot, label]));
     const rows = shown.flatMap((step, position) => {
       const isLast = position === shown.length - 1 && hidden === 0;
-      const after = some(step.needs.map((slot) => labels.get(slot) ?? "…"));
+      const after = firstFew(step.needs.map((slot) => labels.get(slot) ?? "…"));
       const row = { title: `${indent}${isLast ? "└─" : "├─"} ${step.label}`, step, after };
       return [row, ...below(step, indent + (isLast ? "   " : "│  "))];
     });

@@ -3,18 +3,17 @@ import { formatDuration, formatSize } from "../../model/quantities.ts";
 import { tokenNeeded } from "../../model/service-records.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
 import { formatWarning } from "../../model/warning.ts";
-import { type Cell, type Column, printFields } from "../table.ts";
 import {
   commandLine,
   describeAmounts,
   describePoint,
   localTime,
   plural,
-  roughly,
+  roughDuration,
   runTime,
   shorten,
-  stateColour,
-} from "../words.ts";
+} from "../../wording/values.ts";
+import { type Cell, type Column, printFields, stateColour } from "../terminal/table.ts";
 import { describeCounts, describeEnd, lacksAgreement } from "./outcome.ts";
 import { describeRuns } from "./schedules.ts";
 import { describeReplicas, describeScaling } from "./services.ts";
@@ -118,7 +117,12 @@ export const ATTEMPT_COLUMNS: Column<AttemptView>[] = [
   { title: "NODE", value: (attempt) => attempt.node },
   { title: "EXIT", value: (attempt) => attempt.exitCode, alignRight: true },
   { title: "TIME", value: runTime, alignRight: true },
-  { title: "CPU", value: ({ cpuMs }) => (cpuMs === null ? null : roughly(cpuMs)), alignRight: true, optional: true },
+  {
+    title: "CPU",
+    value: ({ cpuMs }) => (cpuMs === null ? null : roughDuration(cpuMs)),
+    alignRight: true,
+    optional: true,
+  },
   { title: "PEAK MEMORY", value: peakMemoryOf, optional: true },
   { title: "GPUS", value: (attempt) => attempt.gpus.join(","), optional: true },
   { title: "REASON", value: (attempt) => attempt.reason && describeEnd(attempt), optional: true },

@@ -1,7 +1,7 @@
 import { forSystem } from "../../model/raw-text.ts";
 import type { TaskView } from "../../model/views.ts";
-import { safeLines, write } from "../output.ts";
-import type { Cell } from "../table.ts";
+import { safeLines, write } from "../terminal/output.ts";
+import type { Cell } from "../terminal/table.ts";
 
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 

@@ -1,7 +1,7 @@
 import { formatSize } from "../../model/quantities.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
-import type { Cell } from "../table.ts";
-import { plural, roughly } from "../words.ts";
+import { plural, roughDuration } from "../../wording/values.ts";
+import type { Cell } from "../terminal/table.ts";
 
 /** What a job's tasks used, against what it asked for. */
 
@@ -16,7 +16,7 @@ function describeCpu(attempts: AttemptView[], { cpus = 0 }: JobView["resources"]
   }
   if (heldMs <= 0 || cpus === 0) return undefined;
   const percent = Math.round((100 * cpuMs) / (heldMs * cpus));
-  return `${roughly(cpuMs)} in ${roughly(heldMs)}: ${percent}% of the ${plural(cpus, "CPU")} asked for`;
+  return `${roughDuration(cpuMs)} in ${roughDuration(heldMs)}: ${percent}% of the ${plural(cpus, "CPU")} asked for`;
 }
 
 function describeMemory(attempts: AttemptView[], { memory = 0 }: JobView["resources"]): string | undefined {

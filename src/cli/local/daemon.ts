@@ -3,7 +3,7 @@ import { closeSync, existsSync, fstatSync, openSync, readdirSync, readFileSync, 
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { parseJson } from "../../client/http.ts";
+import { parseJson } from "../../client/transport/http.ts";
 import { daemonEnvironment, identify, isAlive, type ProcessIdentity, stop } from "../../platform/os/process.ts";
 import type { LocalPaths } from "./paths.ts";
 
@@ -49,14 +49,14 @@ export class Daemon {
         if (value !== undefined) return value;
         await sleep(POLL_MS);
       }
-      throw new Error(`the local ${this.name} did not start: ${this.complaint()}\nIts log is ${this.log}.`);
+      throw new Error(`the local ${this.name} did not start: ${this.loggedErrors()}\nIts log is ${this.log}.`);
     } catch (error) {
       await stop(this.identity);
       throw error;
     }
   }
 
-  private complaint(): string {
+  private loggedErrors(): string {
     const lines = readFileSync(this.log).subarray(this.logOffset).toString().split("\n");
     const said = lines.flatMap((line) => {
       const entry = parseJson(line) as { level?: string; msg?: string } | null | undefined;

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { Berth } from "../../client/berth.ts";
-import { RefusedError } from "../../client/errors.ts";
-import { parseJson } from "../../client/http.ts";
+import { RefusedError } from "../../client/transport/errors.ts";
+import { parseJson } from "../../client/transport/http.ts";
 import { LOCAL_NODE } from "../../model/limits.ts";
 import { AWAITING_CLOCK } from "../../model/refusal.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
@@ -13,10 +13,10 @@ import { tryLock } from "../../platform/os/lock.ts";
 import { isAlive, stop } from "../../platform/os/process.ts";
 import { instancesDirectory } from "../../server/provisioner/providers/provider.ts";
 import { TunnelRecords } from "../../ssh/tunnels/records.ts";
-import { inform, warn } from "../output.ts";
+import { inform, warn } from "../terminal/output.ts";
 import { Daemon } from "./daemon.ts";
 import type { LocalPaths } from "./paths.ts";
-import { adminToken, type Daemons, readDaemons, requireRevivable, runningUrl } from "./state.ts";
+import { adminToken, type Daemons, readDaemons, requireRestartable, runningUrl } from "./state.ts";
 
 /** Overrides what the agent detects. Memory is in bytes. */
 export interface Capacity {
@@ -38,7 +38,7 @@ const LOCK_POLL_MS = 20;
 export function bringUp(paths: LocalPaths, options: UpOptions): Promise<string> {
   return exclusively(paths, async () => {
     // Another command may have started or stopped the cluster while this one waited for the lock.
-    if (!options.start) requireRevivable(paths);
+    if (!options.start) requireRestartable(paths);
     const remembered = (parseJson(readIfThere(paths.settings) ?? "") as Capacity | null | undefined) ?? {};
     const capacity = options.capacity?.(remembered) ?? remembered;
     const resized = !isDeepStrictEqual(capacity, remembered);

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
-import { parseJson } from "../../client/http.ts";
+import { parseJson } from "../../client/transport/http.ts";
 import { readIfThere } from "../../platform/os/files.ts";
 import { isAlive, type ProcessIdentity } from "../../platform/os/process.ts";
-import { NoClusterError } from "../exit.ts";
+import { NoClusterError } from "../terminal/exit.ts";
 import type { LocalPaths } from "./paths.ts";
 
 /** What the local cluster's files say about it. */
@@ -34,7 +34,7 @@ export function adminToken(paths: LocalPaths): string {
 }
 
 /** Only starting work may create the cluster, or undo `berth down`. */
-export function requireRevivable(paths: LocalPaths): void {
+export function requireRestartable(paths: LocalPaths): void {
   if (!existsSync(paths.server)) {
     throw new NoClusterError(
       "there is no cluster yet. `berth up` or `berth run -- COMMAND` starts one on this machine; `berth login URL` joins another",

@@ -4,9 +4,17 @@ import { Berth } from "../../client/berth.ts";
 import { InputError } from "../../model/refusal.ts";
 import { SLURM_COMMANDS } from "../../model/slurm-names.ts";
 import { parseToken } from "../../platform/network/tokens.ts";
-import { configuredServer, connect, findToken, isInTask, type Login, originsOf, savedLogin } from "../connect.ts";
-import type { ClientOptions } from "../flags.ts";
-import { requireNoOtherMeant } from "../local/intent.ts";
+import {
+  configuredServer,
+  connect,
+  findToken,
+  isInTask,
+  type Login,
+  originsOf,
+  savedLogin,
+} from "../connection/connect.ts";
+import type { ClientOptions } from "../input/flags.ts";
+import { requireNoOtherIntended } from "../local/choice.ts";
 import { localPaths } from "../local/paths.ts";
 
 interface SharedCluster {
@@ -31,7 +39,7 @@ export async function currentCluster(options: ClientOptions): Promise<InstalledF
     return { server: originsOf(server).join(","), fingerprint };
   }
   const paths = localPaths();
-  requireNoOtherMeant(paths);
+  requireNoOtherIntended(paths);
   return { localHome: paths.home };
 }
 
@@ -67,7 +75,7 @@ export async function connectSlurm({ installedFor, ...options }: SlurmOptions, s
   const paths = localPaths();
   const mayCreate = installedFor ? installedFor.localHome === paths.home : !isRunFromFile();
   if (!mayCreate && !existsSync(paths.server) && (await configuredServer(options, savedLogin())) === undefined) {
-    requireNoOtherMeant(paths);
+    requireNoOtherIntended(paths);
     throw new InputError(
       "you are not logged in to a cluster; run `berth login URL`, or `berth up` for a local cluster of your own",
     );

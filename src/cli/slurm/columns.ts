@@ -1,7 +1,7 @@
-import { fail } from "../../formats/batch/text.ts";
+import { fail } from "../../formats/batch/values.ts";
 import type { Options } from "../../formats/slurm/options.ts";
-import { print, safe } from "../output.ts";
-import { mapFewAtOnce } from "./select.ts";
+import { print, safe } from "../terminal/output.ts";
+import { mapInBatches } from "./jobs/select.ts";
 
 /** The formats of `squeue` and `sinfo`: `-o "%.8i %j"` and `-O jobid:.8,name`. */
 
@@ -56,7 +56,7 @@ export async function printRows<Row>(rows: Row[], columns: Column<Row>[], option
         return `${prefix}${right ? text.padStart(width) : text.padEnd(width)}${suffix}`;
       })
       .join("");
-  const cells = await mapFewAtOnce(rows, (row) => Promise.all(columns.map(({ field }) => field[3](row))));
+  const cells = await mapInBatches(rows, (row) => Promise.all(columns.map(({ field }) => field[3](row))));
   if (!options.has("noheader")) cells.unshift(columns.map(({ field }) => field[2]));
   if (cells.length > 0) print(cells.map(line).join("\n"));
 }

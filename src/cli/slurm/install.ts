@@ -5,8 +5,8 @@ import { InputError } from "../../model/refusal.ts";
 import { commandFile, SLURM_COMMANDS } from "../../model/slurm-names.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { systemReason } from "../../platform/os/files.ts";
-import type { ClientOptions } from "../flags.ts";
-import { inform, print, safe } from "../output.ts";
+import type { ClientOptions } from "../input/flags.ts";
+import { inform, print, safe } from "../terminal/output.ts";
 import { currentCluster } from "./cluster.ts";
 
 /** It may be the real Slurm's. */

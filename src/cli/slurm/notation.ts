@@ -23,7 +23,7 @@ export function shortClock(ms: number | null): string {
 }
 
 /** In local time. */
-export function stamp(iso: string | null, absent = "Unknown"): string {
+export function timestamp(iso: string | null, absent = "Unknown"): string {
   if (iso === null) return absent;
   const date = new Date(iso);
   return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);

@@ -1,15 +1,15 @@
 import { DEFAULT_PARTITION, partitionOf } from "../../formats/batch/cluster.ts";
 import { expandFilePattern, formatHosts, NO_INDEX } from "../../model/slurm-names.ts";
 import type { NodeView, QueueView, ReservationView } from "../../model/views.ts";
-import type { Entry } from "./entries.ts";
-import { clock, megabytes, size, stamp } from "./notation.ts";
+import type { SlurmJob } from "./jobs/slurm-job.ts";
+import { clock, megabytes, size, timestamp } from "./notation.ts";
 import { featuresOf, gresOf, nodeState } from "./sinfo.ts";
 import { expectedEnd } from "./squeue.ts";
 
 /** What `scontrol show` prints of one thing: lines of keys and values. Null is `(null)`, and undefined is left out. */
 export type ShownRecord = Record<string, string | number | null | undefined>[];
 
-async function filesOf(entry: Entry): Promise<ShownRecord> {
+async function filesOf(entry: SlurmJob): Promise<ShownRecord> {
   const spec = await entry.spec();
   if (!spec) return [];
   const { job, rawId, indices = NO_INDEX, nodes } = entry;
@@ -39,7 +39,7 @@ async function filesOf(entry: Entry): Promise<ShownRecord> {
   ];
 }
 
-export async function jobRecord(entry: Entry): Promise<ShownRecord> {
+export async function jobRecord(entry: SlurmJob): Promise<ShownRecord> {
   const { job, indices, nodes, nodeCount, cpus } = entry;
   const { env = {}, batch } = (await entry.spec()) ?? {};
   const { memory = 0, gpus = 0 } = job.resources;
@@ -51,8 +51,8 @@ export async function jobRecord(entry: Entry): Promise<ShownRecord> {
     { JobState: entry.state, Reason: await entry.reason(), Dependency: env.SLURM_JOB_DEPENDENCY ?? null },
     { Restarts: entry.restarts, BatchFlag: batch ? 1 : 0, ExitCode: entry.exitCode },
     { RunTime: clock(entry.elapsedMs), TimeLimit: clock(job.timeLimitMs) },
-    { SubmitTime: stamp(job.submittedAt) },
-    { StartTime: stamp(entry.startedAt), EndTime: stamp(expectedEnd(entry)) },
+    { SubmitTime: timestamp(job.submittedAt) },
+    { StartTime: timestamp(entry.startedAt), EndTime: timestamp(expectedEnd(entry)) },
     { Partition: partitionOf(job.queue), Reservation: job.reservation ?? undefined },
     { NodeList: formatHosts(nodes) || null },
     { BatchHost: nodes[0] },
@@ -98,8 +98,8 @@ export function reservationRecord({ name, start, end, nodes, users, groups, stat
   return [
     {
       ReservationName: name,
-      StartTime: stamp(start),
-      EndTime: stamp(end),
+      StartTime: timestamp(start),
+      EndTime: timestamp(end),
       Duration: clock(Date.parse(end) - Date.parse(start)),
     },
     { Nodes: formatHosts(nodes) || null, NodeCnt: nodes.length },

@@ -1,15 +1,15 @@
 import { partitionOf } from "../../formats/batch/cluster.ts";
-import { fail } from "../../formats/batch/text.ts";
+import { fail } from "../../formats/batch/values.ts";
 import { type Grammar, type Options, splitList } from "../../formats/slurm/options.ts";
 import { parseInstant } from "../../formats/slurm/values.ts";
 import { formatHosts, parseHosts } from "../../model/slurm-names.ts";
-import { print, safe } from "../output.ts";
-import type { Call, Implementation } from "./call.ts";
-import type { Entry } from "./entries.ts";
-import { parseTarget } from "./ids.ts";
-import { clock, size, stamp } from "./notation.ts";
-import { mapFewAtOnce, selectEntries, usersMeant } from "./select.ts";
-import { parseStates } from "./states.ts";
+import { print, safe } from "../terminal/output.ts";
+import type { CommandDefinition, Invocation } from "./invocation.ts";
+import { parseTarget } from "./jobs/ids.ts";
+import { mapInBatches, resolveUsers, selectSlurmJobs } from "./jobs/select.ts";
+import type { SlurmJob } from "./jobs/slurm-job.ts";
+import { parseStates } from "./jobs/states.ts";
+import { clock, size, timestamp } from "./notation.ts";
 
 const GRAMMAR: Grammar = {
   honoured: `a,allusers b,brief delimiter= E,endtime= o,format= fields= e,helpformat j,jobs= name= n,noheader N,nodelist=
@@ -21,17 +21,17 @@ const GRAMMAR: Grammar = {
 const USUAL = "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
 const BRIEF = "JobID,State,ExitCode";
 
-type Value = (entry: Entry) => string | number | Promise<string>;
+type Value = (entry: SlurmJob) => string | number | Promise<string>;
 
 const seconds = (ms: number): number => Math.floor(ms / 1000);
-const allocated = ({ attempts, cpus }: Entry): number => (attempts.length > 0 ? cpus : 0);
+const allocated = ({ attempts, cpus }: SlurmJob): number => (attempts.length > 0 ? cpus : 0);
 
-function trackable({ job, cpus, nodeCount }: Entry): string {
+function trackable({ job, cpus, nodeCount }: SlurmJob): string {
   const { gpus = 0, memory = 0 } = job.resources;
   return `cpu=${cpus},${gpus > 0 ? `gres/gpu=${gpus * nodeCount},` : ""}mem=${size(memory * nodeCount)},node=${nodeCount}`;
 }
 
-function peakMemory({ attempts }: Entry): string {
+function peakMemory({ attempts }: SlurmJob): string {
   const peak = Math.max(0, ...attempts.map((attempt) => attempt.peakMemory ?? 0));
   return peak > 0 ? `${Math.ceil(peak / 1024)}K` : "";
 }
@@ -58,9 +58,9 @@ const FIELDS: Record<string, [width: number, value: Value]> = {
   ReqTRES: [10, trackable],
   AllocTRES: [10, (entry) => (allocated(entry) > 0 ? trackable(entry) : "")],
   MaxRSS: [10, peakMemory],
-  Submit: [19, ({ job }) => stamp(job.submittedAt)],
-  Start: [19, ({ startedAt }) => stamp(startedAt)],
-  End: [19, ({ endedAt }) => stamp(endedAt)],
+  Submit: [19, ({ job }) => timestamp(job.submittedAt)],
+  Start: [19, ({ startedAt }) => timestamp(startedAt)],
+  End: [19, ({ endedAt }) => timestamp(endedAt)],
   Elapsed: [10, ({ elapsedMs }) => clock(elapsedMs)],
   ElapsedRaw: [10, ({ elapsedMs }) => seconds(elapsedMs)],
   Timelimit: [10, ({ job }) => clock(job.timeLimitMs)],
@@ -95,9 +95,9 @@ function parseColumn(text: string): Column {
 }
 
 function fit(text: string, width: number): string {
-  const room = Math.abs(width);
-  if (text.length > room) return `${text.slice(0, room - 1)}+`;
-  return width < 0 ? text.padEnd(room) : text.padStart(room);
+  const length = Math.abs(width);
+  if (text.length > length) return `${text.slice(0, length - 1)}+`;
+  return width < 0 ? text.padEnd(length) : text.padStart(length);
 }
 
 function linesOf(rows: string[][], columns: Column[], options: Options): string[] {
@@ -112,8 +112,8 @@ function linesOf(rows: string[][], columns: Column[], options: Options): string[
   );
 }
 
-async function run(call: Call): Promise<number> {
-  const options = call.options(GRAMMAR);
+async function run(invocation: Invocation): Promise<number> {
+  const options = invocation.options(GRAMMAR);
   if (options.has("helpformat")) {
     print(Object.keys(FIELDS).sort().join("\n"));
     return 0;
@@ -124,19 +124,19 @@ async function run(call: Call): Promise<number> {
   const [sinceMs, untilMs = Number.POSITIVE_INFINITY] = ["starttime", "endtime"].map((name) =>
     options.read(name, (text) => parseInstant(text, Date.now(), undefined, { past: true })),
   );
-  const berth = await call.berth();
+  const berth = await invocation.berth();
   const isMine = !(targets || options.has("allusers") || options.has("user"));
   const states = options.list("state");
-  const entries = await selectEntries(berth, {
+  const entries = await selectSlurmJobs(berth, {
     targets,
-    users: await usersMeant(berth, options.list("user"), isMine),
+    users: await resolveUsers(berth, options.list("user"), isMine),
     names: options.list("name"),
     partitions: options.list("partition"),
     nodes: options.read("nodelist", parseHosts),
     states: states && parseStates(states),
     sinceMs: sinceMs ?? (targets ? undefined : new Date().setHours(0, 0, 0, 0)),
   });
-  const rows = await mapFewAtOnce(
+  const rows = await mapInBatches(
     entries.filter(({ job }) => Date.parse(job.submittedAt) <= untilMs),
     (entry) => Promise.all(columns.map(async ({ value }) => safe(String(await value(entry))))),
   );
@@ -145,4 +145,4 @@ async function run(call: Call): Promise<number> {
   return 0;
 }
 
-export const sacct: Implementation = { grammar: GRAMMAR, operands: "", run };
+export const sacct: CommandDefinition = { grammar: GRAMMAR, operands: "", run };

@@ -1,14 +1,14 @@
 import { resolve } from "node:path";
-import { nameAfter } from "../../formats/batch/text.ts";
+import { nameAfter } from "../../formats/batch/values.ts";
 import { SBATCH } from "../../formats/slurm/grammar.ts";
 import { readSlurm, type Script } from "../../formats/slurm/job.ts";
 import { decodeScript } from "../../formats/syntax/decode.ts";
 import { Source } from "../../formats/syntax/source.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { InputError } from "../../model/refusal.ts";
-import { inputName, readInput } from "../disk.ts";
-import { note, print } from "../output.ts";
-import type { Call, Implementation } from "./call.ts";
+import { inputName, readInput } from "../input/files.ts";
+import { note, print } from "../terminal/output.ts";
+import type { CommandDefinition, Invocation } from "./invocation.ts";
 import { exitCodeOf, readJob, submitJob } from "./submit.ts";
 
 async function readScript(wrapped: string | undefined, operands: string[]): Promise<Script & { fileName: string }> {
@@ -25,24 +25,24 @@ async function readScript(wrapped: string | undefined, operands: string[]): Prom
   return { text, ...origin, arguments: rest, fileName };
 }
 
-async function run(call: Call): Promise<number> {
-  const { options: commandLine, operands } = call.parse(SBATCH, { mingle: false });
+async function run(invocation: Invocation): Promise<number> {
+  const { options: commandLine, operands } = invocation.parse(SBATCH, { interspersed: false });
   const script = await readScript(commandLine.text("wrap"), operands);
-  const { spec, options, warnings } = await readJob(call, script.fileName, (context) => {
+  const { spec, options, warnings } = await readJob(invocation, script.fileName, (context) => {
     const source = new Source(script.fileName);
     return { ...readSlurm(script, source, context, commandLine), warnings: source.warnings };
   });
-  for (const warning of warnings) call.warn(warning);
+  for (const warning of warnings) invocation.warn(warning);
   if (options.has("test-only")) {
     note("sbatch: the script and its options can be read; nothing was submitted");
     return 0;
   }
-  const { id } = await submitJob(call, spec, "Batch job submission failed");
+  const { id } = await submitJob(invocation, spec, "Batch job submission failed");
   if (options.has("parsable")) print(String(id));
   else if (!options.has("quiet")) print(`Submitted batch job ${id}`);
   if (!options.has("wait")) return 0;
-  const berth = await call.berth();
+  const berth = await invocation.berth();
   return exitCodeOf(berth, await berth.wait(id));
 }
 
-export const sbatch: Implementation = { grammar: SBATCH, operands: "[SCRIPT [ARGUMENT...]]", run };
+export const sbatch: CommandDefinition = { grammar: SBATCH, operands: "[SCRIPT [ARGUMENT...]]", run };

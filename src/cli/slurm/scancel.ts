@@ -3,12 +3,12 @@ import { type Grammar, type Options, splitList } from "../../formats/slurm/optio
 import { formatRanges } from "../../model/ranges.ts";
 import { InputError } from "../../model/refusal.ts";
 import { parseHosts } from "../../model/slurm-names.ts";
-import { describeFailure } from "../exit.ts";
-import type { Call, Implementation } from "./call.ts";
-import { findOne, parseTarget } from "./ids.ts";
-import { type Selection, selectEntries, selectJobs, usersMeant } from "./select.ts";
-import { parseSignal, type Recipients, sendSignal } from "./signals.ts";
-import { LIVE_STATES, parseStates } from "./states.ts";
+import { describeFailure } from "../terminal/exit.ts";
+import type { CommandDefinition, Invocation } from "./invocation.ts";
+import { findOne, parseTarget } from "./jobs/ids.ts";
+import { resolveUsers, type Selection, selectJobs, selectSlurmJobs } from "./jobs/select.ts";
+import { parseSignal, type Recipients, sendSignal } from "./jobs/signals.ts";
+import { LIVE_STATES, parseStates } from "./jobs/states.ts";
 
 const GRAMMAR: Grammar = {
   honoured:
@@ -24,7 +24,7 @@ async function readSelection(berth: Berth, options: Options, hasIds: boolean): P
   const isMine = options.has("me") || !(hasIds || options.has("user") || (await berth.me()).admin);
   const name = options.text("name") ?? options.text("jobname");
   return {
-    users: await usersMeant(berth, options.list("user"), isMine),
+    users: await resolveUsers(berth, options.list("user"), isMine),
     names: name === undefined ? undefined : [name],
     partitions: options.list("partition"),
     reservations: options.list("reservation"),
@@ -35,7 +35,7 @@ async function readSelection(berth: Berth, options: Options, hasIds: boolean): P
 
 async function cancel(berth: Berth, selection: Selection, picksTasks: boolean): Promise<void> {
   if (picksTasks) {
-    for (const { job, indices } of await selectEntries(berth, selection)) {
+    for (const { job, indices } of await selectSlurmJobs(berth, selection)) {
       await berth.cancel(job.id, { tasks: indices?.replace(/^\[|(%\d+)?\]$/g, "") });
     }
   } else {
@@ -46,18 +46,18 @@ async function cancel(berth: Berth, selection: Selection, picksTasks: boolean): 
 }
 
 async function signalAll(berth: Berth, selection: Selection, signal: NodeJS.Signals, to: Recipients): Promise<void> {
-  const running = (await selectEntries(berth, selection)).filter(({ state }) => state === "RUNNING");
+  const running = (await selectSlurmJobs(berth, selection)).filter(({ state }) => state === "RUNNING");
   if (running.length === 0 && selection.targets) throw new InputError("nothing of it is running");
   for (const entry of running) await sendSignal(berth, entry, signal, to);
 }
 
-async function run(call: Call): Promise<number> {
-  const { options, operands } = call.parse(GRAMMAR);
+async function run(invocation: Invocation): Promise<number> {
+  const { options, operands } = invocation.parse(GRAMMAR);
   const ids = operands.flatMap(splitList);
   const targets = ids.map(parseTarget);
   if (ids.length === 0 && !options.latest(...FILTERS)) throw new InputError("No job identification provided");
   const signal = options.read("signal", parseSignal) ?? "SIGKILL";
-  const berth = await call.berth();
+  const berth = await invocation.berth();
   const selection = await readSelection(berth, options, ids.length > 0);
   const act = (chosen: Selection): Promise<void> =>
     signal === "SIGKILL"
@@ -72,11 +72,11 @@ async function run(call: Call): Promise<number> {
       await findOne(berth, id);
       await act({ ...selection, targets: targets.slice(position, position + 1) });
     } catch (error) {
-      if (!options.has("quiet")) call.complain(`Kill job error on job id ${id}: ${describeFailure(error)}`);
+      if (!options.has("quiet")) invocation.printError(`Kill job error on job id ${id}: ${describeFailure(error)}`);
       code = 1;
     }
   }
   return code;
 }
 
-export const scancel: Implementation = { grammar: GRAMMAR, operands: "[ID[_INDEX]...]", run };
+export const scancel: CommandDefinition = { grammar: GRAMMAR, operands: "[ID[_INDEX]...]", run };

@@ -1,20 +1,20 @@
 import type { Berth } from "../../client/berth.ts";
 import { partitionOf } from "../../formats/batch/cluster.ts";
-import { fail, parseCount, parseName } from "../../formats/batch/text.ts";
+import { fail, parseCount, parseName } from "../../formats/batch/values.ts";
 import { parsePriority } from "../../formats/slurm/job.ts";
 import { type Grammar, splitList } from "../../formats/slurm/options.ts";
 import { parseTimeLimit } from "../../formats/slurm/values.ts";
 import { formatHosts, parseHosts } from "../../model/slurm-names.ts";
 import type { JobView } from "../../model/views.ts";
-import { print, safe } from "../output.ts";
-import type { Call, Implementation } from "./call.ts";
-import { entriesOf } from "./entries.ts";
-import { findOne } from "./ids.ts";
+import { print, safe } from "../terminal/output.ts";
+import type { CommandDefinition, Invocation } from "./invocation.ts";
+import { findOne } from "./jobs/ids.ts";
+import { requeue } from "./jobs/requeue.ts";
+import { mapInBatches, selectSlurmJobs } from "./jobs/select.ts";
+import { slurmJobsOf } from "./jobs/slurm-job.ts";
+import { LIVE_STATES } from "./jobs/states.ts";
 import { NULL } from "./notation.ts";
 import { jobRecord, nodeRecord, partitionRecord, reservationRecord, type ShownRecord } from "./records.ts";
-import { requeue } from "./requeue.ts";
-import { mapFewAtOnce, selectEntries } from "./select.ts";
-import { LIVE_STATES } from "./states.ts";
 
 const GRAMMAR: Grammar = {
   honoured: "o,oneliner",
@@ -33,9 +33,9 @@ async function recordsOf(berth: Berth, kind: string, name: string | undefined): 
       : parseHosts(name).map((each) => all.find((one) => nameOf(one) === each) ?? fail(`${noun} ${each} not found`));
   if (/^job(s|id)?$/.test(kind)) {
     const entries = name
-      ? await entriesOf(berth, await findOne(berth, name))
-      : await selectEntries(berth, { states: LIVE_STATES });
-    return name && entries.length === 0 ? fail(`Invalid job id specified: ${name}`) : mapFewAtOnce(entries, jobRecord);
+      ? await slurmJobsOf(berth, await findOne(berth, name))
+      : await selectSlurmJobs(berth, { states: LIVE_STATES });
+    return name && entries.length === 0 ? fail(`Invalid job id specified: ${name}`) : mapInBatches(entries, jobRecord);
   }
   if (/^nodes?$/.test(kind)) return named(await berth.nodes(), (node) => node.name, "Node").map(nodeRecord);
   if (/^res(ervations?)?$/.test(kind))
@@ -56,14 +56,16 @@ function describeRecord(record: ShownRecord, onOneLine: boolean): string {
   return onOneLine ? lines.filter(Boolean).join(" ") : `${lines.filter(Boolean).join("\n   ")}\n`;
 }
 
-async function show(call: Call, words: string[], onOneLine: boolean): Promise<void> {
+async function show(invocation: Invocation, words: string[], onOneLine: boolean): Promise<void> {
   const [kind = "", name] = words.flatMap((word, position) => (position === 0 ? word.toLowerCase().split("=") : word));
   if (/^host(names?|list)$/.test(kind)) {
     const hosts = parseHosts(
       name ?? process.env.SLURM_JOB_NODELIST ?? fail("name the hosts; SLURM_JOB_NODELIST is not set"),
     );
     for (const line of kind === "hostlist" ? [formatHosts(hosts)] : hosts) print(safe(line));
-  } else for (const record of await recordsOf(await call.berth(), kind, name)) print(describeRecord(record, onOneLine));
+  } else
+    for (const record of await recordsOf(await invocation.berth(), kind, name))
+      print(describeRecord(record, onOneLine));
 }
 
 /** Berth holds and changes whole jobs. */
@@ -106,20 +108,20 @@ const ON_JOBS: Record<string, (berth: Berth, id: string) => Promise<unknown>> = 
   requeue,
 };
 
-async function run(call: Call): Promise<number> {
-  const { options, operands } = call.parse(GRAMMAR);
+async function run(invocation: Invocation): Promise<number> {
+  const { options, operands } = invocation.parse(GRAMMAR);
   const [first = fail(`name a command, from ${COMMANDS}`), ...words] = operands;
   const command = first.toLowerCase().replace(/^uhold$/, "hold");
   const act = Object.hasOwn(ON_JOBS, command) ? ON_JOBS[command] : undefined;
-  if (command === "show") await show(call, words, options.has("oneliner"));
-  else if (command === "update") await update(await call.berth(), words);
+  if (command === "show") await show(invocation, words, options.has("oneliner"));
+  else if (command === "update") await update(await invocation.berth(), words);
   else if (command === "ping") {
-    await (await call.berth()).me();
+    await (await invocation.berth()).me();
     print("Slurmctld(primary) at berth is UP");
   } else if (!act) fail(`not supported: ${first}; there are ${COMMANDS}, and \`berth reserve\` makes reservations`);
   else if (words.length === 0) fail(`${command} needs a job's id`);
-  else for (const id of words.flatMap(splitList)) await act(await call.berth(), id.replace(/^job(id)?=/i, ""));
+  else for (const id of words.flatMap(splitList)) await act(await invocation.berth(), id.replace(/^job(id)?=/i, ""));
   return 0;
 }
 
-export const scontrol: Implementation = { grammar: GRAMMAR, operands: "COMMAND [ARGUMENT...]", run };
+export const scontrol: CommandDefinition = { grammar: GRAMMAR, operands: "COMMAND [ARGUMENT...]", run };

@@ -2,9 +2,9 @@ import { DEFAULT_PARTITION, partitionOf } from "../../formats/batch/cluster.ts";
 import type { Grammar, Options } from "../../formats/slurm/options.ts";
 import { formatHosts, parseHosts } from "../../model/slurm-names.ts";
 import type { NodeView, QueueView } from "../../model/views.ts";
-import { print } from "../output.ts";
-import type { Call, Implementation } from "./call.ts";
+import { print } from "../terminal/output.ts";
 import { type Column, type Field, printRows, readColumns } from "./columns.ts";
+import type { CommandDefinition, Invocation } from "./invocation.ts";
 import { dateLine, megabytes, NULL, shortClock } from "./notation.ts";
 
 const GRAMMAR: Grammar = {
@@ -125,11 +125,11 @@ function gather(rows: Row[], columns: Column<Row>[]): Row[] {
   return [...groups.values()].map(({ queue, nodes }) => ({ queue, nodes: [...nodes] }));
 }
 
-async function run(call: Call): Promise<number> {
-  const options = call.options(GRAMMAR);
+async function run(invocation: Invocation): Promise<number> {
+  const options = invocation.options(GRAMMAR);
   const [partitions, names] = [options.list("partition"), options.read("nodes", parseHosts)];
   const states = options.list("states")?.map((state) => state.toLowerCase());
-  const berth = await call.berth();
+  const berth = await invocation.berth();
   const [allQueues, allNodes] = await Promise.all([berth.queues(), berth.nodes()]);
   const queues = allQueues.filter(({ leaf, name }) => leaf && (partitions?.includes(partitionOf(name)) ?? true));
   const isWanted = (state: NodeState): boolean =>
@@ -146,4 +146,4 @@ async function run(call: Call): Promise<number> {
   return 0;
 }
 
-export const sinfo: Implementation = { grammar: GRAMMAR, operands: "", run };
+export const sinfo: CommandDefinition = { grammar: GRAMMAR, operands: "", run };

@@ -2,14 +2,14 @@ import { partitionOf } from "../../formats/batch/cluster.ts";
 import { type Grammar, splitList } from "../../formats/slurm/options.ts";
 import { InputError } from "../../model/refusal.ts";
 import { formatHosts, parseHosts } from "../../model/slurm-names.ts";
-import { print } from "../output.ts";
-import type { Call, Implementation } from "./call.ts";
+import { print } from "../terminal/output.ts";
 import { type Field, parseFormat, printRows, readColumns } from "./columns.ts";
-import type { Entry } from "./entries.ts";
-import { find, parseTarget } from "./ids.ts";
-import { dateLine, NULL, shortClock, size, stamp } from "./notation.ts";
-import { mapFewAtOnce, selectEntries, usersMeant } from "./select.ts";
-import { LIVE_STATES, parseStates, STATE_CODES } from "./states.ts";
+import type { CommandDefinition, Invocation } from "./invocation.ts";
+import { find, parseTarget } from "./jobs/ids.ts";
+import { mapInBatches, resolveUsers, selectSlurmJobs } from "./jobs/select.ts";
+import type { SlurmJob } from "./jobs/slurm-job.ts";
+import { LIVE_STATES, parseStates, STATE_CODES } from "./jobs/states.ts";
+import { dateLine, NULL, shortClock, size, timestamp } from "./notation.ts";
 
 const GRAMMAR: Grammar = {
   honoured: `r,array o,format= O,Format= j,jobs? l,long me n,name= h,noheader w,nodelist= p,partition= R,reservation=
@@ -27,18 +27,18 @@ const FORMATS = {
 /** Slurm forgets a job this long after its end. One that is asked for by id is shown however old it is. */
 const REMEMBERED_MS = 300_000;
 
-export function expectedEnd({ job, startedAt, endedAt }: Entry): string | null {
+export function expectedEnd({ job, startedAt, endedAt }: SlurmJob): string | null {
   if (endedAt || !startedAt || job.timeLimitMs === null) return endedAt;
   return new Date(Date.parse(startedAt) + job.timeLimitMs).toISOString();
 }
 
-async function nodesOrReason(entry: Entry): Promise<string> {
+async function nodesOrReason(entry: SlurmJob): Promise<string> {
   return ["PENDING", "FAILED", "TIMEOUT"].includes(entry.state)
     ? `(${await entry.reason()})`
     : formatHosts(entry.nodes);
 }
 
-const FIELDS: Field<Entry>[] = [
+const FIELDS: Field<SlurmJob>[] = [
   ["i", "jobarrayid", "JOBID", ({ id }) => id],
   ["A", "jobid", "JOBID", ({ rawId }) => rawId],
   ["F", "arrayjobid", "ARRAY_JOB_ID", ({ job }) => job.id],
@@ -66,9 +66,9 @@ const FIELDS: Field<Entry>[] = [
     "TIME_LEFT",
     ({ job, elapsedMs }) => shortClock(job.timeLimitMs && Math.max(0, job.timeLimitMs - elapsedMs)),
   ],
-  ["V", "submittime", "SUBMIT_TIME", ({ job }) => stamp(job.submittedAt)],
-  ["S", "starttime", "START_TIME", async (entry) => stamp(await entry.expectedStart(), "N/A")],
-  ["e", "endtime", "END_TIME", (entry) => stamp(expectedEnd(entry), "N/A")],
+  ["V", "submittime", "SUBMIT_TIME", ({ job }) => timestamp(job.submittedAt)],
+  ["S", "starttime", "START_TIME", async (entry) => timestamp(await entry.expectedStart(), "N/A")],
+  ["e", "endtime", "END_TIME", (entry) => timestamp(expectedEnd(entry), "N/A")],
   ["Q", "prioritylong", "PRIORITY", ({ job }) => job.priority],
   ["v", "reservation", "RESERVATION", ({ job }) => job.reservation ?? NULL],
   ["Z", "workdir", "WORK_DIR", async (entry) => (await entry.spec())?.cwd ?? NULL],
@@ -80,10 +80,10 @@ const FIELDS: Field<Entry>[] = [
 ];
 
 /** `keys` is like `P,-t`. */
-async function sorted(entries: Entry[], keys: string): Promise<Entry[]> {
+async function sorted(entries: SlurmJob[], keys: string): Promise<SlurmJob[]> {
   const signs = splitList(keys).map((key) => (key.startsWith("-") ? -1 : 1));
   const columns = parseFormat(keys.replace(/(^|,)[+-]?/g, "%"), FIELDS);
-  const rows = await mapFewAtOnce(entries, async (entry) => ({
+  const rows = await mapInBatches(entries, async (entry) => ({
     entry,
     values: await Promise.all(columns.map(async ({ field }) => String(await field[3](entry)))),
   }));
@@ -93,18 +93,18 @@ async function sorted(entries: Entry[], keys: string): Promise<Entry[]> {
   return rows.sort((a, b) => order(a.values, b.values)).map(({ entry }) => entry);
 }
 
-async function run(call: Call): Promise<number> {
+async function run(invocation: Invocation): Promise<number> {
   // The list of `--jobs` may stand apart from it.
-  const { options, operands } = call.parse(GRAMMAR);
+  const { options, operands } = invocation.parse(GRAMMAR);
   if (operands.length > 0 && !options.has("jobs")) throw new InputError(`Unrecognized option: ${operands[0]}`);
   const ids = [...(options.list("jobs") ?? []), ...operands.flatMap(splitList)];
   const targets = ids.length > 0 ? ids.map(parseTarget) : undefined;
   const style = (options.latest("long", "start") ?? "usual") as keyof typeof FORMATS;
   const columns = readColumns(options, FIELDS, (style === "usual" && process.env.SQUEUE_FORMAT) || FORMATS[style]);
-  const berth = await call.berth();
-  const entries = await selectEntries(berth, {
+  const berth = await invocation.berth();
+  const entries = await selectSlurmJobs(berth, {
     targets,
-    users: await usersMeant(berth, options.list("user"), options.has("me")),
+    users: await resolveUsers(berth, options.list("user"), options.has("me")),
     names: options.list("name"),
     partitions: options.list("partition"),
     reservations: options.list("reservation"),
@@ -118,11 +118,12 @@ async function run(call: Call): Promise<number> {
     throw new InputError("Invalid job id specified");
   }
   const keys = options.text("sort");
-  const waitingFirst = (a: Entry, b: Entry): number => Number(b.state === "PENDING") - Number(a.state === "PENDING");
+  const waitingFirst = (a: SlurmJob, b: SlurmJob): number =>
+    Number(b.state === "PENDING") - Number(a.state === "PENDING");
   const rows = keys ? await sorted(entries, keys) : entries.sort(waitingFirst);
   if (style === "long" && !options.has("noheader")) print(dateLine());
   await printRows(rows, columns, options);
   return 0;
 }
 
-export const squeue: Implementation = { grammar: GRAMMAR, operands: "", run };
+export const squeue: CommandDefinition = { grammar: GRAMMAR, operands: "", run };

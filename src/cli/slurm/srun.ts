@@ -1,39 +1,39 @@
-import { fail, nameAfter } from "../../formats/batch/text.ts";
+import { fail, nameAfter } from "../../formats/batch/values.ts";
 import { SRUN } from "../../formats/slurm/grammar.ts";
 import { jobFor } from "../../formats/slurm/job.ts";
 import type { Options } from "../../formats/slurm/options.ts";
 import type { Batch } from "../../model/batch-spec.ts";
 import { SPOOL_VARIABLE } from "../../model/slurm-names.ts";
-import { fail as abort, EXIT } from "../exit.ts";
-import { OutputPrinter } from "../jobs/printer.ts";
-import { note } from "../output.ts";
-import type { Call, Implementation } from "./call.ts";
+import { OutputPrinter } from "../follow/printer.ts";
+import { fail as abort, EXIT } from "../terminal/exit.ts";
+import { note } from "../terminal/output.ts";
+import type { CommandDefinition, Invocation } from "./invocation.ts";
 import { Step } from "./steps/step.ts";
 import { exitCodeOf, readJob, submitJob } from "./submit.ts";
 
 /** Outside a job it submits one, whose script is this same command, and shows its output. */
-async function runAsJob(call: Call, options: Options, program: string): Promise<number> {
-  const script = { text: '#!/bin/sh\nexec srun "$@"\n', name: nameAfter(program), arguments: call.words };
-  const { job, cwd } = await readJob(call, "srun", (context) => ({
-    job: jobFor(script, options, call, context),
+async function runAsJob(invocation: Invocation, options: Options, program: string): Promise<number> {
+  const script = { text: '#!/bin/sh\nexec srun "$@"\n', name: nameAfter(program), arguments: invocation.words };
+  const { job, cwd } = await readJob(invocation, "srun", (context) => ({
+    job: jobFor(script, options, invocation, context),
     cwd: context.submitter?.cwd,
   }));
   // The files and the directory that the options name are the step's. The job's two streams are only kept apart.
   const batch = { ...(job.batch as Batch), input: undefined, error: "/dev/null" };
-  const submitted = submitJob(call, { ...job, cwd, output: undefined, batch }, "Unable to allocate resources");
-  const cancel = async (): Promise<unknown> => (await call.berth()).cancel((await submitted).id);
+  const submitted = submitJob(invocation, { ...job, cwd, output: undefined, batch }, "Unable to allocate resources");
+  const cancel = async (): Promise<unknown> => (await invocation.berth()).cancel((await submitted).id);
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => cancel().catch(abort));
   const { id, state } = await submitted;
   if (state !== "running" && !options.has("quiet")) note(`srun: job ${id} queued and waiting for resources`);
 
-  const berth = await call.berth();
+  const berth = await invocation.berth();
   const printer = new OutputPrinter(true);
   for await (const frame of berth.follow(id, { output: true, pace: true, task: 0 })) await printer.take(frame);
   return printer.whole ? exitCodeOf(berth, await berth.wait(id)) : EXIT.incomplete;
 }
 
-async function run(call: Call): Promise<number> {
-  const { options, operands: command } = call.parse(SRUN, { mingle: false });
+async function run(invocation: Invocation): Promise<number> {
+  const { options, operands: command } = invocation.parse(SRUN, { interspersed: false });
   const [program = fail("No command given to execute")] = command;
   const { SLURM_JOB_ID, [SPOOL_VARIABLE]: spool } = process.env;
   if (options.has("pty")) fail("not supported: --pty; `berth run -it` and `berth exec -it` give a terminal");
@@ -43,9 +43,9 @@ async function run(call: Call): Promise<number> {
     fail("not supported: --jobid of another job; `berth exec` starts a process in one");
   }
   // Outside a job, the srun that then runs inside it gives the warning.
-  if (!spool) return runAsJob(call, options, program);
+  if (!spool) return runAsJob(invocation, options, program);
   options.warnOfIgnored();
-  return new Step(call, await call.berth(), options, spool).run(command);
+  return new Step(invocation, await invocation.berth(), options, spool).run(command);
 }
 
-export const srun: Implementation = { grammar: SRUN, operands: "COMMAND [ARGUMENT...]", run };
+export const srun: CommandDefinition = { grammar: SRUN, operands: "COMMAND [ARGUMENT...]", run };

@@ -1,15 +1,15 @@
 import type { Berth } from "../../client/berth.ts";
-import { RefusedError } from "../../client/errors.ts";
-import type { ReadContext } from "../../formats/context.ts";
+import { RefusedError } from "../../client/transport/errors.ts";
+import type { ReadContext } from "../../formats/syntax/context.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { JobView } from "../../model/views.ts";
-import { readWithCluster, submitter } from "../jobs/submitter.ts";
-import type { Call } from "./call.ts";
+import { readWithCluster, submitter } from "../submit/submitter.ts";
+import type { Invocation } from "./invocation.ts";
 
 /** What `sbatch` shares with an `srun` that is outside any job. */
 
-export function readJob<T>(call: Call, fileName: string, read: (context: ReadContext) => T): Promise<T> {
+export function readJob<T>(invocation: Invocation, fileName: string, read: (context: ReadContext) => T): Promise<T> {
   const context = {
     fileName,
     env: process.env,
@@ -22,16 +22,16 @@ export function readJob<T>(call: Call, fileName: string, read: (context: ReadCon
   };
   return readWithCluster(
     (cluster) => read(Object.assign(context, { cluster })),
-    () => call.berth({ start: true }),
+    () => invocation.berth({ start: true }),
   );
 }
 
 /** `failure` is how Slurm's message would start, which tools look for. */
-export async function submitJob(call: Call, spec: JobSpec, failure: string): Promise<JobView> {
-  const berth = await call.berth({ start: true });
+export async function submitJob(invocation: Invocation, spec: JobSpec, failure: string): Promise<JobView> {
+  const berth = await invocation.berth({ start: true });
   try {
     const { job, warnings } = await berth.submit(spec);
-    for (const warning of warnings) call.warn(warning);
+    for (const warning of warnings) invocation.warn(warning);
     return job;
   } catch (error) {
     if (!(error instanceof RefusedError) || error.mayHaveTakenEffect) throw error;

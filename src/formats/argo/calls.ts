@@ -2,7 +2,7 @@ import type { Call, Loop, Template, WorkflowSpec } from "../../model/workflow-sp
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table } from "../syntax/table.ts";
 import { stepName } from "../workflow/finish.ts";
-import { passed, texts } from "./fields.ts";
+import { accepted, texts } from "./fields.ts";
 import { readExpression } from "./text.ts";
 import { ARGUMENT_FIELDS } from "./values.ts";
 
@@ -61,7 +61,7 @@ function readContinueOn(whole: Field): Call["continueOn"] {
 }
 
 const STEP_FIELDS: Table<Call> = {
-  ...passed("name inline"),
+  ...accepted("name inline"),
   when: (field) => ({ when: field.text() }),
   withItems: (field) => (field.items().length > 0 ? { loop: { items: field.items().map((item) => item.json()) } } : {}),
   withParam: (field) => ({ loop: { list: field.text() } }),
@@ -77,7 +77,7 @@ const TASK_FIELDS: Table<Call> = {
 
 function readCall(whole: Field, own: Table<Call>, callees: Callees): Call {
   const [name, inline] = [stepName(whole.required("name")), whole.given("inline")];
-  return whole.about(`step ${name}`, () => {
+  return whole.withSubject(`step ${name}`, () => {
     const call = readFields<Call>(whole, { ...own, ...invocationFields(callees, name), ...exitFields(callees) });
     if (!inline === !call.template) whole.unnamed().fail("it needs one of template, templateRef and inline");
     const callee = inline ? callees.inline(inline, name) : { template: call.template as string };

@@ -1,9 +1,9 @@
 import type { JobSpec } from "../../model/job-spec.ts";
 import type { Template } from "../../model/workflow-spec.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
-import { each, kubernetesOnly, passed } from "./fields.ts";
+import { accepted, each, kubernetesOnly } from "./fields.ts";
 import { moveToHost } from "./host.ts";
 import { type Pod, readResources, readSecurity } from "./pod.ts";
 import { environmentOf, expandArgument, readVariables } from "./variables.ts";
@@ -11,7 +11,7 @@ import { environmentOf, expandArgument, readVariables } from "./variables.ts";
 type Draft = Pick<Pod, "needs" | "security"> & { workingDir: string };
 
 const CONTAINER_FIELDS: Table<Draft> = {
-  ...passed("name image command args env"),
+  ...accepted("name image command args env"),
   workingDir: (field) => ({ workingDir: field.text().replace(/(?<=[^/])\/+$/, "") }),
   resources: (field) => ({ needs: readResources(field) }),
   securityContext: (field) => ({ security: readSecurity(field) }),
@@ -26,7 +26,7 @@ const CONTAINER_FIELDS: Table<Draft> = {
 /** A set of one container is that container. */
 export function onlyContainer(set: Field): Field {
   readFields(set, {
-    ...passed("containers"),
+    ...accepted("containers"),
     volumeMounts: CONTAINER_FIELDS.volumeMounts as Table<unknown>[string],
     retryStrategy: unsupported("retries inside a pod; give the template a retryStrategy"),
   });
@@ -39,7 +39,7 @@ export function addRun(template: Template, whole: Field, pod: Partial<Pod>, cont
   const isScript = whole.name === "script";
   const { needs, security, workingDir } = readFields<Draft>(whole, {
     ...CONTAINER_FIELDS,
-    ...(isScript && passed("source")),
+    ...(isScript && accepted("source")),
   });
   const variables = readVariables(whole.given("env"));
   const words = (key: string): string[] =>

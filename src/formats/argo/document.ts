@@ -1,13 +1,13 @@
 import type { JobSpec } from "../../model/job-spec.ts";
 import type { ScheduleSpec } from "../../model/schedule-spec.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { FileError } from "../syntax/source.ts";
 import { ignored, readFields, type Table } from "../syntax/table.ts";
 import { checkSchedule } from "../task/schedule.ts";
-import { each, oneOf, passed, texts } from "./fields.ts";
+import { accepted, each, oneOf, texts } from "./fields.ts";
 import { type Library, TEMPLATE_KINDS } from "./library.ts";
-import { type Reading, readSpec } from "./spec.ts";
+import { readSpec, type SpecContext } from "./spec.ts";
 import { readExpression } from "./text.ts";
 
 /** A WorkflowTemplate or a ClusterWorkflowTemplate, which is stored as it is written. */
@@ -25,12 +25,12 @@ export interface TemplateDocument {
 
 export const ARGO_KINDS = ["Workflow", "CronWorkflow", ...TEMPLATE_KINDS];
 
-const METADATA_FIELDS = passed(
+const METADATA_FIELDS = accepted(
   "name generateName namespace labels annotations uid resourceVersion generation creationTimestamp managedFields selfLink ownerReferences finalizers",
 );
 
 const CRON_FIELDS: Table<ScheduleSpec & { suspended: boolean }> = {
-  ...passed("workflowSpec workflowMetadata"),
+  ...accepted("workflowSpec workflowMetadata"),
   schedules: (field) => ({ cron: texts(field) }),
   schedule: (field) => (field.text() === "" ? {} : { cron: [field.text()] }),
   timezone: (field) => ({ timeZone: field.text() }),
@@ -48,22 +48,27 @@ const CRON_FIELDS: Table<ScheduleSpec & { suspended: boolean }> = {
   ),
 };
 
-function readCron(spec: Field, reading: Reading): JobSpec {
+function readCron(spec: Field, specContext: SpecContext): JobSpec {
   const { suspended, cron, ...rest } = readFields(spec, CRON_FIELDS);
   if (!cron) return spec.fail('the field "schedules" is missing');
   const schedule = checkSchedule({ overlap: "allow", catchUpMs: 0, cron, ...rest }, spec);
   const workflow = spec.required("workflowSpec");
   if (workflow.given("suspend")?.boolean())
     workflow.required("suspend").fail("not supported: in each run of a schedule");
-  const metadata = spec.given("workflowMetadata")?.over(reading.metadata) ?? reading.metadata;
-  return readSpec(workflow, { ...reading, metadata, uniqueName: true, job: { ...reading.job, schedule, suspended } });
+  const metadata = spec.given("workflowMetadata")?.over(specContext.metadata) ?? specContext.metadata;
+  return readSpec(workflow, {
+    ...specContext,
+    metadata,
+    uniqueName: true,
+    job: { ...specContext.job, schedule, suspended },
+  });
 }
 
 /** What is missing for running a template is no fault in one that is only stored. */
-function asJob(spec: Field, reading: Reading): Pick<TemplateDocument, "spec" | "problem"> {
+function asJob(spec: Field, specContext: SpecContext): Pick<TemplateDocument, "spec" | "problem"> {
   try {
     return {
-      spec: readSpec(spec, { ...reading, context: { ...reading.context, checkOnly: false }, uniqueName: true }),
+      spec: readSpec(spec, { ...specContext, context: { ...specContext.context, checkOnly: false }, uniqueName: true }),
     };
   } catch (error) {
     if (error instanceof FileError) return { problem: error.message };
@@ -78,7 +83,7 @@ export function readArgo(
   library: Library,
   context: ReadContext,
 ): { type: "workflow"; spec: JobSpec } | TemplateDocument {
-  readFields(whole, { ...passed("apiVersion kind metadata spec"), status: ignored("it is from an earlier run") });
+  readFields(whole, { ...accepted("apiVersion kind metadata spec"), status: ignored("it is from an earlier run") });
   const version = whole.required("apiVersion");
   if (version.text() !== "argoproj.io/v1alpha1") version.fail("not supported: only argoproj.io/v1alpha1 is");
   const [kind, metadata, spec] = [whole.required("kind").text(), whole.required("metadata"), whole.required("spec")];
@@ -87,7 +92,7 @@ export function readArgo(
   const name = prefix?.text().replace(/-$/, "") ?? metadata.required("name").text();
   const namespace = metadata.given("namespace")?.text();
   const job = { name, ...(namespace && { tags: { namespace } }) };
-  const reading = {
+  const specContext = {
     context,
     library,
     job,
@@ -95,13 +100,13 @@ export function readArgo(
     uniqueName: prefix !== undefined,
     isLibrary: TEMPLATE_KINDS.includes(kind),
   };
-  if (kind === "Workflow") return { type: "workflow", spec: readSpec(spec, reading) };
-  if (kind === "CronWorkflow") return { type: "workflow", spec: readCron(spec, reading) };
+  if (kind === "Workflow") return { type: "workflow", spec: readSpec(spec, specContext) };
+  if (kind === "CronWorkflow") return { type: "workflow", spec: readCron(spec, specContext) };
 
   // What it refers to may be stored after it.
   readSpec(
     spec,
-    { ...reading, context: { ...context, checkOnly: true, templates: undefined, params: undefined } },
+    { ...specContext, context: { ...context, checkOnly: true, templates: undefined, params: undefined } },
     true,
   );
   const templates = (spec.given("templates")?.items() ?? []).map((template) => template.required("name").text());
@@ -111,6 +116,6 @@ export function readArgo(
     clusterScope: kind !== "WorkflowTemplate",
     text,
     templates,
-    ...asJob(spec, reading),
+    ...asJob(spec, specContext),
   };
 }

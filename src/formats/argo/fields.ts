@@ -9,7 +9,7 @@ export const each = (names: string, read: Reader): Table<unknown> =>
   Object.fromEntries(names.split(" ").map((name) => [name, read]));
 
 /** For fields that are read elsewhere, or that only describe. */
-export const passed = (names: string): Table<unknown> => each(names, () => ({}));
+export const accepted = (names: string): Table<unknown> => each(names, () => ({}));
 
 export const kubernetesOnly = (names: string): Table<unknown> => each(names, ignored("it is for Kubernetes"));
 

@@ -1,4 +1,4 @@
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 
 export const TEMPLATE_KINDS = ["WorkflowTemplate", "ClusterWorkflowTemplate"];

@@ -1,17 +1,17 @@
 import { mapTexts, type Tag } from "../../model/expressions/tags.ts";
 import type { Call, Template } from "../../model/workflow-spec.ts";
-import { cannotRun, type ReadContext } from "../context.ts";
+import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { nearest } from "../syntax/nearest.ts";
 import { readFields } from "../syntax/table.ts";
 import type { Callees } from "./calls.ts";
-import { byName, passed } from "./fields.ts";
+import { accepted, byName } from "./fields.ts";
 import { fixedName, type Library, titleOf } from "./library.ts";
-import { readTemplate, type Surroundings } from "./template.ts";
+import { readTemplate, type WorkflowDefaults } from "./template.ts";
 import { replaceTags } from "./text.ts";
 
 /** The templates of one document, which call each other by their bare names. */
-interface Home {
+interface TemplateScope {
   prefix: string;
   templates: Map<string, Field>;
 }
@@ -41,12 +41,12 @@ export class Linker {
   isPartial = false;
   /** For the workflow's own fields. */
   readonly callees: Callees;
-  private readonly own: Home;
-  private readonly homes = new Map<string, Home | undefined>();
+  private readonly own: TemplateScope;
+  private readonly scopes = new Map<string, TemplateScope | undefined>();
   /** With the first step that calls each, for messages. */
-  private readonly wanted = new Map<string, { field: Field; home: Home; step?: string }>();
+  private readonly wanted = new Map<string, { field: Field; scope: TemplateScope; step?: string }>();
   private readonly templates = new Map<string, Template>();
-  private surroundings?: Surroundings;
+  private workflowDefaults?: WorkflowDefaults;
 
   constructor(
     list: Field | undefined,
@@ -63,56 +63,56 @@ export class Linker {
   }
 
   /** Reads all that has been called, and all that this calls in turn. */
-  link(surroundings: Surroundings): Record<string, Template> {
-    this.surroundings = surroundings;
-    for (const [name, { field, home, step }] of this.wanted) {
-      const read = (): Template => readTemplate(field, this.calleesIn(home, name), surroundings);
-      this.templates.set(name, field.about(step ? `step ${step}, template ${name}` : `template ${name}`, read));
+  link(workflowDefaults: WorkflowDefaults): Record<string, Template> {
+    this.workflowDefaults = workflowDefaults;
+    for (const [name, { field, scope, step }] of this.wanted) {
+      const read = (): Template => readTemplate(field, this.calleesIn(scope, name), workflowDefaults);
+      this.templates.set(name, field.withSubject(step ? `step ${step}, template ${name}` : `template ${name}`, read));
     }
     return Object.fromEntries(this.templates);
   }
 
-  private calleesIn(home: Home, caller: string): Callees {
+  private calleesIn(scope: TemplateScope, caller: string): Callees {
     return {
-      named: (name, step) => this.want(home, name, step),
+      named: (name, step) => this.want(scope, name, step),
       referenced: (reference, step) => this.referenced(reference, step),
-      inline: (field, step) => this.inline(field, home, `${caller}/${step}`),
+      inline: (field, step) => this.inline(field, scope, `${caller}/${step}`),
     };
   }
 
-  private want(home: Home, at: Field, step?: string): string {
-    const [name, known] = [fixedName(at), home.templates];
+  private want(scope: TemplateScope, at: Field, step?: string): string {
+    const [name, known] = [fixedName(at), scope.templates];
     const advice = (): string =>
       known.size > 0 ? `; the nearest known one is "${nearest(name, [...known.keys()])}"` : "";
     const field = known.get(name) ?? at.fail(`there is no template ${name}${advice()}`);
-    if (!this.wanted.has(home.prefix + name)) this.wanted.set(home.prefix + name, { field, home, step });
-    return home.prefix + name;
+    if (!this.wanted.has(scope.prefix + name)) this.wanted.set(scope.prefix + name, { field, scope, step });
+    return scope.prefix + name;
   }
 
   private referenced(reference: Field, step?: string): string {
-    readFields(reference, passed("name template clusterScope"));
+    readFields(reference, accepted("name template clusterScope"));
     const [title, name] = [titleOf(reference), reference.required("template")];
     const prefix = `${title.replace(/^WorkflowTemplate /, "").replace(/^\w+ /, "cluster/")}/`;
-    if (!this.homes.has(title)) {
+    if (!this.scopes.has(title)) {
       const spec = this.library(reference);
-      if (!spec) lacks(reference, this.context);
-      this.homes.set(title, spec && { prefix, templates: byName(spec.given("templates")) });
+      if (!spec) reportMissingTemplate(reference, this.context);
+      this.scopes.set(title, spec && { prefix, templates: byName(spec.given("templates")) });
     }
-    const home = this.homes.get(title);
-    this.isPartial ||= !home;
-    return home ? this.want(home, name, step) : prefix + fixedName(name);
+    const scope = this.scopes.get(title);
+    this.isPartial ||= !scope;
+    return scope ? this.want(scope, name, step) : prefix + fixedName(name);
   }
 
-  private inline(field: Field, home: Home, name: string): Pick<Call, "template" | "arguments"> {
-    const read = readTemplate(field, this.calleesIn(home, name), this.surroundings as Surroundings);
-    const { template, arguments: given } = field.blame(() => capture(read));
+  private inline(field: Field, scope: TemplateScope, name: string): Pick<Call, "template" | "arguments"> {
+    const read = readTemplate(field, this.calleesIn(scope, name), this.workflowDefaults as WorkflowDefaults);
+    const { template, arguments: given } = field.withLocation(() => capture(read));
     this.templates.set(name, template);
     return { template: name, arguments: given };
   }
 }
 
 /** Without a server, a stored template is taken on trust. */
-export function lacks(reference: Field, context: ReadContext): void {
+export function reportMissingTemplate(reference: Field, context: ReadContext): void {
   const title = titleOf(reference);
   if (context.checkOnly && !context.templates)
     reference.warn(`the ${title} is not in this file, so its steps are not checked`);

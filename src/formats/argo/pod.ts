@@ -3,7 +3,7 @@ import { hasTags } from "../../model/expressions/text.ts";
 import type { JobSpec, Needs } from "../../model/job-spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
-import { each, kubernetesOnly, passed } from "./fields.ts";
+import { accepted, each, kubernetesOnly } from "./fields.ts";
 import { textAsExpression } from "./text.ts";
 
 /** What a workflow says of all its pods, and a template of its own. */
@@ -29,7 +29,7 @@ export function readPlacement(metadata: Field | undefined): Placement {
 }
 
 export function readPodMetadata(field: Field): Placement {
-  readFields(field, passed("labels annotations"));
+  readFields(field, accepted("labels annotations"));
   return readPlacement(field);
 }
 
@@ -44,7 +44,7 @@ function quantity(field: Field): number {
 
 /** CPUs are booked as requested. Memory that is booked is a hard limit, so only a limit can say how much. */
 export function readResources(whole: Field): Needs {
-  readFields(whole, { ...passed("requests limits"), claims: unsupported("Kubernetes's resource claims") });
+  readFields(whole, { ...accepted("requests limits"), claims: unsupported("Kubernetes's resource claims") });
   const [requests, limits] = [whole.given("requests"), whole.given("limits")];
   const needs: Needs = {};
   for (const field of (requests?.over(limits) ?? limits)?.entries() ?? []) {
@@ -67,7 +67,7 @@ function readNodeSelector(selector: Field): Needs["on"] {
     if (known !== "arch") return [[known ?? field.name, value]];
     if (!hasTags(value))
       return [[known, Object.hasOwn(ARCHITECTURES, value) ? (ARCHITECTURES[value] as string) : value]];
-    const arch = field.blame(() => textAsExpression(value));
+    const arch = field.withLocation(() => textAsExpression(value));
     return [[known, `{{=${JSON.stringify(ARCHITECTURES)}[${arch}] ?? ${arch}}}`]];
   });
   return Object.fromEntries(labels);
@@ -106,7 +106,7 @@ export const POD_FIELDS: Table<Pod> = {
   affinity: readAffinity,
   podResources: (field) => ({ needs: readResources(field) }),
   securityContext: (field) => ({ security: readSecurity(field) }),
-  ...passed("schedulerName"),
+  ...accepted("schedulerName"),
   ...kubernetesOnly("tolerations serviceAccountName automountServiceAccountToken executor"),
   metrics: ignored("a workflow's own metrics are not published"),
   volumes: unsupported("Kubernetes's volumes; pass files between steps as artifacts"),

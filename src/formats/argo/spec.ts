@@ -2,15 +2,15 @@ import { mapTexts, type Tag, tagsIn } from "../../model/expressions/tags.ts";
 import { hasTags } from "../../model/expressions/text.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import type { Call, Retry, WorkflowSpec } from "../../model/workflow-spec.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
 import { finishWorkflow } from "../workflow/finish.ts";
-import { type Parameter, settleParameters } from "../workflow/parameters.ts";
+import { type Parameter, resolveParameters } from "../workflow/parameters.ts";
 import { exitFields } from "./calls.ts";
-import { byName, each, kubernetesOnly, passed } from "./fields.ts";
+import { accepted, byName, each, kubernetesOnly } from "./fields.ts";
 import { type Library, titleOf } from "./library.ts";
-import { Linker, lacks } from "./linker.ts";
+import { Linker, reportMissingTemplate } from "./linker.ts";
 import { type Placement, POD_FIELDS, type Pod, readPlacement, readPodMetadata } from "./pod.ts";
 import { readMutexes, readRetry } from "./template.ts";
 import { replaceTags } from "./text.ts";
@@ -18,7 +18,7 @@ import { readFiles, readParameter } from "./values.ts";
 
 /** A workflow's `spec`, which all four kinds of document have. */
 
-export interface Reading {
+export interface SpecContext {
   context: ReadContext;
   library: Library;
   /** What the document says outside its `spec`. */
@@ -34,9 +34,9 @@ type Draft = Pod &
   Pick<JobSpec, "priority" | "suspended"> & { retry: Retry; files: Call["files"] };
 
 const SPEC_FIELDS: Table<Draft> = {
-  ...passed("entrypoint templates templateDefaults workflowTemplateRef"),
+  ...accepted("entrypoint templates templateDefaults workflowTemplateRef"),
   arguments: (field) =>
-    readFields<Draft>(field, { ...passed("parameters"), artifacts: (list) => ({ files: readFiles(list) }) }),
+    readFields<Draft>(field, { ...accepted("parameters"), artifacts: (list) => ({ files: readFiles(list) }) }),
   parallelism: (field) => ({ parallelism: field.integer() }),
   activeDeadlineSeconds: (field) => ({ deadlineMs: field.integer() * 1000 }),
   synchronization: (field) => ({ mutexes: readMutexes(field) }),
@@ -45,7 +45,7 @@ const SPEC_FIELDS: Table<Draft> = {
   suspend: (field) => ({ suspended: field.boolean() }),
   podMetadata: readPodMetadata,
   workflowMetadata: (field) =>
-    readFields(field, { ...passed("labels annotations"), labelsFrom: ignored("nothing selects jobs by label") }),
+    readFields(field, { ...accepted("labels annotations"), labelsFrom: ignored("nothing selects jobs by label") }),
   ...POD_FIELDS,
   dnsConfig: (field) =>
     readFields(field, {
@@ -95,12 +95,12 @@ function splitPlacement(placement: Placement): { job: Placement; pod: Placement 
 }
 
 /** With `isStored`, all its templates are read, and whoever uses them may give the entrypoint and the parameters. */
-function readResolved(spec: Field, reading: Reading, isStored: boolean): JobSpec {
-  const { context, library, uniqueName } = reading;
+function readResolved(spec: Field, specContext: SpecContext, isStored: boolean): JobSpec {
+  const { context, library, uniqueName } = specContext;
   const linker = new Linker(spec.given("templates"), library, context);
   const draft = readFields<Draft>(spec, { ...SPEC_FIELDS, ...exitFields(linker.callees) });
   const { app, queue, on, needs, security, retry, files, priority, suspended, ...rest } = draft;
-  const metadata = spec.given("workflowMetadata")?.over(reading.metadata) ?? reading.metadata;
+  const metadata = spec.given("workflowMetadata")?.over(specContext.metadata) ?? specContext.metadata;
   const placed = splitPlacement({ ...readPlacement(metadata), ...(app && { app }), ...(queue && { queue }) });
 
   const entrypoint = isStored ? spec.given("entrypoint") : spec.required("entrypoint");
@@ -112,41 +112,41 @@ function readResolved(spec: Field, reading: Reading, isStored: boolean): JobSpec
   if (isStored) for (const template of linker.unused()) linker.callees.named(template.required("name"));
   const pod = { ...placed.pod, on, needs, security };
   const templates = linker.link({ context, pod, retry, defaults: spec.given("templateDefaults") });
-  if (!reading.isLibrary) for (const template of linker.unused()) template.warn("nothing calls this template");
+  if (!specContext.isLibrary) for (const template of linker.unused()) template.warn("nothing calls this template");
 
   const listed = byName(spec.given("arguments")?.given("parameters"));
   const declared = new Map([...listed].map(([name, field]) => [name, readParameter(field)]));
   // Argo lets a parameter be given that only the steps mention.
   for (const [name, value] of Object.entries(context.params ?? {})) {
     const isUsed = spec
-      .blame(() => tagsIn(templates))
+      .withLocation(() => tagsIn(templates))
       .some(({ paths }) => paths.some((path) => path.join(".") === `workflow.parameters.${name}`));
     if (!declared.has(name) && (isUsed || templates[entry.template]?.inputs?.[name]))
       declared.set(name, { at: spec, value });
   }
-  const parameters = isStored ? {} : settleParameters(declared, spec, context);
+  const parameters = isStored ? {} : resolveParameters(declared, spec, context);
   const [labels, annotations] = ["labels", "annotations"].map((key) =>
     metadata?.given(key)?.record((value) => value.text()),
   );
   const workflow = { ...rest, entry, templates, parameters, labels, annotations, uniqueName };
-  const job = { ...reading.job, ...placed.job, priority, ...(suspended && { suspended }) };
+  const job = { ...specContext.job, ...placed.job, priority, ...(suspended && { suspended }) };
   return finishWorkflow(
     job,
-    spec.blame(() => withLateParameters(workflow, declared, context)),
+    spec.withLocation(() => withLateParameters(workflow, declared, context)),
     spec,
     isStored || linker.isPartial,
   );
 }
 
-export function readSpec(own: Field, reading: Reading, isStored = false): JobSpec {
+export function readSpec(own: Field, specContext: SpecContext, isStored = false): JobSpec {
   const reference = own.given("workflowTemplateRef");
-  if (!reference) return readResolved(own, reading, isStored);
-  readFields(reference, passed("name clusterScope"));
+  if (!reference) return readResolved(own, specContext, isStored);
+  readFields(reference, accepted("name clusterScope"));
   own.given("templates")?.fail("cannot stand beside workflowTemplateRef");
-  const base = reading.library(reference);
-  if (base) return readResolved(own.over(base), { ...reading, isLibrary: true }, isStored);
-  lacks(reference, reading.context);
-  readFields(own, { ...SPEC_FIELDS, ...passed("onExit hooks") });
+  const base = specContext.library(reference);
+  if (base) return readResolved(own.over(base), { ...specContext, isLibrary: true }, isStored);
+  reportMissingTemplate(reference, specContext.context);
+  readFields(own, { ...SPEC_FIELDS, ...accepted("onExit hooks") });
   const entry = { template: titleOf(reference) };
-  return finishWorkflow(reading.job, { entry, templates: {} }, own, true);
+  return finishWorkflow(specContext.job, { entry, templates: {} }, own, true);
 }

@@ -1,16 +1,16 @@
 import type { Retry, Template } from "../../model/workflow-spec.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
 import { type Callees, readDag, readSteps } from "./calls.ts";
 import { addRun, onlyContainer } from "./container.ts";
-import { each, kubernetesOnly, oneOf, passed } from "./fields.ts";
+import { accepted, each, kubernetesOnly, oneOf } from "./fields.ts";
 import { POD_FIELDS, type Pod, readPodMetadata } from "./pod.ts";
 import { readExpression } from "./text.ts";
 import { INPUT_FIELDS, OUTPUT_FIELDS } from "./values.ts";
 
 /** What a workflow gives each of its templates. */
-export interface Surroundings {
+export interface WorkflowDefaults {
   context: ReadContext;
   pod: Partial<Pod>;
   defaults?: Field;
@@ -63,7 +63,10 @@ export function readRetry(whole: Field): Retry {
 
 export function readMutexes(whole: Field): string[] {
   const nameOf = (mutex: Field): string => {
-    readFields(mutex, { ...passed("name database"), namespace: ignored("a mutex is shared by one user's workflows") });
+    readFields(mutex, {
+      ...accepted("name database"),
+      namespace: ignored("a mutex is shared by one user's workflows"),
+    });
     return mutex.required("name").text();
   };
   const { one = [], many = [] } = readFields<{ one: string[]; many: string[] }>(whole, {
@@ -83,7 +86,7 @@ function readSuspend(whole: Field): Template["pause"] {
 
 function templateFields(callees: Callees): Table<Template & Pod> {
   return {
-    ...passed("name annotations container script containerSet"),
+    ...accepted("name annotations container script containerSet"),
     steps: (field) => ({ stages: readSteps(field, callees) }),
     dag: (field) => readDag(field, callees),
     suspend: (field) => ({ pause: readSuspend(field) }),
@@ -117,7 +120,11 @@ function bodyOf(template: Field): string {
   return body ?? "";
 }
 
-export function readTemplate(own: Field, callees: Callees, { context, pod, defaults, retry }: Surroundings): Template {
+export function readTemplate(
+  own: Field,
+  callees: Callees,
+  { context, pod, defaults, retry }: WorkflowDefaults,
+): Template {
   const body = bodyOf(own);
   const applies = (name: string): boolean =>
     BODIES.includes(name) ? name === body : RUNS.includes(body) || !FOR_PODS.includes(name);

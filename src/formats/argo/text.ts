@@ -18,7 +18,7 @@ export function textAsExpression(text: string): string {
 
 /** A field that holds a bare expression, as text. A tag in it stands for part of a string, or else for a literal. */
 export function readExpression(field: Field): string {
-  return field.blame(() => {
+  return field.withLocation(() => {
     const parts = partsOf(field.text());
     if (parts.every((part) => typeof part === "string")) return `{{=${field.text()}\n}}`;
     const marked = parts.map((part, at) => (typeof part === "string" ? part : `$tag${at}$`)).join("");

@@ -2,7 +2,7 @@ import type { Call, FileSource, Template } from "../../model/workflow-spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
 import type { Parameter } from "../workflow/parameters.ts";
-import { each, namedRecord, passed, texts } from "./fields.ts";
+import { accepted, each, namedRecord, texts } from "./fields.ts";
 import { readExpression } from "./text.ts";
 
 /** Parameters and artifacts. */
@@ -15,7 +15,7 @@ const SOURCE_FIELDS: Table<Output> = {
   parameter: (field) => ({ value: field.text() }),
   expression: (field) => ({ value: readExpression(field) }),
   default: (field) => ({ default: field.text() }),
-  ...passed("supplied"),
+  ...accepted("supplied"),
   configMapKeyRef: unsupported("there are no ConfigMaps; give a value, or --param"),
   ...each("jsonPath jqFilter event", unsupported("it reads a Kubernetes object or an event")),
 };
@@ -25,7 +25,7 @@ const valueText = (field: Field): string => (field.kind === "scalar" ? field.tex
 
 export function readParameter(whole: Field): Parameter {
   const { value, fallback, choices } = readFields<{ value: string; fallback: string; choices: string[] }>(whole, {
-    ...passed("name description globalName"),
+    ...accepted("name description globalName"),
     value: (field) => ({ value: valueText(field) }),
     default: (field) => ({ fallback: valueText(field) }),
     enum: (field) => ({ choices: texts(field) }),
@@ -42,7 +42,7 @@ export function readParameter(whole: Field): Parameter {
 
 function readOutput(whole: Field): Output {
   return readFields<Output>(whole, {
-    ...passed("name description enum default"),
+    ...accepted("name description enum default"),
     value: (field) => ({ value: valueText(field) }),
     valueFrom: (field) => readFields(field, SOURCE_FIELDS),
     globalName: (field) => ({ global: field.text() }),
@@ -50,7 +50,7 @@ function readOutput(whole: Field): Output {
 }
 
 const ARTIFACT_FIELDS: Table<Artifact> = {
-  ...passed("name"),
+  ...accepted("name"),
   path: (field) => ({ path: field.text() }),
   from: (field) => ({ source: { from: field.text().trim() } }),
   fromExpression: (field) => ({ source: { from: readExpression(field) } }),

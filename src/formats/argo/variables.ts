@@ -3,7 +3,7 @@ import { partsOf } from "../../model/expressions/tags.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, unsupported } from "../syntax/table.ts";
-import { each, passed } from "./fields.ts";
+import { accepted, each } from "./fields.ts";
 
 /** A container's environment, and the `$(NAME)` by which Kubernetes lets it be used. */
 
@@ -29,7 +29,7 @@ const ARGO_VARIABLES = Object.entries({
 /** `$$` is one `$`, and a name that is not set stays as it is written. */
 function expand(field: Field, variables: Variables): SecretText {
   return field
-    .blame(() => partsOf(field.text()))
+    .withLocation(() => partsOf(field.text()))
     .flatMap((part) => {
       if (typeof part !== "string") return part.source;
       return part.split(/(\$\$|\$\([^)]{0,1000}\))/).flatMap((piece, at) => {
@@ -59,7 +59,7 @@ function readSource(whole: Field): SecretText {
   const { pieces } = readFields<{ pieces: SecretText }>(whole, {
     secretKeyRef: (field) => {
       const optional = unsupported("a secret that is referred to must be set");
-      readFields(field, { ...passed("name key"), optional });
+      readFields(field, { ...accepted("name key"), optional });
       const name = `${field.required("name").text()}_${field.required("key").text()}`;
       if (name.includes("{{")) field.fail("not supported: a secret whose name depends on a parameter");
       const secret = name.replace(/\W/g, "_").replace(/^\d/, "_$&");
@@ -79,7 +79,7 @@ export function readVariables(list: Field | undefined): Variables {
   const variables: Variables = new Map();
   for (const variable of list?.items() ?? []) {
     const { pieces = [] } = readFields<{ pieces: SecretText }>(variable, {
-      ...passed("name"),
+      ...accepted("name"),
       value: (field) => ({ pieces: bounded(expand(field, variables), field) }),
       valueFrom: (field) => ({ pieces: readSource(field) }),
     });

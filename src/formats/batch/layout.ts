@@ -1,7 +1,7 @@
 import type { JobSpec, Needs } from "../../model/job-spec.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { InputError } from "../../model/refusal.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 
 /** Both formats count tasks, which are processes that the script starts. Berth books nodes, and what each needs. */
 
@@ -47,7 +47,7 @@ export function layOut(request: TaskRequest, context: ReadContext): number[] {
 }
 
 /** The first node runs the command, and the job ends with it. The others hold their resources for what it starts. */
-export function allocation(needs: Needs[]): JobSpec {
+export function asNodeGroups(needs: Needs[]): JobSpec {
   if (needs.length === 1) return needs[0] as Needs;
   const groups: NonNullable<JobSpec["groups"]> = [{ ...needs[0], nodes: 1 }];
   let previous: string | undefined;

@@ -6,11 +6,11 @@ import {
   type ProviderSpec,
 } from "../../model/fleet-spec.ts";
 import type { SshFleet } from "../../model/ssh-hosts.ts";
-import { cannotRun, type ReadContext } from "../context.ts";
+import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, validate } from "../syntax/table.ts";
-import { cloudOnly, OFFER_FIELDS } from "../task/foreign.ts";
-import { lastingName } from "../task/names.ts";
+import { stableName } from "../task/names.ts";
+import { cloudOnly, OFFER_FIELDS } from "../task/unsupported.ts";
 import { oneBlock, readBlocks } from "./blocks.ts";
 import { ELASTIC_DEFAULTS, ELASTIC_FIELDS, type ElasticDraft } from "./elastic.ts";
 import { readSshFleet } from "./ssh.ts";
@@ -82,5 +82,5 @@ function readElastic(whole: Field, context: ReadContext): ElasticSpec {
 export function readFleet(whole: Field, context: ReadContext): { name: string; fleet: SshFleet | ElasticSpec } {
   const config = whole.child("ssh_config");
   const fleet = config && config.kind !== "empty" ? readSsh(whole, config, context) : readElastic(whole, context);
-  return { name: lastingName(whole, "fleet", context), fleet };
+  return { name: stableName(whole, "fleet", context), fleet };
 }

@@ -3,7 +3,7 @@ import type { Blocks } from "../../model/fleet-spec.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { nodeName } from "../../model/names.ts";
 import type { SshFleet, SshHost, SshLogin } from "../../model/ssh-hosts.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table, validate } from "../syntax/table.ts";
 import { readVariables } from "../task/env.ts";

@@ -1,6 +1,6 @@
 import { LIMITS } from "../../model/limits.ts";
 import type { Call } from "../../model/workflow-spec.ts";
-import { fail } from "../batch/text.ts";
+import { fail } from "../batch/values.ts";
 
 const CODES: Record<string, number> = { CC_REMOVED: 1001, CC_NOTRUN: 1002 };
 const COMPARISON = /([A-Za-z_][\w.]*|\d+)\s*(==|!=|<=|>=|<|>)\s*(-?\d{1,9}\b|CC_REMOVED\b|CC_NOTRUN\b)/gi;

@@ -4,8 +4,8 @@ import { LIMITS } from "../../model/limits.ts";
 import { formatSize } from "../../model/quantities.ts";
 import { parseTime } from "../../model/times.ts";
 import type { Call, Template } from "../../model/workflow-spec.ts";
-import { fail } from "../batch/text.ts";
-import type { ReadContext } from "../context.ts";
+import { fail } from "../batch/values.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Source } from "../syntax/source.ts";
 import { parseDependency } from "./conditions.ts";
 import { readSteps, runnableText, type Step } from "./statements.ts";
@@ -31,7 +31,7 @@ function parseStartDate(text: string, { nowMs, timeZone }: ReadContext): string 
 function readStart([first, ...rest]: [Step, ...Step[]], context: ReadContext): Pick<JobSpec, "suspended" | "startAt"> {
   for (const keyword of ["hold", "startdate"]) {
     const odd = rest.find((step) => step.text(keyword) !== first.text(keyword));
-    odd?.blame(() => fail("not supported for a later step; set it in the first, for the whole job"), keyword);
+    odd?.withLocation(() => fail("not supported for a later step; set it in the first, for the whole job"), keyword);
   }
   return {
     suspended: first.read(

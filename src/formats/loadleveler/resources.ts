@@ -2,9 +2,9 @@ import type { JobSpec, Needs } from "../../model/job-spec.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { isReservedResourceName } from "../../model/resources.ts";
 import { labelsFor } from "../batch/cluster.ts";
-import { allocation, layOut, type Span } from "../batch/layout.ts";
-import { fail, parseCount, parseName } from "../batch/text.ts";
-import type { ReadContext } from "../context.ts";
+import { asNodeGroups, layOut, type Span } from "../batch/layout.ts";
+import { fail, parseCount, parseName } from "../batch/values.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Step } from "./statements.ts";
 
 const LONGEST_WARNING_MS = 3_600_000;
@@ -100,12 +100,12 @@ export function readResources(step: Step, context: ReadContext): { spec: JobSpec
   };
   if (request.tasks && request.tasksPerNode)
     step.read("total_tasks", () => fail("it cannot be given with tasks_per_node"));
-  const tasksPerNode = step.blame(() => layOut(request, context), "node");
+  const tasksPerNode = step.withLocation(() => layOut(request, context), "node");
   const exclusive = step.read("node_usage", (usage) =>
     /^(shared|not_shared)$/i.test(usage) ? /^not/i.test(usage) : fail("write shared or not_shared"),
   );
   const spec: JobSpec = {
-    ...allocation(tasksPerNode.map(request.needsOf)),
+    ...asNodeGroups(tasksPerNode.map(request.needsOf)),
     ...step.read("wall_clock_limit", parseLimits),
     on: step.read("requirements", (text) => parseRequirements(text, context)),
     exclusive: exclusive || undefined,

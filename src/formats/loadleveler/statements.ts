@@ -1,5 +1,5 @@
 import { InputError } from "../../model/refusal.ts";
-import { describeIgnored } from "../batch/text.ts";
+import { describeIgnored } from "../batch/values.ts";
 import { nearest } from "../syntax/nearest.ts";
 import type { Source } from "../syntax/source.ts";
 
@@ -38,11 +38,11 @@ export class Step {
 
   read<T>(keyword: string, parse: (text: string) => T): T | undefined {
     const setting = this.settings.get(keyword);
-    return setting && this.blame(() => parse(setting.value), keyword);
+    return setting && this.withLocation(() => parse(setting.value), keyword);
   }
 
   /** Shows a fault at the keyword's line, or else at the step's. */
-  blame<T>(work: () => T, keyword = "queue"): T {
+  withLocation<T>(work: () => T, keyword = "queue"): T {
     try {
       return work();
     } catch (error) {

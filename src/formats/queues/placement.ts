@@ -1,7 +1,7 @@
 import type { PlacementRule } from "../../model/queue-spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table } from "../syntax/table.ts";
-import { checkedNames, isName } from "./people.ts";
+import { checkedNames, isName } from "./access.ts";
 
 type Filter = NonNullable<PlacementRule["filter"]>;
 

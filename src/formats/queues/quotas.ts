@@ -43,7 +43,7 @@ function parseQuantity(text: string): number {
 
 function readAmount(field: Field, resource: string, dialect: Dialect): number {
   const [, thousandths] = /^(\d+) ?m$/.exec(field.text().trim()) ?? [];
-  if (resource === "cpus" && thousandths) return field.blame(() => parseQuantity(thousandths)) / 1000;
+  if (resource === "cpus" && thousandths) return field.withLocation(() => parseQuantity(thousandths)) / 1000;
   if (dialect === "yunikorn") return field.parse(parseQuantity);
   if (resource === "memory") return field.parse(parseSize);
   return resource === "cpus" ? field.number() : field.integer();

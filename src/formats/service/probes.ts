@@ -1,5 +1,5 @@
 import { type Probe, probeSchema } from "../../model/service-spec.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, validate } from "../syntax/table.ts";
 import { withVariables } from "../task/interpolation.ts";

@@ -1,11 +1,11 @@
 import type { JobSpec } from "../../model/job-spec.ts";
 import { type ServiceSpec, serviceSchema } from "../../model/service-spec.ts";
-import { cannotRun, type ReadContext } from "../context.ts";
+import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, include, originOf, readFields, type Table, unsupported, validate } from "../syntax/table.ts";
-import { notHere } from "../task/foreign.ts";
 import { finishJob, type JobDraft, jobFields } from "../task/job.ts";
-import { lastingName } from "../task/names.ts";
+import { stableName } from "../task/names.ts";
+import { unrunnable } from "../task/unsupported.ts";
 import { readRange, seconds, wholeNumber } from "../task/values.ts";
 import { readProbe } from "./probes.ts";
 
@@ -89,7 +89,10 @@ export function readService(whole: Field, context: ReadContext): JobSpec {
     ...jobFields(context),
     ...SERVICE_FIELDS,
     probes: (field) => ({ probes: field.items().map((probe) => readProbe(probe, context)) }),
-    router: notHere("requests are balanced over all ready replicas; run the router as a service of its own", context),
+    router: unrunnable(
+      "requests are balanced over all ready replicas; run the router as a service of its own",
+      context,
+    ),
   };
   const { groupList, ...draft } = readFields(whole, table);
   if (groupList) include<ServiceDraft>(draft, readGroup(groupList, table, context), groupList);
@@ -99,5 +102,5 @@ export function readService(whole: Field, context: ReadContext): JobSpec {
   const service = validate(serviceSchema.strip(), draft, whole);
   const { port, replicas, scaling, auth, stripPrefix, rollout, probes, ...rest } = draft;
   const { startupTimeoutMs, unhealthyTimeoutMs, ...job } = rest;
-  return finishJob({ ...job, name: lastingName(whole, "service", context), service }, whole, context);
+  return finishJob({ ...job, name: stableName(whole, "service", context), service }, whole, context);
 }

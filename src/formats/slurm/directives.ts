@@ -1,36 +1,36 @@
 import { InputError } from "../../model/refusal.ts";
-import { splitWords } from "../batch/text.ts";
+import { splitWords } from "../batch/values.ts";
 import type { Source } from "../syntax/source.ts";
 import { SBATCH, SBATCH_VARIABLES } from "./grammar.ts";
-import { Options, type Place, UsageError } from "./options.ts";
+import { Options, type Origin, UsageError } from "./options.ts";
 
 const DIRECTIVE = "#SBATCH";
 
 /** What a web page or a word processor makes of `--` and of quotes. */
 const TYPESET = /^[–—−]|[‘’“”]/;
 
-export function placeAt(source: Source, line: number): Place {
+export function originAt(source: Source, line: number): Origin {
   return { locate: (message) => source.locate(line, message), warn: (message) => source.warn(line, message) };
 }
 
-function readDirective(text: string, options: Options, place: Place): void {
+function readDirective(text: string, options: Options, origin: Origin): void {
   let words: string[];
   try {
     words = splitWords(text, { comments: true });
   } catch (error) {
-    throw error instanceof InputError ? new UsageError(place.locate(error.message)) : error;
+    throw error instanceof InputError ? new UsageError(origin.locate(error.message)) : error;
   }
-  const [stray] = options.parse(words, place);
-  if (stray === "hetjob" || stray === "packjob") throw new InputError(place.locate(`not supported: ${stray}`));
+  const [stray] = options.parse(words, origin);
+  if (stray === "hetjob" || stray === "packjob") throw new InputError(origin.locate(`not supported: ${stray}`));
   if (stray === undefined) return;
   const advice = TYPESET.test(stray)
     ? "replace its typeset dash or quotes by plain ones"
     : "quote a value that has blanks, and put none around =";
-  throw new UsageError(place.locate(`${JSON.stringify(stray)} belongs to no option; ${advice}`));
+  throw new UsageError(origin.locate(`${JSON.stringify(stray)} belongs to no option; ${advice}`));
 }
 
 /** Why a comment that looks like a directive is none. One that was commented out on purpose gets no remark. */
-function misgivingAbout(line: string): string | undefined {
+function whyIgnored(line: string): string | undefined {
   if (/^\s+#SBATCH/.test(line)) return "it is indented";
   if (/^\s*#sbatch\s+-/i.test(line)) return `it must be written ${DIRECTIVE}`;
   return /^#PBS\s/.test(line) ? "only Slurm's own are read" : undefined;
@@ -69,9 +69,9 @@ export function readDirectives(
   const lines = script.split("\n");
   const header = headerOf(lines);
   for (const [index, line] of header.entries()) {
-    const misgiving = misgivingAbout(line);
-    if (line.startsWith(DIRECTIVE)) readDirective(line.slice(DIRECTIVE.length), options, placeAt(source, index + 1));
-    else if (misgiving) source.warn(index + 1, `this directive is ignored: ${misgiving}`);
+    const reason = whyIgnored(line);
+    if (line.startsWith(DIRECTIVE)) readDirective(line.slice(DIRECTIVE.length), options, originAt(source, index + 1));
+    else if (reason) source.warn(index + 1, `this directive is ignored: ${reason}`);
   }
 
   const [late, ...later] = lines.flatMap((line, index) =>
@@ -84,8 +84,8 @@ export function readDirectives(
 
   for (const [suffix, name] of Object.entries(SBATCH_VARIABLES)) {
     const value = env[`SBATCH_${suffix}`];
-    const place: Place = { ...placeAt(source, 1), locate: (message) => `SBATCH_${suffix}: ${message}` };
-    if (value) options.parse([`--${name}=${value}`], place);
+    const origin: Origin = { ...originAt(source, 1), locate: (message) => `SBATCH_${suffix}: ${message}` };
+    if (value) options.parse([`--${name}=${value}`], origin);
   }
   return options;
 }

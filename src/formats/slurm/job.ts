@@ -3,11 +3,11 @@ import type { JobSpec } from "../../model/job-spec.ts";
 import { countIndices, formatRanges, IndexMap, type IndexRange } from "../../model/ranges.ts";
 import { InputError } from "../../model/refusal.ts";
 import { chooseQueue, DEFAULT_PARTITION, partitionOf } from "../batch/cluster.ts";
-import { absolutePath, fail, interpreterOf, parseName } from "../batch/text.ts";
-import type { ReadContext } from "../context.ts";
+import { absolutePath, fail, interpreterOf, parseName } from "../batch/values.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Source } from "../syntax/source.ts";
-import { placeAt, readDirectives, refuseDecisivePbs } from "./directives.ts";
-import type { Options, Place } from "./options.ts";
+import { originAt, readDirectives, refuseDecisivePbs } from "./directives.ts";
+import type { Options, Origin } from "./options.ts";
 import { readResources, refuseTwoMemories } from "./resources.ts";
 import { parseArray, parseDependencies, parseExport, parseInstant, parseTimeLimit, parseWarning } from "./values.ts";
 
@@ -39,7 +39,7 @@ function readFile(options: Options, name: string): string | undefined {
 /** When, and after what, it may start. */
 function readOrder(options: Options, name: string, context: ReadContext): JobSpec {
   const { afterAny = [], singleton, ...awaited } = options.read("dependency", parseDependencies, InputError) ?? {};
-  if (singleton) afterAny.push(...(context.cluster?.(name)?.namesakes ?? []));
+  if (singleton) afterAny.push(...(context.cluster?.(name)?.jobsOfSameName ?? []));
   const startMs = options.read("begin", (text) => parseInstant(text, context.nowMs, context.timeZone));
   const nice = options.read("nice", (text) => parsePriority(text || "100"));
   return {
@@ -50,7 +50,7 @@ function readOrder(options: Options, name: string, context: ReadContext): JobSpe
     priority: options.read("priority", parsePriority) ?? (nice ? -nice : undefined),
     queue: options.read("partition", (text) => {
       const names = text.split(",").map(parseName);
-      return chooseQueue(names, "partition", context, (options.placeOf("partition") as Place).warn);
+      return chooseQueue(names, "partition", context, (options.originOf("partition") as Origin).warn);
     }),
     reservation: options.read("reservation", parseName),
   };
@@ -106,7 +106,7 @@ function asLoop(job: JobSpec, ranges: IndexRange[], parallelism: number | undefi
 }
 
 /** The job that runs `script` with these options. `whole` is where a fault of no one option is shown. */
-export function jobFor(script: Script, options: Options, whole: Place, context: ReadContext): JobSpec {
+export function jobFor(script: Script, options: Options, whole: Origin, context: ReadContext): JobSpec {
   const command = interpreterOf(script.text);
   if (!command) {
     throw new InputError(whole.locate("a batch script starts with the line of its interpreter, such as #!/bin/bash"));
@@ -161,5 +161,5 @@ export function readSlurm(
   }
   refuseDecisivePbs(script.text, source, options);
   options.warnOfIgnored();
-  return { spec: jobFor(script, options, placeAt(source, 1), context), options };
+  return { spec: jobFor(script, options, originAt(source, 1), context), options };
 }

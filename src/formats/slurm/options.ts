@@ -1,5 +1,5 @@
 import { InputError } from "../../model/refusal.ts";
-import { describeIgnored } from "../batch/text.ts";
+import { describeIgnored } from "../batch/values.ts";
 import { nearest } from "../syntax/nearest.ts";
 
 /** Slurm's commands read their options as getopt does, whether from a command line or from a script's directives. */
@@ -8,7 +8,7 @@ import { nearest } from "../syntax/nearest.ts";
 export class UsageError extends InputError {}
 
 /** Where an option was written. */
-export interface Place {
+export interface Origin {
   /** The message, after the file and line if there are any. */
   locate(message: string): string;
   warn(message: string): void;
@@ -29,7 +29,7 @@ interface Definition {
 
 interface Given extends Pick<Definition, "name" | "treatment"> {
   value: string;
-  place: Place;
+  origin: Origin;
 }
 
 function definitionsOf(grammar: Grammar): Definition[] {
@@ -52,14 +52,14 @@ export class Options {
     this.definitions = definitionsOf(grammar);
   }
 
-  /** Returns the operands. Unless they `mingle` with the options, the first ends the options. */
-  parse(words: readonly string[], place: Place, { mingle = false } = {}): string[] {
+  /** Returns the operands. Unless they may be `interspersed`, the first operand ends the options. */
+  parse(words: readonly string[], origin: Origin, { interspersed = false } = {}): string[] {
     const rest = [...words];
     const operands: string[] = [];
     for (let word = rest.shift(); word !== undefined && word !== "--"; word = rest.shift()) {
-      if (word.startsWith("--")) this.parseLong(word, rest, place);
-      else if (/^-./s.test(word)) this.parseShort(word, rest, place);
-      else if (operands.push(word) && !mingle) break;
+      if (word.startsWith("--")) this.parseLong(word, rest, origin);
+      else if (/^-./s.test(word)) this.parseShort(word, rest, origin);
+      else if (operands.push(word) && !interspersed) break;
     }
     return [...operands, ...rest];
   }
@@ -88,49 +88,49 @@ export class Options {
     return uses.length > 0 ? uses.flatMap(({ value }) => splitList(value)) : undefined;
   }
 
-  read<T>(name: string, parse: (text: string) => T, Fault: typeof InputError = UsageError): T | undefined {
+  read<T>(name: string, parse: (text: string) => T, ErrorType: typeof InputError = UsageError): T | undefined {
     const given = this.find(name);
     try {
       return given && parse(given.value);
     } catch (error) {
       if (!given || !(error instanceof InputError)) throw error;
-      throw new Fault(given.place.locate(`--${name}: ${error.message}`));
+      throw new ErrorType(given.origin.locate(`--${name}: ${error.message}`));
     }
   }
 
-  placeOf(name: string): Place | undefined {
-    return this.find(name)?.place;
+  originOf(name: string): Origin | undefined {
+    return this.find(name)?.origin;
   }
 
   warnOfIgnored(): void {
     const ignored = this.given.filter(({ treatment }) => treatment === "ignored");
-    ignored[0]?.place.warn(describeIgnored(ignored.map(({ name }) => `--${name}`)));
+    ignored[0]?.origin.warn(describeIgnored(ignored.map(({ name }) => `--${name}`)));
   }
 
   private find(name: string): Given | undefined {
     return this.given.findLast((given) => given.name === name);
   }
 
-  private parseLong(word: string, rest: string[], place: Place): void {
+  private parseLong(word: string, rest: string[], origin: Origin): void {
     const [, name = "", value] = /^--([^=]*)(?:=(.*))?$/s.exec(word) ?? [];
     const exact = this.definitions.find((definition) => definition.name === name);
-    const [definition, rival] = exact ? [exact] : this.definitions.filter((each) => each.name.startsWith(name));
+    const [definition, other] = exact ? [exact] : this.definitions.filter((each) => each.name.startsWith(name));
     if (!definition) {
       const known = this.definitions.map((each) => each.name);
       throw new UsageError(
-        place.locate(`unknown option --${name}; the nearest known one is --${nearest(name, known)}`),
+        origin.locate(`unknown option --${name}; the nearest known one is --${nearest(name, known)}`),
       );
     }
-    if (rival) throw new UsageError(place.locate(`--${name} could be --${definition.name} or --${rival.name}`));
-    if (value !== undefined && !definition.takes) throw new UsageError(place.locate(`--${name} takes no value`));
-    this.add(definition, value, rest, place);
+    if (other) throw new UsageError(origin.locate(`--${name} could be --${definition.name} or --${other.name}`));
+    if (value !== undefined && !definition.takes) throw new UsageError(origin.locate(`--${name} takes no value`));
+    this.add(definition, value, rest, origin);
   }
 
-  private parseShort(word: string, rest: string[], place: Place): void {
+  private parseShort(word: string, rest: string[], origin: Origin): void {
     for (let at = 1; at < word.length; at++) {
       const definition = this.definitions.find(({ letter }) => letter === word[at]);
-      if (!definition) throw new UsageError(place.locate(`unknown option -${word[at]}`));
-      this.add(definition, (definition.takes && word.slice(at + 1)) || undefined, rest, place);
+      if (!definition) throw new UsageError(origin.locate(`unknown option -${word[at]}`));
+      this.add(definition, (definition.takes && word.slice(at + 1)) || undefined, rest, origin);
       if (definition.takes) return;
     }
   }
@@ -139,12 +139,12 @@ export class Options {
     { name, takes, treatment }: Definition,
     attached: string | undefined,
     rest: string[],
-    place: Place,
+    origin: Origin,
   ): void {
-    if (treatment === "refused") throw new InputError(place.locate(`not supported: --${name}`));
+    if (treatment === "refused") throw new InputError(origin.locate(`not supported: --${name}`));
     const value = attached ?? (takes === "=" ? rest.shift() : "");
-    if (value === undefined) throw new UsageError(place.locate(`--${name} needs a value`));
-    this.given.push({ name, treatment, value, place });
+    if (value === undefined) throw new UsageError(origin.locate(`--${name} needs a value`));
+    this.given.push({ name, treatment, value, origin });
   }
 }
 

@@ -3,10 +3,10 @@ import { InputError } from "../../model/refusal.ts";
 import { isReservedResourceName } from "../../model/resources.ts";
 import { parseHosts } from "../../model/slurm-names.ts";
 import { labelsFor } from "../batch/cluster.ts";
-import { allocation, layOut } from "../batch/layout.ts";
-import { fail, parseCount, parseName } from "../batch/text.ts";
-import type { ReadContext } from "../context.ts";
-import type { Options, Place } from "./options.ts";
+import { asNodeGroups, layOut } from "../batch/layout.ts";
+import { fail, parseCount, parseName } from "../batch/values.ts";
+import type { ReadContext } from "../syntax/context.ts";
+import type { Options, Origin } from "./options.ts";
 import { MEGABYTE, parseDevices, parseMegabytes, parseNodes } from "./values.ts";
 
 type Devices = ReturnType<typeof parseDevices>;
@@ -77,7 +77,7 @@ function readLabels(options: Options, context: ReadContext): Needs["on"] {
       const hosts = parseHosts(text);
       const present = hosts.length > 0 && context.cluster?.()?.nodes.find(({ name }) => hosts.includes(name));
       if (present) fail(`not supported: keeping off the node ${present.name}; choose the others with --constraint`);
-      options.placeOf("exclude")?.warn("--exclude is ignored, and refused where it names a node of the cluster");
+      options.originOf("exclude")?.warn("--exclude is ignored, and refused where it names a node of the cluster");
     },
     InputError,
   );
@@ -115,7 +115,7 @@ function variablesOf(options: Options, tasksPerNode: number[]): Record<string, s
 /** The nodes that a job books, and the variables that tell its script of them. `whole` is the script's own place. */
 export function readResources(
   options: Options,
-  whole: Place,
+  whole: Origin,
   context: ReadContext,
 ): { spec: JobSpec; tasksPerNode: number[]; env: Record<string, string> } {
   const hosts = [...new Set(options.read("nodelist", parseHosts))];
@@ -134,7 +134,7 @@ export function readResources(
   const lay = (): number[] => layOut(request, context);
   const tasksPerNode = decisive ? (options.read(decisive, lay, InputError) as number[]) : lay();
   if (tasksPerNode.length < (nodes?.min ?? 1)) {
-    (options.placeOf("nodes") ?? whole).warn(`it gets only as many nodes as it has tasks, ${tasksPerNode.length}`);
+    (options.originOf("nodes") ?? whole).warn(`it gets only as many nodes as it has tasks, ${tasksPerNode.length}`);
   }
 
   const licences = countsOf(options.read("licenses", parseCounted, InputError));
@@ -143,13 +143,13 @@ export function readResources(
     if (rank === 0 && licences) own.resources = { ...own.resources, ...licences };
     return hosts[rank] ? { ...own, on: { hostname: hosts[rank] } } : own;
   });
-  const spec = allocation(needs);
+  const spec = asNodeGroups(needs);
   const labels = readLabels(options, context);
   if (labels) spec.on = { ...labels, ...spec.on };
   // To Slurm, no memory is all of a node's. `--exclusive=user` lets jobs share a node.
   const wantsAllMemory = options.latest(...MEMORY_OPTIONS) === "mem" && options.read("mem", parseMegabytes) === 0;
   if (options.text("exclusive"))
-    options.placeOf("exclusive")?.warn("the job gets whole nodes, as with --exclusive alone");
+    options.originOf("exclusive")?.warn("the job gets whole nodes, as with --exclusive alone");
   if (options.has("exclusive") || wantsAllMemory) spec.exclusive = true;
   return { spec, tasksPerNode, env: variablesOf(options, tasksPerNode) };
 }

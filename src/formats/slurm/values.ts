@@ -5,7 +5,7 @@ import { INDEX_DIGITS } from "../../model/slurm-names.ts";
 import { TimeZone } from "../../model/time-zone.ts";
 import { parseTime } from "../../model/times.ts";
 import type { Span } from "../batch/layout.ts";
-import { fail, parseCount } from "../batch/text.ts";
+import { fail, parseCount } from "../batch/values.ts";
 
 /** Slurm's own units. */
 

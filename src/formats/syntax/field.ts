@@ -33,7 +33,7 @@ export class Field {
   }
 
   /** Runs one of the model's parsers or checks, and gives its complaint this field's place. */
-  blame<T>(action: () => T): T {
+  withLocation<T>(action: () => T): T {
     try {
       return action();
     } catch (error) {
@@ -43,8 +43,8 @@ export class Field {
   }
 
   /** Each error of `read` names this subject, such as a step, unless an inner one is nearer. */
-  about<T>(subject: string, read: () => T): T {
-    return this.source.about(subject, () => this.unnamed().blame(read));
+  withSubject<T>(subject: string, read: () => T): T {
+    return this.source.withSubject(subject, () => this.unnamed().withLocation(read));
   }
 
   text(): string {
@@ -54,7 +54,7 @@ export class Field {
   }
 
   parse<T>(parser: (text: string) => T): T {
-    return this.blame(() => parser(this.text().trim()));
+    return this.withLocation(() => parser(this.text().trim()));
   }
 
   number(): number {

@@ -27,7 +27,7 @@ export class Source {
     throw new FileError(this.locate(line, message));
   }
 
-  about<T>(subject: string, read: () => T): T {
+  withSubject<T>(subject: string, read: () => T): T {
     const outer = this.subject;
     this.subject = `${subject}: `;
     try {

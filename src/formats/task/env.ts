@@ -1,5 +1,5 @@
 import type { JobSpec } from "../../model/job-spec.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { inherit, withSecrets } from "./interpolation.ts";
 

@@ -1,6 +1,6 @@
 import { type Container, containerSchema } from "../../model/environment-spec.ts";
 import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
-import { cannotRun, type ReadContext } from "../context.ts";
+import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table, validate } from "../syntax/table.ts";
 import { withSecrets } from "./interpolation.ts";
@@ -10,9 +10,9 @@ import { readVolume } from "./volumes.ts";
 const NAMES = ["image", "docker", "python", "user", "working_dir", "privileged", "volumes", "registry_auth"] as const;
 
 /** What these fields mean depends on whether there is a container, so they stay as they are until that is known. */
-export type Surroundings = Partial<Record<(typeof NAMES)[number], Field>>;
+export type EnvironmentFields = Partial<Record<(typeof NAMES)[number], Field>>;
 
-export const ENVIRONMENT_FIELDS: Table<Surroundings> = Object.fromEntries(
+export const ENVIRONMENT_FIELDS: Table<EnvironmentFields> = Object.fromEntries(
   NAMES.map((name) => [name, (field: Field) => ({ [name]: field })]),
 );
 
@@ -33,7 +33,7 @@ function readRegistryAuth(field: Field, context: ReadContext): RegistryAuth {
   return username && password ? { username, password } : field.fail("needs a username and a password");
 }
 
-function readContainer(image: string, given: Surroundings, shm: Field[], context: ReadContext): Container {
+function readContainer(image: string, given: EnvironmentFields, shm: Field[], context: ReadContext): Container {
   const { user, working_dir: directory, privileged, volumes, registry_auth: login } = given;
   const container: Container = { image };
   const add = (field: Field, part: Partial<Container>): void => {
@@ -52,7 +52,7 @@ function readContainer(image: string, given: Surroundings, shm: Field[], context
 }
 
 /** Without a container, says what becomes of each field that describes one. */
-function leaveOutContainer(given: Surroundings, shm: Field[], context: ReadContext): void {
+function leaveOutContainer(given: EnvironmentFields, shm: Field[], context: ReadContext): void {
   const ignore = (field: Field | undefined, reason: string): void => field?.warn(`ignored: ${reason}`);
   // Whoever gives --no-containers has asked for these losses.
   const lose = (field: Field, reason: string): void =>
@@ -73,7 +73,7 @@ function leaveOutContainer(given: Surroundings, shm: Field[], context: ReadConte
 }
 
 /** Where a job's commands run: in an image, or on the node itself, with the Python that they ask for. */
-export function readEnvironment(given: Surroundings, shm: Field[], context: ReadContext): Environment {
+export function readEnvironment(given: EnvironmentFields, shm: Field[], context: ReadContext): Environment {
   const { image: named, python, docker, working_dir: directory } = given;
   if (named) python?.fail("cannot stand beside image, which brings its own Python");
   const image = context.image ?? (named && validate(containerSchema.shape.image, named.text().trim(), named));

@@ -1,6 +1,6 @@
 import type { SecretText } from "../../model/environment-spec.ts";
 import { secretName } from "../../model/names.ts";
-import { cannotRun, type ReadContext } from "../context.ts";
+import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { validate } from "../syntax/table.ts";
 

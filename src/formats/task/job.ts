@@ -1,14 +1,14 @@
 import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
 import { parseTime } from "../../model/times.ts";
 import { checkWholeJob } from "../../model/whole-job-check.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { include, type Table, validate } from "../syntax/table.ts";
 import { entrypointCommand, readArguments, readShell, shellCommand } from "./command.ts";
 import { readEnv } from "./env.ts";
-import { ENVIRONMENT_FIELDS, readEnvironment, type Surroundings } from "./environment.ts";
-import { foreignFields } from "./foreign.ts";
+import { ENVIRONMENT_FIELDS, type EnvironmentFields, readEnvironment } from "./environment.ts";
 import { NEEDS_FIELDS, type NeedsDraft, withArchAsLabel } from "./resources.ts";
+import { unsupportedFields } from "./unsupported.ts";
 import { seconds } from "./values.ts";
 
 /** What tasks and services have in common. */
@@ -16,7 +16,7 @@ import { seconds } from "./values.ts";
 export type WorkDraft = NeedsDraft & { command: string[]; commands: Field };
 
 /** The fields that mean something only together with others stay as they are until all have been read. */
-export type JobDraft = Omit<JobSpec, "python"> & WorkDraft & Surroundings & { entrypoint: Field; shell: string };
+export type JobDraft = Omit<JobSpec, "python"> & WorkDraft & EnvironmentFields & { entrypoint: Field; shell: string };
 
 /** What to run, and on what. A group has these too. */
 export const WORK_FIELDS: Table<WorkDraft> = {
@@ -54,7 +54,7 @@ export function jobFields(context: ReadContext): Table<JobDraft> {
       if (field.asBoolean() === false) field.fail("not supported: off, as a stop must end some time; give a duration");
       return field.asBoolean() ? {} : { stopGraceMs: field.parse(seconds) };
     },
-    ...foreignFields(context),
+    ...unsupportedFields(context),
   };
 }
 
@@ -85,6 +85,6 @@ export function finishJob(draft: Partial<JobDraft>, whole: Field, context: ReadC
   }
 
   const spec = validate(jobSpecSchema, { ...withArchAsLabel(job, whole), ...environment, dialect: "dstack" }, whole);
-  whole.blame(() => checkWholeJob(spec));
+  whole.withLocation(() => checkWholeJob(spec));
   return spec;
 }

@@ -1,5 +1,5 @@
 import { hostLikeName } from "../../model/names.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { validate } from "../syntax/table.ts";
 
@@ -9,7 +9,7 @@ export function nameAfterFile({ fileName }: ReadContext): string | undefined {
 }
 
 /** A service or a fleet is updated by its name, so where dstack would make one up, it must be the same each time. */
-export function lastingName(whole: Field, type: string, context: ReadContext): string {
+export function stableName(whole: Field, type: string, context: ReadContext): string {
   const given = whole.child("name");
   if (given && given.kind !== "empty") return validate(hostLikeName, given.text().trim(), given);
   const words = nameAfterFile(context)?.toLowerCase().replace(/[._]/g, "-");

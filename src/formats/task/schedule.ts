@@ -19,8 +19,8 @@ const SCHEDULE_FIELDS: Table<ScheduleSpec> = {
 
 export function checkSchedule(draft: Partial<ScheduleSpec>, whole: Field): ScheduleSpec {
   const schedule = validate(scheduleSchema, draft, whole);
-  whole.blame(() => nextOccurrence(schedule, 0));
-  whole.blame(() => checkScheduleConditions(schedule));
+  whole.withLocation(() => nextOccurrence(schedule, 0));
+  whole.withLocation(() => checkScheduleConditions(schedule));
   return schedule;
 }
 

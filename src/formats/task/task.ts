@@ -2,7 +2,7 @@ import type { JobSpec } from "../../model/job-spec.ts";
 import { parsePortMapping } from "../../model/port-mapping.ts";
 import { parseRanges } from "../../model/ranges.ts";
 import { parseWarning } from "../../model/warning.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, include, readFields, type Table } from "../syntax/table.ts";
 import { shellCommand } from "./command.ts";
@@ -61,7 +61,7 @@ const TASK_FIELDS: Table<TaskDraft> = {
 };
 
 function readPorts(field: Field): Pick<JobSpec, "ports"> {
-  return { ports: field.items().map((item) => item.blame(() => parsePortMapping(item.text()))) };
+  return { ports: field.items().map((item) => item.withLocation(() => parsePortMapping(item.text()))) };
 }
 
 function readValues(field: Field): string[] {
@@ -71,7 +71,7 @@ function readValues(field: Field): string[] {
 
 function readArray(field: Field): string {
   const ranges = field.names().join(",");
-  field.blame(() => parseRanges(ranges));
+  field.withLocation(() => parseRanges(ranges));
   return ranges;
 }
 

@@ -42,12 +42,12 @@ export function readRange(
 ): { min?: number; max?: number } {
   const range = text.replaceAll(" ", "");
   if (!range.includes("..")) {
-    const only = field.blame(() => parse(range));
+    const only = field.withLocation(() => parse(range));
     return { min: only, max: only };
   }
   const ends = range.split("..");
   if (range === ".." || ends.length > 2) field.fail(`${range} is not a range; write it like 2..8, 2.. or ..8`);
-  const [min, max] = ends.map((end) => (end === "" ? undefined : field.blame(() => parse(end))));
+  const [min, max] = ends.map((end) => (end === "" ? undefined : field.withLocation(() => parse(end))));
   if (min !== undefined && max !== undefined && min > max) field.fail(`the range ${range} runs backwards`);
   return { min, max };
 }

@@ -35,7 +35,7 @@ function keepResults(templates: Record<string, Template>): void {
 
 /** Holds a workflow to the model's rules, and shows a fault at its step's line. See checkWorkflow for `isPartial`. */
 export function finishWorkflow(job: JobSpec, workflow: WorkflowSpec, whole: Field, isPartial = false): JobSpec {
-  return whole.blame(() => {
+  return whole.withLocation(() => {
     try {
       checkWorkflow(workflow, isPartial);
       keepResults(workflow.templates);

@@ -1,4 +1,4 @@
-import { cannotRun, type ReadContext } from "../context.ts";
+import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { nearest } from "../syntax/nearest.ts";
 
@@ -9,7 +9,7 @@ export interface Parameter {
 }
 
 /** The values of a workflow's parameters, with `--param` over the file's. */
-export function settleParameters(
+export function resolveParameters(
   declared: Map<string, Parameter>,
   whole: Field,
   context: ReadContext,

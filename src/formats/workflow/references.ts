@@ -36,7 +36,7 @@ function asTag(expression: string, at: Field): string {
     return `steps['${name}']${key && `.${OF_A_STEP.get(key) ?? key}`}${output ? `['${output}']` : ""}`;
   });
   const tag = `{{=${long.trim()} }}`;
-  if (at.blame(() => tagsIn(tag))[0]?.source !== tag) at.fail("it has a stray }}");
+  if (at.withLocation(() => tagsIn(tag))[0]?.source !== tag) at.fail("it has a stray }}");
   return tag;
 }
 
@@ -79,7 +79,7 @@ export function converted(tag: string, by: "asBool" | "asInt"): string {
  * The readers of a task's fields know nothing of a workflow's values. So each goes through them as a plain word, which
  * is nowhere in the file, and becomes a tag afterwards.
  */
-export class StandIns {
+export class ValueMarkers {
   private readonly tags: string[] = [];
   private readonly pattern: RegExp;
   private word = "value0";

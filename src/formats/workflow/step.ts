@@ -4,14 +4,14 @@ import type { JobSpec } from "../../model/job-spec.ts";
 import { hasPlaceholder, shellScript } from "../../model/placeholders.ts";
 import { withDefaults } from "../../model/program.ts";
 import type { Call, Loop, Template } from "../../model/workflow-spec.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table } from "../syntax/table.ts";
 import { type LocalFile, readLocalFiles } from "../task/files.ts";
 import { readTask } from "../task/task.ts";
 import { seconds } from "../task/values.ts";
 import { stepName } from "./finish.ts";
-import { readCondition, readExpression, replaceReferences, type StandIns } from "./references.ts";
+import { readCondition, readExpression, replaceReferences, type ValueMarkers } from "./references.ts";
 import { throughVariables } from "./shell.ts";
 
 export interface Step {
@@ -23,11 +23,11 @@ export interface Step {
 }
 
 /** What a workflow gives each of its steps. */
-export interface Shared {
+export interface StepContext {
   context: ReadContext;
-  standIns: StandIns;
+  markers: ValueMarkers;
   /** The fields that mean something only together with a step's command. */
-  surroundings: Field;
+  environmentFields: Field;
   /** The variables that hold values of the workflow. */
   env: Pick<JobSpec, "env" | "secretEnv">;
 }
@@ -42,25 +42,25 @@ function readNeeds(field: Field): string {
 }
 
 /** For text in which a task has no references of its own, so that nothing else undoes the escape. */
-function plainWithStandIns(text: string, at: Field, standIns: StandIns): string {
-  return withStandIns(text, at, standIns).replace(
+function plainWithMarkers(text: string, at: Field, markers: ValueMarkers): string {
+  return withMarkers(text, at, markers).replace(
     /\$(\$\{\{)|\$\{\{/g,
     (_, escaped?: string) => escaped ?? at.fail("only the workflow's own values can stand here"),
   );
 }
 
-function readLoop(field: Field, standIns: StandIns): Loop {
+function readLoop(field: Field, markers: ValueMarkers): Loop {
   if (field.kind === "scalar") return { list: readExpression(field) };
   if (field.kind === "map") field.fail("expected a list, or an expression that gives one");
-  const items = mapTexts(field.json() as unknown[], (text) => plainWithStandIns(text, field, standIns));
-  return { items: standIns.restore(items, (tag) => tag) };
+  const items = mapTexts(field.json() as unknown[], (text) => plainWithMarkers(text, field, markers));
+  return { items: markers.restore(items, (tag) => tag) };
 }
 
-function orderFields(standIns: StandIns): Table<Call> {
+function orderFields(markers: ValueMarkers): Table<Call> {
   return {
     needs: (field) => ({ depends: readNeeds(field) }),
     when: (field) => ({ when: readCondition(field) }),
-    for_each: (field) => ({ loop: readLoop(field, standIns) }),
+    for_each: (field) => ({ loop: readLoop(field, markers) }),
   };
 }
 
@@ -105,21 +105,21 @@ function readInputs(
   };
 }
 
-export function withStandIns(text: string, at: Field, standIns: StandIns): string {
-  return replaceReferences(text, at, (tag) => standIns.for(tag));
+export function withMarkers(text: string, at: Field, markers: ValueMarkers): string {
+  return replaceReferences(text, at, (tag) => markers.for(tag));
 }
 
-function refuseTextAsCode(run: JobSpec, task: Field, standIns: StandIns): void {
+function refuseTextAsCode(run: JobSpec, task: Field, markers: ValueMarkers): void {
   const at = task.given("command") ?? task.given("commands") ?? task;
   for (const { command = [] } of [run, ...(run.groups ?? [])]) {
     const script = shellScript(command);
-    if (standIns.areIn(script)) at.fail("a shell would read the value as code; put the script under commands");
+    if (markers.areIn(script)) at.fail("a shell would read the value as code; put the script under commands");
     if (run.items && hasPlaceholder(script)) at.fail('a shell would read the item as code; write "$BERTH_ITEM"');
   }
 }
 
 /** The step as a task, in which stand-ins are still to be replaced. */
-function readRun(whole: Field, { context, standIns, surroundings, env }: Shared): JobSpec {
+function readRun(whole: Field, { context, markers, environmentFields, env }: StepContext): JobSpec {
   for (const name of WORKFLOWS_OWN) whole.child(name)?.fail("only the workflow as a whole can have this");
   if (whole.given("for_each") && !["array", "items", "each"].some((name) => whole.given(name))) {
     whole.given("max_parallel")?.fail("it limits an array; the workflow's max_parallel limits steps");
@@ -129,30 +129,30 @@ function readRun(whole: Field, { context, standIns, surroundings, env }: Shared)
     if (!variables.has(tag)) variables.set(tag, `WORKFLOW_VALUE_${variables.size + 1}`);
     return variables.get(tag) as string;
   };
-  const inherited = surroundings.keeping(
+  const inherited = environmentFields.keeping(
     (name) => !(name === "python" && whole.given("image")) && !(name === "image" && whole.given("python")),
   );
   const task = whole.keeping((name) => !STEP_NAMES.includes(name)).over(inherited);
   const prepared = task.rewritten((text, at, key) => {
     if (key === "commands" && !task.given("entrypoint")) return throughVariables(text, at, variableFor);
-    if (key === "commands" || key === "env") return withStandIns(text, at, standIns);
-    if (TAKE_VALUES.includes(key)) return plainWithStandIns(text, at, standIns);
+    if (key === "commands" || key === "env") return withMarkers(text, at, markers);
+    if (TAKE_VALUES.includes(key)) return plainWithMarkers(text, at, markers);
     return replaceReferences(text, at, () => at.fail(`a value can stand only in commands, ${TAKE_VALUES.join(", ")}`));
   });
   const { name: _, ...run } = readTask(prepared, context, STEP_NAMES);
-  refuseTextAsCode(run, task, standIns);
+  refuseTextAsCode(run, task, markers);
   if (run.command && isArray(run))
-    run.command = run.command.map((word) => standIns.replace(word, (tag) => `{$${variableFor(tag)}}`));
-  const values = Object.fromEntries([...variables].map(([tag, name]) => [name, standIns.for(tag)]));
+    run.command = run.command.map((word) => markers.replace(word, (tag) => `{$${variableFor(tag)}}`));
+  const values = Object.fromEntries([...variables].map(([tag, name]) => [name, markers.for(tag)]));
   const { env: plain = {}, secretEnv: secret = {} } = withDefaults({ ...run, env: { ...run.env, ...values } }, env);
   if (Object.keys(plain).length > 0) run.env = plain;
   if (Object.keys(secret).length > 0) run.secretEnv = secret;
   return context.noContainers && task.given("image") ? { ...run, privateTmp: true } : run;
 }
 
-function readNamedStep(whole: Field, shared: Shared, name: string): Step {
-  const { standIns } = shared;
-  const table = orderFields(standIns);
+function readNamedStep(whole: Field, shared: StepContext, name: string): Step {
+  const { markers } = shared;
+  const table = orderFields(markers);
   const order = readFields(
     whole.keeping((key) => Object.hasOwn(table, key)),
     table,
@@ -166,8 +166,8 @@ function readNamedStep(whole: Field, shared: Shared, name: string): Step {
     if (!names.has(tag)) names.set(tag, `value-${names.size + 1}`);
     return `{{inputs.parameters.${names.get(tag)}}}`;
   };
-  const pathOf = (text: string, at: Field): string => standIns.restore(plainWithStandIns(text, at, standIns), asInput);
-  const run = standIns.restore(readRun(whole, shared), asInput);
+  const pathOf = (text: string, at: Field): string => markers.restore(plainWithMarkers(text, at, markers), asInput);
+  const run = markers.restore(readRun(whole, shared), asInput);
   const { inputFiles, files } = readInputs(whole.given("inputs"), pathOf);
   const outputPaths = readOutputs(whole.given("outputs"), (output) => pathOf(output.text(), output));
   const byName = <T>(make: (tag: string) => T): Record<string, T> | undefined =>
@@ -180,6 +180,6 @@ function readNamedStep(whole: Field, shared: Shared, name: string): Step {
   };
 }
 
-export function readStep(whole: Field, shared: Shared, name = stepName(whole.required("name"))): Step {
-  return whole.about(`step ${name}`, () => readNamedStep(whole, shared, name));
+export function readStep(whole: Field, shared: StepContext, name = stepName(whole.required("name"))): Step {
+  return whole.withSubject(`step ${name}`, () => readNamedStep(whole, shared, name));
 }

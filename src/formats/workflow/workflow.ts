@@ -1,7 +1,7 @@
 import { tagsIn } from "../../model/expressions/tags.ts";
 import type { JobSpec } from "../../model/job-spec.ts";
 import type { Call, Template, WorkflowSpec } from "../../model/workflow-spec.ts";
-import type { ReadContext } from "../context.ts";
+import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table } from "../syntax/table.ts";
 import { readEnv } from "../task/env.ts";
@@ -14,18 +14,18 @@ import { withArchAsLabel } from "../task/resources.ts";
 import { BATCH_FIELDS } from "../task/task.ts";
 import { seconds } from "../task/values.ts";
 import { finishWorkflow } from "./finish.ts";
-import { settleParameters } from "./parameters.ts";
-import { StandIns } from "./references.ts";
-import { readStep, type Shared, type Step, withStandIns } from "./step.ts";
+import { resolveParameters } from "./parameters.ts";
+import { ValueMarkers } from "./references.ts";
+import { readStep, type Step, type StepContext, withMarkers } from "./step.ts";
 
 type Draft = JobDraft & Pick<WorkflowSpec, "parallelism" | "deadlineMs">;
 
 /** No step can have this name. */
 const ENTRY = "all steps";
-const SURROUNDINGS = ["shell", ...Object.keys(ENVIRONMENT_FIELDS)];
+const ENVIRONMENT_NAMES = ["shell", ...Object.keys(ENVIRONMENT_FIELDS)];
 
 function workflowFields(context: ReadContext): Table<Draft> {
-  const elsewhere = [...SURROUNDINGS, "env", "params", "steps", "finally"].map((name) => [name, () => ({})]);
+  const elsewhere = [...ENVIRONMENT_NAMES, "env", "params", "steps", "finally"].map((name) => [name, () => ({})]);
   const forSteps = (field: Field): never => field.fail("this belongs in a step");
   return {
     ...jobFields(context),
@@ -40,13 +40,13 @@ function workflowFields(context: ReadContext): Table<Draft> {
 /** The variables that hold values of the workflow go to each step. The others are the job's, which flags can change. */
 function splitEnv(
   whole: Field,
-  standIns: StandIns,
+  markers: ValueMarkers,
   context: ReadContext,
-): [fixed: Shared["env"], varying: Shared["env"]] {
-  const field = whole.given("env")?.rewritten((text, at) => withStandIns(text, at, standIns));
+): [fixed: StepContext["env"], varying: StepContext["env"]] {
+  const field = whole.given("env")?.rewritten((text, at) => withMarkers(text, at, markers));
   const { env = {}, secretEnv = {} } = field ? readEnv(field, context) : {};
   const part = <T>(all: Record<string, T>, varies: boolean): Record<string, T> | undefined => {
-    const some = Object.entries(all).filter(([, value]) => standIns.areIn(value) === varies);
+    const some = Object.entries(all).filter(([, value]) => markers.areIn(value) === varies);
     return some.length > 0 ? Object.fromEntries(some) : undefined;
   };
   return [
@@ -91,7 +91,7 @@ function readDefault(field: Field, context: ReadContext): string {
   return field.kind === "scalar" ? withVariables(field, context) : JSON.stringify(field.json());
 }
 
-function readFinally(field: Field, shared: Shared): Step {
+function readFinally(field: Field, shared: StepContext): Step {
   for (const name of ["name", "needs", "for_each", "inputs"]) field.child(name)?.fail("finally cannot have this");
   return readStep(field, shared, "finally");
 }
@@ -100,9 +100,14 @@ function readFinally(field: Field, shared: Shared): Step {
 export function readWorkflow(whole: Field, context: ReadContext): { spec: JobSpec; localFiles: LocalFile[] } {
   const { parallelism, deadlineMs, shm, ...draft } = readFields(whole, workflowFields(context));
   shm?.fail("give it in each step that needs it");
-  const standIns = new StandIns(whole, context.env);
-  const [fixed, env] = splitEnv(whole, standIns, context);
-  const shared = { context, standIns, env, surroundings: whole.keeping((name) => SURROUNDINGS.includes(name)) };
+  const markers = new ValueMarkers(whole, context.env);
+  const [fixed, env] = splitEnv(whole, markers, context);
+  const shared = {
+    context,
+    markers,
+    env,
+    environmentFields: whole.keeping((name) => ENVIRONMENT_NAMES.includes(name)),
+  };
   const [list, last] = [whole.required("steps"), whole.given("finally")];
   if (list.kind !== "list" || list.items().length === 0)
     list.fail('expected a list of steps, each starting with "- name:"');
@@ -116,7 +121,7 @@ export function readWorkflow(whole: Field, context: ReadContext): { spec: JobSpe
   const declared = (whole.given("params")?.entries() ?? []).map(
     (at) => [at.name, { at, value: at.kind === "empty" ? undefined : readDefault(at, context) }] as const,
   );
-  const parameters = settleParameters(new Map(declared), whole, context);
+  const parameters = resolveParameters(new Map(declared), whole, context);
   const workflow = {
     entry: { template: ENTRY },
     onExit,

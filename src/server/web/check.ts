@@ -1,5 +1,5 @@
-import type { ReadContext } from "../../formats/context.ts";
 import { type Document, readDocuments } from "../../formats/read.ts";
+import type { ReadContext } from "../../formats/syntax/context.ts";
 import { InputError } from "../../model/refusal.ts";
 import type { CheckedFile, Remark } from "../../model/web-api.ts";
 

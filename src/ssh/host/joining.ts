@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { parseJson } from "../../client/http.ts";
+import { parseJson } from "../../client/transport/http.ts";
 import { HostFailure } from "../protocol/failure.ts";
 
 const JOIN_TIMEOUT_MS = 60_000;

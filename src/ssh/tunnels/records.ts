@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { parseJson } from "../../client/http.ts";
+import { parseJson } from "../../client/transport/http.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
 import type { Route } from "../login/arguments.ts";

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { hasEnded } from "../../../src/model/states.ts";
 import type { JobView } from "../../../src/model/views.ts";
 import { send } from "../../api/request.ts";
-import { Action } from "../../parts/dialog.tsx";
+import { Action } from "../../components/dialog.tsx";
 
 /** Lines of `NAME=VALUE`. */
 function valuesIn(fields: FormData): Record<string, string> | undefined {

@@ -2,10 +2,11 @@ import { graphlib, layout } from "@dagrejs/dagre";
 import { type ReactNode, useMemo } from "react";
 import type { JobView } from "../../../src/model/views.ts";
 import type { StepView } from "../../../src/model/workflow-views.ts";
+import { runTime } from "../../../src/wording/values.ts";
 import { useLive } from "../../api/live.ts";
-import { Empty, Loaded, Panel, State } from "../../parts/basics.tsx";
-import { toneOf } from "../../theme.ts";
-import { number, runTime } from "../../words.ts";
+import { Empty, Loaded, Panel, State } from "../../components/basics.tsx";
+import { number } from "../../components/format.ts";
+import { toneOf } from "../../state/theme.ts";
 import { type Box, Flow } from "./flow.ts";
 import { TaskLink } from "./tasks.tsx";
 
@@ -15,7 +16,7 @@ const MOST_STEPS = 2_000;
 const MOST_BOXES = 400;
 const SIZE = { width: 156, height: 46 };
 
-interface Place {
+interface Position {
   x: number;
   y: number;
   width: number;
@@ -27,7 +28,7 @@ type Structure = [boxes: [id: string, sized: boolean][], arrows: Flow["arrows"]]
 function arrange([boxes, arrows]: Structure): {
   width: number;
   height: number;
-  places: Map<string, Place>;
+  places: Map<string, Position>;
   lines: string;
 } {
   const graph = new graphlib.Graph().setGraph({ rankdir: "LR", nodesep: 10, ranksep: 44, marginx: 16 });
@@ -35,11 +36,11 @@ function arrange([boxes, arrows]: Structure): {
   for (const [id, sized] of boxes.toReversed()) graph.setNode(id, sized ? { ...SIZE } : { width: 1, height: 1 });
   for (const [from, to] of arrows.toReversed()) graph.setEdge(from, to, {});
   layout(graph);
-  const places = new Map(boxes.map(([id]) => [id, graph.node(id) as Place]));
+  const places = new Map(boxes.map(([id]) => [id, graph.node(id) as Position]));
   const lines = arrows.map(([from, to]) => {
-    const [a, b] = [places.get(from) as Place, places.get(to) as Place];
+    const [a, b] = [places.get(from) as Position, places.get(to) as Position];
     // An arrow that passes over a column goes where the layout has left room for it.
-    const detour = (graph.edge(from, to).points as Place[]).slice(2, -2).filter((_, n) => n % 2 === 0);
+    const detour = (graph.edge(from, to).points as Position[]).slice(2, -2).filter((_, n) => n % 2 === 0);
     let x = a.x + a.width / 2;
     let { y } = a;
     let path = `M${x} ${y}`;
@@ -54,7 +55,7 @@ function arrange([boxes, arrows]: Structure): {
   return { width, height, places, lines: lines.join("") };
 }
 
-function Face({ box: { step, rest = [] }, job }: { box: Box; job: number }): ReactNode {
+function StepLabel({ box: { step, rest = [] }, job }: { box: Box; job: number }): ReactNode {
   if (!step) {
     return (
       <>
@@ -94,7 +95,7 @@ function Drawing({ flow, job, chosen }: { flow: Flow; job: number; chosen: numbe
         {flow.boxes
           .filter(({ step, rest }) => step ?? rest)
           .map((box) => {
-            const { x, y } = places.get(box.id) as Place;
+            const { x, y } = places.get(box.id) as Position;
             const style = { left: x - SIZE.width / 2, top: y - SIZE.height / 2, ...SIZE };
             return (
               <div
@@ -103,7 +104,7 @@ function Drawing({ flow, job, chosen }: { flow: Flow; job: number; chosen: numbe
                 style={style}
                 aria-current={chosen !== undefined && box.step?.task === chosen}
               >
-                <Face box={box} job={job} />
+                <StepLabel box={box} job={job} />
               </div>
             );
           })}

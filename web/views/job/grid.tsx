@@ -2,11 +2,11 @@ import { type KeyboardEvent, type MouseEvent, type ReactNode, useRef, useState }
 import type { JobView } from "../../../src/model/views.ts";
 import type { TaskGrid } from "../../../src/model/web-api.ts";
 import { useLive } from "../../api/live.ts";
-import { Panel, Problem, State } from "../../parts/basics.tsx";
-import { useCanvas, useSize } from "../../parts/hooks.ts";
-import { Link, navigate, useAddress, withQuery } from "../../router.tsx";
-import { type Palette, toneOf } from "../../theme.ts";
-import { number } from "../../words.ts";
+import { ErrorMessage, Panel, State } from "../../components/basics.tsx";
+import { number } from "../../components/format.ts";
+import { useCanvas, useSize } from "../../components/hooks.ts";
+import { Link, navigate, useAddress, withQuery } from "../../state/router.tsx";
+import { type Palette, toneOf } from "../../state/theme.ts";
 
 const CELLS = 1_000;
 const GAP = 2;
@@ -112,7 +112,7 @@ export function Grid({ job, chosen }: { job: JobView; chosen: number | undefined
   ));
   return (
     <Panel title={job.nodes ? "Ranks" : "Array"} tools={legend}>
-      <Problem text={error} />
+      <ErrorMessage text={error} />
       <div className="grid" ref={box}>
         <canvas
           ref={canvas}

@@ -1,12 +1,13 @@
 import type { ReactNode } from "react";
 import type { JobDetail, SpecView } from "../../../src/model/api.ts";
 import type { JobView, WhyView } from "../../../src/model/views.ts";
+import { commandLine, describeAmounts, plural, roughDuration, runTime } from "../../../src/wording/values.ts";
 import { useLive } from "../../api/live.ts";
 import { useRights } from "../../api/session.ts";
-import { Empty, Facts, Heading, Loaded, Panel, Progress, State, Time } from "../../parts/basics.tsx";
-import { useNow } from "../../parts/hooks.ts";
-import { Link, useAddress, withQuery } from "../../router.tsx";
-import { commandLine, describeAmounts, few, plural, roughly, runTime, sentence } from "../../words.ts";
+import { Empty, Facts, Heading, Loaded, Panel, Progress, State, Time } from "../../components/basics.tsx";
+import { few, sentence } from "../../components/format.ts";
+import { useNow } from "../../components/hooks.ts";
+import { Link, useAddress, withQuery } from "../../state/router.tsx";
 import { Events } from "../events.tsx";
 import { JobTable } from "../jobs.tsx";
 import { Actions } from "./actions.tsx";
@@ -59,7 +60,7 @@ function Summary({ job, inside }: { job: JobView; inside: boolean }): ReactNode 
     Reservation: job.reservation,
     Priority: job.priority || null,
     "Each task needs": describeAmounts(job.resources),
-    Limit: job.timeLimitMs && roughly(job.timeLimitMs),
+    Limit: job.timeLimitMs && roughDuration(job.timeLimitMs),
     Preemptible: job.preemptible && "yes",
     Verified:
       verify && `by ${plural(verify.copies, "node")}${verify.share < 1 ? `, ${100 * verify.share}% of tasks` : ""}`,

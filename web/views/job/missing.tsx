@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { JobDetail } from "../../../src/model/api.ts";
-import { sentence } from "../../words.ts";
+import { sentence } from "../../components/format.ts";
 
 /** What the store lacks of a job's output and files. Those that are merely on their way are left to `Why`. */
 export function Missing({ job }: { job: JobDetail }): ReactNode {

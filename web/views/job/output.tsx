@@ -2,7 +2,7 @@ import { memo, type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import type { JobView } from "../../../src/model/views.ts";
 import { useOutput } from "../../api/output.ts";
 import { type Piece, readable } from "../../api/transcript.ts";
-import { Empty, Panel } from "../../parts/basics.tsx";
+import { Empty, Panel } from "../../components/basics.tsx";
 
 const Text = memo(
   ({ piece }: { piece: Piece }): ReactNode => <span className={piece.kind}>{readable(piece.text)}</span>,

@@ -2,8 +2,8 @@ import type { ReactNode } from "react";
 import { tokenNeeded } from "../../../src/model/service-records.ts";
 import type { AttemptView, JobView, TaskView } from "../../../src/model/views.ts";
 import { useLive } from "../../api/live.ts";
-import { Empty, Facts, Loaded, Meter, Panel, State, Time } from "../../parts/basics.tsx";
-import { type Column, Table } from "../../parts/table.tsx";
+import { Empty, Facts, Loaded, Meter, Panel, State, Time } from "../../components/basics.tsx";
+import { type Column, Table } from "../../components/table.tsx";
 import { TaskLink } from "./tasks.tsx";
 
 type Replica = AttemptView & { index: number };

@@ -1,12 +1,12 @@
 import type { ComponentProps, ReactNode } from "react";
 import { formatSize } from "../../../src/model/quantities.ts";
 import type { AttemptView, JobView, TaskView } from "../../../src/model/views.ts";
+import { describePoint, runTime } from "../../../src/wording/values.ts";
 import { useLive } from "../../api/live.ts";
-import { Choice, Empty, Loaded, Panel, State, Time } from "../../parts/basics.tsx";
-import { useNow } from "../../parts/hooks.ts";
-import { type Column, Table } from "../../parts/table.tsx";
-import { Link, setQuery, useAddress, withQuery } from "../../router.tsx";
-import { describePoint, runTime } from "../../words.ts";
+import { Choice, Empty, Loaded, Panel, State, Time } from "../../components/basics.tsx";
+import { useNow } from "../../components/hooks.ts";
+import { type Column, Table } from "../../components/table.tsx";
+import { Link, setQuery, useAddress, withQuery } from "../../state/router.tsx";
 import { Votes } from "./votes.tsx";
 
 const PAGE = 200;

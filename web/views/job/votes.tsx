@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import type { TaskView } from "../../../src/model/views.ts";
-import { State } from "../../parts/basics.tsx";
-import { type Column, Table } from "../../parts/table.tsx";
+import { State } from "../../components/basics.tsx";
+import { type Column, Table } from "../../components/table.tsx";
 
 type Verification = NonNullable<TaskView["verification"]>;
 

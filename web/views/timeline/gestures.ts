@@ -8,11 +8,11 @@ import {
   useState,
 } from "react";
 import type { TimelineRow } from "../../../src/model/web-api.ts";
-import { navigate } from "../../router.tsx";
+import { navigate } from "../../state/router.tsx";
 import { ROW_HEIGHT, type Shape, shapeAt } from "./layout.ts";
 import { INNER_HEIGHT, ROW_PADDING } from "./paint.ts";
 import type { Scale } from "./scale.ts";
-import type { Steering } from "./view.ts";
+import type { ViewControls } from "./view.ts";
 
 /** A press that moves less than this is a click. */
 const DRAG_PIXELS = 4;
@@ -30,7 +30,7 @@ export interface Pointed {
   shape: Shape;
 }
 
-interface Spot {
+interface PointerPosition {
   ms: number;
   row: number;
   shape: Shape | undefined;
@@ -39,13 +39,13 @@ interface Spot {
 interface Plot {
   element: RefObject<HTMLElement | null>;
   scale: Scale;
-  steering: Steering;
+  controls: ViewControls;
   rowCount: number;
   rowAt(number: number): TimelineRow | undefined;
   select(selection: Selection): void;
 }
 
-function spotOf({ element, scale, rowAt, rowCount }: Plot, { clientX, clientY }: PointerEvent): Spot {
+function positionOf({ element, scale, rowAt, rowCount }: Plot, { clientX, clientY }: PointerEvent): PointerPosition {
   const { left, top } = (element.current as HTMLElement).getBoundingClientRect();
   const ms = scale.ms(clientX - left);
   const number = Math.max(0, Math.min(rowCount - 1, Math.floor((clientY - top) / ROW_HEIGHT)));
@@ -54,7 +54,7 @@ function spotOf({ element, scale, rowAt, rowCount }: Plot, { clientX, clientY }:
   return { ms, row: number, shape: row && shapeAt(row, ms, depth, scale.nowMs, scale.spanMs / scale.width) };
 }
 
-function between(scale: Scale, a: Spot, b: Spot): Selection {
+function between(scale: Scale, a: PointerPosition, b: PointerPosition): Selection {
   return {
     fromMs: Math.max(scale.nowMs, scale.snap(Math.min(a.ms, b.ms))),
     toMs: scale.snap(Math.max(a.ms, b.ms)),
@@ -64,12 +64,12 @@ function between(scale: Scale, a: Spot, b: Spot): Selection {
 }
 
 /** React listens to the wheel passively, and so could not keep the browser from zooming the page. */
-function useWheel({ element, scale, steering }: Plot): void {
+function useWheel({ element, scale, controls }: Plot): void {
   const turn = useEffectEvent((event: WheelEvent) => {
     const { ctrlKey, metaKey, shiftKey, deltaX, deltaY, clientX } = event;
     const { left } = (element.current as HTMLElement).getBoundingClientRect();
-    if (ctrlKey || metaKey) steering.zoom(2 ** (deltaY / 200), (clientX - left) / scale.width);
-    else if (shiftKey || Math.abs(deltaX) > Math.abs(deltaY)) steering.pan((deltaX || deltaY) / scale.width);
+    if (ctrlKey || metaKey) controls.zoom(2 ** (deltaY / 200), (clientX - left) / scale.width);
+    else if (shiftKey || Math.abs(deltaX) > Math.abs(deltaY)) controls.pan((deltaX || deltaY) / scale.width);
     else return;
     event.preventDefault();
   });
@@ -87,11 +87,11 @@ export function useGestures(plot: Plot): {
   pointed?: Pointed;
   selection?: Selection;
 } {
-  const { scale, steering } = plot;
-  const press = useRef<{ spot: Spot; x: number; selects: boolean; dragged: boolean }>(undefined);
+  const { scale, controls } = plot;
+  const press = useRef<{ spot: PointerPosition; x: number; selects: boolean; dragged: boolean }>(undefined);
   const [pointed, setPointed] = useState<Pointed>();
   const [selection, setSelection] = useState<Selection>();
-  const isFree = ({ ms, shape }: Spot): boolean => ms > scale.nowMs && (!shape || shape.kind === "hold");
+  const isFree = ({ ms, shape }: PointerPosition): boolean => ms > scale.nowMs && (!shape || shape.kind === "hold");
   useWheel(plot);
 
   const release = (): void => {
@@ -101,7 +101,7 @@ export function useGestures(plot: Plot): {
   const handlers: DOMAttributes<HTMLElement> = {
     onPointerDown(event): void {
       if (event.button !== 0) return;
-      const spot = spotOf(plot, event);
+      const spot = positionOf(plot, event);
       press.current = {
         spot,
         x: event.clientX,
@@ -111,12 +111,12 @@ export function useGestures(plot: Plot): {
       event.currentTarget.setPointerCapture(event.pointerId);
     },
     onPointerMove(event): void {
-      const [spot, held] = [spotOf(plot, event), press.current];
+      const [spot, held] = [positionOf(plot, event), press.current];
       setPointed(spot.shape && !held ? { x: event.clientX, y: event.clientY, shape: spot.shape } : undefined);
       if (!held) event.currentTarget.style.cursor = spot.shape ? "pointer" : isFree(spot) ? "crosshair" : "grab";
       if (!held || (!held.dragged && Math.abs(event.clientX - held.x) < DRAG_PIXELS)) return;
       if (held.selects) setSelection(between(scale, held.spot, spot));
-      else steering.pan((held.x - event.clientX) / scale.width);
+      else controls.pan((held.x - event.clientX) / scale.width);
       Object.assign(held, { x: event.clientX, dragged: true });
     },
     onPointerUp(event): void {
@@ -124,7 +124,7 @@ export function useGestures(plot: Plot): {
       release();
       const shape = held?.dragged ? undefined : held?.spot.shape;
       if (shape) navigate(shape.kind === "window" ? "/reservations" : `/jobs/${shape.of.job}`);
-      const chosen = held?.dragged && held.selects && between(scale, held.spot, spotOf(plot, event));
+      const chosen = held?.dragged && held.selects && between(scale, held.spot, positionOf(plot, event));
       if (chosen && chosen.toMs > chosen.fromMs) plot.select(chosen);
     },
     onPointerCancel: release,

@@ -1,5 +1,5 @@
 import type { TimelineRow } from "../../../src/model/web-api.ts";
-import { type Palette, toneOf } from "../../theme.ts";
+import { type Palette, toneOf } from "../../state/theme.ts";
 import { extentOf, ROW_HEIGHT, type Shape, shapesOf } from "./layout.ts";
 import type { Scale } from "./scale.ts";
 

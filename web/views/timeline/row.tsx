@@ -1,9 +1,10 @@
 import { memo, type ReactNode } from "react";
 import type { TimelineRow } from "../../../src/model/web-api.ts";
-import { State, Tip } from "../../parts/basics.tsx";
-import { useCanvas } from "../../parts/hooks.ts";
-import { Link, withQuery } from "../../router.tsx";
-import { byTime, describeAmounts, few, localTime, number, relative, roughly, shortTime } from "../../words.ts";
+import { describeAmounts, localTime, roughDuration } from "../../../src/wording/values.ts";
+import { State, Tooltip } from "../../components/basics.tsx";
+import { byTime, few, number, relative, shortTime } from "../../components/format.ts";
+import { useCanvas } from "../../components/hooks.ts";
+import { Link, withQuery } from "../../state/router.tsx";
 import type { Pointed } from "./gestures.ts";
 import { ROW_HEIGHT, type Shape } from "./layout.ts";
 import { Painter } from "./paint.ts";
@@ -62,7 +63,7 @@ function describe({ kind, of, fromMs, toMs }: Shape): { title: string; state?: s
     return { title: `Held for ${of.name}`, lines: [`Job ${of.job} · ${of.user}`, amounts, start] };
   }
   const limit = of.limit ? `Ends ${byTime(of.limit)}, ${relative(of.limit)}` : "No time limit";
-  const times = [`Started ${localTime(of.start)}`, of.end ? `Took ${roughly(toMs - fromMs)}` : limit];
+  const times = [`Started ${localTime(of.start)}`, of.end ? `Took ${roughDuration(toMs - fromMs)}` : limit];
   return {
     title: of.name,
     state: of.state,
@@ -70,14 +71,14 @@ function describe({ kind, of, fromMs, toMs }: Shape): { title: string; state?: s
   };
 }
 
-export function ShapeTip({ pointed: { x, y, shape } }: { pointed: Pointed }): ReactNode {
+export function ShapeTooltip({ pointed: { x, y, shape } }: { pointed: Pointed }): ReactNode {
   const { title, state, lines } = describe(shape);
   return (
-    <Tip x={x} y={y}>
+    <Tooltip x={x} y={y}>
       <b>{title}</b> {state && <State state={state} />}
       {lines.map((line) => (
         <div key={line}>{line}</div>
       ))}
-    </Tip>
+    </Tooltip>
   );
 }

@@ -1,4 +1,4 @@
-import { localTime } from "../../words.ts";
+import { localTime } from "../../../src/wording/values.ts";
 
 const [SECOND, MINUTE, HOUR, DAY] = [1_000, 60_000, 3_600_000, 86_400_000];
 const TICK_STEPS_MS = [

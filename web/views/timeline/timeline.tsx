@@ -1,19 +1,20 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useMemo, useRef, useState } from "react";
 import { formatDuration } from "../../../src/model/quantities.ts";
 import type { Overview, Timeline, TimelineRow } from "../../../src/model/web-api.ts";
+import { localTime, plural, roughDuration } from "../../../src/wording/values.ts";
 import { useLive } from "../../api/live.ts";
-import { Choice, Empty, Filter, Heading, Problem } from "../../parts/basics.tsx";
-import { useRowsInSight, useSettled, useSize } from "../../parts/hooks.ts";
-import { useAddress, withQuery } from "../../router.tsx";
-import { localTime, plural, roughly, shortTime } from "../../words.ts";
-import { Glance } from "../glance.tsx";
+import { Choice, Empty, ErrorMessage, Filter, Heading } from "../../components/basics.tsx";
+import { shortTime } from "../../components/format.ts";
+import { useDebounced, useSize, useVisibleRows } from "../../components/hooks.ts";
+import { useAddress, withQuery } from "../../state/router.tsx";
+import { ClusterSummary } from "../cluster-summary.tsx";
 import { NoNodes } from "../nodes.tsx";
 import { type Draft, Reserve, SOONEST } from "../reserve.tsx";
 import { type Selection, useGestures } from "./gestures.ts";
 import { ROW_HEIGHT } from "./layout.ts";
-import { Row, ShapeTip } from "./row.tsx";
+import { Row, ShapeTooltip } from "./row.tsx";
 import { Scale } from "./scale.ts";
-import { type Steering, useView } from "./view.ts";
+import { useView, type ViewControls } from "./view.ts";
 
 const MOST_ROWS = 100;
 
@@ -38,7 +39,7 @@ function periodAround(fromMs: number, spanMs: number): { from: string; to: strin
   return { from: iso(startMs - stepMs), to: iso(startMs + 18 * stepMs) };
 }
 
-function steer(event: KeyboardEvent, { pan, zoom, toNow }: Steering): void {
+function handleKey(event: KeyboardEvent, { pan, zoom, toNow }: ViewControls): void {
   const moves: Record<string, () => void> = {
     ArrowLeft: () => pan(-0.1),
     ArrowRight: () => pan(0.1),
@@ -68,7 +69,7 @@ function Selected({
   };
   return (
     <div className="selection" style={style}>
-      {plural(rows, "node")} from {shortTime(iso(fromMs))} for {roughly(toMs - fromMs)}
+      {plural(rows, "node")} from {shortTime(iso(fromMs))} for {roughDuration(toMs - fromMs)}
     </div>
   );
 }
@@ -78,18 +79,18 @@ export function TimelineView(): ReactNode {
   const [scroller, plot] = [useRef<HTMLElement>(null), useRef<HTMLDivElement>(null)];
   const [skewMs, setSkewMs] = useState(0);
   const [draft, setDraft] = useState<Draft>();
-  const { fromMs, spanMs, nowMs, following, steering } = useView(skewMs);
+  const { fromMs, spanMs, nowMs, following, controls } = useView(skewMs);
   const { width } = useSize(plot);
   const scale = useMemo(() => new Scale(fromMs, spanMs, width, nowMs), [fromMs, spanMs, width, nowMs]);
 
-  const { first, count } = useRowsInSight(scroller, ROW_HEIGHT, 4);
+  const { first, count } = useVisibleRows(scroller, ROW_HEIGHT, 4);
   const nodes = {
     match: query.get("match")?.trim(),
     gpus: query.has("gpus"),
     offset: first,
     limit: Math.min(MOST_ROWS, count),
   };
-  const path = useSettled(withQuery("/timeline", { ...periodAround(fromMs, spanMs), ...nodes }), 60);
+  const path = useDebounced(withQuery("/timeline", { ...periodAround(fromMs, spanMs), ...nodes }), 60);
   const { data, error } = useLive<Timeline>(path);
   const overview = useLive<Overview>("/overview").data;
   useEffect(() => {
@@ -110,7 +111,7 @@ export function TimelineView(): ReactNode {
   const { handlers, pointed, selection } = useGestures({
     element: plot,
     scale,
-    steering,
+    controls,
     rowCount: total,
     rowAt,
     select,
@@ -129,13 +130,13 @@ export function TimelineView(): ReactNode {
           ]}
         />
         <fieldset className="choice last" aria-label="Time">
-          <button type="button" aria-label="Zoom out" onClick={() => steering.zoom(2)}>
+          <button type="button" aria-label="Zoom out" onClick={() => controls.zoom(2)}>
             −
           </button>
-          <button type="button" aria-pressed={following} onClick={steering.toNow}>
+          <button type="button" aria-pressed={following} onClick={controls.toNow}>
             Now
           </button>
-          <button type="button" aria-label="Zoom in" onClick={() => steering.zoom(0.5)}>
+          <button type="button" aria-label="Zoom in" onClick={() => controls.zoom(0.5)}>
             +
           </button>
         </fieldset>
@@ -143,8 +144,8 @@ export function TimelineView(): ReactNode {
           Reserve…
         </button>
       </Heading>
-      <Glance overview={overview} />
-      <Problem text={error} />
+      <ClusterSummary overview={overview} />
+      <ErrorMessage text={error} />
       <div className="panel fill timeline">
         <div className="axis" aria-hidden>
           {scale.ticks().map(({ ms, label }) => (
@@ -158,7 +159,7 @@ export function TimelineView(): ReactNode {
           tabIndex={0}
           ref={scroller}
           aria-label="Timeline: arrow keys move, + and - zoom"
-          onKeyDown={(event) => steer(event, steering)}
+          onKeyDown={(event) => handleKey(event, controls)}
         >
           <div className="rows" style={{ height: total * ROW_HEIGHT }}>
             {rows.map((row, n) => (
@@ -180,7 +181,7 @@ export function TimelineView(): ReactNode {
           <small className="last minor">Drag over free space to reserve · Ctrl and wheel zooms</small>
         </footer>
       </div>
-      {pointed && <ShapeTip pointed={pointed} />}
+      {pointed && <ShapeTooltip pointed={pointed} />}
       {draft && <Reserve draft={draft} close={() => setDraft(undefined)} />}
     </>
   );

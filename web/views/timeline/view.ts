@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
-import { useNow, useSettled } from "../../parts/hooks.ts";
-import { setQuery, useAddress } from "../../router.tsx";
+import { useDebounced, useNow } from "../../components/hooks.ts";
+import { setQuery, useAddress } from "../../state/router.tsx";
 import { clampSpan, DEFAULT_SPAN_MS, PAST_SHARE } from "./scale.ts";
 
 /** Without `fromMs` it moves with the present. */
@@ -9,7 +9,7 @@ interface View {
   fromMs?: number;
 }
 
-export interface Steering {
+export interface ViewControls {
   /** By a fraction of the view. */
   pan(fraction: number): void;
   /** The instant at that fraction of the view stays where it is. By default the present, or else the middle. */
@@ -23,11 +23,13 @@ function viewIn(query: URLSearchParams): View {
 }
 
 /** The stretch of time in sight, which is kept in the address. `skewMs` is how far the cluster's clock is ahead. */
-export function useView(skewMs: number): Required<View> & { nowMs: number; following: boolean; steering: Steering } {
+export function useView(
+  skewMs: number,
+): Required<View> & { nowMs: number; following: boolean; controls: ViewControls } {
   const { query } = useAddress();
   const [view, setView] = useState(() => viewIn(query));
   const nowMs = useNow() + skewMs;
-  const { spanMs, fromMs } = useSettled(view, 300);
+  const { spanMs, fromMs } = useDebounced(view, 300);
   useEffect(() => {
     setQuery({
       span: spanMs !== DEFAULT_SPAN_MS && Math.round(spanMs / 1000),
@@ -35,7 +37,7 @@ export function useView(skewMs: number): Required<View> & { nowMs: number; follo
     });
   }, [spanMs, fromMs]);
   const startOf = (of: View): number => of.fromMs ?? nowMs - of.spanMs * PAST_SHARE;
-  const steering: Steering = {
+  const controls: ViewControls = {
     pan: (fraction) => setView((old) => ({ ...old, fromMs: startOf(old) + fraction * old.spanMs })),
     zoom: (factor, around) =>
       setView((old) => {
@@ -45,5 +47,5 @@ export function useView(skewMs: number): Required<View> & { nowMs: number; follo
       }),
     toNow: () => setView((old) => ({ spanMs: old.spanMs })),
   };
-  return { spanMs: view.spanMs, fromMs: startOf(view), nowMs, following: view.fromMs === undefined, steering };
+  return { spanMs: view.spanMs, fromMs: startOf(view), nowMs, following: view.fromMs === undefined, controls };
 }

@@ -1,5 +1,5 @@
 import { spread } from "../../../formats/batch/layout.ts";
-import { fail, parseCount } from "../../../formats/batch/text.ts";
+import { fail, parseCount } from "../../../formats/batch/values.ts";
 import type { Options } from "../../../formats/slurm/options.ts";
 import { parseCounted, readTasksPerNode } from "../../../formats/slurm/resources.ts";
 import { parseDevices, parseNodes } from "../../../formats/slurm/values.ts";
@@ -10,7 +10,7 @@ import { parseCounts, parseHosts } from "../../../model/slurm-names.ts";
 type Variables = Readonly<Record<string, string | undefined>>;
 
 /** One of the job's nodes, with all that the job has there, or with what of that is free. */
-export interface Holding {
+export interface NodeResources {
   rank: number;
   name: string;
   cpus: number;
@@ -18,7 +18,7 @@ export interface Holding {
 }
 
 /** What a step takes of a node. */
-export interface Share extends Holding {
+export interface Share extends NodeResources {
   tasks: number;
 }
 
@@ -36,7 +36,7 @@ export interface StepPlan {
 
 export const TOO_MANY = "More processors requested than permitted";
 
-export function holdingsOf(env: Variables): Holding[] {
+export function jobNodesOf(env: Variables): NodeResources[] {
   const cpus = parseCounts(env.SLURM_JOB_CPUS_PER_NODE ?? "");
   return parseHosts(env.SLURM_JOB_NODELIST ?? "").map((name, rank) => ({
     rank,
@@ -46,13 +46,13 @@ export function holdingsOf(env: Variables): Holding[] {
   }));
 }
 
-function readCandidates(options: Options, holdings: Holding[]): Pick<StepPlan, "candidates" | "required"> {
+function readCandidates(options: Options, jobNodes: NodeResources[]): Pick<StepPlan, "candidates" | "required"> {
   const rankOf = (host: string): number =>
-    holdings.find(({ name }) => name === host)?.rank ?? fail(`the node ${host} is not among the job's`);
+    jobNodes.find(({ name }) => name === host)?.rank ?? fail(`the node ${host} is not among the job's`);
   const named = [...new Set(options.read("nodelist", parseHosts))].map(rankOf);
   const excluded = options.read("exclude", parseHosts) ?? [];
   const first = options.read("relative", (text) => parseCount(text, 0)) ?? 0;
-  const others = holdings.filter(
+  const others = jobNodes.filter(
     ({ rank, name }) => rank >= first && !named.includes(rank) && !excluded.includes(name),
   );
   return { candidates: [...named, ...others.map(({ rank }) => rank)], required: named.length };
@@ -71,25 +71,25 @@ function readGpus(options: Options, env: Variables, nodes: number): Pick<StepPla
 }
 
 /** What its options leave open, the job's variables settle. */
-export function planStep(options: Options, env: Variables, holdings: Holding[]): StepPlan {
+export function planStep(options: Options, env: Variables, jobNodes: NodeResources[]): StepPlan {
   const inherited = (name: string): number | undefined => (env[name] ? parseCount(env[name]) : undefined);
-  const { candidates, required } = readCandidates(options, holdings);
+  const { candidates, required } = readCandidates(options, jobNodes);
   const span = options.read("nodes", parseNodes);
   if (span && span.min > candidates.length) fail(`Only allocated ${candidates.length} nodes asked for ${span.min}`);
   const most = Math.min(span?.max ?? (required || candidates.length), candidates.length);
   if (most === 0) fail("none of the job's nodes is left for it");
 
   const ownPerNode = readTasksPerNode(options);
-  const perNode = ownPerNode ?? (most < holdings.length ? inherited("SLURM_NTASKS_PER_NODE") : undefined);
+  const perNode = ownPerNode ?? (most < jobNodes.length ? inherited("SLURM_NTASKS_PER_NODE") : undefined);
   const tasks = options.read("ntasks", parseCount) ?? (perNode ? perNode * most : (inherited("SLURM_NTASKS") ?? most));
   const nodes = Math.min(most, ownPerNode && !span ? Math.ceil(tasks / ownPerNode) : tasks);
   const tasksPerNode = spread(tasks, nodes);
 
-  const roomPerTask = Math.floor(Math.max(...holdings.map(({ cpus }) => cpus)) / (tasksPerNode[0] as number));
+  const mostCpusPerTask = Math.floor(Math.max(...jobNodes.map(({ cpus }) => cpus)) / (tasksPerNode[0] as number));
   const cpusPerTask =
     options.read("cpus-per-task", parseCount) ??
     inherited("SRUN_CPUS_PER_TASK") ??
-    Math.max(1, Math.min(inherited("SLURM_CPUS_PER_TASK") ?? 1, roomPerTask));
+    Math.max(1, Math.min(inherited("SLURM_CPUS_PER_TASK") ?? 1, mostCpusPerTask));
   const overcommits = options.has("overcommit") || env.SLURM_OVERCOMMIT === "1";
   return {
     candidates,
@@ -101,10 +101,10 @@ export function planStep(options: Options, env: Variables, holdings: Holding[]):
 }
 
 /** In the order of the job's nodes. Undefined if the step does not fit in `free`. */
-export function place(plan: StepPlan, free: Holding[]): Share[] | undefined {
+export function place(plan: StepPlan, free: NodeResources[]): Share[] | undefined {
   const shares: Share[] = [];
   for (const [position, rank] of plan.candidates.entries()) {
-    const [node, tasks] = [free[rank] as Holding, plan.tasksPerNode[shares.length]];
+    const [node, tasks] = [free[rank] as NodeResources, plan.tasksPerNode[shares.length]];
     if (tasks === undefined) break;
     const [cpus, gpus] = [tasks * plan.cpusPerTask, plan.gpusFor(tasks)];
     if (cpus <= node.cpus && gpus <= node.gpus.length)

@@ -1,16 +1,15 @@
 import { resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import type { Berth } from "../../../client/berth.ts";
-import type { RemoteProcess } from "../../../client/remote-process.ts";
-import { fail, parseCount } from "../../../formats/batch/text.ts";
+import type { RemoteProcess } from "../../../client/sessions/remote-process.ts";
+import { fail, parseCount } from "../../../formats/batch/values.ts";
 import type { Options } from "../../../formats/slurm/options.ts";
 import { parseExport, parseTimeLimit } from "../../../formats/slurm/values.ts";
 import { DEFAULT_STOP_GRACE_MS } from "../../../model/limits.ts";
 import { SPOOL_VARIABLE } from "../../../model/slurm-names.ts";
-import { inheritedVariables } from "../../jobs/submitter.ts";
-import type { Call } from "../call.ts";
-import { Ledger } from "./ledger.ts";
-import { type Holding, holdingsOf, place, planStep, type Share, type StepPlan, TOO_MANY } from "./plan.ts";
+import { inheritedVariables } from "../../submit/submitter.ts";
+import { StepClaims } from "./claims.ts";
+import { jobNodesOf, type NodeResources, place, planStep, type Share, type StepPlan, TOO_MANY } from "./plan.ts";
 import { Streams } from "./streams.ts";
 import { forOtherNode, type StepTask, stepVariables, tasksOf, taskVariables } from "./variables.ts";
 
@@ -29,7 +28,7 @@ export class Step {
   private lastSignal: NodeJS.Signals | undefined;
 
   constructor(
-    private readonly call: Call,
+    private readonly messages: Record<"warn" | "printError", (message: string) => void>,
     private readonly berth: Berth,
     private readonly options: Options,
     private readonly spool: string,
@@ -38,16 +37,16 @@ export class Step {
   /** Resolves to the highest of its tasks' exit codes. Tasks that were stopped may exit 0, and still did not succeed. */
   async run(command: string[]): Promise<number> {
     const { options } = this;
-    const [limitMs, patience] = [
+    const [limitMs, waitSeconds] = [
       options.read("time", parseTimeLimit),
       options.read("wait", (value) => parseCount(value, 0)),
     ];
-    const holdings = holdingsOf(process.env);
-    const plan = planStep(options, process.env, holdings);
-    if (plan.gpusFor(1) > 0) await this.findGpus(holdings);
-    const ledger = new Ledger(this.spool, holdings);
-    const shares = await this.reserve(plan, holdings, ledger);
-    const number = ledger.takeStepNumber();
+    const jobNodes = jobNodesOf(process.env);
+    const plan = planStep(options, process.env, jobNodes);
+    if (plan.gpusFor(1) > 0) await this.findGpus(jobNodes);
+    const claims = new StepClaims(this.spool, jobNodes);
+    const shares = await this.reserve(plan, jobNodes, claims);
+    const number = claims.takeStepNumber();
     const tasks = tasksOf(shares);
     this.unfinished = tasks.length;
     const streams = new Streams(options, number, tasks.length);
@@ -72,39 +71,40 @@ export class Step {
         const copies = (["stdout", "stderr"] as const).map((name) =>
           streams.copy(remote[name], outputs[task.rank]?.[name] ?? process[name], task),
         );
-        const code = await this.attend(remote, task, copies);
-        if (patience) setTimeout(() => this.stop(`its first task ended ${patience} seconds ago`), patience * 1000);
+        const code = await this.awaitTask(remote, task, copies);
+        if (waitSeconds)
+          setTimeout(() => this.stop(`its first task ended ${waitSeconds} seconds ago`), waitSeconds * 1000);
         return code;
       }),
     );
     return codes.reduce((highest, code) => Math.max(highest, code), this.stopping ? 1 : 0);
   }
 
-  private async attend(remote: RemoteProcess, { rank, share }: StepTask, copies: Promise<void>[]): Promise<number> {
+  private async awaitTask(remote: RemoteProcess, { rank, share }: StepTask, copies: Promise<void>[]): Promise<number> {
     this.running.add(remote);
     if (this.lastSignal) remote.signal(this.lastSignal);
     const [{ exitCode, message }] = await Promise.all([remote.exited, ...copies]);
     this.running.delete(remote);
     this.unfinished--;
-    if (exitCode === 0 && message) this.call.warn(`${share.name}: task ${rank}: ${message}`);
+    if (exitCode === 0 && message) this.messages.warn(`${share.name}: task ${rank}: ${message}`);
     if (exitCode === 0) return 0;
-    this.call.complain(`${share.name}: task ${rank}: ${message ?? `Exited with exit code ${exitCode}`}`);
+    this.messages.printError(`${share.name}: task ${rank}: ${message ?? `Exited with exit code ${exitCode}`}`);
     if ((this.options.text("kill-on-bad-exit") ?? "0") !== "0") this.stop(`task ${rank} failed`);
     return exitCode;
   }
 
   /** A step inside another's task would wait for what that task itself holds. */
-  private async reserve(plan: StepPlan, holdings: Holding[], ledger: Ledger): Promise<Share[]> {
+  private async reserve(plan: StepPlan, jobNodes: NodeResources[], claims: StepClaims): Promise<Share[]> {
     const alone =
-      place(plan, holdings) ?? fail(`Unable to create step for job ${process.env.SLURM_JOB_ID}: ${TOO_MANY}`);
+      place(plan, jobNodes) ?? fail(`Unable to create step for job ${process.env.SLURM_JOB_ID}: ${TOO_MANY}`);
     const { SLURM_STEP_ID, SLURM_OVERLAP } = process.env;
-    return this.options.has("overlap") || SLURM_OVERLAP || SLURM_STEP_ID ? alone : ledger.claim(plan);
+    return this.options.has("overlap") || SLURM_OVERLAP || SLURM_STEP_ID ? alone : claims.claim(plan);
   }
 
-  private async findGpus(holdings: Holding[]): Promise<void> {
+  private async findGpus(jobNodes: NodeResources[]): Promise<void> {
     const from = this.indexOf({ rank: 0 });
-    const tasks = await this.berth.tasks(this.job, { from, limit: holdings.length });
-    for (const node of holdings) node.gpus = tasks[node.rank]?.attempts.at(-1)?.gpus ?? [];
+    const tasks = await this.berth.tasks(this.job, { from, limit: jobNodes.length });
+    for (const node of jobNodes) node.gpus = tasks[node.rank]?.attempts.at(-1)?.gpus ?? [];
   }
 
   /** The task of Berth's that holds that node: a gang's rank, or else the one that this process is part of. */
@@ -139,7 +139,7 @@ export class Step {
   private stop(reason: string): void {
     if (this.stopping || this.unfinished === 0) return;
     this.stopping = true;
-    this.call.complain(`stopping the step: ${reason}`);
+    this.messages.printError(`stopping the step: ${reason}`);
     this.signal("SIGTERM");
     setTimeout(() => this.signal("SIGKILL"), DEFAULT_STOP_GRACE_MS);
   }

@@ -1,7 +1,7 @@
 import { constants, createReadStream, createWriteStream, openSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Readable, Writable } from "node:stream";
-import { fail } from "../../../formats/batch/text.ts";
+import { fail } from "../../../formats/batch/values.ts";
 import { readOpenMode } from "../../../formats/slurm/job.ts";
 import type { Options } from "../../../formats/slurm/options.ts";
 import { forSystem } from "../../../model/raw-text.ts";
@@ -9,8 +9,8 @@ import { expandFilePattern, type FileNames, NO_INDEX } from "../../../model/slur
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import { systemReason } from "../../../platform/os/files.ts";
 import { WholeLines } from "../../../platform/streams/whole-lines.ts";
-import { LabelledLines } from "../../labelled-lines.ts";
-import { hasRedirectedInput, standardInput } from "../../standard-streams.ts";
+import { LabelledLines } from "../../terminal/labelled-lines.ts";
+import { hasRedirectedInput, standardInput } from "../../terminal/standard-streams.ts";
 import type { StepTask } from "./variables.ts";
 
 const { O_APPEND, O_CREAT, O_RDONLY, O_TRUNC, O_WRONLY } = constants;

@@ -1,0 +1,22 @@
+import type { JobFrame } from "../../client/berth.ts";
+import { inform } from "../terminal/output.ts";
+import { OutputPrinter } from "./printer.ts";
+
+const MOST_MESSAGES = 10;
+
+/** Also tells what a node had to say of a task that succeeded, which the summary of a job of many would pass over. */
+export class RunPrinter extends OutputPrinter {
+  private manyTasksOf: number | undefined;
+  private messages = 0;
+
+  override async take(frame: JobFrame): Promise<void> {
+    await super.take(frame);
+    if (frame.type === "job" && (frame.job.taskCount > 1 || frame.job.workflow)) this.manyTasksOf = frame.job.id;
+    if (frame.type !== "attempt" || this.manyTasksOf === undefined) return;
+    const { state, message } = frame.attempt;
+    if (state !== "succeeded" || message === null) return;
+    this.messages++;
+    if (this.messages <= MOST_MESSAGES) inform(`task ${frame.name ?? frame.index}: ${message}`);
+    if (this.messages === MOST_MESSAGES + 1) inform(`\`berth tasks ${this.manyTasksOf}\` shows further such messages`);
+  }
+}

@@ -1,0 +1,85 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { parseDuration, parseSize } from "../../model/quantities.ts";
+import { parseRanges } from "../../model/ranges.ts";
+import { InputError } from "../../model/refusal.ts";
+import { JOB_STATES, TASK_STATES } from "../../model/states.ts";
+import { parseTime } from "../../model/times.ts";
+
+/** Readers of flags' values. Commander adds the flag's name to their complaints. */
+
+export interface ClientOptions {
+  server?: string;
+  json?: boolean;
+}
+
+/** A command that talks to a cluster. `--server` may come before its name too. */
+export function clientCommand(parent: Command, usage: string, description: string): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option("--server <urls>", "the cluster's servers, joined by commas (or BERTH_SERVER)")
+    .option("--json", "print the result as JSON")
+    .hook("preAction", (command) => {
+      if (command.opts().server === undefined) command.setOptionValue("server", command.optsWithGlobals().server);
+    });
+}
+
+export function flagValue<Value>(parse: (text: string) => Value): (text: string) => Value {
+  return (text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      throw new InvalidArgumentError(`${error.message.charAt(0).toUpperCase()}${error.message.slice(1)}.`);
+    }
+  };
+}
+
+export const duration = flagValue(parseDuration);
+export const size = flagValue(parseSize);
+export const time = flagValue((text) => new Date(parseTime(text, Date.now())).toISOString());
+
+export const range = flagValue((text) => {
+  parseRanges(text);
+  return text;
+});
+
+export function integer(least: number, most = 2 ** 31 - 1): (text: string) => number {
+  return (text) => {
+    if (/^[+-]?\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+  };
+}
+
+export function cpuCount(text: string): number {
+  if (/^(\d+\.?\d*|\.\d+)$/.test(text) && Number(text) >= 0.001 && Number(text) <= 1_000_000) return Number(text);
+  throw new InvalidArgumentError("Give a number of CPUs from 0.001 to 1000000, such as 4 or 0.5.");
+}
+
+/** Joined by commas, repeated, or both. */
+export function list(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(",").flatMap((entry) => entry.trim() || [])];
+}
+
+function statesAmong<State extends string>(known: readonly State[]): (text: string, earlier?: State[]) => State[] {
+  return (text, earlier = []) => {
+    const named = list(text) as State[];
+    if (named.length > 0 && named.every((state) => known.includes(state))) return [...earlier, ...named];
+    throw new InvalidArgumentError(`The states are ${known.join(", ")}.`);
+  };
+}
+
+export const states = statesAmong(JOB_STATES);
+export const taskStates = statesAmong(TASK_STATES);
+
+/** A repeated `NAME=VALUE`. */
+export function assignment(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const at = text.indexOf("=");
+  if (at < 1) throw new InvalidArgumentError("Write it as NAME=VALUE.");
+  return { ...earlier, [text.slice(0, at)]: text.slice(at + 1) };
+}
+
+/** Leaves out the flags that were not given, so that spreading the rest overrides nothing else. */
+export function given<Fields extends object>(fields: Fields): Partial<Fields> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>;
+}

@@ -1,0 +1,52 @@
+import type { Berth } from "../../../client/berth.ts";
+import { RefusedError } from "../../../client/transport/errors.ts";
+import { type IndexRange, parseRanges } from "../../../model/ranges.ts";
+import { InputError } from "../../../model/refusal.ts";
+import { INDEX_DIGITS } from "../../../model/slurm-names.ts";
+import type { JobView } from "../../../model/views.ts";
+
+/** A job, or some tasks of an array. */
+export interface Target {
+  job: number;
+  tasks?: IndexRange[];
+}
+
+export interface FoundJob {
+  job: JobView;
+  tasks?: IndexRange[] | undefined;
+}
+
+/** `12`, `12_3`, `12_[1-3]`, or what an array's task has in SLURM_JOB_ID. */
+export function parseTarget(text: string): Target {
+  const [, digits, one, several] = /^([1-9]\d{0,17})(?:_(?:(\d+)|\[([\d,:-]+)(?:%\d+)?\]|\*))?$/.exec(text) ?? [];
+  if (!digits) {
+    throw new InputError(
+      /^\d[\d_]*\.\w+$/.test(text) ? `not supported: naming a step, ${text}` : `Invalid job id ${text}`,
+    );
+  }
+  const isTask = digits.length > INDEX_DIGITS;
+  const indices = isTask ? digits.slice(-INDEX_DIGITS) : (one ?? several);
+  const job = Number(isTask ? digits.slice(0, -INDEX_DIGITS) : digits);
+  return indices === undefined ? { job } : { job, tasks: parseRanges(indices) };
+}
+
+/** Undefined for a job that the cluster does not know. */
+export async function find(berth: Berth, { job: id, tasks }: Target): Promise<FoundJob | undefined> {
+  try {
+    const job = await berth.job(id, { tasks: 0 });
+    // Berth would take the index for a rank or a step's number, and act on the wrong thing.
+    if (tasks && (job.kind !== "batch" || job.nodes !== null)) {
+      throw new InputError(`job ${id} is no array of one-node tasks, so it can only be named whole`);
+    }
+    return { job, tasks };
+  } catch (error) {
+    if (error instanceof RefusedError && error.code === "not_found") return undefined;
+    throw error;
+  }
+}
+
+export async function findOne(berth: Berth, text: string): Promise<FoundJob> {
+  const found = await find(berth, parseTarget(text));
+  if (!found) throw new InputError(`Invalid job id specified: ${text}`);
+  return found;
+}
