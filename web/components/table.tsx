@@ -1,5 +1,4 @@
 import { type ReactNode, useRef } from "react";
-import { table } from "../../src/model/expressions/operators.ts";
 import { useSize, useVisibleRows } from "./hooks.ts";
 
 const ROW_HEIGHT = 38;
