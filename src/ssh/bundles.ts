@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import { createTar } from "nanotar";
+import { END_OF_ARCHIVE, encodeHeader, paddingAfter } from "../platform/bundles/tar.ts";
 import type { Shell } from "./login/session.ts";
 
 export const OWN_PLATFORM = `${process.platform}-${process.arch}`;
@@ -46,8 +46,18 @@ export class Bundle {
   }
 
   private pack(): Promise<Buffer> {
-    const entries = Object.entries(this.files()).map(([path, data]) => ({ name: `${this.name}/${path}`, data }));
-    return promisify(gzip)(createTar(entries, { attrs: { mode: "755" } }), { level: 1 });
+    const entries = Object.entries(this.files()).flatMap(([path, content]) => {
+      const data = typeof content === "string" ? Buffer.from(content) : content;
+      const header = encodeHeader({
+        path: `${this.name}/${path}`,
+        type: "File",
+        mode: 0o755,
+        size: data.length,
+        mtimeMs: 0,
+      });
+      return [header, data, Buffer.alloc(paddingAfter(data.length))];
+    });
+    return promisify(gzip)(Buffer.concat([...entries, END_OF_ARCHIVE]), { level: 1 });
   }
 }
 
