@@ -1,5 +1,6 @@
-import type { Launch, ProcessEnd, Running, StopSignal } from "../../src/agent/launcher/control/host.ts";
+import type { ProcessEnd, Running, StopSignal } from "../../src/agent/launcher/control/host.ts";
 import type { Capture } from "../../src/agent/launcher/output/capture.ts";
+import type { Launch } from "../../src/model/launch.ts";
 import type { StartOrder } from "../../src/model/protocol.ts";
 import type { Warning } from "../../src/model/records.ts";
 import { IDLE_COMMAND } from "../../src/model/submission.ts";

@@ -23,7 +23,6 @@ import { type AgentOptions, resolveSettings } from "./settings.ts";
 import { Cache, DEFAULT_CACHE_BYTES } from "./transfers/cache.ts";
 
 export { retireLauncher } from "./ipc/launcher-link.ts";
-export type { AgentOptions };
 
 const STOP_TIMEOUT_MS = 60_000;
 const STOP_POLL_MS = 10;

@@ -9,7 +9,7 @@ import type { ServerLink, Source, StreamOrder, UploadWatcher } from "./control/h
 import type { DataDirectory } from "./ipc/data-directory.ts";
 import type { BlobRequest } from "./ipc/file-messages.ts";
 import { jsonLink, readJsonLines } from "./ipc/json-lines.ts";
-import type { OutputRequest } from "./launcher/output/serve.ts";
+import type { OutputRequest } from "./ipc/messages.ts";
 import { fromTask, type LocalEnd, Tunnels } from "./network/tunnels.ts";
 import { sendBlob } from "./transfers/blob-sender.ts";
 

@@ -1,7 +1,7 @@
 import type { ExitReport, InlineOutput } from "../../model/protocol.ts";
 import { isSamePart, type Missing, type ResultPart } from "../../model/results.ts";
+import { pathAt } from "../ipc/file-messages.ts";
 import type { InPlace, KeptOutput, LocalExit, LongOutput } from "../ipc/messages.ts";
-import { pathAt } from "../launcher/staging/path-map.ts";
 
 /** The parts of an exit that stay on the node until the server orders them. */
 

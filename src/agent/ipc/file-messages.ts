@@ -20,6 +20,10 @@ export interface NodePath extends Destination {
   mounts?: { name: string; spot: NodePath }[];
 }
 
+export function pathAt({ directory, name }: Destination): string {
+  return name === "" ? directory : `${directory}/${name}`;
+}
+
 /** `path` is the task's own word for the spot. `bundle` is a file of the launcher's. */
 export type FileOperation = { path: string; spot: NodePath } & (
   | { kind: "unpack"; bundle: string; readableByAll: boolean }

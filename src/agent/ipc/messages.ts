@@ -104,6 +104,14 @@ export interface OwnListeners {
   hasHidden: boolean;
 }
 
+/** The first line of a connection on which the agent asks for a task's output, or for its outline. */
+export type OutputRequest = Omit<Extract<Order, { type: "stream" }>, "type" | "token">;
+
+/** The first line of a connection on which the launcher hands a task's API call to the agent. */
+export interface CallHeader {
+  attempt: AttemptId;
+}
+
 export type LauncherOrder = Exclude<Order, { type: "stream" | "tunnel" | "upload" }>;
 
 /** Opens the work of one server connection. The answer is a `snapshot` with the same `serial`. */

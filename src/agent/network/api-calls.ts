@@ -2,7 +2,7 @@ import { createServer, type Socket } from "node:net";
 import type { Cancel } from "../../model/host.ts";
 import type { AttemptId } from "../../model/ids.ts";
 import { listenLocally, readFirstLine } from "../ipc/json-lines.ts";
-import type { CallHeader } from "../launcher/tasks/api-relay.ts";
+import type { CallHeader } from "../ipc/messages.ts";
 
 /** Takes the connections that tasks make to their attempts' sockets, as the launcher passes them on. */
 export function acceptApiCalls(path: string, relay: (attempt: AttemptId, socket: Socket) => void): Cancel {

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { AgentOptions } from "../../agent/main.ts";
+import type { AgentOptions } from "../../agent/settings.ts";
 import { assignment, cpuCount, integer, list, size } from "../input/flags.ts";
 
 interface Flags extends Pick<AgentOptions, "blocks" | "fleet" | "runtime" | "tunnel" | "taskEnv"> {

@@ -120,7 +120,7 @@ export class ApiServer {
     return response;
   }
 
-  async ask(path: string, call: Omit<Call, "patienceMs"> = {}): Promise<Answer & Reply> {
+  async ask(path: string, call: Omit<Call, "timeoutMs"> = {}): Promise<Answer & Reply> {
     try {
       const access = await this.access();
       if (!access.pool || call.signal) return await answerOf(await this.send(path, call));

@@ -1,6 +1,7 @@
 import { chmodSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Batch } from "../../../model/batch-spec.ts";
+import type { Launch } from "../../../model/launch.ts";
 import { forSystem } from "../../../model/raw-text.ts";
 import {
   commandFile,
@@ -10,7 +11,6 @@ import {
   SPOOL_VARIABLE,
 } from "../../../model/slurm-names.ts";
 import type { Account } from "../../os/accounts.ts";
-import type { Launch } from "../control/host.ts";
 import type { OutputName } from "../output/output-file.ts";
 import { writeWithMode } from "../processes/scratch.ts";
 import type { SpawnPlan } from "../processes/spawner.ts";

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import type { Batch } from "../../../model/batch-spec.ts";
+import type { Launch } from "../../../model/launch.ts";
 import { LOCAL_NODE } from "../../../model/limits.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
 import {
@@ -11,7 +12,6 @@ import {
   taskJobId,
 } from "../../../model/slurm-names.ts";
 import { type Account, ownIdentity } from "../../os/accounts.ts";
-import type { Launch } from "../control/host.ts";
 
 type Variables = Record<string, string>;
 

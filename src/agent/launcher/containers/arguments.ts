@@ -1,8 +1,7 @@
 import type { Container } from "../../../model/environment-spec.ts";
-import { commandOf } from "../../../model/launch.ts";
+import { commandOf, type Launch } from "../../../model/launch.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
 import type { Account } from "../../os/accounts.ts";
-import type { Launch } from "../control/host.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 import type { Image } from "./image.ts";
 import { INSIDE, type Mount } from "./mounts.ts";

@@ -1,11 +1,10 @@
 import { chmodSync, chownSync, mkdirSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { Container } from "../../../model/environment-spec.ts";
-import { hostfileText } from "../../../model/launch.ts";
+import { hostfileText, type Launch } from "../../../model/launch.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import { type Account, withRightsOf } from "../../os/accounts.ts";
-import type { Launch } from "../control/host.ts";
 import { checkDirectory } from "../processes/programs.ts";
 import { writeWithMode } from "../processes/scratch.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";

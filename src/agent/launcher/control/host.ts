@@ -55,8 +55,6 @@ export interface ProcessWatcher {
   ended(end: ProcessEnd): void;
 }
 
-export type { Launch };
-
 export type StopSignal = "SIGTERM" | "SIGKILL";
 
 export interface Running {

@@ -1,12 +1,10 @@
 import type { Socket } from "node:net";
 import type { StreamOutline } from "../../../model/protocol.ts";
-import type { StreamOrder } from "../../control/host.ts";
 import { jsonLink, readJsonLines } from "../../ipc/json-lines.ts";
+import type { OutputRequest } from "../../ipc/messages.ts";
 import type { TimeShares } from "../control/time-shares.ts";
 import type { Captures } from "./captures.ts";
 import type { OutputSource, OutputTurns } from "./turns.ts";
-
-export type OutputRequest = Omit<StreamOrder, "type" | "token">;
 
 /** Answers one line of JSON with the stream's outline, or with nothing for an unknown attempt. */
 export function serveOutline(socket: Socket, captures: Captures, time: TimeShares): void {

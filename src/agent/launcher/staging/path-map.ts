@@ -1,6 +1,5 @@
 import { posix } from "node:path";
-import type { Destination } from "../../../platform/bundles/unpack.ts";
-import type { NodePath } from "../../ipc/file-messages.ts";
+import { type NodePath, pathAt } from "../../ipc/file-messages.ts";
 
 /** What a task sees at `target` is `source` on the node, or with `entry`, that name in it. */
 export interface Mapping {
@@ -32,10 +31,6 @@ export function mappingOf(path: string, mappings: Mapping[]): Mapping | undefine
 
 export function isReachable(path: string, { cwd, mappings, confined }: PathMap): boolean {
   return !confined || mappingOf(posix.resolve(cwd, path), mappings) !== undefined;
-}
-
-export function pathAt({ directory, name }: Destination): string {
-  return name === "" ? directory : `${directory}/${name}`;
 }
 
 /** A pinned `source` would not do: it lacks the file systems below it, and goes with its container. */

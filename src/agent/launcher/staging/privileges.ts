@@ -3,9 +3,8 @@ import { forSystem } from "../../../model/raw-text.ts";
 import type { Tree } from "../../../platform/bundles/scan.ts";
 import type { Destination } from "../../../platform/bundles/unpack.ts";
 import { errorCode } from "../../../platform/errors.ts";
-import type { NodePath } from "../../ipc/file-messages.ts";
+import { type NodePath, pathAt } from "../../ipc/file-messages.ts";
 import type { Account } from "../../os/accounts.ts";
-import { pathAt } from "./path-map.ts";
 
 /**
  * A process that touches a task's files opens what belongs to the launcher, and then becomes the task's account for

@@ -1,8 +1,9 @@
 import type { Harvest } from "../../../model/file-spec.ts";
+import type { Launch } from "../../../model/launch.ts";
 import { LIMITS } from "../../../model/limits.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { asValue } from "../../ipc/file-messages.ts";
-import type { Launch, ProcessEnd } from "../control/host.ts";
+import type { ProcessEnd } from "../control/host.ts";
 import type { Spool } from "../output/spool.ts";
 import type { Artifacts } from "./staging.ts";
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { A_PATH } from "../../../model/expansion.ts";
 import type { Download, Upload } from "../../../model/file-spec.ts";
 import type { Payload } from "../../../model/job-spec.ts";
-import { placeholdersOf } from "../../../model/launch.ts";
+import { type Launch, placeholdersOf } from "../../../model/launch.ts";
 import { expandPlaceholders } from "../../../model/placeholders.ts";
 import type { Missing } from "../../../model/results.ts";
 import { describeError } from "../../../platform/errors.ts";
@@ -15,14 +15,15 @@ import {
   type MoverRequest,
   type NodePath,
   type OperationResult,
+  pathAt,
 } from "../../ipc/file-messages.ts";
 import type { ExpectedFiles, InPlace, LongOutput, Packed } from "../../ipc/messages.ts";
 import type { Account } from "../../os/accounts.ts";
-import type { Launch, Running, StopSignal } from "../control/host.ts";
+import type { Running, StopSignal } from "../control/host.ts";
 import { NOT_RUNNING, type Spawner } from "../processes/spawner.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 import type { BundleStore } from "./bundle-store.ts";
-import { isReachable, isWithin, nodePathOf, nodePathWithMounts, type PathMap, pathAt } from "./path-map.ts";
+import { isReachable, isWithin, nodePathOf, nodePathWithMounts, type PathMap } from "./path-map.ts";
 import type { ValueBudget } from "./value-budget.ts";
 
 /**

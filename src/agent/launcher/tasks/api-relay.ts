@@ -8,6 +8,7 @@ import type { Cancel } from "../../../model/host.ts";
 import type { AttemptId } from "../../../model/ids.ts";
 import { REFUSAL_STATUS, type Refusal } from "../../../model/refusal.ts";
 import { type FairLimiter, limiterWithReserve } from "../../../platform/fairness/fair-limiter.ts";
+import type { CallHeader } from "../../ipc/messages.ts";
 import type { Account } from "../../os/accounts.ts";
 import { KNOWS_PEERS, peerOf } from "../processes/descriptors.ts";
 
@@ -37,11 +38,6 @@ export const API_VARIABLES: Record<string, string> = {
   BERTH_NODEJS: process.execPath,
   ...(KNOWS_PEERS && { BERTH_SOCKET: SOCKET }),
 };
-
-/** The line with which the launcher hands a task's connection to the agent. */
-export interface CallHeader {
-  attempt: AttemptId;
-}
 
 export interface Caller extends CallHeader {
   user: string;

@@ -1,11 +1,11 @@
 import type { FairLimiter } from "../../../platform/fairness/fair-limiter.ts";
-import type { Accounts } from "../../os/accounts.ts";
 import type { Containers } from "../containers/containers.ts";
 import type { OutputTurns } from "../output/turns.ts";
 import type { Scratch } from "../processes/scratch.ts";
 import type { Spawner } from "../processes/spawner.ts";
 import type { BundleStore } from "../staging/bundle-store.ts";
 import type { ValueBudget } from "../staging/value-budget.ts";
+import type { Accounts } from "./account-lookup.ts";
 import type { ApiRelay } from "./api-relay.ts";
 import type { Cgroups } from "./cgroups.ts";
 import type { GpuFence } from "./gpu-fence.ts";

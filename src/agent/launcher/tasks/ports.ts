@@ -1,5 +1,5 @@
+import type { Launch } from "../../../model/launch.ts";
 import { readProc } from "../../os/proc.ts";
-import type { Launch } from "../control/host.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 
 /** A listening socket on the wildcard address, 127.0.0.1 or ::1, as /proc/net/tcp and tcp6 show it. */

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Container } from "../../../model/environment-spec.ts";
 import type { Cancel } from "../../../model/host.ts";
-import { commandOf } from "../../../model/launch.ts";
+import { commandOf, type Launch } from "../../../model/launch.ts";
 import type { OutputStream } from "../../../model/protocol.ts";
 import { formatSize } from "../../../model/quantities.ts";
 import { MILLI_CPUS } from "../../../model/resources.ts";
@@ -15,7 +15,7 @@ import type { ContainerRun } from "../containers/container.ts";
 import { ContainerExec, containerReader } from "../containers/exec.ts";
 import { INSIDE, layOutFiles } from "../containers/mounts.ts";
 import { socketsInside } from "../containers/sockets.ts";
-import type { Launch, ProcessEnd, ProcessWatcher, Running, StopSignal } from "../control/host.ts";
+import type { ProcessEnd, ProcessWatcher, Running, StopSignal } from "../control/host.ts";
 import type { Capture } from "../output/capture.ts";
 import type { OutputSource } from "../output/turns.ts";
 import { describeKilled } from "../processes/leftovers.ts";
