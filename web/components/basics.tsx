@@ -1,5 +1,4 @@
 import { type ReactNode, useEffect } from "react";
-import { time } from "../../src/model/expressions/values.ts";
 import type { JobView } from "../../src/model/views.ts";
 import { localTime } from "../../src/wording/values.ts";
 import type { Live } from "../api/live.ts";
