@@ -2,10 +2,11 @@ import { Random } from "../sim/engine/random.ts";
 import { type Cluster, NO_PAST } from "../src/core/cluster.ts";
 import { Heap } from "../src/core/heap.ts";
 import type { Start } from "../src/core/outbox.ts";
-import type { AttemptId, ConnectionId, JobId } from "../src/model/ids.ts";
-import { assert } from "../src/model/refusal.ts";
-import type { Request, RequestType, Submission } from "../src/model/requests.ts";
-import { toSubmission } from "../src/model/submission.ts";
+import type { AttemptId, ConnectionId, JobId } from "../src/model/base/ids.ts";
+import { assert } from "../src/model/base/refusal.ts";
+import type { Submission } from "../src/model/job/submission.ts";
+import { toSubmission } from "../src/model/submission/split.ts";
+import type { Request, RequestType } from "../src/model/wire/requests.ts";
 import { ADMIN, bareCluster, SUCCESS } from "../src/replay/virtual-cluster.ts";
 import { DAY_MS, FULL_SIZE, MINUTE_MS, nodeOf, queueOf, queuesFor, reservationOf, specOf, WINDOW } from "./load.ts";
 

@@ -1,7 +1,7 @@
 import type { Random } from "../sim/engine/random.ts";
-import type { JobSpec } from "../src/model/job-spec.ts";
-import type { QueuesConfig } from "../src/model/queue-spec.ts";
-import type { NodeInfo } from "../src/model/records.ts";
+import type { JobSpec } from "../src/model/job/spec.ts";
+import type { NodeInfo } from "../src/model/node/node.ts";
+import type { QueuesConfig } from "../src/model/queue/spec.ts";
 
 /** A large, full cluster, as `placement` gives it to the core and `scale` to a server. */
 

@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { WebSocket } from "ws";
-import type { AttemptId } from "../src/model/ids.ts";
+import type { AttemptId } from "../src/model/base/ids.ts";
+import { MEMORY, MILLI_CPUS } from "../src/model/base/resources.ts";
+import type { NodeInfo } from "../src/model/node/node.ts";
 import {
   type AgentMessage,
   type ExitReport,
@@ -8,9 +10,7 @@ import {
   PROTOCOL_VERSION,
   type ServerMessage,
   type StartReport,
-} from "../src/model/protocol.ts";
-import type { NodeInfo } from "../src/model/records.ts";
-import { MEMORY, MILLI_CPUS } from "../src/model/resources.ts";
+} from "../src/model/wire/protocol.ts";
 import type { TestServer } from "../test/support/server.ts";
 
 const JOINS_AT_ONCE = 100;

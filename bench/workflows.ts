@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import type { Call, Template } from "../src/model/workflow-spec.ts";
+import type { Call, Template } from "../src/model/workflow/spec.ts";
 import type { TestCluster } from "../test/support/cluster.ts";
 import { type Benchmark, type Lab, verify, verifyHistory } from "./benchmark.ts";
 import { figure, interleave, median, secondsFor, summary } from "./samples.ts";

@@ -1,5 +1,5 @@
 import type { AuditView, JobView, TaskView } from "../src/client/index.ts";
-import { LOST_RETRIES } from "../src/model/limits.ts";
+import { LOST_RETRIES } from "../src/model/base/limits.ts";
 import { peak, type Run } from "../test/support/evidence.ts";
 import { type Acknowledged, CPUS_PER_USER, type Promised, USERS } from "./load.ts";
 import { NODE_SIZE, NODES } from "./testbed.ts";

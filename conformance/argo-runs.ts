@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import type { Berth } from "../src/client/index.ts";
-import type { AttemptView } from "../src/model/views.ts";
-import type { StepView } from "../src/model/workflow-views.ts";
+import type { AttemptView } from "../src/model/wire/views.ts";
+import type { StepView } from "../src/model/wire/workflow-views.ts";
 
 /** What a workflow did, by the names of the steps that run something or pause. */
 export interface Run {

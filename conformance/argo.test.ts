@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { readDocuments } from "../src/formats/read.ts";
-import type { JobSpec } from "../src/model/job-spec.ts";
+import type { JobSpec } from "../src/model/job/spec.ts";
 import { scenario } from "../test/core/scenario.ts";
 import { TestCluster } from "../test/support/cluster.ts";
 import { needs } from "../test/support/needs.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { clock, size } from "../src/cli/slurm/notation.ts";
-import type { JobSpec } from "../src/model/job-spec.ts";
-import { countIndices, IndexMap, parseRanges } from "../src/model/ranges.ts";
+import { countIndices, IndexMap, parseRanges } from "../src/model/base/ranges.ts";
+import type { JobSpec } from "../src/model/job/spec.ts";
 import { meaning, refusal } from "../test/formats/read.ts";
 import { readShared } from "./shared.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ORDERS, type QueueOrder } from "../src/model/queue-spec.ts";
+import { ORDERS, type QueueOrder } from "../src/model/queue/spec.ts";
 import { figuresOf } from "../src/replay/figures.ts";
 import { replay } from "../src/replay/replay.ts";
 import { readTrace } from "../src/replay/swf.ts";

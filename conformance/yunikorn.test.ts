@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { readDocuments } from "../src/formats/read.ts";
-import type { JobSpec } from "../src/model/job-spec.ts";
+import type { JobSpec } from "../src/model/job/spec.ts";
 import { VirtualCluster } from "../src/replay/virtual-cluster.ts";
 import { listShared, readShared } from "./shared.ts";
 

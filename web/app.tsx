@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect } from "react";
-import type { UserView } from "../src/model/views.ts";
+import type { UserView } from "../src/model/wire/views.ts";
 import { outage } from "./api/live.ts";
 import { session } from "./api/session.ts";
 import { signOut, signOutProblem } from "./api/sign-out.ts";

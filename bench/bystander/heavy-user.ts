@@ -6,7 +6,7 @@ import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Berth, hasEnded, type JobSpec, RefusedError } from "../../src/client/index.ts";
 import { readDocuments } from "../../src/formats/read.ts";
-import type { ErrorBody } from "../../src/model/api.ts";
+import type { ErrorBody } from "../../src/model/wire/api.ts";
 import { figure } from "../samples.ts";
 import type { LoadPlan, Tally } from "./load.ts";
 

@@ -1,4 +1,7 @@
-import type { AttemptRecord, JobDefinition, JobRecord, NodeInfo, Shape } from "../../src/model/records.ts";
+import type { JobDefinition, Shape } from "../../src/model/job/definition.ts";
+import type { NodeInfo } from "../../src/model/node/node.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
 import type { Tables } from "../store/tables.ts";
 
 /** The checks' own arithmetic. The core's is not used, so that a fault in it cannot hide itself. */

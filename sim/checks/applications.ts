@@ -1,4 +1,4 @@
-import type { ClusterEvent } from "../../src/model/events.ts";
+import type { ClusterEvent } from "../../src/model/records/events.ts";
 import { appName } from "../store/tables.ts";
 import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";

@@ -1,6 +1,6 @@
 import { RefusedError } from "../../src/client/transport/errors.ts";
-import type { ClusterEvent } from "../../src/model/events.ts";
-import type { AttemptRecord } from "../../src/model/records.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { ClusterEvent } from "../../src/model/records/events.ts";
 import type { Situation } from "../engine/situations.ts";
 import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";

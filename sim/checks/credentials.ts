@@ -1,5 +1,5 @@
-import type { JoinProof } from "../../src/model/credentials.ts";
-import type { NodeRecord } from "../../src/model/records.ts";
+import type { JoinProof } from "../../src/model/base/credentials.ts";
+import type { NodeRecord } from "../../src/model/node/node.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";

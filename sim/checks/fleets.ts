@@ -1,6 +1,6 @@
-import type { ClusterEvent } from "../../src/model/events.ts";
-import type { AttemptId } from "../../src/model/ids.ts";
-import type { AttemptRecord } from "../../src/model/records.ts";
+import type { AttemptId } from "../../src/model/base/ids.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { ClusterEvent } from "../../src/model/records/events.ts";
 import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
 

@@ -1,4 +1,4 @@
-import type { AttemptId } from "../../src/model/ids.ts";
+import type { AttemptId } from "../../src/model/base/ids.ts";
 import type { Program } from "../engine/machine.ts";
 import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";

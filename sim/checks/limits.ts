@@ -1,5 +1,5 @@
-import type { AttemptId } from "../../src/model/ids.ts";
-import type { AttemptRecord } from "../../src/model/records.ts";
+import type { AttemptId } from "../../src/model/base/ids.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { Task } from "../nodes/task.ts";
 import { isReachable, REACTION_MS } from "../servers/connection-monitor.ts";
 import type { Check } from "../world/check.ts";

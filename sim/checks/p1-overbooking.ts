@@ -1,4 +1,5 @@
-import type { AttemptRecord, Shape } from "../../src/model/records.ts";
+import type { Shape } from "../../src/model/job/definition.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";

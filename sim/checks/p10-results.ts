@@ -1,6 +1,6 @@
-import type { AttemptId } from "../../src/model/ids.ts";
-import type { AttemptRecord } from "../../src/model/records.ts";
-import type { Missing } from "../../src/model/results.ts";
+import type { AttemptId } from "../../src/model/base/ids.ts";
+import type { Missing } from "../../src/model/base/results.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import { FILE_NAME } from "../nodes/results.ts";
 import type { Task } from "../nodes/task.ts";
 import { isReachable } from "../servers/connection-monitor.ts";

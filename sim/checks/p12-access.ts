@@ -1,4 +1,4 @@
-import type { Request } from "../../src/model/requests.ts";
+import type { Request } from "../../src/model/wire/requests.ts";
 import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
 

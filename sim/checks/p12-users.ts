@@ -1,4 +1,4 @@
-import type { AttemptRecord } from "../../src/model/records.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { Tables } from "../store/tables.ts";
 import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { RefusedError } from "../../src/client/transport/errors.ts";
-import type { AttemptId } from "../../src/model/ids.ts";
-import type { AttemptRecord } from "../../src/model/records.ts";
+import type { AttemptId } from "../../src/model/base/ids.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";
 import type { Task } from "../nodes/task.ts";
 import { copy } from "../store/tables.ts";

@@ -1,5 +1,8 @@
-import type { AttemptRecord, JobDefinition, JobRecord, NodeInfo } from "../../src/model/records.ts";
-import type { WhyView } from "../../src/model/views.ts";
+import type { JobDefinition } from "../../src/model/job/definition.ts";
+import type { NodeInfo } from "../../src/model/node/node.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
+import type { WhyView } from "../../src/model/wire/views.ts";
 import { nodePlan } from "../engine/plan.ts";
 import { INSTANCE_CPUS } from "../servers/cloud.ts";
 import type { Tables } from "../store/tables.ts";

@@ -1,5 +1,6 @@
-import type { AttemptId, JobId } from "../../src/model/ids.ts";
-import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
+import type { AttemptId, JobId } from "../../src/model/base/ids.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
 import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";
 import { jobOf } from "./accounting.ts";

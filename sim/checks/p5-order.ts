@@ -1,4 +1,6 @@
-import type { AttemptRecord, JobDefinition, JobRecord, Part } from "../../src/model/records.ts";
+import type { JobDefinition, Part } from "../../src/model/job/definition.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
 import { latenessMs } from "../engine/plan.ts";
 import type { Tables } from "../store/tables.ts";
 import type { Check, Decision } from "../world/check.ts";

@@ -1,5 +1,6 @@
-import type { ClusterEvent } from "../../src/model/events.ts";
-import type { AttemptRecord, ReservationRecord } from "../../src/model/records.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { ClusterEvent } from "../../src/model/records/events.ts";
+import type { ReservationRecord } from "../../src/model/reservation/record.ts";
 import type { Node } from "../nodes/node.ts";
 import { isReachable } from "../servers/connection-monitor.ts";
 import type { Check, Decision } from "../world/check.ts";

@@ -1,4 +1,5 @@
-import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
 import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
 import { jobOf, liveWhere, total } from "./accounting.ts";

@@ -1,4 +1,4 @@
-import type { AttemptRecord } from "../../src/model/records.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import { holdsRoom, type Kubernetes, type Pod } from "../kube/kubernetes.ts";
 import { clash, type Footprint } from "../kube/objects.ts";
 import type { Check } from "../world/check.ts";

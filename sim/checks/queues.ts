@@ -1,5 +1,6 @@
-import type { QueueSettings, QueueSpec } from "../../src/model/queue-spec.ts";
-import type { JobRecord, QueuesRecord } from "../../src/model/records.ts";
+import type { QueuesRecord } from "../../src/model/queue/records.ts";
+import type { QueueSettings, QueueSpec } from "../../src/model/queue/spec.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
 import type { Amounts } from "./accounting.ts";
 
 /** The checks' own reading of a queue configuration. */

@@ -1,7 +1,7 @@
-import type { ClusterEvent } from "../../src/model/events.ts";
-import type { JobId } from "../../src/model/ids.ts";
-import type { JobRecord, ScheduleRecord } from "../../src/model/records.ts";
-import type { ScheduleSpec } from "../../src/model/schedule-spec.ts";
+import type { JobId } from "../../src/model/base/ids.ts";
+import type { ClusterEvent } from "../../src/model/records/events.ts";
+import type { JobRecord, ScheduleRecord } from "../../src/model/records/job.ts";
+import type { ScheduleSpec } from "../../src/model/schedule/spec.ts";
 import { CLOCK_CHANGES, isRepeated, occurrenceAfter, ZONE } from "../engine/calendar.ts";
 import { latenessMs } from "../engine/plan.ts";
 import type { Check, Decision } from "../world/check.ts";

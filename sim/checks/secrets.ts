@@ -1,5 +1,5 @@
-import type { AttemptId } from "../../src/model/ids.ts";
-import type { SecretRecord } from "../../src/model/records.ts";
+import type { AttemptId } from "../../src/model/base/ids.ts";
+import type { SecretRecord } from "../../src/model/records/user.ts";
 import { openSecret } from "../servers/server.ts";
 import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";

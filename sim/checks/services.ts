@@ -1,6 +1,7 @@
-import type { AttemptId, Hash } from "../../src/model/ids.ts";
-import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
-import type { ServiceRecord } from "../../src/model/service-records.ts";
+import type { AttemptId, Hash } from "../../src/model/base/ids.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
+import type { ServiceRecord } from "../../src/model/records/service.ts";
 import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";
 import { definitionOf, isServing, liveWhere } from "./accounting.ts";

@@ -1,5 +1,5 @@
-import type { JobRecord } from "../../src/model/records.ts";
-import type { StepRecord } from "../../src/model/workflow-records.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
+import type { StepRecord } from "../../src/model/records/workflow.ts";
 import { latenessMs } from "../engine/plan.ts";
 import type { Check, Decision } from "../world/check.ts";
 import type { World } from "../world/world.ts";

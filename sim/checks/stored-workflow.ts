@@ -1,6 +1,7 @@
-import type { JobRecord } from "../../src/model/records.ts";
-import type { Program, StepRecord } from "../../src/model/workflow-records.ts";
-import type { Call, Template } from "../../src/model/workflow-spec.ts";
+import type { Program } from "../../src/model/job/program.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
+import type { StepRecord } from "../../src/model/records/workflow.ts";
+import type { Call, Template } from "../../src/model/workflow/spec.ts";
 import type { Tables } from "../store/tables.ts";
 
 /** The checks' own reading of a stored workflow. It knows as much of the language as the workload writes. */

@@ -1,6 +1,8 @@
-import type { AttemptId, JobId } from "../../src/model/ids.ts";
-import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
-import type { BallotRecord, Verify } from "../../src/model/verification.ts";
+import type { AttemptId, JobId } from "../../src/model/base/ids.ts";
+import type { Verify } from "../../src/model/job/definition.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
+import type { BallotRecord } from "../../src/model/records/verification.ts";
 import type { Task } from "../nodes/task.ts";
 import type { Check } from "../world/check.ts";
 import type { World } from "../world/world.ts";

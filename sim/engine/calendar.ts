@@ -1,4 +1,4 @@
-import type { ScheduleSpec } from "../../src/model/schedule-spec.ts";
+import type { ScheduleSpec } from "../../src/model/schedule/spec.ts";
 
 /** The checks' own calendar. It knows one zone in one year, and the patterns that the workload writes. */
 

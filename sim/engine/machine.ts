@@ -1,4 +1,4 @@
-import type { BootClock, Cancel, Log } from "../../src/model/host.ts";
+import type { BootClock, Cancel, Log } from "../../src/model/base/host.ts";
 import type { World } from "../world/world.ts";
 import type { Runner, Step } from "./clock.ts";
 

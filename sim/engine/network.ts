@@ -1,4 +1,4 @@
-import type { Link, Peer } from "../../src/model/host.ts";
+import type { Link, Peer } from "../../src/model/base/host.ts";
 import type { Program } from "./machine.ts";
 
 /** One end of a connection, which like TCP delivers in order until it breaks. */

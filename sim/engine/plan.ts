@@ -1,6 +1,6 @@
-import { countBlocks } from "../../src/model/blocks.ts";
-import type { Blocks } from "../../src/model/fleet-spec.ts";
-import type { NodeInfo } from "../../src/model/records.ts";
+import { countBlocks } from "../../src/model/fleet/blocks.ts";
+import type { Blocks } from "../../src/model/fleet/spec.ts";
+import type { NodeInfo } from "../../src/model/node/node.ts";
 import type { Probation } from "../../src/server/loop/cluster-time.ts";
 import type { ServerSettings } from "../../src/server/loop/leadership.ts";
 import type { KubeNodePlan } from "../kube/objects.ts";

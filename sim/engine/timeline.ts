@@ -1,5 +1,5 @@
-import type { ClusterEvent } from "../../src/model/events.ts";
-import type { AttemptRecord } from "../../src/model/records.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { ClusterEvent } from "../../src/model/records/events.ts";
 import type { Commit } from "../../src/store/store.ts";
 
 const LINES = { related: 25, last: 8 };

@@ -1,6 +1,6 @@
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
 import type { Answer, Kind, Kinds, KubeApi, PodRef, Watcher } from "../../src/kube/host/host.ts";
-import type { Cancel } from "../../src/model/host.ts";
+import type { Cancel } from "../../src/model/base/host.ts";
 import type { Program } from "../engine/machine.ts";
 import type { World } from "../world/world.ts";
 import type { Kubernetes, Pod } from "./kubernetes.ts";

@@ -1,7 +1,7 @@
 import { Bridge } from "../../src/kube/bridge.ts";
 import type { BridgeHost } from "../../src/kube/host/host.ts";
-import type { Link, Peer } from "../../src/model/host.ts";
-import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
+import type { Link, Peer } from "../../src/model/base/host.ts";
+import type { BridgeMessage, ToBridge } from "../../src/model/wire/kube-protocol.ts";
 import { Machine, Program } from "../engine/machine.ts";
 import type { Socket } from "../engine/network.ts";
 import { TEXT } from "../nodes/results.ts";

@@ -36,7 +36,7 @@ export const OF_USERS: Mutant[] = [
     caughtBy: "P12",
     patches: [
       {
-        file: "src/model/node-access.ts",
+        file: "src/model/node/access.ts",
         find: 'return access !== undefined && openTo.includes(access.slice("user ".length));',
         put: "return openTo.length > 0;",
       },

@@ -5,10 +5,10 @@ import type { Journal, Processes } from "../../src/agent/launcher/control/host.t
 import { Launcher } from "../../src/agent/launcher/control/launcher.ts";
 import { TimeShares } from "../../src/agent/launcher/control/time-shares.ts";
 import { Captures } from "../../src/agent/launcher/output/captures.ts";
-import { type JoinProof, seedsOf } from "../../src/model/credentials.ts";
-import type { Cancel, Link, Peer } from "../../src/model/host.ts";
-import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
-import type { NodeInfo } from "../../src/model/records.ts";
+import { type JoinProof, seedsOf } from "../../src/model/base/credentials.ts";
+import type { Cancel, Link, Peer } from "../../src/model/base/host.ts";
+import type { NodeInfo } from "../../src/model/node/node.ts";
+import type { AgentMessage, ServerMessage } from "../../src/model/wire/protocol.ts";
 import { Machine, Program } from "../engine/machine.ts";
 import { dial, type Socket } from "../engine/network.ts";
 import type { NodePlan } from "../engine/plan.ts";

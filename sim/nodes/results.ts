@@ -1,9 +1,9 @@
 import type { Source, UploadWatcher } from "../../src/agent/control/host.ts";
 import type { Outputs, Packed } from "../../src/agent/ipc/messages.ts";
 import { type Capture, STREAMS } from "../../src/agent/launcher/output/capture.ts";
-import type { Cancel } from "../../src/model/host.ts";
-import type { AttemptId } from "../../src/model/ids.ts";
-import type { OutputStream } from "../../src/model/protocol.ts";
+import type { Cancel } from "../../src/model/base/host.ts";
+import type { AttemptId } from "../../src/model/base/ids.ts";
+import type { OutputStream } from "../../src/model/wire/protocol.ts";
 import type { Program } from "../engine/machine.ts";
 import type { Node } from "./node.ts";
 

@@ -1,9 +1,9 @@
 import type { ProcessEnd, Running, StopSignal } from "../../src/agent/launcher/control/host.ts";
 import type { Capture } from "../../src/agent/launcher/output/capture.ts";
-import type { Launch } from "../../src/model/launch.ts";
-import type { StartOrder } from "../../src/model/protocol.ts";
-import type { Warning } from "../../src/model/records.ts";
-import { IDLE_COMMAND } from "../../src/model/submission.ts";
+import type { Warning } from "../../src/model/job/definition.ts";
+import { IDLE_COMMAND } from "../../src/model/submission/split.ts";
+import type { Launch } from "../../src/model/wire/launch.ts";
+import type { StartOrder } from "../../src/model/wire/protocol.ts";
 import type { Program } from "../engine/machine.ts";
 import type { Node } from "./node.ts";
 import { Results, TEXT } from "./results.ts";

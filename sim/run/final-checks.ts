@@ -1,7 +1,7 @@
 import { audit } from "../../src/audit/audit.ts";
 import type { Reader } from "../../src/core/reader.ts";
-import type { AttemptId } from "../../src/model/ids.ts";
-import type { Result } from "../../src/model/refusal.ts";
+import type { AttemptId } from "../../src/model/base/ids.ts";
+import type { Result } from "../../src/model/base/refusal.ts";
 import { isServing, liveWhere } from "../checks/accounting.ts";
 import { checkReasons } from "../checks/p3-progress.ts";
 import { unreported, unsettledPod } from "../checks/pod-progress.ts";

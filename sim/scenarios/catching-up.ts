@@ -1,5 +1,5 @@
-import type { JobRecord } from "../../src/model/records.ts";
-import type { WorkflowSpec } from "../../src/model/workflow-spec.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
+import type { WorkflowSpec } from "../../src/model/workflow/spec.ts";
 import { calmPlan, nodePlan, type Plan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
 import type { Failure } from "../run/seed.ts";

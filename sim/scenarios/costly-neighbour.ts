@@ -1,5 +1,5 @@
-import { FUEL_PER_MS } from "../../src/model/fuel.ts";
-import type { WorkflowSpec } from "../../src/model/workflow-spec.ts";
+import { FUEL_PER_MS } from "../../src/model/base/fuel.ts";
+import type { WorkflowSpec } from "../../src/model/workflow/spec.ts";
 import { calmPlan, nodePlan, type Plan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
 import type { Failure } from "../run/seed.ts";

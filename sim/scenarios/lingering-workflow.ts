@@ -1,4 +1,4 @@
-import type { WorkflowSpec } from "../../src/model/workflow-spec.ts";
+import type { WorkflowSpec } from "../../src/model/workflow/spec.ts";
 import { calmPlan, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
 import type { Failure } from "../run/seed.ts";

@@ -1,4 +1,4 @@
-import type { Blocks } from "../../src/model/fleet-spec.ts";
+import type { Blocks } from "../../src/model/fleet/spec.ts";
 import { calmPlan, HOSTS_FLEET, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
 import type { Failure } from "../run/seed.ts";

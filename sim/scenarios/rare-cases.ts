@@ -1,4 +1,4 @@
-import type { JobSpec } from "../../src/model/job-spec.ts";
+import type { JobSpec } from "../../src/model/job/spec.ts";
 import { isServing } from "../checks/accounting.ts";
 import { calmPlan, NO_HAZARDS, type NodePlan, nodePlan, type Plan } from "../engine/plan.ts";
 import type { Situation } from "../engine/situations.ts";

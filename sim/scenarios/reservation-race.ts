@@ -1,6 +1,6 @@
 import { RefusedError } from "../../src/client/transport/errors.ts";
-import type { JobRecord } from "../../src/model/records.ts";
-import type { ReservationTerms } from "../../src/model/requests.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
+import type { ReservationTerms } from "../../src/model/wire/requests.ts";
 import { calmPlan, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
 import type { Failure } from "../run/seed.ts";

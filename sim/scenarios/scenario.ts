@@ -1,6 +1,6 @@
-import type { JobId } from "../../src/model/ids.ts";
-import type { JobRecord } from "../../src/model/records.ts";
-import type { Reply, RequestType } from "../../src/model/requests.ts";
+import type { JobId } from "../../src/model/base/ids.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
+import type { Reply, RequestType } from "../../src/model/wire/requests.ts";
 import type { Plan } from "../engine/plan.ts";
 import { Random } from "../engine/random.ts";
 import { type Failure, play } from "../run/seed.ts";

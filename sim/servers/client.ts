@@ -1,9 +1,10 @@
 import { type Exchange, Failover, type Outcome } from "../../src/client/transport/failover.ts";
-import type { Cancel } from "../../src/model/host.ts";
-import type { JobSpec } from "../../src/model/job-spec.ts";
-import type { Result } from "../../src/model/refusal.ts";
-import type { Reply, Request, RequestType, Submission } from "../../src/model/requests.ts";
-import { toSubmission } from "../../src/model/submission.ts";
+import type { Cancel } from "../../src/model/base/host.ts";
+import type { Result } from "../../src/model/base/refusal.ts";
+import type { JobSpec } from "../../src/model/job/spec.ts";
+import type { Submission } from "../../src/model/job/submission.ts";
+import { toSubmission } from "../../src/model/submission/split.ts";
+import type { Reply, Request, RequestType } from "../../src/model/wire/requests.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";
 import { Machine, Program } from "../engine/machine.ts";
 import type { World } from "../world/world.ts";

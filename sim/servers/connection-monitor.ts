@@ -1,6 +1,6 @@
-import type { Link } from "../../src/model/host.ts";
-import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
-import type { AgentMessage } from "../../src/model/protocol.ts";
+import type { Link } from "../../src/model/base/host.ts";
+import type { BridgeMessage, ToBridge } from "../../src/model/wire/kube-protocol.ts";
+import type { AgentMessage } from "../../src/model/wire/protocol.ts";
 import type { Agenda } from "../engine/clock.ts";
 import type { Node } from "../nodes/node.ts";
 

@@ -1,9 +1,9 @@
-import type { JoinProof } from "../../src/model/credentials.ts";
-import type { Link, Peer } from "../../src/model/host.ts";
-import type { BridgeMessage, ToBridge } from "../../src/model/kube-protocol.ts";
-import type { AgentMessage, ServerMessage } from "../../src/model/protocol.ts";
-import { type Result, refuse } from "../../src/model/refusal.ts";
-import type { Reply } from "../../src/model/requests.ts";
+import type { JoinProof } from "../../src/model/base/credentials.ts";
+import type { Link, Peer } from "../../src/model/base/host.ts";
+import { type Result, refuse } from "../../src/model/base/refusal.ts";
+import type { BridgeMessage, ToBridge } from "../../src/model/wire/kube-protocol.ts";
+import type { AgentMessage, ServerMessage } from "../../src/model/wire/protocol.ts";
+import type { Reply } from "../../src/model/wire/requests.ts";
 import type { Envelope, Leader, Leadership } from "../../src/server/loop/leader.ts";
 import { startLeadership } from "../../src/server/loop/leadership.ts";
 import { startProvisioner } from "../../src/server/provisioner/provisioner.ts";

@@ -1,6 +1,6 @@
-import type { Bundle } from "../../src/model/file-spec.ts";
-import type { Cancel } from "../../src/model/host.ts";
-import type { Hash } from "../../src/model/ids.ts";
+import type { Cancel } from "../../src/model/base/host.ts";
+import type { Hash } from "../../src/model/base/ids.ts";
+import type { Bundle } from "../../src/model/job/file-spec.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 import type { Program } from "../engine/machine.ts";
 import type { World } from "../world/world.ts";

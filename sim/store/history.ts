@@ -1,4 +1,4 @@
-import type { AttemptId } from "../../src/model/ids.ts";
+import type { AttemptId } from "../../src/model/base/ids.ts";
 import { obsoletedBy, subjectOf } from "../../src/store/sql/subjects.ts";
 import type { History, HistoryEntry } from "../../src/store/store.ts";
 import type { Tables } from "./tables.ts";

@@ -1,13 +1,20 @@
-import type { CredentialRecord } from "../../src/model/credentials.ts";
-import type { ClusterEvent } from "../../src/model/events.ts";
-import type { FleetRecord } from "../../src/model/fleet-records.ts";
-import type { AttemptId, Hash, JobId, ReservationId } from "../../src/model/ids.ts";
-import type * as Stored from "../../src/model/records.ts";
-import type { Past, PastQuery } from "../../src/model/requests.ts";
-import { isOnNode } from "../../src/model/results.ts";
-import type { Counters, JobParts, Snapshot } from "../../src/model/stored-state.ts";
-import type { BallotRecord } from "../../src/model/verification.ts";
-import type { Program, StepRecord } from "../../src/model/workflow-records.ts";
+import type { CredentialRecord } from "../../src/model/base/credentials.ts";
+import type { AttemptId, Hash, JobId, ReservationId } from "../../src/model/base/ids.ts";
+import { isOnNode } from "../../src/model/base/results.ts";
+import type { FleetRecord } from "../../src/model/fleet/records.ts";
+import type { Program } from "../../src/model/job/program.ts";
+import type { NodeRecord } from "../../src/model/node/node.ts";
+import type { QueuesRecord, StandingRecord } from "../../src/model/queue/records.ts";
+import type { AppRecord } from "../../src/model/records/app.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { ClusterEvent } from "../../src/model/records/events.ts";
+import type { JobRecord, TaskPageRecord } from "../../src/model/records/job.ts";
+import type { Counters, JobParts, Snapshot } from "../../src/model/records/stored-state.ts";
+import type { SecretRecord, UserRecord } from "../../src/model/records/user.ts";
+import type { BallotRecord } from "../../src/model/records/verification.ts";
+import type { StepRecord } from "../../src/model/records/workflow.ts";
+import type { ReservationRecord } from "../../src/model/reservation/record.ts";
+import type { Past, PastQuery } from "../../src/model/wire/requests.ts";
 import type { Commit, RequestRecord } from "../../src/store/store.ts";
 
 /** What has been through a real store has been through JSON. This loses the same things, without making the text. */
@@ -41,7 +48,7 @@ function fileUnder<T extends { job: JobId }>(lists: Map<JobId, T[]>, place: numb
 }
 
 /** The parts of a job's record are only ever replaced, but for those of services, workflows and schedules. */
-function detachJob(job: Stored.JobRecord): Stored.JobRecord {
+function detachJob(job: JobRecord): JobRecord {
   const twin = { ...job };
   if (job.kind === "batch") return twin;
   twin.definition = { ...job.definition };
@@ -51,7 +58,7 @@ function detachJob(job: Stored.JobRecord): Stored.JobRecord {
   return twin;
 }
 
-function detachAttempt(attempt: Stored.AttemptRecord): Stored.AttemptRecord {
+function detachAttempt(attempt: AttemptRecord): AttemptRecord {
   return attempt.replica || attempt.missing ? copy(attempt) : { ...attempt };
 }
 
@@ -63,30 +70,30 @@ export function appName(user: string, id: string): string {
 export class Tables {
   incarnation = "first";
   counters: Counters | null = null;
-  queues: Stored.QueuesRecord | null = null;
+  queues: QueuesRecord | null = null;
   prunedTo: { seq: number; atMs: number } | null = null;
   events: ClusterEvent[] = [];
-  readonly users = new Map<string, Stored.UserRecord>();
+  readonly users = new Map<string, UserRecord>();
   readonly credentials = new Map<string, CredentialRecord>();
-  readonly secrets = new Map<string, Stored.SecretRecord>();
+  readonly secrets = new Map<string, SecretRecord>();
   readonly fleets = new Map<string, FleetRecord>();
-  readonly nodes = new Map<string, Stored.NodeRecord>();
-  readonly standings = new Map<string, Stored.StandingRecord>();
+  readonly nodes = new Map<string, NodeRecord>();
+  readonly standings = new Map<string, StandingRecord>();
   /** The latest generation of each. */
-  readonly apps = new Map<string, Stored.AppRecord>();
-  readonly reservations = new Map<ReservationId, Stored.ReservationRecord>();
-  readonly liveReservations = new Map<ReservationId, Stored.ReservationRecord>();
-  readonly jobs = new Map<JobId, Stored.JobRecord>();
-  readonly liveJobs = new Map<JobId, Stored.JobRecord>();
-  readonly pages = new Map<JobId, Stored.TaskPageRecord[]>();
+  readonly apps = new Map<string, AppRecord>();
+  readonly reservations = new Map<ReservationId, ReservationRecord>();
+  readonly liveReservations = new Map<ReservationId, ReservationRecord>();
+  readonly jobs = new Map<JobId, JobRecord>();
+  readonly liveJobs = new Map<JobId, JobRecord>();
+  readonly pages = new Map<JobId, TaskPageRecord[]>();
   /** By number, and by position. */
   readonly steps = new Map<JobId, StepRecord[]>();
   readonly ballots = new Map<JobId, BallotRecord[]>();
-  readonly attempts = new Map<AttemptId, Stored.AttemptRecord>();
+  readonly attempts = new Map<AttemptId, AttemptRecord>();
   /** Those that have capacity booked; those that wait for their uploads; and ended ones with results on their nodes. */
-  readonly liveAttempts = new Map<AttemptId, Stored.AttemptRecord>();
-  readonly uploadingAttempts = new Map<AttemptId, Stored.AttemptRecord>();
-  readonly retainedAttempts = new Map<AttemptId, Stored.AttemptRecord>();
+  readonly liveAttempts = new Map<AttemptId, AttemptRecord>();
+  readonly uploadingAttempts = new Map<AttemptId, AttemptRecord>();
+  readonly retainedAttempts = new Map<AttemptId, AttemptRecord>();
   readonly requests = new Map<string, RequestRecord>();
   readonly contents = new Map<Hash, string>();
 
@@ -179,16 +186,16 @@ export class Tables {
     };
   }
 
-  programOf({ program: hash = "" }: Stored.JobRecord): Program {
+  programOf({ program: hash = "" }: JobRecord): Program {
     const program = this.programs.get(hash) ?? JSON.parse(this.contents.get(hash) as string);
     this.programs.set(hash, program);
     return program;
   }
 
-  private fileAttempt(attempt: Stored.AttemptRecord): void {
+  private fileAttempt(attempt: AttemptRecord): void {
     const { id, endedSeq, released, missing } = attempt;
     this.attempts.set(id, attempt);
-    const fileIf = (belongs: unknown, table: Map<AttemptId, Stored.AttemptRecord>): unknown =>
+    const fileIf = (belongs: unknown, table: Map<AttemptId, AttemptRecord>): unknown =>
       belongs ? table.set(id, attempt) : table.delete(id);
     fileIf(endedSeq === null && !released, this.liveAttempts);
     fileIf(endedSeq === null && released, this.uploadingAttempts);

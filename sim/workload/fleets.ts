@@ -1,4 +1,4 @@
-import type { ElasticSpec } from "../../src/model/fleet-spec.ts";
+import type { ElasticSpec } from "../../src/model/fleet/spec.ts";
 import { GIB, HOSTS_FLEET } from "../engine/plan.ts";
 import { INSTANCE_CPUS } from "../servers/cloud.ts";
 import { ADMIN, type World } from "../world/world.ts";

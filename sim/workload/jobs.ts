@@ -1,4 +1,4 @@
-import type { JobSpec, Needs } from "../../src/model/job-spec.ts";
+import type { JobSpec, Needs } from "../../src/model/job/spec.ts";
 import { GIB, HOSTS_FLEET } from "../engine/plan.ts";
 import type { Random } from "../engine/random.ts";
 import { commandFor } from "../nodes/task.ts";

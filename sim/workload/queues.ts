@@ -1,5 +1,5 @@
-import { checkQueues } from "../../src/model/queue-checks.ts";
-import type { QueueSettings, QueueSpec, QueuesConfig } from "../../src/model/queue-spec.ts";
+import { checkQueues } from "../../src/model/queue/checks.ts";
+import type { QueueSettings, QueueSpec, QueuesConfig } from "../../src/model/queue/spec.ts";
 import { GIB } from "../engine/plan.ts";
 import type { Random } from "../engine/random.ts";
 import { copy } from "../store/tables.ts";

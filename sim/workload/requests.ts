@@ -1,8 +1,8 @@
-import type { JobId } from "../../src/model/ids.ts";
-import type { JobSpec } from "../../src/model/job-spec.ts";
-import type { IndexRange } from "../../src/model/ranges.ts";
-import type { JobRecord, JobTerms } from "../../src/model/records.ts";
-import type { Request } from "../../src/model/requests.ts";
+import type { JobId } from "../../src/model/base/ids.ts";
+import type { IndexRange } from "../../src/model/base/ranges.ts";
+import type { JobSpec } from "../../src/model/job/spec.ts";
+import type { JobRecord, JobTerms } from "../../src/model/records/job.ts";
+import type { Request } from "../../src/model/wire/requests.ts";
 import { ADMIN, GROUPS_OF, type World } from "../world/world.ts";
 import { randomKind, randomTasks, randomVerification } from "./jobs.ts";
 import { LEAVES, randomQueues } from "./queues.ts";

@@ -1,5 +1,5 @@
-import type { ReservationTarget } from "../../src/model/records.ts";
-import type { Openings, ReservationTerms } from "../../src/model/requests.ts";
+import type { ReservationTarget } from "../../src/model/reservation/record.ts";
+import type { Openings, ReservationTerms } from "../../src/model/wire/requests.ts";
 import { HOUR_MS } from "../engine/plan.ts";
 import type { Random } from "../engine/random.ts";
 import { GROUPS_OF, type World } from "../world/world.ts";

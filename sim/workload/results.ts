@@ -1,4 +1,4 @@
-import type { AttemptRecord } from "../../src/model/records.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import { ADMIN, type World } from "../world/world.ts";
 import { every } from "./every.ts";
 

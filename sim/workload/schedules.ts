@@ -1,4 +1,4 @@
-import type { ScheduleSpec } from "../../src/model/schedule-spec.ts";
+import type { ScheduleSpec } from "../../src/model/schedule/spec.ts";
 import { ZONE } from "../engine/calendar.ts";
 import type { Random } from "../engine/random.ts";
 

@@ -1,6 +1,6 @@
-import type { JobSpec } from "../../src/model/job-spec.ts";
-import type { JobRecord } from "../../src/model/records.ts";
-import type { ServiceSpec } from "../../src/model/service-spec.ts";
+import type { JobSpec } from "../../src/model/job/spec.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
+import type { ServiceSpec } from "../../src/model/service/spec.ts";
 import type { Random } from "../engine/random.ts";
 import { commandFor, NEVER_READY } from "../nodes/task.ts";
 import type { World } from "../world/world.ts";

@@ -1,4 +1,4 @@
-import type { Request } from "../../src/model/requests.ts";
+import type { Request } from "../../src/model/wire/requests.ts";
 import { ADMIN, GROUPS_OF, userRecord, type World } from "../world/world.ts";
 import { every } from "./every.ts";
 

@@ -1,5 +1,5 @@
-import type { JobSpec } from "../../src/model/job-spec.ts";
-import type { Call, Template, WorkflowSpec } from "../../src/model/workflow-spec.ts";
+import type { JobSpec } from "../../src/model/job/spec.ts";
+import type { Call, Template, WorkflowSpec } from "../../src/model/workflow/spec.ts";
 import type { Random } from "../engine/random.ts";
 import { copy } from "../store/tables.ts";
 

@@ -1,10 +1,11 @@
 import type { Outcome } from "../../src/client/transport/failover.ts";
-import type { JoinProof } from "../../src/model/credentials.ts";
-import type { AttemptId, JobId } from "../../src/model/ids.ts";
-import type { ServerMessage } from "../../src/model/protocol.ts";
-import type { AttemptRecord, JobRecord } from "../../src/model/records.ts";
-import type { Reply } from "../../src/model/requests.ts";
-import type { StepRecord } from "../../src/model/workflow-records.ts";
+import type { JoinProof } from "../../src/model/base/credentials.ts";
+import type { AttemptId, JobId } from "../../src/model/base/ids.ts";
+import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { JobRecord } from "../../src/model/records/job.ts";
+import type { StepRecord } from "../../src/model/records/workflow.ts";
+import type { ServerMessage } from "../../src/model/wire/protocol.ts";
+import type { Reply } from "../../src/model/wire/requests.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";
 import type { Commit } from "../../src/store/store.ts";
 import type { Program } from "../engine/machine.ts";

@@ -1,4 +1,4 @@
-import type { UserRecord } from "../../src/model/records.ts";
+import type { UserRecord } from "../../src/model/records/user.ts";
 import type { Commit } from "../../src/store/store.ts";
 import { allChecks } from "../checks/all.ts";
 import { Agenda } from "../engine/clock.ts";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { nodeRoom } from "../model/descriptors.ts";
-import type { Log } from "../model/host.ts";
-import { Dismissed } from "../model/refusal.ts";
+import { nodeRoom } from "../model/base/descriptors.ts";
+import type { Log } from "../model/base/host.ts";
+import { Dismissed } from "../model/base/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { createLog } from "../platform/log.ts";
 import { readToken } from "../platform/network/token-file.ts";

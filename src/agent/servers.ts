@@ -1,8 +1,8 @@
 import { type ClientRequest, type Agent as HttpAgent, type IncomingMessage, request } from "node:http";
 import { connect, type Socket } from "node:net";
-import type { Cancel, Peer } from "../model/host.ts";
-import type { AttemptId } from "../model/ids.ts";
-import { type AgentMessage, OUTLINE_HEADER, type ServerMessage, type StreamOutline } from "../model/protocol.ts";
+import type { Cancel, Peer } from "../model/base/host.ts";
+import type { AttemptId } from "../model/base/ids.ts";
+import { type AgentMessage, OUTLINE_HEADER, type ServerMessage, type StreamOutline } from "../model/wire/protocol.ts";
 import { agentFor } from "../platform/network/dial.ts";
 import { dialSocket, errorMessage } from "../platform/network/server-socket.ts";
 import type { ServerLink, Source, StreamOrder, UploadWatcher } from "./control/host.ts";

@@ -1,13 +1,13 @@
 import { hostname } from "node:os";
 import type { z } from "zod";
 import packageJson from "../../package.json" with { type: "json" };
-import { countBlocks } from "../model/blocks.ts";
-import { type Blocks, blocksSchema } from "../model/fleet-spec.ts";
-import type { Log } from "../model/host.ts";
-import { explain } from "../model/issues.ts";
-import * as names from "../model/names.ts";
-import { InputError } from "../model/refusal.ts";
-import { toResources } from "../model/resources.ts";
+import type { Log } from "../model/base/host.ts";
+import { explain } from "../model/base/issues.ts";
+import * as names from "../model/base/names.ts";
+import { InputError } from "../model/base/refusal.ts";
+import { toResources } from "../model/base/resources.ts";
+import { countBlocks } from "../model/fleet/blocks.ts";
+import { type Blocks, blocksSchema } from "../model/fleet/spec.ts";
 import type { AgentSettings } from "./control/host.ts";
 import {
   detectCpus,

@@ -1,5 +1,6 @@
-import type { ClusterEvent } from "../model/events.ts";
-import type { AttemptRecord, JobRecord } from "../model/records.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
+import type { JobRecord } from "../model/records/job.ts";
 import type { Findings } from "./findings.ts";
 import type { Nodes } from "./nodes.ts";
 

@@ -1,6 +1,6 @@
-import type { ClusterEvent } from "../model/events.ts";
-import type { AttemptRecord } from "../model/records.ts";
-import type { AuditView } from "../model/views.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
+import type { AuditView } from "../model/wire/views.ts";
 import type { History, HistoryEntry } from "../store/store.ts";
 import { Access } from "./access.ts";
 import { Credentials } from "./credentials.ts";

@@ -1,5 +1,6 @@
-import type { AttemptRecord, JobDefinition, JobRecord } from "../model/records.ts";
-import type { Verify } from "../model/verification.ts";
+import type { JobDefinition, Verify } from "../model/job/definition.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { JobRecord } from "../model/records/job.ts";
 
 /** The copies of one task. */
 interface Round {

@@ -1,4 +1,4 @@
-import type { ClusterEvent } from "../model/events.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
 import type { Findings } from "./findings.ts";
 
 /** Checks that no node joins with a credential that a removal has ended (P12). */

@@ -1,4 +1,4 @@
-import type { AuditView } from "../model/views.ts";
+import type { AuditView } from "../model/wire/views.ts";
 
 export type PromiseName = `P${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10 | 12}`;
 

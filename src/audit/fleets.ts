@@ -1,4 +1,4 @@
-import type { ClusterEvent } from "../model/events.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
 import type { Findings } from "./findings.ts";
 import type { Nodes } from "./nodes.ts";
 import type { Reservations } from "./reservations.ts";

@@ -1,4 +1,5 @@
-import type { AttemptRecord, JobRecord } from "../model/records.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { JobRecord } from "../model/records/job.ts";
 import type { Findings } from "./findings.ts";
 import { earnsRerun, type Spent } from "./reruns.ts";
 

@@ -1,7 +1,9 @@
-import type { ClusterEvent } from "../model/events.ts";
-import type { AttemptId, ReservationId } from "../model/ids.ts";
-import type { AttemptRecord, JobDefinition, JobRecord, Shape, TaskCounts } from "../model/records.ts";
-import type { JobState } from "../model/states.ts";
+import type { AttemptId, ReservationId } from "../model/base/ids.ts";
+import type { JobState } from "../model/base/states.ts";
+import type { JobDefinition, Shape } from "../model/job/definition.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
+import type { JobRecord, TaskCounts } from "../model/records/job.ts";
 import { overflow } from "./amounts.ts";
 import { Copies } from "./copies.ts";
 import type { Findings, PromiseName } from "./findings.ts";

@@ -1,6 +1,6 @@
-import type { ClusterEvent } from "../model/events.ts";
-import type { JobId } from "../model/ids.ts";
-import type { JobRecord } from "../model/records.ts";
+import type { JobId } from "../model/base/ids.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
+import type { JobRecord } from "../model/records/job.ts";
 import type { History, HistoryEntry } from "../store/store.ts";
 import { Copies } from "./copies.ts";
 import type { Findings } from "./findings.ts";

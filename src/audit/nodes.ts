@@ -1,7 +1,8 @@
-import type { ClusterEvent } from "../model/events.ts";
-import type { AttemptId } from "../model/ids.ts";
-import type { OpenTo } from "../model/node-access.ts";
-import type { AttemptRecord, NodeInfo } from "../model/records.ts";
+import type { AttemptId } from "../model/base/ids.ts";
+import type { OpenTo } from "../model/node/access.ts";
+import type { NodeInfo } from "../model/node/node.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
 import { type Amounts, add, overflow, type Tally } from "./amounts.ts";
 import type { Findings } from "./findings.ts";
 

@@ -1,4 +1,5 @@
-import type { AttemptRecord, JobRecord } from "../model/records.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { JobRecord } from "../model/records/job.ts";
 import type { Findings } from "./findings.ts";
 
 /** Follows the job that holds the room of a gang of pods. It is placed once and whole, and may share nodes (P7). */

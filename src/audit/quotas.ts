@@ -1,6 +1,8 @@
-import type { JobId } from "../model/ids.ts";
-import type { QueueLimit, QueueSettings, QueueSpec } from "../model/queue-spec.ts";
-import type { AttemptRecord, JobRecord, QueuesRecord } from "../model/records.ts";
+import type { JobId } from "../model/base/ids.ts";
+import type { QueuesRecord } from "../model/queue/records.ts";
+import type { QueueLimit, QueueSettings, QueueSpec } from "../model/queue/spec.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { JobRecord } from "../model/records/job.ts";
 import { type Amounts, add, overflow, type Tally } from "./amounts.ts";
 import type { Findings } from "./findings.ts";
 

@@ -1,5 +1,6 @@
-import type { ClusterEvent } from "../model/events.ts";
-import type { AttemptRecord, JobRecord } from "../model/records.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
+import type { JobRecord } from "../model/records/job.ts";
 
 /** The shortest pause after a replica's own failure. */
 const BACKOFF_MS = 1000;

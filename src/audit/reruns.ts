@@ -1,5 +1,6 @@
-import { LOST_RETRIES } from "../model/limits.ts";
-import type { AttemptRecord, JobDefinition } from "../model/records.ts";
+import { LOST_RETRIES } from "../model/base/limits.ts";
+import type { JobDefinition } from "../model/job/definition.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
 
 /** How much of its allowances a task, or a gang, has used since it was submitted or a person retried it. */
 export interface Spent {

@@ -1,6 +1,8 @@
-import type { ClusterEvent } from "../model/events.ts";
-import type { ReservationId } from "../model/ids.ts";
-import type { AttemptRecord, JobDefinition, ReservationRecord } from "../model/records.ts";
+import type { ReservationId } from "../model/base/ids.ts";
+import type { JobDefinition } from "../model/job/definition.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
+import type { ReservationRecord } from "../model/reservation/record.ts";
 import { type Amounts, add, overflow, total } from "./amounts.ts";
 import type { Findings } from "./findings.ts";
 import type { Change } from "./job.ts";

@@ -1,4 +1,4 @@
-import type { AttemptRecord, Release } from "../model/records.ts";
+import type { AttemptRecord, Release } from "../model/records/attempt.ts";
 import type { Findings } from "./findings.ts";
 
 type Released = AttemptRecord & { released: Release };

@@ -1,5 +1,5 @@
-import type { ClusterEvent } from "../model/events.ts";
-import type { JobRecord } from "../model/records.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
+import type { JobRecord } from "../model/records/job.ts";
 import type { Findings } from "./findings.ts";
 
 /** A job that a workflow or a schedule has made, as of the present step. */

@@ -1,4 +1,4 @@
-import type { Counters } from "../model/stored-state.ts";
+import type { Counters } from "../model/records/stored-state.ts";
 import type { HistoryEntry } from "../store/store.ts";
 import type { Findings } from "./findings.ts";
 

@@ -1,5 +1,7 @@
-import { IndexMap, parseRanges } from "../model/ranges.ts";
-import type { AttemptRecord, JobDefinition, TaskCounts } from "../model/records.ts";
+import { IndexMap, parseRanges } from "../model/base/ranges.ts";
+import type { JobDefinition } from "../model/job/definition.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { TaskCounts } from "../model/records/job.ts";
 import { earnsRerun, type Spent } from "./reruns.ts";
 
 const STATES = ["pending", "running", "succeeded", "failed", "cancelled"] as const;

@@ -1,4 +1,4 @@
-import type { JobRecord, JobTerms } from "../model/records.ts";
+import type { JobRecord, JobTerms } from "../model/records/job.ts";
 
 /** The job as it stood under these terms. */
 export function withTerms(record: JobRecord, terms: JobTerms): JobRecord {

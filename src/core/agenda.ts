@@ -1,5 +1,5 @@
+import { burn, fuelFor, PRICES } from "../model/base/fuel.ts";
 import { meteredStep } from "../model/expressions/budget.ts";
-import { burn, fuelFor, PRICES } from "../model/fuel.ts";
 import type { Recalled } from "./jobs/apps.ts";
 import { Job } from "./jobs/job.ts";
 import { settle } from "./jobs/lifecycle.ts";

@@ -1,18 +1,28 @@
-import type { TokenSeeds } from "../model/credentials.ts";
-import type { FleetRecord } from "../model/fleet-records.ts";
-import type { AttemptId, ConnectionId, Hash, JobId } from "../model/ids.ts";
-import type { PodReason } from "../model/kube-protocol.ts";
-import type { Report } from "../model/protocol.ts";
-import { userView } from "../model/record-views.ts";
-import type { AttemptRecord, ReservationRecord, UserRecord } from "../model/records.ts";
-import { type Result, refuse } from "../model/refusal.ts";
-import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
-import { isBeingUploaded } from "../model/results.ts";
-import type { Route } from "../model/service-records.ts";
-import type { Changes, Snapshot } from "../model/stored-state.ts";
-import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
-import type { Overview, Timeline } from "../model/web-api.ts";
-import type { TemplateRecord } from "../model/workflow-records.ts";
+import type { TokenSeeds } from "../model/base/credentials.ts";
+import type { AttemptId, ConnectionId, Hash, JobId } from "../model/base/ids.ts";
+import { type Result, refuse } from "../model/base/refusal.ts";
+import { isBeingUploaded } from "../model/base/results.ts";
+import type { FleetRecord } from "../model/fleet/records.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { Route } from "../model/records/service.ts";
+import type { Changes, Snapshot } from "../model/records/stored-state.ts";
+import type { UserRecord } from "../model/records/user.ts";
+import type { TemplateRecord } from "../model/records/workflow.ts";
+import type { ReservationRecord } from "../model/reservation/record.ts";
+import type { PodReason } from "../model/wire/kube-protocol.ts";
+import type { Report } from "../model/wire/protocol.ts";
+import { userView } from "../model/wire/record-views.ts";
+import type { Past, PastQuery, Reply, Request, RequestType } from "../model/wire/requests.ts";
+import type {
+  FleetView,
+  NodeView,
+  QueueView,
+  ReservationView,
+  SecretView,
+  UserView,
+  WhyView,
+} from "../model/wire/views.ts";
+import type { Overview, Timeline } from "../model/wire/web-api.ts";
 import { tendAgenda } from "./agenda.ts";
 import { joinSubject, removalOf } from "./credentials.ts";
 import { type LiveUse, liveTimeline, liveUse, type NodeSelection, overview } from "./explain/outlook.ts";

@@ -1,8 +1,8 @@
-import { type ClusterTokenKind, type JoinProof, SUBJECT_LENGTH } from "../model/credentials.ts";
-import type { Hash } from "../model/ids.ts";
-import type { UserRecord } from "../model/records.ts";
-import { ok, type Result } from "../model/refusal.ts";
-import type { Request } from "../model/requests.ts";
+import { type ClusterTokenKind, type JoinProof, SUBJECT_LENGTH } from "../model/base/credentials.ts";
+import type { Hash } from "../model/base/ids.ts";
+import { ok, type Result } from "../model/base/refusal.ts";
+import type { UserRecord } from "../model/records/user.ts";
+import type { Request } from "../model/wire/requests.ts";
 import { findMember } from "./fleets/members.ts";
 import { dropBridge } from "./nodes/liveness.ts";
 import type { Node } from "./nodes/node.ts";

@@ -1,9 +1,10 @@
-import type { JobId } from "../model/ids.ts";
-import { idsAfterRestore } from "../model/issued-ids.ts";
-import type { AttemptRecord, JobRecord } from "../model/records.ts";
-import { assert } from "../model/refusal.ts";
-import type { JobParts, Snapshot } from "../model/stored-state.ts";
-import type { Program } from "../model/workflow-records.ts";
+import type { JobId } from "../model/base/ids.ts";
+import { assert } from "../model/base/refusal.ts";
+import type { Program } from "../model/job/program.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import { idsAfterRestore } from "../model/records/issued-ids.ts";
+import type { JobRecord } from "../model/records/job.ts";
+import type { JobParts, Snapshot } from "../model/records/stored-state.ts";
 import { appKey, watchLinger } from "./jobs/apps.ts";
 import { finishAttempt } from "./jobs/attempts.ts";
 import { Job } from "./jobs/job.ts";

@@ -1,23 +1,19 @@
-import type { CredentialRecord } from "../model/credentials.ts";
-import type { ClusterEvent } from "../model/events.ts";
-import type { FleetRecord } from "../model/fleet-records.ts";
-import { burn, PRICES } from "../model/fuel.ts";
-import type { ConnectionId, Hash, JobId } from "../model/ids.ts";
-import type { PodOrder } from "../model/kube-protocol.ts";
-import type { Order, StartOrder } from "../model/protocol.ts";
-import type {
-  AppRecord,
-  AttemptRecord,
-  NodeRecord,
-  QueuesRecord,
-  ReservationRecord,
-  SecretRecord,
-  StandingRecord,
-  UserRecord,
-} from "../model/records.ts";
-import type { Belongings, Changes, Counters } from "../model/stored-state.ts";
-import type { BallotRecord } from "../model/verification.ts";
-import type { StepRecord, TemplateRecord } from "../model/workflow-records.ts";
+import type { CredentialRecord } from "../model/base/credentials.ts";
+import { burn, PRICES } from "../model/base/fuel.ts";
+import type { ConnectionId, Hash, JobId } from "../model/base/ids.ts";
+import type { FleetRecord } from "../model/fleet/records.ts";
+import type { NodeRecord } from "../model/node/node.ts";
+import type { QueuesRecord, StandingRecord } from "../model/queue/records.ts";
+import type { AppRecord } from "../model/records/app.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
+import type { Belongings, Changes, Counters } from "../model/records/stored-state.ts";
+import type { SecretRecord, UserRecord } from "../model/records/user.ts";
+import type { BallotRecord } from "../model/records/verification.ts";
+import type { StepRecord, TemplateRecord } from "../model/records/workflow.ts";
+import type { ReservationRecord } from "../model/reservation/record.ts";
+import type { PodOrder } from "../model/wire/kube-protocol.ts";
+import type { Order, StartOrder } from "../model/wire/protocol.ts";
 import type { Job } from "./jobs/job.ts";
 
 /** A start as the core knows it: the agent's session looks up the item, opens the secrets, and sends the payload. */

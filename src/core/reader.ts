@@ -1,11 +1,21 @@
-import type { FleetRecord } from "../model/fleet-records.ts";
-import type { JobId } from "../model/ids.ts";
-import type { PodReason } from "../model/kube-protocol.ts";
-import type { AttemptRecord, ReservationRecord, UserRecord } from "../model/records.ts";
-import type { Route } from "../model/service-records.ts";
-import type { FleetView, NodeView, QueueView, ReservationView, SecretView, UserView, WhyView } from "../model/views.ts";
-import type { Overview, Timeline } from "../model/web-api.ts";
-import type { TemplateRecord } from "../model/workflow-records.ts";
+import type { JobId } from "../model/base/ids.ts";
+import type { FleetRecord } from "../model/fleet/records.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { Route } from "../model/records/service.ts";
+import type { UserRecord } from "../model/records/user.ts";
+import type { TemplateRecord } from "../model/records/workflow.ts";
+import type { ReservationRecord } from "../model/reservation/record.ts";
+import type { PodReason } from "../model/wire/kube-protocol.ts";
+import type {
+  FleetView,
+  NodeView,
+  QueueView,
+  ReservationView,
+  SecretView,
+  UserView,
+  WhyView,
+} from "../model/wire/views.ts";
+import type { Overview, Timeline } from "../model/wire/web-api.ts";
 import type { LiveUse, NodeSelection } from "./explain/outlook.ts";
 
 /** The questions that only live state can answer. None changes anything. */

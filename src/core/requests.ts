@@ -1,6 +1,6 @@
-import type { UserRecord } from "../model/records.ts";
-import { ok, type Result, refuse } from "../model/refusal.ts";
-import type { Past, PastQuery, Reply, Request, RequestType } from "../model/requests.ts";
+import { ok, type Result, refuse } from "../model/base/refusal.ts";
+import type { UserRecord } from "../model/records/user.ts";
+import type { Past, PastQuery, Reply, Request, RequestType } from "../model/wire/requests.ts";
 import { rotateToken, signOut } from "./credentials.ts";
 import { queueViews } from "./explain/views.ts";
 import { applyFleet, removeFleet } from "./fleets/changes.ts";

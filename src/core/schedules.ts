@@ -1,10 +1,10 @@
+import { formatDuration } from "../model/base/quantities.ts";
+import { InputError } from "../model/base/refusal.ts";
 import { holds, Lazy } from "../model/expressions/text.ts";
-import { latestOccurrence, nextOccurrence } from "../model/occurrences.ts";
-import { formatDuration } from "../model/quantities.ts";
-import { dateOf } from "../model/record-views.ts";
-import type { ScheduleRecord } from "../model/records.ts";
-import { InputError } from "../model/refusal.ts";
-import { PUBLIC_ERROR } from "../model/workflow-records.ts";
+import type { ScheduleRecord } from "../model/records/job.ts";
+import { PUBLIC_ERROR } from "../model/records/workflow.ts";
+import { latestOccurrence, nextOccurrence } from "../model/schedule/occurrences.ts";
+import { dateOf } from "../model/wire/record-views.ts";
 import { refuseTooManyJobs } from "./jobs/admission.ts";
 import { knowsApp, type Recalled } from "./jobs/apps.ts";
 import { cancelAnyJob } from "./jobs/control.ts";

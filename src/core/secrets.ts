@@ -1,7 +1,7 @@
-import { isoTime } from "../model/record-views.ts";
-import { ok, type Refused, type Result, refuse } from "../model/refusal.ts";
-import type { Request } from "../model/requests.ts";
-import type { SecretView } from "../model/views.ts";
+import { ok, type Refused, type Result, refuse } from "../model/base/refusal.ts";
+import { isoTime } from "../model/wire/record-views.ts";
+import type { Request } from "../model/wire/requests.ts";
+import type { SecretView } from "../model/wire/views.ts";
 import type { State } from "./state.ts";
 
 const MOST_SECRETS_PER_USER = 1000;

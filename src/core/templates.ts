@@ -1,9 +1,9 @@
-import { LIMITS } from "../model/limits.ts";
-import { formatSize } from "../model/quantities.ts";
-import type { UserRecord } from "../model/records.ts";
-import { ok, type Result, refuse } from "../model/refusal.ts";
-import type { Request } from "../model/requests.ts";
-import type { TemplateRecord } from "../model/workflow-records.ts";
+import { LIMITS } from "../model/base/limits.ts";
+import { formatSize } from "../model/base/quantities.ts";
+import { ok, type Result, refuse } from "../model/base/refusal.ts";
+import type { UserRecord } from "../model/records/user.ts";
+import type { TemplateRecord } from "../model/records/workflow.ts";
+import type { Request } from "../model/wire/requests.ts";
 import type { State } from "./state.ts";
 
 /** No user's name is empty or has a space. */

@@ -1,4 +1,4 @@
-import { FUEL_PER_MS } from "../model/fuel.ts";
+import { FUEL_PER_MS } from "../model/base/fuel.ts";
 
 /** How much work a batch takes on, and how much of that for one user while others are about. */
 const BATCH_MS = 50;

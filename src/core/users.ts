@@ -1,9 +1,10 @@
-import type { RemovedUser } from "../model/credentials.ts";
-import { userView } from "../model/record-views.ts";
-import type { UserRecord } from "../model/records.ts";
-import { ok, type Refused, type Result, refuse } from "../model/refusal.ts";
-import type { Request } from "../model/requests.ts";
-import type { UserView } from "../model/views.ts";
+import type { RemovedUser } from "../model/base/credentials.ts";
+import { ok, type Refused, type Result, refuse } from "../model/base/refusal.ts";
+import { counted, listed } from "../model/base/words.ts";
+import type { UserRecord } from "../model/records/user.ts";
+import { userView } from "../model/wire/record-views.ts";
+import type { Request } from "../model/wire/requests.ts";
+import type { UserView } from "../model/wire/views.ts";
 import { endSignIns } from "./credentials.ts";
 import { followOwner } from "./disabling.ts";
 import { reviewAccess } from "./jobs/redefine.ts";
@@ -14,7 +15,6 @@ import { unlistUser } from "./reservations/grant.ts";
 import { removeSecret, secretsOf } from "./secrets.ts";
 import type { State } from "./state.ts";
 import { dropTemplate, templatesOf } from "./templates.ts";
-import { counted, listed } from "./words.ts";
 
 export function enrolUser(state: State, user: UserRecord): void {
   state.users.set(user.name, user);

@@ -1,5 +1,5 @@
-import type { Batch } from "../model/batch-spec.ts";
-import type { JobSpec } from "../model/job-spec.ts";
+import type { Batch } from "../model/job/batch-spec.ts";
+import type { JobSpec } from "../model/job/spec.ts";
 import { absolutePath, nameAfter } from "./batch/values.ts";
 import { readLoadLeveler } from "./loadleveler/job.ts";
 import { readSlurm } from "./slurm/job.ts";

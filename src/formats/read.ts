@@ -1,10 +1,10 @@
-import type { ElasticSpec } from "../model/fleet-spec.ts";
-import type { JobSpec } from "../model/job-spec.ts";
-import { LIMITS } from "../model/limits.ts";
-import { formatSize } from "../model/quantities.ts";
-import type { QueuesConfig } from "../model/queue-spec.ts";
-import type { ReservationSpec } from "../model/reservation-spec.ts";
-import type { SshFleet } from "../model/ssh-hosts.ts";
+import { LIMITS } from "../model/base/limits.ts";
+import { formatSize } from "../model/base/quantities.ts";
+import type { ElasticSpec } from "../model/fleet/spec.ts";
+import type { SshFleet } from "../model/fleet/ssh-hosts.ts";
+import type { JobSpec } from "../model/job/spec.ts";
+import type { QueuesConfig } from "../model/queue/spec.ts";
+import type { ReservationSpec } from "../model/reservation/spec.ts";
 import { ARGO_KINDS, readArgo, type TemplateDocument } from "./argo/document.ts";
 import { type Library, libraryOf } from "./argo/library.ts";
 import { batchSystemOf, readBatchScript } from "./batch-script.ts";

@@ -1,8 +1,8 @@
-import { occurrences } from "../model/occurrences.ts";
-import { parseDuration, parseSize } from "../model/quantities.ts";
-import { type Repeat, type ReservationSpec, reservationSpecSchema } from "../model/reservation-spec.ts";
-import { TimeZone } from "../model/time-zone.ts";
-import { parseTime } from "../model/times.ts";
+import { parseDuration, parseSize } from "../model/base/quantities.ts";
+import { TimeZone } from "../model/base/time-zone.ts";
+import { parseTime } from "../model/base/times.ts";
+import { type Repeat, type ReservationSpec, reservationSpecSchema } from "../model/reservation/spec.ts";
+import { occurrences } from "../model/schedule/occurrences.ts";
 import type { ReadContext } from "./syntax/context.ts";
 import type { Field } from "./syntax/field.ts";
 import { include, originOf, readFields, type Table, validate } from "./syntax/table.ts";

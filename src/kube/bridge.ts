@@ -1,4 +1,4 @@
-import type { Cancel } from "../model/host.ts";
+import type { Cancel } from "../model/base/host.ts";
 import { Connection, type Disconnect } from "./connection.ts";
 import { Mirror } from "./facts/mirror.ts";
 import type { BridgeHost, BridgeSettings } from "./host/host.ts";

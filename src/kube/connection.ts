@@ -1,8 +1,8 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import type { Cancel, Link } from "../model/host.ts";
-import type { BridgeMessage, BridgeOrder, ToBridge } from "../model/kube-protocol.ts";
-import type { PodFacts } from "../model/kube-spec.ts";
-import { PROTOCOL_VERSION } from "../model/protocol.ts";
+import type { Cancel, Link } from "../model/base/host.ts";
+import type { PodFacts } from "../model/kube/spec.ts";
+import type { BridgeMessage, BridgeOrder, ToBridge } from "../model/wire/kube-protocol.ts";
+import { PROTOCOL_VERSION } from "../model/wire/protocol.ts";
 import type { Mirror } from "./facts/mirror.ts";
 import { podFacts } from "./facts/pod.ts";
 import { type Difference, Snapshot } from "./facts/snapshot.ts";

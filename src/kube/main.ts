@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setFlagsFromString } from "node:v8";
-import { InputError } from "../model/refusal.ts";
+import { InputError } from "../model/base/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { createLog } from "../platform/log.ts";
 import { readToken } from "../platform/network/token-file.ts";

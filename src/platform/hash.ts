@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { Hash } from "../model/ids.ts";
+import type { Hash } from "../model/base/ids.ts";
 
 export function sha256(data: string | Uint8Array): Hash {
   return hash("sha256", data, "hex");

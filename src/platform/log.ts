@@ -1,7 +1,7 @@
 import { writeSync } from "node:fs";
 import { pino } from "pino";
-import type { Log } from "../model/host.ts";
-import { InputError } from "../model/refusal.ts";
+import type { Log } from "../model/base/host.ts";
+import { InputError } from "../model/base/refusal.ts";
 
 const STDERR = 2;
 const LEVELS = ["info", "warn", "error"];

@@ -1,8 +1,8 @@
 import { Heap } from "../core/heap.ts";
-import type { AttemptId, JobId } from "../model/ids.ts";
-import type { QueueOrder } from "../model/queue-spec.ts";
-import { assert } from "../model/refusal.ts";
-import { toResources } from "../model/resources.ts";
+import type { AttemptId, JobId } from "../model/base/ids.ts";
+import { assert } from "../model/base/refusal.ts";
+import { toResources } from "../model/base/resources.ts";
+import type { QueueOrder } from "../model/queue/spec.ts";
 import type { Run } from "./figures.ts";
 import type { Trace, TraceJob } from "./swf.ts";
 import { VirtualCluster } from "./virtual-cluster.ts";

@@ -1,9 +1,9 @@
 import { gunzipSync } from "node:zlib";
 import { decodeText } from "../formats/syntax/decode.ts";
 import { Source } from "../formats/syntax/source.ts";
-import { LIMITS } from "../model/limits.ts";
-import { formatSize } from "../model/quantities.ts";
-import { InputError } from "../model/refusal.ts";
+import { LIMITS } from "../model/base/limits.ts";
+import { formatSize } from "../model/base/quantities.ts";
+import { InputError } from "../model/base/refusal.ts";
 
 /** The Standard Workload Format of the Parallel Workloads Archive. Its times are seconds from the trace's start. */
 

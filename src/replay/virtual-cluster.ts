@@ -1,16 +1,16 @@
 import { Cluster, NO_PAST } from "../core/cluster.ts";
 import type { Start } from "../core/outbox.ts";
 import type { Reader } from "../core/reader.ts";
-import type { AttemptId, ConnectionId } from "../model/ids.ts";
-import type { JobSpec } from "../model/job-spec.ts";
-import type { ExitReport } from "../model/protocol.ts";
-import type { QueuesConfig } from "../model/queue-spec.ts";
-import type { NodeInfo } from "../model/records.ts";
-import { assert, type Result } from "../model/refusal.ts";
-import type { Reply, Request } from "../model/requests.ts";
-import type { Resources } from "../model/resources.ts";
-import type { Snapshot } from "../model/stored-state.ts";
-import { toSubmission } from "../model/submission.ts";
+import type { AttemptId, ConnectionId } from "../model/base/ids.ts";
+import { assert, type Result } from "../model/base/refusal.ts";
+import type { Resources } from "../model/base/resources.ts";
+import type { JobSpec } from "../model/job/spec.ts";
+import type { NodeInfo } from "../model/node/node.ts";
+import type { QueuesConfig } from "../model/queue/spec.ts";
+import type { Snapshot } from "../model/records/stored-state.ts";
+import { toSubmission } from "../model/submission/split.ts";
+import type { ExitReport } from "../model/wire/protocol.ts";
+import type { Reply, Request } from "../model/wire/requests.ts";
 
 export const ADMIN = "admin";
 const CONNECTION = 1 as ConnectionId;

@@ -1,7 +1,7 @@
 import type { IncomingMessage, Server } from "node:http";
-import type { Health } from "../model/api.ts";
-import { API_VERSION, API_VERSION_HEADER } from "../model/api-version.ts";
-import type { Cancel } from "../model/host.ts";
+import type { Cancel } from "../model/base/host.ts";
+import type { Health } from "../model/wire/api.ts";
+import { API_VERSION, API_VERSION_HEADER } from "../model/wire/api-version.ts";
 import { sha256 } from "../platform/hash.ts";
 import { scrub } from "../platform/log.ts";
 import { deriveSecret } from "../platform/network/tokens.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../model/refusal.ts";
+import { InputError } from "../model/base/refusal.ts";
 import { inspectStore, openStore, type StoreLocation } from "../store/database/open.ts";
 import { readAheadMs } from "../store/mend/time.ts";
 import { claimDataDir } from "./startup/data-dir.ts";

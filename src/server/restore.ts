@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Hash } from "../model/ids.ts";
-import type { UserRecord } from "../model/records.ts";
-import { assert, InputError } from "../model/refusal.ts";
+import type { Hash } from "../model/base/ids.ts";
+import { assert, InputError } from "../model/base/refusal.ts";
+import type { UserRecord } from "../model/records/user.ts";
 import { sha256 } from "../platform/hash.ts";
 import { makeToken, randomSecret } from "../platform/network/tokens.ts";
 import { checkBackup, type Restored as RestoredContents, restoreBackup } from "../store/backup/restore.ts";

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { formatSize } from "../model/quantities.ts";
+import { formatSize } from "../model/base/quantities.ts";
 import { type Bundle, type Bundles, OWN_PLATFORM } from "./bundles.ts";
 import { gatherFacts, type HostFacts, OLDEST_NODE } from "./facts.ts";
 import type { Shell } from "./login/session.ts";

@@ -1,7 +1,7 @@
 import type { Berth } from "../client/berth.ts";
-import { InputError } from "../model/refusal.ts";
-import type { SshFleet, SshHost } from "../model/ssh-hosts.ts";
-import type { NodeView } from "../model/views.ts";
+import { InputError } from "../model/base/refusal.ts";
+import type { SshFleet, SshHost } from "../model/fleet/ssh-hosts.ts";
+import type { NodeView } from "../model/wire/views.ts";
 import { isLoopback } from "../platform/network/dial.ts";
 import { parseToken } from "../platform/network/tokens.ts";
 import { Bundles } from "./bundles.ts";

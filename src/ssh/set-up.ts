@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { NodeView } from "../model/views.ts";
+import type { NodeView } from "../model/wire/views.ts";
 import { Account, type AccountContext } from "./account.ts";
 import type { Shell } from "./login/session.ts";
 import { HostFailure } from "./protocol/failure.ts";

@@ -1,14 +1,18 @@
-import type { TokenSeeds } from "../model/credentials.ts";
-import type { ClusterEvent } from "../model/events.ts";
-import type { Cancel } from "../model/host.ts";
-import type { AttemptId, Hash, JobId } from "../model/ids.ts";
-import type * as Stored from "../model/records.ts";
-import type { Past, PastQuery } from "../model/requests.ts";
-import type { JobState } from "../model/states.ts";
-import type { Changes, ClusterIdentity, Content, Counters, Snapshot } from "../model/stored-state.ts";
-import type { BallotRecord } from "../model/verification.ts";
-import type { UsageView } from "../model/views.ts";
-import type { StepRecord, StepState } from "../model/workflow-records.ts";
+import type { TokenSeeds } from "../model/base/credentials.ts";
+import type { Cancel } from "../model/base/host.ts";
+import type { AttemptId, Hash, JobId } from "../model/base/ids.ts";
+import type { JobState } from "../model/base/states.ts";
+import type { AppRecord } from "../model/records/app.ts";
+import type { AttemptRecord } from "../model/records/attempt.ts";
+import type { ClusterEvent } from "../model/records/events.ts";
+import type { JobRecord } from "../model/records/job.ts";
+import type { Changes, ClusterIdentity, Content, Counters, Snapshot } from "../model/records/stored-state.ts";
+import type { UserRecord } from "../model/records/user.ts";
+import type { BallotRecord } from "../model/records/verification.ts";
+import type { StepRecord, StepState } from "../model/records/workflow.ts";
+import type { ReservationRecord } from "../model/reservation/record.ts";
+import type { Past, PastQuery } from "../model/wire/requests.ts";
+import type { UsageView } from "../model/wire/views.ts";
 import type { FairLimiter } from "../platform/fairness/fair-limiter.ts";
 
 /** Every failure of a store is one of these, with a message for people. */
@@ -126,10 +130,10 @@ export interface EventQuery {
  * steps' jobs.
  */
 export interface StoreQueries {
-  job(id: JobId): Promise<Stored.JobRecord | undefined>;
-  jobs(filter: JobFilter): Promise<Stored.JobRecord[]>;
+  job(id: JobId): Promise<JobRecord | undefined>;
+  jobs(filter: JobFilter): Promise<JobRecord[]>;
   /** The same in small parts, each read when it is asked for and as things then stand. None is empty. */
-  jobsInParts(filter: JobFilter): AsyncIterable<Stored.JobRecord[]>;
+  jobsInParts(filter: JobFilter): AsyncIterable<JobRecord[]>;
   /**
    * One consistent view of a job and up to `limit` of its tasks, from position `from` on, in order. `states` narrows
    * them by what the job's pages and its `cancelled` flag say. Attempts are oldest first, and carry their output.
@@ -137,29 +141,26 @@ export interface StoreQueries {
   tasks(
     job: JobId,
     query: { from: number; limit: number; states?: StoredTaskState[] },
-  ): Promise<{ job: Stored.JobRecord; tasks: StoredTask[] } | undefined>;
+  ): Promise<{ job: JobRecord; tasks: StoredTask[] } | undefined>;
   /** The same for a workflow. */
-  stepTasks(
-    job: JobId,
-    query: Omit<StepQuery, "by">,
-  ): Promise<{ job: Stored.JobRecord; tasks: StepTask[] } | undefined>;
+  stepTasks(job: JobId, query: Omit<StepQuery, "by">): Promise<{ job: JobRecord; tasks: StepTask[] } | undefined>;
   steps(job: JobId, query: StepQuery): Promise<StepRecord[]>;
   stepsInParts(job: JobId, query: StepQuery): AsyncIterable<StepRecord[]>;
   /** Of those of the positions that have one, in order. */
   ballots(job: JobId, positions: number[]): Promise<BallotRecord[]>;
-  attempt(id: AttemptId): Promise<Stored.AttemptRecord | undefined>;
+  attempt(id: AttemptId): Promise<AttemptRecord | undefined>;
   /** A job's attempts that ended after `afterSeq`, in the order that they did. */
-  endedAttempts(job: JobId, afterSeq: number, limit: number): Promise<Stored.AttemptRecord[]>;
+  endedAttempts(job: JobId, afterSeq: number, limit: number): Promise<AttemptRecord[]>;
   /** In order of id. */
-  liveAttempts(job: JobId, limit: number): Promise<Stored.AttemptRecord[]>;
+  liveAttempts(job: JobId, limit: number): Promise<AttemptRecord[]>;
   /** Those of whose results some are missing, in order of id. */
-  incompleteAttempts(job: JobId, limit: number): Promise<Stored.AttemptRecord[]>;
+  incompleteAttempts(job: JobId, limit: number): Promise<AttemptRecord[]>;
   /** In order: the first `limit` after `after`, or without it the last `limit`. */
   events(query: EventQuery): Promise<ClusterEvent[]>;
   eventsInParts(query: EventQuery): AsyncIterable<ClusterEvent[]>;
   /** Newest first. */
-  apps(query: { live: boolean; limit: number }): Promise<Stored.AppRecord[]>;
-  endedReservations(limit: number): Promise<Stored.ReservationRecord[]>;
+  apps(query: { live: boolean; limit: number }): Promise<AppRecord[]>;
+  endedReservations(limit: number): Promise<ReservationRecord[]>;
   /** What attempts held between the two instants, by user and queue. */
   usage(fromMs: number, toMs: number): Promise<UsageView[]>;
 }
@@ -178,17 +179,12 @@ export interface UsageSpan {
 /** The reads behind the web page's pictures. */
 export interface Charts {
   /** Those that overlap the period, the last to end first, without their output. */
-  endedOnNode(node: string, fromMs: number, toMs: number, limit: number): Promise<Stored.AttemptRecord[]>;
+  endedOnNode(node: string, fromMs: number, toMs: number, limit: number): Promise<AttemptRecord[]>;
   jobNames(ids: JobId[]): Promise<Map<JobId, string>>;
   /** Of the attempts that ended within that part of the history. Those that ended before `sinceMs` may be left out. */
   usageSpans(query: { afterSeq: number; throughSeq: number; sinceMs: number; stepMs: number }): Promise<UsageSpan[]>;
   /** For each state, how many tasks have it in each run of `perCell` positions. */
-  countTasks(
-    job: Stored.JobRecord,
-    from: number,
-    count: number,
-    perCell: number,
-  ): Promise<Record<StoredTaskState, number[]>>;
+  countTasks(job: JobRecord, from: number, count: number, perCell: number): Promise<Record<StoredTaskState, number[]>>;
 }
 
 export type StoredTaskState = "pending" | "running" | "succeeded" | "failed" | "cancelled";
@@ -196,14 +192,14 @@ export type StoredTaskState = "pending" | "running" | "succeeded" | "failed" | "
 export interface StoredTask {
   position: number;
   state: StoredTaskState;
-  attempts: Stored.AttemptRecord[];
+  attempts: AttemptRecord[];
   ballot?: BallotRecord;
 }
 
 export interface StepTask {
   step: StepRecord;
   /** Of all its tries. */
-  attempts: Stored.AttemptRecord[];
+  attempts: AttemptRecord[];
 }
 
 /**
@@ -212,7 +208,7 @@ export interface StepTask {
  */
 export type HistoryEntry =
   | { kind: "event"; seq: number; event: ClusterEvent }
-  | { kind: "placed" | "ended"; seq: number; attempt: Stored.AttemptRecord };
+  | { kind: "placed" | "ended"; seq: number; attempt: AttemptRecord };
 
 /** One consistent view of all that is stored, for `berth audit`. */
 export interface History {
@@ -224,7 +220,7 @@ export interface History {
   prunedTo: { seq: number; atMs: number } | null;
   counters: Counters | null;
   entries(): AsyncIterable<HistoryEntry[]>;
-  jobs(ids: JobId[]): Promise<Stored.JobRecord[]>;
+  jobs(ids: JobId[]): Promise<JobRecord[]>;
   liveJobIds(): Promise<JobId[]>;
 }
 
@@ -276,7 +272,7 @@ export interface Store extends LeaderStore, StoreQueries, Charts, Uploads {
   identity(): Promise<ClusterIdentity | undefined>;
   tokenSeeds(): Promise<TokenSeeds>;
   /** Creates the cluster with its first administrator, unless one exists. Says whether this call did. */
-  create(identity: ClusterIdentity, admin: Stored.UserRecord): Promise<boolean>;
+  create(identity: ClusterIdentity, admin: UserRecord): Promise<boolean>;
   /** For a restore, while no server runs. */
   replaceIdentity(identity: ClusterIdentity): Promise<void>;
   history<T>(read: (history: History) => Promise<T>): Promise<T>;

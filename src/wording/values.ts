@@ -1,6 +1,6 @@
-import { formatDuration, formatSize } from "../model/quantities.ts";
-import type { Amounts } from "../model/resources.ts";
-import type { Point } from "../model/sweep.ts";
+import { formatDuration, formatSize } from "../model/base/quantities.ts";
+import type { Amounts } from "../model/base/resources.ts";
+import type { Point } from "../model/job/sweep.ts";
 
 /** Values as people read them. The command line and the web page both use these. */
 

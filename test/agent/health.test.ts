@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { Health } from "../../src/agent/control/health.ts";
 import type { AgentHost } from "../../src/agent/control/host.ts";
-import type { AttemptId } from "../../src/model/ids.ts";
-import type { Probe } from "../../src/model/service-spec.ts";
+import type { AttemptId } from "../../src/model/base/ids.ts";
+import type { Probe } from "../../src/model/service/spec.ts";
 
 /** Plays each check's answers in turn, `+` for a success, and tells of the verdicts and pauses. A bare port is "port". */
 function play(probes: Probe[], answers: Record<string, string>, wasReady = false) {

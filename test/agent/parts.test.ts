@@ -11,9 +11,9 @@ import { JournalFile } from "../../src/agent/launcher/journal-file.ts";
 import { Captures } from "../../src/agent/launcher/output/captures.ts";
 import { localDisk } from "../../src/agent/launcher/output/disk.ts";
 import { SharedDisk } from "../../src/agent/launcher/output/shared-disk.ts";
-import type { AttemptId } from "../../src/model/ids.ts";
-import { expandOutputPattern, expandPlaceholders } from "../../src/model/placeholders.ts";
-import { bareExit } from "../../src/model/protocol.ts";
+import type { AttemptId } from "../../src/model/base/ids.ts";
+import { expandOutputPattern, expandPlaceholders } from "../../src/model/job/placeholders.ts";
+import { bareExit } from "../../src/model/wire/protocol.ts";
 import { systemClock } from "../../src/platform/clock.ts";
 import { tryLock } from "../../src/platform/os/lock.ts";
 

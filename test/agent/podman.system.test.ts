@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import type { Container } from "../../src/model/environment-spec.ts";
+import type { Container } from "../../src/model/job/environment-spec.ts";
 import { processesOf } from "../support/pids.ts";
 import { IMAGE, needsPodman, TestPodman } from "../support/podman.ts";
 import { until } from "../support/until.ts";

@@ -4,7 +4,7 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { EXIT_DISMISSED } from "../../src/model/protocol.ts";
+import { EXIT_DISMISSED } from "../../src/model/wire/protocol.ts";
 import { isAlive } from "../support/pids.ts";
 import { freePort } from "../support/ports.ts";
 import { until } from "../support/until.ts";

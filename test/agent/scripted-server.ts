@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import type { Duplex } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { type WebSocket, WebSocketServer } from "ws";
-import type { Payload } from "../../src/model/job-spec.ts";
+import type { Payload } from "../../src/model/job/spec.ts";
 import type {
   ExitReport,
   HealthReport,
@@ -13,8 +13,8 @@ import type {
   OutputStream,
   ServerMessage,
   StartOrder,
-} from "../../src/model/protocol.ts";
-import { agentMessageSchema } from "../../src/model/protocol-schema.ts";
+} from "../../src/model/wire/protocol.ts";
+import { agentMessageSchema } from "../../src/model/wire/protocol-schema.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 import { makeToken } from "../../src/platform/network/tokens.ts";
 import { until } from "../support/until.ts";

@@ -5,7 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { Berth, InputError, UnreachableError } from "../../src/client/index.ts";
-import { API_VERSION, API_VERSION_HEADER } from "../../src/model/api-version.ts";
+import { API_VERSION, API_VERSION_HEADER } from "../../src/model/wire/api-version.ts";
 
 type Handler = (request: IncomingMessage, response: ServerResponse) => unknown;
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { RefusedError, UnreachableError } from "../../src/client/transport/errors.ts";
 import { Failover, type Outcome } from "../../src/client/transport/failover.ts";
-import { ok, refuse } from "../../src/model/refusal.ts";
+import { ok, refuse } from "../../src/model/base/refusal.ts";
 
 type Behaviour = "answer" | "refuse" | "busy" | "down" | "cut" | "hang";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { jobView } from "../../src/model/record-views.ts";
+import { jobView } from "../../src/model/wire/record-views.ts";
 import { scenario } from "./scenario.ts";
 import { run, story } from "./workflow-story.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { jobView } from "../../src/model/record-views.ts";
+import { jobView } from "../../src/model/wire/record-views.ts";
 import { auditInMemory, historyOf } from "../audit/recording.ts";
 import { scenario } from "./scenario.ts";
 import { call, run, story } from "./workflow-story.ts";

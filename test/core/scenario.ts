@@ -1,8 +1,8 @@
 import { Cluster } from "../../src/core/cluster.ts";
-import { parseDuration } from "../../src/model/quantities.ts";
-import { toResources } from "../../src/model/resources.ts";
-import { isOnNode } from "../../src/model/results.ts";
-import { toSubmission } from "../../src/model/submission.ts";
+import { parseDuration } from "../../src/model/base/quantities.ts";
+import { toResources } from "../../src/model/base/resources.ts";
+import { isOnNode } from "../../src/model/base/results.ts";
+import { toSubmission } from "../../src/model/submission/split.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 
 export const T0 = Date.parse("2030-01-01T00:00:00Z");

@@ -5,7 +5,7 @@ import * as fs from "node:fs";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import type { Berth, Bundle } from "../../src/client/index.ts";
-import { LIMITS } from "../../src/model/limits.ts";
+import { LIMITS } from "../../src/model/base/limits.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { expectClearError, outputOf, range, submit } from "../support/stories.ts";
 import { modeOf, plant, unprivileged } from "./trees.ts";

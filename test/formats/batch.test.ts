@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import type { ClusterFacts, ReadContext } from "../../src/formats/syntax/context.ts";
-import { checkJobSpec } from "../../src/model/job-checks.ts";
-import { jobSpecSchema } from "../../src/model/job-spec.ts";
-import { formatHosts, parseHosts } from "../../src/model/slurm-names.ts";
+import { formatHosts, parseHosts } from "../../src/model/job/slurm-names.ts";
+import { jobSpecSchema } from "../../src/model/job/spec.ts";
+import { checkJobSpec } from "../../src/model/submission/job-checks.ts";
 import { meaning, read, refusal } from "./read.ts";
 
 const [MB, MINUTE] = [2 ** 20, 60_000];

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { readDocuments } from "../../src/formats/read.ts";
 import type { ReadContext } from "../../src/formats/syntax/context.ts";
-import { InputError } from "../../src/model/refusal.ts";
+import { InputError } from "../../src/model/base/refusal.ts";
 
 export function read(content: string | Uint8Array, context: Partial<ReadContext> = {}) {
   return readDocuments(typeof content === "string" ? Buffer.from(content) : content, {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { effectiveRequest, parseQuantity } from "../../src/kube/facts/resources.ts";
 import { appOf, gangOf, queueOf, unreadLimits } from "../../src/kube/facts/yunikorn.ts";
-import { isPortable } from "../../src/model/kube-rules.ts";
+import { isPortable } from "../../src/model/submission/portable.ts";
 import { pod, YUNIKORN as Y } from "./objects.ts";
 
 test.for([

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { InputError } from "../../src/model/base/refusal.ts";
 import { FUNCTIONS, METHODS, OVER_ITEMS } from "../../src/model/expressions/functions.ts";
 import { SPRIG } from "../../src/model/expressions/sprig.ts";
 import { escapeTags } from "../../src/model/expressions/tags.ts";
@@ -12,7 +13,6 @@ import {
   render,
   renderIfPresent,
 } from "../../src/model/expressions/text.ts";
-import { InputError } from "../../src/model/refusal.ts";
 
 const SHIPS = JSON.stringify({
   ships: [

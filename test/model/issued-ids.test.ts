@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { idsAfterRestore, issuedIds } from "../../src/model/issued-ids.ts";
+import { idsAfterRestore, issuedIds } from "../../src/model/records/issued-ids.ts";
 
 const BACKUP = { incarnation: "first", lastJob: 40, lastAttempt: 50, lastReservation: 2, lastSeq: 99, nowMs: 0 };
 const FLEETS = [{ created: 3 }, { created: 7 }];

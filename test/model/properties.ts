@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect } from "vitest";
-import { InputError } from "../../src/model/refusal.ts";
+import { InputError } from "../../src/model/base/refusal.ts";
 
 export const SEEDED = { seed: 20_270_105, numRuns: 500 };
 

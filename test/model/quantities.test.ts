@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { LIMITS } from "../../src/model/limits.ts";
-import { formatDuration, formatSize, parseDuration, parseSize } from "../../src/model/quantities.ts";
+import { LIMITS } from "../../src/model/base/limits.ts";
+import { formatDuration, formatSize, parseDuration, parseSize } from "../../src/model/base/quantities.ts";
 import { expectValueOrRefusal, SEEDED, textFrom } from "./properties.ts";
 
 describe("durations", () => {

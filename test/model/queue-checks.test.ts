@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { checkQueues } from "../../src/model/queue-checks.ts";
-import type { PlacementRule, QueueSpec } from "../../src/model/queue-spec.ts";
+import { checkQueues } from "../../src/model/queue/checks.ts";
+import type { PlacementRule, QueueSpec } from "../../src/model/queue/spec.ts";
 
 type Settings = Partial<QueueSpec>;
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { countIndices, formatRanges, IndexMap, type IndexRange, parseRanges } from "../../src/model/ranges.ts";
+import { countIndices, formatRanges, IndexMap, type IndexRange, parseRanges } from "../../src/model/base/ranges.ts";
 import { expectValueOrRefusal, SEEDED, textFrom } from "./properties.ts";
 
 const anyRanges = fc.array(

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { occurrences } from "../../src/model/occurrences.ts";
-import { parseTime } from "../../src/model/times.ts";
+import { parseTime } from "../../src/model/base/times.ts";
+import { occurrences } from "../../src/model/schedule/occurrences.ts";
 import { expectValueOrRefusal, SEEDED, textFrom } from "./properties.ts";
 
 const NOW = Date.parse("2027-01-01T12:00:00Z");

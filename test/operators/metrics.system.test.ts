@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import type { QueueView } from "../../src/model/views.ts";
+import type { QueueView } from "../../src/model/wire/views.ts";
 import { clusterGauges } from "../../src/server/metrics/cluster-gauges.ts";
 import { needs } from "../support/needs.ts";
 import type { TestServer } from "../support/server.ts";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { WebSocket } from "ws";
-import type { PodClaim, PodFacts } from "../../src/model/kube-spec.ts";
+import type { PodClaim, PodFacts } from "../../src/model/kube/spec.ts";
 import { ANYWHERE, asks, claimOf, NO_NEWS } from "../support/kube-facts.ts";
 
 const ONE_CPU = asks(1);

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { PROTOCOL_VERSION } from "../../src/model/protocol.ts";
+import { PROTOCOL_VERSION } from "../../src/model/wire/protocol.ts";
 import { attemptStates, outcome, range, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 import { gang, pod, ScriptedBridge } from "./bridge.ts";

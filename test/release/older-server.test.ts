@@ -7,7 +7,7 @@ import { relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { localPaths } from "../../src/cli/local/paths.ts";
 import { Berth } from "../../src/client/index.ts";
-import { API_VERSION, API_VERSION_HEADER } from "../../src/model/api-version.ts";
+import { API_VERSION, API_VERSION_HEADER } from "../../src/model/wire/api-version.ts";
 import { identify, isAlive } from "../../src/platform/os/process.ts";
 import { ownSandbox } from "../server/support.ts";
 import { expectClearError } from "../support/stories.ts";

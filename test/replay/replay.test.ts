@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { QueueOrder } from "../../src/model/queue-spec.ts";
+import type { QueueOrder } from "../../src/model/queue/spec.ts";
 import { figuresOf, scheduleCsv } from "../../src/replay/figures.ts";
 import { plot } from "../../src/replay/plot.ts";
 import { replay } from "../../src/replay/replay.ts";

@@ -3,7 +3,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { WebSocket } from "ws";
-import { PROTOCOL_VERSION } from "../../src/model/protocol.ts";
+import { PROTOCOL_VERSION } from "../../src/model/wire/protocol.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 import { execute, running } from "../interactive/support.ts";
 import { caller } from "../server/support.ts";

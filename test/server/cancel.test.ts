@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { TaskTable } from "../../src/core/jobs/task-table.ts";
-import { LIMITS } from "../../src/model/limits.ts";
-import { parseRanges } from "../../src/model/ranges.ts";
-import { decodePage, encodePage } from "../../src/model/task-pages.ts";
+import { LIMITS } from "../../src/model/base/limits.ts";
+import { parseRanges } from "../../src/model/base/ranges.ts";
+import { decodePage, encodePage } from "../../src/model/base/task-pages.ts";
 import { unwrap } from "../../src/server/http/errors.ts";
 import { cancelInParts } from "../../src/server/routes/cancel.ts";
 import { scenario } from "../core/scenario.ts";

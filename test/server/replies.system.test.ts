@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { expect, test } from "vitest";
-import { LIMITS } from "../../src/model/limits.ts";
+import { LIMITS } from "../../src/model/base/limits.ts";
 import { MAX_REPLIES } from "../../src/server/api/replies.ts";
 import { range, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";

@@ -1,7 +1,7 @@
 import { connect } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { LIMITS } from "../../src/model/limits.ts";
-import { jobViewSchema } from "../../src/model/views.ts";
+import { LIMITS } from "../../src/model/base/limits.ts";
+import { jobViewSchema } from "../../src/model/wire/views.ts";
 import { range, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 import { caller, scriptedAgent, useCluster } from "./support.ts";

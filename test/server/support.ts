@@ -4,7 +4,7 @@ import http from "node:http";
 import https from "node:https";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { WebSocket } from "ws";
-import { type Order, PROTOCOL_VERSION, type ServerMessage } from "../../src/model/protocol.ts";
+import { type Order, PROTOCOL_VERSION, type ServerMessage } from "../../src/model/wire/protocol.ts";
 import { type ClusterPlan, TestCluster } from "../support/cluster.ts";
 import { Sandbox } from "../support/sandbox.ts";
 import { until } from "../support/until.ts";

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { ok } from "../../src/model/refusal.ts";
+import { ok } from "../../src/model/base/refusal.ts";
 import { Balancer } from "../../src/server/proxy/balancer.ts";
 
 beforeEach(() => vi.useFakeTimers());

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { LIMITS } from "../../src/model/limits.ts";
+import { LIMITS } from "../../src/model/base/limits.ts";
 import { partBytes } from "../../src/store/blobs/s3-parts.ts";
 
 const MIB = 2 ** 20;

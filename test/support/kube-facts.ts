@@ -1,4 +1,4 @@
-import type { PodClaim } from "../../src/model/kube-spec.ts";
+import type { PodClaim } from "../../src/model/kube/spec.ts";
 
 /** What the tests that play a bridge's part have in common. */
 

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { AwakeClock } from "../../src/agent/launcher/control/awake-clock.ts";
 import type { ProcessEnd } from "../../src/agent/launcher/control/host.ts";
 import { Run } from "../../src/agent/launcher/control/run.ts";
-import type { Clock } from "../../src/model/host.ts";
-import type { StartOrder } from "../../src/model/protocol.ts";
+import type { Clock } from "../../src/model/base/host.ts";
+import type { StartOrder } from "../../src/model/wire/protocol.ts";
 
 /** An attempt on a clock of its own, in seconds: a limit of 100, a warning 10 ahead and a grace of 5. */
 function attempt(order: Partial<StartOrder> = {}, listensFrom = 0) {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { hasDistinctOutputs } from "../../src/model/sweep-outputs.ts";
+import { hasDistinctOutputs } from "../../src/model/submission/sweep-outputs.ts";
 import { bash, lines } from "../results/support.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { expectClearError, range } from "../support/stories.ts";

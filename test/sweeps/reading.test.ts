@@ -3,12 +3,12 @@ import { expect, test } from "vitest";
 import { parseItems } from "../../src/cli/input/items.ts";
 import { parseTable } from "../../src/cli/input/rows.ts";
 import { csvCell } from "../../src/cli/jobs/task-csv.ts";
-import { checkJobSpec } from "../../src/model/job-checks.ts";
-import type { JobSpec } from "../../src/model/job-spec.ts";
-import { expandPlaceholders } from "../../src/model/placeholders.ts";
-import { forSystem, textOfBytes } from "../../src/model/raw-text.ts";
-import { toSubmission } from "../../src/model/submission.ts";
-import { storedPoint } from "../../src/model/sweep.ts";
+import { forSystem, textOfBytes } from "../../src/model/base/raw-text.ts";
+import { expandPlaceholders } from "../../src/model/job/placeholders.ts";
+import type { JobSpec } from "../../src/model/job/spec.ts";
+import { storedPoint } from "../../src/model/job/sweep.ts";
+import { checkJobSpec } from "../../src/model/submission/job-checks.ts";
+import { toSubmission } from "../../src/model/submission/split.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 
 const TABLE = {

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "react";
-import type { FollowFrame } from "../../src/model/api.ts";
+import type { FollowFrame } from "../../src/model/wire/api.ts";
 import { withQuery } from "../state/router.tsx";
 import { isOutage, open, sleep } from "./request.ts";
 import { type Piece, Transcript } from "./transcript.ts";

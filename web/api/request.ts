@@ -1,5 +1,5 @@
 import { RefusedError, UnreachableError } from "../../src/client/transport/errors.ts";
-import type { ErrorBody } from "../../src/model/api.ts";
+import type { ErrorBody } from "../../src/model/wire/api.ts";
 import { Observable } from "../state/observable.ts";
 import { session, setSession } from "./session.ts";
 

@@ -1,4 +1,4 @@
-import type { Session } from "../../src/model/web-api.ts";
+import type { Session } from "../../src/model/wire/web-api.ts";
 import { Observable, useObservable } from "../state/observable.ts";
 
 /**

@@ -1,4 +1,4 @@
-import type { FollowFrame } from "../../src/model/api.ts";
+import type { FollowFrame } from "../../src/model/wire/api.ts";
 
 const MOST_CHARACTERS = 300_000;
 const MOST_PIECES = 2_000;

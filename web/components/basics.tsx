@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect } from "react";
-import type { JobView } from "../../src/model/views.ts";
+import type { JobView } from "../../src/model/wire/views.ts";
 import { localTime } from "../../src/wording/values.ts";
 import type { Live } from "../api/live.ts";
 import { setQuery, useAddress } from "../state/router.tsx";

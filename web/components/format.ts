@@ -1,4 +1,4 @@
-import { formatSize } from "../../src/model/quantities.ts";
+import { formatSize } from "../../src/model/base/quantities.ts";
 import { localTime, roughDuration } from "../../src/wording/values.ts";
 
 /** Values as the page shows them. What the command line shows too is in src/wording. */

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { Overview } from "../../src/model/web-api.ts";
+import type { Overview } from "../../src/model/wire/web-api.ts";
 import { Facts } from "../components/basics.tsx";
 import { byTime, number } from "../components/format.ts";
 import { Link } from "../state/router.tsx";

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { EventView } from "../../src/model/views.ts";
+import type { EventView } from "../../src/model/wire/views.ts";
 import { localTime } from "../../src/wording/values.ts";
 import { useLive } from "../api/live.ts";
 import { Empty, Filter, Heading, Loaded, Time } from "../components/basics.tsx";

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { FleetView } from "../../src/model/views.ts";
+import type { FleetView } from "../../src/model/wire/views.ts";
 import { useLive } from "../api/live.ts";
 import { Empty, ErrorMessage, Facts, Heading, Loaded, Panel, State, Time } from "../components/basics.tsx";
 import { type Column, Table } from "../components/table.tsx";

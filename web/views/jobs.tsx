@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { JobView, QueueView } from "../../src/model/views.ts";
+import type { JobView, QueueView } from "../../src/model/wire/views.ts";
 import { describeAmounts, runTime } from "../../src/wording/values.ts";
 import { useLive } from "../api/live.ts";
 import { session } from "../api/session.ts";

@@ -1,6 +1,6 @@
 import { type ReactNode, useMemo } from "react";
-import { describeOpenTo } from "../../src/model/node-access.ts";
-import type { NodeView } from "../../src/model/views.ts";
+import { describeOpenTo } from "../../src/model/node/access.ts";
+import type { NodeView } from "../../src/model/wire/views.ts";
 import { useLive } from "../api/live.ts";
 import { send } from "../api/request.ts";
 import { useRights } from "../api/session.ts";

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
-import { type Amounts, dominantShare } from "../../src/model/resources.ts";
-import type { QueueView } from "../../src/model/views.ts";
-import type { Overview, UseOverTime } from "../../src/model/web-api.ts";
+import { type Amounts, dominantShare } from "../../src/model/base/resources.ts";
+import type { QueueView } from "../../src/model/wire/views.ts";
+import type { Overview, UseOverTime } from "../../src/model/wire/web-api.ts";
 import { describeAmounts } from "../../src/wording/values.ts";
 import { useLive } from "../api/live.ts";
 import { Bar, Choice, Empty, Heading, Loaded, Panel } from "../components/basics.tsx";

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react";
-import type { ReservationView } from "../../src/model/views.ts";
+import type { ReservationView } from "../../src/model/wire/views.ts";
 import { describeAmounts, roughDuration } from "../../src/wording/values.ts";
 import { useLive } from "../api/live.ts";
 import { send } from "../api/request.ts";

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
-import { parseDuration } from "../../src/model/quantities.ts";
-import type { ReservationSpec } from "../../src/model/reservation-spec.ts";
-import { parseTime } from "../../src/model/times.ts";
+import { parseDuration } from "../../src/model/base/quantities.ts";
+import { parseTime } from "../../src/model/base/times.ts";
+import type { ReservationSpec } from "../../src/model/reservation/spec.ts";
 import { send } from "../api/request.ts";
 import { useRights } from "../api/session.ts";
 import { Dialog } from "../components/dialog.tsx";

@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect, useState } from "react";
-import type { Session } from "../../src/model/web-api.ts";
+import type { Session } from "../../src/model/wire/web-api.ts";
 import { send } from "../api/request.ts";
 import { session, setSession } from "../api/session.ts";
 import { ErrorMessage, Heading } from "../components/basics.tsx";

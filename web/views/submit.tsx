@@ -1,6 +1,6 @@
 import { type ReactNode, useRef, useState } from "react";
-import type { SubmitReply } from "../../src/model/api.ts";
-import type { CheckedFile, Remark } from "../../src/model/web-api.ts";
+import type { SubmitReply } from "../../src/model/wire/api.ts";
+import type { CheckedFile, Remark } from "../../src/model/wire/web-api.ts";
 import { send } from "../api/request.ts";
 import { ErrorMessage, Heading } from "../components/basics.tsx";
 import { useAction } from "../components/hooks.ts";

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react";
-import type { UseOverTime } from "../../src/model/web-api.ts";
+import type { UseOverTime } from "../../src/model/wire/web-api.ts";
 import { quantity, RESOURCES, shortTime } from "../components/format.ts";
 
 interface Props {

@@ -1,4 +1,4 @@
-import type { Cancel, Link } from "../../model/host.ts";
+import type { Cancel, Link } from "../../model/base/host.ts";
 import type { FromLauncher, ToLauncher } from "../ipc/messages.ts";
 import { Connection, type Disconnect, type ReadyLauncher } from "./connection.ts";
 import type { AgentHost, AgentSettings } from "./host.ts";

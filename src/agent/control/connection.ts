@@ -1,4 +1,5 @@
-import type { Cancel, Link } from "../../model/host.ts";
+import type { Cancel, Link } from "../../model/base/host.ts";
+import { isOnNode } from "../../model/base/results.ts";
 import {
   type ExitReport,
   type HealthReport,
@@ -6,8 +7,7 @@ import {
   PROTOCOL_VERSION,
   type Report,
   type ServerMessage,
-} from "../../model/protocol.ts";
-import { isOnNode } from "../../model/results.ts";
+} from "../../model/wire/protocol.ts";
 import type { LauncherOrder, LocalReport, ToLauncher } from "../ipc/messages.ts";
 import { ClusterTime } from "./cluster-time.ts";
 import { ExitQueue } from "./exit-queue.ts";

@@ -1,5 +1,5 @@
-import type { ExitReport } from "../../model/protocol.ts";
-import { roughLength } from "../../model/rough-length.ts";
+import { roughLength } from "../../model/base/rough-length.ts";
+import type { ExitReport } from "../../model/wire/protocol.ts";
 
 /** A message has this much of exits, and at most one exit more. */
 const MESSAGE_BYTES = 512 * 1024;

@@ -1,7 +1,7 @@
-import type { Cancel } from "../../model/host.ts";
-import type { AttemptId } from "../../model/ids.ts";
-import type { HealthReport } from "../../model/protocol.ts";
-import type { Probe } from "../../model/service-spec.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import type { Probe } from "../../model/service/spec.ts";
+import type { HealthReport } from "../../model/wire/protocol.ts";
 import type { LocalReplica } from "../ipc/messages.ts";
 import type { AgentHost, ProbeTarget } from "./host.ts";
 

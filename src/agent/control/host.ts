@@ -1,8 +1,8 @@
-import type { Cancel, Clock, Link, Log, Peer } from "../../model/host.ts";
-import type { AttemptId } from "../../model/ids.ts";
-import type { AgentMessage, Closure, Order, ServerMessage, UploadReport } from "../../model/protocol.ts";
-import type { NodeInfo } from "../../model/records.ts";
-import type { Probe } from "../../model/service-spec.ts";
+import type { Cancel, Clock, Link, Log, Peer } from "../../model/base/host.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import type { NodeInfo } from "../../model/node/node.ts";
+import type { Probe } from "../../model/service/spec.ts";
+import type { AgentMessage, Closure, Order, ServerMessage, UploadReport } from "../../model/wire/protocol.ts";
 import type {
   AttemptPort,
   FromLauncher,

@@ -1,5 +1,5 @@
-import type { ExitReport, InlineOutput } from "../../model/protocol.ts";
-import { isSamePart, type Missing, type ResultPart } from "../../model/results.ts";
+import { isSamePart, type Missing, type ResultPart } from "../../model/base/results.ts";
+import type { ExitReport, InlineOutput } from "../../model/wire/protocol.ts";
 import { pathAt } from "../ipc/file-messages.ts";
 import type { InPlace, KeptOutput, LocalExit, LongOutput } from "../ipc/messages.ts";
 

@@ -1,5 +1,5 @@
-import type { AttemptId } from "../../model/ids.ts";
-import type { HealthReport } from "../../model/protocol.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import type { HealthReport } from "../../model/wire/protocol.ts";
 import type { AttemptPort, LocalReport } from "../ipc/messages.ts";
 import { Health } from "./health.ts";
 import type { AgentHost } from "./host.ts";

@@ -1,7 +1,7 @@
-import type { Cancel } from "../../model/host.ts";
-import type { AttemptId } from "../../model/ids.ts";
-import type { UploadReport } from "../../model/protocol.ts";
-import { isSamePart, type ResultPart } from "../../model/results.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import { isSamePart, type ResultPart } from "../../model/base/results.ts";
+import type { UploadReport } from "../../model/wire/protocol.ts";
 import type { LocalExit } from "../ipc/messages.ts";
 import type { AgentHost, Source, UploadResult } from "./host.ts";
 import { type LocalResult, localResult } from "./local-results.ts";

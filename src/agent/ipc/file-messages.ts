@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import type { Bundle } from "../../model/file-spec.ts";
+import type { Bundle } from "../../model/job/file-spec.ts";
 import type { Destination } from "../../platform/bundles/unpack.ts";
 import type { Account } from "../os/accounts.ts";
 import type { InPlace } from "./messages.ts";

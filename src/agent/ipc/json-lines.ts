@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import type { Server, Socket } from "node:net";
-import type { Link } from "../../model/host.ts";
+import type { Link } from "../../model/base/host.ts";
 
 /** Messages between an agent and its launcher, which trust each other: one line of JSON each. */
 

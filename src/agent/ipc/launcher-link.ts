@@ -3,7 +3,7 @@ import { closeSync, openSync, statSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import type { Link, Peer } from "../../model/host.ts";
+import type { Link, Peer } from "../../model/base/host.ts";
 import { DataDirectory } from "./data-directory.ts";
 import { jsonLink, readJsonLines } from "./json-lines.ts";
 import type { FromLauncher, ToLauncher } from "./messages.ts";

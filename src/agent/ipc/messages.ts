@@ -1,10 +1,10 @@
-import type { AttemptId, ConnectionId } from "../../model/ids.ts";
-import type { ExitReport, InlineOutput, Order, StartReport } from "../../model/protocol.ts";
-import type { NodeInfo } from "../../model/records.ts";
-import type { Resources } from "../../model/resources.ts";
-import type { Missing } from "../../model/results.ts";
-import type { Probe } from "../../model/service-spec.ts";
-import type { SessionRequest } from "../../model/session-spec.ts";
+import type { AttemptId, ConnectionId } from "../../model/base/ids.ts";
+import type { Resources } from "../../model/base/resources.ts";
+import type { Missing } from "../../model/base/results.ts";
+import type { SessionRequest } from "../../model/job/session-spec.ts";
+import type { NodeInfo } from "../../model/node/node.ts";
+import type { Probe } from "../../model/service/spec.ts";
+import type { ExitReport, InlineOutput, Order, StartReport } from "../../model/wire/protocol.ts";
 import type { Account } from "../os/accounts.ts";
 import type { NodePath } from "./file-messages.ts";
 

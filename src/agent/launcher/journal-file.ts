@@ -1,5 +1,5 @@
 import { closeSync, openSync, readFileSync, renameSync, rmSync, writeFileSync, writeSync } from "node:fs";
-import type { Log } from "../../model/host.ts";
+import type { Log } from "../../model/base/host.ts";
 import { describeError, errorCode } from "../../platform/errors.ts";
 import type { JournalRecord } from "../ipc/messages.ts";
 import type { Journal } from "./control/host.ts";

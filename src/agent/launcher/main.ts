@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { createServer, type Socket } from "node:net";
-import { nodeRoom } from "../../model/descriptors.ts";
-import { LIMITS } from "../../model/limits.ts";
+import { nodeRoom } from "../../model/base/descriptors.ts";
+import { LIMITS } from "../../model/base/limits.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { createLog } from "../../platform/log.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";

@@ -1,6 +1,6 @@
 import { createServer, type Socket } from "node:net";
-import type { Cancel } from "../../model/host.ts";
-import type { AttemptId } from "../../model/ids.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
 import { listenLocally, readFirstLine } from "../ipc/json-lines.ts";
 import type { CallHeader } from "../ipc/messages.ts";
 

@@ -1,4 +1,4 @@
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 import { FairLimiter, limiterWithReserve } from "../../platform/fairness/fair-limiter.ts";
 
 /** One user's probes on a node begin at least this far apart. */

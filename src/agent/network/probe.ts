@@ -1,8 +1,8 @@
 import { type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
-import type { Cancel } from "../../model/host.ts";
-import { formatDuration } from "../../model/quantities.ts";
-import type { Probe } from "../../model/service-spec.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import type { Probe } from "../../model/service/spec.ts";
 import { describeError } from "../../platform/errors.ts";
 import type { AttemptPort } from "../ipc/messages.ts";
 import type { AttemptPorts } from "./attempt-ports.ts";

@@ -1,6 +1,6 @@
 import { readSync } from "node:fs";
 import type { Socket } from "node:net";
-import type { Closure } from "../../model/protocol.ts";
+import type { Closure } from "../../model/wire/protocol.ts";
 import { fdOf } from "../../platform/os/socket-fd.ts";
 import type { PortConnection } from "./attempt-ports.ts";
 

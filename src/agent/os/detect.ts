@@ -2,9 +2,9 @@ import { execFile } from "node:child_process";
 import { availableParallelism, totalmem } from "node:os";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
-import type { Log } from "../../model/host.ts";
-import type { Gpu, NodeInfo } from "../../model/records.ts";
-import { InputError } from "../../model/refusal.ts";
+import type { Log } from "../../model/base/host.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { Gpu, NodeInfo } from "../../model/node/node.ts";
 import { errorCode } from "../../platform/errors.ts";
 import { ownCgroup, readControl } from "./own-cgroups.ts";
 

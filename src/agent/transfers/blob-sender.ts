@@ -1,7 +1,7 @@
 import type { ClientRequest, IncomingMessage } from "node:http";
 import { pipeline } from "node:stream/promises";
-import type { Bundle } from "../../model/file-spec.ts";
-import { REFUSAL_STATUS } from "../../model/refusal.ts";
+import { REFUSAL_STATUS } from "../../model/base/refusal.ts";
+import type { Bundle } from "../../model/job/file-spec.ts";
 import { describeError } from "../../platform/errors.ts";
 import { errorMessage } from "../../platform/network/server-socket.ts";
 import type { Source, UploadResult, UploadWatcher } from "../control/host.ts";

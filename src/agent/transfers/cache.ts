@@ -3,7 +3,7 @@ import { createReadStream, linkSync, readdirSync, renameSync, rmSync, statSync, 
 import { createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Log } from "../../model/host.ts";
+import type { Log } from "../../model/base/host.ts";
 import { measure, receive } from "../../platform/bundles/digest.ts";
 import { describeError, errorCode } from "../../platform/errors.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";

@@ -1,7 +1,7 @@
 import type { TemplateDocument } from "../../formats/argo/document.ts";
 import type { Document } from "../../formats/read.ts";
-import { formatDuration } from "../../model/quantities.ts";
-import type { ReservationSpec } from "../../model/reservation-spec.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import type { ReservationSpec } from "../../model/reservation/spec.ts";
 import { describeAmounts, localTime, pairs, plural } from "../../wording/values.ts";
 import { printFields } from "../terminal/table.ts";
 import { printFleet } from "./fleet.ts";

@@ -1,6 +1,6 @@
-import type { Blocks, ElasticSpec } from "../../model/fleet-spec.ts";
-import { formatDuration } from "../../model/quantities.ts";
-import type { SshFleet, SshHost, SshLogin } from "../../model/ssh-hosts.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import type { Blocks, ElasticSpec } from "../../model/fleet/spec.ts";
+import type { SshFleet, SshHost, SshLogin } from "../../model/fleet/ssh-hosts.ts";
 import { pairs, plural } from "../../wording/values.ts";
 import { printFields } from "../terminal/table.ts";
 import { commandFields, describeNeeds, joined, type Row } from "./phrases.ts";

@@ -1,6 +1,6 @@
-import type { Needs } from "../../model/job-spec.ts";
-import { formatDuration, formatSize } from "../../model/quantities.ts";
-import type { Access } from "../../model/queue-spec.ts";
+import { formatDuration, formatSize } from "../../model/base/quantities.ts";
+import type { Needs } from "../../model/job/spec.ts";
+import type { Access } from "../../model/queue/spec.ts";
 import { commandLine, describeAmounts, pairs } from "../../wording/values.ts";
 import type { Cell } from "../terminal/table.ts";
 

@@ -1,5 +1,5 @@
-import { formatDuration, formatSize } from "../../model/quantities.ts";
-import type { PlacementRule, QueueSpec, QueuesConfig } from "../../model/queue-spec.ts";
+import { formatDuration, formatSize } from "../../model/base/quantities.ts";
+import type { PlacementRule, QueueSpec, QueuesConfig } from "../../model/queue/spec.ts";
 import { amount, plural } from "../../wording/values.ts";
 import { printFields, printTable } from "../terminal/table.ts";
 import { describeAccess, durationOf, joined } from "./phrases.ts";

@@ -1,6 +1,6 @@
-import { gangSize } from "../../model/job-checks.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import type { Call, Loop, Template, WorkflowSpec } from "../../model/workflow-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import { gangSize } from "../../model/submission/job-checks.ts";
+import type { Call, Loop, Template, WorkflowSpec } from "../../model/workflow/spec.ts";
 import { commandLine, pairs, plural } from "../../wording/values.ts";
 import { describeNeeds, durationOf, joined, type Row } from "./phrases.ts";
 

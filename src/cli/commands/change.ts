@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { RefusedError } from "../../client/transport/errors.ts";
-import type { ChangeBody } from "../../model/api.ts";
-import { formatDuration, parseDuration } from "../../model/quantities.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { JobView } from "../../model/views.ts";
+import { formatDuration, parseDuration } from "../../model/base/quantities.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { ChangeBody } from "../../model/wire/api.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import { connect } from "../connection/connect.ts";
 import { clientCommand, flagValue, given, integer } from "../input/flags.ts";
 import { jobTitle } from "../jobs/outcome.ts";

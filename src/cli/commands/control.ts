@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { InputError } from "../../model/refusal.ts";
-import type { JobView } from "../../model/views.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import { plural } from "../../wording/values.ts";
 import { connect, jobIds } from "../connection/connect.ts";
 import { assignment, type ClientOptions, clientCommand, range } from "../input/flags.ts";

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { formatSize } from "../../model/quantities.ts";
+import { formatSize } from "../../model/base/quantities.ts";
 import { plural } from "../../wording/values.ts";
 import { connect } from "../connection/connect.ts";
 import { type ClientOptions, clientCommand, integer } from "../input/flags.ts";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import type { Document } from "../../formats/read.ts";
-import type { FleetView } from "../../model/views.ts";
+import type { FleetView } from "../../model/wire/views.ts";
 import { localTime, plural } from "../../wording/values.ts";
 import { connect } from "../connection/connect.ts";
 import { warnIfClosed } from "../fleets/closed-nodes.ts";

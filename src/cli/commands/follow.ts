@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import type { JobEnd, JobFrame } from "../../client/berth.ts";
-import { formatDuration } from "../../model/quantities.ts";
-import { hasEnded } from "../../model/states.ts";
-import type { JobView } from "../../model/views.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import { hasEnded } from "../../model/base/states.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { connect } from "../connection/connect.ts";
 import { OutputPrinter } from "../follow/printer.ts";

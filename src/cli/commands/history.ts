@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { describeLosses } from "../../model/blob-loss.ts";
-import { formatSize } from "../../model/quantities.ts";
-import type { AuditView, EventView, UsageView } from "../../model/views.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import { describeLosses } from "../../model/records/blob-loss.ts";
+import type { AuditView, EventView, UsageView } from "../../model/wire/views.ts";
 import { firstFew, localTime, plural } from "../../wording/values.ts";
 import { connect, jobIds } from "../connection/connect.ts";
 import { reportOutage } from "../follow/watch.ts";

@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import { RefusedError } from "../../client/transport/errors.ts";
-import type { JobDetail, SpecView } from "../../model/api.ts";
-import { parseRanges } from "../../model/ranges.ts";
-import type { JobState, TaskState } from "../../model/states.ts";
-import type { TaskView } from "../../model/views.ts";
+import { parseRanges } from "../../model/base/ranges.ts";
+import type { JobState, TaskState } from "../../model/base/states.ts";
+import type { JobDetail, SpecView } from "../../model/wire/api.ts";
+import type { TaskView } from "../../model/wire/views.ts";
 import { firstFew, localTime } from "../../wording/values.ts";
 import { connect, jobIds } from "../connection/connect.ts";
 import { type ClientOptions, clientCommand, integer, range, states, taskStates } from "../input/flags.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { parsePortMapping } from "../../model/port-mapping.ts";
+import { parsePortMapping } from "../../model/job/port-mapping.ts";
 import { assignment, type ClientOptions, clientCommand, integer } from "../input/flags.ts";
 import type { ExecOptions } from "../interactive/exec.ts";
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { Berth } from "../../client/berth.ts";
-import { LOCAL_NODE } from "../../model/limits.ts";
-import type { JobView } from "../../model/views.ts";
+import { LOCAL_NODE } from "../../model/base/limits.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import { describeAmounts, firstFew } from "../../wording/values.ts";
 import { configuredServer, savedLogin } from "../connection/connect.ts";
 import { cpuCount, given, integer, size } from "../input/flags.ts";

@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from "node:fs";
 import type { Command } from "commander";
 import { Berth } from "../../client/berth.ts";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { configuredServer, originsOf, savedLogin, saveLogin } from "../connection/connect.ts";
 import { readInput } from "../input/files.ts";
 import { type ClientOptions, clientCommand } from "../input/flags.ts";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { formatDuration } from "../../model/quantities.ts";
-import { InputError } from "../../model/refusal.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { localPaths } from "../local/paths.ts";
 import { report } from "../terminal/output.ts";
 import { databaseOption } from "./server.ts";

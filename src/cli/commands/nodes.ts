@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { RemoveNodeQuery } from "../../model/api.ts";
-import { describeOpenTo } from "../../model/node-access.ts";
-import type { NodeView } from "../../model/views.ts";
+import { describeOpenTo } from "../../model/node/access.ts";
+import type { RemoveNodeQuery } from "../../model/wire/api.ts";
+import type { NodeView } from "../../model/wire/views.ts";
 import { amount, pairs, plural } from "../../wording/values.ts";
 import { connect } from "../connection/connect.ts";
 import { type ClientOptions, clientCommand, list } from "../input/flags.ts";

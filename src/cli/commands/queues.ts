@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { AppView, QueueView } from "../../model/views.ts";
+import type { AppView, QueueView } from "../../model/wire/views.ts";
 import { amount, describeAmounts, localTime } from "../../wording/values.ts";
 import { connect } from "../connection/connect.ts";
 import { type ClientOptions, clientCommand } from "../input/flags.ts";

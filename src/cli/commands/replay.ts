@@ -1,8 +1,8 @@
 import { closeSync, openSync, statSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { type Command, Option } from "commander";
-import type { QueueOrder } from "../../model/queue-spec.ts";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { QueueOrder } from "../../model/queue/spec.ts";
 import { systemReason } from "../../platform/os/files.ts";
 import type { Figures, Run } from "../../replay/figures.ts";
 import type { Trace } from "../../replay/swf.ts";

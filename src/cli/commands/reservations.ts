@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
-import { InputError } from "../../model/refusal.ts";
-import type { Repeat, ReservationChange } from "../../model/reservation-spec.ts";
-import { TimeZone } from "../../model/time-zone.ts";
-import { parseTime } from "../../model/times.ts";
-import type { ReservationView } from "../../model/views.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { TimeZone } from "../../model/base/time-zone.ts";
+import { parseTime } from "../../model/base/times.ts";
+import type { Repeat, ReservationChange } from "../../model/reservation/spec.ts";
+import type { ReservationView } from "../../model/wire/views.ts";
 import { describeAmounts, firstFew, localTime, plural } from "../../wording/values.ts";
 import { connect, jobIds } from "../connection/connect.ts";
 import {

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { describeLosses } from "../../model/blob-loss.ts";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { describeLosses } from "../../model/records/blob-loss.ts";
 import type { Access } from "../../server/restore.ts";
 import type { Revocations } from "../../store/store.ts";
 import { localTime, plural } from "../../wording/values.ts";

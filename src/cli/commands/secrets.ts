@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import type { Command } from "commander";
-import { LIMITS } from "../../model/limits.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { SecretView } from "../../model/views.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { SecretView } from "../../model/wire/views.ts";
 import { localTime } from "../../wording/values.ts";
 import { connect } from "../connection/connect.ts";
 import { inputName, readInput } from "../input/files.ts";

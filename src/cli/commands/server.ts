@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
-import { LIMITS } from "../../model/limits.ts";
-import { formatDuration, parseDuration, parseSize } from "../../model/quantities.ts";
-import { InputError } from "../../model/refusal.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { formatDuration, parseDuration, parseSize } from "../../model/base/quantities.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import type { ServerOptions } from "../../server/main.ts";
 import { flagValue, integer, list } from "../input/flags.ts";
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { LIMITS } from "../../model/limits.ts";
+import { LIMITS } from "../../model/base/limits.ts";
 import { connect } from "../connection/connect.ts";
 import { type ClientOptions, clientCommand, integer } from "../input/flags.ts";
 import { jobTitle } from "../jobs/outcome.ts";

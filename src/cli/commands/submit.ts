@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Berth, JobEnd } from "../../client/berth.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
 import { connect } from "../connection/connect.ts";
 import { RunPrinter } from "../follow/run-printer.ts";
 import { watchJob } from "../follow/watch.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { TemplateView } from "../../model/workflow-views.ts";
+import type { TemplateView } from "../../model/wire/workflow-views.ts";
 import { localTime } from "../../wording/values.ts";
 import { connect } from "../connection/connect.ts";
 import { type ClientOptions, clientCommand } from "../input/flags.ts";

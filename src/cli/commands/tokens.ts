@@ -1,5 +1,5 @@
 import { Argument, type Command } from "commander";
-import { CLUSTER_TOKENS, type ClusterTokenKind } from "../../model/credentials.ts";
+import { CLUSTER_TOKENS, type ClusterTokenKind } from "../../model/base/credentials.ts";
 import { connect } from "../connection/connect.ts";
 import { type ClientOptions, clientCommand } from "../input/flags.ts";
 import { inform, report } from "../terminal/output.ts";

@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import type { UserChange } from "../../model/api.ts";
-import { formatDuration } from "../../model/quantities.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { UserView } from "../../model/views.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { UserChange } from "../../model/wire/api.ts";
+import type { UserView } from "../../model/wire/views.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
 import { plural } from "../../wording/values.ts";
 import { configuredServer, connect, savedLogin, saveLogin } from "../connection/connect.ts";

@@ -1,7 +1,7 @@
 import { Berth, type JobRef } from "../../client/berth.ts";
 import { parseServers } from "../../client/transport/connection.ts";
 import { parseJson } from "../../client/transport/http.ts";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
 import type { ClientOptions } from "../input/flags.ts";

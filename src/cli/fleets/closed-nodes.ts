@@ -1,5 +1,5 @@
 import type { Berth } from "../../client/berth.ts";
-import type { FleetView } from "../../model/views.ts";
+import type { FleetView } from "../../model/wire/views.ts";
 import { firstFew } from "../../wording/values.ts";
 import { warn } from "../terminal/output.ts";
 

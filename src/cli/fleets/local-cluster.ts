@@ -1,5 +1,5 @@
 import type { Document } from "../../formats/read.ts";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { TunnelRecords } from "../../ssh/tunnels/records.ts";
 import { usesLocal } from "../connection/connect.ts";
 import type { ClientOptions } from "../input/flags.ts";

@@ -1,6 +1,6 @@
 import type { Berth } from "../../client/berth.ts";
-import type { SshFleet } from "../../model/ssh-hosts.ts";
-import type { FleetView } from "../../model/views.ts";
+import type { SshFleet } from "../../model/fleet/ssh-hosts.ts";
+import type { FleetView } from "../../model/wire/views.ts";
 import { FleetApplication, type HostOutcome } from "../../ssh/apply.ts";
 import { TunnelRecords } from "../../ssh/tunnels/records.ts";
 import { Tunnels } from "../../ssh/tunnels/tunnels.ts";

@@ -1,5 +1,5 @@
 import type { JobFrame } from "../../client/berth.ts";
-import type { AttemptView } from "../../model/views.ts";
+import type { AttemptView } from "../../model/wire/views.ts";
 import { describeEnd } from "../jobs/outcome.ts";
 import { LabelledLines, type LineSource } from "../terminal/labelled-lines.ts";
 import { type Colour, inform, paint, safe, warn, write } from "../terminal/output.ts";

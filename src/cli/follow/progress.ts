@@ -1,5 +1,5 @@
 import cliProgress, { type Options, type Params } from "cli-progress";
-import type { JobView } from "../../model/views.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import { roughDuration } from "../../wording/values.ts";
 import { hasOpenLine, shareTerminal } from "../terminal/output.ts";
 

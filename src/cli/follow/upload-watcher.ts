@@ -1,5 +1,5 @@
 import type { Berth } from "../../client/berth.ts";
-import type { JobView } from "../../model/views.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import { inform } from "../terminal/output.ts";
 import type { TransferProgress } from "../transfers/progress.ts";
 

@@ -1,6 +1,6 @@
 import type { Berth, FollowOptions, JobEnd } from "../../client/berth.ts";
-import { hasEnded } from "../../model/states.ts";
-import type { JobView, WhyView } from "../../model/views.ts";
+import { hasEnded } from "../../model/base/states.ts";
+import type { JobView, WhyView } from "../../model/wire/views.ts";
 import { localTime } from "../../wording/values.ts";
 import { inform, isTerminal } from "../terminal/output.ts";
 import type { OutputPrinter } from "./printer.ts";

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
-import { hasRawBytes, textOfBytes } from "../../model/raw-text.ts";
-import { InputError } from "../../model/refusal.ts";
+import { hasRawBytes, textOfBytes } from "../../model/base/raw-text.ts";
+import { InputError } from "../../model/base/refusal.ts";
 
 /** Node replaces the bytes of its arguments and variables that are not UTF-8, which would hand a task different ones. */
 

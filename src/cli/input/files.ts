@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
-import { formatSize } from "../../model/quantities.ts";
-import { InputError } from "../../model/refusal.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { systemReason } from "../../platform/os/files.ts";
 import { standardInput } from "../terminal/standard-streams.ts";
 

@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { parseDuration, parseSize } from "../../model/quantities.ts";
-import { parseRanges } from "../../model/ranges.ts";
-import { InputError } from "../../model/refusal.ts";
-import { JOB_STATES, TASK_STATES } from "../../model/states.ts";
-import { parseTime } from "../../model/times.ts";
+import { parseDuration, parseSize } from "../../model/base/quantities.ts";
+import { parseRanges } from "../../model/base/ranges.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { JOB_STATES, TASK_STATES } from "../../model/base/states.ts";
+import { parseTime } from "../../model/base/times.ts";
 
 /** Readers of flags' values. Commander adds the flag's name to their complaints. */
 

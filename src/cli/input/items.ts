@@ -1,6 +1,6 @@
-import { LIMITS } from "../../model/limits.ts";
-import { textOfBytes } from "../../model/raw-text.ts";
-import { InputError } from "../../model/refusal.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { textOfBytes } from "../../model/base/raw-text.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { inputName, readInput } from "./files.ts";
 
 export async function readItems(path: string, endsInNul = false): Promise<string[]> {

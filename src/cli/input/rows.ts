@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { CsvError, type Options, parse } from "csv-parse/sync";
 import { encodingOf } from "../../formats/syntax/decode.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { InputError } from "../../model/refusal.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
 import { plural } from "../../wording/values.ts";
 
 /** Reads a table as spreadsheets save one. Values stay as they are written: no number or date is interpreted. */

@@ -2,9 +2,9 @@ import { setTimeout as sleep, setImmediate as turn } from "node:timers/promises"
 import type { Berth, JobEnd } from "../../client/berth.ts";
 import type { RemoteProcess } from "../../client/sessions/remote-process.ts";
 import { RefusedError } from "../../client/transport/errors.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { JobView } from "../../model/views.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import type { OutputPrinter } from "../follow/printer.ts";
 import { watchJob } from "../follow/watch.ts";
 import { fail } from "../terminal/exit.ts";

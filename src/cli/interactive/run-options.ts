@@ -1,6 +1,6 @@
-import { isLoneTask } from "../../model/job-checks.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import { isLoneTask } from "../../model/submission/job-checks.ts";
 import type { JobOptions } from "../submit/options.ts";
 import { hasRedirectedInput } from "../terminal/standard-streams.ts";
 import type { InteractiveRun } from "./interactive-run.ts";

@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { finished } from "node:stream/promises";
 import type { RemoteProcess } from "../../client/sessions/remote-process.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { TerminalSize } from "../../model/session-spec.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { TerminalSize } from "../../model/job/session-spec.ts";
 
 const USUAL_SIZE: TerminalSize = { rows: 24, columns: 80 };
 

@@ -1,9 +1,9 @@
 import type { Berth } from "../../client/berth.ts";
-import type { IndexRange } from "../../model/ranges.ts";
-import { formatRanges } from "../../model/ranges.ts";
-import { INCOMPLETE } from "../../model/results.ts";
-import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
-import { PUBLIC_ERROR } from "../../model/workflow-records.ts";
+import type { IndexRange } from "../../model/base/ranges.ts";
+import { formatRanges } from "../../model/base/ranges.ts";
+import { INCOMPLETE } from "../../model/base/results.ts";
+import { PUBLIC_ERROR } from "../../model/records/workflow.ts";
+import type { AttemptView, JobView, TaskView } from "../../model/wire/views.ts";
 import { describePoint, plural, runTime, shorten } from "../../wording/values.ts";
 import { note, safe } from "../terminal/output.ts";
 

@@ -1,4 +1,4 @@
-import type { JobView } from "../../model/views.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import { localTime } from "../../wording/values.ts";
 import type { Submitted } from "./services.ts";
 

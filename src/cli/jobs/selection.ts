@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import { RefusedError } from "../../client/transport/errors.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { JobState } from "../../model/states.ts";
-import type { JobView } from "../../model/views.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobState } from "../../model/base/states.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import { type ClientOptions, states } from "../input/flags.ts";
 import { EXIT } from "../terminal/exit.ts";
 import { inform, note, print, report, safe } from "../terminal/output.ts";

@@ -1,5 +1,5 @@
-import type { SubmitReply } from "../../model/api.ts";
-import type { JobView } from "../../model/views.ts";
+import type { SubmitReply } from "../../model/wire/api.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import { plural } from "../../wording/values.ts";
 
 type ServiceView = NonNullable<JobView["service"]>;

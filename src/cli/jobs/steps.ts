@@ -1,5 +1,5 @@
 import type { Berth } from "../../client/berth.ts";
-import type { StepView } from "../../model/workflow-views.ts";
+import type { StepView } from "../../model/wire/workflow-views.ts";
 import { firstFew, localTime, runTime, shorten } from "../../wording/values.ts";
 import { print } from "../terminal/output.ts";
 import { type Column, printTable, stateColour } from "../terminal/table.ts";

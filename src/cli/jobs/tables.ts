@@ -1,8 +1,8 @@
-import type { SpecView } from "../../model/api.ts";
-import { formatDuration, formatSize } from "../../model/quantities.ts";
-import { tokenNeeded } from "../../model/service-records.ts";
-import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
-import { formatWarning } from "../../model/warning.ts";
+import { formatDuration, formatSize } from "../../model/base/quantities.ts";
+import { formatWarning } from "../../model/job/warning.ts";
+import { tokenNeeded } from "../../model/service/spec.ts";
+import type { SpecView } from "../../model/wire/api.ts";
+import type { AttemptView, JobView, TaskView } from "../../model/wire/views.ts";
 import {
   commandLine,
   describeAmounts,

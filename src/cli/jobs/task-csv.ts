@@ -1,5 +1,5 @@
-import { forSystem } from "../../model/raw-text.ts";
-import type { TaskView } from "../../model/views.ts";
+import { forSystem } from "../../model/base/raw-text.ts";
+import type { TaskView } from "../../model/wire/views.ts";
 import { safeLines, write } from "../terminal/output.ts";
 import type { Cell } from "../terminal/table.ts";
 

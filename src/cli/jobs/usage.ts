@@ -1,5 +1,5 @@
-import { formatSize } from "../../model/quantities.ts";
-import type { AttemptView, JobView, TaskView } from "../../model/views.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import type { AttemptView, JobView, TaskView } from "../../model/wire/views.ts";
 import { plural, roughDuration } from "../../wording/values.ts";
 import type { Cell } from "../terminal/table.ts";
 

@@ -1,5 +1,5 @@
 import { existsSync, rmSync } from "node:fs";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { parseToken } from "../../platform/network/tokens.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";

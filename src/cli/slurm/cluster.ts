@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { Berth } from "../../client/berth.ts";
-import { InputError } from "../../model/refusal.ts";
-import { SLURM_COMMANDS } from "../../model/slurm-names.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { SLURM_COMMANDS } from "../../model/job/slurm-names.ts";
 import { parseToken } from "../../platform/network/tokens.ts";
 import {
   configuredServer,

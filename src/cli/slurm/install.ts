@@ -1,8 +1,8 @@
 import { chmodSync, lstatSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { InputError } from "../../model/refusal.ts";
-import { commandFile, SLURM_COMMANDS } from "../../model/slurm-names.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { commandFile, SLURM_COMMANDS } from "../../model/job/slurm-names.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { systemReason } from "../../platform/os/files.ts";
 import type { ClientOptions } from "../input/flags.ts";

@@ -1,6 +1,6 @@
 import type { Berth } from "../../client/berth.ts";
 import { type Grammar, Options, type Origin } from "../../formats/slurm/options.ts";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { note, safe, safeLines } from "../terminal/output.ts";
 import { connectSlurm, type SlurmOptions } from "./cluster.ts";
 

@@ -1,6 +1,6 @@
 import { UsageError } from "../../formats/slurm/options.ts";
-import { InputError } from "../../model/refusal.ts";
-import { SLURM_COMMANDS, type SlurmCommand } from "../../model/slurm-names.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { SLURM_COMMANDS, type SlurmCommand } from "../../model/job/slurm-names.ts";
 import { asTyped } from "../input/arguments.ts";
 import { describeFailure, EXIT, exit } from "../terminal/exit.ts";
 import { print } from "../terminal/output.ts";

@@ -1,6 +1,6 @@
 import { DEFAULT_PARTITION, partitionOf } from "../../formats/batch/cluster.ts";
-import { expandFilePattern, formatHosts, NO_INDEX } from "../../model/slurm-names.ts";
-import type { NodeView, QueueView, ReservationView } from "../../model/views.ts";
+import { expandFilePattern, formatHosts, NO_INDEX } from "../../model/job/slurm-names.ts";
+import type { NodeView, QueueView, ReservationView } from "../../model/wire/views.ts";
 import type { SlurmJob } from "./jobs/slurm-job.ts";
 import { clock, megabytes, size, timestamp } from "./notation.ts";
 import { featuresOf, gresOf, nodeState } from "./sinfo.ts";

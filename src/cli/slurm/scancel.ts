@@ -1,8 +1,8 @@
 import type { Berth } from "../../client/berth.ts";
 import { type Grammar, type Options, splitList } from "../../formats/slurm/options.ts";
-import { formatRanges } from "../../model/ranges.ts";
-import { InputError } from "../../model/refusal.ts";
-import { parseHosts } from "../../model/slurm-names.ts";
+import { formatRanges } from "../../model/base/ranges.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { parseHosts } from "../../model/job/slurm-names.ts";
 import { describeFailure } from "../terminal/exit.ts";
 import type { CommandDefinition, Invocation } from "./invocation.ts";
 import { findOne, parseTarget } from "./jobs/ids.ts";

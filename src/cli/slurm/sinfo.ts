@@ -1,7 +1,7 @@
 import { DEFAULT_PARTITION, partitionOf } from "../../formats/batch/cluster.ts";
 import type { Grammar, Options } from "../../formats/slurm/options.ts";
-import { formatHosts, parseHosts } from "../../model/slurm-names.ts";
-import type { NodeView, QueueView } from "../../model/views.ts";
+import { formatHosts, parseHosts } from "../../model/job/slurm-names.ts";
+import type { NodeView, QueueView } from "../../model/wire/views.ts";
 import { print } from "../terminal/output.ts";
 import { type Column, type Field, printRows, readColumns } from "./columns.ts";
 import type { CommandDefinition, Invocation } from "./invocation.ts";

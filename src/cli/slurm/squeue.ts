@@ -1,7 +1,7 @@
 import { partitionOf } from "../../formats/batch/cluster.ts";
 import { type Grammar, splitList } from "../../formats/slurm/options.ts";
-import { InputError } from "../../model/refusal.ts";
-import { formatHosts, parseHosts } from "../../model/slurm-names.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { formatHosts, parseHosts } from "../../model/job/slurm-names.ts";
 import { print } from "../terminal/output.ts";
 import { type Field, parseFormat, printRows, readColumns } from "./columns.ts";
 import type { CommandDefinition, Invocation } from "./invocation.ts";

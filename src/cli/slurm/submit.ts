@@ -1,9 +1,9 @@
 import type { Berth } from "../../client/berth.ts";
 import { RefusedError } from "../../client/transport/errors.ts";
 import type { ReadContext } from "../../formats/syntax/context.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { JobView } from "../../model/views.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import { readWithCluster, submitter } from "../submit/submitter.ts";
 import type { Invocation } from "./invocation.ts";
 

@@ -1,8 +1,8 @@
 import type { Document } from "../../formats/read.ts";
 import type { ReadContext } from "../../formats/syntax/context.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { InputError } from "../../model/refusal.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
 import { connect } from "../connection/connect.ts";
 import { ownVariables } from "../input/arguments.ts";
 import { inputName, readInput } from "../input/files.ts";

@@ -1,10 +1,10 @@
-import { isArray } from "../../model/job-checks.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { expandPlaceholders, placeholdersAt } from "../../model/placeholders.ts";
-import { countIndices, IndexMap } from "../../model/ranges.ts";
-import { forSystem } from "../../model/raw-text.ts";
-import { indicesOf } from "../../model/submission.ts";
-import { type Point, pointOf } from "../../model/sweep.ts";
+import { countIndices, IndexMap } from "../../model/base/ranges.ts";
+import { forSystem } from "../../model/base/raw-text.ts";
+import { expandPlaceholders, placeholdersAt } from "../../model/job/placeholders.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import { type Point, pointOf } from "../../model/job/sweep.ts";
+import { isArray } from "../../model/submission/job-checks.ts";
+import { indicesOf } from "../../model/submission/split.ts";
 import { commandLine, plural } from "../../wording/values.ts";
 import { printJob } from "../check/job.ts";
 import { inform, safe, toJson, write } from "../terminal/output.ts";

@@ -4,8 +4,8 @@ import { dirname, resolve } from "node:path";
 import type { Berth } from "../../client/berth.ts";
 import type { Document } from "../../formats/read.ts";
 import type { LocalFile } from "../../formats/task/files.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
 import { systemReason } from "../../platform/os/files.ts";
 
 /** A job with files of this machine's, by absolute paths, that are yet to be uploaded. */

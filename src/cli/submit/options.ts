@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { JobSpec, Needs } from "../../model/job-spec.ts";
-import { HOST_LIKE_NAME, IMAGE_NAME, LIMITS } from "../../model/limits.ts";
-import { parseWarning } from "../../model/warning.ts";
+import { HOST_LIKE_NAME, IMAGE_NAME, LIMITS } from "../../model/base/limits.ts";
+import type { JobSpec, Needs } from "../../model/job/spec.ts";
+import { parseWarning } from "../../model/job/warning.ts";
 import { ownVariables } from "../input/arguments.ts";
 import {
   assignment,

@@ -1,10 +1,10 @@
 import { isAbsolute, join, resolve } from "node:path";
 import type { Berth } from "../../client/berth.ts";
-import { checkJobSpec, isArray } from "../../model/job-checks.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { hasPlaceholder, parameterIn, shellScript } from "../../model/placeholders.ts";
-import { InputError } from "../../model/refusal.ts";
-import { parameterNames, parameterVariable } from "../../model/sweep.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { hasPlaceholder, parameterIn, shellScript } from "../../model/job/placeholders.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import { parameterNames, parameterVariable } from "../../model/job/sweep.ts";
+import { checkJobSpec, isArray } from "../../model/submission/job-checks.ts";
 import { jobIds } from "../connection/connect.ts";
 import { asTyped } from "../input/arguments.ts";
 import { given } from "../input/flags.ts";

@@ -1,8 +1,8 @@
 import { hostname, userInfo } from "node:os";
 import type { Berth } from "../../client/berth.ts";
 import type { ClusterFacts, ReadContext, Submitter } from "../../formats/syntax/context.ts";
-import { InputError } from "../../model/refusal.ts";
-import { SPOOL_VARIABLE } from "../../model/slurm-names.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { SPOOL_VARIABLE } from "../../model/job/slurm-names.ts";
 import { parseToken } from "../../platform/network/tokens.ts";
 import { ownVariables } from "../input/arguments.ts";
 

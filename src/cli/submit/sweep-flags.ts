@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { InputError } from "../../model/refusal.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
 import { inputName, readInput } from "../input/files.ts";
 import { integer, range } from "../input/flags.ts";
 import { readItems } from "../input/items.ts";

@@ -1,7 +1,7 @@
 import { CommanderError } from "commander";
 import { BrokenSessionError, IncompleteError, RefusedError, UnreachableError } from "../../client/transport/errors.ts";
-import { EXIT_DISMISSED } from "../../model/protocol.ts";
-import { Dismissed, InputError } from "../../model/refusal.ts";
+import { Dismissed, InputError } from "../../model/base/refusal.ts";
+import { EXIT_DISMISSED } from "../../model/wire/protocol.ts";
 import { note, paint, safeLines } from "./output.ts";
 
 /** The last three are what a shell reports for a process that SIGHUP, SIGINT or SIGPIPE ended. */

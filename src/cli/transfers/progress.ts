@@ -1,5 +1,5 @@
 import cliProgress from "cli-progress";
-import { formatSize } from "../../model/quantities.ts";
+import { formatSize } from "../../model/base/quantities.ts";
 import { shorten } from "../../wording/values.ts";
 import { inform, isTerminal, safe } from "../terminal/output.ts";
 

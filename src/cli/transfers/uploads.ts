@@ -2,8 +2,8 @@ import { dirname, resolve } from "node:path";
 import type { Berth } from "../../client/berth.ts";
 import { describeOmissions, type Omissions } from "../../client/transfers/omissions.ts";
 import { type LocalFile, withUpload } from "../../formats/task/files.ts";
-import type { Bundle } from "../../model/file-spec.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
+import type { Bundle } from "../../model/job/file-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
 import { inform, safe } from "../terminal/output.ts";
 import { withProgress } from "./downloads.ts";
 

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
-import { InputError } from "../../model/refusal.ts";
-import type { ExecRequest, SessionBody, SessionTicket } from "../../model/session-spec.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { ExecRequest, SessionBody, SessionTicket } from "../../model/job/session-spec.ts";
 import type { BerthOptions, Connection } from "../transport/connection.ts";
 import { type Place, RemoteProcess } from "./remote-process.ts";
 

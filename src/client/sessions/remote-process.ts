@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { Readable, Writable } from "node:stream";
-import type { SessionTicket, TerminalSize } from "../../model/session-spec.ts";
+import type { SessionTicket, TerminalSize } from "../../model/job/session-spec.ts";
 import {
   Channel,
   type FromProcess,

@@ -1,5 +1,5 @@
 import { PassThrough } from "node:stream";
-import { type BlobLoss, describeLosses } from "../../model/blob-loss.ts";
+import { type BlobLoss, describeLosses } from "../../model/records/blob-loss.ts";
 import { lossesIn } from "../../platform/streams/backup-frames.ts";
 import { IncompleteError } from "../transport/errors.ts";
 

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { confined } from "../../model/download-names.ts";
-import type { Bundle } from "../../model/file-spec.ts";
-import type { FilesPage, TaskFiles } from "../../model/file-views.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { MissingView, WhyView } from "../../model/views.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { confined } from "../../model/job/download-names.ts";
+import type { Bundle } from "../../model/job/file-spec.ts";
+import type { FilesPage, TaskFiles } from "../../model/wire/file-views.ts";
+import type { MissingView, WhyView } from "../../model/wire/views.ts";
 import { unpack } from "../../platform/bundles/unpack.ts";
 import { systemReason } from "../../platform/os/files.ts";
 import type { Connection } from "../transport/connection.ts";

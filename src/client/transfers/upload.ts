@@ -1,10 +1,10 @@
 import { statSync } from "node:fs";
-import type { Bundle } from "../../model/file-spec.ts";
-import type { UploadStatus } from "../../model/file-views.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { formatSize } from "../../model/quantities.ts";
-import { forSystem } from "../../model/raw-text.ts";
-import { InputError } from "../../model/refusal.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import { forSystem } from "../../model/base/raw-text.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { Bundle } from "../../model/job/file-spec.ts";
+import type { UploadStatus } from "../../model/wire/file-views.ts";
 import { averageChunkBytes, type Chunk, Chunker } from "../../platform/bundles/chunks.ts";
 import { encodeDelta, planDelta } from "../../platform/bundles/delta.ts";
 import { measure } from "../../platform/bundles/digest.ts";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
-import { API_VERSION } from "../../model/api-version.ts";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { API_VERSION } from "../../model/wire/api-version.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { type CallOptions, Failover, type Patience } from "./failover.ts";
 import { type HttpRequest, HttpTransport, parseServerUrl } from "./http.ts";

@@ -1,4 +1,4 @@
-import type { Refusal, RefusalCode } from "../../model/refusal.ts";
+import type { Refusal, RefusalCode } from "../../model/base/refusal.ts";
 
 /** A server said no. Nothing changed, unless `mayHaveTakenEffect`. */
 export class RefusedError extends Error {

@@ -1,5 +1,5 @@
-import type { Cancel, Clock } from "../../model/host.ts";
-import type { Refusal, Result } from "../../model/refusal.ts";
+import type { Cancel, Clock } from "../../model/base/host.ts";
+import type { Refusal, Result } from "../../model/base/refusal.ts";
 import { RefusedError, UnreachableError } from "./errors.ts";
 
 /** When and where a request is repeated. It does no I/O and makes no promise, so that the simulator runs it as it is. */

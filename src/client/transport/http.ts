@@ -2,10 +2,10 @@ import type { Agent, ClientRequest, IncomingMessage, OutgoingHttpHeaders } from 
 import { request as httpRequest } from "node:http";
 import type { Socket } from "node:net";
 import { pipeline } from "node:stream";
-import type { ErrorBody } from "../../model/api.ts";
-import { API_VERSION_HEADER, PROCESSING_PREFERENCE } from "../../model/api-version.ts";
-import type { Cancel } from "../../model/host.ts";
-import { InputError, ok, REFUSAL_STATUS, type Result } from "../../model/refusal.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import { InputError, ok, REFUSAL_STATUS, type Result } from "../../model/base/refusal.ts";
+import type { ErrorBody } from "../../model/wire/api.ts";
+import { API_VERSION_HEADER, PROCESSING_PREFERENCE } from "../../model/wire/api-version.ts";
 import { agentFor, agentTrusting, KEEP_ALIVE_MS } from "../../platform/network/dial.ts";
 import type { Exchange, Transport } from "./failover.ts";
 

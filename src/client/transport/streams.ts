@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Refusal } from "../../model/refusal.ts";
+import type { Refusal } from "../../model/base/refusal.ts";
 import type { Connection, Query } from "./connection.ts";
 import { RefusedError, UnreachableError } from "./errors.ts";
 import { parseJson } from "./http.ts";

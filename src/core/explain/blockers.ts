@@ -1,13 +1,13 @@
-import { fixedPorts } from "../../model/port-mapping.ts";
-import { isoTime } from "../../model/record-views.ts";
-import { MILLI_CPUS, type Resources, shortage } from "../../model/resources.ts";
+import { MILLI_CPUS, type Resources, shortage } from "../../model/base/resources.ts";
+import { amountOf, amountsOf, counted, listed } from "../../model/base/words.ts";
+import { fixedPorts } from "../../model/job/definition.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
 import type { Job } from "../jobs/job.ts";
 import { CLEARANCE_MS } from "../reservations/reservation.ts";
 import { extraGraceMs, type Seat, seatOn } from "../scheduling/demand.ts";
 import { type Hold, type Holds, SHORT_WORK_MS } from "../scheduling/holds.ts";
 import { unclaimed, windowInTheWay } from "../scheduling/rules.ts";
 import type { State } from "../state.ts";
-import { amountOf, amountsOf, counted, listed } from "../words.ts";
 import { type Finding, limitThatFits } from "./finding.ts";
 import { nodeState } from "./views.ts";
 

@@ -1,10 +1,10 @@
-import { needsOpening, whyClosed } from "../../model/node-access.ts";
-import type { Shape } from "../../model/records.ts";
+import { listed } from "../../model/base/words.ts";
+import type { Shape } from "../../model/job/definition.ts";
+import { needsOpening, whyClosed } from "../../model/node/access.ts";
 import { elasticFleets, imagineInstance } from "../fleets/template.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Demand } from "../scheduling/demand.ts";
 import type { State } from "../state.ts";
-import { listed } from "../words.ts";
 import type { Finding } from "./finding.ts";
 
 const MOST_NAMED = 5;

@@ -1,5 +1,5 @@
-import { formatDuration } from "../../model/quantities.ts";
-import type { WhyView } from "../../model/views.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import type { WhyView } from "../../model/wire/views.ts";
 
 /** One answer to "why does it wait?". */
 export type Finding = Pick<WhyView, "code" | "reason"> &

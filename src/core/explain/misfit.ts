@@ -1,14 +1,14 @@
-import { meetsAffinities, untolerated } from "../../model/kube-rules.ts";
-import type { Siting } from "../../model/kube-spec.ts";
-import { needsOpening } from "../../model/node-access.ts";
-import { formatSize } from "../../model/quantities.ts";
-import type { Shape } from "../../model/records.ts";
-import { shortage } from "../../model/resources.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import { shortage } from "../../model/base/resources.ts";
+import { amountOf, amountsOf, counted, listed } from "../../model/base/words.ts";
+import type { Shape } from "../../model/job/definition.ts";
+import { meetsAffinities, untolerated } from "../../model/kube/rules.ts";
+import type { Siting } from "../../model/kube/spec.ts";
+import { needsOpening } from "../../model/node/access.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import { matchNodes } from "../scheduling/matching.ts";
 import type { State } from "../state.ts";
-import { amountOf, amountsOf, counted, listed } from "../words.ts";
 import { closedAgainst, closedFleets, onOpenNodes } from "./closed.ts";
 import type { Finding } from "./finding.ts";
 

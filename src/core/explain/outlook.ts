@@ -1,7 +1,7 @@
-import { isoTime } from "../../model/record-views.ts";
-import { accumulate, GPUS, type Resources, sum, toAmounts } from "../../model/resources.ts";
-import { isoTimeIfFinite, spanOf } from "../../model/spans.ts";
-import type { Overview, Timeline, TimelineHold, TimelineQuery, TimelineWindow } from "../../model/web-api.ts";
+import { accumulate, GPUS, type Resources, sum, toAmounts } from "../../model/base/resources.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
+import { isoTimeIfFinite, spanOf } from "../../model/wire/spans.ts";
+import type { Overview, Timeline, TimelineHold, TimelineQuery, TimelineWindow } from "../../model/wire/web-api.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import { plannedEndMs } from "../scheduling/forecast.ts";

@@ -1,4 +1,4 @@
-import type { PodReason } from "../../model/kube-protocol.ts";
+import type { PodReason } from "../../model/wire/kube-protocol.ts";
 import type { State } from "../state.ts";
 import { Explainer } from "./why.ts";
 

@@ -1,8 +1,8 @@
-import { isoTime } from "../../model/record-views.ts";
-import type { ServiceRecord } from "../../model/service-records.ts";
+import { counted } from "../../model/base/words.ts";
+import type { ServiceRecord } from "../../model/records/service.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
 import type { Job } from "../jobs/job.ts";
 import type { State } from "../state.ts";
-import { counted } from "../words.ts";
 import type { Finding } from "./finding.ts";
 
 /** What a service is doing while it wants no start. Failures quote its command and its probes, so they need `inside`. */

@@ -1,11 +1,11 @@
-import type { JobId } from "../../model/ids.ts";
-import { maySeeInside } from "../../model/ownership.ts";
-import { formatSize } from "../../model/quantities.ts";
-import type { UserRecord } from "../../model/records.ts";
-import { isBeingUploaded, isUploading } from "../../model/results.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import { isBeingUploaded, isUploading } from "../../model/base/results.ts";
+import { counted, listed } from "../../model/base/words.ts";
+import { maySeeInside } from "../../model/records/ownership.ts";
+import type { UserRecord } from "../../model/records/user.ts";
 import { retainedBy } from "../jobs/retained.ts";
 import type { State } from "../state.ts";
-import { counted, listed } from "../words.ts";
 import type { Finding } from "./finding.ts";
 
 /** How the uploads of a job's results stand, if it has any. The cause of a failure may name a file. */

@@ -1,9 +1,9 @@
-import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
-import { accessView, openToView } from "../../model/node-access.ts";
-import { isoTime, isoTimeOrNull, reservationView } from "../../model/record-views.ts";
-import { MILLI_CPUS, sum, toAmounts, toListedAmounts } from "../../model/resources.ts";
-import { NO_STANDING } from "../../model/verification.ts";
-import type { FleetView, NodeView, QueueView, ReservationView } from "../../model/views.ts";
+import { MILLI_CPUS, sum, toAmounts, toListedAmounts } from "../../model/base/resources.ts";
+import type { FleetMember, FleetRecord } from "../../model/fleet/records.ts";
+import { accessView, openToView } from "../../model/node/access.ts";
+import { NO_STANDING } from "../../model/node/node.ts";
+import { isoTime, isoTimeOrNull, reservationView } from "../../model/wire/record-views.ts";
+import type { FleetView, NodeView, QueueView, ReservationView } from "../../model/wire/views.ts";
 import { hasUploads, jobsWithLeftResults } from "../jobs/retained.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Queue } from "../queues/queue.ts";

@@ -1,12 +1,12 @@
-import { isoTime } from "../../model/record-views.ts";
-import { excess } from "../../model/resources.ts";
+import { excess } from "../../model/base/resources.ts";
+import { amountOf, listed } from "../../model/base/words.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
 import { fleetsFor } from "../fleets/template.ts";
 import type { Job } from "../jobs/job.ts";
 import { type DemandPart, seatOn } from "../scheduling/demand.ts";
 import { chargeVaries, leastCharge, windowInTheWay } from "../scheduling/rules.ts";
 import { firstConflict } from "../scheduling/timeline.ts";
 import type { State } from "../state.ts";
-import { amountOf, listed } from "../words.ts";
 import { type Blocker, reservedAgainst } from "./blockers.ts";
 import { limitThatFits } from "./finding.ts";
 import { type Applicant, misfit } from "./misfit.ts";

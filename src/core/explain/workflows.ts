@@ -1,6 +1,6 @@
-import { isoTime } from "../../model/record-views.ts";
-import type { ScheduleRecord } from "../../model/records.ts";
-import { publicName } from "../../model/workflow-records.ts";
+import type { ScheduleRecord } from "../../model/records/job.ts";
+import { publicName } from "../../model/records/workflow.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
 import type { Job } from "../jobs/job.ts";
 import type { State } from "../state.ts";
 import type { Step, Workflow } from "../workflows/workflow.ts";

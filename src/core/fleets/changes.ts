@@ -1,7 +1,7 @@
-import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
-import type { ElasticSpec, FleetSpec } from "../../model/fleet-spec.ts";
-import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
-import type { FleetView } from "../../model/views.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
+import type { FleetMember, FleetRecord } from "../../model/fleet/records.ts";
+import type { ElasticSpec, FleetSpec } from "../../model/fleet/spec.ts";
+import type { FleetView } from "../../model/wire/views.ts";
 import { fleetView } from "../explain/views.ts";
 import { setDraining } from "../nodes/admin.ts";
 import type { State } from "../state.ts";

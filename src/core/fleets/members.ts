@@ -1,5 +1,5 @@
-import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
-import type { NodeInfo } from "../../model/records.ts";
+import type { FleetMember, FleetRecord } from "../../model/fleet/records.ts";
+import type { NodeInfo } from "../../model/node/node.ts";
 import type { State } from "../state.ts";
 
 const BACKOFF_MS = { first: 2000, most: 600_000 };

@@ -1,5 +1,5 @@
-import { fixedPorts } from "../../model/port-mapping.ts";
-import { accumulate } from "../../model/resources.ts";
+import { accumulate } from "../../model/base/resources.ts";
+import { fixedPorts } from "../../model/job/definition.ts";
 import type { Job } from "../jobs/job.ts";
 import { Node } from "../nodes/node.ts";
 import { earmark } from "../scheduling/accounts.ts";

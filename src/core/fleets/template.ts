@@ -1,8 +1,8 @@
-import { countBlocks } from "../../model/blocks.ts";
-import type { FleetRecord } from "../../model/fleet-records.ts";
-import type { ElasticSpec } from "../../model/fleet-spec.ts";
-import type { NodeInfo } from "../../model/records.ts";
-import { toResources } from "../../model/resources.ts";
+import { toResources } from "../../model/base/resources.ts";
+import { countBlocks } from "../../model/fleet/blocks.ts";
+import type { FleetRecord } from "../../model/fleet/records.ts";
+import type { ElasticSpec } from "../../model/fleet/spec.ts";
+import type { NodeInfo } from "../../model/node/node.ts";
 import { Node } from "../nodes/node.ts";
 import type { Demand } from "../scheduling/demand.ts";
 import type { State } from "../state.ts";

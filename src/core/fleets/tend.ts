@@ -1,7 +1,7 @@
-import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
-import type { ElasticSpec } from "../../model/fleet-spec.ts";
-import { formatDuration } from "../../model/quantities.ts";
-import { MILLI_CPUS } from "../../model/resources.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import { MILLI_CPUS } from "../../model/base/resources.ts";
+import type { FleetMember, FleetRecord } from "../../model/fleet/records.ts";
+import type { ElasticSpec } from "../../model/fleet/spec.ts";
 import { hasUploads, jobsWithLeftResults } from "../jobs/retained.ts";
 import type { Node } from "../nodes/node.ts";
 import { dropNode } from "../nodes/removal.ts";

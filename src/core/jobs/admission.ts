@@ -1,16 +1,18 @@
-import type { JobId } from "../../model/ids.ts";
-import { warningContradiction } from "../../model/job-checks.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { formatDuration, formatSize } from "../../model/quantities.ts";
-import type { JobRecord, Shape } from "../../model/records.ts";
-import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
-import type { Past, Submission } from "../../model/requests.ts";
-import { excess, GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
-import { hasEnded } from "../../model/states.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { formatDuration, formatSize } from "../../model/base/quantities.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
+import { excess, GPUS, MEMORY, MILLI_CPUS } from "../../model/base/resources.ts";
+import { hasEnded } from "../../model/base/states.ts";
+import { amountOf } from "../../model/base/words.ts";
+import type { Shape } from "../../model/job/definition.ts";
+import type { Submission } from "../../model/job/submission.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import { warningContradiction } from "../../model/submission/job-checks.ts";
+import type { Past } from "../../model/wire/requests.ts";
 import type { Person, Policy, Queue } from "../queues/queue.ts";
 import type { Demand } from "../scheduling/demand.ts";
 import type { State } from "../state.ts";
-import { amountOf } from "../words.ts";
 import { type Conditions, letDownBy } from "./dependencies.ts";
 import { findJob } from "./lookup.ts";
 

@@ -1,6 +1,6 @@
-import type { AppRecord, AppState } from "../../model/records.ts";
-import { assert } from "../../model/refusal.ts";
-import type { Past } from "../../model/requests.ts";
+import { assert } from "../../model/base/refusal.ts";
+import type { AppRecord, AppState } from "../../model/records/app.ts";
+import type { Past } from "../../model/wire/requests.ts";
 import type { State, Timer } from "../state.ts";
 
 /** The live generation of one user's application id. */

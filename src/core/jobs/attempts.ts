@@ -1,6 +1,6 @@
-import type { AttemptRecord, Release } from "../../model/records.ts";
-import { describeMissing, isBeingUploaded, type Missing } from "../../model/results.ts";
-import type { Ending } from "../../model/states.ts";
+import { describeMissing, isBeingUploaded, type Missing } from "../../model/base/results.ts";
+import type { Ending } from "../../model/base/states.ts";
+import type { AttemptRecord, Release } from "../../model/records/attempt.ts";
 import { planClearance } from "../reservations/clearance.ts";
 import { agePastUse, chargeAttempt, type Sign } from "../scheduling/accounts.ts";
 import { concludeReplica } from "../services/replicas.ts";

@@ -1,4 +1,4 @@
-import { type IndexRange, includesIndex } from "../../model/ranges.ts";
+import { type IndexRange, includesIndex } from "../../model/base/ranges.ts";
 import type { State } from "../state.ts";
 import { cancelBallot } from "../verification/copies.ts";
 import type { Job } from "./job.ts";

@@ -1,6 +1,7 @@
-import { burn, PRICES } from "../../model/fuel.ts";
-import type { JobId } from "../../model/ids.ts";
-import type { JobDefinition, JobRecord } from "../../model/records.ts";
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import type { JobDefinition } from "../../model/job/definition.ts";
+import type { JobRecord } from "../../model/records/job.ts";
 import type { Job } from "./job.ts";
 
 export type Conditions = Pick<JobDefinition, "after" | "afterFailure">;

@@ -1,8 +1,10 @@
-import { LOST_RETRIES } from "../../model/limits.ts";
-import type { Ending, ExitReport } from "../../model/protocol.ts";
-import type { AttemptReason, JobDefinition, Tries, Verdict } from "../../model/records.ts";
-import type { AttemptState, StopCause } from "../../model/states.ts";
-import type { PageState } from "../../model/task-pages.ts";
+import { LOST_RETRIES } from "../../model/base/limits.ts";
+import type { AttemptState, StopCause } from "../../model/base/states.ts";
+import type { PageState } from "../../model/base/task-pages.ts";
+import type { JobDefinition } from "../../model/job/definition.ts";
+import type { AttemptReason } from "../../model/records/attempt.ts";
+import type { Tries, Verdict } from "../../model/records/job.ts";
+import type { Ending, ExitReport } from "../../model/wire/protocol.ts";
 
 export type Exit = Pick<ExitReport, "ending"> & Partial<ExitReport>;
 

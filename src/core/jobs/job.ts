@@ -1,8 +1,9 @@
-import type { AccessClass } from "../../model/node-access.ts";
-import { IndexMap } from "../../model/ranges.ts";
-import type { AttemptRecord, JobRecord, Room } from "../../model/records.ts";
-import type { BallotRecord } from "../../model/verification.ts";
-import type { Program } from "../../model/workflow-records.ts";
+import { IndexMap } from "../../model/base/ranges.ts";
+import type { Program } from "../../model/job/program.ts";
+import type { AccessClass } from "../../model/node/access.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
+import type { JobRecord, Room } from "../../model/records/job.ts";
+import type { BallotRecord } from "../../model/records/verification.ts";
 import type { Pod } from "../kube/pod.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Queue } from "../queues/queue.ts";

@@ -1,6 +1,6 @@
-import { burn, PRICES } from "../../model/fuel.ts";
-import type { JobRecord, ScheduleRecord } from "../../model/records.ts";
-import { hasEnded, type JobState } from "../../model/states.ts";
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import { hasEnded, type JobState } from "../../model/base/states.ts";
+import type { JobRecord, ScheduleRecord } from "../../model/records/job.ts";
 import { accessOf } from "../nodes/access.ts";
 import { finishDraining } from "../queues/changes.ts";
 import { chargeSeat, type Sign } from "../scheduling/accounts.ts";

@@ -1,8 +1,9 @@
-import type { JobId } from "../../model/ids.ts";
-import { ownerFor, owns } from "../../model/ownership.ts";
-import type { JobRecord, UserRecord } from "../../model/records.ts";
-import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
-import type { Past } from "../../model/requests.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import { ownerFor, owns } from "../../model/records/ownership.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import type { Past } from "../../model/wire/requests.ts";
 import type { State } from "../state.ts";
 import type { Job } from "./job.ts";
 

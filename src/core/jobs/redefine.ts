@@ -1,4 +1,4 @@
-import type { JobDefinition } from "../../model/records.ts";
+import type { JobDefinition } from "../../model/job/definition.ts";
 import { accessOf, collectNamedUsers } from "../nodes/access.ts";
 import { demandOf } from "../scheduling/demand.ts";
 import { releaseRoom } from "../scheduling/rooms.ts";

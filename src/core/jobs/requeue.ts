@@ -1,9 +1,9 @@
-import { formatRanges, includesIndex } from "../../model/ranges.ts";
-import { jobView } from "../../model/record-views.ts";
-import type { UserRecord } from "../../model/records.ts";
-import { ok, type Result, refuse } from "../../model/refusal.ts";
-import type { Past, Request } from "../../model/requests.ts";
-import type { JobView } from "../../model/views.ts";
+import { formatRanges, includesIndex } from "../../model/base/ranges.ts";
+import { ok, type Result, refuse } from "../../model/base/refusal.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import { jobView } from "../../model/wire/record-views.ts";
+import type { Past, Request } from "../../model/wire/requests.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import type { State } from "../state.ts";
 import { refuseUnknownTasks } from "./control.ts";
 import { settle } from "./lifecycle.ts";

@@ -1,6 +1,6 @@
-import type { JobId } from "../../model/ids.ts";
-import type { AttemptRecord } from "../../model/records.ts";
-import { isBeingUploaded, isOnNode, isUploading, type Missing } from "../../model/results.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { isBeingUploaded, isOnNode, isUploading, type Missing } from "../../model/base/results.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
 import type { Attempt } from "./job.ts";

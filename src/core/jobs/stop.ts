@@ -1,6 +1,6 @@
-import { LIMITS } from "../../model/limits.ts";
-import type { Verdict } from "../../model/records.ts";
-import type { StopCause } from "../../model/states.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import type { StopCause } from "../../model/base/states.ts";
+import type { Verdict } from "../../model/records/job.ts";
 import { orderEviction } from "../kube/orders.ts";
 import { chargeQuotas } from "../scheduling/accounts.ts";
 import type { State } from "../state.ts";

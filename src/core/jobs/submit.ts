@@ -1,8 +1,10 @@
-import { jobView } from "../../model/record-views.ts";
-import type { JobRecord, ScheduleRecord, UserRecord } from "../../model/records.ts";
-import { ok, type Result, refuse } from "../../model/refusal.ts";
-import type { Past, Reply, Submission } from "../../model/requests.ts";
-import type { ScheduleSpec } from "../../model/schedule-spec.ts";
+import { ok, type Result, refuse } from "../../model/base/refusal.ts";
+import type { Submission } from "../../model/job/submission.ts";
+import type { JobRecord, ScheduleRecord } from "../../model/records/job.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import type { ScheduleSpec } from "../../model/schedule/spec.ts";
+import { jobView } from "../../model/wire/record-views.ts";
+import type { Past, Reply } from "../../model/wire/requests.ts";
 import { chargeWarnings, warningsFor } from "../explain/warnings.ts";
 import { accessOf } from "../nodes/access.ts";
 import { fullPath } from "../queues/placement.ts";

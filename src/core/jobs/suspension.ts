@@ -1,4 +1,4 @@
-import { burn, PRICES } from "../../model/fuel.ts";
+import { burn, PRICES } from "../../model/base/fuel.ts";
 import { leaveBacklog, updateWaiting } from "../scheduling/waiting.ts";
 import type { State } from "../state.ts";
 import { wakeAll } from "../workflows/control.ts";

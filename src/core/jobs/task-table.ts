@@ -1,8 +1,7 @@
-import { burn, PRICES } from "../../model/fuel.ts";
-import type { JobId } from "../../model/ids.ts";
-import type { IndexRange } from "../../model/ranges.ts";
-import type { TaskCounts, TaskPageRecord, Tries } from "../../model/records.ts";
-import { assert } from "../../model/refusal.ts";
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import type { IndexRange } from "../../model/base/ranges.ts";
+import { assert } from "../../model/base/refusal.ts";
 import {
   decodePage,
   encodePage,
@@ -10,7 +9,8 @@ import {
   type PageState,
   pageLength,
   TASKS_PER_PAGE,
-} from "../../model/task-pages.ts";
+} from "../../model/base/task-pages.ts";
+import type { TaskCounts, TaskPageRecord, Tries } from "../../model/records/job.ts";
 
 interface Page {
   codes: Uint8Array;

@@ -1,9 +1,9 @@
-import type { AttemptId } from "../../model/ids.ts";
-import type { ExitReport, UploadReport } from "../../model/protocol.ts";
-import type { UserRecord } from "../../model/records.ts";
-import { ok, type Result } from "../../model/refusal.ts";
-import type { Past, Reply, Request } from "../../model/requests.ts";
-import { isBeingUploaded, isOnNode, isSamePart, isUploading, type Missing } from "../../model/results.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import { ok, type Result } from "../../model/base/refusal.ts";
+import { isBeingUploaded, isOnNode, isSamePart, isUploading, type Missing } from "../../model/base/results.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import type { ExitReport, UploadReport } from "../../model/wire/protocol.ts";
+import type { Past, Reply, Request } from "../../model/wire/requests.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
 import { endAfterUploads } from "./attempts.ts";

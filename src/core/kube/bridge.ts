@@ -1,6 +1,6 @@
-import type { AttemptId, ConnectionId } from "../../model/ids.ts";
-import type { KubeSync, KubeUpdate } from "../../model/kube-protocol.ts";
-import type { PodFacts } from "../../model/kube-spec.ts";
+import type { AttemptId, ConnectionId } from "../../model/base/ids.ts";
+import type { PodFacts } from "../../model/kube/spec.ts";
+import type { KubeSync, KubeUpdate } from "../../model/wire/kube-protocol.ts";
 import { finishAttempt, markStarted } from "../jobs/attempts.ts";
 import type { Attempt } from "../jobs/job.ts";
 import { orderStop } from "../jobs/stop.ts";

@@ -1,6 +1,6 @@
-import type { HolderRecord } from "../../model/kube-spec.ts";
-import type { Past } from "../../model/requests.ts";
-import { covers, sum } from "../../model/resources.ts";
+import { covers, sum } from "../../model/base/resources.ts";
+import type { HolderRecord } from "../../model/kube/spec.ts";
+import type { Past } from "../../model/wire/requests.ts";
 import { finishAttempt } from "../jobs/attempts.ts";
 import { cancelJob } from "../jobs/cancel.ts";
 import type { Attempt, Job } from "../jobs/job.ts";

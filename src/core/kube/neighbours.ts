@@ -1,5 +1,5 @@
-import { labelOf, repulsions, sharedHostPort } from "../../model/kube-rules.ts";
-import type { Presence } from "../../model/kube-spec.ts";
+import { labelOf, repulsions, sharedHostPort } from "../../model/kube/rules.ts";
+import type { Presence } from "../../model/kube/spec.ts";
 import type { Node } from "../nodes/node.ts";
 
 /** The pods that are on a node, and those that are on their way there. */

@@ -1,8 +1,8 @@
-import type { AttemptId } from "../../model/ids.ts";
-import { KUBERNETES } from "../../model/kube-protocol.ts";
-import type { KubeNode } from "../../model/kube-spec.ts";
-import type { Gpu, NodeInfo } from "../../model/records.ts";
-import { accumulate, GPUS, type Resources, sum } from "../../model/resources.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import { accumulate, GPUS, type Resources, sum } from "../../model/base/resources.ts";
+import type { KubeNode } from "../../model/kube/spec.ts";
+import type { Gpu, NodeInfo } from "../../model/node/node.ts";
+import { KUBERNETES } from "../../model/wire/kube-protocol.ts";
 import { findMember } from "../fleets/members.ts";
 import { finishAttempt } from "../jobs/attempts.ts";
 import { nodeChanged, watchSilence } from "../nodes/liveness.ts";

@@ -1,4 +1,4 @@
-import type { PodOrder } from "../../model/kube-protocol.ts";
+import type { PodOrder } from "../../model/wire/kube-protocol.ts";
 import type { Attempt } from "../jobs/job.ts";
 import type { State } from "../state.ts";
 

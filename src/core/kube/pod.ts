@@ -1,7 +1,7 @@
-import type { ConnectionId } from "../../model/ids.ts";
-import type { KubeInfo, PodFacts } from "../../model/kube-spec.ts";
-import type { QueuesConfig } from "../../model/queue-spec.ts";
-import type { Resources } from "../../model/resources.ts";
+import type { ConnectionId } from "../../model/base/ids.ts";
+import type { Resources } from "../../model/base/resources.ts";
+import type { KubeInfo, PodFacts } from "../../model/kube/spec.ts";
+import type { QueuesConfig } from "../../model/queue/spec.ts";
 import { appKey } from "../jobs/apps.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";

@@ -1,4 +1,4 @@
-import type { PodClaim, PodFacts } from "../../model/kube-spec.ts";
+import type { PodClaim, PodFacts } from "../../model/kube/spec.ts";
 import { knowsApp, type Recalled } from "../jobs/apps.ts";
 import { finishAttempt, markStarted } from "../jobs/attempts.ts";
 import { cancelJob } from "../jobs/cancel.ts";

@@ -1,5 +1,5 @@
-import type { FleetRecord } from "../../model/fleet-records.ts";
-import type { AccessClass, OpenTo } from "../../model/node-access.ts";
+import type { FleetRecord } from "../../model/fleet/records.ts";
+import type { AccessClass, OpenTo } from "../../model/node/access.ts";
 import type { State } from "../state.ts";
 import type { Node } from "./node.ts";
 

@@ -1,6 +1,7 @@
-import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
-import type { Reply, Request } from "../../model/requests.ts";
-import type { NodeView } from "../../model/views.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
+import { counted } from "../../model/base/words.ts";
+import type { Reply, Request } from "../../model/wire/requests.ts";
+import type { NodeView } from "../../model/wire/views.ts";
 import { revokeNode } from "../credentials.ts";
 import { nodeView } from "../explain/views.ts";
 import { findMember } from "../fleets/members.ts";
@@ -9,7 +10,6 @@ import { hasUploads } from "../jobs/retained.ts";
 import { stopAttempt } from "../jobs/stop.ts";
 import { forgetNode } from "../kube/nodes.ts";
 import type { State } from "../state.ts";
-import { counted } from "../words.ts";
 import { loseNode, nodeChanged } from "./liveness.ts";
 import type { Node } from "./node.ts";
 import { dropNode } from "./removal.ts";

@@ -1,5 +1,5 @@
-import { formatDuration } from "../../model/quantities.ts";
-import type { Missing } from "../../model/results.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import type { Missing } from "../../model/base/results.ts";
 import { finishAttempt } from "../jobs/attempts.ts";
 import { strandUploads } from "../jobs/uploads.ts";
 import type { Delivery } from "../outbox.ts";

@@ -1,5 +1,5 @@
-import type { Shape } from "../../model/records.ts";
-import { accumulate, type Resources } from "../../model/resources.ts";
+import { accumulate, type Resources } from "../../model/base/resources.ts";
+import type { Shape } from "../../model/job/definition.ts";
 import type { Demand, DemandPart } from "../scheduling/demand.ts";
 import { Prospects } from "../scheduling/prospects.ts";
 import type { Node } from "./node.ts";

@@ -1,8 +1,8 @@
-import type { FleetRecord } from "../../model/fleet-records.ts";
-import type { OpenTo } from "../../model/node-access.ts";
-import { ok, type Result, refuse } from "../../model/refusal.ts";
-import type { Request } from "../../model/requests.ts";
-import type { NodeView } from "../../model/views.ts";
+import { ok, type Result, refuse } from "../../model/base/refusal.ts";
+import type { FleetRecord } from "../../model/fleet/records.ts";
+import type { OpenTo } from "../../model/node/access.ts";
+import type { Request } from "../../model/wire/requests.ts";
+import type { NodeView } from "../../model/wire/views.ts";
 import { nodeView } from "../explain/views.ts";
 import { reviewAccess } from "../jobs/redefine.ts";
 import type { State } from "../state.ts";

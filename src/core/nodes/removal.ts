@@ -1,4 +1,4 @@
-import { credentialId } from "../../model/credentials.ts";
+import { credentialId } from "../../model/base/credentials.ts";
 import { removalOf } from "../credentials.ts";
 import { giveUp } from "../jobs/uploads.ts";
 import { vacateSlots } from "../reservations/repair.ts";

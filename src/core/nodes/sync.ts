@@ -1,7 +1,7 @@
-import { credentialId, type JoinProof } from "../../model/credentials.ts";
-import type { AttemptId, ConnectionId, Hash } from "../../model/ids.ts";
-import type { ExitReport, Hello, Report } from "../../model/protocol.ts";
-import { sum } from "../../model/resources.ts";
+import { credentialId, type JoinProof } from "../../model/base/credentials.ts";
+import type { AttemptId, ConnectionId, Hash } from "../../model/base/ids.ts";
+import { sum } from "../../model/base/resources.ts";
+import type { ExitReport, Hello, Report } from "../../model/wire/protocol.ts";
 import { joinProblem, mayBeRemoved, removalOf } from "../credentials.ts";
 import { memberJoined, membershipProblem } from "../fleets/members.ts";
 import { finishAttempt, markStarted } from "../jobs/attempts.ts";

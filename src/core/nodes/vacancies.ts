@@ -1,5 +1,5 @@
-import type { Shape } from "../../model/records.ts";
-import { MEMORY, MILLI_CPUS } from "../../model/resources.ts";
+import { MEMORY, MILLI_CPUS } from "../../model/base/resources.ts";
+import type { Shape } from "../../model/job/definition.ts";
 import { firstPlace } from "../heap.ts";
 import type { Lane } from "../scheduling/backlog.ts";
 import type { Demand } from "../scheduling/demand.ts";

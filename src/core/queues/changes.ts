@@ -1,11 +1,11 @@
-import { earlierUser } from "../../model/ownership.ts";
-import type { PlacementRule, QueuesConfig } from "../../model/queue-spec.ts";
-import type { QueuesRecord } from "../../model/records.ts";
-import { ok, type Result, refuse } from "../../model/refusal.ts";
+import { ok, type Result, refuse } from "../../model/base/refusal.ts";
+import { counted } from "../../model/base/words.ts";
+import type { QueuesRecord } from "../../model/queue/records.ts";
+import type { PlacementRule, QueuesConfig } from "../../model/queue/spec.ts";
+import { earlierUser } from "../../model/records/ownership.ts";
 import { chargeQuotas, chargeSeat, earmark } from "../scheduling/accounts.ts";
 import { enterBacklog, leaveBacklog } from "../scheduling/waiting.ts";
 import type { State } from "../state.ts";
-import { counted } from "../words.ts";
 import type { Queue } from "./queue.ts";
 import { isLeaf, listedQueues, parentPath } from "./tree.ts";
 

@@ -1,7 +1,7 @@
-import { LIMITS, QUEUE_NAME } from "../../model/limits.ts";
-import type { PlacementRule } from "../../model/queue-spec.ts";
-import { ok, type Result, refuse } from "../../model/refusal.ts";
-import { listed } from "../words.ts";
+import { LIMITS, QUEUE_NAME } from "../../model/base/limits.ts";
+import { ok, type Result, refuse } from "../../model/base/refusal.ts";
+import { listed } from "../../model/base/words.ts";
+import type { PlacementRule } from "../../model/queue/spec.ts";
 import type { Person } from "./queue.ts";
 import { DEFAULT_QUEUE, type QueueTree } from "./tree.ts";
 

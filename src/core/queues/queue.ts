@@ -1,5 +1,5 @@
-import type { Access, QueueLimit, QueueOrder, QueueSettings } from "../../model/queue-spec.ts";
-import { type Resources, toResources } from "../../model/resources.ts";
+import { type Resources, toResources } from "../../model/base/resources.ts";
+import type { Access, QueueLimit, QueueOrder, QueueSettings } from "../../model/queue/spec.ts";
 import { Backlog } from "../scheduling/backlog.ts";
 import { Quota } from "./quota.ts";
 

@@ -1,4 +1,4 @@
-import { accumulate, type Resources, toResources } from "../../model/resources.ts";
+import { accumulate, type Resources, toResources } from "../../model/base/resources.ts";
 import type { Submitter } from "../scheduling/backlog.ts";
 
 /** A cap on a queue's subtree, or on one user or group within it, and what counts against that cap. */

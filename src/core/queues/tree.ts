@@ -1,5 +1,5 @@
-import type { QueueSettings, QueueSpec, QueuesConfig } from "../../model/queue-spec.ts";
-import type { QueuesRecord } from "../../model/records.ts";
+import type { QueuesRecord } from "../../model/queue/records.ts";
+import type { QueueSettings, QueueSpec, QueuesConfig } from "../../model/queue/spec.ts";
 import { Queue } from "./queue.ts";
 
 export const DEFAULT_QUEUE = "root.default";

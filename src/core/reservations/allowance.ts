@@ -1,10 +1,11 @@
-import { burn, PRICES } from "../../model/fuel.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { formatDuration } from "../../model/quantities.ts";
-import type { ReservationRecord, UserRecord } from "../../model/records.ts";
-import { type Refused, refuse } from "../../model/refusal.ts";
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import { type Refused, refuse } from "../../model/base/refusal.ts";
+import { counted } from "../../model/base/words.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import type { ReservationRecord } from "../../model/reservation/record.ts";
 import type { State } from "../state.ts";
-import { counted } from "../words.ts";
 
 function nodeTimeLeftMs({ startsMs, durationMs, nodes }: ReservationRecord, nowMs: number): number {
   const leftMs = startsMs.map((startMs) => Math.max(0, Math.min(durationMs, startMs + durationMs - nowMs)));

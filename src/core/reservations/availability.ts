@@ -1,6 +1,6 @@
-import { burn, PRICES } from "../../model/fuel.ts";
-import type { ReservationTarget } from "../../model/records.ts";
-import { accumulate, covers, type Resources } from "../../model/resources.ts";
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import { accumulate, covers, type Resources } from "../../model/base/resources.ts";
+import type { ReservationTarget } from "../../model/reservation/record.ts";
 import { ascending } from "../heap.ts";
 import type { Attempt } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";

@@ -1,8 +1,9 @@
-import type { JobId } from "../../model/ids.ts";
-import type { UserRecord } from "../../model/records.ts";
-import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
-import type { Past, Request } from "../../model/requests.ts";
-import type { ReservationView } from "../../model/views.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
+import { amountsOf, counted } from "../../model/base/words.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import type { Past, Request } from "../../model/wire/requests.ts";
+import type { ReservationView } from "../../model/wire/views.ts";
 import { liveReservationView } from "../explain/views.ts";
 import type { Job } from "../jobs/job.ts";
 import { settle } from "../jobs/lifecycle.ts";
@@ -13,7 +14,6 @@ import type { Demand } from "../scheduling/demand.ts";
 import { matchNodes } from "../scheduling/matching.ts";
 import { leaveBacklog } from "../scheduling/waiting.ts";
 import type { State } from "../state.ts";
-import { amountsOf, counted } from "../words.ts";
 import type { Reservation } from "./reservation.ts";
 
 export function findReservation(state: State, name: string): Result<Reservation> {

@@ -1,12 +1,12 @@
-import { type AccessClass, admits, whyClosed } from "../../model/node-access.ts";
-import { isoTime } from "../../model/record-views.ts";
-import type { ReservationTarget } from "../../model/records.ts";
-import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
-import { covers } from "../../model/resources.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
+import { covers } from "../../model/base/resources.ts";
+import { amountsOf, counted, listed } from "../../model/base/words.ts";
+import { type AccessClass, admits, whyClosed } from "../../model/node/access.ts";
+import type { ReservationTarget } from "../../model/reservation/record.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
 import type { Attempt } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";
-import { amountsOf, counted, listed } from "../words.ts";
 import { clearAtMs, earliestStartMs, type Obstacle, obstaclesOn, type Proposal } from "./availability.ts";
 
 /** `count` of these nodes would serve. */

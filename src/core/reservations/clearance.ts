@@ -1,5 +1,5 @@
-import type { StopBy } from "../../model/records.ts";
-import { accumulate, covers } from "../../model/resources.ts";
+import { accumulate, covers } from "../../model/base/resources.ts";
+import type { StopBy } from "../../model/records/attempt.ts";
 import type { Attempt } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import { distinctOpenings, limitEndMs, type Opening, staysFor, unreserved } from "../scheduling/timeline.ts";

@@ -1,9 +1,10 @@
-import type { ReservationId } from "../../model/ids.ts";
-import { isoTime } from "../../model/record-views.ts";
-import type { ReservationRecord, UserRecord } from "../../model/records.ts";
-import { ok, type Result, refuse } from "../../model/refusal.ts";
-import type { Request, ReservationTerms } from "../../model/requests.ts";
-import type { ReservationView } from "../../model/views.ts";
+import type { ReservationId } from "../../model/base/ids.ts";
+import { ok, type Result, refuse } from "../../model/base/refusal.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import type { ReservationRecord } from "../../model/reservation/record.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
+import type { Request, ReservationTerms } from "../../model/wire/requests.ts";
+import type { ReservationView } from "../../model/wire/views.ts";
 import { liveReservationView } from "../explain/views.ts";
 import { accessOf } from "../nodes/access.ts";
 import type { Node } from "../nodes/node.ts";

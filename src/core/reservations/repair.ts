@@ -1,6 +1,6 @@
-import { admits } from "../../model/node-access.ts";
-import type { ReservationRecord } from "../../model/records.ts";
-import { covers } from "../../model/resources.ts";
+import { covers } from "../../model/base/resources.ts";
+import { admits } from "../../model/node/access.ts";
+import type { ReservationRecord } from "../../model/reservation/record.ts";
 import { accessOf } from "../nodes/access.ts";
 import type { Node } from "../nodes/node.ts";
 import type { State } from "../state.ts";

@@ -1,5 +1,6 @@
-import type { ReservationRecord, Shape } from "../../model/records.ts";
-import { covers, type Resources } from "../../model/resources.ts";
+import { covers, type Resources } from "../../model/base/resources.ts";
+import type { Shape } from "../../model/job/definition.ts";
+import type { ReservationRecord } from "../../model/reservation/record.ts";
 import { firstPlace } from "../heap.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";

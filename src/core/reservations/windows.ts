@@ -1,4 +1,4 @@
-import type { ReservationRecord } from "../../model/records.ts";
+import type { ReservationRecord } from "../../model/reservation/record.ts";
 import { settle } from "../jobs/lifecycle.ts";
 import { type Node, UNCLAIMED } from "../nodes/node.ts";
 import type { State, Timer } from "../state.ts";

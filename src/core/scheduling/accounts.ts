@@ -1,4 +1,4 @@
-import { accumulate, type Resources } from "../../model/resources.ts";
+import { accumulate, type Resources } from "../../model/base/resources.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import type { State } from "../state.ts";
 import { type Seat, totalOf } from "./demand.ts";

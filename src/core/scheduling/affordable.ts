@@ -1,4 +1,4 @@
-import { MILLI_CPUS, type Resources, sum } from "../../model/resources.ts";
+import { MILLI_CPUS, type Resources, sum } from "../../model/base/resources.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import { type DemandPart, type Seat, seatOn, seatsOn, totalOf } from "./demand.ts";

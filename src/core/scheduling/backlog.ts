@@ -1,5 +1,6 @@
-import type { AttemptRecord, StandingRecord } from "../../model/records.ts";
-import { accumulate, dominantShare, type Resources, sum } from "../../model/resources.ts";
+import { accumulate, dominantShare, type Resources, sum } from "../../model/base/resources.ts";
+import type { StandingRecord } from "../../model/queue/records.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
 import { firstPlace } from "../heap.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Quota } from "../queues/quota.ts";

@@ -1,7 +1,7 @@
-import { DEFAULT_STOP_GRACE_MS } from "../../model/limits.ts";
-import type { AccessClass } from "../../model/node-access.ts";
-import type { JobDefinition, Shape } from "../../model/records.ts";
-import { accumulate, type Resources } from "../../model/resources.ts";
+import { DEFAULT_STOP_GRACE_MS } from "../../model/base/limits.ts";
+import { accumulate, type Resources } from "../../model/base/resources.ts";
+import type { JobDefinition, Shape } from "../../model/job/definition.ts";
+import type { AccessClass } from "../../model/node/access.ts";
 import type { Node } from "../nodes/node.ts";
 
 export interface DemandPart {

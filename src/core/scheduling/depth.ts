@@ -1,4 +1,4 @@
-import { fuelFor, PRICES } from "../../model/fuel.ts";
+import { fuelFor, PRICES } from "../../model/base/fuel.ts";
 import { type Rests, Throttle } from "../throttle.ts";
 import type { Step } from "./selector.ts";
 

@@ -1,4 +1,4 @@
-import { accumulate, excess, type Resources } from "../../model/resources.ts";
+import { accumulate, excess, type Resources } from "../../model/base/resources.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import type { Queue } from "../queues/queue.ts";
 

@@ -1,6 +1,5 @@
-import { fixedPorts, sharePort } from "../../model/port-mapping.ts";
-import type { Shape } from "../../model/records.ts";
-import { accumulate, covers, type Resources, sum } from "../../model/resources.ts";
+import { accumulate, covers, type Resources, sum } from "../../model/base/resources.ts";
+import { fixedPorts, type Shape, sharePort } from "../../model/job/definition.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Queue } from "../queues/queue.ts";

@@ -1,5 +1,5 @@
-import { fixedPorts } from "../../model/port-mapping.ts";
-import { accumulate, covers, type Resources, shortage, sum } from "../../model/resources.ts";
+import { accumulate, covers, type Resources, shortage, sum } from "../../model/base/resources.ts";
+import { fixedPorts } from "../../model/job/definition.ts";
 import { ascending } from "../heap.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";

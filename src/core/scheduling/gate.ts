@@ -1,8 +1,9 @@
-import type { AttemptId } from "../../model/ids.ts";
-import { fixedPorts } from "../../model/port-mapping.ts";
-import type { AttemptRecord, GangPlacement } from "../../model/records.ts";
-import { assert } from "../../model/refusal.ts";
-import { covers, GPUS } from "../../model/resources.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import { assert } from "../../model/base/refusal.ts";
+import { covers, GPUS } from "../../model/base/resources.ts";
+import { fixedPorts } from "../../model/job/definition.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
+import type { GangPlacement } from "../../model/records/job.ts";
 import { tellApp } from "../jobs/apps.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import { setSeated, settle } from "../jobs/lifecycle.ts";

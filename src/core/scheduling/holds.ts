@@ -1,6 +1,5 @@
-import { sharePort } from "../../model/port-mapping.ts";
-import type { Shape } from "../../model/records.ts";
-import { accumulate, covers, MEMORY, MILLI_CPUS, type Resources, sum } from "../../model/resources.ts";
+import { accumulate, covers, MEMORY, MILLI_CPUS, type Resources, sum } from "../../model/base/resources.ts";
+import { type Shape, sharePort } from "../../model/job/definition.ts";
 import { Heap } from "../heap.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";

@@ -1,4 +1,4 @@
-import { dominantShare, type Resources } from "../../model/resources.ts";
+import { dominantShare, type Resources } from "../../model/base/resources.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Policy } from "../queues/queue.ts";
 import { type Backlog, byAge, byPriority, type Lane, type Submitter } from "./backlog.ts";

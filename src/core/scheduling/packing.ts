@@ -1,4 +1,4 @@
-import { covers, dominantShare, type Resources, sum } from "../../model/resources.ts";
+import { covers, dominantShare, type Resources, sum } from "../../model/base/resources.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Demand, DemandPart, Seat } from "./demand.ts";
 

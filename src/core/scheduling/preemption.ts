@@ -1,4 +1,4 @@
-import type { Room } from "../../model/records.ts";
+import type { Room } from "../../model/records/job.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import { settle } from "../jobs/lifecycle.ts";
 import { stopAttempt } from "../jobs/stop.ts";

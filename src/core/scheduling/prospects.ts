@@ -1,4 +1,4 @@
-import { accumulate, covers, GPUS, MEMORY, MILLI_CPUS, type Resources } from "../../model/resources.ts";
+import { accumulate, covers, GPUS, MEMORY, MILLI_CPUS, type Resources } from "../../model/base/resources.ts";
 import { ascending, firstPlace } from "../heap.ts";
 import type { Node } from "../nodes/node.ts";
 import { contest, type Forecast, plannedEndMs } from "./forecast.ts";

@@ -1,5 +1,5 @@
-import type { Room } from "../../model/records.ts";
-import { accumulate } from "../../model/resources.ts";
+import { accumulate } from "../../model/base/resources.ts";
+import type { Room } from "../../model/records/job.ts";
 import type { Job } from "../jobs/job.ts";
 import type { State } from "../state.ts";
 import { earmark } from "./accounts.ts";

@@ -1,4 +1,4 @@
-import { accumulate, covers, type Resources, sum } from "../../model/resources.ts";
+import { accumulate, covers, type Resources, sum } from "../../model/base/resources.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Quota } from "../queues/quota.ts";

@@ -1,4 +1,4 @@
-import { dominantShare, type Resources } from "../../model/resources.ts";
+import { dominantShare, type Resources } from "../../model/base/resources.ts";
 import { Heap } from "../heap.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Policy, Queue } from "../queues/queue.ts";

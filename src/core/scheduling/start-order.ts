@@ -1,5 +1,5 @@
-import { assert } from "../../model/refusal.ts";
-import { MEMORY } from "../../model/resources.ts";
+import { assert } from "../../model/base/refusal.ts";
+import { MEMORY } from "../../model/base/resources.ts";
 import type { Attempt } from "../jobs/job.ts";
 import { orderBinding } from "../kube/orders.ts";
 import { secretKey } from "../secrets.ts";

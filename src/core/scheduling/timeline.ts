@@ -1,5 +1,5 @@
-import { burn, PRICES } from "../../model/fuel.ts";
-import { accumulate, covers, type Resources } from "../../model/resources.ts";
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import { accumulate, covers, type Resources } from "../../model/base/resources.ts";
 import type { Attempt } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import { CLEARANCE_MS, type Reservation, startsOverlapping } from "../reservations/reservation.ts";

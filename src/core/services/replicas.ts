@@ -1,6 +1,7 @@
-import { formatDuration } from "../../model/quantities.ts";
-import type { JobDefinition } from "../../model/records.ts";
-import type { Replica, ServiceRecord, Slot } from "../../model/service-records.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import type { JobDefinition } from "../../model/job/definition.ts";
+import type { Replica } from "../../model/records/attempt.ts";
+import type { ServiceRecord, Slot } from "../../model/records/service.ts";
 import type { Fate } from "../jobs/fates.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import type { State } from "../state.ts";

@@ -1,4 +1,5 @@
-import { type Replica, type ServiceRecord, type Slot, takesRequests } from "../../model/service-records.ts";
+import { type Replica, takesRequests } from "../../model/records/attempt.ts";
+import type { ServiceRecord, Slot } from "../../model/records/service.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import { requestStop } from "../jobs/stop.ts";
 import type { State } from "../state.ts";

@@ -1,6 +1,7 @@
-import type { AttemptId, JobId } from "../../model/ids.ts";
-import type { HealthReport } from "../../model/protocol.ts";
-import { type Route, type ServiceRecord, takesRequests } from "../../model/service-records.ts";
+import type { AttemptId, JobId } from "../../model/base/ids.ts";
+import { takesRequests } from "../../model/records/attempt.ts";
+import type { Route, ServiceRecord } from "../../model/records/service.ts";
+import type { HealthReport } from "../../model/wire/protocol.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import { settle } from "../jobs/lifecycle.ts";
 import { requestStop } from "../jobs/stop.ts";

@@ -1,4 +1,5 @@
-import type { BallotRecord, Verify, Vote } from "../../model/verification.ts";
+import type { Verify } from "../../model/job/definition.ts";
+import type { BallotRecord, Vote } from "../../model/records/verification.ts";
 import type { Attempt } from "../jobs/job.ts";
 import type { TaskTable } from "../jobs/task-table.ts";
 

@@ -1,12 +1,14 @@
-import type { Hash } from "../../model/ids.ts";
-import type { AttemptRecord, Verdict } from "../../model/records.ts";
-import { NO_STANDING, PROBATION, type Vote } from "../../model/verification.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import { listed } from "../../model/base/words.ts";
+import { NO_STANDING, PROBATION } from "../../model/node/node.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
+import type { Verdict } from "../../model/records/job.ts";
+import type { Vote } from "../../model/records/verification.ts";
 import { fleetsFor } from "../fleets/template.ts";
 import { type Exit, FATES, type Fate, triesAfter, withinAllowance } from "../jobs/fates.ts";
 import type { Attempt, Job } from "../jobs/job.ts";
 import { requestStop } from "../jobs/stop.ts";
 import type { State } from "../state.ts";
-import { listed } from "../words.ts";
 import { saveBallot } from "./copies.ts";
 import type { Ballot, Poll } from "./poll.ts";
 

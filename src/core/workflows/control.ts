@@ -1,14 +1,14 @@
-import { burn, PRICES } from "../../model/fuel.ts";
-import { type IndexRange, includesIndex } from "../../model/ranges.ts";
-import { type Refused, refuse } from "../../model/refusal.ts";
-import type { Request } from "../../model/requests.ts";
-import { publicName, type StepRecord, type Stop } from "../../model/workflow-records.ts";
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import { type IndexRange, includesIndex } from "../../model/base/ranges.ts";
+import { type Refused, refuse } from "../../model/base/refusal.ts";
+import { listed } from "../../model/base/words.ts";
+import { publicName, type StepRecord, type Stop } from "../../model/records/workflow.ts";
+import type { Request } from "../../model/wire/requests.ts";
 import { cancelJob } from "../jobs/cancel.ts";
 import type { Job } from "../jobs/job.ts";
 import { settle } from "../jobs/lifecycle.ts";
 import { leaveBacklog } from "../scheduling/waiting.ts";
 import type { State } from "../state.ts";
-import { listed } from "../words.ts";
 import { change, wake } from "./steps.ts";
 import { own, type Step, type Workflow } from "./workflow.ts";
 

@@ -1,8 +1,8 @@
+import { LIMITS } from "../../model/base/limits.ts";
+import { formatDuration, formatSize } from "../../model/base/quantities.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { holds } from "../../model/expressions/text.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { formatDuration, formatSize } from "../../model/quantities.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { Outcome, StepRecord } from "../../model/workflow-records.ts";
+import type { Outcome, StepRecord } from "../../model/records/workflow.ts";
 import type { Recalled } from "../jobs/apps.ts";
 import type { State } from "../state.ts";
 import { cancelRun, stopStep, stopWorkflow } from "./control.ts";

@@ -1,6 +1,6 @@
-import { burn, PRICES } from "../../model/fuel.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { InputError } from "../../model/refusal.ts";
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import type { State } from "../state.ts";
 import { change, wake } from "./steps.ts";
 import { Latch, type Step } from "./workflow.ts";

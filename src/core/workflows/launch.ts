@@ -1,11 +1,11 @@
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { parseGoDuration, render } from "../../model/expressions/text.ts";
-import type { Download, Upload } from "../../model/file-spec.ts";
-import { burn, PRICES } from "../../model/fuel.ts";
-import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
-import { withDefaults } from "../../model/program.ts";
-import { InputError } from "../../model/refusal.ts";
-import { toSubmission } from "../../model/submission.ts";
-import { publicName } from "../../model/workflow-records.ts";
+import type { Download, Upload } from "../../model/job/file-spec.ts";
+import { withDefaults } from "../../model/job/program.ts";
+import { type JobSpec, jobSpecSchema } from "../../model/job/spec.ts";
+import { publicName } from "../../model/records/workflow.ts";
+import { toSubmission } from "../../model/submission/split.ts";
 import { refuseTooManyBytes } from "../jobs/admission.ts";
 import { knowsApp, type Recalled } from "../jobs/apps.ts";
 import { admitFor, create } from "../jobs/create.ts";

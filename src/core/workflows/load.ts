@@ -1,4 +1,5 @@
-import type { Program, StepRecord } from "../../model/workflow-records.ts";
+import type { Program } from "../../model/job/program.ts";
+import type { StepRecord } from "../../model/records/workflow.ts";
 import type { Job } from "../jobs/job.ts";
 import type { State } from "../state.ts";
 import { hold } from "./latches.ts";

@@ -1,6 +1,6 @@
-import { burn, PRICES } from "../../model/fuel.ts";
-import { isMet, type Wanted } from "../../model/workflow-graph.ts";
-import type { Outcome } from "../../model/workflow-records.ts";
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import type { Outcome } from "../../model/records/workflow.ts";
+import { isMet, type Wanted } from "../../model/workflow/graph.ts";
 import type { State } from "../state.ts";
 import { wake } from "./steps.ts";
 import type { Step } from "./workflow.ts";

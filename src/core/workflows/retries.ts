@@ -1,5 +1,5 @@
+import { LIMITS } from "../../model/base/limits.ts";
 import { holds, parseGoDuration, render } from "../../model/expressions/text.ts";
-import { LIMITS } from "../../model/limits.ts";
 import { ownScope } from "./scope.ts";
 import { integer, renderAll } from "./values.ts";
 import type { Step } from "./workflow.ts";

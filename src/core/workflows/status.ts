@@ -1,8 +1,9 @@
-import type { Harvest } from "../../model/file-spec.ts";
-import type { AttemptRecord, JobRecord } from "../../model/records.ts";
-import { INCOMPLETE } from "../../model/results.ts";
-import { hasEnded, type JobState } from "../../model/states.ts";
-import { type Outcome, PUBLIC_ERROR, publicName } from "../../model/workflow-records.ts";
+import { INCOMPLETE } from "../../model/base/results.ts";
+import { hasEnded, type JobState } from "../../model/base/states.ts";
+import type { Harvest } from "../../model/job/file-spec.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import { type Outcome, PUBLIC_ERROR, publicName } from "../../model/records/workflow.ts";
 import type { Job } from "../jobs/job.ts";
 import type { State } from "../state.ts";
 import { faultOf } from "./order.ts";

@@ -1,6 +1,6 @@
-import { burn, PRICES } from "../../model/fuel.ts";
-import { type StepRecord, stepState } from "../../model/workflow-records.ts";
-import type { Call, Template } from "../../model/workflow-spec.ts";
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import { type StepRecord, stepState } from "../../model/records/workflow.ts";
+import type { Call, Template } from "../../model/workflow/spec.ts";
 import type { State } from "../state.ts";
 import { callAt, fileToken, Step, type Workflow } from "./workflow.ts";
 

@@ -1,11 +1,11 @@
+import { burn, PRICES } from "../../model/base/fuel.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { tagsIn } from "../../model/expressions/tags.ts";
 import { formatInteger, holds, type Lazy, render, renderIfPresent } from "../../model/expressions/text.ts";
-import { burn, PRICES } from "../../model/fuel.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { formatSize } from "../../model/quantities.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { StepFile, StepRecord } from "../../model/workflow-records.ts";
-import type { FileSource, Loop } from "../../model/workflow-spec.ts";
+import type { StepFile, StepRecord } from "../../model/records/workflow.ts";
+import type { FileSource, Loop } from "../../model/workflow/spec.ts";
 import { callScope, ownScope } from "./scope.ts";
 import { fileOf, own, type Step } from "./workflow.ts";
 

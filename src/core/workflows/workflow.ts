@@ -1,15 +1,8 @@
-import { LIMITS } from "../../model/limits.ts";
-import { type Plan, planOf } from "../../model/workflow-graph.ts";
-import type {
-  Outcome,
-  Program,
-  StepFile,
-  StepRecord,
-  StepState,
-  Stop,
-  WorkflowRecord,
-} from "../../model/workflow-records.ts";
-import type { Call, Template } from "../../model/workflow-spec.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import type { Program } from "../../model/job/program.ts";
+import type { Outcome, StepFile, StepRecord, StepState, Stop, WorkflowRecord } from "../../model/records/workflow.ts";
+import { type Plan, planOf } from "../../model/workflow/graph.ts";
+import type { Call, Template } from "../../model/workflow/spec.ts";
 import { Fifo } from "../fifo.ts";
 import type { Job } from "../jobs/job.ts";
 

@@ -1,4 +1,4 @@
-import type { Call, Loop, Template, WorkflowSpec } from "../../model/workflow-spec.ts";
+import type { Call, Loop, Template, WorkflowSpec } from "../../model/workflow/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table } from "../syntax/table.ts";
 import { stepName } from "../workflow/finish.ts";

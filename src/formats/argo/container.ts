@@ -1,5 +1,5 @@
-import type { JobSpec } from "../../model/job-spec.ts";
-import type { Template } from "../../model/workflow-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import type { Template } from "../../model/workflow/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";

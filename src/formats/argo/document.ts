@@ -1,5 +1,5 @@
-import type { JobSpec } from "../../model/job-spec.ts";
-import type { ScheduleSpec } from "../../model/schedule-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import type { ScheduleSpec } from "../../model/schedule/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { FileError } from "../syntax/source.ts";

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
-import type { JobSpec } from "../../model/job-spec.ts";
-import type { Template } from "../../model/workflow-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import type { Template } from "../../model/workflow/spec.ts";
 import type { Field } from "../syntax/field.ts";
 
 /**

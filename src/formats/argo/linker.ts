@@ -1,5 +1,5 @@
 import { mapTexts, type Tag } from "../../model/expressions/tags.ts";
-import type { Call, Template } from "../../model/workflow-spec.ts";
+import type { Call, Template } from "../../model/workflow/spec.ts";
 import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { nearest } from "../syntax/nearest.ts";

@@ -1,6 +1,6 @@
-import type { Container } from "../../model/environment-spec.ts";
 import { hasTags } from "../../model/expressions/text.ts";
-import type { JobSpec, Needs } from "../../model/job-spec.ts";
+import type { Container } from "../../model/job/environment-spec.ts";
+import type { JobSpec, Needs } from "../../model/job/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
 import { accepted, each, kubernetesOnly } from "./fields.ts";

@@ -1,7 +1,7 @@
 import { mapTexts, type Tag, tagsIn } from "../../model/expressions/tags.ts";
 import { hasTags } from "../../model/expressions/text.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import type { Call, Retry, WorkflowSpec } from "../../model/workflow-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import type { Call, Retry, WorkflowSpec } from "../../model/workflow/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";

@@ -1,4 +1,4 @@
-import type { Retry, Template } from "../../model/workflow-spec.ts";
+import type { Retry, Template } from "../../model/workflow/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";

@@ -1,4 +1,4 @@
-import type { Call, FileSource, Template } from "../../model/workflow-spec.ts";
+import type { Call, FileSource, Template } from "../../model/workflow/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
 import type { Parameter } from "../workflow/parameters.ts";

@@ -1,6 +1,6 @@
-import type { SecretText } from "../../model/environment-spec.ts";
 import { partsOf } from "../../model/expressions/tags.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
+import type { SecretText } from "../../model/job/environment-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, unsupported } from "../syntax/table.ts";
 import { accepted, each } from "./fields.ts";

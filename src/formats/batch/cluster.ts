@@ -1,4 +1,4 @@
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import type { ReadContext } from "../syntax/context.ts";
 
 /** A batch script leaves some things to the cluster that it is sent to. Without one, each has a plain default. */

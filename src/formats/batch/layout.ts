@@ -1,6 +1,6 @@
-import type { JobSpec, Needs } from "../../model/job-spec.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { InputError } from "../../model/refusal.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobSpec, Needs } from "../../model/job/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 
 /** Both formats count tasks, which are processes that the script starts. Berth books nodes, and what each needs. */

@@ -1,4 +1,4 @@
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import type { ReadContext } from "../syntax/context.ts";
 
 /** What the two formats of batch script write alike. */

@@ -1,4 +1,4 @@
-import { type Blocks, blocksSchema } from "../../model/fleet-spec.ts";
+import { type Blocks, blocksSchema } from "../../model/fleet/spec.ts";
 import type { Field } from "../syntax/field.ts";
 
 export function readBlocks(field: Field): Blocks {

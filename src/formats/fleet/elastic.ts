@@ -1,5 +1,5 @@
-import { type ElasticSpec, type ProviderSpec, providerSchema } from "../../model/fleet-spec.ts";
-import { LIMITS } from "../../model/limits.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { type ElasticSpec, type ProviderSpec, providerSchema } from "../../model/fleet/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, validate } from "../syntax/table.ts";
 import { readArguments } from "../task/command.ts";

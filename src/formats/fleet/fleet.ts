@@ -4,8 +4,8 @@ import {
   type ElasticSpec,
   fleetSpecSchema,
   type ProviderSpec,
-} from "../../model/fleet-spec.ts";
-import type { SshFleet } from "../../model/ssh-hosts.ts";
+} from "../../model/fleet/spec.ts";
+import type { SshFleet } from "../../model/fleet/ssh-hosts.ts";
 import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, validate } from "../syntax/table.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { SshLogin } from "../../model/ssh-hosts.ts";
+import type { SshLogin } from "../../model/fleet/ssh-hosts.ts";
 import type { Field } from "../syntax/field.ts";
 import type { Table } from "../syntax/table.ts";
 

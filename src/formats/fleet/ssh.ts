@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { Blocks } from "../../model/fleet-spec.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { nodeName } from "../../model/names.ts";
-import type { SshFleet, SshHost, SshLogin } from "../../model/ssh-hosts.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { nodeName } from "../../model/base/names.ts";
+import type { Blocks } from "../../model/fleet/spec.ts";
+import type { SshFleet, SshHost, SshLogin } from "../../model/fleet/ssh-hosts.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table, validate } from "../syntax/table.ts";

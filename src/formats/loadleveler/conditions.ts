@@ -1,5 +1,5 @@
-import { LIMITS } from "../../model/limits.ts";
-import type { Call } from "../../model/workflow-spec.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import type { Call } from "../../model/workflow/spec.ts";
 import { fail } from "../batch/values.ts";
 
 const CODES: Record<string, number> = { CC_REMOVED: 1001, CC_NOTRUN: 1002 };

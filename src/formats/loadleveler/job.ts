@@ -1,9 +1,9 @@
+import { LIMITS } from "../../model/base/limits.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import { parseTime } from "../../model/base/times.ts";
 import { escapeTags, mapTexts } from "../../model/expressions/escape.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { formatSize } from "../../model/quantities.ts";
-import { parseTime } from "../../model/times.ts";
-import type { Call, Template } from "../../model/workflow-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import type { Call, Template } from "../../model/workflow/spec.ts";
 import { fail } from "../batch/values.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Source } from "../syntax/source.ts";

@@ -1,6 +1,6 @@
-import type { JobSpec, Needs } from "../../model/job-spec.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { isReservedResourceName } from "../../model/resources.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { isReservedResourceName } from "../../model/base/resources.ts";
+import type { JobSpec, Needs } from "../../model/job/spec.ts";
 import { labelsFor } from "../batch/cluster.ts";
 import { asNodeGroups, layOut, type Span } from "../batch/layout.ts";
 import { fail, parseCount, parseName } from "../batch/values.ts";

@@ -1,4 +1,4 @@
-import type { JobSpec } from "../../model/job-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
 import { chooseQueue, DEFAULT_PARTITION } from "../batch/cluster.ts";
 import { absolutePath, fail, interpreterOf, nameAfter, parseCount, parseName, splitWords } from "../batch/values.ts";
 import type { ReadContext } from "../syntax/context.ts";

@@ -1,5 +1,5 @@
-import { groupName, userName } from "../../model/names.ts";
-import type { Access, QueueLimit } from "../../model/queue-spec.ts";
+import { groupName, userName } from "../../model/base/names.ts";
+import type { Access, QueueLimit } from "../../model/queue/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table } from "../syntax/table.ts";
 import { type Dialect, readQuota } from "./quotas.ts";

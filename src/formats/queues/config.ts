@@ -1,5 +1,5 @@
-import { checkQueues } from "../../model/queue-checks.ts";
-import { type PlacementRule, type QueueSpec, type QueuesConfig, queuesConfigSchema } from "../../model/queue-spec.ts";
+import { checkQueues } from "../../model/queue/checks.ts";
+import { type PlacementRule, type QueueSpec, type QueuesConfig, queuesConfigSchema } from "../../model/queue/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, include, originOf, readFields, type Table, validate } from "../syntax/table.ts";
 import { readRule } from "./placement.ts";

@@ -1,4 +1,4 @@
-import type { PlacementRule } from "../../model/queue-spec.ts";
+import type { PlacementRule } from "../../model/queue/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table } from "../syntax/table.ts";
 import { checkedNames, isName } from "./access.ts";

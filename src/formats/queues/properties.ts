@@ -1,5 +1,5 @@
-import { parseDuration } from "../../model/quantities.ts";
-import type { QueueSettings } from "../../model/queue-spec.ts";
+import { parseDuration } from "../../model/base/quantities.ts";
+import type { QueueSettings } from "../../model/queue/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { nearest } from "../syntax/nearest.ts";
 import { ignored, include, type Table } from "../syntax/table.ts";

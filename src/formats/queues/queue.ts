@@ -1,5 +1,5 @@
-import { parseDuration, parseSize } from "../../model/quantities.ts";
-import { ORDERS, type QueueSettings, type QueueSpec } from "../../model/queue-spec.ts";
+import { parseDuration, parseSize } from "../../model/base/quantities.ts";
+import { ORDERS, type QueueSettings, type QueueSpec } from "../../model/queue/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { include, readFields, type Table } from "../syntax/table.ts";
 import { APPLICATION_CAP_FIELDS, readAccess, readAcl, readLimits } from "./access.ts";

@@ -1,4 +1,4 @@
-import type { QueueSpec, QueuesConfig } from "../../model/queue-spec.ts";
+import type { QueueSpec, QueuesConfig } from "../../model/queue/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { originOf, readFields } from "../syntax/table.ts";
 import { checkTree, readTree } from "./config.ts";

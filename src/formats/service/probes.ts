@@ -1,4 +1,4 @@
-import { type Probe, probeSchema } from "../../model/service-spec.ts";
+import { type Probe, probeSchema } from "../../model/service/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, validate } from "../syntax/table.ts";

@@ -1,5 +1,5 @@
-import type { JobSpec } from "../../model/job-spec.ts";
-import { type ServiceSpec, serviceSchema } from "../../model/service-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import { type ServiceSpec, serviceSchema } from "../../model/service/spec.ts";
 import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, include, originOf, readFields, type Table, unsupported, validate } from "../syntax/table.ts";

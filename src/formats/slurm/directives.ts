@@ -1,4 +1,4 @@
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { splitWords } from "../batch/values.ts";
 import type { Source } from "../syntax/source.ts";
 import { SBATCH, SBATCH_VARIABLES } from "./grammar.ts";

@@ -1,4 +1,4 @@
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { describeIgnored } from "../batch/values.ts";
 import { nearest } from "../syntax/nearest.ts";
 

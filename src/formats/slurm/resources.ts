@@ -1,7 +1,7 @@
-import type { JobSpec, Needs } from "../../model/job-spec.ts";
-import { InputError } from "../../model/refusal.ts";
-import { isReservedResourceName } from "../../model/resources.ts";
-import { parseHosts } from "../../model/slurm-names.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { isReservedResourceName } from "../../model/base/resources.ts";
+import { parseHosts } from "../../model/job/slurm-names.ts";
+import type { JobSpec, Needs } from "../../model/job/spec.ts";
 import { labelsFor } from "../batch/cluster.ts";
 import { asNodeGroups, layOut } from "../batch/layout.ts";
 import { fail, parseCount, parseName } from "../batch/values.ts";

@@ -1,9 +1,9 @@
-import type { JobSpec } from "../../model/job-spec.ts";
-import { LIMITS, WARNING_SIGNALS } from "../../model/limits.ts";
-import { type IndexRange, parseRanges } from "../../model/ranges.ts";
-import { INDEX_DIGITS } from "../../model/slurm-names.ts";
-import { TimeZone } from "../../model/time-zone.ts";
-import { parseTime } from "../../model/times.ts";
+import { LIMITS, WARNING_SIGNALS } from "../../model/base/limits.ts";
+import { type IndexRange, parseRanges } from "../../model/base/ranges.ts";
+import { TimeZone } from "../../model/base/time-zone.ts";
+import { parseTime } from "../../model/base/times.ts";
+import { INDEX_DIGITS } from "../../model/job/slurm-names.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
 import type { Span } from "../batch/layout.ts";
 import { fail, parseCount } from "../batch/values.ts";
 

@@ -1,5 +1,5 @@
-import type { NodeView } from "../../model/views.ts";
-import type { TemplateRecord } from "../../model/workflow-records.ts";
+import type { TemplateRecord } from "../../model/records/workflow.ts";
+import type { NodeView } from "../../model/wire/views.ts";
 import type { Field } from "./field.ts";
 
 /** Whoever submits a script. A job starts in their directory, and may ask for their variables. */

@@ -1,4 +1,4 @@
-import { textOfBytes } from "../../model/raw-text.ts";
+import { textOfBytes } from "../../model/base/raw-text.ts";
 import type { Source } from "./source.ts";
 
 /** Without a byte-order mark, UTF-16 shows in the zero byte of its first character, which is ASCII. */

@@ -1,4 +1,4 @@
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { jsonOf, overlay, rewrite } from "./edit.ts";
 import { FileError, type Source } from "./source.ts";
 import { parseTrees, type Tree } from "./tree.ts";

@@ -1,4 +1,4 @@
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 
 /** An InputError that already says where. */
 export class FileError extends InputError {}

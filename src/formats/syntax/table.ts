@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { explain } from "../../model/issues.ts";
+import { explain } from "../../model/base/issues.ts";
 import type { Field } from "./field.ts";
 import { nearest } from "./nearest.ts";
 

@@ -10,7 +10,7 @@ import {
   Parser,
   type YAMLError,
 } from "yaml";
-import { LIMITS } from "../../model/limits.ts";
+import { LIMITS } from "../../model/base/limits.ts";
 import type { Source } from "./source.ts";
 
 /** A scalar keeps its spelling: only its field knows whether 1.10, 007 or `no` is text. */

@@ -1,4 +1,4 @@
-import type { JobSpec } from "../../model/job-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { inherit, withSecrets } from "./interpolation.ts";

@@ -1,5 +1,5 @@
-import { type Container, containerSchema } from "../../model/environment-spec.ts";
-import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
+import { type Container, containerSchema } from "../../model/job/environment-spec.ts";
+import { type JobSpec, jobSpecSchema } from "../../model/job/spec.ts";
 import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table, validate } from "../syntax/table.ts";

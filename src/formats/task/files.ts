@@ -1,6 +1,6 @@
 import { posix } from "node:path";
-import type { Bundle, Upload } from "../../model/file-spec.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
+import type { Bundle, Upload } from "../../model/job/file-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
 import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields } from "../syntax/table.ts";

@@ -1,5 +1,5 @@
-import type { SecretText } from "../../model/environment-spec.ts";
-import { secretName } from "../../model/names.ts";
+import { secretName } from "../../model/base/names.ts";
+import type { SecretText } from "../../model/job/environment-spec.ts";
 import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { validate } from "../syntax/table.ts";

@@ -1,6 +1,6 @@
-import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
-import { parseTime } from "../../model/times.ts";
-import { checkWholeJob } from "../../model/whole-job-check.ts";
+import { parseTime } from "../../model/base/times.ts";
+import { type JobSpec, jobSpecSchema } from "../../model/job/spec.ts";
+import { checkWholeJob } from "../../model/submission/whole-job-check.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { include, type Table, validate } from "../syntax/table.ts";

@@ -1,4 +1,4 @@
-import { hostLikeName } from "../../model/names.ts";
+import { hostLikeName } from "../../model/base/names.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { validate } from "../syntax/table.ts";

@@ -1,4 +1,4 @@
-import type { Needs } from "../../model/job-spec.ts";
+import type { Needs } from "../../model/job/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
 import { amount, gigabytes, lowerEnd } from "./values.ts";

@@ -1,6 +1,6 @@
-import { nextOccurrence } from "../../model/occurrences.ts";
-import { type ScheduleSpec, scheduleSchema } from "../../model/schedule-spec.ts";
-import { checkScheduleConditions } from "../../model/workflow-checks.ts";
+import { nextOccurrence } from "../../model/schedule/occurrences.ts";
+import { type ScheduleSpec, scheduleSchema } from "../../model/schedule/spec.ts";
+import { checkScheduleConditions } from "../../model/submission/workflow-checks.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table, validate } from "../syntax/table.ts";
 import { seconds } from "./values.ts";

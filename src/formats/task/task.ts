@@ -1,7 +1,7 @@
-import type { JobSpec } from "../../model/job-spec.ts";
-import { parsePortMapping } from "../../model/port-mapping.ts";
-import { parseRanges } from "../../model/ranges.ts";
-import { parseWarning } from "../../model/warning.ts";
+import { parseRanges } from "../../model/base/ranges.ts";
+import { parsePortMapping } from "../../model/job/port-mapping.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import { parseWarning } from "../../model/job/warning.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, include, readFields, type Table } from "../syntax/table.ts";

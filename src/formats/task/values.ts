@@ -1,5 +1,5 @@
-import { parseDuration, parseSize } from "../../model/quantities.ts";
-import { InputError } from "../../model/refusal.ts";
+import { parseDuration, parseSize } from "../../model/base/quantities.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields } from "../syntax/table.ts";
 

@@ -1,4 +1,4 @@
-import type { Container } from "../../model/environment-spec.ts";
+import type { Container } from "../../model/job/environment-spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table } from "../syntax/table.ts";
 import { interpolate } from "./interpolation.ts";

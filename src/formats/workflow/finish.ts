@@ -1,9 +1,9 @@
 import { tagsIn } from "../../model/expressions/tags.ts";
-import { type JobSpec, jobSpecSchema } from "../../model/job-spec.ts";
-import { checkWholeJob } from "../../model/whole-job-check.ts";
-import { checkWorkflow } from "../../model/workflow-checks.ts";
-import { WorkflowError } from "../../model/workflow-graph.ts";
-import type { Template, WorkflowSpec } from "../../model/workflow-spec.ts";
+import { type JobSpec, jobSpecSchema } from "../../model/job/spec.ts";
+import { checkWholeJob } from "../../model/submission/whole-job-check.ts";
+import { checkWorkflow } from "../../model/submission/workflow-checks.ts";
+import { WorkflowError } from "../../model/workflow/graph.ts";
+import type { Template, WorkflowSpec } from "../../model/workflow/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { validate } from "../syntax/table.ts";
 

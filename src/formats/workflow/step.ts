@@ -1,9 +1,9 @@
 import { escapeTags, mapTexts } from "../../model/expressions/tags.ts";
-import { isArray } from "../../model/job-checks.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import { hasPlaceholder, shellScript } from "../../model/placeholders.ts";
-import { withDefaults } from "../../model/program.ts";
-import type { Call, Loop, Template } from "../../model/workflow-spec.ts";
+import { hasPlaceholder, shellScript } from "../../model/job/placeholders.ts";
+import { withDefaults } from "../../model/job/program.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import { isArray } from "../../model/submission/job-checks.ts";
+import type { Call, Loop, Template } from "../../model/workflow/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table } from "../syntax/table.ts";

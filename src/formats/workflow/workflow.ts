@@ -1,6 +1,6 @@
 import { tagsIn } from "../../model/expressions/tags.ts";
-import type { JobSpec } from "../../model/job-spec.ts";
-import type { Call, Template, WorkflowSpec } from "../../model/workflow-spec.ts";
+import type { JobSpec } from "../../model/job/spec.ts";
+import type { Call, Template, WorkflowSpec } from "../../model/workflow/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table } from "../syntax/table.ts";

@@ -6,7 +6,7 @@ import type {
   V1PodSpec,
   V1Toleration,
 } from "@kubernetes/client-node";
-import type { NodeTerm, Presence, Requirement, Siting, Toleration } from "../../model/kube-spec.ts";
+import type { NodeTerm, Presence, Requirement, Siting, Toleration } from "../../model/kube/spec.ts";
 
 /** A pod's hard constraints in Berth's terms, and those for which it has none. */
 

@@ -1,5 +1,5 @@
 import type { V1CSINode, V1PersistentVolume, V1Pod } from "@kubernetes/client-node";
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 import { type BridgeHost, instantOf, type Kind, type Kinds, refOf } from "../host/host.ts";
 import { claimsOf } from "./volumes.ts";
 import { unreadLimits } from "./yunikorn.ts";

@@ -1,5 +1,5 @@
 import type { V1Node } from "@kubernetes/client-node";
-import type { KubeNode, Taint } from "../../model/kube-spec.ts";
+import type { KubeNode, Taint } from "../../model/kube/spec.ts";
 import { clip } from "./constraints.ts";
 import { resourcesOf } from "./resources.ts";
 import { attachable, type Storage } from "./volumes.ts";

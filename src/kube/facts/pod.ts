@@ -1,7 +1,7 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { ANYWHERE } from "../../model/kube-rules.ts";
-import { type PodClaim, type PodFacts, podSchema } from "../../model/kube-spec.ts";
-import { LIMITS } from "../../model/limits.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { ANYWHERE } from "../../model/kube/rules.ts";
+import { type PodClaim, type PodFacts, podSchema } from "../../model/kube/spec.ts";
 import { hasEnded, instantOf, refOf } from "../host/host.ts";
 import { clip, presenceOf, sitingOf, unevaluated } from "./constraints.ts";
 import type { Mirror } from "./mirror.ts";

@@ -1,5 +1,13 @@
 import type { V1Container, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
-import { GPUS, isReservedResourceName, MEMORY, MILLI_CPUS, PODS, type Resources, sum } from "../../model/resources.ts";
+import {
+  GPUS,
+  isReservedResourceName,
+  MEMORY,
+  MILLI_CPUS,
+  PODS,
+  type Resources,
+  sum,
+} from "../../model/base/resources.ts";
 
 export type Quantities = Readonly<Record<string, string | number>>;
 

@@ -1,6 +1,6 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import type { KubeUpdate } from "../../model/kube-protocol.ts";
-import type { PodFacts } from "../../model/kube-spec.ts";
+import type { PodFacts } from "../../model/kube/spec.ts";
+import type { KubeUpdate } from "../../model/wire/kube-protocol.ts";
 import { refOf } from "../host/host.ts";
 import type { Mirror } from "./mirror.ts";
 import { nodeFacts } from "./node.ts";

@@ -1,6 +1,6 @@
 import type { V1CSINode, V1PersistentVolume, V1PersistentVolumeClaim, V1Pod, V1Volume } from "@kubernetes/client-node";
-import type { NodeTerm, Requirement } from "../../model/kube-spec.ts";
-import { accumulate, type Resources } from "../../model/resources.ts";
+import { accumulate, type Resources } from "../../model/base/resources.ts";
+import type { NodeTerm, Requirement } from "../../model/kube/spec.ts";
 import { hasEnded, refOf } from "../host/host.ts";
 import { termsOf } from "./constraints.ts";
 

@@ -1,10 +1,10 @@
 import type { V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
 import { z } from "zod";
-import { repulsions } from "../../model/kube-rules.ts";
-import type { PodClaim, TaskGroup } from "../../model/kube-spec.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { groupName, label } from "../../model/names.ts";
-import { PODS } from "../../model/resources.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { groupName, label } from "../../model/base/names.ts";
+import { PODS } from "../../model/base/resources.ts";
+import { repulsions } from "../../model/kube/rules.ts";
+import type { PodClaim, TaskGroup } from "../../model/kube/spec.ts";
 import { antiAffinityOf, type Constrained, presenceOf, sitingOf, unevaluated } from "./constraints.ts";
 import { parseQuantity, resourcesOf } from "./resources.ts";
 

@@ -7,10 +7,10 @@ import type {
   V1Pod,
   V1PriorityClass,
 } from "@kubernetes/client-node";
-import type { Bundle } from "../../model/file-spec.ts";
-import type { Cancel, Clock, Link, Log, Peer } from "../../model/host.ts";
-import type { AttemptId } from "../../model/ids.ts";
-import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
+import type { Cancel, Clock, Link, Log, Peer } from "../../model/base/host.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import type { Bundle } from "../../model/job/file-spec.ts";
+import type { BridgeMessage, ToBridge } from "../../model/wire/kube-protocol.ts";
 
 /** All that the bridge needs of the world. Production passes what is in io/, the simulator its own. */
 

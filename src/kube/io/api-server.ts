@@ -3,7 +3,7 @@ import { type RequestOptions, request as secureRequest } from "node:https";
 import { urlToHttpOptions } from "node:url";
 // The package's index loads much else, which slows the start.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { describeError } from "../../platform/errors.ts";
 import type { Answer } from "../host/host.ts";
 import { DirectPool, type Exchange, type Reply } from "./direct-pool.ts";

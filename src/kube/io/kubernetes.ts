@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { V1Pod } from "@kubernetes/client-node";
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 import {
   type Answer,
   isSuccess,

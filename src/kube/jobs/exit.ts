@@ -1,9 +1,9 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import type { AttemptId } from "../../model/ids.ts";
-import { INLINE_OUTPUT_BYTES } from "../../model/limits.ts";
-import { bareExit, type Ending, type ExitReport } from "../../model/protocol.ts";
-import { formatSize } from "../../model/quantities.ts";
-import type { Missing } from "../../model/results.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import { INLINE_OUTPUT_BYTES } from "../../model/base/limits.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import type { Missing } from "../../model/base/results.ts";
+import { bareExit, type Ending, type ExitReport } from "../../model/wire/protocol.ts";
 import { failureOf, isInterrupted } from "../facts/pod.ts";
 import { hasEnded, instantOf, type PodLog } from "../host/host.ts";
 

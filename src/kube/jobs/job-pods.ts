@@ -1,7 +1,13 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import type { AttemptId, Hash } from "../../model/ids.ts";
-import type { Payload } from "../../model/job-spec.ts";
-import { bareExit, type ExitReport, type Order, type StartOrder, type UploadReport } from "../../model/protocol.ts";
+import type { AttemptId, Hash } from "../../model/base/ids.ts";
+import type { Payload } from "../../model/job/spec.ts";
+import {
+  bareExit,
+  type ExitReport,
+  type Order,
+  type StartOrder,
+  type UploadReport,
+} from "../../model/wire/protocol.ts";
 import { describeError } from "../../platform/errors.ts";
 import type { Origin } from "../facts/pod.ts";
 import { hasEnded, isCertain, isSuccess, refOf } from "../host/host.ts";

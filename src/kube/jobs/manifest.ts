@@ -1,8 +1,8 @@
 import type { V1Pod, V1SecurityContext, V1Volume } from "@kubernetes/client-node";
-import { tooLong } from "../../model/expansion.ts";
-import type { Presence } from "../../model/kube-spec.ts";
-import { commandOf, hostfileText, type Launch, taskVariables } from "../../model/launch.ts";
-import { A_LAUNCH, launchLength } from "../../model/launch-size.ts";
+import { tooLong } from "../../model/base/expansion.ts";
+import type { Presence } from "../../model/kube/spec.ts";
+import { A_LAUNCH, launchLength } from "../../model/submission/launch-size.ts";
+import { commandOf, hostfileText, type Launch, taskVariables } from "../../model/wire/launch.ts";
 import { describeError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Origin } from "../facts/pod.ts";

@@ -1,4 +1,4 @@
-import type { KubeUpdate, PodOrder } from "../../model/kube-protocol.ts";
+import type { KubeUpdate, PodOrder } from "../../model/wire/kube-protocol.ts";
 import type { Mirror } from "../facts/mirror.ts";
 import { type Answer, type BridgeHost, hasEnded, isCertain, isSuccess } from "../host/host.ts";
 import type { WorkQueue } from "./work-queue.ts";

@@ -1,6 +1,6 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import type { Cancel } from "../../model/host.ts";
-import { MOST_EXPLAINED, type PodReason } from "../../model/kube-protocol.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import { MOST_EXPLAINED, type PodReason } from "../../model/wire/kube-protocol.ts";
 import { refOf } from "../host/host.ts";
 import type { OrderContext } from "./pod-orders.ts";
 

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../../model/host.ts";
+import type { Cancel, Clock } from "../../model/base/host.ts";
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2_000;

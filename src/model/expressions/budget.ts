@@ -1,5 +1,5 @@
-import { burn, freeOfCharge } from "../fuel.ts";
-import { InputError } from "../refusal.ts";
+import { burn, freeOfCharge } from "../base/fuel.ts";
+import { InputError } from "../base/refusal.ts";
 
 /** Evaluation runs inside the core, so it is bounded by fuel, which is the same on every machine, not by time. */
 export const BOUNDS = { fuel: 1_000_000, fuelPerStep: 2_000_000, depth: 100, characters: 4 * 1024 * 1024 } as const;

@@ -1,4 +1,4 @@
-import { burn } from "../fuel.ts";
+import { burn } from "../base/fuel.ts";
 import { BOUNDS, fail, spend, spendOnText } from "./budget.ts";
 import { FUNCTIONS, METHODS, OVER_ITEMS, type OverItems } from "./functions.ts";
 import { jsonpath } from "./jsonpath.ts";

@@ -1,4 +1,4 @@
-import { burn } from "../fuel.ts";
+import { burn } from "../base/fuel.ts";
 import { deeper, fail, spend } from "./budget.ts";
 import { OPERATORS, type Operation, subscript, table } from "./operators.ts";
 import * as strings from "./strings.ts";

@@ -1,5 +1,5 @@
 import { RE2JS } from "re2js";
-import { burn } from "../fuel.ts";
+import { burn } from "../base/fuel.ts";
 import { cached, fail, spend, spendOnce, spendOnText } from "./budget.ts";
 import { join } from "./values.ts";
 

@@ -1,5 +1,5 @@
-import { burn } from "../fuel.ts";
-import { InputError } from "../refusal.ts";
+import { burn } from "../base/fuel.ts";
+import { InputError } from "../base/refusal.ts";
 import { BOUNDS, cached, deeper, fail, metered } from "./budget.ts";
 import { checkCall } from "./evaluate.ts";
 import { type Expression, parse } from "./parse.ts";

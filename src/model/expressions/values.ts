@@ -1,4 +1,4 @@
-import { burn } from "../fuel.ts";
+import { burn } from "../base/fuel.ts";
 import { deeper, fail, spend, spendOnText } from "./budget.ts";
 import { Duration, parseTime, partOfTime, rfc3339 } from "./time.ts";
 

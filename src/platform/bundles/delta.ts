@@ -1,4 +1,4 @@
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { ByteReader } from "../streams/byte-reader.ts";
 import type { Chunk } from "./chunks.ts";
 

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { open } from "node:fs/promises";
-import type { Bundle } from "../../model/file-spec.ts";
+import type { Bundle } from "../../model/job/file-spec.ts";
 
 export async function measure(source: AsyncIterable<Buffer>): Promise<Bundle> {
   const hash = createHash("sha256");

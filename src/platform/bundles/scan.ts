@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { closeSync, constants, lstatSync, openSync, readdirSync, readlinkSync, type Stats, statSync } from "node:fs";
 import { setImmediate as yieldTurn } from "node:timers/promises";
-import { forSystem, textOfBytes } from "../../model/raw-text.ts";
+import { forSystem, textOfBytes } from "../../model/base/raw-text.ts";
 import { errorCode } from "../errors.ts";
 import { systemReason } from "../os/files.ts";
 import { END_OF_ARCHIVE, encodeHeader, paddingAfter, type TarHeader, TOP } from "./tar.ts";

@@ -1,5 +1,5 @@
 import { Header, type HeaderData, Pax } from "tar";
-import { forSystem, hasRawBytes, textOfBytes } from "../../model/raw-text.ts";
+import { forSystem, hasRawBytes, textOfBytes } from "../../model/base/raw-text.ts";
 import type { ByteReader } from "../streams/byte-reader.ts";
 
 /**

@@ -14,7 +14,7 @@ import {
   symlinkSync,
   writeSync,
 } from "node:fs";
-import { forSystem } from "../../model/raw-text.ts";
+import { forSystem } from "../../model/base/raw-text.ts";
 import { errorCode } from "../errors.ts";
 import { makeDirectorySync } from "../os/directories.ts";
 import { ByteReader } from "../streams/byte-reader.ts";

@@ -1,4 +1,4 @@
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 
 export interface Shares {
   /** What all users together may hold. Default: any amount. */

@@ -1,6 +1,6 @@
 import { Agent, type AgentOptions } from "node:http";
 import type { ConnectionOptions, TLSSocket } from "node:tls";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { fingerprintOf, parseToken } from "./tokens.ts";
 
 const KEEP_ALIVE: AgentOptions = { keepAlive: true, noDelay: true };

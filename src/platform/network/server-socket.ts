@@ -1,7 +1,7 @@
 import type { Agent as HttpAgent, IncomingMessage } from "node:http";
 import { WebSocket } from "ws";
-import type { Link, Peer } from "../../model/host.ts";
-import type { ServerMessage } from "../../model/protocol.ts";
+import type { Link, Peer } from "../../model/base/host.ts";
+import type { ServerMessage } from "../../model/wire/protocol.ts";
 import { describeError, errorCode } from "../errors.ts";
 import { UNTRUSTED_SERVER } from "./dial.ts";
 import { parseToken } from "./tokens.ts";

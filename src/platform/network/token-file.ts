@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { describeError } from "../errors.ts";
 import { parseToken } from "./tokens.ts";
 

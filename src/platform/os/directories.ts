@@ -1,7 +1,7 @@
 import { mkdirSync, statSync } from "node:fs";
 import { mkdir, stat } from "node:fs/promises";
 import { dirname } from "node:path";
-import { forSystem } from "../../model/raw-text.ts";
+import { forSystem } from "../../model/base/raw-text.ts";
 
 /**
  * `mkdir -p`. Node's own `recursive` takes ENOENT to mean that the parent is missing, and so spins for ever where it

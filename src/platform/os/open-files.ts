@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { USUAL_OPEN_FILES } from "../../model/descriptors.ts";
+import { USUAL_OPEN_FILES } from "../../model/base/descriptors.ts";
 
 /** How many descriptors this process may have open. Node has raised that to the hard limit as it started. */
 export function openFilesLimit(): number {

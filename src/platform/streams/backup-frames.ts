@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { pipeline, type Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
-import type { BlobLoss } from "../../model/blob-loss.ts";
+import type { BlobLoss } from "../../model/records/blob-loss.ts";
 import { errorCode } from "../errors.ts";
 
 /**

@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import type { TerminalSize } from "../../model/session-spec.ts";
+import type { TerminalSize } from "../../model/job/session-spec.ts";
 
 /**
  * How a client talks to a process on a node, end to end: servers and agents pass the bytes on unread. A frame is a

@@ -1,6 +1,6 @@
 import { addAbortSignal, type Readable } from "node:stream";
-import type { Cancel } from "../../model/host.ts";
-import type { Order, StreamOutline } from "../../model/protocol.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import type { Order, StreamOutline } from "../../model/wire/protocol.ts";
 import { FairLimiter, limiterWithReserve } from "../../platform/fairness/fair-limiter.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
 import type { Leader } from "../loop/leader.ts";

@@ -1,5 +1,5 @@
-import type { Bundle } from "../../model/file-spec.ts";
-import type { UploadReport } from "../../model/protocol.ts";
+import type { Bundle } from "../../model/job/file-spec.ts";
+import type { UploadReport } from "../../model/wire/protocol.ts";
 import type { Leader } from "../loop/leader.ts";
 
 /** An agent reports each blob as soon as it is stored. */

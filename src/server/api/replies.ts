@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { FastifyReply, FastifyRequest, RouteOptions } from "fastify";
-import type { Cancel, Log } from "../../model/host.ts";
+import type { Cancel, Log } from "../../model/base/host.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { TIMEOUT_MS } from "../http/connections.ts";
 import { HttpRefusal, toRefusal } from "../http/errors.ts";

@@ -1,6 +1,6 @@
 import type { FastifyRequest } from "fastify";
-import type { Cancel } from "../../model/host.ts";
-import { LIMITS } from "../../model/limits.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import { LIMITS } from "../../model/base/limits.ts";
 import { HttpRefusal } from "../http/errors.ts";
 
 declare module "fastify" {

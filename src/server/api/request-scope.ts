@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import type { FastifyReply } from "fastify";
 import type { Reader } from "../../core/reader.ts";
-import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
-import type { Cancel } from "../../model/host.ts";
-import type { UserRecord } from "../../model/records.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import { PROCESSING_PREFERENCE } from "../../model/wire/api-version.ts";
 import type { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Requester, Store } from "../../store/store.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import type { FastifyRequest } from "fastify";
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 import { Mutex } from "../../store/mutex.ts";
 import { TIMEOUT_MS } from "../http/connections.ts";
 import type { ServerContext } from "../routes/context.ts";

@@ -1,4 +1,4 @@
-import type { Refused } from "../../model/refusal.ts";
+import type { Refused } from "../../model/base/refusal.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, whenOver } from "../http/relay.ts";
 import type { Leader, Leadership } from "../loop/leader.ts";

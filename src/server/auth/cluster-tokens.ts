@@ -1,5 +1,5 @@
-import type { ClusterTokenKind, TokenSeeds } from "../../model/credentials.ts";
-import type { ClusterIdentity } from "../../model/stored-state.ts";
+import type { ClusterTokenKind, TokenSeeds } from "../../model/base/credentials.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret, makeToken, parseToken } from "../../platform/network/tokens.ts";
 

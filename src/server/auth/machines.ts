@@ -1,8 +1,8 @@
 import type { IncomingMessage } from "node:http";
-import type { JoinProof } from "../../model/credentials.ts";
-import type { Hash } from "../../model/ids.ts";
-import { KUBERNETES } from "../../model/kube-protocol.ts";
-import type { ClusterIdentity } from "../../model/stored-state.ts";
+import type { JoinProof } from "../../model/base/credentials.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
+import { KUBERNETES } from "../../model/wire/kube-protocol.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { callerOf } from "../http/api-relay.ts";
 import { HttpRefusal } from "../http/errors.ts";

@@ -1,5 +1,5 @@
-import { SUBJECT_LENGTH } from "../../model/credentials.ts";
-import type { ClusterIdentity } from "../../model/stored-state.ts";
+import { SUBJECT_LENGTH } from "../../model/base/credentials.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret, makeToken, parseToken } from "../../platform/network/tokens.ts";
 

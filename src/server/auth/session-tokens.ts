@@ -1,6 +1,6 @@
-import type { Hash } from "../../model/ids.ts";
-import type { UserRecord } from "../../model/records.ts";
-import type { ClusterIdentity } from "../../model/stored-state.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
+import type { UserRecord } from "../../model/records/user.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret, makeToken } from "../../platform/network/tokens.ts";
 

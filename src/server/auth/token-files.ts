@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { TokenSeeds } from "../../model/credentials.ts";
-import type { Cancel } from "../../model/host.ts";
+import type { TokenSeeds } from "../../model/base/credentials.ts";
+import type { Cancel } from "../../model/base/host.ts";
 import type { Role } from "../loop/leader.ts";
 import type { ServerContext } from "../routes/context.ts";
 import { writePrivateFile } from "../startup/data-dir.ts";

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
-import { maySeeInside, ownerFor } from "../../model/ownership.ts";
-import type { UserRecord } from "../../model/records.ts";
-import type { ClusterIdentity } from "../../model/stored-state.ts";
+import { maySeeInside, ownerFor } from "../../model/records/ownership.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
+import type { UserRecord } from "../../model/records/user.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { parseToken } from "../../platform/network/tokens.ts";
 import { callerOf } from "../http/api-relay.ts";

@@ -1,6 +1,6 @@
-import type { Bundle } from "../../model/file-spec.ts";
-import type { Hash } from "../../model/ids.ts";
-import { formatSize } from "../../model/quantities.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import type { Bundle } from "../../model/job/file-spec.ts";
 import type { Uploads } from "../../store/store.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { ServerContext } from "../routes/context.ts";

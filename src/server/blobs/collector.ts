@@ -1,4 +1,4 @@
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 import { describeError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { collectBlobs } from "../../store/blobs/collect.ts";

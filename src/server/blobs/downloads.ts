@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { Readable } from "node:stream";
 import type { FastifyReply } from "fastify";
-import type { Hash } from "../../model/ids.ts";
-import type { Payload } from "../../model/job-spec.ts";
-import type { AttemptRecord } from "../../model/records.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import type { Payload } from "../../model/job/spec.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
 import type { Store } from "../../store/store.ts";
 import type { RequestScope } from "../api/request-scope.ts";

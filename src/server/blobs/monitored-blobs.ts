@@ -1,6 +1,6 @@
 import type { Readable } from "node:stream";
-import type { Log } from "../../model/host.ts";
-import type { Hash } from "../../model/ids.ts";
+import type { Log } from "../../model/base/host.ts";
+import type { Hash } from "../../model/base/ids.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { scrub } from "../../platform/log.ts";
 import {

@@ -1,7 +1,7 @@
 import type { FastifyRequest } from "fastify";
-import type { AttemptId } from "../../model/ids.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { owns, personKey } from "../../model/ownership.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { owns, personKey } from "../../model/records/ownership.ts";
 import type { ServerContext } from "../routes/context.ts";
 import { BlobQuota, type Owner } from "./blob-quota.ts";
 

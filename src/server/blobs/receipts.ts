@@ -1,4 +1,4 @@
-import type { Hash } from "../../model/ids.ts";
+import type { Hash } from "../../model/base/ids.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret } from "../../platform/network/tokens.ts";
 import { HttpRefusal } from "../http/errors.ts";

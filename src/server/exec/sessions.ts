@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
-import type { Cancel } from "../../model/host.ts";
-import type { Changes } from "../../model/stored-state.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import type { Changes } from "../../model/records/stored-state.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
 import { pieceMs, TUNNEL_MS } from "../agents/costs.ts";
 import { HttpRefusal } from "../http/errors.ts";

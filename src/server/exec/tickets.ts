@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { AttemptId } from "../../model/ids.ts";
-import type { SessionRequest } from "../../model/session-spec.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import type { SessionRequest } from "../../model/job/session-spec.ts";
 import { HttpRefusal } from "../http/errors.ts";
 
 const TICKET_MS = 30_000;

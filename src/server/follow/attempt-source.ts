@@ -1,5 +1,6 @@
-import type { JobId } from "../../model/ids.ts";
-import type { AttemptRecord, JobRecord } from "../../model/records.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
+import type { JobRecord } from "../../model/records/job.ts";
 import type { StoreQueries } from "../../store/store.ts";
 import { resultStatuses } from "../views/results.ts";
 

@@ -1,6 +1,7 @@
-import type { JobId } from "../../model/ids.ts";
-import type { AttemptRecord, JobRecord } from "../../model/records.ts";
-import type { Changes } from "../../model/stored-state.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import type { Changes } from "../../model/records/stored-state.ts";
 import type { Leader } from "../loop/leader.ts";
 
 /** The records that it is shown are the core's own, and must not be kept. */

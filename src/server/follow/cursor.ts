@@ -1,6 +1,6 @@
-import type { AttemptId } from "../../model/ids.ts";
-import type { OutputStream } from "../../model/protocol.ts";
-import { InputError } from "../../model/refusal.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { OutputStream } from "../../model/wire/protocol.ts";
 
 const CURSOR = /^\d{1,15}(_\d{1,15}\.\d{1,15}\.\d{1,15})*$/;
 

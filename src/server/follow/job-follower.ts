@@ -1,10 +1,11 @@
 import type { FastifyReply } from "fastify";
-import type { FollowFrame, FollowQuery } from "../../model/api.ts";
-import { formatRanges, IndexMap } from "../../model/ranges.ts";
-import { jobView } from "../../model/record-views.ts";
-import type { AttemptRecord, JobRecord } from "../../model/records.ts";
-import { hasEnded } from "../../model/states.ts";
-import type { JobView, TaskView } from "../../model/views.ts";
+import { formatRanges, IndexMap } from "../../model/base/ranges.ts";
+import { hasEnded } from "../../model/base/states.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import type { FollowFrame, FollowQuery } from "../../model/wire/api.ts";
+import { jobView } from "../../model/wire/record-views.ts";
+import type { JobView, TaskView } from "../../model/wire/views.ts";
 import { type FrameStream, streamFrames } from "../api/frame-stream.ts";
 import type { RequestScope } from "../api/request-scope.ts";
 import { HttpRefusal } from "../http/errors.ts";

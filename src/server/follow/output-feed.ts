@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { FollowFrame } from "../../model/api.ts";
-import type { AttemptId } from "../../model/ids.ts";
-import { attemptView } from "../../model/record-views.ts";
-import { describeMissing } from "../../model/results.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import { describeMissing } from "../../model/base/results.ts";
+import type { FollowFrame } from "../../model/wire/api.ts";
+import { attemptView } from "../../model/wire/record-views.ts";
 import type { FrameStream } from "../api/frame-stream.ts";
 import type { AttemptSource, FollowedAttempt } from "./attempt-source.ts";
 import { type Follower, StreamReader } from "./stream-reader.ts";

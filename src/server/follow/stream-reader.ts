@@ -1,7 +1,7 @@
-import type { FollowFrame } from "../../model/api.ts";
-import type { OutputStream, StreamOutline } from "../../model/protocol.ts";
-import type { OutputRef } from "../../model/records.ts";
-import { describeMissing, type Gap, gapsOf, isOnNode, type Missing } from "../../model/results.ts";
+import { describeMissing, type Gap, gapsOf, isOnNode, type Missing } from "../../model/base/results.ts";
+import type { OutputRef } from "../../model/records/attempt.ts";
+import type { FollowFrame } from "../../model/wire/api.ts";
+import type { OutputStream, StreamOutline } from "../../model/wire/protocol.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
 import { StoreError } from "../../store/store.ts";
 import type { FrameStream } from "../api/frame-stream.ts";

@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import type { Socket } from "node:net";
-import type { AttemptId } from "../../model/ids.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
 import { HttpRefusal } from "./errors.ts";
 import { type Exchange, switchToTunnel } from "./relay.ts";
 

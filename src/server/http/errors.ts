@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
-import type { Log } from "../../model/host.ts";
-import { InputError, REFUSAL_STATUS, type Refusal, type RefusalCode, type Result } from "../../model/refusal.ts";
+import type { Log } from "../../model/base/host.ts";
+import { InputError, REFUSAL_STATUS, type Refusal, type RefusalCode, type Result } from "../../model/base/refusal.ts";
 import { scrub } from "../../platform/log.ts";
 import { StoreError } from "../../store/store.ts";
 

@@ -2,7 +2,7 @@ import { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 
 /** What Node spends on each chunk of a body, apart from its bytes. A sender can make a chunk of every byte. */
 const CHUNK = { bytes: 256, ms: 0.002 };

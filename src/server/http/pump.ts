@@ -1,7 +1,7 @@
 import type { ClientRequest } from "node:http";
 import type { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 
 /** Moves bytes from one side of a proxy to the other. */
 export interface Pump {

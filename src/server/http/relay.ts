@@ -8,8 +8,8 @@ import {
   request as send,
 } from "node:http";
 import type { Socket } from "node:net";
-import { PROCESSING_PREFERENCE } from "../../model/api-version.ts";
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import { PROCESSING_PREFERENCE } from "../../model/wire/api-version.ts";
 import { KEEP_ALIVE_MS } from "../../platform/network/dial.ts";
 import { HttpRefusal } from "./errors.ts";
 import { type Pump, resetConnection, splice, UNPACED } from "./pump.ts";

@@ -1,6 +1,6 @@
 import type { z } from "zod";
-import { explain } from "../../model/issues.ts";
-import { LIMITS } from "../../model/limits.ts";
+import { explain } from "../../model/base/issues.ts";
+import { LIMITS } from "../../model/base/limits.ts";
 import { HttpRefusal } from "./errors.ts";
 
 export interface Problem {

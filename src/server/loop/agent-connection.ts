@@ -1,9 +1,9 @@
 import type { Input } from "../../core/cluster.ts";
-import type { JoinProof } from "../../model/credentials.ts";
-import type { Link, Peer } from "../../model/host.ts";
-import type { ConnectionId } from "../../model/ids.ts";
-import type { ToBridge } from "../../model/kube-protocol.ts";
-import type { AgentMessage, ExitReport } from "../../model/protocol.ts";
+import type { JoinProof } from "../../model/base/credentials.ts";
+import type { Link, Peer } from "../../model/base/host.ts";
+import type { ConnectionId } from "../../model/base/ids.ts";
+import type { ToBridge } from "../../model/wire/kube-protocol.ts";
+import type { AgentMessage, ExitReport } from "../../model/wire/protocol.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { NodeLimits } from "./node-limits.ts";
 import { PeerConnection, type PeerHost } from "./peer-connection.ts";

@@ -1,10 +1,10 @@
 import { type Cluster, type Input, NO_PAST } from "../../core/cluster.ts";
 import type { Reader } from "../../core/reader.ts";
-import type { Log } from "../../model/host.ts";
-import type { JobId } from "../../model/ids.ts";
-import { ok, type Refused, type Result, refuse } from "../../model/refusal.ts";
-import type { Past, PastQuery, Reply } from "../../model/requests.ts";
-import type { Belongings } from "../../model/stored-state.ts";
+import type { Log } from "../../model/base/host.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
+import type { Belongings } from "../../model/records/stored-state.ts";
+import type { Past, PastQuery, Reply } from "../../model/wire/requests.ts";
 import type { LeaderStore, RequestRecord } from "../../store/store.ts";
 import type { Inbox } from "./inbox.ts";
 import type { Envelope } from "./leader.ts";

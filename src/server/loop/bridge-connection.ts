@@ -1,8 +1,8 @@
 import type { Input } from "../../core/cluster.ts";
-import type { Peer } from "../../model/host.ts";
-import type { AttemptId } from "../../model/ids.ts";
-import type { BridgeMessage } from "../../model/kube-protocol.ts";
-import type { ExitReport } from "../../model/protocol.ts";
+import type { Peer } from "../../model/base/host.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import type { BridgeMessage } from "../../model/wire/kube-protocol.ts";
+import type { ExitReport } from "../../model/wire/protocol.ts";
 import { PeerConnection } from "./peer-connection.ts";
 
 export class BridgeConnection extends PeerConnection implements Peer<BridgeMessage> {

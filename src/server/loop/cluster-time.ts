@@ -1,6 +1,6 @@
-import type { BootClock, Log } from "../../model/host.ts";
-import { formatDuration } from "../../model/quantities.ts";
-import type { ClockRecord, Counters } from "../../model/stored-state.ts";
+import type { BootClock, Log } from "../../model/base/host.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import type { ClockRecord, Counters } from "../../model/records/stored-state.ts";
 
 /** After the wall clock has been set back, cluster time runs this fast until the wall clock has caught up. */
 const SLEW = 0.9;

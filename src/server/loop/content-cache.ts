@@ -1,6 +1,6 @@
-import type { Hash } from "../../model/ids.ts";
-import type { Content } from "../../model/stored-state.ts";
-import { type Point, storedPoint } from "../../model/sweep.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import { type Point, storedPoint } from "../../model/job/sweep.ts";
+import type { Content } from "../../model/records/stored-state.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { LeaderStore } from "../../store/store.ts";
 

@@ -1,7 +1,7 @@
 import { FairQueue } from "../../core/fair-queue.ts";
 import { Throttle } from "../../core/throttle.ts";
-import { fuelFor, PRICES } from "../../model/fuel.ts";
-import { type Refused, refuse } from "../../model/refusal.ts";
+import { fuelFor, PRICES } from "../../model/base/fuel.ts";
+import { type Refused, refuse } from "../../model/base/refusal.ts";
 import type { Entry, RequestEntry } from "./batch.ts";
 import type { Envelope } from "./leader.ts";
 

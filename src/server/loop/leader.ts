@@ -1,15 +1,15 @@
 import type { Observation } from "../../core/cluster.ts";
 import type { Delivery } from "../../core/outbox.ts";
 import type { Reader } from "../../core/reader.ts";
-import type { JoinProof, TokenSeeds } from "../../model/credentials.ts";
-import type { Cancel, Link, Peer } from "../../model/host.ts";
-import type { AttemptId, Hash } from "../../model/ids.ts";
-import type { BridgeMessage, ToBridge } from "../../model/kube-protocol.ts";
-import type { AgentMessage, Order, ServerMessage } from "../../model/protocol.ts";
-import type { UserRecord } from "../../model/records.ts";
-import type { Refused, Result } from "../../model/refusal.ts";
-import type { Reply, Request, RequestType } from "../../model/requests.ts";
-import type { Changes, Content } from "../../model/stored-state.ts";
+import type { JoinProof, TokenSeeds } from "../../model/base/credentials.ts";
+import type { Cancel, Link, Peer } from "../../model/base/host.ts";
+import type { AttemptId, Hash } from "../../model/base/ids.ts";
+import type { Refused, Result } from "../../model/base/refusal.ts";
+import type { Changes, Content } from "../../model/records/stored-state.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import type { BridgeMessage, ToBridge } from "../../model/wire/kube-protocol.ts";
+import type { AgentMessage, Order, ServerMessage } from "../../model/wire/protocol.ts";
+import type { Reply, Request, RequestType } from "../../model/wire/requests.ts";
 import type { NodeLimits } from "./node-limits.ts";
 
 export interface Envelope<Type extends RequestType = RequestType> {

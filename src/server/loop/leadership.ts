@@ -1,6 +1,6 @@
 import { Cluster } from "../../core/cluster.ts";
-import type { BootClock, Cancel, Log } from "../../model/host.ts";
-import { AWAITING_CLOCK, refuse } from "../../model/refusal.ts";
+import type { BootClock, Cancel, Log } from "../../model/base/host.ts";
+import { AWAITING_CLOCK, refuse } from "../../model/base/refusal.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { type LeaderStore, type LeaseHolder, StoreError } from "../../store/store.ts";
 import { ClusterTime, type Probation } from "./cluster-time.ts";

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../../model/host.ts";
+import type { Cancel, Clock } from "../../model/base/host.ts";
 import { type LeaderStore, StoreError } from "../../store/store.ts";
 
 interface LeaseHost {

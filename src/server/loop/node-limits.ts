@@ -1,7 +1,7 @@
-import { nodeRoom } from "../../model/descriptors.ts";
-import type { Cancel } from "../../model/host.ts";
-import type { Order } from "../../model/protocol.ts";
-import { roughLength } from "../../model/rough-length.ts";
+import { nodeRoom } from "../../model/base/descriptors.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import { roughLength } from "../../model/base/rough-length.ts";
+import type { Order } from "../../model/wire/protocol.ts";
 import { FairLimiter, limiterWithReserve } from "../../platform/fairness/fair-limiter.ts";
 
 /** A user has this many calls from one agent on the way, or fewer if their orders are long. */

@@ -1,12 +1,12 @@
 import type { Input } from "../../core/cluster.ts";
 import type { CoreOrder, Delivery, Start } from "../../core/outbox.ts";
 import type { Reader } from "../../core/reader.ts";
-import { USUAL_OPEN_FILES } from "../../model/descriptors.ts";
-import type { Cancel, Link, Log } from "../../model/host.ts";
-import type { ConnectionId } from "../../model/ids.ts";
-import type { BridgeOrder, ToBridge } from "../../model/kube-protocol.ts";
-import { type ExitReport, type Order, PROTOCOL_VERSION } from "../../model/protocol.ts";
-import type { Result } from "../../model/refusal.ts";
+import { USUAL_OPEN_FILES } from "../../model/base/descriptors.ts";
+import type { Cancel, Link, Log } from "../../model/base/host.ts";
+import type { ConnectionId } from "../../model/base/ids.ts";
+import type { Result } from "../../model/base/refusal.ts";
+import type { BridgeOrder, ToBridge } from "../../model/wire/kube-protocol.ts";
+import { type ExitReport, type Order, PROTOCOL_VERSION } from "../../model/wire/protocol.ts";
 import { NodeLimits } from "./node-limits.ts";
 import { StartQueue } from "./start-queue.ts";
 import type { StartHost } from "./start-writer.ts";

@@ -1,10 +1,10 @@
 import { setMaxListeners } from "node:events";
 import type { CoreOrder, Start } from "../../core/outbox.ts";
-import type { Cancel } from "../../model/host.ts";
-import type { AttemptId } from "../../model/ids.ts";
-import type { BridgeOrder } from "../../model/kube-protocol.ts";
-import { bareExit, CLEARED, type ExitReport, isCleared } from "../../model/protocol.ts";
-import { InputError } from "../../model/refusal.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { BridgeOrder } from "../../model/wire/kube-protocol.ts";
+import { bareExit, CLEARED, type ExitReport, isCleared } from "../../model/wire/protocol.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { type Loaded, type StartHost, StartWriter } from "./start-writer.ts";
 

@@ -1,11 +1,11 @@
 import type { Start } from "../../core/outbox.ts";
-import { tooLong } from "../../model/expansion.ts";
-import type { Clock } from "../../model/host.ts";
-import type { Hash } from "../../model/ids.ts";
-import type { Payload } from "../../model/job-spec.ts";
-import type { BridgeOrder } from "../../model/kube-protocol.ts";
-import { A_LAUNCH, pointLength } from "../../model/launch-size.ts";
-import type { Point } from "../../model/sweep.ts";
+import { tooLong } from "../../model/base/expansion.ts";
+import type { Clock } from "../../model/base/host.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import type { Payload } from "../../model/job/spec.ts";
+import type { Point } from "../../model/job/sweep.ts";
+import { A_LAUNCH, pointLength } from "../../model/submission/launch-size.ts";
+import type { BridgeOrder } from "../../model/wire/kube-protocol.ts";
 import type { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { ContentCache } from "./content-cache.ts";
 

@@ -1,5 +1,5 @@
 import { Gauge, Registry } from "prom-client";
-import { type NodeView, nodeViewSchema, type QueueView } from "../../model/views.ts";
+import { type NodeView, nodeViewSchema, type QueueView } from "../../model/wire/views.ts";
 import type { LiveJob } from "./live-jobs.ts";
 
 /** Users can make queues on demand and agents can name resources, so neither may add series without end. */

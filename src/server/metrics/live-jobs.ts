@@ -1,6 +1,6 @@
-import type { JobId } from "../../model/ids.ts";
-import type { JobRecord } from "../../model/records.ts";
-import { hasEnded, type JobState } from "../../model/states.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { hasEnded, type JobState } from "../../model/base/states.ts";
+import type { JobRecord } from "../../model/records/job.ts";
 import type { Store } from "../../store/store.ts";
 
 const READ_AT_ONCE = 2000;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
-import type { Changes } from "../../model/stored-state.ts";
+import type { Changes } from "../../model/records/stored-state.ts";
 import { BLOB_FAILURE_CAUSES } from "../blobs/monitored-blobs.ts";
 import { unwrap } from "../http/errors.ts";
 import { BATCH_TIMES, type BatchTimes } from "../loop/batch-times.ts";

@@ -1,6 +1,6 @@
-import type { FleetRecord } from "../../model/fleet-records.ts";
-import type { Cancel } from "../../model/host.ts";
-import type { Changes } from "../../model/stored-state.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import type { FleetRecord } from "../../model/fleet/records.ts";
+import type { Changes } from "../../model/records/stored-state.ts";
 import type { Leader, Leadership, Role } from "../loop/leader.ts";
 import { type ElasticRecord, FleetReconciler, type ProvisionerHost } from "./reconciler.ts";
 

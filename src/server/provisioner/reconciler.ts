@@ -1,6 +1,6 @@
-import type { FleetMember, FleetRecord } from "../../model/fleet-records.ts";
-import type { ElasticSpec } from "../../model/fleet-spec.ts";
-import type { Cancel, Clock, Log } from "../../model/host.ts";
+import type { Cancel, Clock, Log } from "../../model/base/host.ts";
+import type { FleetMember, FleetRecord } from "../../model/fleet/records.ts";
+import type { ElasticSpec } from "../../model/fleet/spec.ts";
 import type { Leader } from "../loop/leader.ts";
 import type { ProvidedFleet, Provider } from "./providers/provider.ts";
 

@@ -1,4 +1,4 @@
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { nodeToken } from "../auth/node-tokens.ts";

@@ -1,7 +1,7 @@
-import type { Cancel, Clock } from "../../model/host.ts";
-import type { AttemptId, JobId } from "../../model/ids.ts";
-import { ok, type Result, refuse } from "../../model/refusal.ts";
-import type { Route } from "../../model/service-records.ts";
+import type { Cancel, Clock } from "../../model/base/host.ts";
+import type { AttemptId, JobId } from "../../model/base/ids.ts";
+import { ok, type Result, refuse } from "../../model/base/refusal.ts";
+import type { Route } from "../../model/records/service.ts";
 import type { Leadership } from "../loop/leader.ts";
 import { ReplicaLoads } from "./loads.ts";
 import { RequestMeter } from "./meter.ts";

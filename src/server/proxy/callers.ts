@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
-import { owns } from "../../model/ownership.ts";
-import type { Route } from "../../model/service-records.ts";
-import type { ClusterIdentity } from "../../model/stored-state.ts";
+import { owns } from "../../model/records/ownership.ts";
+import type { Route } from "../../model/records/service.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { bearerToken, holderOf } from "../auth/users.ts";
 import { HttpRefusal } from "../http/errors.ts";

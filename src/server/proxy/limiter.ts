@@ -1,5 +1,5 @@
-import type { Cancel } from "../../model/host.ts";
-import { formatSize } from "../../model/quantities.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import { formatSize } from "../../model/base/quantities.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
 import { HttpRefusal } from "../http/errors.ts";

@@ -1,6 +1,6 @@
-import type { Clock } from "../../model/host.ts";
-import type { AttemptId } from "../../model/ids.ts";
-import type { Route } from "../../model/service-records.ts";
+import type { Clock } from "../../model/base/host.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import type { Route } from "../../model/records/service.ts";
 
 export type Target = Route["replicas"][number];
 

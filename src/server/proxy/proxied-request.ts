@@ -1,7 +1,7 @@
 import type { ClientRequest } from "node:http";
 import type { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 import { TUNNEL_MS } from "../agents/costs.ts";
 import { bytesWaitingIn, type Pace, pacedPipe } from "../http/paced-pipe.ts";
 import { type Pump, resetConnection } from "../http/pump.ts";

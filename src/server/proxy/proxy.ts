@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
-import type { Route } from "../../model/service-records.ts";
+import type { Route } from "../../model/records/service.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
 import { type Exchange, endToEnd, type Hop, hasBody, relay, Unanswered, whenOver } from "../http/relay.ts";

@@ -1,9 +1,9 @@
 import type { Observation } from "../../core/cluster.ts";
-import type { Cancel, Clock } from "../../model/host.ts";
-import type { AttemptId } from "../../model/ids.ts";
-import { ok, type Result, refuse } from "../../model/refusal.ts";
-import type { Route } from "../../model/service-records.ts";
-import type { Changes } from "../../model/stored-state.ts";
+import type { Cancel, Clock } from "../../model/base/host.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import { ok, type Result, refuse } from "../../model/base/refusal.ts";
+import type { Route } from "../../model/records/service.ts";
+import type { Changes } from "../../model/records/stored-state.ts";
 import type { Leader, Leadership, Role } from "../loop/leader.ts";
 
 /** After a read that the leader was too busy for. */

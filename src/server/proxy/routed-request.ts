@@ -1,7 +1,7 @@
-import type { Clock } from "../../model/host.ts";
-import { formatDuration } from "../../model/quantities.ts";
-import { ok, type Result, refuse } from "../../model/refusal.ts";
-import type { Route } from "../../model/service-records.ts";
+import type { Clock } from "../../model/base/host.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import { ok, type Result, refuse } from "../../model/base/refusal.ts";
+import type { Route } from "../../model/records/service.ts";
 import type { ReplicaLoads, Target } from "./loads.ts";
 import type { RouteTable } from "./route-table.ts";
 

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
-import type { AttemptId } from "../../model/ids.ts";
-import type { Closure, Order } from "../../model/protocol.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import type { Closure, Order } from "../../model/wire/protocol.ts";
 import { DialBacks } from "../agents/dial-backs.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, type Hop, switchToTunnel } from "../http/relay.ts";

@@ -1,9 +1,9 @@
 import fastify, { type FastifyError, type FastifyReply, type FastifyRequest, type FastifyServerOptions } from "fastify";
 import type { z } from "zod";
-import type { Log } from "../../model/host.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { formatSize } from "../../model/quantities.ts";
-import { REFUSAL_STATUS, type Refusal } from "../../model/refusal.ts";
+import type { Log } from "../../model/base/host.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import { REFUSAL_STATUS, type Refusal } from "../../model/base/refusal.ts";
 import { type Api, admit } from "../api/api.ts";
 import { limitPerUser, paceAnonymous } from "../api/user-limits.ts";
 import { tooLarge } from "../http/body.ts";

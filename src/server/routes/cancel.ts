@@ -1,10 +1,10 @@
-import type { JobId } from "../../model/ids.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { clipRanges, countIndices, type IndexRange } from "../../model/ranges.ts";
-import type { Reply, Request } from "../../model/requests.ts";
-import { hasEnded } from "../../model/states.ts";
-import { reachOf, TOO_MANY_TO_CANCEL } from "../../model/task-pages.ts";
-import type { JobView } from "../../model/views.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { clipRanges, countIndices, type IndexRange } from "../../model/base/ranges.ts";
+import { hasEnded } from "../../model/base/states.ts";
+import { reachOf, TOO_MANY_TO_CANCEL } from "../../model/base/task-pages.ts";
+import type { Reply, Request } from "../../model/wire/requests.ts";
+import type { JobView } from "../../model/wire/views.ts";
 import { unwrap } from "../http/errors.ts";
 
 /**

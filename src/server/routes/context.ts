@@ -1,5 +1,5 @@
-import type { Log } from "../../model/host.ts";
-import type { ClusterIdentity } from "../../model/stored-state.ts";
+import type { Log } from "../../model/base/host.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
 import type { Store } from "../../store/store.ts";
 import type { OutputStreams } from "../agents/output-streams.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { type EventFrame, eventFrameSchema, eventsQuerySchema, followEventsQuerySchema } from "../../model/api.ts";
-import type { JobId } from "../../model/ids.ts";
-import { eventViewSchema } from "../../model/views.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { type EventFrame, eventFrameSchema, eventsQuerySchema, followEventsQuerySchema } from "../../model/wire/api.ts";
+import { eventViewSchema } from "../../model/wire/views.ts";
 import { type Api, replies, streams } from "../api/api.ts";
 import { NDJSON, streamFrames } from "../api/frame-stream.ts";
 import { viewsOf } from "../api/json-pieces.ts";

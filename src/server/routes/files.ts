@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { collectBodySchema, collectReplySchema } from "../../model/api.ts";
-import { filesPageSchema, type TaskFiles } from "../../model/file-views.ts";
-import type { AttemptId } from "../../model/ids.ts";
-import { hash } from "../../model/names.ts";
-import { missingViews } from "../../model/record-views.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import { hash } from "../../model/base/names.ts";
+import { collectBodySchema, collectReplySchema } from "../../model/wire/api.ts";
+import { filesPageSchema, type TaskFiles } from "../../model/wire/file-views.ts";
+import { missingViews } from "../../model/wire/record-views.ts";
 import { type Api, change, replies, streams } from "../api/api.ts";
 import { requireOwnerOrAdmin } from "../auth/users.ts";
 import { sendBlob } from "../blobs/downloads.ts";

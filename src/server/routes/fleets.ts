@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { fleetSpecSchema } from "../../model/fleet-spec.ts";
-import { hostLikeName } from "../../model/names.ts";
-import { fleetViewSchema } from "../../model/views.ts";
+import { hostLikeName } from "../../model/base/names.ts";
+import { fleetSpecSchema } from "../../model/fleet/spec.ts";
+import { fleetViewSchema } from "../../model/wire/views.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { requireOwnToken } from "../auth/users.ts";
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { audit } from "../../audit/audit.ts";
-import { usageQuerySchema } from "../../model/api.ts";
-import { InputError } from "../../model/refusal.ts";
-import { auditViewSchema, usageViewSchema } from "../../model/views.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { usageQuerySchema } from "../../model/wire/api.ts";
+import { auditViewSchema, usageViewSchema } from "../../model/wire/views.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { writeBackup } from "../../store/backup/write.ts";
 import { type Api, replies, streams } from "../api/api.ts";

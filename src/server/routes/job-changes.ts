@@ -1,3 +1,5 @@
+import type { JobId } from "../../model/base/ids.ts";
+import { type IndexRange, parseRanges } from "../../model/base/ranges.ts";
 import {
   cancelBodySchema,
   cancelReplySchema,
@@ -5,10 +7,8 @@ import {
   resumeBodySchema,
   retryBodySchema,
   retryReplySchema,
-} from "../../model/api.ts";
-import type { JobId } from "../../model/ids.ts";
-import { type IndexRange, parseRanges } from "../../model/ranges.ts";
-import { jobViewSchema } from "../../model/views.ts";
+} from "../../model/wire/api.ts";
+import { jobViewSchema } from "../../model/wire/views.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { findJobId, jobRefSchema as params } from "../views/job-refs.ts";

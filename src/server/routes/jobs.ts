@@ -1,5 +1,9 @@
 import { z } from "zod";
 import { fullPath } from "../../core/queues/placement.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import type { Program } from "../../model/job/program.ts";
+import type { Payload } from "../../model/job/spec.ts";
+import { lastJobBefore, maySeeInside } from "../../model/records/ownership.ts";
 import {
   followFrameSchema,
   followQuerySchema,
@@ -8,13 +12,9 @@ import {
   jobsQuerySchema,
   specViewSchema,
   tasksQuerySchema,
-} from "../../model/api.ts";
-import type { JobId } from "../../model/ids.ts";
-import type { Payload } from "../../model/job-spec.ts";
-import { lastJobBefore, maySeeInside } from "../../model/ownership.ts";
-import { jobView } from "../../model/record-views.ts";
-import { jobViewSchema, taskViewSchema, whyViewSchema } from "../../model/views.ts";
-import type { Program } from "../../model/workflow-records.ts";
+} from "../../model/wire/api.ts";
+import { jobView } from "../../model/wire/record-views.ts";
+import { jobViewSchema, taskViewSchema, whyViewSchema } from "../../model/wire/views.ts";
 import { type Api, replies, streams } from "../api/api.ts";
 import { NDJSON } from "../api/frame-stream.ts";
 import { inParts } from "../api/json-pieces.ts";

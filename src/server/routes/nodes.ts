@@ -1,13 +1,13 @@
 import { z } from "zod";
+import { nodeName } from "../../model/base/names.ts";
 import {
   closeBodySchema,
   drainBodySchema,
   openBodySchema,
   removedSchema,
   removeNodeQuerySchema,
-} from "../../model/api.ts";
-import { nodeName } from "../../model/names.ts";
-import { nodeViewSchema } from "../../model/views.ts";
+} from "../../model/wire/api.ts";
+import { nodeViewSchema } from "../../model/wire/views.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { callerOf } from "../http/api-relay.ts";
 import { HttpRefusal } from "../http/errors.ts";

@@ -1,9 +1,9 @@
 import swagger from "@fastify/swagger";
 import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
 import { z } from "zod";
-import { errorBodySchema, healthSchema } from "../../model/api.ts";
-import { placementRuleSchema, queueSpecSchema } from "../../model/queue-spec.ts";
-import * as views from "../../model/views.ts";
+import { placementRuleSchema, queueSpecSchema } from "../../model/queue/spec.ts";
+import { errorBodySchema, healthSchema } from "../../model/wire/api.ts";
+import * as views from "../../model/wire/views.ts";
 import { addRoutes, emptyApp } from "./app.ts";
 import type { ServerContext } from "./context.ts";
 

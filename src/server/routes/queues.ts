@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { applyQueuesReplySchema, listQuerySchema } from "../../model/api.ts";
-import { checkQueues } from "../../model/queue-checks.ts";
-import { queuesConfigSchema } from "../../model/queue-spec.ts";
-import { appView } from "../../model/record-views.ts";
-import { appViewSchema, queueViewSchema } from "../../model/views.ts";
+import { checkQueues } from "../../model/queue/checks.ts";
+import { queuesConfigSchema } from "../../model/queue/spec.ts";
+import { applyQueuesReplySchema, listQuerySchema } from "../../model/wire/api.ts";
+import { appView } from "../../model/wire/record-views.ts";
+import { appViewSchema, queueViewSchema } from "../../model/wire/views.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { viewsOf } from "../api/json-pieces.ts";
 import { requireAdministrator } from "../auth/users.ts";

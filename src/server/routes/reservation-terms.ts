@@ -1,9 +1,9 @@
-import { matches, occurrences } from "../../model/occurrences.ts";
-import type { ReservationRecord, ReservationTarget } from "../../model/records.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { Openings, ReservationTerms } from "../../model/requests.ts";
-import type { Repeat, ReservationChange, ReservationSpec } from "../../model/reservation-spec.ts";
-import { toListedAmounts, toResources } from "../../model/resources.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { toListedAmounts, toResources } from "../../model/base/resources.ts";
+import type { ReservationRecord, ReservationTarget } from "../../model/reservation/record.ts";
+import type { Repeat, ReservationChange, ReservationSpec } from "../../model/reservation/spec.ts";
+import { matches, occurrences } from "../../model/schedule/occurrences.ts";
+import type { Openings, ReservationTerms } from "../../model/wire/requests.ts";
 
 /** From what people write to what the core takes. */
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { removedSchema, secretBodySchema } from "../../model/api.ts";
-import { secretName } from "../../model/names.ts";
-import { secretViewSchema } from "../../model/views.ts";
+import { secretName } from "../../model/base/names.ts";
+import { removedSchema, secretBodySchema } from "../../model/wire/api.ts";
+import { secretViewSchema } from "../../model/wire/views.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { ServerContext } from "./context.ts";

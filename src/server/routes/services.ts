@@ -1,5 +1,5 @@
-import { scaleBodySchema, serviceTokenSchema } from "../../model/api.ts";
-import { jobViewSchema } from "../../model/views.ts";
+import { scaleBodySchema, serviceTokenSchema } from "../../model/wire/api.ts";
+import { jobViewSchema } from "../../model/wire/views.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { makeToken } from "../../platform/network/tokens.ts";
 import { type Api, change, replies, secretIssuedBy } from "../api/api.ts";

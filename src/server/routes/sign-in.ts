@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import type { FastifyReply, FastifyRequest } from "fastify";
-import { removedSchema } from "../../model/api.ts";
-import type { Hash } from "../../model/ids.ts";
-import { isoTime, userView } from "../../model/record-views.ts";
-import type { UserRecord } from "../../model/records.ts";
-import { sessionSchema, signInLinkSchema } from "../../model/web-api.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import { removedSchema } from "../../model/wire/api.ts";
+import { isoTime, userView } from "../../model/wire/record-views.ts";
+import { sessionSchema, signInLinkSchema } from "../../model/wire/web-api.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { randomSecret } from "../../platform/network/tokens.ts";
 import { type Api, admit, change, replies } from "../api/api.ts";

@@ -1,6 +1,6 @@
-import { submitReplySchema } from "../../model/api.ts";
-import { jobSpecSchema } from "../../model/job-spec.ts";
-import { personKey } from "../../model/ownership.ts";
+import { jobSpecSchema } from "../../model/job/spec.ts";
+import { personKey } from "../../model/records/ownership.ts";
+import { submitReplySchema } from "../../model/wire/api.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { requireUploaded } from "../blobs/receipts.ts";
 import { Preparer } from "../submissions/preparer.ts";

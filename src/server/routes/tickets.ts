@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ownerFor, owns } from "../../model/ownership.ts";
-import type { AttemptRecord, JobRecord } from "../../model/records.ts";
-import { sessionBodySchema, sessionTicketSchema } from "../../model/session-spec.ts";
+import { sessionBodySchema, sessionTicketSchema } from "../../model/job/session-spec.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import { ownerFor, owns } from "../../model/records/ownership.ts";
 import { type Api, replies } from "../api/api.ts";
 import type { RequestScope } from "../api/request-scope.ts";
 import { HttpRefusal } from "../http/errors.ts";

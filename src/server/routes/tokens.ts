@@ -1,8 +1,8 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
-import { clusterTokenSchema, type JoinToken, joinTokenSchema } from "../../model/api.ts";
-import { CLUSTER_TOKENS } from "../../model/credentials.ts";
-import { hostLikeName, nodeName } from "../../model/names.ts";
+import { CLUSTER_TOKENS } from "../../model/base/credentials.ts";
+import { hostLikeName, nodeName } from "../../model/base/names.ts";
+import { clusterTokenSchema, type JoinToken, joinTokenSchema } from "../../model/wire/api.ts";
 import { randomSecret } from "../../platform/network/tokens.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { knownTokens } from "../auth/cluster-tokens.ts";

@@ -1,9 +1,9 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
-import { newUserSchema, removedSchema, userChangeSchema, userTokenSchema } from "../../model/api.ts";
-import { userName } from "../../model/names.ts";
-import { userView } from "../../model/record-views.ts";
-import { userViewSchema } from "../../model/views.ts";
+import { userName } from "../../model/base/names.ts";
+import { newUserSchema, removedSchema, userChangeSchema, userTokenSchema } from "../../model/wire/api.ts";
+import { userView } from "../../model/wire/record-views.ts";
+import { userViewSchema } from "../../model/wire/views.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { makeToken } from "../../platform/network/tokens.ts";
 import { type Api, admit, change, replies, secretIssuedBy } from "../api/api.ts";

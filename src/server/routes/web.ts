@@ -1,7 +1,7 @@
-import { IndexMap } from "../../model/ranges.ts";
-import type { JobRecord } from "../../model/records.ts";
-import { InputError } from "../../model/refusal.ts";
-import * as web from "../../model/web-api.ts";
+import { IndexMap } from "../../model/base/ranges.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import * as web from "../../model/wire/web-api.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Charts } from "../../store/store.ts";
 import { type Api, replies } from "../api/api.ts";

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { removedSchema, stepsQuerySchema, templateBodySchema, templateQuerySchema } from "../../model/api.ts";
-import { label } from "../../model/names.ts";
-import { maySeeInside } from "../../model/ownership.ts";
-import { isoTime } from "../../model/record-views.ts";
-import { stepViewSchema, templateViewSchema } from "../../model/workflow-views.ts";
+import { label } from "../../model/base/names.ts";
+import { maySeeInside } from "../../model/records/ownership.ts";
+import { removedSchema, stepsQuerySchema, templateBodySchema, templateQuerySchema } from "../../model/wire/api.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
+import { stepViewSchema, templateViewSchema } from "../../model/wire/workflow-views.ts";
 import { type Api, change, replies } from "../api/api.ts";
 import { inParts } from "../api/json-pieces.ts";
 import { requireOwnerOrAdmin } from "../auth/users.ts";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Log } from "../../model/host.ts";
-import type { UserRecord } from "../../model/records.ts";
-import { assert } from "../../model/refusal.ts";
-import type { ClusterIdentity } from "../../model/stored-state.ts";
+import type { Log } from "../../model/base/host.ts";
+import { assert } from "../../model/base/refusal.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
+import type { UserRecord } from "../../model/records/user.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { makeToken, randomSecret } from "../../platform/network/tokens.ts";
 import type { Store } from "../../store/store.ts";

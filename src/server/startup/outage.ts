@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Log } from "../../model/host.ts";
+import type { Log } from "../../model/base/host.ts";
 import { StoreError } from "../../store/store.ts";
 
 /** Long enough for a database that is starting too, and short enough for a person who mistyped its address. */

@@ -1,7 +1,7 @@
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Hash } from "../../model/ids.ts";
+import type { Hash } from "../../model/base/ids.ts";
 import { deriveSecret } from "../../platform/network/tokens.ts";
 
 const CIPHER = "aes-256-gcm";

@@ -1,5 +1,5 @@
-import type { Hash } from "../../model/ids.ts";
-import type { Content } from "../../model/stored-state.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import type { Content } from "../../model/records/stored-state.ts";
 
 /** Contents in one buffer, which passes from a thread without a copy and can be unpacked a little at a time. */
 export interface PackedContents {

@@ -1,9 +1,9 @@
 import type { FastifyRequest } from "fastify";
-import type { Cancel } from "../../model/host.ts";
-import type { Hash } from "../../model/ids.ts";
-import { LIMITS } from "../../model/limits.ts";
-import { formatSize } from "../../model/quantities.ts";
-import type { Result } from "../../model/refusal.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import { LIMITS } from "../../model/base/limits.ts";
+import { formatSize } from "../../model/base/quantities.ts";
+import type { Result } from "../../model/base/refusal.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { piecesOf } from "../http/body.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";

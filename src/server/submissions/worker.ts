@@ -1,4 +1,4 @@
-import { ok } from "../../model/refusal.ts";
+import { ok } from "../../model/base/refusal.ts";
 import { serveWorkItems } from "../threads/worker-side.ts";
 import { pack } from "./packed-contents.ts";
 import { prepare } from "./prepare.ts";

@@ -1,5 +1,5 @@
-import type { ClusterEvent } from "../../model/events.ts";
-import type { UserRecord } from "../../model/records.ts";
+import type { ClusterEvent } from "../../model/records/events.ts";
+import type { UserRecord } from "../../model/records/user.ts";
 
 /** Events record more than the views show. An ordinary user reads no more in an event than in a view. */
 

@@ -1,10 +1,11 @@
-import { counted, listed } from "../../core/words.ts";
-import type { ClusterEvent, EventBody } from "../../model/events.ts";
-import { describeOpenTo } from "../../model/node-access.ts";
-import { formatDuration } from "../../model/quantities.ts";
-import { isoTime } from "../../model/record-views.ts";
-import type { ReservationRecord, UserRecord } from "../../model/records.ts";
-import type { EventView } from "../../model/views.ts";
+import { formatDuration } from "../../model/base/quantities.ts";
+import { counted, listed } from "../../model/base/words.ts";
+import { describeOpenTo } from "../../model/node/access.ts";
+import type { ClusterEvent, EventBody } from "../../model/records/events.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import type { ReservationRecord } from "../../model/reservation/record.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
+import type { EventView } from "../../model/wire/views.ts";
 import { redactions } from "./event-privacy.ts";
 import { ending } from "./jobs.ts";
 

@@ -1,8 +1,9 @@
 import { z } from "zod";
-import type { JobId } from "../../model/ids.ts";
-import { label } from "../../model/names.ts";
-import { lastJobBefore } from "../../model/ownership.ts";
-import type { JobRecord, UserRecord } from "../../model/records.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { label } from "../../model/base/names.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import { lastJobBefore } from "../../model/records/ownership.ts";
+import type { UserRecord } from "../../model/records/user.ts";
 import type { StoreQueries } from "../../store/store.ts";
 import { HttpRefusal } from "../http/errors.ts";
 

@@ -1,9 +1,9 @@
-import type { JobDetail } from "../../model/api.ts";
-import type { JobId } from "../../model/ids.ts";
-import { jobView, missingViews } from "../../model/record-views.ts";
-import type { JobRecord } from "../../model/records.ts";
-import { hasEnded, type JobState } from "../../model/states.ts";
-import type { JobView, WhyView } from "../../model/views.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { hasEnded, type JobState } from "../../model/base/states.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import type { JobDetail } from "../../model/wire/api.ts";
+import { jobView, missingViews } from "../../model/wire/record-views.ts";
+import type { JobView, WhyView } from "../../model/wire/views.ts";
 import type { StoreQueries } from "../../store/store.ts";
 import type { RequestScope } from "../api/request-scope.ts";
 import { HttpRefusal } from "../http/errors.ts";

@@ -1,8 +1,8 @@
-import type { JobId } from "../../model/ids.ts";
-import type { AttemptRecord } from "../../model/records.ts";
-import { hasEnded } from "../../model/states.ts";
-import { type BallotRecord, describeVotes } from "../../model/verification.ts";
-import type { TaskView } from "../../model/views.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { hasEnded } from "../../model/base/states.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
+import { type BallotRecord, describeVotes } from "../../model/records/verification.ts";
+import type { TaskView } from "../../model/wire/views.ts";
 import type { StoreQueries } from "../../store/store.ts";
 
 /** What may be shown of a verified job. */

@@ -1,13 +1,14 @@
 import { callAt } from "../../core/workflows/workflow.ts";
-import type { Hash } from "../../model/ids.ts";
-import { attemptViewFor, isoTimeOrNull } from "../../model/record-views.ts";
-import type { JobRecord } from "../../model/records.ts";
-import type { TaskState } from "../../model/states.ts";
-import type { TaskView } from "../../model/views.ts";
-import { type Plan, planOf } from "../../model/workflow-graph.ts";
-import { type Program, publicName, type StepRecord, stepState } from "../../model/workflow-records.ts";
-import type { Call, Template } from "../../model/workflow-spec.ts";
-import type { StepView } from "../../model/workflow-views.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import type { TaskState } from "../../model/base/states.ts";
+import type { Program } from "../../model/job/program.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import { publicName, type StepRecord, stepState } from "../../model/records/workflow.ts";
+import { attemptViewFor, isoTimeOrNull } from "../../model/wire/record-views.ts";
+import type { TaskView } from "../../model/wire/views.ts";
+import type { StepView } from "../../model/wire/workflow-views.ts";
+import { type Plan, planOf } from "../../model/workflow/graph.ts";
+import type { Call, Template } from "../../model/workflow/spec.ts";
 import type { StepTask, Store } from "../../store/store.ts";
 import { noSuchJob } from "./job-refs.ts";
 

@@ -1,10 +1,11 @@
-import type { Hash } from "../../model/ids.ts";
-import { IndexMap } from "../../model/ranges.ts";
-import { attemptViewFor, isHalted } from "../../model/record-views.ts";
-import type { JobDefinition, JobRecord } from "../../model/records.ts";
-import { hasEnded, type JobState, TASK_STATES, type TaskState } from "../../model/states.ts";
-import { type Point, storedPoint } from "../../model/sweep.ts";
-import type { TaskView } from "../../model/views.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import { IndexMap } from "../../model/base/ranges.ts";
+import { hasEnded, type JobState, TASK_STATES, type TaskState } from "../../model/base/states.ts";
+import type { JobDefinition } from "../../model/job/definition.ts";
+import { type Point, storedPoint } from "../../model/job/sweep.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import { attemptViewFor, isHalted } from "../../model/wire/record-views.ts";
+import type { TaskView } from "../../model/wire/views.ts";
 import type { StepTask, Store, StoredTask, StoredTaskState } from "../../store/store.ts";
 import { noSuchJob } from "./job-refs.ts";
 import { disagreement, verificationView } from "./results.ts";

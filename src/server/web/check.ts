@@ -1,7 +1,7 @@
 import { type Document, readDocuments } from "../../formats/read.ts";
 import type { ReadContext } from "../../formats/syntax/context.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { CheckedFile, Remark } from "../../model/web-api.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { CheckedFile, Remark } from "../../model/wire/web-api.ts";
 
 export interface PastedFile extends Pick<ReadContext, "nowMs" | "timeZone" | "noContainers" | "templates"> {
   text: string;

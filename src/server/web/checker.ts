@@ -1,4 +1,4 @@
-import type { CheckedFile } from "../../model/web-api.ts";
+import type { CheckedFile } from "../../model/wire/web-api.ts";
 import type { RequestScope } from "../api/request-scope.ts";
 import type { ThreadPool } from "../threads/pool.ts";
 import type { PastedFile } from "./check.ts";

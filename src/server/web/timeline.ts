@@ -1,8 +1,8 @@
-import type { JobId } from "../../model/ids.ts";
-import { isoTime } from "../../model/record-views.ts";
-import { InputError } from "../../model/refusal.ts";
-import { spanOf } from "../../model/spans.ts";
-import type { Timeline, TimelineQuery, TimelineSpan } from "../../model/web-api.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
+import { spanOf } from "../../model/wire/spans.ts";
+import type { Timeline, TimelineQuery, TimelineSpan } from "../../model/wire/web-api.ts";
 import type { RequestScope } from "../api/request-scope.ts";
 
 /** Ended attempts in one answer. They are shared among its nodes, so a small cluster shows more of each. */

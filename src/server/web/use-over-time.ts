@@ -1,7 +1,7 @@
 import type { LiveUse } from "../../core/explain/outlook.ts";
-import { isoTime } from "../../model/record-views.ts";
-import { GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
-import type { UseOverTime, UsePeriod } from "../../model/web-api.ts";
+import { GPUS, MEMORY, MILLI_CPUS } from "../../model/base/resources.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
+import type { UseOverTime, UsePeriod } from "../../model/wire/web-api.ts";
 import { Mutex } from "../../store/mutex.ts";
 import type { Charts, UsageSpan } from "../../store/store.ts";
 

@@ -1,5 +1,5 @@
 import { join, quote } from "shlex";
-import { EXIT_DISMISSED } from "../../model/protocol.ts";
+import { EXIT_DISMISSED } from "../../model/wire/protocol.ts";
 import type { Identity, Layout } from "../protocol/layout.ts";
 
 /** The scripts in an agent's directory. Each is run as `sh PATH`, so that a home mounted noexec does not stop it. */

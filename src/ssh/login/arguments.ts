@@ -2,8 +2,8 @@ import { accessSync, constants } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { join } from "shlex";
-import { InputError } from "../../model/refusal.ts";
-import type { SshLogin } from "../../model/ssh-hosts.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { SshLogin } from "../../model/fleet/ssh-hosts.ts";
 import { systemReason } from "../../platform/os/files.ts";
 
 /** How to get to a host. */

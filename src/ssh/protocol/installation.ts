@@ -1,4 +1,4 @@
-import type { Blocks } from "../../model/fleet-spec.ts";
+import type { Blocks } from "../../model/fleet/spec.ts";
 import type { FailureKind } from "./failure.ts";
 import type { Identity } from "./layout.ts";
 

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import type { Log } from "../../model/host.ts";
+import type { Log } from "../../model/base/host.ts";
 import { forwardArguments } from "../login/arguments.ts";
 import { SshSession } from "../login/session.ts";
 import { HostFailure } from "../protocol/failure.ts";

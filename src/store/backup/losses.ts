@@ -1,5 +1,5 @@
-import type { BlobLoss } from "../../model/blob-loss.ts";
-import type { AttemptId, Hash, JobId } from "../../model/ids.ts";
+import type { AttemptId, Hash, JobId } from "../../model/base/ids.ts";
+import type { BlobLoss } from "../../model/records/blob-loss.ts";
 import { TABLES, type Table } from "../sql/tables.ts";
 import type { Store } from "../store.ts";
 

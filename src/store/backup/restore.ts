@@ -1,6 +1,6 @@
-import type { BlobLoss } from "../../model/blob-loss.ts";
-import type { Hash } from "../../model/ids.ts";
-import { InputError } from "../../model/refusal.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { BlobLoss } from "../../model/records/blob-loss.ts";
 import { FRAME, type Frame, readBackupFrames } from "../../platform/streams/backup-frames.ts";
 import { BlobMismatch, type Blobs } from "../blobs/blobs.ts";
 import { holdsIntact } from "../blobs/checked.ts";

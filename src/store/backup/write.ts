@@ -1,6 +1,6 @@
 import { pipeline, Readable } from "node:stream";
 import { constants, createGzip } from "node:zlib";
-import type { Hash } from "../../model/ids.ts";
+import type { Hash } from "../../model/base/ids.ts";
 import { encodeFrames, FRAME, type Frame } from "../../platform/streams/backup-frames.ts";
 import { BlobDamaged, type Blobs } from "../blobs/blobs.ts";
 import { attributeLosses, type LossFinder } from "./losses.ts";

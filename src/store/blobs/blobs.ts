@@ -1,6 +1,6 @@
 import type { Readable } from "node:stream";
-import type { Hash } from "../../model/ids.ts";
-import { InputError } from "../../model/refusal.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { StoreError } from "../store.ts";
 
 /** The bytes that were put do not have the hash that they were put under. */

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { type Readable, Transform } from "node:stream";
 import { finished } from "node:stream/promises";
-import type { Hash } from "../../model/ids.ts";
-import { InputError } from "../../model/refusal.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { BlobDamaged, BlobMismatch, type Blobs, type ByteRange, type ByteSource } from "./blobs.ts";
 
 /** A reader gets the last of a blob only once all of it has been checked, so a small blob gives out no wrong byte. */

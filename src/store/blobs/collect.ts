@@ -1,4 +1,4 @@
-import type { Hash } from "../../model/ids.ts";
+import type { Hash } from "../../model/base/ids.ts";
 import type { Store } from "../store.ts";
 import type { Blobs, ListedBlob } from "./blobs.ts";
 

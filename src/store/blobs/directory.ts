@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { open, readdir, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
-import type { Hash } from "../../model/ids.ts";
+import type { Hash } from "../../model/base/ids.ts";
 import { errorCode } from "../../platform/errors.ts";
 import { makeDirectory } from "../../platform/os/directories.ts";
 import { fileFailure, ifMissing, makePrivateDirectory, syncPath } from "../files.ts";

@@ -1,5 +1,5 @@
 import { statfs } from "node:fs/promises";
-import { formatSize } from "../../model/quantities.ts";
+import { formatSize } from "../../model/base/quantities.ts";
 import { fileFailure } from "../files.ts";
 import { StoreError } from "../store.ts";
 import { BlobTooLarge } from "./blobs.ts";

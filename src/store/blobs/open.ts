@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import type { Blobs } from "./blobs.ts";
 import { openDirectoryBlobs } from "./directory.ts";
 

@@ -1,5 +1,5 @@
 import { S3Client, type S3ClientConfig, type S3ServiceException } from "@aws-sdk/client-s3";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { StoreError } from "../store.ts";
 import { within } from "./deadline.ts";
 

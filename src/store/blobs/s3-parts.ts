@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { within } from "./deadline.ts";
 
 const MIB = 1024 * 1024;

@@ -9,8 +9,8 @@ import {
   type MultipartUpload,
   PutObjectCommand,
 } from "@aws-sdk/client-s3";
-import type { Hash } from "../../model/ids.ts";
-import { InputError } from "../../model/refusal.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import type { Blobs, ByteRange, ByteSource, ListedBlob, Mark } from "./blobs.ts";
 import { checkedOnArrival, checkHash, isHash, verified } from "./checked.ts";
 import { Bucket, ifMissingObject } from "./s3-client.ts";

@@ -1,7 +1,7 @@
-import { type RotatedToken, seedsOf } from "../../model/credentials.ts";
-import type { ClusterEvent } from "../../model/events.ts";
-import type { Hash } from "../../model/ids.ts";
-import type { JobRecord } from "../../model/records.ts";
+import { type RotatedToken, seedsOf } from "../../model/base/credentials.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import type { ClusterEvent } from "../../model/records/events.ts";
+import type { JobRecord } from "../../model/records/job.ts";
 import { mendTime } from "../mend/time.ts";
 import { Mutex } from "../mutex.ts";
 import { chartsOn } from "../operations/charts.ts";

@@ -1,6 +1,7 @@
-import { nextOccurrence } from "../../model/occurrences.ts";
-import type { JobRecord, ReservationRecord } from "../../model/records.ts";
-import type { StepRecord } from "../../model/workflow-records.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import type { StepRecord } from "../../model/records/workflow.ts";
+import type { ReservationRecord } from "../../model/reservation/record.ts";
+import { nextOccurrence } from "../../model/schedule/occurrences.ts";
 import type { Retime } from "./cuts.ts";
 
 /** Records name their instants so. */

@@ -1,6 +1,6 @@
-import type { JobId } from "../../model/ids.ts";
-import { GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
-import { PAGE_STATES, type PageState, TASKS_PER_PAGE } from "../../model/task-pages.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { GPUS, MEMORY, MILLI_CPUS } from "../../model/base/resources.ts";
+import { PAGE_STATES, type PageState, TASKS_PER_PAGE } from "../../model/base/task-pages.ts";
 import * as statements from "../sql/charts.ts";
 import type { Reader, ReadPool } from "../sql/driver.ts";
 import { fromStored } from "../sql/text.ts";

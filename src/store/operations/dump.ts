@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import type { Reader, Transaction } from "../sql/driver.ts";
 import { NOTE_REMOVED_USERS, SCHEMA_VERSION, SEPARATE_NAMESAKES } from "../sql/migrations.ts";
 import * as reads from "../sql/reads.ts";

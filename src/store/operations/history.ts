@@ -1,6 +1,6 @@
-import type { ClusterEvent } from "../../model/events.ts";
-import type { JobId } from "../../model/ids.ts";
-import type { AttemptRecord } from "../../model/records.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import type { AttemptRecord } from "../../model/records/attempt.ts";
+import type { ClusterEvent } from "../../model/records/events.ts";
 import type { Reader } from "../sql/driver.ts";
 import * as reads from "../sql/reads.ts";
 import { recordOf } from "../sql/rows.ts";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import type { FleetRecord } from "../../model/fleet-records.ts";
-import { issuedIds } from "../../model/issued-ids.ts";
-import { InputError } from "../../model/refusal.ts";
-import type { Counters, IssuedIds } from "../../model/stored-state.ts";
+import { InputError } from "../../model/base/refusal.ts";
+import type { FleetRecord } from "../../model/fleet/records.ts";
+import { issuedIds } from "../../model/records/issued-ids.ts";
+import type { Counters, IssuedIds } from "../../model/records/stored-state.ts";
 import type { Transaction } from "../sql/driver.ts";
 import * as scans from "../sql/scans.ts";
 import { TABLES } from "../sql/tables.ts";

@@ -1,8 +1,8 @@
-import type { JobRecord, TaskPageRecord } from "../../model/records.ts";
-import type { Past, PastQuery } from "../../model/requests.ts";
-import type { JobParts, Snapshot } from "../../model/stored-state.ts";
-import type { BallotRecord } from "../../model/verification.ts";
-import type { StepRecord } from "../../model/workflow-records.ts";
+import type { JobRecord, TaskPageRecord } from "../../model/records/job.ts";
+import type { JobParts, Snapshot } from "../../model/records/stored-state.ts";
+import type { BallotRecord } from "../../model/records/verification.ts";
+import type { StepRecord } from "../../model/records/workflow.ts";
+import type { Past, PastQuery } from "../../model/wire/requests.ts";
 import type { Reader } from "../sql/driver.ts";
 import * as reads from "../sql/reads.ts";
 import { attemptOf, recordOf } from "../sql/rows.ts";

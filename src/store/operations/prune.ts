@@ -1,5 +1,5 @@
-import type { ClusterEvent } from "../../model/events.ts";
-import type { AttemptId } from "../../model/ids.ts";
+import type { AttemptId } from "../../model/base/ids.ts";
+import type { ClusterEvent } from "../../model/records/events.ts";
 import type { Reader, Write } from "../sql/driver.ts";
 import * as pruning from "../sql/pruning.ts";
 import { type PruneMark, recordOf } from "../sql/rows.ts";

@@ -1,4 +1,4 @@
-import type { Hash } from "../../model/ids.ts";
+import type { Hash } from "../../model/base/ids.ts";
 import type { Reader, ReadPool } from "../sql/driver.ts";
 import { type Listing, partOf } from "../sql/listings.ts";
 import * as reads from "../sql/reads.ts";

@@ -1,9 +1,11 @@
 import { randomUUID } from "node:crypto";
-import type { CredentialRecord } from "../../model/credentials.ts";
-import type { Hash } from "../../model/ids.ts";
-import { isoTime } from "../../model/record-views.ts";
-import type { JobRecord, NodeRecord, UserRecord } from "../../model/records.ts";
-import type { Counters } from "../../model/stored-state.ts";
+import type { CredentialRecord } from "../../model/base/credentials.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import type { NodeRecord } from "../../model/node/node.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import type { Counters } from "../../model/records/stored-state.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Transaction } from "../sql/driver.ts";
 import { jobRow, namedRow, recordOf } from "../sql/rows.ts";

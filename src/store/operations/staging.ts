@@ -1,4 +1,4 @@
-import type { Content } from "../../model/stored-state.ts";
+import type { Content } from "../../model/records/stored-state.ts";
 import type { Write } from "../sql/driver.ts";
 import * as pruning from "../sql/pruning.ts";
 import { stageContents } from "../sql/references.ts";

@@ -1,9 +1,9 @@
-import type { JobId } from "../../model/ids.ts";
-import { isHalted } from "../../model/record-views.ts";
-import type { JobRecord, TaskPageRecord } from "../../model/records.ts";
-import { decodePage, PAGE_STATES, pageLength, TASKS_PER_PAGE } from "../../model/task-pages.ts";
-import type { BallotRecord } from "../../model/verification.ts";
-import type { StepRecord } from "../../model/workflow-records.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { decodePage, PAGE_STATES, pageLength, TASKS_PER_PAGE } from "../../model/base/task-pages.ts";
+import type { JobRecord, TaskPageRecord } from "../../model/records/job.ts";
+import type { BallotRecord } from "../../model/records/verification.ts";
+import type { StepRecord } from "../../model/records/workflow.ts";
+import { isHalted } from "../../model/wire/record-views.ts";
 import type { Reader } from "../sql/driver.ts";
 import * as reads from "../sql/reads.ts";
 import { attemptOf, recordOf } from "../sql/rows.ts";

@@ -1,6 +1,6 @@
-import { earlierUser, lastJobBefore } from "../../model/ownership.ts";
-import type { UserRecord } from "../../model/records.ts";
-import type { UsageView } from "../../model/views.ts";
+import { earlierUser, lastJobBefore } from "../../model/records/ownership.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import type { UsageView } from "../../model/wire/views.ts";
 import type { Reader } from "../sql/driver.ts";
 import * as reads from "../sql/reads.ts";
 import * as scans from "../sql/scans.ts";

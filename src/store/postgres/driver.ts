@@ -1,4 +1,4 @@
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { MAX_READS } from "../operations/fair-reads.ts";
 import { readColumn } from "../operations/reading.ts";
 import type { Driver, ReadPool, ReadTransaction, Transaction, Write } from "../sql/driver.ts";

@@ -1,4 +1,4 @@
-import type { JobId } from "../../model/ids.ts";
+import type { JobId } from "../../model/base/ids.ts";
 import { NOT_PRUNED } from "./scans.ts";
 import { among, joined, type Sql, sql, verbatim } from "./sql.ts";
 import { toStored } from "./text.ts";

@@ -1,8 +1,8 @@
-import { CLUSTER_TOKENS } from "../../model/credentials.ts";
-import type { AttemptId, Hash, JobId } from "../../model/ids.ts";
-import type { JobRecord } from "../../model/records.ts";
-import type { PastQuery } from "../../model/requests.ts";
-import { hasEnded } from "../../model/states.ts";
+import { CLUSTER_TOKENS } from "../../model/base/credentials.ts";
+import type { AttemptId, Hash, JobId } from "../../model/base/ids.ts";
+import { hasEnded } from "../../model/base/states.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import type { PastQuery } from "../../model/wire/requests.ts";
 import type { EventQuery, JobFilter, StepQuery } from "../store.ts";
 import type { Listing } from "./listings.ts";
 import { appKey, digest, type Singletons } from "./rows.ts";

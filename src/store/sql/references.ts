@@ -1,5 +1,5 @@
-import type { Hash, JobId } from "../../model/ids.ts";
-import type { Belongings, Changes, Content } from "../../model/stored-state.ts";
+import type { Hash, JobId } from "../../model/base/ids.ts";
+import type { Belongings, Changes, Content } from "../../model/records/stored-state.ts";
 import type { Write } from "./driver.ts";
 import type { Workflows } from "./rows.ts";
 import { type Row, type Sql, sql, verbatim } from "./sql.ts";

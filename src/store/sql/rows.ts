@@ -1,11 +1,15 @@
-import type { ClusterEvent } from "../../model/events.ts";
-import type { JobId } from "../../model/ids.ts";
-import type * as Stored from "../../model/records.ts";
-import { GPUS, MEMORY, MILLI_CPUS } from "../../model/resources.ts";
-import { isOnNode } from "../../model/results.ts";
-import type { ClusterIdentity, Counters } from "../../model/stored-state.ts";
-import type { BallotRecord } from "../../model/verification.ts";
-import { type StepRecord, stepState } from "../../model/workflow-records.ts";
+import type { JobId } from "../../model/base/ids.ts";
+import { GPUS, MEMORY, MILLI_CPUS } from "../../model/base/resources.ts";
+import { isOnNode } from "../../model/base/results.ts";
+import type { QueuesRecord, StandingRecord } from "../../model/queue/records.ts";
+import type { AppRecord } from "../../model/records/app.ts";
+import type { AttemptRecord, OutputRef } from "../../model/records/attempt.ts";
+import type { ClusterEvent } from "../../model/records/events.ts";
+import type { JobRecord, TaskPageRecord } from "../../model/records/job.ts";
+import type { ClusterIdentity, Counters } from "../../model/records/stored-state.ts";
+import type { BallotRecord } from "../../model/records/verification.ts";
+import { type StepRecord, stepState } from "../../model/records/workflow.ts";
+import type { ReservationRecord } from "../../model/reservation/record.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { RequestRecord } from "../store.ts";
 import type { Row, Value } from "./sql.ts";
@@ -25,7 +29,7 @@ export interface PruneMark {
 export interface Singletons {
   identity: ClusterIdentity;
   counters: Counters;
-  queues: Stored.QueuesRecord;
+  queues: QueuesRecord;
   pruned: PruneMark;
 }
 
@@ -66,26 +70,26 @@ export function ownedRow(record: Owned): Row {
   return [toStored(ownedKey(record)), json(record)];
 }
 
-export function standingRow(standing: Stored.StandingRecord): Row {
+export function standingRow(standing: StandingRecord): Row {
   return [digest(standing.queue, standing.user), json(standing)];
 }
 
-export function appRow(app: Stored.AppRecord): Row {
+export function appRow(app: AppRecord): Row {
   const endedMs = app.state === "completed" ? (app.completesAtMs ?? app.createdAtMs) : null;
   return [appKey(app), app.generation, whole(app.createdAtMs), whole(endedMs), json(app)];
 }
 
-export function reservationRow(reservation: Stored.ReservationRecord): Row {
+export function reservationRow(reservation: ReservationRecord): Row {
   return [reservation.id, whole(reservation.endedAtMs), json(reservation)];
 }
 
-export function jobRow(job: Stored.JobRecord): Row {
+export function jobRow(job: JobRecord): Row {
   const names = [job.user, job.name, job.queue].map(toStored);
   const parents = [job.step?.workflow ?? null, job.firedBy ?? null];
   return [job.id, ...names, job.app && toStored(job.app.id), ...parents, job.state, whole(job.endedAtMs), json(job)];
 }
 
-export function taskPageRow(page: Stored.TaskPageRecord): Row {
+export function taskPageRow(page: TaskPageRecord): Row {
   return [page.job, page.page, json(page)];
 }
 
@@ -98,7 +102,7 @@ export function stepRow(step: StepRecord): Row {
   return [step.job, step.number, step.task, step.superseded ? null : stepState(step), json(step)];
 }
 
-export function hasOutput(attempt: Stored.AttemptRecord): boolean {
+export function hasOutput(attempt: AttemptRecord): boolean {
   return attempt.stdout !== null || attempt.stderr !== null;
 }
 
@@ -106,7 +110,7 @@ export function hasOutput(attempt: Stored.AttemptRecord): boolean {
 export const MISSING = { forGood: 1, onNode: 2 } as const;
 
 /** Output has a table of its own, so that scans of attempts do not wade through it. */
-export function attemptRow(attempt: Stored.AttemptRecord): Row {
+export function attemptRow(attempt: AttemptRecord): Row {
   const { resources, step, job, position } = attempt;
   return [
     attempt.id,
@@ -125,8 +129,8 @@ export function attemptRow(attempt: Stored.AttemptRecord): Row {
   ];
 }
 
-export function outputRow({ id, stdout, stderr }: Stored.AttemptRecord): Row {
-  const blobOf = (output: Stored.OutputRef | null): Value => (output && "blob" in output ? output.blob : null);
+export function outputRow({ id, stdout, stderr }: AttemptRecord): Row {
+  const blobOf = (output: OutputRef | null): Value => (output && "blob" in output ? output.blob : null);
   return [id, blobOf(stdout), blobOf(stderr), json({ stdout, stderr })];
 }
 
@@ -149,8 +153,8 @@ export function recordOf<T>(row: Row): T {
 }
 
 /** From a row that ends in the output's record, if there is one, and the attempt's. */
-export function attemptOf(row: Row): Stored.AttemptRecord {
-  const attempt = recordOf<Stored.AttemptRecord>(row);
+export function attemptOf(row: Row): AttemptRecord {
+  const attempt = recordOf<AttemptRecord>(row);
   const output = row.at(-2) as string | null;
   return output === null ? attempt : Object.assign(attempt, JSON.parse(output));
 }

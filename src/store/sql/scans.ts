@@ -1,4 +1,4 @@
-import type { JobId } from "../../model/ids.ts";
+import type { JobId } from "../../model/base/ids.ts";
 import { MISSING } from "./rows.ts";
 import { allOf, among, joined, type Row, type Sql, sql, verbatim } from "./sql.ts";
 import { keyOf, TABLES, type Table } from "./tables.ts";

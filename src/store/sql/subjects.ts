@@ -1,4 +1,4 @@
-import type { ClusterEvent } from "../../model/events.ts";
+import type { ClusterEvent } from "../../model/records/events.ts";
 import { toStored } from "./text.ts";
 
 /**

@@ -1,4 +1,4 @@
-import type { Hash } from "../../model/ids.ts";
+import type { Hash } from "../../model/base/ids.ts";
 import type { UploadRecord } from "../store.ts";
 import { allOf, among, type Sql, sql } from "./sql.ts";
 import { TABLES, type Upsert } from "./tables.ts";

@@ -1,5 +1,5 @@
-import type { UserRecord } from "../../model/records.ts";
-import type { ClusterIdentity } from "../../model/stored-state.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
+import type { UserRecord } from "../../model/records/user.ts";
 import type { Commit } from "../store.ts";
 import type { Write } from "./driver.ts";
 import { writeReferences } from "./references.ts";

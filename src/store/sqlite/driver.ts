@@ -1,4 +1,4 @@
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 import { fileFailure } from "../files.ts";
 import { Mutex } from "../mutex.ts";
 import { MAX_READS } from "../operations/fair-reads.ts";

@@ -1,7 +1,7 @@
 import { constants, existsSync } from "node:fs";
 import { copyFile, mkdir, mkdtemp, rename, rm, truncate } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError } from "../../model/refusal.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { errorCode } from "../../platform/errors.ts";
 import { diskFull, ifMissing, syncPath } from "../files.ts";
 import { renewIncarnation } from "../operations/incarnation.ts";

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import type { Cancel } from "../../model/host.ts";
+import type { Cancel } from "../../model/base/host.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 
 /** The writer cuts the log's file back to this whenever it starts the log afresh. */

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
-import { InputError } from "../../../src/model/refusal.ts";
+import { InputError } from "../../../src/model/base/refusal.ts";
 import { forwardArguments, type Route, resolveRoute, sshArguments } from "../../../src/ssh/login/arguments.ts";
 import { needs } from "../../support/needs.ts";
 

@@ -22,7 +22,10 @@ export class ReleasedCluster extends TestCluster {
   static async of(checkout: string): Promise<ReleasedCluster> {
     const load = (path: string) => import(pathToFileURL(join(checkout, path)).href);
     const sandbox = new Sandbox(join(checkout, "dist"));
-    const [{ Berth }, { PROTOCOL_VERSION }] = await Promise.all([load("dist/sdk.js"), load("src/model/protocol.ts")]);
+    const [{ Berth }, { PROTOCOL_VERSION }] = await Promise.all([
+      load("dist/sdk.js"),
+      load("src/model/wire/protocol.ts"),
+    ]);
     return new ReleasedCluster(sandbox, Berth, PROTOCOL_VERSION);
   }
 

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
-import { hasEnded } from "../../../src/model/states.ts";
-import type { JobView } from "../../../src/model/views.ts";
+import { hasEnded } from "../../../src/model/base/states.ts";
+import type { JobView } from "../../../src/model/wire/views.ts";
 import { send } from "../../api/request.ts";
 import { Action } from "../../components/dialog.tsx";
 

@@ -1,4 +1,4 @@
-import type { StepView } from "../../../src/model/workflow-views.ts";
+import type { StepView } from "../../../src/model/wire/workflow-views.ts";
 
 /** A loop shows this many of its items, those that need a look first, and one box for the rest. */
 const MOST_ITEMS = 6;

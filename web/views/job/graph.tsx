@@ -1,7 +1,7 @@
 import { graphlib, layout } from "@dagrejs/dagre";
 import { type ReactNode, useMemo } from "react";
-import type { JobView } from "../../../src/model/views.ts";
-import type { StepView } from "../../../src/model/workflow-views.ts";
+import type { JobView } from "../../../src/model/wire/views.ts";
+import type { StepView } from "../../../src/model/wire/workflow-views.ts";
 import { runTime } from "../../../src/wording/values.ts";
 import { useLive } from "../../api/live.ts";
 import { Empty, Loaded, Panel, State } from "../../components/basics.tsx";

@@ -1,6 +1,6 @@
 import { type KeyboardEvent, type MouseEvent, type ReactNode, useRef, useState } from "react";
-import type { JobView } from "../../../src/model/views.ts";
-import type { TaskGrid } from "../../../src/model/web-api.ts";
+import type { JobView } from "../../../src/model/wire/views.ts";
+import type { TaskGrid } from "../../../src/model/wire/web-api.ts";
 import { useLive } from "../../api/live.ts";
 import { ErrorMessage, Panel, State } from "../../components/basics.tsx";
 import { number } from "../../components/format.ts";

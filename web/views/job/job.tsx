@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
-import type { JobDetail, SpecView } from "../../../src/model/api.ts";
-import type { JobView, WhyView } from "../../../src/model/views.ts";
+import type { JobDetail, SpecView } from "../../../src/model/wire/api.ts";
+import type { JobView, WhyView } from "../../../src/model/wire/views.ts";
 import { commandLine, describeAmounts, plural, roughDuration, runTime } from "../../../src/wording/values.ts";
 import { useLive } from "../../api/live.ts";
 import { useRights } from "../../api/session.ts";

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { JobDetail } from "../../../src/model/api.ts";
+import type { JobDetail } from "../../../src/model/wire/api.ts";
 import { sentence } from "../../components/format.ts";
 
 /** What the store lacks of a job's output and files. Those that are merely on their way are left to `Why`. */

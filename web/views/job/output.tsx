@@ -1,5 +1,5 @@
 import { memo, type ReactNode, useLayoutEffect, useRef, useState } from "react";
-import type { JobView } from "../../../src/model/views.ts";
+import type { JobView } from "../../../src/model/wire/views.ts";
 import { useOutput } from "../../api/output.ts";
 import { type Piece, readable } from "../../api/transcript.ts";
 import { Empty, Panel } from "../../components/basics.tsx";

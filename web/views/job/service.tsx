@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
-import { tokenNeeded } from "../../../src/model/service-records.ts";
-import type { AttemptView, JobView, TaskView } from "../../../src/model/views.ts";
+import { tokenNeeded } from "../../../src/model/service/spec.ts";
+import type { AttemptView, JobView, TaskView } from "../../../src/model/wire/views.ts";
 import { useLive } from "../../api/live.ts";
 import { Empty, Facts, Loaded, Meter, Panel, State, Time } from "../../components/basics.tsx";
 import { type Column, Table } from "../../components/table.tsx";

@@ -1,6 +1,6 @@
 import type { ComponentProps, ReactNode } from "react";
-import { formatSize } from "../../../src/model/quantities.ts";
-import type { AttemptView, JobView, TaskView } from "../../../src/model/views.ts";
+import { formatSize } from "../../../src/model/base/quantities.ts";
+import type { AttemptView, JobView, TaskView } from "../../../src/model/wire/views.ts";
 import { describePoint, runTime } from "../../../src/wording/values.ts";
 import { useLive } from "../../api/live.ts";
 import { Choice, Empty, Loaded, Panel, State, Time } from "../../components/basics.tsx";

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { TaskView } from "../../../src/model/views.ts";
+import type { TaskView } from "../../../src/model/wire/views.ts";
 import { State } from "../../components/basics.tsx";
 import { type Column, Table } from "../../components/table.tsx";
 

@@ -7,7 +7,7 @@ import {
   useRef,
   useState,
 } from "react";
-import type { TimelineRow } from "../../../src/model/web-api.ts";
+import type { TimelineRow } from "../../../src/model/wire/web-api.ts";
 import { navigate } from "../../state/router.tsx";
 import { ROW_HEIGHT, type Shape, shapeAt } from "./layout.ts";
 import { INNER_HEIGHT, ROW_PADDING } from "./paint.ts";

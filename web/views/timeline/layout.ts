@@ -1,5 +1,5 @@
-import { dominantShare } from "../../../src/model/resources.ts";
-import type { TimelineHold, TimelineRow, TimelineSpan, TimelineWindow } from "../../../src/model/web-api.ts";
+import { dominantShare } from "../../../src/model/base/resources.ts";
+import type { TimelineHold, TimelineRow, TimelineSpan, TimelineWindow } from "../../../src/model/wire/web-api.ts";
 
 export const ROW_HEIGHT = 52;
 

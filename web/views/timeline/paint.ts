@@ -1,4 +1,4 @@
-import type { TimelineRow } from "../../../src/model/web-api.ts";
+import type { TimelineRow } from "../../../src/model/wire/web-api.ts";
 import { type Palette, toneOf } from "../../state/theme.ts";
 import { extentOf, ROW_HEIGHT, type Shape, shapesOf } from "./layout.ts";
 import type { Scale } from "./scale.ts";

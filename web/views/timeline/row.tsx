@@ -1,5 +1,5 @@
 import { memo, type ReactNode } from "react";
-import type { TimelineRow } from "../../../src/model/web-api.ts";
+import type { TimelineRow } from "../../../src/model/wire/web-api.ts";
 import { describeAmounts, localTime, roughDuration } from "../../../src/wording/values.ts";
 import { State, Tooltip } from "../../components/basics.tsx";
 import { byTime, few, number, relative, shortTime } from "../../components/format.ts";

@@ -1,6 +1,6 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useMemo, useRef, useState } from "react";
-import { formatDuration } from "../../../src/model/quantities.ts";
-import type { Overview, Timeline, TimelineRow } from "../../../src/model/web-api.ts";
+import { formatDuration } from "../../../src/model/base/quantities.ts";
+import type { Overview, Timeline, TimelineRow } from "../../../src/model/wire/web-api.ts";
 import { localTime, plural, roughDuration } from "../../../src/wording/values.ts";
 import { useLive } from "../../api/live.ts";
 import { Choice, Empty, ErrorMessage, Filter, Heading } from "../../components/basics.tsx";

@@ -1,15 +1,15 @@
 import { chmodSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Batch } from "../../../model/batch-spec.ts";
-import type { Launch } from "../../../model/launch.ts";
-import { forSystem } from "../../../model/raw-text.ts";
+import { forSystem } from "../../../model/base/raw-text.ts";
+import type { Batch } from "../../../model/job/batch-spec.ts";
 import {
   commandFile,
   expandFilePattern,
   type FileNames,
   SLURM_COMMANDS,
   SPOOL_VARIABLE,
-} from "../../../model/slurm-names.ts";
+} from "../../../model/job/slurm-names.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
 import type { Account } from "../../os/accounts.ts";
 import type { OutputName } from "../output/output-file.ts";
 import { writeWithMode } from "../processes/scratch.ts";

@@ -1,8 +1,7 @@
 import { hostname } from "node:os";
-import type { Batch } from "../../../model/batch-spec.ts";
-import type { Launch } from "../../../model/launch.ts";
-import { LOCAL_NODE } from "../../../model/limits.ts";
-import { MILLI_CPUS } from "../../../model/resources.ts";
+import { LOCAL_NODE } from "../../../model/base/limits.ts";
+import { MILLI_CPUS } from "../../../model/base/resources.ts";
+import type { Batch } from "../../../model/job/batch-spec.ts";
 import {
   type FileNames,
   formatCounts,
@@ -10,7 +9,8 @@ import {
   NO_INDEX,
   SPOOL_VARIABLE,
   taskJobId,
-} from "../../../model/slurm-names.ts";
+} from "../../../model/job/slurm-names.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
 import { type Account, ownIdentity } from "../../os/accounts.ts";
 
 type Variables = Record<string, string>;

@@ -1,6 +1,6 @@
-import type { Container } from "../../../model/environment-spec.ts";
-import { commandOf, type Launch } from "../../../model/launch.ts";
-import { MILLI_CPUS } from "../../../model/resources.ts";
+import { MILLI_CPUS } from "../../../model/base/resources.ts";
+import type { Container } from "../../../model/job/environment-spec.ts";
+import { commandOf, type Launch } from "../../../model/wire/launch.ts";
 import type { Account } from "../../os/accounts.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 import type { Image } from "./image.ts";

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Container } from "../../../model/environment-spec.ts";
-import type { Log } from "../../../model/host.ts";
+import type { Log } from "../../../model/base/host.ts";
+import type { Container } from "../../../model/job/environment-spec.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import type { DataDirectory } from "../../ipc/data-directory.ts";

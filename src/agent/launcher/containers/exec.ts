@@ -3,7 +3,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ExecRequest } from "../../../model/session-spec.ts";
+import type { ExecRequest } from "../../../model/job/session-spec.ts";
 import { allPids, isAlive, readProc, sendSignal, withDescendants } from "../../os/proc.ts";
 import type { StopSignal } from "../control/host.ts";
 import { openFileOf } from "../processes/activity.ts";

@@ -1,7 +1,7 @@
 import { chmodSync, chownSync, mkdirSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
-import type { Container } from "../../../model/environment-spec.ts";
-import { hostfileText, type Launch } from "../../../model/launch.ts";
+import type { Container } from "../../../model/job/environment-spec.ts";
+import { hostfileText, type Launch } from "../../../model/wire/launch.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import { type Account, withRightsOf } from "../../os/accounts.ts";

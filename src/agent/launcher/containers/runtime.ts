@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import type { NodeInfo } from "../../../model/records.ts";
+import type { NodeInfo } from "../../../model/node/node.ts";
 import { describeCode } from "../../../platform/errors.ts";
 import { IS_ROOT, SYSTEM_PATH } from "../../os/accounts.ts";
 import type { Running } from "../control/host.ts";

@@ -1,5 +1,5 @@
-import type { AttemptId } from "../../../model/ids.ts";
-import { roughLength } from "../../../model/rough-length.ts";
+import type { AttemptId } from "../../../model/base/ids.ts";
+import { roughLength } from "../../../model/base/rough-length.ts";
 import type { JournalledStart, JournalRecord, LocalExit } from "../../ipc/messages.ts";
 import type { Journal } from "./host.ts";
 

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../../../model/host.ts";
+import type { Cancel, Clock } from "../../../model/base/host.ts";
 
 const TICK_MS = 250;
 

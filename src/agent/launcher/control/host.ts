@@ -1,7 +1,7 @@
-import type { Clock, Log } from "../../../model/host.ts";
-import type { AttemptId } from "../../../model/ids.ts";
-import type { Launch } from "../../../model/launch.ts";
-import type { ExitReport } from "../../../model/protocol.ts";
+import type { Clock, Log } from "../../../model/base/host.ts";
+import type { AttemptId } from "../../../model/base/ids.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
+import type { ExitReport } from "../../../model/wire/protocol.ts";
 import type { ExpectedFiles, JournalRecord, Outputs, Packed } from "../../ipc/messages.ts";
 import type { TimeShares } from "./time-shares.ts";
 

@@ -1,9 +1,9 @@
-import type { Cancel, Link, Peer } from "../../../model/host.ts";
-import type { AttemptId, Hash } from "../../../model/ids.ts";
-import type { Payload } from "../../../model/job-spec.ts";
-import type { Launch } from "../../../model/launch.ts";
-import { bareExit, CLEARED, isCleared, type StartOrder } from "../../../model/protocol.ts";
-import { accumulate, shortage, sum } from "../../../model/resources.ts";
+import type { Cancel, Link, Peer } from "../../../model/base/host.ts";
+import type { AttemptId, Hash } from "../../../model/base/ids.ts";
+import { accumulate, shortage, sum } from "../../../model/base/resources.ts";
+import type { Payload } from "../../../model/job/spec.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
+import { bareExit, CLEARED, isCleared, type StartOrder } from "../../../model/wire/protocol.ts";
 import type { FromLauncher, LauncherOrder, LocalExit, LocalReplica, Sync, ToLauncher } from "../../ipc/messages.ts";
 import { AttemptLog } from "./attempt-log.ts";
 import { AwakeClock } from "./awake-clock.ts";

@@ -1,6 +1,6 @@
-import type { Cancel, Clock, Link } from "../../../model/host.ts";
-import type { AttemptId } from "../../../model/ids.ts";
-import { roughLength } from "../../../model/rough-length.ts";
+import type { Cancel, Clock, Link } from "../../../model/base/host.ts";
+import type { AttemptId } from "../../../model/base/ids.ts";
+import { roughLength } from "../../../model/base/rough-length.ts";
 import type { FromLauncher, LocalExit, LocalReport, LocalStart } from "../../ipc/messages.ts";
 
 /** An exit says when its attempt started, so a task that ends within this time costs the server one report, not two. */

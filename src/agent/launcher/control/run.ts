@@ -1,6 +1,7 @@
-import type { Cancel } from "../../../model/host.ts";
-import type { Ending, StartOrder } from "../../../model/protocol.ts";
-import type { StopBy, Warning } from "../../../model/records.ts";
+import type { Cancel } from "../../../model/base/host.ts";
+import type { Warning } from "../../../model/job/definition.ts";
+import type { StopBy } from "../../../model/records/attempt.ts";
+import type { Ending, StartOrder } from "../../../model/wire/protocol.ts";
 import type { AwakeClock } from "./awake-clock.ts";
 import type { ProcessEnd, Running } from "./host.ts";
 

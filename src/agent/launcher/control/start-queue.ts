@@ -1,10 +1,10 @@
-import type { Cancel } from "../../../model/host.ts";
-import type { AttemptId } from "../../../model/ids.ts";
-import type { Payload } from "../../../model/job-spec.ts";
-import type { Launch } from "../../../model/launch.ts";
-import { launchLength } from "../../../model/launch-size.ts";
-import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
-import { roughLength } from "../../../model/rough-length.ts";
+import type { Cancel } from "../../../model/base/host.ts";
+import type { AttemptId } from "../../../model/base/ids.ts";
+import { INLINE_OUTPUT_BYTES } from "../../../model/base/limits.ts";
+import { roughLength } from "../../../model/base/rough-length.ts";
+import type { Payload } from "../../../model/job/spec.ts";
+import { launchLength } from "../../../model/submission/launch-size.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { FairLimiter, limiterWithReserve } from "../../../platform/fairness/fair-limiter.ts";
 import type { LauncherHost } from "./host.ts";

@@ -1,4 +1,4 @@
-import type { Clock } from "../../../model/host.ts";
+import type { Clock } from "../../../model/base/host.ts";
 
 /** The part of the time that a heavy user's work may take. The agent and the user's own processes take as much again. */
 const SHARE = 1 / 5;

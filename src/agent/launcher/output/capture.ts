@@ -1,6 +1,6 @@
-import type { OutputStream } from "../../../model/protocol.ts";
-import { formatSize } from "../../../model/quantities.ts";
-import type { Missing } from "../../../model/results.ts";
+import { formatSize } from "../../../model/base/quantities.ts";
+import type { Missing } from "../../../model/base/results.ts";
+import type { OutputStream } from "../../../model/wire/protocol.ts";
 import type { Outputs } from "../../ipc/messages.ts";
 import type { Pace } from "./pace.ts";
 import { Spool, type SpoolHost } from "./spool.ts";

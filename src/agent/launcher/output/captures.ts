@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import type { AttemptId } from "../../../model/ids.ts";
-import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
-import type { OutputStream } from "../../../model/protocol.ts";
-import { type Gap, gapsOf } from "../../../model/results.ts";
+import type { AttemptId } from "../../../model/base/ids.ts";
+import { INLINE_OUTPUT_BYTES } from "../../../model/base/limits.ts";
+import { type Gap, gapsOf } from "../../../model/base/results.ts";
+import type { OutputStream } from "../../../model/wire/protocol.ts";
 import type { Outputs, Piece } from "../../ipc/messages.ts";
 import { Capture, STREAMS } from "./capture.ts";
 import type { Disk } from "./disk.ts";

@@ -1,9 +1,9 @@
 import { closeSync, constants, openSync, writeSync } from "node:fs";
 import { dirname } from "node:path";
-import { type Launch, placeholdersOf } from "../../../model/launch.ts";
-import { expandOutputPattern } from "../../../model/placeholders.ts";
-import { forSystem } from "../../../model/raw-text.ts";
-import type { Missing } from "../../../model/results.ts";
+import { forSystem } from "../../../model/base/raw-text.ts";
+import type { Missing } from "../../../model/base/results.ts";
+import { expandOutputPattern } from "../../../model/job/placeholders.ts";
+import { type Launch, placeholdersOf } from "../../../model/wire/launch.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import { WholeLines } from "../../../platform/streams/whole-lines.ts";

@@ -1,5 +1,5 @@
-import type { Clock } from "../../../model/host.ts";
-import type { OutputStream } from "../../../model/protocol.ts";
+import type { Clock } from "../../../model/base/host.ts";
+import type { OutputStream } from "../../../model/wire/protocol.ts";
 
 /** How long a new attempt waits to hear of a reader, and how long one that has heard waits for more news. */
 const FIRST_READER_TIMEOUT_MS = 10_000;

@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import type { StreamOutline } from "../../../model/protocol.ts";
+import type { StreamOutline } from "../../../model/wire/protocol.ts";
 import { jsonLink, readJsonLines } from "../../ipc/json-lines.ts";
 import type { OutputRequest } from "../../ipc/messages.ts";
 import type { TimeShares } from "../control/time-shares.ts";

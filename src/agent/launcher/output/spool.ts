@@ -1,6 +1,6 @@
-import type { Clock } from "../../../model/host.ts";
-import { INLINE_OUTPUT_BYTES } from "../../../model/limits.ts";
-import { type Gap, MOST_GAPS } from "../../../model/results.ts";
+import type { Clock } from "../../../model/base/host.ts";
+import { INLINE_OUTPUT_BYTES } from "../../../model/base/limits.ts";
+import { type Gap, MOST_GAPS } from "../../../model/base/results.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { KeptOutput } from "../../ipc/messages.ts";
 import type { Disk, OpenFile } from "./disk.ts";

@@ -3,7 +3,7 @@ import { closeSync, constants, mkdtempSync, openSync, rmSync } from "node:fs";
 import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { TerminalSize } from "../../../model/session-spec.ts";
+import type { TerminalSize } from "../../../model/job/session-spec.ts";
 import { loadLinuxLibc } from "../../../platform/os/libc.ts";
 import { fdOf } from "../../../platform/os/socket-fd.ts";
 import { O_CLOEXEC } from "../../os/proc.ts";

@@ -1,4 +1,4 @@
-import { formatDuration } from "../../../model/quantities.ts";
+import { formatDuration } from "../../../model/base/quantities.ts";
 import { isAlive, readProc, withDescendants } from "../../os/proc.ts";
 import { Activity } from "./activity.ts";
 import { quoted } from "./unstartable.ts";

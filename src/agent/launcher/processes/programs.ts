@@ -1,6 +1,6 @@
 import { accessSync, constants, type Stats, statSync } from "node:fs";
-import type { Launch } from "../../../model/launch.ts";
-import { forSystem, hasRawBytes } from "../../../model/raw-text.ts";
+import { forSystem, hasRawBytes } from "../../../model/base/raw-text.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
 import { describeCode, describeError, errorCode } from "../../../platform/errors.ts";
 import type { Account } from "../../os/accounts.ts";
 import type { Spawner } from "./spawner.ts";

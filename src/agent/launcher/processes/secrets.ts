@@ -1,5 +1,5 @@
-import type { SecretText } from "../../../model/environment-spec.ts";
-import type { Launch } from "../../../model/launch.ts";
+import type { SecretText } from "../../../model/job/environment-spec.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
 import { Unstartable } from "./unstartable.ts";
 
 /** The result belongs in a task's environment or a private file: never in arguments, the journal or a message. */

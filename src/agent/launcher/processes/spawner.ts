@@ -1,4 +1,4 @@
-import type { OutputStream } from "../../../model/protocol.ts";
+import type { OutputStream } from "../../../model/wire/protocol.ts";
 import type { Running } from "../control/host.ts";
 import type { Tree } from "./trees.ts";
 

@@ -1,6 +1,6 @@
 import { openSync } from "node:fs";
 import { constants } from "node:os";
-import { forSystem, hasRawBytes } from "../../../model/raw-text.ts";
+import { forSystem, hasRawBytes } from "../../../model/base/raw-text.ts";
 import { type Libc, loadLinuxLibc } from "../../../platform/os/libc.ts";
 import { O_CLOEXEC } from "../../os/proc.ts";
 import type { ProgramExit } from "./spawner.ts";

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { constants } from "node:os";
-import type { OutputStream } from "../../../model/protocol.ts";
+import type { OutputStream } from "../../../model/wire/protocol.ts";
 import {
   Channel,
   type FromProcess,

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
-import type { Cancel } from "../../../model/host.ts";
-import { formatDuration } from "../../../model/quantities.ts";
-import type { StdinSpec } from "../../../model/session-spec.ts";
+import type { Cancel } from "../../../model/base/host.ts";
+import { formatDuration } from "../../../model/base/quantities.ts";
+import type { StdinSpec } from "../../../model/job/session-spec.ts";
 import { systemClock } from "../../../platform/clock.ts";
 import type { ProcessExit } from "../../../platform/streams/channel.ts";
 import type { Account } from "../../os/accounts.ts";

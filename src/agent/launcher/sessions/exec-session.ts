@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { constants } from "node:os";
-import type { Cancel } from "../../../model/host.ts";
-import type { ExecRequest } from "../../../model/session-spec.ts";
+import type { Cancel } from "../../../model/base/host.ts";
+import type { ExecRequest } from "../../../model/job/session-spec.ts";
 import { systemClock } from "../../../platform/clock.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { ProcessExit } from "../../../platform/streams/channel.ts";

@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import type { Cancel } from "../../../model/host.ts";
+import type { Cancel } from "../../../model/base/host.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { StopSignal } from "../control/host.ts";
 import type { OutputSource } from "../output/turns.ts";

@@ -1,4 +1,4 @@
-import type { ExecRequest } from "../../../model/session-spec.ts";
+import type { ExecRequest } from "../../../model/job/session-spec.ts";
 import { withRightsOf } from "../../os/accounts.ts";
 import { sendSignal } from "../../os/proc.ts";
 import { checkDirectory, findProgram, type Search, spawnFailure } from "../processes/programs.ts";

@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import type { SessionRequest, StdinSpec } from "../../../model/session-spec.ts";
+import type { SessionRequest, StdinSpec } from "../../../model/job/session-spec.ts";
 import type { ProcessExit } from "../../../platform/streams/channel.ts";
 import type { StopSignal } from "../control/host.ts";
 import { refuseSession } from "./attachment.ts";

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, rmSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { AttemptId } from "../../../model/ids.ts";
+import type { AttemptId } from "../../../model/base/ids.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import type { DataDirectory } from "../../ipc/data-directory.ts";
 import type { BlobReply, BlobRequest } from "../../ipc/file-messages.ts";

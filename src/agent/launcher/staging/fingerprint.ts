@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { type Stats, statSync } from "node:fs";
-import { forSystem } from "../../../model/raw-text.ts";
+import { forSystem } from "../../../model/base/raw-text.ts";
 import { type Listing, scan, type Tree } from "../../../platform/bundles/scan.ts";
 import type { InPlace } from "../../ipc/messages.ts";
 

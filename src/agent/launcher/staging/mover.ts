@@ -1,6 +1,6 @@
 import { constants, createReadStream, ftruncateSync, openSync, readFileSync, statfsSync, statSync } from "node:fs";
-import { LIMITS } from "../../../model/limits.ts";
-import { formatSize } from "../../../model/quantities.ts";
+import { LIMITS } from "../../../model/base/limits.ts";
+import { formatSize } from "../../../model/base/quantities.ts";
 import type { Tree } from "../../../platform/bundles/scan.ts";
 import { writeSnapshot } from "../../../platform/bundles/snapshot.ts";
 import { type Destination, placeText, unpack } from "../../../platform/bundles/unpack.ts";

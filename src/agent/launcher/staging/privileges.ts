@@ -1,5 +1,5 @@
 import { openSync, statSync } from "node:fs";
-import { forSystem } from "../../../model/raw-text.ts";
+import { forSystem } from "../../../model/base/raw-text.ts";
 import type { Tree } from "../../../platform/bundles/scan.ts";
 import type { Destination } from "../../../platform/bundles/unpack.ts";
 import { errorCode } from "../../../platform/errors.ts";

@@ -1,7 +1,7 @@
 import { json } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { LIMITS } from "../../../model/limits.ts";
-import { formatSize } from "../../../model/quantities.ts";
+import { LIMITS } from "../../../model/base/limits.ts";
+import { formatSize } from "../../../model/base/quantities.ts";
 import { measure } from "../../../platform/bundles/digest.ts";
 import { pack } from "../../../platform/bundles/pack.ts";
 import type { Listing, Tree } from "../../../platform/bundles/scan.ts";

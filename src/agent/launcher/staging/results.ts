@@ -1,7 +1,7 @@
-import type { Harvest } from "../../../model/file-spec.ts";
-import type { Launch } from "../../../model/launch.ts";
-import { LIMITS } from "../../../model/limits.ts";
-import { formatSize } from "../../../model/quantities.ts";
+import { LIMITS } from "../../../model/base/limits.ts";
+import { formatSize } from "../../../model/base/quantities.ts";
+import type { Harvest } from "../../../model/job/file-spec.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
 import { asValue } from "../../ipc/file-messages.ts";
 import type { ProcessEnd } from "../control/host.ts";
 import type { Spool } from "../output/spool.ts";

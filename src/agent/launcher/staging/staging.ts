@@ -1,12 +1,12 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
-import { A_PATH } from "../../../model/expansion.ts";
-import type { Download, Upload } from "../../../model/file-spec.ts";
-import type { Payload } from "../../../model/job-spec.ts";
-import { type Launch, placeholdersOf } from "../../../model/launch.ts";
-import { expandPlaceholders } from "../../../model/placeholders.ts";
-import type { Missing } from "../../../model/results.ts";
+import { A_PATH } from "../../../model/base/expansion.ts";
+import type { Missing } from "../../../model/base/results.ts";
+import type { Download, Upload } from "../../../model/job/file-spec.ts";
+import { expandPlaceholders } from "../../../model/job/placeholders.ts";
+import type { Payload } from "../../../model/job/spec.ts";
+import { type Launch, placeholdersOf } from "../../../model/wire/launch.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { FairLimiter } from "../../../platform/fairness/fair-limiter.ts";
 import {

@@ -1,9 +1,9 @@
-import type { Harvest } from "../../../model/file-spec.ts";
-import type { Cancel } from "../../../model/host.ts";
-import type { AttemptId } from "../../../model/ids.ts";
-import type { Launch } from "../../../model/launch.ts";
-import { LIMITS } from "../../../model/limits.ts";
-import { roughLength } from "../../../model/rough-length.ts";
+import type { Cancel } from "../../../model/base/host.ts";
+import type { AttemptId } from "../../../model/base/ids.ts";
+import { LIMITS } from "../../../model/base/limits.ts";
+import { roughLength } from "../../../model/base/rough-length.ts";
+import type { Harvest } from "../../../model/job/file-spec.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
 import { FairLimiter } from "../../../platform/fairness/fair-limiter.ts";
 
 const BYTES_PER_USER = 16 * 1024 * 1024;

@@ -1,5 +1,5 @@
-import type { Payload } from "../../../model/job-spec.ts";
-import { type Launch, type Places, taskVariables, type Variables } from "../../../model/launch.ts";
+import type { Payload } from "../../../model/job/spec.ts";
+import { type Launch, type Places, taskVariables, type Variables } from "../../../model/wire/launch.ts";
 import { type Account, ownIdentity, SYSTEM_PATH } from "../../os/accounts.ts";
 import { secretVariables } from "../processes/secrets.ts";
 import { API_VARIABLES } from "./api-relay.ts";

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { availableParallelism } from "node:os";
-import type { AttemptId } from "../../../model/ids.ts";
-import type { Launch } from "../../../model/launch.ts";
+import type { AttemptId } from "../../../model/base/ids.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
 import { FairLimiter, limiterWithReserve } from "../../../platform/fairness/fair-limiter.ts";
 import type { AttemptPort, Outputs, OwnListeners, Packed, SessionHeader } from "../../ipc/messages.ts";
 import type { Containers } from "../containers/containers.ts";

@@ -1,6 +1,6 @@
-import type { Launch } from "../../../model/launch.ts";
-import type { OutputStream } from "../../../model/protocol.ts";
-import type { Missing } from "../../../model/results.ts";
+import type { Missing } from "../../../model/base/results.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
+import type { OutputStream } from "../../../model/wire/protocol.ts";
 import type { Account } from "../../os/accounts.ts";
 import type { BatchRun } from "../batch/batch-run.ts";
 import { OutputFile, type OutputName, outputName } from "../output/output-file.ts";

@@ -1,4 +1,4 @@
-import type { Launch } from "../../../model/launch.ts";
+import type { Launch } from "../../../model/wire/launch.ts";
 import { readProc } from "../../os/proc.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 

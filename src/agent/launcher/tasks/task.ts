@@ -1,10 +1,10 @@
 import { join } from "node:path";
-import type { Container } from "../../../model/environment-spec.ts";
-import type { Cancel } from "../../../model/host.ts";
-import { commandOf, type Launch } from "../../../model/launch.ts";
-import type { OutputStream } from "../../../model/protocol.ts";
-import { formatSize } from "../../../model/quantities.ts";
-import { MILLI_CPUS } from "../../../model/resources.ts";
+import type { Cancel } from "../../../model/base/host.ts";
+import { formatSize } from "../../../model/base/quantities.ts";
+import { MILLI_CPUS } from "../../../model/base/resources.ts";
+import type { Container } from "../../../model/job/environment-spec.ts";
+import { commandOf, type Launch } from "../../../model/wire/launch.ts";
+import type { OutputStream } from "../../../model/wire/protocol.ts";
 import { coalesce } from "../../../platform/coalesce.ts";
 import { describeError } from "../../../platform/errors.ts";
 import type { OwnListeners } from "../../ipc/messages.ts";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { hostfileText, type Launch } from "../../../model/launch.ts";
+import { hostfileText, type Launch } from "../../../model/wire/launch.ts";
 import { type Account, withRightsOf } from "../../os/accounts.ts";
 import { checkDirectory, findProgram, type Search } from "../processes/programs.ts";
 import { writeWithMode } from "../processes/scratch.ts";

@@ -1,9 +1,9 @@
 import type { Berth } from "../../../client/berth.ts";
 import { RefusedError } from "../../../client/transport/errors.ts";
-import { type IndexRange, parseRanges } from "../../../model/ranges.ts";
-import { InputError } from "../../../model/refusal.ts";
-import { INDEX_DIGITS } from "../../../model/slurm-names.ts";
-import type { JobView } from "../../../model/views.ts";
+import { type IndexRange, parseRanges } from "../../../model/base/ranges.ts";
+import { InputError } from "../../../model/base/refusal.ts";
+import { INDEX_DIGITS } from "../../../model/job/slurm-names.ts";
+import type { JobView } from "../../../model/wire/views.ts";
 
 /** A job, or some tasks of an array. */
 export interface Target {

@@ -1,6 +1,6 @@
 import type { Berth } from "../../../client/berth.ts";
-import { formatRanges } from "../../../model/ranges.ts";
-import { InputError } from "../../../model/refusal.ts";
+import { formatRanges } from "../../../model/base/ranges.ts";
+import { InputError } from "../../../model/base/refusal.ts";
 import { findOne } from "./ids.ts";
 import { slurmJobsOf } from "./slurm-job.ts";
 import { LIVE_STATES } from "./states.ts";

@@ -1,6 +1,6 @@
 import type { Berth } from "../../../client/berth.ts";
 import { partitionOf } from "../../../formats/batch/cluster.ts";
-import type { JobView } from "../../../model/views.ts";
+import type { JobView } from "../../../model/wire/views.ts";
 import { type FoundJob, find, type Target } from "./ids.ts";
 import { type SlurmJob, slurmJobsOf } from "./slurm-job.ts";
 import { LIVE_STATES, type SlurmState } from "./states.ts";

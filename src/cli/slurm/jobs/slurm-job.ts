@@ -1,10 +1,10 @@
 import type { Berth } from "../../../client/berth.ts";
 import { RefusedError } from "../../../client/transport/errors.ts";
-import type { SpecView } from "../../../model/api.ts";
-import { formatRanges, type IndexRange } from "../../../model/ranges.ts";
-import { taskJobId } from "../../../model/slurm-names.ts";
-import { hasEnded, type TaskState } from "../../../model/states.ts";
-import type { AttemptView, JobView, TaskView } from "../../../model/views.ts";
+import { formatRanges, type IndexRange } from "../../../model/base/ranges.ts";
+import { hasEnded, type TaskState } from "../../../model/base/states.ts";
+import { taskJobId } from "../../../model/job/slurm-names.ts";
+import type { SpecView } from "../../../model/wire/api.ts";
+import type { AttemptView, JobView, TaskView } from "../../../model/wire/views.ts";
 import type { FoundJob } from "./ids.ts";
 import { type SlurmState, stateOf, waitingReason } from "./states.ts";
 

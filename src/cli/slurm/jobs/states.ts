@@ -1,6 +1,6 @@
-import { InputError } from "../../../model/refusal.ts";
-import type { TaskState } from "../../../model/states.ts";
-import type { WhyView } from "../../../model/views.ts";
+import { InputError } from "../../../model/base/refusal.ts";
+import type { TaskState } from "../../../model/base/states.ts";
+import type { WhyView } from "../../../model/wire/views.ts";
 
 /** Slurm's states and their codes. Only the first nine occur here; tools ask for the others too. */
 export const STATE_CODES = {

@@ -3,7 +3,7 @@ import { fail, parseCount } from "../../../formats/batch/values.ts";
 import type { Options } from "../../../formats/slurm/options.ts";
 import { parseCounted, readTasksPerNode } from "../../../formats/slurm/resources.ts";
 import { parseDevices, parseNodes } from "../../../formats/slurm/values.ts";
-import { parseCounts, parseHosts } from "../../../model/slurm-names.ts";
+import { parseCounts, parseHosts } from "../../../model/job/slurm-names.ts";
 
 /** A step is one `srun` inside a job: some tasks, on some of the job's nodes. */
 

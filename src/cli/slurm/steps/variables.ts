@@ -1,4 +1,4 @@
-import { formatCounts, formatHosts } from "../../../model/slurm-names.ts";
+import { formatCounts, formatHosts } from "../../../model/job/slurm-names.ts";
 import type { Share } from "./plan.ts";
 
 type Variables = Record<string, string>;

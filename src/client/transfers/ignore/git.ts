@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { forSystem, textOfBytes } from "../../../model/raw-text.ts";
+import { forSystem, textOfBytes } from "../../../model/base/raw-text.ts";
 import { readIfThere } from "../../../platform/os/files.ts";
 
 /** Empty where git is not installed, or will not answer. */

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import ignore, { type Ignore } from "ignore";
-import { forSystem, textOfBytes } from "../../../model/raw-text.ts";
+import { forSystem, textOfBytes } from "../../../model/base/raw-text.ts";
 import { errorCode } from "../../../platform/errors.ts";
 import { systemReason } from "../../../platform/os/files.ts";
 

@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { forSystem, textOfBytes } from "../../../model/raw-text.ts";
+import { forSystem, textOfBytes } from "../../../model/base/raw-text.ts";
 import { type Listing, type ScanOptions, scan } from "../../../platform/bundles/scan.ts";
 import { excludeFilesOf, isRepository, repositoryOf, trackedPaths } from "./git.ts";
 import { IgnoreFile } from "./ignore-file.ts";

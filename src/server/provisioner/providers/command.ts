@@ -1,7 +1,7 @@
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as shell from "shlex";
-import type { ProviderSpec } from "../../../model/fleet-spec.ts";
+import type { ProviderSpec } from "../../../model/fleet/spec.ts";
 import { makeDirectory } from "../../../platform/os/directories.ts";
 import { agentFlags } from "./agent-flags.ts";
 import type { ProvidedFleet, Provider, ProviderHost } from "./provider.ts";

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { DataDirectory } from "../../../agent/ipc/data-directory.ts";
-import { formatDuration } from "../../../model/quantities.ts";
+import { formatDuration } from "../../../model/base/quantities.ts";
 import { makeDirectory } from "../../../platform/os/directories.ts";
 import { daemonEnvironment, identify, stop } from "../../../platform/os/process.ts";
 import { agentFlags } from "./agent-flags.ts";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { ElasticSpec } from "../../../model/fleet-spec.ts";
+import type { ElasticSpec } from "../../../model/fleet/spec.ts";
 
 /**
  * Makes and ends one fleet's instances. Every call settles in bounded time, and the message of a rejection is shown

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { type FileHandle, open, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { formatDuration, formatSize } from "../../../model/quantities.ts";
+import { formatDuration, formatSize } from "../../../model/base/quantities.ts";
 import { makeDirectory } from "../../../platform/os/directories.ts";
 import { quoteLogTail, readTail } from "./log-tail.ts";
 

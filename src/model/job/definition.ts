@@ -1,0 +1,97 @@
+import type { Hash, JobId } from "../base/ids.ts";
+import type { IndexRange } from "../base/ranges.ts";
+import type { Resources } from "../base/resources.ts";
+import type { Siting } from "../kube/spec.ts";
+import type { AccessClass } from "../node/access.ts";
+
+export interface GpuFilter {
+  models: string[] | null;
+  memoryBytes: number | null;
+  vendor: string | null;
+}
+
+/** What one task takes of a node, and which nodes will do. */
+export interface Shape {
+  resources: Resources;
+  labels?: Record<string, string>;
+  gpu?: GpuFilter;
+  /** Any of these. */
+  fleets?: string[];
+  /** Needs a container runtime. */
+  container?: true;
+  /** The port that a replica listens on. No two attempts on a node have the same. */
+  port?: number | "auto";
+  /** Those of a task, which are booked in the same way. */
+  ports?: number[];
+  /** Never stored: the core adds it to a job's demand, since it changes with the job's owner. */
+  access?: AccessClass;
+  /** Books the node's whole capacity, and is charged for it. */
+  exclusive?: true;
+  /** For Kubernetes' nodes alone. `apart`: no two tasks of its part share a node. */
+  pod?: Siting & { apart?: true; neverPreempts?: true };
+  /** For those nodes too. */
+  portable?: true;
+}
+
+/** `count` tasks of one shape that start together. A job that is no gang has one part, of one. */
+export interface Part {
+  shape: Shape;
+  count: number;
+}
+
+/**
+ * What a job asks for. A service has one for each version, services and workflows gain tasks, and `JobTerms` can be
+ * changed. Workflows and schedules have no parts: they make other jobs.
+ */
+export interface JobDefinition {
+  parts: Part[];
+  /** Set for a gang, whose tasks are its ranks. */
+  gang: { stopWhen: "all-done" | "master-done" } | null;
+  /** The indices of the job's tasks. A task's position, counted from 0, is its place among them. */
+  indices: IndexRange[];
+  taskCount: number;
+  payload: Hash;
+  /** Content that leads to the job's items and parameters: see `storeSweep`. */
+  items: Hash | null;
+  /** The names of the submitter's secrets that the payload refers to. */
+  secrets: string[];
+  maxParallel: number | null;
+  timeLimitMs: number | null;
+  stopGraceMs: number;
+  retries: number;
+  atMostOnce: boolean;
+  preemptible: boolean;
+  after: JobId[];
+  afterAny: JobId[];
+  /** Those of `afterAny` that must not succeed. */
+  afterFailure?: JobId[];
+  startAtMs: number | null;
+  verify?: Verify;
+  /** Once this many tasks have failed, no more start. */
+  maxFailures?: number;
+  warning?: Warning;
+  requeueOnTimeout?: true;
+}
+
+/** A signal, such as `SIGUSR1`, that comes this long before a stop after which the task may run again. */
+export interface Warning {
+  signal: string;
+  leadMs: number;
+}
+
+/** The ports that a task or a replica asks for by number. */
+export function fixedPorts({ port, ports = [] }: Shape): number[] {
+  return typeof port === "number" ? [port, ...ports] : ports;
+}
+
+export function sharePort(a: Shape, b: Shape): boolean {
+  const wanted = fixedPorts(a);
+  return wanted.length > 0 && fixedPorts(b).some((port) => wanted.includes(port));
+}
+
+export interface Verify {
+  copies: number;
+  share: number;
+  /** Picks the tasks that are checked. No node ever sees it. */
+  seed: string;
+}
