@@ -1,12 +1,12 @@
 import type { AuditView, JobView, TaskView } from "../src/client/index.ts";
 import { LOST_RETRIES } from "../src/model/base/limits.ts";
 import { peak, type Run } from "../test/support/evidence.ts";
-import { type Acknowledged, CPUS_PER_USER, type Promised, USERS } from "./load.ts";
+import { type Acknowledged, type Acknowledgements, CPUS_PER_USER, USERS } from "./load.ts";
 import { NODE_SIZE, NODES } from "./testbed.ts";
 
-/** Three accounts of one run, which must agree: the clients', the cluster's and the tasks' own. */
-export interface Accounts {
-  promised: Promised;
+/** Three observations of one run, which must agree: the clients', the cluster's and the tasks' own. */
+export interface Observations {
+  promised: Acknowledgements;
   jobs: (JobView & { tasks: TaskView[] })[];
   audit: AuditView;
   runs: Run[];
@@ -28,7 +28,7 @@ function mayHaveFailed({ spec }: Acknowledged, tasks: TaskView[]): boolean {
   return tasks.filter(({ state }) => state !== "succeeded").every(excused);
 }
 
-function* lost({ promised, jobs, runs }: Accounts): Generator<string> {
+function* lost({ promised, jobs, runs }: Observations): Generator<string> {
   const stored = new Map(jobs.map((job) => [job.id, job]));
   const finished = new Set(runs.filter(({ endLine }) => endLine !== null).map(({ attempt }) => attempt));
   for (const acknowledged of promised.jobs) {
@@ -50,7 +50,7 @@ function* lost({ promised, jobs, runs }: Accounts): Generator<string> {
   }
 }
 
-function* doubled({ promised, jobs, runs }: Accounts): Generator<string> {
+function* doubled({ promised, jobs, runs }: Observations): Generator<string> {
   const acknowledged = new Map(promised.jobs.map((job) => [job.id, job]));
   const ofAttempt = groupBy(runs, ({ attempt }) => attempt);
   for (const [attempt, starts] of ofAttempt) if (starts.length > 1) yield `attempt ${attempt} started twice`;
@@ -79,7 +79,7 @@ function held(runs: Run[], amount?: (run: Run) => number): number {
   );
 }
 
-function* overbooked({ promised, jobs, runs }: Accounts): Generator<string> {
+function* overbooked({ promised, jobs, runs }: Observations): Generator<string> {
   for (const node of NODES) {
     const here = runs.filter((run) => run.node === node);
     if (held(here) > NODE_SIZE.cpus) yield `${node} ran ${held(here)} CPUs' worth at once`;
@@ -104,11 +104,11 @@ function* overbooked({ promised, jobs, runs }: Accounts): Generator<string> {
 }
 
 /** Everything that went wrong, in words. */
-export function problemsIn(accounts: Accounts): string[] {
+export function problemsIn(observations: Observations): string[] {
   return [
-    ...lost(accounts),
-    ...doubled(accounts),
-    ...overbooked(accounts),
-    ...accounts.audit.violations.map(({ promise, message }) => `berth audit: ${promise} ${message}`),
+    ...lost(observations),
+    ...doubled(observations),
+    ...overbooked(observations),
+    ...observations.audit.violations.map(({ promise, message }) => `berth audit: ${promise} ${message}`),
   ];
 }

@@ -3,17 +3,17 @@ import type { Relay } from "../test/support/relay.ts";
 import type { TestServer } from "../test/support/server.ts";
 import { until } from "../test/support/until.ts";
 import type { Dice } from "./dice.ts";
-import { LEASE_MS, NODES, type Rig } from "./testbed.ts";
+import { LEASE_MS, NODES, type Testbed } from "./testbed.ts";
 
 /** A fault strikes, lasts a while and is mended. It returns what it struck, and throws if the cluster never reacts. */
-type Fault = (rig: Rig, dice: Dice) => Promise<string>;
+type Fault = (testbed: Testbed, dice: Dice) => Promise<string>;
 
-async function successorOf({ cluster }: Rig, leader: TestServer): Promise<void> {
+async function successorOf({ cluster }: Testbed, leader: TestServer): Promise<void> {
   await cluster.leader(cluster.servers.filter((server) => server !== leader));
 }
 
 /** A cut link refuses at once. A stalled one is silent, and delivers what it held when it is mended. */
-async function severed(links: Relay[], dice: Dice, meanwhile: () => Promise<unknown>): Promise<string> {
+async function partition(links: Relay[], dice: Dice, meanwhile: () => Promise<unknown>): Promise<string> {
   const how = dice.pick(["cut", "stall"] as const);
   for (const link of links) link[how]();
   await meanwhile();
@@ -22,15 +22,15 @@ async function severed(links: Relay[], dice: Dice, meanwhile: () => Promise<unkn
 }
 
 export const FAULTS: Record<string, Fault> = {
-  async "kill the leader"(rig): Promise<string> {
-    const leader = await rig.cluster.leader();
+  async "kill the leader"(testbed): Promise<string> {
+    const leader = await testbed.cluster.leader();
     await leader.restart();
     return leader.name;
   },
 
   /** For about a lease, so that it may or may not have been replaced when it wakes. */
-  async "pause the leader"(rig, dice): Promise<string> {
-    const leader = await rig.cluster.leader();
+  async "pause the leader"(testbed, dice): Promise<string> {
+    const leader = await testbed.cluster.leader();
     leader.pause();
     await sleep(dice.between(LEASE_MS / 2, 2 * LEASE_MS));
     leader.resume();
@@ -38,17 +38,17 @@ export const FAULTS: Record<string, Fault> = {
   },
 
   /** The commit then goes on, and nobody hears how it ended. */
-  async "kill the leader in mid-commit"(rig): Promise<string> {
-    const leader = await rig.duringCommit((server) => server.kill());
+  async "kill the leader in mid-commit"(testbed): Promise<string> {
+    const leader = await testbed.duringCommit((server) => server.kill());
     await leader.start();
     return leader.name;
   },
 
   /** The commit is held until another server leads, so that it runs under an epoch that is over. */
-  async "pause the leader in mid-commit"(rig): Promise<string> {
-    const leader = await rig.duringCommit(async (server) => {
+  async "pause the leader in mid-commit"(testbed): Promise<string> {
+    const leader = await testbed.duringCommit(async (server) => {
       server.pause();
-      await successorOf(rig, server);
+      await successorOf(testbed, server);
     });
     leader.resume();
     return leader.name;
@@ -60,20 +60,20 @@ export const FAULTS: Record<string, Fault> = {
     return mode === "fast" ? "shut down" : "crashed";
   },
 
-  async "part the leader from the database"(rig, dice): Promise<string> {
-    const leader = await rig.cluster.leader();
-    return `${leader.name}, ${await severed([rig.databaseLinkOf(leader)], dice, () => successorOf(rig, leader))}`;
+  async "part the leader from the database"(testbed, dice): Promise<string> {
+    const leader = await testbed.cluster.leader();
+    return `${leader.name}, ${await partition([testbed.databaseLinkOf(leader)], dice, () => successorOf(testbed, leader))}`;
   },
 
-  async "part a node from the servers until it is lost"(rig, dice): Promise<string> {
+  async "part a node from the servers until it is lost"(testbed, dice): Promise<string> {
     const node = dice.pick(NODES);
-    const isLost = async (): Promise<boolean> => (await rig.cluster.node(node))?.state === "lost";
-    return `${node}, ${await severed(rig.serverLinksOf(node), dice, () => until(isLost, { what: `${node} to be lost` }))}`;
+    const isLost = async (): Promise<boolean> => (await testbed.cluster.node(node))?.state === "lost";
+    return `${node}, ${await partition(testbed.serverLinksOf(node), dice, () => until(isLost, { what: `${node} to be lost` }))}`;
   },
 
-  async "part every node from the servers for a moment"(rig, dice): Promise<string> {
-    const links = NODES.flatMap((node) => rig.serverLinksOf(node));
-    return await severed(links, dice, () => sleep(dice.between(100, 1000)));
+  async "part every node from the servers for a moment"(testbed, dice): Promise<string> {
+    const links = NODES.flatMap((node) => testbed.serverLinksOf(node));
+    return await partition(links, dice, () => sleep(dice.between(100, 1000)));
   },
 
   async "kill an agent"({ cluster }, dice): Promise<string> {

@@ -25,7 +25,7 @@ interface Window {
 }
 
 /** What the cluster has promised its clients. */
-export interface Promised {
+export interface Acknowledgements {
   jobs: Acknowledged[];
   windows: Window[];
 }
@@ -39,7 +39,7 @@ class Client {
     readonly berth: Berth,
     readonly dice: Dice,
     private readonly cluster: TestCluster,
-    readonly promised: Promised,
+    readonly promised: Acknowledgements,
   ) {}
 
   newName(): string {
@@ -60,27 +60,27 @@ class Client {
   }
 }
 
-type Story = (client: Client) => Promise<unknown>;
+type Workload = (client: Client) => Promise<unknown>;
 
-const array: Story = async (client) => {
+const array: Workload = async (client) => {
   const needs = client.dice.pick([{}, { cpus: 2 }, { gpus: 1 }, { atMostOnce: true }, { preemptible: true }]);
   return client.finish(await client.submit({ ...needs, array: `1-${client.dice.between(2, 12)}` }));
 };
 
-const gang: Story = async (client) =>
+const gang: Workload = async (client) =>
   client.finish(await client.submit({ nodes: client.dice.between(2, 3), gpus: client.dice.between(0, 1) }));
 
-const failingOnce: Story = async (client) =>
+const failingOnce: Workload = async (client) =>
   client.finish(await client.submit({ array: "1-3", retries: 1 }, '[ "$BERTH_RESTART_COUNT" -gt 0 ]'));
 
-const chain: Story = async (client) => {
+const chain: Workload = async (client) => {
   const first = await client.submit({});
   const second = await client.submit({ after: [first.id] });
   second.cancelled = (await client.finish(first)) !== "succeeded";
   return client.finish(second);
 };
 
-const cancellation: Story = async (client) => {
+const cancellation: Workload = async (client) => {
   const job = await client.submit(client.dice.pick([{ array: "1-3" }, { nodes: 2 }]), "sleep 600 & wait $!");
   await sleep(client.dice.between(0, 1000));
   await client.berth.cancel(job.id);
@@ -88,7 +88,7 @@ const cancellation: Story = async (client) => {
   return client.finish(job);
 };
 
-const reservation: Story = async (client) => {
+const reservation: Workload = async (client) => {
   const [name, node] = [client.newName(), client.dice.pick(NODES)];
   const start = new Date(Date.now() + 1500).toISOString();
   try {
@@ -105,8 +105,8 @@ const reservation: Story = async (client) => {
   }
 };
 
-async function repeat(story: Story, client: Client, stop: AbortSignal): Promise<void> {
-  do await story(client);
+async function repeat(workload: Workload, client: Client, stop: AbortSignal): Promise<void> {
+  do await workload(client);
   while (!stop.aborted);
 }
 
@@ -122,14 +122,14 @@ export async function runLoad(
   users: Berth[],
   seed: number,
   stop: AbortSignal,
-): Promise<Promised> {
-  const promised: Promised = { jobs: [], windows: [] };
+): Promise<Acknowledgements> {
+  const promised: Acknowledgements = { jobs: [], windows: [] };
   const ordinary = users.flatMap((berth) =>
-    [array, gang, failingOnce, chain, cancellation].map((story) => ({ berth, story })),
+    [array, gang, failingOnce, chain, cancellation].map((workload) => ({ berth, workload })),
   );
-  const loops = [...ordinary, { berth: cluster.admin, story: reservation }].map(({ berth, story }, number) => {
-    const name = `${story.name}-${number}`.toLowerCase();
-    return repeat(story, new Client(name, berth, new Dice(seed, name), cluster, promised), stop);
+  const loops = [...ordinary, { berth: cluster.admin, workload: reservation }].map(({ berth, workload }, number) => {
+    const name = `${workload.name}-${number}`.toLowerCase();
+    return repeat(workload, new Client(name, berth, new Dice(seed, name), cluster, promised), stop);
   });
   await Promise.all(loops);
   return promised;

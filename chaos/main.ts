@@ -6,7 +6,7 @@ import { Command } from "commander";
 import { integer } from "../src/cli/input/flags.ts";
 import { problemsIn } from "./checks.ts";
 import { type ChaosOutcome, runChaos } from "./run.ts";
-import { Rig } from "./testbed.ts";
+import { Testbed } from "./testbed.ts";
 
 const MOST_SHOWN = 50;
 
@@ -20,12 +20,12 @@ function summarise({ faults, promised, jobs, runs, audit }: ChaosOutcome): void 
   console.log(`Tasks recorded ${runs.length} starts, and the audit read ${audit.checked.events} events.`);
 }
 
-function keepForStudy({ cluster }: Rig, outcome: ChaosOutcome | undefined): string {
+function saveEvidence({ cluster }: Testbed, outcome: ChaosOutcome | undefined): string {
   const directory = mkdtempSync(join(tmpdir(), "berth-chaos-"));
   for (const daemon of [...cluster.servers, ...cluster.agents]) {
     writeFileSync(join(directory, `${daemon.name}.log`), daemon.log());
   }
-  writeFileSync(join(directory, "accounts.json"), JSON.stringify(outcome ?? { runs: cluster.evidence.runs() }));
+  writeFileSync(join(directory, "observations.json"), JSON.stringify(outcome ?? { runs: cluster.evidence.runs() }));
   return directory;
 }
 
@@ -38,15 +38,15 @@ const { minutes, seed } = new Command("npm run chaos --")
   .parse()
   .opts<{ minutes: number; seed: number }>();
 
-const rig = new Rig();
+const testbed = new Testbed();
 for (const signal of ["SIGINT", "SIGTERM"]) {
-  process.once(signal, () => void rig.cluster.destroy().finally(() => process.exit(130)));
+  process.once(signal, () => void testbed.cluster.destroy().finally(() => process.exit(130)));
 }
 console.log(`Seed ${seed}, ${minutes} min.`);
 let outcome: ChaosOutcome | undefined;
 let problems: string[];
 try {
-  outcome = await runChaos(rig, { durationMs: minutes * 60_000, seed, tell: console.log });
+  outcome = await runChaos(testbed, { durationMs: minutes * 60_000, seed, log: console.log });
   summarise(outcome);
   problems = problemsIn(outcome);
 } catch (error) {
@@ -54,7 +54,7 @@ try {
 }
 for (const problem of problems.slice(0, MOST_SHOWN)) console.error(`FAILED: ${problem}`);
 if (problems.length === 0) console.log("Nothing was lost, doubled or overbooked.");
-else console.error(`The logs and records of seed ${seed} are in ${keepForStudy(rig, outcome)}`);
-await rig.cluster.destroy();
+else console.error(`The logs and records of seed ${seed} are in ${saveEvidence(testbed, outcome)}`);
+await testbed.cluster.destroy();
 // After a failure some clients are still waiting for their jobs.
 process.exit(problems.length === 0 ? 0 : 1);

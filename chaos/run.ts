@@ -2,11 +2,11 @@ import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TestCluster } from "../test/support/cluster.ts";
 import { until } from "../test/support/until.ts";
-import type { Accounts } from "./checks.ts";
+import type { Observations } from "./checks.ts";
 import { Dice } from "./dice.ts";
 import { FAULTS } from "./faults.ts";
-import { addUsers, type Promised, runLoad } from "./load.ts";
-import type { Rig } from "./testbed.ts";
+import { type Acknowledgements, addUsers, runLoad } from "./load.ts";
+import type { Testbed } from "./testbed.ts";
 
 const SETTLING_MS = 120_000;
 
@@ -14,10 +14,10 @@ export interface ChaosOptions {
   /** Each fault strikes at least once, however short this is. */
   durationMs: number;
   seed: number;
-  tell(line: string): void;
+  log(line: string): void;
 }
 
-export interface ChaosOutcome extends Accounts {
+export interface ChaosOutcome extends Observations {
   /** How often each fault struck. */
   faults: Map<string, number>;
 }
@@ -28,47 +28,47 @@ async function workGoesOn({ evidence }: TestCluster, after: string): Promise<voi
 }
 
 /** Deals the faults in rounds, each in a new order. Half come before the cluster has got over the one before. */
-async function strike(
-  rig: Rig,
-  { durationMs, seed, tell }: ChaosOptions,
+async function injectFaults(
+  testbed: Testbed,
+  { durationMs, seed, log }: ChaosOptions,
   stop: AbortSignal,
 ): Promise<Map<string, number>> {
   const dice = new Dice(seed, "faults");
   const counts = new Map<string, number>();
   const beganMs = performance.now();
   const isOver = (): boolean => counts.size === Object.keys(FAULTS).length && performance.now() - beganMs > durationMs;
-  await workGoesOn(rig.cluster, "the start");
+  await workGoesOn(testbed.cluster, "the start");
   for (;;) {
     for (const [name, fault] of dice.shuffled(Object.entries(FAULTS))) {
       if (stop.aborted || isOver()) return counts;
-      const victim = await fault(rig, dice);
+      const victim = await fault(testbed, dice);
       counts.set(name, (counts.get(name) ?? 0) + 1);
-      tell(`${((performance.now() - beganMs) / 1000).toFixed(1).padStart(6)} s  ${name} (${victim})`);
-      const ended = [...rig.cluster.servers, ...rig.cluster.agents].find(({ running }) => !running);
+      log(`${((performance.now() - beganMs) / 1000).toFixed(1).padStart(6)} s  ${name} (${victim})`);
+      const ended = [...testbed.cluster.servers, ...testbed.cluster.agents].find(({ running }) => !running);
       if (ended) throw new Error(`${ended.name} ended by itself`);
       if (dice.pick([true, false])) continue;
-      await workGoesOn(rig.cluster, name);
+      await workGoesOn(testbed.cluster, name);
       await sleep(dice.between(0, 2000));
     }
   }
 }
 
-async function gather({ admin, evidence }: TestCluster, promised: Promised): Promise<Accounts> {
+async function gather({ admin, evidence }: TestCluster, promised: Acknowledgements): Promise<Observations> {
   const isIdle = async (): Promise<boolean> => {
     const [nodes, queues] = [await admin.nodes(), await admin.queues()];
     const unused = [...nodes, ...queues].every(({ used }) => Object.values(used).every((amount) => amount === 0));
     return unused && queues.every(({ jobs }) => jobs === 0) && nodes.every(({ state }) => state === "ready");
   };
   await until(isIdle, { what: "every node to be ready, and all use to return to zero" });
-  const jobs: Accounts["jobs"] = [];
+  const jobs: Observations["jobs"] = [];
   for await (const { id } of admin.allJobs()) jobs.push(await admin.job(id));
   return { promised, jobs, audit: await admin.audit(), runs: evidence.runs() };
 }
 
 /** Throws if a client is given an error, or if the cluster does not recover by itself. */
-export async function runChaos(rig: Rig, options: ChaosOptions): Promise<ChaosOutcome> {
-  await rig.start();
-  const { cluster } = rig;
+export async function runChaos(testbed: Testbed, options: ChaosOptions): Promise<ChaosOutcome> {
+  await testbed.start();
+  const { cluster } = testbed;
   const stop = new AbortController();
   const end = (): void => stop.abort();
   let timer: NodeJS.Timeout | undefined;
@@ -79,7 +79,7 @@ export async function runChaos(rig: Rig, options: ChaosOptions): Promise<ChaosOu
     });
   });
   const load = runLoad(cluster, await addUsers(cluster), options.seed, stop.signal).finally(end);
-  const faults = strike(rig, options, stop.signal).finally(end);
+  const faults = injectFaults(testbed, options, stop.signal).finally(end);
   try {
     const [promised, counts] = await Promise.all([Promise.race([load, stuck]), faults]);
     return { ...(await gather(cluster, promised)), faults: counts };

@@ -16,7 +16,7 @@ const WAITING_WRITERS = `SELECT application_name FROM pg_locks JOIN pg_stat_acti
   WHERE NOT granted AND mode = 'RowExclusiveLock' AND relation = 'berth.attempts'::regclass`;
 
 /** Three servers on one PostgreSQL, and some agents, with a relay on every link so that any can be cut. */
-export class Rig {
+export class Testbed {
   readonly cluster = new TestCluster();
   private readonly databaseLinks = new Map<TestServer, Relay>();
   private readonly agentLinks = new Map<string, Relay[]>();
@@ -52,7 +52,7 @@ export class Rig {
    * Runs `strike` on a server whose commit PostgreSQL has received and not yet carried out. A lock on a table holds
    * the commit there, PostgreSQL says whose it is, and it goes on when `strike` is done.
    */
-  async duringCommit(strike: (server: TestServer) => Promise<void>): Promise<TestServer> {
+  async duringCommit(inject: (server: TestServer) => Promise<void>): Promise<TestServer> {
     const { postgres, url } = this.started();
     const lock = new pg.Client(url).on("error", () => undefined);
     await lock.connect();
@@ -63,7 +63,7 @@ export class Rig {
         return this.cluster.servers.find(({ name }) => name === writer?.application_name);
       };
       const server = await until(committer, { what: "a commit to arrive" });
-      await strike(server);
+      await inject(server);
       return server;
     } finally {
       await lock.end();
@@ -83,7 +83,7 @@ export class Rig {
   }
 
   private started(): { postgres: Postgres; url: string } {
-    if (!this.database) throw new Error("the rig has not been started");
+    if (!this.database) throw new Error("the testbed has not been started");
     return this.database;
   }
 }

@@ -1,5 +1,6 @@
 import { SITUATIONS, type Situation } from "./engine/situations.ts";
-import type { Failure, Outcome } from "./run/seed.ts";
+import type { Failure } from "./run/script.ts";
+import type { Outcome } from "./run/seed.ts";
 import { scenarioFor } from "./scenarios/all.ts";
 import type { Simulator } from "./simulator.ts";
 
@@ -28,8 +29,8 @@ function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1] ?? 0;
 }
 
-export function describeFailure(title: string, { claim, message, timeline }: Failure): string {
-  return [`${title} breaks ${claim}: ${message}`, ...timeline].join("\n");
+export function describeFailure(title: string, { property, message, timeline }: Failure): string {
+  return [`${title} breaks ${property}: ${message}`, ...timeline].join("\n");
 }
 
 /** Runs consecutive seeds until there have been enough, or time is up. */

@@ -5,7 +5,8 @@ import { fileURLToPath } from "node:url";
 import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
 import { build } from "esbuild";
-import type { Failure, Outcome } from "./run/seed.ts";
+import type { Failure } from "./run/script.ts";
+import type { Outcome } from "./run/seed.ts";
 import type { ScenarioName } from "./scenarios/all.ts";
 import type { Assignment } from "./worker.ts";
 

@@ -8,9 +8,9 @@ import type { Tables } from "../store/tables.ts";
 
 export type Amounts = Readonly<Record<string, number>>;
 
-export function total(holders: Iterable<{ resources: Amounts }>): Record<string, number> {
+export function total(bookings: Iterable<{ resources: Amounts }>): Record<string, number> {
   const sum: Record<string, number> = {};
-  for (const { resources } of holders)
+  for (const { resources } of bookings)
     for (const name in resources) sum[name] = (sum[name] ?? 0) + (resources[name] ?? 0);
   return sum;
 }
@@ -137,16 +137,16 @@ export function ranksOf({ parts }: JobDefinition): Shape[] {
 }
 
 /** What a start would book, for every way to give each rank a node of its own. */
-export function waysToHost(definition: JobDefinition, hosts: Host[]): Amounts[] {
-  const seat = ([shape, ...rest]: Shape[], free: Host[]): Amounts[] => {
+export function possibleBookings(definition: JobDefinition, hosts: Host[]): Amounts[] {
+  const assign = ([shape, ...rest]: Shape[], free: Host[]): Amounts[] => {
     if (!shape) return [{}];
     return free
       .filter((host) => fits(host, shape))
       .flatMap((host) => {
         const resources = bookingOn(host.info, shape);
-        const others = seat(rest, free.toSpliced(free.indexOf(host), 1));
+        const others = assign(rest, free.toSpliced(free.indexOf(host), 1));
         return others.map((more) => total([{ resources }, { resources: more }]));
       });
   };
-  return seat(ranksOf(definition), hosts);
+  return assign(ranksOf(definition), hosts);
 }

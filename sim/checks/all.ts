@@ -1,7 +1,6 @@
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 import { applications } from "./applications.ts";
-import { sightings } from "./coverage.ts";
+import { coverage } from "./coverage.ts";
 import { credentials } from "./credentials.ts";
 import { fleets } from "./fleets.ts";
 import { lastRequests } from "./last-requests.ts";
@@ -59,6 +58,6 @@ export function allChecks(world: World): Check[] {
     schedules,
     verification,
     reloads,
-    sightings,
+    coverage,
   ].map((check) => check(world));
 }

@@ -1,7 +1,6 @@
 import type { ClusterEvent } from "../../src/model/records/events.ts";
 import { appName } from "../store/tables.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 
 type Change = Extract<ClusterEvent, { type: "app.changed" }>;
 

@@ -2,8 +2,8 @@ import { RefusedError } from "../../src/client/transport/errors.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { ClusterEvent } from "../../src/model/records/events.ts";
 import type { Situation } from "../engine/situations.ts";
-import type { Check, Decision } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Decision } from "../store/decision.ts";
+import type { Check, World } from "../world/world.ts";
 import { jobOf } from "./accounting.ts";
 
 const BY_EVENT: Partial<Record<ClusterEvent["type"], Situation>> = {
@@ -30,7 +30,7 @@ const BY_REASON: Partial<Record<NonNullable<AttemptRecord["reason"]>, Situation>
 };
 
 /** Counts the rare situations that no check has its own reason to notice. */
-export function sightings(world: World): Check {
+export function coverage(world: World): Check {
   const { tables } = world;
   const placedBeforeWelcome = new Map<string, number>();
   const countIf = (happened: unknown, situation: Situation | undefined): void => {
@@ -89,7 +89,7 @@ export function sightings(world: World): Check {
       for (const event of decision.commit.events) noteEvent(event, decision);
       decision.ended.forEach(noteEnd);
     },
-    told(node, message): void {
+    agentReceived(node, message): void {
       if (message.type === "welcome") placedBeforeWelcome.set(node.name, tables.counters?.lastAttempt ?? 0);
     },
     started({ order, node }): void {

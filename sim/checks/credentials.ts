@@ -1,8 +1,7 @@
 import type { JoinProof } from "../../src/model/base/credentials.ts";
 import type { NodeRecord } from "../../src/model/node/node.ts";
 import { sha256 } from "../../src/platform/hash.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 
 /**
  * A free name is given only for the join token of the day, and a taken one only for an unused token of its own. No work
@@ -10,7 +9,7 @@ import type { World } from "../world/world.ts";
  */
 export function credentials(world: World): Check {
   const { tables } = world;
-  const holders = new Map<string, string>();
+  const agents = new Map<string, string>();
   const ended = new Set<string>();
   /** The tokens that have been shown together with each credential. */
   const shown = new Map<string, JoinProof[]>();
@@ -24,7 +23,7 @@ export function credentials(world: World): Check {
     const subjects = proofs.flatMap((proof) => (proof.token === "node" ? proof.subject : []));
     const hasOwnToken = subjects.some((subject) => !usedSubjects.has(subject));
     if (ended.has(agent)) world.fail("credentials", `${name} joined with the credential that its removal ended`);
-    if (holders.has(name)) {
+    if (agents.has(name)) {
       if (!hasOwnToken) world.fail("credentials", `${name} was taken over without an unused token of its own`);
       world.count("a node's own token gives its name to a new credential");
     } else if (!hasOwnToken) {
@@ -34,11 +33,11 @@ export function credentials(world: World): Check {
       if (rejoined) world.count("a removed node's name is taken, and closed");
     }
     for (const subject of subjects) usedSubjects.add(subject);
-    holders.set(name, agent);
+    agents.set(name, agent);
   }
 
   return {
-    dialled(node, proof): void {
+    agentConnecting(node, proof): void {
       const agent = sha256(node.secret);
       shown.set(agent, [...(shown.get(agent) ?? []), proof]);
     },
@@ -49,16 +48,16 @@ export function credentials(world: World): Check {
       goodSeeds.push(joinSeed);
       for (const event of commit.events) {
         if (event.type === "token.rotated") removed.clear();
-        const holder = event.type === "node.removed" && holders.get(event.node);
-        if (!holder) continue;
-        holders.delete(event.node);
+        const agent = event.type === "node.removed" && agents.get(event.node);
+        if (!agent) continue;
+        agents.delete(event.node);
         if (event.by.startsWith("the fleet ")) continue;
-        ended.add(holder);
+        ended.add(agent);
         removed.add(event.node);
         if (endedAttempts.some(({ node }) => node === event.node)) world.count("a node is removed with work on it");
       }
       for (const record of commit.nodes)
-        if (world.nodes.has(record.name) && holders.get(record.name) !== record.agent) checkJoin(record, goodSeeds);
+        if (world.nodes.has(record.name) && agents.get(record.name) !== record.agent) checkJoin(record, goodSeeds);
       for (const { id, node } of placed) {
         if (ended.has(tables.nodes.get(node)?.agent ?? ""))
           world.fail("credentials", `attempt ${id} went to a credential of ${node} that had been ended`);
@@ -66,7 +65,7 @@ export function credentials(world: World): Check {
       for (const { id, node } of commit.removedNodes.length > 0 ? tables.liveAttempts.values() : [])
         if (!tables.nodes.has(node)) world.fail("credentials", `attempt ${id} outlives the removal of ${node}`);
     },
-    told(node, message): void {
+    agentReceived(node, message): void {
       if (message.type === "accepted" && node.joinSeed !== joinSeed) world.count("a node outlasts its join token");
       if (message.type !== "refused") return;
       if (message.message.includes("join token has been replaced")) world.count("a replaced join token is refused");

@@ -1,8 +1,8 @@
 import type { AttemptId } from "../../src/model/base/ids.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { ClusterEvent } from "../../src/model/records/events.ts";
-import type { Check, Decision } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Decision } from "../store/decision.ts";
+import type { Check, World } from "../world/world.ts";
 
 /** No instance is made twice or leaked, none goes under a task, a reservation or a result, and a fleet keeps to its size. */
 export function fleets(world: World): Check {
@@ -32,9 +32,9 @@ export function fleets(world: World): Check {
     if (!by.startsWith("the fleet") || drained) return;
     world.count(lost ? "a lost instance is given up" : "an idle instance is given up");
     // A node is taken out of its reservations in the steps just before it is removed.
-    const holder = previous?.type === "reservation.moved" ? previous.reservation : undefined;
-    if (!lost && holder?.nodes.some(({ name, removed }) => name === node && removed))
-      world.fail("fleets", `${node} is given up, although ${holder.name} holds it`);
+    const reservation = previous?.type === "reservation.moved" ? previous.reservation : undefined;
+    if (!lost && reservation?.nodes.some(({ name, removed }) => name === node && removed))
+      world.fail("fleets", `${node} is given up, although ${reservation.name} holds it`);
   }
 
   function checkGrowth(name: string, { commit }: Decision): void {
@@ -59,14 +59,14 @@ export function fleets(world: World): Check {
       }
       for (const attempt of [...decision.ended, ...decision.commit.amended]) checkResults(attempt);
     },
-    ordered(name): void {
+    instanceOrdered(name): void {
       if (ordered.has(name)) world.fail("fleets", `the instance ${name} is made twice`);
       ordered.add(name);
     },
-    made(name): void {
+    instanceCreated(name): void {
       if (!memberOf(name)) latecomers.add(name);
     },
-    destroyed(name): void {
+    instanceDestroyed(name): void {
       const { state = "unclaimed" } = memberOf(name) ?? {};
       if (state === "unclaimed") world.count("an instance that nothing claims is destroyed");
       else if (state !== "destroying" || tables.nodes.has(name))

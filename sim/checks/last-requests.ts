@@ -1,12 +1,11 @@
 import type { AttemptId } from "../../src/model/base/ids.ts";
-import type { Program } from "../engine/machine.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Process } from "../engine/machine.ts";
+import type { Check, World } from "../world/world.ts";
 
 /** Until its time is up, no server stops a retired replica that it has a request with, or sends one after that. */
 export function lastRequests(world: World): Check {
-  const underWay = new Map<Program, Map<AttemptId, number>>();
-  const stoppedBy = new Map<AttemptId, Program>();
+  const underWay = new Map<Process, Map<AttemptId, number>>();
+  const stoppedBy = new Map<AttemptId, Process>();
   return {
     committed({ server, commit, nowMs }): void {
       for (const { id, stopCause, replica } of commit.attempts) {
@@ -16,7 +15,7 @@ export function lastRequests(world: World): Check {
           world.fail("services", `attempt ${id} is stopped with a request under way`);
       }
     },
-    visited(server, id, change): void {
+    proxied(server, id, change): void {
       const counts = underWay.get(server) ?? new Map<AttemptId, number>();
       underWay.set(server, counts.set(id, (counts.get(id) ?? 0) + change));
       const { replica, stopCause } = world.tables.attempts.get(id) ?? {};

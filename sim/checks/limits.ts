@@ -1,16 +1,15 @@
 import type { AttemptId } from "../../src/model/base/ids.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { Task } from "../nodes/task.ts";
-import { isReachable, REACTION_MS } from "../servers/connection-monitor.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import { REACTION_MS } from "../servers/connection.ts";
+import type { Check, World } from "../world/world.ts";
 import { jobOf } from "./accounting.ts";
 
 /** For the drift of clocks, and timers that are rounded up. */
 const SLACK_MS = 10;
 
 /** One attempt with a time limit or a warning. Instants are in true time. */
-interface Course {
+interface LimitHistory {
   /** Every limit that it has had, and when the last was committed. */
   limitsMs: number[];
   changedAtMs: number;
@@ -24,22 +23,22 @@ interface Course {
 
 /** A task is stopped at its time limit, as last changed, and no sooner. It is warned first, and once for each deadline. */
 export function limits(world: World): Check {
-  const { tables, agenda } = world;
-  const courses = new Map<AttemptId, Course>();
+  const { tables, clock } = world;
+  const histories = new Map<AttemptId, LimitHistory>();
   const isUndisturbed = ({ startedAtMs }: Task): boolean => world.nodesDisturbedUntilMs < startedAtMs;
 
-  function note(attempt: AttemptRecord, course: Course): void {
+  function note(attempt: AttemptRecord, history: LimitHistory): void {
     const { timeLimitMs, stopBy } = attempt;
-    if (timeLimitMs !== undefined && timeLimitMs !== course.limitsMs.at(-1)) {
-      course.limitsMs.push(timeLimitMs);
-      course.changedAtMs = agenda.nowMs;
+    if (timeLimitMs !== undefined && timeLimitMs !== history.limitsMs.at(-1)) {
+      history.limitsMs.push(timeLimitMs);
+      history.changedAtMs = clock.nowMs;
     }
-    if (stopBy?.killAtMs !== course.killAtMs) course.moves++;
-    course.killAtMs = stopBy?.killAtMs;
+    if (stopBy?.killAtMs !== history.killAtMs) history.moves++;
+    history.killAtMs = stopBy?.killAtMs;
   }
 
-  function checkEnd({ id, reason, job }: AttemptRecord, { task, stopped, limitsMs, moves }: Course): void {
-    courses.delete(id);
+  function checkEnd({ id, reason, job }: AttemptRecord, { task, stopped, limitsMs, moves }: LimitHistory): void {
+    histories.delete(id);
     if (!task || !stopped) return;
     if (reason === "timeout" && stopped.ranMs < stopped.limitMs - SLACK_MS)
       world.fail("limits", `attempt ${id} of job ${job} times out after ${stopped.ranMs} of its ${stopped.limitMs} ms`);
@@ -59,37 +58,37 @@ export function limits(world: World): Check {
       for (const attempt of placed) {
         const { service, definition } = jobOf(tables, attempt);
         const limitsMs = [definition.timeLimitMs ?? Number.POSITIVE_INFINITY];
-        if (!service) courses.set(attempt.id, { limitsMs, changedAtMs: 0, moves: 0 });
+        if (!service) histories.set(attempt.id, { limitsMs, changedAtMs: 0, moves: 0 });
       }
       const changes = commit.events.flatMap((event) => (event.type === "job.changed" ? event : []));
       for (const attempt of commit.attempts) {
-        const course = courses.get(attempt.id);
+        const history = histories.get(attempt.id);
         // Its node is told of each change, though the record shows only the last of a batch.
         for (const { job, seq, to } of changes)
-          if (course && job === attempt.job && seq > attempt.placedSeq && to.timeLimitMs !== null)
-            note({ ...attempt, timeLimitMs: to.timeLimitMs }, course);
-        if (course) note(attempt, course);
-        if (course && ended.includes(attempt)) checkEnd(attempt, course);
+          if (history && job === attempt.job && seq > attempt.placedSeq && to.timeLimitMs !== null)
+            note({ ...attempt, timeLimitMs: to.timeLimitMs }, history);
+        if (history) note(attempt, history);
+        if (history && ended.includes(attempt)) checkEnd(attempt, history);
       }
     },
     started(task): void {
-      const course = courses.get(task.order.attempt);
-      if (course) course.task = task;
+      const history = histories.get(task.order.attempt);
+      if (history) history.task = task;
     },
     signalled(task, signal): void {
       const { order, node, startedAtMs, warnedAtMs, interrupted } = task;
-      const course = courses.get(order.attempt);
-      if (!course || signal === "SIGKILL") return;
-      const { limitsMs, changedAtMs, moves } = course;
+      const history = histories.get(order.attempt);
+      if (!history || signal === "SIGKILL") return;
+      const { limitsMs, changedAtMs, moves } = history;
       const fail = (what: string): void => world.fail("limits", `attempt ${order.attempt} ${what}`);
       if (signal !== "SIGTERM") {
         if (signal !== order.warning?.signal || interrupted) fail(`gets a stray ${signal}`);
         if (warnedAtMs.length >= limitsMs.length + moves) fail("is warned twice of one deadline");
         return;
       }
-      const ranMs = agenda.nowMs - startedAtMs;
-      const knowsLatest = limitsMs.length === 1 || isReachable(node, changedAtMs);
-      course.stopped = { ranMs, limitMs: knowsLatest ? (limitsMs.at(-1) as number) : Math.min(...limitsMs) };
+      const ranMs = clock.nowMs - startedAtMs;
+      const knowsLatest = limitsMs.length === 1 || node.isReachable(changedAtMs);
+      history.stopped = { ranMs, limitMs: knowsLatest ? (limitsMs.at(-1) as number) : Math.min(...limitsMs) };
       if (ranMs > Math.max(...limitsMs) + REACTION_MS && isUndisturbed(task))
         fail(`runs for ${ranMs} ms, past its limit`);
     },

@@ -1,18 +1,18 @@
 import type { Shape } from "../../src/model/job/definition.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { Node } from "../nodes/node.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { TaskHost } from "../nodes/task.ts";
+import type { Check, World } from "../world/world.ts";
 import { type Amounts, bookingOn, definitionOf, fits, liveWhere, overrun, ranksOf, total } from "./accounting.ts";
 
 function overbooked(
-  node: Node,
-  holders: { resources: Amounts; gpus: string[]; ports: number[] }[],
+  node: TaskHost,
+  bookings: { resources: Amounts; gpus: string[]; ports: number[] }[],
 ): string | undefined {
   const devices: (string | number)[] = [];
-  for (const { gpus, ports } of holders) devices.push(...gpus, ...ports);
+  for (const { gpus, ports } of bookings) devices.push(...gpus, ...ports);
   const shared = devices.find((device, at) => devices.indexOf(device) !== at);
-  return shared === undefined ? overrun(total(holders), node.info.capacity) : `GPU or port ${shared}`;
+  return shared === undefined ? overrun(total(bookings), node.info.capacity) : `GPU or port ${shared}`;
 }
 
 /** P1: neither bookings nor real processes ever exceed a node, and capacity returns only when the processes have gone. */

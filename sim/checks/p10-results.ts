@@ -3,9 +3,7 @@ import type { Missing } from "../../src/model/base/results.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import { FILE_NAME } from "../nodes/results.ts";
 import type { Task } from "../nodes/task.ts";
-import { isReachable } from "../servers/connection-monitor.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 
 const ON_NODE: Missing["state"][] = ["uploading", "unreachable", "left"];
 
@@ -27,7 +25,7 @@ function without(written: Buffer, gaps: Missing[]): Buffer {
  * nothing that is still wanted, and no upload keeps capacity.
  */
 export function resultsWhole(world: World): Check {
-  const { tables, agenda, blobStore } = world;
+  const { tables, clock, blobStore } = world;
   const tasks = new Map<AttemptId, Task>();
   /** The nodes that may have lost something through no fault of Berth's. */
   const mayHaveLost = (node: string): boolean => world.nodes.get(node)?.mayHaveForgotten ?? true;
@@ -76,13 +74,13 @@ export function resultsWhole(world: World): Check {
     started(task): void {
       tasks.set(task.order.attempt, task);
     },
-    vanished({ node, order: { attempt } }): void {
-      const atMs = agenda.nowMs;
+    exited({ node, order: { attempt } }): void {
+      const atMs = clock.nowMs;
       if (Math.max(blobStore.failingUntilMs, blobStore.slowUntilMs) < atMs + RELEASE_MS) return;
-      agenda.after(RELEASE_MS, null, () => {
+      clock.after(RELEASE_MS, null, () => {
         const wasCalm =
-          Math.max(world.disturbedUntilMs, world.nodesDisturbedUntilMs, node.contact?.acceptedAtMs ?? atMs) < atMs;
-        if (wasCalm && isReachable(node, atMs) && tables.liveAttempts.has(attempt))
+          Math.max(world.disturbedUntilMs, world.nodesDisturbedUntilMs, node.connection?.acceptedAtMs ?? atMs) < atMs;
+        if (wasCalm && node.isReachable(atMs) && tables.liveAttempts.has(attempt))
           world.fail("P10", `attempt ${attempt} keeps its capacity while the blob store fails`);
       });
     },

@@ -1,6 +1,6 @@
 import type { Request } from "../../src/model/wire/requests.ts";
-import type { Check, Decision } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Decision } from "../store/decision.ts";
+import type { Check, World } from "../world/world.ts";
 
 interface SignOut {
   user: string;

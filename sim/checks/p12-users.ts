@@ -1,7 +1,7 @@
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import type { Decision } from "../store/decision.ts";
 import type { Tables } from "../store/tables.ts";
-import type { Check, Decision } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 import { definitionOf, jobOf } from "./accounting.ts";
 
 export function isOpenTo({ nodes, users }: Tables, node: string, user: string): boolean {

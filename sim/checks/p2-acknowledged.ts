@@ -5,8 +5,7 @@ import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";
 import type { Task } from "../nodes/task.ts";
 import { copy } from "../store/tables.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 
 function keyOf({ caller, key }: Envelope): string {
   return `${caller} ${key}`;

@@ -7,7 +7,7 @@ import { nodePlan } from "../engine/plan.ts";
 import { INSTANCE_CPUS } from "../servers/cloud.ts";
 import type { Tables } from "../store/tables.ts";
 import type { World } from "../world/world.ts";
-import { type Host, hasTaskFor, jobOf, liveWhere, nextReplica, total, waysToHost } from "./accounting.ts";
+import { type Host, hasTaskFor, jobOf, liveWhere, nextReplica, possibleBookings, total } from "./accounting.ts";
 import { applicationOf, beyond, type Cap, capsOn } from "./queues.ts";
 
 type Code = WhyView["code"];
@@ -23,7 +23,7 @@ function instancesFor({ fleets }: Tables, { preemptible, gang }: JobDefinition, 
   });
 }
 
-function lacksSeat(tables: Tables, job: JobRecord, cap: Cap): boolean {
+function exceedsApplications(tables: Tables, job: JobRecord, cap: Cap): boolean {
   const seated = new Set(
     [...tables.liveJobs.values()].filter((other) => other.seated && cap.covers(other)).map(applicationOf),
   );
@@ -42,28 +42,29 @@ function obstacles(tables: Tables, job: JobRecord, definition: JobDefinition): C
     liveWhere(tables, (attempt) => attempt.reservation === null && cap.covers(jobOf(tables, attempt)));
   const isAllowed = (resources: Record<string, number>): boolean =>
     caps.every(
-      (cap) => !beyond(cap, total([...charged(cap), { resources }]), resources) && !lacksSeat(tables, job, cap),
+      (cap) =>
+        !beyond(cap, total([...charged(cap), { resources }]), resources) && !exceedsApplications(tables, job, cap),
     );
   const usedUp = (host: Host): boolean => present.includes(host) && !hasTaskFor(tables, job, host.info.address);
   if (
-    waysToHost(
+    possibleBookings(
       definition,
       possible.filter((host) => !usedUp(host)),
     ).some(isAllowed)
   )
     return [];
 
-  const ifEmpty = waysToHost(
+  const ifEmpty = possibleBookings(
     definition,
     present.map(({ info }) => ({ info, beside: [] })),
   );
   if (ifEmpty.length === 0) return ["too-large", "no-nodes"];
-  const crowded = waysToHost(definition, present).length < ifEmpty.length;
-  const lacksVoters = present.some(usedUp) || ifEmpty.length < (definition.verify?.copies ?? 0);
+  const crowded = possibleBookings(definition, present).length < ifEmpty.length;
+  const lacksNodes = present.some(usedUp) || ifEmpty.length < (definition.verify?.copies ?? 0);
   const truths: [Code, boolean][] = [
     ["quota", !ifEmpty.every(isAllowed)],
     ["resources", crowded],
-    ["copies", lacksVoters],
+    ["copies", lacksNodes],
   ];
   return truths.flatMap(([code, holds]) => (holds ? code : []));
 }

@@ -1,14 +1,13 @@
 import type { AttemptId, JobId } from "../../src/model/base/ids.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 import { jobOf } from "./accounting.ts";
 
 const LOST_RETRIES = 3;
 
 /** The past of one task, or of one gang. */
-interface Past {
+interface TaskHistory {
   running: number;
   /** The attempts of its latest try that have ended. */
   ended: AttemptRecord[];
@@ -19,7 +18,7 @@ interface Past {
 }
 
 /** A gang's ranks may end in several ways at once, and any of them may have been the one that decided. */
-function conclude(past: Past, { definition, service, pod }: JobRecord): string | null {
+function conclude(past: TaskHistory, { definition, service, pod }: JobRecord): string | null {
   // The copies of a verified task are counted in verification.ts.
   if (service || definition.verify) return null;
   const some = (state: string): boolean => past.ended.some((attempt) => attempt.state === state);
@@ -43,11 +42,11 @@ function conclude(past: Past, { definition, service, pod }: JobRecord): string |
 export function noSurpriseReruns(world: World): Check {
   const { tables } = world;
   const begun = new Set<AttemptId>();
-  const pasts = new Map<JobId, Past[]>();
+  const pasts = new Map<JobId, TaskHistory[]>();
   const endedJobs = new Set<JobId>();
   const succeededJobs = new Set<JobId>();
 
-  function pastOf({ position }: AttemptRecord, { id, definition }: JobRecord): Past {
+  function pastOf({ position }: AttemptRecord, { id, definition }: JobRecord): TaskHistory {
     const ofJob = pasts.get(id) ?? [];
     const place = definition.gang ? 0 : position;
     pasts.set(id, ofJob);
@@ -57,7 +56,7 @@ export function noSurpriseReruns(world: World): Check {
 
   function objection(
     { definition, cancelled, suspended, counts, step, pod }: JobRecord,
-    past: Past,
+    past: TaskHistory,
     nowMs: number,
   ): string | null {
     if (past.running >= (definition.gang ? definition.taskCount : (definition.verify?.copies ?? 1)))

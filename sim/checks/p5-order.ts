@@ -2,9 +2,9 @@ import type { JobDefinition, Part } from "../../src/model/job/definition.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
 import { latenessMs } from "../engine/plan.ts";
+import type { Decision } from "../store/decision.ts";
 import type { Tables } from "../store/tables.ts";
-import type { Check, Decision } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 import { type Amounts, definitionOf, hasTaskFor, jobOf, liveWhere, total, wantedBy } from "./accounting.ts";
 import { isOpenTo } from "./p12-users.ts";
 import { beyond, capsOn, inBookedUnits, inherited, isWithin, type Level, levelsTo } from "./queues.ts";
@@ -13,7 +13,7 @@ const OVERDUE_MS = 2 * 86_400_000;
 const TOLERANCE = 1e-9;
 
 /** A placement, and the work that was charged to queues just before it. */
-interface Moment {
+interface Placement {
   tables: Tables;
   nowMs: number;
   served: JobRecord;
@@ -21,7 +21,7 @@ interface Moment {
 }
 
 /** Whether the order says that the job left waiting should have gone first. Nothing, where it leaves that open. */
-type Verdict = { between: "two jobs" | "two submitters" | "two queues"; wronged: boolean } | undefined;
+type Comparison = { between: "two jobs" | "two submitters" | "two queues"; outOfOrder: boolean } | undefined;
 
 const texts = new WeakMap<Part[], string>();
 
@@ -52,22 +52,22 @@ function byAge(a: JobRecord, b: JobRecord): number {
   return (a.step?.workflow ?? a.id) - (b.step?.workflow ?? b.id) || a.id - b.id;
 }
 
-function withinLeaf({ tables, nowMs, served, held }: Moment, waiting: JobRecord): Verdict {
+function withinLeaf({ tables, nowMs, served, held }: Placement, waiting: JobRecord): Comparison {
   const levels = levelsTo(tables.queues, served.queue);
   const order = inherited(levels, "order") ?? "fair";
   if (order !== "fifo" && nowMs - served.submittedAtMs >= (inherited(levels, "overdueMs") ?? OVERDUE_MS))
     return undefined;
   if (order === "fifo" || waiting.user === served.user)
-    return { between: "two jobs", wronged: (waiting.priority - served.priority || byAge(served, waiting)) > 0 };
+    return { between: "two jobs", outOfOrder: (waiting.priority - served.priority || byAge(served, waiting)) > 0 };
   if (order !== "fair" || inherited(levels, "usageHalfLifeMs")) return undefined;
   const capacity = capacityOf(tables);
   const share = (job: JobRecord): number =>
     dominant(total(held.filter(({ user, queue }) => user === job.user && queue === job.queue)), capacity);
-  return { between: "two submitters", wronged: share(waiting) < share(served) - TOLERANCE };
+  return { between: "two submitters", outOfOrder: share(waiting) < share(served) - TOLERANCE };
 }
 
 /** Used ÷ guaranteed, else ÷ the most that it could have, by weight. */
-function queueShare({ tables, held }: Moment, { path, settings }: Level): number {
+function queueShare({ tables, held }: Placement, { path, settings }: Level): number {
   const whole = capacityOf(tables);
   for (const above of levelsTo(tables.queues, path)) {
     for (const [name, most] of Object.entries(inBookedUnits(above.settings.max)))
@@ -77,8 +77,8 @@ function queueShare({ tables, held }: Moment, { path, settings }: Level): number
   return dominant(used, { ...whole, ...inBookedUnits(settings.guaranteed) }) / (settings.weight ?? 1);
 }
 
-function betweenQueues(moment: Moment, waiting: JobRecord): Verdict {
-  const { tables, served } = moment;
+function betweenQueues(placement: Placement, waiting: JobRecord): Comparison {
+  const { tables, served } = placement;
   const [ours, theirs] = [levelsTo(tables.queues, served.queue), levelsTo(tables.queues, waiting.queue)];
   const fork = ours.findIndex((level, depth) => level.path !== theirs[depth]?.path);
   const [first, second] = [ours[fork], theirs[fork]] as [Level, Level];
@@ -89,16 +89,16 @@ function betweenQueues(moment: Moment, waiting: JobRecord): Verdict {
   });
   if (borrowsPriority) return undefined;
   const lead = (second.settings.priority ?? 0) - (first.settings.priority ?? 0);
-  const wronged = lead === 0 ? queueShare(moment, second) < queueShare(moment, first) - TOLERANCE : lead > 0;
-  return { between: "two queues", wronged };
+  const outOfOrder = lead === 0 ? queueShare(placement, second) < queueShare(placement, first) - TOLERANCE : lead > 0;
+  return { between: "two queues", outOfOrder };
 }
 
-function mayBeCapped({ tables, held }: Moment, job: JobRecord, asked: Amounts): boolean {
+function mayBeCapped({ tables, held }: Placement, job: JobRecord, asked: Amounts): boolean {
   return capsOn(tables.queues, job).some((cap) => {
     if (cap.maxApplications !== undefined && !job.seated) return true;
     const used = total([...held.filter((attempt) => cap.covers(jobOf(tables, attempt))), { resources: asked }]);
-    const earmarked = [...tables.liveJobs.values()].some((other) => other.rooms.length > 0 && cap.covers(other));
-    return earmarked || beyond(cap, used, asked) !== undefined;
+    const nominated = [...tables.liveJobs.values()].some((other) => other.rooms.length > 0 && cap.covers(other));
+    return nominated || beyond(cap, used, asked) !== undefined;
   });
 }
 
@@ -121,7 +121,7 @@ export function oneFairOrder(world: World): Check {
     if (attempt.reservation !== null || (gang && attempt.position > 0)) return;
     const demand = definitionOf(tables, attempt);
     const compared = new Set<string>();
-    let moment: Moment | undefined;
+    let placement: Placement | undefined;
     for (const waiting of tables.liveJobs.values()) {
       if (waiting === served || waiting.reservation || waiting.rooms.length > 0) continue;
       if (!waiting.service && !asksTheSame(waiting.definition, demand)) continue;
@@ -134,18 +134,19 @@ export function oneFairOrder(world: World): Check {
       const standing = `${waiting.queue} ${waiting.user} ${waiting.priority} ${byAge(served, waiting) > 0}`;
       if (compared.has(standing)) continue;
       compared.add(standing);
-      moment ??= {
+      placement ??= {
         tables,
         nowMs,
         served,
         held: liveWhere(tables, ({ id, reservation }) => id < attempt.id && reservation === null),
       };
-      const verdict = waiting.queue === served.queue ? withinLeaf(moment, waiting) : betweenQueues(moment, waiting);
+      const verdict =
+        waiting.queue === served.queue ? withinLeaf(placement, waiting) : betweenQueues(placement, waiting);
       if (verdict) world.count(`the order of ${verdict.between} is checked`);
       if (verdict && served.definition.verify) world.count("a copy's place in the order is checked");
       if (verdict && served.step) world.count("a step's place in the order is checked");
-      if (!verdict?.wronged) continue;
-      if (mayBeCapped(moment, waiting, total(gang ? placed.filter(({ job }) => job === served.id) : [attempt])))
+      if (!verdict?.outOfOrder) continue;
+      if (mayBeCapped(placement, waiting, total(gang ? placed.filter(({ job }) => job === served.id) : [attempt])))
         continue;
       const [first, second] = [served, waiting].map(({ id, user, queue }) => `job ${id} (${user}, ${queue})`);
       world.fail(

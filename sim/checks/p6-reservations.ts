@@ -2,24 +2,23 @@ import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { ClusterEvent } from "../../src/model/records/events.ts";
 import type { ReservationRecord } from "../../src/model/reservation/record.ts";
 import type { Node } from "../nodes/node.ts";
-import { isReachable } from "../servers/connection-monitor.ts";
-import type { Check, Decision } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Decision } from "../store/decision.ts";
+import type { Check, World } from "../world/world.ts";
 import {
   type Amounts,
   definitionOf,
   hasTaskFor,
   liveWhere,
   overrun,
+  possibleBookings,
   total,
   wantedBy,
-  waysToHost,
 } from "./accounting.ts";
 import { isOpenTo } from "./p12-users.ts";
 
 const UNLIMITED_NOTICE_MS = 3_600_000;
 const SMALLEST_JUMP_MS = 60_000;
-const PATROL_MS = 500;
+const INSPECT_EVERY_MS = 500;
 
 function reservationsOn(world: World, node: string): ReservationRecord[] {
   return [...world.tables.liveReservations.values()].filter(({ nodes }) =>
@@ -28,7 +27,11 @@ function reservationsOn(world: World, node: string): ReservationRecord[] {
 }
 
 /** The resource of which these reservations and this other work together need more than the node has. */
-function squeeze({ info }: Node, open: ReservationRecord[], others: { resources: Amounts }[]): string | undefined {
+function overcommitted(
+  { info }: Node,
+  open: ReservationRecord[],
+  others: { resources: Amounts }[],
+): string | undefined {
   const claims = open.map(({ target }) => ({ resources: target.kind === "part" ? target.resources : info.capacity }));
   return overrun(total([...claims, ...others]), info.capacity);
 }
@@ -48,7 +51,7 @@ function checkBookings(world: World, node: Node, nowMs: number): void {
     const stays = (attempt: AttemptRecord): boolean =>
       !isBound(attempt, open) && (!attempt.stopBy || attempt.stopBy.killAtMs > atMs);
     const staying = liveWhere(world.tables, (attempt) => attempt.node === node.name && stays(attempt));
-    const resource = squeeze(node, open, staying);
+    const resource = overcommitted(node, open, staying);
     if (!resource) continue;
     const culprits = [...open.map(({ name }) => name), ...staying.map(({ id }) => `attempt ${id}`)];
     world.fail(
@@ -92,13 +95,13 @@ function checkExtension(
 
 /** P6: bookings always leave a reservation its room, and on a node that can be reached, so do the real processes. */
 export function reservationsHonoured(world: World): Check {
-  const { tables, agenda } = world;
+  const { tables, clock } = world;
   /** When each node was last given cause to stop something for a reservation. */
   const replannedAtMs = new Map<string, number>();
-  let patrolling = false;
+  let inspecting = false;
   let offsetMs = 0;
 
-  const isInTouch = (node: Node): boolean => isReachable(node, replannedAtMs.get(node.name) ?? 0);
+  const isInTouch = (node: Node): boolean => node.isReachable(replannedAtMs.get(node.name) ?? 0);
 
   function checkProcesses(node: Node): void {
     const open = reservationsOn(world, node.name).filter(({ state }) => state === "active");
@@ -111,7 +114,7 @@ export function reservationsHonoured(world: World): Check {
         ? "a partial window is checked beside other work"
         : "an open window is checked on real processes",
     );
-    if (!squeeze(node, open, others)) return;
+    if (!overcommitted(node, open, others)) return;
     const intruders = others.map(({ attempt }) => `attempt ${attempt}`).join(", ");
     world.fail("P6", `${node.name} runs ${intruders} in the window of ${open.map(({ name }) => name).join(", ")}`);
   }
@@ -120,7 +123,7 @@ export function reservationsHonoured(world: World): Check {
   function checkUse({ id, name, state, target, nodes: slots, degraded }: ReservationRecord, nowMs: number): void {
     if (state !== "active" || degraded || target.kind === "part" || slots.some(({ removed }) => removed)) return;
     const nodes = slots.map((slot) => world.nodes.get(slot.name) as Node);
-    if (!nodes.every((node) => isInTouch(node) && node.socket?.isWhole)) return;
+    if (!nodes.every((node) => isInTouch(node) && node.connection?.socket.isIntact)) return;
     if (nodes.some((node) => reservationsOn(world, node.name).length !== 1)) return;
     if (liveWhere(tables, (attempt) => nodes.some((node) => node.name === attempt.node)).length > 0) return;
     for (const job of tables.liveJobs.values()) {
@@ -129,28 +132,29 @@ export function reservationsHonoured(world: World): Check {
       const hosts = nodes
         .filter((node) => hasTaskFor(tables, job, node.name) && isOpenTo(tables, node.name, job.user))
         .map(({ info }) => ({ info, beside: [] }));
-      if (waysToHost(wanted, hosts).length > 0) world.fail("P6", `job ${job.id} waits while ${name} stands empty`);
+      if (possibleBookings(wanted, hosts).length > 0)
+        world.fail("P6", `job ${job.id} waits while ${name} stands empty`);
     }
   }
 
-  function patrol(): void {
+  function inspectNodes(): void {
     for (const node of world.nodes.values()) checkProcesses(node);
-    patrolling = [...tables.liveReservations.values()].some(({ state }) => state === "active");
-    if (patrolling) agenda.after(PATROL_MS, null, patrol);
+    inspecting = [...tables.liveReservations.values()].some(({ state }) => state === "active");
+    if (inspecting) clock.after(INSPECT_EVERY_MS, null, inspectNodes);
   }
 
   /** When cluster time follows a jump of the clock, a window may open before any node has heard of that. */
   function noteJump(nowMs: number): void {
-    if (nowMs - agenda.nowMs > offsetMs + SMALLEST_JUMP_MS)
-      for (const name of world.nodes.keys()) replannedAtMs.set(name, agenda.nowMs);
-    offsetMs = nowMs - agenda.nowMs;
+    if (nowMs - clock.nowMs > offsetMs + SMALLEST_JUMP_MS)
+      for (const name of world.nodes.keys()) replannedAtMs.set(name, clock.nowMs);
+    offsetMs = nowMs - clock.nowMs;
   }
 
   function changedNodes({ commit, placed }: Decision): Set<string> {
     const names = new Set(placed.map(({ node }) => node));
     for (const { node, stopBy, released, endedAtMs } of commit.attempts) {
       names.add(node);
-      if (stopBy && !released && endedAtMs === null) replannedAtMs.set(node, agenda.nowMs);
+      if (stopBy && !released && endedAtMs === null) replannedAtMs.set(node, clock.nowMs);
     }
     for (const { nodes } of commit.reservations) for (const { name } of nodes) names.add(name);
     return names;
@@ -169,8 +173,8 @@ export function reservationsHonoured(world: World): Check {
       for (const event of commit.events) if (event.type === "job.changed") checkExtension(world, event, decision);
       for (const reservation of tables.liveReservations.values()) checkUse(reservation, nowMs);
       if (!commit.events.some(({ type }) => type === "reservation.opened")) return;
-      if (patrolling) for (const node of world.nodes.values()) checkProcesses(node);
-      else patrol();
+      if (inspecting) for (const node of world.nodes.values()) checkProcesses(node);
+      else inspectNodes();
     },
   };
 }

@@ -1,5 +1,4 @@
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 import { liveWhere } from "./accounting.ts";
 
 /** P7: a gang's ranks are placed in one commit, each on a node of its own, and when one stops, all are stopping. */

@@ -1,7 +1,7 @@
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
-import type { Check, Decision } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Decision } from "../store/decision.ts";
+import type { Check, World } from "../world/world.ts";
 import { jobOf, liveWhere, total } from "./accounting.ts";
 import { applicationOf, beyond, type Cap, capsOn } from "./queues.ts";
 
@@ -25,10 +25,10 @@ export function withinQuotas(world: World): Check {
     if (cap.maxApplications === undefined || job.definition.preemptible) return;
     if (!job.seated) world.fail("P8", `job ${job.id} runs without counting against ${cap.title}`);
     const seated = [...tables.liveJobs.values()].filter((other) => other.seated && cap.covers(other));
-    const wasSeated = (other: JobRecord): boolean => !before.has(other.id) || before.get(other.id)?.seated === true;
+    const wasAdmitted = (other: JobRecord): boolean => !before.has(other.id) || before.get(other.id)?.seated === true;
     const isAdopted = (other: JobRecord): boolean =>
       placed.some((attempt) => attempt.adopted && attempt.job === other.id);
-    if (seated.some((other) => (wasSeated(other) || isAdopted(other)) && applicationOf(other) === applicationOf(job)))
+    if (seated.some((other) => (wasAdmitted(other) || isAdopted(other)) && applicationOf(other) === applicationOf(job)))
       return;
     const running = new Set(seated.map(applicationOf)).size;
     if (running === cap.maxApplications) world.count("a placement takes the last seat for applications");

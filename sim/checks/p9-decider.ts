@@ -1,10 +1,9 @@
-import type { Program } from "../engine/machine.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Process } from "../engine/machine.ts";
+import type { Check, World } from "../world/world.ts";
 
 /** P9: only the last server to have been given the lease commits, and the history is one line without gaps. */
 export function oneDecider(world: World): Check {
-  let lease: { server: Program; epoch: number } | undefined;
+  let lease: { server: Process; epoch: number } | undefined;
   let lastSeq = 0;
   let lastMs = 0;
   return {

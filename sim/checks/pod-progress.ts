@@ -1,17 +1,18 @@
-import { holdsRoom, type Kubernetes, type Pod } from "../kube/kubernetes.ts";
+import { type Kubernetes, occupiesNode, type Pod } from "../kube/kubernetes.ts";
 import { clash } from "../kube/objects.ts";
+import type { World } from "../world/world.ts";
 import { capsOn } from "./queues.ts";
 
 /** What the bridge has yet to be shown, or to pass on. */
-export function unreported({ world, watches, bridge, requestsOpen }: Kubernetes): string | undefined {
+export function unreported({ database, bridge }: World, { watches, requestsOpen }: Kubernetes): string | undefined {
   const all = [...watches.pods, ...watches.nodes];
   if (requestsOpen > 0 || all.length === 0 || all.some(({ isCurrent }) => !isCurrent)) return "a watch is behind";
-  const shownAtMs = Math.max(world.database.leasedAtMs, ...all.map((watch) => watch.shownAtMs));
-  return bridge.hasPassedOn(shownAtMs) ? undefined : "the bridge is out of touch";
+  const shownAtMs = Math.max(database.leasedAtMs, ...all.map((watch) => watch.shownAtMs));
+  return bridge?.hasPassedOn(shownAtMs) ? undefined : "the bridge is out of touch";
 }
 
-/** Whether the empty cluster has room for it, and for all of its gang unless that may go singly. */
-function hasRoom({ nodes }: Kubernetes, { plan }: Pod): boolean {
+/** Whether it fits the empty cluster, with all of its gang unless the members may start singly. */
+function fitsEmptyCluster({ nodes }: Kubernetes, { plan }: Pod): boolean {
   let places = 0;
   for (const { plan: node, object } of nodes.values()) {
     if (object.spec?.unschedulable || (plan.zone && plan.zone !== node.zone)) continue;
@@ -20,24 +21,24 @@ function hasRoom({ nodes }: Kubernetes, { plan }: Pod): boolean {
   return places >= (plan.gang?.soft === false ? plan.gang.members : 1);
 }
 
-/** P3, once faults have stopped and the queues are open: each pod has ended, or has no room and has been told so. */
-export function unsettledPod(kubernetes: Kubernetes): string | undefined {
-  const { world, pods, nodes } = kubernetes;
+/** P3, once faults have stopped and the queues are open: each pod has ended, or does not fit and has been told so. */
+export function unsettledPod(world: World, kubernetes: Kubernetes): string | undefined {
+  const { pods, nodes } = kubernetes;
   const { tables } = world;
   const jobs = new Map([...tables.liveJobs.values()].map((job) => [job.pod?.uid, job]));
   for (const pod of pods.values()) {
     const { uid, node, attempt, object } = pod;
-    if (holdsRoom(pod) || attempt) return `pod ${uid} is still on ${node}`;
+    if (occupiesNode(pod) || attempt) return `pod ${uid} is still on ${node}`;
     if (node) continue;
     const job = jobs.get(uid);
     jobs.delete(uid);
     // A queue that is draining keeps its quotas, and a gang may be in another queue than its later pods.
     const gang = [...tables.liveJobs.values()].find(({ holder, app }) => holder && app?.id === job?.app?.id);
     const isCapped = [job, gang].some((each) => each && capsOn(tables.queues, each).length > 0);
-    if (hasRoom(kubernetes, pod) && !isCapped) return `pod ${uid}, of job ${job?.id}, could be bound`;
+    if (fitsEmptyCluster(kubernetes, pod) && !isCapped) return `pod ${uid}, of job ${job?.id}, could be bound`;
     if (!object.status?.conditions) return `pod ${uid} has not been told why it waits`;
   }
   for (const [uid, { id }] of jobs) if (uid) return `job ${id} outlives pod ${uid}`;
   const stray = world.plan.kubeNodes?.find(({ name }) => nodes.has(name) !== tables.nodes.has(name));
-  return stray ? `Berth and Kubernetes disagree on whether there is a ${stray.name}` : unreported(kubernetes);
+  return stray ? `Berth and Kubernetes disagree on whether there is a ${stray.name}` : unreported(world, kubernetes);
 }

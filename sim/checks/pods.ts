@@ -1,13 +1,12 @@
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
-import { holdsRoom, type Kubernetes, type Pod } from "../kube/kubernetes.ts";
-import { clash, type Footprint } from "../kube/objects.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import { type Kubernetes, occupiesNode, type Pod } from "../kube/kubernetes.ts";
+import { clash, type PodNeeds } from "../kube/objects.ts";
+import type { Check, World } from "../world/world.ts";
 import { jobOf, liveWhere } from "./accounting.ts";
 
 /**
  * Other schedulers act unseen, so Berth answers for what it had been shown: each placement on a node of Kubernetes fits
- * beside its own bookings and the pods that it knew to be there, and room comes back once, when the pod has gone.
+ * beside its own bookings and the pods that it knew to be there, and its resources are freed once, when the pod has gone.
  */
 export function pods(world: World): Check {
   const { tables } = world;
@@ -18,35 +17,36 @@ export function pods(world: World): Check {
   const released = new Set<number>();
   const ofAttempt = new Map<number | undefined, Pod>();
   const doubted = new Set<string>();
-  const gangsWithRoom = new Set<string | undefined>();
+  const bookedGangs = new Set<string | undefined>();
 
   function podOf({ byUid }: Kubernetes, attempt: AttemptRecord): Pod | undefined {
     const { pod } = jobOf(tables, attempt);
     return pod ? byUid.get(pod.uid) : ofAttempt.get(attempt.id);
   }
 
-  function checkRoom(kubernetes: Kubernetes, attempt: AttemptRecord, own: Footprint): void {
+  function checkFit(kubernetes: Kubernetes, attempt: AttemptRecord, own: PodNeeds): void {
     const { id, node: name } = attempt;
     const fail = (what: string): void => world.fail("P1", `attempt ${id} is placed on ${name} ${what}`);
     const earlier = liveWhere(tables, (other) => other.node === name && other.id < id);
     const booked = earlier.map((other) => podOf(kubernetes, other));
     const unbooked = [...kubernetes.pods.values()].filter(
       (pod) =>
-        pod.node === name && holdsRoom(pod) && !booked.includes(pod) && kubernetes.bridge.hasPassedOn(pod.shownAtMs),
+        pod.node === name && occupiesNode(pod) && !booked.includes(pod) && world.bridge?.hasPassedOn(pod.shownAtMs),
     );
-    const beside: Footprint[] = [
+    const beside: PodNeeds[] = [
       ...earlier.map(({ resources: { milliCpus = 0 } }, at) => booked[at]?.plan ?? { milliCpus }),
       ...unbooked.map(({ plan }) => plan),
     ];
     const { milliCpus = 0, mostPods = 0, zone } = world.plan.kubeNodes?.find((node) => node.name === name) ?? {};
     const used = beside.reduce((sum, other) => sum + other.milliCpus, own.milliCpus);
     const named = [...booked, ...unbooked].flatMap((pod) => (pod ? `pod ${pod.uid}` : [])).join(", ");
-    if ((own.milliCpus > 0 && used > milliCpus) || beside.length >= mostPods) fail(`with no room beside ${named}`);
+    if ((own.milliCpus > 0 && used > milliCpus) || beside.length >= mostPods)
+      fail(`although it does not fit beside ${named}`);
     const broken = beside.map((other) => clash(own, other)).find(Boolean);
     if (broken) fail(`against the ${broken} of one of ${named}`);
     if (own.zone && own.zone !== zone) fail("against its node selector");
     const node = kubernetes.nodes.get(name);
-    if (node?.object.spec?.unschedulable && kubernetes.bridge.hasPassedOn(node.shownAtMs)) fail("despite a cordon");
+    if (node?.object.spec?.unschedulable && world.bridge?.hasPassedOn(node.shownAtMs)) fail("despite a cordon");
     if (unbooked.length > 0) world.count("a pod is placed beside another scheduler's");
   }
 
@@ -54,7 +54,7 @@ export function pods(world: World): Check {
     const { id, job, node, adopted, resources } = attempt;
     const { app, holder } = jobOf(tables, attempt);
     const pod = podOf(kubernetes, attempt);
-    if (holder || adopted) gangsWithRoom.add(app?.id);
+    if (holder || adopted) bookedGangs.add(app?.id);
     if (pod) placements.set(pod.uid, (placements.get(pod.uid) ?? new Set()).add(node));
     if (pod && liveWhere(tables, (other) => other.job === job).length > 1)
       world.fail("P4", `pod ${pod.uid} is booked twice, with attempt ${id}`);
@@ -63,9 +63,9 @@ export function pods(world: World): Check {
       world.count("a bound pod is taken over");
       return;
     }
-    checkRoom(kubernetes, attempt, pod?.plan ?? { milliCpus: resources.milliCpus ?? 0 });
+    checkFit(kubernetes, attempt, pod?.plan ?? { milliCpus: resources.milliCpus ?? 0 });
     if (pod?.plan.gang?.soft !== false) return;
-    if (!gangsWithRoom.has(app?.id)) world.fail("P7", `attempt ${id} places pod ${pod.uid} before its gang has room`);
+    if (!bookedGangs.has(app?.id)) world.fail("P7", `attempt ${id} places pod ${pod.uid} before its gang is placed`);
     world.count("a pod joins its gang");
   }
 
@@ -78,7 +78,7 @@ export function pods(world: World): Check {
     if (message?.includes("was silent")) world.count("the nodes of a silent bridge are lost");
     // A creation may land after the list that did not show it. Such a pod counts as another scheduler's until it is gone.
     if (!pod || state === "lost" || message === "its pod is not there" || doubted.has(pod.name)) return;
-    if (holdsRoom(pod)) world.fail("P1", `attempt ${id} is released while pod ${pod.uid} is on ${pod.node}`);
+    if (occupiesNode(pod)) world.fail("P1", `attempt ${id} is released while pod ${pod.uid} is on ${pod.node}`);
     if (state === "succeeded" && pod.phase !== "Succeeded")
       world.fail("P2", `attempt ${id} is stored as succeeded, but pod ${pod.uid} is ${pod.phase}`);
     if (pod.attempt && state === "succeeded") world.count("a job runs as a pod");
@@ -93,7 +93,7 @@ export function pods(world: World): Check {
         const cleared =
           event.type === "job.cancelled" && event.by !== "Kubernetes" ? tables.jobs.get(event.job) : undefined;
         if (cleared?.pod) clearedJobs.add(cleared.id);
-        if (cleared?.holder) gangsWithRoom.add(cleared.app?.id);
+        if (cleared?.holder) bookedGangs.add(cleared.app?.id);
       }
       for (const { id, pod } of commit.jobs) {
         if (!pod || clearedJobs.has(id)) continue;
@@ -115,6 +115,6 @@ export function pods(world: World): Check {
       if (ofAttempt.has(attempt) && !doubted.has(name)) world.fail("P4", `attempt ${attempt} gets a second pod`);
       ofAttempt.set(attempt, pod);
     },
-    doubted: (name) => void doubted.add(name),
+    creationUnconfirmed: (name) => void doubted.add(name),
   };
 }

@@ -1,8 +1,8 @@
 import type { JobId } from "../../src/model/base/ids.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
-import type { Check, Decision } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Decision } from "../store/decision.ts";
+import type { Check, World } from "../world/world.ts";
 import { jobOf, liveWhere, total } from "./accounting.ts";
 import { inBookedUnits, isWithin, levelsTo } from "./queues.ts";
 
@@ -14,25 +14,25 @@ export function preemption(world: World): Check {
   const { tables } = world;
   const repeats = new Map<string, number>();
   /** By job: those that have preempted it. */
-  const takers = new Map<JobId, Set<JobId>>();
+  const preemptors = new Map<JobId, Set<JobId>>();
 
   /** A job that loses its room again may ask again, but only as often as the jobs that take it get on. */
   function progressAgainst(id: JobId): number {
-    const ended = [...(takers.get(id) ?? [])].map((taker) => tables.jobs.get(taker)?.counts);
+    const ended = [...(preemptors.get(id) ?? [])].map((other) => tables.jobs.get(other)?.counts);
     return ended.reduce((sum, counts) => sum + (counts ? counts.succeeded + counts.failed : 0), 0);
   }
 
-  function checkGuarantees(asker: JobRecord, victim: AttemptRecord, { commit }: Decision): void {
+  function checkGuarantees(preemptor: JobRecord, victim: AttemptRecord, { commit }: Decision): void {
     const stoppedNow = new Set(
       commit.events.flatMap((event) => (event.type === "job.preempting" ? event.victims : [])),
     );
     for (const { path, settings } of levelsTo(tables.queues, victim.queue)) {
       const floor = inBookedUnits(settings.guaranteed).milliCpus;
       // Rooms that are being made count for a queue too, and only the scheduler knows their size.
-      const hasRooms = [...tables.liveJobs.values()].some(
+      const hasNominations = [...tables.liveJobs.values()].some(
         ({ queue, rooms }) => rooms.length > 0 && isWithin(queue, path),
       );
-      if (!floor || isWithin(asker.queue, path) || hasRooms) continue;
+      if (!floor || isWithin(preemptor.queue, path) || hasNominations) continue;
       const firm = liveWhere(tables, (attempt) => {
         const counts = attempt.reservation === null && !jobOf(tables, attempt).definition.preemptible;
         return counts && isWithin(attempt.queue, path) && (attempt.stopCause === null || stoppedNow.has(attempt.id));
@@ -44,24 +44,24 @@ export function preemption(world: World): Check {
     }
   }
 
-  function checkVictim(asker: JobRecord, victim: AttemptRecord, decision: Decision): void {
+  function checkVictim(preemptor: JobRecord, victim: AttemptRecord, decision: Decision): void {
     const { preemptible, atMostOnce, gang } = jobOf(tables, victim).definition;
-    const what = `job ${asker.id} preempts attempt ${victim.id} of job ${victim.job}`;
+    const what = `job ${preemptor.id} preempts attempt ${victim.id} of job ${victim.job}`;
     if (
-      asker.definition.preemptible ||
+      preemptor.definition.preemptible ||
       victim.reservation !== null ||
       atMostOnce ||
-      (!preemptible && victim.queue === asker.queue)
+      (!preemptible && victim.queue === preemptor.queue)
     )
       world.fail("preemption", `${what}, which it may not`);
-    if (!preemptible) checkGuarantees(asker, victim, decision);
+    if (!preemptible) checkGuarantees(preemptor, victim, decision);
     world.count(preemptible ? "preemptible work yields" : "a queue preempts for its guarantee");
     if (gang) world.count("a gang is preempted");
 
     // A verified task stays pending while its results come in.
-    const votes = tables.ballots.get(asker.id)?.flatMap((ballot) => ballot.votes).length;
-    const pair = `${asker.id} ${asker.counts.pending} ${votes} ${progressAgainst(asker.id)} ${victim.job} ${victim.index}`;
-    takers.set(victim.job, (takers.get(victim.job) ?? new Set<JobId>()).add(asker.id));
+    const votes = tables.ballots.get(preemptor.id)?.flatMap((ballot) => ballot.votes).length;
+    const pair = `${preemptor.id} ${preemptor.counts.pending} ${votes} ${progressAgainst(preemptor.id)} ${victim.job} ${victim.index}`;
+    preemptors.set(victim.job, (preemptors.get(victim.job) ?? new Set<JobId>()).add(preemptor.id));
     repeats.set(pair, (repeats.get(pair) ?? 0) + 1);
     if ((repeats.get(pair) as number) > MOST_REPEATS)
       world.fail("preemption", `${what} again and again: it never settles`);
@@ -72,8 +72,8 @@ export function preemption(world: World): Check {
       if (decision.commit.requests.length > 0 && repeats.size > 0) repeats.clear();
       for (const event of decision.commit.events) {
         if (event.type !== "job.preempting") continue;
-        const asker = tables.jobs.get(event.job) as JobRecord;
-        for (const id of event.victims) checkVictim(asker, tables.attempts.get(id) as AttemptRecord, decision);
+        const preemptor = tables.jobs.get(event.job) as JobRecord;
+        for (const id of event.victims) checkVictim(preemptor, tables.attempts.get(id) as AttemptRecord, decision);
       }
       for (const { job, node } of decision.placed) {
         if (decision.before.get(job)?.rooms.some(({ nodes }) => nodes.includes(node)))

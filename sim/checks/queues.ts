@@ -18,13 +18,13 @@ export interface Cap {
   covers(job: JobRecord): boolean;
 }
 
-interface Reading {
+interface QueueTree {
   levels: Map<string, Level[]>;
   caps: Map<string, Cap[]>;
 }
 
 const NO_QUEUES: QueuesRecord = { config: null, unlisted: [] };
-const readings = new WeakMap<QueuesRecord, Reading>();
+const trees = new WeakMap<QueuesRecord, QueueTree>();
 
 export function isWithin(path: string, above: string): boolean {
   return path.startsWith(above) && (path.length === above.length || path[above.length] === ".");
@@ -34,8 +34,8 @@ export function inBookedUnits({ cpus, ...rest }: Amounts = {}): Amounts {
   return cpus === undefined ? rest : { ...rest, milliCpus: cpus * 1000 };
 }
 
-function read(record: QueuesRecord): Reading {
-  const known = readings.get(record);
+function read(record: QueuesRecord): QueueTree {
+  const known = trees.get(record);
   if (known) return known;
   const levels = new Map<string, Level[]>();
   const add = (path: string, settings: QueueSettings): void =>
@@ -46,9 +46,9 @@ function read(record: QueuesRecord): Reading {
   };
   walk("root", record.config?.root ?? { name: "root", queues: [{ name: "default" }] });
   for (const { path, settings } of record.unlisted) add(path, settings);
-  const reading = { levels, caps: new Map() };
-  readings.set(record, reading);
-  return reading;
+  const tree = { levels, caps: new Map() };
+  trees.set(record, tree);
+  return tree;
 }
 
 /** From the root down to this queue. */

@@ -1,8 +1,7 @@
 import { Cluster } from "../../src/core/cluster.ts";
 import type { Reader } from "../../src/core/reader.ts";
 import { sha256 } from "../../src/platform/hash.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 import { type Amounts, liveWhere, total } from "./accounting.ts";
 import { isWithin } from "./queues.ts";
 
@@ -65,7 +64,7 @@ export function compareWithLeader(world: World, compared: () => void = () => {})
     if (unexplained) world.fail("P3", `job ${unexplained.job} waits for no reason`);
     return picture(world, reader);
   };
-  leader?.program.after(0, async () => {
+  leader?.process.after(0, async () => {
     const remembered = await leader.loop?.read(look);
     // The answer comes straight after the commit of all that it shows, so only a later leader can have written since.
     const loaded = remembered?.ok && database.epoch === epoch && reload(world);

@@ -4,8 +4,8 @@ import type { JobRecord, ScheduleRecord } from "../../src/model/records/job.ts";
 import type { ScheduleSpec } from "../../src/model/schedule/spec.ts";
 import { CLOCK_CHANGES, isRepeated, occurrenceAfter, ZONE } from "../engine/calendar.ts";
 import { latenessMs } from "../engine/plan.ts";
-import type { Check, Decision } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Decision } from "../store/decision.ts";
+import type { Check, World } from "../world/world.ts";
 
 const PUNCTUAL_MS = 10_000;
 
@@ -14,7 +14,7 @@ const MOST_COMMITS_LATE = 2;
 
 type Firing = Extract<ClusterEvent, { dueAtMs: number }>;
 
-interface Book {
+interface ScheduleState {
   /** The first occurrence that has not been dealt with, and how many commits of this epoch have passed it by. */
   nextMs: number;
   commitsLate: number;
@@ -24,12 +24,12 @@ interface Book {
 /** Each occurrence is dealt with once and on time, an outage leads to one run, and overlaps follow the policy. */
 export function schedules(world: World): Check {
   const { tables } = world;
-  const books = new Map<JobId, Book>();
+  const states = new Map<JobId, ScheduleState>();
   const specOf = (id: JobId): ScheduleSpec => tables.jobs.get(id)?.schedule?.spec as ScheduleSpec;
   const fail = (id: JobId, what: string, atMs: number): void =>
     world.fail("schedules", `job ${id} ${what} ${new Date(atMs).toISOString()}`);
 
-  function checkPolicy(event: Firing, { runs }: Book): void {
+  function checkPolicy(event: Firing, { runs }: ScheduleState): void {
     const { job: id, dueAtMs, atMs } = event;
     const { overlap = "skip", catchUpMs = Number.POSITIVE_INFINITY } = specOf(id);
     const missed = atMs - dueAtMs > Math.max(catchUpMs, PUNCTUAL_MS);
@@ -49,25 +49,25 @@ export function schedules(world: World): Check {
   }
 
   /** Deals with all that is due, and gives the last of it. */
-  function catchUp(book: Book, spec: ScheduleSpec, nowMs: number): number | undefined {
+  function catchUp(state: ScheduleState, spec: ScheduleSpec, nowMs: number): number | undefined {
     let dueMs: number | undefined;
-    for (; book.nextMs <= nowMs; book.nextMs = occurrenceAfter(spec, book.nextMs)) dueMs = book.nextMs;
-    book.commitsLate = 0;
+    for (; state.nextMs <= nowMs; state.nextMs = occurrenceAfter(spec, state.nextMs)) dueMs = state.nextMs;
+    state.commitsLate = 0;
     return dueMs;
   }
 
-  function checkFiring(event: Firing, book: Book): void {
+  function checkFiring(event: Firing, state: ScheduleState): void {
     const { job: id, dueAtMs, atMs } = event;
     const spec = specOf(id);
-    if (dueAtMs > book.nextMs) world.count("a schedule catches up once for several occurrences");
-    if (dueAtMs !== catchUp(book, spec, atMs)) fail(id, "fires out of turn for", dueAtMs);
+    if (dueAtMs > state.nextMs) world.count("a schedule catches up once for several occurrences");
+    if (dueAtMs !== catchUp(state, spec, atMs)) fail(id, "fires out of turn for", dueAtMs);
     if (dueAtMs === CLOCK_CHANGES.forwardMs && spec.timeZone === ZONE && `${spec.cron}`.includes(" 2 * *"))
       world.count("a schedule fires as the clocks go forward");
-    checkPolicy(event, book);
+    checkPolicy(event, state);
   }
 
   /** An occurrence that is due outlasts a change that leaves the times alone. Several changes at once may not have. */
-  function noteUpdate(id: JobId, book: Book, { before, commit, nowMs }: Decision): void {
+  function noteUpdate(id: JobId, state: ScheduleState, { before, commit, nowMs }: Decision): void {
     const timesOf = (job: JobRecord | undefined): string =>
       `${job?.schedule?.spec.cron} ${job?.schedule?.spec.timeZone}`;
     const job = tables.jobs.get(id);
@@ -76,42 +76,42 @@ export function schedules(world: World): Check {
     const several =
       about.filter(({ type }) => type === "schedule.updated").length > 1 && !about.some((event) => "dueAtMs" in event);
     if (timesOf(before.get(id)) !== timesOf(job) || (several && job?.schedule?.nextAtMs === afresh))
-      book.nextMs = afresh;
+      state.nextMs = afresh;
   }
 
   function see(event: Extract<ClusterEvent, { job: JobId }>, decision: Decision): void {
     const { schedule, firedBy } = tables.jobs.get(event.job) ?? {};
-    const book = books.get(firedBy ?? event.job);
+    const state = states.get(firedBy ?? event.job);
     if (schedule && event.type === "job.submitted")
-      books.set(event.job, { nextMs: occurrenceAfter(schedule.spec, event.atMs), commitsLate: 0, runs: new Set() });
-    if (!book) return;
-    if (event.type === "job.submitted" || event.type === "job.retried") book.runs.add(event.job);
-    else if (event.type === "job.ended") (schedule ? books : book.runs).delete(event.job);
-    else if (event.type === "schedule.updated") noteUpdate(event.job, book, decision);
-    else if ("dueAtMs" in event) checkFiring(event, book);
+      states.set(event.job, { nextMs: occurrenceAfter(schedule.spec, event.atMs), commitsLate: 0, runs: new Set() });
+    if (!state) return;
+    if (event.type === "job.submitted" || event.type === "job.retried") state.runs.add(event.job);
+    else if (event.type === "job.ended") (schedule ? states : state.runs).delete(event.job);
+    else if (event.type === "schedule.updated") noteUpdate(event.job, state, decision);
+    else if ("dueAtMs" in event) checkFiring(event, state);
   }
 
-  function checkDue(id: JobId, book: Book, nowMs: number): void {
+  function checkDue(id: JobId, state: ScheduleState, nowMs: number): void {
     const { suspended, schedule } = tables.jobs.get(id) as JobRecord;
     const { spec, nextAtMs } = schedule as ScheduleRecord;
     if (spec.timeZone === ZONE && isRepeated(nowMs) && `${spec.cron}`[0] !== "@")
       world.count("a schedule lives through a repeated hour");
-    if (book.nextMs > nowMs) return;
+    if (state.nextMs > nowMs) return;
     // A suspended schedule lets an occurrence pass without a word.
-    if (suspended && (nextAtMs ?? 0) > nowMs) catchUp(book, spec, nowMs);
-    else if (book.nextMs + latenessMs(world.plan) <= nowMs && ++book.commitsLate > MOST_COMMITS_LATE)
-      fail(id, "does nothing about", book.nextMs);
+    if (suspended && (nextAtMs ?? 0) > nowMs) catchUp(state, spec, nowMs);
+    else if (state.nextMs + latenessMs(world.plan) <= nowMs && ++state.commitsLate > MOST_COMMITS_LATE)
+      fail(id, "does nothing about", state.nextMs);
   }
 
   return {
     committed(decision): void {
       const { commit, nowMs } = decision;
-      if (books.size === 0 && !commit.jobs.some(({ schedule }) => schedule)) return;
+      if (states.size === 0 && !commit.jobs.some(({ schedule }) => schedule)) return;
       for (const event of commit.events) if ("job" in event) see(event, decision);
-      for (const [id, book] of books) checkDue(id, book, nowMs);
+      for (const [id, state] of states) checkDue(id, state, nowMs);
     },
     leased(): void {
-      for (const book of books.values()) book.commitsLate = 0;
+      for (const state of states.values()) state.commitsLate = 0;
     },
   };
 }

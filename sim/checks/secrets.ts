@@ -1,8 +1,7 @@
 import type { AttemptId } from "../../src/model/base/ids.ts";
 import type { SecretRecord } from "../../src/model/records/user.ts";
 import { openSecret } from "../servers/server.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 import { definitionOf } from "./accounting.ts";
 
 /** A task gets the secrets that it names and no others: its own user's, as they were at its placement or later. */

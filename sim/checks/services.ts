@@ -2,8 +2,8 @@ import type { AttemptId, Hash } from "../../src/model/base/ids.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
 import type { ServiceRecord } from "../../src/model/records/service.ts";
-import type { Check, Decision } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Decision } from "../store/decision.ts";
+import type { Check, World } from "../world/world.ts";
 import { definitionOf, isServing, liveWhere } from "./accounting.ts";
 
 /** A replica runs its own version, is ready only once it has answered, and is retired only when it can be spared. */

@@ -5,7 +5,7 @@ import type { Call, Template } from "../../src/model/workflow/spec.ts";
 import type { Tables } from "../store/tables.ts";
 
 /** The checks' own reading of a stored workflow. It knows as much of the language as the workload writes. */
-export class Reading {
+export class StoredWorkflow {
   readonly program: Program;
   readonly steps: StepRecord[];
 
@@ -71,18 +71,18 @@ export class Reading {
   }
 
   /** What a step has to itself for as long as it is under way, each with how many may share it. */
-  latchesOf(step: StepRecord): [name: string, limit: number][] {
+  semaphoresOf(step: StepRecord): [name: string, limit: number][] {
     if (step.kind === "loop") return [];
     const { id, user } = this.job;
     const { mutexes = [], parallelism } = this.program;
     const names = new Set([...(step.parent === null ? mutexes : []), ...(this.templateOf(step).mutexes ?? [])]);
-    const latches = [...names].map((name): [string, number] => [`the mutex ${name} of ${user}`, 1]);
-    if (parallelism && step.kind === "run") latches.push([`the parallelism of job ${id}`, parallelism]);
+    const semaphores = [...names].map((name): [string, number] => [`the mutex ${name} of ${user}`, 1]);
+    if (parallelism && step.kind === "run") semaphores.push([`the parallelism of job ${id}`, parallelism]);
     const caller =
       step.slot === null ? undefined : this.lineage(step).find((above) => above !== step && above.kind !== "loop");
     const limit = caller && this.templateOf(caller).parallelism;
-    if (limit) latches.push([`the parallelism of step ${caller.number} of job ${id}`, limit]);
-    return latches;
+    if (limit) semaphores.push([`the parallelism of step ${caller.number} of job ${id}`, limit]);
+    return semaphores;
   }
 
   private unfinishedStage(parent: StepRecord, call: Call): string | undefined {

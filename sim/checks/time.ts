@@ -1,5 +1,4 @@
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 
 /** More than all the skews and small steps of a run come to, and far less than any large jump. */
 const SLACK_MS = 600_000;

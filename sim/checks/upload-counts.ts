@@ -1,5 +1,4 @@
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 
 /** A job says truly how many of its attempts, or of its steps', wait for their uploads. */
 export function uploadCounts(world: World): Check {

@@ -4,8 +4,7 @@ import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
 import type { BallotRecord } from "../../src/model/records/verification.ts";
 import type { Task } from "../nodes/task.ts";
-import type { Check } from "../world/check.ts";
-import type { World } from "../world/world.ts";
+import type { Check, World } from "../world/world.ts";
 import { jobOf, unendedWhere } from "./accounting.ts";
 
 /** What a copy really gave. */
@@ -58,11 +57,11 @@ export function verification(world: World): Check {
   function checkCopy(copy: AttemptRecord, { copies }: Verify): void {
     const { id, job, position, node } = copy;
     const round = resultsOf(job, position);
-    const fellows = unendedWhere(tables, (other) => other.job === job && other.position === position && other.id < id);
-    if ([...round, ...fellows].some((other) => other.node === node))
+    const siblings = unendedWhere(tables, (other) => other.job === job && other.position === position && other.id < id);
+    if ([...round, ...siblings].some((other) => other.node === node))
       fail(job, `gives ${node} a task again, as attempt ${id}`);
     if (round.some((one) => agreeing(round, one).length >= copies)) fail(job, `gives a settled task attempt ${id}`);
-    if (round.length + fellows.length >= 2 * copies - 1) fail(job, `asks too many nodes, with attempt ${id}`);
+    if (round.length + siblings.length >= 2 * copies - 1) fail(job, `asks too many nodes, with attempt ${id}`);
     if (tables.nodes.get(node)?.standing?.probation && tables.ballots.get(job)?.[position]?.needed === 1)
       fail(job, `leaves attempt ${id} unchecked, although ${node} is on probation`);
   }
@@ -88,10 +87,10 @@ export function verification(world: World): Check {
     for (let position = 0; position < taskCount; position++) {
       const round = resultsOf(id, position);
       const accepted = round.find(({ attempt }) => attempt === tables.ballots.get(id)?.[position]?.accepted);
-      const backers = new Set(accepted && agreeing(round, accepted).map(({ node }) => node));
-      if (backers.size >= copies) checked++;
+      const agreeingNodes = new Set(accepted && agreeing(round, accepted).map(({ node }) => node));
+      if (agreeingNodes.size >= copies) checked++;
       else if (!accepted || round.length > 1 || outvoted.has(`${id} ${accepted.node}`))
-        fail(id, `accepts ${accepted?.said} from ${[...backers]}, among ${round.map(({ said }) => said)}`);
+        fail(id, `accepts ${accepted?.said} from ${[...agreeingNodes]}, among ${round.map(({ said }) => said)}`);
       if (!accepted?.said.endsWith("(0)")) fail(id, "succeeds with a task that did not");
       for (const { node, said } of round)
         if (said !== accepted?.said && !outvoted.has(`${id} ${node}`)) fail(id, `lets ${node} get away with ${said}`);

@@ -2,9 +2,9 @@ import type { JobId } from "../../src/model/base/ids.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
 import type { StepRecord } from "../../src/model/records/workflow.ts";
 import { latenessMs } from "../engine/plan.ts";
-import type { Check, Decision } from "../world/check.ts";
-import type { World } from "../world/world.ts";
-import { Reading } from "./stored-workflow.ts";
+import type { Decision } from "../store/decision.ts";
+import type { Check, World } from "../world/world.ts";
+import { StoredWorkflow } from "./stored-workflow.ts";
 
 /** Steps run in their order and within their limits, a finished one never again, and a waiting one holds nothing. */
 export function workflows(world: World): Check {
@@ -12,11 +12,11 @@ export function workflows(world: World): Check {
   /** By workflow and step: the latest try, and the tries since a person last retried the workflow. */
   const latest = new Map<string, JobId>();
   const counted = new Map<JobId, Map<number, number>>();
-  const read = (id: JobId): Reading => new Reading(tables, tables.jobs.get(id) as JobRecord);
+  const read = (id: JobId): StoredWorkflow => new StoredWorkflow(tables, tables.jobs.get(id) as JobRecord);
   const fail = ({ name, job }: StepRecord, what: string): void =>
     world.fail("workflows", `step ${name} of job ${job} ${what}`);
 
-  function checkRepeat(reading: Reading, step: StepRecord, { id, submittedAtMs }: JobRecord): void {
+  function checkRepeat(stored: StoredWorkflow, step: StepRecord, { id, submittedAtMs }: JobRecord): void {
     const key = `${step.job} ${step.number}`;
     const last = tables.jobs.get(latest.get(key) as JobId);
     latest.set(key, id);
@@ -25,7 +25,7 @@ export function workflows(world: World): Check {
     const tries = counted.get(step.job) ?? new Map<number, number>();
     const earlier = tries.get(step.number) ?? 0;
     counted.set(step.job, tries.set(step.number, earlier + 1));
-    const { limit = 0, backoff } = reading.templateOf(step).retry ?? {};
+    const { limit = 0, backoff } = stored.templateOf(step).retry ?? {};
     if (earlier > Number(limit))
       world.fail("P4", `job ${id} is try ${earlier + 1} of step ${step.name} of job ${step.job}`);
     if (earlier === 0 || !backoff) return;
@@ -35,19 +35,19 @@ export function workflows(world: World): Check {
   }
 
   /** Whoever has a live try below it is under way, whatever the records say of seats. */
-  function checkLatches(user: string, fresh: StepRecord): void {
-    const holders = new Map<string, Set<StepRecord>>();
+  function checkSemaphores(user: string, fresh: StepRecord): void {
+    const sharers = new Map<string, Set<StepRecord>>();
     for (const { step: link, user: owner } of tables.liveJobs.values()) {
       if (!link || owner !== user) continue;
-      const reading = read(link.workflow);
+      const stored = read(link.workflow);
       // Only the entry keeps what it has while its exit handler runs.
-      const holding = reading
-        .lineage(reading.steps[link.number] as StepRecord)
+      const holding = stored
+        .lineage(stored.steps[link.number] as StepRecord)
         .filter(({ phase, parent }) => phase !== "closing" || parent === null);
       for (const step of holding) {
-        for (const [name, limit] of reading.latchesOf(step)) {
-          const sharing = (holders.get(name) ?? new Set()).add(step);
-          holders.set(name, sharing);
+        for (const [name, limit] of stored.semaphoresOf(step)) {
+          const sharing = (sharers.get(name) ?? new Set()).add(step);
+          sharers.set(name, sharing);
           if (sharing.size > limit) fail(fresh, `starts, and ${sharing.size} steps share ${name}`);
         }
       }
@@ -58,32 +58,32 @@ export function workflows(world: World): Check {
       world.count("a step runs under a mutex that another waits for");
   }
 
-  function checkStart(reading: Reading, step: StepRecord): void {
-    const { suspended, cancelled } = reading.job;
-    const objection = reading
+  function checkStart(stored: StoredWorkflow, step: StepRecord): void {
+    const { suspended, cancelled } = stored.job;
+    const objection = stored
       .lineage(step)
-      .map((above) => reading.objectionTo(above))
+      .map((above) => stored.objectionTo(above))
       .find(Boolean);
     if (objection) fail(step, `starts, although ${objection}`);
     if (suspended) fail(step, "starts in a suspended workflow");
-    if (cancelled && !reading.isInHandler(step)) fail(step, "starts in a cancelled workflow");
+    if (cancelled && !stored.isInHandler(step)) fail(step, "starts in a cancelled workflow");
     if (cancelled) world.count("a cancelled workflow runs an exit handler");
   }
 
   function checkTry(job: JobRecord, workflow: JobId, number: number): void {
-    const reading = read(workflow);
-    const step = reading.steps[number] as StepRecord;
-    checkRepeat(reading, step, job);
-    if (job.app?.id !== reading.job.workflow?.app) fail(step, "runs outside its workflow's application");
+    const stored = read(workflow);
+    const step = stored.steps[number] as StepRecord;
+    checkRepeat(stored, step, job);
+    if (job.app?.id !== stored.job.workflow?.app) fail(step, "runs outside its workflow's application");
     // It may have been stopped in the same commit, by a deadline, and then the records have moved on.
     if (job.endedAtMs !== null) return;
-    checkStart(reading, step);
-    checkLatches(job.user, step);
+    checkStart(stored, step);
+    checkSemaphores(job.user, step);
   }
 
-  function checkOutcome(reading: Reading, step: StepRecord): void {
+  function checkOutcome(stored: StoredWorkflow, step: StepRecord): void {
     const { kind, outcome, job, number } = step;
-    const children = reading.childrenOf(step);
+    const children = stored.childrenOf(step);
     const last = tables.jobs.get(latest.get(`${job} ${number}`) as JobId);
     if (last?.endedAtMs === null || children.some(({ phase }) => phase !== "ended"))
       fail(step, "ends before its work has");
@@ -91,10 +91,10 @@ export function workflows(world: World): Check {
       fail(step, `ends as ${outcome}, and its last try as ${last?.state}`);
     if (outcome === "Omitted") world.count("a step is omitted");
     if (outcome !== "Succeeded") return;
-    const { loop } = reading.callOf(step);
+    const { loop } = stored.callOf(step);
     if (kind === "loop" && loop && "items" in loop && loop.items.length !== children.length)
       fail(step, "misses a turn");
-    const flawed = kind === "graph" ? undefined : children.find((child) => !reading.hasPassed(child));
+    const flawed = kind === "graph" ? undefined : children.find((child) => !stored.hasPassed(child));
     if (flawed) fail(step, `succeeds, although ${flawed.name} is ${flawed.outcome}`);
   }
 
@@ -107,33 +107,33 @@ export function workflows(world: World): Check {
     if (seated && (phase === "waiting" || phase === "ended" || backsOff))
       fail(step, `holds its seat while it is ${phase}`);
     if (superseded) return;
-    const reading = read(step.job);
+    const stored = read(step.job);
     if (
       !was &&
-      reading.steps.some(
+      stored.steps.some(
         (other) => other !== step && !other.superseded && other.parent === parent && other.slot === slot,
       )
     )
       world.fail("P4", `step ${step.name} of job ${step.job} is made twice`);
     if (step.retries > (was?.retries ?? 0) && kind !== "run") world.count("a group of steps is tried again");
     if (phase === was?.phase) return;
-    if (phase === "running" && kind === "pause") checkStart(reading, step);
-    if (phase === "ended") checkOutcome(reading, step);
+    if (phase === "running" && kind === "pause") checkStart(stored, step);
+    if (phase === "ended") checkOutcome(stored, step);
   }
 
   function checkWorkflow({ id, state, endedAtMs, cancelled, seated }: JobRecord): void {
-    const reading = read(id);
-    const [entry] = reading.steps as [StepRecord];
+    const stored = read(id);
+    const [entry] = stored.steps as [StepRecord];
     if (seated) fail(entry, "has its workflow counted as a running application");
     if (state === "succeeded" && entry.outcome !== "Succeeded")
       fail(entry, `is ${entry.outcome}, and the job succeeds`);
     if (endedAtMs === null && !cancelled) return;
-    for (const step of reading.steps) {
+    for (const step of stored.steps) {
       if (step.phase === "ended") continue;
       const run = step.run && tables.liveJobs.get(step.run.job);
       // A throttled user's run that only waits is cancelled when its step has a turn.
       const mayWait = latenessMs(world.plan) > 0 && run?.counts.running === 0;
-      const spared = run?.cancelled === false && !mayWait && !reading.isInHandler(step);
+      const spared = run?.cancelled === false && !mayWait && !stored.isInHandler(step);
       if (endedAtMs !== null || spared) fail(step, `goes on in a workflow that is ${state}`);
     }
   }

@@ -1,75 +1,75 @@
-/** Something that runs steps: it may be held up for a while, or die with steps still to come. */
-export interface Runner {
+/** A process that has timers. It may be paused for a while, or die with timers pending. */
+export interface TimerOwner {
   readonly alive: boolean;
   readonly resumesAtMs: number;
-  /** Its steps leave promises behind, which must be settled before the next step. */
+  /** Its callbacks leave promises behind, which must be settled before the next timer fires. */
   readonly awaits: boolean;
 }
 
-export interface Step {
+export interface Timer {
   atMs: number;
-  readonly turn: number;
-  readonly runner: Runner | null;
+  readonly sequence: number;
+  readonly owner: TimerOwner | null;
   /** Null once cancelled. */
   action: (() => void) | null;
 }
 
-function precedes(a: Step, b: Step): boolean {
-  return a.atMs < b.atMs || (a.atMs === b.atMs && a.turn < b.turn);
+function precedes(a: Timer, b: Timer): boolean {
+  return a.atMs < b.atMs || (a.atMs === b.atMs && a.sequence < b.sequence);
 }
 
-/** True time, in whole milliseconds since the run began, and every step that is still to come. */
-export class Agenda {
+/** True time, in whole milliseconds since the run began, and every timer that is pending. */
+export class VirtualClock {
   nowMs = 0;
-  private turns = 0;
+  private created = 0;
   /** A binary heap, written out because a run spends more time here than anywhere else outside the product. */
-  private readonly steps: Step[] = [];
+  private readonly heap: Timer[] = [];
 
-  after(delayMs: number, runner: Runner | null, action: () => void): Step {
-    const step = { atMs: this.nowMs + Math.max(0, Math.ceil(delayMs)), turn: ++this.turns, runner, action };
-    this.push(step);
-    return step;
+  after(delayMs: number, owner: TimerOwner | null, action: () => void): Timer {
+    const timer = { atMs: this.nowMs + Math.max(0, Math.ceil(delayMs)), sequence: ++this.created, owner, action };
+    this.push(timer);
+    return timer;
   }
 
-  /** Moves time on to the next step that can run by `untilMs`, or else to `untilMs`. */
-  next(untilMs: number): Step | undefined {
-    for (let step = this.steps[0]; step && step.atMs <= untilMs; step = this.steps[0]) {
+  /** Moves time on to the next timer that can fire by `untilMs`, or else to `untilMs`. */
+  next(untilMs: number): Timer | undefined {
+    for (let timer = this.heap[0]; timer && timer.atMs <= untilMs; timer = this.heap[0]) {
       this.pop();
-      const { runner, action } = step;
-      if (!action || (runner && !runner.alive)) continue;
-      if (runner && runner.resumesAtMs > step.atMs) {
-        // It keeps its turn, so that messages which wait for a paused process stay in order.
-        step.atMs = runner.resumesAtMs;
-        this.push(step);
+      const { owner, action } = timer;
+      if (!action || (owner && !owner.alive)) continue;
+      if (owner && owner.resumesAtMs > timer.atMs) {
+        // It keeps its sequence number, so that messages which wait for a paused process stay in order.
+        timer.atMs = owner.resumesAtMs;
+        this.push(timer);
         continue;
       }
-      this.nowMs = step.atMs;
-      return step;
+      this.nowMs = timer.atMs;
+      return timer;
     }
     this.nowMs = untilMs;
     return undefined;
   }
 
-  private push(step: Step): void {
-    const { steps } = this;
-    let at = steps.length;
-    for (let parent = (at - 1) >> 1; at > 0 && precedes(step, steps[parent] as Step); parent = (at - 1) >> 1) {
-      steps[at] = steps[parent] as Step;
+  private push(timer: Timer): void {
+    const { heap } = this;
+    let at = heap.length;
+    for (let parent = (at - 1) >> 1; at > 0 && precedes(timer, heap[parent] as Timer); parent = (at - 1) >> 1) {
+      heap[at] = heap[parent] as Timer;
       at = parent;
     }
-    steps[at] = step;
+    heap[at] = timer;
   }
 
   private pop(): void {
-    const { steps } = this;
-    const last = steps.pop() as Step;
-    if (steps.length === 0) return;
+    const { heap } = this;
+    const last = heap.pop() as Timer;
+    if (heap.length === 0) return;
     let at = 0;
-    for (let child = 1; child < steps.length; at = child, child = 2 * at + 1) {
-      if (child + 1 < steps.length && precedes(steps[child + 1] as Step, steps[child] as Step)) child++;
-      if (!precedes(steps[child] as Step, last)) break;
-      steps[at] = steps[child] as Step;
+    for (let child = 1; child < heap.length; at = child, child = 2 * at + 1) {
+      if (child + 1 < heap.length && precedes(heap[child + 1] as Timer, heap[child] as Timer)) child++;
+      if (!precedes(heap[child] as Timer, last)) break;
+      heap[at] = heap[child] as Timer;
     }
-    steps[at] = last;
+    heap[at] = last;
   }
 }

@@ -1,6 +1,6 @@
 import type { BootClock, Cancel, Log } from "../../src/model/base/host.ts";
-import type { World } from "../world/world.ts";
-import type { Runner, Step } from "./clock.ts";
+import type { Timer, TimerOwner } from "./clock.ts";
+import type { Simulation } from "./simulation.ts";
 
 /** A computer, with clocks of its own. */
 export class Machine {
@@ -17,7 +17,7 @@ export class Machine {
   readonly rate: number;
 
   constructor(
-    readonly world: World,
+    readonly world: Simulation,
     readonly name: string,
   ) {
     const { random, plan } = world;
@@ -28,14 +28,14 @@ export class Machine {
   jumpBriefly(byMs: number, forMs: number): void {
     if (this.briefJumpMs > 0) return;
     this.briefJumpMs = byMs;
-    this.world.agenda.after(forMs, null, () => {
+    this.world.clock.after(forMs, null, () => {
       this.briefJumpMs = 0;
     });
   }
 
   /** Stops everything on it. Asleep, unlike in a paused virtual machine, its monotonic clock stops too. */
   freeze(forMs: number, asleep: boolean): void {
-    const { nowMs } = this.world.agenda;
+    const { nowMs } = this.world.clock;
     if (this.frozenUntilMs > nowMs) return;
     this.frozenUntilMs = nowMs + forMs;
     if (asleep) this.sleptMs += forMs;
@@ -43,10 +43,10 @@ export class Machine {
 }
 
 /** One run of a program on a machine. To the product's code it is the clock and the log. */
-export class Program implements Runner, BootClock, Log {
+export class Process implements TimerOwner, BootClock, Log {
   alive = true;
   pausedUntilMs = 0;
-  readonly sockets = new Set<{ close(): void; vanish(): void }>();
+  readonly sockets = new Set<{ close(): void; closeSilently(): void }>();
 
   constructor(
     readonly machine: Machine,
@@ -61,7 +61,7 @@ export class Program implements Runner, BootClock, Log {
   kill(withMachine = false): void {
     this.alive = false;
     for (const socket of [...this.sockets]) {
-      if (withMachine) socket.vanish();
+      if (withMachine) socket.closeSilently();
       else socket.close();
     }
   }
@@ -73,7 +73,7 @@ export class Program implements Runner, BootClock, Log {
 
   bootMs(): number {
     const { world, rate } = this.machine;
-    return world.skippedMs + world.agenda.nowMs * rate;
+    return world.skippedMs + world.clock.nowMs * rate;
   }
 
   bootId(): string {
@@ -82,21 +82,21 @@ export class Program implements Runner, BootClock, Log {
 
   monotonicMs(): number {
     const { world, rate, sleptMs } = this.machine;
-    return (world.agenda.nowMs - sleptMs) * rate;
+    return (world.clock.nowMs - sleptMs) * rate;
   }
 
   after(delayMs: number, action: () => void): Cancel {
     const { machine } = this;
-    const { agenda } = machine.world;
-    const dueMs = agenda.nowMs - machine.sleptMs + delayMs / machine.rate;
+    const { clock } = machine.world;
+    const dueMs = clock.nowMs - machine.sleptMs + delayMs / machine.rate;
     const fire = (): void => {
-      const leftMs = dueMs - (agenda.nowMs - machine.sleptMs);
-      if (leftMs > 0) step = agenda.after(leftMs, this, fire);
+      const leftMs = dueMs - (clock.nowMs - machine.sleptMs);
+      if (leftMs > 0) timer = clock.after(leftMs, this, fire);
       else action();
     };
-    let step: Step = agenda.after(delayMs / machine.rate, this, fire);
+    let timer: Timer = clock.after(delayMs / machine.rate, this, fire);
     return () => {
-      step.action = null;
+      timer.action = null;
     };
   }
 

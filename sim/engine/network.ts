@@ -1,5 +1,5 @@
 import type { Link, Peer } from "../../src/model/base/host.ts";
-import type { Program } from "./machine.ts";
+import type { Process } from "./machine.ts";
 
 /** One end of a connection, which like TCP delivers in order until it breaks. */
 export class Socket<Out, In> implements Link<Out> {
@@ -8,16 +8,16 @@ export class Socket<Out, In> implements Link<Out> {
   stalledUntilMs = 0;
   private open = true;
   /** Nothing more reaches it, not even the news that the other end has closed. */
-  private deaf = false;
+  private isCut = false;
   private lastArrivalMs = 0;
 
-  constructor(readonly program: Program) {
-    program.sockets.add(this);
+  constructor(readonly process: Process) {
+    process.sockets.add(this);
   }
 
   /** Neither end has closed, and nothing between them is broken. */
-  get isWhole(): boolean {
-    return this.open && !this.deaf && this.far?.open === true && !this.far.deaf;
+  get isIntact(): boolean {
+    return this.open && !this.isCut && this.far?.open === true && !this.far.isCut;
   }
 
   send(message: Out): void {
@@ -26,54 +26,54 @@ export class Socket<Out, In> implements Link<Out> {
 
   close(): void {
     if (this.open) this.transmit((far) => far.hangUp());
-    this.vanish();
+    this.closeSilently();
   }
 
   /** Closes without a word to the other end. */
-  vanish(): void {
+  closeSilently(): void {
     this.open = false;
-    this.program.sockets.delete(this);
+    this.process.sockets.delete(this);
   }
 
   /** Loses all that is on its way here. Unless `noticed`, this end is left half open. */
-  sever(noticed: boolean): void {
-    const { world } = this.program.machine;
-    this.deaf = true;
-    if (noticed) world.agenda.after(world.latencyMs(), this.program, () => this.hangUp());
+  cut(noticed: boolean): void {
+    const { world } = this.process.machine;
+    this.isCut = true;
+    if (noticed) world.clock.after(world.latencyMs(), this.process, () => this.hangUp());
   }
 
   transmit(arrive: (far: Socket<In, Out>) => void): void {
     const { far } = this;
     if (!far) return;
-    const from = this.program.machine;
-    const to = far.program.machine;
-    const { agenda } = from.world;
-    const sentMs = from === to ? agenda.nowMs : Math.max(agenda.nowMs, from.isolatedUntilMs, to.isolatedUntilMs);
+    const from = this.process.machine;
+    const to = far.process.machine;
+    const { clock } = from.world;
+    const sentMs = from === to ? clock.nowMs : Math.max(clock.nowMs, from.isolatedUntilMs, to.isolatedUntilMs);
     const travelMs = from === to ? 0 : from.world.latencyMs();
     this.lastArrivalMs = Math.max(this.lastArrivalMs, this.stalledUntilMs, sentMs + travelMs);
-    agenda.after(this.lastArrivalMs - agenda.nowMs, far.program, () => {
-      if (far.open && !far.deaf) arrive(far);
+    clock.after(this.lastArrivalMs - clock.nowMs, far.process, () => {
+      if (far.open && !far.isCut) arrive(far);
     });
   }
 
   private hangUp(): void {
     if (!this.open) return;
-    this.vanish();
+    this.closeSilently();
     this.peer?.closed();
   }
 }
 
 /** Connects two programs. The connection is refused if the second is dead. */
 export function dial<Up, Down>(
-  from: Program,
+  from: Process,
   peer: Peer<Down>,
-  to: Program,
+  to: Process,
   accept: (link: Socket<Down, Up>) => Peer<Up>,
 ): Socket<Up, Down> {
   const near = new Socket<Up, Down>(from);
   near.peer = peer;
   if (!to.alive) {
-    near.sever(true);
+    near.cut(true);
     return near;
   }
   near.far = new Socket<Down, Up>(to);

@@ -3,7 +3,6 @@ import type { Blocks } from "../../src/model/fleet/spec.ts";
 import type { NodeInfo } from "../../src/model/node/node.ts";
 import type { Probation } from "../../src/server/loop/cluster-time.ts";
 import type { ServerSettings } from "../../src/server/loop/leadership.ts";
-import type { KubeNodePlan } from "../kube/objects.ts";
 import { CLOCK_CHANGES } from "./calendar.ts";
 import type { Random } from "./random.ts";
 
@@ -34,8 +33,15 @@ export interface NodePlan {
   lies?: number;
 }
 
+export interface KubeNodePlan {
+  name: string;
+  milliCpus: number;
+  mostPods: number;
+  zone: string;
+}
+
 /** How likely each single operation is to go wrong. */
-export interface Hazards {
+export interface FaultRates {
   storeFails: number;
   storeLags: number;
   replyLost: number;
@@ -43,7 +49,7 @@ export interface Hazards {
   providerFails: number;
   kubeFails: number;
   /** That a task writes something, which may be long. */
-  chatter: number;
+  taskWrites: number;
 }
 
 /** What a world is built from. */
@@ -62,17 +68,17 @@ export interface Plan {
   /** Each clock runs fast or slow by up to this fraction, and starts up to `skewMs` wrong. */
   drift: number;
   skewMs: number;
-  hazards: Hazards;
+  faultRates: FaultRates;
 }
 
-export const NO_HAZARDS: Hazards = {
+export const NO_FAULTS: FaultRates = {
   storeFails: 0,
   storeLags: 0,
   replyLost: 0,
   journalFull: 0,
   providerFails: 0,
   kubeFails: 0,
-  chatter: 0,
+  taskWrites: 0,
 };
 
 interface Features {
@@ -112,7 +118,7 @@ export function nodePlan(name: string, cpus: number, features: Features = {}): N
 }
 
 /** A small cluster on which nothing goes wrong by itself, and nothing takes time. */
-export function calmPlan(nodes: NodePlan[], changes: Partial<Plan> = {}): Plan {
+export function faultlessPlan(nodes: NodePlan[], changes: Partial<Plan> = {}): Plan {
   const settings = { leaseMs: 3000, nodeTimeoutMs: 10_000, appLingerMs: 30_000, keepMs: 1e9, maxLiveJobsPerUser: 1000 };
   const clocks = { beginningMs: NEW_YEAR_MS, drift: 0, skewMs: 0 };
   return {
@@ -121,14 +127,14 @@ export function calmPlan(nodes: NodePlan[], changes: Partial<Plan> = {}): Plan {
     settings: { ...settings, fuelPerMs: AMPLE_FUEL_PER_MS },
     latencyMs: 0,
     ...clocks,
-    hazards: NO_HAZARDS,
+    faultRates: NO_FAULTS,
     ...changes,
   };
 }
 
-/** Each hazard is absent from most runs, since one that is always there hides what only happens without it. */
+/** Each kind of fault is absent from most runs, since one that is always there hides what only happens without it. */
 export function randomPlan(random: Random): Plan {
-  const hazard = (most: number): number => (random.chance(0.35) ? most * random.next() : 0);
+  const rate = (most: number): number => (random.chance(0.35) ? most * random.next() : 0);
   const [blocksShare, hostsShare] = [random.oneOf(0, 0.3, 0.7), random.oneOf(0, 0, 0.4)];
   const rootlessShare = random.oneOf(0, 0, 0.5);
   const nodes = Array.from({ length: random.int(2, 6) }, (_, at) =>
@@ -167,14 +173,14 @@ export function randomPlan(random: Random): Plan {
     latencyMs: random.oneOf(0, 1, 3, 10),
     drift: random.oneOf(0, 0.0002),
     skewMs: random.oneOf(0, 0, 50, 3000),
-    hazards: {
-      storeFails: hazard(0.01),
-      storeLags: hazard(0.005),
-      replyLost: hazard(0.1),
-      journalFull: hazard(0.1),
+    faultRates: {
+      storeFails: rate(0.01),
+      storeLags: rate(0.005),
+      replyLost: rate(0.1),
+      journalFull: rate(0.1),
       providerFails: random.oneOf(0, 0.1, 0.4),
       kubeFails: random.oneOf(0, 0.1, 0.3),
-      chatter: random.oneOf(0.02, 0.05, 0.4),
+      taskWrites: random.oneOf(0.02, 0.05, 0.4),
     },
   };
 }

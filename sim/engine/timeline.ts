@@ -6,7 +6,7 @@ const LINES = { related: 25, last: 8 };
 const LONGEST_LINE = 200;
 
 /** Words are made only when someone reads them, which for most runs is never. */
-export type Happening = string | (() => string) | Commit;
+export type Entry = string | (() => string) | Commit;
 
 function describeEvent(event: ClusterEvent): string {
   const { type, seq: _seq, atMs: _atMs, epoch: _epoch, ...fields } = event;
@@ -23,7 +23,7 @@ function describeAttempt({ id, job, index, node, state, reason, stopCause, stopB
   return `attempt ${id} (job ${job}, task ${index}) on ${node} is ${state}${why ? ` (${why})` : ""}${deadline}`;
 }
 
-function describe(what: Happening): string[] {
+function describe(what: Entry): string[] {
   if (typeof what === "string") return [what];
   if (typeof what === "function") return [what()];
   return [...what.events.map(describeEvent), ...what.attempts.map(describeAttempt)];
@@ -31,12 +31,12 @@ function describe(what: Happening): string[] {
 
 /** All that happened in a run, in order. */
 export class Timeline {
-  private readonly entries: { atMs: number; who: string; what: Happening }[] = [];
+  private readonly entries: { atMs: number; who: string; what: Entry }[] = [];
 
   /** Keeping every commit alive has a price, so a seed is run without at first, and again if it fails. */
   kept = true;
 
-  add(atMs: number, who: string, what: Happening): void {
+  add(atMs: number, who: string, what: Entry): void {
     if (this.kept) this.entries.push({ atMs, who, what });
   }
 

@@ -5,7 +5,7 @@ import type { Server } from "../servers/server.ts";
 import type { World } from "../world/world.ts";
 
 /** The victims that a fault may use, and how long it lasts. */
-interface Strike {
+interface Target {
   world: World;
   server: Server;
   node: Node;
@@ -14,17 +14,17 @@ interface Strike {
 }
 
 const NODE_FAULTS = {
-  "loses its connection": ({ node: { socket } }) => {
-    socket?.sever(true);
-    socket?.far?.sever(true);
+  "loses its connection": ({ node: { connection } }) => {
+    connection?.socket.cut(true);
+    connection?.socket.far?.cut(true);
   },
-  "has its connection left half open": ({ world, node: { socket } }) => {
+  "has its connection left half open": ({ world, node: { connection } }) => {
     const nodeNotices = world.random.chance(0.5);
-    socket?.sever(nodeNotices);
-    socket?.far?.sever(!nodeNotices && world.random.chance(0.5));
+    connection?.socket.cut(nodeNotices);
+    connection?.socket.far?.cut(!nodeNotices && world.random.chance(0.5));
   },
-  "has its connection stall one way": ({ world, node: { socket }, untilMs }) => {
-    const end = world.random.chance(0.5) ? socket : socket?.far;
+  "has its connection stall one way": ({ world, node: { connection }, untilMs }) => {
+    const end = world.random.chance(0.5) ? connection?.socket : connection?.socket.far;
     if (end) end.stalledUntilMs = untilMs;
   },
   "is cut off": ({ node, untilMs }) => {
@@ -39,9 +39,9 @@ const NODE_FAULTS = {
   "has its agent paused": ({ node: { agent }, untilMs }) => {
     if (agent) agent.pausedUntilMs = Math.max(agent.pausedUntilMs, untilMs);
   },
-  "has its launcher crash": ({ node }) => node.launcher?.program.kill(),
+  "has its launcher crash": ({ node }) => node.launcher?.process.kill(),
   "has its launcher paused": ({ node: { launcher }, untilMs }) => {
-    if (launcher) launcher.program.pausedUntilMs = Math.max(launcher.program.pausedUntilMs, untilMs);
+    if (launcher) launcher.process.pausedUntilMs = Math.max(launcher.process.pausedUntilMs, untilMs);
   },
   "has its disk fill": ({ node, untilMs }) => {
     node.disk.fullUntilMs = untilMs;
@@ -49,7 +49,7 @@ const NODE_FAULTS = {
   crashes: ({ node, forMs }) => node.crash(forMs),
   freezes: ({ node, forMs }) => node.machine.freeze(forMs, false),
   sleeps: ({ node, forMs }) => node.machine.freeze(forMs, true),
-} satisfies Record<string, (strike: Strike) => void>;
+} satisfies Record<string, (injectFault: Target) => void>;
 
 const SERVER_FAULTS = {
   "is killed": ({ server, forMs }) => server.crash(forMs),
@@ -86,7 +86,7 @@ const SERVER_FAULTS = {
     for (const server of world.servers) server.crash(forMs);
     world.database.restore();
   },
-} satisfies Record<string, (strike: Strike) => void>;
+} satisfies Record<string, (injectFault: Target) => void>;
 
 /** Nothing but uploads may suffer from these, so they excuse nothing else. */
 const BLOB_FAULTS = {
@@ -96,12 +96,12 @@ const BLOB_FAULTS = {
   "is slow": ({ world, untilMs }) => {
     world.blobStore.slowUntilMs = untilMs;
   },
-} satisfies Record<string, (strike: Strike) => void>;
+} satisfies Record<string, (injectFault: Target) => void>;
 
 type Fault = keyof typeof NODE_FAULTS | keyof typeof SERVER_FAULTS | keyof typeof BLOB_FAULTS;
 
-function strike(world: World, fault: Fault): void {
-  const { random, agenda, plan } = world;
+function injectFault(world: World, fault: Fault): void {
+  const { random, clock, plan } = world;
   const { leaseMs, nodeTimeoutMs } = plan.settings;
   // Some last just about as long as a lease or a node's timeout, where the races are.
   const forMs = random.oneOf(
@@ -121,7 +121,7 @@ function strike(world: World, fault: Fault): void {
     server,
     node: ((random.chance(0.6) && random.pick(exposed)) || random.pick(nodes)) as Node,
     forMs,
-    untilMs: agenda.nowMs + forMs,
+    untilMs: clock.nowMs + forMs,
   };
   if (fault in NODE_FAULTS) {
     world.note("fault", `${target.node.name} ${fault} (${forMs} ms)`);
@@ -136,28 +136,24 @@ function strike(world: World, fault: Fault): void {
   }
 }
 
-/** Strikes with a few kinds of fault, chosen by the seed, until `faultsEndAtMs`. */
+/** Injects a few kinds of fault, chosen by the seed, until `faultsEndAtMs`. */
 export function injectFaults(world: World): void {
-  const { random, agenda } = world;
+  const { random } = world;
   const share = random.oneOf(0.15, 0.3, 0.7);
   const faults = Object.keys({ ...NODE_FAULTS, ...SERVER_FAULTS, ...BLOB_FAULTS }).filter(() =>
     random.chance(share),
   ) as Fault[];
-  const meanGapMs = world.rarity * random.oneOf(700, 1500, 4000);
+  const meanGapMs = world.gapScale * random.oneOf(700, 1500, 4000);
   const interruptsOrders = random.oneOf(0, 0.2);
-  const later = (delayMs: number, fault: Fault): unknown =>
-    agenda.after(delayMs, null, () => agenda.nowMs < world.faultsEndAtMs && strike(world, fault));
+  const later = (delayMs: number, fault: Fault): void => world.later(delayMs, () => injectFault(world, fault));
   let armed: Fault | undefined;
-  const next = (): void => {
+  world.every(meanGapMs, () => {
     const fault = random.pick(faults);
-    if (!fault || agenda.nowMs >= world.faultsEndAtMs) return;
-    if (random.chance(0.5)) strike(world, fault);
+    if (fault && random.chance(0.5)) injectFault(world, fault);
     else armed = fault;
-    agenda.after(random.gap(meanGapMs), null, next);
-  };
-  agenda.after(random.gap(meanGapMs), null, next);
-  // Half of them wait for a commit, and strike while its replies and orders are on their way.
-  world.checks.push({
+  });
+  // Half of them wait for a commit, and happen while its replies and orders are on their way.
+  world.observers.push({
     committed({ placed, commit }): void {
       const orders = commit.events.some((event) => event.type === "fleet.member" && event.to === "joining");
       if (orders && random.chance(interruptsOrders)) later(random.oneOf(0, random.int(1, 500)), "is killed");
@@ -167,6 +163,5 @@ export function injectFaults(world: World): void {
       later(world.latencyMs(), fault);
     },
   });
-  for (let probe = 0; probe < 3; probe++)
-    agenda.after(random.gap(5000), null, () => agenda.nowMs < world.faultsEndAtMs && compareWithLeader(world));
+  for (let probe = 0; probe < 3; probe++) world.later(random.gap(5000), () => compareWithLeader(world));
 }

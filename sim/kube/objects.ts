@@ -1,5 +1,6 @@
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
-import { commandFor, type Habits } from "../nodes/task.ts";
+import type { KubeNodePlan } from "../engine/plan.ts";
+import { type Behaviour, commandFor } from "../nodes/task.ts";
 
 /** Nodes and pods as the checks know them, and as the API server shows them. */
 
@@ -9,26 +10,19 @@ export const SCHEDULER = "berth";
 const HOSTNAME = "kubernetes.io/hostname";
 const YUNIKORN = "yunikorn.apache.org";
 
-export interface KubeNodePlan {
-  name: string;
-  milliCpus: number;
-  mostPods: number;
-  zone: string;
-}
-
 /** What decides where a pod may be. */
-export interface Footprint {
+export interface PodNeeds {
   milliCpus: number;
   zone?: string;
   hostPort?: number;
   team?: string;
   /** It will not share a node with a pod of this team. */
-  shuns?: string;
+  avoids?: string;
 }
 
-export interface PodPlan extends Footprint {
+export interface PodPlan extends PodNeeds {
   name: string;
-  habits: Habits;
+  behaviour: Behaviour;
   /** Another scheduler's pod is bound from the start. */
   foreignOn?: string;
   user?: string;
@@ -37,9 +31,9 @@ export interface PodPlan extends Footprint {
   gang?: { members: number; soft: boolean };
 }
 
-export function clash(a: Footprint, b: Footprint): string | undefined {
+export function clash(a: PodNeeds, b: PodNeeds): string | undefined {
   if (a.hostPort && a.hostPort === b.hostPort) return `host port ${a.hostPort}`;
-  return (a.shuns && a.shuns === b.team) || (b.shuns && b.shuns === a.team) ? "anti-affinity" : undefined;
+  return (a.avoids && a.avoids === b.team) || (b.avoids && b.avoids === a.team) ? "anti-affinity" : undefined;
 }
 
 export function nodeObject({ name, milliCpus, mostPods, zone }: KubeNodePlan, cordoned: boolean): V1Node {
@@ -51,10 +45,10 @@ export function nodeObject({ name, milliCpus, mostPods, zone }: KubeNodePlan, co
 }
 
 export function podObject(plan: PodPlan): V1Pod {
-  const { name, milliCpus, zone, hostPort, team = "none", shuns, foreignOn, user = "ann", app, queue, gang } = plan;
+  const { name, milliCpus, zone, hostPort, team = "none", avoids, foreignOn, user = "ann", app, queue, gang } = plan;
   const requests = { cpu: `${milliCpus}m` };
   const nodeSelector = zone ? { zone } : undefined;
-  const terms = shuns ? [{ topologyKey: HOSTNAME, labelSelector: { matchLabels: { team: shuns } } }] : [];
+  const terms = avoids ? [{ topologyKey: HOSTNAME, labelSelector: { matchLabels: { team: avoids } } }] : [];
   const groups = [{ name: "all", minMember: gang?.members, minResource: requests, nodeSelector }];
   const annotations = {
     [`${YUNIKORN}/user.info`]: JSON.stringify({ user }),
@@ -73,7 +67,7 @@ export function podObject(plan: PodPlan): V1Pod {
       nodeName: foreignOn,
       nodeSelector,
       affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: terms } },
-      containers: [{ name: "main", args: commandFor(plan.habits), resources: { requests }, ports }],
+      containers: [{ name: "main", args: commandFor(plan.behaviour), resources: { requests }, ports }],
     },
   };
 }

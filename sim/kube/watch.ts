@@ -1,5 +1,5 @@
 import type { Watcher } from "../../src/kube/host/host.ts";
-import type { Program } from "../engine/machine.ts";
+import type { Process } from "../engine/machine.ts";
 
 /** One watch of one kind. It may fall behind, or miss changes and list again, but never shows them out of order. */
 export class Watch<Item> {
@@ -12,7 +12,7 @@ export class Watch<Item> {
   private underWay = 0;
 
   constructor(
-    readonly program: Program,
+    readonly process: Process,
     private readonly watcher: Watcher<Item>,
     private readonly all: () => Item[],
     private readonly shown: (item: Item) => void = () => {},
@@ -24,17 +24,17 @@ export class Watch<Item> {
     return this.following && this.underWay === 0;
   }
 
-  tell(item: Item, what: "changed" | "deleted"): void {
+  notify(item: Item, what: "changed" | "deleted"): void {
     if (this.following) this.deliver([item], () => this.watcher[what](item));
   }
 
   /** Loses what is on its way, and all that happens in the next while. */
   expire(forMs: number): void {
-    const { agenda } = this.program.machine.world;
+    const { clock } = this.process.machine.world;
     this.close();
     const { generation } = this;
     this.deliver([], () => this.watcher.interrupted("the watch has expired"));
-    agenda.after(forMs, this.program, () => generation === this.generation && this.list());
+    clock.after(forMs, this.process, () => generation === this.generation && this.list());
   }
 
   close(): void {
@@ -50,15 +50,15 @@ export class Watch<Item> {
   }
 
   private deliver(items: Item[], show: () => void): void {
-    const { generation, program } = this;
-    const { world } = program.machine;
-    const { agenda } = world;
+    const { generation, process } = this;
+    const { world } = process.machine;
+    const { clock } = world;
     this.underWay++;
-    this.lastArrivalMs = Math.max(this.lastArrivalMs, this.stalledUntilMs, agenda.nowMs + world.latencyMs());
-    agenda.after(this.lastArrivalMs - agenda.nowMs, program, () => {
+    this.lastArrivalMs = Math.max(this.lastArrivalMs, this.stalledUntilMs, clock.nowMs + world.latencyMs());
+    clock.after(this.lastArrivalMs - clock.nowMs, process, () => {
       if (generation !== this.generation) return;
       this.underWay--;
-      this.shownAtMs = agenda.nowMs;
+      this.shownAtMs = clock.nowMs;
       show();
       for (const item of items) this.shown(item);
     });

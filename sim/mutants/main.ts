@@ -1,7 +1,7 @@
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import { ROOT, Simulator } from "../simulator.ts";
 import type { Mutant, Patch } from "./mutant.ts";
 import { MUTANTS } from "./mutants.ts";
@@ -31,7 +31,7 @@ async function buildWith(root: string, patches: Patch[]): Promise<Simulator> {
 }
 
 /** Says where the mutant was caught, or throws. */
-async function hunt(root: string, { caughtBy, scenario, patches }: Mutant): Promise<string> {
+async function findFailure(root: string, { caughtBy, scenario, patches }: Mutant): Promise<string> {
   const simulator = await buildWith(root, patches);
   const others = new Set<string>();
   try {
@@ -39,9 +39,9 @@ async function hunt(root: string, { caughtBy, scenario, patches }: Mutant): Prom
       const failure: Failure | null = scenario
         ? await simulator.scenario(scenario)
         : (await simulator.seed(seed)).failure;
-      if (failure?.claim === caughtBy)
+      if (failure?.property === caughtBy)
         return `${caughtBy} in ${scenario ?? `seed ${seed}`}: ${failure.message.slice(0, 120)}`;
-      if (failure) others.add(failure.claim);
+      if (failure) others.add(failure.property);
     }
   } finally {
     await simulator.close();
@@ -61,7 +61,7 @@ async function work(): Promise<void> {
   for (const directory of ["src", "sim"]) cpSync(join(ROOT, directory), join(root, directory), { recursive: true });
   for (const mutant of queue) {
     try {
-      console.log(`caught  ${mutant.fault}\n        ${await hunt(root, mutant)}`);
+      console.log(`caught  ${mutant.fault}\n        ${await findFailure(root, mutant)}`);
       caught++;
     } catch (error) {
       console.log(`FAILED  ${mutant.fault}\n        ${(error as Error).message}`);

@@ -1,5 +1,5 @@
+import type { Property } from "../engine/violation.ts";
 import type { ScenarioName } from "../scenarios/all.ts";
-import type { Claim } from "../world/check.ts";
 
 export interface Patch {
   file: string;
@@ -11,7 +11,7 @@ export interface Patch {
 export interface Mutant {
   fault: string;
   /** Being caught by some other check does not count. */
-  caughtBy: Claim;
+  caughtBy: Property;
   /** Without one, the seeds are tried in turn. That suits a fault which one of the first few is sure to show. */
   scenario?: ScenarioName;
   patches: Patch[];

@@ -1,20 +1,22 @@
 import { posix } from "node:path";
 import type { Disk, OpenFile } from "../../src/agent/launcher/output/disk.ts";
-import type { World } from "../world/world.ts";
+import type { Simulation } from "../engine/simulation.ts";
 
 /** A node's disk, which is full now and then. */
 export class VirtualDisk implements Disk {
   readonly files = new Map<string, Buffer>();
+  /** Files that their tasks have made unreadable. */
+  readonly unreadable = new Set<string>();
   fullUntilMs = 0;
 
-  constructor(private readonly world: World) {}
+  constructor(private readonly world: Simulation) {}
 
   get isFull(): boolean {
-    return this.fullUntilMs > this.world.agenda.nowMs;
+    return this.fullUntilMs > this.world.clock.nowMs;
   }
 
   create(file: string): OpenFile {
-    // A file system without room for data may still have some for a name.
+    // A file system that is full may still have space for a name.
     if (this.isFull && this.world.random.chance(0.5)) throw new Error("no space left");
     this.files.set(file, Buffer.alloc(0));
     const write = (data: Buffer): number => {

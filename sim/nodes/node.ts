@@ -1,33 +1,46 @@
 import { Agent } from "../../src/agent/control/agent.ts";
 import type { AgentHost, ServerLink } from "../../src/agent/control/host.ts";
 import type { FromLauncher, JournalRecord, ToLauncher } from "../../src/agent/ipc/messages.ts";
-import type { Journal, Processes } from "../../src/agent/launcher/control/host.ts";
+import type { Journal } from "../../src/agent/launcher/control/host.ts";
 import { Launcher } from "../../src/agent/launcher/control/launcher.ts";
 import { TimeShares } from "../../src/agent/launcher/control/time-shares.ts";
-import { Captures } from "../../src/agent/launcher/output/captures.ts";
 import { type JoinProof, seedsOf } from "../../src/model/base/credentials.ts";
 import type { Cancel, Link, Peer } from "../../src/model/base/host.ts";
 import type { NodeInfo } from "../../src/model/node/node.ts";
 import type { AgentMessage, ServerMessage } from "../../src/model/wire/protocol.ts";
-import { Machine, Program } from "../engine/machine.ts";
-import { dial, type Socket } from "../engine/network.ts";
+import { Machine, Process } from "../engine/machine.ts";
+import { dial } from "../engine/network.ts";
 import type { NodePlan } from "../engine/plan.ts";
-import { Contact } from "../servers/connection-monitor.ts";
-import { agentsWith } from "../servers/server.ts";
-import type { World } from "../world/world.ts";
+import type { Simulation } from "../engine/simulation.ts";
+import { ServerConnection } from "../servers/connection.ts";
+import { agentsWith } from "../servers/endpoints.ts";
+import type { ControlPlane } from "../servers/server.ts";
+import type { Tables } from "../store/tables.ts";
 import { VirtualDisk } from "./disk.ts";
-import { fileOf, OUTPUT_DIRECTORY, OUTPUT_LIMIT_BYTES, SCRATCH, upload } from "./results.ts";
-import { Task } from "./task.ts";
+import { processesOn } from "./processes.ts";
+import { upload } from "./results.ts";
+import type { Task, TaskHost, TaskObserver } from "./task.ts";
 
 /** How long its administrator takes to start an agent again that the cluster has turned away for good. */
 const REJOIN_MS = 1000;
 
-function currentJoinSeed({ tables }: World): string | undefined {
+export interface NodeObserver extends TaskObserver {
+  /** An agent opens a connection, with its node's present secret and this token. */
+  agentConnecting?(node: Node, proof: JoinProof): void;
+  agentReceived?(node: Node, message: ServerMessage): void;
+}
+
+interface NodeWorld extends Simulation<NodeObserver>, ControlPlane {
+  readonly tables: Tables;
+  readonly nodes: ReadonlyMap<string, Node>;
+}
+
+function currentJoinSeed({ tables }: NodeWorld): string | undefined {
   return seedsOf([...tables.credentials.values()]).join;
 }
 
 /** A machine that runs the production `Agent` and `Launcher`, over virtual processes and a virtual journal. */
-export class Node {
+export class Node implements TaskHost {
   readonly name: string;
   readonly info: NodeInfo;
   readonly machine: Machine;
@@ -35,15 +48,12 @@ export class Node {
   /** What really runs here. */
   readonly tasks = new Set<Task>();
   readonly disk: VirtualDisk;
-  /** Files that their tasks have made unreadable. */
-  readonly unreadable = new Set<string>();
   /** Its journal has been cut short or refused a record, so it may not know all that it has. */
   mayHaveForgotten = false;
-  kernel: Program;
-  agent: Program | undefined;
-  launcher: { program: Program; logic: Launcher } | undefined;
-  socket: Socket<AgentMessage, ServerMessage> | undefined;
-  contact: Contact | undefined;
+  kernel: Process;
+  agent: Process | undefined;
+  launcher: { process: Process; logic: Launcher } | undefined;
+  connection: ServerConnection<AgentMessage, ServerMessage> | undefined;
   /** Its own credential, and which of the cluster's join tokens it has been given. */
   secret: string;
   joinSeed: string | undefined;
@@ -53,7 +63,7 @@ export class Node {
   private launchers = 0;
 
   constructor(
-    readonly world: World,
+    readonly world: NodeWorld,
     plan: NodePlan,
   ) {
     this.name = plan.name;
@@ -63,7 +73,7 @@ export class Node {
     this.lies = plan.lies ?? 0;
     this.machine = new Machine(world, plan.name);
     this.disk = new VirtualDisk(world);
-    this.kernel = new Program(this.machine);
+    this.kernel = new Process(this.machine);
     this.startAgent();
   }
 
@@ -83,9 +93,9 @@ export class Node {
       this.mayHaveForgotten = true;
       world.count("a crash cuts a journal short");
     }
-    world.agenda.after(downMs, null, () => {
+    world.clock.after(downMs, null, () => {
       if (!world.nodes.has(this.name)) return;
-      this.kernel = new Program(this.machine);
+      this.kernel = new Process(this.machine);
       this.startAgent();
     });
   }
@@ -97,7 +107,7 @@ export class Node {
   }
 
   powerOff(): void {
-    for (const program of [this.kernel, this.agent, this.launcher?.program]) program?.kill(true);
+    for (const process of [this.kernel, this.agent, this.launcher?.process]) process?.kill(true);
     this.tasks.clear();
   }
 
@@ -106,145 +116,113 @@ export class Node {
     return undefined;
   }
 
+  /** Whether its launcher is in touch with the present leader, and has carried out what was committed by `sinceMs`. */
+  isReachable(sinceMs: number): boolean {
+    const { world, connection, agent, launcher, machine } = this;
+    if (!connection || !agent?.alive || !launcher?.process.alive) return false;
+    if (connection.acceptedAtMs < world.database.leasedAtMs) return false;
+    const pausedUntilMs = Math.max(agent.resumesAtMs, launcher.process.resumesAtMs);
+    return connection.hasCaughtUpWith(
+      Math.max(sinceMs, world.disturbedUntilMs, pausedUntilMs, machine.isolatedUntilMs),
+    );
+  }
+
   private startAgent(): void {
     const { world, name, info } = this;
-    const program = new Program(this.machine);
+    const process = new Process(this.machine);
     const names = world.servers.map((server) => server.name);
     const servers = [...names.splice(world.random.int(0, names.length - 1)), ...names];
     const host: AgentHost = {
-      clock: program,
-      log: program,
-      dialServer: (url, peer) => this.dialServer(program, url, peer),
-      dialLauncher: (peer) => this.dialLauncher(program, peer),
-      upload: (_url, _attempt, source, watcher) => upload(this, program, source, watcher),
+      clock: process,
+      log: process,
+      dialServer: (url, peer) => this.dialServer(process, url, peer),
+      dialLauncher: (peer) => this.dialLauncher(process, peer),
+      upload: (_url, _attempt, source, watcher) => upload(this.disk, world.blobStore, process, source, watcher),
       stream(): void {},
-      probe: ({ port }, _probe, timeoutMs, done) => this.probe(program, port, timeoutMs, done),
+      probe: ({ port }, _probe, timeoutMs, done) => this.probe(process, port, timeoutMs, done),
       tunnel(): void {},
       fail: (message, dismissed) => {
         const needsOwnToken = message.includes("berth node token");
         if (!dismissed && !needsOwnToken && !/join token|another agent is connected/.test(message))
           world.fail("P3", `the agent of ${name} gave up: ${message}`);
         if (needsOwnToken) this.fetchOwnToken();
-        if (dismissed && world.cloud.instances.has(name)) return program.kill();
+        if (dismissed && world.cloud.instances.has(name)) return process.kill();
         this.renewCredentials(dismissed);
         this.crashAgent(REJOIN_MS);
       },
     };
-    this.agent = program;
-    program.after(0, () => new Agent({ name, secret: this.secret, servers, info }, host).start());
+    this.agent = process;
+    process.after(0, () => new Agent({ name, secret: this.secret, servers, info }, host).start());
   }
 
   /** As its administrator would, who may do only a part of it at the first try. */
   private renewCredentials(removed: boolean): void {
     const { world } = this;
-    const isThorough = (): boolean => world.agenda.nowMs >= world.faultsEndAtMs || world.random.chance(0.6);
+    const isThorough = (): boolean => !world.faultsAreOn || world.random.chance(0.6);
     if (removed && isThorough()) this.secret += "+";
     if (isThorough()) this.joinSeed = currentJoinSeed(world);
   }
 
   private fetchOwnToken(): void {
-    const { program, loop } = this.world.leader ?? {};
-    program?.after(0, async () => {
+    const { process, loop } = this.world.leader ?? {};
+    process?.after(0, async () => {
       const answer = await loop?.read((reader) => reader.joinSubject(this.name));
       if (answer?.ok) this.subject = answer.value;
     });
   }
 
-  private probe(agent: Program, port: number, timeoutMs: number, done: (failure: string | null) => void): Cancel {
+  private probe(agent: Process, port: number, timeoutMs: number, done: (failure: string | null) => void): Cancel {
     const health = this.listenerOn(port)?.health;
     if (health === "hung") return agent.after(timeoutMs, () => done("no answer"));
     return agent.after(1, () => done(health === "well" ? null : "connection refused"));
   }
 
-  private dialServer(program: Program, url: string, peer: Peer<ServerMessage>): ServerLink {
-    const contact = new Contact(this.world.agenda);
-    const { subject, joinSeed: seed } = this;
+  private dialServer(process: Process, url: string, peer: Peer<ServerMessage>): ServerLink {
+    const { world, subject, joinSeed: seed } = this;
     const proof: JoinProof = subject === undefined ? { token: "cluster", seed } : { token: "node", subject };
-    for (const check of this.world.checks) check.dialled?.(this, proof);
-    const socket = this.world.server(url).dial(agentsWith(proof), program, {
+    for (const observer of world.observers) observer.agentConnecting?.(this, proof);
+    this.connection = new ServerConnection(process, world.server(url), agentsWith(proof), {
       receive: (message) => {
-        contact.received(message);
-        for (const check of this.world.checks) check.told?.(this, message);
+        for (const observer of world.observers) observer.agentReceived?.(this, message);
         peer.receive(message);
       },
       closed: () => peer.closed(),
     });
-    this.socket = socket;
-    this.contact = contact;
-    return { ...contact.tap(socket), localAddress: () => this.name };
+    return Object.assign(this.connection, { localAddress: () => this.name });
   }
 
-  private dialLauncher(agent: Program, peer: Peer<FromLauncher>): Link<ToLauncher> {
-    if (!this.launcher?.program.alive) {
-      const program = new Program(this.machine);
-      const [journal, processes] = [this.journal(), this.processes(program)];
+  private dialLauncher(agent: Process, peer: Peer<FromLauncher>): Link<ToLauncher> {
+    if (!this.launcher?.process.alive) {
+      const process = new Process(this.machine);
+      const [journal, processes] = [this.journal(), processesOn(this, process)];
       const host = {
-        clock: program,
-        log: program,
+        clock: process,
+        log: process,
         journal,
         processes,
-        time: new TimeShares(program),
+        time: new TimeShares(process),
         taskDescriptors: Infinity,
-        exit: () => program.kill(),
+        exit: () => process.kill(),
       };
-      this.launcher = { program, logic: new Launcher(`${this.name}.${++this.launchers}`, host) };
+      this.launcher = { process, logic: new Launcher(`${this.name}.${++this.launchers}`, host) };
     }
-    const { program, logic } = this.launcher;
-    return dial<ToLauncher, FromLauncher>(agent, peer, program, (link) => logic.accept(link));
+    const { process, logic } = this.launcher;
+    return dial<ToLauncher, FromLauncher>(agent, peer, process, (link) => logic.accept(link));
   }
 
   private journal(): Journal {
-    const hasRoom = (): boolean => {
-      const isFull = this.disk.isFull || this.world.random.chance(this.world.hazards.journalFull);
+    const hasSpace = (): boolean => {
+      const isFull = this.disk.isFull || this.world.random.chance(this.world.faultRates.journalFull);
       this.mayHaveForgotten ||= isFull;
       return !isFull;
     };
     return {
       read: () => [...this.records],
-      append: (record) => hasRoom() && this.records.push(record) > 0,
+      append: (record) => hasSpace() && this.records.push(record) > 0,
       rewrite: (records) => {
-        if (!hasRoom()) return false;
+        if (!hasSpace()) return false;
         this.records = records;
         return true;
-      },
-    };
-  }
-
-  private processes(launcher: Program): Processes {
-    const { world, tasks, disk } = this;
-    const captures = new Captures({ disk, clock: launcher }, OUTPUT_DIRECTORY, OUTPUT_LIMIT_BYTES);
-    return {
-      enforcesMemory: true,
-      killLeftovers(gone): void {
-        if (tasks.size > 0) world.count("a new launcher kills what the last one left");
-        for (const task of tasks) task.signal("SIGKILL");
-        const look = (): unknown => launcher.after(5, tasks.size === 0 ? gone : look);
-        look();
-      },
-      start: (launch, { ended }) => {
-        const capture = captures.open(launch.order.attempt);
-        const task = new Task(this, launch, { launcher, capture }, (end) =>
-          world.agenda.after(0, launcher, () => ended(end)),
-        );
-        tasks.add(task);
-        world.note(this.name, () => `attempt ${launch.order.attempt} starts`);
-        for (const check of world.checks) check.started?.(task);
-        return task;
-      },
-      awaited: (attempt) => captures.find(attempt)?.pace.renew(),
-      killSession(): void {},
-      inContact: () => captures.contact.heard(),
-      salvage: (attempt) => captures.salvage(attempt),
-      discard(attempt): void {
-        for (const check of world.checks) check.discarded?.(attempt);
-        captures.discard(attempt);
-        disk.remove(fileOf(attempt));
-      },
-      retain(exits): void {
-        captures.retain(exits);
-        const wanted = exits.map(({ attempt }) => fileOf(attempt));
-        for (const name of disk.list(SCRATCH))
-          if (!wanted.includes(`${SCRATCH}/${name}`)) disk.remove(`${SCRATCH}/${name}`);
       },
     };
   }

@@ -4,8 +4,10 @@ import { type Capture, STREAMS } from "../../src/agent/launcher/output/capture.t
 import type { Cancel } from "../../src/model/base/host.ts";
 import type { AttemptId } from "../../src/model/base/ids.ts";
 import type { OutputStream } from "../../src/model/wire/protocol.ts";
-import type { Program } from "../engine/machine.ts";
-import type { Node } from "./node.ts";
+import type { Process } from "../engine/machine.ts";
+import type { Simulation } from "../engine/simulation.ts";
+import type { BlobStore } from "../store/blobs.ts";
+import type { VirtualDisk } from "./disk.ts";
 
 /** What tasks write, and how it leaves their nodes. */
 
@@ -39,23 +41,24 @@ export class Results {
   private share = 0;
 
   constructor(
-    private readonly node: Node,
-    private readonly launcher: Program,
+    private readonly world: Simulation,
+    private readonly disk: VirtualDisk,
+    private readonly launcher: Process,
     private readonly capture: Capture,
     private readonly attempt: AttemptId,
     answer: Buffer | null,
   ) {
-    const { random, hazards } = node.world;
+    const { random, faultRates } = world;
     const text = (): Buffer => {
-      const bytes = random.chance(hazards.chatter) ? random.oneOf(100, 100, 20_000, 20_000, 40_000, 100_000) : 0;
+      const bytes = random.chance(faultRates.taskWrites) ? random.oneOf(100, 100, 20_000, 20_000, 40_000, 100_000) : 0;
       return TEXT.subarray(attempt % 1000, (attempt % 1000) + bytes);
     };
     this.toWrite = { stdout: answer ?? text(), stderr: random.chance(0.3) ? text() : Buffer.alloc(0) };
-    if (!answer && random.chance(hazards.chatter / 2)) this.file = Buffer.from(`the model of attempt ${attempt}`);
+    if (!answer && random.chance(faultRates.taskWrites / 2)) this.file = Buffer.from(`the model of attempt ${attempt}`);
     if (this.toWrite.stdout.length + this.toWrite.stderr.length === 0) return;
     capture.hold = (held) => {
       this.held = held;
-      if (held) node.world.count("a task waits for its reader");
+      if (held) world.count("a task waits for its reader");
       else launcher.after(0, () => this.flow());
     };
     launcher.after(random.int(0, 50), () => this.inspect());
@@ -71,8 +74,7 @@ export class Results {
 
   /** For when its processes are gone. */
   seal(): Outputs & Packed {
-    const { disk, world } = this.node;
-    const { attempt, file } = this;
+    const { attempt, file, disk, world } = this;
     this.over = true;
     if (!this.launcher.alive) return { stdout: null, stderr: null };
     if (!file) return this.capture.seal();
@@ -80,14 +82,14 @@ export class Results {
     disk.files.set(path, file);
     if (!disk.isFull && world.random.chance(0.5))
       return { ...this.capture.seal(), packed: { [FILE_NAME]: { bytes, pieces: [{ file: path, bytes }] } } };
-    if (world.random.chance(0.3)) this.node.unreadable.add(path);
+    if (world.random.chance(0.3)) disk.unreadable.add(path);
     const spot = { directory: path, name: "", vouched: false };
     return { ...this.capture.seal(), inPlace: { [FILE_NAME]: { spot, account: null, bytes, settledMs: 0 } } };
   }
 
   private inspect(): void {
     if (this.over) return;
-    this.share = Math.min(1, this.share + this.node.world.random.next() / 2);
+    this.share = Math.min(1, this.share + this.world.random.next() / 2);
     this.flow();
     this.capture.persist();
     this.capture.trim();
@@ -108,8 +110,7 @@ export class Results {
 
   /** A slow reader that keeps reading, and so must meet no gap but those of a full disk. */
   private read(positions: Record<OutputStream, number>): void {
-    const { capture, launcher, attempt } = this;
-    const { world } = this.node;
+    const { capture, launcher, attempt, world } = this;
     launcher.after(world.random.int(20, 200), () => {
       capture.pace.renew();
       for (const stream of this.over ? [] : STREAMS) {
@@ -130,13 +131,19 @@ export class Results {
 }
 
 /** An agent's `upload`. */
-export function upload(node: Node, agent: Program, source: Source, { done }: UploadWatcher): Cancel {
+export function upload(
+  disk: VirtualDisk,
+  blobStore: BlobStore,
+  agent: Process,
+  source: Source,
+  { done }: UploadWatcher,
+): Cancel {
   const files = "spot" in source ? [source.spot.directory] : source.pieces.map(({ file }) => file);
-  const content = Buffer.concat(files.flatMap((file) => node.disk.files.get(file) ?? []));
+  const content = Buffer.concat(files.flatMap((file) => disk.files.get(file) ?? []));
   if (content.length !== source.bytes) return agent.after(1, () => done({ outcome: "lost", cause: "it is gone" }));
-  if (files.some((file) => node.unreadable.has(file)))
+  if (files.some((file) => disk.unreadable.has(file)))
     return agent.after(1, () => done({ outcome: "left", cause: "it cannot be read" }));
-  return node.world.blobStore.put(agent, content, (answer) =>
+  return blobStore.put(agent, content, (answer) =>
     done(typeof answer === "string" ? { outcome: "uploading", cause: answer } : { outcome: "stored", stored: answer }),
   );
 }

@@ -6,18 +6,19 @@ import { isServing, liveWhere } from "../checks/accounting.ts";
 import { checkReasons } from "../checks/p3-progress.ts";
 import { unreported, unsettledPod } from "../checks/pod-progress.ts";
 import { compareWithLeader } from "../checks/reload.ts";
-import { HOSTS_FLEET, NO_HAZARDS } from "../engine/plan.ts";
+import { HOSTS_FLEET, NO_FAULTS } from "../engine/plan.ts";
+import { Violation } from "../engine/violation.ts";
 import { historyOf } from "../store/history.ts";
 import { restoreAccess } from "../workload/access.ts";
 import { hostsOf, listHosts } from "../workload/fleets.ts";
-import { OPEN_QUEUES } from "../workload/queues.ts";
+import { UNLIMITED_QUEUES } from "../workload/queues.ts";
 import { collectLeftResults } from "../workload/results.ts";
-import { mendService } from "../workload/services.ts";
+import { repairService } from "../workload/services.ts";
 import { restoreUsers } from "../workload/users.ts";
-import { ADMIN, Violation, type World } from "../world/world.ts";
+import { ADMIN, type World } from "../world/world.ts";
 
 /** Far longer than any workload needs, even through its narrowest quota. */
-const PATIENCE_MS = 300_000;
+const DRAIN_TIMEOUT_MS = 300_000;
 const LOOK_EVERY_MS = 250;
 
 /** Asks the leader, as often as it takes to get an answer. */
@@ -33,16 +34,16 @@ async function read<T>(world: World, query: (reader: Reader) => T): Promise<T> {
 }
 
 /** Waits until nothing is `lacking`, which says what still is. */
-async function settle(world: World, lacking: () => Promise<string | undefined> | string | undefined): Promise<void> {
-  const untilMs = world.agenda.nowMs + PATIENCE_MS;
-  for (let what = await lacking(); what; what = await lacking()) {
-    if (world.agenda.nowMs > untilMs) throw new Violation("P3", `long after the last fault, ${what}`);
+async function waitFor(world: World, pending: () => Promise<string | undefined> | string | undefined): Promise<void> {
+  const untilMs = world.clock.nowMs + DRAIN_TIMEOUT_MS;
+  for (let what = await pending(); what; what = await pending()) {
+    if (world.clock.nowMs > untilMs) throw new Violation("P3", `long after the last fault, ${what}`);
     await world.run(LOOK_EVERY_MS);
   }
 }
 
 /** Does what people would after a bad day: resumes, mends, enables, opens, undrains, and cancels schedules and distant reservations. */
-function tidy(world: World): string | undefined {
+function clearObstacles(world: World): string | undefined {
   const { tables } = world;
   const admin = world.client(ADMIN);
   const soonMs = (tables.counters?.nowMs ?? 0) + 10_000;
@@ -50,11 +51,11 @@ function tidy(world: World): string | undefined {
   for (const job of tables.liveJobs.values()) {
     if (job.suspended || job.workflow?.paused) admin.send({ type: "resume", job: job.id });
     if (job.schedule) admin.send({ type: "cancel", jobs: [job.id], tasks: null });
-    mendService(world, job);
+    repairService(world, job);
   }
   // The store does not show a pod that a queue has refused, so no queue is left with cause to.
-  if (world.kubernetes && JSON.stringify(tables.queues?.config) !== JSON.stringify(OPEN_QUEUES))
-    admin.send({ type: "applyQueues", config: OPEN_QUEUES });
+  if (world.kubernetes && JSON.stringify(tables.queues?.config) !== JSON.stringify(UNLIMITED_QUEUES))
+    admin.send({ type: "applyQueues", config: UNLIMITED_QUEUES });
   collectLeftResults(world);
   restoreUsers(world);
   restoreAccess(world);
@@ -105,8 +106,8 @@ function activity({ tables, nodes, leader }: World): string | undefined {
 
 async function stillBusy(world: World): Promise<string | undefined> {
   const { tables, plan, kubernetes } = world;
-  const untidy = tidy(world) ?? activity(world) ?? (kubernetes && unsettledPod(kubernetes));
-  if (untidy) return untidy;
+  const pending = clearObstacles(world) ?? activity(world) ?? (kubernetes && unsettledPod(world, kubernetes));
+  if (pending) return pending;
   const { counters } = tables;
   const [nodes, whys] = await read(
     world,
@@ -133,7 +134,7 @@ function stillLive(world: World): string | undefined {
   for (const pod of [...(kubernetes?.pods.values() ?? [])]) kubernetes?.delete(pod);
   const app = [...apps.values()].find(({ state }) => state !== "completed");
   if (live) return `job ${live} outlives its cancel`;
-  return app ? `the application ${app.id} is ${app.state}` : kubernetes && unreported(kubernetes);
+  return app ? `the application ${app.id} is ${app.state}` : kubernetes && unreported(world, kubernetes);
 }
 
 async function checkIdle(world: World): Promise<void> {
@@ -152,17 +153,15 @@ async function checkIdle(world: World): Promise<void> {
 
 /** How every run ends. Faults stop; all that can run must; the rest is cancelled; usage is zero; the audit passes. */
 export async function finish(world: World): Promise<void> {
-  world.hazards = NO_HAZARDS;
+  world.faultRates = NO_FAULTS;
   world.note("fault", "no more from here on");
-  await world.run(
-    Math.max(world.disturbedUntilMs, world.nodesDisturbedUntilMs, world.agenda.nowMs) - world.agenda.nowMs,
-  );
-  await settle(world, () => stillBusy(world));
-  await settle(world, () => stillLive(world));
-  await settle(world, () => {
+  await world.run(Math.max(world.disturbedUntilMs, world.nodesDisturbedUntilMs, world.clock.nowMs) - world.clock.nowMs);
+  await waitFor(world, () => stillBusy(world));
+  await waitFor(world, () => stillLive(world));
+  await waitFor(world, () => {
     // What was cancelled just now may have left files too.
     if (world.callsOpen === 0) collectLeftResults(world);
-    return world.checks.map((check) => check.outstanding?.()).find(Boolean);
+    return world.observers.map((check) => check.outstanding?.()).find(Boolean);
   });
   await checkIdle(world);
   const [violation] = (await audit(historyOf(world.tables))).violations;

@@ -1,5 +1,5 @@
 import type { Situation } from "../engine/situations.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import { cancelChurn } from "./cancel-churn.ts";
 import { catchingUp } from "./catching-up.ts";
 import { clockChanges } from "./clock-changes.ts";
@@ -10,7 +10,7 @@ import { lingeringWorkflow } from "./lingering-workflow.ts";
 import { oneClientTakesEverySlot } from "./one-client.ts";
 import { piledReplicas } from "./piled-replicas.ts";
 import { CHURN_REACHES, podChurn } from "./pod-churn.ts";
-import { CORNERS, type CornerName, playCorner } from "./rare-cases.ts";
+import { playCorner, RARE_CASES, type RareCaseName } from "./rare-cases.ts";
 import { reservationRace } from "./reservation-race.ts";
 import { reusedApplicationId } from "./reused-application-id.ts";
 
@@ -30,17 +30,19 @@ const SCENARIOS = {
   "two-schedulers-and-a-reservation": reservationRace,
 };
 
-export type ScenarioName = keyof typeof SCENARIOS | CornerName;
-export const SCENARIO_NAMES = Object.keys({ ...SCENARIOS, ...CORNERS }) as ScenarioName[];
+export type ScenarioName = keyof typeof SCENARIOS | RareCaseName;
+export const SCENARIO_NAMES = Object.keys({ ...SCENARIOS, ...RARE_CASES }) as ScenarioName[];
 
 /** A scenario that fails unless it reaches this situation, if there is one. */
 export function scenarioFor(situation: Situation): ScenarioName | undefined {
   if (CHURN_REACHES.includes(situation)) return "pod-churn";
   if (EXTENSION_REACHES.includes(situation)) return "limit-changed-before-a-window";
-  const [name] = Object.entries(CORNERS).find(([, { reaches }]) => reaches.some((each) => each === situation)) ?? [];
-  return name as CornerName | undefined;
+  const [name] = Object.entries(RARE_CASES).find(([, { reaches }]) => reaches.some((each) => each === situation)) ?? [];
+  return name as RareCaseName | undefined;
 }
 
 export function runScenario(name: ScenarioName): Promise<Failure | null> {
-  return name in CORNERS ? playCorner(CORNERS[name as CornerName]) : SCENARIOS[name as keyof typeof SCENARIOS]();
+  return name in RARE_CASES
+    ? playCorner(RARE_CASES[name as RareCaseName])
+    : SCENARIOS[name as keyof typeof SCENARIOS]();
 }

@@ -1,6 +1,6 @@
-import { calmPlan, nodePlan } from "../engine/plan.ts";
+import { faultlessPlan, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import type { World } from "../world/world.ts";
 import { accepted, expect, sweep } from "./scenario.ts";
 
@@ -16,7 +16,7 @@ export function cancelChurn(): Promise<Failure | null> {
   return sweep(
     [1, 2, 3].flatMap((servers) => [1, 5].map((latencyMs) => ({ servers, latencyMs }))),
     (variant) => {
-      const plan = calmPlan([nodePlan("n1", 2), nodePlan("n2", 2)], variant);
+      const plan = faultlessPlan([nodePlan("n1", 2), nodePlan("n2", 2)], variant);
       return { ...plan, settings: { ...plan.settings, appLingerMs: 20, leaseMs: 1000 } };
     },
     ["cancelled before, during and after its run"],

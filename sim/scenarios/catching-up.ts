@@ -1,8 +1,8 @@
 import type { JobRecord } from "../../src/model/records/job.ts";
 import type { WorkflowSpec } from "../../src/model/workflow/spec.ts";
-import { calmPlan, nodePlan, type Plan } from "../engine/plan.ts";
+import { faultlessPlan, nodePlan, type Plan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import { ADMIN, type World } from "../world/world.ts";
 import { accepted, replyTo, sweep } from "./scenario.ts";
 
@@ -46,7 +46,7 @@ const CAUSES = {
 };
 
 function plan(): Plan {
-  const calm = calmPlan([nodePlan("n1", 1)], { servers: 2, latencyMs: 1 });
+  const calm = faultlessPlan([nodePlan("n1", 1)], { servers: 2, latencyMs: 1 });
   return { ...calm, settings: { ...calm.settings, fuelPerMs: FUEL_PER_MS, leaseMs: 1000 } };
 }
 

@@ -1,7 +1,7 @@
 import { CLOCK_CHANGES, ZONE } from "../engine/calendar.ts";
-import { calmPlan, HOUR_MS, nodePlan } from "../engine/plan.ts";
+import { faultlessPlan, HOUR_MS, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import { accepted, expect, sweep } from "./scenario.ts";
 
 const LEAD_MS = 5000;
@@ -13,7 +13,7 @@ export function clockChanges(): Promise<Failure | null> {
   );
   return sweep(
     variants,
-    ({ changeMs }) => calmPlan([nodePlan("n1", 2)], { servers: 2, beginningMs: changeMs - HOUR_MS - LEAD_MS }),
+    ({ changeMs }) => faultlessPlan([nodePlan("n1", 2)], { servers: 2, beginningMs: changeMs - HOUR_MS - LEAD_MS }),
     [],
     async (world, { changeMs, outage }) => {
       const apply = (name: string, pattern: string): ReturnType<typeof accepted> => {

@@ -1,6 +1,6 @@
-import { calmPlan, DAY_MS, nodePlan } from "../engine/plan.ts";
+import { DAY_MS, faultlessPlan, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import type { Server } from "../servers/server.ts";
 import type { World } from "../world/world.ts";
 import { accepted, expect, sweep } from "./scenario.ts";
@@ -15,7 +15,7 @@ function jumpBriefly({ servers }: World, forMs: number): void {
 }
 
 /** What happens to the clocks. Each says whether tomorrow has come by the end. */
-const MISHAPS = {
+const CLOCK_FAULTS = {
   async "a brief jump"(world): Promise<boolean> {
     jumpBriefly(world, 5000);
     return false;
@@ -67,22 +67,22 @@ const MISHAPS = {
 /** A job has ended and another is to start tomorrow, when the servers' clocks go 40 days ahead. */
 export function clockJumps(): Promise<Failure | null> {
   return sweep(
-    Object.keys(MISHAPS) as (keyof typeof MISHAPS)[],
-    () => calmPlan([nodePlan("n1", 2)], { servers: 2 }),
+    Object.keys(CLOCK_FAULTS) as (keyof typeof CLOCK_FAULTS)[],
+    () => faultlessPlan([nodePlan("n1", 2)], { servers: 2 }),
     [],
-    async (world, mishap) => {
+    async (world, fault) => {
       const command = commandFor({ runMs: 10 });
       const startAt = new Date(world.trueTimeMs + DAY_MS).toISOString();
       const ended = await accepted(world, world.client("ann").submit({ command }));
       const tomorrows = await accepted(world, world.client("ann").submit({ command, startAt }));
       await world.run(1000);
 
-      const isTomorrow = await MISHAPS[mishap](world);
+      const isTomorrow = await CLOCK_FAULTS[fault](world);
       await world.run(AFTERMATH_MS);
       expect(ended() !== undefined, "the history is kept");
       expect((tomorrows().state === "succeeded") === isTomorrow, `tomorrow's job is not ${tomorrows().state}`);
-      const { loop, program } = world.leader as Server;
-      expect(loop?.nowMs() === program.wallMs(), "cluster time is the clock's");
+      const { loop, process } = world.leader as Server;
+      expect(loop?.nowMs() === process.wallMs(), "cluster time is the clock's");
       if (!isTomorrow) world.client("ann").send({ type: "cancel", jobs: [tomorrows().id], tasks: null });
     },
   );

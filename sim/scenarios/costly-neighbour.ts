@@ -1,8 +1,8 @@
 import { FUEL_PER_MS } from "../../src/model/base/fuel.ts";
 import type { WorkflowSpec } from "../../src/model/workflow/spec.ts";
-import { calmPlan, nodePlan, type Plan } from "../engine/plan.ts";
+import { faultlessPlan, nodePlan, type Plan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import type { World } from "../world/world.ts";
 import { accepted, replyTo, sweep } from "./scenario.ts";
 
@@ -19,13 +19,13 @@ const workflow: WorkflowSpec = {
 };
 
 function plan(servers: number): Plan {
-  const calm = calmPlan([nodePlan("n1", 2)], { servers, latencyMs: 1 });
+  const calm = faultlessPlan([nodePlan("n1", 2)], { servers, latencyMs: 1 });
   return { ...calm, settings: { ...calm.settings, fuelPerMs: FUEL_PER_MS } };
 }
 
-async function story(world: World): Promise<string> {
+async function script(world: World): Promise<string> {
   await accepted(world, world.client("bob").submit(run));
-  world.checks.push({
+  world.observers.push({
     committed({ commit: { steps } }): void {
       if (steps.length > MOST_STEPS_IN_COMMIT) world.fail("P12", `one batch works on ${steps.length} of ann's steps`);
     },
@@ -39,5 +39,5 @@ async function story(world: World): Promise<string> {
 
 /** While someone else is about, a large workflow is worked off in short turns, and still comes to its end. */
 export function costlyNeighbour(): Promise<Failure | null> {
-  return sweep([1, 2], plan, ["bob is served meanwhile"], story);
+  return sweep([1, 2], plan, ["bob is served meanwhile"], script);
 }

@@ -1,7 +1,7 @@
-import { calmPlan, nodePlan } from "../engine/plan.ts";
+import { faultlessPlan, nodePlan } from "../engine/plan.ts";
 import type { Situation } from "../engine/situations.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import type { World } from "../world/world.ts";
 import { accepted, expect, reserveHost, sweep } from "./scenario.ts";
 
@@ -20,7 +20,7 @@ export const EXTENSION_REACHES: Situation[] = [
   "a task is warned of its time limit",
 ];
 
-async function story(world: World, { limitMs, away }: Variant): Promise<void> {
+async function script(world: World, { limitMs, away }: Variant): Promise<void> {
   const client = world.client("ann");
   await reserveHost(world, "n1", WINDOW_AFTER_MS);
   const warning = { signal: "SIGUSR1", leadMs: 500 } as const;
@@ -39,6 +39,11 @@ export function extension(): Promise<Failure | null> {
   const variants = [FIRST_LIMIT_MS, 4000, 8000, 12_000].flatMap((limitMs) =>
     (["nothing", "the agent", "the leader"] as const).map((away): Variant => ({ limitMs, away })),
   );
-  const settings = { ...calmPlan([]).settings, leaseMs: 1000 };
-  return sweep(variants, () => calmPlan([nodePlan("n1", 1)], { latencyMs: 2, settings }), EXTENSION_REACHES, story);
+  const settings = { ...faultlessPlan([]).settings, leaseMs: 1000 };
+  return sweep(
+    variants,
+    () => faultlessPlan([nodePlan("n1", 1)], { latencyMs: 2, settings }),
+    EXTENSION_REACHES,
+    script,
+  );
 }

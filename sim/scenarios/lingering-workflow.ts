@@ -1,7 +1,7 @@
 import type { WorkflowSpec } from "../../src/model/workflow/spec.ts";
-import { calmPlan, nodePlan } from "../engine/plan.ts";
+import { faultlessPlan, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import { accepted, expect, sweep } from "./scenario.ts";
 
 const LINGER_MS = 3000;
@@ -23,10 +23,10 @@ export function lingeringWorkflow(): Promise<Failure | null> {
     { offsetMs, latencyMs: 0, downMs: 500 },
     { offsetMs, latencyMs: 0, downMs: 2 * LINGER_MS },
   ]);
-  const settings = { ...calmPlan([]).settings, leaseMs: 1000, appLingerMs: LINGER_MS };
+  const settings = { ...faultlessPlan([]).settings, leaseMs: 1000, appLingerMs: LINGER_MS };
   return sweep(
     variants,
-    ({ latencyMs }) => calmPlan([nodePlan("n1", 1)], { latencyMs, settings }),
+    ({ latencyMs }) => faultlessPlan([nodePlan("n1", 1)], { latencyMs, settings }),
     ["revived", "new generation"],
     async (world, { offsetMs, downMs }) => {
       const { tables } = world;

@@ -1,6 +1,6 @@
-import { calmPlan, nodePlan } from "../engine/plan.ts";
+import { faultlessPlan, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import type { World } from "../world/world.ts";
 import { accepted, expect, replyTo, sweep } from "./scenario.ts";
 
@@ -21,7 +21,7 @@ async function usersOnNewNode(world: World, name: string, slots: number): Promis
 export function oneClientTakesEverySlot(): Promise<Failure | null> {
   return sweep(
     [1, 3],
-    (servers) => calmPlan([], { servers, latencyMs: 2 }),
+    (servers) => faultlessPlan([], { servers, latencyMs: 2 }),
     ["shared"],
     async (world) => {
       await accepted(world, world.client("ann").submit({ command, array: "1-6" }));

@@ -1,7 +1,7 @@
 import type { Blocks } from "../../src/model/fleet/spec.ts";
-import { calmPlan, HOSTS_FLEET, nodePlan } from "../engine/plan.ts";
+import { faultlessPlan, HOSTS_FLEET, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import { INSTANCE_CPUS } from "../servers/cloud.ts";
 import { ELASTIC_FLEET, elasticSpec } from "../workload/fleets.ts";
 import { ADMIN, type World } from "../world/world.ts";
@@ -24,7 +24,7 @@ async function makeIdleInstances(world: World, blocks: Blocks): Promise<void> {
   await world.until("the instances have been used once", () => job().state === "succeeded");
 }
 
-async function story(world: World, { on, blocks, failover }: Variant): Promise<string> {
+async function script(world: World, { on, blocks, failover }: Variant): Promise<string> {
   if (on === "idle instances") await makeIdleInstances(world, blocks);
   const service = { port: blocks === 1 ? 8000 : ("auto" as const), replicas: { min: REPLICAS, max: REPLICAS } };
   const spec = { name: "web", cpus: on === "hosts" ? 4 : INSTANCE_CPUS, command: commandFor({ runMs: 50 }), service };
@@ -52,9 +52,9 @@ export function piledReplicas(): Promise<Failure | null> {
     variants,
     ({ on, blocks, servers }) => {
       const hosts = ["a", "b", "c", "d"].map((name) => nodePlan(`host-${name}`, 4, { blocks, fleet: HOSTS_FLEET }));
-      return calmPlan(on === "hosts" ? hosts : [], { servers, latencyMs: 2 });
+      return faultlessPlan(on === "hosts" ? hosts : [], { servers, latencyMs: 2 });
     },
     ["hosts", "idle instances"],
-    story,
+    script,
   );
 }

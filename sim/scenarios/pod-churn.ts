@@ -1,9 +1,9 @@
-import { calmPlan, NO_HAZARDS } from "../engine/plan.ts";
+import { faultlessPlan, NO_FAULTS } from "../engine/plan.ts";
 import type { Situation } from "../engine/situations.ts";
-import { KUBE_FAULTS, type KubeFault, strikeKubernetes } from "../faults/kube.ts";
+import { injectKubeFault, KUBE_FAULTS, type KubeFault } from "../faults/kube.ts";
 import type { Kubernetes } from "../kube/kubernetes.ts";
 import type { PodPlan } from "../kube/objects.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import { ADMIN, type World } from "../world/world.ts";
 import { sweep } from "./scenario.ts";
 
@@ -20,23 +20,23 @@ export const CHURN_REACHES: Situation[] = [
 ];
 
 function podNamed(name: string, changes: Partial<PodPlan> = {}): PodPlan {
-  return { name, app: "churn", milliCpus: 1000, habits: { runMs: 100 }, ...changes };
+  return { name, app: "churn", milliCpus: 1000, behaviour: { runMs: 100 }, ...changes };
 }
 
-async function story(world: World, fault: KubeFault | "the leader is killed" | null): Promise<void> {
+async function script(world: World, fault: KubeFault | "the leader is killed" | null): Promise<void> {
   const { random, plan } = world;
   const kubernetes = world.kubernetes as Kubernetes;
-  kubernetes.submit(podNamed("theirs", { foreignOn: "k1", habits: { runMs: 8000 } }));
+  kubernetes.submit(podNamed("theirs", { foreignOn: "k1", behaviour: { runMs: 8000 } }));
   await world.run(1500);
   for (let round = 0; round < ROUNDS; round++) {
-    // In the run without restarts no pod is deleted either, so that nothing else gives back the room of a refused one.
+    // In the run without restarts no pod is deleted either, so that nothing else frees the resources of a refused one.
     const pod = podNamed(`p${fault ? random.int(1, 8) : round}`);
     const namesake = kubernetes.pods.get(pod.name);
     if (namesake) kubernetes.delete(namesake);
     kubernetes.submit(pod);
     const forMs = round === ROUNDS - 10 ? plan.settings.nodeTimeoutMs + 500 : 200;
     if (round % 20 === 10 && fault === "the leader is killed") world.leader?.crash(forMs);
-    else if (round % 20 === 10 && fault) strikeKubernetes(kubernetes, fault as KubeFault, forMs);
+    else if (round % 20 === 10 && fault) injectKubeFault(world, fault as KubeFault, forMs);
     if (round % 20 === 5 && fault) {
       world.client(ADMIN).send({ type: "drainNode", node: "k2", force: true });
       await world.until("the drain is answered", () => world.callsOpen === 0);
@@ -44,7 +44,7 @@ async function story(world: World, fault: KubeFault | "the leader is killed" | n
     }
     await world.run(random.oneOf(0, 1, 5, 30, 100));
   }
-  world.hazards = NO_HAZARDS;
+  world.faultRates = NO_FAULTS;
   // They can be bound only if every deleted pod has given back what it held.
   const gang = { members: NODES.length, soft: false };
   const everything = NODES.map(({ name, milliCpus }) => podNamed(`all-${name}`, { app: "last", milliCpus, gang }));
@@ -58,12 +58,12 @@ async function story(world: World, fault: KubeFault | "the leader is killed" | n
 
 /** Pods of one application are made and deleted at every stage, under few names, with each kind of fault in between. */
 export function podChurn(): Promise<Failure | null> {
-  const settings = { ...calmPlan([]).settings, appLingerMs: 20, leaseMs: 1000, nodeTimeoutMs: 3000 };
-  const hazards = { ...NO_HAZARDS, kubeFails: 0.3 };
+  const settings = { ...faultlessPlan([]).settings, appLingerMs: 20, leaseMs: 1000, nodeTimeoutMs: 3000 };
+  const faultRates = { ...NO_FAULTS, kubeFails: 0.3 };
   return sweep(
     [null, ...KUBE_FAULTS, "the leader is killed" as const],
-    () => calmPlan([], { kubeNodes: NODES, latencyMs: 3, settings, hazards }),
+    () => faultlessPlan([], { kubeNodes: NODES, latencyMs: 3, settings, faultRates }),
     CHURN_REACHES,
-    story,
+    script,
   );
 }

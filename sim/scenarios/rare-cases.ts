@@ -1,24 +1,24 @@
 import type { JobSpec } from "../../src/model/job/spec.ts";
 import { isServing } from "../checks/accounting.ts";
-import { calmPlan, NO_HAZARDS, type NodePlan, nodePlan, type Plan } from "../engine/plan.ts";
+import { faultlessPlan, NO_FAULTS, type NodePlan, nodePlan, type Plan } from "../engine/plan.ts";
 import type { Situation } from "../engine/situations.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import { ELASTIC_FLEET, elasticSpec } from "../workload/fleets.ts";
 import { ADMIN, type World } from "../world/world.ts";
 import { accepted, replyTo, reserveHost, sweep } from "./scenario.ts";
 
 /** A short way to situations that few seeds come to. The checks are those of any run. */
-interface Corner {
+interface RareCase {
   reaches: Situation[];
   nodes: NodePlan[];
   plan?: Partial<Plan>;
   /** How many times it is played, if it takes some luck. */
   turns?: number;
-  story(world: World): Promise<unknown>;
+  script(world: World): Promise<unknown>;
 }
 
-const SETTINGS = { ...calmPlan([]).settings, leaseMs: 1000, nodeTimeoutMs: 3000 };
+const SETTINGS = { ...faultlessPlan([]).settings, leaseMs: 1000, nodeTimeoutMs: 3000 };
 
 function small(count: number): NodePlan[] {
   return Array.from({ length: count }, (_, at) => nodePlan(`n${at + 1}`, 1));
@@ -39,13 +39,13 @@ function nodeOfAttempt({ tables }: World): string {
   return [...tables.liveAttempts.values()][0]?.node ?? "";
 }
 
-export const CORNERS = {
+export const RARE_CASES = {
   "leader-asleep": {
     reaches: ["a deposed leader's commit is fenced", "another server takes over"],
     nodes: small(1),
     plan: { servers: 2 },
     turns: 4,
-    async story(world): Promise<void> {
+    async script(world): Promise<void> {
       const { inputs } = world;
       world.client("ann").submit({ command: commandFor({ runMs: 10 }) });
       await world.until("the leader has the request", () => world.inputs > inputs);
@@ -56,17 +56,17 @@ export const CORNERS = {
   "node-cut-off": {
     reaches: ["a task runs twice at once, once out of sight", "a lost node returns with stale work"],
     nodes: small(2),
-    async story(world): Promise<void> {
+    async script(world): Promise<void> {
       await start(world, 12_000);
       const machine = world.nodes.get(nodeOfAttempt(world))?.machine;
-      world.nodesDisturbedUntilMs = world.agenda.nowMs + 4000;
+      world.nodesDisturbedUntilMs = world.clock.nowMs + 4000;
       if (machine) machine.isolatedUntilMs = world.nodesDisturbedUntilMs;
     },
   },
   "window-over-running-work": {
     reaches: ["work is cleared for a window", "an open window is checked on real processes"],
     nodes: small(1),
-    async story(world): Promise<void> {
+    async script(world): Promise<void> {
       await start(world, 12_000, { stopGraceMs: 100 });
       await reserveHost(world, "n1", 2000);
     },
@@ -74,7 +74,7 @@ export const CORNERS = {
   "replica-in-the-way": {
     reaches: ["a replica moves ahead of a drain", "a replica moves ahead of a reservation"],
     nodes: small(2),
-    async story(world): Promise<void> {
+    async script(world): Promise<void> {
       await start(world, 10, { name: "web", stopGraceMs: 100, service: { port: "auto" } });
       await world.until("it is ready", () => [...world.tables.liveAttempts.values()].some(isServing));
       const node = nodeOfAttempt(world);
@@ -87,7 +87,7 @@ export const CORNERS = {
   "idle-instance-reserved": {
     reaches: ["an idle instance is given up"],
     nodes: [],
-    async story(world): Promise<void> {
+    async script(world): Promise<void> {
       await applyFleet(world, { target: 1, idleMs: 1000 });
       await world.until("the instance has joined", () => world.tables.nodes.size > 0);
       await reserveHost(world, [...world.nodes.keys()].join(), 500);
@@ -96,7 +96,7 @@ export const CORNERS = {
   "instance-gone-dark": {
     reaches: ["a lost instance is given up"],
     nodes: [],
-    async story(world): Promise<void> {
+    async script(world): Promise<void> {
       await applyFleet(world, { min: 1, target: 1 });
       await start(world, 500);
       world.nodes.get(nodeOfAttempt(world))?.powerOff();
@@ -106,9 +106,9 @@ export const CORNERS = {
   "provider-in-trouble": {
     reaches: ["an instance that nothing claims is destroyed", "a leader is replaced before it has made an instance"],
     nodes: [],
-    plan: { hazards: { ...NO_HAZARDS, providerFails: 0.5 } },
+    plan: { faultRates: { ...NO_FAULTS, providerFails: 0.5 } },
     turns: 12,
-    async story(world): Promise<void> {
+    async script(world): Promise<void> {
       await applyFleet(world, { min: 4, target: 4 });
       await world.run(world.random.oneOf(0, 6000));
       world.disturb(100, "the leader is killed");
@@ -119,13 +119,13 @@ export const CORNERS = {
     reaches: ["unchecked results are reopened", "a lying node is outvoted"],
     nodes: [{ ...nodePlan("liar", 2), lies: 1 }, ...small(2)],
     turns: 4,
-    story: (world) => start(world, 50, { array: "1-24", verify: 2, verifyShare: 0.2 }),
+    script: (world) => start(world, 50, { array: "1-24", verify: 2, verifyShare: 0.2 }),
   },
   "liars-in-concert": {
     reaches: ["liars outvote an honest node", "a dependant waits for a verified job"],
     nodes: small(3).map((node, at) => ({ ...node, lies: Math.min(at, 1) })),
     turns: 3,
-    async story(world): Promise<void> {
+    async script(world): Promise<void> {
       const command = commandFor({ runMs: 20 });
       const client = world.client("ann");
       for (let round = 0; round < 12; round++) {
@@ -138,7 +138,7 @@ export const CORNERS = {
   "workflow-retried": {
     reaches: ["a retried workflow keeps a finished step"],
     nodes: small(1),
-    async story(world): Promise<void> {
+    async script(world): Promise<void> {
       const step = (fails: number): { run: JobSpec } => ({ run: { command: commandFor({ runMs: 10, fails }) } });
       const stages = ["good", "bad"].map((name) => [{ name, template: name }]);
       const workflow = { entry: { template: "main" }, templates: { main: { stages }, good: step(0), bad: step(1) } };
@@ -150,7 +150,7 @@ export const CORNERS = {
   "schedule-through-an-outage": {
     reaches: ["an occurrence is missed by too much"],
     nodes: small(1),
-    async story(world): Promise<void> {
+    async script(world): Promise<void> {
       const schedule = { cron: ["@every 20s"], catchUpMs: 0 };
       await accepted(
         world,
@@ -161,11 +161,11 @@ export const CORNERS = {
       await world.run(37_000);
     },
   },
-} satisfies Record<string, Corner>;
+} satisfies Record<string, RareCase>;
 
-export type CornerName = keyof typeof CORNERS;
+export type RareCaseName = keyof typeof RARE_CASES;
 
-export function playCorner({ reaches, nodes, plan, turns = 1, story }: Corner): Promise<Failure | null> {
+export function playCorner({ reaches, nodes, plan, turns = 1, script }: RareCase): Promise<Failure | null> {
   const variants = Array.from({ length: turns }, (_, turn) => turn);
-  return sweep(variants, () => calmPlan(nodes, { latencyMs: 2, settings: SETTINGS, ...plan }), reaches, story);
+  return sweep(variants, () => faultlessPlan(nodes, { latencyMs: 2, settings: SETTINGS, ...plan }), reaches, script);
 }

@@ -1,9 +1,9 @@
 import { RefusedError } from "../../src/client/transport/errors.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
 import type { ReservationTerms } from "../../src/model/wire/requests.ts";
-import { calmPlan, nodePlan } from "../engine/plan.ts";
+import { faultlessPlan, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import type { Call } from "../servers/client.ts";
 import { ADMIN, type World } from "../world/world.ts";
 import { accepted, expect, sweep } from "./scenario.ts";
@@ -31,18 +31,18 @@ function termsFrom(startMs: number): ReservationTerms {
 /** Sends the reservation to one server and the rival to the other, while the leader fails. */
 async function race(world: World, variant: Variant): Promise<{ booking: Call<"reserve">; rival: () => JobRecord }> {
   const { gapMs, noticeMs, leader, preempt } = variant;
-  const { agenda } = world;
-  const terms = termsFrom(world.server("s1").program.wallMs() + 50 + noticeMs);
+  const { clock } = world;
+  const terms = termsFrom(world.server("s1").process.wallMs() + 50 + noticeMs);
   const calls: { booking?: Call<"reserve">; rival?: Call<"submit"> } = {};
-  agenda.after(50, null, () => {
+  clock.after(50, null, () => {
     calls.booking = world
       .client(ADMIN, 0)
       .send<"reserve">({ type: "reserve", name: "r1", terms, preempt, replace: false });
   });
-  agenda.after(50 + gapMs, null, () => {
+  clock.after(50 + gapMs, null, () => {
     calls.rival = world.client("bob", 1).submit(RIVAL);
   });
-  agenda.after(50 + world.random.int(0, 10), null, () => {
+  clock.after(50 + world.random.int(0, 10), null, () => {
     if (leader === "stays") return;
     world.disturb(5000, `the leader ${leader}`);
     if (leader === "is killed") world.leader?.crash(5000);
@@ -55,7 +55,7 @@ async function race(world: World, variant: Variant): Promise<{ booking: Call<"re
   return { booking: calls.booking as Call<"reserve">, rival: await accepted(world, calls.rival as Call<"submit">) };
 }
 
-async function story(world: World, variant: Variant): Promise<string> {
+async function script(world: World, variant: Variant): Promise<string> {
   await world.run(500);
   const { booking, rival } = await race(world, variant);
   if (!booking.outcome?.ok) {
@@ -86,6 +86,6 @@ export function reservationRace(): Promise<Failure | null> {
       ),
     ),
   );
-  const plan = calmPlan([nodePlan("n1", 2), nodePlan("n2", 2)], { servers: 2, latencyMs: 2 });
-  return sweep(variants, () => plan, ["refused", "rival waited", "rival requeued"], story);
+  const plan = faultlessPlan([nodePlan("n1", 2), nodePlan("n2", 2)], { servers: 2, latencyMs: 2 });
+  return sweep(variants, () => plan, ["refused", "rival waited", "rival requeued"], script);
 }

@@ -1,6 +1,6 @@
-import { calmPlan, nodePlan } from "../engine/plan.ts";
+import { faultlessPlan, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/seed.ts";
+import type { Failure } from "../run/script.ts";
 import { accepted, expect, sweep } from "./scenario.ts";
 
 const STEP = { app: "workflow", command: commandFor({ runMs: 200 }) };
@@ -15,7 +15,7 @@ export function reusedApplicationId(): Promise<Failure | null> {
   ]);
   return sweep(
     variants,
-    ({ latencyMs }) => calmPlan([nodePlan("n1", 1)], { latencyMs }),
+    ({ latencyMs }) => faultlessPlan([nodePlan("n1", 1)], { latencyMs }),
     ["revived with 1 ms to spare", "new generation at the very instant", "new generation later"],
     async (world, { offsetMs, restart }) => {
       const first = await accepted(world, world.client("ann").submit(STEP));
@@ -23,8 +23,8 @@ export function reusedApplicationId(): Promise<Failure | null> {
       const completesAtMs = (first().endedAtMs as number) + world.plan.settings.appLingerMs;
       if (restart) world.server("s1").crash(1000);
       // Sent ahead of the server's own timer for that millisecond, so that both meet in one batch.
-      await world.run(completesAtMs + offsetMs - world.server("s1").program.wallMs() - 1);
-      await world.run(1, () => world.server("s1").program.wallMs() >= completesAtMs + offsetMs);
+      await world.run(completesAtMs + offsetMs - world.server("s1").process.wallMs() - 1);
+      await world.run(1, () => world.server("s1").process.wallMs() >= completesAtMs + offsetMs);
       const second = await accepted(world, world.client("ann").submit(STEP));
       await world.until("the second step succeeds", () => second().state === "succeeded", 1000);
 

@@ -3,10 +3,11 @@ import type { JobRecord } from "../../src/model/records/job.ts";
 import type { Reply, RequestType } from "../../src/model/wire/requests.ts";
 import type { Plan } from "../engine/plan.ts";
 import { Random } from "../engine/random.ts";
-import { type Failure, play } from "../run/seed.ts";
+import { Violation } from "../engine/violation.ts";
+import { type Failure, runScript } from "../run/script.ts";
 import type { Call } from "../servers/client.ts";
 import { hostsOf, listHosts } from "../workload/fleets.ts";
-import { ADMIN, Violation, World } from "../world/world.ts";
+import { ADMIN, World } from "../world/world.ts";
 
 export function expect(condition: unknown, what: string): asserts condition {
   if (!condition) throw new Violation("scenario", `expected: ${what}`);
@@ -26,33 +27,35 @@ export async function accepted(world: World, call: Call<"submit">): Promise<() =
 
 /** Reserves a whole node for three seconds, whatever runs there. */
 export async function reserveHost(world: World, host: string, afterMs: number): Promise<void> {
-  const openings = [world.server("s1").program.wallMs() + afterMs];
+  const openings = [world.server("s1").process.wallMs() + afterMs];
   const use = { users: ["ann"], groups: [], maintenance: false, removeOnIdle: false };
   const terms = { openings, durationMs: 3000, repeat: null, target: { kind: "hosts" as const, hosts: [host] }, ...use };
   await replyTo(world, world.client(ADMIN).send({ type: "reserve", name: "r1", terms, preempt: true, replace: false }));
 }
 
 /**
- * Plays a story once for each variant, in a fresh world whose nodes have joined. Each outcome must occur: as what the
- * story returns, or as a situation.
+ * Plays a script once for each variant, in a fresh world whose nodes have joined. Each outcome must occur: as what the
+ * script returns, or as a situation.
  */
 export async function sweep<Variant>(
   variants: Variant[],
   planFor: (variant: Variant) => Plan,
   outcomes: string[],
-  story: (world: World, variant: Variant) => Promise<unknown>,
+  script: (world: World, variant: Variant) => Promise<unknown>,
 ): Promise<Failure | null> {
   const missing = new Set<unknown>(outcomes);
   for (const [seed, variant] of variants.entries()) {
     const world = new World(planFor(variant), new Random(seed));
-    const failure = await play(world, async () => {
+    const failure = await runScript(world, async () => {
       if (hostsOf(world).length > 0) listHosts(world, hostsOf(world));
       const size = world.nodes.size + (world.kubernetes?.nodes.size ?? 0);
       await world.until("the nodes have joined", () => world.tables.nodes.size === size);
-      missing.delete(await story(world, variant));
+      missing.delete(await script(world, variant));
     });
     if (failure) return { ...failure, message: `${failure.message} (with ${JSON.stringify(variant)})` };
     for (const situation in world.counts) missing.delete(situation);
   }
-  return missing.size === 0 ? null : { claim: "scenario", message: `it never came to: ${[...missing]}`, timeline: [] };
+  return missing.size === 0
+    ? null
+    : { property: "scenario", message: `it never came to: ${[...missing]}`, timeline: [] };
 }

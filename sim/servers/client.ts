@@ -6,9 +6,20 @@ import type { Submission } from "../../src/model/job/submission.ts";
 import { toSubmission } from "../../src/model/submission/split.ts";
 import type { Reply, Request, RequestType } from "../../src/model/wire/requests.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";
-import { Machine, Program } from "../engine/machine.ts";
-import type { World } from "../world/world.ts";
-import { API } from "./server.ts";
+import { Machine, Process } from "../engine/machine.ts";
+import type { Simulation } from "../engine/simulation.ts";
+import { API } from "./endpoints.ts";
+import type { Server } from "./server.ts";
+
+export interface ClientObserver {
+  /** A client gave its caller this outcome. */
+  answered?(envelope: Envelope, outcome: Outcome<Reply>): void;
+}
+
+interface ClientWorld extends Simulation<ClientObserver> {
+  callsOpen: number;
+  server(name: string): Server;
+}
 
 /** One request, and once it is known, what its client was told. */
 export interface Call<Type extends RequestType = RequestType> {
@@ -44,21 +55,21 @@ function describe({ envelope: { request }, outcome }: Call): string {
     : `has done ${asked}`;
 }
 
-/** One person's client: the production `Failover`, over the virtual network. */
+/** One user's client: the production `Failover`, over the virtual network. */
 export class Client {
-  private readonly program: Program;
+  private readonly process: Process;
   private readonly failover: Failover<Envelope, Reply>;
   private requests = 0;
 
   constructor(
-    private readonly world: World,
+    private readonly world: ClientWorld,
     readonly user: string,
     servers: string[],
   ) {
-    this.program = new Program(new Machine(world, user));
+    this.process = new Process(new Machine(world, user));
     this.failover = new Failover({
       servers,
-      clock: this.program,
+      clock: this.process,
       newKey: () => `${user}-${this.requests}`,
       transport: {
         send: (server, envelope, key, exchange) => this.tryOnce(server, { ...envelope, key: key ?? "" }, exchange),
@@ -85,25 +96,25 @@ export class Client {
       call.outcome = outcome;
       world.callsOpen--;
       world.note(user, () => describe(call));
-      for (const check of world.checks) check.answered?.(call.envelope, outcome);
+      for (const observer of world.observers) observer.answered?.(call.envelope, outcome);
     });
     return call as unknown as Call<Type>;
   }
 
   private tryOnce(server: string, envelope: Envelope, exchange: Exchange<Reply>): Cancel {
-    const { random, hazards } = this.world;
+    const { random, faultRates } = this.world;
     const target = this.world.server(server);
-    const socket = target.dial(API, this.program, {
+    const socket = target.dial(API, this.process, {
       receive(result: Result<Reply>): void {
-        socket.vanish();
-        if (!random.chance(hazards.replyLost)) exchange.answered(result);
+        socket.closeSilently();
+        if (!random.chance(faultRates.replyLost)) exchange.answered(result);
         else if (random.chance(0.7)) exchange.failed("the connection was reset");
-        socket.far?.sever(true);
+        socket.far?.cut(true);
       },
       closed: () => exchange.failed("the connection closed"),
     });
-    if (random.chance(hazards.replyLost / 4)) socket.stalledUntilMs = this.world.agenda.nowMs + random.int(500, 6000);
-    if (target.program.alive) this.program.after(0, () => exchange.progressed());
+    if (random.chance(faultRates.replyLost / 4)) socket.stalledUntilMs = this.world.clock.nowMs + random.int(500, 6000);
+    if (target.process.alive) this.process.after(0, () => exchange.progressed());
     socket.send(envelope);
     return () => socket.close();
   }

@@ -173,7 +173,7 @@ export class Tables {
     });
   }
 
-  recall(query: PastQuery & { requests: string[] }): Past & { requests: RequestRecord[] } {
+  loadPast(query: PastQuery & { requests: string[] }): Past & { requests: RequestRecord[] } {
     const { taskPages, ballots, steps, programs } = copy(this.partsOf(query.pagesOf));
     return {
       jobs: copyAll(query.jobs.flatMap((id) => this.jobs.get(id) ?? [])),

@@ -1,6 +1,5 @@
 import { HOSTS_FLEET } from "../engine/plan.ts";
 import { ADMIN, GROUPS_OF, type World } from "../world/world.ts";
-import { every } from "./every.ts";
 
 /** A machine is thrown out with all that it runs, or loses its secret and needs a token of its own to come back. */
 function endCredential(world: World): void {
@@ -12,23 +11,21 @@ function endCredential(world: World): void {
 }
 
 /** The administrator disables users for a while, and opens and closes the nodes that cannot keep them apart. */
-export function keepAccess(world: World): void {
-  const { random, plan, agenda } = world;
+export function driveAccess(world: World): void {
+  const { random, plan, clock } = world;
   const admin = world.client(ADMIN);
   const someUser = (): string => random.pick(Object.keys(GROUPS_OF)) as string;
   if (random.chance(0.35)) {
-    every(world, 3000 * world.rarity, () => {
+    world.every(3000 * world.gapScale, () => {
       const name = someUser();
       admin.send({ type: "changeUser", name, settings: { disabled: true } });
-      agenda.after(random.gap(500), null, () =>
-        admin.send({ type: "changeUser", name, settings: { disabled: false } }),
-      );
+      clock.after(random.gap(500), null, () => admin.send({ type: "changeUser", name, settings: { disabled: false } }));
     });
   }
-  if (random.chance(0.3)) every(world, 3000 * world.rarity, () => endCredential(world));
+  if (random.chance(0.3)) world.every(3000 * world.gapScale, () => endCredential(world));
   const rootless = plan.nodes.filter(({ info }) => info.sharedAccount).map(({ name }) => name);
   if (rootless.length === 0) return;
-  every(world, 1500 * world.rarity, () => {
+  world.every(1500 * world.gapScale, () => {
     const isForFleet = world.tables.fleets.has(HOSTS_FLEET) && random.chance(0.4);
     const choice = isForFleet
       ? { nodes: [], fleets: [HOSTS_FLEET] }

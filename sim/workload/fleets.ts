@@ -2,7 +2,6 @@ import type { ElasticSpec } from "../../src/model/fleet/spec.ts";
 import { GIB, HOSTS_FLEET } from "../engine/plan.ts";
 import { INSTANCE_CPUS } from "../servers/cloud.ts";
 import { ADMIN, type World } from "../world/world.ts";
-import { every } from "./every.ts";
 
 export const ELASTIC_FLEET = "cloud";
 
@@ -23,7 +22,7 @@ export function listHosts(world: World, nodes: string[]): void {
   world.client(ADMIN).send({ type: "applyFleet", name: HOSTS_FLEET, spec });
 }
 
-function keepElasticFleet(world: World): void {
+function driveElasticFleet(world: World): void {
   const { random } = world;
   const makeUp = {
     blocks: random.oneOf<ElasticSpec["blocks"]>("shared", 1, "auto"),
@@ -35,24 +34,24 @@ function keepElasticFleet(world: World): void {
     world.client(ADMIN).send({ type: "applyFleet", name: ELASTIC_FLEET, spec });
   };
   apply();
-  every(world, world.rarity * 4000, () => {
+  world.every(world.gapScale * 4000, () => {
     if (random.chance(0.7)) apply();
     else world.client(ADMIN).send({ type: "removeFleet", name: ELASTIC_FLEET });
   });
 }
 
 /** An administrator who changes the list of hosts, and in some runs keeps an elastic fleet. */
-export function keepFleets(world: World): void {
+export function driveFleets(world: World): void {
   const { random } = world;
   const hosts = hostsOf(world);
   if (hosts.length > 0) {
     listHosts(world, hosts);
-    every(world, world.rarity * 3000, () =>
+    world.every(world.gapScale * 3000, () =>
       listHosts(
         world,
         hosts.filter(() => random.chance(0.75)),
       ),
     );
   }
-  if (random.chance(0.4)) keepElasticFleet(world);
+  if (random.chance(0.4)) driveElasticFleet(world);
 }

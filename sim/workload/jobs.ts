@@ -28,7 +28,7 @@ function randomGang(random: Random): JobSpec {
 }
 
 /** A kind of job. A run has only a few, so that equal demands often compete, which is where P5 can be checked. */
-export function randomKind(random: Random, meanRunMs: number): JobSpec {
+export function randomBaseSpec(random: Random, meanRunMs: number): JobSpec {
   const runMs = Math.ceil(meanRunMs * random.oneOf(0.1, 0.5, 1, 1, 2));
   const often = (): number => random.oneOf(0, 0, 0.1, 0.5);
   const nature = random.weighted({ ordinary: 7, preemptible: 2, atMostOnce: 1 });
@@ -55,8 +55,8 @@ export function randomVerification(random: Random, { nodes, groups, atMostOnce }
 }
 
 /** Makes some jobs of a kind that is no gang into arrays or lists of items. */
-export function randomTasks(random: Random, kind: JobSpec): JobSpec {
-  if (kind.nodes || kind.groups || random.chance(0.55)) return {};
+export function randomTasks(random: Random, base: JobSpec): JobSpec {
+  if (base.nodes || base.groups || random.chance(0.55)) return {};
   const count = random.oneOf(2, 3, 5, 8, 16);
   const most = { maxParallel: random.maybe(0.2, random.int(1, 4)), maxFailures: random.maybe(0.2, random.int(1, 2)) };
   if (random.chance(0.7)) return { array: random.oneOf(`1-${count}`, `2-${2 * count}:2`), ...most };

@@ -1,9 +1,9 @@
+import type { KubeNodePlan } from "../engine/plan.ts";
 import type { Random } from "../engine/random.ts";
 import type { Kubernetes } from "../kube/kubernetes.ts";
-import type { KubeNodePlan, PodPlan } from "../kube/objects.ts";
+import type { PodPlan } from "../kube/objects.ts";
 import { commandFor } from "../nodes/task.ts";
 import { ADMIN, type World } from "../world/world.ts";
-import { every } from "./every.ts";
 
 /** Few, so that a deleted pod's name soon belongs to another. */
 const NAMES = 40;
@@ -14,12 +14,12 @@ function randomPod(random: Random): PodPlan {
   const team = (): string => random.oneOf("red", "blue");
   return {
     name: `p${random.int(1, NAMES)}`,
-    habits: { runMs: random.oneOf(30, 300, 1500), fails: 0.1 },
+    behaviour: { runMs: random.oneOf(30, 300, 1500), fails: 0.1 },
     milliCpus: random.oneOf(0, 500, 1000, 1000, 2000, 3000),
     zone: random.maybe(0.15, random.oneOf("a", "b")),
     hostPort: random.maybe(0.15, 8080),
     team: team(),
-    shuns: random.maybe(0.15, team()),
+    avoids: random.maybe(0.15, team()),
     user: random.oneOf("ann", "bob"),
     app: random.maybe(0.7, random.oneOf("etl", "web")),
     queue: random.oneOf("default", "default", "a", "b"),
@@ -27,14 +27,15 @@ function randomPod(random: Random): PodPlan {
 }
 
 /** Those who use Kubernetes, its other scheduler and its administrator. None of them waits for Berth. */
-class Tenants {
-  private readonly world: World;
+class PodGenerator {
   private readonly random: Random;
   private gangs = 0;
 
-  constructor(private readonly kubernetes: Kubernetes) {
-    this.world = kubernetes.world;
-    this.random = kubernetes.world.random;
+  constructor(
+    private readonly world: World,
+    private readonly kubernetes: Kubernetes,
+  ) {
+    this.random = world.random;
   }
 
   create(): void {
@@ -53,7 +54,7 @@ class Tenants {
 
   foreign(): void {
     const foreignOn = this.random.pick(this.kubernetes.nodes.keys());
-    if (foreignOn) this.kubernetes.submit({ ...randomPod(this.random), habits: { runMs: 3000 }, foreignOn });
+    if (foreignOn) this.kubernetes.submit({ ...randomPod(this.random), behaviour: { runMs: 3000 }, foreignOn });
   }
 
   /** Its members come one by one, and sometimes not all of them. */
@@ -62,11 +63,8 @@ class Tenants {
     const app = `gang${++this.gangs}`;
     const gang = { members: random.int(2, 4), soft: random.chance(0.3) };
     const plan = { ...randomPod(random), milliCpus: random.oneOf(500, 1000, 2000), app, gang };
-    for (let member = random.oneOf(0, 0, 1); member < gang.members; member++) {
-      const come = (): unknown =>
-        world.agenda.nowMs < world.faultsEndAtMs && kubernetes.submit({ ...plan, name: `${app}-${member}` });
-      world.agenda.after(random.oneOf(0, random.gap(300)), null, come);
-    }
+    for (let member = random.oneOf(0, 0, 1); member < gang.members; member++)
+      world.later(random.oneOf(0, random.gap(300)), () => kubernetes.submit({ ...plan, name: `${app}-${member}` }));
   }
 
   job(): void {
@@ -98,8 +96,7 @@ class Tenants {
     const admin = world.client(ADMIN);
     const node = this.someNode().name;
     admin.send({ type: "drainNode", node, force: true });
-    const undo = (): unknown => world.agenda.nowMs < world.faultsEndAtMs && admin.send({ type: "undrainNode", node });
-    world.agenda.after(this.random.gap(300), null, undo);
+    world.later(this.random.gap(300), () => admin.send({ type: "undrainNode", node }));
   }
 
   private someNode(): KubeNodePlan {
@@ -107,9 +104,9 @@ class Tenants {
   }
 }
 
-export function keepPods(world: World): void {
+export function drivePods(world: World): void {
   const { kubernetes, random } = world;
   if (!kubernetes) return;
-  const tenants = new Tenants(kubernetes);
-  every(world, random.oneOf(15, 40), () => tenants[random.weighted(WEIGHTS) as keyof typeof WEIGHTS]());
+  const generator = new PodGenerator(world, kubernetes);
+  world.every(random.oneOf(15, 40), () => generator[random.weighted(WEIGHTS) as keyof typeof WEIGHTS]());
 }

@@ -8,7 +8,7 @@ import { copy } from "../store/tables.ts";
 export const LEAVES = ["default", "a", "b", "team.x", "team.y"];
 
 /** A tree with each of those, and no quota. */
-export const OPEN_QUEUES: QueuesConfig = {
+export const UNLIMITED_QUEUES: QueuesConfig = {
   root: {
     name: "root",
     queues: [

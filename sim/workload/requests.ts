@@ -4,7 +4,7 @@ import type { JobSpec } from "../../src/model/job/spec.ts";
 import type { JobRecord, JobTerms } from "../../src/model/records/job.ts";
 import type { Request } from "../../src/model/wire/requests.ts";
 import { ADMIN, GROUPS_OF, type World } from "../world/world.ts";
-import { randomKind, randomTasks, randomVerification } from "./jobs.ts";
+import { randomBaseSpec, randomTasks, randomVerification } from "./jobs.ts";
 import { LEAVES, randomQueues } from "./queues.ts";
 import { randomTerms, someNode } from "./reservations.ts";
 import { randomSchedule } from "./schedules.ts";
@@ -20,25 +20,25 @@ const WEIGHTS = {
   suspend: 4,
   change: 12,
   drain: 2,
-  remove: 1.5,
-  rotate: 0.5,
-  configure: 1.5,
+  removeNode: 1.5,
+  rotateToken: 0.5,
+  applyQueues: 1.5,
   reserve: 4,
-  amend: 3,
+  changeReservation: 3,
   bind: 4,
-  aim: 12,
-  flow: 5,
-  steer: 6,
+  raceDeadline: 12,
+  submitWorkflow: 5,
+  controlWorkflow: 6,
   schedule: 2,
 };
 
-type Deed = keyof typeof WEIGHTS | "submit";
+type Action = keyof typeof WEIGHTS | "submit";
 
 /** The users and the administrator. They see what has been committed, so what they ask often races what is next. */
-export class People {
+export class RequestGenerator {
   private readonly users: string[];
-  private readonly kinds: JobSpec[];
-  private readonly weights: Partial<Record<Deed, number>> = { submit: 60 };
+  private readonly baseSpecs: JobSpec[];
+  private readonly weights: Partial<Record<Action, number>> = { submit: 60 };
   private readonly cpus: number;
   private readonly appShare: number;
   private readonly verifiedShare: number;
@@ -47,43 +47,38 @@ export class People {
 
   constructor(private readonly world: World) {
     const { random, plan } = world;
-    for (const [deed, weight] of Object.entries(WEIGHTS)) if (random.chance(0.65)) this.weights[deed as Deed] = weight;
+    for (const [action, weight] of Object.entries(WEIGHTS))
+      if (random.chance(0.65)) this.weights[action as Action] = weight;
     this.users = Object.keys(GROUPS_OF).slice(0, random.int(2, 4));
     this.cpus = plan.nodes.reduce((sum, { info }) => sum + (info.capacity.milliCpus ?? 0) / 1000, 0);
     this.appShare = random.oneOf(0, 0.1, 0.2, 0.5);
     this.verifiedShare = random.oneOf(0, 0, 0.1, 0.3);
     // From half idle to overloaded.
     const meanRunMs = (random.oneOf(0.3, 0.5, 0.8) * this.cpus * MEAN_GAP_MS) / 3.5;
-    this.kinds = Array.from({ length: random.int(2, 6) }, () => randomKind(random, meanRunMs));
+    this.baseSpecs = Array.from({ length: random.int(2, 6) }, () => randomBaseSpec(random, meanRunMs));
   }
 
   /** Keeps asking for things until `faultsEndAtMs`, now and then several at the same instant. */
   start(): void {
-    const { random, agenda } = this.world;
+    const { random } = this.world;
     const next = (): void => {
-      if (agenda.nowMs >= this.world.faultsEndAtMs) return;
-      this[random.weighted(this.weights) as Deed]();
-      agenda.after(random.chance(0.2) ? 0 : random.gap(MEAN_GAP_MS / 0.8), null, next);
+      this[random.weighted(this.weights) as Action]();
+      this.world.later(random.chance(0.2) ? 0 : random.gap(MEAN_GAP_MS / 0.8), next);
     };
-    if (random.chance(0.75)) this.configure();
+    if (random.chance(0.75)) this.applyQueues();
     // The clocks change within seconds, so a schedule that is to see it must be there from the start.
-    if (this.weights.schedule) this.later(20, () => this.schedule());
-    agenda.after(20, null, next);
+    if (this.weights.schedule) this.world.later(20, () => this.schedule());
+    this.world.later(20, next);
   }
 
   private get nowMs(): number {
     const { leader, tables } = this.world;
     if (!leader) return tables.counters?.nowMs ?? this.world.plan.beginningMs;
-    return leader.program.wallMs() - leader.machine.briefJumpMs;
+    return leader.process.wallMs() - leader.machine.briefJumpMs;
   }
 
   private send(user: string, request: Request): void {
     this.world.client(user).send(request);
-  }
-
-  private later(delayMs: number, deed: () => void): void {
-    const { world } = this;
-    world.agenda.after(delayMs, null, () => world.agenda.nowMs < world.faultsEndAtMs && deed());
   }
 
   private recentJob(): JobRecord | undefined {
@@ -102,9 +97,9 @@ export class People {
 
   private someRun(arrayShare = 1): JobSpec {
     const { random } = this.world;
-    const kind = random.pick(this.kinds) as JobSpec;
-    const tasks = random.chance(arrayShare) ? randomTasks(random, kind) : {};
-    return { ...kind, ...tasks, ...(random.chance(this.verifiedShare) && randomVerification(random, kind)) };
+    const base = random.pick(this.baseSpecs) as JobSpec;
+    const tasks = random.chance(arrayShare) ? randomTasks(random, base) : {};
+    return { ...base, ...tasks, ...(random.chance(this.verifiedShare) && randomVerification(random, base)) };
   }
 
   private someWorkflow(): JobSpec {
@@ -128,12 +123,12 @@ export class People {
     });
   }
 
-  private flow(): void {
+  private submitWorkflow(): void {
     this.submit(this.someUser(), {}, this.someWorkflow());
   }
 
-  /** Cancels a live workflow or ends its pauses, or retries one that has lately come to grief. */
-  private steer(): void {
+  /** Cancels a live workflow or ends its pauses, or retries one that has recently ended. */
+  private controlWorkflow(): void {
     const { random, tables } = this.world;
     const job = random.pick([...tables.steps.keys()].slice(-6).flatMap((id) => tables.jobs.get(id) ?? []));
     if (!job) return;
@@ -142,7 +137,7 @@ export class People {
     else this.send(job.user, { type: "cancel", jobs: [job.id], tasks: this.someTasks() });
   }
 
-  /** Each person has one schedule, which this makes or changes. */
+  /** Each user has one schedule, which this makes or changes. */
   private schedule(): void {
     const { random } = this.world;
     const given = { name: "timed", schedule: randomSchedule(random), queue: undefined, startAt: undefined };
@@ -169,7 +164,7 @@ export class People {
   /** Does something to the cluster, and a little later undoes it. */
   private forAWhile(user: string, request: Request, undo: Request): void {
     this.send(user, request);
-    this.later(this.world.random.gap(1000), () => this.send(user, undo));
+    this.world.later(this.world.random.gap(1000), () => this.send(user, undo));
   }
 
   private suspend(): void {
@@ -204,16 +199,16 @@ export class People {
     this.forAWhile(ADMIN, { type: "drainNode", node, force: random.chance(0.5) }, { type: "undrainNode", node });
   }
 
-  private remove(): void {
+  private removeNode(): void {
     const node = this.world.random.pick(this.world.nodes.keys()) as string;
     this.send(ADMIN, { type: "removeNode", node });
   }
 
-  private rotate(): void {
+  private rotateToken(): void {
     this.send(ADMIN, { type: "rotateToken", kind: "join", seed: `seed ${++this.seeds}` });
   }
 
-  private configure(): void {
+  private applyQueues(): void {
     this.send(ADMIN, { type: "applyQueues", config: randomQueues(this.world.random, this.cpus) });
   }
 
@@ -231,7 +226,7 @@ export class People {
     });
   }
 
-  private amend(): void {
+  private changeReservation(): void {
     const { random, tables } = this.world;
     const name = random.pick(tables.liveReservations.values())?.name;
     if (!name) return;
@@ -249,7 +244,7 @@ export class People {
   }
 
   /** Times a request to arrive at the very millisecond of a stored deadline, give or take one. */
-  private aim(): void {
+  private raceDeadline(): void {
     const { random, tables } = this.world;
     const targets: [number | null | undefined, () => void][] = [];
     const cancel = (job: JobId) => () => this.send(ADMIN, { type: "cancel", jobs: [job], tasks: null });
@@ -261,7 +256,7 @@ export class People {
     } of tables.liveReservations.values()) {
       targets.push(
         [startMs, () => this.submit()],
-        [startMs + durationMs, () => this[random.oneOf<Deed>("bind", "amend", "submit")]()],
+        [startMs + durationMs, () => this[random.oneOf<Action>("bind", "changeReservation", "submit")]()],
       );
     }
     const job = random.pick(tables.liveJobs.values());
@@ -276,6 +271,6 @@ export class People {
     const coming = targets.filter(([ms]) => ms && ms > nowMs);
     const [atMs, act] = (random.chance(0.5) ? coming[0] : random.pick(coming)) ?? [];
     const delayMs = (atMs ?? 0) - nowMs - 3 * this.world.latencyMs() + random.oneOf(-1, 0, 0, 1);
-    if (act) this.later(delayMs, act);
+    if (act) this.world.later(delayMs, act);
   }
 }

@@ -1,10 +1,9 @@
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import { ADMIN, type World } from "../world/world.ts";
-import { every } from "./every.ts";
 
-/** Mends what kept a file from being read, and asks for it again. */
+/** Repairs what kept a file from being read, and asks for it again. */
 function collectResults(world: World, { job, step, node }: AttemptRecord, discard = false): void {
-  world.nodes.get(node)?.unreadable.clear();
+  world.nodes.get(node)?.disk.unreadable.clear();
   world.client(ADMIN).send({ type: "collect", job: step?.workflow ?? job, task: null, discard });
 }
 
@@ -15,8 +14,8 @@ export function collectLeftResults(world: World): void {
 }
 
 /** Now and then someone sees to results that are on a node. */
-export function keepResults(world: World): void {
-  every(world, 1500, () => {
+export function driveResults(world: World): void {
+  world.every(1500, () => {
     const attempt = world.random.pick(world.tables.retainedAttempts.values());
     if (attempt) collectResults(world, attempt, world.random.chance(0.2));
   });

@@ -1,10 +1,9 @@
 import type { Balancer } from "../../src/server/proxy/balancer.ts";
-import type { Program } from "../engine/machine.ts";
+import type { Process } from "../engine/machine.ts";
 import type { World } from "../world/world.ts";
-import { every } from "./every.ts";
 
 /** One request to a service, by the production `Balancer`. This stands in for HTTP and the tunnel to the node. */
-async function request(world: World, server: Program, balancer: Balancer, name: string): Promise<void> {
+async function request(world: World, server: Process, balancer: Balancer, name: string): Promise<void> {
   const route = await balancer.find(name);
   const admitted = route.ok ? balancer.admit(route.value, route.value.owner) : route;
   if (!admitted.ok) return;
@@ -18,7 +17,7 @@ async function request(world: World, server: Program, balancer: Balancer, name: 
   for (let target = await visit.next(); target.ok; target = await visit.next("connection refused")) {
     const { attempt, node, port } = target.value;
     const tell = (change: 1 | -1): void => {
-      for (const check of world.checks) check.visited?.(server, attempt, change);
+      for (const observer of world.observers) observer.proxied?.(server, attempt, change);
     };
     tell(1);
     if (world.nodes.get(node)?.listenerOn(port)) {
@@ -31,12 +30,12 @@ async function request(world: World, server: Program, balancer: Balancer, name: 
 
 /** Calls a service through the leader, in bursts with silences between them. */
 export function callService(world: World, name: string): void {
-  const { random, agenda } = world;
+  const { random, clock } = world;
   const call = (): void => {
-    const { program, balancer } = world.leader ?? {};
-    if (program && balancer) program.after(0, () => void request(world, program, balancer, name));
+    const { process, balancer } = world.leader ?? {};
+    if (process && balancer) process.after(0, () => void request(world, process, balancer, name));
   };
-  every(world, random.oneOf(500, 2500), () => {
-    for (let calls = random.int(1, 5); calls > 0; calls--) agenda.after(random.gap(200), null, call);
+  world.every(random.oneOf(500, 2500), () => {
+    for (let calls = random.int(1, 5); calls > 0; calls--) clock.after(random.gap(200), null, call);
   });
 }

@@ -4,7 +4,6 @@ import type { ServiceSpec } from "../../src/model/service/spec.ts";
 import type { Random } from "../engine/random.ts";
 import { commandFor, NEVER_READY } from "../nodes/task.ts";
 import type { World } from "../world/world.ts";
-import { every } from "./every.ts";
 import { SECRET_ENV } from "./secrets.ts";
 import { callService } from "./service-traffic.ts";
 
@@ -41,26 +40,29 @@ function randomVersion(random: Random): JobSpec {
   };
 }
 
-function keepService(world: World, name: string, user: string): void {
+function driveService(world: World, name: string, user: string): void {
   const { random, tables } = world;
   const fixed = { name, priority: random.oneOf(0, 5), preemptible: random.chance(0.1) };
   let service = randomSettings(random);
   let version = randomVersion(random);
   const apply = (): unknown => world.client(user).submit({ ...fixed, ...version, service });
-  world.agenda.after(20, null, apply);
+  world.clock.after(20, null, apply);
   callService(world, name);
-  every(world, world.rarity * 1200, () => {
+  world.every(world.gapScale * 1200, () => {
     const job = [...tables.liveJobs.values()].find((live) => live.name === name && !live.cancelled);
-    const deed = job && random.weighted({ version: 5, settings: 2, scale: 2 });
-    if (deed === "version") version = randomVersion(random);
-    if (deed === "settings") service = randomSettings(random);
-    if (job && deed === "scale") world.client(user).send({ type: "scale", job: job.id, replicas: random.int(0, 3) });
+    const action = job && random.weighted({ version: 5, settings: 2, scale: 2 });
+    if (action === "version") version = randomVersion(random);
+    if (action === "settings") service = randomSettings(random);
+    if (job && action === "scale") world.client(user).send({ type: "scale", job: job.id, replicas: random.int(0, 3) });
     else apply();
   });
 }
 
 /** What an owner does about a version that never gets ready. */
-export function mendService(world: World, { id, name, user, service, definition, queue, cancelled }: JobRecord): void {
+export function repairService(
+  world: World,
+  { id, name, user, service, definition, queue, cancelled }: JobRecord,
+): void {
   if (!service || cancelled || !definition.payload.includes(`${NEVER_READY}`)) return;
   // Nothing can be applied to a queue that has been removed.
   if (world.tables.queues?.unlisted.some(({ path, draining }) => draining && path === queue)) {
@@ -75,7 +77,7 @@ export function mendService(world: World, { id, name, user, service, definition,
 }
 
 /** In some runs, people keep services, and often change them. */
-export function keepServices(world: World): void {
+export function driveServices(world: World): void {
   if (!world.random.chance(0.55)) return;
-  for (const [name, user] of Object.entries(OWNERS).slice(0, world.random.int(1, 2))) keepService(world, name, user);
+  for (const [name, user] of Object.entries(OWNERS).slice(0, world.random.int(1, 2))) driveService(world, name, user);
 }

@@ -1,6 +1,5 @@
 import type { Request } from "../../src/model/wire/requests.ts";
 import { ADMIN, GROUPS_OF, userRecord, type World } from "../world/world.ts";
-import { every } from "./every.ts";
 
 const TRIES_TO_REMOVE = 6;
 
@@ -11,8 +10,7 @@ function addition(name: string): Request {
 
 /** Clears away what stands in the way of a user's removal, while they go on working, and gives the name to another. */
 function replaceUser(world: World, name: string, triesLeft: number): void {
-  const { tables, agenda, random } = world;
-  if (agenda.nowMs >= world.faultsEndAtMs) return;
+  const { tables, random } = world;
   const admin = world.client(ADMIN);
   if (!tables.users.has(name)) return void admin.send(addition(name));
   if (triesLeft === 0) return;
@@ -23,17 +21,17 @@ function replaceUser(world: World, name: string, triesLeft: number): void {
   for (const reservation of tables.liveReservations.values())
     if (reservation.owner === name) admin.send({ type: "cancelReservation", name: reservation.name });
   admin.send({ type: "removeUser", name });
-  agenda.after(random.gap(80), null, () => replaceUser(world, name, triesLeft - 1));
+  world.later(random.gap(80), () => replaceUser(world, name, triesLeft - 1));
 }
 
 /** Users leave and others get their names. They sign out of sessions, which soon run out anyway. */
-export function keepUsers(world: World): void {
+export function driveUsers(world: World): void {
   const { random, tables } = world;
   const someUser = (): string => random.pick(Object.keys(GROUPS_OF)) as string;
-  if (random.chance(0.3)) every(world, 2000 * world.rarity, () => replaceUser(world, someUser(), TRIES_TO_REMOVE));
+  if (random.chance(0.3)) world.every(2000 * world.gapScale, () => replaceUser(world, someUser(), TRIES_TO_REMOVE));
   if (!random.chance(0.2)) return;
   let sessions = 0;
-  every(world, 400, () => {
+  world.every(400, () => {
     const untilMs = (tables.counters?.nowMs ?? 0) + random.int(0, 5000);
     world.client(someUser()).send({ type: "signOut", session: { id: `${++sessions}`, untilMs } });
   });

@@ -7,7 +7,7 @@ import { Credentials } from "./credentials.ts";
 import { Findings } from "./findings.ts";
 import { Fleets } from "./fleets.ts";
 import { Gang } from "./gang.ts";
-import type { Change, JobTrail } from "./job.ts";
+import type { AuditedJob, Change } from "./job.ts";
 import { Jobs } from "./jobs.ts";
 import { Nodes } from "./nodes.ts";
 import { Quotas } from "./quotas.ts";
@@ -59,7 +59,7 @@ class Auditor {
     this.checked.events++;
     if (event.type === "job.submitted") this.checked.jobs++;
     if (event.type === "job.changed") this.change(event);
-    else if ("job" in event) this.unseatIfIdle(this.jobs.see(event));
+    else if ("job" in event) this.releaseIfIdle(this.jobs.see(event));
     else if (event.type === "queues.changed") this.quotas.configure(event.queues, event.seq);
     else {
       if (this.sequence.whole) this.fleets.see(event);
@@ -120,15 +120,15 @@ class Auditor {
     if (job.work instanceof Gang) job.work.end(attempt, () => this.mayBeCleared(job));
     else job.work.end(attempt);
     job.attempts.delete(attempt.id);
-    this.unseatIfIdle(job);
+    this.releaseIfIdle(job);
   }
 
-  private mayBeCleared({ attempts }: JobTrail): boolean {
+  private mayBeCleared({ attempts }: AuditedJob): boolean {
     return !this.sequence.whole || [...attempts.values()].some(({ node }) => this.reservations.on(node).length > 0);
   }
 
   /** A job that has started stays a running application between its attempts, unless it has stepped out of its queue. */
-  private unseatIfIdle(job: JobTrail | undefined): void {
+  private releaseIfIdle(job: AuditedJob | undefined): void {
     if (job?.attempts.size !== 0) return;
     if (!job.live || job.suspendedSeq || job.reservation !== null) this.quotas.forget(job.record);
   }

@@ -86,11 +86,11 @@ export class Copies {
     const rounds = [...this.rounds.values()];
     const running = rounds.filter((round) => round.running.size > 0).length;
     if (counts.running !== running) return `its history gives ${running} running`;
-    const backers = rounds.map(({ successes }) => [...successes.values()]);
-    const agreed = backers.filter((sets) => sets.some(({ size }) => size >= copies)).length;
+    const agreeingNodes = rounds.map(({ successes }) => [...successes.values()]);
+    const agreed = agreeingNodes.filter((sets) => sets.some(({ size }) => size >= copies)).length;
     const isTrusted = (nodes: Set<string>): boolean =>
       nodes.size >= copies || (share < 1 && [...nodes].some((node) => !this.outvoted.has(node)));
-    const trusted = backers.filter((sets) => sets.some(isTrusted)).length;
+    const trusted = agreeingNodes.filter((sets) => sets.some(isTrusted)).length;
     if (counts.succeeded > trusted) return `only ${trusted} of its tasks have a result that can be accepted`;
     const unchecked = state === "succeeded" && agreed < share * taskCount - 1e-9;
     return unchecked ? `${copies} nodes agreed on only ${agreed} of its tasks` : undefined;

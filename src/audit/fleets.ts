@@ -50,9 +50,9 @@ export class Fleets {
   /** A node that is lost, or that an administrator has drained, may go whoever has reserved it. */
   private checkUnreserved({ node, seq }: { node: string; seq: number }): void {
     const { lostSeq, drainedSeq } = this.nodes.get(node);
-    const holders = lostSeq || drainedSeq ? [] : this.reservations.losing(node);
-    if (holders.length === 0) return;
-    this.findings.add("P6", `the fleet gave up ${node}, which ${holders.join(" and ")} had reserved`, {
+    const names = lostSeq || drainedSeq ? [] : this.reservations.losing(node);
+    if (names.length === 0) return;
+    this.findings.add("P6", `the fleet gave up ${node}, which ${names.join(" and ")} had reserved`, {
       events: [seq],
     });
   }

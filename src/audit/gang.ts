@@ -1,7 +1,7 @@
 import type { AttemptRecord } from "../model/records/attempt.ts";
 import type { JobRecord } from "../model/records/job.ts";
 import type { Findings } from "./findings.ts";
-import { earnsRerun, type Spent } from "./reruns.ts";
+import { allowsRerun, type RetriesUsed } from "./reruns.ts";
 
 /** Follows a gang from one round of attempts to the next: each is placed and stopped whole (P7), and earned (P4). */
 export class Gang {
@@ -9,7 +9,7 @@ export class Gang {
   succeeded = false;
   private round: AttemptRecord[] = [];
   private readonly live = new Set<number>();
-  private spent: Spent = { failures: 0, losses: 0 };
+  private spent: RetriesUsed = { failures: 0, losses: 0 };
   /** Undefined while nothing has ended the round. */
   private mayRerun: boolean | undefined = true;
 
@@ -48,7 +48,7 @@ export class Gang {
     }
     const evicted = ["drain", "preemption", "reservation", "requeue", "disabled"].includes(stopCause ?? "");
     const excused = reason === "exit" && !definition.atMostOnce && nearWindow();
-    this.mayRerun = excused || earnsRerun({ state: evicted ? "preempted" : state, reason }, this.spent, definition);
+    this.mayRerun = excused || allowsRerun({ state: evicted ? "preempted" : state, reason }, this.spent, definition);
   }
 
   reopen(): void {

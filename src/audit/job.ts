@@ -8,11 +8,11 @@ import { overflow } from "./amounts.ts";
 import { Copies } from "./copies.ts";
 import type { Findings, PromiseName } from "./findings.ts";
 import { Gang } from "./gang.ts";
-import { Holder } from "./pod-gang.ts";
+import { PodGang } from "./pod-gang.ts";
 import { Replicas } from "./replicas.ts";
 import { Runs } from "./runs.ts";
 import { Tasks } from "./tasks.ts";
-import { strayTerm, withTerms } from "./terms.ts";
+import { differingTerm, withTerms } from "./terms.ts";
 
 export type Change = Extract<ClusterEvent, { type: "job.changed" }>;
 
@@ -44,7 +44,7 @@ function inWords(counts: TaskCounts): string {
 }
 
 /** One job as of the present step. `record` is how it stands at the end of the history. */
-export class JobTrail {
+export class AuditedJob {
   readonly attempts = new Map<AttemptId, AttemptRecord>();
   readonly work: Tasks | Gang | Replicas | Copies;
   /** Workflows and schedules have no attempts of their own: the jobs that they make are checked like any other. */
@@ -59,7 +59,7 @@ export class JobTrail {
   suspendedSeq: number | undefined;
   cancelledSeq: number | undefined;
   private changedSeq: number | undefined;
-  private readonly holder: Holder | undefined;
+  private readonly podGang: PodGang | undefined;
 
   constructor(
     private readonly findings: Findings,
@@ -68,7 +68,7 @@ export class JobTrail {
   ) {
     const { definition, service, kind, submittedWith } = record;
     this.current = submittedWith ? withTerms(record, submittedWith) : record;
-    this.holder = record.holder && new Holder(findings, record);
+    this.podGang = record.holder && new PodGang(findings, record);
     if (service) this.work = new Replicas();
     else if (definition.verify) this.work = new Copies(definition, definition.verify);
     else this.work = definition.gang ? new Gang(findings, record) : new Tasks(definition, record.pod !== undefined);
@@ -106,13 +106,13 @@ export class JobTrail {
       ]);
     }
     this.attempts.set(attempt.id, attempt);
-    this.holder?.add(attempt);
+    this.podGang?.add(attempt);
   }
 
   change({ job, seq, from, to }: Change): void {
     const evidence = { events: [this.changedSeq ?? this.submittedSeq, seq], attempts: [...this.attempts.values()] };
-    const stray = strayTerm(withTerms(this.record, from), this.current);
-    if (stray) this.findings.add("P2", `job ${job} was changed from ${stray}`, evidence);
+    const differing = differingTerm(withTerms(this.record, from), this.current);
+    if (differing) this.findings.add("P2", `job ${job} was changed from ${differing}`, evidence);
     if (to.queue !== from.queue && this.attempts.size > 0)
       this.findings.add("P8", `job ${job} left ${from.queue} with attempts charged to it`, evidence);
     this.current = withTerms(this.record, to);
@@ -120,7 +120,7 @@ export class JobTrail {
   }
 
   /** For a workflow or a schedule that submits a job. */
-  make(run: JobTrail): void {
+  make(run: AuditedJob): void {
     const object = (promise: PromiseName, why: string, seq?: number): void => {
       const message = `job ${this.record.id} made job ${run.record.id} although ${why}`;
       this.findings.add(promise, message, { events: [seq, run.submittedSeq] });
@@ -156,8 +156,8 @@ export class JobTrail {
       const told = this.live ? "has not ended" : `ended as ${ending?.state}`;
       this.findings.add("P2", `job ${id} is stored as ${state}, but by its events it ${told}`, evidence);
     }
-    const stray = strayTerm(this.record, this.current);
-    if (stray) this.findings.add("P2", `job ${id} is stored with ${stray}`, evidence);
+    const differing = differingTerm(this.record, this.current);
+    if (differing) this.findings.add("P2", `job ${id} is stored with ${differing}`, evidence);
     const disagreement = this.disagreement();
     if (disagreement)
       this.findings.add("P2", `job ${id} is stored with ${inWords(counts)}, but ${disagreement}`, evidence);
@@ -166,7 +166,7 @@ export class JobTrail {
       this.findings.add("P3", `job ${id} is live with nothing left to do`, evidence);
     if (endedAtMs !== null && left > 0) this.findings.add("P3", `job ${id} ended with tasks left to do`, evidence);
     if (this.work instanceof Gang) this.work.finish();
-    this.holder?.finish();
+    this.podGang?.finish();
     this.runs?.finish(this.submittedSeq > prunedToSeq);
   }
 

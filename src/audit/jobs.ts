@@ -5,7 +5,7 @@ import type { History, HistoryEntry } from "../store/store.ts";
 import { Copies } from "./copies.ts";
 import type { Findings } from "./findings.ts";
 import { Gang } from "./gang.ts";
-import { type Dependency, JobTrail } from "./job.ts";
+import { AuditedJob, type Dependency } from "./job.ts";
 import { Replicas } from "./replicas.ts";
 import { Tasks } from "./tasks.ts";
 
@@ -16,19 +16,19 @@ const LONGEST_UPDATE_MS = 600_000;
 
 /** The jobs of which the history has more to say: those that are live, and those that will be retried. */
 export class Jobs {
-  private readonly trails = new Map<JobId, JobTrail>();
+  private readonly byId = new Map<JobId, AuditedJob>();
   /** The records that the present page of entries needs. */
   private records = new Map<JobId, JobRecord>();
   /** Jobs that ended at the instant that their records give. Until it has passed, one may yet end a second time. */
-  private leaving: JobTrail[] = [];
+  private leaving: AuditedJob[] = [];
 
   constructor(
     private readonly findings: Findings,
     private readonly history: History,
   ) {}
 
-  get(id: JobId): JobTrail | undefined {
-    return this.trails.get(id);
+  get(id: JobId): AuditedJob | undefined {
+    return this.byId.get(id);
   }
 
   async fetchFor(page: HistoryEntry[]): Promise<void> {
@@ -45,25 +45,25 @@ export class Jobs {
 
   advance(nowMs: number): void {
     if (this.leaving.length === 0 || this.leaving[0]?.record.endedAtMs === nowMs) return;
-    for (const job of this.leaving) if (!job.live && this.trails.delete(job.record.id)) job.reconcile(this.prunedToSeq);
+    for (const job of this.leaving) if (!job.live && this.byId.delete(job.record.id)) job.reconcile(this.prunedToSeq);
     this.leaving = [];
   }
 
-  see(event: JobEvent): JobTrail | undefined {
-    const job = event.type === "job.submitted" ? this.submit(event) : this.trails.get(event.job);
+  see(event: JobEvent): AuditedJob | undefined {
+    const job = event.type === "job.submitted" ? this.submit(event) : this.byId.get(event.job);
     if (!job) {
       const what = event.type === "job.submitted" ? "has no record" : "was never submitted, or had ended for good";
       this.findings.add("P2", `job ${event.job} has a ${event.type} event, but ${what}`, { events: [event.seq] });
     } else if (event.type === "job.ended") {
       job.end(event);
-      this.makerOf(job)?.runs?.remove(job);
+      this.parentOf(job)?.runs?.remove(job);
       if (event.atMs === job.record.endedAtMs) this.leaving.push(job);
     } else if (event.type === "job.cancelled") {
       if (event.tasks === null || job.work instanceof Gang) job.cancelledSeq = event.seq;
       else if (job.work instanceof Tasks && !job.runs) job.work.cancel(event.tasks);
     } else if (event.type === "job.retried") {
       job.retry(event.tasks);
-      this.makerOf(job)?.runs?.revive(job);
+      this.parentOf(job)?.runs?.revive(job);
     } else if (event.type === "job.suspended") job.suspendedSeq = event.seq;
     else if (event.type === "job.changed") job.change(event);
     else if (event.type === "job.resumed") job.suspendedSeq = undefined;
@@ -77,16 +77,16 @@ export class Jobs {
 
   async finish(): Promise<void> {
     for (const id of await this.history.liveJobIds()) {
-      if (!this.trails.has(id)) this.findings.add("P2", `job ${id} is live, but its submission is not in the history`);
+      if (!this.byId.has(id)) this.findings.add("P2", `job ${id} is live, but its submission is not in the history`);
     }
-    for (const job of this.trails.values()) {
+    for (const job of this.byId.values()) {
       job.reconcile(this.prunedToSeq);
       if (job.live && !job.record.cancelled) await this.checkWait(job);
     }
   }
 
-  private async checkWait({ record: { id, waitsFor }, submittedSeq }: JobTrail): Promise<void> {
-    const ended = waitsFor.filter((other) => !this.trails.get(other)?.live);
+  private async checkWait({ record: { id, waitsFor }, submittedSeq }: AuditedJob): Promise<void> {
+    const ended = waitsFor.filter((other) => !this.byId.get(other)?.live);
     if (ended.length === 0) return;
     const sinceMs = (this.history.counters?.nowMs ?? 0) - LONGEST_UPDATE_MS;
     const recent = (await this.history.jobs(ended)).filter(({ endedAtMs }) => (endedAtMs ?? 0) > sinceMs);
@@ -99,32 +99,32 @@ export class Jobs {
     return this.history.prunedTo?.seq ?? 0;
   }
 
-  private submit({ job: id, seq }: JobEvent): JobTrail | undefined {
+  private submit({ job: id, seq }: JobEvent): AuditedJob | undefined {
     const record = this.records.get(id);
     if (!record) return undefined;
-    const job = new JobTrail(this.findings, record, seq);
+    const job = new AuditedJob(this.findings, record, seq);
     const { after, afterAny } = record.definition;
     job.dependencies = [
       ...after.flatMap((other) => this.dependency(other, true)),
       ...afterAny.flatMap((other) => this.dependency(other, false)),
     ];
-    this.trails.set(id, job);
-    const maker = this.makerOf(job);
-    const makerId = record.step?.workflow ?? record.firedBy;
-    maker?.make(job);
-    if (makerId && !maker && seq > this.prunedToSeq)
-      this.findings.add("P3", `job ${id} was made by job ${makerId}, which was not live`, { events: [seq] });
+    this.byId.set(id, job);
+    const parent = this.parentOf(job);
+    const parentId = record.step?.workflow ?? record.firedBy;
+    parent?.make(job);
+    if (parentId && !parent && seq > this.prunedToSeq)
+      this.findings.add("P3", `job ${id} was made by job ${parentId}, which was not live`, { events: [seq] });
     return job;
   }
 
-  private makerOf({ record: { step, firedBy } }: JobTrail): JobTrail | undefined {
+  private parentOf({ record: { step, firedBy } }: AuditedJob): AuditedJob | undefined {
     const id = step?.workflow ?? firedBy;
-    return id && this.trails.get(id);
+    return id && this.byId.get(id);
   }
 
   /** Nothing, if the other job has already ended as it must, or has been pruned. */
   private dependency(id: JobId, mustSucceed: boolean): Dependency[] {
-    const other = this.trails.get(id);
+    const other = this.byId.get(id);
     if (other) return other.live || mustSucceed ? [{ id, mustSucceed, latest: other.latest }] : [];
     const failed = mustSucceed && (this.records.get(id)?.state ?? "succeeded") !== "succeeded";
     return failed ? [{ id, mustSucceed, latest: {} }] : [];

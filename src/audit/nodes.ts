@@ -7,7 +7,7 @@ import { type Amounts, add, overflow, type Tally } from "./amounts.ts";
 import type { Findings } from "./findings.ts";
 
 /** A node as of the present step. Each `Seq` names the event that is in force. */
-export interface NodeTrail {
+export interface AuditedNode {
   joined?: { seq: number; atMs: number; info: NodeInfo; rejoined?: true };
   lostSeq?: number;
   drainedSeq?: number;
@@ -27,17 +27,17 @@ function isWholeBlocks(booked: Amounts, capacity: Amounts, blocks: number): bool
 
 /** Checks each placement against its node (P1), and that a node that has gone keeps no attempts (P3). */
 export class Nodes {
-  private readonly byName = new Map<string, NodeTrail>();
+  private readonly byName = new Map<string, AuditedNode>();
 
   constructor(private readonly findings: Findings) {}
 
-  get(name: string): NodeTrail {
+  get(name: string): AuditedNode {
     const node = this.byName.get(name) ?? { attempts: new Map(), booked: {} };
     this.byName.set(name, node);
     return node;
   }
 
-  find(name: string): NodeTrail | undefined {
+  find(name: string): AuditedNode | undefined {
     return this.byName.get(name);
   }
 

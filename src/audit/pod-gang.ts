@@ -3,7 +3,7 @@ import type { JobRecord } from "../model/records/job.ts";
 import type { Findings } from "./findings.ts";
 
 /** Follows the job that holds the room of a gang of pods. It is placed once and whole, and may share nodes (P7). */
-export class Holder {
+export class PodGang {
   private readonly places: AttemptRecord[] = [];
 
   constructor(

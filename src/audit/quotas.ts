@@ -22,7 +22,7 @@ interface Charge {
   accounts: Account[];
   attempts: Set<AttemptRecord>;
   /** It counts as a running application. */
-  seated: boolean;
+  admitted: boolean;
 }
 
 function settingsByPath({ config, unlisted }: QueuesRecord): Map<string, QueueSettings> {
@@ -51,7 +51,7 @@ function applicationOf({ id, user, app }: JobRecord): string {
   return app ? `${user} ${app.id}` : `${id}`;
 }
 
-function countSeat({ job, accounts }: Charge, sign: 1 | -1): void {
+function countApplication({ job, accounts }: Charge, sign: 1 | -1): void {
   const application = applicationOf(job);
   for (const { applications } of accounts) {
     const jobs = (applications.get(application) ?? 0) + sign;
@@ -75,23 +75,23 @@ export class Quotas {
     this.accounts.clear();
     for (const charge of this.charges.values()) {
       charge.accounts = this.accountsOf(charge.job);
-      if (charge.seated) countSeat(charge, 1);
+      if (charge.admitted) countApplication(charge, 1);
       for (const { used } of charge.accounts) for (const { resources } of charge.attempts) add(used, resources);
     }
   }
 
   check(job: JobRecord, attempt: AttemptRecord): void {
     if (attempt.reservation !== null) return;
-    const { accounts, seated } = this.chargeOf(job);
+    const { accounts, admitted } = this.chargeOf(job);
     for (const account of accounts) {
       const { title, max, used, applications, maxApplications } = account;
-      const needsSeat = !seated && !job.definition.preemptible && !applications.has(applicationOf(job));
+      const isNewApplication = !admitted && !job.definition.preemptible && !applications.has(applicationOf(job));
       const over =
-        needsSeat && applications.size >= maxApplications
+        isNewApplication && applications.size >= maxApplications
           ? `applications ${applications.size + 1} of ${maxApplications}`
           : overflow(used, attempt.resources, max, Number.POSITIVE_INFINITY);
       if (!over) continue;
-      const evidence = { events: [this.configuredSeq], attempts: this.holders(account, attempt) };
+      const evidence = { events: [this.configuredSeq], attempts: this.chargedAttempts(account, attempt) };
       this.findings.add("P8", `attempt ${attempt.id} of job ${job.id} passed ${title}: ${over}`, evidence);
     }
   }
@@ -101,9 +101,9 @@ export class Quotas {
     const charge = this.chargeOf(job);
     charge.attempts.add(attempt);
     for (const { used } of charge.accounts) add(used, attempt.resources);
-    if (charge.seated || job.definition.preemptible) return;
-    charge.seated = true;
-    countSeat(charge, 1);
+    if (charge.admitted || job.definition.preemptible) return;
+    charge.admitted = true;
+    countApplication(charge, 1);
   }
 
   release(job: JobRecord, attempt: AttemptRecord): void {
@@ -114,11 +114,11 @@ export class Quotas {
   /** For a job without attempts that no longer counts as a running application. */
   forget(job: JobRecord): void {
     const charge = this.charges.get(job.id);
-    if (charge?.seated) countSeat(charge, -1);
+    if (charge?.admitted) countApplication(charge, -1);
     this.charges.delete(job.id);
   }
 
-  private *holders(account: Account, newcomer: AttemptRecord): Generator<AttemptRecord> {
+  private *chargedAttempts(account: Account, newcomer: AttemptRecord): Generator<AttemptRecord> {
     yield newcomer;
     for (const { accounts, attempts } of this.charges.values()) if (accounts.includes(account)) yield* attempts;
   }
@@ -128,7 +128,7 @@ export class Quotas {
       job,
       accounts: this.accountsOf(job),
       attempts: new Set(),
-      seated: false,
+      admitted: false,
     };
     this.charges.set(job.id, charge);
     return charge;

@@ -3,15 +3,15 @@ import type { JobDefinition } from "../model/job/definition.ts";
 import type { AttemptRecord } from "../model/records/attempt.ts";
 
 /** How much of its allowances a task, or a gang, has used since it was submitted or a person retried it. */
-export interface Spent {
+export interface RetriesUsed {
   failures: number;
   losses: number;
 }
 
 /** Whether a stated rule gives another attempt after one that did not succeed. If so, it is added to `spent`. */
-export function earnsRerun(
+export function allowsRerun(
   { state, reason }: Pick<AttemptRecord, "state" | "reason">,
-  spent: Spent,
+  spent: RetriesUsed,
   definition: JobDefinition,
 ): boolean {
   if (reason === "incomplete") return false;

@@ -12,7 +12,7 @@ import type { Nodes } from "./nodes.ts";
 const UNLIMITED_NOTICE_MS = 3_600_000;
 
 /** A reservation as of the present step. */
-interface Booking {
+interface AuditedReservation {
   /** The event that gave it these terms. */
   seq: number;
   record: ReservationRecord;
@@ -22,31 +22,31 @@ interface Booking {
 }
 
 /** When the window that is open at `atMs` opened, if one is. */
-function openedAtMs({ startsMs, record }: Booking, atMs: number): number | undefined {
+function openedAtMs({ startsMs, record }: AuditedReservation, atMs: number): number | undefined {
   const startMs = startsMs.find((candidate) => candidate + record.durationMs > atMs);
   return startMs !== undefined && startMs <= atMs ? startMs : undefined;
 }
 
-function openAt(bookings: Booking[], atMs: number): Booking[] {
+function openAt(bookings: AuditedReservation[], atMs: number): AuditedReservation[] {
   return bookings.filter((booking) => openedAtMs(booking, atMs) !== undefined);
 }
 
 /** Claims only grow when a window opens, so these are the only instants of a span that need looking at. */
-function tightestInstants(bookings: Booking[], fromMs: number, untilMs: number): number[] {
+function tightestInstants(bookings: AuditedReservation[], fromMs: number, untilMs: number): number[] {
   return [fromMs, ...bookings.flatMap(({ startsMs }) => startsMs.filter((atMs) => atMs > fromMs && atMs < untilMs))];
 }
 
-function claims(bookings: Booking[], capacity: Amounts): Record<string, number> {
+function claims(bookings: AuditedReservation[], capacity: Amounts): Record<string, number> {
   return total(bookings.map(({ record: { target } }) => (target.kind === "part" ? target.resources : capacity)));
 }
 
-function termsOf({ startsMs, record }: Booking): string {
+function termsOf({ startsMs, record }: AuditedReservation): string {
   return JSON.stringify([startsMs, record.durationMs, record.target]);
 }
 
 /** Checks that what a reservation claims is promised to nobody else, and left to it while its window is open (P6). */
 export class Reservations {
-  private readonly bookings = new Map<ReservationId, Booking>();
+  private readonly bookings = new Map<ReservationId, AuditedReservation>();
   /** Of the unbound attempts that were placed on reserved nodes. */
   private readonly limitEndsMs = new WeakMap<AttemptRecord, number>();
   /** A node that is being removed is taken out of its reservations in the steps before. These are their names. */
@@ -58,7 +58,7 @@ export class Reservations {
     private readonly nodes: Nodes,
   ) {}
 
-  on(node: string): Booking[] {
+  on(node: string): AuditedReservation[] {
     return this.bookings.size === 0 ? [] : [...this.bookings.values()].filter(({ nodes }) => nodes.has(node));
   }
 
@@ -115,7 +115,7 @@ export class Reservations {
     const { joined } = this.nodes.get(attempt.node);
     // A node that has just changed its size reports its exits before its work is planned for afresh.
     if (bookings.length === 0 || !joined || joined.atMs === nowMs) return;
-    const begunMs = (booking: Booking): number[] => booking.startsMs.filter((startMs) => startMs <= nowMs);
+    const begunMs = (booking: AuditedReservation): number[] => booking.startsMs.filter((startMs) => startMs <= nowMs);
     if (bookings.some((booking) => booking.record.id === attempt.reservation && begunMs(booking).length > 0)) return;
     const open = openAt(bookings, nowMs);
     const { capacity } = joined.info;
@@ -128,7 +128,7 @@ export class Reservations {
     return this.nodes.get(node).joined?.info.capacity ?? {};
   }
 
-  private checkOverlap(booking: Booking, node: string, nowMs: number): void {
+  private checkOverlap(booking: AuditedReservation, node: string, nowMs: number): void {
     const others = this.on(node).filter((other) => other !== booking);
     const capacity = this.capacityOf(node);
     if (others.length === 0) return;
@@ -140,7 +140,7 @@ export class Reservations {
     }
   }
 
-  private checkBound(attempt: AttemptRecord, id: ReservationId, bookings: Booking[]): void {
+  private checkBound(attempt: AttemptRecord, id: ReservationId, bookings: AuditedReservation[]): void {
     const own = openAt(bookings, attempt.placedAtMs).find(({ record }) => record.id === id);
     if (!own) {
       const message = `attempt ${attempt.id} was charged to reservation ${id}, which had no open window on ${attempt.node}`;
@@ -153,7 +153,11 @@ export class Reservations {
     if (over) this.report(`attempt ${attempt.id} took more (${over}) than the claim of`, [own], [attempt, ...inside]);
   }
 
-  private checkOutsider(attempt: AttemptRecord, { timeLimitMs, atMostOnce }: JobDefinition, bookings: Booking[]): void {
+  private checkOutsider(
+    attempt: AttemptRecord,
+    { timeLimitMs, atMostOnce }: JobDefinition,
+    bookings: AuditedReservation[],
+  ): void {
     const { placedAtMs, node } = attempt;
     const capacity = this.capacityOf(node);
     this.limitEndsMs.set(attempt, placedAtMs + (timeLimitMs ?? Number.POSITIVE_INFINITY));
@@ -171,7 +175,7 @@ export class Reservations {
   }
 
   /** Those let in beside these very windows, and not yet at their limits. Any other may be on its way out. */
-  private settledOutsiders(node: string, open: Booking[], nowMs: number): AttemptRecord[] {
+  private settledOutsiders(node: string, open: AuditedReservation[], nowMs: number): AttemptRecord[] {
     const { attempts, joined } = this.nodes.get(node);
     const sinceSeq = Math.max(this.changedSeq, joined?.seq ?? 0);
     const sinceMs = Math.max(...open.map((booking) => openedAtMs(booking, nowMs) ?? 0));
@@ -184,7 +188,7 @@ export class Reservations {
     );
   }
 
-  private report(opening: string, bookings: Booking[], attempts: AttemptRecord[]): void {
+  private report(opening: string, bookings: AuditedReservation[], attempts: AttemptRecord[]): void {
     const names = bookings.map(({ record }) => record.name).join(" and ");
     this.findings.add("P6", `${opening} ${names}`, { events: bookings.map(({ seq }) => seq), attempts });
   }

@@ -21,21 +21,21 @@ export class Runs {
 
   constructor(
     private readonly findings: Findings,
-    private readonly maker: JobRecord,
+    private readonly parent: JobRecord,
   ) {}
 
   get hasLiveSteps(): boolean {
-    return this.maker.kind === "workflow" && this.live.size > 0;
+    return this.parent.kind === "workflow" && this.live.size > 0;
   }
 
   add(run: Run): void {
     const { id, step } = run.record;
     const twin = step && this.live.get(step.number);
     if (twin) {
-      const message = `job ${id} tried a step of job ${this.maker.id} again while job ${twin.record.id} was at it`;
+      const message = `job ${id} tried a step of job ${this.parent.id} again while job ${twin.record.id} was at it`;
       this.findings.add("P4", message, { events: [twin.submittedSeq, run.submittedSeq] });
     }
-    const { overlap = "skip" } = this.maker.schedule?.spec ?? { overlap: "allow" };
+    const { overlap = "skip" } = this.parent.schedule?.spec ?? { overlap: "allow" };
     for (const other of overlap === "allow" ? [] : this.live.values())
       if (overlap === "skip" || !other.cancelledSeq) this.overlap ??= [other, run];
     this.made++;
@@ -65,7 +65,7 @@ export class Runs {
 
   /** For the end of the job's history. Firings and runs are pruned before their schedule, so they count only if `whole`. */
   finish(whole: boolean): void {
-    const { id, schedule } = this.maker;
+    const { id, schedule } = this.parent;
     if (!schedule) return;
     if (whole && (schedule.runs !== this.fired || this.made !== this.fired))
       this.findings.add(

@@ -2,7 +2,7 @@ import { IndexMap, parseRanges } from "../model/base/ranges.ts";
 import type { JobDefinition } from "../model/job/definition.ts";
 import type { AttemptRecord } from "../model/records/attempt.ts";
 import type { TaskCounts } from "../model/records/job.ts";
-import { earnsRerun, type Spent } from "./reruns.ts";
+import { allowsRerun, type RetriesUsed } from "./reruns.ts";
 
 const STATES = ["pending", "running", "succeeded", "failed", "cancelled"] as const;
 
@@ -14,7 +14,7 @@ const UNTOUCHED = new Uint8Array(0);
 export class Tasks {
   readonly counts: TaskCounts;
   private states = UNTOUCHED;
-  private readonly spent = new Map<number, Spent>();
+  private readonly spent = new Map<number, RetriesUsed>();
 
   /** A pod stays where Kubernetes says that it is, however often Berth loses sight of it or asks it to leave. */
   constructor(
@@ -42,7 +42,7 @@ export class Tasks {
     if (state === "succeeded") this.set(position, "succeeded");
     else if (stopCause === "cancel" || state === "cancelled") this.set(position, "cancelled");
     else if (this.isPod && state !== "failed") this.set(position, "pending");
-    else if (!earnsRerun(attempt, spent, this.definition)) this.set(position, "failed");
+    else if (!allowsRerun(attempt, spent, this.definition)) this.set(position, "failed");
     else {
       this.set(position, "pending");
       this.spent.set(position, spent);

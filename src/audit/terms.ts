@@ -13,7 +13,7 @@ function termsOf({ name, priority, queue, definition }: JobRecord): JobTerms {
 }
 
 /** Names a term in which a job differs from what its history has made of it, if there is one. */
-export function strayTerm(claimed: JobRecord, told: JobRecord): string | undefined {
+export function differingTerm(claimed: JobRecord, told: JobRecord): string | undefined {
   if (claimed === told) return undefined;
   const [ours, theirs] = [termsOf(told), termsOf(claimed)];
   const name = (Object.keys(ours) as (keyof JobTerms)[]).find((each) => ours[each] !== theirs[each]);

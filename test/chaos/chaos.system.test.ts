@@ -2,20 +2,20 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { problemsIn } from "../../chaos/checks.ts";
 import { FAULTS } from "../../chaos/faults.ts";
 import { type ChaosOutcome, runChaos } from "../../chaos/run.ts";
-import { Rig } from "../../chaos/testbed.ts";
+import { Testbed } from "../../chaos/testbed.ts";
 import { needsPostgres } from "../support/stories.ts";
 
 describe.runIf(needsPostgres())("one round of chaos", () => {
-  let rig: Rig;
+  let testbed: Testbed;
   let outcome: ChaosOutcome;
   beforeAll(async () => {
-    rig = new Rig();
-    outcome = await runChaos(rig, { durationMs: 0, seed: 1, tell: () => {} }).catch((error) => {
-      console.error(rig.cluster.logs());
+    testbed = new Testbed();
+    outcome = await runChaos(testbed, { durationMs: 0, seed: 1, log: () => {} }).catch((error) => {
+      console.error(testbed.cluster.logs());
       throw error;
     });
   }, 400_000);
-  afterAll(() => rig.cluster.destroy());
+  afterAll(() => testbed.cluster.destroy());
 
   test("loses, doubles and overbooks nothing", () => {
     expect(problemsIn(outcome)).toEqual([]);
