@@ -1,7 +1,7 @@
 import { Random } from "../sim/engine/random.ts";
 import { type Cluster, NO_PAST } from "../src/core/cluster.ts";
-import { Heap } from "../src/core/heap.ts";
-import type { Start } from "../src/core/outbox.ts";
+import { Heap } from "../src/core/collections/heap.ts";
+import type { Start } from "../src/core/state/outbox.ts";
 import type { AttemptId, ConnectionId, JobId } from "../src/model/base/ids.ts";
 import { assert } from "../src/model/base/refusal.ts";
 import type { Submission } from "../src/model/job/submission.ts";

@@ -2,7 +2,7 @@ import type { AttemptId, JobId } from "../../src/model/base/ids.ts";
 import type { Verify } from "../../src/model/job/definition.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
-import type { BallotRecord } from "../../src/model/records/verification.ts";
+import type { BallotRecord } from "../../src/model/records/quorum.ts";
 import type { Task } from "../nodes/task.ts";
 import type { Check, World } from "../world/world.ts";
 import { jobOf, unendedWhere } from "./accounting.ts";

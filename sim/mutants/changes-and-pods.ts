@@ -5,7 +5,9 @@ export const OF_CHANGES_AND_PODS: Mutant[] = [
     fault: "an extension that passes no gate",
     caughtBy: "P6",
     scenario: "limit-changed-before-a-window",
-    patches: [{ file: "src/core/jobs/change.ts", find: "if (!window) return undefined;", put: "return undefined;" }],
+    patches: [
+      { file: "src/core/requests/change.ts", find: "if (!window) return undefined;", put: "return undefined;" },
+    ],
   },
   {
     fault: "a new limit that a returning agent is not told",
@@ -39,7 +41,7 @@ export const OF_CHANGES_AND_PODS: Mutant[] = [
     scenario: "pod-churn",
     patches: [
       {
-        file: "src/core/kube/refusals.ts",
+        file: "src/core/kinds/pod/refusals.ts",
         find: 'finishAttempt(state, attempt, { ending: "lost", message: pod.refusal });',
         put: "",
       },
@@ -49,6 +51,6 @@ export const OF_CHANGES_AND_PODS: Mutant[] = [
     fault: "another scheduler's pods that take no room",
     caughtBy: "P1",
     scenario: "pod-churn",
-    patches: [{ file: "src/core/kube/nodes.ts", find: "host && facts ? sum(", put: "host && facts.claim ? sum(" }],
+    patches: [{ file: "src/core/kinds/pod/nodes.ts", find: "host && facts ? sum(", put: "host && facts.claim ? sum(" }],
   },
 ];

@@ -9,14 +9,14 @@ export const OF_CREDENTIALS: Mutant[] = [
   {
     fault: "a replaced join token that still gives a credential",
     caughtBy: "credentials",
-    patches: [{ file: "src/core/credentials.ts", find: "proof.seed !== state.tokenSeeds.join", put: "false" }],
+    patches: [{ file: "src/core/nodes/joining.ts", find: "proof.seed !== state.tokenSeeds.join", put: "false" }],
   },
   {
     fault: "a join token that gives a taken name",
     caughtBy: "credentials",
     patches: [
       {
-        file: "src/core/credentials.ts",
+        file: "src/core/nodes/joining.ts",
         find: "if (!state.nodes.has(name)) return undefined;",
         put: "return undefined;",
       },

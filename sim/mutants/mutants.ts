@@ -36,7 +36,7 @@ export const MUTANTS: Mutant[] = [
     caughtBy: "P1",
     patches: [
       {
-        file: "src/core/jobs/control.ts",
+        file: "src/core/requests/cancel.ts",
         find: "else cancelAnyJob(state, job, caller.name);",
         put: `else {
           cancelAnyJob(state, job, caller.name);
@@ -44,7 +44,7 @@ export const MUTANTS: Mutant[] = [
         }`,
       },
       {
-        file: "src/core/jobs/control.ts",
+        file: "src/core/requests/cancel.ts",
         find: "import { growJob,",
         put: 'import { finishAttempt } from "./attempts.ts"; import { growJob,',
       },
@@ -84,7 +84,7 @@ export const MUTANTS: Mutant[] = [
     scenario: "reused-application-id",
     patches: [
       {
-        file: "src/core/jobs/apps.ts",
+        file: "src/core/lifecycle/apps.ts",
         find: "const app = state.apps.get(timer.app);",
         put: `const app = state.apps.get(timer.app);
           if (app && app.record.generation !== timer.generation) {
@@ -121,7 +121,7 @@ export const MUTANTS: Mutant[] = [
     caughtBy: "P6",
     patches: [
       {
-        file: "src/core/scheduling/rules.ts",
+        file: "src/core/allocation/rules.ts",
         find: "if (node.reservations.size === 0) return undefined;",
         put: "if ([...node.reservations].every(({ record }) => nowMs - record.createdAtMs < 1000)) return undefined;",
       },
@@ -138,7 +138,7 @@ export const MUTANTS: Mutant[] = [
     caughtBy: "P7",
     patches: [
       {
-        file: "src/core/jobs/stop.ts",
+        file: "src/core/lifecycle/stop.ts",
         find: "for (const rank of job.live) requestStop(state, rank, cause);",
         put: 'if (cause !== "gang") for (const rank of job.live) requestStop(state, rank, cause);',
       },
@@ -149,7 +149,7 @@ export const MUTANTS: Mutant[] = [
     caughtBy: "P8",
     patches: [
       {
-        file: "src/core/scheduling/rules.ts",
+        file: "src/core/allocation/rules.ts",
         find: "quota.lacks(total, besides)",
         put: "quota.lacks(job.demand.size > 1 ? job.demand.parts[0].shape.resources : total, besides)",
       },
@@ -160,7 +160,7 @@ export const MUTANTS: Mutant[] = [
     caughtBy: "P3",
     patches: [
       {
-        file: "src/core/jobs/dependencies.ts",
+        file: "src/core/state/indexes/dependencies.ts",
         find: "else met.add(awaited.id);",
         put: "",
       },

@@ -28,7 +28,7 @@ export const OF_RESULTS: Mutant[] = [
     caughtBy: "P10",
     patches: [
       {
-        file: "src/core/jobs/uploads.ts",
+        file: "src/core/lifecycle/uploads.ts",
         find: "if (!record.missing?.some(isOnNode)) forget(state, retained);",
         put: "if (!record.missing?.some(isUploading)) forget(state, retained);",
       },
@@ -37,14 +37,14 @@ export const OF_RESULTS: Mutant[] = [
   {
     fault: "taking a task whose file could not be kept for a success",
     caughtBy: "P10",
-    patches: [{ file: "src/core/jobs/attempts.ts", find: "if (flaw && (", put: "if (false && (" }],
+    patches: [{ file: "src/core/lifecycle/attempts.ts", find: "if (flaw && (", put: "if (false && (" }],
   },
   {
     fault: "running a program again because its result could not be kept",
     caughtBy: "P4",
     patches: [
       {
-        file: "src/core/jobs/fates.ts",
+        file: "src/core/lifecycle/outcomes.ts",
         find: 'reason: "incomplete", verdict: "failed"',
         put: 'reason: "incomplete", verdict: "retry"',
       },
@@ -53,6 +53,6 @@ export const OF_RESULTS: Mutant[] = [
   {
     fault: "a count of uploads that leaves out a workflow",
     caughtBy: "P10",
-    patches: [{ file: "src/core/jobs/attempts.ts", find: "workflow ? [job, workflow] : [job]", put: "[job]" }],
+    patches: [{ file: "src/core/lifecycle/attempts.ts", find: "workflow ? [job, workflow] : [job]", put: "[job]" }],
   },
 ];

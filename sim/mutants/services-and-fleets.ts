@@ -7,14 +7,14 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
     scenario: "replicas-piled-on-one-host",
     patches: [
       {
-        file: "src/core/scheduling/accounts.ts",
+        file: "src/core/allocation/accounts.ts",
         find: "accumulate(node.free, record.resources, -sign);",
         put: `const count = () => { accumulate(node.free, record.resources, -sign); state.index.relevel(node); };
           if (sign > 0 && node.session && record.replica && node.record.info.blocks) (state.afterPass ??= []).push(count);
           else count();`,
       },
       {
-        file: "src/core/scheduling/accounts.ts",
+        file: "src/core/allocation/accounts.ts",
         find: "if (sign > 0) state.index.relevel(node);",
         put: "if (sign > 0);",
       },
@@ -31,7 +31,11 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
     fault: "a rollout that counts replicas that are not ready",
     caughtBy: "services",
     patches: [
-      { file: "src/core/services/rollout.ts", find: "ready + stale.length >", put: "fresh.length + stale.length >" },
+      {
+        file: "src/core/kinds/service/rollout.ts",
+        find: "ready + stale.length >",
+        put: "fresh.length + stale.length >",
+      },
     ],
   },
   {
@@ -51,7 +55,7 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
     fault: "an idle instance given up under a reservation",
     caughtBy: "fleets",
     scenario: "idle-instance-reserved",
-    patches: [{ file: "src/core/fleets/tend.ts", find: " + reservations.size === 0", put: " === 0" }],
+    patches: [{ file: "src/core/fleets/reconcile.ts", find: " + reservations.size === 0", put: " === 0" }],
   },
   {
     fault: "an instance that is made late, and never looked for",

@@ -5,12 +5,12 @@ export const OF_USERS: Mutant[] = [
     fault: "a user's turn that has no end",
     caughtBy: "P12",
     scenario: "costly-neighbour",
-    patches: [{ file: "src/core/agenda.ts", find: "throttle.fuelLeft(user, nowMs) > 0", put: "true" }],
+    patches: [{ file: "src/core/lifecycle/agenda.ts", find: "throttle.fuelLeft(user, nowMs) > 0", put: "true" }],
   },
   {
     fault: "leaving a disabled user's tasks to run",
     caughtBy: "P12",
-    patches: [{ file: "src/core/disabling.ts", find: 'stopAttempt(state, attempt, "disabled");', put: ";" }],
+    patches: [{ file: "src/core/requests/disabling.ts", find: 'stopAttempt(state, attempt, "disabled");', put: ";" }],
   },
   {
     fault: "leaving a job in the backlog until it has caught up with a suspension",
@@ -18,11 +18,11 @@ export const OF_USERS: Mutant[] = [
     scenario: "catching-up",
     patches: [
       {
-        file: "src/core/jobs/suspension.ts",
+        file: "src/core/lifecycle/suspension.ts",
         find: "for (const job of left.toReversed()) leaveBacklog(state, job);",
         put: "",
       },
-      { file: "src/core/jobs/job.ts", find: "this.behind || ", put: "" },
+      { file: "src/core/state/live/job.ts", find: "this.behind || ", put: "" },
     ],
   },
   {
@@ -45,12 +45,12 @@ export const OF_USERS: Mutant[] = [
   {
     fault: "leaving the queues' entries to a name's new user",
     caughtBy: "P12",
-    patches: [{ file: "src/core/users.ts", find: "retireInQueues(state, by, name);", put: "" }],
+    patches: [{ file: "src/core/requests/users.ts", find: "retireInQueues(state, by, name);", put: "" }],
   },
   {
     fault: "a sign-out that forgets the earlier ones",
     caughtBy: "P12",
-    patches: [{ file: "src/core/credentials.ts", find: "untilMs > state.nowMs", put: "false" }],
+    patches: [{ file: "src/core/nodes/joining.ts", find: "untilMs > state.nowMs", put: "false" }],
   },
   {
     fault: "opening a fleet without its nodes",

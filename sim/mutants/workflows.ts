@@ -25,24 +25,24 @@ export const OF_WORKFLOWS: Mutant[] = [
   {
     fault: "copies of one task on one node",
     caughtBy: "verification",
-    patches: [{ file: "src/core/verification/poll.ts", find: "if (!excluded.has(node)) return", put: "return" }],
+    patches: [{ file: "src/core/kinds/verified/quorums.ts", find: "if (!excluded.has(node)) return", put: "return" }],
   },
   {
     fault: "results that agree by their exit codes alone",
     caughtBy: "verification",
-    patches: [{ file: "src/core/verification/votes.ts", find: "[exitCode, output, ", put: "[exitCode, " }],
+    patches: [{ file: "src/core/kinds/verified/votes.ts", find: "[exitCode, output, ", put: "[exitCode, " }],
   },
   {
     fault: "an outvoted node's unchecked results that stand",
     caughtBy: "verification",
     scenario: "liar-under-spot-checks",
-    patches: [{ file: "src/core/verification/votes.ts", find: "ballot.record.needed === 1 &&", put: "false &&" }],
+    patches: [{ file: "src/core/kinds/verified/votes.ts", find: "ballot.record.needed === 1 &&", put: "false &&" }],
   },
   {
     fault: "a step that waits for only one of those it needs",
     caughtBy: "workflows",
     patches: [
-      { file: "src/core/workflows/order.ts", find: "if (--dependant.unmet === 0)", put: "dependant.unmet = 0;" },
+      { file: "src/core/kinds/workflow/order.ts", find: "if (--dependant.unmet === 0)", put: "dependant.unmet = 0;" },
     ],
   },
   {
@@ -51,7 +51,7 @@ export const OF_WORKFLOWS: Mutant[] = [
     scenario: "workflow-across-the-linger",
     patches: [
       {
-        file: "src/core/workflows/load.ts",
+        file: "src/core/kinds/workflow/load.ts",
         find: "account(state, step);",
         put: "step.alarmAtMs = step.record.dueAtMs; account(state, step);",
       },
@@ -60,14 +60,18 @@ export const OF_WORKFLOWS: Mutant[] = [
   {
     fault: "a retried workflow that repeats its finished steps",
     caughtBy: "workflows",
-    patches: [{ file: "src/core/workflows/load.ts", find: ".filter(isUnfinished)", put: "" }],
+    patches: [{ file: "src/core/kinds/workflow/load.ts", find: ".filter(isUnfinished)", put: "" }],
   },
   {
     fault: "a run for each occurrence that an outage missed",
     caughtBy: "schedules",
     scenario: "schedule-across-clock-changes",
     patches: [
-      { file: "src/core/schedules.ts", find: "latestOccurrence(spec, nextAtMs, state.nowMs)", put: "nextAtMs" },
+      {
+        file: "src/core/kinds/schedule/runs.ts",
+        find: "latestOccurrence(spec, nextAtMs, state.nowMs)",
+        put: "nextAtMs",
+      },
     ],
   },
 ];

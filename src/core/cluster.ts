@@ -23,33 +23,33 @@ import type {
   WhyView,
 } from "../model/wire/views.ts";
 import type { Overview, Timeline } from "../model/wire/web-api.ts";
-import { tendAgenda } from "./agenda.ts";
-import { joinSubject, removalOf } from "./credentials.ts";
-import { type LiveUse, liveTimeline, liveUse, type NodeSelection, overview } from "./explain/outlook.ts";
+import { type LiveUse, liveTimeline, liveUse, type NodeSelection, overview } from "./explain/overview.ts";
 import { podReasons } from "./explain/pods.ts";
 import { uploadProgress } from "./explain/uploads.ts";
 import { fleetView, liveReservationView, nodeView, queueViews } from "./explain/views.ts";
 import { Explainer } from "./explain/why.ts";
-import { instanceFailed, instanceGone } from "./fleets/members.ts";
-import { tendFleets } from "./fleets/tend.ts";
-import { settle } from "./jobs/lifecycle.ts";
-import { endCancelledWaits, notePruned } from "./jobs/uploads.ts";
-import { type BridgeInput, hearBridge } from "./kube/bridge.ts";
-import { tendPods } from "./kube/pods.ts";
+import { tendFleets } from "./fleets/reconcile.ts";
+import { type BridgeInput, hearBridge } from "./kinds/pod/bridge.ts";
+import { tendPods } from "./kinds/pod/reconcile.ts";
+import { noteQuiet, noteTraffic, routeOf } from "./kinds/service/traffic.ts";
+import { tendAgenda } from "./lifecycle/agenda.ts";
+import { settle } from "./lifecycle/jobs.ts";
+import { endCancelledWaits, notePruned } from "./lifecycle/uploads.ts";
 import { loadState } from "./load.ts";
+import { joinSubject, removalOf } from "./nodes/joining.ts";
 import { disconnect, dropBridge } from "./nodes/liveness.ts";
+import { instanceFailed, instanceGone } from "./nodes/membership.ts";
 import { type Greeting, hello, report } from "./nodes/sync.ts";
-import { type Delivery, Outbox } from "./outbox.ts";
 import type { Reader } from "./reader.ts";
-import { HANDLERS, pastNeeded } from "./requests.ts";
+import { HANDLERS, pastNeeded } from "./requests/handlers.ts";
+import { secretsOf } from "./requests/secrets.ts";
+import { templatesOf } from "./requests/templates.ts";
 import { repairReservations } from "./reservations/repair.ts";
 import { closeIdleWindows } from "./reservations/windows.ts";
 import { schedule } from "./scheduling/pass.ts";
-import { secretsOf } from "./secrets.ts";
-import { noteQuiet, noteTraffic, routeOf } from "./services/traffic.ts";
-import type { Settings, State } from "./state.ts";
-import { templatesOf } from "./templates.ts";
-import { fireTimers } from "./timers.ts";
+import { type Delivery, Outbox } from "./state/outbox.ts";
+import type { Settings, State } from "./state/state.ts";
+import { fireTimers } from "./state/timers.ts";
 
 /** What the proxy and the provisioner have seen. They decide nothing by it. */
 export type Observation =

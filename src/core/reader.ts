@@ -16,7 +16,7 @@ import type {
   WhyView,
 } from "../model/wire/views.ts";
 import type { Overview, Timeline } from "../model/wire/web-api.ts";
-import type { LiveUse, NodeSelection } from "./explain/outlook.ts";
+import type { LiveUse, NodeSelection } from "./explain/overview.ts";
 
 /** The questions that only live state can answer. None changes anything. */
 export interface Reader {

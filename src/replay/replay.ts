@@ -1,4 +1,4 @@
-import { Heap } from "../core/heap.ts";
+import { Heap } from "../core/collections/heap.ts";
 import type { AttemptId, JobId } from "../model/base/ids.ts";
 import { assert } from "../model/base/refusal.ts";
 import { toResources } from "../model/base/resources.ts";

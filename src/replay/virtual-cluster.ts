@@ -1,6 +1,6 @@
 import { Cluster, NO_PAST } from "../core/cluster.ts";
-import type { Start } from "../core/outbox.ts";
 import type { Reader } from "../core/reader.ts";
+import type { Start } from "../core/state/outbox.ts";
 import type { AttemptId, ConnectionId } from "../model/base/ids.ts";
 import { assert, type Result } from "../model/base/refusal.ts";
 import type { Resources } from "../model/base/resources.ts";

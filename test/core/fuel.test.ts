@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { FairQueue } from "../../src/core/fair-queue.ts";
-import { Throttle } from "../../src/core/throttle.ts";
+import { FairQueue } from "../../src/core/collections/fair-queue.ts";
+import { Throttle } from "../../src/core/state/throttle.ts";
 import { FUEL_PER_MS } from "../../src/model/base/fuel.ts";
 import { scenario } from "./scenario.ts";
 import { call, story, workflowOf } from "./workflow-story.ts";

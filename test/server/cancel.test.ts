@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { TaskTable } from "../../src/core/jobs/task-table.ts";
+import { TaskTable } from "../../src/core/state/live/task-table.ts";
 import { LIMITS } from "../../src/model/base/limits.ts";
 import { parseRanges } from "../../src/model/base/ranges.ts";
 import { decodePage, encodePage } from "../../src/model/base/task-pages.ts";

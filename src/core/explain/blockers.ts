@@ -2,12 +2,12 @@ import { MILLI_CPUS, type Resources, shortage } from "../../model/base/resources
 import { amountOf, amountsOf, counted, listed } from "../../model/base/words.ts";
 import { fixedPorts } from "../../model/job/definition.ts";
 import { isoTime } from "../../model/wire/record-views.ts";
-import type { Job } from "../jobs/job.ts";
-import { CLEARANCE_MS } from "../reservations/reservation.ts";
-import { extraGraceMs, type Seat, seatOn } from "../scheduling/demand.ts";
+import { unclaimed, windowInTheWay } from "../allocation/rules.ts";
 import { type Hold, type Holds, SHORT_WORK_MS } from "../scheduling/holds.ts";
-import { unclaimed, windowInTheWay } from "../scheduling/rules.ts";
-import type { State } from "../state.ts";
+import { extraGraceMs, type Seat, seatOn } from "../state/live/demand.ts";
+import type { Job } from "../state/live/job.ts";
+import { CLEARANCE_MS } from "../state/live/reservation.ts";
+import type { State } from "../state/state.ts";
 import { type Finding, limitThatFits } from "./finding.ts";
 import { nodeState } from "./views.ts";
 

@@ -2,9 +2,9 @@ import { listed } from "../../model/base/words.ts";
 import type { Shape } from "../../model/job/definition.ts";
 import { needsOpening, whyClosed } from "../../model/node/access.ts";
 import { elasticFleets, imagineInstance } from "../fleets/template.ts";
-import type { Node } from "../nodes/node.ts";
-import type { Demand } from "../scheduling/demand.ts";
-import type { State } from "../state.ts";
+import type { Demand } from "../state/live/demand.ts";
+import type { Node } from "../state/live/node.ts";
+import type { State } from "../state/state.ts";
 import type { Finding } from "./finding.ts";
 
 const MOST_NAMED = 5;

@@ -5,10 +5,10 @@ import type { Shape } from "../../model/job/definition.ts";
 import { meetsAffinities, untolerated } from "../../model/kube/rules.ts";
 import type { Siting } from "../../model/kube/spec.ts";
 import { needsOpening } from "../../model/node/access.ts";
-import type { Job } from "../jobs/job.ts";
-import type { Node } from "../nodes/node.ts";
 import { matchNodes } from "../scheduling/matching.ts";
-import type { State } from "../state.ts";
+import type { Job } from "../state/live/job.ts";
+import type { Node } from "../state/live/node.ts";
+import type { State } from "../state/state.ts";
 import { closedAgainst, closedFleets, onOpenNodes } from "./closed.ts";
 import type { Finding } from "./finding.ts";
 

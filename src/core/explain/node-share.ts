@@ -1,5 +1,5 @@
 import { counted, listed } from "../../model/base/words.ts";
-import type { Job } from "../jobs/job.ts";
+import type { Job } from "../state/live/job.ts";
 import type { Finding } from "./finding.ts";
 
 /** The tasks that have been placed, and that their nodes do not start yet. */

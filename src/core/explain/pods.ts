@@ -1,5 +1,5 @@
 import type { PodReason } from "../../model/wire/kube-protocol.ts";
-import type { State } from "../state.ts";
+import type { State } from "../state/state.ts";
 import { Explainer } from "./why.ts";
 
 /** What the bridge puts in a waiting pod's condition. A pod that no queue admits has no job to ask about. */

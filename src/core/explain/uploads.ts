@@ -4,8 +4,8 @@ import { isBeingUploaded, isUploading } from "../../model/base/results.ts";
 import { counted, listed } from "../../model/base/words.ts";
 import { maySeeInside } from "../../model/records/ownership.ts";
 import type { UserRecord } from "../../model/records/user.ts";
-import { retainedBy } from "../jobs/retained.ts";
-import type { State } from "../state.ts";
+import { retainedBy } from "../lifecycle/retained.ts";
+import type { State } from "../state/state.ts";
 import type { Finding } from "./finding.ts";
 
 /** How the uploads of a job's results stand, if it has any. The cause of a failure may name a file. */

@@ -4,11 +4,11 @@ import { accessView, openToView } from "../../model/node/access.ts";
 import { NO_STANDING } from "../../model/node/node.ts";
 import { isoTime, isoTimeOrNull, reservationView } from "../../model/wire/record-views.ts";
 import type { FleetView, NodeView, QueueView, ReservationView } from "../../model/wire/views.ts";
-import { hasUploads, jobsWithLeftResults } from "../jobs/retained.ts";
-import type { Node } from "../nodes/node.ts";
-import type { Queue } from "../queues/queue.ts";
-import type { Reservation } from "../reservations/reservation.ts";
-import type { State } from "../state.ts";
+import { hasUploads, jobsWithLeftResults } from "../lifecycle/retained.ts";
+import type { Node } from "../state/live/node.ts";
+import type { Queue } from "../state/live/queue.ts";
+import type { Reservation } from "../state/live/reservation.ts";
+import type { State } from "../state/state.ts";
 
 const MOST_JOBS_NAMED = 20;
 

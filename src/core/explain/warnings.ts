@@ -1,12 +1,12 @@
 import { excess } from "../../model/base/resources.ts";
 import { amountOf, listed } from "../../model/base/words.ts";
 import { isoTime } from "../../model/wire/record-views.ts";
+import { chargeVaries, leastCharge, windowInTheWay } from "../allocation/rules.ts";
+import { firstConflict } from "../allocation/windows.ts";
 import { fleetsFor } from "../fleets/template.ts";
-import type { Job } from "../jobs/job.ts";
-import { type DemandPart, seatOn } from "../scheduling/demand.ts";
-import { chargeVaries, leastCharge, windowInTheWay } from "../scheduling/rules.ts";
-import { firstConflict } from "../scheduling/timeline.ts";
-import type { State } from "../state.ts";
+import { type DemandPart, seatOn } from "../state/live/demand.ts";
+import type { Job } from "../state/live/job.ts";
+import type { State } from "../state/state.ts";
 import { type Blocker, reservedAgainst } from "./blockers.ts";
 import { limitThatFits } from "./finding.ts";
 import { type Applicant, misfit } from "./misfit.ts";

@@ -5,28 +5,28 @@ import { maySeeInside } from "../../model/records/ownership.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import { isoTime } from "../../model/wire/record-views.ts";
 import type { WhyView } from "../../model/wire/views.ts";
-import type { Job } from "../jobs/job.ts";
-import type { Node } from "../nodes/node.ts";
-import type { Reservation } from "../reservations/reservation.ts";
+import { chargeVaries, leastCharge, mayTakeSeat, type QuotaObstacle, quotaInTheWay } from "../allocation/rules.ts";
+import { rolloutAdvice, serviceProgress } from "../kinds/service/explain.ts";
+import { scheduleProgress, workflowProgress } from "../kinds/workflow/explain.ts";
 import { affordableSeats } from "../scheduling/affordable.ts";
-import { type DemandPart, seatOn, seatsOn, totalOf } from "../scheduling/demand.ts";
 import { huntingGrounds } from "../scheduling/entitlement.ts";
-import { Eviction } from "../scheduling/eviction.ts";
 import type { Holds } from "../scheduling/holds.ts";
 import { matchNodes } from "../scheduling/matching.ts";
 import { survey } from "../scheduling/pass.ts";
 import { preemptsAtMs } from "../scheduling/preemption.ts";
-import { chargeVaries, leastCharge, mayTakeSeat, type QuotaObstacle, quotaInTheWay } from "../scheduling/rules.ts";
-import type { State } from "../state.ts";
+import { Eviction } from "../scheduling/victim-search.ts";
+import { type DemandPart, seatOn, seatsOn, totalOf } from "../state/live/demand.ts";
+import type { Job } from "../state/live/job.ts";
+import type { Node } from "../state/live/node.ts";
+import type { Reservation } from "../state/live/reservation.ts";
+import type { State } from "../state/state.ts";
 import { blockersOf } from "./blockers.ts";
 import { closedAgainst } from "./closed.ts";
 import type { Finding } from "./finding.ts";
 import { misfit } from "./misfit.ts";
 import { heldBackOnNodes } from "./node-share.ts";
 import { withProvisioning } from "./provisioning.ts";
-import { rolloutAdvice, serviceProgress } from "./services.ts";
 import { uploadProgress } from "./uploads.ts";
-import { scheduleProgress, workflowProgress } from "./workflows.ts";
 
 /** The reasons that lie with the job itself, in the order in which they apply. */
 function ownReason(state: State, job: Job, inside: boolean): Finding | undefined {

@@ -4,9 +4,9 @@ import type { ElasticSpec, FleetSpec } from "../../model/fleet/spec.ts";
 import type { FleetView } from "../../model/wire/views.ts";
 import { fleetView } from "../explain/views.ts";
 import { setDraining } from "../nodes/admin.ts";
-import type { State } from "../state.ts";
-import { addMember, findMember, moveMember, saveFleet } from "./members.ts";
-import { orderInstances } from "./tend.ts";
+import { addMember, findMember, moveMember, saveFleet } from "../nodes/membership.ts";
+import type { State } from "../state/state.ts";
+import { orderInstances } from "./reconcile.ts";
 
 function dismiss(state: State, fleet: FleetRecord, member: FleetMember, by: string): void {
   if (member.state === "leaving" || member.state === "destroying") return;

@@ -3,9 +3,9 @@ import { countBlocks } from "../../model/fleet/blocks.ts";
 import type { FleetRecord } from "../../model/fleet/records.ts";
 import type { ElasticSpec } from "../../model/fleet/spec.ts";
 import type { NodeInfo } from "../../model/node/node.ts";
-import { Node } from "../nodes/node.ts";
-import type { Demand } from "../scheduling/demand.ts";
-import type { State } from "../state.ts";
+import type { Demand } from "../state/live/demand.ts";
+import { Node } from "../state/live/node.ts";
+import type { State } from "../state/state.ts";
 
 export type ElasticFleet = FleetRecord & { spec: ElasticSpec };
 

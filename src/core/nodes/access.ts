@@ -1,7 +1,7 @@
 import type { FleetRecord } from "../../model/fleet/records.ts";
 import type { AccessClass, OpenTo } from "../../model/node/access.ts";
-import type { State } from "../state.ts";
-import type { Node } from "./node.ts";
+import type { Node } from "../state/live/node.ts";
+import type { State } from "../state/state.ts";
 
 /**
  * Nodes see a submitter only as an access class, which is part of each demand. Most users have none, so their equal

@@ -2,16 +2,16 @@ import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.
 import { counted } from "../../model/base/words.ts";
 import type { Reply, Request } from "../../model/wire/requests.ts";
 import type { NodeView } from "../../model/wire/views.ts";
-import { revokeNode } from "../credentials.ts";
 import { nodeView } from "../explain/views.ts";
-import { findMember } from "../fleets/members.ts";
-import { settle } from "../jobs/lifecycle.ts";
-import { hasUploads } from "../jobs/retained.ts";
-import { stopAttempt } from "../jobs/stop.ts";
-import { forgetNode } from "../kube/nodes.ts";
-import type { State } from "../state.ts";
+import { forgetNode } from "../kinds/pod/nodes.ts";
+import { settle } from "../lifecycle/jobs.ts";
+import { hasUploads } from "../lifecycle/retained.ts";
+import { stopAttempt } from "../lifecycle/stop.ts";
+import type { Node } from "../state/live/node.ts";
+import type { State } from "../state/state.ts";
+import { revokeNode } from "./joining.ts";
 import { loseNode, nodeChanged } from "./liveness.ts";
-import type { Node } from "./node.ts";
+import { findMember } from "./membership.ts";
 import { dropNode } from "./removal.ts";
 
 function findNode(state: State, name: string): Result<Node> {

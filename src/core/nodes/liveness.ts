@@ -1,11 +1,11 @@
 import { formatDuration } from "../../model/base/quantities.ts";
 import type { Missing } from "../../model/base/results.ts";
-import { finishAttempt } from "../jobs/attempts.ts";
-import { strandUploads } from "../jobs/uploads.ts";
-import type { Delivery } from "../outbox.ts";
-import { planClearance } from "../reservations/clearance.ts";
-import type { State, Timer } from "../state.ts";
-import type { Node } from "./node.ts";
+import { planClearance } from "../allocation/clearance.ts";
+import { finishAttempt } from "../lifecycle/attempts.ts";
+import { strandUploads } from "../lifecycle/uploads.ts";
+import type { Node } from "../state/live/node.ts";
+import type { Delivery } from "../state/outbox.ts";
+import type { State, Timer } from "../state/state.ts";
 
 export function nodeChanged(state: State, node: Node): void {
   state.index.changed(node);

@@ -1,10 +1,10 @@
 import { credentialId } from "../../model/base/credentials.ts";
-import { removalOf } from "../credentials.ts";
-import { giveUp } from "../jobs/uploads.ts";
+import { giveUp } from "../lifecycle/uploads.ts";
 import { vacateSlots } from "../reservations/repair.ts";
-import type { State } from "../state.ts";
+import type { Node } from "../state/live/node.ts";
+import type { State } from "../state/state.ts";
+import { removalOf } from "./joining.ts";
 import { disconnect, nodeChanged } from "./liveness.ts";
-import type { Node } from "./node.ts";
 
 /** For a node that has no attempts. Its agent is told to exit. */
 export function dropNode(state: State, node: Node, by: string): void {

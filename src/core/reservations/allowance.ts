@@ -5,7 +5,7 @@ import { type Refused, refuse } from "../../model/base/refusal.ts";
 import { counted } from "../../model/base/words.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import type { ReservationRecord } from "../../model/reservation/record.ts";
-import type { State } from "../state.ts";
+import type { State } from "../state/state.ts";
 
 function nodeTimeLeftMs({ startsMs, durationMs, nodes }: ReservationRecord, nowMs: number): number {
   const leftMs = startsMs.map((startMs) => Math.max(0, Math.min(durationMs, startMs + durationMs - nowMs)));

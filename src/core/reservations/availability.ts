@@ -1,12 +1,12 @@
 import { burn, PRICES } from "../../model/base/fuel.ts";
 import { accumulate, covers, type Resources } from "../../model/base/resources.ts";
 import type { ReservationTarget } from "../../model/reservation/record.ts";
-import { ascending } from "../heap.ts";
-import type { Attempt } from "../jobs/job.ts";
-import type { Node } from "../nodes/node.ts";
-import { isBoundTo, limitEndMs, openingsOn, staysFor, unreserved } from "../scheduling/timeline.ts";
-import { yieldsToReservations } from "./clearance.ts";
-import { CLEARANCE_MS, type Reservation, type Windows } from "./reservation.ts";
+import { yieldsToReservations } from "../allocation/clearance.ts";
+import { isBoundTo, limitEndMs, openingsOn, staysFor, unreserved } from "../allocation/windows.ts";
+import { ascending } from "../collections/heap.ts";
+import type { Attempt } from "../state/live/job.ts";
+import type { Node } from "../state/live/node.ts";
+import { CLEARANCE_MS, type Reservation, type Windows } from "../state/live/reservation.ts";
 
 const MOST_STEPS = 2000;
 

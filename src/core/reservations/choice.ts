@@ -4,9 +4,9 @@ import { amountsOf, counted, listed } from "../../model/base/words.ts";
 import { type AccessClass, admits, whyClosed } from "../../model/node/access.ts";
 import type { ReservationTarget } from "../../model/reservation/record.ts";
 import { isoTime } from "../../model/wire/record-views.ts";
-import type { Attempt } from "../jobs/job.ts";
-import type { Node } from "../nodes/node.ts";
-import type { State } from "../state.ts";
+import type { Attempt } from "../state/live/job.ts";
+import type { Node } from "../state/live/node.ts";
+import type { State } from "../state/state.ts";
 import { clearAtMs, earliestStartMs, type Obstacle, obstaclesOn, type Proposal } from "./availability.ts";
 
 /** `count` of these nodes would serve. */

@@ -6,15 +6,15 @@ import { isoTime } from "../../model/wire/record-views.ts";
 import type { Request, ReservationTerms } from "../../model/wire/requests.ts";
 import type { ReservationView } from "../../model/wire/views.ts";
 import { liveReservationView } from "../explain/views.ts";
+import { findReservation, fitsIn } from "../lifecycle/binding.ts";
 import { accessOf } from "../nodes/access.ts";
-import type { Node } from "../nodes/node.ts";
-import type { State } from "../state.ts";
+import type { Node } from "../state/live/node.ts";
+import { Reservation } from "../state/live/reservation.ts";
+import type { State } from "../state/state.ts";
 import { refuseOverAllowance, refuseUnentitled } from "./allowance.ts";
 import { earliestStartMs, type Proposal } from "./availability.ts";
-import { findReservation, fitsIn } from "./binding.ts";
 import { chooseNodes, type Pool, poolFor } from "./choice.ts";
 import { slotFor } from "./repair.ts";
-import { Reservation } from "./reservation.ts";
 import { advanceWindows, claimNodes, endReservation, publish } from "./windows.ts";
 
 /** A start this far back is taken for now: clocks differ, and requests take time. */

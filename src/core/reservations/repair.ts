@@ -2,11 +2,11 @@ import { covers } from "../../model/base/resources.ts";
 import { admits } from "../../model/node/access.ts";
 import type { ReservationRecord } from "../../model/reservation/record.ts";
 import { accessOf } from "../nodes/access.ts";
-import type { Node } from "../nodes/node.ts";
-import type { State } from "../state.ts";
+import type { Node } from "../state/live/node.ts";
+import type { Reservation } from "../state/live/reservation.ts";
+import type { State } from "../state/state.ts";
 import { obstaclesOn } from "./availability.ts";
 import { couldServe } from "./choice.ts";
-import type { Reservation } from "./reservation.ts";
 import { claimNodes, publish } from "./windows.ts";
 
 type Slot = ReservationRecord["nodes"][number];

@@ -1,10 +1,10 @@
 import type { ReservationRecord } from "../../model/reservation/record.ts";
-import { settle } from "../jobs/lifecycle.ts";
-import { type Node, UNCLAIMED } from "../nodes/node.ts";
-import type { State, Timer } from "../state.ts";
-import { detach } from "./binding.ts";
-import { planClearance } from "./clearance.ts";
-import type { Reservation } from "./reservation.ts";
+import { planClearance } from "../allocation/clearance.ts";
+import { detach } from "../lifecycle/binding.ts";
+import { settle } from "../lifecycle/jobs.ts";
+import { type Node, UNCLAIMED } from "../state/live/node.ts";
+import type { Reservation } from "../state/live/reservation.ts";
+import type { State, Timer } from "../state/state.ts";
 
 /** With `removeOnIdle`, how long an open window waits for its first job. */
 const FIRST_JOB_PATIENCE_MS = 60_000;

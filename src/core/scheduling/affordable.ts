@@ -1,10 +1,10 @@
 import { MILLI_CPUS, type Resources, sum } from "../../model/base/resources.ts";
-import type { Job } from "../jobs/job.ts";
-import type { Node } from "../nodes/node.ts";
-import { type DemandPart, type Seat, seatOn, seatsOn, totalOf } from "./demand.ts";
+import { quotaInTheWay } from "../allocation/rules.ts";
+import { type DemandPart, type Seat, seatOn, seatsOn, totalOf } from "../state/live/demand.ts";
+import type { Job } from "../state/live/job.ts";
+import type { Node } from "../state/live/node.ts";
 import { matchNodes } from "./matching.ts";
 import type { Fit } from "./packing.ts";
-import { quotaInTheWay } from "./rules.ts";
 
 /** Beyond one for each rank. The cheapest nodes come first, so only a quota on several resources needs many. */
 const MOST_TRIES = 1000;

@@ -1,6 +1,6 @@
 import { accumulate, excess, type Resources } from "../../model/base/resources.ts";
-import type { Attempt, Job } from "../jobs/job.ts";
-import type { Queue } from "../queues/queue.ts";
+import type { Attempt, Job } from "../state/live/job.ts";
+import type { Queue } from "../state/live/queue.ts";
 
 /** Who may take from whom. Between two leaves, only the queues below their nearest common ancestor have a say. */
 

@@ -1,17 +1,17 @@
 import { accumulate, covers, MEMORY, MILLI_CPUS, type Resources, sum } from "../../model/base/resources.ts";
 import { type Shape, sharePort } from "../../model/job/definition.ts";
-import { Heap } from "../heap.ts";
-import type { Job } from "../jobs/job.ts";
-import type { Node } from "../nodes/node.ts";
-import type { Fence } from "../nodes/vacancies.ts";
-import type { State } from "../state.ts";
+import { contest, type Forecast, forecast, plannedEndMs } from "../allocation/forecast.ts";
+import { chargeVaries } from "../allocation/rules.ts";
+import { firstConflict, horizonMs } from "../allocation/windows.ts";
+import { Heap } from "../collections/heap.ts";
+import { sooner } from "../state/indexes/availability-profile.ts";
+import type { Fence } from "../state/indexes/free-nodes.ts";
+import { type Seat, seatOn } from "../state/live/demand.ts";
+import type { Job } from "../state/live/job.ts";
+import type { Node } from "../state/live/node.ts";
+import type { State } from "../state/state.ts";
 import { affordableSeats } from "./affordable.ts";
-import { type Seat, seatOn } from "./demand.ts";
-import { contest, type Forecast, forecast, plannedEndMs } from "./forecast.ts";
 import { byNode, type Fit, NOW } from "./packing.ts";
-import { sooner } from "./prospects.ts";
-import { chargeVaries } from "./rules.ts";
-import { firstConflict, horizonMs } from "./timeline.ts";
 
 const MOST_HOLDS = 16;
 

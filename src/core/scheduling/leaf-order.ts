@@ -1,7 +1,7 @@
 import { dominantShare, type Resources } from "../../model/base/resources.ts";
-import type { Job } from "../jobs/job.ts";
-import type { Policy } from "../queues/queue.ts";
-import { type Backlog, byAge, byPriority, type Lane, type Submitter } from "./backlog.ts";
+import { type Backlog, byAge, byPriority, type Lane, type Submitter } from "../state/live/backlog.ts";
+import type { Job } from "../state/live/job.ts";
+import type { Policy } from "../state/live/queue.ts";
 
 export interface Occasion {
   nowMs: number;

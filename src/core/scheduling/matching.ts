@@ -1,5 +1,5 @@
-import type { Node } from "../nodes/node.ts";
-import type { Demand, DemandPart } from "./demand.ts";
+import type { Demand, DemandPart } from "../state/live/demand.ts";
+import type { Node } from "../state/live/node.ts";
 import { type Fit, packNodes, WHEN_EMPTY } from "./packing.ts";
 
 function take(nodes: Iterable<Node>, count: number): Node[] {

@@ -1,6 +1,6 @@
 import { covers, dominantShare, type Resources, sum } from "../../model/base/resources.ts";
-import type { Node } from "../nodes/node.ts";
-import type { Demand, DemandPart, Seat } from "./demand.ts";
+import type { Demand, DemandPart, Seat } from "../state/live/demand.ts";
+import type { Node } from "../state/live/node.ts";
 
 /** Whether a node can take all that a seat books. */
 export type Fit = (seat: Seat) => boolean;

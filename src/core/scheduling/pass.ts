@@ -1,9 +1,9 @@
-import type { Reservation } from "../reservations/reservation.ts";
-import type { State } from "../state.ts";
+import { leastCharge, quotaInTheWay } from "../allocation/rules.ts";
+import type { Reservation } from "../state/live/reservation.ts";
+import type { State } from "../state/state.ts";
 import { Holds } from "./holds.ts";
 import { occupyRooms } from "./preemption.ts";
 import { Round, selectorFor, stepPast } from "./round.ts";
-import { leastCharge, quotaInTheWay } from "./rules.ts";
 
 /** A pass stops after this many, so that its commit stays small and the event loop free. The next goes on. */
 const MOST_PLACEMENTS = 1000;

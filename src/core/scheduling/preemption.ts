@@ -1,16 +1,16 @@
 import type { Room } from "../../model/records/job.ts";
-import type { Attempt, Job } from "../jobs/job.ts";
-import { settle } from "../jobs/lifecycle.ts";
-import { stopAttempt } from "../jobs/stop.ts";
-import type { Queue } from "../queues/queue.ts";
-import type { State } from "../state.ts";
-import { type Seat, seatOn, totalOf } from "./demand.ts";
+import { quotaInTheWay, windowInTheWay } from "../allocation/rules.ts";
+import { settle } from "../lifecycle/jobs.ts";
+import { stopAttempt } from "../lifecycle/stop.ts";
+import { type Seat, seatOn, totalOf } from "../state/live/demand.ts";
+import type { Attempt, Job } from "../state/live/job.ts";
+import type { Queue } from "../state/live/queue.ts";
+import type { State } from "../state/state.ts";
 import { huntingGrounds } from "./entitlement.ts";
-import { Eviction } from "./eviction.ts";
 import { place } from "./gate.ts";
 import type { Holds } from "./holds.ts";
-import { pinRoom, releaseRoom } from "./rooms.ts";
-import { quotaInTheWay, windowInTheWay } from "./rules.ts";
+import { pinRoom, releaseRoom } from "./nominations.ts";
+import { Eviction } from "./victim-search.ts";
 
 const MOST_ROOMS_PER_JOB = 256;
 

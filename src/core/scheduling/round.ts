@@ -1,14 +1,14 @@
-import type { Job } from "../jobs/job.ts";
-import { DEFAULT_POLICY } from "../queues/queue.ts";
-import type { Reservation } from "../reservations/reservation.ts";
-import type { State } from "../state.ts";
-import type { Lane } from "./backlog.ts";
-import { totalOf } from "./demand.ts";
+import { chargeVaries, leastCharge, type QuotaObstacle, quotaInTheWay } from "../allocation/rules.ts";
+import type { Lane } from "../state/live/backlog.ts";
+import { totalOf } from "../state/live/demand.ts";
+import type { Job } from "../state/live/job.ts";
+import { DEFAULT_POLICY } from "../state/live/queue.ts";
+import type { Reservation } from "../state/live/reservation.ts";
+import type { State } from "../state/state.ts";
 import { place } from "./gate.ts";
 import { Holds } from "./holds.ts";
 import { type Shortlist, shortlist } from "./leaf-order.ts";
 import { anyoneMayPreempt, makeRoom } from "./preemption.ts";
-import { chargeVaries, leastCharge, type QuotaObstacle, quotaInTheWay } from "./rules.ts";
 import { findSeats } from "./search.ts";
 import { BacklogCursor, QueueCursor, type Selector, type Step } from "./selector.ts";
 

@@ -1,12 +1,12 @@
-import type { Job } from "../jobs/job.ts";
-import type { Node } from "../nodes/node.ts";
-import type { State } from "../state.ts";
+import { besidePins, mayTakeSeat, quotaInTheWay, windowInTheWay } from "../allocation/rules.ts";
+import { firstConflict } from "../allocation/windows.ts";
+import { type DemandPart, type Seat, seatOn } from "../state/live/demand.ts";
+import type { Job } from "../state/live/job.ts";
+import type { Node } from "../state/live/node.ts";
+import type { State } from "../state/state.ts";
 import { affordableSeats } from "./affordable.ts";
-import { type DemandPart, type Seat, seatOn } from "./demand.ts";
 import type { Holds } from "./holds.ts";
 import { type Fit, NOW } from "./packing.ts";
-import { besidePins, mayTakeSeat, quotaInTheWay, windowInTheWay } from "./rules.ts";
-import { firstConflict } from "./timeline.ts";
 
 function* willingNodes(state: State, job: Job, part: DemandPart, holds: Holds): Generator<Node> {
   for (const node of job.reservation?.nodes ??

@@ -1,8 +1,8 @@
 import { dominantShare, type Resources } from "../../model/base/resources.ts";
-import { Heap } from "../heap.ts";
-import type { Job } from "../jobs/job.ts";
-import type { Policy, Queue } from "../queues/queue.ts";
-import type { Backlog, Lane, Submitter } from "./backlog.ts";
+import { Heap } from "../collections/heap.ts";
+import type { Backlog, Lane, Submitter } from "../state/live/backlog.ts";
+import type { Job } from "../state/live/job.ts";
+import type { Policy, Queue } from "../state/live/queue.ts";
 import { LeafOrder, type Occasion } from "./leaf-order.ts";
 
 /**

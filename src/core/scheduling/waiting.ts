@@ -1,5 +1,5 @@
-import type { Job } from "../jobs/job.ts";
-import type { State } from "../state.ts";
+import type { Job } from "../state/live/job.ts";
+import type { State } from "../state/state.ts";
 
 /**
  * Jobs submitted from other groups have other limits. Where applications are capped, a job that has a place under the

@@ -9,8 +9,8 @@ import type { AppRecord } from "./app.ts";
 import type { AttemptRecord } from "./attempt.ts";
 import type { ClusterEvent } from "./events.ts";
 import type { JobRecord, TaskPageRecord } from "./job.ts";
+import type { BallotRecord } from "./quorum.ts";
 import type { SecretRecord, UserRecord } from "./user.ts";
-import type { BallotRecord } from "./verification.ts";
 import type { StepRecord, TemplateRecord } from "./workflow.ts";
 
 /** The records taken together: what a server loads from the store, and what a batch commits to it. */

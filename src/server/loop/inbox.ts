@@ -1,5 +1,5 @@
-import { FairQueue } from "../../core/fair-queue.ts";
-import { Throttle } from "../../core/throttle.ts";
+import { FairQueue } from "../../core/collections/fair-queue.ts";
+import { Throttle } from "../../core/state/throttle.ts";
 import { fuelFor, PRICES } from "../../model/base/fuel.ts";
 import { type Refused, refuse } from "../../model/base/refusal.ts";
 import type { Entry, RequestEntry } from "./batch.ts";

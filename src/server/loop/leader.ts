@@ -1,6 +1,6 @@
 import type { Observation } from "../../core/cluster.ts";
-import type { Delivery } from "../../core/outbox.ts";
 import type { Reader } from "../../core/reader.ts";
+import type { Delivery } from "../../core/state/outbox.ts";
 import type { JoinProof, TokenSeeds } from "../../model/base/credentials.ts";
 import type { Cancel, Link, Peer } from "../../model/base/host.ts";
 import type { AttemptId, Hash } from "../../model/base/ids.ts";

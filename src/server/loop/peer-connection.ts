@@ -1,6 +1,6 @@
 import type { Input } from "../../core/cluster.ts";
-import type { CoreOrder, Delivery, Start } from "../../core/outbox.ts";
 import type { Reader } from "../../core/reader.ts";
+import type { CoreOrder, Delivery, Start } from "../../core/state/outbox.ts";
 import { USUAL_OPEN_FILES } from "../../model/base/descriptors.ts";
 import type { Cancel, Link, Log } from "../../model/base/host.ts";
 import type { ConnectionId } from "../../model/base/ids.ts";

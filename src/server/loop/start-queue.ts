@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import type { CoreOrder, Start } from "../../core/outbox.ts";
+import type { CoreOrder, Start } from "../../core/state/outbox.ts";
 import type { Cancel } from "../../model/base/host.ts";
 import type { AttemptId } from "../../model/base/ids.ts";
 import { InputError } from "../../model/base/refusal.ts";

@@ -1,4 +1,4 @@
-import type { Start } from "../../core/outbox.ts";
+import type { Start } from "../../core/state/outbox.ts";
 import { tooLong } from "../../model/base/expansion.ts";
 import type { Clock } from "../../model/base/host.ts";
 import type { Hash } from "../../model/base/ids.ts";

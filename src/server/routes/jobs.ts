@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { fullPath } from "../../core/queues/placement.ts";
+import { fullPath } from "../../core/lifecycle/placement-rules.ts";
 import type { JobId } from "../../model/base/ids.ts";
 import type { Program } from "../../model/job/program.ts";
 import type { Payload } from "../../model/job/spec.ts";

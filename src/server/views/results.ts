@@ -1,7 +1,7 @@
 import type { JobId } from "../../model/base/ids.ts";
 import { hasEnded } from "../../model/base/states.ts";
 import type { AttemptRecord } from "../../model/records/attempt.ts";
-import { type BallotRecord, describeVotes } from "../../model/records/verification.ts";
+import { type BallotRecord, describeVotes } from "../../model/records/quorum.ts";
 import type { TaskView } from "../../model/wire/views.ts";
 import type { StoreQueries } from "../../store/store.ts";
 

@@ -1,4 +1,4 @@
-import { callAt } from "../../core/workflows/workflow.ts";
+import { callAt } from "../../core/kinds/workflow/workflow.ts";
 import type { Hash } from "../../model/base/ids.ts";
 import type { TaskState } from "../../model/base/states.ts";
 import type { Program } from "../../model/job/program.ts";

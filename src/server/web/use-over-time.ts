@@ -1,4 +1,4 @@
-import type { LiveUse } from "../../core/explain/outlook.ts";
+import type { LiveUse } from "../../core/explain/overview.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "../../model/base/resources.ts";
 import { isoTime } from "../../model/wire/record-views.ts";
 import type { UseOverTime, UsePeriod } from "../../model/wire/web-api.ts";

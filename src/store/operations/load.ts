@@ -1,6 +1,6 @@
 import type { JobRecord, TaskPageRecord } from "../../model/records/job.ts";
+import type { BallotRecord } from "../../model/records/quorum.ts";
 import type { JobParts, Snapshot } from "../../model/records/stored-state.ts";
-import type { BallotRecord } from "../../model/records/verification.ts";
 import type { StepRecord } from "../../model/records/workflow.ts";
 import type { Past, PastQuery } from "../../model/wire/requests.ts";
 import type { Reader } from "../sql/driver.ts";

@@ -1,7 +1,7 @@
 import type { JobId } from "../../model/base/ids.ts";
 import { decodePage, PAGE_STATES, pageLength, TASKS_PER_PAGE } from "../../model/base/task-pages.ts";
 import type { JobRecord, TaskPageRecord } from "../../model/records/job.ts";
-import type { BallotRecord } from "../../model/records/verification.ts";
+import type { BallotRecord } from "../../model/records/quorum.ts";
 import type { StepRecord } from "../../model/records/workflow.ts";
 import { isHalted } from "../../model/wire/record-views.ts";
 import type { Reader } from "../sql/driver.ts";

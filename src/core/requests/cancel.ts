@@ -1,0 +1,167 @@
+import { LIMITS } from "../../model/base/limits.ts";
+import { formatRanges, IndexMap, type IndexRange } from "../../model/base/ranges.ts";
+import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
+import { reachOf, TASKS_PER_PAGE, TOO_MANY_TO_CANCEL } from "../../model/base/task-pages.ts";
+import type { JobDefinition } from "../../model/job/definition.ts";
+import type { JobRecord } from "../../model/records/job.ts";
+import type { UserRecord } from "../../model/records/user.ts";
+import { jobView } from "../../model/wire/record-views.ts";
+import type { Past, Reply, Request } from "../../model/wire/requests.ts";
+import type { JobView } from "../../model/wire/views.ts";
+import { cancelSteps, cancelWorkflow, resumePauses } from "../kinds/workflow/control.ts";
+import { refuseTooManyBytes } from "../lifecycle/admission.ts";
+import { cancelJob, cancelTasks } from "../lifecycle/cancel.ts";
+import { growJob, settle } from "../lifecycle/jobs.ts";
+import { findOwnJob, findOwnLiveJob, refuseDisabledOwner, refusePod } from "../lifecycle/lookup.ts";
+import { catchUp, setSuspended } from "../lifecycle/suspension.ts";
+import type { Job } from "../state/live/job.ts";
+import type { State } from "../state/state.ts";
+
+const MOST_RANGES = 8 * LIMITS.rangesPerArray;
+const FEW_TASKS = 8 * TASKS_PER_PAGE;
+const TASKS_PER_SPAN = 128 * TASKS_PER_PAGE;
+
+export function refuseUnknownTasks(
+  { id, definition, service }: JobRecord,
+  tasks: IndexRange[] | null,
+): Refused | undefined {
+  if (tasks && service) return refuse("invalid", `job ${id} is a service; berth scale changes its replicas`);
+  if (!tasks || new IndexMap(definition.indices).spansIn(tasks).length > 0) return undefined;
+  return refuse("not_found", `job ${id} has no task ${formatRanges(tasks)}`);
+}
+
+/** A schedule's runs go on. */
+export function cancelAnyJob(state: State, job: Job, by: string): void {
+  catchUp(state, job);
+  if (job.workflow) cancelWorkflow(state, job.workflow, by);
+  else cancelJob(state, job, by, `cancelled by ${by}`);
+}
+
+function cancelSome(state: State, job: Job, tasks: IndexRange[], by: string): void {
+  state.emit({ type: "job.cancelled", job: job.record.id, by, tasks: formatRanges(tasks) });
+  if (job.workflow) cancelSteps(state, job.workflow, tasks, by);
+  else {
+    const { bytes } = job.tasks;
+    cancelTasks(state, job, tasks);
+    growJob(state, job, job.tasks.bytes - bytes);
+  }
+  settle(state, job);
+}
+
+/** One request may reach no more tasks and ranges, in all its jobs together, than it could in a single job. */
+function refuseLargeSelection(
+  state: State,
+  records: JobRecord[],
+  tasks: IndexRange[],
+  moreBytes: number,
+): Refused | undefined {
+  const reach = reachOf(tasks);
+  const sum = (amountOf: (definition: JobDefinition) => number): number =>
+    records.reduce((total, { definition }) => total + amountOf(definition), 0);
+  const allTasks = sum(({ taskCount }) => Math.min(taskCount, reach));
+  if (allTasks > LIMITS.tasksPerJob || sum(({ indices }) => indices.length + tasks.length) > MOST_RANGES)
+    return TOO_MANY_TO_CANCEL;
+  // The state of each task that it reaches takes a byte of memory for as long as its job lives.
+  if (allTasks <= FEW_TASKS && moreBytes === 0) return undefined;
+  return records.map(({ user }) => refuseTooManyBytes(state, user, moreBytes)).find(Boolean);
+}
+
+function findCancellable(
+  state: State,
+  caller: UserRecord,
+  request: Request<"cancel" | "planCancel">,
+  past: Past,
+): Result<JobRecord[]> {
+  const records: JobRecord[] = [];
+  for (const id of request.jobs) {
+    const found = findOwnJob(state, caller, id, past);
+    if (!found.ok) return found;
+    records.push(found.value);
+  }
+  const distinct = [...new Set(records)];
+  // A plan leaves room for all its parts, so that none is refused once others have been made.
+  const moreBytes = request.type === "planCancel" ? LIMITS.tasksPerJob : 0;
+  const tooMuch = request.tasks && refuseLargeSelection(state, distinct, request.tasks, moreBytes);
+  if (tooMuch) return tooMuch;
+  for (const record of distinct) {
+    // What a bridge that is gone for good has left waiting can be cleared away.
+    const isLeftOver = !state.kube.bridge && record.counts.running === 0;
+    const refusal = refuseUnknownTasks(record, request.tasks) ?? (isLeftOver ? undefined : refusePod(record));
+    if (refusal) return refusal;
+  }
+  return ok(records);
+}
+
+/** A gang is stopped whole, whichever rank was named. */
+function stopsWhole({ definition, holder }: JobRecord): boolean {
+  return Boolean(definition.gang || holder);
+}
+
+/** The first and last index of each stretch of the job's tasks in which some are named. */
+function spansOf(record: JobRecord, tasks: IndexRange[] | null): [number, number][] {
+  const { definition, workflow } = record;
+  if (!tasks || workflow || stopsWhole(record)) return [];
+  const indices = new IndexMap(definition.indices);
+  const starts = new Set<number>();
+  for (const [first, last, step] of indices.spansIn(tasks)) {
+    for (let position = first; position <= last; ) {
+      const start = position - (position % TASKS_PER_SPAN);
+      starts.add(start);
+      position += step * Math.ceil((start + TASKS_PER_SPAN - position) / step);
+    }
+  }
+  const endOf = (start: number): number => Math.min(start + TASKS_PER_SPAN, definition.taskCount) - 1;
+  return [...starts].map((start) => [indices.indexAt(start), indices.indexAt(endOf(start))]);
+}
+
+export function planCancel(
+  state: State,
+  caller: UserRecord,
+  request: Request<"planCancel">,
+  past: Past,
+): Result<Reply<"planCancel">> {
+  const found = findCancellable(state, caller, request, past);
+  if (!found.ok) return found;
+  return ok(found.value.map((record) => ({ job: jobView(record), spans: spansOf(record, request.tasks) })));
+}
+
+export function cancel(
+  state: State,
+  caller: UserRecord,
+  request: Request<"cancel">,
+  past: Past,
+): Result<Reply<"cancel">> {
+  const found = findCancellable(state, caller, request, past);
+  if (!found.ok) return found;
+  for (const { id } of new Set(found.value)) {
+    const job = state.jobs.get(id);
+    if (!job || (job.record.cancelled && (job.record.workflow?.terminated ?? true))) continue;
+    if (request.tasks && !stopsWhole(job.record)) cancelSome(state, job, request.tasks, caller.name);
+    else cancelAnyJob(state, job, caller.name);
+  }
+  return ok({ jobs: found.value.map(jobView) });
+}
+
+/** Resuming a suspended workflow leaves its pauses alone: it must not give an approval that nobody meant to. */
+export function suspend(
+  state: State,
+  caller: UserRecord,
+  request: Request<"suspend" | "resume">,
+  past: Past,
+): Result<JobView> {
+  const found = findOwnLiveJob(state, caller, request.job, past);
+  if (!found.ok) return found;
+  const job = found.value;
+  const disabled = request.type === "resume" && refuseDisabledOwner(state, job.record);
+  if (disabled) return disabled;
+  const aimed =
+    request.type === "resume" && (request.step !== undefined || Object.keys(request.values ?? {}).length > 0);
+  if (aimed && !job.workflow)
+    return refuse("invalid", `job ${request.job} is not a workflow, so it has no paused step`);
+  if (request.type === "resume" && job.workflow && (aimed || !job.record.suspended)) {
+    const refusal = resumePauses(state, job.workflow, request, caller.name);
+    if (refusal) return refusal;
+    settle(state, job);
+  } else setSuspended(state, job, request.type === "suspend", caller.name);
+  return ok(jobView(job.record));
+}

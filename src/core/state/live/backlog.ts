@@ -1,0 +1,191 @@
+import { accumulate, dominantShare, type Resources, sum } from "../../../model/base/resources.ts";
+import type { StandingRecord } from "../../../model/queue/records.ts";
+import type { AttemptRecord } from "../../../model/records/attempt.ts";
+import { firstPlace } from "../../collections/heap.ts";
+import { Ranked } from "../../collections/ranked.ts";
+import type { Demand } from "./demand.ts";
+import type { Job } from "./job.ts";
+import type { Quota } from "./quota.ts";
+
+/** What to expect of work that has no limit, from someone who has run nothing yet. */
+const UNKNOWN_RUN_MS = 3_600_000;
+
+export function byAge(a: Job, b: Job): number {
+  return a.seniority - b.seniority || a.record.id - b.record.id;
+}
+
+/** Highest priority first, then oldest. */
+export function byPriority(a: Job, b: Job): number {
+  return b.record.priority - a.record.priority || byAge(a, b);
+}
+
+/** One submitter's waiting jobs that are alike: if the first cannot start now, none can. In order of priority. */
+export interface Lane {
+  readonly key: string;
+  readonly demand: Demand;
+  readonly jobs: Job[];
+  readonly submitter: Submitter;
+}
+
+/** Of each resource, the least that any of these has. */
+function floorOf([first = {}, ...rest]: Resources[]): Resources {
+  const floor = { ...first };
+  for (const amounts of rest)
+    for (const name in floor) floor[name] = Math.min(floor[name] as number, amounts[name] ?? 0);
+  return floor;
+}
+
+/** One person, as one backlog sees them. */
+export class Submitter {
+  readonly lanes = new Map<string, Lane>();
+  readonly held: Record<string, number> = {};
+  /** The id of their latest attempt: it orders submitters by when they were last served. */
+  lastServed = 0;
+  private readonly ranked = { firm: new Ranked<Lane>(), preemptible: new Ranked<Lane>() };
+  private preemptibleLanes = 0;
+  private knownShare: { capacity: Resources; halfLifeMs?: number; nowMs: number; share: number } | null = null;
+  private knownLeast: Resources | null = null;
+
+  constructor(
+    readonly backlog: Backlog,
+    readonly standing: StandingRecord,
+  ) {}
+
+  /** A quota without room for this has none for any of their waiting work. */
+  get least(): Resources {
+    if (this.knownLeast) return this.knownLeast;
+    const lanes = [...this.lanes.values()];
+    const haveSameLimits = new Set(lanes.map(({ jobs }) => `${jobs[0]?.record.groups}`)).size === 1;
+    this.knownLeast = haveSameLimits ? floorOf(lanes.map(({ demand }) => demand.total)) : {};
+    return this.knownLeast;
+  }
+
+  lanesIn(preemptible: boolean): Ranked<Lane> {
+    return preemptible ? this.ranked.preemptible : this.ranked.firm;
+  }
+
+  share(capacity: Resources, halfLifeMs: number | undefined, nowMs: number): number {
+    const known = this.knownShare;
+    if (known?.capacity === capacity && known.halfLifeMs === halfLifeMs && (!halfLifeMs || known.nowMs === nowMs))
+      return known.share;
+    const share = dominantShare(halfLifeMs ? sum(this.held, this.pastUse(halfLifeMs, nowMs)) : this.held, capacity);
+    this.knownShare = { capacity, halfLifeMs, nowMs, share };
+    return share;
+  }
+
+  charge({ id, resources }: AttemptRecord, sign: 1 | -1): void {
+    accumulate(this.held, resources, sign);
+    this.lastServed = Math.max(this.lastServed, id);
+    this.knownShare = null;
+    this.moved();
+  }
+
+  /** After a lane has come, gone, or got another first job. */
+  laneChanged(lane: Lane): void {
+    const { key, jobs, demand } = lane;
+    const change = Number(jobs.length > 0) - Number(this.lanes.has(key));
+    if (change > 0) this.lanes.set(key, lane);
+    if (change < 0) this.lanes.delete(key);
+    if (change !== 0) this.knownLeast = null;
+    if (demand.preemptible) this.preemptibleLanes += change;
+    this.lanesIn(demand.preemptible).move(lane, jobs.length > 0);
+    this.moved();
+  }
+
+  /** Brings the moving average up to date. Call it before what is held changes. */
+  age(halfLifeMs: number, nowMs: number): void {
+    this.standing.pastUse = this.pastUse(halfLifeMs, nowMs);
+    this.standing.atMs = nowMs;
+  }
+
+  forget(nowMs: number): void {
+    Object.assign(this.standing, { pastUse: {}, atMs: nowMs, lastRunsMs: [] });
+    this.knownShare = null;
+  }
+
+  learn(runMs: number): void {
+    this.standing.lastRunsMs = [...this.standing.lastRunsMs.slice(-1), runMs];
+    this.moved();
+  }
+
+  /** The mean of their last two runs, which predicts better than the limits that people give. */
+  expectedRunMs({ limitMs }: Demand): number {
+    const runs = this.standing.lastRunsMs;
+    if (runs.length === 0) return Number.isFinite(limitMs) ? limitMs : UNKNOWN_RUN_MS;
+    return Math.min(limitMs, runs.reduce((total, runMs) => total + runMs) / runs.length);
+  }
+
+  /** Leaves them out of the order until the limit that they are at has room, or their own work changes. */
+  parkAt(limit: Quota): void {
+    limit.parked.add(this);
+    this.backlog.submittersIn(false).move(this, false);
+  }
+
+  moved(): void {
+    this.backlog.submittersIn(false).move(this, this.lanes.size > this.preemptibleLanes);
+    this.backlog.submittersIn(true).move(this, this.preemptibleLanes > 0);
+  }
+
+  private pastUse(halfLifeMs: number, nowMs: number): Resources {
+    const kept = 2 ** (-(nowMs - this.standing.atMs) / halfLifeMs);
+    const use = sum({}, this.standing.pastUse, kept);
+    accumulate(use, this.held, 1 - kept);
+    return use;
+  }
+}
+
+/** The jobs that want a start in one leaf queue, or in one reservation. */
+export class Backlog {
+  readonly submitters = new Map<string, Submitter>();
+  /** Every job, in the order in which each last arrived or had a start. */
+  readonly byWait = new Set<Job>();
+
+  private readonly ranked = { firm: new Ranked<Submitter>(), preemptible: new Ranked<Submitter>() };
+  private knownLeast: Resources | null = null;
+
+  constructor(private readonly name: string) {}
+
+  /** At most what a submitter's `least` is. It may be less, as it is not raised when work leaves. */
+  get least(): Resources {
+    return this.knownLeast ?? {};
+  }
+
+  submittersIn(preemptible: boolean): Ranked<Submitter> {
+    return preemptible ? this.ranked.preemptible : this.ranked.firm;
+  }
+
+  submitter(user: string, nowMs: number): Submitter {
+    return (
+      this.submitters.get(user) ?? this.adopt({ queue: this.name, user, pastUse: {}, atMs: nowMs, lastRunsMs: [] })
+    );
+  }
+
+  adopt(standing: StandingRecord): Submitter {
+    const submitter = new Submitter(this, standing);
+    this.submitters.set(standing.user, submitter);
+    return submitter;
+  }
+
+  add(job: Job, key: string, nowMs: number): Lane {
+    const submitter = this.submitter(job.record.user, nowMs);
+    const lane = submitter.lanes.get(key) ?? { key, demand: job.demand, jobs: [], submitter };
+    const place = placeIn(lane, job);
+    lane.jobs.splice(place, 0, job);
+    if (place === 0) submitter.laneChanged(lane);
+    if (lane.jobs.length === 1) this.knownLeast = floorOf([job.demand.total, this.knownLeast ?? job.demand.total]);
+    this.byWait.add(job);
+    return lane;
+  }
+
+  remove(job: Job, lane: Lane): void {
+    const place = placeIn(lane, job);
+    lane.jobs.splice(place, 1);
+    if (place === 0) lane.submitter.laneChanged(lane);
+    this.byWait.delete(job);
+    if (this.byWait.size === 0) this.knownLeast = null;
+  }
+}
+
+function placeIn({ jobs }: Lane, job: Job): number {
+  return firstPlace(jobs.length, (place) => byPriority(jobs[place] as Job, job) >= 0);
+}
