@@ -51,7 +51,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   for (const line of warnings) log.warn(...line);
   const cache = new Cache(data.cache, options.cacheBytes ?? DEFAULT_CACHE_BYTES, servers.download.bind(servers), log);
   cache.listen(data.socket("cache"));
-  const ports = new AttemptPorts(data.socket("owners"));
+  const ports = new AttemptPorts(data.socket("listeners"));
   const localEnds = new LocalEnds(ports, data.socket("visits"));
   let agent: Agent | undefined;
   const stopCalls = acceptApiCalls(data.socket("calls"), (attempt, socket) =>

@@ -4,11 +4,12 @@ import type { Cancel, Peer } from "../model/base/host.ts";
 import type { AttemptId } from "../model/base/ids.ts";
 import { type AgentMessage, OUTLINE_HEADER, type ServerMessage, type StreamOutline } from "../model/wire/protocol.ts";
 import { agentFor } from "../platform/network/dial.ts";
-import { dialSocket, errorMessage } from "../platform/network/server-socket.ts";
+import { errorMessage, responseTo } from "../platform/network/responses.ts";
+import { dialSocket } from "../platform/network/server-socket.ts";
 import type { ServerLink, Source, StreamOrder, UploadWatcher } from "./control/host.ts";
 import type { DataDirectory } from "./ipc/data-directory.ts";
 import type { BlobRequest } from "./ipc/file-messages.ts";
-import { jsonLink, readJsonLines } from "./ipc/json-lines.ts";
+import { askOnce, jsonLink } from "./ipc/json-lines.ts";
 import type { OutputRequest } from "./ipc/messages.ts";
 import { fromTask, type LocalEnd, Tunnels } from "./network/tunnels.ts";
 import { sendBlob } from "./transfers/blob-sender.ts";
@@ -23,8 +24,6 @@ export interface Credentials {
 
 /** The agent's traffic with its servers: the WebSocket, uploads, streams and tunnels. */
 export class Servers {
-  private readonly pools: Map<string, HttpAgent>;
-  private readonly credentials: Credentials;
   private readonly tunnels = new Tunnels();
 
   static async open(urls: string[], credentials: Credentials, tunnel?: string): Promise<Servers> {
@@ -32,10 +31,10 @@ export class Servers {
     return new Servers(new Map(await Promise.all(pools)), credentials);
   }
 
-  private constructor(pools: Map<string, HttpAgent>, credentials: Credentials) {
-    this.pools = pools;
-    this.credentials = credentials;
-  }
+  private constructor(
+    private readonly pools: Map<string, HttpAgent>,
+    private readonly credentials: Credentials,
+  ) {}
 
   dial(url: string, peer: Peer<ServerMessage>): ServerLink {
     const { token } = this.credentials;
@@ -65,9 +64,7 @@ export class Servers {
     const url = [...this.pools.keys()][tries % this.pools.size] as string;
     const get = this.request(url, "GET", `/v1/agent/attempts/${attempt}/blobs/${blob}`, signal);
     get.setTimeout(DOWNLOAD_STALL_MS, () => get.destroy(new Error("the download stalled")));
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      get.on("response", resolve).on("error", reject).end();
-    });
+    const response = await responseTo(get);
     if (response.statusCode === 200) return response;
     const message = await errorMessage(response);
     if (response.statusCode === 404) return message;
@@ -76,7 +73,8 @@ export class Servers {
 
   /** Pipes the launcher's answer to the server. If either end goes, the server orders again if it still wants to. */
   async stream(url: string, { type: _type, token, ...wanted }: StreamOrder, data: DataDirectory): Promise<void> {
-    const outline = await askOutline(data.socket("outline"), wanted);
+    // The launcher gives none for an attempt that it does not know.
+    const outline = await askOnce<OutputRequest, StreamOutline>(data.socket("outline"), wanted).catch(() => undefined);
     const post = this.request(url, "POST", `/v1/agent/streams/${encodeURIComponent(token)}`);
     if (outline) post.setHeader(OUTLINE_HEADER, encodeURIComponent(JSON.stringify(outline)));
     post
@@ -121,14 +119,4 @@ export class Servers {
     const headers = { ...this.nodeHeaders, authorization, "content-type": "application/octet-stream" };
     return request(new URL(path, url), { method, headers, agent: this.pools.get(url), signal });
   }
-}
-
-/** Undefined if the launcher has nothing to say. */
-function askOutline(path: string, wanted: OutputRequest): Promise<StreamOutline | undefined> {
-  return new Promise((resolve) => {
-    const socket = connect(path);
-    socket.on("error", () => undefined).on("close", () => resolve(undefined));
-    readJsonLines<StreamOutline>(socket, resolve);
-    jsonLink<OutputRequest>(socket).send(wanted);
-  });
 }

@@ -9,6 +9,7 @@ import { toResources } from "../model/base/resources.ts";
 import { countBlocks } from "../model/fleet/blocks.ts";
 import { type Blocks, blocksSchema } from "../model/fleet/spec.ts";
 import type { AgentSettings } from "./control/host.ts";
+import { IS_ROOT } from "./os/accounts.ts";
 import {
   detectCpus,
   detectGpus,
@@ -74,7 +75,7 @@ export async function resolveSettings(
   const labels = { arch: ARCHITECTURES[process.arch] ?? process.arch, hostname: name, ...givenLabels };
   const blocks = countBlocks(cut, capacity) ?? undefined;
   const runtime = await detectRuntime(options.runtime ?? "auto", process.env, log);
-  const sharedAccount = process.getuid?.() === 0 ? undefined : (true as const);
+  const sharedAccount = IS_ROOT ? undefined : (true as const);
   const info = { capacity, gpus, labels, address: address ?? null, blocks, fleet, runtime, sharedAccount };
   const taskEnv = Object.fromEntries((options.taskEnv ?? []).map((key) => [key, process.env[key] ?? ""]));
   return { name, servers, taskEnv, info: { ...info, version: packageJson.version } };

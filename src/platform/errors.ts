@@ -15,3 +15,12 @@ export function describeCode(code: string): string {
 export function describeError(error: unknown): string {
   return error instanceof Error && !("errno" in error) ? error.message : describeCode(errorCode(error));
 }
+
+export function succeeds(action: () => void): boolean {
+  try {
+    action();
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -21,8 +21,6 @@ const LAUNCHER_PAUSE_MS = 50;
 
 /** Keeps a node's launcher connected to a server. It holds no state of its own, so it can be killed at any time. */
 export class Agent {
-  private readonly settings: AgentSettings;
-  private readonly host: AgentHost;
   private readonly replicas: Replicas;
   private launcherLink: Link<ToLauncher> | undefined;
   private connection: Connection | undefined;
@@ -35,9 +33,10 @@ export class Agent {
   private silences = 0;
   private readonly lastWarnings = new Map<string, string>();
 
-  constructor(settings: AgentSettings, host: AgentHost) {
-    this.settings = settings;
-    this.host = host;
+  constructor(
+    private readonly settings: AgentSettings,
+    private readonly host: AgentHost,
+  ) {
     this.replicas = new Replicas(host, (verdict) => {
       if (verdict.ready) this.launcherLink?.send({ type: "replicaReady", attempt: verdict.attempt });
       this.connection?.health(verdict);

@@ -53,10 +53,6 @@ export interface Progress {
 
 /** One connection to a server, from dialling to its loss. Nothing of it carries over to the next. */
 export class Connection {
-  private readonly settings: AgentSettings;
-  private readonly host: AgentHost;
-  private readonly plan: ConnectionPlan;
-  private readonly disconnected: (disconnect: Disconnect, reached: Progress) => void;
   private readonly link: ServerLink;
   private readonly dialledAtMs: number;
   private readonly time = new ClusterTime();
@@ -72,15 +68,11 @@ export class Connection {
   private cancelPing: Cancel | undefined;
 
   constructor(
-    settings: AgentSettings,
-    host: AgentHost,
-    plan: ConnectionPlan,
-    disconnected: Connection["disconnected"],
+    private readonly settings: AgentSettings,
+    private readonly host: AgentHost,
+    private readonly plan: ConnectionPlan,
+    private readonly disconnected: (disconnect: Disconnect, reached: Progress) => void,
   ) {
-    this.settings = settings;
-    this.host = host;
-    this.plan = plan;
-    this.disconnected = disconnected;
     this.uploads = new Uploads(host, plan.url, (update) => {
       this.unsent.uploads.push(update);
       this.flush();

@@ -29,16 +29,17 @@ export class Health {
   readonly target: ProbeTarget;
   verdict: HealthReport | undefined;
 
-  private readonly host: AgentHost;
-  private readonly changed: (verdict: HealthReport) => void;
   private readonly checks: Check[];
   private wasReady: boolean;
 
-  constructor(attempt: AttemptId, replica: LocalReplica, host: AgentHost, changed: Health["changed"]) {
+  constructor(
+    attempt: AttemptId,
+    replica: LocalReplica,
+    private readonly host: AgentHost,
+    private readonly changed: (verdict: HealthReport) => void,
+  ) {
     this.target = { attempt, port: replica.port, user: replica.user };
     this.wasReady = replica.wasReady;
-    this.host = host;
-    this.changed = changed;
     const due = replica.probes.filter((probe) => !(probe.untilReady && replica.wasReady));
     // Whatever the probes, a port that no longer answers takes no traffic.
     const probes = due.every((probe) => probe.untilReady) ? [null, ...due] : due;

@@ -6,14 +6,12 @@ import type { AgentHost } from "./host.ts";
 
 /** The replicas that the launcher runs. Their probes go on while the agent changes servers. */
 export class Replicas {
-  private readonly host: AgentHost;
-  private readonly changed: (verdict: HealthReport) => void;
   private readonly running = new Map<AttemptId, Health>();
 
-  constructor(host: AgentHost, changed: Replicas["changed"]) {
-    this.host = host;
-    this.changed = changed;
-  }
+  constructor(
+    private readonly host: AgentHost,
+    private readonly changed: (verdict: HealthReport) => void,
+  ) {}
 
   snapshot(snapshot: LocalReport): void {
     const listed = new Set(snapshot.started.map((start) => start.attempt));

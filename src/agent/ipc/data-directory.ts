@@ -1,9 +1,10 @@
 import { chmodSync, openSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { describeError, errorCode } from "../../platform/errors.ts";
+import { describeError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { randomSecret } from "../../platform/network/tokens.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
+import { readIfThere, writePrivately } from "../../platform/os/files.ts";
 
 /** The shortest limit of any system on a socket's path. */
 const SOCKET_PATH_BYTES = 103;
@@ -49,7 +50,7 @@ export class DataDirectory {
   }
 
   /** A path that would be too long for a socket is reached through a descriptor of the directory. */
-  socket(name: "launcher" | "cache" | "output" | "outline" | "visits" | "calls" | "owners"): string {
+  socket(name: "launcher" | "cache" | "output" | "outline" | "visits" | "calls" | "listeners"): string {
     const path = join(this.path, `${name}.sock`);
     if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES) return path;
     if (process.platform !== "linux") throw new Error(`${path} is too long for a socket; use a shorter --data-dir`);
@@ -60,15 +61,10 @@ export class DataDirectory {
   /** The node's credential. It is made on first use, and synced: a node that lost it could not get its name back. */
   secret(): string {
     const path = join(this.path, "node.secret");
-    try {
-      const secret = readFileSync(path, "utf8").trim();
-      if (secret) return secret;
-    } catch (error) {
-      if (errorCode(error) !== "ENOENT") throw error;
-    }
+    const stored = readIfThere(path)?.trim();
+    if (stored) return stored;
     const secret = randomSecret();
-    writeFileSync(`${path}.new`, `${secret}\n`, { mode: 0o600, flush: true });
-    renameSync(`${path}.new`, path);
+    writePrivately(path, `${secret}\n`);
     return secret;
   }
 
@@ -78,4 +74,9 @@ export class DataDirectory {
     // With the top bit set, no mark is a number that anyone would choose as a real limit.
     return (Number.parseInt(sha256(`${dev}:${ino}:${realpathSync(this.path)}`).slice(0, 8), 16) | 0x8000_0000) >>> 0;
   }
+}
+
+/** What the names of a node's cgroups, containers and scratch directories begin with. */
+export function namePrefix(nodeKey: number): string {
+  return `berth-${nodeKey.toString(16)}-`;
 }

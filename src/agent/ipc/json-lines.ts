@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
-import type { Server, Socket } from "node:net";
+import { connect, type Server, type Socket } from "node:net";
 import type { Link } from "../../model/base/host.ts";
+import { parseMessage } from "../../platform/streams/json.ts";
 
 /** Messages between an agent and its launcher, which trust each other: one line of JSON each. */
 
@@ -27,7 +28,7 @@ export function readJsonLines<Message>(socket: Socket, receive: (message: Messag
     lines[0] = partial + lines[0];
     partial = lines.pop() as string;
     for (const line of lines) {
-      const message = parse<Message>(line);
+      const message = parseMessage<Message>(line);
       if (message === undefined) socket.destroy();
       if (socket.destroyed) return;
       receive(message as Message);
@@ -46,17 +47,19 @@ export function readFirstLine<Message>(socket: Socket, receive: (message: Messag
       .off("data", take)
       .pause()
       .unshift(chunk.subarray(end + 1));
-    const message = parse<Message>(Buffer.concat(chunks).toString());
+    const message = parseMessage<Message>(Buffer.concat(chunks).toString());
     if (message === undefined) socket.destroy();
     else receive(message);
   };
   socket.on("error", () => undefined).on("data", take);
 }
 
-function parse<Message>(line: string): Message | undefined {
-  try {
-    return JSON.parse(line) ?? undefined;
-  } catch {
-    return undefined;
-  }
+/** Sends one request on a connection of its own. Rejects unless an answer comes. */
+export function askOnce<Request, Reply>(path: string, request: Request, signal?: AbortSignal): Promise<Reply> {
+  return new Promise((resolve, reject) => {
+    const socket = connect({ path, signal });
+    socket.on("error", reject).on("close", () => reject(new Error("it did not answer")));
+    readJsonLines(socket, resolve);
+    jsonLink<Request>(socket).send(request);
+  });
 }

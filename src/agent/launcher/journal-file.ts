@@ -1,31 +1,23 @@
 import { closeSync, openSync, readFileSync, renameSync, rmSync, writeFileSync, writeSync } from "node:fs";
 import type { Log } from "../../model/base/host.ts";
-import { describeError, errorCode } from "../../platform/errors.ts";
+import { describeError } from "../../platform/errors.ts";
 import type { JournalRecord } from "../ipc/messages.ts";
 import type { Journal } from "./control/host.ts";
+import { readIfThere } from "../../platform/os/files.ts";
 
 /** One JSON record to a line. */
 export class JournalFile implements Journal {
-  private readonly path: string;
-  private readonly log: Log;
   /** Open only while the file is known to end with a whole line. */
   private fd: number | undefined;
   private failing = false;
 
-  constructor(path: string, log: Log) {
-    this.path = path;
-    this.log = log;
-  }
+  constructor(
+    private readonly path: string,
+    private readonly log: Log,
+  ) {}
 
   read(): JournalRecord[] {
-    let text: string;
-    try {
-      text = readFileSync(this.path, "utf8");
-    } catch (error) {
-      if (errorCode(error) === "ENOENT") return [];
-      throw error;
-    }
-    return text.split("\n").flatMap((line): JournalRecord[] => {
+    return (readIfThere(this.path) ?? "").split("\n").flatMap((line): JournalRecord[] => {
       try {
         return line ? [JSON.parse(line)] : [];
       } catch {

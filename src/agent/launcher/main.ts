@@ -66,7 +66,7 @@ function runLauncher(data: DataDirectory): void {
     time,
     taskDescriptors: limits.taskDescriptors,
     exit(): void {
-      processes.close();
+      processes.removeCgroups();
       process.exit(0);
     },
   });
@@ -74,7 +74,7 @@ function runLauncher(data: DataDirectory): void {
   listen(data.socket("visits"), (socket) =>
     readFirstLine<SessionHeader>(socket, (header) => processes.connectSession(header, socket)),
   );
-  listen(data.socket("owners"), (socket) =>
+  listen(data.socket("listeners"), (socket) =>
     readFirstLine<AttemptPort>(socket, (place) =>
       processes.listenersOf(place).then(
         (own) => socket.end(`${JSON.stringify(own)}\n`).resume(),

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import { describeCode, describeError } from "../../platform/errors.ts";
-import { jsonLink, readJsonLines } from "../ipc/json-lines.ts";
+import { askOnce } from "../ipc/json-lines.ts";
 import type { AttemptPort, OwnListeners } from "../ipc/messages.ts";
 import { LOOPBACKS, type Loopback, listenersOn, listenersReachedAt, SEES_LISTENERS } from "../os/listeners.ts";
 
@@ -17,12 +17,9 @@ export interface PortConnection {
 
 /** Connects to ports on the node's loopback, which all tasks and daemons share, only where the attempt itself listens. */
 export class AttemptPorts {
-  private readonly launcherPath: string;
   private readonly known = new Map<string, OwnListeners>();
 
-  constructor(launcherPath: string) {
-    this.launcherPath = launcherPath;
-  }
+  constructor(private readonly launcherPath: string) {}
 
   /** A program that listens on `localhost` may have taken either loopback address. `signal` also ends the socket. */
   async connect(target: AttemptPort, signal: AbortSignal): Promise<PortConnection> {
@@ -73,12 +70,8 @@ export class AttemptPorts {
   }
 
   private async ask(target: AttemptPort): Promise<OwnListeners> {
-    const socket = connect(this.launcherPath);
-    jsonLink<AttemptPort>(socket).send(target);
-    const own = await new Promise<OwnListeners>((resolve, reject) => {
-      readJsonLines(socket, resolve);
-      socket.on("error", (error) => reject(new Error(`its launcher: ${describeError(error)}`)));
-      socket.on("close", () => reject(new Error("its launcher did not answer")));
+    const own = await askOnce<AttemptPort, OwnListeners>(this.launcherPath, target).catch((error) => {
+      throw new Error(`its launcher: ${describeError(error)}`);
     });
     const key = keyOf(target);
     if (!this.known.has(key)) setTimeout(() => this.known.delete(key), REMEMBER_MS).unref();

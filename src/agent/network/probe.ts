@@ -4,6 +4,7 @@ import type { Cancel } from "../../model/base/host.ts";
 import { formatDuration } from "../../model/base/quantities.ts";
 import type { Probe } from "../../model/service/spec.ts";
 import { describeError } from "../../platform/errors.ts";
+import { responseTo } from "../../platform/network/responses.ts";
 import type { AttemptPort } from "../ipc/messages.ts";
 import type { AttemptPorts } from "./attempt-ports.ts";
 
@@ -48,9 +49,7 @@ async function ask(
   const path = url.replace(/[^!-~]+/g, encodeURIComponent);
   const sent = request({ host: "localhost", port, method, path, createConnection: () => socket });
   for (const { name, value } of headers) sent.setHeader(name, value);
-  const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-    sent.on("response", resolve).on("error", reject).end(body);
-  });
+  const answer = await responseTo(sent, body);
   // Hanging up in mid-answer would fill the replica's log with broken pipes.
   let bytes = 0;
   for await (const piece of answer) {

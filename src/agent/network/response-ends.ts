@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import type { Closure } from "../../model/wire/protocol.ts";
 import { fdOf } from "../../platform/os/socket-fd.ts";
 import type { PortConnection } from "./attempt-ports.ts";
+import { errorCode } from "../../platform/errors.ts";
 
 /** How long the server has to ask. */
 const REMEMBER_MS = 30_000;
@@ -15,7 +16,7 @@ function wasReset(socket: Socket): boolean {
   try {
     return readSync(fdOf(socket), Buffer.alloc(1)) > 0;
   } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ECONNRESET";
+    return errorCode(error) === "ECONNRESET";
   }
 }
 

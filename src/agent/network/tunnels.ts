@@ -42,13 +42,11 @@ export class Tunnels {
 /** Finds what `tunnel` orders name. */
 export class LocalEnds {
   private readonly responseEnds = new ResponseEnds();
-  private readonly ports: AttemptPorts;
-  private readonly sessionsPath: string;
 
-  constructor(ports: AttemptPorts, sessionsPath: string) {
-    this.ports = ports;
-    this.sessionsPath = sessionsPath;
-  }
+  constructor(
+    private readonly ports: AttemptPorts,
+    private readonly sessionsPath: string,
+  ) {}
 
   of(token: string, end: TunnelEnd): LocalEnd {
     if (end === undefined) return async () => "the replica is not running";

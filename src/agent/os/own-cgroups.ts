@@ -1,5 +1,7 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmdirSync } from "node:fs";
 import { join, relative } from "node:path";
+import { succeeds } from "../../platform/errors.ts";
+import { makeDirectorySync } from "../../platform/os/directories.ts";
 
 /** A cgroup's directory, and the top of the hierarchy as far as it is mounted. */
 export interface CgroupLocation {
@@ -39,4 +41,19 @@ export function ownCgroup(
     if (!below.startsWith("..")) return { version: v1 ? 1 : 2, directory: join(mountPoint, below), mountPoint };
   }
   return undefined;
+}
+
+/** Whether this process may make cgroups with that prefix in `parent`. */
+export function canMakeCgroups(parent: string, prefix: string): boolean {
+  return succeeds(() => {
+    makeDirectorySync(join(parent, `${prefix}probe`));
+    rmdirSync(join(parent, `${prefix}probe`));
+  });
+}
+
+/** One in which a process is still dying stays, and the next launcher tries again. */
+export function removeCgroups(parent: string, prefix: string): void {
+  succeeds(() => {
+    for (const name of readdirSync(parent)) if (name.startsWith(prefix)) succeeds(() => rmdirSync(join(parent, name)));
+  });
 }

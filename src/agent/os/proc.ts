@@ -1,4 +1,5 @@
 import { closeSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { constants } from "node:os";
 
 /** Reads /proc, where any process may vanish at any moment. */
 
@@ -10,6 +11,7 @@ export interface ProcessStatus {
 }
 
 export const O_CLOEXEC = 0o2000000;
+export const O_PATH = 0o10000000;
 
 const PF_EXITING = 0x4;
 const PF_SIGNALED = 0x400;
@@ -108,6 +110,11 @@ export function groupMembers(group: number): number[] {
     return [];
   }
   return allPids().filter((pid) => statusOf(pid)?.group === group && isAlive(pid));
+}
+
+/** As a shell reports a program that a signal ended. */
+export function exitCodeOfSignal(signal: NodeJS.Signals): number {
+  return 128 + constants.signals[signal];
 }
 
 /** A negative `pid` is a process group. */

@@ -3,7 +3,7 @@ import { pipeline } from "node:stream/promises";
 import { REFUSAL_STATUS } from "../../model/base/refusal.ts";
 import type { Bundle } from "../../model/job/file-spec.ts";
 import { describeError } from "../../platform/errors.ts";
-import { errorMessage } from "../../platform/network/server-socket.ts";
+import { errorMessage } from "../../platform/network/responses.ts";
 import type { Source, UploadResult, UploadWatcher } from "../control/host.ts";
 import type { Measured } from "../ipc/file-messages.ts";
 import { contentOf, measureSource } from "./sources.ts";

@@ -5,6 +5,7 @@ import { urlToHttpOptions } from "node:url";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { InputError } from "../../model/base/refusal.ts";
 import { describeError } from "../../platform/errors.ts";
+import { responseTo } from "../../platform/network/responses.ts";
 import type { Answer } from "../host/host.ts";
 import { DirectPool, type Exchange, type Reply } from "./direct-pool.ts";
 
@@ -113,9 +114,7 @@ export class ApiServer {
     this.underWay.add(request);
     request.on("close", () => this.underWay.delete(request));
     request.on("timeout", () => request.destroy(new Error("the API server does not answer")));
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      request.on("response", resolve).on("error", reject).end(body);
-    });
+    const response = await responseTo(request, body);
     this.noteStatus(response.statusCode);
     return response;
   }

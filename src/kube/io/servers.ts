@@ -7,8 +7,10 @@ import type { AttemptId } from "../../model/base/ids.ts";
 import type { Bundle } from "../../model/job/file-spec.ts";
 import type { BridgeMessage, ToBridge } from "../../model/wire/kube-protocol.ts";
 import { describeError } from "../../platform/errors.ts";
+import { sha256 } from "../../platform/hash.ts";
 import { agentFor } from "../../platform/network/dial.ts";
-import { dialSocket, errorMessage } from "../../platform/network/server-socket.ts";
+import { errorMessage, responseTo } from "../../platform/network/responses.ts";
+import { dialSocket } from "../../platform/network/server-socket.ts";
 import { FIRST_LINE_AT, isCertain, isSuccess, type PodLog, type PodRef, type StreamRequest } from "../host/host.ts";
 import { answerOf } from "./api-server.ts";
 import type { Kubernetes } from "./kubernetes.ts";
@@ -90,12 +92,10 @@ export class Servers {
   }
 
   async upload(url: string, node: string, attempt: AttemptId, content: Buffer): Promise<Bundle> {
-    const blob = createHash("sha256").update(content).digest("hex");
+    const blob = sha256(content);
     const put = this.request(url, "PUT", `/v1/agent/blobs/${blob}?attempt=${attempt}`, node);
     put.setTimeout(UPLOAD_STALL_MS, () => put.destroy(new Error("the upload stalled")));
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      put.on("response", resolve).on("error", reject).end(content);
-    });
+    const response = await responseTo(put, content);
     const message = await errorMessage(response);
     if ((response.statusCode ?? 500) >= 300) throw new Error(message);
     return { bytes: content.length, blob };

@@ -3,12 +3,12 @@ import { WebSocket } from "ws";
 import type { Link, Peer } from "../../model/base/host.ts";
 import type { ServerMessage } from "../../model/wire/protocol.ts";
 import { describeError, errorCode } from "../errors.ts";
+import { parseMessage } from "../streams/json.ts";
 import { UNTRUSTED_SERVER } from "./dial.ts";
+import { errorMessage } from "./responses.ts";
 import { parseToken } from "./tokens.ts";
 
 const LONGEST_FRAME_BYTES = 128 * 1024 * 1024;
-const LONGEST_ERROR_BYTES = 4096;
-
 type Refusal = Extract<ServerMessage, { type: "refused" }>;
 
 /** The WebSocket of an agent or of the bridge. A failure reaches the peer as a refusal, and then as the closing. */
@@ -47,24 +47,4 @@ export function dialSocket<Incoming, Outgoing>(
     close: () => socket.terminate(),
     localAddress: () => address,
   };
-}
-
-function parseMessage<Incoming>(text: string): Incoming | undefined {
-  try {
-    return JSON.parse(text) ?? undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/** Reads a response to its end, and returns the server's own words if it has any. */
-export async function errorMessage(response: IncomingMessage): Promise<string> {
-  const status = `HTTP ${response.statusCode}`;
-  try {
-    let body = "";
-    for await (const chunk of response) if (body.length < LONGEST_ERROR_BYTES) body += chunk;
-    return String(JSON.parse(body).error.message ?? status);
-  } catch {
-    return status;
-  }
 }

@@ -1,5 +1,6 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { getSystemErrorMap } from "node:util";
+import { errorCode } from "../errors.ts";
 
 /** `no such file or directory`, without the system call and the path that Node adds. */
 export function systemReason(error: unknown): string {
@@ -12,7 +13,7 @@ export function readIfThere(path: string): string | undefined {
   try {
     return readFileSync(path, "utf8");
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
+    if (errorCode(error) === "ENOENT") return undefined;
     throw new Error(`cannot read ${path}: ${systemReason(error)}`);
   }
 }

@@ -20,3 +20,14 @@ export function loadLibc(): Libc | undefined {
 export function loadLinuxLibc(): Libc | undefined {
   return process.platform === "linux" && ["x64", "arm64"].includes(process.arch) ? loadLibc() : undefined;
 }
+
+export type CFunctions<Prototypes> = Record<keyof Prototypes, (...args: unknown[]) => number>;
+
+/** Throws if the library lacks one of them. */
+export function bindFunctions<Prototypes extends Record<string, string>>(
+  { library }: Libc,
+  prototypes: Prototypes,
+): CFunctions<Prototypes> {
+  const bound = Object.entries(prototypes).map(([name, prototype]) => [name, library.func(prototype)]);
+  return Object.fromEntries(bound);
+}

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
+import { errorCode } from "../errors.ts";
 
 const POLL_MS = 15;
 const STOP_MS = 10_000;
@@ -44,7 +45,7 @@ export async function stop(identity: ProcessIdentity | undefined): Promise<void>
     try {
       process.kill(identity.pid, signal);
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
+      if (errorCode(error) !== "ESRCH") throw error;
     }
     const deadlineMs = performance.now() + STOP_MS;
     while (isAlive(identity) && performance.now() < deadlineMs) await sleep(POLL_MS);

@@ -4,6 +4,7 @@ import { pipeline, type Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import type { BlobLoss } from "../../model/records/blob-loss.ts";
 import { errorCode } from "../errors.ts";
+import { ByteReader } from "./byte-reader.ts";
 
 /**
  * A backup is gzip around a signature and frames, each a letter, a 32-bit length and that many bytes. The last frame
@@ -13,6 +14,7 @@ import { errorCode } from "../errors.ts";
 const SIGNATURE = Buffer.from("berth backup 1\n");
 const HEADER_BYTES = 5;
 const END = "E";
+const CUT_SHORT = "is incomplete: it ends too soon";
 
 export const FRAME = {
   /** A `DumpPart`, as JSON. These all come before the first blob. */
@@ -32,7 +34,7 @@ export interface Frame {
 }
 
 /** What is wrong with a file, in words that follow its name. */
-export class BadBackup extends Error {}
+class BadBackup extends Error {}
 
 function header(type: string, bytes: number): Buffer {
   const buffer = Buffer.alloc(HEADER_BYTES, type);
@@ -54,41 +56,22 @@ export async function* encodeFrames(frames: AsyncIterable<Frame>): AsyncGenerato
   yield Buffer.concat([...lead, header(END, sum.length), sum]);
 }
 
-/** Hands out a stream's bytes in the sizes asked for, or fewer at its end. */
-function byteReader(chunks: AsyncIterator<Buffer>): (bytes: number) => Promise<Buffer> {
-  let rest: Buffer = Buffer.alloc(0);
-  return async (bytes) => {
-    const pieces = [rest];
-    for (let have = rest.length; have < bytes; ) {
-      const next = await chunks.next();
-      if (next.done) break;
-      pieces.push(next.value);
-      have += next.value.length;
-    }
-    const all = pieces.length === 1 ? rest : Buffer.concat(pieces);
-    rest = all.subarray(bytes);
-    return all.subarray(0, bytes);
-  };
-}
-
 /** Ends without an error only if the backup was whole. */
 async function* decodeFrames(source: AsyncIterable<Buffer>): AsyncGenerator<Frame> {
-  const read = byteReader(source[Symbol.asyncIterator]());
-  const readExactly = async (bytes: number): Promise<Buffer> => {
-    const buffer = await read(bytes);
-    if (buffer.length < bytes) throw new BadBackup("is incomplete: it ends too soon");
-    return buffer;
-  };
-  if (!SIGNATURE.equals(await read(SIGNATURE.length))) throw new BadBackup("is not a backup that this Berth can read");
+  const reader = new ByteReader(source, () => new BadBackup(CUT_SHORT));
+  const signature = await reader.read(SIGNATURE.length).catch((error) => {
+    if (!(error instanceof BadBackup)) throw error;
+  });
+  if (!signature?.equals(SIGNATURE)) throw new BadBackup("is not a backup that this Berth can read");
   const digest = createHash("sha256").update(SIGNATURE);
   for (;;) {
-    const head = await readExactly(HEADER_BYTES);
+    const head = await reader.read(HEADER_BYTES);
     const letter = head.toString("latin1", 0, 1);
     const type = Object.values(FRAME).find((known) => known === letter);
     if (!type && letter !== END) throw new BadBackup("is damaged: it has a part of no known kind");
-    const body = await readExactly(head.readUInt32BE(1));
+    const body = await reader.read(head.readUInt32BE(1));
     if (!type) {
-      if (body.equals(digest.digest()) && (await read(1)).length === 0) return;
+      if (body.equals(digest.digest()) && (await reader.atEnd())) return;
       throw new BadBackup("is damaged: its checksum does not match");
     }
     digest.update(head).update(body);
@@ -99,7 +82,7 @@ async function* decodeFrames(source: AsyncIterable<Buffer>): AsyncGenerator<Fram
 function describe(error: unknown): string {
   if (error instanceof BadBackup) return error.message;
   const code = errorCode(error);
-  if (code === "Z_BUF_ERROR") return "is incomplete: it ends too soon";
+  if (code === "Z_BUF_ERROR") return CUT_SHORT;
   if (code.startsWith("Z_")) return "is damaged, or is not a Berth backup";
   return code === "ENOENT" ? "does not exist" : `cannot be read: ${(error as Error).message}`;
 }

@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
 import type { TerminalSize } from "../../model/job/session-spec.ts";
+import { parseMessage } from "./json.ts";
 
 /**
  * How a client talks to a process on a node, end to end: servers and agents pass the bytes on unread. A frame is a
@@ -96,13 +97,8 @@ export class Channel<Outgoing, Incoming> {
   }
 
   private deliver(body: Buffer): void {
-    let message: unknown;
-    try {
-      message = JSON.parse(body.toString());
-    } catch {
-      message = null;
-    }
-    if (typeof message === "object" && message !== null) this.listener.message(message as Incoming);
+    const message = parseMessage<Incoming>(body.toString());
+    if (message) this.listener.message(message);
     else this.socket.destroy();
   }
 }

@@ -29,21 +29,17 @@ const AFTER_PROFILE = `PATH="$${SPOOL_VARIABLE}/bin:$PATH"; . "$0"`;
 export class BatchRun {
   readonly variables: Record<string, string>;
 
-  private readonly launch: Launch;
-  private readonly batch: Batch;
   private readonly names: FileNames;
   private readonly spool: string;
   /** The other nodes of a job only wait for the processes that its script starts there. */
   private readonly runsScript: boolean;
 
   constructor(
-    launch: Launch,
-    batch: Batch,
+    private readonly launch: Launch,
+    private readonly batch: Batch,
     account: Account | null,
     makeDirectory: (fill: (directory: string) => void) => string,
   ) {
-    this.launch = launch;
-    this.batch = batch;
     this.runsScript = launch.order.part === 0;
     this.names = fileNames(launch, batch, account);
     this.spool = makeDirectory((directory) => this.fill(directory));

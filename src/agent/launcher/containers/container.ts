@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Container } from "../../../model/job/environment-spec.ts";
 import { taskVariables } from "../../../model/wire/launch.ts";
-import { withDescendants } from "../../os/proc.ts";
+import { withDescendants, exitCodeOfSignal } from "../../os/proc.ts";
 import type { Running, StopSignal } from "../control/host.ts";
 import { revealSecrets, secretVariables } from "../processes/secrets.ts";
 import { NOT_RUNNING, type SpawnWatcher } from "../processes/spawner.ts";
@@ -22,11 +22,6 @@ const WARN_AGAIN_MS = 1_000;
 
 /** One attempt's container, from its image to its exit. `Containers` removes it. */
 export class ContainerRun implements Running {
-  readonly runtime: Runtime;
-  readonly name: string;
-  private readonly spec: Container;
-  private readonly context: MountContext;
-  private readonly output: SpawnWatcher["output"];
   private phase: "preparing" | "running" | "ended" = "preparing";
   private stoppedBy: StopSignal | undefined;
   private seenRunning = false;
@@ -35,12 +30,13 @@ export class ContainerRun implements Running {
   private attached = NOT_RUNNING;
   private readonly staging: ContainerStaging | undefined;
 
-  constructor(runtime: Runtime, name: string, spec: Container, context: MountContext, output: SpawnWatcher["output"]) {
-    this.runtime = runtime;
-    this.name = name;
-    this.spec = spec;
-    this.context = context;
-    this.output = output;
+  constructor(
+    readonly runtime: Runtime,
+    readonly name: string,
+    private readonly spec: Container,
+    private readonly context: MountContext,
+    private readonly output: SpawnWatcher["output"],
+  ) {
     this.staging = context.staging && new ContainerStaging(context.staging, context);
   }
 
@@ -48,7 +44,7 @@ export class ContainerRun implements Running {
   async run(): Promise<ContainerExit> {
     try {
       await this.prepare().catch((error) => (this.stoppedBy ? undefined : Promise.reject(error)));
-      if (this.stoppedBy) return { exitCode: 128 + constants.signals[this.stoppedBy], ranOutOfMemory: false };
+      if (this.stoppedBy) return { exitCode: exitCodeOfSignal(this.stoppedBy), ranOutOfMemory: false };
       const exit = await this.attach();
       this.context.exited(exit);
       await this.staging?.stageOut((path, to) => this.copyOut(path, to));

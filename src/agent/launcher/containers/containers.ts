@@ -5,7 +5,7 @@ import type { Log } from "../../../model/base/host.ts";
 import type { Container } from "../../../model/job/environment-spec.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
-import type { DataDirectory } from "../../ipc/data-directory.ts";
+import { type DataDirectory, namePrefix } from "../../ipc/data-directory.ts";
 import type { Spawner, SpawnWatcher } from "../processes/spawner.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 import { ContainerRun } from "./container.ts";
@@ -23,16 +23,14 @@ export interface ContainerJob
 
 /** A node's containers. Each has a directory, `RUNTIME.NAME`, from before it is created until it is gone. */
 export class Containers {
-  private readonly data: DataDirectory;
   private readonly prefix: string;
-  private readonly spawner: Spawner;
-  private readonly log: Log;
 
-  constructor(data: DataDirectory, spawner: Spawner, log: Log) {
-    this.data = data;
-    this.prefix = `berth-${data.nodeKey().toString(16)}-`;
-    this.spawner = spawner;
-    this.log = log;
+  constructor(
+    private readonly data: DataDirectory,
+    private readonly spawner: Spawner,
+    private readonly log: Log,
+  ) {
+    this.prefix = namePrefix(data.nodeKey());
   }
 
   /** `gone` settles once the container has been removed. */

@@ -4,7 +4,7 @@ import { constants } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExecRequest } from "../../../model/job/session-spec.ts";
-import { allPids, isAlive, readProc, sendSignal, withDescendants } from "../../os/proc.ts";
+import { allPids, isAlive, readProc, sendSignal, withDescendants, exitCodeOfSignal } from "../../os/proc.ts";
 import type { StopSignal } from "../control/host.ts";
 import { openFileOf } from "../processes/activity.ts";
 import { Unstartable } from "../processes/unstartable.ts";
@@ -74,7 +74,7 @@ export class ContainerExec implements ExecProcess {
   private async run(container: LiveContainer, request: ExecRequest, stdio: Stdio): Promise<number> {
     const { runtime, name } = container;
     if (!(await container.started())) throw new Unstartable(ATTEMPT_ENDED);
-    if (this.pending === "SIGTERM" || this.pending === "SIGKILL") return 128 + constants.signals[this.pending];
+    if (this.pending === "SIGTERM" || this.pending === "SIGKILL") return exitCodeOfSignal(this.pending);
     const { fileText, env, args } = routeVariables({ ...request.env, BERTH_EXEC: this.id }, []);
     const file = join(runtime.directory, `variables.${this.id}`);
     writeFileSync(file, fileText, { mode: 0o600 });

@@ -14,9 +14,9 @@ import {
 import { join } from "node:path";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import { type Account, SYSTEM_PATH, withRightsOf } from "../../os/accounts.ts";
+import { O_PATH } from "../../os/proc.ts";
 import { become, SHELL } from "../processes/wrapper.ts";
 
-const O_PATH = 0o10000000;
 const TIMEOUT_MS = 10_000;
 
 /** Not in the data directory or /tmp: whoever deleted those under a mount would delete a user's files. */

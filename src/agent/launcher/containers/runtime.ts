@@ -31,16 +31,11 @@ export interface CallOptions {
 
 /** Podman's or Docker's command, run for one container in that container's private directory. */
 export class Runtime {
-  readonly name: RuntimeName;
-  readonly directory: string;
-
-  private readonly spawner: Spawner;
-
-  constructor(name: RuntimeName, directory: string, spawner: Spawner) {
-    this.name = name;
-    this.directory = directory;
-    this.spawner = spawner;
-  }
+  constructor(
+    readonly name: RuntimeName,
+    readonly directory: string,
+    private readonly spawner: Spawner,
+  ) {}
 
   /** Without an init, the program is process 1, for which the kernel ignores a SIGTERM that has no handler. */
   get hasInit(): boolean {

@@ -76,7 +76,7 @@ export class ContainerStaging {
   /** Its parent keeps everyone out, so that nobody can swap what the runtime is about to mount. */
   private makeDirectory(): string {
     const { files, account } = this.context;
-    const parent = join(files, "freight");
+    const parent = join(files, "staging");
     if (!existsSync(parent)) mkdirSync(parent, { mode: 0o700 });
     const directory = join(parent, String(this.serial++));
     mkdirSync(directory);

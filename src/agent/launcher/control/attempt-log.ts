@@ -12,13 +12,11 @@ export class AttemptLog {
   readonly started = new Map<AttemptId, JournalledStart>();
   readonly exited = new Map<AttemptId, LocalExit>();
 
-  private readonly journal: Journal;
   private appendedBytes = 0;
   private compactedBytes = 0;
   private behind = false;
 
-  constructor(journal: Journal) {
-    this.journal = journal;
+  constructor(private readonly journal: Journal) {
     for (const record of journal.read()) this.apply(record);
     this.compact();
   }

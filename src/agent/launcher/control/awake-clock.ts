@@ -10,15 +10,12 @@ const LATE_MS = 1_000;
  * itself; a paused virtual machine, a frozen cgroup and SIGSTOP do not. It keeps watch only while a timer is set.
  */
 export class AwakeClock {
-  private readonly clock: Clock;
   private missedMs = 0;
   private timers = 0;
   /** Undefined while it keeps no watch. */
   private seenAtMs: number | undefined;
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   /** How far it is behind monotonic time. */
   behindMs(): number {

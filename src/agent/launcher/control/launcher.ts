@@ -40,8 +40,6 @@ function exitOf(run: Run, startedAtMs: number, end: ProcessEnd): LocalExit {
 
 /** Starts a node's attempts, each at most once, and remembers how they ended until the server has stored that. */
 export class Launcher {
-  private readonly id: string;
-  private readonly host: LauncherHost;
   private readonly attempts: AttemptLog;
   private readonly awakeClock: AwakeClock;
   private readonly queue: StartQueue;
@@ -59,9 +57,10 @@ export class Launcher {
   private cancelIdleExit: Cancel | undefined;
 
   /** `id` is random, and new with each process. */
-  constructor(id: string, host: LauncherHost) {
-    this.id = id;
-    this.host = host;
+  constructor(
+    private readonly id: string,
+    private readonly host: LauncherHost,
+  ) {
     this.attempts = new AttemptLog(host.journal);
     this.awakeClock = new AwakeClock(host.clock);
     this.queue = new StartQueue(host, {

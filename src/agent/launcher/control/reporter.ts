@@ -11,17 +11,15 @@ const MESSAGE_BYTES = 1024 * 1024;
 
 /** Batches what has happened since a snapshot. */
 export class Reporter {
-  private readonly link: Link<FromLauncher>;
-  private readonly clock: Clock;
   private readonly started = new Map<AttemptId, { start: LocalStart; dueAtMs: number }>();
   private exited: LocalExit[] = [];
   private cancelStarts: Cancel | undefined;
   private cancelExits: Cancel | undefined;
 
-  constructor(link: Link<FromLauncher>, clock: Clock) {
-    this.link = link;
-    this.clock = clock;
-  }
+  constructor(
+    private readonly link: Link<FromLauncher>,
+    private readonly clock: Clock,
+  ) {}
 
   snapshot(serial: number, { started, exited }: LocalReport, nowMs: number): void {
     this.exited = exited;

@@ -19,11 +19,6 @@ interface Deadline {
 
 /** One running attempt and its deadlines, which it keeps with nobody's help. Instants are on the awake clock. */
 export class Run {
-  readonly order: StartOrder;
-
-  private readonly running: Running;
-  private readonly clock: AwakeClock;
-  private readonly offsetMs: () => number;
   private readonly startedAtMs: number;
   private timeLimitMs: number | null;
   private stopBy: StopBy | null;
@@ -39,11 +34,12 @@ export class Run {
   private cancelTimer: Cancel | undefined;
 
   /** Cluster time is monotonic time plus `offsetMs`. */
-  constructor(order: StartOrder, running: Running, clock: AwakeClock, offsetMs: () => number) {
-    this.order = order;
-    this.running = running;
-    this.clock = clock;
-    this.offsetMs = offsetMs;
+  constructor(
+    readonly order: StartOrder,
+    private readonly running: Running,
+    private readonly clock: AwakeClock,
+    private readonly offsetMs: () => number,
+  ) {
     this.stopBy = order.stopBy;
     this.timeLimitMs = order.timeLimitMs;
     this.startedAtMs = clock.nowMs();

@@ -39,15 +39,18 @@ export class OutputFile {
   loss: Missing | undefined;
 
   private readonly path: string;
-  private readonly account: Account | null;
   private readonly fd: number;
   /** One for both of a task's streams, so that they keep their order. */
   private readonly lines: WholeLines | undefined;
   private closed = false;
 
-  constructor({ name, fresh, shared }: OutputName, node: string, cwd: string, account: Account | null) {
+  constructor(
+    { name, fresh, shared }: OutputName,
+    node: string,
+    cwd: string,
+    private readonly account: Account | null,
+  ) {
     this.path = name.startsWith("/") ? name : `${cwd}/${name}`;
-    this.account = account;
     this.lines = shared ? new WholeLines((bytes) => this.append(bytes)) : undefined;
     try {
       this.fd = withRightsOf(account, () => {

@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TerminalSize } from "../../../model/job/session-spec.ts";
-import { loadLinuxLibc } from "../../../platform/os/libc.ts";
+import { loadLinuxLibc, bindFunctions } from "../../../platform/os/libc.ts";
 import { fdOf } from "../../../platform/os/socket-fd.ts";
 import { O_CLOEXEC } from "../../os/proc.ts";
 import { Unstartable } from "./unstartable.ts";
@@ -23,15 +23,8 @@ const PROTOTYPES = {
   getsockopt: "int getsockopt(int, int, int, void *, void *)",
 } as const;
 
-type Calls = Record<keyof typeof PROTOTYPES, (...args: unknown[]) => number>;
-
-function bind(): Calls | undefined {
-  const libc = loadLinuxLibc();
-  const bound = Object.entries(PROTOTYPES).map(([name, prototype]) => [name, libc?.library.func(prototype)]);
-  return libc && Object.fromEntries(bound);
-}
-
-const c = bind();
+const libc = loadLinuxLibc();
+const c = libc && bindFunctions(libc, PROTOTYPES);
 
 export const KNOWS_PEERS = c !== undefined;
 

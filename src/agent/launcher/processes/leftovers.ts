@@ -20,14 +20,15 @@ export class Leftovers {
   /** For the program's owner, as the end of a sentence. Set once any has been signalled. */
   killed: string | undefined;
 
-  private readonly allowance: Allowance;
   private readonly activity = new Activity();
   private lookedAtMs = performance.now();
   private spentMs = 0;
   private idleLooks = 0;
 
-  constructor(allowance: Allowance, roots: number[]) {
-    this.allowance = allowance;
+  constructor(
+    private readonly allowance: Allowance,
+    roots: number[],
+  ) {
     this.activity.look(withDescendants(roots));
   }
 

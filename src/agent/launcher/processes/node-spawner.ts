@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import { errorCode } from "../../../platform/errors.ts";
-import { groupMembers, sendSignal, statusOf } from "../../os/proc.ts";
+import { exitCodeOfSignal, groupMembers, sendSignal, statusOf } from "../../os/proc.ts";
 import { MARK_VARIABLE, markedPids } from "./marks.ts";
 import { NOT_RUNNING, type Spawned, type Spawner, type SpawnPlan, type SpawnWatcher } from "./spawner.ts";
 import { Trees } from "./trees.ts";
@@ -34,7 +34,7 @@ export class NodeSpawner implements Spawner {
       for (const output of [child.stdout, child.stderr]) output?.[tree.held ? "pause" : "resume"]();
     };
     child.once("exit", (code, signal) => {
-      const exitCode = code ?? 128 + constants.signals[signal ?? "SIGKILL"];
+      const exitCode = code ?? exitCodeOfSignal(signal ?? "SIGKILL");
       this.groups.add(tree.leader);
       this.trees.leaderExited(tree, () => {
         this.groups.delete(tree.leader);

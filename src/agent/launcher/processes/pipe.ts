@@ -8,14 +8,12 @@ const MOST_FINAL_READS = 32;
 
 /** The reading end of an output pipe. A short task's is read once, at its end, and never joins the event loop. */
 export class OutputPipe {
-  private readonly fd: number;
-  private readonly output: (chunk: Buffer) => void;
   private socket: Socket | undefined;
 
-  constructor(fd: number, output: (chunk: Buffer) => void) {
-    this.fd = fd;
-    this.output = output;
-  }
+  constructor(
+    private readonly fd: number,
+    private readonly output: (chunk: Buffer) => void,
+  ) {}
 
   watch(socket: Socket = new Socket({ fd: this.fd, readable: true, writable: false })): void {
     this.socket = socket;

@@ -37,14 +37,15 @@ function ownChildrenLister(): () => number[] {
 export class PosixSpawner implements Spawner {
   readonly name = "posix_spawn";
 
-  private readonly syscalls: Syscalls;
   private readonly trees: Trees;
   private readonly children = new Map<number, Child>();
   private readonly unwatched = new Set<Child>();
   private watchTimer: NodeJS.Timeout | undefined;
 
-  constructor(syscalls: Syscalls, nodeKey: number) {
-    this.syscalls = syscalls;
+  constructor(
+    private readonly syscalls: Syscalls,
+    nodeKey: number,
+  ) {
     this.trees = new Trees(nodeKey, ownChildrenLister());
     process.on("SIGCHLD", () => this.collect());
   }

@@ -1,7 +1,7 @@
 import { accessSync, constants, type Stats, statSync } from "node:fs";
 import { forSystem, hasRawBytes } from "../../../model/base/raw-text.ts";
 import type { Launch } from "../../../model/wire/launch.ts";
-import { describeCode, describeError, errorCode } from "../../../platform/errors.ts";
+import { describeCode, describeError, errorCode, succeeds } from "../../../platform/errors.ts";
 import type { Account } from "../../os/accounts.ts";
 import type { Spawner } from "./spawner.ts";
 import { quoted, Unstartable } from "./unstartable.ts";
@@ -72,10 +72,5 @@ function statIfVisible(file: string): Stats | undefined {
 function mayExecute(file: string, { mode, uid, gid }: Stats, account: Account | null): boolean {
   // `access` answers for the real id, which stays root's.
   if (account) return (mode & (uid === account.uid ? 0o100 : account.groups.includes(gid) ? 0o010 : 0o001)) !== 0;
-  try {
-    accessSync(forSystem(file), constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
+  return succeeds(() => accessSync(forSystem(file), constants.X_OK));
 }

@@ -2,6 +2,7 @@ import { chmodSync, chownSync, mkdtempSync, readdirSync, rmdirSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { describeError } from "../../../platform/errors.ts";
+import { namePrefix } from "../../ipc/data-directory.ts";
 import { type Account, IS_ROOT, SYSTEM_PATH } from "../../os/accounts.ts";
 import type { Spawner } from "./spawner.ts";
 import { Unstartable } from "./unstartable.ts";
@@ -20,11 +21,12 @@ export function writeWithMode(path: string, content: string | Buffer, mode: numb
 export class Scratch {
   private readonly parent = resolve(tmpdir());
   private readonly prefix: string;
-  private readonly spawner: Spawner;
 
-  constructor(nodeKey: number, spawner: Spawner) {
-    this.prefix = `berth-${nodeKey.toString(16)}-`;
-    this.spawner = spawner;
+  constructor(
+    nodeKey: number,
+    private readonly spawner: Spawner,
+  ) {
+    this.prefix = namePrefix(nodeKey);
   }
 
   /** `fill` runs while the directory is still the launcher's alone. */

@@ -1,7 +1,7 @@
 import { openSync } from "node:fs";
 import { constants } from "node:os";
 import { forSystem, hasRawBytes } from "../../../model/base/raw-text.ts";
-import { type Libc, loadLinuxLibc } from "../../../platform/os/libc.ts";
+import { type Libc, loadLinuxLibc, bindFunctions, type CFunctions } from "../../../platform/os/libc.ts";
 import { O_CLOEXEC } from "../../os/proc.ts";
 import type { ProgramExit } from "./spawner.ts";
 
@@ -18,8 +18,6 @@ const SIGSET_BYTES = 128;
 const RUSAGE_WORDS = 18;
 /** More than any C library's `posix_spawnattr_t` or `posix_spawn_file_actions_t`. */
 const OPAQUE_BYTES = 1024;
-
-type CFunction = (...args: unknown[]) => number;
 
 const PROTOTYPES = {
   spawn: "int posix_spawn(void *, const char *, void *, void *, const char **, const char **)",
@@ -58,8 +56,7 @@ export class Syscalls {
   /** Whether `spawn` can pass on a mark. */
   readonly marks: boolean;
 
-  private readonly libc: Libc;
-  private readonly c: Record<keyof typeof PROTOTYPES, CFunction>;
+  private readonly c: CFunctions<typeof PROTOTYPES>;
   private readonly attributes = Buffer.alloc(OPAQUE_BYTES);
   private readonly actions = Buffer.alloc(OPAQUE_BYTES);
   private readonly ints = new Int32Array(new ArrayBuffer(8));
@@ -79,10 +76,8 @@ export class Syscalls {
     }
   }
 
-  private constructor(libc: Libc) {
-    this.libc = libc;
-    const bound = Object.entries(PROTOTYPES).map(([name, prototype]) => [name, libc.library.func(prototype)]);
-    this.c = Object.fromEntries(bound);
+  private constructor(private readonly libc: Libc) {
+    this.c = bindFunctions(libc, PROTOTYPES);
     const { c, attributes } = this;
     c.initAttributes(attributes);
     c.setMask(attributes, Buffer.alloc(SIGSET_BYTES));

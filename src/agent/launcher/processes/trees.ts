@@ -34,8 +34,6 @@ function isOverdue(tree: Tree, orphans: number[]): boolean {
 
 /** Follows process trees, including the members that have lost their parents, until nothing is left of them. */
 export class Trees {
-  private readonly nodeKey: number;
-  private readonly listRoots: () => number[];
   private readonly byMark = new Map<number, Tree>();
   private readonly leaders = new Set<number>();
   private readonly leaderless = new Set<Tree>();
@@ -45,10 +43,10 @@ export class Trees {
   private sweepTimer: NodeJS.Timeout | undefined;
 
   /** Every process of every tree is among those that `listRoots` returns, or descends from one. */
-  constructor(nodeKey: number, listRoots: () => number[]) {
-    this.nodeKey = nodeKey;
-    this.listRoots = listRoots;
-  }
+  constructor(
+    private readonly nodeKey: number,
+    private readonly listRoots: () => number[],
+  ) {}
 
   newMark(): number {
     let mark: number;

@@ -37,18 +37,16 @@ export class Attachment implements OutputSource {
   /** From all clients together. */
   inputBytes = 0;
 
-  private readonly stdio: Stdio;
-  private readonly owner: AttachmentOwner;
   private client: Channel<FromProcess, ToProcess> | undefined;
   private readonly held = { byClient: false, forTurn: false };
   /** Of the present client. One that does not say what it has taken is held back by its connection alone. */
   private flow: { sentBytes: number; takenBytes?: number } = { sentBytes: 0 };
   private finished = false;
 
-  constructor(stdio: Stdio, owner: AttachmentOwner) {
-    this.stdio = stdio;
-    this.owner = owner;
-  }
+  constructor(
+    private readonly stdio: Stdio,
+    private readonly owner: AttachmentOwner,
+  ) {}
 
   /** Replaces the client before, whose connection may be dead without anyone knowing yet. */
   attach(socket: Socket): void {

@@ -12,7 +12,7 @@ import { InputWait, type StdinReader } from "./input-wait.ts";
 import { Pipes, type Stdio, Terminal } from "./stdio.ts";
 
 /** Long enough for a failover or an upgrade of the agent, and short enough not to be missed by the queue. */
-const PATIENCE_MS = 120_000;
+const REATTACH_MS = 120_000;
 
 /** A task whose sender is gone is looked at this many times within that, and must be waiting for input each time. */
 const WAITING_CHECKS = 8;
@@ -31,22 +31,18 @@ export class Console {
   /** Set if it has ended the task. */
   problem: string | undefined;
 
-  private readonly task: InteractiveTask;
-  private readonly findReader: () => Promise<StdinReader | undefined>;
-  private readonly patienceMs: number;
+  private readonly reattachMs: number;
   private readonly attachment: Attachment;
   private sessionId: string | undefined;
   private cancelWait: Cancel | undefined;
   private cancelKill: Cancel | undefined;
 
   constructor(
-    { terminal, patienceMs = PATIENCE_MS }: StdinSpec,
-    task: InteractiveTask,
-    findReader: () => Promise<StdinReader | undefined>,
+    { terminal, patienceMs = REATTACH_MS }: StdinSpec,
+    private readonly task: InteractiveTask,
+    private readonly findReader: () => Promise<StdinReader | undefined>,
   ) {
-    this.task = task;
-    this.findReader = findReader;
-    this.patienceMs = patienceMs;
+    this.reattachMs = patienceMs;
     const show: SpawnWatcher["output"] = (stream, chunk) => {
       task.output(stream, chunk);
       this.attachment.output(stream, chunk);
@@ -80,9 +76,9 @@ export class Console {
 
   private wait(): void {
     this.stdio.hold(true);
-    const problem = `nobody was at its terminal for ${formatDuration(this.patienceMs)}`;
+    const problem = `nobody was at its terminal for ${formatDuration(this.reattachMs)}`;
     this.cancelWait = this.stdio.isTerminal
-      ? systemClock.after(this.patienceMs, () => this.hangUp(problem))
+      ? systemClock.after(this.reattachMs, () => this.hangUp(problem))
       : this.watchForInputWait();
   }
 
@@ -102,7 +98,7 @@ export class Console {
       if (waitingChecks < WAITING_CHECKS) cancelLook = lookLater();
       else this.killForLackOfInput();
     };
-    const intervalMs = Math.max(this.patienceMs / WAITING_CHECKS, SHORTEST_LOOK_MS);
+    const intervalMs = Math.max(this.reattachMs / WAITING_CHECKS, SHORTEST_LOOK_MS);
     const lookLater = (): Cancel => systemClock.after(intervalMs, () => void look());
     let cancelLook = lookLater();
     return () => {
@@ -113,7 +109,7 @@ export class Console {
 
   private killForLackOfInput(): void {
     const cause = this.attachment.inputBytes > 0 ? "its input was cut short" : "it waited for input that never came";
-    this.problem = `it was killed because ${cause}, and the sender did not return within ${formatDuration(this.patienceMs)}`;
+    this.problem = `it was killed because ${cause}, and the sender did not return within ${formatDuration(this.reattachMs)}`;
     this.task.signal("SIGKILL");
   }
 

@@ -7,6 +7,7 @@ import { describeError } from "../../../platform/errors.ts";
 import type { ProcessExit } from "../../../platform/streams/channel.ts";
 import type { SessionHeader } from "../../ipc/messages.ts";
 import type { Account } from "../../os/accounts.ts";
+import { exitCodeOfSignal } from "../../os/proc.ts";
 import type { StopSignal } from "../control/host.ts";
 import type { OutputSource } from "../output/turns.ts";
 import { describeKilled } from "../processes/leftovers.ts";
@@ -50,7 +51,6 @@ export class ExecSession {
 
   private readonly stdio: Stdio;
   private readonly attachment: Attachment;
-  private readonly graceMs: number;
   private process: ExecProcess | undefined;
   private cancelKill: Cancel | undefined;
 
@@ -58,7 +58,7 @@ export class ExecSession {
     request: ExecSessionRequest,
     socket: Socket,
     target: ExecTarget,
-    graceMs: number,
+    private readonly graceMs: number,
     printed: (source: OutputSource, bytes: number) => void,
   ) {
     const output: SpawnWatcher["output"] = (stream, chunk) => {
@@ -67,7 +67,6 @@ export class ExecSession {
     };
     const { terminal, stdin } = request;
     this.sessionId = request.sessionId;
-    this.graceMs = graceMs;
     this.stdio = terminal ? new Terminal(terminal, target.account, output) : new Pipes(target.account, output);
     if (!terminal && !stdin) this.stdio.input.end();
     this.attachment = new Attachment(this.stdio, {
@@ -102,7 +101,7 @@ export class ExecSession {
     try {
       this.process = target.start(request, this.stdio);
       const exitCode = await this.process.gone;
-      if (exitCode === 128 + constants.signals.SIGKILL) return { exitCode, message: "it was killed" };
+      if (exitCode === exitCodeOfSignal("SIGKILL")) return { exitCode, message: "it was killed" };
       return { exitCode, message: describeKilled(exitCode, this.process.tree?.leftovers?.killed) };
     } catch (error) {
       if (error instanceof Unstartable) return { exitCode: error.exitCode ?? CANNOT_RUN, message: error.message };

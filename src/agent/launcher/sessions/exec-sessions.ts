@@ -22,20 +22,15 @@ export interface ExecShare {
 
 /** The further processes of one attempt. */
 export class ExecSessions {
-  private readonly graceMs: number;
   private readonly running = new Set<ExecSession>();
   private readonly pending = new Map<Socket, ExecSessionRequest>();
   private readonly pendingSlots: Cancel[] = [];
-  private target: ExecTarget | undefined;
 
   constructor(
-    graceMs: number,
-    target: ExecTarget | undefined,
+    private readonly graceMs: number,
+    private target: ExecTarget | undefined,
     private readonly share: ExecShare,
-  ) {
-    this.target = target;
-    this.graceMs = graceMs;
-  }
+  ) {}
 
   /** Those that come while an attempt's files or image are being fetched wait for this. */
   open(target: ExecTarget): void {

@@ -10,7 +10,6 @@ import type { Stdio } from "./stdio.ts";
 
 /** The ways into one attempt. Nothing is made for one that nobody enters. */
 export class Sessions {
-  private readonly graceMs: number;
   private target: ExecTarget | undefined;
   private execs: ExecSessions | undefined;
   private console: Console | undefined;
@@ -18,11 +17,9 @@ export class Sessions {
   private closed = false;
 
   constructor(
-    graceMs: number,
+    private readonly graceMs: number,
     private readonly share: ExecShare,
-  ) {
-    this.graceMs = graceMs;
-  }
+  ) {}
 
   /** The streams of the attempt's own program, if a client is to attend it. */
   get stdio(): Stdio | undefined {

@@ -6,7 +6,7 @@ import type { AttemptId } from "../../../model/base/ids.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import type { DataDirectory } from "../../ipc/data-directory.ts";
 import type { BlobReply, BlobRequest } from "../../ipc/file-messages.ts";
-import { jsonLink, readJsonLines } from "../../ipc/json-lines.ts";
+import { askOnce } from "../../ipc/json-lines.ts";
 
 const ASK_AGAIN_MS = 200;
 
@@ -26,12 +26,9 @@ export class BundleStore {
   /** Only the agent talks to servers. While it is away, this waits for the next one. */
   async fetch(request: BlobRequest, signal: AbortSignal): Promise<BlobReply> {
     for (;;) {
-      const reply = await new Promise<BlobReply | undefined>((resolve) => {
-        const socket = connect({ path: this.data.socket("cache"), signal });
-        socket.on("error", () => undefined).on("close", () => resolve(undefined));
-        readJsonLines<BlobReply>(socket, resolve);
-        jsonLink<BlobRequest>(socket).send(request);
-      });
+      const reply = await askOnce<BlobRequest, BlobReply>(this.data.socket("cache"), request, signal).catch(
+        () => undefined,
+      );
       if (reply) return reply;
       await sleep(ASK_AGAIN_MS, undefined, { signal });
     }

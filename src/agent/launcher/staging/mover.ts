@@ -62,8 +62,8 @@ async function perform({ operation, place, tree, fd }: Prepared, spareBytes: num
 }
 
 export async function runMover(file: string): Promise<void> {
-  const { account, errands }: MoverRequest = JSON.parse(readFileSync(file, "utf8"));
-  const prepared = errands.map((operation): Prepared => {
+  const { account, errands: operations }: MoverRequest = JSON.parse(readFileSync(file, "utf8"));
+  const prepared = operations.map((operation): Prepared => {
     const fd = "bundle" in operation ? openSync(operation.bundle, operation.kind === "pack" ? "w" : "r", 0o600) : -1;
     return { operation, place: enter(operation.spot, account), tree: enterTree(operation.spot, account), fd };
   });

@@ -5,13 +5,12 @@ import type { Destination } from "../../../platform/bundles/unpack.ts";
 import { errorCode } from "../../../platform/errors.ts";
 import { type NodePath, pathAt } from "../../ipc/file-messages.ts";
 import type { Account } from "../../os/accounts.ts";
+import { O_PATH } from "../../os/proc.ts";
 
 /**
  * A process that touches a task's files opens what belongs to the launcher, and then becomes the task's account for
  * good. So no link that a task leaves can make it read or write what that account could not.
  */
-
-const O_PATH = 0o10000000;
 
 /** By directory. */
 const entered = new Map<string, string>();

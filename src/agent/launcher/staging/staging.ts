@@ -19,6 +19,7 @@ import {
 } from "../../ipc/file-messages.ts";
 import type { ExpectedFiles, InPlace, LongOutput, Packed } from "../../ipc/messages.ts";
 import type { Account } from "../../os/accounts.ts";
+import { exitCodeOfSignal } from "../../os/proc.ts";
 import type { Running, StopSignal } from "../control/host.ts";
 import { NOT_RUNNING, type Spawner } from "../processes/spawner.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
@@ -87,26 +88,26 @@ export class Staging implements Running {
   signal(signal: StopSignal): boolean {
     if (signal === "SIGKILL" || !this.artifacts) this.mover.signal("SIGKILL");
     if (this.artifacts) return false;
-    this.stoppedWith = 128 + constants.signals[signal];
+    this.stoppedWith = exitCodeOfSignal(signal);
     this.abort.abort();
     return true;
   }
 
   /** Rejects if the program must not start. */
   async stageIn(paths: PathMap): Promise<void> {
-    const errands: FileOperation[] = [];
+    const operations: FileOperation[] = [];
     for (const upload of this.uploads) {
       const where = { path: upload.path, spot: nodePathOf(upload.path, paths) };
       // Only the launcher's own places have a private directory above them, which keeps the node's accounts out.
       const readableByAll = paths.hasOtherUser === true && where.spot.vouched;
-      const name = `in-${errands.length}`;
-      if ("text" in upload) errands.push({ ...where, kind: "write", text: upload.text, mode: upload.mode ?? 0o644 });
-      else errands.push({ ...where, kind: "unpack", bundle: await this.fetch(upload, name), readableByAll });
+      const name = `in-${operations.length}`;
+      if ("text" in upload) operations.push({ ...where, kind: "write", text: upload.text, mode: upload.mode ?? 0o644 });
+      else operations.push({ ...where, kind: "unpack", bundle: await this.fetch(upload, name), readableByAll });
     }
     this.abort.signal.throwIfAborted();
-    const done = await this.send(errands);
+    const done = await this.send(operations);
     this.abort.signal.throwIfAborted();
-    for (const [index, operation] of errands.entries()) {
+    for (const [index, operation] of operations.entries()) {
       const outcome = done[index];
       if (outcome && "problem" in outcome) throw this.stageInFailure(operation.path, outcome.problem);
       if ("bundle" in operation) rmSync(operation.bundle);
@@ -166,13 +167,13 @@ export class Staging implements Running {
   private async collect(paths: PathMap): Promise<Artifacts> {
     await this.node.values.reserve(this.launch, this.untilKilled());
     const reachable = this.downloads.filter(({ path }) => isReachable(path, paths));
-    const errands = reachable.map((download): FileOperation => {
+    const operations = reachable.map((download): FileOperation => {
       const where = { path: download.path, spot: this.nodePathOfDownload(download.path, paths) };
       if (download.text) return { ...where, kind: "read" };
       const copyBytes = COPY_BYTES[this.isInOwnScratch(where.spot) ? "scratch" : "shared"];
       return { ...where, kind: "pack", bundle: this.bundleOf(download), copyBytes };
     });
-    const done = await this.send(errands);
+    const done = await this.send(operations);
     return this.artifactsOf(paths, (download) => done[reachable.indexOf(download)] ?? null);
   }
 
@@ -227,10 +228,10 @@ export class Staging implements Running {
     return join(this.node.bundles.directoryOf(this.launch.order.attempt), name);
   }
 
-  private async send(errands: FileOperation[]): Promise<OperationResult[]> {
-    if (errands.length === 0) return [];
+  private async send(operations: FileOperation[]): Promise<OperationResult[]> {
+    if (operations.length === 0) return [];
     const killed = this.untilKilled();
-    return this.node.movers.run(this.launch.order.user, () => this.runMover(errands, killed), killed);
+    return this.node.movers.run(this.launch.order.user, () => this.runMover(operations, killed), killed);
   }
 
   /** For a wait that ends as a porter would. */
@@ -245,10 +246,12 @@ export class Staging implements Running {
     return killed.signal;
   }
 
-  private async runMover(errands: FileOperation[], killed: AbortSignal): Promise<OperationResult[]> {
+  private async runMover(operations: FileOperation[], killed: AbortSignal): Promise<OperationResult[]> {
     killed.throwIfAborted();
-    const list = this.file("errands");
-    writeFileSync(list, JSON.stringify({ account: this.account, errands } satisfies MoverRequest), { mode: 0o600 });
+    const list = this.file("operations");
+    writeFileSync(list, JSON.stringify({ account: this.account, errands: operations } satisfies MoverRequest), {
+      mode: 0o600,
+    });
     const argv = [process.execPath, process.argv[1] as string, MOVER_FLAG, list];
     const plan = { file: process.execPath, argv, env: [], cwd: "/", pipeOwner: null };
     const printed = { stdout: [] as Buffer[], stderr: [] as Buffer[] };

@@ -48,13 +48,14 @@ export interface Caller extends CallHeader {
  * tasks keep it over an agent's restart, and one listener serves all, so that a task that never calls costs nothing.
  */
 export class ApiRelay {
-  private readonly agentSocket: string;
   private readonly calls = new Map<AttemptId, Set<Socket>>();
   private readonly limiter: FairLimiter;
   private readonly lingering = new Set<Socket>();
 
-  constructor(agentSocket: string, mostCalls: number) {
-    this.agentSocket = agentSocket;
+  constructor(
+    private readonly agentSocket: string,
+    mostCalls: number,
+  ) {
     this.limiter = limiterWithReserve(mostCalls);
   }
 

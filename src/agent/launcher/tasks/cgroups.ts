@@ -1,7 +1,9 @@
 import { existsSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { succeeds } from "../../../platform/errors.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
-import { type CgroupLocation, ownCgroup, readControl } from "../../os/own-cgroups.ts";
+import { namePrefix } from "../../ipc/data-directory.ts";
+import { type CgroupLocation, canMakeCgroups, ownCgroup, readControl, removeCgroups } from "../../os/own-cgroups.ts";
 import { parsePids } from "../../os/proc.ts";
 
 /** Under v2 a cgroup with children that have limits may hold no processes, so the daemons move into this one. */
@@ -29,15 +31,6 @@ function write(directory: string, name: string, value: string | number): void {
   writeFileSync(join(directory, name), String(value));
 }
 
-function succeeds(action: () => void): boolean {
-  try {
-    action();
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 /** Moves the daemons aside and turns the controllers on. This fails in a cgroup that others share or own. */
 function delegate(place: CgroupLocation, daemons: number[]): CgroupLocation | undefined {
   const directory = basename(place.directory) === DAEMONS_LEAF ? dirname(place.directory) : place.directory;
@@ -59,9 +52,6 @@ function delegate(place: CgroupLocation, daemons: number[]): CgroupLocation | un
 
 /** Cgroups for tasks, under the launcher's own. They are kept for reuse, as making one costs as much as a spawn. */
 export class Cgroups {
-  private readonly memory: CgroupLocation;
-  private readonly cpuDirectory: string | undefined;
-  private readonly prefix: string;
   private readonly idle: Cgroup[] = [];
   private made = 0;
 
@@ -70,22 +60,18 @@ export class Cgroups {
     const own = ownCgroup("memory", procSelf);
     const memory = own?.version === 2 ? delegate(own, [process.pid, process.ppid]) : own;
     if (!memory) return undefined;
-    const prefix = `berth-${nodeKey.toString(16)}-`;
-    const writable = ({ directory }: CgroupLocation): boolean =>
-      succeeds(() => {
-        makeDirectorySync(join(directory, `${prefix}probe`));
-        rmdirSync(join(directory, `${prefix}probe`));
-      });
+    const prefix = namePrefix(nodeKey);
+    const writable = ({ directory }: CgroupLocation): boolean => canMakeCgroups(directory, prefix);
     if (!writable(memory)) return undefined;
     const cpu = memory.version === 2 ? memory : ownCgroup("cpu", procSelf);
     return new Cgroups(memory, cpu?.version === memory.version && writable(cpu) ? cpu.directory : undefined, prefix);
   }
 
-  private constructor(memory: CgroupLocation, cpuDirectory: string | undefined, prefix: string) {
-    this.memory = memory;
-    this.cpuDirectory = cpuDirectory;
-    this.prefix = prefix;
-  }
+  private constructor(
+    private readonly memory: CgroupLocation,
+    private readonly cpuDirectory: string | undefined,
+    private readonly prefix: string,
+  ) {}
 
   acquire(limits: Limits): Cgroup {
     const fitsLeftoverCharge = (limits.memoryBytes ?? Number.POSITIVE_INFINITY) > 8 * REUSABLE_BELOW_BYTES;
@@ -118,11 +104,7 @@ export class Cgroups {
   /** Removes this node's empty cgroups, those of earlier launchers too. */
   removeAll(): void {
     this.idle.length = 0;
-    for (const parent of this.parents()) {
-      succeeds(() => {
-        for (const name of readdirSync(parent)) if (name.startsWith(this.prefix)) this.remove(name);
-      });
-    }
+    for (const parent of this.parents()) removeCgroups(parent, this.prefix);
   }
 
   private parents(): string[] {

@@ -1,7 +1,9 @@
 import { existsSync, readdirSync, rmdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
-import { ownCgroup, readControl } from "../../os/own-cgroups.ts";
+import { namePrefix } from "../../ipc/data-directory.ts";
+import { IS_ROOT } from "../../os/accounts.ts";
+import { canMakeCgroups, ownCgroup, readControl, removeCgroups } from "../../os/own-cgroups.ts";
 
 const NVIDIA_GPUS = "/proc/driver/nvidia/gpus";
 
@@ -33,18 +35,12 @@ export class GpuFence {
 
   /** Undefined where there are no GPUs, or no devices controller of cgroup v1 that this process may write to. */
   static open(nodeKey: number, named = process.env.BERTH_AGENT_GPU_DEVICES): GpuFence | undefined {
-    if (process.getuid?.() !== 0 || named === "none") return undefined;
+    if (!IS_ROOT || named === "none") return undefined;
     const devices = named ? named.split(",").map((path) => ({ path })) : nvidiaDevices();
     const place = devices.length > 0 ? ownCgroup("devices") : undefined;
     if (place?.version !== 1) return undefined;
-    const prefix = `berth-${nodeKey.toString(16)}-gpus-`;
-    try {
-      makeDirectorySync(join(place.directory, `${prefix}probe`));
-      rmdirSync(join(place.directory, `${prefix}probe`));
-    } catch {
-      return undefined;
-    }
-    return new GpuFence(devices, place.directory, prefix);
+    const prefix = `${namePrefix(nodeKey)}gpus-`;
+    return canMakeCgroups(place.directory, prefix) ? new GpuFence(devices, place.directory, prefix) : undefined;
   }
 
   private constructor(
@@ -74,12 +70,6 @@ export class GpuFence {
   /** Removes this node's empty cgroups, those of earlier launchers too. */
   removeAll(): void {
     this.made.clear();
-    for (const name of readdirSync(this.parent).filter((each) => each.startsWith(this.prefix))) {
-      try {
-        rmdirSync(join(this.parent, name));
-      } catch {
-        // A process is still dying in it. The next launcher tries again.
-      }
-    }
+    removeCgroups(this.parent, this.prefix);
   }
 }

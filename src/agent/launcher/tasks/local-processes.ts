@@ -33,18 +33,16 @@ const MOVERS_PER_USER = Math.max(4, availableParallelism());
 export class LocalProcesses implements Processes {
   readonly enforcesMemory: boolean;
 
-  private readonly nodeKey: number;
   private readonly machine: Machine;
-  private readonly captures: Captures;
   private readonly tasks = new Map<AttemptId, Task>();
   /** The scratch directories of ended attempts, in which results wait. */
   private readonly kept = new Map<AttemptId, string[]>();
   private inspectTimer: NodeJS.Timeout | undefined;
 
   constructor(
-    nodeKey: number,
+    private readonly nodeKey: number,
     spawner: Spawner,
-    captures: Captures,
+    private readonly captures: Captures,
     containers: Containers,
     bundles: BundleStore,
     apiRelay: ApiRelay,
@@ -52,8 +50,6 @@ export class LocalProcesses implements Processes {
     private readonly time: TimeShares,
     outputTurns: OutputTurns,
   ) {
-    this.nodeKey = nodeKey;
-    this.captures = captures;
     const scratch = new Scratch(nodeKey, spawner);
     const cgroups = Cgroups.open(nodeKey);
     this.machine = {
@@ -149,11 +145,7 @@ export class LocalProcesses implements Processes {
     this.kept.delete(attempt);
   }
 
-  close(): void {
-    this.removeCgroups();
-  }
-
-  private removeCgroups(): void {
+  removeCgroups(): void {
     this.machine.cgroups?.removeAll();
     this.machine.gpuFence?.removeAll();
   }

@@ -43,10 +43,6 @@ const UNMEASURED = { cpuMs: null, peakMemoryBytes: null };
 export class Task implements Running, OutputSource {
   readonly sessions: Sessions;
   readonly user: string;
-  private readonly machine: Machine;
-  private launch: Launch;
-  private readonly capture: Capture;
-  private readonly watcher: ProcessWatcher;
   private readonly workspace: Workspace;
   private readonly outputFiles = new OutputFiles();
   private cgroup: Cgroup | undefined;
@@ -58,12 +54,13 @@ export class Task implements Running, OutputSource {
   private readonly held = { byReader: false, forTurn: false };
   private stopListening: Cancel | undefined;
 
-  constructor(machine: Machine, launch: Launch, capture: Capture, watcher: ProcessWatcher) {
-    this.machine = machine;
-    this.launch = launch;
+  constructor(
+    private readonly machine: Machine,
+    private launch: Launch,
+    private readonly capture: Capture,
+    private readonly watcher: ProcessWatcher,
+  ) {
     this.user = launch.order.user;
-    this.capture = capture;
-    this.watcher = watcher;
     this.workspace = new Workspace(machine);
     // A terminal keeps pace with its own client.
     if (!launch.payload.stdin?.terminal) capture.hold = (held) => this.holdFor("byReader", held);
@@ -149,7 +146,7 @@ export class Task implements Running, OutputSource {
 
   private async *members(): AsyncIterable<number> {
     const isOtherUser = (uid: number): boolean => this.machine.accounts.isOtherUser(uid, this.program.account);
-    yield* (await this.container?.processes()) ?? this.running?.members?.(isOtherUser) ?? [];
+    yield* (await this.container?.processes()) ?? this.running.members?.(isOtherUser) ?? [];
     for (const session of this.sessions.execSessions()) yield* session.members(isOtherUser);
   }
 

@@ -1,0 +1,9 @@
+/** A peer's message, of which only the syntax is checked. Undefined unless it is an object in JSON. */
+export function parseMessage<Message>(text: string): Message | undefined {
+  try {
+    const message: unknown = JSON.parse(text);
+    return typeof message === "object" && message !== null ? (message as Message) : undefined;
+  } catch {
+    return undefined;
+  }
+}
