@@ -3,21 +3,24 @@ import { Connection, type Disconnect } from "./connection.ts";
 import { Mirror } from "./facts/mirror.ts";
 import type { BridgeHost, BridgeSettings } from "./host/host.ts";
 
-/** After a round of all servers. One that is refused may be standing by, and each of its tries is a whole `sync`. */
+/**
+ * The pause once every server has been tried. A bridge that is refused may be a standby, and each of its tries is a
+ * whole `sync`.
+ */
 const PAUSE_MS = { closed: 200, silent: 200, refused: 1_000 };
 
-/** Patience doubles while servers fall silent: a large `sync` holds up the pongs, on every connection alike. */
+/** Timeouts double while servers fail to answer: a large `sync` holds up the pongs, on every connection alike. */
 const MOST_TIMEOUT_FACTOR = 16;
 
 /**
- * Keeps a server told of Kubernetes, for as long as Kubernetes can be seen. It holds no state of its own, so it can be
- * killed at any time.
+ * Reports the state of Kubernetes to a server, for as long as the watches work. It holds no state of its own, so it can
+ * be killed at any time.
  */
 export class Bridge {
   private readonly mirror: Mirror;
   private connection: Connection | undefined;
   private cancelPause: Cancel | undefined;
-  /** That of the connection, or of the pause before one. */
+  /** The Kubernetes cluster that the current connection, or the next one, reports on. */
   private cluster: string | undefined;
   private serverIndex = 0;
   private timeoutFactor = 1;
@@ -41,7 +44,7 @@ export class Bridge {
     this.connection = undefined;
   }
 
-  /** A bridge that cannot see makes way for one that can. */
+  /** A bridge whose watches are down disconnects, so that a standby can take over. */
   private clusterChanged(): void {
     const { cluster } = this.mirror;
     if (cluster === this.cluster) return;
@@ -70,7 +73,7 @@ export class Bridge {
     });
   }
 
-  /** Once a minute, unless the cause changes. */
+  /** Logs once a minute, unless the cause changes. */
   private warn(url: string, { message }: Disconnect): void {
     const atMs = this.host.clock.monotonicMs();
     const last = this.lastWarnings.get(url);

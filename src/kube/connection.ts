@@ -16,7 +16,10 @@ import { WorkQueue } from "./orders/work-queue.ts";
 /** More than this many requests at once make an API server no faster. */
 const MOST_REQUESTS = 32;
 
-/** While orders wait their turn, new ones would too. News is then gathered, which saves the server many small batches. */
+/**
+ * While the work queue is busy, new orders would only wait. Updates are then gathered, which saves the server many
+ * small batches.
+ */
 const BUSY_UPDATE_MS = 100;
 
 /** Counted in pings and not in time, so that a bridge that was itself paused does not blame the server. */

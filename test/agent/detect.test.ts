@@ -55,7 +55,7 @@ describe("cgroup v2, on plain files", () => {
     ]);
   });
 
-  it("leaves alone a cgroup that strangers share", () => {
+  it("leaves alone a cgroup that other processes share", () => {
     const root = tree({ ...V2, ...controllers, "fs/a/b/cgroup.procs": `${process.pid}\n99999999\n` });
     expect(Cgroups.open(1, root)).toBeUndefined();
     expect(existsSync(join(root, "fs/a/b/berth-agent"))).toBe(false);

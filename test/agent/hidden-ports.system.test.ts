@@ -11,7 +11,7 @@ ctypes.CDLL(None).prctl(4, ${hide ? 0 : 1})
 server = socket.create_server(("127.0.0.1", ${port}))
 print("listening")
 while True:
-    with server.accept()[0] as visitor: visitor.send(b"${port}")'`;
+    with server.accept()[0] as client: client.send(b"${port}")'`;
 
 const canRun = needsRoot("to run an agent as another account") && needs("python3", "apt install python3");
 

@@ -121,7 +121,7 @@ describe("a lock", () => {
 });
 
 describe("the disk for output", () => {
-  it("is never filled by one user, who gets room again as their files go", () => {
+  it("is never filled by one user, who may write again as their files go", () => {
     const piece = Buffer.alloc(1024 * 1024);
     const sizes = new Map<string, number>();
     const freeBytes = () => 900 * piece.length - [...sizes.values()].reduce((sum, bytes) => sum + bytes, 0);

@@ -62,7 +62,7 @@ describe("a node", () => {
     expect(existsSync(node.path("ran"))).toBe(false);
   });
 
-  it("refuses what it has no room for, and forgets everything for a new incarnation", async () => {
+  it("refuses what it has no free resources for, and forgets everything for a new incarnation", async () => {
     const { node, server } = makeNode();
     await node.start();
     const { line } = await server.startScript("echo $$; sleep 1000", { resources: { milliCpus: 3000 }, gpus: ["0"] });

@@ -97,9 +97,9 @@ describe("replicas", () => {
 
   it("do not start on a port that another program has", async () => {
     const port = await freePort();
-    const stranger = createServer().listen(port, "127.0.0.1");
-    onTestFinished(() => void stranger.close());
-    await once(stranger, "listening");
+    const otherProgram = createServer().listen(port, "127.0.0.1");
+    onTestFinished(() => void otherProgram.close());
+    await once(otherProgram, "listening");
     expect(await server.run(["true"], { port })).toMatchObject(unstartable(`another program listens on port ${port}`));
   });
 

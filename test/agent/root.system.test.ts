@@ -92,9 +92,9 @@ describe.runIf(needsRoot("to switch accounts and set limits") && needs("setpriv"
         ending: "exited",
         exitCode: 0,
       });
-      const roomy = await server.run(["sh", "-c", HOLD_200_MIB], { memoryLimitBytes: 1024 * MIB });
-      expect(roomy).toMatchObject({ ending: "exited", exitCode: 0 });
-      expect(roomy.peakMemoryBytes).toBeGreaterThan(200 * MIB);
+      const withinLimit = await server.run(["sh", "-c", HOLD_200_MIB], { memoryLimitBytes: 1024 * MIB });
+      expect(withinLimit).toMatchObject({ ending: "exited", exitCode: 0 });
+      expect(withinLimit.peakMemoryBytes).toBeGreaterThan(200 * MIB);
     });
   },
 );

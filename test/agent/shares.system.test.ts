@@ -14,7 +14,7 @@ import { until } from "../support/until.ts";
 /** What one user can make a node do, and that nobody else pays for it. */
 
 const MIB = 1024 * 1024;
-const ROOMY = { agents: { n1: { cpus: 64 } } };
+const LARGE_NODE = { agents: { n1: { cpus: 64 } } };
 const withOpenFiles = (openFiles: number) => ({ agents: { n1: { cpus: 64, openFiles } } });
 const CRAMPED = withOpenFiles(512);
 
@@ -55,7 +55,7 @@ async function runningTasks(user: Berth, job: number): Promise<number> {
   return (await attemptsOf(user, job)).filter(({ state }) => state === "running").length;
 }
 
-story("what no process could take is refused when it is submitted", ROOMY, (c) =>
+story("what no process could take is refused when it is submitted", LARGE_NODE, (c) =>
   beside(c, async (heavy) => {
     const braces = (count: number) => "{}".repeat(count);
     const items = ["x".repeat(40_000)];
@@ -70,7 +70,7 @@ story("what no process could take is refused when it is submitted", ROOMY, (c) =
   }),
 );
 
-story("an expansion that only one task makes fails that task, with its cause", ROOMY, (c) =>
+story("an expansion that only one task makes fails that task, with its cause", LARGE_NODE, (c) =>
   beside(c, async (heavy) => {
     // The longest item has the shortest directory.
     const items = [`a/${"x".repeat(50_000)}`, `${"y".repeat(40_000)}/a`];
@@ -83,7 +83,7 @@ story("an expansion that only one task makes fails that task, with its cause", R
   }),
 );
 
-story("starts that together far exceed a frame all arrive, and others' pass them", ROOMY, (c) =>
+story("starts that together far exceed a frame all arrive, and others' pass them", LARGE_NODE, (c) =>
   beside(c, async (heavy, check) => {
     const large = Object.fromEntries(range(1, 12).map((number) => [`v${number}`, ["x".repeat(120_000)]]));
     const each = { ...large, turn: numbers(120) };
@@ -93,7 +93,7 @@ story("starts that together far exceed a frame all arrive, and others' pass them
   }),
 );
 
-story("exits that pile up while the server is away all arrive", ROOMY, async (c) => {
+story("exits that pile up while the server is away all arrive", LARGE_NODE, async (c) => {
   const [gate, done] = [c.sandbox.path("gate"), c.sandbox.path("done")];
   const script = `until [ -e ${gate} ]; do sleep 0.5; done; head -c 16000 /dev/zero | tee /dev/stderr; echo >>${done}`;
   const job = await submit(c.admin, { command: sh(script), array: "1-150", cpus: 0.25 });
@@ -117,7 +117,7 @@ story(
       const job = await submit(heavy, { command: sh(script), array: "1-32" });
       await until(async () => (await runningTasks(heavy, job)) === 32);
       const followers = range(1, 100).map(() => gather(heavy.follow(job, { output: true })));
-      // The node has room for 42 of their streams, so the others have been polled.
+      // The node allows 42 of their streams, so the others have been polled.
       await until(() => followers.flatMap(({ seen }) => seen).filter(({ type }) => type === "output").length > 60);
       await check();
       expect(decoded(await logsOf(heavy, job))).toBe("first\n".repeat(32));
@@ -162,7 +162,7 @@ story(
   },
 );
 
-story("a process whose client does not read is stopped after a short window, and loses nothing", ROOMY, (c) =>
+story("a process whose client does not read is stopped after a short window, and loses nothing", LARGE_NODE, (c) =>
   beside(c, async (heavy, check) => {
     const job = await running(heavy, {});
     const progress = c.sandbox.write("progress", "");
@@ -209,7 +209,7 @@ story("a task that opens its socket without end gets only its user's share", CRA
   }),
 );
 
-story("tasks that print without pause lose nothing, and hold up nobody", ROOMY, (c) =>
+story("tasks that print without pause lose nothing, and hold up nobody", LARGE_NODE, (c) =>
   beside(c, async (heavy, check) => {
     const job = await submit(heavy, { command: sh(`head -c ${8 * MIB} /dev/zero`), array: "1-16" });
     await check();
@@ -241,7 +241,7 @@ story("probes that are never answered take only their user's share", CRAMPED, (c
   }),
 );
 
-story("values past a user's share wait on the node until the server has taken the others", ROOMY, async (c) => {
+story("values past a user's share wait on the node until the server has taken the others", LARGE_NODE, async (c) => {
   const heavy = c.admin;
   const [gate, done] = [c.sandbox.path("gate"), c.sandbox.path("done")];
   const write = `for n in $(seq 15); do yes x | tr -d '\\n' | head -c 250000 >v$n; done`;

@@ -17,15 +17,15 @@ function launcher() {
     },
   };
   const time = new TimeShares(clock);
-  /** Lets two seconds pass, in which `visitor` keeps asking for something. */
-  const pass = (visitor?: string) => {
+  /** Lets two seconds pass, in which `lightUser` keeps asking for something. */
+  const pass = (lightUser?: string) => {
     for (const untilMs = clock.monotonicMs() + 2_000; clock.monotonicMs() < untilMs; vi.advanceTimersByTime(1))
-      if (visitor) time.noteRequest(visitor);
+      if (lightUser) time.noteRequest(lightUser);
   };
   return { clock, time, pass, work: (ms: number) => (workedMs += ms) };
 }
 
-test("a heavy user rests only while a light one is about", () => {
+test("a heavy user rests only while a light one is active", () => {
   const { time } = launcher();
   const restAfterWork = (user: string) => {
     time.noteRequest(user);
@@ -39,11 +39,11 @@ test("a heavy user rests only while a light one is about", () => {
   expect(restAfterWork("ann")).toBe(0);
 });
 
-test("output that never pauses is slowed down beside a light user, and every printer goes on", () => {
-  const printedMib = (visitor?: string) => {
+test("output that never pauses is slowed down beside a light user, and every source goes on", () => {
+  const printedMib = (lightUser?: string) => {
     const { time, pass } = launcher();
     const turns = new OutputTurns(time);
-    const printers = Array.from({ length: 10 }, () => ({
+    const sources = Array.from({ length: 10 }, () => ({
       mib: 0,
       isHeld: false,
       holdForTurn(held: boolean) {
@@ -51,21 +51,21 @@ test("output that never pauses is slowed down beside a light user, and every pri
       },
     }));
     setInterval(() => {
-      for (const printer of printers.filter(({ isHeld }) => !isHeld)) {
-        printer.mib += 1 / 16;
-        turns.printed("heavy", printer, 64 * 1024);
+      for (const source of sources.filter(({ isHeld }) => !isHeld)) {
+        source.mib += 1 / 16;
+        turns.printed("heavy", source, 64 * 1024);
       }
     }, 1);
-    pass(visitor);
+    pass(lightUser);
     vi.clearAllTimers();
-    expect(Math.min(...printers.map(({ mib }) => mib))).toBeGreaterThan(4);
-    return printers.reduce((sum, { mib }) => sum + mib, 0);
+    expect(Math.min(...sources.map(({ mib }) => mib))).toBeGreaterThan(4);
+    return sources.reduce((sum, { mib }) => sum + mib, 0);
   };
   expect(printedMib()).toBeGreaterThan(400);
   expect(printedMib("light")).toBeLessThan(100);
 });
 
-function startsIn({ clock, time, pass, work }: ReturnType<typeof launcher>, visitor?: string): number {
+function startsIn({ clock, time, pass, work }: ReturnType<typeof launcher>, lightUser?: string): number {
   let starts = 0;
   const payload = { commands: [["true"]], env: {}, output: null, cwd: null };
   const add = () => queue.add({ order: { attempt: starts, user: "heavy", part: 0 }, payload });
@@ -78,7 +78,7 @@ function startsIn({ clock, time, pass, work }: ReturnType<typeof launcher>, visi
   const unstartable = (_: unknown, message: string) => expect.fail(message);
   const queue = new StartQueue({ clock, time, taskDescriptors: 1_000 }, { start, unstartable });
   add();
-  pass(visitor);
+  pass(lightUser);
   vi.clearAllTimers();
   return starts;
 }

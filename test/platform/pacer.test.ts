@@ -33,7 +33,7 @@ test("a user who is alone has the whole event loop", async () => {
   expect((await stepsInTenSeconds(false)).steps).toBeGreaterThan(9_900);
 });
 
-test("beside another, a user has about half, and the other does not wait behind their line", async () => {
+test("beside another, a user has about half, and the other does not wait behind their queue", async () => {
   const { steps, mostPassed } = await stepsInTenSeconds(true);
   expect(steps).toBeGreaterThan(4_500);
   expect(steps).toBeLessThan(5_500);

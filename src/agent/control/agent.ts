@@ -4,17 +4,17 @@ import { Connection, type Disconnect, type ReadyLauncher } from "./connection.ts
 import type { AgentHost, AgentSettings } from "./host.ts";
 import { Replicas } from "./replicas.ts";
 
-/** The pause after a round of all servers. The longest decides how soon a new leader is found. */
+/** The pause once every server has been tried. The longest decides how soon a new leader is found. */
 const FIRST_PAUSE_MS = 25;
 const LONGEST_PAUSE_MS = 200;
 
 /**
- * Patience doubles with each round of servers that fall silent. On a slow network one large message can hold up the
+ * Timeouts double each time that every server has failed to answer. On a slow network one large message can hold up the
  * pongs, and would otherwise end every connection at the same point.
  */
 const MOST_TIMEOUT_FACTOR = 16;
 
-/** A connection that has had this many pongs got past its first messages, and patience starts afresh. */
+/** A connection that has had this many pongs got past its first messages, so timeouts return to normal. */
 const STEADY_PONGS = 5;
 
 const LAUNCHER_PAUSE_MS = 50;
@@ -27,9 +27,9 @@ export class Agent {
   private cancelPause: Cancel | undefined;
   private serial = 0;
   private serverIndex = 0;
-  /** Since a server last accepted the node. */
+  /** Failed connections since a server last accepted the node. */
   private failures = 0;
-  /** Since a connection was last steady. */
+  /** Connections that timed out since one was last steady. */
   private silences = 0;
   private readonly lastWarnings = new Map<string, string>();
 
@@ -43,7 +43,7 @@ export class Agent {
     });
   }
 
-  /** The one that it is connected to, or tries next. */
+  /** The server that it is connected to, or tries next. */
   get server(): string {
     return this.settings.servers[this.serverIndex] as string;
   }

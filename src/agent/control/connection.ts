@@ -16,7 +16,7 @@ import { reportOf } from "./local-results.ts";
 import type { Replicas } from "./replicas.ts";
 import { Uploads } from "./uploads.ts";
 
-/** Short, to get past a paused server soon. */
+/** This is short, so that the agent soon moves on from a paused server. */
 const WELCOME_TIMEOUT_MS = 1_500;
 
 /** From `welcome` to `accepted`. A dead server is found sooner, by its missing pongs. */
@@ -116,14 +116,14 @@ export class Connection {
     this.flush();
   }
 
-  /** Likewise, an earlier verdict travels in the hello. */
+  /** A verdict from before this connection's snapshot travels in the hello. */
   health(verdict: HealthReport): void {
     if (this.phase !== "introduced" && this.phase !== "accepted") return;
     this.unsent.health.push(verdict);
     this.flush();
   }
 
-  /** Only this connection's orders can have led to it, and those come once the node has been accepted. */
+  /** Starts are held back only after this connection's orders, which come once the node has been accepted. */
   heldBack(users: string[]): void {
     if (this.phase === "accepted") this.link.send({ type: "report", started: [], exited: [], heldBack: users });
   }

@@ -1,7 +1,7 @@
 import { roughLength } from "../../model/base/rough-length.ts";
 import type { ExitReport } from "../../model/wire/protocol.ts";
 
-/** A message has this much of exits, and at most one exit more. */
+/** A message is closed once it holds this many bytes of exits. */
 const MESSAGE_BYTES = 512 * 1024;
 
 /** How far exits may be ahead of the server's reading. Pings and other users' exits wait behind no more than that. */
@@ -10,7 +10,7 @@ const WINDOW_BYTES = 2 * MESSAGE_BYTES;
 /** The exits that one connection has yet to send. Users take turns. */
 export class ExitQueue {
   private readonly queues = new Map<string, Set<ExitReport>>();
-  /** What was sent before each ping that has no answer yet, and after the one before it. */
+  /** For each unanswered ping, the bytes that were sent between the previous ping and it. */
   private readonly beforePings: number[] = [];
   private sincePingBytes = 0;
   private aheadBytes = 0;
@@ -36,7 +36,7 @@ export class ExitQueue {
   take(): ExitReport[] {
     const exits: ExitReport[] = [];
     let bytes = 0;
-    // A line that is put back comes round again, after the others.
+    // A queue that is put back is reached again, after the others.
     for (const [user, queue] of this.canSend ? this.queues : []) {
       if (bytes >= MESSAGE_BYTES) break;
       const exit = queue.values().next().value as ExitReport;

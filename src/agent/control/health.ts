@@ -8,7 +8,7 @@ import type { AgentHost, ProbeTarget } from "./host.ts";
 const DEFAULT_INTERVAL_MS = 15_000;
 const DEFAULT_TIMEOUT_MS = 10_000;
 
-/** While a probe is in doubt it is tried sooner, so that a quick program serves quickly. */
+/** A probe that has just failed is tried again sooner, so that a program that starts quickly serves quickly. */
 const RETRY_MS = { first: 50, most: 1_000 };
 
 /** One slow answer under load should not push a replica's traffic on to the others. */
@@ -75,7 +75,7 @@ export class Health {
     return Math.min(probe?.intervalMs ?? retryMs, retryMs);
   }
 
-  /** A new agent says nothing until it knows, so its start takes no replica out of traffic. */
+  /** A new agent reports nothing until its probes have a result, so restarting it takes no replica out of traffic. */
   private updateVerdict(): void {
     const message = this.checks.find((check) => check.failure)?.failure ?? null;
     const ready = this.checks.every((check) => check.failure === null);

@@ -46,7 +46,7 @@ interface Upload extends ResultPart {
 
 type UploadUpdate = Omit<UploadReport, "attempt" | keyof ResultPart>;
 
-/** That of the user who is sending least, if there is room. */
+/** The next upload of the user who is sending least, unless the queue is at its limit. */
 function nextIn(queue: Queue): Upload | undefined {
   let next: UserQueue | undefined;
   let active = 0;
@@ -70,7 +70,7 @@ export class Uploads {
     private readonly report: (update: UploadReport) => void,
   ) {}
 
-  /** For an exit of which something is on the node. */
+  /** Remembers an exit whose output or files are still on the node. */
   note(exit: LocalExit): void {
     this.exits.set(exit.attempt, { exit, uploads: new Set() });
   }
@@ -107,7 +107,7 @@ export class Uploads {
     this.exits.clear();
   }
 
-  /** Takes it out of whatever phase it is in. */
+  /** Takes an upload out of whatever phase it is in. */
   private halt(upload: Upload): void {
     upload.cancel?.();
     upload.cancel = undefined;

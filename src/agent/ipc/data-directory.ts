@@ -1,4 +1,4 @@
-import { chmodSync, openSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, openSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { describeError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
@@ -49,7 +49,10 @@ export class DataDirectory {
     }
   }
 
-  /** A path that would be too long for a socket is reached through a descriptor of the directory. */
+  /**
+   * A launcher outlives an upgrade of its agent, so these names are fixed. `visits` carries exec sessions. A path that
+   * would be too long for a socket is reached through a descriptor of the directory.
+   */
   socket(name: "launcher" | "cache" | "output" | "outline" | "visits" | "calls" | "listeners"): string {
     const path = join(this.path, `${name}.sock`);
     if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES) return path;

@@ -4,19 +4,24 @@ import type { Destination } from "../../platform/bundles/unpack.ts";
 import type { Account } from "../os/accounts.ts";
 import type { InPlace } from "./messages.ts";
 
-/** What a launcher asks of a porter, and of the agent's cache. */
+/**
+ * What a launcher asks of a mover and of the agent's cache, and what the agent asks of a reader.
+ *
+ * A launcher outlives an upgrade and then starts the new program as its mover, so the mover's flag and the names of the
+ * fields here are fixed.
+ */
 
-/** The argument that makes the launcher's program a porter. */
+/** The argument that makes the launcher's program a mover. */
 export const MOVER_FLAG = "--porter";
 
-/** The one that makes it read a result in place, for the agent. */
+/** The argument that makes it a reader, which reads a result in place for the agent. */
 export const READER_FLAG = "--reader";
 
 /** One of a task's paths, as the node sees it. */
 export interface NodePath extends Destination {
-  /** The launcher vouches for `directory`, so the porter may enter it before it gives up the launcher's rights. */
+  /** `directory` is the launcher's own, so the mover may enter it before it gives up the launcher's rights. */
   vouched: boolean;
-  /** Where the names lead that its task saw mounted inside it. An inner one comes before an outer. */
+  /** The mounts that its task saw inside it, by relative name. An inner one comes before an outer. */
   mounts?: { name: string; spot: NodePath }[];
 }
 
@@ -24,7 +29,7 @@ export function pathAt({ directory, name }: Destination): string {
   return name === "" ? directory : `${directory}/${name}`;
 }
 
-/** `path` is the task's own word for the spot. `bundle` is a file of the launcher's. */
+/** `path` is where the task sees the file, and `spot` where the node does. `bundle` is a file of the launcher's. */
 export type FileOperation = { path: string; spot: NodePath } & (
   | { kind: "unpack"; bundle: string; readableByAll: boolean }
   | { kind: "write"; text: string; mode: number }
@@ -38,7 +43,7 @@ export interface MoverRequest {
   errands: FileOperation[];
 }
 
-/** Null where there was nothing to bring back. The porter prints one for each errand, as a JSON list. */
+/** Null where there was nothing to stage out. The mover prints one for each operation, as a JSON list. */
 export type OperationResult =
   | { bytes: number; changedMs: number; fingerprint?: string; copied: boolean }
   | { text: string }

@@ -5,7 +5,10 @@ import { parseMessage } from "../../platform/streams/json.ts";
 
 /** Messages between an agent and its launcher, which trust each other: one line of JSON each. */
 
-/** A connection that cannot be accepted, as when descriptors run out, is its caller's loss and must not end this process. */
+/**
+ * A connection that cannot be accepted, as when descriptors run out, fails for its caller and must not end this
+ * process.
+ */
 export function listenLocally(server: Server, path: string): Server {
   rmSync(path, { force: true });
   return server.listen(path, () => server.on("error", () => undefined));

@@ -32,11 +32,11 @@ export interface Outputs {
 export interface InPlace {
   spot: NodePath;
   account: Account | null;
-  /** Of its bundle. Unknown if nobody has looked at it yet. */
+  /** The size of its bundle. Unknown if nobody has looked at it yet. */
   bytes?: number;
   /** A change to it after this time, by the node's own clock, was not its task's. Unknown if its launcher died first. */
   settledMs?: number;
-  /** As its task left it: see `files/survey.ts`. */
+  /** Its fingerprint when its task ended: see `launcher/staging/fingerprint.ts`. */
   fingerprint?: string;
   /** It lies outside the attempt's scratch directories, where others may write. */
   shared?: boolean;
@@ -60,10 +60,10 @@ export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs & Packed & { u
 /** Where the downloads of a running attempt will be. */
 export type ExpectedFiles = Packed & Pick<Outputs, "missing">;
 
-/** With what the next launcher needs, should this one die under the attempt. */
+/** A start, with what the next launcher needs should this one die while the attempt runs. */
 export interface JournalledStart extends StartReport {
   files?: ExpectedFiles;
-  /** Its program has ended, and its files have not yet been seen to. */
+  /** Set if its program has ended and its files have not yet been staged out. */
   exit?: LocalExit;
 }
 
@@ -86,7 +86,7 @@ export interface LocalReport {
 export interface SessionHeader {
   attempt: AttemptId;
   session: Exclude<SessionRequest, { type: "port" }>;
-  /** By which the server may have its process killed. */
+  /** The id by which the server may have its process killed. */
   sessionId?: string | undefined;
 }
 
@@ -98,7 +98,7 @@ export interface AttemptPort {
 
 /** The launcher's answer on a connection whose first line is an `AttemptPort`. */
 export interface OwnListeners {
-  /** Of the sockets that the attempt has listening on that port. */
+  /** The inodes of the sockets that the attempt has listening on that port. */
   inodes: number[];
   /** It has processes at whose sockets the launcher may not look. */
   hasHidden: boolean;
@@ -140,9 +140,9 @@ export type FromLauncher =
   /** The first message, sent once all that an earlier launcher left is gone. */
   | { type: "ready"; launcher: string; enforcesMemory: boolean }
   | { type: "busy" }
-  /** As in a report to the server. After a snapshot there are none. */
+  /** The users whose starts wait for their share, as in a report to the server. After a snapshot there are none. */
   | { type: "heldBack"; users: string[] }
-  /** With many exits, it has some as `started`, and reports of them follow. */
+  /** If there are many exits, a snapshot lists some of them as `started`, and reports of those follow. */
   | ({ type: "snapshot"; serial: number } & LocalReport)
   | ({ type: "report" } & LocalReport);
 

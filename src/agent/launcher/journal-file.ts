@@ -1,9 +1,9 @@
-import { closeSync, openSync, readFileSync, renameSync, rmSync, writeFileSync, writeSync } from "node:fs";
+import { closeSync, openSync, renameSync, rmSync, writeFileSync, writeSync } from "node:fs";
 import type { Log } from "../../model/base/host.ts";
 import { describeError } from "../../platform/errors.ts";
+import { readIfThere } from "../../platform/os/files.ts";
 import type { JournalRecord } from "../ipc/messages.ts";
 import type { Journal } from "./control/host.ts";
-import { readIfThere } from "../../platform/os/files.ts";
 
 /** One JSON record to a line. */
 export class JournalFile implements Journal {

@@ -6,7 +6,7 @@ import { askOnce } from "../ipc/json-lines.ts";
 import type { AttemptPort, OwnListeners } from "../ipc/messages.ts";
 import { LOOPBACKS, type Loopback, listenersOn, listenersReachedAt, SEES_LISTENERS } from "../os/listeners.ts";
 
-/** A socket never changes hands, so this only bounds what is kept of attempts that have ended. */
+/** A socket never passes to another attempt, so this only bounds the memory kept for attempts that have ended. */
 const REMEMBER_MS = 60_000;
 
 export interface PortConnection {
@@ -55,7 +55,7 @@ export class AttemptPorts {
     return { socket, isStillServed };
   }
 
-  /** Rejects if a connection could reach anyone else's. */
+  /** The attempt's listeners at that address. Rejects if a connection could reach another program's. */
   private async ownListenersAt(host: Loopback, target: AttemptPort): Promise<number[]> {
     const inodes = listenersReachedAt(host, await listenersOn(target.port)).map(({ inode }) => inode);
     const areAmong = (own: OwnListeners | undefined): boolean => inodes.every((inode) => own?.inodes.includes(inode));

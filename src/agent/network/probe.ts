@@ -1,4 +1,4 @@
-import { type IncomingMessage, request } from "node:http";
+import { request } from "node:http";
 import type { Socket } from "node:net";
 import type { Cancel } from "../../model/base/host.ts";
 import { formatDuration } from "../../model/base/quantities.ts";

@@ -1,11 +1,11 @@
 import { readSync } from "node:fs";
 import type { Socket } from "node:net";
 import type { Closure } from "../../model/wire/protocol.ts";
+import { errorCode } from "../../platform/errors.ts";
 import { fdOf } from "../../platform/os/socket-fd.ts";
 import type { PortConnection } from "./attempt-ports.ts";
-import { errorCode } from "../../platform/errors.ts";
 
-/** How long the server has to ask. */
+/** How long the server has to ask about a tunnel that has closed. */
 const REMEMBER_MS = 30_000;
 
 /**
@@ -21,8 +21,8 @@ function wasReset(socket: Socket): boolean {
 }
 
 /**
- * Tells the end that a replica gave to an answer from that of a replica that died, or of a link that broke. To the
- * server all three are a tunnel that closes.
+ * Distinguishes a response that its replica ended from one that was cut off because the replica died or a link broke.
+ * To the server, all three look like a tunnel that closes.
  */
 export class ResponseEnds {
   private readonly ended = new Map<string, { bytes: number; isStillServed(): Promise<boolean> }>();
@@ -36,7 +36,7 @@ export class ResponseEnds {
     });
   }
 
-  /** Why that was not the replica's own end, if it was not. */
+  /** Why the response may be incomplete. Undefined if the replica itself ended it. */
   async whyIncomplete({ token, bytes }: Closure): Promise<string | undefined> {
     const ended = this.ended.get(token);
     if (ended?.bytes !== bytes) return "the tunnel broke";

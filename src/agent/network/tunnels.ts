@@ -39,7 +39,7 @@ export class Tunnels {
   }
 }
 
-/** Finds what `tunnel` orders name. */
+/** Finds the local end that a `tunnel` order names. */
 export class LocalEnds {
   private readonly responseEnds = new ResponseEnds();
 
@@ -75,7 +75,7 @@ function toLauncher(path: string, header: SessionHeader): LocalEnd {
   };
 }
 
-/** For a connection that is there already. */
+/** The local end of a tunnel for a connection that a task has already made. */
 export function fromTask(socket: Socket): LocalEnd {
   return async (signal) => addAbortSignal(signal, socket);
 }

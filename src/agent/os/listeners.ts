@@ -18,12 +18,12 @@ const MATCHING_ADDRESSES: Record<Loopback, string[]> = {
 const LISTENING = "0A";
 const PAGE_BYTES = 4_096;
 
-/** Those that the kernel has: none without /proc, and one without IPv6. */
+/** The tables that the kernel has: none without /proc, and only the first without IPv6. */
 const TABLES = ["/proc/net/tcp", "/proc/net/tcp6"].filter((path) => existsSync(path));
 
 export const SEES_LISTENERS = TABLES.length > 0;
 
-/** One for each core is usual with SO_REUSEPORT. A task with many more could make each connection hold up the agent. */
+/** One listener for each core is usual with SO_REUSEPORT. With many more, each connection could hold up the agent. */
 const MOST_ON_ONE_PORT = 1_024;
 
 export const readTables = coalesce(async () => (await Promise.all(TABLES.map(readTable))).flat());
@@ -35,7 +35,7 @@ export async function listenersOn(port: number): Promise<Listener[]> {
   return listeners;
 }
 
-/** Those of which one would get a connection. There are several if they share the port by SO_REUSEPORT. */
+/** The listeners that a connection to `host` could reach. There are several if they share the port by SO_REUSEPORT. */
 export function listenersReachedAt(host: Loopback, onPort: Listener[]): Listener[] {
   const preferred = MATCHING_ADDRESSES[host].find((address) => onPort.some((listener) => listener.address === address));
   return onPort.filter(({ address }) => address === preferred);

@@ -19,7 +19,7 @@ export function readControl(directory: string, name: string): string {
   }
 }
 
-/** Where this process stands for one controller: in its v1 hierarchy if it has one, or else in the unified one. */
+/** This process's cgroup for one controller: in its v1 hierarchy if it has one, or else in the unified one. */
 export function ownCgroup(
   controller: "memory" | "cpu" | "devices",
   procSelf = "/proc/self",

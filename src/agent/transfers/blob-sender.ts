@@ -8,7 +8,9 @@ import type { Source, UploadResult, UploadWatcher } from "../control/host.ts";
 import type { Measured } from "../ipc/file-messages.ts";
 import { contentOf, measureSource } from "./sources.ts";
 
-/** Besides this, the server gets a second for so many bytes, to sync or to complete them. */
+/**
+ * An upload fails after this long without progress. After the last byte, the server gets more time to sync them all.
+ */
 const STALL_MS = 120_000;
 const SYNCED_BYTES_PER_SECOND = 50 * 1024 * 1024;
 

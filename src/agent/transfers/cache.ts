@@ -20,7 +20,9 @@ const FETCHES_PER_USER = 8;
 const READ_BYTES = 1024 * 1024;
 const DRAFT = ".draft";
 
-/** A blob's bytes, or a server's last word on why not. It rejects if another try, or another server, may do better. */
+/**
+ * A blob's bytes, or a server's final reason for refusing. It rejects if another try, or another server, may do better.
+ */
 export type BlobSource = (
   request: BlobRequest,
   tries: number,
@@ -34,7 +36,7 @@ export type BlobSource = (
 export class Cache {
   /** Sizes by hash, least recently used first. */
   private readonly kept = new Map<string, number>();
-  /** The last in the line of those who want each blob. */
+  /** The latest request for each blob. A new request waits for it. */
   private readonly lastRequests = new Map<string, Promise<string | null>>();
   private readonly sockets = new Set<Socket>();
   private readonly fetches = new FairLimiter({ perUser: FETCHES_PER_USER });
@@ -56,7 +58,7 @@ export class Cache {
     this.evict();
   }
 
-  /** Answers the launcher, which withdraws a wish by hanging up. */
+  /** Answers the launcher, which withdraws a request by closing its connection. */
   listen(path: string): void {
     this.server = createServer((socket) => {
       const gone = new AbortController();

@@ -9,7 +9,7 @@ import { LAUNCHER_PROGRAM } from "../ipc/launcher-link.ts";
 
 /** Reads what is to be uploaded: the launcher's own files, or a task's, through a process with that task's rights. */
 
-/** These pass. Any other failure to read the launcher's files is for good. */
+/** These errors are temporary. Any other failure to read the launcher's files is permanent. */
 const BUSY = ["EMFILE", "ENFILE", "ENOMEM"];
 
 function startReader(request: InPlaceRequest, signal: AbortSignal): ChildProcessWithoutNullStreams {

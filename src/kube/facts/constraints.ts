@@ -15,7 +15,7 @@ const HOSTNAME = "kubernetes.io/hostname";
 /** The fields that a pod and a task group both have. */
 export type Constrained = Pick<V1PodSpec, "nodeSelector" | "affinity" | "tolerations" | "topologySpreadConstraints">;
 
-/** To what the server takes. No label is so long, so what is cut matches none either way. */
+/** Cuts text to the length that the server accepts. No label is so long, so what is cut matches none either way. */
 export function clip(text: string): string {
   return text.slice(0, 1024);
 }

@@ -4,7 +4,7 @@ import { type BridgeHost, instantOf, type Kind, type Kinds, refOf } from "../hos
 import { claimsOf } from "./volumes.ts";
 import { unreadLimits } from "./yunikorn.ts";
 
-/** A watch that is down for longer than this leaves a picture too old to schedule by. */
+/** If a watch is down for longer than this, the mirror is too stale to schedule by. */
 const LONGEST_OUTAGE_MS = 10_000;
 
 export interface MirrorListener {
@@ -45,7 +45,7 @@ export class Mirror {
   private readonly outages = new Map<Kind, { reason: string; cancel: Cancel }>();
   private readonly watches: Cancel[];
 
-  /** `sightChanged` is called when `cluster` may have changed. */
+  /** `clusterChanged` is called when `cluster` may have changed. */
   constructor(
     private readonly host: Pick<BridgeHost, "api" | "clock" | "log">,
     private readonly clusterChanged: () => void,
@@ -53,7 +53,7 @@ export class Mirror {
     this.watches = [...this.staleKinds].map((kind) => this.watch(kind));
   }
 
-  /** What tells this cluster from another. Undefined unless the picture is whole and current. */
+  /** The id of the Kubernetes cluster. Undefined unless the mirror is complete and current. */
   get cluster(): string | undefined {
     return this.staleKinds.size > 0 ? undefined : this.all.namespaces.get("kube-system")?.metadata?.uid;
   }

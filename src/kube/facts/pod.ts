@@ -9,7 +9,7 @@ import { effectiveRequest } from "./resources.ts";
 import { attached, volumeAffinities } from "./volumes.ts";
 import { annotation, appOf, gangOf, ownerOf, queueOf } from "./yunikorn.ts";
 
-/** Of a pod that a bridge made. `attempt` is null if that was for another incarnation of the cluster. */
+/** Which attempt a bridge made a pod for. `attempt` is null if that was for another incarnation of the cluster. */
 export interface Origin {
   attempt: number | null;
 }
@@ -84,7 +84,7 @@ function validated(claim: PodClaim, namespace: string): PodClaim {
   return { ...claim, ...plain, siting: ANYWHERE, blocked, group: null, gang: null };
 }
 
-/** Null for a pod that takes no room and is not Berth's. */
+/** Null for a pod that holds no resources and is not Berth's. */
 export function podFacts(pod: V1Pod, mirror: Mirror, schedulerName: string, origin: Origin | null): PodFacts | null {
   const { uid, name, namespace } = refOf(pod);
   const node = pod.spec?.nodeName || null;

@@ -1,5 +1,4 @@
-import { createHash } from "node:crypto";
-import { type Agent, type ClientRequest, type IncomingMessage, request } from "node:http";
+import { type Agent, type ClientRequest, request } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { Link, Peer } from "../../model/base/host.ts";

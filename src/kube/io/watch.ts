@@ -25,7 +25,7 @@ type WatchEvent<Watched> =
   | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: Watched }
   | { type: "ERROR"; object: { code?: number; message?: string } };
 
-/** They are often half of an object, and no use here. */
+/** Managed fields are often half of an object, and of no use here. */
 function withoutManagedFields<Watched extends Item>(item: Watched): Watched {
   if (item.metadata) item.metadata.managedFields = undefined;
   return item;

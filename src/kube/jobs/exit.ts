@@ -10,7 +10,7 @@ import { hasEnded, instantOf, type PodLog } from "../host/host.ts";
 /** On a pod whose deadline was brought forward to stop it. Being there, it outlasts the bridge. */
 export const STOPPED = "berth/stopped";
 
-/** The kubelet would keep trying, with the room booked. */
+/** The kubelet would keep trying in these states, while the pod's resources stay booked. */
 const FATAL_WAITS = ["ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
 const FAILED_STARTS = ["StartError", "ContainerCannotRun"];
 

@@ -19,7 +19,7 @@ import { manifestOf, originOf, type PodCreator, problemOf } from "./manifest.ts"
 
 const DELETED = "its pod was deleted";
 
-/** Each is held in memory. */
+/** Each log is held in memory while it is read. */
 const MOST_LOGS_AT_ONCE = 4;
 const TRIES_FOR_A_LOG = 4;
 
@@ -30,11 +30,11 @@ const KUBELET_TIMEOUT_MS = 10_000;
 export class JobPods {
   private readonly payloads = new Map<Hash, Payload>();
   private readonly pods = new Map<AttemptId, V1Pod>();
-  /** The nodes of those that are ordered, and not yet shown by the watch. */
+  /** The nodes of the attempts that are ordered, and whose pods the watch has not yet shown. */
   private readonly awaited = new Map<AttemptId, string>();
-  /** Those that have ended, until their pods are gone: with the exit while its output is being read. */
+  /** The attempts that have ended, until their pods are gone. The exit is kept while its output is being read. */
   private readonly ended = new Map<AttemptId, ExitReport | "told">();
-  /** Of those that were ordered on this connection. */
+  /** The users of the attempts that were ordered on this connection. */
   private readonly users = new Map<AttemptId, string>();
   private readonly logs: WorkQueue;
   private readonly marks: LogMarks;
@@ -121,7 +121,7 @@ export class JobPods {
     }, order.user);
   }
 
-  /** Runs an errand on an attempt's pod once that has been seen, for as long as there is one. */
+  /** Queues work on an attempt's pod. It runs once the watch has shown the pod, and is dropped if the pod goes. */
   private withPod(attempt: AttemptId, run: (pod: V1Pod, tries: number) => Promise<boolean>): void {
     this.context.workQueue.add(async (tries) => {
       const pod = this.pods.get(attempt);

@@ -15,7 +15,7 @@ export interface OrderContext {
   report(outcomes: Outcomes): void;
 }
 
-/** By then it is no passing fault. */
+/** After this many tries, the fault is not a brief one. */
 const TRIES_BEFORE_WARNING = 5;
 
 export function warnIfLasting({ host }: OrderContext, tries: number, what: string, answer: Answer): void {
@@ -23,8 +23,8 @@ export function warnIfLasting({ host }: OrderContext, tries: number, what: strin
 }
 
 /**
- * The room stays booked while the outcome is in doubt, and the same binding is repeated. Even a refusal may follow a
- * try that took effect, so the pod is then looked at.
+ * The pod's resources stay booked while the outcome is in doubt, and the same binding is repeated. Even a refusal may
+ * follow a try that took effect, so the pod is then looked at.
  */
 async function bind(context: OrderContext, order: PodOrder & { node: string }, tries: number): Promise<boolean> {
   const { host, mirror, report } = context;

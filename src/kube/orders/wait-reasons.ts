@@ -4,16 +4,16 @@ import { MOST_EXPLAINED, type PodReason } from "../../model/wire/kube-protocol.t
 import { refOf } from "../host/host.ts";
 import type { OrderContext } from "./pod-orders.ts";
 
-/** Most pods are bound sooner than this, and need no notice. Each is then asked about at ever longer intervals. */
+/** Most pods are bound sooner than this, and need no reason. The others are asked about at ever longer intervals. */
 const ROUND_MS = 500;
 const LONGEST_INTERVAL_MS = 30_000;
 
-/** Between two notices, which cost two writes each. */
+/** The pause after publishing a reason, which costs two writes. */
 const PAUSE_MS = 20;
 
 const LONGEST_MESSAGE = 1_000;
 
-/** "Behind job 17" and "behind job 18" are no news to anyone. */
+/** A reason that differs only in its numbers, as "behind job 17" and "behind job 18" do, is not published again. */
 function kindOf(reason: string): string {
   return reason.replace(/\d+(\.\d+)?/g, "0");
 }
@@ -26,7 +26,7 @@ function publishedReason({ status }: V1Pod): string {
 export class WaitReasons {
   private readonly waiting = new Map<string, { sinceMs: number; dueMs: number }>();
   private cancel: Cancel | undefined;
-  /** From the start of a round's pause until its last notice. */
+  /** True from the start of a round's pause until its last reason is published. */
   private inRound = false;
   private closed = false;
 

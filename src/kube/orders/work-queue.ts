@@ -3,7 +3,7 @@ import type { Cancel, Clock } from "../../model/base/host.ts";
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2_000;
 
-/** One try, which never rejects. Says whether the errand is done. */
+/** One try, which never rejects. Says whether the work is done. */
 type Try = (earlierTries: number) => Promise<boolean>;
 
 interface WorkItem {
@@ -14,7 +14,7 @@ interface WorkItem {
 
 /** Requests that are repeated until they are settled, a few at a time. Users take turns, and one that pauses leaves its turn to others. */
 export class WorkQueue {
-  /** By user. A line that has had its turn goes to the back. */
+  /** A queue for each user. One that has had its turn goes to the back. */
   private readonly waiting = new Map<string, Set<WorkItem>>();
   private readonly pauses = new Set<Cancel>();
   private active = 0;
@@ -30,7 +30,7 @@ export class WorkQueue {
     return this.waiting.size > 0;
   }
 
-  /** What is no user's shares one line. */
+  /** Work that belongs to no user shares one queue. */
   add(run: Try, user = "", tries = 0): void {
     if (this.closed) return;
     this.waiting.set(user, (this.waiting.get(user) ?? new Set<WorkItem>()).add({ run, user, tries }));

@@ -122,7 +122,7 @@ function setMode(chmod: () => void): void {
   }
 }
 
-/** Runs of zeros are left as holes, so that a sparse file takes no more room than it did. */
+/** Runs of zeros are left as holes, so that a sparse file takes no more disk space than it did. */
 async function writeSparsely(fd: number, pieces: AsyncIterable<Buffer> | Buffer[]): Promise<void> {
   let position = 0;
   let endsInHole = false;

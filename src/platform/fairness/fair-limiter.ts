@@ -94,7 +94,7 @@ export class FairLimiter {
     return this.heldByAll === 0 || this.heldByAll + amount <= (this.shares.total ?? Number.POSITIVE_INFINITY);
   }
 
-  /** Lends the amount whether or not there is room. */
+  /** Lends the amount even if that exceeds a limit. */
   lend(user: string, amount: number): Cancel {
     this.charge(user, amount);
     let isHeld = true;
@@ -139,7 +139,7 @@ export class FairLimiter {
   }
 }
 
-/** For connections and their like, of which no user ever gets all. */
+/** A limiter for connections and their like, of which no user ever gets all. */
 export function limiterWithReserve(total: number, perUser = total): FairLimiter {
   return new FairLimiter({ total, perUser, keepsReserve: true });
 }

@@ -1,14 +1,15 @@
 /** How long one user's work runs before the event loop looks at everything else. */
 const SLICE_MS = 1;
 
-/** The same for a user who has lately had neither a long line nor to wait for credit. */
+/** The same for a user who has lately had no long queue and has not had to wait for credit. */
 const LONG_SLICE_MS = 4;
 
 /**
- * The part of the event loop's time that a user's turns may take while others are about. It falls from `most` as the
- * others use more, down to `least`, or to `flooding` for a user with a long line. Parsing, committing and the store's
+ * The part of the event loop's time that a user's turns may take while others are active. It falls from `most` as the
+ * others use more, down to `least`, or to `flooding` for a user with a long queue. Parsing, committing and the store's
  * threads take about twice as much again as the turns, which is why it falls three times as fast as their use grows.
- * Nobody yields to a long line, and those who have one divide what is left. So one who has merely fallen behind catches up.
+ * What users with long queues use lowers nobody else's share, and they divide what is left. So a user who has merely
+ * fallen behind catches up.
  */
 const SHARES = { most: 1 / 2, least: 1 / 4, flooding: 1 / 10 };
 const YIELDING = 3;
@@ -25,7 +26,7 @@ const FADING_MS = 1_000;
 const LONG_TURN_MS = 5;
 const LONG_TURN_FACTOR = 4;
 
-/** A user is about for this long after their last turn. */
+/** A user counts as active for this long after their last turn. */
 const PRESENCE_MS = 10_000;
 
 const NEVER = Number.NEGATIVE_INFINITY;
@@ -37,7 +38,7 @@ interface UserShare {
   usedMs: number;
   creditedAtMs: number;
   askedAtMs: number;
-  /** When it last had to wait for credit, and when it last had a long line. */
+  /** When it last had to wait for credit, and when it last had a long queue. */
   heldAtMs: number;
   floodedAtMs: number;
   share: number;
@@ -61,7 +62,7 @@ export class Pacer {
   /** Those that have run or asked to in this round. */
   private readonly inRound = new Set<UserShare>();
   private running: { account: UserShare; takenMs(): number } | undefined;
-  /** How many users are about. */
+  /** How many users are active. */
   private present = 0;
   private reviewedAtMs = NEVER;
   /** The processor's time costs a system call to read, so short turns share one reading. */
@@ -94,7 +95,7 @@ export class Pacer {
     });
   }
 
-  /** The user sends more than is taken from them, which counts as a long line. */
+  /** The user sends more than is taken from them, which counts as a long queue. */
   noteFlood(user: string): void {
     this.accountOf(user).floodedAtMs = this.nowMs();
   }

@@ -1,4 +1,4 @@
-import type { Agent as HttpAgent, IncomingMessage } from "node:http";
+import type { Agent as HttpAgent } from "node:http";
 import { WebSocket } from "ws";
 import type { Link, Peer } from "../../model/base/host.ts";
 import type { ServerMessage } from "../../model/wire/protocol.ts";

@@ -90,7 +90,7 @@ export function pods(rig: Rig): void {
     expect(await rig.bound("plain")).toBe("k1");
   });
 
-  test("of a gang wait for room for all, which is then kept for those that come later", async () => {
+  test("of a gang wait for resources for all, which are then kept for those that come later", async () => {
     await rig.addNode("k1", { cpu: 2 });
     await rig.addPod("driver", member("spark", 3));
     expect(await rig.verdict("driver")).toContain("3 pods");

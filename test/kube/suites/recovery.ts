@@ -76,7 +76,7 @@ export function recovery(rig: Rig): void {
     expect(await statesOf("doubtful")).toEqual(["running"]);
   });
 
-  test("from a binding that is refused, which gives its room back", async () => {
+  test("from a binding that is refused, which frees its resources", async () => {
     const role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/berth-kube";
     const { rules } = shipped("rbac.yaml").find(({ kind }) => kind === "ClusterRole")!;
     await rig.plane.call("PATCH", role, { rules: JSON.parse(JSON.stringify(rules).replace('"pods/binding",', "")) });

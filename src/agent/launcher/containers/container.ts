@@ -1,10 +1,9 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
-import { constants } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Container } from "../../../model/job/environment-spec.ts";
 import { taskVariables } from "../../../model/wire/launch.ts";
-import { withDescendants, exitCodeOfSignal } from "../../os/proc.ts";
+import { exitCodeOfSignal, withDescendants } from "../../os/proc.ts";
 import type { Running, StopSignal } from "../control/host.ts";
 import { revealSecrets, secretVariables } from "../processes/secrets.ts";
 import { NOT_RUNNING, type SpawnWatcher } from "../processes/spawner.ts";
@@ -105,7 +104,7 @@ export class ContainerRun implements Running {
     if (!this.stoppedBy) await this.create(plan, secrets);
   }
 
-  /** With a login it is always pulled, so that the registry decides who may have it. */
+  /** With a login the image is always pulled, so that the registry decides who may have it. */
   private async obtainImage(): Promise<Image | undefined> {
     const { image, registryAuth } = this.spec;
     const { launch } = this.context;

@@ -45,7 +45,7 @@ export class Containers {
     return { running, gone: running.run().finally(() => this.remove(runtime, name)) };
   }
 
-  /** For after the processes of earlier launchers have been killed, when none can create another. */
+  /** Call this after the processes of earlier launchers have been killed, so that none can create another container. */
   async removeLeftovers(): Promise<void> {
     for (const entry of existsSync(this.data.containers) ? readdirSync(this.data.containers) : []) {
       const [runtime, name] = entry.split(".");

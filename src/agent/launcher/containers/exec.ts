@@ -1,10 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
-import { constants } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExecRequest } from "../../../model/job/session-spec.ts";
-import { allPids, isAlive, readProc, sendSignal, withDescendants, exitCodeOfSignal } from "../../os/proc.ts";
+import { allPids, exitCodeOfSignal, isAlive, readProc, sendSignal, withDescendants } from "../../os/proc.ts";
 import type { StopSignal } from "../control/host.ts";
 import { openFileOf } from "../processes/activity.ts";
 import { Unstartable } from "../processes/unstartable.ts";
@@ -35,8 +34,8 @@ export async function containerReader(
 }
 
 /**
- * A further process in a container. Neither runtime's `exec` passes a signal on, so its processes are found among the
- * node's by a variable. One that drops the variable and its parent lasts until the container ends.
+ * An exec session's process in a container. Neither runtime's `exec` passes a signal on, so its processes are found
+ * among the node's by a variable. One that drops the variable and its parent lasts until the container ends.
  */
 export class ContainerExec implements ExecProcess {
   readonly gone: Promise<number>;

@@ -38,7 +38,7 @@ export interface ContainerExit {
   ranOutOfMemory: boolean;
 }
 
-/** Who asks for a container, and the node's places for it. */
+/** The attempt that asks for a container, and the node's directories for it. */
 export interface MountContext {
   launch: Launch;
   account: Account | null;
@@ -47,7 +47,7 @@ export interface MountContext {
   volumes: string;
   pins: Pins;
   staging?: Staging;
-  /** Set if a client attends its program. */
+  /** Set if a client can attach to its program. */
   stdio?: Stdio;
   /** Told as soon as the container's program has ended. */
   exited(exit: ContainerExit): void;
@@ -84,8 +84,8 @@ export function mountsOf({ volumes = [] }: Container, context: MountContext): Mo
 }
 
 /**
- * A pin has one file system, so each that is mounted below it gets a pin of its own, unless another volume covers it.
- * One recursive mount would not do, because a runtime makes only the top of it read-only.
+ * A pinned mount covers one file system, so each that is mounted below it is pinned too, unless another volume covers
+ * it. One recursive mount would not do, because a runtime makes only the top of it read-only.
  */
 function submountsOf(top: Mount, mounts: Mount[], pins: Pins, account: Account): Mount[] {
   const { origin } = top;

@@ -12,7 +12,7 @@ const ENTRY = "content";
 export type CopyOut = (path: string, to: string) => Promise<string | undefined>;
 
 /**
- * A container's uploads and downloads. What lies in one of its mounts is reached there, with the account's rights. Any
+ * Stage-in and stage-out for a container. A path in one of its mounts is reached there, with the account's rights. Any
  * other upload becomes a mount of its own, and any other download is copied out by the runtime.
  */
 export class ContainerStaging {
@@ -57,7 +57,7 @@ export class ContainerStaging {
       .map(({ target, source, entry = "" }) => ({ target, source: join(source, entry), readOnly: false }));
   }
 
-  /** For when the container has stopped, and before its mounts go. */
+  /** Call this once the container has stopped, and before its mounts are removed. */
   async stageOut(copyOut: CopyOut): Promise<void> {
     if (!this.paths) return;
     const { cwd } = this.paths;

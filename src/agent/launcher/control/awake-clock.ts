@@ -6,13 +6,13 @@ const TICK_MS = 250;
 const LATE_MS = 1_000;
 
 /**
- * Monotonic time, less the stretches in which this process did not run. A suspended machine stops its monotonic clock
- * itself; a paused virtual machine, a frozen cgroup and SIGSTOP do not. It keeps watch only while a timer is set.
+ * Monotonic time, less the periods in which this process did not run. A suspended machine stops its monotonic clock
+ * itself; a paused virtual machine, a frozen cgroup and SIGSTOP do not. It detects pauses only while a timer is set.
  */
 export class AwakeClock {
   private missedMs = 0;
   private timers = 0;
-  /** Undefined while it keeps no watch. */
+  /** Undefined while no timer is set. */
   private seenAtMs: number | undefined;
 
   constructor(private readonly clock: Clock) {}

@@ -49,7 +49,7 @@ export interface Processes {
 export interface ProcessWatcher {
   /** Its program is about to start, and will leave its downloads there. */
   expects(files: ExpectedFiles): void;
-  /** Its program has ended, and its files are about to be seen to. Until then, all of them are in place. */
+  /** Its program has ended, and stage-out is about to begin. Until then, all of its files are in place. */
   exited(end: ProcessEnd): void;
   /** Called once, when the attempt's whole tree is gone, or if it could not be started. */
   ended(end: ProcessEnd): void;

@@ -240,7 +240,7 @@ export class Launcher {
     this.queue.add({ order, payload, node: sync.node, runtime: sync.runtime });
   }
 
-  /** These two concern a start that still waits, if there is one. */
+  /** `amend` and `withdraw` act on a start that still waits in the queue, if there is one. */
   private amend(attempt: AttemptId, change: Partial<StartOrder>): void {
     const launch = this.queue.find(attempt);
     if (launch) launch.order = { ...launch.order, ...change };

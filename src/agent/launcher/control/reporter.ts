@@ -6,7 +6,7 @@ import type { FromLauncher, LocalExit, LocalReport, LocalStart } from "../../ipc
 /** An exit says when its attempt started, so a task that ends within this time costs the server one report, not two. */
 const START_REPORT_DELAY_MS = 25;
 
-/** A message has this much of exits, and at most one exit more. */
+/** A message is closed once it holds this many bytes of exits. */
 const MESSAGE_BYTES = 1024 * 1024;
 
 /** Batches what has happened since a snapshot. */

@@ -25,7 +25,7 @@ export class Run {
   /** A stop that is waiting out its warning. */
   private warnedStop: Deadline | undefined;
   private mayWarn = true;
-  /** What its warning announced. If that never comes, then by `untilMs` the program has chosen to go on. */
+  /** The ending that its warning announced. A program that still runs at `untilMs` has chosen to go on. */
   private warned: { cause: Ending; untilMs: number } | undefined;
   /** Whatever made the launcher send SIGTERM to a program that was still running. */
   private cause: Ending | undefined;
@@ -51,7 +51,7 @@ export class Run {
     this.review();
   }
 
-  /** One that nothing in the task listens for is not worth the wait. */
+  /** Sends the warning first, but stops at once if no process of the task listens for it. */
   stopAfterWarning(graceMs: number): void {
     const { warning } = this.order;
     if (this.warnedStop) return;
@@ -110,7 +110,7 @@ export class Run {
     return true;
   }
 
-  /** A deadline that has moved beyond the warning's reach gets a warning of its own. */
+  /** A deadline that has moved later than the warning's lead time gets a new warning. */
   private rearm(): void {
     const { warning } = this.order;
     if (warning && this.deadline().atMs - warning.leadMs > this.clock.nowMs()) this.mayWarn = true;

@@ -15,7 +15,7 @@ const BYTES_PER_USER = 96 * 1024 * 1024;
 /** Each task's probes and downloads are written out for the journal and for the agent, which keeps them too. */
 const COPIES = 4;
 
-/** Once a user's starts have taken this long, the launcher sees to everything else before their next. */
+/** Once a user's starts have taken this long, the launcher does its other work before that user's next start. */
 const TURN_MS = { usual: 5, besideLightUser: 1 };
 
 /** A start cannot be interrupted. After a large one, its user rests this many times as long as it took. */

@@ -7,7 +7,7 @@ const SHARE = 1 / 5;
 const MOST_CREDIT_MS = 30;
 const MOST_DEBT_MS = 100;
 
-/** A user is about for this long after asking for something, and heavy for this long after running out of credit. */
+/** A user counts as active for this long after a request, and as heavy for this long after running out of credit. */
 const MEMORY_MS = 2_000;
 
 interface Credit {
@@ -17,9 +17,9 @@ interface Credit {
 }
 
 /**
- * Keeps most of the launcher's time free while a light user is about. Taking turns is not enough for that user: one
- * `logs` needs a dozen rounds of the event loop, and would wait out a heavy user's turn in each. A user who is alone, or
- * among other heavy ones, never rests.
+ * Keeps most of the launcher's time free while a light user is active. Taking turns is not enough for that user: one
+ * `logs` needs a dozen rounds of the event loop, and would wait out a heavy user's turn in each. A user who is alone,
+ * or among other heavy ones, never has to wait.
  */
 export class TimeShares {
   private readonly credits = new Map<string, Credit>();

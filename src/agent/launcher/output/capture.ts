@@ -96,7 +96,7 @@ export class Capture {
     return this.stdout.keptBytes() + this.stderr.keptBytes() > this.limitBytes;
   }
 
-  /** From the longer stream, if it has something to spare. */
+  /** Drops one file, from the longer stream if that has one to spare. */
   private dropOne(awaited: boolean): boolean {
     const { limitBytes } = this;
     const cause = `an attempt keeps ${formatSize(limitBytes)} at most`;

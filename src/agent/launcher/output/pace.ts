@@ -1,7 +1,7 @@
 import type { Clock } from "../../../model/base/host.ts";
 import type { OutputStream } from "../../../model/wire/protocol.ts";
 
-/** How long a new attempt waits to hear of a reader, and how long one that has heard waits for more news. */
+/** How long a new attempt waits to hear of a reader, and how long a known reader may then stay silent. */
 const FIRST_READER_TIMEOUT_MS = 10_000;
 const READER_TIMEOUT_MS = 30_000;
 

@@ -8,7 +8,7 @@ const ALWAYS_BYTES = 256 * MIB;
 /** How much may be written before the free space is looked at again. */
 const LOOK_EVERY_BYTES = 8 * MIB;
 
-/** Leaves room on the disk for others' output: a user may keep at most twice as much there as is still free. */
+/** Keeps disk space for other users' output: a user may keep at most twice as much there as is still free. */
 export class SharedDisk {
   private readonly files = new Map<string, { user: string; bytes: number }>();
   private readonly bytesOf = new Map<string, number>();

@@ -18,7 +18,10 @@ const READ_BYTES = 256 * 1024;
 /** How long a disk that has failed is left alone, times the number of gaps so far. */
 const RETRY_WRITE_MS = 1_000;
 
-/** One stream of one attempt. Short output stays in memory; the rest goes to a chain of files that can lose links. */
+/**
+ * One stream of one attempt. Short output stays in memory; the rest goes to a series of files, any of which can be
+ * dropped.
+ */
 export class Spool {
   /** All that the task wrote, kept or not. Readers' positions count in these. */
   bytes = 0;

@@ -4,10 +4,10 @@ import type { TimeShares } from "../control/time-shares.ts";
 const PIECE_MS = 0.04;
 const BYTES_PER_MS = 256 * 1024;
 
-/** How much of one user's output is read before the launcher sees to everything else. */
+/** How much of one user's output is read before the launcher does its other work. */
 const TURN_MS = 2;
 
-/** Each that goes on may fill a turn by itself. */
+/** Each source that is resumed may fill a turn by itself. */
 const RESUMED_PER_TURN = 4;
 
 export interface OutputSource {
@@ -20,7 +20,7 @@ interface Turn {
   held: Set<OutputSource>;
 }
 
-/** Keeps output that comes or is read without pause from holding up the launcher. Each user's printers go on in rotation. */
+/** Keeps a steady flow of output from holding up the launcher. Each user's sources are resumed in rotation. */
 export class OutputTurns {
   private readonly turns = new Map<string, Turn>();
 

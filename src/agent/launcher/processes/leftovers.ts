@@ -3,7 +3,7 @@ import { isAlive, readProc, withDescendants } from "../../os/proc.ts";
 import { Activity } from "./activity.ts";
 import { quoted } from "./unstartable.ts";
 
-/** They are idle once this many looks in a row have found them so. */
+/** Leftover processes are idle once this many checks in a row have found them so. */
 const IDLE_LOOKS = 2;
 const MOST_NAMED = 5;
 

@@ -1,5 +1,4 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { constants } from "node:os";
 import { errorCode } from "../../../platform/errors.ts";
 import { exitCodeOfSignal, groupMembers, sendSignal, statusOf } from "../../os/proc.ts";
 import { MARK_VARIABLE, markedPids } from "./marks.ts";

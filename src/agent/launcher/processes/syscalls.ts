@@ -1,7 +1,7 @@
 import { openSync } from "node:fs";
 import { constants } from "node:os";
 import { forSystem, hasRawBytes } from "../../../model/base/raw-text.ts";
-import { type Libc, loadLinuxLibc, bindFunctions, type CFunctions } from "../../../platform/os/libc.ts";
+import { bindFunctions, type CFunctions, type Libc, loadLinuxLibc } from "../../../platform/os/libc.ts";
 import { O_CLOEXEC } from "../../os/proc.ts";
 import type { ProgramExit } from "./spawner.ts";
 

@@ -18,7 +18,7 @@ export interface Tree {
   held: boolean;
   /** Set only if its leader exits by itself and leaves processes behind. */
   leftovers?: Leftovers;
-  /** Set once the leader has been reaped, from when its id may belong to a stranger. */
+  /** Set once the leader has been reaped. From then on its id may belong to an unrelated process. */
   gone: (() => void) | undefined;
   /** The members that were warned. They may finish saving even if the signal ends the shell that leads them. */
   warned?: number[];
@@ -37,7 +37,10 @@ export class Trees {
   private readonly byMark = new Map<number, Tree>();
   private readonly leaders = new Set<number>();
   private readonly leaderless = new Set<Tree>();
-  /** A stray that has shed its mark and its group may belong to any tree that lived when it was found. It dies with the last. */
+  /**
+   * An orphan that has lost its mark and its group may belong to any tree that lived when it was found. It is killed
+   * with the last of them.
+   */
   private owners = new Map<number, Tree[]>();
   private lastSerial = 0;
   private sweepTimer: NodeJS.Timeout | undefined;
@@ -95,7 +98,7 @@ export class Trees {
     return tree.warned.length > 0;
   }
 
-  /** Any process can give itself any mark, so a stray does not count if it runs under a stranger's id. */
+  /** Any process can give itself any mark, so an orphan does not count if it runs under another user's id. */
   members(tree: Tree, isOtherUser: (uid: number) => boolean): number[] {
     this.findOrphans();
     const orphans = this.orphansOf(tree).filter((pid) => !uidsOf(pid).some(isOtherUser));

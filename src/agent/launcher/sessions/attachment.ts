@@ -12,7 +12,7 @@ import {
 import type { OutputSource } from "../output/turns.ts";
 import type { Stdio } from "./stdio.ts";
 
-/** What a conduit cannot do by itself. */
+/** What an attachment tells the session that owns it. */
 export interface AttachmentOwner {
   signalled(signal: NodeJS.Signals): void;
   /** The client has gone, and none has taken its place. */
@@ -32,14 +32,14 @@ export function refuseSession(socket: Socket, message: string): void {
 
 const isSize = (cells: number): boolean => Number.isInteger(cells) && cells > 0 && cells < 2 ** 16;
 
-/** Joins a program's streams to one client at a time. What a client sends has passed no server's checks. */
+/** Attaches one client at a time to a program's streams. No server has checked what a client sends. */
 export class Attachment implements OutputSource {
-  /** From all clients together. */
+  /** The input received from all clients together. */
   inputBytes = 0;
 
   private client: Channel<FromProcess, ToProcess> | undefined;
   private readonly held = { byClient: false, forTurn: false };
-  /** Of the present client. One that does not say what it has taken is held back by its connection alone. */
+  /** Flow control for the present client. One that does not acknowledge output is held back by its connection alone. */
   private flow: { sentBytes: number; takenBytes?: number } = { sentBytes: 0 };
   private finished = false;
 

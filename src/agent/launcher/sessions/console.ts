@@ -11,10 +11,15 @@ import { Attachment } from "./attachment.ts";
 import { InputWait, type StdinReader } from "./input-wait.ts";
 import { Pipes, type Stdio, Terminal } from "./stdio.ts";
 
-/** Long enough for a failover or an upgrade of the agent, and short enough not to be missed by the queue. */
+/**
+ * How long a console waits for its client to return: enough for a failover or an upgrade of the agent, yet short enough
+ * not to hold up the queue.
+ */
 const REATTACH_MS = 120_000;
 
-/** A task whose sender is gone is looked at this many times within that, and must be waiting for input each time. */
+/**
+ * A task whose sender is gone is checked this many times within that, and is killed if it waits for input each time.
+ */
 const WAITING_CHECKS = 8;
 const SHORTEST_LOOK_MS = 100;
 

@@ -1,5 +1,4 @@
 import type { Socket } from "node:net";
-import { constants } from "node:os";
 import type { Cancel } from "../../../model/base/host.ts";
 import type { ExecRequest } from "../../../model/job/session-spec.ts";
 import { systemClock } from "../../../platform/clock.ts";
@@ -36,7 +35,7 @@ export interface ExecProcess {
   gone: Promise<number>;
 }
 
-/** An attempt's surroundings, in which further processes can be started. */
+/** Where an attempt's exec sessions run: beside its program on the node, or in its container. */
 export interface ExecTarget {
   account: Account | null;
   start(request: ExecRequest, stdio: Stdio): ExecProcess;
@@ -44,7 +43,7 @@ export interface ExecTarget {
   reader(): Promise<StdinReader | undefined>;
 }
 
-/** One further process of an attempt, which lasts no longer than its client's connection. */
+/** An extra process in an attempt, as `berth exec` starts. It lasts no longer than its client's connection. */
 export class ExecSession {
   readonly gone: Promise<void>;
   readonly sessionId: string | undefined;

@@ -6,21 +6,21 @@ import type { OutputSource } from "../output/turns.ts";
 import { refuseSession } from "./attachment.ts";
 import { ExecSession, type ExecSessionRequest, type ExecTarget } from "./exec-session.ts";
 
-/** Each holds several of the launcher's files open, and those are for every task of the node. */
+/** Each session holds several of the launcher's descriptors, which all tasks of the node share. */
 const MOST_EXEC_SESSIONS = 1_024;
 
 export const ATTEMPT_ENDED = "the task has ended";
 
 const NODE_IS_FULL = "you have as many further processes on this node as one user may; end some first";
 
-/** What an attempt's guests take from their user's share of the node. */
+/** What an attempt's exec sessions take from their user's share of the node. */
 export interface ExecShare {
-  /** One of the user's places, if they have any left. */
+  /** Takes one of the user's slots for sessions, if they have any left. */
   takeSlot(): Cancel | undefined;
   printed(source: OutputSource, bytes: number): void;
 }
 
-/** The further processes of one attempt. */
+/** The exec sessions of one attempt. */
 export class ExecSessions {
   private readonly running = new Set<ExecSession>();
   private readonly pending = new Map<Socket, ExecSessionRequest>();
@@ -32,7 +32,7 @@ export class ExecSessions {
     private readonly share: ExecShare,
   ) {}
 
-  /** Those that come while an attempt's files or image are being fetched wait for this. */
+  /** Sessions that arrive while an attempt's files or image are being fetched wait for this. */
   open(target: ExecTarget): void {
     this.target = target;
     for (const [socket, request] of this.takePending()) this.admit(request, socket);

@@ -8,7 +8,7 @@ import type { ExecSession, ExecTarget } from "./exec-session.ts";
 import { ATTEMPT_ENDED, ExecSessions, type ExecShare } from "./exec-sessions.ts";
 import type { Stdio } from "./stdio.ts";
 
-/** The ways into one attempt. Nothing is made for one that nobody enters. */
+/** One attempt's console and exec sessions. Nothing is allocated until a client asks for one. */
 export class Sessions {
   private target: ExecTarget | undefined;
   private execs: ExecSessions | undefined;
@@ -21,7 +21,7 @@ export class Sessions {
     private readonly share: ExecShare,
   ) {}
 
-  /** The streams of the attempt's own program, if a client is to attend it. */
+  /** The streams of the attempt's own program, if a client can attach to it. */
   get stdio(): Stdio | undefined {
     return this.console?.stdio;
   }
@@ -68,7 +68,9 @@ export class Sessions {
     return this.execs?.warn(signal) === true;
   }
 
-  /** For when the attempt's own program is gone. Guests that were told to stop with it keep their grace. */
+  /**
+   * Call this when the attempt's own program is gone. Exec sessions that were told to stop with it keep their grace.
+   */
   close(exit: ProcessExit, empty: () => void): void {
     this.closed = true;
     if (!this.stopping) this.execs?.stop("SIGKILL");

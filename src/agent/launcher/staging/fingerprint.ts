@@ -11,7 +11,9 @@ export interface Fingerprinted extends Listing {
   modifiedMs: number;
   /** The same, but counting renames and changes of mode too. */
   touchedMs: number;
-  /** Of which files it has, and when each was written. Modes do not count. Absent if a directory cannot be read. */
+  /**
+   * A digest of which files it has and when each was written. Modes do not count. Absent if a directory cannot be read.
+   */
   fingerprint?: string;
 }
 

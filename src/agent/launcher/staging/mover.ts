@@ -37,7 +37,7 @@ async function copy(tree: Tree, fd: number, mostBytes: number): Promise<Operatio
   }
 }
 
-/** An errand, with what was opened for it with the launcher's rights. */
+/** An operation, with what was opened for it with the launcher's rights. */
 interface Prepared {
   operation: FileOperation;
   place: Destination;
@@ -67,7 +67,7 @@ export async function runMover(file: string): Promise<void> {
     const fd = "bundle" in operation ? openSync(operation.bundle, operation.kind === "pack" ? "w" : "r", 0o600) : -1;
     return { operation, place: enter(operation.spot, account), tree: enterTree(operation.spot, account), fd };
   });
-  // Copies leave room for other tasks' output.
+  // Copies leave half of the free disk space for other tasks' output.
   const { bavail, bsize } = statfsSync(file);
   let spareBytes = (bavail * bsize) / 2;
   become(account);

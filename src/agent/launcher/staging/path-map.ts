@@ -6,15 +6,15 @@ export interface Mapping {
   target: string;
   source: string;
   entry?: string;
-  /** Set for a path of the node that the job chose. Any other window lies in a private directory of the launcher's. */
+  /** Set for a path of the node that the job chose. Any other mapping lies in a private directory of the launcher's. */
   origin?: string;
 }
 
-/** How a task's paths lead to the node's files. */
+/** How a task's paths map to the node's. */
 export interface PathMap {
   cwd: string;
   mappings: Mapping[];
-  /** Nothing outside its windows is the node's. */
+  /** The task sees none of the node's files outside its mappings. */
   confined?: true;
   /** Its program runs as a user who will not own its uploads, and is not root. */
   hasOtherUser?: boolean;
@@ -24,7 +24,7 @@ export function isWithin(path: string, directory: string): boolean {
   return `${path}/`.startsWith(posix.join(directory, "/"));
 }
 
-/** The innermost window that has an absolute path. */
+/** The innermost mapping that covers an absolute path. */
 export function mappingOf(path: string, mappings: Mapping[]): Mapping | undefined {
   return mappings.filter(({ target }) => isWithin(path, target)).sort((a, b) => b.target.length - a.target.length)[0];
 }
@@ -46,7 +46,7 @@ export function nodePathOf(given: string, { cwd, mappings }: PathMap): NodePath 
   return { directory, name: posix.relative(directory, path), vouched: false };
 }
 
-/** The spot of a download, with those of the windows that are mounted inside it. */
+/** The node's path for a download, with those of the mappings that are mounted inside it. */
 export function nodePathWithMounts(given: string, paths: PathMap, mounted: Mapping[]): NodePath {
   const path = posix.resolve(paths.cwd, given);
   const top = nodePathOf(path, paths);

@@ -15,14 +15,14 @@ import { O_PATH } from "../../os/proc.ts";
 /** By directory. */
 const entered = new Map<string, string>();
 
-/** For before `become`: a place that the account can reach even if the directories above it are closed. */
+/** Call this before `become`. The account can reach the result even if the directories above it are closed. */
 export function enter({ directory, name, vouched }: NodePath, account: Account | null): Destination {
   if (!account || !vouched) return { directory, name };
   if (!entered.has(directory)) entered.set(directory, `/proc/self/fd/${openSync(directory, O_PATH)}`);
   return { directory: entered.get(directory) as string, name };
 }
 
-/** As `enter`, for a spot that is to be read with all that is mounted inside it. */
+/** As `enter`, for a path that is to be read with all that is mounted inside it. */
 export function enterTree(top: NodePath, account: Account | null): Tree {
   const reach = (spot: NodePath): string => pathAt(enter(spot, account));
   return { path: reach(top), mounts: top.mounts?.map(({ name, spot }) => ({ name, path: reach(spot) })) };

@@ -1,5 +1,4 @@
 import { rmSync, writeFileSync } from "node:fs";
-import { constants } from "node:os";
 import { join } from "node:path";
 import { A_PATH } from "../../../model/base/expansion.ts";
 import type { Missing } from "../../../model/base/results.ts";
@@ -28,14 +27,14 @@ import { isReachable, isWithin, nodePathOf, nodePathWithMounts, type PathMap } f
 import type { ValueBudget } from "./value-budget.ts";
 
 /**
- * A download is copied before its attempt gives up its place if it is small, or if it lies where the next task could
+ * A download is copied before its attempt's resources are freed if it is small, or if it lies where the next task could
  * overwrite it and is not huge. Any other is uploaded from where it is.
  */
 const COPY_BYTES = { scratch: 4 * 1024 ** 2, shared: 4 * 1024 ** 3 };
 
 const MOVER_KILLED = "the process that moves its files was killed";
 
-/** What an attempt's downloads brought, by name. */
+/** What stage-out collected of an attempt's downloads, by name. */
 export interface Artifacts extends Packed {
   values?: Record<string, string>;
   missing: Missing[];
@@ -45,7 +44,10 @@ export function needsStaging({ uploads, downloads, script, privateTmp, keepResul
   return Boolean(uploads?.length || downloads?.length || script !== undefined || privateTmp || keepResult);
 }
 
-/** In place, since a copy for each of a thousand downloads would hold up the launcher. A name may be `__proto__`. */
+/**
+ * Changes `record` itself, since a copy for each of a thousand downloads would hold up the launcher. A name may be
+ * `__proto__`.
+ */
 function withEntry<T>(record: Record<string, T> | undefined, name: string, value: T): Record<string, T> {
   return Object.defineProperty(record ?? {}, name, { value, enumerable: true, writable: true, configurable: true });
 }
@@ -55,7 +57,7 @@ function describeAbandoned(nodePaths: NodePath[]): string {
   return `its launcher died while it ran${places && `; whatever it had written is at ${places}`}`;
 }
 
-/** One attempt's files, on their way in before its program starts, and out once that is gone. */
+/** Stages one attempt's files in before its program starts, and out once the program is gone. */
 export class Staging implements Running {
   readonly uploads: Upload[];
   readonly downloads: Download[];
@@ -98,7 +100,7 @@ export class Staging implements Running {
     const operations: FileOperation[] = [];
     for (const upload of this.uploads) {
       const where = { path: upload.path, spot: nodePathOf(upload.path, paths) };
-      // Only the launcher's own places have a private directory above them, which keeps the node's accounts out.
+      // Only the launcher's own directories have a private one above them, which keeps the node's accounts out.
       const readableByAll = paths.hasOtherUser === true && where.spot.vouched;
       const name = `in-${operations.length}`;
       if ("text" in upload) operations.push({ ...where, kind: "write", text: upload.text, mode: upload.mode ?? 0o644 });
@@ -124,18 +126,20 @@ export class Staging implements Running {
     return this.artifacts;
   }
 
-  /** How things stand before `unload`. Undefined if there is nothing to unload. */
+  /** The artifacts as they are before `stageOut`. Undefined if there is nothing to stage out. */
   pendingArtifacts(): Artifacts | undefined {
     if (!this.paths || this.artifacts || this.downloads.length === 0) return undefined;
     return this.artifactsOf(this.paths, () => ({ problem: "its launcher died before it was read" }));
   }
 
-  /** For a download that no window leads to. */
+  /** Notes why a download that no mapping covers is lost. */
   lose(path: string, cause: string): void {
     this.losses.set(path, cause);
   }
 
-  /** Only what was there while the program ran is mounted: a later view also has what was copied out of a container. */
+  /**
+   * Only the mappings from while the program ran count as mounts. Later ones hold what was copied out of a container.
+   */
   private nodePathOfDownload(path: string, paths: PathMap): NodePath {
     return nodePathWithMounts(path, paths, this.paths?.mappings ?? []);
   }
@@ -234,7 +238,7 @@ export class Staging implements Running {
     return this.node.movers.run(this.launch.order.user, () => this.runMover(operations, killed), killed);
   }
 
-  /** For a wait that ends as a porter would. */
+  /** A signal that aborts a wait whenever a running mover would be killed. */
   private untilKilled(): AbortSignal {
     const killed = new AbortController();
     this.mover = {

@@ -19,14 +19,14 @@ export class ValueBudget {
   private readonly limiter = new FairLimiter({ perUser: BYTES_PER_USER });
   private readonly held = new Map<AttemptId, Cancel>();
 
-  /** For as much as the attempt could bring. */
+  /** Reserves as much as the attempt's values could take. */
   async reserve({ order, payload }: Launch, signal: AbortSignal): Promise<void> {
     const count = (payload.downloads ?? []).filter(({ text }) => text).length + (payload.keepResult ? 1 : 0);
     const bytes = Math.min(count * LIMITS.valueBytes, LIMITS.valueBytesPerAttempt);
     if (bytes > 0) this.held.set(order.attempt, await this.limiter.take(order.user, bytes, signal));
   }
 
-  /** Keeps only what the attempt did bring. */
+  /** Shrinks the reservation to the size of the values that the attempt produced. */
   settle({ order: { attempt, user } }: Launch, harvest: Harvest | undefined): void {
     const reserved = this.held.get(attempt);
     if (!reserved) return;

@@ -44,8 +44,8 @@ export interface Caller extends CallHeader {
 }
 
 /**
- * Takes tasks' calls to Berth, and puts each through to the agent in its attempt's name. It is the launcher's, so that
- * tasks keep it over an agent's restart, and one listener serves all, so that a task that never calls costs nothing.
+ * Relays tasks' API calls to the agent, each in its attempt's name. The launcher runs it, so that tasks keep it over an
+ * agent's restart. One listener serves all tasks, so that a task that never calls costs nothing.
  */
 export class ApiRelay {
   private readonly calls = new Map<AttemptId, Set<Socket>>();

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
+import { existsSync, rmdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { succeeds } from "../../../platform/errors.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, rmdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import { namePrefix } from "../../ipc/data-directory.ts";

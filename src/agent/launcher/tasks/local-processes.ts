@@ -26,7 +26,7 @@ import { Task } from "./task.ts";
 
 const INSPECT_MS = 250;
 
-/** Each is a process of Node, which counts against no task's memory. */
+/** Each mover is a process of Node, which counts against no task's memory. */
 const MOVERS_PER_USER = Math.max(4, availableParallelism());
 
 /** Runs attempts as processes or containers of this machine. */

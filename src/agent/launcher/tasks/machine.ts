@@ -20,7 +20,7 @@ export interface Machine {
   containers: Containers;
   bundles: BundleStore;
   apiRelay: ApiRelay;
-  /** The processes that move tasks' files, and the further processes that clients start. */
+  /** The limits on each user's movers and exec sessions. */
   movers: FairLimiter;
   execs: FairLimiter;
   values: ValueBudget;

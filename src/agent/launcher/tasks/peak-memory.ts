@@ -1,6 +1,6 @@
 import { readProc, withDescendants } from "../../os/proc.ts";
 
-/** The looks come ever more rarely, down to one in this many chances. */
+/** Samples are taken ever more rarely, down to one in this many calls. */
 const RAREST = 16;
 
 /**

@@ -39,7 +39,7 @@ import { Workspace } from "./workspace.ts";
 
 const UNMEASURED = { cpuMs: null, peakMemoryBytes: null };
 
-/** One attempt's program or container, and all that is borrowed for it until it is gone. */
+/** One attempt's program or container, with the cgroup, directories and sessions that it holds until it is gone. */
 export class Task implements Running, OutputSource {
   readonly sessions: Sessions;
   readonly user: string;
@@ -298,7 +298,7 @@ export class Task implements Running, OutputSource {
     return withArtifacts(end, artifacts, this.launch.payload.keepResult ? this.capture.stdout : null);
   }
 
-  /** Seeing to its files takes time, and a program that has ended must not run again because the launcher dies then. */
+  /** Stage-out takes time, and a program that has ended must not run again because the launcher dies meanwhile. */
   private checkpoint(exit: ProgramExit, ranOut: boolean): void {
     const artifacts = this.staging?.pendingArtifacts();
     if (artifacts) this.watcher.exited(this.withFiles(this.endOf(exit, ranOut), artifacts));
