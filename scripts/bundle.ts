@@ -54,6 +54,17 @@ const bundleCommander: Plugin = {
   },
 };
 
+/** Its files take 40 ms to find, and Berth uses a small part of them. */
+const bundleDecoder: Plugin = {
+  name: "bundle-decoder",
+  setup(builder): void {
+    builder.onResolve({ filter: /^@exodus\/bytes\// }, ({ path }) => ({
+      path: createRequire(import.meta.url).resolve(path),
+      sideEffects: false,
+    }));
+  },
+};
+
 /** To import one of its own modules, Node first loads all that the module would otherwise load on demand. */
 const onlyUsedBuiltins: Plugin = {
   name: "only-used-builtins",
@@ -86,11 +97,11 @@ export async function bundle(outdir: string): Promise<void> {
     packages: "external",
     logLevel: "warning",
   };
-  await build({ ...options, entryPoints: ENTRY_POINTS });
+  await build({ ...options, entryPoints: ENTRY_POINTS, plugins: [bundleDecoder] });
   await build({
     ...options,
     entryPoints: { berth: "src/cli/main.ts" },
-    plugins: [oneChunkAtStart, bundleCommander, onlyUsedBuiltins],
+    plugins: [oneChunkAtStart, bundleCommander, bundleDecoder, onlyUsedBuiltins],
   });
   await build({ ...options, ...FOR_HOSTS, outdir: join(outdir, "host") });
   chmodSync(join(outdir, "berth.js"), 0o755);

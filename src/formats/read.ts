@@ -5,6 +5,7 @@ import type { SshFleet } from "../model/fleet/ssh-hosts.ts";
 import type { JobSpec } from "../model/job/spec.ts";
 import type { QueuesConfig } from "../model/queue/spec.ts";
 import type { ReservationSpec } from "../model/reservation/spec.ts";
+import { decodeScript, decodeText, decodeVerbatim } from "../text/decode.ts";
 import { ARGO_KINDS, readArgo, type TemplateDocument } from "./argo/document.ts";
 import { type Library, libraryOf } from "./argo/library.ts";
 import { batchSystemOf, readBatchScript } from "./batch-script.ts";
@@ -14,7 +15,6 @@ import { CONFIG_MAP_KEY, readConfigMapData, readYunikorn } from "./queues/yuniko
 import { readReservation } from "./reservation.ts";
 import { readService } from "./service/service.ts";
 import type { ReadContext } from "./syntax/context.ts";
-import { decodeExactly, decodeScript, decodeText } from "./syntax/decode.ts";
 import { Field } from "./syntax/field.ts";
 import { editsApart, nearest } from "./syntax/nearest.ts";
 import { Source } from "./syntax/source.ts";
@@ -99,12 +99,13 @@ export function readDocuments(bytes: Uint8Array, context: ReadContext): { docume
     const advice = "give a long list of items with --each-line";
     source.fail(1, `the file is larger than the limit of ${formatSize(LIMITS.specBytes)}; ${advice}`);
   }
-  const system = batchSystemOf(decodeText(bytes, source));
+  const script = decodeScript(bytes, source.name);
+  const system = batchSystemOf(script);
   if (system) {
-    const spec = readBatchScript(system, decodeScript(bytes, source), source, context);
+    const spec = readBatchScript(system, script, source, context);
     return { documents: [{ type: spec.workflow ? "workflow" : "task", spec }], warnings: source.warnings };
   }
-  const text = decodeExactly(bytes, source);
+  const text = decodeText(bytes, source.name);
   refuseScript(text, source);
   const documents: Document[] = [];
   const taken = new Set<string>();
@@ -120,4 +121,9 @@ export function readDocuments(bytes: Uint8Array, context: ReadContext): { docume
   }
   if (documents.length === 0) source.fail(1, `the file is empty; ${SUPPORTED}`);
   return { documents, warnings: source.warnings };
+}
+
+/** Whether reading it may need the stored templates. Any other file is read, or refused, without a cluster. */
+export function mayUseTemplates(bytes: Uint8Array, fileName: string): boolean {
+  return /templateRef/i.test(decodeVerbatim(bytes, fileName));
 }

@@ -1,9 +1,9 @@
 import { gunzipSync } from "node:zlib";
-import { decodeText } from "../formats/syntax/decode.ts";
 import { Source } from "../formats/syntax/source.ts";
 import { LIMITS } from "../model/base/limits.ts";
 import { formatSize } from "../model/base/quantities.ts";
 import { InputError } from "../model/base/refusal.ts";
+import { decodeVerbatim } from "../text/decode.ts";
 
 /** The Standard Workload Format of the Parallel Workloads Archive. Its times are seconds from the trace's start. */
 
@@ -90,7 +90,9 @@ export function readTrace(bytes: Uint8Array, fileName: string, cpus?: number): T
   const source: Source = new Source(fileName);
   const sizes = new Map<string, number>();
   const all: TraceJob[] = [];
-  for (const [n, line] of decodeText(unpack(bytes, fileName), source).split("\n").entries()) {
+  // Only numbers are read, and the archive's older traces have comments in Latin-1.
+  const lines = decodeVerbatim(unpack(bytes, fileName), fileName).split(/\r\n?|\n/);
+  for (const [n, line] of lines.entries()) {
     const text = line.trim();
     const [, header, size] = /^;\s*(MaxProcs|MaxNodes)\s*:\s*([1-9]\d*)(?:\s|$)/i.exec(text) ?? [];
     if (header) sizes.set(header.toLowerCase(), Number(size));

@@ -99,6 +99,7 @@ test.each([
   ["CRLF", ".env\r\nbuild/\r\n"],
   ["CR alone", ".env\rIcon[\r]\rbuild/\r"],
   ["a byte order mark", "\ufeff.env\nbuild/"],
+  ["UTF-16", Buffer.from("\ufeff.env\r\nbuild/\r\n", "utf16le")],
   ["spaces at the ends of lines", ".env  \n\n# comment\nbuild/ \n"],
   ["a comment in Latin-1", Buffer.from("# caf\xe9\n.env\nbuild/\n", "latin1")],
 ])("an ignore file with %s holds", async (_, text) => {
@@ -108,8 +109,8 @@ test.each([
 
 test("an ignore file that cannot be read is an error", () =>
   unprivileged(async () => {
-    plant(at("in"), { "sub/.gitignore": Buffer.from("\ufeff.env\r\n", "utf16le"), "sub/.env": "" });
-    await expect(sent("in")).rejects.toThrow("sub/.gitignore: it is not UTF-8");
+    plant(at("in"), { "sub/.gitignore": Buffer.from(".env\r\n", "utf16le"), "sub/.env": "" });
+    await expect(sent("in")).rejects.toThrow(/sub\/.gitignore:1: .*UTF-16/);
     fs.chmodSync(at("in/sub/.gitignore"), 0);
     await expect(sent("in")).rejects.toThrow("sub/.gitignore: permission denied");
   }));

@@ -10,7 +10,6 @@ test.each<[string, string | Uint8Array]>([
   ["CRLF", TASK.replaceAll("\n", "\r\n")],
   ["CR", TASK.replaceAll("\n", "\r")],
   ["UTF-16LE", Buffer.from(`\ufeff${TASK}`, "utf16le")],
-  ["UTF-16BE without a mark", Buffer.from(TASK, "utf16le").swap16()],
   ["empty documents around it", `---\n# nothing\n---\n${TASK}---\n`],
   ["JSON with tabs", JSON.stringify({ type: "task", name: "café", commands: ["echo a\necho b"] }, null, "\t")],
 ])("%s changes nothing", (_, content) => expect(meaning(content)).toEqual(meaning(TASK)));

@@ -64,7 +64,7 @@ story(
     await set("", "PASSWORD", "--file", c.sandbox.write("pem", "two\nlines\n"));
     expect(await hashSeenBy(c.admin)).toBe(sha256("two\nlines\n"));
     expectClearError(await set("", "EMPTY"), 2, /the value is empty/);
-    expectClearError(await set("a\0b", "BINARY"), 2, /is not text/);
+    expectClearError(await set("a\0b", "BINARY"), 2, /is not UTF-8 text/);
     await expect(c.admin.setSecret("no name", "x")).rejects.toThrow("must be letters");
     await expect(c.admin.setSecret("LARGE", "é".repeat(40_000))).rejects.toThrow("at most 65536 bytes");
     expect((await c.berth("secret", "remove", "PASSWORD")).code).toBe(0);

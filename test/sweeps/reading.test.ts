@@ -36,11 +36,6 @@ test.each([
   expect(parseTable(Buffer.from(saved), "t.csv")).toEqual({ table: TABLE, warnings: [] });
 });
 
-test("Windows-1252 is read, and said to be a guess", () => {
-  const { table, warnings } = parseTable(Buffer.from(SEMICOLONS.replace("€", "\x80"), "latin1"), "t.csv");
-  expect([table, warnings]).toEqual([TABLE, [expect.stringContaining("Windows-1252")]]);
-});
-
 test.each([
   ["", /no rows/],
   ["a,b\n,\n", /no rows/],

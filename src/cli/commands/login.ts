@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { Berth } from "../../client/berth.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import { configuredServer, originsOf, savedLogin, saveLogin } from "../connection/connect.ts";
-import { readInput } from "../input/files.ts";
+import { readTextInput } from "../input/files.ts";
 import { type ClientOptions, clientCommand } from "../input/flags.ts";
 import { forgetLoginAttempt, noteLoginAttempt } from "../local/choice.ts";
 import { localPaths } from "../local/paths.ts";
@@ -58,5 +58,5 @@ async function login(urls: string | undefined, options: ClientOptions & { tokenF
 async function readToken(file: string | undefined): Promise<string> {
   if (file === undefined && process.env.BERTH_TOKEN) return process.env.BERTH_TOKEN;
   if (file === undefined && process.stdin.isTTY) return askHidden("Token: ");
-  return (await readInput(file ?? "-", TOKEN_FILE_BYTES)).toString();
+  return readTextInput(file ?? "-", TOKEN_FILE_BYTES);
 }

@@ -48,8 +48,9 @@ async function readValue(name: string, file: string | undefined): Promise<string
   return meant;
 }
 
+/** A value is passed on byte for byte, so it is checked and not decoded. */
 async function readText(path: string): Promise<string> {
   const bytes = await readInput(path, LIMITS.secretBytes);
   if (isUtf8(bytes) && !bytes.includes(0)) return bytes.toString();
-  throw new InputError(`${inputName(path)} is not text, which a variable's value must be; encode it with base64`);
+  throw new InputError(`${inputName(path)} is not UTF-8 text, which a variable's value must be; encode it with base64`);
 }

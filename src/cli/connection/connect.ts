@@ -1,9 +1,12 @@
+import { statSync } from "node:fs";
 import { Berth, type JobRef } from "../../client/berth.ts";
 import { parseServers } from "../../client/transport/connection.ts";
 import { parseJson } from "../../client/transport/http.ts";
+import { LIMITS } from "../../model/base/limits.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
+import { readTextInput } from "../input/files.ts";
 import type { ClientOptions } from "../input/flags.ts";
 import { requireNoOtherIntended } from "../local/choice.ts";
 import { type LocalPaths, localPaths } from "../local/paths.ts";
@@ -81,10 +84,9 @@ function tokenFor(server: string, login: Login | undefined): string {
 }
 
 async function siteServer(path: string): Promise<string | undefined> {
-  const text = readIfThere(path);
-  if (text === undefined) return undefined;
+  if (!statSync(path, { throwIfNoEntry: false })) return undefined;
   const { parseDocument } = await import("yaml");
-  const document = parseDocument(text);
+  const document = parseDocument(await readTextInput(path, LIMITS.specBytes));
   if (document.errors[0]) throw new InputError(`${path}: ${document.errors[0].message}`);
   const servers: unknown[] = [document.toJS()?.server].flat();
   if (servers.every((url) => typeof url === "string")) return servers.join(",");

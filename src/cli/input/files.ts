@@ -24,3 +24,8 @@ export async function readInput(path: string, limitBytes: number): Promise<Buffe
   if (bytes <= limitBytes) return Buffer.concat(chunks);
   throw new InputError(`${inputName(path)} is larger than the limit of ${formatSize(limitBytes)}`);
 }
+
+export async function readTextInput(path: string, limitBytes: number): Promise<string> {
+  const { decodeText } = await import("../../text/decode.ts");
+  return decodeText(await readInput(path, limitBytes), inputName(path));
+}

@@ -1,28 +1,18 @@
 import { LIMITS } from "../../model/base/limits.ts";
 import { textOfBytes } from "../../model/base/raw-text.ts";
 import { InputError } from "../../model/base/refusal.ts";
-import { inputName, readInput } from "./files.ts";
+import { decodeVerbatim } from "../../text/decode.ts";
 
-export async function readItems(path: string, endsInNul = false): Promise<string[]> {
-  return parseItems(await readInput(path, LIMITS.itemListBytes), inputName(path), endsInNul);
-}
-
-/** Windows PowerShell's `>` writes UTF-16. All else is kept byte for byte, or it would name the wrong file. */
-function textOfLines(bytes: Buffer): string {
-  const isUtf16 = bytes[0] === 0xff && bytes[1] === 0xfe;
-  const text = (isUtf16 ? bytes.toString("utf16le") : textOfBytes(bytes)).replace(/^\uFEFF/, "");
+function textOfLines(bytes: Buffer, name: string): string {
+  const text = decodeVerbatim(bytes, name, ". For a list from find -print0, add -0");
   // Spreadsheets on a Mac can end lines in a carriage return alone.
   return text.includes("\n") ? text : text.replaceAll("\r", "\n");
 }
 
 /** Each line that is not blank, or each piece between NULs that is not empty, exactly as it is written. */
 export function parseItems(bytes: Buffer, name: string, endsInNul = false): string[] {
-  const text = endsInNul ? textOfBytes(bytes) : textOfLines(bytes);
+  const text = endsInNul ? textOfBytes(bytes) : textOfLines(bytes, name);
   const noun = endsInNul ? "items" : "lines";
-  if (!endsInNul && text.includes("\0")) {
-    const line = text.slice(0, text.indexOf("\0")).split("\n").length;
-    throw new InputError(`${name}:${line}: this line has a NUL; for a list from find -print0, add -0`);
-  }
   const items: string[] = [];
   for (let start = 0; start < text.length; ) {
     const found = text.indexOf(endsInNul ? "\0" : "\n", start);

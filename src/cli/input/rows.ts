@@ -1,9 +1,8 @@
-import { isUtf8 } from "node:buffer";
 import { CsvError, type Options, parse } from "csv-parse/sync";
-import { encodingOf } from "../../formats/syntax/decode.ts";
 import { LIMITS } from "../../model/base/limits.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
+import { decodeText } from "../../text/decode.ts";
 import { plural } from "../../wording/values.ts";
 
 /** Reads a table as spreadsheets save one. Values stay as they are written: no number or date is interpreted. */
@@ -24,21 +23,6 @@ const DELIMITERS = ["\t", ";", ",", "|"];
 const ROWS_SAMPLED = 100;
 const SEPARATOR_LINE = /^"?sep=(.)"?[,;\t]*(?=\n|$)/i;
 const WORKBOOK_STARTS = ["504b0304", "d0cf11e0"];
-
-function decode(bytes: Buffer, name: string, warnings: string[]): string {
-  if (WORKBOOK_STARTS.includes(bytes.toString("hex", 0, 4)))
-    throw new InputError(`${name} is a workbook; save its sheet as CSV`);
-  let encoding = encodingOf(bytes);
-  if (encoding === "utf-8" && !isUtf8(bytes)) {
-    encoding = "windows-1252";
-    warnings.push(`${name} is not UTF-8, so it is read as Windows-1252; if that is wrong, save it as "CSV UTF-8"`);
-  }
-  // Without `stream`, some versions of Node take Windows-1252 for Latin-1.
-  const decoder = new TextDecoder(encoding);
-  const text = (decoder.decode(bytes, { stream: true }) + decoder.decode()).replace(/\r\n?/g, "\n");
-  if (text.includes("\0")) throw new InputError(`${name} is not a text file`);
-  return text.replace(/^\uFEFF/, "");
-}
 
 /** Rows with nothing in them are left out. */
 function rowsOf(text: string, options: Options): Row[] {
@@ -85,8 +69,9 @@ function readRows(whole: string, name: string): Row[] {
 }
 
 export function parseTable(bytes: Buffer, name: string): ReadTable {
-  const warnings: string[] = [];
-  const [header, ...rows] = readRows(decode(bytes, name, warnings), name);
+  if (WORKBOOK_STARTS.includes(bytes.toString("hex", 0, 4)))
+    throw new InputError(`${name} is a workbook; save its sheet as CSV`);
+  const [header, ...rows] = readRows(decodeText(bytes, name), name);
   if (!header || rows.length === 0)
     throw new InputError(`${name} has no rows below the names of its columns, so there is nothing to run`);
   const titles = header.cells.map((cell) => cell.trim());
@@ -100,7 +85,7 @@ export function parseTable(bytes: Buffer, name: string): ReadTable {
     throw new InputError(`${name}:${line}: ${problem}${advice}`);
   }
   const unnamed = titles.findIndex((title, at) => title === "" && rows.some(({ cells }) => cells[at]?.trim()));
-  if (unnamed >= 0) warnings.push(`${name}: column ${unnamed + 1} has no name, so it is left out`);
+  const warnings = unnamed < 0 ? [] : [`${name}: column ${unnamed + 1} has no name, so it is left out`];
   const pick = (cells: string[]): string[] => named.map((at) => cells[at] as string);
   return { table: { columns: pick(titles), rows: rows.map(({ cells }) => pick(cells)) }, warnings };
 }

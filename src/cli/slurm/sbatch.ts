@@ -2,10 +2,10 @@ import { resolve } from "node:path";
 import { nameAfter } from "../../formats/batch/values.ts";
 import { SBATCH } from "../../formats/slurm/grammar.ts";
 import { readSlurm, type Script } from "../../formats/slurm/job.ts";
-import { decodeScript } from "../../formats/syntax/decode.ts";
 import { Source } from "../../formats/syntax/source.ts";
 import { LIMITS } from "../../model/base/limits.ts";
 import { InputError } from "../../model/base/refusal.ts";
+import { decodeScript } from "../../text/decode.ts";
 import { inputName, readInput } from "../input/files.ts";
 import { note, print } from "../terminal/output.ts";
 import type { CommandDefinition, Invocation } from "./invocation.ts";
@@ -19,7 +19,7 @@ async function readScript(wrapped: string | undefined, operands: string[]): Prom
     return { text: `#!/bin/sh\n:\n${wrapped}\n`, name: "wrap", arguments: [], fileName: "--wrap" };
   }
   const fileName = inputName(path);
-  const text = decodeScript(await readInput(path, LIMITS.specBytes), new Source(fileName));
+  const text = decodeScript(await readInput(path, LIMITS.specBytes), fileName);
   if (text.trim() === "") throw new InputError(`${fileName}:1: the batch script is empty`);
   const origin = path === "-" ? { name: "sbatch" } : { name: nameAfter(path), path: resolve(path) };
   return { text, ...origin, arguments: rest, fileName };

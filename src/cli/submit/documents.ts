@@ -20,23 +20,19 @@ export function inFleets(spec: JobSpec, { fleet: fleets }: FileJobOptions): JobS
   return fleets ? { ...spec, fleets, groups: spec.groups?.map((group) => ({ ...group, fleets })) } : spec;
 }
 
-/** Any other file is read, and a faulty one refused, without a cluster. Half of UTF-16's bytes are zero. */
-function mayUseTemplates(bytes: Buffer): boolean {
-  return /templateRef/i.test(bytes.toString("latin1").replaceAll("\0", ""));
-}
-
 export async function readDocumentFile(
   path: string,
   options: ClientOptions & FileJobOptions & Pick<ReadContext, "checkOnly"> & { cleanEnv?: boolean },
 ): Promise<{ documents: Document[]; warnings: string[] }> {
   const { image, containers, checkOnly, param: params } = options;
-  const [bytes, { readDocuments }] = await Promise.all([
+  const [bytes, { mayUseTemplates, readDocuments }] = await Promise.all([
     readInput(path, LIMITS.specBytes),
     import("../../formats/read.ts"),
   ]);
-  const berth = !checkOnly && mayUseTemplates(bytes) ? await connect(options, { start: true }) : undefined;
+  const fileName = inputName(path);
+  const berth = !checkOnly && mayUseTemplates(bytes, fileName) ? await connect(options, { start: true }) : undefined;
   const context: ReadContext = {
-    fileName: inputName(path),
+    fileName,
     env: ownVariables(),
     nowMs: Date.now(),
     timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone,
@@ -55,7 +51,7 @@ export async function readDocumentFile(
         () => connect(options, { start: true }),
       );
   if (params && !file.documents.some(({ type }) => type === "workflow" || type === "template")) {
-    throw new InputError(`--param is for workflows, and ${inputName(path)} has none; --env sets a variable`);
+    throw new InputError(`--param is for workflows, and ${fileName} has none; --env sets a variable`);
   }
   return file;
 }

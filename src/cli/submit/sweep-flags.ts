@@ -4,7 +4,6 @@ import { InputError } from "../../model/base/refusal.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import { inputName, readInput } from "../input/files.ts";
 import { integer, range } from "../input/flags.ts";
-import { readItems } from "../input/items.ts";
 import { warn } from "../terminal/output.ts";
 
 export interface SweepOptions {
@@ -53,10 +52,12 @@ export async function readEntries(options: SweepOptions & { file?: string }): Pr
   if (options.file === "-" && (eachLine ?? eachRow) === "-")
     throw new InputError(`-f and --each-${eachLine ? "line" : "row"} cannot both read standard input`);
   const none = { array: undefined, items: undefined, table: undefined };
-  if (eachLine !== undefined) return { ...none, items: await readItems(eachLine, options.null) };
-  if (eachRow === undefined) return array === undefined ? undefined : { ...none, array };
-  const { parseTable } = await import("../input/rows.ts");
-  const { table, warnings } = parseTable(await readInput(eachRow, LIMITS.itemListBytes), inputName(eachRow));
+  const path = eachLine ?? eachRow;
+  if (path === undefined) return array === undefined ? undefined : { ...none, array };
+  const [bytes, name] = [await readInput(path, LIMITS.itemListBytes), inputName(path)];
+  if (eachLine !== undefined)
+    return { ...none, items: (await import("../input/items.ts")).parseItems(bytes, name, options.null) };
+  const { table, warnings } = (await import("../input/rows.ts")).parseTable(bytes, name);
   for (const warning of warnings) warn(warning);
   return { ...none, table };
 }

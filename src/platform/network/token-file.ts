@@ -1,15 +1,17 @@
 import { readFileSync } from "node:fs";
 import { InputError } from "../../model/base/refusal.ts";
+import { decodeText } from "../../text/decode.ts";
 import { describeError } from "../errors.ts";
 import { parseToken } from "./tokens.ts";
 
 export function readToken(path: string, wanted: "join" | "bridge"): string {
-  let token: string;
+  let bytes: Buffer;
   try {
-    token = readFileSync(path, "utf8").trim();
+    bytes = readFileSync(path);
   } catch (error) {
     throw new InputError(`cannot read the token file ${path}: ${describeError(error)}`);
   }
+  const token = decodeText(bytes, path).trim();
   const kind = parseToken(token)?.kind;
   if (kind === wanted) return token;
   const content = kind ? `a ${kind} token` : "no token";

@@ -1,9 +1,11 @@
 import { readFileSync, statSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import ignore, { type Ignore } from "ignore";
-import { forSystem, textOfBytes } from "../../../model/base/raw-text.ts";
+import { forSystem } from "../../../model/base/raw-text.ts";
+import { InputError } from "../../../model/base/refusal.ts";
 import { errorCode } from "../../../platform/errors.ts";
 import { systemReason } from "../../../platform/os/files.ts";
+import { decodeVerbatim } from "../../../text/decode.ts";
 
 /** It ends a line, except in the usual patterns for the file `Icon\r` of macOS. */
 const LONE_RETURN = /\r(?![\r\n\]])/g;
@@ -27,12 +29,11 @@ export class IgnoreFile {
   static read(path: string, base: string): IgnoreFile | undefined {
     try {
       if (!statSync(forSystem(path)).isFile()) return undefined;
-      const text = textOfBytes(readFileSync(forSystem(path)));
-      if (text.includes("\0")) throw new Error("it is not UTF-8 text; save it as that");
+      const text = decodeVerbatim(readFileSync(forSystem(path)), path);
       return new IgnoreFile(base, text.replace(LONE_RETURN, "\n"));
     } catch (error) {
       if (["ENOENT", "ENOTDIR"].includes(errorCode(error))) return undefined;
-      throw new Error(`cannot read ${path}: ${systemReason(error)}`);
+      throw error instanceof InputError ? error : new Error(`cannot read ${path}: ${systemReason(error)}`);
     }
   }
 
