@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import { describe, expect, test } from "vitest";
 import { createProgram } from "../../src/cli/program.ts";
 import { read } from "../formats/read.ts";
-import { anchorsOf, callsOf, linksOf, PAGES, type Page, ROOT } from "./pages.ts";
+import { anchorsOf, callsOf, linksOf, PAGES, type Page, ROOT, sourcePathsOf } from "./pages.ts";
 
 function commandsUnder(command: Command): Command[] {
   return [command, ...command.commands.flatMap(commandsUnder)];
@@ -59,6 +59,15 @@ describe.each(PAGES)("$path", (page) => {
   });
 });
 
+test("each source path that the manual names exists", () => {
+  const missing = PAGES.filter(({ path }) => path !== "CHANGELOG.md").flatMap((page) =>
+    sourcePathsOf(page)
+      .filter((path) => !existsSync(join(ROOT, path)))
+      .map((path) => `${page.path}: ${path}`),
+  );
+  expect(missing).toEqual([]);
+});
+
 test("some other page links to each page", () => {
   const linked = PAGES.flatMap((page) =>
     linksOf(page)
@@ -111,6 +120,7 @@ describe("these checks", () => {
 
   test("have something to check", () => {
     expect(PAGES.flatMap(linksOf).length).toBeGreaterThan(100);
+    expect(PAGES.flatMap(sourcePathsOf).length).toBeGreaterThan(30);
     expect(PAGES.flatMap(callsOf).length).toBeGreaterThan(50);
     expect(PAGES.flatMap(berthFilesOf).length).toBeGreaterThan(10);
   });

@@ -36,6 +36,11 @@ export function linksOf({ prose }: Page): string[] {
   return targets.filter((target) => !/^https?:/.test(target));
 }
 
+/** The files and folders of this repository that a page names in backticks. */
+export function sourcePathsOf({ prose }: Page): string[] {
+  return [...prose.matchAll(/`((?:src|web|sim|chaos|bench|test|scripts|deploy)\/[\w./-]*)`/g)].map(([, path]) => path!);
+}
+
 /** As GitHub makes them from headings. */
 export function anchorsOf({ prose }: Page): string[] {
   return [...prose.matchAll(/^#+ (.*)$/gm)].map(([, heading]) =>
