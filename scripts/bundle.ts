@@ -3,6 +3,15 @@ import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 
+/** How the product is compiled. The simulator uses the same, so that it runs the code that users run. */
+export const COMPILATION: BuildOptions = {
+  bundle: true,
+  format: "esm",
+  platform: "node",
+  target: "node20.19",
+  packages: "external",
+};
+
 /** Every output sits in one directory, so that each finds the others by `new URL("./NAME.js", import.meta.url)`. */
 const ENTRY_POINTS: Record<string, string> = {
   sdk: "src/client/index.ts",
@@ -87,16 +96,7 @@ const COMMAND = `#!/bin/sh\nexec "\${BERTH_NODEJS:-node}" "\${0%/*}/../berth.js"
 
 /** Bundles the product into `outdir`, in chunks that a command loads only when it needs them. */
 export async function bundle(outdir: string): Promise<void> {
-  const options: BuildOptions = {
-    outdir,
-    bundle: true,
-    splitting: true,
-    format: "esm",
-    platform: "node",
-    target: "node20.19",
-    packages: "external",
-    logLevel: "warning",
-  };
+  const options: BuildOptions = { ...COMPILATION, outdir, splitting: true, logLevel: "warning" };
   await build({ ...options, entryPoints: ENTRY_POINTS, plugins: [bundleDecoder] });
   await build({
     ...options,

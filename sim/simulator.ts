@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
 import { build } from "esbuild";
+import { COMPILATION } from "../scripts/bundle.ts";
 import type { Failure } from "./run/script.ts";
 import type { Outcome } from "./run/seed.ts";
 import type { ScenarioName } from "./scenarios/all.ts";
@@ -24,25 +25,6 @@ const ENGINE_FLAGS = [
   "--no-parallel-scavenge",
 ];
 
-/**
- * In Node 20 each object made by `{ ...some, more }` has a hidden class of its own, which defeats every inline cache
- * that meets it. So spreads are compiled to calls of esbuild's two helpers, and those are then `Object.assign`. That
- * in turn makes a slow dictionary of any large object whose hidden class does not exist yet, so some calls define it.
- */
-const PLAIN_SPREADS = {
-  supported: { "object-rest-spread": false },
-  footer: {
-    js: `var spreads = 0;
-      __getOwnPropSymbols = null;
-      __spreadValues = __spreadProps = (to, from) => {
-        if (++spreads % 127) return Object.assign(to, from);
-        for (const name in from)
-          Object.defineProperty(to, name, { value: from[name], writable: true, enumerable: true, configurable: true });
-        return to;
-      };`,
-  },
-};
-
 /** The simulator as one bundle, which runs much faster than its sources do under a loader, on threads of its own. */
 export class Simulator {
   /** How many inputs a seed of full length has before its faults stop. */
@@ -60,16 +42,11 @@ export class Simulator {
     const simulator = new Simulator(mkdtempSync(join(cache, "sim-")));
     try {
       await build({
+        ...COMPILATION,
         entryPoints: [join(root, "sim/worker.ts")],
         outfile: simulator.entry,
         tsconfig: join(ROOT, "tsconfig.json"),
-        bundle: true,
-        format: "esm",
-        platform: "node",
-        target: "node20.19",
-        packages: "external",
         logLevel: "silent",
-        ...PLAIN_SPREADS,
       });
     } catch (error) {
       await simulator.close();
