@@ -18,16 +18,13 @@ import { type Failure, runScript } from "./script.ts";
 /** The workload and the faults go on until the leaders have had enough inputs, or at most for this long. */
 const BUSY_MS = 60_000;
 
-/** Rates are chosen for a run of about so many inputs. In fewer than the least, little happens besides nodes joining. */
+/** The rates of faults are chosen for a run of about so many inputs. */
 const USUAL_INPUTS = 1000;
-const FEWEST_INPUTS = 50;
 
-/** Some runs end early. The checks at the end are the strictest, and these meet them for a fraction of the cost. */
-function isShort(seed: number): boolean {
-  return seed % 9 >= 5;
-}
+/** Two seeds in five stop after so many. The final checks are the strictest, and short runs reach them cheaply. */
+const SHORT_INPUTS = 100;
 
-/** All who act on the cluster in a seeded run. Each keeps at it until faults end. */
+/** Each acts on the cluster until faults end. */
 const GENERATORS = [
   driveFleets,
   driveSecrets,
@@ -57,9 +54,7 @@ export async function runSeed(seed: number, traced: boolean, length: number): Pr
   const world = new World(randomPlan(random), random);
   world.timeline.kept = traced;
   const failure = await runScript(world, async () => {
-    const inputs = isShort(seed)
-      ? Math.max(Math.min(length, FEWEST_INPUTS), length * (0.05 + random.next() / 4))
-      : length;
+    const inputs = seed % 5 >= 3 ? Math.min(length, SHORT_INPUTS) : length;
     world.gapScale = Math.max(0.3, Math.min(1, length / USUAL_INPUTS));
     world.faultsEndAtMs = BUSY_MS;
     for (const begin of GENERATORS) begin(world);
