@@ -1,3 +1,4 @@
+import type { Hash } from "../../src/model/base/ids.ts";
 import type { Program } from "../../src/model/job/program.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
 import type { StepRecord } from "../../src/model/records/workflow.ts";
@@ -13,7 +14,7 @@ export class StoredWorkflow {
     tables: Tables,
     readonly job: JobRecord,
   ) {
-    this.program = tables.programOf(job);
+    this.program = tables.programOf(job.program as Hash);
     this.steps = tables.steps.get(job.id) ?? [];
   }
 

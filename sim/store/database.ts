@@ -51,11 +51,11 @@ export class Database {
         const commit = tables.detach(live);
         return this.call(server, (fault) => this.commit(server, epoch, commit, fault), true);
       },
-      prune: (epoch, { historyBeforeMs }) =>
+      prune: (epoch, { historyBeforeMs, requestsBeforeMs }) =>
         this.call(server, () => {
           this.fence(epoch);
           for (const observer of this.world.observers) observer.pruned?.(historyBeforeMs);
-          const attempts = prune(tables, historyBeforeMs);
+          const attempts = prune(tables, historyBeforeMs, requestsBeforeMs);
           if (attempts.length > 0) this.world.count("history is pruned");
           return { more: false, attempts };
         }),
@@ -103,6 +103,7 @@ export class Database {
       world.count("the disk is full");
       throw new StoreError("full", "the disk is full");
     }
+    if (commit.attempts.some(({ job }) => !job)) throw new StoreError("unavailable", "an attempt must have a job");
     if (fault === "reply-lost") world.count("a commit succeeds and reports failure");
     if (fault === "lands-late") world.count("a commit lands after its failure was reported");
     const decision = decisionOf(this.tables, server, epoch, commit);

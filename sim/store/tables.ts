@@ -12,9 +12,10 @@ import type { JobRecord, TaskPageRecord } from "../../src/model/records/job.ts";
 import type { BallotRecord } from "../../src/model/records/quorum.ts";
 import type { Counters, JobParts, Snapshot } from "../../src/model/records/stored-state.ts";
 import type { SecretRecord, UserRecord } from "../../src/model/records/user.ts";
-import type { StepRecord } from "../../src/model/records/workflow.ts";
+import type { StepRecord, TemplateRecord } from "../../src/model/records/workflow.ts";
 import type { ReservationRecord } from "../../src/model/reservation/record.ts";
 import type { Past, PastQuery } from "../../src/model/wire/requests.ts";
+import { ownedKey } from "../../src/store/sql/rows.ts";
 import type { Commit, RequestRecord } from "../../src/store/store.ts";
 
 /** What has been through a real store has been through JSON. This loses the same things, without making the text. */
@@ -31,10 +32,14 @@ function copyAll<T>(records: T[]): T[] {
   return records.length === 0 ? records : copy(records);
 }
 
-function file<Id, T extends { id: Id; endedAtMs: number | null }>(record: T, all: Map<Id, T>, live: Map<Id, T>): void {
-  all.set(record.id, record);
-  if (record.endedAtMs === null) live.set(record.id, record);
-  else live.delete(record.id);
+function fileIf<T extends { id: number }>(belongs: unknown, table: Map<T["id"], T>, record: T): void {
+  if (belongs) table.set(record.id, record);
+  else table.delete(record.id);
+}
+
+/** A database gives rows in the order of their keys, not in that in which they were written. */
+function byKey<T>(records: Map<string, T>): T[] {
+  return [...records.keys()].sort().map((key) => records.get(key) as T);
 }
 
 function byId<T extends { id: number }>(records: Map<unknown, T>): T[] {
@@ -71,17 +76,18 @@ export class Tables {
   incarnation = "first";
   counters: Counters | null = null;
   queues: QueuesRecord | null = null;
-  prunedTo: { seq: number; atMs: number } | null = null;
+  prunedSeq = 0;
+  prunedAtMs = 0;
   events: ClusterEvent[] = [];
   readonly users = new Map<string, UserRecord>();
   readonly credentials = new Map<string, CredentialRecord>();
   readonly secrets = new Map<string, SecretRecord>();
+  readonly templates = new Map<string, TemplateRecord>();
   readonly fleets = new Map<string, FleetRecord>();
   readonly nodes = new Map<string, NodeRecord>();
   readonly standings = new Map<string, StandingRecord>();
   /** The latest generation of each. */
   readonly apps = new Map<string, AppRecord>();
-  readonly reservations = new Map<ReservationId, ReservationRecord>();
   readonly liveReservations = new Map<ReservationId, ReservationRecord>();
   readonly jobs = new Map<JobId, JobRecord>();
   readonly liveJobs = new Map<JobId, JobRecord>();
@@ -96,10 +102,12 @@ export class Tables {
   readonly retainedAttempts = new Map<AttemptId, AttemptRecord>();
   readonly requests = new Map<string, RequestRecord>();
   readonly contents = new Map<Hash, string>();
+  /** The contents that each job refers to. */
+  readonly references = new Map<JobId, Hash[]>();
 
   private readonly programs = new Map<Hash, Program>();
 
-  /** Parts a commit from the core's live records. Those of batch work are many, and their parts are only replaced. */
+  /** Copies a commit away from the core's live records. Those of batch work are many, and their parts are only replaced. */
   detach(commit: Commit): Commit {
     return {
       ...commit,
@@ -107,6 +115,7 @@ export class Tables {
       queues: commit.queues && copy(commit.queues),
       users: copyAll(commit.users),
       secrets: copyAll(commit.secrets),
+      templates: copyAll(commit.templates),
       fleets: copyAll(commit.fleets),
       nodes: copyAll(commit.nodes),
       standings: commit.standings.map((standing) => ({ ...standing })),
@@ -129,6 +138,8 @@ export class Tables {
     for (const name of commit.removedFleets) this.fleets.delete(name);
     for (const { user, name } of commit.removedSecrets) this.secrets.delete(`${user} ${name}`);
     for (const secret of commit.secrets) this.secrets.set(`${secret.user} ${secret.name}`, secret);
+    for (const template of commit.removedTemplates) this.templates.delete(ownedKey(template));
+    for (const template of commit.templates) this.templates.set(ownedKey(template), template);
     for (const fleet of commit.fleets) this.fleets.set(fleet.name, fleet);
     for (const user of commit.users) this.users.set(user.name, user);
     for (const record of commit.credentials) this.credentials.set(record.name, record);
@@ -138,55 +149,62 @@ export class Tables {
       const name = appName(app.user, app.id);
       if (app.generation >= (this.apps.get(name)?.generation ?? 0)) this.apps.set(name, app);
     }
-    for (const reservation of commit.reservations) file(reservation, this.reservations, this.liveReservations);
-    for (const job of commit.jobs) file(job, this.jobs, this.liveJobs);
+    for (const reservation of commit.reservations)
+      fileIf(reservation.endedAtMs === null, this.liveReservations, reservation);
+    for (const job of commit.jobs) {
+      this.jobs.set(job.id, job);
+      fileIf(job.endedAtMs === null, this.liveJobs, job);
+    }
     for (const attempt of [...commit.attempts, ...commit.amended]) this.fileAttempt(attempt);
     for (const page of commit.taskPages) fileUnder(this.pages, page.page, page);
     for (const step of commit.steps) fileUnder(this.steps, step.number, step);
     for (const ballot of commit.ballots) fileUnder(this.ballots, ballot.position, ballot);
     for (const request of commit.requests) this.requests.set(request.key, request);
-    for (const { contents } of commit.belongings) for (const { hash, text } of contents) this.contents.set(hash, text);
+    for (const { job, contents, inherits = job } of commit.belongings) {
+      for (const { hash, text } of contents) this.contents.set(hash, text);
+      const known = [job, inherits].flatMap((id) => this.references.get(id) ?? []);
+      this.references.set(job, [...new Set([...known, ...contents.map(({ hash }) => hash)])]);
+    }
     this.events.push(...commit.events);
   }
 
   snapshot(): Snapshot {
+    const jobs = byId(this.liveJobs);
     return copy({
       incarnation: this.incarnation,
       counters: this.counters,
       queues: this.queues,
-      users: [...this.users.values()],
-      credentials: [...this.credentials.values()],
-      secrets: [...this.secrets.values()],
-      fleets: [...this.fleets.values()],
-      nodes: [...this.nodes.values()],
-      standings: [...this.standings.values()],
-      apps: [...this.apps.values()].filter((app) => app.state !== "completed"),
+      users: byKey(this.users),
+      credentials: byKey(this.credentials),
+      secrets: byKey(this.secrets),
+      fleets: byKey(this.fleets),
+      nodes: byKey(this.nodes),
+      standings: byKey(this.standings),
+      apps: byKey(this.apps).filter((app) => app.state !== "completed"),
       reservations: byId(this.liveReservations),
-      jobs: byId(this.liveJobs),
-      awaited: [...new Set(byId(this.liveJobs).flatMap(({ waitsFor }) => waitsFor))]
+      jobs,
+      awaited: [...new Set(jobs.flatMap(({ waitsFor }) => waitsFor))]
         .filter((id) => !this.liveJobs.has(id))
         .flatMap((id) => this.jobs.get(id) ?? []),
-      ...this.partsOf(byId(this.liveJobs).map(({ id }) => id)),
-      templates: [],
+      ...this.partsOf(jobs.map(({ id }) => id)),
+      templates: byKey(this.templates),
       attempts: byId(new Map([...this.liveAttempts, ...this.uploadingAttempts])),
       retained: byId(this.retainedAttempts),
     });
   }
 
   loadPast(query: PastQuery & { requests: string[] }): Past & { requests: RequestRecord[] } {
-    const { taskPages, ballots, steps, programs } = copy(this.partsOf(query.pagesOf));
-    return {
-      jobs: copyAll(query.jobs.flatMap((id) => this.jobs.get(id) ?? [])),
-      taskPages,
-      ballots,
-      steps,
-      programs,
-      apps: query.apps.flatMap(({ user, id }) => this.apps.get(appName(user, id)) ?? []),
-      requests: copyAll(query.requests.flatMap((key) => this.requests.get(key) ?? [])),
-    };
+    return copy({
+      jobs: query.jobs.flatMap((id) => this.jobs.get(id) ?? []),
+      ...this.partsOf(query.pagesOf),
+      apps: query.apps
+        .flatMap(({ user, id }) => this.apps.get(appName(user, id)) ?? [])
+        .map(({ user, id, generation }) => ({ user, id, generation })),
+      requests: query.requests.flatMap((key) => this.requests.get(key) ?? []),
+    });
   }
 
-  programOf({ program: hash = "" }: JobRecord): Program {
+  programOf(hash: Hash): Program {
     const program = this.programs.get(hash) ?? JSON.parse(this.contents.get(hash) as string);
     this.programs.set(hash, program);
     return program;
@@ -195,20 +213,18 @@ export class Tables {
   private fileAttempt(attempt: AttemptRecord): void {
     const { id, endedSeq, released, missing } = attempt;
     this.attempts.set(id, attempt);
-    const fileIf = (belongs: unknown, table: Map<AttemptId, AttemptRecord>): unknown =>
-      belongs ? table.set(id, attempt) : table.delete(id);
-    fileIf(endedSeq === null && !released, this.liveAttempts);
-    fileIf(endedSeq === null && released, this.uploadingAttempts);
-    fileIf(endedSeq !== null && missing?.some(isOnNode), this.retainedAttempts);
+    fileIf(endedSeq === null && !released, this.liveAttempts, attempt);
+    fileIf(endedSeq === null && released, this.uploadingAttempts, attempt);
+    fileIf(endedSeq !== null && missing?.some(isOnNode), this.retainedAttempts, attempt);
   }
 
   private partsOf(ids: JobId[]): JobParts {
-    const makers = ids.flatMap((id) => this.jobs.get(id) ?? []).filter(({ program }) => program);
+    const hashes = new Set(ids.flatMap((id) => this.jobs.get(id)?.program ?? []));
     return {
       taskPages: ids.flatMap((id) => this.pages.get(id) ?? []),
       ballots: ids.flatMap((id) => this.ballots.get(id) ?? []),
       steps: ids.flatMap((id) => this.steps.get(id) ?? []),
-      programs: makers.map((job) => ({ hash: job.program as Hash, program: this.programOf(job) })),
+      programs: [...hashes].map((hash) => ({ hash, program: this.programOf(hash) })),
     };
   }
 }

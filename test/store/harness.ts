@@ -26,7 +26,11 @@ export function tempDir() {
   return dir;
 }
 
+/** The simulator's store has only the leader's operations and the history. The contract asks no more of it. */
+export const isSql = (store) => "dump" in store;
+
 export async function open(location) {
+  if (location.simulated) return location.simulated;
   const store = await openStore({ dataDir: tempDir(), ...location });
   onTestFinished(() => store.close());
   return store;
@@ -52,7 +56,12 @@ export async function collect(batches) {
 
 export const historyOf = (store) => store.history((history) => collect(history.entries()));
 
+export const eventsOf = async (store) => (await historyOf(store)).flatMap(({ event }) => event ?? []);
+
 export const loadPast = (store, query) => store.loadPast({ jobs: [], pagesOf: [], apps: [], requests: [], ...query });
+
+/** Those of these jobs that the store still has. */
+export const jobsAmong = async (store, jobs) => ids((await loadPast(store, { jobs })).jobs).sort((a, b) => a - b);
 
 export async function rowCounts(store) {
   const counts = {};

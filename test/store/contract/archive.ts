@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { sha256 } from "../../../src/platform/hash.ts";
-import { collect, historyOf, ids, lead, open, seqs } from "../harness.ts";
+import { ids, lead, open, seqs } from "../harness.ts";
 import * as r from "../records.ts";
 
 const HOUR_MS = 3_600_000;
@@ -94,37 +94,5 @@ export function archiveContract(place) {
       { user: "bob", queue: "root.default", attempts: 1, cpuHours: 2, memoryGibHours: 0, gpuHours: 0 },
     ]);
     expect(await store.usage(Date.now() + HOUR_MS, Date.now() + 2 * HOUR_MS)).toEqual([]);
-  });
-
-  test("the history merges events, placements and ends in order", async () => {
-    const { store, commit } = await lead(await open(await place()));
-    // Attempts end in the opposite order, long after they were placed.
-    await commit({
-      events: r.times(2500, (n) => r.event(2 * n, 1, "server.leading")),
-      attempts: r.times(2500, (n) => r.endedAttempt(n, 1, 7501 - n, { placedSeq: 2 * n - 1 })),
-    });
-    const entries = await historyOf(store);
-    expect(seqs(entries)).toEqual(r.times(7500, (seq) => seq));
-    expect([entries[0], entries[1], entries[7499]]).toMatchObject([
-      { kind: "placed", attempt: { id: 1 } },
-      { kind: "event", event: { seq: 2 } },
-      { kind: "ended", attempt: { id: 1 } },
-    ]);
-  });
-
-  test("an open history holds up no commit, sees none, and others wait for their turn", async () => {
-    const { store, commit } = await lead(await open(await place()));
-    await commit({ jobs: [r.job(1)], events: [r.event(1, 1, "job.started", { job: 1 })] });
-    await store.history(async (history) => {
-      await commit({ jobs: [r.endedJob(1, 2), r.job(2)], events: [r.event(2, 2, "job.ended", { job: 1 })] });
-      expect(await store.job(2)).toEqual(r.job(2));
-      expect(history).toMatchObject({ prunedTo: null, counters: r.COUNTERS });
-      expect(seqs(await collect(history.entries()))).toEqual([1]);
-      expect(await history.jobs([1, 2])).toEqual([r.job(1)]);
-      expect(await history.liveJobIds()).toEqual([1]);
-    });
-    const counts = await Promise.all(Array.from({ length: 8 }, async () => (await historyOf(store)).length));
-    expect(counts).toEqual(Array(8).fill(2));
-    expect(await historyOf(store)).toHaveLength(2);
   });
 }

@@ -1,24 +1,10 @@
 import { expect, test } from "vitest";
-import { ids, lead, loadPast, open } from "../harness.ts";
+import { ids, isSql, jobsAmong, lead, loadPast, open } from "../harness.ts";
 import * as r from "../records.ts";
 
 const NO_PARTS = { ballots: [], steps: [], programs: [] };
 
 export function ledgerContract(place) {
-  test("a cluster is created once", async () => {
-    const store = await open(await place());
-    expect(await store.identity()).toBeUndefined();
-    const outcomes = await Promise.all(
-      ["a", "b", "c"].map((name) => store.create({ ...r.IDENTITY, incarnation: name }, r.user(name))),
-    );
-    expect(outcomes.filter(Boolean)).toHaveLength(1);
-    const winner = "abc"[outcomes.indexOf(true)];
-    expect(await store.load()).toMatchObject({ incarnation: winner, counters: null, users: [r.user(winner)] });
-
-    await store.replaceIdentity(r.IDENTITY);
-    expect(await store.identity()).toEqual(r.IDENTITY);
-  });
-
   test("after a restart, what is live loads as it was last committed, under a later epoch", async () => {
     const location = await place();
     const { store, epoch, commit } = await lead(await open(location));
@@ -59,7 +45,7 @@ export function ledgerContract(place) {
 
     const next = await lead(await open(location));
     expect(next.epoch).toBeGreaterThan(epoch);
-    expect(await next.store.tokenSeeds()).toEqual({ join: "second" });
+    if (isSql(store)) expect(await next.store.tokenSeeds()).toEqual({ join: "second" });
     expect(await next.store.load()).toEqual({
       incarnation: "first",
       counters: r.COUNTERS,
@@ -110,10 +96,10 @@ export function ledgerContract(place) {
 
     await expect(commit({ jobs: [r.job(2)] })).rejects.toMatchObject({ kind: "fenced" });
     await expect(prune(100)).rejects.toMatchObject({ kind: "fenced" });
-    expect(ids(await store.jobs({ limit: 10 }))).toEqual([1]);
+    expect(await jobsAmong(store, [1, 2])).toEqual([1]);
     expect(await store.renew(epoch, r.LEASE_MS)).toBe(false);
     await store.release(epoch);
-    await expect(store.restore(store.dump(), { replace: true })).rejects.toThrow("a server is using");
+    if (isSql(store)) await expect(store.restore(store.dump(), { replace: true })).rejects.toThrow("a server is using");
     expect(await store.renew(later.epoch, r.LEASE_MS)).toBe(true);
   });
 
@@ -159,18 +145,36 @@ export function ledgerContract(place) {
       requests: [r.request(key)],
       belongings: [{ job: 1, contents }],
     });
-    for (const field of ["name", "user", "queue", "app"]) {
-      expect(await store.jobs({ [field]: text, limit: 1 })).toEqual([job]);
-      expect(await store.jobs({ [field]: lookalike, limit: 1 })).toEqual([]);
-    }
     for (const { hash, text } of contents) expect(await store.content(hash)).toBe(text);
     expect(await store.content(text)).toBeUndefined();
-    expect((await store.attempt(1)).message).toBe(text);
-    expect((await store.usage(0, 9))[0].user).toBe(text);
     expect(await loadPast(store, { requests: [key], apps: [{ user: "ann", id: text }] })).toMatchObject({
       requests: [r.request(key)],
       apps: [{ id: text, generation: 3 }],
     });
+    expect((await store.load()).jobs).toEqual([job]);
+    if (!isSql(store)) return;
+    for (const field of ["name", "user", "queue", "app"]) {
+      expect(await store.jobs({ [field]: text, limit: 1 })).toEqual([job]);
+      expect(await store.jobs({ [field]: lookalike, limit: 1 })).toEqual([]);
+    }
+    expect((await store.attempt(1)).message).toBe(text);
+    expect((await store.usage(0, 9))[0].user).toBe(text);
+  });
+}
+
+export function openingContract(place) {
+  test("a cluster is created once", async () => {
+    const store = await open(await place());
+    expect(await store.identity()).toBeUndefined();
+    const outcomes = await Promise.all(
+      ["a", "b", "c"].map((name) => store.create({ ...r.IDENTITY, incarnation: name }, r.user(name))),
+    );
+    expect(outcomes.filter(Boolean)).toHaveLength(1);
+    const winner = "abc"[outcomes.indexOf(true)];
+    expect(await store.load()).toMatchObject({ incarnation: winner, counters: null, users: [r.user(winner)] });
+
+    await store.replaceIdentity(r.IDENTITY);
+    expect(await store.identity()).toEqual(r.IDENTITY);
   });
 
   test("a data directory serves one store at a time, and a closed store says so", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { sha256 } from "../../../src/platform/hash.ts";
 import { PRUNE_ROWS } from "../../../src/store/operations/prune.ts";
-import { historyOf, ids, lead, loadPast, open, rowCounts, seqs } from "../harness.ts";
+import { eventsOf, historyOf, ids, isSql, jobsAmong, lead, loadPast, open, rowCounts, seqs } from "../harness.ts";
 import * as r from "../records.ts";
 
 export function pruningContract(place) {
@@ -31,12 +31,13 @@ export function pruningContract(place) {
     });
     await pruneAll(100, 50);
 
-    expect(ids(await store.jobs({ limit: 9 }))).toEqual([3, 2]);
+    expect(await jobsAmong(store, [1, 2, 3])).toEqual([2, 3]);
     expect(seqs(await historyOf(store))).toEqual([2, 3, 5, 6, 7, 8, 11]);
     expect(await store.history(async (history) => history.prunedTo)).toEqual({ seq: 10, atMs: 20 });
     expect([await store.content(own.hash), await store.content(shared.hash)]).toEqual([undefined, "shared"]);
-    expect(await store.unreferencedBlobs([blob])).toEqual([blob]);
     expect((await loadPast(store, { requests: ["old", "new"] })).requests).toEqual([r.request("new", 50)]);
+    if (!isSql(store)) return;
+    expect(await store.unreferencedBlobs([blob])).toEqual([blob]);
     expect(await rowCounts(store)).toMatchObject({ task_pages: 2, job_contents: 1, reservations: 2, attempts: 2 });
   });
 
@@ -55,13 +56,15 @@ export function pruningContract(place) {
       ],
     });
     expect(ids((await store.load()).retained)).toEqual([3, 4]);
-    expect(ids(await store.incompleteAttempts(1, 9))).toEqual([2, 3, 4]);
+    if (isSql(store)) expect(ids(await store.incompleteAttempts(1, 9))).toEqual([2, 3, 4]);
 
     await commit({ amended: [attempt(4, { stdout: { bytes: 4, blob } })] });
     expect(ids((await store.load()).retained)).toEqual([3]);
-    expect(ids(await store.incompleteAttempts(1, 9))).toEqual([2, 3]);
-    expect((await store.attempt(4)).stdout).toEqual({ bytes: 4, blob });
-    expect(await store.unreferencedBlobs([blob])).toEqual([]);
+    if (isSql(store)) {
+      expect(ids(await store.incompleteAttempts(1, 9))).toEqual([2, 3]);
+      expect((await store.attempt(4)).stdout).toEqual({ bytes: 4, blob });
+      expect(await store.unreferencedBlobs([blob])).toEqual([]);
+    }
 
     const pruned = [];
     for (let more = true; more; ) {
@@ -73,6 +76,51 @@ export function pruningContract(place) {
     expect((await store.load()).retained).toEqual([]);
   });
 
+  test("the events that say how nodes, queues and reservations stood are kept", async () => {
+    const { store, commit, pruneAll } = await lead(await open(await place()));
+    const table = [
+      ["goes", "node.joined", { node: "a" }],
+      ["goes", "node.lost", { node: "a" }],
+      ["stays", "node.drained", { node: "a" }],
+      ["stays", "node.joined", { node: "a" }],
+      ["stays", "node.joined", { node: "b" }],
+      ["goes", "node.drained", { node: "b" }],
+      ["goes", "node.undrained", { node: "b" }],
+      ["stays", "node.lost", { node: "b" }],
+      ["goes", "node.joined", { node: "c" }],
+      ["goes", "node.removed", { node: "c" }],
+      ["goes", "queues.changed"],
+      ["stays", "queues.changed"],
+      ["goes", "server.leading"],
+      ["goes", "reservation.granted", { reservation: r.reservation(1) }],
+      ["stays", "reservation.granted", { reservation: r.reservation(2) }],
+      ["stays", "reservation.opened", { id: 2 }],
+      ["goes", "reservation.cancelled", { id: 1 }],
+      ["recent", "reservation.ended", { id: 2 }],
+      ["recent", "node.removed", { node: "b" }],
+      ["recent", "queues.changed"],
+    ];
+    const events = table.map(([outcome, type, fields], n) => r.event(n + 1, n + 1, type, { ...fields, outcome }));
+    await commit({ events });
+    for (const beforeMs of [2, 10, 18]) await pruneAll(beforeMs);
+    expect(await eventsOf(store)).toEqual(events.filter((event) => event.outcome !== "goes"));
+    await pruneAll(99);
+    expect(seqs(await eventsOf(store))).toEqual([3, 4, 20]);
+  });
+
+  test("generations go on counting after their applications have gone", async () => {
+    const { store, commit, pruneAll } = await lead(await open(await place()));
+    const count = PRUNE_ROWS + 5;
+    await commit({ apps: [...r.times(count, (n) => r.app("a", n, n, n)), r.app("b", 1, 1)] });
+    await pruneAll(10 * count);
+    if (isSql(store)) expect(await store.apps({ live: false, limit: 9 })).toEqual([r.app("b", 1, 1)]);
+    const apps = [{ user: "ann", id: "a" }];
+    expect((await loadPast(store, { apps })).apps).toEqual([{ ...apps[0], generation: count }]);
+  });
+}
+
+/** The simulator's store has no rows, and deletes everything in one call. */
+export function boundedPruningContract(place) {
   test("a large job vanishes at once, and its rows a bounded part at a time", async () => {
     const { store, commit, prune, pruneAll } = await lead(await open(await place()));
     const count = 2 * PRUNE_ROWS + 1;
@@ -102,47 +150,5 @@ export function pruningContract(place) {
     await commit({ jobs: [r.job(2)], belongings: [{ job: 2, contents: chunks }] });
     await pruneAll(10);
     expect(await rowCounts(store)).toEqual({ singletons: 3, users: 1, jobs: 1, contents: count, job_contents: count });
-  });
-
-  test("the events that say how nodes, queues and reservations stood are kept", async () => {
-    const { store, commit, pruneAll } = await lead(await open(await place()));
-    const story = [
-      ["goes", "node.joined", { node: "a" }],
-      ["goes", "node.lost", { node: "a" }],
-      ["stays", "node.drained", { node: "a" }],
-      ["stays", "node.joined", { node: "a" }],
-      ["stays", "node.joined", { node: "b" }],
-      ["goes", "node.drained", { node: "b" }],
-      ["goes", "node.undrained", { node: "b" }],
-      ["stays", "node.lost", { node: "b" }],
-      ["goes", "node.joined", { node: "c" }],
-      ["goes", "node.removed", { node: "c" }],
-      ["goes", "queues.changed"],
-      ["stays", "queues.changed"],
-      ["goes", "server.leading"],
-      ["goes", "reservation.granted", { reservation: r.reservation(1) }],
-      ["stays", "reservation.granted", { reservation: r.reservation(2) }],
-      ["stays", "reservation.opened", { id: 2 }],
-      ["goes", "reservation.cancelled", { id: 1 }],
-      ["recent", "reservation.ended", { id: 2 }],
-      ["recent", "node.removed", { node: "b" }],
-      ["recent", "queues.changed"],
-    ];
-    const events = story.map(([fate, type, fields], n) => r.event(n + 1, n + 1, type, { ...fields, fate }));
-    await commit({ events });
-    for (const beforeMs of [2, 10, 18]) await pruneAll(beforeMs);
-    expect(await store.events({ limit: 99 })).toEqual(events.filter((event) => event.fate !== "goes"));
-    await pruneAll(99);
-    expect(seqs(await store.events({ limit: 99 }))).toEqual([3, 4, 20]);
-  });
-
-  test("generations go on counting after their applications have gone", async () => {
-    const { store, commit, pruneAll } = await lead(await open(await place()));
-    const count = PRUNE_ROWS + 5;
-    await commit({ apps: [...r.times(count, (n) => r.app("a", n, n, n)), r.app("b", 1, 1)] });
-    await pruneAll(10 * count);
-    expect(await store.apps({ live: false, limit: 9 })).toEqual([r.app("b", 1, 1)]);
-    const apps = [{ user: "ann", id: "a" }];
-    expect((await loadPast(store, { apps })).apps).toEqual([{ ...apps[0], generation: count }]);
   });
 }

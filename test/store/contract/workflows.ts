@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { sha256 } from "../../../src/platform/hash.ts";
 import { PRUNE_ROWS } from "../../../src/store/operations/prune.ts";
-import { historyOf, ids, lead, loadPast, open, rowCounts, seqs } from "../harness.ts";
+import { eventsOf, historyOf, ids, isSql, jobsAmong, lead, loadPast, open, rowCounts, seqs } from "../harness.ts";
 import * as r from "../records.ts";
 
 const PROGRAM = { entry: { template: r.AWKWARD } };
@@ -43,6 +43,7 @@ export function workflowContract(place) {
     expect(await store.load()).toMatchObject({ steps: many, ballots: [ballot(3, 0, "failed")], programs });
     const parts = { steps: [step(2, 0)], ballots: [ballot(4, 0)], programs };
     expect(await loadPast(store, { pagesOf: [2, 4] })).toMatchObject(parts);
+    if (!isSql(store)) return;
     expect(await store.ballots(3, [0, 1])).toEqual([ballot(3, 0, "failed")]);
     expect((await store.tasks(3, { from: 0, limit: 1 })).tasks[0].ballot).toEqual(ballot(3, 0, "failed"));
   });
@@ -59,6 +60,70 @@ export function workflowContract(place) {
     expect((await store.load()).templates).toEqual([replaced, template(null, "t")]);
   });
 
+  test("steps' jobs are pruned with their workflow, all at once, and never before", async () => {
+    const { store, commit, prune, pruneAll } = await lead(await open(await place()));
+    const count = PRUNE_ROWS + 5;
+    const each = (make) => r.times(count, (n) => make(n + 1, link(1, n - 1)));
+    const file = sha256("file");
+    await commit({
+      jobs: [workflow(1), ...each((id, step) => r.endedJob(id, 5, step))],
+      steps: each((id) => step(1, id - 1)),
+      taskPages: each((id) => r.page(id, 0, "1s")),
+      ballots: each((id) => ballot(id, 0)).flatMap((first) => [first, { ...first, position: 1 }]),
+      attempts: each((id, step) => r.endedAttempt(id, id, 5000 + id, { ...step, files: { out: { blob: file } } })),
+      events: each((job) => r.event(2000 + job, 5, "job.ended", { job })),
+      belongings: [{ job: 1, contents: [program] }, ...each((job) => ({ job, contents: [r.content(`${job % 9}`)] }))],
+    });
+    const whole = isSql(store) && (await rowCounts(store));
+    await pruneAll(10);
+    expect(await jobsAmong(store, [1, count])).toEqual([1, count]);
+    if (isSql(store)) {
+      expect(await rowCounts(store)).toEqual({ ...whole, singletons: 3 });
+      expect(await store.unreferencedBlobs([file])).toEqual([]);
+    }
+
+    await commit({ jobs: [workflow(1, { state: "succeeded", endedAtMs: 6 })] });
+    expect(await prune(10)).toMatchObject({ more: isSql(store) });
+    if (isSql(store)) expect(await store.job(count)).toBeUndefined();
+    expect(await loadPast(store, { jobs: [count], pagesOf: [1] })).toMatchObject({ jobs: [], steps: [] });
+    expect(await historyOf(store)).toEqual([]);
+    await pruneAll(10);
+    expect(await store.content(program.hash)).toBeUndefined();
+    if (isSql(store)) expect(await rowCounts(store)).toEqual({ singletons: 3, users: 1 });
+  });
+
+  test("a schedule's run keeps what the schedule had, even what came in the same commit", async () => {
+    const { store, commit, pruneAll } = await lead(await open(await place()));
+    const [first, second] = ["first", "second"].map((name) => ({ contents: [r.content(name)], blobs: [sha256(name)] }));
+    const fired = (seq, atMs) => r.event(seq, atMs, "schedule.fired", { job: 1 });
+    await commit({ jobs: [r.job(1)], belongings: [{ job: 1, ...first }], events: [fired(1, 1), fired(2, 2)] });
+    await commit({
+      jobs: [r.job(2)],
+      belongings: [
+        { job: 1, ...first },
+        { job: 1, ...second },
+        { job: 2, contents: [], inherits: 1 },
+      ],
+      events: [fired(3, 3), fired(4, 50)],
+    });
+    await commit({ jobs: [r.job(3)], belongings: [{ job: 3, contents: [], inherits: 1 }] });
+    await pruneAll(10);
+    expect(seqs(await eventsOf(store))).toEqual([3, 4]);
+
+    await commit({ jobs: [r.endedJob(1, 5)] });
+    await pruneAll(10);
+    const texts = () => Promise.all([first, second].map(({ contents }) => store.content(contents[0].hash)));
+    expect(await texts()).toEqual(["first", "second"]);
+    if (isSql(store))
+      expect(await rowCounts(store)).toMatchObject({ jobs: 2, contents: 2, job_contents: 4, job_blobs: 4 });
+    await commit({ jobs: [r.endedJob(2, 5), r.endedJob(3, 5)] });
+    await pruneAll(10);
+    expect(await texts()).toEqual([undefined, undefined]);
+    if (isSql(store)) expect(await store.unreferencedBlobs(first.blobs)).toEqual(first.blobs);
+  });
+}
+
+export function workflowArchiveContract(place) {
   test("a workflow has its steps' attempts, and their jobs and events stay out of lists", async () => {
     const { store, commit } = await lead(await open(await place()));
     const failed = { phase: "ended", outcome: "Failed" };
@@ -91,60 +156,6 @@ export function workflowContract(place) {
     expect(ids((await store.tasks(2, { from: 0, limit: 1 })).tasks[0].attempts)).toEqual([1]);
     expect([ids(await store.endedAttempts(2, 0, 9)), await store.liveAttempts(2, 9)]).toEqual([[1], []]);
     expect(seqs(await store.events({ job: 2, ...ALL }))).toEqual([12]);
-  });
-
-  test("steps' jobs are pruned with their workflow, all at once, and never before", async () => {
-    const { store, commit, prune, pruneAll } = await lead(await open(await place()));
-    const count = PRUNE_ROWS + 5;
-    const each = (make) => r.times(count, (n) => make(n + 1, link(1, n - 1)));
-    const file = sha256("file");
-    await commit({
-      jobs: [workflow(1), ...each((id, step) => r.endedJob(id, 5, step))],
-      steps: each((id) => step(1, id - 1)),
-      taskPages: each((id) => r.page(id, 0, "1s")),
-      ballots: each((id) => ballot(id, 0)).flatMap((first) => [first, { ...first, position: 1 }]),
-      attempts: each((id, step) => r.endedAttempt(id, id, 5000 + id, { ...step, files: { out: { blob: file } } })),
-      events: each((job) => r.event(2000 + job, 5, "job.ended", { job })),
-      belongings: [{ job: 1, contents: [program] }, ...each((job) => ({ job, contents: [r.content(`${job % 9}`)] }))],
-    });
-    const whole = await rowCounts(store);
-    await pruneAll(10);
-    expect(await rowCounts(store)).toEqual({ ...whole, singletons: 3 });
-    expect(await store.unreferencedBlobs([file])).toEqual([]);
-
-    await commit({ jobs: [workflow(1, { state: "succeeded", endedAtMs: 6 })] });
-    expect(await prune(10)).toMatchObject({ more: true });
-    expect(await store.job(count)).toBeUndefined();
-    expect(await loadPast(store, { jobs: [count], pagesOf: [1] })).toMatchObject({ jobs: [], steps: [] });
-    expect(await historyOf(store)).toEqual([]);
-    await pruneAll(10);
-    expect(await rowCounts(store)).toEqual({ singletons: 3, users: 1 });
-  });
-
-  test("a schedule's run keeps what the schedule had, even what came in the same commit", async () => {
-    const { store, commit, pruneAll } = await lead(await open(await place()));
-    const [first, second] = ["first", "second"].map((name) => ({ contents: [r.content(name)], blobs: [sha256(name)] }));
-    const fired = (seq, atMs) => r.event(seq, atMs, "schedule.fired", { job: 1 });
-    await commit({ jobs: [r.job(1)], belongings: [{ job: 1, ...first }], events: [fired(1, 1), fired(2, 2)] });
-    await commit({
-      jobs: [r.job(2)],
-      belongings: [
-        { job: 1, ...first },
-        { job: 1, ...second },
-        { job: 2, contents: [], inherits: 1 },
-      ],
-      events: [fired(3, 3), fired(4, 50)],
-    });
-    await commit({ jobs: [r.job(3)], belongings: [{ job: 3, contents: [], inherits: 1 }] });
-    await pruneAll(10);
-    expect(seqs(await store.events(ALL))).toEqual([3, 4]);
-
-    await commit({ jobs: [r.endedJob(1, 5)] });
-    await pruneAll(10);
-    expect(await rowCounts(store)).toMatchObject({ jobs: 2, contents: 2, job_contents: 4, job_blobs: 4 });
-    await commit({ jobs: [r.endedJob(2, 5), r.endedJob(3, 5)] });
-    await pruneAll(10);
-    expect(await store.unreferencedBlobs(first.blobs)).toEqual(first.blobs);
   });
 
   test("uploads and attempts' files count as references, and a backup has each blob once", async () => {
