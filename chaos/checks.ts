@@ -4,7 +4,7 @@ import { peak, type Run } from "../test/support/evidence.ts";
 import { type Acknowledged, type Acknowledgements, CPUS_PER_USER, USERS } from "./load.ts";
 import { NODE_SIZE, NODES } from "./testbed.ts";
 
-/** Three observations of one run, which must agree: the clients', the cluster's and the tasks' own. */
+/** What the clients, the cluster and the tasks themselves saw of one run. The three must agree. */
 export interface Observations {
   promised: Acknowledgements;
   jobs: (JobView & { tasks: TaskView[] })[];

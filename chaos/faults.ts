@@ -1,20 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Random } from "../sim/engine/random.ts";
 import type { Relay } from "../test/support/relay.ts";
 import type { TestServer } from "../test/support/server.ts";
 import { until } from "../test/support/until.ts";
-import type { Dice } from "./dice.ts";
 import { LEASE_MS, NODES, type Testbed } from "./testbed.ts";
 
-/** A fault strikes, lasts a while and is mended. It returns what it struck, and throws if the cluster never reacts. */
-type Fault = (testbed: Testbed, dice: Dice) => Promise<string>;
+/** A fault is injected, lasts a while and is repaired. It returns its target, and throws if the cluster never reacts. */
+type Fault = (testbed: Testbed, random: Random) => Promise<string>;
 
 async function successorOf({ cluster }: Testbed, leader: TestServer): Promise<void> {
   await cluster.leader(cluster.servers.filter((server) => server !== leader));
 }
 
-/** A cut link refuses at once. A stalled one is silent, and delivers what it held when it is mended. */
-async function partition(links: Relay[], dice: Dice, meanwhile: () => Promise<unknown>): Promise<string> {
-  const how = dice.pick(["cut", "stall"] as const);
+/** A cut link refuses at once. A stalled one is silent, and delivers what it held when it is repaired. */
+async function partition(links: Relay[], random: Random, meanwhile: () => Promise<unknown>): Promise<string> {
+  const how = random.chance(0.5) ? "cut" : "stall";
   for (const link of links) link[how]();
   await meanwhile();
   for (const link of links) link.mend();
@@ -29,10 +29,10 @@ export const FAULTS: Record<string, Fault> = {
   },
 
   /** For about a lease, so that it may or may not have been replaced when it wakes. */
-  async "pause the leader"(testbed, dice): Promise<string> {
+  async "pause the leader"(testbed, random): Promise<string> {
     const leader = await testbed.cluster.leader();
     leader.pause();
-    await sleep(dice.between(LEASE_MS / 2, 2 * LEASE_MS));
+    await sleep(random.int(LEASE_MS / 2, 2 * LEASE_MS));
     leader.resume();
     return leader.name;
   },
@@ -54,30 +54,30 @@ export const FAULTS: Record<string, Fault> = {
     return leader.name;
   },
 
-  async "restart the database"({ postgres }, dice): Promise<string> {
-    const mode = dice.pick(["fast", "immediate"] as const);
+  async "restart the database"({ postgres }, random): Promise<string> {
+    const mode = random.chance(0.5) ? "fast" : "immediate";
     await postgres.restart(mode);
     return mode === "fast" ? "shut down" : "crashed";
   },
 
-  async "part the leader from the database"(testbed, dice): Promise<string> {
+  async "cut the leader off from the database"(testbed, random): Promise<string> {
     const leader = await testbed.cluster.leader();
-    return `${leader.name}, ${await partition([testbed.databaseLinkOf(leader)], dice, () => successorOf(testbed, leader))}`;
+    return `${leader.name}, ${await partition([testbed.databaseLinkOf(leader)], random, () => successorOf(testbed, leader))}`;
   },
 
-  async "part a node from the servers until it is lost"(testbed, dice): Promise<string> {
-    const node = dice.pick(NODES);
+  async "cut a node off from the servers until it is lost"(testbed, random): Promise<string> {
+    const node = random.pick(NODES) as string;
     const isLost = async (): Promise<boolean> => (await testbed.cluster.node(node))?.state === "lost";
-    return `${node}, ${await partition(testbed.serverLinksOf(node), dice, () => until(isLost, { what: `${node} to be lost` }))}`;
+    return `${node}, ${await partition(testbed.serverLinksOf(node), random, () => until(isLost, { what: `${node} to be lost` }))}`;
   },
 
-  async "part every node from the servers for a moment"(testbed, dice): Promise<string> {
+  async "cut every node off from the servers for a moment"(testbed, random): Promise<string> {
     const links = NODES.flatMap((node) => testbed.serverLinksOf(node));
-    return await partition(links, dice, () => sleep(dice.between(100, 1000)));
+    return await partition(links, random, () => sleep(random.int(100, 1000)));
   },
 
-  async "kill an agent"({ cluster }, dice): Promise<string> {
-    const agent = cluster.agent(dice.pick(NODES));
+  async "kill an agent"({ cluster }, random): Promise<string> {
+    const agent = cluster.agent(random.pick(NODES) as string);
     await agent.restart();
     return agent.name;
   },

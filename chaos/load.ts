@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { Random } from "../sim/engine/random.ts";
 import { type Berth, type JobSpec, RefusedError } from "../src/client/index.ts";
 import type { TestCluster } from "../test/support/cluster.ts";
-import { Dice } from "./dice.ts";
 import { NODES } from "./testbed.ts";
 
 export const USERS = ["alice", "bob"];
@@ -37,7 +37,7 @@ class Client {
   constructor(
     private readonly name: string,
     readonly berth: Berth,
-    readonly dice: Dice,
+    readonly random: Random,
     private readonly cluster: TestCluster,
     readonly promised: Acknowledgements,
   ) {}
@@ -47,7 +47,7 @@ class Client {
   }
 
   /** Its tasks record their ends even when they are told to stop. */
-  async submit(spec: JobSpec, script = `sleep 0.${this.dice.between(1, 6)} & wait $!`): Promise<Acknowledged> {
+  async submit(spec: JobSpec, script = `sleep 0.${this.random.int(1, 6)} & wait $!`): Promise<Acknowledged> {
     const command = this.cluster.evidence.command(`trap 'exit 143' TERM\n${script}`);
     const named = { name: this.newName(), command, stopGraceMs: 500, ...spec };
     const job = { id: (await this.berth.submit(named)).job.id, spec: named, cancelled: false };
@@ -63,12 +63,12 @@ class Client {
 type Workload = (client: Client) => Promise<unknown>;
 
 const array: Workload = async (client) => {
-  const needs = client.dice.pick([{}, { cpus: 2 }, { gpus: 1 }, { atMostOnce: true }, { preemptible: true }]);
-  return client.finish(await client.submit({ ...needs, array: `1-${client.dice.between(2, 12)}` }));
+  const needs = client.random.oneOf<JobSpec>({}, { cpus: 2 }, { gpus: 1 }, { atMostOnce: true }, { preemptible: true });
+  return client.finish(await client.submit({ ...needs, array: `1-${client.random.int(2, 12)}` }));
 };
 
 const gang: Workload = async (client) =>
-  client.finish(await client.submit({ nodes: client.dice.between(2, 3), gpus: client.dice.between(0, 1) }));
+  client.finish(await client.submit({ nodes: client.random.int(2, 3), gpus: client.random.int(0, 1) }));
 
 const failingOnce: Workload = async (client) =>
   client.finish(await client.submit({ array: "1-3", retries: 1 }, '[ "$BERTH_RESTART_COUNT" -gt 0 ]'));
@@ -81,15 +81,15 @@ const chain: Workload = async (client) => {
 };
 
 const cancellation: Workload = async (client) => {
-  const job = await client.submit(client.dice.pick([{ array: "1-3" }, { nodes: 2 }]), "sleep 600 & wait $!");
-  await sleep(client.dice.between(0, 1000));
+  const job = await client.submit(client.random.oneOf<JobSpec>({ array: "1-3" }, { nodes: 2 }), "sleep 600 & wait $!");
+  await sleep(client.random.int(0, 1000));
   await client.berth.cancel(job.id);
   job.cancelled = true;
   return client.finish(job);
 };
 
 const reservation: Workload = async (client) => {
-  const [name, node] = [client.newName(), client.dice.pick(NODES)];
+  const [name, node] = [client.newName(), client.random.pick(NODES) as string];
   const start = new Date(Date.now() + 1500).toISOString();
   try {
     const granted = await client.berth.reserve({ name, hosts: [node], start, durationMs: 2500, preempt: true });
@@ -129,7 +129,8 @@ export async function runLoad(
   );
   const loops = [...ordinary, { berth: cluster.admin, workload: reservation }].map(({ berth, workload }, number) => {
     const name = `${workload.name}-${number}`.toLowerCase();
-    return repeat(workload, new Client(name, berth, new Dice(seed, name), cluster, promised), stop);
+    // Each client draws numbers of its own, since real processes interleave in any order.
+    return repeat(workload, new Client(name, berth, new Random(100 * seed + number + 1), cluster, promised), stop);
   });
   await Promise.all(loops);
   return promised;

@@ -31,9 +31,9 @@ function saveEvidence({ cluster }: Testbed, outcome: ChaosOutcome | undefined): 
 
 const { minutes, seed } = new Command("npm run chaos --")
   .description(
-    "Run three servers, PostgreSQL and four agents under load and faults, then check that nothing went astray",
+    "Run three servers, PostgreSQL and four agents under load and faults, then check that no work was lost or doubled",
   )
-  .option("--minutes <n>", "how long to keep striking; each fault strikes at least once", integer(0), 10)
+  .option("--minutes <n>", "how long to inject faults; each is injected at least once", integer(0), 10)
   .option("--seed <n>", "fixes the order of the faults and the work, but not their timing", integer(0), randomInt(1e6))
   .parse()
   .opts<{ minutes: number; seed: number }>();

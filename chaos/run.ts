@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Random } from "../sim/engine/random.ts";
 import type { TestCluster } from "../test/support/cluster.ts";
 import { until } from "../test/support/until.ts";
 import type { Observations } from "./checks.ts";
-import { Dice } from "./dice.ts";
 import { FAULTS } from "./faults.ts";
 import { type Acknowledgements, addUsers, runLoad } from "./load.ts";
 import type { Testbed } from "./testbed.ts";
@@ -11,14 +11,14 @@ import type { Testbed } from "./testbed.ts";
 const SETTLING_MS = 120_000;
 
 export interface ChaosOptions {
-  /** Each fault strikes at least once, however short this is. */
+  /** Each fault is injected at least once, however short this is. */
   durationMs: number;
   seed: number;
   log(line: string): void;
 }
 
 export interface ChaosOutcome extends Observations {
-  /** How often each fault struck. */
+  /** How often each fault was injected. */
   faults: Map<string, number>;
 }
 
@@ -27,28 +27,28 @@ async function workGoesOn({ evidence }: TestCluster, after: string): Promise<voi
   await until(() => statSync(evidence.path).size > size, { what: `work to go on after "${after}"` });
 }
 
-/** Deals the faults in rounds, each in a new order. Half come before the cluster has got over the one before. */
+/** Injects the faults in rounds, each in a new order. Half come before the cluster has recovered from the one before. */
 async function injectFaults(
   testbed: Testbed,
   { durationMs, seed, log }: ChaosOptions,
   stop: AbortSignal,
 ): Promise<Map<string, number>> {
-  const dice = new Dice(seed, "faults");
+  const random = new Random(seed);
   const counts = new Map<string, number>();
   const beganMs = performance.now();
   const isOver = (): boolean => counts.size === Object.keys(FAULTS).length && performance.now() - beganMs > durationMs;
   await workGoesOn(testbed.cluster, "the start");
   for (;;) {
-    for (const [name, fault] of dice.shuffled(Object.entries(FAULTS))) {
+    for (const [name, fault] of random.shuffled(Object.entries(FAULTS))) {
       if (stop.aborted || isOver()) return counts;
-      const victim = await fault(testbed, dice);
+      const victim = await fault(testbed, random);
       counts.set(name, (counts.get(name) ?? 0) + 1);
       log(`${((performance.now() - beganMs) / 1000).toFixed(1).padStart(6)} s  ${name} (${victim})`);
       const ended = [...testbed.cluster.servers, ...testbed.cluster.agents].find(({ running }) => !running);
       if (ended) throw new Error(`${ended.name} ended by itself`);
-      if (dice.pick([true, false])) continue;
+      if (random.chance(0.5)) continue;
       await workGoesOn(testbed.cluster, name);
-      await sleep(dice.between(0, 2000));
+      await sleep(random.int(0, 2000));
     }
   }
 }

@@ -49,8 +49,8 @@ export class Testbed {
   }
 
   /**
-   * Runs `strike` on a server whose commit PostgreSQL has received and not yet carried out. A lock on a table holds
-   * the commit there, PostgreSQL says whose it is, and it goes on when `strike` is done.
+   * Runs `inject` on a server whose commit PostgreSQL has received and not yet carried out. A lock on a table holds
+   * the commit there, PostgreSQL says whose it is, and it goes on when `inject` is done.
    */
   async duringCommit(inject: (server: TestServer) => Promise<void>): Promise<TestServer> {
     const { postgres, url } = this.started();

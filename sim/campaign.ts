@@ -1,7 +1,7 @@
 import { SITUATIONS, type Situation } from "./engine/situations.ts";
 import type { Failure } from "./run/script.ts";
 import type { Outcome } from "./run/seed.ts";
-import { scenarioFor } from "./scenarios/all.ts";
+import { SCENARIO_NAMES, SCENARIOS } from "./scenarios/all.ts";
 import type { Simulator } from "./simulator.ts";
 
 export interface Scope {
@@ -21,7 +21,7 @@ export interface Campaign {
   simulatedMs: number;
   /** In how many seeds each situation arose. */
   reached: Map<Situation, number>;
-  /** By no seed, nor by the scenario that is then played for it. */
+  /** By no seed, nor by the scenario that is then run for it. */
   neverReached: Situation[];
 }
 
@@ -63,7 +63,7 @@ export async function runCampaign(
   await Promise.all(Array.from({ length: scope.workers }, work));
   const neverReached: Situation[] = [];
   for (const situation of SITUATIONS.filter((each) => reached.get(each) === 0)) {
-    const scenario = scenarioFor(situation);
+    const scenario = SCENARIO_NAMES.find((name) => SCENARIOS[name].outcomes.includes(situation));
     if (!scenario || (await simulator.scenario(scenario))) neverReached.push(situation);
   }
   return {

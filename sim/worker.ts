@@ -1,6 +1,6 @@
 import { parentPort } from "node:worker_threads";
 import { runSeed } from "./run/seed.ts";
-import { runScenario, type ScenarioName } from "./scenarios/all.ts";
+import { SCENARIOS, type ScenarioName } from "./scenarios/all.ts";
 
 export type Assignment = { seed: number; traced: boolean; length: number } | { scenario: ScenarioName };
 
@@ -8,6 +8,6 @@ parentPort?.on("message", async (assignment: Assignment) => {
   const running =
     "seed" in assignment
       ? runSeed(assignment.seed, assignment.traced, assignment.length)
-      : runScenario(assignment.scenario);
+      : SCENARIOS[assignment.scenario].run();
   parentPort?.postMessage(await running);
 });

@@ -12,7 +12,7 @@ import { oneFairOrder } from "./p5-order.ts";
 import { reservationsHonoured } from "./p6-reservations.ts";
 import { gangsWhole } from "./p7-gangs.ts";
 import { withinQuotas } from "./p8-quotas.ts";
-import { oneDecider } from "./p9-decider.ts";
+import { oneLeader } from "./p9-leader.ts";
 import { resultsWhole } from "./p10-results.ts";
 import { accessChanges } from "./p12-access.ts";
 import { usersApart } from "./p12-users.ts";
@@ -31,7 +31,7 @@ import { workflows } from "./workflows.ts";
 /** The checks that look on at every step, the most basic first. P3 is about the end of a run: see p3-progress.ts. */
 export function allChecks(world: World): Check[] {
   return [
-    oneDecider,
+    oneLeader,
     time,
     nothingLost,
     noSurpriseReruns,

@@ -16,7 +16,7 @@ const BY_EVENT: Partial<Record<ClusterEvent["type"], Situation>> = {
   "service.rolled-out": "a version has all its replicas ready",
   "fleet.failed": "a provider fails, and its fleet backs off",
   "fleet.removed": "a fleet is removed",
-  "step.resumed": "a person ends a pause",
+  "step.resumed": "a user ends a pause",
   "schedule.updated": "a schedule is changed",
 };
 
@@ -45,10 +45,10 @@ export function coverage(world: World): Check {
 
   function noteEvent(event: ClusterEvent, { before, placed, ended }: Decision): void {
     countIf(true, BY_EVENT[event.type]);
-    if (event.type === "job.retried") countIf(before.get(event.job)?.endedAtMs, "a person retries an ended job");
+    if (event.type === "job.retried") countIf(before.get(event.job)?.endedAtMs, "a user retries an ended job");
     else if (event.type === "job.changed") noteChange(event);
     else if (event.type === "job.ended")
-      countIf(event.reason?.includes("which it waits for"), "a dependency dooms a job");
+      countIf(event.reason?.includes("which it waits for"), "a job is cancelled by its dependency");
     else if (event.type === "node.lost")
       countIf(
         ended.some(({ node }) => node === event.node),

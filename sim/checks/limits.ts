@@ -16,7 +16,6 @@ interface LimitHistory {
   /** How often its `stopBy` has been set or lifted. */
   moves: number;
   killAtMs?: number;
-  task?: Task;
   /** How long it had run at SIGTERM, and the shortest limit that its launcher can have believed in then. */
   stopped?: { ranMs: number; limitMs: number };
 }
@@ -37,8 +36,9 @@ export function limits(world: World): Check {
     history.killAtMs = stopBy?.killAtMs;
   }
 
-  function checkEnd({ id, reason, job }: AttemptRecord, { task, stopped, limitsMs, moves }: LimitHistory): void {
+  function checkEnd({ id, reason, job }: AttemptRecord, { stopped, limitsMs, moves }: LimitHistory): void {
     histories.delete(id);
+    const task = world.startedTasks.get(id);
     if (!task || !stopped) return;
     if (reason === "timeout" && stopped.ranMs < stopped.limitMs - SLACK_MS)
       world.fail("limits", `attempt ${id} of job ${job} times out after ${stopped.ranMs} of its ${stopped.limitMs} ms`);
@@ -70,10 +70,6 @@ export function limits(world: World): Check {
         if (history) note(attempt, history);
         if (history && ended.includes(attempt)) checkEnd(attempt, history);
       }
-    },
-    started(task): void {
-      const history = histories.get(task.order.attempt);
-      if (history) history.task = task;
     },
     signalled(task, signal): void {
       const { order, node, startedAtMs, warnedAtMs, interrupted } = task;

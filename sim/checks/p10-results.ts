@@ -1,8 +1,6 @@
-import type { AttemptId } from "../../src/model/base/ids.ts";
 import type { Missing } from "../../src/model/base/results.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import { FILE_NAME } from "../nodes/results.ts";
-import type { Task } from "../nodes/task.ts";
 import type { Check, World } from "../world/world.ts";
 
 const ON_NODE: Missing["state"][] = ["uploading", "unreachable", "left"];
@@ -26,7 +24,6 @@ function without(written: Buffer, gaps: Missing[]): Buffer {
  */
 export function resultsWhole(world: World): Check {
   const { tables, clock, blobStore } = world;
-  const tasks = new Map<AttemptId, Task>();
   /** The nodes that may have lost something through no fault of Berth's. */
   const mayHaveLost = (node: string): boolean => world.nodes.get(node)?.mayHaveForgotten ?? true;
   const fail = ({ id }: AttemptRecord, what: string): void => world.fail("P10", `attempt ${id} ${what}`);
@@ -58,7 +55,7 @@ export function resultsWhole(world: World): Check {
 
   function checkRecord(attempt: AttemptRecord): void {
     const { missing = [], state, replica, node } = attempt;
-    const { results } = tasks.get(attempt.id) ?? {};
+    const { results } = world.startedTasks.get(attempt.id) ?? {};
     if (state === "succeeded" && !replica && missing.some((each) => each.state !== "dropped"))
       fail(attempt, "succeeds without its results");
     if (attempt.reason === "incomplete") world.count("a result cannot be kept, and its task fails");
@@ -71,9 +68,6 @@ export function resultsWhole(world: World): Check {
   }
 
   return {
-    started(task): void {
-      tasks.set(task.order.attempt, task);
-    },
     exited({ node, order: { attempt } }): void {
       const atMs = clock.nowMs;
       if (Math.max(blobStore.failingUntilMs, blobStore.slowUntilMs) < atMs + RELEASE_MS) return;

@@ -1,9 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { RefusedError } from "../../src/client/transport/errors.ts";
-import type { AttemptId } from "../../src/model/base/ids.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";
-import type { Task } from "../nodes/task.ts";
 import { copy } from "../store/tables.ts";
 import type { Check, World } from "../world/world.ts";
 
@@ -17,17 +15,16 @@ export function nothingLost(world: World): Check {
   const carriedOut = new Set<string>();
   const denied = new Set<string>();
   const jobNames = new Set<string>();
-  const tasks = new Map<AttemptId, Task>();
 
   function checkOutcome({ id, node, state, reason, exitCode, released }: AttemptRecord): void {
     if (world.isKubeNode(node)) return;
-    const task = tasks.get(id);
+    const task = world.startedTasks.get(id);
     const finished = task?.exitCode === 0 && !task.interrupted;
     // One that leaves after the warning of a stop may only have saved its work.
     const inDoubt = state === "lost" || (task?.warnedAtMs.length && (state === "preempted" || state === "cancelled"));
     // P10 has the rest: a cancel may overtake an upload, and an upload may fail.
     if (reason === "incomplete" || (released && state === "cancelled")) return;
-    // A person's requeue holds even for a task that ends before it is stopped.
+    // A user's requeue holds even for a task that ends before it is stopped.
     if (!inDoubt && reason !== "requeue" && finished !== (state === "succeeded"))
       world.fail("P2", `attempt ${id} is stored as ${state}, but ${finished ? "finished" : "did not finish"} its work`);
     if (reason === "exit" && exitCode !== task?.exitCode) world.fail("P2", `attempt ${id} has the wrong exit code`);
@@ -68,9 +65,7 @@ export function nothingLost(world: World): Check {
         world.fail("P2", `the request ${key} took effect, and its client was told that it had not`);
       else denied.add(key);
     },
-    started(task): void {
-      const { attempt, item, index } = task.order;
-      tasks.set(attempt, task);
+    started({ order: { attempt, item, index } }): void {
       if (attempt > (tables.counters?.lastAttempt ?? 0))
         world.fail("P2", `attempt ${attempt} starts before it is stored`);
       if (item !== null && item !== `item ${index}`) world.fail("P2", `attempt ${attempt} is given ${item}`);

@@ -24,11 +24,11 @@ function instancesFor({ fleets }: Tables, { preemptible, gang }: JobDefinition, 
 }
 
 function exceedsApplications(tables: Tables, job: JobRecord, cap: Cap): boolean {
-  const seated = new Set(
+  const admitted = new Set(
     [...tables.liveJobs.values()].filter((other) => other.seated && cap.covers(other)).map(applicationOf),
   );
-  const full = seated.size >= (cap.maxApplications ?? Number.POSITIVE_INFINITY);
-  return full && !seated.has(applicationOf(job)) && !job.definition.preemptible;
+  const full = admitted.size >= (cap.maxApplications ?? Number.POSITIVE_INFINITY);
+  return full && !admitted.has(applicationOf(job)) && !job.definition.preemptible;
 }
 
 /** Why a demand cannot start beside the replicas, which are all that runs. Nothing, if it could. */

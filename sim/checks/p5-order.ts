@@ -116,7 +116,7 @@ export function oneFairOrder(world: World): Check {
     const { gang } = served.definition;
     // Pods that ask for the same still differ in whom they can live with.
     if (served.kind === "pod") return;
-    // A room was made for its job earlier.
+    // Its job was nominated for the node earlier.
     if (before.get(served.id)?.rooms.length) return;
     if (attempt.reservation !== null || (gang && attempt.position > 0)) return;
     const demand = definitionOf(tables, attempt);

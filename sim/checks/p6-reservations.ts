@@ -93,7 +93,7 @@ function checkExtension(
   }
 }
 
-/** P6: bookings always leave a reservation its room, and on a node that can be reached, so do the real processes. */
+/** P6: bookings always leave a reservation its resources, and on a node that can be reached, so do the real processes. */
 export function reservationsHonoured(world: World): Check {
   const { tables, clock } = world;
   /** When each node was last given cause to stop something for a reservation. */

@@ -24,14 +24,16 @@ export function withinQuotas(world: World): Check {
   function checkApplications(job: JobRecord, cap: Cap, { before, placed }: Decision): void {
     if (cap.maxApplications === undefined || job.definition.preemptible) return;
     if (!job.seated) world.fail("P8", `job ${job.id} runs without counting against ${cap.title}`);
-    const seated = [...tables.liveJobs.values()].filter((other) => other.seated && cap.covers(other));
+    const admitted = [...tables.liveJobs.values()].filter((other) => other.seated && cap.covers(other));
     const wasAdmitted = (other: JobRecord): boolean => !before.has(other.id) || before.get(other.id)?.seated === true;
     const isAdopted = (other: JobRecord): boolean =>
       placed.some((attempt) => attempt.adopted && attempt.job === other.id);
-    if (seated.some((other) => (wasAdmitted(other) || isAdopted(other)) && applicationOf(other) === applicationOf(job)))
+    if (
+      admitted.some((other) => (wasAdmitted(other) || isAdopted(other)) && applicationOf(other) === applicationOf(job))
+    )
       return;
-    const running = new Set(seated.map(applicationOf)).size;
-    if (running === cap.maxApplications) world.count("a placement takes the last seat for applications");
+    const running = new Set(admitted.map(applicationOf)).size;
+    if (running === cap.maxApplications) world.count("a placement starts the last application that a quota allows");
     if (running > cap.maxApplications)
       world.fail("P8", `job ${job.id} makes ${running} running applications; ${cap.title} is ${cap.maxApplications}`);
   }

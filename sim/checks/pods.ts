@@ -89,7 +89,7 @@ export function pods(world: World): Check {
       const { kubernetes } = world;
       if (!kubernetes) return;
       for (const event of commit.events) {
-        // While no bridge is connected, a person may clear away the job of a pod or a gang that waits.
+        // While no bridge is connected, a user may clear away the job of a pod or a gang that waits.
         const cleared =
           event.type === "job.cancelled" && event.by !== "Kubernetes" ? tables.jobs.get(event.job) : undefined;
         if (cleared?.pod) clearedJobs.add(cleared.id);

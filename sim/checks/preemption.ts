@@ -16,7 +16,7 @@ export function preemption(world: World): Check {
   /** By job: those that have preempted it. */
   const preemptors = new Map<JobId, Set<JobId>>();
 
-  /** A job that loses its room again may ask again, but only as often as the jobs that take it get on. */
+  /** A job that is preempted in turn may preempt again, but only as often as its preemptors finish tasks. */
   function progressAgainst(id: JobId): number {
     const ended = [...(preemptors.get(id) ?? [])].map((other) => tables.jobs.get(other)?.counts);
     return ended.reduce((sum, counts) => sum + (counts ? counts.succeeded + counts.failed : 0), 0);
@@ -28,7 +28,7 @@ export function preemption(world: World): Check {
     );
     for (const { path, settings } of levelsTo(tables.queues, victim.queue)) {
       const floor = inBookedUnits(settings.guaranteed).milliCpus;
-      // Rooms that are being made count for a queue too, and only the scheduler knows their size.
+      // Nominations count for a queue too, and only the scheduler knows their size.
       const hasNominations = [...tables.liveJobs.values()].some(
         ({ queue, rooms }) => rooms.length > 0 && isWithin(queue, path),
       );
@@ -77,7 +77,7 @@ export function preemption(world: World): Check {
       }
       for (const { job, node } of decision.placed) {
         if (decision.before.get(job)?.rooms.some(({ nodes }) => nodes.includes(node)))
-          world.count("a room goes to its job");
+          world.count("a nominated node goes to its job");
       }
     },
   };

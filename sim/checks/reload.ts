@@ -6,7 +6,7 @@ import { type Amounts, liveWhere, total } from "./accounting.ts";
 import { isWithin } from "./queues.ts";
 
 /** What a leader and a server that has just loaded must agree on. Connections and foreign pods are not stored. */
-function picture(world: World, reader: Reader): string[] {
+function viewsOf(world: World, reader: Reader): string[] {
   const inUse = (used: Amounts): unknown =>
     Object.entries(used)
       .filter(([, amount]) => amount !== 0)
@@ -62,14 +62,14 @@ export function compareWithLeader(world: World, compared: () => void = () => {})
   const look = (reader: Reader): string[] => {
     const [unexplained] = reader.why([...tables.liveJobs.keys()]).filter(({ reason }) => reason === "");
     if (unexplained) world.fail("P3", `job ${unexplained.job} waits for no reason`);
-    return picture(world, reader);
+    return viewsOf(world, reader);
   };
   leader?.process.after(0, async () => {
     const remembered = await leader.loop?.read(look);
     // The answer comes straight after the commit of all that it shows, so only a later leader can have written since.
     const loaded = remembered?.ok && database.epoch === epoch && reload(world);
     if (!loaded) return;
-    const stored = picture(world, loaded);
+    const stored = viewsOf(world, loaded);
     const at = [...stored, ""].findIndex((line, place) => line !== (remembered.value[place] ?? ""));
     if (at >= 0) world.fail("reload", `the leader has ${remembered.value[at]}, and the store loads as ${stored[at]}`);
     checkUse(world, loaded);

@@ -38,7 +38,7 @@ export function schedules(world: World): Check {
     if (event.type === "schedule.skipped") {
       if (missed || barred)
         world.count(missed ? "an occurrence is missed by too much" : "an occurrence is skipped for an overlap");
-      // Any other reason is a refusal that a person's submission would have met too.
+      // Any other reason is a refusal that a user's submission would have met too.
       else if (/missed|has not ended/.test(event.reason)) fail(id, `says "${event.reason}" of`, dueAtMs);
       return;
     }

@@ -4,7 +4,7 @@ import type { Check, World } from "../world/world.ts";
 const SLACK_MS = 600_000;
 
 /**
- * Nothing is decided on the word of a brief jump, and nothing is pruned on that of any. Whatever is due fires by the
+ * Nothing is decided by a clock that has briefly jumped, and no jump makes history go early. Whatever is due fires by the
  * time of its commit, so it is that time which is checked.
  */
 export function time(world: World): Check {

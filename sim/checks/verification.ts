@@ -3,7 +3,6 @@ import type { Verify } from "../../src/model/job/definition.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
 import type { BallotRecord } from "../../src/model/records/quorum.ts";
-import type { Task } from "../nodes/task.ts";
 import type { Check, World } from "../world/world.ts";
 import { jobOf, unendedWhere } from "./accounting.ts";
 
@@ -21,7 +20,6 @@ function agreeing(results: Result[], { said }: Result): Result[] {
 /** Copies go to different nodes, at most 2N-1 answer, and only what N of them really said is accepted. */
 export function verification(world: World): Check {
   const { tables } = world;
-  const processes = new Map<AttemptId, Task>();
   /** By job and position: the results of its present round. */
   const results = new Map<JobId, Result[][]>();
   const outvoted = new Set<string>();
@@ -35,12 +33,12 @@ export function verification(world: World): Check {
   }
 
   function noteResult({ id, job, position, node, state, reason }: AttemptRecord): void {
-    const task = processes.get(id);
-    if (task && (state === "succeeded" || reason === "exit"))
+    const task = world.startedTasks.get(id);
+    if (task?.answer && (state === "succeeded" || reason === "exit"))
       resultsOf(job, position).push({ attempt: id, node, said: `${task.answer} (${task.exitCode})` });
   }
 
-  /** The count starts again only after a person's retry, or a failure that was accepted and is to be tried again. */
+  /** The count starts again only after a user's retry, or a failure that was accepted and is to be tried again. */
   function checkRound({ job, position, votes }: BallotRecord, retried: boolean): void {
     const round = resultsOf(job, position);
     const { retries, verify } = (tables.jobs.get(job) as JobRecord).definition;
@@ -118,9 +116,6 @@ export function verification(world: World): Check {
         if (job.definition.verify && job.state === "succeeded") checkSuccess(job, job.definition.verify);
         if (job.reason?.includes("nodes agree")) world.count("a task fails for want of agreement");
       }
-    },
-    started(task): void {
-      if (task.answer) processes.set(task.order.attempt, task);
     },
   };
 }

@@ -9,7 +9,7 @@ import { StoredWorkflow } from "./stored-workflow.ts";
 /** Steps run in their order and within their limits, a finished one never again, and a waiting one holds nothing. */
 export function workflows(world: World): Check {
   const { tables } = world;
-  /** By workflow and step: the latest try, and the tries since a person last retried the workflow. */
+  /** By workflow and step: the latest try, and the tries since a user last retried the workflow. */
   const latest = new Map<string, JobId>();
   const counted = new Map<JobId, Map<number, number>>();
   const read = (id: JobId): StoredWorkflow => new StoredWorkflow(tables, tables.jobs.get(id) as JobRecord);
@@ -34,7 +34,7 @@ export function workflows(world: World): Check {
       fail(step, "cuts its backoff short");
   }
 
-  /** Whoever has a live try below it is under way, whatever the records say of seats. */
+  /** Whoever has a live try below it is under way, whatever the records say that it holds. */
   function checkSemaphores(user: string, fresh: StepRecord): void {
     const sharers = new Map<string, Set<StepRecord>>();
     for (const { step: link, user: owner } of tables.liveJobs.values()) {
@@ -105,7 +105,7 @@ export function workflows(world: World): Check {
     if (was?.phase === "ended" && phase !== "ended" && !retried) fail(step, "had ended, and goes on unasked");
     const backsOff = phase === "queued" && parent !== null && (step.dueAtMs ?? 0) > (tables.counters?.nowMs ?? 0);
     if (seated && (phase === "waiting" || phase === "ended" || backsOff))
-      fail(step, `holds its seat while it is ${phase}`);
+      fail(step, `holds its semaphores while it is ${phase}`);
     if (superseded) return;
     const stored = read(step.job);
     if (

@@ -118,18 +118,11 @@ export function nodePlan(name: string, cpus: number, features: Features = {}): N
 }
 
 /** A small cluster on which nothing goes wrong by itself, and nothing takes time. */
-export function faultlessPlan(nodes: NodePlan[], changes: Partial<Plan> = {}): Plan {
-  const settings = { leaseMs: 3000, nodeTimeoutMs: 10_000, appLingerMs: 30_000, keepMs: 1e9, maxLiveJobsPerUser: 1000 };
+export function faultlessPlan(nodes: NodePlan[], more: Partial<Plan> = {}, changes?: Partial<ServerSettings>): Plan {
+  const usual = { leaseMs: 3000, nodeTimeoutMs: 10_000, appLingerMs: 30_000, keepMs: 1e9, maxLiveJobsPerUser: 1000 };
+  const settings = { ...usual, fuelPerMs: AMPLE_FUEL_PER_MS, ...changes };
   const clocks = { beginningMs: NEW_YEAR_MS, drift: 0, skewMs: 0 };
-  return {
-    servers: 1,
-    nodes,
-    settings: { ...settings, fuelPerMs: AMPLE_FUEL_PER_MS },
-    latencyMs: 0,
-    ...clocks,
-    faultRates: NO_FAULTS,
-    ...changes,
-  };
+  return { servers: 1, nodes, settings, latencyMs: 0, ...clocks, faultRates: NO_FAULTS, ...more };
 }
 
 /** Each kind of fault is absent from most runs, since one that is always there hides what only happens without it. */

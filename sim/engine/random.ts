@@ -43,6 +43,11 @@ export class Random {
     return list[this.int(0, list.length - 1)];
   }
 
+  shuffled<T>(items: readonly T[]): T[] {
+    const left = [...items];
+    return items.flatMap(() => left.splice(this.int(0, left.length - 1), 1));
+  }
+
   weighted<Name extends string>(weights: Partial<Record<Name, number>>): Name | undefined {
     let left = 0;
     for (const name in weights) left += weights[name] as number;

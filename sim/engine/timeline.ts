@@ -5,7 +5,7 @@ import type { Commit } from "../../src/store/store.ts";
 const LINES = { related: 25, last: 8 };
 const LONGEST_LINE = 200;
 
-/** Words are made only when someone reads them, which for most runs is never. */
+/** Text is made only when the trace is read, which for most runs is never. */
 export type Entry = string | (() => string) | Commit;
 
 function describeEvent(event: ClusterEvent): string {

@@ -33,7 +33,7 @@ async function read<T>(world: World, query: (reader: Reader) => T): Promise<T> {
   throw new Violation("P3", "no leader answers");
 }
 
-/** Waits until nothing is `lacking`, which says what still is. */
+/** Waits until `pending`, which says what is still to happen, says nothing. */
 async function waitFor(world: World, pending: () => Promise<string | undefined> | string | undefined): Promise<void> {
   const untilMs = world.clock.nowMs + DRAIN_TIMEOUT_MS;
   for (let what = await pending(); what; what = await pending()) {
@@ -42,7 +42,7 @@ async function waitFor(world: World, pending: () => Promise<string | undefined> 
   }
 }
 
-/** Does what people would after a bad day: resumes, mends, enables, opens, undrains, and cancels schedules and distant reservations. */
+/** Undoes what keeps work from running, such as suspensions and drains. Cancels schedules and distant reservations. */
 function clearObstacles(world: World): string | undefined {
   const { tables } = world;
   const admin = world.client(ADMIN);
@@ -65,14 +65,14 @@ function clearObstacles(world: World): string | undefined {
     if (!draining) continue;
     const member = tables.fleets.get(info.fleet ?? "")?.members.find(({ name }) => name === node);
     if (member?.state !== "leaving") admin.send({ type: "undrainNode", node });
-    // A replica that finds no room elsewhere stays until it is made to go.
+    // A replica that fits nowhere else stays until it is made to go.
     else if (liveWhere(tables, (attempt) => attempt.node === node && isServing(attempt)).length > 0)
       admin.send({ type: "drainNode", node, force: true });
   }
   for (const { name, startsMs, durationMs } of tables.liveReservations.values()) {
     if ((startsMs.at(-1) as number) + durationMs > soonMs) admin.send({ type: "cancelReservation", name });
   }
-  return world.callsOpen > 0 ? "requests to tidy up have no effect" : undefined;
+  return world.callsOpen > 0 ? "requests to clear obstacles have no effect" : undefined;
 }
 
 /** Anything that is under way, other than a replica that serves and really answers. */
@@ -151,7 +151,7 @@ async function checkIdle(world: World): Promise<void> {
   await world.until("the store has been compared with the leader", () => compared);
 }
 
-/** How every run ends. Faults stop; all that can run must; the rest is cancelled; usage is zero; the audit passes. */
+/** Stops the faults, lets all work finish that can, cancels the rest, and then checks for leaks and runs the audit. */
 export async function finish(world: World): Promise<void> {
   world.faultRates = NO_FAULTS;
   world.note("fault", "no more from here on");

@@ -2,7 +2,6 @@ import type { JobRecord } from "../../src/model/records/job.ts";
 import type { WorkflowSpec } from "../../src/model/workflow/spec.ts";
 import { faultlessPlan, nodePlan, type Plan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/script.ts";
 import { ADMIN, type World } from "../world/world.ts";
 import { accepted, replyTo, sweep } from "./scenario.ts";
 
@@ -45,28 +44,24 @@ const CAUSES = {
   },
 };
 
-function plan(): Plan {
-  const calm = faultlessPlan([nodePlan("n1", 1)], { servers: 2, latencyMs: 1 });
-  return { ...calm, settings: { ...calm.settings, fuelPerMs: FUEL_PER_MS, leaseMs: 1000 } };
-}
+const plan = (): Plan =>
+  faultlessPlan([nodePlan("n1", 1)], { servers: 2, latencyMs: 1 }, { fuelPerMs: FUEL_PER_MS, leaseMs: 1000 });
+const causes = Object.keys(CAUSES) as (keyof typeof CAUSES)[];
+const variants = causes.flatMap((cause) => [null, 0, 5, 20].map((crashAfterMs) => ({ cause, crashAfterMs })));
+const outcomes = causes.map((cause) => `some are behind after the ${cause}`);
 
 /** Jobs that follow another's end, a workflow's suspension or their owner's disabling do so in turns, across a crash too. */
-export function catchingUp(): Promise<Failure | null> {
-  const causes = Object.keys(CAUSES) as (keyof typeof CAUSES)[];
-  const variants = causes.flatMap((cause) => [null, 0, 5, 20].map((crashAfterMs) => ({ cause, crashAfterMs })));
-  const outcomes = causes.map((cause) => `some are behind after the ${cause}`);
-  return sweep(variants, plan, outcomes, async (world, { cause, crashAfterMs }) => {
-    await accepted(world, world.client("bob").submit(run));
-    const undo = await CAUSES[cause](world);
-    const haveFollowed = (): boolean => jobsOfAnn(world).every(({ suspended }) => suspended);
-    const outcome = !haveFollowed() && `some are behind after the ${cause}`;
-    if (crashAfterMs !== null) {
-      await world.run(crashAfterMs);
-      world.leader?.crash(100);
-    }
-    await world.until("all have followed", haveFollowed);
-    undo?.();
-    await world.until("all have ended", () => jobsOfAnn(world).length === 0);
-    return outcome;
-  });
-}
+export const catchingUp = sweep(variants, plan, outcomes, async (world, { cause, crashAfterMs }) => {
+  await accepted(world, world.client("bob").submit(run));
+  const undo = await CAUSES[cause](world);
+  const haveFollowed = (): boolean => jobsOfAnn(world).every(({ suspended }) => suspended);
+  const outcome = !haveFollowed() && `some are behind after the ${cause}`;
+  if (crashAfterMs !== null) {
+    await world.run(crashAfterMs);
+    world.leader?.crash(100);
+  }
+  await world.until("all have followed", haveFollowed);
+  undo?.();
+  await world.until("all have ended", () => jobsOfAnn(world).length === 0);
+  return outcome;
+});

@@ -1,6 +1,5 @@
 import { DAY_MS, faultlessPlan, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/script.ts";
 import type { Server } from "../servers/server.ts";
 import type { World } from "../world/world.ts";
 import { accepted, expect, sweep } from "./scenario.ts";
@@ -65,25 +64,23 @@ const CLOCK_FAULTS = {
 } satisfies Record<string, (world: World) => Promise<boolean>>;
 
 /** A job has ended and another is to start tomorrow, when the servers' clocks go 40 days ahead. */
-export function clockJumps(): Promise<Failure | null> {
-  return sweep(
-    Object.keys(CLOCK_FAULTS) as (keyof typeof CLOCK_FAULTS)[],
-    () => faultlessPlan([nodePlan("n1", 2)], { servers: 2 }),
-    [],
-    async (world, fault) => {
-      const command = commandFor({ runMs: 10 });
-      const startAt = new Date(world.trueTimeMs + DAY_MS).toISOString();
-      const ended = await accepted(world, world.client("ann").submit({ command }));
-      const tomorrows = await accepted(world, world.client("ann").submit({ command, startAt }));
-      await world.run(1000);
+export const clockJumps = sweep(
+  Object.keys(CLOCK_FAULTS) as (keyof typeof CLOCK_FAULTS)[],
+  () => faultlessPlan([nodePlan("n1", 2)], { servers: 2 }),
+  [],
+  async (world, fault) => {
+    const command = commandFor({ runMs: 10 });
+    const startAt = new Date(world.trueTimeMs + DAY_MS).toISOString();
+    const ended = await accepted(world, world.client("ann").submit({ command }));
+    const tomorrows = await accepted(world, world.client("ann").submit({ command, startAt }));
+    await world.run(1000);
 
-      const isTomorrow = await CLOCK_FAULTS[fault](world);
-      await world.run(AFTERMATH_MS);
-      expect(ended() !== undefined, "the history is kept");
-      expect((tomorrows().state === "succeeded") === isTomorrow, `tomorrow's job is not ${tomorrows().state}`);
-      const { loop, process } = world.leader as Server;
-      expect(loop?.nowMs() === process.wallMs(), "cluster time is the clock's");
-      if (!isTomorrow) world.client("ann").send({ type: "cancel", jobs: [tomorrows().id], tasks: null });
-    },
-  );
-}
+    const isTomorrow = await CLOCK_FAULTS[fault](world);
+    await world.run(AFTERMATH_MS);
+    expect(ended() !== undefined, "the history is kept");
+    expect((tomorrows().state === "succeeded") === isTomorrow, `tomorrow's job is not ${tomorrows().state}`);
+    const { loop, process } = world.leader as Server;
+    expect(loop?.nowMs() === process.wallMs(), "cluster time is the clock's");
+    if (!isTomorrow) world.client("ann").send({ type: "cancel", jobs: [tomorrows().id], tasks: null });
+  },
+);

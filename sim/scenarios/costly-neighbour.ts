@@ -2,7 +2,6 @@ import { FUEL_PER_MS } from "../../src/model/base/fuel.ts";
 import type { WorkflowSpec } from "../../src/model/workflow/spec.ts";
 import { faultlessPlan, nodePlan, type Plan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/script.ts";
 import type { World } from "../world/world.ts";
 import { accepted, replyTo, sweep } from "./scenario.ts";
 
@@ -19,8 +18,7 @@ const workflow: WorkflowSpec = {
 };
 
 function plan(servers: number): Plan {
-  const calm = faultlessPlan([nodePlan("n1", 2)], { servers, latencyMs: 1 });
-  return { ...calm, settings: { ...calm.settings, fuelPerMs: FUEL_PER_MS } };
+  return faultlessPlan([nodePlan("n1", 2)], { servers, latencyMs: 1 }, { fuelPerMs: FUEL_PER_MS });
 }
 
 async function script(world: World): Promise<string> {
@@ -37,7 +35,5 @@ async function script(world: World): Promise<string> {
   return outcome;
 }
 
-/** While someone else is about, a large workflow is worked off in short turns, and still comes to its end. */
-export function costlyNeighbour(): Promise<Failure | null> {
-  return sweep([1, 2], plan, ["bob is served meanwhile"], script);
-}
+/** While another user is active, a large workflow is worked off in short turns, and still comes to its end. */
+export const costlyNeighbour = sweep([1, 2], plan, ["bob is served meanwhile"], script);

@@ -1,7 +1,6 @@
 import { faultlessPlan, nodePlan } from "../engine/plan.ts";
 import type { Situation } from "../engine/situations.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/script.ts";
 import type { World } from "../world/world.ts";
 import { accepted, expect, reserveHost, sweep } from "./scenario.ts";
 
@@ -14,7 +13,7 @@ interface Variant {
 const FIRST_LIMIT_MS = 5000;
 const WINDOW_AFTER_MS = 10_000;
 
-export const EXTENSION_REACHES: Situation[] = [
+const REACHES: Situation[] = [
   "a running job is extended",
   "an extension is refused for a reservation",
   "a task is warned of its time limit",
@@ -34,16 +33,10 @@ async function script(world: World, { limitMs, away }: Variant): Promise<void> {
   expect(call.outcome?.ok === limitMs < WINDOW_AFTER_MS, "only a limit that ends before the window is granted");
 }
 
+const variants = [FIRST_LIMIT_MS, 4000, 8000, 12_000].flatMap((limitMs) =>
+  (["nothing", "the agent", "the leader"] as const).map((away): Variant => ({ limitMs, away })),
+);
+const plan = faultlessPlan([nodePlan("n1", 1)], { latencyMs: 2 }, { leaseMs: 1000 });
+
 /** A running job's limit is kept, shortened or extended on a node that is reserved, while someone is away. */
-export function extension(): Promise<Failure | null> {
-  const variants = [FIRST_LIMIT_MS, 4000, 8000, 12_000].flatMap((limitMs) =>
-    (["nothing", "the agent", "the leader"] as const).map((away): Variant => ({ limitMs, away })),
-  );
-  const settings = { ...faultlessPlan([]).settings, leaseMs: 1000 };
-  return sweep(
-    variants,
-    () => faultlessPlan([nodePlan("n1", 1)], { latencyMs: 2, settings }),
-    EXTENSION_REACHES,
-    script,
-  );
-}
+export const extension = sweep(variants, () => plan, REACHES, script);

@@ -1,6 +1,5 @@
 import { faultlessPlan, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/script.ts";
 import type { World } from "../world/world.ts";
 import { accepted, expect, replyTo, sweep } from "./scenario.ts";
 
@@ -18,19 +17,17 @@ async function usersOnNewNode(world: World, name: string, slots: number): Promis
 }
 
 /** An older, larger job must not shut a later submitter out. */
-export function oneClientTakesEverySlot(): Promise<Failure | null> {
-  return sweep(
-    [1, 3],
-    (servers) => faultlessPlan([], { servers, latencyMs: 2 }),
-    ["shared"],
-    async (world) => {
-      await accepted(world, world.client("ann").submit({ command, array: "1-6" }));
-      const later = await accepted(world, world.client("bob").submit({ command, array: "1-4" }));
-      expect((await usersOnNewNode(world, "n1", 2)) === "ann bob", "two slots go to one task of each");
+export const oneClientTakesEverySlot = sweep(
+  [1, 3],
+  (servers) => faultlessPlan([], { servers, latencyMs: 2 }),
+  ["shared"],
+  async (world) => {
+    await accepted(world, world.client("ann").submit({ command, array: "1-6" }));
+    const later = await accepted(world, world.client("bob").submit({ command, array: "1-4" }));
+    expect((await usersOnNewNode(world, "n1", 2)) === "ann bob", "two slots go to one task of each");
 
-      await replyTo(world, world.client("bob").send({ type: "cancel", jobs: [later().id], tasks: null }));
-      expect((await usersOnNewNode(world, "n2", 3)) === "ann ann ann", "a lone submitter gets all three slots");
-      return "shared";
-    },
-  );
-}
+    await replyTo(world, world.client("bob").send({ type: "cancel", jobs: [later().id], tasks: null }));
+    expect((await usersOnNewNode(world, "n2", 3)) === "ann ann ann", "a lone submitter gets all three slots");
+    return "shared";
+  },
+);

@@ -1,7 +1,6 @@
 import type { Blocks } from "../../src/model/fleet/spec.ts";
 import { faultlessPlan, HOSTS_FLEET, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/script.ts";
 import { INSTANCE_CPUS } from "../servers/cloud.ts";
 import { ELASTIC_FLEET, elasticSpec } from "../workload/fleets.ts";
 import { ADMIN, type World } from "../world/world.ts";
@@ -41,20 +40,19 @@ async function script(world: World, { on, blocks, failover }: Variant): Promise<
   return on;
 }
 
+const variants = (["hosts", "idle instances"] as const).flatMap((on) =>
+  ([1, "auto"] as const).flatMap((blocks) =>
+    [1, 2].flatMap((servers) => [false, true].map((failover): Variant => ({ on, blocks, servers, failover }))),
+  ),
+);
+
 /** Four replicas that each need a whole machine go to four machines, whether listed hosts or reused instances. */
-export function piledReplicas(): Promise<Failure | null> {
-  const variants = (["hosts", "idle instances"] as const).flatMap((on) =>
-    ([1, "auto"] as const).flatMap((blocks) =>
-      [1, 2].flatMap((servers) => [false, true].map((failover): Variant => ({ on, blocks, servers, failover }))),
-    ),
-  );
-  return sweep(
-    variants,
-    ({ on, blocks, servers }) => {
-      const hosts = ["a", "b", "c", "d"].map((name) => nodePlan(`host-${name}`, 4, { blocks, fleet: HOSTS_FLEET }));
-      return faultlessPlan(on === "hosts" ? hosts : [], { servers, latencyMs: 2 });
-    },
-    ["hosts", "idle instances"],
-    script,
-  );
-}
+export const piledReplicas = sweep(
+  variants,
+  ({ on, blocks, servers }) => {
+    const hosts = ["a", "b", "c", "d"].map((name) => nodePlan(`host-${name}`, 4, { blocks, fleet: HOSTS_FLEET }));
+    return faultlessPlan(on === "hosts" ? hosts : [], { servers, latencyMs: 2 });
+  },
+  ["hosts", "idle instances"],
+  script,
+);

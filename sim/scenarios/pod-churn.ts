@@ -3,14 +3,13 @@ import type { Situation } from "../engine/situations.ts";
 import { injectKubeFault, KUBE_FAULTS, type KubeFault } from "../faults/kube.ts";
 import type { Kubernetes } from "../kube/kubernetes.ts";
 import type { PodPlan } from "../kube/objects.ts";
-import type { Failure } from "../run/script.ts";
 import { ADMIN, type World } from "../world/world.ts";
 import { sweep } from "./scenario.ts";
 
 const ROUNDS = 80;
 const NODES = ["k1", "k2"].map((name) => ({ name, milliCpus: 2000, mostPods: 110, zone: "a" }));
 
-export const CHURN_REACHES: Situation[] = [
+const REACHES: Situation[] = [
   "a binding is refused",
   "a binding lands late",
   "an eviction is refused",
@@ -56,14 +55,13 @@ async function script(world: World, fault: KubeFault | "the leader is killed" | 
   );
 }
 
+const settings = { appLingerMs: 20, leaseMs: 1000, nodeTimeoutMs: 3000 };
+const faultRates = { ...NO_FAULTS, kubeFails: 0.3 };
+
 /** Pods of one application are made and deleted at every stage, under few names, with each kind of fault in between. */
-export function podChurn(): Promise<Failure | null> {
-  const settings = { ...faultlessPlan([]).settings, appLingerMs: 20, leaseMs: 1000, nodeTimeoutMs: 3000 };
-  const faultRates = { ...NO_FAULTS, kubeFails: 0.3 };
-  return sweep(
-    [null, ...KUBE_FAULTS, "the leader is killed" as const],
-    () => faultlessPlan([], { kubeNodes: NODES, latencyMs: 3, settings, faultRates }),
-    CHURN_REACHES,
-    script,
-  );
-}
+export const podChurn = sweep(
+  [null, ...KUBE_FAULTS, "the leader is killed" as const],
+  () => faultlessPlan([], { kubeNodes: NODES, latencyMs: 3, faultRates }, settings),
+  REACHES,
+  script,
+);

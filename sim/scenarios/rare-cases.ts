@@ -3,22 +3,26 @@ import { isServing } from "../checks/accounting.ts";
 import { faultlessPlan, NO_FAULTS, type NodePlan, nodePlan, type Plan } from "../engine/plan.ts";
 import type { Situation } from "../engine/situations.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/script.ts";
 import { ELASTIC_FLEET, elasticSpec } from "../workload/fleets.ts";
 import { ADMIN, type World } from "../world/world.ts";
-import { accepted, replyTo, reserveHost, sweep } from "./scenario.ts";
+import { accepted, replyTo, reserveHost, type Scenario, sweep } from "./scenario.ts";
 
-/** A short way to situations that few seeds come to. The checks are those of any run. */
+/** A short way to situations that few seeds reach. The checks are those of any run. */
 interface RareCase {
   reaches: Situation[];
   nodes: NodePlan[];
   plan?: Partial<Plan>;
-  /** How many times it is played, if it takes some luck. */
-  turns?: number;
+  /** How many times it is run, if it takes some luck. */
+  repeats?: number;
   script(world: World): Promise<unknown>;
 }
 
-const SETTINGS = { ...faultlessPlan([]).settings, leaseMs: 1000, nodeTimeoutMs: 3000 };
+const SETTINGS = { leaseMs: 1000, nodeTimeoutMs: 3000 };
+
+function rareCase({ reaches, nodes, plan, repeats = 1, script }: RareCase): Scenario {
+  const variants = [...Array(repeats).keys()];
+  return sweep(variants, () => faultlessPlan(nodes, { latencyMs: 2, ...plan }, SETTINGS), reaches, script);
+}
 
 function small(count: number): NodePlan[] {
   return Array.from({ length: count }, (_, at) => nodePlan(`n${at + 1}`, 1));
@@ -40,11 +44,11 @@ function nodeOfAttempt({ tables }: World): string {
 }
 
 export const RARE_CASES = {
-  "leader-asleep": {
+  "leader-asleep": rareCase({
     reaches: ["a deposed leader's commit is fenced", "another server takes over"],
     nodes: small(1),
     plan: { servers: 2 },
-    turns: 4,
+    repeats: 4,
     async script(world): Promise<void> {
       const { inputs } = world;
       world.client("ann").submit({ command: commandFor({ runMs: 10 }) });
@@ -52,8 +56,8 @@ export const RARE_CASES = {
       world.disturb(3000, "the leader is put to sleep");
       world.leader?.machine.freeze(3000, true);
     },
-  },
-  "node-cut-off": {
+  }),
+  "node-cut-off": rareCase({
     reaches: ["a task runs twice at once, once out of sight", "a lost node returns with stale work"],
     nodes: small(2),
     async script(world): Promise<void> {
@@ -62,16 +66,16 @@ export const RARE_CASES = {
       world.nodesDisturbedUntilMs = world.clock.nowMs + 4000;
       if (machine) machine.isolatedUntilMs = world.nodesDisturbedUntilMs;
     },
-  },
-  "window-over-running-work": {
+  }),
+  "window-over-running-work": rareCase({
     reaches: ["work is cleared for a window", "an open window is checked on real processes"],
     nodes: small(1),
     async script(world): Promise<void> {
       await start(world, 12_000, { stopGraceMs: 100 });
       await reserveHost(world, "n1", 2000);
     },
-  },
-  "replica-in-the-way": {
+  }),
+  "replica-in-the-way": rareCase({
     reaches: ["a replica moves ahead of a drain", "a replica moves ahead of a reservation"],
     nodes: small(2),
     async script(world): Promise<void> {
@@ -83,8 +87,8 @@ export const RARE_CASES = {
       await replyTo(world, world.client(ADMIN).send({ type: "undrainNode", node }));
       await reserveHost(world, nodeOfAttempt(world), 5000);
     },
-  },
-  "idle-instance-reserved": {
+  }),
+  "idle-instance-reserved": rareCase({
     reaches: ["an idle instance is given up"],
     nodes: [],
     async script(world): Promise<void> {
@@ -92,8 +96,8 @@ export const RARE_CASES = {
       await world.until("the instance has joined", () => world.tables.nodes.size > 0);
       await reserveHost(world, [...world.nodes.keys()].join(), 500);
     },
-  },
-  "instance-gone-dark": {
+  }),
+  "instance-gone-dark": rareCase({
     reaches: ["a lost instance is given up"],
     nodes: [],
     async script(world): Promise<void> {
@@ -102,29 +106,29 @@ export const RARE_CASES = {
       world.nodes.get(nodeOfAttempt(world))?.powerOff();
       await world.run(SETTINGS.nodeTimeoutMs);
     },
-  },
-  "provider-in-trouble": {
+  }),
+  "provider-in-trouble": rareCase({
     reaches: ["an instance that nothing claims is destroyed", "a leader is replaced before it has made an instance"],
     nodes: [],
     plan: { faultRates: { ...NO_FAULTS, providerFails: 0.5 } },
-    turns: 12,
+    repeats: 12,
     async script(world): Promise<void> {
       await applyFleet(world, { min: 4, target: 4 });
       await world.run(world.random.oneOf(0, 6000));
       world.disturb(100, "the leader is killed");
       world.leader?.crash(100);
     },
-  },
-  "liar-under-spot-checks": {
+  }),
+  "liar-under-spot-checks": rareCase({
     reaches: ["unchecked results are reopened", "a lying node is outvoted"],
     nodes: [{ ...nodePlan("liar", 2), lies: 1 }, ...small(2)],
-    turns: 4,
+    repeats: 4,
     script: (world) => start(world, 50, { array: "1-24", verify: 2, verifyShare: 0.2 }),
-  },
-  "liars-in-concert": {
+  }),
+  "liars-in-concert": rareCase({
     reaches: ["liars outvote an honest node", "a dependant waits for a verified job"],
     nodes: small(3).map((node, at) => ({ ...node, lies: Math.min(at, 1) })),
-    turns: 3,
+    repeats: 3,
     async script(world): Promise<void> {
       const command = commandFor({ runMs: 20 });
       const client = world.client("ann");
@@ -134,8 +138,8 @@ export const RARE_CASES = {
         await world.until("the votes are in", () => verified().endedAtMs !== null);
       }
     },
-  },
-  "workflow-retried": {
+  }),
+  "workflow-retried": rareCase({
     reaches: ["a retried workflow keeps a finished step"],
     nodes: small(1),
     async script(world): Promise<void> {
@@ -146,8 +150,8 @@ export const RARE_CASES = {
       await world.until("it has failed", () => job().state === "failed");
       await replyTo(world, world.client("ann").send({ type: "retry", job: job().id, tasks: null }));
     },
-  },
-  "schedule-through-an-outage": {
+  }),
+  "schedule-through-an-outage": rareCase({
     reaches: ["an occurrence is missed by too much"],
     nodes: small(1),
     async script(world): Promise<void> {
@@ -160,12 +164,5 @@ export const RARE_CASES = {
       world.leader?.crash(35_000);
       await world.run(37_000);
     },
-  },
-} satisfies Record<string, RareCase>;
-
-export type RareCaseName = keyof typeof RARE_CASES;
-
-export function playCorner({ reaches, nodes, plan, turns = 1, script }: RareCase): Promise<Failure | null> {
-  const variants = Array.from({ length: turns }, (_, turn) => turn);
-  return sweep(variants, () => faultlessPlan(nodes, { latencyMs: 2, settings: SETTINGS, ...plan }), reaches, script);
-}
+  }),
+};

@@ -3,7 +3,6 @@ import type { JobRecord } from "../../src/model/records/job.ts";
 import type { ReservationTerms } from "../../src/model/wire/requests.ts";
 import { faultlessPlan, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
-import type { Failure } from "../run/script.ts";
 import type { Call } from "../servers/client.ts";
 import { ADMIN, type World } from "../world/world.ts";
 import { accepted, expect, sweep } from "./scenario.ts";
@@ -77,15 +76,14 @@ async function script(world: World, variant: Variant): Promise<string> {
     : "rival waited";
 }
 
-/** Either the reservation is refused, naming what is in the way, or its job starts when the window opens. */
-export function reservationRace(): Promise<Failure | null> {
-  const variants = [-20, -3, 0, 3, 20].flatMap((gapMs) =>
-    [0, 1000, 15_000].flatMap((noticeMs) =>
-      (["stays", "is killed", "is paused"] as const).flatMap((leader) =>
-        [false, true].map((preempt): Variant => ({ gapMs, noticeMs, leader, preempt })),
-      ),
+const variants = [-20, -3, 0, 3, 20].flatMap((gapMs) =>
+  [0, 1000, 15_000].flatMap((noticeMs) =>
+    (["stays", "is killed", "is paused"] as const).flatMap((leader) =>
+      [false, true].map((preempt): Variant => ({ gapMs, noticeMs, leader, preempt })),
     ),
-  );
-  const plan = faultlessPlan([nodePlan("n1", 2), nodePlan("n2", 2)], { servers: 2, latencyMs: 2 });
-  return sweep(variants, () => plan, ["refused", "rival waited", "rival requeued"], script);
-}
+  ),
+);
+const plan = faultlessPlan([nodePlan("n1", 2), nodePlan("n2", 2)], { servers: 2, latencyMs: 2 });
+
+/** Either the reservation is refused, naming what is in the way, or its job starts when the window opens. */
+export const reservationRace = sweep(variants, () => plan, ["refused", "rival waited", "rival requeued"], script);

@@ -33,29 +33,33 @@ export async function reserveHost(world: World, host: string, afterMs: number): 
   await replyTo(world, world.client(ADMIN).send({ type: "reserve", name: "r1", terms, preempt: true, replace: false }));
 }
 
-/**
- * Plays a script once for each variant, in a fresh world whose nodes have joined. Each outcome must occur: as what the
- * script returns, or as a situation.
- */
-export async function sweep<Variant>(
+export interface Scenario {
+  /** It fails unless each of these occurs, either as what its script returns or as a situation. */
+  outcomes: string[];
+  run(): Promise<Failure | null>;
+}
+
+/** Runs a script once for each variant, in a fresh world whose nodes have joined. */
+export function sweep<Variant>(
   variants: Variant[],
   planFor: (variant: Variant) => Plan,
   outcomes: string[],
   script: (world: World, variant: Variant) => Promise<unknown>,
-): Promise<Failure | null> {
-  const missing = new Set<unknown>(outcomes);
-  for (const [seed, variant] of variants.entries()) {
-    const world = new World(planFor(variant), new Random(seed));
-    const failure = await runScript(world, async () => {
-      if (hostsOf(world).length > 0) listHosts(world, hostsOf(world));
-      const size = world.nodes.size + (world.kubernetes?.nodes.size ?? 0);
-      await world.until("the nodes have joined", () => world.tables.nodes.size === size);
-      missing.delete(await script(world, variant));
-    });
-    if (failure) return { ...failure, message: `${failure.message} (with ${JSON.stringify(variant)})` };
-    for (const situation in world.counts) missing.delete(situation);
+): Scenario {
+  async function run(): Promise<Failure | null> {
+    const missing = new Set<unknown>(outcomes);
+    for (const [seed, variant] of variants.entries()) {
+      const world = new World(planFor(variant), new Random(seed));
+      const failure = await runScript(world, async () => {
+        if (hostsOf(world).length > 0) listHosts(world, hostsOf(world));
+        const size = world.nodes.size + (world.kubernetes?.nodes.size ?? 0);
+        await world.until("the nodes have joined", () => world.tables.nodes.size === size);
+        missing.delete(await script(world, variant));
+      });
+      if (failure) return { ...failure, message: `${failure.message} (with ${JSON.stringify(variant)})` };
+      for (const situation in world.counts) missing.delete(situation);
+    }
+    return missing.size > 0 ? { property: "scenario", message: `never reached: ${[...missing]}`, timeline: [] } : null;
   }
-  return missing.size === 0
-    ? null
-    : { property: "scenario", message: `it never came to: ${[...missing]}`, timeline: [] };
+  return { outcomes, run };
 }

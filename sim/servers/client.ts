@@ -2,7 +2,6 @@ import { type Exchange, Failover, type Outcome } from "../../src/client/transpor
 import type { Cancel } from "../../src/model/base/host.ts";
 import type { Result } from "../../src/model/base/refusal.ts";
 import type { JobSpec } from "../../src/model/job/spec.ts";
-import type { Submission } from "../../src/model/job/submission.ts";
 import { toSubmission } from "../../src/model/submission/split.ts";
 import type { Reply, Request, RequestType } from "../../src/model/wire/requests.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";
@@ -27,28 +26,8 @@ export interface Call<Type extends RequestType = RequestType> {
   outcome?: Outcome<Reply<Type>>;
 }
 
-function describeJob(job: Submission): string {
-  const { name, parts, timeLimitMs, stopGraceMs, preemptible, atMostOnce, priority, port, service, verify, schedule } =
-    job;
-  const terms = {
-    port,
-    replicas: service?.replicas,
-    rollout: service?.rollout,
-    parts,
-    timeLimitMs,
-    stopGraceMs,
-    preemptible,
-    atMostOnce,
-    priority,
-    verify,
-    schedule,
-    workflow: job.workflow?.program,
-  };
-  return `${name}: ${JSON.stringify(terms, (_, value) => value || undefined).replaceAll('"', "")}`;
-}
-
 function describe({ envelope: { request }, outcome }: Call): string {
-  const asked = request.type === "submit" ? describeJob(request.job) : JSON.stringify(request);
+  const asked = JSON.stringify(request, (_, value) => value ?? undefined).replaceAll('"', "");
   if (!outcome?.ok) return `is refused: ${outcome?.error.message} (${asked})`;
   return request.type === "submit"
     ? `has job ${(outcome.value as Reply<"submit">).job.id} (${asked})`

@@ -27,7 +27,7 @@ function randomGang(random: Random): JobSpec {
   return { groups: groups.map((group) => ({ ...randomNeeds(random), ...group })), stopWhen };
 }
 
-/** A kind of job. A run has only a few, so that equal demands often compete, which is where P5 can be checked. */
+/** A spec for many jobs. A run has only a few, so that equal demands often compete and P5 can be checked. */
 export function randomBaseSpec(random: Random, meanRunMs: number): JobSpec {
   const runMs = Math.ceil(meanRunMs * random.oneOf(0.1, 0.5, 1, 1, 2));
   const often = (): number => random.oneOf(0, 0, 0.1, 0.5);
@@ -48,13 +48,13 @@ export function randomBaseSpec(random: Random, meanRunMs: number): JobSpec {
   };
 }
 
-/** Has a kind verified, if it can be. */
+/** Adds verification to a spec, if it can have it. */
 export function randomVerification(random: Random, { nodes, groups, atMostOnce }: JobSpec): JobSpec {
   if (nodes || groups || atMostOnce) return {};
   return { verify: random.oneOf(2, 2, 2, 3), verifyShare: random.maybe(0.5, random.oneOf(0.2, 0.5)) };
 }
 
-/** Makes some jobs of a kind that is no gang into arrays or lists of items. */
+/** Makes some jobs, but no gangs, into arrays or lists of items. */
 export function randomTasks(random: Random, base: JobSpec): JobSpec {
   if (base.nodes || base.groups || random.chance(0.55)) return {};
   const count = random.oneOf(2, 3, 5, 8, 16);

@@ -4,7 +4,7 @@ import { GIB } from "../engine/plan.ts";
 import type { Random } from "../engine/random.ts";
 import { copy } from "../store/tables.ts";
 
-/** The queues that people ask for. Not every tree has them all. */
+/** The queues that users ask for. Not every tree has them all. */
 export const LEAVES = ["default", "a", "b", "team.x", "team.y"];
 
 /** A tree with each of those, and no quota. */

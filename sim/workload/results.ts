@@ -13,7 +13,7 @@ export function collectLeftResults(world: World): void {
   if (left) collectResults(world, left);
 }
 
-/** Now and then someone sees to results that are on a node. */
+/** Now and then someone collects or discards results that are still on a node. */
 export function driveResults(world: World): void {
   world.every(1500, () => {
     const attempt = world.random.pick(world.tables.retainedAttempts.values());

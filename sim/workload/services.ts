@@ -76,7 +76,7 @@ export function repairService(
     .submit({ ...same, cpus: 0.5, command: commandFor({ runMs: 1 }), service: { port: "auto", ...settings } });
 }
 
-/** In some runs, people keep services, and often change them. */
+/** In some runs, users keep services, and often change them. */
 export function driveServices(world: World): void {
   if (!world.random.chance(0.55)) return;
   for (const [name, user] of Object.entries(OWNERS).slice(0, world.random.int(1, 2))) driveService(world, name, user);

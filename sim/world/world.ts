@@ -8,6 +8,7 @@ import type { KubeObserver } from "../kube/api.ts";
 import { BridgeMachine } from "../kube/bridge.ts";
 import { Kubernetes } from "../kube/kubernetes.ts";
 import { Node, type NodeObserver } from "../nodes/node.ts";
+import type { Task } from "../nodes/task.ts";
 import { Client, type ClientObserver } from "../servers/client.ts";
 import { Cloud, type CloudObserver } from "../servers/cloud.ts";
 import { Server, type ServerObserver } from "../servers/server.ts";
@@ -45,6 +46,8 @@ export class World extends Simulation<Check> {
   readonly cloud: Cloud = new Cloud(this);
   readonly servers: Server[];
   readonly nodes = new Map<string, Node>();
+  /** Every task that has really started, on any node. */
+  readonly startedTasks = new Map<AttemptId, Task>();
   readonly kubernetes: Kubernetes | undefined;
   readonly bridge: BridgeMachine | undefined;
   /** How far clocks have been set forward for good, in large jumps. */
@@ -54,6 +57,7 @@ export class World extends Simulation<Check> {
 
   constructor(plan: Plan, random: Random) {
     super(plan, random);
+    this.observers.push({ started: (task) => this.startedTasks.set(task.order.attempt, task) });
     for (const [name, groups] of Object.entries({ [ADMIN]: [], ...GROUPS_OF }))
       this.tables.users.set(name, userRecord(name, groups));
     this.servers = Array.from({ length: plan.servers }, (_, at) => new Server(this, `s${at + 1}`));

@@ -2,7 +2,7 @@ import type { AttemptRecord } from "../model/records/attempt.ts";
 import type { JobRecord } from "../model/records/job.ts";
 import type { Findings } from "./findings.ts";
 
-/** Follows the job that holds the room of a gang of pods. It is placed once and whole, and may share nodes (P7). */
+/** Follows the job that holds the resources of a gang of pods. It is placed once and whole, and may share nodes (P7). */
 export class PodGang {
   private readonly places: AttemptRecord[] = [];
 
@@ -18,7 +18,7 @@ export class PodGang {
   finish(): void {
     const fault = this.places.length > 0 && this.fault();
     if (fault)
-      this.findings.add("P7", `job ${this.job.id} holds a gang's room, but ${fault}`, { attempts: this.places });
+      this.findings.add("P7", `job ${this.job.id} holds a gang's resources, but ${fault}`, { attempts: this.places });
   }
 
   private fault(): string | undefined {

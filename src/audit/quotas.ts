@@ -35,7 +35,7 @@ function settingsByPath({ config, unlisted }: QueuesRecord): Map<string, QueueSe
   return byPath;
 }
 
-/** A named entry beats `*`, and `*` applies to a person's groups only if none of them is named. */
+/** A named entry beats `*`, and `*` applies to a user's groups only if none of them is named. */
 function personalLimits({ user, groups }: JobRecord, limits: QueueLimit[]): [string, QueueLimit | undefined][] {
   const entry = (kind: "users" | "groups", name: string): QueueLimit | undefined =>
     limits.find((limit) => limit[kind]?.includes(name));
@@ -142,7 +142,7 @@ export class Quotas {
       const personal = job.definition.preemptible ? [] : personalLimits(job, settings.limits ?? []);
       return [
         ...this.account(`the maximum of ${path}`, settings),
-        ...personal.flatMap(([person, limit]) => this.account(`the limit of ${person} in ${path}`, limit)),
+        ...personal.flatMap(([whom, limit]) => this.account(`the limit of ${whom} in ${path}`, limit)),
       ];
     });
   }

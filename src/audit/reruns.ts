@@ -2,7 +2,7 @@ import { LOST_RETRIES } from "../model/base/limits.ts";
 import type { JobDefinition } from "../model/job/definition.ts";
 import type { AttemptRecord } from "../model/records/attempt.ts";
 
-/** How much of its allowances a task, or a gang, has used since it was submitted or a person retried it. */
+/** How much of its allowances a task, or a gang, has used since it was submitted or a user retried it. */
 export interface RetriesUsed {
   failures: number;
   losses: number;

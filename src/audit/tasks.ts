@@ -55,7 +55,7 @@ export class Tasks {
     }
   }
 
-  /** A person's retry takes the failed tasks, and the cancelled ones if they are named or the job ended cancelled. */
+  /** A user's retry takes the failed tasks, and the cancelled ones if they are named or the job ended cancelled. */
   reopen(indices: string | null, endedCancelled: boolean): void {
     const cancelledToo = indices !== null || endedCancelled;
     for (const position of indices === null ? this.states.keys() : this.positionsOf(indices)) {

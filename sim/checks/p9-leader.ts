@@ -2,7 +2,7 @@ import type { Process } from "../engine/machine.ts";
 import type { Check, World } from "../world/world.ts";
 
 /** P9: only the last server to have been given the lease commits, and the history is one line without gaps. */
-export function oneDecider(world: World): Check {
+export function oneLeader(world: World): Check {
   let lease: { server: Process; epoch: number } | undefined;
   let lastSeq = 0;
   let lastMs = 0;
