@@ -56,8 +56,8 @@ function readDocument(whole: Field, text: string, library: Library, context: Rea
     if (kind.text() !== "ConfigMap") kind.fail(`not supported: ${kind.text()}; ${SUPPORTED}`);
     return { type: "queues", config: readConfigMapData(whole.child("data") ?? kind) };
   }
-  const type = whole.child("type");
-  if (type && type.kind !== "empty") return readTyped(whole, type, context);
+  const type = whole.given("type");
+  if (type) return readTyped(whole, type, context);
   if (whole.child("partitions")) return { type: "queues", config: readYunikorn(whole) };
   if (whole.child(CONFIG_MAP_KEY)) return { type: "queues", config: readConfigMapData(whole) };
   for (const field of whole.entries()) {

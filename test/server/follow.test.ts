@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import type { JobFrame } from "../../src/client/berth.ts";
+import type { JobFrame } from "../../src/client/follow.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 import { outcome, range, submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";

@@ -1,15 +1,14 @@
 import type { JobSpec } from "../../model/job/spec.ts";
 import { gangSize } from "../../model/submission/job-checks.ts";
 import type { Call, Loop, Template, WorkflowSpec } from "../../model/workflow/spec.ts";
-import { commandLine, pairs, plural } from "../../wording/values.ts";
+import { commandLine, pairs, plural, shorten } from "../../wording/values.ts";
 import { describeNeeds, durationOf, joined, type Row } from "./phrases.ts";
 
 const MOST_STEPS = 200;
 const WIDEST = 80;
 
 export function oneLine(text: string): string {
-  const line = text.trim().replace(/\s+/g, " ");
-  return line.length > WIDEST ? `${line.slice(0, WIDEST - 1)}…` : line;
+  return shorten(text.trim().replace(/\s+/g, " "), WIDEST) ?? "";
 }
 
 /** An expression without what the readers put around it. */

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { AgentOptions } from "../../agent/settings.ts";
-import { assignment, cpuCount, integer, list, size } from "../input/flags.ts";
+import { assignment, cpuCount, integer, list, matching, size } from "../input/flags.ts";
 
 interface Flags extends Pick<AgentOptions, "blocks" | "fleet" | "runtime" | "tunnel" | "taskEnv"> {
   server: string;
@@ -22,7 +22,7 @@ export function register(program: Command): void {
     option("--server <urls>", "the cluster's servers, joined by commas").makeOptionMandatory(),
     option("--token-file <file>", "a copy of the cluster's join.token").makeOptionMandatory(),
     option("--data-dir <dir>", "where the node's identity, journal and output are kept")
-      .argParser(directory)
+      .argParser(matching(/./s, "Name a directory."))
       .makeOptionMandatory(),
     option("--name <name>", "the node's name (default: the host name)"),
     option("--cpus <n>", "CPUs to offer (default: detected)").argParser(cpuCount),
@@ -62,11 +62,6 @@ function blocks(text: string): AgentOptions["blocks"] {
   if (text === "auto" || text === "shared") return text;
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a number of blocks, auto or shared.");
   return Number(text);
-}
-
-function directory(text: string): string {
-  if (text === "") throw new InvalidArgumentError("Name a directory.");
-  return text;
 }
 
 /** A comma starts another assignment only where a name and `=` follow, so a value may hold commas. */

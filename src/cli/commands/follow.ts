@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { JobEnd, JobFrame } from "../../client/berth.ts";
+import type { JobEnd, JobFrame } from "../../client/follow.ts";
 import { formatDuration } from "../../model/base/quantities.ts";
 import { hasEnded } from "../../model/base/states.ts";
 import type { JobView } from "../../model/wire/views.ts";

@@ -1,13 +1,13 @@
 import { type Command, Option } from "commander";
 import type { Berth } from "../../client/berth.ts";
-import { RefusedError } from "../../client/transport/errors.ts";
 import { parseRanges } from "../../model/base/ranges.ts";
 import type { JobState, TaskState } from "../../model/base/states.ts";
-import type { JobDetail, SpecView } from "../../model/wire/api.ts";
+import type { JobDetail } from "../../model/wire/api.ts";
 import type { TaskView } from "../../model/wire/views.ts";
 import { firstFew, localTime } from "../../wording/values.ts";
-import { connect, jobIds } from "../connection/connect.ts";
+import { connect } from "../connection/connect.ts";
 import { type ClientOptions, clientCommand, integer, range, states, taskStates } from "../input/flags.ts";
+import { jobIds, specIfAllowed } from "../jobs/lookup.ts";
 import { printSteps } from "../jobs/steps.ts";
 import { ATTEMPT_COLUMNS, JOB_COLUMNS, printJob, REPLICA_COLUMNS, TASK_COLUMNS } from "../jobs/tables.ts";
 import { printTaskCsv } from "../jobs/task-csv.ts";
@@ -140,13 +140,6 @@ async function usageOf(berth: Berth, job: JobDetail): Promise<[string, Cell][]> 
   if (job.kind !== "batch") return [];
   const isWhole = job.counts.failed === 0 || job.tasks.length === job.taskCount;
   return usageFields(job, job.tasks, isWhole ? job.tasks : await berth.tasks(job.id, { state: ["failed"] }));
-}
-
-function specIfAllowed(berth: Berth, id: number): Promise<SpecView | undefined> {
-  return berth.spec(id).catch((error) => {
-    if (error instanceof RefusedError && error.code === "forbidden") return undefined;
-    throw error;
-  });
 }
 
 async function showRuns(berth: Berth, parent: number): Promise<void> {

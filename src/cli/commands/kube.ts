@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { list } from "../input/flags.ts";
+import { list, matching } from "../input/flags.ts";
 
 interface Flags {
   server: string;
@@ -8,13 +8,6 @@ interface Flags {
   schedulerName: string;
   jobNamespace?: string;
   jobs: boolean;
-}
-
-function matching(pattern: RegExp, advice: string): (text: string) => string {
-  return (text) => {
-    if (!pattern.test(text)) throw new InvalidArgumentError(advice);
-    return text;
-  };
 }
 
 const schedulerName = matching(

@@ -5,7 +5,7 @@ import { parseTime } from "../../model/base/times.ts";
 import type { Repeat, ReservationChange } from "../../model/reservation/spec.ts";
 import type { ReservationView } from "../../model/wire/views.ts";
 import { describeAmounts, firstFew, localTime, plural } from "../../wording/values.ts";
-import { connect, jobIds } from "../connection/connect.ts";
+import { connect } from "../connection/connect.ts";
 import {
   assignment,
   type ClientOptions,
@@ -18,6 +18,7 @@ import {
   list,
   size,
 } from "../input/flags.ts";
+import { jobIds } from "../jobs/lookup.ts";
 import { report } from "../terminal/output.ts";
 import { type Column, printTable, stateColour } from "../terminal/table.ts";
 

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import type { Berth, JobEnd } from "../../client/berth.ts";
+import type { Berth } from "../../client/berth.ts";
+import type { JobEnd } from "../../client/follow.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import { connect } from "../connection/connect.ts";

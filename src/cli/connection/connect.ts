@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { Berth, type JobRef } from "../../client/berth.ts";
+import { Berth } from "../../client/berth.ts";
 import { parseServers } from "../../client/transport/connection.ts";
 import { parseJson } from "../../client/transport/http.ts";
 import { LIMITS } from "../../model/base/limits.ts";
@@ -106,13 +106,4 @@ export function saveLogin(login: Login): void {
   const paths = localPaths();
   makeDirectorySync(paths.home, 0o700);
   writePrivately(paths.login, `${JSON.stringify(login)}\n`);
-}
-
-/** Ids are taken as they are, for the request that uses them to check; names are looked up. */
-export async function jobIds(berth: Berth, refs: readonly JobRef[]): Promise<number[]> {
-  const ids = new Set<number>();
-  for (const ref of refs) {
-    ids.add(/^[1-9]\d{0,14}$/.test(String(ref)) ? Number(ref) : (await berth.job(ref, { tasks: 0 })).id);
-  }
-  return [...ids];
 }

@@ -1,4 +1,4 @@
-import type { JobFrame } from "../../client/berth.ts";
+import type { JobFrame } from "../../client/follow.ts";
 import type { AttemptView } from "../../model/wire/views.ts";
 import { describeEnd } from "../jobs/outcome.ts";
 import { LabelledLines, type LineSource } from "../terminal/labelled-lines.ts";

@@ -2,6 +2,7 @@ import cliProgress, { type Options, type Params } from "cli-progress";
 import type { JobView } from "../../model/wire/views.ts";
 import { roughDuration } from "../../wording/values.ts";
 import { hasOpenLine, shareTerminal } from "../terminal/output.ts";
+import { BAR_STYLE } from "../transfers/progress.ts";
 
 // Node finds only some of this CommonJS package's exports by name.
 const { Format, MultiBar } = cliProgress;
@@ -26,12 +27,8 @@ export class ProgressBar {
   private readonly bars = new MultiBar({
     format: (options, params) => this.format(options, params),
     stream: SCREEN,
-    barCompleteChar: "█",
-    barIncompleteChar: "░",
-    barsize: 20,
-    clearOnComplete: true,
+    ...BAR_STYLE,
     forceRedraw: true,
-    linewrap: true,
   });
   private readonly bar;
 

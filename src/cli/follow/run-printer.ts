@@ -1,4 +1,4 @@
-import type { JobFrame } from "../../client/berth.ts";
+import type { JobFrame } from "../../client/follow.ts";
 import { inform } from "../terminal/output.ts";
 import { OutputPrinter } from "./printer.ts";
 

@@ -1,4 +1,5 @@
-import type { Berth, FollowOptions, JobEnd } from "../../client/berth.ts";
+import type { Berth } from "../../client/berth.ts";
+import type { FollowOptions, JobEnd } from "../../client/follow.ts";
 import { hasEnded } from "../../model/base/states.ts";
 import type { JobView, WhyView } from "../../model/wire/views.ts";
 import { localTime } from "../../wording/values.ts";

@@ -83,3 +83,10 @@ export function assignment(text: string, earlier: Record<string, string> = {}): 
 export function given<Fields extends object>(fields: Fields): Partial<Fields> {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>;
 }
+
+export function matching(pattern: RegExp, advice: string): (text: string) => string {
+  return (text) => {
+    if (!pattern.test(text)) throw new InvalidArgumentError(advice);
+    return text;
+  };
+}

@@ -1,5 +1,6 @@
 import { setTimeout as sleep, setImmediate as turn } from "node:timers/promises";
-import type { Berth, JobEnd } from "../../client/berth.ts";
+import type { Berth } from "../../client/berth.ts";
+import type { JobEnd } from "../../client/follow.ts";
 import type { RemoteProcess } from "../../client/sessions/remote-process.ts";
 import { RefusedError } from "../../client/transport/errors.ts";
 import { InputError } from "../../model/base/refusal.ts";

@@ -108,19 +108,20 @@ export async function explainFailures(berth: Berth, job: JobView): Promise<void>
   const others = failed.slice(DETAILED_FAILURES).map((task) => task.index);
   const unnamed = job.counts.failed - failed.length;
   if (others.length > 0) {
-    note(`  also failed: ${formatRanges(toRanges(others))}${unnamed > 0 ? ` and ${unnamed} more` : ""}`);
+    note(`  also failed: ${formatIndices(others)}${unnamed > 0 ? ` and ${unnamed} more` : ""}`);
     note(`  List them all:   berth tasks ${job.id} --state failed`);
   }
   if (failed[0]) note(`  See the output:  berth logs ${job.id} --task ${failed[0].index}`);
   note(`  Run them again:  berth retry ${job.id}`);
 }
 
-function toRanges(ascending: number[]): IndexRange[] {
+/** `1-3,7` */
+export function formatIndices(ascending: number[]): string {
   const ranges: IndexRange[] = [];
   for (const index of ascending) {
     const last = ranges.at(-1);
     if (last?.[1] === index - 1) last[1] = index;
     else ranges.push([index, index, 1]);
   }
-  return ranges;
+  return formatRanges(ranges);
 }

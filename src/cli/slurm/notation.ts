@@ -1,4 +1,5 @@
 import { MEGABYTE } from "../../formats/slurm/values.ts";
+import { localTime } from "../../wording/values.ts";
 
 /** How Slurm's commands write times and sizes. */
 
@@ -24,9 +25,7 @@ export function shortClock(ms: number | null): string {
 
 /** In local time. */
 export function timestamp(iso: string | null, absent = "Unknown"): string {
-  if (iso === null) return absent;
-  const date = new Date(iso);
-  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+  return localTime(iso)?.replace(" ", "T") ?? absent;
 }
 
 export function megabytes(bytes = 0): number {

@@ -5,9 +5,9 @@ import { hasPlaceholder, parameterIn, shellScript } from "../../model/job/placeh
 import type { JobSpec } from "../../model/job/spec.ts";
 import { parameterNames, parameterVariable } from "../../model/job/sweep.ts";
 import { checkJobSpec, isArray } from "../../model/submission/job-checks.ts";
-import { jobIds } from "../connection/connect.ts";
 import { asTyped } from "../input/arguments.ts";
 import { given } from "../input/flags.ts";
+import { jobIds } from "../jobs/lookup.ts";
 import type { Submitted } from "../jobs/services.ts";
 import { warn } from "../terminal/output.ts";
 import { inFleets, jobOf, readDocumentFile } from "./documents.ts";

@@ -9,7 +9,7 @@ import type { TaskFiles } from "../../model/wire/file-views.ts";
 import type { JobView } from "../../model/wire/views.ts";
 import { plural } from "../../wording/values.ts";
 import { inform, warn } from "../terminal/output.ts";
-import { TransferProgress } from "./progress.ts";
+import { withProgress } from "./progress.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM"] as const;
 
@@ -21,14 +21,6 @@ export interface StoredFile {
   blob: string;
   /** Where it goes, within the directory that files are fetched to. */
   path: string;
-}
-
-export async function withProgress<T>(
-  title: string,
-  transfer: (onProgress: (bytes: number, total: number) => void) => Promise<T>,
-): Promise<T> {
-  const progress = new TransferProgress(title);
-  return transfer((bytes, total) => progress.update(bytes, total)).finally(() => progress.stop());
 }
 
 /** One download of one task, whether it is stored or not. */

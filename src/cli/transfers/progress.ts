@@ -8,6 +8,14 @@ const WORTH_A_BAR_BYTES = 1024 ** 2;
 const WORTH_A_LINE_BYTES = 1024 ** 3;
 const LINE_EVERY_MS = 30_000;
 
+export const BAR_STYLE = {
+  barCompleteChar: "█",
+  barIncompleteChar: "░",
+  barsize: 20,
+  clearOnComplete: true,
+  linewrap: true,
+};
+
 /** One transfer's progress: a bar on a terminal, and elsewhere a line now and then. */
 export class TransferProgress {
   private bar: cliProgress.SingleBar | undefined;
@@ -38,12 +46,16 @@ export class TransferProgress {
     this.bar = new cliProgress.SingleBar({
       format: (options, params) =>
         `${cliProgress.Format.BarFormat(params.progress, options)}  ${formatSize(params.value)}/${formatSize(params.total)}  ${safe(shorten(this.title, 40) ?? "")}`,
-      barCompleteChar: "█",
-      barIncompleteChar: "░",
-      barsize: 20,
-      clearOnComplete: true,
-      linewrap: true,
+      ...BAR_STYLE,
     });
     this.bar.start(total, bytes);
   }
+}
+
+export async function withProgress<T>(
+  title: string,
+  transfer: (onProgress: (bytes: number, total: number) => void) => Promise<T>,
+): Promise<T> {
+  const progress = new TransferProgress(title);
+  return transfer((bytes, total) => progress.update(bytes, total)).finally(() => progress.stop());
 }

@@ -5,7 +5,7 @@ import { type LocalFile, withUpload } from "../../formats/task/files.ts";
 import type { Bundle } from "../../model/job/file-spec.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import { inform, safe } from "../terminal/output.ts";
-import { withProgress } from "./downloads.ts";
+import { withProgress } from "./progress.ts";
 
 /** Stands for the task's working directory, which is not known here. */
 const WORKING_DIRECTORY = "/\0/\0/\0/\0";

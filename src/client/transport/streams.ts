@@ -17,16 +17,18 @@ export interface StreamOptions {
 /** The frames that say something to the caller. */
 export type Content<Frame> = Exclude<Frame, { type: "keepalive" | "error" }>;
 
+export type Endpoint = { path: string; query: Query };
+
 const RESUME_PAUSE_MS = 100;
 const NOTICEABLE_OUTAGE_MS = 2_000;
 
 /**
- * The frames of a stream that outlives its connections. `place` says where to go on, and is asked again for each new
- * connection. It never ends by itself: the caller leaves at its last frame.
+ * The frames of a stream that outlives its connections. The caller keeps `endpoint` up to date with where to resume.
+ * The stream never ends by itself: the caller leaves at its last frame.
  */
 export async function* resumingFrames<Frame>(
   connection: Connection,
-  place: () => { path: string; query: Query },
+  endpoint: Endpoint,
   { signal, onOutage, patient = false }: StreamOptions,
 ): AsyncGenerator<Content<Frame>> {
   const { streamSilenceMs, outageMs } = connection.followPatience;
@@ -34,8 +36,7 @@ export async function* resumingFrames<Frame>(
   let outage: { sinceMs: number; told: boolean } | undefined;
   for (;;) {
     try {
-      const { path, query } = place();
-      const response = await connection.open(path, query, { signal });
+      const response = await connection.open(endpoint.path, endpoint.query, { signal });
       reached = true;
       for await (const line of lines(response, streamSilenceMs, signal)) {
         const frame = parseFrame(line);

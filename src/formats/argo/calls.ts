@@ -1,8 +1,8 @@
 import type { Call, Loop, Template, WorkflowSpec } from "../../model/workflow/spec.ts";
 import type { Field } from "../syntax/field.ts";
-import { readFields, type Table } from "../syntax/table.ts";
+import { accepted, readFields, type Table } from "../syntax/table.ts";
 import { stepName } from "../workflow/finish.ts";
-import { accepted, texts } from "./fields.ts";
+import { texts } from "./fields.ts";
 import { readExpression } from "./text.ts";
 import { ARGUMENT_FIELDS } from "./values.ts";
 

@@ -1,15 +1,7 @@
 import type { Field } from "../syntax/field.ts";
-import { ignored, type Table } from "../syntax/table.ts";
+import { each, ignored, type Table } from "../syntax/table.ts";
 
 /** Ways to fill the tables of Argo's and Kubernetes's many fields. */
-
-type Reader = (field: Field) => Record<never, never>;
-
-export const each = (names: string, read: Reader): Table<unknown> =>
-  Object.fromEntries(names.split(" ").map((name) => [name, read]));
-
-/** For fields that are read elsewhere, or that only describe. */
-export const accepted = (names: string): Table<unknown> => each(names, () => ({}));
 
 export const kubernetesOnly = (names: string): Table<unknown> => each(names, ignored("it is for Kubernetes"));
 

@@ -2,8 +2,8 @@ import { hasTags } from "../../model/expressions/text.ts";
 import type { Container } from "../../model/job/environment-spec.ts";
 import type { JobSpec, Needs } from "../../model/job/spec.ts";
 import type { Field } from "../syntax/field.ts";
-import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
-import { accepted, each, kubernetesOnly } from "./fields.ts";
+import { accepted, each, ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
+import { kubernetesOnly } from "./fields.ts";
 import { textAsExpression } from "./text.ts";
 
 /** What a workflow says of all its pods, and a template of its own. */

@@ -1,10 +1,10 @@
 import type { Retry, Template } from "../../model/workflow/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
-import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
+import { accepted, each, ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
 import { type Callees, readDag, readSteps } from "./calls.ts";
 import { addRun, onlyContainer } from "./container.ts";
-import { accepted, each, kubernetesOnly, oneOf } from "./fields.ts";
+import { kubernetesOnly, oneOf } from "./fields.ts";
 import { POD_FIELDS, type Pod, readPodMetadata } from "./pod.ts";
 import { readExpression } from "./text.ts";
 import { INPUT_FIELDS, OUTPUT_FIELDS } from "./values.ts";

@@ -1,8 +1,8 @@
 import type { Call, FileSource, Template } from "../../model/workflow/spec.ts";
 import type { Field } from "../syntax/field.ts";
-import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
+import { accepted, each, ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
 import type { Parameter } from "../workflow/parameters.ts";
-import { accepted, each, namedRecord, texts } from "./fields.ts";
+import { namedRecord, texts } from "./fields.ts";
 import { readExpression } from "./text.ts";
 
 /** Parameters and artifacts. */

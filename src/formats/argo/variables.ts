@@ -2,8 +2,7 @@ import { partsOf } from "../../model/expressions/tags.ts";
 import type { SecretText } from "../../model/job/environment-spec.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import type { Field } from "../syntax/field.ts";
-import { readFields, unsupported } from "../syntax/table.ts";
-import { accepted, each } from "./fields.ts";
+import { accepted, each, readFields, unsupported } from "../syntax/table.ts";
 
 /** A container's environment, and the `$(NAME)` by which Kubernetes lets it be used. */
 

@@ -8,7 +8,7 @@ import {
 import type { SshFleet } from "../../model/fleet/ssh-hosts.ts";
 import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
-import { ignored, readFields, type Table, validate } from "../syntax/table.ts";
+import { accepted, each, ignored, readFields, type Table, validate } from "../syntax/table.ts";
 import { stableName } from "../task/names.ts";
 import { cloudOnly, OFFER_FIELDS } from "../task/unsupported.ts";
 import { oneBlock, readBlocks } from "./blocks.ts";
@@ -21,8 +21,7 @@ interface Common {
 }
 
 const COMMON_FIELDS: Table<Common> = {
-  type: () => ({}),
-  name: () => ({}),
+  ...accepted("type name"),
   blocks: (field) => ({ blocks: readBlocks(field) }),
   labels: (field) => {
     const labels = field.record((value) => value.text());
@@ -50,11 +49,8 @@ function readSsh(whole: Field, config: Field, context: ReadContext): SshFleet {
     ssh_config: () => ({}),
     env: (field) => ({ env: field }),
     sudo: (field) => field.fail("belongs under ssh_config, or under one of its hosts"),
-    nodes: contradicts,
-    provider: contradicts,
-    resources: elasticOnly,
-    idle_duration: elasticOnly,
-    join_timeout: elasticOnly,
+    ...each("nodes provider", contradicts),
+    ...each("resources idle_duration join_timeout", elasticOnly),
   });
   return { ...readSshFleet(config, env, () => blocks ?? oneBlock(whole), context), labels };
 }
@@ -80,7 +76,7 @@ function readElastic(whole: Field, context: ReadContext): ElasticSpec {
 
 /** Reads `type: fleet`: hosts that exist, or instances that a provider makes. */
 export function readFleet(whole: Field, context: ReadContext): { name: string; fleet: SshFleet | ElasticSpec } {
-  const config = whole.child("ssh_config");
-  const fleet = config && config.kind !== "empty" ? readSsh(whole, config, context) : readElastic(whole, context);
+  const config = whole.given("ssh_config");
+  const fleet = config ? readSsh(whole, config, context) : readElastic(whole, context);
   return { name: stableName(whole, "fleet", context), fleet };
 }

@@ -1,7 +1,7 @@
 import { checkQueues } from "../../model/queue/checks.ts";
 import { type PlacementRule, type QueueSpec, type QueuesConfig, queuesConfigSchema } from "../../model/queue/spec.ts";
 import type { Field } from "../syntax/field.ts";
-import { ignored, include, originOf, readFields, type Table, validate } from "../syntax/table.ts";
+import { accepted, ignored, include, originOf, readFields, type Table, validate } from "../syntax/table.ts";
 import { readRule } from "./placement.ts";
 import { noEviction } from "./properties.ts";
 import { queueFields } from "./queue.ts";
@@ -25,8 +25,7 @@ function readPlacement(field: Field): Partial<Top> {
 }
 
 const TOP_FIELDS: Table<Top> = {
-  type: () => ({}),
-  name: () => ({}),
+  ...accepted("type name"),
   placement: readPlacement,
   placementrules: readPlacement,
   preemption: (field) => (field.kind === "map" ? readFields(field, PREEMPTION_FIELDS) : { preempts: field.boolean() }),

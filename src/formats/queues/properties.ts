@@ -2,7 +2,7 @@ import { parseDuration } from "../../model/base/quantities.ts";
 import type { QueueSettings } from "../../model/queue/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { nearest } from "../syntax/nearest.ts";
-import { ignored, include, type Table } from "../syntax/table.ts";
+import { each, ignored, include, type Table } from "../syntax/table.ts";
 
 export const noEviction = ignored("a queue above a lowered maximum starts nothing, and its running work is left alone");
 const noBackoff = ignored("work that does not fit costs the rest nothing, so it is never set aside");
@@ -18,8 +18,7 @@ const PROPERTIES: Table<QueueSettings> = {
   "preemption.policy": (field) => ({ preemption: field.choice(["default", "fence", "disabled"]) }),
   "preemption.delay": (field) => ({ preemptionDelayMs: field.parse(parseDuration) }),
   "quota.preemption.delay": noEviction,
-  "application.unschedasks.backoff": noBackoff,
-  "application.unschedasks.backoff.delay": noBackoff,
+  ...each("application.unschedasks.backoff application.unschedasks.backoff.delay", noBackoff),
 };
 
 /** A YuniKorn queue's `properties`. People keep notes of their own there, so an unknown one only warns. */

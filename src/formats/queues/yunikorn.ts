@@ -1,6 +1,6 @@
 import type { QueueSpec, QueuesConfig } from "../../model/queue/spec.ts";
 import type { Field } from "../syntax/field.ts";
-import { originOf, readFields } from "../syntax/table.ts";
+import { accepted, originOf, readFields } from "../syntax/table.ts";
 import { checkTree, readTree } from "./config.ts";
 
 export const CONFIG_MAP_KEY = "queues.yaml";
@@ -33,8 +33,7 @@ function admitsAnyone({ submit, admin, queues = [] }: QueueSpec): boolean {
 export function readYunikorn(whole: Field): QueuesConfig {
   const { partitions } = readFields<{ partitions: Field }>(whole, {
     partitions: (field) => ({ partitions: field }),
-    checksum: () => ({}),
-    type: () => ({}),
+    ...accepted("checksum type"),
   });
   const partition = choosePartition(partitions ?? whole.fail("partitions must list at least one partition"));
   const draft = readTree(partition, "yunikorn");

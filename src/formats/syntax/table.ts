@@ -41,8 +41,17 @@ export function readFields<T>(mapping: Field, table: Table<T>): Partial<T> {
   return result;
 }
 
+type Reader = (field: Field) => Record<never, never>;
+
+/** Fields that are all read alike. `names` has spaces between them. */
+export const each = (names: string, read: Reader): Table<unknown> =>
+  Object.fromEntries(names.split(" ").map((name) => [name, read]));
+
+/** For fields that are read elsewhere, or that only describe. */
+export const accepted = (names: string): Table<unknown> => each(names, () => ({}));
+
 /** For a field that changes nothing here. */
-export function ignored(reason: string): (field: Field) => Record<never, never> {
+export function ignored(reason: string): Reader {
   return (field) => {
     field.warn(`ignored: ${reason}`);
     return {};
@@ -50,7 +59,7 @@ export function ignored(reason: string): (field: Field) => Record<never, never> 
 }
 
 /** For a field whose loss would change the result, unless it is switched off or lists nothing. */
-export function unsupported(reason: string): (field: Field) => Record<never, never> {
+export function unsupported(reason: string): Reader {
   return (field) =>
     field.asBoolean() === false || !field.items().length ? {} : field.fail(`not supported: ${reason}`);
 }

@@ -10,8 +10,8 @@ export function nameAfterFile({ fileName }: ReadContext): string | undefined {
 
 /** A service or a fleet is updated by its name, so where dstack would make one up, it must be the same each time. */
 export function stableName(whole: Field, type: string, context: ReadContext): string {
-  const given = whole.child("name");
-  if (given && given.kind !== "empty") return validate(hostLikeName, given.text().trim(), given);
+  const given = whole.given("name");
+  if (given) return validate(hostLikeName, given.text().trim(), given);
   const words = nameAfterFile(context)?.toLowerCase().replace(/[._]/g, "-");
   const name = hostLikeName.safeParse(words).data ?? type;
   whole.warn(`this ${type} has no name, so it is called ${name}, and replaces any ${type} of that name`);

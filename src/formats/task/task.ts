@@ -92,8 +92,7 @@ function retriesOnError(retry: Field): boolean {
 /** Adds the groups to the task. */
 function readGroups(list: Field, task: Partial<JobDraft>, whole: Field, shell: string): GroupFacts {
   for (const name of ["nodes", "commands", "entrypoint", "resources"]) {
-    const beside = whole.child(name);
-    if (beside && beside.kind !== "empty") beside.fail("cannot stand beside groups; give each group its own");
+    whole.given(name)?.fail("cannot stand beside groups; give each group its own");
   }
   const drafts = list.items().map((field) => ({ field, draft: { nodes: 1, ...readFields(field, GROUP_FIELDS) } }));
   const sizes = drafts.map(({ draft }) => draft.nodes);

@@ -1,19 +1,14 @@
 import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
-import { ignored, type Table, unsupported } from "../syntax/table.ts";
+import { each, ignored, type Table, unsupported } from "../syntax/table.ts";
 
 export const cloudOnly = ignored("it chooses among a cloud's offers, which is up to a fleet's provider");
 
 /** How dstack picks a cloud machine, for a fleet or for a job. */
-export const OFFER_FIELDS: Table<unknown> = {
-  backends: cloudOnly,
-  regions: cloudOnly,
-  availability_zones: cloudOnly,
-  instance_types: cloudOnly,
-  backend_options: cloudOnly,
-  spot_policy: cloudOnly,
-  max_price: cloudOnly,
-};
+export const OFFER_FIELDS = each(
+  "backends regions availability_zones instance_types backend_options spot_policy max_price",
+  cloudOnly,
+);
 
 /** For a field that keeps a job from running here, but leaves the rest of it worth explaining. */
 export function unrunnable(reason: string, context: ReadContext): (field: Field) => Record<never, never> {
@@ -34,8 +29,7 @@ export function unsupportedFields(context: ReadContext): Table<unknown> {
 
     nvcc: ignored("the node's own CUDA toolkit is used"),
     single_branch: ignored("no repository is cloned"),
-    home_dir: ignored("it does nothing in dstack either"),
-    setup: ignored("it does nothing in dstack either"),
+    ...each("home_dir setup", ignored("it does nothing in dstack either")),
     creation_policy: ignored("idle nodes are used first, and then any elastic fleet may grow; fleets says which"),
     idle_duration: ignored("the fleet's own idle_duration applies"),
     ...OFFER_FIELDS,

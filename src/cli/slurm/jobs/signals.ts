@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { constants } from "node:os";
 import type { Berth } from "../../../client/berth.ts";
 import { fail } from "../../../formats/batch/values.ts";
+import { errorCode } from "../../../platform/errors.ts";
 import type { SlurmJob } from "./slurm-job.ts";
 
 /** A signal is no request of Berth's. It is sent by a further process of the attempt, with its owner's rights. */
@@ -73,7 +74,7 @@ export function deliverSignal([name = "", to]: string[]): void {
     try {
       process.kill(pid, signal);
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
+      if (errorCode(error) !== "ESRCH") throw error;
     }
   }
 }

@@ -1,10 +1,11 @@
 import type { Berth } from "../../../client/berth.ts";
-import { RefusedError } from "../../../client/transport/errors.ts";
-import { formatRanges, type IndexRange } from "../../../model/base/ranges.ts";
+import { includesIndex } from "../../../model/base/ranges.ts";
 import { hasEnded, type TaskState } from "../../../model/base/states.ts";
 import { taskJobId } from "../../../model/job/slurm-names.ts";
 import type { SpecView } from "../../../model/wire/api.ts";
 import type { AttemptView, JobView, TaskView } from "../../../model/wire/views.ts";
+import { specIfAllowed } from "../../jobs/lookup.ts";
+import { formatIndices } from "../../jobs/outcome.ts";
 import type { FoundJob } from "./ids.ts";
 import { type SlurmState, stateOf, waitingReason } from "./states.ts";
 
@@ -90,10 +91,7 @@ export class SlurmJob {
 
   /** Undefined for someone else's job. */
   spec(): Promise<SpecView | undefined> {
-    this.knownSpec ??= this.berth.spec(this.job.id).catch((error: unknown) => {
-      if (error instanceof RefusedError && error.code === "forbidden") return undefined;
-      throw error;
-    });
+    this.knownSpec ??= specIfAllowed(this.berth, this.job.id);
     return this.knownSpec;
   }
 }
@@ -102,21 +100,14 @@ function isWaiting({ state }: TaskView): boolean {
   return state === "pending" || state === "suspended";
 }
 
-function extend(ranges: IndexRange[], index: number): void {
-  const last = ranges.at(-1);
-  if (last?.[1] === index - 1) last[1] = index;
-  else ranges.push([index, index, 1]);
-}
-
 async function* tasksOf(berth: Berth, { job, tasks: ranges }: FoundJob, live: boolean): AsyncGenerator<TaskView> {
   if (job.kind !== "batch") return;
   const [from, last = Number.POSITIVE_INFINITY] = [ranges?.[0]?.[0], ranges?.at(-1)?.[1]];
   const state = live && job.nodes === null && job.taskCount > 1 ? LIVE : undefined;
+  const isWanted = ranges && includesIndex(ranges);
   for await (const task of berth.allTasks(job.id, { from, state })) {
-    const { index } = task;
-    if (index > last) return;
-    if (!ranges || ranges.some(([first, end, step]) => index >= first && index <= end && (index - first) % step === 0))
-      yield task;
+    if (task.index > last) return;
+    if (isWanted?.(task.index) ?? true) yield task;
   }
 }
 
@@ -127,7 +118,7 @@ export async function slurmJobsOf(
   { live = false, unfold = false } = {},
 ): Promise<SlurmJob[]> {
   const { job } = found;
-  const [entries, own, waiting]: [SlurmJob[], TaskView[], IndexRange[]] = [[], [], []];
+  const [entries, own, waiting]: [SlurmJob[], TaskView[], number[]] = [[], [], []];
   let firstWaiting: TaskView | undefined;
   for await (const task of tasksOf(berth, found, live)) {
     const isArray = job.nodes === null && (job.taskCount > 1 || task.index > 0 || found.tasks !== undefined);
@@ -135,11 +126,11 @@ export async function slurmJobsOf(
     else if (unfold || !isWaiting(task)) entries.push(new SlurmJob(berth, job, [task], String(task.index)));
     else {
       firstWaiting ??= task;
-      extend(waiting, task.index);
+      waiting.push(task.index);
     }
   }
   if (own.length > 0 || job.kind !== "batch") return [new SlurmJob(berth, job, own)];
   if (!firstWaiting) return entries;
-  const folded = `[${formatRanges(waiting)}${job.maxParallel ? `%${job.maxParallel}` : ""}]`;
+  const folded = `[${formatIndices(waiting)}${job.maxParallel ? `%${job.maxParallel}` : ""}]`;
   return [new SlurmJob(berth, job, [firstWaiting], folded), ...entries];
 }

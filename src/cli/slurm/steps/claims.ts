@@ -1,12 +1,11 @@
 import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { errorCode } from "../../../platform/errors.ts";
 import { type NodeResources, place, type Share, type StepPlan } from "./plan.ts";
 
 const CLAIM = /^claim-(\d+)$/;
 const RETRY_MS = 100;
-
-const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
 
 /**
  * Lets the steps of one job share its resources, as `srun -n 1 task &` in a loop needs. Each `srun` keeps its claim in a
@@ -28,7 +27,7 @@ export class StepClaims {
         writeFileSync(join(this.directory, `step-${number}`), "", { flag: "wx" });
         return number;
       } catch (error) {
-        if (codeOf(error) !== "EEXIST") throw error;
+        if (errorCode(error) !== "EEXIST") throw error;
       }
     }
   }
@@ -75,7 +74,7 @@ export class StepClaims {
       process.kill(pid, 0);
       return JSON.parse(readFileSync(join(this.directory, name), "utf8"));
     } catch (error) {
-      if (["ESRCH", "EPERM", "ENOENT"].includes(codeOf(error) ?? "")) return [];
+      if (["ESRCH", "EPERM", "ENOENT"].includes(errorCode(error))) return [];
       throw error;
     }
   }
