@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { clock, size } from "../src/cli/slurm/notation.ts";
 import { countIndices, IndexMap, parseRanges } from "../src/model/base/ranges.ts";
 import type { JobSpec } from "../src/model/job/spec.ts";
-import { meaning, refusal } from "../test/formats/read.ts";
+import { refusal, specOf } from "../test/formats/read.ts";
 import { readShared } from "./shared.ts";
 
 /** What Slurm 22.05 was seen to make of each value of --time, --mem and --array. */
@@ -26,7 +26,7 @@ test.each(OBSERVED.filter(([option]) => !ACCEPTED_HERE.includes(option)))("%s gi
   const script = `#!/bin/sh\n#SBATCH ${option}\n`;
   const [key, value = ""] = outcome.split("=");
   if (key === "rc") return expect(refusal(script)).toMatch(/^f\.yml:2: --/);
-  const spec = meaning(script) as JobSpec;
+  const spec = specOf(script) as JobSpec;
   if (key === "TimeLimit") return expect(clock(spec.timeLimitMs ?? null)).toBe(value);
   if (key !== "ArrayTaskId") return expect(size(spec.memory)).toBe(value);
   const [indices = "", limit] = value.split("%");

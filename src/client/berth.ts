@@ -1,4 +1,3 @@
-import type { Socket } from "node:net";
 import { Readable } from "node:stream";
 import type { FleetSpec } from "../model/fleet/spec.ts";
 import type { QueuesConfig } from "../model/queue/spec.ts";

@@ -1,5 +1,4 @@
 import type { Socket } from "node:net";
-import { Readable } from "node:stream";
 import type { Bundle } from "../model/job/file-spec.ts";
 import type { JobSpec } from "../model/job/spec.ts";
 import type * as api from "../model/wire/api.ts";

@@ -1,6 +1,7 @@
 import { formatDuration, formatSize } from "../model/base/quantities.ts";
 import type { Amounts } from "../model/base/resources.ts";
 import type { Point } from "../model/job/sweep.ts";
+import type { JobView } from "../model/wire/views.ts";
 
 /** Values as people read them. The command line and the web page both use these. */
 
@@ -22,13 +23,7 @@ export function roughDuration(ms: number): string {
 }
 
 /** How long it ran, or has been running. */
-export function runTime({
-  startedAt,
-  endedAt,
-}: {
-  startedAt: string | null;
-  endedAt: string | null;
-}): string | undefined {
+export function runTime({ startedAt, endedAt }: Pick<JobView, "startedAt" | "endedAt">): string | undefined {
   return startedAt ? roughDuration((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt)) : undefined;
 }
 
@@ -56,8 +51,8 @@ export function pairs(record: Record<string, string | number> | undefined): stri
 }
 
 /** The first few of a list that may be long. */
-export function firstFew(names: readonly (string | number)[], most = 5): string {
-  return names.slice(0, most).join(",") + (names.length > most ? ` and ${names.length - most} more` : "");
+export function firstFew(names: readonly (string | number)[], most = 5, separator = ","): string {
+  return names.slice(0, most).join(separator) + (names.length > most ? ` and ${names.length - most} more` : "");
 }
 
 export function shorten(text: string | null | undefined, length: number): string | undefined {

@@ -19,10 +19,10 @@ test.each([
   ["sweep.sbatch", /tasks +4 \(1-4\), 2 at a time.*each needs +2 CPUs, 400MiB.*runs as +a Slurm job/s],
   ["steps.cmd", /compute: after prepare.Succeeded/],
   ["reservation.yaml", /repeats +0 9 \* \* tue in Europe\/Lisbon/],
-])("check explains %s without a warning, and touches nothing", async (name, meaning) => {
+])("check explains %s without a warning, and touches nothing", async (name, explanation) => {
   const sandbox = newSandbox();
   const outcome = await sandbox.run(["check", "-f", example(name)]);
-  expect(outcome).toEqual({ code: 0, stdout: expect.stringMatching(meaning), stderr: "" });
+  expect(outcome).toEqual({ code: 0, stdout: expect.stringMatching(explanation), stderr: "" });
   expect(readdirSync(sandbox.env.HOME!)).toEqual([]);
 });
 

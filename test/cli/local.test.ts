@@ -47,7 +47,7 @@ test("first runs at once start one private cluster; down leaves no process and l
   await until(async () => (await jsonOf(berth("show 5 --json"))).tasks[0].attempts.length === 2);
 });
 
-test("a crashed daemon is revived, by a follower too, and its task runs on", async () => {
+test("a crashed daemon is restarted, by a follower too, and its task runs on", async () => {
   const { sandbox, berth, crash } = laptop();
   const follower = sandbox.launch(["run", "sh", "-c", "echo once; until [ -e go ]; do sleep 0.05; done; exit 7"]);
   await until(() => follower.seen.stdout);

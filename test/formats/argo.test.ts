@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { meaning, read, refusal } from "./read.ts";
+import { read, refusal, specOf } from "./read.ts";
 import { played } from "./workflow-play.ts";
 
 const SAY =
@@ -14,7 +14,7 @@ const argo = ([main, ...others]: string[], rest = "", kind = "Workflow", name = 
 const say = (name: string, x: string, rest = "") =>
   `{name: ${name}, template: say, arguments: {parameters: [{name: x, value: "${x}"}]}, ${rest}}`;
 
-describe("meaning", () => {
+describe("reading", () => {
   test("an argument wins over a default, and --param over the file", () => {
     const main = `steps: [[${say("a", "{{workflow.parameters.p}}")}, {name: b, template: say}]]`;
     const w = played(argo([main, SAY], "arguments: {parameters: [{name: p, value: 1}]}"), {
@@ -26,7 +26,7 @@ describe("meaning", () => {
   test("a DAG follows dependencies, loops over a result, and keeps only the results that are used", () => {
     const b = say("b", "{{item.k}}", "dependencies: [a], withParam: '{{tasks.a.outputs.result}}'");
     const file = argo([`dag: {tasks: [{name: a, template: list}, ${b}]}`, SAY, `name: list, ${RUN}`]);
-    const { list, say: other } = meaning(file).workflow.templates;
+    const { list, say: other } = specOf(file).workflow.templates;
     expect([list.run.keepResult, other.run.keepResult]).toEqual([true, undefined]);
     const w = played(file).end("a", 0, { result: '[{"k":"x"},{"k":[1]}]' });
     expect(w.running().map(w.command)).toEqual(["echo x", "echo [1]"]);
@@ -63,7 +63,7 @@ describe("meaning", () => {
     const resources = "resources: {requests: {cpu: 500m}, limits: {memory: 1Gi, nvidia.com/gpu: 1}}";
     const container = `{image: i, command: [a], args: ['$(V)', '$$(V)'], env: [{name: V, value: 1}], ${resources}}`;
     const labels = "metadata: {labels: {applicationId: '{{workflow.name}}', queue: root.q}}";
-    expect(meaning(argo([`container: ${container}, ${labels}`])).workflow.templates.main.run).toEqual({
+    expect(specOf(argo([`container: ${container}, ${labels}`])).workflow.templates.main.run).toEqual({
       ...{ command: ["a", "1", "$(V)"], env: { V: "1" }, container: { image: "i", entrypoint: [] } },
       ...{ cpus: 0.5, memory: 2 ** 30, gpus: 1, app: "{{workflow.name}}", queue: "root.q" },
     });
@@ -83,9 +83,9 @@ describe("meaning", () => {
   test("a CronWorkflow is a schedule, with Argo's defaults", () => {
     const cron = (fields: string) =>
       `{apiVersion: argoproj.io/v1alpha1, kind: CronWorkflow, metadata: {name: c}, spec: {${fields}, workflowSpec: {entrypoint: say, templates: [{${SAY}}]}}}`;
-    expect(meaning(cron("schedule: '@daily'")).schedule).toEqual({ cron: ["@daily"], overlap: "allow", catchUpMs: 0 });
+    expect(specOf(cron("schedule: '@daily'")).schedule).toEqual({ cron: ["@daily"], overlap: "allow", catchUpMs: 0 });
     const all = "schedules: ['0 9 * * *'], timezone: Asia/Tokyo, concurrencyPolicy: Forbid, startingDeadlineSeconds: 9";
-    expect(meaning(cron(all)).schedule).toMatchObject({ timeZone: "Asia/Tokyo", overlap: "skip", catchUpMs: 9000 });
+    expect(specOf(cron(all)).schedule).toMatchObject({ timeZone: "Asia/Tokyo", overlap: "skip", catchUpMs: 9000 });
     expect(refusal(cron("schedule: '@daily', when: '{{cronworkflow.x}}'"))).toContain("there is no cronworkflow.x");
   });
 

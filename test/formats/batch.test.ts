@@ -4,7 +4,7 @@ import type { ClusterFacts, ReadContext } from "../../src/formats/syntax/context
 import { formatHosts, parseHosts } from "../../src/model/job/slurm-names.ts";
 import { jobSpecSchema } from "../../src/model/job/spec.ts";
 import { checkJobSpec } from "../../src/model/submission/job-checks.ts";
-import { meaning, read, refusal } from "./read.ts";
+import { read, refusal, specOf } from "./read.ts";
 
 const [MB, MINUTE] = [2 ** 20, 60_000];
 
@@ -22,7 +22,7 @@ const context: Partial<ReadContext> = {
 
 /** What a file means, once the server's own checks have passed it. */
 function accepted(text: string) {
-  const spec = jobSpecSchema.parse(meaning(text, context));
+  const spec = jobSpecSchema.parse(specOf(text, context));
   checkJobSpec(spec);
   return spec;
 }

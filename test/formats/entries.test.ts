@@ -5,12 +5,12 @@ import { useCluster } from "../cli/shared.ts";
 import { tempDir } from "../store/harness.ts";
 import { attemptsOf } from "../support/stories.ts";
 import { until } from "../support/until.ts";
-import { meaning } from "./read.ts";
+import { specOf } from "./read.ts";
 
 const FAILS = "sh -c 'exit 7'";
 
 function runIn(shell: string, commands: string[]) {
-  const [program, ...args] = meaning(stringify({ type: "task", shell, commands })).command;
+  const [program, ...args] = specOf(stringify({ type: "task", shell, commands })).command;
   return spawnSync(program, args, { cwd: tempDir(), encoding: "utf8" });
 }
 

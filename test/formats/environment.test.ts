@@ -1,12 +1,12 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the files under test use that syntax.
 import { expect, test } from "vitest";
-import { meaning, read, refusal } from "./read.ts";
+import { read, refusal, specOf } from "./read.ts";
 
 const task = (fields: string) => `type: task\ncommands: [work]\n${fields}`;
 const inImage = (fields: string) => task(`image: busybox\n${fields}`);
 
 test("a container has all that the file says of it", () => {
-  const spec = meaning(
+  const spec = specOf(
     inImage(`
 user: "1000:staff"
 working_dir: /app
@@ -45,7 +45,7 @@ test.each<[string, string[] | undefined, string[] | undefined]>([
   ["commands: []", undefined, undefined],
   ["groups: [{commands: [a]}]", [], undefined],
 ])("with an image, %j keeps or clears its entrypoint", (fields, entrypoint, command) => {
-  const spec = meaning(`type: task\nimage: busybox\n${fields}`);
+  const spec = specOf(`type: task\nimage: busybox\n${fields}`);
   expect([spec.container, spec.command]).toEqual([{ image: "busybox", entrypoint }, command]);
 });
 
@@ -57,17 +57,17 @@ test.each<[string, object]>([
     "env: [A=1, 'B=x${{ secrets.b }}', 'C=$${{ secrets.c }}']",
     { env: { A: "1", C: "${{ secrets.c }}" }, secretEnv: { B: ["x", { secret: "b" }] } },
   ],
-])("%j", (fields, expected) => expect(meaning(task(fields))).toMatchObject(expected));
+])("%j", (fields, expected) => expect(specOf(task(fields))).toMatchObject(expected));
 
 test("a variable of the submitter's is never searched for secrets", () => {
-  const spec = meaning(task("env: [A, 'B=${{ env.A }}']"), { env: { A: "${{ secrets.a }}" } });
+  const spec = specOf(task("env: [A, 'B=${{ env.A }}']"), { env: { A: "${{ secrets.a }}" } });
   expect([spec.env, spec.secretEnv]).toEqual([{ A: "${{ secrets.a }}", B: "${{ secrets.a }}" }, undefined]);
 });
 
 test.each(["volumes: [/a:/a]", "volumes: [{instance_path: /a, path: /b, optional: true}]", "docker: true"])(
   "without an image, %j only warns",
   (fields) => {
-    expect(meaning(task(fields))).toEqual(meaning(task("")));
+    expect(specOf(task(fields))).toEqual(specOf(task("")));
     expect(read(task(fields)).warnings).toHaveLength(1);
   },
 );
@@ -85,7 +85,7 @@ test.each([
 test("--no-containers runs the commands on the node, and says what is lost", () => {
   const file = inImage("user: root\nvolumes: [/a:/b]\nworking_dir: /app");
   const context = { noContainers: true };
-  expect(meaning(file, context)).toEqual({
+  expect(specOf(file, context)).toEqual({
     name: "f",
     command: ["/bin/sh", "-c", "work"],
     cwd: "/app",
@@ -97,7 +97,7 @@ test("--no-containers runs the commands on the node, and says what is lost", () 
 
 test("--image takes the place of a file's image or Python", () => {
   for (const file of [inImage("user: root"), task("python: 3.12\nuser: root")]) {
-    const { container, python } = meaning(file, { image: "other" });
+    const { container, python } = specOf(file, { image: "other" });
     expect([container, python]).toEqual([{ image: "other", user: "root", entrypoint: [] }, undefined]);
   }
 });

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { meaning, read, refusal } from "./read.ts";
+import { read, refusal, specOf } from "./read.ts";
 
 const fleet = (fields: string) => `type: fleet\nname: f\nblocks: shared\n${fields}`;
 
 describe("SSH fleets", () => {
-  const hosts = (list: string) => meaning(fleet(`ssh_config: {hosts: ${list}}`)).hosts;
+  const hosts = (list: string) => specOf(fleet(`ssh_config: {hosts: ${list}}`)).hosts;
 
   test("a host's own settings override the fleet's", () => {
     const file = fleet(`env: [TOKEN, A=$b]
@@ -20,7 +20,7 @@ ssh_config:
     - {hostname: b, name: big, port: 22, user: root, identity_file: k, proxy_jump: me@other:23, internal_ip: 10.0.0.2, blocks: auto, sudo: false}`);
     const gate = { hostname: "gate", port: null, user: "hop", identityFile: "jump" };
     const other = { hostname: "other", port: 23, user: "me", identityFile: null };
-    expect(meaning(file)).toEqual({
+    expect(specOf(file)).toEqual({
       kind: "ssh",
       env: { TOKEN: "from outside", A: "$b" },
       labels: { rack: "7" },
@@ -103,11 +103,11 @@ describe("elastic fleets", () => {
         resources: { cpus: 8, memory: 2 ** 35, gpus: 8, gpuModel: "H100", gpuMemory: 80 * 2 ** 30 },
       },
     ],
-  ])("%j", (fields, expected) => expect(meaning(local(fields))).toMatchObject(expected));
+  ])("%j", (fields, expected) => expect(specOf(local(fields))).toMatchObject(expected));
 
   test.each(["{COMMANDS}", "{type: command, COMMANDS}", "{command: {COMMANDS}}"])("provider: %s", (form) => {
     const provider = form.replace("COMMANDS", () => "create: make $$ | log, list: [ls, $x], destroy: [rm]");
-    expect(meaning(fleet(`nodes: 1\nprovider: ${provider}`)).provider).toEqual({
+    expect(specOf(fleet(`nodes: 1\nprovider: ${provider}`)).provider).toEqual({
       type: "command",
       create: ["/bin/sh", "-c", "make $$ | log"],
       list: ["ls", "$x"],

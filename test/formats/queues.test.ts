@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { meaning, read, refusal } from "./read.ts";
+import { read, refusal, specOf } from "./read.ts";
 
 describe("type: queues", () => {
   test("settings at the top are the root's", () => {
@@ -20,7 +20,7 @@ describe("type: queues", () => {
       placement:
         - provided
         - { rule: user, create: true, parent: { rule: fixed, value: rest }, filter: { groups: [g] } }`;
-    expect(meaning(file)).toEqual({
+    expect(specOf(file)).toEqual({
       preemption: false,
       root: {
         name: "root",
@@ -56,13 +56,13 @@ describe("type: queues", () => {
     "queues: [{name: root, queues: [{name: a, max: {cpu: 2}, max_applications: 3}]}]",
     "queues: [{name: a, resources: {max: {vcore: 2000m}}, maxapplications: 3}]",
   ])("%s is the same tree", (fields) => {
-    expect(meaning(`type: queues\n${fields}`)).toEqual({
+    expect(specOf(`type: queues\n${fields}`)).toEqual({
       root: { name: "root", queues: [{ name: "a", max: { cpus: 2 }, maxApplications: 3 }] },
     });
   });
 
   test("without queues there is the default one", () => {
-    expect(meaning("type: queues\norder: fifo")).toEqual({
+    expect(specOf("type: queues\norder: fifo")).toEqual({
       root: { name: "root", order: "fifo", queues: [{ name: "default" }] },
     });
   });
@@ -87,10 +87,10 @@ describe("type: queues", () => {
 describe("YuniKorn", () => {
   const file = (queue: string, partition = "") =>
     `partitions:\n  - name: default\n    ${partition}\n    queues:\n      - name: a\n        ${queue}`;
-  const queueOf = (queue: string) => (meaning(file(queue)).root as { queues: object[] }).queues[0];
+  const queueOf = (queue: string) => (specOf(file(queue)).root as { queues: object[] }).queues[0];
 
   test("its defaults are closed and first in, first out", () => {
-    expect(meaning(file(""))).toEqual({
+    expect(specOf(file(""))).toEqual({
       root: { name: "root", submit: { users: [] }, order: "fifo", nodeOrder: "spread", queues: [{ name: "a" }] },
     });
     expect(read(file("")).warnings).toEqual([expect.stringContaining("no access list admits anyone")]);
@@ -126,7 +126,7 @@ describe("YuniKorn", () => {
       "placementrules: [{name: Provided, filter: {type: deny, users: [u], groups: ['dev.*']}}]",
       { placement: [{ rule: "provided", filter: { type: "deny", users: ["u"], groupPattern: "dev.*" } }] },
     ],
-  ])("%s", (partition, expected) => expect(meaning(file("", partition))).toMatchObject(expected));
+  ])("%s", (partition, expected) => expect(specOf(file("", partition))).toMatchObject(expected));
 
   test.each([
     ["resources: {max: {memory: 1.5G}}", "not a quantity"],
@@ -148,7 +148,7 @@ describe("YuniKorn", () => {
   test("inside a ConfigMap it means the same, and lines are the outer file's", () => {
     const wrap = (text: string) =>
       `apiVersion: v1\nkind: ConfigMap\ndata:\n  queues.yaml: |\n${text.replace(/^/gm, "    ")}`;
-    expect(meaning(wrap(file("parent: true")))).toEqual(meaning(file("parent: true")));
+    expect(specOf(wrap(file("parent: true")))).toEqual(specOf(file("parent: true")));
     expect(refusal(wrap(file("parnet: true")))).toMatch(/^f\.yml:10: unknown field "parnet".*"parent"/);
   });
 });

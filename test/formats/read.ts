@@ -14,7 +14,7 @@ export function read(content: string | Uint8Array, context: Partial<ReadContext>
 }
 
 /** What a file's only document means. */
-export function meaning(content: string | Uint8Array, context?: Partial<ReadContext>): Record<string, unknown> {
+export function specOf(content: string | Uint8Array, context?: Partial<ReadContext>): Record<string, unknown> {
   const { documents } = read(content, context);
   expect(documents).toHaveLength(1);
   const document = documents[0]!;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { meaning, refusal } from "./read.ts";
+import { refusal, specOf } from "./read.ts";
 
 const reservation = (fields: string) => `type: reservation\nname: r\n${fields.replaceAll("; ", "\n")}`;
 
@@ -23,13 +23,13 @@ test.each<[string, object]>([
     "start: now; end: 2027-01-01 13:00; time_zone: UTC; all_nodes: true; maintenance: true",
     { start: "now", durationMs: 3_600_000, allNodes: true, maintenance: true },
   ],
-])("%s", (fields, expected) => expect(meaning(reservation(fields))).toEqual({ name: "r", ...expected }));
+])("%s", (fields, expected) => expect(specOf(reservation(fields))).toEqual({ name: "r", ...expected }));
 
 test.each([
   "repeat: 0 9 * * tue; until: 2027-02-01; time_zone: Asia/Tokyo",
   "repeat: {cron: 0 9 * * tue, until: 2027-02-01, time_zone: Asia/Tokyo}",
 ])("%s", (fields) => {
-  expect(meaning(reservation(`start: now; duration: 1h; hosts: [n1]; ${fields}`)).repeat).toEqual({
+  expect(specOf(reservation(`start: now; duration: 1h; hosts: [n1]; ${fields}`)).repeat).toEqual({
     cron: "0 9 * * tue",
     timeZone: "Asia/Tokyo",
     until: "2027-01-31T15:00:00.000Z",

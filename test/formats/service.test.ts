@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the files under test use that syntax.
 import { expect, test } from "vitest";
-import { meaning, read, refusal } from "./read.ts";
+import { read, refusal, specOf } from "./read.ts";
 
 const service = (fields: string) => `type: service\nname: web\ncommands: [serve]\nport: 80\n${fields}`;
 
@@ -46,22 +46,22 @@ test.each<[string, object]>([
     "probes: [{method: POST, body: '{}', headers: [{name: X-Key, value: '${{ env.TOKEN }}'}]}]",
     { probes: [{ method: "post", body: "{}", headers: [{ name: "X-Key", value: "from outside" }] }] },
   ],
-])("%j", (fields, expected) => expect(meaning(service(fields)).service).toEqual({ port: 80, ...expected }));
+])("%j", (fields, expected) => expect(specOf(service(fields)).service).toEqual({ port: 80, ...expected }));
 
 test.each([
   ["auto", "auto"],
   ["80:8000", 8000],
-])("port: %s", (text, port) => expect(meaning(service("").replace("80", text)).service).toEqual({ port }));
+])("port: %s", (text, port) => expect(specOf(service("").replace("80", text)).service).toEqual({ port }));
 
 test.each(["groups", "replicas"])("a lone group under %s is the service", (list) => {
   const file = `type: service\nname: web\nport: 80\n${list}: [{name: g, count: 2, commands: [serve], resources: {gpu: 1}}]`;
-  expect(meaning(file)).toEqual(meaning(service("replicas: 2\nresources: {gpu: 1}")));
+  expect(specOf(file)).toEqual(specOf(service("replicas: 2\nresources: {gpu: 1}")));
 });
 
 test.each(["model: {type: chat, name: m, format: tgi}", "gateway: main", "https: auto", "retry: true"])(
   "%s changes nothing, and says so",
   (fields) => {
-    expect(meaning(service(fields))).toEqual(meaning(service("")));
+    expect(specOf(service(fields))).toEqual(specOf(service("")));
     expect(read(service(fields)).warnings).toEqual([expect.stringMatching(/^f\.yml:5: \w+: ignored/)]);
   },
 );

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { SEEDED } from "../model/properties.ts";
-import { meaning, read, refusal } from "./read.ts";
+import { read, refusal, specOf } from "./read.ts";
 
 const TASK = "type: task\nname: café\ncommands:\n  - |\n    echo a\n    echo b\n";
 
@@ -12,7 +12,7 @@ test.each<[string, string | Uint8Array]>([
   ["UTF-16LE", Buffer.from(`\ufeff${TASK}`, "utf16le")],
   ["empty documents around it", `---\n# nothing\n---\n${TASK}---\n`],
   ["JSON with tabs", JSON.stringify({ type: "task", name: "café", commands: ["echo a\necho b"] }, null, "\t")],
-])("%s changes nothing", (_, content) => expect(meaning(content)).toEqual(meaning(TASK)));
+])("%s changes nothing", (_, content) => expect(specOf(content)).toEqual(specOf(TASK)));
 
 test("a file may hold several documents, and lines count through them all", () => {
   expect(read(`${TASK}---\ntype: queues\n`).documents.map(({ type }) => type)).toEqual(["task", "queues"]);
@@ -20,7 +20,7 @@ test("a file may hold several documents, and lines count through them all", () =
 });
 
 test("text keeps its spelling", () => {
-  expect(meaning("type: task\ncommand: [true, 007, 1.10, no]\nenv: {V: 3.10}")).toMatchObject({
+  expect(specOf("type: task\ncommand: [true, 007, 1.10, no]\nenv: {V: 3.10}")).toMatchObject({
     command: ["true", "007", "1.10", "no"],
     env: { V: "3.10" },
   });
@@ -28,7 +28,7 @@ test("text keeps its spelling", () => {
 
 test("anchors and merges work, and a mapping's own fields win", () => {
   const file = "type: queues\nqueues:\n  a: &a {weight: 2, order: fifo}\n  b: {weight: 3, <<: *a}";
-  expect(meaning(file)).toMatchObject({ root: { queues: [{ weight: 2 }, { name: "b", weight: 3, order: "fifo" }] } });
+  expect(specOf(file)).toMatchObject({ root: { queues: [{ weight: 2 }, { name: "b", weight: 3, order: "fifo" }] } });
 });
 
 const bomb = Array.from({ length: 40 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}]`).join("\n");

@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the files under test use that syntax.
 import { spawnSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
-import { meaning, read, refusal } from "./read.ts";
+import { read, refusal, specOf } from "./read.ts";
 
 const GIB = 2 ** 30;
 const task = (fields: string) => `type: task\nname: t\ncommands: [work]\n${fields}`;
@@ -13,11 +13,11 @@ function run(command: unknown, env = {}) {
 }
 
 test("what is left out is left to the cluster's defaults", () => {
-  expect(meaning(task("resources:"))).toEqual({ name: "t", command: ["/bin/bash", "-c", "work"], dialect: "dstack" });
+  expect(specOf(task("resources:"))).toEqual({ name: "t", command: ["/bin/bash", "-c", "work"], dialect: "dstack" });
 });
 
 test("a script without a name is called after its file", () => {
-  expect(meaning("type: task\ncommands: [work]").name).toBe("f");
+  expect(specOf("type: task\ncommands: [work]").name).toBe("f");
 });
 
 test.each<[string, object]>([
@@ -45,11 +45,11 @@ test.each<[string, object]>([
   ],
   ["queue: q\napp: a\nreservation: r\ntags: {k: v}", { queue: "q", app: "a", reservation: "r", tags: { k: "v" } }],
   ["at_most_once: yes\nexclusive: true\npreemptible: false", { atMostOnce: true, exclusive: true, preemptible: false }],
-])("%j", (fields, expected) => expect(meaning(task(fields))).toMatchObject(expected));
+])("%j", (fields, expected) => expect(specOf(task(fields))).toMatchObject(expected));
 
 test.each(["max_duration: off", "retry: {on_events: [no-capacity]}", "docker: false", "resources: {cpu: ..64}"])(
   "%s asks for nothing",
-  (fields) => expect(meaning(task(fields))).toEqual(meaning(task(""))),
+  (fields) => expect(specOf(task(fields))).toEqual(specOf(task(""))),
 );
 
 test("ranges and fields that change nothing are pointed out", () => {
@@ -80,7 +80,7 @@ test.each([
 ])("%j is refused", (fields, reason) => expect(refusal(task(fields))).toContain(reason));
 
 describe("commands", () => {
-  const commandOf = (fields: object) => meaning(JSON.stringify({ type: "task", ...fields })).command;
+  const commandOf = (fields: object) => specOf(JSON.stringify({ type: "task", ...fields })).command;
 
   test("share one shell, and stop at the first that fails", () => {
     expect(run(commandOf({ commands: ["A=1", "echo $A\n", "exit 3", "echo no"] }))).toEqual({
@@ -105,7 +105,7 @@ describe("commands", () => {
   });
 
   test("a group learns another's address, inside any quotes", () => {
-    const { groups } = meaning(`
+    const { groups } = specOf(`
       type: task
       groups:
         - { nodes: 2, commands: [serve], resources: { gpu: 1 } }

@@ -2,14 +2,14 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { withUpload } from "../../src/formats/task/files.ts";
-import { meaning, read, refusal } from "./read.ts";
+import { read, refusal, specOf } from "./read.ts";
 import { played } from "./workflow-play.ts";
 
 /** Each step is on a line of its own, from line 3. */
 const workflow = (steps: string[], rest = "") =>
   `type: workflow\nsteps:\n${steps.map((step) => `  - {${step}}\n`).join("")}${rest}`;
 
-describe("meaning", () => {
+describe("reading", () => {
   test("steps wait for what they need, and take values from it", () => {
     const w = played(
       workflow(
@@ -109,7 +109,7 @@ describe("meaning", () => {
     ],
     ["{cron: '@hourly', catch_up: false}", { cron: ["@hourly"], catchUpMs: 0 }],
   ])("schedule: %s", (text, schedule) => {
-    expect(meaning(workflow(["name: a, command: [x]"], `schedule: ${text}`)).schedule).toEqual(schedule);
+    expect(specOf(workflow(["name: a, command: [x]"], `schedule: ${text}`)).schedule).toEqual(schedule);
   });
 });
 

@@ -59,16 +59,16 @@ describe.each([
   });
 
   test("a daemon that the task started and a further process are its own, and Berth's server is not", async () => {
-    const [daemons, guests] = [await freePort(), await freePort()];
+    const [daemons, extraPort] = [await freePort(), await freePort()];
     const job = await serving(c, `(setsid ${teller("daemon", daemons)} &); sleep 1000`);
-    const guest = await c.admin.exec(job, { command: sh(teller("guest", guests)) });
-    await once(guest.stdout, "data");
-    expect([await fetchFrom(c.admin, job, daemons), await fetchFrom(c.admin, job, guests)]).toEqual([
+    const extra = await c.admin.exec(job, { command: sh(teller("extra", extraPort)) });
+    await once(extra.stdout, "data");
+    expect([await fetchFrom(c.admin, job, daemons), await fetchFrom(c.admin, job, extraPort)]).toEqual([
       "daemon",
-      "guest",
+      "extra",
     ]);
     await expect(c.admin.dial(job, c.server.port)).rejects.toThrow(NOT_ITS_OWN);
-    guest.close();
+    extra.close();
   });
 
   test("a program that takes a replica's port gets neither its probes nor its requests", async () => {
@@ -114,16 +114,16 @@ describe.runIf(needsPodman())("ports of containers", () => {
   afterAll(() => c.destroy());
 
   test("a container's listeners are its own, and those of another container or of the node are not", async () => {
-    const [port, guests] = [await freePort(), await freePort()];
+    const [port, extraPort] = [await freePort(), await freePort()];
     const inImage = { container: { image: IMAGE, user: "1234" } };
     const answer = (name, at) => `nc -ll -p ${at} -e echo ${name}`;
     const first = await running(c.admin, { command: sh(answer("first", port)), ...inImage });
     const second = await running(c.admin, inImage);
     expect(await until(() => fetchFrom(c.admin, first, port))).toBe("first\n");
-    const guest = await c.admin.exec(second, { command: sh(answer("guest", guests)) });
-    expect(await until(() => fetchFrom(c.admin, second, guests))).toBe("guest\n");
+    const extra = await c.admin.exec(second, { command: sh(answer("extra", extraPort)) });
+    expect(await until(() => fetchFrom(c.admin, second, extraPort))).toBe("extra\n");
     for (const others of [port, c.server.port]) await expect(c.admin.dial(second, others)).rejects.toThrow(NOT_ITS_OWN);
-    guest.close();
+    extra.close();
   });
 
   test("an agent that may not trace a container's processes sees their listeners from within", async () => {

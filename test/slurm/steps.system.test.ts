@@ -46,7 +46,7 @@ srun sh -c 'setsid sleep 600 & echo $! >> pids; echo $$ >> pids; exec sleep 600'
   expect(lines(here.read("pids")).map(Number).filter(isAlive)).toEqual([]);
 });
 
-test.concurrent("steps that run at once share the job's nodes and GPUs, and wait for room", async () => {
+test.concurrent("steps that run at once share the job's nodes and GPUs, and wait for free ones", async () => {
   const script = `#!/bin/bash
 #SBATCH -N 2 -n 2 --gres=gpu:2 -o out
 hold='echo "$BERTH_NODE" >> holders; mkdir "$BERTH_NODE" && until [ $(wc -l < holders) -ge 2 ]; do sleep 0.05; done && rmdir "$BERTH_NODE"'

@@ -7,7 +7,7 @@ import { parseTable } from "../../src/cli/input/rows.ts";
 import { IgnoreFile } from "../../src/client/transfers/ignore/ignore-file.ts";
 import { readToken } from "../../src/platform/network/token-file.ts";
 import { makeToken } from "../../src/platform/network/tokens.ts";
-import { meaning } from "../formats/read.ts";
+import { specOf } from "../formats/read.ts";
 import { swf, traceOf } from "../replay/traces.ts";
 
 /** A sample of one kind of file, and what its reader should make of it. */
@@ -34,14 +34,14 @@ const TOKEN = makeToken("join", "f".repeat(43), "s".repeat(43));
 
 function script(header: string): Reader {
   const sample = `#!/bin/sh\n${header}\necho café\n`;
-  const read = (bytes: Buffer) => (meaning(bytes).batch as { script: string }).script;
+  const read = (bytes: Buffer) => (specOf(bytes).batch as { script: string }).script;
   return { sample, read, expected: sample, ofLatin1: sample.replace("café", RAW) };
 }
 
 export const READERS: Record<string, Reader> = {
   document: {
     sample: "type: task\ncommand: [echo, café]\n",
-    read: (bytes) => meaning(bytes).command,
+    read: (bytes) => specOf(bytes).command,
     expected: ["echo", "café"],
   },
   "Slurm script": script("#SBATCH -t 1"),

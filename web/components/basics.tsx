@@ -8,6 +8,7 @@ import { number, quantity, relative, sentence, shortTime } from "./format.ts";
 import { useNow } from "./hooks.ts";
 
 type Children = { children?: ReactNode };
+type FilterProps = { name: string; label: string };
 
 export function Heading({ title, children }: { title: string } & Children): ReactNode {
   useEffect(() => {
@@ -121,7 +122,7 @@ export function Facts({ facts }: { facts: Record<string, ReactNode> }): ReactNod
 }
 
 /** A text field whose value is a parameter of the address. The key `/` goes to it. */
-export function Filter({ name, label }: { name: string; label: string }): ReactNode {
+export function Filter({ name, label }: FilterProps): ReactNode {
   const value = useAddress().query.get(name) ?? "";
   return (
     <input
@@ -135,20 +136,12 @@ export function Filter({ name, label }: { name: string; label: string }): ReactN
   );
 }
 
-/** The same for one of a few values. The first is the default. */
-export function Choice({
-  name,
-  label,
-  options,
-}: {
-  name: string;
-  label: string;
-  options: [value: string, text: string][];
-}): ReactNode {
+/** The same for one of a few values. `options` has the text of each, and the empty value is the default. */
+export function Choice({ name, label, options }: FilterProps & { options: Record<string, string> }): ReactNode {
   const chosen = useAddress().query.get(name) ?? "";
   return (
     <fieldset className="choice" aria-label={label}>
-      {options.map(([value, text]) => (
+      {Object.entries(options).map(([value, text]) => (
         <button key={value} type="button" aria-pressed={value === chosen} onClick={() => setQuery({ [name]: value })}>
           {text}
         </button>
@@ -157,7 +150,7 @@ export function Choice({
   );
 }
 
-/** Sits beside a point of the window, on whichever side has room. */
+/** Sits beside a point of the window, on whichever side it fits. */
 export function Tooltip({ x, y, children }: { x: number; y: number } & Children): ReactNode {
   const across = x < innerWidth / 2 ? { left: x + 14 } : { right: innerWidth - x + 14 };
   const down = y < innerHeight - 200 ? { top: y + 14 } : { bottom: innerHeight - y + 14 };

@@ -11,7 +11,7 @@ export interface Column<Row> {
   title: string;
   /** In pixels. The columns without one share the rest. */
   width?: number;
-  /** Left out on a narrow screen that has no room for it. */
+  /** Left out on a narrow screen where it does not fit. */
   minor?: boolean;
   cell(row: Row): ReactNode;
 }

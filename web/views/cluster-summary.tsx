@@ -13,7 +13,7 @@ function describeFreeGpus({ freeGpus: [now, ...later], used }: Overview): string
 
 /** What is running, what waits, and when GPUs are free. */
 export function ClusterSummary({ overview }: { overview: Overview | undefined }): ReactNode {
-  if (!overview) return <div className="glance" />;
+  if (!overview) return <div className="cluster-summary" />;
   const { nodes, submitters, capacity, used } = overview;
   const tasks = (state: "running" | "waiting"): string =>
     number(submitters.reduce((sum, each) => sum + each[state], 0));
@@ -29,7 +29,7 @@ export function ClusterSummary({ overview }: { overview: Overview | undefined })
     [`Free GPUs, of ${number(capacity.gpus ?? 0)}`]: Boolean(capacity.gpus) && describeFreeGpus(overview),
   };
   return (
-    <div className="glance">
+    <div className="cluster-summary">
       <Facts facts={facts} />
     </div>
   );

@@ -62,18 +62,18 @@ export function JobsView(): ReactNode {
         <Choice
           name="state"
           label="State"
-          options={[
-            ["", "All"],
-            ["running,stopping", "Running"],
-            ["pending,suspended", "Waiting"],
-            ["failed", "Failed"],
-            ["succeeded", "Succeeded"],
-          ]}
+          options={{
+            "": "All",
+            "running,stopping": "Running",
+            "pending,suspended": "Waiting",
+            failed: "Failed",
+            succeeded: "Succeeded",
+          }}
         />
         <Choice
           name="user"
           label="User"
-          options={[["", "Everyone"], user && user !== me ? [user, user] : [me, "Mine"]]}
+          options={{ "": "Everyone", [user || me]: user && user !== me ? user : "Mine" }}
         />
         <select aria-label="Queue" value={queue ?? ""} onChange={({ target }) => setQuery({ queue: target.value })}>
           <option value="">All queues</option>

@@ -9,7 +9,6 @@ import { Action } from "../components/dialog.tsx";
 import { number, RESOURCES } from "../components/format.ts";
 import { type Column, Table } from "../components/table.tsx";
 import { Link, useAddress, withQuery } from "../state/router.tsx";
-import { RotateJoinToken } from "./join-token.tsx";
 
 function notesOn({ name, fleet, gpus, labels, reservations, standing, access }: NodeView): string {
   return [
@@ -85,6 +84,16 @@ function Access({ node: { name, sharedAccount, rejoined, access } }: { node: Nod
   );
 }
 
+function RotateJoinToken(): ReactNode {
+  const rotate = (): Promise<unknown> => send("POST", "/tokens/join/rotate");
+  return (
+    <Action label="Rotate join token" title="Rotate the join token?" verb="Rotate" danger act={rotate}>
+      <p>No machine will be able to join with the present one. Nodes that have joined are not affected.</p>
+      <p>The new one is not shown here. You will find it in join.token, in each server's data directory.</p>
+    </Action>
+  );
+}
+
 const DRAIN: Column<NodeView> = { title: "", width: 92, cell: (node) => <Drain node={node} /> };
 const WITH_DRAIN = [...COLUMNS, DRAIN];
 const WITH_ACCESS = [
@@ -114,14 +123,7 @@ export function NodesView(): ReactNode {
     <>
       <Heading title="Nodes">
         <Filter name="match" label="Name, fleet or label" />
-        <Choice
-          name="unready"
-          label="State"
-          options={[
-            ["", "All"],
-            ["true", "Not ready"],
-          ]}
-        />
+        <Choice name="unready" label="State" options={{ "": "All", true: "Not ready" }} />
         {nodes.data && (
           <span className="muted">
             {number(rows.length)} of {number(nodes.data.length)}

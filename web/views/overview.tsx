@@ -101,17 +101,7 @@ export function OverviewView(): ReactNode {
   const period = useAddress().query.get("period");
   const live = useLive<Overview>("/overview");
   const use = useLive<UseOverTime>(withQuery("/overview/use", { period }));
-  const periods = (
-    <Choice
-      name="period"
-      label="Period"
-      options={[
-        ["", "Hour"],
-        ["day", "Day"],
-        ["week", "Week"],
-      ]}
-    />
-  );
+  const periods = <Choice name="period" label="Period" options={{ "": "Hour", day: "Day", week: "Week" }} />;
   return (
     <>
       <Heading title="Overview" />

@@ -58,14 +58,7 @@ export function ReservationsView(): ReactNode {
   return (
     <>
       <Heading title="Reservations">
-        <Choice
-          name="all"
-          label="Which"
-          options={[
-            ["", "Current"],
-            ["true", "Ended too"],
-          ]}
-        />
+        <Choice name="all" label="Which" options={{ "": "Current", true: "Ended too" }} />
         <button type="button" className="primary last" onClick={() => setReserving(true)}>
           Reserve…
         </button>

@@ -16,6 +16,8 @@ resources:
   cpu: 1
 max_duration: 5m`;
 
+type EditorProps = { text: string; checked?: CheckedFile; change(text: string): void };
+
 interface Applied {
   position: number;
   title: string;
@@ -23,16 +25,8 @@ interface Applied {
   warnings: string[];
 }
 
-/** A text area with numbered lines, in which the remarks on a line stand beside it. */
-function Editor({
-  text,
-  checked,
-  change,
-}: {
-  text: string;
-  checked?: CheckedFile;
-  change(text: string): void;
-}): ReactNode {
+/** A text area with numbered lines, which shows each error and warning beside its line. */
+function Editor({ text, checked, change }: EditorProps): ReactNode {
   const lines = text.split("\n").length;
   const marks = new Map<number | null, [string, Remark]>(
     checked?.warnings.map((each) => [each.line, ["waiting", each]]),
@@ -121,7 +115,7 @@ export function SubmitView(): ReactNode {
       </Heading>
       <Editor text={text} checked={checked} change={edit} />
       <ErrorMessage text={error ?? (checked?.error ? atLine(checked.error) : undefined)} />
-      <div role="status" className="remarks">
+      <div role="status" className="messages">
         {checked?.warnings.map(atLine).map((warning) => (
           <p key={warning} className="warning">
             {warning}

@@ -11,14 +11,8 @@ function describeBlocks(blocks: Blocks): string {
 }
 
 function describeLogin({ user, hostname, port, identityFile }: SshLogin): string {
-  return joined(
-    [
-      joined([user ?? "", hostname], "@"),
-      port !== null && `port ${port}`,
-      identityFile !== null && `with ${identityFile}`,
-    ],
-    " ",
-  );
+  const address = joined([user ?? "", hostname], "@");
+  return joined([address, port !== null && `port ${port}`, identityFile !== null && `with ${identityFile}`], " ");
 }
 
 function describeHost(host: SshHost): string {

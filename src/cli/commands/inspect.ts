@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import { parseRanges } from "../../model/base/ranges.ts";
 import type { JobState, TaskState } from "../../model/base/states.ts";
-import type { JobDetail } from "../../model/wire/api.ts";
+import type { JobDetail, JobsQuery } from "../../model/wire/api.ts";
 import type { TaskView } from "../../model/wire/views.ts";
 import { firstFew, localTime } from "../../wording/values.ts";
 import { connect } from "../connection/connect.ts";
@@ -19,6 +19,9 @@ interface ListOptions<State = TaskState> extends ClientOptions {
   state?: State[];
   limit?: number;
 }
+
+type PsOptions = ListOptions<JobState> &
+  Pick<JobsQuery, "user" | "queue" | "name" | "app"> & { all?: boolean; parent?: string };
 
 interface TasksOptions extends ListOptions {
   task?: string;
@@ -50,16 +53,7 @@ export function register(program: Command): void {
   clientCommand(program, "why <id>", "say why a job waits, and what would let it start").action(why);
 }
 
-async function ps(
-  options: ListOptions<JobState> & {
-    all?: boolean;
-    parent?: string;
-    user?: string;
-    queue?: string;
-    name?: string;
-    app?: string;
-  },
-): Promise<void> {
+async function ps(options: PsOptions): Promise<void> {
   const { all, user, queue, state, name, app } = options;
   const live = all || state || options.parent ? undefined : true;
   const berth = await connect(options);

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { list, matching } from "../input/flags.ts";
 
 interface Flags {

@@ -42,7 +42,7 @@ function writing(path: string, action: () => void): void {
   }
 }
 
-/** Finds out before the replay, and without emptying them, that the outputs can be written and spare the trace. */
+/** Checks before the replay, without emptying them, that the outputs can be written and that none is the trace. */
 function checkOutputs(tracePath: string, outputs: string[]): void {
   const identity = (path: string): string => {
     const { dev, ino } = statSync(path);

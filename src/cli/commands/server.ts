@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { LIMITS } from "../../model/base/limits.ts";
-import { formatDuration, parseDuration, parseSize } from "../../model/base/quantities.ts";
+import { formatDuration, parseDuration } from "../../model/base/quantities.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import type { ServerOptions } from "../../server/main.ts";
-import { flagValue, integer, list } from "../input/flags.ts";
+import { flagValue, integer, list, size } from "../input/flags.ts";
 
 /** Durations are in milliseconds. */
 interface Flags {
@@ -53,19 +53,8 @@ export function register(program: Command): void {
     .addOption(durationOption("--lease", "how long a silent leader is waited for", "3s", SHORTEST_TIMEOUT_MS))
     .addOption(durationOption("--keep", "how long ended jobs and events are kept", "30d", 1))
     .option("--max-live-jobs <n>", "how many live jobs a user may have", integer(1), LIMITS.liveJobsPerUser)
-    .addOption(
-      new Option("--max-uploads <size>", "how much a user may keep uploaded (default: 1T, and a share of the disk)")
-        .argParser(flagValue(parseSize))
-        .env("BERTH_MAX_UPLOADS"),
-    )
-    .addOption(
-      new Option(
-        "--max-results <size>",
-        "how much output and files a user may have stored (default: 100T, and a share of the disk)",
-      )
-        .argParser(flagValue(parseSize))
-        .env("BERTH_MAX_RESULTS"),
-    )
+    .addOption(quotaOption("uploads", "how much a user may keep uploaded", "1T"))
+    .addOption(quotaOption("results", "how much output and files a user may have stored", "100T"))
     .option("--open-nodes", "give everyone's work to nodes that cannot keep users apart")
     .action(async (flags: Flags) => {
       const options = toOptions(flags);
@@ -80,7 +69,7 @@ export function databaseOption(): Option {
 }
 
 function toOptions(flags: Flags): ServerOptions {
-  const { listen, database, advertise, blobs, tlsCert, tlsKey, maxUploads: maxUploadBytes } = flags;
+  const { listen, database, advertise, blobs, tlsCert, tlsKey } = flags;
   if ((tlsCert === undefined) !== (tlsKey === undefined))
     throw new InputError("give --tls-cert and --tls-key together");
   if (flags.dataDir === "") throw new InputError("--data-dir is empty; name a directory");
@@ -94,18 +83,8 @@ function toOptions(flags: Flags): ServerOptions {
     openNodes: flags.openNodes,
   };
   const joinUrls = flags.joinUrls === undefined ? undefined : list(flags.joinUrls);
-  return {
-    dataDir: resolve(flags.dataDir),
-    listen,
-    database,
-    advertise,
-    joinUrls,
-    blobs,
-    maxUploadBytes,
-    maxResultBytes: flags.maxResults,
-    tls,
-    settings,
-  };
+  const quotas = { maxUploadBytes: flags.maxUploads, maxResultBytes: flags.maxResults };
+  return { dataDir: resolve(flags.dataDir), listen, database, advertise, joinUrls, blobs, tls, settings, ...quotas };
 }
 
 function durationOption(flag: string, description: string, fallback: string, leastMs: number): Option {
@@ -115,4 +94,9 @@ function durationOption(flag: string, description: string, fallback: string, lea
     return ms;
   };
   return new Option(`${flag} <duration>`, description).argParser(flagValue(parse)).default(parse(fallback), fallback);
+}
+
+function quotaOption(kind: string, description: string, fallback: string): Option {
+  const option = new Option(`--max-${kind} <size>`, `${description} (default: ${fallback}, and a share of the disk)`);
+  return option.argParser(size).env(`BERTH_MAX_${kind.toUpperCase()}`);
 }

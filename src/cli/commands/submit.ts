@@ -110,7 +110,7 @@ function handleSignals(
     exit(code);
   };
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interrupt().catch(fail));
-  // No command takes up a job's terminal or the rest of its input, so such a job ends with this one.
+  // Nothing can attach later to a job's terminal or send the rest of its input, so such a job ends with this command.
   const hangUp = async (): Promise<void> => {
     process.exitCode = EXIT.hungUp;
     await berth.cancel((await submitted).id);
@@ -128,7 +128,7 @@ function exitCodeOf({ job, task }: JobEnd, delivered: boolean): number {
   return (job.taskCount === 1 && task?.attempts.at(-1)?.exitCode) || EXIT.failed;
 }
 
-/** A lone command that exited by itself is left to speak for itself, as in a shell. */
+/** As in a shell, nothing is added to the output of a single command that exited by itself. */
 function needsComment({ job, task }: JobEnd): boolean {
   if (job.taskCount > 1 || job.workflow || job.state === "cancelled") return true;
   const last = task?.attempts.at(-1);

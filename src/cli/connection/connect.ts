@@ -57,7 +57,7 @@ async function reachLocal(paths: LocalPaths, { start }: { start: boolean }): Pro
   return bringUp(paths, { start });
 }
 
-/** Undefined when it is the local cluster's turn. */
+/** Undefined if no server is named, in which case the local cluster is used. */
 export async function configuredServer(
   options: ClientOptions,
   login: Login | undefined,

@@ -4,7 +4,7 @@ import { OutputPrinter } from "./printer.ts";
 
 const MOST_MESSAGES = 10;
 
-/** Also tells what a node had to say of a task that succeeded, which the summary of a job of many would pass over. */
+/** Also prints a node's messages about tasks that succeeded, which the summary of an array or a workflow leaves out. */
 export class RunPrinter extends OutputPrinter {
   private manyTasksOf: number | undefined;
   private messages = 0;

@@ -34,7 +34,7 @@ export class UploadWatcher {
   private async ask(): Promise<void> {
     const { timer } = this;
     const { TransferProgress } = await import("../transfers/progress.ts");
-    // The follower tells of a cluster that cannot be reached.
+    // The stream that follows the job reports an outage.
     const why = await this.berth.why(this.id).catch(() => undefined);
     if (this.timer !== timer) return;
     timer?.refresh();

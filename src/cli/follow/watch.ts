@@ -8,6 +8,8 @@ import type { OutputPrinter } from "./printer.ts";
 import type { ProgressBar } from "./progress.ts";
 import { UploadWatcher } from "./upload-watcher.ts";
 
+type WatchOptions = Pick<FollowOptions, "signal"> & { printer?: OutputPrinter; onJob?: (job: JobView) => void };
+
 const FIRST_ASK_MS = 1_000;
 const LONGEST_ASK_MS = 30_000;
 const NOT_WAITING: WhyView["code"][] = ["running", "uploading", "ended", "next"];
@@ -17,15 +19,7 @@ export function reportOutage(error: Error): void {
 }
 
 /** Stays with a job until it ends, showing its progress, why it waits, and its output if there is a printer. */
-export async function watchJob(
-  berth: Berth,
-  id: number,
-  {
-    printer,
-    signal,
-    onJob,
-  }: Pick<FollowOptions, "signal"> & { printer?: OutputPrinter; onJob?: (job: JobView) => void },
-): Promise<JobEnd> {
+export async function watchJob(berth: Berth, id: number, { printer, signal, onJob }: WatchOptions): Promise<JobEnd> {
   const explainer = new WaitExplainer(berth, id);
   const uploads = new UploadWatcher(berth, id);
   let bar: ProgressBar | undefined;
@@ -77,7 +71,7 @@ class WaitExplainer {
 
   private askAfter(delayMs: number): void {
     const timer = setTimeout(async () => {
-      // The follower tells of a cluster that cannot be reached.
+      // The stream that follows the job reports an outage.
       const why = await this.berth.why(this.id).catch(() => undefined);
       if (this.timer !== timer) return;
       if (why && why.code !== this.told && !NOT_WAITING.includes(why.code)) this.tell(why);

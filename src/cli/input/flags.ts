@@ -5,7 +5,7 @@ import { InputError } from "../../model/base/refusal.ts";
 import { JOB_STATES, TASK_STATES } from "../../model/base/states.ts";
 import { parseTime } from "../../model/base/times.ts";
 
-/** Readers of flags' values. Commander adds the flag's name to their complaints. */
+/** Readers of flags' values. Commander adds the flag's name to their error messages. */
 
 export interface ClientOptions {
   server?: string;

@@ -67,7 +67,7 @@ export async function forward(
 ): Promise<void> {
   const berth = await connect(options);
   const [job, me] = await Promise.all([berth.job(ref, { tasks: 0 }), berth.me()]);
-  // The server would say these too, but only to the first visitor.
+  // The server checks these too, but not until somebody connects to a port.
   if (job.user !== me.name) {
     const message = `job ${job.id} is ${job.user}'s, and only they may enter it or its ports`;
     throw new RefusedError({ code: "forbidden", message });

@@ -19,7 +19,7 @@ const ATTACH_AGAIN_MS = 250;
 
 const NO_INPUT_WHEN_VERIFIED = "a verified task reads no standard input; send a file with --upload, or add </dev/null";
 
-/** What `berth run` does for a job besides showing its output: its terminal or its input, and its ports. */
+/** Connects a job of `berth run` to this process: to its terminal or piped input, and to its forwarded ports. */
 export class InteractiveRun {
   private input: PipedInput | undefined;
   /** Input that no task will read. */
@@ -79,7 +79,7 @@ export class InteractiveRun {
 
   private async takeInput(): Promise<void> {
     const input = new PipedInput(standardInput(), fail);
-    // Time to notice a pipe that is closed already, and none for one that is idle.
+    // Two turns of the event loop show whether the pipe is closed already, without waiting for one that is idle.
     for (let turns = 0; turns < 2; turns++) await turn();
     if (input.isEmpty) return;
     if (this.spec.verify) {
@@ -99,7 +99,7 @@ export class InteractiveRun {
   private async stayAttached(berth: Berth, id: number): Promise<void> {
     do {
       const remote = await berth.attach(id).catch((error: unknown) => {
-        // The follower tells of an outage, and of a task that has ended meanwhile.
+        // `watchJob` reports an outage, or a task that has ended meanwhile.
         if (error instanceof RefusedError && !["conflict", "not_found", "unavailable"].includes(error.code))
           throw error;
       });
@@ -117,11 +117,11 @@ export class InteractiveRun {
 
   private async attachToTerminal(remote: RemoteProcess): Promise<void> {
     const { attempt } = remote.place;
-    const lent = connectTerminal(remote);
+    const disconnected = connectTerminal(remote);
     remote.stdout.on("data", (chunk: Buffer) => {
       this.shownBytes.set(attempt, (this.shownBytes.get(attempt) ?? 0) + chunk.length);
     });
-    await lent;
+    await disconnected;
     await remote.exited.then(
       () => this.shownBytes.set(attempt, Number.POSITIVE_INFINITY),
       (error: Error) => inform(`${error.message}; trying again, and Ctrl-C cancels the job`),

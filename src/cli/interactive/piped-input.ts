@@ -27,7 +27,7 @@ export class PipedInput {
     });
   }
 
-  /** So far as is known. A task needs no connection to be told so. */
+  /** True once the input has ended without a byte. The task can then run with no input attached. */
   get isEmpty(): boolean {
     return this.ended && this.readBytes === 0;
   }
@@ -37,7 +37,7 @@ export class PipedInput {
     return this.readBytes > 0 && !this.remote?.stdin.writableFinished;
   }
 
-  /** False if what it needs next is no longer here. */
+  /** Returns false if the bytes that the process needs next are no longer kept. */
   sendTo(remote: RemoteProcess): boolean {
     const skipped = remote.earlierInputBytes - this.keptFrom;
     if (skipped < 0) return false;

@@ -32,7 +32,7 @@ export function addSelection(command: Command, queueFlag = "--queue"): Command {
     .option("--state <states>", "the live jobs in these states", states);
 }
 
-/** Whether it describes jobs. Exactly one of the two ways must be used, so that a missing id never means all. */
+/** Whether jobs are chosen by filters. Either ids or filters must be given, so that a missing id never means all jobs. */
 export function isSelection(refs: string[], { user, queue, state }: Selection, queueFlag = "--queue"): boolean {
   const describes = (user ?? queue ?? state) !== undefined;
   if (describes === refs.length > 0) throw new InputError(`give either ids, or --user, ${queueFlag} or --state`);

@@ -16,7 +16,7 @@ interface Row {
   after?: string;
 }
 
-function remark({ kind, state, message, dueAt, retries }: StepView): string | undefined {
+function stepMessage({ kind, state, message, dueAt, retries }: StepView): string | undefined {
   const tries = retries > 0 ? `try ${retries + 1}` : undefined;
   const waiting = state === "pending" && dueAt ? `again at ${localTime(dueAt)}` : undefined;
   const pausing = kind === "pause" && state === "running" && dueAt ? `until ${localTime(dueAt)}` : undefined;
@@ -29,7 +29,7 @@ const COLUMNS: Column<Row>[] = [
   { title: "TASK", value: ({ step }) => step?.task, alignRight: true },
   { title: "TIME", value: ({ step }) => step && runTime(step), alignRight: true },
   { title: "AFTER", value: (row) => row.after, optional: true },
-  { title: "MESSAGE", value: ({ step }) => step && remark(step), optional: true },
+  { title: "MESSAGE", value: ({ step }) => step && stepMessage(step), optional: true },
 ];
 
 /** Of many siblings, those that have failed or are going are the last to be left out. */
@@ -41,13 +41,8 @@ function worthShowing(siblings: StepView[]): StepView[] {
 
 function treeRows(steps: StepView[]): Row[] {
   const families = new Map<number | null, StepView[]>();
-  for (const step of steps) {
-    if (!step.superseded)
-      families
-        .set(step.parent, families.get(step.parent) ?? [])
-        .get(step.parent)
-        ?.push(step);
-  }
+  for (const step of steps.filter(({ superseded }) => !superseded))
+    families.set(step.parent, [...(families.get(step.parent) ?? []), step]);
   const below = (parent: StepView, indent: string): Row[] => {
     const siblings = families.get(parent.number) ?? [];
     const shown = worthShowing(siblings);

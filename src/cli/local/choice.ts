@@ -5,7 +5,7 @@ import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
 import type { LocalPaths } from "./paths.ts";
 
-/** The local cluster is what is left when no other is named. These rules keep out those who meant another. */
+/** Commands use the local cluster when no other is named. These checks stop a user who meant to use another. */
 
 /** `server` is empty if the login named none that could be one. */
 export function noteLoginAttempt(paths: LocalPaths, server: string): void {

@@ -4,11 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { Berth } from "../../client/berth.ts";
 import { RefusedError } from "../../client/transport/errors.ts";
-import { parseJson } from "../../client/transport/http.ts";
 import { LOCAL_NODE } from "../../model/base/limits.ts";
 import { AWAITING_CLOCK } from "../../model/base/refusal.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
-import { readIfThere, systemReason, writePrivately } from "../../platform/os/files.ts";
+import { systemReason, writePrivately } from "../../platform/os/files.ts";
 import { tryLock } from "../../platform/os/lock.ts";
 import { isAlive, stop } from "../../platform/os/process.ts";
 import { instancesDirectory } from "../../server/provisioner/providers/provider.ts";
@@ -16,7 +15,7 @@ import { TunnelRecords } from "../../ssh/tunnels/records.ts";
 import { inform, warn } from "../terminal/output.ts";
 import { Daemon } from "./daemon.ts";
 import type { LocalPaths } from "./paths.ts";
-import { adminToken, type Daemons, readDaemons, requireRestartable, runningUrl } from "./state.ts";
+import { adminToken, type Daemons, readDaemons, readStateFile, requireRestartable, runningUrl } from "./state.ts";
 
 /** Overrides what the agent detects. Memory is in bytes. */
 export interface Capacity {
@@ -26,7 +25,7 @@ export interface Capacity {
 }
 
 export interface UpOptions {
-  /** Create it, or undo `berth down`, if need be. Without this it is only revived. */
+  /** Create it, or undo `berth down`, if need be. Without this, only daemons that have died are restarted. */
   start: boolean;
   capacity?(remembered: Capacity): Capacity;
 }
@@ -39,7 +38,7 @@ export function bringUp(paths: LocalPaths, options: UpOptions): Promise<string> 
   return exclusively(paths, async () => {
     // Another command may have started or stopped the cluster while this one waited for the lock.
     if (!options.start) requireRestartable(paths);
-    const remembered = (parseJson(readIfThere(paths.settings) ?? "") as Capacity | null | undefined) ?? {};
+    const remembered = readStateFile<Capacity>(paths.settings);
     const capacity = options.capacity?.(remembered) ?? remembered;
     const resized = !isDeepStrictEqual(capacity, remembered);
     const before = readDaemons(paths);
@@ -88,7 +87,7 @@ export async function bringDown(paths: LocalPaths): Promise<boolean> {
     const wasRunning = [server, agent, tunnels].some(isAlive);
     let unrecorded: unknown;
     try {
-      // First, so that a follower that sees the server go does not revive it.
+      // First, so that a follower that sees the server go does not restart it.
       writePrivately(paths.downMarker, "");
       rmSync(paths.upMarker, { force: true });
     } catch (error) {
@@ -144,9 +143,8 @@ async function ensureServer(paths: LocalPaths): Promise<string> {
 }
 
 function announcedUrl(paths: LocalPaths, pid: number | undefined): string | undefined {
-  const text = readIfThere(join(paths.server, "server.json"));
-  const announced = parseJson(text ?? "") as { url: string; pid: number } | undefined;
-  return announced?.pid === pid ? announced?.url : undefined;
+  const announced = readStateFile<{ url: string; pid: number }>(join(paths.server, "server.json"));
+  return announced.pid === pid ? announced.url : undefined;
 }
 
 function startServer(paths: LocalPaths, port: string): Promise<string> {
@@ -156,7 +154,7 @@ function startServer(paths: LocalPaths, port: string): Promise<string> {
   return daemon.until(() => announcedUrl(paths, daemon.identity?.pid));
 }
 
-/** Refuses an older server before its agent is replaced, and explains a wait. Other failures show in what follows. */
+/** Refuses an older server before its agent is replaced, and says if it waits for the clock. Other errors come later. */
 async function checkServer(paths: LocalPaths, url: string): Promise<void> {
   const patience = { unreachedMs: 0, unavailableMs: 0 };
   try {

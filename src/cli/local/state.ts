@@ -10,7 +10,7 @@ import type { LocalPaths } from "./paths.ts";
 export interface Daemons {
   server?: ProcessIdentity;
   agent?: ProcessIdentity;
-  /** The keeper of the tunnels to SSH hosts, where there are any. */
+  /** The process that keeps the tunnels to SSH hosts open, if there are any. */
   tunnels?: ProcessIdentity;
   /** Where the server listens, or last did. */
   url?: string;
@@ -18,9 +18,12 @@ export interface Daemons {
   ready?: boolean;
 }
 
-export function readDaemons(paths: LocalPaths): Daemons {
-  return (parseJson(readIfThere(paths.daemons) ?? "") as Daemons | null | undefined) ?? {};
+/** One of the local cluster's JSON files. If it is missing or damaged, it has no fields. */
+export function readStateFile<Fields>(path: string): Partial<Fields> {
+  return parseJson(readIfThere(path) ?? "") ?? {};
 }
+
+export const readDaemons = (paths: LocalPaths): Daemons => readStateFile(paths.daemons);
 
 /** The server's URL, if all is well. */
 export function runningUrl({ server, agent, tunnels, url, ready }: Daemons): string | undefined {

@@ -43,7 +43,7 @@ export async function currentCluster(options: ClientOptions): Promise<InstalledF
   return { localHome: paths.home };
 }
 
-/** The caller's way into that cluster. A token of another cluster is never sent to it. */
+/** The caller's server and token for that cluster. A token of another cluster is never sent to it. */
 async function loginTo(cluster: SharedCluster, options: ClientOptions): Promise<Login> {
   const saved = savedLogin();
   const named = await configuredServer(options, saved);

@@ -9,10 +9,10 @@ import { expectedEnd } from "./squeue.ts";
 /** What `scontrol show` prints of one thing: lines of keys and values. Null is `(null)`, and undefined is left out. */
 export type ShownRecord = Record<string, string | number | null | undefined>[];
 
-async function filesOf(entry: SlurmJob): Promise<ShownRecord> {
-  const spec = await entry.spec();
+async function filesOf(slurmJob: SlurmJob): Promise<ShownRecord> {
+  const spec = await slurmJob.spec();
   if (!spec) return [];
-  const { job, rawId, indices = NO_INDEX, nodes } = entry;
+  const { job, rawId, indices = NO_INDEX, nodes } = slurmJob;
   const { cwd, output, batch } = spec;
   const names = {
     j: rawId,
@@ -39,20 +39,20 @@ async function filesOf(entry: SlurmJob): Promise<ShownRecord> {
   ];
 }
 
-export async function jobRecord(entry: SlurmJob): Promise<ShownRecord> {
-  const { job, indices, nodes, nodeCount, cpus } = entry;
-  const { env = {}, batch } = (await entry.spec()) ?? {};
+export async function jobRecord(slurmJob: SlurmJob): Promise<ShownRecord> {
+  const { job, indices, nodes, nodeCount, cpus } = slurmJob;
+  const { env = {}, batch } = (await slurmJob.spec()) ?? {};
   const { memory = 0, gpus = 0 } = job.resources;
   const array = indices && { ArrayJobId: job.id, ArrayTaskId: indices.replace(/[[\]]/g, "") };
   return [
-    { JobId: entry.rawId, ...array, ArrayTaskThrottle: job.maxParallel ?? undefined, JobName: job.name },
+    { JobId: slurmJob.rawId, ...array, ArrayTaskThrottle: job.maxParallel ?? undefined, JobName: job.name },
     { UserId: job.user },
     { Priority: job.priority, Account: env.SLURM_JOB_ACCOUNT ?? null, QOS: env.SLURM_JOB_QOS ?? null },
-    { JobState: entry.state, Reason: await entry.reason(), Dependency: env.SLURM_JOB_DEPENDENCY ?? null },
-    { Restarts: entry.restarts, BatchFlag: batch ? 1 : 0, ExitCode: entry.exitCode },
-    { RunTime: clock(entry.elapsedMs), TimeLimit: clock(job.timeLimitMs) },
+    { JobState: slurmJob.state, Reason: await slurmJob.reason(), Dependency: env.SLURM_JOB_DEPENDENCY ?? null },
+    { Restarts: slurmJob.restarts, BatchFlag: batch ? 1 : 0, ExitCode: slurmJob.exitCode },
+    { RunTime: clock(slurmJob.elapsedMs), TimeLimit: clock(job.timeLimitMs) },
     { SubmitTime: timestamp(job.submittedAt) },
-    { StartTime: timestamp(entry.startedAt), EndTime: timestamp(expectedEnd(entry)) },
+    { StartTime: timestamp(slurmJob.startedAt), EndTime: timestamp(expectedEnd(slurmJob)) },
     { Partition: partitionOf(job.queue), Reservation: job.reservation ?? undefined },
     { NodeList: formatHosts(nodes) || null },
     { BatchHost: nodes[0] },
@@ -66,7 +66,7 @@ export async function jobRecord(entry: SlurmJob): Promise<ShownRecord> {
       TRES: `cpu=${cpus},mem=${size(memory * nodeCount)},node=${nodeCount}${gpus ? `,gres/gpu=${gpus * nodeCount}` : ""}`,
     },
     { MinCPUsNode: cpus / nodeCount, MinMemoryNode: size(memory) },
-    ...(await filesOf(entry)),
+    ...(await filesOf(slurmJob)),
   ];
 }
 

@@ -14,14 +14,14 @@ import { clock, size, timestamp } from "./notation.ts";
 const GRAMMAR: Grammar = {
   honoured: `a,allusers b,brief delimiter= E,endtime= o,format= fields= e,helpformat j,jobs= name= n,noheader N,nodelist=
     p,parsable P,parsable2 r,partition= S,starttime= s,state= u,user=`,
-  idle: "X,allocations L,allclusters D,duplicates local noconvert v,verbose",
+  redundant: "X,allocations L,allclusters D,duplicates local noconvert v,verbose",
   refused: "A,accounts= M,clusters= json l,long q,qos= T,truncate units= yaml",
 };
 
 const USUAL = "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
 const BRIEF = "JobID,State,ExitCode";
 
-type Value = (entry: SlurmJob) => string | number | Promise<string>;
+type Value = (slurmJob: SlurmJob) => string | number | Promise<string>;
 
 const seconds = (ms: number): number => Math.floor(ms / 1000);
 const allocated = ({ attempts, cpus }: SlurmJob): number => (attempts.length > 0 ? cpus : 0);
@@ -47,7 +47,7 @@ const FIELDS: Record<string, [width: number, value: Value]> = {
   Reservation: [20, ({ job }) => job.reservation ?? ""],
   State: [10, ({ state }) => (state === "COMPLETING" ? "RUNNING" : state)],
   ExitCode: [8, ({ exitCode }) => exitCode],
-  Reason: [22, (entry) => entry.reason()],
+  Reason: [22, (slurmJob) => slurmJob.reason()],
   NodeList: [15, ({ nodes }) => formatHosts(nodes) || "None assigned"],
   NNodes: [8, ({ nodeCount }) => nodeCount],
   AllocNodes: [10, ({ nodes }) => nodes.length],
@@ -56,7 +56,7 @@ const FIELDS: Record<string, [width: number, value: Value]> = {
   ReqCPUS: [8, ({ cpus }) => cpus],
   ReqMem: [10, ({ job, nodeCount }) => size((job.resources.memory ?? 0) * nodeCount)],
   ReqTRES: [10, trackable],
-  AllocTRES: [10, (entry) => (allocated(entry) > 0 ? trackable(entry) : "")],
+  AllocTRES: [10, (slurmJob) => (allocated(slurmJob) > 0 ? trackable(slurmJob) : "")],
   MaxRSS: [10, peakMemory],
   Submit: [19, ({ job }) => timestamp(job.submittedAt)],
   Start: [19, ({ startedAt }) => timestamp(startedAt)],
@@ -69,10 +69,10 @@ const FIELDS: Record<string, [width: number, value: Value]> = {
   CPUTimeRAW: [10, ({ elapsedMs, cpus }) => seconds(elapsedMs) * cpus],
   TotalCPU: [10, ({ attempts }) => clock(attempts.reduce((total, { cpuMs }) => total + (cpuMs ?? 0), 0))],
   Priority: [10, ({ job }) => job.priority],
-  Account: [10, async (entry) => (await entry.spec())?.env.SLURM_JOB_ACCOUNT ?? ""],
-  QOS: [10, async (entry) => (await entry.spec())?.env.SLURM_JOB_QOS ?? ""],
-  Comment: [14, async (entry) => (await entry.spec())?.batch?.comment ?? ""],
-  WorkDir: [20, async (entry) => (await entry.spec())?.cwd ?? ""],
+  Account: [10, async (slurmJob) => (await slurmJob.spec())?.env.SLURM_JOB_ACCOUNT ?? ""],
+  QOS: [10, async (slurmJob) => (await slurmJob.spec())?.env.SLURM_JOB_QOS ?? ""],
+  Comment: [14, async (slurmJob) => (await slurmJob.spec())?.batch?.comment ?? ""],
+  WorkDir: [20, async (slurmJob) => (await slurmJob.spec())?.cwd ?? ""],
 };
 
 interface Column {
@@ -127,7 +127,7 @@ async function run(invocation: Invocation): Promise<number> {
   const berth = await invocation.berth();
   const isMine = !(targets || options.has("allusers") || options.has("user"));
   const states = options.list("state");
-  const entries = await selectSlurmJobs(berth, {
+  const slurmJobs = await selectSlurmJobs(berth, {
     targets,
     users: await resolveUsers(berth, options.list("user"), isMine),
     names: options.list("name"),
@@ -137,8 +137,8 @@ async function run(invocation: Invocation): Promise<number> {
     sinceMs: sinceMs ?? (targets ? undefined : new Date().setHours(0, 0, 0, 0)),
   });
   const rows = await mapInBatches(
-    entries.filter(({ job }) => Date.parse(job.submittedAt) <= untilMs),
-    (entry) => Promise.all(columns.map(async ({ value }) => safe(String(await value(entry))))),
+    slurmJobs.filter(({ job }) => Date.parse(job.submittedAt) <= untilMs),
+    (slurmJob) => Promise.all(columns.map(async ({ value }) => safe(String(await value(slurmJob))))),
   );
   const lines = linesOf(rows, columns, options);
   if (lines.length > 0) print(lines.join("\n"));

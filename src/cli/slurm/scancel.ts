@@ -13,7 +13,7 @@ import { LIVE_STATES, parseStates } from "./jobs/states.ts";
 const GRAMMAR: Grammar = {
   honoured:
     "b,batch f,full me n,name= jobname= w,nodelist= p,partition= Q,quiet R,reservation= s,signal= t,state= u,user=",
-  idle: "ctld H,hurry v,verbose",
+  redundant: "ctld H,hurry v,verbose",
   refused: "A,account= M,clusters= i,interactive q,qos= sibling= wckey=",
 };
 
@@ -48,7 +48,7 @@ async function cancel(berth: Berth, selection: Selection, picksTasks: boolean): 
 async function signalAll(berth: Berth, selection: Selection, signal: NodeJS.Signals, to: Recipients): Promise<void> {
   const running = (await selectSlurmJobs(berth, selection)).filter(({ state }) => state === "RUNNING");
   if (running.length === 0 && selection.targets) throw new InputError("nothing of it is running");
-  for (const entry of running) await sendSignal(berth, entry, signal, to);
+  for (const slurmJob of running) await sendSignal(berth, slurmJob, signal, to);
 }
 
 async function run(invocation: Invocation): Promise<number> {
@@ -65,7 +65,7 @@ async function run(invocation: Invocation): Promise<number> {
       : signalAll(berth, chosen, signal, (options.latest("batch", "full") ?? "steps") as Recipients);
   if (ids.length === 0) await act(selection);
 
-  // One id that is wrong does not spare the others.
+  // If one id is wrong, the other jobs are still cancelled.
   let code = 0;
   for (const [position, id] of ids.entries()) {
     try {

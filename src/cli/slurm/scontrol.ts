@@ -18,7 +18,7 @@ import { jobRecord, nodeRecord, partitionRecord, reservationRecord, type ShownRe
 
 const GRAMMAR: Grammar = {
   honoured: "o,oneliner",
-  idle: "a,all d,details hide local Q,quiet v,verbose",
+  redundant: "a,all d,details hide local Q,quiet v,verbose",
   refused: "M,clusters= json u,uid= yaml",
 };
 
@@ -32,10 +32,12 @@ async function recordsOf(berth: Berth, kind: string, name: string | undefined): 
       ? all
       : parseHosts(name).map((each) => all.find((one) => nameOf(one) === each) ?? fail(`${noun} ${each} not found`));
   if (/^job(s|id)?$/.test(kind)) {
-    const entries = name
+    const slurmJobs = name
       ? await slurmJobsOf(berth, await findOne(berth, name))
       : await selectSlurmJobs(berth, { states: LIVE_STATES });
-    return name && entries.length === 0 ? fail(`Invalid job id specified: ${name}`) : mapInBatches(entries, jobRecord);
+    return name && slurmJobs.length === 0
+      ? fail(`Invalid job id specified: ${name}`)
+      : mapInBatches(slurmJobs, jobRecord);
   }
   if (/^nodes?$/.test(kind)) return named(await berth.nodes(), (node) => node.name, "Node").map(nodeRecord);
   if (/^res(ervations?)?$/.test(kind))

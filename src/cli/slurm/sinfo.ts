@@ -9,7 +9,7 @@ import { dateLine, megabytes, NULL, shortClock } from "./notation.ts";
 
 const GRAMMAR: Grammar = {
   honoured: "o,format= O,Format= l,long N,Node n,nodes= h,noheader p,partition= t,states= s,summarize",
-  idle: "a,all e,exact hide local noconvert v,verbose",
+  redundant: "a,all e,exact hide local noconvert v,verbose",
   refused: "M,clusters= d,dead i,iterate= json R,list-reasons T,reservation r,responding S,sort= yaml",
 };
 
@@ -46,26 +46,20 @@ export function gresOf({ gpus }: NodeView): string {
 }
 
 /** Allocated, idle, other and total. */
-function tally(nodes: NodeView[], total: (node: NodeView) => number, used: (node: NodeView) => number): number[] {
-  const sum = (amount: (node: NodeView) => number): number => nodes.reduce((all, node) => all + amount(node), 0);
-  const idle = sum((node) => (node.state === "ready" ? total(node) - used(node) : 0));
-  return [sum(used), idle, sum(total) - sum(used) - idle, sum(total)];
+function tally(nodes: NodeView[], count: (node: NodeView) => [used: number, total: number]): number[] {
+  let [allocated, idle, all] = [0, 0, 0];
+  for (const node of nodes) {
+    const [used, total] = count(node);
+    allocated += used;
+    if (node.state === "ready") idle += total - used;
+    all += total;
+  }
+  return [allocated, idle, all - allocated - idle, all];
 }
 
 const cpusOf = ({ cpus = 0 }: NodeView["used"]): number => Math.ceil(cpus);
-const tallyNodes = ({ nodes }: Row): number[] =>
-  tally(
-    nodes,
-    () => 1,
-    ({ attempts }) => Math.sign(attempts),
-  );
-const tallyCpus = ({ nodes }: Row): number[] =>
-  tally(
-    nodes,
-    ({ capacity }) => cpusOf(capacity),
-    ({ used }) => cpusOf(used),
-  );
-
+const tallyNodes = ({ nodes }: Row): number[] => tally(nodes, ({ attempts }) => [Math.sign(attempts), 1]);
+const tallyCpus = ({ nodes }: Row): number[] => tally(nodes, ({ used, capacity }) => [cpusOf(used), cpusOf(capacity)]);
 const ofNode =
   (value: (node: NodeView) => string | number) =>
   ({ nodes: [node] }: Row): string | number =>

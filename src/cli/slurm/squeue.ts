@@ -14,7 +14,7 @@ import { dateLine, NULL, shortClock, size, timestamp } from "./notation.ts";
 const GRAMMAR: Grammar = {
   honoured: `r,array o,format= O,Format= j,jobs? l,long me n,name= h,noheader w,nodelist= p,partition= R,reservation=
     S,sort= start t,states= u,user=`,
-  idle: "a,all hide local noconvert v,verbose",
+  redundant: "a,all hide local noconvert v,verbose",
   refused: "A,account= M,clusters= federation i,iterate= json L,licenses= P,priority q,qos= s,steps? yaml",
 };
 
@@ -32,10 +32,10 @@ export function expectedEnd({ job, startedAt, endedAt }: SlurmJob): string | nul
   return new Date(Date.parse(startedAt) + job.timeLimitMs).toISOString();
 }
 
-async function nodesOrReason(entry: SlurmJob): Promise<string> {
-  return ["PENDING", "FAILED", "TIMEOUT"].includes(entry.state)
-    ? `(${await entry.reason()})`
-    : formatHosts(entry.nodes);
+async function nodesOrReason(slurmJob: SlurmJob): Promise<string> {
+  return ["PENDING", "FAILED", "TIMEOUT"].includes(slurmJob.state)
+    ? `(${await slurmJob.reason()})`
+    : formatHosts(slurmJob.nodes);
 }
 
 const FIELDS: Field<SlurmJob>[] = [
@@ -48,7 +48,7 @@ const FIELDS: Field<SlurmJob>[] = [
   ["P", "partition", "PARTITION", ({ job }) => partitionOf(job.queue)],
   ["t", "statecompact", "ST", ({ state }) => STATE_CODES[state]],
   ["T", "state", "STATE", ({ state }) => state],
-  ["r", "reason", "REASON", (entry) => entry.reason()],
+  ["r", "reason", "REASON", (slurmJob) => slurmJob.reason()],
   ["R", "reasonlist", "NODELIST(REASON)", nodesOrReason],
   ["N", "nodelist", "NODELIST", ({ nodes }) => formatHosts(nodes)],
   ["Y", "schednodes", "SCHEDNODES", () => NULL],
@@ -67,30 +67,30 @@ const FIELDS: Field<SlurmJob>[] = [
     ({ job, elapsedMs }) => shortClock(job.timeLimitMs && Math.max(0, job.timeLimitMs - elapsedMs)),
   ],
   ["V", "submittime", "SUBMIT_TIME", ({ job }) => timestamp(job.submittedAt)],
-  ["S", "starttime", "START_TIME", async (entry) => timestamp(await entry.expectedStart(), "N/A")],
-  ["e", "endtime", "END_TIME", (entry) => timestamp(expectedEnd(entry), "N/A")],
+  ["S", "starttime", "START_TIME", async (slurmJob) => timestamp(await slurmJob.expectedStart(), "N/A")],
+  ["e", "endtime", "END_TIME", (slurmJob) => timestamp(expectedEnd(slurmJob), "N/A")],
   ["Q", "prioritylong", "PRIORITY", ({ job }) => job.priority],
   ["v", "reservation", "RESERVATION", ({ job }) => job.reservation ?? NULL],
-  ["Z", "workdir", "WORK_DIR", async (entry) => (await entry.spec())?.cwd ?? NULL],
-  ["o", "command", "COMMAND", async (entry) => (await entry.spec())?.batch?.path ?? NULL],
-  ["k", "comment", "COMMENT", async (entry) => (await entry.spec())?.batch?.comment ?? NULL],
-  ["a", "account", "ACCOUNT", async (entry) => (await entry.spec())?.env.SLURM_JOB_ACCOUNT ?? NULL],
-  ["q", "qos", "QOS", async (entry) => (await entry.spec())?.env.SLURM_JOB_QOS ?? NULL],
-  ["E", "dependency", "DEPENDENCY", async (entry) => (await entry.spec())?.env.SLURM_JOB_DEPENDENCY ?? NULL],
+  ["Z", "workdir", "WORK_DIR", async (slurmJob) => (await slurmJob.spec())?.cwd ?? NULL],
+  ["o", "command", "COMMAND", async (slurmJob) => (await slurmJob.spec())?.batch?.path ?? NULL],
+  ["k", "comment", "COMMENT", async (slurmJob) => (await slurmJob.spec())?.batch?.comment ?? NULL],
+  ["a", "account", "ACCOUNT", async (slurmJob) => (await slurmJob.spec())?.env.SLURM_JOB_ACCOUNT ?? NULL],
+  ["q", "qos", "QOS", async (slurmJob) => (await slurmJob.spec())?.env.SLURM_JOB_QOS ?? NULL],
+  ["E", "dependency", "DEPENDENCY", async (slurmJob) => (await slurmJob.spec())?.env.SLURM_JOB_DEPENDENCY ?? NULL],
 ];
 
 /** `keys` is like `P,-t`. */
-async function sorted(entries: SlurmJob[], keys: string): Promise<SlurmJob[]> {
+async function sorted(slurmJobs: SlurmJob[], keys: string): Promise<SlurmJob[]> {
   const signs = splitList(keys).map((key) => (key.startsWith("-") ? -1 : 1));
   const columns = parseFormat(keys.replace(/(^|,)[+-]?/g, "%"), FIELDS);
-  const rows = await mapInBatches(entries, async (entry) => ({
-    entry,
-    values: await Promise.all(columns.map(async ({ field }) => String(await field[3](entry)))),
+  const rows = await mapInBatches(slurmJobs, async (slurmJob) => ({
+    slurmJob,
+    values: await Promise.all(columns.map(async ({ field }) => String(await field[3](slurmJob)))),
   }));
   const { compare } = new Intl.Collator("en", { numeric: true });
   const order = (a: string[], b: string[]): number =>
     signs.map((sign, key) => sign * compare(a[key] as string, b[key] as string)).find(Boolean) ?? 0;
-  return rows.sort((a, b) => order(a.values, b.values)).map(({ entry }) => entry);
+  return rows.sort((a, b) => order(a.values, b.values)).map(({ slurmJob }) => slurmJob);
 }
 
 async function run(invocation: Invocation): Promise<number> {
@@ -102,7 +102,7 @@ async function run(invocation: Invocation): Promise<number> {
   const style = (options.latest("long", "start") ?? "usual") as keyof typeof FORMATS;
   const columns = readColumns(options, FIELDS, (style === "usual" && process.env.SQUEUE_FORMAT) || FORMATS[style]);
   const berth = await invocation.berth();
-  const entries = await selectSlurmJobs(berth, {
+  const slurmJobs = await selectSlurmJobs(berth, {
     targets,
     users: await resolveUsers(berth, options.list("user"), options.has("me")),
     names: options.list("name"),
@@ -114,13 +114,13 @@ async function run(invocation: Invocation): Promise<number> {
     unfold: options.has("array"),
   });
   const [lone, second] = targets ?? [];
-  if (entries.length === 0 && lone && !second && !(await find(berth, lone))) {
+  if (slurmJobs.length === 0 && lone && !second && !(await find(berth, lone))) {
     throw new InputError("Invalid job id specified");
   }
   const keys = options.text("sort");
   const waitingFirst = (a: SlurmJob, b: SlurmJob): number =>
     Number(b.state === "PENDING") - Number(a.state === "PENDING");
-  const rows = keys ? await sorted(entries, keys) : entries.sort(waitingFirst);
+  const rows = keys ? await sorted(slurmJobs, keys) : slurmJobs.sort(waitingFirst);
   if (style === "long" && !options.has("noheader")) print(dateLine());
   await printRows(rows, columns, options);
   return 0;

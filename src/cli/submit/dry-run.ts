@@ -38,7 +38,7 @@ function shellWord(word: string): string {
   return `$'${spelled.join("")}'`;
 }
 
-/** Prints each task's command as a shell would take it. Of work whose tasks are not known beforehand, what it means. */
+/** Prints each task's command as a shell would take it. A workflow or a service is described as `berth check` does. */
 export async function dryRun(specs: JobSpec[], json: boolean | undefined): Promise<void> {
   let count = 0;
   let entries = 0;

@@ -21,7 +21,7 @@ export function inheritedVariables(): Record<string, string> {
   return env;
 }
 
-/** Only a batch script asks for its parts, so no other file is refused for want of one. */
+/** The fields are found on demand. Only a batch script reads them, so no other file fails if one cannot be found. */
 export function submitter({ cleanEnv = false } = {}): Submitter {
   let env: Record<string, string> | undefined;
   return {

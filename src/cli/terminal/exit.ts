@@ -22,7 +22,7 @@ export function exit(code: number): void {
   process.stdout.write("", () => process.stderr.write("", () => process.exit(code)));
 }
 
-/** For commander's own complaints. */
+/** For commander's own error messages. */
 export function outputUsageError(text: string, write: (text: string) => void): void {
   write(safeLines(text.replace(/^error:/, "berth:")));
 }

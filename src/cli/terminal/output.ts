@@ -54,7 +54,7 @@ export function write(stream: NodeJS.WriteStream, data: string | Uint8Array): Pr
   return new Promise((resolve) => (stream.write(data) ? resolve() : stream.once("drain", resolve)));
 }
 
-/** A result. Like `note`, it takes text that is already safe. */
+/** Writes a result to stdout. Like `note`, which writes to stderr, it takes text that is already safe. */
 export function print(text: string): void {
   endOpenLine?.();
   if (process.stdout.isTTY) clearBar?.();

@@ -15,7 +15,7 @@ const KEPT_FOR_MS = 30 * 86_400_000;
 
 export interface DeltaBase {
   blob: string;
-  /** The server's word that this user has sent that blob. */
+  /** The server's signed statement that this user has sent that blob. */
   proof: string;
   averageChunkBytes: number;
   chunks: Chunk[];

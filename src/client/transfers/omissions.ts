@@ -1,3 +1,5 @@
+import { firstFew } from "../../wording/values.ts";
+
 /** What a directory holds that its bundle does not. Names are relative to the directory. */
 export interface Omissions {
   /** What ignore files left behind, and `.git`. A directory's name ends in `/`. */
@@ -9,10 +11,7 @@ export interface Omissions {
 
 const MOST_NAMED = 10;
 
-function list(names: string[]): string {
-  const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
-  return `${names.slice(0, MOST_NAMED).join(", ")}${more}`;
-}
+const list = (names: string[]): string => firstFew(names, MOST_NAMED, ", ");
 
 /** A sentence for each kind of omission that there is. `remedy` is how the caller sends ignored files. */
 export function describeOmissions(path: string, { ignored, special, links }: Omissions, remedy: string): string[] {

@@ -2,7 +2,7 @@ import type { Cancel, Clock } from "../../model/base/host.ts";
 import type { Refusal, Result } from "../../model/base/refusal.ts";
 import { RefusedError, UnreachableError } from "./errors.ts";
 
-/** When and where a request is repeated. It does no I/O and makes no promise, so that the simulator runs it as it is. */
+/** When and where a request is repeated. It uses neither I/O nor promises, so that the simulator runs it as it is. */
 
 /** How one try is going. Nothing counts after `answered` or `failed`. */
 export interface Exchange<Reply> {
@@ -176,7 +176,7 @@ class FailedTries {
   }
 
   /**
-   * A refusal speaks for its own try alone. A server does not keep it, so an earlier try that is still on its way, in
+   * A refusal applies only to its own try. A server does not keep it, so an earlier try that is still on its way, in
    * the network or in a paused standby, is decided afresh when it arrives.
    */
   refused(refusal: Refusal): RefusedError {

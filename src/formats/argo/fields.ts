@@ -25,8 +25,8 @@ export function namedRecord<T>(list: Field, read: (member: Field) => T): Record<
 export const texts = (list: Field): string[] => list.items().map((item) => item.text());
 
 /** One of Kubernetes's words, in its own case. */
-export function oneOf<T>(field: Field, meanings: Record<string, T>): T {
+export function oneOf<T>(field: Field, values: Record<string, T>): T {
   const word = field.text().trim();
-  if (Object.hasOwn(meanings, word)) return meanings[word] as T;
-  return field.fail(`${JSON.stringify(word)} is not one of ${Object.keys(meanings).join(", ")}`);
+  if (Object.hasOwn(values, word)) return values[word] as T;
+  return field.fail(`${JSON.stringify(word)} is not one of ${Object.keys(values).join(", ")}`);
 }

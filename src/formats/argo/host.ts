@@ -15,7 +15,7 @@ function spells(text: string, path: string): boolean {
   return new RegExp(`(?<![\\w./})-])${escaped}(?![\\w.-])`).test(text);
 }
 
-/** Settles where the run's files are. `at` is the template's container. */
+/** Decides where the run's files are. `at` is the template's container. */
 export function moveToHost(template: Template, run: JobSpec, workingDir: string | undefined, at: Field): void {
   const text = [...(run.command ?? []), run.script, ...Object.values(run.env ?? {})].join("\n");
   const base = workingDir ?? "/";

@@ -37,7 +37,7 @@ function capture(template: Template): { template: Template; arguments: Record<st
 
 /** Gathers into one workflow the templates that it calls, from whichever document each is in. */
 export class Linker {
-  /** Whether a WorkflowTemplate that is referred to was not to be had. */
+  /** Whether a WorkflowTemplate that is referred to could not be found. */
   isPartial = false;
   /** For the workflow's own fields. */
   readonly callees: Callees;

@@ -1,7 +1,7 @@
 import { InputError } from "../../model/base/refusal.ts";
 import type { ReadContext } from "../syntax/context.ts";
 
-/** What the two formats of batch script write alike. */
+/** Values that Slurm's and LoadLeveler's scripts write in the same way. */
 
 const LARGEST_COUNT = 1_000_000;
 

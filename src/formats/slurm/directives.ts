@@ -29,7 +29,7 @@ function readDirective(text: string, options: Options, origin: Origin): void {
   throw new UsageError(origin.locate(`${JSON.stringify(stray)} belongs to no option; ${advice}`));
 }
 
-/** Why a comment that looks like a directive is none. One that was commented out on purpose gets no remark. */
+/** Why a comment that looks like a directive is none. One that was commented out on purpose gets no warning. */
 function whyIgnored(line: string): string | undefined {
   if (/^\s+#SBATCH/.test(line)) return "it is indented";
   if (/^\s*#sbatch\s+-/i.test(line)) return `it must be written ${DIRECTIVE}`;

@@ -6,7 +6,7 @@ const JOB = {
     export= G,gpus= gpus-per-node= gpus-per-task= gres= H,hold i,input= J,job-name= L,licenses= mem= mem-per-cpu=
     mem-per-gpu= mincpus= nice? w,nodelist= N,nodes= n,ntasks= ntasks-per-node= tasks-per-node= open-mode= o,output=
     O,overcommit p,partition= priority= Q,quiet reservation= signal= t,time=`,
-  idle: "v,verbose use-min-nodes",
+  redundant: "v,verbose use-min-nodes",
   ignored: `A,account= q,qos= wckey= mail-type= mail-user= hint= m,distribution= acctg-freq= contiguous cpu-freq=
     S,core-spec= cores-per-socket= delay-boot= B,extra-node-info= gpu-bind= gpu-freq= gres-flags= mcs-label= mem-bind=
     network= k,no-kill? ntasks-per-core= ntasks-per-socket= s,oversubscribe share power= prefer= profile= propagate?
@@ -17,14 +17,14 @@ const JOB = {
 
 export const SBATCH: Grammar = {
   honoured: `${JOB.honoured} a,array= requeue no-requeue parsable test-only W,wait wrap=`,
-  idle: `${JOB.idle} ignore-pbs kill-on-invalid-dep= wait-all-nodes=`,
+  redundant: `${JOB.redundant} ignore-pbs kill-on-invalid-dep= wait-all-nodes=`,
   ignored: `${JOB.ignored} get-user-env?`,
   refused: `${JOB.refused} batch= export-file=`,
 };
 
 export const SRUN: Grammar = {
   honoured: `${JOB.honoured} jobid= K,kill-on-bad-exit? l,label mpi= overlap pty r,relative= u,unbuffered W,wait=`,
-  idle: `${JOB.idle} exact X,disable-status quit-on-interrupt whole`,
+  redundant: `${JOB.redundant} exact X,disable-status quit-on-interrupt whole`,
   ignored: `${JOB.ignored} cpu-bind= cpu_bind= accel-bind= resv-ports? slurmd-debug= T,threads=`,
   refused: `${JOB.refused} bcast? compress? epilog= het-group= I,immediate? multi-prog Z,no-allocate E,preserve-env
     prolog= task-epilog= task-prolog= test-only x11?`,

@@ -14,8 +14,8 @@ export interface Origin {
   warn(message: string): void;
 }
 
-/** `ignored` options change nothing here and get a warning; `idle` ones ask for what happens anyway. */
-type Treatment = "honoured" | "idle" | "ignored" | "refused";
+/** `ignored` options change nothing here and get a warning; `redundant` ones ask for what happens anyway. */
+type Treatment = "honoured" | "redundant" | "ignored" | "refused";
 
 /** Each option is `name` or `n,name`, followed by `=` if it takes a value and by `?` if it may. */
 export type Grammar = Partial<Record<Treatment, string>>;

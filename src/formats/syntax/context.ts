@@ -18,7 +18,7 @@ export interface ClusterFacts {
   jobsOfSameName: number[];
 }
 
-/** What a file's meaning can depend on, apart from its bytes. */
+/** All that the result of reading a file can depend on, apart from its bytes. */
 export interface ReadContext {
   /** As messages show it. */
   fileName: string;

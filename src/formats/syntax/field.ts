@@ -32,7 +32,7 @@ export class Field {
     return this.atLine(this.line);
   }
 
-  /** Runs one of the model's parsers or checks, and gives its complaint this field's place. */
+  /** Runs one of the model's parsers or checks, and adds this field's line to its error. */
   withLocation<T>(action: () => T): T {
     try {
       return action();

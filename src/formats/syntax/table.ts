@@ -76,7 +76,7 @@ export function originOf(value: unknown, path: readonly PropertyKey[], whole: Fi
   return field;
 }
 
-/** Holds what was read from `whole` to the model's schema, so that a file and the API have the same rules. */
+/** Checks what was read from `whole` against the model's schema, so that a file and the API have the same rules. */
 export function validate<T>(schema: z.ZodType<T>, value: unknown, whole: Field): T {
   const result = schema.safeParse(value);
   if (result.success) return result.data;

@@ -57,7 +57,7 @@ export function lowerEnd(field: Field, parse: (text: string) => number, text = r
   const { min } = readRange(field, parse, text);
   const range = text.replaceAll(" ", "");
   const [low, high] = range.split("..");
-  const meaning = low ? `asks for its lower end, ${low}` : "has no lower end, so the default applies";
-  if (high !== undefined) field.warn(`the range ${range} ${meaning}`);
+  const effect = low ? `asks for its lower end, ${low}` : "has no lower end, so the default applies";
+  if (high !== undefined) field.warn(`the range ${range} ${effect}`);
   return min;
 }

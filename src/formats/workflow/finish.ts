@@ -7,7 +7,7 @@ import type { Template, WorkflowSpec } from "../../model/workflow/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { validate } from "../syntax/table.ts";
 
-/** What both formats of workflow end with. */
+/** The last checks of a workflow, which Berth's format and Argo's share. */
 
 const STEP_NAME = /^\w[\w-]{0,127}$/;
 
@@ -33,7 +33,7 @@ function keepResults(templates: Record<string, Template>): void {
   }
 }
 
-/** Holds a workflow to the model's rules, and shows a fault at its step's line. See checkWorkflow for `isPartial`. */
+/** Checks a workflow against the model's rules, and shows a fault at its step's line. See checkWorkflow for `isPartial`. */
 export function finishWorkflow(job: JobSpec, workflow: WorkflowSpec, whole: Field, isPartial = false): JobSpec {
   return whole.withLocation(() => {
     try {

@@ -76,7 +76,7 @@ export function converted(tag: string, by: "asBool" | "asInt"): string {
 }
 
 /**
- * The readers of a task's fields know nothing of a workflow's values. So each goes through them as a plain word, which
+ * The readers of a task's fields know nothing of a workflow's values. So each goes through them as a marker, a word that
  * is nowhere in the file, and becomes a tag afterwards.
  */
 export class ValueMarkers {

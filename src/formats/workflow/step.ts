@@ -118,7 +118,7 @@ function refuseTextAsCode(run: JobSpec, task: Field, markers: ValueMarkers): voi
   }
 }
 
-/** The step as a task, in which stand-ins are still to be replaced. */
+/** The step as a task, in which markers are still to be replaced. */
 function readRun(whole: Field, { context, markers, environmentFields, env }: StepContext): JobSpec {
   for (const name of WORKFLOWS_OWN) whole.child(name)?.fail("only the workflow as a whole can have this");
   if (whole.given("for_each") && !["array", "items", "each"].some((name) => whole.given(name))) {
@@ -150,8 +150,8 @@ function readRun(whole: Field, { context, markers, environmentFields, env }: Ste
   return context.noContainers && task.given("image") ? { ...run, privateTmp: true } : run;
 }
 
-function readNamedStep(whole: Field, shared: StepContext, name: string): Step {
-  const { markers } = shared;
+function readNamedStep(whole: Field, common: StepContext, name: string): Step {
+  const { markers } = common;
   const table = orderFields(markers);
   const order = readFields(
     whole.keeping((key) => Object.hasOwn(table, key)),
@@ -167,7 +167,7 @@ function readNamedStep(whole: Field, shared: StepContext, name: string): Step {
     return `{{inputs.parameters.${names.get(tag)}}}`;
   };
   const pathOf = (text: string, at: Field): string => markers.restore(plainWithMarkers(text, at, markers), asInput);
-  const run = markers.restore(readRun(whole, shared), asInput);
+  const run = markers.restore(readRun(whole, common), asInput);
   const { inputFiles, files } = readInputs(whole.given("inputs"), pathOf);
   const outputPaths = readOutputs(whole.given("outputs"), (output) => pathOf(output.text(), output));
   const byName = <T>(make: (tag: string) => T): Record<string, T> | undefined =>
@@ -176,10 +176,10 @@ function readNamedStep(whole: Field, shared: StepContext, name: string): Step {
     call: { ...call, arguments: byName((tag) => tag), files },
     template: { run, inputs: byName(() => ({})), inputFiles },
     outputPaths,
-    localFiles: readLocalFiles(whole, shared.context),
+    localFiles: readLocalFiles(whole, common.context),
   };
 }
 
-export function readStep(whole: Field, shared: StepContext, name = stepName(whole.required("name"))): Step {
-  return whole.withSubject(`step ${name}`, () => readNamedStep(whole, shared, name));
+export function readStep(whole: Field, common: StepContext, name = stepName(whole.required("name"))): Step {
+  return whole.withSubject(`step ${name}`, () => readNamedStep(whole, common, name));
 }

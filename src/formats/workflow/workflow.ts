@@ -91,9 +91,9 @@ function readDefault(field: Field, context: ReadContext): string {
   return field.kind === "scalar" ? withVariables(field, context) : JSON.stringify(field.json());
 }
 
-function readFinally(field: Field, shared: StepContext): Step {
+function readFinally(field: Field, common: StepContext): Step {
   for (const name of ["name", "needs", "for_each", "inputs"]) field.child(name)?.fail("finally cannot have this");
-  return readStep(field, shared, "finally");
+  return readStep(field, common, "finally");
 }
 
 /** Reads `type: workflow`. */
@@ -102,7 +102,7 @@ export function readWorkflow(whole: Field, context: ReadContext): { spec: JobSpe
   shm?.fail("give it in each step that needs it");
   const markers = new ValueMarkers(whole, context.env);
   const [fixed, env] = splitEnv(whole, markers, context);
-  const shared = {
+  const common = {
     context,
     markers,
     env,
@@ -111,7 +111,7 @@ export function readWorkflow(whole: Field, context: ReadContext): { spec: JobSpe
   const [list, last] = [whole.required("steps"), whole.given("finally")];
   if (list.kind !== "list" || list.items().length === 0)
     list.fail('expected a list of steps, each starting with "- name:"');
-  const steps = [...list.items().map((step) => readStep(step, shared)), ...(last ? [readFinally(last, shared)] : [])];
+  const steps = [...list.items().map((step) => readStep(step, common)), ...(last ? [readFinally(last, common)] : [])];
   addOutputs(steps);
 
   const [templates, localFiles] = [{} as Record<string, Template>, readLocalFiles(whole, context)];

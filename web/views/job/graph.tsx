@@ -39,7 +39,7 @@ function arrange([boxes, arrows]: Structure): {
   const places = new Map(boxes.map(([id]) => [id, graph.node(id) as Position]));
   const lines = arrows.map(([from, to]) => {
     const [a, b] = [places.get(from) as Position, places.get(to) as Position];
-    // An arrow that passes over a column goes where the layout has left room for it.
+    // An arrow that passes over a column goes where the layout has left a gap for it.
     const detour = (graph.edge(from, to).points as Position[]).slice(2, -2).filter((_, n) => n % 2 === 0);
     let x = a.x + a.width / 2;
     let { y } = a;

@@ -87,12 +87,7 @@ export function Tasks({ job }: { job: JobView }): ReactNode {
     <Choice
       name="state"
       label="State"
-      options={[
-        ["", "All"],
-        ["running", "Running"],
-        ["pending", "Waiting"],
-        ["failed", "Failed"],
-      ]}
+      options={{ "": "All", running: "Running", pending: "Waiting", failed: "Failed" }}
     />
   );
   return (

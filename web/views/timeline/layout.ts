@@ -19,7 +19,7 @@ const ROUNDING = 1e-9;
 
 const instant = (iso: string | null): number => (iso === null ? Number.POSITIVE_INFINITY : Date.parse(iso));
 
-/** Puts each box, in order of start, into the highest gap that has room. Gaps that are too small squeeze them all. */
+/** Puts each box, in order of start, into the highest gap that it fits. Gaps that are too small squeeze them all. */
 function stack(boxes: Box[]): void {
   let beside: Box[] = [];
   let depth = 1;

@@ -53,13 +53,8 @@ function handleKey(event: KeyboardEvent, { pan, zoom, toNow }: ViewControls): vo
   moves[event.key]?.();
 }
 
-function Selected({
-  selection: { fromMs, toMs, firstRow, lastRow },
-  scale,
-}: {
-  selection: Selection;
-  scale: Scale;
-}): ReactNode {
+function Selected({ selection, scale }: { selection: Selection; scale: Scale }): ReactNode {
+  const { fromMs, toMs, firstRow, lastRow } = selection;
   const rows = lastRow - firstRow + 1;
   const style = {
     left: scale.x(fromMs),
@@ -121,14 +116,7 @@ export function TimelineView(): ReactNode {
     <>
       <Heading title="Timeline">
         <Filter name="match" label="Node, fleet or label" />
-        <Choice
-          name="gpus"
-          label="Nodes"
-          options={[
-            ["", "All"],
-            ["true", "With GPUs"],
-          ]}
-        />
+        <Choice name="gpus" label="Nodes" options={{ "": "All", true: "With GPUs" }} />
         <fieldset className="choice last" aria-label="Time">
           <button type="button" aria-label="Zoom out" onClick={() => controls.zoom(2)}>
             −

@@ -5,7 +5,7 @@ import { type FoundJob, find, type Target } from "./ids.ts";
 import { type SlurmJob, slurmJobsOf } from "./slurm-job.ts";
 import { LIVE_STATES, type SlurmState } from "./states.ts";
 
-/** Each that is given must hold. */
+/** A job must match every field that is given. */
 export interface Selection {
   targets?: Target[] | undefined;
   users?: string[] | undefined;
@@ -77,8 +77,10 @@ export async function selectJobs(berth: Berth, selection: Selection): Promise<Fo
 export async function selectSlurmJobs(berth: Berth, selection: Selection): Promise<SlurmJob[]> {
   const { states, nodes, unfold } = selection;
   const reading = { live: wantsOnlyLive(selection), unfold };
-  const entries = await mapInBatches(await selectJobs(berth, selection), (found) => slurmJobsOf(berth, found, reading));
-  return [...new Map(entries.flat().map((entry) => [entry.id, entry])).values()].filter(
-    (entry) => isAmong(states, entry.state) && (!nodes || entry.nodes.some((node) => nodes.includes(node))),
+  const slurmJobs = await mapInBatches(await selectJobs(berth, selection), (found) =>
+    slurmJobsOf(berth, found, reading),
+  );
+  return [...new Map(slurmJobs.flat().map((slurmJob) => [slurmJob.id, slurmJob])).values()].filter(
+    (slurmJob) => isAmong(states, slurmJob.state) && (!nodes || slurmJob.nodes.some((node) => nodes.includes(node))),
   );
 }

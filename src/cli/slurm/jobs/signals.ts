@@ -5,7 +5,7 @@ import { fail } from "../../../formats/batch/values.ts";
 import { errorCode } from "../../../platform/errors.ts";
 import type { SlurmJob } from "./slurm-job.ts";
 
-/** A signal is no request of Berth's. It is sent by a further process of the attempt, with its owner's rights. */
+/** The API has no request for signals. A helper process is started in the attempt, and sends it with the owner's rights. */
 
 /** The tasks that `srun` started; the script's own process; or those and all that the script started itself. */
 export type Recipients = "steps" | "batch" | "full";
@@ -19,20 +19,26 @@ export function parseSignal(text: string): NodeJS.Signals {
   return (name as NodeJS.Signals | undefined) ?? fail(`Unknown job signal: ${text}`);
 }
 
-export async function sendSignal(berth: Berth, entry: SlurmJob, signal: NodeJS.Signals, to: Recipients): Promise<void> {
-  if (entry.state !== "RUNNING" || entry.job.kind !== "batch") fail(`job ${entry.id} has no running script to signal`);
-  const tasks = to === "batch" ? entry.tasks.slice(0, 1) : entry.tasks;
+export async function sendSignal(
+  berth: Berth,
+  slurmJob: SlurmJob,
+  signal: NodeJS.Signals,
+  to: Recipients,
+): Promise<void> {
+  if (slurmJob.state !== "RUNNING" || slurmJob.job.kind !== "batch")
+    fail(`job ${slurmJob.id} has no running script to signal`);
+  const tasks = to === "batch" ? slurmJob.tasks.slice(0, 1) : slurmJob.tasks;
   await Promise.all(
     tasks.map(async ({ index }, rank) => {
-      const helper = await berth.exec(entry.job.id, {
+      const helper = await berth.exec(slurmJob.job.id, {
         task: index,
         command: [...SIGNAL_HELPER, signal, rank > 0 ? "steps" : to],
       });
       helper.stdout.resume();
       helper.stderr.pipe(process.stderr, { end: false });
       const { exitCode } = await helper.exited;
-      // Once the signal has ended the script, the courier goes with it.
-      if (exitCode > 0 && exitCode < 128) fail(`job ${entry.id} could not be signalled on ${helper.place.node}`);
+      // Once the signal has ended the script, the helper is killed with it.
+      if (exitCode > 0 && exitCode < 128) fail(`job ${slurmJob.id} could not be signalled on ${helper.place.node}`);
     }),
   );
 }
@@ -61,7 +67,7 @@ function asSessionLeader(pid: number): SessionLeader | undefined {
   }
 }
 
-/** The courier's own work, on the node. */
+/** What the helper process does on the node. */
 export function deliverSignal([name = "", to]: string[]): void {
   const signal = parseSignal(name);
   const leaders = readdirSync("/proc").flatMap(

@@ -118,19 +118,19 @@ export async function slurmJobsOf(
   { live = false, unfold = false } = {},
 ): Promise<SlurmJob[]> {
   const { job } = found;
-  const [entries, own, waiting]: [SlurmJob[], TaskView[], number[]] = [[], [], []];
+  const [slurmJobs, own, waiting]: [SlurmJob[], TaskView[], number[]] = [[], [], []];
   let firstWaiting: TaskView | undefined;
   for await (const task of tasksOf(berth, found, live)) {
     const isArray = job.nodes === null && (job.taskCount > 1 || task.index > 0 || found.tasks !== undefined);
     if (!isArray) own.push(task);
-    else if (unfold || !isWaiting(task)) entries.push(new SlurmJob(berth, job, [task], String(task.index)));
+    else if (unfold || !isWaiting(task)) slurmJobs.push(new SlurmJob(berth, job, [task], String(task.index)));
     else {
       firstWaiting ??= task;
       waiting.push(task.index);
     }
   }
   if (own.length > 0 || job.kind !== "batch") return [new SlurmJob(berth, job, own)];
-  if (!firstWaiting) return entries;
+  if (!firstWaiting) return slurmJobs;
   const folded = `[${formatIndices(waiting)}${job.maxParallel ? `%${job.maxParallel}` : ""}]`;
-  return [new SlurmJob(berth, job, [firstWaiting], folded), ...entries];
+  return [new SlurmJob(berth, job, [firstWaiting], folded), ...slurmJobs];
 }

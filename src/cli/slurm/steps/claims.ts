@@ -32,7 +32,7 @@ export class StepClaims {
     }
   }
 
-  /** Waits for room. A claim is written first and checked after, so of two that clash at least one sees the other. */
+  /** Waits for free resources. A claim is written and then checked, so of two that clash, at least one sees the other. */
   async claim(plan: StepPlan): Promise<Share[]> {
     process.once("exit", () => this.release());
     for (;;) {

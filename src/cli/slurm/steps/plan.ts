@@ -70,7 +70,7 @@ function readGpus(options: Options, env: Variables, nodes: number): Pick<StepPla
   return { gpusFor: (tasks) => (perTask ? perTask * tasks : (perNode ?? 0)), bindsGpus: Boolean(perTask) };
 }
 
-/** What its options leave open, the job's variables settle. */
+/** The job's variables supply whatever the step's options leave out. */
 export function planStep(options: Options, env: Variables, jobNodes: NodeResources[]): StepPlan {
   const inherited = (name: string): number | undefined => (env[name] ? parseCount(env[name]) : undefined);
   const { candidates, required } = readCandidates(options, jobNodes);

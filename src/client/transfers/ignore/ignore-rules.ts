@@ -38,8 +38,8 @@ function leavesOut(rules: Rules, path: string, isDirectory: boolean): boolean {
 }
 
 function withoutPatternsFor(rules: Rules, directory: string): Rules {
-  const spare = (file: IgnoreFile): IgnoreFile => file.withoutPatternsFor(directory);
-  return { ...rules, dstack: rules.dstack.map(spare), git: rules.git.map(spare) };
+  const without = (file: IgnoreFile): IgnoreFile => file.withoutPatternsFor(directory);
+  return { ...rules, dstack: rules.dstack.map(without), git: rules.git.map(without) };
 }
 
 /** Git is asked only once a pattern has matched. */
@@ -62,7 +62,7 @@ function enter(outer: Rules, directory: string, isIgnored: boolean): Rules {
   };
 }
 
-/** The rules of the directories above hold too, up to the repository's root. If they ignore the directory, it is spared. */
+/** The rules of the directories above apply too, up to the repository's root, except those that ignore `top` itself. */
 function rulesOfNamed(top: string): Rules {
   const root = repositoryOf(top);
   if (root === undefined || root === top) return enter(NO_RULES, top, false);
