@@ -149,7 +149,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   defer(() => dispatcher.close());
   defer(() => leadership.stop());
   defer(startBlobCollector(context));
-  defer(startProvisioning(context, dataDir));
+  defer(startProvisioning(context));
 
   // Prometheus needs the certificate to trust this server.
   await Promise.all([tokenFiles.start(), writePrivateFile(join(dataDir, "cluster.crt"), identity.certificate)]);

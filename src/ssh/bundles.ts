@@ -10,7 +10,7 @@ import type { Shell } from "./login/session.ts";
 
 export const OWN_PLATFORM = `${process.platform}-${process.arch}`;
 
-/** By path within a parcel. */
+/** By path within a bundle. */
 type Files = Record<string, Uint8Array | string>;
 
 /** Of a package, what is needed to load it. */

@@ -19,7 +19,7 @@ import type { FairLimiter } from "../platform/fairness/fair-limiter.ts";
 export class StoreError extends Error {
   constructor(
     /**
-     * `fenced`: another server has taken the lease, and nothing was written. `full`: no room, and nothing was
+     * `fenced`: another server has taken the lease, and nothing was written. `full`: no space, and nothing was
      * written. `unavailable`: a write may or may not have happened. `unusable`: damaged, too new, or in use.
      */
     readonly kind: "fenced" | "full" | "unavailable" | "unusable",
@@ -73,7 +73,7 @@ export interface LeaderStore {
   /**
    * Deletes a bounded part of what ended before `historyBeforeMs` and of the requests before `requestsBeforeMs`, and
    * says whether more remains. Fenced like a commit. What `berth audit` needs to check the rest stays.
-   * It must not run between a `recall` and the commit that rests on it, which could revive a job that has just gone.
+   * It must not run between a `loadPast` and the commit that rests on it, which could revive a job that has just gone.
    */
   prune(epoch: number, cutoffs: { historyBeforeMs: number; requestsBeforeMs: number }): Promise<Pruned>;
 }
@@ -176,7 +176,7 @@ export interface UsageSpan {
   beforeEnd: number;
 }
 
-/** The reads behind the web page's pictures. */
+/** The reads behind the web page's charts. */
 export interface Charts {
   /** Those that overlap the period, the last to end first, without their output. */
   endedOnNode(node: string, fromMs: number, toMs: number, limit: number): Promise<AttemptRecord[]>;
@@ -259,14 +259,14 @@ export interface Requester {
   user: string;
   /** Awaited before each of the database's answers is worked on. If it rejects, the read fails. */
   pace(): Promise<void>;
-  /** Waits for one of the limiter's places. It rejects if the asker leaves first. */
+  /** Waits for one of the limiter's slots. It rejects if the requester leaves first. */
   take(limiter: FairLimiter): Promise<Cancel>;
   /** Says how long one of the server's own threads has worked on a read. */
   chargeThread(ms: number): void;
 }
 
 export interface Store extends LeaderStore, StoreQueries, Charts, Uploads {
-  /** The same store, whose reads come out of that user's share. Its own are the server's, which has a share too. */
+  /** The same store, whose reads count against that user's limits. Otherwise they count against the server's own. */
   for(requester: Requester): Store;
   stage(epoch: number): ContentStage;
   identity(): Promise<ClusterIdentity | undefined>;

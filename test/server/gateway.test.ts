@@ -23,7 +23,10 @@ async function connection() {
   const read = () => new Promise((resolve) => commits.push(() => resolve({ ok: true })));
   const gateway = new AgentGateway({ identity: { joinTokenHash: sha256("join") }, log } as unknown as ServerContext);
   const server = createServer().on("upgrade", (...upgrade) =>
-    gateway.accept({ connect, read, nowMs: () => 0, tokenSeeds: () => ({}) } as unknown as Leader, ...upgrade),
+    gateway.accept(
+      { connect, read, nowMs: () => 0, lookups: { tokenSeeds: () => ({}) } } as unknown as Leader,
+      ...upgrade,
+    ),
   );
   onTestFinished(() => void server.close());
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -56,7 +59,7 @@ test("an agent that outruns the commits is read at their pace, and loses nothing
 test("the bridge may report only output that it has sent", async () => {
   const peer = { receive: vi.fn(), closed: vi.fn() };
   const knowsNobody = { tokenSeeds: () => ({}), userByToken: () => undefined };
-  const leader = { connectBridge: () => peer, nowMs: () => 0, ...knowsNobody } as unknown as Leader;
+  const leader = { connectBridge: () => peer, nowMs: () => 0, lookups: knowsNobody } as unknown as Leader;
   const context = {
     identity: { bridgeTokenHash: sha256("bridge"), privateKey: "key" },
     authorizations: { issue: vi.fn() },

@@ -95,6 +95,12 @@ export class Pacer {
     });
   }
 
+  /** Charges for work that cannot be timed, and then waits for a turn. */
+  spend(user: string, ms: number): Promise<void> {
+    this.charge(user, ms);
+    return this.turn(user);
+  }
+
   /** The user sends more than is taken from them, which counts as a long queue. */
   noteFlood(user: string): void {
     this.accountOf(user).floodedAtMs = this.nowMs();

@@ -1,4 +1,4 @@
-/** About what traffic with a node costs the server outside any turn, and the agent no less. */
+/** Estimates of the time that traffic with a node takes, which the pacer cannot measure. The agent spends no less. */
 
 export const DIAL_MS = 1;
 

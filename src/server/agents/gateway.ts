@@ -2,15 +2,15 @@ import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { z } from "zod";
-import type { Link, Peer } from "../../model/base/host.ts";
+import type { Link, Log, Peer } from "../../model/base/host.ts";
 import type { BridgeMessage, ToBridge } from "../../model/wire/kube-protocol.ts";
 import { type AgentMessage, PROTOCOL_VERSION, type ServerMessage } from "../../model/wire/protocol.ts";
 import { agentMessageSchema, bridgeMessageSchema } from "../../model/wire/protocol-schema.ts";
+import type { AuthContext } from "../auth/authorizations.ts";
 import { authenticateAgent, authenticateBridge, isJoinedNode, nodeSecretHash } from "../auth/machines.ts";
 import type { Exchange } from "../http/relay.ts";
 import { validate } from "../http/validation.ts";
 import type { Leader } from "../loop/leader.ts";
-import type { ServerContext } from "../routes/context.ts";
 import { applyBackpressure } from "./backpressure.ts";
 import { receivedBlobsOf, THE_BRIDGE } from "./received-blobs.ts";
 
@@ -41,7 +41,7 @@ const BRIDGE: Protocol<BridgeMessage> = { who: "bridge", greeting: "sync", schem
 export class AgentGateway {
   private readonly sockets = new WebSocketServer({ noServer: true, maxPayload: LARGEST_FRAME_BYTES });
 
-  constructor(private readonly context: ServerContext) {}
+  constructor(private readonly context: AuthContext & { log: Log }) {}
 
   accept(leader: Leader, request: IncomingMessage, socket: Duplex, head: Buffer): void {
     if (this.dismiss(leader, request, socket, head)) return;
@@ -82,7 +82,7 @@ export class AgentGateway {
   /** Tells a removed node so in the protocol's words, on which it ends its tasks, whatever token it has. */
   private dismiss(leader: Leader, request: IncomingMessage, socket: Duplex, head: Buffer): boolean {
     const secretHash = nodeSecretHash(request);
-    const removal = secretHash && !isJoinedNode(request, leader) && leader.removalOf(secretHash);
+    const removal = secretHash && !isJoinedNode(request, leader) && leader.lookups.removalOf(secretHash);
     if (!removal) return false;
     this.sockets.handleUpgrade(request, socket, head, (webSocket) => {
       const link = this.linkTo(webSocket.on("error", () => undefined));

@@ -25,7 +25,7 @@ export interface StreamSink {
 const TAILS = { total: 4_096, perUser: 512 };
 const READS = { total: 512, perUser: 64 };
 
-/** A user whose tails do not all fit has the others looked at in turn, this far apart. */
+/** The streams that a user cannot follow for lack of connections are polled one after another, this far apart. */
 const POLL_MS = 50;
 
 /** Polls leave the rest of their user's reads to those who wait for an answer. */
@@ -48,8 +48,8 @@ export class OutputStreams {
   }
 
   /**
-   * Hands `taker` each piece in turn, and none once `signal` has aborted. Says whether all of them came. It waits for
-   * `user`'s turn, and if they have no room for a stream that follows, brings only what there is.
+   * Hands `sink` each piece in order, and none once `signal` has aborted. Says whether all of them came. If `user`
+   * may open no more streams that follow, it brings only what the task has written so far.
    */
   async read(
     { leader, node, user }: { leader: Leader; node: string; user: string },
@@ -71,15 +71,13 @@ export class OutputStreams {
       const order = (token: string): boolean =>
         leader.requestStream(node, { type: "stream", token, ...wanted, follow });
       const dialled = await limits.takeDialSlot(user, wanted, signal);
-      this.pacer.charge(user, DIAL_MS);
-      await this.pacer.turn(user);
+      await this.pacer.spend(user, DIAL_MS);
       const call = await this.calls.expect(node, order, signal).finally(dialled);
       if (!call) return false;
       const body = addAbortSignal(signal, call.body);
       if (call.outline && !signal.aborted) await sink.outlined(call.outline);
       for await (const piece of body) {
-        this.pacer.charge(user, pieceMs(piece.length));
-        await this.pacer.turn(user);
+        await this.pacer.spend(user, pieceMs(piece.length));
         if (!signal.aborted) await sink.take(piece);
       }
       return !signal.aborted;

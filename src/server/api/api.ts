@@ -11,11 +11,10 @@ import { errorBodySchema } from "../../model/wire/api.ts";
 import type { Reply, Request, RequestType } from "../../model/wire/requests.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret, randomSecret } from "../../platform/network/tokens.ts";
-import type { Authorization } from "../auth/authorizations.ts";
+import type { AuthContext, Authorization } from "../auth/authorizations.ts";
 import { admitUser, bearerToken, requireOwnToken } from "../auth/users.ts";
 import { unwrap } from "../http/errors.ts";
 import type { Leader } from "../loop/leader.ts";
-import type { ServerContext } from "../routes/context.ts";
 import type { RequestScope } from "./request-scope.ts";
 
 /** What the route files share. */
@@ -38,8 +37,10 @@ declare module "fastify" {
 }
 
 /** Authenticates a request to one of the routes that people use. */
-export function admit(request: FastifyRequest, reply: FastifyReply, context: ServerContext): void {
-  Object.assign(request, admitUser({ request: request.raw, response: reply.raw }, context, request.leader));
+export function admit(request: FastifyRequest, reply: FastifyReply, context: AuthContext): void {
+  const { user, authorization } = admitUser({ request: request.raw, response: reply.raw }, context, request.leader);
+  request.user = user;
+  request.authorization = authorization;
 }
 
 /** A route's responses, for the OpenAPI document and the handler's type. */
@@ -49,6 +50,15 @@ export function replies<Schema extends z.ZodType>(schema: Schema): { 200: Schema
 
 export function streams(contentType: string, description: string, schema: z.ZodType): object {
   return { 200: { description, content: { [contentType]: { schema } } }, default: errorBodySchema };
+}
+
+/** Adds routes whose handlers read their bodies as streams, so that the framework neither buffers nor parses them. */
+export function withRawBodies(api: Api, addRoutes: (raw: Api) => void): void {
+  api.register(async (raw: Api) => {
+    raw.removeAllContentTypeParsers();
+    raw.addContentTypeParser("*", (_request, _body, done) => done(null));
+    addRoutes(raw);
+  });
 }
 
 /** The caller's own key for this request, if it has one. */

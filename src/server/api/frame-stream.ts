@@ -1,8 +1,8 @@
 import { once, setMaxListeners } from "node:events";
 import type { FastifyReply } from "fastify";
+import type { Log } from "../../model/base/host.ts";
 import { HttpRefusal, toRefusal } from "../http/errors.ts";
-import type { Leader, Role } from "../loop/leader.ts";
-import type { ServerContext } from "../routes/context.ts";
+import type { Leader, Leadership, Role } from "../loop/leader.ts";
 import { UnreadFrames } from "./unread-frames.ts";
 
 export const NDJSON = "application/x-ndjson";
@@ -14,7 +14,7 @@ const unread = new UnreadFrames();
 export interface FrameStream<Frame> {
   /** Aborts when the follower has left, the leader is finished, the token is void, or the stream has ended. */
   signal: AbortSignal;
-  /** Writes at once, and resolves when there is room for more. Throws once `signal` has aborted. */
+  /** Writes at once, and resolves when more may be written. Throws once `signal` has aborted. */
   send(frame: Frame): Promise<void>;
   /** The two halves of `send`, for a producer that lets go of its data before it waits. False means to wait. */
   write(frame: Frame): boolean;
@@ -24,7 +24,7 @@ export interface FrameStream<Frame> {
 /** Answers with one JSON frame a line, for as long as `produce` runs. If it fails, the last frame says why. */
 export async function streamFrames<Frame>(
   reply: FastifyReply,
-  { leadership, log }: ServerContext,
+  { leadership, log }: { leadership: Leadership; log: Log },
   leader: Leader,
   produce: (frames: FrameStream<Frame>) => Promise<void>,
 ): Promise<void> {

@@ -26,7 +26,7 @@ export function viewsOf<T, View>(parts: AsyncIterable<T[]> | T[][], toView: (rec
   return inParts(views());
 }
 
-/** What is left of `room` after the value. It looks no further once that is negative. */
+/** What is left of `budget` after the value. It looks no further once that is negative. */
 function budgetAfter(value: unknown, budget: number): number {
   if (typeof value === "string") return budget - value.length - LENGTH_OF_VALUE;
   let left = budget - LENGTH_OF_VALUE;

@@ -37,7 +37,7 @@ export class Replies {
     return serve.bind(this, handler as Handler);
   }
 
-  /** A large reply that finds no room is dropped and made again later. Waiting then costs no memory. */
+  /** If the user has too many large replies open, this one is dropped and made again later. Waiting then costs no memory. */
   private async read(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<void> {
     const { scope } = request;
     let releaseSlot: Cancel | undefined;
@@ -59,7 +59,7 @@ export class Replies {
     }
   }
 
-  /** A change cannot be made again. The intake counts it until its reply has been taken. */
+  /** A change cannot be made again. `RequestMemory` counts it until its reply has been taken. */
   private async change(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<void> {
     const begun = await begin(handle, request, reply);
     if (begun) await this.send(begun, request, reply);

@@ -1,12 +1,15 @@
 import type { FastifyRequest } from "fastify";
 import type { Cancel } from "../../model/base/host.ts";
 import { LIMITS } from "../../model/base/limits.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { HttpRefusal } from "../http/errors.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
     /** The body flows on as it arrives, and is never held. */
     streamsBody?: boolean;
+    /** The handler reads and checks the body, and paces that work. */
+    pacesItself?: boolean;
   }
 }
 
@@ -22,24 +25,14 @@ const MAX_BYTES_FOR_ALL = 128 * MIB;
 
 /** Counts the memory of the changes that each user has under way, so that a flood is refused and nobody else is. */
 export class RequestMemory {
-  private readonly heldBy = new Map<string, number>();
-  private heldBytes = 0;
+  private readonly bytes = new FairLimiter({ total: MAX_BYTES_FOR_ALL, perUser: MAX_BYTES_FOR_ONE });
 
   /** Throws the refusal, or returns what to call once the request has been answered. */
   admit(user: string, bodyBytes: number): Cancel {
-    const own = this.heldBy.get(user) ?? 0;
     const bytes = REQUEST_BYTES + bodyBytes;
-    if (own > 0 && (own + bytes > MAX_BYTES_FOR_ONE || this.heldBytes + bytes > MAX_BYTES_FOR_ALL))
+    if (this.bytes.heldBy(user) > 0 && !this.bytes.canTake(user, bytes))
       throw new HttpRefusal("unavailable", `${user} has too many requests under way; send fewer at once`);
-    this.charge(user, bytes);
-    return () => this.charge(user, -bytes);
-  }
-
-  private charge(user: string, bytes: number): void {
-    const own = (this.heldBy.get(user) ?? 0) + bytes;
-    if (own > 0) this.heldBy.set(user, own);
-    else this.heldBy.delete(user);
-    this.heldBytes += bytes;
+    return this.bytes.lend(user, bytes);
   }
 }
 

@@ -5,19 +5,19 @@ import type { Cancel } from "../../model/base/host.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import { PROCESSING_PREFERENCE } from "../../model/wire/api-version.ts";
 import type { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
+import type { Pacer } from "../../platform/fairness/pacer.ts";
 import type { Requester, Store } from "../../store/store.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
-import type { ServerContext } from "../routes/context.ts";
 
-/** What the framework and Node spend on a request outside its turns. */
+/** What the framework and Node spend on a request that the pacer cannot time. */
 const REQUEST_MS = 0.1;
 
 /** What the commit loop and the store spend on a change, and on each mebibyte of it. */
 const CHANGE_MS = 0.1;
 const MS_PER_MIB = 10;
 
-/** What the socket and the disk take for each mebibyte of a transfer. */
-const TRANSFER_MS_PER_MIB = 1;
+/** The socket and the disk take about a millisecond for each mebibyte. */
+const transferMs = (bytes: number): number => bytes / 2 ** 20;
 
 /** Once a user's questions to the core have taken this long in one batch, the rest wait for the next. */
 const MAX_MS_IN_BATCH = 2;
@@ -29,9 +29,11 @@ const LEFT = new HttpRefusal("unavailable", "the caller has left");
 /** By user, in the batch that is running. */
 const msInBatch = new Map<string, number>();
 
-/** One request's way to what users share: the event loop, the store and the core. All is charged to its user. */
+/** How one request uses the event loop, the store and the core. All that it uses is charged to its user. */
 export class RequestScope implements Requester {
   readonly user: string;
+  /** Set while the request counts against its user's memory. */
+  releaseMemory: Cancel | undefined;
   private ownStore: Store | undefined;
   private leaving: AbortController | undefined;
   private hasLeft = false;
@@ -40,7 +42,7 @@ export class RequestScope implements Requester {
 
   constructor(
     private readonly reply: FastifyReply,
-    private readonly context: Pick<ServerContext, "store" | "pacer">,
+    private readonly context: { store: Store; pacer: Pacer },
   ) {
     const { user, headers } = reply.request;
     this.user = user.name;
@@ -48,7 +50,7 @@ export class RequestScope implements Requester {
     // The SDK gives up on a silent server. Some other clients would take an interim response for the answer.
     if (headers.prefer === PROCESSING_PREFERENCE)
       this.processing = setInterval(() => this.sayProcessing(), PROCESSING_EVERY_MS).unref();
-    if (reply.raw.once("close", () => this.end()).destroyed) this.end();
+    if (reply.raw.on("close", () => this.end()).destroyed) this.end();
   }
 
   get caller(): UserRecord {
@@ -72,24 +74,26 @@ export class RequestScope implements Requester {
 
   /** Await it before each step of work. It ends a read whose caller has left. */
   async pace(): Promise<void> {
-    await this.waitFor(this.context.pacer.turn(this.user));
+    this.waits++;
+    await this.context.pacer.turn(this.user);
+    this.waits--;
     if (this.hasLeft && this.reply.request.method === "GET") throw LEFT;
   }
 
-  /** For bytes that are to be committed, which is work that no turn measures. */
+  /** For bytes that are to be committed, which is work that the pacer cannot time. */
   chargeChange(bytes: number): void {
     this.charge(CHANGE_MS + (bytes / 2 ** 20) * MS_PER_MIB);
   }
 
   chargeTransfer(bytes: number): void {
-    this.charge((bytes / 2 ** 20) * TRANSFER_MS_PER_MIB);
+    this.charge(transferMs(bytes));
   }
 
   chargeThread(ms: number): void {
     this.context.pacer.chargeAside(this.user, ms);
   }
 
-  /** Passes on the pieces of an upload or a download, each in a turn. */
+  /** Passes on the pieces of an upload or a download, at the pace that the user is allowed. */
   async *paced(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     for await (const piece of pieces) {
       this.chargeTransfer(piece.length);
@@ -104,9 +108,8 @@ export class RequestScope implements Requester {
     if (raw.complete) return;
     const { pacer } = this.context;
     for await (const piece of raw.iterator({ destroyOnReturn: false })) {
-      this.chargeTransfer(piece.length);
       pacer.noteFlood(this.user);
-      await pacer.turn(this.user);
+      await pacer.spend(this.user, transferMs(piece.length));
     }
   }
 
@@ -124,14 +127,14 @@ export class RequestScope implements Requester {
     }
   }
 
-  /** Asks the core a question, and takes a turn for the work on its answer. */
+  /** Asks the core a question, and paces the work on its answer. */
   async read<T>(query: (reader: Reader) => T): Promise<T> {
     const answer = await this.ask(query);
     await this.pace();
     return answer;
   }
 
-  /** Takes no turn, for a caller that holds something for which other users wait. */
+  /** The same without pacing, for a caller that holds something for which other users wait. */
   async ask<T>(query: (reader: Reader) => T): Promise<T> {
     for (;;) {
       const answer = unwrap(await this.reply.request.leader.read((reader) => this.answer(query, reader)));

@@ -1,9 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import type { FastifyRequest } from "fastify";
-import type { Cancel } from "../../model/base/host.ts";
+import type { Log } from "../../model/base/host.ts";
+import type { Pacer } from "../../platform/fairness/pacer.ts";
 import { Mutex } from "../../store/mutex.ts";
-import { TIMEOUT_MS } from "../http/connections.ts";
-import type { ServerContext } from "../routes/context.ts";
+import type { Store } from "../../store/store.ts";
+import { hasWholeBody } from "../http/body.ts";
+import { type Connections, TIMEOUT_MS } from "../http/connections.ts";
 import type { Api } from "./api.ts";
 import { Replies } from "./replies.ts";
 import { maxBufferedBytes, RequestMemory } from "./request-memory.ts";
@@ -16,15 +18,19 @@ export function paceAnonymous(): Promise<void> {
   return anonymous.run(() => setImmediate());
 }
 
-/** Puts every route of `api` within its user's share. Each must have authenticated by the end of `onRequest`. */
-export function limitPerUser(api: Api, context: ServerContext): void {
+async function paceValidation({ scope, bytes }: FastifyRequest): Promise<void> {
+  await scope.pace();
+  if (bytes) scope.chargeChange(bytes.length);
+}
+
+/** Applies the per-user limits to every route of `api`. Each must have authenticated by the end of `onRequest`. */
+export function limitPerUser(
+  api: Api,
+  context: { store: Store; pacer: Pacer; connections: Connections; log: Log },
+): void {
   const memory = new RequestMemory();
   const replies = new Replies(context.log);
-  const releases = new WeakMap<FastifyRequest, Cancel>();
-  const answered = (request: FastifyRequest): void => {
-    releases.get(request)?.();
-    releases.delete(request);
-  };
+  const answered = ({ scope }: Partial<FastifyRequest>): void => scope?.releaseMemory?.();
 
   // A change counts from before its body is read until it has its answer, even if its sender has hung up by then.
   api.addHook("preParsing", (request, reply, _body, done) => {
@@ -32,21 +38,21 @@ export function limitPerUser(api: Api, context: ServerContext): void {
     request.scope = new RequestScope(reply, context);
     context.connections.hold(raw, reply.raw, user.name);
     if (method !== "GET" && !routeOptions.config.streamsBody) {
-      releases.set(request, memory.admit(user.name, maxBufferedBytes(request)));
-      if (!raw.complete) reply.raw.setTimeout(TIMEOUT_MS.message);
-      raw.once("end", () => reply.sent || reply.raw.setTimeout(0));
+      request.scope.releaseMemory = memory.admit(user.name, maxBufferedBytes(request));
+      if (!raw.complete && !hasWholeBody(raw)) {
+        reply.raw.setTimeout(TIMEOUT_MS.message);
+        raw.once("end", () => reply.sent || reply.raw.setTimeout(0));
+      }
     }
     done();
   });
-  api.addHook("preValidation", async ({ scope, bytes }) => {
-    await scope.pace();
-    if (bytes) scope.chargeChange(bytes.length);
-  });
+
   api.addHook("onSend", (request, _reply, _payload, done) => {
     answered(request);
     done();
   });
   api.addHook("onRoute", (route) => {
+    if (!route.config?.pacesItself) route.preValidation = paceValidation;
     const handle = replies.bound(route);
     route.handler = (request, reply) => handle(request, reply).finally(() => answered(request));
   });

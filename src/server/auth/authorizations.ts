@@ -1,20 +1,25 @@
 import type { Refused } from "../../model/base/refusal.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, whenOver } from "../http/relay.ts";
-import type { Leader, Leadership } from "../loop/leader.ts";
+import { currentLeader, type Leader, type Leadership, NOT_LEADING } from "../loop/leader.ts";
 
 const CHECK_EVERY_MS = 250;
 
-/** How long a request has to say its last words, or to finish, before its connection is closed. */
+/** How long a request has to report the refusal, or to finish, before its connection is closed. */
 const GRACE_MS = 1_000;
 
 /** Long enough to ride out a reload. With the times above, it stays within the five seconds that are promised. */
 const UNCHECKED_MS = 3_000;
 
-const NOT_LEADING = "this server no longer leads; try again";
-
 /** Throws the refusal if the request's credential no longer gives it what it was let in with. */
 export type Check = (leader: Leader) => unknown;
+
+/** What authenticating a request needs of the server. */
+export interface AuthContext {
+  identity: ClusterIdentity;
+  authorizations: Authorizations;
+}
 
 /** One request's right to go on. */
 export class Authorization {
@@ -48,11 +53,15 @@ export class Authorization {
 }
 
 /**
- * Every request that is let in holds a pass until its reply or its connection ends, and its credential is checked again
- * for as long as that takes. Standbys forward to the leader, so this ends a request whichever server took it.
+ * Every request that is let in holds an authorization until its reply or its connection ends. Meanwhile its credential
+ * is checked again and again. Standbys forward to the leader, so this ends a request whichever server took it.
  */
 export class Authorizations {
-  private readonly held = new Set<Authorization>();
+  /**
+   * An entry is emptied when its request ends. V8 leaves deleted entries in the tables that a busy set has outgrown,
+   * where they would keep every request in memory until a full garbage collection.
+   */
+  private readonly held = new Set<{ authorization: Authorization | undefined }>();
   private readonly timer = setInterval(() => this.checkAll(), CHECK_EVERY_MS).unref();
   private ledAtMs = performance.now();
 
@@ -65,8 +74,12 @@ export class Authorizations {
   issue(exchange: Pick<Exchange, "request" | "response">, check: Check): Authorization {
     const authorization = new Authorization(exchange, check);
     if (exchange.request.socket.destroyed) return authorization;
-    this.held.add(authorization);
-    whenOver(exchange, () => this.held.delete(authorization));
+    const entry = { authorization: authorization as Authorization | undefined };
+    this.held.add(entry);
+    whenOver(exchange, () => {
+      entry.authorization = undefined;
+      this.held.delete(entry);
+    });
     return authorization;
   }
 
@@ -75,17 +88,15 @@ export class Authorizations {
   }
 
   private checkAll(): void {
-    const role = this.leadership.current();
-    if (role.role === "leader") this.ledAtMs = performance.now();
+    const leader = currentLeader(this.leadership);
+    if (leader) this.ledAtMs = performance.now();
     else if (!this.hasPeers || performance.now() - this.ledAtMs < UNCHECKED_MS) return;
-    for (const authorization of this.held) {
-      const refusal =
-        role.role === "leader"
-          ? authorization.refusal(role.leader)?.refusal
-          : { code: "unavailable" as const, message: NOT_LEADING };
+    for (const entry of this.held) {
+      const { authorization } = entry;
+      const refusal = (leader ? authorization?.refusal(leader) : NOT_LEADING)?.refusal;
       if (!refusal) continue;
-      this.held.delete(authorization);
-      authorization.revoke(refusal);
+      this.held.delete(entry);
+      authorization?.revoke(refusal);
     }
   }
 }

@@ -8,7 +8,7 @@ import { callerOf } from "../http/api-relay.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Exchange } from "../http/relay.ts";
 import type { Leader } from "../loop/leader.ts";
-import type { ServerContext } from "../routes/context.ts";
+import type { AuthContext } from "./authorizations.ts";
 import { isClusterToken } from "./cluster-tokens.ts";
 import { subjectOf } from "./node-tokens.ts";
 import { bearerToken, holderOf, unknownToken } from "./users.ts";
@@ -38,7 +38,7 @@ export function authenticateAgent(
 ): JoinProof | null {
   if (isJoinedNode(request, leader)) return null;
   const token = bearerToken(request);
-  const seeds = leader.tokenSeeds();
+  const seeds = leader.lookups.tokenSeeds();
   if (isClusterToken(token, "join", identity, seeds)) return { token: "cluster", seed: seeds.join };
   const subject = subjectOf(token, identity);
   if (subject !== undefined) return { token: "node", subject };
@@ -66,7 +66,7 @@ function authenticateNode(request: IncomingMessage, identity: ClusterIdentity, l
 /** The name of the node for which a request speaks. The bridge speaks for every node of Kubernetes. */
 export function admitNode(
   exchange: Pick<Exchange, "request" | "response">,
-  { identity, authorizations }: ServerContext,
+  { identity, authorizations }: AuthContext,
   leader: Leader,
 ): string {
   const check = (now: Leader): string => authenticateNode(exchange.request, identity, now);

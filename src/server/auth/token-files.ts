@@ -1,15 +1,22 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { TokenSeeds } from "../../model/base/credentials.ts";
-import type { Cancel } from "../../model/base/host.ts";
-import type { Role } from "../loop/leader.ts";
-import type { ServerContext } from "../routes/context.ts";
+import type { Cancel, Log } from "../../model/base/host.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
+import type { Store } from "../../store/store.ts";
+import type { Leadership, Role } from "../loop/leader.ts";
 import { writePrivateFile } from "../startup/data-dir.ts";
 import { knownTokens } from "./cluster-tokens.ts";
 
 const POLL_MS = 1_000;
 
-type Keepers = Pick<ServerContext, "store" | "identity" | "fingerprint" | "leadership" | "log">;
+interface TokenFilesContext {
+  store: Pick<Store, "tokenSeeds">;
+  identity: ClusterIdentity;
+  fingerprint: string;
+  leadership: Leadership;
+  log: Log;
+}
 
 /**
  * Keeps the cluster's tokens in a server's data directory current, and knows their seeds whatever its role. A leader
@@ -21,7 +28,7 @@ export class TokenFiles {
   private stopWatching: Cancel | undefined;
 
   constructor(
-    private readonly context: Keepers,
+    private readonly context: TokenFilesContext,
     private readonly dataDir: string,
     private known: TokenSeeds,
   ) {}
@@ -56,8 +63,8 @@ export class TokenFiles {
   private follow(role: Role): void {
     if (role.role !== "leader") return;
     const { leader } = role;
-    this.adopt(leader.tokenSeeds());
-    leader.watch((changes) => changes?.credentials.length && this.adopt(leader.tokenSeeds()));
+    this.adopt(leader.lookups.tokenSeeds());
+    leader.watch((changes) => changes?.credentials.length && this.adopt(leader.lookups.tokenSeeds()));
   }
 
   private pollLater(): void {

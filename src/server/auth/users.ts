@@ -8,8 +8,7 @@ import { callerOf } from "../http/api-relay.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Exchange } from "../http/relay.ts";
 import type { Leader } from "../loop/leader.ts";
-import type { ServerContext } from "../routes/context.ts";
-import type { Authorization } from "./authorizations.ts";
+import type { AuthContext, Authorization } from "./authorizations.ts";
 import { isClusterToken } from "./cluster-tokens.ts";
 import { subjectOf } from "./node-tokens.ts";
 import { isSessionToken, readSession, whySessionEnded } from "./session-tokens.ts";
@@ -37,14 +36,14 @@ export function holderOf(
 ): UserRecord | "join" | "bridge" | undefined {
   const session = readSession(token, identity);
   const presented = sha256(token);
-  const user = leader.userByToken(session?.tokenHash ?? identity.tokenAliases?.[presented] ?? presented);
+  const user = leader.lookups.userByToken(session?.tokenHash ?? identity.tokenAliases?.[presented] ?? presented);
   if (user) {
     requireEnabled(user);
     const ending = session && whySessionEnded(session, user, leader.nowMs());
     if (ending) throw new HttpRefusal("unauthenticated", ending);
     return user;
   }
-  const seeds = leader.tokenSeeds();
+  const seeds = leader.lookups.tokenSeeds();
   if (isClusterToken(token, "join", identity, seeds) || subjectOf(token, identity) !== undefined) return "join";
   return isClusterToken(token, "bridge", identity, seeds) ? "bridge" : undefined;
 }
@@ -57,7 +56,7 @@ export function requireEnabled(user: UserRecord): UserRecord {
 function authenticateUser(request: IncomingMessage, identity: ClusterIdentity, leader: Leader): UserRecord {
   const caller = callerOf(request);
   if (caller) {
-    const owner = leader.attemptOwner(caller.attempt, caller.node);
+    const owner = leader.lookups.attemptOwner(caller.attempt, caller.node);
     if (owner) return requireEnabled(owner);
     throw new HttpRefusal("unauthenticated", `attempt ${caller.attempt} does not run on node ${caller.node}`);
   }
@@ -74,12 +73,13 @@ function authenticateUser(request: IncomingMessage, identity: ClusterIdentity, l
 /** Lets a user's request in, for as long as its credential lasts and the user keeps their role. */
 export function admitUser(
   exchange: Pick<Exchange, "request" | "response">,
-  { identity, authorizations }: ServerContext,
+  { identity, authorizations }: AuthContext,
   leader: Leader,
 ): { user: UserRecord; authorization: Authorization } {
   const user = authenticateUser(exchange.request, identity, leader);
   const authorization = authorizations.issue(exchange, (now) => {
-    if (!now.userNamed(user.name)) throw new HttpRefusal("unauthenticated", `the user ${user.name} has been removed`);
+    if (!now.lookups.userNamed(user.name))
+      throw new HttpRefusal("unauthenticated", `the user ${user.name} has been removed`);
     requireSameRole(user, authenticateUser(exchange.request, identity, now));
   });
   return { user, authorization };

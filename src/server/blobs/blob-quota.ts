@@ -2,8 +2,9 @@ import type { Hash } from "../../model/base/ids.ts";
 import { formatSize } from "../../model/base/quantities.ts";
 import type { Bundle } from "../../model/job/file-spec.ts";
 import type { Uploads } from "../../store/store.ts";
-import { HttpRefusal } from "../http/errors.ts";
-import type { ServerContext } from "../routes/context.ts";
+import { HttpRefusal, unwrap } from "../http/errors.ts";
+import { currentLeader, NOT_LEADING } from "../loop/leader.ts";
+import type { BlobContext } from "./monitored-blobs.ts";
 
 /** By default an owner's blobs stop at this part of what they take and the disk has free, so some is always left. */
 const SHARE_OF_DISK = 2 / 3;
@@ -44,7 +45,7 @@ export class BlobQuota {
   private readonly accounts = new Map<string, Account>();
 
   constructor(
-    private readonly context: Pick<ServerContext, "blobs" | "leadership">,
+    private readonly context: BlobContext,
     private readonly policy: QuotaPolicy,
   ) {}
 
@@ -74,10 +75,9 @@ export class BlobQuota {
       };
       growTo(declared ?? 0);
       const bytes = await blobs.put(blob, metered(source, growTo), declared);
-      const role = leadership.current();
-      if (role.role !== "leader") throw new HttpRefusal("unavailable", "this server no longer leads; try again");
+      const leader = currentLeader(leadership) ?? unwrap<never>(NOT_LEADING);
       const counted = Math.max(bytes, leastBytes);
-      await store.noteUpload(role.leader.epoch, { user: key, blob, bytes: counted, atMs: role.leader.nowMs() });
+      await store.noteUpload(leader.epoch, { user: key, blob, bytes: counted, atMs: leader.nowMs() });
       addedBytes -= counted - paidBytes;
       return { blob, bytes };
     } catch (error) {

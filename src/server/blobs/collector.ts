@@ -2,8 +2,9 @@ import type { Cancel } from "../../model/base/host.ts";
 import { describeError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { collectBlobs } from "../../store/blobs/collect.ts";
-import type { ServerContext } from "../routes/context.ts";
+import { currentLeader } from "../loop/leader.ts";
 import { certificateCreatedAtMs } from "../startup/certificate.ts";
+import type { BlobContext } from "./monitored-blobs.ts";
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 3_600_000;
@@ -18,16 +19,16 @@ export const BLOB_GRACE_MS = 24 * HOUR_MS;
 /** A jump of the wall clock makes every blob look old. So a blob must look old twice, this far apart on a timer. */
 const SECOND_LOOK_MS = 10 * MINUTE_MS;
 
-/** Servers may share the store, so a draft is taken for abandoned only when it has not grown for this long. */
+/** Servers may share the store, so a temporary file is taken for abandoned only when it has not grown for this long. */
 const TEMP_FILE_IDLE_MS = HOUR_MS;
 
 /** After a restore, the cluster from which the backup came may still be running, or may be wanted back. */
 const OTHER_INCARNATION_MS = 7 * 24 * HOUR_MS;
 
 /** Whether this server leads, its wall clock agrees with cluster time, and no other cluster keeps blobs in the store. */
-async function mayCollect({ blobs, identity, leadership, log }: ServerContext): Promise<boolean> {
-  const role = leadership.current();
-  if (role.role !== "leader" || Date.now() - role.leader.nowMs() > MINUTE_MS) return false;
+async function mayCollect({ blobs, identity, leadership, log }: BlobContext): Promise<boolean> {
+  const leader = currentLeader(leadership);
+  if (!leader || Date.now() - leader.nowMs() > MINUTE_MS) return false;
   const cluster = sha256(identity.certificate).slice(0, 16);
   const own = `${cluster}.${identity.incarnation}`;
   const others = (await blobs.mark(own))
@@ -41,7 +42,7 @@ async function mayCollect({ blobs, identity, leadership, log }: ServerContext): 
 }
 
 /** While this server leads, removes the blobs to which nothing refers any more. */
-export function startBlobCollector(context: ServerContext): Cancel {
+export function startBlobCollector(context: BlobContext): Cancel {
   const { store, blobs, identity, leadership, log } = context;
   // The certificate is as old as the cluster, so what is older was left by another.
   const createdAtMs = certificateCreatedAtMs(identity.certificate);
@@ -61,8 +62,8 @@ export function startBlobCollector(context: ServerContext): Cancel {
     if (!(await mayCollect(context))) return;
     const removed = await collectBlobs(store, blobs, BLOB_GRACE_MS, { maxAgeMs, confirm });
     if (removed > 0) log.info({ removed }, "removed blobs to which nothing refers");
-    const role = leadership.current();
-    if (role.role === "leader") await store.forgetUploads(role.leader.epoch, role.leader.nowMs() - BLOB_GRACE_MS);
+    const leader = currentLeader(leadership);
+    if (leader) await store.forgetUploads(leader.epoch, leader.nowMs() - BLOB_GRACE_MS);
   };
   void (async (): Promise<never> => {
     for (await pause(FIRST_DELAY_MS); ; await pause(INTERVAL_MS))

@@ -1,6 +1,7 @@
 import type { Readable } from "node:stream";
 import type { Log } from "../../model/base/host.ts";
 import type { Hash } from "../../model/base/ids.ts";
+import type { ClusterIdentity } from "../../model/records/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { scrub } from "../../platform/log.ts";
 import {
@@ -12,7 +13,8 @@ import {
   type Mark,
 } from "../../store/blobs/blobs.ts";
 import { holdsIntact } from "../../store/blobs/checked.ts";
-import { StoreError } from "../../store/store.ts";
+import { type Store, StoreError } from "../../store/store.ts";
+import type { Leadership } from "../loop/leader.ts";
 
 export const BLOB_FAILURE_CAUSES = ["full", "refused", "unavailable"] as const;
 
@@ -36,6 +38,15 @@ const DAMAGE_FRESH_MS = 60_000;
 const MAX_DAMAGE_REMEMBERED = 10_000;
 
 const PROBE = Buffer.from("Berth stores and removes this blob to see whether the store works.\n");
+
+/** What the files of this folder need of the server. */
+export interface BlobContext {
+  store: Store;
+  blobs: MonitoredBlobs;
+  identity: ClusterIdentity;
+  leadership: Leadership;
+  log: Log;
+}
 
 /** A blob store that knows whether it works, and logs when that changes. */
 export class MonitoredBlobs implements Blobs {

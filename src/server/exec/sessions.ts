@@ -5,7 +5,8 @@ import type { Changes } from "../../model/records/stored-state.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
 import { pieceMs, TUNNEL_MS } from "../agents/costs.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import { atPace, splice } from "../http/pump.ts";
+import { type Pace, pacedPipe } from "../http/paced-pipe.ts";
+import { splice } from "../http/pump.ts";
 import { type Exchange, switchToTunnel } from "../http/relay.ts";
 import type { Leader } from "../loop/leader.ts";
 import type { Tunnels } from "../proxy/tunnels.ts";
@@ -30,11 +31,11 @@ export class ExecSessions {
   async serve(grant: Grant, leader: Leader, exchange: Exchange, revoked: AbortSignal): Promise<void> {
     const { user, ...wanted } = grant;
     const sessionId = randomUUID();
-    // It may wait for its turn, and must not start a process after its client has left or lost its access.
+    // It may have to wait, and must not start a process after its client has left or lost its access.
     const unwanted = new AbortController();
     exchange.request.socket.once("close", () => unwanted.abort());
     revoked.addEventListener("abort", () => unwanted.abort());
-    await this.pace(user, TUNNEL_MS);
+    await this.pacer.spend(user, TUNNEL_MS);
     const far = await this.tunnels.call({ ...wanted, sessionId }, unwanted.signal).catch((error: Error) => {
       throw new HttpRefusal("conflict", error.message);
     });
@@ -51,23 +52,14 @@ export class ExecSessions {
     this.open.add(session);
     this.watch(leader);
     near.once("close", () => this.open.delete(session));
+    const pace: Pace = { turn: () => this.pacer.turn(user), charge: (ms) => this.pacer.charge(user, ms), pieceMs };
     // A forwarded connection may be half closed, as by `nc -N`. The other kinds end with either side.
-    splice(
-      near,
-      far,
-      { halfOpen: grant.session.type === "port" },
-      atPace((bytes) => this.pace(user, pieceMs(bytes))),
-    );
+    splice(near, far, { halfOpen: grant.session.type === "port" }, { pipe: (from, to) => pacedPipe(from, to, pace) });
   }
 
   close(): void {
     this.stopWatching?.();
     for (const { ends } of this.open) for (const end of ends) end.destroy();
-  }
-
-  private pace(user: string, ms: number): Promise<void> {
-    this.pacer.charge(user, ms);
-    return this.pacer.turn(user);
   }
 
   private watch(leader: Leader): void {

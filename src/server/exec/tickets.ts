@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
+import type { Cancel } from "../../model/base/host.ts";
 import type { AttemptId } from "../../model/base/ids.ts";
 import type { SessionRequest } from "../../model/job/session-spec.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { HttpRefusal } from "../http/errors.ts";
 
 const TICKET_MS = 30_000;
@@ -16,16 +18,15 @@ export interface Grant {
 
 /** Sessions that have been granted and not yet opened. An upgrade has no body, and a ticket is good only once. */
 export class Tickets {
-  private readonly issued = new Map<string, { grant: Grant; bytes: number; timer: NodeJS.Timeout }>();
-  private readonly bytesByUser = new Map<string, number>();
+  private readonly issued = new Map<string, { grant: Grant; release: Cancel; timer: NodeJS.Timeout }>();
+  private readonly memory = new FairLimiter({ perUser: MAX_BYTES_PER_USER });
 
   issue(grant: Grant, requestBytes: number): string {
-    const bytes = requestBytes + OVERHEAD_BYTES;
-    const held = (this.bytesByUser.get(grant.user) ?? 0) + bytes;
-    if (held > MAX_BYTES_PER_USER) throw new HttpRefusal("over_limit", "you have too many unopened sessions");
+    const release = this.memory.tryTake(grant.user, requestBytes + OVERHEAD_BYTES);
+    if (!release) throw new HttpRefusal("over_limit", "you have too many unopened sessions");
     const ticket = randomUUID();
-    this.bytesByUser.set(grant.user, held);
-    this.issued.set(ticket, { grant, bytes, timer: setTimeout(() => this.drop(ticket), TICKET_MS).unref() });
+
+    this.issued.set(ticket, { grant, release, timer: setTimeout(() => this.drop(ticket), TICKET_MS).unref() });
     return ticket;
   }
 
@@ -39,9 +40,9 @@ export class Tickets {
   private drop(ticket: string): void {
     const entry = this.issued.get(ticket);
     if (!entry) return;
-    const { user } = entry.grant;
+
     clearTimeout(entry.timer);
     this.issued.delete(ticket);
-    this.bytesByUser.set(user, (this.bytesByUser.get(user) ?? 0) - entry.bytes);
+    entry.release();
   }
 }

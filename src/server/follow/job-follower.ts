@@ -10,7 +10,6 @@ import { type FrameStream, streamFrames } from "../api/frame-stream.ts";
 import type { RequestScope } from "../api/request-scope.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Leader } from "../loop/leader.ts";
-import type { ServerContext } from "../routes/context.ts";
 import { noSuchJob } from "../views/job-refs.ts";
 import { withReasons } from "../views/jobs.ts";
 import { readTask } from "../views/tasks.ts";
@@ -18,11 +17,11 @@ import { attemptsOf } from "./attempt-source.ts";
 import { commitsOf, type JobListener } from "./commits.ts";
 import { Cursor } from "./cursor.ts";
 import { OutputFeed } from "./output-feed.ts";
+import type { FollowContext } from "./stream-reader.ts";
 import { Wakeup } from "./wakeup.ts";
 
 export interface Following {
-  /** Its store is the follower's share of it. */
-  context: ServerContext;
+  context: FollowContext;
   leader: Leader;
   scope: RequestScope;
   job: JobRecord;
@@ -87,7 +86,7 @@ class JobFollower implements JobListener {
   attempt(record: AttemptRecord, position: number): void {
     if (this.position !== undefined && position !== this.position) return;
     if (!this.feed && this.position === undefined) return;
-    // While it is behind, its next turn is set already.
+    // While it is behind, its next wake-up is set already.
     if (!this.liveAttemptsChanged || this.position !== undefined) this.wakeup.wake();
     this.liveAttemptsChanged = true;
     if (record.endedSeq === null) return;

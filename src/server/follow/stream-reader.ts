@@ -1,19 +1,33 @@
+import type { Log } from "../../model/base/host.ts";
 import { describeMissing, type Gap, gapsOf, isOnNode, type Missing } from "../../model/base/results.ts";
 import type { OutputRef } from "../../model/records/attempt.ts";
 import type { FollowFrame } from "../../model/wire/api.ts";
 import type { OutputStream, StreamOutline } from "../../model/wire/protocol.ts";
-import { BlobDamaged } from "../../store/blobs/blobs.ts";
-import { StoreError } from "../../store/store.ts";
+import type { Pacer } from "../../platform/fairness/pacer.ts";
+import { BlobDamaged, type Blobs } from "../../store/blobs/blobs.ts";
+import { type Store, StoreError } from "../../store/store.ts";
+import type { OutputStreams } from "../agents/output-streams.ts";
 import type { FrameStream } from "../api/frame-stream.ts";
-import type { Leader } from "../loop/leader.ts";
-import type { ServerContext } from "../routes/context.ts";
+import type { Leader, Leadership } from "../loop/leader.ts";
 import type { FollowedAttempt } from "./attempt-source.ts";
 import type { Cursor } from "./cursor.ts";
+import type { FollowLimits } from "./limits.ts";
+
+export interface FollowContext {
+  /** Its reads are charged to the follower. */
+  store: Store;
+  blobs: Blobs;
+  streams: OutputStreams;
+  followLimits: FollowLimits;
+  pacer: Pacer;
+  leadership: Leadership;
+  log: Log;
+}
 
 export interface Follower {
-  context: ServerContext;
+  context: FollowContext;
   leader: Leader;
-  /** Whose share it takes. */
+  /** Against whose limits it counts. */
   user: string;
   cursor: Cursor;
   frames: FrameStream<FollowFrame>;

@@ -5,15 +5,18 @@ export function tooLarge(limit: string): HttpRefusal {
   return new HttpRefusal("too_large", `the request is larger than the limit of ${limit}`);
 }
 
+/** A short body comes with its headers, and can then be read at once, without listeners or a timeout. */
+export function hasWholeBody({ headers, readableLength, destroyed }: IncomingMessage): boolean {
+  return readableLength > 0 && readableLength === Number(headers["content-length"]) && !destroyed;
+}
+
 /** A body as it arrives. The rest of a refused one is read and dropped, so that its sender sees the refusal. */
 export async function* piecesOf(body: IncomingMessage, limitBytes: number, limit: string): AsyncGenerator<Buffer> {
   const declared = Number(body.headers["content-length"]);
   if (declared > limitBytes) throw tooLarge(limit);
   let bytes = 0;
   try {
-    // A short body comes with its headers, and then needs none of the listeners that a stream's iterator sets up.
-    const isAllHere = declared > 0 && body.readableLength === declared && !body.destroyed;
-    for await (const piece of isAllHere ? [body.read()] : body.iterator({ destroyOnReturn: false })) {
+    for await (const piece of body.iterator({ destroyOnReturn: false })) {
       bytes += piece.length;
       if (bytes > limitBytes) break;
       yield piece;

@@ -27,12 +27,12 @@ interface Connection {
 
 /**
  * Shares the server's descriptors. A connection is *held* while a request that has shown its right is being answered,
- * and each user may hold only so many. Any other is *spare*: it is idle, or a stranger's, or its reply only waits to be
+ * and each user may hold only so many. Any other is *spare*: it is idle, or unauthenticated, or its reply only waits to be
  * taken. When there are too many of those, whoever has most loses the oldest.
  */
 export class Connections {
   private readonly all = new Map<Socket, Connection>();
-  /** By party, oldest first. */
+  /** By owner, oldest first. */
   private readonly spare = new Map<string, Set<Connection>>();
   private spareCount = 0;
   private readonly heldBy = new Map<string, number>();
@@ -42,7 +42,7 @@ export class Connections {
 
   /** A request can take a second descriptor: on a standby, or for a tunnel. Nodes and the store need theirs too. */
   constructor(openFiles: number) {
-    const part = (share: number, most: number): number => Math.min(Math.floor(openFiles * share), most);
+    const part = (fraction: number, max: number): number => Math.min(Math.floor(openFiles * fraction), max);
     this.most = { forOne: part(1 / 4, MAX_FOR_ONE), forUsers: part(3 / 8, openFiles), spare: part(1 / 8, MAX_SPARE) };
   }
 
@@ -104,11 +104,11 @@ export class Connections {
     const hold = { user };
     connection.hold = hold;
     this.charge(user, 1);
-    response.once("prefinish", () => {
+    response.on("prefinish", () => {
       if (connection.hold !== hold) return;
       this.detach(connection);
       this.makeSpare(connection);
-      socket.setTimeout(TIMEOUT_MS.message);
+      if (socket.writableLength > 0) socket.setTimeout(TIMEOUT_MS.message);
     });
   }
 

@@ -27,7 +27,7 @@ export function toRefusal(error: unknown, log: Log): Refusal {
   if (error instanceof StoreError) {
     return { code: error.kind === "full" ? "storage_full" : "unavailable", message: scrub(error.message) };
   }
-  log.error({ err: error }, "a request tripped a bug");
+  log.error({ err: error }, "a request hit a bug");
   return { code: "internal", message: "the request tripped a bug in the server, whose log has the details" };
 }
 

@@ -10,10 +10,12 @@ const CHUNK = { bytes: 256, ms: 0.002 };
 /** Beyond this many at once, chunks cost far more than their bytes do. Their sender then waits for each. */
 const TINY_CHUNKS = { count: 512, restMs: 0.05 };
 
-/** One party's share of the event loop. */
+/** One user's account with the pacer. */
 export interface Pace {
   turn: () => Promise<void>;
   charge: (ms: number) => void;
+  /** What a piece of that size costs beyond the time that moving it takes here. */
+  pieceMs?: (bytes: number) => number;
 }
 
 /** The memory that a stream takes for what has not been read from it. */
@@ -25,7 +27,7 @@ function chunksIn(stream: Readable): number {
   return (stream as { readableBuffer?: { length: number } }).readableBuffer?.length ?? 0;
 }
 
-/** As `pipe` without its ending of `to`, but in turns, each of which passes on all that has come as one piece. */
+/** Like `pipe`, but it does not end `to`. Whenever the pacer allows, it moves all that has arrived as one piece. */
 export function pacedPipe(from: Readable, to: Writable, pace: Pace): Cancel {
   let state: "idle" | "due" | "full" | "stopped" = "idle";
   let rest: { socket: Socket; ms: number } | undefined;
@@ -39,9 +41,10 @@ export function pacedPipe(from: Readable, to: Writable, pace: Pace): Cancel {
     const chunks = chunksIn(from);
     pace.charge(CHUNK.ms * chunks);
     const piece = from.read();
+    if (piece && pace.pieceMs) pace.charge(pace.pieceMs(piece.length));
     state = piece === null || to.write(piece) ? "idle" : "full";
     if (chunks <= TINY_CHUNKS.count || !(from instanceof IncomingMessage) || from.complete) return;
-    // Crumbs that waited in memory would outlive the cheap collections of garbage, so they wait unparsed.
+    // Tiny chunks that waited in memory would outlive the cheap collections of garbage, so they wait unparsed.
     rest = { socket: from.socket.pause(), ms: TINY_CHUNKS.restMs * chunks };
     ask();
   };

@@ -20,20 +20,6 @@ export const UNPACED: Pump = {
   },
 };
 
-/** `pace` is told of each piece, and resolves when the next may follow. */
-export function atPace(pace: (bytes: number) => Promise<void>): Pump {
-  return {
-    pipe(from, to): Cancel {
-      const pass = (piece: Buffer): void => {
-        from.pause();
-        if (to.writable) to.write(piece, () => void pace(piece.length).then(() => from.resume()));
-      };
-      from.on("data", pass).resume();
-      return () => from.off("data", pass);
-    },
-  };
-}
-
 /** How long one side of an upgraded connection has to take what is left for it when the other has gone. */
 const DRAIN_MS = 60_000;
 

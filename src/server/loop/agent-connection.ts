@@ -26,9 +26,9 @@ export class AgentConnection extends PeerConnection implements Peer<AgentMessage
       this.host.submit({ type: "report", connection, report: message });
       for (const { attempt } of [...message.started, ...message.exited]) this.starts.reported(attempt);
     } else {
-      const { protocol, secret, openFiles, ...rest } = message;
+      const { protocol: _, secret, openFiles, ...rest } = message;
       if (openFiles !== undefined) this.limits = new NodeLimits(openFiles);
-      this.greet("agent", protocol, {
+      this.greet({
         type: "hello",
         connection,
         greeting: { ...rest, agent: sha256(secret), proof: this.proof },

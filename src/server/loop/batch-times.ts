@@ -7,5 +7,5 @@ export interface BatchTimes {
   commitMs: number | null;
 }
 
-/** Carries the `TurnTimes` of each turn of the commit loop to whoever measures, which is usually nobody. */
-export const BATCH_TIMES = channel("berth:turn-times");
+/** Carries the `BatchTimes` of each batch of the commit loop to whoever measures, which is usually nobody. */
+export const BATCH_TIMES = channel("berth:batch-times");

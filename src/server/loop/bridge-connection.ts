@@ -15,7 +15,7 @@ export class BridgeConnection extends PeerConnection implements Peer<BridgeMessa
       for (const { attempt } of [...message.pods, ...message.exited])
         if (attempt !== null) this.starts.reported(attempt as AttemptId);
     } else if (message.type === "explain") void this.explain(message.uids);
-    else this.greet("bridge", message.protocol, { type: "kube-sync", connection, sync: message });
+    else this.greet({ type: "kube-sync", connection, sync: message });
   }
 
   protected reportOf(exit: ExitReport): Input {

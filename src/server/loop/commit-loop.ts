@@ -1,13 +1,11 @@
 import type { Cluster, Input, Observation } from "../../core/cluster.ts";
 import type { Reader } from "../../core/reader.ts";
-import type { Delivery } from "../../core/state/outbox.ts";
-import type { JoinProof, TokenSeeds } from "../../model/base/credentials.ts";
+import type { JoinProof } from "../../model/base/credentials.ts";
 import type { Cancel, Clock, Link, Log, Peer } from "../../model/base/host.ts";
-import type { AttemptId, ConnectionId, Hash } from "../../model/base/ids.ts";
+import type { ConnectionId, Hash } from "../../model/base/ids.ts";
 import { REQUEST_MEMORY_MS } from "../../model/base/limits.ts";
 import { type Refused, type Result, refuse } from "../../model/base/refusal.ts";
 import type { Changes } from "../../model/records/stored-state.ts";
-import type { UserRecord } from "../../model/records/user.ts";
 import type { BridgeMessage, ToBridge } from "../../model/wire/kube-protocol.ts";
 import type { AgentMessage, Order, ServerMessage } from "../../model/wire/protocol.ts";
 import type { Reply, RequestType } from "../../model/wire/requests.ts";
@@ -39,7 +37,7 @@ export interface LoopOptions {
   keepMs: number;
   fuelPerMs?: number;
   openSecret: PeerHost["openSecret"];
-  /** The keys of requests that have tripped the core. They outlive the loop, so that none does it twice. */
+  /** The keys of requests that have made the core throw. They outlive the loop, so that none does it twice. */
   poisoned: Set<string>;
   /** Rejects if another server may have taken over, so that an answer without a commit is never a stale one. */
   confirmLease(): Promise<void>;
@@ -57,16 +55,16 @@ export function refusalFor(error: unknown): Refused {
 /** Feeds the core one batch at a time, commits what changed, and only then lets answers and orders out. */
 export class CommitLoop implements Leader {
   private readonly inbox: Inbox;
-  /** The users who have been seen since the last turn. */
+  /** The users who have been seen since the last batch. */
   private readonly present = new Set<string>();
-  /** Heartbeats wait for a turn that is due anyway, or thousands of idle nodes would keep the loop spinning. */
+  /** Heartbeats wait for a batch that is due anyway, or thousands of idle nodes would keep the loop spinning. */
   private readonly heard = new Set<ConnectionId>();
   private readonly peers = new Map<ConnectionId, PeerConnection>();
   private readonly watchers = new Set<(changes: Changes | null) => void>();
   private readonly peerHost: PeerHost;
   private lastConnection = 0;
   private running: Promise<void> | undefined;
-  private wake: { atMs: number; cancel: Cancel } | undefined;
+  private wake: { atMs: number; isImmediate: boolean; cancel: Cancel } | undefined;
   private pruneAtMs: number;
   private lastBatchMs: number;
   private finished: Refused | undefined;
@@ -90,6 +88,10 @@ export class CommitLoop implements Leader {
       ended: (connection) => this.peers.delete(connection),
     };
     this.sleep();
+  }
+
+  get lookups(): Leader["lookups"] {
+    return this.options.cluster;
   }
 
   get epoch(): number {
@@ -127,34 +129,6 @@ export class CommitLoop implements Leader {
     }
     this.inbox.add({ kind: "input", input });
     this.sleep();
-  }
-
-  userByToken(tokenHash: Hash): UserRecord | undefined {
-    return this.options.cluster.userByToken(tokenHash);
-  }
-
-  userNamed(name: string): UserRecord | undefined {
-    return this.options.cluster.userNamed(name);
-  }
-
-  tokenSeeds(): Readonly<TokenSeeds> {
-    return this.options.cluster.tokenSeeds();
-  }
-
-  joinSubject(node: string): string | undefined {
-    return this.options.cluster.joinSubject(node);
-  }
-
-  removalOf(secretHash: Hash): Delivery["refusal"] {
-    return this.options.cluster.removalOf(secretHash);
-  }
-
-  userCount(): number {
-    return this.options.cluster.userCount();
-  }
-
-  attemptOwner(attempt: AttemptId, node: string): UserRecord | undefined {
-    return this.options.cluster.attemptOwner(attempt, node);
   }
 
   connect(link: Link<ServerMessage>, proof: JoinProof | null): Peer<AgentMessage> {
@@ -225,36 +199,38 @@ export class CommitLoop implements Leader {
     for (const entry of this.inbox.takeAll()) if (entry.kind !== "input") entry.answer(refused);
   }
 
-  private noticeUsers(): void {
+  private noticeUsers(nowMs: number): void {
     for (const user of this.present) {
-      this.inbox.notice(user, this.nowMs());
+      this.inbox.notice(user, nowMs);
       this.inbox.add({ kind: "input", input: { type: "present", user } });
     }
     this.present.clear();
   }
 
-  /** Arranges the next turn. It also wakes just to see that time passes as it should: see `noticeAbsence`. */
+  /** Arranges the next batch. It also wakes just to see that time passes as it should: see `noticeAbsence`. */
   private sleep(): void {
-    if (this.running || this.finished) return;
+    if (this.running || this.finished || this.wake?.isImmediate) return;
     const { cluster, clock, nodeTimeoutMs } = this.options;
     const dueMs = Math.min(cluster.wakeAtMs, this.pruneAtMs, this.lastBatchMs + Math.min(1000, nodeTimeoutMs / 4));
     const atMs = Math.min(this.inbox.readyAtMs, dueMs);
     if (this.wake && this.wake.atMs <= atMs) return;
     this.wake?.cancel();
-    const cancel = clock.after(Math.max(0, atMs - this.nowMs()), () => {
+    const delayMs = Math.max(0, atMs - this.nowMs());
+    const cancel = clock.after(delayMs, () => {
       this.wake = undefined;
       this.running = this.runBatch().then(() => {
         this.running = undefined;
         this.sleep();
       });
     });
-    this.wake = { atMs, cancel };
+    this.wake = { atMs, isImmediate: delayMs === 0, cancel };
   }
 
   private async runBatch(): Promise<void> {
     const { cluster, clock, time, store, epoch, log, poisoned } = this.options;
-    this.noticeUsers();
-    const batch = new Batch(this.inbox.take(this.nowMs()), this.inbox);
+    const beganMs = this.nowMs();
+    this.noticeUsers(beganMs);
+    const batch = new Batch(this.inbox.take(beganMs), this.inbox);
     try {
       await batch.loadPast(cluster, store);
       cluster.setTime(this.nowMs());
@@ -291,7 +267,7 @@ export class CommitLoop implements Leader {
     }
   }
 
-  /** A deposed leader recalls what its successor wrote. If that trips the core, neither it nor the request is to blame. */
+  /** A deposed leader may read what its successor wrote. If that makes the core throw, it is no bug. */
   private async causeOf(thrown: unknown): Promise<unknown> {
     try {
       if (!(thrown instanceof StoreError)) await this.options.proveLease();
@@ -302,7 +278,7 @@ export class CommitLoop implements Leader {
   }
 
   /**
-   * A pause, a laptop's sleep, a jump of the clock or a stalled disk all show as a gap between two turns. Heartbeats
+   * A pause, a laptop's sleep, a jump of the clock or a stalled disk all show as a gap between two batches. Heartbeats
    * may be waiting unread then, here or in the kernel, so the nodes must not be blamed for the silence.
    */
   private noticeAbsence(): void {
@@ -312,7 +288,7 @@ export class CommitLoop implements Leader {
     this.lastBatchMs = cluster.nowMs;
   }
 
-  /** Between two batches, so that no job is pruned after a request has recalled it. */
+  /** Between two batches, so that no job is pruned after a request has read it. */
   private async prune(): Promise<void> {
     const { store, epoch, keepMs, log, cluster, time } = this.options;
     const nowMs = Math.min(cluster.nowMs, time.pruningNowMs());

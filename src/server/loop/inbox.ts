@@ -53,7 +53,7 @@ export class Inbox {
     return undefined;
   }
 
-  /** The next batch. Of each user it has no more than their turn could be enough for. */
+  /** The next batch. It takes no more of a user's requests than their remaining fuel could pay for. */
   take(nowMs: number): Entry[] {
     const entries = this.inOrder.splice(0, MAX_IN_BATCH);
     const most = entries.length + MAX_IN_BATCH;
@@ -68,7 +68,7 @@ export class Inbox {
     return entries;
   }
 
-  /** Does a request's work at its user's expense, or keeps the request for a later batch if their turn is over. */
+  /** Does a request's work at its user's expense, or keeps the request for a later batch if their fuel has run out. */
   serve(entry: RequestEntry, nowMs: number, work: () => void): void {
     const { envelope } = entry;
     if (this.throttle.fuelLeft(envelope.caller, nowMs) <= 0) this.deferred.push(entry);

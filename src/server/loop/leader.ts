@@ -1,12 +1,10 @@
-import type { Observation } from "../../core/cluster.ts";
+import type { Cluster, Observation } from "../../core/cluster.ts";
 import type { Reader } from "../../core/reader.ts";
-import type { Delivery } from "../../core/state/outbox.ts";
-import type { JoinProof, TokenSeeds } from "../../model/base/credentials.ts";
+import type { JoinProof } from "../../model/base/credentials.ts";
 import type { Cancel, Link, Peer } from "../../model/base/host.ts";
-import type { AttemptId, Hash } from "../../model/base/ids.ts";
-import type { Refused, Result } from "../../model/base/refusal.ts";
+import type { Hash } from "../../model/base/ids.ts";
+import { type Refused, type Result, refuse } from "../../model/base/refusal.ts";
 import type { Changes, Content } from "../../model/records/stored-state.ts";
-import type { UserRecord } from "../../model/records/user.ts";
 import type { BridgeMessage, ToBridge } from "../../model/wire/kube-protocol.ts";
 import type { AgentMessage, Order, ServerMessage } from "../../model/wire/protocol.ts";
 import type { Reply, Request, RequestType } from "../../model/wire/requests.ts";
@@ -21,31 +19,27 @@ export interface Envelope<Type extends RequestType = RequestType> {
   request: Request<Type>;
   /** What a submission refers to by hash. */
   contents?: Content[];
-  /** Asked when the request's turn has come, since its credential may have ended while it waited. */
+  /** Called just before the request is decided, since its credential may have ended while it waited. */
   recheck?(): Refused | undefined;
   /** And those of its contents that are in the store already. */
   staged?: Hash[];
 }
 
-/** The leader's way into the cluster. Every answer comes after the commit of all that it reflects. */
+/** How the rest of a leading server reaches the core. Every answer comes after the commit of all that it reflects. */
 export interface Leader {
   readonly epoch: number;
+  /** For authentication. These answer at once from memory, which may be one commit ahead of the store. */
+  readonly lookups: Pick<
+    Cluster,
+    "userByToken" | "userNamed" | "userCount" | "tokenSeeds" | "joinSubject" | "removalOf" | "attemptOwner"
+  >;
   observe(observation: Observation): void;
   /** Never rejects: a lost lease or a failed commit is an `unavailable` or `storage_full` refusal. */
   request<Type extends RequestType>(envelope: Envelope<Type>): Promise<Result<Reply<Type>>>;
   read<T>(query: (reader: Reader) => T): Promise<Result<T>>;
-  /** Tells it that a user is about, so that others' work leaves room for theirs. */
+  /** Notes that a user is active, so that other users' work is throttled in their favour. */
   notice(user: string): void;
-  userByToken(tokenHash: Hash): UserRecord | undefined;
-  userNamed(name: string): UserRecord | undefined;
-  userCount(): number;
-  tokenSeeds(): Readonly<TokenSeeds>;
-  /** What a token for that one node is signed for, if a node or a fleet has the name. */
-  joinSubject(node: string): string | undefined;
-  /** What to tell the agent with this secret, if its node was removed. */
-  removalOf(secretHash: Hash): Delivery["refusal"];
-  /** Whose attempt it is, if it is live on that node. */
-  attemptOwner(attempt: AttemptId, node: string): UserRecord | undefined;
+
   /** Takes an authenticated agent's connection, whose messages have been checked for form. */
   connect(link: Link<ServerMessage>, proof: JoinProof | null): Peer<AgentMessage>;
   /** The same for `berth kube`. */
@@ -59,7 +53,7 @@ export interface Leader {
   ): boolean;
   /** What users may have open on a node, if it is connected. */
   limitsOf(node: string): NodeLimits | undefined;
-  /** Tells of each commit, which must not be changed or kept, and once with null when this leader is finished. */
+  /** Tells of each commit, which must not be changed or kept, and once with null when this epoch has ended. */
   watch(listener: (changes: Changes | null) => void): Cancel;
   nowMs(): number;
 }
@@ -77,4 +71,11 @@ export interface Leadership {
   watch(listener: (role: Role) => void): Cancel;
   /** Finishes the commit under way and gives up the lease. */
   stop(): Promise<void>;
+}
+
+export const NOT_LEADING = refuse("unavailable", "this server no longer leads; try again");
+
+export function currentLeader(leadership: Pick<Leadership, "current">): Leader | undefined {
+  const role = leadership.current();
+  return role.role === "leader" ? role.leader : undefined;
 }

@@ -172,7 +172,7 @@ class Candidate implements Leadership {
     const { clock, log } = this.options;
     const refused = refusalFor(error);
     const { code, message } = refused.refusal;
-    if (!(error instanceof StoreError)) log.error({ err: error }, "a bug tripped the server; reloading its state");
+    if (!(error instanceof StoreError)) log.error({ err: error }, "the server hit a bug; reloading its state");
     else if (this.role.role !== "none" || this.role.reason !== message) log.warn({ reason: message }, "not leading");
     this.term = undefined;
     term?.lease.abandon();

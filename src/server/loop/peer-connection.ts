@@ -6,7 +6,7 @@ import type { Cancel, Link, Log } from "../../model/base/host.ts";
 import type { ConnectionId } from "../../model/base/ids.ts";
 import type { Result } from "../../model/base/refusal.ts";
 import type { BridgeOrder, ToBridge } from "../../model/wire/kube-protocol.ts";
-import { type ExitReport, type Order, PROTOCOL_VERSION } from "../../model/wire/protocol.ts";
+import type { ExitReport, Order } from "../../model/wire/protocol.ts";
 import { NodeLimits } from "./node-limits.ts";
 import { StartQueue } from "./start-queue.ts";
 import type { StartHost } from "./start-writer.ts";
@@ -98,16 +98,14 @@ export abstract class PeerConnection {
   }
 
   /** Takes the message in which the other end tells all that it has. A connection has only one. */
-  protected greet(who: "agent" | "bridge", protocol: number, input: Input): void {
+  protected greet(input: Input): void {
     if (this.phase !== "welcomed") {
       this.close();
       return;
     }
     this.phase = "greeted";
     this.cancelGreetingTimeout();
-    const message = `this ${who} speaks protocol ${protocol} and the server ${PROTOCOL_VERSION}; upgrade the older one`;
-    if (protocol === PROTOCOL_VERSION) this.host.submit(input);
-    else this.deliver({ accepted: false, orders: [], refusal: { message, final: true } });
+    this.host.submit(input);
   }
 
   private gather(orders: BridgeOrder[], bytes: number): void {

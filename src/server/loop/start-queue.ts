@@ -32,8 +32,8 @@ export interface StartQueueOwner {
 }
 
 /**
- * The starts of one connection, in a line for each user, so that large ones hold up only their own user's. Other
- * orders pass them all: one that concerns a waiting start changes or ends that start here.
+ * The starts of one connection, in a queue for each user, so that large ones hold up only their own user's. Other
+ * orders overtake them all: one that concerns a waiting start changes or ends that start here.
  */
 export class StartQueue {
   private readonly queues = new Map<string, Set<Start>>();
@@ -72,7 +72,7 @@ export class StartQueue {
     this.unreported.delete(attempt);
   }
 
-  /** A start that waits must not keep its room from a reservation. */
+  /** A start that waits must not keep its allocation from a reservation. */
   clear(nowMs: number): void {
     for (const start of this.waiting.values()) if (isCleared(start, nowMs)) this.end(start, "cleared", CLEARED);
   }

@@ -46,7 +46,7 @@ export class LiveJobs {
     return this.jobs.values();
   }
 
-  /** Workflows and schedules take no room themselves: the jobs that they make do. */
+  /** Workflows and schedules use no resources themselves: the jobs that they make do. */
   private note(record: JobRecord): void {
     if (hasEnded(record.state)) this.jobs.delete(record.id);
     else if (record.kind === "batch" || record.kind === "service") this.jobs.set(record.id, summarize(record));

@@ -1,20 +1,28 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+import type { Log } from "../../model/base/host.ts";
 import type { Changes } from "../../model/records/stored-state.ts";
-import { BLOB_FAILURE_CAUSES } from "../blobs/monitored-blobs.ts";
+import type { Store } from "../../store/store.ts";
+import { BLOB_FAILURE_CAUSES, type MonitoredBlobs } from "../blobs/monitored-blobs.ts";
 import { unwrap } from "../http/errors.ts";
 import { BATCH_TIMES, type BatchTimes } from "../loop/batch-times.ts";
-import type { Leader, Role } from "../loop/leader.ts";
-import type { ServerContext } from "../routes/context.ts";
+import type { Leader, Leadership, Role } from "../loop/leader.ts";
 import { clusterGauges } from "./cluster-gauges.ts";
 import { LiveJobs } from "./live-jobs.ts";
 
 /** Half of Prometheus's default timeout. A leader whose commit hangs must still report its own metrics. */
 const TIMEOUT_MS = 5000;
 
-const TURN_BUCKETS = exponentialBuckets(0.00025, 2, 16);
+const BATCH_BUCKETS = exponentialBuckets(0.00025, 2, 16);
 const WAIT_BUCKETS = [0.01, 0.1, 1, 10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400, 7 * 86_400];
 const ENDINGS = ["succeeded", "failed", "cancelled", "lost", "preempted"];
+
+export interface MetricsContext {
+  store: Store;
+  blobs: MonitoredBlobs;
+  leadership: Leadership;
+  log: Log;
+}
 
 interface Term {
   leader: Leader;
@@ -24,8 +32,8 @@ interface Term {
 /** What this server has done, and while it leads, how the cluster stands. It lasts as long as the process. */
 export class Metrics {
   private readonly own = new Registry();
-  private readonly passes = this.histogram("pass_duration", "The core's time over one batch.", TURN_BUCKETS);
-  private readonly commits = this.histogram("commit_duration", "The store's time over one commit.", TURN_BUCKETS);
+  private readonly passes = this.histogram("pass_duration", "The core's time over one batch.", BATCH_BUCKETS);
+  private readonly commits = this.histogram("commit_duration", "The store's time over one commit.", BATCH_BUCKETS);
   private readonly waits = this.histogram("job_wait", "From a job's submission to its first start.", WAIT_BUCKETS);
   private readonly ended = new Counter({
     ...this.named("attempts_ended_total", "Attempts that ended."),
@@ -40,7 +48,7 @@ export class Metrics {
   private readonly damagedBlobs = new Counter(this.named("blobs_damaged_total", "Blobs that were found damaged."));
   private term: Term | undefined;
 
-  constructor(private readonly context: ServerContext) {
+  constructor(private readonly context: MetricsContext) {
     for (const state of ENDINGS) this.ended.inc({ state }, 0);
     BATCH_TIMES.subscribe((times) => this.observeBatch(times as BatchTimes));
     context.leadership.watch((role) => this.became(role));

@@ -6,7 +6,7 @@ import { type ElasticRecord, FleetReconciler, type ProvisionerHost } from "./rec
 
 const RETRY_MS = 1000;
 
-/** Gives each elastic fleet a keeper for one epoch, and keeps it told of what has been committed. */
+/** Gives each elastic fleet a reconciler for one epoch, and keeps it told of what has been committed. */
 class Term {
   private readonly reconcilers = new Map<string, FleetReconciler>();
   private readonly cancels = new Set<Cancel>();

@@ -19,7 +19,7 @@ export function authenticateCaller(
   identity: ClusterIdentity,
   leader: Leader,
 ): string {
-  if (leader.userNamed(owner)?.disabled)
+  if (leader.lookups.userNamed(owner)?.disabled)
     throw new HttpRefusal("unauthenticated", `${name} is closed, since its owner, ${owner}, is disabled`);
   if (!settings.auth) return owner;
   const inQuery = new URLSearchParams(query).get(TOKEN_PARAMETER);

@@ -11,17 +11,17 @@ const MIB = 1024 * 1024;
 /** Ceilings that bound memory where descriptors are plentiful. */
 const MAX_REQUESTS = { forOne: 2_000, inAll: 20_000 };
 
-/** What a party may still have once all together have the most, so that no number of floods shuts a quiet one out. */
+/** Each caller may have this many even when the total is reached, so that floods cannot shut a quiet caller out. */
 const ALWAYS_FOR_ONE = 16;
 
 /**
- * Bytes that wait in memory. A party is refused first, which is enough unless many requests stall at once: Node reads
+ * Bytes that wait in memory. A caller is refused first, which is enough unless many requests stall at once: Node reads
  * ahead on every connection, so those that were let in have to be cut.
  */
 const MAX_BYTES = { toAdmit: 48 * MIB, forOne: 64 * MIB, inAll: 128 * MIB };
 const WEIGH_EVERY_MS = 50;
 
-/** For each party and node, so that nobody's tunnel has to wait behind a thousand of another's. */
+/** For each caller and node, so that nobody's tunnel has to wait behind a thousand of another's. */
 const MAX_DIALS = 32;
 
 interface CallerUsage {
@@ -30,7 +30,7 @@ interface CallerUsage {
   heldBytes: number;
 }
 
-/** Bounds the descriptors, the memory and the time that requests to services take, for each party that makes them. */
+/** Bounds the descriptors, the memory and the time that requests to services take, for each caller that makes them. */
 export class ProxyLimiter {
   private readonly byCaller = new Map<string, CallerUsage>();
   private readonly most: typeof MAX_REQUESTS;
@@ -76,7 +76,7 @@ export class ProxyLimiter {
     return proxied;
   }
 
-  /** The requests that went before may have filled the party's memory meanwhile. */
+  /** The requests that went before may have filled the caller's memory meanwhile. */
   private async takeDialSlot(name: string, usage: CallerUsage, node: string): Promise<Cancel> {
     const release = await this.dials.take(`${name} ${node}`);
     if (usage.heldBytes >= MAX_BYTES.toAdmit) release();

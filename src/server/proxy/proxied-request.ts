@@ -13,7 +13,7 @@ const INTERIM_ANSWER = { most: 1_000, ms: 0.01 };
 /** A request's head is kept as it came, parsed, and as it is sent on. */
 const HEAD_COPIES = 3;
 
-/** What a passage takes from its party's share. */
+/** What a proxied request needs of its limiter. All of it counts against its caller. */
 export interface ProxiedRequestHost extends Pace {
   /** Waits until a connection to that node may be asked for, or throws a refusal. */
   takeDialSlot(node: string): Promise<Cancel>;
@@ -21,10 +21,10 @@ export interface ProxiedRequestHost extends Pace {
   over(): void;
 }
 
-/** What parsing a request and its answer, and writing both, take outside any turn. */
+/** What parsing a request and its answer, and writing both, take, which the pacer cannot time. */
 const REQUEST_MS = 0.3;
 
-/** One request's way through a server. It moves bytes in its party's turns, and knows how many wait in memory. */
+/** One request to a service. It moves bytes at its caller's pace, and knows how many wait in memory. */
 export class ProxiedRequest implements Pump {
   private readonly sources = new Set<Readable>();
   private readonly sinks = new Set<Writable>();
@@ -52,7 +52,7 @@ export class ProxiedRequest implements Pump {
     return bytes;
   }
 
-  /** Calls `send` in its turn, which lasts until the request has a connection. */
+  /** Calls `send` once it has a dial slot, which it keeps until the request has a connection. */
   async sendTo(node: string, send: () => Promise<void>): Promise<void> {
     this.host.charge(REQUEST_MS);
     this.dialled = await this.host.takeDialSlot(node);

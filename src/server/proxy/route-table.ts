@@ -4,7 +4,7 @@ import type { AttemptId } from "../../model/base/ids.ts";
 import { ok, type Result, refuse } from "../../model/base/refusal.ts";
 import type { Route } from "../../model/records/service.ts";
 import type { Changes } from "../../model/records/stored-state.ts";
-import type { Leader, Leadership, Role } from "../loop/leader.ts";
+import { type Leader, type Leadership, NOT_LEADING, type Role } from "../loop/leader.ts";
 
 /** After a read that the leader was too busy for. */
 const REREAD_MS = 100;
@@ -37,7 +37,7 @@ export class RouteTable {
   }
 
   find(name: string): Result<Route> {
-    if (!this.routes) return refuse("unavailable", "this server no longer leads; try again");
+    if (!this.routes) return NOT_LEADING;
     const route = this.routes.get(name);
     return route ? ok(route) : refuse("not_found", `there is no service ${JSON.stringify(name)}`);
   }

@@ -17,7 +17,7 @@ interface RoutingHost {
   ended(): void;
 }
 
-/** One request's stay with a service. It has at most one replica at a time. */
+/** Finds replicas for one request to a service. The request has at most one at a time. */
 export class RoutedRequest {
   /** Has it look again, if it is waiting. */
   wake = (): void => {};

@@ -4,7 +4,7 @@ import type { Closure, Order } from "../../model/wire/protocol.ts";
 import { DialBacks } from "../agents/dial-backs.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, type Hop, switchToTunnel } from "../http/relay.ts";
-import type { Leadership } from "../loop/leader.ts";
+import { currentLeader, type Leadership } from "../loop/leader.ts";
 import type { Target } from "./loads.ts";
 import { Pool } from "./pool.ts";
 
@@ -52,16 +52,15 @@ export class Tunnels {
     return (await this.order(order, unwanted)).socket;
   }
 
-  /** While it is open, it takes a place from the share of its attempt's owner. */
+  /** While it is open, it counts against the limits of its attempt's owner. */
   private async order(
     { node, ...wanted }: TunnelOrder,
     unwanted?: AbortSignal,
   ): Promise<{ socket: Socket; token: string }> {
-    const role = this.leadership.current();
-    const leader = role.role === "leader" ? role.leader : undefined;
+    const leader = currentLeader(this.leadership);
     const limits = leader?.limitsOf(node);
     if (!leader || !limits) throw new Error(`node ${node} does not answer`);
-    const user = leader.attemptOwner(wanted.attempt, node)?.name ?? "";
+    const user = leader.lookups.attemptOwner(wanted.attempt, node)?.name ?? "";
     const release = (wanted.session ? limits.sessions : limits.serviceConnections).tryTake(user);
     if (!release) {
       const what = wanted.session ? "shells and forwarded connections" : "connections to services";
@@ -94,8 +93,7 @@ export class Tunnels {
 
   /** Has the node kill the process at the end of that session's tunnel. */
   kill({ node, attempt }: { node: string; attempt: AttemptId }, sessionId: string): void {
-    const role = this.leadership.current();
-    if (role.role === "leader") role.leader.requestStream(node, { type: "killSession", attempt, sessionId });
+    currentLeader(this.leadership)?.requestStream(node, { type: "killSession", attempt, sessionId });
   }
 
   private async dial(target: Target): Promise<Socket> {

@@ -24,8 +24,8 @@ const attemptId = z.coerce.number().int().positive();
 /** Bodies here are never held in memory: they flow on as they arrive. */
 export function agentRoutes(api: Api, context: ServerContext): void {
   const { store, blobs, streams } = context;
-  const quota = resultQuota(context);
-  api.addContentTypeParser("*", (_request, _body, done) => done(null));
+  const quota = resultQuota(context, context.maxResultBytes);
+
   api.addHook("onRequest", async (request, reply) => {
     request.node = admitNode({ request: request.raw, response: reply.raw }, context, request.leader);
   });

@@ -4,11 +4,12 @@ import type { Log } from "../../model/base/host.ts";
 import { LIMITS } from "../../model/base/limits.ts";
 import { formatSize } from "../../model/base/quantities.ts";
 import { REFUSAL_STATUS, type Refusal } from "../../model/base/refusal.ts";
-import { type Api, admit } from "../api/api.ts";
+import { type Api, admit, withRawBodies } from "../api/api.ts";
 import { limitPerUser, paceAnonymous } from "../api/user-limits.ts";
 import { tooLarge } from "../http/body.ts";
-import { HttpRefusal, toRefusal } from "../http/errors.ts";
+import { HttpRefusal, toRefusal, unwrap } from "../http/errors.ts";
 import { parseJson, validate } from "../http/validation.ts";
+import { currentLeader, NOT_LEADING } from "../loop/leader.ts";
 import { agentRoutes } from "./agents.ts";
 import type { ServerContext } from "./context.ts";
 import { eventRoutes } from "./events.ts";
@@ -66,7 +67,7 @@ const schemaController = {
   },
 } as unknown as FastifyServerOptions["schemaController"];
 
-/** An application without routes. It never listens: the front door hands it requests. */
+/** An application without routes. It never listens: the dispatcher hands it requests. */
 export function emptyApp(log: Log): Api {
   const refuse = async (error: unknown, { scope }: Partial<FastifyRequest>, reply: FastifyReply): Promise<void> => {
     // Otherwise a flood of requests that are all refused would go at full speed.
@@ -98,15 +99,14 @@ function frameworkRefusal(error: Partial<FastifyError>): Refusal | undefined {
   return { code: "invalid", message: String(error.message) };
 }
 
-/** Callers are authenticated as their headers arrive, so that a stranger's body is never read into memory. */
+/** Callers are authenticated as their headers arrive, so that an unknown caller's body is never read into memory. */
 export function addRoutes(app: Api, context: ServerContext): void {
   app.register(async (served: Api) => {
-    served.addHook("onRequest", async (request) => {
-      const role = context.leadership.current();
-      if (role.role !== "leader") throw new HttpRefusal("unavailable", "this server no longer leads; try again");
-      request.leader = role.leader;
+    served.addHook("onRequest", (request, _reply, done) => {
+      request.leader = currentLeader(context.leadership) ?? unwrap<never>(NOT_LEADING);
+      done();
     });
-    served.register(async (agents: Api) => agentRoutes(agents, context));
+    withRawBodies(served, (agents) => agentRoutes(agents, context));
     served.register(async (json: Api) => {
       limitPerUser(json, context);
       json.addContentTypeParser("*", { parseAs: "buffer" }, async (request: FastifyRequest, bytes: Buffer) => {
@@ -117,9 +117,10 @@ export function addRoutes(app: Api, context: ServerContext): void {
       tokenRoute(json, context);
       sessionRoutes(json, context);
       json.register(async (userApi: Api) => {
-        userApi.addHook("onRequest", async (request, reply) => {
+        userApi.addHook("onRequest", (request, reply, done) => {
           admit(request, reply, context);
           request.leader.notice(request.user.name);
+          done();
         });
         for (const routes of USER_ROUTES) routes(userApi, context);
       });

@@ -38,7 +38,7 @@ function* inGroups<T>(items: Iterable<T>, size: number): Generator<T[]> {
 
 /**
  * The order keeps one part from letting start what a later part cancels. Jobs that wait go first, the younger before the
- * older on which they may depend. Those that run go together, since each could take another's room. A workflow goes
+ * older on which they may depend. Those that run go together, since each could take what another frees. A workflow goes
  * before its runs, which it would take for failed. And a job's last tasks go before its first.
  */
 function* partsOf(plans: Plan[], tasks: IndexRange[] | null): Generator<Request<"cancel">> {

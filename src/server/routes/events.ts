@@ -42,7 +42,7 @@ export function eventRoutes(api: Api, context: ServerContext): void {
         const wakeup = new Wakeup(frames.signal);
         commitsOf(leader).onEvents(() => wakeup.wake(), frames.signal);
         await frames.send({ type: "start", after });
-        /** Says whether there may be more. What a slow follower has no room for is dropped, and read again. */
+        /** Says whether there may be more. What a slow follower cannot take yet is dropped, and read again. */
         const sendSome = async (): Promise<boolean> => {
           for await (const events of store.eventsInParts({ after, job, limit: Number.POSITIVE_INFINITY })) {
             for (const event of events) {

@@ -23,7 +23,7 @@ export function queueRoutes(api: Api): void {
     method: "PUT",
     url: "/v1/queues",
     schema: { summary: "Replace the queue tree", body: queuesConfigSchema, response: replies(applyQueuesReplySchema) },
-    // The core would refuse as well, but only after a stranger's patterns had been compiled here.
+    // The core would refuse as well, but only after an ordinary user's patterns had been compiled here.
     onRequest: async ({ user }) => requireAdministrator(user, "change the queues"),
     handler: async (request) => {
       const problems = checkQueues(request.body);

@@ -72,7 +72,7 @@ export function sessionRoutes(api: Api, context: ServerContext): void {
       const code = bearerToken(request.raw);
       if (!code.startsWith(LINK_PREFIX)) return byOwnToken(request, reply);
       const tokenHash = links.spend(code, request.leader.nowMs());
-      const user = tokenHash && request.leader.userByToken(tokenHash);
+      const user = tokenHash && request.leader.lookups.userByToken(tokenHash);
       if (!user)
         throw new HttpRefusal("unauthenticated", "the link has been used or has run out; berth ui makes another");
       request.user = requireEnabled(user);

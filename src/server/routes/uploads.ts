@@ -11,7 +11,7 @@ import { uploadStatusSchema } from "../../model/wire/file-views.ts";
 import { applyDelta } from "../../platform/bundles/delta.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
-import { type Api, replies } from "../api/api.ts";
+import { type Api, replies, withRawBodies } from "../api/api.ts";
 import { ownerOfUpload, uploadQuota } from "../blobs/quotas.ts";
 import { hasUploaded, isProofOf, issueReceipt, proofFor } from "../blobs/receipts.ts";
 import { piecesOf, tooLarge } from "../http/body.ts";
@@ -37,7 +37,7 @@ function noBase(): HttpRefusal {
 }
 
 export function uploadRoutes(api: Api, context: ServerContext): void {
-  const quota = uploadQuota(context);
+  const quota = uploadQuota(context, context.maxUploadBytes);
   const keep = async (
     request: FastifyRequest,
     blob: Hash,
@@ -54,9 +54,7 @@ export function uploadRoutes(api: Api, context: ServerContext): void {
       reply.raw.setTimeout(TIMEOUT_MS.transfer);
       return upload();
     });
-  api.register(async (raw: Api) => {
-    raw.removeAllContentTypeParsers();
-    raw.addContentTypeParser("*", (_request, _body, done) => done(null));
+  withRawBodies(api, (raw) => {
     raw.route({
       method: "PUT",
       url: "/v1/uploads/:hash",

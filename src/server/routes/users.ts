@@ -71,7 +71,7 @@ export function tokenRoute(api: Api, context: ServerContext): void {
     schema: { summary: "Replace a user's token", params, response: replies(userTokenSchema) },
     onRequest: async (request, reply) => {
       const { leader, params } = request;
-      const replaced = leader.userByToken(sha256(tokenIssuedBy(request, params.name, context)));
+      const replaced = leader.lookups.userByToken(sha256(tokenIssuedBy(request, params.name, context)));
       if (replaced) request.user = requireEnabled(replaced);
       else admit(request, reply, context);
     },
@@ -79,7 +79,7 @@ export function tokenRoute(api: Api, context: ServerContext): void {
       const { name } = request.params;
       const token = tokenIssuedBy(request, name, context);
       const tokenHash = sha256(token);
-      const replaced = request.leader.userByToken(tokenHash);
+      const replaced = request.leader.lookups.userByToken(tokenHash);
       // The read is answered only once the replacement that it shows has been committed.
       if (replaced) return { user: await request.scope.read(() => userView(replaced)), token };
       // The token that an earlier try gave has been replaced since this one was let in.

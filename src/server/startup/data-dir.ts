@@ -1,8 +1,9 @@
 import { chmodSync, statSync } from "node:fs";
-import { open, readFile, rename } from "node:fs/promises";
+import { readFile, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { tryLock } from "../../platform/os/lock.ts";
+import { ifMissing, syncPath } from "../../store/files.ts";
 
 /** What lets people and agents into a cluster, by the name of its file. */
 export interface ClusterTokens {
@@ -33,25 +34,13 @@ export function claimDataDir(dataDir: string): { release(): void } {
 /** After a crash the file is whole, old or new. Only the holder of the directory's lock may call it. */
 export async function writePrivateFile(path: string, text: string): Promise<void> {
   const temporary = `${path}.new`;
-  const file = await open(temporary, "w", 0o600);
-  try {
-    await file.writeFile(text);
-    await file.sync();
-  } finally {
-    await file.close();
-  }
+  await writeFile(temporary, text, { mode: 0o600, flush: true });
   await rename(temporary, path);
-  const directory = await open(dirname(path), "r");
-  await directory.sync().finally(() => directory.close());
+  await syncPath(dirname(path));
 }
 
-export async function readIfPresent(path: string): Promise<string | undefined> {
-  try {
-    return await readFile(path, "utf8");
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
-    throw error;
-  }
+export function readIfPresent(path: string): Promise<string | undefined> {
+  return readFile(path, "utf8").catch(ifMissing);
 }
 
 export function tokenPath(dataDir: string, name: keyof ClusterTokens): string {

@@ -5,7 +5,7 @@ import { LIMITS } from "../../model/base/limits.ts";
 import { formatSize } from "../../model/base/quantities.ts";
 import type { Result } from "../../model/base/refusal.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
-import { piecesOf } from "../http/body.ts";
+import { hasWholeBody, piecesOf } from "../http/body.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
 import type { ThreadPool } from "../threads/pool.ts";
 import { type PackedContents, unpack } from "./packed-contents.ts";
@@ -41,7 +41,10 @@ export class Preparer {
   async prepare<T>(request: FastifyRequest, submit: (ready: Ready) => Promise<T>): Promise<T> {
     const releases: Cancel[] = [];
     try {
-      const body = await this.read(request, releases);
+      const { raw } = request;
+      const isShort = hasWholeBody(raw) && raw.readableLength <= BATCH_BYTES;
+      const body: Buffer = isShort ? raw.read() : await this.read(request, releases);
+      if (isShort) raw.resume();
       if (!isQuick(body)) return await submit(await this.stage(request, await this.inThread(request, body), releases));
       await request.scope.pace();
       request.scope.chargeChange(body.length);

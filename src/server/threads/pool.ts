@@ -18,7 +18,7 @@ export interface WorkItem {
   timeoutMs: number;
   /** What to say if it needs more memory or time than that. */
   tooMuch: string;
-  /** It leaves the thread small, which is then kept for the next such errand. */
+  /** It leaves the thread small, which is then kept for the next such item. */
   isSmall?: boolean;
 }
 

@@ -1,7 +1,7 @@
 import { constants, getPriority, setPriority } from "node:os";
 import { parentPort } from "node:worker_threads";
 
-/** Makes this thread answer errands. On a busy machine the event loop and the store go first. */
+/** Makes this thread serve work items. On a busy machine the event loop and the store go first. */
 export function serveWorkItems<Message>(
   answer: (message: Message) => { value: unknown; transfer?: ArrayBuffer[] },
 ): void {

@@ -27,7 +27,7 @@ export async function findJob({ user, scope: { store }, params: { ref } }: Refer
   const filter = { user: user.name, after: lastJobBefore(user), name: ref, limit: 1 };
   const job = (await store.jobs({ ...filter, live: true }))[0] ?? (await store.jobs(filter))[0];
   if (job) return job;
-  // A pod is named NAMESPACE/NAME, and is seldom the asker's own.
+  // A pod is named NAMESPACE/NAME, and is seldom the caller's own.
   const namesakes = ref.includes("/") ? await store.jobs({ name: ref, limit: MAX_NAMESAKES }) : [];
   const pod = namesakes.find(({ kind }) => kind === "pod");
   if (pod) return pod;

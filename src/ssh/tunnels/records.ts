@@ -18,7 +18,7 @@ export interface TunnelRecord {
   forwards: { socket: string; server: string }[];
 }
 
-/** Asks for a fresh word on a tunnel. One that is down is tried at once, with the asker's ssh-agent. */
+/** Asks for a tunnel's present state. One that is down is tried at once, with the caller's ssh-agent. */
 export interface Question {
   id: string;
   authSocket: string | undefined;
@@ -35,7 +35,7 @@ interface Contents {
   answer: Answer;
 }
 
-/** The directory through which commands and the keeper talk. It has a file of each kind for a host. */
+/** The directory through which commands and the tunnel daemon talk. It has a file of each kind for a host. */
 export class TunnelRecords {
   constructor(readonly directory: string) {}
 

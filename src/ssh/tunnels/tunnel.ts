@@ -27,9 +27,9 @@ for socket; do
 done
 say up
 while read -r expected; do
-  patience=\${expected:-$((patience - 1))}
-  if test -f "$agent" || test -f "$marker"; then patience=0; fi
-  test "$patience" -ge 0 || { rm -f "$@"; say gone; exit; }
+  checks=\${expected:-$((checks - 1))}
+  if test -f "$agent" || test -f "$marker"; then checks=0; fi
+  test "$checks" -ge 0 || { rm -f "$@"; say gone; exit; }
 done
 `;
 

@@ -10,7 +10,7 @@ import type { Question, TunnelRecord, TunnelRecords } from "./records.ts";
 const ANSWER_TIMEOUT_MS = 90_000;
 const POLL_MS = 25;
 
-/** What `berth apply` does about tunnels. They must outlive it, so it leaves them to the keeper. */
+/** What `berth apply` does about tunnels. They must outlive it, so it leaves them to the tunnel daemon. */
 export class Tunnels {
   constructor(
     private readonly records: TunnelRecords,
@@ -49,7 +49,7 @@ export class Tunnels {
     }
   }
 
-  /** The keeper opens no tunnel that it has not been asked about, so a record is never written without a question. */
+  /** The daemon opens no tunnel that it has not been asked about, so a record is never written without a question. */
   private request(id: string, record: TunnelRecord): Question {
     const question = { id: randomUUID(), authSocket: process.env.SSH_AUTH_SOCK };
     this.records.write(id, "tunnel", record);

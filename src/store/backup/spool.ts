@@ -12,7 +12,7 @@ const [deflate, inflate] = [promisify(deflateRaw), promisify(inflateRaw)];
 /** How much may wait in memory. A small cluster's backup then needs no file. */
 const MAX_BYTES_IN_MEMORY = 4 * 1024 * 1024;
 
-/** How long in all the source may wait for the reader, when the disk has no room. */
+/** How long in all the source may wait for the reader, when the disk is full. */
 const TIMEOUT_MS = 600_000;
 
 type Entry = Buffer | { position: number; length: number };

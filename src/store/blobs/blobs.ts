@@ -66,9 +66,9 @@ export interface Blobs {
   list(): AsyncIterable<ListedBlob[]>;
   /** A blob that is not there is no error. */
   remove(hash: Hash): Promise<void>;
-  /** Fails if the store does not answer, or is known to have no room for a blob of that size. It writes nothing. */
+  /** Fails if the store does not answer, or is known to lack the space for a blob of that size. It writes nothing. */
   check(bytes: number): Promise<void>;
-  /** How much more it has room for. Infinite if that is not known. */
+  /** How many more bytes it can take. Infinite if that is not known. */
   spareBytes(): Promise<number>;
   /** Removes what puts left behind that were cut off by a crash, and have not moved for that long. */
   removeTempFiles(idleMs: number): Promise<void>;

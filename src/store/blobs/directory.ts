@@ -35,7 +35,7 @@ class DirectoryBlobs implements Blobs {
     try {
       claim = await this.space.claim(bytes);
     } catch (error) {
-      // A sender that missed the answer to its first try must not need room for a second copy.
+      // A sender that missed the answer to its first try must not need space for a second copy.
       if ((await this.stat(hash))?.bytes === bytes && (await holdsIntact(this, hash)))
         return await this.renew(path, pieces);
       throw error;

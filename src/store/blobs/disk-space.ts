@@ -13,9 +13,9 @@ const RESERVE_SHARE = 0.05;
 /** Others write to the disk too, and a blob's size may be unknown, so a put looks again as it goes. */
 const CHECKED_EVERY_BYTES = 16 * MIB;
 
-/** The room that one put holds. */
+/** The space that one put holds. */
 export interface Claim {
-  /** Passes on what is about to be written, and fails once the disk has no room for the rest. */
+  /** Passes on what is about to be written, and fails once the disk has no space for the rest. */
   meter(pieces: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array>;
   release(): void;
 }

@@ -59,11 +59,11 @@ class S3Blobs implements Blobs {
     await this.bucket.call(({ requests }) => requests.send(command));
   }
 
-  /** It looks at the first thousand unfinished uploads, and leaves any others to the next time. */
   async spareBytes(): Promise<number> {
     return Number.POSITIVE_INFINITY;
   }
 
+  /** It looks at the first thousand unfinished uploads, and leaves any others to the next time. */
   async removeTempFiles(idleMs: number): Promise<void> {
     const command = new ListMultipartUploadsCommand({ Bucket: this.bucket.name, Prefix: this.prefix });
     const { Uploads = [] } = await this.bucket.call(({ requests }) => requests.send(command));

@@ -40,9 +40,7 @@ const THE_SERVER: Requester = {
 
 function leaderStoreOn(driver: Driver, mutex: Mutex, stages: ContentStages): LeaderStore {
   return {
-    acquire: (holder, leaseMs) => driver.lease.acquire(holder, leaseMs),
-    renew: (epoch, leaseMs) => driver.lease.renew(epoch, leaseMs),
-    release: (epoch) => driver.lease.release(epoch),
+    ...driver.lease,
     load: () => inReadTransaction(driver.leaderReads, load),
     loadPast: (query) => loadPast(driver.leaderReads, query),
     async commit(epoch, commit): Promise<void> {
@@ -111,7 +109,7 @@ export function storeOn(driver: Driver): Store {
     ...shared.longReadsOf(THE_SERVER),
     for(requester): Store {
       const pool = shared.poolOf(requester);
-      // The ledger's own way to contents is through the connection that commits.
+      // The commit loop's `content` would use the connection that commits.
       const content: Store["content"] = (hash) => readContent(pool, hash);
       const reading = [
         queriesOn(pool),

@@ -10,7 +10,7 @@ import { inReadTransaction } from "./reading.ts";
 export const MAX_READS = { short: 6, audits: 3, dumps: 2 } as const;
 const MAX_SHORT_READS_FOR_ONE = 2;
 
-/** The lane's statements and views each take one of the limiter's places, and the asker takes a turn after each answer. */
+/** Each statement or read transaction takes one of the limiter's slots, and the requester is paced after each answer. */
 function within(limiter: FairLimiter, pool: ReadPool, requester: Requester): ReadPool {
   const paced = (query: Reader["query"]): Reader => ({
     pace: () => requester.pace(),
@@ -41,7 +41,7 @@ function within(limiter: FairLimiter, pool: ReadPool, requester: Requester): Rea
 /** Shares the database's connections among those who read, so that nobody's read waits behind another's flood. */
 export class FairReads {
   private readonly short = new FairLimiter({ total: MAX_READS.short, perUser: MAX_SHORT_READS_FOR_ONE });
-  /** An answer takes memory while it waits for its turn, though it has given its connection back. */
+  /** An answer takes memory while it waits for the pacer, though it has given its connection back. */
   private readonly answers = new FairLimiter({ perUser: 2 * MAX_SHORT_READS_FOR_ONE });
   private readonly audits = new FairLimiter({ total: MAX_READS.audits, perUser: 1 });
   private readonly dumps = new FairLimiter({ total: MAX_READS.dumps, perUser: 1 });

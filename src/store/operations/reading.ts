@@ -25,7 +25,7 @@ interface Page {
   isFull: boolean;
 }
 
-/** For a reader who takes turns, a page is no larger than a part. */
+/** For a reader who is paced, a page is no larger than a part. */
 async function readPage(reader: Reader, scan: Scan, last: Row | undefined): Promise<Page> {
   let pageRows = reader.pace ? Math.min(scan.pageRows, PART_ROWS) : scan.pageRows;
   const text = scan.columns.find((column) => column === "record" || column === "body");

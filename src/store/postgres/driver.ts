@@ -45,7 +45,7 @@ class PostgresDriver implements Driver {
   readonly leaderReads: ReadPool;
   readonly userReads: () => ReadPool;
   readonly longReads: () => ReadPool;
-  private readonly pools: Record<"writes" | "lease" | "ledger" | "archive" | "longReads", Connections>;
+  private readonly pools: Record<"writes" | "lease" | "leaderReads" | "userReads" | "longReads", Connections>;
   /** By their text, which varies only with the set of tables that a commit touches. */
   private readonly preparedNames = new Map<string, string>();
 
@@ -54,13 +54,13 @@ class PostgresDriver implements Driver {
     this.pools = {
       writes: new Connections(target, 1),
       lease: new Connections(target, 2),
-      ledger: new Connections(target, 3),
-      archive: new Connections(target, MAX_READS.short),
+      leaderReads: new Connections(target, 3),
+      userReads: new Connections(target, MAX_READS.short),
       longReads: new Connections(target, MAX_READS.audits + MAX_READS.dumps),
     };
     this.lease = leaseOn(this.pools.lease, target.label);
-    this.leaderReads = poolOn(this.pools.ledger);
-    this.userReads = () => poolOn(this.pools.archive);
+    this.leaderReads = poolOn(this.pools.leaderReads);
+    this.userReads = () => poolOn(this.pools.userReads);
     this.longReads = () => poolOn(this.pools.longReads);
   }
 
@@ -72,7 +72,7 @@ class PostgresDriver implements Driver {
   }
 
   async administer<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
-    const session = await this.pools.ledger.session();
+    const session = await this.pools.leaderReads.session();
     const query = (statement: Sql): Promise<Row[]> => session.query(toQuery(statement));
     const run = async (writes: Write[]): Promise<void> => {
       for (const write of writes) await session.query(toQuery(write), ADMINISTRATION_TIMEOUT_MS);

@@ -4,7 +4,7 @@ import { sha256 } from "../../platform/hash.ts";
 import { ifMissing } from "../files.ts";
 
 /**
- * The witness is a file beside the database with the number of its last commit, by which a start can tell that commits
+ * The marker is a file beside the database with the number of its last commit, by which a start can tell that commits
  * have gone. It is written once a commit is on disk, and is never synced. So a power cut or a full disk can leave it
  * behind or unreadable, but never ahead.
  */
@@ -29,7 +29,7 @@ export function markerPath(databasePath: string): string {
   return `${databasePath}-last`;
 }
 
-/** Always of one length, so that overwriting it needs no room. */
+/** Always of one length, so that overwriting it needs no more space. */
 function lineOf({ commit, at }: MarkedCommit): string {
   const text = `${String(commit).padEnd(11)} ${at}`;
   return `${text} ${sha256(text).slice(0, 16)}\n`;

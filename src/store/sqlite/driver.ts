@@ -18,8 +18,8 @@ import { WalLimiter } from "./wal-limiter.ts";
 /** The commit loop has one too, while it loads. */
 const MAX_VIEWS = MAX_READS.short + MAX_READS.audits + MAX_READS.dumps + 1;
 
-/** A call into libsql costs as much as the row that it writes. */
-const ROWS_PER_STATEMENT = 16;
+/** A call into libsql costs as much as the row that it writes, so rows are written in groups of these sizes. */
+const ROWS_PER_STATEMENT = [16, 4, 1];
 
 const DIALECT: Dialect = {
   types: { integer: "INTEGER", text: "TEXT" },
@@ -36,17 +36,13 @@ function toQuery(statement: Sql): Extract<Command, { type: "query" }> {
   return { type: "query", text, parameters };
 }
 
-const upserts = new Map<Table, { one: string; many: string }>();
+const upserts = new Map<Table, string[]>();
 
-function upsertsInto(table: Table): { one: string; many: string } {
-  let texts = upserts.get(table);
-  if (!texts) {
-    const places = `(${Object.keys(table.columns).fill("?")})`;
-    const textFor = (rows: number): string => upsertText(table, `VALUES ${Array(rows).fill(places)}`);
-    texts = { one: textFor(1), many: textFor(ROWS_PER_STATEMENT) };
-    upserts.set(table, texts);
-  }
-  return texts;
+function upsertOf(table: Table, rows: number): string {
+  const texts = upserts.get(table) ?? [];
+  upserts.set(table, texts);
+  texts[rows] ??= upsertText(table, `VALUES ${Array(rows).fill(`(${Object.keys(table.columns).fill("?")})`)}`);
+  return texts[rows];
 }
 
 function toSteps(all: Write[]): Step[] {
@@ -54,16 +50,17 @@ function toSteps(all: Write[]): Step[] {
   for (const write of all) {
     if (write instanceof Sql) {
       const { text, parameters } = toQuery(write);
-      steps.push({ text, rows: [parameters] });
+      const listed = write.values.find((value) => value instanceof Among);
+      steps.push({ text, rows: [parameters], rowsPerRun: listed?.values.length ?? 1 });
       continue;
     }
-    const { one, many } = upsertsInto(write.table);
-    const groups: Row[] = [];
     let at = 0;
-    for (; at + ROWS_PER_STATEMENT <= write.rows.length; at += ROWS_PER_STATEMENT)
-      groups.push(([] as Row).concat(...write.rows.slice(at, at + ROWS_PER_STATEMENT)));
-    if (at > 0) steps.push({ text: many, rows: groups });
-    if (at < write.rows.length) steps.push({ text: one, rows: write.rows.slice(at) });
+    for (const rowsPerRun of ROWS_PER_STATEMENT) {
+      const rows: Row[] = [];
+      for (; at + rowsPerRun <= write.rows.length; at += rowsPerRun)
+        rows.push(([] as Row).concat(...write.rows.slice(at, at + rowsPerRun)));
+      if (rows.length > 0) steps.push({ text: upsertOf(write.table, rowsPerRun), rows, rowsPerRun });
+    }
   }
   return steps;
 }

@@ -32,7 +32,7 @@ export async function inspect(path: string): Promise<Inspection> {
   let cause = `${file}-wal is damaged, was cut short or was deleted, or ${file} is an older copy`;
   if (fileIsOlder) cause = `${file} is older than its log, ${file}-wal`;
   else if (stranded.length > 0) cause = `its log, ${file}-wal, is damaged`;
-  // The witness counts even so: a lost log that held the upgrade, or a copy from before it, leaves the same files.
+  // The marker counts even so: a lost log that held the upgrade, or a copy from before it, leaves the same files.
   const mayBeRollback = inFile === 0 && last === 0 && stranded.length === 0;
   return { loss: { commits, lastAt: marker?.at, cause, mayBeRollback }, usableLogBytes };
 }

@@ -11,6 +11,8 @@ export interface WorkerSettings {
 export interface Step {
   text: string;
   rows: Row[];
+  /** About how many of the table's rows each run changes. */
+  rowsPerRun: number;
 }
 
 export type Command =

@@ -89,7 +89,7 @@ async function replaceDatabase<T>(
   }
 }
 
-/** The main file goes first and comes last, with a witness in place between: a crash here leaves a refusal. */
+/** The main file goes first and comes last, with a commit marker in place between: a crash here leaves a refusal. */
 async function swap(dataDir: string, draft: string): Promise<string> {
   const keptIn = await mkdtemp(join(dataDir, "damaged-"));
   const [fresh, current, kept] = [databasePath(draft), databasePath(dataDir), databasePath(keptIn)];

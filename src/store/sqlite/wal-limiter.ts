@@ -8,7 +8,7 @@ const LOOK_EVERY_MS = 250;
 
 /**
  * SQLite starts its write-ahead log afresh only after a checkpoint that no read held back, so reads that keep
- * overlapping would make it grow without end. While it is long, each party's reads take turns, with checkpoints between.
+ * overlapping would make it grow without end. While it is long, each reader runs one read at a time, between checkpoints.
  */
 export class WalLimiter {
   private readonly reading = new FairLimiter({ perUser: 1 });

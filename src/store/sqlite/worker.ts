@@ -10,11 +10,19 @@ import type { Answer, Call, Command, Step, WorkerSettings } from "./messages.ts"
 const MAX_PREPARED = 200;
 const BUSY_TIMEOUT_MS = 5000;
 const WRITER_SETTINGS = `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-  PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 1024; PRAGMA journal_size_limit = 67108864`;
+  PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864`;
+
+/**
+ * A checkpoint holds up the next commit for as long as it takes to copy the pages that have changed, so one is made
+ * whenever they come to about this much. A row is taken to change `ROW_BYTES` of index pages besides its own text.
+ */
+const CHECKPOINT_BYTES = 4 * 1024 * 1024;
+const ROW_BYTES = 1024;
 
 const marker = new CommitMarker((workerData as WorkerSettings).path);
 
 class Connection {
+  private changedBytes = 0;
   private readonly db: Database.Database;
   private readonly prepared = new Map<string, Database.Statement>();
 
@@ -32,11 +40,22 @@ class Connection {
   }
 
   run(steps: Step[]): void {
-    for (const { text, rows } of steps) {
+    for (const { text, rows, rowsPerRun } of steps) {
+      this.changedBytes += rows.length * rowsPerRun * ROW_BYTES;
+      for (const row of rows) for (const value of row) if (typeof value === "string") this.changedBytes += value.length;
       this.using(text, (statement) => {
         for (const row of rows) statement.run(row);
       });
     }
+  }
+
+  /** It follows the commit's answer, where SQLite's own checkpoint would delay it. A failure loses nothing. */
+  checkpointIfDue(): void {
+    if (this.changedBytes < CHECKPOINT_BYTES || this.db.inTransaction) return;
+    this.changedBytes = 0;
+    try {
+      this.db.exec("PRAGMA wal_checkpoint(PASSIVE)");
+    } catch {}
   }
 
   runAtomically(steps: Step[]): void {
@@ -49,7 +68,7 @@ class Connection {
     }
   }
 
-  /** Numbers the commit in the database's header, and in the witness once it is on disk. */
+  /** Numbers the commit in the database's header, and in the marker file once it is on disk. */
   commit(): void {
     const number = nextCommit(this.query("PRAGMA user_version", [])[0]?.[0] as number);
     this.db.exec(`PRAGMA user_version = ${number}; COMMIT`);
@@ -102,4 +121,7 @@ function answer({ connection, command }: Call): Answer {
   }
 }
 
-parentPort?.on("message", (call: Call) => parentPort?.postMessage(answer(call)));
+parentPort?.on("message", (call: Call) => {
+  parentPort?.postMessage(answer(call));
+  connections[call.connection]?.checkpointIfDue();
+});

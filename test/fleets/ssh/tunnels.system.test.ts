@@ -56,7 +56,7 @@ describe.runIf(needsSshHosts())("SSH hosts of a cluster that listens on loopback
     expect(logins()).toEqual(before);
   });
 
-  test("get them back after a broken connection, a reboot, and the death of their keeper", async () => {
+  test("get them back after a broken connection, a reboot, and the death of their daemon", async () => {
     const release = await holdOn(admin, host("near"));
     for (const { pid } of logins()) signal(pid, "SIGKILL");
     await release();
@@ -64,7 +64,7 @@ describe.runIf(needsSshHosts())("SSH hosts of a cluster that listens on loopback
     await host("far").reboot();
     expect(await runOn(admin, host("far"), "echo up")).toBe("up\n");
 
-    // The keeper's logins live on and hold their sockets, as a laptop's do that went to sleep.
+    // The daemon's logins live on and hold their sockets, as a laptop's do that went to sleep.
     const stale = logins().map(({ pid }) => pid);
     for (const pid of stale) signal(pid, "SIGSTOP");
     signal(daemons().tunnels.pid, "SIGKILL");
