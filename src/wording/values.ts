@@ -1,6 +1,7 @@
 import { formatDuration, formatSize } from "../model/base/quantities.ts";
 import type { Amounts } from "../model/base/resources.ts";
 import type { Point } from "../model/job/sweep.ts";
+import type { ServiceAuth } from "../model/service/spec.ts";
 import type { JobView } from "../model/wire/views.ts";
 
 /** Values as people read them. The command line and the web page both use these. */
@@ -71,4 +72,9 @@ export function commandLine(command: readonly string[]): string {
   return command
     .map((word) => (/^[\w@%+=:,./{}-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
     .join(" ");
+}
+
+export function describeTokenNeeded(auth: ServiceAuth): string {
+  if (!auth) return "no token";
+  return `${auth === "users" ? "any user's" : "its owner's"} token, or its own`;
 }

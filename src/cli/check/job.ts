@@ -8,9 +8,9 @@ import type { JobSpec } from "../../model/job/spec.ts";
 import { sweepSize } from "../../model/job/sweep.ts";
 import { formatWarning } from "../../model/job/warning.ts";
 import type { ScheduleSpec } from "../../model/schedule/spec.ts";
-import { type Probe, type ServiceSpec, serviceSettings, tokenNeeded } from "../../model/service/spec.ts";
+import { type Probe, type ServiceSpec, serviceSettings } from "../../model/service/spec.ts";
 import { gangSize, secretsOf } from "../../model/submission/job-checks.ts";
-import { localTime, pairs, plural } from "../../wording/values.ts";
+import { describeTokenNeeded, localTime, pairs, plural } from "../../wording/values.ts";
 import { printFields } from "../terminal/table.ts";
 import { commandFields, describeNeeds, durationOf, joined, type Row } from "./phrases.ts";
 import { oneLine, workflowRows } from "./workflow.ts";
@@ -47,7 +47,7 @@ function serviceRows(service: ServiceSpec): Row[] {
     ["replicas", scaling ? `${replicas.min} to ${replicas.max}` : replicas.min],
     ["scaling", scaling && `one for each ${plural(scaling.targetRps, "request")} a second; ${delays}`],
     ["port", service.port === "auto" ? "a free one, in BERTH_PORT" : service.port],
-    ["requests", joined([`need ${tokenNeeded(auth)}`, !stripPrefix && "keep their prefix"])],
+    ["requests", joined([`need ${describeTokenNeeded(auth)}`, !stripPrefix && "keep their prefix"])],
     ...probes.map((probe): Row => ["probe", probe]),
     [
       "replaced",

@@ -1,12 +1,12 @@
 import { formatDuration, formatSize } from "../../model/base/quantities.ts";
 import { formatWarning } from "../../model/job/warning.ts";
-import { tokenNeeded } from "../../model/service/spec.ts";
 import type { SpecView } from "../../model/wire/api.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/wire/views.ts";
 import {
   commandLine,
   describeAmounts,
   describePoint,
+  describeTokenNeeded,
   localTime,
   plural,
   roughDuration,
@@ -142,7 +142,7 @@ export function printJob(
     ["state", job.suspended && job.state === "running" ? "running, and suspended" : job.state, stateColour(job)],
     ["reason", jobReason(job)],
     ["url", service && `${url}${service.auth ? "" : " (needs no token)"}`],
-    ["access", service?.auth ? `needs ${tokenNeeded(service.auth)}` : null],
+    ["access", service?.auth ? `needs ${describeTokenNeeded(service.auth)}` : null],
     ["version", job.service?.version],
     ["replicas", service && describeReplicas(service)],
     ["scaling", service && service.min < service.max ? describeScaling(service) : null],

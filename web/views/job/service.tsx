@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
-import { tokenNeeded } from "../../../src/model/service/spec.ts";
 import type { AttemptView, JobView, TaskView } from "../../../src/model/wire/views.ts";
+import { describeTokenNeeded } from "../../../src/wording/values.ts";
 import { useLive } from "../../api/live.ts";
 import { Empty, Facts, Loaded, Meter, Panel, State, Time } from "../../components/basics.tsx";
 import { type Column, Table } from "../../components/table.tsx";
@@ -22,7 +22,7 @@ export function Service({ job, service }: { job: JobView; service: NonNullable<J
         {path}
       </a>
     ),
-    Access: `needs ${tokenNeeded(auth)}`,
+    Access: `needs ${describeTokenNeeded(auth)}`,
     Ready: `${ready} of ${replicas}`,
     Autoscales: min < max && `from ${min} to ${max}`,
     [`${ready > updated ? "Rolling out" : "On"} version ${version}`]: replicas > 0 && (
