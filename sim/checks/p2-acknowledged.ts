@@ -54,8 +54,7 @@ export function nothingLost(world: World): Check {
       const { request } = envelope;
       if (outcome.ok) {
         const stored = tables.requests.get(key)?.reply;
-        const kept =
-          stored !== undefined && (stored === outcome.value || isDeepStrictEqual(copy(stored), copy(outcome.value)));
+        const kept = stored !== undefined && isDeepStrictEqual(stored, copy(outcome.value));
         if (!kept || (request.type === "submit" && !jobNames.has(request.job.name)))
           world.fail("P2", `the request ${key} was acknowledged, and the store does not have it`);
       } else if (outcome.error instanceof RefusedError && outcome.error.code === "internal") {

@@ -12,7 +12,7 @@ export const OF_TIME: Mutant[] = [
     fault: "believing the clock at a restart",
     caughtBy: "time",
     scenario: "clock-jumps",
-    patches: [{ file, find: "Math.min(this.lastMs, witnessMs)", put: "this.lastMs" }],
+    patches: [{ file, find: "Math.min(this.lastMs, referenceMs)", put: "this.lastMs" }],
   },
   {
     fault: "believing the clock just after a boot",
@@ -24,7 +24,7 @@ export const OF_TIME: Mutant[] = [
     fault: "a standby that does not watch its clock",
     caughtBy: "time",
     scenario: "clock-jumps",
-    patches: [{ file, find: "Math.min(this.lastMs, witnessMs)", put: "witnessMs" }],
+    patches: [{ file, find: "Math.min(this.lastMs, referenceMs)", put: "referenceMs" }],
   },
   {
     fault: "pruning by a jump of the clock that has lasted",

@@ -9,7 +9,7 @@ import type { Process } from "../engine/machine.ts";
 import type { Simulation } from "../engine/simulation.ts";
 import { type Decision, decisionOf } from "./decision.ts";
 import { prune } from "./history.ts";
-import { Tables } from "./tables.ts";
+import { copy, Tables } from "./tables.ts";
 
 type CallFault = "fails" | "reply-lost" | "lands-late";
 
@@ -48,7 +48,8 @@ export class Database {
       loadPast: (query) => this.call(server, () => tables.loadPast(query)),
       content: (hash) => this.call(server, () => tables.contents.get(hash)),
       commit: (epoch, live) => {
-        const commit = tables.detach(live);
+        // The core goes on changing its records while the commit is on its way.
+        const commit = copy(live);
         return this.call(server, (fault) => this.commit(server, epoch, commit, fault), true);
       },
       prune: (epoch, { historyBeforeMs, requestsBeforeMs }) =>

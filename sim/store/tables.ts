@@ -23,13 +23,9 @@ export function copy<T>(value: T): T {
   if (typeof value === "number") return (Number.isFinite(value) ? value : null) as T;
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.map((item) => copy(item) ?? null) as T;
-  const twin = {} as T;
-  for (const name in value) if (value[name] !== undefined) twin[name] = copy(value[name]);
-  return twin;
-}
-
-function copyAll<T>(records: T[]): T[] {
-  return records.length === 0 ? records : copy(records);
+  const result = {} as T;
+  for (const name in value) if (value[name] !== undefined) result[name] = copy(value[name]);
+  return result;
 }
 
 function fileIf<T extends { id: number }>(belongs: unknown, table: Map<T["id"], T>, record: T): void {
@@ -50,21 +46,6 @@ function fileUnder<T extends { job: JobId }>(lists: Map<JobId, T[]>, place: numb
   const list = lists.get(record.job) ?? [];
   list[place] = record;
   lists.set(record.job, list);
-}
-
-/** The parts of a job's record are only ever replaced, but for those of services, workflows and schedules. */
-function detachJob(job: JobRecord): JobRecord {
-  const twin = { ...job };
-  if (job.kind === "batch") return twin;
-  twin.definition = { ...job.definition };
-  if (job.service) twin.service = copy(job.service);
-  if (job.workflow) twin.workflow = { ...job.workflow };
-  if (job.schedule) twin.schedule = { ...job.schedule };
-  return twin;
-}
-
-function detachAttempt(attempt: AttemptRecord): AttemptRecord {
-  return attempt.replica || attempt.missing ? copy(attempt) : { ...attempt };
 }
 
 export function appName(user: string, id: string): string {
@@ -106,29 +87,6 @@ export class Tables {
   readonly references = new Map<JobId, Hash[]>();
 
   private readonly programs = new Map<Hash, Program>();
-
-  /** Copies a commit away from the core's live records. Those of batch work are many, and their parts are only replaced. */
-  detach(commit: Commit): Commit {
-    return {
-      ...commit,
-      counters: { ...commit.counters },
-      queues: commit.queues && copy(commit.queues),
-      users: copyAll(commit.users),
-      secrets: copyAll(commit.secrets),
-      templates: copyAll(commit.templates),
-      fleets: copyAll(commit.fleets),
-      nodes: copyAll(commit.nodes),
-      standings: commit.standings.map((standing) => ({ ...standing })),
-      apps: commit.apps.map((app) => ({ ...app })),
-      reservations: copyAll(commit.reservations),
-      jobs: commit.jobs.map(detachJob),
-      steps: commit.steps.map((step) => ({ ...step })),
-      ballots: copyAll(commit.ballots),
-      taskPages: commit.taskPages.map((page) => ({ ...page, tries: { ...page.tries } })),
-      attempts: commit.attempts.map(detachAttempt),
-      amended: commit.amended.map(detachAttempt),
-    };
-  }
 
   write(commit: Commit): void {
     this.counters = commit.counters;
