@@ -46,28 +46,21 @@ export function coverage(world: World): Check {
   function noteEvent(event: ClusterEvent, { before, placed, ended }: Decision): void {
     countIf(true, BY_EVENT[event.type]);
     if (event.type === "job.retried") countIf(before.get(event.job)?.endedAtMs, "a user retries an ended job");
-    else if (event.type === "job.changed") noteChange(event);
-    else if (event.type === "job.ended")
-      countIf(event.reason?.includes("which it waits for"), "a job is cancelled by its dependency");
-    else if (event.type === "node.lost")
-      countIf(
-        ended.some(({ node }) => node === event.node),
-        "a node is lost with work on it",
-      );
-    else if (event.type === "node.joined")
-      countIf(world.nodes.get(event.node)?.tasks.size, "a lost node returns with stale work");
-    else if (event.type === "reservation.opened")
-      countIf(
-        placed.some(({ reservation }) => reservation === event.id),
-        "bound work starts as its window opens",
-      );
-    else if (event.type === "service.scaled" && event.by === null) {
+    if (event.type === "job.changed") noteChange(event);
+    if (event.type === "job.ended" && event.reason?.includes("which it waits for"))
+      world.count("a job is cancelled by its dependency");
+    if (event.type === "node.lost" && ended.some(({ node }) => node === event.node))
+      world.count("a node is lost with work on it");
+    if (event.type === "node.joined" && world.nodes.get(event.node)?.tasks.size)
+      world.count("a lost node returns with stale work");
+    if (event.type === "reservation.opened" && placed.some(({ reservation }) => reservation === event.id))
+      world.count("bound work starts as its window opens");
+    if (event.type === "service.scaled" && event.by === null) {
       countIf(event.from === 0, "a request wakes a service from zero");
       countIf(event.to === 0, "an idle service scales to zero");
-    } else if (event.type === "queues.changed") {
-      for (const { draining } of event.queues.unlisted)
-        world.count(draining ? "a removed queue drains" : "a queue is made on demand");
     }
+    for (const { draining } of event.type === "queues.changed" ? event.queues.unlisted : [])
+      world.count(draining ? "a removed queue drains" : "a queue is made on demand");
   }
 
   function noteEnd(attempt: AttemptRecord): void {
@@ -97,18 +90,14 @@ export function coverage(world: World): Check {
       if (order.restartCount === 0 || tables.ballots.has(order.job)) return;
       for (const { tasks } of world.nodes.values()) {
         for (const { order: other } of tasks)
-          countIf(
-            other !== order && other.job === order.job && other.index === order.index,
-            "a task runs twice at once, once out of sight",
-          );
+          if (other !== order && other.job === order.job && other.index === order.index)
+            world.count("a task runs twice at once, once out of sight");
       }
     },
     answered({ request }, outcome): void {
       const refusal = !outcome.ok && outcome.error instanceof RefusedError ? outcome.error : undefined;
-      countIf(
-        request.type === "change" && refusal?.message.startsWith("the reservation"),
-        "an extension is refused for a reservation",
-      );
+      if (request.type === "change" && refusal?.message.startsWith("the reservation"))
+        world.count("an extension is refused for a reservation");
       countIf(refusal?.details.reservations, "a reservation is refused for what is in the way");
     },
   };

@@ -36,10 +36,8 @@ export function noOverbooking(world: World): Check {
 
   function checkPlacement(attempt: AttemptRecord): void {
     const node = nodeOf(attempt);
-    const resource = overbooked(
-      node,
-      liveWhere(tables, (other) => other.node === node.name),
-    );
+    const booked = liveWhere(tables, (other) => other.node === node.name);
+    const resource = overbooked(node, booked);
     if (resource) world.fail("P1", `attempt ${attempt.id} overbooks ${resource} on ${node.name}`);
     if (attempt.gpus.length !== (attempt.resources.gpus ?? 0)) world.fail("P1", `attempt ${attempt.id} lacks its GPUs`);
     checkBooking(attempt, node);

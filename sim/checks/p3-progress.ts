@@ -46,18 +46,11 @@ function obstacles(tables: Tables, job: JobRecord, definition: JobDefinition): C
         !beyond(cap, total([...charged(cap), { resources }]), resources) && !exceedsApplications(tables, job, cap),
     );
   const usedUp = (host: Host): boolean => present.includes(host) && !hasTaskFor(tables, job, host.info.address);
-  if (
-    possibleBookings(
-      definition,
-      possible.filter((host) => !usedUp(host)),
-    ).some(isAllowed)
-  )
-    return [];
+  const usable = possible.filter((host) => !usedUp(host));
+  if (possibleBookings(definition, usable).some(isAllowed)) return [];
 
-  const ifEmpty = possibleBookings(
-    definition,
-    present.map(({ info }) => ({ info, beside: [] })),
-  );
+  const emptied = present.map(({ info }) => ({ info, beside: [] }));
+  const ifEmpty = possibleBookings(definition, emptied);
   if (ifEmpty.length === 0) return ["too-large", "no-nodes"];
   const crowded = possibleBookings(definition, present).length < ifEmpty.length;
   const lacksNodes = present.some(usedUp) || ifEmpty.length < (definition.verify?.copies ?? 0);

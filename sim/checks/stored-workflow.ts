@@ -88,12 +88,8 @@ export class StoredWorkflow {
 
   private unfinishedStage(parent: StepRecord, call: Call): string | undefined {
     const { stages = [] } = this.templateOf(parent);
-    const earlier = stages
-      .slice(
-        0,
-        stages.findIndex((stage) => stage.includes(call)),
-      )
-      .flat().length;
+    const own = stages.findIndex((stage) => stage.includes(call));
+    const earlier = stages.slice(0, own).flat().length;
     const awaited = this.childrenOf(parent)
       .slice(0, earlier)
       .find((other) => other.phase !== "ended" || !this.hasPassed(other));

@@ -108,12 +108,8 @@ export function workflows(world: World): Check {
       fail(step, `holds its semaphores while it is ${phase}`);
     if (superseded) return;
     const stored = read(step.job);
-    if (
-      !was &&
-      stored.steps.some(
-        (other) => other !== step && !other.superseded && other.parent === parent && other.slot === slot,
-      )
-    )
+    const isTwin = (other: StepRecord): boolean => !other.superseded && other.parent === parent && other.slot === slot;
+    if (!was && stored.steps.some((other) => other !== step && isTwin(other)))
       world.fail("P4", `step ${step.name} of job ${step.job} is made twice`);
     if (step.retries > (was?.retries ?? 0) && kind !== "run") world.count("a group of steps is tried again");
     if (phase === was?.phase) return;

@@ -25,6 +25,10 @@ export class Machine {
     this.skewMs = random.int(-plan.skewMs, plan.skewMs);
   }
 
+  isolate(untilMs: number): void {
+    this.isolatedUntilMs = Math.max(this.isolatedUntilMs, untilMs);
+  }
+
   jumpBriefly(byMs: number, forMs: number): void {
     if (this.briefJumpMs > 0) return;
     this.briefJumpMs = byMs;
@@ -42,10 +46,10 @@ export class Machine {
   }
 }
 
-/** One run of a program on a machine. To the product's code it is the clock and the log. */
+/** A process on a machine. To the product's code it is the clock and the log. */
 export class Process implements TimerOwner, BootClock, Log {
   alive = true;
-  pausedUntilMs = 0;
+  private pausedUntilMs = 0;
   readonly sockets = new Set<{ close(): void; closeSilently(): void }>();
 
   constructor(
@@ -57,7 +61,11 @@ export class Process implements TimerOwner, BootClock, Log {
     return Math.max(this.pausedUntilMs, this.machine.frozenUntilMs);
   }
 
-  /** The kernel closes a dead program's connections, unless the machine went down with it. */
+  pause(untilMs: number): void {
+    this.pausedUntilMs = Math.max(this.pausedUntilMs, untilMs);
+  }
+
+  /** The kernel closes a dead process's connections, unless the machine went down with it. */
   kill(withMachine = false): void {
     this.alive = false;
     for (const socket of [...this.sockets]) {

@@ -63,7 +63,7 @@ export class Socket<Out, In> implements Link<Out> {
   }
 }
 
-/** Connects two programs. The connection is refused if the second is dead. */
+/** Connects two processes. The connection is refused if the second is dead. */
 export function dial<Up, Down>(
   from: Process,
   peer: Peer<Down>,

@@ -27,22 +27,16 @@ const NODE_FAULTS = {
     const end = world.random.chance(0.5) ? connection?.socket : connection?.socket.far;
     if (end) end.stalledUntilMs = untilMs;
   },
-  "is cut off": ({ node, untilMs }) => {
-    node.machine.isolatedUntilMs = Math.max(node.machine.isolatedUntilMs, untilMs);
-  },
+  "is cut off": ({ node, untilMs }) => node.machine.isolate(untilMs),
   "is cut off until it is lost": ({ world, node, untilMs }) => {
     const backAtMs = untilMs + world.plan.settings.nodeTimeoutMs;
-    node.machine.isolatedUntilMs = Math.max(node.machine.isolatedUntilMs, backAtMs);
+    node.machine.isolate(backAtMs);
     world.nodesDisturbedUntilMs = Math.max(world.nodesDisturbedUntilMs, backAtMs);
   },
   "has its agent crash": ({ node, forMs }) => node.crashAgent(forMs),
-  "has its agent paused": ({ node: { agent }, untilMs }) => {
-    if (agent) agent.pausedUntilMs = Math.max(agent.pausedUntilMs, untilMs);
-  },
+  "has its agent paused": ({ node, untilMs }) => node.agent?.pause(untilMs),
   "has its launcher crash": ({ node }) => node.launcher?.process.kill(),
-  "has its launcher paused": ({ node: { launcher }, untilMs }) => {
-    if (launcher) launcher.process.pausedUntilMs = Math.max(launcher.process.pausedUntilMs, untilMs);
-  },
+  "has its launcher paused": ({ node, untilMs }) => node.launcher?.process.pause(untilMs),
   "has its disk fill": ({ node, untilMs }) => {
     node.disk.fullUntilMs = untilMs;
   },
@@ -57,9 +51,7 @@ const SERVER_FAULTS = {
   "is shut down": ({ server, forMs }) => server.stop(forMs),
   "is paused": ({ server, forMs }) => server.machine.freeze(forMs, false),
   "is put to sleep": ({ server, forMs }) => server.machine.freeze(forMs, true),
-  "is cut off from everything": ({ server, untilMs }) => {
-    server.machine.isolatedUntilMs = Math.max(server.machine.isolatedUntilMs, untilMs);
-  },
+  "is cut off from everything": ({ server, untilMs }) => server.machine.isolate(untilMs),
   "has its clock set forward": ({ server, forMs }) => {
     server.machine.skewMs += forMs;
   },

@@ -46,12 +46,8 @@ export function driveFleets(world: World): void {
   const hosts = hostsOf(world);
   if (hosts.length > 0) {
     listHosts(world, hosts);
-    world.every(world.gapScale * 3000, () =>
-      listHosts(
-        world,
-        hosts.filter(() => random.chance(0.75)),
-      ),
-    );
+    const someHosts = (): string[] => hosts.filter(() => random.chance(0.75));
+    world.every(world.gapScale * 3000, () => listHosts(world, someHosts()));
   }
   if (random.chance(0.4)) driveElasticFleet(world);
 }

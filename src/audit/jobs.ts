@@ -9,7 +9,7 @@ import { AuditedJob, type Dependency } from "./job.ts";
 import { Replicas } from "./replicas.ts";
 import { Tasks } from "./tasks.ts";
 
-export type JobEvent = Extract<ClusterEvent, { job: JobId }>;
+type JobEvent = Extract<ClusterEvent, { job: JobId }>;
 
 /** When a job with many dependants ends, they are updated in turns. */
 const LONGEST_UPDATE_MS = 600_000;

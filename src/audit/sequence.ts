@@ -51,11 +51,8 @@ export class Sequence {
 
     const epoch = epochOf(entry) ?? this.epoch;
     if (epoch < this.epoch) {
-      this.report(
-        "P9",
-        `the leader of epoch ${epoch} decided step ${entry.seq}, after epoch ${this.epoch} began`,
-        entry,
-      );
+      const message = `the leader of epoch ${epoch} decided step ${entry.seq}, after epoch ${this.epoch} began`;
+      this.report("P9", message, entry);
     }
     this.epoch = Math.max(this.epoch, epoch);
 
@@ -81,10 +78,7 @@ export class Sequence {
   }
 
   private report(promise: "P2" | "P9", message: string, entry: HistoryEntry): void {
-    this.findings.add(
-      promise,
-      message,
-      entry.kind === "event" ? { events: [entry.seq] } : { attempts: [entry.attempt] },
-    );
+    const evidence = entry.kind === "event" ? { events: [entry.seq] } : { attempts: [entry.attempt] };
+    this.findings.add(promise, message, evidence);
   }
 }
