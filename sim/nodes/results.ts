@@ -1,5 +1,5 @@
-import type { Source, UploadWatcher } from "../../src/agent/control/host.ts";
-import type { Outputs, Packed } from "../../src/agent/ipc/messages.ts";
+import type { UploadSource, UploadWatcher } from "../../src/agent/control/host.ts";
+import type { Outputs, StagedOutFiles } from "../../src/agent/ipc/messages.ts";
 import { type Capture, STREAMS } from "../../src/agent/launcher/output/capture.ts";
 import type { Cancel } from "../../src/model/base/host.ts";
 import type { AttemptId } from "../../src/model/base/ids.ts";
@@ -56,7 +56,7 @@ export class Results {
     this.toWrite = { stdout: answer ?? text(), stderr: random.chance(0.3) ? text() : Buffer.alloc(0) };
     if (!answer && random.chance(faultRates.taskWrites / 2)) this.file = Buffer.from(`the model of attempt ${attempt}`);
     if (this.toWrite.stdout.length + this.toWrite.stderr.length === 0) return;
-    capture.hold = (held) => {
+    capture.setPaused = (held) => {
       this.held = held;
       if (held) world.count("a task waits for its reader");
       else launcher.after(0, () => this.flow());
@@ -73,7 +73,7 @@ export class Results {
   }
 
   /** For when its processes are gone. */
-  seal(): Outputs & Packed {
+  seal(): Outputs & StagedOutFiles {
     const { attempt, file, disk, world } = this;
     this.over = true;
     if (!this.launcher.alive) return { stdout: null, stderr: null };
@@ -135,7 +135,7 @@ export function upload(
   disk: VirtualDisk,
   blobStore: BlobStore,
   agent: Process,
-  source: Source,
+  source: UploadSource,
   { done }: UploadWatcher,
 ): Cancel {
   const files = "spot" in source ? [source.spot.directory] : source.pieces.map(({ file }) => file);

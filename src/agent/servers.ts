@@ -6,7 +6,7 @@ import { type AgentMessage, OUTLINE_HEADER, type ServerMessage, type StreamOutli
 import { agentFor } from "../platform/network/dial.ts";
 import { errorMessage, responseTo } from "../platform/network/responses.ts";
 import { dialSocket } from "../platform/network/server-socket.ts";
-import type { ServerLink, Source, StreamOrder, UploadWatcher } from "./control/host.ts";
+import type { ServerLink, StreamOrder, UploadSource, UploadWatcher } from "./control/host.ts";
 import type { DataDirectory } from "./ipc/data-directory.ts";
 import type { BlobRequest } from "./ipc/file-messages.ts";
 import { askOnce, jsonLink } from "./ipc/json-lines.ts";
@@ -45,7 +45,7 @@ export class Servers {
     );
   }
 
-  upload(url: string, attempt: AttemptId, source: Source, { progress, done }: UploadWatcher): Cancel {
+  upload(url: string, attempt: AttemptId, source: UploadSource, { progress, done }: UploadWatcher): Cancel {
     const abort = new AbortController();
     const open = (blob: string): ClientRequest =>
       this.request(url, "PUT", `/v1/agent/blobs/${blob}?attempt=${attempt}`, abort.signal);

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { ClusterTime } from "../../src/agent/control/cluster-time.ts";
-import type { LongOutput } from "../../src/agent/ipc/messages.ts";
+import type { LocalBlob } from "../../src/agent/ipc/messages.ts";
 import { AttemptLog } from "../../src/agent/launcher/control/attempt-log.ts";
 import { JournalFile } from "../../src/agent/launcher/journal-file.ts";
 import { Captures } from "../../src/agent/launcher/output/captures.ts";
@@ -57,7 +57,7 @@ describe("cluster time", () => {
 
 describe("output beyond the limit", () => {
   const LIMIT = 1024 * 1024;
-  const textOf = ({ pieces }: LongOutput) => pieces.map(({ file }) => readFileSync(file, "utf8")).join("");
+  const textOf = ({ pieces }: LocalBlob) => pieces.map(({ file }) => readFileSync(file, "utf8")).join("");
   const capturesIn = (path: string) => new Captures({ disk: localDisk, clock: systemClock }, path, LIMIT);
 
   it("loses its middle, says how much, and never takes more disk", () => {
@@ -72,7 +72,7 @@ describe("output beyond the limit", () => {
       );
     }
     const { stdout, stderr, missing } = capture.seal();
-    const text = textOf(stdout as LongOutput);
+    const text = textOf(stdout as LocalBlob);
     const all = lines.join("");
     expect(missing).toMatchObject([{ part: "stdout", state: "dropped", at: LIMIT / 4 }]);
     expect(text).toBe(all.slice(0, LIMIT / 4) + all.slice(LIMIT / 4 + missing![0]!.bytes!));
@@ -80,13 +80,13 @@ describe("output beyond the limit", () => {
     expect(text.length).toBeGreaterThan(LIMIT * 0.95);
     expect(stderr).toEqual({ bytes: 9, inline: btoa("a warning") });
     const salvaged = capturesIn(path).salvage(id(1));
-    expect([textOf(salvaged.stdout as LongOutput), salvaged.missing![0]!.bytes]).toEqual([text, missing![0]!.bytes]);
+    expect([textOf(salvaged.stdout as LocalBlob), salvaged.missing![0]!.bytes]).toEqual([text, missing![0]!.bytes]);
   });
 
   it("begins only past the limit", () => {
     const capture = capturesIn(directory()).open(id(1));
     capture.append("stdout", Buffer.alloc(LIMIT, "x"));
-    expect(textOf(capture.seal().stdout as LongOutput)).toBe("x".repeat(LIMIT));
+    expect(textOf(capture.seal().stdout as LocalBlob)).toBe("x".repeat(LIMIT));
   });
 });
 

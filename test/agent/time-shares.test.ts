@@ -45,15 +45,15 @@ test("output that never pauses is slowed down beside a light user, and every sou
     const turns = new OutputTurns(time);
     const sources = Array.from({ length: 10 }, () => ({
       mib: 0,
-      isHeld: false,
-      holdForTurn(held: boolean) {
-        this.isHeld = held;
+      isPaused: false,
+      pauseForTurn(paused: boolean) {
+        this.isPaused = paused;
       },
     }));
     setInterval(() => {
-      for (const source of sources.filter(({ isHeld }) => !isHeld)) {
+      for (const source of sources.filter(({ isPaused }) => !isPaused)) {
         source.mib += 1 / 16;
-        turns.printed("heavy", source, 64 * 1024);
+        turns.noteOutput("heavy", source, 64 * 1024);
       }
     }, 1);
     pass(lightUser);

@@ -7,8 +7,8 @@ import type {
   AttemptPort,
   FromLauncher,
   InPlace,
+  LocalBlob,
   LocalReplica,
-  LongOutput,
   SessionHeader,
   ToLauncher,
 } from "../ipc/messages.ts";
@@ -38,7 +38,7 @@ export type TunnelEnd = AttemptPort | SessionHeader | Closure | undefined;
 
 export type ProbeTarget = AttemptPort & Pick<LocalReplica, "user">;
 
-export type Source = LongOutput | InPlace;
+export type UploadSource = LocalBlob | InPlace;
 
 /** With the outcome `uploading`, it is worth another try. `tooLarge`: a part of it might fit where the whole did not. */
 export type UploadResult = Pick<UploadReport, "outcome" | "stored" | "cause"> & { tooLarge?: boolean };
@@ -58,7 +58,7 @@ export interface AgentHost {
   /** Starts a launcher first, if there is none. */
   dialLauncher(peer: Peer<FromLauncher>): Link<ToLauncher>;
   /** An upload that stalls must fail. */
-  upload(url: string, attempt: AttemptId, source: Source, watcher: UploadWatcher): Cancel;
+  upload(url: string, attempt: AttemptId, source: UploadSource, watcher: UploadWatcher): Cancel;
   stream(url: string, order: StreamOrder): void;
   /** Tries a replica once; with no `probe`, only its port. Calls `done` once, with null for a success, unless cancelled. */
   probe(place: ProbeTarget, probe: Probe | null, timeoutMs: number, done: (failure: string | null) => void): Cancel;

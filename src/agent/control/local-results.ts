@@ -1,13 +1,13 @@
 import { isSamePart, type Missing, type ResultPart } from "../../model/base/results.ts";
 import type { ExitReport, InlineOutput } from "../../model/wire/protocol.ts";
 import { pathAt } from "../ipc/file-messages.ts";
-import type { InPlace, KeptOutput, LocalExit, LongOutput } from "../ipc/messages.ts";
+import type { InPlace, KeptOutput, LocalBlob, LocalExit } from "../ipc/messages.ts";
 
 /** The parts of an exit that stay on the node until the server orders them. */
 
 export interface LocalResult {
   /** In the launcher's own files. */
-  copy?: LongOutput;
+  copy?: LocalBlob;
   inPlace?: InPlace;
 }
 
@@ -15,7 +15,7 @@ function own<T>(record: Record<string, T> | undefined, name: string): T | undefi
   return record && Object.hasOwn(record, name) ? record[name] : undefined;
 }
 
-function isLong(output: KeptOutput | null): output is LongOutput {
+function isLong(output: KeptOutput | null): output is LocalBlob {
   return output !== null && "pieces" in output;
 }
 

@@ -3,7 +3,7 @@ import type { AttemptId } from "../../model/base/ids.ts";
 import { isSamePart, type ResultPart } from "../../model/base/results.ts";
 import type { UploadReport } from "../../model/wire/protocol.ts";
 import type { LocalExit } from "../ipc/messages.ts";
-import type { AgentHost, Source, UploadResult } from "./host.ts";
+import type { AgentHost, UploadResult, UploadSource } from "./host.ts";
 import { type LocalResult, localResult } from "./local-results.ts";
 
 /** Large uploads have a queue of their own, so that no log waits behind them. */
@@ -143,7 +143,7 @@ export class Uploads {
       upload.causeToldAtMs = undefined;
       this.reportUpdate(upload, { outcome: "uploading", sentBytes });
     };
-    const source = (upload.local.copy ?? upload.local.inPlace) as Source;
+    const source = (upload.local.copy ?? upload.local.inPlace) as UploadSource;
     upload.cancel = this.host.upload(this.url, upload.attempt, source, {
       progress,
       done: (result) => this.sent(upload, result),

@@ -14,12 +14,12 @@ import type { NodePath } from "./file-messages.ts";
 export type Piece = { file: string; bytes: number };
 
 /** Output that is too long to travel with the exit report, or a bundle. The agent uploads it. */
-export interface LongOutput {
+export interface LocalBlob {
   bytes: number;
   pieces: Piece[];
 }
 
-export type KeptOutput = InlineOutput | LongOutput;
+export type KeptOutput = InlineOutput | LocalBlob;
 
 export interface Outputs {
   stdout: KeptOutput | null;
@@ -47,18 +47,18 @@ export interface InPlace {
 }
 
 /** An attempt's downloads, by name. One may be in both. */
-export interface Packed {
-  packed?: Record<string, LongOutput>;
+export interface StagedOutFiles {
+  packed?: Record<string, LocalBlob>;
   inPlace?: Record<string, InPlace>;
   /** The attempt's scratch directories, if they stay for the sake of what is in place. */
   directories?: string[];
 }
 
 /** An exit report, with what is on the node in place of its long output and files, and its owner if that is known. */
-export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs & Packed & { user?: string };
+export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs & StagedOutFiles & { user?: string };
 
 /** Where the downloads of a running attempt will be. */
-export type ExpectedFiles = Packed & Pick<Outputs, "missing">;
+export type ExpectedFiles = StagedOutFiles & Pick<Outputs, "missing">;
 
 /** A start, with what the next launcher needs should this one die while the attempt runs. */
 export interface JournalledStart extends StartReport {

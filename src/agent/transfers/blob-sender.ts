@@ -4,7 +4,7 @@ import { REFUSAL_STATUS } from "../../model/base/refusal.ts";
 import type { Bundle } from "../../model/job/file-spec.ts";
 import { describeError } from "../../platform/errors.ts";
 import { errorMessage } from "../../platform/network/responses.ts";
-import type { Source, UploadResult, UploadWatcher } from "../control/host.ts";
+import type { UploadResult, UploadSource, UploadWatcher } from "../control/host.ts";
 import type { Measured } from "../ipc/file-messages.ts";
 import { contentOf, measureSource } from "./sources.ts";
 
@@ -15,7 +15,7 @@ const STALL_MS = 120_000;
 const SYNCED_BYTES_PER_SECOND = 50 * 1024 * 1024;
 
 /** A source is read once for its hash, and again for each try. */
-const measured = new WeakMap<Source, Measured>();
+const measured = new WeakMap<UploadSource, Measured>();
 
 async function put(
   request: ClientRequest,
@@ -46,7 +46,7 @@ class SourceChanged extends Error {}
 
 /** Puts a source in the blob store, through the request that `open` makes for its hash. Never rejects. */
 export async function sendBlob(
-  source: Source,
+  source: UploadSource,
   open: (blob: string) => ClientRequest,
   progress: UploadWatcher["progress"],
   signal: AbortSignal,

@@ -3,7 +3,7 @@ import { createReadStream } from "node:fs";
 import { json } from "node:stream/consumers";
 import { measure } from "../../platform/bundles/digest.ts";
 import { describeError, errorCode } from "../../platform/errors.ts";
-import type { Source } from "../control/host.ts";
+import type { UploadSource } from "../control/host.ts";
 import { type InPlaceRequest, type Measured, READER_FLAG } from "../ipc/file-messages.ts";
 import { LAUNCHER_PROGRAM } from "../ipc/launcher-link.ts";
 
@@ -21,14 +21,14 @@ function startReader(request: InPlaceRequest, signal: AbortSignal): ChildProcess
 }
 
 /** It may end early, if the source has changed since it was measured. */
-export async function* contentOf(source: Source, signal: AbortSignal): AsyncGenerator<Buffer> {
+export async function* contentOf(source: UploadSource, signal: AbortSignal): AsyncGenerator<Buffer> {
   if ("spot" in source) return yield* startReader({ source, wanted: "bytes" }, signal).stdout;
   for (const { file, bytes } of source.pieces)
     if (bytes > 0) yield* createReadStream(file, { end: bytes - 1, highWaterMark: 1024 * 1024, signal });
 }
 
 /** Rejects if another try may do better. */
-export async function measureSource(source: Source, signal: AbortSignal): Promise<Measured> {
+export async function measureSource(source: UploadSource, signal: AbortSignal): Promise<Measured> {
   if ("spot" in source) return (await json(startReader({ source, wanted: "measure" }, signal).stdout)) as Measured;
   try {
     const bundle = await measure(contentOf(source, signal));

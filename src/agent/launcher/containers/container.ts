@@ -87,8 +87,8 @@ export class ContainerRun implements Running {
     return this.phase === "running";
   }
 
-  hold(held: boolean): void {
-    this.attached.hold?.(held);
+  setPaused(paused: boolean): void {
+    this.attached.setPaused?.(paused);
   }
 
   private async prepare(): Promise<void> {

@@ -14,7 +14,7 @@ import type { Stdio } from "../sessions/stdio.ts";
 import type { Runtime } from "./runtime.ts";
 import { routeVariables } from "./variables.ts";
 
-const LOOK_AGAIN_MS = 50;
+const POLL_MS = 50;
 
 export interface LiveContainer {
   runtime: Runtime;
@@ -61,7 +61,7 @@ export class ContainerExec implements ExecProcess {
     const wasWaiting = this.pending !== undefined;
     if (members.length > 0 || this.ended) return;
     if (this.pending !== "SIGKILL") this.pending = signal;
-    if (!wasWaiting) setTimeout(() => this.sendPending(), LOOK_AGAIN_MS);
+    if (!wasWaiting) setTimeout(() => this.sendPending(), POLL_MS);
   }
 
   private sendPending(): void {
@@ -88,7 +88,7 @@ export class ContainerExec implements ExecProcess {
     rmSync(file, { force: true });
     for (let left = this.members(); left.length > 0; left = this.members()) {
       for (const pid of left) sendSignal(pid, "SIGKILL");
-      await sleep(LOOK_AGAIN_MS);
+      await sleep(POLL_MS);
     }
     return exitCode;
   }

@@ -14,7 +14,7 @@ const LINGER_MS = 5_000;
 const KEPT_CHARACTERS = 4_096;
 const CATATONIT_DIRECTORIES = ["/usr/libexec", "/usr/local/libexec", "/usr/lib", "/usr/local/lib"];
 
-export interface Answer {
+export interface CommandResult {
   exitCode: number;
   stdout: string;
   /** The last line of stderr. */
@@ -53,7 +53,7 @@ export class Runtime {
   }
 
   /** Never rejects. A runtime that is not installed answers with exit code 127. */
-  call(args: string[], { env = [], output, started, stdio }: CallOptions = {}): Promise<Answer> {
+  call(args: string[], { env = [], output, started, stdio }: CallOptions = {}): Promise<CommandResult> {
     return new Promise((resolve) => {
       const text = { stdout: "", stderr: "" };
       const watcher: SpawnWatcher = {

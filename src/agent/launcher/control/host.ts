@@ -2,7 +2,7 @@ import type { Clock, Log } from "../../../model/base/host.ts";
 import type { AttemptId } from "../../../model/base/ids.ts";
 import type { Launch } from "../../../model/wire/launch.ts";
 import type { ExitReport } from "../../../model/wire/protocol.ts";
-import type { ExpectedFiles, JournalRecord, Outputs, Packed } from "../../ipc/messages.ts";
+import type { ExpectedFiles, JournalRecord, Outputs, StagedOutFiles } from "../../ipc/messages.ts";
 import type { TimeShares } from "./time-shares.ts";
 
 /** What a launcher needs from its machine. No method calls back before it has returned. */
@@ -43,7 +43,7 @@ export interface Processes {
   /** Deletes the files of an attempt that has ended. */
   discard(attempt: AttemptId): void;
   /** Called once, after recovery, with the ended attempts that remain. The files of all others may go. */
-  retain(exits: ({ attempt: AttemptId } & Outputs & Packed)[]): void;
+  retain(exits: ({ attempt: AttemptId } & Outputs & StagedOutFiles)[]): void;
 }
 
 export interface ProcessWatcher {
@@ -62,11 +62,11 @@ export interface Running {
   signal(signal: StopSignal): boolean;
   /** Signals the processes that listen for it. False if none does. Absent where there is no program to listen. */
   warn?(signal: string): boolean;
-  /** While it is held, output stays with the kernel, and the program comes to wait. */
-  hold?(held: boolean): void;
+  /** While it is paused, output stays with the kernel, and the program comes to wait. */
+  setPaused?(paused: boolean): void;
 }
 
-export interface ProcessEnd extends Outputs, Packed {
+export interface ProcessEnd extends Outputs, StagedOutFiles {
   ending: "exited" | "memory" | "unstartable";
   exitCode: number | null;
   message: string | null;

@@ -22,9 +22,9 @@ export class Capture {
   readonly stderr: Spool;
   ended = false;
   /** Makes the program wait, or go on. Where there is no such means, its output is dropped unread. */
-  hold: ((held: boolean) => void) | undefined;
+  setPaused: ((paused: boolean) => void) | undefined;
 
-  private held = false;
+  private paused = false;
   private waiters: Set<() => void> | undefined;
 
   constructor(
@@ -49,22 +49,22 @@ export class Capture {
     this.stderr.persist();
   }
 
-  /** Drops the middle of what is beyond the limit, or holds the program where a reader has yet to come that far. */
+  /** Drops the middle of what is beyond the limit, or pauses the program where a reader has yet to come that far. */
   trim(): void {
     if (this.ended || this.stdout.bytes + this.stderr.bytes <= this.limitBytes) return;
-    const awaited = this.hold !== undefined && this.pace.hasReader;
+    const awaited = this.setPaused !== undefined && this.pace.hasReader;
     while (this.isOverLimit()) if (!this.dropOne(awaited)) break;
-    const held = awaited && this.isOverLimit();
-    if (held !== this.held) this.hold?.(held);
-    this.held = held;
+    const paused = awaited && this.isOverLimit();
+    if (paused !== this.paused) this.setPaused?.(paused);
+    this.paused = paused;
   }
 
   /** For a program that is about to be killed. The little that it still writes is kept, even beyond the limit. */
-  stopHolding(): void {
-    const { hold } = this;
-    if (!hold) return;
-    this.hold = () => undefined;
-    hold(false);
+  stopPausing(): void {
+    const { setPaused } = this;
+    if (!setPaused) return;
+    this.setPaused = () => undefined;
+    setPaused(false);
   }
 
   seal(): Outputs {

@@ -32,15 +32,15 @@ export function serveOutput(socket: Socket, captures: Captures, turns: OutputTur
     const end = follow ? Number.POSITIVE_INFINITY : spool.bytes;
     let position = offset;
     let sending = false;
-    let isHeld = false;
+    let isPaused = false;
     const source: OutputSource = {
-      holdForTurn(held: boolean): void {
-        isHeld = held;
+      pauseForTurn(paused: boolean): void {
+        isPaused = paused;
         send();
       },
     };
     const send = (): void => {
-      if (sending || isHeld || !socket.writable) return;
+      if (sending || isPaused || !socket.writable) return;
       if (paces) {
         capture.pace.sent[stream] = position;
         capture.trim();
@@ -54,7 +54,7 @@ export function serveOutput(socket: Socket, captures: Captures, turns: OutputTur
             sending = false;
             setImmediate(send);
           });
-          turns.printed(capture.user, source, data.length);
+          turns.noteOutput(capture.user, source, data.length);
         } else if (capture.ended || !follow || position < spool.bytes) {
           socket.end();
         }

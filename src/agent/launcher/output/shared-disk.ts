@@ -6,7 +6,7 @@ const MIB = 1024 * 1024;
 const ALWAYS_BYTES = 256 * MIB;
 
 /** How much may be written before the free space is looked at again. */
-const LOOK_EVERY_BYTES = 8 * MIB;
+const CHECK_EVERY_BYTES = 8 * MIB;
 
 /** Keeps disk space for other users' output: a user may keep at most twice as much there as is still free. */
 export class SharedDisk {
@@ -52,7 +52,7 @@ export class SharedDisk {
   private checkShare(user: string): void {
     const own = this.bytesOf.get(user) ?? 0;
     if (own <= ALWAYS_BYTES) return;
-    if (!this.free || this.free.writtenSince > LOOK_EVERY_BYTES)
+    if (!this.free || this.free.writtenSince > CHECK_EVERY_BYTES)
       this.free = { bytes: this.freeBytes(), writtenSince: 0 };
     if (own <= 2 * this.free.bytes) return;
     this.free = undefined;

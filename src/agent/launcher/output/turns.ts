@@ -11,13 +11,13 @@ const TURN_MS = 2;
 const RESUMED_PER_TURN = 4;
 
 export interface OutputSource {
-  /** While it is held, its output stays with the kernel. */
-  holdForTurn(held: boolean): void;
+  /** While it is paused, its output stays with the kernel. */
+  pauseForTurn(paused: boolean): void;
 }
 
 interface Turn {
   spentMs: number;
-  held: Set<OutputSource>;
+  paused: Set<OutputSource>;
 }
 
 /** Keeps a steady flow of output from holding up the launcher. Each user's sources are resumed in rotation. */
@@ -26,32 +26,32 @@ export class OutputTurns {
 
   constructor(private readonly time: TimeShares) {}
 
-  printed(user: string, source: OutputSource, bytes: number): void {
+  noteOutput(user: string, source: OutputSource, bytes: number): void {
     const turn = this.turns.get(user) ?? this.begin(user, new Set());
     const ms = PIECE_MS + bytes / BYTES_PER_MS;
     turn.spentMs += ms;
     this.time.charge(user, ms);
-    if (turn.held.has(source) || (turn.spentMs <= TURN_MS && this.time.restMs(user) === 0)) return;
-    turn.held.add(source);
-    source.holdForTurn(true);
+    if (turn.paused.has(source) || (turn.spentMs <= TURN_MS && this.time.restMs(user) === 0)) return;
+    turn.paused.add(source);
+    source.pauseForTurn(true);
   }
 
-  private begin(user: string, held: Set<OutputSource>): Turn {
-    const turn = { spentMs: 0, held };
+  private begin(user: string, paused: Set<OutputSource>): Turn {
+    const turn = { spentMs: 0, paused };
     this.turns.set(user, turn);
     setImmediate(() => {
-      const restMs = held.size > 0 ? this.time.restMs(user) : 0;
-      if (restMs > 0) setTimeout(() => this.resume(user, held), restMs);
-      else this.resume(user, held);
+      const restMs = paused.size > 0 ? this.time.restMs(user) : 0;
+      if (restMs > 0) setTimeout(() => this.resume(user, paused), restMs);
+      else this.resume(user, paused);
     });
     return turn;
   }
 
-  private resume(user: string, held: Set<OutputSource>): void {
-    const resumed = [...held].slice(0, RESUMED_PER_TURN);
-    for (const source of resumed) held.delete(source);
-    if (held.size > 0) this.begin(user, held);
+  private resume(user: string, paused: Set<OutputSource>): void {
+    const resumed = [...paused].slice(0, RESUMED_PER_TURN);
+    for (const source of resumed) paused.delete(source);
+    if (paused.size > 0) this.begin(user, paused);
     else this.turns.delete(user);
-    for (const source of resumed) source.holdForTurn(false);
+    for (const source of resumed) source.pauseForTurn(false);
   }
 }

@@ -38,7 +38,7 @@ export class Activity {
   private cpuTicks: number | undefined;
 
   /** Whether they have used CPU since the last look, or are running, waiting for a disk or waiting to write now. */
-  look(pids: number[]): boolean {
+  check(pids: number[]): boolean {
     const before = this.cpuTicks;
     this.cpuTicks = 0;
     for (const pid of pids) {

@@ -4,11 +4,11 @@ import { Activity } from "./activity.ts";
 import { quoted } from "./unstartable.ts";
 
 /** Leftover processes are idle once this many checks in a row have found them so. */
-const IDLE_LOOKS = 2;
+const IDLE_CHECKS = 2;
 const MOST_NAMED = 5;
 
 /** How long the processes that a program leaves behind may run on. */
-export interface Allowance {
+export interface LeftoverLimits {
   /** While they are idle. */
   lingerMs: number;
   /** While they work, as the `gzip` of `> >(gzip >out.gz)` does. */
@@ -21,27 +21,27 @@ export class Leftovers {
   killed: string | undefined;
 
   private readonly activity = new Activity();
-  private lookedAtMs = performance.now();
+  private checkedAtMs = performance.now();
   private spentMs = 0;
-  private idleLooks = 0;
+  private idleChecks = 0;
 
   constructor(
-    private readonly allowance: Allowance,
+    private readonly limits: LeftoverLimits,
     roots: number[],
   ) {
-    this.activity.look(withDescendants(roots));
+    this.activity.check(withDescendants(roots));
   }
 
-  /** Time in which their output is `held` for a slow reader does not count against them. */
-  areOverdue(roots: number[], held: boolean): boolean {
-    const { lingerMs, graceMs } = this.allowance;
-    const elapsedMs = performance.now() - this.lookedAtMs;
-    if (elapsedMs < lingerMs / IDLE_LOOKS) return false;
-    this.lookedAtMs += elapsedMs;
-    if (!held) this.spentMs += elapsedMs;
+  /** Time in which their output is `paused` for a slow reader does not count against them. */
+  areOverdue(roots: number[], paused: boolean): boolean {
+    const { lingerMs, graceMs } = this.limits;
+    const elapsedMs = performance.now() - this.checkedAtMs;
+    if (elapsedMs < lingerMs / IDLE_CHECKS) return false;
+    this.checkedAtMs += elapsedMs;
+    if (!paused) this.spentMs += elapsedMs;
     const members = withDescendants(roots);
-    this.idleLooks = this.activity.look(members) ? 0 : this.idleLooks + 1;
-    if (this.idleLooks >= IDLE_LOOKS) this.noteKill(members, "for being idle");
+    this.idleChecks = this.activity.check(members) ? 0 : this.idleChecks + 1;
+    if (this.idleChecks >= IDLE_CHECKS) this.noteKill(members, "for being idle");
     else if (this.spentMs >= Math.max(graceMs, lingerMs))
       this.noteKill(members, `while still at work, after the stop grace of ${formatDuration(graceMs)}`);
     else return false;

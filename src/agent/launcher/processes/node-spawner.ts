@@ -28,16 +28,16 @@ export class NodeSpawner implements Spawner {
     const closed = new Promise((resolve) => child.once("close", resolve));
     child.stdout?.on("data", (chunk: Buffer) => watcher.output("stdout", chunk));
     child.stderr?.on("data", (chunk: Buffer) => watcher.output("stderr", chunk));
-    const hold = (held: boolean): void => {
-      tree.held = held && !tree.gone;
-      for (const output of [child.stdout, child.stderr]) output?.[tree.held ? "pause" : "resume"]();
+    const setPaused = (paused: boolean): void => {
+      tree.paused = paused && !tree.gone;
+      for (const output of [child.stdout, child.stderr]) output?.[tree.paused ? "pause" : "resume"]();
     };
     child.once("exit", (code, signal) => {
       const exitCode = code ?? exitCodeOfSignal(signal ?? "SIGKILL");
       this.groups.add(tree.leader);
       this.trees.leaderExited(tree, () => {
         this.groups.delete(tree.leader);
-        hold(false);
+        setPaused(false);
         sendSignal(-tree.leader, "SIGKILL");
         const timer = setTimeout(() => setImmediate(closeOutput, child), CLOSE_WAIT_MS);
         void closed.then(() => {
@@ -49,7 +49,7 @@ export class NodeSpawner implements Spawner {
     });
     return {
       tree,
-      hold,
+      setPaused,
       members: (isOtherUser) => this.trees.members(tree, isOtherUser),
       warn: (signal) => this.trees.warn(tree, signal),
       signal: (signal) => {

@@ -20,13 +20,13 @@ export class OutputPipe {
     this.socket.on("data", this.output).on("error", () => undefined);
   }
 
-  hold(held: boolean): void {
-    if (held) this.socket?.pause();
+  setPaused(paused: boolean): void {
+    if (paused) this.socket?.pause();
     else this.socket?.resume();
   }
 
   drainAndClose(): void {
-    // What was read while it was held comes first. Each of these reads emits `data`.
+    // What was read while it was paused comes first. Each of these reads emits `data`.
     while (this.socket?.readableLength) this.socket.read();
     // A socket closes the descriptor at the end of its input, and the number may be another file's by now.
     if (this.socket?.destroyed) return;

@@ -82,9 +82,9 @@ export class PosixSpawner implements Spawner {
       signal: (signal) => this.signal(tree, signal),
       members: (isOtherUser) => this.trees.members(tree, isOtherUser),
       warn: (signal) => this.trees.warn(tree, signal),
-      hold(held: boolean): void {
-        tree.held = held;
-        for (const pipe of pipes) pipe.hold(held);
+      setPaused(paused: boolean): void {
+        tree.paused = paused;
+        for (const pipe of pipes) pipe.setPaused(paused);
       },
     };
   }

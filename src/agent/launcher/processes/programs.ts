@@ -7,7 +7,7 @@ import type { Spawner } from "./spawner.ts";
 import { quoted, Unstartable } from "./unstartable.ts";
 
 /** Where and as whom a task looks for its program. The caller has already taken that account's rights. */
-export interface Search {
+export interface ProgramSearch {
   path: string;
   cwd: string;
   account: Account | null;
@@ -22,7 +22,7 @@ export function checkRawBytes({ order, payload, node }: Launch, spawner: Spawner
   if (text) throw new Unstartable(`${quoted(text)} is not UTF-8, so it cannot be passed ${way}`);
 }
 
-export function checkDirectory({ cwd, node }: Pick<Search, "cwd" | "node">): void {
+export function checkDirectory({ cwd, node }: Pick<ProgramSearch, "cwd" | "node">): void {
   try {
     // The dot makes the kernel check that the directory can be entered.
     statSync(`${cwd}/.`);
@@ -35,7 +35,7 @@ export function checkDirectory({ cwd, node }: Pick<Search, "cwd" | "node">): voi
 }
 
 /** Finds a program as `execvp` would. */
-export function findProgram(name: string, { path, cwd, account, node }: Search): string {
+export function findProgram(name: string, { path, cwd, account, node }: ProgramSearch): string {
   const candidates = name.includes("/") ? [name] : path.split(":").map((directory) => `${directory || "."}/${name}`);
   let refused: string | undefined;
   for (const candidate of name === "" ? [] : candidates) {

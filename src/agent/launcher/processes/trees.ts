@@ -1,6 +1,6 @@
 import { isAlive, sendSignal, statusOf, uidsOf, withDescendants } from "../../os/proc.ts";
 import type { StopSignal } from "../control/host.ts";
-import { type Allowance, Leftovers } from "./leftovers.ts";
+import { type LeftoverLimits, Leftovers } from "./leftovers.ts";
 import { MARKS_PER_NODE, markOf } from "./marks.ts";
 import { warnListeners } from "./warning.ts";
 
@@ -11,11 +11,11 @@ const SWEEP_MS = 20;
 export interface Tree {
   readonly leader: number;
   readonly mark: number;
-  readonly allowance: Allowance;
+  readonly limits: LeftoverLimits;
   /** `stopping` is a SIGTERM that came while its leader ran. Whoever sent that sends SIGKILL too, after a grace. */
   state: "running" | "stopping" | "killed";
-  /** Whether its output is being held for a slow reader. */
-  held: boolean;
+  /** Whether its output is paused for a slow reader. */
+  paused: boolean;
   /** Set only if its leader exits by itself and leaves processes behind. */
   leftovers?: Leftovers;
   /** Set once the leader has been reaped. From then on its id may belong to an unrelated process. */
@@ -26,8 +26,8 @@ export interface Tree {
 
 function isOverdue(tree: Tree, orphans: number[]): boolean {
   if (tree.state === "running" && !tree.warned?.some(isAlive)) {
-    tree.leftovers ??= new Leftovers(tree.allowance, orphans);
-    if (tree.leftovers.areOverdue(orphans, tree.held)) tree.state = "killed";
+    tree.leftovers ??= new Leftovers(tree.limits, orphans);
+    if (tree.leftovers.areOverdue(orphans, tree.paused)) tree.state = "killed";
   }
   return tree.state === "killed";
 }
@@ -60,13 +60,13 @@ export class Trees {
     return mark;
   }
 
-  add(leader: number, mark: number, { lingerMs = LINGER_MS, graceMs = 0 }: Partial<Allowance>): Tree {
+  add(leader: number, mark: number, { lingerMs = LINGER_MS, graceMs = 0 }: Partial<LeftoverLimits>): Tree {
     const tree: Tree = {
       leader,
       mark,
-      allowance: { lingerMs, graceMs },
+      limits: { lingerMs, graceMs },
       state: "running",
-      held: false,
+      paused: false,
       gone: undefined,
     };
     this.byMark.set(mark, tree);
@@ -80,7 +80,7 @@ export class Trees {
     this.findOrphans();
     const members = withDescendants(tree.gone ? this.orphansOf(tree) : [tree.leader, ...this.orphansOf(tree)]);
     if (tree.gone && tree.state === "running") {
-      tree.leftovers ??= new Leftovers(tree.allowance, members);
+      tree.leftovers ??= new Leftovers(tree.limits, members);
       tree.leftovers.noteKill(members, "because the task was stopped");
     }
     if (signal === "SIGKILL") tree.state = "killed";

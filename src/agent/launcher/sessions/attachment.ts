@@ -38,7 +38,7 @@ export class Attachment implements OutputSource {
   inputBytes = 0;
 
   private client: Channel<FromProcess, ToProcess> | undefined;
-  private readonly held = { byClient: false, forTurn: false };
+  private readonly paused = { byClient: false, forTurn: false };
   /** Flow control for the present client. One that does not acknowledge output is held back by its connection alone. */
   private flow: { sentBytes: number; takenBytes?: number } = { sentBytes: 0 };
   private finished = false;
@@ -64,7 +64,7 @@ export class Attachment implements OutputSource {
     this.client = client;
     this.flow = { sentBytes: 0 };
     client.send({ type: "ready", inputBytes: this.inputBytes });
-    this.holdFor("byClient", false);
+    this.pauseFor("byClient", false);
   }
 
   output(stream: OutputStream, chunk: Buffer): void {
@@ -75,11 +75,11 @@ export class Attachment implements OutputSource {
 
   /** Lets the program go on printing, to nobody. */
   discardOutput(): void {
-    this.holdFor("byClient", false);
+    this.pauseFor("byClient", false);
   }
 
-  holdForTurn(held: boolean): void {
-    this.holdFor("forTurn", held);
+  pauseForTurn(paused: boolean): void {
+    this.pauseFor("forTurn", paused);
   }
 
   finish(exit: ProcessExit): void {
@@ -92,12 +92,12 @@ export class Attachment implements OutputSource {
     if (!this.client) return;
     const { sentBytes, takenBytes = Number.POSITIVE_INFINITY } = this.flow;
     const windowBytes = Math.min(OUTPUT_WINDOW_BYTES.first + takenBytes, OUTPUT_WINDOW_BYTES.most);
-    this.holdFor("byClient", this.client.socket.writableNeedDrain || sentBytes - takenBytes >= windowBytes);
+    this.pauseFor("byClient", this.client.socket.writableNeedDrain || sentBytes - takenBytes >= windowBytes);
   }
 
-  private holdFor(reason: keyof Attachment["held"], held: boolean): void {
-    this.held[reason] = held;
-    this.stdio.hold(this.held.byClient || this.held.forTurn);
+  private pauseFor(reason: keyof Attachment["paused"], paused: boolean): void {
+    this.paused[reason] = paused;
+    this.stdio.setPaused(this.paused.byClient || this.paused.forTurn);
   }
 
   private feed(bytes: Buffer, client: Channel<FromProcess, ToProcess>): void {

@@ -21,7 +21,7 @@ const REATTACH_MS = 120_000;
  * A task whose sender is gone is checked this many times within that, and is killed if it waits for input each time.
  */
 const WAITING_CHECKS = 8;
-const SHORTEST_LOOK_MS = 100;
+const SHORTEST_CHECK_MS = 100;
 
 export interface InteractiveTask extends Running {
   account: Account | null;
@@ -80,7 +80,7 @@ export class Console {
   }
 
   private wait(): void {
-    this.stdio.hold(true);
+    this.stdio.setPaused(true);
     const problem = `nobody was at its terminal for ${formatDuration(this.reattachMs)}`;
     this.cancelWait = this.stdio.isTerminal
       ? systemClock.after(this.reattachMs, () => this.hangUp(problem))
@@ -95,20 +95,20 @@ export class Console {
     const inputWait = new InputWait();
     let waitingChecks = 0;
     let cancelled = false;
-    const look = async (): Promise<void> => {
+    const check = async (): Promise<void> => {
       if (this.stdio.input.writableEnded) return;
       const reader = await this.findReader();
       if (cancelled) return;
-      waitingChecks = reader && inputWait.look(reader, this.attachment.inputBytes > 0) ? waitingChecks + 1 : 0;
-      if (waitingChecks < WAITING_CHECKS) cancelLook = lookLater();
+      waitingChecks = reader && inputWait.check(reader, this.attachment.inputBytes > 0) ? waitingChecks + 1 : 0;
+      if (waitingChecks < WAITING_CHECKS) cancelCheck = checkLater();
       else this.killForLackOfInput();
     };
-    const intervalMs = Math.max(this.reattachMs / WAITING_CHECKS, SHORTEST_LOOK_MS);
-    const lookLater = (): Cancel => systemClock.after(intervalMs, () => void look());
-    let cancelLook = lookLater();
+    const intervalMs = Math.max(this.reattachMs / WAITING_CHECKS, SHORTEST_CHECK_MS);
+    const checkLater = (): Cancel => systemClock.after(intervalMs, () => void check());
+    let cancelCheck = checkLater();
     return () => {
       cancelled = true;
-      cancelLook();
+      cancelCheck();
     };
   }
 

@@ -58,11 +58,11 @@ export class ExecSession {
     socket: Socket,
     target: ExecTarget,
     private readonly graceMs: number,
-    printed: (source: OutputSource, bytes: number) => void,
+    noteOutput: (source: OutputSource, bytes: number) => void,
   ) {
     const output: SpawnWatcher["output"] = (stream, chunk) => {
       this.attachment.output(stream, chunk);
-      printed(this.attachment, chunk.length);
+      noteOutput(this.attachment, chunk.length);
     };
     const { terminal, stdin } = request;
     this.sessionId = request.sessionId;

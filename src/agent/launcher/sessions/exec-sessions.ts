@@ -17,7 +17,7 @@ const NODE_IS_FULL = "you have as many further processes on this node as one use
 export interface ExecShare {
   /** Takes one of the user's slots for sessions, if they have any left. */
   takeSlot(): Cancel | undefined;
-  printed(source: OutputSource, bytes: number): void;
+  noteOutput(source: OutputSource, bytes: number): void;
 }
 
 /** The exec sessions of one attempt. */
@@ -52,7 +52,7 @@ export class ExecSessions {
 
   private start(request: ExecSessionRequest, socket: Socket, target: ExecTarget, release: Cancel): void {
     try {
-      const session = new ExecSession(request, socket, target, this.graceMs, this.share.printed);
+      const session = new ExecSession(request, socket, target, this.graceMs, this.share.noteOutput);
       this.running.add(session);
       void session.gone.then(() => this.running.delete(session)).then(release);
     } catch (error) {

@@ -1,7 +1,7 @@
 import type { ExecRequest } from "../../../model/job/session-spec.ts";
 import { withRightsOf } from "../../os/accounts.ts";
 import { sendSignal } from "../../os/proc.ts";
-import { checkDirectory, findProgram, type Search, spawnFailure } from "../processes/programs.ts";
+import { checkDirectory, findProgram, type ProgramSearch, spawnFailure } from "../processes/programs.ts";
 import type { Spawned, Spawner, SpawnPlan } from "../processes/spawner.ts";
 import type { ExecProcess } from "./exec-session.ts";
 import type { StdinReader } from "./input-wait.ts";
@@ -10,7 +10,7 @@ import type { Stdio } from "./stdio.ts";
 /** Where an attempt's own program was started, on the node itself. */
 export interface HostContext {
   spawner: Spawner;
-  search: Search;
+  search: ProgramSearch;
   env: string[];
   /** If so, a path may not lead from here where it does for the task. */
   hasPrivateTmp: boolean;

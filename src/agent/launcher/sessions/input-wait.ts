@@ -15,9 +15,9 @@ export class InputWait {
    * An event loop counts only if the task has had input. Programs such as `mpirun` watch theirs in order to pass it on,
    * and end well without any.
    */
-  look({ pid, input }: StdinReader, hasHadInput: boolean): boolean {
+  check({ pid, input }: StdinReader, hasHadInput: boolean): boolean {
     const members = withDescendants([pid]);
-    if (this.activity.look(members)) return false;
+    if (this.activity.check(members)) return false;
     return members.some((each) => isBlockedReading(each, input) || (hasHadInput && isPolling(each, input)));
   }
 }

@@ -32,8 +32,8 @@ export interface Stdio {
   /** On a terminal, a shell sees the plan's variables first, so they must be harmless or disguised. */
   connect(plan: SpawnPlan): SpawnPlan;
   resize(size: TerminalSize): void;
-  /** While it is held, output stays with the kernel, and the program comes to wait. */
-  hold(held: boolean): void;
+  /** While it is paused, output stays with the kernel, and the program comes to wait. */
+  setPaused(paused: boolean): void;
   /** Passes on the output that is left. A terminal hangs up on whatever still runs. */
   close(): void;
 }
@@ -66,8 +66,8 @@ export class Pipes implements Stdio {
 
   resize(): void {}
 
-  hold(held: boolean): void {
-    for (const pipe of this.outputs) pipe.hold(held);
+  setPaused(paused: boolean): void {
+    for (const pipe of this.outputs) pipe.setPaused(paused);
   }
 
   close(): void {
@@ -115,8 +115,8 @@ export class Terminal implements Stdio {
     if (!this.reader.destroyed) resizeTerminal(this.pty.master, size);
   }
 
-  hold(held: boolean): void {
-    this.screen.hold(held);
+  setPaused(paused: boolean): void {
+    this.screen.setPaused(paused);
   }
 
   close(): void {

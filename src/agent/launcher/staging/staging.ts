@@ -16,7 +16,7 @@ import {
   type OperationResult,
   pathAt,
 } from "../../ipc/file-messages.ts";
-import type { ExpectedFiles, InPlace, LongOutput, Packed } from "../../ipc/messages.ts";
+import type { ExpectedFiles, InPlace, LocalBlob, StagedOutFiles } from "../../ipc/messages.ts";
 import type { Account } from "../../os/accounts.ts";
 import { exitCodeOfSignal } from "../../os/proc.ts";
 import type { Running, StopSignal } from "../control/host.ts";
@@ -35,7 +35,7 @@ const COPY_BYTES = { scratch: 4 * 1024 ** 2, shared: 4 * 1024 ** 3 };
 const MOVER_KILLED = "the process that moves its files was killed";
 
 /** What stage-out collected of an attempt's downloads, by name. */
-export interface Artifacts extends Packed {
+export interface Artifacts extends StagedOutFiles {
   values?: Record<string, string>;
   missing: Missing[];
 }
@@ -212,7 +212,7 @@ export class Staging implements Running {
     return this.file(`out-${this.downloads.indexOf(download)}`);
   }
 
-  private copyOf(download: Download, bytes: number): LongOutput {
+  private copyOf(download: Download, bytes: number): LocalBlob {
     return { bytes, pieces: [{ file: this.bundleOf(download), bytes }] };
   }
 

@@ -3,7 +3,7 @@ import { availableParallelism } from "node:os";
 import type { AttemptId } from "../../../model/base/ids.ts";
 import type { Launch } from "../../../model/wire/launch.ts";
 import { FairLimiter, limiterWithReserve } from "../../../platform/fairness/fair-limiter.ts";
-import type { AttemptPort, Outputs, OwnListeners, Packed, SessionHeader } from "../../ipc/messages.ts";
+import type { AttemptPort, Outputs, OwnListeners, SessionHeader, StagedOutFiles } from "../../ipc/messages.ts";
 import type { Containers } from "../containers/containers.ts";
 import type { Processes, ProcessWatcher, Running } from "../control/host.ts";
 import type { TimeShares } from "../control/time-shares.ts";
@@ -130,7 +130,7 @@ export class LocalProcesses implements Processes {
     return this.captures.salvage(attempt);
   }
 
-  retain(exits: ({ attempt: AttemptId } & Outputs & Packed)[]): void {
+  retain(exits: ({ attempt: AttemptId } & Outputs & StagedOutFiles)[]): void {
     this.captures.retain(exits);
     this.machine.bundles.retain(exits.map(({ attempt }) => attempt));
     for (const { attempt, directories } of exits) if (directories) this.kept.set(attempt, directories);

@@ -9,12 +9,12 @@ const RAREST = 16;
  */
 export class PeakMemory {
   private peakBytes = 0;
-  private chances = 0;
+  private calls = 0;
 
-  look(leader: number): void {
-    const { chances } = this;
-    this.chances++;
-    if (chances % RAREST !== 0 && (chances > RAREST || (chances & (chances - 1)) !== 0)) return;
+  sample(leader: number): void {
+    const { calls } = this;
+    this.calls++;
+    if (calls % RAREST !== 0 && (calls > RAREST || (calls & (calls - 1)) !== 0)) return;
     let together = 0;
     for (const pid of withDescendants([leader])) {
       const status = readProc(`${pid}/status`);

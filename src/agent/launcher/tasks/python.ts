@@ -2,13 +2,13 @@ import { readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { quote } from "shlex";
 import { ownIdentity, SYSTEM_PATH } from "../../os/accounts.ts";
-import { findProgram, type Search } from "../processes/programs.ts";
+import { findProgram, type ProgramSearch } from "../processes/programs.ts";
 import { writeWithMode } from "../processes/scratch.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 import { SHELL } from "../processes/wrapper.ts";
 
 /** Looks in the task's PATH, the agent's, and what uv has installed. The caller has taken the account's rights. */
-export function findPython(version: string, search: Search): string {
+export function findPython(version: string, search: ProgramSearch): string {
   const onPath = `${search.path}:${process.env.PATH ?? SYSTEM_PATH}`.split(":");
   const directories = [...onPath.flatMap((each) => behindShims(each, version)), ...uvDirectories(version, search)];
   try {
@@ -28,7 +28,7 @@ function behindShims(directory: string, version: string): string[] {
 }
 
 /** Read from uv's directories, since uv itself would hold up the launcher and might download one. */
-function uvDirectories(version: string, { account }: Search): string[] {
+function uvDirectories(version: string, { account }: ProgramSearch): string[] {
   const { UV_PYTHON_INSTALL_DIR, XDG_DATA_HOME } = process.env;
   const own = UV_PYTHON_INSTALL_DIR ?? join(XDG_DATA_HOME ?? join(ownIdentity().home, ".local/share"), "uv/python");
   const roots = account ? [join(account.home, ".local/share/uv/python"), own] : [own];

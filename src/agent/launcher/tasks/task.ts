@@ -51,7 +51,7 @@ export class Task implements Running, OutputSource {
   private container: ContainerRun | undefined;
   private peak: PeakMemory | undefined;
   private readonly program: { mark: number | undefined; account: Account | null } = { mark: undefined, account: null };
-  private readonly held = { byReader: false, forTurn: false };
+  private readonly paused = { byReader: false, forTurn: false };
   private stopListening: Cancel | undefined;
 
   constructor(
@@ -63,10 +63,10 @@ export class Task implements Running, OutputSource {
     this.user = launch.order.user;
     this.workspace = new Workspace(machine);
     // A terminal keeps pace with its own client.
-    if (!launch.payload.stdin?.terminal) capture.hold = (held) => this.holdFor("byReader", held);
+    if (!launch.payload.stdin?.terminal) capture.setPaused = (paused) => this.pauseFor("byReader", paused);
     this.sessions = new Sessions(launch.order.stopGraceMs, {
       takeSlot: () => machine.execs.tryTake(this.user),
-      printed: (source, bytes) => machine.outputTurns.printed(this.user, source, bytes),
+      noteOutput: (source, bytes) => machine.outputTurns.noteOutput(this.user, source, bytes),
     });
     try {
       const account = machine.accounts.accountFor(launch.order.unixUser, launch.node);
@@ -94,8 +94,8 @@ export class Task implements Running, OutputSource {
 
   signal(signal: StopSignal): boolean {
     this.sessions.stop(signal);
-    // A container's runtime cannot end while its output is held.
-    if (signal === "SIGKILL") this.capture.stopHolding();
+    // A container's runtime cannot end while its output is paused.
+    if (signal === "SIGKILL") this.capture.stopPausing();
     return this.running.signal(signal);
   }
 
@@ -108,8 +108,8 @@ export class Task implements Running, OutputSource {
     return this.running.warn?.(signal) || sessionsListen;
   }
 
-  holdForTurn(held: boolean): void {
-    this.holdFor("forTurn", held);
+  pauseForTurn(paused: boolean): void {
+    this.pauseFor("forTurn", paused);
   }
 
   /** Whether a process with that mark and account is one of this attempt's. Any process can give itself any mark. */
@@ -130,7 +130,7 @@ export class Task implements Running, OutputSource {
     const { tree } = this.running;
     if (tree && !tree.gone) {
       this.peak ??= new PeakMemory();
-      this.peak.look(tree.leader);
+      this.peak.sample(tree.leader);
     }
     if (this.ranOutOfMemory()) this.running.signal("SIGKILL");
   }
@@ -150,9 +150,9 @@ export class Task implements Running, OutputSource {
     for (const session of this.sessions.execSessions()) yield* session.members(isOtherUser);
   }
 
-  private holdFor(reason: keyof Task["held"], held: boolean): void {
-    this.held[reason] = held;
-    this.running.hold?.(this.held.byReader || this.held.forTurn);
+  private pauseFor(reason: keyof Task["paused"], paused: boolean): void {
+    this.paused[reason] = paused;
+    this.running.setPaused?.(this.paused.byReader || this.paused.forTurn);
   }
 
   private startContainer(spec: Container, account: Account | null): void {
@@ -250,7 +250,7 @@ export class Task implements Running, OutputSource {
   private readonly output = (stream: OutputStream, chunk: Buffer): void => {
     this.capture.append(stream, chunk);
     this.outputFiles.write(stream, chunk);
-    this.machine.outputTurns.printed(this.user, this, chunk.length);
+    this.machine.outputTurns.noteOutput(this.user, this, chunk.length);
   };
 
   private spawn(plan: SpawnPlan): void {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { hostfileText, type Launch } from "../../../model/wire/launch.ts";
 import { type Account, withRightsOf } from "../../os/accounts.ts";
-import { checkDirectory, findProgram, type Search } from "../processes/programs.ts";
+import { checkDirectory, findProgram, type ProgramSearch } from "../processes/programs.ts";
 import { writeWithMode } from "../processes/scratch.ts";
 import type { Machine } from "./machine.ts";
 import { PrivateTmp } from "./private-tmp.ts";
@@ -38,13 +38,13 @@ export class Workspace {
   }
 
   /** Returns the task's PATH. */
-  providePython(version: string, search: Search): string {
+  providePython(version: string, search: ProgramSearch): string {
     const python = withRightsOf(search.account, () => findPython(version, search));
     const commands = this.makeDirectory(search.account, (directory) => writePythonCommands(directory, python, version));
     return pathWithPython(search.path, commands, python);
   }
 
-  locate({ order }: Launch, name: string, search: Search): string {
+  locate({ order }: Launch, name: string, search: ProgramSearch): string {
     // From here, a path may not lead where it does for the task.
     if (this.tmp && name.includes("/")) return name;
     const key = `${order.job}\0${search.cwd}\0${name}\0${search.path}`;
