@@ -111,7 +111,7 @@ export const MUTANTS: Mutant[] = [
         find: COMMIT,
         put: `await ((commit) => store.commit(epoch, commit).catch((error) => {
           if (error.kind !== "fenced") throw error;
-          return ledger.commit(epoch + 1, commit);
+          return store.commit(epoch + 1, commit);
         }))(`,
       },
     ],
