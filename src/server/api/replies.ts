@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import type { ServerResponse } from "node:http";
 import type { FastifyReply, FastifyRequest, RouteOptions } from "fastify";
 import type { Cancel, Log } from "../../model/base/host.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
@@ -89,8 +90,7 @@ export class Replies {
   }
 
   private async send({ first, rest }: Begun, { scope }: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const response = reply.type(JSON_TYPE).hijack().raw;
-    for (const [name, value] of Object.entries(reply.getHeaders())) response.setHeader(name, value as string);
+    const response = takeResponse(reply);
     response.setTimeout(TIMEOUT_MS.message);
     try {
       let next: IteratorResult<string, string> = { value: first };
@@ -112,13 +112,20 @@ export class Replies {
 async function begin(handle: Handler, request: FastifyRequest, reply: FastifyReply): Promise<Begun | undefined> {
   const value = await handle(request, reply);
   if (reply.sent) return undefined;
-  if (isSmall(value)) return sendWhole(reply, value);
+  if (isSmall(value)) return sendWhole(reply, JSON.stringify(value));
   await request.scope.pace();
   const rest = jsonPieces(value);
   const { done, value: first } = await rest.next();
-  return done ? sendWhole(reply.type(JSON_TYPE), first) : { first, rest };
+  return done ? sendWhole(reply, first) : { first, rest };
 }
 
-function sendWhole(reply: FastifyReply, value: unknown): undefined {
-  reply.send(value);
+function sendWhole(reply: FastifyReply, json: string): undefined {
+  takeResponse(reply).end(json);
+}
+
+/** The JSON is made here, so the framework's own steps would only cost time. */
+function takeResponse(reply: FastifyReply): ServerResponse {
+  const response = reply.hijack().raw;
+  for (const [name, value] of Object.entries(reply.getHeaders())) response.setHeader(name, value as string);
+  return response.setHeader("content-type", JSON_TYPE);
 }

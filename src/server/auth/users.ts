@@ -1,17 +1,18 @@
 import type { IncomingMessage } from "node:http";
+import type { Hash } from "../../model/base/ids.ts";
 import { maySeeInside, ownerFor } from "../../model/records/ownership.ts";
 import type { ClusterIdentity } from "../../model/records/stored-state.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { parseToken } from "../../platform/network/tokens.ts";
-import { callerOf } from "../http/api-relay.ts";
+import { type Caller, callerOf } from "../http/api-relay.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import type { Exchange } from "../http/relay.ts";
 import type { Leader } from "../loop/leader.ts";
 import type { AuthContext, Authorization } from "./authorizations.ts";
 import { isClusterToken } from "./cluster-tokens.ts";
 import { subjectOf } from "./node-tokens.ts";
-import { isSessionToken, readSession, whySessionEnded } from "./session-tokens.ts";
+import { isSessionToken, readSession, type SignIn, whySessionEnded } from "./session-tokens.ts";
 
 /** Who may read what. Who may change what is for the core to say. */
 
@@ -28,15 +29,33 @@ export function requireOwnToken(request: IncomingMessage, toDo: string): void {
   if (holder) throw new HttpRefusal("forbidden", `${holder} cannot ${toDo}; use your token`);
 }
 
-/** Throws for a user's token or session that is known, and has ended. */
-export function holderOf(
-  token: string,
-  identity: ClusterIdentity,
-  leader: Leader,
-): UserRecord | "join" | "bridge" | undefined {
+/** What can be told of a token without the cluster's state. It is worked out once, however often a request is checked. */
+interface Credential {
+  token: string;
+  session: SignIn | undefined;
+  /** Under which its user is found. */
+  tokenHash: Hash;
+}
+
+function credentialOf(token: string, identity: ClusterIdentity): Credential {
   const session = readSession(token, identity);
   const presented = sha256(token);
-  const user = leader.lookups.userByToken(session?.tokenHash ?? identity.tokenAliases?.[presented] ?? presented);
+  return { token, session, tokenHash: session?.tokenHash ?? identity.tokenAliases?.[presented] ?? presented };
+}
+
+type Holder = UserRecord | "join" | "bridge" | undefined;
+
+/** Throws for a user's token or session that is known, and has ended. */
+export function holderOf(token: string, identity: ClusterIdentity, leader: Leader): Holder {
+  return holderOfCredential(credentialOf(token, identity), identity, leader);
+}
+
+function holderOfCredential(
+  { token, session, tokenHash }: Credential,
+  identity: ClusterIdentity,
+  leader: Leader,
+): Holder {
+  const user = leader.lookups.userByToken(tokenHash);
   if (user) {
     requireEnabled(user);
     const ending = session && whySessionEnded(session, user, leader.nowMs());
@@ -53,16 +72,15 @@ export function requireEnabled(user: UserRecord): UserRecord {
   throw new HttpRefusal("unauthenticated", `the account ${user.name} is disabled; ask an administrator`);
 }
 
-function authenticateUser(request: IncomingMessage, identity: ClusterIdentity, leader: Leader): UserRecord {
-  const caller = callerOf(request);
-  if (caller) {
-    const owner = leader.lookups.attemptOwner(caller.attempt, caller.node);
-    if (owner) return requireEnabled(owner);
-    throw new HttpRefusal("unauthenticated", `attempt ${caller.attempt} does not run on node ${caller.node}`);
-  }
-  const token = bearerToken(request);
-  const holder = holderOf(token, identity, leader);
-  if (holder === undefined) throw unknownToken(token);
+function ownerOfAttempt({ attempt, node }: Caller, leader: Leader): UserRecord {
+  const owner = leader.lookups.attemptOwner(attempt, node);
+  if (owner) return requireEnabled(owner);
+  throw new HttpRefusal("unauthenticated", `attempt ${attempt} does not run on node ${node}`);
+}
+
+function userOf(credential: Credential, identity: ClusterIdentity, leader: Leader): UserRecord {
+  const holder = holderOfCredential(credential, identity, leader);
+  if (holder === undefined) throw unknownToken(credential.token);
   if (typeof holder === "object") return holder;
   throw new HttpRefusal(
     "forbidden",
@@ -76,11 +94,14 @@ export function admitUser(
   { identity, authorizations }: AuthContext,
   leader: Leader,
 ): { user: UserRecord; authorization: Authorization } {
-  const user = authenticateUser(exchange.request, identity, leader);
+  const proof = callerOf(exchange.request) ?? credentialOf(bearerToken(exchange.request), identity);
+  const authenticate = (now: Leader): UserRecord =>
+    "token" in proof ? userOf(proof, identity, now) : ownerOfAttempt(proof, now);
+  const user = authenticate(leader);
   const authorization = authorizations.issue(exchange, (now) => {
     if (!now.lookups.userNamed(user.name))
       throw new HttpRefusal("unauthenticated", `the user ${user.name} has been removed`);
-    requireSameRole(user, authenticateUser(exchange.request, identity, now));
+    requireSameRole(user, authenticate(now));
   });
   return { user, authorization };
 }
