@@ -23,6 +23,8 @@ const marker = new CommitMarker((workerData as WorkerSettings).path);
 
 class Connection {
   private changedBytes = 0;
+  /** Unknown at first, and after a commit that failed. */
+  private lastCommit: number | undefined;
   private readonly db: Database.Database;
   private readonly prepared = new Map<string, Database.Statement>();
 
@@ -70,8 +72,10 @@ class Connection {
 
   /** Numbers the commit in the database's header, and in the marker file once it is on disk. */
   commit(): void {
-    const number = nextCommit(this.query("PRAGMA user_version", [])[0]?.[0] as number);
+    const number = nextCommit(this.lastCommit ?? (this.query("PRAGMA user_version", [])[0]?.[0] as number));
+    this.lastCommit = undefined;
     this.db.exec(`PRAGMA user_version = ${number}; COMMIT`);
+    this.lastCommit = number;
     marker.record(number);
   }
 
