@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { nodeRoom } from "../model/base/descriptors.ts";
 import type { Log } from "../model/base/host.ts";
@@ -10,10 +11,9 @@ import { tryLock } from "../platform/os/lock.ts";
 import { openFilesLimit } from "../platform/os/open-files.ts";
 import { Agent } from "./control/agent.ts";
 import { DataDirectory } from "./ipc/data-directory.ts";
-import { jsonLink } from "./ipc/json-lines.ts";
+import { jsonLink, listenLocally, readFirstLine } from "./ipc/json-lines.ts";
 import { connectLauncher, dialLauncher } from "./ipc/launcher-link.ts";
-import type { ToLauncher } from "./ipc/messages.ts";
-import { acceptApiCalls } from "./network/api-calls.ts";
+import type { CallHeader, ToLauncher } from "./ipc/messages.ts";
 import { AttemptPorts } from "./network/attempt-ports.ts";
 import { probe } from "./network/probe.ts";
 import { ProbeTurns } from "./network/probe-turns.ts";
@@ -54,9 +54,13 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const ports = new AttemptPorts(data.socket("listeners"));
   const localEnds = new LocalEnds(ports, data.socket("visits"));
   let agent: Agent | undefined;
-  const stopCalls = acceptApiCalls(data.socket("calls"), (attempt, socket) =>
-    agent ? servers.call(agent.server, attempt, socket) : socket.destroy(),
+  // Tasks' calls to the API, as the launcher's relay passes them on.
+  const apiCalls = createServer({ allowHalfOpen: true }, (socket) =>
+    readFirstLine<CallHeader>(socket, ({ attempt }) =>
+      agent ? servers.call(agent.server, attempt, socket) : socket.destroy(),
+    ),
   );
+  listenLocally(apiCalls, data.socket("calls"));
   try {
     await new Promise<void>((resolve, reject) => {
       agent = new Agent(settings, {
@@ -86,7 +90,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
     throw error;
   } finally {
     agent?.stop();
-    stopCalls();
+    apiCalls.close();
     cache.close();
     servers.close();
     lock.release();

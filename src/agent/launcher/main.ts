@@ -3,6 +3,7 @@ import { createServer, type Socket } from "node:net";
 import { nodeRoom } from "../../model/base/descriptors.ts";
 import { LIMITS } from "../../model/base/limits.ts";
 import { systemClock } from "../../platform/clock.ts";
+import { limiterWithReserve } from "../../platform/fairness/fair-limiter.ts";
 import { createLog } from "../../platform/log.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { tryLock } from "../../platform/os/lock.ts";
@@ -47,17 +48,14 @@ function runLauncher(data: DataDirectory): void {
   const apiRelay = new ApiRelay(data.socket("calls"), limits.calls);
   const time = new TimeShares(systemClock);
   const turns = new OutputTurns(time);
-  const processes = new LocalProcesses(
-    nodeKey,
+  const processes = new LocalProcesses(nodeKey, captures, time, {
     spawner,
-    captures,
-    new Containers(data, spawner, log),
-    new BundleStore(data),
+    containers: new Containers(data, spawner, log),
+    bundles: new BundleStore(data),
     apiRelay,
-    limits.sessions,
-    time,
-    turns,
-  );
+    execs: limiterWithReserve(limits.sessions),
+    outputTurns: turns,
+  });
   const launcher = new Launcher(randomBytes(12).toString("base64url"), {
     clock: systemClock,
     log,

@@ -1,5 +1,6 @@
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, type Stats, statSync, writeFileSync } from "node:fs";
 import { getSystemErrorMap } from "node:util";
+import { forSystem } from "../../model/base/raw-text.ts";
 import { errorCode } from "../errors.ts";
 
 /** `no such file or directory`, without the system call and the path that Node adds. */
@@ -26,5 +27,14 @@ export function writePrivately(path: string, content: string): void {
     renameSync(draft, path);
   } catch (error) {
     throw new Error(`cannot write ${path}: ${systemReason(error)}`);
+  }
+}
+
+/** Undefined if there is no such file, or it cannot be looked at. */
+export function statIfVisible(file: string): Stats | undefined {
+  try {
+    return statSync(forSystem(file), { throwIfNoEntry: false });
+  } catch {
+    return undefined;
   }
 }

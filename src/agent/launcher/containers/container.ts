@@ -65,9 +65,9 @@ export class ContainerRun implements Running {
 
   /** Resolves when it runs, or with false if it never will again. */
   async started(): Promise<boolean> {
-    const inspect = ["container", "inspect", "--format={{.State.Running}}", this.name];
     while (!this.seenRunning && this.phase !== "ended") {
-      this.seenRunning = this.phase === "running" && (await this.runtime.call(inspect)).stdout.trim() === "true";
+      this.seenRunning =
+        this.phase === "running" && (await this.runtime.inspect(this.name, "{{.State.Running}}")) === "true";
       if (!this.seenRunning) await sleep(SIGNAL_AGAIN_MS);
     }
     return this.phase !== "ended";
@@ -75,10 +75,8 @@ export class ContainerRun implements Running {
 
   /** Its program and all that descends from that. */
   async processes(): Promise<number[]> {
-    if (this.phase === "running" && !this.firstPid) {
-      const { stdout } = await this.runtime.call(["container", "inspect", "--format={{.State.Pid}}", this.name]);
-      this.firstPid = Number(stdout);
-    }
+    if (this.phase === "running" && !this.firstPid)
+      this.firstPid = Number(await this.runtime.inspect(this.name, "{{.State.Pid}}"));
     return this.phase === "running" && this.firstPid ? withDescendants([this.firstPid]) : [];
   }
 
@@ -144,8 +142,8 @@ export class ContainerRun implements Running {
       },
     });
     this.phase = "ended";
-    const format = "--format={{.State.Status}} {{.State.OOMKilled}} {{.State.ExitCode}}";
-    const [status, killed, code] = (await runtime.call(["container", "inspect", format, name])).stdout.split(" ");
+    const state = await runtime.inspect(name, "{{.State.Status}} {{.State.OOMKilled}} {{.State.ExitCode}}");
+    const [status, killed, code] = state.split(" ");
     if (status === "created" || status === "configured") throw this.failure("start", attached.errorLine);
     // The command's own exit code may be that of a lost connection. One that lost its container is no success.
     const exitCode = status === "exited" || status === "stopped" ? Number(code) : attached.exitCode || 1;

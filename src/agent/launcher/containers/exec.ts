@@ -28,7 +28,7 @@ export async function containerReader(
   { runtime, name }: LiveContainer,
   attempt: number,
 ): Promise<StdinReader | undefined> {
-  const pid = Number((await runtime.call(["container", "inspect", "--format={{.State.Pid}}", name])).stdout);
+  const pid = Number(await runtime.inspect(name, "{{.State.Pid}}"));
   const input = readProc(`${pid}/environ`).includes(`BERTH_ATTEMPT_ID=${attempt}\0`) ? openFileOf(pid, 0) : undefined;
   return input && { pid, input };
 }

@@ -76,6 +76,11 @@ export class Runtime {
     });
   }
 
+  /** What a Go template makes of a container's state. Empty if there is no such container. */
+  async inspect(container: string, template: string): Promise<string> {
+    return (await this.call(["container", "inspect", `--format=${template}`, container])).stdout.trim();
+  }
+
   private locate(): string | undefined {
     try {
       return findProgram(this.name, { path: process.env.PATH ?? SYSTEM_PATH, cwd: "/", account: null, node: "" });

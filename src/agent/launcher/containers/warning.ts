@@ -8,8 +8,7 @@ import type { Runtime } from "./runtime.ts";
  * on this machine, and the right to: which root has, and rootless podman's owner. False if nothing has heard it yet.
  */
 export async function warnContainer(runtime: Runtime, name: string, signal: string): Promise<boolean> {
-  const { stdout } = await runtime.call(["container", "inspect", "--format={{.State.Pid}} {{.Id}}", name]);
-  const [first = "", id = ""] = stdout.trim().split(" ");
+  const [first = "", id = ""] = (await runtime.inspect(name, "{{.State.Pid}} {{.Id}}")).split(" ");
   if (!(Number(first) > 0)) return false;
   const isInReach = runtime.name === "podman" || (IS_ROOT && id !== "" && readProc(`${first}/cgroup`).includes(id));
   if (!isInReach) return (await runtime.call(["kill", `--signal=${signal}`, name])).exitCode === 0;

@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { statIfVisible } from "../../../platform/os/files.ts";
 import { listProc, readProc, statFields } from "../../os/proc.ts";
 
 /** What processes are doing, as /proc shows it. A system call is visible only to an account that may trace them. */
@@ -50,11 +50,7 @@ export class Activity {
 }
 
 export function openFileOf(pid: number, fd: number): FileId | undefined {
-  try {
-    return statSync(`/proc/${pid}/fd/${fd}`);
-  } catch {
-    return undefined;
-  }
+  return statIfVisible(`/proc/${pid}/fd/${fd}`);
 }
 
 function refersTo(pid: number, fd: number | undefined, file: FileId): boolean {

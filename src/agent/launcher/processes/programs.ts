@@ -2,6 +2,7 @@ import { accessSync, constants, type Stats, statSync } from "node:fs";
 import { forSystem, hasRawBytes } from "../../../model/base/raw-text.ts";
 import type { Launch } from "../../../model/wire/launch.ts";
 import { describeCode, describeError, errorCode, succeeds } from "../../../platform/errors.ts";
+import { statIfVisible } from "../../../platform/os/files.ts";
 import type { Account } from "../../os/accounts.ts";
 import type { Spawner } from "./spawner.ts";
 import { quoted, Unstartable } from "./unstartable.ts";
@@ -59,14 +60,6 @@ export function findProgram(name: string, { path, cwd, account, node }: ProgramS
 export function spawnFailure(name: string, code: string, node: string): Unstartable {
   const reason = code === "ENOENT" ? "it, or the interpreter that it names, does not exist" : describeCode(code);
   return new Unstartable(`${quoted(name)} cannot be started on node ${node}: ${reason}`, code === "ENOENT" ? 127 : 126);
-}
-
-function statIfVisible(file: string): Stats | undefined {
-  try {
-    return statSync(forSystem(file), { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
 }
 
 function mayExecute(file: string, { mode, uid, gid }: Stats, account: Account | null): boolean {

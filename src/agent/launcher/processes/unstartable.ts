@@ -1,10 +1,10 @@
 /** Why a task cannot start, in words for its owner. The exit codes are a shell's. */
 export class Unstartable extends Error {
-  readonly exitCode: 126 | 127 | null;
-
-  constructor(message: string, exitCode: 126 | 127 | null = null) {
+  constructor(
+    message: string,
+    readonly exitCode: 126 | 127 | null = null,
+  ) {
     super(message);
-    this.exitCode = exitCode;
   }
 }
 

@@ -4,14 +4,16 @@ import type { ProcessExit } from "../../../platform/streams/channel.ts";
 import type { StopSignal } from "../control/host.ts";
 import { refuseSession } from "./attachment.ts";
 import { Console, type InteractiveTask } from "./console.ts";
-import type { ExecSession, ExecTarget } from "./exec-session.ts";
+import type { ExecTarget } from "./exec-session.ts";
 import { ATTEMPT_ENDED, ExecSessions, type ExecShare } from "./exec-sessions.ts";
 import type { Stdio } from "./stdio.ts";
 
 /** One attempt's console and exec sessions. Nothing is allocated until a client asks for one. */
 export class Sessions {
+  /** Undefined until the first exec session. */
+  execs: ExecSessions | undefined;
+
   private target: ExecTarget | undefined;
-  private execs: ExecSessions | undefined;
   private console: Console | undefined;
   private stopping = false;
   private closed = false;
@@ -46,26 +48,14 @@ export class Sessions {
     else refuseSession(socket, "the task takes no input; `berth exec -it` starts a process in it that does");
   }
 
-  execSessions(): ExecSession[] {
-    return this.execs?.all() ?? [];
-  }
-
   kill(sessionId: string): void {
     this.execs?.kill(sessionId);
     this.console?.kill(sessionId);
   }
 
-  hasExecWithMark(mark: number): boolean {
-    return this.execs?.hasMark(mark) === true;
-  }
-
   stop(signal: StopSignal): void {
     this.stopping = true;
     this.execs?.stop(signal);
-  }
-
-  warn(signal: string): boolean {
-    return this.execs?.warn(signal) === true;
   }
 
   /**

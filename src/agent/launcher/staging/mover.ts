@@ -1,4 +1,4 @@
-import { constants, createReadStream, ftruncateSync, openSync, readFileSync, statfsSync, statSync } from "node:fs";
+import { constants, createReadStream, ftruncateSync, openSync, readFileSync, statSync } from "node:fs";
 import { LIMITS } from "../../../model/base/limits.ts";
 import { formatSize } from "../../../model/base/quantities.ts";
 import type { Tree } from "../../../platform/bundles/scan.ts";
@@ -6,6 +6,7 @@ import { writeSnapshot } from "../../../platform/bundles/snapshot.ts";
 import { type Destination, placeText, unpack } from "../../../platform/bundles/unpack.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { asValue, type FileOperation, type MoverRequest, type OperationResult } from "../../ipc/file-messages.ts";
+import { freeBytesAt } from "../output/disk.ts";
 import { scanWithFingerprint } from "./fingerprint.ts";
 import { become, enter, enterTree, exists } from "./privileges.ts";
 
@@ -68,8 +69,7 @@ export async function runMover(file: string): Promise<void> {
     return { operation, place: enter(operation.spot, account), tree: enterTree(operation.spot, account), fd };
   });
   // Copies leave half of the free disk space for other tasks' output.
-  const { bavail, bsize } = statfsSync(file);
-  let spareBytes = (bavail * bsize) / 2;
+  let spareBytes = freeBytesAt(file) / 2;
   become(account);
   process.umask(0o022);
   const done: OperationResult[] = [];

@@ -2,23 +2,19 @@ import type { Socket } from "node:net";
 import { availableParallelism } from "node:os";
 import type { AttemptId } from "../../../model/base/ids.ts";
 import type { Launch } from "../../../model/wire/launch.ts";
-import { FairLimiter, limiterWithReserve } from "../../../platform/fairness/fair-limiter.ts";
+import { FairLimiter } from "../../../platform/fairness/fair-limiter.ts";
 import type { AttemptPort, Outputs, OwnListeners, SessionHeader, StagedOutFiles } from "../../ipc/messages.ts";
-import type { Containers } from "../containers/containers.ts";
 import type { Processes, ProcessWatcher, Running } from "../control/host.ts";
 import type { TimeShares } from "../control/time-shares.ts";
 import type { Captures } from "../output/captures.ts";
-import type { OutputTurns } from "../output/turns.ts";
 import { killMarked, markOf } from "../processes/marks.ts";
 import { NO_LISTENERS } from "../processes/own-listeners.ts";
 import { Scratch } from "../processes/scratch.ts";
-import type { Spawner } from "../processes/spawner.ts";
 import { refuseSession } from "../sessions/attachment.ts";
 import { ATTEMPT_ENDED } from "../sessions/exec-sessions.ts";
-import type { BundleStore } from "../staging/bundle-store.ts";
 import { ValueBudget } from "../staging/value-budget.ts";
 import { Accounts } from "./account-lookup.ts";
-import type { ApiRelay, Caller } from "./api-relay.ts";
+import type { Caller } from "./api-relay.ts";
 import { Cgroups } from "./cgroups.ts";
 import { GpuFence } from "./gpu-fence.ts";
 import type { Machine } from "./machine.ts";
@@ -41,28 +37,16 @@ export class LocalProcesses implements Processes {
 
   constructor(
     private readonly nodeKey: number,
-    spawner: Spawner,
     private readonly captures: Captures,
-    containers: Containers,
-    bundles: BundleStore,
-    apiRelay: ApiRelay,
-    mostExecSessions: number,
     private readonly time: TimeShares,
-    outputTurns: OutputTurns,
+    parts: Pick<Machine, "spawner" | "containers" | "bundles" | "apiRelay" | "execs" | "outputTurns">,
   ) {
-    const scratch = new Scratch(nodeKey, spawner);
-    const cgroups = Cgroups.open(nodeKey);
     this.machine = {
-      spawner,
-      scratch,
-      containers,
-      bundles,
-      apiRelay,
+      ...parts,
+      scratch: new Scratch(nodeKey, parts.spawner),
       movers: new FairLimiter({ perUser: MOVERS_PER_USER }),
-      execs: limiterWithReserve(mostExecSessions),
       values: new ValueBudget(),
-      outputTurns,
-      cgroups,
+      cgroups: Cgroups.open(nodeKey),
       gpuFence: GpuFence.open(nodeKey),
       accounts: new Accounts(),
       programs: new Map(),

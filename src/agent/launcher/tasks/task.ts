@@ -103,7 +103,7 @@ export class Task implements Running, OutputSource {
     const warns = this.launch.payload.batch?.warns;
     const { tree } = this.running;
     if (warns === "script") return tree !== undefined && !tree.gone && warnListeners([tree.leader], signal).length > 0;
-    const sessionsListen = this.sessions.warn(signal);
+    const sessionsListen = this.sessions.execs?.warn(signal) === true;
     if (warns === "steps") return sessionsListen;
     return this.running.warn?.(signal) || sessionsListen;
   }
@@ -114,7 +114,7 @@ export class Task implements Running, OutputSource {
 
   /** Whether a process with that mark and account is one of this attempt's. Any process can give itself any mark. */
   owns(mark: number, uid: number): boolean {
-    if (mark !== this.program.mark && !this.sessions.hasExecWithMark(mark)) return false;
+    if (mark !== this.program.mark && !this.sessions.execs?.hasMark(mark)) return false;
     return uid === (this.program.account?.uid ?? process.getuid?.());
   }
 
@@ -147,7 +147,7 @@ export class Task implements Running, OutputSource {
   private async *members(): AsyncIterable<number> {
     const isOtherUser = (uid: number): boolean => this.machine.accounts.isOtherUser(uid, this.program.account);
     yield* (await this.container?.processes()) ?? this.running.members?.(isOtherUser) ?? [];
-    for (const session of this.sessions.execSessions()) yield* session.members(isOtherUser);
+    for (const session of this.sessions.execs?.all() ?? []) yield* session.members(isOtherUser);
   }
 
   private pauseFor(reason: keyof Task["paused"], paused: boolean): void {
