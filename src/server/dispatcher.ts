@@ -51,7 +51,7 @@ export class Dispatcher {
   private readonly sessions: ExecSessions;
   private readonly apiRelay = new ApiRelay();
   private readonly standbySecret: string;
-  private readonly waiting = new Set<() => void>();
+
   private readonly stopWatching: Cancel;
   private forwarder: Forwarder | undefined;
   private document: Promise<Buffer> | undefined;
@@ -195,11 +195,11 @@ export class Dispatcher {
     return new Promise((resolve) => {
       const wake = (): void => {
         clearTimeout(timer);
-        this.waiting.delete(wake);
+        stopWatching();
         resolve();
       };
       const timer = setTimeout(wake, timeoutMs);
-      this.waiting.add(wake);
+      const stopWatching = this.context.leadership.watch(wake);
     });
   }
 
@@ -210,7 +210,6 @@ export class Dispatcher {
       this.forwarder = undefined;
     }
     if (role.role === "standby") this.apiRelay.cut();
-    for (const wake of this.waiting) wake();
   }
 
   private forwarderTo(leaderUrl: string): Forwarder {

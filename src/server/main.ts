@@ -119,17 +119,15 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const leadership = startLeadership({ store: store, clock: systemClock, log, holder, settings, entropy, openSecret });
   const fingerprint = fingerprintOfPem(identity.certificate);
   const authorizations = new Authorizations(leadership, database !== undefined);
-  const tokenFiles = new TokenFiles({ store, identity, fingerprint, leadership, log }, dataDir, seeds);
+  const base = { store, identity, fingerprint, leadership, log };
+  const tokenFiles = new TokenFiles(base, dataDir, seeds);
   const pacer = new Pacer();
   const context: ServerContext = {
-    store,
+    ...base,
     blobs,
     dataDir,
-    identity,
-    fingerprint,
     joinUrls: joinUrls?.length ? joinUrls : [url],
     secretsKey,
-    leadership,
     authorizations,
     tokenFiles,
     streams: new OutputStreams(openFilesLimit(), pacer),
@@ -140,7 +138,6 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
     threads: new ThreadPool(),
     pacer,
     connections: new Connections(openFilesLimit()),
-    log,
   };
   const trusted = given ? [fingerprint, fingerprintOfPem(given.certificate)] : [fingerprint];
   const dispatcher = new Dispatcher(server, context, trusted);

@@ -1,4 +1,6 @@
-import { chmod, open, readdir } from "node:fs/promises";
+import { randomUUID } from "node:crypto";
+import { chmod, type FileHandle, open, readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
 import { errorCode } from "../platform/errors.ts";
 import { makeDirectory } from "../platform/os/directories.ts";
 import { StoreError } from "./store.ts";
@@ -34,4 +36,12 @@ export async function syncPath(path: string): Promise<void> {
 export function ifMissing(error: unknown): undefined {
   if (errorCode(error) !== "ENOENT") throw error;
   return undefined;
+}
+
+/** A private file that has no name, so that not even a crash leaves it behind. */
+export async function openNameless(directory: string, flags: "wx+" | "ax+" = "wx+"): Promise<FileHandle> {
+  const path = join(directory, `.${randomUUID()}`);
+  const file = await open(path, flags, 0o600);
+  await rm(path);
+  return file;
 }

@@ -35,6 +35,19 @@ test("files are private, wherever they are, and commits are synced to a write-ah
   ]);
 });
 
+test("the log is copied into the main file every few mebibytes, so that no checkpoint holds commits up for long", async () => {
+  const dataDir = tempDir();
+  const { commit } = await lead(await open({ dataDir }));
+  const mebibytes = () => statSync(join(dataDir, "berth.db")).size / 2 ** 20;
+  const large = (id) => ({ ...r.job(id), reason: "x".repeat(2 ** 20) });
+  await commit({ jobs: [large(1), large(2)] });
+  await commit({});
+  expect(mebibytes()).toBeLessThan(1);
+  await commit({ jobs: [large(3), large(4), large(5)] });
+  await commit({});
+  expect(mebibytes()).toBeGreaterThan(5);
+});
+
 test("a damaged database is refused and left as it is", async () => {
   const dataDir = tempDir();
   const path = join(dataDir, "berth.db");

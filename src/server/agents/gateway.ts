@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { z } from "zod";
-import type { Link, Log, Peer } from "../../model/base/host.ts";
+import type { Link, Peer } from "../../model/base/host.ts";
 import type { BridgeMessage, ToBridge } from "../../model/wire/kube-protocol.ts";
 import { type AgentMessage, PROTOCOL_VERSION, type ServerMessage } from "../../model/wire/protocol.ts";
 import { agentMessageSchema, bridgeMessageSchema } from "../../model/wire/protocol-schema.ts";
@@ -41,7 +41,7 @@ const BRIDGE: Protocol<BridgeMessage> = { who: "bridge", greeting: "sync", schem
 export class AgentGateway {
   private readonly sockets = new WebSocketServer({ noServer: true, maxPayload: LARGEST_FRAME_BYTES });
 
-  constructor(private readonly context: AuthContext & { log: Log }) {}
+  constructor(private readonly context: AuthContext) {}
 
   accept(leader: Leader, request: IncomingMessage, socket: Duplex, head: Buffer): void {
     if (this.dismiss(leader, request, socket, head)) return;

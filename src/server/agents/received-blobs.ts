@@ -1,6 +1,6 @@
 import type { Bundle } from "../../model/job/file-spec.ts";
 import type { UploadReport } from "../../model/wire/protocol.ts";
-import type { Leader } from "../loop/leader.ts";
+import { perLeader } from "../loop/leader.ts";
 
 /** An agent reports each blob as soon as it is stored. */
 const REMEMBERED_PER_NODE = 1_000;
@@ -33,10 +33,4 @@ export class ReceivedBlobs {
   }
 }
 
-const byLeader = new WeakMap<Leader, ReceivedBlobs>();
-
-export function receivedBlobsOf(leader: Leader): ReceivedBlobs {
-  const received = byLeader.get(leader) ?? new ReceivedBlobs();
-  byLeader.set(leader, received);
-  return received;
-}
+export const receivedBlobsOf = perLeader(() => new ReceivedBlobs());

@@ -1,8 +1,8 @@
 import { once, setMaxListeners } from "node:events";
 import type { FastifyReply } from "fastify";
-import type { Log } from "../../model/base/host.ts";
 import { HttpRefusal, toRefusal } from "../http/errors.ts";
-import type { Leader, Leadership, Role } from "../loop/leader.ts";
+import type { BaseContext } from "../loop/context.ts";
+import type { Leader, Role } from "../loop/leader.ts";
 import { UnreadFrames } from "./unread-frames.ts";
 
 export const NDJSON = "application/x-ndjson";
@@ -24,7 +24,7 @@ export interface FrameStream<Frame> {
 /** Answers with one JSON frame a line, for as long as `produce` runs. If it fails, the last frame says why. */
 export async function streamFrames<Frame>(
   reply: FastifyReply,
-  { leadership, log }: { leadership: Leadership; log: Log },
+  { leadership, log }: BaseContext,
   leader: Leader,
   produce: (frames: FrameStream<Frame>) => Promise<void>,
 ): Promise<void> {

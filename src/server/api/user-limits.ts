@@ -1,11 +1,10 @@
 import { setImmediate } from "node:timers/promises";
 import type { FastifyRequest } from "fastify";
-import type { Log } from "../../model/base/host.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
 import { Mutex } from "../../store/mutex.ts";
-import type { Store } from "../../store/store.ts";
 import { hasWholeBody } from "../http/body.ts";
 import { type Connections, TIMEOUT_MS } from "../http/connections.ts";
+import type { BaseContext } from "../loop/context.ts";
 import type { Api } from "./api.ts";
 import { Replies } from "./replies.ts";
 import { maxBufferedBytes, RequestMemory } from "./request-memory.ts";
@@ -24,10 +23,7 @@ async function paceValidation({ scope, bytes }: FastifyRequest): Promise<void> {
 }
 
 /** Applies the per-user limits to every route of `api`. Each must have authenticated by the end of `onRequest`. */
-export function limitPerUser(
-  api: Api,
-  context: { store: Store; pacer: Pacer; connections: Connections; log: Log },
-): void {
+export function limitPerUser(api: Api, context: BaseContext & { pacer: Pacer; connections: Connections }): void {
   const memory = new RequestMemory();
   const replies = new Replies(context.log);
   const answered = ({ scope }: Partial<FastifyRequest>): void => scope?.releaseMemory?.();

@@ -1,7 +1,7 @@
 import type { Refused } from "../../model/base/refusal.ts";
-import type { ClusterIdentity } from "../../model/records/stored-state.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { type Exchange, whenOver } from "../http/relay.ts";
+import type { BaseContext } from "../loop/context.ts";
 import { currentLeader, type Leader, type Leadership, NOT_LEADING } from "../loop/leader.ts";
 
 const CHECK_EVERY_MS = 250;
@@ -16,8 +16,7 @@ const UNCHECKED_MS = 3_000;
 export type Check = (leader: Leader) => unknown;
 
 /** What authenticating a request needs of the server. */
-export interface AuthContext {
-  identity: ClusterIdentity;
+export interface AuthContext extends BaseContext {
   authorizations: Authorizations;
 }
 

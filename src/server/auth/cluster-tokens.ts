@@ -5,7 +5,7 @@ import { deriveSecret, makeToken, parseToken } from "../../platform/network/toke
 
 /** A rotated token follows from its seed and the cluster's key, so that every server can write it to its file. */
 
-type Signer = Pick<ClusterIdentity, "privateKey">;
+export type Signer = Pick<ClusterIdentity, "privateKey">;
 
 function secretOf({ privateKey }: Signer, kind: ClusterTokenKind, seed: string | undefined): string {
   return deriveSecret(privateKey, seed === undefined ? kind : `${kind} ${seed}`);

@@ -1,14 +1,12 @@
 import { SUBJECT_LENGTH } from "../../model/base/credentials.ts";
-import type { ClusterIdentity } from "../../model/records/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { deriveSecret, makeToken, parseToken } from "../../platform/network/tokens.ts";
+import type { Signer } from "./cluster-tokens.ts";
 
 /**
  * A join token that is good for one node, once. Its secret is the subject that the core gives for that name, signed
  * with the cluster's key, so that every server can issue and check it although none is stored.
  */
-
-type Signer = Pick<ClusterIdentity, "privateKey">;
 
 function sign({ privateKey }: Signer, subject: string): string {
   return subject + deriveSecret(privateKey, `fleet member ${subject}`).slice(SUBJECT_LENGTH);

@@ -1,22 +1,13 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { TokenSeeds } from "../../model/base/credentials.ts";
-import type { Cancel, Log } from "../../model/base/host.ts";
-import type { ClusterIdentity } from "../../model/records/stored-state.ts";
-import type { Store } from "../../store/store.ts";
-import type { Leadership, Role } from "../loop/leader.ts";
+import type { Cancel } from "../../model/base/host.ts";
+import type { BaseContext } from "../loop/context.ts";
+import type { Role } from "../loop/leader.ts";
 import { writePrivateFile } from "../startup/data-dir.ts";
 import { knownTokens } from "./cluster-tokens.ts";
 
 const POLL_MS = 1_000;
-
-interface TokenFilesContext {
-  store: Pick<Store, "tokenSeeds">;
-  identity: ClusterIdentity;
-  fingerprint: string;
-  leadership: Leadership;
-  log: Log;
-}
 
 /**
  * Keeps the cluster's tokens in a server's data directory current, and knows their seeds whatever its role. A leader
@@ -28,7 +19,7 @@ export class TokenFiles {
   private stopWatching: Cancel | undefined;
 
   constructor(
-    private readonly context: TokenFilesContext,
+    private readonly context: BaseContext,
     private readonly dataDir: string,
     private known: TokenSeeds,
   ) {}

@@ -1,7 +1,6 @@
 import type { Readable } from "node:stream";
 import type { Log } from "../../model/base/host.ts";
 import type { Hash } from "../../model/base/ids.ts";
-import type { ClusterIdentity } from "../../model/records/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { scrub } from "../../platform/log.ts";
 import {
@@ -13,8 +12,8 @@ import {
   type Mark,
 } from "../../store/blobs/blobs.ts";
 import { holdsIntact } from "../../store/blobs/checked.ts";
-import { type Store, StoreError } from "../../store/store.ts";
-import type { Leadership } from "../loop/leader.ts";
+import { StoreError } from "../../store/store.ts";
+import type { BaseContext } from "../loop/context.ts";
 
 export const BLOB_FAILURE_CAUSES = ["full", "refused", "unavailable"] as const;
 
@@ -40,12 +39,8 @@ const MAX_DAMAGE_REMEMBERED = 10_000;
 const PROBE = Buffer.from("Berth stores and removes this blob to see whether the store works.\n");
 
 /** What the files of this folder need of the server. */
-export interface BlobContext {
-  store: Store;
+export interface BlobContext extends BaseContext {
   blobs: MonitoredBlobs;
-  identity: ClusterIdentity;
-  leadership: Leadership;
-  log: Log;
 }
 
 /** A blob store that knows whether it works, and logs when that changes. */

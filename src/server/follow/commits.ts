@@ -2,7 +2,7 @@ import type { JobId } from "../../model/base/ids.ts";
 import type { AttemptRecord } from "../../model/records/attempt.ts";
 import type { JobRecord } from "../../model/records/job.ts";
 import type { Changes } from "../../model/records/stored-state.ts";
-import type { Leader } from "../loop/leader.ts";
+import { type Leader, perLeader } from "../loop/leader.ts";
 
 /** The records that it is shown are the core's own, and must not be kept. */
 export interface JobListener {
@@ -48,10 +48,4 @@ class Commits {
   }
 }
 
-const byLeader = new WeakMap<Leader, Commits>();
-
-export function commitsOf(leader: Leader): Commits {
-  const commits = byLeader.get(leader) ?? new Commits(leader);
-  byLeader.set(leader, commits);
-  return commits;
-}
+export const commitsOf = perLeader((leader) => new Commits(leader));

@@ -1,30 +1,26 @@
-import type { Log } from "../../model/base/host.ts";
 import { describeMissing, type Gap, gapsOf, isOnNode, type Missing } from "../../model/base/results.ts";
 import type { OutputRef } from "../../model/records/attempt.ts";
 import type { FollowFrame } from "../../model/wire/api.ts";
 import type { OutputStream, StreamOutline } from "../../model/wire/protocol.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
-import { BlobDamaged, type Blobs } from "../../store/blobs/blobs.ts";
-import { type Store, StoreError } from "../../store/store.ts";
+import { BlobDamaged } from "../../store/blobs/blobs.ts";
+import { StoreError } from "../../store/store.ts";
 import type { OutputStreams } from "../agents/output-streams.ts";
 import type { FrameStream } from "../api/frame-stream.ts";
-import type { Leader, Leadership } from "../loop/leader.ts";
+import type { BlobContext } from "../blobs/monitored-blobs.ts";
+import type { Leader } from "../loop/leader.ts";
 import type { FollowedAttempt } from "./attempt-source.ts";
 import type { Cursor } from "./cursor.ts";
 import type { FollowLimits } from "./limits.ts";
 
-export interface FollowContext {
-  /** Its reads are charged to the follower. */
-  store: Store;
-  blobs: Blobs;
+export interface FollowContext extends BlobContext {
   streams: OutputStreams;
   followLimits: FollowLimits;
   pacer: Pacer;
-  leadership: Leadership;
-  log: Log;
 }
 
 export interface Follower {
+  /** Reads of its store are charged to the follower. */
   context: FollowContext;
   leader: Leader;
   /** Against whose limits it counts. */

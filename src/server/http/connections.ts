@@ -1,6 +1,8 @@
 import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import { Server as TlsServer } from "node:tls";
+import type { Cancel } from "../../model/base/host.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { HttpRefusal } from "./errors.ts";
 
 /**
@@ -21,8 +23,8 @@ interface Connection {
   socket: Socket;
   /** Its latest user, or else where it comes from. */
   owner: string;
-  /** Set while a request keeps it from being closed. `user` is charged for that. */
-  hold: { user: string | undefined } | undefined;
+  /** Set while a request keeps it from being closed. It gives back what the request's user was charged. */
+  release: Cancel | undefined;
 }
 
 /**
@@ -35,15 +37,17 @@ export class Connections {
   /** By owner, oldest first. */
   private readonly spare = new Map<string, Set<Connection>>();
   private spareCount = 0;
-  private readonly heldBy = new Map<string, number>();
-  private heldByUsers = 0;
+  private readonly held: FairLimiter;
   private sentAhead = 0;
-  private readonly most: { forOne: number; forUsers: number; spare: number };
+  private readonly maxSpare: number;
+  private readonly maxForOne: number;
 
   /** A request can take a second descriptor: on a standby, or for a tunnel. Nodes and the store need theirs too. */
   constructor(openFiles: number) {
     const part = (fraction: number, max: number): number => Math.min(Math.floor(openFiles * fraction), max);
-    this.most = { forOne: part(1 / 4, MAX_FOR_ONE), forUsers: part(3 / 8, openFiles), spare: part(1 / 8, MAX_SPARE) };
+    this.maxForOne = part(1 / 4, MAX_FOR_ONE);
+    this.maxSpare = part(1 / 8, MAX_SPARE);
+    this.held = new FairLimiter({ total: part(3 / 8, openFiles), perUser: this.maxForOne });
   }
 
   watch(server: Server): void {
@@ -93,19 +97,18 @@ export class Connections {
   hold({ socket }: IncomingMessage, response: ServerResponse, user?: string): void {
     const connection = this.all.get(socket);
     if (!connection) return;
-    const own = user === undefined ? 0 : (this.heldBy.get(user) ?? 0);
-    const isCrowded = this.heldByUsers >= this.most.forUsers && own >= ALWAYS_FOR_ONE;
+    const own = user === undefined ? 0 : this.held.heldBy(user);
+    const isCrowded = user !== undefined && own >= ALWAYS_FOR_ONE && !this.held.canTake(user);
     this.detach(connection);
     connection.owner = user === undefined ? connection.owner : `user ${user}`;
-    if (own >= this.most.forOne || isCrowded) {
+    if (own >= this.maxForOne || isCrowded) {
       this.makeSpare(connection);
       throw new HttpRefusal("unavailable", `${user} has ${own} requests and streams under way; send fewer at once`);
     }
-    const hold = { user };
-    connection.hold = hold;
-    this.charge(user, 1);
+    const release = user === undefined ? (): void => {} : this.held.lend(user, 1);
+    connection.release = release;
     response.on("prefinish", () => {
-      if (connection.hold !== hold) return;
+      if (connection.release !== release) return;
       this.detach(connection);
       this.makeSpare(connection);
       if (socket.writableLength > 0) socket.setTimeout(TIMEOUT_MS.message);
@@ -116,7 +119,7 @@ export class Connections {
   private add(socket: Socket): void {
     this.remove(socket);
     if (socket.destroyed) return;
-    const connection: Connection = { socket, owner: `address ${socket.remoteAddress}`, hold: undefined };
+    const connection: Connection = { socket, owner: `address ${socket.remoteAddress}`, release: undefined };
     this.all.set(socket, connection);
     socket.once("close", () => this.remove(socket));
     this.makeSpare(connection);
@@ -130,8 +133,8 @@ export class Connections {
 
   /** Leaves it neither held nor spare. */
   private detach(connection: Connection): void {
-    if (connection.hold) this.charge(connection.hold.user, -1);
-    connection.hold = undefined;
+    connection.release?.();
+    connection.release = undefined;
     const own = this.spare.get(connection.owner);
     if (!own?.delete(connection)) return;
     this.spareCount--;
@@ -140,16 +143,8 @@ export class Connections {
 
   private makeSpare(connection: Connection): void {
     this.spare.set(connection.owner, (this.spare.get(connection.owner) ?? new Set<Connection>()).add(connection));
-    if (++this.spareCount <= this.most.spare) return;
+    if (++this.spareCount <= this.maxSpare) return;
     const [oldest] = [...this.spare.values()].reduce((most, each) => (each.size > most.size ? each : most));
     if (oldest) this.remove(oldest.socket.destroy());
-  }
-
-  private charge(user: string | undefined, count: number): void {
-    if (user === undefined) return;
-    const own = (this.heldBy.get(user) ?? 0) + count;
-    if (own > 0) this.heldBy.set(user, own);
-    else this.heldBy.delete(user);
-    this.heldByUsers += count;
   }
 }

@@ -79,3 +79,9 @@ export function currentLeader(leadership: Pick<Leadership, "current">): Leader |
   const role = leadership.current();
   return role.role === "leader" ? role.leader : undefined;
 }
+
+/** Gives each leader a value of its own, which is made on first use. */
+export function perLeader<T>(create: (leader: Leader) => T): (leader: Leader) => T {
+  const values = new WeakMap<Leader, T>();
+  return (leader) => values.get(leader) ?? (values.set(leader, create(leader)).get(leader) as T);
+}

@@ -1,11 +1,11 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { ClusterIdentity } from "../../model/records/stored-state.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { metricsToken } from "../auth/cluster-tokens.ts";
 import type { TokenFiles } from "../auth/token-files.ts";
 import { bearerToken } from "../auth/users.ts";
+import type { BlobContext } from "../blobs/monitored-blobs.ts";
 import { HttpRefusal } from "../http/errors.ts";
-import type { Metrics, MetricsContext } from "./metrics.ts";
+import type { Metrics } from "./metrics.ts";
 
 export const METRICS_PATH = "/metrics";
 
@@ -13,7 +13,7 @@ export const METRICS_PATH = "/metrics";
 export class MetricsEndpoint {
   private metrics: Promise<Metrics> | undefined;
 
-  constructor(private readonly context: MetricsContext & { identity: ClusterIdentity; tokenFiles: TokenFiles }) {}
+  constructor(private readonly context: BlobContext & { tokenFiles: TokenFiles }) {}
 
   async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { identity, tokenFiles } = this.context;

@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
-import type { Log } from "../../model/base/host.ts";
 import type { Changes } from "../../model/records/stored-state.ts";
-import type { Store } from "../../store/store.ts";
-import { BLOB_FAILURE_CAUSES, type MonitoredBlobs } from "../blobs/monitored-blobs.ts";
+import { BLOB_FAILURE_CAUSES, type BlobContext } from "../blobs/monitored-blobs.ts";
 import { unwrap } from "../http/errors.ts";
 import { BATCH_TIMES, type BatchTimes } from "../loop/batch-times.ts";
-import type { Leader, Leadership, Role } from "../loop/leader.ts";
+import type { Leader, Role } from "../loop/leader.ts";
 import { clusterGauges } from "./cluster-gauges.ts";
 import { LiveJobs } from "./live-jobs.ts";
 
@@ -16,13 +14,6 @@ const TIMEOUT_MS = 5000;
 const BATCH_BUCKETS = exponentialBuckets(0.00025, 2, 16);
 const WAIT_BUCKETS = [0.01, 0.1, 1, 10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400, 7 * 86_400];
 const ENDINGS = ["succeeded", "failed", "cancelled", "lost", "preempted"];
-
-export interface MetricsContext {
-  store: Store;
-  blobs: MonitoredBlobs;
-  leadership: Leadership;
-  log: Log;
-}
 
 interface Term {
   leader: Leader;
@@ -48,7 +39,7 @@ export class Metrics {
   private readonly damagedBlobs = new Counter(this.named("blobs_damaged_total", "Blobs that were found damaged."));
   private term: Term | undefined;
 
-  constructor(private readonly context: MetricsContext) {
+  constructor(private readonly context: BlobContext) {
     for (const state of ENDINGS) this.ended.inc({ state }, 0);
     BATCH_TIMES.subscribe((times) => this.observeBatch(times as BatchTimes));
     context.leadership.watch((role) => this.became(role));

@@ -1,20 +1,18 @@
-import type { Cancel, Log } from "../../model/base/host.ts";
-import type { ClusterIdentity } from "../../model/records/stored-state.ts";
+import type { Cancel } from "../../model/base/host.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { nodeToken } from "../auth/node-tokens.ts";
-import { currentLeader, type Leadership } from "../loop/leader.ts";
-import { openProvider } from "./providers/open.ts";
-import { instancesDirectory, type ProviderHost } from "./providers/provider.ts";
+import type { BaseContext } from "../loop/context.ts";
+import { currentLeader } from "../loop/leader.ts";
+import { commandProvider } from "./providers/command.ts";
+import { localProvider } from "./providers/local.ts";
+import { instancesDirectory, type ProvidedFleet, type Provider, type ProviderHost } from "./providers/provider.ts";
 import { startProvisioner } from "./provisioner.ts";
 
-interface ProvisioningContext {
-  leadership: Leadership;
-  identity: ClusterIdentity;
-  fingerprint: string;
+export interface ProvisioningContext extends BaseContext {
+  /** Where the agents of fleets reach the cluster. */
   joinUrls: string[];
   dataDir: string;
-  log: Log;
 }
 
 /** Runs the provisioner with the real providers. */
@@ -30,5 +28,9 @@ export function startProvisioning(context: ProvisioningContext): Cancel {
       return nodeToken(identity, fingerprint, subject);
     },
   };
-  return startProvisioner(leadership, { clock: systemClock, log, providerFor: (fleet) => openProvider(fleet, host) });
+  const providerFor = (fleet: ProvidedFleet): Provider => {
+    const { provider } = fleet.spec;
+    return provider.type === "local" ? localProvider(fleet, host) : commandProvider(fleet, provider, host);
+  };
+  return startProvisioner(leadership, { clock: systemClock, log, providerFor });
 }

@@ -4,7 +4,7 @@ import { systemClock } from "../../platform/clock.ts";
 import type { AuthContext } from "../auth/authorizations.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
 import { type Exchange, endToEnd, type Hop, hasBody, relay, Unanswered, whenOver } from "../http/relay.ts";
-import type { Leader, Leadership } from "../loop/leader.ts";
+import type { Leader } from "../loop/leader.ts";
 import { Balancer } from "./balancer.ts";
 import { authenticateCaller } from "./callers.ts";
 import { confine, keepFromApi, queryWithoutCredentials, restorePrefix, withoutCredentials } from "./headers.ts";
@@ -30,7 +30,7 @@ export class ServiceProxy {
   private readonly balancer: Balancer;
 
   constructor(
-    private readonly context: AuthContext & { leadership: Leadership },
+    private readonly context: AuthContext,
     private readonly standbySecret: string,
     private readonly limiter: ProxyLimiter,
   ) {

@@ -1,10 +1,9 @@
-import { randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
-import { type FileHandle, open, rm } from "node:fs/promises";
-import { join } from "node:path";
+import type { FileHandle } from "node:fs/promises";
 import { promisify } from "node:util";
 import { constants, deflateRaw, inflateRaw } from "node:zlib";
 import { DiskSpace } from "../blobs/disk-space.ts";
+import { openNameless } from "../files.ts";
 import { StoreError } from "../store.ts";
 
 const [deflate, inflate] = [promisify(deflateRaw), promisify(inflateRaw)];
@@ -104,11 +103,4 @@ export class Spool {
     this.changes.emit("taken");
     return entry;
   }
-}
-
-async function openNameless(directory: string): Promise<FileHandle> {
-  const path = join(directory, `backup-${randomUUID()}.spool`);
-  const file = await open(path, "wx+", 0o600);
-  await rm(path);
-  return file;
 }

@@ -6,8 +6,8 @@ import {
   PutObjectCommand,
   UploadPartCommand,
 } from "@aws-sdk/client-s3";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { BlobMismatch } from "./blobs.ts";
-import { MemoryBudget } from "./memory-budget.ts";
 import type { Bucket } from "./s3-client.ts";
 import { LARGEST_PART_BYTES, type Part, PartReader, partBytes, SMALLEST_PART_BYTES } from "./s3-parts.ts";
 
@@ -15,8 +15,8 @@ import { LARGEST_PART_BYTES, type Part, PartReader, partBytes, SMALLEST_PART_BYT
 const PARTS_IN_MEMORY = 4;
 
 /** A part stays in memory until S3 has it, so that it can be sent again. Small blobs never wait for large ones. */
-const FOR_LARGE_BLOBS = new MemoryBudget(LARGEST_PART_BYTES);
-const FOR_SMALL_BLOBS = new MemoryBudget(8 * SMALLEST_PART_BYTES);
+const FOR_LARGE_BLOBS = new FairLimiter({ perUser: LARGEST_PART_BYTES });
+const FOR_SMALL_BLOBS = new FairLimiter({ perUser: 8 * SMALLEST_PART_BYTES });
 
 type Middleware = <Args extends { request: unknown }, Result>(next: (args: Args) => Result) => (args: Args) => Result;
 
@@ -64,11 +64,11 @@ export class S3Upload {
     for (let sentBytes = 0; ; ) {
       await this.sending.at(-PARTS_IN_MEMORY);
       const bytes = partBytes(sentBytes, totalBytes);
-      await budget.take(bytes);
+      const giveBack = await budget.take("", bytes);
       const reading = reader.read(bytes);
       const number = this.sending.length + 1;
       const sent = reading.then((part) => (number === 1 && part.isLast ? this.putWhole(part) : this.put(part, number)));
-      const giveBack = (): void => budget.giveBack(bytes);
+
       sent.then(giveBack, giveBack);
       this.sending.push(sent);
       const { body, isLast } = await reading;

@@ -13,7 +13,7 @@ import { schemaTooNew } from "./migrate.ts";
 import { pages, readColumn, readSingleton } from "./reading.ts";
 
 export async function* dump(view: Reader): AsyncGenerator<DumpPart> {
-  const [epoch = 0] = await readColumn<number>(view, reads.epoch());
+  const [epoch = 0] = await readColumn<number>(view, reads.EPOCH);
   yield { kind: "start", schemaVersion: SCHEMA_VERSION, epoch };
   for (const table of Object.values(TABLES)) {
     for await (const rows of pages(view, scans.wholeRows(table))) yield { kind: "rows", table: table.name, rows };

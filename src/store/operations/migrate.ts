@@ -17,7 +17,7 @@ export function schemaTooNew(label: string, found: number, known: number): Store
 /** 0 for an empty database. A newer schema than `known` is refused. */
 export async function readSchemaVersion(driver: Driver, reader: Reader, known = MIGRATIONS.length): Promise<number> {
   if ((await reader.query(driver.dialect.findVersionTable)).length === 0) return 0;
-  const [version = 0] = await readColumn<number>(reader, reads.schemaVersion());
+  const [version = 0] = await readColumn<number>(reader, reads.SCHEMA_VERSION);
   if (version > known) throw schemaTooNew(driver.label, version, known);
   return version;
 }

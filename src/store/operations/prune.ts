@@ -59,7 +59,7 @@ async function sweepEvents(db: Pruner, beforeMs: number): Promise<boolean> {
 
 /** Jobs vanish at once, a batch at a time. What they leave behind may take many calls to delete. */
 async function pruneJobs(db: Pruner, beforeMs: number): Promise<Pruned> {
-  let hidden = await readColumn<number>(db, pruning.hiddenJobs());
+  let hidden = await readColumn<number>(db, pruning.HIDDEN_JOBS);
   if (hidden.length === 0) hidden = await hideJobs(db, beforeMs);
   if (hidden.length === 0) return { more: false, attempts: [] };
   const { more, attempts } = await deleteRowsOfHiddenJobs(db, hidden);
@@ -96,7 +96,7 @@ async function deleteRowsOfHiddenJobs(db: Pruner, hidden: number[]): Promise<Pru
   // Steps' jobs go last, since their pages and ballots are found through them.
   if (!counts.includes(PRUNE_ROWS)) writes.push(pruning.deleteJobs(stepJobs));
   const more = [...counts, stepJobs.length].includes(PRUNE_ROWS);
-  await db.write(more ? writes : [...writes, pruning.forgetHiddenJobs()]);
+  await db.write(more ? writes : [...writes, pruning.FORGET_HIDDEN_JOBS]);
   return { more, attempts };
 }
 

@@ -23,12 +23,12 @@ function poolOn(connections: Connections): ReadPool {
       const view: ReadTransaction = {
         query: (statement) => session.query(toQuery(statement)),
         async close(): Promise<void> {
-          await view.query(statements.rollback()).catch(() => {});
+          await view.query(statements.ROLLBACK).catch(() => {});
           session.release();
         },
       };
       try {
-        await view.query(statements.beginView());
+        await view.query(statements.BEGIN_VIEW);
         return view;
       } catch (error) {
         session.release();
@@ -77,15 +77,15 @@ class PostgresDriver implements Driver {
     const run = async (writes: Write[]): Promise<void> => {
       for (const write of writes) await session.query(toQuery(write), ADMINISTRATION_TIMEOUT_MS);
     };
-    const leaseIsHeld = async (): Promise<boolean> => (await query(statements.lockFreeLease())).length === 0;
+    const leaseIsHeld = async (): Promise<boolean> => (await query(statements.LOCK_FREE_LEASE)).length === 0;
     try {
-      await query(statements.begin());
+      await query(statements.BEGIN);
       await run([statements.lockForAdministration(ADMINISTRATION_IDLE_MS)]);
       const result = await work({ query, run, leaseIsHeld });
-      await run([statements.commit()]);
+      await run([statements.COMMIT]);
       return result;
     } catch (error) {
-      await query(statements.rollback()).catch(() => {});
+      await query(statements.ROLLBACK).catch(() => {});
       throw error;
     } finally {
       session.release();
@@ -122,7 +122,7 @@ function labelOf(url: string): string {
 export async function openPostgres(url: string, timeoutMs = TIMEOUT_MS): Promise<Driver> {
   const driver = new PostgresDriver({ url, label: labelOf(url), timeoutMs });
   try {
-    const [encoding] = await readColumn<string>(driver.leaderReads, statements.serverEncoding());
+    const [encoding] = await readColumn<string>(driver.leaderReads, statements.SERVER_ENCODING);
     if (encoding === "UTF8") return driver;
     throw new StoreError("unusable", `${driver.label} has the encoding ${encoding}; create one with ENCODING 'UTF8'`);
   } catch (error) {

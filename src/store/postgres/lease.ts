@@ -28,7 +28,7 @@ async function take(connections: Connections, holder: LeaseHolder, leaseMs: numb
     }, UNBLOCK_EVERY_MS);
   };
   try {
-    unblockSoon((await session.query(toQuery(statements.ownProcess())))[0]?.[0] as number);
+    unblockSoon((await session.query(toQuery(statements.OWN_PROCESS)))[0]?.[0] as number);
     const identity = JSON.stringify({ id: holder.id, url: holder.url });
     return await session.query(toQuery(statements.takeLease(identity, Math.ceil(leaseMs))));
   } finally {

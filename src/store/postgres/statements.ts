@@ -40,25 +40,11 @@ export const SESSION_SETTINGS = `SET search_path = berth; SET default_transactio
   SET jit = off; SET idle_in_transaction_session_timeout = '10min';
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
-export function serverEncoding(): Sql {
-  return sql`SHOW server_encoding`;
-}
-
-export function beginView(): Sql {
-  return sql`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`;
-}
-
-export function begin(): Sql {
-  return sql`BEGIN`;
-}
-
-export function commit(): Sql {
-  return sql`COMMIT`;
-}
-
-export function rollback(): Sql {
-  return sql`ROLLBACK`;
-}
+export const SERVER_ENCODING = sql`SHOW server_encoding`;
+export const BEGIN_VIEW = sql`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`;
+export const BEGIN = sql`BEGIN`;
+export const COMMIT = sql`COMMIT`;
+export const ROLLBACK = sql`ROLLBACK`;
 
 /** A server that is paused while it holds the lock is cut off after `idleMs`. */
 export function lockForAdministration(idleMs: number): Sql {
@@ -97,13 +83,8 @@ export function releaseLease(epoch: number): Sql {
 }
 
 /** Gives a row if the lease is free. */
-export function lockFreeLease(): Sql {
-  return sql`SELECT epoch FROM lease WHERE expires_ms <= ${NOW_MS} FOR UPDATE`;
-}
-
-export function ownProcess(): Sql {
-  return sql`SELECT pg_backend_pid()`;
-}
+export const LOCK_FREE_LEASE = sql`SELECT epoch FROM lease WHERE expires_ms <= ${NOW_MS} FOR UPDATE`;
+export const OWN_PROCESS = sql`SELECT pg_backend_pid()`;
 
 /** Ends the sessions that hold up process `pid` while they wait for their own clients. */
 export function endStalledBlockers(pid: number): Sql {

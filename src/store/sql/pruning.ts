@@ -33,9 +33,7 @@ export function hideJobs(ids: number[]): Write[] {
   return [deleteJobs(ids), { table: TABLES.prunedJobs, rows: ids.map((id) => [id]) }];
 }
 
-export function hiddenJobs(): Sql {
-  return sql`SELECT job FROM pruned_jobs`;
-}
+export const HIDDEN_JOBS = sql`SELECT job FROM pruned_jobs`;
 
 export function jobsOfSteps(workflows: number[], limit: number): Sql {
   return sql`SELECT id FROM jobs WHERE workflow IS NOT NULL AND workflow ${among(workflows)}
@@ -46,9 +44,7 @@ export function deleteJobs(ids: number[]): Sql {
   return sql`DELETE FROM jobs WHERE id ${among(ids)}`;
 }
 
-export function forgetHiddenJobs(): Sql {
-  return sql`DELETE FROM pruned_jobs`;
-}
+export const FORGET_HIDDEN_JOBS = sql`DELETE FROM pruned_jobs`;
 
 /** The keys of the first rows that the jobs have in a table. Where the key starts with `job`, they are in its order. */
 export function rowsOfJobs(table: Table, jobs: number[], limit: number): Sql {

@@ -20,13 +20,8 @@ function ofJob(id: JobId): Sql {
   return sql`job = coalesce((SELECT workflow FROM jobs WHERE id = ${id}), ${id}) AND (job = ${id} OR step_job = ${id})`;
 }
 
-export function schemaVersion(): Sql {
-  return sql`SELECT version FROM schema_version`;
-}
-
-export function epoch(): Sql {
-  return sql`SELECT epoch FROM lease`;
-}
+export const SCHEMA_VERSION = sql`SELECT version FROM schema_version`;
+export const EPOCH = sql`SELECT epoch FROM lease`;
 
 export function singleton(name: keyof Singletons): Sql {
   return sql`SELECT record FROM singletons WHERE name = ${name}`;

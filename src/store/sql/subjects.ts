@@ -7,20 +7,17 @@ import { toStored } from "./text.ts";
  * A schedule's occurrences go the same way, since the job that they belong to may never end.
  */
 
-function aspect(node: string, name: "joined" | "lost" | "drained" | "opened"): string {
+function aspect(node: string, name: string): string {
   return `node ${name} ${toStored(node)}`;
 }
 
 export function subjectOf(event: ClusterEvent): string | null {
   switch (event.type) {
     case "node.joined":
-      return aspect(event.node, "joined");
     case "node.lost":
-      return aspect(event.node, "lost");
     case "node.drained":
-      return aspect(event.node, "drained");
     case "node.opened":
-      return aspect(event.node, "opened");
+      return aspect(event.node, event.type.slice("node.".length));
     case "queues.changed":
       return "queues";
     case "reservation.granted":
@@ -51,7 +48,7 @@ export function obsoletedBy(event: ClusterEvent): string[] {
     case "node.opened":
       return [aspect(event.node, "opened")];
     case "node.removed":
-      return (["joined", "lost", "drained", "opened"] as const).map((name) => aspect(event.node, name));
+      return ["joined", "lost", "drained", "opened"].map((name) => aspect(event.node, name));
     case "queues.changed":
       return ["queues"];
     case "reservation.ended":

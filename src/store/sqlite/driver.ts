@@ -85,7 +85,7 @@ class SqliteDriver implements Driver {
   readonly lease: Driver["lease"] = {
     acquire: () =>
       this.mutex.run(async () => {
-        [this.storedEpoch = 0] = await readColumn<number>(this.leaderReads, reads.epoch());
+        [this.storedEpoch = 0] = await readColumn<number>(this.leaderReads, reads.EPOCH);
         this.epoch = Math.max(this.epoch, this.storedEpoch) + 1;
         this.held = true;
         return { held: true, epoch: this.epoch };

@@ -3,8 +3,7 @@ import { join } from "node:path";
 import * as shell from "shlex";
 import type { ProviderSpec } from "../../../model/fleet/spec.ts";
 import { makeDirectory } from "../../../platform/os/directories.ts";
-import { agentFlags } from "./agent-flags.ts";
-import type { ProvidedFleet, Provider, ProviderHost } from "./provider.ts";
+import { agentFlags, type ProvidedFleet, type Provider, type ProviderHost } from "./provider.ts";
 import { runCommand } from "./run-command.ts";
 
 type Commands = Extract<ProviderSpec, { type: "command" }>;

@@ -9,9 +9,8 @@ import { DataDirectory } from "../../../agent/ipc/data-directory.ts";
 import { formatDuration } from "../../../model/base/quantities.ts";
 import { makeDirectory } from "../../../platform/os/directories.ts";
 import { daemonEnvironment, identify, stop } from "../../../platform/os/process.ts";
-import { agentFlags } from "./agent-flags.ts";
 import { quoteLogTail } from "./log-tail.ts";
-import type { ProvidedFleet, Provider, ProviderHost } from "./provider.ts";
+import { agentFlags, type ProvidedFleet, type Provider, type ProviderHost } from "./provider.ts";
 
 const POLL_MS = 50;
 

@@ -34,3 +34,9 @@ export interface ProviderHost {
 export function instancesDirectory(serverDataDir: string): string {
   return join(serverDataDir, "instances");
 }
+
+/** How an instance's agent is run, apart from where its files are. */
+export function agentFlags({ name: fleet, spec }: ProvidedFleet, node: string, servers: string): string[] {
+  const labels = Object.entries(spec.labels).map(([key, value]) => `--label=${key}=${value}`);
+  return [`--server=${servers}`, `--name=${node}`, `--fleet=${fleet}`, `--blocks=${spec.blocks}`, ...labels];
+}

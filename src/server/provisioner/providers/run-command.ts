@@ -1,10 +1,9 @@
 import { spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { type FileHandle, open, rm } from "node:fs/promises";
-import { join } from "node:path";
+import type { FileHandle } from "node:fs/promises";
 import { formatDuration, formatSize } from "../../../model/base/quantities.ts";
 import { makeDirectory } from "../../../platform/os/directories.ts";
+import { openNameless } from "../../../store/files.ts";
 import { quoteLogTail, readTail } from "./log-tail.ts";
 
 const LONGEST_OUTPUT_BYTES = 16 * 2 ** 20;
@@ -29,7 +28,8 @@ export async function runCommand(invocation: Invocation): Promise<string> {
   await makeDirectory(scratch, 0o700);
   const files: FileHandle[] = [];
   try {
-    const [stdout, stderr] = [await namelessFile(scratch, files), await namelessFile(scratch, files)];
+    while (files.length < 2) files.push(await openNameless(scratch, "ax+"));
+    const [stdout, stderr] = files as [FileHandle, FileHandle];
     const failure = await runToEnd(invocation, stdout.fd, stderr.fd);
     if (failure) throw new Error(`the ${verb} command ${failure}${await quoteLogTail(stderr)}`);
     if ((await stdout.stat()).size <= LONGEST_OUTPUT_BYTES) return await readTail(stdout, LONGEST_OUTPUT_BYTES);
@@ -37,14 +37,6 @@ export async function runCommand(invocation: Invocation): Promise<string> {
   } finally {
     await Promise.all(files.map((file) => file.close()));
   }
-}
-
-async function namelessFile(directory: string, opened: FileHandle[]): Promise<FileHandle> {
-  const path = join(directory, `.${randomUUID()}`);
-  const file = await open(path, "ax+", 0o600);
-  opened.push(file);
-  await rm(path);
-  return file;
 }
 
 /** How it failed, if it did. */
