@@ -1,7 +1,7 @@
 import type { JobDefinition, Shape } from "../../src/model/job/definition.ts";
 import type { NodeInfo } from "../../src/model/node/node.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
-import type { JobRecord } from "../../src/model/records/job.ts";
+import { type JobRecord, ofKind } from "../../src/model/records/job.ts";
 import type { Tables } from "../store/tables.ts";
 
 /** The checks' own arithmetic. The core's is not used, so that a fault in it cannot hide itself. */
@@ -32,8 +32,8 @@ export function jobOf(tables: Tables, attempt: AttemptRecord): JobRecord {
 }
 
 export function definitionOf(tables: Tables, attempt: AttemptRecord): JobDefinition {
-  const { definition, service } = jobOf(tables, attempt);
-  return service?.earlier[attempt.replica?.version ?? 0] ?? definition;
+  const job = jobOf(tables, attempt);
+  return ofKind(job, "service")?.service.earlier[attempt.replica?.version ?? 0] ?? job.definition;
 }
 
 export function isServing({ state, replica }: AttemptRecord): boolean {
@@ -43,14 +43,14 @@ export function isServing({ state, replica }: AttemptRecord): boolean {
 /** The version that a service would start next: the oldest of those that lack a replica and are not backing off. */
 export function nextReplica(
   tables: Tables,
-  { id, service, definition }: JobRecord,
+  { id, service, definition }: JobRecord<"service">,
   nowMs: number,
 ): JobDefinition | undefined {
   const taken = new Set(liveWhere(tables, ({ job }) => job === id).map(({ position }) => position));
-  const due = service?.slots.flatMap((slot, at) =>
+  const due = service.slots.flatMap((slot, at) =>
     slot && !taken.has(at) && slot.restartAtMs <= nowMs ? slot.version : [],
   );
-  return due?.length ? (service?.earlier[Math.min(...due)] ?? definition) : undefined;
+  return due.length ? (service.earlier[Math.min(...due)] ?? definition) : undefined;
 }
 
 /** Those that wait for their uploads too. */
@@ -59,8 +59,8 @@ export function unendedWhere(tables: Tables, test: (attempt: AttemptRecord) => b
 }
 
 /** Whether a job has a task for this node. A verified one needs a task that lacks a copy, and that the node has not had. */
-export function hasTaskFor(tables: Tables, { id, definition, counts }: JobRecord, node: string): boolean {
-  if (!definition.verify) return true;
+export function hasTaskFor(tables: Tables, { id, kind, counts }: JobRecord, node: string): boolean {
+  if (kind !== "verified") return true;
   const open = (tables.ballots.get(id) ?? []).filter(({ verdict }) => !verdict);
   let untouched = counts.pending;
   for (const { position, votes, needed } of open) {
@@ -74,25 +74,25 @@ export function hasTaskFor(tables: Tables, { id, definition, counts }: JobRecord
 
 /** The waiting job of a step that has been stopped is cancelled only when the step has its turn. */
 function isStopped({ jobs, steps }: Tables, { workflow, number }: NonNullable<JobRecord["step"]>): boolean {
-  return Boolean(jobs.get(workflow)?.workflow?.stop ?? steps.get(workflow)?.[number]?.stop);
+  return Boolean(ofKind(jobs.get(workflow), "workflow")?.workflow.stop ?? steps.get(workflow)?.[number]?.stop);
 }
 
 /** Nor is a waiting job suspended along with its workflow or its owner before it has its turn. */
 function isBehind({ jobs, users }: Tables, { step, suspensions, user, kind }: JobRecord): boolean {
   if (step && jobs.get(step.workflow)?.suspensions !== suspensions) return true;
-  return kind !== "pod" && users.get(user)?.disabled === true;
+  return kind !== "pod" && kind !== "placeholder" && users.get(user)?.disabled === true;
 }
 
 /** What a job would start now, unless something about the job itself keeps it from having another start. */
 export function wantedBy(tables: Tables, job: JobRecord, nowMs: number): JobDefinition | undefined {
   const { definition, counts, cancelled, suspended, waitsFor } = job;
-  if (counts.pending === 0 && !definition.verify) return undefined;
-  if (counts.failed >= (definition.maxFailures ?? Number.POSITIVE_INFINITY)) return undefined;
+  if (counts.pending === 0 && job.kind !== "verified") return undefined;
+  if (counts.failed >= (definition.policy.maxFailures ?? Number.POSITIVE_INFINITY)) return undefined;
   if (cancelled || suspended || waitsFor.length > 0 || definition.parts.length === 0) return undefined;
   if ((job.step && isStopped(tables, job.step)) || isBehind(tables, job)) return undefined;
-  if (job.service) return nextReplica(tables, job, nowMs);
-  const mostRunning = definition.gang ? 1 : (definition.maxParallel ?? Number.POSITIVE_INFINITY);
-  const running = definition.verify ? unendedWhere(tables, (copy) => copy.job === job.id).length : counts.running;
+  if (job.kind === "service") return nextReplica(tables, job, nowMs);
+  const mostRunning = job.kind === "gang" ? 1 : (definition.policy.maxParallel ?? Number.POSITIVE_INFINITY);
+  const running = job.kind === "verified" ? unendedWhere(tables, (copy) => copy.job === job.id).length : counts.running;
   return (definition.startAtMs ?? 0) <= nowMs && running < mostRunning ? definition : undefined;
 }
 
@@ -119,9 +119,9 @@ export interface Host {
 
 export function fits({ info, beside }: Host, shape: Shape): boolean {
   const { capacity, labels, gpus, fleet = "", runtime, kube } = info;
-  const { resources, gpu, fleets, container, port, pod, portable } = shape;
+  const { resources, gpu, fleets, container, port, kube: siting, portable } = shape;
   if (fleets && !fleets.includes(fleet)) return false;
-  if (kube ? !portable || kube.taints.length > 0 : pod || (container && !runtime)) return false;
+  if (kube ? !portable || kube.taints.length > 0 : siting || (container && !runtime)) return false;
   for (const key in shape.labels) if (labels[key] !== shape.labels[key]) return false;
   if (overrun(resources, capacity) || overrun(total([...beside, { resources: bookingOn(info, shape) }]), capacity))
     return false;

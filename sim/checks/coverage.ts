@@ -66,7 +66,7 @@ export function coverage(world: World): Check {
   function noteEnd(attempt: AttemptRecord): void {
     const { state, reason, stopCause, startedAtMs, restartCount } = attempt;
     const { definition, counts } = jobOf(tables, attempt);
-    const { atMostOnce, retries, requeueOnTimeout, maxFailures } = definition;
+    const { atMostOnce, retries = 0, requeueOnTimeout, maxFailures } = definition.policy;
     countIf(reason === "timeout" && requeueOnTimeout, "a task is requeued at its time limit");
     countIf(counts.failed === maxFailures && counts.cancelled > 0, "a job is halted by its failures");
     countIf(reason, BY_REASON[reason ?? "exit"]);

@@ -56,9 +56,9 @@ export function limits(world: World): Check {
   return {
     committed({ commit, placed, ended }): void {
       for (const attempt of placed) {
-        const { service, definition } = jobOf(tables, attempt);
-        const limitsMs = [definition.timeLimitMs ?? Number.POSITIVE_INFINITY];
-        if (!service) histories.set(attempt.id, { limitsMs, changedAtMs: 0, moves: 0 });
+        const { kind, definition } = jobOf(tables, attempt);
+        const limitsMs = [definition.policy.timeLimitMs ?? Number.POSITIVE_INFINITY];
+        if (kind !== "service") histories.set(attempt.id, { limitsMs, changedAtMs: 0, moves: 0 });
       }
       const changes = commit.events.flatMap((event) => (event.type === "job.changed" ? event : []));
       for (const attempt of commit.attempts) {

@@ -1,5 +1,6 @@
 import type { Request } from "../../src/model/wire/requests.ts";
 import type { Decision } from "../store/decision.ts";
+import { isOfKubernetes } from "../store/tables.ts";
 import type { Check, World } from "../world/world.ts";
 
 interface SignOut {
@@ -20,7 +21,7 @@ export function accessChanges(world: World): Check {
   function checkNewcomer(name: string): void {
     const holdings = {
       "a secret": [...tables.secrets.values()].some(({ user }) => user === name),
-      "a live job": [...tables.liveJobs.values()].some(({ user, kind }) => user === name && kind !== "pod"),
+      "a live job": [...tables.liveJobs.values()].some((job) => job.user === name && !isOfKubernetes(job)),
       "a place in a reservation": [...tables.liveReservations.values()].some(
         ({ owner, users }) => owner === name || users.includes(name),
       ),
@@ -88,7 +89,7 @@ export function accessChanges(world: World): Check {
       if (commit.users.length > 0) checkSignOuts(nowMs);
       checkJoined(decision);
       for (const { id, job, user } of decision.placed) {
-        if (job <= (tables.users.get(user)?.added?.lastJob ?? 0) && tables.jobs.get(job)?.kind !== "pod")
+        if (job <= (tables.users.get(user)?.added?.lastJob ?? 0) && !isOfKubernetes(tables.jobs.get(job)))
           world.fail("P12", `attempt ${id} runs an earlier user's job as the new ${user}`);
       }
     },

@@ -1,6 +1,6 @@
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { Decision } from "../store/decision.ts";
-import type { Tables } from "../store/tables.ts";
+import { isOfKubernetes, type Tables } from "../store/tables.ts";
 import type { Check, World } from "../world/world.ts";
 import { definitionOf, jobOf } from "./accounting.ts";
 
@@ -26,8 +26,8 @@ export function usersApart(world: World): Check {
     if (step && tables.jobs.get(step.workflow)?.suspensions !== suspensions)
       world.fail("P12", `attempt ${id} is placed before its job has caught up with its workflow`);
     if (Array.isArray(tables.nodes.get(node)?.openTo)) world.count("a node that is open to some takes work");
-    const { parts, gang } = definitionOf(tables, attempt);
-    const declared = gang ? undefined : parts[0]?.shape.ports;
+    const declared =
+      jobOf(tables, attempt).kind === "gang" ? undefined : definitionOf(tables, attempt).parts[0]?.shape.ports;
     if (declared?.some((port) => !ports.includes(port))) world.fail("P12", `attempt ${id} has not booked its ports`);
     if (declared) world.count("a task books a port");
   }
@@ -37,12 +37,12 @@ export function usersApart(world: World): Check {
     for (const attempt of touched) {
       const { id, user, stopCause } = attempt;
       if (!tables.liveAttempts.has(id) || !tables.users.get(user)?.disabled) continue;
-      if (jobOf(tables, attempt).kind === "pod") continue;
+      if (isOfKubernetes(jobOf(tables, attempt))) continue;
       if (stopCause === null) world.fail("P12", `attempt ${id} goes on for ${user}, who is disabled`);
       world.count("a disabled user's task is stopped");
     }
     for (const event of commit.events) {
-      const isMade = event.type === "job.submitted" && tables.jobs.get(event.job)?.kind !== "pod";
+      const isMade = event.type === "job.submitted" && !isOfKubernetes(tables.jobs.get(event.job));
       if (isMade && tables.users.get(event.user)?.disabled && commit.users.length === 0)
         world.fail("P12", `job ${event.job} is made for ${event.user}, who is disabled`);
     }

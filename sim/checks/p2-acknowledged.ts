@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { RefusedError } from "../../src/client/transport/errors.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { Envelope } from "../../src/server/loop/leader.ts";
-import { copy } from "../store/tables.ts";
+import { copy, isOfKubernetes } from "../store/tables.ts";
 import type { Check, World } from "../world/world.ts";
 
 function keyOf({ caller, key }: Envelope): string {
@@ -38,9 +38,10 @@ export function nothingLost(world: World): Check {
           world.fail("P2", `the request ${key} took effect after its client was told that it had not`);
         carriedOut.add(key);
       }
-      for (const { id, name, kind, service, schedule, step, firedBy } of commit.jobs) {
-        if (before.get(id) || step || firedBy || kind === "pod") continue;
-        if (jobNames.has(name) && !service && !schedule)
+      for (const job of commit.jobs) {
+        const { id, name, kind, parent } = job;
+        if (before.get(id) || parent || isOfKubernetes(job)) continue;
+        if (jobNames.has(name) && kind !== "service" && kind !== "schedule")
           world.fail("P2", `job ${id} is the second to come of the submission ${name}`);
         jobNames.add(name);
       }

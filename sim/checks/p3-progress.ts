@@ -5,7 +5,7 @@ import type { JobRecord } from "../../src/model/records/job.ts";
 import type { WhyView } from "../../src/model/wire/views.ts";
 import { nodePlan } from "../engine/plan.ts";
 import { INSTANCE_CPUS } from "../servers/cloud.ts";
-import type { Tables } from "../store/tables.ts";
+import { isOfKubernetes, type Tables } from "../store/tables.ts";
 import type { World } from "../world/world.ts";
 import { type Host, hasTaskFor, jobOf, liveWhere, nextReplica, possibleBookings, total } from "./accounting.ts";
 import { applicationOf, beyond, type Cap, capsOn } from "./queues.ts";
@@ -13,11 +13,11 @@ import { applicationOf, beyond, type Cap, capsOn } from "./queues.ts";
 type Code = WhyView["code"];
 
 /** The instances that fleets may still make. They make none for preemptible work. */
-function instancesFor({ fleets }: Tables, { preemptible, gang }: JobDefinition, caps: Cap[]): NodeInfo[] {
+function instancesFor({ fleets }: Tables, { kind, definition }: JobRecord, caps: Cap[]): NodeInfo[] {
   return [...fleets.values()].flatMap(({ name: fleet, spec, members, observed }) => {
-    if (spec.kind !== "elastic" || preemptible) return [];
+    if (spec.kind !== "elastic" || definition.policy.preemptible) return [];
     // Nobody can know that instances of an unknown size would suit a gang's quota better than the nodes that are there.
-    if (gang && caps.length > 0 && !observed && !spec.resources.cpus) return [];
+    if (kind === "gang" && caps.length > 0 && !observed && !spec.resources.cpus) return [];
     const { info } = nodePlan("", INSTANCE_CPUS, { fleet, blocks: spec.blocks, runtime: true });
     return Array.from({ length: spec.max - members.length }, () => info);
   });
@@ -25,10 +25,10 @@ function instancesFor({ fleets }: Tables, { preemptible, gang }: JobDefinition, 
 
 function exceedsApplications(tables: Tables, job: JobRecord, cap: Cap): boolean {
   const admitted = new Set(
-    [...tables.liveJobs.values()].filter((other) => other.seated && cap.covers(other)).map(applicationOf),
+    [...tables.liveJobs.values()].filter((other) => other.countsAsRunning && cap.covers(other)).map(applicationOf),
   );
   const full = admitted.size >= (cap.maxApplications ?? Number.POSITIVE_INFINITY);
-  return full && !admitted.has(applicationOf(job)) && !job.definition.preemptible;
+  return full && !admitted.has(applicationOf(job)) && !job.definition.policy.preemptible;
 }
 
 /** Why a demand cannot start beside the replicas, which are all that runs. Nothing, if it could. */
@@ -37,7 +37,7 @@ function obstacles(tables: Tables, job: JobRecord, definition: JobDefinition): C
     ({ name, info }): Host => ({ info, beside: liveWhere(tables, ({ node }) => node === name) }),
   );
   const caps = capsOn(tables.queues, job);
-  const possible = [...present, ...instancesFor(tables, definition, caps).map((info) => ({ info, beside: [] }))];
+  const possible = [...present, ...instancesFor(tables, job, caps).map((info) => ({ info, beside: [] }))];
   const charged = (cap: Cap): AttemptRecord[] =>
     liveWhere(tables, (attempt) => attempt.reservation === null && cap.covers(jobOf(tables, attempt)));
   const isAllowed = (resources: Record<string, number>): boolean =>
@@ -53,7 +53,7 @@ function obstacles(tables: Tables, job: JobRecord, definition: JobDefinition): C
   const ifEmpty = possibleBookings(definition, emptied);
   if (ifEmpty.length === 0) return ["too-large", "no-nodes"];
   const crowded = possibleBookings(definition, present).length < ifEmpty.length;
-  const lacksNodes = present.some(usedUp) || ifEmpty.length < (definition.verify?.copies ?? 0);
+  const lacksNodes = present.some(usedUp) || ifEmpty.length < (definition.copies ?? 0);
   const truths: [Code, boolean][] = [
     ["quota", !ifEmpty.every(isAllowed)],
     ["resources", crowded],
@@ -70,7 +70,7 @@ function reasonsOfWorkflow(world: World, { id, user }: JobRecord): Code[] {
   if (own.length > 0) return own.flatMap((job) => trueReasons(world, job));
   const held = [...liveJobs.values()]
     .flatMap((job) => (job.user === user && job.id !== id && steps.get(job.id)) || [])
-    .flatMap(({ seated, mutexes = [] }) => (seated ? mutexes : []));
+    .flatMap(({ holdsLocks, mutexes = [] }) => (holdsLocks ? mutexes : []));
   const blocked = steps
     .get(id)
     ?.some(({ phase, mutexes }) => phase === "queued" && mutexes?.some((name) => held.includes(name)));
@@ -80,21 +80,21 @@ function reasonsOfWorkflow(world: World, { id, user }: JobRecord): Code[] {
 /** What `berth why` may truly say of a job on a cluster that is whole, and idle but for its services. */
 function trueReasons(world: World, job: JobRecord): Code[] {
   const { tables } = world;
-  const { suspended, waitsFor, service, counts } = job;
+  const { suspended, waitsFor, counts } = job;
   if (suspended) return ["suspended"];
   if (waitsFor.length > 0) return waitsFor.every((id) => tables.liveJobs.has(id)) ? ["dependency"] : [];
-  if (job.workflow) return reasonsOfWorkflow(world, job);
-  if (!service) return obstacles(tables, job, job.definition);
+  if (job.kind === "workflow") return reasonsOfWorkflow(world, job);
+  if (job.kind !== "service") return obstacles(tables, job, job.definition);
   const next = nextReplica(tables, job, Number.POSITIVE_INFINITY);
   if (next) return obstacles(tables, job, next);
-  return service.updated === service.wanted && counts.running === service.wanted ? ["running"] : [];
+  return job.service.updated === job.service.wanted && counts.running === job.service.wanted ? ["running"] : [];
 }
 
 /** P3, once faults have stopped and only replicas run: whatever still waits cannot run, and says why. */
 export function checkReasons(world: World, answers: WhyView[]): void {
   for (const job of world.tables.liveJobs.values()) {
     // See pod-progress.ts.
-    if (job.kind === "pod") continue;
+    if (isOfKubernetes(job)) continue;
     const why = answers.find((answer) => answer.job === job.id);
     const reasons = trueReasons(world, job);
     if (why && reasons.includes(why.code)) {

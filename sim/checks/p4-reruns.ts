@@ -18,21 +18,21 @@ interface TaskHistory {
 }
 
 /** A gang's ranks may end in several ways at once, and any of them may have been the one that decided. */
-function conclude(past: TaskHistory, { definition, service, pod }: JobRecord): string | null {
+function conclude(past: TaskHistory, { definition, kind }: JobRecord): string | null {
   // The copies of a verified task are counted in verification.ts.
-  if (service || definition.verify) return null;
+  if (kind === "service" || kind === "verified") return null;
   const some = (state: string): boolean => past.ended.some((attempt) => attempt.state === state);
   if (past.ended.every(({ state }) => state === "succeeded")) return "it succeeded";
   if (past.ended.some(({ stopCause }) => stopCause === "cancel")) return "it was cancelled";
   if (past.ended.every(({ state, reason }) => state === "succeeded" || reason === "incomplete"))
     return "its program succeeded";
-  if (pod && !some("failed")) return null;
-  if (definition.requeueOnTimeout && past.ended.some(({ reason }) => reason === "timeout")) return null;
+  if (kind === "pod" && !some("failed")) return null;
+  if (definition.policy.requeueOnTimeout && past.ended.some(({ reason }) => reason === "timeout")) return null;
   const cleared =
-    definition.gang && past.ended.some(({ stopBy, stopCause }) => stopBy || (stopCause && stopCause !== "gang"));
-  if ((some("preempted") || cleared) && !definition.atMostOnce) return null;
-  const mayRetry = some("failed") && past.failures < definition.retries;
-  const mayReplace = some("lost") && past.losses < LOST_RETRIES && !definition.atMostOnce;
+    kind === "gang" && past.ended.some(({ stopBy, stopCause }) => stopBy || (stopCause && stopCause !== "gang"));
+  if ((some("preempted") || cleared) && !definition.policy.atMostOnce) return null;
+  const mayRetry = some("failed") && past.failures < (definition.policy.retries ?? 0);
+  const mayReplace = some("lost") && past.losses < LOST_RETRIES && !definition.policy.atMostOnce;
   if (!some("lost")) past.failures++;
   if (!some("failed")) past.losses++;
   return mayRetry || mayReplace ? null : "it has no retry left";
@@ -46,27 +46,28 @@ export function noSurpriseReruns(world: World): Check {
   const endedJobs = new Set<JobId>();
   const succeededJobs = new Set<JobId>();
 
-  function pastOf({ position }: AttemptRecord, { id, definition }: JobRecord): TaskHistory {
+  function pastOf({ position }: AttemptRecord, { id, kind }: JobRecord): TaskHistory {
     const ofJob = pasts.get(id) ?? [];
-    const place = definition.gang ? 0 : position;
+    const place = kind === "gang" ? 0 : position;
     pasts.set(id, ofJob);
     ofJob[place] ??= { running: 0, ended: [], failures: 0, losses: 0, closed: null };
     return ofJob[place];
   }
 
   function objection(
-    { definition, cancelled, suspended, counts, step, pod }: JobRecord,
+    { definition, cancelled, suspended, counts, step, kind }: JobRecord,
     past: TaskHistory,
     nowMs: number,
   ): string | null {
-    if (past.running >= (definition.gang ? definition.taskCount : (definition.verify?.copies ?? 1)))
+    if (past.running >= (kind === "gang" ? definition.taskCount : (definition.copies ?? 1)))
       return "it has a live attempt";
     // A pod may be found bound, and being deleted, at one look.
-    if ((cancelled && !pod) || suspended) return "its job is cancelled or suspended";
+    if ((cancelled && kind !== "pod") || suspended) return "its job is cancelled or suspended";
     const { after, afterAny, startAtMs } = (step && tables.jobs.get(step.workflow)?.definition) ?? definition;
     if ((startAtMs ?? 0) > nowMs) return "its start time has not come";
-    if (!definition.gang && counts.running > (definition.maxParallel ?? counts.running)) return "too many are running";
-    if (counts.failed >= (definition.maxFailures ?? Number.POSITIVE_INFINITY)) return "too many have failed";
+    if (kind !== "gang" && counts.running > (definition.policy.maxParallel ?? counts.running))
+      return "too many are running";
+    if (counts.failed >= (definition.policy.maxFailures ?? Number.POSITIVE_INFINITY)) return "too many have failed";
     const met = after.every((id) => succeededJobs.has(id)) && afterAny.every((id) => endedJobs.has(id));
     return met ? past.closed : "a dependency is not met";
   }

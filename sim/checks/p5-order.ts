@@ -3,7 +3,7 @@ import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
 import { latenessMs } from "../engine/plan.ts";
 import type { Decision } from "../store/decision.ts";
-import type { Tables } from "../store/tables.ts";
+import { isOfKubernetes, type Tables } from "../store/tables.ts";
 import type { Check, World } from "../world/world.ts";
 import { type Amounts, definitionOf, hasTaskFor, jobOf, liveWhere, total, wantedBy } from "./accounting.ts";
 import { isOpenTo } from "./p12-users.ts";
@@ -31,8 +31,12 @@ function textOf(parts: Part[]): string {
 }
 
 function asksTheSame(a: JobDefinition, b: JobDefinition): boolean {
-  if (a.timeLimitMs !== b.timeLimitMs || a.stopGraceMs !== b.stopGraceMs) return false;
-  return a.preemptible === b.preemptible && a.atMostOnce === b.atMostOnce && textOf(a.parts) === textOf(b.parts);
+  if (a.policy.timeLimitMs !== b.policy.timeLimitMs || a.policy.stopGraceMs !== b.policy.stopGraceMs) return false;
+  return (
+    a.policy.preemptible === b.policy.preemptible &&
+    a.policy.atMostOnce === b.policy.atMostOnce &&
+    textOf(a.parts) === textOf(b.parts)
+  );
 }
 
 function capacityOf({ nodes }: Tables): Record<string, number> {
@@ -95,9 +99,9 @@ function betweenQueues(placement: Placement, waiting: JobRecord): Comparison {
 
 function mayBeCapped({ tables, held }: Placement, job: JobRecord, asked: Amounts): boolean {
   return capsOn(tables.queues, job).some((cap) => {
-    if (cap.maxApplications !== undefined && !job.seated) return true;
+    if (cap.maxApplications !== undefined && !job.countsAsRunning) return true;
     const used = total([...held.filter((attempt) => cap.covers(jobOf(tables, attempt))), { resources: asked }]);
-    const nominated = [...tables.liveJobs.values()].some((other) => other.rooms.length > 0 && cap.covers(other));
+    const nominated = [...tables.liveJobs.values()].some((other) => other.nominations.length > 0 && cap.covers(other));
     return nominated || beyond(cap, used, asked) !== undefined;
   });
 }
@@ -113,18 +117,18 @@ export function oneFairOrder(world: World): Check {
 
   function checkPlacement(attempt: AttemptRecord, { before, placed, nowMs }: Decision): void {
     const served = jobOf(tables, attempt);
-    const { gang } = served.definition;
+    const gang = served.kind === "gang";
     // Pods that ask for the same still differ in whom they can live with.
-    if (served.kind === "pod") return;
+    if (isOfKubernetes(served)) return;
     // Its job was nominated for the node earlier.
-    if (before.get(served.id)?.rooms.length) return;
+    if (before.get(served.id)?.nominations.length) return;
     if (attempt.reservation !== null || (gang && attempt.position > 0)) return;
     const demand = definitionOf(tables, attempt);
     const compared = new Set<string>();
     let placement: Placement | undefined;
     for (const waiting of tables.liveJobs.values()) {
-      if (waiting === served || waiting.reservation || waiting.rooms.length > 0) continue;
-      if (!waiting.service && !asksTheSame(waiting.definition, demand)) continue;
+      if (waiting === served || waiting.reservation || waiting.nominations.length > 0) continue;
+      if (waiting.kind !== "service" && !asksTheSame(waiting.definition, demand)) continue;
       // A throttled user's job joins the order only when it has its turn after its start time.
       const { startAtMs } = waiting.definition;
       if (startAtMs && waiting.waitingSinceMs < startAtMs && nowMs < startAtMs + latenessMs(world.plan)) continue;
@@ -143,7 +147,7 @@ export function oneFairOrder(world: World): Check {
       const verdict =
         waiting.queue === served.queue ? withinLeaf(placement, waiting) : betweenQueues(placement, waiting);
       if (verdict) world.count(`the order of ${verdict.between} is checked`);
-      if (verdict && served.definition.verify) world.count("a copy's place in the order is checked");
+      if (verdict && served.kind === "verified") world.count("a copy's place in the order is checked");
       if (verdict && served.step) world.count("a step's place in the order is checked");
       if (!verdict?.outOfOrder) continue;
       if (mayBeCapped(placement, waiting, total(gang ? placed.filter(({ job }) => job === served.id) : [attempt])))

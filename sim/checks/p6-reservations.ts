@@ -63,7 +63,7 @@ function checkBookings(world: World, node: Node, nowMs: number): void {
 
 /** Other work starts on a node that is reserved whole only if its limit ends first, or if it has an hour. */
 function checkAdmission(world: World, attempt: AttemptRecord, nowMs: number): void {
-  const { timeLimitMs } = definitionOf(world.tables, attempt);
+  const { timeLimitMs } = definitionOf(world.tables, attempt).policy;
   for (const { id, name, target, startsMs, state } of reservationsOn(world, attempt.node)) {
     if (id === attempt.reservation && state !== "active")
       world.fail("P6", `attempt ${attempt.id} starts before ${name} opens`);
@@ -71,7 +71,7 @@ function checkAdmission(world: World, attempt: AttemptRecord, nowMs: number): vo
     const needsMs = attempt.reservation === null ? (timeLimitMs ?? UNLIMITED_NOTICE_MS) : 1;
     if (nowMs + needsMs > (startsMs[0] as number))
       world.fail("P6", `attempt ${attempt.id} is placed on ${attempt.node}, and would run into ${name}`);
-    else if (timeLimitMs === null) world.count("work without a limit starts on a node that is reserved for later");
+    else if (timeLimitMs === undefined) world.count("work without a limit starts on a node that is reserved for later");
   }
 }
 

@@ -5,8 +5,7 @@ import { liveWhere } from "./accounting.ts";
 export function gangsWhole(world: World): Check {
   return {
     committed({ commit, placed }): void {
-      for (const { id, definition } of commit.jobs) {
-        if (!definition.gang) continue;
+      for (const { id, definition, gang } of commit.jobs.filter((job) => job.kind === "gang")) {
         const live = liveWhere(world.tables, ({ job }) => job === id);
         const fresh = placed.filter(({ job }) => job === id);
         const sizes = [
@@ -25,7 +24,7 @@ export function gangsWhole(world: World): Check {
           ({ job, state, reason, released, endedAtMs, index }) =>
             job === id &&
             (state === "succeeded" || reason === "incomplete" || (released && endedAtMs === null)
-              ? index === 0 && definition.gang?.stopWhen === "master-done"
+              ? index === 0 && gang.stopWhen === "master-done"
               : state === "stopping" || endedAtMs !== null),
         );
         const spared = halted && fresh.length === 0 && live.find(({ state }) => state !== "stopping");

@@ -22,10 +22,11 @@ export function withinQuotas(world: World): Check {
   }
 
   function checkApplications(job: JobRecord, cap: Cap, { before, placed }: Decision): void {
-    if (cap.maxApplications === undefined || job.definition.preemptible) return;
-    if (!job.seated) world.fail("P8", `job ${job.id} runs without counting against ${cap.title}`);
-    const admitted = [...tables.liveJobs.values()].filter((other) => other.seated && cap.covers(other));
-    const wasAdmitted = (other: JobRecord): boolean => !before.has(other.id) || before.get(other.id)?.seated === true;
+    if (cap.maxApplications === undefined || job.definition.policy.preemptible) return;
+    if (!job.countsAsRunning) world.fail("P8", `job ${job.id} runs without counting against ${cap.title}`);
+    const admitted = [...tables.liveJobs.values()].filter((other) => other.countsAsRunning && cap.covers(other));
+    const wasAdmitted = (other: JobRecord): boolean =>
+      !before.has(other.id) || before.get(other.id)?.countsAsRunning === true;
     const isAdopted = (other: JobRecord): boolean =>
       placed.some((attempt) => attempt.adopted && attempt.job === other.id);
     if (

@@ -1,3 +1,4 @@
+import { ofKind } from "../../src/model/records/job.ts";
 import { type Kubernetes, occupiesNode, type Pod } from "../kube/kubernetes.ts";
 import { clash } from "../kube/objects.ts";
 import type { World } from "../world/world.ts";
@@ -25,7 +26,7 @@ function fitsEmptyCluster({ nodes }: Kubernetes, { plan }: Pod): boolean {
 export function unsettledPod(world: World, kubernetes: Kubernetes): string | undefined {
   const { pods, nodes } = kubernetes;
   const { tables } = world;
-  const jobs = new Map([...tables.liveJobs.values()].map((job) => [job.pod?.uid, job]));
+  const jobs = new Map([...tables.liveJobs.values()].map((job) => [ofKind(job, "pod")?.pod.uid, job]));
   for (const pod of pods.values()) {
     const { uid, node, attempt, object } = pod;
     if (occupiesNode(pod) || attempt) return `pod ${uid} is still on ${node}`;
@@ -33,7 +34,9 @@ export function unsettledPod(world: World, kubernetes: Kubernetes): string | und
     const job = jobs.get(uid);
     jobs.delete(uid);
     // A queue that is draining keeps its quotas, and a gang may be in another queue than its later pods.
-    const gang = [...tables.liveJobs.values()].find(({ holder, app }) => holder && app?.id === job?.app?.id);
+    const gang = [...tables.liveJobs.values()].find(
+      ({ kind, app }) => kind === "placeholder" && app?.id === job?.app?.id,
+    );
     const isCapped = [job, gang].some((each) => each && capsOn(tables.queues, each).length > 0);
     if (fitsEmptyCluster(kubernetes, pod) && !isCapped) return `pod ${uid}, of job ${job?.id}, could be bound`;
     if (!object.status?.conditions) return `pod ${uid} has not been told why it waits`;

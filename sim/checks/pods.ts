@@ -1,4 +1,5 @@
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
+import { ofKind } from "../../src/model/records/job.ts";
 import { type Kubernetes, occupiesNode, type Pod } from "../kube/kubernetes.ts";
 import { clash, type PodNeeds } from "../kube/objects.ts";
 import type { Check, World } from "../world/world.ts";
@@ -20,7 +21,7 @@ export function pods(world: World): Check {
   const bookedGangs = new Set<string | undefined>();
 
   function podOf({ byUid }: Kubernetes, attempt: AttemptRecord): Pod | undefined {
-    const { pod } = jobOf(tables, attempt);
+    const pod = ofKind(jobOf(tables, attempt), "pod")?.pod;
     return pod ? byUid.get(pod.uid) : ofAttempt.get(attempt.id);
   }
 
@@ -52,9 +53,9 @@ export function pods(world: World): Check {
 
   function checkPlacement(kubernetes: Kubernetes, attempt: AttemptRecord): void {
     const { id, job, node, adopted, resources } = attempt;
-    const { app, holder } = jobOf(tables, attempt);
+    const { app, kind } = jobOf(tables, attempt);
     const pod = podOf(kubernetes, attempt);
-    if (holder || adopted) bookedGangs.add(app?.id);
+    if (kind === "placeholder" || adopted) bookedGangs.add(app?.id);
     if (pod) placements.set(pod.uid, (placements.get(pod.uid) ?? new Set()).add(node));
     if (pod && liveWhere(tables, (other) => other.job === job).length > 1)
       world.fail("P4", `pod ${pod.uid} is booked twice, with attempt ${id}`);
@@ -92,11 +93,11 @@ export function pods(world: World): Check {
         // While no bridge is connected, a user may clear away the job of a pod or a gang that waits.
         const cleared =
           event.type === "job.cancelled" && event.by !== "Kubernetes" ? tables.jobs.get(event.job) : undefined;
-        if (cleared?.pod) clearedJobs.add(cleared.id);
-        if (cleared?.holder) bookedGangs.add(cleared.app?.id);
+        if (cleared?.kind === "pod") clearedJobs.add(cleared.id);
+        if (cleared?.kind === "placeholder") bookedGangs.add(cleared.app?.id);
       }
-      for (const { id, pod } of commit.jobs) {
-        if (!pod || clearedJobs.has(id)) continue;
+      for (const { id, pod } of commit.jobs.filter((job) => job.kind === "pod")) {
+        if (clearedJobs.has(id)) continue;
         const first = jobs.get(pod.uid) ?? id;
         if (first !== id && !clearedJobs.has(first)) world.fail("pods", `job ${id} is the second of pod ${pod.uid}`);
         jobs.set(pod.uid, id);

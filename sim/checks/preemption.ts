@@ -30,11 +30,11 @@ export function preemption(world: World): Check {
       const floor = inBookedUnits(settings.guaranteed).milliCpus;
       // Nominations count for a queue too, and only the scheduler knows their size.
       const hasNominations = [...tables.liveJobs.values()].some(
-        ({ queue, rooms }) => rooms.length > 0 && isWithin(queue, path),
+        ({ queue, nominations }) => nominations.length > 0 && isWithin(queue, path),
       );
       if (!floor || isWithin(preemptor.queue, path) || hasNominations) continue;
       const firm = liveWhere(tables, (attempt) => {
-        const counts = attempt.reservation === null && !jobOf(tables, attempt).definition.preemptible;
+        const counts = attempt.reservation === null && !jobOf(tables, attempt).definition.policy.preemptible;
         return counts && isWithin(attempt.queue, path) && (attempt.stopCause === null || stoppedNow.has(attempt.id));
       });
       const had = total(firm).milliCpus ?? 0;
@@ -45,10 +45,11 @@ export function preemption(world: World): Check {
   }
 
   function checkVictim(preemptor: JobRecord, victim: AttemptRecord, decision: Decision): void {
-    const { preemptible, atMostOnce, gang } = jobOf(tables, victim).definition;
+    const { kind, definition } = jobOf(tables, victim);
+    const { preemptible, atMostOnce } = definition.policy;
     const what = `job ${preemptor.id} preempts attempt ${victim.id} of job ${victim.job}`;
     if (
-      preemptor.definition.preemptible ||
+      preemptor.definition.policy.preemptible ||
       victim.reservation !== null ||
       atMostOnce ||
       (!preemptible && victim.queue === preemptor.queue)
@@ -56,7 +57,7 @@ export function preemption(world: World): Check {
       world.fail("preemption", `${what}, which it may not`);
     if (!preemptible) checkGuarantees(preemptor, victim, decision);
     world.count(preemptible ? "preemptible work yields" : "a queue preempts for its guarantee");
-    if (gang) world.count("a gang is preempted");
+    if (kind === "gang") world.count("a gang is preempted");
 
     // A verified task stays pending while its results come in.
     const votes = tables.ballots.get(preemptor.id)?.flatMap((ballot) => ballot.votes).length;
@@ -76,7 +77,7 @@ export function preemption(world: World): Check {
         for (const id of event.victims) checkVictim(preemptor, tables.attempts.get(id) as AttemptRecord, decision);
       }
       for (const { job, node } of decision.placed) {
-        if (decision.before.get(job)?.rooms.some(({ nodes }) => nodes.includes(node)))
+        if (decision.before.get(job)?.nominations.some(({ nodes }) => nodes.includes(node)))
           world.count("a nominated node goes to its job");
       }
     },

@@ -68,16 +68,16 @@ function capsAt({ path, settings }: Level, { user, groups, definition }: JobReco
       { title: `the ${whose} ${path}`, max: inBookedUnits(caps.max), maxApplications: caps.maxApplications, covers },
     ];
   };
-  const limits = definition.preemptible ? [] : (settings.limits ?? []);
+  const limits = definition.policy.preemptible ? [] : (settings.limits ?? []);
   const own = limits.find(({ users }) => users?.includes(user)) ?? limits.find(({ users }) => users?.includes("*"));
   return [
     ...cap("maximum of", settings, () => true),
-    ...cap(`limit of ${user} in`, own, (job) => job.user === user && !job.definition.preemptible),
+    ...cap(`limit of ${user} in`, own, (job) => job.user === user && !job.definition.policy.preemptible),
     ...groups.flatMap((group) =>
       cap(
         `limit of ${group} in`,
         limits.find((limit) => limit.groups?.includes(group)),
-        (job) => job.groups.includes(group) && !job.definition.preemptible,
+        (job) => job.groups.includes(group) && !job.definition.policy.preemptible,
       ),
     ),
   ];
@@ -85,7 +85,7 @@ function capsAt({ path, settings }: Level, { user, groups, definition }: JobReco
 
 export function capsOn(record: QueuesRecord | null, job: JobRecord): Cap[] {
   const { caps } = read(record ?? NO_QUEUES);
-  const key = `${job.queue} ${job.user} ${job.groups} ${job.definition.preemptible}`;
+  const key = `${job.queue} ${job.user} ${job.groups} ${job.definition.policy.preemptible}`;
   const found = caps.get(key) ?? levelsTo(record, job.queue).flatMap((level) => capsAt(level, job));
   caps.set(key, found);
   return found;

@@ -1,6 +1,6 @@
 import type { JobId } from "../../src/model/base/ids.ts";
 import type { ClusterEvent } from "../../src/model/records/events.ts";
-import type { JobRecord, ScheduleRecord } from "../../src/model/records/job.ts";
+import { type JobRecord, ofKind, type ScheduleRecord } from "../../src/model/records/job.ts";
 import type { ScheduleSpec } from "../../src/model/schedule/spec.ts";
 import { CLOCK_CHANGES, isRepeated, occurrenceAfter, ZONE } from "../engine/calendar.ts";
 import { latenessMs } from "../engine/plan.ts";
@@ -25,7 +25,7 @@ interface ScheduleState {
 export function schedules(world: World): Check {
   const { tables } = world;
   const states = new Map<JobId, ScheduleState>();
-  const specOf = (id: JobId): ScheduleSpec => tables.jobs.get(id)?.schedule?.spec as ScheduleSpec;
+  const specOf = (id: JobId): ScheduleSpec => scheduleOf(tables.jobs.get(id))?.spec as ScheduleSpec;
   const fail = (id: JobId, what: string, atMs: number): void =>
     world.fail("schedules", `job ${id} ${what} ${new Date(atMs).toISOString()}`);
 
@@ -69,19 +69,20 @@ export function schedules(world: World): Check {
   /** An occurrence that is due outlasts a change that leaves the times alone. Several changes at once may not have. */
   function noteUpdate(id: JobId, state: ScheduleState, { before, commit, nowMs }: Decision): void {
     const timesOf = (job: JobRecord | undefined): string =>
-      `${job?.schedule?.spec.cron} ${job?.schedule?.spec.timeZone}`;
+      `${scheduleOf(job)?.spec.cron} ${scheduleOf(job)?.spec.timeZone}`;
     const job = tables.jobs.get(id);
     const afresh = occurrenceAfter(specOf(id), nowMs);
     const about = commit.events.filter((event) => "job" in event && event.job === id);
     const several =
       about.filter(({ type }) => type === "schedule.updated").length > 1 && !about.some((event) => "dueAtMs" in event);
-    if (timesOf(before.get(id)) !== timesOf(job) || (several && job?.schedule?.nextAtMs === afresh))
+    if (timesOf(before.get(id)) !== timesOf(job) || (several && scheduleOf(job)?.nextAtMs === afresh))
       state.nextMs = afresh;
   }
 
   function see(event: Extract<ClusterEvent, { job: JobId }>, decision: Decision): void {
-    const { schedule, firedBy } = tables.jobs.get(event.job) ?? {};
-    const state = states.get(firedBy ?? event.job);
+    const job = tables.jobs.get(event.job);
+    const schedule = scheduleOf(job);
+    const state = states.get(job?.parent ?? event.job);
     if (schedule && event.type === "job.submitted")
       states.set(event.job, { nextMs: occurrenceAfter(schedule.spec, event.atMs), commitsLate: 0, runs: new Set() });
     if (!state) return;
@@ -92,8 +93,8 @@ export function schedules(world: World): Check {
   }
 
   function checkDue(id: JobId, state: ScheduleState, nowMs: number): void {
-    const { suspended, schedule } = tables.jobs.get(id) as JobRecord;
-    const { spec, nextAtMs } = schedule as ScheduleRecord;
+    const { suspended, schedule } = tables.jobs.get(id) as JobRecord<"schedule">;
+    const { spec, nextAtMs } = schedule;
     if (spec.timeZone === ZONE && isRepeated(nowMs) && `${spec.cron}`[0] !== "@")
       world.count("a schedule lives through a repeated hour");
     if (state.nextMs > nowMs) return;
@@ -106,7 +107,7 @@ export function schedules(world: World): Check {
   return {
     committed(decision): void {
       const { commit, nowMs } = decision;
-      if (states.size === 0 && !commit.jobs.some(({ schedule }) => schedule)) return;
+      if (states.size === 0 && !commit.jobs.some(scheduleOf)) return;
       for (const event of commit.events) if ("job" in event) see(event, decision);
       for (const [id, state] of states) checkDue(id, state, nowMs);
     },
@@ -114,4 +115,8 @@ export function schedules(world: World): Check {
       for (const state of states.values()) state.commitsLate = 0;
     },
   };
+}
+
+function scheduleOf(job: JobRecord | undefined): ScheduleRecord | undefined {
+  return ofKind(job, "schedule")?.schedule;
 }

@@ -1,6 +1,6 @@
 import type { AttemptId, Hash } from "../../src/model/base/ids.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
-import type { JobRecord } from "../../src/model/records/job.ts";
+import { type JobRecord, ofKind } from "../../src/model/records/job.ts";
 import type { ServiceRecord } from "../../src/model/records/service.ts";
 import type { Decision } from "../store/decision.ts";
 import type { Check, World } from "../world/world.ts";
@@ -54,12 +54,12 @@ export function services(world: World): Check {
   return {
     committed(decision): void {
       const { commit, placed } = decision;
-      for (const job of commit.jobs) if (job.service) checkRetirements(job, job.service, decision);
+      for (const job of commit.jobs) if (job.kind === "service") checkRetirements(job, job.service, decision);
       for (const attempt of commit.attempts) if (attempt.replica) checkReadiness(attempt);
       for (const attempt of placed) {
         if (!attempt.replica) continue;
         payloads.set(attempt.id, definitionOf(tables, attempt).payload);
-        if (attempt.replica.version !== tables.jobs.get(attempt.job)?.service?.version)
+        if (attempt.replica.version !== ofKind(tables.jobs.get(attempt.job), "service")?.service.version)
           world.count("an old version is started again while a new one is not ready");
       }
     },

@@ -1,4 +1,4 @@
-import type { JobRecord } from "../../src/model/records/job.ts";
+import { type JobRecord, ofKind } from "../../src/model/records/job.ts";
 import type { StepRecord } from "../../src/model/records/workflow.ts";
 import { latenessMs } from "../engine/plan.ts";
 import type { Decision } from "../store/decision.ts";
@@ -37,7 +37,7 @@ export function stepTimers(world: World): Check {
   function watchDeadline({ program: { deadlineMs }, job: { id } }: StoredWorkflow, nowMs: number): void {
     if (deadlineMs === undefined) return;
     const overdue = (): string | undefined => {
-      const { stop } = tables.liveJobs.get(id)?.workflow ?? {};
+      const { stop } = ofKind(tables.liveJobs.get(id), "workflow")?.workflow ?? {};
       if (stop?.outcome === "Failed") world.count("a workflow passes its deadline");
       return stop === null && !tables.steps.get(id)?.[0]?.outcome ? `job ${id} goes on after its deadline` : undefined;
     };

@@ -1,4 +1,3 @@
-import type { Hash } from "../../src/model/base/ids.ts";
 import type { Program } from "../../src/model/job/program.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
 import type { StepRecord } from "../../src/model/records/workflow.ts";
@@ -14,7 +13,7 @@ export class StoredWorkflow {
     tables: Tables,
     readonly job: JobRecord,
   ) {
-    this.program = tables.programOf(job.program as Hash);
+    this.program = tables.programOf(job.definition.payload);
     this.steps = tables.steps.get(job.id) ?? [];
   }
 

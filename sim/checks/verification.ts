@@ -1,5 +1,4 @@
 import type { AttemptId, JobId } from "../../src/model/base/ids.ts";
-import type { Verify } from "../../src/model/job/definition.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
 import type { BallotRecord } from "../../src/model/records/quorum.ts";
@@ -41,8 +40,7 @@ export function verification(world: World): Check {
   /** The count starts again only after a user's retry, or a failure that was accepted and is to be tried again. */
   function checkRound({ job, position, votes }: BallotRecord, retried: boolean): void {
     const round = resultsOf(job, position);
-    const { retries, verify } = (tables.jobs.get(job) as JobRecord).definition;
-    const { copies, share } = verify as Verify;
+    const { retries, copies, share } = verifyOf(tables.jobs.get(job)) as Verify;
     const dropped = round.filter(({ attempt }) => !votes.some((vote) => vote.attempt === attempt));
     const agreedToFail = dropped.some(
       (one) => !one.said.endsWith("(0)") && agreeing(dropped, one).length >= (share < 1 ? 1 : copies),
@@ -67,7 +65,7 @@ export function verification(world: World): Check {
   function checkOutvoted(job: JobId, attempt: AttemptId, node: string, reopened: number): void {
     const round = resultsOf(job, tables.attempts.get(attempt)?.position as number);
     const own = round.find((one) => one.attempt === attempt);
-    const { copies } = (tables.jobs.get(job) as JobRecord).definition.verify as Verify;
+    const { copies } = verifyOf(tables.jobs.get(job)) as Verify;
     if (!round.some((one) => one.said !== own?.said && agreeing(round, one).length >= copies))
       fail(job, `calls attempt ${attempt} outvoted, which it was not`);
     outvoted.add(`${job} ${node}`);
@@ -109,13 +107,21 @@ export function verification(world: World): Check {
       }
       for (const ballot of commit.ballots) checkRound(ballot, retried.has(ballot.job));
       for (const attempt of placed) {
-        const { verify } = jobOf(tables, attempt).definition;
+        const verify = verifyOf(jobOf(tables, attempt));
         if (verify) checkCopy(attempt, verify);
       }
       for (const job of commit.jobs) {
-        if (job.definition.verify && job.state === "succeeded") checkSuccess(job, job.definition.verify);
+        const verify = verifyOf(job);
+        if (verify && job.state === "succeeded") checkSuccess(job, verify);
         if (job.reason?.includes("nodes agree")) world.count("a task fails for want of agreement");
       }
     },
   };
+}
+
+type Verify = Record<"copies" | "share" | "retries", number>;
+
+function verifyOf(job: JobRecord | undefined): Verify | undefined {
+  if (job?.kind !== "verified") return undefined;
+  return { copies: job.definition.copies ?? 1, share: job.verify.share, retries: job.definition.policy.retries ?? 0 };
 }

@@ -1,5 +1,5 @@
 import type { JobId } from "../../src/model/base/ids.ts";
-import type { JobRecord } from "../../src/model/records/job.ts";
+import { type JobRecord, ofKind } from "../../src/model/records/job.ts";
 import type { StepRecord } from "../../src/model/records/workflow.ts";
 import { latenessMs } from "../engine/plan.ts";
 import type { Decision } from "../store/decision.ts";
@@ -74,7 +74,8 @@ export function workflows(world: World): Check {
     const stored = read(workflow);
     const step = stored.steps[number] as StepRecord;
     checkRepeat(stored, step, job);
-    if (job.app?.id !== stored.job.workflow?.app) fail(step, "runs outside its workflow's application");
+    if (job.app?.id !== ofKind(stored.job, "workflow")?.workflow.app)
+      fail(step, "runs outside its workflow's application");
     // It may have been stopped in the same commit, by a deadline, and then the records have moved on.
     if (job.endedAtMs !== null) return;
     checkStart(stored, step);
@@ -99,12 +100,12 @@ export function workflows(world: World): Check {
   }
 
   function checkChange(step: StepRecord, was: StepRecord | undefined, retried: boolean): void {
-    const { phase, outcome, superseded, seated, kind, parent, slot } = step;
+    const { phase, outcome, superseded, holdsLocks, kind, parent, slot } = step;
     if (was?.outcome === "Succeeded" && was.phase === "ended" && outcome !== "Succeeded")
       fail(step, "had succeeded, and is reopened");
     if (was?.phase === "ended" && phase !== "ended" && !retried) fail(step, "had ended, and goes on unasked");
     const backsOff = phase === "queued" && parent !== null && (step.dueAtMs ?? 0) > (tables.counters?.nowMs ?? 0);
-    if (seated && (phase === "waiting" || phase === "ended" || backsOff))
+    if (holdsLocks && (phase === "waiting" || phase === "ended" || backsOff))
       fail(step, `holds its semaphores while it is ${phase}`);
     if (superseded) return;
     const stored = read(step.job);
@@ -117,10 +118,10 @@ export function workflows(world: World): Check {
     if (phase === "ended") checkOutcome(stored, step);
   }
 
-  function checkWorkflow({ id, state, endedAtMs, cancelled, seated }: JobRecord): void {
+  function checkWorkflow({ id, state, endedAtMs, cancelled, countsAsRunning }: JobRecord): void {
     const stored = read(id);
     const [entry] = stored.steps as [StepRecord];
-    if (seated) fail(entry, "has its workflow counted as a running application");
+    if (countsAsRunning) fail(entry, "has its workflow counted as a running application");
     if (state === "succeeded" && entry.outcome !== "Succeeded")
       fail(entry, `is ${entry.outcome}, and the job succeeds`);
     if (endedAtMs === null && !cancelled) return;
@@ -151,7 +152,7 @@ export function workflows(world: World): Check {
       const retried = commit.steps.length > 0 ? noteRetries(decision) : [];
       for (const job of commit.jobs) {
         if (job.step && !before.get(job.id)) checkTry(job, job.step.workflow, job.step.number);
-        if (job.workflow) checkWorkflow(job);
+        if (job.kind === "workflow") checkWorkflow(job);
       }
       for (const [at, step] of commit.steps.entries()) checkChange(step, stepsBefore[at], retried.includes(step.job));
       for (const { id, job, step: link } of placed) {

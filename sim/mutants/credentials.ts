@@ -9,7 +9,7 @@ export const OF_CREDENTIALS: Mutant[] = [
   {
     fault: "a replaced join token that still gives a credential",
     caughtBy: "credentials",
-    patches: [{ file: "src/core/nodes/joining.ts", find: "proof.seed !== state.tokenSeeds.join", put: "false" }],
+    patches: [{ file: "src/core/nodes/joining.ts", find: "proof.seed !== state.credentials.seeds.join", put: "false" }],
   },
   {
     fault: "a join token that gives a taken name",

@@ -20,6 +20,6 @@ export interface Mutant {
 /** Runs what other patches have put off, in `state.afterPass`, until the end of the batch. */
 export const AFTER_PASS: Patch = {
   file: "src/core/cluster.ts",
-  find: "const { outbox, counters } = this.state;",
-  put: "for (const update of this.state.afterPass?.splice(0) ?? []) update(); const { outbox, counters } = this.state;",
+  find: "const { outbox } = this.state;",
+  put: "for (const update of this.state.afterPass?.splice(0) ?? []) update(); const { outbox } = this.state;",
 };

@@ -17,9 +17,9 @@ export const MUTANTS: Mutant[] = [
     patches: [
       {
         file: "src/core/scheduling/gate.ts",
-        find: "chargeAttempt(state, attempt, 1);",
-        put: `chargeAttempt(state, attempt, 1);
-          const count = (sign) => { for (const name in seat.booking) seat.node.free[name] += sign * seat.booking[name]; };
+        find: "chargeAllocation(state, booked, 1);",
+        put: `chargeAllocation(state, booked, 1);
+          const count = (sign) => { for (const name in resources) node.free[name] += sign * resources[name]; };
           count(1);
           (state.afterPass ??= []).push(() => count(-1));`,
       },
@@ -37,16 +37,16 @@ export const MUTANTS: Mutant[] = [
     patches: [
       {
         file: "src/core/requests/cancel.ts",
-        find: "else cancelAnyJob(state, job, caller.name);",
+        find: "else cancelWhole(state, job, caller.name);",
         put: `else {
-          cancelAnyJob(state, job, caller.name);
+          cancelWhole(state, job, caller.name);
           for (const attempt of [...job.attempts]) finishAttempt(state, attempt, { ending: "stopped" });
         }`,
       },
       {
         file: "src/core/requests/cancel.ts",
-        find: "import { growJob,",
-        put: 'import { finishAttempt } from "./attempts.ts"; import { growJob,',
+        find: "import { settle }",
+        put: 'import { finishAttempt } from "../lifecycle/attempts.ts"; import { settle }',
       },
     ],
   },
@@ -85,12 +85,15 @@ export const MUTANTS: Mutant[] = [
     patches: [
       {
         file: "src/core/lifecycle/apps.ts",
-        find: "const app = state.apps.get(timer.app);",
-        put: `const app = state.apps.get(timer.app);
-          if (app && app.record.generation !== timer.generation) {
-            state.apps.delete(timer.app);
-            state.outbox.apps.add(Object.assign(app.record, { state: "completed" }));
-          }`,
+        find: "state.timers.set({",
+        put: `state.timers.set({ atMs, isCurrent: () => true, fire() {
+            const app = state.apps.get(appKey(record));
+            if (!app || app.record === record) return;
+            state.apps.evict(app);
+            app.record.state = "completed";
+            state.apps.save(app);
+          } });
+          state.timers.set({`,
       },
     ],
   },
@@ -138,9 +141,9 @@ export const MUTANTS: Mutant[] = [
     caughtBy: "P7",
     patches: [
       {
-        file: "src/core/lifecycle/stop.ts",
-        find: "for (const rank of job.live) requestStop(state, rank, cause);",
-        put: 'if (cause !== "gang") for (const rank of job.live) requestStop(state, rank, cause);',
+        file: "src/core/kinds/gang/kind.ts",
+        find: "for (const rank of this.job.live)",
+        put: 'if (cause !== "gang") for (const rank of this.job.live)',
       },
     ],
   },
@@ -169,7 +172,7 @@ export const MUTANTS: Mutant[] = [
   {
     fault: "a drain that is not stored",
     caughtBy: "reload",
-    patches: [{ file: "src/core/nodes/admin.ts", find: "state.outbox.nodes.set(name, node.record);", put: "" }],
+    patches: [{ file: "src/core/nodes/admin.ts", find: "state.nodes.save(node);", put: "" }],
   },
   ...OF_SERVICES_AND_FLEETS,
   ...OF_WORKFLOWS,

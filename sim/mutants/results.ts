@@ -53,6 +53,6 @@ export const OF_RESULTS: Mutant[] = [
   {
     fault: "a count of uploads that leaves out a workflow",
     caughtBy: "P10",
-    patches: [{ file: "src/core/lifecycle/attempts.ts", find: "workflow ? [job, workflow] : [job]", put: "[job]" }],
+    patches: [{ file: "src/core/lifecycle/attempts.ts", find: "partOf ? [job, partOf] : [job]", put: "[job]" }],
   },
 ];

@@ -8,19 +8,19 @@ export const OF_SERVICES_AND_FLEETS: Mutant[] = [
     patches: [
       {
         file: "src/core/allocation/accounts.ts",
-        find: "accumulate(node.free, record.resources, -sign);",
-        put: `const count = () => { accumulate(node.free, record.resources, -sign); state.index.relevel(node); };
-          if (sign > 0 && node.session && record.replica && node.record.info.blocks) (state.afterPass ??= []).push(count);
+        find: "node.book(allocation, sign);",
+        put: `const count = () => { node.book(allocation, sign); state.index.useChanged(node); };
+          if (sign > 0 && node.session && allocation.job.traits.longRunning && node.record.info.blocks) (state.afterPass ??= []).push(count);
           else count();`,
       },
       {
         file: "src/core/allocation/accounts.ts",
-        find: "if (sign > 0) state.index.relevel(node);",
+        find: "if (sign > 0) state.index.useChanged(node);",
         put: "if (sign > 0);",
       },
       // Spreading alone would keep them apart, so it too goes by what was there before the pass.
       {
-        file: "src/core/scheduling/search.ts",
+        file: "src/core/kinds/service/replicas.ts",
         find: "if (record.replica?.retireByMs === null)",
         put: 'if (record.state !== "starting")',
       },

@@ -5,12 +5,12 @@ export const OF_USERS: Mutant[] = [
     fault: "a user's turn that has no end",
     caughtBy: "P12",
     scenario: "costly-neighbour",
-    patches: [{ file: "src/core/lifecycle/agenda.ts", find: "throttle.fuelLeft(user, nowMs) > 0", put: "true" }],
+    patches: [{ file: "src/core/state/agenda.ts", find: "throttle.fuelLeft(user, nowMs) > 0", put: "true" }],
   },
   {
     fault: "leaving a disabled user's tasks to run",
     caughtBy: "P12",
-    patches: [{ file: "src/core/requests/disabling.ts", find: 'stopAttempt(state, attempt, "disabled");', put: ";" }],
+    patches: [{ file: "src/core/requests/disabling.ts", find: 'job.controller.stop(attempt, "disabled");', put: ";" }],
   },
   {
     fault: "leaving a job in the backlog until it has caught up with a suspension",
@@ -29,7 +29,7 @@ export const OF_USERS: Mutant[] = [
     fault: "a new leader that does not tell the remaining dependants of an end",
     caughtBy: "P3",
     scenario: "catching-up",
-    patches: [{ file: "src/core/load.ts", find: "state.dependencies.noteEnd(record)", put: "[]" }],
+    patches: [{ file: "src/core/load.ts", find: "state.jobs.dependencies.noteEnd(record)", put: "[]" }],
   },
   {
     fault: "opening a node to all when it is opened to some",
@@ -50,7 +50,7 @@ export const OF_USERS: Mutant[] = [
   {
     fault: "a sign-out that forgets the earlier ones",
     caughtBy: "P12",
-    patches: [{ file: "src/core/nodes/joining.ts", find: "untilMs > state.nowMs", put: "false" }],
+    patches: [{ file: "src/core/requests/credentials.ts", find: "untilMs > state.nowMs", put: "false" }],
   },
   {
     fault: "opening a fleet without its nodes",

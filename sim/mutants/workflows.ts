@@ -8,16 +8,15 @@ export const OF_WORKFLOWS: Mutant[] = [
       {
         file: "src/core/scheduling/pass.ts",
         find: "import { Holds }",
-        put: `import { totalOf } from "./demand.ts"; import { place } from "./gate.ts";
-          import { findSeats } from "./search.ts"; import { Holds }`,
+        put: `import { place } from "./executor.ts"; import { findPlacements } from "./search.ts"; import { Holds }`,
       },
       {
         file: "src/core/scheduling/pass.ts",
-        find: "occupyRooms(state);",
-        put: `occupyRooms(state);
+        find: "startNominated(state, executor);",
+        put: `startNominated(state, executor);
           for (const job of [...state.jobs.values()]) {
-            const seats = job.poll?.fresh === 0 && job.lane && findSeats(state, job, new Holds(state));
-            if (seats && !quotaInTheWay(job, totalOf(seats))) place(state, job, seats);
+            const placements = job.controller.quorums?.fresh === 0 && job.jobClass && findPlacements(state, job, new Holds(state));
+            if (placements) place(state, executor, job, placements);
           }`,
       },
     ],
@@ -36,7 +35,7 @@ export const OF_WORKFLOWS: Mutant[] = [
     fault: "an outvoted node's unchecked results that stand",
     caughtBy: "verification",
     scenario: "liar-under-spot-checks",
-    patches: [{ file: "src/core/kinds/verified/votes.ts", find: "ballot.record.needed === 1 &&", put: "false &&" }],
+    patches: [{ file: "src/core/kinds/verified/votes.ts", find: "quorum.record.needed === 1 &&", put: "false &&" }],
   },
   {
     fault: "a step that waits for only one of those it needs",

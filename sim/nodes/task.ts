@@ -1,7 +1,7 @@
 import type { ProcessEnd, Running, StopSignal } from "../../src/agent/launcher/control/host.ts";
 import type { Capture } from "../../src/agent/launcher/output/capture.ts";
 import type { AttemptId } from "../../src/model/base/ids.ts";
-import type { Warning } from "../../src/model/job/definition.ts";
+import type { Warning } from "../../src/model/job/policy.ts";
 import { IDLE_COMMAND } from "../../src/model/submission/split.ts";
 import type { Launch } from "../../src/model/wire/launch.ts";
 import type { StartOrder } from "../../src/model/wire/protocol.ts";
@@ -91,7 +91,8 @@ export class Task implements Running {
   ) {
     const { random, clock, faultsEndAtMs } = node.world;
     const { runMs, fails, hangs, ignoresTerm } = behaviourIn(payload.commands[order.part] ?? []);
-    const { verify, requeueOnTimeout } = node.world.tables.jobs.get(order.job)?.definition ?? {};
+    const job = node.world.tables.jobs.get(order.job);
+    const [verify, requeueOnTimeout] = [job?.kind === "verified", job?.definition.policy.requeueOnTimeout];
     this.order = order;
     this.startedAtMs = clock.nowMs;
     this.listens = order.warning !== undefined && random.chance(0.8);

@@ -2,6 +2,7 @@ import { audit } from "../../src/audit/audit.ts";
 import type { Reader } from "../../src/core/reader.ts";
 import type { AttemptId } from "../../src/model/base/ids.ts";
 import type { Result } from "../../src/model/base/refusal.ts";
+import { ofKind } from "../../src/model/records/job.ts";
 import { isServing, liveWhere } from "../checks/accounting.ts";
 import { checkReasons } from "../checks/p3-progress.ts";
 import { unreported, unsettledPod } from "../checks/pod-progress.ts";
@@ -9,6 +10,7 @@ import { compareWithLeader } from "../checks/reload.ts";
 import { HOSTS_FLEET, NO_FAULTS } from "../engine/plan.ts";
 import { Violation } from "../engine/violation.ts";
 import { historyOf } from "../store/history.ts";
+import { isOfKubernetes } from "../store/tables.ts";
 import { restoreAccess } from "../workload/access.ts";
 import { hostsOf, listHosts } from "../workload/fleets.ts";
 import { UNLIMITED_QUEUES } from "../workload/queues.ts";
@@ -49,9 +51,9 @@ function clearObstacles(world: World): string | undefined {
   const soonMs = (tables.counters?.nowMs ?? 0) + 10_000;
   if (world.callsOpen > 0) return "a client waits for an answer";
   for (const job of tables.liveJobs.values()) {
-    if (job.suspended || job.workflow?.paused) admin.send({ type: "resume", job: job.id });
-    if (job.schedule) admin.send({ type: "cancel", jobs: [job.id], tasks: null });
-    repairService(world, job);
+    if (job.suspended || ofKind(job, "workflow")?.workflow.paused) admin.send({ type: "resume", job: job.id });
+    if (job.kind === "schedule") admin.send({ type: "cancel", jobs: [job.id], tasks: null });
+    if (job.kind === "service") repairService(world, job);
   }
   // The store does not show a pod that a queue has refused, so no queue is left with cause to.
   if (world.kubernetes && JSON.stringify(tables.queues?.config) !== JSON.stringify(UNLIMITED_QUEUES))
@@ -129,7 +131,7 @@ function stillLive(world: World): string | undefined {
     tables: { liveJobs, apps },
   } = world;
   const [live] = liveJobs.keys();
-  const jobs = [...liveJobs.values()].flatMap(({ id, kind }) => (kind === "pod" ? [] : id));
+  const jobs = [...liveJobs.values()].flatMap((job) => (isOfKubernetes(job) ? [] : job.id));
   if (jobs.length > 0 && world.callsOpen === 0) world.client(ADMIN).send({ type: "cancel", jobs, tasks: null });
   for (const pod of [...(kubernetes?.pods.values() ?? [])]) kubernetes?.delete(pod);
   const app = [...apps.values()].find(({ state }) => state !== "completed");

@@ -1,3 +1,4 @@
+import { ofKind } from "../../src/model/records/job.ts";
 import { CLOCK_CHANGES, ZONE } from "../engine/calendar.ts";
 import { faultlessPlan, HOUR_MS, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
@@ -31,8 +32,11 @@ export const clockChanges = sweep(
 
     // One before the outage, one for all of it, and one after. A repeated hour has none.
     const hours = outage || changeMs === CLOCK_CHANGES.backMs ? 3 : 4;
-    expect(nightly().schedule?.runs === 1, "a time that is skipped or repeated has one run");
-    expect(hourly().schedule?.runs === hours, `${hours} hourly runs, not ${hourly().schedule?.runs}`);
+    expect(ofKind(nightly(), "schedule")?.schedule.runs === 1, "a time that is skipped or repeated has one run");
+    expect(
+      ofKind(hourly(), "schedule")?.schedule.runs === hours,
+      `${hours} hourly runs, not ${ofKind(hourly(), "schedule")?.schedule.runs}`,
+    );
     return "";
   },
 );

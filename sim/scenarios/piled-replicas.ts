@@ -1,4 +1,5 @@
 import type { Blocks } from "../../src/model/fleet/spec.ts";
+import { ofKind } from "../../src/model/records/job.ts";
 import { faultlessPlan, HOSTS_FLEET, nodePlan } from "../engine/plan.ts";
 import { commandFor } from "../nodes/task.ts";
 import { INSTANCE_CPUS } from "../servers/cloud.ts";
@@ -34,7 +35,7 @@ async function script(world: World, { on, blocks, failover }: Variant): Promise<
     world.leader?.crash(1000);
   }
   const job = await accepted(world, call);
-  await world.until("all the replicas are ready", () => job().service?.ready === REPLICAS);
+  await world.until("all the replicas are ready", () => ofKind(job(), "service")?.service.ready === REPLICAS);
   const running = [...world.nodes.values()].map(({ tasks }) => tasks.size).join();
   expect(running === "1,1,1,1", `one replica on each of four machines, not ${running}`);
   return on;

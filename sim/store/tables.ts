@@ -1,6 +1,7 @@
 import type { CredentialRecord } from "../../src/model/base/credentials.ts";
 import type { AttemptId, Hash, JobId, ReservationId } from "../../src/model/base/ids.ts";
 import { isOnNode } from "../../src/model/base/results.ts";
+import type { TaskPageRecord } from "../../src/model/base/task-pages.ts";
 import type { FleetRecord } from "../../src/model/fleet/records.ts";
 import type { Program } from "../../src/model/job/program.ts";
 import type { NodeRecord } from "../../src/model/node/node.ts";
@@ -8,7 +9,7 @@ import type { QueuesRecord, StandingRecord } from "../../src/model/queue/records
 import type { AppRecord } from "../../src/model/records/app.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { ClusterEvent } from "../../src/model/records/events.ts";
-import type { JobRecord, TaskPageRecord } from "../../src/model/records/job.ts";
+import { type JobRecord, programHashOf } from "../../src/model/records/job.ts";
 import type { BallotRecord } from "../../src/model/records/quorum.ts";
 import type { Counters, JobParts, Snapshot } from "../../src/model/records/stored-state.ts";
 import type { SecretRecord, UserRecord } from "../../src/model/records/user.ts";
@@ -46,6 +47,10 @@ function fileUnder<T extends { job: JobId }>(lists: Map<JobId, T[]>, place: numb
   const list = lists.get(record.job) ?? [];
   list[place] = record;
   lists.set(record.job, list);
+}
+
+export function isOfKubernetes(job: JobRecord | undefined): boolean {
+  return job?.kind === "pod" || job?.kind === "placeholder";
 }
 
 export function appName(user: string, id: string): string {
@@ -177,7 +182,9 @@ export class Tables {
   }
 
   private partsOf(ids: JobId[]): JobParts {
-    const hashes = new Set(ids.flatMap((id) => this.jobs.get(id)?.program ?? []));
+    const hashes = new Set(
+      ids.flatMap((id) => (this.jobs.has(id) && programHashOf(this.jobs.get(id) as JobRecord)) || []),
+    );
     return {
       taskPages: ids.flatMap((id) => this.pages.get(id) ?? []),
       ballots: ids.flatMap((id) => this.ballots.get(id) ?? []),

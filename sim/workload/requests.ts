@@ -1,7 +1,7 @@
 import type { JobId } from "../../src/model/base/ids.ts";
 import type { IndexRange } from "../../src/model/base/ranges.ts";
 import type { JobSpec } from "../../src/model/job/spec.ts";
-import type { JobRecord, JobTerms } from "../../src/model/records/job.ts";
+import { type JobRecord, type JobTerms, ofKind } from "../../src/model/records/job.ts";
 import type { Request } from "../../src/model/wire/requests.ts";
 import { ADMIN, GROUPS_OF, type World } from "../world/world.ts";
 import { randomBaseSpec, randomTasks, randomVerification } from "./jobs.ts";
@@ -181,7 +181,7 @@ export class RequestGenerator {
     const retimed = attempt && random.chance(0.5) ? tables.jobs.get(attempt.job) : undefined;
     const job = retimed ?? random.pick(tables.liveJobs.values());
     if (!job) return;
-    const timeLimitMs = Math.ceil((job.definition.timeLimitMs ?? 500) * random.oneOf(0.7, 1.3, 2, 30));
+    const timeLimitMs = Math.ceil((job.definition.policy.timeLimitMs ?? 500) * random.oneOf(0.7, 1.3, 2, 30));
     const most = random.oneOf<number | null>(1, 2, 4, null);
     const others = [
       { queue: random.pick(LEAVES) },
@@ -261,10 +261,14 @@ export class RequestGenerator {
     }
     const job = random.pick(tables.liveJobs.values());
     if (job) targets.push([job.definition.startAtMs, cancel(job.id)]);
-    if (job) targets.push([job.schedule?.nextAtMs ?? job.workflow?.deadlineAtMs, cancel(job.id)]);
+    if (job)
+      targets.push([
+        ofKind(job, "schedule")?.schedule.nextAtMs ?? ofKind(job, "workflow")?.workflow.deadlineAtMs,
+        cancel(job.id),
+      ]);
     for (const step of (job && tables.steps.get(job.id)) ?? []) targets.push([step.dueAtMs, cancel(step.job)]);
     const attempt = random.pick(tables.liveAttempts.values());
-    const limitMs = attempt && tables.jobs.get(attempt.job)?.definition.timeLimitMs;
+    const limitMs = attempt && tables.jobs.get(attempt.job)?.definition.policy.timeLimitMs;
     if (attempt) targets.push([limitMs ? attempt.placedAtMs + limitMs : attempt.stopBy?.termAtMs, cancel(attempt.job)]);
 
     const { nowMs } = this;

@@ -61,16 +61,16 @@ function driveService(world: World, name: string, user: string): void {
 /** What an owner does about a version that never gets ready. */
 export function repairService(
   world: World,
-  { id, name, user, service, definition, queue, cancelled }: JobRecord,
+  { id, name, user, service, definition, queue, cancelled }: JobRecord<"service">,
 ): void {
-  if (!service || cancelled || !definition.payload.includes(`${NEVER_READY}`)) return;
+  if (cancelled || !definition.payload.includes(`${NEVER_READY}`)) return;
   // Nothing can be applied to a queue that has been removed.
   if (world.tables.queues?.unlisted.some(({ path, draining }) => draining && path === queue)) {
     world.client(user).send({ type: "cancel", jobs: [id], tasks: null });
     return;
   }
   const settings = { ...service.settings, scaling: service.settings.scaling ?? undefined };
-  const same = { name, queue, preemptible: definition.preemptible };
+  const same = { name, queue, preemptible: definition.policy.preemptible };
   world
     .client(user)
     .submit({ ...same, cpus: 0.5, command: commandFor({ runMs: 1 }), service: { port: "auto", ...settings } });

@@ -15,7 +15,7 @@ function replaceUser(world: World, name: string, triesLeft: number): void {
   if (!tables.users.has(name)) return void admin.send(addition(name));
   if (triesLeft === 0) return;
   const jobs = [...tables.liveJobs.values()].flatMap(({ id, user, kind }) =>
-    user === name && kind !== "pod" ? id : [],
+    user === name && kind !== "pod" && kind !== "placeholder" ? id : [],
   );
   if (jobs.length > 0) admin.send({ type: "cancel", jobs, tasks: null });
   for (const reservation of tables.liveReservations.values())

@@ -1,6 +1,6 @@
 import type { AttemptRecord } from "../model/records/attempt.ts";
 import type { ClusterEvent } from "../model/records/events.ts";
-import type { JobRecord } from "../model/records/job.ts";
+import { type JobRecord, publicKind } from "../model/records/job.ts";
 import type { Findings } from "./findings.ts";
 import type { Nodes } from "./nodes.ts";
 
@@ -27,7 +27,7 @@ export class Access {
   /** Who may make a pod is for Kubernetes to say. */
   checkEnabled(attempt: AttemptRecord, job: JobRecord): void {
     const seq = this.disabled.get(attempt.user);
-    if (seq === undefined || job.pod || job.holder) return;
+    if (seq === undefined || publicKind(job) === "pod") return;
     const message = `attempt ${attempt.id} was placed for ${attempt.user}, who was disabled`;
     this.findings.add("P12", message, { events: [seq], attempts: [attempt] });
   }

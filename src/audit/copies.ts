@@ -1,4 +1,4 @@
-import type { JobDefinition, Verify } from "../model/job/definition.ts";
+import type { JobDefinition } from "../model/job/definition.ts";
 import type { AttemptRecord } from "../model/records/attempt.ts";
 import type { JobRecord } from "../model/records/job.ts";
 
@@ -26,7 +26,7 @@ export class Copies {
 
   constructor(
     private readonly definition: JobDefinition,
-    private readonly verify: Verify,
+    private readonly verify: { copies: number; share: number },
   ) {}
 
   /** Why the attempt should not have been placed, if it should not. */
@@ -59,7 +59,7 @@ export class Copies {
     const result = resultOf(attempt);
     answers.set(node, result);
     if (state === "succeeded") successes.set(result, (successes.get(result) ?? new Set()).add(node));
-    else if (this.definition.retries > 0) {
+    else if (this.definition.policy.retries) {
       // An agreed failure is tried again from the start. Which tasks needed only one result is not in the history.
       const agreeing = [...new Map([...earlier, ...answers]).values()].filter((other) => other === result).length;
       if (this.verify.share < 1 || agreeing >= this.verify.copies) this.restart(round);

@@ -15,7 +15,7 @@ export class Gang {
 
   constructor(
     private readonly findings: Findings,
-    private readonly job: JobRecord,
+    private readonly job: JobRecord<"gang">,
   ) {}
 
   /** Why the attempt should not have been placed, if it should not. A round's placements are consecutive steps. */
@@ -34,7 +34,7 @@ export class Gang {
     const first = this.live.size === this.round.length;
     if (first) this.checkWhole();
     this.live.delete(attempt.id);
-    const byMaster = position === 0 && definition.gang?.stopWhen === "master-done";
+    const byMaster = position === 0 && this.job.gang.stopWhen === "master-done";
     if (state === "succeeded" && (byMaster || this.live.size === 0)) {
       this.succeeded ||= byMaster || this.round.every((rank) => rank.state === "succeeded");
     }
@@ -47,7 +47,7 @@ export class Gang {
       this.findings.add("P7", message, { attempts: [attempt, ...unstopped] });
     }
     const evicted = ["drain", "preemption", "reservation", "requeue", "disabled"].includes(stopCause ?? "");
-    const excused = reason === "exit" && !definition.atMostOnce && nearWindow();
+    const excused = reason === "exit" && !definition.policy.atMostOnce && nearWindow();
     this.mayRerun = excused || allowsRerun({ state: evicted ? "preempted" : state, reason }, this.spent, definition);
   }
 

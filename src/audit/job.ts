@@ -3,7 +3,7 @@ import type { JobState } from "../model/base/states.ts";
 import type { JobDefinition, Shape } from "../model/job/definition.ts";
 import type { AttemptRecord } from "../model/records/attempt.ts";
 import type { ClusterEvent } from "../model/records/events.ts";
-import type { JobRecord, TaskCounts } from "../model/records/job.ts";
+import { type JobRecord, ofKind, type TaskCounts } from "../model/records/job.ts";
 import { overflow } from "./amounts.ts";
 import { Copies } from "./copies.ts";
 import type { Findings, PromiseName } from "./findings.ts";
@@ -66,23 +66,25 @@ export class AuditedJob {
     readonly record: JobRecord,
     readonly submittedSeq: number,
   ) {
-    const { definition, service, kind, submittedWith } = record;
+    const { definition, kind, submittedWith } = record;
     this.current = submittedWith ? withTerms(record, submittedWith) : record;
-    this.podGang = record.holder && new PodGang(findings, record);
-    if (service) this.work = new Replicas();
-    else if (definition.verify) this.work = new Copies(definition, definition.verify);
-    else this.work = definition.gang ? new Gang(findings, record) : new Tasks(definition, record.pod !== undefined);
+    this.podGang = kind === "placeholder" ? new PodGang(findings, record) : undefined;
+    if (kind === "service") this.work = new Replicas();
+    else if (kind === "verified")
+      this.work = new Copies(definition, { ...record.verify, copies: definition.copies ?? 1 });
+    else this.work = kind === "gang" ? new Gang(findings, record) : new Tasks(definition, kind === "pod");
     this.runs = kind === "workflow" || kind === "schedule" ? new Runs(findings, record) : undefined;
   }
 
   /** Nothing, for a replica of a version that the service no longer keeps. */
   definitionFor({ replica }: AttemptRecord): JobDefinition | undefined {
-    const { definition, service } = this.current;
+    const { definition } = this.current;
+    const service = ofKind(this.current, "service")?.service;
     return service && replica && replica.version !== service.version ? service.earlier[replica.version] : definition;
   }
 
   place(attempt: AttemptRecord): void {
-    const { id, definition, user, queue } = this.current;
+    const { id, kind, definition, user, queue } = this.current;
     const object = (promise: PromiseName, why: string, seq?: number, others: AttemptRecord[] = []): void => {
       const message = `attempt ${attempt.id} of job ${id} was placed although ${why}`;
       this.findings.add(promise, message, { events: [seq], attempts: [attempt, ...others] });
@@ -90,8 +92,9 @@ export class AuditedJob {
     if (!attempt.adopted) this.checkFree(attempt.placedAtMs, (why, seq) => object("P3", why, seq));
     if (this.runs) object("P3", `a ${this.record.kind} runs nothing itself`, this.submittedSeq);
 
-    if (attempt.adopted && !this.record.pod) object("P1", "only a pod can be found running", this.submittedSeq);
-    if (this.isHalted()) object("P4", `${definition.maxFailures} of its tasks had failed, its most`, this.changedSeq);
+    if (attempt.adopted && kind !== "pod") object("P1", "only a pod can be found running", this.submittedSeq);
+    if (this.isHalted())
+      object("P4", `${definition.policy.maxFailures} of its tasks had failed, its most`, this.changedSeq);
 
     const rerun = this.work.start(attempt);
     if (rerun) object("P4", rerun, undefined, this.live ? this.attemptsAt(attempt.position) : []);
@@ -100,8 +103,8 @@ export class AuditedJob {
     if (attempt.user !== user || attempt.queue !== queue || attempt.reservation !== this.reservation) {
       object("P5", "it is not charged to the job's own user, queue and reservation", this.submittedSeq);
     }
-    if (!definition.gang && this.attempts.size >= (definition.maxParallel ?? Number.POSITIVE_INFINITY)) {
-      object("P5", `the job may run only ${definition.maxParallel} at once`, this.changedSeq, [
+    if (kind !== "gang" && this.attempts.size >= (definition.policy.maxParallel ?? Number.POSITIVE_INFINITY)) {
+      object("P5", `the job may run only ${definition.policy.maxParallel} at once`, this.changedSeq, [
         ...this.attempts.values(),
       ]);
     }
@@ -149,7 +152,7 @@ export class AuditedJob {
 
   /** Once the history has no more to say about the job, it must agree with the job's record. */
   reconcile(prunedToSeq: number): void {
-    const { id, state, endedAtMs, counts, service, cancelled } = this.record;
+    const { id, state, endedAtMs, counts, kind, cancelled } = this.record;
     const { ending } = this.latest;
     const evidence = { events: [this.submittedSeq, ending?.seq], attempts: [...this.attempts.values()] };
     if (this.live ? endedAtMs !== null : ending?.state !== state || ending.atMs !== endedAtMs) {
@@ -162,7 +165,7 @@ export class AuditedJob {
     if (disagreement)
       this.findings.add("P2", `job ${id} is stored with ${inWords(counts)}, but ${disagreement}`, evidence);
     const left = counts.pending + counts.running;
-    if (endedAtMs === null && left === 0 && !this.runs && (!service || cancelled))
+    if (endedAtMs === null && left === 0 && !this.runs && (kind !== "service" || cancelled))
       this.findings.add("P3", `job ${id} is live with nothing left to do`, evidence);
     if (endedAtMs !== null && left > 0) this.findings.add("P3", `job ${id} ended with tasks left to do`, evidence);
     if (this.work instanceof Gang) this.work.finish();
@@ -172,24 +175,24 @@ export class AuditedJob {
 
   /** Objects to whatever kept the job from starting anything. A cancelled workflow still runs its exit handlers. */
   private checkFree(atMs: number, object: (why: string, seq?: number) => void): void {
-    const { definition, workflow } = this.record;
+    const { definition, kind } = this.record;
     const awaited = this.dependencies.find((dependency) => !this.isMet(dependency));
     if (awaited) object(`the job was waiting for job ${awaited.id}`, this.submittedSeq);
     else this.dependencies = [];
     if (!this.live) object("the job had ended", this.latest.ending?.seq);
-    else if (this.cancelledSeq && !workflow) object("the job had been cancelled", this.cancelledSeq);
+    else if (this.cancelledSeq && kind !== "workflow") object("the job had been cancelled", this.cancelledSeq);
     if (this.suspendedSeq) object("the job was suspended", this.suspendedSeq);
     if (atMs < (definition.startAtMs ?? 0)) object("its start time had not come", this.submittedSeq);
   }
 
   private isHalted(): boolean {
-    const { maxFailures = Number.POSITIVE_INFINITY } = this.current.definition;
+    const { maxFailures = Number.POSITIVE_INFINITY } = this.current.definition.policy;
     return this.work instanceof Tasks && this.work.counts.failed >= maxFailures;
   }
 
   private shortfall(attempt: AttemptRecord): string | undefined {
     // A pod may be resized between two attempts, and its record has only its last size.
-    if (this.record.pod && (attempt.state === "lost" || attempt.state === "preempted")) return undefined;
+    if (this.record.kind === "pod" && (attempt.state === "lost" || attempt.state === "preempted")) return undefined;
     const definition = this.definitionFor(attempt);
     const { resources = {}, port, ports = [] } = (definition && shapeAt(definition, attempt.position)) ?? {};
     if (port === "auto" && attempt.ports.length === 0) return "a port";

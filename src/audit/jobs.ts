@@ -110,16 +110,15 @@ export class Jobs {
     ];
     this.byId.set(id, job);
     const parent = this.parentOf(job);
-    const parentId = record.step?.workflow ?? record.firedBy;
+    const parentId = record.parent;
     parent?.make(job);
     if (parentId && !parent && seq > this.prunedToSeq)
       this.findings.add("P3", `job ${id} was made by job ${parentId}, which was not live`, { events: [seq] });
     return job;
   }
 
-  private parentOf({ record: { step, firedBy } }: AuditedJob): AuditedJob | undefined {
-    const id = step?.workflow ?? firedBy;
-    return id && this.byId.get(id);
+  private parentOf({ record: { parent } }: AuditedJob): AuditedJob | undefined {
+    return parent === null ? undefined : this.byId.get(parent);
   }
 
   /** Nothing, if the other job has already ended as it must, or has been pruned. */

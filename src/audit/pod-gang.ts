@@ -30,7 +30,7 @@ export class PodGang {
     const nodes = places.toSorted((a, b) => a.position - b.position).map(({ node }) => node);
     for (const { shape, count } of parts) {
       const { size } = new Set(nodes.splice(0, count));
-      if (shape.pod?.apart && size < count) return "members that must be apart share a node";
+      if (shape.kube?.apart && size < count) return "members that must be apart share a node";
     }
     return undefined;
   }

@@ -85,7 +85,7 @@ export class Quotas {
     const { accounts, admitted } = this.chargeOf(job);
     for (const account of accounts) {
       const { title, max, used, applications, maxApplications } = account;
-      const isNewApplication = !admitted && !job.definition.preemptible && !applications.has(applicationOf(job));
+      const isNewApplication = !admitted && !job.definition.policy.preemptible && !applications.has(applicationOf(job));
       const over =
         isNewApplication && applications.size >= maxApplications
           ? `applications ${applications.size + 1} of ${maxApplications}`
@@ -101,7 +101,7 @@ export class Quotas {
     const charge = this.chargeOf(job);
     charge.attempts.add(attempt);
     for (const { used } of charge.accounts) add(used, attempt.resources);
-    if (charge.admitted || job.definition.preemptible) return;
+    if (charge.admitted || job.definition.policy.preemptible) return;
     charge.admitted = true;
     countApplication(charge, 1);
   }
@@ -139,7 +139,7 @@ export class Quotas {
     return steps.flatMap((_, depth) => {
       const path = steps.slice(0, depth + 1).join(".");
       const settings = this.settings.get(path) ?? {};
-      const personal = job.definition.preemptible ? [] : personalLimits(job, settings.limits ?? []);
+      const personal = job.definition.policy.preemptible ? [] : personalLimits(job, settings.limits ?? []);
       return [
         ...this.account(`the maximum of ${path}`, settings),
         ...personal.flatMap(([whom, limit]) => this.account(`the limit of ${whom} in ${path}`, limit)),

@@ -31,12 +31,13 @@ export class Replicas {
   }
 
   /** How the stored record differs from what the history has made of the service, if it does. */
-  disagreement({ service, counts, cancelled, endedAtMs }: JobRecord, live: AttemptRecord[]): string | undefined {
+  disagreement(job: JobRecord, live: AttemptRecord[]): string | undefined {
+    const { service, counts, cancelled, endedAtMs } = job as JobRecord<"service">;
     const ready = live.filter(
       ({ state, replica }) => state === "running" && replica?.health === "ready" && replica.retireByMs === null,
     ).length;
     if (counts.running !== live.length) return `its history gives ${live.length} running`;
-    if (service?.ready !== ready) return `it counts ${service?.ready} replicas as ready, and has ${ready}`;
+    if (service.ready !== ready) return `it counts ${service.ready} replicas as ready, and has ${ready}`;
     if (service.version !== this.version) return `its history ends at version ${this.version}, not ${service.version}`;
     return endedAtMs !== null && !cancelled ? "it ended, and was never cancelled" : undefined;
   }

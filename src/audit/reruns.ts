@@ -15,8 +15,8 @@ export function allowsRerun(
   definition: JobDefinition,
 ): boolean {
   if (reason === "incomplete") return false;
-  if (state === "failed" && reason === "timeout" && definition.requeueOnTimeout) return true;
-  if (state === "failed") return spent.failures++ < definition.retries;
-  if (state === "lost") return spent.losses++ < LOST_RETRIES && !definition.atMostOnce;
-  return state === "preempted" && !definition.atMostOnce;
+  if (state === "failed" && reason === "timeout" && definition.policy.requeueOnTimeout) return true;
+  if (state === "failed") return spent.failures++ < (definition.policy.retries ?? 0);
+  if (state === "lost") return spent.losses++ < LOST_RETRIES && !definition.policy.atMostOnce;
+  return state === "preempted" && !definition.policy.atMostOnce;
 }

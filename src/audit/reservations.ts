@@ -155,7 +155,7 @@ export class Reservations {
 
   private checkOutsider(
     attempt: AttemptRecord,
-    { timeLimitMs, atMostOnce }: JobDefinition,
+    { policy: { timeLimitMs, atMostOnce } }: JobDefinition,
     bookings: AuditedReservation[],
   ): void {
     const { placedAtMs, node } = attempt;

@@ -1,5 +1,5 @@
 import type { ClusterEvent } from "../model/records/events.ts";
-import type { JobRecord } from "../model/records/job.ts";
+import { type JobRecord, ofKind } from "../model/records/job.ts";
 import type { Findings } from "./findings.ts";
 
 /** A job that a workflow or a schedule has made, as of the present step. */
@@ -35,7 +35,7 @@ export class Runs {
       const message = `job ${id} tried a step of job ${this.parent.id} again while job ${twin.record.id} was at it`;
       this.findings.add("P4", message, { events: [twin.submittedSeq, run.submittedSeq] });
     }
-    const { overlap = "skip" } = this.parent.schedule?.spec ?? { overlap: "allow" };
+    const { overlap = "skip" } = ofKind(this.parent, "schedule")?.schedule.spec ?? { overlap: "allow" };
     for (const other of overlap === "allow" ? [] : this.live.values())
       if (overlap === "skip" || !other.cancelledSeq) this.overlap ??= [other, run];
     this.made++;
@@ -65,8 +65,8 @@ export class Runs {
 
   /** For the end of the job's history. Firings and runs are pruned before their schedule, so they count only if `whole`. */
   finish(whole: boolean): void {
+    if (this.parent.kind !== "schedule") return;
     const { id, schedule } = this.parent;
-    if (!schedule) return;
     if (whole && (schedule.runs !== this.fired || this.made !== this.fired))
       this.findings.add(
         "P2",

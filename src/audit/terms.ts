@@ -1,15 +1,9 @@
-import type { JobRecord, JobTerms } from "../model/records/job.ts";
+import { definitionWith, type JobRecord, type JobTerms, termsOf } from "../model/records/job.ts";
 
 /** The job as it stood under these terms. */
 export function withTerms(record: JobRecord, terms: JobTerms): JobRecord {
-  const { name, priority, queue, timeLimitMs, maxParallel, maxFailures } = terms;
-  const definition = { ...record.definition, timeLimitMs, maxParallel, maxFailures: maxFailures ?? undefined };
-  return { ...record, name, priority, queue, definition };
-}
-
-function termsOf({ name, priority, queue, definition }: JobRecord): JobTerms {
-  const { timeLimitMs, maxParallel, maxFailures = null } = definition;
-  return { name, priority, queue, timeLimitMs, maxParallel, maxFailures };
+  const { name, priority, queue } = terms;
+  return { ...record, name, priority, queue, definition: definitionWith(record, terms) };
 }
 
 /** Names a term in which a job differs from what its history has made of it, if there is one. */

@@ -1,55 +1,41 @@
-import type { TokenSeeds } from "../model/base/credentials.ts";
-import type { AttemptId, ConnectionId, Hash, JobId } from "../model/base/ids.ts";
+import type { AttemptId, ConnectionId, JobId } from "../model/base/ids.ts";
 import { type Result, refuse } from "../model/base/refusal.ts";
-import { isBeingUploaded } from "../model/base/results.ts";
-import type { FleetRecord } from "../model/fleet/records.ts";
-import type { AttemptRecord } from "../model/records/attempt.ts";
 import type { Route } from "../model/records/service.ts";
 import type { Changes, Snapshot } from "../model/records/stored-state.ts";
-import type { UserRecord } from "../model/records/user.ts";
-import type { TemplateRecord } from "../model/records/workflow.ts";
-import type { ReservationRecord } from "../model/reservation/record.ts";
 import type { PodReason } from "../model/wire/kube-protocol.ts";
 import type { Report } from "../model/wire/protocol.ts";
-import { userView } from "../model/wire/record-views.ts";
 import type { Past, PastQuery, Reply, Request, RequestType } from "../model/wire/requests.ts";
-import type {
-  FleetView,
-  NodeView,
-  QueueView,
-  ReservationView,
-  SecretView,
-  UserView,
-  WhyView,
-} from "../model/wire/views.ts";
-import type { Overview, Timeline } from "../model/wire/web-api.ts";
-import { type LiveUse, liveTimeline, liveUse, type NodeSelection, overview } from "./explain/overview.ts";
-import { podReasons } from "./explain/pods.ts";
-import { uploadProgress } from "./explain/uploads.ts";
-import { fleetView, liveReservationView, nodeView, queueViews } from "./explain/views.ts";
 import { Explainer } from "./explain/why.ts";
-import { tendFleets } from "./fleets/reconcile.ts";
-import { type BridgeInput, hearBridge } from "./kinds/pod/bridge.ts";
-import { tendPods } from "./kinds/pod/reconcile.ts";
-import { noteQuiet, noteTraffic, routeOf } from "./kinds/service/traffic.ts";
-import { tendAgenda } from "./lifecycle/agenda.ts";
+import { reconcileFleets } from "./fleets/reconcile.ts";
+import { requestHandlers } from "./handlers.ts";
+import { batchKind } from "./kinds/batch/kind.ts";
+import { gangKind } from "./kinds/gang/kind.ts";
+import { type BridgeInput, hearBridge, noteBridgeConnection } from "./kinds/pod/bridge.ts";
+import { podKinds, podReasons } from "./kinds/pod/kind.ts";
+import { Kube } from "./kinds/pod/pod.ts";
+import { reconcilePods } from "./kinds/pod/reconcile.ts";
+import { scheduleKind } from "./kinds/schedule/kind.ts";
+import { ServiceKind } from "./kinds/service/kind.ts";
+import { noteQuiet, noteTraffic } from "./kinds/service/traffic.ts";
+import { VerifiedKind } from "./kinds/verified/kind.ts";
+import { WorkflowKind } from "./kinds/workflow/kind.ts";
+import { runAgenda } from "./lifecycle/agenda.ts";
 import { settle } from "./lifecycle/jobs.ts";
+import { executorFor } from "./lifecycle/start.ts";
 import { endCancelledWaits, notePruned } from "./lifecycle/uploads.ts";
-import { loadState } from "./load.ts";
-import { joinSubject, removalOf } from "./nodes/joining.ts";
-import { disconnect, dropBridge } from "./nodes/liveness.ts";
+import { countersOf, load } from "./load.ts";
+import { disconnect } from "./nodes/liveness.ts";
 import { instanceFailed, instanceGone } from "./nodes/membership.ts";
 import { type Greeting, hello, report } from "./nodes/sync.ts";
-import type { Reader } from "./reader.ts";
-import { HANDLERS, pastNeeded } from "./requests/handlers.ts";
-import { secretsOf } from "./requests/secrets.ts";
-import { templatesOf } from "./requests/templates.ts";
+import { Reader } from "./reader.ts";
+import { pastNeeded } from "./requests/past.ts";
 import { repairReservations } from "./reservations/repair.ts";
 import { closeIdleWindows } from "./reservations/windows.ts";
 import { schedule } from "./scheduling/pass.ts";
-import { type Delivery, Outbox } from "./state/outbox.ts";
-import type { Settings, State } from "./state/state.ts";
-import { fireTimers } from "./state/timers.ts";
+import { SearchDepth } from "./scheduling/search-depth.ts";
+import { takeChanges } from "./state/changes.ts";
+import type { Delivery } from "./state/outbox.ts";
+import { type Settings, State } from "./state/state.ts";
 
 /** What the proxy and the provisioner have seen. They decide nothing by it. */
 export type Observation =
@@ -66,7 +52,7 @@ export type Input =
   | { type: "hello"; connection: ConnectionId; greeting: Greeting }
   | { type: "report"; connection: ConnectionId; report: Report }
   | { type: "heartbeat" | "disconnected"; connection: ConnectionId }
-  /** The user has asked the server for something, so others' work is to leave room for theirs. */
+  /** The user has asked the server for something, so others' work is to make way for theirs. */
   | { type: "present"; user: string }
   /** The store has deleted these, with their jobs. */
   | { type: "pruned"; attempts: AttemptId[] }
@@ -79,8 +65,8 @@ export const NO_PAST: Past = { jobs: [], taskPages: [], ballots: [], steps: [], 
 
 function settleAll(state: State): void {
   endCancelledWaits(state);
-  for (const job of state.unsettled) {
-    state.unsettled.delete(job);
+  for (const job of state.jobs.unsettled) {
+    state.jobs.unsettled.delete(job);
     settle(state, job);
   }
 }
@@ -89,11 +75,28 @@ function settleAll(state: State): void {
  * The core: a synchronous state machine that reads no clock and does no I/O. Each batch is `setTime`, any number of
  * `request` and `handle`, `decide`, and `drain`. What `drain` returns must be committed before any of it is sent.
  */
-export class Cluster implements Reader {
-  private readonly state: State;
+export class Cluster extends Reader {
+  private readonly workflows = new WorkflowKind(this.state);
+  private readonly verified = new VerifiedKind(this.state);
+  private readonly services = new ServiceKind(this.state);
+  private readonly kube = new Kube(this.state);
+  private readonly handlers = requestHandlers(this.kube);
+  private readonly executor = executorFor(this.state);
+  private readonly depth = new SearchDepth(this.state.settings.fuelPerMs);
 
   constructor(snapshot: Snapshot, settings: Settings, nowMs: number) {
-    this.state = loadState(snapshot, settings, nowMs);
+    super(new State(settings, countersOf(snapshot, nowMs)));
+    const { state } = this;
+    state.kinds = {
+      batch: batchKind(state),
+      gang: gangKind(state),
+      verified: this.verified,
+      service: this.services,
+      workflow: this.workflows,
+      schedule: scheduleKind(state),
+      ...podKinds(this.kube),
+    };
+    load(state, snapshot);
   }
 
   get nowMs(): number {
@@ -102,16 +105,14 @@ export class Cluster implements Reader {
 
   /** When `decide` next has something to do without a new input. It may be now. */
   get wakeAtMs(): number {
-    const { passDue, unsettled, appsToRecall, cancelledWaits, kube, nowMs } = this.state;
-    if (passDue || kube.busy || unsettled.size + appsToRecall.size + cancelledWaits.size > 0) return nowMs;
-    const { nextPassAtMs, timers, throttle, agenda } = this.state;
-    const agendaAtMs = Math.max(nowMs, throttle.readyAtMs(agenda.users()));
-    return Math.min(nextPassAtMs, agendaAtMs, timers.top?.atMs ?? Number.POSITIVE_INFINITY);
+    const { passDue, nextPassAtMs, jobs, retained, timers, agenda, nowMs } = this.state;
+    if (passDue || this.kube.busy || jobs.unsettled.size + retained.cancelledWaits.size > 0) return nowMs;
+    return Math.min(nextPassAtMs, Math.max(nowMs, agenda.readyAtMs), timers.nextAtMs);
   }
 
   /** What ended at this time or later must not be pruned yet. */
   get needsPastSinceMs(): number {
-    return this.state.dependencies.neededSinceMs;
+    return this.state.jobs.dependencies.neededSinceMs;
   }
 
   setTime(nowMs: number): void {
@@ -126,11 +127,11 @@ export class Cluster implements Reader {
     const user = this.state.users.get(caller);
     if (!user) return refuse("unauthenticated", `the user ${caller} has been removed`);
     if (user.disabled) return refuse("unauthenticated", `the account ${caller} is disabled; ask an administrator`);
-    return this.state.outbox.priced(() => HANDLERS[request.type as Type](this.state, user, request, past));
+    return this.state.outbox.priced(() => this.handlers[request.type as Type](this.state, user, request, past));
   }
 
   handle(input: Input): void {
-    const { state } = this;
+    const { state, kube } = this;
     if (input.type === "hello") hello(state, input.connection, input.greeting);
     else if (input.type === "report") report(state, input.connection, input.report);
     else if (input.type === "resumed") for (const node of state.nodes.values()) node.heardAtMs = state.nowMs;
@@ -138,15 +139,13 @@ export class Cluster implements Reader {
     else if (input.type === "quiet") noteQuiet(state, input.attempt);
     else if (input.type === "instance-failed") instanceFailed(state, input.name, input.cause);
     else if (input.type === "instance-gone") instanceGone(state, input.name);
-    else if (input.type === "present") state.notice(input.user);
+    else if (input.type === "present")
+      for (const turns of [state.agenda.throttle, this.depth]) turns.notice(input.user, state.nowMs);
     else if (input.type === "pruned") notePruned(state, input.attempts);
     else if (input.type === "leading") state.emit({ type: "server.leading" });
-    else if (input.type === "kube-sync" || input.type === "kube-update") hearBridge(state, input);
-    else if (state.kube.bridge?.connection === input.connection) {
-      if (input.type === "heartbeat") state.kube.heardAtMs = state.nowMs;
-      else dropBridge(state, null);
-    } else {
-      const node = state.connections.get(input.connection);
+    else if (input.type === "kube-sync" || input.type === "kube-update") hearBridge(kube, input);
+    else if (!noteBridgeConnection(kube, input.connection, input.type === "heartbeat")) {
+      const node = state.nodes.connections.get(input.connection);
       if (node && input.type === "heartbeat") node.heardAtMs = state.nowMs;
       else if (node) disconnect(state, node, null);
     }
@@ -155,146 +154,36 @@ export class Cluster implements Reader {
   /** Fires the timers that are due, and schedules if anything has changed. `past` answers this batch's `pastNeeded`. */
   decide(past: Past): void {
     const { state } = this;
-    const recalled = { past, apps: state.appsToRecall };
-    state.appsToRecall = new Map();
-    fireTimers(state);
+    const recalled = { past, apps: state.agenda.appsToRecall };
+    state.agenda.appsToRecall = new Map();
+    state.timers.fire(state.nowMs);
     endCancelledWaits(state);
     closeIdleWindows(state);
     repairReservations(state);
-    tendAgenda(state, recalled);
-    tendPods(state, recalled);
+    runAgenda(state, recalled);
+    reconcilePods(this.kube, recalled);
     settleAll(state);
     if (!state.passDue && state.nextPassAtMs > state.nowMs) return;
-    schedule(state);
-    if (!state.passDue) tendFleets(state);
+    schedule(state, this.executor, this.depth);
+    if (!state.passDue) reconcileFleets(state);
     settleAll(state);
   }
 
   drain(): { changes: Changes; changed: boolean; deliveries: Map<ConnectionId, Delivery> } {
-    const { outbox, counters } = this.state;
-    this.state.outbox = new Outbox();
-    return { changes: outbox.changes(counters), changed: outbox.changed, deliveries: outbox.deliveries };
-  }
-
-  userByToken(tokenHash: Hash): UserRecord | undefined {
-    return this.state.usersByToken.get(tokenHash);
-  }
-
-  userNamed(name: string): UserRecord | undefined {
-    return this.state.users.get(name);
-  }
-
-  tokenSeeds(): Readonly<TokenSeeds> {
-    return this.state.tokenSeeds;
-  }
-
-  joinSubject(node: string): string | undefined {
-    return joinSubject(this.state, node);
-  }
-
-  removalOf(agent: Hash): Delivery["refusal"] {
-    return removalOf(this.state, agent);
-  }
-
-  /** Whose attempt it is, if it is live on that node. */
-  attemptOwner(id: AttemptId, node: string): UserRecord | undefined {
-    const record = this.state.attempts.get(id)?.record;
-    return record?.node === node ? this.state.users.get(record.user) : undefined;
-  }
-
-  /** Who holds a node's name, and its connection if it has one. */
-  contact(name: string): { agent: Hash; connection: ConnectionId | undefined } | undefined {
-    const node = this.state.nodes.get(name);
-    return node && { agent: node.record.agent, connection: node.session?.connection };
-  }
-
-  nodes(): NodeView[] {
-    return [...this.state.nodes.values()].map(nodeView).sort(byName);
-  }
-
-  queues(): QueueView[] {
-    return queueViews(this.state.queues.root);
-  }
-
-  userCount(): number {
-    return this.state.users.size;
-  }
-
-  users(): UserView[] {
-    return [...this.state.users.values()].map(userView).sort(byName);
-  }
-
-  secrets(user: string): SecretView[] {
-    return secretsOf(this.state, user);
-  }
-
-  templates(user: string): TemplateRecord[] {
-    return [...templatesOf(this.state, user), ...templatesOf(this.state, null)];
-  }
-
-  fleets(): FleetView[] {
-    return [...this.state.fleets.values()].map((fleet) => fleetView(this.state, fleet)).sort(byName);
-  }
-
-  fleetRecords(): FleetRecord[] {
-    return [...this.state.fleets.values()].map((fleet) => ({
-      ...fleet,
-      members: fleet.members.map((member) => ({ ...member })),
-    }));
+    const { outbox } = this.state;
+    const { size, deliveries } = outbox;
+    const ofKinds = { steps: this.workflows.all.unsaved.take(), ballots: this.verified.unsaved.take() };
+    const changes = Object.assign(takeChanges(this.state), ofKinds);
+    outbox.clear();
+    return { changes, changed: size > 0, deliveries };
   }
 
   routes(): Route[] {
-    return [...this.state.services.values()].map(routeOf);
-  }
-
-  reservations(): ReservationView[] {
-    return [...this.state.reservations.values()].sort((a, b) => a.startMs - b.startMs).map(liveReservationView);
-  }
-
-  reservationRecord(name: string): ReservationRecord | undefined {
-    const record = this.state.reservations.get(name)?.record;
-    return record && { ...record };
-  }
-
-  timeline(selection: NodeSelection, fromMs: number, toMs: number): Timeline {
-    return liveTimeline(this.state, selection, fromMs, toMs);
-  }
-
-  overview(): Overview {
-    return overview(this.state);
-  }
-
-  liveUse(): LiveUse {
-    return liveUse(this.state);
+    return this.services.routes();
   }
 
   whyPods(uids: string[]): PodReason[] {
-    return podReasons(this.state, uids);
+    const explainer = new Explainer(this.state);
+    return podReasons(this.kube, uids, (job) => explainer.why(job));
   }
-
-  liveAttempt(job: JobId, index?: number): AttemptRecord | undefined {
-    let found: AttemptRecord | undefined;
-    for (const { record } of this.state.jobs.get(job)?.attempts ?? []) {
-      if (index === undefined ? !found || record.index < found.index : record.index === index) found = record;
-    }
-    return found && { ...found };
-  }
-
-  uploads(job: JobId, asker?: UserRecord): Pick<WhyView, "reason" | "upload"> | undefined {
-    return uploadProgress(this.state, job, asker);
-  }
-
-  retained(): { uploading: number; all: number } {
-    const all = [...this.state.retained.values()];
-    return { uploading: all.filter(({ record }) => isBeingUploaded(record)).length, all: all.length };
-  }
-
-  why(jobs: JobId[], mostLooksAtNodes?: number, asker?: UserRecord): WhyView[] {
-    const explainer = new Explainer(this.state, mostLooksAtNodes, asker);
-    return jobs.flatMap((id) => this.state.jobs.get(id) ?? []).map((job) => explainer.why(job));
-  }
-}
-
-function byName(a: { name: string }, b: { name: string }): number {
-  return a.name < b.name ? -1 : 1;
 }

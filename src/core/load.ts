@@ -1,77 +1,39 @@
-import type { JobId } from "../model/base/ids.ts";
 import { assert } from "../model/base/refusal.ts";
-import type { Program } from "../model/job/program.ts";
 import type { AttemptRecord } from "../model/records/attempt.ts";
 import { idsAfterRestore } from "../model/records/issued-ids.ts";
 import type { JobRecord } from "../model/records/job.ts";
-import type { JobParts, Snapshot } from "../model/records/stored-state.ts";
-import { chargeAttempt } from "./allocation/accounts.ts";
-import { enrolNode } from "./kinds/pod/nodes.ts";
-import { definitionOf, startableSlots } from "./kinds/service/replicas.ts";
-import { activate, rebuild } from "./kinds/workflow/load.ts";
-import { appKey, watchLinger } from "./lifecycle/apps.ts";
+import type { Counters, Snapshot } from "../model/records/stored-state.ts";
+import { chargeAllocation } from "./allocation/accounts.ts";
+import { wholeDevices } from "./allocation/propose.ts";
+import { watchLinger } from "./lifecycle/apps.ts";
 import { finishAttempt } from "./lifecycle/attempts.ts";
-import { enrol } from "./lifecycle/jobs.ts";
-import { type Retained, retain } from "./lifecycle/retained.ts";
+import { makeLive } from "./lifecycle/jobs.ts";
+import { collectNamedUsers } from "./lifecycle/redefine.ts";
 import { stopWaiting } from "./lifecycle/stop.ts";
+import { partsByJob } from "./lifecycle/stored-jobs.ts";
 import { isBehind, setSuspended } from "./lifecycle/suspension.ts";
 import { giveUp } from "./lifecycle/uploads.ts";
-import { collectNamedUsers } from "./nodes/access.ts";
 import { watchSilence } from "./nodes/liveness.ts";
-import { secretKey } from "./requests/secrets.ts";
-import { templateKey } from "./requests/templates.ts";
-import { enrolUser } from "./requests/users.ts";
 import { advanceWindows, claimNodes } from "./reservations/windows.ts";
-import { pinRoom } from "./scheduling/nominations.ts";
+import { nominate } from "./scheduling/nominations.ts";
 import { enterBacklog, wantsStart } from "./scheduling/waiting.ts";
-import { demandOf, seatsOn } from "./state/live/demand.ts";
-import { Job } from "./state/live/job.ts";
+import { placementsOn } from "./state/live/allocation.ts";
+import type { Retained } from "./state/live/attempt.ts";
+import { appKey, Job } from "./state/live/job.ts";
+import type { StoredParts } from "./state/live/kind.ts";
 import { Node } from "./state/live/node.ts";
 import { Reservation } from "./state/live/reservation.ts";
-import { TaskTable } from "./state/live/task-table.ts";
-import { type Settings, State } from "./state/state.ts";
+import type { TaskTable } from "./state/live/task-table.ts";
+import type { State } from "./state/state.ts";
 
-function byJob<T extends { job: JobId }>(records: readonly T[]): Map<JobId, T[]> {
-  const lists = new Map<JobId, T[]>();
-  for (const record of records) if (!lists.get(record.job)?.push(record)) lists.set(record.job, [record]);
-  return lists;
-}
-
-function sortParts({ taskPages, ballots, steps, programs }: JobParts): (record: JobRecord) => Parts {
-  const [pagesOf, ballotsOf, stepsOf] = [byJob(taskPages), byJob(ballots), byJob(steps)];
-  const byHash = new Map(programs.map(({ hash, program }) => [hash, program]));
-  return ({ id, program = "" }) => ({
-    taskPages: pagesOf.get(id),
-    ballots: ballotsOf.get(id),
-    steps: stepsOf.get(id),
-    program: byHash.get(program),
-  });
-}
-
-type Parts = Partial<Omit<JobParts, "programs">> & { program?: Program };
-
-function loadJob(state: State, record: JobRecord, { taskPages, ballots, steps, program }: Parts): void {
+function loadJob(state: State, record: JobRecord, parts: StoredParts & { tasks: TaskTable }): void {
   const queue = state.queues.get(record.queue);
   assert(queue, `the queue of job ${record.id} exists`);
-  const job = new Job(
-    record,
-    new TaskTable(record.workflow ? 0 : record.definition.taskCount, taskPages),
-    queue,
-    ballots,
-  );
-  assert(program || !record.program, `the program of job ${record.id} is stored`);
-  job.program = program ?? null;
-  if (program && steps) job.workflow = rebuild(job, program, steps);
+  const job = new Job(record, parts.tasks, queue, state.kindOf(record), parts);
   if (record.app) job.app = state.apps.get(appKey({ user: record.user, id: record.app.id })) ?? null;
   if (record.reservation) job.reservation = state.reservations.get(record.reservation.name) ?? null;
   job.reservation?.jobs.add(job);
-  enrol(state, job);
-  if (record.schedule) state.unsettled.add(job);
-  if (record.holder) state.kube.changedGangs.add(state.kube.gangOf(job));
-  if (!record.service) return;
-  const [next = -1] = startableSlots(job, record.service, state.nowMs);
-  job.demand = demandOf(definitionOf(job, record.service.slots[next]?.version), job.access);
-  state.unsettled.add(job);
+  makeLive(state, job);
 }
 
 function loadAttempt(state: State, record: AttemptRecord): void {
@@ -83,45 +45,46 @@ function loadAttempt(state: State, record: AttemptRecord): void {
       ? job.queue
       : [...state.reservations.values()].find((open) => open.record.id === record.reservation);
   const submitter = owner?.backlog.submitter(record.user, state.nowMs) ?? null;
-  const demand = record.replica ? demandOf(definitionOf(job, record.replica.version), job.access) : job.demand;
-  const attempt = { record, job, node, demand, submitter };
+  const { resources, ports, reservation, stopCause } = record;
+  const devices = wholeDevices(record.gpus);
+  const allocation = { node, resources, devices, ports, job, reservation, submitter, stopping: stopCause !== null };
+  const attempt = { record, job, node, demand: job.demand, allocation };
   if (record.released) {
     job.uploading.add(attempt);
-    (retain(state, record, node) as Retained).waiting = attempt;
-    stopWaiting(state, attempt, record.stopCause);
-  } else chargeAttempt(state, attempt, 1);
+    (state.retained.add(record, node) as Retained).waiting = attempt;
+    stopWaiting(state, attempt, stopCause);
+  } else {
+    chargeAllocation(state, allocation, 1);
+    state.attempts.add(attempt);
+  }
   node.clearing ||= record.stopBy !== null;
-  const ballot = job.poll?.ballots.get(record.position);
-  if (ballot?.copies.add(attempt)) job.poll?.file(ballot);
+  job.controller.track?.(attempt);
 }
 
-function loadRooms(state: State, job: Job): void {
-  const { rooms } = job.record;
-  job.record.rooms = [];
-  for (const room of rooms) {
-    const nodes = room.nodes.flatMap((name) => state.nodes.get(name) ?? []);
-    if (nodes.length === room.nodes.length) pinRoom(state, job, room, seatsOn(nodes, job.demand));
+function loadNominations(state: State, job: Job): void {
+  const { nominations } = job.record;
+  job.record.nominations = [];
+  for (const nomination of nominations) {
+    const nodes = nomination.nodes.flatMap((name) => state.nodes.get(name) ?? []);
+    if (nodes.length === nomination.nodes.length) nominate(state, job, nomination, placementsOn(nodes, job.demand));
   }
 }
 
 function loadWork(state: State, snapshot: Snapshot): void {
-  const partsOf = sortParts(snapshot);
+  const partsOf = partsByJob(state, snapshot);
   for (const record of snapshot.jobs) loadJob(state, record, partsOf(record));
   for (const record of snapshot.attempts) loadAttempt(state, record);
   for (const record of snapshot.retained) {
     const node = state.nodes.get(record.node);
     assert(node, `the node that has results of attempt ${record.id} exists`);
-    retain(state, record, node);
+    state.retained.add(record, node);
   }
   const jobs = [...state.jobs.values()];
-  for (const job of jobs) if (job.record.rooms.length > 0) loadRooms(state, job);
-  activate(
-    state,
-    jobs.flatMap(({ workflow }) => workflow ?? []),
-  );
+  for (const job of jobs) if (job.record.nominations.length > 0) loadNominations(state, job);
+  for (const kind of Object.values(state.kinds)) kind.loaded?.();
   const behind = jobs.filter((job) => isBehind(state, job));
   for (const job of behind) job.behind = { by: null };
-  state.wakeFirst([...behind, ...snapshot.awaited.flatMap((record) => state.dependencies.noteEnd(record))]);
+  state.agenda.wakeFirst([...behind, ...snapshot.awaited.flatMap((record) => state.jobs.dependencies.noteEnd(record))]);
   const waiting = jobs.filter((job) => wantsStart(state, job));
   for (const job of waiting.sort((a, b) => a.queuedAtMs - b.queuedAtMs)) enterBacklog(state, job);
 }
@@ -141,10 +104,9 @@ function beginIncarnation(state: State, incarnation: string): void {
   state.emit({ type: "cluster.restored" });
   for (const fleet of state.fleets.values()) {
     fleet.created = ids.instance;
-    state.outbox.fleets.set(fleet.name, fleet);
+    state.fleets.save(fleet);
   }
-  // Of pods, Kubernetes knows.
-  for (const job of [...state.jobs.values()]) if (job.record.kind !== "pod") setSuspended(state, job, true, null);
+  for (const job of [...state.jobs.values()]) if (!job.traits.external) setSuspended(state, job, true, null);
   for (const attempt of [...state.attempts.values()]) {
     finishAttempt(state, attempt, { ending: "lost", message: "the cluster was restored from a backup" });
   }
@@ -152,44 +114,34 @@ function beginIncarnation(state: State, incarnation: string): void {
     giveUp(state, retained, "the cluster was restored from a backup");
 }
 
-/** Builds the state from its records, which it takes over. Timers and every count of use are derived here. */
-export function loadState(snapshot: Snapshot, settings: Settings, nowMs: number): State {
-  const { incarnation } = snapshot;
-  const counters = snapshot.counters ?? {
-    incarnation,
-    lastJob: 0,
-    lastAttempt: 0,
-    lastReservation: 0,
-    lastSeq: 0,
-    nowMs,
-  };
-  const state = new State(settings, { ...counters, nowMs: Math.max(nowMs, counters.nowMs) });
+export function countersOf({ counters, incarnation }: Snapshot, nowMs: number): Counters {
+  if (counters) return { ...counters, nowMs: Math.max(nowMs, counters.nowMs) };
+  return { incarnation, lastJob: 0, lastAttempt: 0, lastReservation: 0, lastSeq: 0, nowMs };
+}
+
+/** Fills an empty state from its records, which it takes over. Timers and every count of use are derived here. */
+export function load(state: State, snapshot: Snapshot): void {
   state.queues.configure(snapshot.queues ?? { config: null, unlisted: [] });
-  for (const user of snapshot.users) enrolUser(state, user);
-  for (const record of snapshot.credentials) {
-    if ("seed" in record) state.tokenSeeds[record.name] = record.seed;
-    else if ("user" in record) state.usedNames.add(record.user);
-    else state.revokedNodes.set(record.name, record);
-  }
-  for (const secret of snapshot.secrets) state.secrets.set(secretKey(secret.user, secret.name), secret);
-  for (const template of snapshot.templates) state.templates.set(templateKey(template), template);
-  for (const fleet of snapshot.fleets) state.fleets.set(fleet.name, fleet);
+  for (const user of snapshot.users) state.users.add(user);
+  for (const record of snapshot.credentials) state.credentials.add(record);
+  for (const secret of snapshot.secrets) state.secrets.add(secret);
+  for (const template of snapshot.templates) state.templates.add(template);
+  for (const fleet of snapshot.fleets) state.fleets.add(fleet);
   for (const standing of snapshot.standings) state.queues.get(standing.queue)?.backlog.adopt(standing);
   for (const record of snapshot.nodes) {
     const node = new Node(record);
     node.busyAtMs = state.nowMs;
-    state.nodes.set(record.name, node);
-    if (record.info.kube) enrolNode(state, node);
+    state.nodes.add(node);
     state.index.changed(node);
     if (!record.lost) watchSilence(state, node);
   }
   for (const record of snapshot.apps) {
-    state.apps.set(appKey(record), { record, jobs: 0 });
+    state.apps.add({ record, jobs: 0 });
     watchLinger(state, record);
   }
   for (const record of snapshot.reservations) {
     const reservation = new Reservation(record);
-    state.reservations.set(record.name, reservation);
+    state.reservations.add(reservation);
     claimNodes(
       state,
       reservation,
@@ -199,7 +151,6 @@ export function loadState(snapshot: Snapshot, settings: Settings, nowMs: number)
   collectNamedUsers(state);
   loadWork(state, snapshot);
 
-  if (counters.incarnation !== incarnation) beginIncarnation(state, incarnation);
+  if (state.counters.incarnation !== snapshot.incarnation) beginIncarnation(state, snapshot.incarnation);
   for (const reservation of [...state.reservations.values()]) advanceWindows(state, reservation);
-  return state;
 }

@@ -204,6 +204,7 @@ const STORIES = {
 const caps = (h, settings) => Object.assign(event(h, "queues.changed").queues.config.root, settings);
 const booked = (h, nth = 0) => event(h, "reservation.granted", nth).reservation;
 const defined = (h, nth, fields) => Object.assign(h.jobs[nth].definition, fields);
+const withPolicy = (h, nth, fields) => Object.assign(h.jobs[nth].definition.policy, fields);
 const mute = (h, type) => Object.assign(event(h, type), { type: "job.started" });
 const moved = (h, to, nth = 0) => h.events.filter((each) => each.type === "fleet.member" && each.to === to)[nth];
 const set = Object.assign;
@@ -259,18 +260,18 @@ const FORGERIES = [
   ["P3", "had been cancelled", "held", (h) => set(event(h, "job.suspended"), { type: "job.cancelled", tasks: null })],
   ["P4", "task 1 was running", "array", (h) => set(h.attempts[1], { position: 0, index: 1 })],
   ["P4", "task 1 had succeeded", "array", (h) => set(h.attempts[2], { position: 0, index: 1 })],
-  ["P4", "had failed for good", "retries", (h) => defined(h, 0, { retries: 0 })],
+  ["P4", "had failed for good", "retries", (h) => withPolicy(h, 0, { retries: 0 })],
   ["P4", "had failed for good", "retries", (h) => mute(h, "job.retried")],
-  ["P4", "had failed for good", "lost", (h) => defined(h, 0, { atMostOnce: true })],
-  ["P4", "the gang had no try left", "failedGang", (h) => defined(h, 0, { retries: 0 })],
+  ["P4", "had failed for good", "lost", (h) => withPolicy(h, 0, { atMostOnce: true })],
+  ["P4", "the gang had no try left", "failedGang", (h) => withPolicy(h, 0, { retries: 0 })],
   ["P5", "not charged to the job's own", "array", (h) => set(h.attempts[0], { user: "b" })],
-  ["P5", "may run only 1 at once", "array", (h) => defined(h, 0, { maxParallel: 1 })],
+  ["P5", "may run only 1 at once", "array", (h) => withPolicy(h, 0, { maxParallel: 1 })],
   ["P6", "in the open window of first", "reserved", (h) => set(h.attempts[0], { node: "n1" })],
   ["P6", "in the open window of half", "part", (h) => set(booked(h).target.resources, { milliCpus: 3000 })],
   ["P6", "(cpus 2 of 1) than the claim of half", "part", (h) => set(booked(h).target.resources, { milliCpus: 1000 })],
   ["P6", "had no open window on n2", "reserved", (h) => set(h.attempts[1], { node: "n2" })],
   ["P6", "n1 was promised twice", "reserved", (h) => set(booked(h, 1), { startsMs: [T0 + ms("59m")] })],
-  ["P6", "the way of the coming window of later", "coming", (h) => defined(h, 0, { timeLimitMs: ms("3h") })],
+  ["P6", "the way of the coming window of later", "coming", (h) => withPolicy(h, 0, { timeLimitMs: ms("3h") })],
   ["P6", "not told to leave", "coming", (h) => set(h.attempts[0], { stopBy: null })],
   ["P6", "not told to leave", "coming", (h) => set(h.attempts[0].stopBy, { killAtMs: T0 + ms("121m") })],
   ["P7", "was placed as 1 on 1", "gangs", (h) => h.attempts.pop()],
@@ -294,9 +295,9 @@ const FORGERIES = [
   ["P4", "against its overlap policy", "schedule", (h) => set(h.jobs[0].schedule.spec, { overlap: "skip" })],
   ["P4", "against its overlap policy", "schedule", (h) => set(h.jobs[0].schedule.spec, { overlap: "replace" })],
   ["P4", "n2 had had a copy of task 0", "copies", (h) => set(h.attempts[2], { node: "n2" })],
-  ["P4", "task 0 had 1 copies running", "copies", (h) => set(h.jobs[0].definition.verify, { copies: 1 })],
+  ["P4", "task 0 had 1 copies running", "copies", (h) => set(h.jobs[0].definition, { copies: 1 })],
   ["P2", "only 0 of its tasks have a result", "copies", (h) => set(h.attempts[2], said("6"))],
-  ["P2", "2 nodes agreed on only 1 of its tasks", "spotChecks", (h) => set(h.jobs[0].definition.verify, { share: 0.9 })],
+  ["P2", "2 nodes agreed on only 1 of its tasks", "spotChecks", (h) => set(h.jobs[0].verify, { share: 0.9 })],
   ["P5", "may run only 1 at once", "changed", (h) => set(h.jobs[0].submittedWith, { maxParallel: 1 })],
   ["P5", "not charged to the job's own", "changed", (h) => set(h.attempts[2], { queue: "root.default" })],
   ["P2", "changed from priority 5, where its history gives 0", "changed", (h) => set(event(h, "job.changed"), { from: { ...event(h, "job.changed").from, priority: 5 } })],
@@ -304,15 +305,15 @@ const FORGERIES = [
   ["P8", "the maximum of root.small: cpus 2 of 1", "changed", (h) => set(h.attempts[2].resources, { milliCpus: 2000 })],
   ["P8", "left root.default with attempts", "extended", (h) => set(event(h, "job.changed").to, { queue: "root.other" })],
   ["P6", "extended into the window of later", "extended", (h) => set(event(h, "job.changed").to, { timeLimitMs: ms("3h") })],
-  ["P4", "1 of its tasks had failed, its most", "halted", (h) => defined(h, 0, { maxFailures: 1 })],
-  ["P2", "its history gives 2 pending", "halted", (h) => defined(h, 0, { maxFailures: 3 })],
-  ["P4", "had failed for good", "checkpointed", (h) => defined(h, 0, { requeueOnTimeout: undefined })],
+  ["P4", "1 of its tasks had failed, its most", "halted", (h) => withPolicy(h, 0, { maxFailures: 1 })],
+  ["P2", "its history gives 2 pending", "halted", (h) => withPolicy(h, 0, { maxFailures: 3 })],
+  ["P4", "had failed for good", "checkpointed", (h) => withPolicy(h, 0, { requeueOnTimeout: undefined })],
   ["P4", "had failed for good", "checkpointed", (h) => set(h.attempts[0], { reason: "exit" })],
   ["P1", "beyond its capacity: cpus 2 of 1", "pods", (h) => set(h.attempts.at(-1), { adopted: undefined })],
   ["P1", "only a pod can be found running", "array", (h) => set(h.attempts[0], { adopted: true })],
   ["P4", "had failed for good", "pods", (h) => set(h.jobs[0], { pod: undefined })],
   ["P7", "1 of its 2 were placed together", "podGang", (h) => set(h, { attempts: h.attempts.toSpliced(1, 1) })],
-  ["P7", "must be apart share a node", "podGang", (h) => set(h.jobs.find(({ holder }) => holder).definition.parts[0].shape.pod, { apart: true })],
+  ["P7", "must be apart share a node", "podGang", (h) => set(h.jobs.find(({ placeholder }) => placeholder).definition.parts[0].shape.kube, { apart: true })],
   ["P9", "after epoch 2 began", "array", (h) => set(event(h, "job.submitted"), { epoch: 2 })],
   ["P9", "time ran back", "array", (h) => set(h.attempts[2], { placedAtMs: T0 })],
 ];

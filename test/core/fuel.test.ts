@@ -228,6 +228,6 @@ test("timers that outlive their jobs do not pile up", () => {
   const kept = c.submit("a", { startAt: "2030-01-02T00:00:00Z" });
   const jobs = Array.from({ length: 1500 }, () => c.trySubmit("a", { startAt }, false).value.job.id);
   c.do("a", { type: "cancel", jobs, tasks: null });
-  expect(c.cluster.state.timers.size).toBe(1);
+  expect(c.cluster.state.timers.heap.size).toBe(1);
   expect(c.join("n1").wait("1d").state(kept)).toBe("running");
 });

@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { toSubmission } from "../../src/model/submission/split.ts";
+import { sha256 } from "../../src/platform/hash.ts";
 import { at, scenario } from "./scenario.ts";
 
 const retry = (c, job, tasks = null) => c.try("admin", { type: "retry", job, tasks });
@@ -163,15 +165,13 @@ describe("dependencies", () => {
     const c = scenario().user("a");
     c.submit("a");
     for (let id = 1; id < 10_000; id++)
-      c.cluster.request("a", submissionAfter(c, id), { jobs: [], taskPages: [], apps: [] });
+      c.cluster.request("a", submissionAfter(id), { jobs: [], taskPages: [], apps: [] });
     c.cancel(1);
     expect(c.state(10_000)).toBe("cancelled");
   });
 
-  function submissionAfter(c, id) {
-    const { definition } = c.job(1);
-    const job = { ...definition, name: "x", queue: null, app: null, tags: {}, priority: 0, reservation: null };
-    return { type: "submit", job: { ...job, parts: [{ needs: {}, count: 1 }], after: [id] } };
+  function submissionAfter(id) {
+    return { type: "submit", job: toSubmission({ command: ["true"], after: [id] }, sha256).submission };
   }
 });
 

@@ -140,7 +140,7 @@ describe("preemption", () => {
 
   test("gives the room up if its node is lost while a new leader waits for the bridge", () => {
     const c = contested().restart().wait("2m");
-    expect(c.jobOf("due")).toMatchObject({ state: "pending", rooms: [] });
+    expect(c.jobOf("due")).toMatchObject({ state: "pending", nominations: [] });
     expect(c.remove("young").sync().bindAll()).toMatchObject({ due: "k1" });
   });
 
@@ -175,13 +175,13 @@ describe("a gang", () => {
     expect(Object.keys(c.bindAll())).toEqual(["driver"]);
     c.restart().sync().pod("e1", member("spark", 3)).pod("e2", member("spark", 3));
     expect(Object.keys(c.bindAll())).toEqual(["driver", "e1", "e2"]);
-    expect(c.past.jobs.find((job) => job.holder).state).toBe("succeeded");
+    expect(c.past.jobs.find((job) => job.kind === "placeholder").state).toBe("succeeded");
   });
 
   test("goes singly, and does not wait for ever, if one of its places is cancelled while the bridge is away", () => {
     const c = kubeStory().kubeNode("k1", 1).pod("g1", member("g", 2)).pod("g2", member("g", 2));
-    const holder = c.past.jobs.find((job) => job.holder);
-    c.restart().cancel(holder.id, [[1, 1, 1]]);
+    const placeholder = c.past.jobs.find((job) => job.kind === "placeholder");
+    c.restart().cancel(placeholder.id, [[1, 1, 1]]);
     expect(Object.keys(c.sync().kubeNode("k2", 1).bindAll())).toEqual(["g1", "g2"]);
   });
 

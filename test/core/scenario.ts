@@ -2,6 +2,7 @@ import { Cluster } from "../../src/core/cluster.ts";
 import { parseDuration } from "../../src/model/base/quantities.ts";
 import { toResources } from "../../src/model/base/resources.ts";
 import { isOnNode } from "../../src/model/base/results.ts";
+import { programHashOf } from "../../src/model/records/job.ts";
 import { toSubmission } from "../../src/model/submission/split.ts";
 import { sha256 } from "../../src/platform/hash.ts";
 
@@ -144,9 +145,10 @@ export class Scenario {
   get past() {
     const part = (table) => ({ enumerable: true, get: () => copy([...this.tables[table].values()]) });
     const programs = () =>
-      [...this.tables.jobs.values()].flatMap(({ program: hash }) =>
-        hash ? { hash, program: this.content(hash) } : [],
-      );
+      [...this.tables.jobs.values()].flatMap((job) => {
+        const hash = programHashOf(job);
+        return hash ? { hash, program: this.content(hash) } : [];
+      });
     const parts = Object.fromEntries(
       ["jobs", "taskPages", "ballots", "steps", "apps"].map((name) => [name, part(name)]),
     );

@@ -30,7 +30,7 @@ test.each([
 ])("an overlap under %s", (overlap, states) => {
   const { c, id } = scheduled({ cron: ["@hourly"], overlap });
   c.wait("1h").restart().wait("1h");
-  expect(c.past.jobs.flatMap(({ firedBy, state }) => (firedBy === id ? state : []))).toEqual(states);
+  expect(c.past.jobs.flatMap(({ parent, state }) => (parent === id ? state : []))).toEqual(states);
 });
 
 test.each([

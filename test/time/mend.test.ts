@@ -24,6 +24,6 @@ test("a workflow's timers keep their length, whether set before the jump or afte
   const mend = { retime: cutJumps(Float64Array.of(10, 1020, 1030), 50), nowMs: 50, storedMs: 1030 };
   expect(mendRecord("steps", { sinceMs: 10, dueAtMs: 5010 }, mend)).toEqual({ sinceMs: 10, dueAtMs: 5010 });
   expect(mendRecord("steps", { sinceMs: 1020, dueAtMs: 6020 }, mend)).toEqual({ sinceMs: 40, dueAtMs: 5040 });
-  const job = { definition: { startAtMs: null }, startedAtMs: 10, workflow: { deadlineAtMs: 5010 } };
+  const job = { kind: "workflow", definition: { startAtMs: null }, startedAtMs: 10, workflow: { deadlineAtMs: 5010 } };
   expect(mendRecord("jobs", job, mend)).toEqual(job);
 });

@@ -1,15 +1,15 @@
 import { accumulate, covers } from "../../model/base/resources.ts";
 import type { StopBy } from "../../model/records/attempt.ts";
-import type { Attempt } from "../state/live/job.ts";
+import { type Attempt, limitEndMs } from "../state/live/attempt.ts";
 import type { Node } from "../state/live/node.ts";
-import { CLEARANCE_MS } from "../state/live/reservation.ts";
+import { CLEARANCE_MS, type Opening } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
-import { distinctOpenings, limitEndMs, type Opening, staysFor, unreserved } from "./windows.ts";
+import { distinctOpenings, staysFor, unreserved } from "./windows.ts";
 
 /** Such work never stands in a reservation's way: it is stopped in time. */
 export function yieldsToReservations({ job, record }: Attempt): boolean {
   const requeuedIfOverstaying = record.reservation !== null && !job.demand.atMostOnce;
-  return job.demand.preemptible || record.replica !== undefined || requeuedIfOverstaying || record.stopCause !== null;
+  return job.demand.preemptible || job.traits.longRunning || requeuedIfOverstaying || record.stopCause !== null;
 }
 
 /** Lower stays first. Work that was let in to run through the window comes before work that was warned. */
@@ -29,9 +29,9 @@ function surplus(node: Node, opening: Opening, attempts: Attempt[]): Attempt[] {
     .toSorted((a, b) => claimToStay(a, atMs) - claimToStay(b, atMs) || a.record.id - b.record.id)
     .filter(({ record }) => {
       const claim = record.reservation === null ? undefined : claims.get(record.reservation);
-      const room = claim && covers(claim, record.resources) ? claim : left;
-      if (!covers(room, record.resources)) return true;
-      accumulate(room, record.resources, -1);
+      const within = claim && covers(claim, record.resources) ? claim : left;
+      if (!covers(within, record.resources)) return true;
+      accumulate(within, record.resources, -1);
       return false;
     });
 }
@@ -70,9 +70,9 @@ export function planClearance(state: State, node: Node, unsent?: Attempt): void 
     const stopBy = stops.get(attempt) ?? null;
     if (stopBy?.killAtMs === record.stopBy?.killAtMs) continue;
     record.stopBy = stopBy;
-    state.index.prospects.changed(node);
-    state.outbox.attempts.add(record);
-    if (record.replica) state.unsettled.add(attempt.job);
+    state.index.availability.changed(node);
+    state.attempts.save(record);
+    if (attempt.job.traits.longRunning) state.jobs.unsettled.add(attempt.job);
     if (attempt !== unsent) state.order(node, { type: "stopBy", attempt: record.id, stopBy });
   }
 }

@@ -1,11 +1,13 @@
 import { accumulate, covers, type Resources, sum } from "../../model/base/resources.ts";
-import { type Demand, type Seat, seatOn } from "../state/live/demand.ts";
-import type { Attempt, Job } from "../state/live/job.ts";
+import { type Placement, placementOn } from "../state/live/allocation.ts";
+import { type Attempt, isBoundTo } from "../state/live/attempt.ts";
+import { type Demand, horizonMs } from "../state/live/demand.ts";
+import type { Job } from "../state/live/job.ts";
 import type { Node } from "../state/live/node.ts";
 import type { Quota } from "../state/live/quota.ts";
-import type { Reservation } from "../state/live/reservation.ts";
+import type { Opening, Reservation } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
-import { firstConflict, horizonMs, isBoundTo, type Opening } from "./windows.ts";
+import { firstConflict } from "./windows.ts";
 
 /** The rules that no placement may break. The search uses them to look for a place, and the gate to check it. */
 
@@ -18,9 +20,9 @@ export interface QuotaObstacle {
 /** The first quota that `total` would pass. What is earmarked counts as used, unless `besides` says what does. */
 export function quotaInTheWay(job: Job, total: Resources, besides?: Resources): QuotaObstacle | undefined {
   if (job.reservation) return undefined;
-  const needsSeat = !job.record.seated && !job.demand.preemptible;
+  const startsApplication = !job.record.countsAsRunning && !job.demand.preemptible;
   for (const quota of job.quotas) {
-    if (needsSeat && !quota.hasSeatFor(job.application)) return { quota, resource: null };
+    if (startsApplication && !quota.admitsApplication(job.application)) return { quota, resource: null };
     const resource = quota.lacks(total, besides);
     if (resource) return { quota, resource };
   }
@@ -45,7 +47,7 @@ export function leastCharge(state: State, job: Job): Resources {
   for (const { shape, count } of demand.parts) {
     const bookings = [...state.index.usable()]
       .filter((node) => node.suits(shape))
-      .map((node) => seatOn(node, shape).booking);
+      .map((node) => placementOn(node, shape).booking);
     for (const name of Object.keys(bookings[0] ?? {})) {
       const least = bookings.map((booking) => booking[name] ?? 0).sort((a, b) => a - b);
       for (const amount of least.slice(0, count)) accumulate(total, { [name]: amount });
@@ -62,10 +64,10 @@ export function unclaimed(reservation: Reservation, node: Node): Resources {
   return left;
 }
 
-/** The window of someone else's reservation that keeps a job's task from starting on a seat now. */
+/** The window of someone else's reservation that keeps a job's task from starting on a placement now. */
 export function windowInTheWay(
   { demand, reservation: own }: Pick<Job, "demand" | "reservation">,
-  { node, booking }: Seat,
+  { node, booking }: Placement,
   nowMs: number,
   without?: (attempt: Attempt) => boolean,
 ): Opening | undefined {
@@ -82,19 +84,19 @@ export function windowAgainstStaying(attempt: Attempt, demand: Demand, nowMs: nu
   return lengthMs > 0 ? firstConflict(node, record.resources, span) : undefined;
 }
 
-/** A seat as windows must see it in a search: what is set aside on its node will need unreserved room too. */
-export function besidePins(seat: Seat): Seat {
-  const { node, shape, booking } = seat;
-  return node.pinned[node.staple] ? { node, shape, booking: sum(booking, node.pinned) } : seat;
+/** A placement as windows must see it in a search: what is set aside on its node will need unreserved room too. */
+export function besideNominations(placement: Placement): Placement {
+  const { node, shape, booking } = placement;
+  return node.nominated[node.baseResource] ? { node, shape, booking: sum(booking, node.nominated) } : placement;
 }
 
-/** Whether the node has the capacity now, and no reservation is hurt. What is pinned is the search's concern. */
-export function mayTakeSeat(job: Job, seat: Seat, nowMs: number): boolean {
-  const { node, shape, booking } = seat;
-  if (!node.open || !node.hasRoom(shape, node.free) || !job.accepts(node)) return false;
-  if (job.record.definition.gang && !node.hasSparePorts) return false;
+/** Whether the node has the capacity now, and no reservation is hurt. Nominations are the search's concern. */
+export function mayPlace(job: Job, placement: Placement, nowMs: number): boolean {
+  const { node, shape, booking } = placement;
+  if (!node.open || !node.fits(shape, node.free) || !job.accepts(node)) return false;
+  if (job.traits.leaderPort && !node.hasSparePorts) return false;
   const own = job.reservation;
   if (own && !(own.record.state === "active" && own.nodes.has(node) && covers(unclaimed(own, node), booking)))
     return false;
-  return !windowInTheWay(job, seat, nowMs);
+  return !windowInTheWay(job, placement, nowMs);
 }

@@ -1,23 +1,13 @@
 import { burn, PRICES } from "../../model/base/fuel.ts";
 import { accumulate, covers, type Resources } from "../../model/base/resources.ts";
-import type { Demand } from "../state/live/demand.ts";
-import type { Attempt } from "../state/live/job.ts";
-import type { Node } from "../state/live/node.ts";
-import { CLEARANCE_MS, type Reservation, startsOverlapping } from "../state/live/reservation.ts";
+import { type Attempt, isBoundTo, limitEndMs } from "../state/live/attempt.ts";
+import type { KnownOpenings, Node } from "../state/live/node.ts";
+import { CLEARANCE_MS, type Opening, type Reservation, startsOverlapping } from "../state/live/reservation.ts";
 
 /**
  * A node's future. Running work only ever ends, so the node can be tightest only at an instant when a reservation
  * opens: a check of those instants is a check of the whole span.
  */
-
-/** Work without a limit may start on reserved capacity until this long before the window. */
-const UNLIMITED_NOTICE_MS = 3_600_000;
-
-/** An instant, and the reservations that hold part of the node then. */
-export interface Opening {
-  atMs: number;
-  reservations: Reservation[];
-}
 
 /** The instant `fromMs` if a window is open then, and each start of a window before `untilMs`, in order. */
 export function openingsOn(node: Node, fromMs: number, untilMs: number, except?: Reservation): Opening[] {
@@ -37,14 +27,7 @@ export function openingsOn(node: Node, fromMs: number, untilMs: number, except?:
   return openings;
 }
 
-/** The openings that matter from some instant on. They are the same for any instant before `validUntilMs`. */
-export interface Outlook {
-  fromMs: number;
-  validUntilMs: number;
-  openings: Opening[];
-}
-
-function outlookFrom(node: Node, fromMs: number): Outlook {
+function openingsFrom(node: Node, fromMs: number): KnownOpenings {
   const all = openingsOn(node, fromMs, Number.POSITIVE_INFINITY);
   const firsts = new Map<string, Opening>();
   for (const opening of all) {
@@ -62,9 +45,9 @@ function outlookFrom(node: Node, fromMs: number): Outlook {
  * once will fit again. It is remembered, since reservations that repeat have thousands of windows.
  */
 export function distinctOpenings(node: Node, fromMs: number): Opening[] {
-  if (!node.outlook || fromMs < node.outlook.fromMs || fromMs >= node.outlook.validUntilMs)
-    node.outlook = outlookFrom(node, fromMs);
-  return node.outlook.openings.map((opening) => (opening.atMs < fromMs ? { ...opening, atMs: fromMs } : opening));
+  if (!node.knownOpenings || fromMs < node.knownOpenings.fromMs || fromMs >= node.knownOpenings.validUntilMs)
+    node.knownOpenings = openingsFrom(node, fromMs);
+  return node.knownOpenings.openings.map((opening) => (opening.atMs < fromMs ? { ...opening, atMs: fromMs } : opening));
 }
 
 /** What an opening's reservations leave of the node. */
@@ -74,28 +57,10 @@ export function unreserved(node: Node, { reservations }: Opening): Record<string
   return left;
 }
 
-export function limitEndMs({ demand, record }: Attempt): number {
-  return record.placedAtMs + demand.limitMs;
-}
-
 /** Whether an attempt is to stay on its node beyond the time by which a window at `atMs` needs it gone. */
 export function staysFor(attempt: Attempt, atMs: number): boolean {
   const killAtMs = attempt.record.stopBy?.killAtMs ?? Number.POSITIVE_INFINITY;
   return Math.min(limitEndMs(attempt), killAtMs) > atMs - CLEARANCE_MS;
-}
-
-export function isBoundTo({ record }: Attempt, reservations: readonly Reservation[]): boolean {
-  return record.reservation !== null && reservations.some((other) => other.record.id === record.reservation);
-}
-
-/**
- * How far ahead of its start a demand must be clear of others' windows. Beyond that, it may start although it will
- * be stopped for one, which only work that can be requeued may do, and only with time to spare for its grace.
- */
-export function horizonMs({ limitMs, graceMs, atMostOnce }: Demand, bound: boolean): number {
-  if (atMostOnce) return limitMs + CLEARANCE_MS;
-  if (bound) return Math.min(limitMs, graceMs + 1000) + CLEARANCE_MS;
-  return Number.isFinite(limitMs) ? limitMs + CLEARANCE_MS : Math.max(UNLIMITED_NOTICE_MS, 2 * graceMs);
 }
 
 export interface Span {

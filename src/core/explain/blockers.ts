@@ -1,15 +1,17 @@
+import { formatDuration } from "../../model/base/quantities.ts";
 import { MILLI_CPUS, type Resources, shortage } from "../../model/base/resources.ts";
 import { amountOf, amountsOf, counted, listed } from "../../model/base/words.ts";
 import { fixedPorts } from "../../model/job/definition.ts";
 import { isoTime } from "../../model/wire/record-views.ts";
 import { unclaimed, windowInTheWay } from "../allocation/rules.ts";
+import { nodeState } from "../nodes/view.ts";
 import { type Hold, type Holds, SHORT_WORK_MS } from "../scheduling/holds.ts";
-import { extraGraceMs, type Seat, seatOn } from "../state/live/demand.ts";
+import { type Placement, placementOn } from "../state/live/allocation.ts";
+import { extraGraceMs } from "../state/live/demand.ts";
 import type { Job } from "../state/live/job.ts";
+import type { Finding } from "../state/live/kind.ts";
 import { CLEARANCE_MS } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
-import { type Finding, limitThatFits } from "./finding.ts";
-import { nodeState } from "./views.ts";
 
 /** Why one node will not take a task now. Nodes with the same `text` are counted together. */
 export interface Blocker {
@@ -21,21 +23,21 @@ export interface Blocker {
   free?: [resource: string, amount: number];
 }
 
-function lackOf(room: Resources, { node, shape, booking }: Seat): Blocker | undefined {
-  const resource = shortage(booking, room);
+function lackOf(free: Resources, { node, shape, booking }: Placement): Blocker | undefined {
+  const resource = shortage(booking, free);
   if (!resource) return undefined;
   if (shape.exclusive) return { code: "resources", text: "other tasks are running, and it needs the whole node" };
   if (node.record.info.blocks) return { code: "resources", text: "there are not enough blocks free" };
   const text = `there is not ${amountOf(resource, booking[resource] as number)} free`;
-  return { code: "resources", text, free: [resource, room[resource] ?? 0] };
+  return { code: "resources", text, free: [resource, free[resource] ?? 0] };
 }
 
 export function reservedAgainst(
   job: Pick<Job, "demand" | "reservation">,
-  seat: Seat,
+  placement: Placement,
   nowMs: number,
 ): Blocker | undefined {
-  const window = windowInTheWay(job, seat, nowMs);
+  const window = windowInTheWay(job, placement, nowMs);
   if (!window) return undefined;
   const names = listed(window.reservations.map(({ name }) => name));
   const endMs = Math.min(...window.reservations.map((open) => open.closesAfter(window.atMs) as number));
@@ -47,31 +49,30 @@ export function reservedAgainst(
   };
 }
 
-function holdAgainst(job: Job, seat: Seat, holds: Holds): Hold | undefined {
-  const isOwn = holds.byJob.get(job)?.seats.some((own) => own.node === seat.node);
-  return job.demand.preemptible || isOwn ? undefined : holds.inTheWay(job, seat);
+function holdAgainst(job: Job, placement: Placement, holds: Holds): Hold | undefined {
+  const isOwn = holds.byJob.get(job)?.placements.some((own) => own.node === placement.node);
+  return job.demand.preemptible || isOwn ? undefined : holds.inTheWay(job, placement);
 }
 
-function blockerOn(state: State, job: Job, seat: Seat, holds: Holds): Blocker | undefined {
-  const { node, shape } = seat;
-  const clash = job.clashOn(node);
-  if (clash) return { code: "resources", text: clash };
-  if (!job.accepts(node)) return { code: "copies", text: "a copy of each task that waits has run or is running" };
+function blockerOn(state: State, job: Job, placement: Placement, holds: Holds): Blocker | undefined {
+  const { node, shape } = placement;
+  const objection = job.controller.objection(node);
+  if (objection) return { code: objection.code, text: objection.reason };
   if (!node.open)
-    return { code: "resources", text: `${node.neighbours ? "berth kube" : "the agent"} is ${nodeState(node)}` };
-  const reserved = reservedAgainst(job, seat, state.nowMs);
+    return { code: "resources", text: `${node.manager ? "berth kube" : "the agent"} is ${nodeState(node)}` };
+  const reserved = reservedAgainst(job, placement, state.nowMs);
   const lack =
-    lackOf(node.free, seat) ?? (job.reservation ? lackOf(unclaimed(job.reservation, node), seat) : undefined);
+    lackOf(node.free, placement) ?? (job.reservation ? lackOf(unclaimed(job.reservation, node), placement) : undefined);
   // Asking for less is no help where a hold or a window would then be in the way.
-  const smaller = lack?.free && { ...seat, booking: { ...seat.booking, [lack.free[0]]: lack.free[1] } };
+  const smaller = lack?.free && { ...placement, booking: { ...placement.booking, [lack.free[0]]: lack.free[1] } };
   const hopeless = smaller && (reservedAgainst(job, smaller, state.nowMs) ?? holdAgainst(job, smaller, holds));
   if (lack) return hopeless ? { ...lack, free: undefined } : lack;
   const port = fixedPorts(shape).find((number) => node.busyPorts.has(number));
   if (port !== undefined) return { code: "resources", text: `port ${port} is taken` };
   if (!node.hasPorts(shape)) return { code: "resources", text: "no more ports can be booked" };
-  if (!node.hasGpus(shape, node.busyGpus)) return { code: "resources", text: "the GPUs that it needs are busy" };
-  if (lackOf(node.available, seat)) return { code: "behind", text: "the room is being cleared for another job" };
-  const hold = holdAgainst(job, seat, holds);
+  if (!node.hasGpus(shape, node.deviceShares)) return { code: "resources", text: "the GPUs that it needs are busy" };
+  if (lackOf(node.available, placement)) return { code: "behind", text: "the room is being cleared for another job" };
+  const hold = holdAgainst(job, placement, holds);
   if (!hold) return reserved;
   const { id, name, user } = hold.job.record;
   const gapMs =
@@ -100,7 +101,7 @@ function suggest(job: Job, blockers: Blocker[], willing: number): string[] {
   ];
 }
 
-/** What each node that suits a job has against starting it now, counted by kind. */
+/** What each node that suits a job has against starting it now, counted by cause. */
 export function blockersOf(state: State, job: Job, holds: Holds): Finding {
   const { demand, reservation } = job;
   if (demand.sharesNodes) {
@@ -118,19 +119,19 @@ export function blockersOf(state: State, job: Job, holds: Holds): Finding {
     for (const { shape } of node.usable ? demand.parts : []) {
       if (blocker || !(reservation?.suits(node, shape) ?? node.suits(shape))) continue;
       suits = true;
-      blocker = blockerOn(state, job, seatOn(node, shape), holds);
+      blocker = blockerOn(state, job, placementOn(node, shape), holds);
     }
     if (blocker) blockers.push(blocker);
     else if (suits) willing++;
   }
   if (blockers.length === 0) return { code: "next", reason: "it is next in line" };
 
-  const kinds = new Map<string, { blocker: Blocker; nodes: number }>();
+  const groups = new Map<string, { blocker: Blocker; nodes: number }>();
   for (const blocker of blockers)
-    kinds.set(blocker.text, { blocker, nodes: (kinds.get(blocker.text)?.nodes ?? 0) + 1 });
+    groups.set(blocker.text, { blocker, nodes: (groups.get(blocker.text)?.nodes ?? 0) + 1 });
   // A node that has the room and withholds it explains more than any number that are simply full.
   const isFull = ({ blocker }: { blocker: Blocker }): number => ["resources", "copies"].indexOf(blocker.code);
-  const ranked = [...kinds.values()].sort((a, b) => isFull(a) - isFull(b) || b.nodes - a.nodes);
+  const ranked = [...groups.values()].sort((a, b) => isFull(a) - isFull(b) || b.nodes - a.nodes);
   const suitable = counted(blockers.length + willing, "suitable node");
   const [first = "", ...details] = ranked
     .slice(0, 20)
@@ -141,6 +142,13 @@ export function blockersOf(state: State, job: Job, holds: Holds): Finding {
     code: ranked[0]?.blocker.code ?? "resources",
     reason,
     details,
-    suggestions: job.pod ? [] : suggest(job, blockers, willing),
+    suggestions: job.traits.external ? [] : suggest(job, blockers, willing),
   };
+}
+
+/** Advice that must still hold when it has been read and typed, so it leaves a margin and rounds down. */
+export function limitThatFits(gapMs: number): string | undefined {
+  const stepMs = gapMs > 600_000 ? 60_000 : 1000;
+  const limitMs = Math.floor((gapMs - Math.min(30_000, gapMs / 5)) / stepMs) * stepMs;
+  return limitMs > 0 ? formatDuration(limitMs) : undefined;
 }

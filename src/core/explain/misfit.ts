@@ -7,10 +7,10 @@ import type { Siting } from "../../model/kube/spec.ts";
 import { needsOpening } from "../../model/node/access.ts";
 import { matchNodes } from "../scheduling/matching.ts";
 import type { Job } from "../state/live/job.ts";
+import type { Finding } from "../state/live/kind.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
 import { closedAgainst, closedFleets, onOpenNodes } from "./closed.ts";
-import type { Finding } from "./finding.ts";
 
 function describeGpus({ gpu }: Shape): string {
   const memory = gpu?.memoryBytes ? `at least ${formatSize(gpu.memoryBytes)}` : undefined;
@@ -36,14 +36,14 @@ function whyNoneSuitsPod(siting: Siting, nodes: Node[]): string {
 }
 
 function whyNoneSuits(shape: Shape, nodes: Node[]): string {
-  if (shape.pod && !nodes.some((node) => node.matches(shape))) return whyNoneSuitsPod(shape.pod, nodes);
+  if (shape.kube && !nodes.some((node) => node.matches(shape))) return whyNoneSuitsPod(shape.kube, nodes);
   const labels = listed(Object.entries(shape.labels ?? {}).map(([key, value]) => `${key}=${value}`));
   const inFleets = nodes.filter(({ record }) => shape.fleets?.includes(record.info.fleet ?? "") ?? true);
   if (inFleets.length === 0) return `none is in the fleet ${shape.fleets?.join(" or ")}`;
   if (!inFleets.some((node) => node.hasLabels(shape.labels))) return `none has ${labels}`;
   const labelled = inFleets.filter((node) => node.matches(shape));
   if (labelled.length === 0 && !shape.container) return "nodes of Kubernetes run only jobs that have an image";
-  if (labelled.length === 0 && !shape.portable && inFleets.some((node) => node.neighbours))
+  if (labelled.length === 0 && !shape.portable && inFleets.some((node) => node.manager))
     return "it needs what a pod cannot give, such as piped input, files, secrets or --output, and no agent has podman or Docker";
   if (labelled.length === 0)
     return "it names an image, and none has podman or Docker; --no-containers runs its commands on the host";
@@ -59,9 +59,9 @@ function whyNoneSuits(shape: Shape, nodes: Node[]): string {
 }
 
 /** What it takes to say whether a job would fit, which can be asked before there is one. */
-export type Applicant = Pick<Job, "demand" | "reservation">;
+export type Candidate = Pick<Job, "demand" | "reservation">;
 
-function tooFewVoters(state: State, { demand, reservation }: Applicant): Finding | undefined {
+function tooFewVoters(state: State, { demand, reservation }: Candidate): Finding | undefined {
   const [part] = demand.parts;
   if (!part || demand.copies === 1) return undefined;
   const suitable = reservation
@@ -73,18 +73,18 @@ function tooFewVoters(state: State, { demand, reservation }: Applicant): Finding
 }
 
 /** Why a job could not finish even if the nodes that it may use were empty. */
-export function misfit(state: State, job: Applicant): Finding | undefined {
-  const find = (applicant: Applicant): Finding | undefined =>
+export function misfit(state: State, job: Candidate): Finding | undefined {
+  const find = (applicant: Candidate): Finding | undefined =>
     tooLarge(state, applicant) ?? tooFewVoters(state, applicant);
   const finding = find(job);
-  if (!finding || job.demand.parts.some(({ shape }) => shape.pod)) return finding;
+  if (!finding || job.demand.parts.some(({ shape }) => shape.kube)) return finding;
   const mayBeClosed = [...state.nodes.values()].some(({ record }) => needsOpening(record));
   const ifOpen = mayBeClosed ? find({ demand: onOpenNodes(job.demand), reservation: job.reservation }) : finding;
   if (ifOpen && (job.reservation || closedFleets(state, job.demand).length === 0)) return ifOpen;
   return closedAgainst(state, job.demand) ?? finding;
 }
 
-function tooLarge(state: State, { demand, reservation }: Applicant): Finding | undefined {
+function tooLarge(state: State, { demand, reservation }: Candidate): Finding | undefined {
   if (!reservation && demand.parts.length === 1 && !demand.sharesNodes && state.index.couldHost(demand))
     return undefined;
   const nodes = [...(reservation?.nodes ?? state.nodes.values())].filter((node) => node.usable);
@@ -100,14 +100,14 @@ function tooLarge(state: State, { demand, reservation }: Applicant): Finding | u
   const details =
     absent.length > 0 ? [`lost or drained, but large enough: ${listed(absent.map(({ name }) => name))}`] : [];
   const suggestions = [
-    `${demand.parts[0]?.shape.pod ? "add a node" : "start an agent on a machine"} that is large enough`,
+    `${demand.parts[0]?.shape.kube ? "add a node" : "start an agent on a machine"} that is large enough`,
   ];
   if (nodes.length === 0)
     return { code: "no-nodes", reason: "no node can fit it: none is in service", details, suggestions };
-  const homeless = demand.parts.find(({ shape }) => suitable(shape).length === 0);
+  const unplaced = demand.parts.find(({ shape }) => suitable(shape).length === 0);
   const found = new Set(demand.parts.flatMap(({ shape }) => suitable(shape))).size;
-  const reason = homeless
-    ? `no node can fit it: ${whyNoneSuits(homeless.shape, nodes)}`
+  const reason = unplaced
+    ? `no node can fit it: ${whyNoneSuits(unplaced.shape, nodes)}`
     : demand.sharesNodes
       ? `its ${demand.size} pods need ${amountsOf(demand.total)} at once, which its nodes could not hold even if empty`
       : `too few nodes can fit it: it needs ${counted(demand.size, "node")} of its shapes, and ${found} would take a rank`;

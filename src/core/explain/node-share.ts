@@ -1,6 +1,6 @@
 import { counted, listed } from "../../model/base/words.ts";
 import type { Job } from "../state/live/job.ts";
-import type { Finding } from "./finding.ts";
+import type { Finding } from "../state/live/kind.ts";
 
 /** The tasks that have been placed, and that their nodes do not start yet. */
 export function heldBackOnNodes({ attempts, record: { user } }: Job): Finding | undefined {

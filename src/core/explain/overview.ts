@@ -2,12 +2,12 @@ import { accumulate, GPUS, type Resources, sum, toAmounts } from "../../model/ba
 import { isoTime } from "../../model/wire/record-views.ts";
 import { isoTimeIfFinite, spanOf } from "../../model/wire/spans.ts";
 import type { Overview, Timeline, TimelineHold, TimelineQuery, TimelineWindow } from "../../model/wire/web-api.ts";
-import { plannedEndMs } from "../allocation/forecast.ts";
+import { nodeState } from "../nodes/view.ts";
 import { survey } from "../scheduling/pass.ts";
+import { plannedEndMs } from "../state/live/attempt.ts";
 import type { Job } from "../state/live/job.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
-import { nodeState } from "./views.ts";
 
 /** The cluster at a glance: what runs, what is promised, and what will come free. */
 
@@ -30,8 +30,8 @@ function matches({ name, record: { info } }: Node, part: string): boolean {
 }
 
 /** A step goes by its workflow's name, since its own may hold items that are not for everyone's eyes. */
-function shownAs(state: State, { record }: Job): { job: number; name: string; user: string } {
-  const { id, name, user } = (record.step && state.jobs.get(record.step.workflow)?.record) ?? record;
+function shownAs(job: Job): { job: number; name: string; user: string } {
+  const { id, name, user } = (job.partOf ?? job).record;
   return { job: id, name, user };
 }
 
@@ -39,13 +39,10 @@ function holdsByNode(state: State): Map<Node, TimelineHold[]> {
   const holds = new Map<Node, TimelineHold[]>();
   const open = [...state.reservations.values()].filter(({ record }) => record.state === "active");
   for (const scope of [null, ...open]) {
-    for (const { job, seats, atMs } of survey(state, scope).byJob.values()) {
+    for (const { job, placements, atMs } of survey(state, scope).byJob.values()) {
       const period = { start: isoTimeIfFinite(atMs), end: isoTimeIfFinite(atMs + job.demand.plannedMs) };
-      for (const { node, booking } of seats) {
-        holds.set(node, [
-          ...(holds.get(node) ?? []),
-          { ...shownAs(state, job), ...period, amounts: toAmounts(booking) },
-        ]);
+      for (const { node, booking } of placements) {
+        holds.set(node, [...(holds.get(node) ?? []), { ...shownAs(job), ...period, amounts: toAmounts(booking) }]);
       }
     }
   }
@@ -78,7 +75,7 @@ export function liveTimeline(state: State, selection: NodeSelection, fromMs: num
       capacity: toAmounts(node.capacity),
       used: toAmounts(sum(node.capacity, node.free, -1)),
     },
-    spans: [...node.attempts].map((each) => spanOf(each.record, shownAs(state, each.job).name, plannedEndMs(each))),
+    spans: [...node.attempts].map((each) => spanOf(each.record, shownAs(each.job).name, plannedEndMs(each))),
     crowdedUntil: null,
     holds: holds.get(node) ?? [],
     windows: windowsOn(node, fromMs, toMs),
@@ -113,9 +110,9 @@ export function overview(state: State): Overview {
   const [capacity, used] = [{}, {}];
   for (const node of state.nodes.values()) if (!node.record.lost) accumulate(capacity, node.capacity);
   const byUser = new Map<string, { running: number; waiting: number; used: Record<string, number> }>();
-  for (const { record, attempts } of state.jobs.values()) {
+  for (const { record, attempts, traits } of state.jobs.values()) {
     // Their tasks are those of the jobs that they make.
-    if (record.workflow || record.schedule) continue;
+    if (traits.makesJobs) continue;
     const own = byUser.get(record.user) ?? { running: 0, waiting: 0, used: {} };
     byUser.set(record.user, own);
     own.running += attempts.size;

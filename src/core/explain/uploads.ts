@@ -4,13 +4,12 @@ import { isBeingUploaded, isUploading } from "../../model/base/results.ts";
 import { counted, listed } from "../../model/base/words.ts";
 import { maySeeInside } from "../../model/records/ownership.ts";
 import type { UserRecord } from "../../model/records/user.ts";
-import { retainedBy } from "../lifecycle/retained.ts";
+import type { Finding } from "../state/live/kind.ts";
 import type { State } from "../state/state.ts";
-import type { Finding } from "./finding.ts";
 
 /** How the uploads of a job's results stand, if it has any. The cause of a failure may name a file. */
 export function uploadProgress(state: State, job: JobId, asker: UserRecord | undefined): Finding | undefined {
-  const all = retainedBy(state, job).filter(({ record }) => isBeingUploaded(record));
+  const all = state.retained.ofJob(job).filter(({ record }) => isBeingUploaded(record));
   if (all.length === 0) return undefined;
   const upload = { sentBytes: 0, bytes: 0, problem: null as string | null };
   for (const { record, node, sentBytes } of all) {

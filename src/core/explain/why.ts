@@ -5,45 +5,40 @@ import { maySeeInside } from "../../model/records/ownership.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import { isoTime } from "../../model/wire/record-views.ts";
 import type { WhyView } from "../../model/wire/views.ts";
-import { chargeVaries, leastCharge, mayTakeSeat, type QuotaObstacle, quotaInTheWay } from "../allocation/rules.ts";
-import { rolloutAdvice, serviceProgress } from "../kinds/service/explain.ts";
-import { scheduleProgress, workflowProgress } from "../kinds/workflow/explain.ts";
-import { affordableSeats } from "../scheduling/affordable.ts";
-import { huntingGrounds } from "../scheduling/entitlement.ts";
+import { chargeVaries, leastCharge, mayPlace, type QuotaObstacle, quotaInTheWay } from "../allocation/rules.ts";
+import { affordablePlacements } from "../scheduling/affordable.ts";
+import { preemptionScope } from "../scheduling/entitlement.ts";
 import type { Holds } from "../scheduling/holds.ts";
 import { matchNodes } from "../scheduling/matching.ts";
 import { survey } from "../scheduling/pass.ts";
 import { preemptsAtMs } from "../scheduling/preemption.ts";
-import { Eviction } from "../scheduling/victim-search.ts";
-import { type DemandPart, seatOn, seatsOn, totalOf } from "../state/live/demand.ts";
+import { VictimSearch } from "../scheduling/victim-search.ts";
+import { placementOn, placementsOn, totalOf } from "../state/live/allocation.ts";
+import type { DemandPart } from "../state/live/demand.ts";
 import type { Job } from "../state/live/job.ts";
+import type { Finding } from "../state/live/kind.ts";
 import type { Node } from "../state/live/node.ts";
 import type { Reservation } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
 import { blockersOf } from "./blockers.ts";
 import { closedAgainst } from "./closed.ts";
-import type { Finding } from "./finding.ts";
 import { misfit } from "./misfit.ts";
 import { heldBackOnNodes } from "./node-share.ts";
 import { withProvisioning } from "./provisioning.ts";
 import { uploadProgress } from "./uploads.ts";
 
 /** The reasons that lie with the job itself, in the order in which they apply. */
-function ownReason(state: State, job: Job, inside: boolean): Finding | undefined {
-  const { record, reservation, liveCount } = job;
-  const { startAtMs, maxParallel, gang } = record.definition;
-  if (record.state === "stopping" && !job.workflow) {
+function ownReason(state: State, job: Job): Finding | undefined {
+  const { record, reservation, liveCount, traits, policy } = job;
+  const { startAtMs } = record.definition;
+  if (record.state === "stopping" && !traits.makesJobs) {
     return { code: "running", reason: `waiting for ${counted(liveCount, "task")} to stop` };
   }
   const heldBack = heldBackOnNodes(job);
   if (heldBack) return heldBack;
-  const wantsCopies = (job.poll?.startsWanted ?? 0) > 0;
-  if (
-    (record.counts.pending === 0 && (record.kind === "batch" || record.kind === "pod") && !wantsCopies) ||
-    (gang && liveCount > 0)
-  )
-    return { code: "running", reason: "no task is waiting" };
-  if (job.pod?.withheld) return { code: "pod", reason: job.pod.withheld };
+  const hasStartedAll = !traits.makesJobs && !traits.longRunning && (job.halted || job.controller.startable === 0);
+  if (hasStartedAll || (traits.together && liveCount > 0)) return { code: "running", reason: "no task is waiting" };
+
   const suspended = record.suspended || job.behind !== null;
   if (suspended && state.users.get(record.user)?.disabled) {
     const suggestions = [`berth user change ${record.user} --enable`];
@@ -57,7 +52,7 @@ function ownReason(state: State, job: Job, inside: boolean): Finding | undefined
   if (startAtMs !== null && startAtMs > state.nowMs) {
     return { code: "start-time", reason: `it may not start before ${isoTime(startAtMs)}`, startsAtMs: startAtMs };
   }
-  if (job.demand.size > 0 && liveCount >= (maxParallel ?? Number.POSITIVE_INFINITY)) {
+  if (!traits.makesJobs && liveCount >= (policy.maxParallel ?? Number.POSITIVE_INFINITY)) {
     return { code: "max-parallel", reason: `it has ${counted(liveCount, "task")} running, its --max-parallel` };
   }
   if (reservation?.record.state === "waiting") {
@@ -70,11 +65,15 @@ function ownReason(state: State, job: Job, inside: boolean): Finding | undefined
       suggestions,
     };
   }
-  if (record.schedule) return scheduleProgress(record.schedule, inside);
-  if (record.service && job.startsWanted(state.nowMs) === 0) return serviceProgress(state, job, record.service, inside);
-  if (record.rooms.length === 0) return undefined;
-  const victims = new Set(record.rooms.flatMap((room) => room.victims).filter((id) => state.attempts.has(id)));
-  const nodes = listed([...new Set(record.rooms.flatMap((room) => room.nodes))]);
+  return undefined;
+}
+
+function preempting(state: State, { record }: Job): Finding | undefined {
+  if (record.nominations.length === 0) return undefined;
+  const victims = new Set(
+    record.nominations.flatMap((nomination) => nomination.victims).filter((id) => state.attempts.has(id)),
+  );
+  const nodes = listed([...new Set(record.nominations.flatMap((nomination) => nomination.nodes))]);
   return {
     code: "preempting",
     reason: `room is being made for it on ${nodes}: ${counted(victims.size, "task")} yet to stop`,
@@ -85,10 +84,10 @@ function ownReason(state: State, job: Job, inside: boolean): Finding | undefined
 function chargeInQuestion(state: State, job: Job): Resources {
   const least = leastCharge(state, job);
   if (!chargeVaries(state, job) || quotaInTheWay(job, least)) return least;
-  const withRoom = ({ shape }: DemandPart): Node[] =>
-    [...state.index.usable()].filter((node) => mayTakeSeat(job, seatOn(node, shape), state.nowMs));
-  const nodes = affordableSeats(job, withRoom) ? undefined : matchNodes(job.demand, withRoom);
-  return nodes ? totalOf(seatsOn(nodes, job.demand)) : least;
+  const thatFit = ({ shape }: DemandPart): Node[] =>
+    [...state.index.usable()].filter((node) => mayPlace(job, placementOn(node, shape), state.nowMs));
+  const nodes = affordablePlacements(job, thatFit) ? undefined : matchNodes(job.demand, thatFit);
+  return nodes ? totalOf(placementsOn(nodes, job.demand)) : least;
 }
 
 function quotaReason({ demand }: Job, charge: Resources, { quota, resource }: QuotaObstacle): Finding {
@@ -123,7 +122,7 @@ export class Explainer {
   private readonly byDemand = new Map<string, Finding>();
 
   /**
-   * Each kind of job takes a look at every node. Once `looksLeft` are spent, further kinds get a general reason.
+   * Each demand takes a look at every node. Once `looksLeft` are spent, further ones get a general reason.
    * Without an `asker`, it says only what anyone may read.
    */
   constructor(
@@ -149,16 +148,12 @@ export class Explainer {
   }
 
   private find(job: Job): Finding {
-    const { workflow, pod } = job;
-    const holder = pod?.facts?.claim?.blocked ? null : pod?.gang?.holder;
-    if (holder?.record.startedAtMs === null) {
-      const finding = this.find(holder);
-      return { ...finding, reason: `its gang, job ${holder.record.id}, waits: ${finding.reason}` };
-    }
     const inside = this.asker !== undefined && maySeeInside(this.asker, job.record);
     return (
-      ownReason(this.state, job, inside) ??
-      (workflow ? workflowProgress(this.state, workflow, inside, (run) => this.find(run)) : this.outsideReason(job))
+      ownReason(this.state, job) ??
+      job.controller.explain?.(inside, (other) => this.find(other)) ??
+      preempting(this.state, job) ??
+      this.outsideReason(job)
     );
   }
 
@@ -171,7 +166,7 @@ export class Explainer {
     // A quota that only the present nodes' sizes would pass may have room for a smaller instance.
     const isBeyondHelp = !unfit && quotaInTheWay(job, job.demand.total);
     const finding = isBeyondHelp ? present : withProvisioning(state, job, present);
-    return { ...finding, suggestions: [...(finding.suggestions ?? []), ...rolloutAdvice(job)] };
+    return { ...finding, suggestions: [...(finding.suggestions ?? []), ...(job.controller.advice ?? [])] };
   }
 
   private contention(job: Job): Finding {
@@ -190,7 +185,7 @@ export class Explainer {
     const preemption = this.preemption(job, holds);
     const details = [...(finding.details ?? []), ...this.standing(job, holds), ...(preemption?.details ?? [])];
     const startsAtMs = Math.min(hold?.atMs ?? Number.POSITIVE_INFINITY, preemption?.atMs ?? Number.POSITIVE_INFINITY);
-    return { ...finding, details, startsAtMs, hold: hold?.seats.map(({ node }) => node.name) };
+    return { ...finding, details, startsAtMs, hold: hold?.placements.map(({ node }) => node.name) };
   }
 
   private besideClosed({ demand, reservation }: Job, finding: Finding): Finding {
@@ -205,7 +200,7 @@ export class Explainer {
     if (atMs === undefined) return undefined;
     const key = `${job.queue.path} ${job.record.user} ${job.fitKey}`;
     const plan = (): boolean =>
-      new Eviction(state, job, huntingGrounds(job, job.demand.total), holds).plan() !== undefined;
+      new VictimSearch(state, job, preemptionScope(job, job.demand.total), holds).plan() !== undefined;
     const possible = atMs > state.nowMs && (this.canPreempt.get(key) ?? plan());
     if (atMs > state.nowMs) this.canPreempt.set(key, possible);
     const prospect = possible

@@ -2,11 +2,11 @@ import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.
 import type { FleetMember, FleetRecord } from "../../model/fleet/records.ts";
 import type { ElasticSpec, FleetSpec } from "../../model/fleet/spec.ts";
 import type { FleetView } from "../../model/wire/views.ts";
-import { fleetView } from "../explain/views.ts";
 import { setDraining } from "../nodes/admin.ts";
 import { addMember, findMember, moveMember, saveFleet } from "../nodes/membership.ts";
 import type { State } from "../state/state.ts";
 import { orderInstances } from "./reconcile.ts";
+import { fleetView } from "./view.ts";
 
 function dismiss(state: State, fleet: FleetRecord, member: FleetMember, by: string): void {
   if (member.state === "leaving" || member.state === "destroying") return;
@@ -80,7 +80,7 @@ export function applyFleet(state: State, by: string, name: string, spec: FleetSp
   if (fleet.spec.kind === "elastic" && spec.kind === "elastic" && makeUp(fleet.spec) !== makeUp(spec))
     fleet.observed = null;
   Object.assign(fleet, { spec, removing: false, failure: null });
-  state.fleets.set(name, fleet);
+  state.fleets.put(fleet);
   saveFleet(state, fleet);
   if (spec.kind === "ssh") applyHosts(state, fleet, new Set(spec.hosts.map(({ node }) => node)), by);
   else orderInstances(state, fleet, spec, spec.target);

@@ -7,7 +7,7 @@ import { addMember, findMember, instanceFailed, moveMember } from "../nodes/memb
 import { dropNode } from "../nodes/removal.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
-import { needsOfWaitingWork } from "./scale-up.ts";
+import { planScaling } from "./scale-up.ts";
 import { type ElasticFleet, elasticFleets } from "./template.ts";
 
 function isDue(state: State, atMs: number): boolean {
@@ -62,8 +62,8 @@ function review(state: State, fleet: FleetRecord, member: FleetMember): void {
  * An instance that is out of touch may have work waiting for it, and is lost soon enough if it stays so. One that has
  * results which the store lacks has their only copy.
  */
-function isIdle({ session, attempts, retained, reservations, pinned }: Node): boolean {
-  return session !== null && attempts.size + retained.size + reservations.size === 0 && !pinned[MILLI_CPUS];
+function isIdle({ session, attempts, retained, reservations, nominated }: Node): boolean {
+  return session !== null && attempts.size + retained.size + reservations.size === 0 && !nominated[MILLI_CPUS];
 }
 
 function shrink(state: State, fleet: ElasticFleet, spokenFor: ReadonlySet<string>): void {
@@ -77,18 +77,17 @@ function shrink(state: State, fleet: ElasticFleet, spokenFor: ReadonlySet<string
 }
 
 /** Runs after each complete pass, so that idle instances have been offered the waiting work before any is made. */
-export function tendFleets(state: State): void {
+export function reconcileFleets(state: State): void {
   for (const fleet of state.fleets.values()) {
     for (const member of fleet.members) review(state, fleet, member);
     if (!fleet.removing || fleet.members.length > 0) continue;
-    state.fleets.delete(fleet.name);
-    state.outbox.fleets.set(fleet.name, null);
+    state.fleets.remove(fleet);
     state.emit({ type: "fleet.removed", fleet: fleet.name });
   }
   const fleets = elasticFleets(state);
   if (fleets.length === 0) return;
   for (const fleet of fleets) orderInstances(state, fleet, fleet.spec, fleet.spec.min);
-  const { orders, spokenFor } = needsOfWaitingWork(state, fleets);
+  const { orders, spokenFor } = planScaling(state, fleets);
   for (const fleet of fleets) {
     orderInstances(state, fleet, fleet.spec, sizeOf(fleet) + (orders.get(fleet) ?? 0));
     shrink(state, fleet, spokenFor);

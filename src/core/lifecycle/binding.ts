@@ -1,10 +1,6 @@
-import type { JobId } from "../../model/base/ids.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
 import { amountsOf, counted } from "../../model/base/words.ts";
 import type { UserRecord } from "../../model/records/user.ts";
-import type { Past, Request } from "../../model/wire/requests.ts";
-import type { ReservationView } from "../../model/wire/views.ts";
-import { liveReservationView } from "../explain/views.ts";
 import { matchNodes } from "../scheduling/matching.ts";
 import { leaveBacklog } from "../scheduling/waiting.ts";
 import type { Demand } from "../state/live/demand.ts";
@@ -13,8 +9,6 @@ import type { Node } from "../state/live/node.ts";
 import { lists } from "../state/live/queue.ts";
 import type { Reservation } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
-import { settle } from "./jobs.ts";
-import { findOwnLiveJob } from "./lookup.ts";
 
 export function findReservation(state: State, name: string): Result<Reservation> {
   const reservation = state.reservations.get(name);
@@ -25,7 +19,7 @@ export function fitsIn(reservation: Reservation, nodes: Iterable<Node>, demand: 
   return matchNodes(demand, ({ shape }) => [...nodes].filter((node) => reservation.suits(node, shape))) !== undefined;
 }
 
-function refuseBinding(reservation: Reservation, user: UserRecord, demand: Demand): Refused | undefined {
+export function refuseBinding(reservation: Reservation, user: UserRecord, demand: Demand): Refused | undefined {
   const { name, record, nodes } = reservation;
   if (record.maintenance) return refuse("conflict", `${name} is a maintenance window, in which nothing runs`);
   if (!user.admin && user.name !== record.owner && !lists(record, { user: user.name, groups: user.groups })) {
@@ -67,46 +61,4 @@ export function attach(state: State, job: Job, reservation: Reservation): void {
   job.reservation = reservation;
   job.record.reservation = { id: record.id, name: record.name };
   state.emit({ type: "job.bound", job: job.record.id, reservation: record.id });
-}
-
-function findOwnLiveJobs(state: State, caller: UserRecord, ids: JobId[], past: Past): Result<Job[]> {
-  const jobs: Job[] = [];
-  for (const id of new Set(ids)) {
-    const found = findOwnLiveJob(state, caller, id, past);
-    if (!found.ok) return found;
-    jobs.push(found.value);
-  }
-  return ok(jobs);
-}
-
-export function rebind(
-  state: State,
-  caller: UserRecord,
-  request: Request<"bind" | "unbind">,
-  past: Past,
-): Result<ReservationView> {
-  const found = findReservation(state, request.name);
-  if (!found.ok) return found;
-  const reservation = found.value;
-  const jobs = findOwnLiveJobs(state, caller, request.jobs, past);
-  if (!jobs.ok) return jobs;
-  for (const job of jobs.value) {
-    if (job.demand.size === 0) {
-      return refuse(
-        "invalid",
-        `job ${job.record.id} is a ${job.record.kind}; give it its reservation when you submit it`,
-      );
-    } else if (request.type === "bind") {
-      const refusal = refuseBinding(reservation, caller, job.demand);
-      if (refusal) return refusal;
-    } else if (job.reservation !== reservation) {
-      return refuse("conflict", `job ${job.record.id} is not bound to ${reservation.name}`);
-    }
-  }
-  for (const job of jobs.value) {
-    if (request.type === "bind") attach(state, job, reservation);
-    else detach(state, job);
-    settle(state, job);
-  }
-  return ok(liveReservationView(reservation));
 }

@@ -9,7 +9,7 @@ import type { State } from "../state/state.ts";
 
 /** A job is live, or ended in this batch, or ended earlier and was recalled from the store for this batch. */
 export function findJob(state: State, id: JobId, past: Past): Result<JobRecord> {
-  const record = (state.jobs.get(id) ?? state.outbox.jobs.get(id))?.record ?? past.jobs.find((job) => job.id === id);
+  const record = (state.jobs.get(id) ?? state.jobs.unsaved.get(id))?.record ?? past.jobs.find((job) => job.id === id);
   if (record) return ok(record);
   const pruned = id <= state.counters.lastJob ? "; it may have been pruned" : "";
   return refuse("not_found", `there is no job ${id}${pruned}`);
@@ -32,18 +32,11 @@ export function refuseDisabledOwner(state: State, { id, user }: JobRecord): Refu
   );
 }
 
-/** Whoever may act on a pod is for Kubernetes to say. */
-export function refusePod({ id, kind, name }: JobRecord): Refused | undefined {
-  return kind === "pod"
-    ? refuse("invalid", `job ${id} stands for ${name} in Kubernetes; use kubectl on its pods`)
-    : undefined;
-}
-
 export function findOwnLiveJob(state: State, caller: UserRecord, id: JobId, past: Past): Result<Job> {
   const found = findOwnJob(state, caller, id, past);
   if (!found.ok) return found;
   const job = state.jobs.get(id);
   return job
-    ? (refusePod(job.record) ?? ok(job))
+    ? (state.kindOf(job.record).refuseControl?.(job.record, false) ?? ok(job))
     : refuse("conflict", `job ${id} has already ended (${found.value.state})`);
 }

@@ -1,21 +1,13 @@
 import { LOST_RETRIES } from "../../model/base/limits.ts";
-import type { AttemptState, StopCause } from "../../model/base/states.ts";
-import type { PageState } from "../../model/base/task-pages.ts";
-import type { JobDefinition } from "../../model/job/definition.ts";
+import type { StopCause } from "../../model/base/states.ts";
+import type { PageState, Tries } from "../../model/base/task-pages.ts";
+import type { JobPolicy } from "../../model/job/policy.ts";
 import type { AttemptReason } from "../../model/records/attempt.ts";
-import type { Tries, Verdict } from "../../model/records/job.ts";
-import type { Ending, ExitReport } from "../../model/wire/protocol.ts";
+import type { Verdict } from "../../model/records/job.ts";
+import type { Ending } from "../../model/wire/protocol.ts";
+import type { AttemptOutcome } from "../state/live/attempt.ts";
 
-export type Exit = Pick<ExitReport, "ending"> & Partial<ExitReport>;
-
-/** How an attempt ended, and what that would mean for its task if nothing ran out. */
-export interface Fate {
-  state: AttemptState;
-  reason: AttemptReason | null;
-  verdict: Verdict;
-}
-
-export const FATES = {
+export const OUTCOMES = {
   success: { state: "succeeded", reason: null, verdict: "succeeded" },
   exit: { state: "failed", reason: "exit", verdict: "retry" },
   timeout: { state: "failed", reason: "timeout", verdict: "retry" },
@@ -33,18 +25,18 @@ export const FATES = {
   drain: { state: "preempted", reason: "drain", verdict: "requeue" },
   preemption: { state: "preempted", reason: "preemption", verdict: "requeue" },
   reservation: { state: "preempted", reason: "reservation", verdict: "requeue" },
-} as const satisfies Record<AttemptReason | "success", Fate>;
+} as const satisfies Record<AttemptReason | "success", AttemptOutcome>;
 
-export const REQUEUED_TIMEOUT: Fate = { ...FATES.timeout, verdict: "requeue" };
+export const REQUEUED_TIMEOUT: AttemptOutcome = { ...OUTCOMES.timeout, verdict: "requeue" };
 
 /** A process that was signalled has not finished its work, whatever its exit code. */
-export function fateOf(ending: Ending, exitCode: number | null, stopCause: StopCause | null): Fate {
+export function outcomeOf(ending: Ending, exitCode: number | null, stopCause: StopCause | null): AttemptOutcome {
   // A task that requeues itself may exit before the order to stop reaches it.
-  if (stopCause === "requeue" && ending !== "lost") return FATES.requeue;
-  if (ending === "exited") return exitCode === 0 ? FATES.success : FATES.exit;
-  if (ending === "stopped") return FATES[stopCause ?? "lost"];
-  if (ending === "cleared") return FATES[stopCause ?? "reservation"];
-  return FATES[ending];
+  if (stopCause === "requeue" && ending !== "lost") return OUTCOMES.requeue;
+  if (ending === "exited") return exitCode === 0 ? OUTCOMES.success : OUTCOMES.exit;
+  if (ending === "stopped") return OUTCOMES[stopCause ?? "lost"];
+  if (ending === "cleared") return OUTCOMES[stopCause ?? "reservation"];
+  return OUTCOMES[ending];
 }
 
 export const TASK_STATE_AFTER: Record<Verdict, PageState> = {
@@ -57,7 +49,7 @@ export const TASK_STATE_AFTER: Record<Verdict, PageState> = {
 };
 
 /** The only rules by which a task gets another attempt without someone asking. */
-export function withinAllowance(verdict: Verdict, tries: Tries, { retries, atMostOnce }: JobDefinition): Verdict {
+export function withinAllowance(verdict: Verdict, tries: Tries, { retries = 0, atMostOnce }: JobPolicy): Verdict {
   if (verdict === "retry") return tries.failures < retries ? verdict : "failed";
   if (verdict === "retry-lost") return tries.losses < LOST_RETRIES && !atMostOnce ? verdict : "failed";
   return verdict === "requeue" && atMostOnce ? "failed" : verdict;

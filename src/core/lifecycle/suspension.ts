@@ -1,44 +1,38 @@
 import { burn, PRICES } from "../../model/base/fuel.ts";
-import { wakeAll } from "../kinds/workflow/control.ts";
 import { leaveBacklog, updateWaiting } from "../scheduling/waiting.ts";
 import type { Job } from "../state/live/job.ts";
 import type { State } from "../state/state.ts";
 import { settle } from "./jobs.ts";
 
 /**
- * A workflow's runs are suspended and resumed with it, and a user's jobs when the user is disabled and enabled. They may
+ * A job's steps are suspended and resumed with it, and a user's jobs when the user is disabled and enabled. They may
  * be too many for one batch, so they catch up in turns, and start nothing until they have. The records show which are behind.
  */
 
-export function isBehind(state: State, { record, step }: Job): boolean {
-  // Kubernetes says who may run pods.
-  if (record.kind === "pod") return false;
-  if (step && record.suspensions !== step.workflow.job.record.suspensions) return true;
+export function isBehind(state: State, { record, traits, partOf }: Job): boolean {
+  if (traits.external) return false;
+  if (partOf && record.suspensions !== partOf.record.suspensions) return true;
   return state.users.get(record.user)?.disabled ? !record.suspended : record.resumesWithOwner === true;
 }
 
 function mark(state: State, job: Job, suspended: boolean, by: string | null): void {
-  const { record, workflow } = job;
+  const { record } = job;
   if (record.suspended === suspended) return;
   record.suspended = suspended;
   state.emit({ type: suspended ? "job.suspended" : "job.resumed", job: record.id, by });
-  if (!workflow) return;
-  record.suspensions = (record.suspensions ?? 0) + 1;
-  passOn(state, [...job.runs], by);
-  wakeAll(state, workflow);
+  job.controller.suspensionChanged?.(by);
 }
 
 /** Call it before acting on whether a job is suspended. */
 export function catchUp(state: State, job: Job): void {
-  const { record } = job;
-  const maker = job.step?.workflow.job;
-  if (maker) catchUp(state, maker);
+  const { record, partOf } = job;
+  if (partOf) catchUp(state, partOf);
   if (!job.behind || !state.isLive(job)) return;
   const { by } = job.behind;
   job.behind = null;
-  if (maker && record.suspensions !== maker.record.suspensions) {
-    Object.assign(record, { suspensions: maker.record.suspensions, resumesWithOwner: undefined });
-    mark(state, job, maker.record.suspended, by);
+  if (partOf && record.suspensions !== partOf.record.suspensions) {
+    Object.assign(record, { suspensions: partOf.record.suspensions, resumesWithOwner: undefined });
+    mark(state, job, partOf.record.suspended, by);
   } else if (isBehind(state, job)) {
     record.resumesWithOwner = state.users.get(record.user)?.disabled;
     mark(state, job, record.resumesWithOwner ?? false, by);
@@ -52,15 +46,15 @@ export function letOff(state: State, job: Job): void {
   updateWaiting(state, job);
 }
 
-/** Those of the jobs that hold capacity catch up at once, and the others while the batch has room. */
+/** Those of the jobs that hold capacity catch up at once, and the others while the batch is small. */
 export function passOn(state: State, jobs: readonly Job[], by: string | null): void {
   burn(jobs.length * PRICES.member);
   for (const job of jobs) job.behind = { by };
-  for (const job of jobs) if (state.batchHasRoom || job.holdsCapacity) catchUp(state, job);
+  for (const job of jobs) if (state.batchIsSmall || job.holdsCapacity) catchUp(state, job);
   const left = jobs.filter(({ behind }) => behind);
-  // The youngest first, since the end of a lane is the cheapest to take from.
+  // The youngest first, since the end of a class is the cheapest to take from.
   for (const job of left.toReversed()) leaveBacklog(state, job);
-  state.wakeFirst(left);
+  state.agenda.wakeFirst(left);
 }
 
 export function setSuspended(state: State, job: Job, suspended: boolean, by: string | null): void {

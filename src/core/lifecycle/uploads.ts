@@ -4,17 +4,18 @@ import { isBeingUploaded, isOnNode, isSamePart, isUploading, type Missing } from
 import type { UserRecord } from "../../model/records/user.ts";
 import type { ExitReport, UploadReport } from "../../model/wire/protocol.ts";
 import type { Past, Reply, Request } from "../../model/wire/requests.ts";
+import type { Retained } from "../state/live/attempt.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
 import { endAfterUploads } from "./attempts.ts";
 import { findOwnJob } from "./lookup.ts";
-import { forget, orderUploads, type Retained, retainedBy } from "./retained.ts";
+import { forget, orderUploads } from "./retained.ts";
 
 /** What becomes of results that are still on their nodes. A node deletes none until it is told to. */
 
 function save(state: State, { record }: Retained): void {
   if (record.missing?.length === 0) delete record.missing;
-  (record.endedSeq === null ? state.outbox.attempts : state.outbox.amended).add(record);
+  state.attempts.amend(record);
 }
 
 /** Draws the consequences of any change to what is missing. */
@@ -101,8 +102,8 @@ export function resumeUploads(state: State, retained: Retained, isListed: boolea
 
 /** A cancel does not wait for the blob store. The uploads go on without their attempt. */
 export function endCancelledWaits(state: State): void {
-  for (const attempt of state.cancelledWaits) {
-    state.cancelledWaits.delete(attempt);
+  for (const attempt of state.retained.cancelledWaits) {
+    state.retained.cancelledWaits.delete(attempt);
     if (attempt.record.endedSeq === null) endAfterUploads(state, attempt);
   }
 }
@@ -124,9 +125,9 @@ export function collect(
 ): Result<Reply<"collect">> {
   const found = findOwnJob(state, caller, request.job, past);
   if (!found.ok) return found;
-  const all = retainedBy(state, request.job).filter(
-    ({ record }) => request.task === null || (record.step?.task ?? record.index) === request.task,
-  );
+  const all = state.retained
+    .ofJob(request.job)
+    .filter(({ record }) => request.task === null || (record.step?.task ?? record.index) === request.task);
   for (const retained of all) {
     if (request.discard) giveUp(state, retained, `${caller.name} discarded it`);
     else if (retained.node.session && move(state, retained, ["left", "uploading"], "uploading"))

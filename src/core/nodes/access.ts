@@ -1,5 +1,5 @@
 import type { FleetRecord } from "../../model/fleet/records.ts";
-import type { AccessClass, OpenTo } from "../../model/node/access.ts";
+import type { OpenTo } from "../../model/node/access.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
 
@@ -8,26 +8,16 @@ import type { State } from "../state/state.ts";
  * demands still share one entry in every index.
  */
 
-export function accessOf(state: State, name: string): AccessClass | undefined {
-  if (state.users.get(name)?.admin) return "administrator";
-  return state.namedOnNodes.has(name) ? `user ${name}` : undefined;
-}
-
-export function collectNamedUsers(state: State): void {
-  const records = [...[...state.nodes.values()].map(({ record }) => record), ...state.fleets.values()];
-  state.namedOnNodes = new Set(records.flatMap(({ openTo = [] }) => (openTo === "everyone" ? [] : openTo)));
-}
-
 /** The caller tells the index. */
-export function setNodeOpenTo(state: State, { name, record }: Node, to: OpenTo, by: string | null): void {
-  record.openTo = to;
-  state.outbox.nodes.set(name, record);
-  state.emit({ type: "node.opened", node: name, to, by });
+export function setNodeOpenTo(state: State, node: Node, to: OpenTo, by: string | null): void {
+  node.record.openTo = to;
+  state.nodes.save(node);
+  state.emit({ type: "node.opened", node: node.name, to, by });
 }
 
 export function setFleetOpenTo(state: State, fleet: FleetRecord, to: OpenTo, by: string | null): void {
   fleet.openTo = to;
-  state.outbox.fleets.set(fleet.name, fleet);
+  state.fleets.save(fleet);
   state.emit({ type: "fleet.opened", fleet: fleet.name, to, by });
   state.passDue = true;
 }

@@ -2,17 +2,15 @@ import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.
 import { counted } from "../../model/base/words.ts";
 import type { Reply, Request } from "../../model/wire/requests.ts";
 import type { NodeView } from "../../model/wire/views.ts";
-import { nodeView } from "../explain/views.ts";
-import { forgetNode } from "../kinds/pod/nodes.ts";
 import { settle } from "../lifecycle/jobs.ts";
 import { hasUploads } from "../lifecycle/retained.ts";
-import { stopAttempt } from "../lifecycle/stop.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
 import { revokeNode } from "./joining.ts";
 import { loseNode, nodeChanged } from "./liveness.ts";
 import { findMember } from "./membership.ts";
 import { dropNode } from "./removal.ts";
+import { nodeView } from "./view.ts";
 
 function findNode(state: State, name: string): Result<Node> {
   const node = state.nodes.get(name);
@@ -35,12 +33,12 @@ export function setDraining(
     return refuse("conflict", `${name} is leaving the fleet ${owner.fleet.name}, and takes no more work`);
   if (node.record.draining !== draining) {
     node.record.draining = draining;
-    state.outbox.nodes.set(name, node.record);
+    state.nodes.save(node);
     state.emit({ type: draining ? "node.drained" : "node.undrained", node: name, by });
     nodeChanged(state, node);
   }
   for (const attempt of force ? node.attempts : []) {
-    stopAttempt(state, attempt, "drain");
+    attempt.job.controller.stop(attempt, "drain");
     settle(state, attempt.job);
   }
   return ok(nodeView(node));
@@ -48,7 +46,7 @@ export function setDraining(
 
 function refuseBusy(node: Node): Refused | undefined {
   const { name, attempts } = node;
-  const orForce = node.neighbours ? "" : ", or use --force";
+  const orForce = node.manager ? "" : ", or use --force";
   if (attempts.size > 0)
     return refuse("conflict", `${name} is running ${counted(attempts.size, "task")}; drain it first${orForce}`);
   if (!hasUploads(node)) return undefined;
@@ -67,11 +65,11 @@ export function removeNode(state: State, by: string, request: Request<"removeNod
   const found = findNode(state, name);
   if (!found.ok) return found;
   const node = found.value;
-  if (node.neighbours && node.session) return refuse("conflict", `${name} is a node of Kubernetes; remove it there`);
+  if (node.manager && node.session) return refuse("conflict", `${name} is a node of Kubernetes; remove it there`);
   const busy = refuseBusy(node);
-  if (busy && (!force || node.neighbours)) return busy;
-  if (node.neighbours) {
-    forgetNode(state, node, by);
+  if (busy && (!force || node.manager)) return busy;
+  if (node.manager) {
+    node.manager.remove(by);
     return ok({ name });
   }
   const earlierNames = earlierNamesOf(state, node);

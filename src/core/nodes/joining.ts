@@ -1,35 +1,14 @@
-import { type ClusterTokenKind, type JoinProof, SUBJECT_LENGTH } from "../../model/base/credentials.ts";
+import { type JoinProof, SUBJECT_LENGTH } from "../../model/base/credentials.ts";
 import type { Hash } from "../../model/base/ids.ts";
-import { ok, type Result } from "../../model/base/refusal.ts";
-import type { UserRecord } from "../../model/records/user.ts";
-import type { Request } from "../../model/wire/requests.ts";
-import type { Node } from "../state/live/node.ts";
-import type { Delivery } from "../state/outbox.ts";
+import type { ConnectionRefusal, Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
-import { dropBridge } from "./liveness.ts";
 import { findMember } from "./membership.ts";
 
-/** What ends credentials other than users' tokens, and which agents may still join. */
-
-const MOST_SIGN_OUTS = 256;
-
-export function rotateToken(
-  state: State,
-  by: string,
-  { kind, seed }: Omit<Request<"rotateToken">, "type">,
-): Result<{ kind: ClusterTokenKind }> {
-  state.tokenSeeds[kind] = seed;
-  state.outbox.credentials.set(kind, { name: kind, seed, atMs: state.nowMs });
-  state.emit({ type: "token.rotated", token: kind, by });
-  const message = `${by} has replaced the bridge token; --token-file must hold the new one`;
-  if (kind === "bridge") dropBridge(state, { message, final: true });
-  return ok({ kind });
-}
+/** Which agents may join. */
 
 export function revokeNode(state: State, { name, record }: Node, by: string): void {
-  const revoked = { name: record.agent, node: name, by, joinSeed: state.tokenSeeds.join };
-  state.revokedNodes.set(revoked.name, revoked);
-  state.outbox.credentials.set(revoked.name, revoked);
+  const revoked = { name: record.agent, node: name, by, joinSeed: state.credentials.seeds.join };
+  state.credentials.put(revoked);
 }
 
 /**
@@ -39,16 +18,16 @@ export function revokeNode(state: State, { name, record }: Node, by: string): vo
 export function joinSubject(state: State, name: string): string | undefined {
   const digest = (...parts: unknown[]): string => state.settings.hash(JSON.stringify(parts)).slice(0, SUBJECT_LENGTH);
   const node = state.nodes.get(name);
-  if (node) return node.neighbours ? undefined : digest(name, node.record.agent, state.tokenSeeds.join);
+  if (node) return node.manager ? undefined : digest(name, node.record.agent, state.credentials.seeds.join);
   const found = findMember(state, name);
   if (!found) return undefined;
   const { fleet, member } = found;
   // An instance that is on its way cannot be given another token, so its own outlasts a rotation.
-  return digest(name, fleet.id, member.sinceMs, fleet.spec.kind === "ssh" && state.tokenSeeds.join);
+  return digest(name, fleet.id, member.sinceMs, fleet.spec.kind === "ssh" && state.credentials.seeds.join);
 }
 
-export function removalOf(state: State, agent: Hash): Delivery["refusal"] {
-  const revoked = state.revokedNodes.get(agent);
+export function removalOf(state: State, agent: Hash): ConnectionRefusal | null {
+  const revoked = state.credentials.revokedNodes.get(agent);
   if (!revoked) return null;
   const fleet = findMember(state, revoked.node)?.fleet.name;
   const remedy = fleet
@@ -65,7 +44,7 @@ export function joinProblem(state: State, name: string, proof: JoinProof | null)
     if (proof.subject === joinSubject(state, name)) return undefined;
     return `this token is for another --name or --fleet, or has been used or ended; \`berth node token ${name}\` makes another`;
   }
-  if (proof.seed !== state.tokenSeeds.join)
+  if (proof.seed !== state.credentials.seeds.join)
     return "the join token has been replaced; --token-file must hold the new one";
   if (!state.nodes.has(name)) return undefined;
   return `another agent holds the name ${name}; choose another --name, or if this machine replaces it, join with the token from \`berth node token ${name}\``;
@@ -74,19 +53,7 @@ export function joinProblem(state: State, name: string, proof: JoinProof | null)
 /** Whether a machine that joins under this name could be one that was removed, with a token that it had then. */
 export function mayBeRemoved(state: State, name: string, proof: JoinProof | null): boolean {
   if (proof?.token !== "cluster") return false;
-  return [...state.revokedNodes.values()].some(({ node, joinSeed }) => node === name && joinSeed === proof.seed);
-}
-
-/** Ends all of a user's sign-ins to the page. */
-export function endSignIns(user: UserRecord): void {
-  user.signOuts = { generation: (user.signOuts?.generation ?? 0) + 1, sessions: [] };
-}
-
-/** One sign-out too many ends all of that user's sign-ins, which takes no room. */
-export function signOut(state: State, user: UserRecord, { session }: Request<"signOut">): Result<{ name: string }> {
-  const { generation = 0, sessions = [] } = user.signOuts ?? {};
-  user.signOuts = { generation, sessions: [...sessions.filter(({ untilMs }) => untilMs > state.nowMs), session] };
-  if (user.signOuts.sessions.length > MOST_SIGN_OUTS) endSignIns(user);
-  state.outbox.users.set(user.name, user);
-  return ok({ name: user.name });
+  return [...state.credentials.revokedNodes.values()].some(
+    ({ node, joinSeed }) => node === name && joinSeed === proof.seed,
+  );
 }

@@ -5,7 +5,7 @@ import type { State } from "../state/state.ts";
 const BACKOFF_MS = { first: 2000, most: 600_000 };
 
 export function saveFleet(state: State, fleet: FleetRecord): void {
-  state.outbox.fleets.set(fleet.name, fleet);
+  state.fleets.save(fleet);
   state.passDue = true;
 }
 

@@ -3,12 +3,12 @@ import type { FleetRecord } from "../../model/fleet/records.ts";
 import type { OpenTo } from "../../model/node/access.ts";
 import type { Request } from "../../model/wire/requests.ts";
 import type { NodeView } from "../../model/wire/views.ts";
-import { nodeView } from "../explain/views.ts";
 import { reviewAccess } from "../lifecycle/redefine.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
 import { setFleetOpenTo, setNodeOpenTo } from "./access.ts";
 import { nodeChanged } from "./liveness.ts";
+import { nodeView } from "./view.ts";
 
 /** How administrators open and close nodes. Work that has started goes on. */
 

@@ -18,7 +18,6 @@ export function dropNode(state: State, node: Node, by: string): void {
   node.record.lost = true;
   nodeChanged(state, node);
   vacateSlots(state, node);
-  state.nodes.delete(name);
-  state.outbox.nodes.set(name, null);
+  state.nodes.remove(node);
   state.emit({ type: "node.removed", node: name, by, ...(removal && { revoked: credentialId(agent) }) });
 }

@@ -2,16 +2,12 @@ import { credentialId, type JoinProof } from "../../model/base/credentials.ts";
 import type { AttemptId, ConnectionId, Hash } from "../../model/base/ids.ts";
 import { sum } from "../../model/base/resources.ts";
 import type { ExitReport, Hello, Report } from "../../model/wire/protocol.ts";
-import { noteHealth } from "../kinds/service/traffic.ts";
 import { finishAttempt, markStarted } from "../lifecycle/attempts.ts";
-import { orderStart } from "../lifecycle/orders.ts";
-import { hasUploads, type Retained } from "../lifecycle/retained.ts";
-import { orderStop } from "../lifecycle/stop.ts";
+import { orderLimit } from "../lifecycle/orders.ts";
+import { hasUploads } from "../lifecycle/retained.ts";
 import { isUnreported, noteLateExit, noteUpload, resumeUploads } from "../lifecycle/uploads.ts";
-import { orderLimit } from "../requests/change.ts";
-import type { Attempt } from "../state/live/job.ts";
-import { Node } from "../state/live/node.ts";
-import type { Delivery } from "../state/outbox.ts";
+import type { Attempt, Retained } from "../state/live/attempt.ts";
+import { type ConnectionRefusal, Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
 import { openOnJoining } from "./access.ts";
 import { joinProblem, mayBeRemoved, removalOf } from "./joining.ts";
@@ -53,32 +49,36 @@ function applyReport(state: State, node: Node, { started, exited, health = [], u
     else if (!retained || isUnreported(retained)) {
       node.stale.add(id);
       state.order(node, { type: "stop", attempt: id, graceMs: 0 });
-      state.index.relevel(node);
+      state.index.useChanged(node);
     }
   }
   for (const verdict of health) {
     const attempt = ownAttempt(state, node, verdict.attempt);
     if (!attempt) continue;
-    // A replica that answers a probe has started, whichever report arrives first.
+    // A task that answers a probe has started, whichever report arrives first.
     if (verdict.ready) markStarted(state, attempt, state.nowMs);
-    noteHealth(state, attempt, verdict);
+    attempt.job.controller.probed?.(attempt, verdict);
   }
   applyExits(state, node, exited);
   for (const upload of uploads) noteUpload(state, node, upload);
 }
 
 export function report(state: State, connection: ConnectionId, news: Report): void {
-  const node = state.connections.get(connection);
+  const node = state.nodes.connections.get(connection);
   if (!node) return;
   node.heardAtMs = state.nowMs;
   if (node.session && news.heldBack) node.session.heldBack = news.heldBack;
   applyReport(state, node, news);
 }
 
-function objection(node: Node, connection: ConnectionId, { name, agent, launcher }: Greeting): Delivery["refusal"] {
+function objection(
+  node: Node,
+  connection: ConnectionId,
+  { name, agent, launcher }: Greeting,
+): ConnectionRefusal | null {
   // Held up on its way, it describes the node as it was before orders that a later connection has carried.
   if (connection <= node.lastConnection) return { message: "a newer connection has said hello", final: false };
-  if (node.neighbours) return { message: `${name} is a node of Kubernetes; choose another --name`, final: true };
+  if (node.manager) return { message: `${name} is a node of Kubernetes; choose another --name`, final: true };
   if (agent !== node.record.agent) {
     if (node.session) return { message: `another agent is connected as ${name}; choose another --name`, final: true };
     if (node.attempts.size === 0 && !hasUploads(node)) return null;
@@ -99,8 +99,7 @@ export function register(state: State, greeting: Pick<Greeting, "name" | "agent"
   if (!joined && record.agent === agent) return node;
   node.free = sum(sum(node.free, record.info.capacity, -1), info.capacity);
   Object.assign(record, { agent, info, lost: false });
-  state.nodes.set(name, node);
-  state.outbox.nodes.set(name, record);
+  state.nodes.put(node);
   state.emit({ type: "node.joined", node: name, info, credential: credentialId(agent), rejoined: record.rejoined });
   return node;
 }
@@ -111,10 +110,10 @@ function settleUnlisted(state: State, attempt: Attempt, launcher: string): void 
   if (record.launcher !== launcher || record.startedAtMs !== null) {
     finishAttempt(state, attempt, { ending: "lost", message: `the launcher on ${record.node} was restarted` });
   } else if (record.stopCause !== null) finishAttempt(state, attempt, { ending: "stopped" });
-  else orderStart(state, attempt);
+  else attempt.job.controller.orderStart(attempt);
 }
 
-function refusalOf(state: State, connection: ConnectionId, greeting: Greeting): Delivery["refusal"] {
+function refusalOf(state: State, connection: ConnectionId, greeting: Greeting): ConnectionRefusal | null {
   const { name, agent, info, proof } = greeting;
   const known = state.nodes.get(name);
   // A machine that was renamed has one credential for both names, and keeps the new one when the old one is removed.
@@ -144,7 +143,7 @@ export function hello(state: State, connection: ConnectionId, greeting: Greeting
   node.session = { connection, launcher: greeting.launcher };
   node.lastConnection = connection;
   node.stale.clear();
-  state.connections.set(connection, node);
+  state.nodes.connections.set(connection, node);
   watchSilence(state, node);
   const listed = new Set([...greeting.started, ...greeting.exited].map(({ attempt }) => attempt));
   for (const retained of [...node.retained]) resumeUploads(state, retained, listed.has(retained.record.id));
@@ -156,7 +155,7 @@ export function hello(state: State, connection: ConnectionId, greeting: Greeting
     else {
       state.order(node, { type: "stopBy", attempt: id, stopBy });
       orderLimit(state, attempt);
-      if (stopCause !== null) orderStop(state, attempt);
+      if (stopCause !== null) attempt.job.controller.orderStop(attempt);
     }
   }
   nodeChanged(state, node);

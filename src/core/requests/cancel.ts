@@ -7,13 +7,10 @@ import type { JobRecord } from "../../model/records/job.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import { jobView } from "../../model/wire/record-views.ts";
 import type { Past, Reply, Request } from "../../model/wire/requests.ts";
-import type { JobView } from "../../model/wire/views.ts";
-import { cancelSteps, cancelWorkflow, resumePauses } from "../kinds/workflow/control.ts";
 import { refuseTooManyBytes } from "../lifecycle/admission.ts";
-import { cancelJob, cancelTasks } from "../lifecycle/cancel.ts";
-import { growJob, settle } from "../lifecycle/jobs.ts";
-import { findOwnJob, findOwnLiveJob, refuseDisabledOwner, refusePod } from "../lifecycle/lookup.ts";
-import { catchUp, setSuspended } from "../lifecycle/suspension.ts";
+import { cancelWhole } from "../lifecycle/cancel.ts";
+import { settle } from "../lifecycle/jobs.ts";
+import { findOwnJob } from "../lifecycle/lookup.ts";
 import type { Job } from "../state/live/job.ts";
 import type { State } from "../state/state.ts";
 
@@ -22,29 +19,17 @@ const FEW_TASKS = 8 * TASKS_PER_PAGE;
 const TASKS_PER_SPAN = 128 * TASKS_PER_PAGE;
 
 export function refuseUnknownTasks(
-  { id, definition, service }: JobRecord,
+  { id, definition, kind }: JobRecord,
   tasks: IndexRange[] | null,
 ): Refused | undefined {
-  if (tasks && service) return refuse("invalid", `job ${id} is a service; berth scale changes its replicas`);
+  if (tasks && kind === "service") return refuse("invalid", `job ${id} is a service; berth scale changes its replicas`);
   if (!tasks || new IndexMap(definition.indices).spansIn(tasks).length > 0) return undefined;
   return refuse("not_found", `job ${id} has no task ${formatRanges(tasks)}`);
 }
 
-/** A schedule's runs go on. */
-export function cancelAnyJob(state: State, job: Job, by: string): void {
-  catchUp(state, job);
-  if (job.workflow) cancelWorkflow(state, job.workflow, by);
-  else cancelJob(state, job, by, `cancelled by ${by}`);
-}
-
 function cancelSome(state: State, job: Job, tasks: IndexRange[], by: string): void {
   state.emit({ type: "job.cancelled", job: job.record.id, by, tasks: formatRanges(tasks) });
-  if (job.workflow) cancelSteps(state, job.workflow, tasks, by);
-  else {
-    const { bytes } = job.tasks;
-    cancelTasks(state, job, tasks);
-    growJob(state, job, job.tasks.bytes - bytes);
-  }
+  job.controller.cancelTasks(tasks, by);
   settle(state, job);
 }
 
@@ -79,28 +64,22 @@ function findCancellable(
     records.push(found.value);
   }
   const distinct = [...new Set(records)];
-  // A plan leaves room for all its parts, so that none is refused once others have been made.
+  // A plan allows for all its parts, so that none is refused once others have been made.
   const moreBytes = request.type === "planCancel" ? LIMITS.tasksPerJob : 0;
   const tooMuch = request.tasks && refuseLargeSelection(state, distinct, request.tasks, moreBytes);
   if (tooMuch) return tooMuch;
   for (const record of distinct) {
-    // What a bridge that is gone for good has left waiting can be cleared away.
-    const isLeftOver = !state.kube.bridge && record.counts.running === 0;
-    const refusal = refuseUnknownTasks(record, request.tasks) ?? (isLeftOver ? undefined : refusePod(record));
+    const refusal = refuseUnknownTasks(record, request.tasks) ?? state.kindOf(record).refuseControl?.(record, true);
     if (refusal) return refusal;
   }
   return ok(records);
 }
 
-/** A gang is stopped whole, whichever rank was named. */
-function stopsWhole({ definition, holder }: JobRecord): boolean {
-  return Boolean(definition.gang || holder);
-}
-
 /** The first and last index of each stretch of the job's tasks in which some are named. */
-function spansOf(record: JobRecord, tasks: IndexRange[] | null): [number, number][] {
-  const { definition, workflow } = record;
-  if (!tasks || workflow || stopsWhole(record)) return [];
+function spansOf(state: State, record: JobRecord, tasks: IndexRange[] | null): [number, number][] {
+  const { definition } = record;
+  const { makesJobs, together } = state.kindOf(record).traits;
+  if (!tasks || makesJobs || together) return [];
   const indices = new IndexMap(definition.indices);
   const starts = new Set<number>();
   for (const [first, last, step] of indices.spansIn(tasks)) {
@@ -122,7 +101,7 @@ export function planCancel(
 ): Result<Reply<"planCancel">> {
   const found = findCancellable(state, caller, request, past);
   if (!found.ok) return found;
-  return ok(found.value.map((record) => ({ job: jobView(record), spans: spansOf(record, request.tasks) })));
+  return ok(found.value.map((record) => ({ job: jobView(record), spans: spansOf(state, record, request.tasks) })));
 }
 
 export function cancel(
@@ -135,33 +114,10 @@ export function cancel(
   if (!found.ok) return found;
   for (const { id } of new Set(found.value)) {
     const job = state.jobs.get(id);
-    if (!job || (job.record.cancelled && (job.record.workflow?.terminated ?? true))) continue;
-    if (request.tasks && !stopsWhole(job.record)) cancelSome(state, job, request.tasks, caller.name);
-    else cancelAnyJob(state, job, caller.name);
+    if (!job?.controller.cancellable) continue;
+    // Tasks that stop together do so whichever of them was named.
+    if (request.tasks && !job.traits.together) cancelSome(state, job, request.tasks, caller.name);
+    else cancelWhole(state, job, caller.name);
   }
   return ok({ jobs: found.value.map(jobView) });
-}
-
-/** Resuming a suspended workflow leaves its pauses alone: it must not give an approval that nobody meant to. */
-export function suspend(
-  state: State,
-  caller: UserRecord,
-  request: Request<"suspend" | "resume">,
-  past: Past,
-): Result<JobView> {
-  const found = findOwnLiveJob(state, caller, request.job, past);
-  if (!found.ok) return found;
-  const job = found.value;
-  const disabled = request.type === "resume" && refuseDisabledOwner(state, job.record);
-  if (disabled) return disabled;
-  const aimed =
-    request.type === "resume" && (request.step !== undefined || Object.keys(request.values ?? {}).length > 0);
-  if (aimed && !job.workflow)
-    return refuse("invalid", `job ${request.job} is not a workflow, so it has no paused step`);
-  if (request.type === "resume" && job.workflow && (aimed || !job.record.suspended)) {
-    const refusal = resumePauses(state, job.workflow, request, caller.name);
-    if (refusal) return refusal;
-    settle(state, job);
-  } else setSuspended(state, job, request.type === "suspend", caller.name);
-  return ok(jobView(job.record));
 }

@@ -3,31 +3,29 @@ import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.
 import { covers } from "../../model/base/resources.ts";
 import { counted, listed } from "../../model/base/words.ts";
 import type { JobDefinition } from "../../model/job/definition.ts";
-import type { JobTerms } from "../../model/records/job.ts";
+import { definitionWith, type JobTerms, publicKind, termsOf } from "../../model/records/job.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import { isoTime, jobView } from "../../model/wire/record-views.ts";
 import type { Past, Request } from "../../model/wire/requests.ts";
 import type { JobView } from "../../model/wire/views.ts";
+import { countAsRunning } from "../allocation/accounts.ts";
 import { planClearance } from "../allocation/clearance.ts";
 import { windowAgainstStaying } from "../allocation/rules.ts";
 import { refuseOverQuota, timeLimitIn } from "../lifecycle/admission.ts";
-import { countJob, setSeated } from "../lifecycle/jobs.ts";
+import { countJob } from "../lifecycle/jobs.ts";
 import { findOwnLiveJob } from "../lifecycle/lookup.ts";
+import { orderLimit } from "../lifecycle/orders.ts";
 import { admitTo, chooseQueue, fullPath } from "../lifecycle/placement-rules.ts";
 import { ensureQueue, finishDraining } from "../lifecycle/queues.ts";
 import { redefine, withdraw } from "../lifecycle/redefine.ts";
 import { survey } from "../scheduling/pass.ts";
+import type { Attempt } from "../state/live/attempt.ts";
 import { type Demand, demandOf } from "../state/live/demand.ts";
-import type { Attempt, Job } from "../state/live/job.ts";
+import type { Job } from "../state/live/job.ts";
 import { CLEARANCE_MS } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
 
 /** `berth change`: new terms for a live job, checked as a submission's and a placement's would be. */
-
-function termsOf({ record: { name, priority, queue, definition } }: Job): JobTerms {
-  const { timeLimitMs, maxParallel, maxFailures = null } = definition;
-  return { name, priority, queue, timeLimitMs, maxParallel, maxFailures };
-}
 
 /** The placement rules hold for its owner as they would at submission. An administrator may overrule them. */
 function destination(state: State, caller: UserRecord, job: Job, name: string): Result<string> {
@@ -43,7 +41,7 @@ function destination(state: State, caller: UserRecord, job: Job, name: string): 
 function refuseStaying(state: State, attempt: Attempt, demand: Demand): Refused | undefined {
   const { node, record } = attempt;
   const ranMs = state.nowMs - record.placedAtMs;
-  if (node.neighbours) return refuse("conflict", `job ${record.job} runs as a pod, whose time limit is fixed`);
+  if (node.manager) return refuse("conflict", `job ${record.job} runs as a pod, whose time limit is fixed`);
   if (demand.limitMs <= ranMs) {
     return refuse(
       "conflict",
@@ -62,9 +60,9 @@ function refuseStaying(state: State, attempt: Attempt, demand: Demand): Refused 
 /** A short limit gets work past a larger job's hold. Lengthening it afterwards would be a side door. */
 function refuseDelaying(state: State, job: Job, demand: Demand): Refused | undefined {
   if (demand.limitMs <= job.demand.limitMs || job.attempts.size === 0 || demand.preemptible) return undefined;
-  for (const { job: held, seats, atMs } of survey(state, job.reservation).byJob.values()) {
+  for (const { job: held, placements, atMs } of survey(state, job.reservation).byJob.values()) {
     const passed = ({ node, record }: Attempt): boolean =>
-      seats.some((seat) => seat.node === node) &&
+      placements.some((placement) => placement.node === node) &&
       held.queuedAtMs < record.placedAtMs &&
       !covers(record.resources, held.demand.total) &&
       record.placedAtMs + job.demand.plannedMs <= atMs &&
@@ -88,7 +86,7 @@ function refuseDefinition(state: State, caller: UserRecord, job: Job, definition
 
 function move(state: State, job: Job, path: string): void {
   const from = job.queue;
-  setSeated(state, job, false);
+  countAsRunning(state, job, false);
   countJob(state, job, -1);
   job.queue = ensureQueue(state, path);
   job.record.queue = path;
@@ -97,25 +95,20 @@ function move(state: State, job: Job, path: string): void {
   finishDraining(state, from);
 }
 
-export function orderLimit(state: State, { node, record }: Attempt): void {
-  const { id: attempt, timeLimitMs } = record;
-  if (timeLimitMs !== undefined) state.order(node, { type: "limit", attempt, timeLimitMs });
-}
-
 function apply(state: State, job: Job, to: JobTerms, definition: JobDefinition): void {
-  const retimed = to.timeLimitMs === job.record.definition.timeLimitMs ? [] : [...job.attempts];
+  const retimed = definition.policy.timeLimitMs === job.policy.timeLimitMs ? [] : [...job.attempts];
   withdraw(state, job);
   if (to.queue !== job.record.queue) move(state, job, to.queue);
   Object.assign(job.record, { name: to.name, priority: to.priority });
   redefine(state, job, definition);
   for (const attempt of retimed) {
     attempt.record.timeLimitMs = to.timeLimitMs as number;
-    state.outbox.attempts.add(attempt.record);
+    state.attempts.save(attempt.record);
     orderLimit(state, attempt);
   }
   for (const node of new Set(retimed.map(({ node }) => node))) {
     planClearance(state, node);
-    state.index.gainedRoom(node);
+    state.index.freed(node);
   }
   state.passDue = true;
 }
@@ -124,12 +117,12 @@ export function change(state: State, caller: UserRecord, request: Request<"chang
   const found = findOwnLiveJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const job = found.value;
-  const { id, kind, cancelled, definition: before } = job.record;
+  const [{ id, cancelled }, kind] = [job.record, publicKind(job.record)];
   if (kind !== "batch") return refuse("invalid", `job ${id} is a ${kind}; change its file and apply that`);
   if (cancelled) return refuse("conflict", `job ${id} has been cancelled`);
-  const from = termsOf(job);
+  const from = termsOf(job.record);
   const asked = { ...from, ...request.terms };
-  if (before.gang && (asked.maxParallel ?? asked.maxFailures) !== (from.maxParallel ?? from.maxFailures)) {
+  if (job.traits.together && (asked.maxParallel ?? asked.maxFailures) !== (from.maxParallel ?? from.maxFailures)) {
     return refuse("invalid", `job ${id} is a gang, whose tasks start and fail together`);
   }
   const path = destination(state, caller, job, asked.queue);
@@ -145,16 +138,11 @@ export function change(state: State, caller: UserRecord, request: Request<"chang
   }
   const limit =
     moved || asked.timeLimitMs !== from.timeLimitMs
-      ? timeLimitIn(queue, { ...asked, service: null, warning: before.warning })
+      ? timeLimitIn(queue, definitionWith(job.record, asked).policy, job.traits)
       : ok(from.timeLimitMs);
   if (!limit.ok) return limit;
   const to = { ...asked, queue: path.value, timeLimitMs: limit.value };
-  const definition = {
-    ...before,
-    timeLimitMs: to.timeLimitMs,
-    maxParallel: to.maxParallel,
-    maxFailures: to.maxFailures ?? undefined,
-  };
+  const definition = definitionWith(job.record, to);
   const refusal =
     refuseDefinition(state, caller, job, definition) ??
     (moved && !job.reservation ? refuseOverQuota(queue, job.record, job.demand) : undefined);

@@ -1,5 +1,4 @@
 import { settle } from "../lifecycle/jobs.ts";
-import { orderStop, stopAttempt } from "../lifecycle/stop.ts";
 import { isBehind, letOff, passOn } from "../lifecycle/suspension.ts";
 import type { State } from "../state/state.ts";
 
@@ -8,15 +7,15 @@ import type { State } from "../state/state.ts";
  * come back. Their tasks are stopped at once. Pods are left alone: Kubernetes says who may run those.
  */
 export function followOwner(state: State, user: string, by: string): void {
-  const jobs = [...state.jobs.values()].filter(({ record }) => record.user === user && record.kind !== "pod");
+  const jobs = [...state.jobs.values()].filter(({ record, traits }) => record.user === user && !traits.external);
   for (const job of jobs) if (job.behind && !isBehind(state, job)) letOff(state, job);
   const behind = jobs.filter((job) => isBehind(state, job));
   passOn(state, behind, by);
   if (!state.users.get(user)?.disabled) return;
   for (const job of jobs.filter(({ attempts }) => attempts.size > 0)) {
     // Those that are stopping already may have been given a long grace.
-    for (const attempt of job.attempts) if (attempt.record.stopCause !== null) orderStop(state, attempt);
-    for (const attempt of job.attempts) stopAttempt(state, attempt, "disabled");
+    for (const attempt of job.attempts) if (attempt.record.stopCause !== null) job.controller.orderStop(attempt);
+    for (const attempt of job.attempts) job.controller.stop(attempt, "disabled");
     settle(state, job);
   }
 }

@@ -1,12 +1,12 @@
 import { formatRanges, includesIndex } from "../../model/base/ranges.ts";
 import { ok, type Result, refuse } from "../../model/base/refusal.ts";
+import { publicKind } from "../../model/records/job.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import { jobView } from "../../model/wire/record-views.ts";
 import type { Past, Request } from "../../model/wire/requests.ts";
 import type { JobView } from "../../model/wire/views.ts";
 import { settle } from "../lifecycle/jobs.ts";
 import { findOwnLiveJob } from "../lifecycle/lookup.ts";
-import { stopAttempt } from "../lifecycle/stop.ts";
 import type { State } from "../state/state.ts";
 import { refuseUnknownTasks } from "./cancel.ts";
 
@@ -15,16 +15,16 @@ export function requeue(state: State, caller: UserRecord, request: Request<"requ
   const found = findOwnLiveJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const [job, { tasks }] = [found.value, request];
-  const { id, kind, definition } = job.record;
+  const [{ id }, kind] = [job.record, publicKind(job.record)];
   if (kind !== "batch") return refuse("invalid", `job ${id} is a ${kind}, which cannot be requeued`);
-  if (definition.atMostOnce) return refuse("conflict", `job ${id} runs at most once, so it cannot be requeued`);
+  if (job.policy.atMostOnce) return refuse("conflict", `job ${id} runs at most once, so it cannot be requeued`);
   const refusal = refuseUnknownTasks(job.record, tasks);
   if (refusal) return refusal;
 
   state.emit({ type: "job.requeued", job: id, by: caller.name, tasks: tasks && formatRanges(tasks) });
   const isNamed = tasks && includesIndex(tasks);
   for (const attempt of job.attempts) {
-    if (isNamed?.(attempt.record.index) ?? true) stopAttempt(state, attempt, "requeue");
+    if (isNamed?.(attempt.record.index) ?? true) job.controller.stop(attempt, "requeue");
   }
   settle(state, job);
   return ok(jobView(job.record));

@@ -5,20 +5,15 @@ import type { UserRecord } from "../../model/records/user.ts";
 import type { TemplateRecord } from "../../model/records/workflow.ts";
 import type { Request } from "../../model/wire/requests.ts";
 import type { State } from "../state/state.ts";
-
-/** No user's name is empty or has a space. */
-export function templateKey({ user, name }: Pick<TemplateRecord, "user" | "name">): string {
-  return `${user ?? ""} ${name}`;
-}
+import { ownedKey } from "../state/tables.ts";
 
 export function templatesOf(state: State, user: string | null): TemplateRecord[] {
   return [...state.templates.values()].filter((template) => template.user === user);
 }
 
-export function dropTemplate(state: State, { user, name }: TemplateRecord, by: string): void {
-  state.templates.delete(templateKey({ user, name }));
-  state.outbox.templates.set(templateKey({ user, name }), null);
-  state.emit({ type: "template.removed", user, name, by });
+export function dropTemplate(state: State, template: TemplateRecord, by: string): void {
+  state.templates.remove(template);
+  state.emit({ type: "template.removed", user: template.user, name: template.name, by });
 }
 
 export function setTemplate(
@@ -29,8 +24,7 @@ export function setTemplate(
   if (shared && !caller.admin)
     return refuse("forbidden", "only an administrator may change a template that is everyone's");
   const user = shared ? null : caller.name;
-  const key = templateKey({ user, name });
-  const before = state.templates.get(key);
+  const before = state.templates.get(ownedKey({ user, name }));
   if (text === null) {
     if (before) dropTemplate(state, before, caller.name);
     return before ? ok({ name }) : refuse("not_found", `there is no template ${name}`);
@@ -41,9 +35,7 @@ export function setTemplate(
       "over_limit",
       `your templates would come to more than ${formatSize(LIMITS.templateBytesPerUser)}; remove some`,
     );
-  const record = { user, name, text, setAtMs: state.nowMs };
-  state.templates.set(key, record);
-  state.outbox.templates.set(key, record);
+  state.templates.put({ user, name, text, setAtMs: state.nowMs });
   state.emit({ type: "template.set", user, name, by: caller.name });
   return ok({ name });
 }

@@ -1,31 +1,22 @@
-import type { RemovedUser } from "../../model/base/credentials.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
 import { counted, listed } from "../../model/base/words.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import { userView } from "../../model/wire/record-views.ts";
 import type { Request } from "../../model/wire/requests.ts";
 import type { UserView } from "../../model/wire/views.ts";
-import { retireInQueues } from "../lifecycle/queues.ts";
 import { reviewAccess } from "../lifecycle/redefine.ts";
 import { jobsWithLeftResults } from "../lifecycle/retained.ts";
-import { endSignIns } from "../nodes/joining.ts";
 import { closeNodesTo } from "../nodes/opening.ts";
 import { unlistUser } from "../reservations/grant.ts";
 import type { State } from "../state/state.ts";
+import { endSignIns } from "./credentials.ts";
 import { followOwner } from "./disabling.ts";
+import { retireInQueues } from "./queues.ts";
 import { removeSecret, secretsOf } from "./secrets.ts";
 import { dropTemplate, templatesOf } from "./templates.ts";
 
-export function enrolUser(state: State, user: UserRecord): void {
-  state.users.set(user.name, user);
-  state.usersByToken.set(user.tokenHash, user);
-}
-
-function replaceUser(state: State, name: string, user: UserRecord | null): void {
-  state.usersByToken.delete(state.users.get(name)?.tokenHash ?? "");
-  if (user) enrolUser(state, Object.assign(user, { changedAtMs: state.nowMs }));
-  else state.users.delete(name);
-  state.outbox.users.set(name, user);
+function putUser(state: State, user: UserRecord): void {
+  state.users.put(Object.assign(user, { changedAtMs: state.nowMs }));
 }
 
 function refuseLastAdmin(state: State, { name, admin }: UserRecord): Refused | undefined {
@@ -39,12 +30,12 @@ export function addUser(state: State, by: string, { name, settings }: Request<"a
   state.emit({ type: "user.added", user: name, by, admin: settings.admin });
   const { lastSeq: seq, lastJob } = state.counters;
   const user: UserRecord = { name, ...settings, groups: [...new Set(settings.groups)], added: { seq, lastJob } };
-  if (state.usedNames.has(name)) {
+  if (state.credentials.usedNames.has(name)) {
     user.namesake = true;
     // Not at the removal, since a file that still has the name may have been applied after that.
     retireInQueues(state, by, name);
   }
-  replaceUser(state, name, user);
+  putUser(state, user);
   return ok(userView(user));
 }
 
@@ -65,7 +56,7 @@ export function changeUser(
   // The agent's own account is often root, which would leave them all that the role gave.
   if (before.admin && !user.admin && settings.unixUser === undefined) user.unixUser ??= name;
   if (user.disabled || (before.admin && !user.admin)) endSignIns(user);
-  replaceUser(state, name, user);
+  putUser(state, user);
   state.emit({ type: "user.changed", user: name, by: caller.name, admin: user.admin });
   if (user.admin !== before.admin) reviewAccess(state);
   if (user.disabled !== before.disabled) {
@@ -81,7 +72,7 @@ function forgetStandings(state: State, user: string): void {
     const submitter = backlog.submitters.get(user);
     if (!submitter) continue;
     submitter.forget(state.nowMs);
-    state.outbox.standings.add(submitter.standing);
+    state.standings.add(submitter.standing);
   }
 }
 
@@ -96,7 +87,7 @@ function refuseLeftResults({ retained }: State, user: string): Refused | undefin
 export function removeUser(state: State, by: string, name: string): Result<{ name: string }> {
   const user = state.users.get(name);
   if (!user) return refuse("not_found", `there is no user ${name}`);
-  const jobs = state.liveByUser.get(name)?.jobs ?? 0;
+  const jobs = state.jobs.byUser.get(name)?.jobs ?? 0;
   if (jobs > 0) return refuse("conflict", `${name} has ${counted(jobs, "live job")}; cancel them first`);
   const reserved = [...state.reservations.values()]
     .filter(({ record }) => record.owner === name)
@@ -110,10 +101,8 @@ export function removeUser(state: State, by: string, name: string): Result<{ nam
   closeNodesTo(state, name, by);
   unlistUser(state, name);
   forgetStandings(state, name);
-  replaceUser(state, name, null);
-  state.usedNames.add(name);
-  const removal: RemovedUser = { name: `user ${name}`, user: name, atMs: state.nowMs };
-  state.outbox.credentials.set(removal.name, removal);
+  state.users.remove(user);
+  state.credentials.put({ name: `user ${name}` as const, user: name, atMs: state.nowMs });
   state.emit({ type: "user.removed", user: name, by });
   return ok({ name });
 }

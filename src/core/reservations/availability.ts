@@ -2,9 +2,9 @@ import { burn, PRICES } from "../../model/base/fuel.ts";
 import { accumulate, covers, type Resources } from "../../model/base/resources.ts";
 import type { ReservationTarget } from "../../model/reservation/record.ts";
 import { yieldsToReservations } from "../allocation/clearance.ts";
-import { isBoundTo, limitEndMs, openingsOn, staysFor, unreserved } from "../allocation/windows.ts";
+import { openingsOn, staysFor, unreserved } from "../allocation/windows.ts";
 import { ascending } from "../collections/heap.ts";
-import type { Attempt } from "../state/live/job.ts";
+import { type Attempt, isBoundTo, limitEndMs } from "../state/live/attempt.ts";
 import type { Node } from "../state/live/node.ts";
 import { CLEARANCE_MS, type Reservation, type Windows } from "../state/live/reservation.ts";
 

@@ -4,7 +4,7 @@ import { amountsOf, counted, listed } from "../../model/base/words.ts";
 import { type AccessClass, admits, whyClosed } from "../../model/node/access.ts";
 import type { ReservationTarget } from "../../model/reservation/record.ts";
 import { isoTime } from "../../model/wire/record-views.ts";
-import type { Attempt } from "../state/live/job.ts";
+import type { Attempt } from "../state/live/attempt.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
 import { clearAtMs, earliestStartMs, type Obstacle, obstaclesOn, type Proposal } from "./availability.ts";
@@ -16,7 +16,7 @@ export interface Pool {
 }
 
 export function couldServe(node: Node, target: ReservationTarget): boolean {
-  if (node.neighbours) return false;
+  if (node.manager) return false;
   if (target.kind === "hosts") return target.hosts.includes(node.name);
   return node.hasLabels(target.labels) && (target.kind !== "part" || covers(node.capacity, target.resources));
 }
@@ -26,7 +26,7 @@ function namedPool(state: State, hosts: string[], maintenance: boolean, access?:
   for (const name of new Set(hosts)) {
     const node = state.nodes.get(name);
     if (!node) return refuse("not_found", `there is no node ${name}`);
-    if (node.neighbours)
+    if (node.manager)
       return refuse("conflict", `${name} is a node of Kubernetes, where other schedulers place pods too`);
     if (!node.usable && !maintenance) return refuse("conflict", `${name} is ${node.record.lost ? "lost" : "drained"}`);
     if (!admits(node.record, access))
@@ -56,7 +56,7 @@ export function poolFor(
   if (nodes.length >= count) return ok({ nodes, count });
   const labelled = Object.keys(target.labels).length > 0 ? " with those labels" : "";
   const besides =
-    (state.kube.nodes.size > 0 ? "; nodes of Kubernetes cannot be reserved" : "") +
+    ([...state.nodes.values()].some(({ manager }) => manager) ? "; nodes of Kubernetes cannot be reserved" : "") +
     (suitable.length > nodes.length ? "; nodes that take only administrators' work do not count" : "");
   if (target.kind === "part")
     return refuse("conflict", `no node${labelled} has ${amountsOf(target.resources)}${besides}`);

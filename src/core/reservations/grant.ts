@@ -5,9 +5,7 @@ import type { ReservationRecord } from "../../model/reservation/record.ts";
 import { isoTime } from "../../model/wire/record-views.ts";
 import type { Request, ReservationTerms } from "../../model/wire/requests.ts";
 import type { ReservationView } from "../../model/wire/views.ts";
-import { liveReservationView } from "../explain/views.ts";
 import { findReservation, fitsIn } from "../lifecycle/binding.ts";
-import { accessOf } from "../nodes/access.ts";
 import type { Node } from "../state/live/node.ts";
 import { Reservation } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
@@ -15,7 +13,7 @@ import { refuseOverAllowance, refuseUnentitled } from "./allowance.ts";
 import { earliestStartMs, type Proposal } from "./availability.ts";
 import { chooseNodes, type Pool, poolFor } from "./choice.ts";
 import { slotFor } from "./repair.ts";
-import { advanceWindows, claimNodes, endReservation, publish } from "./windows.ts";
+import { advanceWindows, claimNodes, endReservation, liveReservationView, publish } from "./windows.ts";
 
 /** A start this far back is taken for now: clocks differ, and requests take time. */
 const LATENESS_MS = 60_000;
@@ -66,7 +64,7 @@ function findPlace(
   preempt: boolean,
 ): Result<{ startsMs: number[]; nodes: Node[] | null }> {
   if (self && isSameBooking(terms, self.record)) return ok({ startsMs: self.record.startsMs, nodes: null });
-  const pool = poolFor(state, terms.target, terms.maintenance, accessOf(state, owner));
+  const pool = poolFor(state, terms.target, terms.maintenance, state.accessOf(owner));
   if (!pool.ok) return pool;
   const base = { target: terms.target, durationMs: terms.durationMs, self, nowMs: state.nowMs };
   const starts = windowStarts(terms, pool.value, base, preempt);
@@ -132,8 +130,8 @@ function book(
   const reservation = self ?? draft;
   Object.assign(reservation.record, draft.record);
   state.counters.lastReservation = Math.max(state.counters.lastReservation, reservation.record.id);
-  state.reservations.set(name, reservation);
-  publish(state, reservation.record, self ? "changed" : "granted");
+  state.reservations.add(reservation);
+  publish(state, reservation, self ? "changed" : "granted");
   claimNodes(state, reservation, nodes);
   advanceWindows(state, reservation);
   return ok(liveReservationView(reservation));
@@ -174,9 +172,10 @@ export function cancelReservation(state: State, caller: UserRecord, name: string
 
 /** For a user who is being removed, and so has no jobs in any of them. */
 export function unlistUser(state: State, user: string): void {
-  for (const { record } of state.reservations.values()) {
+  for (const reservation of state.reservations.values()) {
+    const { record } = reservation;
     if (!record.users.includes(user)) continue;
     record.users = record.users.filter((name) => name !== user);
-    publish(state, record, "changed");
+    publish(state, reservation, "changed");
   }
 }

@@ -1,7 +1,6 @@
 import { covers } from "../../model/base/resources.ts";
 import { admits } from "../../model/node/access.ts";
 import type { ReservationRecord } from "../../model/reservation/record.ts";
-import { accessOf } from "../nodes/access.ts";
 import type { Node } from "../state/live/node.ts";
 import type { Reservation } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
@@ -9,17 +8,17 @@ import { obstaclesOn } from "./availability.ts";
 import { couldServe } from "./choice.ts";
 import { claimNodes, publish } from "./windows.ts";
 
-type Slot = ReservationRecord["nodes"][number];
+type ReservedNode = ReservationRecord["nodes"][number];
 
-export function slotFor(reservation: Reservation, node: Node): Slot {
+export function slotFor(reservation: Reservation, node: Node): ReservedNode {
   return { name: node.name, capacity: reservation.claimOn(node) };
 }
 
-function holder(state: State, slot: Slot): Node | undefined {
+function holder(state: State, slot: ReservedNode): Node | undefined {
   return slot.removed ? undefined : state.nodes.get(slot.name);
 }
 
-function isSound(state: State, reservation: Reservation, slot: Slot): boolean {
+function isSound(state: State, reservation: Reservation, slot: ReservedNode): boolean {
   const node = holder(state, slot);
   const { maintenance, target } = reservation.record;
   if (!node) return maintenance;
@@ -29,7 +28,7 @@ function isSound(state: State, reservation: Reservation, slot: Slot): boolean {
 /** The nodes that could join a reservation now, with nothing in the way. */
 function spareNodes(state: State, reservation: Reservation): Node[] {
   const proposal = { ...reservation.record, self: reservation, nowMs: state.nowMs };
-  const access = accessOf(state, reservation.record.owner);
+  const access = state.accessOf(reservation.record.owner);
   return [...state.index.usable()].filter(
     (node) =>
       !reservation.nodes.has(node) &&
@@ -40,9 +39,9 @@ function spareNodes(state: State, reservation: Reservation): Node[] {
 }
 
 /** The slots as they should be now: unsound ones refilled where possible, and for all nodes, newcomers added. */
-function refill(state: State, reservation: Reservation): { slots: Slot[]; added: Node[] } {
+function refill(state: State, reservation: Reservation): { slots: ReservedNode[]; added: Node[] } {
   const { nodes: slots, target } = reservation.record;
-  const isVacant = (slot: Slot): boolean => !isSound(state, reservation, slot) || !holder(state, slot);
+  const isVacant = (slot: ReservedNode): boolean => !isSound(state, reservation, slot) || !holder(state, slot);
   if (target.kind !== "all" && !slots.some(isVacant)) return { slots, added: [] };
   const spares = spareNodes(state, reservation);
   if (target.kind === "all") {
@@ -68,14 +67,14 @@ function repair(state: State, reservation: Reservation): void {
   if (added.length > 0 || slots.length !== record.nodes.length) {
     const kept = slots.flatMap((slot) => holder(state, slot) ?? []);
     record.nodes = slots;
-    publish(state, record, "moved");
+    publish(state, reservation, "moved");
     claimNodes(state, reservation, [...kept, ...added]);
   }
   const missing = slots.filter((slot) => !isSound(state, reservation, slot)).map(({ name }) => name);
   if (record.degraded === missing.length > 0) return;
   const { id, name } = record;
   record.degraded = missing.length > 0;
-  state.outbox.reservations.add(record);
+  state.reservations.save(reservation);
   state.emit(
     record.degraded ? { type: "reservation.degraded", id, name, missing } : { type: "reservation.repaired", id, name },
   );
@@ -85,7 +84,7 @@ export function vacateSlots(state: State, node: Node): void {
   for (const reservation of [...node.reservations]) {
     const { record } = reservation;
     record.nodes = record.nodes.map((slot) => (slot.name === node.name ? { ...slot, removed: true } : slot));
-    publish(state, record, "moved");
+    publish(state, reservation, "moved");
     claimNodes(
       state,
       reservation,

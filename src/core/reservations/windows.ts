@@ -1,10 +1,11 @@
-import type { ReservationRecord } from "../../model/reservation/record.ts";
+import { reservationView } from "../../model/wire/record-views.ts";
+import type { ReservationView } from "../../model/wire/views.ts";
 import { planClearance } from "../allocation/clearance.ts";
 import { detach } from "../lifecycle/binding.ts";
 import { settle } from "../lifecycle/jobs.ts";
 import { type Node, UNCLAIMED } from "../state/live/node.ts";
 import type { Reservation } from "../state/live/reservation.ts";
-import type { State, Timer } from "../state/state.ts";
+import type { State } from "../state/state.ts";
 
 /** With `removeOnIdle`, how long an open window waits for its first job. */
 const FIRST_JOB_PATIENCE_MS = 60_000;
@@ -26,23 +27,23 @@ export function claimNodes(state: State, reservation: Reservation, nodes: readon
   }
   for (const node of affected) {
     node.claimed = firstClaimOn(node);
-    node.outlook = null;
+    node.knownOpenings = null;
     planClearance(state, node);
-    state.index.gainedRoom(node);
+    state.index.freed(node);
   }
   state.passDue = true;
   state.repairDue = true;
 }
 
 /** Stores a reservation whose terms or nodes have changed, with an event that keeps them as they are now. */
-export function publish(state: State, record: ReservationRecord, how: "granted" | "changed" | "moved"): void {
-  state.outbox.reservations.add(record);
-  state.emit({ type: `reservation.${how}`, reservation: { ...record } });
+export function publish(state: State, reservation: Reservation, how: "granted" | "changed" | "moved"): void {
+  state.reservations.save(reservation);
+  state.emit({ type: `reservation.${how}`, reservation: { ...reservation.record } });
 }
 
-function announce(state: State, record: ReservationRecord, what: "opened" | "closed" | "ended" | "cancelled"): void {
-  state.outbox.reservations.add(record);
-  state.emit({ type: `reservation.${what}`, id: record.id, name: record.name });
+function announce(state: State, reservation: Reservation, what: "opened" | "closed" | "ended" | "cancelled"): void {
+  state.reservations.save(reservation);
+  state.emit({ type: `reservation.${what}`, id: reservation.record.id, name: reservation.name });
 }
 
 /** Its jobs become ordinary ones. Those that are running go on, unless another reservation needs them gone. */
@@ -56,8 +57,8 @@ function releaseJobs(state: State, reservation: Reservation): void {
 export function endReservation(state: State, reservation: Reservation, how: "ended" | "cancelled"): void {
   const { record } = reservation;
   Object.assign(record, { state: how, endedAtMs: state.nowMs, startsMs: [reservation.startMs] });
-  announce(state, record, how);
-  state.reservations.delete(record.name);
+  announce(state, reservation, how);
+  state.reservations.evict(reservation);
   releaseJobs(state, reservation);
   claimNodes(state, reservation, []);
 }
@@ -69,7 +70,7 @@ function closeWindow(state: State, reservation: Reservation): void {
     return;
   }
   Object.assign(record, { state: "waiting", startsMs: record.startsMs.slice(1), used: false });
-  announce(state, record, "closed");
+  announce(state, reservation, "closed");
   releaseJobs(state, reservation);
   claimNodes(state, reservation, [...reservation.nodes]);
 }
@@ -87,22 +88,30 @@ export function advanceWindows(state: State, reservation: Reservation): void {
   if (record.endedAtMs !== null) return;
   if (record.state === "waiting" && reservation.startMs <= state.nowMs) {
     record.state = "active";
-    announce(state, record, "opened");
+    announce(state, reservation, "opened");
     reservation.passDue = true;
     state.passDue = true;
   }
   reservation.generation = state.nextGeneration();
   const atMs = record.state === "active" ? closesAtMs(reservation) : reservation.startMs;
-  state.timers.push({ kind: "reservation", atMs, name: record.name, generation: reservation.generation });
+  advanceAt(state, record.name, reservation.generation, atMs);
 }
 
-export function windowTimerFired(state: State, timer: Extract<Timer, { kind: "reservation" }>): void {
-  const reservation = state.reservations.get(timer.name);
-  if (reservation?.generation === timer.generation) advanceWindows(state, reservation);
+function advanceAt(state: State, name: string, generation: number, atMs: number): void {
+  state.timers.set({
+    atMs,
+    isCurrent: () => state.reservations.get(name)?.generation === generation,
+    fire: () => advanceWindows(state, state.reservations.get(name) as Reservation),
+  });
 }
 
 export function closeIdleWindows(state: State): void {
   for (const reservation of state.reservations.values()) {
     if (closesAtMs(reservation) <= state.nowMs) advanceWindows(state, reservation);
   }
+}
+
+export function liveReservationView({ record, jobs }: Reservation): ReservationView {
+  const ids = [...jobs].map((job) => job.record.id).sort((a, b) => a - b);
+  return reservationView(record, ids.slice(0, 1000));
 }

@@ -1,16 +1,18 @@
 import { accumulate, covers, MEMORY, MILLI_CPUS, type Resources, sum } from "../../model/base/resources.ts";
 import { type Shape, sharePort } from "../../model/job/definition.ts";
-import { contest, type Forecast, forecast, plannedEndMs } from "../allocation/forecast.ts";
+import { forecast } from "../allocation/forecast.ts";
 import { chargeVaries } from "../allocation/rules.ts";
-import { firstConflict, horizonMs } from "../allocation/windows.ts";
+import { firstConflict } from "../allocation/windows.ts";
 import { Heap } from "../collections/heap.ts";
-import { sooner } from "../state/indexes/availability-profile.ts";
-import type { Fence } from "../state/indexes/free-nodes.ts";
-import { type Seat, seatOn } from "../state/live/demand.ts";
+import { type Forecast, sooner } from "../state/indexes/availability-profile.ts";
+import type { BackfillLimit } from "../state/indexes/free-nodes.ts";
+import { type Placement, placementOn } from "../state/live/allocation.ts";
+import { competitionOn, plannedEndMs } from "../state/live/attempt.ts";
+import { horizonMs } from "../state/live/demand.ts";
 import type { Job } from "../state/live/job.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
-import { affordableSeats } from "./affordable.ts";
+import { affordablePlacements } from "./affordable.ts";
 import { byNode, type Fit, NOW } from "./packing.ts";
 
 const MOST_HOLDS = 16;
@@ -20,7 +22,7 @@ export const SHORT_WORK_MS = 600_000;
 
 const MOST_ROUNDS = 8;
 
-const SHUT: Fence = { gapMs: -1, milliCpus: -1, memory: -1, reserved: false };
+const SHUT: BackfillLimit = { gapMs: -1, milliCpus: -1, memory: -1, reserved: false };
 
 /** One node of a hold. `spare` is what the held job will not need there, as of the node's `attempts` when it was found. */
 interface Held {
@@ -28,13 +30,13 @@ interface Held {
   shape: Shape;
   booking: Resources;
   spare: Resources | undefined;
-  fence: Fence | undefined;
+  limit: BackfillLimit | undefined;
   attempts: number;
 }
 
 export interface Hold {
   job: Job;
-  seats: readonly Seat[];
+  placements: readonly Placement[];
   /** Infinity while it waits for work without a limit. */
   atMs: number;
 }
@@ -70,13 +72,13 @@ export class Holds {
       return false;
     }
     this.byJob.set(job, hold);
-    for (const { node, shape, booking } of hold.seats)
-      this.byNode.set(node, { hold, shape, booking, spare: undefined, fence: undefined, attempts: 0 });
+    for (const { node, shape, booking } of hold.placements)
+      this.byNode.set(node, { hold, shape, booking, spare: undefined, limit: undefined, attempts: 0 });
     return true;
   }
 
-  /** The hold that a job's task would delay by taking a seat now. */
-  inTheWay(job: Job, { node, shape, booking }: Seat): Hold | undefined {
+  /** The hold that a job's task would delay by taking a placement now. */
+  inTheWay(job: Job, { node, shape, booking }: Placement): Hold | undefined {
     const held = this.byNode.get(node);
     if (!held) return undefined;
     const { atMs } = held.hold;
@@ -94,30 +96,30 @@ export class Holds {
   }
 
   /** Rules out most of what `inTheWay` would, and nothing else. */
-  fenceOn(node: Node): Fence | undefined {
+  limitOn(node: Node): BackfillLimit | undefined {
     const held = this.byNode.get(node);
-    if (!held || (held.fence && held.attempts === node.attempts.size)) return held?.fence;
+    if (!held || (held.limit && held.attempts === node.attempts.size)) return held?.limit;
     const { atMs } = held.hold;
     const spare = this.spareOn(node, held);
     const [milliCpus, memory] = [Math.max(0, spare[MILLI_CPUS] ?? 0), Math.max(0, spare[MEMORY] ?? 0)];
     const gapMs = Number.isFinite(atMs) ? atMs - this.state.nowMs : SHORT_WORK_MS;
-    held.fence = { gapMs, milliCpus, memory, reserved: node.reservations.size > 0 };
-    return held.fence;
+    held.limit = { gapMs, milliCpus, memory, reserved: node.reservations.size > 0 };
+    return held.limit;
   }
 
   /** Within a round, a node's attempts only grow in number. */
   private spareOn(node: Node, held: Held): Resources {
     if (held.spare && held.attempts === node.attempts.size) return held.spare;
     const { atMs, job } = held.hold;
-    const { room, rivals } = contest(node, job.reservation);
+    const { free, rivals } = competitionOn(node, job.reservation);
     for (const rival of Number.isFinite(atMs) ? rivals : []) {
-      if (plannedEndMs(rival) <= atMs) accumulate(room, rival.record.resources);
+      if (plannedEndMs(rival) <= atMs) accumulate(free, rival.record.resources);
     }
-    accumulate(room, held.booking, -1);
-    held.spare = room;
-    held.fence = undefined;
+    accumulate(free, held.booking, -1);
+    held.spare = free;
+    held.limit = undefined;
     held.attempts = node.attempts.size;
-    return room;
+    return free;
   }
 
   private endsBefore({ demand, reservation: own }: Job, node: Node, booking: Resources, atMs: number): boolean {
@@ -135,20 +137,22 @@ export class Holds {
     const lone = size === 1 && !chargeVaries(this.state, job) ? parts[0]?.shape : undefined;
     if (lone) {
       const best = this.soonestFirst(job, lone, fromMs).next().value;
-      return best && { job, seats: [seatOn(best.node, lone)], atMs: best.atMs };
+      return best && { job, placements: [placementOn(best.node, lone)], atMs: best.atMs };
     }
     for (let round = 0; round < MOST_ROUNDS; round++) {
-      const inTime: Fit = (seat) => forecast(job, seat, fromMs) !== undefined;
-      const ranks = affordableSeats(job, ({ shape }) => nodesOf(this.soonestFirst(job, shape, fromMs)), [
-        (seat) => NOW(seat) && inTime(seat),
+      const inTime: Fit = (placement) => forecast(job, placement, fromMs) !== undefined;
+      const ranks = affordablePlacements(job, ({ shape }) => nodesOf(this.soonestFirst(job, shape, fromMs)), [
+        (placement) => NOW(placement) && inTime(placement),
         inTime,
       ]);
       if (!ranks) return undefined;
-      const seats = byNode(job.demand, ranks);
-      const atMs = Math.max(...seats.map((seat) => (forecast(job, seat, fromMs) as Forecast).atMs));
+      const placements = byNode(job.demand, ranks);
+      const atMs = Math.max(...placements.map((placement) => (forecast(job, placement, fromMs) as Forecast).atMs));
       const agreed =
-        seats.length === 1 || !Number.isFinite(atMs) || seats.every((seat) => forecast(job, seat, atMs)?.atMs === atMs);
-      if (agreed) return { job, seats, atMs };
+        placements.length === 1 ||
+        !Number.isFinite(atMs) ||
+        placements.every((placement) => forecast(job, placement, atMs)?.atMs === atMs);
+      if (agreed) return { job, placements, atMs };
       fromMs = atMs;
     }
     return undefined;
@@ -157,14 +161,11 @@ export class Holds {
   /** Each node that might do, with the soonest that it could. They come in that order. */
   private *leads({ demand, reservation }: Job, shape: Shape, fromMs: number): Generator<Lead> {
     const { index, nowMs } = this.state;
-    const hasRoom =
-      reservation || index.vacancies.mayHaveRoom(demand, nowMs, (node) => (this.has(node) ? SHUT : undefined));
-    for (const node of hasRoom
-      ? (reservation?.nodes ?? index.vacancies.withRoom(demand, shape, "spread", nowMs))
-      : []) {
+    const fits = reservation || index.freeNodes.mayFit(demand, nowMs, (node) => (this.has(node) ? SHUT : undefined));
+    for (const node of fits ? (reservation?.nodes ?? index.freeNodes.thatFit(demand, shape, "spread", nowMs)) : []) {
       yield { node, atMs: fromMs, exits: 0 };
     }
-    if (!reservation) yield* index.prospects.soonestWith(shape.resources, fromMs, horizonMs(demand, false));
+    if (!reservation) yield* index.availability.soonestWith(shape.resources, fromMs, horizonMs(demand, false));
   }
 
   private *soonestFirst(job: Job, shape: Shape, fromMs: number): Generator<Lead, undefined> {
@@ -176,7 +177,7 @@ export class Holds {
       if (!seen.has(node)) {
         seen.add(node);
         const suits = node.usable && (job.reservation?.suits(node, shape) ?? node.suits(shape)) && job.accepts(node);
-        const found = suits && forecast(job, seatOn(node, shape), fromMs);
+        const found = suits && forecast(job, placementOn(node, shape), fromMs);
         if (found) options.push({ atMs: found.atMs, exits: found.exits, node, turn: seen.size });
       }
       // No later lead can do better than this one promises.

@@ -1,26 +1,26 @@
 import { dominantShare, type Resources } from "../../model/base/resources.ts";
-import { type Backlog, byAge, byPriority, type Lane, type Submitter } from "../state/live/backlog.ts";
+import { type Backlog, byAge, byPriority, type EquivalenceClass, type Submitter } from "../state/live/backlog.ts";
 import type { Job } from "../state/live/job.ts";
 import type { Policy } from "../state/live/queue.ts";
 
-export interface Occasion {
+export interface OrderContext {
   nowMs: number;
   capacity: Resources;
   /** Preemptible work is offered in a round of its own, after all other work. */
   preemptible: boolean;
-  /** Leaves out all other lanes. */
+  /** Leaves out all other classes. */
   only?: Shortlist;
 }
 
-export type Shortlist = Map<Backlog, Map<Submitter, Lane[]>>;
+export type Shortlist = Map<Backlog, Map<Submitter, EquivalenceClass[]>>;
 
-export function shortlist(lanes: Iterable<Lane>): Shortlist {
+export function shortlist(classes: Iterable<EquivalenceClass>): Shortlist {
   const list: Shortlist = new Map();
-  for (const lane of lanes) {
-    const { submitter } = lane;
-    const own = list.get(submitter.backlog) ?? new Map<Submitter, Lane[]>();
+  for (const jobClass of classes) {
+    const { submitter } = jobClass;
+    const own = list.get(submitter.backlog) ?? new Map<Submitter, EquivalenceClass[]>();
     if (own.size === 0) list.set(submitter.backlog, own);
-    if (!own.get(submitter)?.push(lane)) own.set(submitter, [lane]);
+    if (!own.get(submitter)?.push(jobClass)) own.set(submitter, [jobClass]);
   }
   return list;
 }
@@ -30,7 +30,7 @@ export class LeafOrder {
   constructor(
     private readonly backlog: Backlog,
     private readonly policy: Policy,
-    private readonly occasion: Occasion,
+    private readonly context: OrderContext,
   ) {}
 
   /** Two jobs of one submitter. */
@@ -49,23 +49,24 @@ export class LeafOrder {
       : byPriority(a, b);
   }
 
-  lanesOf(submitter: Submitter): readonly Lane[] {
-    const { only, preemptible } = this.occasion;
-    const compare = (a: Lane, b: Lane): number => this.ownJobs(a.jobs[0] as Job, b.jobs[0] as Job);
+  classesOf(submitter: Submitter): readonly EquivalenceClass[] {
+    const { only, preemptible } = this.context;
+    const compare = (a: EquivalenceClass, b: EquivalenceClass): number =>
+      this.ownJobs(a.jobs[0] as Job, b.jobs[0] as Job);
     if (only) return (only.get(this.backlog)?.get(submitter) ?? []).filter(({ jobs }) => jobs.length > 0).sort(compare);
-    const basis = this.policy.order === "efficient" ? [this.occasion.capacity, submitter.standing.lastRunsMs] : [];
-    return submitter.lanesIn(preemptible).inOrder(compare, basis);
+    const basis = this.policy.order === "efficient" ? [this.context.capacity, submitter.standing.lastRunsMs] : [];
+    return submitter.classesIn(preemptible).inOrder(compare, basis);
   }
 
   waiting(): readonly Submitter[] {
-    const { only, preemptible, nowMs, capacity } = this.occasion;
+    const { only, preemptible, nowMs, capacity } = this.context;
     const { order, usageHalfLifeMs } = this.policy;
     const stillWaits = (submitter: Submitter): boolean =>
       only
         ?.get(this.backlog)
         ?.get(submitter)
         ?.some(({ jobs }) => jobs.length > 0) ?? false;
-    const firstOf = (submitter: Submitter): Job => this.lanesOf(submitter)[0]?.jobs[0] as Job;
+    const firstOf = (submitter: Submitter): Job => this.classesOf(submitter)[0]?.jobs[0] as Job;
     const compare = (a: Submitter, b: Submitter): number =>
       this.submitters(a, b) || this.firstJobs(firstOf(a), firstOf(b));
     if (only) return [...(only.get(this.backlog)?.keys() ?? [])].filter(stillWaits).sort(compare);
@@ -76,10 +77,13 @@ export class LeafOrder {
   }
 
   private shareOf(submitter: Submitter): number {
-    return submitter.share(this.occasion.capacity, this.policy.usageHalfLifeMs, this.occasion.nowMs);
+    return submitter.share(this.context.capacity, this.policy.usageHalfLifeMs, this.context.nowMs);
   }
 
-  private expectedUse({ demand, lane }: Job): number {
-    return dominantShare(demand.total, this.occasion.capacity) * (lane as Lane).submitter.expectedRunMs(demand);
+  private expectedUse({ demand, jobClass }: Job): number {
+    return (
+      dominantShare(demand.total, this.context.capacity) *
+      (jobClass as EquivalenceClass).submitter.expectedRunMs(demand)
+    );
   }
 }

@@ -1,9 +1,10 @@
 import { covers, dominantShare, type Resources, sum } from "../../model/base/resources.ts";
-import type { Demand, DemandPart, Seat } from "../state/live/demand.ts";
+import type { Placement } from "../state/live/allocation.ts";
+import type { Demand, DemandPart } from "../state/live/demand.ts";
 import type { Node } from "../state/live/node.ts";
 
-/** Whether a node can take all that a seat books. */
-export type Fit = (seat: Seat) => boolean;
+/** Whether a node can take all that a placement books. */
+export type Fit = (placement: Placement) => boolean;
 
 export const WHEN_EMPTY: Fit = ({ node, booking }) => covers(node.capacity, booking);
 export const NOW: Fit = ({ node, booking }) => covers(node.available, booking);
@@ -29,7 +30,7 @@ export function packNodes(
     const used = new Set<Node>();
     for (const fit of fits) {
       for (const node of candidates) {
-        while (nodes.length < count && !(shape.pod?.apart && used.has(node))) {
+        while (nodes.length < count && !(shape.kube?.apart && used.has(node))) {
           const booking = sum(booked.get(node) ?? {}, shape.resources);
           if (!fit({ node, shape, booking })) break;
           booked.set(node, booking);
@@ -43,11 +44,11 @@ export function packNodes(
   return parts.flatMap(({ nodes }) => nodes);
 }
 
-/** One seat for each node, booking all that the demand puts there. */
-export function byNode(demand: Demand, seats: readonly Seat[]): readonly Seat[] {
-  if (!demand.sharesNodes) return seats;
-  const merged = new Map<Node, Seat>();
-  for (const { node, shape, booking } of seats) {
+/** One placement for each node, booking all that the demand puts there. */
+export function byNode(demand: Demand, placements: readonly Placement[]): readonly Placement[] {
+  if (!demand.sharesNodes) return placements;
+  const merged = new Map<Node, Placement>();
+  for (const { node, shape, booking } of placements) {
     merged.set(node, { node, shape, booking: sum(merged.get(node)?.booking ?? {}, booking) });
   }
   return [...merged.values()];

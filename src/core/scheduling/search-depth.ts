@@ -1,6 +1,6 @@
 import { fuelFor, PRICES } from "../../model/base/fuel.ts";
 import { type Rests, Throttle } from "../state/throttle.ts";
-import type { Step } from "./selector.ts";
+import type { Advance } from "./selector.ts";
 
 /** How many offers to one user may come to nothing in a pass before the rest are charged to them. */
 const FREE_MISSES = 100;
@@ -13,7 +13,7 @@ const RESTS: Rests = { factor: 50, longestMs: 60_000 };
  * pass, so their owner pays for the search. While they rest, passes give up on them early. A pass that looks at all
  * their jobs follows when the rest is over, so each one that can start still does.
  */
-export class Depth {
+export class SearchDepth {
   private readonly throttle: Throttle;
   private readonly misses = new Map<string, number>();
   private readonly cutShort = new Set<string>();
@@ -27,13 +27,13 @@ export class Depth {
   }
 
   /** Makes an offer to one of a user's jobs, unless the pass has given up on that user. */
-  offer(user: string, nowMs: number, offer: () => Step | undefined): Step | undefined {
+  offer(user: string, nowMs: number, offer: () => Advance | undefined): Advance | undefined {
     const misses = this.misses.get(user) ?? 0;
     if (misses >= FREE_MISSES && this.throttle.rests(user, nowMs)) {
       this.cutShort.add(user);
       return "next-submitter";
     }
-    let step: Step | undefined;
+    let step: Advance | undefined;
     const fuel = fuelFor(() => {
       step = offer();
     });

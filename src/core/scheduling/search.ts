@@ -1,35 +1,22 @@
-import { besidePins, mayTakeSeat, quotaInTheWay, windowInTheWay } from "../allocation/rules.ts";
+import { besideNominations, mayPlace, quotaInTheWay, windowInTheWay } from "../allocation/rules.ts";
 import { firstConflict } from "../allocation/windows.ts";
-import { type DemandPart, type Seat, seatOn } from "../state/live/demand.ts";
+import { type Placement, placementOn } from "../state/live/allocation.ts";
+import type { DemandPart } from "../state/live/demand.ts";
 import type { Job } from "../state/live/job.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
-import { affordableSeats } from "./affordable.ts";
+import { affordablePlacements } from "./affordable.ts";
 import type { Holds } from "./holds.ts";
 import { type Fit, NOW } from "./packing.ts";
 
 function* willingNodes(state: State, job: Job, part: DemandPart, holds: Holds): Generator<Node> {
   for (const node of job.reservation?.nodes ??
-    state.index.vacancies.withRoom(job.demand, part.shape, job.queue.policy.nodeOrder, state.nowMs)) {
-    const seat = seatOn(node, part.shape);
-    if (!mayTakeSeat(job, seat, state.nowMs) || holds.inTheWay(job, seat)) continue;
-    if (state.jobsWithRooms.size > 0 && windowInTheWay(job, besidePins(seat), state.nowMs)) continue;
-    if (seat.booking === part.shape.resources || !quotaInTheWay(job, seat.booking)) yield node;
+    state.index.freeNodes.thatFit(job.demand, part.shape, job.queue.policy.nodeOrder, state.nowMs)) {
+    const placement = placementOn(node, part.shape);
+    if (!mayPlace(job, placement, state.nowMs) || holds.inTheWay(job, placement)) continue;
+    if (state.jobs.nominated.size > 0 && windowInTheWay(job, besideNominations(placement), state.nowMs)) continue;
+    if (placement.booking === part.shape.resources || !quotaInTheWay(job, placement.booking)) yield node;
   }
-}
-
-/** Replicas go to the nodes that have the fewest of their service's, not counting those on their way out. */
-function* spreadOut({ attempts }: Job, nodes: Iterable<Node>): Generator<Node> {
-  const replicas = new Map<Node, number>();
-  for (const { node, record } of attempts) {
-    if (record.replica?.retireByMs === null) replicas.set(node, (replicas.get(node) ?? 0) + 1);
-  }
-  const shared: Node[] = [];
-  for (const node of nodes) {
-    if (replicas.has(node)) shared.push(node);
-    else yield node;
-  }
-  yield* shared.sort((a, b) => (replicas.get(a) as number) - (replicas.get(b) as number));
 }
 
 /** Work without a limit goes where a window will stop it only if nothing else will have it. */
@@ -44,16 +31,16 @@ function* undisturbedFirst({ shape }: DemandPart, nodes: Iterable<Node>, nowMs: 
 }
 
 /** Where a job's demand could start now without delaying a hold. A node that refuses it rules out that node alone. */
-export function findSeats(state: State, job: Job, holds: Holds): Seat[] | undefined {
+export function findPlacements(state: State, job: Job, holds: Holds): Placement[] | undefined {
   const hasHope =
-    job.reservation || state.index.vacancies.mayHaveRoom(job.demand, state.nowMs, (node) => holds.fenceOn(node));
+    job.reservation || state.index.freeNodes.mayFit(job.demand, state.nowMs, (node) => holds.limitOn(node));
   if (!hasHope) return undefined;
-  const fit: Fit = (seat) => NOW(seat) && !holds.inTheWay(job, seat);
+  const fit: Fit = (placement) => NOW(placement) && !holds.inTheWay(job, placement);
   const candidatesFor = (part: DemandPart): Iterable<Node> => {
     const mayBeStopped = state.reservations.size > 0 && !job.reservation && !Number.isFinite(job.demand.limitMs);
     const all = willingNodes(state, job, part, holds);
     const willing = mayBeStopped ? undisturbedFirst(part, all, state.nowMs) : all;
-    return job.record.service ? spreadOut(job, willing) : willing;
+    return job.controller.prefer?.(willing) ?? willing;
   };
-  return affordableSeats(job, candidatesFor, [fit]);
+  return affordablePlacements(job, candidatesFor, [fit]);
 }

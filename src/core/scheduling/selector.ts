@@ -1,23 +1,23 @@
 import { dominantShare, type Resources } from "../../model/base/resources.ts";
 import { Heap } from "../collections/heap.ts";
-import type { Backlog, Lane, Submitter } from "../state/live/backlog.ts";
+import type { Backlog, EquivalenceClass, Submitter } from "../state/live/backlog.ts";
 import type { Job } from "../state/live/job.ts";
 import type { Policy, Queue } from "../state/live/queue.ts";
-import { LeafOrder, type Occasion } from "./leaf-order.ts";
+import { LeafOrder, type OrderContext } from "./leaf-order.ts";
 
 /**
  * The one order of work. A selector is a tree of cursors, made afresh for each pass: queues, then submitters, then
- * lanes. Backlogs keep the last two in order, so a cursor is made only for one that is reached, and after each offer
+ * classes. Backlogs keep the last two in order, so a cursor is made only for one that is reached, and after each offer
  * only the path that made it is put back in order.
  */
 
 /** What became of the job on offer. `served`: it may want more. The rest say how much to pass over. */
-export type Step = "served" | "next-job" | "next-lane" | "next-submitter" | "next-leaf";
+export type Advance = "served" | "next-job" | "next-class" | "next-submitter" | "next-leaf";
 
 export interface Selector {
   /** The job whose demand is on offer, until none is left. */
   readonly job: Job | undefined;
-  advance(step: Step): void;
+  advance(step: Advance): void;
 }
 
 /** Offers whatever the first of its children does. Those of `upcoming` are in order, and are made as they are needed. */
@@ -42,7 +42,7 @@ class Merge<Child extends Selector, Item = never> implements Selector {
     return this.heap.top?.job;
   }
 
-  advance(step: Step): void {
+  advance(step: Advance): void {
     const { top } = this.heap;
     top?.advance(step);
     if (top?.job) this.heap.reorderTop();
@@ -60,48 +60,48 @@ class Merge<Child extends Selector, Item = never> implements Selector {
   }
 }
 
-class LaneCursor implements Selector {
+class ClassCursor implements Selector {
   job: Job | undefined;
   private place = 0;
 
-  constructor(private readonly lane: Lane) {
-    this.job = lane.jobs[0];
+  constructor(private readonly jobClass: EquivalenceClass) {
+    this.job = jobClass.jobs[0];
   }
 
-  advance(step: Step): void {
+  advance(step: Advance): void {
     if (step === "next-job") this.place++;
-    this.job = step === "next-lane" ? undefined : this.lane.jobs[this.place];
+    this.job = step === "next-class" ? undefined : this.jobClass.jobs[this.place];
   }
 }
 
 class SubmitterCursor implements Selector {
-  private lanes: Selector | undefined;
+  private classes: Selector | undefined;
 
   constructor(
     readonly submitter: Submitter,
     order: LeafOrder,
-    lanes: readonly Lane[],
+    classes: readonly EquivalenceClass[],
   ) {
-    const compare = (a: LaneCursor, b: LaneCursor): number => order.ownJobs(a.job as Job, b.job as Job);
-    this.lanes = new Merge(compare, [], { items: lanes, open: (lane) => new LaneCursor(lane) });
+    const compare = (a: ClassCursor, b: ClassCursor): number => order.ownJobs(a.job as Job, b.job as Job);
+    this.classes = new Merge(compare, [], { items: classes, open: (jobClass) => new ClassCursor(jobClass) });
   }
 
   get job(): Job | undefined {
-    return this.lanes?.job;
+    return this.classes?.job;
   }
 
-  advance(step: Step): void {
-    if (step === "next-submitter") this.lanes = undefined;
-    this.lanes?.advance(step);
+  advance(step: Advance): void {
+    if (step === "next-submitter") this.classes = undefined;
+    this.classes?.advance(step);
   }
 }
 
-function mergeSubmitters(backlog: Backlog, policy: Policy, occasion: Occasion): Selector {
-  const order = new LeafOrder(backlog, policy, occasion);
+function mergeSubmitters(backlog: Backlog, policy: Policy, context: OrderContext): Selector {
+  const order = new LeafOrder(backlog, policy, context);
   const compare = (a: SubmitterCursor, b: SubmitterCursor): number =>
     order.submitters(a.submitter, b.submitter) || order.firstJobs(a.job as Job, b.job as Job);
   const open = (submitter: Submitter): SubmitterCursor =>
-    new SubmitterCursor(submitter, order, order.lanesOf(submitter));
+    new SubmitterCursor(submitter, order, order.classesOf(submitter));
   return new Merge(compare, [], { items: order.waiting(), open });
 }
 
@@ -109,13 +109,13 @@ function mergeSubmitters(backlog: Backlog, policy: Policy, occasion: Occasion): 
 export class BacklogCursor implements Selector {
   private readonly longestWaiting: Iterator<Job, undefined>;
   private overdue: Job | undefined;
-  private readonly passedOver = new Set<Lane | Submitter>();
+  private readonly passedOver = new Set<EquivalenceClass | Submitter>();
   private ordered: Selector | undefined;
 
   constructor(
     private readonly backlog: Backlog,
     private readonly policy: Policy,
-    private readonly occasion: Occasion,
+    private readonly context: OrderContext,
   ) {
     this.longestWaiting = backlog.byWait.values();
     this.findOverdue();
@@ -125,35 +125,35 @@ export class BacklogCursor implements Selector {
     return this.overdue ?? this.ordered?.job;
   }
 
-  advance(step: Step): void {
+  advance(step: Advance): void {
     if (step === "next-leaf") this.overdue = this.ordered = undefined;
     else if (this.ordered) this.ordered.advance(step);
     else {
-      const lane = this.overdue?.lane;
-      if (lane && step === "next-lane") this.passedOver.add(lane);
-      if (lane && step === "next-submitter") this.passedOver.add(lane.submitter);
+      const jobClass = this.overdue?.jobClass;
+      if (jobClass && step === "next-class") this.passedOver.add(jobClass);
+      if (jobClass && step === "next-submitter") this.passedOver.add(jobClass.submitter);
       this.findOverdue();
     }
   }
 
   private findOverdue(): void {
     const { order, overdueMs } = this.policy;
-    const { nowMs, preemptible, only } = this.occasion;
-    const isInQuestion = ({ demand, lane }: Job): boolean =>
+    const { nowMs, preemptible, only } = this.context;
+    const isInQuestion = ({ demand, jobClass }: Job): boolean =>
       demand.preemptible === preemptible &&
-      !this.passedOver.has(lane as Lane) &&
-      !this.passedOver.has((lane as Lane).submitter) &&
+      !this.passedOver.has(jobClass as EquivalenceClass) &&
+      !this.passedOver.has((jobClass as EquivalenceClass).submitter) &&
       (!only ||
         (only
           .get(this.backlog)
-          ?.get((lane as Lane).submitter)
-          ?.includes(lane as Lane) ??
+          ?.get((jobClass as EquivalenceClass).submitter)
+          ?.includes(jobClass as EquivalenceClass) ??
           false));
     do {
       const job = order === "fifo" ? undefined : this.longestWaiting.next().value;
       this.overdue = job && nowMs - job.record.waitingSinceMs >= overdueMs ? job : undefined;
     } while (this.overdue && !isInQuestion(this.overdue));
-    if (!this.overdue) this.ordered = mergeSubmitters(this.backlog, this.policy, this.occasion);
+    if (!this.overdue) this.ordered = mergeSubmitters(this.backlog, this.policy, this.context);
   }
 }
 
@@ -173,16 +173,16 @@ export class QueueCursor implements Selector {
 
   constructor(
     private readonly queue: Queue,
-    private readonly occasion: Occasion,
+    private readonly context: OrderContext,
   ) {
     const busy = [...queue.children].filter(({ leaf, jobs, backlog }) =>
-      leaf ? (occasion.only?.has(backlog) ?? backlog.byWait.size > 0) : jobs > 0,
+      leaf ? (context.only?.has(backlog) ?? backlog.byWait.size > 0) : jobs > 0,
     );
     this.below = queue.leaf
-      ? new BacklogCursor(queue.backlog, queue.policy, occasion)
+      ? new BacklogCursor(queue.backlog, queue.policy, context)
       : new Merge(
           (a, b) => b.priority - a.priority || a.share - b.share || a.queue.lastServed - b.queue.lastServed,
-          busy.map((child) => new QueueCursor(child, occasion)),
+          busy.map((child) => new QueueCursor(child, context)),
         );
     this.measure();
   }
@@ -191,7 +191,7 @@ export class QueueCursor implements Selector {
     return this.below.job;
   }
 
-  advance(step: Step): void {
+  advance(step: Advance): void {
     this.below.advance(step);
     if (step === "served") this.measure();
   }
@@ -208,6 +208,6 @@ export class QueueCursor implements Selector {
 
   private measure(): void {
     const hasRivals = (this.queue.parent?.children.size ?? 0) > 1;
-    if (hasRivals) this.share = shareOf(this.queue, this.occasion.capacity);
+    if (hasRivals) this.share = shareOf(this.queue, this.context.capacity);
   }
 }

@@ -1,8 +1,10 @@
 import { accumulate, covers, type Resources, sum } from "../../model/base/resources.ts";
 import { fixedPorts, type Shape, sharePort } from "../../model/job/definition.ts";
-import { besidePins, windowInTheWay } from "../allocation/rules.ts";
-import { type DemandPart, type Seat, seatOn, seatsOn, totalOf } from "../state/live/demand.ts";
-import type { Attempt, Job } from "../state/live/job.ts";
+import { besideNominations, windowInTheWay } from "../allocation/rules.ts";
+import { type Placement, placementOn, placementsOn, totalOf } from "../state/live/allocation.ts";
+import type { Attempt } from "../state/live/attempt.ts";
+import type { DemandPart } from "../state/live/demand.ts";
+import type { Job } from "../state/live/job.ts";
 import type { Node } from "../state/live/node.ts";
 import type { Queue } from "../state/live/queue.ts";
 import type { Quota } from "../state/live/quota.ts";
@@ -34,38 +36,38 @@ function relief(freed: Resources, missing: Resources): number {
 }
 
 /** A search for the fewest and youngest victims whose going would let one demand start. It changes nothing. */
-export class Eviction {
+export class VictimSearch {
   constructor(
     private readonly state: State,
     private readonly job: Job,
-    private readonly grounds: ReadonlySet<Queue>,
+    private readonly scope: ReadonlySet<Queue>,
     private readonly holds: Holds,
   ) {}
 
-  plan(): { seats: Seat[]; victims: Victim[] } | undefined {
+  plan(): { placements: Placement[]; victims: Victim[] } | undefined {
     const { demand } = this.job;
     let victims = this.clearQuotas(demand.total, []);
     if (!victims) return undefined;
     const forQuotas = victims;
     const fits: Fit[] = [
-      (seat) => this.isClear(seat, forQuotas),
-      (seat) => this.clearSeat(seat, forQuotas) !== undefined,
+      (placement) => this.isClear(placement, forQuotas),
+      (placement) => this.clearPlacement(placement, forQuotas) !== undefined,
     ];
     const nodes = matchNodes(demand, (part) => this.cheapestFirst(part, forQuotas), fits);
     if (!nodes) return undefined;
-    const seats = seatsOn(nodes, demand);
-    const wanted = byNode(demand, seats);
-    for (const seat of wanted) victims &&= this.clearSeat(seat, victims);
-    victims &&= this.clearQuotas(totalOf(seats), victims);
+    const placements = placementsOn(nodes, demand);
+    const wanted = byNode(demand, placements);
+    for (const placement of wanted) victims &&= this.clearPlacement(placement, victims);
+    victims &&= this.clearQuotas(totalOf(placements), victims);
     if (!victims) return undefined;
     const suffices = (some: Victim[]): boolean =>
-      !this.fullQuota(totalOf(seats), some) && wanted.every((seat) => this.isClear(seat, some));
-    return { seats, victims: spareNeedless(victims, 0, suffices) };
+      !this.fullQuota(totalOf(placements), some) && wanted.every((placement) => this.isClear(placement, some));
+    return { placements, victims: spareNeedless(victims, 0, suffices) };
   }
 
   /** The quota that `total` would pass although the victims, and all that is leaving already, had gone. */
   private fullQuota(total: Resources, victims: readonly Victim[]): { quota: Quota; missing: Resources } | undefined {
-    const gone = [...this.state.leaving, ...victims.flatMap(({ attempts }) => attempts)];
+    const gone = [...this.state.attempts.leaving, ...victims.flatMap(({ attempts }) => attempts)];
     for (const quota of this.job.quotas.filter(({ capped }) => capped)) {
       const change = { ...quota.earmarked };
       for (const { job, record } of gone) if (job.quotas.includes(quota)) accumulate(change, record.resources, -1);
@@ -81,7 +83,7 @@ export class Eviction {
     const victims = [...taken];
     for (let full = this.fullQuota(total, victims); full; full = this.fullQuota(total, victims)) {
       const { quota, missing } = full;
-      const pool = this.grounds.size > 0 ? this.state.attempts.values() : this.state.preemptibleAttempts;
+      const pool = this.scope.size > 0 ? this.state.attempts.values() : this.state.attempts.preemptible;
       const charged = [...pool].filter(({ job }) => job.quotas.includes(quota));
       const next = this.bestVictim(charged, victims, ({ total: freed }) => relief(freed, missing));
       if (!next || next.relief === 0) return undefined;
@@ -91,36 +93,37 @@ export class Eviction {
   }
 
   private isGone(victims: readonly Victim[]): (attempt: Attempt) => boolean {
-    return (attempt) => this.state.leaving.has(attempt) || victims.some(({ attempts }) => attempts.includes(attempt));
+    return (attempt) =>
+      this.state.attempts.leaving.has(attempt) || victims.some(({ attempts }) => attempts.includes(attempt));
   }
 
-  private roomOn(node: Node, victims: readonly Victim[]): Resources {
-    const room = { ...node.available };
+  private freeOn(node: Node, victims: readonly Victim[]): Resources {
+    const free = { ...node.available };
     const isGone = this.isGone(victims);
-    for (const attempt of node.attempts) if (isGone(attempt)) accumulate(room, attempt.record.resources);
-    return room;
+    for (const attempt of node.attempts) if (isGone(attempt)) accumulate(free, attempt.record.resources);
+    return free;
   }
 
-  private isClear(seat: Seat, victims: readonly Victim[]): boolean {
-    const { node, shape, booking } = seat;
+  private isClear(placement: Placement, victims: readonly Victim[]): boolean {
+    const { node, shape, booking } = placement;
     const isGone = this.isGone(victims);
-    const busyGpus = new Set([...node.attempts].flatMap((attempt) => (isGone(attempt) ? [] : attempt.record.gpus)));
-    if (!covers(this.roomOn(node, victims), booking) || !node.hasGpus(shape, busyGpus)) return false;
-    return !windowInTheWay(this.job, besidePins(seat), this.state.nowMs, isGone);
+    const busy = new Set([...node.attempts].flatMap((attempt) => (isGone(attempt) ? [] : attempt.record.gpus)));
+    if (!covers(this.freeOn(node, victims), booking) || !node.hasGpus(shape, busy)) return false;
+    return !windowInTheWay(this.job, besideNominations(placement), this.state.nowMs, isGone);
   }
 
-  private clearSeat(seat: Seat, taken: Victim[]): Victim[] | undefined {
-    const { node, booking } = seat;
+  private clearPlacement(placement: Placement, taken: Victim[]): Victim[] | undefined {
+    const { node, booking } = placement;
     const victims = [...taken];
-    while (!this.isClear(seat, victims)) {
-      const missing = sum(booking, this.roomOn(node, victims), -1);
+    while (!this.isClear(placement, victims)) {
+      const missing = sum(booking, this.freeOn(node, victims), -1);
       const here = ({ attempts }: Victim): Resources =>
         attempts.find((attempt) => attempt.node === node)?.record.resources ?? {};
       const next = this.bestVictim(node.attempts, victims, (victim) => relief(here(victim), missing));
       if (!next) return undefined;
       victims.push(next.victim);
     }
-    return spareNeedless(victims, taken.length, (some) => this.isClear(seat, some));
+    return spareNeedless(victims, taken.length, (some) => this.isClear(placement, some));
   }
 
   /** One that helps at all; then a volunteer; then the one that helps most for each task stopped; then the youngest. */
@@ -131,9 +134,9 @@ export class Eviction {
   ): { victim: Victim; relief: number } | undefined {
     const isGone = this.isGone(taken);
     return [...attempts]
-      .filter((attempt) => !isGone(attempt) && (this.grounds.size > 0 || attempt.job.demand.preemptible))
+      .filter((attempt) => !isGone(attempt) && (this.scope.size > 0 || attempt.job.demand.preemptible))
       .map(victimOf)
-      .filter((victim) => mayStop(this.job, this.grounds, victim, taken))
+      .filter((victim) => mayStop(this.job, this.scope, victim, taken))
       .map((victim) => ({ victim, relief: reliefBy(victim) / victim.attempts.length }))
       .sort(
         (a, b) =>
@@ -144,32 +147,35 @@ export class Eviction {
       )[0];
   }
 
-  /** A task that is waiting for its room will want its ports too. */
+  /** A task that is waiting on a nomination will want its ports too. */
   private hasPorts(node: Node, shape: Shape): boolean {
     if (fixedPorts(shape).length === 0) return node.hasPorts(shape);
-    const pinned = [...this.state.jobsWithRooms].flatMap((job) => [...job.pins.values()].flat());
-    return node.hasPorts(shape) && !pinned.some((seat) => seat.node === node && sharePort(seat.shape, shape));
+    const nominated = [...this.state.jobs.nominated].flatMap((job) => [...job.nominations.values()].flat());
+    return (
+      node.hasPorts(shape) &&
+      !nominated.some((placement) => placement.node === node && sharePort(placement.shape, shape))
+    );
   }
 
   /** Without a guarantee to claim, only these can have room: where it is free, where work yields, where it is leaving. */
   private withVolunteers(shape: Shape): Iterable<Node> {
-    const { index, preemptibleAttempts, leaving, nowMs } = this.state;
-    const free = index.vacancies.withRoom(this.job.demand, shape, "spread", nowMs);
-    return new Set([...free, ...[...preemptibleAttempts, ...leaving].map(({ node }) => node)]);
+    const { index, attempts, nowMs } = this.state;
+    const free = index.freeNodes.thatFit(this.job.demand, shape, "spread", nowMs);
+    return new Set([...free, ...[...attempts.preemptible, ...attempts.leaving].map(({ node }) => node)]);
   }
 
   private cheapestFirst({ shape }: DemandPart, taken: Victim[]): Node[] {
     const options: { node: Node; cost: Cost }[] = [];
-    for (const node of this.grounds.size > 0 || taken.length > 0
+    for (const node of this.scope.size > 0 || taken.length > 0
       ? this.state.index.usable()
       : this.withVolunteers(shape)) {
       if (!node.open || !node.suits(shape) || !this.hasPorts(node, shape) || !this.job.accepts(node)) continue;
-      const seat = seatOn(node, shape);
-      const victims = this.clearSeat(seat, taken);
+      const placement = placementOn(node, shape);
+      const victims = this.clearPlacement(placement, taken);
       if (!victims) continue;
       const cost = costOf(victims.slice(taken.length));
       // A guarantee outranks a hold; the chance to displace volunteers does not.
-      if (cost[0] > 0 || !this.holds.inTheWay(this.job, seat)) options.push({ node, cost });
+      if (cost[0] > 0 || !this.holds.inTheWay(this.job, placement)) options.push({ node, cost });
     }
     return options.sort((a, b) => cheaper(a.cost, b.cost)).map(({ node }) => node);
   }

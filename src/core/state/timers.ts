@@ -1,42 +1,37 @@
-import { restEnded } from "../kinds/pod/refusals.ts";
-import { wake } from "../kinds/workflow/steps.ts";
-import { lingerEnded } from "../lifecycle/apps.ts";
-import { checkSilence } from "../nodes/liveness.ts";
-import { windowTimerFired } from "../reservations/windows.ts";
-import type { State, Timer } from "./state.ts";
+import { Heap } from "../collections/heap.ts";
 
 const FEWEST_SWEPT = 1000;
 
-function fire(state: State, timer: Timer): void {
-  if (timer.kind === "node-silence") checkSilence(state, timer);
-  else if (timer.kind === "app-linger") lingerEnded(state, timer);
-  else if (timer.kind === "pod-rest") restEnded(state, timer);
-  else if (timer.kind === "reservation") windowTimerFired(state, timer);
-  else {
-    const job = state.jobs.get(timer.job);
-    const step = timer.kind === "step" && job?.workflow?.steps[timer.step];
-    if (step) wake(state, step);
-    else if (job) state.wakeJob(job);
-  }
+/**
+ * A timer is never cancelled or stored. It looks its subject up by name or id, and does nothing if that has moved on. It
+ * must not hold the subject itself, which may end years before the timer is due.
+ */
+export interface Timer {
+  atMs: number;
+  isCurrent(): boolean;
+  fire(): void;
 }
 
-/** False for a timer that a user has set, perhaps for years ahead, and whose subject has moved on. */
-function isCurrent(state: State, timer: Timer): boolean {
-  if (timer.kind === "reservation") return state.reservations.get(timer.name)?.generation === timer.generation;
-  if (timer.kind !== "job" && timer.kind !== "step") return true;
-  const job = state.jobs.get(timer.job);
-  if (timer.kind === "job") return timer.atMs === job?.alarmAtMs || timer.atMs === job?.record.definition.startAtMs;
-  const workflow = job?.workflow;
-  return timer.atMs === workflow?.steps[timer.step]?.alarmAtMs || timer.atMs === workflow?.record.deadlineAtMs;
-}
+export class Timers {
+  private heap = new Heap<Timer>((a, b) => a.atMs - b.atMs);
+  private sizeAfterSweep = 0;
 
-/** Fires those that are due. Whenever their number has doubled, it drops those that would do nothing. */
-export function fireTimers(state: State): void {
-  for (let timer = state.timers.top; timer && timer.atMs <= state.nowMs; timer = state.timers.top) {
-    state.timers.pop();
-    fire(state, timer);
+  get nextAtMs(): number {
+    return this.heap.top?.atMs ?? Number.POSITIVE_INFINITY;
   }
-  if (state.timers.size < Math.max(FEWEST_SWEPT, 2 * state.timersAfterSweep)) return;
-  state.timers = state.timers.filter((timer) => isCurrent(state, timer));
-  state.timersAfterSweep = state.timers.size;
+
+  set(timer: Timer): void {
+    this.heap.push(timer);
+  }
+
+  /** Fires those that are due. Whenever their number has doubled, it drops those that would do nothing. */
+  fire(nowMs: number): void {
+    for (let timer = this.heap.top; timer && timer.atMs <= nowMs; timer = this.heap.top) {
+      this.heap.pop();
+      if (timer.isCurrent()) timer.fire();
+    }
+    if (this.heap.size < Math.max(FEWEST_SWEPT, 2 * this.sizeAfterSweep)) return;
+    this.heap = this.heap.filter((timer) => timer.isCurrent());
+    this.sizeAfterSweep = this.heap.size;
+  }
 }

@@ -32,7 +32,7 @@ function equalities(labels: Record<string, string> = {}): Requirement[] {
   return Object.entries(labels).map(([key, value]) => ({ key, operator: "In", values: [value] }));
 }
 
-export function termsOf({ nodeSelectorTerms }: V1NodeSelector): NodeTerm[] {
+export function nodeTermsOf({ nodeSelectorTerms }: V1NodeSelector): NodeTerm[] {
   return nodeSelectorTerms.map(({ matchExpressions, matchFields }) => ({
     labels: requirementsOf(matchExpressions),
     names: requirementsOf(matchFields),
@@ -50,7 +50,7 @@ export function sitingOf({ nodeSelector, affinity, tolerations = [] }: Constrain
   const required = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
   return {
     tolerations: tolerations.flatMap(tolerationOf),
-    affinities: [...(labels.length > 0 ? [[{ labels, names: [] }]] : []), ...(required ? [termsOf(required)] : [])],
+    affinities: [...(labels.length > 0 ? [[{ labels, names: [] }]] : []), ...(required ? [nodeTermsOf(required)] : [])],
   };
 }
 

@@ -2,7 +2,7 @@ import type { V1CSINode, V1PersistentVolume, V1PersistentVolumeClaim, V1Pod, V1V
 import { accumulate, type Resources } from "../../model/base/resources.ts";
 import type { NodeTerm, Requirement } from "../../model/kube/spec.ts";
 import { hasEnded, refOf } from "../host/host.ts";
-import { termsOf } from "./constraints.ts";
+import { nodeTermsOf } from "./constraints.ts";
 
 export interface Storage {
   readonly all: {
@@ -45,7 +45,7 @@ function zoneTerms(key: string, zones: string): NodeTerm[] {
 function affinitiesOf({ metadata, spec }: V1PersistentVolume): NodeTerm[][] {
   const zones = Object.entries(metadata?.labels ?? {}).filter(([key]) => ZONE_LABELS.includes(key));
   const required = spec?.nodeAffinity?.required;
-  return [...zones.map(([key, value]) => zoneTerms(key, value)), ...(required ? [termsOf(required)] : [])];
+  return [...zones.map(([key, value]) => zoneTerms(key, value)), ...(required ? [nodeTermsOf(required)] : [])];
 }
 
 /** Of those that wait, only the first may be placed: the others could be before its binding is seen. */

@@ -1,6 +1,7 @@
-export const JOB_KINDS = ["batch", "service", "workflow", "schedule", "pod"] as const;
+/** The kinds that users see. To them a gang and a verified job are `batch`, and a placeholder is a `pod`. */
+export const PUBLIC_KINDS = ["batch", "service", "workflow", "schedule", "pod"] as const;
 
-export type JobKind = (typeof JOB_KINDS)[number];
+export type PublicKind = (typeof PUBLIC_KINDS)[number];
 
 export const JOB_STATES = ["pending", "running", "stopping", "suspended", "succeeded", "failed", "cancelled"] as const;
 

@@ -1,3 +1,4 @@
+import type { JobId } from "./ids.ts";
 import { countIndices, type IndexRange } from "./ranges.ts";
 import { refuse } from "./refusal.ts";
 
@@ -71,4 +72,20 @@ export function decodePage(text: string, length: number): Uint8Array {
     else for (const code = LETTERS.indexOf(text[at] as string); run > 0; run--) codes[start++] = code;
   }
   return codes;
+}
+
+export interface Tries {
+  attempts: number;
+  failures: number;
+  losses: number;
+}
+
+/** The states of up to `TASKS_PER_PAGE` consecutive tasks. A page that was never stored is all pending. */
+export interface TaskPageRecord {
+  job: JobId;
+  page: number;
+  /** See task-pages.ts. */
+  states: string;
+  /** By position, for tasks that may run again: attempts so far, and how many of them failed or were lost. */
+  tries: Record<number, Tries>;
 }

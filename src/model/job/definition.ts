@@ -3,6 +3,7 @@ import type { IndexRange } from "../base/ranges.ts";
 import type { Resources } from "../base/resources.ts";
 import type { Siting } from "../kube/spec.ts";
 import type { AccessClass } from "../node/access.ts";
+import type { JobPolicy } from "./policy.ts";
 
 export interface GpuFilter {
   models: string[] | null;
@@ -27,9 +28,9 @@ export interface Shape {
   access?: AccessClass;
   /** Books the node's whole capacity, and is charged for it. */
   exclusive?: true;
-  /** For Kubernetes' nodes alone. `apart`: no two tasks of its part share a node. */
-  pod?: Siting & { apart?: true; neverPreempts?: true };
-  /** For those nodes too. */
+  /** It may go only to Kubernetes' nodes. `apart`: no two tasks of its part share a node. */
+  kube?: Siting & { apart?: true; neverPreempts?: true };
+  /** It may go to those nodes too. */
   portable?: true;
 }
 
@@ -39,14 +40,23 @@ export interface Part {
   count: number;
 }
 
+/** The other jobs and the time that a job waits for. */
+export interface Dependencies {
+  after: JobId[];
+  afterAny: JobId[];
+  /** Those of `afterAny` that must not succeed. */
+  afterFailure?: JobId[];
+  startAtMs: number | null;
+}
+
 /**
- * What a job asks for. A service has one for each version, services and workflows gain tasks, and `JobTerms` can be
- * changed. Workflows and schedules have no parts: they make other jobs.
+ * What a job of any kind asks for: its needs, its tasks, its payload and its policy. A job that only makes other jobs has no
+ * parts. A service has one definition for each version.
  */
-export interface JobDefinition {
+export interface JobDefinition extends Dependencies {
   parts: Part[];
-  /** Set for a gang, whose tasks are its ranks. */
-  gang: { stopWhen: "all-done" | "master-done" } | null;
+  /** Set if a task may have to run on this many different nodes. */
+  copies?: number;
   /** The indices of the job's tasks. A task's position, counted from 0, is its place among them. */
   indices: IndexRange[];
   taskCount: number;
@@ -55,28 +65,7 @@ export interface JobDefinition {
   items: Hash | null;
   /** The names of the submitter's secrets that the payload refers to. */
   secrets: string[];
-  maxParallel: number | null;
-  timeLimitMs: number | null;
-  stopGraceMs: number;
-  retries: number;
-  atMostOnce: boolean;
-  preemptible: boolean;
-  after: JobId[];
-  afterAny: JobId[];
-  /** Those of `afterAny` that must not succeed. */
-  afterFailure?: JobId[];
-  startAtMs: number | null;
-  verify?: Verify;
-  /** Once this many tasks have failed, no more start. */
-  maxFailures?: number;
-  warning?: Warning;
-  requeueOnTimeout?: true;
-}
-
-/** A signal, such as `SIGUSR1`, that comes this long before a stop after which the task may run again. */
-export interface Warning {
-  signal: string;
-  leadMs: number;
+  policy: JobPolicy;
 }
 
 /** The ports that a task or a replica asks for by number. */
@@ -87,11 +76,4 @@ export function fixedPorts({ port, ports = [] }: Shape): number[] {
 export function sharePort(a: Shape, b: Shape): boolean {
   const wanted = fixedPorts(a);
   return wanted.length > 0 && fixedPorts(b).some((port) => wanted.includes(port));
-}
-
-export interface Verify {
-  copies: number;
-  share: number;
-  /** Picks the tasks that are checked. No node ever sees it. */
-  seed: string;
 }

@@ -1,27 +1,17 @@
 import { z } from "zod";
-import { LIMITS, WARNING_SIGNALS } from "../base/limits.ts";
-import {
-  bytes,
-  count,
-  cpus,
-  durationMs,
-  id,
-  instant,
-  label,
-  labels,
-  processText,
-  resourceName,
-} from "../base/names.ts";
+import { LIMITS } from "../base/limits.ts";
+import { bytes, count, cpus, id, instant, label, labels, processText, resourceName } from "../base/names.ts";
 import { scheduleSchema } from "../schedule/spec.ts";
 import { type Probe, serviceSchema } from "../service/spec.ts";
 import { workflowSchema } from "../workflow/spec.ts";
 import { type Batch, batchSchema } from "./batch-spec.ts";
 import { type Environment, environmentSchema } from "./environment-spec.ts";
 import { type Files, filesSchema } from "./file-spec.ts";
+import { policySchema } from "./policy.ts";
 import { attendanceSchema, type StdinSpec } from "./session-spec.ts";
 
 /** What one task needs of its node. */
-const needsSchema = z.strictObject({
+export const needsSchema = z.strictObject({
   cpus: cpus.optional().describe("Default: 1, or the queue's CPUs per GPU"),
   memory: bytes.optional().describe("Bytes. A hard limit. Default: no claim, or the queue's memory per GPU"),
   gpus: count.optional(),
@@ -49,7 +39,25 @@ const idle = z
   .describe("Its ranks run nothing of their own, and hold their resources until they are stopped");
 const variableName = z.string().regex(/^[^=\0]+$/, "must not be empty or contain '='");
 
+/** Which tasks a job has. */
+export const ARRAY_AND_GANG_FIELDS = {
+  array: z.string().min(1).optional().describe("Indices such as 1-100, 1-9:2 or 1,5"),
+  items: z.array(processText).min(1).max(LIMITS.tasksPerJob).optional().describe("A task for each, numbered from 1"),
+  table: table.optional().describe("A task for each row, numbered from 1. {COLUMN} stands for its value"),
+  each: grid.optional().describe("A task for each combination of these values, for each item or row if there are any"),
+  nodes: gangSize.optional().describe("A gang of this many tasks, each on a node of its own"),
+  groups: z
+    .array(needsSchema.extend({ nodes: gangSize, command: command.optional(), idle: idle.optional() }))
+    .min(1)
+    .max(100)
+    .optional()
+    .describe("A gang of mixed shapes, ranked in this order"),
+};
+
+/** A job as people and programs write it. `toSubmission` divides it into its parts. */
 export const jobSpecSchema = needsSchema.extend({
+  ...ARRAY_AND_GANG_FIELDS,
+  ...policySchema.shape,
   ...environmentSchema.shape,
   ...filesSchema.shape,
   ...attendanceSchema.shape,
@@ -70,32 +78,7 @@ export const jobSpecSchema = needsSchema.extend({
   priority: z.int32().optional(),
   reservation: label.optional(),
 
-  array: z.string().min(1).optional().describe("Indices such as 1-100, 1-9:2 or 1,5"),
-  items: z.array(processText).min(1).max(LIMITS.tasksPerJob).optional().describe("A task for each, numbered from 1"),
-  table: table.optional().describe("A task for each row, numbered from 1. {COLUMN} stands for its value"),
-  each: grid.optional().describe("A task for each combination of these values, for each item or row if there are any"),
-  maxParallel: z.int().min(1).optional(),
-  maxFailures: z.int().min(1).optional().describe("Start no more tasks once this many have failed"),
-
-  nodes: gangSize.optional().describe("A gang of this many tasks, each on a node of its own"),
-  groups: z
-    .array(needsSchema.extend({ nodes: gangSize, command: command.optional(), idle: idle.optional() }))
-    .min(1)
-    .max(100)
-    .optional()
-    .describe("A gang of mixed shapes, ranked in this order"),
   stopWhen: z.enum(["all-done", "master-done"]).optional(),
-
-  timeLimitMs: durationMs.min(1).optional(),
-  stopGraceMs: durationMs.optional(),
-  warning: z
-    .strictObject({ signal: z.enum(WARNING_SIGNALS), leadMs: durationMs.max(LIMITS.warningLeadMs) })
-    .optional()
-    .describe("A signal this long before a time limit, a preemption or a reservation stops a task"),
-  requeueOnTimeout: z.boolean().optional().describe("Start a task again whenever it reaches its time limit"),
-  retries: z.int().min(0).max(1_000_000).optional(),
-  atMostOnce: z.boolean().optional(),
-  preemptible: z.boolean().optional(),
   verify: z.int().min(2).max(LIMITS.copies).optional().describe("Accept a result when this many nodes agree"),
   verifyShare: z.number().positive().max(1).optional().describe("Check only this share of the tasks"),
   suspended: z.boolean().optional().describe("Start nothing until it is resumed"),

@@ -1,9 +1,7 @@
 import { LIMITS, WARNING_SIGNALS } from "../base/limits.ts";
 import { formatDuration, parseDuration } from "../base/quantities.ts";
 import { InputError } from "../base/refusal.ts";
-import type { JobSpec } from "./spec.ts";
-
-type Warning = NonNullable<JobSpec["warning"]>;
+import type { Warning } from "./policy.ts";
 
 /** Reads `USR1@5m`. */
 export function parseWarning(text: string, parseLead: (text: string) => number = parseDuration): Warning {

@@ -132,8 +132,8 @@ export interface PodRecord {
   gang: boolean;
 }
 
-/** The job that holds a gang's room until its pods take it over. Its parts are these groups. */
-export interface HolderRecord {
+/** The job that keeps a gang's resources until its pods take it over. Its parts are these groups. */
+export interface PlaceholderRecord {
   groups: string[];
   timeoutMs: number;
   soft: boolean;

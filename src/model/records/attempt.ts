@@ -101,3 +101,8 @@ export interface Replica {
 export function takesRequests({ replica, state }: AttemptRecord): boolean {
   return state === "running" && replica?.health === "ready" && replica.retireByMs === null;
 }
+
+/** The job under which users see an attempt: its own, or the workflow of which that is a step. */
+export function shownJobOf({ job, step }: AttemptRecord): JobId {
+  return step?.workflow ?? job;
+}

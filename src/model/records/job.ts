@@ -1,10 +1,12 @@
 import type { AttemptId, Hash, JobId, ReservationId } from "../base/ids.ts";
-import type { JobKind, JobState } from "../base/states.ts";
+import type { JobState, PublicKind } from "../base/states.ts";
 import type { JobDefinition } from "../job/definition.ts";
-import type { Submission } from "../job/submission.ts";
-import type { HolderRecord, PodRecord } from "../kube/spec.ts";
+import { policyOf, policyView } from "../job/policy.ts";
+import type { JobKind, StopWhen, Submission } from "../job/submission.ts";
+import type { PlaceholderRecord, PodRecord } from "../kube/spec.ts";
 import type { ScheduleSpec } from "../schedule/spec.ts";
 import type { StepLink } from "./attempt.ts";
+import type { VerifyRecord } from "./quorum.ts";
 import type { ServiceRecord } from "./service.ts";
 import type { WorkflowRecord } from "./workflow.ts";
 
@@ -33,7 +35,7 @@ export interface TaskCounts {
 export type Verdict = "succeeded" | "failed" | "cancelled" | "retry" | "retry-lost" | "requeue";
 
 /** Capacity that preemption is clearing for a job, and that nothing else may take meanwhile. */
-export interface Room {
+export interface Nomination {
   /** By rank. */
   nodes: string[];
   victims: AttemptId[];
@@ -45,10 +47,18 @@ export interface GangPlacement {
   peers: { node: string; address: string; gpus: number }[];
 }
 
+export interface GangRecord {
+  stopWhen: StopWhen;
+  /** While it has attempts: what each rank is told of the others. */
+  placement: GangPlacement | null;
+  /** While it is stopping: what becomes of it when its last rank has gone. */
+  verdict: Verdict | null;
+}
+
 export interface ScheduleRecord {
   spec: ScheduleSpec;
   /** What each run is, less its program. */
-  run: Submission;
+  run: Omit<Submission, "program" | "samples">;
   /** Null once it has no more. */
   nextAtMs: number | null;
   /** The occurrence that its latest run was for. */
@@ -62,9 +72,9 @@ export interface ScheduleRecord {
   lastError?: string;
 }
 
-export interface JobRecord {
+/** What the record of a job of any kind has. */
+export interface CommonJobRecord {
   id: JobId;
-  kind: JobKind;
   name: string;
   user: string;
   /** The user's groups at submission. */
@@ -74,21 +84,12 @@ export interface JobRecord {
   priority: number;
   reservation: { id: ReservationId; name: string } | null;
   definition: JobDefinition;
-  service?: ServiceRecord;
-  workflow?: WorkflowRecord;
-  schedule?: ScheduleRecord;
-  /** Content holding the `Program` of a workflow, or of a schedule's runs. The core needs it. */
-  program?: Hash;
+  /** The job that made it. */
+  parent: JobId | null;
+  /** Set if it is part of its parent, whose task it is a try of. */
   step?: StepLink;
-  pod?: PodRecord;
-  holder?: HolderRecord;
-  /** The schedule that made it. */
-  firedBy?: JobId;
-  /** The nodes that have been outvoted in it. */
-  distrusted?: string[];
   /** How many of its attempts, or of its steps', wait only for their results to be uploaded. */
   uploading?: number;
-
   state: JobState;
   /** Why it failed or was cancelled: for a failure, the `reason` of the attempt that first failed a task. */
   reason: string | null;
@@ -105,31 +106,49 @@ export interface JobRecord {
   suspended: boolean;
   /** Disabling its owner suspended it, so enabling them resumes it. */
   resumesWithOwner?: true;
-  /** How often a workflow has been suspended or resumed. Each of its runs has the count that it has caught up with. */
+  /** How often a job with steps has been suspended or resumed. Each step's job has the count that it has caught up with. */
   suspensions?: number;
   /** It counts against caps on running applications. */
-  seated: boolean;
-  /** For a gang that has attempts: what each rank is told of the others. */
-  gangPlacement: GangPlacement | null;
-  /** For a gang that is stopping: what becomes of it when its last rank has gone. */
-  gangVerdict: Verdict | null;
-  rooms: Room[];
+  countsAsRunning: boolean;
+  nominations: Nomination[];
   /** Set by its first `berth change`, so that the audit knows from the start what it was placed under. */
   submittedWith?: JobTerms;
 }
 
-/** The states of up to `TASKS_PER_PAGE` consecutive tasks. A page that was never stored is all pending. */
-export interface TaskPageRecord {
-  job: JobId;
-  page: number;
-  /** See task-pages.ts. */
-  states: string;
-  /** By position, for tasks that may run again: attempts so far, and how many of them failed or were lost. */
-  tries: Record<number, Tries>;
+/** A job's record, or with `Kind` that of one kind. Each kind has one field of its own. */
+export type JobRecord<Kind extends JobKind = JobKind> = Extract<
+  | (CommonJobRecord & { kind: "batch" })
+  | (CommonJobRecord & { kind: "gang"; gang: GangRecord })
+  | (CommonJobRecord & { kind: "verified"; verify: VerifyRecord })
+  | (CommonJobRecord & { kind: "service"; service: ServiceRecord })
+  | (CommonJobRecord & { kind: "workflow"; workflow: WorkflowRecord })
+  | (CommonJobRecord & { kind: "schedule"; schedule: ScheduleRecord })
+  | (CommonJobRecord & { kind: "pod"; pod: PodRecord })
+  | (CommonJobRecord & { kind: "placeholder"; placeholder: PlaceholderRecord }),
+  { kind: Kind }
+>;
+
+export function ofKind<Kind extends JobKind>(job: JobRecord | undefined, kind: Kind): JobRecord<Kind> | undefined {
+  return job?.kind === kind ? (job as JobRecord<Kind>) : undefined;
 }
 
-export interface Tries {
-  attempts: number;
-  failures: number;
-  losses: number;
+export function publicKind({ kind }: JobRecord): PublicKind {
+  return kind === "gang" || kind === "verified" ? "batch" : kind === "placeholder" ? "pod" : kind;
+}
+
+/** The content that holds the `Program` of a workflow, or of a schedule's runs. */
+export function programHashOf(job: JobRecord): Hash | undefined {
+  if (job.kind === "workflow") return job.definition.payload;
+  return job.kind === "schedule" && job.schedule.run.work.kind === "workflow"
+    ? job.schedule.run.definition.payload
+    : undefined;
+}
+
+export function termsOf({ name, priority, queue, definition }: JobRecord): JobTerms {
+  const { timeLimitMs, maxParallel, maxFailures } = policyView(definition.policy);
+  return { name, priority, queue, timeLimitMs, maxParallel, maxFailures };
+}
+
+export function definitionWith({ definition }: JobRecord, terms: JobTerms): JobDefinition {
+  return { ...definition, policy: policyOf({ ...definition.policy, ...terms }) };
 }

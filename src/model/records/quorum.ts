@@ -24,3 +24,12 @@ export interface BallotRecord {
 export function describeVotes(votes: readonly Vote[]): string {
   return votes.map(({ node, digest }) => `${node} gave ${digest.slice(0, 12)}`).join(", ");
 }
+
+export interface VerifyRecord {
+  /** The share of the tasks that are checked. */
+  share: number;
+  /** Picks those tasks. No node ever sees it. */
+  seed: string;
+  /** The nodes that have been outvoted in this job. */
+  distrusted: string[];
+}

@@ -1,5 +1,6 @@
 import type { CredentialRecord } from "../base/credentials.ts";
 import type { Hash, JobId } from "../base/ids.ts";
+import type { TaskPageRecord } from "../base/task-pages.ts";
 import type { FleetRecord } from "../fleet/records.ts";
 import type { Program } from "../job/program.ts";
 import type { NodeRecord } from "../node/node.ts";
@@ -8,7 +9,7 @@ import type { ReservationRecord } from "../reservation/record.ts";
 import type { AppRecord } from "./app.ts";
 import type { AttemptRecord } from "./attempt.ts";
 import type { ClusterEvent } from "./events.ts";
-import type { JobRecord, TaskPageRecord } from "./job.ts";
+import type { JobRecord } from "./job.ts";
 import type { BallotRecord } from "./quorum.ts";
 import type { SecretRecord, UserRecord } from "./user.ts";
 import type { StepRecord, TemplateRecord } from "./workflow.ts";

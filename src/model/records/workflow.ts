@@ -53,7 +53,7 @@ export interface StepRecord {
   /** When its next try, the end of its pause, or its timeout is due. */
   dueAtMs: number | null;
   /** It has its mutexes, and counts against parallelism. */
-  seated: boolean;
+  holdsLocks: boolean;
   retries: number;
 
   inputs?: Record<string, string>;

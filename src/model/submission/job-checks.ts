@@ -3,7 +3,8 @@ import { formatDuration } from "../base/quantities.ts";
 import { countIndices, parseRanges } from "../base/ranges.ts";
 import { InputError } from "../base/refusal.ts";
 import { downloadContradiction } from "../job/download-names.ts";
-import type { JobSpec } from "../job/spec.ts";
+import { ARRAY_OPTIONS, RUN_OPTIONS } from "../job/policy.ts";
+import { ARRAY_AND_GANG_FIELDS, type JobSpec } from "../job/spec.ts";
 import { isSweep, sweepSize } from "../job/sweep.ts";
 import { checkLaunchSize } from "./launch-size.ts";
 import { sweepContradiction } from "./sweep-checks.ts";
@@ -74,28 +75,19 @@ export function warningContradiction(warning: { leadMs: number } | undefined, ti
     : undefined;
 }
 
+/** A kind lacks whole parts of the specification, so a field that is added to such a part is refused too. */
+const MANY_TASKS = Object.keys({ ...ARRAY_AND_GANG_FIELDS, ...ARRAY_OPTIONS });
+const NOT_FOR_SERVICES = [...MANY_TASKS, ...Object.keys(RUN_OPTIONS), "workflow", "schedule", "verify", "downloads"];
+const NOT_FOR_WORKFLOWS = ["command", "script", ...MANY_TASKS];
+
+function firstGiven(spec: Record<string, unknown>, fields: string[]): string | undefined {
+  return fields.find((field) => spec[field] !== undefined && spec[field] !== false);
+}
+
 function serviceContradiction(spec: JobSpec): string | undefined {
   if (!spec.service) return undefined;
   const { replicas: { min, max } = { min: 1, max: 1 }, scaling } = spec.service;
-  const batchOnly = [
-    "array",
-    "items",
-    "table",
-    "each",
-    "maxFailures",
-    "requeueOnTimeout",
-    "nodes",
-    "groups",
-    "maxParallel",
-    "timeLimitMs",
-    "retries",
-    "atMostOnce",
-    "workflow",
-    "schedule",
-    "verify",
-    "downloads",
-  ] as const;
-  const misplaced = batchOnly.find((field) => spec[field] !== undefined && spec[field] !== false);
+  const misplaced = firstGiven(spec, NOT_FOR_SERVICES);
   if (misplaced) return `a service cannot have ${misplaced}: its replicas run until they are stopped`;
   if (!HOST_LIKE_NAME.test(spec.name ?? "")) return "a service needs a name of lower-case letters, digits and '-'";
   if (min > max) return `the least number of replicas, ${min}, is more than the most, ${max}`;
@@ -116,10 +108,8 @@ function verifyContradiction(spec: JobSpec): string | undefined {
 }
 
 function workflowContradiction(spec: JobSpec): string | undefined {
-  const own = (
-    ["command", "script", "array", "items", "table", "each", "nodes", "groups", "maxParallel", "maxFailures"] as const
-  ).find((field) => spec[field]);
-  return spec.workflow && own ? `a workflow cannot have ${own}: that is for its steps to say` : undefined;
+  const own = spec.workflow && firstGiven(spec, NOT_FOR_WORKFLOWS);
+  return own && `a workflow cannot have ${own}: that is for its steps to say`;
 }
 
 function scheduleContradiction({

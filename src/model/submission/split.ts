@@ -1,8 +1,11 @@
 import type { Hash, JobId } from "../base/ids.ts";
 import { countIndices, type IndexRange, parseRanges } from "../base/ranges.ts";
+import { type Environment, environmentSchema } from "../job/environment-spec.ts";
+import { type Files, filesSchema } from "../job/file-spec.ts";
+import { policyOf } from "../job/policy.ts";
 import { programOf, sampleRuns, uploadsOf } from "../job/program.ts";
-import type { JobSpec, Needs, Payload } from "../job/spec.ts";
-import type { Submission } from "../job/submission.ts";
+import { type JobSpec, type Needs, needsSchema, type Payload } from "../job/spec.ts";
+import type { AskedPart, Submission, Work } from "../job/submission.ts";
 import { isSweep, storeSweep, sweepSize } from "../job/sweep.ts";
 import type { Content } from "../records/stored-state.ts";
 import { serviceSettings } from "../service/spec.ts";
@@ -16,9 +19,11 @@ type Keep = (value: unknown) => Hash;
 /** What an idle rank runs, so that it has a container, limits and an end like any other. */
 export const IDLE_COMMAND = ["/bin/sh", "-c", "PATH=$PATH:/usr/bin:/bin; exec sleep 2147483647"];
 
-function needsOf(needs: Needs): Needs {
-  const { cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, fleets, exclusive } = needs;
-  return { cpus, memory, gpus, gpuModels, gpuMemory, gpuVendor, resources, on, fleets, exclusive };
+/** Takes one part out of a specification: the fields that the part's schema has. */
+function pick<Fields extends object>(from: Fields, { shape }: { shape: Record<keyof Fields, unknown> }): Fields {
+  const part: Partial<Fields> = {};
+  for (const name in shape) if (from[name] !== undefined) part[name] = from[name];
+  return part as Fields;
 }
 
 export function indicesOf(spec: JobSpec): IndexRange[] {
@@ -36,8 +41,8 @@ function programName(program: string): string {
   );
 }
 
+/** The order of the fields is part of the hash, by which an unchanged service is recognised. */
 function payloadOf(spec: JobSpec): Payload {
-  const { uploads, downloads, script, privateTmp, keepResult } = spec;
   return {
     commands: spec.groups?.map((group) => (group.idle ? IDLE_COMMAND : (group.command ?? spec.command ?? []))) ?? [
       spec.command ?? [],
@@ -49,18 +54,12 @@ function payloadOf(spec: JobSpec): Payload {
     dialect: spec.dialect ?? null,
     batch: spec.batch,
     placeholders: isArray(spec) && !spec.batch,
-    container: spec.container,
-    python: spec.python,
-    secretEnv: spec.secretEnv,
+    ...pick<Environment>(spec, environmentSchema),
     stdin: spec.stdin,
     // The modes of files are part of a result, so they must not depend on the node.
     umask: spec.verify ? "022" : undefined,
     probes: spec.service?.probes,
-    uploads,
-    downloads,
-    script,
-    privateTmp,
-    keepResult,
+    ...pick<Files>(spec, filesSchema),
   };
 }
 
@@ -80,10 +79,40 @@ function portsOf({ ports = [], groups = [] }: JobSpec, group: number): { ports?:
   return own.length > 0 ? { ports: [...new Set(own)].sort((a, b) => a - b) } : {};
 }
 
+function partsOf(spec: JobSpec): AskedPart[] {
+  const implied: AskedPart["implied"] = {};
+  if (spec.container) implied.container = true;
+  if (isPortable(spec)) implied.portable = true;
+  if (spec.service) implied.port = spec.service.port;
+  // A group has its own resources, but the job's constraints hold for all.
+  return (spec.groups ?? [spec]).map((group, number) => ({
+    needs: pick<Needs>(
+      {
+        fleets: spec.fleets,
+        exclusive: spec.exclusive,
+        ...pick<Needs>(group, needsSchema),
+        on: { ...spec.on, ...group.on },
+      },
+      needsSchema,
+    ),
+    count: group.nodes ?? 1,
+    implied: { ...implied, ...portsOf(spec, number) },
+  }));
+}
+
+function workOf(spec: JobSpec): Work {
+  if (spec.schedule) return { kind: "schedule", spec: spec.schedule, run: workOf({ ...spec, schedule: undefined }) };
+  if (spec.workflow) return { kind: "workflow" };
+  if (spec.service) return { kind: "service", settings: serviceSettings(spec.service) };
+  if (spec.verify) return { kind: "verified", share: spec.verifyShare ?? 1 };
+  return gangSize(spec) === null || isArray(spec)
+    ? { kind: "batch" }
+    : { kind: "gang", stopWhen: spec.stopWhen ?? "all-done" };
+}
+
 function split(spec: JobSpec, keep: Keep): Submission {
-  const groups = spec.groups ?? [{ nodes: spec.nodes ?? 1, ...needsOf(spec) }];
   const indices = indicesOf(spec);
-  const program = spec.workflow && programOf(spec, spec.workflow);
+  const program = spec.workflow ? programOf(spec, spec.workflow) : null;
   const firstWord = (spec.groups?.[0]?.command ?? spec.command)?.[0];
   return {
     name: spec.name ?? (program ? "workflow" : programName(firstWord ?? spec.container?.image ?? "")),
@@ -92,44 +121,25 @@ function split(spec: JobSpec, keep: Keep): Submission {
     tags: spec.tags ?? {},
     priority: spec.priority ?? 0,
     reservation: spec.reservation ?? null,
-    parts: groups.map((group, number) => ({
-      // A group has its own resources, but the job's labels hold for all.
-      needs: Object.assign(needsOf(group), {
-        on: { ...spec.on, ...group.on },
-        fleets: group.fleets ?? spec.fleets,
-        exclusive: group.exclusive ?? spec.exclusive,
-      }),
-      count: group.nodes,
-      ...portsOf(spec, number),
-    })),
-    gang: gangSize(spec) === null || isArray(spec) ? null : { stopWhen: spec.stopWhen ?? "all-done" },
-    container: spec.container !== undefined,
-    portable: isPortable(spec),
-    port: spec.service?.port ?? null,
-    service: spec.service ? serviceSettings(spec.service) : null,
-    secrets: secretsOf(spec),
-    indices,
-    taskCount: countIndices(indices),
-    payload: keep(program ?? payloadOf(spec)),
-    items: isSweep(spec) ? storeSweep(spec, keep) : null,
-    maxParallel: spec.maxParallel ?? null,
-    timeLimitMs: spec.timeLimitMs ?? null,
-    stopGraceMs: spec.stopGraceMs ?? null,
-    ...(spec.maxFailures && { maxFailures: spec.maxFailures }),
-    ...(spec.warning && { warning: spec.warning }),
-    ...(spec.requeueOnTimeout && { requeueOnTimeout: true }),
-    retries: spec.retries ?? 0,
-    atMostOnce: spec.atMostOnce ?? false,
-    preemptible: spec.preemptible ?? false,
-    after: [...new Set(spec.after)] as JobId[],
-    afterAny: [...new Set([...(spec.afterAny ?? []), ...(spec.afterFailure ?? [])])] as JobId[],
-    ...(spec.afterFailure && { afterFailure: [...new Set(spec.afterFailure)] as JobId[] }),
-    startAtMs: spec.startAt === undefined ? null : Date.parse(spec.startAt),
-    verify: spec.verify ? { copies: spec.verify, share: spec.verifyShare ?? 1 } : null,
     suspended: spec.suspended ?? false,
+    work: workOf(spec),
+    definition: {
+      parts: partsOf(spec),
+      ...(spec.verify && { copies: spec.verify }),
+      indices,
+      taskCount: countIndices(indices),
+      payload: keep(program ?? payloadOf(spec)),
+      items: isSweep(spec) ? storeSweep(spec, keep) : null,
+      secrets: secretsOf(spec),
+      policy: policyOf(spec),
+      after: [...new Set(spec.after)] as JobId[],
+      afterAny: [...new Set([...(spec.afterAny ?? []), ...(spec.afterFailure ?? [])])] as JobId[],
+      ...(spec.afterFailure && { afterFailure: [...new Set(spec.afterFailure)] as JobId[] }),
+      startAtMs: spec.startAt === undefined ? null : Date.parse(spec.startAt),
+    },
     blobs: [...new Set(uploadsOf(spec).flatMap((upload) => ("blob" in upload ? upload.blob : [])))],
-    workflow: program ? { program, samples: sampleRuns(program).map((run) => split(run, () => "")) } : null,
-    schedule: spec.schedule ?? null,
+    program,
+    samples: program ? sampleRuns(program).map((run) => split(run, () => "")) : [],
   };
 }
 

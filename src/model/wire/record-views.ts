@@ -1,8 +1,9 @@
 import { toAmounts } from "../base/resources.ts";
 import { describeMissing } from "../base/results.ts";
+import { policyView } from "../job/policy.ts";
 import type { AppRecord } from "../records/app.ts";
 import { type AttemptRecord, takesRequests } from "../records/attempt.ts";
-import type { JobRecord, ScheduleRecord } from "../records/job.ts";
+import { type JobRecord, publicKind, type ScheduleRecord } from "../records/job.ts";
 import type { ServiceRecord } from "../records/service.ts";
 import type { UserRecord } from "../records/user.ts";
 import type { ReservationRecord } from "../reservation/record.ts";
@@ -43,7 +44,7 @@ function scheduleView(schedule: ScheduleRecord): JobView["schedule"] {
 
 /** Enough of its tasks have failed for the rest not to start. They count as cancelled until a retry. */
 export function isHalted({ counts, definition }: JobRecord): boolean {
-  return counts.failed >= (definition.maxFailures ?? Number.POSITIVE_INFINITY);
+  return counts.failed >= (definition.policy.maxFailures ?? Number.POSITIVE_INFINITY);
 }
 
 export function jobView(job: JobRecord): JobView {
@@ -51,7 +52,7 @@ export function jobView(job: JobRecord): JobView {
   return {
     id: job.id,
     name: job.name,
-    kind: job.kind,
+    kind: publicKind(job),
     user: job.user,
     queue: job.queue,
     app: job.app?.id ?? null,
@@ -66,26 +67,22 @@ export function jobView(job: JobRecord): JobView {
     counts: { ...job.counts },
     uploading: job.uploading ?? 0,
     taskCount: definition.taskCount,
-    nodes: definition.gang ? definition.taskCount : null,
+    nodes: job.kind === "gang" ? definition.taskCount : null,
     resources: toAmounts(definition.parts[0]?.shape.resources ?? {}),
-    timeLimitMs: definition.timeLimitMs,
-    maxParallel: definition.maxParallel,
-    maxFailures: definition.maxFailures ?? null,
-    warning: definition.warning ?? null,
-    requeueOnTimeout: definition.requeueOnTimeout ?? false,
+    ...policyView(definition.policy),
     suspended: job.suspended,
-    preemptible: definition.preemptible,
-    service: job.service ? serviceView(job.name, job.service) : null,
-    workflow: job.workflow
-      ? {
-          paused: job.workflow.paused,
-          skipped: job.workflow.skipped,
-          incomplete: job.state === "failed" && job.workflow.incomplete === true,
-        }
-      : null,
-    schedule: job.schedule ? scheduleView(job.schedule) : null,
-    parent: job.step?.workflow ?? job.firedBy ?? null,
-    verify: definition.verify ? { copies: definition.verify.copies, share: definition.verify.share } : null,
+    service: job.kind === "service" ? serviceView(job.name, job.service) : null,
+    workflow:
+      job.kind === "workflow"
+        ? {
+            paused: job.workflow.paused,
+            skipped: job.workflow.skipped,
+            incomplete: job.state === "failed" && job.workflow.incomplete === true,
+          }
+        : null,
+    schedule: job.kind === "schedule" ? scheduleView(job.schedule) : null,
+    parent: job.parent,
+    verify: job.kind === "verified" ? { copies: definition.copies as number, share: job.verify.share } : null,
   };
 }
 

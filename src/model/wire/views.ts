@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { MISSING_STATES, RESULT_PARTS } from "../base/results.ts";
-import { ATTEMPT_STATES, JOB_KINDS, JOB_STATES, TASK_STATES } from "../base/states.ts";
+import { ATTEMPT_STATES, JOB_STATES, PUBLIC_KINDS, TASK_STATES } from "../base/states.ts";
+import { policyViewSchema } from "../job/policy.ts";
 import { ORDERS } from "../queue/spec.ts";
 import { allowanceSchema } from "../reservation/spec.ts";
 import { serviceAuthSchema } from "../service/spec.ts";
@@ -14,7 +15,7 @@ const amounts = z.record(z.string(), z.number()).describe("cpus, memory in bytes
 export const jobViewSchema = z.object({
   id: z.int(),
   name: z.string(),
-  kind: z.enum(JOB_KINDS),
+  kind: z.enum(PUBLIC_KINDS),
   user: z.string(),
   queue: z.string(),
   app: text,
@@ -31,13 +32,8 @@ export const jobViewSchema = z.object({
   taskCount: z.int(),
   nodes: z.int().nullable().describe("A gang's size"),
   resources: amounts.describe("What its first task asks for"),
-  timeLimitMs: z.int().nullable(),
-  maxParallel: z.int().nullable(),
-  maxFailures: z.int().nullable(),
-  warning: z.object({ signal: z.string(), leadMs: z.int() }).nullable(),
-  requeueOnTimeout: z.boolean(),
+  ...policyViewSchema.shape,
   suspended: z.boolean().describe("It starts nothing, whatever may still be running"),
-  preemptible: z.boolean(),
   service: z
     .object({
       path: z.string().describe("Where any server serves it"),

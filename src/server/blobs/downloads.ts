@@ -4,6 +4,7 @@ import type { FastifyReply } from "fastify";
 import type { Hash } from "../../model/base/ids.ts";
 import type { Payload } from "../../model/job/spec.ts";
 import type { AttemptRecord } from "../../model/records/attempt.ts";
+import { ofKind } from "../../model/records/job.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
 import type { Store } from "../../store/store.ts";
 import type { RequestScope } from "../api/request-scope.ts";
@@ -14,7 +15,7 @@ import type { MonitoredBlobs } from "./monitored-blobs.ts";
 
 export async function isUploadOf(store: Store, attempt: AttemptRecord, hash: Hash): Promise<boolean> {
   const job = await store.job(attempt.job);
-  const earlier = attempt.replica && job?.service?.earlier[attempt.replica.version];
+  const earlier = attempt.replica && ofKind(job, "service")?.service.earlier[attempt.replica.version];
   const definition = earlier ?? job?.definition;
   const payload: Partial<Payload> = JSON.parse((definition && (await store.content(definition.payload))) ?? "{}");
   return payload.uploads?.some((upload) => "blob" in upload && upload.blob === hash) ?? false;

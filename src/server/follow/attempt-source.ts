@@ -20,16 +20,12 @@ export interface AttemptSource {
 }
 
 /** Those of a job, or of its task at one position. */
-export function attemptsOf(
-  store: StoreQueries,
-  { id, workflow }: JobRecord,
-  position: number | undefined,
-): AttemptSource {
+export function attemptsOf(store: StoreQueries, { id, kind }: JobRecord, position: number | undefined): AttemptSource {
   const query = { from: position ?? 0, limit: 1 };
   const ofTask = async (): Promise<AttemptRecord[]> =>
-    (await (workflow ? store.stepTasks(id, query) : store.tasks(id, query)))?.tasks[0]?.attempts ?? [];
+    (await (kind === "workflow" ? store.stepTasks(id, query) : store.tasks(id, query)))?.tasks[0]?.attempts ?? [];
   const source = onceAgreed(store, position === undefined ? attemptsOfJob(store, id) : attemptsOfTask(ofTask));
-  return workflow ? underStepNames(store, id, source) : source;
+  return kind === "workflow" ? underStepNames(store, id, source) : source;
 }
 
 /** No copy is followed while it runs. The list of those that have ended waits at the first provisional result. */

@@ -2,7 +2,7 @@ import type { FastifyReply } from "fastify";
 import { formatRanges, IndexMap } from "../../model/base/ranges.ts";
 import { hasEnded } from "../../model/base/states.ts";
 import type { AttemptRecord } from "../../model/records/attempt.ts";
-import type { JobRecord } from "../../model/records/job.ts";
+import { type JobRecord, publicKind } from "../../model/records/job.ts";
 import type { FollowFrame, FollowQuery } from "../../model/wire/api.ts";
 import { jobView } from "../../model/wire/record-views.ts";
 import type { JobView, TaskView } from "../../model/wire/views.ts";
@@ -42,7 +42,7 @@ export function followJob(following: Following, reply: FastifyReply): Promise<vo
     const source = attemptsOf(context.store, job, position);
     // The output of a pod that is not one of Berth's jobs is Kubernetes' alone.
     const feed =
-      query.output && job.kind !== "pod"
+      query.output && publicKind(job) !== "pod"
         ? new OutputFeed({ context, leader, user, cursor, frames, paces: query.pace ?? false }, source)
         : undefined;
     return new JobFollower(following, position, frames, feed).run();
@@ -162,7 +162,7 @@ class JobFollower implements JobListener {
   /** The task asked for, or the job's only one. */
   private async readTask(): Promise<TaskView | null> {
     const { context, job, query, inside } = this.following;
-    if (query.task === undefined && (job.definition.taskCount > 1 || job.workflow)) return null;
+    if (query.task === undefined && (job.definition.taskCount > 1 || job.kind === "workflow")) return null;
     return readTask(context.store, job, query.task, inside);
   }
 }

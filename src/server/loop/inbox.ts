@@ -12,7 +12,8 @@ const OVERLOADED = refuse("unavailable", "the server is overloaded; try again");
 
 /** What a request costs outside the core: reading the past that it names, and storing its contents and its reply. */
 function overheadOf({ request, contents = [] }: Envelope): number {
-  const awaited = request.type === "submit" ? request.job.after.length + request.job.afterAny.length : 0;
+  const { after = [], afterAny = [] } = request.type === "submit" ? request.job.definition : {};
+  const awaited = after.length + afterAny.length;
   const named = "jobs" in request ? request.jobs.length : 0;
   const characters = contents.reduce((total, { text }) => total + text.length, 0);
   return (1 + named) * PRICES.record + (1 + awaited) * PRICES.visit + characters * PRICES.character;

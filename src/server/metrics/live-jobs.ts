@@ -1,6 +1,6 @@
 import type { JobId } from "../../model/base/ids.ts";
 import { hasEnded, type JobState } from "../../model/base/states.ts";
-import type { JobRecord } from "../../model/records/job.ts";
+import { type JobRecord, publicKind } from "../../model/records/job.ts";
 import type { Store } from "../../store/store.ts";
 
 const READ_AT_ONCE = 2000;
@@ -49,7 +49,7 @@ export class LiveJobs {
   /** Workflows and schedules use no resources themselves: the jobs that they make do. */
   private note(record: JobRecord): void {
     if (hasEnded(record.state)) this.jobs.delete(record.id);
-    else if (record.kind === "batch" || record.kind === "service") this.jobs.set(record.id, summarize(record));
+    else if (publicKind(record) === "batch" || record.kind === "service") this.jobs.set(record.id, summarize(record));
   }
 
   private async load(): Promise<void> {

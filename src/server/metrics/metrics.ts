@@ -7,6 +7,7 @@ import { BATCH_TIMES, type BatchTimes } from "../loop/batch-times.ts";
 import type { Leader, Role } from "../loop/leader.ts";
 import { clusterGauges } from "./cluster-gauges.ts";
 import { LiveJobs } from "./live-jobs.ts";
+import { publicKind } from "../../model/records/job.ts";
 
 /** Half of Prometheus's default timeout. A leader whose commit hangs must still report its own metrics. */
 const TIMEOUT_MS = 5000;
@@ -87,9 +88,9 @@ export class Metrics {
     live.committed(jobs);
     for (const { state, endedAtMs } of attempts) if (endedAtMs !== null) this.ended.inc({ state });
     const started = new Set(events.flatMap((event) => (event.type === "job.started" ? event.job : [])));
-    for (const { id, kind, submittedAtMs, startedAtMs } of jobs)
-      if (kind === "batch" && startedAtMs !== null && started.has(id))
-        this.waits.observe((startedAtMs - submittedAtMs) / 1000);
+    for (const job of jobs)
+      if (publicKind(job) === "batch" && job.startedAtMs !== null && started.has(job.id))
+        this.waits.observe((job.startedAtMs - job.submittedAtMs) / 1000);
   }
 
   private sampleInTime(term: Term): Promise<Registry | undefined> {

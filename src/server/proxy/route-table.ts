@@ -74,7 +74,7 @@ export class RouteTable {
   private committed(leader: Leader, { jobs, attempts }: Changes): void {
     const replicas = attempts.filter((attempt) => attempt.replica);
     for (const { id, reason } of replicas) if (reason === "lost") this.listener.lost(id);
-    if (replicas.length > 0 || jobs.some((job) => job.service)) this.read(leader);
+    if (replicas.length > 0 || jobs.some(({ kind }) => kind === "service")) this.read(leader);
   }
 
   /** Reads are answered in the order of their asking, so a later one is never overtaken. */

@@ -3,6 +3,7 @@ import { fullPath } from "../../core/lifecycle/placement-rules.ts";
 import type { JobId } from "../../model/base/ids.ts";
 import type { Program } from "../../model/job/program.ts";
 import type { Payload } from "../../model/job/spec.ts";
+import { programHashOf } from "../../model/records/job.ts";
 import { lastJobBefore, maySeeInside } from "../../model/records/ownership.ts";
 import {
   followFrameSchema,
@@ -37,7 +38,8 @@ export function jobRoutes(api: Api, context: ServerContext): void {
     handler: async ({ query: { state, queue, parent, ...filter }, user, scope }) => {
       const { store } = scope;
       const parentJob = parent === undefined ? undefined : ((await store.job(parent as JobId)) ?? noSuchJob(parent));
-      const ofParent = parentJob && (parentJob.workflow ? { workflow: parentJob.id } : { schedule: parentJob.id });
+      const ofParent =
+        parentJob && (parentJob.kind === "workflow" ? { workflow: parentJob.id } : { schedule: parentJob.id });
       const after = filter.user === user.name ? lastJobBefore(user) : undefined;
       const jobs = store.jobsInParts({ ...filter, ...ofParent, after, queue: queue && fullPath(queue), states: state });
       return inParts(jobViews(scope, jobs));
@@ -94,9 +96,9 @@ export function jobRoutes(api: Api, context: ServerContext): void {
     handler: async (request) => {
       const job = await findJob(request);
       requireOwnerOrAdmin(request.user, job, "command and environment");
-      const payload =
-        (await request.scope.store.content((job.schedule?.run ?? job.definition).payload)) ?? noSuchJob(job.id);
-      if (job.program) {
+      const { definition } = job.kind === "schedule" ? job.schedule.run : job;
+      const payload = (await request.scope.store.content(definition.payload)) ?? noSuchJob(job.id);
+      if (programHashOf(job)) {
         const { env = {}, cwd = null, output = null } = (JSON.parse(payload) as Program).defaults;
         return { command: [], commands: [], env, cwd, output };
       }

@@ -1,6 +1,6 @@
 import { IndexMap } from "../../model/base/ranges.ts";
 import { InputError } from "../../model/base/refusal.ts";
-import type { JobRecord } from "../../model/records/job.ts";
+import { type JobRecord, publicKind } from "../../model/records/job.ts";
 import * as web from "../../model/wire/web-api.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Charts } from "../../store/store.ts";
@@ -76,7 +76,8 @@ export function webRoutes(api: Api, { store, threads }: ServerContext): void {
 async function readGrid(store: Charts, job: JobRecord, query: web.GridQuery): Promise<web.TaskGrid> {
   const { taskCount, indices } = job.definition;
   const { from } = query;
-  if (job.kind !== "batch") throw new InputError(`job ${job.id} is a ${job.kind}; only a batch job has a grid`);
+  if (publicKind(job) !== "batch")
+    throw new InputError(`job ${job.id} is a ${publicKind(job)}; only a batch job has a grid`);
   if (from >= taskCount) throw new InputError(`from: the last position of job ${job.id} is ${taskCount - 1}`);
   const count = Math.min(query.count, taskCount - from);
   const tasksPerCell = Math.ceil(count / query.cells);

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { JobId } from "../../model/base/ids.ts";
 import { label } from "../../model/base/names.ts";
-import type { JobRecord } from "../../model/records/job.ts";
+import { type JobRecord, publicKind } from "../../model/records/job.ts";
 import { lastJobBefore } from "../../model/records/ownership.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import type { StoreQueries } from "../../store/store.ts";
@@ -29,7 +29,7 @@ export async function findJob({ user, scope: { store }, params: { ref } }: Refer
   if (job) return job;
   // A pod is named NAMESPACE/NAME, and is seldom the caller's own.
   const namesakes = ref.includes("/") ? await store.jobs({ name: ref, limit: MAX_NAMESAKES }) : [];
-  const pod = namesakes.find(({ kind }) => kind === "pod");
+  const pod = namesakes.find((job) => publicKind(job) === "pod");
   if (pod) return pod;
   throw new HttpRefusal("not_found", `you have no job named ${JSON.stringify(ref)}; berth ps -a lists jobs`);
 }

@@ -44,7 +44,7 @@ export class StepReader {
     { from, limit }: { from?: number; limit: number },
     shown: Shown,
   ): AsyncGenerator<StepView[]> {
-    if (!job.workflow) return;
+    if (job.kind !== "workflow") return;
     const outline = await this.outlineOf(store, job);
     for await (const records of store.stepsInParts(job.id, { by: "number", from, limit })) {
       const placed = new Map<number, Placed>();
@@ -57,8 +57,7 @@ export class StepReader {
     }
   }
 
-  private async outlineOf(store: Store, { id, program }: JobRecord): Promise<Outline> {
-    const hash = program as Hash;
+  private async outlineOf(store: Store, { id, definition: { payload: hash } }: JobRecord): Promise<Outline> {
     if (this.latest?.hash === hash) return this.latest.outline;
     const outline = new Outline(JSON.parse((await store.content(hash)) ?? noSuchJob(id)));
     this.latest = { hash, outline };

@@ -34,7 +34,7 @@ export async function readTasks(
   found: JobRecord,
   selection: TaskSelection,
 ): Promise<{ job: JobRecord; tasks: AsyncIterable<TaskView[]> }> {
-  const pages = (found.workflow ? stepPages : taskPages)(store, found, selection);
+  const pages = (found.kind === "workflow" ? stepPages : taskPages)(store, found, selection);
   let page = await pages.next();
   async function* tasks(): AsyncGenerator<TaskView[]> {
     for (; !page.done; page = await pages.next()) for (const view of page.value.views) yield [await view()];
@@ -109,7 +109,7 @@ export async function readTask(
   index: number | undefined,
   inside: boolean,
 ): Promise<TaskView | null> {
-  if (!job.workflow) {
+  if (job.kind !== "workflow") {
     for await (const { views } of taskPages(store, job, { fromIndex: index, limit: 1, inside }))
       return views[0]?.() ?? null;
     return null;

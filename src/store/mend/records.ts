@@ -1,4 +1,4 @@
-import type { JobRecord } from "../../model/records/job.ts";
+import { type JobRecord, ofKind } from "../../model/records/job.ts";
 import type { StepRecord } from "../../model/records/workflow.ts";
 import type { ReservationRecord } from "../../model/reservation/record.ts";
 import { nextOccurrence } from "../../model/schedule/occurrences.ts";
@@ -30,12 +30,13 @@ function timer(dueAtMs: number | null, setAtMs: number, { retime }: Mend): numbe
 
 function job(old: JobRecord, mend: Mend): JobRecord {
   const record = retimed(old, mend);
-  const { definition, workflow, schedule } = record;
+  const { definition } = record;
+  const [workflow, schedule] = [ofKind(record, "workflow")?.workflow, ofKind(record, "schedule")?.schedule];
   // A job that the jump has started goes on. A workflow or a schedule may have made jobs without counting as started.
   const begun = old.startedAtMs !== null || workflow || schedule;
   if (begun && definition.startAtMs !== null && definition.startAtMs <= mend.storedMs)
     definition.startAtMs = mend.retime(definition.startAtMs);
-  if (workflow && old.workflow)
+  if (workflow && old.kind === "workflow")
     workflow.deadlineAtMs = timer(old.workflow.deadlineAtMs, old.startedAtMs ?? old.submittedAtMs, mend);
   if (schedule?.nextAtMs)
     schedule.nextAtMs = Math.min(schedule.nextAtMs, nextOccurrence(schedule.spec, mend.nowMs) ?? schedule.nextAtMs);

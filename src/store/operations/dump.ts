@@ -4,13 +4,13 @@ import type { Reader, Transaction } from "../sql/driver.ts";
 import { NOTE_REMOVED_USERS, SCHEMA_VERSION, SEPARATE_NAMESAKES } from "../sql/migrations.ts";
 import * as reads from "../sql/reads.ts";
 import * as scans from "../sql/scans.ts";
-import type { Row } from "../sql/sql.ts";
-import { verbatim } from "../sql/sql.ts";
+import { type Row, verbatim } from "../sql/sql.ts";
 import { TABLES, type Table } from "../sql/tables.ts";
 import * as writes from "../sql/writes.ts";
 import { type DumpPart, StoreError } from "../store.ts";
 import { schemaTooNew } from "./migrate.ts";
 import { pages, readColumn, readSingleton } from "./reading.ts";
+import { upgradeRecordsOfVersion1 } from "./version-1.ts";
 
 export async function* dump(view: Reader): AsyncGenerator<DumpPart> {
   const [epoch = 0] = await readColumn<number>(view, reads.EPOCH);
@@ -59,7 +59,10 @@ export async function restore(transaction: Transaction, parts: AsyncIterable<Dum
       await transaction.run([{ table, rows: upgraded(table, part.rows, version) }]);
     }
   }
-  if (version < 2) await transaction.run([verbatim(SEPARATE_NAMESAKES), verbatim(NOTE_REMOVED_USERS)]);
+  if (version === 1) {
+    await transaction.run([verbatim(SEPARATE_NAMESAKES), verbatim(NOTE_REMOVED_USERS)]);
+    await upgradeRecordsOfVersion1(transaction);
+  }
   const identity = await readSingleton(transaction, "identity");
   if (!identity) throw new InputError("the backup holds no cluster");
   await transaction.run([writes.setSingleton("identity", { ...identity, incarnation: randomUUID() })]);

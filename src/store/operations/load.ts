@@ -1,4 +1,5 @@
-import type { JobRecord, TaskPageRecord } from "../../model/records/job.ts";
+import type { TaskPageRecord } from "../../model/base/task-pages.ts";
+import { type JobRecord, programHashOf } from "../../model/records/job.ts";
 import type { BallotRecord } from "../../model/records/quorum.ts";
 import type { JobParts, Snapshot } from "../../model/records/stored-state.ts";
 import type { StepRecord } from "../../model/records/workflow.ts";
@@ -21,11 +22,11 @@ async function loadParts(view: Reader, jobs: JobRecord[]): Promise<JobParts> {
   for (let at = 0; at < jobs.length; at += JOBS_PER_READ) {
     taskPages.push(await scanAll(view, scans.pagesOfJobs(jobs.slice(at, at + JOBS_PER_READ).map((job) => job.id))));
   }
-  for (const { id, definition, workflow } of jobs) {
-    if (definition.verify) ballots.push(await scanAll(view, scans.partsOfJob(TABLES.ballots, id)));
-    if (workflow) steps.push(await scanAll(view, scans.partsOfJob(TABLES.steps, id)));
+  for (const { id, kind } of jobs) {
+    if (kind === "verified") ballots.push(await scanAll(view, scans.partsOfJob(TABLES.ballots, id)));
+    if (kind === "workflow") steps.push(await scanAll(view, scans.partsOfJob(TABLES.steps, id)));
   }
-  for (const hash of new Set(jobs.flatMap((job) => job.program ?? []))) {
+  for (const hash of new Set(jobs.flatMap((job) => programHashOf(job) ?? []))) {
     const text = await readContent(view, hash);
     if (text !== undefined) programs.push({ hash, program: JSON.parse(text) });
   }

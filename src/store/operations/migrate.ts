@@ -5,6 +5,7 @@ import { verbatim } from "../sql/sql.ts";
 import * as writes from "../sql/writes.ts";
 import { StoreError } from "../store.ts";
 import { readColumn } from "./reading.ts";
+import { upgradeRecordsOfVersion1 } from "./version-1.ts";
 
 export function schemaTooNew(label: string, found: number, known: number): StoreError {
   return new StoreError(
@@ -31,6 +32,7 @@ export async function migrate(driver: Driver, migrations = MIGRATIONS): Promise<
     const version = await readVersion(transaction);
     if (version === 0) await transaction.run([...dialect.prelude, ...writes.createVersionTable()]);
     for (const migration of migrations.slice(version)) await transaction.run(migration(dialect.types).map(verbatim));
+    if (version === 1) await upgradeRecordsOfVersion1(transaction);
     await transaction.run([writes.setSchemaVersion(migrations.length)]);
   });
 }

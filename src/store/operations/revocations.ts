@@ -23,7 +23,7 @@ export interface Access {
   users: UserRecord[];
   credentials: CredentialRecord[];
   nodes: NodeRecord[];
-  services: JobRecord[];
+  services: JobRecord<"service">[];
 }
 
 interface Comparison {
@@ -41,9 +41,9 @@ async function readAccess(transaction: Transaction): Promise<Access | undefined>
   const identity = await readSingleton(transaction, "identity");
   const counters = await readSingleton(transaction, "counters");
   if (!identity || !counters) return undefined;
-  const services: JobRecord[] = [];
+  const services: JobRecord<"service">[] = [];
   for await (const rows of pages(transaction, scans.liveRecords(TABLES.jobs)))
-    services.push(...rows.map(recordOf<JobRecord>).filter(({ service }) => service));
+    services.push(...rows.map(recordOf<JobRecord>).filter((job) => job.kind === "service"));
   return {
     certificate: identity.certificate,
     counters,
@@ -130,7 +130,7 @@ function endedServiceTokens({ backup, replaced, isLater, isSameIncarnation }: Co
   const present = new Map(replaced.services.map((job) => [job.id, job.service]));
   return backup.services.flatMap(({ service, ...job }) => {
     const now = present.get(job.id);
-    const hasEnded = service?.tokenHash && (now ? isLater && now.tokenHash !== service.tokenHash : isSameIncarnation);
+    const hasEnded = service.tokenHash && (now ? isLater && now.tokenHash !== service.tokenHash : isSameIncarnation);
     return hasEnded ? { ...job, service: { ...service, tokenHash: null } } : [];
   });
 }

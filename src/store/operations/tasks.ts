@@ -1,6 +1,12 @@
 import type { JobId } from "../../model/base/ids.ts";
-import { decodePage, PAGE_STATES, pageLength, TASKS_PER_PAGE } from "../../model/base/task-pages.ts";
-import type { JobRecord, TaskPageRecord } from "../../model/records/job.ts";
+import {
+  decodePage,
+  PAGE_STATES,
+  pageLength,
+  TASKS_PER_PAGE,
+  type TaskPageRecord,
+} from "../../model/base/task-pages.ts";
+import type { JobRecord } from "../../model/records/job.ts";
 import type { BallotRecord } from "../../model/records/quorum.ts";
 import type { StepRecord } from "../../model/records/workflow.ts";
 import { isHalted } from "../../model/wire/record-views.ts";
@@ -71,7 +77,9 @@ export async function readTasks(
     byPosition.get(attempt.position)?.attempts.push(attempt);
   }
   const ballots =
-    job.definition.verify && (await readRecords<BallotRecord>(view, reads.ballots(id, [...byPosition.keys()])));
+    job.kind === "verified"
+      ? await readRecords<BallotRecord>(view, reads.ballots(id, [...byPosition.keys()]))
+      : undefined;
   for (const ballot of ballots ?? []) (byPosition.get(ballot.position) as StoredTask).ballot = ballot;
   return { job, tasks };
 }

@@ -1,11 +1,12 @@
 import type { JobId } from "../../model/base/ids.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "../../model/base/resources.ts";
 import { isOnNode } from "../../model/base/results.ts";
+import type { TaskPageRecord } from "../../model/base/task-pages.ts";
 import type { QueuesRecord, StandingRecord } from "../../model/queue/records.ts";
 import type { AppRecord } from "../../model/records/app.ts";
 import type { AttemptRecord, OutputRef } from "../../model/records/attempt.ts";
 import type { ClusterEvent } from "../../model/records/events.ts";
-import type { JobRecord, TaskPageRecord } from "../../model/records/job.ts";
+import type { JobRecord } from "../../model/records/job.ts";
 import type { BallotRecord } from "../../model/records/quorum.ts";
 import type { ClusterIdentity, Counters } from "../../model/records/stored-state.ts";
 import { type StepRecord, stepState } from "../../model/records/workflow.ts";
@@ -85,7 +86,7 @@ export function reservationRow(reservation: ReservationRecord): Row {
 
 export function jobRow(job: JobRecord): Row {
   const names = [job.user, job.name, job.queue].map(toStored);
-  const parents = [job.step?.workflow ?? null, job.firedBy ?? null];
+  const parents = job.step ? [job.parent, null] : [null, job.parent];
   return [job.id, ...names, job.app && toStored(job.app.id), ...parents, job.state, whole(job.endedAtMs), json(job)];
 }
 

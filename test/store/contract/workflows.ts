@@ -8,8 +8,14 @@ const PROGRAM = { entry: { template: r.AWKWARD } };
 const program = r.content(JSON.stringify(PROGRAM));
 const ALL = { limit: 99 };
 
-const workflow = (id, fields = {}) => r.job(id, { kind: "workflow", workflow: {}, program: program.hash, ...fields });
-const link = (workflow, task) => ({ step: { workflow, number: task + 1, task } });
+const workflow = (id, fields = {}) =>
+  r.job(id, {
+    kind: "workflow",
+    workflow: {},
+    definition: { ...r.job(id).definition, payload: program.hash },
+    ...fields,
+  });
+const link = (workflow, task) => ({ parent: workflow, step: { workflow, number: task + 1, task } });
 const ballot = (job, position, verdict = null) => ({ job, position, needed: 2, votes: [], verdict, accepted: null });
 const template = (user, name, text = "text") => ({ user, name, text, setAtMs: 1 });
 const numbers = (steps) => steps.map(({ number }) => number);
@@ -28,7 +34,7 @@ async function blobsOfBackup(store) {
 export function workflowContract(place) {
   test("live jobs' steps, ballots and programs are loaded, and ended ones' are recalled", async () => {
     const { store, commit } = await lead(await open(await place()));
-    const verified = (id, fields) => r.job(id, { definition: { ...r.job(id).definition, verify: {} }, ...fields });
+    const verified = (id, fields) => r.job(id, { kind: "verified", ...fields });
     const many = r.times(1200, (n) => step(1, n - 1));
     await commit({
       jobs: [workflow(1), workflow(2, { endedAtMs: 2 }), verified(3), verified(4, { endedAtMs: 2 })],
@@ -128,7 +134,7 @@ export function workflowArchiveContract(place) {
     const { store, commit } = await lead(await open(await place()));
     const failed = { phase: "ended", outcome: "Failed" };
     await commit({
-      jobs: [workflow(1), r.job(2, link(1, 1)), r.job(3, link(1, 0)), r.job(4, link(1, 1)), r.job(5, { firedBy: 9 })],
+      jobs: [workflow(1), r.job(2, link(1, 1)), r.job(3, link(1, 0)), r.job(4, link(1, 1)), r.job(5, { parent: 9 })],
       steps: [step(1, 0), step(1, 1, failed), step(1, 2), step(1, 3, { ...failed, superseded: true })],
       attempts: [
         r.endedAttempt(1, 2, 21, link(1, 1)),

@@ -1,11 +1,10 @@
-import type { Hash } from "../../../model/base/ids.ts";
 import { formatDuration } from "../../../model/base/quantities.ts";
 import { ok, type Result, refuse } from "../../../model/base/refusal.ts";
 import type { Resources } from "../../../model/base/resources.ts";
 import type { JobDefinition, Part, Shape } from "../../../model/job/definition.ts";
-import type { Submission } from "../../../model/job/submission.ts";
+import { policyOf } from "../../../model/job/policy.ts";
+import type { Submission, Work } from "../../../model/job/submission.ts";
 import type { PodClaim, PodFacts, Siting } from "../../../model/kube/spec.ts";
-import type { JobRecord } from "../../../model/records/job.ts";
 import type { Content } from "../../../model/records/stored-state.ts";
 import { toSubmission } from "../../../model/submission/split.ts";
 import type { Past } from "../../../model/wire/requests.ts";
@@ -16,7 +15,7 @@ import { demandOf } from "../../state/live/demand.ts";
 import type { Job } from "../../state/live/job.ts";
 import type { State } from "../../state/state.ts";
 
-/** Pods and their gangs come in as jobs of the kind `pod`, which run nothing of Berth's. */
+/** Pods and their gangs come in as jobs that run nothing of Berth's. */
 
 let blank: { submission: Submission; contents: Content[] } | undefined;
 
@@ -25,34 +24,18 @@ function blankJob({ settings }: State): NonNullable<typeof blank> {
   return blank;
 }
 
-/** `neverPreempts` is part of the shape so that such a pod has a lane of its own, and holds up none that may preempt. */
+/** `neverPreempts` is part of the shape so that such a pod has a class of its own, and holds up none that may preempt. */
 export function podShape(resources: Resources, siting: Siting & { apart?: true }, { neverPreempts }: PodClaim): Shape {
-  const pod = neverPreempts ? { ...siting, neverPreempts } : siting;
-  return { resources: Object.fromEntries(sorted(resources).filter(([, amount]) => amount > 0)), pod };
+  const kube = neverPreempts ? { ...siting, neverPreempts } : siting;
+  return { resources: Object.fromEntries(sorted(resources).filter(([, amount]) => amount > 0)), kube };
 }
 
 export function definePods(state: State, parts: Part[], claim: PodClaim): JobDefinition {
   const taskCount = parts.reduce((total, { count }) => total + count, 0);
-  const payload: Hash = blankJob(state).submission.payload;
-  return {
-    parts,
-    gang: null,
-    indices: [[0, taskCount - 1, 1]],
-    taskCount,
-    payload,
-    items: null,
-    secrets: [],
-    maxParallel: null,
-    timeLimitMs: claim.timeLimitMs,
-    stopGraceMs: claim.graceMs,
-    retries: 0,
-    // Such work is nobody's victim. A gang could not be evicted whole, since any one eviction may be refused.
-    atMostOnce: !claim.mayBePreempted || claim.gang !== null || claim.group !== null,
-    preemptible: false,
-    after: [],
-    afterAny: [],
-    startAtMs: null,
-  };
+  // Such work is nobody's victim. A gang could not be evicted whole, since any one eviction may be refused.
+  const atMostOnce = !claim.mayBePreempted || claim.gang !== null || claim.group !== null;
+  const policy = policyOf({ stopGraceMs: claim.graceMs, timeLimitMs: claim.timeLimitMs, atMostOnce });
+  return { ...blankJob(state).submission.definition, parts, indices: [[0, taskCount - 1, 1]], taskCount, policy };
 }
 
 export function definePod(state: State, { resources }: PodFacts, claim: PodClaim): JobDefinition {
@@ -76,22 +59,22 @@ export interface Entrant {
   definition: JobDefinition;
   /** What runs already is taken in whatever the quotas say. */
   bound: boolean;
-  origin: Pick<JobRecord, "pod" | "holder">;
+  work: Work;
 }
 
 export function admitPods(state: State, entrant: Entrant, past: Past): Result<Job> {
-  const { name, claim, queue, definition, bound, origin } = entrant;
+  const { name, claim, queue, definition, bound, work } = entrant;
   const refusal = bound ? undefined : refuseOverQuota(state.queues.preview(queue), claim, demandOf(definition));
   if (refusal) return refusal;
   const { submission, contents } = blankJob(state);
   const admitted = {
     owner: { name: claim.user, groups: claim.groups },
-    submission: { ...submission, name, app: claim.app, priority: claim.priority },
+    submission: { ...submission, name, app: claim.app, priority: claim.priority, work },
     queue,
     definition,
     reservation: null,
   };
-  const job = create(state, admitted, { kind: "pod", ...origin }, past);
-  state.outbox.belongings.push({ job: job.record.id, contents });
+  const job = create(state, admitted, {}, past);
+  state.outbox.keep({ job: job.record.id, contents });
   return ok(job);
 }

@@ -4,13 +4,13 @@ import type { KubeNode } from "../../../model/kube/spec.ts";
 import type { Gpu, NodeInfo } from "../../../model/node/node.ts";
 import { KUBERNETES } from "../../../model/wire/kube-protocol.ts";
 import { finishAttempt } from "../../lifecycle/attempts.ts";
-import { nodeChanged, watchSilence } from "../../nodes/liveness.ts";
+import { disconnect, nodeChanged, watchSilence } from "../../nodes/liveness.ts";
 import { findMember } from "../../nodes/membership.ts";
 import { dropNode } from "../../nodes/removal.ts";
 import { register } from "../../nodes/sync.ts";
-import type { Node } from "../../state/live/node.ts";
+import type { ConnectionRefusal, Node } from "../../state/live/node.ts";
 import type { State } from "../../state/state.ts";
-import type { Pod } from "./pod.ts";
+import type { Kube, Pod } from "./pod.ts";
 
 const MOST_GPUS = 4096;
 
@@ -25,8 +25,8 @@ function gpusOf({ capacity, labels }: KubeNode): Gpu[] {
  * Says whether the node is new. A name that an agent holds is passed over: it is probably the same machine, which
  * must not be booked twice.
  */
-export function observeNode(state: State, facts: KubeNode): boolean {
-  const { kube } = state;
+export function observeNode(kube: Kube, facts: KubeNode): boolean {
+  const { state } = kube;
   const { name, capacity, labels, address, version, taints } = facts;
   const known = kube.nodes.get(name);
   if (!kube.bridge || (!known && (state.nodes.has(name) || findMember(state, name)))) return false;
@@ -41,26 +41,40 @@ export function observeNode(state: State, facts: KubeNode): boolean {
     kube: { cluster, jobPresence, taints },
   };
   const node = register(state, { name, agent: KUBERNETES, info });
-  enrolNode(state, node);
+  manageNode(kube, node);
   node.session = { connection: kube.bridge.connection, launcher: KUBERNETES };
   watchSilence(state, node);
   nodeChanged(state, node);
   return !known;
 }
 
-export function enrolNode({ kube }: State, node: Node): void {
-  node.neighbours = kube.neighbours;
+/** Ends the bridge's connection, which all of Kubernetes' nodes share. */
+export function dropBridge(kube: Kube, refusal: ConnectionRefusal | null): void {
+  if (kube.bridge && refusal) kube.state.outbox.deliveryTo(kube.bridge.connection).refusal = refusal;
+  kube.bridge = null;
+  for (const node of kube.nodes.values()) disconnect(kube.state, node, null);
+}
+
+export function manageNode(kube: Kube, node: Node): void {
+  node.manager ??= {
+    get heardAtMs(): number {
+      return kube.heardAtMs;
+    },
+    objection: (job) => kube.neighbours.objection(node, job),
+    disconnect: (refusal) => dropBridge(kube, refusal),
+    remove: (by) => forgetNode(kube, node, by),
+  };
   kube.nodes.set(node.name, node);
   kube.neighbours.nodesChanged();
 }
 
-export function forgetNode(state: State, node: Node, by: string): void {
-  const { kube } = state;
+export function forgetNode(kube: Kube, node: Node, by: string): void {
+  const { state } = kube;
   // Its connection is the bridge's, which goes on.
   node.session = null;
   kube.nodes.delete(node.name);
   kube.neighbours.nodesChanged();
-  for (const pod of [...node.tenants]) lodge(state, pod);
+  for (const pod of [...kube.podsOn(node)]) chargeUnbooked(kube, pod);
   for (const attempt of [...node.attempts]) {
     finishAttempt(state, attempt, { ending: "lost", message: `${node.name} was removed from Kubernetes` });
   }
@@ -72,24 +86,24 @@ function bookedFor(state: State, { job, facts }: Pod, node: Node): Resources {
   return attempt?.node === node ? attempt.record.resources : {};
 }
 
-function charge(node: Node, load: Resources, sign: 1 | -1): void {
-  accumulate(node.free, load, -sign);
-  accumulate(node.foreign, load, sign);
-}
-
 /** Counts against its node whatever a bound pod takes that no attempt has booked: for another scheduler's, all. */
-export function lodge(state: State, pod: Pod): void {
+export function chargeUnbooked(kube: Kube, pod: Pod): void {
+  const { state } = kube;
   const { facts, host: left } = pod;
-  const host = (!pod.over && facts?.node && state.kube.nodes.get(facts.node)) || null;
-  if (left) charge(left, pod.load, -1);
-  left?.tenants.delete(pod);
+  const host = (!pod.over && facts?.node && kube.nodes.get(facts.node)) || null;
+  if (left) {
+    accumulate(left.free, pod.load);
+    kube.podsOn(left).delete(pod);
+  }
   const unbooked = host && facts ? sum(facts.resources, bookedFor(state, pod, host), -1) : {};
   pod.load = Object.fromEntries(Object.entries(unbooked).filter(([, amount]) => amount > 0));
   pod.host = host;
-  if (host) charge(host, pod.load, 1);
-  host?.tenants.add(pod);
-  if (host) state.index.relevel(host);
+  if (host) {
+    accumulate(host.free, pod.load, -1);
+    kube.podsOn(host).add(pod);
+    state.index.useChanged(host);
+  }
   if (!left) return;
-  state.index.gainedRoom(left);
+  state.index.freed(left);
   state.passDue = true;
 }

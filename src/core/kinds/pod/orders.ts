@@ -1,20 +1,22 @@
-import type { PodOrder } from "../../../model/wire/kube-protocol.ts";
-import type { Attempt } from "../../state/live/job.ts";
-import type { State } from "../../state/state.ts";
+import type { Attempt } from "../../state/live/attempt.ts";
+import type { Kube } from "./pod.ts";
 
-function targetOf({ job, record }: Attempt): Omit<PodOrder, "type"> | undefined {
-  const facts = job.pod?.over ? null : job.pod?.facts;
-  if (!facts || facts.deleting) return undefined;
-  return { attempt: record.id, uid: facts.uid, namespace: facts.presence.namespace, name: facts.name };
+function orderFor(
+  kube: Kube,
+  { job, node, record }: Attempt,
+  order: { type: "bind"; node: string } | { type: "evict" },
+): void {
+  const pod = kube.podOf(job);
+  if (!pod?.facts || pod.over || pod.facts.deleting) return;
+  const { uid, name, presence } = pod.facts;
+  kube.state.order(node, { ...order, attempt: record.id, uid, namespace: presence.namespace, name });
 }
 
-/** What starting an attempt means for a pod. One that is bound already needs nothing, nor does a gang's holder. */
-export function orderBinding(state: State, attempt: Attempt): void {
-  const target = attempt.job.pod?.facts?.node === null && targetOf(attempt);
-  if (target) state.order(attempt.node, { type: "bind", node: attempt.node.name, ...target });
+/** What starting an attempt means for a pod. One that is bound already needs nothing, nor does a placeholder. */
+export function orderBinding(kube: Kube, attempt: Attempt): void {
+  if (kube.podOf(attempt.job)?.facts?.node === null) orderFor(kube, attempt, { type: "bind", node: attempt.node.name });
 }
 
-export function orderEviction(state: State, attempt: Attempt): void {
-  const target = targetOf(attempt);
-  if (target) state.order(attempt.node, { type: "evict", ...target });
+export function orderEviction(kube: Kube, attempt: Attempt): void {
+  orderFor(kube, attempt, { type: "evict" });
 }

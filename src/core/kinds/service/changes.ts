@@ -11,7 +11,8 @@ import type { JobView } from "../../../model/wire/views.ts";
 import { settle } from "../../lifecycle/jobs.ts";
 import { findOwnLiveJob } from "../../lifecycle/lookup.ts";
 import { leaveBacklog } from "../../scheduling/waiting.ts";
-import type { Job } from "../../state/live/job.ts";
+import type { Job, JobOf } from "../../state/live/job.ts";
+import type { Admitted } from "../../state/live/kind.ts";
 import type { State } from "../../state/state.ts";
 import { dropUnreadyEarlier } from "./rollout.ts";
 
@@ -38,15 +39,15 @@ export function rescale(state: State, job: Job, service: ServiceRecord, to: numb
 }
 
 /** What a replica is made from. */
-function recipe({ parts, payload, stopGraceMs, timeLimitMs }: JobDefinition): string {
-  return JSON.stringify([parts, payload, stopGraceMs, timeLimitMs]);
+function recipe({ parts, payload, policy }: JobDefinition): string {
+  return JSON.stringify([parts, payload, policy.stopGraceMs, policy.timeLimitMs]);
 }
 
 /** What work is charged to cannot change under it. */
 function fixedField({ record }: Job, submission: Submission, queue: string): string | undefined {
   if (queue !== record.queue) return "queue";
   if (submission.app !== (record.app?.id ?? null)) return "application";
-  if (submission.preemptible !== record.definition.preemptible) return "preemptible setting";
+  if (submission.definition.policy.preemptible !== record.definition.policy.preemptible) return "preemptible setting";
   return submission.reservation !== null && submission.reservation !== record.reservation?.name
     ? "reservation"
     : undefined;
@@ -55,14 +56,12 @@ function fixedField({ record }: Job, submission: Submission, queue: string): str
 /** Applies a service again. A change to what its replicas are made from starts a rollout; the rest holds at once. */
 export function updateService(
   state: State,
-  job: Job,
-  submission: Submission,
-  queue: string,
-  definition: JobDefinition,
+  job: JobOf<"service">,
+  { submission, queue, definition }: Admitted,
 ): Result<Reply<"submit">["change"]> {
   const { record } = job;
-  const service = record.service as ServiceRecord;
-  const settings = submission.service as ServiceSettings;
+  const { service } = record;
+  const { settings } = (submission as Submission<"service">).work;
   const fixed = fixedField(job, submission, queue);
   if (fixed) return refuse("conflict", `the ${fixed} of ${record.name} cannot change while it runs; cancel it first`);
   const rolls = recipe(definition) !== recipe(record.definition);
@@ -70,14 +69,14 @@ export function updateService(
     JSON.stringify(settings) !== JSON.stringify(service.settings) || submission.priority !== record.priority;
 
   if (rolls) {
-    const { parts, payload, secrets, stopGraceMs, timeLimitMs } = definition;
+    const { parts, payload, secrets, policy } = definition;
     service.earlier[service.version++] = record.definition;
-    record.definition = { ...record.definition, parts, payload, secrets, stopGraceMs, timeLimitMs };
+    record.definition = { ...record.definition, parts, payload, secrets, policy };
     service.lastFailure = null;
   }
   if (rolls || adjusts)
     state.emit({ type: "service.updated", job: record.id, by: record.user, version: service.version });
-  // Its place in its lane rests on its priority.
+  // Its place in its class rests on its priority.
   if (submission.priority !== record.priority) leaveBacklog(state, job);
   record.priority = submission.priority;
   service.settings = settings;
@@ -97,7 +96,8 @@ export function changeService(
   const found = findOwnLiveJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const job = found.value;
-  const { id, service, cancelled } = job.record;
+  const { id, cancelled } = job.record;
+  const service = job.record.kind === "service" && job.record.service;
   if (!service || cancelled) return refuse("conflict", `job ${id} is ${service ? "stopping" : "not a service"}`);
   // A queue's administrators may steer its services, but not get into them.
   if (request.type === "setServiceToken" && !caller.admin && !owns(caller, job.record))

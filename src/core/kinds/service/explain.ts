@@ -1,8 +1,8 @@
 import { counted } from "../../../model/base/words.ts";
 import type { ServiceRecord } from "../../../model/records/service.ts";
 import { isoTime } from "../../../model/wire/record-views.ts";
-import type { Finding } from "../../explain/finding.ts";
 import type { Job } from "../../state/live/job.ts";
+import type { Finding } from "../../state/live/kind.ts";
 import type { State } from "../../state/state.ts";
 
 /** What a service is doing while it wants no start. Failures quote its command and its probes, so they need `inside`. */
@@ -29,10 +29,4 @@ export function serviceProgress(state: State, job: Job, service: ServiceRecord, 
     reason: `${updated} of ${counted(wanted, "replica")} of version ${version} are ready${earlier}`,
     details,
   };
-}
-
-/** For a rollout whose extra replica finds no room. */
-export function rolloutAdvice({ record: { service } }: Job): string[] {
-  const stuck = service && service.settings.rollout === "surge" && service.ready > service.updated;
-  return stuck ? ["with rollout: replace, an old replica is stopped first to make room"] : [];
 }

@@ -2,8 +2,9 @@ import { formatDuration } from "../../../model/base/quantities.ts";
 import type { JobDefinition } from "../../../model/job/definition.ts";
 import type { Replica } from "../../../model/records/attempt.ts";
 import type { ServiceRecord, Slot } from "../../../model/records/service.ts";
-import type { Fate } from "../../lifecycle/outcomes.ts";
-import type { Attempt, Job } from "../../state/live/job.ts";
+import type { Attempt, AttemptOutcome } from "../../state/live/attempt.ts";
+import type { Job, JobOf } from "../../state/live/job.ts";
+import type { Node } from "../../state/live/node.ts";
 import type { State } from "../../state/state.ts";
 
 const BACKOFF_MS = { first: 1000, most: 300_000 };
@@ -11,8 +12,8 @@ const BACKOFF_MS = { first: 1000, most: 300_000 };
 /** A replica that was ready for this long starts its count of failures again. */
 const STEADY_MS = 60_000;
 
-export function definitionOf({ record }: Job, version: number | undefined): JobDefinition {
-  return (version === undefined ? undefined : record.service?.earlier[version]) ?? record.definition;
+export function definitionOf({ record }: JobOf<"service">, version: number | undefined): JobDefinition {
+  return (version === undefined ? undefined : record.service.earlier[version]) ?? record.definition;
 }
 
 /** The positions of the replicas that could start now, which are all of one version: the oldest that has any. */
@@ -53,7 +54,7 @@ function describeFailure({ record }: Attempt, replica: Replica, service: Service
 }
 
 /** A replica has no end of its own: unless it was retired it starts again, after a pause if the fault was its own. */
-export function concludeReplica(state: State, attempt: Attempt, service: ServiceRecord, fate: Fate): void {
+export function concludeReplica(state: State, attempt: Attempt, service: ServiceRecord, outcome: AttemptOutcome): void {
   const { job, record } = attempt;
   const replica = record.replica as Replica;
   const slot = service.slots[record.position] as Slot;
@@ -63,9 +64,23 @@ export function concludeReplica(state: State, attempt: Attempt, service: Service
   }
   job.tasks.set(record.position, "pending");
   job.tasks.setTries(record.position, { attempts: record.restartCount + 1, failures: 0, losses: 0 });
-  if (fate.verdict !== "retry" && fate.verdict !== "succeeded") return;
+  if (outcome.verdict !== "retry" && outcome.verdict !== "succeeded") return;
   const wasSteady = replica.health !== "starting" && state.nowMs - record.placedAtMs >= STEADY_MS;
   slot.failures = wasSteady ? 1 : slot.failures + 1;
   slot.restartAtMs = state.nowMs + Math.min(BACKOFF_MS.most, BACKOFF_MS.first * 2 ** (slot.failures - 1));
   service.lastFailure = describeFailure(attempt, replica, service);
+}
+
+/** Replicas go to the nodes that have the fewest of their service's, not counting those on their way out. */
+export function* spreadOut({ attempts }: Job, nodes: Iterable<Node>): Generator<Node> {
+  const replicas = new Map<Node, number>();
+  for (const { node, record } of attempts) {
+    if (record.replica?.retireByMs === null) replicas.set(node, (replicas.get(node) ?? 0) + 1);
+  }
+  const shared: Node[] = [];
+  for (const node of nodes) {
+    if (replicas.has(node)) shared.push(node);
+    else yield node;
+  }
+  yield* shared.sort((a, b) => (replicas.get(a) as number) - (replicas.get(b) as number));
 }

@@ -1,10 +1,11 @@
 import { type Replica, takesRequests } from "../../../model/records/attempt.ts";
 import type { ServiceRecord } from "../../../model/records/service.ts";
+import { setAlarm } from "../../lifecycle/jobs.ts";
+import { withdraw } from "../../lifecycle/redefine.ts";
 import { requestStop } from "../../lifecycle/stop.ts";
-import { releaseRoom } from "../../scheduling/nominations.ts";
-import { leaveBacklog } from "../../scheduling/waiting.ts";
-import { demandOf } from "../../state/live/demand.ts";
-import type { Attempt, Job } from "../../state/live/job.ts";
+import type { Attempt } from "../../state/live/attempt.ts";
+import { type Demand, demandOf } from "../../state/live/demand.ts";
+import type { Job, JobOf } from "../../state/live/job.ts";
 import type { State } from "../../state/state.ts";
 import { definitionOf, startableSlots } from "./replicas.ts";
 import { movesAtMs, roll } from "./rollout.ts";
@@ -19,35 +20,33 @@ function stopsAtMs({ record, node }: Attempt, { settings }: ServiceRecord): numb
 }
 
 /** A service asks for one version at a time. */
-function chooseDemand(state: State, job: Job, service: ServiceRecord): void {
-  const [position] = startableSlots(job, service, state.nowMs);
-  const demand = demandOf(definitionOf(job, service.slots[position ?? -1]?.version), job.access);
-  if (demand.key === job.demand.key) return;
-  leaveBacklog(state, job);
-  for (const room of job.record.rooms) releaseRoom(state, job, room);
-  job.demand = demand;
+export function nextDemand(state: State, job: JobOf<"service">): Demand {
+  const { service } = job.record;
+  const [position = -1] = startableSlots(job, service, state.nowMs);
+  return demandOf(definitionOf(job, service.slots[position]?.version), job.access);
 }
 
-function setAlarm(state: State, job: Job, service: ServiceRecord): void {
+function setNextAlarm(state: State, job: Job, service: ServiceRecord): void {
   const instants = [
     ...service.slots.map((slot) => slot?.restartAtMs ?? 0),
     ...[...job.attempts].flatMap((attempt) => [stopsAtMs(attempt, service), movesAtMs(attempt, service)]),
   ];
-  const atMs = Math.min(...instants.filter((instant) => instant > state.nowMs));
-  if (Number.isFinite(atMs) && atMs !== job.alarmAtMs) state.timers.push({ kind: "job", atMs, job: job.record.id });
-  job.alarmAtMs = atMs;
+  setAlarm(state, job, Math.min(...instants.filter((instant) => instant > state.nowMs)));
 }
 
 /** Brings a service's replicas into line with what it should have. It is part of settling the job. */
-export function tendService(state: State, job: Job, service: ServiceRecord): void {
+export function reviewService(state: State, job: JobOf<"service">): void {
+  const { service } = job.record;
   if (!job.record.cancelled) {
     for (const attempt of job.attempts) {
       const retired = attempt.record.replica?.retireByMs !== null;
       if (stopsAtMs(attempt, service) <= state.nowMs) requestStop(state, attempt, retired ? "retired" : "unhealthy");
     }
     roll(state, job, service);
-    chooseDemand(state, job, service);
-    setAlarm(state, job, service);
+    const demand = nextDemand(state, job);
+    if (demand.key !== job.demand.key) withdraw(state, job);
+    job.demand = demand;
+    setNextAlarm(state, job, service);
   }
   const serving = [...job.attempts].filter(({ record }) => takesRequests(record));
   service.ready = serving.length;

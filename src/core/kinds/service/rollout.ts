@@ -1,7 +1,8 @@
 import { type Replica, takesRequests } from "../../../model/records/attempt.ts";
 import type { ServiceRecord, Slot } from "../../../model/records/service.ts";
 import { requestStop } from "../../lifecycle/stop.ts";
-import type { Attempt, Job } from "../../state/live/job.ts";
+import type { Attempt } from "../../state/live/attempt.ts";
+import type { Job } from "../../state/live/job.ts";
 import type { State } from "../../state/state.ts";
 import { addSlot, vacateSlot } from "./replicas.ts";
 
@@ -49,7 +50,7 @@ function retire(state: State, job: Job, service: ServiceRecord, { position, atte
   }
   const replica = attempt.record.replica as Replica;
   replica.retireByMs = state.nowMs + LAST_REQUESTS_MS;
-  state.outbox.attempts.add(attempt.record);
+  state.attempts.save(attempt.record);
   if (replica.health === "starting") requestStop(state, attempt, "retired");
 }
 
@@ -82,8 +83,8 @@ export function roll(state: State, job: Job, service: ServiceRecord): void {
 
   const occupied = service.slots.filter(Boolean).length;
   // Those that are only finishing their requests hold up a rollout, but not the replacement of what is missing.
-  const room = Math.max(wanted + spare - occupied, wanted - Number(stopsFirst) - fresh.length - stale.length);
-  for (let added = 0; added < Math.min(wanted - fresh.length, room); added++) addSlot(job, service);
+  const allowed = Math.max(wanted + spare - occupied, wanted - Number(stopsFirst) - fresh.length - stale.length);
+  for (let added = 0; added < Math.min(wanted - fresh.length, allowed); added++) addSlot(job, service);
 
   if (ready === wanted && wanted > 0 && provenVersion !== version) {
     service.provenVersion = version;

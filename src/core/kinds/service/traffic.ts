@@ -1,10 +1,11 @@
 import type { AttemptId, JobId } from "../../../model/base/ids.ts";
 import { takesRequests } from "../../../model/records/attempt.ts";
-import type { Route, ServiceRecord } from "../../../model/records/service.ts";
+import type { Route } from "../../../model/records/service.ts";
 import type { HealthReport } from "../../../model/wire/protocol.ts";
 import { settle } from "../../lifecycle/jobs.ts";
 import { requestStop } from "../../lifecycle/stop.ts";
-import type { Attempt, Job } from "../../state/live/job.ts";
+import type { Attempt } from "../../state/live/attempt.ts";
+import type { JobOf } from "../../state/live/job.ts";
 import type { State } from "../../state/state.ts";
 import { rescale } from "./changes.ts";
 
@@ -17,14 +18,14 @@ export function noteHealth(state: State, { job, record }: Attempt, { ready, mess
   if (health === replica.health && message === replica.complaint) return;
   if (health !== replica.health) Object.assign(replica, { health, sinceMs: state.nowMs });
   replica.complaint = message;
-  state.outbox.attempts.add(record);
+  state.attempts.save(record);
   settle(state, job);
 }
 
 /** A change waits out the delay for its direction, except that growth from nothing does not. */
 export function noteTraffic(state: State, id: JobId, requestsPerSecond: number): void {
   const job = state.jobs.get(id);
-  const service = job?.record.service;
+  const service = job?.record.kind === "service" ? job.record.service : undefined;
   if (!job || !service?.settings.scaling || job.record.cancelled) return;
   const { scaling, replicas } = service.settings;
   const needed = Math.min(replicas.max, Math.max(replicas.min, Math.ceil(requestsPerSecond / scaling.targetRps)));
@@ -42,8 +43,8 @@ export function noteQuiet(state: State, id: AttemptId): void {
   settle(state, attempt.job);
 }
 
-export function routeOf({ record, attempts }: Job): Route {
-  const { settings, tokenHash, wanted } = record.service as ServiceRecord;
+export function routeOf({ record, attempts }: JobOf<"service">): Route {
+  const { settings, tokenHash, wanted } = record.service;
   const records = [...attempts].map((attempt) => attempt.record);
   return {
     job: record.id,

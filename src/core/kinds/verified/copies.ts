@@ -1,20 +1,23 @@
-import type { Job } from "../../state/live/job.ts";
+import type { JobOf } from "../../state/live/job.ts";
 import type { Node } from "../../state/live/node.ts";
 import type { State } from "../../state/state.ts";
-import { Ballot, type Poll } from "./quorums.ts";
+import { Quorum, type Quorums } from "./quorums.ts";
 
-/** Opening ballots, and handing out their copies. The gate asks which task a node is to have, and books it as any other. */
+/** Opening quorums, and handing out their copies. */
 
-export function saveBallot(state: State, { tasks, poll }: Job, ballot: Ballot): void {
-  const { position, verdict } = ballot.record;
-  tasks.set(position, ballot.copies.size > 0 ? "running" : (verdict ?? "pending"));
-  poll?.file(ballot);
-  state.outbox.ballots.set(`${ballot.record.job} ${position}`, ballot.record);
+export function saveQuorum(quorums: Quorums, quorum: Quorum): void {
+  const { position, verdict } = quorum.record;
+  quorums.job.tasks.set(position, quorum.copies.size > 0 ? "running" : (verdict ?? "pending"));
+  quorums.file(quorum);
+  quorums.unsaved.add(quorum.record);
 }
 
 /** Exactly ⌈share × tasks⌉ are checked: the tasks are cut into that many runs, and the seed picks one of each. */
-function isChecked(state: State, { record }: Job, { verify }: Poll, position: number): boolean {
-  const { taskCount } = record.definition;
+function isChecked(state: State, { record }: JobOf<"verified">, position: number): boolean {
+  const {
+    verify,
+    definition: { taskCount },
+  } = record;
   const checks = Math.max(1, Math.ceil(verify.share * taskCount - 1e-9));
   if (checks === taskCount) return true;
   const run = Math.floor((position * checks) / taskCount);
@@ -23,25 +26,19 @@ function isChecked(state: State, { record }: Job, { verify }: Poll, position: nu
   return position === first + (draw % (end - first));
 }
 
-/** Starts a task's ballot afresh. */
-export function openBallot(state: State, job: Job, poll: Poll, position: number): Ballot {
-  const needed = isChecked(state, job, poll, position) ? poll.verify.copies : 1;
-  const ballot = new Ballot({ job: job.record.id, position, needed, votes: [], verdict: null, accepted: null });
-  saveBallot(state, job, ballot);
-  return ballot;
+/** Starts a task's quorum afresh. */
+export function openQuorum(state: State, quorums: Quorums, position: number): Quorum {
+  const { job } = quorums;
+  const needed = isChecked(state, job, position) ? quorums.copies : 1;
+  const quorum = new Quorum({ job: job.record.id, position, needed, votes: [], verdict: null, accepted: null });
+  saveQuorum(quorums, quorum);
+  return quorum;
 }
 
 /** Whatever goes to a node that is on probation, or has been outvoted in this job, is checked. */
-export function chooseBallot(state: State, job: Job, poll: Poll, { name, record }: Node): Ballot {
-  const ballot = poll.ballotFor(name) ?? openBallot(state, job, poll, poll.nextFresh());
-  if (record.standing?.probation || job.record.distrusted?.includes(name)) ballot.record.needed = poll.verify.copies;
-  return ballot;
-}
-
-/** For a task that is pending. */
-export function cancelBallot(state: State, job: Job, position: number): void {
-  const ballot = job.poll?.ballots.get(position);
-  if (!ballot) return;
-  ballot.record.verdict = "cancelled";
-  saveBallot(state, job, ballot);
+export function chooseQuorum(state: State, quorums: Quorums, { name, record }: Node): Quorum {
+  const quorum = quorums.quorumFor(name) ?? openQuorum(state, quorums, quorums.nextFresh());
+  if (record.standing?.probation || quorums.job.record.verify.distrusted.includes(name))
+    quorum.record.needed = quorums.copies;
+  return quorum;
 }

@@ -1,18 +1,20 @@
-import type { Verify } from "../../../model/job/definition.ts";
 import type { BallotRecord, Vote } from "../../../model/records/quorum.ts";
-import type { Attempt } from "../../state/live/job.ts";
+import type { Attempt } from "../../state/live/attempt.ts";
+import type { JobOf } from "../../state/live/job.ts";
 import type { TaskTable } from "../../state/live/task-table.ts";
+import type { Unsaved } from "../../state/table.ts";
 
-/** The open ballots that the same nodes have had. */
+/** The open quorums that the same nodes have had. */
 interface Group {
   key: string;
   excluded: ReadonlySet<string>;
-  ballots: Set<Ballot>;
+  members: Set<Quorum>;
 }
 
-export class Ballot {
+/** The results of one task, until enough of them agree. */
+export class Quorum {
   readonly copies = new Set<Attempt>();
-  /** How it stands in its poll's counts. */
+  /** How it stands in its job's counts. */
   filed: { wanted: number; idle: boolean; group?: Group } = { wanted: 0, idle: false };
 
   constructor(readonly record: BallotRecord) {}
@@ -36,21 +38,28 @@ export class Ballot {
 }
 
 /** Which copies a verified job wants, and which nodes may take them, at a cost that does not grow with its size. */
-export class Poll {
+export class Quorums {
   /** By position: those that are open, and those that are unchecked and so may open again. */
-  readonly ballots = new Map<number, Ballot>();
+  readonly byPosition = new Map<number, Quorum>();
   private readonly groups = new Map<string, Group>();
+  private readonly tasks: TaskTable;
   private copiesWanted = 0;
-  /** Pending tasks that have a ballot. */
+  /** Pending tasks that have a quorum. */
   private idle = 0;
   private firstFresh = 0;
 
   constructor(
-    readonly verify: Verify,
-    private readonly tasks: TaskTable,
+    readonly job: JobOf<"verified">,
+    readonly unsaved: Unsaved<BallotRecord>,
     stored: readonly BallotRecord[],
   ) {
-    for (const record of stored) this.file(new Ballot(record));
+    this.tasks = job.tasks;
+    for (const record of stored) this.file(new Quorum(record));
+  }
+
+  /** How many equal results a task that is checked needs. */
+  get copies(): number {
+    return this.job.record.definition.copies as number;
   }
 
   /** At least this many. */
@@ -64,38 +73,38 @@ export class Poll {
   }
 
   accepts(node: string): boolean {
-    return this.fresh > 0 || this.ballotFor(node) !== undefined;
+    return this.fresh > 0 || this.quorumFor(node) !== undefined;
   }
 
-  /** A ballot that is open comes before a fresh task. */
-  ballotFor(node: string): Ballot | undefined {
-    for (const { excluded, ballots } of this.groups.values())
-      if (!excluded.has(node)) return ballots.values().next().value;
+  /** A quorum that is open comes before a fresh task. */
+  quorumFor(node: string): Quorum | undefined {
+    for (const { excluded, members } of this.groups.values())
+      if (!excluded.has(node)) return members.values().next().value;
     return undefined;
   }
 
   nextFresh(): number {
-    while (this.tasks.stateAt(this.firstFresh) !== "pending" || this.ballots.has(this.firstFresh)) this.firstFresh++;
+    while (this.tasks.stateAt(this.firstFresh) !== "pending" || this.byPosition.has(this.firstFresh)) this.firstFresh++;
     return this.firstFresh;
   }
 
-  /** Call it after any change to a ballot or its task. */
-  file(ballot: Ballot): void {
-    const { position, verdict, needed } = ballot.record;
-    const { wanted, idle, group } = ballot.filed;
-    if (group?.ballots.delete(ballot) && group.ballots.size === 0) this.groups.delete(group.key);
+  /** Call it after any change to a quorum or its task. */
+  file(quorum: Quorum): void {
+    const { position, verdict, needed } = quorum.record;
+    const { wanted, idle, group } = quorum.filed;
+    if (group?.members.delete(quorum) && group.members.size === 0) this.groups.delete(group.key);
     const state = this.tasks.stateAt(position);
-    ballot.filed = { wanted: ballot.copiesWanted, idle: state === "pending" };
-    this.copiesWanted += ballot.filed.wanted - wanted;
-    this.idle += Number(ballot.filed.idle) - Number(idle);
-    if (verdict && state !== "running" && (needed > 1 || verdict === "cancelled")) this.ballots.delete(position);
-    else this.ballots.set(position, ballot);
-    if (ballot.filed.wanted <= 0) return;
+    quorum.filed = { wanted: quorum.copiesWanted, idle: state === "pending" };
+    this.copiesWanted += quorum.filed.wanted - wanted;
+    this.idle += Number(quorum.filed.idle) - Number(idle);
+    if (verdict && state !== "running" && (needed > 1 || verdict === "cancelled")) this.byPosition.delete(position);
+    else this.byPosition.set(position, quorum);
+    if (quorum.filed.wanted <= 0) return;
 
-    const nodes = ballot.nodes.sort();
+    const nodes = quorum.nodes.sort();
     const key = nodes.join(" ");
-    ballot.filed.group = this.groups.get(key) ?? { key, excluded: new Set(nodes), ballots: new Set() };
-    ballot.filed.group.ballots.add(ballot);
-    this.groups.set(key, ballot.filed.group);
+    quorum.filed.group = this.groups.get(key) ?? { key, excluded: new Set(nodes), members: new Set() };
+    quorum.filed.group.members.add(quorum);
+    this.groups.set(key, quorum.filed.group);
   }
 }

@@ -9,7 +9,7 @@ import { settle } from "../../lifecycle/jobs.ts";
 import { leaveBacklog } from "../../scheduling/waiting.ts";
 import type { Job } from "../../state/live/job.ts";
 import type { State } from "../../state/state.ts";
-import { change, wake } from "./steps.ts";
+import { changeStep, wake } from "./steps.ts";
 import { own, type Step, type Workflow } from "./workflow.ts";
 
 /** How a workflow is stopped and resumed from outside its steps. */
@@ -20,7 +20,7 @@ function runOf(state: State, { record }: Step): Job | undefined {
 
 export function cancelRun(state: State, step: Step, by: string | null): void {
   const job = runOf(state, step);
-  if (job && !job.record.cancelled) cancelJob(state, job, by, (step.stop as Stop).message);
+  if (job && !job.record.cancelled) cancelJob(state, job, by ?? "its workflow", (step.stop as Stop).message);
 }
 
 /**
@@ -35,7 +35,7 @@ function enforce(state: State, step: Step, by: string | null): void {
 }
 
 export function stopStep(state: State, step: Step, stop: StepRecord["stop"], by: string | null): void {
-  change(state, step, { stop });
+  changeStep(state, step, { stop });
   enforce(state, step, by);
 }
 
@@ -48,9 +48,9 @@ export function stopWorkflow(
 ): void {
   workflow.record.stop ??= stop;
   workflow.record.terminated ||= terminate;
-  state.unsettled.add(workflow.job);
+  state.jobs.unsettled.add(workflow.job);
   burn(workflow.steps.length * PRICES.look);
-  // The youngest first, since the end of a lane is the cheapest to take from.
+  // The youngest first, since the end of a class is the cheapest to take from.
   for (const step of workflow.steps.toReversed()) if (!step.ended && step.stop) enforce(state, step, by);
 }
 
@@ -112,7 +112,7 @@ export function resumePauses(
   for (const step of pauses) {
     state.emit({ type: "step.resumed", job: step.record.job, step: step.record.number, by });
     const outputs = Object.fromEntries(Object.entries(values).filter(([key]) => own(step.template.outputs, key)));
-    change(state, step, { phase: "ran", outcome: "Succeeded", outputs });
+    changeStep(state, step, { phase: "ran", outcome: "Succeeded", outputs });
     wake(state, step);
   }
   return undefined;

@@ -3,16 +3,16 @@ import { formatDuration, formatSize } from "../../../model/base/quantities.ts";
 import { InputError } from "../../../model/base/refusal.ts";
 import { holds } from "../../../model/expressions/text.ts";
 import type { Outcome, StepRecord } from "../../../model/records/workflow.ts";
-import type { Recalled } from "../../lifecycle/apps.ts";
+import type { Recalled } from "../../state/live/kind.ts";
 import type { State } from "../../state/state.ts";
 import { cancelRun, stopStep, stopWorkflow } from "./control.ts";
 import { durationOf, launch } from "./launch.ts";
-import { leaveSeat, stopWaiting, takeSeat } from "./locks.ts";
+import { acquireLocks, releaseLocks, stopWaitingForLock } from "./locks.ts";
 import { isReady, link, noteEnd, outcomeOfChildren, whyOmitted } from "./order.ts";
 import { nextTryAtMs } from "./retries.ts";
 import { callScope } from "./scope.ts";
 import { describeStep } from "./status.ts";
-import { addStep, change, publishGlobals, subtree, supersede, wake } from "./steps.ts";
+import { addStep, changeStep, publishGlobals, subtree, supersede, wake, wakeAt } from "./steps.ts";
 import { itemsOf, outputsOf, takeInputs, wantedBy } from "./values.ts";
 import type { Step } from "./workflow.ts";
 
@@ -32,9 +32,9 @@ interface Turn {
 function conclude(state: State, step: Step, outcome: Outcome, message: string | null): true {
   const { call, parent, record } = step;
   // The entry keeps the workflow's mutexes while the exit handler runs.
-  if (parent || !call.onExit) leaveSeat(state, step);
-  stopWaiting(state, step);
-  change(state, step, { phase: "closing", outcome, message, endedAtMs: state.nowMs });
+  if (parent || !call.onExit) releaseLocks(state, step);
+  stopWaitingForLock(state, step);
+  changeStep(state, step, { phase: "closing", outcome, message, endedAtMs: state.nowMs });
   publishGlobals(step);
   const began = record.startedAtMs !== null || (!parent && outcome === "Error");
   if (call.onExit && began && record.kind !== "loop" && !step.workflow.record.terminated)
@@ -50,7 +50,7 @@ function abandon(state: State, step: Step): true {
 
 function omitReopened(state: State, step: Step, message: string): true {
   const ended = { phase: "ended", outcome: "Omitted", message, endedAtMs: state.nowMs } as const;
-  for (const below of subtree(step)) if (below !== step && !below.ended) change(state, below, ended);
+  for (const below of subtree(step)) if (below !== step && !below.ended) changeStep(state, below, ended);
   step.record.startedAtMs = null;
   return conclude(state, step, "Omitted", message);
 }
@@ -63,13 +63,13 @@ function overrun(state: State, step: Step, problem: string): true {
 }
 
 /** The limit that a step would pass by making its children, or has passed with its values. */
-function excessOf(state: State, { workflow, size, children }: Step): string | undefined {
+function excessOf({ workflow, size, children }: Step): string | undefined {
   const { user } = workflow.job.record;
   if (size > children.length && workflow.steps.length + size - children.length > LIMITS.stepsPerWorkflow)
     return `the workflow would have more than ${LIMITS.stepsPerWorkflow} steps, the most allowed`;
   if (workflow.weight > LIMITS.valueBytesPerWorkflow)
     return `the workflow's values come to more than ${formatSize(LIMITS.valueBytesPerWorkflow)}; pass files instead`;
-  if ((state.workflowBytes.get(user) ?? 0) <= LIMITS.workflowBytesPerUser) return undefined;
+  if ((workflow.all.bytesByUser.get(user) ?? 0) <= LIMITS.workflowBytesPerUser) return undefined;
   const most = formatSize(LIMITS.workflowBytesPerUser);
   return `the live workflows of ${user} would take more than ${most}, about a million steps; retry it when some have ended`;
 }
@@ -92,8 +92,8 @@ function whileWaiting({ state }: Turn, step: Step): boolean {
       `templates are nested ${LIMITS.nesting} deep, the most allowed; does it recurse for ever?`,
     );
   } else takeInputs(step, state.nowMs);
-  change(state, step, { phase: "queued" });
-  const problem = excessOf(state, step);
+  changeStep(state, step, { phase: "queued" });
+  const problem = excessOf(step);
   if (!problem) return true;
   record.items = undefined;
   return overrun(state, step, problem);
@@ -102,10 +102,10 @@ function whileWaiting({ state }: Turn, step: Step): boolean {
 function begin({ state, recalled }: Turn, step: Step): boolean {
   const { record, template } = step;
   if (record.kind === "run") return launch(state, step, recalled);
-  const problem = step.children.length < step.size && excessOf(state, step);
+  const problem = step.children.length < step.size && excessOf(step);
   if (problem) return overrun(state, step, problem);
   const pauseMs = record.kind === "pause" ? durationOf(step, template.pause?.duration, state.nowMs) : undefined;
-  change(state, step, {
+  changeStep(state, step, {
     wanted: record.kind === "graph" ? wantedBy(step, state.nowMs) : undefined,
     phase: "running",
     startedAtMs: record.startedAtMs ?? state.nowMs,
@@ -133,9 +133,9 @@ function whileQueued(turn: Turn, step: Step): boolean {
     children.length === 0
   )
     return conclude(state, step, "Omitted", "another step failed");
-  if (workflow.job.record.suspended) stopWaiting(state, step);
+  if (workflow.job.record.suspended) stopWaitingForLock(state, step);
   if (workflow.job.record.suspended || (record.dueAtMs ?? 0) > state.nowMs) return false;
-  return takeSeat(state, step) && begin(turn, step);
+  return acquireLocks(state, step) && begin(turn, step);
 }
 
 function growChildren(state: State, step: Step): void {
@@ -158,7 +158,7 @@ function whileRunning({ state }: Turn, step: Step): boolean {
   if (record.kind === "pause" && !stop && !isDue) return false;
   if (children.length < step.size) growChildren(state, step);
   if (step.frontier < step.size) return false;
-  change(state, step, {
+  changeStep(state, step, {
     phase: "ran",
     outcome: stop?.outcome ?? outcomeOfChildren(step),
     message: stop?.message ?? null,
@@ -167,11 +167,11 @@ function whileRunning({ state }: Turn, step: Step): boolean {
 }
 
 function tryAgain(state: State, step: Step, dueAtMs: number): true {
-  if (step.parent || step.record.kind === "run") leaveSeat(state, step);
+  if (step.parent || step.record.kind === "run") releaseLocks(state, step);
   for (const child of step.children) supersede(state, child);
   Object.assign(step, { children: [], frontier: 0, failing: false });
   const cleared = { outcome: null, stop: undefined, outputs: undefined, outputFiles: undefined, result: undefined };
-  change(state, step, { ...cleared, phase: "queued", dueAtMs, retries: step.record.retries + 1 });
+  changeStep(state, step, { ...cleared, phase: "queued", dueAtMs, retries: step.record.retries + 1 });
   return true;
 }
 
@@ -184,8 +184,8 @@ function whenRan({ state }: Turn, step: Step): boolean {
     Object.assign(record, { outcome: "Error", message: error.message });
   }
   if (record.run) record.run = { ...record.run, harvest: undefined };
-  change(state, step, {});
-  const problem = (record.outputs || record.outputFiles || record.result) && excessOf(state, step);
+  changeStep(state, step, {});
+  const problem = (record.outputs || record.outputFiles || record.result) && excessOf(step);
   if (problem) {
     Object.assign(record, { outputs: undefined, outputFiles: undefined, result: undefined });
     return overrun(state, step, problem);
@@ -199,11 +199,11 @@ function whenRan({ state }: Turn, step: Step): boolean {
 function whileClosing({ state }: Turn, step: Step): boolean {
   const { handler, parent, record } = step;
   if (handler && !handler.ended) {
-    if (!parent && !record.seated && takeSeat(state, step)) wake(state, handler);
+    if (!parent && !record.holdsLocks && acquireLocks(state, step)) wake(state, handler);
     return false;
   }
-  leaveSeat(state, step);
-  change(state, step, { phase: "ended" });
+  releaseLocks(state, step);
+  changeStep(state, step, { phase: "ended" });
   noteEnd(state, step);
   return false;
 }
@@ -223,7 +223,7 @@ function watchDeadline(state: State, { workflow, record }: Step): void {
   if (deadlineMs === undefined || workflow.record.stop || record.outcome || record.phase === "waiting") return;
   if (workflow.record.deadlineAtMs === null) {
     workflow.record.deadlineAtMs = state.nowMs + deadlineMs;
-    state.timers.push({ kind: "step", atMs: workflow.record.deadlineAtMs, job: record.job, step: 0 });
+    wakeAt(state, workflow.all, record, workflow.record.deadlineAtMs);
   }
   if (workflow.record.deadlineAtMs > state.nowMs) return;
   stopWorkflow(

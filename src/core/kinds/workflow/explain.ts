@@ -1,21 +1,13 @@
-import type { ScheduleRecord } from "../../../model/records/job.ts";
 import { publicName } from "../../../model/records/workflow.ts";
 import { isoTime } from "../../../model/wire/record-views.ts";
-import type { Finding } from "../../explain/finding.ts";
 import type { Job } from "../../state/live/job.ts";
-import type { State } from "../../state/state.ts";
+import type { Finding } from "../../state/live/kind.ts";
 import type { Step, Workflow } from "./workflow.ts";
 
 const MOST_STEPS_EXPLAINED = 10;
 
-export function scheduleProgress({ nextAtMs, lastSkipped, lastError }: ScheduleRecord, inside: boolean): Finding {
-  const details = lastSkipped ? [`the last occurrence made no run: ${(inside && lastError) || lastSkipped}`] : [];
-  if (nextAtMs === null) return { code: "schedule", reason: "it has no more runs", details };
-  return { code: "schedule", reason: `its next run is at ${isoTime(nextAtMs)}`, details, startsAtMs: nextAtMs };
-}
-
-/** What a step waits for, other than steps of its own workflow and room on a node. */
-function stepReason(state: State, { record, waitsAt, workflow }: Step, inside: boolean): Finding | undefined {
+/** What a step waits for, other than steps of its own workflow and a node. */
+function stepReason({ record, waitsAt, workflow }: Step, inside: boolean): Finding | undefined {
   const { kind, phase, dueAtMs, job } = record;
   if (kind === "pause" && phase === "running") {
     const suggestions = [`berth resume ${job}`];
@@ -31,7 +23,7 @@ function stepReason(state: State, { record, waitsAt, workflow }: Step, inside: b
     const mutex = inside ? `the mutex ${waitsAt.mutex.name}` : "a mutex";
     return { code: "mutex", reason: `it waits for ${mutex}${holders}` };
   }
-  if (waitsAt && waitsAt === state.runLimiters.get(workflow.job.record.user))
+  if (waitsAt && waitsAt === workflow.all.runLimiters.get(workflow.job.record.user))
     return { code: "max-parallel", reason: "its owner's workflows have as many runs going as a user may" };
   if (waitsAt) return { code: "max-parallel", reason: "as many steps are going as its parallelism allows" };
   return dueAtMs === null
@@ -41,7 +33,6 @@ function stepReason(state: State, { record, waitsAt, workflow }: Step, inside: b
 
 /** The reason of its first step to wait, and those of the next few as details. */
 export function workflowProgress(
-  state: State,
   { steps, job, record }: Workflow,
   inside: boolean,
   explain: (run: Job) => Finding,
@@ -50,13 +41,13 @@ export function workflowProgress(
   const add = (step: Step, finding: Finding | undefined): void => {
     if (finding) findings.push({ ...finding, reason: `step ${publicName(step.record)}: ${finding.reason}` });
   };
-  for (const run of job.runs) {
+  for (const run of job.children) {
     if (findings.length === MOST_STEPS_EXPLAINED) break;
-    if (run.step && run.lane) add(run.step, explain(run));
+    if (run.record.step && run.jobClass) add(steps[run.record.step.number] as Step, explain(run));
   }
   for (const step of steps) {
     if (findings.length === MOST_STEPS_EXPLAINED) break;
-    add(step, stepReason(state, step, inside));
+    add(step, stepReason(step, inside));
   }
   const [first = { code: "running", reason: "no step waits for anything but other steps" }, ...others] = findings;
   const suggestions =

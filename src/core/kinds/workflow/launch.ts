@@ -6,12 +6,13 @@ import { withDefaults } from "../../../model/job/program.ts";
 import { type JobSpec, jobSpecSchema } from "../../../model/job/spec.ts";
 import { publicName } from "../../../model/records/workflow.ts";
 import { toSubmission } from "../../../model/submission/split.ts";
-import { refuseTooManyBytes } from "../../lifecycle/admission.ts";
-import { knowsApp, type Recalled } from "../../lifecycle/apps.ts";
-import { admitFor, create } from "../../lifecycle/create.ts";
+import { admitFor, refuseTooManyBytes } from "../../lifecycle/admission.ts";
+import { knowsApp } from "../../lifecycle/apps.ts";
+import { create } from "../../lifecycle/create.ts";
+import type { Recalled } from "../../state/live/kind.ts";
 import type { State } from "../../state/state.ts";
 import { ownScope } from "./scope.ts";
-import { change } from "./steps.ts";
+import { changeStep } from "./steps.ts";
 import { renderAll } from "./values.ts";
 import { own, type Step } from "./workflow.ts";
 
@@ -58,7 +59,7 @@ export function launch(state: State, step: Step, recalled: Recalled): boolean {
   const timeoutMs = durationOf(step, template.timeout, state.nowMs) || undefined;
   const spec = specOf(state, step, timeoutMs);
   if (!knowsApp(state, parent.record.user, spec.app as string, recalled)) {
-    state.awaitingPast.add(step);
+    state.agenda.awaitingPast.add(step);
     return false;
   }
   const { submission, contents } = toSubmission(spec, state.settings.hash);
@@ -66,9 +67,14 @@ export function launch(state: State, step: Step, recalled: Recalled): boolean {
   const admitted = refuseTooManyBytes(state, parent.record.user) ?? admitFor(state, parent, submission);
   if (!admitted.ok) throw new InputError(admitted.refusal.message);
   const link = { workflow: record.job, number: record.number, task: record.task as number };
-  const job = create(state, admitted.value, { step: link, suspensions: parent.record.suspensions }, recalled.past);
-  state.outbox.belongings.push({ job: job.record.id, contents });
-  change(state, step, {
+  const job = create(
+    state,
+    admitted.value,
+    { parent: record.job, step: link, suspensions: parent.record.suspensions },
+    recalled.past,
+  );
+  state.outbox.keep({ job: job.record.id, contents });
+  changeStep(state, step, {
     phase: "running",
     startedAtMs: record.startedAtMs ?? state.nowMs,
     dueAtMs: timeoutMs ? state.nowMs + timeoutMs : null,

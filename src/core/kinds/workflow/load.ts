@@ -1,42 +1,23 @@
-import type { Program } from "../../../model/job/program.ts";
-import type { StepRecord } from "../../../model/records/workflow.ts";
-import type { Job } from "../../state/live/job.ts";
 import type { State } from "../../state/state.ts";
-import { hold } from "./locks.ts";
+import { takeLocks } from "./locks.ts";
 import { link } from "./order.ts";
-import { account, addStep, adopt, blank, change, publishGlobals, supersede, wake } from "./steps.ts";
-import { type Step, Workflow } from "./workflow.ts";
+import { account, blank, changeStep, publishGlobals, supersede, wake, wakeAt } from "./steps.ts";
+import type { Step, Workflow } from "./workflow.ts";
 
 /** How a workflow comes to be in memory: new, loaded, or reopened by a person's retry. */
 
-export function openWorkflow(state: State, job: Job, program: Program): void {
-  job.workflow = new Workflow(job, program);
-  addStep(state, job.workflow, null, null);
-}
-
-/** It changes nothing yet. */
-export function rebuild(job: Job, program: Program, records: readonly StepRecord[]): Workflow {
-  const workflow = new Workflow(job, program);
-  for (const record of records) adopt(workflow, record);
-  return workflow;
-}
-
-/** Derives the counts, latches and timers of workflows, and wakes their steps, those that have waited longest first. */
-export function activate(state: State, workflows: readonly Workflow[]): void {
+/** Derives the counts, locks and timers of workflows, and wakes their steps, those that have waited longest first. */
+export function activateWorkflows(state: State, workflows: readonly Workflow[]): void {
   const steps = workflows.flatMap((workflow) => workflow.steps).sort((a, b) => a.record.sinceMs - b.record.sinceMs);
   for (const step of steps) {
     account(state, step);
     publishGlobals(step);
-    if (step.record.seated) hold(state, step);
+    if (step.record.holdsLocks) takeLocks(state, step);
     if (step.record.phase !== "waiting" || step.stop || step.record.slot === null) wake(state, step);
   }
   for (const step of steps) if (step.children.length > 0 && step.children.length === step.size) link(state, step);
-  for (const workflow of workflows) {
-    const { job, record } = workflow;
-    job.workflow = workflow;
-    if (record.deadlineAtMs !== null)
-      state.timers.push({ kind: "step", atMs: record.deadlineAtMs, job: job.record.id, step: 0 });
-  }
+  for (const { all, entry, record } of workflows)
+    if (record.deadlineAtMs !== null) wakeAt(state, all, entry.record, record.deadlineAtMs);
 }
 
 function isUnfinished({ record, atFault }: Step): boolean {
@@ -57,17 +38,17 @@ function reopenStep(state: State, step: Step): number {
     outputFiles: undefined,
   };
   const resumed = children.length > 0 && { phase: "queued" as const, startedAtMs: record.startedAtMs };
-  change(state, step, { ...blank(state.nowMs), ...cleared, ...resumed });
+  changeStep(state, step, { ...blank(state.nowMs), ...cleared, ...resumed });
   return children
     .filter(isUnfinished)
     .reduce((total, child) => total + reopenStep(state, child), Number(record.task !== null));
 }
 
 /** Resumes an ended workflow from what failed or never ran. If only its exit handler failed, that alone runs again. */
-export function reopen(state: State, workflow: Workflow): number {
+export function reopenWorkflow(state: State, workflow: Workflow): number {
   const { entry, record } = workflow;
   Object.assign(record, { stop: null, terminated: false, deadlineAtMs: null });
   if (isUnfinished(entry)) return reopenStep(state, entry);
-  change(state, entry, { phase: "closing" });
+  changeStep(state, entry, { phase: "closing" });
   return reopenStep(state, entry.handler as Step);
 }

@@ -10,7 +10,7 @@ import type { Step } from "./workflow.ts";
 export function isReady({ parent, record, unmet, isHandler }: Step): boolean {
   if (!parent) return true;
   // The workflow's mutexes cover its exit handler, also when that is all that a person's retry runs.
-  if (isHandler) return parent.parent !== null || parent.record.seated;
+  if (isHandler) return parent.parent !== null || parent.record.holdsLocks;
   const { kind, phase } = parent.record;
   if (phase !== "running" || parent.children.length < parent.size) return false;
   if (kind === "stages") return parent.frontier >= (parent.plan.stageStarts[record.slot as number] as number);

@@ -5,9 +5,10 @@ import type { AttemptRecord } from "../../../model/records/attempt.ts";
 import type { JobRecord } from "../../../model/records/job.ts";
 import { type Outcome, PUBLIC_ERROR, publicName } from "../../../model/records/workflow.ts";
 import type { Job } from "../../state/live/job.ts";
+import type { Parent } from "../../state/live/kind.ts";
 import type { State } from "../../state/state.ts";
 import { faultOf } from "./order.ts";
-import { change, wake } from "./steps.ts";
+import { changeStep, wake } from "./steps.ts";
 import type { Step, Workflow } from "./workflow.ts";
 
 /** What a run's job tells its step, and what the steps tell their workflow's job. */
@@ -22,7 +23,7 @@ const FAILURES: Record<string, [Outcome, string]> = {
 };
 
 /** A run speaks through its first task, or else the first to fail. */
-export function noteResult(
+function noteResult(
   state: State,
   step: Step,
   { position, exitCode }: AttemptRecord,
@@ -30,7 +31,7 @@ export function noteResult(
 ): void {
   const { run } = step.record;
   if (!run || (position > 0 && (!exitCode || run.exitCode))) return;
-  change(state, step, { run: { ...run, exitCode, harvest: position === 0 ? harvest : run.harvest } });
+  changeStep(state, step, { run: { ...run, exitCode, harvest: position === 0 ? harvest : run.harvest } });
 }
 
 function endOf(step: Step, { state, reason }: JobRecord): [Outcome, string | null] {
@@ -40,7 +41,7 @@ function endOf(step: Step, { state, reason }: JobRecord): [Outcome, string | nul
   return FAILURES[reason ?? ""] ?? ["Failed", reason];
 }
 
-export function noteRun(state: State, step: Step, { record, liveCount }: Job): void {
+function noteRun(state: State, step: Step, { record, liveCount }: Job): void {
   const { run } = step.record;
   if (run?.job !== record.id) return;
   if (hasEnded(record.state)) {
@@ -49,9 +50,34 @@ export function noteRun(state: State, step: Step, { record, liveCount }: Job): v
       step.record.stop ??
       (record.cancelled ? { outcome: "Failed" as const, message: `${message}`, timedOut: false } : undefined);
     const ended = record.reason === "incomplete" ? { ...run, incomplete: true } : run;
-    change(state, step, { phase: "ran", outcome, message, stop, run: ended });
+    changeStep(state, step, { phase: "ran", outcome, message, stop, run: ended });
     wake(state, step);
-  } else if (run.placed !== liveCount > 0) change(state, step, { run: { ...run, placed: !run.placed } });
+  } else if (run.placed !== liveCount > 0) changeStep(state, step, { run: { ...run, placed: !run.placed } });
+}
+
+/** A step, as the job of one of its tries sees it. */
+export class StepAsParent implements Parent {
+  constructor(
+    private readonly state: State,
+    private readonly step: Step,
+    private readonly run: Job,
+  ) {}
+
+  get job(): Job {
+    return this.step.job;
+  }
+
+  get withholds(): boolean {
+    return this.step.stop !== null;
+  }
+
+  attemptEnded(attempt: AttemptRecord, harvest: Harvest | undefined): void {
+    noteResult(this.state, this.step, attempt, harvest);
+  }
+
+  reviewed(): void {
+    noteRun(this.state, this.step, this.run);
+  }
 }
 
 export function describeStep({ record, call }: Step): string {

@@ -2,7 +2,7 @@ import { burn, PRICES } from "../../../model/base/fuel.ts";
 import { type StepRecord, stepState } from "../../../model/records/workflow.ts";
 import type { Call, Template } from "../../../model/workflow/spec.ts";
 import type { State } from "../../state/state.ts";
-import { callAt, fileToken, Step, type Workflow } from "./workflow.ts";
+import { callAt, fileToken, Step, type Workflow, type Workflows } from "./workflow.ts";
 
 /** Making steps, and the bookkeeping that every change to one needs. */
 
@@ -14,9 +14,21 @@ const STEP_BYTES = 500;
 
 /** Puts a step on the agenda. That is always harmless. */
 export function wake(state: State, step: Step): void {
-  if (step.woken || step.ended) return;
-  step.woken = true;
-  state.agenda.push(step.workflow.job.record.user, step);
+  if (!step.ended) state.agenda.wake(step);
+}
+
+/** Wakes a step at that time, if that is still when it is due, or its workflow's deadline. */
+export function wakeAt(
+  state: State,
+  { live }: Workflows,
+  { job, number }: Pick<StepRecord, "job" | "number">,
+  atMs: number,
+): void {
+  state.timers.set({
+    atMs,
+    isCurrent: () => atMs === live.get(job)?.steps[number]?.alarmAtMs || atMs === live.get(job)?.record.deadlineAtMs,
+    fire: () => wake(state, live.get(job)?.steps[number] as Step),
+  });
 }
 
 function weigh({ inputs, outputs, inputFiles, outputFiles, items, result, run, mutexes, wanted }: StepRecord): number {
@@ -30,10 +42,11 @@ function bytesOf({ record, size, weight }: Step): number {
   return weight + (hasChildren ? STEP_BYTES * size * (record.retries + 1) : 0);
 }
 
-export function countBytes(state: State, workflow: Workflow, change: number): void {
+export function countBytes(workflow: Workflow, change: number): void {
   const { user } = workflow.job.record;
   workflow.bytes += change;
-  state.workflowBytes.set(user, (state.workflowBytes.get(user) ?? 0) + change);
+  const { bytesByUser } = workflow.all;
+  bytesByUser.set(user, (bytesByUser.get(user) ?? 0) + change);
 }
 
 /** Brings what follows from a step's record up to date: its workflow's counts and weight, and its timer. */
@@ -46,23 +59,22 @@ export function account(state: State, step: Step): void {
   step.weight = weigh(record);
   workflow.weight += step.weight;
   const bytes = bytesOf(step);
-  countBytes(state, workflow, bytes - step.bytes);
+  countBytes(workflow, bytes - step.bytes);
   step.bytes = bytes;
   burn(step.weight * PRICES.character);
-  if (record.dueAtMs !== null && record.dueAtMs !== step.alarmAtMs)
-    state.timers.push({ kind: "step", atMs: record.dueAtMs, job: record.job, step: record.number });
+  if (record.dueAtMs !== null && record.dueAtMs !== step.alarmAtMs) wakeAt(state, workflow.all, record, record.dueAtMs);
   step.alarmAtMs = record.dueAtMs;
 }
 
-export function change(state: State, step: Step, changes: Partial<StepRecord>): void {
+export function changeStep(state: State, step: Step, changes: Partial<StepRecord>): void {
   const { record, workflow } = step;
   if (changes.message && changes.message.length > LONGEST_MESSAGE)
     changes.message = `${changes.message.slice(0, LONGEST_MESSAGE)}…`;
   if (changes.phase && changes.phase !== record.phase) Object.assign(record, { sinceMs: state.nowMs, dueAtMs: null });
   Object.assign(record, changes);
   account(state, step);
-  state.outbox.steps.add(record);
-  state.unsettled.add(workflow.job);
+  workflow.all.unsaved.add(record);
+  state.jobs.unsettled.add(workflow.job);
 }
 
 export function publishGlobals(step: Step): void {
@@ -90,7 +102,7 @@ function kindOf({ run, pause, graph }: Template): StepRecord["kind"] {
 }
 
 /** Puts a record among its workflow's steps, whether it is new or loaded. */
-export function adopt(workflow: Workflow, record: StepRecord): Step {
+export function attachStep(workflow: Workflow, record: StepRecord): Step {
   const parent = workflow.steps[record.parent ?? -1] ?? null;
   const step = new Step(workflow, parent, record);
   workflow.steps.push(step);
@@ -106,7 +118,7 @@ export function blank(
   nowMs: number,
 ): Omit<StepRecord, "job" | "number" | "parent" | "slot" | "kind" | "name" | "task"> {
   const times = { sinceMs: nowMs, startedAtMs: null, endedAtMs: null, dueAtMs: null };
-  return { superseded: false, phase: "waiting", outcome: null, message: null, ...times, seated: false, retries: 0 };
+  return { superseded: false, phase: "waiting", outcome: null, message: null, ...times, holdsLocks: false, retries: 0 };
 }
 
 export function addStep(state: State, workflow: Workflow, parent: Step | null, slot: number | null): Step {
@@ -117,8 +129,8 @@ export function addStep(state: State, workflow: Workflow, parent: Step | null, s
   const task = kind === "run" || kind === "pause" ? definition.taskCount++ : null;
   if (task !== null) definition.indices = [[0, task, 1]];
   const place = { job: id, number: workflow.steps.length, parent: parent?.record.number ?? null, slot };
-  const step = adopt(workflow, { kind, ...place, name: nameAt(parent, slot, call), task, ...blank(state.nowMs) });
-  change(state, step, {});
+  const step = attachStep(workflow, { kind, ...place, name: nameAt(parent, slot, call), task, ...blank(state.nowMs) });
+  changeStep(state, step, {});
   return step;
 }
 
@@ -133,5 +145,5 @@ export function subtree(top: Step): Step[] {
 }
 
 export function supersede(state: State, top: Step): void {
-  for (const step of subtree(top)) change(state, step, { superseded: true });
+  for (const step of subtree(top)) changeStep(state, step, { superseded: true });
 }

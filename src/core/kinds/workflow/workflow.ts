@@ -1,3 +1,4 @@
+import type { JobId } from "../../../model/base/ids.ts";
 import { LIMITS } from "../../../model/base/limits.ts";
 import type { Program } from "../../../model/job/program.ts";
 import type {
@@ -11,10 +12,11 @@ import type {
 import { type Plan, planOf } from "../../../model/workflow/graph.ts";
 import type { Call, Template } from "../../../model/workflow/spec.ts";
 import { Fifo } from "../../collections/fifo.ts";
-import type { Job } from "../../state/live/job.ts";
+import type { Job, JobOf } from "../../state/live/job.ts";
+import type { Unsaved } from "../../state/table.ts";
 
 /** A limit on how many steps go at once: a mutex, a workflow's or a template's parallelism, or a user's runs. */
-export class Latch {
+export class Semaphore {
   readonly holders = new Set<Step>();
   readonly waiters = new Fifo<Step>();
 
@@ -34,6 +36,19 @@ export class Latch {
   }
 }
 
+/** What all live workflows share. */
+export class Workflows {
+  readonly live = new Map<JobId, Workflow>();
+  readonly mutexes = new Map<string, Semaphore>();
+  /** Steps that wait for a mutex from within a step that has one. Only these can be part of a deadlock. */
+  readonly mutexWaitersWithin = new Set<Step>();
+  /** By user: the limit on the runs of all their workflows, and roughly the memory that those workflows take. */
+  readonly runLimiters = new Map<string, Semaphore>();
+  readonly bytesByUser = new Map<string, number>();
+
+  constructor(readonly unsaved: Unsaved<StepRecord>) {}
+}
+
 /** A live workflow: its steps, and what is worked out from them again when it is loaded. */
 export class Workflow {
   /** By number. */
@@ -48,7 +63,7 @@ export class Workflow {
     skipped: 0,
   };
   readonly globals = { outputs: new Map<string, string>(), files: new Map<string, string>() };
-  readonly limiter: Latch;
+  readonly limiter: Semaphore;
   /** The length of all the values that its steps hold. */
   weight = 0;
   /** What it counts for in its owner's limit on memory. */
@@ -56,14 +71,15 @@ export class Workflow {
   private readonly plans = new Map<Template, Plan>();
 
   constructor(
-    readonly job: Job,
+    readonly job: JobOf<"workflow">,
     readonly program: Program,
+    readonly all: Workflows,
   ) {
-    this.limiter = new Latch(Math.min(program.parallelism ?? LIMITS.runsPerWorkflow, LIMITS.runsPerWorkflow));
+    this.limiter = new Semaphore(Math.min(program.parallelism ?? LIMITS.runsPerWorkflow, LIMITS.runsPerWorkflow));
   }
 
   get record(): WorkflowRecord {
-    return this.job.record.workflow as WorkflowRecord;
+    return this.job.record.workflow;
   }
 
   get entry(): Step {
@@ -108,8 +124,8 @@ export class Step {
   /** In a graph: how many of the steps that it depends on have not ended. */
   unmet = 0;
 
-  limiter: Latch | null = null;
-  waitsAt: Latch | null = null;
+  limiter: Semaphore | null = null;
+  waitsAt: Semaphore | null = null;
   /** It is on the agenda. */
   woken = false;
   /** When its latest timer is due. */
@@ -132,6 +148,10 @@ export class Step {
     this.caller = parent && (this.isHandler || parent.record.kind === "loop") ? parent.caller : parent;
     this.depth = parent ? parent.depth + Number(parent.record.kind !== "loop") : 0;
     this.inHandler = this.isHandler || (parent?.inHandler ?? false);
+  }
+
+  get job(): Job {
+    return this.workflow.job;
   }
 
   get isHandler(): boolean {

@@ -1,6 +1,6 @@
 import { accumulate, covers, GPUS, MEMORY, MILLI_CPUS, type Resources } from "../../../model/base/resources.ts";
-import { contest, type Forecast, plannedEndMs } from "../../allocation/forecast.ts";
 import { ascending, firstPlace } from "../../collections/heap.ts";
+import { competitionOn, plannedEndMs } from "../live/attempt.ts";
 import type { Node } from "../live/node.ts";
 
 const MOST_IN_BLOCK = 64;
@@ -9,24 +9,24 @@ const MIB = 2 ** 20;
 const MOST_SMALL_INTEGER = 2 ** 30;
 
 /** The resources by which nodes are looked up. Plain fields of small integers, as many are compared for each hold. */
-interface Room {
+interface Free {
   milliCpus: number;
   memory: number;
   gpus: number;
 }
 
-/** The most room that a node can have from an instant on, or after so many exits of work without a limit. */
-export interface Prospect extends Forecast, Room {
+/** The most free that a node can have from an instant on, or after so many exits of work without a limit. */
+export interface ProfileEntry extends Forecast, Free {
   readonly node: Node;
   /** When a reservation takes the whole node away again. */
   untilMs: number;
   block?: Block;
 }
 
-/** Its room is, of each resource, at least the most that any of its prospects has. */
-interface Block extends Room {
-  prospects: Prospect[];
-  /** Its room may be more than that. */
+/** Its free is, of each resource, at least the most that any of its entries has. */
+interface Block extends Free {
+  entries: ProfileEntry[];
+  /** Its free may be more than that. */
   loose: boolean;
 }
 
@@ -34,7 +34,7 @@ export function sooner(a: Forecast, b: Forecast): number {
   return ascending(a.atMs, b.atMs) || a.exits - b.exits;
 }
 
-function compare(a: Prospect, b: Prospect): number {
+function compare(a: ProfileEntry, b: ProfileEntry): number {
   return sooner(a, b) || (a.node.name < b.node.name ? -1 : 1);
 }
 
@@ -43,7 +43,7 @@ function small(amount: number): number {
   return Math.min(Math.max(0, Math.ceil(amount)), MOST_SMALL_INTEGER) | 0;
 }
 
-function roomOf(resources: Resources): Room {
+function freeOf(resources: Resources): Free {
   return {
     milliCpus: small(resources[MILLI_CPUS] ?? 0),
     memory: small((resources[MEMORY] ?? 0) / MIB),
@@ -51,83 +51,83 @@ function roomOf(resources: Resources): Room {
   };
 }
 
-function holds(room: Room, needs: Room): boolean {
-  return room.milliCpus >= needs.milliCpus && room.memory >= needs.memory && room.gpus >= needs.gpus;
+function suffices(free: Free, needs: Free): boolean {
+  return free.milliCpus >= needs.milliCpus && free.memory >= needs.memory && free.gpus >= needs.gpus;
 }
 
-/** The first place from `from` on whose room holds `needs`, or else the end. */
-function nextWith(rooms: readonly Room[], needs: Room, from: number): number {
+/** The first place from `from` on whose free holds `needs`, or else the end. */
+function nextWith(all: readonly Free[], needs: Free, from: number): number {
   let at = from;
-  while (at < rooms.length && !holds(rooms[at] as Room, needs)) at++;
+  while (at < all.length && !suffices(all[at] as Free, needs)) at++;
   return at;
 }
 
-function enter(block: Block, prospect: Prospect): void {
-  prospect.block = block;
-  block.milliCpus = Math.max(block.milliCpus, prospect.milliCpus);
-  block.memory = Math.max(block.memory, prospect.memory);
-  block.gpus = Math.max(block.gpus, prospect.gpus);
+function enter(block: Block, entry: ProfileEntry): void {
+  entry.block = block;
+  block.milliCpus = Math.max(block.milliCpus, entry.milliCpus);
+  block.memory = Math.max(block.memory, entry.memory);
+  block.gpus = Math.max(block.gpus, entry.gpus);
 }
 
 function tighten(block: Block): Block {
   block.milliCpus = block.memory = block.gpus = 0;
   block.loose = false;
-  for (const prospect of block.prospects) enter(block, prospect);
+  for (const entry of block.entries) enter(block, entry);
   return block;
 }
 
-function renew(prospect: Prospect, { milliCpus, memory, gpus, untilMs }: Prospect): Prospect {
-  const block = prospect.block as Block;
-  prospect.milliCpus = milliCpus;
-  prospect.memory = memory;
-  prospect.gpus = gpus;
-  prospect.untilMs = untilMs;
+function renew(entry: ProfileEntry, { milliCpus, memory, gpus, untilMs }: ProfileEntry): ProfileEntry {
+  const block = entry.block as Block;
+  entry.milliCpus = milliCpus;
+  entry.memory = memory;
+  entry.gpus = gpus;
+  entry.untilMs = untilMs;
   block.loose = true;
-  enter(block, prospect);
-  return prospect;
+  enter(block, entry);
+  return entry;
 }
 
-function blockOf(prospects: Prospect[]): Block {
-  return tighten({ prospects, loose: false, milliCpus: 0, memory: 0, gpus: 0 });
+function blockOf(entries: ProfileEntry[]): Block {
+  return tighten({ entries, loose: false, milliCpus: 0, memory: 0, gpus: 0 });
 }
 
-/** Never less than `forecast` would find. The room that is free to take now is left out: `Vacancies` knows of that. */
-function prospectsOf(node: Node): Prospect[] {
-  const { room, rivals } = contest(node, null);
+/** Never less than `forecast` would find. The free that is free to take now is left out: `FreeNodeIndex` knows of that. */
+function entriesOf(node: Node): ProfileEntry[] {
+  const { free, rivals } = competitionOn(node, null);
   const { fromMs, untilMs } = node.claimed;
-  const prospects: Prospect[] = [];
+  const entries: ProfileEntry[] = [];
   const add = (atMs: number, exits: number): void => {
-    const { milliCpus, memory, gpus } = roomOf(room);
+    const { milliCpus, memory, gpus } = freeOf(free);
     const until = atMs < untilMs ? fromMs : Number.POSITIVE_INFINITY;
-    prospects.push({ node, atMs, exits, milliCpus, memory, gpus, untilMs: until, block: undefined });
+    entries.push({ node, atMs, exits, milliCpus, memory, gpus, untilMs: until, block: undefined });
   };
-  if (!node.open || !covers(node.available, room)) add(0, 0);
+  if (!node.open || !covers(node.available, free)) add(0, 0);
 
   const ends = rivals.map((rival) => ({ atMs: plannedEndMs(rival), freed: rival.record.resources }));
   const limited = ends.filter(({ atMs }) => Number.isFinite(atMs));
   if (Number.isFinite(untilMs)) limited.push({ atMs: untilMs, freed: {} });
   for (const { atMs, freed } of limited.sort((a, b) => a.atMs - b.atMs)) {
-    accumulate(room, freed);
+    accumulate(free, freed);
     add(atMs, 0);
   }
 
   // In each resource, as if those that hold the most of it went first.
   const unlimited = ends.filter(({ atMs }) => !Number.isFinite(atMs));
-  const largestFirst = (unlimited.length > 0 ? Object.keys(room) : []).map((name) => ({
+  const largestFirst = (unlimited.length > 0 ? Object.keys(free) : []).map((name) => ({
     name,
     amounts: unlimited.map(({ freed }) => freed[name] ?? 0).sort((a, b) => b - a),
   }));
   for (let exits = 1; exits <= unlimited.length; exits++) {
-    for (const { name, amounts } of largestFirst) room[name] = (room[name] as number) + (amounts[exits - 1] as number);
+    for (const { name, amounts } of largestFirst) free[name] = (free[name] as number) + (amounts[exits - 1] as number);
     add(Number.POSITIVE_INFINITY, exits);
   }
-  return prospects;
+  return entries;
 }
 
-/** Every node's prospects in one order of time, so that a hold's search stops at the first nodes that will do. */
-export class Prospects {
+/** Every node's entries in one order of time, so that a hold's search stops at the first nodes that will do. */
+export class AvailabilityProfile {
   private readonly blocks: Block[] = [];
-  private readonly byNode = new Map<Node, Prospect[]>();
+  private readonly byNode = new Map<Node, ProfileEntry[]>();
   /** They are worked out again only when a hold is next wanted. */
   private readonly stale = new Set<Node>();
 
@@ -136,19 +136,19 @@ export class Prospects {
     else this.stale.delete(node);
   }
 
-  /** Soonest first, those that could have room for these from `fromMs` on, and keep it for `lengthMs`. */
-  *soonestWith(resources: Resources, fromMs: number, lengthMs: number): Generator<Prospect> {
+  /** Soonest first, those that could have free for these from `fromMs` on, and keep it for `lengthMs`. */
+  *soonestWith(resources: Resources, fromMs: number, lengthMs: number): Generator<ProfileEntry> {
     if (this.stale.size > 0) this.refresh();
-    const needs = roomOf(resources);
+    const needs = freeOf(resources);
     const { blocks } = this;
     for (let place = nextWith(blocks, needs, 0); place < blocks.length; place = nextWith(blocks, needs, place + 1)) {
       const block = blocks[place] as Block;
-      const { prospects } = block;
-      const first = nextWith(prospects, needs, 0);
-      if (block.loose && first === prospects.length) tighten(block);
-      for (let at = first; at < prospects.length; at = nextWith(prospects, needs, at + 1)) {
-        const prospect = prospects[at] as Prospect;
-        if (Math.max(prospect.atMs, fromMs) + lengthMs <= prospect.untilMs) yield prospect;
+      const { entries } = block;
+      const first = nextWith(entries, needs, 0);
+      if (block.loose && first === entries.length) tighten(block);
+      for (let at = first; at < entries.length; at = nextWith(entries, needs, at + 1)) {
+        const entry = entries[at] as ProfileEntry;
+        if (Math.max(entry.atMs, fromMs) + lengthMs <= entry.untilMs) yield entry;
       }
     }
   }
@@ -156,51 +156,58 @@ export class Prospects {
   private refresh(): void {
     for (const node of this.stale) {
       const before = this.byNode.get(node) ?? [];
-      const prospects = node.usable ? prospectsOf(node) : [];
-      const added: Prospect[] = [];
+      const entries = node.usable ? entriesOf(node) : [];
+      const added: ProfileEntry[] = [];
       let next = 0;
-      // Most instants stay as they were. Those keep their places, and only take the new room.
-      for (const [at, prospect] of prospects.entries()) {
-        while (next < before.length && sooner(before[next] as Prospect, prospect) < 0)
-          this.remove(before[next++] as Prospect);
+      // Most instants stay as they were. Those keep their places, and only take the new free.
+      for (const [at, entry] of entries.entries()) {
+        while (next < before.length && sooner(before[next] as ProfileEntry, entry) < 0)
+          this.remove(before[next++] as ProfileEntry);
         const kept = before[next];
-        if (kept && sooner(kept, prospect) === 0) {
-          prospects[at] = renew(kept, prospect);
+        if (kept && sooner(kept, entry) === 0) {
+          entries[at] = renew(kept, entry);
           next++;
-        } else added.push(prospect);
+        } else added.push(entry);
       }
-      for (const prospect of before.slice(next)) this.remove(prospect);
-      for (const prospect of added) this.insert(prospect);
-      if (node.usable) this.byNode.set(node, prospects);
+      for (const entry of before.slice(next)) this.remove(entry);
+      for (const entry of added) this.insert(entry);
+      if (node.usable) this.byNode.set(node, entries);
       else this.byNode.delete(node);
     }
     this.stale.clear();
   }
 
-  private remove(prospect: Prospect): void {
-    const block = prospect.block as Block;
-    block.prospects.splice(block.prospects.indexOf(prospect), 1);
+  private remove(entry: ProfileEntry): void {
+    const block = entry.block as Block;
+    block.entries.splice(block.entries.indexOf(entry), 1);
     block.loose = true;
-    if (block.prospects.length === 0) this.blocks.splice(this.blocks.indexOf(block), 1);
+    if (block.entries.length === 0) this.blocks.splice(this.blocks.indexOf(block), 1);
   }
 
-  private insert(prospect: Prospect): void {
+  private insert(entry: ProfileEntry): void {
     const { blocks } = this;
     const at = firstPlace(
       blocks.length - 1,
-      (place) => compare(blocks[place + 1]?.prospects[0] as Prospect, prospect) > 0,
+      (place) => compare(blocks[place + 1]?.entries[0] as ProfileEntry, entry) > 0,
     );
     blocks[at] ??= blockOf([]);
     const block = blocks[at];
-    const { prospects } = block;
-    prospects.splice(
-      firstPlace(prospects.length, (place) => compare(prospects[place] as Prospect, prospect) > 0),
+    const { entries } = block;
+    entries.splice(
+      firstPlace(entries.length, (place) => compare(entries[place] as ProfileEntry, entry) > 0),
       0,
-      prospect,
+      entry,
     );
-    enter(block, prospect);
-    if (prospects.length <= MOST_IN_BLOCK) return;
-    blocks.splice(at + 1, 0, blockOf(prospects.splice(MOST_IN_BLOCK / 2)));
+    enter(block, entry);
+    if (entries.length <= MOST_IN_BLOCK) return;
+    blocks.splice(at + 1, 0, blockOf(entries.splice(MOST_IN_BLOCK / 2)));
     tighten(block);
   }
+}
+
+export interface Forecast {
+  /** Infinity if that depends on work without a limit. */
+  atMs: number;
+  /** How many such tasks must end first. */
+  exits: number;
 }

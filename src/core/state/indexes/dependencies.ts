@@ -15,7 +15,7 @@ export function letDownBy(awaited: JobRecord, { after, afterFailure }: Condition
 }
 
 /** Which live jobs wait for which others. A job may have too many dependants to update in the batch in which it ends. */
-export class Dependencies {
+export class DependencyIndex {
   private readonly dependants = new Map<JobId, Set<Job>>();
   /** The jobs that have ended, until their last dependant has been updated. */
   private readonly ended = new Map<JobId, JobRecord>();

@@ -1,17 +1,16 @@
 import { MEMORY, MILLI_CPUS } from "../../../model/base/resources.ts";
 import type { Shape } from "../../../model/job/definition.ts";
-import { horizonMs } from "../../allocation/windows.ts";
 import { firstPlace } from "../../collections/heap.ts";
-import type { Lane } from "../live/backlog.ts";
-import type { Demand } from "../live/demand.ts";
+import type { EquivalenceClass } from "../live/backlog.ts";
+import { type Demand, horizonMs } from "../live/demand.ts";
 import type { Node } from "../live/node.ts";
 import { byLevel, Levels, levelOf, type NodeOrder } from "./levels.ts";
 
 /** With more nodes than this to choose from, a search soon finds one without a list. */
-const MOST_SPOTS = 32;
+const MOST_CANDIDATES = 32;
 
 /** What a hold leaves of a node: all of it for work this short, and otherwise this much. */
-export interface Fence {
+export interface BackfillLimit {
   gapMs: number;
   milliCpus: number;
   memory: number;
@@ -19,11 +18,11 @@ export interface Fence {
   reserved: boolean;
 }
 
-/** All the lanes, of any submitter and queue, that wait with one demand. */
-export class Kind {
-  readonly lanes = new Set<Lane>();
+/** All the classes, of any submitter and queue, that wait with one demand. */
+export class DemandGroup {
+  readonly classes = new Set<EquivalenceClass>();
   /** Apart from the freed nodes, no others have room for it. Null if there may be many. */
-  spots: Node[] | null = null;
+  candidates: Node[] | null = null;
   /** Of its smallest task. */
   readonly milliCpus: number;
   readonly memory: number;
@@ -38,16 +37,16 @@ export class Kind {
     this.plannedMs = demand.plannedMs;
   }
 
-  passes(fence: Fence | undefined): boolean {
-    if (!fence || this.plannedMs <= fence.gapMs || (fence.reserved && this.plannedMs > this.horizonMs)) return true;
-    return this.milliCpus <= fence.milliCpus && this.memory <= fence.memory;
+  passes(limit: BackfillLimit | undefined): boolean {
+    if (!limit || this.plannedMs <= limit.gapMs || (limit.reserved && this.plannedMs > this.horizonMs)) return true;
+    return this.milliCpus <= limit.milliCpus && this.memory <= limit.memory;
   }
 
   /** Holds, quotas and reservations of part of a node are left to the search. Time alone never makes it true. */
   fitsOn(node: Node, nowMs: number): boolean {
     if (node.level < 0 || nowMs + this.horizonMs > node.claimed.fromMs) return false;
     if (this.milliCpus > node.spareMilliCpus || this.memory > node.spareMemory) return false;
-    for (const { shape } of this.demand.parts) if (node.hasRoom(shape)) return true;
+    for (const { shape } of this.demand.parts) if (node.fits(shape)) return true;
     return false;
   }
 }
@@ -56,163 +55,175 @@ export class Kind {
  * Where waiting work could start. A demand that found no room need look again only at the nodes that have been freed
  * since, so a pass over a full cluster touches neither its other nodes nor the work that still does not fit.
  */
-export class Vacancies {
-  /** How many lanes of preemptible work wait. */
-  preemptibleLanes = 0;
+export class FreeNodeIndex {
+  /** How many classes of preemptible work wait. */
+  preemptibleClasses = 0;
   private readonly all = new Levels();
   /** Those that have gained room since the last `settle`. */
-  private readonly freed = new Levels();
-  private readonly kinds = new Map<string, Kind>();
-  private readonly smallestFirst: Kind[] = [];
-  /** Those whose `spots` are null or not empty. */
-  private readonly hopeful = new Set<Kind>();
+  private readonly recentlyFreed = new Levels();
+  private readonly groups = new Map<string, DemandGroup>();
+  private readonly smallestFirst: DemandGroup[] = [];
+  /** Those whose `candidates` are null or not empty. */
+  private readonly hopeful = new Set<DemandGroup>();
 
   /** Files a node by its present use. */
   file(node: Node, gained: boolean): void {
     this.all.delete(node);
-    const wasFreed = this.freed.delete(node);
+    const wasFreed = this.recentlyFreed.delete(node);
     node.level = levelOf(node);
     const { available } = node;
     node.spareMilliCpus = Math.max(0, available[MILLI_CPUS] ?? 0);
     node.spareMemory = Math.max(0, available[MEMORY] ?? 0);
     this.all.add(node);
-    if (gained || wasFreed) this.freed.add(node);
+    if (gained || wasFreed) this.recentlyFreed.add(node);
   }
 
-  addLane(lane: Lane): void {
-    const { demand } = lane;
-    let kind = this.kinds.get(demand.key);
-    if (!kind) {
-      kind = new Kind(demand);
-      this.kinds.set(demand.key, kind);
-      this.smallestFirst.splice(this.placeOf(kind), 0, kind);
-      this.hopeful.add(kind);
+  addClass(jobClass: EquivalenceClass): void {
+    const { demand } = jobClass;
+    let group = this.groups.get(demand.key);
+    if (!group) {
+      group = new DemandGroup(demand);
+      this.groups.set(demand.key, group);
+      this.smallestFirst.splice(this.placeOf(group), 0, group);
+      this.hopeful.add(group);
     }
-    kind.lanes.add(lane);
-    if (demand.preemptible) this.preemptibleLanes++;
+    group.classes.add(jobClass);
+    if (demand.preemptible) this.preemptibleClasses++;
   }
 
-  removeLane(lane: Lane): void {
-    const kind = this.kinds.get(lane.demand.key) as Kind;
-    if (lane.demand.preemptible) this.preemptibleLanes--;
-    kind.lanes.delete(lane);
-    if (kind.lanes.size > 0) return;
-    this.kinds.delete(lane.demand.key);
-    this.smallestFirst.splice(this.smallestFirst.indexOf(kind, this.placeOf(kind)), 1);
-    this.hopeful.delete(kind);
+  removeClass(jobClass: EquivalenceClass): void {
+    const group = this.groups.get(jobClass.demand.key) as DemandGroup;
+    if (jobClass.demand.preemptible) this.preemptibleClasses--;
+    group.classes.delete(jobClass);
+    if (group.classes.size > 0) return;
+    this.groups.delete(jobClass.demand.key);
+    this.smallestFirst.splice(this.smallestFirst.indexOf(group, this.placeOf(group)), 1);
+    this.hopeful.delete(group);
   }
 
   /** The nodes that have room now for a task of a demand that waits. */
-  *withRoom(demand: Demand, shape: Shape, order: NodeOrder, nowMs: number): Generator<Node> {
-    const kind = this.kinds.get(demand.key) ?? new Kind(demand);
-    for (const node of this.nodesFor(kind, order, nowMs)) {
-      if (demand.parts.length === 1 || node.hasRoom(shape)) yield node;
+  *thatFit(demand: Demand, shape: Shape, order: NodeOrder, nowMs: number): Generator<Node> {
+    const group = this.groups.get(demand.key) ?? new DemandGroup(demand);
+    for (const node of this.nodesFor(group, order, nowMs)) {
+      if (demand.parts.length === 1 || node.fits(shape)) yield node;
     }
   }
 
-  /** False only if no node has room for a demand within its fence. Most that are offered get no further than this. */
-  mayHaveRoom(demand: Demand, nowMs: number, fenceOn: (node: Node) => Fence | undefined): boolean {
-    const kind = this.kinds.get(demand.key);
-    if (!kind?.spots || this.freed.size > MOST_SPOTS) return true;
-    const takes = (node: Node): boolean => kind.fitsOn(node, nowMs) && kind.passes(fenceOn(node));
-    return kind.spots.some(takes) || this.freed.list().some(takes);
+  /** False only if no node has room for a demand within its limit. Most that are offered get no further than this. */
+  mayFit(demand: Demand, nowMs: number, limitOn: (node: Node) => BackfillLimit | undefined): boolean {
+    const group = this.groups.get(demand.key);
+    if (!group?.candidates || this.recentlyFreed.size > MOST_CANDIDATES) return true;
+    const takes = (node: Node): boolean => group.fitsOn(node, nowMs) && group.passes(limitOn(node));
+    return group.candidates.some(takes) || this.recentlyFreed.list().some(takes);
   }
 
   /** False on a cluster that is full for all that waits. */
-  hasRoomForAny(nowMs: number): boolean {
+  anyFits(nowMs: number): boolean {
     if (this.all.size === 0) return false;
-    for (const kind of this.hopeful) if (!this.nodesFor(kind, "spread", nowMs).next().done) return true;
-    for (const node of this.freed.list()) {
-      if (this.findKind(node, (kind) => kind.fitsOn(node, nowMs))) return true;
+    for (const group of this.hopeful) if (!this.nodesFor(group, "spread", nowMs).next().done) return true;
+    for (const node of this.recentlyFreed.list()) {
+      if (this.findGroup(node, (group) => group.fitsOn(node, nowMs))) return true;
     }
     return false;
   }
 
-  /** The lanes that have room on some node, within its fence if it has one; or nothing if they are more than `most`. */
-  lanesWithRoom(nowMs: number, fenceOn: (node: Node) => Fence | undefined, most: number): Lane[] | undefined {
-    const found = new Set<Kind>();
-    let lanes = 0;
-    const overflows = (kind: Kind): boolean => {
-      if (!found.has(kind)) lanes += kind.lanes.size;
-      found.add(kind);
-      return lanes > most;
+  /** The classes that have room on some node, within its limit if it has one; or nothing if they are more than `most`. */
+  classesThatFit(
+    nowMs: number,
+    limitOn: (node: Node) => BackfillLimit | undefined,
+    most: number,
+  ): EquivalenceClass[] | undefined {
+    const found = new Set<DemandGroup>();
+    let classes = 0;
+    const overflows = (group: DemandGroup): boolean => {
+      if (!found.has(group)) classes += group.classes.size;
+      found.add(group);
+      return classes > most;
     };
-    for (const node of this.freed.list()) {
-      const fence = fenceOn(node);
-      if (this.findKind(node, (kind) => kind.passes(fence) && kind.fitsOn(node, nowMs) && overflows(kind)))
+    for (const node of this.recentlyFreed.list()) {
+      const limit = limitOn(node);
+      if (this.findGroup(node, (group) => group.passes(limit) && group.fitsOn(node, nowMs) && overflows(group)))
         return undefined;
     }
-    for (const kind of this.hopeful) {
-      for (const node of kind.spots ? this.checkSpots(kind, kind.spots, nowMs) : this.search(kind, "spread", nowMs)) {
-        if (!kind.passes(fenceOn(node))) continue;
-        if (overflows(kind)) return undefined;
+    for (const group of this.hopeful) {
+      for (const node of group.candidates
+        ? this.checkCandidates(group, group.candidates, nowMs)
+        : this.search(group, "spread", nowMs)) {
+        if (!group.passes(limitOn(node))) continue;
+        if (overflows(group)) return undefined;
         break;
       }
     }
-    return [...found].flatMap((kind) => [...kind.lanes]);
+    return [...found].flatMap((group) => [...group.classes]);
   }
 
   /**
-   * Notes each freed node with the kinds that it still has room for. After a pass that is seldom any, unless the node
+   * Notes each freed node with the groups that it still has room for. After a pass that is seldom any, unless the node
    * is held, and such a node is cheaper to look at again.
    */
   settle(nowMs: number, isHeld: (node: Node) => boolean): void {
-    for (const node of this.freed.list()) {
-      if (this.freed.size <= MOST_SPOTS && isHeld(node)) continue;
-      this.freed.delete(node);
-      this.findKind(node, (kind) => {
-        const { spots } = kind;
-        if (!spots || !kind.fitsOn(node, nowMs) || spots.includes(node)) return false;
-        if (spots.length === 0) this.hopeful.add(kind);
-        if (spots.push(node) > MOST_SPOTS) kind.spots = null;
+    for (const node of this.recentlyFreed.list()) {
+      if (this.recentlyFreed.size <= MOST_CANDIDATES && isHeld(node)) continue;
+      this.recentlyFreed.delete(node);
+      this.findGroup(node, (group) => {
+        const { candidates } = group;
+        if (!candidates || !group.fitsOn(node, nowMs) || candidates.includes(node)) return false;
+        if (candidates.length === 0) this.hopeful.add(group);
+        if (candidates.push(node) > MOST_CANDIDATES) group.candidates = null;
         return false;
       });
     }
   }
 
-  private placeOf({ milliCpus }: Kind): number {
-    return firstPlace(this.smallestFirst.length, (at) => (this.smallestFirst[at] as Kind).milliCpus >= milliCpus);
+  private placeOf({ milliCpus }: DemandGroup): number {
+    return firstPlace(
+      this.smallestFirst.length,
+      (at) => (this.smallestFirst[at] as DemandGroup).milliCpus >= milliCpus,
+    );
   }
 
-  /** Tries the kinds that are small enough for a node, until `test` holds for one. */
-  private findKind({ spareMilliCpus: milliCpus, spareMemory: memory }: Node, test: (kind: Kind) => boolean): boolean {
-    for (const kind of this.smallestFirst) {
-      if (kind.milliCpus > milliCpus) break;
-      if (kind.memory <= memory && test(kind)) return true;
+  /** Tries the groups that are small enough for a node, until `test` holds for one. */
+  private findGroup(
+    { spareMilliCpus: milliCpus, spareMemory: memory }: Node,
+    test: (group: DemandGroup) => boolean,
+  ): boolean {
+    for (const group of this.smallestFirst) {
+      if (group.milliCpus > milliCpus) break;
+      if (group.memory <= memory && test(group)) return true;
     }
     return false;
   }
 
-  private checkSpots(kind: Kind, spots: Node[], nowMs: number): Node[] {
-    if (spots.length > 0 && spots.every((node) => kind.fitsOn(node, nowMs))) return spots;
-    kind.spots = spots.filter((node) => kind.fitsOn(node, nowMs));
-    if (kind.spots.length === 0) this.hopeful.delete(kind);
-    return kind.spots;
+  private checkCandidates(group: DemandGroup, candidates: Node[], nowMs: number): Node[] {
+    if (candidates.length > 0 && candidates.every((node) => group.fitsOn(node, nowMs))) return candidates;
+    group.candidates = candidates.filter((node) => group.fitsOn(node, nowMs));
+    if (group.candidates.length === 0) this.hopeful.delete(group);
+    return group.candidates;
   }
 
-  /** Through all nodes. If it gets to the end, it knows the kind's spots. */
-  private *search(kind: Kind, order: NodeOrder, nowMs: number): Generator<Node> {
+  /** Through all nodes. If it gets to the end, it knows the group's candidates. */
+  private *search(group: DemandGroup, order: NodeOrder, nowMs: number): Generator<Node> {
     const found: Node[] = [];
     for (const node of this.all.inOrder(order)) {
-      if (!kind.fitsOn(node, nowMs)) continue;
+      if (!group.fitsOn(node, nowMs)) continue;
       found.push(node);
       yield node;
     }
-    if (found.length <= MOST_SPOTS) kind.spots = found;
-    if (found.length === 0) this.hopeful.delete(kind);
+    if (found.length <= MOST_CANDIDATES) group.candidates = found;
+    if (found.length === 0) this.hopeful.delete(group);
   }
 
-  private *nodesFor(kind: Kind, order: NodeOrder, nowMs: number): Generator<Node> {
-    if (!kind.spots) return yield* this.search(kind, order, nowMs);
+  private *nodesFor(group: DemandGroup, order: NodeOrder, nowMs: number): Generator<Node> {
+    if (!group.candidates) return yield* this.search(group, order, nowMs);
     const compare = byLevel(order);
-    const spots = this.checkSpots(kind, kind.spots, nowMs)
-      .filter((node) => !this.freed.has(node))
+    const candidates = this.checkCandidates(group, group.candidates, nowMs)
+      .filter((node) => !this.recentlyFreed.has(node))
       .sort(compare);
-    for (const node of this.freed.size > 0 ? this.freed.inOrder(order) : []) {
-      if (!kind.fitsOn(node, nowMs)) continue;
-      while (spots[0] && compare(spots[0], node) <= 0) yield spots.shift() as Node;
+    for (const node of this.recentlyFreed.size > 0 ? this.recentlyFreed.inOrder(order) : []) {
+      if (!group.fitsOn(node, nowMs)) continue;
+      while (candidates[0] && compare(candidates[0], node) <= 0) yield candidates.shift() as Node;
       yield node;
     }
-    yield* spots;
+    yield* candidates;
   }
 }

@@ -7,7 +7,7 @@ const LEVELS = 32;
 /** How full a node is in its most used resource, or -1 if it can take nothing. */
 export function levelOf(node: Node): number {
   const { capacity, free } = node;
-  if (!node.open || (node.available[node.staple] ?? 0) <= 0) return -1;
+  if (!node.open || (node.available[node.baseResource] ?? 0) <= 0) return -1;
   let use = 0;
   for (const name in capacity) {
     const all = capacity[name] as number;

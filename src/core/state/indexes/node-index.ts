@@ -2,15 +2,15 @@ import { accumulate, type Resources } from "../../../model/base/resources.ts";
 import type { Shape } from "../../../model/job/definition.ts";
 import type { Demand, DemandPart } from "../live/demand.ts";
 import type { Node } from "../live/node.ts";
-import { Prospects } from "./availability-profile.ts";
-import { Vacancies } from "./free-nodes.ts";
+import { AvailabilityProfile } from "./availability-profile.ts";
+import { FreeNodeIndex } from "./free-nodes.ts";
 
 const MOST_SHAPES_KEPT = 10_000;
 
 /** The usable nodes: what they add up to, which have room now, and which will have it soonest. */
 export class NodeIndex {
-  readonly vacancies = new Vacancies();
-  readonly prospects = new Prospects();
+  readonly freeNodes = new FreeNodeIndex();
+  readonly availability = new AvailabilityProfile();
   /** Of all usable nodes together. It is replaced when it changes, so that what is derived from it can tell. */
   capacity: Resources = {};
   /** Whether a node that is cut into blocks has joined, so that what a task is charged may depend on its node. */
@@ -41,20 +41,20 @@ export class NodeIndex {
     } else this.counted.delete(node);
     this.capacity = capacity;
     this.forgetShapes();
-    this.gainedRoom(node);
+    this.freed(node);
   }
 
   /** After anything that may let more work start there, or sooner. */
-  gainedRoom(node: Node): void {
-    this.vacancies.file(node, true);
-    this.prospects.changed(node);
+  freed(node: Node): void {
+    this.freeNodes.file(node, true);
+    this.availability.changed(node);
     for (const reservation of node.reservations) reservation.passDue = true;
   }
 
   /** After any other change to what it runs or can take. */
-  relevel(node: Node): void {
-    this.vacancies.file(node, false);
-    this.prospects.changed(node);
+  useChanged(node: Node): void {
+    this.freeNodes.file(node, false);
+    this.availability.changed(node);
   }
 
   /** False if there are too few nodes that could take one of its parts even when empty. */

@@ -32,6 +32,8 @@ export class QueueTree {
   config: QueuesConfig | null = null;
   /** Whether some queue could ever be entitled to take from another. */
   preempts = false;
+  /** Its record is to be stored. */
+  unsaved = false;
   /** Parents first. */
   private readonly byPath = new Map<string, Queue>([["root", this.root]]);
 

@@ -1,8 +1,9 @@
+import type { AttemptId } from "../../../model/base/ids.ts";
 import { accumulate, dominantShare, type Resources, sum } from "../../../model/base/resources.ts";
 import type { StandingRecord } from "../../../model/queue/records.ts";
-import type { AttemptRecord } from "../../../model/records/attempt.ts";
 import { firstPlace } from "../../collections/heap.ts";
 import { Ranked } from "../../collections/ranked.ts";
+import type { Sign } from "./allocation.ts";
 import type { Demand } from "./demand.ts";
 import type { Job } from "./job.ts";
 import type { Quota } from "./quota.ts";
@@ -20,7 +21,7 @@ export function byPriority(a: Job, b: Job): number {
 }
 
 /** One submitter's waiting jobs that are alike: if the first cannot start now, none can. In order of priority. */
-export interface Lane {
+export interface EquivalenceClass {
   readonly key: string;
   readonly demand: Demand;
   readonly jobs: Job[];
@@ -37,12 +38,12 @@ function floorOf([first = {}, ...rest]: Resources[]): Resources {
 
 /** One person, as one backlog sees them. */
 export class Submitter {
-  readonly lanes = new Map<string, Lane>();
+  readonly classes = new Map<string, EquivalenceClass>();
   readonly held: Record<string, number> = {};
   /** The id of their latest attempt: it orders submitters by when they were last served. */
   lastServed = 0;
-  private readonly ranked = { firm: new Ranked<Lane>(), preemptible: new Ranked<Lane>() };
-  private preemptibleLanes = 0;
+  private readonly ranked = { firm: new Ranked<EquivalenceClass>(), preemptible: new Ranked<EquivalenceClass>() };
+  private preemptibleClasses = 0;
   private knownShare: { capacity: Resources; halfLifeMs?: number; nowMs: number; share: number } | null = null;
   private knownLeast: Resources | null = null;
 
@@ -54,13 +55,13 @@ export class Submitter {
   /** A quota without room for this has none for any of their waiting work. */
   get least(): Resources {
     if (this.knownLeast) return this.knownLeast;
-    const lanes = [...this.lanes.values()];
-    const haveSameLimits = new Set(lanes.map(({ jobs }) => `${jobs[0]?.record.groups}`)).size === 1;
-    this.knownLeast = haveSameLimits ? floorOf(lanes.map(({ demand }) => demand.total)) : {};
+    const classes = [...this.classes.values()];
+    const haveSameLimits = new Set(classes.map(({ jobs }) => `${jobs[0]?.record.groups}`)).size === 1;
+    this.knownLeast = haveSameLimits ? floorOf(classes.map(({ demand }) => demand.total)) : {};
     return this.knownLeast;
   }
 
-  lanesIn(preemptible: boolean): Ranked<Lane> {
+  classesIn(preemptible: boolean): Ranked<EquivalenceClass> {
     return preemptible ? this.ranked.preemptible : this.ranked.firm;
   }
 
@@ -73,22 +74,26 @@ export class Submitter {
     return share;
   }
 
-  charge({ id, resources }: AttemptRecord, sign: 1 | -1): void {
+  charge(resources: Resources, sign: Sign): void {
     accumulate(this.held, resources, sign);
-    this.lastServed = Math.max(this.lastServed, id);
     this.knownShare = null;
     this.moved();
   }
 
-  /** After a lane has come, gone, or got another first job. */
-  laneChanged(lane: Lane): void {
-    const { key, jobs, demand } = lane;
-    const change = Number(jobs.length > 0) - Number(this.lanes.has(key));
-    if (change > 0) this.lanes.set(key, lane);
-    if (change < 0) this.lanes.delete(key);
+  served(attempt: AttemptId): void {
+    this.lastServed = Math.max(this.lastServed, attempt);
+    this.moved();
+  }
+
+  /** After a class has come, gone, or got another first job. */
+  classChanged(jobClass: EquivalenceClass): void {
+    const { key, jobs, demand } = jobClass;
+    const change = Number(jobs.length > 0) - Number(this.classes.has(key));
+    if (change > 0) this.classes.set(key, jobClass);
+    if (change < 0) this.classes.delete(key);
     if (change !== 0) this.knownLeast = null;
-    if (demand.preemptible) this.preemptibleLanes += change;
-    this.lanesIn(demand.preemptible).move(lane, jobs.length > 0);
+    if (demand.preemptible) this.preemptibleClasses += change;
+    this.classesIn(demand.preemptible).move(jobClass, jobs.length > 0);
     this.moved();
   }
 
@@ -122,8 +127,8 @@ export class Submitter {
   }
 
   moved(): void {
-    this.backlog.submittersIn(false).move(this, this.lanes.size > this.preemptibleLanes);
-    this.backlog.submittersIn(true).move(this, this.preemptibleLanes > 0);
+    this.backlog.submittersIn(false).move(this, this.classes.size > this.preemptibleClasses);
+    this.backlog.submittersIn(true).move(this, this.preemptibleClasses > 0);
   }
 
   private pastUse(halfLifeMs: number, nowMs: number): Resources {
@@ -166,26 +171,26 @@ export class Backlog {
     return submitter;
   }
 
-  add(job: Job, key: string, nowMs: number): Lane {
+  add(job: Job, key: string, nowMs: number): EquivalenceClass {
     const submitter = this.submitter(job.record.user, nowMs);
-    const lane = submitter.lanes.get(key) ?? { key, demand: job.demand, jobs: [], submitter };
-    const place = placeIn(lane, job);
-    lane.jobs.splice(place, 0, job);
-    if (place === 0) submitter.laneChanged(lane);
-    if (lane.jobs.length === 1) this.knownLeast = floorOf([job.demand.total, this.knownLeast ?? job.demand.total]);
+    const jobClass = submitter.classes.get(key) ?? { key, demand: job.demand, jobs: [], submitter };
+    const place = placeIn(jobClass, job);
+    jobClass.jobs.splice(place, 0, job);
+    if (place === 0) submitter.classChanged(jobClass);
+    if (jobClass.jobs.length === 1) this.knownLeast = floorOf([job.demand.total, this.knownLeast ?? job.demand.total]);
     this.byWait.add(job);
-    return lane;
+    return jobClass;
   }
 
-  remove(job: Job, lane: Lane): void {
-    const place = placeIn(lane, job);
-    lane.jobs.splice(place, 1);
-    if (place === 0) lane.submitter.laneChanged(lane);
+  remove(job: Job, jobClass: EquivalenceClass): void {
+    const place = placeIn(jobClass, job);
+    jobClass.jobs.splice(place, 1);
+    if (place === 0) jobClass.submitter.classChanged(jobClass);
     this.byWait.delete(job);
     if (this.byWait.size === 0) this.knownLeast = null;
   }
 }
 
-function placeIn({ jobs }: Lane, job: Job): number {
+function placeIn({ jobs }: EquivalenceClass, job: Job): number {
   return firstPlace(jobs.length, (place) => byPriority(jobs[place] as Job, job) >= 0);
 }

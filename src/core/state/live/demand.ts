@@ -2,7 +2,7 @@ import { DEFAULT_STOP_GRACE_MS } from "../../../model/base/limits.ts";
 import { accumulate, type Resources } from "../../../model/base/resources.ts";
 import type { JobDefinition, Shape } from "../../../model/job/definition.ts";
 import type { AccessClass } from "../../../model/node/access.ts";
-import type { Node } from "./node.ts";
+import { CLEARANCE_MS } from "./reservation.ts";
 
 export interface DemandPart {
   shape: Shape;
@@ -17,7 +17,7 @@ export interface Demand {
   key: string;
   parts: DemandPart[];
   size: number;
-  /** The pods of a gang may. */
+  /** Several of its tasks may go to one node. */
   sharesNodes: boolean;
   fewestNodes: number;
   total: Resources;
@@ -34,13 +34,6 @@ export interface Demand {
   copies: number;
 }
 
-/** One task's place: a node, and what it books there. */
-export interface Seat {
-  node: Node;
-  shape: Shape;
-  booking: Resources;
-}
-
 export function extraGraceMs(graceMs: number): number {
   return Math.max(0, graceMs - DEFAULT_STOP_GRACE_MS);
 }
@@ -51,8 +44,8 @@ const MOST_KNOWN = 10_000;
 const LONGEST_KNOWN = 2048;
 
 export function demandOf(definition: JobDefinition, access?: AccessClass): Demand {
-  const { preemptible, atMostOnce, stopGraceMs: graceMs, timeLimitMs } = definition;
-  const copies = definition.verify?.copies ?? 1;
+  const { preemptible = false, atMostOnce = false, stopGraceMs: graceMs, timeLimitMs } = definition.policy;
+  const { copies = 1 } = definition;
   const key = JSON.stringify([timeLimitMs, graceMs, preemptible, atMostOnce, copies, definition.parts, access]);
   const same = known.get(key);
   if (same) return same;
@@ -66,7 +59,7 @@ export function demandOf(definition: JobDefinition, access?: AccessClass): Deman
     size += count;
     return { shape, shapeKey: JSON.stringify(shape), count };
   });
-  const sharesNodes = size > 1 && parts[0]?.shape.pod !== undefined;
+  const sharesNodes = size > 1 && parts[0]?.shape.kube !== undefined;
   const demand = {
     key,
     parts,
@@ -87,22 +80,6 @@ export function demandOf(definition: JobDefinition, access?: AccessClass): Deman
   return demand;
 }
 
-export function seatOn(node: Node, shape: Shape): Seat {
-  return { node, shape, booking: node.bookingFor(shape) };
-}
-
-/** The seats of a demand's ranks on these nodes, in order. */
-export function seatsOn(nodes: readonly Node[], demand: Demand): Seat[] {
-  const shapes = demand.parts.flatMap(({ shape, count }) => new Array<Shape>(count).fill(shape));
-  return nodes.map((node, rank) => seatOn(node, shapes[rank] as Shape));
-}
-
-export function totalOf(seats: readonly Seat[]): Resources {
-  const total: Record<string, number> = {};
-  for (const { booking } of seats) accumulate(total, booking);
-  return total;
-}
-
 /** Which part of its job the task at this position belongs to. */
 export function partAt(demand: Demand, position: number): number {
   let end = 0;
@@ -111,4 +88,17 @@ export function partAt(demand: Demand, position: number): number {
     if (position < end) return number;
   }
   return 0;
+}
+
+/** Work without a limit may start on reserved capacity until this long before the window. */
+const UNLIMITED_NOTICE_MS = 3_600_000;
+
+/**
+ * How far ahead of its start a demand must be clear of others' windows. Beyond that, it may start although it will
+ * be stopped for one, which only work that can be requeued may do, and only with time to spare for its grace.
+ */
+export function horizonMs({ limitMs, graceMs, atMostOnce }: Demand, bound: boolean): number {
+  if (atMostOnce) return limitMs + CLEARANCE_MS;
+  if (bound) return Math.min(limitMs, graceMs + 1000) + CLEARANCE_MS;
+  return Number.isFinite(limitMs) ? limitMs + CLEARANCE_MS : Math.max(UNLIMITED_NOTICE_MS, 2 * graceMs);
 }

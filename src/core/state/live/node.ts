@@ -1,38 +1,39 @@
 import { burn, PRICES } from "../../../model/base/fuel.ts";
 import type { AttemptId, ConnectionId } from "../../../model/base/ids.ts";
 import { LIMITS } from "../../../model/base/limits.ts";
-import { covers, GPUS, MILLI_CPUS, PODS, type Resources, sum } from "../../../model/base/resources.ts";
+import { accumulate, covers, GPUS, MILLI_CPUS, PODS, type Resources, sum } from "../../../model/base/resources.ts";
 import { inBlocks } from "../../../model/fleet/blocks.ts";
-import { fixedPorts, type GpuFilter, type Shape } from "../../../model/job/definition.ts";
+import { fixedPorts, type Shape } from "../../../model/job/definition.ts";
 import { ANYWHERE, meetsAffinities, untolerated } from "../../../model/kube/rules.ts";
 import { admits } from "../../../model/node/access.ts";
 import type { Gpu, NodeRecord } from "../../../model/node/node.ts";
-import type { Outlook } from "../../allocation/windows.ts";
-import type { Neighbours } from "../../kinds/pod/neighbours.ts";
-import type { Pod } from "../../kinds/pod/pod.ts";
-import type { Retained } from "../../lifecycle/retained.ts";
-import type { Attempt } from "./job.ts";
-import type { Reservation } from "./reservation.ts";
-
-function words(text: string): string[] {
-  return text.toLowerCase().match(/[a-z0-9]+/g) ?? [];
-}
-
-/** By whole words, spaced or not: `RTX4090` is a "GeForce RTX 4090", but `A10` is no "NVIDIA A100-SXM4-80GB". */
-function isModel(actual: string, wanted: string): boolean {
-  const parts = words(actual);
-  const joined = words(wanted).join("");
-  return parts.some((_, from) => parts.some((_, to) => to >= from && parts.slice(from, to + 1).join("") === joined));
-}
-
-function passes(gpu: Gpu, { models, memoryBytes, vendor }: GpuFilter): boolean {
-  // A "24GB" card reports a little less than 24 GiB.
-  if (memoryBytes !== null && (gpu.memoryBytes ?? 0) < memoryBytes * 0.92) return false;
-  if (vendor !== null && gpu.vendor !== null && gpu.vendor.toLowerCase() !== vendor.toLowerCase()) return false;
-  return models === null || models.some((model) => gpu.model !== null && isModel(gpu.model, model));
-}
+import { type Allocation, type Sign, WHOLE_DEVICE } from "./allocation.ts";
+import type { Attempt, Retained } from "./attempt.ts";
+import { passesFilter } from "./gpus.ts";
+import type { Job } from "./job.ts";
+import type { Opening, Reservation } from "./reservation.ts";
 
 export const UNCLAIMED = { fromMs: Number.POSITIVE_INFINITY, untilMs: Number.POSITIVE_INFINITY };
+
+/** Says which devices cannot be had. */
+type Busy = Pick<ReadonlySet<string>, "has">;
+
+/** What stands in for the agent on a node of another system, which puts work of its own there too. */
+export interface NodeManager {
+  readonly heardAtMs: number;
+  /** What keeps a job's task from the other work on the node. */
+  objection(job: Job): string | undefined;
+  /** Ends the one connection that all of that system's nodes share. */
+  disconnect(refusal: ConnectionRefusal | null): void;
+  remove(by: string): void;
+}
+
+/** Why a server turns a connection away. After a `final` refusal the other end does not try again. */
+export interface ConnectionRefusal {
+  message: string;
+  final: boolean;
+  dismissed?: boolean;
+}
 
 export class Node {
   session: { connection: ConnectionId; launcher: string; heldBack?: string[] } | null = null;
@@ -46,30 +47,28 @@ export class Node {
 
   readonly attempts = new Set<Attempt>();
   readonly retained = new Set<Retained>();
-  /** Capacity less what its attempts have booked, and less `foreign`. */
+  /** Its capacity, less what is booked and what its manager runs there besides. */
   free: Record<string, number>;
-  readonly busyGpus = new Set<string>();
+  /** How much of each device is booked. A free device is not listed. */
+  readonly deviceShares = new Map<string, number>();
   readonly busyPorts = new Set<number>();
   /** When it last had an attempt, or joined. */
   busyAtMs = 0;
-  /** What is set aside for jobs that preemption is making room for. */
-  readonly pinned: Record<string, number> = {};
+  /** What is set aside for nominations. */
+  readonly nominated: Record<string, number> = {};
   readonly reservations = new Set<Reservation>();
   /** The first window, open or to come, in which one of them has all of it. */
   claimed = UNCLAIMED;
   /** Null once its reservations have changed. */
-  outlook: Outlook | null = null;
-  /** As `Vacancies` last filed it. */
+  knownOpenings: KnownOpenings | null = null;
+  /** As `FreeNodeIndex` last filed it. */
   level = -1;
   spareMilliCpus = 0;
   spareMemory = 0;
   /** Some of its attempts may have a `stopBy`. */
   clearing = true;
 
-  /** For a node of Kubernetes: the pods bound to it, and what they take that no attempt has booked. */
-  neighbours: Neighbours | null = null;
-  readonly tenants = new Set<Pod>();
-  readonly foreign: Record<string, number> = {};
+  manager: NodeManager | null = null;
 
   constructor(readonly record: NodeRecord) {
     this.free = { ...record.info.capacity };
@@ -94,13 +93,43 @@ export class Node {
   }
 
   /** The resource of which every task takes some. */
-  get staple(): string {
-    return this.neighbours ? PODS : MILLI_CPUS;
+  get baseResource(): string {
+    return this.record.info.kube ? PODS : MILLI_CPUS;
   }
 
   /** What is free and not set aside. */
   get available(): Resources {
-    return this.pinned[this.staple] ? sum(this.free, this.pinned, -1) : this.free;
+    return this.nominated[this.baseResource] ? sum(this.free, this.nominated, -1) : this.free;
+  }
+
+  /** Whether these can all be booked, with no amount, device or port given out twice. */
+  canBook(allocations: readonly Allocation[]): boolean {
+    const total = {};
+    const shares = new Map<string, number>();
+    const taken = new Set<number>();
+    for (const { resources, devices, ports } of allocations) {
+      accumulate(total, resources);
+      for (const { id, share } of devices) shares.set(id, (shares.get(id) ?? this.deviceShares.get(id) ?? 0) + share);
+      for (const port of ports) {
+        if (this.busyPorts.has(port) || taken.has(port)) return false;
+        taken.add(port);
+      }
+    }
+    for (const share of shares.values()) if (share > WHOLE_DEVICE) return false;
+    return covers(this.free, total);
+  }
+
+  book({ resources, devices, ports }: Omit<Allocation, "node">, sign: Sign): void {
+    accumulate(this.free, resources, -sign);
+    for (const { id, share } of devices) {
+      const booked = (this.deviceShares.get(id) ?? 0) + sign * share;
+      if (booked > 0) this.deviceShares.set(id, booked);
+      else this.deviceShares.delete(id);
+    }
+    for (const port of ports) {
+      if (sign > 0) this.busyPorts.add(port);
+      else this.busyPorts.delete(port);
+    }
   }
 
   hasLabels(labels: Record<string, string> | undefined): boolean {
@@ -109,20 +138,20 @@ export class Node {
   }
 
   /** What a task of this shape takes here. */
-  bookingFor({ resources, exclusive, pod }: Shape): Resources {
+  bookingFor({ resources, exclusive, kube: siting }: Shape): Resources {
     const { blocks, kube } = this.record.info;
-    if (kube && !pod) return { ...resources, [PODS]: 1 };
+    if (kube && !siting) return { ...resources, [PODS]: 1 };
     if (exclusive) return this.capacity;
     return blocks ? inBlocks(resources, this.capacity, blocks) : resources;
   }
 
   /** Whether it is the kind of node that the shape asks for, whatever its size. */
-  matches({ labels, fleets, container, pod, portable, access }: Shape): boolean {
+  matches({ labels, fleets, container, kube: asked, portable, access }: Shape): boolean {
     burn(PRICES.look);
     const { runtime, fleet = "", kube, labels: own } = this.record.info;
     if (!this.hasLabels(labels) || (fleets && !fleets.includes(fleet))) return false;
-    if (!kube) return !pod && (!container || runtime !== undefined) && admits(this.record, access);
-    const siting = pod ?? (portable && kube.jobPresence && ANYWHERE);
+    if (!kube) return !asked && (!container || runtime !== undefined) && admits(this.record, access);
+    const siting = asked ?? (portable && kube.jobPresence && ANYWHERE);
     return !!siting && !untolerated(siting, kube.taints) && meetsAffinities(siting, this.name, own);
   }
 
@@ -131,14 +160,14 @@ export class Node {
     return covers(this.capacity, shape.resources) && this.matches(shape) && this.hasGpus(shape);
   }
 
-  /** Whether the shape fits in `room` now. */
-  hasRoom(shape: Shape, room: Resources = this.available): boolean {
-    if (!covers(room, shape.resources) || !this.matches(shape)) return false;
+  /** Whether the shape fits now in what is `free`. */
+  fits(shape: Shape, free: Resources = this.available): boolean {
+    if (!covers(free, shape.resources) || !this.matches(shape)) return false;
     const booking = this.bookingFor(shape);
     return (
-      (booking === shape.resources || covers(room, booking)) &&
+      (booking === shape.resources || covers(free, booking)) &&
       this.hasPorts(shape) &&
-      this.hasGpus(shape, this.busyGpus)
+      this.hasGpus(shape, this.deviceShares)
     );
   }
 
@@ -152,12 +181,19 @@ export class Node {
     return this.hasSparePorts && !fixedPorts(shape).some((port) => this.busyPorts.has(port));
   }
 
-  gpusFor({ gpu: filter }: Shape, busy?: ReadonlySet<string>): Gpu[] {
-    return this.record.info.gpus.filter((gpu) => !busy?.has(gpu.id) && (!filter || passes(gpu, filter)));
+  gpusFor({ gpu: filter }: Shape, busy?: Busy): Gpu[] {
+    return this.record.info.gpus.filter((gpu) => !busy?.has(gpu.id) && (!filter || passesFilter(gpu, filter)));
   }
 
-  hasGpus(shape: Shape, busy?: ReadonlySet<string>): boolean {
+  hasGpus(shape: Shape, busy?: Busy): boolean {
     const wanted = shape.resources[GPUS] ?? 0;
     return wanted === 0 || this.gpusFor(shape, busy).length >= wanted;
   }
+}
+
+/** The openings that matter from some instant on. They are the same for any instant before `validUntilMs`. */
+export interface KnownOpenings {
+  fromMs: number;
+  validUntilMs: number;
+  openings: Opening[];
 }

@@ -1,4 +1,5 @@
 import { accumulate, type Resources, toResources } from "../../../model/base/resources.ts";
+import type { Sign } from "./allocation.ts";
 import type { Submitter } from "./backlog.ts";
 
 /** A cap on a queue's subtree, or on one user or group within it, and what counts against that cap. */
@@ -9,7 +10,7 @@ export class Quota {
   readonly used: Record<string, number> = {};
   /** Kept for jobs that preemption is making room for. */
   readonly earmarked: Record<string, number> = {};
-  /** The running applications, each with its number of seated jobs. */
+  /** The running applications, each with its number of countsAsRunning jobs. */
   readonly applications = new Map<object, number>();
   /** Those whose waiting work it blocks whole. */
   readonly parked = new Set<Submitter>();
@@ -29,18 +30,18 @@ export class Quota {
     return this.person ? `the limit of ${this.person} in ${this.queue}` : `the maximum of ${this.queue}`;
   }
 
-  charge(account: "used" | "earmarked", resources: Resources, sign: 1 | -1): void {
+  charge(account: "used" | "earmarked", resources: Resources, sign: Sign): void {
     accumulate(this[account], resources, sign);
     if (sign > 0 || this.parked.size === 0) return;
     for (const submitter of this.parked) submitter.moved();
     this.parked.clear();
   }
 
-  hasSeatFor(application: object): boolean {
+  admitsApplication(application: object): boolean {
     return this.applications.size < this.maxApplications || this.applications.has(application);
   }
 
-  countSeat(application: object, change: 1 | -1): void {
+  countApplication(application: object, change: 1 | -1): void {
     const jobs = (this.applications.get(application) ?? 0) + change;
     if (jobs > 0) this.applications.set(application, jobs);
     else this.applications.delete(application);

@@ -2,8 +2,8 @@ import { covers, type Resources } from "../../../model/base/resources.ts";
 import type { Shape } from "../../../model/job/definition.ts";
 import type { ReservationRecord } from "../../../model/reservation/record.ts";
 import { firstPlace } from "../../collections/heap.ts";
+import { placementOn } from "./allocation.ts";
 import { Backlog } from "./backlog.ts";
-import { seatOn } from "./demand.ts";
 import type { Job } from "./job.ts";
 import type { Node } from "./node.ts";
 
@@ -69,6 +69,12 @@ export class Reservation {
 
   /** Whether a bound task of this shape could run on the node, if no other did. */
   suits(node: Node, shape: Shape): boolean {
-    return node.suits(shape) && covers(this.claimOn(node), seatOn(node, shape).booking);
+    return node.suits(shape) && covers(this.claimOn(node), placementOn(node, shape).booking);
   }
+}
+
+/** An instant, and the reservations that hold part of the node then. */
+export interface Opening {
+  atMs: number;
+  reservations: Reservation[];
 }

@@ -9,8 +9,10 @@ import {
   type PageState,
   pageLength,
   TASKS_PER_PAGE,
+  type TaskPageRecord,
+  type Tries,
 } from "../../../model/base/task-pages.ts";
-import type { TaskCounts, TaskPageRecord, Tries } from "../../../model/records/job.ts";
+import type { TaskCounts } from "../../../model/records/job.ts";
 
 interface Page {
   codes: Uint8Array;
