@@ -1,7 +1,7 @@
 import type { ProcessEnd, Running, StopSignal } from "../../src/agent/launcher/control/host.ts";
 import type { Capture } from "../../src/agent/launcher/output/capture.ts";
 import type { AttemptId } from "../../src/model/base/ids.ts";
-import type { Warning } from "../../src/model/job/policy.ts";
+import type { Warning } from "../../src/model/job/warning.ts";
 import { IDLE_COMMAND } from "../../src/model/submission/split.ts";
 import type { Launch } from "../../src/model/wire/launch.ts";
 import type { StartOrder } from "../../src/model/wire/protocol.ts";

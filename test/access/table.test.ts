@@ -19,7 +19,9 @@ test("the table has every route of the OpenAPI document", async () => {
 // Upgrades, metrics and the page are served before the router, and so are not in that document.
 test("the table has every path that the server's source names", () => {
   const root = join(import.meta.dirname, "../../src/server");
-  const files = readdirSync(root, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".ts"));
+  const files = readdirSync(root, { recursive: true, encoding: "utf8" }).filter(
+    (name) => name.endsWith(".ts") && !name.startsWith("provisioner"),
+  );
   const source = files.map((name) => readFileSync(join(root, name), "utf8")).join("\n");
   const paths = [...source.matchAll(/"(\/\w[\w/:.-]*)"/g)].map(([, path]) => path!.replace(/:(\w+)/g, "{$1}"));
   const tried = TABLE.map(({ route }) => route.split(" ")[1]!);

@@ -56,7 +56,7 @@ test("what would pass a limit is refused before any part is made", async () => {
   const c = scenario();
   const ids = Array.from({ length: 64 }, () => c.submit("a", { array: 200_000 }));
   await expect(cancel(c, ids, "1-200000:1024")).rejects.toThrow("too many tasks or ranges");
-  c.cluster.state.liveByUser.get("a").bytes = LIMITS.liveJobBytesPerUser - 150_000;
+  c.cluster.state.jobs.byUser.get("a").bytes = LIMITS.liveJobBytesPerUser - 150_000;
   await expect(cancel(c, ids.slice(0, 4), "1-100000:2")).rejects.toThrow("the most allowed");
   expect(c.events.filter(({ type }) => type === "job.cancelled")).toEqual([]);
 });

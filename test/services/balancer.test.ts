@@ -29,7 +29,7 @@ async function serve(fields) {
   const admit = (caller = "ann") => balancer.admit(route, caller);
   const change = (more) => {
     route = { ...route, ...more };
-    watchers.commits({ jobs: [{ service: {} }], attempts: [] });
+    watchers.commits({ jobs: [{ kind: "service" }], attempts: [] });
     return pass();
   };
   const send = async () => {

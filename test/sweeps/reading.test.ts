@@ -90,9 +90,12 @@ test("a grid of a million points is stored as its axes", async () => {
     sha256,
   );
   const read = async (hash: string) => JSON.parse(contents.find((content) => content.hash === hash)!.text);
-  expect(submission.taskCount).toBe(1_000_000);
+  expect(submission.definition.taskCount).toBe(1_000_000);
   expect(JSON.stringify(contents).length).toBeLessThan(5_000);
-  expect(await storedPoint(submission.items!, 123_456, read)).toEqual({ item: "12", parameters: { a: "34", b: "56" } });
+  expect(await storedPoint(submission.definition.items!, 123_456, read)).toEqual({
+    item: "12",
+    parameters: { a: "34", b: "56" },
+  });
 });
 
 const many = Array.from({ length: 4_000 }, String);

@@ -1,70 +1,77 @@
-import { z } from "zod";
+import type { z as Zod } from "zod";
 import { LIMITS, WARNING_SIGNALS } from "../base/limits.ts";
-import { durationMs } from "../base/names.ts";
 
 /**
  * A job's policy says how its tasks are limited, stopped and tried again. An option that is defined here reaches the API,
  * the record and the view by itself. docs/architecture.md has the checklist for adding one.
  */
 
-/** For every task, a service's replicas included. */
-const STOP_OPTIONS = {
-  stopGraceMs: durationMs,
-  warning: z
-    .strictObject({ signal: z.enum(WARNING_SIGNALS), leadMs: durationMs.max(LIMITS.warningLeadMs) })
-    .describe("A signal this long before a time limit, a preemption or a reservation stops a task"),
-  preemptible: z.boolean(),
-};
+interface Option {
+  /** Every task, only tasks that end by themselves and so no service's, or a job's tasks together and so no workflow's either. */
+  appliesTo: "task" | "run" | "array";
+  /** What it means when it is not given. Undefined leaves that to the queue. */
+  otherwise: unknown;
+  /** It is handed the library, which is too slow to load for the commands that only read policies. */
+  schema(z: typeof Zod): Zod.ZodType;
+}
 
-/** For tasks that end by themselves. */
-export const RUN_OPTIONS = {
-  timeLimitMs: durationMs.min(1),
-  requeueOnTimeout: z.boolean().describe("Start a task again whenever it reaches its time limit"),
-  retries: z.int().min(0).max(1_000_000),
-  atMostOnce: z.boolean(),
-};
+export const POLICY = {
+  timeLimitMs: { appliesTo: "run", otherwise: null, schema: (z) => z.int().min(1).max(LIMITS.durationMs) },
+  stopGraceMs: { appliesTo: "task", otherwise: undefined, schema: (z) => z.int().min(0).max(LIMITS.durationMs) },
+  warning: {
+    appliesTo: "task",
+    otherwise: null,
+    schema: (z) =>
+      z
+        .strictObject({ signal: z.enum(WARNING_SIGNALS), leadMs: z.int().min(0).max(LIMITS.warningLeadMs) })
+        .describe("A signal this long before a time limit, a preemption or a reservation stops a task"),
+  },
+  requeueOnTimeout: {
+    appliesTo: "run",
+    otherwise: false,
+    schema: (z) => z.boolean().describe("Start a task again whenever it reaches its time limit"),
+  },
+  retries: { appliesTo: "run", otherwise: 0, schema: (z) => z.int().min(0).max(1_000_000) },
+  atMostOnce: { appliesTo: "run", otherwise: false, schema: (z) => z.boolean() },
+  preemptible: { appliesTo: "task", otherwise: false, schema: (z) => z.boolean() },
+  maxParallel: { appliesTo: "array", otherwise: null, schema: (z) => z.int().min(1) },
+  maxFailures: {
+    appliesTo: "array",
+    otherwise: null,
+    schema: (z) => z.int().min(1).describe("Start no more tasks once this many have failed"),
+  },
+} satisfies Record<string, Option>;
 
-/** For a job's tasks taken together. */
-export const ARRAY_OPTIONS = {
-  maxParallel: z.int().min(1),
-  maxFailures: z.int().min(1).describe("Start no more tasks once this many have failed"),
-};
+export type PolicyOption = keyof typeof POLICY;
 
-const OPTIONS = { ...STOP_OPTIONS, ...RUN_OPTIONS, ...ARRAY_OPTIONS };
+export const POLICY_OPTIONS = Object.keys(POLICY) as PolicyOption[];
 
-export const policySchema = z.strictObject(OPTIONS).partial();
+export type PolicyValue<Name extends PolicyOption> = Zod.infer<ReturnType<(typeof POLICY)[Name]["schema"]>>;
 
 /** Only the options that were given are present, so a new option needs no change to stored jobs. */
-export type PolicyOptions = z.infer<typeof policySchema>;
+export type PolicyOptions = { [Name in PolicyOption]?: PolicyValue<Name> };
 
 /** The options of a job that has been admitted, with its queue's defaults. */
 export type JobPolicy = PolicyOptions & { stopGraceMs: number };
 
-export type Warning = NonNullable<PolicyOptions["warning"]>;
-
-export const policyViewSchema = z.object({
-  ...OPTIONS,
-  warning: OPTIONS.warning.nullable(),
-  timeLimitMs: OPTIONS.timeLimitMs.nullable(),
-  maxParallel: OPTIONS.maxParallel.nullable(),
-  maxFailures: OPTIONS.maxFailures.nullable(),
-});
-
-export type PolicyView = z.infer<typeof policyViewSchema>;
-
-/** What each option means when it is not given. The grace is the queue's. */
-const NOT_GIVEN: Omit<PolicyView, "stopGraceMs"> & Partial<PolicyView> = {
-  warning: null,
-  preemptible: false,
-  timeLimitMs: null,
-  requeueOnTimeout: false,
-  retries: 0,
-  atMostOnce: false,
-  maxParallel: null,
-  maxFailures: null,
+export type PolicyView = {
+  [Name in PolicyOption]: PolicyValue<Name> | Extract<(typeof POLICY)[Name]["otherwise"], null>;
 };
 
-export const POLICY_OPTIONS = Object.keys(OPTIONS) as (keyof PolicyOptions)[];
+/** The policy's fields in a specification, and in a view. */
+export function policyFields(z: typeof Zod): {
+  spec: { [Name in PolicyOption]: Zod.ZodOptional<Zod.ZodType<PolicyValue<Name>>> };
+  view: { [Name in PolicyOption]: Zod.ZodType<PolicyView[Name]> };
+} {
+  const fields = <Fields>(make: (schema: Zod.ZodType, otherwise: unknown) => Zod.ZodType): Fields =>
+    Object.fromEntries(
+      POLICY_OPTIONS.map((name) => [name, make(POLICY[name].schema(z), POLICY[name].otherwise)]),
+    ) as Fields;
+  return {
+    spec: fields((schema) => schema.optional()),
+    view: fields((schema, otherwise) => (otherwise === null ? schema.nullable() : schema)),
+  };
+}
 
 /** Takes the policy out of a specification or a view. Policies that mean the same are written the same. */
 export function policyOf(source: { stopGraceMs: number } & Partial<PolicyView>): JobPolicy;
@@ -72,10 +79,12 @@ export function policyOf(source: Partial<PolicyView>): PolicyOptions;
 export function policyOf(source: Partial<PolicyView>): PolicyOptions {
   const policy: Record<string, unknown> = {};
   for (const name of POLICY_OPTIONS)
-    if (source[name] !== undefined && source[name] !== NOT_GIVEN[name]) policy[name] = source[name];
+    if (source[name] !== undefined && source[name] !== POLICY[name].otherwise) policy[name] = source[name];
   return policy;
 }
 
 export function policyView(policy: JobPolicy): PolicyView {
-  return { ...NOT_GIVEN, ...policy };
+  const view: Record<string, unknown> = {};
+  for (const name of POLICY_OPTIONS) view[name] = policy[name] ?? POLICY[name].otherwise;
+  return view as PolicyView;
 }

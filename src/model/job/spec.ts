@@ -7,7 +7,7 @@ import { workflowSchema } from "../workflow/spec.ts";
 import { type Batch, batchSchema } from "./batch-spec.ts";
 import { type Environment, environmentSchema } from "./environment-spec.ts";
 import { type Files, filesSchema } from "./file-spec.ts";
-import { policySchema } from "./policy.ts";
+import { policyFields } from "./policy.ts";
 import { attendanceSchema, type StdinSpec } from "./session-spec.ts";
 
 /** What one task needs of its node. */
@@ -39,25 +39,9 @@ const idle = z
   .describe("Its ranks run nothing of their own, and hold their resources until they are stopped");
 const variableName = z.string().regex(/^[^=\0]+$/, "must not be empty or contain '='");
 
-/** Which tasks a job has. */
-export const ARRAY_AND_GANG_FIELDS = {
-  array: z.string().min(1).optional().describe("Indices such as 1-100, 1-9:2 or 1,5"),
-  items: z.array(processText).min(1).max(LIMITS.tasksPerJob).optional().describe("A task for each, numbered from 1"),
-  table: table.optional().describe("A task for each row, numbered from 1. {COLUMN} stands for its value"),
-  each: grid.optional().describe("A task for each combination of these values, for each item or row if there are any"),
-  nodes: gangSize.optional().describe("A gang of this many tasks, each on a node of its own"),
-  groups: z
-    .array(needsSchema.extend({ nodes: gangSize, command: command.optional(), idle: idle.optional() }))
-    .min(1)
-    .max(100)
-    .optional()
-    .describe("A gang of mixed shapes, ranked in this order"),
-};
-
 /** A job as people and programs write it. `toSubmission` divides it into its parts. */
 export const jobSpecSchema = needsSchema.extend({
-  ...ARRAY_AND_GANG_FIELDS,
-  ...policySchema.shape,
+  ...policyFields(z).spec,
   ...environmentSchema.shape,
   ...filesSchema.shape,
   ...attendanceSchema.shape,
@@ -78,6 +62,17 @@ export const jobSpecSchema = needsSchema.extend({
   priority: z.int32().optional(),
   reservation: label.optional(),
 
+  array: z.string().min(1).optional().describe("Indices such as 1-100, 1-9:2 or 1,5"),
+  items: z.array(processText).min(1).max(LIMITS.tasksPerJob).optional().describe("A task for each, numbered from 1"),
+  table: table.optional().describe("A task for each row, numbered from 1. {COLUMN} stands for its value"),
+  each: grid.optional().describe("A task for each combination of these values, for each item or row if there are any"),
+  nodes: gangSize.optional().describe("A gang of this many tasks, each on a node of its own"),
+  groups: z
+    .array(needsSchema.extend({ nodes: gangSize, command: command.optional(), idle: idle.optional() }))
+    .min(1)
+    .max(100)
+    .optional()
+    .describe("A gang of mixed shapes, ranked in this order"),
   stopWhen: z.enum(["all-done", "master-done"]).optional(),
   verify: z.int().min(2).max(LIMITS.copies).optional().describe("Accept a result when this many nodes agree"),
   verifyShare: z.number().positive().max(1).optional().describe("Check only this share of the tasks"),

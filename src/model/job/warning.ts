@@ -1,7 +1,7 @@
 import { LIMITS, WARNING_SIGNALS } from "../base/limits.ts";
 import { formatDuration, parseDuration } from "../base/quantities.ts";
 import { InputError } from "../base/refusal.ts";
-import type { Warning } from "./policy.ts";
+import type { PolicyValue } from "./policy.ts";
 
 /** Reads `USR1@5m`. */
 export function parseWarning(text: string, parseLead: (text: string) => number = parseDuration): Warning {
@@ -21,3 +21,5 @@ export function formatWarning({ signal, leadMs }: { signal: string; leadMs: numb
 function shortName(signal: string): string {
   return signal.slice("SIG".length);
 }
+
+export type Warning = PolicyValue<"warning">;

@@ -62,11 +62,6 @@ export interface ServiceSettings {
   unhealthyTimeoutMs: number;
 }
 
-export function tokenNeeded(auth: ServiceAuth): string {
-  if (!auth) return "no token";
-  return `${auth === "users" ? "any user's" : "its owner's"} token, or its own`;
-}
-
 export function serviceSettings({ replicas = { min: 1, max: 1 }, scaling, ...spec }: ServiceSpec): ServiceSettings {
   return {
     replicas,

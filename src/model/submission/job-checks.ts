@@ -3,8 +3,8 @@ import { formatDuration } from "../base/quantities.ts";
 import { countIndices, parseRanges } from "../base/ranges.ts";
 import { InputError } from "../base/refusal.ts";
 import { downloadContradiction } from "../job/download-names.ts";
-import { ARRAY_OPTIONS, RUN_OPTIONS } from "../job/policy.ts";
-import { ARRAY_AND_GANG_FIELDS, type JobSpec } from "../job/spec.ts";
+import { POLICY, POLICY_OPTIONS } from "../job/policy.ts";
+import type { JobSpec } from "../job/spec.ts";
 import { isSweep, sweepSize } from "../job/sweep.ts";
 import { checkLaunchSize } from "./launch-size.ts";
 import { sweepContradiction } from "./sweep-checks.ts";
@@ -75,9 +75,13 @@ export function warningContradiction(warning: { leadMs: number } | undefined, ti
     : undefined;
 }
 
-/** A kind lacks whole parts of the specification, so a field that is added to such a part is refused too. */
-const MANY_TASKS = Object.keys({ ...ARRAY_AND_GANG_FIELDS, ...ARRAY_OPTIONS });
-const NOT_FOR_SERVICES = [...MANY_TASKS, ...Object.keys(RUN_OPTIONS), "workflow", "schedule", "verify", "downloads"];
+function optionsFor(subject: string): string[] {
+  return POLICY_OPTIONS.filter((name) => POLICY[name].appliesTo === subject);
+}
+
+/** A kind lacks whole parts of the specification, so an option that is added to such a part is refused too. */
+const MANY_TASKS = ["array", "items", "table", "each", "nodes", "groups", ...optionsFor("array")];
+const NOT_FOR_SERVICES = [...MANY_TASKS, ...optionsFor("run"), "workflow", "schedule", "verify", "downloads"];
 const NOT_FOR_WORKFLOWS = ["command", "script", ...MANY_TASKS];
 
 function firstGiven(spec: Record<string, unknown>, fields: string[]): string | undefined {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { MISSING_STATES, RESULT_PARTS } from "../base/results.ts";
 import { ATTEMPT_STATES, JOB_STATES, PUBLIC_KINDS, TASK_STATES } from "../base/states.ts";
-import { policyViewSchema } from "../job/policy.ts";
+import { policyFields } from "../job/policy.ts";
 import { ORDERS } from "../queue/spec.ts";
 import { allowanceSchema } from "../reservation/spec.ts";
 import { serviceAuthSchema } from "../service/spec.ts";
@@ -32,7 +32,7 @@ export const jobViewSchema = z.object({
   taskCount: z.int(),
   nodes: z.int().nullable().describe("A gang's size"),
   resources: amounts.describe("What its first task asks for"),
-  ...policyViewSchema.shape,
+  ...policyFields(z).view,
   suspended: z.boolean().describe("It starts nothing, whatever may still be running"),
   service: z
     .object({

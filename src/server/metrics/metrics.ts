@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+import { publicKind } from "../../model/records/job.ts";
 import type { Changes } from "../../model/records/stored-state.ts";
 import { BLOB_FAILURE_CAUSES, type BlobContext } from "../blobs/monitored-blobs.ts";
 import { unwrap } from "../http/errors.ts";
@@ -7,7 +8,6 @@ import { BATCH_TIMES, type BatchTimes } from "../loop/batch-times.ts";
 import type { Leader, Role } from "../loop/leader.ts";
 import { clusterGauges } from "./cluster-gauges.ts";
 import { LiveJobs } from "./live-jobs.ts";
-import { publicKind } from "../../model/records/job.ts";
 
 /** Half of Prometheus's default timeout. A leader whose commit hangs must still report its own metrics. */
 const TIMEOUT_MS = 5000;

@@ -1,5 +1,5 @@
 import type { Cancel } from "../../../model/base/host.ts";
-import type { Warning } from "../../../model/job/policy.ts";
+import type { Warning } from "../../../model/job/warning.ts";
 import type { StopBy } from "../../../model/records/attempt.ts";
 import type { Ending, StartOrder } from "../../../model/wire/protocol.ts";
 import type { AwakeClock } from "./awake-clock.ts";
