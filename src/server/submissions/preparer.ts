@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { FastifyRequest } from "fastify";
 import type { Cancel } from "../../model/base/host.ts";
 import type { Hash } from "../../model/base/ids.ts";
@@ -46,6 +47,8 @@ export class Preparer {
       const body: Buffer = isShort ? raw.read() : await this.read(request, releases);
       if (isShort) raw.resume();
       if (!isQuick(body)) return await submit(await this.stage(request, await this.inThread(request, body), releases));
+      // Submissions that arrived together are then checked one after another, while that code is in the cache.
+      await setImmediate();
       await request.scope.pace();
       request.scope.chargeChange(body.length);
       return await submit(unwrap(prepare(body)));

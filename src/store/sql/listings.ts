@@ -1,4 +1,4 @@
-import { type Sql, sql, verbatim } from "./sql.ts";
+import { joined, type Sql, sql, verbatim } from "./sql.ts";
 
 /** Some records of one table, in the order of a key that is unique among those that `scope` chooses. */
 export interface Listing {
@@ -6,6 +6,8 @@ export interface Listing {
   key: string;
   scope?: Sql;
   where: Sql;
+  /** Conditions of which each record meets just one. Each is read by an index of its own, and the results are merged. */
+  branches?: Sql[];
   descending?: boolean;
 }
 
@@ -14,14 +16,17 @@ export interface Listing {
  * and neither database reads the records beyond that.
  */
 export function partOf(listing: Listing, last: number | undefined, rows: number, bytes: number): Sql {
-  const { scope = sql`TRUE`, where, descending } = listing;
+  const { scope = sql`TRUE`, where, branches = [sql`TRUE`], descending } = listing;
   const [table, key] = [verbatim(listing.table), verbatim(listing.key)];
   const order = verbatim(descending ? "DESC" : "ASC");
   const beyond = last === undefined ? sql`TRUE` : sql`${key} ${verbatim(descending ? "<" : ">")} ${last}`;
+  const found = branches.map(
+    (branch) => sql`SELECT * FROM (SELECT ${key} AS place, octet_length(record) AS bytes FROM ${table}
+      WHERE ${beyond} AND ${where} AND ${branch} ORDER BY ${key} ${order} LIMIT ${rows}) AS branch`,
+  );
   return sql`SELECT place, (SELECT record FROM ${table} WHERE ${scope} AND ${key} = place) FROM (
       SELECT place, sum(bytes) OVER (ORDER BY place ${order}) - bytes AS earlier FROM (
-        SELECT ${key} AS place, octet_length(record) AS bytes FROM ${table} WHERE ${beyond} AND ${where}
-        ORDER BY ${key} ${order} LIMIT ${rows}) AS found
+        ${joined(" UNION ALL ", found)} ORDER BY place ${order} LIMIT ${rows}) AS found
     ) AS summed WHERE earlier < ${bytes} ORDER BY place ${order}`;
 }
 

@@ -118,7 +118,8 @@ export const MIGRATIONS: readonly ((types: ColumnTypes) => string[])[] = [
       person ${text} NOT NULL, hash ${text} NOT NULL, bytes ${integer} NOT NULL, at_ms ${integer} NOT NULL,
       PRIMARY KEY (person, hash))`,
     "CREATE INDEX uploads_by_hash ON uploads (hash)",
-    "CREATE INDEX jobs_by_user ON jobs (user_name, id) WHERE workflow IS NULL",
+    // A job is in only one of these two, since each index by user costs a submission a page of the log.
+    "CREATE INDEX jobs_ended_by_user ON jobs (user_name, id) WHERE workflow IS NULL AND ended_ms IS NOT NULL",
     "CREATE INDEX jobs_live_by_user ON jobs (user_name, id) WHERE workflow IS NULL AND ended_ms IS NULL",
     // Of indexes that look equally good to it, SQLite takes the newest. These two are the narrower.
     "DROP INDEX jobs_live",

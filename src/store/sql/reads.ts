@@ -77,6 +77,7 @@ export function jobListing({
   after,
   before,
 }: JobFilter): Listing {
+  const isLive = live === true || states?.some(hasEnded) === false;
   const conditions = allOf(
     workflow === undefined ? sql`workflow IS NULL` : sql`workflow = ${workflow} AND ${JOB_NOT_PRUNED}`,
     schedule !== undefined && sql`schedule = ${schedule}`,
@@ -86,11 +87,13 @@ export function jobListing({
     search !== undefined && mentions(search),
     app !== undefined && sql`app = ${toStored(app)}`,
     states !== undefined && sql`state ${among(states)}`,
-    (live === true || states?.some(hasEnded) === false) && sql`ended_ms IS NULL`,
+    isLive && sql`ended_ms IS NULL`,
     after !== undefined && sql`id > ${after}`,
     before !== undefined && sql`id < ${before}`,
   );
-  return { table: "jobs", key: "id", where: conditions, descending: true };
+  const isByUser = user !== undefined && !isLive && [name, schedule, workflow].every((field) => field === undefined);
+  const branches = isByUser ? [sql`ended_ms IS NULL`, sql`ended_ms IS NOT NULL`] : undefined;
+  return { table: "jobs", key: "id", where: conditions, branches, descending: true };
 }
 
 export function jobs(filter: JobFilter): Sql {

@@ -20,6 +20,16 @@ export function sharingContract(place) {
     expect(await rowCounts(store)).toMatchObject({ jobs: 700, events: 700 });
   });
 
+  test("a user's list has their live and ended jobs in one order, across its parts", async () => {
+    const { store, commit } = await lead(await open(await place()));
+    const ended = { state: "succeeded", endedAtMs: 5 };
+    await commit({ jobs: r.times(900, (id) => r.job(id, { user: id % 3 ? "ann" : "bob", ...(id % 7 < 3 && ended) })) });
+    const own = r.times(900, (id) => id).filter((id) => id % 3 && id < 850);
+    expect(ids(await collect(store.jobsInParts({ user: "ann", before: 850, limit: 500 })))).toEqual(
+      own.reverse().slice(0, 500),
+    );
+  });
+
   test("staged contents are kept while their stage is open, and afterwards only for a job", async () => {
     const { store, epoch, commit, pruneAll } = await lead(await open(await place()));
     const [wanted, ...unwanted] = r.times(250, (n) => r.content(`content ${n}`));
