@@ -31,7 +31,7 @@ import { Reader } from "./reader.ts";
 import { pastNeeded } from "./requests/past.ts";
 import { repairReservations } from "./reservations/repair.ts";
 import { closeIdleWindows } from "./reservations/windows.ts";
-import { schedule } from "./scheduling/pass.ts";
+import { runPass } from "./scheduling/pass.ts";
 import { SearchDepth } from "./scheduling/search-depth.ts";
 import { takeChanges } from "./state/changes.ts";
 import type { Delivery } from "./state/outbox.ts";
@@ -164,7 +164,7 @@ export class Cluster extends Reader {
     reconcilePods(this.kube, recalled);
     settleAll(state);
     if (!state.passDue && state.nextPassAtMs > state.nowMs) return;
-    schedule(state, this.executor, this.depth);
+    runPass(state, this.executor, this.depth);
     if (!state.passDue) reconcileFleets(state);
     settleAll(state);
   }

@@ -3,16 +3,16 @@ import { formatDuration, formatSize } from "../../model/base/quantities.ts";
 import { countIndices, parseRanges } from "../../model/base/ranges.ts";
 import type { Batch } from "../../model/job/batch-spec.ts";
 import type { Container } from "../../model/job/environment-spec.ts";
+import { describePolicy } from "../../model/job/policy.ts";
 import { formatCounts } from "../../model/job/slurm-names.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import { sweepSize } from "../../model/job/sweep.ts";
-import { formatWarning } from "../../model/job/warning.ts";
 import type { ScheduleSpec } from "../../model/schedule/spec.ts";
 import { type Probe, type ServiceSpec, serviceSettings } from "../../model/service/spec.ts";
 import { gangSize, secretsOf } from "../../model/submission/job-checks.ts";
 import { describeTokenNeeded, localTime, pairs, plural } from "../../wording/values.ts";
 import { printFields } from "../terminal/table.ts";
-import { commandFields, describeNeeds, durationOf, joined, type Row } from "./phrases.ts";
+import { commandFields, describeNeeds, joined, type Row } from "./phrases.ts";
 import { oneLine, workflowRows } from "./workflow.ts";
 
 function describeTasks(spec: JobSpec): string {
@@ -125,13 +125,7 @@ export function printJob(spec: JobSpec, localFiles: LocalFile[] = []): void {
     ["tags", pairs(spec.tags)],
     ["priority", spec.priority],
     ["reservation", spec.reservation],
-    ["time limit", durationOf(spec.timeLimitMs)],
-    ["stop grace", durationOf(spec.stopGraceMs)],
-    ["signal", spec.warning && formatWarning(spec.warning)],
-    ["on timeout", spec.requeueOnTimeout ? "requeued" : null],
-    ["max failures", spec.maxFailures],
-    ["retries", spec.retries],
-    ["runs", joined([spec.atMostOnce && "at most once", spec.preemptible && "on idle capacity (preemptible)"])],
+    ...describePolicy(spec, "maxParallel"),
     ["after", spec.after?.join(", ")],
     ["after failure", spec.afterFailure?.join(", ")],
     ["after any", spec.afterAny?.join(", ")],

@@ -1,5 +1,5 @@
 import { formatDuration, formatSize } from "../../model/base/quantities.ts";
-import { formatWarning } from "../../model/job/warning.ts";
+import { describePolicy } from "../../model/job/policy.ts";
 import type { SpecView } from "../../model/wire/api.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/wire/views.ts";
 import {
@@ -167,13 +167,12 @@ export function printJob(
       job.verify &&
         `by ${job.verify.copies} nodes${job.verify.share < 1 ? `, for a share of ${job.verify.share}` : ""}`,
     ],
-    ["max parallel", job.maxParallel],
-    ["max failures", job.maxFailures],
+
     [
       "time limit",
       job.timeLimitMs && formatDuration(job.timeLimitMs) + (job.requeueOnTimeout ? ", then requeued" : ""),
     ],
-    ["signal", job.warning && formatWarning(job.warning)],
+    ...describePolicy(job, "timeLimitMs", "requeueOnTimeout", "stopGraceMs", "preemptible"),
     ["submitted", localTime(job.submittedAt)],
     ["started", localTime(job.startedAt)],
     ["ended", job.endedAt && `${localTime(job.endedAt)}${job.startedAt ? `, after ${runTime(job)}` : ""}`],

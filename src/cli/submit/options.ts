@@ -1,19 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { HOST_LIKE_NAME, IMAGE_NAME, LIMITS } from "../../model/base/limits.ts";
-import type { JobSpec, Needs } from "../../model/job/spec.ts";
-import { parseWarning } from "../../model/job/warning.ts";
+import type { Needs } from "../../model/job/spec.ts";
 import { ownVariables } from "../input/arguments.ts";
-import {
-  assignment,
-  type ClientOptions,
-  cpuCount,
-  duration,
-  flagValue,
-  integer,
-  list,
-  size,
-  time,
-} from "../input/flags.ts";
+import { assignment, type ClientOptions, cpuCount, integer, list, size, time } from "../input/flags.ts";
+import { addPolicyFlags } from "./policy-flags.ts";
 import { addSweepOptions, type SweepOptions } from "./sweep-flags.ts";
 
 /** Where a file's jobs run, and with what. `apply` and `check` take these too. */
@@ -40,13 +30,6 @@ export interface JobOptions extends ClientOptions, FileJobOptions, SweepOptions 
   on?: Record<string, string>;
   exclusive?: boolean;
   nodes?: number;
-  time?: number;
-  stopGrace?: number;
-  signal?: JobSpec["warning"];
-  requeueOnTimeout?: boolean;
-  retries?: number;
-  atMostOnce?: boolean;
-  preemptible?: boolean;
   after?: string[];
   afterAny?: string[];
   start?: string;
@@ -96,18 +79,8 @@ export function addJobOptions(command: Command): Command {
   addSweepOptions(command)
     .option("--nodes <n>", "a gang: this many tasks on as many nodes, all at once", integer(1, LIMITS.nodesPerGang))
 
-    .optionsGroup("When it starts and stops:")
-    .option("--time <duration>", "each task's limit, such as 90s or 1h30m", duration)
-    .option("--stop-grace <duration>", "the pause between SIGTERM and SIGKILL (default: the queue's, or 10s)", duration)
-    .option(
-      "--signal <signal@lead>",
-      "warn it before a limit or a preemption, such as USR1@5m",
-      flagValue(parseWarning),
-    )
-    .option("--requeue-on-timeout", "start a task again whenever it reaches its limit")
-    .option("--retries <n>", "try a failed task again (default: 0)", integer(0, 1_000_000))
-    .option("--at-most-once", "fail a task whose node is lost, in place of running it again")
-    .option("--preemptible", "use idle capacity beyond your limits, and yield it to anyone")
+    .optionsGroup("When it starts and stops:");
+  addPolicyFlags(command, false)
     .option("--after <id>", "once that job has succeeded", jobRefs)
     .option("--after-any <id>", "once that job has ended", jobRefs)
     .option("--start <time>", 'not before "2027-01-05 09:00" or +2m', time)

@@ -13,6 +13,7 @@ import { warn } from "../terminal/output.ts";
 import { inFleets, jobOf, readDocumentFile } from "./documents.ts";
 import { type Draft, draftOf, uploadFiles, withUploadFlags } from "./local-files.ts";
 import type { JobOptions } from "./options.ts";
+import { policyFromFlags } from "./policy-flags.ts";
 import { inheritedVariables } from "./submitter.ts";
 import { type Entries, readEntries } from "./sweep-flags.ts";
 
@@ -96,18 +97,15 @@ async function fromFile(path: string, command: string[], options: JobOptions): P
 }
 
 function withFlags(base: JobSpec, options: JobOptions, entries: Entries | undefined): JobSpec {
-  const { name, queue, app, priority, reservation, cpus, memory, exclusive } = options;
-  const { maxParallel, maxFailures, nodes, retries, atMostOnce, preemptible, requeueOnTimeout } = options;
+  const { name, queue, app, priority, reservation, cpus, memory, exclusive, nodes } = options;
   const cwd = options.scratch ? undefined : options.cwd === undefined ? base.cwd : absolute(options.cwd);
   const { container, secretEnv } = base;
   const secrets = Object.entries(secretEnv ?? {}).filter(([name]) => !Object.hasOwn(options.env ?? {}, name));
   return {
     ...base,
-    ...given({ name, queue, app, priority, reservation, cpus, memory, exclusive }),
-    ...given({ maxParallel, maxFailures, nodes, retries, atMostOnce, preemptible }),
-    ...given({ warning: options.signal, requeueOnTimeout }),
-    ...given({ timeLimitMs: options.time, stopGraceMs: options.stopGrace, startAt: options.start }),
-    ...given({ verify: options.verify, verifyShare: options.verifyShare }),
+    ...given({ name, queue, app, priority, reservation, cpus, memory, exclusive, nodes }),
+    ...policyFromFlags(options),
+    ...given({ startAt: options.start, verify: options.verify, verifyShare: options.verifyShare }),
     ...(options.download && { downloads: [...(base.downloads ?? []), ...options.download.map((path) => ({ path }))] }),
     ...(options.gpus && { gpuModels: undefined, ...options.gpus }),
     ...entries,

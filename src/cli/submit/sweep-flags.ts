@@ -3,8 +3,9 @@ import { LIMITS } from "../../model/base/limits.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import { inputName, readInput } from "../input/files.ts";
-import { integer, range } from "../input/flags.ts";
+import { range } from "../input/flags.ts";
 import { warn } from "../terminal/output.ts";
+import { addPolicyFlags } from "./policy-flags.ts";
 
 export interface SweepOptions {
   array?: string;
@@ -12,8 +13,6 @@ export interface SweepOptions {
   null?: boolean;
   eachRow?: string;
   each?: Record<string, string[]>;
-  maxParallel?: number;
-  maxFailures?: number;
   dryRun?: boolean;
 }
 
@@ -21,16 +20,14 @@ export interface SweepOptions {
 export type Entries = Pick<JobSpec, "array" | "items" | "table">;
 
 export function addSweepOptions(command: Command): Command {
-  return command
+  command
     .optionsGroup("Many tasks ({} in an argument becomes the index or line, {NAME} a value):")
     .option("--array <range>", "a task for each index of 1-100, 1-9:2 or 1,5", range)
     .addOption(new Option("--each-line <file>", "a task for each line (- is standard input)").conflicts("array"))
     .option("-0, --null", "its lines end in NUL, as from find -print0")
     .addOption(new Option("--each-row <file>", "a task for each row of a CSV file").conflicts(["array", "eachLine"]))
-    .option("--each <name=a,b>", "a task for each value; repeat it for a grid", axis)
-    .option("--max-parallel <n>", "run no more than this many at once", integer(1))
-    .option("--max-failures <n>", "start no more once this many have failed", integer(1))
-    .option("--dry-run", "print each task's command, and submit nothing");
+    .option("--each <name=a,b>", "a task for each value; repeat it for a grid", axis);
+  return addPolicyFlags(command, true).option("--dry-run", "print each task's command, and submit nothing");
 }
 
 /** `\,` is a comma inside a value. */

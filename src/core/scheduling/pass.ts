@@ -14,7 +14,7 @@ const MOST_PLACEMENTS = 1000;
 const MOST_SURVEYED_PER_USER = 200;
 
 /** One pass over all that waits: nominations that are ready, open reservations, the queues, and last preemptible work. */
-export function schedule(state: State, executor: Executor, depth: SearchDepth): void {
+export function runPass(state: State, executor: Executor, depth: SearchDepth): void {
   const { freeNodes } = state.index;
   const pass = { placementsLeft: MOST_PLACEMENTS, executor, depth };
   state.nextPassAtMs = Number.POSITIVE_INFINITY;

@@ -9,7 +9,14 @@ import type { Source } from "../syntax/source.ts";
 import { originAt, readDirectives, refuseDecisivePbs } from "./directives.ts";
 import type { Options, Origin } from "./options.ts";
 import { readResources, refuseTwoMemories } from "./resources.ts";
-import { parseArray, parseDependencies, parseExport, parseInstant, parseTimeLimit, parseWarning } from "./values.ts";
+import {
+  parseArray,
+  parseDependencies,
+  parseExport,
+  parseInstant,
+  parseSignalOption,
+  parseTimeLimit,
+} from "./values.ts";
 
 export interface Script {
   text: string;
@@ -115,7 +122,7 @@ export function jobFor(script: Script, options: Options, whole: Origin, context:
   const resources = readResources(options, whole, context);
   const array = options.read("array", parseArray, InputError);
   const timeLimitMs = options.read("time", parseTimeLimit);
-  const signal = options.read("signal", (text) => parseWarning(text, timeLimitMs));
+  const signal = options.read("signal", (text) => parseSignalOption(text, timeLimitMs));
   const order = { name, ...readOrder(options, name, context) };
   const job: JobSpec = {
     ...order,

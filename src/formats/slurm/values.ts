@@ -62,7 +62,7 @@ export function parseDevices(text: string): { count: number; model: string | und
 }
 
 /** `B:USR1@90`. One that would come before the job's start comes halfway to its limit. */
-export function parseWarning(
+export function parseSignalOption(
   text: string,
   limitMs = Number.POSITIVE_INFINITY,
 ): { warning: NonNullable<JobSpec["warning"]>; toScript: boolean } {

@@ -7,9 +7,9 @@ import { include, type Table, validate } from "../syntax/table.ts";
 import { entrypointCommand, readArguments, readShell, shellCommand } from "./command.ts";
 import { readEnv } from "./env.ts";
 import { ENVIRONMENT_FIELDS, type EnvironmentFields, readEnvironment } from "./environment.ts";
+import { policyReaders } from "./policy.ts";
 import { NEEDS_FIELDS, type NeedsDraft, withArchAsLabel } from "./resources.ts";
 import { unsupportedFields } from "./unsupported.ts";
-import { seconds } from "./values.ts";
 
 /** What tasks and services have in common. */
 
@@ -43,17 +43,13 @@ export function jobFields(context: ReadContext): Table<JobDraft> {
     tags: (field) => ({ tags: field.record((tag) => tag.text()) }),
     priority: (field) => ({ priority: field.integer() }),
     reservation: (field) => ({ reservation: field.text() }),
-    preemptible: (field) => ({ preemptible: field.boolean() }),
+    ...policyReaders("all"),
 
     after: (field) => ({ after: field.items().map((id) => id.integer()) }),
     after_any: (field) => ({ afterAny: field.items().map((id) => id.integer()) }),
     start: (field) => ({
       startAt: new Date(field.parse((text) => parseTime(text, context.nowMs, context.timeZone))).toISOString(),
     }),
-    stop_duration: (field) => {
-      if (field.asBoolean() === false) field.fail("not supported: off, as a stop must end some time; give a duration");
-      return field.asBoolean() ? {} : { stopGraceMs: field.parse(seconds) };
-    },
     ...unsupportedFields(context),
   };
 }

@@ -1,13 +1,13 @@
 import { parseRanges } from "../../model/base/ranges.ts";
 import { parsePortMapping } from "../../model/job/port-mapping.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
-import { parseWarning } from "../../model/job/warning.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, include, readFields, type Table } from "../syntax/table.ts";
 import { shellCommand } from "./command.ts";
 import { finishJob, type GroupFacts, type JobDraft, jobFields, shellOf, WORK_FIELDS, type WorkDraft } from "./job.ts";
 import { nameAfterFile } from "./names.ts";
+import { policyReaders } from "./policy.ts";
 import { withArchAsLabel } from "./resources.ts";
 import { readSchedule } from "./schedule.ts";
 import { seconds } from "./values.ts";
@@ -29,8 +29,7 @@ const GROUP_FIELDS: Table<GroupDraft> = {
 
 /** A workflow has these too. */
 export const BATCH_FIELDS: Table<JobDraft> = {
-  retries: (field) => ({ retries: field.integer() }),
-  at_most_once: (field) => ({ atMostOnce: field.boolean() }),
+  ...policyReaders("batch"),
   schedule: (field) => ({ schedule: readSchedule(field) }),
   download: (field) => ({ downloads: field.items().map((path) => ({ path: path.text() })) }),
   verify: (field) => ({ verify: field.integer() }),
@@ -42,8 +41,7 @@ const TASK_FIELDS: Table<TaskDraft> = {
   array: (field) => ({ array: readArray(field) }),
   items: (field) => ({ items: field.items().map((item) => item.text()) }),
   each: (field) => ({ each: field.record(readValues) }),
-  max_failures: (field) => ({ maxFailures: field.integer() }),
-  max_parallel: (field) => ({ maxParallel: field.integer() }),
+  ...policyReaders("task"),
   nodes: (field) => ({ nodes: field.integer() }),
   groups: (field) => ({ groupList: field }),
   stop_criteria: (field) => ({ stopWhen: field.choice(["all-done", "master-done"]) }),
@@ -54,10 +52,7 @@ const TASK_FIELDS: Table<TaskDraft> = {
   },
   ports: readPorts,
 
-  max_duration: (field) => (field.asBoolean() === undefined ? { timeLimitMs: field.parse(seconds) } : {}),
   retry: (field) => ({ retry: field }),
-  signal: (field) => ({ warning: field.parse((text) => parseWarning(text, seconds)) }),
-  requeue_on_timeout: (field) => ({ requeueOnTimeout: field.boolean() }),
 };
 
 function readPorts(field: Field): Pick<JobSpec, "ports"> {

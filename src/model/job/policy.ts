@@ -1,9 +1,11 @@
 import type { z as Zod } from "zod";
 import { LIMITS, WARNING_SIGNALS } from "../base/limits.ts";
+import { formatDuration } from "../base/quantities.ts";
+import { formatWarning, type Warning } from "./warning.ts";
 
 /**
  * A job's policy says how its tasks are limited, stopped and tried again. An option that is defined here reaches the API,
- * the record and the view by itself. docs/architecture.md has the checklist for adding one.
+ * the record, the view and the page by itself. docs/architecture.md has the checklist for adding one.
  */
 
 interface Option {
@@ -13,11 +15,23 @@ interface Option {
   otherwise: unknown;
   /** It is handed the library, which is too slow to load for the commands that only read policies. */
   schema(z: typeof Zod): Zod.ZodType;
+  /** A label and a text, for `berth check`, `berth show` and the page. */
+  describe(value: never): [string, string];
 }
 
 export const POLICY = {
-  timeLimitMs: { appliesTo: "run", otherwise: null, schema: (z) => z.int().min(1).max(LIMITS.durationMs) },
-  stopGraceMs: { appliesTo: "task", otherwise: undefined, schema: (z) => z.int().min(0).max(LIMITS.durationMs) },
+  timeLimitMs: {
+    appliesTo: "run",
+    otherwise: null,
+    schema: (z) => z.int().min(1).max(LIMITS.durationMs),
+    describe: (ms: number) => ["time limit", formatDuration(ms)],
+  },
+  stopGraceMs: {
+    appliesTo: "task",
+    otherwise: undefined,
+    schema: (z) => z.int().min(0).max(LIMITS.durationMs),
+    describe: (ms: number) => ["stop grace", formatDuration(ms)],
+  },
   warning: {
     appliesTo: "task",
     otherwise: null,
@@ -25,20 +39,43 @@ export const POLICY = {
       z
         .strictObject({ signal: z.enum(WARNING_SIGNALS), leadMs: z.int().min(0).max(LIMITS.warningLeadMs) })
         .describe("A signal this long before a time limit, a preemption or a reservation stops a task"),
+    describe: (warning: Warning) => ["signal", formatWarning(warning)],
   },
   requeueOnTimeout: {
     appliesTo: "run",
     otherwise: false,
     schema: (z) => z.boolean().describe("Start a task again whenever it reaches its time limit"),
+    describe: () => ["on timeout", "requeued"],
   },
-  retries: { appliesTo: "run", otherwise: 0, schema: (z) => z.int().min(0).max(1_000_000) },
-  atMostOnce: { appliesTo: "run", otherwise: false, schema: (z) => z.boolean() },
-  preemptible: { appliesTo: "task", otherwise: false, schema: (z) => z.boolean() },
-  maxParallel: { appliesTo: "array", otherwise: null, schema: (z) => z.int().min(1) },
+  maxParallel: {
+    appliesTo: "array",
+    otherwise: null,
+    schema: (z) => z.int().min(1),
+    describe: (count: number) => ["max parallel", `${count}`],
+  },
   maxFailures: {
     appliesTo: "array",
     otherwise: null,
     schema: (z) => z.int().min(1).describe("Start no more tasks once this many have failed"),
+    describe: (count: number) => ["max failures", `${count}`],
+  },
+  retries: {
+    appliesTo: "run",
+    otherwise: 0,
+    schema: (z) => z.int().min(0).max(1_000_000),
+    describe: (count: number) => ["retries", `${count}`],
+  },
+  atMostOnce: {
+    appliesTo: "run",
+    otherwise: false,
+    schema: (z) => z.boolean(),
+    describe: () => ["runs", "at most once"],
+  },
+  preemptible: {
+    appliesTo: "task",
+    otherwise: false,
+    schema: (z) => z.boolean(),
+    describe: () => ["runs", "on idle capacity (preemptible)"],
   },
 } satisfies Record<string, Option>;
 
@@ -87,4 +124,11 @@ export function policyView(policy: JobPolicy): PolicyView {
   const view: Record<string, unknown> = {};
   for (const name of POLICY_OPTIONS) view[name] = policy[name] ?? POLICY[name].otherwise;
   return view as PolicyView;
+}
+
+/** A row for each option that is given, apart from those that the caller shows in its own way. */
+export function describePolicy(source: Partial<PolicyView>, ...except: PolicyOption[]): [string, string][] {
+  const policy = policyOf(source);
+  const names = POLICY_OPTIONS.filter((name) => name in policy && !except.includes(name));
+  return names.map((name) => POLICY[name].describe(policy[name] as never));
 }

@@ -1,7 +1,12 @@
 import { LIMITS, WARNING_SIGNALS } from "../base/limits.ts";
 import { formatDuration, parseDuration } from "../base/quantities.ts";
 import { InputError } from "../base/refusal.ts";
-import type { PolicyValue } from "./policy.ts";
+
+/** A signal that comes this long before a stop after which the task may run again. */
+export interface Warning {
+  signal: (typeof WARNING_SIGNALS)[number];
+  leadMs: number;
+}
 
 /** Reads `USR1@5m`. */
 export function parseWarning(text: string, parseLead: (text: string) => number = parseDuration): Warning {
@@ -21,5 +26,3 @@ export function formatWarning({ signal, leadMs }: { signal: string; leadMs: numb
 function shortName(signal: string): string {
   return signal.slice("SIG".length);
 }
-
-export type Warning = PolicyValue<"warning">;

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { describePolicy } from "../../../src/model/job/policy.ts";
 import type { JobDetail, SpecView } from "../../../src/model/wire/api.ts";
 import type { JobView, WhyView } from "../../../src/model/wire/views.ts";
 import { commandLine, describeAmounts, plural, roughDuration, runTime } from "../../../src/wording/values.ts";
@@ -62,6 +63,9 @@ function Summary({ job, inside }: { job: JobView; inside: boolean }): ReactNode 
     "Each task needs": describeAmounts(job.resources),
     Limit: job.timeLimitMs && roughDuration(job.timeLimitMs),
     Preemptible: job.preemptible && "yes",
+    Policy: describePolicy(job, "timeLimitMs", "stopGraceMs", "preemptible")
+      .map((row) => row.join(": "))
+      .join("; "),
     Verified:
       verify && `by ${plural(verify.copies, "node")}${verify.share < 1 ? `, ${100 * verify.share}% of tasks` : ""}`,
     Submitted: <Time at={job.submittedAt} />,
