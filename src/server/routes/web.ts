@@ -6,7 +6,7 @@ import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Charts } from "../../store/store.ts";
 import { type Api, replies } from "../api/api.ts";
 import { findJob, jobRefSchema } from "../views/job-refs.ts";
-import { checkInThread } from "../web/checker.ts";
+import type { PastedFile } from "../web/check.ts";
 import { readTimeline } from "../web/timeline.ts";
 import { UseChart } from "../web/use-over-time.ts";
 import type { ServerContext } from "./context.ts";
@@ -68,7 +68,14 @@ export function webRoutes(api: Api, { store, threads }: ServerContext): void {
     },
     handler: async ({ body, leader, scope, user }) => {
       const templates = await scope.read((reader) => reader.templates(user.name));
-      return checkInThread(threads, scope, { ...body, templates, nowMs: leader.nowMs() });
+      // A large file takes seconds to read. On the event loop that would cost the lease, so a thread does it.
+      return threads.run<web.CheckedFile>(scope, {
+        script: new URL("./check-worker.js", import.meta.url),
+        message: { ...body, templates, nowMs: leader.nowMs() } satisfies PastedFile,
+        heapMib: 176,
+        timeoutMs: 30_000,
+        tooMuch: "the file is too much work for the server to read; use berth apply -f FILE",
+      });
     },
   });
 }
