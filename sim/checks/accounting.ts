@@ -61,7 +61,7 @@ export function unendedWhere(tables: Tables, test: (attempt: AttemptRecord) => b
 /** Whether a job has a task for this node. A verified one needs a task that lacks a copy, and that the node has not had. */
 export function hasTaskFor(tables: Tables, { id, kind, counts }: JobRecord, node: string): boolean {
   if (kind !== "verified") return true;
-  const open = (tables.ballots.get(id) ?? []).filter(({ verdict }) => !verdict);
+  const open = (tables.quorums.get(id) ?? []).filter(({ verdict }) => !verdict);
   let untouched = counts.pending;
   for (const { position, votes, needed } of open) {
     const copies = unendedWhere(tables, (copy) => copy.job === id && copy.position === position);
@@ -119,9 +119,9 @@ export interface Host {
 
 export function fits({ info, beside }: Host, shape: Shape): boolean {
   const { capacity, labels, gpus, fleet = "", runtime, kube } = info;
-  const { resources, gpu, fleets, container, port, kube: siting, portable } = shape;
+  const { resources, gpu, fleets, container, port, kube: constraints, portable } = shape;
   if (fleets && !fleets.includes(fleet)) return false;
-  if (kube ? !portable || kube.taints.length > 0 : siting || (container && !runtime)) return false;
+  if (kube ? !portable || kube.taints.length > 0 : constraints || (container && !runtime)) return false;
   for (const key in shape.labels) if (labels[key] !== shape.labels[key]) return false;
   if (overrun(resources, capacity) || overrun(total([...beside, { resources: bookingOn(info, shape) }]), capacity))
     return false;

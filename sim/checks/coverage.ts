@@ -87,7 +87,7 @@ export function coverage(world: World): Check {
     },
     started({ order, node }): void {
       countIf(order.attempt <= (placedBeforeWelcome.get(node.name) ?? 0), "a start is sent again");
-      if (order.restartCount === 0 || tables.ballots.has(order.job)) return;
+      if (order.restartCount === 0 || tables.quorums.has(order.job)) return;
       for (const { tasks } of world.nodes.values()) {
         for (const { order: other } of tasks)
           if (other !== order && other.job === order.job && other.index === order.index)

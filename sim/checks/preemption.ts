@@ -60,7 +60,7 @@ export function preemption(world: World): Check {
     if (kind === "gang") world.count("a gang is preempted");
 
     // A verified task stays pending while its results come in.
-    const votes = tables.ballots.get(preemptor.id)?.flatMap((ballot) => ballot.votes).length;
+    const votes = tables.quorums.get(preemptor.id)?.flatMap((quorum) => quorum.votes).length;
     const pair = `${preemptor.id} ${preemptor.counts.pending} ${votes} ${progressAgainst(preemptor.id)} ${victim.job} ${victim.index}`;
     preemptors.set(victim.job, (preemptors.get(victim.job) ?? new Set<JobId>()).add(preemptor.id));
     repeats.set(pair, (repeats.get(pair) ?? 0) + 1);

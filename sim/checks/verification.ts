@@ -1,7 +1,7 @@
 import type { AttemptId, JobId } from "../../src/model/base/ids.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { JobRecord } from "../../src/model/records/job.ts";
-import type { BallotRecord } from "../../src/model/records/quorum.ts";
+import type { QuorumRecord } from "../../src/model/records/quorum.ts";
 import type { Check, World } from "../world/world.ts";
 import { jobOf, unendedWhere } from "./accounting.ts";
 
@@ -38,7 +38,7 @@ export function verification(world: World): Check {
   }
 
   /** The count starts again only after a user's retry, or a failure that was accepted and is to be tried again. */
-  function checkRound({ job, position, votes }: BallotRecord, retried: boolean): void {
+  function checkRound({ job, position, votes }: QuorumRecord, retried: boolean): void {
     const round = resultsOf(job, position);
     const { retries, copies, share } = verifyOf(tables.jobs.get(job)) as Verify;
     const dropped = round.filter(({ attempt }) => !votes.some((vote) => vote.attempt === attempt));
@@ -58,7 +58,7 @@ export function verification(world: World): Check {
       fail(job, `gives ${node} a task again, as attempt ${id}`);
     if (round.some((one) => agreeing(round, one).length >= copies)) fail(job, `gives a settled task attempt ${id}`);
     if (round.length + siblings.length >= 2 * copies - 1) fail(job, `asks too many nodes, with attempt ${id}`);
-    if (tables.nodes.get(node)?.standing?.probation && tables.ballots.get(job)?.[position]?.needed === 1)
+    if (tables.nodes.get(node)?.standing?.probation && tables.quorums.get(job)?.[position]?.needed === 1)
       fail(job, `leaves attempt ${id} unchecked, although ${node} is on probation`);
   }
 
@@ -82,7 +82,7 @@ export function verification(world: World): Check {
     let checked = 0;
     for (let position = 0; position < taskCount; position++) {
       const round = resultsOf(id, position);
-      const accepted = round.find(({ attempt }) => attempt === tables.ballots.get(id)?.[position]?.accepted);
+      const accepted = round.find(({ attempt }) => attempt === tables.quorums.get(id)?.[position]?.accepted);
       const agreeingNodes = new Set(accepted && agreeing(round, accepted).map(({ node }) => node));
       if (agreeingNodes.size >= copies) checked++;
       else if (!accepted || round.length > 1 || outvoted.has(`${id} ${accepted.node}`))
@@ -98,14 +98,14 @@ export function verification(world: World): Check {
 
   return {
     committed({ commit, placed, ended }): void {
-      if (commit.ballots.length === 0) return;
+      if (commit.quorums.length === 0) return;
       ended.forEach(noteResult);
       const retried = new Set<JobId>();
       for (const event of commit.events) {
         if (event.type === "job.outvoted") checkOutvoted(event.job, event.attempt, event.node, event.reopened);
         if (event.type === "job.retried") retried.add(event.job);
       }
-      for (const ballot of commit.ballots) checkRound(ballot, retried.has(ballot.job));
+      for (const quorum of commit.quorums) checkRound(quorum, retried.has(quorum.job));
       for (const attempt of placed) {
         const verify = verifyOf(jobOf(tables, attempt));
         if (verify) checkCopy(attempt, verify);

@@ -7,11 +7,11 @@ import type { Tables } from "./tables.ts";
 
 /** Deletes the jobs that ended before this instant, with their parts and contents. A step's job goes with its workflow. */
 function pruneJobs(tables: Tables, beforeMs: number): Set<JobId> {
-  const { jobs, pages, steps, ballots, references, contents } = tables;
+  const { jobs, pages, steps, quorums, references, contents } = tables;
   const isOld = ({ id, step }: JobRecord): boolean =>
     (jobs.get(step?.workflow ?? id)?.endedAtMs ?? beforeMs) < beforeMs;
   const ids = new Set([...jobs.values()].filter(isOld).map(({ id }) => id));
-  for (const id of ids) for (const table of [jobs, pages, steps, ballots, references]) table.delete(id);
+  for (const id of ids) for (const table of [jobs, pages, steps, quorums, references]) table.delete(id);
   const needed = new Set([...references.values()].flat());
   for (const hash of contents.keys()) if (!needed.has(hash)) contents.delete(hash);
   return ids;

@@ -5,12 +5,12 @@ import type { TaskPageRecord } from "../../src/model/base/task-pages.ts";
 import type { FleetRecord } from "../../src/model/fleet/records.ts";
 import type { Program } from "../../src/model/job/program.ts";
 import type { NodeRecord } from "../../src/model/node/node.ts";
-import type { QueuesRecord, StandingRecord } from "../../src/model/queue/records.ts";
+import type { QueuesRecord, SubmitterRecord } from "../../src/model/queue/records.ts";
 import type { AppRecord } from "../../src/model/records/app.ts";
 import type { AttemptRecord } from "../../src/model/records/attempt.ts";
 import type { ClusterEvent } from "../../src/model/records/events.ts";
 import { type JobRecord, programHashOf } from "../../src/model/records/job.ts";
-import type { BallotRecord } from "../../src/model/records/quorum.ts";
+import type { QuorumRecord } from "../../src/model/records/quorum.ts";
 import type { Counters, JobParts, Snapshot } from "../../src/model/records/stored-state.ts";
 import type { SecretRecord, UserRecord } from "../../src/model/records/user.ts";
 import type { StepRecord, TemplateRecord } from "../../src/model/records/workflow.ts";
@@ -71,7 +71,7 @@ export class Tables {
   readonly templates = new Map<string, TemplateRecord>();
   readonly fleets = new Map<string, FleetRecord>();
   readonly nodes = new Map<string, NodeRecord>();
-  readonly standings = new Map<string, StandingRecord>();
+  readonly submitters = new Map<string, SubmitterRecord>();
   /** The latest generation of each. */
   readonly apps = new Map<string, AppRecord>();
   readonly liveReservations = new Map<ReservationId, ReservationRecord>();
@@ -80,7 +80,7 @@ export class Tables {
   readonly pages = new Map<JobId, TaskPageRecord[]>();
   /** By number, and by position. */
   readonly steps = new Map<JobId, StepRecord[]>();
-  readonly ballots = new Map<JobId, BallotRecord[]>();
+  readonly quorums = new Map<JobId, QuorumRecord[]>();
   readonly attempts = new Map<AttemptId, AttemptRecord>();
   /** Those that have capacity booked; those that wait for their uploads; and ended ones with results on their nodes. */
   readonly liveAttempts = new Map<AttemptId, AttemptRecord>();
@@ -107,7 +107,7 @@ export class Tables {
     for (const user of commit.users) this.users.set(user.name, user);
     for (const record of commit.credentials) this.credentials.set(record.name, record);
     for (const node of commit.nodes) this.nodes.set(node.name, node);
-    for (const standing of commit.standings) this.standings.set(`${standing.queue} ${standing.user}`, standing);
+    for (const standing of commit.submitters) this.submitters.set(`${standing.queue} ${standing.user}`, standing);
     for (const app of commit.apps) {
       const name = appName(app.user, app.id);
       if (app.generation >= (this.apps.get(name)?.generation ?? 0)) this.apps.set(name, app);
@@ -121,9 +121,9 @@ export class Tables {
     for (const attempt of [...commit.attempts, ...commit.amended]) this.fileAttempt(attempt);
     for (const page of commit.taskPages) fileUnder(this.pages, page.page, page);
     for (const step of commit.steps) fileUnder(this.steps, step.number, step);
-    for (const ballot of commit.ballots) fileUnder(this.ballots, ballot.position, ballot);
+    for (const quorum of commit.quorums) fileUnder(this.quorums, quorum.position, quorum);
     for (const request of commit.requests) this.requests.set(request.key, request);
-    for (const { job, contents, inherits = job } of commit.belongings) {
+    for (const { job, contents, inherits = job } of commit.jobReferences) {
       for (const { hash, text } of contents) this.contents.set(hash, text);
       const known = [job, inherits].flatMap((id) => this.references.get(id) ?? []);
       this.references.set(job, [...new Set([...known, ...contents.map(({ hash }) => hash)])]);
@@ -142,7 +142,7 @@ export class Tables {
       secrets: byKey(this.secrets),
       fleets: byKey(this.fleets),
       nodes: byKey(this.nodes),
-      standings: byKey(this.standings),
+      submitters: byKey(this.submitters),
       apps: byKey(this.apps).filter((app) => app.state !== "completed"),
       reservations: byId(this.liveReservations),
       jobs,
@@ -187,7 +187,7 @@ export class Tables {
     );
     return {
       taskPages: ids.flatMap((id) => this.pages.get(id) ?? []),
-      ballots: ids.flatMap((id) => this.ballots.get(id) ?? []),
+      quorums: ids.flatMap((id) => this.quorums.get(id) ?? []),
       steps: ids.flatMap((id) => this.steps.get(id) ?? []),
       programs: [...hashes].map((hash) => ({ hash, program: this.programOf(hash) })),
     };

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { nodeRoom } from "../model/base/descriptors.ts";
+import { descriptorLimits } from "../model/base/descriptors.ts";
 import type { Log } from "../model/base/host.ts";
 import { Dismissed } from "../model/base/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
@@ -41,7 +41,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   if (!lock) throw new Error(`another agent is running in ${data.path}; give each agent its own --data-dir`);
 
   const openFiles = openFilesLimit();
-  const probes = new ProbeTurns(nodeRoom(openFiles).probes);
+  const probes = new ProbeTurns(descriptorLimits(openFiles).probes);
   const settings = { ...resolved, openFiles, secret: data.secret() };
   const credentials = { token, name: settings.name, secret: settings.secret };
   const servers = await Servers.open(settings.servers, credentials, options.tunnel);

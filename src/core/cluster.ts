@@ -61,7 +61,7 @@ export type Input =
   /** It has taken the lease from another server, or from its own earlier run. */
   | { type: "leading" };
 
-export const NO_PAST: Past = { jobs: [], taskPages: [], ballots: [], steps: [], programs: [], apps: [] };
+export const NO_PAST: Past = { jobs: [], taskPages: [], quorums: [], steps: [], programs: [], apps: [] };
 
 function settleAll(state: State): void {
   endCancelledWaits(state);
@@ -172,7 +172,7 @@ export class Cluster extends Reader {
   drain(): { changes: Changes; changed: boolean; deliveries: Map<ConnectionId, Delivery> } {
     const { outbox } = this.state;
     const { size, deliveries } = outbox;
-    const ofKinds = { steps: this.workflows.all.unsaved.take(), ballots: this.verified.unsaved.take() };
+    const ofKinds = { steps: this.workflows.all.unsaved.take(), quorums: this.verified.unsaved.take() };
     const changes = Object.assign(takeChanges(this.state), ofKinds);
     outbox.clear();
     return { changes, changed: size > 0, deliveries };

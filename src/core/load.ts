@@ -127,7 +127,7 @@ export function load(state: State, snapshot: Snapshot): void {
   for (const secret of snapshot.secrets) state.secrets.add(secret);
   for (const template of snapshot.templates) state.templates.add(template);
   for (const fleet of snapshot.fleets) state.fleets.add(fleet);
-  for (const standing of snapshot.standings) state.queues.get(standing.queue)?.backlog.adopt(standing);
+  for (const record of snapshot.submitters) state.queues.get(record.queue)?.backlog.adopt(record);
   for (const record of snapshot.nodes) {
     const node = new Node(record);
     node.busyAtMs = state.nowMs;

@@ -39,7 +39,7 @@ function newSnapshot(): Snapshot {
     templates: [],
     fleets: [],
     nodes: [],
-    standings: [],
+    submitters: [],
     apps: [],
     reservations: [],
     attempts: [],

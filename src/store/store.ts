@@ -6,7 +6,7 @@ import type { AppRecord } from "../model/records/app.ts";
 import type { AttemptRecord } from "../model/records/attempt.ts";
 import type { ClusterEvent } from "../model/records/events.ts";
 import type { JobRecord } from "../model/records/job.ts";
-import type { BallotRecord } from "../model/records/quorum.ts";
+import type { QuorumRecord } from "../model/records/quorum.ts";
 import type { Changes, ClusterIdentity, Content, Counters, Snapshot } from "../model/records/stored-state.ts";
 import type { UserRecord } from "../model/records/user.ts";
 import type { StepRecord, StepState } from "../model/records/workflow.ts";
@@ -147,7 +147,7 @@ export interface StoreQueries {
   steps(job: JobId, query: StepQuery): Promise<StepRecord[]>;
   stepsInParts(job: JobId, query: StepQuery): AsyncIterable<StepRecord[]>;
   /** Of those of the positions that have one, in order. */
-  ballots(job: JobId, positions: number[]): Promise<BallotRecord[]>;
+  quorums(job: JobId, positions: number[]): Promise<QuorumRecord[]>;
   attempt(id: AttemptId): Promise<AttemptRecord | undefined>;
   /** A job's attempts that ended after `afterSeq`, in the order that they did. */
   endedAttempts(job: JobId, afterSeq: number, limit: number): Promise<AttemptRecord[]>;
@@ -193,7 +193,7 @@ export interface StoredTask {
   position: number;
   state: StoredTaskState;
   attempts: AttemptRecord[];
-  ballot?: BallotRecord;
+  quorum?: QuorumRecord;
 }
 
 export interface StepTask {

@@ -183,7 +183,7 @@ const STORIES = {
     return c.pod("found", { node: "k1" });
   },
   podGang() {
-    const groups = [{ name: "g", count: 2, resources: asks(1), siting: ANYWHERE, apart: false }];
+    const groups = [{ name: "g", count: 2, resources: asks(1), constraints: ANYWHERE, apart: false }];
     const member = { group: "g", gang: { groups, timeoutMs: 60_000, soft: false } };
     return kubeStory().kubeNode("k1", 2).pod("a", member).pod("b", member);
   },

@@ -14,7 +14,7 @@ export function historyOf(c: Scenario) {
     removedUsers: [],
     removedSecrets: [],
     removedTemplates: [],
-    belongings: [],
+    jobReferences: [],
     amended: [],
     removedFleets: [],
     removedNodes: [],

@@ -53,7 +53,7 @@ describe("a pod", () => {
     const c = kubeStory().kubeNode("k1", 2, { taints: [{ key: "gpu", value: "", effect: "NoSchedule" }] });
     c.pod("a").pod("b", { blocked: "it has a gate" });
     expect([c.reason("a"), c.reason("b")]).toEqual([expect.stringContaining("the taint gpu"), "it has a gate"]);
-    c.pod("a", { siting: { ...ANYWHERE, tolerations: [{ key: "gpu", value: null, effect: null }] } });
+    c.pod("a", { constraints: { ...ANYWHERE, tolerations: [{ key: "gpu", value: null, effect: null }] } });
     expect(c.bindAll()).toEqual({ a: "k1" });
     expect(c.kubeNode("k1", 2).pod("b").bindAll()).toEqual({ a: "k1", b: "k1" });
   });
@@ -164,7 +164,7 @@ describe("preemption", () => {
 
 describe("a gang", () => {
   const member = (app, count, { apart = false, soft = false } = {}) => {
-    const groups = [{ name: "w", count, resources: asks(1), siting: ANYWHERE, apart }];
+    const groups = [{ name: "w", count, resources: asks(1), constraints: ANYWHERE, apart }];
     return { app, group: "w", gang: { groups, timeoutMs: 60_000, soft } };
   };
 

@@ -40,7 +40,7 @@ export class Scenario {
       "secrets",
       "fleets",
       "nodes",
-      "standings",
+      "submitters",
       "apps",
       "reservations",
       "jobs",
@@ -48,7 +48,7 @@ export class Scenario {
       "attempts",
       "templates",
       "steps",
-      "ballots",
+      "quorums",
       "contents",
     ].map((name) => [name, new Map()]),
   );
@@ -71,7 +71,7 @@ export class Scenario {
       counters: copy(this.counters),
       queues: copy(this.queuesRecord),
       ...Object.fromEntries(
-        ["users", "credentials", "secrets", "fleets", "nodes", "standings", "templates"].map((table) => [
+        ["users", "credentials", "secrets", "fleets", "nodes", "submitters", "templates"].map((table) => [
           table,
           all(table),
         ]),
@@ -104,16 +104,16 @@ export class Scenario {
       secrets: ({ user, name }) => `${user} ${name}`,
       fleets: (fleet) => fleet.name,
       nodes: (node) => node.name,
-      standings: ({ queue, user }) => `${queue} ${user}`,
+      submitters: ({ queue, user }) => `${queue} ${user}`,
       apps: ({ user, id, generation }) => `${user} ${id} ${generation}`,
       taskPages: ({ job, page }) => `${job} ${page}`,
       templates: ({ user, name }) => `${user} ${name}`,
       steps: ({ job, number }) => `${job} ${number}`,
-      ballots: ({ job, position }) => `${job} ${position}`,
+      quorums: ({ job, position }) => `${job} ${position}`,
       contents: ({ hash }) => hash,
     };
     changes.attempts.push(...changes.amended);
-    changes.contents = changes.belongings.flatMap(({ contents }) => contents);
+    changes.contents = changes.jobReferences.flatMap(({ contents }) => contents);
     for (const [name, table] of Object.entries(this.tables)) {
       for (const record of changes[name]) table.set(keys[name]?.(record) ?? record.id, record);
     }
@@ -150,7 +150,7 @@ export class Scenario {
         return hash ? { hash, program: this.content(hash) } : [];
       });
     const parts = Object.fromEntries(
-      ["jobs", "taskPages", "ballots", "steps", "apps"].map((name) => [name, part(name)]),
+      ["jobs", "taskPages", "quorums", "steps", "apps"].map((name) => [name, part(name)]),
     );
     return Object.defineProperties({}, { ...parts, programs: { enumerable: true, get: programs } });
   }

@@ -94,7 +94,7 @@ test("what an outvoted node did unchecked is run again before a dependant starts
   expect([nodesOf(c), c.state(next)]).toEqual([["n1", "n2"], "pending"]);
   while (c.state(job) !== "succeeded") answer(c, c.running({ job })[0].node, "right");
   const byLiar = new Set(c.attempts(job).flatMap(({ id, node }) => (node === "liar" ? id : [])));
-  expect(c.past.ballots.filter(({ accepted }) => byLiar.has(accepted))).toEqual([]);
+  expect(c.past.quorums.filter(({ accepted }) => byLiar.has(accepted))).toEqual([]);
   expect(c.state(next)).toBe("running");
 });
 

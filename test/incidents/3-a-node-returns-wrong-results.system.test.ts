@@ -11,9 +11,9 @@ story(
   { agents: { liar: { cpus: 1 } } },
   async (c) => {
     const { admin, evidence } = c;
-    const ballots = async (job: number) => (await admin.tasks(job)).map(({ verification }) => verification);
+    const quorums = async (job: number) => (await admin.tasks(job)).map(({ verification }) => verification);
     const untilEachHasAVote = (job: number) =>
-      until(async () => (await ballots(job)).every((ballot) => ballot?.votes.length));
+      until(async () => (await quorums(job)).every((quorum) => quorum?.votes.length));
     const standing = async () => (await c.node("liar"))!.standing;
 
     const spec = { command: evidence.command(ANSWER), array: "1-6", downloads: [{ path: "out" }] };
@@ -24,8 +24,8 @@ story(
 
     // Five results are unchecked. Nothing of them is shown.
     await untilEachHasAVote(job.id);
-    const checked = (await ballots(job.id)).findIndex((ballot) => !ballot!.provisional) + 1;
-    expect((await ballots(job.id)).filter((ballot) => ballot!.provisional)).toHaveLength(5);
+    const checked = (await quorums(job.id)).findIndex((quorum) => !quorum!.provisional) + 1;
+    expect((await quorums(job.id)).filter((quorum) => quorum!.provisional)).toHaveLength(5);
     expect(await admin.files(job.id)).toEqual([]);
     expect(await c.berth("logs", String(job.id))).toMatchObject({
       stdout: "",
@@ -67,7 +67,7 @@ story(
       await Promise.all(["n1", "n2"].map((name) => admin.drainNode(name)));
       const id = await submit(admin, { command: ["true"], array: "1-10", verify: 2, verifyShare: 0.1 });
       await untilEachHasAVote(id);
-      expect((await ballots(id)).filter((ballot) => ballot!.needed === 2)).toHaveLength(checks);
+      expect((await quorums(id)).filter((quorum) => quorum!.needed === 2)).toHaveLength(checks);
       await admin.undrainNode("n1");
       expect(await outcome(admin, id)).toBe("succeeded");
       expect((await standing()).probation).toBe(0);

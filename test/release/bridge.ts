@@ -25,7 +25,7 @@ export function pod(uid: string, facts: Partial<PodFacts> = {}, claim: Partial<P
 
 /** Two pods that start together, and fill the node. */
 export function gang(app: string): PodFacts[] {
-  const groups = [{ name: "workers", count: 2, resources: ONE_CPU, siting: ANYWHERE, apart: false }];
+  const groups = [{ name: "workers", count: 2, resources: ONE_CPU, constraints: ANYWHERE, apart: false }];
   const claim = { app, group: "workers", gang: { groups, timeoutMs: 600_000, soft: false } };
   return [1, 2].map((member) => pod(`${app}-${member}`, {}, claim));
 }

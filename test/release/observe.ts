@@ -13,13 +13,13 @@ export type Observed = Awaited<ReturnType<typeof observe>>;
 export async function observe(admin: Berth, users: Record<string, Berth>, until: string) {
   const jobs = [];
   for (const job of await listJobs(admin)) jobs.push(await observeJob(admin, job));
-  const belongings = [];
+  const jobReferences = [];
   for (const client of Object.values(users)) {
-    belongings.push({ me: await client.me(), secrets: await client.secrets(), templates: await client.templates() });
+    jobReferences.push({ me: await client.me(), secrets: await client.secrets(), templates: await client.templates() });
   }
   return {
     jobs,
-    belongings,
+    jobReferences,
     users: await admin.users(),
     fleets: await admin.fleets(),
     nodes: (await admin.nodes()).map((node) => omit(node, "used", "attempts", "blocks", "reservations")),

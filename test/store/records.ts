@@ -154,7 +154,7 @@ export function changes(fields = {}) {
     removedFleets: [],
     nodes: [],
     removedNodes: [],
-    standings: [],
+    submitters: [],
     apps: [],
     reservations: [],
     jobs: [],
@@ -165,9 +165,9 @@ export function changes(fields = {}) {
     requests: [],
     templates: [],
     removedTemplates: [],
-    ballots: [],
+    quorums: [],
     steps: [],
-    belongings: [],
+    jobReferences: [],
     ...fields,
   };
 }

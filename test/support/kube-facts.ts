@@ -18,6 +18,6 @@ export const asks = (cpus: number) => ({ milliCpus: cpus * 1000, pods: 1 });
 export function claimOf(asked: Partial<PodClaim>): PodClaim {
   return {
     ...{ user: "nobody", groups: [], app: "app", queue: null, tags: {}, priority: 0, timeLimitMs: null, graceMs: 0 },
-    ...{ mayBePreempted: true, siting: ANYWHERE, blocked: null, group: null, gang: null, ...asked },
+    ...{ mayBePreempted: true, constraints: ANYWHERE, blocked: null, group: null, gang: null, ...asked },
   };
 }

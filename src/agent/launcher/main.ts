@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { createServer, type Socket } from "node:net";
-import { nodeRoom } from "../../model/base/descriptors.ts";
+import { descriptorLimits } from "../../model/base/descriptors.ts";
 import { LIMITS } from "../../model/base/limits.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { limiterWithReserve } from "../../platform/fairness/fair-limiter.ts";
@@ -37,7 +37,7 @@ function listen(path: string, serve: (socket: Socket) => void): void {
 
 function runLauncher(data: DataDirectory): void {
   const log = createLog();
-  const limits = nodeRoom(openFilesLimit());
+  const limits = descriptorLimits(openFilesLimit());
   const nodeKey = data.nodeKey();
   const syscalls = process.env.BERTH_AGENT_SPAWNER === "child_process" ? undefined : Syscalls.load();
   const spawner = syscalls ? new PosixSpawner(syscalls, nodeKey) : new NodeSpawner(nodeKey);

@@ -41,6 +41,6 @@ export function addPolicyFlags(command: Command, forArrays: boolean): Command {
 }
 
 export function policyFromFlags(options: object): PolicyOptions {
-  const valueOf = (name: PolicyOption): unknown => Reflect.get(options, new Option(FLAGS[name][0]).attributeName());
-  return given(Object.fromEntries(POLICY_OPTIONS.map((name) => [name, valueOf(name)])));
+  const typed = (name: PolicyOption): unknown => Reflect.get(options, new Option(FLAGS[name][0]).attributeName());
+  return given(Object.fromEntries(POLICY_OPTIONS.map((name) => [name, typed(name)])));
 }

@@ -35,7 +35,7 @@ export function agePastUse(state: State, { job, reservation, submitter }: Booked
   const halfLifeMs = job.queue.policy.usageHalfLifeMs;
   if (!halfLifeMs || !submitter || reservation !== null) return;
   submitter.age(halfLifeMs, state.nowMs);
-  state.standings.add(submitter.standing);
+  state.submitters.add(submitter.record);
 }
 
 export function chargeApplication(job: Job, sign: Sign): void {

@@ -84,7 +84,7 @@ export function windowAgainstStaying(attempt: Attempt, demand: Demand, nowMs: nu
   return lengthMs > 0 ? firstConflict(node, record.resources, span) : undefined;
 }
 
-/** A placement as windows must see it in a search: what is set aside on its node will need unreserved room too. */
+/** A placement as windows must see it in a search: what is set aside on its node must be clear of them too. */
 export function besideNominations(placement: Placement): Placement {
   const { node, shape, booking } = placement;
   return node.nominated[node.baseResource] ? { node, shape, booking: sum(booking, node.nominated) } : placement;

@@ -129,7 +129,7 @@ export function blockersOf(state: State, job: Job, holds: Holds): Finding {
   const groups = new Map<string, { blocker: Blocker; nodes: number }>();
   for (const blocker of blockers)
     groups.set(blocker.text, { blocker, nodes: (groups.get(blocker.text)?.nodes ?? 0) + 1 });
-  // A node that has the room and withholds it explains more than any number that are simply full.
+  // A node that could take it and will not explains more than any number that are simply full.
   const isFull = ({ blocker }: { blocker: Blocker }): number => ["resources", "copies"].indexOf(blocker.code);
   const ranked = [...groups.values()].sort((a, b) => isFull(a) - isFull(b) || b.nodes - a.nodes);
   const suitable = counted(blockers.length + willing, "suitable node");

@@ -3,7 +3,7 @@ import { shortage } from "../../model/base/resources.ts";
 import { amountOf, amountsOf, counted, listed } from "../../model/base/words.ts";
 import type { Shape } from "../../model/job/definition.ts";
 import { meetsAffinities, untolerated } from "../../model/kube/rules.ts";
-import type { Siting } from "../../model/kube/spec.ts";
+import type { NodeConstraints } from "../../model/kube/spec.ts";
 import { needsOpening } from "../../model/node/access.ts";
 import { matchNodes } from "../scheduling/matching.ts";
 import type { Job } from "../state/live/job.ts";
@@ -17,12 +17,12 @@ function describeGpus({ gpu }: Shape): string {
   return [gpu?.vendor, gpu?.models?.join(" or "), memory].filter(Boolean).join(", ");
 }
 
-function whyNoneSuitsPod(siting: Siting, nodes: Node[]): string {
+function whyNoneSuitsPod(constraints: NodeConstraints, nodes: Node[]): string {
   const objections = nodes.flatMap(({ name, record: { info } }) => {
     if (!info.kube) return [];
-    const taint = untolerated(siting, info.kube.taints);
+    const taint = untolerated(constraints, info.kube.taints);
     if (taint) return `it does not tolerate the taint ${taint.key}`;
-    return meetsAffinities(siting, name, info.labels)
+    return meetsAffinities(constraints, name, info.labels)
       ? []
       : "its node selector, its affinity or its volumes' rule it out";
   });

@@ -80,7 +80,7 @@ function preempting(state: State, { record }: Job): Finding | undefined {
   };
 }
 
-/** What a start would be charged: on the nodes that have room, if no choice of them is within its quotas. */
+/** What a start would be charged: on the nodes that it fits, if no choice of them is within its quotas. */
 function chargeInQuestion(state: State, job: Job): Resources {
   const least = leastCharge(state, job);
   if (!chargeVaries(state, job) || quotaInTheWay(job, least)) return least;
@@ -163,7 +163,7 @@ export class Explainer {
     const charge = chargeInQuestion(state, job);
     const obstacle = quotaInTheWay(job, charge);
     const present = obstacle && !unfit ? quotaReason(job, charge, obstacle) : (unfit ?? this.contention(job));
-    // A quota that only the present nodes' sizes would pass may have room for a smaller instance.
+    // A quota that only the present nodes' sizes would pass may allow a smaller instance.
     const isBeyondHelp = !unfit && quotaInTheWay(job, job.demand.total);
     const finding = isBeyondHelp ? present : withProvisioning(state, job, present);
     return { ...finding, suggestions: [...(finding.suggestions ?? []), ...(job.controller.advice ?? [])] };
@@ -203,10 +203,10 @@ export class Explainer {
       new VictimSearch(state, job, preemptionScope(job, job.demand.total), holds).plan() !== undefined;
     const possible = atMs > state.nowMs && (this.canPreempt.get(key) ?? plan());
     if (atMs > state.nowMs) this.canPreempt.set(key, possible);
-    const prospect = possible
+    const outlook = possible
       ? `it may preempt in ${formatDuration(atMs - state.nowMs)}`
       : "no work that it may preempt would make room";
-    return { details: [`its queue is below its guarantee: ${prospect}`], atMs: possible ? atMs : undefined };
+    return { details: [`its queue is below its guarantee: ${outlook}`], atMs: possible ? atMs : undefined };
   }
 
   private standing(job: Job, holds: Holds): string[] {

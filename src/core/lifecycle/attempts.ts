@@ -26,7 +26,7 @@ function learnRunTime(state: State, { job, record, allocation }: Attempt, { endi
     return;
   if ((ending !== "exited" && ending !== "timeout") || (job.traits.together && record.position > 0)) return;
   submitter.learn(state.nowMs - record.placedAtMs);
-  state.standings.add(submitter.standing);
+  state.submitters.add(submitter.record);
 }
 
 function naturalOutcome({ job, record }: Attempt, ending: Ending): AttemptOutcome {
@@ -79,8 +79,8 @@ function end(state: State, attempt: Attempt, exit: Exit): void {
   state.attempts.save(record);
 
   const stands = job.controller.conclude(attempt, outcome, exit);
-  const harvest = record.files ? { ...exit.harvest, files: record.files } : exit.harvest;
-  if (stands) job.parent?.attemptEnded?.(record, harvest);
+  const outputs = record.files ? { ...exit.harvest, files: record.files } : exit.harvest;
+  if (stands) job.parent?.attemptEnded?.(record, outputs);
   planClearance(state, node);
   settle(state, job);
 }
@@ -112,8 +112,8 @@ export function finishAttempt(state: State, attempt: Attempt, exit: Exit): void 
     end(state, attempt, exit);
     return;
   }
-  const { ending, harvest } = exit;
-  record.released = { atMs: state.nowMs, afterSeq: state.counters.lastSeq, ending, ...(harvest && { harvest }) };
+  const { ending, harvest: outputs } = exit;
+  record.released = { atMs: state.nowMs, afterSeq: state.counters.lastSeq, ending, ...(outputs && { outputs }) };
   retained.waiting = attempt;
   job.uploading.add(attempt);
   countUploading(state, job, 1);
@@ -126,12 +126,12 @@ export function finishAttempt(state: State, attempt: Attempt, exit: Exit): void 
 /** Ends an attempt that has waited for its uploads. If some are still under way, it was cancelled. */
 export function endAfterUploads(state: State, attempt: Attempt): void {
   const { job, record } = attempt;
-  const { harvest, ...released } = record.released as Release;
+  const { outputs, ...released } = record.released as Release;
   const retained = state.retained.get(record.id) as Retained;
   record.released = released;
   retained.waiting = null;
   job.uploading.delete(attempt);
   countUploading(state, job, -1);
   state.passDue = true;
-  end(state, attempt, { ending: isBeingUploaded(record) ? "stopped" : released.ending, harvest });
+  end(state, attempt, { ending: isBeingUploaded(record) ? "stopped" : released.ending, harvest: outputs });
 }

@@ -14,7 +14,7 @@ function byJob<T extends { job: JobId }>(records: readonly T[]): Map<JobId, T[]>
 
 /** Sorts what the store has given of many jobs, and then gives each job its own. */
 export function partsByJob(state: State, stored: JobParts): (record: JobRecord) => StoredParts & { tasks: TaskTable } {
-  const [pagesOf, ballotsOf, stepsOf] = [byJob(stored.taskPages), byJob(stored.ballots), byJob(stored.steps)];
+  const [pagesOf, quorumsOf, stepsOf] = [byJob(stored.taskPages), byJob(stored.quorums), byJob(stored.steps)];
   const programs = new Map(stored.programs.map(({ hash, program }) => [hash, program]));
   return (record) => {
     const { id, definition } = record;
@@ -22,7 +22,7 @@ export function partsByJob(state: State, stored: JobParts): (record: JobRecord) 
     assert(!hash || programs.has(hash), `the program of job ${id} is stored`);
     return {
       tasks: new TaskTable(state.kindOf(record).traits.makesJobs ? 0 : definition.taskCount, pagesOf.get(id)),
-      ballots: ballotsOf.get(id),
+      quorums: quorumsOf.get(id),
       steps: stepsOf.get(id),
       program: programs.get(hash ?? ""),
     };

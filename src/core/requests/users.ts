@@ -67,12 +67,12 @@ export function changeUser(
 }
 
 /** The use that they made of each queue lately is no burden for a later person. */
-function forgetStandings(state: State, user: string): void {
+function forgetPastUse(state: State, user: string): void {
   for (const { backlog } of state.queues.all()) {
     const submitter = backlog.submitters.get(user);
     if (!submitter) continue;
     submitter.forget(state.nowMs);
-    state.standings.add(submitter.standing);
+    state.submitters.add(submitter.record);
   }
 }
 
@@ -100,7 +100,7 @@ export function removeUser(state: State, by: string, name: string): Result<{ nam
   for (const template of templatesOf(state, name)) dropTemplate(state, template, by);
   closeNodesTo(state, name, by);
   unlistUser(state, name);
-  forgetStandings(state, name);
+  forgetPastUse(state, name);
   state.users.remove(user);
   state.credentials.put({ name: `user ${name}` as const, user: name, atMs: state.nowMs });
   state.emit({ type: "user.removed", user: name, by });

@@ -44,7 +44,7 @@ function cheapPlacements(job: Job, candidatesFor: Candidates): Placement[] | und
   return undefined;
 }
 
-/** Seats on the preferred nodes; or, where whole nodes or blocks there would pass a quota, on some that cost less. */
+/** Placements on the preferred nodes; or, where whole nodes or blocks there would pass a quota, on some that cost less. */
 export function affordablePlacements(job: Job, candidatesFor: Candidates, fits?: Fit[]): Placement[] | undefined {
   const nodes = matchNodes(job.demand, candidatesFor, fits);
   const placements = nodes && placementsOn(nodes, job.demand);

@@ -54,7 +54,7 @@ export class LeafOrder {
     const compare = (a: EquivalenceClass, b: EquivalenceClass): number =>
       this.ownJobs(a.jobs[0] as Job, b.jobs[0] as Job);
     if (only) return (only.get(this.backlog)?.get(submitter) ?? []).filter(({ jobs }) => jobs.length > 0).sort(compare);
-    const basis = this.policy.order === "efficient" ? [this.context.capacity, submitter.standing.lastRunsMs] : [];
+    const basis = this.policy.order === "efficient" ? [this.context.capacity, submitter.record.lastRunsMs] : [];
     return submitter.classesIn(preemptible).inOrder(compare, basis);
   }
 

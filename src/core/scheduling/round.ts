@@ -94,7 +94,7 @@ export class Round {
   }
 
   /**
-   * Once all holds are given, an offer can only start work. If few classes have room, it is quicker to rank those afresh
+   * Once all holds are given, an offer can only start work. If few classes fit anywhere, it is quicker to rank those afresh
    * than to go through the order until it comes to them. Says whether the round goes on with such a shortlist.
    */
   private narrow(step: Advance): boolean {

@@ -157,7 +157,7 @@ export class VictimSearch {
     );
   }
 
-  /** Without a guarantee to claim, only these can have room: where it is free, where work yields, where it is leaving. */
+  /** Without a guarantee to claim, only these nodes can take it: those that are free, and those whose work yields or is leaving. */
   private withVolunteers(shape: Shape): Iterable<Node> {
     const { index, attempts, nowMs } = this.state;
     const free = index.freeNodes.thatFit(this.job.demand, shape, "spread", nowMs);

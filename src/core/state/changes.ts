@@ -10,7 +10,7 @@ function records<T>(items: { record: T }[]): T[] {
 }
 
 /** Takes all that the batch has changed out of the tables. The kinds have their own. */
-export function takeChanges(state: State): Omit<Changes, "steps" | "ballots"> {
+export function takeChanges(state: State): Omit<Changes, "steps" | "quorums"> {
   const { users, secrets, templates, fleets, nodes, queues, attempts, outbox } = state;
   const jobs = state.jobs.unsaved.take();
   const changedQueues = queues.unsaved ? queues.record : null;
@@ -29,12 +29,12 @@ export function takeChanges(state: State): Omit<Changes, "steps" | "ballots"> {
     removedFleets: names(fleets.removed.take()),
     nodes: records(nodes.unsaved.take()),
     removedNodes: names(nodes.removed.take()),
-    standings: state.standings.take(),
+    submitters: state.submitters.take(),
     apps: records(state.apps.unsaved.take()),
     reservations: records(state.reservations.unsaved.take()),
     jobs: records(jobs),
     taskPages: jobs.flatMap(({ tasks, record }) => tasks.takeChangedPages(record.id)),
-    belongings: outbox.belongings,
+    jobReferences: outbox.jobReferences,
     attempts: attempts.unsaved.take(),
     amended: attempts.amended.take(),
     events: outbox.events,

@@ -1,7 +1,7 @@
 import { burn, PRICES } from "../../model/base/fuel.ts";
 import type { ConnectionId, Hash } from "../../model/base/ids.ts";
 import type { ClusterEvent } from "../../model/records/events.ts";
-import type { Belongings } from "../../model/records/stored-state.ts";
+import type { JobReferences } from "../../model/records/stored-state.ts";
 import type { PodOrder } from "../../model/wire/kube-protocol.ts";
 import type { Order, StartOrder } from "../../model/wire/protocol.ts";
 import type { ConnectionRefusal } from "./live/node.ts";
@@ -25,7 +25,7 @@ export interface Delivery {
 export class Outbox {
   records = 0;
   events: ClusterEvent[] = [];
-  belongings: Belongings[] = [];
+  jobReferences: JobReferences[] = [];
   deliveries = new Map<ConnectionId, Delivery>();
 
   /** How many things there are to store. */
@@ -34,8 +34,8 @@ export class Outbox {
   }
 
   /** Has contents and blobs kept for as long as a job is. */
-  keep(belongings: Belongings): void {
-    this.belongings.push(belongings);
+  keep(jobReferences: JobReferences): void {
+    this.jobReferences.push(jobReferences);
   }
 
   deliveryTo(connection: ConnectionId): Delivery {
@@ -58,7 +58,7 @@ export class Outbox {
   clear(): void {
     this.records = 0;
     this.events = [];
-    this.belongings = [];
+    this.jobReferences = [];
     this.deliveries = new Map();
   }
 }

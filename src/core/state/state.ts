@@ -4,7 +4,7 @@ import { assert } from "../../model/base/refusal.ts";
 import type { FleetRecord } from "../../model/fleet/records.ts";
 import type { JobKind } from "../../model/job/submission.ts";
 import type { AccessClass } from "../../model/node/access.ts";
-import type { StandingRecord } from "../../model/queue/records.ts";
+import type { SubmitterRecord } from "../../model/queue/records.ts";
 import type { EventBody } from "../../model/records/events.ts";
 import type { Counters } from "../../model/records/stored-state.ts";
 import type { SecretRecord } from "../../model/records/user.ts";
@@ -50,7 +50,7 @@ export class State {
   readonly nodes = new Nodes(this.outbox);
   readonly index = new NodeIndex();
   readonly queues = new QueueTree();
-  readonly standings = new Unsaved<StandingRecord>(this.outbox);
+  readonly submitters = new Unsaved<SubmitterRecord>(this.outbox);
   readonly reservations = new Table<string, Reservation>(
     this.outbox,
     ({ name }) => name,

@@ -6,7 +6,7 @@ import type {
   V1PodSpec,
   V1Toleration,
 } from "@kubernetes/client-node";
-import type { NodeTerm, Presence, Requirement, Siting, Toleration } from "../../model/kube/spec.ts";
+import type { NodeConstraints, NodeTerm, Presence, Requirement, Toleration } from "../../model/kube/spec.ts";
 
 /** A pod's hard constraints in Berth's terms, and those for which it has none. */
 
@@ -45,7 +45,7 @@ function tolerationOf({ key, operator, value = "", effect }: V1Toleration): Tole
   return { key: key || null, value: operator === "Exists" ? null : value, effect: effect || null };
 }
 
-export function sitingOf({ nodeSelector, affinity, tolerations = [] }: Constrained): Siting {
+export function constraintsOf({ nodeSelector, affinity, tolerations = [] }: Constrained): NodeConstraints {
   const labels = equalities(nodeSelector);
   const required = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
   return {

@@ -3,7 +3,7 @@ import { LIMITS } from "../../model/base/limits.ts";
 import { ANYWHERE } from "../../model/kube/rules.ts";
 import { type PodClaim, type PodFacts, podSchema } from "../../model/kube/spec.ts";
 import { hasEnded, instantOf, refOf } from "../host/host.ts";
-import { clip, presenceOf, sitingOf, unevaluated } from "./constraints.ts";
+import { clip, constraintsOf, presenceOf, unevaluated } from "./constraints.ts";
 import type { Mirror } from "./mirror.ts";
 import { effectiveRequest } from "./resources.ts";
 import { attached, volumeAffinities } from "./volumes.ts";
@@ -49,10 +49,10 @@ function claimOf(pod: V1Pod, mirror: Mirror): PodClaim {
   const { namespace } = refOf(pod);
   const parentQueue = annotation(mirror.all.namespaces.get(namespace)?.metadata, "parentqueue");
   const priorityClass = mirror.all.priorityclasses.get(spec?.priorityClassName ?? "")?.metadata;
-  const siting = sitingOf(spec ?? {});
+  const constraints = constraintsOf(spec ?? {});
   const volumes = volumeAffinities(pod, mirror);
   const gang = gangOf(pod);
-  if (typeof volumes !== "string") siting.affinities.push(...volumes);
+  if (typeof volumes !== "string") constraints.affinities.push(...volumes);
   const blocked = [obstacleIn(pod), gang, volumes].find((each) => typeof each === "string");
   // A literal that begins with a spread gains each later property by a slow path.
   const { user, groups } = ownerOf(pod);
@@ -68,7 +68,7 @@ function claimOf(pod: V1Pod, mirror: Mirror): PodClaim {
     mayBePreempted:
       (annotation(metadata, "allow-preemption") ?? annotation(priorityClass, "allow-preemption")) !== "false",
     ...(spec?.preemptionPolicy === "Never" && { neverPreempts: true }),
-    siting,
+    constraints,
     blocked: blocked === undefined ? null : clip(blocked),
     group: annotation(metadata, "task-group-name") ?? null,
     gang: typeof gang === "string" ? null : gang,
@@ -81,7 +81,7 @@ function validated(claim: PodClaim, namespace: string): PodClaim {
   if (!issue) return claim;
   const blocked = clip(`Berth cannot use its ${issue.path.join(".")}: ${issue.message}`);
   const plain = { user: "nobody", groups: [], app: `unreadable-${namespace}`, queue: null, tags: { namespace } };
-  return { ...claim, ...plain, siting: ANYWHERE, blocked, group: null, gang: null };
+  return { ...claim, ...plain, constraints: ANYWHERE, blocked, group: null, gang: null };
 }
 
 /** Null for a pod that holds no resources and is not Berth's. */

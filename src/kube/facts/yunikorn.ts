@@ -5,7 +5,7 @@ import { groupName, label } from "../../model/base/names.ts";
 import { PODS } from "../../model/base/resources.ts";
 import { repulsions } from "../../model/kube/rules.ts";
 import type { PodClaim, TaskGroup } from "../../model/kube/spec.ts";
-import { antiAffinityOf, type Constrained, presenceOf, sitingOf, unevaluated } from "./constraints.ts";
+import { antiAffinityOf, type Constrained, constraintsOf, presenceOf, unevaluated } from "./constraints.ts";
 import { parseQuantity, resourcesOf } from "./resources.ts";
 
 /** The labels and annotations that manifests written for YuniKorn have. */
@@ -90,7 +90,7 @@ function readGroups(pod: V1Pod, text: string): TaskGroup[] | string {
     name: group.name,
     count: group.minMember,
     resources: { ...resourcesOf(group.minResource), [PODS]: 1 },
-    siting: sitingOf(group),
+    constraints: constraintsOf(group),
     apart: antiAffinityOf(group).length > 0 || (group.name === own && conflictsWithOwnCopy(pod)),
   }));
 }

@@ -2,7 +2,7 @@
  * How a node divides the descriptors that each of its two processes may have open. Users share each part, and the parts
  * together leave the agent and the launcher some for themselves. The fixed ceilings bound memory.
  */
-export interface NodeRoom {
+export interface DescriptorLimits {
   /** The launcher's, for running tasks. The other parts are counted in connections. */
   taskDescriptors: number;
   /** Connections to tasks' own sockets. Each takes two descriptors in either process. */
@@ -21,7 +21,7 @@ export interface NodeRoom {
 /** Where the system does not say. */
 export const USUAL_OPEN_FILES = 8192;
 
-export function nodeRoom(openFiles: number): NodeRoom {
+export function descriptorLimits(openFiles: number): DescriptorLimits {
   const part = (share: number, most: number): number => Math.min(Math.ceil(openFiles * share), most);
   return {
     taskDescriptors: part(3 / 8, 65_536),

@@ -45,17 +45,17 @@ export function sum(base: Resources, amounts: Resources, times = 1): Record<stri
   return total;
 }
 
-/** The first resource of which `room` has less than `request` asks for. */
-export function shortage(request: Resources, room: Resources): string | undefined {
+/** The first resource of which `free` has less than `request` asks for. */
+export function shortage(request: Resources, free: Resources): string | undefined {
   for (const name in request) {
     const wanted = request[name] as number;
-    if (wanted > 0 && wanted > (room[name] ?? 0)) return name;
+    if (wanted > 0 && wanted > (free[name] ?? 0)) return name;
   }
   return undefined;
 }
 
-export function covers(room: Resources, request: Resources): boolean {
-  return shortage(request, room) === undefined;
+export function covers(free: Resources, request: Resources): boolean {
+  return shortage(request, free) === undefined;
 }
 
 /** The first resource in which `used` + `request` would pass `quota`. */

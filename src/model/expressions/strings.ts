@@ -3,7 +3,7 @@ import { burn } from "../base/fuel.ts";
 import { cached, fail, spend, spendOnce, spendOnText } from "./budget.ts";
 import { join } from "./values.ts";
 
-/** What can be done to strings that might take more time or room than the strings do. */
+/** What can be done to strings that might take more time or memory than the strings do. */
 
 const LONGEST_PATTERN = 1_000;
 const LARGEST_PROGRAM = 5_000;

@@ -1,7 +1,7 @@
 import type { Hash, JobId } from "../base/ids.ts";
 import type { IndexRange } from "../base/ranges.ts";
 import type { Resources } from "../base/resources.ts";
-import type { Siting } from "../kube/spec.ts";
+import type { NodeConstraints } from "../kube/spec.ts";
 import type { AccessClass } from "../node/access.ts";
 import type { JobPolicy } from "./policy.ts";
 
@@ -29,7 +29,7 @@ export interface Shape {
   /** Books the node's whole capacity, and is charged for it. */
   exclusive?: true;
   /** It may go only to Kubernetes' nodes. `apart`: no two tasks of its part share a node. */
-  kube?: Siting & { apart?: true; neverPreempts?: true };
+  kube?: NodeConstraints & { apart?: true; neverPreempts?: true };
   /** It may go to those nodes too. */
   portable?: true;
 }

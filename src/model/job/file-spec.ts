@@ -33,7 +33,7 @@ export type Download = z.infer<typeof downloadSchema>;
 export type Files = z.infer<typeof filesSchema>;
 
 /** What an attempt's `downloads` and `keepResult` brought back, by name. What was not there is left out. */
-export interface Harvest {
+export interface TaskOutputs {
   files?: Record<string, Bundle>;
   /** These two hold up to `LIMITS.valueBytes` each, less one final newline. */
   values?: Record<string, string>;

@@ -1,10 +1,10 @@
-import type { NodeTerm, Presence, Requirement, Siting, Taint, Toleration } from "./spec.ts";
+import type { NodeConstraints, NodeTerm, Presence, Requirement, Taint, Toleration } from "./spec.ts";
 
 /** Kubernetes' hard constraints, as pure functions. */
 
 type Labels = Readonly<Record<string, string>>;
 
-export const ANYWHERE: Siting = { tolerations: [], affinities: [] };
+export const ANYWHERE: NodeConstraints = { tolerations: [], affinities: [] };
 
 const INTEGER = /^[+-]?\d+$/;
 
@@ -30,7 +30,7 @@ function meetsTerm(name: string, labels: Labels, term: NodeTerm): boolean {
   return selects(term.labels, labels) && term.names.every((requirement) => meets(name, requirement));
 }
 
-export function meetsAffinities({ affinities }: Siting, name: string, labels: Labels): boolean {
+export function meetsAffinities({ affinities }: NodeConstraints, name: string, labels: Labels): boolean {
   return affinities.every((terms) => terms.some((term) => meetsTerm(name, labels, term)));
 }
 
@@ -42,7 +42,7 @@ function tolerates({ key, value, effect }: Toleration, taint: Taint): boolean {
   );
 }
 
-export function untolerated({ tolerations }: Siting, taints: readonly Taint[]): Taint | undefined {
+export function untolerated({ tolerations }: NodeConstraints, taints: readonly Taint[]): Taint | undefined {
   return taints.find((taint) => !tolerations.some((toleration) => tolerates(toleration, taint)));
 }
 

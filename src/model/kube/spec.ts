@@ -24,7 +24,7 @@ const taint = z.strictObject({ key: text, value: text, effect: z.enum(["NoSchedu
 const toleration = z.strictObject({ key: text.nullable(), value: text.nullable(), effect: text.nullable() });
 
 /** Which nodes will do, whatever else runs on them. */
-const siting = z.strictObject({
+const constraints = z.strictObject({
   tolerations: z.array(toleration),
   /** A node must meet a term of each: the node selector, the required node affinity, that of each bound volume. */
   affinities: z.array(z.array(nodeTerm)),
@@ -46,7 +46,7 @@ const taskGroup = z.strictObject({
   name: label,
   count: z.int().min(1),
   resources,
-  siting,
+  constraints,
   /** Its members repel one another, or have a host port. */
   apart: z.boolean(),
 });
@@ -64,12 +64,12 @@ const claim = z.strictObject({
   mayBePreempted: z.boolean(),
   /** Its `preemptionPolicy` is `Never`. */
   neverPreempts: z.literal(true).optional(),
-  siting,
+  constraints,
   /** Why it must not be bound: a scheduling gate, or a constraint that Berth does not evaluate. */
   blocked: text.nullable(),
   /** The task group that it belongs to. */
   group: label.nullable(),
-  /** `timeoutMs`: how long room is kept for members that do not come, and how long a `soft` gang waits to be whole. */
+  /** `timeoutMs`: how long resources are kept for members that do not come, and how long a `soft` gang waits to be whole. */
   gang: z
     .strictObject({ groups: z.array(taskGroup).min(1).max(100), timeoutMs: durationMs, soft: z.boolean() })
     .nullable(),
@@ -111,7 +111,7 @@ export type Requirement = z.infer<typeof requirement>;
 export type NodeTerm = z.infer<typeof nodeTerm>;
 export type Taint = z.infer<typeof taint>;
 export type Toleration = z.infer<typeof toleration>;
-export type Siting = z.infer<typeof siting>;
+export type NodeConstraints = z.infer<typeof constraints>;
 export type Presence = z.infer<typeof presence>;
 export type TaskGroup = z.infer<typeof taskGroup>;
 export type PodClaim = z.infer<typeof claim>;

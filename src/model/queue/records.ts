@@ -9,7 +9,7 @@ export interface QueuesRecord {
 }
 
 /** What a leaf queue remembers of a submitter. It is kept only where the queue's order uses it. */
-export interface StandingRecord {
+export interface SubmitterRecord {
   queue: string;
   user: string;
   /** A moving average of the resources held, as it stood at `atMs`. */

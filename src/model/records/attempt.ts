@@ -2,7 +2,7 @@ import type { AttemptId, Hash, JobId, ReservationId } from "../base/ids.ts";
 import type { Resources } from "../base/resources.ts";
 import type { Missing } from "../base/results.ts";
 import type { AttemptState, Ending, StopCause } from "../base/states.ts";
-import type { Bundle, Harvest } from "../job/file-spec.ts";
+import type { Bundle, TaskOutputs } from "../job/file-spec.ts";
 
 /** Which step of which workflow a job is a try of. */
 export interface StepLink {
@@ -30,7 +30,7 @@ export interface Release {
   afterSeq: number;
   ending: Ending;
   /** Kept for its workflow until it ends. */
-  harvest?: Harvest;
+  outputs?: TaskOutputs;
 }
 
 export interface AttemptRecord {
@@ -83,7 +83,7 @@ export interface AttemptRecord {
   files?: Record<string, Bundle>;
   /** What these three lack. It is all that may change after the end, as its node delivers. */
   missing?: Missing[];
-  /** Set in a verified job, where its result counts only if its ballot accepts it. */
+  /** Set in a verified job, where its result counts only if its quorum accepts it. */
   copy?: true;
 }
 

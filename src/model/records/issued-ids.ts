@@ -36,8 +36,8 @@ export function idsAfterRestore(counters: Counters, fleets: FleetRecord[], chanc
   const backedUp = issuedIds({ ...counters, replaced: undefined }, fleets);
   const next = (kind: keyof IssuedIds): number => {
     const { gap, ceiling } = RANGES[kind];
-    const room = Math.max(0, ceiling - backedUp[kind] - gap);
-    return gap + Math.max(backedUp[kind] + Math.floor(chance * LARGEST_SHARE * room), counters.replaced?.[kind] ?? 0);
+    const left = Math.max(0, ceiling - backedUp[kind] - gap);
+    return gap + Math.max(backedUp[kind] + Math.floor(chance * LARGEST_SHARE * left), counters.replaced?.[kind] ?? 0);
   };
   return { job: next("job"), attempt: next("attempt"), reservation: next("reservation"), instance: next("instance") };
 }

@@ -9,7 +9,7 @@ export interface Vote {
 }
 
 /** The results of one task of a verified job, from its first start on. */
-export interface BallotRecord {
+export interface QuorumRecord {
   job: JobId;
   position: number;
   /** How many equal results it takes: one, while the task is unchecked. */

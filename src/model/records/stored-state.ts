@@ -4,13 +4,13 @@ import type { TaskPageRecord } from "../base/task-pages.ts";
 import type { FleetRecord } from "../fleet/records.ts";
 import type { Program } from "../job/program.ts";
 import type { NodeRecord } from "../node/node.ts";
-import type { QueuesRecord, StandingRecord } from "../queue/records.ts";
+import type { QueuesRecord, SubmitterRecord } from "../queue/records.ts";
 import type { ReservationRecord } from "../reservation/record.ts";
 import type { AppRecord } from "./app.ts";
 import type { AttemptRecord } from "./attempt.ts";
 import type { ClusterEvent } from "./events.ts";
 import type { JobRecord } from "./job.ts";
-import type { BallotRecord } from "./quorum.ts";
+import type { QuorumRecord } from "./quorum.ts";
 import type { SecretRecord, UserRecord } from "./user.ts";
 import type { StepRecord, TemplateRecord } from "./workflow.ts";
 
@@ -67,7 +67,7 @@ export interface Content {
 }
 
 /** What a job needs kept for as long as it is: these contents and blobs, and all that the job `inherits` from has. */
-export interface Belongings {
+export interface JobReferences {
   job: JobId;
   contents: Content[];
   /** Contents that were stored ahead of the job. */
@@ -79,7 +79,7 @@ export interface Belongings {
 /** What is stored of jobs beside their records. Steps are in order of job and number. */
 export interface JobParts {
   taskPages: TaskPageRecord[];
-  ballots: BallotRecord[];
+  quorums: QuorumRecord[];
   steps: StepRecord[];
   programs: { hash: Hash; program: Program }[];
 }
@@ -96,7 +96,7 @@ export interface Snapshot extends JobParts {
   templates: TemplateRecord[];
   fleets: FleetRecord[];
   nodes: NodeRecord[];
-  standings: StandingRecord[];
+  submitters: SubmitterRecord[];
   /** Those not completed. */
   apps: AppRecord[];
   /** Those whose `endedAtMs` is null, and those jobs' parts. */
@@ -124,11 +124,11 @@ export interface Changes extends Omit<JobParts, "programs"> {
   removedFleets: string[];
   nodes: NodeRecord[];
   removedNodes: string[];
-  standings: StandingRecord[];
+  submitters: SubmitterRecord[];
   apps: AppRecord[];
   reservations: ReservationRecord[];
   jobs: JobRecord[];
-  belongings: Belongings[];
+  jobReferences: JobReferences[];
   attempts: AttemptRecord[];
   /** Attempts that ended in an earlier batch, and of whose results there is news. */
   amended: AttemptRecord[];

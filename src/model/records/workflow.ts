@@ -1,6 +1,6 @@
 import type { JobId } from "../base/ids.ts";
 import type { JobState } from "../base/states.ts";
-import type { Bundle, Harvest } from "../job/file-spec.ts";
+import type { Bundle, TaskOutputs } from "../job/file-spec.ts";
 
 /** Argo's phases, and `Cancelled`. `Skipped`: its `when` was false. `Omitted`: what it depends on ruled it out. */
 export type Outcome = "Succeeded" | "Failed" | "Error" | "Skipped" | "Omitted" | "Cancelled";
@@ -70,7 +70,7 @@ export interface StepRecord {
     placed: boolean;
     exitCode: number | null;
     sinceMs: number;
-    harvest?: Harvest;
+    outputs?: TaskOutputs;
     incomplete?: boolean;
   };
   /** A run or a pause that is being stopped by itself. */

@@ -2,7 +2,7 @@ import type { AttemptId, ConnectionId, Hash, JobId } from "../base/ids.ts";
 import type { Resources } from "../base/resources.ts";
 import type { Gap, Missing, ResultPart } from "../base/results.ts";
 import type { Ending } from "../base/states.ts";
-import type { Bundle, Harvest } from "../job/file-spec.ts";
+import type { Bundle, TaskOutputs } from "../job/file-spec.ts";
 import type { SessionRequest } from "../job/session-spec.ts";
 import type { Payload } from "../job/spec.ts";
 import type { Parameters } from "../job/sweep.ts";
@@ -78,7 +78,8 @@ export interface ExitReport {
   peakMemoryBytes: number | null;
   stdout: InlineOutput | null;
   stderr: InlineOutput | null;
-  harvest?: Omit<Harvest, "files">;
+  /** Launchers keep this name in their journals, which outlive an upgrade. */
+  harvest?: Omit<TaskOutputs, "files">;
   /** What is to be uploaded, and what is lost already. */
   missing?: Missing[];
 }

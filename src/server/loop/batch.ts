@@ -3,7 +3,7 @@ import type { Reader } from "../../core/reader.ts";
 import type { Log } from "../../model/base/host.ts";
 import type { JobId } from "../../model/base/ids.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
-import type { Belongings } from "../../model/records/stored-state.ts";
+import type { JobReferences } from "../../model/records/stored-state.ts";
 import type { Past, PastQuery, Reply } from "../../model/wire/requests.ts";
 import type { LeaderStore, RequestRecord } from "../../store/store.ts";
 import type { Inbox } from "./inbox.ts";
@@ -33,7 +33,7 @@ function sizeOf({ jobs, pagesOf, apps }: PastQuery): number {
 /** The entries that share one commit, and their answers, which wait for it. */
 export class Batch {
   readonly requests: RequestRecord[] = [];
-  readonly belongings: Belongings[] = [];
+  readonly jobReferences: JobReferences[] = [];
   /** The entry that the core is handling, which is to blame if it throws. */
   current: Entry | undefined;
   private past: Past = NO_PAST;
@@ -106,7 +106,7 @@ export class Batch {
     this.answered.set(key, record);
     this.requests.push(record);
     if (request.type === "submit")
-      this.belongings.push({
+      this.jobReferences.push({
         job: (result.value as Reply<"submit">).job.id as JobId,
         contents,
         staged: envelope.staged,

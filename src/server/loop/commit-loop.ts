@@ -245,16 +245,16 @@ export class CommitLoop implements Leader {
       batch.read(cluster, log);
       const { changes, changed, deliveries } = cluster.drain();
       const { requests } = batch;
-      const belongings = [...batch.belongings, ...changes.belongings];
+      const jobReferences = [...batch.jobReferences, ...changes.jobReferences];
       const stores = changed || requests.length > 0;
       const counters = { ...changes.counters, clock: time.record() };
       const commitAtMs = clock.monotonicMs();
-      if (stores) await store.commit(epoch, { requests, ...changes, counters, belongings });
+      if (stores) await store.commit(epoch, { requests, ...changes, counters, jobReferences });
       else await this.options.confirmLease();
       BATCH_TIMES.publish({ passMs, commitMs: stores ? clock.monotonicMs() - commitAtMs : null } satisfies BatchTimes);
 
       batch.release();
-      for (const job of belongings) this.peerHost.contents.offer(job.contents);
+      for (const job of jobReferences) this.peerHost.contents.offer(job.contents);
       for (const [connection, delivery] of deliveries) this.peers.get(connection)?.deliver(delivery);
       if (changed) for (const watcher of [...this.watchers]) watcher(changes);
       if (this.pruneAtMs <= cluster.nowMs && !this.finished) await this.prune();

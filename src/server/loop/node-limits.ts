@@ -1,4 +1,4 @@
-import { nodeRoom } from "../../model/base/descriptors.ts";
+import { descriptorLimits } from "../../model/base/descriptors.ts";
 import type { Cancel } from "../../model/base/host.ts";
 import { roughLength } from "../../model/base/rough-length.ts";
 import type { Order } from "../../model/wire/protocol.ts";
@@ -18,7 +18,7 @@ export class NodeLimits {
   private readonly dials = new FairLimiter({ perUser: DIALS_PER_USER });
 
   constructor(openFiles: number) {
-    const capacity = nodeRoom(openFiles);
+    const capacity = descriptorLimits(openFiles);
     this.tails = limiterWithReserve(capacity.tails);
     this.reads = limiterWithReserve(capacity.reads);
     this.sessions = limiterWithReserve(capacity.sessions);

@@ -53,7 +53,7 @@ async function* taskPages(
   const viewOf = async (task: StoredTask, job: JobRecord): Promise<TaskView> => {
     const attempts = task.attempts.map((attempt) => attemptViewFor(inside, attempt));
     const [index, point] = [indices.indexAt(task.position), await pointAt(task.position)];
-    const verification = inside && task.ballot ? verificationView(task.ballot, hasEnded(job.state)) : undefined;
+    const verification = inside && task.quorum ? verificationView(task.quorum, hasEnded(job.state)) : undefined;
     return {
       index,
       name: null,
@@ -98,8 +98,8 @@ async function* stepPages(
 async function stepView(store: Store, task: StepTask, inside: boolean): Promise<TaskView> {
   const view = stepTaskView(task, inside);
   const last = task.attempts.at(-1);
-  const [ballot] = inside && last?.copy ? await store.ballots(last.job, [last.position]) : [];
-  return ballot ? { ...view, verification: verificationView(ballot, hasEnded(view.state)) } : view;
+  const [quorum] = inside && last?.copy ? await store.quorums(last.job, [last.position]) : [];
+  return quorum ? { ...view, verification: verificationView(quorum, hasEnded(view.state)) } : view;
 }
 
 /** The one with this index, or else the first. */
@@ -133,10 +133,10 @@ function storedStates(states: TaskState[], job: JobRecord): StoredTaskState[] {
   });
 }
 
-function reasonOf({ state, attempts, ballot }: StoredTask, job: JobRecord, inside: boolean): string | null {
+function reasonOf({ state, attempts, quorum }: StoredTask, job: JobRecord, inside: boolean): string | null {
   const last = attempts.at(-1);
   if (state === "running") return last?.stopCause ?? null;
-  if (state === "failed") return disagreement(ballot, inside) ?? last?.reason ?? job.reason;
+  if (state === "failed") return disagreement(quorum, inside) ?? last?.reason ?? job.reason;
   if (state !== "cancelled") return null;
   if (last?.state === "cancelled") return last.reason;
   if (job.cancelled) return job.reason;

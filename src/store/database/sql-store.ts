@@ -71,7 +71,7 @@ function queriesOn(pool: ReadPool): StoreQueries {
     stepTasks: (job, query) => inReadTransaction(pool, (view) => readStepTasks(view, job, query)),
     steps: (job, query) => readRecords(pool, reads.steps(job, query)),
     stepsInParts: (job, query) => parts(pool, reads.stepListing(job, query), query.limit),
-    ballots: (job, positions) => readRecords(pool, reads.ballots(job, positions)),
+    quorums: (job, positions) => readRecords(pool, reads.quorums(job, positions)),
     attempt: async (id) => (await pool.query(reads.attempt(id))).map(attemptOf)[0],
     endedAttempts: async (job, after, limit) =>
       (await pool.query(reads.endedAttempts(job, after, limit))).map(attemptOf),

@@ -1,6 +1,6 @@
 import type { TaskPageRecord } from "../../model/base/task-pages.ts";
 import { type JobRecord, programHashOf } from "../../model/records/job.ts";
-import type { BallotRecord } from "../../model/records/quorum.ts";
+import type { QuorumRecord } from "../../model/records/quorum.ts";
 import type { JobParts, Snapshot } from "../../model/records/stored-state.ts";
 import type { StepRecord } from "../../model/records/workflow.ts";
 import type { Past, PastQuery } from "../../model/wire/requests.ts";
@@ -16,21 +16,21 @@ const JOBS_PER_READ = 2000;
 
 async function loadParts(view: Reader, jobs: JobRecord[]): Promise<JobParts> {
   const taskPages: TaskPageRecord[][] = [];
-  const ballots: BallotRecord[][] = [];
+  const quorums: QuorumRecord[][] = [];
   const steps: StepRecord[][] = [];
   const programs: JobParts["programs"] = [];
   for (let at = 0; at < jobs.length; at += JOBS_PER_READ) {
     taskPages.push(await scanAll(view, scans.pagesOfJobs(jobs.slice(at, at + JOBS_PER_READ).map((job) => job.id))));
   }
   for (const { id, kind } of jobs) {
-    if (kind === "verified") ballots.push(await scanAll(view, scans.partsOfJob(TABLES.ballots, id)));
+    if (kind === "verified") quorums.push(await scanAll(view, scans.partsOfJob(TABLES.quorums, id)));
     if (kind === "workflow") steps.push(await scanAll(view, scans.partsOfJob(TABLES.steps, id)));
   }
   for (const hash of new Set(jobs.flatMap((job) => programHashOf(job) ?? []))) {
     const text = await readContent(view, hash);
     if (text !== undefined) programs.push({ hash, program: JSON.parse(text) });
   }
-  return { taskPages: taskPages.flat(), ballots: ballots.flat(), steps: steps.flat(), programs };
+  return { taskPages: taskPages.flat(), quorums: quorums.flat(), steps: steps.flat(), programs };
 }
 
 async function loadAwaited(view: Reader, jobs: JobRecord[]): Promise<JobRecord[]> {
@@ -57,7 +57,7 @@ export async function load(view: Reader): Promise<Snapshot> {
     templates: await scanAll(view, scans.records(TABLES.templates)),
     fleets: await scanAll(view, scans.records(TABLES.fleets)),
     nodes: await scanAll(view, scans.records(TABLES.nodes)),
-    standings: await scanAll(view, scans.records(TABLES.standings)),
+    submitters: await scanAll(view, scans.records(TABLES.submitters)),
     apps: await scanAll(view, scans.liveRecords(TABLES.apps)),
     reservations: await scanAll(view, scans.liveRecords(TABLES.reservations)),
     jobs,

@@ -88,12 +88,12 @@ async function deleteRowsOfHiddenJobs(db: Pruner, hidden: number[]): Promise<Pru
     ...pruning.releaseContents(contents),
   ];
   const counts = [attempts.length, events.length, contents.length];
-  for (const table of [TABLES.taskPages, TABLES.ballots, TABLES.steps, TABLES.jobBlobs]) {
+  for (const table of [TABLES.taskPages, TABLES.quorums, TABLES.steps, TABLES.jobBlobs]) {
     const found = await db.query(pruning.rowsOfJobs(table, jobs, PRUNE_ROWS));
     writes.push(...pruning.deleteParts(table, found));
     counts.push(found.length);
   }
-  // Steps' jobs go last, since their pages and ballots are found through them.
+  // Steps' jobs go last, since their pages and quorums are found through them.
   if (!counts.includes(PRUNE_ROWS)) writes.push(pruning.deleteJobs(stepJobs));
   const more = [...counts, stepJobs.length].includes(PRUNE_ROWS);
   await db.write(more ? writes : [...writes, pruning.FORGET_HIDDEN_JOBS]);

@@ -7,7 +7,7 @@ import {
   type TaskPageRecord,
 } from "../../model/base/task-pages.ts";
 import type { JobRecord } from "../../model/records/job.ts";
-import type { BallotRecord } from "../../model/records/quorum.ts";
+import type { QuorumRecord } from "../../model/records/quorum.ts";
 import type { StepRecord } from "../../model/records/workflow.ts";
 import { isHalted } from "../../model/wire/record-views.ts";
 import type { Reader } from "../sql/driver.ts";
@@ -76,11 +76,11 @@ export async function readTasks(
   for (const attempt of (await view.query(reads.attemptsOfTasks(job, [...byPosition.keys()]))).map(attemptOf)) {
     byPosition.get(attempt.position)?.attempts.push(attempt);
   }
-  const ballots =
+  const quorums =
     job.kind === "verified"
-      ? await readRecords<BallotRecord>(view, reads.ballots(id, [...byPosition.keys()]))
+      ? await readRecords<QuorumRecord>(view, reads.quorums(id, [...byPosition.keys()]))
       : undefined;
-  for (const ballot of ballots ?? []) (byPosition.get(ballot.position) as StoredTask).ballot = ballot;
+  for (const quorum of quorums ?? []) (byPosition.get(quorum.position) as StoredTask).quorum = quorum;
   return { job, tasks };
 }
 

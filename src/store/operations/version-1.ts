@@ -1,6 +1,7 @@
 import type { Hash, JobId } from "../../model/base/ids.ts";
 import type { PublicKind } from "../../model/base/states.ts";
 import type { JobDefinition, Shape } from "../../model/job/definition.ts";
+import type { TaskOutputs } from "../../model/job/file-spec.ts";
 import { type PolicyView, policyOf } from "../../model/job/policy.ts";
 import type { Needs } from "../../model/job/spec.ts";
 import type { StopWhen, Submission, Work } from "../../model/job/submission.ts";
@@ -133,8 +134,8 @@ function jobFrom(old: OldJob): object {
   };
 }
 
-function stepFrom({ seated, ...kept }: { seated: boolean }): object {
-  return { ...kept, holdsLocks: seated };
+function stepFrom({ seated, run, ...kept }: { seated: boolean; run?: { harvest?: TaskOutputs } }): object {
+  return { ...kept, holdsLocks: seated, run: run && { ...run, harvest: undefined, outputs: run.harvest } };
 }
 
 async function rewrite<Old>(transaction: Transaction, table: Table, upgrade: (old: Old) => object): Promise<void> {

@@ -104,7 +104,7 @@ export function taskPages(job: JobId, fromPage: number, toPage: number): Sql {
   return sql`SELECT page, record FROM task_pages WHERE job = ${job} AND page >= ${fromPage} AND page < ${toPage}`;
 }
 
-export function ballots(job: JobId, positions: number[]): Sql {
+export function quorums(job: JobId, positions: number[]): Sql {
   return sql`SELECT record FROM ballots WHERE job = ${job} AND task ${among(positions)} ORDER BY task`;
 }
 

@@ -1,5 +1,5 @@
 import type { Hash, JobId } from "../../model/base/ids.ts";
-import type { Belongings, Changes, Content } from "../../model/records/stored-state.ts";
+import type { Changes, Content, JobReferences } from "../../model/records/stored-state.ts";
 import type { Write } from "./driver.ts";
 import type { Workflows } from "./rows.ts";
 import { type Row, type Sql, sql, verbatim } from "./sql.ts";
@@ -8,15 +8,19 @@ import { toStored } from "./text.ts";
 
 /** What a commit writes so that contents and blobs are kept for as long as some job needs them. */
 
-function references(all: Belongings[], workflows: Workflows, hashesOf: (belongings: Belongings) => Hash[]): Row[] {
+function references(
+  all: JobReferences[],
+  workflows: Workflows,
+  hashesOf: (jobReferences: JobReferences) => Hash[],
+): Row[] {
   const byJob = new Map<JobId, Set<Hash>>();
-  for (const belongings of all) {
-    const job = workflows.get(belongings.job) ?? belongings.job;
+  for (const jobReferences of all) {
+    const job = workflows.get(jobReferences.job) ?? jobReferences.job;
     const hashes = byJob.get(job) ?? new Set();
     byJob.set(job, hashes);
     // `inherit` cannot see what this same commit gives to the other job.
-    for (const hash of (belongings.inherits && byJob.get(belongings.inherits)) || []) hashes.add(hash);
-    for (const hash of hashesOf(belongings)) hashes.add(hash);
+    for (const hash of (jobReferences.inherits && byJob.get(jobReferences.inherits)) || []) hashes.add(hash);
+    for (const hash of hashesOf(jobReferences)) hashes.add(hash);
   }
   return [...byJob].flatMap(([job, hashes]) => Array.from(hashes, (hash) => [job, hash]));
 }
@@ -26,7 +30,7 @@ function inherit({ name }: Table, to: JobId, from: JobId): Sql {
     WHERE job = ${from} ON CONFLICT DO NOTHING`;
 }
 
-function contentHashes({ contents, staged = [] }: Belongings): Hash[] {
+function contentHashes({ contents, staged = [] }: JobReferences): Hash[] {
   return [...contents.map(({ hash }) => hash), ...staged];
 }
 
@@ -37,17 +41,17 @@ export function stageContents(stage: number, contents: Content[]): Write[] {
   ];
 }
 
-export function writeReferences({ belongings, attempts }: Changes, workflows: Workflows): Write[] {
-  const texts = new Map(belongings.flatMap(({ contents }) => contents.map(({ hash, text }) => [hash, text])));
-  const artifacts = attempts.flatMap(({ job, step, files }): Belongings[] =>
+export function writeReferences({ jobReferences, attempts }: Changes, workflows: Workflows): Write[] {
+  const texts = new Map(jobReferences.flatMap(({ contents }) => contents.map(({ hash, text }) => [hash, text])));
+  const artifacts = attempts.flatMap(({ job, step, files }): JobReferences[] =>
     files ? [{ job: step?.workflow ?? job, contents: [], blobs: Object.values(files).map(({ blob }) => blob) }] : [],
   );
   const { contents, jobContents, jobBlobs } = TABLES;
   return [
     { table: contents, rows: Array.from(texts, ([hash, text]) => [hash, toStored(text)]) },
-    { table: jobContents, rows: references(belongings, workflows, contentHashes) },
-    { table: jobBlobs, rows: references([...belongings, ...artifacts], workflows, (own) => own.blobs ?? []) },
-    ...belongings.flatMap(({ job, inherits }) =>
+    { table: jobContents, rows: references(jobReferences, workflows, contentHashes) },
+    { table: jobBlobs, rows: references([...jobReferences, ...artifacts], workflows, (own) => own.blobs ?? []) },
+    ...jobReferences.flatMap(({ job, inherits }) =>
       inherits ? [inherit(jobContents, job, inherits), inherit(jobBlobs, job, inherits)] : [],
     ),
   ];

@@ -2,12 +2,12 @@ import type { JobId } from "../../model/base/ids.ts";
 import { GPUS, MEMORY, MILLI_CPUS } from "../../model/base/resources.ts";
 import { isOnNode } from "../../model/base/results.ts";
 import type { TaskPageRecord } from "../../model/base/task-pages.ts";
-import type { QueuesRecord, StandingRecord } from "../../model/queue/records.ts";
+import type { QueuesRecord, SubmitterRecord } from "../../model/queue/records.ts";
 import type { AppRecord } from "../../model/records/app.ts";
 import type { AttemptRecord, OutputRef } from "../../model/records/attempt.ts";
 import type { ClusterEvent } from "../../model/records/events.ts";
 import type { JobRecord } from "../../model/records/job.ts";
-import type { BallotRecord } from "../../model/records/quorum.ts";
+import type { QuorumRecord } from "../../model/records/quorum.ts";
 import type { ClusterIdentity, Counters } from "../../model/records/stored-state.ts";
 import { type StepRecord, stepState } from "../../model/records/workflow.ts";
 import type { ReservationRecord } from "../../model/reservation/record.ts";
@@ -71,8 +71,8 @@ export function ownedRow(record: Owned): Row {
   return [toStored(ownedKey(record)), json(record)];
 }
 
-export function standingRow(standing: StandingRecord): Row {
-  return [digest(standing.queue, standing.user), json(standing)];
+export function submitterRow(record: SubmitterRecord): Row {
+  return [digest(record.queue, record.user), json(record)];
 }
 
 export function appRow(app: AppRecord): Row {
@@ -94,8 +94,8 @@ export function taskPageRow(page: TaskPageRecord): Row {
   return [page.job, page.page, json(page)];
 }
 
-export function ballotRow(ballot: BallotRecord): Row {
-  return [ballot.job, ballot.position, json(ballot)];
+export function quorumRow(quorum: QuorumRecord): Row {
+  return [quorum.job, quorum.position, json(quorum)];
 }
 
 /** A step of an earlier try has no state to be found by, just as it is in none of its workflow's counts. */
@@ -135,7 +135,7 @@ export function outputRow({ id, stdout, stderr }: AttemptRecord): Row {
   return [id, blobOf(stdout), blobOf(stderr), json({ stdout, stderr })];
 }
 
-/** The workflow of each step's job in a commit. A job that has an event or gains belongings is always in it. */
+/** The workflow of each step's job in a commit. A job that has an event or gains jobReferences is always in it. */
 export type Workflows = ReadonlyMap<JobId | null, JobId>;
 
 export function eventRow(event: ClusterEvent, workflows: Workflows): Row {

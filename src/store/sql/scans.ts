@@ -53,7 +53,7 @@ export function pagesOfJobs(jobs: JobId[]): Scan {
   return { ...records(TABLES.taskPages), where: sql`job ${among(jobs)}` };
 }
 
-/** The steps or the ballots of one job. */
+/** The steps or the quorums of one job. */
 export function partsOfJob(table: Table, job: JobId): Scan {
   return { ...records(table), key: keyOf(table).slice(1), where: sql`job = ${job}` };
 }

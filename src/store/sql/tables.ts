@@ -41,7 +41,7 @@ export const TABLES = {
   templates: table("templates", { name: text }, { record }, { pageRows: 16 }),
   fleets: table("fleets", { name: text }, { record }, { pageRows: 200 }),
   nodes: table("nodes", { name: text }, { record }),
-  standings: table("standings", { digest: text }, { record }),
+  submitters: table("standings", { digest: text }, { record }),
   apps: table("apps", { app: text, generation: integer }, { created_ms: integer, ended_ms: integer, record }),
   prunedApps: table("pruned_apps", { app: text }, { generation: integer }),
   reservations: table("reservations", { id: integer }, { ended_ms: integer, record }, { pageRows: 200 }),
@@ -63,7 +63,7 @@ export const TABLES = {
   ),
   prunedJobs: table("pruned_jobs", { job: integer }, {}),
   taskPages: table("task_pages", { job: integer, page: integer }, { record }, { pageRows: 1000 }),
-  ballots: table("ballots", { job: integer, task: integer }, { record }),
+  quorums: table("ballots", { job: integer, task: integer }, { record }),
   steps: table(
     "steps",
     { job: integer, number: integer },

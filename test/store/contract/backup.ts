@@ -45,7 +45,7 @@ async function populate(location) {
     ],
     events: [r.event(6, 5, "job.ended", { job: 2 })],
     requests: [r.request("key")],
-    belongings: [{ job: 1, contents: [r.content(r.AWKWARD)] }],
+    jobReferences: [{ job: 1, contents: [r.content(r.AWKWARD)] }],
   });
   return { store, epoch, blobs, commit };
 }

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { ids, isSql, jobsAmong, lead, loadPast, open } from "../harness.ts";
 import * as r from "../records.ts";
 
-const NO_PARTS = { ballots: [], steps: [], programs: [] };
+const NO_PARTS = { quorums: [], steps: [], programs: [] };
 
 export function ledgerContract(place) {
   test("after a restart, what is live loads as it was last committed, under a later epoch", async () => {
@@ -18,7 +18,7 @@ export function ledgerContract(place) {
       secrets: [r.secret("ann", "A"), r.secret("ann", "B"), r.secret("bob", "A")],
       fleets: [r.fleet("f1"), r.fleet("f2")],
       nodes: [r.node("n1"), r.node("n2")],
-      standings: [standing],
+      submitters: [standing],
       apps: [r.app("a", 1, 1), r.app("b", 1, 1)],
       reservations: [r.reservation(2), r.reservation(1), r.reservation(3)],
       jobs: [r.job(3), r.job(1), r.job(2)],
@@ -34,7 +34,7 @@ export function ledgerContract(place) {
       fleets: [r.fleet("f2", 1)],
       removedNodes: ["n1", "n2"],
       nodes: [{ ...r.node("n2"), draining: true }],
-      standings: [{ ...standing, atMs: 2 }],
+      submitters: [{ ...standing, atMs: 2 }],
       apps: [r.app("b", 1, 1, 9)],
       reservations: [r.reservation(2, 9)],
       jobs: [r.endedJob(2, 9)],
@@ -57,7 +57,7 @@ export function ledgerContract(place) {
       secrets: [r.secret("ann", "A"), r.secret("ann", "B", "again")],
       fleets: [r.fleet("f2", 1)],
       nodes: [{ ...r.node("n2"), draining: true }],
-      standings: [{ ...standing, atMs: 2 }],
+      submitters: [{ ...standing, atMs: 2 }],
       apps: [r.app("a", 1, 1)],
       reservations: [r.reservation(1), r.reservation(3)],
       jobs: [r.job(1), r.job(3)],
@@ -143,7 +143,7 @@ export function ledgerContract(place) {
       attempts: [r.endedAttempt(1, 1, 2, { message: text, user: text })],
       apps: [r.app(text, 3, 1)],
       requests: [r.request(key)],
-      belongings: [{ job: 1, contents }],
+      jobReferences: [{ job: 1, contents }],
     });
     for (const { hash, text } of contents) expect(await store.content(hash)).toBe(text);
     expect(await store.content(text)).toBeUndefined();

@@ -11,7 +11,7 @@ export function pruningContract(place) {
     const blob = sha256("output");
     await commit({
       jobs: [r.endedJob(1, 20), r.job(2), r.endedJob(3, 100)],
-      belongings: [
+      jobReferences: [
         { job: 1, contents: [own, shared] },
         { job: 2, contents: [shared] },
       ],
@@ -130,7 +130,7 @@ export function boundedPruningContract(place) {
       attempts: r.times(count, (id) => r.endedAttempt(id, 1, count + id, { stdout: { bytes: 1, inline: "eA==" } })),
       taskPages: r.times(count, (page) => r.page(1, page, "1s")),
       events: r.times(count, (n) => r.event(2 * count + n, 5, "job.started", { job: 1 })),
-      belongings: [{ job: 1, contents: chunks }],
+      jobReferences: [{ job: 1, contents: chunks }],
     });
     while (await store.job(1)) expect(await prune(10)).toMatchObject({ more: true });
 
@@ -147,7 +147,7 @@ export function boundedPruningContract(place) {
     expect(await historyOf(store)).toEqual([]);
 
     // Submitted again while the old job's copy is on its way out.
-    await commit({ jobs: [r.job(2)], belongings: [{ job: 2, contents: chunks }] });
+    await commit({ jobs: [r.job(2)], jobReferences: [{ job: 2, contents: chunks }] });
     await pruneAll(10);
     expect(await rowCounts(store)).toEqual({ singletons: 3, users: 1, jobs: 1, contents: count, job_contents: count });
   });

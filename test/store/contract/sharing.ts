@@ -37,7 +37,7 @@ export function sharingContract(place) {
     await stage.add([wanted, ...unwanted]);
     await pruneAll(0);
     expect(await rowCounts(store)).toMatchObject({ contents: 250 });
-    await commit({ jobs: [r.job(1)], belongings: [{ job: 1, contents: [], staged: [wanted.hash] }] });
+    await commit({ jobs: [r.job(1)], jobReferences: [{ job: 1, contents: [], staged: [wanted.hash] }] });
     stage.release();
     await pruneAll(0);
     expect(await rowCounts(store)).toMatchObject({ contents: 1, job_contents: 1 });
@@ -62,7 +62,7 @@ export function sharingContract(place) {
     await store.noteUpload(epoch, { user: "ann", blob: young, bytes: 100, atMs: 1 });
     await store.noteUpload(epoch, { user: "ann", blob: young, bytes: 100, atMs: 9 });
     await store.noteUpload(epoch, { user: r.AWKWARD, blob: old, bytes: 10, atMs: 9 });
-    await commit({ jobs: [r.job(1)], belongings: [{ job: 1, contents: [], blobs: [used] }] });
+    await commit({ jobs: [r.job(1)], jobReferences: [{ job: 1, contents: [], blobs: [used] }] });
     expect([await store.uploadedBytes("ann"), await store.uploadedBytes("ann", old)]).toEqual([2 ** 40 + 110, 10]);
     await store.forgetUploads(epoch, 5);
     expect([await store.uploadedBytes("ann"), await store.uploadedBytes(r.AWKWARD)]).toEqual([2 ** 40 + 100, 10]);

@@ -16,7 +16,7 @@ const workflow = (id, fields = {}) =>
     ...fields,
   });
 const link = (workflow, task) => ({ parent: workflow, step: { workflow, number: task + 1, task } });
-const ballot = (job, position, verdict = null) => ({ job, position, needed: 2, votes: [], verdict, accepted: null });
+const quorum = (job, position, verdict = null) => ({ job, position, needed: 2, votes: [], verdict, accepted: null });
 const template = (user, name, text = "text") => ({ user, name, text, setAtMs: 1 });
 const numbers = (steps) => steps.map(({ number }) => number);
 
@@ -32,26 +32,26 @@ async function blobsOfBackup(store) {
 }
 
 export function workflowContract(place) {
-  test("live jobs' steps, ballots and programs are loaded, and ended ones' are recalled", async () => {
+  test("live jobs' steps, quorums and programs are loaded, and ended ones' are recalled", async () => {
     const { store, commit } = await lead(await open(await place()));
     const verified = (id, fields) => r.job(id, { kind: "verified", ...fields });
     const many = r.times(1200, (n) => step(1, n - 1));
     await commit({
       jobs: [workflow(1), workflow(2, { endedAtMs: 2 }), verified(3), verified(4, { endedAtMs: 2 })],
       steps: [...many.toReversed(), step(2, 0)],
-      ballots: [ballot(3, 0), ballot(4, 0)],
-      belongings: [{ job: 1, contents: [program] }],
+      quorums: [quorum(3, 0), quorum(4, 0)],
+      jobReferences: [{ job: 1, contents: [program] }],
     });
     many[7] = step(1, 7, { phase: "running", inputs: { a: r.AWKWARD } });
-    await commit({ steps: [many[7]], ballots: [ballot(3, 0, "failed")] });
+    await commit({ steps: [many[7]], quorums: [quorum(3, 0, "failed")] });
 
     const programs = [{ hash: program.hash, program: PROGRAM }];
-    expect(await store.load()).toMatchObject({ steps: many, ballots: [ballot(3, 0, "failed")], programs });
-    const parts = { steps: [step(2, 0)], ballots: [ballot(4, 0)], programs };
+    expect(await store.load()).toMatchObject({ steps: many, quorums: [quorum(3, 0, "failed")], programs });
+    const parts = { steps: [step(2, 0)], quorums: [quorum(4, 0)], programs };
     expect(await loadPast(store, { pagesOf: [2, 4] })).toMatchObject(parts);
     if (!isSql(store)) return;
-    expect(await store.ballots(3, [0, 1])).toEqual([ballot(3, 0, "failed")]);
-    expect((await store.tasks(3, { from: 0, limit: 1 })).tasks[0].ballot).toEqual(ballot(3, 0, "failed"));
+    expect(await store.quorums(3, [0, 1])).toEqual([quorum(3, 0, "failed")]);
+    expect((await store.tasks(3, { from: 0, limit: 1 })).tasks[0].quorum).toEqual(quorum(3, 0, "failed"));
   });
 
   test("templates are set, replaced and removed, everyone's apart from each user's", async () => {
@@ -75,10 +75,13 @@ export function workflowContract(place) {
       jobs: [workflow(1), ...each((id, step) => r.endedJob(id, 5, step))],
       steps: each((id) => step(1, id - 1)),
       taskPages: each((id) => r.page(id, 0, "1s")),
-      ballots: each((id) => ballot(id, 0)).flatMap((first) => [first, { ...first, position: 1 }]),
+      quorums: each((id) => quorum(id, 0)).flatMap((first) => [first, { ...first, position: 1 }]),
       attempts: each((id, step) => r.endedAttempt(id, id, 5000 + id, { ...step, files: { out: { blob: file } } })),
       events: each((job) => r.event(2000 + job, 5, "job.ended", { job })),
-      belongings: [{ job: 1, contents: [program] }, ...each((job) => ({ job, contents: [r.content(`${job % 9}`)] }))],
+      jobReferences: [
+        { job: 1, contents: [program] },
+        ...each((job) => ({ job, contents: [r.content(`${job % 9}`)] })),
+      ],
     });
     const whole = isSql(store) && (await rowCounts(store));
     await pruneAll(10);
@@ -102,17 +105,17 @@ export function workflowContract(place) {
     const { store, commit, pruneAll } = await lead(await open(await place()));
     const [first, second] = ["first", "second"].map((name) => ({ contents: [r.content(name)], blobs: [sha256(name)] }));
     const fired = (seq, atMs) => r.event(seq, atMs, "schedule.fired", { job: 1 });
-    await commit({ jobs: [r.job(1)], belongings: [{ job: 1, ...first }], events: [fired(1, 1), fired(2, 2)] });
+    await commit({ jobs: [r.job(1)], jobReferences: [{ job: 1, ...first }], events: [fired(1, 1), fired(2, 2)] });
     await commit({
       jobs: [r.job(2)],
-      belongings: [
+      jobReferences: [
         { job: 1, ...first },
         { job: 1, ...second },
         { job: 2, contents: [], inherits: 1 },
       ],
       events: [fired(3, 3), fired(4, 50)],
     });
-    await commit({ jobs: [r.job(3)], belongings: [{ job: 3, contents: [], inherits: 1 }] });
+    await commit({ jobs: [r.job(3)], jobReferences: [{ job: 3, contents: [], inherits: 1 }] });
     await pruneAll(10);
     expect(seqs(await eventsOf(store))).toEqual([3, 4]);
 
@@ -171,7 +174,7 @@ export function workflowArchiveContract(place) {
     await commit({
       jobs: [r.job(1), r.job(2)],
       attempts: [ended],
-      belongings: r.times(2, (job) => ({ job, contents: [], blobs: [upload, both] })),
+      jobReferences: r.times(2, (job) => ({ job, contents: [], blobs: [upload, both] })),
     });
     expect(await store.attempt(1)).toEqual(ended);
     expect(await store.unreferencedBlobs([upload, file, both, stray])).toEqual([stray]);

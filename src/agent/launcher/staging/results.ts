@@ -1,6 +1,6 @@
 import { LIMITS } from "../../../model/base/limits.ts";
 import { formatSize } from "../../../model/base/quantities.ts";
-import type { Harvest } from "../../../model/job/file-spec.ts";
+import type { TaskOutputs } from "../../../model/job/file-spec.ts";
 import type { Launch } from "../../../model/wire/launch.ts";
 import { asValue } from "../../ipc/file-messages.ts";
 import type { ProcessEnd } from "../control/host.ts";
@@ -30,7 +30,7 @@ export function withArtifacts(
   { values, missing, ...files }: Artifacts,
   stdout: Spool | null,
 ): ProcessEnd {
-  const harvest: Harvest = values ? { values } : {};
+  const harvest: TaskOutputs = values ? { values } : {};
   let { message } = end;
   try {
     if (stdout) harvest.result = resultOf(stdout);

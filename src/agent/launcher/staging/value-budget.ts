@@ -2,7 +2,7 @@ import type { Cancel } from "../../../model/base/host.ts";
 import type { AttemptId } from "../../../model/base/ids.ts";
 import { LIMITS } from "../../../model/base/limits.ts";
 import { roughLength } from "../../../model/base/rough-length.ts";
-import type { Harvest } from "../../../model/job/file-spec.ts";
+import type { TaskOutputs } from "../../../model/job/file-spec.ts";
 import type { Launch } from "../../../model/wire/launch.ts";
 import { FairLimiter } from "../../../platform/fairness/fair-limiter.ts";
 
@@ -27,7 +27,7 @@ export class ValueBudget {
   }
 
   /** Shrinks the reservation to the size of the values that the attempt produced. */
-  settle({ order: { attempt, user } }: Launch, harvest: Harvest | undefined): void {
+  settle({ order: { attempt, user } }: Launch, harvest: TaskOutputs | undefined): void {
     const reserved = this.held.get(attempt);
     if (!reserved) return;
     const release = this.limiter.lend(user, roughLength(harvest));

@@ -4,7 +4,7 @@ import type { Resources } from "../../../model/base/resources.ts";
 import type { JobDefinition, Part, Shape } from "../../../model/job/definition.ts";
 import { policyOf } from "../../../model/job/policy.ts";
 import type { Submission, Work } from "../../../model/job/submission.ts";
-import type { PodClaim, PodFacts, Siting } from "../../../model/kube/spec.ts";
+import type { NodeConstraints, PodClaim, PodFacts } from "../../../model/kube/spec.ts";
 import type { Content } from "../../../model/records/stored-state.ts";
 import { toSubmission } from "../../../model/submission/split.ts";
 import type { Past } from "../../../model/wire/requests.ts";
@@ -25,8 +25,12 @@ function blankJob({ settings }: State): NonNullable<typeof blank> {
 }
 
 /** `neverPreempts` is part of the shape so that such a pod has a class of its own, and holds up none that may preempt. */
-export function podShape(resources: Resources, siting: Siting & { apart?: true }, { neverPreempts }: PodClaim): Shape {
-  const kube = neverPreempts ? { ...siting, neverPreempts } : siting;
+export function podShape(
+  resources: Resources,
+  constraints: NodeConstraints & { apart?: true },
+  { neverPreempts }: PodClaim,
+): Shape {
+  const kube = neverPreempts ? { ...constraints, neverPreempts } : constraints;
   return { resources: Object.fromEntries(sorted(resources).filter(([, amount]) => amount > 0)), kube };
 }
 
@@ -39,7 +43,7 @@ export function definePods(state: State, parts: Part[], claim: PodClaim): JobDef
 }
 
 export function definePod(state: State, { resources }: PodFacts, claim: PodClaim): JobDefinition {
-  return definePods(state, [{ shape: podShape(resources, claim.siting, claim), count: 1 }], claim);
+  return definePods(state, [{ shape: podShape(resources, claim.constraints, claim), count: 1 }], claim);
 }
 
 /** Only the kubelet can end a pod in time, so a queue's maximum is a condition of entry. */

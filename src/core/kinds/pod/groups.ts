@@ -29,8 +29,8 @@ function form(kube: Kube, gang: PodGroup, past: Past): void {
   if (gang.formed || !job || !facts?.claim?.gang) return;
   const { claim } = facts;
   const { groups, timeoutMs, soft } = facts.claim.gang;
-  const parts = groups.map(({ resources, siting, apart, count }) => ({
-    shape: podShape(resources, apart ? { ...siting, apart } : siting, claim),
+  const parts = groups.map(({ resources, constraints, apart, count }) => ({
+    shape: podShape(resources, apart ? { ...constraints, apart } : constraints, claim),
     count,
   }));
   // Without a limit, as its pods may have none: a short one would be a way past every hold.

@@ -2,7 +2,7 @@ import { type IndexRange, includesIndex } from "../../../model/base/ranges.ts";
 import type { PageState } from "../../../model/base/task-pages.ts";
 import type { Submission } from "../../../model/job/submission.ts";
 import type { CommonJobRecord, JobRecord } from "../../../model/records/job.ts";
-import type { BallotRecord } from "../../../model/records/quorum.ts";
+import type { QuorumRecord } from "../../../model/records/quorum.ts";
 import { BaseController } from "../../lifecycle/base-controller.ts";
 import type { Allocation } from "../../state/live/allocation.ts";
 import type { Attempt, AttemptOutcome, Exit } from "../../state/live/attempt.ts";
@@ -43,7 +43,7 @@ class VerifiedController extends BaseController<JobRecord<"verified">> {
   }
 
   get parts(): StoredParts {
-    return { ballots: Array.from(this.quorums.byPosition.values(), ({ record }) => record) };
+    return { quorums: Array.from(this.quorums.byPosition.values(), ({ record }) => record) };
   }
 
   override objection({ name }: Node): Finding | undefined {
@@ -85,7 +85,7 @@ class VerifiedController extends BaseController<JobRecord<"verified">> {
 
 export class VerifiedKind implements KindModule<"verified"> {
   readonly traits = { ...NO_TRAITS, comparesResults: true };
-  readonly unsaved: Unsaved<BallotRecord>;
+  readonly unsaved: Unsaved<QuorumRecord>;
 
   constructor(private readonly state: State) {
     this.unsaved = new Unsaved(state.outbox, ({ job, position }) => `${job} ${position}`);
@@ -96,7 +96,7 @@ export class VerifiedKind implements KindModule<"verified"> {
     return Object.assign(common, { kind, verify: { share, seed: hash(`${entropy} ${common.id}`), distrusted: [] } });
   }
 
-  control(job: JobOf<"verified">, { ballots = [] }: StoredParts): Controller {
-    return new VerifiedController(this.state, new Quorums(job, this.unsaved, ballots));
+  control(job: JobOf<"verified">, { quorums: stored = [] }: StoredParts): Controller {
+    return new VerifiedController(this.state, new Quorums(job, this.unsaved, stored));
   }
 }

@@ -1,4 +1,4 @@
-import type { BallotRecord, Vote } from "../../../model/records/quorum.ts";
+import type { QuorumRecord, Vote } from "../../../model/records/quorum.ts";
 import type { Attempt } from "../../state/live/attempt.ts";
 import type { JobOf } from "../../state/live/job.ts";
 import type { TaskTable } from "../../state/live/task-table.ts";
@@ -17,7 +17,7 @@ export class Quorum {
   /** How it stands in its job's counts. */
   filed: { wanted: number; idle: boolean; group?: Group } = { wanted: 0, idle: false };
 
-  constructor(readonly record: BallotRecord) {}
+  constructor(readonly record: QuorumRecord) {}
 
   /** The largest set of equal results. */
   get leaders(): Vote[] {
@@ -50,8 +50,8 @@ export class Quorums {
 
   constructor(
     readonly job: JobOf<"verified">,
-    readonly unsaved: Unsaved<BallotRecord>,
-    stored: readonly BallotRecord[],
+    readonly unsaved: Unsaved<QuorumRecord>,
+    stored: readonly QuorumRecord[],
   ) {
     this.tasks = job.tasks;
     for (const record of stored) this.file(new Quorum(record));

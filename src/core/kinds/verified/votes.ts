@@ -19,12 +19,12 @@ import type { Quorum, Quorums } from "./quorums.ts";
 function digestOf(
   state: State,
   { exitCode, stdout, files: bundles = {} }: AttemptRecord,
-  { harvest = {} }: Exit,
+  { harvest: outputs = {} }: Exit,
 ): Hash {
   const sorted = (map: object = {}): unknown => Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1));
   const output = stdout?.bytes ? [stdout.bytes, "blob" in stdout ? stdout.blob : stdout.inline] : null;
   const files = Object.fromEntries(Object.entries(bundles).map(([name, { blob, bytes }]) => [name, [blob, bytes]]));
-  return state.settings.hash(JSON.stringify([exitCode, output, sorted(files), sorted(harvest.values), harvest.result]));
+  return state.settings.hash(JSON.stringify([exitCode, output, sorted(files), sorted(outputs.values), outputs.result]));
 }
 
 /** All that the node has run unchecked in this job is to be checked after all, with its answer as one vote. */

@@ -183,7 +183,7 @@ function whenRan({ state }: Turn, step: Step): boolean {
     if (!(error instanceof InputError)) throw error;
     Object.assign(record, { outcome: "Error", message: error.message });
   }
-  if (record.run) record.run = { ...record.run, harvest: undefined };
+  if (record.run) record.run = { ...record.run, outputs: undefined };
   changeStep(state, step, {});
   const problem = (record.outputs || record.outputFiles || record.result) && excessOf(step);
   if (problem) {

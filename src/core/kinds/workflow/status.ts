@@ -1,6 +1,6 @@
 import { INCOMPLETE } from "../../../model/base/results.ts";
 import { hasEnded, type JobState } from "../../../model/base/states.ts";
-import type { Harvest } from "../../../model/job/file-spec.ts";
+import type { TaskOutputs } from "../../../model/job/file-spec.ts";
 import type { AttemptRecord } from "../../../model/records/attempt.ts";
 import type { JobRecord } from "../../../model/records/job.ts";
 import { type Outcome, PUBLIC_ERROR, publicName } from "../../../model/records/workflow.ts";
@@ -27,11 +27,11 @@ function noteResult(
   state: State,
   step: Step,
   { position, exitCode }: AttemptRecord,
-  harvest: Harvest | undefined,
+  outputs: TaskOutputs | undefined,
 ): void {
   const { run } = step.record;
   if (!run || (position > 0 && (!exitCode || run.exitCode))) return;
-  changeStep(state, step, { run: { ...run, exitCode, harvest: position === 0 ? harvest : run.harvest } });
+  changeStep(state, step, { run: { ...run, exitCode, outputs: position === 0 ? outputs : run.outputs } });
 }
 
 function endOf(step: Step, { state, reason }: JobRecord): [Outcome, string | null] {
@@ -71,8 +71,8 @@ export class StepAsParent implements Parent {
     return this.step.stop !== null;
   }
 
-  attemptEnded(attempt: AttemptRecord, harvest: Harvest | undefined): void {
-    noteResult(this.state, this.step, attempt, harvest);
+  attemptEnded(attempt: AttemptRecord, outputs: TaskOutputs | undefined): void {
+    noteResult(this.state, this.step, attempt, outputs);
   }
 
   reviewed(): void {

@@ -32,7 +32,7 @@ export function wakeAt(
 }
 
 function weigh({ inputs, outputs, inputFiles, outputFiles, items, result, run, mutexes, wanted }: StepRecord): number {
-  const values = [inputs, outputs, inputFiles, outputFiles, items, result, run?.harvest, mutexes, wanted];
+  const values = [inputs, outputs, inputFiles, outputFiles, items, result, run?.outputs, mutexes, wanted];
   return values.reduce<number>((total, value) => total + (value ? JSON.stringify(value).length : 0), 0);
 }
 

@@ -124,26 +124,26 @@ export function wantedBy(step: Step, nowMs: number): string | undefined {
 /** Of a step that did not succeed, it takes what there is. */
 export function outputsOf(step: Step, nowMs: number): Pick<StepRecord, "result" | "outputs" | "outputFiles"> {
   const { record, template } = step;
-  const { harvest } = record.run ?? {};
+  const fromRun = record.run?.outputs;
   const scope = ownScope(step, nowMs);
   const succeeded = record.outcome === "Succeeded";
-  const found: Pick<StepRecord, "result" | "outputs" | "outputFiles"> = { result: harvest?.result };
+  const found: Pick<StepRecord, "result" | "outputs" | "outputFiles"> = { result: fromRun?.result };
   if (record.kind === "loop" || (!succeeded && record.task === null)) return {};
-  if (succeeded && template.run?.keepResult && harvest?.result === undefined)
+  if (succeeded && template.run?.keepResult && fromRun?.result === undefined)
     fail(
       `its output could not be kept as a value, which is UTF-8 of at most ${formatSize(LIMITS.valueBytes)}; pass a file`,
     );
   for (const [name, { path, value, default: otherwise }] of Object.entries(template.outputs ?? {})) {
     const given =
       value === undefined
-        ? own(harvest?.values ?? record.outputs, name)
+        ? own(fromRun?.values ?? record.outputs, name)
         : (otherwise === undefined && succeeded ? render : renderIfPresent)(value, scope);
     const text = given ?? (otherwise === undefined ? undefined : render(otherwise, scope));
     if (text !== undefined) found.outputs = withMember(found.outputs, name, text);
     else if (succeeded) fail(`it did not give its output ${name}${path ? `, the file ${path}` : ""}`);
   }
   for (const [name, { path, from, optional }] of Object.entries(template.outputFiles ?? {})) {
-    const file = from === undefined ? own(harvest?.files, name) : fetch(step, { from }, scope);
+    const file = from === undefined ? own(fromRun?.files, name) : fetch(step, { from }, scope);
     if (file) found.outputFiles = withMember(found.outputFiles, name, file);
     else if (succeeded && !optional) fail(`it did not make its output ${name}${path ? `, the file ${path}` : ""}`);
   }

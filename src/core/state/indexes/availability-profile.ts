@@ -15,7 +15,7 @@ interface Free {
   gpus: number;
 }
 
-/** The most free that a node can have from an instant on, or after so many exits of work without a limit. */
+/** The most that a node can have free from an instant on, or after so many exits of work without a limit. */
 export interface ProfileEntry extends Forecast, Free {
   readonly node: Node;
   /** When a reservation takes the whole node away again. */
@@ -23,10 +23,10 @@ export interface ProfileEntry extends Forecast, Free {
   block?: Block;
 }
 
-/** Its free is, of each resource, at least the most that any of its entries has. */
+/** Of each resource, it has at least as much as any of its entries. */
 interface Block extends Free {
   entries: ProfileEntry[];
-  /** Its free may be more than that. */
+  /** It may have more than that. */
   loose: boolean;
 }
 
@@ -55,7 +55,7 @@ function suffices(free: Free, needs: Free): boolean {
   return free.milliCpus >= needs.milliCpus && free.memory >= needs.memory && free.gpus >= needs.gpus;
 }
 
-/** The first place from `from` on whose free holds `needs`, or else the end. */
+/** The first place from `from` on that has `needs`, or else the end. */
 function nextWith(all: readonly Free[], needs: Free, from: number): number {
   let at = from;
   while (at < all.length && !suffices(all[at] as Free, needs)) at++;
@@ -91,7 +91,7 @@ function blockOf(entries: ProfileEntry[]): Block {
   return tighten({ entries, loose: false, milliCpus: 0, memory: 0, gpus: 0 });
 }
 
-/** Never less than `forecast` would find. The free that is free to take now is left out: `FreeNodeIndex` knows of that. */
+/** Never less than `forecast` would find. What can be taken now is left out: `FreeNodeIndex` knows of that. */
 function entriesOf(node: Node): ProfileEntry[] {
   const { free, rivals } = competitionOn(node, null);
   const { fromMs, untilMs } = node.claimed;
@@ -136,7 +136,7 @@ export class AvailabilityProfile {
     else this.stale.delete(node);
   }
 
-  /** Soonest first, those that could have free for these from `fromMs` on, and keep it for `lengthMs`. */
+  /** Soonest first, those that could have these free from `fromMs` on, and keep them for `lengthMs`. */
   *soonestWith(resources: Resources, fromMs: number, lengthMs: number): Generator<ProfileEntry> {
     if (this.stale.size > 0) this.refresh();
     const needs = freeOf(resources);
@@ -159,7 +159,7 @@ export class AvailabilityProfile {
       const entries = node.usable ? entriesOf(node) : [];
       const added: ProfileEntry[] = [];
       let next = 0;
-      // Most instants stay as they were. Those keep their places, and only take the new free.
+      // Most instants stay as they were. Those keep their places, and only take the new amounts.
       for (const [at, entry] of entries.entries()) {
         while (next < before.length && sooner(before[next] as ProfileEntry, entry) < 0)
           this.remove(before[next++] as ProfileEntry);

@@ -21,7 +21,7 @@ export interface BackfillLimit {
 /** All the classes, of any submitter and queue, that wait with one demand. */
 export class DemandGroup {
   readonly classes = new Set<EquivalenceClass>();
-  /** Apart from the freed nodes, no others have room for it. Null if there may be many. */
+  /** Apart from the freed nodes, it fits no others. Null if there may be many. */
   candidates: Node[] | null = null;
   /** Of its smallest task. */
   readonly milliCpus: number;
@@ -52,14 +52,14 @@ export class DemandGroup {
 }
 
 /**
- * Where waiting work could start. A demand that found no room need look again only at the nodes that have been freed
+ * Where waiting work could start. A demand that fitted no node need look again only at the nodes that have been freed
  * since, so a pass over a full cluster touches neither its other nodes nor the work that still does not fit.
  */
 export class FreeNodeIndex {
   /** How many classes of preemptible work wait. */
   preemptibleClasses = 0;
   private readonly all = new Levels();
-  /** Those that have gained room since the last `settle`. */
+  /** Those that have had something freed since the last `settle`. */
   private readonly recentlyFreed = new Levels();
   private readonly groups = new Map<string, DemandGroup>();
   private readonly smallestFirst: DemandGroup[] = [];
@@ -101,7 +101,7 @@ export class FreeNodeIndex {
     this.hopeful.delete(group);
   }
 
-  /** The nodes that have room now for a task of a demand that waits. */
+  /** The nodes on which a task of a waiting demand fits now. */
   *thatFit(demand: Demand, shape: Shape, order: NodeOrder, nowMs: number): Generator<Node> {
     const group = this.groups.get(demand.key) ?? new DemandGroup(demand);
     for (const node of this.nodesFor(group, order, nowMs)) {
@@ -109,7 +109,7 @@ export class FreeNodeIndex {
     }
   }
 
-  /** False only if no node has room for a demand within its limit. Most that are offered get no further than this. */
+  /** False only if a demand fits no node within the limit that a hold sets there. Most that are offered get no further than this. */
   mayFit(demand: Demand, nowMs: number, limitOn: (node: Node) => BackfillLimit | undefined): boolean {
     const group = this.groups.get(demand.key);
     if (!group?.candidates || this.recentlyFreed.size > MOST_CANDIDATES) return true;
@@ -127,7 +127,7 @@ export class FreeNodeIndex {
     return false;
   }
 
-  /** The classes that have room on some node, within its limit if it has one; or nothing if they are more than `most`. */
+  /** The classes that fit some node, within its backfill limit; or nothing if they are more than `most`. */
   classesThatFit(
     nowMs: number,
     limitOn: (node: Node) => BackfillLimit | undefined,
@@ -158,7 +158,7 @@ export class FreeNodeIndex {
   }
 
   /**
-   * Notes each freed node with the groups that it still has room for. After a pass that is seldom any, unless the node
+   * Notes each freed node with the groups that still fit it. After a pass that is seldom any, unless the node
    * is held, and such a node is cheaper to look at again.
    */
   settle(nowMs: number, isHeld: (node: Node) => boolean): void {

@@ -7,7 +7,7 @@ import { FreeNodeIndex } from "./free-nodes.ts";
 
 const MOST_SHAPES_KEPT = 10_000;
 
-/** The usable nodes: what they add up to, which have room now, and which will have it soonest. */
+/** The usable nodes: what they add up to, which are free now, and which will be soonest. */
 export class NodeIndex {
   readonly freeNodes = new FreeNodeIndex();
   readonly availability = new AvailabilityProfile();

@@ -1,6 +1,6 @@
 import type { AttemptId } from "../../../model/base/ids.ts";
 import { accumulate, dominantShare, type Resources, sum } from "../../../model/base/resources.ts";
-import type { StandingRecord } from "../../../model/queue/records.ts";
+import type { SubmitterRecord } from "../../../model/queue/records.ts";
 import { firstPlace } from "../../collections/heap.ts";
 import { Ranked } from "../../collections/ranked.ts";
 import type { Sign } from "./allocation.ts";
@@ -49,10 +49,10 @@ export class Submitter {
 
   constructor(
     readonly backlog: Backlog,
-    readonly standing: StandingRecord,
+    readonly record: SubmitterRecord,
   ) {}
 
-  /** A quota without room for this has none for any of their waiting work. */
+  /** A quota that lacks this much lacks enough for any of their waiting work. */
   get least(): Resources {
     if (this.knownLeast) return this.knownLeast;
     const classes = [...this.classes.values()];
@@ -99,28 +99,28 @@ export class Submitter {
 
   /** Brings the moving average up to date. Call it before what is held changes. */
   age(halfLifeMs: number, nowMs: number): void {
-    this.standing.pastUse = this.pastUse(halfLifeMs, nowMs);
-    this.standing.atMs = nowMs;
+    this.record.pastUse = this.pastUse(halfLifeMs, nowMs);
+    this.record.atMs = nowMs;
   }
 
   forget(nowMs: number): void {
-    Object.assign(this.standing, { pastUse: {}, atMs: nowMs, lastRunsMs: [] });
+    Object.assign(this.record, { pastUse: {}, atMs: nowMs, lastRunsMs: [] });
     this.knownShare = null;
   }
 
   learn(runMs: number): void {
-    this.standing.lastRunsMs = [...this.standing.lastRunsMs.slice(-1), runMs];
+    this.record.lastRunsMs = [...this.record.lastRunsMs.slice(-1), runMs];
     this.moved();
   }
 
   /** The mean of their last two runs, which predicts better than the limits that people give. */
   expectedRunMs({ limitMs }: Demand): number {
-    const runs = this.standing.lastRunsMs;
+    const runs = this.record.lastRunsMs;
     if (runs.length === 0) return Number.isFinite(limitMs) ? limitMs : UNKNOWN_RUN_MS;
     return Math.min(limitMs, runs.reduce((total, runMs) => total + runMs) / runs.length);
   }
 
-  /** Leaves them out of the order until the limit that they are at has room, or their own work changes. */
+  /** Leaves them out of the order until something is freed under the limit that they are at, or their own work changes. */
   parkAt(limit: Quota): void {
     limit.parked.add(this);
     this.backlog.submittersIn(false).move(this, false);
@@ -132,8 +132,8 @@ export class Submitter {
   }
 
   private pastUse(halfLifeMs: number, nowMs: number): Resources {
-    const kept = 2 ** (-(nowMs - this.standing.atMs) / halfLifeMs);
-    const use = sum({}, this.standing.pastUse, kept);
+    const kept = 2 ** (-(nowMs - this.record.atMs) / halfLifeMs);
+    const use = sum({}, this.record.pastUse, kept);
     accumulate(use, this.held, 1 - kept);
     return use;
   }
@@ -165,9 +165,9 @@ export class Backlog {
     );
   }
 
-  adopt(standing: StandingRecord): Submitter {
-    const submitter = new Submitter(this, standing);
-    this.submitters.set(standing.user, submitter);
+  adopt(record: SubmitterRecord): Submitter {
+    const submitter = new Submitter(this, record);
+    this.submitters.set(record.user, submitter);
     return submitter;
   }
 

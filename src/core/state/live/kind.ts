@@ -3,7 +3,7 @@ import type { Refused, Result } from "../../../model/base/refusal.ts";
 import type { StopCause } from "../../../model/base/states.ts";
 import type { PageState } from "../../../model/base/task-pages.ts";
 import type { JobDefinition } from "../../../model/job/definition.ts";
-import type { Harvest } from "../../../model/job/file-spec.ts";
+import type { TaskOutputs } from "../../../model/job/file-spec.ts";
 import type { Program } from "../../../model/job/program.ts";
 import type { JobKind, Submission } from "../../../model/job/submission.ts";
 import type { AttemptRecord } from "../../../model/records/attempt.ts";
@@ -50,7 +50,7 @@ export const NO_TRAITS: Traits = {
 };
 
 /** What is stored of one job beside its record and its tasks' states. */
-export type StoredParts = Partial<Pick<JobParts, "ballots" | "steps">> & { program?: Program | null };
+export type StoredParts = Partial<Pick<JobParts, "quorums" | "steps">> & { program?: Program | null };
 
 /** A submission that has passed the checks, with its queue's defaults. */
 export interface Admitted {
@@ -167,7 +167,7 @@ export interface Parent {
   readonly job: Job;
   /** The child is to start nothing more. */
   readonly withholds: boolean;
-  attemptEnded?(attempt: AttemptRecord, outputs: Harvest | undefined): void;
+  attemptEnded?(attempt: AttemptRecord, outputs: TaskOutputs | undefined): void;
   /** The child has been reviewed, and may have ended. */
   reviewed(): void;
 }

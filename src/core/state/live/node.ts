@@ -138,9 +138,9 @@ export class Node {
   }
 
   /** What a task of this shape takes here. */
-  bookingFor({ resources, exclusive, kube: siting }: Shape): Resources {
+  bookingFor({ resources, exclusive, kube: constraints }: Shape): Resources {
     const { blocks, kube } = this.record.info;
-    if (kube && !siting) return { ...resources, [PODS]: 1 };
+    if (kube && !constraints) return { ...resources, [PODS]: 1 };
     if (exclusive) return this.capacity;
     return blocks ? inBlocks(resources, this.capacity, blocks) : resources;
   }
@@ -151,8 +151,8 @@ export class Node {
     const { runtime, fleet = "", kube, labels: own } = this.record.info;
     if (!this.hasLabels(labels) || (fleets && !fleets.includes(fleet))) return false;
     if (!kube) return !asked && (!container || runtime !== undefined) && admits(this.record, access);
-    const siting = asked ?? (portable && kube.jobPresence && ANYWHERE);
-    return !!siting && !untolerated(siting, kube.taints) && meetsAffinities(siting, this.name, own);
+    const constraints = asked ?? (portable && kube.jobPresence && ANYWHERE);
+    return !!constraints && !untolerated(constraints, kube.taints) && meetsAffinities(constraints, this.name, own);
   }
 
   /** Whether it could take the shape if it were empty. */

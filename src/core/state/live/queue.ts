@@ -67,7 +67,7 @@ export class Queue {
   guaranteed: Resources = {};
   capsApplications = false;
   quota: Quota;
-  /** What a guarantee is measured against: work that is neither preemptible nor stopping, and rooms being made. */
+  /** What a guarantee is measured against: work that is neither preemptible nor stopping, and nominations. */
   firm: Record<string, number> = {};
   private readonly personal = new Map<string, Quota>();
 

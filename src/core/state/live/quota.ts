@@ -8,7 +8,7 @@ export class Quota {
   readonly capped: boolean;
   readonly maxApplications: number;
   readonly used: Record<string, number> = {};
-  /** Kept for jobs that preemption is making room for. */
+  /** Kept for nominations. */
   readonly earmarked: Record<string, number> = {};
   /** The running applications, each with its number of countsAsRunning jobs. */
   readonly applications = new Map<object, number>();
