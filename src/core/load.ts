@@ -10,7 +10,6 @@ import { finishAttempt } from "./lifecycle/attempts.ts";
 import { makeLive } from "./lifecycle/jobs.ts";
 import { collectNamedUsers } from "./lifecycle/redefine.ts";
 import { stopWaiting } from "./lifecycle/stop.ts";
-import { partsByJob } from "./lifecycle/stored-jobs.ts";
 import { isBehind, setSuspended } from "./lifecycle/suspension.ts";
 import { giveUp } from "./lifecycle/uploads.ts";
 import { watchSilence } from "./nodes/liveness.ts";
@@ -25,6 +24,7 @@ import { Node } from "./state/live/node.ts";
 import { Reservation } from "./state/live/reservation.ts";
 import type { TaskTable } from "./state/live/task-table.ts";
 import type { State } from "./state/state.ts";
+import { partsByJob } from "./state/stored-jobs.ts";
 
 function loadJob(state: State, record: JobRecord, parts: StoredParts & { tasks: TaskTable }): void {
   const queue = state.queues.get(record.queue);

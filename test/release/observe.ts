@@ -13,13 +13,13 @@ export type Observed = Awaited<ReturnType<typeof observe>>;
 export async function observe(admin: Berth, users: Record<string, Berth>, until: string) {
   const jobs = [];
   for (const job of await listJobs(admin)) jobs.push(await observeJob(admin, job));
-  const jobReferences = [];
+  const belongings = [];
   for (const client of Object.values(users)) {
-    jobReferences.push({ me: await client.me(), secrets: await client.secrets(), templates: await client.templates() });
+    belongings.push({ me: await client.me(), secrets: await client.secrets(), templates: await client.templates() });
   }
   return {
     jobs,
-    jobReferences,
+    belongings,
     users: await admin.users(),
     fleets: await admin.fleets(),
     nodes: (await admin.nodes()).map((node) => omit(node, "used", "attempts", "blocks", "reservations")),

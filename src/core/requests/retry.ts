@@ -13,13 +13,13 @@ import { enterApp } from "../lifecycle/create.ts";
 import { makeLive, settle } from "../lifecycle/jobs.ts";
 import { findOwnJob, refuseDisabledOwner } from "../lifecycle/lookup.ts";
 import { admitTo } from "../lifecycle/placement-rules.ts";
-import { partsByJob } from "../lifecycle/stored-jobs.ts";
 import { demandOf } from "../state/live/demand.ts";
 import { Job } from "../state/live/job.ts";
 import type { StoredParts, Traits } from "../state/live/kind.ts";
 import type { Queue } from "../state/live/queue.ts";
 import type { TaskTable } from "../state/live/task-table.ts";
 import type { State } from "../state/state.ts";
+import { partsByJob } from "../state/stored-jobs.ts";
 import { refuseUnknownTasks } from "./cancel.ts";
 
 interface Reopening {

@@ -2,9 +2,9 @@ import type { JobId } from "../../model/base/ids.ts";
 import { assert } from "../../model/base/refusal.ts";
 import { type JobRecord, programHashOf } from "../../model/records/job.ts";
 import type { JobParts } from "../../model/records/stored-state.ts";
-import type { StoredParts } from "../state/live/kind.ts";
-import { TaskTable } from "../state/live/task-table.ts";
-import type { State } from "../state/state.ts";
+import type { StoredParts } from "./live/kind.ts";
+import { TaskTable } from "./live/task-table.ts";
+import type { State } from "./state.ts";
 
 function byJob<T extends { job: JobId }>(records: readonly T[]): Map<JobId, T[]> {
   const lists = new Map<JobId, T[]>();
