@@ -1,6 +1,5 @@
-import { ok, type Result, refuse } from "../model/base/refusal.ts";
-import type { UserRecord } from "../model/records/user.ts";
-import type { Past, Reply, Request, RequestType } from "../model/wire/requests.ts";
+import { ok, refuse } from "../model/base/refusal.ts";
+import type { RequestType } from "../model/wire/requests.ts";
 import { applyFleet, removeFleet } from "./fleets/changes.ts";
 import { dropBridge } from "./kinds/pod/nodes.ts";
 import type { Kube } from "./kinds/pod/pod.ts";
@@ -21,15 +20,7 @@ import { setTemplate } from "./requests/templates.ts";
 import { addUser, changeUser, removeUser } from "./requests/users.ts";
 import { cancelReservation, changeReservation, reserve } from "./reservations/grant.ts";
 import { rebind } from "./reservations/rebind.ts";
-import type { State } from "./state/state.ts";
-
-/** A handler either refuses and has changed nothing, or has made its whole change. */
-type Handler<Type extends RequestType> = (
-  state: State,
-  caller: UserRecord,
-  request: Request<Type>,
-  past: Past,
-) => Result<Reply<Type>>;
+import type { Handler } from "./state/state.ts";
 
 function forAdmins<Type extends RequestType>(action: string, handler: Handler<Type>): Handler<Type> {
   return (state, caller, request, past) =>

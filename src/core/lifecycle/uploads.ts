@@ -1,12 +1,10 @@
 import type { AttemptId } from "../../model/base/ids.ts";
-import { ok, type Result } from "../../model/base/refusal.ts";
+import { ok } from "../../model/base/refusal.ts";
 import { isBeingUploaded, isOnNode, isSamePart, isUploading, type Missing } from "../../model/base/results.ts";
-import type { UserRecord } from "../../model/records/user.ts";
 import type { ExitReport, UploadReport } from "../../model/wire/protocol.ts";
-import type { Past, Reply, Request } from "../../model/wire/requests.ts";
 import type { Retained } from "../state/live/attempt.ts";
 import type { Node } from "../state/live/node.ts";
-import type { State } from "../state/state.ts";
+import type { Handler, State } from "../state/state.ts";
 import { endAfterUploads } from "./attempts.ts";
 import { findOwnJob } from "./lookup.ts";
 import { forget, orderUploads } from "./retained.ts";
@@ -117,12 +115,7 @@ export function notePruned(state: State, attempts: AttemptId[]): void {
 }
 
 /** Has the nodes try again at once to send what they still have, or delete it. */
-export function collect(
-  state: State,
-  caller: UserRecord,
-  request: Request<"collect">,
-  past: Past,
-): Result<Reply<"collect">> {
+export const collect: Handler<"collect"> = (state, caller, request, past) => {
   const found = findOwnJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const all = state.retained
@@ -134,4 +127,4 @@ export function collect(
       orderUploads(state, retained);
   }
   return ok({ attempts: all.length });
-}
+};

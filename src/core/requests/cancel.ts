@@ -6,13 +6,13 @@ import type { JobDefinition } from "../../model/job/definition.ts";
 import type { JobRecord } from "../../model/records/job.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import { jobView } from "../../model/wire/record-views.ts";
-import type { Past, Reply, Request } from "../../model/wire/requests.ts";
+import type { Past, Request } from "../../model/wire/requests.ts";
 import { refuseTooManyBytes } from "../lifecycle/admission.ts";
 import { cancelWhole } from "../lifecycle/cancel.ts";
 import { settle } from "../lifecycle/jobs.ts";
 import { findOwnJob } from "../lifecycle/lookup.ts";
 import type { Job } from "../state/live/job.ts";
-import type { State } from "../state/state.ts";
+import type { Handler, State } from "../state/state.ts";
 
 const MOST_RANGES = 8 * LIMITS.rangesPerArray;
 const FEW_TASKS = 8 * TASKS_PER_PAGE;
@@ -93,23 +93,13 @@ function spansOf(state: State, record: JobRecord, tasks: IndexRange[] | null): [
   return [...starts].map((start) => [indices.indexAt(start), indices.indexAt(endOf(start))]);
 }
 
-export function planCancel(
-  state: State,
-  caller: UserRecord,
-  request: Request<"planCancel">,
-  past: Past,
-): Result<Reply<"planCancel">> {
+export const planCancel: Handler<"planCancel"> = (state, caller, request, past) => {
   const found = findCancellable(state, caller, request, past);
   if (!found.ok) return found;
   return ok(found.value.map((record) => ({ job: jobView(record), spans: spansOf(state, record, request.tasks) })));
-}
+};
 
-export function cancel(
-  state: State,
-  caller: UserRecord,
-  request: Request<"cancel">,
-  past: Past,
-): Result<Reply<"cancel">> {
+export const cancel: Handler<"cancel"> = (state, caller, request, past) => {
   const found = findCancellable(state, caller, request, past);
   if (!found.ok) return found;
   for (const { id } of new Set(found.value)) {
@@ -120,4 +110,4 @@ export function cancel(
     else cancelWhole(state, job, caller.name);
   }
   return ok({ jobs: found.value.map(jobView) });
-}
+};

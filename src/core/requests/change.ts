@@ -6,8 +6,6 @@ import type { JobDefinition } from "../../model/job/definition.ts";
 import { definitionWith, type JobTerms, publicKind, termsOf } from "../../model/records/job.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import { isoTime, jobView } from "../../model/wire/record-views.ts";
-import type { Past, Request } from "../../model/wire/requests.ts";
-import type { JobView } from "../../model/wire/views.ts";
 import { countAsRunning } from "../allocation/accounts.ts";
 import { planClearance } from "../allocation/clearance.ts";
 import { windowAgainstStaying } from "../allocation/rules.ts";
@@ -23,7 +21,7 @@ import type { Attempt } from "../state/live/attempt.ts";
 import { type Demand, demandOf } from "../state/live/demand.ts";
 import type { Job } from "../state/live/job.ts";
 import { CLEARANCE_MS } from "../state/live/reservation.ts";
-import type { State } from "../state/state.ts";
+import type { Handler, State } from "../state/state.ts";
 
 /** `berth change`: new terms for a live job, checked as a submission's and a placement's would be. */
 
@@ -113,7 +111,7 @@ function apply(state: State, job: Job, to: JobTerms, definition: JobDefinition):
   state.passDue = true;
 }
 
-export function change(state: State, caller: UserRecord, request: Request<"change">, past: Past): Result<JobView> {
+export const change: Handler<"change"> = (state, caller, request, past) => {
   const found = findOwnLiveJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const job = found.value;
@@ -151,4 +149,4 @@ export function change(state: State, caller: UserRecord, request: Request<"chang
   state.emit({ type: "job.changed", job: id, by: caller.name, from, to });
   apply(state, job, to, definition);
   return ok(jobView(job.record));
-}
+};

@@ -2,7 +2,7 @@ import type { ClusterTokenKind } from "../../model/base/credentials.ts";
 import { ok, type Result } from "../../model/base/refusal.ts";
 import type { UserRecord } from "../../model/records/user.ts";
 import type { Request } from "../../model/wire/requests.ts";
-import type { State } from "../state/state.ts";
+import type { Handler, State } from "../state/state.ts";
 
 const MOST_SIGN_OUTS = 256;
 
@@ -23,10 +23,10 @@ export function endSignIns(user: UserRecord): void {
 }
 
 /** One sign-out too many ends all of that user's sign-ins, which takes no space. */
-export function signOut(state: State, user: UserRecord, { session }: Request<"signOut">): Result<{ name: string }> {
+export const signOut: Handler<"signOut"> = (state, user, { session }) => {
   const { generation = 0, sessions = [] } = user.signOuts ?? {};
   user.signOuts = { generation, sessions: [...sessions.filter(({ untilMs }) => untilMs > state.nowMs), session] };
   if (user.signOuts.sessions.length > MOST_SIGN_OUTS) endSignIns(user);
   state.users.save(user);
   return ok({ name: user.name });
-}
+};

@@ -1,17 +1,14 @@
 import { formatRanges, includesIndex } from "../../model/base/ranges.ts";
-import { ok, type Result, refuse } from "../../model/base/refusal.ts";
+import { ok, refuse } from "../../model/base/refusal.ts";
 import { publicKind } from "../../model/records/job.ts";
-import type { UserRecord } from "../../model/records/user.ts";
 import { jobView } from "../../model/wire/record-views.ts";
-import type { Past, Request } from "../../model/wire/requests.ts";
-import type { JobView } from "../../model/wire/views.ts";
 import { settle } from "../lifecycle/jobs.ts";
 import { findOwnLiveJob } from "../lifecycle/lookup.ts";
-import type { State } from "../state/state.ts";
+import type { Handler } from "../state/state.ts";
 import { refuseUnknownTasks } from "./cancel.ts";
 
 /** Stops running tasks so that they run again. The job stays live, so those that wait for it notice nothing. */
-export function requeue(state: State, caller: UserRecord, request: Request<"requeue">, past: Past): Result<JobView> {
+export const requeue: Handler<"requeue"> = (state, caller, request, past) => {
   const found = findOwnLiveJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const [job, { tasks }] = [found.value, request];
@@ -28,4 +25,4 @@ export function requeue(state: State, caller: UserRecord, request: Request<"requ
   }
   settle(state, job);
   return ok(jobView(job.record));
-}
+};

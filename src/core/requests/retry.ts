@@ -4,9 +4,8 @@ import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.
 import type { PageState } from "../../model/base/task-pages.ts";
 import type { JobRecord } from "../../model/records/job.ts";
 import { owns } from "../../model/records/ownership.ts";
-import type { UserRecord } from "../../model/records/user.ts";
 import { jobView } from "../../model/wire/record-views.ts";
-import type { Past, Reply, Request } from "../../model/wire/requests.ts";
+import type { Past } from "../../model/wire/requests.ts";
 import { openDependencies, refuseOverQuota, refuseTooManyJobs } from "../lifecycle/admission.ts";
 import { attach, findReservationFor } from "../lifecycle/binding.ts";
 import { enterApp } from "../lifecycle/create.ts";
@@ -18,7 +17,7 @@ import { Job } from "../state/live/job.ts";
 import type { StoredParts, Traits } from "../state/live/kind.ts";
 import type { Queue } from "../state/live/queue.ts";
 import type { TaskTable } from "../state/live/task-table.ts";
-import type { State } from "../state/state.ts";
+import type { Handler, State } from "../state/state.ts";
 import { partsByJob } from "../state/stored-jobs.ts";
 import { refuseUnknownTasks } from "./cancel.ts";
 
@@ -118,7 +117,7 @@ function plan(
     : refuse("conflict", `job ${id} has no failed tasks${named ? " among those" : ""}`);
 }
 
-export function retry(state: State, caller: UserRecord, request: Request<"retry">, past: Past): Result<Reply<"retry">> {
+export const retry: Handler<"retry"> = (state, caller, request, past) => {
   const found = findOwnJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const record = found.value;
@@ -141,4 +140,4 @@ export function retry(state: State, caller: UserRecord, request: Request<"retry"
   state.emit({ type: "job.retried", job: record.id, by: caller.name, tasks, reopened });
   settle(state, job);
   return ok({ job: jobView(job.record), reopened });
-}
+};

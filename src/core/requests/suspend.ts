@@ -1,20 +1,12 @@
-import { ok, type Result, refuse } from "../../model/base/refusal.ts";
-import type { UserRecord } from "../../model/records/user.ts";
+import { ok, refuse } from "../../model/base/refusal.ts";
 import { jobView } from "../../model/wire/record-views.ts";
-import type { Past, Request } from "../../model/wire/requests.ts";
-import type { JobView } from "../../model/wire/views.ts";
 import { settle } from "../lifecycle/jobs.ts";
 import { findOwnLiveJob, refuseDisabledOwner } from "../lifecycle/lookup.ts";
 import { setSuspended } from "../lifecycle/suspension.ts";
-import type { State } from "../state/state.ts";
+import type { Handler } from "../state/state.ts";
 
 /** Resuming a suspended workflow leaves its pauses alone: it must not give an approval that nobody meant to. */
-export function suspend(
-  state: State,
-  caller: UserRecord,
-  request: Request<"suspend" | "resume">,
-  past: Past,
-): Result<JobView> {
+export const suspend: Handler<"suspend" | "resume"> = (state, caller, request, past) => {
   const found = findOwnLiveJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const job = found.value;
@@ -30,4 +22,4 @@ export function suspend(
     settle(state, job);
   } else setSuspended(state, job, request.type === "suspend", caller.name);
   return ok(jobView(job.record));
-}
+};

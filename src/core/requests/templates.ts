@@ -1,10 +1,8 @@
 import { LIMITS } from "../../model/base/limits.ts";
 import { formatSize } from "../../model/base/quantities.ts";
-import { ok, type Result, refuse } from "../../model/base/refusal.ts";
-import type { UserRecord } from "../../model/records/user.ts";
+import { ok, refuse } from "../../model/base/refusal.ts";
 import type { TemplateRecord } from "../../model/records/workflow.ts";
-import type { Request } from "../../model/wire/requests.ts";
-import type { State } from "../state/state.ts";
+import type { Handler, State } from "../state/state.ts";
 import { ownedKey } from "../state/tables.ts";
 
 export function templatesOf(state: State, user: string | null): TemplateRecord[] {
@@ -16,11 +14,7 @@ export function dropTemplate(state: State, template: TemplateRecord, by: string)
   state.emit({ type: "template.removed", user: template.user, name: template.name, by });
 }
 
-export function setTemplate(
-  state: State,
-  caller: UserRecord,
-  { name, shared, text }: Request<"setTemplate">,
-): Result<{ name: string }> {
+export const setTemplate: Handler<"setTemplate"> = (state, caller, { name, shared, text }) => {
   if (shared && !caller.admin)
     return refuse("forbidden", "only an administrator may change a template that is everyone's");
   const user = shared ? null : caller.name;
@@ -38,4 +32,4 @@ export function setTemplate(
   state.templates.put({ user, name, text, setAtMs: state.nowMs });
   state.emit({ type: "template.set", user, name, by: caller.name });
   return ok({ name });
-}
+};

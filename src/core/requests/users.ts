@@ -8,7 +8,7 @@ import { reviewAccess } from "../lifecycle/redefine.ts";
 import { jobsWithLeftResults } from "../lifecycle/retained.ts";
 import { closeNodesTo } from "../nodes/opening.ts";
 import { unlistUser } from "../reservations/grant.ts";
-import type { State } from "../state/state.ts";
+import type { Handler, State } from "../state/state.ts";
 import { endSignIns } from "./credentials.ts";
 import { followOwner } from "./disabling.ts";
 import { retireInQueues } from "./queues.ts";
@@ -39,11 +39,7 @@ export function addUser(state: State, by: string, { name, settings }: Request<"a
   return ok(userView(user));
 }
 
-export function changeUser(
-  state: State,
-  caller: UserRecord,
-  { name, settings }: Request<"changeUser">,
-): Result<UserView> {
+export const changeUser: Handler<"changeUser"> = (state, caller, { name, settings }) => {
   const given = Object.entries(settings).filter(([, value]) => value !== undefined);
   const ownToken = name === caller.name && given.every(([field]) => field === "tokenHash");
   if (!caller.admin && !ownToken) return refuse("forbidden", "only an administrator may change a user");
@@ -64,7 +60,7 @@ export function changeUser(
     followOwner(state, name, caller.name);
   }
   return ok(userView(user));
-}
+};
 
 /** The use that they made of each queue lately is no burden for a later person. */
 function forgetPastUse(state: State, user: string): void {

@@ -8,7 +8,7 @@ import type { ReservationView } from "../../model/wire/views.ts";
 import { findReservation, fitsIn } from "../lifecycle/binding.ts";
 import type { Node } from "../state/live/node.ts";
 import { Reservation } from "../state/live/reservation.ts";
-import type { State } from "../state/state.ts";
+import type { Handler, State } from "../state/state.ts";
 import { refuseOverAllowance, refuseUnentitled } from "./allowance.ts";
 import { earliestStartMs, type Proposal } from "./availability.ts";
 import { chooseNodes, type Pool, poolFor } from "./choice.ts";
@@ -143,12 +143,12 @@ function findOwnReservation(state: State, caller: UserRecord, name: string): Res
   return refuse("forbidden", `the reservation ${name} belongs to ${found.value.record.owner}`);
 }
 
-export function reserve(state: State, caller: UserRecord, request: Request<"reserve">): Result<ReservationView> {
+export const reserve: Handler<"reserve"> = (state, caller, request) => {
   const { name, terms, preempt, replace } = request;
   if (!state.reservations.has(name)) return book(state, caller, name, terms, preempt);
   if (!replace) return refuse("conflict", `there is already a reservation ${name}`);
   return changeReservation(state, caller, request);
-}
+};
 
 export function changeReservation(
   state: State,

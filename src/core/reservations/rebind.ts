@@ -1,13 +1,12 @@
 import type { JobId } from "../../model/base/ids.ts";
 import { ok, type Result, refuse } from "../../model/base/refusal.ts";
 import type { UserRecord } from "../../model/records/user.ts";
-import type { Past, Request } from "../../model/wire/requests.ts";
-import type { ReservationView } from "../../model/wire/views.ts";
+import type { Past } from "../../model/wire/requests.ts";
 import { attach, detach, findReservation, refuseBinding } from "../lifecycle/binding.ts";
 import { settle } from "../lifecycle/jobs.ts";
 import { findOwnLiveJob } from "../lifecycle/lookup.ts";
 import type { Job } from "../state/live/job.ts";
-import type { State } from "../state/state.ts";
+import type { Handler, State } from "../state/state.ts";
 import { liveReservationView } from "./windows.ts";
 
 function findOwnLiveJobs(state: State, caller: UserRecord, ids: JobId[], past: Past): Result<Job[]> {
@@ -20,12 +19,7 @@ function findOwnLiveJobs(state: State, caller: UserRecord, ids: JobId[], past: P
   return ok(jobs);
 }
 
-export function rebind(
-  state: State,
-  caller: UserRecord,
-  request: Request<"bind" | "unbind">,
-  past: Past,
-): Result<ReservationView> {
+export const rebind: Handler<"bind" | "unbind"> = (state, caller, request, past) => {
   const found = findReservation(state, request.name);
   if (!found.ok) return found;
   const reservation = found.value;
@@ -50,4 +44,4 @@ export function rebind(
     settle(state, job);
   }
   return ok(liveReservationView(reservation));
-}
+};

@@ -1,14 +1,15 @@
 import { FUEL_PER_MS, PRICES } from "../../model/base/fuel.ts";
 import type { Hash } from "../../model/base/ids.ts";
-import { assert } from "../../model/base/refusal.ts";
+import { assert, type Result } from "../../model/base/refusal.ts";
 import type { FleetRecord } from "../../model/fleet/records.ts";
 import type { JobKind } from "../../model/job/submission.ts";
 import type { AccessClass } from "../../model/node/access.ts";
 import type { SubmitterRecord } from "../../model/queue/records.ts";
 import type { EventBody } from "../../model/records/events.ts";
 import type { Counters } from "../../model/records/stored-state.ts";
-import type { SecretRecord } from "../../model/records/user.ts";
+import type { SecretRecord, UserRecord } from "../../model/records/user.ts";
 import type { TemplateRecord } from "../../model/records/workflow.ts";
+import type { Past, Reply, Request, RequestType } from "../../model/wire/requests.ts";
 import { Agenda } from "./agenda.ts";
 import { Attempts, RetainedAttempts } from "./attempts.ts";
 import { NodeIndex } from "./indexes/node-index.ts";
@@ -134,3 +135,11 @@ export class State {
     if (node.session) this.outbox.deliveryTo(node.session.connection).orders.push(order);
   }
 }
+
+/** A handler either refuses and has changed nothing, or has made its whole change. */
+export type Handler<Type extends RequestType> = (
+  state: State,
+  caller: UserRecord,
+  request: Request<Type>,
+  past: Past,
+) => Result<Reply<Type>>;

@@ -286,14 +286,12 @@ export type UsageQuery = Query<typeof usageQuerySchema>;
 export type EventsQuery = Query<typeof eventsQuerySchema>;
 export type FollowEventsQuery = Query<typeof followEventsQuerySchema>;
 
-export type CancelBody = z.infer<typeof cancelBodySchema>;
 export type ChangeBody = z.infer<typeof changeBodySchema>;
 export type CollectBody = z.input<typeof collectBodySchema>;
 export type CollectReply = z.infer<typeof collectReplySchema>;
 export type RetryBody = z.infer<typeof retryBodySchema>;
 export type ResumeBody = z.infer<typeof resumeBodySchema>;
 export type DrainBody = z.infer<typeof drainBodySchema>;
-export type BindBody = z.infer<typeof bindBodySchema>;
 export type NodeChoice = z.infer<typeof closeBodySchema>;
 export type NodeOpening = z.infer<typeof openBodySchema>;
 export type UserChange = z.infer<typeof userChangeSchema>;

@@ -3,17 +3,15 @@ import type { JobDefinition } from "../../../model/job/definition.ts";
 import type { Submission } from "../../../model/job/submission.ts";
 import { owns } from "../../../model/records/ownership.ts";
 import type { ServiceRecord } from "../../../model/records/service.ts";
-import type { UserRecord } from "../../../model/records/user.ts";
 import type { ServiceSettings } from "../../../model/service/spec.ts";
 import { jobView } from "../../../model/wire/record-views.ts";
-import type { Past, Reply, Request } from "../../../model/wire/requests.ts";
-import type { JobView } from "../../../model/wire/views.ts";
+import type { Reply } from "../../../model/wire/requests.ts";
 import { settle } from "../../lifecycle/jobs.ts";
 import { findOwnLiveJob } from "../../lifecycle/lookup.ts";
 import { leaveBacklog } from "../../scheduling/waiting.ts";
 import type { Job, JobOf } from "../../state/live/job.ts";
 import type { Admitted } from "../../state/live/kind.ts";
-import type { State } from "../../state/state.ts";
+import type { Handler, State } from "../../state/state.ts";
 import { dropUnreadyEarlier } from "./rollout.ts";
 
 export function newService(settings: ServiceSettings, nowMs: number): ServiceRecord {
@@ -87,12 +85,7 @@ export function updateService(
   return ok(rolls ? "rollout" : adjusts ? "settings" : "none");
 }
 
-export function changeService(
-  state: State,
-  caller: UserRecord,
-  request: Request<"scale" | "setServiceToken">,
-  past: Past,
-): Result<JobView> {
+export const changeService: Handler<"scale" | "setServiceToken"> = (state, caller, request, past) => {
   const found = findOwnLiveJob(state, caller, request.job, past);
   if (!found.ok) return found;
   const job = found.value;
@@ -118,4 +111,4 @@ export function changeService(
   }
   settle(state, job);
   return ok(jobView(job.record));
-}
+};
