@@ -122,7 +122,7 @@ function jobFrom(old: OldJob): object {
   ]);
   return {
     ...kept,
-    definition: definitionFrom(old.definition),
+    definition: definitionFrom({ ...old.definition, verify: verify ?? schedule?.run.verify }),
     parent: old.step?.workflow ?? firedBy ?? null,
     countsAsRunning: seated,
     nominations: rooms,
