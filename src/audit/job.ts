@@ -7,8 +7,7 @@ import { type JobRecord, ofKind, type TaskCounts } from "../model/records/job.ts
 import { overflow } from "./amounts.ts";
 import { Copies } from "./copies.ts";
 import type { Findings, PromiseName } from "./findings.ts";
-import { Gang } from "./gang.ts";
-import { PodGang } from "./pod-gang.ts";
+import { Gang, PodGang } from "./gang.ts";
 import { Replicas } from "./replicas.ts";
 import { Runs } from "./runs.ts";
 import { Tasks } from "./tasks.ts";

@@ -2,18 +2,21 @@ import { LIMITS } from "../model/base/limits.ts";
 import { formatSize } from "../model/base/quantities.ts";
 import type { ElasticSpec } from "../model/fleet/spec.ts";
 import type { SshFleet } from "../model/fleet/ssh-hosts.ts";
+import type { Batch } from "../model/job/batch-spec.ts";
 import type { JobSpec } from "../model/job/spec.ts";
 import type { QueuesConfig } from "../model/queue/spec.ts";
 import type { ReservationSpec } from "../model/reservation/spec.ts";
 import { decodeScript, decodeText, decodeVerbatim } from "../text/decode.ts";
 import { ARGO_KINDS, readArgo, type TemplateDocument } from "./argo/document.ts";
-import { type Library, libraryOf } from "./argo/library.ts";
-import { batchSystemOf, readBatchScript } from "./batch-script.ts";
+import { type Library, libraryOf } from "./argo/linker.ts";
+import { absolutePath, nameAfter } from "./batch/values.ts";
 import { readFleet } from "./fleet/fleet.ts";
+import { readLoadLeveler } from "./loadleveler/job.ts";
 import { readQueues } from "./queues/config.ts";
 import { CONFIG_MAP_KEY, readConfigMapData, readYunikorn } from "./queues/yunikorn.ts";
 import { readReservation } from "./reservation.ts";
 import { readService } from "./service/service.ts";
+import { readSlurm } from "./slurm/job.ts";
 import type { ReadContext } from "./syntax/context.ts";
 import { Field } from "./syntax/field.ts";
 import { editsApart, nearest } from "./syntax/nearest.ts";
@@ -80,6 +83,24 @@ function clashOf(document: Document): string | undefined {
   if (document.type === "queues") return "these queues would replace the earlier ones; put all in one document";
   const replaced = replacedBy(document);
   return replaced && `this would replace the earlier ${replaced}; give each a name of its own`;
+}
+
+const LOADLEVELER = /^[ \t]*#[ \t]*@[ \t]*(queue\b|(job_name|job_type|wall_clock_limit|output)[ \t]*=)/im;
+
+/** Whose directives a file has, if it is a batch script. */
+function batchSystemOf(text: string): Batch["system"] | undefined {
+  // YAML may hold a script, directives and all.
+  if (!text.startsWith("#!") && /^ *"?(type|kind)"? *:/m.test(text)) return undefined;
+  if (/^#SBATCH/m.test(text)) return "slurm";
+  if (LOADLEVELER.test(text)) return "loadleveler";
+  return /^[ \t]+#SBATCH/m.test(text) ? "slurm" : undefined;
+}
+
+function readBatchScript(system: Batch["system"], text: string, source: Source, context: ReadContext): JobSpec {
+  if (context.image) source.fail(1, "a batch script runs on the node itself, not in an image");
+  if (system === "loadleveler") return readLoadLeveler(text, source, context);
+  const path = context.submitter && absolutePath(context.fileName, context);
+  return readSlurm({ text, name: nameAfter(context.fileName), path, arguments: [] }, source, context).spec;
 }
 
 /** To YAML a script is comments and stray text, which would make for a baffling error. */

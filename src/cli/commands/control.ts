@@ -4,9 +4,16 @@ import type { JobView } from "../../model/wire/views.ts";
 import { plural } from "../../wording/values.ts";
 import { connect } from "../connection/connect.ts";
 import { assignment, type ClientOptions, clientCommand, range } from "../input/flags.ts";
-import { jobIds } from "../jobs/lookup.ts";
 import { describeCounts, jobTitle } from "../jobs/outcome.ts";
-import { addSelection, applyToJobs, isSelection, printAffected, type Selection, select } from "../jobs/selection.ts";
+import {
+  addSelection,
+  applyToJobs,
+  isSelection,
+  jobIds,
+  printAffected,
+  type Selection,
+  select,
+} from "../jobs/selection.ts";
 import { note, report } from "../terminal/output.ts";
 
 /** Few enough for the server to take in one turn, between other users' requests. */

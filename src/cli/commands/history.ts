@@ -6,7 +6,7 @@ import { firstFew, localTime, plural } from "../../wording/values.ts";
 import { connect } from "../connection/connect.ts";
 import { reportOutage } from "../follow/watch.ts";
 import { type ClientOptions, clientCommand, integer, time } from "../input/flags.ts";
-import { jobIds } from "../jobs/lookup.ts";
+import { jobIds } from "../jobs/selection.ts";
 import { EXIT } from "../terminal/exit.ts";
 import { note, paint, print, report, safe, toJson, write } from "../terminal/output.ts";
 import { type Column, printTable } from "../terminal/table.ts";

@@ -7,7 +7,7 @@ import type { TaskView } from "../../model/wire/views.ts";
 import { firstFew, localTime } from "../../wording/values.ts";
 import { connect } from "../connection/connect.ts";
 import { type ClientOptions, clientCommand, integer, range, states, taskStates } from "../input/flags.ts";
-import { jobIds, specIfAllowed } from "../jobs/lookup.ts";
+import { jobIds, specIfAllowed } from "../jobs/selection.ts";
 import { printSteps } from "../jobs/steps.ts";
 import { ATTEMPT_COLUMNS, JOB_COLUMNS, printJob, REPLICA_COLUMNS, TASK_COLUMNS } from "../jobs/tables.ts";
 import { printTaskCsv } from "../jobs/task-csv.ts";

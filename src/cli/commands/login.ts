@@ -8,7 +8,7 @@ import { type ClientOptions, clientCommand } from "../input/flags.ts";
 import { forgetLoginAttempt, noteLoginAttempt } from "../local/choice.ts";
 import { localPaths } from "../local/paths.ts";
 import { report, warn } from "../terminal/output.ts";
-import { askHidden } from "../terminal/prompt.ts";
+import { askHidden } from "../terminal/standard-streams.ts";
 
 const TOKEN_FILE_BYTES = 4096;
 

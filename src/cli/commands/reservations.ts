@@ -18,7 +18,7 @@ import {
   list,
   size,
 } from "../input/flags.ts";
-import { jobIds } from "../jobs/lookup.ts";
+import { jobIds } from "../jobs/selection.ts";
 import { report } from "../terminal/output.ts";
 import { type Column, printTable, stateColour } from "../terminal/table.ts";
 

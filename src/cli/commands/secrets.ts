@@ -8,7 +8,7 @@ import { connect } from "../connection/connect.ts";
 import { inputName, readInput } from "../input/files.ts";
 import { type ClientOptions, clientCommand } from "../input/flags.ts";
 import { report, safe } from "../terminal/output.ts";
-import { askHidden } from "../terminal/prompt.ts";
+import { askHidden } from "../terminal/standard-streams.ts";
 import { type Column, printTable } from "../terminal/table.ts";
 
 const COLUMNS: Column<SecretView>[] = [

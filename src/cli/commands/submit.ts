@@ -3,20 +3,20 @@ import type { Berth } from "../../client/berth.ts";
 import type { JobEnd } from "../../client/follow.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
+import { isLoneTask } from "../../model/submission/job-checks.ts";
 import { connect } from "../connection/connect.ts";
-import { RunPrinter } from "../follow/run-printer.ts";
+import { RunPrinter } from "../follow/printer.ts";
 import { watchJob } from "../follow/watch.ts";
 import { clientCommand } from "../input/flags.ts";
 import type { InteractiveRun } from "../interactive/interactive-run.ts";
-import { prepareInteractiveRun, type RunOptions } from "../interactive/run-options.ts";
 import { describeOutcome, explainFailures, isIncomplete } from "../jobs/outcome.ts";
-import { describeScheduled } from "../jobs/schedules.ts";
-import { describeApplied, type Submitted } from "../jobs/services.ts";
+import { describeApplied, describeScheduled, type Submitted } from "../jobs/services.ts";
 import { uploadFiles } from "../submit/local-files.ts";
 import { addJobOptions, type JobOptions } from "../submit/options.ts";
 import { readSpecs, submitSpec } from "../submit/specs.ts";
 import { EXIT, exit, fail } from "../terminal/exit.ts";
 import { inform, print, toJson } from "../terminal/output.ts";
+import { hasRedirectedInput } from "../terminal/standard-streams.ts";
 import { addTerminalOptions } from "./interactive.ts";
 
 export function register(program: Command): void {
@@ -43,6 +43,22 @@ async function submitAll(specs: JobSpec[], options: JobOptions): Promise<void> {
     if (job.schedule) inform(describeScheduled(job, job.schedule));
   }
   process.exitCode = 0;
+}
+
+type RunOptions = JobOptions & { interactive?: boolean; tty?: boolean };
+
+/** Undefined, with nothing loaded, for a job that needs only its output shown. */
+async function prepareInteractiveRun(spec: JobSpec, options: RunOptions): Promise<InteractiveRun | undefined> {
+  const { tty, interactive, file } = options;
+  if ((tty || interactive) && !isLoneTask(spec)) {
+    throw new InputError("-i and -t are for a single task; submit the job, and enter a task with `berth exec -it`");
+  }
+  // A verified task can have no input, but whoever pipes into it must hear of that.
+  const isOneTask = isLoneTask({ ...spec, verify: undefined });
+  const isPiped = isOneTask && file !== "-" && (interactive || hasRedirectedInput());
+  const source = tty ? "terminal" : isPiped ? "pipe" : undefined;
+  if (!source && !spec.ports?.length) return undefined;
+  return (await import("../interactive/interactive-run.ts")).InteractiveRun.prepare(spec, source);
 }
 
 async function run(command: string[], options: RunOptions): Promise<void> {

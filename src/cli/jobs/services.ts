@@ -1,6 +1,6 @@
 import type { SubmitReply } from "../../model/wire/api.ts";
 import type { JobView } from "../../model/wire/views.ts";
-import { plural } from "../../wording/values.ts";
+import { localTime, plural } from "../../wording/values.ts";
 
 type ServiceView = NonNullable<JobView["service"]>;
 
@@ -25,4 +25,20 @@ export function describeApplied({ id, name, change, url }: Submitted, service: S
     none: "is unchanged",
   }[change];
   return `service ${name} (job ${id}) ${outcome}: ${url}`;
+}
+
+type ScheduleView = NonNullable<JobView["schedule"]>;
+
+/** `3 made, 2 succeeded`. */
+export function describeRuns({ runs, succeeded, failed }: ScheduleView): string {
+  return [`${runs} made`, succeeded && `${succeeded} succeeded`, failed && `${failed} failed`]
+    .filter(Boolean)
+    .join(", ");
+}
+
+/** What applying a schedule did, and when it is due. */
+export function describeScheduled({ id, name, change, state }: Submitted, { nextAt }: ScheduleView): string {
+  const outcome = change === "created" ? "is created" : change === "none" ? "is unchanged" : "is updated";
+  const next = nextAt ? `its next run is at ${localTime(nextAt)}` : "it has no more runs";
+  return `schedule ${name} (job ${id}) ${outcome}: ${state === "suspended" ? `it waits for \`berth resume ${id}\`` : next}`;
 }

@@ -15,8 +15,7 @@ import {
 } from "../../wording/values.ts";
 import { type Cell, type Column, printFields, stateColour } from "../terminal/table.ts";
 import { describeCounts, describeEnd, lacksAgreement } from "./outcome.ts";
-import { describeRuns } from "./schedules.ts";
-import { describeReplicas, describeScaling } from "./services.ts";
+import { describeReplicas, describeRuns, describeScaling } from "./services.ts";
 
 function progress({ counts, taskCount, nodes, service, schedule, workflow, endedAt }: JobView): string {
   if (schedule) return plural(schedule.runs, "run");

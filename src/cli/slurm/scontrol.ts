@@ -4,12 +4,13 @@ import { fail, parseCount, parseName } from "../../formats/batch/values.ts";
 import { parsePriority } from "../../formats/slurm/job.ts";
 import { type Grammar, splitList } from "../../formats/slurm/options.ts";
 import { parseTimeLimit } from "../../formats/slurm/values.ts";
+import { formatRanges } from "../../model/base/ranges.ts";
+import { InputError } from "../../model/base/refusal.ts";
 import { formatHosts, parseHosts } from "../../model/job/slurm-names.ts";
 import type { JobView } from "../../model/wire/views.ts";
 import { print, safe } from "../terminal/output.ts";
 import type { CommandDefinition, Invocation } from "./invocation.ts";
 import { findOne } from "./jobs/ids.ts";
-import { requeue } from "./jobs/requeue.ts";
 import { mapInBatches, selectSlurmJobs } from "./jobs/select.ts";
 import { slurmJobsOf } from "./jobs/slurm-job.ts";
 import { LIVE_STATES } from "./jobs/states.ts";
@@ -102,6 +103,20 @@ async function update(berth: Berth, words: string[]): Promise<void> {
       .map(({ key, value }) => readChange(key, value, job));
     await berth.change(job.id, Object.assign({}, ...changes));
   }
+}
+
+/** What is running is stopped to run again, and what has failed is retried. */
+async function requeue(berth: Berth, id: string): Promise<void> {
+  const found = await findOne(berth, id);
+  const { job } = found;
+  const body = { tasks: found.tasks && formatRanges(found.tasks) };
+  const states = (await slurmJobsOf(berth, found)).map(({ state }) => state);
+  if (states.every((state) => state === "COMPLETED")) throw new InputError(`job ${id} has succeeded; submit it anew`);
+  const ended = states.filter((state) => !LIVE_STATES.includes(state));
+  const hasFailures = ended.some((state) => state !== "COMPLETED" && state !== "CANCELLED");
+  if (hasFailures || ended.length === states.length) await berth.retry(job.id, body);
+  // Last, since a job that requeues itself may not outlive this.
+  if (states.includes("RUNNING")) await berth.requeue(job.id, body);
 }
 
 const ON_JOBS: Record<string, (berth: Berth, id: string) => Promise<unknown>> = {

@@ -7,7 +7,7 @@ import { parameterNames, parameterVariable } from "../../model/job/sweep.ts";
 import { checkJobSpec, isArray } from "../../model/submission/job-checks.ts";
 import { asTyped } from "../input/arguments.ts";
 import { given } from "../input/flags.ts";
-import { jobIds } from "../jobs/lookup.ts";
+import { jobIds } from "../jobs/selection.ts";
 import type { Submitted } from "../jobs/services.ts";
 import { warn } from "../terminal/output.ts";
 import { inFleets, jobOf, readDocumentFile } from "./documents.ts";

@@ -2,7 +2,7 @@ import { createReadStream, fstatSync, readSync, statSync, writeFileSync } from "
 import type { Readable } from "node:stream";
 import { isatty } from "node:tty";
 import { systemReason } from "../../platform/os/files.ts";
-import { EXIT } from "./exit.ts";
+import { EXIT, exit } from "./exit.ts";
 import { note } from "./output.ts";
 
 /** This process's own standard streams, where Node's would lose data without a word. */
@@ -23,6 +23,22 @@ export function standardInput(): Readable {
   if (!stats.isBlockDevice() && !stats.isDirectory()) return process.stdin;
   device ??= createReadStream("", { fd: 0, autoClose: false });
   return device;
+}
+
+export async function askHidden(question: string): Promise<string> {
+  const { createInterface } = await import("node:readline");
+  // With no output to echo to, nothing that is typed shows.
+  const reader = createInterface({ input: process.stdin, terminal: true });
+  process.stderr.write(question);
+  return new Promise((resolve) => {
+    reader.once("SIGINT", () => exit(EXIT.interrupted));
+    reader.once("close", () => resolve(""));
+    reader.once("line", (line) => {
+      resolve(line);
+      reader.close();
+      note("");
+    });
+  });
 }
 
 function failIfSuccessful(error: unknown): void {

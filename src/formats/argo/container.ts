@@ -1,10 +1,10 @@
+import { posix } from "node:path";
 import type { JobSpec } from "../../model/job/spec.ts";
 import type { Template } from "../../model/workflow/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { accepted, each, ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
 import { kubernetesOnly } from "./fields.ts";
-import { moveToHost } from "./host.ts";
 import { type Pod, readResources, readSecurity } from "./pod.ts";
 import { environmentOf, expandArgument, readVariables } from "./variables.ts";
 
@@ -32,6 +32,42 @@ export function onlyContainer(set: Field): Field {
   });
   const [only = set.fail("it has no container"), second] = set.required("containers").items();
   return second ? set.fail("not supported: several containers in one pod; make each a step") : only;
+}
+
+/**
+ * With --no-containers a step has only two places of its own: /tmp, and a scratch directory, which stands for the
+ * container's working directory. Any other path would be the node's, and shared by all its steps.
+ */
+
+const isWithin = (path: string, directory: string): boolean => `${path}/`.startsWith(posix.join(directory, "/"));
+
+function spells(text: string, path: string): boolean {
+  const escaped = path.replace(/[^\w/]/g, "\\$&");
+  return new RegExp(`(?<![\\w./})-])${escaped}(?![\\w.-])`).test(text);
+}
+
+/** Decides where the run's files are. `at` is the template's container. */
+function moveToHost(template: Template, run: JobSpec, workingDir: string | undefined, at: Field): void {
+  const text = [...(run.command ?? []), run.script, ...Object.values(run.env ?? {})].join("\n");
+  const base = workingDir ?? "/";
+  const refuse = (path: string): never =>
+    at.fail(`not supported with --no-containers: ${path} would be the node's own; use a path under /tmp`);
+  run.privateTmp = true;
+  if (base === "/tmp") run.cwd = base;
+  else if (base !== "/" && (spells(text, base) || base.includes("{{"))) refuse(`the workingDir ${base}`);
+
+  const { inputFiles = {}, outputs = {}, outputFiles = {} } = template;
+  for (const [name, file] of [inputFiles, outputs, outputFiles].flatMap<[string, { path?: string }]>(Object.entries)) {
+    if (!file.path?.startsWith("/")) continue;
+    const path = posix.normalize(file.path);
+    const isInBase = base !== "/tmp" && isWithin(path, base);
+    if (isWithin(path, "/tmp") && (base === "/" || !isInBase)) continue;
+    const relative = posix.relative(base, path) || ".";
+    const top = posix.join(base, relative.split("/")[0] as string);
+    const isFound = base !== "/" || text.includes(posix.basename(path)) || text.includes(`.${name}.path`);
+    if (!isInBase || !isFound || spells(text, top)) refuse(path);
+    file.path = relative;
+  }
 }
 
 /** Gives the template its run, from a `container` or a `script`. */

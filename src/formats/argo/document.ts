@@ -6,7 +6,7 @@ import { FileError } from "../syntax/source.ts";
 import { accepted, each, ignored, readFields, type Table } from "../syntax/table.ts";
 import { checkSchedule } from "../task/schedule.ts";
 import { oneOf, texts } from "./fields.ts";
-import { type Library, TEMPLATE_KINDS } from "./library.ts";
+import { type Library, TEMPLATE_KINDS } from "./linker.ts";
 import { readSpec, type SpecContext } from "./spec.ts";
 import { readExpression } from "./text.ts";
 

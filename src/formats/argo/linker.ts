@@ -6,9 +6,43 @@ import { nearest } from "../syntax/nearest.ts";
 import { accepted, readFields } from "../syntax/table.ts";
 import type { Callees } from "./calls.ts";
 import { byName } from "./fields.ts";
-import { fixedName, type Library, titleOf } from "./library.ts";
 import { readTemplate, type WorkflowDefaults } from "./template.ts";
 import { replaceTags } from "./text.ts";
+
+export const TEMPLATE_KINDS = ["WorkflowTemplate", "ClusterWorkflowTemplate"];
+
+function fixedName(name: Field): string {
+  return name.text().includes("{{")
+    ? name.fail("not supported: a template's name that depends on a parameter")
+    : name.text();
+}
+
+/** The kind and the name, which together tell one WorkflowTemplate from all others. */
+export function titleOf(reference: Field): string {
+  const kind = TEMPLATE_KINDS[Number(reference.given("clusterScope")?.boolean() ?? false)];
+  return `${kind} ${fixedName(reference.required("name"))}`;
+}
+
+/** Gives the `spec` of the WorkflowTemplate that a reference names. */
+export type Library = (reference: Field) => Field | undefined;
+
+/** The file's own templates come before the stored ones. */
+export function libraryOf(documents: Field[], { templates = [] }: ReadContext): Library {
+  const stored = new Map(
+    templates.map(({ user, name, text }) => [`${TEMPLATE_KINDS[Number(user === null)]} ${name}`, text]),
+  );
+  const own = new Map(
+    documents.map((whole) => [
+      `${whole.child("kind")?.json()} ${whole.child("metadata")?.child("name")?.json()}`,
+      whole,
+    ]),
+  );
+  return (reference) => {
+    const title = titleOf(reference);
+    const text = stored.get(title);
+    return (own.get(title) ?? (text === undefined ? undefined : reference.quoting(text)))?.required("spec");
+  };
+}
 
 /** The templates of one document, which call each other by their bare names. */
 interface TemplateScope {

@@ -1,7 +1,7 @@
 import type { Call, FileSource, Template } from "../../model/workflow/spec.ts";
 import type { Field } from "../syntax/field.ts";
 import { accepted, each, ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
-import type { Parameter } from "../workflow/parameters.ts";
+import type { Parameter } from "../workflow/finish.ts";
 import { namedRecord, texts } from "./fields.ts";
 import { readExpression } from "./text.ts";
 

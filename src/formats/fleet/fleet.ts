@@ -9,11 +9,9 @@ import type { SshFleet } from "../../model/fleet/ssh-hosts.ts";
 import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { accepted, each, ignored, readFields, type Table, validate } from "../syntax/table.ts";
-import { stableName } from "../task/names.ts";
-import { cloudOnly, OFFER_FIELDS } from "../task/unsupported.ts";
-import { oneBlock, readBlocks } from "./blocks.ts";
+import { cloudOnly, OFFER_FIELDS, stableName } from "../task/job.ts";
 import { ELASTIC_DEFAULTS, ELASTIC_FIELDS, type ElasticDraft } from "./elastic.ts";
-import { readSshFleet } from "./ssh.ts";
+import { readBlocks, readSshFleet } from "./ssh.ts";
 
 interface Common {
   blocks: Blocks;
@@ -40,6 +38,15 @@ const COMMON_FIELDS: Table<Common> = {
 
 /** What `berth check` reports for a fleet that names none. No server would accept it. */
 const NO_PROVIDER: ProviderSpec = { type: "command", create: [], list: [], destroy: [] };
+
+/** dstack's default surprises those who know agents started by hand, which share their node. */
+function oneBlock(whole: Field): Blocks {
+  whole.warn(
+    "blocks is not set, so a host runs one task at a time, however small; " +
+      "blocks: shared lets each task take what it asks for, and blocks: 1 says that you mean it",
+  );
+  return 1;
+}
 
 function readSsh(whole: Field, config: Field, context: ReadContext): SshFleet {
   const elasticOnly = ignored("these hosts exist already, and are never made or destroyed");

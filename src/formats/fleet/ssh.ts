@@ -1,14 +1,12 @@
 import { z } from "zod";
 import { LIMITS } from "../../model/base/limits.ts";
 import { nodeName } from "../../model/base/names.ts";
-import type { Blocks } from "../../model/fleet/spec.ts";
+import { type Blocks, blocksSchema } from "../../model/fleet/spec.ts";
 import type { SshFleet, SshHost, SshLogin } from "../../model/fleet/ssh-hosts.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table, validate } from "../syntax/table.ts";
-import { readVariables } from "../task/env.ts";
-import { inherit, withVariables } from "../task/interpolation.ts";
-import { readBlocks } from "./blocks.ts";
+import { inherit, readVariables, withVariables } from "../task/interpolation.ts";
 import { LOGIN_FIELDS, readAddress, toLogin } from "./login.ts";
 
 type Defaults = SshLogin & Pick<SshHost, "proxyJump" | "sudo">;
@@ -27,6 +25,12 @@ const DEFAULT_FIELDS: Table<Defaults> = {
   proxy_jump: (field) => ({ proxyJump: toLogin(readLogin(field, LOGIN_FIELDS), field) }),
   sudo: (field) => ({ sudo: field.boolean() }),
 };
+
+export function readBlocks(field: Field): Blocks {
+  const text = field.text().trim().toLowerCase();
+  const blocks = blocksSchema.safeParse(/^\d+$/.test(text) ? Number(text) : text).data;
+  return blocks ?? field.fail("must be a number from 1 to 4096, auto or shared");
+}
 
 const HOST_FIELDS: Table<SshHost> = {
   ...DEFAULT_FIELDS,

@@ -3,8 +3,7 @@ import { type PlacementRule, type QueueSpec, type QueuesConfig, queuesConfigSche
 import type { Field } from "../syntax/field.ts";
 import { accepted, ignored, include, originOf, readFields, type Table, validate } from "../syntax/table.ts";
 import { readRule } from "./placement.ts";
-import { noEviction } from "./properties.ts";
-import { queueFields } from "./queue.ts";
+import { noEviction, queueFields } from "./queue.ts";
 import type { Dialect } from "./quotas.ts";
 
 /** The top of a file, or a partition: the root queue's settings beside those of the whole tree. */

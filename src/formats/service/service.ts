@@ -1,13 +1,11 @@
 import type { JobSpec } from "../../model/job/spec.ts";
-import { type ServiceSpec, serviceSchema } from "../../model/service/spec.ts";
+import { type Probe, probeSchema, type ServiceSpec, serviceSchema } from "../../model/service/spec.ts";
 import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, include, originOf, readFields, type Table, unsupported, validate } from "../syntax/table.ts";
-import { finishJob, type JobDraft, jobFields } from "../task/job.ts";
-import { stableName } from "../task/names.ts";
-import { unrunnable } from "../task/unsupported.ts";
+import { withVariables } from "../task/interpolation.ts";
+import { finishJob, type JobDraft, jobFields, stableName, unrunnable } from "../task/job.ts";
 import { readRange, seconds, wholeNumber } from "../task/values.ts";
-import { readProbe } from "./probes.ts";
 
 type Scaling = NonNullable<ServiceSpec["scaling"]>;
 type ServiceDraft = JobDraft & ServiceSpec & { groupList: Field };
@@ -47,6 +45,38 @@ function readReplicas(field: Field): Partial<ServiceDraft> {
 function readScaling(field: Field): Scaling {
   const scaling = readFields(field, SCALING_FIELDS);
   return { ...scaling, targetRps: scaling.targetRps ?? field.fail("needs a target: requests a second per replica") };
+}
+
+type Header = NonNullable<Probe["headers"]>[number];
+
+function readHeader(field: Field, context: ReadContext): Header {
+  const { name, value } = readFields<Header>(field, {
+    name: (part) => ({ name: part.text() }),
+    value: (part) => ({ value: withVariables(part, context) }),
+  });
+  if (name === undefined || value === undefined) return field.fail("a header needs a name and a value");
+  return { name, value };
+}
+
+function readProbe(whole: Field, context: ReadContext): Probe {
+  const probe = readFields<Probe>(whole, {
+    type: (field) => {
+      field.choice(["http"]);
+      return {};
+    },
+    url: (field) => ({ url: withVariables(field, context).trim() }),
+    method: (field) => ({ method: field.choice(probeSchema.shape.method.unwrap().options) }),
+    headers: (field) => ({ headers: field.items().map((header) => readHeader(header, context)) }),
+    body: (field) => ({ body: withVariables(field, context) }),
+    timeout: (field) => ({ timeoutMs: field.parse(seconds) }),
+    interval: (field) => ({ intervalMs: field.parse(seconds) }),
+    ready_after: (field) => ({ readyAfter: field.integer() }),
+    until_ready: (field) => ({ untilReady: field.boolean() }),
+  });
+  const { method = "get", body } = probe;
+  if (body !== undefined && (method === "get" || method === "head"))
+    whole.child("body")?.fail(`a ${method} request has none; set method to post`);
+  return validate(probeSchema, probe, whole);
 }
 
 const SERVICE_FIELDS: Table<ServiceDraft> = {

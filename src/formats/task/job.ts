@@ -1,15 +1,15 @@
+import { hostLikeName } from "../../model/base/names.ts";
 import { parseTime } from "../../model/base/times.ts";
 import { type JobSpec, jobSpecSchema } from "../../model/job/spec.ts";
 import { checkWholeJob } from "../../model/submission/whole-job-check.ts";
-import type { ReadContext } from "../syntax/context.ts";
+import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
-import { include, type Table, validate } from "../syntax/table.ts";
+import { each, ignored, include, type Table, unsupported, validate } from "../syntax/table.ts";
 import { entrypointCommand, readArguments, readShell, shellCommand } from "./command.ts";
-import { readEnv } from "./env.ts";
 import { ENVIRONMENT_FIELDS, type EnvironmentFields, readEnvironment } from "./environment.ts";
+import { readEnv } from "./interpolation.ts";
 import { policyReaders } from "./policy.ts";
 import { NEEDS_FIELDS, type NeedsDraft, withArchAsLabel } from "./resources.ts";
-import { unsupportedFields } from "./unsupported.ts";
 
 /** What tasks and services have in common. */
 
@@ -24,6 +24,40 @@ export const WORK_FIELDS: Table<WorkDraft> = {
   commands: (field) => (field.items().length > 0 ? { commands: field } : {}),
   command: (field) => ({ command: readArguments(field) }),
 };
+
+export const cloudOnly = ignored("it chooses among a cloud's offers, which is up to a fleet's provider");
+
+/** How dstack picks a cloud machine, for a fleet or for a job. */
+export const OFFER_FIELDS = each(
+  "backends regions availability_zones instance_types backend_options spot_policy max_price",
+  cloudOnly,
+);
+
+/** For a field that keeps a job from running here, but leaves the rest of it worth explaining. */
+export function unrunnable(reason: string, context: ReadContext): (field: Field) => Record<never, never> {
+  return (field) => {
+    if (field.items().length > 0) cannotRun(field, context, `not supported: ${reason}`);
+    return {};
+  };
+}
+
+/** The fields of dstack's tasks and services for which Berth has no counterpart. */
+function unsupportedFields(context: ReadContext): Table<unknown> {
+  return {
+    repos: unrunnable("no repository is cloned; list its directory under files", context),
+    instances: unsupported("choose nodes with fleets, or by their labels, as in on: {hostname: NAME}"),
+    schedule: unsupported("a service runs until it is cancelled"),
+    utilization_policy: unsupported("the use of GPUs is not watched; max_duration limits a task's time"),
+    dstack: unsupported("a task gets no access to the server"),
+
+    nvcc: ignored("the node's own CUDA toolkit is used"),
+    single_branch: ignored("no repository is cloned"),
+    ...each("home_dir setup", ignored("it does nothing in dstack either")),
+    creation_policy: ignored("idle nodes are used first, and then any elastic fleet may grow; fleets says which"),
+    idle_duration: ignored("the fleet's own idle_duration applies"),
+    ...OFFER_FIELDS,
+  };
+}
 
 export function jobFields(context: ReadContext): Table<JobDraft> {
   return {
@@ -52,6 +86,21 @@ export function jobFields(context: ReadContext): Table<JobDraft> {
     }),
     ...unsupportedFields(context),
   };
+}
+
+/** `train` for `jobs/train.dstack.yml`. */
+export function nameAfterFile({ fileName }: ReadContext): string | undefined {
+  return /(\w[\w.-]{0,99}?)(?:\.dstack)?\.(?:ya?ml|json)$/.exec(fileName.slice(-200))?.[1];
+}
+
+/** A service or a fleet is updated by its name, so where dstack would make one up, it must be the same each time. */
+export function stableName(whole: Field, type: string, context: ReadContext): string {
+  const given = whole.given("name");
+  if (given) return validate(hostLikeName, given.text().trim(), given);
+  const words = nameAfterFile(context)?.toLowerCase().replace(/[._]/g, "-");
+  const name = hostLikeName.safeParse(words).data ?? type;
+  whole.warn(`this ${type} has no name, so it is called ${name}, and replaces any ${type} of that name`);
+  return name;
 }
 
 /** Not every image has bash. */

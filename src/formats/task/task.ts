@@ -5,8 +5,16 @@ import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { ignored, include, readFields, type Table } from "../syntax/table.ts";
 import { shellCommand } from "./command.ts";
-import { finishJob, type GroupFacts, type JobDraft, jobFields, shellOf, WORK_FIELDS, type WorkDraft } from "./job.ts";
-import { nameAfterFile } from "./names.ts";
+import {
+  finishJob,
+  type GroupFacts,
+  type JobDraft,
+  jobFields,
+  nameAfterFile,
+  shellOf,
+  WORK_FIELDS,
+  type WorkDraft,
+} from "./job.ts";
 import { policyReaders } from "./policy.ts";
 import { withArchAsLabel } from "./resources.ts";
 import { readSchedule } from "./schedule.ts";

@@ -4,17 +4,14 @@ import type { Call, Template, WorkflowSpec } from "../../model/workflow/spec.ts"
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
 import { readFields, type Table } from "../syntax/table.ts";
-import { readEnv } from "../task/env.ts";
 import { ENVIRONMENT_FIELDS } from "../task/environment.ts";
 import { type LocalFile, readLocalFiles } from "../task/files.ts";
-import { withVariables } from "../task/interpolation.ts";
-import { type JobDraft, jobFields } from "../task/job.ts";
-import { nameAfterFile } from "../task/names.ts";
+import { readEnv, withVariables } from "../task/interpolation.ts";
+import { type JobDraft, jobFields, nameAfterFile } from "../task/job.ts";
 import { withArchAsLabel } from "../task/resources.ts";
 import { BATCH_FIELDS } from "../task/task.ts";
 import { seconds } from "../task/values.ts";
-import { finishWorkflow } from "./finish.ts";
-import { resolveParameters } from "./parameters.ts";
+import { finishWorkflow, resolveParameters } from "./finish.ts";
 import { ValueMarkers } from "./references.ts";
 import { readStep, type Step, type StepContext, withMarkers } from "./step.ts";
 

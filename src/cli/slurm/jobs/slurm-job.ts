@@ -4,8 +4,8 @@ import { hasEnded, type TaskState } from "../../../model/base/states.ts";
 import { taskJobId } from "../../../model/job/slurm-names.ts";
 import type { SpecView } from "../../../model/wire/api.ts";
 import type { AttemptView, JobView, TaskView } from "../../../model/wire/views.ts";
-import { specIfAllowed } from "../../jobs/lookup.ts";
 import { formatIndices } from "../../jobs/outcome.ts";
+import { specIfAllowed } from "../../jobs/selection.ts";
 import type { FoundJob } from "./ids.ts";
 import { type SlurmState, stateOf, waitingReason } from "./states.ts";
 
