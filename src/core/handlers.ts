@@ -1,5 +1,5 @@
-import { ok, refuse } from "../model/base/refusal.ts";
-import type { RequestType } from "../model/wire/requests.ts";
+import { ok, type Result, refuse } from "../model/base/refusal.ts";
+import type { Reply, RequestType } from "../model/wire/requests.ts";
 import { applyFleet, removeFleet } from "./fleets/changes.ts";
 import { dropBridge } from "./kinds/pod/nodes.ts";
 import type { Kube } from "./kinds/pod/pod.ts";
@@ -27,7 +27,7 @@ function forAdmins<Type extends RequestType>(action: string, handler: Handler<Ty
     caller.admin ? handler(state, caller, request, past) : refuse("forbidden", `only an administrator may ${action}`);
 }
 
-export type Handlers = { [Type in RequestType]: Handler<Type> };
+export type Handlers = { [Type in RequestType]: (...args: Parameters<Handler<Type>>) => Result<Reply<Type>> };
 
 export const requestHandlers = (kube: Kube): Handlers => ({
   submit: (state, caller, { job }, past) => submit(state, caller, job, past),
