@@ -1,22 +1,22 @@
 import { existsSync } from "node:fs";
-import { createServer } from "node:net";
+import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { descriptorLimits } from "../model/base/descriptors.ts";
 import type { Log } from "../model/base/host.ts";
 import { Dismissed } from "../model/base/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { createLog } from "../platform/log.ts";
+import { ServerPools } from "../platform/network/server-pools.ts";
 import { readToken } from "../platform/network/token-file.ts";
+import { openFilesLimit } from "../platform/os/files.ts";
 import { tryLock } from "../platform/os/lock.ts";
-import { openFilesLimit } from "../platform/os/open-files.ts";
 import { Agent } from "./control/agent.ts";
 import { DataDirectory } from "./ipc/data-directory.ts";
 import { jsonLink, listenLocally, readFirstLine } from "./ipc/json-lines.ts";
 import { connectLauncher, dialLauncher } from "./ipc/launcher-link.ts";
 import type { CallHeader, ToLauncher } from "./ipc/messages.ts";
 import { AttemptPorts } from "./network/attempt-ports.ts";
-import { probe } from "./network/probe.ts";
-import { ProbeTurns } from "./network/probe-turns.ts";
+import { ProbeTurns, probe } from "./network/probe.ts";
 import { LocalEnds } from "./network/tunnels.ts";
 import { Servers } from "./servers.ts";
 import { type AgentOptions, resolveSettings } from "./settings.ts";
@@ -43,8 +43,10 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const openFiles = openFilesLimit();
   const probes = new ProbeTurns(descriptorLimits(openFiles).probes);
   const settings = { ...resolved, openFiles, secret: data.secret() };
-  const credentials = { token, name: settings.name, secret: settings.secret };
-  const servers = await Servers.open(settings.servers, credentials, options.tunnel);
+  // The node's own credential is all that it needs once it has joined.
+  const credential = { "berth-node": settings.name, "berth-node-secret": settings.secret };
+  const pools = await ServerPools.open(settings.servers, token, credential, options.tunnel);
+  const servers = new Servers(pools);
   const { capacity, runtime, sharedAccount } = settings.info;
   const closed = `without root, so it cannot keep users apart; it takes only administrators' work unless it is opened: berth node open ${settings.name}`;
   log.info({ node: settings.name, capacity, runtime }, sharedAccount ? `agent started ${closed}` : "agent started");
@@ -55,18 +57,17 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const localEnds = new LocalEnds(ports, data.socket("visits"));
   let agent: Agent | undefined;
   // Tasks' calls to the API, as the launcher's relay passes them on.
-  const apiCalls = createServer({ allowHalfOpen: true }, (socket) =>
+  const carryCall = (socket: Socket): void =>
     readFirstLine<CallHeader>(socket, ({ attempt }) =>
       agent ? servers.call(agent.server, attempt, socket) : socket.destroy(),
-    ),
-  );
-  listenLocally(apiCalls, data.socket("calls"));
+    );
+  const apiCalls = listenLocally(data.socket("calls"), carryCall, { allowHalfOpen: true });
   try {
     await new Promise<void>((resolve, reject) => {
       agent = new Agent(settings, {
         clock: systemClock,
         log,
-        dialServer: (url, peer) => servers.dial(url, peer),
+        dialServer: (url, peer) => pools.dial(url, "/v1/agent", peer),
         dialLauncher: (peer) => dialLauncher(data, peer, reject),
         upload: (url, attempt, source, watcher) => servers.upload(url, attempt, source, watcher),
         stream: (url, order) => void servers.stream(url, order, data),

@@ -3,11 +3,12 @@ import { setFlagsFromString } from "node:v8";
 import { InputError } from "../model/base/refusal.ts";
 import { systemClock } from "../platform/clock.ts";
 import { createLog } from "../platform/log.ts";
+import { ServerPools } from "../platform/network/server-pools.ts";
 import { readToken } from "../platform/network/token-file.ts";
 import { Bridge } from "./bridge.ts";
 import { ApiServer } from "./io/api-server.ts";
 import { Kubernetes } from "./io/kubernetes.ts";
-import { Servers } from "./io/servers.ts";
+import { PodLogs } from "./io/pod-logs.ts";
 
 export interface BridgeOptions {
   servers: string[];
@@ -47,7 +48,8 @@ export async function runBridge(options: BridgeOptions): Promise<void> {
   const token = readToken(options.tokenFile, "bridge");
   const apiServer = await ApiServer.open(options.kubeconfig);
   const api = new Kubernetes(apiServer, schedulerName);
-  const servers = await Servers.open(options.servers, token, api);
+  const pools = await ServerPools.open(options.servers, token);
+  const logs = new PodLogs(pools, api);
   const jobNamespace = options.jobs ? (options.jobNamespace ?? apiServer.namespace) : null;
   const settings = { id: randomUUID(), servers: options.servers, schedulerName, jobNamespace };
   log.info({ kubernetes: apiServer.url, schedulerName, jobNamespace }, "bridge started");
@@ -58,11 +60,11 @@ export async function runBridge(options: BridgeOptions): Promise<void> {
         clock: systemClock,
         log,
         api,
-        dialServer: (url, peer) => servers.dial(url, peer),
-        readLog: (pod, firstLineAt) => servers.readLog(pod, firstLineAt),
-        markLog: (pod) => servers.markLog(pod),
-        upload: (url, node, attempt, content) => servers.upload(url, node, attempt, content),
-        stream: (url, request) => void servers.stream(url, request),
+        dialServer: (url, peer) => pools.dial(url, "/v1/bridge", peer),
+        readLog: (pod, firstLineAt) => logs.readLog(pod, firstLineAt),
+        markLog: (pod) => logs.markLog(pod),
+        upload: (url, node, attempt, content) => logs.upload(url, node, attempt, content),
+        stream: (url, request) => void logs.stream(url, request),
         fail: (message) => reject(new Error(message)),
       });
       for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => resolve());
@@ -70,7 +72,7 @@ export async function runBridge(options: BridgeOptions): Promise<void> {
     log.info({}, "bridge stopped; its pods run on");
   } finally {
     bridge?.stop();
-    servers.close();
+    pools.close();
     apiServer.close();
   }
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { uptime } from "node:os";
 import type { BootClock, Cancel } from "../model/base/host.ts";
+import { orUndefined } from "./errors.ts";
 
 /** Node fires a longer timer at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -39,11 +40,7 @@ let boot: string | undefined;
 
 /** Where the system does not name its boots, each process stands for one. */
 function bootId(): string {
-  try {
-    boot ??= readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
-  } catch {
-    boot = randomUUID();
-  }
+  boot ??= orUndefined(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()) ?? randomUUID();
   return boot;
 }
 

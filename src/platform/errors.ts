@@ -24,3 +24,12 @@ export function succeeds(action: () => void): boolean {
     return false;
   }
 }
+
+/** What `read` returns, or undefined if it throws. For reading what may well be missing, hidden or malformed. */
+export function orUndefined<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}

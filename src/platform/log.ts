@@ -2,6 +2,7 @@ import { writeSync } from "node:fs";
 import { pino } from "pino";
 import type { Log } from "../model/base/host.ts";
 import { InputError } from "../model/base/refusal.ts";
+import { succeeds } from "./errors.ts";
 
 const STDERR = 2;
 const LEVELS = ["info", "warn", "error"];
@@ -20,11 +21,8 @@ function plainError(error: unknown): unknown {
 }
 
 function write(line: string): void {
-  try {
-    writeSync(STDERR, scrub(line));
-  } catch {
-    // A full disk or a closed pipe costs the line, not the process.
-  }
+  // A full disk or a closed pipe costs the line, not the process.
+  succeeds(() => writeSync(STDERR, scrub(line)));
 }
 
 /** The log of every daemon: JSON lines on stderr, from BERTH_LOG_LEVEL up. */

@@ -5,7 +5,7 @@ import { API_VERSION, API_VERSION_HEADER } from "../model/wire/api-version.ts";
 import { sha256 } from "../platform/hash.ts";
 import { scrub } from "../platform/log.ts";
 import { deriveSecret } from "../platform/network/tokens.ts";
-import { openFilesLimit } from "../platform/os/open-files.ts";
+import { openFilesLimit } from "../platform/os/files.ts";
 import { AgentGateway } from "./agents/gateway.ts";
 import type { Api } from "./api/api.ts";
 import { paceAnonymous } from "./api/user-limits.ts";

@@ -9,7 +9,7 @@ import { systemClock } from "../platform/clock.ts";
 import { Pacer } from "../platform/fairness/pacer.ts";
 import { createLog } from "../platform/log.ts";
 import { isLoopback } from "../platform/network/dial.ts";
-import { openFilesLimit } from "../platform/os/open-files.ts";
+import { openFilesLimit } from "../platform/os/files.ts";
 import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/database/open.ts";
 import { OutputStreams } from "./agents/output-streams.ts";

@@ -12,7 +12,7 @@ test("a user at their bound waits, and another does not", async () => {
   release();
   release();
   await waiting;
-  expect([limiter.heldBy("ada"), limiter.waitingOf("ada")]).toEqual([2, 0]);
+  expect([limiter.heldBy("ada"), limiter.canTake("ada")]).toEqual([2, true]);
 });
 
 test("users take turns, however many requests each has waiting", async () => {
@@ -42,7 +42,7 @@ test("one who gives up holds nothing, and lets the next through", async () => {
   leaving.abort(new Error("left"));
   await expect(large).rejects.toThrow("left");
   await small;
-  expect([limiter.heldBy("bob"), limiter.waitingOf("bob")]).toEqual([0, 0]);
+  expect([limiter.heldBy("bob"), limiter.canTake("bob")]).toEqual([0, true]);
 });
 
 test("what is held for long is never all taken, however many users take all that they can", () => {

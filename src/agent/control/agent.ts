@@ -1,8 +1,8 @@
 import type { Cancel, Link } from "../../model/base/host.ts";
 import type { FromLauncher, ToLauncher } from "../ipc/messages.ts";
 import { Connection, type Disconnect, type ReadyLauncher } from "./connection.ts";
+import { Replicas } from "./health.ts";
 import type { AgentHost, AgentSettings } from "./host.ts";
-import { Replicas } from "./replicas.ts";
 
 /** The pause once every server has been tried. The longest decides how soon a new leader is found. */
 const FIRST_PAUSE_MS = 25;

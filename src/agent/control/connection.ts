@@ -11,9 +11,9 @@ import {
 import type { LauncherOrder, LocalReport, ToLauncher } from "../ipc/messages.ts";
 import { ClusterTime } from "./cluster-time.ts";
 import { ExitQueue } from "./exit-queue.ts";
+import type { Replicas } from "./health.ts";
 import type { AgentHost, AgentSettings, ServerLink, TunnelEnd } from "./host.ts";
 import { reportOf } from "./local-results.ts";
-import type { Replicas } from "./replicas.ts";
 import { Uploads } from "./uploads.ts";
 
 /** This is short, so that the agent soon moves on from a paused server. */

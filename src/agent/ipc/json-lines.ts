@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import { connect, type Server, type Socket } from "node:net";
+import { connect, createServer, type Server, type ServerOpts, type Socket } from "node:net";
 import type { Link } from "../../model/base/host.ts";
 import { parseMessage } from "../../platform/streams/json.ts";
 
@@ -9,7 +9,8 @@ import { parseMessage } from "../../platform/streams/json.ts";
  * A connection that cannot be accepted, as when descriptors run out, fails for its caller and must not end this
  * process.
  */
-export function listenLocally(server: Server, path: string): Server {
+export function listenLocally(path: string, serve: (socket: Socket) => void, options: ServerOpts = {}): Server {
+  const server = createServer(options, (socket) => serve(socket.on("error", () => undefined)));
   rmSync(path, { force: true });
   return server.listen(path, () => server.on("error", () => undefined));
 }
@@ -46,15 +47,13 @@ export function readFirstLine<Message>(socket: Socket, receive: (message: Messag
     const end = chunk.indexOf("\n");
     chunks.push(end === -1 ? chunk : chunk.subarray(0, end));
     if (end === -1) return;
-    socket
-      .off("data", take)
-      .pause()
-      .unshift(chunk.subarray(end + 1));
+    socket.off("data", take).pause();
+    socket.unshift(chunk.subarray(end + 1));
     const message = parseMessage<Message>(Buffer.concat(chunks).toString());
     if (message === undefined) socket.destroy();
     else receive(message);
   };
-  socket.on("error", () => undefined).on("data", take);
+  socket.on("data", take);
 }
 
 /** Sends one request on a connection of its own. Rejects unless an answer comes. */

@@ -2,6 +2,7 @@ import { closeSync, openSync, renameSync, rmSync, writeFileSync, writeSync } fro
 import type { Log } from "../../model/base/host.ts";
 import { describeError } from "../../platform/errors.ts";
 import { readIfThere } from "../../platform/os/files.ts";
+import { parseMessage } from "../../platform/streams/json.ts";
 import type { JournalRecord } from "../ipc/messages.ts";
 import type { Journal } from "./control/host.ts";
 
@@ -18,12 +19,9 @@ export class JournalFile implements Journal {
 
   read(): JournalRecord[] {
     return (readIfThere(this.path) ?? "").split("\n").flatMap((line): JournalRecord[] => {
-      try {
-        return line ? [JSON.parse(line)] : [];
-      } catch {
-        this.log.warn({ path: this.path }, "skipped a journal line that was cut short");
-        return [];
-      }
+      const record = parseMessage<JournalRecord>(line);
+      if (line && !record) this.log.warn({ path: this.path }, "skipped a journal line that was cut short");
+      return record ? [record] : [];
     });
   }
 

@@ -4,6 +4,7 @@ import type { Cancel } from "../../model/base/host.ts";
 import { formatDuration } from "../../model/base/quantities.ts";
 import type { Probe } from "../../model/service/spec.ts";
 import { describeError } from "../../platform/errors.ts";
+import { FairLimiter, limiterWithReserve } from "../../platform/fairness/fair-limiter.ts";
 import { responseTo } from "../../platform/network/responses.ts";
 import type { AttemptPort } from "../ipc/messages.ts";
 import type { AttemptPorts } from "./attempt-ports.ts";
@@ -58,4 +59,37 @@ async function ask(
   }
   const status = answer.statusCode ?? 0;
   return status >= 200 && status < 300 ? null : `HTTP ${status}`;
+}
+
+/** One user's probes on a node begin at least this far apart. */
+const SPACING_MS = 2;
+
+/** Shares the agent's time and descriptors among users' probes. One that waits is late, and has not failed. */
+export class ProbeTurns {
+  private readonly pace = new FairLimiter({ perUser: 1 });
+  private readonly running: FairLimiter;
+
+  constructor(mostAtOnce: number) {
+    this.running = limiterWithReserve(mostAtOnce);
+  }
+
+  /** Runs `probe` in that user's turn. It has ended when it calls back, or is cancelled. */
+  run(user: string, probe: (ended: () => void) => Cancel): Cancel {
+    const abort = new AbortController();
+    const { signal } = abort;
+    const begin = async (): Promise<void> => {
+      setTimeout(await this.pace.take(user, 1, signal), SPACING_MS).unref();
+      const release = await this.running.take(user, 1, signal);
+      if (signal.aborted) return release();
+      const cancel = probe(release);
+      signal.addEventListener("abort", () => {
+        cancel();
+        release();
+      });
+    };
+    begin().catch((error) => {
+      if (!signal.aborted) throw error;
+    });
+    return () => abort.abort();
+  }
 }

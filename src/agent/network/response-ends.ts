@@ -2,7 +2,7 @@ import { readSync } from "node:fs";
 import type { Socket } from "node:net";
 import type { Closure } from "../../model/wire/protocol.ts";
 import { errorCode } from "../../platform/errors.ts";
-import { fdOf } from "../../platform/os/socket-fd.ts";
+import { fdOf } from "../../platform/os/libc.ts";
 import type { PortConnection } from "./attempt-ports.ts";
 
 /** How long the server has to ask about a tunnel that has closed. */

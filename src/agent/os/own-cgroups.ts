@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, rmdirSync } from "node:fs";
 import { join, relative } from "node:path";
-import { succeeds } from "../../platform/errors.ts";
+import { orUndefined, succeeds } from "../../platform/errors.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 
 /** A cgroup's directory, and the top of the hierarchy as far as it is mounted. */
@@ -12,11 +12,7 @@ export interface CgroupLocation {
 
 /** A control file's text, or nothing where there is no such file. */
 export function readControl(directory: string, name: string): string {
-  try {
-    return readFileSync(join(directory, name), "utf8").trim();
-  } catch {
-    return "";
-  }
+  return orUndefined(() => readFileSync(join(directory, name), "utf8").trim()) ?? "";
 }
 
 /** This process's cgroup for one controller: in its v1 hierarchy if it has one, or else in the unified one. */
@@ -53,7 +49,6 @@ export function canMakeCgroups(parent: string, prefix: string): boolean {
 
 /** One in which a process is still dying stays, and the next launcher tries again. */
 export function removeCgroups(parent: string, prefix: string): void {
-  succeeds(() => {
-    for (const name of readdirSync(parent)) if (name.startsWith(prefix)) succeeds(() => rmdirSync(join(parent, name)));
-  });
+  const names = orUndefined(() => readdirSync(parent)) ?? [];
+  for (const name of names) if (name.startsWith(prefix)) succeeds(() => rmdirSync(join(parent, name)));
 }

@@ -1,5 +1,6 @@
 import { closeSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { constants } from "node:os";
+import { orUndefined, succeeds } from "../../platform/errors.ts";
 
 /** Reads /proc, where any process may vanish at any moment. */
 
@@ -20,19 +21,11 @@ const SIGKILL_BIT = 0x100;
 export const HAS_CHILDREN_FILES = existsSync(`/proc/self/task/${process.pid}/children`);
 
 export function readProc(path: string): string {
-  try {
-    return readFileSync(`/proc/${path}`, "latin1");
-  } catch {
-    return "";
-  }
+  return orUndefined(() => readFileSync(`/proc/${path}`, "latin1")) ?? "";
 }
 
 export function listProc(path: string): number[] {
-  try {
-    return readdirSync(`/proc/${path}`).map(Number).filter(Number.isInteger);
-  } catch {
-    return [];
-  }
+  return orUndefined(() => readdirSync(`/proc/${path}`).map(Number).filter(Number.isInteger)) ?? [];
 }
 
 /** Whatever was left open by whoever started the agent would otherwise reach every task. Node's own are spared. */
@@ -77,12 +70,8 @@ export function isDying(pid: number): boolean {
 
 /** The real and the effective id. */
 export function uidsOf(pid: number): number[] {
-  return (
-    /^Uid:\s+(\d+)\s+(\d+)/m
-      .exec(readProc(`${pid}/status`))
-      ?.slice(1)
-      .map(Number) ?? []
-  );
+  const [, ...uids] = /^Uid:\s+(\d+)\s+(\d+)/m.exec(readProc(`${pid}/status`)) ?? [];
+  return uids.map(Number);
 }
 
 /** A way to find children, good for one walk: a kernel without `children` files needs a scan of every process. */
@@ -104,11 +93,7 @@ export function withDescendants(roots: number[]): number[] {
 
 /** The living members of a process group. One that is empty costs no scan. */
 export function groupMembers(group: number): number[] {
-  try {
-    process.kill(-group, 0);
-  } catch {
-    return [];
-  }
+  if (!succeeds(() => process.kill(-group, 0))) return [];
   return allPids().filter((pid) => statusOf(pid)?.group === group && isAlive(pid));
 }
 
@@ -119,9 +104,6 @@ export function exitCodeOfSignal(signal: NodeJS.Signals): number {
 
 /** A negative `pid` is a process group. */
 export function sendSignal(pid: number, signal: NodeJS.Signals): void {
-  try {
-    process.kill(pid, signal);
-  } catch {
-    // It has gone, or it runs as another account and can only be waited for.
-  }
+  // It may have gone, or it may run as another account and can only be waited for.
+  succeeds(() => process.kill(pid, signal));
 }

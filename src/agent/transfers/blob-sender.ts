@@ -1,12 +1,16 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { createReadStream } from "node:fs";
 import type { ClientRequest, IncomingMessage } from "node:http";
+import { json } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { REFUSAL_STATUS } from "../../model/base/refusal.ts";
 import type { Bundle } from "../../model/job/file-spec.ts";
-import { describeError } from "../../platform/errors.ts";
+import { measure } from "../../platform/bundles/digest.ts";
+import { describeError, errorCode } from "../../platform/errors.ts";
 import { errorMessage } from "../../platform/network/responses.ts";
 import type { UploadResult, UploadSource, UploadWatcher } from "../control/host.ts";
-import type { Measured } from "../ipc/file-messages.ts";
-import { contentOf, measureSource } from "./sources.ts";
+import { type InPlaceRequest, type Measured, READER_FLAG } from "../ipc/file-messages.ts";
+import { LAUNCHER_PROGRAM } from "../ipc/launcher-link.ts";
 
 /**
  * An upload fails after this long without progress. After the last byte, the server gets more time to sync them all.
@@ -16,6 +20,37 @@ const SYNCED_BYTES_PER_SECOND = 50 * 1024 * 1024;
 
 /** A source is read once for its hash, and again for each try. */
 const measured = new WeakMap<UploadSource, Measured>();
+
+/** These errors are temporary. Any other failure to read the launcher's files is permanent. */
+const BUSY = ["EMFILE", "ENFILE", "ENOMEM"];
+
+/** A task's files, unlike the launcher's own, are read through a process with that task's rights. */
+function startReader(request: InPlaceRequest, signal: AbortSignal): ChildProcessWithoutNullStreams {
+  const reader = spawn(process.execPath, [LAUNCHER_PROGRAM, READER_FLAG], { cwd: "/", env: {}, signal });
+  reader.on("error", (error) => reader.stdout.destroy(error));
+  reader.stdin.on("error", () => undefined).end(JSON.stringify(request));
+  reader.stderr.resume();
+  return reader;
+}
+
+/** It may end early, if the source has changed since it was measured. */
+async function* contentOf(source: UploadSource, signal: AbortSignal): AsyncGenerator<Buffer> {
+  if ("spot" in source) return yield* startReader({ source, wanted: "bytes" }, signal).stdout;
+  for (const { file, bytes } of source.pieces)
+    if (bytes > 0) yield* createReadStream(file, { end: bytes - 1, highWaterMark: 1024 * 1024, signal });
+}
+
+/** Rejects if another try may do better. */
+async function measureSource(source: UploadSource, signal: AbortSignal): Promise<Measured> {
+  if ("spot" in source) return (await json(startReader({ source, wanted: "measure" }, signal).stdout)) as Measured;
+  try {
+    const bundle = await measure(contentOf(source, signal));
+    return bundle.bytes === source.bytes ? { bundle } : { lost: "its copy on the node was cut short" };
+  } catch (error) {
+    if (BUSY.includes(errorCode(error))) throw error;
+    return { lost: `its copy on the node cannot be read (${describeError(error)})` };
+  }
+}
 
 async function put(
   request: ClientRequest,

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { createReadStream, linkSync, readdirSync, renameSync, rmSync, statSync, utimesSync } from "node:fs";
-import { createServer, type Server, type Socket } from "node:net";
+import type { Server, Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Log } from "../../model/base/host.ts";
@@ -60,10 +60,9 @@ export class Cache {
 
   /** Answers the launcher, which withdraws a request by closing its connection. */
   listen(path: string): void {
-    this.server = createServer((socket) => {
+    this.server = listenLocally(path, (socket) => {
       const gone = new AbortController();
       this.sockets.add(socket);
-      socket.on("error", () => undefined);
       socket.on("close", () => {
         this.sockets.delete(socket);
         gone.abort();
@@ -74,7 +73,6 @@ export class Cache {
         socket.end();
       });
     });
-    listenLocally(this.server, path);
   }
 
   close(): void {

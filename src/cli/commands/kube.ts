@@ -1,14 +1,8 @@
 import type { Command } from "commander";
+import type { BridgeOptions } from "../../kube/main.ts";
 import { list, matching } from "../input/flags.ts";
 
-interface Flags {
-  server: string;
-  tokenFile: string;
-  kubeconfig?: string;
-  schedulerName: string;
-  jobNamespace?: string;
-  jobs: boolean;
-}
+type Flags = Omit<BridgeOptions, "servers"> & { server: string };
 
 const schedulerName = matching(
   /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,

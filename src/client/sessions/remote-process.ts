@@ -53,7 +53,6 @@ export class RemoteProcess {
     this.channel = new Channel(socket, {
       message: (message) => this.receive(message),
       data: (stream, bytes) => this.take(stream, bytes),
-      drained: () => undefined,
       closed: () => this.closed(),
     });
     this.channel.send({ type: "taken", bytes: 0 });

@@ -1,7 +1,6 @@
-import type { V1CSINode, V1PersistentVolume, V1Pod } from "@kubernetes/client-node";
+import type { V1CSINode, V1PersistentVolume, V1Pod, V1Volume } from "@kubernetes/client-node";
 import type { Cancel } from "../../model/base/host.ts";
 import { type BridgeHost, instantOf, type Kind, type Kinds, refOf } from "../host/host.ts";
-import { claimsOf } from "./volumes.ts";
 import { unreadLimits } from "./yunikorn.ts";
 
 /** If a watch is down for longer than this, the mirror is too stale to schedule by. */
@@ -18,6 +17,16 @@ type Stores = { readonly [Each in Kind]: Map<string, Kinds[Each]> };
 function keyOf(kind: Kind, { metadata }: Kinds[Kind]): string {
   if (kind === "pods") return metadata?.uid ?? "";
   return kind === "persistentvolumeclaims" ? `${metadata?.namespace}/${metadata?.name}` : (metadata?.name ?? "");
+}
+
+export function claimOf(pod: V1Pod, { name, ephemeral, persistentVolumeClaim }: V1Volume): string | undefined {
+  const claim = ephemeral ? `${pod.metadata?.name}-${name}` : persistentVolumeClaim?.claimName;
+  return claim && `${pod.metadata?.namespace}/${claim}`;
+}
+
+/** Each as NAMESPACE/NAME. */
+export function claimsOf(pod: V1Pod): string[] {
+  return pod.spec?.volumes?.flatMap((volume) => claimOf(pod, volume) ?? []) ?? [];
 }
 
 function oldestFirst<Item extends Kinds[Kind]>(items: Item[]): Item[] {
@@ -58,6 +67,7 @@ export class Mirror {
     return this.staleKinds.size > 0 ? undefined : this.all.namespaces.get("kube-system")?.metadata?.uid;
   }
 
+  /** In the order of their coming. */
   usersOf(claim: string): V1Pod[] {
     return [...(this.users.get(claim) ?? [])].flatMap((uid) => this.all.pods.get(uid) ?? []);
   }

@@ -1,19 +1,9 @@
-import type { V1CSINode, V1PersistentVolume, V1PersistentVolumeClaim, V1Pod, V1Volume } from "@kubernetes/client-node";
+import type { V1PersistentVolume, V1Pod } from "@kubernetes/client-node";
 import { accumulate, type Resources } from "../../model/base/resources.ts";
 import type { NodeTerm, Requirement } from "../../model/kube/spec.ts";
 import { hasEnded, refOf } from "../host/host.ts";
 import { nodeTermsOf } from "./constraints.ts";
-
-export interface Storage {
-  readonly all: {
-    persistentvolumes: ReadonlyMap<string, V1PersistentVolume>;
-    persistentvolumeclaims: ReadonlyMap<string, V1PersistentVolumeClaim>;
-    csinodes: ReadonlyMap<string, V1CSINode>;
-  };
-  readonly limitedDrivers: ReadonlySet<string>;
-  /** In the order of their coming. */
-  usersOf(claim: string): V1Pod[];
-}
+import { claimOf, claimsOf, type Mirror } from "./mirror.ts";
 
 const ZONE_LABELS = ["topology.kubernetes.io", "failure-domain.beta.kubernetes.io"].flatMap((domain) => [
   `${domain}/zone`,
@@ -22,16 +12,6 @@ const ZONE_LABELS = ["topology.kubernetes.io", "failure-domain.beta.kubernetes.i
 
 /** Two pods may not attach one of these at once, or only on some nodes. */
 const INLINE_DISKS = ["gcePersistentDisk", "awsElasticBlockStore", "azureDisk", "iscsi", "rbd"] as const;
-
-function claimOf(pod: V1Pod, { name, ephemeral, persistentVolumeClaim }: V1Volume): string | undefined {
-  const claim = ephemeral ? `${pod.metadata?.name}-${name}` : persistentVolumeClaim?.claimName;
-  return claim && `${pod.metadata?.namespace}/${claim}`;
-}
-
-/** Each as NAMESPACE/NAME. */
-export function claimsOf(pod: V1Pod): string[] {
-  return pod.spec?.volumes?.flatMap((volume) => claimOf(pod, volume) ?? []) ?? [];
-}
 
 /** As in kube-scheduler, a node that names no zone at all will do, and one with the present label for the former. */
 function zoneTerms(key: string, zones: string): NodeTerm[] {
@@ -59,29 +39,29 @@ function holderOf(users: V1Pod[], { spec }: V1Pod): V1Pod | undefined {
 }
 
 /** The volume, or what is wrong with the claim. */
-function volumeOf(pod: V1Pod, key: string, isOwn: boolean, storage: Storage): V1PersistentVolume | string {
+function volumeOf(pod: V1Pod, key: string, isOwn: boolean, mirror: Mirror): V1PersistentVolume | string {
   const { uid } = refOf(pod);
-  const claim = storage.all.persistentvolumeclaims.get(key);
+  const claim = mirror.all.persistentvolumeclaims.get(key);
   if (!claim) return "does not exist";
   const { metadata, spec } = claim;
   if (metadata?.deletionTimestamp) return "is being deleted";
   if (isOwn && !metadata?.ownerReferences?.some((owner) => owner.uid === uid)) return "was not made for this pod";
   if (!spec?.volumeName || !metadata?.annotations?.["pv.kubernetes.io/bind-completed"])
     return "is unbound, and Berth does not evaluate unbound volumes";
-  const holder = spec.accessModes?.includes("ReadWriteOncePod") && holderOf(storage.usersOf(key), pod);
+  const holder = spec.accessModes?.includes("ReadWriteOncePod") && holderOf(mirror.usersOf(key), pod);
   if (holder && refOf(holder).uid !== uid) return `is ReadWriteOncePod, and ${refOf(holder).name} has it`;
-  return storage.all.persistentvolumes.get(spec.volumeName) ?? `is bound to ${spec.volumeName}, which does not exist`;
+  return mirror.all.persistentvolumes.get(spec.volumeName) ?? `is bound to ${spec.volumeName}, which does not exist`;
 }
 
 /** Where its volumes can be reached, or why the pod must wait. */
-export function volumeAffinities(pod: V1Pod, storage: Storage): NodeTerm[][] | string {
+export function volumeAffinities(pod: V1Pod, mirror: Mirror): NodeTerm[][] | string {
   const affinities: NodeTerm[][] = [];
   for (const volume of pod.spec?.volumes ?? []) {
     const disk = INLINE_DISKS.find((kind) => volume[kind]);
     if (disk) return `it has an inline ${disk} volume, which Berth does not evaluate`;
     const key = claimOf(pod, volume);
     if (!key) continue;
-    const found = volumeOf(pod, key, volume.ephemeral !== undefined, storage);
+    const found = volumeOf(pod, key, volume.ephemeral !== undefined, mirror);
     if (typeof found === "string") return `its volume claim ${key} ${found}`;
     affinities.push(...affinitiesOf(found));
   }
@@ -96,7 +76,7 @@ function attachmentsOf(driver: string): string {
 }
 
 /** A driver's limit on attached volumes is counted like any other resource of the node. */
-export function attachable(node: string, { all, limitedDrivers }: Storage): Resources {
+export function attachable(node: string, { all, limitedDrivers }: Mirror): Resources {
   const drivers = all.csinodes.get(node)?.spec.drivers ?? [];
   const limitOf = (driver: string): number =>
     drivers.find(({ name }) => name === driver)?.allocatable?.count ?? ANY_NUMBER_OF_VOLUMES;
@@ -104,7 +84,7 @@ export function attachable(node: string, { all, limitedDrivers }: Storage): Reso
 }
 
 /** A volume that pods share is counted for each, which errs on the side of waiting. */
-export function attached(pod: V1Pod, { all, limitedDrivers }: Storage): Resources {
+export function attached(pod: V1Pod, { all, limitedDrivers }: Mirror): Resources {
   const counts: Record<string, number> = {};
   for (const claim of new Set(claimsOf(pod))) {
     const volume = all.persistentvolumeclaims.get(claim)?.spec?.volumeName ?? "";

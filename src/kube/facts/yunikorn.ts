@@ -5,6 +5,7 @@ import { groupName, label } from "../../model/base/names.ts";
 import { PODS } from "../../model/base/resources.ts";
 import { repulsions } from "../../model/kube/rules.ts";
 import type { PodClaim, TaskGroup } from "../../model/kube/spec.ts";
+import { orUndefined } from "../../platform/errors.ts";
 import { antiAffinityOf, type Constrained, constraintsOf, presenceOf, unevaluated } from "./constraints.ts";
 import { parseQuantity, resourcesOf } from "./resources.ts";
 
@@ -39,11 +40,7 @@ export function queueOf({ metadata }: V1Pod): string | null {
 
 /** Operators written in Go give null for what is not set. */
 function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text, (_, value: unknown) => value ?? undefined);
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => JSON.parse(text, (_, value: unknown) => value ?? undefined));
 }
 
 const userInfo = z.object({ user: z.string().min(1), groups: z.array(z.string()).optional() });
@@ -99,13 +96,9 @@ function readGroups(pod: V1Pod, text: string): TaskGroup[] | string {
 export function gangOf(pod: V1Pod): PodClaim["gang"] | string {
   const text = annotation(pod.metadata, "task-groups");
   if (!text) return null;
-  let groups: TaskGroup[] | string;
-  try {
-    groups = readGroups(pod, text);
-  } catch {
-    // Unlike a pod's own, a group's constraints have not been checked by the API server.
-    groups = "has a malformed affinity, toleration or spread constraint";
-  }
+  // Unlike a pod's own, a group's constraints have not been checked by the API server.
+  const groups =
+    orUndefined(() => readGroups(pod, text)) ?? "has a malformed affinity, toleration or spread constraint";
   if (typeof groups === "string") return `its annotation ${PREFIX}task-groups ${groups}`;
   const parameters = annotation(pod.metadata, "schedulingPolicyParameters")?.split(/\s+/) ?? [];
   const seconds = parameters.map((each) => /^placeholderTimeoutInSeconds=(\d+)$/.exec(each)?.[1]).find(Boolean);

@@ -6,6 +6,7 @@ import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { InputError } from "../../model/base/refusal.ts";
 import { describeError } from "../../platform/errors.ts";
 import { responseTo } from "../../platform/network/responses.ts";
+import { parseMessage } from "../../platform/streams/json.ts";
 import type { Answer } from "../host/host.ts";
 import { DirectPool, type Exchange, type Reply } from "./direct-pool.ts";
 
@@ -63,11 +64,7 @@ function textOf(response: IncomingMessage): Promise<string> {
 
 function interpret({ status, body }: Reply): Answer & Reply {
   if (status < 300) return { status, message: "", body };
-  try {
-    return { status, message: String(JSON.parse(body).message ?? `HTTP ${status}`), body };
-  } catch {
-    return { status, message: `HTTP ${status}`, body };
-  }
+  return { status, message: String(parseMessage<{ message?: string }>(body)?.message ?? `HTTP ${status}`), body };
 }
 
 export async function answerOf(response: IncomingMessage): Promise<Answer & Reply> {
@@ -133,7 +130,7 @@ export class ApiServer {
 
   close(): void {
     for (const request of this.underWay) request.destroy();
-    for (const pool of this.pools) pool.destroy();
+    for (const pool of this.pools) void pool.destroy();
   }
 
   private compose(path: string, { method = "GET", body, type = "application/json" }: Call, access: Access): Exchange {
@@ -172,7 +169,8 @@ export class ApiServer {
   private renewPool(options: RequestOptions): DirectPool {
     for (const old of this.pools) {
       const forget = (): boolean => this.pools.delete(old);
-      old.retire().then(forget, forget);
+      // It closes once the exchanges under way have ended.
+      old.close().then(forget, forget);
     }
     const pool = new DirectPool(new URL(this.url).origin, options, TIMEOUT_MS);
     this.pools.add(pool);

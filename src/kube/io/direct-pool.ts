@@ -23,12 +23,10 @@ export interface Reply {
  * Connections for short exchanges with a server that is reached without a proxy. For each one node:http would make two
  * streams, a timer and a dozen listeners, which is most of what a binding costs the bridge.
  */
-export class DirectPool {
-  private readonly pool: Pool;
-
+export class DirectPool extends Pool {
   constructor(origin: string, tls: RequestOptions, timeoutMs: number) {
     const { ca, cert, key, servername, rejectUnauthorized } = tls;
-    this.pool = new Pool(origin, {
+    super(origin, {
       connections: MOST_CONNECTIONS,
       // Even an undefined one would override NODE_TLS_REJECT_UNAUTHORIZED.
       connect: { ca, cert, key, servername, ...(rejectUnauthorized !== undefined && { rejectUnauthorized }) },
@@ -43,7 +41,7 @@ export class DirectPool {
     return new Promise((resolve, reject) => {
       const pieces: Buffer[] = [];
       let status = 0;
-      this.pool.dispatch(exchange, {
+      this.dispatch(exchange, {
         // By this method undici tells which of its two kinds of handler it has.
         onRequestStart: () => undefined,
         onResponseStart: (_, statusCode) => {
@@ -54,14 +52,5 @@ export class DirectPool {
         onResponseError: (_, error) => reject(error),
       });
     });
-  }
-
-  /** Resolves when the exchanges under way have ended. */
-  retire(): Promise<void> {
-    return this.pool.close();
-  }
-
-  destroy(): void {
-    void this.pool.destroy();
   }
 }

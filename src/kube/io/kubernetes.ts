@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Cancel } from "../../model/base/host.ts";
+import { orUndefined } from "../../platform/errors.ts";
 import {
   type Answer,
   isSuccess,
@@ -20,6 +21,7 @@ const GROUPS: Partial<Record<Kind, string>> = {
 
 const PATCH = { method: "PATCH", type: "application/strategic-merge-patch+json" };
 
+const NOT_JSON: Answer = { status: 0, message: "the answer is not JSON" };
 const LONGEST_STAMP_BYTES = "2006-01-02T15:04:05.000000000+07:00".length;
 
 function podsOf(namespace: string | undefined): string {
@@ -38,18 +40,14 @@ export class Kubernetes implements KubeApi {
   ) {}
 
   watch<Watched extends Kind>(kind: Watched, watcher: Watcher<Kinds[Watched]>): Cancel {
-    const watch = new Watch(this.server, `${GROUPS[kind] ?? "/api"}/v1/${kind}`, watcher);
-    void watch.run();
-    return () => watch.stop();
+    const abort = new AbortController();
+    void new Watch(this.server, `${GROUPS[kind] ?? "/api"}/v1/${kind}`, watcher, abort.signal).run();
+    return () => abort.abort();
   }
 
   async get(pod: Omit<PodRef, "uid">): Promise<Answer & { pod?: V1Pod }> {
     const { body, ...answer } = await this.server.ask(pathOf(pod));
-    try {
-      return isSuccess(answer) ? { ...answer, pod: JSON.parse(body) } : answer;
-    } catch {
-      return { status: 0, message: "the answer is not JSON" };
-    }
+    return isSuccess(answer) ? (orUndefined(() => ({ ...answer, pod: JSON.parse(body) })) ?? NOT_JSON) : answer;
   }
 
   bind(pod: PodRef, node: string): Promise<Answer> {

@@ -43,16 +43,15 @@ async function* linesOf(response: IncomingMessage): AsyncGenerator<string[]> {
 /** Lists, watches from the list's version, resumes from the last one seen, and lists again if that has expired. */
 export class Watch<Watched extends Item> {
   private version: string | undefined;
-  private readonly abort = new AbortController();
-
   constructor(
     private readonly server: ApiServer,
     private readonly path: string,
     private readonly watcher: Watcher<Watched>,
+    private readonly signal: AbortSignal,
   ) {}
 
   async run(): Promise<void> {
-    const { signal } = this.abort;
+    const { signal } = this;
     for (let pauseMs = FIRST_PAUSE_MS; !signal.aborted; ) {
       try {
         this.version ??= await this.list();
@@ -66,16 +65,12 @@ export class Watch<Watched extends Item> {
     }
   }
 
-  stop(): void {
-    this.abort.abort();
-  }
-
   private async list(): Promise<string> {
     const items: Watched[] = [];
     let page: V1ListMeta & { continue?: string } = {};
     do {
       const query = new URLSearchParams({ limit: `${PAGE_SIZE}`, continue: page.continue ?? "" });
-      const { status, message, body } = await this.server.ask(`${this.path}?${query}`, { signal: this.abort.signal });
+      const { status, message, body } = await this.server.ask(`${this.path}?${query}`, { signal: this.signal });
       if (status !== 200) throw new Error(message);
       const list: { metadata: V1ListMeta; items: Watched[] } = JSON.parse(body);
       for (const item of list.items) items.push(withoutManagedFields(item));
@@ -87,7 +82,7 @@ export class Watch<Watched extends Item> {
 
   private async follow(): Promise<void> {
     const query = `watch=true&allowWatchBookmarks=true&timeoutSeconds=${WATCH_SECONDS}&resourceVersion=${this.version}`;
-    const response = await this.server.send(`${this.path}?${query}`, { signal: this.abort.signal });
+    const response = await this.server.send(`${this.path}?${query}`, { signal: this.signal });
     if (response.statusCode !== 200) {
       const { status, message } = await answerOf(response);
       this.refused(status, message);

@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, ftruncateSync, writeSync } from "node:fs";
 import { errorCode } from "../errors.ts";
-import { readPieces } from "./read.ts";
+import { readPieces } from "./pack.ts";
 import { type Entry, headerOf, type Listing, openToRead, pathOf } from "./scan.ts";
 import { END_OF_ARCHIVE, encodeHeader, paddingAfter } from "./tar.ts";
 

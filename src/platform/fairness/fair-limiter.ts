@@ -33,11 +33,6 @@ export class FairLimiter {
     return this.held.get(user) ?? 0;
   }
 
-  /** How many of that user's calls of `take` are waiting. */
-  waitingOf(user: string): number {
-    return this.waiting.get(user)?.size ?? 0;
-  }
-
   /** Whether that user could have the amount without waiting. */
   canTake(user: string, amount = 1): boolean {
     if (this.waiting.has(user) || !this.fitsShare(user, amount) || !this.fitsTotal(amount)) return false;

@@ -1,7 +1,8 @@
 import { readFileSync, renameSync, type Stats, statSync, writeFileSync } from "node:fs";
 import { getSystemErrorMap } from "node:util";
+import { USUAL_OPEN_FILES } from "../../model/base/descriptors.ts";
 import { forSystem } from "../../model/base/raw-text.ts";
-import { errorCode } from "../errors.ts";
+import { errorCode, orUndefined } from "../errors.ts";
 
 /** `no such file or directory`, without the system call and the path that Node adds. */
 export function systemReason(error: unknown): string {
@@ -32,9 +33,11 @@ export function writePrivately(path: string, content: string): void {
 
 /** Undefined if there is no such file, or it cannot be looked at. */
 export function statIfVisible(file: string): Stats | undefined {
-  try {
-    return statSync(forSystem(file), { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => statSync(forSystem(file), { throwIfNoEntry: false }));
+}
+
+/** How many descriptors this process may have open. Node has raised that to the hard limit as it started. */
+export function openFilesLimit(): number {
+  const limits = orUndefined(() => readFileSync("/proc/self/limits", "latin1")) ?? "";
+  return Number(/^Max open files +(\d+)/m.exec(limits)?.[1] ?? USUAL_OPEN_FILES);
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
-import { errorCode } from "../errors.ts";
+import { errorCode, orUndefined } from "../errors.ts";
 
 const POLL_MS = 15;
 const STOP_MS = 10_000;
@@ -22,12 +22,9 @@ export interface ProcessIdentity {
 
 /** Undefined if no live process has that id. */
 export function identify(pid: number): ProcessIdentity | undefined {
-  try {
-    const [state = "Z", started] = process.platform === "linux" ? fromProc(pid) : fromPs(pid);
-    return /^[ZX]/.test(state) || !started ? undefined : { pid, started };
-  } catch {
-    return undefined;
-  }
+  const read = process.platform === "linux" ? fromProc : fromPs;
+  const [state = "Z", started] = orUndefined(() => read(pid)) ?? [];
+  return /^[ZX]/.test(state) || !started ? undefined : { pid, started };
 }
 
 export function isAlive(identity: ProcessIdentity | undefined): identity is ProcessIdentity {

@@ -57,11 +57,11 @@ export class Channel<Outgoing, Incoming> {
 
   constructor(
     readonly socket: Socket,
-    private readonly listener: ChannelListener<Incoming>,
+    private readonly listener: Partial<ChannelListener<Incoming>>,
   ) {
-    socket.on("data", (chunk: Buffer) => this.receive(chunk)).on("drain", () => listener.drained());
+    socket.on("data", (chunk: Buffer) => this.receive(chunk)).on("drain", () => listener.drained?.());
     socket.on("error", () => undefined).once("end", () => socket.destroy());
-    socket.once("close", () => listener.closed()).resume();
+    socket.once("close", () => listener.closed?.()).resume();
   }
 
   send(message: Outgoing): void {
@@ -92,13 +92,13 @@ export class Channel<Outgoing, Incoming> {
       const body = this.unread.subarray(HEADER_BYTES, HEADER_BYTES + length);
       this.unread = this.unread.subarray(HEADER_BYTES + length);
       if (kind === "message") this.deliver(body);
-      else this.listener.data(kind, body);
+      else this.listener.data?.(kind, body);
     }
   }
 
   private deliver(body: Buffer): void {
     const message = parseMessage<Incoming>(body.toString());
-    if (message) this.listener.message(message);
+    if (message) this.listener.message?.(message);
     else this.socket.destroy();
   }
 }

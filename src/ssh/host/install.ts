@@ -7,12 +7,11 @@ import { loadLibc } from "../../platform/os/libc.ts";
 import { stop } from "../../platform/os/process.ts";
 import type { Change, Installation, Installed } from "../protocol/installation.ts";
 import { type Layout, PROGRAM } from "../protocol/layout.ts";
-import { agentDirectories, findDaemon } from "./daemons.ts";
 import { JoinWatch } from "./joining.ts";
 import { chooseAddress, requireServer } from "./network.ts";
+import { agentDirectories, findDaemon } from "./processes.ts";
 import { agentScript, removeScript } from "./scripts.ts";
-import { markSudo } from "./sudo-marker.ts";
-import { ensureSupervisor, withdraw } from "./supervisor.ts";
+import { ensureSupervisor, markSudo, withdraw } from "./supervisor.ts";
 
 /** What the agent keeps of the login's environment, since systemd and cron would give it next to none. */
 const KEPT = /^(PATH|HOME|TMPDIR|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|NODE_EXTRA_CA_CERTS|BERTH_AGENT_\w+)$/;

@@ -5,8 +5,7 @@ import { isLoopback } from "../../platform/network/dial.ts";
 import { HostFailure } from "../protocol/failure.ts";
 import type { Installation } from "../protocol/installation.ts";
 import { type Layout, nameOf } from "../protocol/layout.ts";
-import { agentDirectories } from "./daemons.ts";
-import { type AgentProcess, agentProcesses } from "./processes.ts";
+import { type AgentProcess, agentDirectories, agentProcesses } from "./processes.ts";
 import { run } from "./programs.ts";
 
 /** An agent on this host that belongs to another cluster. */

@@ -1,5 +1,8 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
-import { basename } from "node:path";
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { errorCode, orUndefined } from "../../platform/errors.ts";
+import { statIfVisible } from "../../platform/os/files.ts";
+import { identify, type ProcessIdentity } from "../../platform/os/process.ts";
 
 /** A running `berth agent` of any account. Whoever started it chose all of this but its ids. */
 export interface AgentProcess {
@@ -12,20 +15,12 @@ export interface AgentProcess {
 
 /** Empty if the process has ended, or is hidden from this account. */
 function readProc(pid: string, file: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, "utf8");
-  } catch {
-    return "";
-  }
+  return orUndefined(() => readFileSync(`/proc/${pid}/${file}`, "utf8")) ?? "";
 }
 
 /** Unlike `ns/net`, this tells another account's network namespace too. */
 function networkOf(pid: string): number | undefined {
-  try {
-    return statSync(`/proc/${pid}/net/dev`).ino;
-  } catch {
-    return undefined;
-  }
+  return statIfVisible(`/proc/${pid}/net/dev`)?.ino;
 }
 
 function agentOf(pid: string): AgentProcess | undefined {
@@ -47,4 +42,22 @@ function agentOf(pid: string): AgentProcess | undefined {
 
 export function agentProcesses(): AgentProcess[] {
   return readdirSync("/proc").flatMap((entry) => (/^\d+$/.test(entry) && agentOf(entry)) || []);
+}
+
+/** The supervisor or the agent of a directory, if it runs. After a reboot its number may be another program's. */
+export function findDaemon(directory: string, name: "supervise" | "agent"): ProcessIdentity | undefined {
+  const pid = Number(orUndefined(() => readFileSync(join(directory, `${name}.pid`), "utf8")));
+  const identity = identify(pid);
+  return readProc(`${pid}`, "cmdline").includes(`${directory}/`) ? identity : undefined;
+}
+
+/** Those in Berth's directory of some account. There are none if this account may not look. */
+export function agentDirectories(base: string): string[] {
+  try {
+    const entries = readdirSync(join(base, "nodes"), { withFileTypes: true });
+    return entries.filter((entry) => entry.isDirectory()).map(({ name }) => join(base, "nodes", name));
+  } catch (error) {
+    if (errorCode(error) === "ENOENT" || errorCode(error) === "EACCES") return [];
+    throw error;
+  }
 }

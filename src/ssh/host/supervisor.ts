@@ -1,15 +1,33 @@
 import { spawn } from "node:child_process";
-import { rmSync } from "node:fs";
+import { chmodSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { join } from "shlex";
+import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
 import { stop } from "../../platform/os/process.ts";
-import type { Layout } from "../protocol/layout.ts";
-import { addToCron, removeFromCron } from "./cron.ts";
-import { findDaemon } from "./daemons.ts";
+import { type Layout, sudoMarker } from "../protocol/layout.ts";
+import { findDaemon } from "./processes.ts";
+import { run } from "./programs.ts";
 import { superviseScript } from "./scripts.ts";
-import { unmarkSudo } from "./sudo-marker.ts";
 import { removeUnit, startUnit } from "./systemd.ts";
 
 type Starter = "systemd" | "cron";
+
+/** Replaces the agent's line, and keeps every other as it is. A table that cannot be read is not written. */
+function rewriteCrontab({ name }: Layout, ours: string[]): boolean {
+  const listed = run("crontab", ["-l"]);
+  if (!listed.ok && !/no crontab|no such file/i.test(listed.stderr)) return false;
+  const lines = listed.stdout === "" ? [] : listed.stdout.replace(/\n$/, "").split("\n");
+  const table = [...lines.filter((line) => !line.includes(`/${name}/`)), ...ours];
+  return run("crontab", ["-"], table.map((line) => `${line}\n`).join("")).ok;
+}
+
+/** False if the host has no cron, or this account may not use it. */
+function addToCron(layout: Layout): boolean {
+  // To cron, a bare % ends the command.
+  const command = join(["sh", layout.supervise]).replaceAll("%", "\\%");
+  return rewriteCrontab(layout, [`@reboot ${command} >/dev/null 2>&1`]);
+}
 
 function starterOf(layout: Layout): Starter | undefined {
   return readIfThere(layout.starter) as Starter | undefined;
@@ -18,7 +36,7 @@ function starterOf(layout: Layout): Starter | undefined {
 function unregister(layout: Layout): void {
   const starter = starterOf(layout);
   if (starter === "systemd") removeUnit(layout);
-  if (starter === "cron") removeFromCron(layout);
+  if (starter === "cron") rewriteCrontab(layout, []);
   rmSync(layout.starter, { force: true });
 }
 
@@ -48,4 +66,16 @@ export async function suspend(layout: Layout): Promise<void> {
   const supervisor = findDaemon(layout.directory, "supervise");
   if (supervisor?.pid !== process.ppid) await stop(supervisor);
   await stop(findDaemon(layout.directory, "agent"));
+}
+
+export function markSudo({ name }: Layout): void {
+  const marker = sudoMarker(name);
+  // Whatever sudo's umask is, the login must see the file.
+  if (makeDirectorySync(dirname(marker))) chmodSync(dirname(marker), 0o755);
+  writeFileSync(marker, "");
+}
+
+/** The login's own agent has the same name, and must leave root's marker alone. */
+function unmarkSudo({ name }: Layout): void {
+  if (process.getuid?.() === 0) rmSync(sudoMarker(name), { force: true });
 }

@@ -11,7 +11,7 @@ import {
 } from "../../../model/job/slurm-names.ts";
 import type { Launch } from "../../../model/wire/launch.ts";
 import type { Account } from "../../os/accounts.ts";
-import type { OutputName } from "../output/output-file.ts";
+import type { OutputName, OutputNames } from "../output/output-file.ts";
 import { writeWithMode } from "../processes/scratch.ts";
 import type { SpawnPlan } from "../processes/spawner.ts";
 import { redirect } from "../processes/wrapper.ts";
@@ -66,7 +66,7 @@ export class BatchRun {
     return redirect(plan, input && expandFilePattern(input, this.names), mergesErrors);
   }
 
-  files(): { stdout?: OutputName; stderr?: OutputName } {
+  files(): OutputNames {
     if (!this.runsScript) return {};
     const { output } = this.launch.payload;
     const { error } = this.batch;

@@ -3,10 +3,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Container } from "../../../model/job/environment-spec.ts";
 import { taskVariables } from "../../../model/wire/launch.ts";
-import { exitCodeOfSignal, withDescendants } from "../../os/proc.ts";
+import { IS_ROOT } from "../../os/accounts.ts";
+import { exitCodeOfSignal, readProc, withDescendants } from "../../os/proc.ts";
 import type { Running, StopSignal } from "../control/host.ts";
 import { revealSecrets, secretVariables } from "../processes/secrets.ts";
 import { NOT_RUNNING, type SpawnWatcher } from "../processes/spawner.ts";
+import { warnListeners } from "../processes/trees.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 import { type ContainerPlan, checkRights, createArguments, workingDirectory } from "./arguments.ts";
 import { findImage, type Image, pullImage } from "./image.ts";
@@ -14,7 +16,6 @@ import { type ContainerExit, INSIDE, type MountContext, mountsOf } from "./mount
 import type { Runtime } from "./runtime.ts";
 import { ContainerStaging } from "./staging.ts";
 import { routeVariables } from "./variables.ts";
-import { warnContainer } from "./warning.ts";
 
 const SIGNAL_AGAIN_MS = 100;
 const WARN_AGAIN_MS = 1_000;
@@ -25,7 +26,7 @@ export class ContainerRun implements Running {
   private stoppedBy: StopSignal | undefined;
   private seenRunning = false;
   private firstPid = 0;
-  private pull = NOT_RUNNING;
+  private readonly pull = new AbortController();
   private attached = NOT_RUNNING;
   private readonly staging: ContainerStaging | undefined;
 
@@ -59,7 +60,7 @@ export class ContainerRun implements Running {
     if (this.phase === "ended") return false;
     this.stoppedBy = signal;
     if (this.phase === "running") void this.deliver(signal);
-    else this.pull.signal("SIGKILL");
+    else this.pull.abort();
     return true;
   }
 
@@ -113,10 +114,7 @@ export class ContainerRun implements Running {
     const present = login ? undefined : await findImage(this.runtime, image);
     if (present || this.stoppedBy) return present;
     this.output("stderr", Buffer.from(`berth: pulling ${image}\n`));
-    const started = (pull: Running): void => {
-      this.pull = pull;
-    };
-    return pullImage(this.runtime, image, login, { started });
+    return pullImage(this.runtime, image, login, { signal: this.pull.signal });
   }
 
   private async create(plan: ContainerPlan, secrets: Record<string, string>): Promise<void> {
@@ -194,4 +192,17 @@ function variablesOf(runtime: Runtime, plan: ContainerPlan, secrets: Record<stri
     // CUDA's images set this to `all`, for which NVIDIA's hook would hand out every GPU of the node.
     NVIDIA_VISIBLE_DEVICES: (runtime.name === "docker" && gpus.join(",")) || "void",
   };
+}
+
+/**
+ * A runtime signals only a container's first process, so the listeners are signalled from outside. That takes an engine
+ * on this machine, and the right to: which root has, and rootless podman's owner. False if nothing has heard it yet.
+ */
+async function warnContainer(runtime: Runtime, name: string, signal: string): Promise<boolean> {
+  const [first = "", id = ""] = (await runtime.inspect(name, "{{.State.Pid}} {{.Id}}")).split(" ");
+  if (!(Number(first) > 0)) return false;
+  const isInReach = runtime.name === "podman" || (IS_ROOT && id !== "" && readProc(`${first}/cgroup`).includes(id));
+  if (!isInReach) return (await runtime.call(["kill", `--signal=${signal}`, name])).exitCode === 0;
+  // An init would pass the signal on to its child, listening or not.
+  return warnListeners(withDescendants([Number(first)]).slice(runtime.hasInit ? 1 : 0), signal).length > 0;
 }

@@ -5,27 +5,19 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ExecRequest } from "../../../model/job/session-spec.ts";
 import { allPids, exitCodeOfSignal, isAlive, readProc, sendSignal, withDescendants } from "../../os/proc.ts";
 import type { StopSignal } from "../control/host.ts";
-import { openFileOf } from "../processes/activity.ts";
+import { openFileOf, type StdinReader } from "../processes/activity.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 import type { ExecProcess } from "../sessions/exec-session.ts";
-import { ATTEMPT_ENDED } from "../sessions/exec-sessions.ts";
-import type { StdinReader } from "../sessions/input-wait.ts";
+import { ATTEMPT_ENDED } from "../sessions/sessions.ts";
 import type { Stdio } from "../sessions/stdio.ts";
-import type { Runtime } from "./runtime.ts";
+import type { ContainerRun } from "./container.ts";
 import { routeVariables } from "./variables.ts";
 
 const POLL_MS = 50;
 
-export interface LiveContainer {
-  runtime: Runtime;
-  name: string;
-  /** False if it ends, or never starts. */
-  started(): Promise<boolean>;
-}
-
 /** The runtime relays input through a pipe of its own. An engine in a virtual machine has other process ids. */
 export async function containerReader(
-  { runtime, name }: LiveContainer,
+  { runtime, name }: ContainerRun,
   attempt: number,
 ): Promise<StdinReader | undefined> {
   const pid = Number(await runtime.inspect(name, "{{.State.Pid}}"));
@@ -45,7 +37,7 @@ export class ContainerExec implements ExecProcess {
   private pending: NodeJS.Signals | undefined;
   private ended = false;
 
-  constructor(container: LiveContainer, request: ExecRequest, stdio: Stdio) {
+  constructor(container: ContainerRun, request: ExecRequest, stdio: Stdio) {
     this.gone = this.run(container, request, stdio).finally(() => {
       this.ended = true;
     });
@@ -70,7 +62,7 @@ export class ContainerExec implements ExecProcess {
     if (signal) this.send(signal);
   }
 
-  private async run(container: LiveContainer, request: ExecRequest, stdio: Stdio): Promise<number> {
+  private async run(container: ContainerRun, request: ExecRequest, stdio: Stdio): Promise<number> {
     const { runtime, name } = container;
     if (!(await container.started())) throw new Unstartable(ATTEMPT_ENDED);
     if (this.pending === "SIGTERM" || this.pending === "SIGKILL") return exitCodeOfSignal(this.pending);

@@ -9,10 +9,9 @@ import { checkDirectory } from "../processes/programs.ts";
 import { writeWithMode } from "../processes/scratch.ts";
 import { quoted, Unstartable } from "../processes/unstartable.ts";
 import type { Stdio } from "../sessions/stdio.ts";
-import { mappingOf } from "../staging/path-map.ts";
+import { type Mapping, mappingOf } from "../staging/path-map.ts";
 import type { Staging } from "../staging/staging.ts";
-import { mountPointsBelow } from "./mount-points.ts";
-import type { Pins } from "./pins.ts";
+import { mountPointsBelow, type Pins } from "./pins.ts";
 
 /** Where a container sees the files that are made for its attempt. */
 export const INSIDE = {
@@ -25,13 +24,8 @@ export const INSIDE = {
 
 const VOLUME_NAME = /^[A-Za-z0-9][\w.-]{0,199}$/;
 
-export interface Mount {
-  source: string;
-  target: string;
-  readOnly: boolean;
-  /** Set for a path of the node that the job chose. `source` is that path, or its pin. */
-  origin?: string;
-}
+/** With an `origin`, `source` is that path or its pin. */
+export type Mount = Omit<Mapping, "entry"> & { readOnly: boolean };
 
 export interface ContainerExit {
   exitCode: number;

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import type { NodeInfo } from "../../../model/node/node.ts";
-import { describeCode } from "../../../platform/errors.ts";
+import { describeCode, orUndefined } from "../../../platform/errors.ts";
 import { IS_ROOT, SYSTEM_PATH } from "../../os/accounts.ts";
 import type { Running } from "../control/host.ts";
 import { findProgram } from "../processes/programs.ts";
-import { NOT_RUNNING, type Spawner, type SpawnWatcher } from "../processes/spawner.ts";
+import type { Spawner, SpawnWatcher } from "../processes/spawner.ts";
 import type { Stdio } from "../sessions/stdio.ts";
 
 export type RuntimeName = NonNullable<NodeInfo["runtime"]>;
@@ -26,6 +26,8 @@ export interface CallOptions {
   env?: string[];
   output?: SpawnWatcher["output"];
   started?: (running: Running) => void;
+  /** Kills the command. */
+  signal?: AbortSignal;
   stdio?: Stdio;
 }
 
@@ -53,7 +55,7 @@ export class Runtime {
   }
 
   /** Never rejects. A runtime that is not installed answers with exit code 127. */
-  call(args: string[], { env = [], output, started, stdio }: CallOptions = {}): Promise<CommandResult> {
+  call(args: string[], { env = [], output, started, signal, stdio }: CallOptions = {}): Promise<CommandResult> {
     return new Promise((resolve) => {
       const text = { stdout: "", stderr: "" };
       const watcher: SpawnWatcher = {
@@ -67,11 +69,13 @@ export class Runtime {
           resolve({ exitCode: code === "ENOENT" ? 127 : 126, stdout: "", errorLine: describeCode(code) }),
       };
       const own = Object.entries(process.env).map(([name, value]) => `${name}=${value}`);
-      const plan = { argv: [this.name, ...args], env: [...own, ...env], cwd: this.directory, pipeOwner: null };
-      const file = this.locate();
-      if (!file) watcher.failed("ENOENT");
-      const whole = { ...plan, file: file ?? "", lingerMs: LINGER_MS };
-      const running = file ? this.spawner.spawn(stdio?.connect(whole) ?? whole, watcher) : NOT_RUNNING;
+      const search = { path: process.env.PATH ?? SYSTEM_PATH, cwd: "/", account: null, node: "" };
+      const file = orUndefined(() => findProgram(this.name, search));
+      if (!file) return watcher.failed("ENOENT");
+      const argv = [this.name, ...args];
+      const plan = { file, argv, env: [...own, ...env], cwd: this.directory, pipeOwner: null, lingerMs: LINGER_MS };
+      const running = this.spawner.spawn(stdio?.connect(plan) ?? plan, watcher);
+      signal?.addEventListener("abort", () => running.signal("SIGKILL"));
       started?.(running);
     });
   }
@@ -79,13 +83,5 @@ export class Runtime {
   /** What a Go template makes of a container's state. Empty if there is no such container. */
   async inspect(container: string, template: string): Promise<string> {
     return (await this.call(["container", "inspect", `--format=${template}`, container])).stdout.trim();
-  }
-
-  private locate(): string | undefined {
-    try {
-      return findProgram(this.name, { path: process.env.PATH ?? SYSTEM_PATH, cwd: "/", account: null, node: "" });
-    } catch {
-      return undefined;
-    }
   }
 }

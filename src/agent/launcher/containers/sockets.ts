@@ -1,4 +1,3 @@
-import type { Running } from "../control/host.ts";
 import { MOST_SOCKETS } from "../processes/own-listeners.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -14,12 +13,8 @@ export async function socketsInside(runtime: Runtime, name: string): Promise<Set
   const found = new Set<number>();
   let tail = "";
   let isListed = false;
-  let listing: Running | undefined;
-  const timer = setTimeout(() => listing?.signal("SIGKILL"), TIMEOUT_MS);
   await runtime.call(["exec", "--", name, "sh", "-c", LIST_DESCRIPTORS], {
-    started: (running) => {
-      listing = running;
-    },
+    signal: AbortSignal.timeout(TIMEOUT_MS),
     output(stream, chunk): void {
       if (stream !== "stdout") return;
       const text = tail + chunk.toString("latin1");
@@ -29,6 +24,5 @@ export async function socketsInside(runtime: Runtime, name: string): Promise<Set
       tail = text.slice(-LONGEST_LINK);
     },
   });
-  clearTimeout(timer);
   return isListed ? found : undefined;
 }

@@ -1,4 +1,5 @@
 import { closeSync, openSync, readdirSync, readSync, statfsSync, statSync, unlinkSync, writeSync } from "node:fs";
+import { succeeds } from "../../../platform/errors.ts";
 
 export interface OpenFile {
   /** Says how many bytes it wrote, which may not be all. */
@@ -44,11 +45,6 @@ export const localDisk: Disk = {
   size: (file) => statSync(file).size,
   list: (directory) => readdirSync(directory),
 
-  remove(file: string): void {
-    try {
-      unlinkSync(file);
-    } catch {
-      // It is gone, or the disk has failed. That must not end the launcher; the next one tries again.
-    }
-  },
+  // It may be gone, or the disk may have failed. That must not end the launcher; the next one tries again.
+  remove: (file) => succeeds(() => unlinkSync(file)),
 };

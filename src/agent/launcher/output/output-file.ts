@@ -4,6 +4,7 @@ import { forSystem } from "../../../model/base/raw-text.ts";
 import type { Missing } from "../../../model/base/results.ts";
 import { expandOutputPattern } from "../../../model/job/placeholders.ts";
 import { type Launch, placeholdersOf } from "../../../model/wire/launch.ts";
+import type { OutputStream } from "../../../model/wire/protocol.ts";
 import { describeError } from "../../../platform/errors.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import { WholeLines } from "../../../platform/streams/whole-lines.ts";
@@ -20,7 +21,9 @@ export interface OutputName {
   shared: boolean;
 }
 
-export function outputName(pattern: string, launch: Launch): OutputName {
+export type OutputNames = Partial<Record<OutputStream, OutputName>>;
+
+function outputName(pattern: string, launch: Launch): OutputName {
   const { order, payload, node } = launch;
   const names = { job: order.job, jobName: order.jobName, index: order.index, node };
   const values = placeholdersOf(launch);
@@ -34,7 +37,7 @@ export function outputName(pattern: string, launch: Launch): OutputName {
 }
 
 /** The file that `--output` names. It is opened and written with the rights of the task's account. */
-export class OutputFile {
+class OutputFile {
   /** Set once a write has failed. None follows, so that the file has no hole. */
   loss: Missing | undefined;
 
@@ -56,11 +59,8 @@ export class OutputFile {
       this.fd = withRightsOf(account, () => {
         makeDirectorySync(dirname(this.path));
         // Without O_NONBLOCK, a FIFO that nobody reads would stop the launcher.
-        return openSync(
-          forSystem(this.path),
-          O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK | (fresh ? O_TRUNC : 0),
-          0o666,
-        );
+        const flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK | (fresh ? O_TRUNC : 0);
+        return openSync(forSystem(this.path), flags, 0o666);
       });
     } catch (error) {
       throw new Unstartable(
@@ -96,5 +96,31 @@ export class OutputFile {
     } catch (error) {
       this.loss ??= { part: "output", state: "lost", path: this.path, cause: describeError(error) };
     }
+  }
+}
+
+/** The files, if any, to which an attempt's streams are copied. Errors go with the rest unless they have their own. */
+export class OutputFiles {
+  private output: OutputFile | undefined;
+  private errors: OutputFile | undefined;
+
+  /** `names` are those that a batch script has chosen. */
+  open(launch: Launch, cwd: string, account: Account | null, names?: OutputNames): void {
+    const { payload, node } = launch;
+    const { stdout, stderr } = names ?? (payload.output === null ? {} : { stdout: outputName(payload.output, launch) });
+    this.output = stdout && new OutputFile(stdout, node, cwd, account);
+    this.errors = stderr && new OutputFile(stderr, node, cwd, account);
+  }
+
+  write(stream: OutputStream, chunk: Buffer): void {
+    ((stream === "stderr" && this.errors) || this.output)?.write(chunk);
+  }
+
+  /** Returns what could not be written. It may be called again. */
+  close(): Missing[] {
+    return [this.output, this.errors].flatMap((file) => {
+      file?.close();
+      return file?.loss ?? [];
+    });
   }
 }

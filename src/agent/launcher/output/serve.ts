@@ -8,7 +8,6 @@ import type { OutputSource, OutputTurns } from "./turns.ts";
 
 /** Answers one line of JSON with the stream's outline, or with nothing for an unknown attempt. */
 export function serveOutline(socket: Socket, captures: Captures, time: TimeShares): void {
-  socket.on("error", () => undefined);
   readJsonLines<OutputRequest>(socket, ({ attempt, stream, offset }) => {
     const capture = captures.find(attempt);
     if (capture) time.noteRequest(capture.user);
@@ -21,7 +20,6 @@ export function serveOutline(socket: Socket, captures: Captures, time: TimeShare
 
 /** Answers one line of JSON with a stream's raw bytes up to its next gap, no faster than they are read, in its user's turns. */
 export function serveOutput(socket: Socket, captures: Captures, turns: OutputTurns): void {
-  socket.on("error", () => undefined);
   readJsonLines<OutputRequest>(socket, ({ attempt, stream, offset, follow, paces }) => {
     const capture = captures.find(attempt);
     if (!capture) {

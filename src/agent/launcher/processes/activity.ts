@@ -1,5 +1,5 @@
 import { statIfVisible } from "../../../platform/os/files.ts";
-import { listProc, readProc, statFields } from "../../os/proc.ts";
+import { listProc, readProc, statFields, withDescendants } from "../../os/proc.ts";
 
 /** What processes are doing, as /proc shows it. A system call is visible only to an account that may trace them. */
 
@@ -58,13 +58,34 @@ function refersTo(pid: number, fd: number | undefined, file: FileId): boolean {
   return open?.dev === file.dev && open.ino === file.ino;
 }
 
-export function isBlockedReading(pid: number, file: FileId): boolean {
+function isBlockedReading(pid: number, file: FileId): boolean {
   return threadsOf(pid).some((thread) => refersTo(pid, blockedOn(thread, "read"), file));
 }
 
 /** Whether an event loop of the process has asked epoll about the file. */
-export function isPolling(pid: number, file: FileId): boolean {
+function isPolling(pid: number, file: FileId): boolean {
   const targets = (fd: number): number[] =>
     [...readProc(`${pid}/fdinfo/${fd}`).matchAll(/^tfd:\s*(\d+)/gm)].map((match) => Number(match[1]));
   return listProc(`${pid}/fdinfo`).some((fd) => targets(fd).some((target) => refersTo(pid, target, file)));
+}
+
+/** A task's first process as the node sees it, and the file that is its standard input. */
+export interface StdinReader {
+  pid: number;
+  input: FileId;
+}
+
+/** Tells whether a task does nothing but wait for input. */
+export class InputWait {
+  private readonly activity = new Activity();
+
+  /**
+   * An event loop counts only if the task has had input. Programs such as `mpirun` watch theirs in order to pass it on,
+   * and end well without any.
+   */
+  check({ pid, input }: StdinReader, hasHadInput: boolean): boolean {
+    const members = withDescendants([pid]);
+    if (this.activity.check(members)) return false;
+    return members.some((each) => isBlockedReading(each, input) || (hasHadInput && isPolling(each, input)));
+  }
 }

@@ -4,8 +4,7 @@ import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TerminalSize } from "../../../model/job/session-spec.ts";
-import { bindFunctions, loadLinuxLibc } from "../../../platform/os/libc.ts";
-import { fdOf } from "../../../platform/os/socket-fd.ts";
+import { bindFunctions, fdOf, loadLinuxLibc } from "../../../platform/os/libc.ts";
 import { O_CLOEXEC } from "../../os/proc.ts";
 import { Unstartable } from "./unstartable.ts";
 

@@ -1,10 +1,12 @@
 import { type Dir, opendirSync, readlinkSync } from "node:fs";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
+import type { Launch } from "../../../model/wire/launch.ts";
 import { errorCode } from "../../../platform/errors.ts";
 import type { OwnListeners } from "../../ipc/messages.ts";
 import { type Account, withRightsOf } from "../../os/accounts.ts";
-import { isDying, uidsOf } from "../../os/proc.ts";
+import { isDying, readProc, uidsOf } from "../../os/proc.ts";
 import type { Listener } from "../../os/sock-diag.ts";
+import { Unstartable } from "./unstartable.ts";
 
 /** A task chooses how many descriptors it has, and must not hold up the launcher with them. */
 const DESCRIPTORS_PER_TURN = 128;
@@ -82,4 +84,16 @@ function targetOf(link: string): string {
 
 function isDenial(error: unknown): boolean {
   return ["EACCES", "EPERM"].includes(errorCode(error));
+}
+
+/** A listening socket on the wildcard address, 127.0.0.1 or ::1, as /proc/net/tcp and tcp6 show it. */
+const LISTENER = /^\s*\d+: (?:0+|0+1000000|(?:0+FFFF0000)?0100007F):([0-9A-F]{4}) \S+ 0A /gm;
+
+/** Whatever already listens on a replica's port would pass its probes and get its traffic. */
+export function checkPortIsFree({ order: { port }, node }: Launch): void {
+  if (port === null) return;
+  for (const [, hex = ""] of `${readProc("net/tcp")}${readProc("net/tcp6")}`.matchAll(LISTENER)) {
+    if (Number.parseInt(hex, 16) !== port) continue;
+    throw new Unstartable(`another program listens on port ${port} of node ${node}; stop it, or choose another port`);
+  }
 }

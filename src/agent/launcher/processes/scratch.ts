@@ -1,7 +1,7 @@
 import { chmodSync, chownSync, mkdtempSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { describeError } from "../../../platform/errors.ts";
+import { describeError, orUndefined, succeeds } from "../../../platform/errors.ts";
 import { namePrefix } from "../../ipc/data-directory.ts";
 import { type Account, IS_ROOT, SYSTEM_PATH } from "../../os/accounts.ts";
 import type { Spawner } from "./spawner.ts";
@@ -44,24 +44,18 @@ export class Scratch {
   }
 
   remove(directory: string): void {
-    try {
-      rmdirSync(directory);
-    } catch {
-      const argv = ["sh", "-c", REMOVE, "berth", directory];
-      const ignore = (): void => undefined;
-      const plan = { file: SHELL, argv, env: [`PATH=${SYSTEM_PATH}`], cwd: "/", pipeOwner: null };
-      this.spawner.spawn(plan, { output: ignore, gone: ignore, failed: ignore });
-    }
+    if (succeeds(() => rmdirSync(directory))) return;
+    const argv = ["sh", "-c", REMOVE, "berth", directory];
+    const ignore = (): void => undefined;
+    const plan = { file: SHELL, argv, env: [`PATH=${SYSTEM_PATH}`], cwd: "/", pipeOwner: null };
+    this.spawner.spawn(plan, { output: ignore, gone: ignore, failed: ignore });
   }
 
   removeLeftovers(kept: ReadonlySet<string>): void {
-    try {
-      for (const entry of readdirSync(this.parent, { withFileTypes: true })) {
-        const path = join(this.parent, entry.name);
-        if (entry.isDirectory() && entry.name.startsWith(this.prefix) && !kept.has(path)) this.remove(path);
-      }
-    } catch {
-      // Without a temporary directory there is nothing to remove.
+    // Without a temporary directory there is nothing to remove.
+    for (const entry of orUndefined(() => readdirSync(this.parent, { withFileTypes: true })) ?? []) {
+      const path = join(this.parent, entry.name);
+      if (entry.isDirectory() && entry.name.startsWith(this.prefix) && !kept.has(path)) this.remove(path);
     }
   }
 }

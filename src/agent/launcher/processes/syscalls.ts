@@ -1,6 +1,7 @@
 import { openSync } from "node:fs";
 import { constants } from "node:os";
 import { forSystem, hasRawBytes } from "../../../model/base/raw-text.ts";
+import { orUndefined } from "../../../platform/errors.ts";
 import { bindFunctions, type CFunctions, type Libc, loadLinuxLibc } from "../../../platform/os/libc.ts";
 import { O_CLOEXEC } from "../../os/proc.ts";
 import type { ProgramExit } from "./spawner.ts";
@@ -68,12 +69,8 @@ export class Syscalls {
 
   static load(): Syscalls | undefined {
     const libc = loadLinuxLibc();
-    try {
-      return libc && new Syscalls(libc);
-    } catch {
-      // The C library is older than `posix_spawn_file_actions_addchdir_np`, or the kernel has no subreapers.
-      return undefined;
-    }
+    // The C library may be older than `posix_spawn_file_actions_addchdir_np`, or the kernel may have no subreapers.
+    return libc && orUndefined(() => new Syscalls(libc));
   }
 
   private constructor(private readonly libc: Libc) {

@@ -1,8 +1,8 @@
-import { isAlive, sendSignal, statusOf, uidsOf, withDescendants } from "../../os/proc.ts";
+import { constants } from "node:os";
+import { isAlive, readProc, sendSignal, statusOf, uidsOf, withDescendants } from "../../os/proc.ts";
 import type { StopSignal } from "../control/host.ts";
 import { type LeftoverLimits, Leftovers } from "./leftovers.ts";
 import { MARKS_PER_NODE, markOf } from "./marks.ts";
-import { warnListeners } from "./warning.ts";
 
 const LINGER_MS = 100;
 const SWEEP_MS = 20;
@@ -19,9 +19,28 @@ export interface Tree {
   /** Set only if its leader exits by itself and leaves processes behind. */
   leftovers?: Leftovers;
   /** Set once the leader has been reaped. From then on its id may belong to an unrelated process. */
-  gone: (() => void) | undefined;
+  gone?: () => void;
   /** The members that were warned. They may finish saving even if the signal ends the shell that leads them. */
   warned?: number[];
+}
+
+/** A program that takes its signals with `sigwait` or a `signalfd` blocks them. */
+const LISTENING = /^Sig(?:Cgt|Blk):\s*([0-9a-f]+)$/gm;
+
+function listensFor(pid: number, signal: NodeJS.Signals): boolean {
+  if (process.platform !== "linux") return true;
+  const bit = 1n << BigInt(constants.signals[signal] - 1);
+  return [...readProc(`${pid}/status`).matchAll(LISTENING)].some(([, mask]) => (BigInt(`0x${mask}`) & bit) !== 0n);
+}
+
+/**
+ * Signals those of a task's processes that have a handler, and returns them. The signal would kill any other, such as
+ * the `sh -c` around the program that is to save, or the `tee` behind it.
+ */
+export function warnListeners(pids: number[], signal: string): number[] {
+  const listeners = pids.filter((pid) => listensFor(pid, signal as NodeJS.Signals));
+  for (const pid of listeners) sendSignal(pid, signal as NodeJS.Signals);
+  return listeners;
 }
 
 function isOverdue(tree: Tree, orphans: number[]): boolean {
@@ -61,14 +80,7 @@ export class Trees {
   }
 
   add(leader: number, mark: number, { lingerMs = LINGER_MS, graceMs = 0 }: Partial<LeftoverLimits>): Tree {
-    const tree: Tree = {
-      leader,
-      mark,
-      limits: { lingerMs, graceMs },
-      state: "running",
-      paused: false,
-      gone: undefined,
-    };
+    const tree: Tree = { leader, mark, limits: { lingerMs, graceMs }, state: "running", paused: false };
     this.byMark.set(mark, tree);
     this.leaders.add(leader);
     return tree;

@@ -20,14 +20,7 @@ export interface AttachmentOwner {
 }
 
 export function refuseSession(socket: Socket, message: string): void {
-  const ignore = (): void => undefined;
-  const channel = new Channel<FromProcess, never>(socket, {
-    message: ignore,
-    data: ignore,
-    drained: ignore,
-    closed: ignore,
-  });
-  channel.send({ type: "refused", message });
+  new Channel<FromProcess, never>(socket, {}).send({ type: "refused", message });
 }
 
 const isSize = (cells: number): boolean => Number.isInteger(cells) && cells > 0 && cells < 2 ** 16;

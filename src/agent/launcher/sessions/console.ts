@@ -6,9 +6,9 @@ import { systemClock } from "../../../platform/clock.ts";
 import type { ProcessExit } from "../../../platform/streams/channel.ts";
 import type { Account } from "../../os/accounts.ts";
 import type { Running } from "../control/host.ts";
+import { InputWait, type StdinReader } from "../processes/activity.ts";
 import type { SpawnWatcher } from "../processes/spawner.ts";
 import { Attachment } from "./attachment.ts";
-import { InputWait, type StdinReader } from "./input-wait.ts";
 import { Pipes, type Stdio, Terminal } from "./stdio.ts";
 
 /**

@@ -9,12 +9,12 @@ import type { Account } from "../../os/accounts.ts";
 import { exitCodeOfSignal } from "../../os/proc.ts";
 import type { StopSignal } from "../control/host.ts";
 import type { OutputSource } from "../output/turns.ts";
+import type { StdinReader } from "../processes/activity.ts";
 import { describeKilled } from "../processes/leftovers.ts";
 import type { SpawnWatcher } from "../processes/spawner.ts";
 import type { Tree } from "../processes/trees.ts";
 import { Unstartable } from "../processes/unstartable.ts";
 import { Attachment } from "./attachment.ts";
-import type { StdinReader } from "./input-wait.ts";
 import { Pipes, type Stdio, Terminal } from "./stdio.ts";
 
 const CANNOT_RUN = 126;
@@ -47,10 +47,11 @@ export interface ExecTarget {
 export class ExecSession {
   readonly gone: Promise<void>;
   readonly sessionId: string | undefined;
+  /** Undefined once it is gone, or if it never started. */
+  process: ExecProcess | undefined;
 
   private readonly stdio: Stdio;
   private readonly attachment: Attachment;
-  private process: ExecProcess | undefined;
   private cancelKill: Cancel | undefined;
 
   constructor(
@@ -80,20 +81,8 @@ export class ExecSession {
     });
   }
 
-  get mark(): number | undefined {
-    return this.process?.tree?.mark;
-  }
-
-  members(isOtherUser: (uid: number) => boolean): number[] {
-    return this.process?.members(isOtherUser) ?? [];
-  }
-
   stop(signal: StopSignal): void {
     this.process?.stop(signal);
-  }
-
-  warn(signal: string): boolean {
-    return this.process?.warn?.(signal) === true;
   }
 
   private async run(request: ExecRequest, target: ExecTarget): Promise<ProcessExit> {

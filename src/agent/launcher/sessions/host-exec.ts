@@ -1,10 +1,10 @@
 import type { ExecRequest } from "../../../model/job/session-spec.ts";
 import { withRightsOf } from "../../os/accounts.ts";
 import { sendSignal } from "../../os/proc.ts";
+import type { StdinReader } from "../processes/activity.ts";
 import { checkDirectory, findProgram, type ProgramSearch, spawnFailure } from "../processes/programs.ts";
 import type { Spawned, Spawner, SpawnPlan } from "../processes/spawner.ts";
 import type { ExecProcess } from "./exec-session.ts";
-import type { StdinReader } from "./input-wait.ts";
 import type { Stdio } from "./stdio.ts";
 
 /** Where an attempt's own program was started, on the node itself. */

@@ -1,20 +1,37 @@
 import type { Socket } from "node:net";
+import type { Cancel } from "../../../model/base/host.ts";
 import type { SessionRequest, StdinSpec } from "../../../model/job/session-spec.ts";
+import { describeError } from "../../../platform/errors.ts";
 import type { ProcessExit } from "../../../platform/streams/channel.ts";
 import type { StopSignal } from "../control/host.ts";
+import type { OutputSource } from "../output/turns.ts";
 import { refuseSession } from "./attachment.ts";
 import { Console, type InteractiveTask } from "./console.ts";
-import type { ExecTarget } from "./exec-session.ts";
-import { ATTEMPT_ENDED, ExecSessions, type ExecShare } from "./exec-sessions.ts";
-import type { Stdio } from "./stdio.ts";
+import { ExecSession, type ExecSessionRequest, type ExecTarget } from "./exec-session.ts";
 
-/** One attempt's console and exec sessions. Nothing is allocated until a client asks for one. */
+/** Each session holds several of the launcher's descriptors, which all tasks of the node share. */
+const MOST_EXEC_SESSIONS = 1_024;
+
+export const ATTEMPT_ENDED = "the task has ended";
+
+const TASK_IS_FULL = `the task already has ${MOST_EXEC_SESSIONS} further processes`;
+const NODE_IS_FULL = "you have as many further processes on this node as one user may; end some first";
+
+/** What an attempt's exec sessions take from their user's share of the node. */
+interface ExecShare {
+  /** Takes one of the user's slots for sessions, if they have any left. */
+  takeSlot(): Cancel | undefined;
+  noteOutput(source: OutputSource, bytes: number): void;
+}
+
+/** One attempt's console and exec sessions. */
 export class Sessions {
-  /** Undefined until the first exec session. */
-  execs: ExecSessions | undefined;
+  readonly execs = new Set<ExecSession>();
+  console: Console | undefined;
 
+  /** Exec sessions that arrive while an attempt's files or image are being fetched wait for `open`. */
+  private readonly pending: { request: ExecSessionRequest; socket: Socket; release: Cancel }[] = [];
   private target: ExecTarget | undefined;
-  private console: Console | undefined;
   private stopping = false;
   private closed = false;
 
@@ -23,57 +40,72 @@ export class Sessions {
     private readonly share: ExecShare,
   ) {}
 
-  /** The streams of the attempt's own program, if a client can attach to it. */
-  get stdio(): Stdio | undefined {
-    return this.console?.stdio;
-  }
-
-  get problem(): string | undefined {
-    return this.console?.problem;
-  }
-
   openConsole(spec: StdinSpec, task: InteractiveTask): void {
     this.console = new Console(spec, task, async () => this.target?.reader());
   }
 
   open(target: ExecTarget): void {
     this.target = target;
-    this.execs?.open(target);
+    for (const { request, socket } of this.takePending()) this.admit(request, socket);
   }
 
   connect(request: Exclude<SessionRequest, { type: "port" }>, socket: Socket, sessionId?: string): void {
     if (this.closed) refuseSession(socket, ATTEMPT_ENDED);
-    else if (request.type === "exec") this.ensureExecs().admit({ ...request, sessionId }, socket);
+    else if (request.type === "exec") this.admit({ ...request, sessionId }, socket);
     else if (this.console) this.console.attach(socket, sessionId);
     else refuseSession(socket, "the task takes no input; `berth exec -it` starts a process in it that does");
   }
 
   kill(sessionId: string): void {
-    this.execs?.kill(sessionId);
+    for (const { request, socket } of this.pending) if (request.sessionId === sessionId) socket.destroy();
+    for (const session of this.execs) if (session.sessionId === sessionId) session.stop("SIGKILL");
     this.console?.kill(sessionId);
   }
 
   stop(signal: StopSignal): void {
     this.stopping = true;
-    this.execs?.stop(signal);
+    for (const session of this.execs) session.stop(signal);
   }
 
-  /**
-   * Call this when the attempt's own program is gone. Exec sessions that were told to stop with it keep their grace.
-   */
+  /** Whether any exec session listens. */
+  warn(signal: string): boolean {
+    return [...this.execs].filter((session) => session.process?.warn?.(signal)).length > 0;
+  }
+
+  /** Call this when the attempt's own program is gone. Exec sessions that were told to stop with it keep their grace. */
   close(exit: ProcessExit, empty: () => void): void {
     this.closed = true;
-    if (!this.stopping) this.execs?.stop("SIGKILL");
+    if (!this.stopping) this.stop("SIGKILL");
+    for (const { socket } of this.takePending()) refuseSession(socket, ATTEMPT_ENDED);
     const finish = (): void => {
       this.console?.finish(exit);
       empty();
     };
-    if (this.execs) void this.execs.close().then(finish);
-    else finish();
+    if (this.execs.size === 0) finish();
+    else void Promise.all([...this.execs].map((session) => session.gone)).then(finish);
   }
 
-  private ensureExecs(): ExecSessions {
-    this.execs ??= new ExecSessions(this.graceMs, this.target, this.share);
-    return this.execs;
+  private admit(request: ExecSessionRequest, socket: Socket): void {
+    const isFull = this.execs.size + this.pending.length >= MOST_EXEC_SESSIONS;
+    const release = isFull ? undefined : this.share.takeSlot();
+    if (!release) refuseSession(socket, isFull ? TASK_IS_FULL : NODE_IS_FULL);
+    else if (this.target) this.start(request, socket, this.target, release);
+    else this.pending.push({ request, socket, release });
+  }
+
+  private start(request: ExecSessionRequest, socket: Socket, target: ExecTarget, release: Cancel): void {
+    try {
+      const session = new ExecSession(request, socket, target, this.graceMs, this.share.noteOutput);
+      this.execs.add(session);
+      void session.gone.then(() => this.execs.delete(session)).then(release);
+    } catch (error) {
+      release();
+      refuseSession(socket, describeError(error));
+    }
+  }
+
+  private takePending(): Sessions["pending"] {
+    for (const { release } of this.pending) release();
+    return this.pending.splice(0).filter(({ socket }) => !socket.destroyed);
   }
 }

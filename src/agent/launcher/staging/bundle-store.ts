@@ -2,6 +2,7 @@ import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AttemptId } from "../../../model/base/ids.ts";
+import { succeeds } from "../../../platform/errors.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import type { DataDirectory } from "../../ipc/data-directory.ts";
 import type { BlobReply, BlobRequest } from "../../ipc/file-messages.ts";
@@ -24,10 +25,9 @@ export class BundleStore {
 
   /** Only the agent talks to servers. While it is away, this waits for the next one. */
   async fetch(request: BlobRequest, signal: AbortSignal): Promise<BlobReply> {
+    const path = this.data.socket("cache");
     for (;;) {
-      const reply = await askOnce<BlobRequest, BlobReply>(this.data.socket("cache"), request, signal).catch(
-        () => undefined,
-      );
+      const reply = await askOnce<BlobRequest, BlobReply>(path, request, signal).catch(() => undefined);
       if (reply) return reply;
       await sleep(ASK_AGAIN_MS, undefined, { signal });
     }
@@ -49,10 +49,7 @@ export class BundleStore {
   }
 
   private remove(name: string): void {
-    try {
-      rmSync(join(this.data.bundles, name), { recursive: true, force: true });
-    } catch {
-      // The next launcher tries again.
-    }
+    // If this fails, the next launcher tries again.
+    succeeds(() => rmSync(join(this.data.bundles, name), { recursive: true, force: true }));
   }
 }

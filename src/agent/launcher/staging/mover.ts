@@ -1,7 +1,8 @@
-import { constants, createReadStream, ftruncateSync, openSync, readFileSync, statSync } from "node:fs";
+import { createReadStream, ftruncateSync, openSync, readFileSync, statSync } from "node:fs";
+import { buffer } from "node:stream/consumers";
 import { LIMITS } from "../../../model/base/limits.ts";
 import { formatSize } from "../../../model/base/quantities.ts";
-import type { Tree } from "../../../platform/bundles/scan.ts";
+import { openToRead, type Tree } from "../../../platform/bundles/scan.ts";
 import { writeSnapshot } from "../../../platform/bundles/snapshot.ts";
 import { type Destination, placeText, unpack } from "../../../platform/bundles/unpack.ts";
 import { describeError } from "../../../platform/errors.ts";
@@ -16,10 +17,7 @@ const TOO_MANY_VALUES = `a task's values may have ${formatSize(LIMITS.valueBytes
 
 async function readValue(path: string): Promise<string> {
   if (!statSync(path).isFile()) throw new Error("a value must be a file");
-  const pieces: Buffer[] = [];
-  const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-  for await (const piece of createReadStream("", { fd, end: LIMITS.valueBytes })) pieces.push(piece);
-  const bytes = Buffer.concat(pieces);
+  const bytes = await buffer(createReadStream("", { fd: openToRead(path), end: LIMITS.valueBytes }));
   if (bytes.length <= LIMITS.valueBytes) return asValue(bytes);
   throw new Error(`it is longer than the ${formatSize(LIMITS.valueBytes)} that a value may have; pass it as a file`);
 }

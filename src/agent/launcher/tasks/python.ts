@@ -1,6 +1,7 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { quote } from "shlex";
+import { orUndefined } from "../../../platform/errors.ts";
 import { ownIdentity, SYSTEM_PATH } from "../../os/accounts.ts";
 import { findProgram, type ProgramSearch } from "../processes/programs.ts";
 import { writeWithMode } from "../processes/scratch.ts";
@@ -37,14 +38,10 @@ function uvDirectories(version: string, { account }: ProgramSearch): string[] {
 
 /** Newest first, and without variants such as `+freethreaded`. */
 function installed(root: string, prefix: string): string[] {
-  try {
-    return readdirSync(root)
-      .filter((name) => name.startsWith(prefix) && !name.includes("+"))
-      .sort((a, b) => b.localeCompare(a, "en", { numeric: true }))
-      .map((name) => join(root, name, "bin"));
-  } catch {
-    return [];
-  }
+  return (orUndefined(() => readdirSync(root)) ?? [])
+    .filter((name) => name.startsWith(prefix) && !name.includes("+"))
+    .sort((a, b) => b.localeCompare(a, "en", { numeric: true }))
+    .map((name) => join(root, name, "bin"));
 }
 
 /** Scripts and not links: Python finds its virtual environment by the path that it was started with. */

@@ -17,13 +17,14 @@ import { INSIDE, layOutFiles } from "../containers/mounts.ts";
 import { socketsInside } from "../containers/sockets.ts";
 import type { ProcessEnd, ProcessWatcher, Running, StopSignal } from "../control/host.ts";
 import type { Capture } from "../output/capture.ts";
+import { OutputFiles } from "../output/output-file.ts";
 import type { OutputSource } from "../output/turns.ts";
 import { describeKilled } from "../processes/leftovers.ts";
-import { findSockets, ownAmong } from "../processes/own-listeners.ts";
+import { checkPortIsFree, findSockets, ownAmong } from "../processes/own-listeners.ts";
 import { checkDirectory, checkRawBytes, spawnFailure } from "../processes/programs.ts";
 import { NOT_RUNNING, type ProgramExit, type Spawned, type SpawnPlan } from "../processes/spawner.ts";
+import { warnListeners } from "../processes/trees.ts";
 import { Unstartable } from "../processes/unstartable.ts";
-import { warnListeners } from "../processes/warning.ts";
 import { SHELL, wrap } from "../processes/wrapper.ts";
 import { type HostContext, hostReader, startHostExec } from "../sessions/host-exec.ts";
 import { Sessions } from "../sessions/sessions.ts";
@@ -32,9 +33,7 @@ import { type Artifacts, needsStaging, Staging } from "../staging/staging.ts";
 import type { Cgroup } from "./cgroups.ts";
 import { searchPath, taskEnvironment } from "./environment.ts";
 import type { Machine } from "./machine.ts";
-import { OutputFiles } from "./output-files.ts";
 import { PeakMemory } from "./peak-memory.ts";
-import { checkPortIsFree } from "./ports.ts";
 import { Workspace } from "./workspace.ts";
 
 const UNMEASURED = { cpuMs: null, peakMemoryBytes: null };
@@ -103,7 +102,7 @@ export class Task implements Running, OutputSource {
     const warns = this.launch.payload.batch?.warns;
     const { tree } = this.running;
     if (warns === "script") return tree !== undefined && !tree.gone && warnListeners([tree.leader], signal).length > 0;
-    const sessionsListen = this.sessions.execs?.warn(signal) === true;
+    const sessionsListen = this.sessions.warn(signal);
     if (warns === "steps") return sessionsListen;
     return this.running.warn?.(signal) || sessionsListen;
   }
@@ -114,7 +113,8 @@ export class Task implements Running, OutputSource {
 
   /** Whether a process with that mark and account is one of this attempt's. Any process can give itself any mark. */
   owns(mark: number, uid: number): boolean {
-    if (mark !== this.program.mark && !this.sessions.execs?.hasMark(mark)) return false;
+    const isExec = (): boolean => [...this.sessions.execs].some((session) => session.process?.tree?.mark === mark);
+    if (mark !== this.program.mark && !isExec()) return false;
     return uid === (this.program.account?.uid ?? process.getuid?.());
   }
 
@@ -147,7 +147,7 @@ export class Task implements Running, OutputSource {
   private async *members(): AsyncIterable<number> {
     const isOtherUser = (uid: number): boolean => this.machine.accounts.isOtherUser(uid, this.program.account);
     yield* (await this.container?.processes()) ?? this.running.members?.(isOtherUser) ?? [];
-    for (const session of this.sessions.execs?.all() ?? []) yield* session.members(isOtherUser);
+    for (const session of [...this.sessions.execs]) yield* session.process?.members(isOtherUser) ?? [];
   }
 
   private pauseFor(reason: keyof Task["paused"], paused: boolean): void {
@@ -167,7 +167,7 @@ export class Task implements Running, OutputSource {
       account,
       files,
       staging,
-      stdio: this.sessions.stdio,
+      stdio: this.sessions.console?.stdio,
       output: this.output,
       exited: ({ exitCode, ranOutOfMemory }) => this.checkpoint({ exitCode, ...UNMEASURED }, ranOutOfMemory),
     });
@@ -210,7 +210,7 @@ export class Task implements Running, OutputSource {
     if (payload.python) search.path = this.workspace.providePython(payload.python, search);
     const file = this.workspace.locate(this.launch, argv[0] ?? "", search);
     if (batch) search.path = batch.path(search.path);
-    this.outputFiles.open(this.launch, cwd, account, batch);
+    this.outputFiles.open(this.launch, cwd, account, batch?.files());
 
     const fence = this.machine.gpuFence?.joinFile(order.gpus);
     const places = {
@@ -239,9 +239,9 @@ export class Task implements Running, OutputSource {
     this.sessions.open({
       account,
       start: (request, stdio) => startHostExec(context, request, stdio),
-      reader: async () => hostReader(this.running, this.sessions.stdio),
+      reader: async () => hostReader(this.running, this.sessions.console?.stdio),
     });
-    const { stdio } = this.sessions;
+    const stdio = this.sessions.console?.stdio;
     const needsWrapper = this.workspace.tmp || this.cgroup || fence || account || payload.umask || stdio?.isTerminal;
     const confined = needsWrapper ? confine(plan) : plan;
     return stdio?.connect(confined) ?? confined;
@@ -287,7 +287,7 @@ export class Task implements Running, OutputSource {
       ? limitBytes === null
         ? "it was killed because the node ran out of memory"
         : `it was killed for using more than its ${formatSize(limitBytes)} of memory; ask for more with --memory`
-      : (this.sessions.problem ?? describeKilled(exit.exitCode, this.running.tree?.leftovers?.killed));
+      : (this.sessions.console?.problem ?? describeKilled(exit.exitCode, this.running.tree?.leftovers?.killed));
     const end: ProcessEnd = { ending: ranOut ? "memory" : "exited", message, ...exit, ...this.capture.seal() };
     if (this.peak) end.peakMemoryBytes = this.peak.with(exit.peakMemoryBytes, limitBytes);
     for (const loss of this.outputFiles.close()) end.missing = [...(end.missing ?? []), loss];

@@ -1,15 +1,11 @@
-import { type Agent, type ClientRequest, request } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import type { Link, Peer } from "../../model/base/host.ts";
 import type { AttemptId } from "../../model/base/ids.ts";
 import type { Bundle } from "../../model/job/file-spec.ts";
-import type { BridgeMessage, ToBridge } from "../../model/wire/kube-protocol.ts";
 import { describeError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { agentFor } from "../../platform/network/dial.ts";
 import { errorMessage, responseTo } from "../../platform/network/responses.ts";
-import { dialSocket } from "../../platform/network/server-socket.ts";
+import type { ServerPools } from "../../platform/network/server-pools.ts";
 import { FIRST_LINE_AT, isCertain, isSuccess, type PodLog, type PodRef, type StreamRequest } from "../host/host.ts";
 import { answerOf } from "./api-server.ts";
 import type { Kubernetes } from "./kubernetes.ts";
@@ -27,23 +23,12 @@ async function* from(offset: number, pieces: AsyncIterable<Buffer>): AsyncGenera
   }
 }
 
-/** The bridge's traffic with Berth's servers: the WebSocket, and the logs that it passes on from Kubernetes. */
-export class Servers {
-  static async open(urls: string[], token: string, api: Kubernetes): Promise<Servers> {
-    const pools = await Promise.all(urls.map(async (url) => [url, await agentFor(new URL(url), token)] as const));
-    return new Servers(new Map(pools), token, api);
-  }
-
-  private constructor(
-    private readonly pools: Map<string, Agent>,
-    private readonly token: string,
+/** Passes pods' logs on from Kubernetes to Berth's servers. */
+export class PodLogs {
+  constructor(
+    private readonly pools: ServerPools,
     private readonly api: Kubernetes,
   ) {}
-
-  dial(url: string, peer: Peer<ToBridge>): Link<BridgeMessage> {
-    const credentials = { pool: this.pools.get(url), token: this.token };
-    return dialSocket<ToBridge, BridgeMessage>(new URL("/v1/bridge", url), credentials, peer);
-  }
 
   async markLog(pod: PodRef): Promise<boolean> {
     const { stamp } = await this.api.firstLineAt(pod);
@@ -67,13 +52,9 @@ export class Servers {
 
   /** If either end goes, the server orders again if it still wants to. */
   async stream(url: string, { token, node, pod, offset, follow }: StreamRequest): Promise<void> {
-    const post = this.request(url, "POST", `/v1/agent/streams/${encodeURIComponent(token)}`, node);
+    const post = this.pools.openStream(url, token).setHeader("berth-node", node);
     const abort = new AbortController();
-    post.on("close", () => abort.abort()).on("error", () => undefined);
-    post.on("response", (response) => {
-      response.resume();
-      if (!post.writableEnded) post.destroy();
-    });
+    post.on("close", () => abort.abort());
     post.flushHeaders();
     // With nothing to follow, the call is left open: one that ends is ordered again at once.
     if (!pod && follow) return;
@@ -86,26 +67,15 @@ export class Servers {
     }
   }
 
-  close(): void {
-    for (const pool of this.pools.values()) pool.destroy();
-  }
-
   async upload(url: string, node: string, attempt: AttemptId, content: Buffer): Promise<Bundle> {
     const blob = sha256(content);
-    const put = this.request(url, "PUT", `/v1/agent/blobs/${blob}?attempt=${attempt}`, node);
+    const put = this.pools
+      .request(url, "PUT", `/v1/agent/blobs/${blob}?attempt=${attempt}`)
+      .setHeader("berth-node", node);
     put.setTimeout(UPLOAD_STALL_MS, () => put.destroy(new Error("the upload stalled")));
     const response = await responseTo(put, content);
     const message = await errorMessage(response);
     if ((response.statusCode ?? 500) >= 300) throw new Error(message);
     return { bytes: content.length, blob };
-  }
-
-  private request(url: string, method: string, path: string, node: string): ClientRequest {
-    const headers = {
-      authorization: `Bearer ${this.token}`,
-      "berth-node": node,
-      "content-type": "application/octet-stream",
-    };
-    return request(new URL(path, url), { method, headers, agent: this.pools.get(url) });
   }
 }
