@@ -17,7 +17,7 @@ import { connectLauncher, dialLauncher } from "./ipc/launcher-link.ts";
 import type { CallHeader, ToLauncher } from "./ipc/messages.ts";
 import { AttemptPorts } from "./network/attempt-ports.ts";
 import { ProbeTurns, probe } from "./network/probe.ts";
-import { LocalEnds } from "./network/tunnels.ts";
+import { Tunnels } from "./network/tunnels.ts";
 import { Servers } from "./servers.ts";
 import { type AgentOptions, resolveSettings } from "./settings.ts";
 import { Cache, DEFAULT_CACHE_BYTES } from "./transfers/cache.ts";
@@ -54,12 +54,12 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const cache = new Cache(data.cache, options.cacheBytes ?? DEFAULT_CACHE_BYTES, servers.download.bind(servers), log);
   cache.listen(data.socket("cache"));
   const ports = new AttemptPorts(data.socket("listeners"));
-  const localEnds = new LocalEnds(ports, data.socket("visits"));
+  const tunnels = new Tunnels(pools, ports, data.socket("visits"));
   let agent: Agent | undefined;
   // Tasks' calls to the API, as the launcher's relay passes them on.
   const carryCall = (socket: Socket): void =>
     readFirstLine<CallHeader>(socket, ({ attempt }) =>
-      agent ? servers.call(agent.server, attempt, socket) : socket.destroy(),
+      agent ? tunnels.call(agent.server, attempt, socket) : socket.destroy(),
     );
   const apiCalls = listenLocally(data.socket("calls"), carryCall, { allowHalfOpen: true });
   try {
@@ -78,7 +78,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
               done(failure);
             }),
           ),
-        tunnel: (url, token, end) => servers.tunnel(url, token, localEnds.of(token, end)),
+        tunnel: (url, token, end) => tunnels.order(url, token, end),
         fail: (message, dismissed) => reject(dismissed ? new Dismissed(message) : new Error(message)),
       });
       agent.start();
@@ -93,7 +93,8 @@ export async function runAgent(options: AgentOptions): Promise<void> {
     agent?.stop();
     apiCalls.close();
     cache.close();
-    servers.close();
+    tunnels.close();
+    pools.close();
     lock.release();
   }
 }

@@ -1,5 +1,5 @@
 import type { ClientRequest, IncomingMessage } from "node:http";
-import { connect, type Socket } from "node:net";
+import { connect } from "node:net";
 import type { Cancel } from "../model/base/host.ts";
 import type { AttemptId } from "../model/base/ids.ts";
 import { OUTLINE_HEADER, type StreamOutline } from "../model/wire/protocol.ts";
@@ -10,15 +10,12 @@ import type { DataDirectory } from "./ipc/data-directory.ts";
 import type { BlobRequest } from "./ipc/file-messages.ts";
 import { askOnce, jsonLink } from "./ipc/json-lines.ts";
 import type { OutputRequest } from "./ipc/messages.ts";
-import { fromTask, type LocalEnd, Tunnels } from "./network/tunnels.ts";
 import { sendBlob } from "./transfers/blob-sender.ts";
 
 const DOWNLOAD_STALL_MS = 20_000;
 
-/** The agent's traffic with its servers: uploads, downloads, streams and tunnels. */
+/** The agent's traffic with its servers: uploads, downloads and streams. */
 export class Servers {
-  private readonly tunnels = new Tunnels();
-
   constructor(private readonly pools: ServerPools) {}
 
   upload(url: string, attempt: AttemptId, source: UploadSource, { progress, done }: UploadWatcher): Cancel {
@@ -61,23 +58,5 @@ export class Servers {
     source.on("error", () => post.destroy());
     post.flushHeaders();
     source.pipe(post);
-  }
-
-  tunnel(url: string, token: string, local: LocalEnd): void {
-    this.tunnels.add(local, (signal) =>
-      this.pools.request(url, "GET", `/v1/agent/tunnels/${encodeURIComponent(token)}`, signal),
-    );
-  }
-
-  /** Carries a task's connection to its attempt's socket. */
-  call(url: string, attempt: AttemptId, socket: Socket): void {
-    this.tunnels.add(fromTask(socket), (signal) =>
-      this.pools.request(url, "GET", `/v1/agent/calls/${attempt}`, signal),
-    );
-  }
-
-  close(): void {
-    this.tunnels.close();
-    this.pools.close();
   }
 }

@@ -9,7 +9,7 @@ import { type Difference, Snapshot } from "./facts/snapshot.ts";
 import { type BridgeHost, type BridgeSettings, refOf } from "./host/host.ts";
 import { JobPods } from "./jobs/job-pods.ts";
 import { jobPresence } from "./jobs/manifest.ts";
-import { executePodOrder, type OrderContext, type Outcomes } from "./orders/pod-orders.ts";
+import { bind, evict, type OrderContext, type Outcomes } from "./orders/pod-orders.ts";
 import { WaitReasons } from "./orders/wait-reasons.ts";
 import { WorkQueue } from "./orders/work-queue.ts";
 
@@ -92,7 +92,9 @@ export class Connection {
   }
 
   private execute(order: BridgeOrder): void {
-    if (order.type === "bind" || order.type === "evict") executePodOrder(this.context, order);
+    const { context } = this;
+    if (order.type === "bind") context.workQueue.add((tries) => bind(context, order, tries));
+    else if (order.type === "evict") context.workQueue.add((tries) => evict(context, order, tries));
     else this.synced?.jobs.execute(order);
   }
 

@@ -3,8 +3,10 @@ import type { ClientRequest } from "node:http";
 import { connect, type Socket } from "node:net";
 import { addAbortSignal } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import type { AttemptId } from "../../model/base/ids.ts";
 import { describeError } from "../../platform/errors.ts";
 import { KEEP_ALIVE_MS } from "../../platform/network/dial.ts";
+import type { ServerPools } from "../../platform/network/server-pools.ts";
 import type { TunnelEnd } from "../control/host.ts";
 import type { SessionHeader } from "../ipc/messages.ts";
 import type { AttemptPorts } from "./attempt-ports.ts";
@@ -14,16 +16,37 @@ import { ResponseEnds } from "./response-ends.ts";
 const OPEN_TIMEOUT_MS = 30_000;
 
 /** A tunnel's end on this node, or why it has none. Undefined if it needs none. */
-export type LocalEnd = (signal: AbortSignal) => Promise<Socket | string | undefined>;
+type LocalEnd = (signal: AbortSignal) => Promise<Socket | string | undefined>;
 
 /** Joins tasks' ports and sessions to connections that the agent dials. It never looks at what passes. */
 export class Tunnels {
   private readonly open = new Set<AbortController>();
+  private readonly responseEnds = new ResponseEnds();
 
-  /** `dial` begins the request to the server. */
-  add(local: LocalEnd, dial: (signal: AbortSignal) => ClientRequest): void {
+  constructor(
+    private readonly pools: ServerPools,
+    private readonly ports: AttemptPorts,
+    private readonly sessionsPath: string,
+  ) {}
+
+  /** Carries out a `tunnel` order. */
+  order(url: string, token: string, end: TunnelEnd): void {
+    this.add(url, `/v1/agent/tunnels/${encodeURIComponent(token)}`, this.localEnd(token, end));
+  }
+
+  /** Carries the connection that a task has made to its attempt's socket. */
+  call(url: string, attempt: AttemptId, socket: Socket): void {
+    this.add(url, `/v1/agent/calls/${attempt}`, async (signal) => addAbortSignal(signal, socket));
+  }
+
+  close(): void {
+    for (const abort of this.open) abort.abort();
+  }
+
+  private add(url: string, path: string, local: LocalEnd): void {
     const abort = new AbortController();
     const timer = setTimeout(() => abort.abort(), OPEN_TIMEOUT_MS);
+    const dial = (): ClientRequest => this.pools.request(url, "GET", path, abort.signal);
     this.open.add(abort);
     void carry(local, dial, abort.signal, () => clearTimeout(timer))
       // Both ends see their connection close, which is all that there is to say.
@@ -34,21 +57,7 @@ export class Tunnels {
       });
   }
 
-  close(): void {
-    for (const abort of this.open) abort.abort();
-  }
-}
-
-/** Finds the local end that a `tunnel` order names. */
-export class LocalEnds {
-  private readonly responseEnds = new ResponseEnds();
-
-  constructor(
-    private readonly ports: AttemptPorts,
-    private readonly sessionsPath: string,
-  ) {}
-
-  of(token: string, end: TunnelEnd): LocalEnd {
+  private localEnd(token: string, end: TunnelEnd): LocalEnd {
     if (end === undefined) return async () => "the replica is not running";
     if ("session" in end) return toLauncher(this.sessionsPath, end);
     if ("bytes" in end) return () => this.responseEnds.whyIncomplete(end);
@@ -75,19 +84,14 @@ function toLauncher(path: string, header: SessionHeader): LocalEnd {
   };
 }
 
-/** The local end of a tunnel for a connection that a task has already made. */
-export function fromTask(socket: Socket): LocalEnd {
-  return async (signal) => addAbortSignal(signal, socket);
-}
-
 async function carry(
   open: LocalEnd,
-  dial: (signal: AbortSignal) => ClientRequest,
+  dial: () => ClientRequest,
   signal: AbortSignal,
   opened: () => void,
 ): Promise<void> {
   const local = await open(signal);
-  const request = dial(signal).setHeader("connection", "upgrade").setHeader("upgrade", "berth-tunnel");
+  const request = dial().setHeader("connection", "upgrade").setHeader("upgrade", "berth-tunnel");
   if (typeof local === "string") request.setHeader("berth-tunnel-error", local);
   const server = await upgraded(request);
   opened();

@@ -1,4 +1,5 @@
 import { userInfo } from "node:os";
+import { orUndefined } from "../../platform/errors.ts";
 
 export interface Account {
   name: string;
@@ -13,13 +14,9 @@ export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/s
 export const IS_ROOT = process.getuid?.() === 0;
 
 export function ownIdentity(): { name: string; home: string } {
-  try {
-    const { username, homedir } = userInfo();
-    return { name: username, home: process.env.HOME ?? homedir };
-  } catch {
-    // Containers often run under an id that has no account.
-    return { name: String(process.getuid?.()), home: process.env.HOME ?? "/" };
-  }
+  // Containers often run under an id that has no account.
+  const { username = String(process.getuid?.()), homedir = "/" } = orUndefined(() => userInfo()) ?? {};
+  return { name: username, home: process.env.HOME ?? homedir };
 }
 
 /** Runs `action` with an account's rights over files. The real id stays root's, so the account cannot signal us. */

@@ -26,7 +26,7 @@ export function warnIfLasting({ host }: OrderContext, tries: number, what: strin
  * The pod's resources stay booked while the outcome is in doubt, and the same binding is repeated. Even a refusal may
  * follow a try that took effect, so the pod is then looked at.
  */
-async function bind(context: OrderContext, order: PodOrder & { node: string }, tries: number): Promise<boolean> {
+export async function bind(context: OrderContext, order: PodOrder & { node: string }, tries: number): Promise<boolean> {
   const { host, mirror, report } = context;
   const { attempt, uid, node } = order;
   const seen = mirror.all.pods.get(uid);
@@ -45,7 +45,7 @@ async function bind(context: OrderContext, order: PodOrder & { node: string }, t
 /** A budget that allows no disruption answers 429, two that both cover the pod 500, and an admission rule 400 or 403. */
 const EVICTION_REFUSALS = [400, 403, 422, 429, 500];
 
-async function evict(context: OrderContext, order: PodOrder, tries: number): Promise<boolean> {
+export async function evict(context: OrderContext, order: PodOrder, tries: number): Promise<boolean> {
   const { host, mirror, report } = context;
   const seen = mirror.all.pods.get(order.uid);
   if (!seen || seen.metadata?.deletionTimestamp || hasEnded(seen)) return true;
@@ -56,10 +56,4 @@ async function evict(context: OrderContext, order: PodOrder, tries: number): Pro
     report({ spared: [order.attempt] });
   } else warnIfLasting(context, tries, `evict ${order.namespace}/${order.name}`, answer);
   return spared || isSuccess(answer);
-}
-
-export function executePodOrder(context: OrderContext, order: PodOrder): void {
-  context.workQueue.add((tries) =>
-    order.type === "bind" ? bind(context, order, tries) : evict(context, order, tries),
-  );
 }
