@@ -6,6 +6,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { storeOn } from "../../src/store/database/sql-store.ts";
 import { migrate } from "../../src/store/operations/migrate.ts";
 import { openPostgres } from "../../src/store/postgres/driver.ts";
+import { MIGRATIONS } from "../../src/store/sql/migrations.ts";
 import { freePort } from "../support/ports.ts";
 import { Relay } from "../support/relay.ts";
 import { until } from "../support/until.ts";
@@ -59,6 +60,17 @@ describe.runIf(hasPostgres())("PostgreSQL", () => {
     expect(created.filter(Boolean)).toHaveLength(1);
     const leases = await Promise.all(stores.map((store, n) => store.acquire({ id: `${n}`, url: "u" }, r.LEASE_MS)));
     expect(leases.filter((lease) => lease.held)).toMatchObject([{ held: true, epoch: 1 }]);
+  });
+
+  test("a migration ends the epoch of an older server that still leads", async () => {
+    const database = await postgres().createDatabase();
+    const { commit } = await lead(await open({ database }));
+    const driver = await openPostgres(database);
+    onTestFinished(() => driver.close());
+    await migrate(driver);
+    await commit({ jobs: [r.job(1)] });
+    await migrate(driver, [...MIGRATIONS, () => []]);
+    await expect(commit({ jobs: [r.job(2)] })).rejects.toMatchObject({ kind: "fenced" });
   });
 
   test("the lease passes on when it is released or runs out, and not before", async () => {

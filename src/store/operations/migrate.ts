@@ -31,6 +31,8 @@ export async function migrate(driver: Driver, migrations = MIGRATIONS): Promise<
   await driver.administer(async (transaction) => {
     const version = await readVersion(transaction);
     if (version === 0) await transaction.run([...dialect.prelude, ...writes.createVersionTable()]);
+    // An older server that still leads would go on writing records of its own version.
+    else if (version < migrations.length) await transaction.run([writes.endEpoch()]);
     for (const migration of migrations.slice(version)) await transaction.run(migration(dialect.types).map(verbatim));
     if (version === 1) await upgradeRecordsOfVersion1(transaction);
     await transaction.run([writes.setSchemaVersion(migrations.length)]);

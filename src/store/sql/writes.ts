@@ -20,6 +20,10 @@ export function raiseEpoch(epoch: number): Sql {
   return sql`UPDATE lease SET epoch = ${epoch} WHERE epoch < ${epoch}`;
 }
 
+export function endEpoch(): Sql {
+  return sql`UPDATE lease SET epoch = epoch + 1`;
+}
+
 export function clear(table: Table): Sql {
   return sql`DELETE FROM ${verbatim(table.name)}`;
 }
