@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import type { IncomingMessage, Server } from "node:http";
 import type { Cancel } from "../model/base/host.ts";
 import type { Health } from "../model/wire/api.ts";
@@ -53,6 +54,7 @@ export class Dispatcher {
   private readonly standbySecret: string;
 
   private readonly stopWatching: Cancel;
+  private readonly roleChanges = new EventEmitter().setMaxListeners(0);
   private forwarder: Forwarder | undefined;
   private document: Promise<Buffer> | undefined;
 
@@ -179,7 +181,7 @@ export class Dispatcher {
       if (role.role !== "none") return role;
       const leftMs = deadlineMs - performance.now();
       if (leftMs <= 0) throw new HttpRefusal(role.code, scrub(role.reason));
-      await this.nextChange(leftMs);
+      await once(this.roleChanges, "change", { signal: AbortSignal.timeout(Math.ceil(leftMs)) }).catch(() => {});
     }
   }
 
@@ -191,18 +193,6 @@ export class Dispatcher {
     return { role: "none", code: "unavailable", reason };
   }
 
-  private nextChange(timeoutMs: number): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = (): void => {
-        clearTimeout(timer);
-        stopWatching();
-        resolve();
-      };
-      const timer = setTimeout(wake, timeoutMs);
-      const stopWatching = this.context.leadership.watch(wake);
-    });
-  }
-
   /** Whoever is still waiting on a former leader, which may be paused for ever, is set free to try again. */
   private roleChanged(role: Role): void {
     if (role.role !== "standby" || role.leaderUrl !== this.forwarder?.leaderUrl) {
@@ -210,6 +200,7 @@ export class Dispatcher {
       this.forwarder = undefined;
     }
     if (role.role === "standby") this.apiRelay.cut();
+    this.roleChanges.emit("change");
   }
 
   private forwarderTo(leaderUrl: string): Forwarder {

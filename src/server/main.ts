@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import type { Log } from "../model/base/host.ts";
 import { InputError } from "../model/base/refusal.ts";
@@ -12,13 +13,14 @@ import { isLoopback } from "../platform/network/dial.ts";
 import { openFilesLimit } from "../platform/os/files.ts";
 import { openBlobs } from "../store/blobs/open.ts";
 import { openStore } from "../store/database/open.ts";
+import { StoreError } from "../store/store.ts";
 import { OutputStreams } from "./agents/output-streams.ts";
 import { Authorizations } from "./auth/authorizations.ts";
 import { TokenFiles } from "./auth/token-files.ts";
 import { startBlobCollector } from "./blobs/collector.ts";
 import { MonitoredBlobs } from "./blobs/monitored-blobs.ts";
 import { Tickets } from "./exec/tickets.ts";
-import { FollowLimits } from "./follow/limits.ts";
+import { FollowLimits } from "./follow/stream-reader.ts";
 import { Connections } from "./http/connections.ts";
 import { type ServerSettings, startLeadership } from "./loop/leadership.ts";
 import { startProvisioning } from "./provisioner/start.ts";
@@ -27,7 +29,6 @@ import { fingerprintOfPem, readCertificate } from "./startup/certificate.ts";
 import { claimDataDir, writePrivateFile } from "./startup/data-dir.ts";
 import { establishIdentity } from "./startup/identity.ts";
 import { listen, parseAddress, parseAdvertised } from "./startup/listen.ts";
-import { retryWhileUnavailable } from "./startup/outage.ts";
 import { SecretsKey, secretsKeyPath } from "./startup/secrets-key.ts";
 import { ThreadPool } from "./threads/pool.ts";
 
@@ -116,7 +117,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   const holder = { id: randomUUID(), url };
   const openSecret = secretsKey.open.bind(secretsKey);
   const entropy = (): string => randomBytes(32).toString("hex");
-  const leadership = startLeadership({ store: store, clock: systemClock, log, holder, settings, entropy, openSecret });
+  const leadership = startLeadership({ store, clock: systemClock, log, holder, settings, entropy, openSecret });
   const fingerprint = fingerprintOfPem(identity.certificate);
   const authorizations = new Authorizations(leadership, database !== undefined);
   const base = { store, identity, fingerprint, leadership, log };
@@ -145,7 +146,7 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   defer(() => tokenFiles.stop());
   defer(() => dispatcher.close());
   defer(() => leadership.stop());
-  defer(startBlobCollector(context));
+  defer(startBlobCollector({ ...base, blobs: opened }));
   defer(startProvisioning(context));
 
   // Prometheus needs the certificate to trust this server.
@@ -154,4 +155,23 @@ async function start(options: ServerOptions, log: Log, stopped: AbortSignal, def
   await writePrivateFile(announcement, `${JSON.stringify({ url: localUrl, pid: process.pid })}\n`);
   defer(() => rm(announcement, { force: true }));
   log.info({ url, store: database ? "PostgreSQL" : "SQLite" }, "listening");
+}
+
+/** Long enough for a database that is starting too, and short enough for a person who mistyped its address. */
+const DATABASE_TIMEOUT_MS = 15_000;
+const PAUSE_MS = 250;
+
+/** Repeats a step of the start while the database is away. */
+async function retryWhileUnavailable<T>(step: () => Promise<T>, log: Log, stopped: AbortSignal): Promise<T> {
+  const deadlineMs = performance.now() + DATABASE_TIMEOUT_MS;
+  for (let tries = 1; ; tries++) {
+    try {
+      return await step();
+    } catch (error) {
+      const away = error instanceof StoreError && error.kind === "unavailable";
+      if (!away || stopped.aborted || performance.now() > deadlineMs) throw error;
+      if (tries === 1) log.warn({ reason: error.message }, "waiting for the database");
+      await sleep(PAUSE_MS);
+    }
+  }
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { InputError } from "../model/base/refusal.ts";
 import { inspectStore, openStore, type StoreLocation } from "../store/database/open.ts";
 import { readAheadMs } from "../store/mend/time.ts";
-import { claimDataDir } from "./startup/data-dir.ts";
+import { withDataDir } from "./startup/data-dir.ts";
 
 function noCluster(place: string): InputError {
   return new InputError(`${place} holds no cluster; give its --data-dir, and its --database if it has one`);
@@ -14,9 +14,7 @@ export async function mendTime(location: StoreLocation, dryRun: boolean): Promis
   const { dataDir, database } = location;
   // Opening would create a store.
   if (database === undefined && !existsSync(join(dataDir, "berth.db"))) throw noCluster(dataDir);
-  process.umask(0o077);
-  const lock = claimDataDir(dataDir);
-  try {
+  return withDataDir(dataDir, async () => {
     const found = await inspectStore(location, async (transaction, label) => {
       const nowMs = Date.now();
       return { nowMs, aheadMs: await readAheadMs(transaction, label, nowMs) };
@@ -26,7 +24,5 @@ export async function mendTime(location: StoreLocation, dryRun: boolean): Promis
     const store = await openStore(location);
     const nowMs = Date.now();
     return { nowMs, ...(await store.mendTime(nowMs).finally(() => store.close())) };
-  } finally {
-    lock.release();
-  }
+  });
 }

@@ -16,10 +16,10 @@ import { fingerprintOfPem } from "./startup/certificate.ts";
 import {
   addKey,
   type ClusterTokens,
-  claimDataDir,
   readIfPresent,
   TOKEN_NAMES,
   tokenPath,
+  withDataDir,
   writeTokens,
 } from "./startup/data-dir.ts";
 import { FIRST_ADMINISTRATOR } from "./startup/identity.ts";
@@ -76,9 +76,7 @@ export async function salvage(dataDir: string): Promise<Salvaged> {
 /** Changes the store with every server kept out, and then lets the administrator in. */
 async function recover<T>(location: StoreLocation, change: () => Promise<T>): Promise<T & Access> {
   const { dataDir } = location;
-  process.umask(0o077);
-  const lock = claimDataDir(dataDir);
-  try {
+  return withDataDir(dataDir, async () => {
     const changed = await change();
     const store = await openStore(location);
     try {
@@ -89,9 +87,7 @@ async function recover<T>(location: StoreLocation, change: () => Promise<T>): Pr
     } finally {
       await store.close();
     }
-  } finally {
-    lock.release();
-  }
+  });
 }
 
 /** A backup lacks the key. If that is lost too, the cluster gets another, so that secrets can be set again. */

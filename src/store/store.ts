@@ -107,6 +107,12 @@ export interface JobFilter {
   limit: number;
 }
 
+export interface TaskQuery {
+  from: number;
+  limit: number;
+  states?: StoredTaskState[];
+}
+
 export interface StepQuery {
   /** What they are ordered and chosen by. Only runs and pauses have a `task`. */
   by: "number" | "task";
@@ -116,6 +122,8 @@ export interface StepQuery {
   states?: StepState[];
   limit: number;
 }
+
+export type StepTaskQuery = Omit<StepQuery, "by">;
 
 export interface EventQuery {
   after?: number;
@@ -138,12 +146,9 @@ export interface StoreQueries {
    * One consistent view of a job and up to `limit` of its tasks, from position `from` on, in order. `states` narrows
    * them by what the job's pages and its `cancelled` flag say. Attempts are oldest first, and carry their output.
    */
-  tasks(
-    job: JobId,
-    query: { from: number; limit: number; states?: StoredTaskState[] },
-  ): Promise<{ job: JobRecord; tasks: StoredTask[] } | undefined>;
+  tasks(job: JobId, query: TaskQuery): Promise<JobTasks<StoredTask>>;
   /** The same for a workflow. */
-  stepTasks(job: JobId, query: Omit<StepQuery, "by">): Promise<{ job: JobRecord; tasks: StepTask[] } | undefined>;
+  stepTasks(job: JobId, query: StepTaskQuery): Promise<JobTasks<StepTask>>;
   steps(job: JobId, query: StepQuery): Promise<StepRecord[]>;
   stepsInParts(job: JobId, query: StepQuery): AsyncIterable<StepRecord[]>;
   /** Of those of the positions that have one, in order. */
@@ -156,7 +161,6 @@ export interface StoreQueries {
   /** Those of whose results some are missing, in order of id. */
   incompleteAttempts(job: JobId, limit: number): Promise<AttemptRecord[]>;
   /** In order: the first `limit` after `after`, or without it the last `limit`. */
-  events(query: EventQuery): Promise<ClusterEvent[]>;
   eventsInParts(query: EventQuery): AsyncIterable<ClusterEvent[]>;
   /** Newest first. */
   apps(query: { live: boolean; limit: number }): Promise<AppRecord[]>;
@@ -195,6 +199,9 @@ export interface StoredTask {
   attempts: AttemptRecord[];
   quorum?: QuorumRecord;
 }
+
+/** A job and some of its tasks, as of one moment. Undefined if there is no such job. */
+export type JobTasks<Task> = { job: JobRecord; tasks: Task[] } | undefined;
 
 export interface StepTask {
   step: StepRecord;

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type ClientRequest, type IncomingMessage, request } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../src/model/base/limits.ts";
-import { RequestMemory } from "../../src/server/api/request-memory.ts";
+import { RequestMemory } from "../../src/server/api/user-limits.ts";
 import { submit } from "../support/stories.ts";
 import { until } from "../support/until.ts";
 import { scriptedAgent, useCluster } from "./support.ts";

@@ -50,7 +50,7 @@ function contract(openEmpty, overwrite) {
     for (const damaged of [zeroed, data.subarray(0, -1), Buffer.alloc(0), Buffer.concat([data, Buffer.from("!")])]) {
       await overwrite(hash, damaged);
       for (const start of [0, size - 10, size + 10]) {
-        const { bytes, error } = await drain(await blobs.read(hash, { start }));
+        const { bytes, error } = await drain(await blobs.read(hash, start));
         expect(error).toBeInstanceOf(BlobDamaged);
         expect(error.message).toMatch(new RegExp(`/${hash} is damaged`));
         expect(bytes.length).toBeLessThanOrEqual(Math.max(0, size - start - 3 * MIB));
@@ -80,18 +80,11 @@ function contract(openEmpty, overwrite) {
     expect([await blobs.read(hash), await blobs.stat(hash), await listed(blobs)]).toEqual([undefined, undefined, []]);
   });
 
-  test("a range is cut to what there is", async () => {
+  test("a read from an offset gives what there is", async () => {
     const blobs = await openEmpty();
     const hash = await put(blobs, "0123456789");
-    const table = [
-      [{ start: 2, end: 5 }, "234"],
-      [{ start: 7 }, "789"],
-      [{ start: 7, end: 99 }, "789"],
-      [{ start: 3, end: 3 }, ""],
-      [{ start: 10 }, ""],
-      [{ start: 50, end: 60 }, ""],
-    ];
-    for (const [range, expected] of table) expect(await text(await blobs.read(hash, range))).toBe(expected);
+    const rests = await Promise.all([0, 7, 10, 50].map(async (start) => text(await blobs.read(hash, start))));
+    expect(rests).toEqual(["0123456789", "789", "", ""]);
     expect(await text(await blobs.read(await put(blobs, "")))).toBe("");
   });
 

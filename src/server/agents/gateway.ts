@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { z } from "zod";
 import type { Link, Peer } from "../../model/base/host.ts";
@@ -11,7 +12,6 @@ import { authenticateAgent, authenticateBridge, isJoinedNode, nodeSecretHash } f
 import type { Exchange } from "../http/relay.ts";
 import { validate } from "../http/validation.ts";
 import type { Leader } from "../loop/leader.ts";
-import { applyBackpressure } from "./backpressure.ts";
 import { receivedBlobsOf, THE_BRIDGE } from "./received-blobs.ts";
 
 const MIB = 1024 * 1024;
@@ -152,4 +152,28 @@ function readMessage<Message>({ who, greeting, schema }: Protocol<Message>, text
       final: sent?.type === greeting,
     };
   }
+}
+
+/** How far a connection may be ahead of the commits. */
+const WINDOW_BYTES = 1024 * 1024;
+
+/** What even the shortest message takes while it waits. */
+const MESSAGE_BYTES = 512;
+
+const OVERLOAD_PAUSE_MS = 100;
+
+/** Reads a socket no faster than its messages are committed. The rest waits with its sender, and nothing is lost. */
+function applyBackpressure(socket: WebSocket, leader: Leader): void {
+  let aheadBytes = 0;
+  const catchUp = async (): Promise<void> => {
+    socket.pause();
+    // A read is answered after all that came before it.
+    while (!(await leader.read(() => null)).ok && socket.readyState === socket.OPEN) await sleep(OVERLOAD_PAUSE_MS);
+    aheadBytes = 0;
+    socket.resume();
+  };
+  socket.on("message", (data: Buffer) => {
+    aheadBytes += MESSAGE_BYTES + data.length;
+    if (aheadBytes > WINDOW_BYTES && !socket.isPaused && socket.readyState === socket.OPEN) void catchUp();
+  });
 }

@@ -9,8 +9,7 @@ import { HttpRefusal } from "../http/errors.ts";
 import type { Exchange } from "../http/relay.ts";
 import type { Leader } from "../loop/leader.ts";
 import type { AuthContext } from "./authorizations.ts";
-import { isClusterToken } from "./cluster-tokens.ts";
-import { subjectOf } from "./node-tokens.ts";
+import { isClusterToken, subjectOf } from "./cluster-tokens.ts";
 import { bearerToken, holderOf, unknownToken } from "./users.ts";
 
 /** How agents and the bridge are known. A join token only gets a node its name; from then on its secret is enough. */

@@ -21,13 +21,9 @@ export class TokenFiles {
   constructor(
     private readonly context: BaseContext,
     private readonly dataDir: string,
-    private known: TokenSeeds,
+    /** While the store is away, they are the last that it gave. */
+    public seeds: Readonly<TokenSeeds>,
   ) {}
-
-  /** While the store is away, they are the last that it gave. */
-  get seeds(): Readonly<TokenSeeds> {
-    return this.known;
-  }
 
   async start(): Promise<void> {
     const { leadership } = this.context;
@@ -71,8 +67,8 @@ export class TokenFiles {
   }
 
   private adopt(seeds: TokenSeeds): void {
-    if (isDeepStrictEqual(seeds, this.known)) return;
-    this.known = { ...seeds };
+    if (isDeepStrictEqual(seeds, this.seeds)) return;
+    this.seeds = { ...seeds };
     this.writing = this.writing
       .then(() => this.write())
       .catch((err: unknown) => this.context.log.warn({ err }, "a rotated token could not be written to its file"));
@@ -80,7 +76,7 @@ export class TokenFiles {
 
   private async write(): Promise<void> {
     const { identity, fingerprint } = this.context;
-    const tokens = Object.entries(knownTokens(identity, fingerprint, this.known));
+    const tokens = Object.entries(knownTokens(identity, fingerprint, this.seeds));
     await Promise.all(
       tokens.map(([kind, token]) => writePrivateFile(join(this.dataDir, `${kind}.token`), `${token}\n`)),
     );

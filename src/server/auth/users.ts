@@ -10,8 +10,7 @@ import { HttpRefusal } from "../http/errors.ts";
 import type { Exchange } from "../http/relay.ts";
 import type { Leader } from "../loop/leader.ts";
 import type { AuthContext, Authorization } from "./authorizations.ts";
-import { isClusterToken } from "./cluster-tokens.ts";
-import { subjectOf } from "./node-tokens.ts";
+import { isClusterToken, subjectOf } from "./cluster-tokens.ts";
 import { isSessionToken, readSession, type SignIn, whySessionEnded } from "./session-tokens.ts";
 
 /** Who may read what. Who may change what is for the core to say. */

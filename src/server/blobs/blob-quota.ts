@@ -1,6 +1,9 @@
-import type { Hash } from "../../model/base/ids.ts";
+import type { FastifyRequest } from "fastify";
+import type { AttemptId, Hash } from "../../model/base/ids.ts";
+import { LIMITS } from "../../model/base/limits.ts";
 import { formatSize } from "../../model/base/quantities.ts";
 import type { Bundle } from "../../model/job/file-spec.ts";
+import { owns, personKey } from "../../model/records/ownership.ts";
 import type { Uploads } from "../../store/store.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
 import { currentLeader, NOT_LEADING } from "../loop/leader.ts";
@@ -126,4 +129,46 @@ async function* metered(
     reached(bytes);
     yield piece;
   }
+}
+
+/** Uploads and results are counted apart, so that neither keeps its user from the other. */
+
+export function uploadQuota(context: BlobContext, givenBytes: number | undefined): BlobQuota {
+  return new BlobQuota(context, {
+    // A small upload takes two files and a row all the same.
+    leastBytes: 64 * 1024,
+    defaultBytes: LIMITS.uploadBytesPerUser,
+    givenBytes,
+    advice:
+      "An upload counts for a day, and for as long as a job with it is kept. " +
+      "An administrator can raise the limit with the server's --max-uploads",
+  });
+}
+
+export function resultQuota(context: BlobContext, givenBytes: number | undefined): BlobQuota {
+  return new BlobQuota(context, {
+    leastBytes: 4 * 1024,
+    defaultBytes: LIMITS.resultBytesPerUser,
+    givenBytes,
+    advice:
+      "A result counts for as long as its job is kept. " +
+      "An administrator can raise the limit with the server's --max-results",
+  });
+}
+
+/** What belongs to no attempt of that node's, or to a user who has been removed, counts against the node. */
+export async function ownerOfResult(
+  { node, leader }: FastifyRequest,
+  { store }: BlobContext,
+  id: AttemptId | undefined,
+): Promise<Owner> {
+  const attempt = id && (await store.attempt(id));
+  const user = attempt && attempt.node === node ? leader.lookups.userNamed(attempt.user) : undefined;
+  const isOwn = attempt && user && owns(user, { id: attempt.job, user: attempt.user });
+  return {
+    key: isOwn ? `results of ${personKey(user)}` : `results from ${node}`,
+    title: isOwn ? `the stored results of ${user.name}` : `the results from node ${node} that belong to no user`,
+    isAlone: leader.lookups.userCount() === 1,
+    store,
+  };
 }

@@ -1,10 +1,11 @@
 import type { Cancel } from "../../model/base/host.ts";
 import { describeError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
+import type { Blobs } from "../../store/blobs/blobs.ts";
 import { collectBlobs } from "../../store/blobs/collect.ts";
+import type { BaseContext } from "../loop/context.ts";
 import { currentLeader } from "../loop/leader.ts";
 import { certificateCreatedAtMs } from "../startup/certificate.ts";
-import type { BlobContext } from "./monitored-blobs.ts";
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 3_600_000;
@@ -25,8 +26,11 @@ const TEMP_FILE_IDLE_MS = HOUR_MS;
 /** After a restore, the cluster from which the backup came may still be running, or may be wanted back. */
 const OTHER_INCARNATION_MS = 7 * 24 * HOUR_MS;
 
+/** The blob store is not the monitored one: the collector logs its own failures, and no job waits for it. */
+type CollectorContext = BaseContext & { blobs: Blobs };
+
 /** Whether this server leads, its wall clock agrees with cluster time, and no other cluster keeps blobs in the store. */
-async function mayCollect({ blobs, identity, leadership, log }: BlobContext): Promise<boolean> {
+async function mayCollect({ blobs, identity, leadership, log }: CollectorContext): Promise<boolean> {
   const leader = currentLeader(leadership);
   if (!leader || Date.now() - leader.nowMs() > MINUTE_MS) return false;
   const cluster = sha256(identity.certificate).slice(0, 16);
@@ -42,7 +46,7 @@ async function mayCollect({ blobs, identity, leadership, log }: BlobContext): Pr
 }
 
 /** While this server leads, removes the blobs to which nothing refers any more. */
-export function startBlobCollector(context: BlobContext): Cancel {
+export function startBlobCollector(context: CollectorContext): Cancel {
   const { store, blobs, identity, leadership, log } = context;
   // The certificate is as old as the cluster, so what is older was left by another.
   const createdAtMs = certificateCreatedAtMs(identity.certificate);

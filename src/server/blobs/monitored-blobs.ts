@@ -3,14 +3,7 @@ import type { Log } from "../../model/base/host.ts";
 import type { Hash } from "../../model/base/ids.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { scrub } from "../../platform/log.ts";
-import {
-  BlobDamaged,
-  type Blobs,
-  type ByteRange,
-  type ByteSource,
-  type ListedBlob,
-  type Mark,
-} from "../../store/blobs/blobs.ts";
+import { BlobDamaged, type Blobs, type ByteSource, type ListedBlob } from "../../store/blobs/blobs.ts";
 import { holdsIntact } from "../../store/blobs/checked.ts";
 import { StoreError } from "../../store/store.ts";
 import type { BaseContext } from "../loop/context.ts";
@@ -44,7 +37,7 @@ export interface BlobContext extends BaseContext {
 }
 
 /** A blob store that knows whether it works, and logs when that changes. */
-export class MonitoredBlobs implements Blobs {
+export class MonitoredBlobs {
   failure: BlobFailure | undefined;
   /** How many blobs this process has found damaged. */
   damagedCount = 0;
@@ -91,8 +84,8 @@ export class MonitoredBlobs implements Blobs {
     }
   }
 
-  async read(hash: Hash, range?: ByteRange): Promise<Readable | undefined> {
-    return (await this.watch(this.inner.read(hash, range)))?.on("error", (error) => this.note(error));
+  async read(hash: Hash, start?: number): Promise<Readable | undefined> {
+    return (await this.watch(this.inner.read(hash, start)))?.on("error", (error) => this.note(error));
   }
 
   stat(hash: Hash): Promise<ListedBlob | undefined> {
@@ -105,24 +98,6 @@ export class MonitoredBlobs implements Blobs {
 
   spareBytes(): Promise<number> {
     return this.watch(this.inner.spareBytes());
-  }
-
-  // Only the collector calls the rest. It logs its own failures, and no job waits for it.
-
-  list(): AsyncIterable<ListedBlob[]> {
-    return this.inner.list();
-  }
-
-  remove(hash: Hash): Promise<void> {
-    return this.inner.remove(hash);
-  }
-
-  removeTempFiles(idleMs: number): Promise<void> {
-    return this.inner.removeTempFiles(idleMs);
-  }
-
-  mark(name: string): Promise<Mark[]> {
-    return this.inner.mark(name);
   }
 
   private watch<T>(operation: Promise<T>): Promise<T> {
@@ -179,7 +154,7 @@ export class MonitoredBlobs implements Blobs {
     await this.check(this.wantedBytes());
     await this.watch(this.inner.put(hash, [PROBE], PROBE.length));
     await holdsIntact(this, hash);
-    await this.remove(hash).catch(() => {});
+    await this.inner.remove(hash).catch(() => {});
     if (this.failedAtMs !== failedAtMs) return;
     this.failure = undefined;
     this.recoveredAtMs = performance.now();

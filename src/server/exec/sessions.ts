@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
-import type { Cancel } from "../../model/base/host.ts";
 import type { Changes } from "../../model/records/stored-state.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
 import { pieceMs, TUNNEL_MS } from "../agents/costs.ts";
@@ -8,7 +7,7 @@ import { HttpRefusal } from "../http/errors.ts";
 import { type Pace, pacedPipe } from "../http/paced-pipe.ts";
 import { splice } from "../http/pump.ts";
 import { type Exchange, switchToTunnel } from "../http/relay.ts";
-import type { Leader } from "../loop/leader.ts";
+import { type Leader, perLeader } from "../loop/leader.ts";
 import type { Tunnels } from "../proxy/tunnels.ts";
 import type { Grant } from "./tickets.ts";
 
@@ -20,8 +19,8 @@ const GRACE_MS = 2_000;
 /** Joins clients to the tunnels that agents dial for them. It never looks at what passes. */
 export class ExecSessions {
   private readonly open = new Set<{ grant: Grant; ends: Socket[] }>();
-  private stopWatching: Cancel | undefined;
-  private watched: Leader | undefined;
+  /** A leader tells of its commits until its epoch ends. */
+  private readonly watch = perLeader((leader) => leader.watch((changes) => changes && this.committed(changes)));
 
   constructor(
     private readonly tunnels: Tunnels,
@@ -58,19 +57,12 @@ export class ExecSessions {
   }
 
   close(): void {
-    this.stopWatching?.();
     for (const { ends } of this.open) for (const end of ends) end.destroy();
-  }
-
-  private watch(leader: Leader): void {
-    if (this.watched === leader) return;
-    this.stopWatching?.();
-    this.watched = leader;
-    this.stopWatching = leader.watch((changes) => changes && this.open.size > 0 && this.committed(changes));
   }
 
   /** A launcher ends its own sessions, but it knows nothing of ports, and a lost node says nothing at all. */
   private committed({ attempts }: Changes): void {
+    if (this.open.size === 0) return;
     const ended = new Map(attempts.filter(({ endedAtMs }) => endedAtMs !== null).map(({ id, state }) => [id, state]));
     for (const { grant, ends } of ended.size > 0 ? this.open : []) {
       const state = ended.get(grant.attempt);

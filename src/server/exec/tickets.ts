@@ -18,7 +18,7 @@ export interface Grant {
 
 /** Sessions that have been granted and not yet opened. An upgrade has no body, and a ticket is good only once. */
 export class Tickets {
-  private readonly issued = new Map<string, { grant: Grant; release: Cancel; timer: NodeJS.Timeout }>();
+  private readonly issued = new Map<string, { grant: Grant; drop: Cancel }>();
   private readonly memory = new FairLimiter({ perUser: MAX_BYTES_PER_USER });
 
   issue(grant: Grant, requestBytes: number): string {
@@ -26,23 +26,20 @@ export class Tickets {
     if (!release) throw new HttpRefusal("over_limit", "you have too many unopened sessions");
     const ticket = randomUUID();
 
-    this.issued.set(ticket, { grant, release, timer: setTimeout(() => this.drop(ticket), TICKET_MS).unref() });
+    const drop = (): void => {
+      clearTimeout(timer);
+      this.issued.delete(ticket);
+      release();
+    };
+    const timer = setTimeout(drop, TICKET_MS).unref();
+    this.issued.set(ticket, { grant, drop });
     return ticket;
   }
 
   redeem(ticket: string, user: string): Grant {
-    const grant = this.issued.get(ticket)?.grant;
-    if (grant?.user !== user) throw new HttpRefusal("not_found", "the session's ticket was used or has expired");
-    this.drop(ticket);
-    return grant;
-  }
-
-  private drop(ticket: string): void {
-    const entry = this.issued.get(ticket);
-    if (!entry) return;
-
-    clearTimeout(entry.timer);
-    this.issued.delete(ticket);
-    entry.release();
+    const issued = this.issued.get(ticket);
+    if (issued?.grant.user !== user) throw new HttpRefusal("not_found", "the session's ticket was used or has expired");
+    issued.drop();
+    return issued.grant;
   }
 }

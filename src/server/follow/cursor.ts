@@ -9,21 +9,17 @@ const CURSOR = /^\d{1,15}(_\d{1,15}\.\d{1,15}\.\d{1,15})*$/;
  * others. As text that is `SEQ_ATTEMPT.STDOUT.STDERR_…`. It means the same on every server.
  */
 export class Cursor {
-  private seq: number;
+  afterSeq: number;
   private readonly partial = new Map<AttemptId, Record<OutputStream, number>>();
 
   constructor(text = "0") {
     if (!CURSOR.test(text)) throw new InputError("cursor: not one that a frame carried");
     const [seq, ...attempts] = text.split("_");
-    this.seq = Number(seq);
+    this.afterSeq = Number(seq);
     for (const attempt of attempts) {
       const [id, stdout, stderr] = attempt.split(".").map(Number) as [AttemptId, number, number];
       this.partial.set(id, { stdout, stderr });
     }
-  }
-
-  get afterSeq(): number {
-    return this.seq;
   }
 
   offset(attempt: AttemptId, stream: OutputStream): number {
@@ -38,11 +34,11 @@ export class Cursor {
 
   complete(attempt: AttemptId, endedSeq: number): void {
     this.partial.delete(attempt);
-    this.seq = endedSeq;
+    this.afterSeq = endedSeq;
   }
 
   toString(): string {
     const attempts = [...this.partial].map(([id, { stdout, stderr }]) => `_${id}.${stdout}.${stderr}`);
-    return `${this.seq}${attempts.join("")}`;
+    return `${this.afterSeq}${attempts.join("")}`;
   }
 }

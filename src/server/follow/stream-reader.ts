@@ -2,6 +2,7 @@ import { describeMissing, type Gap, gapsOf, isOnNode, type Missing } from "../..
 import type { OutputRef } from "../../model/records/attempt.ts";
 import type { FollowFrame } from "../../model/wire/api.ts";
 import type { OutputStream, StreamOutline } from "../../model/wire/protocol.ts";
+import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Pacer } from "../../platform/fairness/pacer.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
 import { StoreError } from "../../store/store.ts";
@@ -11,7 +12,14 @@ import type { BlobContext } from "../blobs/monitored-blobs.ts";
 import type { Leader } from "../loop/leader.ts";
 import type { FollowedAttempt } from "./attempt-source.ts";
 import type { Cursor } from "./cursor.ts";
-import type { FollowLimits } from "./limits.ts";
+
+/** What all of one user's followers together may keep in memory, counted in attempts. */
+export class FollowLimits {
+  /** Running attempts that are watched. Past this, each follower still watches one. */
+  readonly watched = new FairLimiter({ perUser: 1_024 });
+  /** Ended attempts that have been read, with their short output, and are not yet sent. */
+  readonly unsent = new FairLimiter({ perUser: 1_000 });
+}
 
 export interface FollowContext extends BlobContext {
   streams: OutputStreams;
@@ -116,7 +124,7 @@ export class StreamReader {
     const pieces =
       "inline" in kept
         ? [Buffer.from(kept.inline, "base64").subarray(start)]
-        : await this.follower.context.blobs.read(kept.blob, { start });
+        : await this.follower.context.blobs.read(kept.blob, start);
     if (!pieces) return this.lose(`${this.stream} is not in the blob store; all servers need the same --blobs`);
     for await (const piece of pieces) {
       if (!("inline" in kept)) await this.follower.context.pacer.turn(this.follower.user);

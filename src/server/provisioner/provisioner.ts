@@ -40,7 +40,7 @@ class Term {
   }
 
   private keep(fleet: FleetRecord): void {
-    if (this.reconcilers.get(fleet.name)?.record.id !== fleet.id) this.retire(fleet.name);
+    if (this.reconcilers.get(fleet.name)?.fleet.id !== fleet.id) this.retire(fleet.name);
     if (!isElastic(fleet)) return;
     const reconciler = this.reconcilers.get(fleet.name);
     if (reconciler) reconciler.update(fleet);
@@ -52,13 +52,13 @@ class Term {
     const reconciler = this.reconcilers.get(name);
     if (!reconciler) return;
     this.reconcilers.delete(name);
-    reconciler.update({ ...reconciler.record, members: [] });
+    reconciler.update({ ...reconciler.fleet, members: [] });
     const stop = (): void => {
       this.cancels.delete(stop);
       cancelTimer();
       reconciler.stop();
     };
-    const cancelTimer = this.host.clock.after(reconciler.record.spec.joinTimeoutMs, stop);
+    const cancelTimer = this.host.clock.after(reconciler.fleet.spec.joinTimeoutMs, stop);
     this.cancels.add(stop);
   }
 }

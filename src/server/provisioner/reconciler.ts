@@ -34,17 +34,13 @@ export class FleetReconciler {
   private stopped = false;
 
   constructor(
-    private fleet: ElasticRecord,
+    public fleet: ElasticRecord,
     private readonly leader: Leader,
     private readonly host: ProvisionerHost,
   ) {
     this.sinceMs = host.clock.monotonicMs();
     this.sweepAfter(0);
     this.advance();
-  }
-
-  get record(): ElasticRecord {
-    return this.fleet;
   }
 
   update(fleet: ElasticRecord): void {

@@ -1,7 +1,7 @@
 import type { Cancel } from "../../model/base/host.ts";
 import { systemClock } from "../../platform/clock.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { nodeToken } from "../auth/node-tokens.ts";
+import { nodeToken } from "../auth/cluster-tokens.ts";
 import type { BaseContext } from "../loop/context.ts";
 import { currentLeader } from "../loop/leader.ts";
 import { commandProvider } from "./providers/command.ts";

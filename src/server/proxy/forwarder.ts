@@ -44,10 +44,7 @@ export class Forwarder {
   cut(): void {
     this.isCut = true;
     for (const socket of this.upgraded) socket.destroy();
-    this.agent.then(
-      (agent) => agent.destroy(),
-      () => {},
-    );
+    this.agent.then((agent) => agent.destroy()).catch(() => {});
   }
 
   /** A service's answer that nobody reads stays here after the leader is done with it. */

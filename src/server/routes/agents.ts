@@ -11,8 +11,8 @@ import { BlobTooLarge } from "../../store/blobs/blobs.ts";
 import { receivedBlobsOf, THE_BRIDGE } from "../agents/received-blobs.ts";
 import type { Api } from "../api/api.ts";
 import { admitNode } from "../auth/machines.ts";
+import { ownerOfResult, resultQuota } from "../blobs/blob-quota.ts";
 import { isUploadOf, sendBlob } from "../blobs/downloads.ts";
-import { ownerOfResult, resultQuota } from "../blobs/quotas.ts";
 import { piecesOf } from "../http/body.ts";
 import { HttpRefusal } from "../http/errors.ts";
 import { validate } from "../http/validation.ts";
@@ -30,9 +30,7 @@ export function agentRoutes(api: Api, context: ServerContext): void {
     request.node = admitNode({ request: request.raw, response: reply.raw }, context, request.leader);
   });
 
-  api.route({
-    method: "PUT",
-    url: "/v1/agent/blobs/:hash",
+  api.put("/v1/agent/blobs/:hash", {
     schema: {
       summary: "Store an ended attempt's output or file",
       description,
@@ -48,17 +46,13 @@ export function agentRoutes(api: Api, context: ServerContext): void {
         .catch((error) => {
           throw error instanceof BlobTooLarge ? new HttpRefusal("too_large", error.message) : error;
         });
-      receivedBlobsOf(leader).note(leader.holdsName(node, KUBERNETES) ? THE_BRIDGE : node, {
-        blob: params.hash,
-        bytes,
-      });
+      const sender = leader.holdsName(node, KUBERNETES) ? THE_BRIDGE : node;
+      receivedBlobsOf(leader).note(sender, { blob: params.hash, bytes });
       return reply.code(204).send();
     },
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/agent/attempts/:attempt/blobs/:hash",
+  api.get("/v1/agent/attempts/:attempt/blobs/:hash", {
     schema: {
       summary: "Fetch an upload of one of the node's live attempts",
       params: z.object({ attempt: attemptId, hash }),
@@ -71,9 +65,7 @@ export function agentRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "POST",
-    url: "/v1/agent/streams/:token",
+  api.post("/v1/agent/streams/:token", {
     schema: { summary: "Send a running attempt's output", description, params: z.object({ token: z.string() }) },
     handler: async ({ raw, params, node }, reply) => {
       const header = raw.headers[OUTLINE_HEADER] as string | undefined;

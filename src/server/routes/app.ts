@@ -17,14 +17,12 @@ import { fileRoutes } from "./files.ts";
 import { fleetRoutes } from "./fleets.ts";
 import { historyRoutes } from "./history.ts";
 import { jobChangeRoutes } from "./job-changes.ts";
-import { jobRoutes } from "./jobs.ts";
+import { jobRoutes, submitRoute } from "./jobs.ts";
 import { nodeRoutes } from "./nodes.ts";
 import { queueRoutes } from "./queues.ts";
 import { reservationRoutes } from "./reservations.ts";
 import { secretRoutes } from "./secrets.ts";
-import { serviceRoutes } from "./services.ts";
 import { sessionRoutes } from "./sign-in.ts";
-import { submitRoute } from "./submit.ts";
 import { ticketRoute } from "./tickets.ts";
 import { clusterTokenRoutes } from "./tokens.ts";
 import { uploadRoutes } from "./uploads.ts";
@@ -39,7 +37,6 @@ const USER_ROUTES = [
   fileRoutes,
   jobChangeRoutes,
   ticketRoute,
-  serviceRoutes,
   workflowRoutes,
   secretRoutes,
   nodeRoutes,

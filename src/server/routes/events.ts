@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { JobId } from "../../model/base/ids.ts";
 import { type EventFrame, eventFrameSchema, eventsQuerySchema, followEventsQuerySchema } from "../../model/wire/api.ts";
 import { eventViewSchema } from "../../model/wire/views.ts";
+import type { StoreQueries } from "../../store/store.ts";
 import { type Api, replies, streams } from "../api/api.ts";
 import { NDJSON, streamFrames } from "../api/frame-stream.ts";
 import { viewsOf } from "../api/json-pieces.ts";
@@ -11,10 +12,13 @@ import { eventView } from "../views/events.ts";
 import { noSuchJob } from "../views/job-refs.ts";
 import type { ServerContext } from "./context.ts";
 
+async function lastSeq(store: StoreQueries): Promise<number> {
+  for await (const [event] of store.eventsInParts({ limit: 1 })) if (event) return event.seq;
+  return 0;
+}
+
 export function eventRoutes(api: Api, context: ServerContext): void {
-  api.route({
-    method: "GET",
-    url: "/v1/events",
+  api.get("/v1/events", {
     schema: {
       summary: "List events, oldest first",
       querystring: eventsQuerySchema,
@@ -27,9 +31,7 @@ export function eventRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/events/follow",
+  api.get("/v1/events/follow", {
     schema: {
       summary: "Follow events",
       querystring: followEventsQuerySchema,
@@ -37,7 +39,7 @@ export function eventRoutes(api: Api, context: ServerContext): void {
     },
     handler: async ({ leader, query, user, scope: { store } }, reply) => {
       const job = query.job as JobId | undefined;
-      let after = query.after ?? (await store.events({ limit: 1 }))[0]?.seq ?? 0;
+      let after = query.after ?? (await lastSeq(store));
       await streamFrames<EventFrame>(reply, context, leader, async (frames) => {
         const wakeup = new Wakeup(frames.signal);
         commitsOf(leader).onEvents(() => wakeup.wake(), frames.signal);

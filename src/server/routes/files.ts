@@ -27,9 +27,7 @@ function filesOf(attempt: FollowedAttempt): TaskFiles {
 
 export function fileRoutes(api: Api, context: ServerContext): void {
   const { blobs } = context;
-  api.route({
-    method: "GET",
-    url: "/v1/jobs/:ref/files",
+  api.get("/v1/jobs/:ref/files", {
     schema: {
       summary: "The files that a job's tasks have left",
       params: jobRefSchema,
@@ -53,9 +51,7 @@ export function fileRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "POST",
-    url: "/v1/jobs/:ref/files/collect",
+  api.post("/v1/jobs/:ref/files/collect", {
     schema: {
       summary: "Have the nodes try again to upload the results that they were left with",
       params: jobRefSchema,
@@ -68,9 +64,7 @@ export function fileRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/jobs/:ref/files/:attempt/:hash",
+  api.get("/v1/jobs/:ref/files/:attempt/:hash", {
     schema: {
       summary: "One of those files",
       params: jobRefSchema.extend({ attempt: number, hash }),

@@ -8,16 +8,12 @@ import { requireOwnToken } from "../auth/users.ts";
 const params = z.object({ name: hostLikeName });
 
 export function fleetRoutes(api: Api): void {
-  api.route({
-    method: "GET",
-    url: "/v1/fleets",
+  api.get("/v1/fleets", {
     schema: { summary: "List fleets", response: replies(z.array(fleetViewSchema)) },
     handler: ({ scope }) => scope.read((reader) => reader.fleets()),
   });
 
-  api.route({
-    method: "PUT",
-    url: "/v1/fleets/:name",
+  api.put("/v1/fleets/:name", {
     schema: { summary: "Create or update a fleet", params, body: fleetSpecSchema, response: replies(fleetViewSchema) },
     handler: async (request) => {
       const spec = request.body;
@@ -28,9 +24,7 @@ export function fleetRoutes(api: Api): void {
     },
   });
 
-  api.route({
-    method: "DELETE",
-    url: "/v1/fleets/:name",
+  api.delete("/v1/fleets/:name", {
     schema: { summary: "Drain a fleet's nodes, and then remove it", params, response: replies(fleetViewSchema) },
     handler: async (request) => change(request, { type: "removeFleet", name: request.params.name }),
   });

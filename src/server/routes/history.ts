@@ -17,9 +17,7 @@ const MAX_BACKUPS = 4;
 
 export function historyRoutes(api: Api, { blobs, dataDir, log }: ServerContext): void {
   const backups = new FairLimiter({ perUser: MAX_BACKUPS });
-  api.route({
-    method: "GET",
-    url: "/v1/usage",
+  api.get("/v1/usage", {
     schema: {
       summary: "Resource-hours by user and queue",
       querystring: usageQuerySchema,
@@ -35,9 +33,7 @@ export function historyRoutes(api: Api, { blobs, dataDir, log }: ServerContext):
     },
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/audit",
+  api.get("/v1/audit", {
     schema: { summary: "Check the stored history against Berth's promises", response: replies(auditViewSchema) },
     handler: async ({ user, scope }) => {
       requireAdministrator(user, "audit the cluster");
@@ -45,9 +41,7 @@ export function historyRoutes(api: Api, { blobs, dataDir, log }: ServerContext):
     },
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/backup",
+  api.get("/v1/backup", {
     schema: { summary: "A consistent copy of the cluster", response: streams(BYTES, "For berth restore", z.string()) },
     handler: async ({ raw, user, scope }, reply) => {
       requireAdministrator(user, "back up the cluster");

@@ -2,9 +2,9 @@ import { z } from "zod";
 import { fullPath } from "../../core/lifecycle/placement-rules.ts";
 import type { JobId } from "../../model/base/ids.ts";
 import type { Program } from "../../model/job/program.ts";
-import type { Payload } from "../../model/job/spec.ts";
+import { jobSpecSchema, type Payload } from "../../model/job/spec.ts";
 import { programHashOf } from "../../model/records/job.ts";
-import { lastJobBefore, maySeeInside } from "../../model/records/ownership.ts";
+import { lastJobBefore, maySeeInside, personKey } from "../../model/records/ownership.ts";
 import {
   followFrameSchema,
   followQuerySchema,
@@ -12,24 +12,43 @@ import {
   jobQuerySchema,
   jobsQuerySchema,
   specViewSchema,
+  submitReplySchema,
   tasksQuerySchema,
 } from "../../model/wire/api.ts";
 import { jobView } from "../../model/wire/record-views.ts";
 import { jobViewSchema, taskViewSchema, whyViewSchema } from "../../model/wire/views.ts";
-import { type Api, replies, streams } from "../api/api.ts";
+import { type Api, change, replies, streams, withRawBodies } from "../api/api.ts";
 import { NDJSON } from "../api/frame-stream.ts";
 import { inParts } from "../api/json-pieces.ts";
 import { requireOwnerOrAdmin } from "../auth/users.ts";
+import { requireUploaded } from "../blobs/receipts.ts";
 import { followJob } from "../follow/job-follower.ts";
+import { Preparer } from "../submissions/preparer.ts";
 import { findJob, noSuchJob, jobRefSchema as params } from "../views/job-refs.ts";
 import { jobViews, missingOf, why, withReasons } from "../views/jobs.ts";
 import { readTasks } from "../views/tasks.ts";
 import type { ServerContext } from "./context.ts";
 
+/** The framework leaves this body alone: the preparer reads and checks it, by the same schema. */
+export function submitRoute(userApi: Api, context: ServerContext): void {
+  const preparer = new Preparer(context.threads);
+  withRawBodies(userApi, (api) => {
+    api.post("/v1/jobs", {
+      config: { pacesItself: true },
+      schema: { summary: "Submit a job", body: jobSpecSchema, response: replies(submitReplySchema) },
+      validatorCompiler: () => () => true,
+      handler: (request) =>
+        preparer.prepare(request, async (prepared) => {
+          const { blobs } = prepared.submission;
+          if (blobs.length > 0) await requireUploaded(context, personKey(request.user), blobs);
+          return change(request, { type: "submit", job: prepared.submission }, prepared);
+        }),
+    });
+  });
+}
+
 export function jobRoutes(api: Api, context: ServerContext): void {
-  api.route({
-    method: "GET",
-    url: "/v1/jobs",
+  api.get("/v1/jobs", {
     schema: {
       summary: "List jobs, newest first",
       querystring: jobsQuerySchema,
@@ -46,9 +65,7 @@ export function jobRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/jobs/:ref",
+  api.get("/v1/jobs/:ref", {
     schema: {
       summary: "A job and its first tasks",
       params,
@@ -65,9 +82,7 @@ export function jobRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/jobs/:ref/tasks",
+  api.get("/v1/jobs/:ref/tasks", {
     schema: {
       summary: "A job's tasks",
       params,
@@ -82,16 +97,12 @@ export function jobRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/jobs/:ref/why",
+  api.get("/v1/jobs/:ref/why", {
     schema: { summary: "Why a job waits", params, response: replies(whyViewSchema) },
     handler: async (request) => why(request.scope, (await findJob(request)).id),
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/jobs/:ref/spec",
+  api.get("/v1/jobs/:ref/spec", {
     schema: { summary: "A job's command, environment and directory", params, response: replies(specViewSchema) },
     handler: async (request) => {
       const job = await findJob(request);
@@ -107,9 +118,7 @@ export function jobRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/jobs/:ref/follow",
+  api.get("/v1/jobs/:ref/follow", {
     schema: {
       summary: "Follow a job, and its output, until it ends",
       params,
@@ -120,10 +129,8 @@ export function jobRoutes(api: Api, context: ServerContext): void {
       const job = await findJob(request);
       if (request.query.output) requireOwnerOrAdmin(request.user, job, "output");
       const { leader, scope, user, query } = request;
-      await followJob(
-        { context: { ...context, store: scope.store }, leader, scope, job, query, inside: maySeeInside(user, job) },
-        reply,
-      );
+      const inside = maySeeInside(user, job);
+      await followJob({ context: { ...context, store: scope.store }, leader, scope, job, query, inside }, reply);
     },
   });
 }

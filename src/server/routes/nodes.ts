@@ -15,31 +15,23 @@ import { HttpRefusal } from "../http/errors.ts";
 const params = z.object({ name: nodeName });
 
 export function nodeRoutes(api: Api): void {
-  api.route({
-    method: "GET",
-    url: "/v1/nodes",
+  api.get("/v1/nodes", {
     schema: { summary: "List nodes", response: replies(z.array(nodeViewSchema)) },
     handler: ({ scope }) => scope.read((reader) => reader.nodes()),
   });
 
-  api.route({
-    method: "POST",
-    url: "/v1/nodes/:name/drain",
+  api.post("/v1/nodes/:name/drain", {
     schema: { summary: "Give a node no more work", params, body: drainBodySchema, response: replies(nodeViewSchema) },
     handler: async (request) =>
       change(request, { type: "drainNode", node: request.params.name, force: request.body.force ?? false }),
   });
 
-  api.route({
-    method: "POST",
-    url: "/v1/nodes/:name/undrain",
+  api.post("/v1/nodes/:name/undrain", {
     schema: { summary: "Give a node work again", params, response: replies(nodeViewSchema) },
     handler: async (request) => change(request, { type: "undrainNode", node: request.params.name }),
   });
 
-  api.route({
-    method: "POST",
-    url: "/v1/nodes/open",
+  api.post("/v1/nodes/open", {
     schema: {
       summary: "Give users' work to nodes that cannot keep them apart",
       body: openBodySchema,
@@ -54,9 +46,7 @@ export function nodeRoutes(api: Api): void {
     },
   });
 
-  api.route({
-    method: "POST",
-    url: "/v1/nodes/close",
+  api.post("/v1/nodes/close", {
     schema: {
       summary: "Give such nodes only administrators' work again",
       body: closeBodySchema,
@@ -68,9 +58,7 @@ export function nodeRoutes(api: Api): void {
     },
   });
 
-  api.route({
-    method: "DELETE",
-    url: "/v1/nodes/:name",
+  api.delete("/v1/nodes/:name", {
     schema: {
       summary: "Remove a node, which ends its credential and frees its name",
       params,

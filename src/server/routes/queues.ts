@@ -12,16 +12,12 @@ import { invalid } from "../http/validation.ts";
 const MAX_APPS = 10_000;
 
 export function queueRoutes(api: Api): void {
-  api.route({
-    method: "GET",
-    url: "/v1/queues",
+  api.get("/v1/queues", {
     schema: { summary: "The queue tree, with use against quota", response: replies(z.array(queueViewSchema)) },
     handler: ({ scope }) => scope.read((reader) => reader.queues()),
   });
 
-  api.route({
-    method: "PUT",
-    url: "/v1/queues",
+  api.put("/v1/queues", {
     schema: { summary: "Replace the queue tree", body: queuesConfigSchema, response: replies(applyQueuesReplySchema) },
     // The core would refuse as well, but only after an ordinary user's patterns had been compiled here.
     onRequest: async ({ user }) => requireAdministrator(user, "change the queues"),
@@ -32,9 +28,7 @@ export function queueRoutes(api: Api): void {
     },
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/apps",
+  api.get("/v1/apps", {
     schema: { summary: "List applications", querystring: listQuerySchema, response: replies(z.array(appViewSchema)) },
     handler: async ({ query, scope }) =>
       viewsOf([await scope.store.apps({ live: !query.all, limit: MAX_APPS })], appView),

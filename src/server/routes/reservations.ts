@@ -26,9 +26,7 @@ function presentRecord(scope: RequestScope, name: string): Promise<ReservationRe
 }
 
 export function reservationRoutes(api: Api): void {
-  api.route({
-    method: "GET",
-    url: "/v1/reservations",
+  api.get("/v1/reservations", {
     schema: {
       summary: "List reservations",
       querystring: listQuerySchema,
@@ -43,9 +41,7 @@ export function reservationRoutes(api: Api): void {
     },
   });
 
-  api.route({
-    method: "POST",
-    url: "/v1/reservations",
+  api.post("/v1/reservations", {
     schema: { summary: "Reserve capacity", body: reservationSpecSchema, response },
     handler: async (request) => {
       const { name, preempt = false } = request.body;
@@ -54,9 +50,7 @@ export function reservationRoutes(api: Api): void {
     },
   });
 
-  api.route({
-    method: "PUT",
-    url: "/v1/reservations/:name",
+  api.put("/v1/reservations/:name", {
     schema: {
       summary: "Reserve, or replace the terms",
       params,
@@ -73,16 +67,11 @@ export function reservationRoutes(api: Api): void {
     },
   });
 
-  api.route({
-    method: "PATCH",
-    url: "/v1/reservations/:name",
+  api.patch("/v1/reservations/:name", {
     schema: { summary: "Change some of a reservation's terms", params, body: reservationChangeSchema, response },
     handler: async (request) => {
-      const {
-        leader,
-        body,
-        params: { name },
-      } = request;
+      const { leader, body } = request;
+      const { name } = request.params;
       const old = await presentRecord(request.scope, name);
       // Without a reservation the core refuses, unless this repeats a request that it has answered.
       const terms = old ? toChangedTerms(body, old, leader.nowMs()) : {};
@@ -90,17 +79,13 @@ export function reservationRoutes(api: Api): void {
     },
   });
 
-  api.route({
-    method: "DELETE",
-    url: "/v1/reservations/:name",
+  api.delete("/v1/reservations/:name", {
     schema: { summary: "Cancel a reservation", params, response },
     handler: async (request) => change(request, { type: "cancelReservation", name: request.params.name }),
   });
 
   for (const [type, summary] of BINDINGS) {
-    api.route({
-      method: "POST",
-      url: `/v1/reservations/:name/${type}`,
+    api.post(`/v1/reservations/:name/${type}`, {
       schema: { summary, params, body: bindBodySchema, response },
       handler: async (request) =>
         change(request, { type, name: request.params.name, jobs: request.body.jobs as JobId[] }),

@@ -10,16 +10,12 @@ const params = z.object({ name: secretName });
 
 /** No route gives a secret's value back. */
 export function secretRoutes(api: Api, { secretsKey }: ServerContext): void {
-  api.route({
-    method: "GET",
-    url: "/v1/secrets",
+  api.get("/v1/secrets", {
     schema: { summary: "List the names of your secrets", response: replies(z.array(secretViewSchema)) },
     handler: ({ user, scope }) => scope.read((reader) => reader.secrets(user.name)),
   });
 
-  api.route({
-    method: "PUT",
-    url: "/v1/secrets/:name",
+  api.put("/v1/secrets/:name", {
     schema: { summary: "Set a secret of yours", params, body: secretBodySchema, response: replies(removedSchema) },
     handler: async (request) => {
       const { name } = request.params;
@@ -33,9 +29,7 @@ export function secretRoutes(api: Api, { secretsKey }: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "DELETE",
-    url: "/v1/secrets/:name",
+  api.delete("/v1/secrets/:name", {
     schema: { summary: "Remove a secret of yours", params, response: replies(removedSchema) },
     handler: async (request) => change(request, { type: "removeSecret", name: request.params.name }),
   });

@@ -52,9 +52,7 @@ export function sessionRoutes(api: Api, context: ServerContext): void {
     requireOwnToken(request.raw, "start another session");
   };
 
-  api.route({
-    method: "POST",
-    url: "/v1/sessions/links",
+  api.post("/v1/sessions/links", {
     schema: { summary: "Make a link that signs a browser in, once", response: replies(signInLinkSchema) },
     onRequest: byOwnToken,
     handler: async ({ user, leader }) => {
@@ -64,9 +62,7 @@ export function sessionRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "POST",
-    url: "/v1/sessions",
+  api.post("/v1/sessions", {
     schema: { summary: "Exchange a token, or a link's code, for a session", response: replies(sessionSchema) },
     onRequest: async (request, reply) => {
       const code = bearerToken(request.raw);
@@ -80,19 +76,13 @@ export function sessionRoutes(api: Api, context: ServerContext): void {
     handler: async ({ user, leader }) => {
       const untilMs = Math.floor(leader.nowMs()) + SESSION_MS;
       const { tokenHash, signOuts } = user;
-      const token = sessionToken(identity, {
-        tokenHash,
-        untilMs,
-        generation: signOuts?.generation ?? 0,
-        id: randomUUID(),
-      });
+      const generation = signOuts?.generation ?? 0;
+      const token = sessionToken(identity, { tokenHash, untilMs, generation, id: randomUUID() });
       return { token, expiresAt: isoTime(untilMs), user: userView(user) };
     },
   });
 
-  api.route({
-    method: "DELETE",
-    url: "/v1/sessions/current",
+  api.delete("/v1/sessions/current", {
     schema: { summary: "Sign out: end the session that sends this", response: replies(removedSchema) },
     onRequest: async (request, reply) => admit(request, reply, context),
     handler: async (request) => {

@@ -14,9 +14,7 @@ const START_TIMEOUT_MS = 10_000;
 const LOOK_AGAIN_MS = 25;
 
 export function ticketRoute(api: Api, { tickets }: ServerContext): void {
-  api.route({
-    method: "POST",
-    url: "/v1/jobs/:ref/tickets",
+  api.post("/v1/jobs/:ref/tickets", {
     schema: {
       summary: "Ask for a further process in a running task, for its input, or for a connection to its port",
       description: "For the job's owner alone. Then send GET /v1/tickets/TICKET with Upgrade: berth-tunnel.",

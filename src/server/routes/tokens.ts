@@ -5,8 +5,7 @@ import { hostLikeName, nodeName } from "../../model/base/names.ts";
 import { clusterTokenSchema, type JoinToken, joinTokenSchema } from "../../model/wire/api.ts";
 import { randomSecret } from "../../platform/network/tokens.ts";
 import { type Api, change, replies } from "../api/api.ts";
-import { knownTokens } from "../auth/cluster-tokens.ts";
-import { nodeToken } from "../auth/node-tokens.ts";
+import { knownTokens, nodeToken } from "../auth/cluster-tokens.ts";
 import { isSessionToken } from "../auth/session-tokens.ts";
 import { bearerToken, requireAdministrator, requireOwnToken } from "../auth/users.ts";
 import { HttpRefusal } from "../http/errors.ts";
@@ -14,9 +13,7 @@ import type { ServerContext } from "./context.ts";
 
 /** The tokens that are no user's. */
 export function clusterTokenRoutes(api: Api, { identity, fingerprint, joinUrls, tokenFiles }: ServerContext): void {
-  api.route({
-    method: "POST",
-    url: "/v1/tokens/:kind/rotate",
+  api.post("/v1/tokens/:kind/rotate", {
     schema: {
       summary: "Replace the join, bridge or metrics token",
       params: z.object({ kind: z.enum(CLUSTER_TOKENS) }),
@@ -45,9 +42,7 @@ export function clusterTokenRoutes(api: Api, { identity, fingerprint, joinUrls, 
     requireAdministrator(user, "have a node's token");
   };
 
-  api.route({
-    method: "GET",
-    url: "/v1/nodes/:name/token",
+  api.get("/v1/nodes/:name/token", {
     schema: {
       summary: "A token with which one machine can take that node's place",
       params: z.object({ name: nodeName }),
@@ -57,9 +52,7 @@ export function clusterTokenRoutes(api: Api, { identity, fingerprint, joinUrls, 
     handler: (request, reply) => tokenFor(request, reply, request.params.name),
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/fleets/:name/nodes/:node/token",
+  api.get("/v1/fleets/:name/nodes/:node/token", {
     schema: {
       summary: "A token with which that node of that fleet, and no other, can join",
       params: z.object({ name: hostLikeName, node: nodeName }),

@@ -12,7 +12,7 @@ import { applyDelta } from "../../platform/bundles/delta.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { BlobDamaged } from "../../store/blobs/blobs.ts";
 import { type Api, replies, withRawBodies } from "../api/api.ts";
-import { ownerOfUpload, uploadQuota } from "../blobs/quotas.ts";
+import { uploadQuota } from "../blobs/blob-quota.ts";
 import { hasUploaded, isProofOf, issueReceipt, proofFor } from "../blobs/receipts.ts";
 import { piecesOf, tooLarge } from "../http/body.ts";
 import { TIMEOUT_MS } from "../http/connections.ts";
@@ -44,8 +44,10 @@ export function uploadRoutes(api: Api, context: ServerContext): void {
     pieces: AsyncIterable<Uint8Array>,
     bytes?: number,
   ): Promise<Bundle> => {
-    const bundle = await quota.store(ownerOfUpload(request), blob, request.scope.paced(pieces), bytes);
-    await issueReceipt(context, personKey(request.user), blob);
+    const { user, scope } = request;
+    const owner = { key: personKey(user), title: "your uploads", store: scope.store };
+    const bundle = await quota.store(owner, blob, scope.paced(pieces), bytes);
+    await issueReceipt(context, owner.key, blob);
     return bundle;
   };
   const underWay = new FairLimiter({ perUser: MAX_UPLOADS });
@@ -55,9 +57,7 @@ export function uploadRoutes(api: Api, context: ServerContext): void {
       return upload();
     });
   withRawBodies(api, (raw) => {
-    raw.route({
-      method: "PUT",
-      url: "/v1/uploads/:hash",
+    raw.put("/v1/uploads/:hash", {
       config: { streamsBody: true },
       schema: {
         summary: "Store a bundle for a job that you are about to submit",
@@ -74,9 +74,7 @@ export function uploadRoutes(api: Api, context: ServerContext): void {
       },
     });
 
-    raw.route({
-      method: "PUT",
-      url: "/v1/uploads/:hash/delta",
+    raw.put("/v1/uploads/:hash/delta", {
       config: { streamsBody: true },
       schema: {
         summary: "Store a bundle by its difference from an earlier one of yours",
@@ -106,9 +104,7 @@ export function uploadRoutes(api: Api, context: ServerContext): void {
     });
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/uploads/:hash",
+  api.get("/v1/uploads/:hash", {
     schema: {
       summary: "Whether you have stored that bundle lately",
       params: z.object({ hash }),

@@ -13,16 +13,12 @@ import type { ServerContext } from "./context.ts";
 const params = z.object({ name: userName });
 
 export function userRoutes(api: Api, context: ServerContext): void {
-  api.route({
-    method: "GET",
-    url: "/v1/me",
+  api.get("/v1/me", {
     schema: { summary: "The user whose token this is", response: replies(userViewSchema) },
     handler: async ({ user }) => userView(user),
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/users",
+  api.get("/v1/users", {
     schema: { summary: "List users", response: replies(z.array(userViewSchema)) },
     handler: async ({ user, scope }) => {
       requireAdministrator(user, "list users");
@@ -30,9 +26,7 @@ export function userRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "POST",
-    url: "/v1/users",
+  api.post("/v1/users", {
     schema: { summary: "Add a user", body: newUserSchema, response: replies(userTokenSchema) },
     handler: async (request) => {
       const { name, admin = false, groups = [], unixUser = name, allowance = null } = request.body;
@@ -42,9 +36,7 @@ export function userRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "PATCH",
-    url: "/v1/users/:name",
+  api.patch("/v1/users/:name", {
     schema: { summary: "Change a user", params, body: userChangeSchema, response: replies(userViewSchema) },
     handler: async (request) => {
       const { admin, disabled, unixUser } = request.body;
@@ -55,9 +47,7 @@ export function userRoutes(api: Api, context: ServerContext): void {
     },
   });
 
-  api.route({
-    method: "DELETE",
-    url: "/v1/users/:name",
+  api.delete("/v1/users/:name", {
     schema: { summary: "Remove a user", params, response: replies(removedSchema) },
     handler: async (request) => change(request, { type: "removeUser", name: request.params.name }),
   });
@@ -65,9 +55,7 @@ export function userRoutes(api: Api, context: ServerContext): void {
 
 /** It authenticates by itself: one who replaces their own token and loses the reply can ask again only with the old. */
 export function tokenRoute(api: Api, context: ServerContext): void {
-  api.route({
-    method: "POST",
-    url: "/v1/users/:name/token",
+  api.post("/v1/users/:name/token", {
     schema: { summary: "Replace a user's token", params, response: replies(userTokenSchema) },
     onRequest: async (request, reply) => {
       const { leader, params } = request;

@@ -1,13 +1,16 @@
+import type { JobId } from "../../model/base/ids.ts";
 import { IndexMap } from "../../model/base/ranges.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import { type JobRecord, publicKind } from "../../model/records/job.ts";
+import { isoTime } from "../../model/wire/record-views.ts";
+import { spanOf } from "../../model/wire/spans.ts";
 import * as web from "../../model/wire/web-api.ts";
 import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import type { Charts } from "../../store/store.ts";
 import { type Api, replies } from "../api/api.ts";
+import type { RequestScope } from "../api/request-scope.ts";
 import { findJob, jobRefSchema } from "../views/job-refs.ts";
-import type { PastedFile } from "../web/check.ts";
-import { readTimeline } from "../web/timeline.ts";
+import type { PastedFile } from "../web/check-worker.ts";
 import { UseChart } from "../web/use-over-time.ts";
 import type { ServerContext } from "./context.ts";
 
@@ -20,9 +23,7 @@ export function webRoutes(api: Api, { store, threads }: ServerContext): void {
   // A chart is brought up to date for one request at a time, so a user gets only one place in its line.
   const inLine = new FairLimiter({ perUser: 1 });
 
-  api.route({
-    method: "GET",
-    url: "/v1/timeline",
+  api.get("/v1/timeline", {
     schema: {
       summary: "Some nodes' attempts, holds and reservations within a period",
       querystring: web.timelineQuerySchema,
@@ -31,24 +32,18 @@ export function webRoutes(api: Api, { store, threads }: ServerContext): void {
     handler: ({ scope, query }) => readTimeline(scope, query),
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/overview",
+  api.get("/v1/overview", {
     schema: { summary: "Capacity, who holds it, and when GPUs come free", response: replies(web.overviewSchema) },
     handler: ({ scope }) => scope.read((reader) => reader.overview()),
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/overview/use",
+  api.get("/v1/overview/use", {
     schema: { summary: "Use over time", querystring: web.useQuerySchema, response: replies(web.useSchema) },
     handler: ({ scope, query }) =>
       scope.holding(inLine, () => charts[query.period].read(() => scope.ask((reader) => reader.liveUse()))),
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/jobs/:ref/grid",
+  api.get("/v1/jobs/:ref/grid", {
     schema: {
       summary: "The states of an array's tasks, counted in equal cells",
       params: jobRefSchema,
@@ -58,9 +53,7 @@ export function webRoutes(api: Api, { store, threads }: ServerContext): void {
     handler: async (request) => readGrid(request.scope.store, await findJob(request), request.query),
   });
 
-  api.route({
-    method: "POST",
-    url: "/v1/check",
+  api.post("/v1/check", {
     schema: {
       summary: "Read a file, and change nothing",
       body: web.checkBodySchema,
@@ -78,6 +71,34 @@ export function webRoutes(api: Api, { store, threads }: ServerContext): void {
       });
     },
   });
+}
+
+/** Ended attempts in one answer. They are shared among its nodes, so a small cluster shows more of each. */
+const MAX_ENDED = 8_000;
+const MAX_ENDED_PER_NODE = 2_000;
+
+async function readTimeline(scope: RequestScope, query: web.TimelineQuery): Promise<web.Timeline> {
+  const { store } = scope;
+  const [fromMs, toMs] = [Date.parse(query.from), Date.parse(query.to)];
+  if (fromMs >= toMs) throw new InputError(`from: ${query.from} is not earlier than to, ${query.to}`);
+  const timeline = await scope.read((reader) => reader.timeline(query, fromMs, toMs));
+  const limit = Math.min(MAX_ENDED_PER_NODE, Math.floor(MAX_ENDED / timeline.rows.length));
+  const unnamed: web.TimelineSpan[] = [];
+  for (const row of timeline.rows) {
+    const ended = await store.endedOnNode(row.node.name, fromMs, toMs, limit + 1);
+    const leftOut = ended.splice(limit)[0];
+    if (leftOut) row.crowdedUntil = isoTime(leftOut.endedAtMs as number);
+    // One that has ended since the core was asked is in both lists.
+    const ids = new Set<number>(ended.map(({ id }) => id));
+    const spans = ended.map((attempt) => spanOf(attempt, ""));
+    row.spans = [...spans, ...row.spans.filter(({ attempt }) => !ids.has(attempt))].sort(
+      (a, b) => a.attempt - b.attempt,
+    );
+    unnamed.push(...spans);
+  }
+  const names = await store.jobNames([...new Set(unnamed.map(({ job }) => job as JobId))]);
+  for (const span of unnamed) span.name = names.get(span.job as JobId) ?? "";
+  return timeline;
 }
 
 async function readGrid(store: Charts, job: JobRecord, query: web.GridQuery): Promise<web.TaskGrid> {

@@ -15,9 +15,7 @@ const params = z.object({ name: label });
 /** A workflow is submitted and steered as any job is. Templates are kept as text, for clients' readers to look up. */
 export function workflowRoutes(api: Api): void {
   const steps = new StepReader();
-  api.route({
-    method: "GET",
-    url: "/v1/jobs/:ref/steps",
+  api.get("/v1/jobs/:ref/steps", {
     schema: {
       summary: "A workflow's steps, parents first",
       params: jobRefSchema,
@@ -32,9 +30,7 @@ export function workflowRoutes(api: Api): void {
     },
   });
 
-  api.route({
-    method: "GET",
-    url: "/v1/templates",
+  api.get("/v1/templates", {
     schema: { summary: "List your workflow templates, and everyone's", response: replies(z.array(templateViewSchema)) },
     handler: async ({ user, scope }) =>
       (await scope.read((reader) => reader.templates(user.name)))
@@ -42,9 +38,7 @@ export function workflowRoutes(api: Api): void {
         .sort((a, b) => a.name.localeCompare(b.name)),
   });
 
-  api.route({
-    method: "PUT",
-    url: "/v1/templates/:name",
+  api.put("/v1/templates/:name", {
     schema: {
       summary: "Store a workflow template",
       params,
@@ -54,9 +48,7 @@ export function workflowRoutes(api: Api): void {
     handler: async (request) => change(request, { type: "setTemplate", name: request.params.name, ...request.body }),
   });
 
-  api.route({
-    method: "DELETE",
-    url: "/v1/templates/:name",
+  api.delete("/v1/templates/:name", {
     schema: {
       summary: "Remove a workflow template",
       params,

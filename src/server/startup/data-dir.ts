@@ -6,13 +6,8 @@ import { tryLock } from "../../platform/os/lock.ts";
 import { ifMissing, syncPath } from "../../store/files.ts";
 
 /** What lets people and agents into a cluster, by the name of its file. */
-export interface ClusterTokens {
-  admin: string;
-  join: string;
-  bridge: string;
-}
-
 export const TOKEN_NAMES = ["admin", "join", "bridge"] as const;
+export type ClusterTokens = Record<(typeof TOKEN_NAMES)[number], string>;
 
 const STICKY = 0o1000;
 
@@ -29,6 +24,13 @@ export function claimDataDir(dataDir: string): { release(): void } {
     throw new Error(`cannot use ${dataDir} as a data directory: ${(cause as Error).message}`, { cause });
   }
   throw new Error(`${dataDir} is in use: another server is running there. Stop it first, or use another --data-dir`);
+}
+
+/** For commands that work on a cluster while no server runs. */
+export async function withDataDir<T>(dataDir: string, work: () => Promise<T>): Promise<T> {
+  process.umask(0o077);
+  const lock = claimDataDir(dataDir);
+  return work().finally(() => lock.release());
 }
 
 /** After a crash the file is whole, old or new. Only the holder of the directory's lock may call it. */

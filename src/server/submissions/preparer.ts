@@ -9,8 +9,7 @@ import { FairLimiter } from "../../platform/fairness/fair-limiter.ts";
 import { hasWholeBody, piecesOf } from "../http/body.ts";
 import { HttpRefusal, unwrap } from "../http/errors.ts";
 import type { ThreadPool } from "../threads/pool.ts";
-import { type PackedContents, unpack } from "./packed-contents.ts";
-import { isQuick, type Prepared, prepare } from "./prepare.ts";
+import { isQuick, type PackedContents, type Prepared, prepare, unpack } from "./prepare.ts";
 
 /** JSON adds two quotes and a comma to each item. */
 const LARGEST_BODY_BYTES = LIMITS.specBytes + LIMITS.itemListBytes + 3 * LIMITS.tasksPerJob;

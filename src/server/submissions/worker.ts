@@ -1,7 +1,6 @@
 import { ok } from "../../model/base/refusal.ts";
 import { serveWorkItems } from "../threads/worker-side.ts";
-import { pack } from "./packed-contents.ts";
-import { prepare } from "./prepare.ts";
+import { pack, prepare } from "./prepare.ts";
 
 serveWorkItems((body: Uint8Array) => {
   const result = prepare(body);

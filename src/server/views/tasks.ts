@@ -54,15 +54,8 @@ async function* taskPages(
     const attempts = task.attempts.map((attempt) => attemptViewFor(inside, attempt));
     const [index, point] = [indices.indexAt(task.position), await pointAt(task.position)];
     const verification = inside && task.quorum ? verificationView(task.quorum, hasEnded(job.state)) : undefined;
-    return {
-      index,
-      name: null,
-      ...point,
-      state: stateOf(task, job),
-      reason: reasonOf(task, job, inside),
-      attempts,
-      verification,
-    };
+    const [state, reason] = [stateOf(task, job), reasonOf(task, job, inside)];
+    return { index, name: null, ...point, state, reason, attempts, verification };
   };
   const stored = states && storedStates(states, found);
   let from = firstPositionFrom(fromIndex, definition);

@@ -27,11 +27,9 @@ export class Spool {
   private fileBytes = 0;
   private memoryBytes = 0;
   private isClosed = false;
+  private timeoutMs = TIMEOUT_MS;
 
-  constructor(
-    private readonly directory: string,
-    private timeoutMs = TIMEOUT_MS,
-  ) {}
+  constructor(private readonly directory: string) {}
 
   async *through(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
     let end: { error?: unknown } | undefined;

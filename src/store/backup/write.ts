@@ -6,8 +6,10 @@ import { BlobDamaged, type Blobs } from "../blobs/blobs.ts";
 import { attributeLosses, type LossFinder } from "./losses.ts";
 import { Spool } from "./spool.ts";
 
+type BlobSource = Pick<Blobs, "stat" | "read">;
+
 /** One lost blob is no reason to have no backup, so it is only noted in `lost`, with the reason. */
-async function* blobFrames(blobs: Blobs, hash: Hash, lost: Map<Hash, string>): AsyncGenerator<Frame> {
+async function* blobFrames(blobs: BlobSource, hash: Hash, lost: Map<Hash, string>): AsyncGenerator<Frame> {
   const listed = await blobs.stat(hash);
   const stream = listed && (await blobs.read(hash));
   if (!stream) return void lost.set(hash, `the blob ${hash} is missing from the blob store`);
@@ -30,7 +32,7 @@ async function* encodedParts(store: LossFinder): AsyncGenerator<Buffer> {
     );
 }
 
-async function* frames(store: LossFinder, blobs: Blobs, spool: Spool): AsyncGenerator<Frame> {
+async function* frames(store: LossFinder, blobs: BlobSource, spool: Spool): AsyncGenerator<Frame> {
   const lost = new Map<Hash, string>();
   for await (const part of spool.through(encodedParts(store))) {
     const body = part.subarray(1);
@@ -45,7 +47,7 @@ async function* frames(store: LossFinder, blobs: Blobs, spool: Spool): AsyncGene
  * The cluster as it is at one moment, with its blobs. Commits go on meanwhile. The database is read at its own pace, and
  * what the reader has not taken waits in `spoolDirectory`. Destroy the stream to give up.
  */
-export function writeBackup(store: LossFinder, blobs: Blobs, spoolDirectory: string): Readable {
+export function writeBackup(store: LossFinder, blobs: BlobSource, spoolDirectory: string): Readable {
   const source = Readable.from(encodeFrames(frames(store, blobs, new Spool(spoolDirectory))), { objectMode: false });
   // A failure reaches the caller as an error on the stream.
   return pipeline(source, createGzip({ level: constants.Z_BEST_SPEED }), () => {});

@@ -26,12 +26,6 @@ export class BlobTooLarge extends StoreError {
 
 export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
-/** From `start` up to, but without, `end`. What lies past the end of the blob is left out. */
-export interface ByteRange {
-  start: number;
-  end?: number;
-}
-
 export interface ListedBlob {
   hash: Hash;
   bytes: number;
@@ -56,10 +50,10 @@ export interface Blobs {
    */
   put(hash: Hash, source: ByteSource, bytes?: number): Promise<number>;
   /**
-   * Undefined if there is no such blob. The caller reads the stream to its end or destroys it. Whatever the range, the
+   * Undefined if there is no such blob. The caller reads the stream to its end or destroys it. Whatever the `start`, the
    * whole blob is read and checked, and the stream of a damaged one fails with `BlobDamaged` before its last 4 MiB.
    */
-  read(hash: Hash, range?: ByteRange): Promise<Readable | undefined>;
+  read(hash: Hash, start?: number): Promise<Readable | undefined>;
   /** Undefined if there is no such blob. */
   stat(hash: Hash): Promise<ListedBlob | undefined>;
   /** All blobs, a bounded batch at a time. */

@@ -3,7 +3,7 @@ import { type Readable, Transform } from "node:stream";
 import { finished } from "node:stream/promises";
 import type { Hash } from "../../model/base/ids.ts";
 import { InputError } from "../../model/base/refusal.ts";
-import { BlobDamaged, BlobMismatch, type Blobs, type ByteRange, type ByteSource } from "./blobs.ts";
+import { BlobDamaged, BlobMismatch, type Blobs, type ByteSource } from "./blobs.ts";
 
 /** A reader gets the last of a blob only once all of it has been checked, so a small blob gives out no wrong byte. */
 const WITHHELD_BYTES = 4 * 1024 * 1024;
@@ -39,9 +39,8 @@ export interface StoredCopy {
   explain(error: Error): Error;
 }
 
-/** The `range` of a whole stored blob, as `Blobs.read` gives it. */
-export function verified(stored: Readable, copy: StoredCopy, range: ByteRange = { start: 0 }): Readable {
-  const { start, end = Number.POSITIVE_INFINITY } = range;
+/** A whole stored blob from `start` on, as `Blobs.read` gives it. */
+export function verified(stored: Readable, copy: StoredCopy, start = 0): Readable {
   const digest = createHash("sha256");
   const withheld: Buffer[] = [];
   let withheldBytes = 0;
@@ -49,7 +48,7 @@ export function verified(stored: Readable, copy: StoredCopy, range: ByteRange = 
   const checked = new Transform({
     transform(piece: Buffer, _encoding, done): void {
       digest.update(piece);
-      const wanted = piece.subarray(Math.max(0, start - bytes), Math.max(0, end - bytes));
+      const wanted = piece.subarray(Math.max(0, start - bytes));
       bytes += piece.length;
       if (wanted.length > 0) withheld.push(wanted);
       withheldBytes += wanted.length;
@@ -72,7 +71,7 @@ export function verified(stored: Readable, copy: StoredCopy, range: ByteRange = 
 }
 
 /** Reads the whole blob. */
-export async function holdsIntact(blobs: Blobs, hash: Hash): Promise<boolean> {
+export async function holdsIntact(blobs: Pick<Blobs, "read">, hash: Hash): Promise<boolean> {
   const copy = await blobs.read(hash);
   try {
     if (copy) await finished(copy.resume());

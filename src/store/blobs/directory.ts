@@ -6,14 +6,46 @@ import type { Hash } from "../../model/base/ids.ts";
 import { errorCode } from "../../platform/errors.ts";
 import { makeDirectory } from "../../platform/os/directories.ts";
 import { fileFailure, ifMissing, makePrivateDirectory, syncPath } from "../files.ts";
-import { BlobDamaged, type Blobs, type ByteRange, type ByteSource, type ListedBlob, type Mark } from "./blobs.ts";
+import { BlobDamaged, type Blobs, type ByteSource, type ListedBlob, type Mark } from "./blobs.ts";
 import { checkedOnArrival, checkHash, holdsIntact, isHash, verified } from "./checked.ts";
 import { type Claim, DiskSpace } from "./disk-space.ts";
-import { writeTempFile } from "./temp-file.ts";
 
 const INCOMING = "incoming";
 const MARKS = "clusters";
 const LIST_BATCH = 500;
+
+const BLOCK_BYTES = 4096;
+
+/** One sync of a whole large file would hold up the database's commits on the same disk. */
+const SYNC_EVERY_BYTES = 8 * 1024 * 1024;
+
+/** Its first byte is zero, and every other equals the one before it. */
+function isZeros(piece: Uint8Array): boolean {
+  return piece[0] === 0 && Buffer.compare(piece.subarray(1), piece.subarray(0, -1)) === 0;
+}
+
+/** Writes a new private file, with holes for pieces that are all zeros, and gives its size. The caller removes it. */
+async function writeTempFile(path: string, pieces: AsyncIterable<Uint8Array>): Promise<number> {
+  const fail = (error: unknown): never => {
+    throw fileFailure(error, dirname(path), "unavailable");
+  };
+  const file = await open(path, "ax", 0o600).catch(fail);
+  let [bytes, unsyncedBytes] = [0, 0];
+  try {
+    for await (const piece of pieces) {
+      bytes += piece.length;
+      const isHole = piece.length >= BLOCK_BYTES && isZeros(piece);
+      await (isHole ? file.truncate(bytes) : file.appendFile(piece)).catch(fail);
+      if (!isHole) unsyncedBytes += piece.length;
+      if (unsyncedBytes < SYNC_EVERY_BYTES) continue;
+      await file.datasync().catch(fail);
+      unsyncedBytes = 0;
+    }
+  } finally {
+    await file.close().catch(fail);
+  }
+  return bytes;
+}
 
 /** Each blob is the file `ab/abcd…`, which appears whole or not at all. */
 class DirectoryBlobs implements Blobs {
@@ -51,14 +83,14 @@ class DirectoryBlobs implements Blobs {
     }
   }
 
-  async read(hash: Hash, range?: ByteRange): Promise<Readable | undefined> {
+  async read(hash: Hash, start?: number): Promise<Readable | undefined> {
     const path = this.pathOf(hash);
     const file = await open(path).catch(ifMissing).catch(this.fail);
     const explain = (error: Error): Error =>
       errorCode(error) === "EIO"
         ? new BlobDamaged(hash, path, "the disk cannot read it")
         : fileFailure(error, path, "unavailable");
-    return file && verified(file.createReadStream(), { hash, place: path, explain }, range);
+    return file && verified(file.createReadStream(), { hash, place: path, explain }, start);
   }
 
   async stat(hash: Hash): Promise<ListedBlob | undefined> {

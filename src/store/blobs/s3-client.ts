@@ -116,11 +116,8 @@ export class Bucket {
   /** The SDK's own error is left out, since it may quote the arguments and the output of a `credential_process`. */
   private async secretsOf(clients: Clients): Promise<string[]> {
     try {
-      const found = await within(
-        this.idleTimeoutMs,
-        clients.requests.config.credentials(),
-        () => new Error("no answer"),
-      );
+      const lookup = clients.requests.config.credentials();
+      const found = await within(this.idleTimeoutMs, lookup, () => new Error("no answer"));
       return [found.sessionToken, found.secretAccessKey, found.accessKeyId].filter((part): part is string => !!part);
     } catch {
       this.renew(clients);

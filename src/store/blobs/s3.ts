@@ -1,7 +1,8 @@
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
 import {
   AbortMultipartUploadCommand,
   DeleteObjectCommand,
+  GetObjectCommand,
   HeadObjectCommand,
   ListMultipartUploadsCommand,
   ListObjectsV2Command,
@@ -11,14 +12,59 @@ import {
 } from "@aws-sdk/client-s3";
 import type { Hash } from "../../model/base/ids.ts";
 import { InputError } from "../../model/base/refusal.ts";
-import type { Blobs, ByteRange, ByteSource, ListedBlob, Mark } from "./blobs.ts";
+import type { Blobs, ByteSource, ListedBlob, Mark } from "./blobs.ts";
 import { checkedOnArrival, checkHash, isHash, verified } from "./checked.ts";
+import { within } from "./deadline.ts";
 import { Bucket, ifMissingObject } from "./s3-client.ts";
-import { download } from "./s3-download.ts";
 import { S3Upload } from "./s3-upload.ts";
 
 const MARKS = "clusters/";
 const IDLE_TIMEOUT_MS = 30_000;
+
+/** The SDK's tries have a timeout each, but none covers the text of a refusal that stops halfway. */
+const TIMEOUTS_PER_ANSWER = 4;
+
+function stalled(): Error {
+  return new Error("the answer stalled");
+}
+
+function get(bucket: Bucket, key: string, start: number): Promise<Readable> {
+  const input = { Bucket: bucket.name, Key: key, ...(start > 0 && { Range: `bytes=${start}-` }) };
+  return bucket.call(async ({ downloads }) => {
+    const answer = downloads.send(new GetObjectCommand(input));
+    const { Body } = await within(TIMEOUTS_PER_ANSWER * bucket.idleTimeoutMs, answer, stalled);
+    // An error that comes before it is read is thrown by the read.
+    return (Body as Readable).on("error", () => {});
+  });
+}
+
+/**
+ * An object's bytes, or undefined if there is none. Silence counts only while the reader waits. S3 hangs up on a reader
+ * that pauses, so a connection that breaks after it has brought something is followed by another.
+ */
+async function download(bucket: Bucket, key: string): Promise<Readable | undefined> {
+  const first = await get(bucket, key, 0).catch(ifMissingObject);
+  if (!first) return undefined;
+  let body = first;
+  async function* pieces(): AsyncGenerator<Buffer> {
+    for (let offset = 0, start = 0; ; start = offset, body = await get(bucket, key, start)) {
+      const arriving = body[Symbol.asyncIterator]();
+      try {
+        for (;;) {
+          const next = await within(bucket.idleTimeoutMs, arriving.next(), stalled);
+          if (next.done) return;
+          offset += next.value.length;
+          yield next.value;
+        }
+      } catch (error) {
+        body.destroy();
+        if (offset === start || stream.destroyed) throw error;
+      }
+    }
+  }
+  const stream = Readable.from(pieces(), { objectMode: false });
+  return stream.on("close", () => body.destroy());
+}
 
 /** Each blob is the object PREFIX/HASH. */
 class S3Blobs implements Blobs {
@@ -31,11 +77,11 @@ class S3Blobs implements Blobs {
     return await new S3Upload(this.bucket, this.keyOf(hash)).send(checkedOnArrival(source, hash), bytes);
   }
 
-  async read(hash: Hash, range?: ByteRange): Promise<Readable | undefined> {
+  async read(hash: Hash, start?: number): Promise<Readable | undefined> {
     const key = this.keyOf(hash);
     const stored = await download(this.bucket, key);
     const explain = (error: Error): Error => this.bucket.failure(error);
-    return stored && verified(stored, { hash, place: this.placeOf(key), explain }, range);
+    return stored && verified(stored, { hash, place: this.placeOf(key), explain }, start);
   }
 
   async stat(hash: Hash): Promise<ListedBlob | undefined> {

@@ -5,9 +5,8 @@ import type { JobRecord } from "../../model/records/job.ts";
 import { mendTime } from "../mend/time.ts";
 import { Mutex } from "../mutex.ts";
 import { chartsOn } from "../operations/charts.ts";
-import { checkRestorable, restore } from "../operations/dump.ts";
+import { checkRestorable, prepareCounters, readIssuedIds, restore } from "../operations/dump.ts";
 import { FairReads } from "../operations/fair-reads.ts";
-import { prepareCounters, readIssuedIds } from "../operations/incarnation.ts";
 import { load, loadPast } from "../operations/load.ts";
 import { type Pruner, prune } from "../operations/prune.ts";
 import {
@@ -77,10 +76,6 @@ function queriesOn(pool: ReadPool): StoreQueries {
       (await pool.query(reads.endedAttempts(job, after, limit))).map(attemptOf),
     liveAttempts: async (job, limit) => (await pool.query(reads.liveAttempts(job, limit))).map(attemptOf),
     incompleteAttempts: async (job, limit) => (await pool.query(reads.incompleteAttempts(job, limit))).map(attemptOf),
-    async events(query): Promise<ClusterEvent[]> {
-      const events = await readRecords<ClusterEvent>(pool, reads.events(query));
-      return query.after === undefined ? events.reverse() : events;
-    },
     async *eventsInParts(query): AsyncGenerator<ClusterEvent[]> {
       const listing = reads.eventListing(query);
       const after = query.after ?? (await readColumn<number>(pool, keyBeforeLast(listing, query.limit)))[0];
@@ -111,17 +106,11 @@ export function storeOn(driver: Driver): Store {
       const pool = shared.poolOf(requester);
       // The commit loop's `content` would use the connection that commits.
       const content: Store["content"] = (hash) => readContent(pool, hash);
-      const reading = [
-        queriesOn(pool),
-        chartsOn(pool),
-        uploadsOn(pool, write),
-        shared.longReadsOf(requester),
-        { content },
-      ];
-      return Object.assign(Object.create(store), ...reading);
+      const reading = [queriesOn(pool), chartsOn(pool), uploadsOn(pool, write), shared.longReadsOf(requester)];
+      return Object.assign(Object.create(store), ...reading, { content });
     },
     identity: () => readSingleton(driver.leaderReads, "identity"),
-    tokenSeeds: async () => seedsOf(await readRecords<RotatedToken>(driver.leaderReads, reads.rotatedTokens())),
+    tokenSeeds: async () => seedsOf(await readRecords<RotatedToken>(driver.leaderReads, reads.ROTATED_TOKENS)),
     create: (identity, admin) =>
       driver.administer(async (transaction) => {
         if (await readSingleton(transaction, "identity")) return false;

@@ -1,5 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { InputError } from "../../model/base/refusal.ts";
+import type { FleetRecord } from "../../model/fleet/records.ts";
+import { issuedIds } from "../../model/records/issued-ids.ts";
+import type { Counters, IssuedIds } from "../../model/records/stored-state.ts";
 import type { Reader, Transaction } from "../sql/driver.ts";
 import { NOTE_REMOVED_USERS, SCHEMA_VERSION, SEPARATE_NAMESAKES } from "../sql/migrations.ts";
 import * as reads from "../sql/reads.ts";
@@ -9,7 +12,7 @@ import { TABLES, type Table } from "../sql/tables.ts";
 import * as writes from "../sql/writes.ts";
 import { type DumpPart, StoreError } from "../store.ts";
 import { schemaTooNew } from "./migrate.ts";
-import { pages, readColumn, readSingleton } from "./reading.ts";
+import { pages, readColumn, readSingleton, scanAll } from "./reading.ts";
 import { upgradeRecordsOfVersion1 } from "./version-1.ts";
 
 export async function* dump(view: Reader): AsyncGenerator<DumpPart> {
@@ -45,6 +48,12 @@ function upgraded(table: Table, rows: Row[], version: number): Row[] {
   return table === TABLES.attempts && version < 2 ? rows.map((row) => row.toSpliced(-1, 0, null)) : rows;
 }
 
+async function beginIncarnation(transaction: Transaction, ifNoCluster: string): Promise<void> {
+  const identity = await readSingleton(transaction, "identity");
+  if (!identity) throw new InputError(ifNoCluster);
+  await transaction.run([writes.setSingleton("identity", { ...identity, incarnation: randomUUID() })]);
+}
+
 export async function restore(transaction: Transaction, parts: AsyncIterable<DumpPart>): Promise<void> {
   let version = SCHEMA_VERSION;
   await transaction.run(Object.values(TABLES).toReversed().map(writes.clear));
@@ -63,7 +72,26 @@ export async function restore(transaction: Transaction, parts: AsyncIterable<Dum
     await transaction.run([verbatim(SEPARATE_NAMESAKES), verbatim(NOTE_REMOVED_USERS)]);
     await upgradeRecordsOfVersion1(transaction);
   }
-  const identity = await readSingleton(transaction, "identity");
-  if (!identity) throw new InputError("the backup holds no cluster");
-  await transaction.run([writes.setSingleton("identity", { ...identity, incarnation: randomUUID() })]);
+  await beginIncarnation(transaction, "the backup holds no cluster");
+}
+
+/** Those of a cluster that has made no commit yet. They are of no incarnation, so the next load begins one. */
+const NO_COUNTERS = { incarnation: "", lastJob: 0, lastAttempt: 0, lastReservation: 0, lastSeq: 0, nowMs: 0 };
+
+export async function readIssuedIds(transaction: Transaction): Promise<IssuedIds | undefined> {
+  const counters = await readSingleton(transaction, "counters");
+  return counters && issuedIds(counters, await scanAll<FleetRecord>(transaction, scans.records(TABLES.fleets)));
+}
+
+/** Leaves the next load what it needs to give out no id again. */
+export async function prepareCounters(transaction: Transaction, replaced: IssuedIds | undefined): Promise<void> {
+  const stored = (await readSingleton(transaction, "counters")) ?? NO_COUNTERS;
+  const counters: Counters = { ...stored, ...(replaced && { replaced }) };
+  await transaction.run([writes.setSingleton("counters", counters)]);
+}
+
+/** Has the next load treat the store as one that was restored from a backup. */
+export async function renewIncarnation(transaction: Transaction): Promise<void> {
+  await beginIncarnation(transaction, "nothing of the cluster is left; restore a backup with --force");
+  await prepareCounters(transaction, undefined);
 }

@@ -16,25 +16,15 @@ interface Run {
   fetched: HistoryEntry[];
 }
 
-function eventEntry(row: Row): HistoryEntry {
-  const event = recordOf<ClusterEvent>(row);
-  return { kind: "event", seq: event.seq, event };
-}
-
-function placedEntry(row: Row): HistoryEntry {
-  const attempt = recordOf<AttemptRecord>(row);
-  return { kind: "placed", seq: attempt.placedSeq, attempt };
-}
-
-function endedEntry(row: Row): HistoryEntry {
-  return { kind: "ended", seq: row[0] as number, attempt: recordOf(row) };
+function runOf<T>(view: Reader, scan: scans.Scan, toEntry: (record: T, key: number) => HistoryEntry): Run {
+  return { pages: pages(view, scan), toEntry: (row) => toEntry(recordOf(row), row[0] as number), fetched: [] };
 }
 
 async function* entries(view: Reader): AsyncGenerator<HistoryEntry[]> {
-  let runs: Run[] = [
-    { pages: pages(view, scans.events()), toEntry: eventEntry, fetched: [] },
-    { pages: pages(view, scans.placements()), toEntry: placedEntry, fetched: [] },
-    { pages: pages(view, scans.endings()), toEntry: endedEntry, fetched: [] },
+  let runs = [
+    runOf<ClusterEvent>(view, scans.EVENTS, (event) => ({ kind: "event", seq: event.seq, event })),
+    runOf<AttemptRecord>(view, scans.PLACEMENTS, (attempt) => ({ kind: "placed", seq: attempt.placedSeq, attempt })),
+    runOf<AttemptRecord>(view, scans.ENDINGS, (attempt, seq) => ({ kind: "ended", seq, attempt })),
   ];
   for (;;) {
     for (const run of runs.filter(({ fetched }) => fetched.length === 0)) {
@@ -59,6 +49,6 @@ export async function openHistory(view: Reader): Promise<History> {
     counters: (await readSingleton(view, "counters")) ?? null,
     entries: () => entries(view),
     jobs: (ids) => readRecords(view, reads.jobsById(ids)),
-    liveJobIds: () => scanAll(view, scans.liveJobIds(), (row) => row[0] as JobId),
+    liveJobIds: () => scanAll(view, scans.LIVE_JOB_IDS, (row) => row[0] as JobId),
   };
 }

@@ -64,7 +64,7 @@ export async function load(view: Reader): Promise<Snapshot> {
     awaited: await loadAwaited(view, jobs),
     ...(await loadParts(view, jobs)),
     attempts: (await scanAll(view, scans.liveAttempts(), attemptOf)).sort((a, b) => a.id - b.id),
-    retained: await scanAll(view, scans.retainedAttempts(), attemptOf),
+    retained: await scanAll(view, scans.RETAINED_ATTEMPTS, attemptOf),
   };
 }
 

@@ -4,8 +4,8 @@ import type { Reader, Write } from "../sql/driver.ts";
 import * as pruning from "../sql/pruning.ts";
 import { type PruneMark, recordOf } from "../sql/rows.ts";
 import { obsoletedBy, subjectOf } from "../sql/subjects.ts";
-import { TABLES } from "../sql/tables.ts";
-import { setSingleton } from "../sql/writes.ts";
+import { TABLES, type Table } from "../sql/tables.ts";
+import { deleteRows, setSingleton } from "../sql/writes.ts";
 import type { Pruned } from "../store.ts";
 import { readColumn, readSingleton } from "./reading.ts";
 
@@ -26,8 +26,8 @@ export async function prune(db: Pruner, historyBeforeMs: number, requestsBeforeM
   const unfinished = [
     jobs.more,
     await pruneApps(db, historyBeforeMs),
-    await pruneReservations(db, historyBeforeMs),
-    await pruneRequests(db, requestsBeforeMs),
+    await pruneRows(db, TABLES.reservations, "ended_ms", historyBeforeMs),
+    await pruneRows(db, TABLES.requests, "at_ms", requestsBeforeMs),
   ];
   return { more: unfinished.includes(true), attempts: jobs.attempts };
 }
@@ -53,7 +53,7 @@ async function sweepEvents(db: Pruner, beforeMs: number): Promise<boolean> {
     if (seq < (obsoleteBefore.get(subject) as number)) obsolete.push(seq);
   }
   const moved = { seq: Math.max(mark.seq, sweptSeq), atMs, sweptSeq };
-  await db.write([pruning.deleteEvents(obsolete), setSingleton("pruned", moved)]);
+  await db.write([deleteRows(TABLES.events, obsolete), setSingleton("pruned", moved)]);
   return old.length === PRUNE_ROWS;
 }
 
@@ -83,8 +83,9 @@ async function deleteRowsOfHiddenJobs(db: Pruner, hidden: number[]): Promise<Pru
   const events = await readColumn<number>(db, pruning.rowsOfJobs(TABLES.events, jobs, PRUNE_ROWS));
   const contents = await db.query(pruning.rowsOfJobs(TABLES.jobContents, jobs, PRUNE_ROWS));
   const writes = [
-    ...pruning.deleteAttempts(attempts),
-    pruning.deleteEvents(events),
+    deleteRows(TABLES.outputs, attempts),
+    deleteRows(TABLES.attempts, attempts),
+    deleteRows(TABLES.events, events),
     ...pruning.releaseContents(contents),
   ];
   const counts = [attempts.length, events.length, contents.length];
@@ -94,7 +95,7 @@ async function deleteRowsOfHiddenJobs(db: Pruner, hidden: number[]): Promise<Pru
     counts.push(found.length);
   }
   // Steps' jobs go last, since their pages and quorums are found through them.
-  if (!counts.includes(PRUNE_ROWS)) writes.push(pruning.deleteJobs(stepJobs));
+  if (!counts.includes(PRUNE_ROWS)) writes.push(deleteRows(TABLES.jobs, stepJobs));
   const more = [...counts, stepJobs.length].includes(PRUNE_ROWS);
   await db.write(more ? writes : [...writes, pruning.FORGET_HIDDEN_JOBS]);
   return { more, attempts };
@@ -106,14 +107,8 @@ async function pruneApps(db: Pruner, beforeMs: number): Promise<boolean> {
   return apps.length === PRUNE_ROWS;
 }
 
-async function pruneReservations(db: Pruner, beforeMs: number): Promise<boolean> {
-  const ids = await readColumn<number>(db, pruning.reservationsEndedBefore(beforeMs, PRUNE_ROWS));
-  if (ids.length > 0) await db.write([pruning.deleteReservations(ids)]);
-  return ids.length === PRUNE_ROWS;
-}
-
-async function pruneRequests(db: Pruner, beforeMs: number): Promise<boolean> {
-  const digests = await readColumn<string>(db, pruning.requestsBefore(beforeMs, PRUNE_ROWS));
-  if (digests.length > 0) await db.write([pruning.deleteRequests(digests)]);
-  return digests.length === PRUNE_ROWS;
+async function pruneRows(db: Pruner, table: Table, column: string, beforeMs: number): Promise<boolean> {
+  const keys = await readColumn(db, pruning.keysBefore(table, column, beforeMs, PRUNE_ROWS));
+  if (keys.length > 0) await db.write([deleteRows(table, keys)]);
+  return keys.length === PRUNE_ROWS;
 }

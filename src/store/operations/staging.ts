@@ -1,7 +1,7 @@
 import type { Content } from "../../model/records/stored-state.ts";
 import type { Write } from "../sql/driver.ts";
 import * as pruning from "../sql/pruning.ts";
-import { stageContents } from "../sql/references.ts";
+import { stageContents } from "../sql/writes.ts";
 import type { ContentStage } from "../store.ts";
 import type { Pruner } from "./prune.ts";
 

@@ -13,17 +13,11 @@ import { isHalted } from "../../model/wire/record-views.ts";
 import type { Reader } from "../sql/driver.ts";
 import * as reads from "../sql/reads.ts";
 import { attemptOf, recordOf } from "../sql/rows.ts";
-import type { StepQuery, StepTask, StoredTask, StoredTaskState } from "../store.ts";
+import type { JobTasks, StepTask, StepTaskQuery, StoredTask, TaskQuery } from "../store.ts";
 import { readRecords } from "./reading.ts";
 
 /** Most readers stop at the first page, so reads begin small and grow. */
 const PAGES_PER_READ = { first: 2, most: 64 };
-
-export interface TaskQuery {
-  from: number;
-  limit: number;
-  states?: StoredTaskState[];
-}
 
 /** Each page's codes from `firstPage` on, whether it was ever stored or not. */
 export async function* codesByPage(
@@ -64,11 +58,7 @@ async function selectTasks(view: Reader, job: JobRecord, { from, limit, states }
   return tasks;
 }
 
-export async function readTasks(
-  view: Reader,
-  id: JobId,
-  query: TaskQuery,
-): Promise<{ job: JobRecord; tasks: StoredTask[] } | undefined> {
+export async function readTasks(view: Reader, id: JobId, query: TaskQuery): Promise<JobTasks<StoredTask>> {
   const [job] = await readRecords<JobRecord>(view, reads.jobsById([id]));
   if (!job) return undefined;
   const tasks = await selectTasks(view, job, query);
@@ -84,11 +74,7 @@ export async function readTasks(
   return { job, tasks };
 }
 
-export async function readStepTasks(
-  view: Reader,
-  id: JobId,
-  query: Omit<StepQuery, "by">,
-): Promise<{ job: JobRecord; tasks: StepTask[] } | undefined> {
+export async function readStepTasks(view: Reader, id: JobId, query: StepTaskQuery): Promise<JobTasks<StepTask>> {
   const [job] = await readRecords<JobRecord>(view, reads.jobsById([id]));
   if (!job) return undefined;
   const steps = await readRecords<StepRecord>(view, reads.steps(id, { ...query, by: "task" }));

@@ -28,10 +28,8 @@ export async function readUsage(reader: Reader, fromMs: number, toMs: number, no
     if (firstId === undefined) break;
     nextId = firstId + ATTEMPTS_PER_READ;
     const read = async (mixed: UsageRow[]): Promise<UsageRow[]> => {
-      const apart = [...new Set(mixed.map(([user]) => user))].map((user) => ({
-        user,
-        lastJob: lastJobs.get(user) ?? 0,
-      }));
+      const names = new Set(mixed.map(([user]) => user));
+      const apart = [...names].map((user) => ({ user, lastJob: lastJobs.get(user) ?? 0 }));
       return (await reader.query(reads.usage(firstId, nextId, period, apart))) as UsageRow[];
     };
     const rows = await read([]);

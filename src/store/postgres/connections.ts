@@ -1,4 +1,5 @@
 import pg from "pg";
+import { Mutex } from "../mutex.ts";
 import type { Row } from "../sql/sql.ts";
 import { StoreError } from "../store.ts";
 import type { Query } from "./encode.ts";
@@ -44,7 +45,7 @@ function destroyConnection(client: pg.PoolClient): void {
 export class Session {
   private broken = false;
   private released = false;
-  private last: Promise<unknown> = Promise.resolve();
+  private readonly mutex = new Mutex();
 
   constructor(
     private readonly client: pg.PoolClient,
@@ -53,10 +54,7 @@ export class Session {
   ) {}
 
   query(query: Query, timeoutMs = this.target.timeoutMs): Promise<Row[]> {
-    const send = (): Promise<Row[]> => this.send(query, timeoutMs + sizeOf(query) / BYTES_PER_MS);
-    const rows = this.last.then(send, send);
-    this.last = rows;
-    return rows;
+    return this.mutex.run(() => this.send(query, timeoutMs + sizeOf(query) / BYTES_PER_MS));
   }
 
   release(): void {

@@ -43,8 +43,8 @@ class PostgresDriver implements Driver {
   readonly label: string;
   readonly lease: Driver["lease"];
   readonly leaderReads: ReadPool;
-  readonly userReads: () => ReadPool;
-  readonly longReads: () => ReadPool;
+  readonly userReads = (): ReadPool => poolOn(this.pools.userReads);
+  readonly longReads = (): ReadPool => poolOn(this.pools.longReads);
   private readonly pools: Record<"writes" | "lease" | "leaderReads" | "userReads" | "longReads", Connections>;
   /** By their text, which varies only with the set of tables that a commit touches. */
   private readonly preparedNames = new Map<string, string>();
@@ -60,8 +60,6 @@ class PostgresDriver implements Driver {
     };
     this.lease = leaseOn(this.pools.lease, target.label);
     this.leaderReads = poolOn(this.pools.leaderReads);
-    this.userReads = () => poolOn(this.pools.userReads);
-    this.longReads = () => poolOn(this.pools.longReads);
   }
 
   async write(epoch: number, writes: Write[]): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Write } from "./driver.ts";
 import { among, type Row, type Sql, sql, type Value, verbatim } from "./sql.ts";
 import { keyOf, TABLES, type Table } from "./tables.ts";
+import { deleteRows } from "./writes.ts";
 
 /** A job's events go with the job, so their records are not fetched unless they have a subject. */
 export function eventsAfter(seq: number, limit: number): Sql {
@@ -10,10 +11,6 @@ export function eventsAfter(seq: number, limit: number): Sql {
 
 export function eventsAbout(subjects: string[], toSeq: number): Sql {
   return sql`SELECT seq, subject FROM events WHERE subject IS NOT NULL AND subject ${among(subjects)} AND seq <= ${toSeq}`;
-}
-
-export function deleteEvents(seqs: number[]): Sql {
-  return sql`DELETE FROM events WHERE seq ${among(seqs)}`;
 }
 
 /** Spelled as a range, which only the index that starts with `job` can serve, whatever the statistics say. */
@@ -30,7 +27,7 @@ export function jobsEndedBefore(ms: number, limit: number): Sql {
 
 /** After this nothing of the jobs can be read, however long the rest of them takes to delete. */
 export function hideJobs(ids: number[]): Write[] {
-  return [deleteJobs(ids), { table: TABLES.prunedJobs, rows: ids.map((id) => [id]) }];
+  return [deleteRows(TABLES.jobs, ids), { table: TABLES.prunedJobs, rows: ids.map((id) => [id]) }];
 }
 
 export const HIDDEN_JOBS = sql`SELECT job FROM pruned_jobs`;
@@ -38,10 +35,6 @@ export const HIDDEN_JOBS = sql`SELECT job FROM pruned_jobs`;
 export function jobsOfSteps(workflows: number[], limit: number): Sql {
   return sql`SELECT id FROM jobs WHERE workflow IS NOT NULL AND workflow ${among(workflows)}
     ORDER BY workflow, id LIMIT ${limit}`;
-}
-
-export function deleteJobs(ids: number[]): Sql {
-  return sql`DELETE FROM jobs WHERE id ${among(ids)}`;
 }
 
 export const FORGET_HIDDEN_JOBS = sql`DELETE FROM pruned_jobs`;
@@ -53,11 +46,7 @@ export function rowsOfJobs(table: Table, jobs: number[], limit: number): Sql {
     ORDER BY ${verbatim(key[0] === "job" ? key.join(", ") : "job")} LIMIT ${limit}`;
 }
 
-export function deleteAttempts(ids: number[]): Sql[] {
-  return [sql`DELETE FROM outputs WHERE attempt ${among(ids)}`, sql`DELETE FROM attempts WHERE id ${among(ids)}`];
-}
-
-/** True of just the rows that `remains` found, in a table whose key is `job` and `column`. */
+/** True of just the rows that `rowsOfJobs` found, in a table whose key is `job` and `column`. */
 function isOneOf(found: Row[], column: Sql): Sql {
   const [lastJob, last] = found.at(-1) as [number, Value];
   const jobs = among([...new Set(found.map(([job]) => job as number))]);
@@ -69,7 +58,7 @@ export function deleteParts(table: Table, found: Row[]): Sql[] {
   return found.length === 0 ? [] : [sql`DELETE FROM ${verbatim(table.name)} WHERE ${isOneOf(found, column)}`];
 }
 
-/** As `remains`, for the stages that are not open. */
+/** As `rowsOfJobs`, for the stages that are not open. */
 export function stagedContents(open: number[], limit: number): Sql {
   return sql`SELECT job, hash FROM job_contents WHERE job < 0 AND NOT (job ${among(open)}) ORDER BY job, hash LIMIT ${limit}`;
 }
@@ -98,18 +87,7 @@ export function deleteApps(apps: Row[], ms: number, limit: number): Write[] {
   ];
 }
 
-export function reservationsEndedBefore(ms: number, limit: number): Sql {
-  return sql`SELECT id FROM reservations WHERE ended_ms < ${ms} LIMIT ${limit}`;
-}
-
-export function deleteReservations(ids: number[]): Sql {
-  return sql`DELETE FROM reservations WHERE id ${among(ids)}`;
-}
-
-export function requestsBefore(ms: number, limit: number): Sql {
-  return sql`SELECT digest FROM requests WHERE at_ms < ${ms} LIMIT ${limit}`;
-}
-
-export function deleteRequests(digests: string[]): Sql {
-  return sql`DELETE FROM requests WHERE digest ${among(digests)}`;
+export function keysBefore(table: Table, column: string, ms: number, limit: number): Sql {
+  return sql`SELECT ${verbatim(keyOf(table).join())} FROM ${verbatim(table.name)}
+    WHERE ${verbatim(column)} < ${ms} LIMIT ${limit}`;
 }

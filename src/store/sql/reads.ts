@@ -27,9 +27,7 @@ export function singleton(name: keyof Singletons): Sql {
   return sql`SELECT record FROM singletons WHERE name = ${name}`;
 }
 
-export function rotatedTokens(): Sql {
-  return sql`SELECT record FROM credentials WHERE name ${among([...CLUSTER_TOKENS])}`;
-}
+export const ROTATED_TOKENS = sql`SELECT record FROM credentials WHERE name ${among(CLUSTER_TOKENS)}`;
 
 export function content(hash: Hash): Sql {
   return sql`SELECT body FROM contents WHERE hash = ${toStored(hash)}`;
@@ -64,19 +62,8 @@ function mentions(text: string): Sql {
   return sql`lower(name || ' ' || user_name) LIKE lower(${pattern}) ESCAPE '!'`;
 }
 
-export function jobListing({
-  search,
-  user,
-  queue,
-  name,
-  app,
-  schedule,
-  workflow,
-  states,
-  live,
-  after,
-  before,
-}: JobFilter): Listing {
+export function jobListing(filter: JobFilter): Listing {
+  const { search, user, queue, name, app, schedule, workflow, states, live, after, before } = filter;
   const isLive = live === true || states?.some(hasEnded) === false;
   const conditions = allOf(
     workflow === undefined ? sql`workflow IS NULL` : sql`workflow = ${workflow} AND ${JOB_NOT_PRUNED}`,
@@ -155,13 +142,6 @@ export function eventListing({ job, steps }: EventQuery): Listing {
     NOT_PRUNED,
   );
   return { table: "events", key: "seq", where: conditions };
-}
-
-/** Without `after`, newest first. */
-export function events(query: EventQuery): Sql {
-  const { after, limit } = query;
-  return sql`SELECT record FROM events WHERE ${allOf(eventListing(query).where, after !== undefined && sql`seq > ${after}`)}
-    ORDER BY ${after === undefined ? sql`seq DESC` : sql`seq`} LIMIT ${limit}`;
 }
 
 export function apps({ live, limit }: { live: boolean; limit: number }): Sql {

@@ -45,9 +45,7 @@ export function liveRecords(table: Table): Scan {
   return { ...records(table), where: sql`ended_ms IS NULL` };
 }
 
-export function liveJobIds(): Scan {
-  return { ...liveRecords(TABLES.jobs), columns: [] };
-}
+export const LIVE_JOB_IDS: Scan = { ...liveRecords(TABLES.jobs), columns: [] };
 
 export function pagesOfJobs(jobs: JobId[]): Scan {
   return { ...records(TABLES.taskPages), where: sql`job ${among(jobs)}` };
@@ -64,25 +62,21 @@ export function liveAttempts(): Scan {
 }
 
 /** Ended attempts of whose results some are still on their nodes. */
-export function retainedAttempts(): Scan {
-  return {
-    ...liveAttempts(),
-    where: sql`missing IS NOT NULL AND missing = ${MISSING.onNode} AND ended_seq IS NOT NULL`,
-  };
-}
+export const RETAINED_ATTEMPTS: Scan = {
+  ...liveAttempts(),
+  where: sql`missing IS NOT NULL AND missing = ${MISSING.onNode} AND ended_seq IS NOT NULL`,
+};
 
-export function events(): Scan {
-  return { ...records(TABLES.events), where: NOT_PRUNED };
-}
+export const EVENTS: Scan = { ...records(TABLES.events), where: NOT_PRUNED };
 
 /** In order of id, which is the order in which they were placed. */
-export function placements(): Scan {
-  return { ...records(TABLES.attempts), where: NOT_PRUNED };
-}
+export const PLACEMENTS: Scan = { ...records(TABLES.attempts), where: NOT_PRUNED };
 
-export function endings(): Scan {
-  return { ...records(TABLES.attempts), key: ["ended_seq"], where: sql`ended_seq IS NOT NULL AND ${NOT_PRUNED}` };
-}
+export const ENDINGS: Scan = {
+  ...records(TABLES.attempts),
+  key: ["ended_seq"],
+  where: sql`ended_seq IS NOT NULL AND ${NOT_PRUNED}`,
+};
 
 /** A blob to which anything refers comes up in one page of one of these, since a page begins after the last hash. */
 export function referencedBlobs(): Scan[] {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { InputError } from "../../model/base/refusal.ts";
 import { errorCode } from "../../platform/errors.ts";
 import { diskFull, ifMissing, syncPath } from "../files.ts";
-import { renewIncarnation } from "../operations/incarnation.ts";
+import { renewIncarnation } from "../operations/dump.ts";
 import { migrate } from "../operations/migrate.ts";
 import { readSingleton } from "../operations/reading.ts";
 import { markerPath } from "./commit-marker.ts";
@@ -26,11 +26,11 @@ export interface AcceptedLoss {
   keptIn: string;
 }
 
+/** Makes a database in that directory. */
+type Build<T> = (draft: string) => Promise<T>;
+
 /** Has `build` restore a backup over what is left of the database, or else into an empty directory. */
-export async function rebuildDatabase<T>(
-  dataDir: string,
-  build: (directory: string) => Promise<T>,
-): Promise<T & { keptIn: string }> {
+export async function rebuildDatabase<T>(dataDir: string, build: Build<T>): Promise<T & { keptIn: string }> {
   try {
     // What is left says which ids have been given out.
     return await replaceDatabase(dataDir, (draft) => copyWhatIsLeft(dataDir, draft).then(() => build(draft)));
@@ -71,10 +71,7 @@ async function copyWhatIsLeft(dataDir: string, draft: string): Promise<void> {
   await truncate(`${to}-wal`, usableLogBytes);
 }
 
-async function replaceDatabase<T>(
-  dataDir: string,
-  build: (draft: string) => Promise<T>,
-): Promise<T & { keptIn: string }> {
+async function replaceDatabase<T>(dataDir: string, build: Build<T>): Promise<T & { keptIn: string }> {
   const draft = join(dataDir, "rebuilding");
   const removeDraft = (): Promise<void> => rm(draft, { recursive: true, force: true });
   try {

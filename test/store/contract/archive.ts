@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { sha256 } from "../../../src/platform/hash.ts";
-import { ids, lead, open, seqs } from "../harness.ts";
+import { collect, ids, lead, open, seqs } from "../harness.ts";
 import * as r from "../records.ts";
 
 const HOUR_MS = 3_600_000;
@@ -37,9 +37,9 @@ export function archiveContract(place) {
     expect((await store.apps({ live: false, limit: 9 })).map((app) => app.createdAtMs)).toEqual([30, 25, 10]);
     expect((await store.apps({ live: true, limit: 9 })).map((app) => app.createdAtMs)).toEqual([30, 25]);
     expect(ids(await store.endedReservations(9))).toEqual([1, 3]);
-    expect(seqs(await store.events({ limit: 2 }))).toEqual([4, 5]);
-    expect(seqs(await store.events({ after: 0, limit: 2 }))).toEqual([1, 2]);
-    expect(seqs(await store.events({ after: 1, job: 1, limit: 9 }))).toEqual([3, 5]);
+    expect(seqs(await collect(store.eventsInParts({ limit: 2 })))).toEqual([4, 5]);
+    expect(seqs(await collect(store.eventsInParts({ after: 0, limit: 2 })))).toEqual([1, 2]);
+    expect(seqs(await collect(store.eventsInParts({ after: 1, job: 1, limit: 9 })))).toEqual([3, 5]);
   });
 
   test("tasks come from the pages, with their attempts and output", async () => {

@@ -1,7 +1,19 @@
 import { expect, test } from "vitest";
 import { sha256 } from "../../../src/platform/hash.ts";
 import { PRUNE_ROWS } from "../../../src/store/operations/prune.ts";
-import { eventsOf, historyOf, ids, isSql, jobsAmong, lead, loadPast, open, rowCounts, seqs } from "../harness.ts";
+import {
+  collect,
+  eventsOf,
+  historyOf,
+  ids,
+  isSql,
+  jobsAmong,
+  lead,
+  loadPast,
+  open,
+  rowCounts,
+  seqs,
+} from "../harness.ts";
 import * as r from "../records.ts";
 
 export function pruningContract(place) {
@@ -142,7 +154,7 @@ export function boundedPruningContract(place) {
       undefined,
     ]);
     expect(await store.endedAttempts(1, 0, 9)).toEqual([]);
-    expect(await store.events({ limit: 9 })).toEqual([]);
+    expect(await collect(store.eventsInParts({ limit: 9 }))).toEqual([]);
     expect(await store.usage(0, 9)).toEqual([]);
     expect(await historyOf(store)).toEqual([]);
 

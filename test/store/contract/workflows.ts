@@ -1,7 +1,19 @@
 import { expect, test } from "vitest";
 import { sha256 } from "../../../src/platform/hash.ts";
 import { PRUNE_ROWS } from "../../../src/store/operations/prune.ts";
-import { eventsOf, historyOf, ids, isSql, jobsAmong, lead, loadPast, open, rowCounts, seqs } from "../harness.ts";
+import {
+  collect,
+  eventsOf,
+  historyOf,
+  ids,
+  isSql,
+  jobsAmong,
+  lead,
+  loadPast,
+  open,
+  rowCounts,
+  seqs,
+} from "../harness.ts";
 import * as r from "../records.ts";
 
 const PROGRAM = { entry: { template: r.AWKWARD } };
@@ -157,14 +169,14 @@ export function workflowArchiveContract(place) {
     expect(ids(await store.jobs(ALL))).toEqual([5, 1]);
     expect(ids(await store.jobs({ schedule: 9, ...ALL }))).toEqual([5]);
     expect(ids(await store.jobs({ workflow: 1, ...ALL }))).toEqual([4, 3, 2]);
-    expect(seqs(await store.events(ALL))).toEqual([11, 15]);
-    expect(seqs(await store.events({ job: 1, ...ALL }))).toEqual([11]);
-    expect(seqs(await store.events({ job: 1, steps: true, ...ALL }))).toEqual([11, 12, 13, 14]);
+    expect(seqs(await collect(store.eventsInParts(ALL)))).toEqual([11, 15]);
+    expect(seqs(await collect(store.eventsInParts({ job: 1, ...ALL })))).toEqual([11]);
+    expect(seqs(await collect(store.eventsInParts({ job: 1, steps: true, ...ALL })))).toEqual([11, 12, 13, 14]);
 
     // Asked for by its id, a step's job is like any other.
     expect(ids((await store.tasks(2, { from: 0, limit: 1 })).tasks[0].attempts)).toEqual([1]);
     expect([ids(await store.endedAttempts(2, 0, 9)), await store.liveAttempts(2, 9)]).toEqual([[1], []]);
-    expect(seqs(await store.events({ job: 2, ...ALL }))).toEqual([12]);
+    expect(seqs(await collect(store.eventsInParts({ job: 2, ...ALL })))).toEqual([12]);
   });
 
   test("uploads and attempts' files count as references, and a backup has each blob once", async () => {

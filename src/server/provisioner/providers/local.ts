@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { appendFile, open, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { appendFile, open, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -9,6 +9,7 @@ import { DataDirectory } from "../../../agent/ipc/data-directory.ts";
 import { formatDuration } from "../../../model/base/quantities.ts";
 import { makeDirectory } from "../../../platform/os/directories.ts";
 import { daemonEnvironment, identify, stop } from "../../../platform/os/process.ts";
+import { writePrivateFile } from "../../startup/data-dir.ts";
 import { quoteLogTail } from "./log-tail.ts";
 import { agentFlags, type ProvidedFleet, type Provider, type ProviderHost } from "./provider.ts";
 
@@ -65,7 +66,7 @@ async function startAgent(home: string, flags: string[], limitMs: number): Promi
     await once(child, "spawn");
     child.unref();
     const gate = child.stdin?.on("error", () => {});
-    await recordProcess(home, Number(child.pid))
+    await writePrivateFile(join(home, PROCESS_FILE), JSON.stringify(identify(Number(child.pid)) ?? {}))
       .then(() => gate?.write("\n"))
       .finally(() => gate?.end());
     const deadlineMs = performance.now() + limitMs;
@@ -77,12 +78,6 @@ async function startAgent(home: string, flags: string[], limitMs: number): Promi
   } finally {
     await log.close();
   }
-}
-
-async function recordProcess(home: string, pid: number): Promise<void> {
-  const path = join(home, PROCESS_FILE);
-  await writeFile(`${path}.new`, JSON.stringify(identify(pid) ?? {}), { flush: true });
-  await rename(`${path}.new`, path);
 }
 
 async function destroyInstance(home: string): Promise<void> {
