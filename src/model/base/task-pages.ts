@@ -44,7 +44,10 @@ export function encodePage(codes: Uint8Array): string {
     Buffer.compare(codes.subarray(period), codes.subarray(0, -period)) === 0;
   const first = codes[0] as number;
   if (repeatsAfter(1)) return `${codes.length}${LETTERS[first]}`;
-  for (let period = 2; period <= Math.min(LONGEST_PERIOD, codes.length / 4); period++) {
+  // A pattern is longer than its first run, which rules out at once the page of an array that is working its way through.
+  let period = 2;
+  while (period <= LONGEST_PERIOD && codes[period - 1] === first) period++;
+  for (; period <= Math.min(LONGEST_PERIOD, codes.length / 4); period++) {
     if (codes[period] === first && codes.at(-1) === codes.at(-1 - period) && repeatsAfter(period))
       return `${encodeRuns(codes.subarray(0, period))}*`;
   }
@@ -84,7 +87,7 @@ export interface Tries {
 export interface TaskPageRecord {
   job: JobId;
   page: number;
-  /** See task-pages.ts. */
+  /** As `encodePage` writes them. */
   states: string;
   /** By position, for tasks that may run again: attempts so far, and how many of them failed or were lost. */
   tries: Record<number, Tries>;
