@@ -3,14 +3,19 @@ import type { AttemptRecord } from "../model/records/attempt.ts";
 import type { JobRecord } from "../model/records/job.ts";
 
 /** The copies of one task. */
-interface Round {
-  running: Set<string>;
+class Round {
+  readonly running = new Set<string>();
   /** What each node has answered, since the count could last have been started again. */
-  answers: Map<string, string>;
+  readonly answers = new Map<string, string>();
   /** The answers from before that. The count may have kept them: a retry leaves an undecided task as it is. */
-  earlier: Map<string, string>;
+  readonly earlier = new Map<string, string>();
   /** Every successful result that the task has had, each with the nodes that gave it. */
-  successes: Map<string, Set<string>>;
+  readonly successes = new Map<string, Set<string>>();
+
+  restart(): void {
+    for (const [node, result] of this.answers) this.earlier.set(node, result);
+    this.answers.clear();
+  }
 }
 
 /** As much of a result as an attempt's record shows. Results that look alike here may still differ in a step's values. */
@@ -32,12 +37,7 @@ export class Copies {
   /** Why the attempt should not have been placed, if it should not. */
   start({ position, index, node }: AttemptRecord): string | undefined {
     if (!(position >= 0 && position < this.definition.taskCount)) return `the job has no task ${index}`;
-    const round = this.rounds.get(position) ?? {
-      running: new Set(),
-      answers: new Map(),
-      earlier: new Map(),
-      successes: new Map(),
-    };
+    const round = this.rounds.get(position) ?? new Round();
     const { running, answers } = round;
     const { copies } = this.verify;
     const repeats = running.has(node) || answers.has(node);
@@ -62,7 +62,7 @@ export class Copies {
     else if (this.definition.policy.retries) {
       // An agreed failure is tried again from the start. Which tasks needed only one result is not in the history.
       const agreeing = [...new Map([...earlier, ...answers]).values()].filter((other) => other === result).length;
-      if (this.verify.share < 1 || agreeing >= this.verify.copies) this.restart(round);
+      if (this.verify.share < 1 || agreeing >= this.verify.copies) round.restart();
     }
   }
 
@@ -71,12 +71,7 @@ export class Copies {
   }
 
   reopen(): void {
-    for (const round of this.rounds.values()) this.restart(round);
-  }
-
-  private restart({ answers, earlier }: Round): void {
-    for (const [node, result] of answers) earlier.set(node, result);
-    answers.clear();
+    for (const round of this.rounds.values()) round.restart();
   }
 
   /** How the stored record differs from what the copies have made of the job, if it does. */

@@ -52,8 +52,7 @@ export class Fleets {
     const { lostSeq, drainedSeq } = this.nodes.get(node);
     const names = lostSeq || drainedSeq ? [] : this.reservations.losing(node);
     if (names.length === 0) return;
-    this.findings.add("P6", `the fleet gave up ${node}, which ${names.join(" and ")} had reserved`, {
-      events: [seq],
-    });
+    const message = `the fleet gave up ${node}, which ${names.join(" and ")} had reserved`;
+    this.findings.add("P6", message, { events: [seq] });
   }
 }

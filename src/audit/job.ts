@@ -84,6 +84,7 @@ export class AuditedJob {
 
   place(attempt: AttemptRecord): void {
     const { id, kind, definition, user, queue } = this.current;
+    const { maxFailures, maxParallel = Number.POSITIVE_INFINITY } = definition.policy;
     const object = (promise: PromiseName, why: string, seq?: number, others: AttemptRecord[] = []): void => {
       const message = `attempt ${attempt.id} of job ${id} was placed although ${why}`;
       this.findings.add(promise, message, { events: [seq], attempts: [attempt, ...others] });
@@ -92,8 +93,7 @@ export class AuditedJob {
     if (this.runs) object("P3", `a ${this.record.kind} runs nothing itself`, this.submittedSeq);
 
     if (attempt.adopted && kind !== "pod") object("P1", "only a pod can be found running", this.submittedSeq);
-    if (this.isHalted())
-      object("P4", `${definition.policy.maxFailures} of its tasks had failed, its most`, this.changedSeq);
+    if (this.isHalted()) object("P4", `${maxFailures} of its tasks had failed, its most`, this.changedSeq);
 
     const rerun = this.work.start(attempt);
     if (rerun) object("P4", rerun, undefined, this.live ? this.attemptsAt(attempt.position) : []);
@@ -102,10 +102,8 @@ export class AuditedJob {
     if (attempt.user !== user || attempt.queue !== queue || attempt.reservation !== this.reservation) {
       object("P5", "it is not charged to the job's own user, queue and reservation", this.submittedSeq);
     }
-    if (kind !== "gang" && this.attempts.size >= (definition.policy.maxParallel ?? Number.POSITIVE_INFINITY)) {
-      object("P5", `the job may run only ${definition.policy.maxParallel} at once`, this.changedSeq, [
-        ...this.attempts.values(),
-      ]);
+    if (kind !== "gang" && this.attempts.size >= maxParallel) {
+      object("P5", `the job may run only ${maxParallel} at once`, this.changedSeq, [...this.attempts.values()]);
     }
     this.attempts.set(attempt.id, attempt);
     this.podGang?.add(attempt);

@@ -70,25 +70,19 @@ export class Nodes {
     const placed = `attempt ${attempt.id} was placed on ${attempt.node}`;
     if (!joined || lostSeq || drainedSeq) {
       const state = lostSeq ? "lost" : drainedSeq ? "drained" : "not in the cluster";
-      this.findings.add("P1", `${placed}, which was ${state}`, {
-        events: [lostSeq ?? drainedSeq],
-        attempts: [attempt],
-      });
+      const events = [lostSeq ?? drainedSeq];
+      this.findings.add("P1", `${placed}, which was ${state}`, { events, attempts: [attempt] });
     }
     if (!joined) return;
-    const over = overflow(booked, attempt.resources, joined.info.capacity);
-    if (over) {
-      const evidence = { events: [joined.seq], attempts: [attempt, ...attempts.values()] };
-      this.findings.add("P1", `${placed} beyond its capacity: ${over}`, evidence);
-    }
-    const { blocks, capacity } = joined.info;
-    if (blocks && !isWholeBlocks(attempt.resources, capacity, blocks))
-      this.findings.add("P1", `${placed} in part of a block`, { events: [joined.seq], attempts: [attempt] });
-    const owned = new Set(attempt.gpus.filter((id) => joined.info.gpus.some((gpu) => gpu.id === id)));
-    if (owned.size !== attempt.gpus.length || owned.size !== (attempt.resources.gpus ?? 0)) {
-      const message = `${placed} with the GPUs [${attempt.gpus}], not ${attempt.resources.gpus ?? 0} of the node's own`;
-      this.findings.add("P1", message, { events: [joined.seq], attempts: [attempt] });
-    }
+    const object = (why: string, others: Iterable<AttemptRecord> = []): void =>
+      this.findings.add("P1", `${placed} ${why}`, { events: [joined.seq], attempts: [attempt, ...others] });
+    const { blocks, capacity, gpus } = joined.info;
+    const over = overflow(booked, attempt.resources, capacity);
+    if (over) object(`beyond its capacity: ${over}`, attempts.values());
+    if (blocks && !isWholeBlocks(attempt.resources, capacity, blocks)) object("in part of a block");
+    const owned = new Set(attempt.gpus.filter((id) => gpus.some((gpu) => gpu.id === id)));
+    if (owned.size !== attempt.gpus.length || owned.size !== (attempt.resources.gpus ?? 0))
+      object(`with the GPUs [${attempt.gpus}], not ${attempt.resources.gpus ?? 0} of the node's own`);
     if (attempt.gpus.length + attempt.ports.length > 0) this.checkSharing(attempt, attempts.values());
   }
 

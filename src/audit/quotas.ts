@@ -124,14 +124,9 @@ export class Quotas {
   }
 
   private chargeOf(job: JobRecord): Charge {
-    const charge = this.charges.get(job.id) ?? {
-      job,
-      accounts: this.accountsOf(job),
-      attempts: new Set(),
-      admitted: false,
-    };
-    this.charges.set(job.id, charge);
-    return charge;
+    if (!this.charges.has(job.id))
+      this.charges.set(job.id, { job, accounts: this.accountsOf(job), attempts: new Set(), admitted: false });
+    return this.charges.get(job.id) as Charge;
   }
 
   private accountsOf(job: JobRecord): Account[] {

@@ -67,11 +67,9 @@ export class Runs {
   finish(whole: boolean): void {
     if (this.parent.kind !== "schedule") return;
     const { id, schedule } = this.parent;
-    if (whole && (schedule.runs !== this.fired || this.made !== this.fired))
-      this.findings.add(
-        "P2",
-        `job ${id} fired ${this.fired} times, and made ${Math.max(schedule.runs, this.made)} runs`,
-      );
+    const { made, fired } = this;
+    if (whole && (schedule.runs !== fired || made !== fired))
+      this.findings.add("P2", `job ${id} fired ${fired} times, and made ${Math.max(schedule.runs, made)} runs`);
     if (!this.overlap) return;
     const [earlier, later] = this.overlap;
     const message = `job ${id} made job ${later.record.id} beside job ${earlier.record.id}, against its overlap policy`;

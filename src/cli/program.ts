@@ -14,7 +14,7 @@ import * as interactive from "./commands/interactive.ts";
 import * as kube from "./commands/kube.ts";
 import * as local from "./commands/local.ts";
 import * as login from "./commands/login.ts";
-import * as mendTime from "./commands/mend-time.ts";
+
 import * as nodes from "./commands/nodes.ts";
 import * as queues from "./commands/queues.ts";
 import * as replay from "./commands/replay.ts";
@@ -35,7 +35,7 @@ const GROUPS: Record<string, { register(program: Command): void }[]> = {
   "Starting work:": [submit, files, slurm, templates, secrets],
   "Jobs:": [inspect, follow, interactive, downloads, control, change, services],
   "The cluster:": [ui, nodes, fleets, queues, reservations, users, tokens, login],
-  "History:": [history, restore, mendTime, replay],
+  "History:": [history, restore, replay],
   "Daemons:": [local, server, agent, kube],
 };
 

@@ -99,7 +99,8 @@ export class JobClient {
 
   /** What each task's `downloads` kept, in order of index. */
   async files(id: number, { task }: { task?: number } = {}): Promise<TaskFiles[]> {
-    return (await import("./transfers/downloads.ts")).listFiles(this.connection, jobPath(id), task);
+    const { JobFiles } = await import("./transfers/downloads.ts");
+    return new JobFiles(this.connection, jobPath(id)).list(task);
   }
 
   /** Has the nodes try again to upload what they still have of a job's results, or with `discard`, delete it. */
@@ -109,7 +110,8 @@ export class JobClient {
 
   /** Fetches one of the files that `files` has listed for a task. Rejects with an `IncompleteError` unless it is whole. */
   async download(id: number, task: TaskFiles, name: string, options: DownloadOptions): Promise<void> {
-    return (await import("./transfers/downloads.ts")).download(this.connection, jobPath(id), task, name, options);
+    const { JobFiles } = await import("./transfers/downloads.ts");
+    return new JobFiles(this.connection, jobPath(id)).download(task, name, options);
   }
 
   /** Starts a further process in one of your running tasks. */

@@ -1,14 +1,13 @@
 import { formatDuration, formatSize } from "../model/base/quantities.ts";
 import type { Amounts } from "../model/base/resources.ts";
+import { counted } from "../model/base/words.ts";
 import type { Point } from "../model/job/sweep.ts";
 import type { ServiceAuth } from "../model/service/spec.ts";
 import type { JobView } from "../model/wire/views.ts";
 
 /** Values as people read them. The command line and the web page both use these. */
 
-export function plural(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
+export const plural = counted;
 
 /** `2027-01-05 09:00:00` on this machine's clock, which flags read back. */
 export function localTime(iso: string | null | undefined): string | undefined {
@@ -50,6 +49,10 @@ export function pairs(record: Record<string, string | number> | undefined): stri
     .map(([key, value]) => `${key}=${value}`)
     .join(",");
 }
+
+/** The parts that are there. */
+export const joined = (parts: (string | false | 0 | null | undefined)[], separator = ", "): string =>
+  parts.filter(Boolean).join(separator);
 
 /** The first few of a list that may be long. */
 export function firstFew(names: readonly (string | number)[], most = 5, separator = ","): string {

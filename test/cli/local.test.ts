@@ -4,8 +4,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync 
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { localPaths } from "../../src/cli/local/paths.ts";
-import { readDaemons } from "../../src/cli/local/state.ts";
+import { localPaths, readDaemons } from "../../src/cli/local/state.ts";
 import { isAlive, processesOf, signal } from "../support/pids.ts";
 import { expectClearError } from "../support/stories.ts";
 import { until } from "../support/until.ts";

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
-import { localPaths } from "../../src/cli/local/paths.ts";
+import { localPaths } from "../../src/cli/local/state.ts";
 import { makeToken, randomSecret } from "../../src/platform/network/tokens.ts";
 import type { RunOptions } from "../support/sandbox.ts";
 import { expectClearError } from "../support/stories.ts";

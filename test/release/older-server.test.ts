@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { localPaths } from "../../src/cli/local/paths.ts";
+import { localPaths } from "../../src/cli/local/state.ts";
 import { Berth } from "../../src/client/index.ts";
 import { API_VERSION, API_VERSION_HEADER } from "../../src/model/wire/api-version.ts";
 import { identify, isAlive } from "../../src/platform/os/process.ts";

@@ -4,10 +4,10 @@ import { formatDuration } from "../../model/base/quantities.ts";
 import type { Blocks, ElasticSpec } from "../../model/fleet/spec.ts";
 import type { SshFleet, SshHost, SshLogin } from "../../model/fleet/ssh-hosts.ts";
 import type { ReservationSpec } from "../../model/reservation/spec.ts";
-import { describeAmounts, localTime, pairs, plural } from "../../wording/values.ts";
+import { describeAmounts, joined, localTime, pairs, plural } from "../../wording/values.ts";
 import { printFields } from "../terminal/table.ts";
 import { printJob } from "./job.ts";
-import { commandFields, describeAccess, describeNeeds, joined, type Row } from "./phrases.ts";
+import { commandFields, describeAccess, describeNeeds, type Row } from "./phrases.ts";
 import { printQueues } from "./queues.ts";
 import { workflowRows } from "./workflow.ts";
 

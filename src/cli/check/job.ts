@@ -10,9 +10,9 @@ import { sweepSize } from "../../model/job/sweep.ts";
 import type { ScheduleSpec } from "../../model/schedule/spec.ts";
 import { type Probe, type ServiceSpec, serviceSettings } from "../../model/service/spec.ts";
 import { gangSize, secretsOf } from "../../model/submission/job-checks.ts";
-import { describeTokenNeeded, localTime, pairs, plural } from "../../wording/values.ts";
+import { describeTokenNeeded, joined, localTime, pairs, plural } from "../../wording/values.ts";
 import { printFields } from "../terminal/table.ts";
-import { commandFields, describeNeeds, joined, type Row } from "./phrases.ts";
+import { commandFields, describeNeeds, type Row } from "./phrases.ts";
 import { oneLine, workflowRows } from "./workflow.ts";
 
 function describeTasks(spec: JobSpec): string {

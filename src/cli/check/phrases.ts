@@ -1,14 +1,12 @@
 import { formatDuration, formatSize } from "../../model/base/quantities.ts";
 import type { Needs } from "../../model/job/spec.ts";
 import type { Access } from "../../model/queue/spec.ts";
-import { commandLine, describeAmounts, pairs } from "../../wording/values.ts";
+import { commandLine, describeAmounts, joined, pairs } from "../../wording/values.ts";
 import type { Cell } from "../terminal/table.ts";
 
 export type Row = [name: string, value: Cell];
 
 export const durationOf = (ms: number | undefined): Cell => (ms === undefined ? null : formatDuration(ms));
-export const joined = (parts: (string | false | 0 | undefined)[], separator = ", "): string =>
-  parts.filter(Boolean).join(separator);
 
 export function describeNeeds(needs: Needs): string {
   const { cpus = 1, memory = 0, gpus = 0, gpuModels, gpuMemory, gpuVendor } = needs;

@@ -1,8 +1,8 @@
 import type { JobSpec } from "../../model/job/spec.ts";
 import { gangSize } from "../../model/submission/job-checks.ts";
 import type { Call, Loop, Template, WorkflowSpec } from "../../model/workflow/spec.ts";
-import { commandLine, pairs, plural, shorten } from "../../wording/values.ts";
-import { describeNeeds, durationOf, joined, type Row } from "./phrases.ts";
+import { commandLine, joined, plural, shorten } from "../../wording/values.ts";
+import { describeNeeds, durationOf, type Row } from "./phrases.ts";
 
 const MOST_STEPS = 200;
 const WIDEST = 80;
@@ -104,11 +104,9 @@ export function workflowRows(workflow: WorkflowSpec): Row[] {
   for (const line of linesOf({ ...entry, name: entry.template, onExit }, 0, workflow, new Set())) {
     if (steps.push([steps.length === 0 ? "steps" : "", steps.length < MOST_STEPS ? line : "…"]) > MOST_STEPS) break;
   }
+  const values = Object.entries(parameters).map(([name, value]) => `${name}=${oneLine(value)}`);
   return [
-    [
-      "parameters",
-      pairs(Object.fromEntries(Object.entries(parameters).map(([name, value]) => [name, oneLine(value)]))),
-    ],
+    ["parameters", values.join(",")],
     ...steps,
     ["at a time", workflow.parallelism],
     ["deadline", durationOf(workflow.deadlineMs)],

@@ -2,18 +2,12 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { AgentOptions } from "../../agent/settings.ts";
 import { assignment, cpuCount, integer, list, matching, size } from "../input/flags.ts";
 
-interface Flags extends Pick<AgentOptions, "blocks" | "fleet" | "runtime" | "tunnel" | "taskEnv"> {
+interface Flags extends Omit<AgentOptions, "servers" | "memoryBytes" | "cacheBytes" | "resources" | "labels"> {
   server: string;
-  tokenFile: string;
-  dataDir: string;
-  name?: string;
-  cpus?: number;
   memory?: number;
   cache?: number;
-  gpus?: number;
   resource?: Record<string, number>;
   label?: Record<string, string>;
-  address?: string;
 }
 
 export function register(program: Command): void {
@@ -39,16 +33,9 @@ export function register(program: Command): void {
     option("--tunnel <prefix>", "dial each server through the Unix socket PREFIX.PORT").hideHelp(),
   ];
   for (const each of options) command.addOption(each);
-  command.action(async ({ server, memory, cache, resource, label, ...rest }: Flags) => {
+  command.action(async ({ server, memory: memoryBytes, cache: cacheBytes, resource, label, ...rest }: Flags) => {
     const { runAgent } = await import("../../agent/main.ts");
-    await runAgent({
-      ...rest,
-      servers: list(server),
-      memoryBytes: memory,
-      cacheBytes: cache,
-      resources: resource,
-      labels: label,
-    });
+    await runAgent({ ...rest, servers: list(server), memoryBytes, cacheBytes, resources: resource, labels: label });
   });
 }
 

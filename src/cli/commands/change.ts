@@ -4,8 +4,8 @@ import { formatDuration, parseDuration } from "../../model/base/quantities.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import type { ChangeBody } from "../../model/wire/api.ts";
 import type { JobView } from "../../model/wire/views.ts";
-import { connect } from "../connection/connect.ts";
-import { clientCommand, flagValue, given, integer } from "../input/flags.ts";
+import { clientCommand, connect } from "../connection/connect.ts";
+import { flagValue, given, integer } from "../input/flags.ts";
 import { jobTitle } from "../jobs/outcome.ts";
 import { addSelection, applyToJobs, isSelection, type Selection } from "../jobs/selection.ts";
 

@@ -2,8 +2,8 @@ import type { Command } from "commander";
 import { InputError } from "../../model/base/refusal.ts";
 import type { JobView } from "../../model/wire/views.ts";
 import { plural } from "../../wording/values.ts";
-import { connect } from "../connection/connect.ts";
-import { assignment, type ClientOptions, clientCommand, range } from "../input/flags.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
+import { assignment, range } from "../input/flags.ts";
 import { describeCounts, jobTitle } from "../jobs/outcome.ts";
 import {
   addSelection,

@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
 import { formatSize } from "../../model/base/quantities.ts";
 import { plural } from "../../wording/values.ts";
-import { connect } from "../connection/connect.ts";
-import { type ClientOptions, clientCommand, integer } from "../input/flags.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
+import { integer } from "../input/flags.ts";
 import { EXIT, exit } from "../terminal/exit.ts";
 import { inform, print, report } from "../terminal/output.ts";
 import { type Column, printTable } from "../terminal/table.ts";

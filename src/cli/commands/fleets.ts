@@ -3,9 +3,8 @@ import type { Berth } from "../../client/berth.ts";
 import type { Document } from "../../formats/read.ts";
 import type { FleetView } from "../../model/wire/views.ts";
 import { localTime, plural } from "../../wording/values.ts";
-import { connect } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { warnIfClosed } from "../fleets/closed-nodes.ts";
-import { type ClientOptions, clientCommand } from "../input/flags.ts";
 import { note, report } from "../terminal/output.ts";
 import { type Column, printTable, stateColour } from "../terminal/table.ts";
 

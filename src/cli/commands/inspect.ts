@@ -5,8 +5,8 @@ import type { JobState, TaskState } from "../../model/base/states.ts";
 import type { JobDetail, JobsQuery } from "../../model/wire/api.ts";
 import type { TaskView } from "../../model/wire/views.ts";
 import { firstFew, localTime } from "../../wording/values.ts";
-import { connect } from "../connection/connect.ts";
-import { type ClientOptions, clientCommand, integer, range, states, taskStates } from "../input/flags.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
+import { integer, range, states, taskStates } from "../input/flags.ts";
 import { jobIds, specIfAllowed } from "../jobs/selection.ts";
 import { printSteps } from "../jobs/steps.ts";
 import { ATTEMPT_COLUMNS, JOB_COLUMNS, printJob, REPLICA_COLUMNS, TASK_COLUMNS } from "../jobs/tables.ts";
@@ -115,15 +115,12 @@ async function show(ref: string, options: ClientOptions): Promise<void> {
     for (const { task, attempt, message } of job.missing) print(safe(`  task ${task}, attempt ${attempt}: ${message}`));
     if (job.service) return showReplicas(berth, job.id);
     if (job.schedule) return showRuns(berth, job.id);
-    if (job.workflow) {
-      print("");
-      return printSteps(berth, job.id);
-    }
+    if (job.workflow) return printSteps(berth, job.id);
     const attempts = job.tasks[0]?.attempts ?? [];
     if (job.taskCount === 1 && attempts.length === 0) return;
     print("");
-    if (job.taskCount === 1) return printTable(attempts, ATTEMPT_COLUMNS, "");
-    await printTable(job.tasks.slice(0, TASKS_SHOWN), TASK_COLUMNS, "");
+    if (job.taskCount === 1) return printTable(attempts, ATTEMPT_COLUMNS);
+    await printTable(job.tasks.slice(0, TASKS_SHOWN), TASK_COLUMNS);
     const more = job.taskCount - TASKS_SHOWN;
     if (more > 0) print(`… and ${more} more: berth tasks ${job.id}`);
   });
@@ -140,7 +137,7 @@ async function showRuns(berth: Berth, parent: number): Promise<void> {
   const runs = await berth.jobs({ parent, limit: TASKS_SHOWN + 1 });
   if (runs.length === 0) return;
   print("");
-  await printTable(runs.slice(0, TASKS_SHOWN), JOB_COLUMNS, "");
+  await printTable(runs.slice(0, TASKS_SHOWN), JOB_COLUMNS);
   if (runs.length > TASKS_SHOWN) print(`… and earlier ones: berth ps --parent ${parent}`);
 }
 
@@ -149,7 +146,7 @@ async function showReplicas(berth: Berth, id: number): Promise<void> {
   const replicas = await berth.tasks(id, { state: ["pending", "running", "stopping", "suspended"] });
   if (replicas.length === 0) return;
   print("");
-  await printTable(replicas, REPLICA_COLUMNS, "");
+  await printTable(replicas, REPLICA_COLUMNS);
 }
 
 async function why(ref: string, options: ClientOptions): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { parsePortMapping } from "../../model/job/port-mapping.ts";
-import { assignment, type ClientOptions, clientCommand, integer } from "../input/flags.ts";
+import { type ClientOptions, clientCommand } from "../connection/connect.ts";
+import { assignment, integer } from "../input/flags.ts";
 import type { ExecOptions } from "../interactive/exec.ts";
 
 const taskIndex = integer(0, Number.MAX_SAFE_INTEGER);

@@ -7,8 +7,7 @@ import { configuredServer, savedLogin } from "../connection/connect.ts";
 import { cpuCount, given, integer, size } from "../input/flags.ts";
 import { chooseLocal } from "../local/choice.ts";
 import type { Capacity } from "../local/lifecycle.ts";
-import { type LocalPaths, localPaths } from "../local/paths.ts";
-import { adminToken, readDaemons, runningUrl } from "../local/state.ts";
+import { adminToken, type LocalPaths, localPaths, readDaemons, runningUrl } from "../local/state.ts";
 import { inform, report, warn } from "../terminal/output.ts";
 
 export function register(program: Command): void {

@@ -2,11 +2,17 @@ import { existsSync, rmSync } from "node:fs";
 import type { Command } from "commander";
 import { Berth } from "../../client/berth.ts";
 import { InputError } from "../../model/base/refusal.ts";
-import { configuredServer, originsOf, savedLogin, saveLogin } from "../connection/connect.ts";
+import {
+  type ClientOptions,
+  clientCommand,
+  configuredServer,
+  originsOf,
+  savedLogin,
+  saveLogin,
+} from "../connection/connect.ts";
 import { readTextInput } from "../input/files.ts";
-import { type ClientOptions, clientCommand } from "../input/flags.ts";
 import { forgetLoginAttempt, noteLoginAttempt } from "../local/choice.ts";
-import { localPaths } from "../local/paths.ts";
+import { localPaths } from "../local/state.ts";
 import { report, warn } from "../terminal/output.ts";
 import { askHidden } from "../terminal/standard-streams.ts";
 

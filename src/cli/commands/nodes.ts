@@ -3,8 +3,8 @@ import { describeOpenTo } from "../../model/node/access.ts";
 import type { RemoveNodeQuery } from "../../model/wire/api.ts";
 import type { NodeView } from "../../model/wire/views.ts";
 import { amount, pairs, plural } from "../../wording/values.ts";
-import { connect } from "../connection/connect.ts";
-import { type ClientOptions, clientCommand, list } from "../input/flags.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
+import { list } from "../input/flags.ts";
 import { inform, report } from "../terminal/output.ts";
 import { type Column, printTable, stateColour } from "../terminal/table.ts";
 
@@ -48,11 +48,7 @@ const COLUMNS: Column<NodeView>[] = [
   { title: "RUNTIME", value: (node) => node.runtime, optional: true },
   { title: "FLEET", value: (node) => node.fleet, optional: true },
   { title: "LABELS", value: (node) => pairs(node.labels), optional: true },
-  {
-    title: "ONLY FOR",
-    value: ({ access }) => (access === "everyone" ? undefined : describeOpenTo(access)),
-    optional: true,
-  },
+  { title: "ONLY FOR", value: ({ access }) => (access === "everyone" ? null : describeOpenTo(access)), optional: true },
   { title: "RESERVED BY", value: (node) => node.reservations.join(","), optional: true },
   { title: "STANDING", value: standing, optional: true },
   { title: "NOTE", value: (node) => (node.enforcesMemory ? null : "memory limits not enforced"), optional: true },

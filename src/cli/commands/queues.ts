@@ -1,8 +1,7 @@
 import type { Command } from "commander";
 import type { AppView, QueueView } from "../../model/wire/views.ts";
 import { amount, describeAmounts, localTime } from "../../wording/values.ts";
-import { connect } from "../connection/connect.ts";
-import { type ClientOptions, clientCommand } from "../input/flags.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { report } from "../terminal/output.ts";
 import { type Column, printTable, stateColour } from "../terminal/table.ts";
 
@@ -40,9 +39,7 @@ export function register(program: Command): void {
     async (options: ClientOptions) => {
       const queues = await (await connect(options)).queues();
       const name: Column<QueueRow> = { title: "QUEUE", value: (queue) => queue.drawn };
-      await report(options, queues, () =>
-        printTable(tree(queues), [name, ...useColumns(queues), ...QUEUE_COLUMNS], ""),
-      );
+      await report(options, queues, () => printTable(tree(queues), [name, ...useColumns(queues), ...QUEUE_COLUMNS]));
     },
   );
   clientCommand(program, "apps", "list applications: jobs that share an id")

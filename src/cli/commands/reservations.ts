@@ -5,19 +5,8 @@ import { parseTime } from "../../model/base/times.ts";
 import type { Repeat, ReservationChange } from "../../model/reservation/spec.ts";
 import type { ReservationView } from "../../model/wire/views.ts";
 import { describeAmounts, firstFew, localTime, plural } from "../../wording/values.ts";
-import { connect } from "../connection/connect.ts";
-import {
-  assignment,
-  type ClientOptions,
-  clientCommand,
-  cpuCount,
-  duration,
-  flagValue,
-  given,
-  integer,
-  list,
-  size,
-} from "../input/flags.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
+import { assignment, cpuCount, duration, flagValue, given, integer, list, size } from "../input/flags.ts";
 import { jobIds } from "../jobs/selection.ts";
 import { report } from "../terminal/output.ts";
 import { type Column, printTable, stateColour } from "../terminal/table.ts";

@@ -1,11 +1,12 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
+import { formatDuration } from "../../model/base/quantities.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import { describeLosses } from "../../model/records/blob-loss.ts";
 import type { Access } from "../../server/restore.ts";
 import type { Revocations } from "../../store/store.ts";
 import { localTime, plural } from "../../wording/values.ts";
-import { localPaths } from "../local/paths.ts";
+import { localPaths } from "../local/state.ts";
 import { EXIT } from "../terminal/exit.ts";
 import { report, warn } from "../terminal/output.ts";
 import { databaseOption } from "./server.ts";
@@ -16,16 +17,22 @@ interface Flags {
   blobs?: string;
   force?: boolean;
   acceptLoss?: boolean;
+  dryRun?: boolean;
   json?: boolean;
 }
 
-export function register(program: Command): void {
-  program
-    .command("restore")
-    .description("Load a backup into a cluster whose servers are stopped")
-    .argument("[file]", "what berth backup wrote")
+/** A command that works on the store of a cluster whose servers are stopped. */
+function storeCommand(program: Command, name: string, description: string): Command {
+  return program
+    .command(name)
+    .description(description)
     .option("--data-dir <dir>", "the server's data directory (default: the local cluster's)")
-    .addOption(databaseOption())
+    .addOption(databaseOption());
+}
+
+export function register(program: Command): void {
+  storeCommand(program, "restore", "Load a backup into a cluster whose servers are stopped")
+    .argument("[file]", "what berth backup wrote")
     .option("--blobs <dir|s3://…>", "where long output is kept (default: in the data directory)")
     .option("--force", "replace the cluster that is there")
     .option("--accept-loss", "in place of a backup, take what is left of a database that has lost commits")
@@ -36,6 +43,10 @@ export function register(program: Command): void {
       else if (file === undefined && flags.acceptLoss) await acceptLoss(dataDir, flags);
       else throw new InputError("give either a backup's file or --accept-loss");
     });
+  storeCommand(program, "mend-time", "Set a stopped cluster's time back to this machine's clock")
+    .option("--dry-run", "only say how far ahead it is")
+    .option("--json", "print the result as JSON")
+    .action(mend);
 }
 
 async function loadBackup(file: string, dataDir: string, flags: Flags): Promise<void> {
@@ -109,4 +120,25 @@ async function reportRestore(
     );
   }
   await report(flags, outcome, [...lines, ...newTokenFiles.map((path) => `  ${path}`)].join("\n"));
+}
+
+async function mend({ database, dryRun = false, ...flags }: Flags): Promise<void> {
+  if (database !== undefined && flags.dataDir === undefined) {
+    throw new InputError("to mend a cluster in PostgreSQL, give the --data-dir of one of its servers too");
+  }
+  const dataDir = resolve(flags.dataDir ?? localPaths().server);
+  const { mendTime } = await import("../../server/mend-time.ts");
+  const { nowMs, aheadMs } = await mendTime({ dataDir, database }, dryRun);
+  const result = { dataDir, now: new Date(nowMs).toISOString(), aheadMs, mended: aheadMs > 0 && !dryRun };
+  await report(flags, result, describeMend(result));
+}
+
+function describeMend({ now, aheadMs, mended }: { now: string; aheadMs: number; mended: boolean }): string {
+  const clock = `this machine's clock, which shows ${now}`;
+  if (aheadMs === 0) return `Cluster time is not ahead of ${clock}. Nothing was changed.`;
+  if (!mended) return `Cluster time is ${formatDuration(aheadMs)} ahead of ${clock}. Nothing was changed.`;
+  return [
+    `Set cluster time back by ${formatDuration(aheadMs)}, to ${clock}.`,
+    "Jobs that ran early do not run again, and reservations whose windows closed early must be booked again.",
+  ].join("\n");
 }

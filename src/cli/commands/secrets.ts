@@ -4,9 +4,8 @@ import { LIMITS } from "../../model/base/limits.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import type { SecretView } from "../../model/wire/views.ts";
 import { localTime } from "../../wording/values.ts";
-import { connect } from "../connection/connect.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { inputName, readInput } from "../input/files.ts";
-import { type ClientOptions, clientCommand } from "../input/flags.ts";
 import { report, safe } from "../terminal/output.ts";
 import { askHidden } from "../terminal/standard-streams.ts";
 import { type Column, printTable } from "../terminal/table.ts";
@@ -23,11 +22,8 @@ export function register(program: Command): void {
     .action(async (name: string, options: ClientOptions & { file?: string }) => {
       const value = await readValue(name, options.file);
       const berth = await connect(options, { start: true });
-      await report(
-        options,
-        await berth.setSecret(name, value),
-        `secret ${name} is set for tasks that start from now on`,
-      );
+      const stored = await berth.setSecret(name, value);
+      await report(options, stored, `secret ${name} is set for tasks that start from now on`);
     });
   clientCommand(secret, "list", "list the names of your secrets").action(async (options: ClientOptions) => {
     const secrets = await (await connect(options)).secrets();

@@ -7,13 +7,8 @@ import type { ServerOptions } from "../../server/main.ts";
 import { flagValue, integer, list, size } from "../input/flags.ts";
 
 /** Durations are in milliseconds. */
-interface Flags {
-  dataDir: string;
-  listen: string;
-  database?: string;
-  advertise?: string;
+interface Flags extends Pick<ServerOptions, "dataDir" | "listen" | "database" | "advertise" | "blobs"> {
   joinUrls?: string;
-  blobs?: string;
   tlsCert?: string;
   tlsKey?: string;
   nodeTimeout: number;
@@ -30,6 +25,7 @@ interface Flags {
 const SHORTEST_TIMEOUT_MS = 100;
 
 export function register(program: Command): void {
+  const nodeTimeout = durationOption("--node-timeout", "how long a node may be silent before it is lost", "30s");
   program
     .command("server")
     .description("Run a server; the first on a store creates the cluster")
@@ -41,16 +37,9 @@ export function register(program: Command): void {
     .option("--blobs <dir|s3://…>", "where long output is kept (default: in the data directory)")
     .option("--tls-cert <file>", "a PEM certificate to serve in place of the cluster's own")
     .option("--tls-key <file>", "its PEM key")
-    .addOption(
-      durationOption(
-        "--node-timeout",
-        "how long a node may be silent before it is lost",
-        "30s",
-        SHORTEST_TIMEOUT_MS,
-      ).env("BERTH_NODE_TIMEOUT"),
-    )
+    .addOption(nodeTimeout.env("BERTH_NODE_TIMEOUT"))
     .addOption(durationOption("--app-linger", "how long an idle application waits for more", "30s", 0))
-    .addOption(durationOption("--lease", "how long a silent leader is waited for", "3s", SHORTEST_TIMEOUT_MS))
+    .addOption(durationOption("--lease", "how long a silent leader is waited for", "3s"))
     .addOption(durationOption("--keep", "how long ended jobs and events are kept", "30d", 1))
     .option("--max-live-jobs <n>", "how many live jobs a user may have", integer(1), LIMITS.liveJobsPerUser)
     .addOption(quotaOption("uploads", "how much a user may keep uploaded", "1T"))
@@ -87,7 +76,7 @@ function toOptions(flags: Flags): ServerOptions {
   return { dataDir: resolve(flags.dataDir), listen, database, advertise, joinUrls, blobs, tls, settings, ...quotas };
 }
 
-function durationOption(flag: string, description: string, fallback: string, leastMs: number): Option {
+function durationOption(flag: string, description: string, fallback: string, leastMs = SHORTEST_TIMEOUT_MS): Option {
   const parse = (text: string): number => {
     const ms = parseDuration(text);
     if (ms < leastMs) throw new InputError(`it must be at least ${formatDuration(leastMs)}`);

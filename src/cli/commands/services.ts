@@ -1,9 +1,8 @@
 import type { Command } from "commander";
 import { LIMITS } from "../../model/base/limits.ts";
-import { connect } from "../connection/connect.ts";
-import { type ClientOptions, clientCommand, integer } from "../input/flags.ts";
-import { jobTitle } from "../jobs/outcome.ts";
-import { describeReplicas } from "../jobs/services.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
+import { integer } from "../input/flags.ts";
+import { describeReplicas, jobTitle } from "../jobs/outcome.ts";
 import { inform, report } from "../terminal/output.ts";
 
 export function register(program: Command): void {

@@ -4,13 +4,18 @@ import type { JobEnd } from "../../client/follow.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import { isLoneTask } from "../../model/submission/job-checks.ts";
-import { connect } from "../connection/connect.ts";
+import { clientCommand, connect } from "../connection/connect.ts";
 import { RunPrinter } from "../follow/printer.ts";
 import { watchJob } from "../follow/watch.ts";
-import { clientCommand } from "../input/flags.ts";
 import type { InteractiveRun } from "../interactive/interactive-run.ts";
-import { describeOutcome, explainFailures, isIncomplete } from "../jobs/outcome.ts";
-import { describeApplied, describeScheduled, type Submitted } from "../jobs/services.ts";
+import {
+  describeApplied,
+  describeOutcome,
+  describeScheduled,
+  explainFailures,
+  isIncomplete,
+  type Submitted,
+} from "../jobs/outcome.ts";
 import { uploadFiles } from "../submit/local-files.ts";
 import { addJobOptions, type JobOptions } from "../submit/options.ts";
 import { readSpecs, submitSpec } from "../submit/specs.ts";
@@ -20,9 +25,8 @@ import { hasRedirectedInput } from "../terminal/standard-streams.ts";
 import { addTerminalOptions } from "./interactive.ts";
 
 export function register(program: Command): void {
-  addJobOptions(
-    addTerminalOptions(clientCommand(program, "run", "run a job and show its output; Ctrl-C cancels it")),
-  ).action(run);
+  const running = clientCommand(program, "run", "run a job and show its output; Ctrl-C cancels it");
+  addJobOptions(addTerminalOptions(running)).action(run);
   addJobOptions(clientCommand(program, "submit", "queue a job and print its id")).action(submit);
 }
 
@@ -104,9 +108,7 @@ function handleSignals(
   let cancelled = false;
   const interrupt = async (): Promise<void> => {
     if (interrupts.seen) {
-      inform(
-        cancelled ? "leaving; the job is still stopping" : "leaving; the job may not be cancelled: see `berth ps`",
-      );
+      inform(`leaving; the job ${cancelled ? "is still stopping" : "may not be cancelled: see `berth ps`"}`);
       return exit(EXIT.interrupted);
     }
     interrupts.seen = true;

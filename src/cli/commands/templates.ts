@@ -1,8 +1,7 @@
 import type { Command } from "commander";
 import type { TemplateView } from "../../model/wire/workflow-views.ts";
 import { localTime } from "../../wording/values.ts";
-import { connect } from "../connection/connect.ts";
-import { type ClientOptions, clientCommand } from "../input/flags.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { print, report, safe } from "../terminal/output.ts";
 import { type Column, printTable } from "../terminal/table.ts";
 

@@ -1,7 +1,6 @@
 import { Argument, type Command } from "commander";
 import { CLUSTER_TOKENS, type ClusterTokenKind } from "../../model/base/credentials.ts";
-import { connect } from "../connection/connect.ts";
-import { type ClientOptions, clientCommand } from "../input/flags.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { inform, report } from "../terminal/output.ts";
 
 const NEXT_STEPS: Record<ClusterTokenKind, string> = {

@@ -2,9 +2,8 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { writePrivately } from "../../platform/os/files.ts";
-import { connect } from "../connection/connect.ts";
-import { type ClientOptions, clientCommand } from "../input/flags.ts";
-import { localPaths } from "../local/paths.ts";
+import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
+import { localPaths } from "../local/state.ts";
 import { inform, report } from "../terminal/output.ts";
 
 export function register(program: Command): void {

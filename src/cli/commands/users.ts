@@ -5,9 +5,16 @@ import type { UserChange } from "../../model/wire/api.ts";
 import type { UserView } from "../../model/wire/views.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
 import { plural } from "../../wording/values.ts";
-import { configuredServer, connect, savedLogin, saveLogin } from "../connection/connect.ts";
-import { type ClientOptions, clientCommand, duration, given, integer, list } from "../input/flags.ts";
-import { localPaths } from "../local/paths.ts";
+import {
+  type ClientOptions,
+  clientCommand,
+  configuredServer,
+  connect,
+  savedLogin,
+  saveLogin,
+} from "../connection/connect.ts";
+import { duration, given, integer, list } from "../input/flags.ts";
+import { localPaths } from "../local/state.ts";
 import { inform, report, warn } from "../terminal/output.ts";
 import { type Column, printTable } from "../terminal/table.ts";
 
@@ -95,7 +102,7 @@ async function change(name: string, changes: UserChange, options: ClientOptions)
   if (Object.keys(changes).length === 0)
     throw new InputError("say what to change: --admin, --group, --unix-user, --disable or --enable");
   const user = await (await connect(options)).changeUser(name, changes);
-  await report(options, user, () => printTable([user], COLUMNS, ""));
+  await report(options, user, () => printTable([user], COLUMNS));
 }
 
 function allow(

@@ -1,22 +1,45 @@
 import { statSync } from "node:fs";
+import type { Command } from "commander";
 import { Berth } from "../../client/berth.ts";
 import { parseServers } from "../../client/transport/connection.ts";
-import { parseJson } from "../../client/transport/http.ts";
 import { LIMITS } from "../../model/base/limits.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
+import { parseMessage } from "../../platform/streams/json.ts";
 import { readTextInput } from "../input/files.ts";
-import type { ClientOptions } from "../input/flags.ts";
 import { requireNoOtherIntended } from "../local/choice.ts";
-import { type LocalPaths, localPaths } from "../local/paths.ts";
-import { adminToken, readDaemons, requireRestartable, runningUrl } from "../local/state.ts";
+import {
+  adminToken,
+  type LocalPaths,
+  localPaths,
+  readDaemons,
+  requireRestartable,
+  runningUrl,
+} from "../local/state.ts";
 
 const SITE_FILE = "/etc/berth/client.yaml";
 
 export interface Login {
   server: string;
   token: string;
+}
+
+export interface ClientOptions {
+  server?: string;
+  json?: boolean;
+}
+
+/** A command that talks to a cluster. `--server` may come before its name too. */
+export function clientCommand(parent: Command, usage: string, description: string): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option("--server <urls>", "the cluster's servers, joined by commas (or BERTH_SERVER)")
+    .option("--json", "print the result as JSON")
+    .hook("preAction", (command) => {
+      if (command.opts().server === undefined) command.setOptionValue("server", command.optsWithGlobals().server);
+    });
 }
 
 /** Finds the cluster. With `start`, a local one is created, or brought back after `berth down`. */
@@ -97,7 +120,7 @@ export function savedLogin(): Login | undefined {
   const path = localPaths().login;
   const text = readIfThere(path);
   if (text === undefined) return undefined;
-  const login = parseJson(text) as Partial<Login> | null | undefined;
+  const login = parseMessage<Partial<Login>>(text);
   if (typeof login?.server === "string" && typeof login.token === "string") return login as Login;
   throw new InputError(`${path} is damaged; run \`berth logout\`, then \`berth login\``);
 }

@@ -1,11 +1,9 @@
 import type { Document } from "../../formats/read.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import { TunnelRecords } from "../../ssh/tunnels/records.ts";
-import { usesLocal } from "../connection/connect.ts";
-import type { ClientOptions } from "../input/flags.ts";
+import { type ClientOptions, usesLocal } from "../connection/connect.ts";
 import { isLocalChosen, requireNoOtherIntended } from "../local/choice.ts";
-import { type LocalPaths, localPaths } from "../local/paths.ts";
-import { readDaemons } from "../local/state.ts";
+import { type LocalPaths, localPaths, readDaemons } from "../local/state.ts";
 import { inform } from "../terminal/output.ts";
 
 /** Every SSH host of a local cluster has a tunnel, so this needs no server. */

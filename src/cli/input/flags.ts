@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { InvalidArgumentError } from "commander";
 import { parseDuration, parseSize } from "../../model/base/quantities.ts";
 import { parseRanges } from "../../model/base/ranges.ts";
 import { InputError } from "../../model/base/refusal.ts";
@@ -6,23 +6,6 @@ import { JOB_STATES, TASK_STATES } from "../../model/base/states.ts";
 import { parseTime } from "../../model/base/times.ts";
 
 /** Readers of flags' values. Commander adds the flag's name to their error messages. */
-
-export interface ClientOptions {
-  server?: string;
-  json?: boolean;
-}
-
-/** A command that talks to a cluster. `--server` may come before its name too. */
-export function clientCommand(parent: Command, usage: string, description: string): Command {
-  return parent
-    .command(usage)
-    .description(description)
-    .option("--server <urls>", "the cluster's servers, joined by commas (or BERTH_SERVER)")
-    .option("--json", "print the result as JSON")
-    .hook("preAction", (command) => {
-      if (command.opts().server === undefined) command.setOptionValue("server", command.optsWithGlobals().server);
-    });
-}
 
 export function flagValue<Value>(parse: (text: string) => Value): (text: string) => Value {
   return (text) => {

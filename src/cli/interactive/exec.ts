@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Berth } from "../../client/berth.ts";
 import { RefusedError } from "../../client/transport/errors.ts";
-import { connect } from "../connection/connect.ts";
+import { type ClientOptions, connect } from "../connection/connect.ts";
 import { asTyped } from "../input/arguments.ts";
-import type { ClientOptions } from "../input/flags.ts";
 import { EXIT, exit } from "../terminal/exit.ts";
 import { inform } from "../terminal/output.ts";
 import { standardInput } from "../terminal/standard-streams.ts";

@@ -6,7 +6,8 @@ import { InputError } from "../../model/base/refusal.ts";
 import type { JobState } from "../../model/base/states.ts";
 import type { SpecView } from "../../model/wire/api.ts";
 import type { JobView } from "../../model/wire/views.ts";
-import { type ClientOptions, states } from "../input/flags.ts";
+import type { ClientOptions } from "../connection/connect.ts";
+import { states } from "../input/flags.ts";
 import { EXIT } from "../terminal/exit.ts";
 import { inform, note, print, report, safe } from "../terminal/output.ts";
 

@@ -60,7 +60,8 @@ function treeRows(steps: StepView[]): Row[] {
 }
 
 export async function printSteps(berth: Berth, id: number): Promise<void> {
+  print("");
   const steps = await berth.steps(id, { limit: STEPS_READ + 1 });
-  await printTable(treeRows(steps.slice(0, STEPS_READ)), COLUMNS, "");
+  await printTable(treeRows(steps.slice(0, STEPS_READ)), COLUMNS);
   if (steps.length > STEPS_READ) print(`These are of its first ${STEPS_READ} steps; see also: berth tasks ${id}`);
 }

@@ -7,6 +7,7 @@ import {
   describeAmounts,
   describePoint,
   describeTokenNeeded,
+  joined,
   localTime,
   plural,
   roughDuration,
@@ -14,8 +15,14 @@ import {
   shorten,
 } from "../../wording/values.ts";
 import { type Cell, type Column, printFields, stateColour } from "../terminal/table.ts";
-import { describeCounts, describeEnd, lacksAgreement } from "./outcome.ts";
-import { describeReplicas, describeRuns, describeScaling } from "./services.ts";
+import {
+  describeCounts,
+  describeEnd,
+  describeReplicas,
+  describeRuns,
+  describeScaling,
+  lacksAgreement,
+} from "./outcome.ts";
 
 function progress({ counts, taskCount, nodes, service, schedule, workflow, endedAt }: JobView): string {
   if (schedule) return plural(schedule.runs, "run");
@@ -80,11 +87,7 @@ export const TASK_COLUMNS: Column<TaskView>[] = [
   { title: "TRIES", value: (task) => task.attempts.length, alignRight: true },
   { title: "AGREED", value: agreement, optional: true },
   { title: "PEAK MEMORY", value: ofLast(peakMemoryOf), alignRight: true, optional: true },
-  {
-    title: "PARAMETERS",
-    value: ({ parameters }) => shorten(describePoint({ item: null, parameters }), 100),
-    optional: true,
-  },
+  { title: "PARAMETERS", value: (task) => shorten(describePoint({ ...task, item: null }), 100), optional: true },
   { title: "ITEM", value: (task) => shorten(task.item, 60), optional: true },
   { title: "REASON", value: taskReason, optional: true },
 ];
@@ -135,7 +138,7 @@ export function printJob(
 ): void {
   const service = job.endedAt ? null : job.service;
   const hasTasks = job.taskCount > 1 && job.kind === "batch";
-  const { schedule } = job;
+  const { schedule, verify, timeLimitMs } = job;
   printFields([
     ["job", `${job.id} (${job.name})`, "bold"],
     ["state", job.suspended && job.state === "running" ? "running, and suspended" : job.state, stateColour(job)],
@@ -161,16 +164,8 @@ export function printJob(
     ["reservation", job.reservation],
     ["priority", job.priority || null],
     ["needs", describeAmounts(job.resources) + (job.preemptible ? "; preemptible" : "")],
-    [
-      "verified",
-      job.verify &&
-        `by ${job.verify.copies} nodes${job.verify.share < 1 ? `, for a share of ${job.verify.share}` : ""}`,
-    ],
-
-    [
-      "time limit",
-      job.timeLimitMs && formatDuration(job.timeLimitMs) + (job.requeueOnTimeout ? ", then requeued" : ""),
-    ],
+    ["verified", verify && joined([`by ${verify.copies} nodes`, verify.share < 1 && `for a share of ${verify.share}`])],
+    ["time limit", timeLimitMs && joined([formatDuration(timeLimitMs), job.requeueOnTimeout && "then requeued"])],
     ...describePolicy(job, "timeLimitMs", "requeueOnTimeout", "stopGraceMs", "preemptible"),
     ["submitted", localTime(job.submittedAt)],
     ["started", localTime(job.startedAt)],

@@ -3,7 +3,7 @@ import { InputError } from "../../model/base/refusal.ts";
 import { parseToken } from "../../platform/network/tokens.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
-import type { LocalPaths } from "./paths.ts";
+import type { LocalPaths } from "./state.ts";
 
 /** Commands use the local cluster when no other is named. These checks stop a user who meant to use another. */
 

@@ -3,9 +3,9 @@ import { closeSync, existsSync, fstatSync, openSync, readdirSync, readFileSync, 
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { parseJson } from "../../client/transport/http.ts";
 import { daemonEnvironment, identify, isAlive, type ProcessIdentity, stop } from "../../platform/os/process.ts";
-import type { LocalPaths } from "./paths.ts";
+import { parseMessage } from "../../platform/streams/json.ts";
+import type { LocalPaths } from "./state.ts";
 
 const POLL_MS = 15;
 const START_MS = 120_000;
@@ -59,7 +59,7 @@ export class Daemon {
   private loggedErrors(): string {
     const lines = readFileSync(this.log).subarray(this.logOffset).toString().split("\n");
     const said = lines.flatMap((line) => {
-      const entry = parseJson(line) as { level?: string; msg?: string } | null | undefined;
+      const entry = parseMessage<{ level?: string; msg?: string }>(line);
       if (entry?.msg === undefined) return line.replace(/^berth: /, "") || [];
       return entry.level === "info" ? [] : entry.msg;
     });

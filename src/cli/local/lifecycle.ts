@@ -14,7 +14,7 @@ import { instancesDirectory } from "../../server/provisioner/providers/provider.
 import { TunnelRecords } from "../../ssh/tunnels/records.ts";
 import { inform, warn } from "../terminal/output.ts";
 import { Daemon } from "./daemon.ts";
-import type { LocalPaths } from "./paths.ts";
+import type { LocalPaths } from "./state.ts";
 import { adminToken, type Daemons, readDaemons, readStateFile, requireRestartable, runningUrl } from "./state.ts";
 
 /** Overrides what the agent detects. Memory is in bytes. */

@@ -1,12 +1,48 @@
 import { existsSync } from "node:fs";
-import { parseJson } from "../../client/transport/http.ts";
+import { homedir } from "node:os";
+import { isAbsolute, join, resolve } from "node:path";
 import { readIfThere } from "../../platform/os/files.ts";
 import { isAlive, type ProcessIdentity } from "../../platform/os/process.ts";
+import { parseMessage } from "../../platform/streams/json.ts";
 import { NoClusterError } from "../terminal/exit.ts";
-import type { LocalPaths } from "./paths.ts";
 
-/** What the local cluster's files say about it. */
+/** Where the local cluster and the saved login live, within the home directory. */
+const NAMES = {
+  /** The data directories of the two daemons. */
+  server: "server",
+  agent: "agent",
+  adminToken: "server/admin.token",
+  joinToken: "server/join.token",
+  /** The agent's credential, and the token with which it gets its name back if it has lost that. */
+  nodeSecret: "agent/node.secret",
+  nodeToken: "node.token",
+  /** Which processes the daemons are, and where the server listens. */
+  daemons: "daemons.json",
+  /** The capacity that `berth up` was given. */
+  settings: "local.json",
+  /** There between `berth down` and the next start. */
+  downMarker: "down",
+  /** There once `berth up` has asked for the local cluster, until `berth down` or `berth login`. */
+  upMarker: "up",
+  /** Held by the command that is starting or stopping the cluster. */
+  lock: "local.lock",
+  /** The tunnels to SSH hosts that are to be kept up. */
+  tunnels: "tunnels",
+  login: "login.json",
+  /** There from the start of a `berth login` until one succeeds. It names the servers. */
+  unfinishedLogin: "login.unfinished",
+};
 
+export type LocalPaths = Record<keyof typeof NAMES | "home", string>;
+
+export function localPaths(env: NodeJS.ProcessEnv = process.env): LocalPaths {
+  const state = env.XDG_STATE_HOME && isAbsolute(env.XDG_STATE_HOME) ? env.XDG_STATE_HOME : undefined;
+  const home = env.BERTH_HOME ? resolve(env.BERTH_HOME) : join(state ?? join(homedir(), ".local", "state"), "berth");
+  const paths = Object.entries(NAMES).map(([key, name]) => [key, join(home, name)]);
+  return { home, ...Object.fromEntries(paths) };
+}
+
+/** What `daemons.json` says about the local cluster. */
 export interface Daemons {
   server?: ProcessIdentity;
   agent?: ProcessIdentity;
@@ -20,7 +56,7 @@ export interface Daemons {
 
 /** One of the local cluster's JSON files. If it is missing or damaged, it has no fields. */
 export function readStateFile<Fields>(path: string): Partial<Fields> {
-  return parseJson(readIfThere(path) ?? "") ?? {};
+  return parseMessage<Partial<Fields>>(readIfThere(path) ?? "") ?? {};
 }
 
 export const readDaemons = (paths: LocalPaths): Daemons => readStateFile(paths.daemons);

@@ -5,6 +5,7 @@ import { InputError } from "../../model/base/refusal.ts";
 import { SLURM_COMMANDS } from "../../model/job/slurm-names.ts";
 import { parseToken } from "../../platform/network/tokens.ts";
 import {
+  type ClientOptions,
   configuredServer,
   connect,
   findToken,
@@ -13,9 +14,8 @@ import {
   originsOf,
   savedLogin,
 } from "../connection/connect.ts";
-import type { ClientOptions } from "../input/flags.ts";
 import { requireNoOtherIntended } from "../local/choice.ts";
-import { localPaths } from "../local/paths.ts";
+import { localPaths } from "../local/state.ts";
 
 interface SharedCluster {
   server: string;

@@ -5,7 +5,7 @@ import { InputError } from "../../model/base/refusal.ts";
 import { commandFile, SLURM_COMMANDS } from "../../model/job/slurm-names.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { systemReason } from "../../platform/os/files.ts";
-import type { ClientOptions } from "../input/flags.ts";
+import type { ClientOptions } from "../connection/connect.ts";
 import { inform, print, safe } from "../terminal/output.ts";
 import { currentCluster } from "./cluster.ts";
 

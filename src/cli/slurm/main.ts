@@ -1,4 +1,4 @@
-import { UsageError } from "../../formats/slurm/options.ts";
+import { definitionsOf, UsageError } from "../../formats/slurm/options.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import { SLURM_COMMANDS, type SlurmCommand } from "../../model/job/slurm-names.ts";
 import { asTyped } from "../input/arguments.ts";
@@ -24,13 +24,11 @@ const VERSION = "slurm 22.05.8";
 const EXIT_BAD_OPTION = 255;
 
 function describeUsage(name: string, { grammar, operands }: CommandDefinition): string {
-  const options = (grammar.honoured ?? "").split(/\s+/).map((option) => {
-    const [, letter, long, takes] = /^(?:(\w),)?([\w-]+)([=?]?)$/.exec(option) ?? [];
-    return `  ${letter ? `-${letter},` : "   "} --${long}${takes && (takes === "=" ? "=VALUE" : "[=VALUE]")}`;
-  });
-  return [`Usage: ${name} [options] ${operands}`, `Berth's ${name}. These options work as in Slurm:`, ...options].join(
-    "\n",
+  const options = definitionsOf({ honoured: grammar.honoured ?? "" }).map(
+    ({ letter, name: long, takes }) =>
+      `  ${letter ? `-${letter},` : "   "} --${long}${takes && (takes === "=" ? "=VALUE" : "[=VALUE]")}`,
   );
+  return `Usage: ${name} [options] ${operands}\nBerth's ${name}. These options work as in Slurm:\n${options.join("\n")}`;
 }
 
 async function runCommand(name: SlurmCommand, invocation: Invocation): Promise<number> {

@@ -14,16 +14,8 @@ async function filesOf(slurmJob: SlurmJob): Promise<ShownRecord> {
   if (!spec) return [];
   const { job, rawId, indices = NO_INDEX, nodes } = slurmJob;
   const { cwd, output, batch } = spec;
-  const names = {
-    j: rawId,
-    J: rawId,
-    A: `${job.id}`,
-    x: job.name,
-    u: spec.env.USER ?? job.user,
-    n: "0",
-    t: "0",
-    s: "batch",
-  };
+  const user = spec.env.USER ?? job.user;
+  const names = { j: rawId, J: rawId, A: `${job.id}`, x: job.name, u: user, n: "0", t: "0", s: "batch" };
   const known = { ...names, ...(/^\d+$/.test(indices) && { a: indices }), ...(nodes[0] && { N: nodes[0] }) };
   const pathOf = (pattern: string | null | undefined): string => {
     const path = expandFilePattern(pattern ?? "/dev/null", known);
@@ -43,6 +35,8 @@ export async function jobRecord(slurmJob: SlurmJob): Promise<ShownRecord> {
   const { job, indices, nodes, nodeCount, cpus } = slurmJob;
   const { env = {}, batch } = (await slurmJob.spec()) ?? {};
   const { memory = 0, gpus = 0 } = job.resources;
+  const tasks = batch?.tasksPerNode.reduce((total, count) => total + count) ?? nodeCount;
+  const gres = gpus ? `,gres/gpu=${gpus * nodeCount}` : "";
   const array = indices && { ArrayJobId: job.id, ArrayTaskId: indices.replace(/[[\]]/g, "") };
   return [
     { JobId: slurmJob.rawId, ...array, ArrayTaskThrottle: job.maxParallel ?? undefined, JobName: job.name },
@@ -56,15 +50,8 @@ export async function jobRecord(slurmJob: SlurmJob): Promise<ShownRecord> {
     { Partition: partitionOf(job.queue), Reservation: job.reservation ?? undefined },
     { NodeList: formatHosts(nodes) || null },
     { BatchHost: nodes[0] },
-    {
-      NumNodes: nodeCount,
-      NumCPUs: cpus,
-      NumTasks: batch?.tasksPerNode.reduce((total, count) => total + count) ?? nodeCount,
-      "CPUs/Task": env.SLURM_CPUS_PER_TASK ?? 1,
-    },
-    {
-      TRES: `cpu=${cpus},mem=${size(memory * nodeCount)},node=${nodeCount}${gpus ? `,gres/gpu=${gpus * nodeCount}` : ""}`,
-    },
+    { NumNodes: nodeCount, NumCPUs: cpus, NumTasks: tasks, "CPUs/Task": env.SLURM_CPUS_PER_TASK ?? 1 },
+    { TRES: `cpu=${cpus},mem=${size(memory * nodeCount)},node=${nodeCount}${gres}` },
     { MinCPUsNode: cpus / nodeCount, MinMemoryNode: size(memory) },
     ...(await filesOf(slurmJob)),
   ];
@@ -95,18 +82,11 @@ export function partitionRecord(queue: QueueView, nodes: NodeView[]): ShownRecor
 }
 
 export function reservationRecord({ name, start, end, nodes, users, groups, state }: ReservationView): ShownRecord {
+  const duration = clock(Date.parse(end) - Date.parse(start));
+  const shownState = state === "active" ? "ACTIVE" : "INACTIVE";
   return [
-    {
-      ReservationName: name,
-      StartTime: timestamp(start),
-      EndTime: timestamp(end),
-      Duration: clock(Date.parse(end) - Date.parse(start)),
-    },
+    { ReservationName: name, StartTime: timestamp(start), EndTime: timestamp(end), Duration: duration },
     { Nodes: formatHosts(nodes) || null, NodeCnt: nodes.length },
-    {
-      Users: users.join(",") || null,
-      Groups: groups.join(",") || null,
-      State: state === "active" ? "ACTIVE" : "INACTIVE",
-    },
+    { Users: users.join(",") || null, Groups: groups.join(",") || null, State: shownState },
   ];
 }

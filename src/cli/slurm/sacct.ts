@@ -2,11 +2,11 @@ import { partitionOf } from "../../formats/batch/cluster.ts";
 import { fail } from "../../formats/batch/values.ts";
 import { type Grammar, type Options, splitList } from "../../formats/slurm/options.ts";
 import { parseInstant } from "../../formats/slurm/values.ts";
-import { formatHosts, parseHosts } from "../../model/job/slurm-names.ts";
+import { formatHosts } from "../../model/job/slurm-names.ts";
 import { print, safe } from "../terminal/output.ts";
 import type { CommandDefinition, Invocation } from "./invocation.ts";
 import { parseTarget } from "./jobs/ids.ts";
-import { mapInBatches, resolveUsers, selectSlurmJobs } from "./jobs/select.ts";
+import { mapInBatches, readFilters, selectSlurmJobs } from "./jobs/select.ts";
 import type { SlurmJob } from "./jobs/slurm-job.ts";
 import { parseStates } from "./jobs/states.ts";
 import { clock, size, timestamp } from "./notation.ts";
@@ -129,10 +129,7 @@ async function run(invocation: Invocation): Promise<number> {
   const states = options.list("state");
   const slurmJobs = await selectSlurmJobs(berth, {
     targets,
-    users: await resolveUsers(berth, options.list("user"), isMine),
-    names: options.list("name"),
-    partitions: options.list("partition"),
-    nodes: options.read("nodelist", parseHosts),
+    ...(await readFilters(berth, options, isMine)),
     states: states && parseStates(states),
     sinceMs: sinceMs ?? (targets ? undefined : new Date().setHours(0, 0, 0, 0)),
   });

@@ -2,11 +2,10 @@ import type { Berth } from "../../client/berth.ts";
 import { type Grammar, type Options, splitList } from "../../formats/slurm/options.ts";
 import { formatRanges } from "../../model/base/ranges.ts";
 import { InputError } from "../../model/base/refusal.ts";
-import { parseHosts } from "../../model/job/slurm-names.ts";
 import { describeFailure } from "../terminal/exit.ts";
 import type { CommandDefinition, Invocation } from "./invocation.ts";
 import { findOne, parseTarget } from "./jobs/ids.ts";
-import { resolveUsers, type Selection, selectJobs, selectSlurmJobs } from "./jobs/select.ts";
+import { readFilters, type Selection, selectJobs, selectSlurmJobs } from "./jobs/select.ts";
 import { parseSignal, type Recipients, sendSignal } from "./jobs/signals.ts";
 import { LIVE_STATES, parseStates } from "./jobs/states.ts";
 
@@ -24,11 +23,8 @@ async function readSelection(berth: Berth, options: Options, hasIds: boolean): P
   const isMine = options.has("me") || !(hasIds || options.has("user") || (await berth.me()).admin);
   const name = options.text("name") ?? options.text("jobname");
   return {
-    users: await resolveUsers(berth, options.list("user"), isMine),
+    ...(await readFilters(berth, options, isMine)),
     names: name === undefined ? undefined : [name],
-    partitions: options.list("partition"),
-    reservations: options.list("reservation"),
-    nodes: options.read("nodelist", parseHosts),
     states: parseStates(options.list("state") ?? LIVE_STATES),
   };
 }

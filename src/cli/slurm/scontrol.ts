@@ -7,6 +7,7 @@ import { parseTimeLimit } from "../../formats/slurm/values.ts";
 import { formatRanges } from "../../model/base/ranges.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import { formatHosts, parseHosts } from "../../model/job/slurm-names.ts";
+import type { ChangeBody } from "../../model/wire/api.ts";
 import type { JobView } from "../../model/wire/views.ts";
 import { print, safe } from "../terminal/output.ts";
 import type { CommandDefinition, Invocation } from "./invocation.ts";
@@ -24,8 +25,6 @@ const GRAMMAR: Grammar = {
 };
 
 const COMMANDS = "show, hold, release, requeue, update and ping";
-
-type Changes = Parameters<Berth["change"]>[1];
 
 async function recordsOf(berth: Berth, kind: string, name: string | undefined): Promise<ShownRecord[]> {
   const named = <T>(all: T[], nameOf: (one: T) => string, noun: string): T[] =>
@@ -77,7 +76,7 @@ async function wholeJob(berth: Berth, id: string): Promise<JobView> {
   return tasks && job.taskCount > 1 ? fail(`not supported: changing only some tasks of job ${job.id}`) : job;
 }
 
-function readChange(key: string, value: string, { timeLimitMs }: JobView): Changes {
+function readChange(key: string, value: string, { timeLimitMs }: JobView): ChangeBody {
   if (key === "name" || key === "jobname") return { name: parseName(value) };
   if (key === "partition") return { queue: value };
   if (key === "priority") return { priority: parsePriority(value) };

@@ -57,6 +57,7 @@ function tally(nodes: NodeView[], count: (node: NodeView) => [used: number, tota
   return [allocated, idle, all - allocated - idle, all];
 }
 
+const starIfDefault = (partition: string): string => (partition === DEFAULT_PARTITION ? `${partition}*` : partition);
 const cpusOf = ({ cpus = 0 }: NodeView["used"]): number => Math.ceil(cpus);
 const tallyNodes = ({ nodes }: Row): number[] => tally(nodes, ({ attempts }) => [Math.sign(attempts), 1]);
 const tallyCpus = ({ nodes }: Row): number[] => tally(nodes, ({ used, capacity }) => [cpusOf(used), cpusOf(capacity)]);
@@ -76,12 +77,7 @@ const TOTALS: Field<Row>[] = [
 
 const FIELDS: Field<Row>[] = [
   ...TOTALS,
-  [
-    "P",
-    "partition",
-    "PARTITION",
-    ({ queue }) => partitionOf(queue.name).replace(new RegExp(`^${DEFAULT_PARTITION}$`), "$&*"),
-  ],
+  ["P", "partition", "PARTITION", ({ queue }) => starIfDefault(partitionOf(queue.name))],
   ["R", "partitionname", "PARTITION", ({ queue }) => partitionOf(queue.name)],
   ["a", "available", "AVAIL", ({ queue }) => (queue.state === "active" ? "up" : "drain")],
   ["l", "time", "TIMELIMIT", ({ queue }) => (queue.maxTimeMs === null ? "infinite" : shortClock(queue.maxTimeMs))],

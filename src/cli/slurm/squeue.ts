@@ -1,12 +1,12 @@
 import { partitionOf } from "../../formats/batch/cluster.ts";
 import { type Grammar, splitList } from "../../formats/slurm/options.ts";
 import { InputError } from "../../model/base/refusal.ts";
-import { formatHosts, parseHosts } from "../../model/job/slurm-names.ts";
+import { formatHosts } from "../../model/job/slurm-names.ts";
 import { print } from "../terminal/output.ts";
 import { type Field, parseFormat, printRows, readColumns } from "./columns.ts";
 import type { CommandDefinition, Invocation } from "./invocation.ts";
 import { find, parseTarget } from "./jobs/ids.ts";
-import { mapInBatches, resolveUsers, selectSlurmJobs } from "./jobs/select.ts";
+import { mapInBatches, readFilters, selectSlurmJobs } from "./jobs/select.ts";
 import type { SlurmJob } from "./jobs/slurm-job.ts";
 import { LIVE_STATES, parseStates, STATE_CODES } from "./jobs/states.ts";
 import { dateLine, NULL, shortClock, size, timestamp } from "./notation.ts";
@@ -104,11 +104,7 @@ async function run(invocation: Invocation): Promise<number> {
   const berth = await invocation.berth();
   const slurmJobs = await selectSlurmJobs(berth, {
     targets,
-    users: await resolveUsers(berth, options.list("user"), options.has("me")),
-    names: options.list("name"),
-    partitions: options.list("partition"),
-    reservations: options.list("reservation"),
-    nodes: options.read("nodelist", parseHosts),
+    ...(await readFilters(berth, options, options.has("me"))),
     states: parseStates(options.list("states") ?? (style === "start" ? ["PD"] : LIVE_STATES)),
     sinceMs: targets ? undefined : Date.now() - REMEMBERED_MS,
     unfold: options.has("array"),

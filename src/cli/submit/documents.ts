@@ -3,10 +3,9 @@ import type { ReadContext } from "../../formats/syntax/context.ts";
 import { LIMITS } from "../../model/base/limits.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
-import { connect } from "../connection/connect.ts";
+import { type ClientOptions, connect } from "../connection/connect.ts";
 import { ownVariables } from "../input/arguments.ts";
 import { inputName, readInput } from "../input/files.ts";
-import type { ClientOptions } from "../input/flags.ts";
 import type { FileJobOptions } from "./options.ts";
 import { readWithCluster, submitter } from "./submitter.ts";
 

@@ -1,8 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { HOST_LIKE_NAME, IMAGE_NAME, LIMITS } from "../../model/base/limits.ts";
-import type { Needs } from "../../model/job/spec.ts";
+import type { JobSpec, Needs } from "../../model/job/spec.ts";
+import type { ClientOptions } from "../connection/connect.ts";
 import { ownVariables } from "../input/arguments.ts";
-import { assignment, type ClientOptions, cpuCount, integer, list, size, time } from "../input/flags.ts";
+import { assignment, cpuCount, integer, list, matching, size, time } from "../input/flags.ts";
 import { addPolicyFlags } from "./policy-flags.ts";
 import { addSweepOptions, type SweepOptions } from "./sweep-flags.ts";
 
@@ -15,33 +16,22 @@ export interface FileJobOptions {
   param?: Record<string, string>;
 }
 
-export interface JobOptions extends ClientOptions, FileJobOptions, SweepOptions {
+/** The flags that have the name and the type of a job's field. */
+type FieldFlags = Pick<JobSpec, "name" | "queue" | "app" | "priority" | "reservation" | "verify" | "verifyShare"> &
+  Pick<JobSpec, "cpus" | "memory" | "on" | "exclusive" | "nodes" | "env" | "cwd" | "output">;
+
+export interface JobOptions extends ClientOptions, FileJobOptions, SweepOptions, FieldFlags {
   file?: string;
-  name?: string;
-  queue?: string;
-  app?: string;
   tag?: Record<string, string>;
-  priority?: number;
-  reservation?: string;
-  cpus?: number;
-  memory?: number;
   gpus?: Pick<Needs, "gpus" | "gpuModels">;
   resource?: Record<string, number>;
-  on?: Record<string, string>;
-  exclusive?: boolean;
-  nodes?: number;
   after?: string[];
   afterAny?: string[];
   start?: string;
-  env?: Record<string, string>;
   cleanEnv?: boolean;
-  cwd?: string;
   scratch?: boolean;
-  output?: string;
   upload?: string[];
   download?: string[];
-  verify?: number;
-  verifyShare?: number;
 }
 
 export function addFileJobOptions(command: Command): Command {
@@ -116,10 +106,7 @@ function share(text: string): number {
   throw new InvalidArgumentError("Give a share above 0 and up to 1, such as 0.1.");
 }
 
-function image(text: string): string {
-  if (IMAGE_NAME.test(text)) return text;
-  throw new InvalidArgumentError("Give an image's name, such as python:3.12.");
-}
+const image = matching(IMAGE_NAME, "Give an image's name, such as python:3.12.");
 
 function gpus(text: string): Pick<Needs, "gpus" | "gpuModels"> {
   const [, models, count] = /^(?:([^:,]+(?:,[^:,]+)*):)?(\d{1,9})$/.exec(text) ?? [];

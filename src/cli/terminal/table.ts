@@ -15,11 +15,8 @@ export interface Column<Row> {
 const isMissing = (cell: Cell): boolean => cell === null || cell === undefined || cell === "";
 
 /** Every cell is made safe here. With no rows, `whenEmpty` goes to stderr, so that `| wc -l` counts none. */
-export async function printTable<Row>(rows: Row[], columns: Column<Row>[], whenEmpty: string): Promise<void> {
-  if (rows.length === 0) {
-    note(safe(whenEmpty));
-    return;
-  }
+export async function printTable<Row>(rows: Row[], columns: Column<Row>[], whenEmpty = ""): Promise<void> {
+  if (rows.length === 0) return note(safe(whenEmpty));
   const { getBorderCharacters, table } = await import("table");
   const shown = columns.filter((column) => !column.optional || rows.some((row) => !isMissing(column.value(row))));
   const cell = (row: Row, column: Column<Row>): string => {

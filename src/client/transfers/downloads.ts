@@ -27,60 +27,73 @@ export interface DownloadOptions extends TransferOptions {
   signal?: AbortSignal;
 }
 
-export async function listFiles(connection: Connection, jobPath: string, task?: number): Promise<TaskFiles[]> {
-  const latest = new Map<string | number, TaskFiles>();
-  for (let after: number | null = 0; after !== null; ) {
-    const page: FilesPage = await connection.read(`${jobPath}/files`, { task, after });
-    for (const entry of page.tasks) {
-      if (Object.keys(entry.files).length + entry.missing.length > 0) latest.set(entry.name ?? entry.index, entry);
-      else latest.delete(entry.name ?? entry.index);
+/** The files that one job has left. */
+export class JobFiles {
+  constructor(
+    private readonly connection: Connection,
+    private readonly jobPath: string,
+  ) {}
+
+  async list(task?: number): Promise<TaskFiles[]> {
+    const latest = new Map<string | number, TaskFiles>();
+    for (let after: number | null = 0; after !== null; ) {
+      const page: FilesPage = await this.connection.read(`${this.jobPath}/files`, { task, after });
+      for (const entry of page.tasks) {
+        if (Object.keys(entry.files).length + entry.missing.length > 0) latest.set(entry.name ?? entry.index, entry);
+        else latest.delete(entry.name ?? entry.index);
+      }
+      after = page.next;
     }
-    after = page.next;
+    return [...latest.values()].sort((a, b) => a.index - b.index);
   }
-  return [...latest.values()].sort((a, b) => a.index - b.index);
+
+  /** Has the node send a file that it still has, and waits for as long as nothing is in the way. */
+  private async collected(task: TaskFiles, name: string, { onProgress, signal }: DownloadOptions): Promise<TaskFiles> {
+    await this.connection.change("POST", `${this.jobPath}/files/collect`, { task: task.index });
+    for (; ; await sleep(ASK_AGAIN_MS, undefined, { signal })) {
+      const { upload }: WhyView = await this.connection.read(`${this.jobPath}/why`);
+      const all = await this.list(task.index);
+      const now = all.find(({ attempt }) => attempt === task.attempt) ?? { ...task, files: {}, missing: [] };
+      const missing = missingOf(now, name);
+      if (missing?.state !== "uploading" || missing.cause !== null) return now;
+      if (upload) onProgress?.(upload.sentBytes, upload.bytes);
+    }
+  }
+
+  /** Fetches all that there is of a file, and then rejects if that was not the whole. */
+  async download(listed: TaskFiles, name: string, options: DownloadOptions): Promise<void> {
+    const state = missingOf(listed, name)?.state;
+    const asks = state === "uploading" || (state === "left" && options.collect !== false);
+    const task = asks ? await this.collected(listed, name, options) : listed;
+    const bundle = Object.hasOwn(task.files, name) ? task.files[name] : undefined;
+    const missing = missingOf(task, name);
+    // A download that was listed before anyone had looked at it may turn out never to have been made.
+    if (!bundle && !missing && !state)
+      throw new InputError(`attempt ${task.attempt} left no file named ${JSON.stringify(name)}`);
+    if (bundle) await this.fetchBundle(`${this.jobPath}/files/${task.attempt}/${bundle.blob}`, bundle, name, options);
+    if (missing) throw new IncompleteError(missing.message);
+  }
+
+  /** It is unpacked as it arrives, and its files take their places once all of it has matched its hash. */
+  private async fetchBundle(url: string, bundle: Bundle, name: string, options: DownloadOptions): Promise<void> {
+    const { signal } = options;
+    for (let tries = 1; ; tries++) {
+      try {
+        const response = await this.connection.open(url, {}, { signal });
+        const body = chunks<Buffer>(response, this.connection.followPatience.streamSilenceMs, signal);
+        return await unpackAs(name, checked(counted(body, bundle.bytes, options), bundle, name), options);
+      } catch (error) {
+        signal?.throwIfAborted();
+        if (error instanceof RefusedError) throw new IncompleteError(`cannot fetch ${name}: ${error.message}`);
+        if (!(error instanceof UnreachableError) || tries === DOWNLOAD_TRIES) throw error;
+        await this.connection.prepareResume();
+      }
+    }
+  }
 }
 
 function missingOf({ missing }: TaskFiles, name: string): MissingView | undefined {
   return missing.find((each) => each.name === name);
-}
-
-/** Has the node send a file that it still has, and waits for as long as nothing is in the way. */
-async function collected(
-  connection: Connection,
-  jobPath: string,
-  task: TaskFiles,
-  name: string,
-  { onProgress, signal }: DownloadOptions,
-): Promise<TaskFiles> {
-  await connection.change("POST", `${jobPath}/files/collect`, { task: task.index });
-  for (; ; await sleep(ASK_AGAIN_MS, undefined, { signal })) {
-    const { upload }: WhyView = await connection.read(`${jobPath}/why`);
-    const all = await listFiles(connection, jobPath, task.index);
-    const now = all.find(({ attempt }) => attempt === task.attempt) ?? { ...task, files: {}, missing: [] };
-    const missing = missingOf(now, name);
-    if (missing?.state !== "uploading" || missing.cause !== null) return now;
-    if (upload) onProgress?.(upload.sentBytes, upload.bytes);
-  }
-}
-
-/** Fetches all that there is of a file, and then rejects if that was not the whole. */
-export async function download(
-  connection: Connection,
-  jobPath: string,
-  listed: TaskFiles,
-  name: string,
-  options: DownloadOptions,
-): Promise<void> {
-  const state = missingOf(listed, name)?.state;
-  const asks = state === "uploading" || (state === "left" && options.collect !== false);
-  const task = asks ? await collected(connection, jobPath, listed, name, options) : listed;
-  const bundle = Object.hasOwn(task.files, name) ? task.files[name] : undefined;
-  const missing = missingOf(task, name);
-  // A download that was listed before anyone had looked at it may turn out never to have been made.
-  if (!bundle && !missing && !state)
-    throw new InputError(`attempt ${task.attempt} left no file named ${JSON.stringify(name)}`);
-  if (bundle) await fetchBundle(connection, `${jobPath}/files/${task.attempt}/${bundle.blob}`, bundle, name, options);
-  if (missing) throw new IncompleteError(missing.message);
 }
 
 /** Passes a bundle on, and fails instead of ending if it is not the one that was asked for. */
@@ -105,28 +118,5 @@ async function unpackAs(name: string, bundle: AsyncGenerator<Buffer>, options: D
     throw new IncompleteError(`cannot write ${join(place.directory, place.name)}: ${systemReason(error)}`);
   } finally {
     await bundle.return(undefined);
-  }
-}
-
-/** It is unpacked as it arrives, and its files take their places once all of it has matched its hash. */
-async function fetchBundle(
-  connection: Connection,
-  url: string,
-  bundle: Bundle,
-  name: string,
-  options: DownloadOptions,
-): Promise<void> {
-  const { signal } = options;
-  for (let tries = 1; ; tries++) {
-    try {
-      const response = await connection.open(url, {}, { signal });
-      const body = chunks<Buffer>(response, connection.followPatience.streamSilenceMs, signal);
-      return await unpackAs(name, checked(counted(body, bundle.bytes, options), bundle, name), options);
-    } catch (error) {
-      signal?.throwIfAborted();
-      if (error instanceof RefusedError) throw new IncompleteError(`cannot fetch ${name}: ${error.message}`);
-      if (!(error instanceof UnreachableError) || tries === DOWNLOAD_TRIES) throw error;
-      await connection.prepareResume();
-    }
   }
 }

@@ -71,10 +71,8 @@ export class Connection {
 
   /** For bytes that may be sent any number of times to the same effect. */
   put<Reply>(path: string, source: () => AsyncIterable<Buffer>, bytes: number): Promise<Reply> {
-    return this.call(
-      { method: "PUT", path, source },
-      { changing: false, workMs: (bytes / 2 ** 20) * STORE_MS_PER_MIB },
-    );
+    const workMs = (bytes / 2 ** 20) * STORE_MS_PER_MIB;
+    return this.call({ method: "PUT", path, source }, { changing: false, workMs });
   }
 
   open(path: string, query: Query, options: { signal?: AbortSignal; workMs?: number }): Promise<IncomingMessage> {

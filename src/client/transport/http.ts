@@ -7,6 +7,7 @@ import { InputError, ok, REFUSAL_STATUS, type Result } from "../../model/base/re
 import type { ErrorBody } from "../../model/wire/api.ts";
 import { API_VERSION_HEADER, PROCESSING_PREFERENCE } from "../../model/wire/api-version.ts";
 import { agentFor, agentTrusting, KEEP_ALIVE_MS } from "../../platform/network/dial.ts";
+import { parseMessage } from "../../platform/streams/json.ts";
 import type { Exchange, Transport } from "./failover.ts";
 
 export interface HttpRequest {
@@ -156,23 +157,15 @@ function receive(response: IncomingMessage, request: HttpRequest, exchange: Exch
     exchange.progressed();
   });
   response.once("end", () => {
-    const body = parseJson(Buffer.concat(chunks).toString());
+    const body = parseMessage<unknown>(Buffer.concat(chunks).toString());
     if (succeeded && body !== undefined) exchange.answered(ok(body));
     else if (isErrorBody(body)) exchange.answered({ ok: false, refusal: body.error });
     else exchange.failed(`HTTP ${status} from something that is not a Berth server`);
   });
 }
 
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 function isErrorBody(body: unknown): body is ErrorBody {
-  const error = (body as Partial<ErrorBody> | null | undefined)?.error;
+  const error = (body as Partial<ErrorBody> | undefined)?.error;
   return typeof error?.message === "string" && Object.hasOwn(REFUSAL_STATUS, error.code);
 }
 

@@ -1,9 +1,9 @@
 import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Refusal } from "../../model/base/refusal.ts";
+import { parseMessage } from "../../platform/streams/json.ts";
 import type { Connection, Query } from "./connection.ts";
 import { RefusedError, UnreachableError } from "./errors.ts";
-import { parseJson } from "./http.ts";
 
 export interface StreamOptions {
   /** Ends the following, which throws the signal's reason. */
@@ -60,7 +60,7 @@ export async function* resumingFrames<Frame>(
 }
 
 function parseFrame(line: string): { type: string } {
-  const frame = parseJson(line) as { type?: string; error: Refusal } | null | undefined;
+  const frame = parseMessage<{ type?: string; error: Refusal }>(line);
   if (frame?.type === undefined) throw new Error("the reply is not from a Berth server; check the URL");
   if (frame.type === "error") throw new RefusedError(frame.error);
   return frame as { type: string };

@@ -1,6 +1,6 @@
-import type { Call, Loop, Template, WorkflowSpec } from "../../model/workflow/spec.ts";
+import type { Call, Template, WorkflowSpec } from "../../model/workflow/spec.ts";
 import type { Field } from "../syntax/field.ts";
-import { accepted, readFields, type Table } from "../syntax/table.ts";
+import { accepted, readFields, type Table, textFields } from "../syntax/table.ts";
 import { stepName } from "../workflow/finish.ts";
 import { texts } from "./fields.ts";
 import { readExpression } from "./text.ts";
@@ -47,11 +47,6 @@ export function exitFields(callees: Callees): Table<{ onExit: Handler }> {
   };
 }
 
-function readSequence(whole: Field): Loop {
-  const text = (field: Field): Record<string, string> => ({ [field.name]: field.text() });
-  return { ...readFields<Record<string, string>>(whole, { start: text, end: text, count: text, format: text }) };
-}
-
 function readContinueOn(whole: Field): Call["continueOn"] {
   const { Failed, Error: errored } = readFields<{ Failed: boolean; Error: boolean }>(whole, {
     failed: (field) => ({ Failed: field.boolean() }),
@@ -65,7 +60,7 @@ const STEP_FIELDS: Table<Call> = {
   when: (field) => ({ when: field.text() }),
   withItems: (field) => (field.items().length > 0 ? { loop: { items: field.items().map((item) => item.json()) } } : {}),
   withParam: (field) => ({ loop: { list: field.text() } }),
-  withSequence: (field) => ({ loop: readSequence(field) }),
+  withSequence: (field) => ({ loop: { ...readFields(field, textFields("start", "end", "count", "format")) } }),
   continueOn: (field) => ({ continueOn: readContinueOn(field) }),
 };
 
@@ -105,9 +100,6 @@ export function readDag(dag: Field, callees: Callees): Pick<Template, "graph" | 
     tasks: () => ({ graph: tasks.map((task) => readCall(task, TASK_FIELDS, callees)) }),
     target: (field) => ({ targets: field.text() }),
     // Whichever it says, Argo lets the branches that do not depend on a failure go on.
-    failFast: (field) => {
-      field.boolean();
-      return {};
-    },
+    failFast: (field) => void field.boolean(),
   });
 }

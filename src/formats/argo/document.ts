@@ -56,20 +56,15 @@ function readCron(spec: Field, specContext: SpecContext): JobSpec {
   if (workflow.given("suspend")?.boolean())
     workflow.required("suspend").fail("not supported: in each run of a schedule");
   const metadata = spec.given("workflowMetadata")?.over(specContext.metadata) ?? specContext.metadata;
-  return readSpec(workflow, {
-    ...specContext,
-    metadata,
-    uniqueName: true,
-    job: { ...specContext.job, schedule, suspended },
-  });
+  const job = { ...specContext.job, schedule, suspended };
+  return readSpec(workflow, { ...specContext, metadata, uniqueName: true, job });
 }
 
 /** What is missing for running a template is no fault in one that is only stored. */
 function asJob(spec: Field, specContext: SpecContext): Pick<TemplateDocument, "spec" | "problem"> {
+  const context = { ...specContext.context, checkOnly: false };
   try {
-    return {
-      spec: readSpec(spec, { ...specContext, context: { ...specContext.context, checkOnly: false }, uniqueName: true }),
-    };
+    return { spec: readSpec(spec, { ...specContext, context, uniqueName: true }) };
   } catch (error) {
     if (error instanceof FileError) return { problem: error.message };
     throw error;
@@ -88,34 +83,19 @@ export function readArgo(
   if (version.text() !== "argoproj.io/v1alpha1") version.fail("not supported: only argoproj.io/v1alpha1 is");
   const [kind, metadata, spec] = [whole.required("kind").text(), whole.required("metadata"), whole.required("spec")];
   readFields(metadata, METADATA_FIELDS);
-  const prefix = TEMPLATE_KINDS.includes(kind) || metadata.given("name") ? undefined : metadata.given("generateName");
+  const isLibrary = TEMPLATE_KINDS.includes(kind);
+  const prefix = isLibrary || metadata.given("name") ? undefined : metadata.given("generateName");
   const name = prefix?.text().replace(/-$/, "") ?? metadata.required("name").text();
   const namespace = metadata.given("namespace")?.text();
   const job = { name, ...(namespace && { tags: { namespace } }) };
-  const specContext = {
-    context,
-    library,
-    job,
-    metadata,
-    uniqueName: prefix !== undefined,
-    isLibrary: TEMPLATE_KINDS.includes(kind),
-  };
+  const specContext = { context, library, job, metadata, uniqueName: prefix !== undefined, isLibrary };
   if (kind === "Workflow") return { type: "workflow", spec: readSpec(spec, specContext) };
   if (kind === "CronWorkflow") return { type: "workflow", spec: readCron(spec, specContext) };
 
   // What it refers to may be stored after it.
-  readSpec(
-    spec,
-    { ...specContext, context: { ...context, checkOnly: true, templates: undefined, params: undefined } },
-    true,
-  );
+  const alone = { ...context, checkOnly: true, templates: undefined, params: undefined };
+  readSpec(spec, { ...specContext, context: alone }, true);
   const templates = (spec.given("templates")?.items() ?? []).map((template) => template.required("name").text());
-  return {
-    type: "template",
-    name,
-    clusterScope: kind !== "WorkflowTemplate",
-    text,
-    templates,
-    ...asJob(spec, specContext),
-  };
+  const clusterScope = kind !== "WorkflowTemplate";
+  return { type: "template", name, clusterScope, text, templates, ...asJob(spec, specContext) };
 }

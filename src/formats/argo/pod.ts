@@ -73,11 +73,11 @@ function readNodeSelector(selector: Field): Needs["on"] {
   return Object.fromEntries(labels);
 }
 
-function readAffinity(affinity: Field): Record<never, never> {
+function readAffinity(affinity: Field): undefined {
   for (const kind of affinity.entries()) {
     kind.given("requiredDuringSchedulingIgnoredDuringExecution")?.fail("not supported: affinity; use nodeSelector");
   }
-  return ignored("preferences among nodes are not followed")(affinity);
+  affinity.warn("ignored: preferences among nodes are not followed");
 }
 
 export function readSecurity(whole: Field): Security {

@@ -102,11 +102,8 @@ function readResolved(spec: Field, specContext: SpecContext, isStored: boolean):
   const placed = splitPlacement({ ...readPlacement(metadata), ...(app && { app }), ...(queue && { queue }) });
 
   const entrypoint = isStored ? spec.given("entrypoint") : spec.required("entrypoint");
-  const entry = {
-    template: entrypoint ? linker.callees.named(entrypoint) : "entrypoint",
-    line: entrypoint?.line,
-    files,
-  };
+  const first = entrypoint ? linker.callees.named(entrypoint) : "entrypoint";
+  const entry = { template: first, line: entrypoint?.line, files };
   if (isStored) for (const template of linker.unused()) linker.callees.named(template.required("name"));
   const pod = { ...placed.pod, on, needs, security };
   const templates = linker.link({ context, pod, retry, defaults: spec.given("templateDefaults") });
@@ -128,12 +125,8 @@ function readResolved(spec: Field, specContext: SpecContext, isStored: boolean):
   );
   const workflow = { ...rest, entry, templates, parameters, labels, annotations, uniqueName };
   const job = { ...specContext.job, ...placed.job, priority, ...(suspended && { suspended }) };
-  return finishWorkflow(
-    job,
-    spec.withLocation(() => withLateParameters(workflow, declared, context)),
-    spec,
-    isStored || linker.isPartial,
-  );
+  const settled = spec.withLocation(() => withLateParameters(workflow, declared, context));
+  return finishWorkflow(job, settled, spec, isStored || linker.isPartial);
 }
 
 export function readSpec(own: Field, specContext: SpecContext, isStored = false): JobSpec {

@@ -1,7 +1,16 @@
 import type { Retry, Template } from "../../model/workflow/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
-import { accepted, each, ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
+import {
+  accepted,
+  each,
+  ignored,
+  readFields,
+  readListed,
+  type Table,
+  textFields,
+  unsupported,
+} from "../syntax/table.ts";
 import { type Callees, readDag, readSteps } from "./calls.ts";
 import { addRun, onlyContainer } from "./container.ts";
 import { kubernetesOnly, oneOf } from "./fields.ts";
@@ -33,7 +42,6 @@ const REFUSED: Table<unknown> = {
 };
 
 export function readRetry(whole: Field): Retry {
-  const text = (field: Field): Record<string, string> => ({ [field.name]: field.text() });
   const { on, ...retry } = readFields<Retry>(whole, {
     limit: (field) => ({ limit: field.text() }),
     expression: (field) => ({ when: readExpression(field) }),
@@ -48,12 +56,7 @@ export function readRetry(whole: Field): Retry {
       return { on };
     },
     backoff: (field) => {
-      const parts = readFields<Record<string, string>>(field, {
-        duration: text,
-        factor: text,
-        cap: text,
-        maxDuration: text,
-      });
+      const parts = readFields(field, textFields("duration", "factor", "cap", "maxDuration"));
       return { backoff: { ...parts, duration: field.required("duration").text() } };
     },
     affinity: ignored("the next try may be on the same node"),
@@ -107,10 +110,7 @@ function templateFields(callees: Callees): Table<Template & Pod> {
 }
 
 function bodyOf(template: Field): string {
-  readFields(
-    template.keeping((name) => Object.hasOwn(REFUSED, name)),
-    REFUSED,
-  );
+  readListed(template, REFUSED);
   const [body, second] = BODIES.filter((name) => template.given(name));
   if (second) template.required(second).fail(`cannot stand beside ${body}; a template has one body`);
   if (body && !RUNS.includes(body)) {
@@ -129,24 +129,13 @@ export function readTemplate(
   const applies = (name: string): boolean =>
     BODIES.includes(name) ? name === body : RUNS.includes(body) || !FOR_PODS.includes(name);
   const whole = own.over(defaults?.keeping(applies));
-  const {
-    app = pod.app,
-    queue = pod.queue,
-    on = pod.on,
-    needs = pod.needs,
-    security = pod.security,
-    ...rest
-  } = readFields(whole, templateFields(callees));
+  const { app, queue, on, needs, security, ...rest } = { ...pod, ...readFields(whole, templateFields(callees)) };
   if (!body) own.unnamed().fail(`a template needs one of ${BODIES.join(", ")}`);
   const template: Template = { retry, ...rest, line: own.line };
   if (RUNS.includes(body)) {
     const container = body === "containerSet" ? onlyContainer(whole.required(body)) : whole.required(body);
-    addRun(
-      template,
-      container,
-      { ...(app && { app }), ...(queue && { queue }), ...(on && { on }), needs, security },
-      context,
-    );
+    const placement = { ...(app && { app }), ...(queue && { queue }), ...(on && { on }) };
+    addRun(template, container, { ...placement, needs, security }, context);
   }
   return template;
 }

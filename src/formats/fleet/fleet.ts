@@ -28,7 +28,6 @@ const COMMON_FIELDS: Table<Common> = {
   placement: (field) => {
     if (field.choice(["any", "cluster"]) === "cluster")
       field.warn("ignored: a gang may span any nodes; its fleets field keeps it to these");
-    return {};
   },
   ...OFFER_FIELDS,
   reservation: cloudOnly,

@@ -126,10 +126,8 @@ export function readLoadLeveler(file: string, source: Source, context: ReadConte
   }
   const templates = calls.map(({ name, line }, number): [string, Template] => {
     const run = mapTexts(runs[number] as JobSpec, (text) => escapeTags(text).replaceAll(JOB_ID, WORKFLOW_ID));
-    return [
-      name,
-      { line, run: { ...run, batch: { ...run.batch, member: { job: WORKFLOW_ID, index: String(number) } } } },
-    ];
+    const member = { job: WORKFLOW_ID, index: String(number) };
+    return [name, { line, run: { ...run, batch: { ...run.batch, member } } }];
   });
   return {
     ...whole,

@@ -29,7 +29,7 @@ function readProperties(properties: Field): QueueSettings {
   for (const field of properties.entries()) {
     const read = Object.hasOwn(PROPERTIES, field.name) ? PROPERTIES[field.name] : undefined;
     if (!read) field.warn(`ignored: the nearest known property is "${nearest(field.name, Object.keys(PROPERTIES))}"`);
-    else if (field.kind !== "empty") include(settings, read(field), field);
+    else if (field.kind !== "empty") include(settings, read(field) ?? {}, field);
   }
   return settings;
 }

@@ -11,10 +11,7 @@ type Scaling = NonNullable<ServiceSpec["scaling"]>;
 type ServiceDraft = JobDraft & ServiceSpec & { groupList: Field };
 
 const SCALING_FIELDS: Table<Scaling> = {
-  metric: (field) => {
-    field.choice(["rps"]);
-    return {};
-  },
+  metric: (field) => void field.choice(["rps"]),
   target: (field) => ({ targetRps: field.number() }),
   window: (field) => ({ windowMs: field.parse(seconds) }),
   scale_up_delay: (field) => ({ upDelayMs: field.parse(seconds) }),
@@ -60,10 +57,7 @@ function readHeader(field: Field, context: ReadContext): Header {
 
 function readProbe(whole: Field, context: ReadContext): Probe {
   const probe = readFields<Probe>(whole, {
-    type: (field) => {
-      field.choice(["http"]);
-      return {};
-    },
+    type: (field) => void field.choice(["http"]),
     url: (field) => ({ url: withVariables(field, context).trim() }),
     method: (field) => ({ method: field.choice(probeSchema.shape.method.unwrap().options) }),
     headers: (field) => ({ headers: field.items().map((header) => readHeader(header, context)) }),

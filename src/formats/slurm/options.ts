@@ -32,14 +32,11 @@ interface Given extends Pick<Definition, "name" | "treatment"> {
   origin: Origin;
 }
 
-function definitionsOf(grammar: Grammar): Definition[] {
-  return Object.entries(grammar).flatMap(([treatment, text]) =>
-    [...text.matchAll(/(?:(\w),)?([\w-]+)([=?]?)/g)].map(([, letter, name = "", takes = ""]) => ({
-      name,
-      letter,
-      takes,
-      treatment: treatment as Treatment,
-    })),
+const OPTION = /(?:(\w),)?([\w-]+)([=?]?)/g;
+
+export function definitionsOf(grammar: Grammar): Definition[] {
+  return (Object.entries(grammar) as [Treatment, string][]).flatMap(([treatment, text]) =>
+    [...text.matchAll(OPTION)].map(([, letter, name = "", takes = ""]) => ({ name, letter, takes, treatment })),
   );
 }
 
@@ -116,10 +113,8 @@ export class Options {
     const exact = this.definitions.find((definition) => definition.name === name);
     const [definition, other] = exact ? [exact] : this.definitions.filter((each) => each.name.startsWith(name));
     if (!definition) {
-      const known = this.definitions.map((each) => each.name);
-      throw new UsageError(
-        origin.locate(`unknown option --${name}; the nearest known one is --${nearest(name, known)}`),
-      );
+      const known = this.definitions.map((each) => `--${each.name}`);
+      throw new UsageError(origin.locate(`unknown option --${name}; the nearest known one is ${nearest(name, known)}`));
     }
     if (other) throw new UsageError(origin.locate(`--${name} could be --${definition.name} or --${other.name}`));
     if (value !== undefined && !definition.takes) throw new UsageError(origin.locate(`--${name} takes no value`));

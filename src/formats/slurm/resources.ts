@@ -71,24 +71,18 @@ export function refuseTwoMemories(options: Options): void {
 }
 
 function readLabels(options: Options, context: ReadContext): Needs["on"] {
-  options.read(
-    "exclude",
-    (text) => {
-      const hosts = parseHosts(text);
-      const present = hosts.length > 0 && context.cluster?.()?.nodes.find(({ name }) => hosts.includes(name));
-      if (present) fail(`not supported: keeping off the node ${present.name}; choose the others with --constraint`);
-      options.originOf("exclude")?.warn("--exclude is ignored, and refused where it names a node of the cluster");
-    },
-    InputError,
-  );
-  return options.read(
-    "constraint",
-    (text) => {
-      if (/[|[(*]/.test(text)) fail("not supported: alternatives and counts of features; join features with &");
-      return labelsFor(text.split(/[&,]/).filter(Boolean).map(parseName), context);
-    },
-    InputError,
-  );
+  const checkExcluded = (text: string): void => {
+    const hosts = parseHosts(text);
+    const present = hosts.length > 0 && context.cluster?.()?.nodes.find(({ name }) => hosts.includes(name));
+    if (present) fail(`not supported: keeping off the node ${present.name}; choose the others with --constraint`);
+    options.originOf("exclude")?.warn("--exclude is ignored, and refused where it names a node of the cluster");
+  };
+  const parseConstraint = (text: string): Needs["on"] => {
+    if (/[|[(*]/.test(text)) fail("not supported: alternatives and counts of features; join features with &");
+    return labelsFor(text.split(/[&,]/).filter(Boolean).map(parseName), context);
+  };
+  options.read("exclude", checkExcluded, InputError);
+  return options.read("constraint", parseConstraint, InputError);
 }
 
 function variablesOf(options: Options, tasksPerNode: number[]): Record<string, string> {

@@ -95,10 +95,8 @@ export class Field {
   /** A list of names, or names with commas between them. */
   names(): string[] {
     if (this.kind === "list") return this.items().map((item) => item.text());
-    return this.text()
-      .split(",")
-      .map((name) => name.trim())
-      .filter((name) => name !== "");
+    const pieces = this.text().split(",");
+    return pieces.flatMap((name) => name.trim() || []);
   }
 
   entries(): Field[] {

@@ -3,8 +3,8 @@ import { explain } from "../../model/base/issues.ts";
 import type { Field } from "./field.ts";
 import { nearest } from "./nearest.ts";
 
-/** A format is a table: for each field's name, what that field adds to the result. */
-export type Table<T> = Record<string, (field: Field) => Partial<T>>;
+/** A format is a table: for each field's name, what that field adds to the result, if anything. */
+export type Table<T> = Record<string, (field: Field) => Partial<T> | undefined>;
 
 /** Where each property came from. A symbol survives spreading, and a schema leaves it out of what it returns. */
 const ORIGINS = Symbol("origins");
@@ -36,32 +36,40 @@ export function readFields<T>(mapping: Field, table: Table<T>): Partial<T> {
       const meant = nearest(field.name, Object.keys(table));
       return field.unnamed().fail(`unknown field ${JSON.stringify(field.name)}; the nearest known one is "${meant}"`);
     }
-    if (field.kind !== "empty") include(result, read(field), field);
+    if (field.kind !== "empty") include(result, read(field) ?? {}, field);
   }
   return result;
 }
 
-type Reader = (field: Field) => Record<never, never>;
+/** Reads only the fields that the table lists, and leaves the others to the caller. */
+export function readListed<T>(mapping: Field, table: Table<T>): Partial<T> {
+  const listed = mapping.keeping((name) => Object.hasOwn(table, name));
+  return readFields(listed, table);
+}
+
+export type Reader = (field: Field) => undefined;
 
 /** Fields that are all read alike. `names` has spaces between them. */
 export const each = (names: string, read: Reader): Table<unknown> =>
   Object.fromEntries(names.split(" ").map((name) => [name, read]));
 
 /** For fields that are read elsewhere, or that only describe. */
-export const accepted = (names: string): Table<unknown> => each(names, () => ({}));
+export const accepted = (names: string): Table<unknown> => each(names, () => undefined);
+
+/** Fields that hold text, and set the property of their own name. */
+export function textFields<const Name extends string>(...names: Name[]): Table<Record<Name, string>> {
+  return Object.fromEntries(names.map((name) => [name, (field) => ({ [name]: field.text() }) as Record<Name, string>]));
+}
 
 /** For a field that changes nothing here. */
 export function ignored(reason: string): Reader {
-  return (field) => {
-    field.warn(`ignored: ${reason}`);
-    return {};
-  };
+  return (field) => void field.warn(`ignored: ${reason}`);
 }
 
 /** For a field whose loss would change the result, unless it is switched off or lists nothing. */
 export function unsupported(reason: string): Reader {
   return (field) =>
-    field.asBoolean() === false || !field.items().length ? {} : field.fail(`not supported: ${reason}`);
+    field.asBoolean() === false || !field.items().length ? undefined : field.fail(`not supported: ${reason}`);
 }
 
 /** The field that gave the part of `value` at `path`, or the closest one around it. */

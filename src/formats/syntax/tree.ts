@@ -61,12 +61,8 @@ class TreeBuilder {
   private contentOf(node: Exclude<ParsedNode, { resolve: unknown }>, line: number, level: number): Content {
     if (isScalar(node)) {
       if (node.value === null) return { kind: "empty" };
-      return {
-        kind: "scalar",
-        text: node.source,
-        isBlock: node.type === "BLOCK_LITERAL",
-        isPlain: node.type === "PLAIN",
-      };
+      const { source: text, type } = node;
+      return { kind: "scalar", text, isBlock: type === "BLOCK_LITERAL", isPlain: type === "PLAIN" };
     }
     if (!isMap(node)) return { kind: "list", items: node.items.map((item) => this.build(item, line, level + 1)) };
     const entries: Entries = new Map();

@@ -4,7 +4,7 @@ import { type JobSpec, jobSpecSchema } from "../../model/job/spec.ts";
 import { checkWholeJob } from "../../model/submission/whole-job-check.ts";
 import { cannotRun, type ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
-import { each, ignored, include, type Table, unsupported, validate } from "../syntax/table.ts";
+import { each, ignored, include, type Reader, type Table, textFields, unsupported, validate } from "../syntax/table.ts";
 import { entrypointCommand, readArguments, readShell, shellCommand } from "./command.ts";
 import { ENVIRONMENT_FIELDS, type EnvironmentFields, readEnvironment } from "./environment.ts";
 import { readEnv } from "./interpolation.ts";
@@ -34,10 +34,9 @@ export const OFFER_FIELDS = each(
 );
 
 /** For a field that keeps a job from running here, but leaves the rest of it worth explaining. */
-export function unrunnable(reason: string, context: ReadContext): (field: Field) => Record<never, never> {
+export function unrunnable(reason: string, context: ReadContext): Reader {
   return (field) => {
     if (field.items().length > 0) cannotRun(field, context, `not supported: ${reason}`);
-    return {};
   };
 }
 
@@ -72,8 +71,7 @@ export function jobFields(context: ReadContext): Table<JobDraft> {
     // They are no part of the job until they have been uploaded: see readLocalFiles.
     files: () => ({}),
 
-    queue: (field) => ({ queue: field.text() }),
-    app: (field) => ({ app: field.text() }),
+    ...textFields("queue", "app"),
     tags: (field) => ({ tags: field.record((tag) => tag.text()) }),
     priority: (field) => ({ priority: field.integer() }),
     reservation: (field) => ({ reservation: field.text() }),

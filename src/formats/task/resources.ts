@@ -1,6 +1,6 @@
 import type { Needs } from "../../model/job/spec.ts";
 import type { Field } from "../syntax/field.ts";
-import { ignored, readFields, type Table, unsupported } from "../syntax/table.ts";
+import { ignored, readFields, type Table, textFields, unsupported } from "../syntax/table.ts";
 import { amount, gigabytes, lowerEnd } from "./values.ts";
 
 /** `arch` becomes one of the labels in `on`, once both are known. `shm` is for the container, if there is one. */
@@ -84,10 +84,7 @@ export const RESOURCE_FIELDS: Table<NeedsDraft> = {
 function readFleets(field: Field): string[] | undefined {
   const named = field.items().flatMap((item) => {
     if (item.kind !== "map") return item.names();
-    const { project, name = item.fail("a fleet needs a name") } = readFields<{ project: string; name: string }>(item, {
-      project: (part) => ({ project: part.text() }),
-      name: (part) => ({ name: part.text() }),
-    });
+    const { project, name = item.fail("a fleet needs a name") } = readFields(item, textFields("project", "name"));
     return project ? `${project}/${name}` : name;
   });
   if (named.some((name) => name.includes("/")))

@@ -3,7 +3,7 @@ import { parsePortMapping } from "../../model/job/port-mapping.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
-import { ignored, include, readFields, type Table } from "../syntax/table.ts";
+import { accepted, include, readFields, type Table } from "../syntax/table.ts";
 import { shellCommand } from "./command.ts";
 import {
   finishJob,
@@ -56,7 +56,6 @@ const TASK_FIELDS: Table<TaskDraft> = {
   startup_order: (field) => {
     if (field.choice(["any", "master-first", "workers-first"]) !== "any")
       field.warn("ignored: all nodes start together");
-    return {};
   },
   ports: readPorts,
 
@@ -85,7 +84,7 @@ function retriesOnError(retry: Field): boolean {
     on_events: (field) => ({ events: field.items().map((event) => event.choice(RETRY_EVENTS)) }),
     duration: (field) => {
       field.parse(seconds);
-      return ignored("a task waits for capacity without end, and its retries are counted, not timed")(field);
+      field.warn("ignored: a task waits for capacity without end, and its retries are counted, not timed");
     },
   });
   if (events.length === 0) retry.fail("on_events must not be empty");
@@ -117,11 +116,7 @@ function readGroups(list: Field, task: Partial<JobDraft>, whole: Field, shell: s
 
 /** Reads `type: task`: dstack's task, with fields of Berth's own beside its fields. The caller reads `others`. */
 export function readTask(whole: Field, context: ReadContext, others: string[] = []): JobSpec {
-  const table = {
-    ...Object.fromEntries(others.map((name) => [name, () => ({})])),
-    ...jobFields(context),
-    ...TASK_FIELDS,
-  };
+  const table = { ...(others.length > 0 && accepted(others.join(" "))), ...jobFields(context), ...TASK_FIELDS };
   const { groupList, retry, ...task } = readFields<TaskDraft>(whole, table);
   const groups = groupList && readGroups(groupList, task, whole, shellOf(task, context));
   if (retry && retriesOnError(retry) && task.retries === undefined) {

@@ -1,7 +1,7 @@
 import { parseDuration, parseSize } from "../../model/base/quantities.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import type { Field } from "../syntax/field.ts";
-import { readFields } from "../syntax/table.ts";
+import { readFields, textFields } from "../syntax/table.ts";
 
 /** The grammars and units of dstack's values. */
 
@@ -27,10 +27,7 @@ export function wholeNumber(text: string): number {
 
 function rangeText(field: Field): string {
   if (field.kind !== "map") return field.text();
-  const { min = "", max = "" } = readFields<{ min: string; max: string }>(field, {
-    min: (end) => ({ min: end.text() }),
-    max: (end) => ({ max: end.text() }),
-  });
+  const { min = "", max = "" } = readFields(field, textFields("min", "max"));
   return `${min}..${max}`;
 }
 

@@ -6,7 +6,7 @@ import { isArray } from "../../model/submission/job-checks.ts";
 import type { Call, Loop, Template } from "../../model/workflow/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
-import { readFields, type Table } from "../syntax/table.ts";
+import { readListed, type Table } from "../syntax/table.ts";
 import { type LocalFile, readLocalFiles } from "../task/files.ts";
 import { readTask } from "../task/task.ts";
 import { seconds } from "../task/values.ts";
@@ -152,11 +152,7 @@ function readRun(whole: Field, { context, markers, environmentFields, env }: Ste
 
 function readNamedStep(whole: Field, common: StepContext, name: string): Step {
   const { markers } = common;
-  const table = orderFields(markers);
-  const order = readFields(
-    whole.keeping((key) => Object.hasOwn(table, key)),
-    table,
-  );
+  const order = readListed(whole, orderFields(markers));
   const [call, wait] = [{ name, ...order, line: whole.line }, whole.given("wait")];
   if (wait) return { call, template: readPause(whole, wait), outputPaths: {}, localFiles: [] };
 

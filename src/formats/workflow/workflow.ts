@@ -3,7 +3,7 @@ import type { JobSpec } from "../../model/job/spec.ts";
 import type { Call, Template, WorkflowSpec } from "../../model/workflow/spec.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Field } from "../syntax/field.ts";
-import { readFields, type Table } from "../syntax/table.ts";
+import { accepted, each, readFields, type Table } from "../syntax/table.ts";
 import { ENVIRONMENT_FIELDS } from "../task/environment.ts";
 import { type LocalFile, readLocalFiles } from "../task/files.ts";
 import { readEnv, withVariables } from "../task/interpolation.ts";
@@ -22,13 +22,11 @@ const ENTRY = "all steps";
 const ENVIRONMENT_NAMES = ["shell", ...Object.keys(ENVIRONMENT_FIELDS)];
 
 function workflowFields(context: ReadContext): Table<Draft> {
-  const elsewhere = [...ENVIRONMENT_NAMES, "env", "params", "steps", "finally"].map((name) => [name, () => ({})]);
-  const forSteps = (field: Field): never => field.fail("this belongs in a step");
   return {
     ...jobFields(context),
     ...BATCH_FIELDS,
-    ...Object.fromEntries(elsewhere),
-    ...{ command: forSteps, commands: forSteps, entrypoint: forSteps },
+    ...accepted(`${ENVIRONMENT_NAMES.join(" ")} env params steps finally`),
+    ...each("command commands entrypoint", (field) => field.fail("this belongs in a step")),
     max_parallel: (field) => ({ parallelism: field.integer() }),
     max_duration: (field) => (field.asBoolean() === undefined ? { deadlineMs: field.parse(seconds) } : {}),
   };
@@ -99,12 +97,8 @@ export function readWorkflow(whole: Field, context: ReadContext): { spec: JobSpe
   shm?.fail("give it in each step that needs it");
   const markers = new ValueMarkers(whole, context.env);
   const [fixed, env] = splitEnv(whole, markers, context);
-  const common = {
-    context,
-    markers,
-    env,
-    environmentFields: whole.keeping((name) => ENVIRONMENT_NAMES.includes(name)),
-  };
+  const environmentFields = whole.keeping((name) => ENVIRONMENT_NAMES.includes(name));
+  const common = { context, markers, env, environmentFields };
   const [list, last] = [whole.required("steps"), whole.given("finally")];
   if (list.kind !== "list" || list.items().length === 0)
     list.fail('expected a list of steps, each starting with "- name:"');
@@ -119,14 +113,7 @@ export function readWorkflow(whole: Field, context: ReadContext): { spec: JobSpe
     (at) => [at.name, { at, value: at.kind === "empty" ? undefined : readDefault(at, context) }] as const,
   );
   const parameters = resolveParameters(new Map(declared), whole, context);
-  const workflow = {
-    entry: { template: ENTRY },
-    onExit,
-    templates,
-    parameters,
-    parallelism,
-    deadlineMs,
-  };
+  const workflow = { entry: { template: ENTRY }, onExit, templates, parameters, parallelism, deadlineMs };
   const job = { name: nameAfterFile(context), ...withArchAsLabel(draft, whole), ...fixed } as JobSpec;
   return { spec: finishWorkflow(job, workflow, whole), localFiles };
 }

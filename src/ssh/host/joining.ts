@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { parseJson } from "../../client/transport/http.ts";
+import { parseMessage } from "../../platform/streams/json.ts";
 import { HostFailure } from "../protocol/failure.ts";
 
 const JOIN_TIMEOUT_MS = 60_000;
@@ -26,7 +26,7 @@ export class JoinWatch {
     for (const deadlineMs = performance.now() + JOIN_TIMEOUT_MS; performance.now() < deadlineMs; ) {
       for (const line of this.newLines()) {
         if (line.startsWith("berth: ")) throw this.failure(`has an agent that does not start: ${line.slice(7)}`);
-        const entry = (parseJson(line) as Entry | null | undefined) ?? { reason: line };
+        const entry = parseMessage<Entry>(line) ?? { reason: line };
         if (entry.msg?.startsWith("agent started")) isNew = true;
         if (entry.msg === "connected" && isNew) return;
         reason = entry.reason ?? reason;

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { parseJson } from "../../client/transport/http.ts";
 import { makeDirectorySync } from "../../platform/os/directories.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
+import { parseMessage } from "../../platform/streams/json.ts";
 import type { Route } from "../login/arguments.ts";
 import type { FailureKind } from "../protocol/failure.ts";
 
@@ -45,7 +45,7 @@ export class TunnelRecords {
   }
 
   read<Kind extends keyof Contents>(id: string, kind: Kind): Contents[Kind] | undefined {
-    return parseJson(readIfThere(this.path(id, kind)) ?? "") as Contents[Kind] | undefined;
+    return parseMessage<Contents[Kind]>(readIfThere(this.path(id, kind)) ?? "");
   }
 
   write<Kind extends keyof Contents>(id: string, kind: Kind, content: Contents[Kind]): void {

@@ -1,7 +1,7 @@
 import type { Berth } from "../../../client/berth.ts";
 import { RefusedError } from "../../../client/transport/errors.ts";
+import { fail } from "../../../formats/batch/values.ts";
 import { type IndexRange, parseRanges } from "../../../model/base/ranges.ts";
-import { InputError } from "../../../model/base/refusal.ts";
 import { INDEX_DIGITS } from "../../../model/job/slurm-names.ts";
 import type { JobView } from "../../../model/wire/views.ts";
 
@@ -19,11 +19,8 @@ export interface FoundJob {
 /** `12`, `12_3`, `12_[1-3]`, or what an array's task has in SLURM_JOB_ID. */
 export function parseTarget(text: string): Target {
   const [, digits, one, several] = /^([1-9]\d{0,17})(?:_(?:(\d+)|\[([\d,:-]+)(?:%\d+)?\]|\*))?$/.exec(text) ?? [];
-  if (!digits) {
-    throw new InputError(
-      /^\d[\d_]*\.\w+$/.test(text) ? `not supported: naming a step, ${text}` : `Invalid job id ${text}`,
-    );
-  }
+  if (/^\d[\d_]*\.\w+$/.test(text)) fail(`not supported: naming a step, ${text}`);
+  if (!digits) fail(`Invalid job id ${text}`);
   const isTask = digits.length > INDEX_DIGITS;
   const indices = isTask ? digits.slice(-INDEX_DIGITS) : (one ?? several);
   const job = Number(isTask ? digits.slice(0, -INDEX_DIGITS) : digits);
@@ -36,7 +33,7 @@ export async function find(berth: Berth, { job: id, tasks }: Target): Promise<Fo
     const job = await berth.job(id, { tasks: 0 });
     // Berth would take the index for a rank or a step's number, and act on the wrong thing.
     if (tasks && (job.kind !== "batch" || job.nodes !== null)) {
-      throw new InputError(`job ${id} is no array of one-node tasks, so it can only be named whole`);
+      fail(`job ${id} is no array of one-node tasks, so it can only be named whole`);
     }
     return { job, tasks };
   } catch (error) {
@@ -46,7 +43,5 @@ export async function find(berth: Berth, { job: id, tasks }: Target): Promise<Fo
 }
 
 export async function findOne(berth: Berth, text: string): Promise<FoundJob> {
-  const found = await find(berth, parseTarget(text));
-  if (!found) throw new InputError(`Invalid job id specified: ${text}`);
-  return found;
+  return (await find(berth, parseTarget(text))) ?? fail(`Invalid job id specified: ${text}`);
 }

@@ -1,5 +1,7 @@
 import type { Berth } from "../../../client/berth.ts";
 import { partitionOf } from "../../../formats/batch/cluster.ts";
+import type { Options } from "../../../formats/slurm/options.ts";
+import { parseHosts } from "../../../model/job/slurm-names.ts";
 import type { JobView } from "../../../model/wire/views.ts";
 import { type FoundJob, find, type Target } from "./ids.ts";
 import { type SlurmJob, slurmJobsOf } from "./slurm-job.ts";
@@ -30,27 +32,32 @@ export async function mapInBatches<T, U>(items: readonly T[], work: (item: T) =>
 }
 
 /** Scripts say `-u $USER`, and their owner may have another name in Berth. */
-export async function resolveUsers(
-  berth: Berth,
-  users: string[] | undefined,
-  me: boolean,
-): Promise<string[] | undefined> {
+async function resolveUsers(berth: Berth, users: string[] | undefined, me: boolean): Promise<string[] | undefined> {
   const account = process.env.USER ?? process.env.LOGNAME;
   if (!me && !users?.some((user) => user === account)) return users;
   return [...(users ?? []).filter((user) => user !== account), (await berth.me()).name];
+}
+
+/** The options that `squeue`, `sacct` and `scancel` share. With `me`, the caller is among the users. */
+export async function readFilters(berth: Berth, options: Options, me: boolean): Promise<Selection> {
+  return {
+    users: await resolveUsers(berth, options.list("user"), me),
+    names: options.list("name"),
+    partitions: options.list("partition"),
+    reservations: options.list("reservation"),
+    nodes: options.read("nodelist", parseHosts),
+  };
 }
 
 const isAmong = (list: string[] | undefined, value: string | null): boolean => !list || list.includes(value ?? "");
 const only = (list: string[] | undefined): string | undefined => (list?.length === 1 ? list[0] : undefined);
 
 function matches(job: JobView, { users, names, partitions, reservations, sinceMs = 0 }: Selection): boolean {
+  const wanted = partitions?.map((name) => partitionOf(name.toLowerCase()));
   return (
     isAmong(users, job.user) &&
     isAmong(names, job.name) &&
-    isAmong(
-      partitions?.map((name) => partitionOf(name.toLowerCase())),
-      partitionOf(job.queue),
-    ) &&
+    isAmong(wanted, partitionOf(job.queue)) &&
     isAmong(reservations, job.reservation) &&
     (job.endedAt === null || Date.parse(job.endedAt) >= sinceMs)
   );
@@ -77,9 +84,8 @@ export async function selectJobs(berth: Berth, selection: Selection): Promise<Fo
 export async function selectSlurmJobs(berth: Berth, selection: Selection): Promise<SlurmJob[]> {
   const { states, nodes, unfold } = selection;
   const reading = { live: wantsOnlyLive(selection), unfold };
-  const slurmJobs = await mapInBatches(await selectJobs(berth, selection), (found) =>
-    slurmJobsOf(berth, found, reading),
-  );
+  const jobs = await selectJobs(berth, selection);
+  const slurmJobs = await mapInBatches(jobs, (found) => slurmJobsOf(berth, found, reading));
   return [...new Map(slurmJobs.flat().map((slurmJob) => [slurmJob.id, slurmJob])).values()].filter(
     (slurmJob) => isAmong(states, slurmJob.state) && (!nodes || slurmJob.nodes.some((node) => nodes.includes(node))),
   );

@@ -38,12 +38,8 @@ export const TOO_MANY = "More processors requested than permitted";
 
 export function jobNodesOf(env: Variables): NodeResources[] {
   const cpus = parseCounts(env.SLURM_JOB_CPUS_PER_NODE ?? "");
-  return parseHosts(env.SLURM_JOB_NODELIST ?? "").map((name, rank) => ({
-    rank,
-    name,
-    cpus: cpus[rank] ?? 1,
-    gpus: [],
-  }));
+  const hosts = parseHosts(env.SLURM_JOB_NODELIST ?? "");
+  return hosts.map((name, rank) => ({ rank, name, cpus: cpus[rank] ?? 1, gpus: [] }));
 }
 
 function readCandidates(options: Options, jobNodes: NodeResources[]): Pick<StepPlan, "candidates" | "required"> {

@@ -37,10 +37,8 @@ export class Step {
   /** Resolves to the highest of its tasks' exit codes. Tasks that were stopped may exit 0, and still did not succeed. */
   async run(command: string[]): Promise<number> {
     const { options } = this;
-    const [limitMs, waitSeconds] = [
-      options.read("time", parseTimeLimit),
-      options.read("wait", (value) => parseCount(value, 0)),
-    ];
+    const limitMs = options.read("time", parseTimeLimit);
+    const waitSeconds = options.read("wait", (value) => parseCount(value, 0));
     const jobNodes = jobNodesOf(process.env);
     const plan = planStep(options, process.env, jobNodes);
     if (plan.gpusFor(1) > 0) await this.findGpus(jobNodes);

@@ -89,15 +89,12 @@ export class Streams {
     if (pattern === undefined || /^all$/i.test(pattern)) return usual;
     const path = /^none$/i.test(pattern) ? "/dev/null" : this.expand(pattern, task);
     const appends = readOpenMode(this.options) ?? process.env.SLURM_OPEN_MODE === "a";
-    const file =
-      this.files.get(path) ??
-      // The writer hears of a failure through its callback.
-      createWriteStream("", { fd: open(path, O_WRONLY | O_CREAT | O_APPEND | (appends ? 0 : O_TRUNC)) }).on(
-        "error",
-        () => undefined,
-      );
+    const known = this.files.get(path);
+    if (known) return known;
+    const file = createWriteStream("", { fd: open(path, O_WRONLY | O_CREAT | O_APPEND | (appends ? 0 : O_TRUNC)) });
     this.files.set(path, file);
-    return file;
+    // The writer hears of a failure through its callback.
+    return file.on("error", () => undefined);
   }
 
   private expand(pattern: string, { rank, nodeRank, share }: StepTask): string {
