@@ -4,11 +4,15 @@ import { type JobRecord, publicKind } from "../model/records/job.ts";
 import type { Findings } from "./findings.ts";
 import type { Nodes } from "./nodes.ts";
 
-/** Checks that nothing starts for a disabled user, or on a node that is closed to its user (P12). */
+/** Checks that nothing starts for a disabled user or on a closed node, and that no ended credential joins (P12). */
 export class Access {
   /** Each with the event that says so. Of a user whose events have been pruned, nothing is known. */
   private readonly disabled = new Map<string, number>();
   private readonly ordinary = new Map<string, number>();
+  /** The credentials that removals have ended, each with that event. */
+  private readonly revoked = new Map<string, number>();
+  /** Each node's credential. Older events do not name it. */
+  private readonly held = new Map<string, string | undefined>();
 
   constructor(
     private readonly findings: Findings,
@@ -21,7 +25,10 @@ export class Access {
     else if (event.type === "user.added" || event.type === "user.changed") {
       if (event.admin === false) this.ordinary.set(event.user, event.seq);
       else this.ordinary.delete(event.user);
-    }
+    } else if (event.type === "node.removed") {
+      this.held.delete(event.node);
+      if (event.revoked) this.revoked.set(event.revoked, event.seq);
+    } else if (event.type === "node.joined") this.checkCredential(event);
   }
 
   /** Who may make a pod is for Kubernetes to say. */
@@ -41,25 +48,8 @@ export class Access {
     const message = `attempt ${attempt.id} was placed on ${attempt.node}, which was closed to ${attempt.user}`;
     this.findings.add("P12", message, { events: [joined.seq, opened?.seq, seq], attempts: [attempt] });
   }
-}
 
-/** Checks that no node joins with a credential that a removal has ended (P12). */
-export class Credentials {
-  /** Each with the event that ended it. */
-  private readonly revoked = new Map<string, number>();
-  /** By node. Older events do not name the credential. */
-  private readonly held = new Map<string, string | undefined>();
-
-  constructor(private readonly findings: Findings) {}
-
-  see(event: ClusterEvent): void {
-    if (event.type === "node.removed") {
-      this.held.delete(event.node);
-      if (event.revoked) this.revoked.set(event.revoked, event.seq);
-    } else if (event.type === "node.joined") this.join(event);
-  }
-
-  private join({ node, credential, seq }: Extract<ClusterEvent, { type: "node.joined" }>): void {
+  private checkCredential({ node, credential, seq }: Extract<ClusterEvent, { type: "node.joined" }>): void {
     // A machine that was renamed keeps its new name when its old one is removed.
     const returns = this.held.has(node) && (this.held.get(node) ?? credential) === credential;
     const revokedSeq = this.revoked.get(credential ?? "");

@@ -2,7 +2,7 @@ import type { AttemptRecord } from "../model/records/attempt.ts";
 import type { ClusterEvent } from "../model/records/events.ts";
 import type { AuditView } from "../model/wire/views.ts";
 import type { History, HistoryEntry } from "../store/store.ts";
-import { Access, Credentials } from "./access.ts";
+import { Access } from "./access.ts";
 import { Findings } from "./findings.ts";
 import { Fleets } from "./fleets.ts";
 import { Gang } from "./gang.ts";
@@ -18,7 +18,6 @@ import { Sequence } from "./sequence.ts";
 class Auditor {
   readonly checked = { events: 0, attempts: 0, jobs: 0 };
   readonly findings = new Findings();
-  private readonly credentials = new Credentials(this.findings);
   private readonly nodes = new Nodes(this.findings);
   private readonly access = new Access(this.findings, this.nodes);
   private readonly quotas = new Quotas(this.findings);
@@ -62,7 +61,6 @@ class Auditor {
     else if (event.type === "queues.changed") this.quotas.configure(event.queues, event.seq);
     else {
       if (this.sequence.whole) this.fleets.see(event);
-      this.credentials.see(event);
       this.nodes.see(event);
       this.access.see(event);
       this.reservations.see(event, this.sequence.timed);

@@ -4,7 +4,7 @@ import { formatDuration, parseDuration } from "../../model/base/quantities.ts";
 import { InputError } from "../../model/base/refusal.ts";
 import type { ChangeBody } from "../../model/wire/api.ts";
 import type { JobView } from "../../model/wire/views.ts";
-import { clientCommand, connect } from "../connection/connect.ts";
+import { clientCommand } from "../connection/connect.ts";
 import { flagValue, given, integer } from "../input/flags.ts";
 import { jobTitle } from "../jobs/outcome.ts";
 import { addSelection, applyToJobs, isSelection, type Selection } from "../jobs/selection.ts";
@@ -74,10 +74,9 @@ async function change(refs: string[], options: ChangeOptions): Promise<void> {
     throw new InputError("say what to change: --time, --priority, --queue, --max-parallel, --max-failures or --name");
   const selection = { ...options, queue: options.inQueue };
   isSelection(refs, selection, "--in-queue");
-  const berth = await connect(options);
-  await applyToJobs(berth, refs, selection, {
+  await applyToJobs(refs, selection, {
     appliesTo: (job) => job.kind === "batch",
-    act: async (job) => berth.change(job.id, { ...terms, ...(time && { timeLimitMs: limitFor(job, time) }) }),
+    act: async (berth, job) => berth.change(job.id, { ...terms, ...(time && { timeLimitMs: limitFor(job, time) }) }),
     describe: (job) => describeTerms(job, options),
   });
 }

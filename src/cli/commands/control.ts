@@ -40,10 +40,9 @@ export function register(program: Command): void {
 
 async function suspend(refs: string[], options: Selection): Promise<void> {
   isSelection(refs, options);
-  const berth = await connect(options);
-  await applyToJobs(berth, refs, options, {
+  await applyToJobs(refs, options, {
     appliesTo: (job) => !job.suspended,
-    act: (job) => berth.suspend(job.id),
+    act: (berth, job) => berth.suspend(job.id),
     describe: (job) => `${jobTitle(job)} starts nothing until \`berth resume ${job.id}\``,
   });
 }
@@ -56,10 +55,9 @@ async function resume(
   const { step, param: values } = options;
   if (isSelection(refs, options) && (step ?? values) !== undefined)
     throw new InputError("--step and --param are for a workflow that is named by its id");
-  const berth = await connect(options);
-  await applyToJobs(berth, refs, options, {
+  await applyToJobs(refs, options, {
     appliesTo: (job) => job.suspended,
-    act: (job) => berth.resume(job.id, { step, values }),
+    act: (berth, job) => berth.resume(job.id, { step, values }),
     describe: (job) => `${jobTitle(job)} is resumed`,
   });
 }

@@ -6,7 +6,7 @@ import { InputError } from "../../model/base/refusal.ts";
 import type { JobState } from "../../model/base/states.ts";
 import type { SpecView } from "../../model/wire/api.ts";
 import type { JobView } from "../../model/wire/views.ts";
-import type { ClientOptions } from "../connection/connect.ts";
+import { type ClientOptions, connect } from "../connection/connect.ts";
 import { states } from "../input/flags.ts";
 import { EXIT } from "../terminal/exit.ts";
 import { inform, note, print, report, safe } from "../terminal/output.ts";
@@ -22,7 +22,7 @@ export interface Selection extends ClientOptions {
 export interface JobAction {
   /** Of a selection, the jobs to which it applies. */
   appliesTo(job: JobView): boolean;
-  act(job: JobView): Promise<JobView>;
+  act(berth: Berth, job: JobView): Promise<JobView>;
   describe(job: JobView): string;
 }
 
@@ -82,23 +82,19 @@ export function printAffected(jobs: JobView[], describe: (job: JobView) => strin
 }
 
 /** One unknown id refuses them all. After that, each job is a request of its own, and one refusal stops no other. */
-export async function applyToJobs(
-  berth: Berth,
-  refs: string[],
-  selection: Selection,
-  action: JobAction,
-): Promise<void> {
+export async function applyToJobs(refs: string[], selection: Selection, action: JobAction): Promise<void> {
+  const berth = await connect(selection);
   const named: JobView[] = [];
   for (const ref of refs) named.push(await berth.job(ref, { tasks: 0 }));
   if (named.length === 1) {
-    const job = await action.act(named[0] as JobView);
+    const job = await action.act(berth, named[0] as JobView);
     return report(selection, job, action.describe(job));
   }
   const jobs = refs.length > 0 ? named : (await select(berth, selection)).filter(action.appliesTo).reverse();
   const changed: JobView[] = [];
   for (const job of new Map(jobs.map((each) => [each.id, each])).values()) {
     try {
-      changed.push(await action.act(job));
+      changed.push(await action.act(berth, job));
     } catch (error) {
       if (!(error instanceof RefusedError)) throw error;
       inform(`job ${job.id} stays as it is: ${error.message}`);
