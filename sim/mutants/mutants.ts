@@ -58,7 +58,7 @@ export const MUTANTS: Mutant[] = [
       {
         file: "src/core/nodes/sync.ts",
         find: 'state.order(node, { type: "stopBy", attempt: id, stopBy });',
-        put: "orderStart(state, attempt);",
+        put: "attempt.job.controller.orderStart(attempt);",
       },
       { file: "src/agent/launcher/control/launcher.ts", find: "if (this.attempts.knows(attempt)) return;", put: "" },
       {

@@ -126,6 +126,15 @@ describe("a replica", () => {
 });
 
 describe("applying again", () => {
+  test("a new warning signal alone makes a new version", () => {
+    const c = scenario().join("n1", { cpus: 2 });
+    apply(c, 1);
+    apply(c, 1, "v1", {}, { warning: { signal: "SIGUSR1", leadMs: 1000 } });
+    c.obey();
+    expect(c.running().map(({ warning }) => warning?.signal)).toEqual(["SIGUSR1"]);
+    expect(c.job(1).service.version).toBe(2);
+  });
+
   test("replaces one replica at a time, never has fewer ready, and waits for each one's last request", () => {
     const c = cluster(3, { cpus: 1 });
     const job = apply(c, 2);
@@ -206,4 +215,10 @@ test("a job may use only its own submitter's secrets", () => {
   c.restart().submit("a", spec);
   expect(c.running()[0].sealed).toEqual({ KEY: "xyzzy" });
   expect(JSON.stringify(c.events)).not.toContain("xyzzy");
+});
+
+test("a service that also forwards its own port books it once, and starts", () => {
+  const c = cluster(1);
+  const job = apply(c, 1, "v1", { port: 8000 }, { ports: [{ local: 8000, remote: 8000 }] });
+  expect(c.attempts(job)).toMatchObject([{ ports: [8000] }]);
 });

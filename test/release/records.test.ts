@@ -90,8 +90,8 @@ test("a verified job keeps the seed that picks its spot checks", async () => {
   expect((await upgraded())[name].jobs[0].verify).toEqual({ share: 1, seed, distrusted: ["n2"] });
 });
 
-/** The runs of the first gain a umask. The fields of the second's program are hashed in another order. */
-const CHANGED = ["verified", "workflowWithDefaults"];
+/** Its runs gain a umask. */
+const CHANGED = ["verified"];
 
 test.each([
   ["services", SERVICES],

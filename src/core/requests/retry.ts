@@ -69,6 +69,8 @@ function refuseRetry(state: State, record: JobRecord, tasks: IndexRange[] | null
   const { id, kind, step, cancelled } = record;
   const module = state.kindOf(record);
   const { makesJobs, together } = module.traits;
+  const external = module.refuseControl?.(record, false);
+  if (external) return external;
   if (kind === "service" || kind === "schedule")
     return refuse("invalid", `job ${id} is a ${kind}; apply its file to start it again`);
   if (step) return refuse("invalid", `job ${id} is a step of job ${step.workflow}; retry that one`);
@@ -78,9 +80,7 @@ function refuseRetry(state: State, record: JobRecord, tasks: IndexRange[] | null
     return refuse("conflict", `job ${id} is still ${record.state}; retry it once it has ended`);
   if (state.jobs.dependencies.isUpdating(id))
     return refuse("unavailable", `the jobs that waited for job ${id} are being told of its end; try again`);
-  return (
-    module.refuseControl?.(record, false) ?? refuseDisabledOwner(state, record) ?? refuseUnknownTasks(record, tasks)
-  );
+  return refuseDisabledOwner(state, record) ?? refuseUnknownTasks(record, tasks);
 }
 
 /** Which of a job's tasks a retry reopens, and how many will then run. It changes nothing. */

@@ -70,7 +70,7 @@ export interface JobDefinition extends Dependencies {
 
 /** The ports that a task or a replica asks for by number. */
 export function fixedPorts({ port, ports = [] }: Shape): number[] {
-  return typeof port === "number" ? [port, ...ports] : ports;
+  return typeof port === "number" ? [...new Set([port, ...ports])] : ports;
 }
 
 export function sharePort(a: Shape, b: Shape): boolean {

@@ -41,7 +41,6 @@ const variableName = z.string().regex(/^[^=\0]+$/, "must not be empty or contain
 
 /** A job as people and programs write it. `toSubmission` divides it into its parts. */
 export const jobSpecSchema = needsSchema.extend({
-  ...policyFields(z).spec,
   ...environmentSchema.shape,
   ...filesSchema.shape,
   ...attendanceSchema.shape,
@@ -74,6 +73,8 @@ export const jobSpecSchema = needsSchema.extend({
     .optional()
     .describe("A gang of mixed shapes, ranked in this order"),
   stopWhen: z.enum(["all-done", "master-done"]).optional(),
+  // The order of the fields is part of a workflow's hash, by which an unchanged schedule is recognised.
+  ...policyFields(z).spec,
   verify: z.int().min(2).max(LIMITS.copies).optional().describe("Accept a result when this many nodes agree"),
   verifyShare: z.number().positive().max(1).optional().describe("Check only this share of the tasks"),
   suspended: z.boolean().optional().describe("Start nothing until it is resumed"),

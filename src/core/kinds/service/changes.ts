@@ -38,7 +38,7 @@ export function rescale(state: State, job: Job, service: ServiceRecord, to: numb
 
 /** What a replica is made from. */
 function recipe({ parts, payload, policy }: JobDefinition): string {
-  return JSON.stringify([parts, payload, policy.stopGraceMs, policy.timeLimitMs]);
+  return JSON.stringify([parts, payload, policy]);
 }
 
 /** What work is charged to cannot change under it. */
