@@ -41,7 +41,7 @@ export const OF_CHANGES_AND_PODS: Mutant[] = [
     scenario: "pod-churn",
     patches: [
       {
-        file: "src/core/kinds/pod/refusals.ts",
+        file: "src/core/kinds/pod/orders.ts",
         find: 'finishAttempt(state, attempt, { ending: "lost", message: pod.refusal });',
         put: "",
       },

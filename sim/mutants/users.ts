@@ -10,7 +10,7 @@ export const OF_USERS: Mutant[] = [
   {
     fault: "leaving a disabled user's tasks to run",
     caughtBy: "P12",
-    patches: [{ file: "src/core/requests/disabling.ts", find: 'job.controller.stop(attempt, "disabled");', put: ";" }],
+    patches: [{ file: "src/core/requests/suspend.ts", find: 'job.controller.stop(attempt, "disabled");', put: ";" }],
   },
   {
     fault: "leaving a job in the backlog until it has caught up with a suspension",

@@ -8,7 +8,7 @@ export const OF_WORKFLOWS: Mutant[] = [
       {
         file: "src/core/scheduling/pass.ts",
         find: "import { Holds }",
-        put: `import { place } from "./executor.ts"; import { findPlacements } from "./search.ts"; import { Holds }`,
+        put: `import { place } from "./gate.ts"; import { findPlacements } from "./search.ts"; import { Holds }`,
       },
       {
         file: "src/core/scheduling/pass.ts",

@@ -7,8 +7,6 @@ import type { JobView } from "../model/wire/views.ts";
 
 /** Values as people read them. The command line and the web page both use these. */
 
-export const plural = counted;
-
 /** `2027-01-05 09:00:00` on this machine's clock, which flags read back. */
 export function localTime(iso: string | null | undefined): string | undefined {
   if (!iso) return undefined;
@@ -34,8 +32,8 @@ export function amount(name: string, value: number): string {
 /** `4 CPUs, 8GiB memory, licence=2`, leaving out zeros. */
 export function describeAmounts(amounts: Amounts): string {
   const describe = ([name, value]: [string, number]): string => {
-    if (name === "cpus") return plural(value, "CPU");
-    if (name === "gpus") return plural(value, "GPU");
+    if (name === "cpus") return counted(value, "CPU");
+    if (name === "gpus") return counted(value, "GPU");
     return name === "memory" ? `${formatSize(value)} memory` : `${name}=${value}`;
   };
   return Object.entries(amounts)

@@ -1,10 +1,11 @@
 import type { TemplateDocument } from "../../formats/argo/document.ts";
 import type { Document } from "../../formats/read.ts";
 import { formatDuration } from "../../model/base/quantities.ts";
+import { counted } from "../../model/base/words.ts";
 import type { Blocks, ElasticSpec } from "../../model/fleet/spec.ts";
 import type { SshFleet, SshHost, SshLogin } from "../../model/fleet/ssh-hosts.ts";
 import type { ReservationSpec } from "../../model/reservation/spec.ts";
-import { describeAmounts, joined, localTime, pairs, plural } from "../../wording/values.ts";
+import { describeAmounts, joined, localTime, pairs } from "../../wording/values.ts";
 import { printFields } from "../terminal/table.ts";
 import { printJob } from "./job.ts";
 import { commandFields, describeAccess, describeNeeds, type Row } from "./phrases.ts";
@@ -33,7 +34,7 @@ function printTemplate({ name, clusterScope, templates, spec, problem }: Templat
 function printReservation(spec: ReservationSpec): void {
   const { cpus, gpus = 0, memory = 0, repeat } = spec;
   const what = joined([
-    spec.nodes && plural(spec.nodes, "node"),
+    spec.nodes && counted(spec.nodes, "node"),
     spec.hosts?.join(", "),
     spec.allNodes && "all nodes",
     cpus && `${describeAmounts({ cpus, memory, gpus })} of one node`,
@@ -53,7 +54,7 @@ function printReservation(spec: ReservationSpec): void {
 
 function describeBlocks(blocks: Blocks): string {
   if (blocks === "auto") return "a block for each GPU, or else for each CPU";
-  return blocks === "shared" ? "shared" : plural(blocks, "block");
+  return blocks === "shared" ? "shared" : counted(blocks, "block");
 }
 
 function describeLogin({ user, hostname, port, identityFile }: SshLogin): string {

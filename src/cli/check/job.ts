@@ -1,6 +1,7 @@
 import type { LocalFile } from "../../formats/task/files.ts";
 import { formatDuration, formatSize } from "../../model/base/quantities.ts";
 import { countIndices, parseRanges } from "../../model/base/ranges.ts";
+import { counted } from "../../model/base/words.ts";
 import type { Batch } from "../../model/job/batch-spec.ts";
 import type { Container } from "../../model/job/environment-spec.ts";
 import { describePolicy } from "../../model/job/policy.ts";
@@ -10,7 +11,7 @@ import { sweepSize } from "../../model/job/sweep.ts";
 import type { ScheduleSpec } from "../../model/schedule/spec.ts";
 import { type Probe, type ServiceSpec, serviceSettings } from "../../model/service/spec.ts";
 import { gangSize, secretsOf } from "../../model/submission/job-checks.ts";
-import { describeTokenNeeded, joined, localTime, pairs, plural } from "../../wording/values.ts";
+import { describeTokenNeeded, joined, localTime, pairs } from "../../wording/values.ts";
 import { printFields } from "../terminal/table.ts";
 import { commandFields, describeNeeds, type Row } from "./phrases.ts";
 import { oneLine, workflowRows } from "./workflow.ts";
@@ -21,7 +22,7 @@ function describeTasks(spec: JobSpec): string {
   const each = [items && "item", spec.table && "row", ...Object.keys(spec.each ?? {})].filter(Boolean);
   if (each.length > 0) return `${sweepSize(spec)}, one for each ${each.join(" and ")}`;
   const gang = gangSize(spec);
-  return gang ? `a gang on ${plural(gang, "node")}` : "1";
+  return gang ? `a gang on ${counted(gang, "node")}` : "1";
 }
 
 function tasksRow(spec: JobSpec): Row {
@@ -45,7 +46,7 @@ function serviceRows(service: ServiceSpec): Row[] {
     scaling && `up after ${formatDuration(scaling.upDelayMs)}, down after ${formatDuration(scaling.downDelayMs)}`;
   return [
     ["replicas", scaling ? `${replicas.min} to ${replicas.max}` : replicas.min],
-    ["scaling", scaling && `one for each ${plural(scaling.targetRps, "request")} a second; ${delays}`],
+    ["scaling", scaling && `one for each ${counted(scaling.targetRps, "request")} a second; ${delays}`],
     ["port", service.port === "auto" ? "a free one, in BERTH_PORT" : service.port],
     ["requests", joined([`need ${describeTokenNeeded(auth)}`, !stripPrefix && "keep their prefix"])],
     ...probes.map((probe): Row => ["probe", probe]),
@@ -104,7 +105,7 @@ export function printJob(spec: JobSpec, localFiles: LocalFile[] = []): void {
     ...(service ? serviceRows(service) : workflow ? workflowRows(workflow) : [tasksRow(spec)]),
     [workflow ? "default needs" : "each needs", spec.groups ? null : describeNeeds(spec)],
     ...(spec.groups ?? []).flatMap((group): Row[] => [
-      ["group", `${plural(group.nodes, "node")}, each with ${describeNeeds(group)}`],
+      ["group", `${counted(group.nodes, "node")}, each with ${describeNeeds(group)}`],
       ...commandFields("  command", group.command),
     ]),
     ["stops when", spec.stopWhen],

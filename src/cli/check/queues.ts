@@ -1,6 +1,7 @@
 import { formatDuration, formatSize } from "../../model/base/quantities.ts";
+import { counted } from "../../model/base/words.ts";
 import type { PlacementRule, QueueSpec, QueuesConfig } from "../../model/queue/spec.ts";
-import { amount, joined, plural } from "../../wording/values.ts";
+import { amount, joined } from "../../wording/values.ts";
 import { type Column, printFields, printTable } from "../terminal/table.ts";
 import { describeAccess, durationOf } from "./phrases.ts";
 
@@ -18,7 +19,7 @@ function describeRule({ rule, value, create, filter, parent }: PlacementRule): s
 function describeLimits({ limits = [] }: QueueSpec): string {
   return limits
     .map((limit) => {
-      const apps = limit.maxApplications && plural(limit.maxApplications, "app");
+      const apps = limit.maxApplications && counted(limit.maxApplications, "app");
       return `${describeAccess(limit)}: ${joined([describeQuota(limit.max), apps], " ")}`;
     })
     .join("; ");
@@ -30,7 +31,7 @@ function describeOtherSettings(queue: QueueSpec): string {
     usageHalfLifeMs && `past use halves in ${formatDuration(usageHalfLifeMs)}`,
     overdueMs && `overdue after ${formatDuration(overdueMs)}`,
     preemptionDelayMs !== undefined && `preempts after ${formatDuration(preemptionDelayMs)}`,
-    cpusPerGpu && `${plural(cpusPerGpu, "CPU")} per GPU`,
+    cpusPerGpu && `${counted(cpusPerGpu, "CPU")} per GPU`,
     memoryPerGpu && `${formatSize(memoryPerGpu)} per GPU`,
     nodeOrder && `${nodeOrder}s nodes`,
     queue.priorityFence && "priority fence",

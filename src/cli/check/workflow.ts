@@ -1,7 +1,8 @@
+import { counted } from "../../model/base/words.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import { gangSize } from "../../model/submission/job-checks.ts";
 import type { Call, Loop, Template, WorkflowSpec } from "../../model/workflow/spec.ts";
-import { commandLine, joined, plural, shorten } from "../../wording/values.ts";
+import { commandLine, joined, shorten } from "../../wording/values.ts";
 import { describeNeeds, durationOf, type Row } from "./phrases.ts";
 
 const MOST_STEPS = 200;
@@ -22,7 +23,7 @@ function asWritten(text: string): string {
 }
 
 function describeLoop(loop: Loop): string {
-  if ("items" in loop) return `for each of ${plural(loop.items.length, "item")}`;
+  if ("items" in loop) return `for each of ${counted(loop.items.length, "item")}`;
   if ("list" in loop) return `for each of ${oneLine(asWritten(loop.list))}`;
   return loop.end === undefined ? `${loop.count} times` : `for ${loop.start ?? 0} to ${loop.end}`;
 }
@@ -41,7 +42,7 @@ function describeRun(run: JobSpec, { arguments: given = {} }: Partial<Call>): st
     run.script !== undefined && "with a script",
     run.container && `in ${filled(run.container.image)}`,
     needs !== describeNeeds({}) && needs,
-    nodes !== null && `on ${plural(nodes, "node")}`,
+    nodes !== null && `on ${counted(nodes, "node")}`,
     run.timeLimitMs && `limited to ${durationOf(run.timeLimitMs)}`,
     run.reservation && `in the reservation ${run.reservation}`,
     run.queue && `in the queue ${run.queue}`,

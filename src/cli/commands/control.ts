@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { InputError } from "../../model/base/refusal.ts";
+import { counted } from "../../model/base/words.ts";
 import type { JobView } from "../../model/wire/views.ts";
-import { plural } from "../../wording/values.ts";
 import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { assignment, range } from "../input/flags.ts";
 import { describeCounts, jobTitle } from "../jobs/outcome.ts";
@@ -27,7 +27,7 @@ export function register(program: Command): void {
     .option("--task <range>", "these tasks, such as 3 or 1-5,9", range)
     .action(async (ref: string, options: ClientOptions & { task?: string }) => {
       const { job, reopened } = await (await connect(options)).retry(ref, { tasks: options.task });
-      await report(options, { ...job, reopened }, `${jobTitle(job)}: ${plural(reopened, "task")} will run again`);
+      await report(options, { ...job, reopened }, `${jobTitle(job)}: ${counted(reopened, "task")} will run again`);
     });
   addSelection(clientCommand(program, "suspend [id...]", "start no more of jobs' tasks; those running go on")).action(
     suspend,

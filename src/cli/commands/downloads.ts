@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { formatSize } from "../../model/base/quantities.ts";
-import { plural } from "../../wording/values.ts";
+import { counted } from "../../model/base/words.ts";
 import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { integer } from "../input/flags.ts";
 import { EXIT, exit } from "../terminal/exit.ts";
@@ -33,7 +33,7 @@ async function discard(id: string, options: FilesOptions): Promise<void> {
   const berth = await connect(options);
   const job = await berth.job(id, { tasks: 0 });
   const reply = await berth.collect(job.id, { task: options.task, discard: true });
-  await report(options, reply, () => print(`Discarded what nodes had of ${plural(reply.attempts, "attempt")}.`));
+  await report(options, reply, () => print(`Discarded what nodes had of ${counted(reply.attempts, "attempt")}.`));
 }
 
 async function files(id: string, options: FilesOptions): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import type { Document } from "../../formats/read.ts";
-import { plural } from "../../wording/values.ts";
+import { counted } from "../../model/base/words.ts";
 import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { describeApplied, describeScheduled } from "../jobs/outcome.ts";
 import { inFleets, jobOf, readDocumentFile } from "../submit/documents.ts";
@@ -81,7 +81,7 @@ async function applyDocument(
   if (document.type === "queues") {
     const { queues } = await berth.applyQueues(document.config);
     const draining = queues.filter((queue) => queue.state === "draining").map((queue) => queue.name);
-    const applied = `applied ${plural(queues.length - draining.length, "queue")}`;
+    const applied = `applied ${counted(queues.length - draining.length, "queue")}`;
     return [{ queues }, draining.length > 0 ? `${applied}; removed and draining: ${draining.join(", ")}` : applied];
   }
   if (document.type === "reservation") {

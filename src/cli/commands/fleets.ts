@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import type { Berth } from "../../client/berth.ts";
 import type { Document } from "../../formats/read.ts";
+import { counted } from "../../model/base/words.ts";
 import type { FleetView } from "../../model/wire/views.ts";
-import { localTime, plural } from "../../wording/values.ts";
+import { localTime } from "../../wording/values.ts";
 import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { warnIfClosed } from "../fleets/closed-nodes.ts";
 import { note, report } from "../terminal/output.ts";
@@ -62,7 +63,7 @@ export function register(program: Command): void {
       const view = await (await connect(options)).removeFleet(name);
       const left = view.nodes.length;
       const outcome =
-        left === 0 ? "is removed" : `is being removed, with ${plural(left, "node")} to go; see \`berth fleets\``;
+        left === 0 ? "is removed" : `is being removed, with ${counted(left, "node")} to go; see \`berth fleets\``;
       await report(options, view, `fleet ${name} ${outcome}`);
       noteLeftResults(view.nodes);
     },

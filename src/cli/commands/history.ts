@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { formatSize } from "../../model/base/quantities.ts";
+import { counted } from "../../model/base/words.ts";
 import { describeLosses } from "../../model/records/blob-loss.ts";
 import type { AuditView, EventView, UsageView } from "../../model/wire/views.ts";
-import { firstFew, localTime, plural } from "../../wording/values.ts";
+import { firstFew, localTime } from "../../wording/values.ts";
 import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { reportOutage } from "../follow/watch.ts";
 import { integer, time } from "../input/flags.ts";
@@ -54,7 +55,7 @@ export function register(program: Command): void {
       await report(options, saved, `saved ${formatSize(saved.bytes)} in ${path}`);
       if (saved.lostBlobs.length === 0) return;
       const kept = saved.olderFile ? `\nThe older backup, which may have them, is kept as ${saved.olderFile}` : "";
-      const lack = `the backup lacks ${plural(saved.lostBlobs.length, "blob")} with output or files, and holds all else`;
+      const lack = `the backup lacks ${counted(saved.lostBlobs.length, "blob")} with output or files, and holds all else`;
       throw new Error(`${lack}:\n${describeLosses(saved.lostBlobs)}${kept}`);
     },
   );
@@ -88,7 +89,7 @@ function printAudit({ ok, since, checked, violations }: AuditView): void {
     if (events.length > 0) print(`    events ${firstFew(events, 20)}`);
     if (attempts.length > 0) print(`    attempts ${firstFew(attempts, 20)}`);
   }
-  const verdict = ok ? paint("green", "The promises held") : paint("red", plural(violations.length, "violation"));
-  const extent = `${plural(checked.jobs, "job")}, ${plural(checked.attempts, "attempt")} and ${plural(checked.events, "event")}`;
+  const verdict = ok ? paint("green", "The promises held") : paint("red", counted(violations.length, "violation"));
+  const extent = `${counted(checked.jobs, "job")}, ${counted(checked.attempts, "attempt")} and ${counted(checked.events, "event")}`;
   print(`${verdict} in ${extent}${since ? ` since ${localTime(since)}` : ""}.`);
 }

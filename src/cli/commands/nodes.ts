@@ -1,8 +1,9 @@
 import type { Command } from "commander";
+import { counted } from "../../model/base/words.ts";
 import { describeOpenTo } from "../../model/node/access.ts";
 import type { RemoveNodeQuery } from "../../model/wire/api.ts";
 import type { NodeView } from "../../model/wire/views.ts";
-import { amount, pairs, plural } from "../../wording/values.ts";
+import { amount, pairs } from "../../wording/values.ts";
 import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { list } from "../input/flags.ts";
 import { inform, report } from "../terminal/output.ts";
@@ -83,7 +84,7 @@ export function register(program: Command): void {
     .action(async (name: string, options: ClientOptions & { force?: boolean }) => {
       const view = await (await connect(options)).drainNode(name, { force: options.force });
       const outcome = options.force ? "being stopped and requeued" : "left to finish";
-      const tasks = view.attempts > 0 ? `, with ${plural(view.attempts, "task")} ${outcome}` : "";
+      const tasks = view.attempts > 0 ? `, with ${counted(view.attempts, "task")} ${outcome}` : "";
       await report(options, view, `node ${view.name} is ${view.state}${tasks}`);
     });
   clientCommand(node, "undrain <name>", "let work start there again").action(

@@ -2,9 +2,10 @@ import { type Command, Option } from "commander";
 import { InputError } from "../../model/base/refusal.ts";
 import { TimeZone } from "../../model/base/time-zone.ts";
 import { parseTime } from "../../model/base/times.ts";
+import { counted } from "../../model/base/words.ts";
 import type { Repeat, ReservationChange } from "../../model/reservation/spec.ts";
 import type { ReservationView } from "../../model/wire/views.ts";
-import { describeAmounts, firstFew, localTime, plural } from "../../wording/values.ts";
+import { describeAmounts, firstFew, localTime } from "../../wording/values.ts";
 import { type ClientOptions, clientCommand, connect } from "../connection/connect.ts";
 import { assignment, cpuCount, duration, flagValue, given, integer, list, size } from "../input/flags.ts";
 import { jobIds } from "../jobs/selection.ts";
@@ -28,7 +29,7 @@ function allowedUsers({ maintenance, owner, users, groups }: ReservationView): s
 }
 
 function recurrence({ repeat, windows }: ReservationView): string | null {
-  return repeat && `${repeat.cron} ${repeat.timeZone} (${plural(windows, "window")} left)`;
+  return repeat && `${repeat.cron} ${repeat.timeZone} (${counted(windows, "window")} left)`;
 }
 
 export function describeReservation(reservation: ReservationView): string {

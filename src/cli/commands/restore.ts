@@ -2,10 +2,11 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { formatDuration } from "../../model/base/quantities.ts";
 import { InputError } from "../../model/base/refusal.ts";
+import { counted } from "../../model/base/words.ts";
 import { describeLosses } from "../../model/records/blob-loss.ts";
 import type { Access } from "../../server/restore.ts";
 import type { Revocations } from "../../store/store.ts";
-import { localTime, plural } from "../../wording/values.ts";
+import { localTime } from "../../wording/values.ts";
 import { localPaths } from "../local/state.ts";
 import { EXIT } from "../terminal/exit.ts";
 import { report, warn } from "../terminal/output.ts";
@@ -58,7 +59,7 @@ async function loadBackup(file: string, dataDir: string, flags: Flags): Promise<
   const restored = await restore({ file, dataDir, database, blobs, force });
   const { lostBlobs } = restored;
   if (lostBlobs.length > 0)
-    warn(`the backup lacks ${plural(lostBlobs.length, "blob")} with output or files:\n${describeLosses(lostBlobs)}`);
+    warn(`the backup lacks ${counted(lostBlobs.length, "blob")} with output or files:\n${describeLosses(lostBlobs)}`);
   await reportRestore(flags, { ...restored, dataDir }, [
     `Restored the cluster for ${dataDir} (jobs: ${restored.jobs}, blobs: ${restored.blobs}).`,
     ...describeEndings(restored.endings),
@@ -97,7 +98,7 @@ async function acceptLoss(dataDir: string, flags: Flags): Promise<void> {
   const { lostCommits, asOf } = salvaged;
   const state = asOf ? `its state of ${localTime(asOf)}` : "its first state";
   await reportRestore(flags, { ...salvaged, dataDir }, [
-    `The cluster in ${dataDir} goes on from ${state}, without ${plural(lostCommits, "later commit")}.`,
+    `The cluster in ${dataDir} goes on from ${state}, without ${counted(lostCommits, "later commit")}.`,
     "Users and nodes that were removed or disabled, and tokens that were replaced, since then are back: end them again.",
   ]);
 }

@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
 import { formatDuration } from "../../model/base/quantities.ts";
 import { InputError } from "../../model/base/refusal.ts";
+import { counted } from "../../model/base/words.ts";
 import type { UserChange } from "../../model/wire/api.ts";
 import type { UserView } from "../../model/wire/views.ts";
 import { readIfThere, writePrivately } from "../../platform/os/files.ts";
-import { plural } from "../../wording/values.ts";
 import {
   type ClientOptions,
   clientCommand,
@@ -29,7 +29,7 @@ interface UserOptions extends ClientOptions {
 
 function describeAllowance({ allowance }: UserView): string | undefined {
   if (!allowance) return undefined;
-  return `${plural(allowance.nodes, "node")} at once, ${formatDuration(allowance.nodeTimeMs)} of node time`;
+  return `${counted(allowance.nodes, "node")} at once, ${formatDuration(allowance.nodeTimeMs)} of node time`;
 }
 
 const COLUMNS: Column<UserView>[] = [

@@ -1,9 +1,9 @@
 import { CsvError, type Options, parse } from "csv-parse/sync";
 import { LIMITS } from "../../model/base/limits.ts";
 import { InputError } from "../../model/base/refusal.ts";
+import { counted } from "../../model/base/words.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import { decodeText } from "../../text/decode.ts";
-import { plural } from "../../wording/values.ts";
 
 /** Reads a table as spreadsheets save one. Values stay as they are written: no number or date is interpreted. */
 
@@ -81,7 +81,7 @@ export function parseTable(bytes: Buffer, name: string): ReadTable {
     if (cells.length >= width && cells.slice(width).every((cell) => cell.trim() === "")) continue;
     const advice =
       cells.length < width ? "" : "; the names must come first, and a value with a separator in it needs quotes";
-    const problem = `this row has ${plural(cells.length, "value")}, but line ${header.line} names ${plural(width, "column")}`;
+    const problem = `this row has ${counted(cells.length, "value")}, but line ${header.line} names ${counted(width, "column")}`;
     throw new InputError(`${name}:${line}: ${problem}${advice}`);
   }
   const unnamed = titles.findIndex((title, at) => title === "" && rows.some(({ cells }) => cells[at]?.trim()));

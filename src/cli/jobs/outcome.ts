@@ -1,10 +1,11 @@
 import type { Berth } from "../../client/berth.ts";
 import { formatRanges, type IndexRange } from "../../model/base/ranges.ts";
 import { INCOMPLETE } from "../../model/base/results.ts";
+import { counted } from "../../model/base/words.ts";
 import { PUBLIC_ERROR } from "../../model/records/workflow.ts";
 import type { SubmitReply } from "../../model/wire/api.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/wire/views.ts";
-import { describePoint, joined, localTime, plural, runTime, shorten } from "../../wording/values.ts";
+import { describePoint, joined, localTime, runTime, shorten } from "../../wording/values.ts";
 import { note, safe } from "../terminal/output.ts";
 
 const DETAILED_FAILURES = 10;
@@ -72,7 +73,7 @@ export function describeOutcome(job: JobView, onlyTask?: TaskView | null): strin
   if (job.workflow && job.state === "failed") return `${timed}: ${job.reason}`;
   if (job.workflow && job.startedAt !== null) return `${timed}; of its steps, ${describeCounts(job)}`;
   if (job.state === "succeeded") {
-    const detail = job.taskCount > 1 ? plural(job.counts.succeeded, "task") : onlyTask?.attempts.at(-1)?.message;
+    const detail = job.taskCount > 1 ? counted(job.counts.succeeded, "task") : onlyTask?.attempts.at(-1)?.message;
     return detail ? `${timed}: ${detail}` : timed;
   }
   if (job.startedAt === null && job.state === "cancelled") return job.reason ? `${head}: ${job.reason}` : head;
@@ -137,7 +138,7 @@ export function describeReplicas({ ready, replicas, updated }: ServiceView): str
 }
 
 export function describeScaling({ min, max }: ServiceView): string {
-  return min === max ? plural(min, "replica") : `${min} to ${max} replicas`;
+  return min === max ? counted(min, "replica") : `${min} to ${max} replicas`;
 }
 
 /** What applying a service did, and where it is served. */

@@ -1,4 +1,5 @@
 import { formatDuration, formatSize } from "../../model/base/quantities.ts";
+import { counted } from "../../model/base/words.ts";
 import { describePolicy } from "../../model/job/policy.ts";
 import type { SpecView } from "../../model/wire/api.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/wire/views.ts";
@@ -9,7 +10,6 @@ import {
   describeTokenNeeded,
   joined,
   localTime,
-  plural,
   roughDuration,
   runTime,
   shorten,
@@ -25,9 +25,9 @@ import {
 } from "./outcome.ts";
 
 function progress({ counts, taskCount, nodes, service, schedule, workflow, endedAt }: JobView): string {
-  if (schedule) return plural(schedule.runs, "run");
+  if (schedule) return counted(schedule.runs, "run");
   if (service) return endedAt ? "" : describeReplicas(service);
-  if (nodes !== null) return plural(nodes, "node");
+  if (nodes !== null) return counted(nodes, "node");
   // A workflow's counts leave out the steps that are skipped, and those of earlier tries.
   const total = workflow ? Object.values(counts).reduce((sum, count) => sum + count) : taskCount;
   const done = `${counts.succeeded}/${total}`;

@@ -1,6 +1,7 @@
 import { formatSize } from "../../model/base/quantities.ts";
+import { counted } from "../../model/base/words.ts";
 import type { AttemptView, JobView, TaskView } from "../../model/wire/views.ts";
-import { plural, roughDuration } from "../../wording/values.ts";
+import { roughDuration } from "../../wording/values.ts";
 import type { Cell } from "../terminal/table.ts";
 
 /** What a job's tasks used, against what it asked for. */
@@ -16,7 +17,7 @@ function describeCpu(attempts: AttemptView[], { cpus = 0 }: JobView["resources"]
   }
   if (heldMs <= 0 || cpus === 0) return undefined;
   const percent = Math.round((100 * cpuMs) / (heldMs * cpus));
-  return `${roughDuration(cpuMs)} in ${roughDuration(heldMs)}: ${percent}% of the ${plural(cpus, "CPU")} asked for`;
+  return `${roughDuration(cpuMs)} in ${roughDuration(heldMs)}: ${percent}% of the ${counted(cpus, "CPU")} asked for`;
 }
 
 function describeMemory(attempts: AttemptView[], { memory = 0 }: JobView["resources"]): string | undefined {
@@ -32,7 +33,7 @@ function adviseOnMemory(job: JobView, tasks: TaskView[]): string | undefined {
   const last = killed[0]?.attempts.at(-1);
   if (!last) return undefined;
   const { memory = 0 } = job.resources;
-  const others = killed.length > 1 ? ` and ${plural(killed.length - 1, "other")} were` : " was";
+  const others = killed.length > 1 ? ` and ${counted(killed.length - 1, "other")} were` : " was";
   const who = job.taskCount === 1 ? "it was" : `task ${killed[0]?.index}${others}`;
   const where = memory > 0 ? `at the limit of ${formatSize(memory)}` : `when ${last.node} ran out`;
   const wanted = Math.ceil((2 * (memory || (last.peakMemory ?? 512 * MIB))) / MIB) * MIB;

@@ -1,11 +1,12 @@
 import { countIndices, IndexMap } from "../../model/base/ranges.ts";
 import { forSystem } from "../../model/base/raw-text.ts";
+import { counted } from "../../model/base/words.ts";
 import { expandPlaceholders, placeholdersAt } from "../../model/job/placeholders.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import { type Point, pointOf } from "../../model/job/sweep.ts";
 import { isArray } from "../../model/submission/job-checks.ts";
 import { indicesOf } from "../../model/submission/split.ts";
-import { commandLine, plural } from "../../wording/values.ts";
+import { commandLine } from "../../wording/values.ts";
 import { printJob } from "../check/job.ts";
 import { inform, safe, toJson, write } from "../terminal/output.ts";
 
@@ -61,5 +62,5 @@ export async function dryRun(specs: JobSpec[], json: boolean | undefined): Promi
     text = "";
   }
   if (json) await write(process.stdout, entries === 0 ? "[]\n" : "\n]\n");
-  inform(`${count === 0 ? "" : `${plural(count, "task")}; `}nothing was submitted`);
+  inform(`${count === 0 ? "" : `${counted(count, "task")}; `}nothing was submitted`);
 }

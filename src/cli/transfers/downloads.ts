@@ -2,12 +2,12 @@ import { join } from "node:path";
 import type { Berth } from "../../client/berth.ts";
 import type { DownloadOptions } from "../../client/transfers/downloads.ts";
 import { IncompleteError } from "../../client/transport/errors.ts";
+import { counted } from "../../model/base/words.ts";
 import { confined } from "../../model/job/download-names.ts";
 import type { Download } from "../../model/job/file-spec.ts";
 import { hasPlaceholder } from "../../model/job/placeholders.ts";
 import type { TaskFiles } from "../../model/wire/file-views.ts";
 import type { JobView } from "../../model/wire/views.ts";
-import { plural } from "../../wording/values.ts";
 import { inform, warn } from "../terminal/output.ts";
 import { withProgress } from "./progress.ts";
 
@@ -94,7 +94,7 @@ function warnOfAbsent(job: JobView, files: TaskFile[], downloads: Download[]): v
   const wanted = new Set(asked.map(({ path, name = path }) => name)).size;
   const short = job.taskCount - [...counts.values()].filter((count) => count >= wanted).length;
   if (wanted > 0 && short > 0)
-    warn(`${plural(short, "task")} of job ${job.id} did not leave all that was to come back`);
+    warn(`${counted(short, "task")} of job ${job.id} did not leave all that was to come back`);
 }
 
 /** What `berth run` does with a job's downloads. Says whether all that there was has arrived. */

@@ -11,7 +11,7 @@ import { systemReason } from "../../platform/os/files.ts";
 import type { Connection } from "../transport/connection.ts";
 import { IncompleteError, RefusedError, UnreachableError } from "../transport/errors.ts";
 import { chunks } from "../transport/streams.ts";
-import { counted, type TransferOptions } from "./progress.ts";
+import { type TransferOptions, withProgress } from "./progress.ts";
 
 const DOWNLOAD_TRIES = 5;
 const ASK_AGAIN_MS = 250;
@@ -81,7 +81,7 @@ export class JobFiles {
       try {
         const response = await this.connection.open(url, {}, { signal });
         const body = chunks<Buffer>(response, this.connection.followPatience.streamSilenceMs, signal);
-        return await unpackAs(name, checked(counted(body, bundle.bytes, options), bundle, name), options);
+        return await unpackAs(name, checked(withProgress(body, bundle.bytes, options), bundle, name), options);
       } catch (error) {
         signal?.throwIfAborted();
         if (error instanceof RefusedError) throw new IncompleteError(`cannot fetch ${name}: ${error.message}`);

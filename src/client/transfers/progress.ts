@@ -3,7 +3,7 @@ export interface TransferOptions {
   onProgress?(bytes: number, total: number): void;
 }
 
-export async function* counted(
+export async function* withProgress(
   source: AsyncIterable<Buffer>,
   total: number,
   options: TransferOptions,

@@ -17,7 +17,7 @@ import { RefusedError } from "../transport/errors.ts";
 import { type DeltaBase, loadDeltaBase, saveDeltaBase } from "./delta-bases.ts";
 import type { Selection } from "./ignore/ignore-rules.ts";
 import { describeOmissions, type Omissions } from "./omissions.ts";
-import { counted, type TransferOptions } from "./progress.ts";
+import { type TransferOptions, withProgress } from "./progress.ts";
 
 /** A smaller bundle has too few chunks to be worth remembering. */
 const WORTH_A_DELTA_BYTES = 64 * 1024;
@@ -95,7 +95,7 @@ async function send(
   options: TransferOptions,
 ): Promise<void> {
   const url = `/v1/uploads/${bundle.blob}`;
-  const whole = (): AsyncIterable<Buffer> => counted(pack(listing), bundle.bytes, options);
+  const whole = (): AsyncIterable<Buffer> => withProgress(pack(listing), bundle.bytes, options);
   const steps = base ? planDelta(base.chunks, chunks) : [];
   if (base && steps.some(({ copy }) => copy > 0)) {
     const query = new URLSearchParams({ bytes: String(bundle.bytes), base: base.blob, proof: base.proof });

@@ -7,9 +7,9 @@ import { unclaimed, windowInTheWay } from "../allocation/rules.ts";
 import { nodeState } from "../nodes/view.ts";
 import { type Hold, type Holds, SHORT_WORK_MS } from "../scheduling/holds.ts";
 import { type Placement, placementOn } from "../state/live/allocation.ts";
+import type { Finding } from "../state/live/controller.ts";
 import { extraGraceMs } from "../state/live/demand.ts";
 import type { Job } from "../state/live/job.ts";
-import type { Finding } from "../state/live/kind.ts";
 import { CLEARANCE_MS } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
 
@@ -151,4 +151,22 @@ export function limitThatFits(gapMs: number): string | undefined {
   const stepMs = gapMs > 600_000 ? 60_000 : 1000;
   const limitMs = Math.floor((gapMs - Math.min(30_000, gapMs / 5)) / stepMs) * stepMs;
   return limitMs > 0 ? formatDuration(limitMs) : undefined;
+}
+
+/** The tasks that have been placed, and that their nodes do not start yet. */
+export function heldBackOnNodes({ attempts, record: { user } }: Job): Finding | undefined {
+  const nodes = new Set<string>();
+  let count = 0;
+  for (const { record, node } of attempts) {
+    if (record.state !== "starting" || !node.session?.heldBack?.includes(user)) continue;
+    nodes.add(node.name);
+    count++;
+  }
+  if (count === 0) return undefined;
+  const share = `${user}'s other tasks hold all the open files or memory that the agent allows one user`;
+  return {
+    code: "node-share",
+    reason: `${counted(count, "task")} cannot start on ${listed([...nodes])} yet: ${share}`,
+    suggestions: ["they start as those end; an agent with a higher `ulimit -Hn` may run more at once"],
+  };
 }

@@ -2,8 +2,8 @@ import { listed } from "../../model/base/words.ts";
 import type { Shape } from "../../model/job/definition.ts";
 import { needsOpening, whyClosed } from "../../model/node/access.ts";
 import { elasticFleets, imagineInstance } from "../fleets/template.ts";
+import type { Finding } from "../state/live/controller.ts";
 import type { Demand } from "../state/live/demand.ts";
-import type { Finding } from "../state/live/kind.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
 

@@ -1,8 +1,8 @@
 import { counted } from "../../model/base/words.ts";
 import { isoTime } from "../../model/wire/record-views.ts";
 import { type ElasticFleet, fleetsFor } from "../fleets/template.ts";
+import type { Finding } from "../state/live/controller.ts";
 import type { Job } from "../state/live/job.ts";
-import type { Finding } from "../state/live/kind.ts";
 import type { State } from "../state/state.ts";
 
 function progressOf({ name, members, failure }: ElasticFleet, nowMs: number): string | undefined {

@@ -4,7 +4,7 @@ import { isBeingUploaded, isUploading } from "../../model/base/results.ts";
 import { counted, listed } from "../../model/base/words.ts";
 import { maySeeInside } from "../../model/records/ownership.ts";
 import type { UserRecord } from "../../model/records/user.ts";
-import type { Finding } from "../state/live/kind.ts";
+import type { Finding } from "../state/live/controller.ts";
 import type { State } from "../state/state.ts";
 
 /** How the uploads of a job's results stand, if it has any. The cause of a failure may name a file. */

@@ -14,16 +14,15 @@ import { survey } from "../scheduling/pass.ts";
 import { preemptsAtMs } from "../scheduling/preemption.ts";
 import { VictimSearch } from "../scheduling/victim-search.ts";
 import { placementOn, placementsOn, totalOf } from "../state/live/allocation.ts";
+import type { Finding } from "../state/live/controller.ts";
 import type { DemandPart } from "../state/live/demand.ts";
 import type { Job } from "../state/live/job.ts";
-import type { Finding } from "../state/live/kind.ts";
 import type { Node } from "../state/live/node.ts";
 import type { Reservation } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
-import { blockersOf } from "./blockers.ts";
+import { blockersOf, heldBackOnNodes } from "./blockers.ts";
 import { closedAgainst } from "./closed.ts";
 import { misfit } from "./misfit.ts";
-import { heldBackOnNodes } from "./node-share.ts";
 import { withProvisioning } from "./provisioning.ts";
 import { uploadProgress } from "./uploads.ts";
 

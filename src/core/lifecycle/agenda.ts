@@ -1,7 +1,7 @@
 import { burn, fuelFor, PRICES } from "../../model/base/fuel.ts";
 import { meteredStep } from "../../model/expressions/budget.ts";
 import { jobOf } from "../state/agenda.ts";
-import type { AgendaItem, Recalled } from "../state/live/kind.ts";
+import type { AgendaItem, Recalled } from "../state/live/controller.ts";
 import type { State } from "../state/state.ts";
 import { settle } from "./jobs.ts";
 import { catchUp } from "./suspension.ts";

@@ -1,8 +1,8 @@
 import { assert } from "../../model/base/refusal.ts";
 import type { AppRecord, AppState } from "../../model/records/app.ts";
 import type { Past } from "../../model/wire/requests.ts";
+import type { Recalled } from "../state/live/controller.ts";
 import { type App, appKey } from "../state/live/job.ts";
-import type { Recalled } from "../state/live/kind.ts";
 import type { State } from "../state/state.ts";
 
 type AppEvent = "work-arrived" | "work-started" | "work-ended" | "lingered";

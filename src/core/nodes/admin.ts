@@ -1,15 +1,17 @@
+import { credentialId } from "../../model/base/credentials.ts";
 import { ok, type Refused, type Result, refuse } from "../../model/base/refusal.ts";
 import { counted } from "../../model/base/words.ts";
 import type { Reply, Request } from "../../model/wire/requests.ts";
 import type { NodeView } from "../../model/wire/views.ts";
 import { settle } from "../lifecycle/jobs.ts";
 import { hasUploads } from "../lifecycle/retained.ts";
+import { giveUp } from "../lifecycle/uploads.ts";
+import { vacateSlots } from "../reservations/repair.ts";
 import type { Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
-import { revokeNode } from "./joining.ts";
-import { loseNode, nodeChanged } from "./liveness.ts";
+import { removalOf, revokeNode } from "./joining.ts";
+import { disconnect, loseNode, nodeChanged } from "./liveness.ts";
 import { findMember } from "./membership.ts";
-import { dropNode } from "./removal.ts";
 import { nodeView } from "./view.ts";
 
 function findNode(state: State, name: string): Result<Node> {
@@ -81,4 +83,20 @@ export function removeNode(state: State, by: string, request: Request<"removeNod
   // They have one credential, whose record is to have the name that the machine last went by.
   if (earlierNames.length > 0) revokeNode(state, node, by);
   return ok({ name });
+}
+
+/** For a node that has no attempts. Its agent is told to exit. */
+export function dropNode(state: State, node: Node, by: string): void {
+  const { name } = node;
+  const message = `${name} was removed from the cluster by ${by}`;
+  const { agent } = node.record;
+  const removal = removalOf(state, agent);
+  disconnect(state, node, removal ?? { message, final: true, dismissed: true });
+  for (const retained of [...node.retained]) giveUp(state, retained, `node ${message}`);
+  // Whatever still refers to it must not count on it.
+  node.record.lost = true;
+  nodeChanged(state, node);
+  vacateSlots(state, node);
+  state.nodes.remove(node);
+  state.emit({ type: "node.removed", node: name, by, ...(removal && { revoked: credentialId(agent) }) });
 }

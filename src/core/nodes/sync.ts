@@ -9,10 +9,10 @@ import { isUnreported, noteLateExit, noteUpload, resumeUploads } from "../lifecy
 import type { Attempt, Retained } from "../state/live/attempt.ts";
 import { type ConnectionRefusal, Node } from "../state/live/node.ts";
 import type { State } from "../state/state.ts";
-import { openOnJoining } from "./access.ts";
 import { joinProblem, mayBeRemoved, removalOf } from "./joining.ts";
 import { disconnect, nodeChanged, watchSilence } from "./liveness.ts";
 import { memberJoined, membershipProblem } from "./membership.ts";
+import { openOnJoining } from "./opening.ts";
 
 /** A hello whose secret has been replaced by its hash, with the join token that its connection showed. */
 export type Greeting = Omit<Hello, "secret" | "protocol"> & { agent: Hash; proof: JoinProof | null };

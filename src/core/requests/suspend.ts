@@ -2,8 +2,8 @@ import { ok, refuse } from "../../model/base/refusal.ts";
 import { jobView } from "../../model/wire/record-views.ts";
 import { settle } from "../lifecycle/jobs.ts";
 import { findOwnLiveJob, refuseDisabledOwner } from "../lifecycle/lookup.ts";
-import { setSuspended } from "../lifecycle/suspension.ts";
-import type { Handler } from "../state/state.ts";
+import { isBehind, letOff, passOn, setSuspended } from "../lifecycle/suspension.ts";
+import type { Handler, State } from "../state/state.ts";
 
 /** Resuming a suspended workflow leaves its pauses alone: it must not give an approval that nobody meant to. */
 export const suspend: Handler<"suspend" | "resume"> = (state, caller, request, past) => {
@@ -23,3 +23,21 @@ export const suspend: Handler<"suspend" | "resume"> = (state, caller, request, p
   } else setSuspended(state, job, request.type === "suspend", caller.name);
   return ok(jobView(job.record));
 };
+
+/**
+ * While a user is disabled all their jobs are suspended, so nothing starts in their name, and nothing is lost if they
+ * come back. Their tasks are stopped at once. Pods are left alone: Kubernetes says who may run those.
+ */
+export function followOwner(state: State, user: string, by: string): void {
+  const jobs = [...state.jobs.values()].filter(({ record, traits }) => record.user === user && !traits.external);
+  for (const job of jobs) if (job.behind && !isBehind(state, job)) letOff(state, job);
+  const behind = jobs.filter((job) => isBehind(state, job));
+  passOn(state, behind, by);
+  if (!state.users.get(user)?.disabled) return;
+  for (const job of jobs.filter(({ attempts }) => attempts.size > 0)) {
+    // Those that are stopping already may have been given a long grace.
+    for (const attempt of job.attempts) if (attempt.record.stopCause !== null) job.controller.orderStop(attempt);
+    for (const attempt of job.attempts) job.controller.stop(attempt, "disabled");
+    settle(state, job);
+  }
+}

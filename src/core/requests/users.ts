@@ -10,9 +10,9 @@ import { closeNodesTo } from "../nodes/opening.ts";
 import { unlistUser } from "../reservations/grant.ts";
 import type { Handler, State } from "../state/state.ts";
 import { endSignIns } from "./credentials.ts";
-import { followOwner } from "./disabling.ts";
 import { retireInQueues } from "./queues.ts";
 import { removeSecret, secretsOf } from "./secrets.ts";
+import { followOwner } from "./suspend.ts";
 import { dropTemplate, templatesOf } from "./templates.ts";
 
 function putUser(state: State, user: UserRecord): void {

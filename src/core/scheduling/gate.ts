@@ -67,3 +67,18 @@ export function bookFound(state: State, job: Job, node: Node): BookedAllocation[
   assert(job.traits.external && job.attempts.size === 0, "only another system's work is found running");
   return charge(state, job, propose(state, job, placementsOn([node], job.demand)));
 }
+
+/** Carries out what a pass decides. The lifecycle, which is the layer above, provides it. */
+export interface Executor {
+  /** Starts attempts in what the gate has booked. */
+  start(job: Job, allocations: readonly BookedAllocation[]): void;
+  /** Draws the consequences of a change to a job. */
+  settle(job: Job): void;
+}
+
+/** Starts a job on these placements, if the gate lets it. */
+export function place(state: State, executor: Executor, job: Job, placements: readonly Placement[]): boolean {
+  const booked = book(state, job, propose(state, job, placements));
+  if (booked) executor.start(job, booked);
+  return booked !== undefined;
+}

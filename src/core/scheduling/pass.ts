@@ -1,7 +1,7 @@
 import { leastCharge, quotaInTheWay } from "../allocation/rules.ts";
 import type { Reservation } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
-import type { Executor } from "./executor.ts";
+import type { Executor } from "./gate.ts";
 import { Holds } from "./holds.ts";
 import { startNominated } from "./preemption.ts";
 import { Round, selectorFor, stepPast } from "./round.ts";

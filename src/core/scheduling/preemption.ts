@@ -6,7 +6,7 @@ import type { Job } from "../state/live/job.ts";
 import type { Queue } from "../state/live/queue.ts";
 import type { State } from "../state/state.ts";
 import { preemptionScope } from "./entitlement.ts";
-import { type Executor, place } from "./executor.ts";
+import { type Executor, place } from "./gate.ts";
 import type { Holds } from "./holds.ts";
 import { dropNomination, nominate } from "./nominations.ts";
 import { VictimSearch } from "./victim-search.ts";

@@ -5,7 +5,7 @@ import type { Job } from "../state/live/job.ts";
 import { DEFAULT_POLICY } from "../state/live/queue.ts";
 import type { Reservation } from "../state/live/reservation.ts";
 import type { State } from "../state/state.ts";
-import { type Executor, place } from "./executor.ts";
+import { type Executor, place } from "./gate.ts";
 import { Holds } from "./holds.ts";
 import { type Shortlist, shortlist } from "./leaf-order.ts";
 import { anyoneMayPreempt, preemptFor } from "./preemption.ts";

@@ -1,6 +1,6 @@
 import { FairQueue } from "../collections/fair-queue.ts";
+import type { AgendaItem } from "./live/controller.ts";
 import { Job } from "./live/job.ts";
-import type { AgendaItem } from "./live/kind.ts";
 import { Throttle } from "./throttle.ts";
 
 export function jobOf(item: AgendaItem): Job {

@@ -1,8 +1,9 @@
 import type { ReactNode } from "react";
+import { counted } from "../../../src/model/base/words.ts";
 import { describePolicy } from "../../../src/model/job/policy.ts";
 import type { JobDetail, SpecView } from "../../../src/model/wire/api.ts";
 import type { JobView, WhyView } from "../../../src/model/wire/views.ts";
-import { commandLine, describeAmounts, plural, roughDuration, runTime } from "../../../src/wording/values.ts";
+import { commandLine, describeAmounts, roughDuration, runTime } from "../../../src/wording/values.ts";
 import { useLive } from "../../api/live.ts";
 import { useRights } from "../../api/session.ts";
 import { Empty, Facts, Heading, Loaded, Panel, Progress, State, Time } from "../../components/basics.tsx";
@@ -67,7 +68,7 @@ function Summary({ job, inside }: { job: JobView; inside: boolean }): ReactNode 
       .map((row) => row.join(": "))
       .join("; "),
     Verified:
-      verify && `by ${plural(verify.copies, "node")}${verify.share < 1 ? `, ${100 * verify.share}% of tasks` : ""}`,
+      verify && `by ${counted(verify.copies, "node")}${verify.share < 1 ? `, ${100 * verify.share}% of tasks` : ""}`,
     Submitted: <Time at={job.submittedAt} />,
     Started: job.startedAt && <Time at={job.startedAt} />,
     "Ran for": runTime(job),

@@ -1,7 +1,8 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useMemo, useRef, useState } from "react";
 import { formatDuration } from "../../../src/model/base/quantities.ts";
+import { counted } from "../../../src/model/base/words.ts";
 import type { Overview, Timeline, TimelineRow } from "../../../src/model/wire/web-api.ts";
-import { localTime, plural, roughDuration } from "../../../src/wording/values.ts";
+import { localTime, roughDuration } from "../../../src/wording/values.ts";
 import { useLive } from "../../api/live.ts";
 import { Choice, Empty, ErrorMessage, Filter, Heading } from "../../components/basics.tsx";
 import { shortTime } from "../../components/format.ts";
@@ -64,7 +65,7 @@ function Selected({ selection, scale }: { selection: Selection; scale: Scale }):
   };
   return (
     <div className="selection" style={style}>
-      {plural(rows, "node")} from {shortTime(iso(fromMs))} for {roughDuration(toMs - fromMs)}
+      {counted(rows, "node")} from {shortTime(iso(fromMs))} for {roughDuration(toMs - fromMs)}
     </div>
   );
 }

@@ -7,7 +7,8 @@ import { OUTCOMES, TASK_STATE_AFTER, triesAfter } from "../../lifecycle/outcomes
 import { requestStop } from "../../lifecycle/stop.ts";
 import type { Allocation } from "../../state/live/allocation.ts";
 import type { Attempt, AttemptOutcome, Exit } from "../../state/live/attempt.ts";
-import { type Assignment, type KindModule, NO_TRAITS } from "../../state/live/kind.ts";
+import type { Assignment } from "../../state/live/controller.ts";
+import { type KindModule, NO_TRAITS } from "../../state/live/kind.ts";
 import type { State } from "../../state/state.ts";
 
 /** A gang's tasks are its ranks. They start all at once, each on a node of its own, and the first to fail stops the rest. */

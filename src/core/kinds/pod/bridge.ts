@@ -6,9 +6,8 @@ import { giveUp, noteUpload, resumeUploads } from "../../lifecycle/uploads.ts";
 import type { Attempt } from "../../state/live/attempt.ts";
 import type { State } from "../../state/state.ts";
 import { chargeUnbooked, dropBridge, forgetNode, observeNode } from "./nodes.ts";
-import { orderBinding } from "./orders.ts";
+import { bindingRefused, evictionRefused, orderBinding } from "./orders.ts";
 import type { Kube, Pod } from "./pod.ts";
-import { bindingRefused, evictionRefused } from "./refusals.ts";
 
 /** What the bridge says is noted at once, so that no pass runs on less than is known. `reconcilePods` draws the rest. */
 

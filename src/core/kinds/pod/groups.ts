@@ -6,7 +6,7 @@ import { cancelJob } from "../../lifecycle/cancel.ts";
 import { setAlarm } from "../../lifecycle/jobs.ts";
 import { settleIfMoved } from "../../lifecycle/redefine.ts";
 import { executorFor } from "../../lifecycle/start.ts";
-import { place } from "../../scheduling/executor.ts";
+import { place } from "../../scheduling/gate.ts";
 import { placementOn } from "../../state/live/allocation.ts";
 import type { Attempt } from "../../state/live/attempt.ts";
 import { partAt } from "../../state/live/demand.ts";

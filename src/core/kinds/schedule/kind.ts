@@ -6,17 +6,9 @@ import type { JobRecord, ScheduleRecord } from "../../../model/records/job.ts";
 import { nextOccurrence } from "../../../model/schedule/occurrences.ts";
 import { BaseController } from "../../lifecycle/base-controller.ts";
 import { setAlarm, settle } from "../../lifecycle/jobs.ts";
+import type { AgendaItem, Finding, Parent, Recalled } from "../../state/live/controller.ts";
 import type { Job, JobOf } from "../../state/live/job.ts";
-import {
-  type Admitted,
-  type AgendaItem,
-  type Finding,
-  type KindModule,
-  NO_TRAITS,
-  type Parent,
-  type Recalled,
-  type Replaceable,
-} from "../../state/live/kind.ts";
+import { type Admitted, type KindModule, NO_TRAITS, type Replaceable } from "../../state/live/kind.ts";
 import type { State } from "../../state/state.ts";
 import { ownedKey } from "../../state/tables.ts";
 import { fireIfDue, scheduleProgress } from "./runs.ts";

@@ -10,8 +10,8 @@ import { admitFor, refuseTooManyJobs } from "../../lifecycle/admission.ts";
 import { knowsApp } from "../../lifecycle/apps.ts";
 import { cancelWhole } from "../../lifecycle/cancel.ts";
 import { create } from "../../lifecycle/create.ts";
+import type { Finding, Recalled } from "../../state/live/controller.ts";
 import type { Job, JobOf } from "../../state/live/job.ts";
-import type { Finding, Recalled } from "../../state/live/kind.ts";
 import type { State } from "../../state/state.ts";
 
 /**

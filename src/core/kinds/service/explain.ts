@@ -1,8 +1,8 @@
 import { counted } from "../../../model/base/words.ts";
 import type { ServiceRecord } from "../../../model/records/service.ts";
 import { isoTime } from "../../../model/wire/record-views.ts";
+import type { Finding } from "../../state/live/controller.ts";
 import type { Job } from "../../state/live/job.ts";
-import type { Finding } from "../../state/live/kind.ts";
 import type { State } from "../../state/state.ts";
 
 /** What a service is doing while it wants no start. Failures quote its command and its probes, so they need `inside`. */

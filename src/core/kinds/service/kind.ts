@@ -7,17 +7,10 @@ import type { Reply } from "../../../model/wire/requests.ts";
 import { BaseController } from "../../lifecycle/base-controller.ts";
 import { orderStart } from "../../lifecycle/orders.ts";
 import type { Attempt, AttemptOutcome } from "../../state/live/attempt.ts";
+import type { Assignment, Controller, Finding } from "../../state/live/controller.ts";
 import { demandOf } from "../../state/live/demand.ts";
 import type { JobOf } from "../../state/live/job.ts";
-import {
-  type Admitted,
-  type Assignment,
-  type Controller,
-  type Finding,
-  type KindModule,
-  NO_TRAITS,
-  type Replaceable,
-} from "../../state/live/kind.ts";
+import { type Admitted, type KindModule, NO_TRAITS, type Replaceable } from "../../state/live/kind.ts";
 import type { Node } from "../../state/live/node.ts";
 import type { State } from "../../state/state.ts";
 import { newService, updateService } from "./changes.ts";

@@ -6,15 +6,9 @@ import type { QuorumRecord } from "../../../model/records/quorum.ts";
 import { BaseController } from "../../lifecycle/base-controller.ts";
 import type { Allocation } from "../../state/live/allocation.ts";
 import type { Attempt, AttemptOutcome, Exit } from "../../state/live/attempt.ts";
+import type { Assignment, Controller, Finding } from "../../state/live/controller.ts";
 import type { JobOf } from "../../state/live/job.ts";
-import {
-  type Assignment,
-  type Controller,
-  type Finding,
-  type KindModule,
-  NO_TRAITS,
-  type StoredParts,
-} from "../../state/live/kind.ts";
+import { type KindModule, NO_TRAITS, type StoredParts } from "../../state/live/kind.ts";
 import type { Node } from "../../state/live/node.ts";
 import type { State } from "../../state/state.ts";
 import { Unsaved } from "../../state/table.ts";

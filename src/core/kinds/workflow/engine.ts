@@ -3,7 +3,7 @@ import { formatDuration, formatSize } from "../../../model/base/quantities.ts";
 import { InputError } from "../../../model/base/refusal.ts";
 import { holds } from "../../../model/expressions/text.ts";
 import type { Outcome, StepRecord } from "../../../model/records/workflow.ts";
-import type { Recalled } from "../../state/live/kind.ts";
+import type { Recalled } from "../../state/live/controller.ts";
 import type { State } from "../../state/state.ts";
 import { cancelRun, stopStep, stopWorkflow } from "./control.ts";
 import { durationOf, launch } from "./launch.ts";

@@ -1,7 +1,7 @@
 import { publicName } from "../../../model/records/workflow.ts";
 import { isoTime } from "../../../model/wire/record-views.ts";
+import type { Finding } from "../../state/live/controller.ts";
 import type { Job } from "../../state/live/job.ts";
-import type { Finding } from "../../state/live/kind.ts";
 import type { Step, Workflow } from "./workflow.ts";
 
 const MOST_STEPS_EXPLAINED = 10;

@@ -6,17 +6,9 @@ import type { CommonJobRecord, JobRecord } from "../../../model/records/job.ts";
 import type { Request } from "../../../model/wire/requests.ts";
 import { BaseController } from "../../lifecycle/base-controller.ts";
 import { passOn } from "../../lifecycle/suspension.ts";
+import type { AgendaItem, Controller, Finding, Parent, Recalled } from "../../state/live/controller.ts";
 import type { Job, JobOf } from "../../state/live/job.ts";
-import {
-  type AgendaItem,
-  type Controller,
-  type Finding,
-  type KindModule,
-  NO_TRAITS,
-  type Parent,
-  type Recalled,
-  type StoredParts,
-} from "../../state/live/kind.ts";
+import { type KindModule, NO_TRAITS, type StoredParts } from "../../state/live/kind.ts";
 import type { State } from "../../state/state.ts";
 import { Unsaved } from "../../state/table.ts";
 import { cancelSteps, cancelWorkflow, resumePauses, wakeAll } from "./control.ts";

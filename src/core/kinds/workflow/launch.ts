@@ -9,7 +9,7 @@ import { toSubmission } from "../../../model/submission/split.ts";
 import { admitFor, refuseTooManyBytes } from "../../lifecycle/admission.ts";
 import { knowsApp } from "../../lifecycle/apps.ts";
 import { create } from "../../lifecycle/create.ts";
-import type { Recalled } from "../../state/live/kind.ts";
+import type { Recalled } from "../../state/live/controller.ts";
 import type { State } from "../../state/state.ts";
 import { ownScope } from "./scope.ts";
 import { changeStep } from "./steps.ts";
