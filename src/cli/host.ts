@@ -11,7 +11,7 @@ import * as interactive from "./commands/interactive.ts";
 import * as nodes from "./commands/nodes.ts";
 import * as slurm from "./commands/slurm.ts";
 import * as submit from "./commands/submit.ts";
-import { EXIT, exit, fail, outputUsageError } from "./terminal/exit.ts";
+import { EXIT, exit, exitWithError, outputUsageError } from "./terminal/exit.ts";
 import { print } from "./terminal/output.ts";
 import { checkWritesToFiles } from "./terminal/standard-streams.ts";
 
@@ -37,5 +37,5 @@ program
   .action(async (dataDir: string) => exit((await retireLauncher(dataDir)) ? 0 : EXIT.failed));
 
 checkWritesToFiles();
-process.on("uncaughtException", fail);
-program.parseAsync().catch(fail);
+process.on("uncaughtException", exitWithError);
+program.parseAsync().catch(exitWithError);

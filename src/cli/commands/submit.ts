@@ -19,7 +19,7 @@ import {
 import { uploadFiles } from "../submit/local-files.ts";
 import { addJobOptions, type JobOptions } from "../submit/options.ts";
 import { readSpecs, submitSpec } from "../submit/specs.ts";
-import { EXIT, exit, fail } from "../terminal/exit.ts";
+import { EXIT, exit, exitWithError } from "../terminal/exit.ts";
 import { inform, print, toJson } from "../terminal/output.ts";
 import { hasRedirectedInput } from "../terminal/standard-streams.ts";
 import { addTerminalOptions } from "./interactive.ts";
@@ -127,7 +127,7 @@ function handleSignals(
     if (job) inform(`detached; job ${job.id} runs on, and \`berth logs -f ${job.id}\` follows it`);
     exit(code);
   };
-  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interrupt().catch(fail));
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interrupt().catch(exitWithError));
   // Nothing can attach later to a job's terminal or send the rest of its input, so such a job ends with this command.
   const hangUp = async (): Promise<void> => {
     process.exitCode = EXIT.hungUp;
@@ -135,7 +135,7 @@ function handleSignals(
     interactiveRun?.hangUp();
     exit(EXIT.hungUp);
   };
-  process.on("SIGHUP", () => (interactiveRun?.isNeeded ? hangUp().catch(fail) : detach(EXIT.hungUp)));
+  process.on("SIGHUP", () => (interactiveRun?.isNeeded ? hangUp().catch(exitWithError) : detach(EXIT.hungUp)));
   return interrupts;
 }
 

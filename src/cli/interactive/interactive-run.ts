@@ -8,7 +8,7 @@ import type { JobSpec } from "../../model/job/spec.ts";
 import type { JobView } from "../../model/wire/views.ts";
 import type { OutputPrinter } from "../follow/printer.ts";
 import { watchJob } from "../follow/watch.ts";
-import { fail } from "../terminal/exit.ts";
+import { exitWithError } from "../terminal/exit.ts";
 import { inform, write } from "../terminal/output.ts";
 import { standardInput } from "../terminal/standard-streams.ts";
 import { Forwarder } from "./forward.ts";
@@ -65,10 +65,10 @@ export class InteractiveRun {
       forwarder.serve(berth, id);
       inform(`${forwarder.address} -> port ${forwarder.mapping.remote} of job ${id}`);
     }
-    this.unreadableInput?.started.then(() => berth.cancel(id)).catch(fail);
+    this.unreadableInput?.started.then(() => berth.cancel(id)).catch(exitWithError);
     const onJob = (job: JobView): void => {
       this.running = job.counts.running > job.uploading;
-      if (this.running && this.spec.stdin) this.attaching ??= this.stayAttached(berth, id).catch(fail);
+      if (this.running && this.spec.stdin) this.attaching ??= this.stayAttached(berth, id).catch(exitWithError);
     };
     const end = await watchJob(berth, id, { printer: this.hasTerminal ? undefined : printer, onJob });
     this.running = false;
@@ -78,7 +78,7 @@ export class InteractiveRun {
   }
 
   private async takeInput(): Promise<void> {
-    const input = new PipedInput(standardInput(), fail);
+    const input = new PipedInput(standardInput(), exitWithError);
     // Two turns of the event loop show whether the pipe is closed already, without waiting for one that is idle.
     for (let turns = 0; turns < 2; turns++) await turn();
     if (input.isEmpty) return;

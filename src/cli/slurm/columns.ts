@@ -1,5 +1,5 @@
-import { fail } from "../../formats/batch/values.ts";
 import type { Options } from "../../formats/slurm/options.ts";
+import { fail } from "../../model/base/refusal.ts";
 import { print, safe } from "../terminal/output.ts";
 import { mapInBatches } from "./jobs/select.ts";
 

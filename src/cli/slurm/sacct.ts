@@ -1,7 +1,7 @@
 import { partitionOf } from "../../formats/batch/cluster.ts";
-import { fail } from "../../formats/batch/values.ts";
 import { type Grammar, type Options, splitList } from "../../formats/slurm/options.ts";
 import { parseInstant } from "../../formats/slurm/values.ts";
+import { fail } from "../../model/base/refusal.ts";
 import { formatHosts } from "../../model/job/slurm-names.ts";
 import { print, safe } from "../terminal/output.ts";
 import type { CommandDefinition, Invocation } from "./invocation.ts";

@@ -1,11 +1,11 @@
 import type { Berth } from "../../client/berth.ts";
 import { partitionOf } from "../../formats/batch/cluster.ts";
-import { fail, parseCount, parseName } from "../../formats/batch/values.ts";
+import { parseCount, parseName } from "../../formats/batch/values.ts";
 import { parsePriority } from "../../formats/slurm/job.ts";
 import { type Grammar, splitList } from "../../formats/slurm/options.ts";
 import { parseTimeLimit } from "../../formats/slurm/values.ts";
 import { formatRanges } from "../../model/base/ranges.ts";
-import { InputError } from "../../model/base/refusal.ts";
+import { fail, InputError } from "../../model/base/refusal.ts";
 import { formatHosts, parseHosts } from "../../model/job/slurm-names.ts";
 import type { ChangeBody } from "../../model/wire/api.ts";
 import type { JobView } from "../../model/wire/views.ts";

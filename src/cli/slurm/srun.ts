@@ -1,11 +1,12 @@
-import { fail, nameAfter } from "../../formats/batch/values.ts";
+import { nameAfter } from "../../formats/batch/values.ts";
 import { SRUN } from "../../formats/slurm/grammar.ts";
 import { jobFor } from "../../formats/slurm/job.ts";
 import type { Options } from "../../formats/slurm/options.ts";
+import { fail } from "../../model/base/refusal.ts";
 import type { Batch } from "../../model/job/batch-spec.ts";
 import { SPOOL_VARIABLE } from "../../model/job/slurm-names.ts";
 import { OutputPrinter } from "../follow/printer.ts";
-import { fail as abort, EXIT } from "../terminal/exit.ts";
+import { EXIT, exitWithError } from "../terminal/exit.ts";
 import { note } from "../terminal/output.ts";
 import type { CommandDefinition, Invocation } from "./invocation.ts";
 import { Step } from "./steps/step.ts";
@@ -22,7 +23,7 @@ async function runAsJob(invocation: Invocation, options: Options, program: strin
   const batch = { ...(job.batch as Batch), input: undefined, error: "/dev/null" };
   const submitted = submitJob(invocation, { ...job, cwd, output: undefined, batch }, "Unable to allocate resources");
   const cancel = async (): Promise<unknown> => (await invocation.berth()).cancel((await submitted).id);
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => cancel().catch(abort));
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => cancel().catch(exitWithError));
   const { id, state } = await submitted;
   if (state !== "running" && !options.has("quiet")) note(`srun: job ${id} queued and waiting for resources`);
 

@@ -27,7 +27,7 @@ export function outputUsageError(text: string, write: (text: string) => void): v
   write(safeLines(text.replace(/^error:/, "berth:")));
 }
 
-export function fail(error: unknown): void {
+export function exitWithError(error: unknown): void {
   if (error instanceof CommanderError) {
     exit(error.exitCode === 0 ? 0 : EXIT.usage);
     return;

@@ -1,10 +1,9 @@
 import { LOST_RETRIES } from "../../model/base/limits.ts";
-import type { StopCause } from "../../model/base/states.ts";
+import type { Ending, StopCause } from "../../model/base/states.ts";
 import type { PageState, Tries } from "../../model/base/task-pages.ts";
 import type { JobPolicy } from "../../model/job/policy.ts";
 import type { AttemptReason } from "../../model/records/attempt.ts";
 import type { Verdict } from "../../model/records/job.ts";
-import type { Ending } from "../../model/wire/protocol.ts";
 import type { AttemptOutcome } from "../state/live/attempt.ts";
 
 export const OUTCOMES = {

@@ -1,13 +1,9 @@
-import { InputError } from "../../model/base/refusal.ts";
+import { fail } from "../../model/base/refusal.ts";
 import type { ReadContext } from "../syntax/context.ts";
 
 /** Values that Slurm's and LoadLeveler's scripts write in the same way. */
 
 const LARGEST_COUNT = 1_000_000;
-
-export function fail(problem: string): never {
-  throw new InputError(problem);
-}
 
 export function parseCount(text: string, least = 1): number {
   const count = /^\s*\d+\s*$/.test(text) ? Number(text) : -1;

@@ -1,10 +1,10 @@
 import { LIMITS } from "../../model/base/limits.ts";
 import { formatSize } from "../../model/base/quantities.ts";
+import { fail } from "../../model/base/refusal.ts";
 import { parseTime } from "../../model/base/times.ts";
 import { escapeTags, mapTexts } from "../../model/expressions/escape.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import type { Call, Template } from "../../model/workflow/spec.ts";
-import { fail } from "../batch/values.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Source } from "../syntax/source.ts";
 import { readSteps, runnableText, type Step } from "./statements.ts";

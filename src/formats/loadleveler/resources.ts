@@ -1,9 +1,10 @@
 import { LIMITS } from "../../model/base/limits.ts";
+import { fail } from "../../model/base/refusal.ts";
 import { isReservedResourceName } from "../../model/base/resources.ts";
 import type { JobSpec, Needs } from "../../model/job/spec.ts";
 import { labelsFor } from "../batch/cluster.ts";
 import { asNodeGroups, layOut, type Span } from "../batch/layout.ts";
-import { fail, parseCount, parseName } from "../batch/values.ts";
+import { parseCount, parseName } from "../batch/values.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Step } from "./statements.ts";
 

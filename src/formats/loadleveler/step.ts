@@ -1,6 +1,7 @@
+import { fail } from "../../model/base/refusal.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import { chooseQueue, DEFAULT_PARTITION } from "../batch/cluster.ts";
-import { absolutePath, fail, interpreterOf, nameAfter, parseCount, parseName, splitWords } from "../batch/values.ts";
+import { absolutePath, interpreterOf, nameAfter, parseCount, parseName, splitWords } from "../batch/values.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import { readResources } from "./resources.ts";
 import type { Step } from "./statements.ts";

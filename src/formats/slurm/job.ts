@@ -1,9 +1,9 @@
 import { countIndices, formatRanges, IndexMap, type IndexRange } from "../../model/base/ranges.ts";
-import { InputError } from "../../model/base/refusal.ts";
+import { fail, InputError } from "../../model/base/refusal.ts";
 import { escapeTags, mapTexts } from "../../model/expressions/escape.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import { chooseQueue, DEFAULT_PARTITION, partitionOf } from "../batch/cluster.ts";
-import { absolutePath, fail, interpreterOf, parseName } from "../batch/values.ts";
+import { absolutePath, interpreterOf, parseName } from "../batch/values.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Source } from "../syntax/source.ts";
 import { originAt, readDirectives, refuseDecisivePbs } from "./directives.ts";

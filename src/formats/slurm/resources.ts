@@ -1,10 +1,10 @@
-import { InputError } from "../../model/base/refusal.ts";
+import { fail, InputError } from "../../model/base/refusal.ts";
 import { isReservedResourceName } from "../../model/base/resources.ts";
 import { parseHosts } from "../../model/job/slurm-names.ts";
 import type { JobSpec, Needs } from "../../model/job/spec.ts";
 import { labelsFor } from "../batch/cluster.ts";
 import { asNodeGroups, layOut } from "../batch/layout.ts";
-import { fail, parseCount, parseName } from "../batch/values.ts";
+import { parseCount, parseName } from "../batch/values.ts";
 import type { ReadContext } from "../syntax/context.ts";
 import type { Options, Origin } from "./options.ts";
 import { MEGABYTE, parseDevices, parseMegabytes, parseNodes } from "./values.ts";

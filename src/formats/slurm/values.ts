@@ -1,11 +1,12 @@
 import { LIMITS, WARNING_SIGNALS } from "../../model/base/limits.ts";
 import { type IndexRange, parseRanges } from "../../model/base/ranges.ts";
+import { fail } from "../../model/base/refusal.ts";
 import { TimeZone } from "../../model/base/time-zone.ts";
 import { parseTime } from "../../model/base/times.ts";
 import { INDEX_DIGITS } from "../../model/job/slurm-names.ts";
 import type { JobSpec } from "../../model/job/spec.ts";
 import type { Span } from "../batch/layout.ts";
-import { fail, parseCount } from "../batch/values.ts";
+import { parseCount } from "../batch/values.ts";
 
 /** Slurm's own units. */
 

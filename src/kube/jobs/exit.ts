@@ -3,7 +3,8 @@ import type { AttemptId } from "../../model/base/ids.ts";
 import { INLINE_OUTPUT_BYTES } from "../../model/base/limits.ts";
 import { formatSize } from "../../model/base/quantities.ts";
 import type { Missing } from "../../model/base/results.ts";
-import { bareExit, type Ending, type ExitReport } from "../../model/wire/protocol.ts";
+import type { Ending } from "../../model/base/states.ts";
+import { bareExit, type ExitReport } from "../../model/wire/protocol.ts";
 import { failureOf, isInterrupted } from "../facts/pod.ts";
 import { hasEnded, instantOf, type PodLog } from "../host/host.ts";
 

@@ -47,3 +47,8 @@ export function assert(condition: unknown, message: string): asserts condition {
 
 /** Why a server is unavailable for a while after a boot. */
 export const AWAITING_CLOCK = "the machine has just booted, and the server is waiting a moment to be sure of its clock";
+
+/** Throws, for use in an expression. */
+export function fail(problem: string): never {
+  throw new InputError(problem);
+}

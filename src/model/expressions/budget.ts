@@ -1,5 +1,5 @@
 import { burn, freeOfCharge } from "../base/fuel.ts";
-import { InputError } from "../base/refusal.ts";
+import { fail } from "../base/refusal.ts";
 
 /** Evaluation runs inside the core, so it is bounded by fuel, which is the same on every machine, not by time. */
 export const BOUNDS = { fuel: 1_000_000, fuelPerStep: 2_000_000, depth: 100, characters: 4 * 1024 * 1024 } as const;
@@ -10,10 +10,6 @@ const CHARACTERS_PER_UNIT = 32;
 const left = { text: Number.POSITIVE_INFINITY, step: Number.POSITIVE_INFINITY };
 
 let paidFor: Set<string> | undefined;
-
-export function fail(problem: string): never {
-  throw new InputError(problem);
-}
 
 export function spend(fuel: number): void {
   left.text -= fuel;

@@ -1,5 +1,6 @@
 import { burn } from "../base/fuel.ts";
-import { BOUNDS, fail, spend, spendOnText } from "./budget.ts";
+import { fail } from "../base/refusal.ts";
+import { BOUNDS, spend, spendOnText } from "./budget.ts";
 import { FUNCTIONS, METHODS, OVER_ITEMS, type OverItems } from "./functions.ts";
 import { jsonpath } from "./jsonpath.ts";
 import { OPERATORS, type Operation, subscript } from "./operators.ts";

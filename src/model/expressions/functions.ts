@@ -1,5 +1,6 @@
 import { burn } from "../base/fuel.ts";
-import { deeper, fail, spend } from "./budget.ts";
+import { fail } from "../base/refusal.ts";
+import { deeper, spend } from "./budget.ts";
 import { OPERATORS, type Operation, subscript, table } from "./operators.ts";
 import * as strings from "./strings.ts";
 import { Duration, dayOfYear, formatTime, parseGoDuration, timeAt } from "./time.ts";

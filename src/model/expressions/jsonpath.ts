@@ -1,4 +1,5 @@
-import { deeper, fail, spend } from "./budget.ts";
+import { fail } from "../base/refusal.ts";
+import { deeper, spend } from "./budget.ts";
 import { type Expression, parse } from "./parse.ts";
 import { endOfString, matchAt } from "./tokens.ts";
 import { entries, int, list, member, range, typeOf } from "./values.ts";

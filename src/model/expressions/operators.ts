@@ -1,4 +1,4 @@
-import { fail } from "./budget.ts";
+import { fail } from "../base/refusal.ts";
 import { characters, indexOf, matches } from "./strings.ts";
 import { Duration, timeAt } from "./time.ts";
 import { bool, compare, describe, equal, int, isNil, join, list, member, num, range, str, typeOf } from "./values.ts";

@@ -1,4 +1,5 @@
-import { deeper, fail } from "./budget.ts";
+import { fail } from "../base/refusal.ts";
+import { deeper } from "./budget.ts";
 import { type Dialect, type Token, tokensOf } from "./tokens.ts";
 
 /**

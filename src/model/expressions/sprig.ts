@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { fail, spend } from "./budget.ts";
+import { fail } from "../base/refusal.ts";
+import { spend } from "./budget.ts";
 import { FUNCTIONS, roundHalfAway } from "./functions.ts";
 import { contains, divisor, type Operation, table } from "./operators.ts";
 import * as strings from "./strings.ts";

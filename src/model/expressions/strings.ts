@@ -1,6 +1,7 @@
 import { RE2JS } from "re2js";
 import { burn } from "../base/fuel.ts";
-import { cached, fail, spend, spendOnce, spendOnText } from "./budget.ts";
+import { fail } from "../base/refusal.ts";
+import { cached, spend, spendOnce, spendOnText } from "./budget.ts";
 import { join } from "./values.ts";
 
 /** What can be done to strings that might take more time or memory than the strings do. */

@@ -1,6 +1,6 @@
 import { burn } from "../base/fuel.ts";
-import { InputError } from "../base/refusal.ts";
-import { BOUNDS, cached, deeper, fail, metered } from "./budget.ts";
+import { fail, InputError } from "../base/refusal.ts";
+import { BOUNDS, cached, deeper, metered } from "./budget.ts";
 import { checkCall } from "./evaluate.ts";
 import { type Expression, parse } from "./parse.ts";
 import { endOfString, matchAt } from "./tokens.ts";

@@ -1,4 +1,5 @@
-import { fail, metered } from "./budget.ts";
+import { fail } from "../base/refusal.ts";
+import { metered } from "./budget.ts";
 import { evaluate } from "./evaluate.ts";
 import { parse } from "./parse.ts";
 import { about, partsOf, type Tag } from "./tags.ts";

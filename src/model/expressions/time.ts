@@ -1,4 +1,5 @@
-import { fail, spend } from "./budget.ts";
+import { fail } from "../base/refusal.ts";
+import { spend } from "./budget.ts";
 
 /** Times and durations as Go reads and writes them. Times are always in UTC. */
 

@@ -1,4 +1,5 @@
-import { fail, spend } from "./budget.ts";
+import { fail } from "../base/refusal.ts";
+import { spend } from "./budget.ts";
 
 /** `expr` is what `{{=…}}` holds. `when` is Argo's older language of conditions, in which a bare word is a string. */
 export type Dialect = "expr" | "when";

@@ -1,5 +1,6 @@
 import { burn } from "../base/fuel.ts";
-import { deeper, fail, spend, spendOnText } from "./budget.ts";
+import { fail } from "../base/refusal.ts";
+import { deeper, spend, spendOnText } from "./budget.ts";
 import { Duration, parseTime, partOfTime, rfc3339 } from "./time.ts";
 
 /** Values are JSON, times, durations and lazy maps. Null and undefined are both the language's `nil`. */

@@ -1,13 +1,12 @@
-import { InputError } from "../base/refusal.ts";
+import { fail, InputError } from "../base/refusal.ts";
 import { checkCondition, formatInteger, hasTags, parseGoDuration } from "../expressions/text.ts";
 import { jobSpecSchema } from "../job/spec.ts";
 import type { ScheduleSpec } from "../schedule/spec.ts";
-import { type Plan, planOf, WorkflowError } from "../workflow/graph.ts";
+import { own, type Plan, planOf, WorkflowError } from "../workflow/graph.ts";
 import type { Call, Loop, Template, WorkflowSpec } from "../workflow/spec.ts";
 import { upstreamTest } from "../workflow/upstream.ts";
 import {
   checkReferences,
-  own,
   SCHEDULE_SHAPE,
   stepShape,
   templateShape,
@@ -27,10 +26,6 @@ interface Whole {
 
 const BODIES = ["run", "pause", "stages", "graph"] as const;
 const NOT_IN_A_RUN = ["workflow", "schedule", "service", "after", "afterAny", "afterFailure", "startAt", "suspended"];
-
-function fail(problem: string): never {
-  throw new InputError(problem);
-}
 
 function inStep(name: string, line: number | undefined, check: () => void): void {
   try {

@@ -1,5 +1,6 @@
 import { InputError } from "../base/refusal.ts";
 import { about, tagsIn } from "../expressions/tags.ts";
+import { own } from "../workflow/graph.ts";
 import type { Template, WorkflowSpec } from "../workflow/spec.ts";
 import { isArray } from "./job-checks.ts";
 
@@ -8,9 +9,6 @@ import { isArray } from "./job-checks.ts";
 /** `true`: whatever follows is right. A string: why the name is wrong here. A function: its members. */
 export type ValueShape =
   true | string | ((key: string) => ValueShape | undefined) | { [key: string]: ValueShape | undefined };
-
-export const own = <T>(record: Record<string, T> | undefined, key: string): T | undefined =>
-  record && Object.hasOwn(record, key) ? record[key] : undefined;
 
 const leaves = (names: string): Record<string, ValueShape> =>
   Object.fromEntries(names.split(" ").map((name) => [name, {}]));

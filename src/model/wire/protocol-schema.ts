@@ -24,10 +24,10 @@ const message = text.nullable();
 const output = z.object({ bytes, inline: z.string().max(Math.ceil(INLINE_OUTPUT_BYTES / 3) * 4) }).nullable();
 
 /** An attempt has so many downloads at most: its run's, and its workflow's. */
-const MOST_HARVESTED = 2_000;
+const MOST_DOWNLOADS = 2_000;
 
 function byName<T>(entry: z.ZodType<T>): z.ZodType<Record<string, T>> {
-  return z.record(z.string().max(4_096), entry).refine((record) => Object.keys(record).length <= MOST_HARVESTED);
+  return z.record(z.string().max(4_096), entry).refine((record) => Object.keys(record).length <= MOST_DOWNLOADS);
 }
 
 const value = z.string().max(LIMITS.valueBytes);
@@ -40,7 +40,7 @@ const length = z.number().nonnegative().optional();
 
 const missing = z
   .array(z.object({ ...resultPart, state: z.enum(MISSING_STATES), bytes: length, path: text.optional(), at: length }))
-  .max(2 * MOST_HARVESTED);
+  .max(2 * MOST_DOWNLOADS);
 
 const uploads = z.array(
   z.object({

@@ -64,8 +64,6 @@ export interface StartOrder {
   secrets: Record<string, string | null>;
 }
 
-export type { Ending };
-
 /** Sent once every process of the attempt is gone. Long output and files follow when the server orders them. */
 export interface ExitReport {
   attempt: AttemptId;

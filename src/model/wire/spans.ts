@@ -1,5 +1,5 @@
 import { toAmounts } from "../base/resources.ts";
-import type { AttemptRecord } from "../records/attempt.ts";
+import { type AttemptRecord, shownJobOf } from "../records/attempt.ts";
 import { isoTime, isoTimeOrNull } from "./record-views.ts";
 import type { TimelineSpan } from "./web-api.ts";
 
@@ -12,7 +12,7 @@ export function isoTimeIfFinite(ms: number): string | null {
 export function spanOf(attempt: AttemptRecord, name: string, limitMs = Number.POSITIVE_INFINITY): TimelineSpan {
   return {
     attempt: attempt.id,
-    job: attempt.step?.workflow ?? attempt.job,
+    job: shownJobOf(attempt),
     index: attempt.step?.task ?? attempt.index,
     name,
     user: attempt.user,

@@ -145,3 +145,8 @@ export function isMet(condition: Condition, holds: (slot: number, wanted: Wanted
   if ("any" in condition) return condition.any.some((part) => isMet(part, holds));
   return holds(condition.slot, condition.wanted);
 }
+
+/** Names are people's, and one may be `constructor`. */
+export function own<T>(map: Readonly<Record<string, T>> | undefined, name: string): T | undefined {
+  return map && Object.hasOwn(map, name) ? map[name] : undefined;
+}

@@ -1,7 +1,8 @@
 import type { Cancel } from "../../../model/base/host.ts";
+import type { Ending } from "../../../model/base/states.ts";
 import type { Warning } from "../../../model/job/warning.ts";
 import type { StopBy } from "../../../model/records/attempt.ts";
-import type { Ending, StartOrder } from "../../../model/wire/protocol.ts";
+import type { StartOrder } from "../../../model/wire/protocol.ts";
 import type { AwakeClock } from "./awake-clock.ts";
 import type { ProcessEnd, Running } from "./host.ts";
 

@@ -1,7 +1,7 @@
 import type { Berth } from "../../../client/berth.ts";
 import { RefusedError } from "../../../client/transport/errors.ts";
-import { fail } from "../../../formats/batch/values.ts";
 import { type IndexRange, parseRanges } from "../../../model/base/ranges.ts";
+import { fail } from "../../../model/base/refusal.ts";
 import { INDEX_DIGITS } from "../../../model/job/slurm-names.ts";
 import type { JobView } from "../../../model/wire/views.ts";
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { constants } from "node:os";
 import type { Berth } from "../../../client/berth.ts";
-import { fail } from "../../../formats/batch/values.ts";
+import { fail } from "../../../model/base/refusal.ts";
 import { errorCode } from "../../../platform/errors.ts";
 import type { SlurmJob } from "./slurm-job.ts";
 

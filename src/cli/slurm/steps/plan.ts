@@ -1,8 +1,9 @@
 import { spread } from "../../../formats/batch/layout.ts";
-import { fail, parseCount } from "../../../formats/batch/values.ts";
+import { parseCount } from "../../../formats/batch/values.ts";
 import type { Options } from "../../../formats/slurm/options.ts";
 import { parseCounted, readTasksPerNode } from "../../../formats/slurm/resources.ts";
 import { parseDevices, parseNodes } from "../../../formats/slurm/values.ts";
+import { fail } from "../../../model/base/refusal.ts";
 import { parseCounts, parseHosts } from "../../../model/job/slurm-names.ts";
 
 /** A step is one `srun` inside a job: some tasks, on some of the job's nodes. */

@@ -1,10 +1,10 @@
 import { constants, createReadStream, createWriteStream, openSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Readable, Writable } from "node:stream";
-import { fail } from "../../../formats/batch/values.ts";
 import { readOpenMode } from "../../../formats/slurm/job.ts";
 import type { Options } from "../../../formats/slurm/options.ts";
 import { forSystem } from "../../../model/base/raw-text.ts";
+import { fail } from "../../../model/base/refusal.ts";
 import { expandFilePattern, type FileNames, NO_INDEX } from "../../../model/job/slurm-names.ts";
 import { makeDirectorySync } from "../../../platform/os/directories.ts";
 import { systemReason } from "../../../platform/os/files.ts";

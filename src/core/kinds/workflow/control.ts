@@ -4,13 +4,14 @@ import { type Refused, refuse } from "../../../model/base/refusal.ts";
 import { listed } from "../../../model/base/words.ts";
 import { publicName, type StepRecord, type Stop } from "../../../model/records/workflow.ts";
 import type { Request } from "../../../model/wire/requests.ts";
+import { own } from "../../../model/workflow/graph.ts";
 import { cancelJob } from "../../lifecycle/cancel.ts";
 import { settle } from "../../lifecycle/jobs.ts";
 import { leaveBacklog } from "../../scheduling/waiting.ts";
 import type { Job } from "../../state/live/job.ts";
 import type { State } from "../../state/state.ts";
 import { changeStep, wake } from "./steps.ts";
-import { own, type Step, type Workflow } from "./workflow.ts";
+import type { Step, Workflow } from "./workflow.ts";
 
 /** How a workflow is stopped and resumed from outside its steps. */
 

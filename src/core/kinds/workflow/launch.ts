@@ -6,6 +6,7 @@ import { withDefaults } from "../../../model/job/program.ts";
 import { type JobSpec, jobSpecSchema } from "../../../model/job/spec.ts";
 import { publicName } from "../../../model/records/workflow.ts";
 import { toSubmission } from "../../../model/submission/split.ts";
+import { own } from "../../../model/workflow/graph.ts";
 import { admitFor, refuseTooManyBytes } from "../../lifecycle/admission.ts";
 import { knowsApp } from "../../lifecycle/apps.ts";
 import { create } from "../../lifecycle/create.ts";
@@ -14,7 +15,7 @@ import type { State } from "../../state/state.ts";
 import { ownScope } from "./scope.ts";
 import { changeStep } from "./steps.ts";
 import { renderAll } from "./values.ts";
-import { own, type Step } from "./workflow.ts";
+import type { Step } from "./workflow.ts";
 
 export function durationOf(step: Step, text: string | undefined, nowMs: number): number | undefined {
   return text === undefined ? undefined : Math.max(0, Math.round(parseGoDuration(render(text, ownScope(step, nowMs)))));

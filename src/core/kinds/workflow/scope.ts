@@ -2,7 +2,8 @@ import { spend } from "../../../model/expressions/budget.ts";
 import { Lazy } from "../../../model/expressions/text.ts";
 import { publicName } from "../../../model/records/workflow.ts";
 import { dateOf } from "../../../model/wire/record-views.ts";
-import { fileToken, own, type Step, type Workflow } from "./workflow.ts";
+import { own } from "../../../model/workflow/graph.ts";
+import { fileToken, type Step, type Workflow } from "./workflow.ts";
 
 /** What a workflow's text can refer to. Nothing is worked out until it is asked for. */
 

@@ -1,21 +1,18 @@
 import { burn, PRICES } from "../../../model/base/fuel.ts";
 import { LIMITS } from "../../../model/base/limits.ts";
 import { formatSize } from "../../../model/base/quantities.ts";
-import { InputError } from "../../../model/base/refusal.ts";
+import { fail } from "../../../model/base/refusal.ts";
 import { tagsIn } from "../../../model/expressions/tags.ts";
 import { formatInteger, holds, type Lazy, render, renderIfPresent } from "../../../model/expressions/text.ts";
 import type { StepFile, StepRecord } from "../../../model/records/workflow.ts";
+import { own } from "../../../model/workflow/graph.ts";
 import type { FileSource, Loop } from "../../../model/workflow/spec.ts";
 import { callScope, ownScope } from "./scope.ts";
-import { fileOf, own, type Step } from "./workflow.ts";
+import { fileOf, type Step } from "./workflow.ts";
 
 /** What goes into a step and comes out of it. Whatever is wrong with the workflow's text is thrown as an InputError. */
 
 const LONGEST_MUTEX_NAME = 1000;
-
-function fail(problem: string): never {
-  throw new InputError(problem);
-}
 
 /** Adds to the map itself, as a template may have thousands of names. One of them may be `__proto__`. */
 function withMember<T>(map: Record<string, T> | undefined, name: string, value: T): Record<string, T> {

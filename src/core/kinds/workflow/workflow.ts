@@ -9,7 +9,7 @@ import type {
   Stop,
   WorkflowRecord,
 } from "../../../model/records/workflow.ts";
-import { type Plan, planOf } from "../../../model/workflow/graph.ts";
+import { own, type Plan, planOf } from "../../../model/workflow/graph.ts";
 import type { Call, Template } from "../../../model/workflow/spec.ts";
 import { Fifo } from "../../collections/fifo.ts";
 import type { Job, JobOf } from "../../state/live/job.ts";
@@ -195,9 +195,4 @@ export function fileToken({ record }: Step, side: "inputFiles" | "outputFiles", 
 export function fileOf({ steps }: Workflow, token: string): StepFile | undefined {
   const [, number, side, name = ""] = /^(\d+)\/(inputFiles|outputFiles)\/(.+)$/.exec(token) ?? [];
   return own(steps[Number(number)]?.record[side as "inputFiles" | "outputFiles"], name);
-}
-
-/** Names are people's, and one may be `constructor`. */
-export function own<T>(map: Readonly<Record<string, T>> | undefined, name: string): T | undefined {
-  return map && Object.hasOwn(map, name) ? map[name] : undefined;
 }
