@@ -90,7 +90,7 @@ export class Dispatcher {
     // All sockets are read before any request is served. Running one step for many requests keeps its code in the
     // processor's cache, which saves about a tenth of a busy server's time.
     server.on("request", (request, response) =>
-      connections.inOrder(request, response, () => setImmediate(take, { request, response, upgrade: undefined })),
+      connections.inOrder(request, response, () => setImmediate(take, { request, response })),
     );
     server.on("upgrade", (request, socket, head) => {
       // One that comes while an earlier request on its connection is being answered cannot be answered itself.

@@ -59,7 +59,7 @@ export class AgentGateway {
     );
   }
 
-  acceptBridge(leader: Leader, exchange: Pick<Exchange, "request" | "response">): void {
+  acceptBridge(leader: Leader, exchange: Exchange): void {
     const { request } = exchange;
     const { identity, authorizations } = this.context;
     authenticateBridge(request, identity, leader);

@@ -25,7 +25,7 @@ export class Authorization {
   private readonly controller = new AbortController();
 
   constructor(
-    private readonly exchange: Pick<Exchange, "request" | "response">,
+    private readonly exchange: Exchange,
     private readonly check: Check,
   ) {}
 
@@ -70,7 +70,7 @@ export class Authorizations {
     private readonly hasPeers: boolean,
   ) {}
 
-  issue(exchange: Pick<Exchange, "request" | "response">, check: Check): Authorization {
+  issue(exchange: Exchange, check: Check): Authorization {
     const authorization = new Authorization(exchange, check);
     if (exchange.request.socket.destroyed) return authorization;
     const entry = { authorization: authorization as Authorization | undefined };

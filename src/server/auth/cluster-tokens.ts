@@ -16,13 +16,11 @@ export function metricsToken(identity: Signer, { metrics }: TokenSeeds): string 
   return `berth.metrics.${secretOf(identity, "metrics", metrics)}`;
 }
 
+type KnownTokens = Partial<Record<ClusterTokenKind, string>>;
+
 /** Today's tokens, but for the first join and bridge tokens, of which the cluster has only the hashes. */
-export function knownTokens(
-  identity: Signer,
-  fingerprint: string,
-  seeds: TokenSeeds,
-): Partial<Record<ClusterTokenKind, string>> {
-  const tokens: Partial<Record<ClusterTokenKind, string>> = { metrics: metricsToken(identity, seeds) };
+export function knownTokens(identity: Signer, fingerprint: string, seeds: TokenSeeds): KnownTokens {
+  const tokens: KnownTokens = { metrics: metricsToken(identity, seeds) };
   for (const kind of ["join", "bridge"] as const)
     if (seeds[kind] !== undefined) tokens[kind] = makeToken(kind, fingerprint, secretOf(identity, kind, seeds[kind]));
   return tokens;

@@ -63,11 +63,7 @@ function authenticateNode(request: IncomingMessage, identity: ClusterIdentity, l
 }
 
 /** The name of the node for which a request speaks. The bridge speaks for every node of Kubernetes. */
-export function admitNode(
-  exchange: Pick<Exchange, "request" | "response">,
-  { identity, authorizations }: AuthContext,
-  leader: Leader,
-): string {
+export function admitNode(exchange: Exchange, { identity, authorizations }: AuthContext, leader: Leader): string {
   const check = (now: Leader): string => authenticateNode(exchange.request, identity, now);
   const node = check(leader);
   authorizations.issue(exchange, check);

@@ -49,11 +49,8 @@ export function holderOf(token: string, identity: ClusterIdentity, leader: Leade
   return holderOfCredential(credentialOf(token, identity), identity, leader);
 }
 
-function holderOfCredential(
-  { token, session, tokenHash }: Credential,
-  identity: ClusterIdentity,
-  leader: Leader,
-): Holder {
+function holderOfCredential(credential: Credential, identity: ClusterIdentity, leader: Leader): Holder {
+  const { token, session, tokenHash } = credential;
   const user = leader.lookups.userByToken(tokenHash);
   if (user) {
     requireEnabled(user);
@@ -89,7 +86,7 @@ function userOf(credential: Credential, identity: ClusterIdentity, leader: Leade
 
 /** Lets a user's request in, for as long as its credential lasts and the user keeps their role. */
 export function admitUser(
-  exchange: Pick<Exchange, "request" | "response">,
+  exchange: Exchange,
   { identity, authorizations }: AuthContext,
   leader: Leader,
 ): { user: UserRecord; authorization: Authorization } {

@@ -20,7 +20,7 @@ export interface Exchange {
   request: IncomingMessage;
   response: ServerResponse;
   /** The protocol to which the caller asks to switch. */
-  upgrade: string | undefined;
+  upgrade?: string;
 }
 
 export interface Hop extends RequestOptions {
@@ -66,10 +66,7 @@ export function switchToTunnel({ request: { socket }, response }: Exchange): Soc
 }
 
 /** Tells once of the exchange's end. A response that waits behind another would not hear of its connection's. */
-export function whenOver(
-  { request: { socket }, response }: Pick<Exchange, "request" | "response">,
-  listener: () => void,
-): Cancel {
+export function whenOver({ request: { socket }, response }: Exchange, listener: () => void): Cancel {
   const cancel = (): void => {
     socket.off("close", over);
     response.off("close", over);

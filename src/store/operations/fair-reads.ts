@@ -10,6 +10,10 @@ import { inReadTransaction } from "./reading.ts";
 export const MAX_READS = { short: 6, audits: 3, dumps: 2 } as const;
 const MAX_SHORT_READS_FOR_ONE = 2;
 
+function limited(limiter: FairLimiter, reader: Reader, requester: Requester): Reader["query"] {
+  return (statement) => requester.take(limiter).then((release) => reader.query(statement).finally(release));
+}
+
 /** Each statement or read transaction takes one of the limiter's slots, and the requester is paced after each answer. */
 function within(limiter: FairLimiter, pool: ReadPool, requester: Requester): ReadPool {
   const paced = (query: Reader["query"]): Reader => ({
@@ -21,10 +25,7 @@ function within(limiter: FairLimiter, pool: ReadPool, requester: Requester): Rea
     },
   });
   return {
-    ...paced(async (statement) => {
-      const release = await requester.take(limiter);
-      return pool.query(statement).finally(release);
-    }),
+    ...paced(limited(limiter, pool, requester)),
     async view(): Promise<ReadTransaction> {
       const release = await requester.take(limiter);
       try {
@@ -50,11 +51,7 @@ export class FairReads {
 
   poolOf(requester: Requester): ReadPool {
     const pool = within(this.short, this.driver.userReads(requester), requester);
-    const query: ReadPool["query"] = async (statement) => {
-      const release = await requester.take(this.answers);
-      return pool.query(statement).finally(release);
-    };
-    return { ...pool, query };
+    return { ...pool, query: limited(this.answers, pool, requester) };
   }
 
   longReadsOf(requester: Requester): Pick<Store, "history" | "dump"> {

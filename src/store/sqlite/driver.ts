@@ -70,7 +70,7 @@ class SqliteDriver implements Driver {
   readonly dialect = DIALECT;
   readonly leaderReads: ReadPool;
   private readonly writer: Thread;
-  private readonly readers: Readers;
+  readonly readers: Readers;
   private readonly walLimiter: WalLimiter;
   private readonly mutex = new Mutex();
   /** The readers' connections that no view is using. Number 0 is for single statements. */
@@ -109,10 +109,6 @@ class SqliteDriver implements Driver {
 
   longReads(requester: Requester): ReadPool {
     return this.poolOf(requester, "long reads");
-  }
-
-  async prepare(): Promise<void> {
-    await prepareFile(this.label, this.readers.first);
   }
 
   write(epoch: number, statements: Write[]): Promise<void> {
@@ -205,7 +201,7 @@ class SqliteDriver implements Driver {
 export async function openSqlite(path: string): Promise<Driver> {
   const driver = new SqliteDriver(path);
   try {
-    await driver.prepare();
+    await prepareFile(path, driver.readers.first);
     return driver;
   } catch (error) {
     await driver.close();
