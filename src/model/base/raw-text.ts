@@ -9,7 +9,7 @@ const ESCAPE_BASE = 0xdc00;
 const RAW_BYTE = /([\udc80-\udcff])/u;
 
 export function hasRawBytes(text: string): boolean {
-  return RAW_BYTE.test(text);
+  return !text.isWellFormed() && RAW_BYTE.test(text);
 }
 
 export function textOfBytes(bytes: Buffer): string {

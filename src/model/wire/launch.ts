@@ -30,7 +30,9 @@ export interface Places {
 }
 
 export function placeholdersOf({ order, payload }: Launch): Placeholders | null {
-  return payload.placeholders ? { ...placeholdersAt(order, order.index, order.position), env: payload.env } : null;
+  return payload.placeholders
+    ? Object.assign(placeholdersAt(order, order.index, order.position), { env: payload.env })
+    : null;
 }
 
 export function commandOf(launch: Launch): string[] {

@@ -37,6 +37,7 @@ import { PeakMemory } from "./peak-memory.ts";
 import { Workspace } from "./workspace.ts";
 
 const UNMEASURED = { cpuMs: null, peakMemoryBytes: null };
+const ignore = (): void => undefined;
 
 /** One attempt's program or container, with the cgroup, directories and sessions that it holds until it is gone. */
 export class Task implements Running, OutputSource {
@@ -335,6 +336,8 @@ export class Task implements Running, OutputSource {
   }
 
   private release(ranOutOfMemory: boolean, kept: string[] = []): void {
+    // The capture outlives this task, until the server has the output, and must not keep all of it in memory.
+    this.capture.setPaused &&= ignore;
     this.stopListening?.();
     this.machine.apiRelay.disconnect(this.launch.order.attempt);
     this.outputFiles.close();
