@@ -17,7 +17,7 @@ import { advanceWindows, claimNodes } from "./reservations/windows.ts";
 import { nominate } from "./scheduling/nominations.ts";
 import { enterBacklog, wantsStart } from "./scheduling/waiting.ts";
 import { placementsOn } from "./state/live/allocation.ts";
-import type { Retained } from "./state/live/attempt.ts";
+import { attemptOf, type Retained } from "./state/live/attempt.ts";
 import { appKey, Job } from "./state/live/job.ts";
 import type { StoredParts } from "./state/live/kind.ts";
 import { Node } from "./state/live/node.ts";
@@ -48,7 +48,7 @@ function loadAttempt(state: State, record: AttemptRecord): void {
   const { resources, ports, reservation, stopCause } = record;
   const devices = wholeDevices(record.gpus);
   const allocation = { node, resources, devices, ports, job, reservation, submitter, stopping: stopCause !== null };
-  const attempt = { record, job, node, demand: job.demand, allocation };
+  const attempt = attemptOf(record, allocation);
   if (record.released) {
     job.uploading.add(attempt);
     (state.retained.add(record, node) as Retained).waiting = attempt;

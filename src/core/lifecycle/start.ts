@@ -5,7 +5,7 @@ import { planClearance } from "../allocation/clearance.ts";
 import type { Executor } from "../scheduling/gate.ts";
 import { restartWait } from "../scheduling/waiting.ts";
 import type { BookedAllocation } from "../state/live/allocation.ts";
-import type { Attempt } from "../state/live/attempt.ts";
+import { type Attempt, attemptOf } from "../state/live/attempt.ts";
 import type { Assignment } from "../state/live/controller.ts";
 import type { Job } from "../state/live/job.ts";
 import type { State } from "../state/state.ts";
@@ -53,7 +53,7 @@ function newRecord(state: State, allocation: BookedAllocation, assignment: Assig
 
 function startAttempt(state: State, allocation: BookedAllocation, assignment: Assignment): Attempt {
   const { job, node } = allocation;
-  const attempt = { record: newRecord(state, allocation, assignment), job, node, demand: job.demand, allocation };
+  const attempt = attemptOf(newRecord(state, allocation, assignment), allocation);
   state.attempts.add(attempt);
   state.attempts.save(attempt.record);
   job.controller.track?.(attempt);
