@@ -1,5 +1,5 @@
 import type { UploadSource, UploadWatcher } from "../../src/agent/control/host.ts";
-import type { Outputs, StagedOutFiles } from "../../src/agent/ipc/messages.ts";
+import type { CapturedStreams, StagedOutFiles } from "../../src/agent/ipc/messages.ts";
 import { type Capture, STREAMS } from "../../src/agent/launcher/output/capture.ts";
 import type { Cancel } from "../../src/model/base/host.ts";
 import type { AttemptId } from "../../src/model/base/ids.ts";
@@ -73,7 +73,7 @@ export class Results {
   }
 
   /** For when its processes are gone. */
-  seal(): Outputs & StagedOutFiles {
+  seal(): CapturedStreams & StagedOutFiles {
     const { attempt, file, disk, world } = this;
     this.over = true;
     if (!this.launcher.alive) return { stdout: null, stderr: null };

@@ -14,7 +14,7 @@ export function fileFailure(error: unknown, path: string, otherwise: StoreError[
 }
 
 export function diskFull(path: string): StoreError {
-  return new StoreError("full", `the disk that holds ${path} is full; make room on it`);
+  return new StoreError("full", `the disk that holds ${path} is full; free some space on it`);
 }
 
 /** A directory with other things in it may be shared on purpose, so it keeps its mode. Our files are private anyway. */

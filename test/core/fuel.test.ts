@@ -170,7 +170,7 @@ describe("all of a user's workflows together", () => {
     for (const { id } of [first, second]) c.do("a", { type: "resume", job: id });
     expect(c.restart().running()).toHaveLength(6);
     expect(c.why(second.job.id).reason).toContain("as many runs going as a user may");
-    for (const _round of [1, 2]) c.exit(c.running(), 0, undefined, { harvest: { result: "" } });
+    for (const _round of [1, 2]) c.exit(c.running(), 0, undefined, { outputs: { result: "" } });
     expect([first.job.state, second.job.state]).toEqual(["succeeded", "succeeded"]);
   });
 

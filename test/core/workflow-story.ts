@@ -32,10 +32,10 @@ export function story(main, templates = {}, rest = {}, { c = scenario().join("n1
       Object.fromEntries(
         steps().flatMap(({ name, outcome, superseded, number }) => (superseded || !number ? [] : [[name, outcome]])),
       ),
-    end(name, exitCode = 0, { files, ...harvest } = {}) {
+    end(name, exitCode = 0, { files, ...outputs } = {}) {
       const process = find(name);
       const missing = files && Object.keys(files).map((file) => ({ part: "file", name: file, state: "uploading" }));
-      c.exit(process, exitCode, undefined, { harvest: { result: "", ...harvest }, missing });
+      c.exit(process, exitCode, undefined, { outputs: { result: "", ...outputs }, missing });
       for (const file in files) c.upload(process, "stored", { name: file, stored: files[file] });
       return self;
     },

@@ -15,7 +15,7 @@ const cluster = (nodes = 3) =>
   Array.from({ length: nodes }).reduce((c, _, n) => c.join(`n${n}`, { cpus: 8 }), scenario());
 const answer = (c, node, text) =>
   c.exit(c.running({ node }), 0, undefined, { stdout: { bytes: text.length, inline: btoa(text) } });
-const finishAll = (c) => c.exit(c.running(), 0, undefined, { harvest: { result: "" } });
+const finishAll = (c) => c.exit(c.running(), 0, undefined, { outputs: { result: "" } });
 
 const POLICY = {
   timeLimitMs: 3_600_000,
@@ -131,7 +131,7 @@ export const STORIES = {
   "a step whose result is yet to be acted on"() {
     const { c } = story(run());
     const [{ attempt }] = c.running();
-    const exited = [{ attempt, exitCode: 0, ending: "exited", startedAtMs: c.nowMs, harvest: { result: "done" } }];
+    const exited = [{ attempt, exitCode: 0, ending: "exited", startedAtMs: c.nowMs, outputs: { result: "done" } }];
     c.cluster.handle({ type: "report", connection: 1, report: { started: [], exited } });
     c.store(structuredClone(c.cluster.drain().changes));
     return c;

@@ -27,7 +27,8 @@ export function localResult(exit: LocalExit, { part, name = "" }: ResultPart): L
 
 /** What the server is told of an exit. */
 export function reportOf(exit: LocalExit): ExitReport {
-  const { packed, inPlace, directories: _directories, user: _user, stdout, stderr, missing = [], ...report } = exit;
+  const { packed, inPlace, directories: _directories, user: _user, stdout, stderr, missing = [], ...rest } = exit;
+  const { harvest: outputs, ...report } = rest;
   const inline = (output: KeptOutput | null): InlineOutput | null => (isLong(output) ? null : output);
   const parts: ResultPart[] = [
     ...(isLong(stdout) ? [{ part: "stdout" as const }] : []),
@@ -41,5 +42,11 @@ export function reportOf(exit: LocalExit): ExitReport {
       return { ...part, state: "uploading", bytes: (copy ?? source)?.bytes, path: source && pathAt(source.spot) };
     });
   const all = [...missing, ...uploads];
-  return { ...report, stdout: inline(stdout), stderr: inline(stderr), ...(all.length > 0 && { missing: all }) };
+  return {
+    ...report,
+    outputs,
+    stdout: inline(stdout),
+    stderr: inline(stderr),
+    ...(all.length > 0 && { missing: all }),
+  };
 }

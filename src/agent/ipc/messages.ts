@@ -21,7 +21,7 @@ export interface LocalBlob {
 
 export type KeptOutput = InlineOutput | LocalBlob;
 
-export interface Outputs {
+export interface CapturedStreams {
   stdout: KeptOutput | null;
   stderr: KeptOutput | null;
   /** What the launcher knows to be dropped, lost or left. The agent adds what is to be uploaded. */
@@ -55,10 +55,17 @@ export interface StagedOutFiles {
 }
 
 /** An exit report, with what is on the node in place of its long output and files, and its owner if that is known. */
-export type LocalExit = Omit<ExitReport, keyof Outputs> & Outputs & StagedOutFiles & { user?: string };
+export interface LocalExit
+  extends Omit<ExitReport, keyof CapturedStreams | "outputs">,
+    CapturedStreams,
+    StagedOutFiles {
+  user?: string;
+  /** The report's `outputs`. Journals have them under this name, and outlive an upgrade. */
+  harvest?: ExitReport["outputs"];
+}
 
 /** Where the downloads of a running attempt will be. */
-export type ExpectedFiles = StagedOutFiles & Pick<Outputs, "missing">;
+export type ExpectedFiles = StagedOutFiles & Pick<CapturedStreams, "missing">;
 
 /** A start, with what the next launcher needs should this one die while the attempt runs. */
 export interface JournalledStart extends StartReport {

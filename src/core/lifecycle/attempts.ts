@@ -79,7 +79,7 @@ function end(state: State, attempt: Attempt, exit: Exit): void {
   state.attempts.save(record);
 
   const stands = job.controller.conclude(attempt, outcome, exit);
-  const outputs = record.files ? { ...exit.harvest, files: record.files } : exit.harvest;
+  const outputs = record.files ? { ...exit.outputs, files: record.files } : exit.outputs;
   if (stands) job.parent?.attemptEnded?.(record, outputs);
   planClearance(state, node);
   settle(state, job);
@@ -112,7 +112,7 @@ export function finishAttempt(state: State, attempt: Attempt, exit: Exit): void 
     end(state, attempt, exit);
     return;
   }
-  const { ending, harvest: outputs } = exit;
+  const { ending, outputs } = exit;
   record.released = { atMs: state.nowMs, afterSeq: state.counters.lastSeq, ending, ...(outputs && { outputs }) };
   retained.waiting = attempt;
   job.uploading.add(attempt);
@@ -133,5 +133,5 @@ export function endAfterUploads(state: State, attempt: Attempt): void {
   job.uploading.delete(attempt);
   countUploading(state, job, -1);
   state.passDue = true;
-  end(state, attempt, { ending: isBeingUploaded(record) ? "stopped" : released.ending, harvest: outputs });
+  end(state, attempt, { ending: isBeingUploaded(record) ? "stopped" : released.ending, outputs });
 }

@@ -32,7 +32,7 @@ function byName<T>(entry: z.ZodType<T>): z.ZodType<Record<string, T>> {
 
 const value = z.string().max(LIMITS.valueBytes);
 
-const harvest = z.object({ values: byName(value).optional(), result: value.optional() });
+const outputs = z.object({ values: byName(value).optional(), result: value.optional() });
 
 const resultPart = { part: z.enum(RESULT_PARTS), name: z.string().optional(), cause: text.optional() };
 /** A sparse file may be larger than any size that a user could ask for. */
@@ -65,7 +65,7 @@ const report = {
       peakMemoryBytes: measure,
       stdout: output,
       stderr: output,
-      harvest: harvest.optional(),
+      outputs: outputs.optional(),
       missing: missing.optional(),
     }),
   ),

@@ -76,8 +76,7 @@ export interface ExitReport {
   peakMemoryBytes: number | null;
   stdout: InlineOutput | null;
   stderr: InlineOutput | null;
-  /** Launchers keep this name in their journals, which outlive an upgrade. */
-  harvest?: Omit<TaskOutputs, "files">;
+  outputs?: Omit<TaskOutputs, "files">;
   /** What is to be uploaded, and what is lost already. */
   missing?: Missing[];
 }

@@ -75,7 +75,7 @@ export class Spool {
     const sinceMs = performance.now();
     const signal = AbortSignal.timeout(Math.max(0, Math.ceil(this.timeoutMs)));
     await once(this.changes, "taken", { signal }).catch(() => {
-      throw new StoreError("full", `the backup was read too slowly, and ${this.directory} has no room to keep it`);
+      throw new StoreError("full", `the backup was read too slowly, and ${this.directory} has no space to keep it`);
     });
     this.timeoutMs -= performance.now() - sinceMs;
   }

@@ -61,7 +61,7 @@ export class DiskSpace {
     if (bytes <= spareBytes) return;
     const lack =
       spareBytes > 0 ? `a blob needs ${formatSize(bytes)} and ${formatSize(spareBytes)} can be spared; ` : "";
-    throw new StoreError("full", `the disk that holds ${this.directory} is full; ${lack}make room on it`);
+    throw new StoreError("full", `the disk that holds ${this.directory} is full; ${lack}free some space on it`);
   }
 
   /** What blobs may take now, and what they could if the disk were empty. */

@@ -27,7 +27,7 @@ function toStoreError(error: unknown, label: string): StoreError {
   if (error instanceof StoreError) return error;
   const { message, code = "" } = error as Error & { code?: string };
   if (code === FENCED) return new StoreError("fenced", "another server has taken over");
-  if (code === DISK_FULL) return new StoreError("full", `the disk of ${label} is full; make room on it`);
+  if (code === DISK_FULL) return new StoreError("full", `the disk of ${label} is full; free some space on it`);
   if (LASTING_FAILURES.test(code)) return new StoreError("unusable", `cannot use ${label}: ${message}`);
   return new StoreError("unavailable", `${label} is unavailable: ${message || code}`);
 }

@@ -2,7 +2,7 @@ import type { Clock, Log } from "../../../model/base/host.ts";
 import type { AttemptId } from "../../../model/base/ids.ts";
 import type { Launch } from "../../../model/wire/launch.ts";
 import type { ExitReport } from "../../../model/wire/protocol.ts";
-import type { ExpectedFiles, JournalRecord, Outputs, StagedOutFiles } from "../../ipc/messages.ts";
+import type { CapturedStreams, ExpectedFiles, JournalRecord, StagedOutFiles } from "../../ipc/messages.ts";
 import type { TimeShares } from "./time-shares.ts";
 
 /** What a launcher needs from its machine. No method calls back before it has returned. */
@@ -32,7 +32,7 @@ export interface Processes {
   /** Kills every process that earlier launchers left, and calls `gone` when none remains. */
   killLeftovers(gone: () => void): void;
   /** The output of an attempt whose launcher died under it. */
-  salvage(attempt: AttemptId): Outputs;
+  salvage(attempt: AttemptId): CapturedStreams;
   start(launch: Launch, watcher: ProcessWatcher): Running;
   /** A reader wants all of that attempt's output. */
   awaited(attempt: AttemptId): void;
@@ -43,7 +43,7 @@ export interface Processes {
   /** Deletes the files of an attempt that has ended. */
   discard(attempt: AttemptId): void;
   /** Called once, after recovery, with the ended attempts that remain. The files of all others may go. */
-  retain(exits: ({ attempt: AttemptId } & Outputs & StagedOutFiles)[]): void;
+  retain(exits: ({ attempt: AttemptId } & CapturedStreams & StagedOutFiles)[]): void;
 }
 
 export interface ProcessWatcher {
@@ -66,11 +66,11 @@ export interface Running {
   setPaused?(paused: boolean): void;
 }
 
-export interface ProcessEnd extends Outputs, StagedOutFiles {
+export interface ProcessEnd extends CapturedStreams, StagedOutFiles {
   ending: "exited" | "memory" | "unstartable";
   exitCode: number | null;
   message: string | null;
   cpuMs: number | null;
   peakMemoryBytes: number | null;
-  harvest?: ExitReport["harvest"];
+  harvest?: ExitReport["outputs"];
 }

@@ -1,7 +1,7 @@
 import { formatSize } from "../../../model/base/quantities.ts";
 import type { Missing } from "../../../model/base/results.ts";
 import type { OutputStream } from "../../../model/wire/protocol.ts";
-import type { Outputs } from "../../ipc/messages.ts";
+import type { CapturedStreams } from "../../ipc/messages.ts";
 import type { Pace } from "./pace.ts";
 import { Spool, type SpoolHost } from "./spool.ts";
 
@@ -67,7 +67,7 @@ export class Capture {
     setPaused(false);
   }
 
-  seal(): Outputs {
+  seal(): CapturedStreams {
     this.ended = true;
     this.wake();
     const outputs = { stdout: this.stdout.seal(), stderr: this.stderr.seal() };

@@ -3,7 +3,7 @@ import type { AttemptId } from "../../../model/base/ids.ts";
 import { INLINE_OUTPUT_BYTES } from "../../../model/base/limits.ts";
 import { type Gap, gapsOf } from "../../../model/base/results.ts";
 import type { OutputStream } from "../../../model/wire/protocol.ts";
-import type { Outputs, Piece } from "../../ipc/messages.ts";
+import type { CapturedStreams, Piece } from "../../ipc/messages.ts";
 import { Capture, STREAMS } from "./capture.ts";
 import type { Disk } from "./disk.ts";
 import { ContactClock, Pace } from "./pace.ts";
@@ -53,7 +53,7 @@ export class Captures {
   }
 
   /** Puts together what had reached the disk when a launcher died. */
-  salvage(attempt: AttemptId): Outputs {
+  salvage(attempt: AttemptId): CapturedStreams {
     const capture = this.open(attempt);
     for (const stream of STREAMS) {
       const segments = this.segmentsOnDisk(attempt, stream);
@@ -66,7 +66,7 @@ export class Captures {
   }
 
   /** Makes the output of these ended attempts readable again, and deletes all other files. */
-  retain(exits: ({ attempt: AttemptId } & Outputs)[]): void {
+  retain(exits: ({ attempt: AttemptId } & CapturedStreams)[]): void {
     for (const exit of exits) {
       const capture = this.open(exit.attempt);
       capture.ended = true;

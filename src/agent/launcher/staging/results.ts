@@ -30,12 +30,12 @@ export function withArtifacts(
   { values, missing, ...files }: Artifacts,
   stdout: Spool | null,
 ): ProcessEnd {
-  const harvest: TaskOutputs = values ? { values } : {};
+  const outputs: TaskOutputs = values ? { values } : {};
   let { message } = end;
   try {
-    if (stdout) harvest.result = resultOf(stdout);
+    if (stdout) outputs.result = resultOf(stdout);
   } catch (error) {
     message ??= `its output was not kept as a value: ${(error as Error).message}`;
   }
-  return { ...end, ...files, message, harvest, missing: [...(end.missing ?? []), ...missing] };
+  return { ...end, ...files, message, harvest: outputs, missing: [...(end.missing ?? []), ...missing] };
 }

@@ -27,10 +27,10 @@ export class ValueBudget {
   }
 
   /** Shrinks the reservation to the size of the values that the attempt produced. */
-  settle({ order: { attempt, user } }: Launch, harvest: TaskOutputs | undefined): void {
+  settle({ order: { attempt, user } }: Launch, outputs: TaskOutputs | undefined): void {
     const reserved = this.held.get(attempt);
     if (!reserved) return;
-    const release = this.limiter.lend(user, roughLength(harvest));
+    const release = this.limiter.lend(user, roughLength(outputs));
     const timer = setTimeout(() => this.free(attempt), LONGEST_HOLD_MS).unref();
     this.held.set(attempt, () => {
       clearTimeout(timer);

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import type { AttemptId } from "../../../model/base/ids.ts";
 import type { Launch } from "../../../model/wire/launch.ts";
-import type { AttemptPort, Outputs, OwnListeners, SessionHeader, StagedOutFiles } from "../../ipc/messages.ts";
+import type { AttemptPort, CapturedStreams, OwnListeners, SessionHeader, StagedOutFiles } from "../../ipc/messages.ts";
 import type { Processes, ProcessWatcher, Running } from "../control/host.ts";
 import { killMarked, markOf } from "../processes/marks.ts";
 import { NO_LISTENERS } from "../processes/own-listeners.ts";
@@ -82,11 +82,11 @@ export class LocalProcesses implements Processes {
     return this.tasks.get(attempt)?.listenersOn(port) ?? NO_LISTENERS;
   }
 
-  salvage(attempt: AttemptId): Outputs {
+  salvage(attempt: AttemptId): CapturedStreams {
     return this.machine.captures.salvage(attempt);
   }
 
-  retain(exits: ({ attempt: AttemptId } & Outputs & StagedOutFiles)[]): void {
+  retain(exits: ({ attempt: AttemptId } & CapturedStreams & StagedOutFiles)[]): void {
     this.machine.captures.retain(exits);
     this.machine.bundles.retain(exits.map(({ attempt }) => attempt));
     for (const { attempt, directories } of exits) if (directories) this.kept.set(attempt, directories);

@@ -19,7 +19,7 @@ import type { Quorum, Quorums } from "./quorums.ts";
 function digestOf(
   state: State,
   { exitCode, stdout, files: bundles = {} }: AttemptRecord,
-  { harvest: outputs = {} }: Exit,
+  { outputs = {} }: Exit,
 ): Hash {
   const sorted = (map: object = {}): unknown => Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1));
   const output = stdout?.bytes ? [stdout.bytes, "blob" in stdout ? stdout.blob : stdout.inline] : null;
