@@ -99,6 +99,8 @@ function activity({ tables, nodes, leader }: World): string | undefined {
           (dueAtMs ?? 0) > ((phase === "queued" && leader?.loop?.nowMs()) || (tables.counters?.nowMs ?? 0)),
       );
     if (timed) return `step ${timed.name} of job ${id} waits for its timer`;
+    const ran = tables.steps.get(id)?.find(({ phase }) => phase === "ran");
+    if (ran) return `the outcome of step ${ran.name} of job ${id} has not been acted on`;
   }
   for (const { members } of tables.fleets.values())
     for (const { name, state } of members) if (state !== "joined") return `${name} is ${state}`;
