@@ -12,6 +12,9 @@ import { noSuchJob } from "./job-refs.ts";
 /** So that a page of jobs of many shapes does not hold a large cluster up. */
 const MAX_LOOKS_AT_NODES = 5_000;
 
+/** Each question to the core surveys the whole cluster's holds, so several parts of a list share one. */
+const PARTS_PER_QUESTION = 8;
+
 const MAX_MISSING = 20;
 
 /** Says why those of the jobs that wait do. That is not stored: it changes with everything else in the cluster. */
@@ -26,7 +29,11 @@ export async function withReasons(scope: RequestScope, jobs: JobView[]): Promise
 }
 
 export async function* jobViews(scope: RequestScope, parts: AsyncIterable<JobRecord[]>): AsyncGenerator<JobView[]> {
-  for await (const jobs of parts) yield await withReasons(scope, jobs.map(jobView));
+  const gathered: JobView[][] = [];
+  for await (const jobs of parts) {
+    if (gathered.push(jobs.map(jobView)) === PARTS_PER_QUESTION) yield withReasons(scope, gathered.splice(0).flat());
+  }
+  if (gathered.length > 0) yield withReasons(scope, gathered.flat());
 }
 
 export async function why(scope: RequestScope, id: JobId): Promise<WhyView> {
