@@ -18,13 +18,11 @@ export interface Attempt {
   demand: Demand;
   /** What it runs in. */
   readonly allocation: BookedAllocation;
-  /** Its job's trait. A forecast reads it for all of a node's attempts, and would miss the cache on each job. */
-  readonly longRunning: boolean;
 }
 
 export function attemptOf(record: AttemptRecord, allocation: BookedAllocation): Attempt {
   const { job, node } = allocation;
-  return { record, job, node, demand: job.demand, allocation, longRunning: job.traits.longRunning };
+  return { record, job, node, demand: job.demand, allocation };
 }
 
 /** An attempt whose processes are gone, and of whose results its node still has some that the store lacks. */
@@ -59,8 +57,8 @@ export function plannedEndMs({ demand, record }: Attempt): number {
 }
 
 /** It will not end by itself, so its resources are not to be waited for. */
-export function staysForGood({ longRunning, record }: Attempt): boolean {
-  return longRunning && !record.stopBy && !record.stopCause;
+export function staysForGood({ job, record }: Attempt): boolean {
+  return job.traits.longRunning && !record.stopBy && !record.stopCause;
 }
 
 /**
